@@ -1,0 +1,111 @@
+/*
+ * Reading counters from the daemon. Calls block, and a client belongs to one thread at a time.
+ *
+ * The structs below are allocated by the library and may grow at the end. Reach them through the
+ * accessors, never by pointer arithmetic.
+ */
+#pragma once
+
+#include <pmud/error.h>
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/* Stands for null in every int64_t below. */
+#define PMUD_UNKNOWN INT64_C(-1)
+
+enum pmud_state {
+	PMUD_STATE_COUNTED,
+	PMUD_STATE_ESTIMATED,
+	PMUD_STATE_PARTIAL,
+	PMUD_STATE_NOT_SCHEDULED,
+	PMUD_STATE_UNSUPPORTED,
+	PMUD_STATE_IMPLAUSIBLE,
+	PMUD_STATE_SATURATED,
+	PMUD_STATE_PAUSED,
+};
+
+enum pmud_read_flags {
+	PMUD_READ_PER_CPU = 1 << 0,
+};
+
+struct pmud_counter {
+	const char *event;
+	enum pmud_state state;
+	int64_t value;
+	int64_t raw;
+	int64_t enabled_ns;
+	int64_t running_ns;
+	int64_t since_ns;
+	int64_t missed_ns;
+	double scale;       /* value times scale is the quantity in unit */
+	const char *unit;   /* NULL for a plain count */
+	const char *reason; /* NULL when counted or estimated */
+};
+
+struct pmud_metric {
+	const char *name;
+	double value; /* NAN for null */
+};
+
+struct pmud_reading {
+	const char *profile;
+	const char *cgroup; /* NULL for a device */
+	int64_t cgroup_id;
+	const char *device; /* NULL for a cgroup */
+	int64_t cpu;
+	bool gone;
+};
+
+struct pmud_client;
+struct pmud_snapshot;
+
+/* path is the socket, or NULL for $PMUD_SOCKET and then the default. The caller owns *ret. */
+PMUD_EXPORT int pmud_client_new(const char *path, struct pmud_client **ret,
+                                struct pmud_error *error);
+PMUD_EXPORT void pmud_client_free(struct pmud_client *client);
+
+/*
+ * Fresh totals. cgroup is a path, a glob or a unit name; it and profile may be NULL for all.
+ * The caller owns *ret.
+ */
+PMUD_EXPORT int pmud_client_read(struct pmud_client *client, const char *cgroup,
+                                 const char *profile, uint32_t flags, struct pmud_snapshot **ret,
+                                 struct pmud_error *error);
+
+/*
+ * Starts a stream of differences. From then on the client takes only pmud_client_next(), which
+ * waits for the end of an interval; free the client to stop. The caller owns *ret.
+ */
+PMUD_EXPORT int pmud_client_watch(struct pmud_client *client, const char *cgroup,
+                                  const char *profile, uint32_t flags, uint32_t interval_ms,
+                                  struct pmud_error *error);
+PMUD_EXPORT int pmud_client_next(struct pmud_client *client, struct pmud_snapshot **ret,
+                                 struct pmud_error *error);
+
+PMUD_EXPORT void pmud_snapshot_free(struct pmud_snapshot *snapshot);
+
+/* CLOCK_REALTIME. */
+PMUD_EXPORT int64_t pmud_snapshot_time_ns(const struct pmud_snapshot *snapshot);
+
+/* The length of the interval, or PMUD_UNKNOWN for totals. */
+PMUD_EXPORT int64_t pmud_snapshot_elapsed_ns(const struct pmud_snapshot *snapshot);
+
+/* Each returns NULL past the end. The snapshot owns all that they lead to. */
+PMUD_EXPORT const struct pmud_reading *pmud_snapshot_reading(const struct pmud_snapshot *snapshot,
+                                                             size_t index);
+PMUD_EXPORT const struct pmud_counter *pmud_reading_counter(const struct pmud_reading *reading,
+                                                            size_t index);
+PMUD_EXPORT const struct pmud_metric *pmud_reading_metric(const struct pmud_reading *reading,
+                                                          size_t index);
+
+/* The state as the socket spells it, such as "notScheduled". NULL if there is no such state. */
+PMUD_EXPORT const char *pmud_state_name(enum pmud_state state);
+
+#ifdef __cplusplus
+}
+#endif

@@ -1,0 +1,11 @@
+/*
+ * Every function that can fail returns a negative errno. Most also take a struct pmud_error, which
+ * may be NULL, and on failure fill it with a sentence for a person.
+ */
+#pragma once
+
+#define PMUD_EXPORT __attribute__((visibility("default")))
+
+struct pmud_error {
+	char message[512];
+};

@@ -1,0 +1,59 @@
+/*
+ * Event text, as pmud.profile(5) describes it, to struct perf_event_attr.
+ *
+ * Nothing here needs the daemon, a PMU or a privilege. The first name that goes to libpfm4
+ * initialises that library and sets an environment variable while it does, so call
+ * pmud_encoder_encode() from one thread at a time, and not while another reads the environment.
+ */
+#pragma once
+
+#include <pmud/error.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+struct perf_event_attr;
+struct pmud_encoder;
+struct pmud_event;
+struct pmud_event_list;
+
+/*
+ * cpu is a model such as "GenuineIntel-6-8F", or NULL for this host's. sysfs is the tree to read
+ * PMUs from, or NULL for /sys. The caller owns *ret.
+ */
+PMUD_EXPORT int pmud_encoder_new(const char *cpu, const char *sysfs, struct pmud_encoder **ret,
+                                 struct pmud_error *error);
+PMUD_EXPORT void pmud_encoder_free(struct pmud_encoder *encoder);
+
+/* Encodes a list such as "{cycles,instructions},r1c2:u", or none of it. The caller owns *ret. */
+PMUD_EXPORT int pmud_encoder_encode(const struct pmud_encoder *encoder, const char *text,
+                                    struct pmud_event_list **ret, struct pmud_error *error);
+
+PMUD_EXPORT void pmud_event_list_free(struct pmud_event_list *list);
+
+/* NULL past the end. The list owns the event, and every string that the event gives out. */
+PMUD_EXPORT const struct pmud_event *pmud_event_list_get(const struct pmud_event_list *list,
+                                                         size_t index);
+
+/* Its name=, or else its text. */
+PMUD_EXPORT const char *pmud_event_name(const struct pmud_event *event);
+
+/* The index in the list of its group's first event. An event outside braces leads itself. */
+PMUD_EXPORT size_t pmud_event_leader(const struct pmud_event *event);
+
+/* Ways in which the event will not count what it seems to. NULL past the last. */
+PMUD_EXPORT const char *pmud_event_warning(const struct pmud_event *event, size_t index);
+
+/* Overwrites *attr. size is the caller's sizeof(struct perf_event_attr). */
+PMUD_EXPORT int pmud_event_attr(const struct pmud_event *event, struct perf_event_attr *attr,
+                                size_t size);
+
+/* The whole register as the kernel programs it, or -ENODATA if the event does not name one. */
+PMUD_EXPORT int pmud_event_perfevtsel(const struct pmud_event *event, uint64_t *ret);
+
+#ifdef __cplusplus
+}
+#endif

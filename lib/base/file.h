@@ -1,0 +1,22 @@
+/* Reading small files and folders whole. */
+#pragma once
+
+#include "base/text.h"
+
+#include <stddef.h>
+#include <sys/stat.h>
+
+/* Whether it is /dev/null, which reads as an empty file. */
+bool file_is_null(const struct stat *status);
+
+/*
+ * Reads a regular file, adding a NUL that ret_size, which may be NULL, does not count. Fails with
+ * -EFBIG past the limit, and with -EISDIR or -EBADFD for other kinds of file, which could block.
+ */
+int file_read(int dir_fd, const char *path, size_t limit, char **ret, size_t *ret_size);
+
+/* One sysfs or procfs attribute, without its newline. */
+int file_read_attribute(int dir_fd, const char *path, char **ret);
+
+/* The sorted names in a folder, but for those that start with a dot. */
+int file_list(int dir_fd, const char *path, struct text_list *ret);

@@ -1,0 +1,52 @@
+/* Everything that is wrong with one file, so that one pass reports it all. */
+#pragma once
+
+#include "base/buffer.h"
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+enum {
+	DIAGNOSTICS_MAX = 64
+};
+
+enum severity {
+	SEVERITY_WARNING,
+	/* One event cannot be used. The rest of the file can. */
+	SEVERITY_ERROR,
+	/* The file cannot be used. */
+	SEVERITY_FATAL,
+};
+
+struct diagnostic {
+	enum severity severity;
+	/* 0 for the file as a whole. */
+	uint32_t line;
+	char *message;
+};
+
+struct diagnostics {
+	/* By line. */
+	struct diagnostic *items;
+	size_t count;
+	/* Those that found no room. They still count towards worst. */
+	size_t omitted;
+	enum severity worst;
+};
+
+void diagnostics_deinit(struct diagnostics *diagnostics);
+void diagnostics_add(struct diagnostics *diagnostics, enum severity severity, uint32_t line,
+                     const char *format, ...) __attribute__((format(printf, 4, 5)));
+
+static inline bool diagnostics_fatal(const struct diagnostics *diagnostics)
+{
+	return diagnostics->worst == SEVERITY_FATAL;
+}
+
+/* Each as a Problem of io.pmud.status, into an array. file may be NULL. */
+void diagnostics_write_json(struct buffer *out, const char *file,
+                            const struct diagnostics *diagnostics);
+
+/* "warning" or "error". */
+const char *severity_name(enum severity severity);

@@ -1,0 +1,207 @@
+#include "config/ini.h"
+
+#include "base/array.h"
+#include "base/buffer.h"
+#include "base/cleanup.h"
+#include "base/suggestion.h"
+#include "config/text-file.h"
+
+struct parser {
+	struct ini_file *file;
+	const struct ini_key *keys;
+	size_t n_keys;
+	struct diagnostics *diagnostics;
+	uint32_t line;
+	const char *section;
+	/* The section has been reported, so its keys need not be. */
+	bool skipping;
+};
+
+#define parser_fail(parser, ...) \
+	diagnostics_add((parser)->diagnostics, SEVERITY_FATAL, (parser)->line, __VA_ARGS__)
+
+static bool is_comment(const char *line)
+{
+	return *line == '#' || *line == ';';
+}
+
+static void parse_section(struct parser *parser, char *line)
+{
+	char *rest = line + 1;
+	struct suggestion suggestion = { .typed = text_trim(strsep(&rest, "]")) };
+
+	parser->skipping = true;
+	if (!rest) {
+		parser_fail(parser, "the section header lacks its ']'");
+		return;
+	}
+	rest = text_trim(rest);
+	if (*rest != '\0' && !is_comment(rest))
+		parser_fail(parser, "'%.40s' needs a line of its own", rest);
+
+	for (size_t i = 0; i < parser->n_keys; i++) {
+		const struct ini_key *key = &parser->keys[i];
+
+		suggestion_offer(&suggestion, key->section);
+		if (!text_equal_fold(key->section, suggestion.typed))
+			continue;
+		parser->section = key->section;
+		parser->skipping = !key->name;
+		if (parser->skipping)
+			diagnostics_add(parser->diagnostics, SEVERITY_WARNING, parser->line,
+			                "this version does not support [%s], and ignores it",
+			                key->section);
+		return;
+	}
+	parser_fail(parser, "unknown section [%.80s]%s", suggestion.typed, suggestion.hint);
+}
+
+static const struct ini_key *find_key(struct parser *parser, const char *name)
+{
+	struct suggestion suggestion = { .typed = name };
+	const struct ini_key *elsewhere = NULL;
+
+	for (size_t i = 0; i < parser->n_keys; i++) {
+		const struct ini_key *key = &parser->keys[i];
+
+		if (!key->name)
+			continue;
+		suggestion_offer(&suggestion, key->name);
+		if (!text_equal_fold(key->name, name))
+			continue;
+		if (parser->section && text_equal(key->section, parser->section))
+			return key;
+		elsewhere = key;
+	}
+	if (elsewhere)
+		parser_fail(parser, "%s= belongs under [%s]", elsewhere->name, elsewhere->section);
+	else
+		parser_fail(parser, "unknown key '%.80s'%s", name, suggestion.hint);
+	return NULL;
+}
+
+static void reset_key(struct ini_file *file, size_t key)
+{
+	size_t kept = 0;
+
+	for (size_t i = 0; i < file->count; i++) {
+		if (file->entries[i].key == key)
+			free(file->entries[i].value);
+		else
+			file->entries[kept++] = file->entries[i];
+	}
+	file->count = kept;
+}
+
+static void parse_assignment(struct parser *parser, char *line)
+{
+	struct ini_file *file = parser->file;
+	char *value = line;
+	const char *name = text_trim(strsep(&value, "="));
+
+	if (!value) {
+		parser_fail(parser,
+		            "expected KEY=VALUE, not '%.80s'; to continue a line, end it with a "
+		            "backslash",
+		            name);
+		return;
+	}
+
+	const struct ini_key *key = find_key(parser, name);
+
+	if (!key)
+		return;
+	if (key->reserved) {
+		diagnostics_add(parser->diagnostics, SEVERITY_WARNING, parser->line,
+		                "this version does not support %s=, and ignores it", key->name);
+		return;
+	}
+
+	struct ini_entry entry = { (size_t)(key - parser->keys), parser->line, value };
+	const char *trimmed = text_trim(value);
+
+	if (*trimmed == '\0') {
+		reset_key(file, entry.key);
+		return;
+	}
+	entry.line = ini_entry_line(&entry, (size_t)(trimmed - value));
+	entry.value = strdup(trimmed);
+
+	struct ini_entry *slot = entry.value ? ARRAY_APPEND(file->entries, file->count) : NULL;
+
+	if (!slot) {
+		free(entry.value);
+		parser_fail(parser, "out of memory");
+		return;
+	}
+	*slot = entry;
+}
+
+/* Joins a line with those that continue it, and returns how many were used. */
+static uint32_t join_lines(char **rest, struct buffer *joined)
+{
+	uint32_t used = 0;
+
+	while (*rest) {
+		const char *line = text_trim(strsep(rest, "\n"));
+		const bool continued = text_ends_with(line, "\\");
+
+		if (used++ > 0)
+			buffer_putc(joined, '\n');
+		if (is_comment(line) && used == 1)
+			break;
+		if (is_comment(line))
+			continue;
+		buffer_append(joined, line, strlen(line) - continued);
+		if (!continued)
+			break;
+	}
+	return used;
+}
+
+void ini_file_read(struct ini_file *file, const char *path, const struct ini_key *keys,
+                   size_t n_keys, struct diagnostics *diagnostics)
+{
+	struct parser parser = {
+		.file = file, .keys = keys, .n_keys = n_keys, .diagnostics = diagnostics
+	};
+	_cleanup_free_ char *text = NULL;
+	struct pmud_error error;
+
+	if (text_file_read(path, &text, &error) < 0) {
+		parser_fail(&parser, "%s", error.message);
+		return;
+	}
+
+	parser.line = 1;
+	for (char *rest = text; rest;) {
+		_cleanup_(buffer_deinit) struct buffer joined = {};
+		const uint32_t used = join_lines(&rest, &joined);
+		char *line = joined.data ? text_trim(joined.data) : NULL;
+
+		if (buffer_status(&joined) < 0)
+			parser_fail(&parser, "out of memory");
+		else if (line && *line == '[')
+			parse_section(&parser, line);
+		else if (line && *line != '\0' && !parser.skipping)
+			parse_assignment(&parser, line);
+		parser.line += used;
+	}
+}
+
+void ini_file_deinit(struct ini_file *file)
+{
+	for (size_t i = 0; i < file->count; i++)
+		free(file->entries[i].value);
+	free(file->entries);
+	*file = (struct ini_file){};
+}
+
+uint32_t ini_entry_line(const struct ini_entry *entry, size_t offset)
+{
+	uint32_t line = entry->line;
+
+	for (size_t i = 0; i < offset && entry->value[i] != '\0'; i++)
+		line += entry->value[i] == '\n';
+	return line;
+}

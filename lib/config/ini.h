@@ -1,0 +1,37 @@
+/*
+ * Files in systemd's syntax, checked against a table of keys. inih cannot serve: it has no
+ * backslash continuation, cuts long lines, and reports only the first fault.
+ */
+#pragma once
+
+#include "config/diagnostics.h"
+
+struct ini_key {
+	const char *section;
+	/* NULL stands for every key of a reserved section. */
+	const char *name;
+	/* Set aside for a feature that this version lacks: warned of and ignored. */
+	bool reserved;
+};
+
+struct ini_entry {
+	/* An index into the table of keys. */
+	size_t key;
+	uint32_t line;
+	/* Never empty. It holds a newline for each line that it was continued over. */
+	char *value;
+};
+
+/* In file order. An empty value has already removed the earlier entries of its key. */
+struct ini_file {
+	struct ini_entry *entries;
+	size_t count;
+};
+
+/* Whatever goes wrong, a shortage included, ends up in diagnostics. */
+void ini_file_read(struct ini_file *file, const char *path, const struct ini_key *keys,
+                   size_t n_keys, struct diagnostics *diagnostics);
+void ini_file_deinit(struct ini_file *file);
+
+/* The line that holds a given byte of the value. */
+uint32_t ini_entry_line(const struct ini_entry *entry, size_t offset);

@@ -1,0 +1,167 @@
+#include "config/match.h"
+
+#include "base/array.h"
+#include "base/cleanup.h"
+#include "base/error.h"
+
+#define CGROUP_MOUNT "/sys/fs/cgroup"
+
+void match_deinit(struct match *match)
+{
+	for (size_t i = 0; i < match->n_selectors; i++)
+		pattern_deinit(&match->selectors[i].pattern);
+	free(match->selectors);
+	text_list_deinit(&match->cpus);
+	*match = (struct match){};
+}
+
+const char *selector_key_name(enum selector_key key)
+{
+	static const char *const names[] = {
+		[SELECTOR_CGROUP] = "CGroup",
+		[SELECTOR_UNIT] = "Unit",
+		[SELECTOR_EXCLUDE] = "Exclude",
+	};
+
+	return names[key];
+}
+
+/* Each of these is a legal name for a cgroup, and far more often a mistake. */
+static const char *doubt_about_path(const char *path)
+{
+	if (text_after(path, CGROUP_MOUNT "/"))
+		return "paths start at the root of the hierarchy: leave out where it is mounted";
+	if (strstr(path, " #") || strstr(path, " ;") || strstr(path, "\t#"))
+		return "this is all one path: a comment needs a line of its own";
+	if (strstr(path, " /") || strstr(path, ",/"))
+		return "this is all one path: repeat the key for each path";
+	return NULL;
+}
+
+static int check_word(const char *word, struct pmud_error *error)
+{
+	if (*word == '#' || *word == ';')
+		return error_set(error, -EINVAL, "a comment needs a line of its own");
+	return 0;
+}
+
+static int add_selector(struct match *match, struct selector selector, enum pattern_kind kind,
+                        const char *text, struct pmud_error *error)
+{
+	if (match->n_selectors == MATCH_SELECTORS_MAX)
+		return error_set(error, -E2BIG, "more than %d selectors", MATCH_SELECTORS_MAX);
+	if (kind == PATTERN_PATH && *text != '/' && !text_after(text, "**"))
+		return error_set(error, -EINVAL,
+		                 "a cgroup path starts with '/'; did you mean '/%.80s'%s?", text,
+		                 strchr(text, '/') ? "" : ", or Unit=");
+
+	int r = pattern_init(&selector.pattern, kind, text, error);
+	struct selector *slot = r < 0 ? NULL : ARRAY_APPEND(match->selectors, match->n_selectors);
+
+	if (!slot) {
+		pattern_deinit(&selector.pattern);
+		return r < 0 ? r : error_oom(error);
+	}
+	*slot = selector;
+	return 0;
+}
+
+static int add_units(struct match *match, struct selector selector, char *names,
+                     struct pmud_error *error)
+{
+	char *state = NULL;
+	int r = 0;
+
+	for (char *name = strtok_r(names, "," TEXT_SPACE, &state); name && r >= 0;
+	     name = strtok_r(NULL, "," TEXT_SPACE, &state)) {
+		r = check_word(name, error);
+		if (r >= 0)
+			r = add_selector(match, selector, PATTERN_UNIT, text_unquote(name), error);
+	}
+	return r;
+}
+
+void match_add_selectors(struct match *match, enum selector_key key, const struct ini_entry *entry,
+                         struct diagnostics *diagnostics)
+{
+	const struct selector selector = { .key = key, .line = entry->line };
+	_cleanup_free_ char *copy = strdup(entry->value);
+	struct pmud_error error;
+	int r = 0;
+
+	if (!copy) {
+		r = error_oom(&error);
+	} else if (key == SELECTOR_UNIT ||
+	           (key == SELECTOR_EXCLUDE && pattern_guess_kind(copy) == PATTERN_UNIT)) {
+		r = add_units(match, selector, copy, &error);
+	} else {
+		/* A path may hold spaces, but no newline: each continued line is a path. */
+		for (char *rest = copy; rest && r >= 0;) {
+			const char *path = text_unquote(text_trim(strsep(&rest, "\n")));
+			const char *doubt = doubt_about_path(path);
+
+			if (doubt)
+				diagnostics_add(diagnostics, SEVERITY_WARNING, entry->line, "%s",
+				                doubt);
+			if (*path != '\0')
+				r = add_selector(match, selector, PATTERN_PATH, path, &error);
+		}
+	}
+	if (r < 0)
+		diagnostics_add(diagnostics, SEVERITY_FATAL, entry->line, "%s", error.message);
+}
+
+void match_add_cpus(struct match *match, const struct ini_entry *entry,
+                    struct diagnostics *diagnostics)
+{
+	_cleanup_free_ char *copy = strdup(entry->value);
+	struct pmud_error error;
+	char *state = NULL;
+	int r = copy ? 0 : error_oom(&error);
+
+	for (char *word = copy ? strtok_r(copy, "," TEXT_SPACE, &state) : NULL; word && r >= 0;
+	     word = strtok_r(NULL, "," TEXT_SPACE, &state)) {
+		const char *name = text_unquote(word);
+		struct cpu_model model;
+
+		r = check_word(name, &error);
+		if (r >= 0 && !strpbrk(name, "*?["))
+			r = cpu_model_parse(name, &model, &error);
+		if (r >= 0 && text_list_add(&match->cpus, "%s", name) < 0)
+			r = error_oom(&error);
+	}
+	if (r < 0)
+		diagnostics_add(diagnostics, SEVERITY_FATAL, entry->line, "%s", error.message);
+}
+
+bool match_selects(const struct match *match)
+{
+	for (size_t i = 0; i < match->n_selectors; i++)
+		if (match->selectors[i].key != SELECTOR_EXCLUDE)
+			return true;
+	return false;
+}
+
+bool match_cpu(const struct match *match, const struct cpu_model *cpu)
+{
+	for (size_t i = 0; i < match->cpus.count; i++)
+		if (cpu_model_matches(cpu, match->cpus.items[i]))
+			return true;
+	return match->cpus.count == 0;
+}
+
+uint32_t match_cgroup(const struct match *match, const char *path)
+{
+	uint32_t included = 0;
+	uint32_t excluded = 0;
+
+	for (size_t i = 0; i < match->n_selectors; i++) {
+		const struct selector *selector = &match->selectors[i];
+
+		if (selector->key == SELECTOR_EXCLUDE)
+			excluded |= pattern_match(&selector->pattern, path) & PATTERN_MATCHES;
+		else
+			included |= pattern_match(&selector->pattern, path);
+	}
+	return included & ~excluded;
+}

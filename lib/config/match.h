@@ -1,0 +1,46 @@
+/* A profile's [Match] section: which cgroups, on which processors. */
+#pragma once
+
+#include "config/ini.h"
+#include "config/pattern.h"
+#include "event/cpu-model.h"
+
+enum {
+	MATCH_SELECTORS_MAX = 1024
+};
+
+enum selector_key {
+	SELECTOR_CGROUP,
+	SELECTOR_UNIT,
+	SELECTOR_EXCLUDE,
+};
+
+struct selector {
+	enum selector_key key;
+	uint32_t line;
+	struct pattern pattern;
+};
+
+struct match {
+	struct selector *selectors;
+	size_t n_selectors;
+	struct text_list cpus;
+};
+
+void match_deinit(struct match *match);
+
+void match_add_selectors(struct match *match, enum selector_key key, const struct ini_entry *entry,
+                         struct diagnostics *diagnostics);
+void match_add_cpus(struct match *match, const struct ini_entry *entry,
+                    struct diagnostics *diagnostics);
+
+/* Whether there is a CGroup= or a Unit=. */
+bool match_selects(const struct match *match);
+
+bool match_cpu(const struct match *match, const struct cpu_model *cpu);
+
+/* Returns enum pattern_match bits. */
+uint32_t match_cgroup(const struct match *match, const char *path);
+
+/* "CGroup", "Unit" or "Exclude". */
+const char *selector_key_name(enum selector_key key);

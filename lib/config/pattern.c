@@ -1,0 +1,160 @@
+#include "config/pattern.h"
+
+#include "base/array.h"
+#include "base/cleanup.h"
+#include "base/error.h"
+#include "base/escape.h"
+
+#include <fnmatch.h>
+
+/* The kinds of unit that have a cgroup. */
+static const char *const unit_suffixes[] = { ".service", ".scope", ".slice",
+	                                     ".socket",  ".mount", ".swap" };
+
+enum pattern_kind pattern_guess_kind(const char *text)
+{
+	return strchr(text, '/') || text_equal(text, "**") ? PATTERN_PATH : PATTERN_UNIT;
+}
+
+static bool has_unit_suffix(const char *name)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(unit_suffixes); i++)
+		if (text_ends_with(name, unit_suffixes[i]))
+			return true;
+	return false;
+}
+
+static int init_unit(struct pattern *pattern, const char *name, struct pmud_error *error)
+{
+	/* As systemctl does, take nginx to mean nginx.service. */
+	const bool complete = has_unit_suffix(name) || strpbrk(name, "*?[");
+
+	if (strchr(name, '/'))
+		return error_set(error, -EINVAL,
+		                 "'%.80s' is a path, not a unit name; use CGroup=", name);
+	return text_list_add(&pattern->globs, "%s%s", name, complete ? "" : ".service") < 0
+	               ? error_oom(error)
+	               : 0;
+}
+
+static int init_path(struct pattern *pattern, char *path, struct pmud_error *error)
+{
+	while (path) {
+		const char *glob = strsep(&path, "/");
+
+		if (*glob == '\0' || text_equal(glob, "."))
+			continue;
+		if (text_equal(glob, ".."))
+			return error_set(error, -EINVAL, "a cgroup path cannot hold '..'");
+		if (pattern->globs.count == PATTERN_DEPTH_MAX)
+			return error_set(error, -E2BIG, "the path is more than %d levels deep",
+			                 PATTERN_DEPTH_MAX);
+		if (text_list_add(&pattern->globs, "%s", glob) < 0)
+			return error_oom(error);
+	}
+	return 0;
+}
+
+int pattern_init(struct pattern *pattern, enum pattern_kind kind, const char *text,
+                 struct pmud_error *error)
+{
+	if (*text == '\0')
+		return error_set(error, -EINVAL, "the name is empty");
+	if (strlen(text) > PATTERN_LENGTH_MAX)
+		return error_set(error, -E2BIG, "the pattern is longer than %d bytes",
+		                 PATTERN_LENGTH_MAX);
+
+	_cleanup_free_ char *bytes = strdup(text);
+
+	*pattern = (struct pattern){ .kind = kind, .text = strdup(text) };
+	if (!bytes || !pattern->text)
+		return error_oom(error);
+	escape_undo(bytes);
+	return kind == PATTERN_UNIT ? init_unit(pattern, bytes, error)
+	                            : init_path(pattern, bytes, error);
+}
+
+void pattern_deinit(struct pattern *pattern)
+{
+	free(pattern->text);
+	text_list_deinit(&pattern->globs);
+	*pattern = (struct pattern){};
+}
+
+/* Copies the path's next component and steps over it. False at the end. */
+static bool next_component(const char **path, char name[static NAME_MAX + 1])
+{
+	*path += strspn(*path, "/");
+
+	const size_t length = strcspn(*path, "/");
+
+	memcpy(name, *path, MIN(length, NAME_MAX));
+	name[MIN(length, NAME_MAX)] = '\0';
+	*path += length;
+	return length > 0;
+}
+
+/* A name always matches itself, so that a path with brackets in it can be pasted. */
+static bool glob_matches(const char *glob, const char *name)
+{
+	return text_equal(glob, name) ||
+	       (strpbrk(glob, "*?[") && fnmatch(glob, name, FNM_NOESCAPE) == 0);
+}
+
+static uint32_t match_unit(const struct pattern *pattern, const char *path)
+{
+	char name[NAME_MAX + 1];
+	uint32_t result = PATTERN_MAY_MATCH_BELOW;
+
+	while (next_component(&path, name)) {
+		/* Below anything but a slice, the names are a tenant's to choose. */
+		if (!(result & PATTERN_MAY_MATCH_BELOW))
+			return 0;
+
+		/* systemd puts an underscore before a name that could be taken for a control file.
+		 */
+		const char *unit = name + (name[0] == '_');
+
+		result = text_ends_with(unit, ".slice") ? PATTERN_MAY_MATCH_BELOW : 0;
+		if (*path == '\0' && has_unit_suffix(unit) &&
+		    glob_matches(pattern->globs.items[0], unit))
+			result |= PATTERN_MATCHES;
+	}
+	return result;
+}
+
+/* at[i] says that the components so far can be matched by the first i globs. */
+static void skip_empty_wildcards(const struct text_list *globs, bool *at)
+{
+	for (size_t i = 0; i < globs->count; i++)
+		if (at[i] && text_equal(globs->items[i], "**"))
+			at[i + 1] = true;
+}
+
+static uint32_t match_path(const struct pattern *pattern, const char *path)
+{
+	const struct text_list *globs = &pattern->globs;
+	bool at[PATTERN_DEPTH_MAX + 1] = { true };
+	char name[NAME_MAX + 1];
+
+	skip_empty_wildcards(globs, at);
+	while (next_component(&path, name)) {
+		at[globs->count] = false;
+		for (size_t i = globs->count; i-- > 0;) {
+			if (!at[i] || text_equal(globs->items[i], "**"))
+				continue;
+			at[i] = false;
+			if (glob_matches(globs->items[i], name))
+				at[i + 1] = true;
+		}
+		skip_empty_wildcards(globs, at);
+	}
+	return (at[globs->count] ? PATTERN_MATCHES : 0U) |
+	       (memchr(at, true, globs->count) ? PATTERN_MAY_MATCH_BELOW : 0U);
+}
+
+uint32_t pattern_match(const struct pattern *pattern, const char *path)
+{
+	return pattern->kind == PATTERN_UNIT ? match_unit(pattern, path)
+	                                     : match_path(pattern, path);
+}

@@ -1,0 +1,43 @@
+/*
+ * One way to name cgroups: a glob over paths, or a glob over unit names. Matching takes time in
+ * proportion to the path's depth times the pattern's, however many ** the pattern holds.
+ */
+#pragma once
+
+#include "base/text.h"
+
+#include <pmud/error.h>
+
+enum {
+	PATTERN_LENGTH_MAX = 4096,
+	PATTERN_DEPTH_MAX = 256
+};
+
+enum pattern_kind {
+	PATTERN_PATH,
+	PATTERN_UNIT,
+};
+
+/* Bits. */
+enum pattern_match {
+	PATTERN_MATCHES = 1 << 0,
+	PATTERN_MAY_MATCH_BELOW = 1 << 1,
+};
+
+struct pattern {
+	enum pattern_kind kind;
+	/* As it was written. */
+	char *text;
+	/* One glob for each path component, or the one glob of a unit. Escapes are undone. */
+	struct text_list globs;
+};
+
+/* For text that may be either: a path holds a slash, and a unit name cannot. */
+enum pattern_kind pattern_guess_kind(const char *text);
+
+int pattern_init(struct pattern *pattern, enum pattern_kind kind, const char *text,
+                 struct pmud_error *error);
+void pattern_deinit(struct pattern *pattern);
+
+/* path starts at the root of the hierarchy. Returns enum pattern_match bits. */
+uint32_t pattern_match(const struct pattern *pattern, const char *path);

@@ -1,0 +1,97 @@
+#include "config/settings.h"
+
+#include "base/array.h"
+#include "base/cleanup.h"
+#include "base/duration.h"
+#include "base/error.h"
+#include "base/suggestion.h"
+#include "config/ini.h"
+
+enum key {
+	KEY_BACKEND,
+	KEY_MAX_CGROUPS,
+	KEY_KEEP_GONE
+};
+
+enum {
+	MAX_CGROUPS_DEFAULT = 16384,
+	MAX_CGROUPS_MAX = 1000000
+};
+
+static const struct ini_key keys[] = {
+	[KEY_BACKEND] = { "Daemon", "Backend", false },
+	[KEY_MAX_CGROUPS] = { "Daemon", "MaxCGroups", false },
+	[KEY_KEEP_GONE] = { "Daemon", "KeepGone", false },
+	{ "Daemon", "Tables", true },
+	{ "Daemon", "KernelMemoryMax", true },
+	{ "Daemon", "History", true },
+	{ "Daemon", "HistoryMemoryMax", true },
+	{ "Daemon", "CPUBudget", true },
+};
+
+static const char *const backend_names[] = {
+	[BACKEND_AUTO] = "auto",
+	[BACKEND_KERNEL] = "kernel",
+};
+
+struct settings settings_default(void)
+{
+	return (struct settings){
+		.backend = BACKEND_AUTO,
+		.max_cgroups = MAX_CGROUPS_DEFAULT,
+		.keep_gone_ns = NS_PER_S * 60 * 5,
+	};
+}
+
+int backend_choice_parse(const char *text, enum backend_choice *ret, struct pmud_error *error)
+{
+	struct suggestion suggestion = { .typed = text };
+
+	for (size_t i = 0; i < ARRAY_SIZE(backend_names); i++) {
+		if (text_equal_fold(backend_names[i], text)) {
+			*ret = (enum backend_choice)i;
+			return 0;
+		}
+		suggestion_offer(&suggestion, backend_names[i]);
+	}
+	return error_set(error, -EINVAL,
+	                 "this version has no back end '%.40s', only auto and kernel%s", text,
+	                 suggestion.hint);
+}
+
+static int apply(struct settings *settings, const struct ini_entry *entry, struct pmud_error *error)
+{
+	const char *value = text_unquote(entry->value);
+	uint64_t number = 0;
+
+	if (entry->key == KEY_BACKEND)
+		return backend_choice_parse(value, &settings->backend, error);
+	if (entry->key == KEY_KEEP_GONE)
+		return duration_parse(value, &settings->keep_gone_ns, error);
+
+	if (text_to_u64(value, 10, &number) < 0 || number == 0 || number > MAX_CGROUPS_MAX)
+		return error_set(error, -EINVAL, "'%.40s' is not a whole number from 1 to %d",
+		                 value, MAX_CGROUPS_MAX);
+	settings->max_cgroups = (uint32_t)number;
+	return 0;
+}
+
+bool settings_load(const char *path, struct settings *ret, struct diagnostics *diagnostics)
+{
+	_cleanup_(ini_file_deinit) struct ini_file file = {};
+	struct settings settings = settings_default();
+
+	ini_file_read(&file, path, keys, ARRAY_SIZE(keys), diagnostics);
+	for (size_t i = 0; i < file.count; i++) {
+		const struct ini_entry *entry = &file.entries[i];
+		struct pmud_error error;
+
+		if (apply(&settings, entry, &error) < 0)
+			diagnostics_add(diagnostics, SEVERITY_FATAL, entry->line, "%s=: %s",
+			                keys[entry->key].name, error.message);
+	}
+	if (diagnostics_fatal(diagnostics))
+		return false;
+	*ret = settings;
+	return true;
+}

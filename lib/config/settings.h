@@ -1,0 +1,24 @@
+/* pmud.conf: the [Daemon] section. */
+#pragma once
+
+#include "config/diagnostics.h"
+
+#include <pmud/error.h>
+
+enum backend_choice {
+	BACKEND_AUTO,
+	BACKEND_KERNEL,
+};
+
+struct settings {
+	enum backend_choice backend;
+	uint32_t max_cgroups;
+	uint64_t keep_gone_ns;
+};
+
+struct settings settings_default(void);
+
+/* Leaves *ret alone, and returns false, if diagnostics holds a reason not to use the file. */
+bool settings_load(const char *path, struct settings *ret, struct diagnostics *diagnostics);
+
+int backend_choice_parse(const char *text, enum backend_choice *ret, struct pmud_error *error);

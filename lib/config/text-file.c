@@ -1,0 +1,86 @@
+#include "config/text-file.h"
+
+#include "base/cleanup.h"
+#include "base/error.h"
+#include "base/file.h"
+
+#include <fcntl.h>
+#include <iconv.h>
+
+#define UTF8_BOM "\xef\xbb\xbf"
+#define UTF8_NO_BREAK_SPACE "\xc2\xa0"
+
+static int convert_utf16(char **text, size_t *size, struct pmud_error *error)
+{
+	const size_t capacity = *size * 2;
+	_cleanup_free_ char *converted = calloc(1, capacity + 1);
+	size_t room = capacity;
+	char *out = converted;
+	char *in = *text;
+
+	if (!converted)
+		return error_oom(error);
+
+	iconv_t converter = iconv_open("UTF-8", "UTF-16");
+
+	if ((intptr_t)converter == -1)
+		return error_set(error, -EILSEQ, "the file is UTF-16; save it as UTF-8");
+
+	const size_t r = iconv(converter, &in, size, &out, &room);
+
+	iconv_close(converter);
+	if (r == (size_t)-1)
+		return error_set(error, -EILSEQ, "the file is damaged UTF-16; save it as UTF-8");
+	free(*text);
+	*text = TAKE(converted);
+	*size = capacity - room;
+	return 0;
+}
+
+static void normalise(char *text)
+{
+	char *out = text;
+
+	while (*text != '\0') {
+		/* A mark can stand in the middle, where two files were joined. */
+		if (text_after(text, UTF8_BOM)) {
+			text += strlen(UTF8_BOM);
+		} else if (text_after(text, UTF8_NO_BREAK_SPACE)) {
+			text += strlen(UTF8_NO_BREAK_SPACE);
+			*out++ = ' ';
+		} else if (*text == '\r') {
+			text += text[1] == '\n' ? 2 : 1;
+			*out++ = '\n';
+		} else {
+			*out++ = *text++;
+		}
+	}
+	*out = '\0';
+}
+
+int text_file_read(const char *path, char **ret, struct pmud_error *error)
+{
+	_cleanup_free_ char *text = NULL;
+	size_t size = 0;
+	int r = file_read(AT_FDCWD, path, TEXT_FILE_SIZE_MAX, &text, &size);
+
+	if (r == -EFBIG)
+		return error_set(error, r, "the file is larger than %d KiB",
+		                 TEXT_FILE_SIZE_MAX / 1024);
+	if (r < 0)
+		return error_set(error, r, "cannot read the file: %s",
+		                 r == -EBADFD ? "not a regular file" : strerror(-r));
+
+	if (text_after(text, "\xff\xfe") || text_after(text, "\xfe\xff")) {
+		r = convert_utf16(&text, &size, error);
+		if (r < 0)
+			return r;
+	}
+	if (strlen(text) != size)
+		return error_set(error, -EILSEQ, "byte %zu is NUL: this is not a UTF-8 text file",
+		                 strlen(text));
+
+	normalise(text);
+	*ret = TAKE(text);
+	return 0;
+}

@@ -1,0 +1,11 @@
+/* A text file as editors really save it, made into plain UTF-8 with one kind of line end. */
+#pragma once
+
+#include <pmud/error.h>
+
+enum {
+	TEXT_FILE_SIZE_MAX = 256 * 1024
+};
+
+/* Takes byte order marks, UTF-16, CRLF, CR and no-break spaces. The caller owns *ret. */
+int text_file_read(const char *path, char **ret, struct pmud_error *error);

@@ -1,0 +1,30 @@
+/* Which processor events are encoded for, named as perf and Intel's tables name it. */
+#pragma once
+
+#include <pmud/error.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+/* Bits, so that a table row can hold for several. */
+enum cpu_vendor {
+	CPU_VENDOR_NOT_X86 = 0,
+	CPU_VENDOR_INTEL = 1 << 0,
+	CPU_VENDOR_AMD = 1 << 1,
+};
+
+struct cpu_model {
+	enum cpu_vendor vendor;
+	uint32_t family;
+	uint32_t model;
+	uint32_t stepping;
+	/* "GenuineIntel-6-55", or on arm64 the MIDR, such as "0x00000000411fd070". */
+	char name[48];
+	/* The same, with the stepping where it is known. */
+	char full_name[64];
+};
+
+void cpu_model_init_host(struct cpu_model *cpu, const char *sysfs);
+int cpu_model_parse(const char *text, struct cpu_model *ret, struct pmud_error *error);
+
+/* pattern is a name, with or without the stepping, or a glob over one. */
+bool cpu_model_matches(const struct cpu_model *cpu, const char *pattern);

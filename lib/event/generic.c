@@ -1,0 +1,176 @@
+#include "event/generic.h"
+
+#include "base/array.h"
+
+enum {
+	SPELLINGS_MAX = 5
+};
+
+/* The first spelling is the one to suggest. */
+struct word {
+	uint64_t code;
+	const char *spellings[SPELLINGS_MAX];
+};
+
+static const struct word hardware[] = {
+	{ PERF_COUNT_HW_CPU_CYCLES, { "cycles", "cpu-cycles" } },
+	{ PERF_COUNT_HW_INSTRUCTIONS, { "instructions" } },
+	{ PERF_COUNT_HW_CACHE_REFERENCES, { "cache-references" } },
+	{ PERF_COUNT_HW_CACHE_MISSES, { "cache-misses" } },
+	{ PERF_COUNT_HW_BRANCH_INSTRUCTIONS, { "branches", "branch-instructions" } },
+	{ PERF_COUNT_HW_BRANCH_MISSES, { "branch-misses" } },
+	{ PERF_COUNT_HW_BUS_CYCLES, { "bus-cycles" } },
+	{ PERF_COUNT_HW_STALLED_CYCLES_FRONTEND,
+	  { "stalled-cycles-frontend", "idle-cycles-frontend" } },
+	{ PERF_COUNT_HW_STALLED_CYCLES_BACKEND,
+	  { "stalled-cycles-backend", "idle-cycles-backend" } },
+	{ PERF_COUNT_HW_REF_CPU_CYCLES, { "ref-cycles" } },
+	{},
+};
+
+static const struct word software[] = {
+	{ PERF_COUNT_SW_CPU_CLOCK, { "cpu-clock" } },
+	{ PERF_COUNT_SW_TASK_CLOCK, { "task-clock" } },
+	{ PERF_COUNT_SW_PAGE_FAULTS, { "page-faults", "faults" } },
+	{ PERF_COUNT_SW_CONTEXT_SWITCHES, { "context-switches", "cs" } },
+	{ PERF_COUNT_SW_CPU_MIGRATIONS, { "cpu-migrations", "migrations" } },
+	{ PERF_COUNT_SW_PAGE_FAULTS_MIN, { "minor-faults" } },
+	{ PERF_COUNT_SW_PAGE_FAULTS_MAJ, { "major-faults" } },
+	{ PERF_COUNT_SW_ALIGNMENT_FAULTS, { "alignment-faults" } },
+	{ PERF_COUNT_SW_EMULATION_FAULTS, { "emulation-faults" } },
+	{ PERF_COUNT_SW_DUMMY, { "dummy" } },
+	{ PERF_COUNT_SW_CGROUP_SWITCHES, { "cgroup-switches" } },
+	{},
+};
+
+static const struct word caches[] = {
+	{ PERF_COUNT_HW_CACHE_L1D, { "L1-dcache", "l1-d", "l1d", "L1-data" } },
+	{ PERF_COUNT_HW_CACHE_L1I, { "L1-icache", "l1-i", "l1i", "L1-instruction" } },
+	{ PERF_COUNT_HW_CACHE_LL, { "LLC", "L2" } },
+	{ PERF_COUNT_HW_CACHE_DTLB, { "dTLB", "d-tlb", "Data-TLB" } },
+	{ PERF_COUNT_HW_CACHE_ITLB, { "iTLB", "i-tlb", "Instruction-TLB" } },
+	{ PERF_COUNT_HW_CACHE_BPU, { "branch", "bpu", "btb", "bpc" } },
+	{ PERF_COUNT_HW_CACHE_NODE, { "node" } },
+	{},
+};
+
+/* Singular, then plural: it is LLC-loads, but LLC-load-misses. */
+static const struct word operations[] = {
+	{ PERF_COUNT_HW_CACHE_OP_READ, { "load", "loads", "read" } },
+	{ PERF_COUNT_HW_CACHE_OP_WRITE, { "store", "stores", "write" } },
+	{ PERF_COUNT_HW_CACHE_OP_PREFETCH,
+	  { "prefetch", "prefetches", "speculative-read", "speculative-load" } },
+	{},
+};
+
+static const struct word results[] = {
+	{ PERF_COUNT_HW_CACHE_RESULT_ACCESS, { "refs", "Reference", "ops", "access" } },
+	{ PERF_COUNT_HW_CACHE_RESULT_MISS, { "misses", "miss" } },
+	{},
+};
+
+/* Steps over one of the words, if it ends the text or a dash and more follow. */
+static bool take_word(const struct word *words, const char **text, uint64_t *ret)
+{
+	for (const struct word *word = words; word->spellings[0]; word++) {
+		for (size_t i = 0; i < SPELLINGS_MAX && word->spellings[i]; i++) {
+			const char *rest = text_after_fold(*text, word->spellings[i]);
+
+			if (!rest || (rest[0] != '\0' && (rest[0] != '-' || rest[1] == '\0')))
+				continue;
+			*text = rest + (*rest == '-');
+			*ret = word->code;
+			return true;
+		}
+	}
+	return false;
+}
+
+static bool is_word(const struct word *words, const char *text, uint64_t *ret)
+{
+	return take_word(words, &text, ret) && *text == '\0';
+}
+
+static bool is_cache_event(const char *text, uint64_t *ret)
+{
+	uint64_t operation = PERF_COUNT_HW_CACHE_OP_READ;
+	uint64_t result = PERF_COUNT_HW_CACHE_RESULT_ACCESS;
+	uint64_t cache = 0;
+
+	if (!take_word(caches, &text, &cache))
+		return false;
+	if (take_word(operations, &text, &operation))
+		take_word(results, &text, &result);
+	else if (take_word(results, &text, &result))
+		take_word(operations, &text, &operation);
+	*ret = cache | operation << 8 | result << 16;
+	return *text == '\0';
+}
+
+static bool is_clock(const struct perf_event_attr *attr)
+{
+	return attr->type == PERF_TYPE_SOFTWARE && (attr->config == PERF_COUNT_SW_CPU_CLOCK ||
+	                                            attr->config == PERF_COUNT_SW_TASK_CLOCK);
+}
+
+bool generic_encode(const char *name, struct pmud_event *event)
+{
+	uint64_t config = 0;
+
+	if (is_word(hardware, name, &config))
+		event_set_pmu(event, "cpu", PERF_TYPE_HARDWARE);
+	else if (is_word(software, name, &config))
+		event_set_pmu(event, "software", PERF_TYPE_SOFTWARE);
+	else if (is_cache_event(name, &config))
+		event_set_pmu(event, "cpu", PERF_TYPE_HW_CACHE);
+	else
+		return false;
+
+	event->attr.config = config;
+	if (is_clock(&event->attr))
+		snprintf(event->unit, sizeof(event->unit), "ns");
+	return true;
+}
+
+static void suggest_words(const struct word *words, struct suggestion *suggestion)
+{
+	for (const struct word *word = words; word->spellings[0]; word++)
+		for (size_t i = 0; i < SPELLINGS_MAX && word->spellings[i]; i++)
+			suggestion_offer(suggestion, word->spellings[i]);
+}
+
+void generic_suggest(struct suggestion *suggestion)
+{
+	suggest_words(hardware, suggestion);
+	suggest_words(software, suggestion);
+
+	for (const struct word *cache = caches; cache->spellings[0]; cache++) {
+		for (const struct word *op = operations; op->spellings[0]; op++) {
+			char name[SUGGESTION_LENGTH_MAX];
+
+			snprintf(name, sizeof(name), "%s-%s", cache->spellings[0],
+			         op->spellings[1]);
+			suggestion_offer(suggestion, name);
+			snprintf(name, sizeof(name), "%s-%s-misses", cache->spellings[0],
+			         op->spellings[0]);
+			suggestion_offer(suggestion, name);
+		}
+	}
+}
+
+int generic_check_modes(struct pmud_event *event)
+{
+	const struct perf_event_attr *attr = &event->attr;
+
+	if (is_clock(attr) && (attr->exclude_user || attr->exclude_kernel))
+		return text_list_add(&event->warnings,
+		                     "the kernel counts this clock in user and kernel mode alike, "
+		                     "whatever the modifiers say");
+	if (attr->type == PERF_TYPE_SOFTWARE && attr->exclude_kernel &&
+	    (attr->config == PERF_COUNT_SW_CONTEXT_SWITCHES ||
+	     attr->config == PERF_COUNT_SW_CPU_MIGRATIONS ||
+	     attr->config == PERF_COUNT_SW_CGROUP_SWITCHES))
+		return text_list_add(&event->warnings,
+		                     "this happens only in kernel mode, so it will always read 0");
+	return 0;
+}

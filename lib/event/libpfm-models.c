@@ -1,0 +1,106 @@
+#include "event/libpfm-models.h"
+
+#include "base/array.h"
+#include "base/text.h"
+
+enum {
+	MODELS_MAX = 8,
+	SKYLAKE_SERVER = 0x55
+};
+
+/* All in family 6. */
+static const struct intel_row {
+	const char *name;
+	uint8_t models[MODELS_MAX];
+} intel_rows[] = {
+	{ "coreduo", { 0x0e } },
+	{ "core", { 0x0f, 0x16, 0x17, 0x1d } },
+	{ "atom", { 0x1c, 0x26, 0x27, 0x35, 0x36 } },
+	{ "nhm", { 0x1a, 0x1e, 0x1f } },
+	{ "nhm_ex", { 0x2e } },
+	{ "wsm", { 0x25 } },
+	{ "wsm_dp", { 0x2c, 0x2f } },
+	{ "snb", { 0x2a } },
+	{ "snb_ep", { 0x2d } },
+	{ "ivb", { 0x3a } },
+	{ "ivb_ep", { 0x3e } },
+	{ "hsw", { 0x3c, 0x45, 0x46 } },
+	{ "hsw_ep", { 0x3f } },
+	{ "bdw", { 0x3d, 0x47 } },
+	{ "bdw_ep", { 0x4f, 0x56 } },
+	{ "skl", { 0x4e, 0x5e, 0x8e, 0x9e, 0xa5, 0xa6 } },
+	{ "skx", { SKYLAKE_SERVER } },
+	{ "clx", {} },
+	{ "icl", { 0x7d, 0x7e, 0x8c, 0x8d, 0x9d, 0xa7 } },
+	{ "icx", { 0x6a, 0x6c } },
+	{ "spr", { 0x8f } },
+	{ "slm", { 0x37, 0x4c, 0x4d } },
+	{ "glm", { 0x5c, 0x5f } },
+	{ "tmt", { 0x86, 0x96 } },
+	{ "knl", { 0x57 } },
+	{ "knm", { 0x85 } },
+	{ "ix86arch", {} },
+};
+
+/* The first row that fits wins. */
+static const struct amd_row {
+	const char *name;
+	uint8_t family;
+	uint8_t first_model;
+	uint8_t last_model;
+} amd_rows[] = {
+	{ "amd64_fam10h_shanghai", 0x10, 0x04, 0x06 },
+	{ "amd64_fam10h_istanbul", 0x10, 0x08, 0x09 },
+	{ "amd64_fam10h_barcelona", 0x10, 0x00, 0xff },
+	{ "amd64_fam11h_turion", 0x11, 0x00, 0xff },
+	{ "amd64_fam12h_llano", 0x12, 0x00, 0xff },
+	{ "amd64_fam14h_bobcat", 0x14, 0x00, 0xff },
+	{ "amd64_fam15h_interlagos", 0x15, 0x00, 0xff },
+	{ "amd64_fam16h", 0x16, 0x00, 0xff },
+	{ "amd64_fam17h_zen1", 0x17, 0x00, 0x2f },
+	{ "amd64_fam17h_zen2", 0x17, 0x30, 0xff },
+	{ "amd64_fam19h_zen3", 0x19, 0x00, 0x0f },
+	{ "amd64_fam19h_zen3", 0x19, 0x20, 0x5f },
+	{ "amd64_fam19h_zen4", 0x19, 0x10, 0xff },
+};
+
+static const char *intel_model_for(const struct cpu_model *cpu)
+{
+	if (cpu->family != 6 || cpu->model == 0)
+		return NULL;
+
+	/* Cascade Lake kept Skylake's model number. */
+	if (cpu->model == SKYLAKE_SERVER && cpu->stepping >= 5)
+		return "clx";
+
+	for (size_t i = 0; i < ARRAY_SIZE(intel_rows); i++)
+		for (size_t j = 0; j < MODELS_MAX; j++)
+			if (intel_rows[i].models[j] == cpu->model)
+				return intel_rows[i].name;
+	return NULL;
+}
+
+const char *libpfm_model_for(const struct cpu_model *cpu)
+{
+	if (text_after(cpu->name, "GenuineIntel"))
+		return intel_model_for(cpu);
+
+	for (size_t i = 0; text_after(cpu->name, "AuthenticAMD") && i < ARRAY_SIZE(amd_rows); i++) {
+		const struct amd_row *row = &amd_rows[i];
+
+		if (row->family == cpu->family && row->first_model <= cpu->model &&
+		    cpu->model <= row->last_model)
+			return row->name;
+	}
+	return NULL;
+}
+
+enum cpu_vendor libpfm_model_vendor(const char *model)
+{
+	if (text_after(model, "amd64_"))
+		return CPU_VENDOR_AMD;
+	for (size_t i = 0; i < ARRAY_SIZE(intel_rows); i++)
+		if (text_equal(intel_rows[i].name, model))
+			return CPU_VENDOR_INTEL;
+	return CPU_VENDOR_NOT_X86;
+}

@@ -1,0 +1,250 @@
+#include "event/libpfm.h"
+
+#include "base/buffer.h"
+#include "base/error.h"
+#include "event/libpfm-models.h"
+
+#include <perfmon/pfmlib_perf_event.h>
+
+#define ENCODE_INACTIVE "LIBPFM_ENCODE_INACTIVE"
+
+static int initialise(struct pmud_error *error)
+{
+	static bool done;
+
+	if (done)
+		return 0;
+
+	/* The only way to reach models that the host is not. It is read once, here. */
+	const bool ours = !getenv(ENCODE_INACTIVE);
+
+	if (ours && setenv(ENCODE_INACTIVE, "1", 1) < 0)
+		return error_oom(error);
+
+	const int r = pfm_initialize();
+
+	if (ours)
+		unsetenv(ENCODE_INACTIVE);
+	if (r != PFM_SUCCESS)
+		return error_set(error, -EIO, "libpfm4 does not start: %s", pfm_strerror(r));
+	done = true;
+	return 0;
+}
+
+/* Steps through every model, starting from a zeroed struct. */
+static bool next_model(pfm_pmu_info_t *model)
+{
+	for (uint32_t id = model->pmu + 1; id < PFM_PMU_MAX; id++) {
+		*model = (pfm_pmu_info_t){ .size = sizeof(*model) };
+		if (pfm_get_pmu_info((pfm_pmu_t)id, model) == PFM_SUCCESS)
+			return true;
+	}
+	return false;
+}
+
+static bool is_target(const struct libpfm_target *target, const pfm_pmu_info_t *model)
+{
+	if (model->type == PFM_PMU_TYPE_OS_GENERIC)
+		return model->pmu == PFM_PMU_PERF_EVENT;
+	if (model->type != PFM_PMU_TYPE_CORE)
+		return false;
+	return (target->model && text_equal(model->name, target->model)) ||
+	       (target->host && model->is_present);
+}
+
+/* libpfm4's own search also checks the unit masks, and so misses events that require one. */
+static bool find_event(const pfm_pmu_info_t *model, const char *name, struct suggestion *suggestion,
+                       pfm_event_info_t *ret)
+{
+	for (int i = model->first_event; i >= 0; i = pfm_get_event_next(i)) {
+		*ret = (pfm_event_info_t){ .size = sizeof(*ret) };
+		if (pfm_get_event_info(i, PFM_OS_NONE, ret) != PFM_SUCCESS)
+			continue;
+		if (name && text_equal_fold(ret->name, name))
+			return true;
+		if (suggestion)
+			suggestion_offer(suggestion, ret->name);
+	}
+	return false;
+}
+
+static bool has_attribute(const pfm_event_info_t *info, pfm_attr_t type, const char *name,
+                          struct suggestion *suggestion)
+{
+	for (int i = 0; i < info->nattrs; i++) {
+		pfm_event_attr_info_t attribute = { .size = sizeof(attribute) };
+
+		if (pfm_get_event_attr_info(info->idx, i, PFM_OS_NONE, &attribute) != PFM_SUCCESS)
+			continue;
+		if (type != PFM_ATTR_NONE && attribute.type != type)
+			continue;
+		if (text_equal_fold(attribute.name, name))
+			return true;
+		if (suggestion)
+			suggestion_offer(suggestion, attribute.name);
+	}
+	return false;
+}
+
+static int find_in_model(const char *prefix, const char *name, pfm_pmu_info_t *model,
+                         pfm_event_info_t *info, struct pmud_error *error)
+{
+	struct suggestion models = { .typed = prefix };
+	struct suggestion events = { .typed = name };
+
+	while (next_model(model)) {
+		if (!text_equal_fold(model->name, prefix)) {
+			suggestion_offer(&models, model->name);
+			continue;
+		}
+		if (model->type == PFM_PMU_TYPE_UNCORE)
+			return error_set(error, -EOPNOTSUPP,
+			                 "%s is an uncore PMU, which cannot count for a cgroup",
+			                 model->name);
+		if (find_event(model, name, &events, info))
+			return 1;
+		return error_set(error, -ENOENT, "libpfm4's %s model has no such event%s",
+		                 model->name, events.hint);
+	}
+	return error_set(error, -ENOENT, "libpfm4 has no model '%.40s'%s", prefix, models.hint);
+}
+
+static int find_in_target(const struct libpfm_target *target, const char *name,
+                          pfm_pmu_info_t *model, pfm_event_info_t *info)
+{
+	/* The exact model before the architectural events, and the kernel's generic ones last. */
+	while (target->model && next_model(model))
+		if (text_equal(model->name, target->model) && find_event(model, name, NULL, info))
+			return 1;
+	for (*model = (pfm_pmu_info_t){}; next_model(model);)
+		if (is_target(target, model) && find_event(model, name, NULL, info))
+			return 1;
+	return 0;
+}
+
+/* What libpfm4 is asked, and what was learnt while writing it. */
+struct request {
+	struct buffer text;
+	bool names_guest_or_host;
+	/* The first attribute that the event does not list. It may still be valid, like "period".
+	 */
+	struct suggestion unlisted;
+};
+
+static void request_deinit(struct request *request)
+{
+	buffer_deinit(&request->text);
+}
+
+static int request_add(struct request *request, const pfm_event_info_t *info, char *attribute,
+                       struct modifiers *modifiers, struct pmud_error *error)
+{
+	/* "e" is edge detection to libpfm4, and unit masks such as "I" exist. */
+	if (modifiers_recognise(attribute) && !text_equal(attribute, "e") &&
+	    !has_attribute(info, PFM_ATTR_UMASK, attribute, NULL))
+		return modifiers_add(modifiers, attribute, error);
+
+	buffer_printf(&request->text, ":%s", attribute);
+	attribute[strcspn(attribute, "=")] = '\0';
+	if (text_equal_fold(attribute, "mg") || text_equal_fold(attribute, "mh"))
+		request->names_guest_or_host = true;
+	else if (!request->unlisted.typed) {
+		struct suggestion suggestion = { .typed = attribute };
+
+		if (!has_attribute(info, PFM_ATTR_NONE, attribute, &suggestion))
+			request->unlisted = suggestion;
+	}
+	return 0;
+}
+
+static int request_encode(const struct request *request, const pfm_event_info_t *info,
+                          struct perf_event_attr *attr, struct pmud_error *error)
+{
+	pfm_perf_encode_arg_t argument = { .attr = attr, .size = sizeof(argument) };
+
+	if (buffer_status(&request->text) < 0)
+		return error_oom(error);
+
+	*attr = (struct perf_event_attr){ .size = sizeof(*attr) };
+
+	const int r = pfm_get_os_event_encoding(buffer_text(&request->text),
+	                                        PFM_PLM0 | PFM_PLM3 | PFM_PLMH,
+	                                        PFM_OS_PERF_EVENT_EXT, &argument);
+
+	if (r == PFM_ERR_NOMEM)
+		return error_oom(error);
+	if (r == PFM_ERR_ATTR && request->unlisted.typed)
+		return error_set(error, -ENOENT, "%s has no unit mask or modifier '%.80s'%s",
+		                 info->name, request->unlisted.typed, request->unlisted.hint);
+	if (r != PFM_SUCCESS)
+		return error_set(error, -EINVAL, "libpfm4 refuses it: %s", pfm_strerror(r));
+
+	/* libpfm4 leaves guests out unless asked. A cgroup that runs a VM would read as idle. */
+	if (!request->names_guest_or_host)
+		attr->exclude_guest = attr->exclude_host = false;
+	attr->sample_period = 0;
+	attr->freq = false;
+	return 0;
+}
+
+static const char *pmu_name(uint32_t type)
+{
+	if (type == PERF_TYPE_SOFTWARE)
+		return "software";
+	return type == PERF_TYPE_TRACEPOINT ? "tracepoint" : "cpu";
+}
+
+int libpfm_encode(const struct libpfm_target *target, const char *text, struct pmud_event *event,
+                  struct modifiers *modifiers, struct pmud_error *error)
+{
+	_cleanup_(request_deinit) struct request request = {};
+	_cleanup_free_ char *copy = strdup(text);
+	pfm_pmu_info_t model = {};
+	pfm_event_info_t info = {};
+
+	if (!copy)
+		return error_oom(error);
+
+	int r = initialise(error);
+
+	if (r < 0)
+		return r;
+
+	char *separator = strstr(copy, "::");
+	char *rest = separator ? separator + 2 : copy;
+	const char *name = strsep(&rest, ":.");
+
+	if (separator) {
+		*separator = '\0';
+		r = find_in_model(copy, name, &model, &info, error);
+	} else {
+		r = find_in_target(target, name, &model, &info);
+	}
+	if (r <= 0)
+		return r;
+
+	buffer_printf(&request.text, "%s::%s", model.name, info.name);
+	while (rest && r >= 0)
+		r = request_add(&request, &info, strsep(&rest, ":"), modifiers, error);
+	if (r >= 0)
+		r = request_encode(&request, &info, &event->attr, error);
+	if (r < 0)
+		return r;
+
+	event_set_pmu(event, pmu_name(event->attr.type), event->attr.type);
+	event->vendor = libpfm_model_vendor(model.name);
+	event->foreign = model.type == PFM_PMU_TYPE_CORE && !is_target(target, &model);
+	return 1;
+}
+
+void libpfm_suggest(const struct libpfm_target *target, struct suggestion *suggestion)
+{
+	pfm_pmu_info_t model = {};
+	pfm_event_info_t info;
+
+	if (initialise(NULL) < 0)
+		return;
+	while (next_model(&model))
+		if (model.type == PFM_PMU_TYPE_CORE && is_target(target, &model))
+			find_event(&model, NULL, suggestion, &info);
+}

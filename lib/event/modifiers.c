@@ -1,0 +1,96 @@
+#include "event/modifiers.h"
+
+#include "base/error.h"
+
+enum {
+	PRECISE_MAX = 3
+};
+
+bool modifiers_recognise(const char *text)
+{
+	struct modifiers scratch = {};
+
+	return *text != '\0' && modifiers_add(&scratch, text, NULL) == 0;
+}
+
+int modifiers_add(struct modifiers *modifiers, const char *text, struct pmud_error *error)
+{
+	for (const char *p = text; *p != '\0'; p++) {
+		switch (*p) {
+		case 'u':
+			modifiers->user = true;
+			break;
+		case 'k':
+			modifiers->kernel = true;
+			break;
+		case 'h':
+			modifiers->hypervisor = true;
+			break;
+		case 'G':
+			modifiers->guest = true;
+			break;
+		case 'H':
+			modifiers->host = true;
+			break;
+		case 'I':
+			modifiers->not_idle = true;
+			break;
+		case 'D':
+			modifiers->pinned = true;
+			break;
+		case 'e':
+			modifiers->exclusive = true;
+			break;
+		case 'P':
+			modifiers->precise = PRECISE_MAX;
+			break;
+		case 'p':
+			if (modifiers->precise == PRECISE_MAX)
+				return error_set(error, -EINVAL, "the most precise is ppp");
+			modifiers->precise++;
+			break;
+		case ':':
+			break;
+		default:
+			return error_set(
+				error, -EINVAL,
+				"'%.40s' is not a modifier; the letters are u k h G H I D e p P",
+				text);
+		}
+	}
+	return 0;
+}
+
+int modifiers_apply(const struct modifiers *modifiers, struct pmud_event *event,
+                    struct pmud_error *error)
+{
+	struct perf_event_attr *attr = &event->attr;
+
+	if (modifiers->user || modifiers->kernel || modifiers->hypervisor) {
+		/* An event that names no mode of its own takes the modifiers' modes. */
+		if (attr->exclude_user && attr->exclude_kernel)
+			attr->exclude_user = attr->exclude_kernel = attr->exclude_hv = false;
+		attr->exclude_user |= !modifiers->user;
+		attr->exclude_kernel |= !modifiers->kernel;
+		attr->exclude_hv |= !modifiers->hypervisor;
+	}
+	if (modifiers->guest || modifiers->host) {
+		attr->exclude_guest |= !modifiers->guest;
+		attr->exclude_host |= !modifiers->host;
+	}
+	attr->exclude_idle |= modifiers->not_idle;
+	attr->pinned |= modifiers->pinned;
+	attr->exclusive |= modifiers->exclusive;
+	if (modifiers->precise > 0)
+		attr->precise_ip = modifiers->precise & 3U;
+
+	if (attr->exclude_user && attr->exclude_kernel && !modifiers->hypervisor)
+		return error_set(
+			error, -EINVAL,
+			"it would count in neither user nor kernel mode: set USR (0x10000) or OS "
+		        "(0x20000), and use no modifier that contradicts them");
+	if (attr->exclude_guest && attr->exclude_host)
+		return error_set(error, -EINVAL,
+		                 "it would count neither on the host nor in guests");
+	return 0;
+}

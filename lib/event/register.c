@@ -1,0 +1,104 @@
+#include "event/register.h"
+
+#include "base/cleanup.h"
+#include "base/error.h"
+#include "base/suggestion.h"
+
+#include <inttypes.h>
+
+uint64_t register_field_mask(const struct register_field *field)
+{
+	return UINT64_MAX >> (64 - field->width) << field->shift;
+}
+
+uint64_t register_field_get(const struct register_field *field, uint64_t reg)
+{
+	return (reg & register_field_mask(field)) >> field->shift;
+}
+
+int register_field_set(const struct register_field *field, uint64_t *reg, uint64_t value)
+{
+	if (value > register_field_get(field, UINT64_MAX))
+		return -ERANGE;
+	*reg = (*reg & ~register_field_mask(field)) | value << field->shift;
+	return 0;
+}
+
+static int find_field(const struct register_layout *layout, const char *name,
+                      const struct register_field **ret, struct pmud_error *error)
+{
+	struct suggestion suggestion = { .typed = name };
+
+	for (size_t i = 0; i < layout->n_fields; i++) {
+		const struct register_field *field = &layout->fields[i];
+		const char *names[] = { field->name, text_after(field->name, layout->prefix),
+			                field->alias };
+
+		for (size_t j = 0; j < 3 && names[j]; j++) {
+			if (text_equal_fold(names[j], name)) {
+				*ret = field;
+				return 0;
+			}
+			suggestion_offer(&suggestion, names[j]);
+		}
+	}
+	return error_set(error, -ENOENT, "%s has no field '%.80s'%s", layout->name, name,
+	                 suggestion.hint);
+}
+
+static int parse_assignment(const struct register_layout *layout, const char *assignment,
+                            const struct register_field **ret_field, uint64_t *ret_bits,
+                            struct pmud_error *error)
+{
+	_cleanup_free_ char *copy = strdup(assignment);
+	char *text = copy;
+	uint64_t value = 1;
+
+	if (!copy)
+		return error_oom(error);
+
+	int r = find_field(layout, text_trim(strsep(&text, "=")), ret_field, error);
+
+	if (r < 0)
+		return r;
+	if (text)
+		r = text_to_u64(text_trim(text), 0, &value);
+	if (r == -EINVAL)
+		return error_set(error, r, "%.80s: not a number; write hexadecimal with 0x",
+		                 assignment);
+	if (r < 0 || register_field_set(*ret_field, ret_bits, value) < 0)
+		return error_set(
+			error, -ERANGE, "%.80s: out of range; the most that %s holds is %#" PRIx64,
+			assignment, (*ret_field)->name, register_field_get(*ret_field, UINT64_MAX));
+	return 0;
+}
+
+int register_compose(const struct register_layout *layout, uint32_t vendors,
+                     char *const *assignments, size_t count, uint64_t *ret,
+                     struct pmud_error *error)
+{
+	uint64_t assigned = 0;
+	uint64_t reg = 0;
+
+	for (size_t i = 0; i < count; i++) {
+		const struct register_field *field = NULL;
+		uint64_t bits = 0;
+		const int r = parse_assignment(layout, assignments[i], &field, &bits, error);
+
+		if (r < 0)
+			return r;
+		if (field->vendors != 0 && vendors != 0 && !(field->vendors & vendors))
+			return error_set(error, -EINVAL, "%s belongs to another vendor's layout",
+			                 field->name);
+		if ((reg ^ bits) & assigned & register_field_mask(field))
+			return error_set(error, -EINVAL,
+			                 "%.80s contradicts an earlier field on the same bits",
+			                 assignments[i]);
+		if (field->vendors != 0)
+			vendors = field->vendors;
+		assigned |= register_field_mask(field);
+		reg |= bits;
+	}
+	*ret = reg;
+	return 0;
+}

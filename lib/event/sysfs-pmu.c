@@ -1,0 +1,358 @@
+#include "event/sysfs-pmu.h"
+
+#include "base/array.h"
+#include "base/bitmap.h"
+#include "base/error.h"
+#include "base/file.h"
+#include "base/suggestion.h"
+
+#include <fcntl.h>
+
+#define DEVICES "%s/bus/event_source/devices"
+
+enum {
+	CONFIG_WORDS = 3
+};
+
+static const char *const word_names[] = { "config", "config1", "config2", "config3" };
+
+static const struct x86_format {
+	uint32_t vendors;
+	const char *name;
+	const char *bits;
+} x86_formats[] = {
+	{ CPU_VENDOR_INTEL, "event", "config:0-7" },
+	{ CPU_VENDOR_AMD, "event", "config:0-7,32-35" },
+	{ CPU_VENDOR_INTEL | CPU_VENDOR_AMD, "umask", "config:8-15" },
+	{ CPU_VENDOR_INTEL | CPU_VENDOR_AMD, "edge", "config:18" },
+	{ CPU_VENDOR_INTEL | CPU_VENDOR_AMD, "inv", "config:23" },
+	{ CPU_VENDOR_INTEL | CPU_VENDOR_AMD, "cmask", "config:24-31" },
+	{ CPU_VENDOR_INTEL, "pc", "config:19" },
+	{ CPU_VENDOR_INTEL, "any", "config:21" },
+	{ CPU_VENDOR_INTEL, "in_tx", "config:32" },
+	{ CPU_VENDOR_INTEL, "in_tx_cp", "config:33" },
+	{ CPU_VENDOR_INTEL, "eq", "config:36" },
+	{ CPU_VENDOR_INTEL, "offcore_rsp", "config1:0-63" },
+	{ CPU_VENDOR_INTEL, "ldlat", "config1:0-15" },
+	{ CPU_VENDOR_INTEL, "frontend", "config1:0-23" },
+};
+
+static int list_optional(int dir_fd, const char *path, struct text_list *ret)
+{
+	const int r = file_list(dir_fd, path, ret);
+
+	return r == -ENOENT ? 0 : r;
+}
+
+int sysfs_pmu_list(const char *sysfs, struct text_list *ret, struct pmud_error *error)
+{
+	_cleanup_free_ char *path = text_format(DEVICES, sysfs);
+
+	if (!path)
+		return error_oom(error);
+
+	const int r = list_optional(AT_FDCWD, path, ret);
+
+	return r < 0 ? error_set(error, r, "cannot list %s: %s", path, strerror(-r)) : 0;
+}
+
+/* bits is as in a format file: "config:0-7,32-35". */
+static int add_format(struct sysfs_pmu *pmu, const char *name, const char *bits)
+{
+	for (size_t word = 0; word < ARRAY_SIZE(word_names); word++) {
+		const char *rest = text_after(bits, word_names[word]);
+		struct bitmap mask;
+
+		if (!rest || *rest != ':')
+			continue;
+
+		const int r = bitmap_parse(rest + 1, 64, &mask);
+
+		if (r < 0)
+			return r;
+
+		struct sysfs_format *format = ARRAY_APPEND(pmu->formats, pmu->n_formats);
+
+		if (!format)
+			return -ENOMEM;
+		*format = (struct sysfs_format){ strdup(name), (uint8_t)word, mask.words[0] };
+		return format->name ? 0 : -ENOMEM;
+	}
+
+	/* A word that a later kernel added. The PMU's other terms still work. */
+	return 0;
+}
+
+static int read_file(const struct sysfs_pmu *pmu, const char *folder, const char *name,
+                     const char *suffix, char **ret)
+{
+	_cleanup_free_ char *path = text_format("%s/%s/%s%s", pmu->path, folder, name, suffix);
+
+	return path ? file_read_attribute(AT_FDCWD, path, ret) : -ENOMEM;
+}
+
+static int read_description(struct sysfs_pmu *pmu)
+{
+	_cleanup_close_ int fd = open(pmu->path, O_PATH | O_DIRECTORY | O_CLOEXEC);
+	_cleanup_(text_list_deinit) struct text_list formats = {};
+	_cleanup_free_ char *type_text = NULL;
+	uint64_t type = 0;
+
+	if (fd < 0)
+		return error_errno();
+
+	int r = file_read_attribute(fd, "type", &type_text);
+
+	if (r < 0)
+		return r;
+	if (text_to_u64(type_text, 10, &type) < 0 || type > UINT32_MAX)
+		return -EBADMSG;
+	pmu->type = (uint32_t)type;
+	pmu->host_wide = faccessat(fd, "cpumask", F_OK, 0) == 0;
+
+	r = list_optional(fd, "format", &formats);
+	for (size_t i = 0; r >= 0 && i < formats.count; i++) {
+		_cleanup_free_ char *bits = NULL;
+
+		r = read_file(pmu, "format", formats.items[i], "", &bits);
+		if (r >= 0)
+			r = add_format(pmu, formats.items[i], bits);
+	}
+	return r < 0 ? r : list_optional(fd, "events", &pmu->aliases);
+}
+
+int sysfs_pmu_init(struct sysfs_pmu *pmu, const char *sysfs, const char *name,
+                   struct pmud_error *error)
+{
+	pmu->name = strdup(name);
+	pmu->path = text_format(DEVICES "/%s", sysfs, name);
+	if (!pmu->name || !pmu->path)
+		return error_oom(error);
+
+	const int r = read_description(pmu);
+
+	return r < 0 ? error_set(error, r, "cannot read the PMU in %s: %s", pmu->path, strerror(-r))
+	             : 0;
+}
+
+int sysfs_pmu_init_x86(struct sysfs_pmu *pmu, enum cpu_vendor vendor, struct pmud_error *error)
+{
+	pmu->type = PERF_TYPE_RAW;
+	pmu->name = strdup("cpu");
+	if (!pmu->name)
+		return error_oom(error);
+
+	for (size_t i = 0; i < ARRAY_SIZE(x86_formats); i++)
+		if ((x86_formats[i].vendors & vendor) &&
+		    add_format(pmu, x86_formats[i].name, x86_formats[i].bits) < 0)
+			return error_oom(error);
+	return 0;
+}
+
+void sysfs_pmu_deinit(struct sysfs_pmu *pmu)
+{
+	for (size_t i = 0; i < pmu->n_formats; i++)
+		free(pmu->formats[i].name);
+	free(pmu->formats);
+	free(pmu->name);
+	free(pmu->path);
+	text_list_deinit(&pmu->aliases);
+	*pmu = (struct sysfs_pmu){};
+}
+
+bool sysfs_pmu_is_core(const char *sysfs, const char *name)
+{
+	char path[PATH_MAX];
+
+	if (text_equal(name, "cpu") || text_after(name, "cpu_") || text_equal(name, "cpum_cf"))
+		return true;
+
+	/* Arm's are named after the core, and list the CPUs that they serve. */
+	return snprintf(path, sizeof(path), DEVICES "/%s/cpus", sysfs, name) < (int)sizeof(path) &&
+	       access(path, F_OK) == 0;
+}
+
+const char *sysfs_pmu_find_alias(const struct sysfs_pmu *pmu, const char *name)
+{
+	/* NAME.scale and the like describe an event, and are none. */
+	if (strchr(name, '.'))
+		return NULL;
+	for (size_t i = 0; i < pmu->aliases.count; i++)
+		if (text_equal_fold(pmu->aliases.items[i], name))
+			return pmu->aliases.items[i];
+	return NULL;
+}
+
+uint64_t sysfs_pmu_config_mask(const struct sysfs_pmu *pmu)
+{
+	uint64_t mask = 0;
+
+	for (size_t i = 0; i < pmu->n_formats; i++)
+		if (pmu->formats[i].word == 0)
+			mask |= pmu->formats[i].mask;
+	return mask;
+}
+
+static bool find_format(const struct sysfs_pmu *pmu, const char *name, struct sysfs_format *ret)
+{
+	for (size_t i = 0; i < pmu->n_formats; i++) {
+		if (text_equal_fold(pmu->formats[i].name, name)) {
+			*ret = pmu->formats[i];
+			return true;
+		}
+	}
+	for (size_t word = 0; word < ARRAY_SIZE(word_names); word++) {
+		if (text_equal_fold(word_names[word], name)) {
+			*ret = (struct sysfs_format){ .word = (uint8_t)word, .mask = UINT64_MAX };
+			return true;
+		}
+	}
+	return false;
+}
+
+/* Spreads the value over the mask's bits, lowest first. False if it does not fit. */
+static bool deposit(__u64 *word, uint64_t mask, uint64_t value)
+{
+	*word &= ~mask;
+	for (; mask != 0; mask &= mask - 1, value >>= 1)
+		if (value & 1)
+			*word |= mask & -mask;
+	return value == 0;
+}
+
+static int unknown_term(const struct sysfs_pmu *pmu, const struct syntax_term *term,
+                        struct pmud_error *error)
+{
+	struct suggestion suggestion = { .typed = term->key };
+
+	suggestion_offer(&suggestion, "name");
+	for (size_t i = 0; i < pmu->n_formats; i++)
+		suggestion_offer(&suggestion, pmu->formats[i].name);
+	suggestion_offer_list(&suggestion, &pmu->aliases);
+
+	if (!pmu->path && !term->value && suggestion.hint[0] == '\0')
+		return error_set(error, -ENODEV,
+		                 "'%.80s' would come from the cpu PMU's list in sysfs, and there "
+		                 "is no such PMU here",
+		                 term->key);
+	return error_set(error, -ENOENT, "the %s PMU has no %s '%.80s'%s", pmu->name,
+	                 term->value ? "term" : "event or term", term->key, suggestion.hint);
+}
+
+static int apply_term(const struct sysfs_pmu *pmu, const struct syntax_term *term,
+                      struct pmud_event *event, struct pmud_error *error)
+{
+	__u64 *words[CONFIG_WORDS] = { &event->attr.config, &event->attr.config1,
+		                       &event->attr.config2 };
+	struct sysfs_format format;
+	uint64_t value = 1;
+
+	if (text_equal_fold(term->key, "period") || text_equal_fold(term->key, "freq"))
+		return text_list_add(&event->warnings,
+		                     "%s= is for sampling, and has no effect on a count",
+		                     term->key) < 0
+		               ? error_oom(error)
+		               : 0;
+
+	if (!find_format(pmu, term->key, &format)) {
+		if (term->value || term->key[0] != 'r' ||
+		    text_to_u64(term->key + 1, 16, &value) < 0)
+			return unknown_term(pmu, term, error);
+		event->attr.config = value;
+		return 0;
+	}
+	if (format.word >= CONFIG_WORDS)
+		return error_set(error, -EOPNOTSUPP, "%s needs %s, which pmud cannot set",
+		                 term->key, word_names[format.word]);
+
+	const int r = term->value ? text_to_u64(term->value, 0, &value) : 0;
+
+	if (r == -EINVAL)
+		return error_set(error, r, "%s=%.40s is not a number; write hexadecimal with 0x",
+		                 term->key, term->value);
+	if (r < 0 || !deposit(words[format.word], format.mask, value))
+		return error_set(error, -ERANGE, "%s=%.40s does not fit in the term's %d bits",
+		                 term->key, term->value ? term->value : "1",
+		                 __builtin_popcountll(format.mask));
+	return 0;
+}
+
+static int read_scale_and_unit(const struct sysfs_pmu *pmu, const char *alias,
+                               struct pmud_event *event)
+{
+	_cleanup_free_ char *scale = NULL;
+	_cleanup_free_ char *unit = NULL;
+	int r = read_file(pmu, "events", alias, ".scale", &scale);
+
+	if (r == 0)
+		r = text_to_double(scale, NULL, &event->scale);
+	if (r < 0 && r != -ENOENT)
+		return r;
+
+	r = read_file(pmu, "events", alias, ".unit", &unit);
+	if (r == 0)
+		snprintf(event->unit, sizeof(event->unit), "%s", unit);
+	return r == -ENOENT ? 0 : r;
+}
+
+static bool has_term(const struct syntax_terms *terms, const char *key)
+{
+	for (size_t i = 0; i < terms->count; i++)
+		if (text_equal_fold(terms->items[i].key, key))
+			return true;
+	return false;
+}
+
+static int apply_alias(const struct sysfs_pmu *pmu, const char *alias,
+                       const struct syntax_terms *given, struct pmud_event *event,
+                       struct pmud_error *error)
+{
+	_cleanup_free_ char *definition = NULL;
+	struct syntax_terms terms;
+	int r = read_file(pmu, "events", alias, "", &definition);
+
+	if (r >= 0)
+		r = read_scale_and_unit(pmu, alias, event);
+	if (r < 0)
+		return error_set(error, r, "cannot read %s/events/%s: %s", pmu->path, alias,
+		                 strerror(-r));
+
+	r = syntax_terms_split(definition, &terms, error);
+	for (size_t i = 0; r >= 0 && i < terms.count; i++) {
+		const struct syntax_term *term = &terms.items[i];
+
+		if (!term->value || !text_equal(term->value, "?"))
+			r = apply_term(pmu, term, event, error);
+		else if (!has_term(given, term->key))
+			r = error_set(error, -EINVAL, "%s needs a value for %s=", alias, term->key);
+	}
+	return r;
+}
+
+int sysfs_pmu_encode(const struct sysfs_pmu *pmu, const struct syntax_terms *terms,
+                     struct pmud_event *event, struct pmud_error *error)
+{
+	const struct syntax_term *named = NULL;
+	int r = 0;
+
+	event_set_pmu(event, pmu->name, pmu->type);
+	event->host_wide = pmu->host_wide;
+
+	for (size_t i = 0; r >= 0 && i < terms->count; i++) {
+		const struct syntax_term *term = &terms->items[i];
+		const char *alias = term->value ? NULL : sysfs_pmu_find_alias(pmu, term->key);
+
+		if (!alias)
+			continue;
+		if (named)
+			return error_set(error, -EINVAL,
+			                 "%s and %s are two events; give each its own slashes",
+			                 named->key, alias);
+		named = term;
+		r = apply_alias(pmu, alias, terms, event, error);
+	}
+	for (size_t i = 0; r >= 0 && i < terms->count; i++)
+		if (&terms->items[i] != named)
+			r = apply_term(pmu, &terms->items[i], event, error);
+	return r;
+}

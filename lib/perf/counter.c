@@ -1,0 +1,69 @@
+#include "perf/counter.h"
+
+#include "base/error.h"
+
+#include <sys/ioctl.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+int counter_open(const struct perf_event_attr *event, const struct counter_target *target)
+{
+	const unsigned long flags =
+		PERF_FLAG_FD_CLOEXEC | (target->cgroup_fd >= 0 ? PERF_FLAG_PID_CGROUP : 0);
+	struct perf_event_attr attr = *event;
+
+	attr.size = sizeof(attr);
+	attr.read_format =
+		PERF_FORMAT_GROUP | PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING;
+	/* Precision is about samples, and x86 refuses it without them. */
+	attr.precise_ip = 0;
+	if (target->group_fd < 0)
+		attr.disabled = true;
+	else
+		attr.pinned = attr.exclusive = false;
+
+	const long fd = syscall(SYS_perf_event_open, &attr, target->cgroup_fd, (int)target->cpu,
+	                        target->group_fd, flags);
+
+	return fd < 0 ? error_errno() : (int)fd;
+}
+
+int counter_open_dummy(const struct counter_target *target)
+{
+	const struct perf_event_attr dummy = { .type = PERF_TYPE_SOFTWARE,
+		                               .config = PERF_COUNT_SW_DUMMY };
+
+	return counter_open(&dummy, target);
+}
+
+int counter_open_anchor(void)
+{
+	struct perf_event_attr attr = {
+		.type = PERF_TYPE_SOFTWARE,
+		.size = sizeof(attr),
+		.config = PERF_COUNT_SW_DUMMY,
+		.disabled = true,
+	};
+	const long fd = syscall(SYS_perf_event_open, &attr, 0, -1, -1, PERF_FLAG_FD_CLOEXEC);
+
+	return fd < 0 ? error_errno() : (int)fd;
+}
+
+int counter_enable(int fd)
+{
+	return ioctl(fd, PERF_EVENT_IOC_ENABLE, 0) < 0 ? error_errno() : 0;
+}
+
+int counter_read(int fd, struct counter_values *ret, size_t capacity)
+{
+	const ssize_t n = read(fd, ret, counter_values_size(capacity));
+
+	if (n < 0)
+		return error_errno();
+	if (n == 0)
+		return -ENODATA;
+	if ((size_t)n < counter_values_size(1) || ret->count > capacity ||
+	    (size_t)n != counter_values_size(ret->count))
+		return -EBADMSG;
+	return 0;
+}

@@ -1,0 +1,47 @@
+/* Opening and reading counting events. Every one is read as a group, if only of itself. */
+#pragma once
+
+#include <linux/perf_event.h>
+#include <stddef.h>
+#include <stdint.h>
+
+struct counter_target {
+	/* -1 for all that runs on the CPU. */
+	int cgroup_fd;
+	uint32_t cpu;
+	/* -1 to lead a group. */
+	int group_fd;
+};
+
+/* As the kernel writes it. */
+struct counter_values {
+	uint64_t count;
+	uint64_t enabled_ns;
+	uint64_t running_ns;
+	uint64_t values[];
+};
+
+/* Returns a descriptor. A leader starts disabled, so that its whole group starts at once. */
+int counter_open(const struct perf_event_attr *event, const struct counter_target *target);
+
+/* An event that counts nothing, to learn whether any could be opened there. */
+int counter_open_dummy(const struct counter_target *target);
+
+/*
+ * While no task or cgroup event exists, the kernel has its scheduler hooks patched out, and the
+ * next open waits some 15 ms for them. This descriptor, on the caller's own task, keeps them in.
+ */
+int counter_open_anchor(void);
+
+int counter_enable(int fd);
+
+/*
+ * Reads a group of up to capacity members. The kernel breaks groups up when their CPU goes offline,
+ * so count may be less than was opened. Fails with -ENODATA if a pinned group lost its counters.
+ */
+int counter_read(int fd, struct counter_values *ret, size_t capacity);
+
+static inline size_t counter_values_size(size_t capacity)
+{
+	return sizeof(struct counter_values) + capacity * sizeof(uint64_t);
+}

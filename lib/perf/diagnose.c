@@ -1,0 +1,176 @@
+#include "perf/diagnose.h"
+
+#include "base/error.h"
+#include "base/file.h"
+#include "event/sysfs-pmu.h"
+#include "perf/capability.h"
+
+#include <fcntl.h>
+
+int diagnose_core_pmus(const char *sysfs, struct text_list *ret)
+{
+	_cleanup_(text_list_deinit) struct text_list all = {};
+	int r = sysfs_pmu_list(sysfs, &all, NULL);
+
+	for (size_t i = 0; r >= 0 && i < all.count; i++)
+		if (sysfs_pmu_is_core(sysfs, all.items[i]))
+			r = text_list_add(ret, "%s", all.items[i]);
+	return r;
+}
+
+bool diagnose_controller_on_v1(void)
+{
+	_cleanup_free_ char *lines = NULL;
+
+	if (file_read_attribute(AT_FDCWD, "/proc/self/cgroup", &lines) < 0)
+		return false;
+
+	/* ID:CONTROLLERS:PATH, where only v1 hierarchies list controllers. */
+	for (char *rest = lines; rest;) {
+		char *line = strsep(&rest, "\n");
+
+		strsep(&line, ":");
+		for (char *controllers = strsep(&line, ":"); controllers;)
+			if (text_equal(strsep(&controllers, ","), "perf_event"))
+				return true;
+	}
+	return false;
+}
+
+int diagnose_paranoid_level(int32_t *ret)
+{
+	_cleanup_free_ char *text = NULL;
+	uint64_t level = 0;
+	int r = file_read_attribute(AT_FDCWD, "/proc/sys/kernel/perf_event_paranoid", &text);
+
+	if (r >= 0)
+		r = text_to_u64(text + (*text == '-'), 10, &level);
+	if (r < 0)
+		return r;
+	*ret = *text == '-' ? -(int32_t)level : (int32_t)level;
+	return 0;
+}
+
+#define STARVED "the cgroup ran but the event got no hardware counter: "
+
+const char *diagnose_starvation(void)
+{
+	_cleanup_free_ char *watchdog = NULL;
+
+	if (file_read_attribute(AT_FDCWD, "/proc/sys/kernel/nmi_watchdog", &watchdog) == 0 &&
+	    text_equal(watchdog, "1"))
+		return STARVED
+			"the NMI watchdog is on and holds one, and pinned events or KVM guests may "
+		        "hold others; make the group smaller, or set kernel.nmi_watchdog=0";
+	return STARVED "pinned events or KVM guests may hold them; make the group smaller, or stop "
+	               "the other users of the PMU";
+}
+
+/* Whether that attempt succeeded. */
+static bool opened(int fd)
+{
+	if (fd >= 0)
+		close(fd);
+	return fd >= 0;
+}
+
+static bool lacks_pmu(const struct pmud_event *event, const char *sysfs)
+{
+	_cleanup_(text_list_deinit) struct text_list pmus = {};
+
+	return text_equal(event->pmu, "cpu") && diagnose_core_pmus(sysfs, &pmus) == 0 &&
+	       pmus.count == 0;
+}
+
+static const char *permission_cause(void)
+{
+	int32_t level = 0;
+
+	if (capability_held(CAP_SYS_ADMIN) || diagnose_paranoid_level(&level) < 0)
+		level = 0;
+	if (level >= 3)
+		return "kernel.perf_event_paranoid is 3 or more, which admits only CAP_SYS_ADMIN, "
+		       "and pmud lacks that; start it as root or through pmud.service";
+	if (level >= 1 && !capability_held(CAP_PERFMON))
+		return "pmud lacks CAP_PERFMON, which kernel.perf_event_paranoid above 0 demands; "
+		       "start it as root or through pmud.service";
+	return "pmud has the capabilities that it needs, so a security module, a seccomp filter, a "
+	       "container or the PMU's driver refused it";
+}
+
+static const char *cgroup_cause(const struct counter_target *target)
+{
+	const struct counter_target with = { target->cgroup_fd, target->cpu, -1 };
+	const struct counter_target without = { -1, target->cpu, -1 };
+
+	if (target->cgroup_fd < 0 || opened(counter_open_dummy(&with)) ||
+	    !opened(counter_open_dummy(&without)))
+		return NULL;
+	if (diagnose_controller_on_v1())
+		return DIAGNOSE_CONTROLLER_ON_V1;
+	return "the kernel has no perf_event state for this cgroup; it needs CONFIG_CGROUP_PERF, "
+	       "and on a fresh cgroup2 mount one write to the root's cgroup.subtree_control";
+}
+
+static const char *event_cause(const struct pmud_event *event, const struct counter_target *target,
+                               int code)
+{
+	const struct counter_target alone = { target->cgroup_fd, target->cpu, -1 };
+	struct perf_event_attr plain = event->attr;
+
+	if (target->group_fd >= 0 && opened(counter_open(&event->attr, &alone)))
+		return "the event opens alone but does not fit in its group; split the group";
+
+	plain.exclude_user = plain.exclude_kernel = plain.exclude_hv = false;
+	plain.exclude_host = plain.exclude_guest = plain.exclude_idle = false;
+	if (memcmp(&plain, &event->attr, sizeof(plain)) != 0 &&
+	    opened(counter_open(&plain, &alone)))
+		return "its PMU cannot tell modes apart; remove the modifiers";
+
+	if (code == -ENOENT)
+		return "this CPU's PMU has no such event";
+	return code == -EINVAL ? "the kernel does not accept this encoding"
+	                       : "the PMU cannot count this";
+}
+
+const char *diagnose_open(const struct pmud_event *event, const struct counter_target *target,
+                          const char *sysfs, int code)
+{
+	const struct counter_target cpu_alone = { -1, target->cpu, -1 };
+	const char *found = NULL;
+
+	switch (-code) {
+	case EACCES:
+	case EPERM:
+		return permission_cause();
+	case EMFILE:
+		return "pmud is out of file descriptors; raise LimitNOFILE=";
+	case ENFILE:
+		return "the system is out of file descriptors; raise fs.file-max";
+	case ENOMEM:
+		return "the kernel is out of memory";
+	case EBUSY:
+		return "another user has exclusive use of the PMU";
+	case ENOSYS:
+		return "the kernel lacks CONFIG_PERF_EVENTS, or a seccomp filter hides it";
+	case E2BIG:
+		return "the group is too large for the kernel to read; split it";
+	case ENOSPC:
+		return "no debug register or counter slot is free";
+	case ENOENT:
+	case ENODEV:
+	case EINVAL:
+	case EOPNOTSUPP:
+		break;
+	default:
+		return "the kernel refused it";
+	}
+
+	if (!opened(counter_open_dummy(&cpu_alone)))
+		return "the CPU is offline or takes no events";
+	if (lacks_pmu(event, sysfs))
+		return "this host has no hardware PMU; in a virtual machine, have the hypervisor "
+		       "expose one";
+	found = cgroup_cause(target);
+	return found ? found : event_cause(event, target, code);
+}

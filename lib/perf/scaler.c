@@ -1,0 +1,67 @@
+#include "perf/scaler.h"
+
+#include <sys/param.h>
+
+/* Scaling up by more than this needs a run of at least SLIVER_NS to go by. */
+#define SLIVER_FACTOR 100
+#define SLIVER_NS NS_PER_MS
+
+static void counts_add(struct scaler_counts *sum, const struct scaler_counts *difference)
+{
+	sum->raw += difference->raw;
+	sum->enabled_ns += difference->enabled_ns;
+	sum->running_ns += difference->running_ns;
+}
+
+/* How much of the open window's enabled time its count can stand for. The rest is carried. */
+static uint64_t scalable_ns(const struct scaler *scaler)
+{
+	const struct scaler_counts *window = &scaler->window;
+	uint64_t span = window->enabled_ns - MIN(scaler->waiting_ns, window->enabled_ns);
+
+	/* A short wait in a window that was shared anyway is the next rotation, not a freeze. */
+	if (span > window->running_ns && !scaler_starved(scaler))
+		span = window->enabled_ns;
+	if (window->running_ns < SLIVER_NS && span > window->running_ns * SLIVER_FACTOR)
+		return window->running_ns;
+	return MAX(span, window->running_ns);
+}
+
+static uint64_t scale(const struct scaler_counts *window, uint64_t span_ns)
+{
+	if (span_ns == window->running_ns)
+		return window->raw;
+	return (uint64_t)(((unsigned __int128)window->raw * span_ns + window->running_ns / 2) /
+	                  window->running_ns);
+}
+
+void scaler_add(struct scaler *scaler, const struct scaler_counts *difference)
+{
+	struct scaler_counts *window = &scaler->window;
+
+	counts_add(&scaler->total, difference);
+	counts_add(window, difference);
+	if (difference->running_ns > 0)
+		scaler->waiting_ns = 0;
+	else
+		scaler->waiting_ns += difference->enabled_ns;
+
+	const uint64_t span_ns = scalable_ns(scaler);
+	const uint64_t estimate = scaler->closed + scale(window, span_ns);
+	const uint64_t carried_ns = window->enabled_ns - MIN(span_ns, window->enabled_ns);
+
+	/* An open window's estimate can shrink. What was shown stands until it is overtaken. */
+	if ((int64_t)(estimate - scaler->value) > 0)
+		scaler->value = estimate;
+
+	scaler->carried_ns = carried_ns;
+	if (carried_ns > SCALER_CARRY_MAX_NS || scaler->waiting_ns > SCALER_CARRY_MAX_NS) {
+		scaler->missed_ns += carried_ns;
+		scaler->carried_ns = 0;
+		scaler->closed = estimate;
+		*window = (struct scaler_counts){};
+	} else if (span_ns >= SCALER_WINDOW_NS) {
+		scaler->closed = estimate;
+		*window = (struct scaler_counts){ .enabled_ns = carried_ns };
+	}
+}

@@ -1,0 +1,206 @@
+#include "varlink/link.h"
+
+#include "base/array.h"
+#include "base/clock.h"
+#include "base/text.h"
+#include "varlink/address.h"
+#include "varlink/json-writer.h"
+
+#include <inttypes.h>
+#include <poll.h>
+
+enum {
+	REPLY_SIZE_MAX = 16 * 1024 * 1024
+};
+
+static int connect_failed(const char *path, int code, struct pmud_error *error)
+{
+	if (code == -ENOENT || code == -ECONNREFUSED)
+		return error_set(error, code,
+		                 "pmud is not running: nothing listens on %s; start it with "
+		                 "'systemctl start pmud'",
+		                 path);
+	if (code == -EACCES)
+		return error_set(error, code,
+		                 "permission denied on %s: run as root, or join the group pmud",
+		                 path);
+	return error_set(error, code, "cannot connect to %s: %s", path, strerror(-code));
+}
+
+int link_connect(struct link *link, const char *path, struct pmud_error *error)
+{
+	const struct timeval patience = clock_timeval(LINK_TIMEOUT_MS * NS_PER_MS);
+	struct sockaddr_un address;
+
+	if (!path)
+		path = secure_getenv("PMUD_SOCKET");
+	if (!path || *path == '\0')
+		path = VARLINK_DEFAULT_SOCKET;
+	/* As other varlink tools write it. */
+	if (text_after(path, "unix:"))
+		path = text_after(path, "unix:");
+
+	const int r = varlink_address(path, &address, error);
+
+	if (r < 0)
+		return r;
+
+	*link = (struct link){ .fd = -1, .path = strdup(path), .timeout_ms = LINK_TIMEOUT_MS };
+	if (!link->path)
+		return error_oom(error);
+
+	link->fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
+	if (link->fd < 0 ||
+	    setsockopt(link->fd, SOL_SOCKET, SO_SNDTIMEO, &patience, sizeof(patience)) < 0 ||
+	    connect(link->fd, (const struct sockaddr *)&address, sizeof(address)) < 0)
+		return connect_failed(path, error_errno(), error);
+	return 0;
+}
+
+void link_deinit(struct link *link)
+{
+	closep(&link->fd);
+	free(TAKE(link->path));
+	buffer_deinit(&link->input);
+}
+
+int link_send(struct link *link, const char *method, const char *parameters, bool more,
+              struct pmud_error *error)
+{
+	_cleanup_(buffer_deinit) struct buffer message = {};
+
+	if (link->continues)
+		return error_set(error, -EBUSY, "the replies to an earlier call are still coming");
+
+	json_begin_object(&message, NULL);
+	json_write_string(&message, "method", method);
+	json_write_raw(&message, "parameters", parameters);
+	if (more)
+		json_write_bool(&message, "more", true);
+	json_end_object(&message);
+	buffer_putc(&message, '\0');
+	if (buffer_status(&message) < 0)
+		return error_oom(error);
+
+	for (size_t sent = 0; sent < message.length;) {
+		const ssize_t n =
+			send(link->fd, message.data + sent, message.length - sent, MSG_NOSIGNAL);
+
+		/* A daemon that turns a client away says why before it hangs up. */
+		if (n < 0 && (errno == EPIPE || errno == ECONNRESET))
+			break;
+		if (n < 0 && errno != EINTR)
+			return error_set(error, error_errno(), "cannot write to %s: %m",
+			                 link->path);
+		sent += (size_t)MAX(n, 0);
+	}
+	link->continues = true;
+	return 0;
+}
+
+static int receive_bytes(struct link *link, struct pmud_error *error)
+{
+	struct pollfd readable = { .fd = link->fd, .events = POLLIN };
+	const long ready =
+		TEMP_FAILURE_RETRY(poll(&readable, 1, (int)MIN(link->timeout_ms, INT32_MAX)));
+	char chunk[16384];
+
+	if (ready == 0)
+		return error_set(error, -ETIMEDOUT,
+		                 "pmud has not answered on %s for %" PRIu64 " seconds", link->path,
+		                 link->timeout_ms / 1000);
+
+	const ssize_t n =
+		ready < 0 ? -1 : TEMP_FAILURE_RETRY(recv(link->fd, chunk, sizeof(chunk), 0));
+
+	if (n == 0 || (n < 0 && errno == ECONNRESET))
+		return error_set(error, -ECONNRESET, "pmud closed the connection on %s",
+		                 link->path);
+	if (n < 0)
+		return error_set(error, error_errno(), "cannot read from %s: %m", link->path);
+	buffer_append(&link->input, chunk, (size_t)n);
+	return buffer_status(&link->input) < 0 ? error_oom(error) : 0;
+}
+
+static int receive_message(struct link *link, json_t **ret, struct pmud_error *error)
+{
+	struct buffer *input = &link->input;
+	size_t length = strlen(buffer_text(input));
+	json_error_t problem;
+
+	while (length == input->length) {
+		if (length > REPLY_SIZE_MAX)
+			return error_set(error, -EMSGSIZE, "a reply on %s is larger than 16 MiB",
+			                 link->path);
+
+		const int r = receive_bytes(link, error);
+
+		if (r < 0)
+			return r;
+		length += strlen(input->data + length);
+	}
+
+	*ret = json_loadb(input->data, length, JSON_REJECT_DUPLICATES, &problem);
+	input->length -= length + 1;
+	memmove(input->data, input->data + length + 1, input->length + 1);
+	return *ret ? 0
+	            : error_set(error, -EBADMSG, "the reply on %s is not JSON: %s", link->path,
+	                        problem.text);
+}
+
+static const char *member(const json_t *object, const char *key)
+{
+	const char *text = json_string_value(json_object_get(object, key));
+
+	return text ? text : "?";
+}
+
+static int error_from_reply(const char *name, const json_t *parameters, struct pmud_error *error)
+{
+	if (text_equal(name, "org.varlink.service.PermissionDenied"))
+		return error_set(error, -EACCES,
+		                 "permission denied: root and the group pmud may read, and only "
+		                 "root may change anything");
+	if (text_equal(name, "org.varlink.service.InvalidParameter"))
+		return error_set(error, -EINVAL, "pmud does not accept the given %s",
+		                 member(parameters, "parameter"));
+	if (text_equal(name, "io.pmud.counters.NoSuchProfile"))
+		return error_set(error, -ENOENT,
+		                 "there is no profile '%s'; 'pmuctl status' lists them",
+		                 member(parameters, "profile"));
+	if (text_equal(name, "io.pmud.counters.LimitExceeded"))
+		return error_set(error, -E2BIG, "pmud's limit on %s, %lld, is exceeded",
+		                 member(parameters, "limit"),
+		                 json_integer_value(json_object_get(parameters, "maximum")));
+	return error_set(error, -EREMOTEIO, "pmud answers %s", name);
+}
+
+int link_receive(struct link *link, json_t **ret, struct pmud_error *error)
+{
+	_cleanup_json_ json_t *reply = NULL;
+
+	if (!link->continues)
+		return error_set(error, -EINVAL, "no call is waiting for a reply");
+
+	const int r = receive_message(link, &reply, error);
+
+	if (r < 0)
+		return r;
+
+	json_t *parameters = json_object_get(reply, "parameters");
+
+	link->continues = json_is_true(json_object_get(reply, "continues"));
+	if (json_is_string(json_object_get(reply, "error")))
+		return error_from_reply(member(reply, "error"), parameters, error);
+	if (!json_is_object(parameters))
+		return error_set(error, -EBADMSG, "the reply on %s has no parameters", link->path);
+	*ret = json_incref(parameters);
+	return 0;
+}
+
+int link_call(struct link *link, const char *method, json_t **ret, struct pmud_error *error)
+{
+	const int r = link_send(link, method, "{}", false, error);
+
+	return r < 0 ? r : link_receive(link, ret, error);
+}

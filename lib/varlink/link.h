@@ -1,0 +1,42 @@
+/* A blocking varlink connection, from the caller's side. It knows no method. */
+#pragma once
+
+#include "base/buffer.h"
+#include "base/cleanup.h"
+
+#include <jansson.h>
+#include <pmud/error.h>
+#include <stdint.h>
+
+struct link {
+	int fd;
+	char *path;
+	/* Bytes received and not yet parsed. */
+	struct buffer input;
+	/* How long to wait for one reply. */
+	uint64_t timeout_ms;
+	/* More replies to the last call are to come. */
+	bool continues;
+};
+
+#define LINK_TIMEOUT_MS UINT64_C(45000)
+#define LINK_EMPTY       \
+	{                \
+		.fd = -1 \
+	}
+
+/* path may be NULL for $PMUD_SOCKET, and then the default. */
+int link_connect(struct link *link, const char *path, struct pmud_error *error);
+void link_deinit(struct link *link);
+
+/* parameters is the text of a JSON object. */
+int link_send(struct link *link, const char *method, const char *parameters, bool more,
+              struct pmud_error *error);
+
+/* The parameters of the next reply, which the caller owns. An error reply fails the call. */
+int link_receive(struct link *link, json_t **ret, struct pmud_error *error);
+
+/* One call without parameters, and its one reply. */
+int link_call(struct link *link, const char *method, json_t **ret, struct pmud_error *error);
+
+#define _cleanup_json_ _cleanup_(json_decrefp)
