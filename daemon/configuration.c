@@ -1,0 +1,228 @@
+#include "configuration.h"
+
+#include "base/array.h"
+#include "base/error.h"
+#include "base/file.h"
+#include "log.h"
+
+#include <fcntl.h>
+#include <inttypes.h>
+
+#define DEFAULT_SETTINGS "/etc/pmud/pmud.conf"
+
+enum {
+	PROFILES_MAX = 1024
+};
+
+static const char *const standard_folders[] = {
+	"/etc/pmud/profiles.d",
+	"/run/pmud/profiles.d",
+	PMUD_PROFILE_DIR,
+	"/usr/lib/pmud/profiles.d",
+};
+
+const char *profile_state_name(enum profile_state state)
+{
+	static const char *const names[] = {
+		[PROFILE_ACTIVE] = "active",      [PROFILE_STALE] = "stale",
+		[PROFILE_BROKEN] = "broken",      [PROFILE_MASKED] = "masked",
+		[PROFILE_OTHER_CPU] = "otherCpu",
+	};
+
+	return names[state];
+}
+
+static void profile_files_deinit(struct profile_files *files)
+{
+	for (size_t i = 0; i < files->count; i++) {
+		free(files->items[i].name);
+		free(files->items[i].path);
+		profile_unref(files->items[i].profile);
+		diagnostics_deinit(&files->items[i].diagnostics);
+	}
+	free(files->items);
+	*files = (struct profile_files){};
+}
+
+static const struct profile_file *profile_files_find(const struct profile_files *files,
+                                                     const char *name)
+{
+	for (size_t i = 0; i < files->count; i++)
+		if (text_equal(files->items[i].name, name))
+			return &files->items[i];
+	return NULL;
+}
+
+int configuration_init(struct configuration *configuration, const char *settings_path,
+                       const char *folder, struct pmud_error *error)
+{
+	struct text_list *folders = &configuration->folders;
+
+	*configuration = (struct configuration){
+		.settings_path = settings_path ? settings_path : DEFAULT_SETTINGS,
+		.settings_optional = !settings_path,
+		.settings = settings_default(),
+	};
+	if (settings_path && access(settings_path, F_OK) < 0)
+		return error_set(error, error_errno(), "cannot read %s: %m", settings_path);
+	if (folder) {
+		_cleanup_(closedirp) DIR *dir = opendir(folder);
+
+		if (!dir)
+			return error_set(error, error_errno(), "cannot read the folder %s: %m",
+			                 folder);
+		return text_list_add(folders, "%s", folder) < 0 ? error_oom(error) : 0;
+	}
+
+	for (size_t i = 0; i < ARRAY_SIZE(standard_folders); i++)
+		if (!text_list_contains(folders, standard_folders[i]) &&
+		    text_list_add(folders, "%s", standard_folders[i]) < 0)
+			return error_oom(error);
+	return 0;
+}
+
+void configuration_deinit(struct configuration *configuration)
+{
+	text_list_deinit(&configuration->folders);
+	diagnostics_deinit(&configuration->settings_diagnostics);
+	diagnostics_deinit(&configuration->folder_diagnostics);
+	profile_files_deinit(&configuration->files);
+}
+
+const struct profile_file *configuration_find(const struct configuration *configuration,
+                                              const char *name)
+{
+	return profile_files_find(&configuration->files, name);
+}
+
+static void log_diagnostics(const char *profile, const char *path,
+                            const struct diagnostics *diagnostics)
+{
+	for (size_t i = 0; i < diagnostics->count; i++) {
+		const struct diagnostic *item = &diagnostics->items[i];
+		const int level = item->severity == SEVERITY_WARNING ? LOG_WARNING : LOG_ERR;
+		const struct log_fields fields = {
+			.message_id = LOG_ID_CONFIGURATION_PROBLEM,
+			.profile = profile,
+			.file = path,
+			.line = item->line,
+		};
+
+		if (item->line > 0)
+			log_with(level, &fields, "%s:%" PRIu32 ": %s", path, item->line,
+			         item->message);
+		else
+			log_with(level, &fields, "%s: %s", path, item->message);
+	}
+}
+
+static void load_settings(struct configuration *configuration)
+{
+	const char *path = configuration->settings_path;
+
+	diagnostics_deinit(&configuration->settings_diagnostics);
+	if (configuration->settings_optional && access(path, F_OK) < 0 && errno == ENOENT)
+		configuration->settings = settings_default();
+	else
+		settings_load(path, &configuration->settings, &configuration->settings_diagnostics);
+	log_diagnostics(NULL, path, &configuration->settings_diagnostics);
+}
+
+static int scan_folder(struct profile_files *files, const char *folder, struct pmud_error *error)
+{
+	_cleanup_(text_list_deinit) struct text_list names = {};
+	const int r = file_list(AT_FDCWD, folder, &names);
+
+	if (r < 0 && r != -ENOENT)
+		return error_set(error, r, "cannot read the folder: %s", strerror(-r));
+
+	for (size_t i = 0; i < names.count; i++) {
+		_cleanup_free_ char *name =
+			strndup(names.items[i], profile_name_length(names.items[i]));
+
+		if (!name)
+			return error_oom(error);
+		if (*name == '\0' || profile_files_find(files, name))
+			continue;
+		if (files->count == PROFILES_MAX)
+			return error_set(error, -E2BIG, "there are more than %d profiles",
+			                 PROFILES_MAX);
+
+		struct profile_file *file = ARRAY_APPEND(files->items, files->count);
+
+		if (!file)
+			return error_oom(error);
+		file->name = TAKE(name);
+		file->path = text_format("%s%s%s", folder, text_ends_with(folder, "/") ? "" : "/",
+		                         names.items[i]);
+		if (!file->path)
+			return error_oom(error);
+	}
+	return 0;
+}
+
+static void load_profile(struct profile_file *file, const struct profile_file *previous,
+                         const struct pmud_encoder *encoder)
+{
+	if (profile_is_masked(file->path)) {
+		file->state = PROFILE_MASKED;
+		return;
+	}
+
+	_cleanup_(profile_unrefp) struct profile *profile =
+		profile_load(file->path, encoder, &file->diagnostics);
+
+	log_diagnostics(file->name, file->path, &file->diagnostics);
+	if (profile && profile->for_this_cpu) {
+		file->state = PROFILE_ACTIVE;
+		file->profile = TAKE(profile);
+	} else if (profile) {
+		file->state = PROFILE_OTHER_CPU;
+	} else if (previous && previous->profile) {
+		file->state = PROFILE_STALE;
+		file->profile = profile_ref(previous->profile);
+		log_with(LOG_WARNING,
+		         &(struct log_fields){ .profile = file->name, .file = file->path },
+		         "profile %s goes on in its last good version", file->name);
+	} else {
+		file->state = PROFILE_BROKEN;
+	}
+}
+
+static int compare_files(const void *a, const void *b)
+{
+	return strcmp(((const struct profile_file *)a)->name,
+	              ((const struct profile_file *)b)->name);
+}
+
+void configuration_load(struct configuration *configuration, const struct pmud_encoder *encoder)
+{
+	_cleanup_(profile_files_deinit) struct profile_files files = {};
+	struct pmud_error error;
+
+	load_settings(configuration);
+
+	/* A folder that cannot be read must not pass for one whose profiles were deleted. */
+	diagnostics_deinit(&configuration->folder_diagnostics);
+	for (size_t i = 0; i < configuration->folders.count; i++) {
+		if (scan_folder(&files, configuration->folders.items[i], &error) < 0) {
+			configuration->failed_folder = configuration->folders.items[i];
+			diagnostics_add(&configuration->folder_diagnostics, SEVERITY_FATAL, 0,
+			                "%s; no profile has changed", error.message);
+			log_diagnostics(NULL, configuration->failed_folder,
+			                &configuration->folder_diagnostics);
+			return;
+		}
+	}
+
+	if (files.count > 0)
+		qsort(files.items, files.count, sizeof(*files.items), compare_files);
+	for (size_t i = 0; i < files.count; i++)
+		load_profile(&files.items[i],
+		             configuration_find(configuration, files.items[i].name), encoder);
+
+	const struct profile_files previous = configuration->files;
+
+	configuration->files = files;
+	files = previous;
+}

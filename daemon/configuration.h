@@ -1,0 +1,62 @@
+/*
+ * The files as they were last read: pmud.conf and the profiles. A file that has become unusable
+ * leaves its last good version in force, so that a slip in an editor costs no total.
+ */
+#pragma once
+
+#include "config/profile.h"
+#include "config/settings.h"
+
+enum profile_state {
+	PROFILE_ACTIVE,
+	/* The file is unusable, and its last good version runs. */
+	PROFILE_STALE,
+	/* The file is unusable, and has never been good. */
+	PROFILE_BROKEN,
+	PROFILE_MASKED,
+	PROFILE_OTHER_CPU,
+};
+
+struct profile_file {
+	char *name;
+	char *path;
+	enum profile_state state;
+	/* What is in force, or NULL. */
+	struct profile *profile;
+	struct diagnostics diagnostics;
+};
+
+struct profile_files {
+	/* By name. */
+	struct profile_file *items;
+	size_t count;
+};
+
+struct configuration {
+	const char *settings_path;
+	/* The default file may be missing; one that was asked for may not. */
+	bool settings_optional;
+	/* In falling priority. */
+	struct text_list folders;
+
+	struct settings settings;
+	struct diagnostics settings_diagnostics;
+	struct profile_files files;
+	/* The folder that could not be read, so that no profile changed, and why. */
+	const char *failed_folder;
+	struct diagnostics folder_diagnostics;
+};
+
+/* Either argument may be NULL for the standard places. Reads nothing yet. */
+int configuration_init(struct configuration *configuration, const char *settings_path,
+                       const char *folder, struct pmud_error *error);
+void configuration_deinit(struct configuration *configuration);
+
+/* Reads every file, and logs and keeps what is wrong with them. */
+void configuration_load(struct configuration *configuration, const struct pmud_encoder *encoder);
+
+const struct profile_file *configuration_find(const struct configuration *configuration,
+                                              const char *name);
+
+/* As the socket spells it. */
+const char *profile_state_name(enum profile_state state);

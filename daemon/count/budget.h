@@ -1,0 +1,29 @@
+/* The descriptors that counters may use. The rest are kept back, so that clients always get in. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+struct budget {
+	/* RLIMIT_NOFILE. */
+	uint64_t limit;
+	/* Held for the life of the daemon by other things than counters. */
+	uint64_t fixed;
+	uint64_t used;
+	/* Counters that would open but for the limit. */
+	uint64_t denied;
+	/* The cause that every denied counter gives. */
+	char shortage[192];
+};
+
+/* Reads the limit again, since it can be raised from outside, and rewrites shortage. */
+void budget_update(struct budget *budget);
+
+/* How many counters the limit has room for. */
+uint64_t budget_capacity(const struct budget *budget);
+
+/* The least limit under which nothing would be denied. */
+uint64_t budget_needed(const struct budget *budget);
+
+/* How many clients may be connected at once. */
+uint64_t budget_connections(const struct budget *budget);

@@ -1,0 +1,192 @@
+#include "count/cpus.h"
+
+#include "base/array.h"
+#include "base/bitmap.h"
+#include "base/cleanup.h"
+#include "base/error.h"
+#include "base/file.h"
+#include "log.h"
+#include "loop.h"
+#include "perf/counter.h"
+
+#include <fcntl.h>
+#include <inttypes.h>
+#include <linux/netlink.h>
+#include <sys/socket.h>
+
+#define ONLINE "%s/devices/system/cpu/online"
+
+enum {
+	KERNEL_UEVENT_GROUP = 1,
+	UEVENTS_PER_TURN = 64
+};
+
+static void sentinel_close(struct cpu *cpu)
+{
+	for (size_t i = 0; i < CPU_SENTINEL_SIZE; i++)
+		closep(&cpu->sentinel[i]);
+}
+
+/* A CPU that takes no sentinel takes no counter either, and each of those says why. */
+static void sentinel_open(struct cpu *cpu)
+{
+	struct counter_target target = { -1, cpu->id, -1 };
+
+	for (size_t i = 0; i < CPU_SENTINEL_SIZE; i++) {
+		cpu->sentinel[i] = counter_open_dummy(&target);
+		if (cpu->sentinel[i] < 0) {
+			sentinel_close(cpu);
+			return;
+		}
+		target.group_fd = cpu->sentinel[0];
+	}
+}
+
+static bool sentinel_broken(const struct cpu *cpu)
+{
+	uint64_t words[3 + CPU_SENTINEL_SIZE];
+	struct counter_values *values = (struct counter_values *)words;
+
+	return cpu->sentinel[0] >= 0 &&
+	       counter_read(cpu->sentinel[0], values, CPU_SENTINEL_SIZE) == 0 &&
+	       values->count < CPU_SENTINEL_SIZE;
+}
+
+static int add_slots(struct cpus *cpus, struct bitmap online)
+{
+	for (size_t i = 0; i < cpus->count; i++)
+		bitmap_clear(&online, cpus->slots[i].id);
+
+	for (uint32_t id = 0; id < BITMAP_BITS; id += online.words[id / 64] != 0 ? 1 : 64) {
+		if (!bitmap_has(&online, id))
+			continue;
+
+		struct cpu *cpu = ARRAY_APPEND(cpus->slots, cpus->count);
+
+		if (!cpu)
+			return -ENOMEM;
+		*cpu = (struct cpu){ .id = id, .sentinel = { -1, -1 } };
+	}
+	return 0;
+}
+
+/* Returns whether an epoch moved. */
+static int update(struct cpus *cpus)
+{
+	const uint64_t now = clock_now_ns(CLOCK_MONOTONIC);
+	_cleanup_free_ char *list = NULL;
+	struct bitmap online;
+	bool changed = false;
+	int r = file_read_attribute(AT_FDCWD, cpus->online_path, &list);
+
+	if (r >= 0)
+		r = *list == '\0' ? -ENODATA : bitmap_parse(list, BITMAP_BITS, &online);
+	if (r >= 0)
+		r = add_slots(cpus, online);
+	if (r < 0)
+		return r;
+
+	for (struct cpu *cpu = cpus->slots; cpu < cpus->slots + cpus->count; cpu++) {
+		const bool is_online = bitmap_has(&online, cpu->id);
+
+		if (is_online != cpu->online || sentinel_broken(cpu)) {
+			if (cpus->checked_ns > 0)
+				log_with(LOG_INFO,
+				         &(struct log_fields){ .message_id = LOG_ID_CPU_CHANGE },
+				         "CPU %" PRIu32 " %s", cpu->id,
+				         is_online ? "has come online" : "has gone offline");
+			sentinel_close(cpu);
+			cpu->online = is_online;
+			cpu->epoch++;
+			cpu->epoch_start_ns = cpus->checked_ns;
+			changed = true;
+		}
+		if (cpu->online && cpu->sentinel[0] < 0)
+			sentinel_open(cpu);
+	}
+	cpus->checked_ns = now;
+	return changed;
+}
+
+void cpus_check(struct cpus *cpus)
+{
+	const int r = update(cpus);
+
+	if (r < 0)
+		log_debug("cannot read %s: %s", cpus->online_path, strerror(-r));
+	else if (r > 0)
+		cpus->changed(cpus->userdata);
+}
+
+static void on_uevent(evutil_socket_t fd, short what, void *userdata)
+{
+	bool concerns_cpu = false;
+
+	for (size_t i = 0; i < UEVENTS_PER_TURN; i++) {
+		/* It starts with ACTION@DEVPATH, and the rest may be cut off. */
+		char header[128] = {};
+
+		if (recv(fd, header, sizeof(header) - 1, 0) < 0) {
+			concerns_cpu |= errno == ENOBUFS;
+			break;
+		}
+		concerns_cpu |= strstr(header, "@/devices/system/cpu/cpu") != NULL;
+	}
+	if (concerns_cpu)
+		cpus_check(userdata);
+}
+
+/* This only shortens the gap when a CPU returns, so pmud can do without. */
+static void listen_for_uevents(struct cpus *cpus, struct event_base *base)
+{
+	const struct sockaddr_nl address = { .nl_family = AF_NETLINK,
+		                             .nl_groups = KERNEL_UEVENT_GROUP };
+
+	cpus->uevent_fd = socket(AF_NETLINK, SOCK_DGRAM | SOCK_NONBLOCK | SOCK_CLOEXEC,
+	                         NETLINK_KOBJECT_UEVENT);
+	if (cpus->uevent_fd >= 0 &&
+	    bind(cpus->uevent_fd, (const struct sockaddr *)&address, sizeof(address)) == 0)
+		cpus->uevent_event =
+			loop_add(base, cpus->uevent_fd, EV_READ | EV_PERSIST, 0, on_uevent, cpus);
+	if (!cpus->uevent_event)
+		log_info("cannot hear the kernel's device events: %m; a CPU that comes online is "
+		         "noticed within a second");
+}
+
+int cpus_init(struct cpus *cpus, struct event_base *base, const char *sysfs,
+              void (*changed)(void *userdata), void *userdata, struct pmud_error *error)
+{
+	*cpus = (struct cpus){
+		.online_path = text_format(ONLINE, sysfs),
+		.uevent_fd = -1,
+		.changed = changed,
+		.userdata = userdata,
+	};
+
+	/* A tree that describes only PMUs or devices leaves the CPUs to the host. */
+	if (cpus->online_path && access(cpus->online_path, F_OK) < 0) {
+		free(cpus->online_path);
+		cpus->online_path = text_format(ONLINE, "/sys");
+	}
+	if (!cpus->online_path)
+		return error_oom(error);
+
+	listen_for_uevents(cpus, base);
+
+	const int r = update(cpus);
+
+	return r < 0 ? error_set(error, r, "cannot read a list of CPUs from %s: %s",
+	                         cpus->online_path, strerror(-r))
+	             : 0;
+}
+
+void cpus_deinit(struct cpus *cpus)
+{
+	for (size_t i = 0; i < cpus->count; i++)
+		sentinel_close(&cpus->slots[i]);
+	free(cpus->slots);
+	free(cpus->online_path);
+	loop_remove(cpus->uevent_event);
+	closep(&cpus->uevent_fd);
+	*cpus = (struct cpus)CPUS_EMPTY;
+}

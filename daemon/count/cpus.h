@@ -1,0 +1,52 @@
+/*
+ * The CPUs that have been online, each in a slot that it keeps for good.
+ *
+ * An event whose CPU went offline stays frozen after the CPU returns, with no error, and a CPU can
+ * go and return between two looks at sysfs. So each CPU holds a sentinel: a disabled group of two,
+ * which the kernel breaks up at the moment that it freezes the other events.
+ */
+#pragma once
+
+#include <event2/event.h>
+#include <pmud/error.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+enum {
+	CPU_SENTINEL_SIZE = 2
+};
+
+struct cpu {
+	uint32_t id;
+	bool online;
+	/* Changes whenever the CPU goes or comes. Events that were opened under another are dead.
+	 */
+	uint32_t epoch;
+	/* CLOCK_MONOTONIC. This epoch began no earlier. */
+	uint64_t epoch_start_ns;
+	int sentinel[CPU_SENTINEL_SIZE];
+};
+
+struct cpus {
+	struct cpu *slots;
+	size_t count;
+
+	char *online_path;
+	uint64_t checked_ns;
+	int uevent_fd;
+	struct event *uevent_event;
+	void (*changed)(void *userdata);
+	void *userdata;
+};
+
+#define CPUS_EMPTY              \
+	{                       \
+		.uevent_fd = -1 \
+	}
+
+int cpus_init(struct cpus *cpus, struct event_base *base, const char *sysfs,
+              void (*changed)(void *userdata), void *userdata, struct pmud_error *error);
+void cpus_deinit(struct cpus *cpus);
+
+/* Looks now, and calls changed if any epoch moved. */
+void cpus_check(struct cpus *cpus);

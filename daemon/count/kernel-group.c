@@ -1,0 +1,216 @@
+#include "count/kernel-group.h"
+
+#include "base/array.h"
+#include "base/error.h"
+#include "event/syntax.h"
+#include "perf/counter.h"
+#include "perf/diagnose.h"
+
+#define CAUSE_HOST_WIDE "its PMU counts for a whole socket or device, never for a cgroup"
+#define CAUSE_PINNED_OUT                                                                       \
+	"it is pinned, and lost its counter to another pinned event; remove :D to take turns " \
+	"instead"
+
+static struct cell *leader_of(const struct kernel_group *group)
+{
+	for (size_t i = 0; i < group->size; i++)
+		if (group->cells[i].fd >= 0)
+			return &group->cells[i];
+	return NULL;
+}
+
+size_t kernel_group_descriptors(const struct kernel_group *group)
+{
+	size_t count = 0;
+
+	for (size_t i = 0; i < group->size; i++)
+		count += group->cells[i].fd >= 0;
+	return count;
+}
+
+static const char *cgroup_cause(int code)
+{
+	if (code == -ENOENT)
+		return "the cgroup was removed before counting could begin";
+	if (code == -EACCES)
+		return "the cgroup's folder is not readable; make it so, or give pmud "
+		       "CAP_DAC_READ_SEARCH";
+	return "the cgroup's folder cannot be opened";
+}
+
+static struct fault open_member(struct cell *cell, const struct pmud_event *event,
+                                const struct kernel_site *site, const struct counter_target *target,
+                                const struct fault *known)
+{
+	struct budget *budget = site->host->budget;
+
+	if (event->failure != 0)
+		return (struct fault){ .cause = event->failure_reason };
+	if (event->host_wide)
+		return (struct fault){ .cause = CAUSE_HOST_WIDE };
+	if (site->cgroup_fd < 0)
+		return (struct fault){ cgroup_cause(site->cgroup_fd), "open", site->cpu,
+			               site->cgroup_fd };
+
+	/* Tried even with no room, so that an event that cannot open anyway gives its own cause. */
+	_cleanup_close_ int fd = counter_open(&event->attr, target);
+
+	if (fd == -EMFILE || (fd >= 0 && budget->used >= budget_capacity(budget) + site->credit))
+		return (struct fault){ budget->shortage, "open", site->cpu, -EMFILE };
+	if (fd < 0) {
+		const bool same = known && known->code == fd && fd != -ENODEV && fd != -EINVAL;
+
+		return (struct fault){ same ? known->cause
+			                    : diagnose_open(event, target, site->host->sysfs, fd),
+			               "open", site->cpu, fd };
+	}
+	cell->fd = take_fd(&fd);
+	budget->used++;
+	return (struct fault){};
+}
+
+void kernel_group_open(const struct kernel_group *group, const struct kernel_site *site,
+                       const struct cell *previous)
+{
+	struct counter_target target = { site->cgroup_fd, site->cpu, -1 };
+	bool exclusive = false;
+	bool pinned = false;
+
+	/* Only a leader can carry these, and which member will lead is not known yet. */
+	for (size_t i = 0; i < group->size; i++) {
+		exclusive |= group->events[i].attr.exclusive;
+		pinned |= group->events[i].attr.pinned;
+	}
+
+	for (size_t i = 0; i < group->size; i++) {
+		struct pmud_event event = group->events[i];
+		struct cell *cell = &group->cells[i];
+
+		event.attr.exclusive = exclusive;
+		event.attr.pinned = pinned;
+		cell->last = (struct scaler_counts){};
+		cell->fault = open_member(cell, &event, site, &target,
+		                          previous ? &previous[i].fault : NULL);
+		if (target.group_fd < 0)
+			target.group_fd = cell->fd;
+	}
+}
+
+static void set_faults(const struct kernel_group *group, struct fault fault)
+{
+	for (size_t i = 0; i < group->size; i++)
+		if (group->cells[i].fd >= 0)
+			group->cells[i].fault = fault;
+}
+
+void kernel_group_enable(const struct kernel_group *group, const struct kernel_site *site)
+{
+	const struct cell *leader = leader_of(group);
+	const int r = leader ? counter_enable(leader->fd) : 0;
+
+	if (r < 0) {
+		set_faults(group,
+		           (struct fault){ "the kernel refused it", "enable", site->cpu, r });
+		kernel_group_close(group, site->host->budget);
+	}
+}
+
+/* A figure that the kernel takes back must not turn into 2^64. */
+static uint64_t advance(uint64_t *last, uint64_t now)
+{
+	const uint64_t difference = now - *last;
+
+	if ((int64_t)difference < 0)
+		return 0;
+	*last = now;
+	return difference;
+}
+
+static void cell_add(struct cell *cell, uint64_t raw, const struct counter_values *times,
+                     uint64_t now_ns)
+{
+	struct scaler_counts difference = {
+		.raw = advance(&cell->last.raw, raw),
+		.enabled_ns = advance(&cell->last.enabled_ns, times->enabled_ns),
+		.running_ns = advance(&cell->last.running_ns, times->running_ns),
+	};
+
+	difference.running_ns = MIN(difference.running_ns, difference.enabled_ns);
+	if (difference.running_ns > 0)
+		cell->history.ran_ns = now_ns;
+	cell->history.covered_ns = now_ns;
+	scaler_add(&cell->history.scaler, &difference);
+	cell->fault = (struct fault){};
+}
+
+/* After its CPU went offline each member stands alone, and still holds what it had counted. */
+static int read_strays(const struct kernel_group *group, struct counter_values *values)
+{
+	uint64_t words[4];
+	struct counter_values *alone = (struct counter_values *)words;
+	const struct cell *leader = leader_of(group);
+
+	if (values->count != 1)
+		return -EBADMSG;
+	for (const struct cell *cell = leader + 1; cell < group->cells + group->size; cell++) {
+		if (cell->fd < 0)
+			continue;
+
+		const int r = counter_read(cell->fd, alone, 1);
+
+		if (r < 0)
+			return r;
+		values->values[values->count++] = alone->values[0];
+	}
+	return 0;
+}
+
+void kernel_group_read(const struct kernel_group *group, uint32_t cpu, uint64_t now_ns)
+{
+	uint64_t words[3 + SYNTAX_EVENTS_MAX];
+	struct counter_values *values = (struct counter_values *)words;
+	const size_t n_open = kernel_group_descriptors(group);
+	const struct cell *leader = leader_of(group);
+
+	if (!leader)
+		return;
+
+	int r = counter_read(leader->fd, values, n_open);
+
+	if (r >= 0 && values->count < n_open)
+		r = read_strays(group, values);
+	if (r < 0) {
+		set_faults(group,
+		           (struct fault){ r == -ENODATA ? CAUSE_PINNED_OUT
+		                                         : "the value lacks what happened there "
+		                                           "since the last read that worked",
+		                           "read", cpu, r });
+		return;
+	}
+
+	for (size_t i = 0, next = 0; i < group->size; i++)
+		if (group->cells[i].fd >= 0)
+			cell_add(&group->cells[i], values->values[next++], values, now_ns);
+}
+
+void kernel_group_close(const struct kernel_group *group, struct budget *budget)
+{
+	budget->used -= kernel_group_descriptors(group);
+	for (size_t i = 0; i < group->size; i++)
+		closep(&group->cells[i].fd);
+}
+
+bool kernel_group_wants_retry(const struct kernel_group *group, const struct budget *budget)
+{
+	for (size_t i = 0; i < group->size; i++) {
+		const int code = group->cells[i].fault.code;
+
+		if (code == -EMFILE ? budget->used < budget_capacity(budget)
+		                    : error_is_shortage(code))
+			return true;
+		if (code == -ENODEV || code == -EBUSY || code == -ENOSPC || code == -ENODATA ||
+		    code == -EAGAIN || code == -EINTR)
+			return true;
+	}
+	return false;
+}

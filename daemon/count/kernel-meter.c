@@ -1,0 +1,368 @@
+#include "count/kernel-meter.h"
+
+#include "base/array.h"
+#include "event/syntax.h"
+
+#define CAUSE_HOTPLUG                                                                          \
+	"a CPU came online, and the cgroup may have run on it before its counters were open; " \
+	"missedNs is an upper bound"
+#define CAUSE_REOPENED                                                                        \
+	"the counter was closed for a while on some CPU, and the cgroup may have run there; " \
+	"missedNs is an upper bound"
+
+/* One rebuild under way. */
+struct rebuild {
+	struct kernel_meter *meter;
+	struct kernel_grid *old;
+	struct kernel_grid *new;
+	bool thorough;
+	struct kernel_site site;
+	/* For each new event, its column in the old grid, or SIZE_MAX. */
+	size_t old_column[SYNTAX_EVENTS_MAX];
+	/* CLOCK_REALTIME. Every counter that begins in this rebuild begins then. */
+	uint64_t began_ns;
+};
+
+static struct cell *grid_row(const struct kernel_grid *grid, size_t row)
+{
+	return grid->cells + row * grid->profile->events.count;
+}
+
+static struct kernel_group grid_group(const struct kernel_grid *grid, size_t row, size_t leader)
+{
+	const struct pmud_event_list *events = &grid->profile->events;
+
+	return (struct kernel_group){ &events->events[leader], &grid_row(grid, row)[leader],
+		                      event_list_group_size(events, leader) };
+}
+
+/* A whole row passes for one group wherever leaders do not matter. */
+static struct kernel_group grid_whole_row(const struct kernel_grid *grid, size_t row)
+{
+	return (struct kernel_group){ grid->profile->events.events, grid_row(grid, row),
+		                      grid->profile->events.count };
+}
+
+static void grid_deinit(struct kernel_grid *grid)
+{
+	profile_unref(grid->profile);
+	free(grid->rows);
+	free(grid->cells);
+	free(grid->since_ns);
+	*grid = (struct kernel_grid){};
+}
+
+static int grid_init(struct kernel_grid *grid, struct profile *profile, size_t n_rows)
+{
+	const size_t n_events = profile->events.count;
+
+	*grid = (struct kernel_grid){
+		.profile = profile_ref(profile),
+		.n_rows = n_rows,
+		.rows = calloc(n_rows, sizeof(*grid->rows)),
+		.cells = calloc(n_rows * n_events, sizeof(*grid->cells)),
+		.since_ns = calloc(n_events, sizeof(*grid->since_ns)),
+	};
+	if (!grid->rows || !grid->cells || !grid->since_ns)
+		return -ENOMEM;
+	for (size_t i = 0; i < n_rows * n_events; i++)
+		grid->cells[i] = CELL_EMPTY;
+	return 0;
+}
+
+static void read_row(const struct kernel_meter *meter, const struct kernel_grid *grid, size_t row,
+                     uint64_t now_ns)
+{
+	for (size_t leader = 0; leader < grid->profile->events.count;) {
+		const struct kernel_group group = grid_group(grid, row, leader);
+
+		kernel_group_read(&group, meter->host->cpus->slots[row].id, now_ns);
+		leader += group.size;
+	}
+}
+
+/* UINT64_MAX where it says nothing: the root also counts while it is idle. */
+static uint64_t usage_ns(const struct rebuild *rebuild)
+{
+	uint64_t usage = UINT64_MAX;
+
+	if (rebuild->site.cgroup_fd >= 0 && !text_equal(rebuild->meter->cgroup->path, "/"))
+		hierarchy_usage_ns(rebuild->site.cgroup_fd, &usage);
+	return usage;
+}
+
+/* The old grid's group with the same members, if it is fit to go on. */
+static bool find_sound_group(const struct rebuild *rebuild, size_t row,
+                             const struct kernel_group *group, size_t leader,
+                             struct kernel_group *ret)
+{
+	const size_t old_leader = rebuild->old_column[leader];
+
+	if (row >= rebuild->old->n_rows ||
+	    rebuild->old->rows[row].epoch != rebuild->new->rows[row].epoch)
+		return false;
+	if (old_leader == SIZE_MAX ||
+	    rebuild->old->profile->events.events[old_leader].leader != old_leader)
+		return false;
+
+	*ret = grid_group(rebuild->old, row, old_leader);
+	if (ret->size != group->size)
+		return false;
+	for (size_t i = 0; i < group->size; i++) {
+		const struct perf_event_attr *before = &ret->events[i].attr;
+		const struct perf_event_attr *after = &group->events[i].attr;
+
+		if (rebuild->old_column[leader + i] != old_leader + i ||
+		    before->pinned != after->pinned || before->exclusive != after->exclusive)
+			return false;
+	}
+	if (rebuild->thorough && kernel_group_descriptors(ret) == 0)
+		return false;
+	return !kernel_group_wants_retry(ret, rebuild->meter->host->budget);
+}
+
+static void move_group(const struct kernel_group *to, const struct kernel_group *from)
+{
+	for (size_t i = 0; i < to->size; i++) {
+		to->cells[i] = from->cells[i];
+		from->cells[i].fd = -1;
+		/* That text belongs to the profile, and the old one is going. */
+		if (to->events[i].failure != 0)
+			to->cells[i].fault.cause = to->events[i].failure_reason;
+	}
+}
+
+/* Books the time between a cell's last cover and now, as far as the cgroup can have run in it. */
+static void book_gap(const struct rebuild *rebuild, size_t row, struct cell *cell, bool hotplug)
+{
+	const uint64_t before = rebuild->new->rows[row].usage_ns;
+	const uint64_t after = usage_ns(rebuild);
+	uint64_t gap = clock_now_ns(CLOCK_MONOTONIC) - cell->history.covered_ns;
+
+	if (before != UINT64_MAX && after != UINT64_MAX)
+		gap = MIN(gap, after - before);
+	if (gap > 0) {
+		cell->history.gap_ns += gap;
+		cell->history.gap_cause = hotplug ? CAUSE_HOTPLUG : CAUSE_REOPENED;
+	}
+}
+
+/* Gives a newly made cell the history of the one that it replaces. */
+static void inherit(const struct rebuild *rebuild, size_t row, size_t event, uint64_t now_ns)
+{
+	const size_t column = rebuild->old_column[event];
+	const bool had_row = row < rebuild->old->n_rows;
+	const struct cell *old =
+		column != SIZE_MAX && had_row ? &grid_row(rebuild->old, row)[column] : NULL;
+	const bool hotplug =
+		!had_row || rebuild->old->rows[row].epoch != rebuild->new->rows[row].epoch;
+	const bool had_begun = column != SIZE_MAX && rebuild->old->since_ns[column] != 0;
+	struct cell *cell = &grid_row(rebuild->new, row)[event];
+
+	if (old)
+		cell->history = old->history;
+	/* A dead event reads as well as a live one, so its last read proves nothing. */
+	if (!had_begun)
+		cell->history.covered_ns = now_ns;
+	else if (hotplug && !(old && old->fault.cause))
+		cell->history.covered_ns = rebuild->meter->host->cpus->slots[row].epoch_start_ns;
+	if (cell->fd < 0)
+		return;
+
+	if (had_begun && (hotplug || !old || old->fd < 0 || old->fault.cause))
+		book_gap(rebuild, row, cell, hotplug);
+	if (rebuild->new->since_ns[event] == 0)
+		rebuild->new->since_ns[event] = rebuild->began_ns;
+	cell->history.has_counted = true;
+	cell->history.covered_ns = now_ns;
+}
+
+static void rebuild_row(struct rebuild *rebuild, size_t row)
+{
+	const size_t n_events = rebuild->new->profile->events.count;
+	const bool online = rebuild->new->rows[row].online;
+	struct kernel_group leftovers = {};
+	bool moved[SYNTAX_EVENTS_MAX] = {};
+	struct kernel_group group = {};
+	struct kernel_group old = {};
+
+	for (size_t leader = 0; leader < n_events; leader += group.size) {
+		group = grid_group(rebuild->new, row, leader);
+		if (find_sound_group(rebuild, row, &group, leader, &old)) {
+			move_group(&group, &old);
+			memset(&moved[leader], true, group.size);
+		}
+	}
+	if (row < rebuild->old->n_rows)
+		leftovers = grid_whole_row(rebuild->old, row);
+
+	rebuild->site.cpu = rebuild->meter->host->cpus->slots[row].id;
+	rebuild->site.credit = kernel_group_descriptors(&leftovers);
+	for (size_t leader = 0; online && leader < n_events; leader += group.size) {
+		group = grid_group(rebuild->new, row, leader);
+		if (!moved[leader])
+			kernel_group_open(&group, &rebuild->site,
+			                  row > 0 ? group.cells - n_events : NULL);
+	}
+
+	const uint64_t now_ns = clock_now_ns(CLOCK_MONOTONIC);
+
+	if (leftovers.cells)
+		read_row(rebuild->meter, rebuild->old, row, now_ns);
+	for (size_t leader = 0; leader < n_events; leader += group.size) {
+		group = grid_group(rebuild->new, row, leader);
+		if (!moved[leader])
+			kernel_group_enable(&group, &rebuild->site);
+	}
+	for (size_t event = 0; event < n_events; event++)
+		if (!moved[event])
+			inherit(rebuild, row, event, now_ns);
+	kernel_group_close(&leftovers, rebuild->meter->host->budget);
+}
+
+/* A row keeps its mark unless it is known to lack nothing now: an older mark only widens a bound.
+ */
+static void mark_rows(const struct rebuild *rebuild, uint64_t usage)
+{
+	const struct kernel_grid *old = rebuild->old;
+
+	for (size_t row = 0; row < rebuild->new->n_rows; row++) {
+		const struct cpu *cpu = &rebuild->meter->host->cpus->slots[row];
+		uint64_t mark = usage;
+
+		if (old->n_rows > 0 && cpu->online)
+			mark = row < old->n_rows ? old->rows[row].usage_ns
+			                         : rebuild->meter->first_usage_ns;
+		rebuild->new->rows[row] = (struct kernel_row){ cpu->epoch, cpu->online, mark };
+	}
+}
+
+static void take_stock(struct kernel_meter *meter)
+{
+	const struct kernel_grid *grid = &meter->grid;
+	struct budget *budget = meter->host->budget;
+
+	budget->denied -= meter->n_denied;
+	meter->n_denied = 0;
+	meter->may_multiplex = false;
+	for (size_t row = 0; row < grid->n_rows; row++) {
+		for (size_t i = 0; i < grid->profile->events.count; i++) {
+			const struct cell *cell = &grid_row(grid, row)[i];
+
+			meter->n_denied += cell->fault.code == -EMFILE;
+			meter->may_multiplex |=
+				cell->fd >= 0 &&
+				grid->profile->events.events[i].attr.type != PERF_TYPE_SOFTWARE;
+		}
+	}
+	budget->denied += meter->n_denied;
+}
+
+int kernel_meter_rebuild(struct kernel_meter *meter, struct profile *profile, bool thorough)
+{
+	const struct backend_host *host = meter->host;
+	_cleanup_close_ int cgroup_fd =
+		hierarchy_open(host->hierarchy, meter->cgroup->path, meter->cgroup->id);
+	_cleanup_(grid_deinit) struct kernel_grid spare = {};
+	struct kernel_grid *old = &meter->grid;
+	struct rebuild rebuild = {
+		.meter = meter,
+		.old = old,
+		.new = &spare,
+		.thorough = thorough,
+		.site = { .host = host, .cgroup_fd = cgroup_fd },
+		.began_ns = clock_now_ns(CLOCK_REALTIME),
+	};
+	const int r = grid_init(&spare, profile, host->cpus->count);
+
+	if (r < 0)
+		return r;
+
+	for (size_t i = 0; i < profile->events.count; i++) {
+		const size_t column = old->profile
+		                              ? event_list_find_counter(&old->profile->events,
+		                                                        &profile->events.events[i])
+		                              : SIZE_MAX;
+
+		rebuild.old_column[i] = column;
+		spare.since_ns[i] = column != SIZE_MAX ? old->since_ns[column] : 0;
+	}
+
+	const uint64_t usage = usage_ns(&rebuild);
+
+	if (!old->profile)
+		meter->first_usage_ns = usage;
+	mark_rows(&rebuild, usage);
+	for (size_t row = 0; row < spare.n_rows; row++)
+		rebuild_row(&rebuild, row);
+
+	const struct kernel_grid built = spare;
+
+	spare = *old;
+	meter->grid = built;
+	take_stock(meter);
+	return 0;
+}
+
+void kernel_meter_deinit(struct kernel_meter *meter)
+{
+	for (size_t row = 0; row < meter->grid.n_rows; row++) {
+		const struct kernel_group cells = grid_whole_row(&meter->grid, row);
+
+		kernel_group_close(&cells, meter->host->budget);
+	}
+	grid_deinit(&meter->grid);
+	take_stock(meter);
+}
+
+bool kernel_meter_wants_rebuild(const struct kernel_meter *meter)
+{
+	const struct kernel_grid *grid = &meter->grid;
+	const struct cpus *cpus = meter->host->cpus;
+
+	for (size_t row = 0; row < grid->n_rows; row++) {
+		const struct kernel_group cells = grid_whole_row(grid, row);
+
+		if (grid->rows[row].epoch != cpus->slots[row].epoch ||
+		    kernel_group_wants_retry(&cells, meter->host->budget))
+			return true;
+	}
+	return grid->n_rows != cpus->count;
+}
+
+void kernel_meter_read(struct kernel_meter *meter, uint64_t now_ns)
+{
+	for (size_t row = 0; row < meter->grid.n_rows; row++)
+		read_row(meter, &meter->grid, row, now_ns);
+}
+
+bool kernel_meter_tally(const struct kernel_meter *meter, size_t row, struct tally *ret)
+{
+	const struct kernel_grid *grid = &meter->grid;
+	bool has_counted = false;
+
+	if (row >= grid->n_rows)
+		return false;
+
+	for (size_t i = 0; i < grid->profile->events.count; i++) {
+		const struct cell *cell = &grid_row(grid, row)[i];
+		const struct cell_history *history = &cell->history;
+		const bool starved = cell->fd >= 0 && scaler_starved(&history->scaler);
+
+		has_counted |= history->has_counted;
+		ret[i] = (struct tally){
+			.value = history->scaler.value,
+			.counts = history->scaler.total,
+			.since_ns =
+				history->has_counted || !cell->fault.cause ? grid->since_ns[i] : 0,
+			.missed_ns = history->scaler.missed_ns + history->gap_ns,
+			.missed_cause = history->gap_cause,
+			.carried_ns = history->scaler.carried_ns,
+			.starved = starved,
+			.starved_since_ns = starved ? history->ran_ns : 0,
+			.ran_ns = starved ? 0 : history->ran_ns,
+			.fault = cell->fault,
+		};
+	}
+	return has_counted || grid->rows[row].online;
+}

@@ -1,0 +1,25 @@
+/* One row of totals as a client gets it: counts with their states, and metrics over them. */
+#pragma once
+
+#include "count/totals.h"
+#include "event/syntax.h"
+
+struct reading {
+	const struct profile *profile;
+	/* Or TOTALS_SUM. */
+	int32_t cpu;
+	struct count counts[SYNTAX_EVENTS_MAX];
+	/* NAN for null. */
+	double metrics[PROFILE_METRICS_MAX];
+};
+
+/*
+ * Totals that began at different times cannot be divided. A metric over such events is taken over
+ * the time since common_start, which is empty, or a moment at which all were counting.
+ */
+void reading_of_totals(struct reading *reading, const struct totals *now, size_t row,
+                       const struct totals *common_start);
+
+/* before is empty if nothing was counted then. born says that the cgroup did not exist either. */
+void reading_of_interval(struct reading *reading, const struct totals *now, size_t row,
+                         const struct totals *before, bool born);

@@ -1,0 +1,123 @@
+#include "count/tally.h"
+
+#include "perf/diagnose.h"
+
+#include <inttypes.h>
+#include <sys/param.h>
+
+/* A value that lacks more than one part in this many, for now, does not pass for an estimate. */
+enum {
+	CARRIED_SHARE = 10
+};
+
+#define CAUSE_CARRIED                                                                          \
+	"on some CPU the cgroup ran while the event waited for a counter; that time is added " \
+	"when the event next runs there, and fewer events would shorten the wait"
+#define CAUSE_BEGAN "counting began during this interval"
+#define CAUSE_RECOVERED \
+	"the counter was not being read when this interval began, so its start is uncertain"
+
+void tally_add(struct tally *sum, const struct tally *cpu)
+{
+	sum->value += cpu->value;
+	sum->counts.raw += cpu->counts.raw;
+	sum->counts.enabled_ns += cpu->counts.enabled_ns;
+	sum->counts.running_ns += cpu->counts.running_ns;
+	sum->missed_ns += cpu->missed_ns;
+	sum->carried_ns += cpu->carried_ns;
+	sum->since_ns = MAX(sum->since_ns, cpu->since_ns);
+	sum->starved |= cpu->starved;
+	sum->starved_since_ns = MAX(sum->starved_since_ns, cpu->starved_since_ns);
+	sum->ran_ns = MAX(sum->ran_ns, cpu->ran_ns);
+	if (!sum->missed_cause)
+		sum->missed_cause = cpu->missed_cause;
+	if (!sum->fault.cause)
+		sum->fault = cpu->fault;
+}
+
+/* The state that the figures alone imply, whether they are totals or differences. */
+static void judge(struct count *count)
+{
+	const struct tally *tally = &count->tally;
+	const struct scaler_counts *counts = &tally->counts;
+	const bool blind = counts->running_ns == 0 && tally->value == 0;
+
+	count->known = tally->since_ns != 0 &&
+	               !(blind && (counts->enabled_ns > 0 || tally->missed_ns > 0));
+	count->state = PMUD_STATE_PARTIAL;
+	count->cause = NULL;
+
+	if (tally->since_ns == 0) {
+		count->state = PMUD_STATE_UNSUPPORTED;
+		count->cause = "the CPU is offline, and the event has never opened";
+	} else if (tally->fault.cause) {
+		/* With nothing from the CPUs that work, all of it may be on the one that does not.
+		 */
+		count->known = !blind;
+	} else if (blind && counts->enabled_ns > 0) {
+		count->state = PMUD_STATE_NOT_SCHEDULED;
+	} else if (tally->missed_ns > 0) {
+		count->cause = tally->missed_cause;
+	} else if (tally->carried_ns > counts->enabled_ns / CARRIED_SHARE) {
+		count->cause = CAUSE_CARRIED;
+	} else if (counts->running_ns < counts->enabled_ns || tally->value != counts->raw) {
+		count->state = PMUD_STATE_ESTIMATED;
+	} else {
+		count->state = PMUD_STATE_COUNTED;
+	}
+}
+
+void count_total(struct count *count, const struct tally *now)
+{
+	count->tally = *now;
+	judge(count);
+	if (now->starved && !now->fault.cause) {
+		/* If it has run on another CPU since, only this one is missing. */
+		count->state = now->ran_ns > now->starved_since_ns ? PMUD_STATE_PARTIAL
+		                                                   : PMUD_STATE_NOT_SCHEDULED;
+		count->cause = NULL;
+	}
+}
+
+void count_interval(struct count *count, const struct tally *now, const struct tally *before,
+                    bool complete)
+{
+	struct tally *tally = &count->tally;
+	const char *doubt = complete ? NULL : CAUSE_BEGAN;
+
+	*tally = *now;
+	if (before && before->since_ns == now->since_ns) {
+		tally->value -= before->value;
+		tally->counts.raw -= before->counts.raw;
+		tally->counts.enabled_ns -= before->counts.enabled_ns;
+		tally->counts.running_ns -= before->counts.running_ns;
+		tally->missed_ns -= before->missed_ns;
+		tally->carried_ns -= MIN(before->carried_ns, tally->carried_ns);
+		doubt = before->fault.cause ? CAUSE_RECOVERED : NULL;
+	} else if (before) {
+		doubt = CAUSE_BEGAN;
+	}
+
+	judge(count);
+	if (doubt && state_is_whole(count->state)) {
+		count->state = PMUD_STATE_PARTIAL;
+		count->cause = doubt;
+	}
+}
+
+void count_explain(const struct count *count, const char *event, struct buffer *out)
+{
+	const struct fault *fault = &count->tally.fault;
+
+	if (!fault->cause) {
+		buffer_puts(out, count->cause ? count->cause : diagnose_starvation());
+	} else if (!fault->verb) {
+		buffer_puts(out, fault->cause);
+	} else {
+		const char *name = strerrorname_np(-fault->code);
+
+		buffer_printf(out, "cannot %s %s on CPU %" PRIu32 ": %s (%s: %s)", fault->verb,
+		              event, fault->cpu, fault->cause, name ? name : "error",
+		              strerror(-fault->code));
+	}
+}

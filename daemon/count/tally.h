@@ -1,0 +1,60 @@
+/* What is known of one event in one cgroup, on one CPU or summed: the facts, not yet a state. */
+#pragma once
+
+#include "base/buffer.h"
+#include "perf/scaler.h"
+#include "perf/state.h"
+
+/* Why a counter is not being read now. */
+struct fault {
+	/* NULL if there is no fault. Static, or owned by the profile or the budget. */
+	const char *cause;
+	/* The step that failed on cpu with code, or NULL if the cause says it all. */
+	const char *verb;
+	uint32_t cpu;
+	int code;
+};
+
+struct tally {
+	uint64_t value;
+	struct scaler_counts counts;
+	/* CLOCK_REALTIME. 0 if the event has never been open. */
+	uint64_t since_ns;
+	/* Time that value will never stand for, and the cause, or NULL if that is starvation. */
+	uint64_t missed_ns;
+	const char *missed_cause;
+	/* Time that value does not stand for yet. */
+	uint64_t carried_ns;
+	/* CLOCK_MONOTONIC: when the event was last seen to run where it is starved, and elsewhere.
+	 */
+	bool starved;
+	uint64_t starved_since_ns;
+	uint64_t ran_ns;
+	struct fault fault;
+};
+
+/* Adds one CPU to a sum, which starts zeroed. */
+void tally_add(struct tally *sum, const struct tally *cpu);
+
+/* A tally with its state: what a client is told. */
+struct count {
+	struct tally tally;
+	enum pmud_state state;
+	/* False if value would be a guess, and so is null. */
+	bool known;
+	/* The reason, where that is neither a fault nor starvation. */
+	const char *cause;
+};
+
+/* The total so far, in the state of what is wrong now, or else the weakest that went into it. */
+void count_total(struct count *count, const struct tally *now);
+
+/*
+ * The difference between two tallies, in the state of that interval. before is NULL if the counter
+ * did not exist then; complete then says whether it has seen all that the interval held.
+ */
+void count_interval(struct count *count, const struct tally *now, const struct tally *before,
+                    bool complete);
+
+/* Appends the reason for a state that is not whole. */
+void count_explain(const struct count *count, const char *event, struct buffer *out);

@@ -1,0 +1,93 @@
+#include "count/totals.h"
+
+void totals_deinit(struct totals *totals)
+{
+	profile_unref(totals->profile);
+	free(totals->cpus);
+	free(totals->tallies);
+	*totals = (struct totals){};
+}
+
+int totals_reset(struct totals *totals, struct profile *profile, size_t n_cpus)
+{
+	const size_t n_rows = n_cpus + 1;
+	const size_t n_tallies = n_rows * profile->events.count;
+
+	if (n_rows > totals->cpus_capacity || n_tallies > totals->tallies_capacity) {
+		_cleanup_free_ int32_t *cpus = calloc(n_rows, sizeof(*cpus));
+		_cleanup_free_ struct tally *tallies = calloc(n_tallies, sizeof(*tallies));
+
+		if (!cpus || !tallies)
+			return -ENOMEM;
+		free(totals->cpus);
+		free(totals->tallies);
+		totals->cpus = TAKE(cpus);
+		totals->tallies = TAKE(tallies);
+		totals->cpus_capacity = n_rows;
+		totals->tallies_capacity = n_tallies;
+	}
+
+	profile_ref(profile);
+	profile_unref(totals->profile);
+	totals->profile = profile;
+	totals->n_rows = 0;
+	memset(totals_add_row(totals, TOTALS_SUM), 0, profile->events.count * sizeof(struct tally));
+	return 0;
+}
+
+struct tally *totals_add_row(struct totals *totals, int32_t cpu)
+{
+	totals->cpus[totals->n_rows] = cpu;
+	return totals_row(totals, totals->n_rows++);
+}
+
+static bool row_has_run(const struct totals *totals, size_t row)
+{
+	const struct tally *tallies = totals_row(totals, row);
+
+	for (size_t i = 0; i < totals->profile->events.count; i++)
+		if (tallies[i].counts.enabled_ns > 0 || tallies[i].value > 0 ||
+		    tallies[i].missed_ns > 0)
+			return true;
+	return false;
+}
+
+int totals_copy(struct totals *totals, const struct totals *source, bool per_cpu)
+{
+	const size_t row_size = source->profile->events.count * sizeof(struct tally);
+	size_t n_cpus = 0;
+
+	for (size_t row = 1; per_cpu && row < source->n_rows; row++)
+		n_cpus += row_has_run(source, row);
+
+	const int r = totals_reset(totals, source->profile, n_cpus);
+
+	if (r < 0)
+		return r;
+	memcpy(totals_row(totals, 0), totals_row(source, 0), row_size);
+	for (size_t row = 1; per_cpu && row < source->n_rows; row++)
+		if (row_has_run(source, row))
+			memcpy(totals_add_row(totals, source->cpus[row]), totals_row(source, row),
+			       row_size);
+	return 0;
+}
+
+const struct tally *totals_find_row(const struct totals *totals, int32_t cpu, size_t hint)
+{
+	for (size_t i = 0; i < totals->n_rows; i++) {
+		const size_t row = (hint + i) % totals->n_rows;
+
+		if (totals->cpus[row] == cpu)
+			return totals_row(totals, row);
+	}
+	return NULL;
+}
+
+size_t totals_find_event(const struct totals *totals, const struct profile *profile, size_t event)
+{
+	if (!totals->profile)
+		return SIZE_MAX;
+	if (totals->profile == profile)
+		return event;
+	return event_list_find_counter(&totals->profile->events, &profile->events.events[event]);
+}

@@ -1,0 +1,42 @@
+/* The tallies of one profile in one cgroup at one moment: a row of sums, and a row for each CPU. */
+#pragma once
+
+#include "config/profile.h"
+#include "count/tally.h"
+
+/* The cpu of row 0. */
+enum {
+	TOTALS_SUM = -1
+};
+
+struct totals {
+	struct profile *profile;
+	size_t n_rows;
+	int32_t *cpus;
+	/* Row by row, with a tally for each of the profile's events. */
+	struct tally *tallies;
+	size_t cpus_capacity;
+	size_t tallies_capacity;
+};
+
+void totals_deinit(struct totals *totals);
+
+/* Leaves a zeroed row of sums, and room for n_cpus more. Memory is reused. */
+int totals_reset(struct totals *totals, struct profile *profile, size_t n_cpus);
+
+/* The new row, which is not zeroed. */
+struct tally *totals_add_row(struct totals *totals, int32_t cpu);
+
+/* Copies the sums, and with per_cpu the rows of the CPUs on which the cgroup has run. */
+int totals_copy(struct totals *totals, const struct totals *source, bool per_cpu);
+
+static inline struct tally *totals_row(const struct totals *totals, size_t row)
+{
+	return totals->tallies + row * totals->profile->events.count;
+}
+
+/* NULL if there is no such row. hint is where it is likely to be. */
+const struct tally *totals_find_row(const struct totals *totals, int32_t cpu, size_t hint);
+
+/* The column of another profile's event, or SIZE_MAX. */
+size_t totals_find_event(const struct totals *totals, const struct profile *profile, size_t event);

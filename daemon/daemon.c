@@ -1,0 +1,180 @@
+#include "daemon.h"
+
+#include "base/array.h"
+#include "base/error.h"
+#include "log.h"
+#include "loop.h"
+#include "privileges.h"
+#include "service/interfaces.h"
+
+#include <inttypes.h>
+#include <signal.h>
+#include <systemd/sd-daemon.h>
+
+static void daemon_deinit(struct daemon *daemon)
+{
+	server_free(daemon->server);
+	listener_deinit(&daemon->listener);
+	counting_free(daemon->counting);
+	configuration_deinit(&daemon->configuration);
+	pmud_encoder_free(daemon->encoder);
+	loop_remove(daemon->watchdog);
+	for (size_t i = 0; i < ARRAY_SIZE(daemon->signals); i++)
+		loop_remove(daemon->signals[i]);
+	if (daemon->base)
+		event_base_free(daemon->base);
+}
+
+static void announce(struct daemon *daemon, size_t n_running)
+{
+	const struct profile_files *files = &daemon->configuration.files;
+	_cleanup_(diagnostics_deinit) struct diagnostics host = {};
+	size_t n_broken = 0;
+	char summary[128];
+
+	counting_report(daemon->counting, &host);
+	for (size_t i = 0; i < host.count; i++)
+		log_warning("%s", host.items[i].message);
+	for (size_t i = 0; i < files->count; i++)
+		n_broken += diagnostics_fatal(&files->items[i].diagnostics);
+
+	snprintf(summary, sizeof(summary), "profiles: %zu running, %zu with an unusable file",
+	         n_running, n_broken);
+	log_with(LOG_INFO, &(struct log_fields){ .message_id = LOG_ID_CONFIGURATION_APPLIED },
+	         "%s; cgroups: %zu counted", summary, daemon->counting->n_live_cgroups);
+	sd_notifyf(false, "READY=1\nSTATUS=%s", summary);
+}
+
+static int apply_files(struct daemon *daemon, struct pmud_error *error)
+{
+	const struct profile_files *files = &daemon->configuration.files;
+	size_t count = 0;
+
+	configuration_load(&daemon->configuration, daemon->encoder);
+
+	_cleanup_free_ struct profile **profiles =
+		calloc(files->count + 1, sizeof(struct profile *));
+
+	for (size_t i = 0; profiles && i < files->count; i++)
+		if (files->items[i].profile)
+			profiles[count++] = files->items[i].profile;
+
+	const int r = profiles ? counting_apply(daemon->counting, &daemon->configuration.settings,
+	                                        profiles, count, error)
+	                       : error_oom(error);
+
+	announce(daemon, count);
+	return r;
+}
+
+void daemon_reload(struct daemon *daemon)
+{
+	struct pmud_error error;
+
+	sd_notifyf(false, "RELOADING=1\nMONOTONIC_USEC=%" PRIu64,
+	           clock_now_ns(CLOCK_MONOTONIC) / NS_PER_US);
+
+	/* The look-up can fail for want of descriptors, and that must not lock the group out. */
+	const struct access_group group = access_group_find();
+
+	if (group.exists)
+		daemon->group = group;
+	if (apply_files(daemon, &error) < 0)
+		log_error("cannot reload: %s", error.message);
+}
+
+static void on_signal(evutil_socket_t number, short what, void *userdata)
+{
+	struct daemon *daemon = userdata;
+
+	if (number == SIGHUP)
+		daemon_reload(daemon);
+	else
+		event_base_loopbreak(daemon->base);
+}
+
+static void on_watchdog(evutil_socket_t fd, short what, void *userdata)
+{
+	sd_notify(false, "WATCHDOG=1");
+}
+
+static int init_loop(struct daemon *daemon, struct pmud_error *error)
+{
+	static const int numbers[ARRAY_SIZE(daemon->signals)] = { SIGHUP, SIGINT, SIGTERM };
+	struct event_config *config = event_config_new();
+	uint64_t watchdog_us = 0;
+
+	/* The coarse clock would put up to a tick of jitter on a Watch interval. */
+	if (config) {
+		event_config_set_flag(config, EVENT_BASE_FLAG_PRECISE_TIMER |
+		                                      EVENT_BASE_FLAG_NO_CACHE_TIME |
+		                                      EVENT_BASE_FLAG_IGNORE_ENV);
+		daemon->base = event_base_new_with_config(config);
+		event_config_free(config);
+	}
+	if (!daemon->base)
+		return error_set(error, error_errno(), "cannot make the event loop: %m");
+
+	signal(SIGPIPE, SIG_IGN);
+	for (size_t i = 0; i < ARRAY_SIZE(numbers); i++) {
+		daemon->signals[i] = loop_add(daemon->base, numbers[i], EV_SIGNAL | EV_PERSIST, 0,
+		                              on_signal, daemon);
+		if (!daemon->signals[i])
+			return error_oom(error);
+	}
+
+	if (sd_watchdog_enabled(false, &watchdog_us) > 0) {
+		daemon->watchdog = loop_add(daemon->base, -1, EV_PERSIST,
+		                            watchdog_us * NS_PER_US / 3, on_watchdog, daemon);
+		if (!daemon->watchdog)
+			return error_oom(error);
+	}
+	return 0;
+}
+
+static int init_server(struct daemon *daemon, struct pmud_error *error)
+{
+	const struct server_options options = {
+		.listen_fd = daemon->listener.fd,
+		.connections_max = budget_connections(&daemon->counting->budget),
+		.group = &daemon->group,
+		.interfaces = interfaces,
+		.userdata = daemon,
+	};
+
+	return server_new(daemon->base, &options, &daemon->server) < 0 ? error_oom(error) : 0;
+}
+
+int daemon_run(const struct daemon_options *options, struct pmud_error *error)
+{
+	_cleanup_(daemon_deinit) struct daemon daemon = {
+		.group = access_group_find(),
+		.listener = LISTENER_EMPTY,
+		.started_ns = clock_now_ns(CLOCK_REALTIME),
+	};
+	int r = pmud_encoder_new(NULL, options->sysfs, &daemon.encoder, error);
+
+	if (r >= 0)
+		r = configuration_init(&daemon.configuration, options->config, options->profiles,
+		                       error);
+	if (r >= 0)
+		r = init_loop(&daemon, error);
+	if (r >= 0)
+		r = listener_init(&daemon.listener, options->socket, &daemon.group, error);
+	if (r < 0)
+		return r;
+
+	privileges_settle();
+	r = counting_new(daemon.base, daemon.encoder->sysfs, &daemon.counting, error);
+	if (r >= 0)
+		r = init_server(&daemon, error);
+	if (r >= 0)
+		r = apply_files(&daemon, error);
+	if (r < 0)
+		return r;
+
+	if (event_base_dispatch(daemon.base) < 0)
+		return error_set(error, error_errno(), "the event loop failed: %m");
+	sd_notify(false, "STOPPING=1");
+	return 0;
+}

@@ -1,0 +1,80 @@
+/* pmud's command line. */
+#include "daemon.h"
+#include "log.h"
+
+#include <getopt.h>
+
+enum {
+	EXIT_USAGE = 2
+};
+
+static const char usage[] =
+	"Usage: pmud [OPTION]...\n"
+	"Count performance events for each cgroup, and serve the readings over varlink.\n"
+	"\n"
+	"  --config FILE     settings, in place of /etc/pmud/pmud.conf\n"
+	"  --profiles DIR    profiles, in place of the standard folders\n"
+	"  --socket PATH     where to listen, in place of /run/pmud/io.pmud\n"
+	"  --backend NAME    auto or kernel\n"
+	"  --sysfs DIR       read PMUs and CPUs from this tree, in place of /sys\n"
+	"  -h, --help        show this\n"
+	"  -V, --version     show the version\n"
+	"\n"
+	"pmud stays in the foreground. SIGHUP reloads. See pmud(8).\n";
+
+static const struct option long_options[] = {
+	{ "config", required_argument, NULL, 'c' }, { "profiles", required_argument, NULL, 'p' },
+	{ "socket", required_argument, NULL, 's' }, { "backend", required_argument, NULL, 'b' },
+	{ "sysfs", required_argument, NULL, 'y' },  { "help", no_argument, NULL, 'h' },
+	{ "version", no_argument, NULL, 'V' },      {},
+};
+
+int main(int argc, char **argv)
+{
+	struct daemon_options options = {};
+	enum backend_choice backend = BACKEND_AUTO;
+	struct pmud_error error;
+
+	log_open();
+	for (int option = 0; (option = getopt_long(argc, argv, "hV", long_options, NULL)) >= 0;) {
+		switch (option) {
+		case 'c':
+			options.config = optarg;
+			break;
+		case 'p':
+			options.profiles = optarg;
+			break;
+		case 's':
+			options.socket = optarg;
+			break;
+		case 'y':
+			options.sysfs = optarg;
+			break;
+		case 'b':
+			if (backend_choice_parse(optarg, &backend, &error) < 0) {
+				log_error("--backend: %s", error.message);
+				return EXIT_USAGE;
+			}
+			break;
+		case 'h':
+			fputs(usage, stdout);
+			return EXIT_SUCCESS;
+		case 'V':
+			puts("pmud " PACKAGE_VERSION);
+			return EXIT_SUCCESS;
+		default:
+			log_error("see 'pmud --help'");
+			return EXIT_USAGE;
+		}
+	}
+	if (optind < argc) {
+		log_error("unexpected argument '%s'; see 'pmud --help'", argv[optind]);
+		return EXIT_USAGE;
+	}
+
+	if (daemon_run(&options, &error) < 0) {
+		log_error("%s", error.message);
+		return EXIT_FAILURE;
+	}
+	return EXIT_SUCCESS;
+}

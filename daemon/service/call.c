@@ -1,0 +1,197 @@
+#include "service/call.h"
+
+#include "base/array.h"
+#include "base/cleanup.h"
+#include "base/text.h"
+#include "varlink/json-writer.h"
+
+#define SERVICE_ERROR(name) "org.varlink.service." name
+
+static int send_message(const struct call *call, const char *head, const struct buffer *parameters,
+                        bool urgent)
+{
+	const struct evbuffer_iovec parts[] = {
+		{ (void *)head, strlen(head) },
+		{ parameters ? parameters->data : "{}", parameters ? parameters->length : 2 },
+		{ "}", 1 },
+	};
+
+	if (parameters && buffer_status(parameters) < 0)
+		return -ENOMEM;
+	return call->oneway ? 0
+	                    : connection_send(call->connection, parts, ARRAY_SIZE(parts), urgent);
+}
+
+static int send_error(const struct call *call, const char *error, const struct buffer *parameters)
+{
+	char head[128];
+
+	snprintf(head, sizeof(head), "{\"error\":\"%s\",\"parameters\":", error);
+	return send_message(call, head, parameters, true);
+}
+
+int call_error(const struct call *call, const char *error, const char *key, const char *value)
+{
+	_cleanup_(buffer_deinit) struct buffer parameters = {};
+
+	json_begin_object(&parameters, NULL);
+	if (key)
+		json_write_string(&parameters, key, value);
+	json_end_object(&parameters);
+	return send_error(call, error, &parameters);
+}
+
+int call_invalid_parameter(const struct call *call, const char *name)
+{
+	return call_error(call, SERVICE_ERROR("InvalidParameter"), "parameter", name);
+}
+
+int call_limit_exceeded(const struct call *call, const char *limit, uint64_t maximum)
+{
+	_cleanup_(buffer_deinit) struct buffer parameters = {};
+
+	json_begin_object(&parameters, NULL);
+	json_write_string(&parameters, "limit", limit);
+	json_write_count(&parameters, "maximum", maximum);
+	json_end_object(&parameters);
+	return send_error(call, "io.pmud.counters.LimitExceeded", &parameters);
+}
+
+int call_reply(const struct call *call, const struct buffer *parameters, bool continues)
+{
+	const char *head = continues ? "{\"continues\":true,\"parameters\":" : "{\"parameters\":";
+	int r = 0;
+
+	if (parameters && strlen(head) + parameters->length + 2 > CALL_REPLY_MAX) {
+		r = call_limit_exceeded(call, "replyBytes", CALL_REPLY_MAX);
+	} else {
+		r = send_message(call, head, parameters, false);
+		if (r != -ENOBUFS)
+			return r;
+		r = call_limit_exceeded(call, "queuedBytes", CONNECTION_QUEUE_MAX);
+	}
+	return r < 0 ? r : 1;
+}
+
+const char *call_string(const struct call *call, const char *name)
+{
+	return json_string_value(json_object_get(call->parameters, name));
+}
+
+bool call_bool(const struct call *call, const char *name)
+{
+	return json_is_true(json_object_get(call->parameters, name));
+}
+
+int64_t call_int(const struct call *call, const char *name, int64_t absent)
+{
+	const json_t *value = json_object_get(call->parameters, name);
+
+	return json_is_integer(value) ? json_integer_value(value) : absent;
+}
+
+static bool is_absent(const json_t *value)
+{
+	return !value || json_is_null(value);
+}
+
+static bool has_type(const json_t *value, enum parameter_type type)
+{
+	if (type == PARAMETER_STRING)
+		return json_is_string(value) &&
+		       strlen(json_string_value(value)) == json_string_length(value);
+	return type == PARAMETER_BOOL ? json_is_boolean(value) : json_is_integer(value);
+}
+
+/* The name of a parameter that is unknown, ill-typed or missing, or NULL. */
+static const char *find_bad_parameter(const struct parameter *known, json_t *given)
+{
+	const char *name = NULL;
+	json_t *value = NULL;
+
+	json_object_foreach(given, name, value) {
+		const struct parameter *parameter = known;
+
+		while (parameter && parameter->name && !text_equal(parameter->name, name))
+			parameter++;
+		if (!parameter || !parameter->name ||
+		    (!is_absent(value) && !has_type(value, parameter->type)))
+			return name;
+	}
+	for (; known && known->name; known++)
+		if (known->required && is_absent(json_object_get(given, known->name)))
+			return known->name;
+	return NULL;
+}
+
+static const char *find_bad_member(const json_t *message)
+{
+	static const char *const flags[] = { "more", "oneway", "upgrade" };
+	const json_t *parameters = json_object_get(message, "parameters");
+
+	for (size_t i = 0; i < ARRAY_SIZE(flags); i++) {
+		const json_t *flag = json_object_get(message, flags[i]);
+
+		if (!is_absent(flag) && !json_is_boolean(flag))
+			return flags[i];
+	}
+	if (json_is_true(json_object_get(message, "upgrade")))
+		return "upgrade";
+	return is_absent(parameters) || json_is_object(parameters) ? NULL : "parameters";
+}
+
+static int run_method(const struct call *call, const struct method *method, const json_t *message,
+                      void *userdata)
+{
+	if (call->connection->access < method->access)
+		return call_error(call, SERVICE_ERROR("PermissionDenied"), NULL, NULL);
+
+	const char *bad = find_bad_member(message);
+
+	if (!bad)
+		bad = find_bad_parameter(method->parameters,
+		                         json_object_get(message, "parameters"));
+	if (bad)
+		return call_invalid_parameter(call, bad);
+	if (method->stream_only && (!call->more || call->oneway))
+		return call_error(call, SERVICE_ERROR("ExpectedMore"), NULL, NULL);
+	return method->handler(call, userdata);
+}
+
+int call_dispatch(struct connection *connection, const char *text, size_t length,
+                  const struct interface *const *interfaces, void *userdata)
+{
+	_cleanup_(json_decrefp) json_t *message =
+		json_loadb(text, length, JSON_REJECT_DUPLICATES | JSON_ALLOW_NUL, NULL);
+	const json_t *method_json = json_object_get(message, "method");
+	const struct call call = {
+		.connection = connection,
+		.parameters = json_object_get(message, "parameters"),
+		.more = json_is_true(json_object_get(message, "more")),
+		.oneway = json_is_true(json_object_get(message, "oneway")),
+	};
+
+	if (!has_type(method_json, PARAMETER_STRING))
+		return -EBADMSG;
+
+	const char *name = json_string_value(method_json);
+	const char *dot = strrchr(name, '.');
+
+	if (!dot)
+		return call_invalid_parameter(&call, "method");
+
+	_cleanup_free_ char *interface = strndup(name, (size_t)(dot - name));
+
+	if (!interface)
+		return -ENOMEM;
+	while (*interfaces && !text_equal((*interfaces)->name, interface))
+		interfaces++;
+	if (!*interfaces)
+		return call_error(&call, SERVICE_ERROR("InterfaceNotFound"), "interface",
+		                  interface);
+
+	for (const struct method *method = (*interfaces)->methods; method->name; method++)
+		if (text_equal(method->name, dot + 1))
+			return run_method(&call, method, message, userdata);
+	return call_error(&call, SERVICE_ERROR("MethodNotFound"), "method", name);
+}

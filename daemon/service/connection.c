@@ -1,0 +1,215 @@
+#include "service/connection.h"
+
+#include "base/cleanup.h"
+#include "loop.h"
+
+#include <poll.h>
+
+DEFINE_CLEANUP(struct connection *, connection_free)
+
+size_t connection_queued(const struct connection *connection)
+{
+	return evbuffer_get_length(connection->output);
+}
+
+/* Whatever happened, what to do about it is decided in on_turn(), with no caller on the stack. */
+static void request_turn(struct connection *connection)
+{
+	loop_schedule(connection->turn_event, 0);
+}
+
+static void end_output(struct connection *connection)
+{
+	connection->output_ended = true;
+	evbuffer_drain(connection->output, connection_queued(connection));
+}
+
+static void end_input(struct connection *connection)
+{
+	connection->input_ended = true;
+	evbuffer_drain(connection->input, evbuffer_get_length(connection->input));
+}
+
+static void flush(struct connection *connection)
+{
+	const int n = connection_queued(connection) > 0
+	                      ? evbuffer_write(connection->output, connection->fd)
+	                      : 0;
+
+	if (n > 0)
+		connection->progress_ns = clock_now_ns(CLOCK_MONOTONIC);
+	else if (n < 0 && errno != EAGAIN && errno != EINTR)
+		end_output(connection);
+
+	if (connection_queued(connection) > 0 && event_add(connection->write_event, NULL) < 0)
+		end_output(connection);
+	if (connection_queued(connection) == 0)
+		request_turn(connection);
+}
+
+static void on_writable(evutil_socket_t fd, short what, void *userdata)
+{
+	flush(userdata);
+}
+
+int connection_send(struct connection *connection, const struct evbuffer_iovec *parts, size_t count,
+                    bool urgent)
+{
+	const size_t queued = connection_queued(connection);
+	size_t length = 1;
+
+	if (connection->output_ended)
+		return 0;
+	for (size_t i = 0; i < count; i++)
+		length += parts[i].iov_len;
+	if (!urgent && queued + length > CONNECTION_QUEUE_MAX)
+		return -ENOBUFS;
+
+	/* With the room made first, a message is queued whole or not at all. */
+	if (evbuffer_expand(connection->output, length) < 0)
+		return -ENOMEM;
+	for (size_t i = 0; i < count; i++)
+		evbuffer_add(connection->output, parts[i].iov_base, parts[i].iov_len);
+	evbuffer_add(connection->output, "", 1);
+
+	if (queued == 0)
+		connection->progress_ns = clock_now_ns(CLOCK_MONOTONIC);
+	flush(connection);
+	if (connection_queued(connection) > 0)
+		connection->owner->backed_up(connection->owner->userdata, connection);
+	return 0;
+}
+
+void connection_begin_stream(struct connection *connection, void *stream,
+                             void (*stream_free)(void *stream))
+{
+	connection->stream = stream;
+	connection->stream_free = stream_free;
+}
+
+void connection_end_stream(struct connection *connection)
+{
+	if (connection->stream)
+		connection->stream_free(TAKE(connection->stream));
+	request_turn(connection);
+}
+
+void connection_close(struct connection *connection)
+{
+	end_input(connection);
+	connection_end_stream(connection);
+}
+
+/* Returns whether there was a message to handle. */
+static bool handle_message(struct connection *connection)
+{
+	const struct connection_owner *owner = connection->owner;
+	const ev_ssize_t end = evbuffer_search(connection->input, "", 1, NULL).pos;
+	const size_t length = end < 0 ? evbuffer_get_length(connection->input) : (size_t)end;
+
+	if (length > CONNECTION_REQUEST_MAX) {
+		owner->oversized(owner->userdata, connection);
+		end_input(connection);
+		return true;
+	}
+	if (end < 0)
+		return false;
+
+	const char *text = (const char *)evbuffer_pullup(connection->input, end + 1);
+
+	if (!text || owner->message(owner->userdata, connection, text, length) < 0)
+		end_input(connection);
+	else
+		evbuffer_drain(connection->input, length + 1);
+	return true;
+}
+
+/* A client that has only shut down its writing side still wants its replies. */
+static bool has_hung_up(const struct connection *connection)
+{
+	struct pollfd state = { .fd = connection->fd };
+
+	return poll(&state, 1, 0) > 0 && (state.revents & (POLLHUP | POLLERR));
+}
+
+static void advance(struct connection *connection)
+{
+	if (connection->stream &&
+	    (connection->output_ended || (connection->input_ended && has_hung_up(connection)))) {
+		end_output(connection);
+		connection_end_stream(connection);
+	}
+
+	if (!connection->stream && connection_queued(connection) == 0) {
+		if (handle_message(connection)) {
+			request_turn(connection);
+		} else if (connection->input_ended) {
+			connection->owner->finished(connection->owner->userdata, connection);
+			return;
+		}
+	}
+
+	if (connection->input_ended ||
+	    evbuffer_get_length(connection->input) > CONNECTION_REQUEST_MAX)
+		event_del(connection->read_event);
+	else
+		event_add(connection->read_event, NULL);
+}
+
+static void on_turn(evutil_socket_t fd, short what, void *userdata)
+{
+	advance(userdata);
+}
+
+static void on_readable(evutil_socket_t fd, short what, void *userdata)
+{
+	struct connection *connection = userdata;
+	const int n = evbuffer_read(connection->input, fd, CONNECTION_REQUEST_MAX);
+
+	if (n == 0 || (n < 0 && errno != EAGAIN && errno != EINTR))
+		connection->input_ended = true;
+	if (!evtimer_pending(connection->turn_event, NULL))
+		advance(connection);
+}
+
+int connection_new(struct event_base *base, int fd, const struct connection_owner *owner,
+                   struct connection **ret)
+{
+	_cleanup_(connection_freep) struct connection *connection = malloc(sizeof(*connection));
+
+	if (!connection) {
+		close(fd);
+		return -ENOMEM;
+	}
+	*connection = (struct connection){
+		.owner = owner,
+		.fd = fd,
+		.input = evbuffer_new(),
+		.output = evbuffer_new(),
+		.read_event = loop_add(base, fd, EV_READ | EV_PERSIST, 0, on_readable, connection),
+		.write_event = event_new(base, fd, EV_WRITE, on_writable, connection),
+		.turn_event = evtimer_new(base, on_turn, connection),
+	};
+	if (!connection->input || !connection->output || !connection->read_event ||
+	    !connection->write_event || !connection->turn_event)
+		return -ENOMEM;
+	*ret = TAKE(connection);
+	return 0;
+}
+
+void connection_free(struct connection *connection)
+{
+	if (!connection)
+		return;
+	if (connection->stream)
+		connection->stream_free(connection->stream);
+	loop_remove(connection->read_event);
+	loop_remove(connection->write_event);
+	loop_remove(connection->turn_event);
+	if (connection->input)
+		evbuffer_free(connection->input);
+	if (connection->output)
+		evbuffer_free(connection->output);
+	close(connection->fd);
+	free(connection);
+}

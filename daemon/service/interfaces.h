@@ -1,0 +1,18 @@
+/* The interfaces that pmud serves. Every handler's userdata is the struct daemon. */
+#pragma once
+
+#include "service/call.h"
+
+extern const struct interface counters_interface;
+extern const struct interface status_interface;
+extern const struct interface systemd_interface;
+extern const struct interface varlink_interface;
+
+/* Ends with NULL. */
+extern const struct interface *const interfaces[];
+
+/* The .varlink files, embedded at build time. */
+extern const char io_pmud_counters_varlink[];
+extern const char io_pmud_status_varlink[];
+extern const char io_systemd_service_varlink[];
+extern const char org_varlink_service_varlink[];

@@ -1,0 +1,69 @@
+#include "service/answer.h"
+#include "service/interfaces.h"
+#include "service/watch.h"
+
+enum {
+	INTERVAL_MS_MIN = 10,
+	INTERVAL_MS_DEFAULT = 1000,
+	INTERVAL_MS_MAX = 3600 * 1000
+};
+
+static int read_counters(const struct call *call, void *userdata)
+{
+	const struct daemon *daemon = userdata;
+	_cleanup_(query_deinit) struct query query = {};
+	_cleanup_(selection_deinit) struct selection selection = {};
+	_cleanup_(totals_deinit) struct totals totals = {};
+	_cleanup_(answer_deinit) struct answer answer = { .call = call };
+	struct reading reading;
+	int r = query_init(&query, call, daemon);
+
+	if (r == 0)
+		r = query_run(&query, call, daemon->counting, &selection);
+	answer.time_ns = clock_now_ns(CLOCK_REALTIME);
+
+	for (size_t i = 0; r == 0 && i < selection.count; i++) {
+		struct series *series = selection.series[i];
+
+		r = series_totals(series, &daemon->counting->cpus, query.per_cpu, &totals);
+		for (size_t row = query_first_row(&query, &totals); r == 0 && row < totals.n_rows;
+		     row++) {
+			reading_of_totals(&reading, &totals, row, &series->common_start);
+			r = answer_add(&answer, series, &reading);
+		}
+	}
+	return r != 0 ? r : answer_finish(&answer);
+}
+
+static int watch_counters(const struct call *call, void *userdata)
+{
+	const int64_t interval_ms = call_int(call, "intervalMs", INTERVAL_MS_DEFAULT);
+
+	if (interval_ms < INTERVAL_MS_MIN || interval_ms > INTERVAL_MS_MAX)
+		return call_invalid_parameter(call, "intervalMs");
+	return watch_start(call, userdata, (uint64_t)interval_ms * NS_PER_MS);
+}
+
+static const struct parameter read_parameters[] = {
+	{ "cgroup", PARAMETER_STRING, false },
+	{ "profile", PARAMETER_STRING, false },
+	{ "perCpu", PARAMETER_BOOL, false },
+	{},
+};
+
+static const struct parameter watch_parameters[] = {
+	{ "cgroup", PARAMETER_STRING, false },
+	{ "profile", PARAMETER_STRING, false },
+	{ "perCpu", PARAMETER_BOOL, false },
+	{ "intervalMs", PARAMETER_INT, false },
+	{},
+};
+
+static const struct method methods[] = {
+	{ "Read", read_counters, ACCESS_READ, read_parameters, false },
+	{ "Watch", watch_counters, ACCESS_READ, watch_parameters, true },
+	{},
+};
+
+const struct interface counters_interface = { "io.pmud.counters", io_pmud_counters_varlink,
+	                                      methods };

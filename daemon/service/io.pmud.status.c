@@ -1,0 +1,102 @@
+#include "daemon.h"
+#include "perf/diagnose.h"
+#include "service/interfaces.h"
+#include "service/status-profile.h"
+#include "varlink/json-writer.h"
+
+static void write_host(struct buffer *out, const struct daemon *daemon,
+                       const struct text_list *core_pmus)
+{
+	const struct cpus *cpus = &daemon->counting->cpus;
+	uint64_t online = 0;
+	int32_t paranoid = 0;
+
+	for (size_t i = 0; i < cpus->count; i++)
+		online += cpus->slots[i].online;
+
+	json_begin_object(out, "host");
+	json_write_string(out, "cpu", daemon->encoder->cpu.full_name);
+	json_write_count(out, "onlineCpus", online);
+	json_begin_array(out, "corePmus");
+	for (size_t i = 0; i < core_pmus->count; i++)
+		json_write_string(out, NULL, core_pmus->items[i]);
+	json_end_array(out);
+	json_write_string(out, "cgroupMount", daemon->counting->hierarchy.mount_point);
+	if (diagnose_paranoid_level(&paranoid) == 0)
+		json_write_integer(out, "perfEventParanoid", paranoid);
+	json_end_object(out);
+}
+
+static void write_usage(struct buffer *out, const struct counting *counting)
+{
+	const struct cgroup_tree_health *health = cgroup_tree_health(counting->tree);
+
+	json_begin_object(out, "descriptors");
+	json_write_count(out, "used", counting->budget.used);
+	json_write_count(out, "needed", budget_needed(&counting->budget));
+	json_write_count(out, "limit", counting->budget.limit);
+	json_end_object(out);
+
+	json_begin_object(out, "cgroups");
+	json_write_count(out, "counted", counting->n_live_cgroups);
+	json_write_count(out, "gone", counting->n_gone_cgroups);
+	json_write_count(out, "missed", health->missed);
+	json_write_count(out, "overflows", health->overflows);
+	json_end_object(out);
+}
+
+static void write_problems(struct buffer *out, const struct daemon *daemon)
+{
+	const struct configuration *configuration = &daemon->configuration;
+	_cleanup_(diagnostics_deinit) struct diagnostics host = {};
+
+	counting_report(daemon->counting, &host);
+	json_begin_array(out, "problems");
+	diagnostics_write_json(out, NULL, &host);
+	diagnostics_write_json(out, configuration->settings_path,
+	                       &configuration->settings_diagnostics);
+	diagnostics_write_json(out, configuration->failed_folder,
+	                       &configuration->folder_diagnostics);
+	json_end_array(out);
+}
+
+static int get_status(const struct call *call, void *userdata)
+{
+	const struct daemon *daemon = userdata;
+	const struct profile_files *files = &daemon->configuration.files;
+	_cleanup_(text_list_deinit) struct text_list core_pmus = {};
+	_cleanup_(selection_deinit) struct selection all = {};
+	_cleanup_(buffer_deinit) struct buffer out = {};
+	int r = counting_select(daemon->counting, NULL, NULL, &all);
+
+	if (r >= 0)
+		r = counting_refresh(daemon->counting, &all);
+	if (r >= 0)
+		r = diagnose_core_pmus(daemon->encoder->sysfs, &core_pmus);
+	if (r < 0)
+		return r;
+
+	json_begin_object(&out, NULL);
+	json_write_string(&out, "version", PACKAGE_VERSION);
+	json_write_count(&out, "pid", (uint64_t)getpid());
+	json_write_count(&out, "startedNs", daemon->started_ns);
+	json_write_string(&out, "backend", daemon->counting->backend->ops->name);
+	write_host(&out, daemon, &core_pmus);
+	write_usage(&out, daemon->counting);
+
+	json_begin_array(&out, "profiles");
+	for (size_t i = 0; r >= 0 && i < files->count; i++)
+		r = status_write_profile(&out, &files->items[i], daemon->counting, &all);
+	json_end_array(&out);
+
+	write_problems(&out, daemon);
+	json_end_object(&out);
+	return r < 0 ? r : call_reply(call, &out, false);
+}
+
+static const struct method methods[] = {
+	{ "GetStatus", get_status, ACCESS_READ, NULL, false },
+	{},
+};
+
+const struct interface status_interface = { "io.pmud.status", io_pmud_status_varlink, methods };

@@ -1,0 +1,23 @@
+/* The listening socket: systemd's if it passed one, and else one of our own. */
+#pragma once
+
+#include "service/access.h"
+
+#include <pmud/error.h>
+
+struct listener {
+	int fd;
+	/* Set only for a socket that we made, and so must remove. */
+	char *own_path;
+	ino_t own_inode;
+};
+
+#define LISTENER_EMPTY   \
+	{                \
+		.fd = -1 \
+	}
+
+/* path may be NULL for the default. A socket from systemd wins over it. */
+int listener_init(struct listener *listener, const char *path, const struct access_group *group,
+                  struct pmud_error *error);
+void listener_deinit(struct listener *listener);

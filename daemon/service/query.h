@@ -1,0 +1,29 @@
+/* Which readings a caller of Read or Watch has asked for. */
+#pragma once
+
+#include "daemon.h"
+#include "service/call.h"
+
+/* The most counters in one answer. It bounds the reply, and what a watcher makes the daemon keep.
+ */
+enum {
+	QUERY_COUNTERS_MAX = 262144
+};
+
+struct query {
+	/* Its text is NULL for all. */
+	struct pattern cgroup;
+	char *profile;
+	bool per_cpu;
+};
+
+/* Both return 1 if they have answered the call with an error. */
+int query_init(struct query *query, const struct call *call, const struct daemon *daemon);
+/* Selects the series and reads their counters. */
+int query_run(const struct query *query, const struct call *call, struct counting *counting,
+              struct selection *ret);
+
+void query_deinit(struct query *query);
+
+/* The first row of the totals that the caller wants. The rest follow it. */
+size_t query_first_row(const struct query *query, const struct totals *totals);
