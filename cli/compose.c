@@ -1,0 +1,38 @@
+#include "output.h"
+#include "registers.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+static int run(const struct invocation *invocation)
+{
+	const struct register_layout *layout = NULL;
+	struct pmud_error error;
+	uint32_t vendor = 0;
+	uint64_t reg = 0;
+	const int status = registers_select(invocation, &layout, &vendor);
+
+	if (status != EXIT_SUCCESS)
+		return status;
+	if (register_compose(layout, vendor, invocation->arguments + 1, invocation->n_arguments - 1,
+	                     &reg, &error) < 0)
+		return output_failure("%s", error.message);
+
+	if (invocation->json)
+		printf("{\"value\":\"0x%" PRIx64 "\"}\n", reg);
+	else
+		printf("0x%" PRIx64 "\n", reg);
+	return EXIT_SUCCESS;
+}
+
+const struct verb compose_verb = {
+	.name = "compose",
+	.synopsis = "perfevtsel FIELD=VALUE...",
+	.summary = "make a register value from its fields",
+	.examples = "pmuctl compose perfevtsel sel_event_select=0xc0 sel_usr=1 sel_en=1\n"
+		    "pmuctl compose perfevtsel event=0xa0 cmask=1 inv usr os",
+	.options = OPTION_CPU,
+	.arguments_min = 1,
+	.arguments_max = SIZE_MAX,
+	.run = run,
+};

@@ -1,0 +1,46 @@
+#include "event/encoder.h"
+#include "events.h"
+#include "output.h"
+#include "varlink/json-writer.h"
+#include "verb.h"
+
+static int run(const struct invocation *invocation)
+{
+	_cleanup_(pmud_encoder_freep) struct pmud_encoder *encoder = NULL;
+	_cleanup_(pmud_event_list_freep) struct pmud_event_list *list = NULL;
+	_cleanup_(buffer_deinit) struct buffer text = {};
+	struct pmud_error error;
+
+	for (size_t i = 0; i < invocation->n_arguments; i++)
+		buffer_printf(&text, "%s ", invocation->arguments[i]);
+	if (buffer_status(&text) < 0)
+		return output_failure("out of memory");
+	if (pmud_encoder_new(invocation->cpu, invocation->sysfs, &encoder, &error) < 0 ||
+	    pmud_encoder_encode(encoder, text_trim(text.data), &list, &error) < 0)
+		return output_failure("%s", error.message);
+
+	for (const struct pmud_event *event = list->events; event < list->events + list->count;
+	     event++)
+		for (size_t i = 0; i < event->warnings.count; i++)
+			output_message("warning: %s: %s", event->name, event->warnings.items[i]);
+	if (!invocation->json)
+		return events_print(list, NULL);
+
+	buffer_clear(&text);
+	json_begin_object(&text, NULL);
+	events_write_json(&text, list);
+	json_end_object(&text);
+	return output_json_text(&text);
+}
+
+const struct verb encode_verb = {
+	.name = "encode",
+	.synopsis = "EVENT...",
+	.summary = "show what events ask of the kernel",
+	.examples = "pmuctl encode '{cycles,instructions}:u' perfevtsel/0x5100c0/\n"
+		    "pmuctl encode --cpu GenuineIntel-6-F RS_UOPS_DISPATCHED:c=1:i=1:u",
+	.options = OPTION_CPU | OPTION_SYSFS,
+	.arguments_min = 1,
+	.arguments_max = SIZE_MAX,
+	.run = run,
+};

@@ -1,0 +1,245 @@
+/* pmuctl's command line: options may stand anywhere, and the first other word is the verb. */
+#include "base/array.h"
+#include "base/cleanup.h"
+#include "base/duration.h"
+#include "base/suggestion.h"
+#include "output.h"
+#include "verb.h"
+
+#include <getopt.h>
+
+#define usage_error(...) (output_message(__VA_ARGS__), EXIT_USAGE)
+
+enum {
+	INTERVAL_MS_MIN = 10,
+	INTERVAL_MS_MAX = 3600 * 1000
+};
+
+/* Options with no short form. The others' key is their letter. */
+enum {
+	KEY_LONG_ONLY = 256,
+	KEY_PER_CPU,
+	KEY_CPU,
+	KEY_SYSFS,
+	KEY_SOCKET
+};
+
+static const struct verb *const verbs[] = {
+	&status_verb, &read_verb,   &watch_verb,  &reload_verb,
+	&check_verb,  &encode_verb, &decode_verb, &compose_verb,
+};
+
+static const struct option_row {
+	const char *name;
+	const char *argument;
+	int key;
+	/* 0 for those that go with every verb. */
+	uint32_t set;
+	const char *help;
+} option_rows[] = {
+	{ "profile", "NAME", 'p', OPTION_PROFILE, "only this profile" },
+	{ "per-cpu", NULL, KEY_PER_CPU, OPTION_PER_CPU,
+	  "a reading for each CPU, in place of their sum" },
+	{ "interval", "TIME", 'i', OPTION_INTERVAL, "such as 200ms or 5s; the default is 1s" },
+	{ "count", "N", 'n', OPTION_COUNT, "stop after N intervals" },
+	{ "cpu", "MODEL", KEY_CPU, OPTION_CPU, "for this processor, such as GenuineIntel-6-8F" },
+	{ "sysfs", "DIR", KEY_SYSFS, OPTION_SYSFS, "read PMUs from this tree, in place of /sys" },
+	{ "socket", "PATH", KEY_SOCKET, 0,
+	  "the daemon's socket; the default is $PMUD_SOCKET, or /run/pmud/io.pmud" },
+	{ "json", NULL, 'j', 0, "print JSON" },
+	{ "help", NULL, 'h', 0, "show this" },
+	{ "version", NULL, 'V', 0, "show the version" },
+};
+
+struct command_line {
+	struct invocation invocation;
+	uint32_t options_given;
+	bool help;
+	bool version;
+};
+
+static void print_options(uint32_t sets)
+{
+	puts("\nOptions:");
+	for (const struct option_row *row = option_rows;
+	     row < option_rows + ARRAY_SIZE(option_rows); row++) {
+		char form[32];
+
+		if (row->set != 0 && !(row->set & sets))
+			continue;
+		snprintf(form, sizeof(form), "--%s %s", row->name,
+		         row->argument ? row->argument : "");
+		if (row->key < KEY_LONG_ONLY)
+			printf("  -%c, %-17s%s\n", row->key, form, row->help);
+		else
+			printf("      %-17s%s\n", form, row->help);
+	}
+}
+
+static int print_help(const struct verb *verb)
+{
+	if (!verb) {
+		puts("Usage: pmuctl [OPTION]... VERB [ARGUMENT]...\nRead pmud's counters, and work "
+		     "with profiles and event encodings.\n\nVerbs:");
+		for (size_t i = 0; i < ARRAY_SIZE(verbs); i++)
+			printf("  %-9s%s\n", verbs[i]->name, verbs[i]->summary);
+		print_options(0);
+		puts("\nSee 'pmuctl VERB --help' and pmuctl(1).");
+		return EXIT_SUCCESS;
+	}
+
+	printf("Usage: pmuctl %s [OPTION]... %s\n  %s\n", verb->name, verb->synopsis,
+	       verb->summary);
+	print_options(verb->options);
+	fputs("\nExamples:\n  ", stdout);
+	for (const char *p = verb->examples; *p != '\0'; p++)
+		printf("%c%s", *p, *p == '\n' ? "  " : "");
+	putchar('\n');
+	return EXIT_SUCCESS;
+}
+
+static int take_interval(struct invocation *invocation, const char *text)
+{
+	struct pmud_error error;
+	uint64_t ns = 0;
+
+	if (duration_parse(text, &ns, &error) < 0)
+		return usage_error("--interval: %s", error.message);
+	if (ns < INTERVAL_MS_MIN * NS_PER_MS || ns > INTERVAL_MS_MAX * NS_PER_MS)
+		return usage_error("--interval: '%s' is not between 10ms and 1h", text);
+	invocation->interval_ms = (uint32_t)(ns / NS_PER_MS);
+	return EXIT_SUCCESS;
+}
+
+static int take_option(struct command_line *line, int key, const char *text)
+{
+	struct invocation *invocation = &line->invocation;
+
+	switch (key) {
+	case 'p':
+		invocation->profile = text;
+		break;
+	case KEY_PER_CPU:
+		invocation->per_cpu = true;
+		break;
+	case 'i':
+		return take_interval(invocation, text);
+	case 'n':
+		if (text_to_u64(text, 10, &invocation->count) < 0 || invocation->count == 0)
+			return usage_error("--count: '%s' is not a whole number above 0", text);
+		break;
+	case KEY_CPU:
+		invocation->cpu = text;
+		break;
+	case KEY_SYSFS:
+		invocation->sysfs = text;
+		break;
+	case KEY_SOCKET:
+		invocation->socket = text;
+		break;
+	case 'j':
+		invocation->json = true;
+		break;
+	case 'h':
+		line->help = true;
+		break;
+	default:
+		line->version = true;
+	}
+	return EXIT_SUCCESS;
+}
+
+static int bad_option(int key, const char *word)
+{
+	struct suggestion suggestion = { .typed = word };
+
+	if (key == ':')
+		return usage_error("%s needs a value", word);
+	if (!text_after(word, "--"))
+		return usage_error("unknown option -%c; see 'pmuctl --help'", optopt);
+
+	for (size_t i = 0; i < ARRAY_SIZE(option_rows); i++) {
+		char name[32];
+
+		snprintf(name, sizeof(name), "--%s", option_rows[i].name);
+		suggestion_offer(&suggestion, name);
+	}
+	return usage_error("unknown option %s%s", word,
+	                   suggestion.hint[0] != '\0' ? suggestion.hint : "; see 'pmuctl --help'");
+}
+
+static int parse_options(struct command_line *line, int argc, char **argv)
+{
+	struct option options[ARRAY_SIZE(option_rows) + 1] = {};
+
+	for (size_t i = 0; i < ARRAY_SIZE(option_rows); i++)
+		options[i] =
+			(struct option){ option_rows[i].name,
+			                 option_rows[i].argument ? required_argument : no_argument,
+			                 NULL, option_rows[i].key };
+
+	for (int key = 0; (key = getopt_long(argc, argv, ":p:i:n:jhV", options, NULL)) >= 0;) {
+		const int status = key == '?' || key == ':' ? bad_option(key, argv[optind - 1])
+		                                            : take_option(line, key, optarg);
+
+		if (status != EXIT_SUCCESS)
+			return status;
+		for (size_t i = 0; i < ARRAY_SIZE(option_rows); i++)
+			if (option_rows[i].key == key)
+				line->options_given |= option_rows[i].set;
+	}
+	return EXIT_SUCCESS;
+}
+
+static int run_verb(const struct verb *verb, const struct command_line *line)
+{
+	const size_t n_arguments = line->invocation.n_arguments;
+
+	if (line->help)
+		return print_help(verb);
+	for (size_t i = 0; i < ARRAY_SIZE(option_rows); i++)
+		if (option_rows[i].set & line->options_given & ~verb->options)
+			return usage_error("%s takes no --%s", verb->name, option_rows[i].name);
+	if (n_arguments < verb->arguments_min || n_arguments > verb->arguments_max)
+		return usage_error("too %s arguments; usage: pmuctl %s %s",
+		                   n_arguments < verb->arguments_min ? "few" : "many", verb->name,
+		                   verb->synopsis);
+	return verb->run(&line->invocation);
+}
+
+static int run(int argc, char **argv)
+{
+	struct command_line line = {};
+	const int status = parse_options(&line, argc, argv);
+
+	if (status != EXIT_SUCCESS)
+		return status;
+	if (line.version) {
+		puts("pmuctl " PACKAGE_VERSION);
+		return EXIT_SUCCESS;
+	}
+	if (optind == argc)
+		return line.help ? print_help(NULL)
+		                 : usage_error("no verb given; see 'pmuctl --help'");
+
+	struct suggestion suggestion = { .typed = argv[optind] };
+
+	line.invocation.arguments = argv + optind + 1;
+	line.invocation.n_arguments = (size_t)(argc - optind - 1);
+	for (size_t i = 0; i < ARRAY_SIZE(verbs); i++) {
+		if (text_equal(verbs[i]->name, suggestion.typed))
+			return run_verb(verbs[i], &line);
+		suggestion_offer(&suggestion, verbs[i]->name);
+	}
+	return usage_error("unknown verb '%s'%s", suggestion.typed,
+	                   suggestion.hint[0] != '\0' ? suggestion.hint : "; see 'pmuctl --help'");
+}
+
+int main(int argc, char **argv)
+{
+	const int status = run(argc, argv);
+
+	if ((fflush(stdout) != 0 || ferror(stdout)) && errno != EPIPE)
+		return output_failure("cannot write the output: %m");
+	return status;
+}

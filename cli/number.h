@@ -1,0 +1,17 @@
+/* Numbers for people. Each is returned by value, for use in the expression that made it. */
+#pragma once
+
+#include <stdint.h>
+
+struct number_text {
+	char text[48];
+};
+
+/* Every digit: "1,234,567". */
+struct number_text number_exact(uint64_t number);
+
+/* The three digits that matter: "0.734", "12.5", "1.23M". */
+struct number_text number_short(double number);
+
+/* "850 ns", "12.3 ms", "4.20 s". */
+struct number_text number_duration(double ns);

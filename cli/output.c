@@ -1,0 +1,78 @@
+#include "output.h"
+
+#include "base/cleanup.h"
+#include "base/escape.h"
+
+#include <inttypes.h>
+#include <stdarg.h>
+
+void output_line(FILE *stream, const char *format, ...)
+{
+	_cleanup_(buffer_deinit) struct buffer printable = {};
+	_cleanup_free_ char *text = NULL;
+	va_list arguments;
+
+	va_start(arguments, format);
+	if (vasprintf(&text, format, arguments) < 0)
+		text = NULL;
+	va_end(arguments);
+	escape_printable(&printable, text ? text : "out of memory");
+
+	/* So that the two stay in order when they lead to one pipe. */
+	if (stream == stderr)
+		fflush(stdout);
+	fprintf(stream, "%s\n", buffer_text(&printable));
+}
+
+void output_problem(FILE *stream, const char *indent, const char *file, int64_t line,
+                    const char *severity, const char *message)
+{
+	if (!file)
+		output_line(stream, "%s%s: %s", indent, severity, message);
+	else if (line == 0)
+		output_line(stream, "%s%s: %s: %s", indent, file, severity, message);
+	else
+		output_line(stream, "%s%s:%" PRId64 ": %s: %s", indent, file, line, severity,
+		            message);
+}
+
+void output_problems(FILE *stream, const char *indent, const json_t *problems)
+{
+	for (size_t i = 0; i < json_array_size(problems); i++) {
+		const json_t *problem = json_array_get(problems, i);
+
+		output_problem(stream, indent, json_string_value(json_object_get(problem, "file")),
+		               member_integer(problem, "line"), member_string(problem, "severity"),
+		               member_string(problem, "message"));
+	}
+}
+
+int output_json(const json_t *json)
+{
+	_cleanup_free_ char *text = json_dumps(json, JSON_COMPACT | JSON_ENSURE_ASCII);
+
+	if (!text)
+		return output_failure("out of memory");
+	puts(text);
+	return EXIT_SUCCESS;
+}
+
+int output_json_text(const struct buffer *json)
+{
+	if (buffer_status(json) < 0)
+		return output_failure("out of memory");
+	puts(buffer_text(json));
+	return EXIT_SUCCESS;
+}
+
+const char *member_string(const json_t *object, const char *key)
+{
+	const char *text = json_string_value(json_object_get(object, key));
+
+	return text ? text : "";
+}
+
+int64_t member_integer(const json_t *object, const char *key)
+{
+	return json_integer_value(json_object_get(object, key));
+}

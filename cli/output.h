@@ -1,0 +1,31 @@
+/* Results go to stdout and messages to stderr, and no byte from outside reaches either unescaped.
+ */
+#pragma once
+
+#include "base/buffer.h"
+
+#include <jansson.h>
+#include <stdint.h>
+#include <stdio.h>
+
+/* One line, to which the newline is added. */
+void output_line(FILE *stream, const char *format, ...) __attribute__((format(printf, 2, 3)));
+
+#define output_message(...) output_line(stderr, "pmuctl: " __VA_ARGS__)
+/* Evaluates to the exit status. */
+#define output_failure(...) (output_message(__VA_ARGS__), EXIT_FAILURE)
+
+/* As a compiler would: "FILE:LINE: error: MESSAGE". file may be NULL, and line 0. */
+void output_problem(FILE *stream, const char *indent, const char *file, int64_t line,
+                    const char *severity, const char *message);
+
+/* The same for each Problem of io.pmud.status in an array. */
+void output_problems(FILE *stream, const char *indent, const json_t *problems);
+
+/* One line of JSON. Both return the exit status. */
+int output_json(const json_t *json);
+int output_json_text(const struct buffer *json);
+
+/* "" or 0 where the member is missing. */
+const char *member_string(const json_t *object, const char *key);
+int64_t member_integer(const json_t *object, const char *key);

@@ -1,0 +1,35 @@
+#include "registers.h"
+
+#include "base/array.h"
+#include "base/suggestion.h"
+#include "event/cpu-model.h"
+#include "event/perfevtsel.h"
+#include "output.h"
+
+#include <stdlib.h>
+
+static const struct register_layout *const layouts[] = { &perfevtsel_layout };
+
+int registers_select(const struct invocation *invocation, const struct register_layout **ret,
+                     uint32_t *ret_vendor)
+{
+	struct suggestion suggestion = { .typed = invocation->arguments[0] };
+	struct cpu_model cpu = {};
+	struct pmud_error error;
+
+	if (invocation->cpu && cpu_model_parse(invocation->cpu, &cpu, &error) < 0)
+		return output_failure("%s", error.message);
+	*ret_vendor = cpu.vendor;
+
+	for (size_t i = 0; i < ARRAY_SIZE(layouts); i++) {
+		if (text_equal_fold(layouts[i]->name, suggestion.typed)) {
+			*ret = layouts[i];
+			return EXIT_SUCCESS;
+		}
+		suggestion_offer(&suggestion, layouts[i]->name);
+	}
+	output_message("unknown KIND '%s'%s", suggestion.typed,
+	               suggestion.hint[0] != '\0' ? suggestion.hint
+	                                          : "; this version knows perfevtsel");
+	return EXIT_USAGE;
+}

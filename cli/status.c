@@ -1,0 +1,143 @@
+#include "number.h"
+#include "output.h"
+#include "table.h"
+#include "varlink/link.h"
+#include "verb.h"
+
+#include <inttypes.h>
+
+static struct number_text member_number(const json_t *object, const char *key)
+{
+	return number_exact((uint64_t)member_integer(object, key));
+}
+
+static void add_pmus(struct table *table, const json_t *pmus)
+{
+	_cleanup_(buffer_deinit) struct buffer names = {};
+
+	for (size_t i = 0; i < json_array_size(pmus); i++)
+		buffer_printf(&names, "%s%s", i > 0 ? ", " : "",
+		              json_string_value(json_array_get(pmus, i)));
+	table_add(table, "Hardware PMU:");
+	table_add(table, "%s",
+	          names.length > 0 ? buffer_text(&names) : "none, so only software events count");
+}
+
+static int print_host(const json_t *status)
+{
+	_cleanup_(table_deinit) struct table table = { .alignment = "ll" };
+	const json_t *host = json_object_get(status, "host");
+	const json_t *cgroups = json_object_get(status, "cgroups");
+	const json_t *descriptors = json_object_get(status, "descriptors");
+
+	table_add(&table, "Daemon:");
+	table_add(&table, "pmud %s, PID %" PRId64 ", %s back end", member_string(status, "version"),
+	          member_integer(status, "pid"), member_string(status, "backend"));
+	table_add(&table, "CPU:");
+	table_add(&table, "%s, %s online", member_string(host, "cpu"),
+	          member_number(host, "onlineCpus").text);
+	add_pmus(&table, json_object_get(host, "corePmus"));
+	table_add(&table, "CGroups:");
+	table_add(&table, "%s counted, %s gone, %s too brief to count, under %s",
+	          member_number(cgroups, "counted").text, member_number(cgroups, "gone").text,
+	          member_number(cgroups, "missed").text, member_string(host, "cgroupMount"));
+	table_add(&table, "Descriptors:");
+	table_add(&table, "%s in counters, %s needed in all, limit %s",
+	          member_number(descriptors, "used").text,
+	          member_number(descriptors, "needed").text,
+	          member_number(descriptors, "limit").text);
+	return table_print(&table, false);
+}
+
+static const char *explain_state(const char *state)
+{
+	if (text_equal(state, "stale"))
+		return "stale: the file is unusable, and its last good version runs";
+	if (text_equal(state, "broken"))
+		return "broken: the file is unusable";
+	return text_equal(state, "otherCpu") ? "not running: CPU= names other processors" : state;
+}
+
+static const char *plural(int64_t count)
+{
+	return count == 1 ? "" : "s";
+}
+
+static void add_selector(struct table *table, const json_t *selector)
+{
+	const int64_t cgroups = member_integer(selector, "cgroups");
+
+	table_add(table, "%s=%s", member_string(selector, "key"),
+	          member_string(selector, "pattern"));
+	if (cgroups == 0)
+		table_add(table, "matches nothing");
+	else
+		table_add(table, "matches %" PRId64 " cgroup%s", cgroups, plural(cgroups));
+}
+
+static void add_event(struct table *table, const json_t *event)
+{
+	const json_t *states = json_object_get(event, "states");
+
+	for (size_t i = 0; i < json_array_size(states); i++) {
+		const json_t *state = json_array_get(states, i);
+		const int64_t cgroups = member_integer(state, "cgroups");
+
+		table_add(table, "%s", member_string(event, "name"));
+		if (json_object_get(state, "reason"))
+			table_add(table, "%s in %s%s: %s", member_string(state, "state"),
+			          member_string(state, "example"), cgroups > 1 ? " and others" : "",
+			          member_string(state, "reason"));
+		else
+			table_add(table, "%s in %" PRId64 " cgroup%s",
+			          member_string(state, "state"), cgroups, plural(cgroups));
+	}
+}
+
+static int print_profile(const json_t *profile)
+{
+	_cleanup_(table_deinit) struct table table = { .alignment = "ll", .indent = "  " };
+	const json_t *selectors = json_object_get(profile, "selectors");
+	const json_t *events = json_object_get(profile, "events");
+
+	putchar('\n');
+	output_line(stdout, "Profile %s (%s): %s", member_string(profile, "name"),
+	            member_string(profile, "file"), explain_state(member_string(profile, "state")));
+	output_problems(stdout, "  ", json_object_get(profile, "problems"));
+	for (size_t i = 0; i < json_array_size(selectors); i++)
+		add_selector(&table, json_array_get(selectors, i));
+	for (size_t i = 0; i < json_array_size(events); i++)
+		add_event(&table, json_array_get(events, i));
+	return table_print(&table, false);
+}
+
+static int run(const struct invocation *invocation)
+{
+	_cleanup_(link_deinit) struct link link = LINK_EMPTY;
+	_cleanup_json_ json_t *reply = NULL;
+	struct pmud_error error;
+
+	if (link_connect(&link, invocation->socket, &error) < 0 ||
+	    link_call(&link, "io.pmud.status.GetStatus", &reply, &error) < 0)
+		return output_failure("%s", error.message);
+	if (invocation->json)
+		return output_json(reply);
+
+	const json_t *profiles = json_object_get(reply, "profiles");
+	int status = print_host(reply);
+
+	output_problems(stdout, "", json_object_get(reply, "problems"));
+	if (json_array_size(profiles) == 0)
+		puts("\nThere are no profiles. See pmud.profile(5).");
+	for (size_t i = 0; status == EXIT_SUCCESS && i < json_array_size(profiles); i++)
+		status = print_profile(json_array_get(profiles, i));
+	return status;
+}
+
+const struct verb status_verb = {
+	.name = "status",
+	.synopsis = "",
+	.summary = "show the hardware, the profiles, and what is starved or unmatched",
+	.examples = "pmuctl status",
+	.run = run,
+};

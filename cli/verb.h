@@ -1,0 +1,58 @@
+/* What a verb of pmuctl is given, and the verbs that there are. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+enum {
+	EXIT_USAGE = 2
+};
+
+/* Bits. --socket, --json and --help go with every verb. */
+enum option_set {
+	OPTION_PROFILE = 1 << 0,
+	OPTION_PER_CPU = 1 << 1,
+	OPTION_INTERVAL = 1 << 2,
+	OPTION_COUNT = 1 << 3,
+	OPTION_CPU = 1 << 4,
+	OPTION_SYSFS = 1 << 5,
+};
+
+/* A string is NULL, and a number 0, where the option was not given. */
+struct invocation {
+	const char *socket;
+	const char *profile;
+	const char *cpu;
+	const char *sysfs;
+	bool json;
+	bool per_cpu;
+	uint32_t interval_ms;
+	uint64_t count;
+
+	/* What follows the verb. */
+	char *const *arguments;
+	size_t n_arguments;
+};
+
+struct verb {
+	const char *name;
+	const char *synopsis;
+	const char *summary;
+	/* One to a line. */
+	const char *examples;
+	uint32_t options;
+	size_t arguments_min;
+	size_t arguments_max;
+	/* Returns the exit status. */
+	int (*run)(const struct invocation *invocation);
+};
+
+extern const struct verb check_verb;
+extern const struct verb compose_verb;
+extern const struct verb decode_verb;
+extern const struct verb encode_verb;
+extern const struct verb read_verb;
+extern const struct verb reload_verb;
+extern const struct verb status_verb;
+extern const struct verb watch_verb;
