@@ -1,0 +1,170 @@
+ACLOCAL_AMFLAGS = -I build-aux/m4
+
+profiledir = $(prefix)/lib/pmud/profiles.d
+sysusersdir = $(prefix)/lib/sysusers.d
+varlinkdir = $(datadir)/pmud/varlink
+
+AM_CPPFLAGS = -D_GNU_SOURCE -DPMUD_PROFILE_DIR='"$(profiledir)"' \
+	-I$(srcdir)/include -I$(srcdir)/lib -I$(srcdir)/daemon \
+	$(JANSSON_CFLAGS) $(LIBEVENT_CFLAGS) $(LIBSYSTEMD_CFLAGS) $(CMOCKA_CFLAGS)
+AM_CFLAGS = -std=gnu11 -fvisibility=hidden $(WERROR) \
+	-Wall -Wextra -Wconversion -Wformat=2 -Wmissing-prototypes -Wshadow -Wstrict-prototypes \
+	-Wundef -Wvla -Wno-unused-parameter
+
+EXTRA_DIST = README.md dev
+CLEANFILES =
+
+# The programs link the library's code statically, internals included. libpmud exports the API.
+
+noinst_LTLIBRARIES = lib/libinternal.la
+lib_libinternal_la_LIBADD = $(JANSSON_LIBS) $(PFM_LIBS)
+lib_libinternal_la_SOURCES = \
+	lib/base/array.c lib/base/array.h \
+	lib/base/bitmap.c lib/base/bitmap.h \
+	lib/base/buffer.c lib/base/buffer.h \
+	lib/base/cleanup.h \
+	lib/base/clock.h \
+	lib/base/duration.c lib/base/duration.h \
+	lib/base/error.c lib/base/error.h \
+	lib/base/escape.c lib/base/escape.h \
+	lib/base/file.c lib/base/file.h \
+	lib/base/suggestion.c lib/base/suggestion.h \
+	lib/base/text.c lib/base/text.h \
+	lib/config/diagnostics.c lib/config/diagnostics.h \
+	lib/config/ini.c lib/config/ini.h \
+	lib/config/match.c lib/config/match.h \
+	lib/config/pattern.c lib/config/pattern.h \
+	lib/config/profile.c lib/config/profile.h \
+	lib/config/settings.c lib/config/settings.h \
+	lib/config/text-file.c lib/config/text-file.h \
+	lib/event/cpu-model.c lib/event/cpu-model.h \
+	lib/event/encoder.c lib/event/encoder.h \
+	lib/event/event.c lib/event/event.h \
+	lib/event/generic.c lib/event/generic.h \
+	lib/event/libpfm-models.c lib/event/libpfm-models.h \
+	lib/event/libpfm.c lib/event/libpfm.h \
+	lib/event/metric.c lib/event/metric.h \
+	lib/event/modifiers.c lib/event/modifiers.h \
+	lib/event/perfevtsel.c lib/event/perfevtsel.h \
+	lib/event/raw.c lib/event/raw.h \
+	lib/event/register.c lib/event/register.h \
+	lib/event/syntax.c lib/event/syntax.h \
+	lib/event/sysfs-pmu.c lib/event/sysfs-pmu.h \
+	lib/perf/capability.c lib/perf/capability.h \
+	lib/perf/counter.c lib/perf/counter.h \
+	lib/perf/diagnose.c lib/perf/diagnose.h \
+	lib/perf/scaler.c lib/perf/scaler.h \
+	lib/perf/state.c lib/perf/state.h \
+	lib/varlink/address.h \
+	lib/varlink/client.c \
+	lib/varlink/json-writer.c lib/varlink/json-writer.h \
+	lib/varlink/link.c lib/varlink/link.h \
+	lib/varlink/snapshot.c lib/varlink/snapshot.h
+
+lib_LTLIBRARIES = lib/libpmud.la
+lib_libpmud_la_SOURCES =
+lib_libpmud_la_LIBADD = lib/libinternal.la
+lib_libpmud_la_LDFLAGS = -version-info 0:0:0 -Wl,--version-script=$(srcdir)/lib/libpmud.sym
+EXTRA_lib_libpmud_la_DEPENDENCIES = lib/libpmud.sym
+EXTRA_DIST += lib/libpmud.sym
+pkgconfig_DATA = lib/libpmud.pc
+pkginclude_HEADERS = \
+	include/pmud/client.h \
+	include/pmud/error.h \
+	include/pmud/event.h \
+	include/pmud/perfevtsel.h \
+	include/pmud/pmud.h
+
+# The daemon. All but main() is an archive, so that unit tests can link it.
+
+dist_varlink_DATA = \
+	daemon/service/io.pmud.counters.varlink \
+	daemon/service/io.pmud.status.varlink \
+	daemon/service/io.systemd.service.varlink \
+	daemon/service/org.varlink.service.varlink
+
+daemon/service/descriptions.c: daemon/service/embed.sh $(dist_varlink_DATA)
+	$(AM_V_GEN)$(MKDIR_P) $(@D) && $(SHELL) $^ >$@.tmp && mv $@.tmp $@
+
+EXTRA_DIST += daemon/service/embed.sh
+CLEANFILES += daemon/service/descriptions.c
+
+noinst_LIBRARIES = daemon/libdaemon.a
+nodist_daemon_libdaemon_a_SOURCES = daemon/service/descriptions.c
+daemon_libdaemon_a_SOURCES = \
+	daemon/cgroup/hierarchy.c daemon/cgroup/hierarchy.h \
+	daemon/cgroup/tree.c daemon/cgroup/tree.h \
+	daemon/configuration.c daemon/configuration.h \
+	daemon/count/backend.h \
+	daemon/count/budget.c daemon/count/budget.h \
+	daemon/count/counting.c daemon/count/counting.h \
+	daemon/count/cpus.c daemon/count/cpus.h \
+	daemon/count/kernel-group.c daemon/count/kernel-group.h \
+	daemon/count/kernel-meter.c daemon/count/kernel-meter.h \
+	daemon/count/kernel.c \
+	daemon/count/reading.c daemon/count/reading.h \
+	daemon/count/series.c daemon/count/series.h \
+	daemon/count/tally.c daemon/count/tally.h \
+	daemon/count/totals.c daemon/count/totals.h \
+	daemon/daemon.c daemon/daemon.h \
+	daemon/log.c daemon/log.h \
+	daemon/loop.h \
+	daemon/privileges.c daemon/privileges.h \
+	daemon/service/access.c daemon/service/access.h \
+	daemon/service/answer.c daemon/service/answer.h \
+	daemon/service/call.c daemon/service/call.h \
+	daemon/service/connection.c daemon/service/connection.h \
+	daemon/service/interfaces.h \
+	daemon/service/io.pmud.counters.c \
+	daemon/service/io.pmud.status.c \
+	daemon/service/io.systemd.service.c \
+	daemon/service/listener.c daemon/service/listener.h \
+	daemon/service/org.varlink.service.c \
+	daemon/service/query.c daemon/service/query.h \
+	daemon/service/server.c daemon/service/server.h \
+	daemon/service/status-profile.c daemon/service/status-profile.h \
+	daemon/service/watch.c daemon/service/watch.h
+
+sbin_PROGRAMS = pmud
+pmud_SOURCES = daemon/main.c
+pmud_LDADD = daemon/libdaemon.a lib/libinternal.la $(LIBEVENT_LIBS) $(LIBSYSTEMD_LIBS)
+
+bin_PROGRAMS = pmuctl
+pmuctl_LDADD = lib/libinternal.la
+pmuctl_SOURCES = \
+	cli/check.c \
+	cli/compose.c \
+	cli/decode.c \
+	cli/encode.c \
+	cli/events.c cli/events.h \
+	cli/main.c \
+	cli/number.c cli/number.h \
+	cli/output.c cli/output.h \
+	cli/read.c \
+	cli/readings.c cli/readings.h \
+	cli/registers.c cli/registers.h \
+	cli/reload.c \
+	cli/status.c \
+	cli/table.c cli/table.h \
+	cli/verb.h \
+	cli/watch.c
+
+# systemd
+
+systemdsystemunit_DATA = systemd/pmud.service
+dist_systemdsystemunit_DATA = systemd/pmud.socket
+dist_sysusers_DATA = systemd/sysusers.d/pmud.conf
+dist_profile_DATA = systemd/profiles.d/default.conf
+
+systemd/pmud.service: systemd/pmud.service.in Makefile
+	$(AM_V_GEN)$(MKDIR_P) $(@D) && \
+	$(SED) -e 's|@bindir[@]|$(bindir)|' -e 's|@sbindir[@]|$(sbindir)|' $< >$@
+
+EXTRA_DIST += systemd/pmud.service.in
+CLEANFILES += systemd/pmud.service
+
+# Documentation
+
+dist_doc_DATA = examples/read-totals.c
+
+include tests/Makefile.am

@@ -1,0 +1,39 @@
+import os
+import subprocess
+import tempfile
+from pathlib import Path
+
+import pytest
+
+pytest.register_assert_rewrite("harness")
+
+from harness import CGroups, Daemon, unavailable  # noqa: E402
+
+
+@pytest.fixture(scope="session")
+def hierarchy():
+    if os.geteuid() != 0:
+        pytest.skip("making cgroups and opening perf events needs root")
+    command = "findmnt --noheadings --first-only --types cgroup2 --output TARGET".split()
+    mount = subprocess.run(command, capture_output=True, text=True).stdout.strip()
+    if not mount or not os.access(mount, os.W_OK):
+        unavailable("no writable cgroup v2 hierarchy is mounted")
+    return mount
+
+
+@pytest.fixture
+def cgroups(hierarchy):
+    made = CGroups(hierarchy, f"pmud-test-{os.getpid()}.slice")
+    yield made
+    made.close()
+
+
+@pytest.fixture
+def daemon(cgroups):
+    """Not yet started. Its end checks for leaked descriptors and for a clean exit."""
+    # Short, since a socket's path is; and open, for the tests that act as other users.
+    with tempfile.TemporaryDirectory(prefix="pmud-") as folder:
+        os.chmod(folder, 0o755)
+        made = Daemon(Path(folder))
+        yield made
+        made.close()

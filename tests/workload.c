@@ -1,0 +1,112 @@
+/*
+ * Work with a known answer: workload CGROUP-FOLDER KIND AMOUNT [CPU]
+ *
+ * It joins the cgroup only once it is loaded and ready, so that next to nothing else is counted.
+ */
+#include <err.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <sched.h>
+#include <stdint.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <time.h>
+#include <unistd.h>
+
+static uint64_t now_ms(clockid_t clock)
+{
+	struct timespec now;
+
+	clock_gettime(clock, &now);
+	return (uint64_t)now.tv_sec * 1000 + (uint64_t)now.tv_nsec / 1000000;
+}
+
+static void take_faults(uint64_t pages)
+{
+	const size_t page_size = (size_t)sysconf(_SC_PAGESIZE);
+	const size_t size = pages * page_size;
+	volatile char *memory =
+		mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+
+	if (memory == MAP_FAILED)
+		err(EXIT_FAILURE, "mmap");
+	madvise((void *)memory, size, MADV_NOHUGEPAGE);
+	for (size_t offset = 0; offset < size; offset += page_size)
+		memory[offset] = 1;
+	munmap((void *)memory, size);
+}
+
+static void compute(uint64_t cpu_ms)
+{
+	const uint64_t end = now_ms(CLOCK_THREAD_CPUTIME_ID) + cpu_ms;
+
+	while (now_ms(CLOCK_THREAD_CPUTIME_ID) < end)
+		for (volatile uint32_t i = 0; i < 10000; i++)
+			continue;
+}
+
+static void keep_faulting(uint64_t ms)
+{
+	for (const uint64_t end = now_ms(CLOCK_MONOTONIC) + ms; now_ms(CLOCK_MONOTONIC) < end;) {
+		take_faults(500);
+		usleep(10000);
+	}
+}
+
+static void take_naps(uint64_t count)
+{
+	for (uint64_t i = 0; i < count; i++)
+		usleep(1000);
+}
+
+static const struct kind {
+	const char *name;
+	void (*run)(uint64_t amount);
+} kinds[] = {
+	{ "faults", take_faults },
+	{ "compute", compute },
+	{ "memory", keep_faulting },
+	{ "sleepy", take_naps },
+};
+
+static void pin(const char *cpu)
+{
+	cpu_set_t set;
+
+	CPU_ZERO(&set);
+	CPU_SET(strtoul(cpu, NULL, 10), &set);
+	if (sched_setaffinity(0, sizeof(set), &set) < 0)
+		err(EXIT_FAILURE, "CPU %s", cpu);
+}
+
+static void join(const char *folder)
+{
+	char path[PATH_MAX];
+
+	snprintf(path, sizeof(path), "%s/cgroup.procs", folder);
+
+	const int fd = open(path, O_WRONLY | O_CLOEXEC);
+
+	if (fd < 0 || write(fd, "0", 1) < 0)
+		err(EXIT_FAILURE, "%s", path);
+	close(fd);
+}
+
+int main(int argc, char **argv)
+{
+	for (size_t i = 0; argc >= 4 && i < sizeof(kinds) / sizeof(kinds[0]); i++) {
+		const uint64_t amount = strtoull(argv[3], NULL, 10);
+
+		if (strcmp(kinds[i].name, argv[2]) != 0)
+			continue;
+		if (argc > 4)
+			pin(argv[4]);
+		kinds[i].run(1);
+		join(argv[1]);
+		kinds[i].run(amount);
+		_exit(EXIT_SUCCESS);
+	}
+	errx(2, "usage: workload CGROUP-FOLDER faults|compute|memory|sleepy AMOUNT [CPU]");
+}
