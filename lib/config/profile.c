@@ -2,9 +2,7 @@
 
 #include "base/array.h"
 #include "base/error.h"
-
-#include <sys/stat.h>
-#include <sys/sysmacros.h>
+#include "base/file.h"
 
 enum key {
 	KEY_CGROUP,
@@ -71,8 +69,7 @@ bool profile_is_masked(const char *path)
 {
 	struct stat status;
 
-	return stat(path, &status) == 0 && S_ISCHR(status.st_mode) &&
-	       status.st_rdev == makedev(1, 3);
+	return stat(path, &status) == 0 && file_is_null(&status);
 }
 
 static struct profile *profile_new(const char *path)
