@@ -1,0 +1,88 @@
+"""Runs the scenarios that the selected tests need, with one boot for each kind of machine.
+
+FOLDER/NAME.sh runs in the guest and makes records (see guest/library.sh). FOLDER/test_NAME.py gets
+them from the fixture `records`, and may set MACHINE. Scenarios in counting/ run once for each back
+end, with the default profile masked; those in lifecycle/ run on the installation as it comes.
+"""
+
+import os
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from machine import ONE_CPU
+
+BACKENDS = ["kernel"]
+MILLION = 1_000_000
+
+
+def pytest_generate_tests(metafunc):
+    if metafunc.definition.path.parent.name == "counting":
+        metafunc.fixturenames.append("backend")
+        metafunc.parametrize("backend", BACKENDS)
+
+
+def machine_of(test):
+    return getattr(test.module, "MACHINE", ONE_CPU)
+
+
+def scenario_of(test):
+    name = f"{test.path.parent.name}/{test.path.stem.removeprefix('test_')}"
+    backend = test.callspec.params.get("backend") if hasattr(test, "callspec") else None
+    return f"{name}:{backend}" if backend else name
+
+
+@pytest.fixture(scope="session")
+def outcomes(request):
+    plan = {}
+    for test in request.session.items:
+        plan.setdefault(machine_of(test), set()).add(scenario_of(test))
+    # The longest boot goes first, so that the others fit beside it.
+    machines = sorted(plan, key=lambda machine: -len(plan[machine]))
+    with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
+        boots = pool.map(lambda machine: machine.run(sorted(plan[machine])), machines)
+        return {scenario: outcome for boot in boots for scenario, outcome in boot.items()}
+
+
+@pytest.fixture
+def records(request, outcomes):
+    scenario = scenario_of(request.node)
+    outcome = outcomes[scenario]
+    print(*outcome.chatter, sep="\n")
+    if outcome.status != 0:
+        end = "did not finish" if outcome.status is None else f"exited with {outcome.status}"
+        pytest.fail(f"{scenario} {end}; see {outcome.console}", pytrace=False)
+    return outcome
+
+
+@pytest.fixture
+def expect(record_property):
+    """Demands a counter's value, and notes its error for --verbose."""
+
+    def check(counter, millions, percent):
+        assert counter.get("value") is not None, counter
+        error = 100 * (counter["value"] / (millions * MILLION) - 1)
+        record_property("error", error)
+        assert abs(error) <= percent, f"{error:+.4f}% from {millions} million: {counter}"
+
+    return check
+
+
+def print_errors(reporter):
+    for report in reporter.stats.get("passed", []):
+        if errors := [value for name, value in report.user_properties if name == "error"]:
+            reporter.write_line(f"{max(errors, key=abs):+9.4f}%  {report.nodeid}")
+
+
+@pytest.hookimpl(hookwrapper=True, tryfirst=True)
+def pytest_sessionfinish(session, exitstatus):
+    yield
+    reporter = session.config.pluginmanager.get_plugin("terminalreporter")
+    passed, failed, errors, skipped = (
+        len(reporter.stats.get(kind, [])) for kind in ("passed", "failed", "error", "skipped")
+    )
+    # An interrupted run, or one that selects no test, has failed too.
+    failed = max(failed + errors, int(exitstatus != 0))
+    if session.config.option.verbose >= 0:
+        print_errors(reporter)
+    reporter.write_line(f"{passed} passed, {failed} failed, {skipped} skipped")

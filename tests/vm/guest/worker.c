@@ -1,0 +1,73 @@
+/*
+ * Work with a known answer, on request: worker ORDERS-FIFO ANSWERS-FIFO
+ *
+ * An order is the line "CPU INSTRUCTIONS BURSTS". The worker retires that many instructions in
+ * user mode on that CPU, with a nap after each burst, and answers with an empty line. It does
+ * nothing until asked, so a scenario can first make sure that pmud has seen the cgroup.
+ */
+#include <err.h>
+#include <sched.h>
+#include <stdint.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+enum {
+	/* No multiple of the kernel's 4 ms rotation, so that bursts do not fall into step with it. */
+	NAP_US = 7300,
+	INSTRUCTIONS_PER_TURN = 16,
+};
+
+/* A long turn is quicker to emulate than many short ones. */
+static void retire(uint64_t instructions)
+{
+	uint64_t turns = instructions / INSTRUCTIONS_PER_TURN;
+
+	__asm__ volatile("1: .rept %c1; nop; .endr; subs %0, %0, #1; b.hi 1b"
+	                 : "+r"(turns)
+	                 : "i"(INSTRUCTIONS_PER_TURN - 2)
+	                 : "cc");
+}
+
+static void pin(uint64_t cpu)
+{
+	cpu_set_t set;
+
+	CPU_ZERO(&set);
+	CPU_SET(cpu, &set);
+	if (sched_setaffinity(0, sizeof(set), &set) < 0)
+		err(EXIT_FAILURE, "sched_setaffinity");
+}
+
+static void carry_out(char *order)
+{
+	const uint64_t cpu = strtoull(order, &order, 10);
+	const uint64_t instructions = strtoull(order, &order, 10);
+	const uint64_t bursts = strtoull(order, &order, 10);
+
+	pin(cpu);
+	for (uint64_t i = 0; i < bursts; i++) {
+		retire(instructions / bursts);
+		usleep(NAP_US);
+	}
+}
+
+int main(int argc, char **argv)
+{
+	if (argc != 3)
+		errx(2, "usage: worker ORDERS-FIFO ANSWERS-FIFO");
+
+	/* Holding both ends of a FIFO keeps it open between one client and the next. */
+	FILE *orders = fopen(argv[1], "r+");
+	FILE *answers = fopen(argv[2], "r+");
+	char order[128];
+
+	if (!orders || !answers)
+		err(EXIT_FAILURE, "fopen");
+	while (fgets(order, sizeof(order), orders)) {
+		carry_out(order);
+		if (fputc('\n', answers) == EOF || fflush(answers) == EOF)
+			err(EXIT_FAILURE, "%s", argv[2]);
+	}
+	return EXIT_FAILURE;
+}
