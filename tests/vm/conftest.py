@@ -1,4 +1,4 @@
-"""Runs the scenarios that the selected tests need, with one boot for each kind of machine.
+"""Runs the scenarios that the selected tests need, with a boot for each machine and back end.
 
 FOLDER/NAME.sh runs in the guest and makes records (see guest/library.sh). FOLDER/test_NAME.py gets
 them from the fixture `records`, and may set MACHINE. Scenarios in counting/ run once for each back
@@ -22,26 +22,30 @@ def pytest_generate_tests(metafunc):
         metafunc.parametrize("backend", BACKENDS)
 
 
-def machine_of(test):
-    return getattr(test.module, "MACHINE", ONE_CPU)
+def backend_of(test):
+    return test.callspec.params.get("backend") if hasattr(test, "callspec") else None
 
 
 def scenario_of(test):
     name = f"{test.path.parent.name}/{test.path.stem.removeprefix('test_')}"
-    backend = test.callspec.params.get("backend") if hasattr(test, "callspec") else None
-    return f"{name}:{backend}" if backend else name
+    return f"{name}:{backend_of(test)}" if backend_of(test) else name
 
 
 @pytest.fixture(scope="session")
 def outcomes(request):
     plan = {}
     for test in request.session.items:
-        plan.setdefault(machine_of(test), set()).add(scenario_of(test))
-    # The longest boot goes first, so that the others fit beside it.
-    machines = sorted(plan, key=lambda machine: -len(plan[machine]))
+        machine = getattr(test.module, "MACHINE", ONE_CPU)
+        title = backend_of(test) or test.path.parent.name
+        plan.setdefault((machine, title), set()).add(scenario_of(test))
+
+    # The longest boots go first, so that the others fit in after them.
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
-        boots = pool.map(lambda machine: machine.run(sorted(plan[machine])), machines)
-        return {scenario: outcome for boot in boots for scenario, outcome in boot.items()}
+        boots = [
+            pool.submit(machine.run, title, sorted(scenarios))
+            for (machine, title), scenarios in sorted(plan.items(), key=lambda item: -len(item[1]))
+        ]
+        return {name: outcome for boot in boots for name, outcome in boot.result().items()}
 
 
 @pytest.fixture

@@ -99,10 +99,10 @@ class Machine:
         words = [word for option in options.items() for word in option]
         return ["qemu-system-aarch64", "-nodefaults", "-no-reboot", *words]
 
-    def run(self, scenarios):
+    def run(self, title, scenarios):
         """The outcome of each scenario. QEMU's own exit status says nothing about them."""
         folder = Path(os.environ["PMUD_VM"])
-        console = folder / f"{self.name}.log"
+        console = folder / f"{title}-{self.name}.log"
         with open(console, "w") as log:
             try:
                 subprocess.run(

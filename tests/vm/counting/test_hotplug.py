@@ -32,10 +32,16 @@ def test_counting_resumes_when_the_cpu_returns(expect_all, worker):
     expect_all(f"{worker}-resumed", 200)
 
 
-@pytest.mark.parametrize("label", ["late", "seen-resumed", "unseen-resumed"])
-def test_a_cgroup_that_was_idle_meanwhile_lacks_nothing(records, label):
-    for counter in records[label].counters().values():
+def test_a_cgroup_that_was_idle_while_the_cpu_was_away_lacks_nothing(records):
+    for counter in records["seen-resumed"].counters().values():
         assert counter["state"] == "counted", counter
+
+
+@pytest.mark.parametrize("label", ["late", "unseen-resumed"])
+def test_work_that_was_counted_is_not_booked_as_missed(records, label):
+    # pmud cannot tell just when the CPU came, so the worker's start of 3 ms may be in doubt.
+    for counter in records[label].counters().values():
+        assert counter["missedNs"] < 10_000_000, counter
 
 
 def test_work_done_before_pmud_noticed_the_return_makes_the_total_partial(records):

@@ -1,8 +1,8 @@
 /*
  * fast-reader CGROUP STOP-FILE
  *
- * Reads a cgroup several times in each rotation of the counters, which a pmuctl for each read is too
- * slow to do. Prints a line of totals for each read, until the file exists.
+ * Reads a cgroup several times in each rotation of the counters, which a pmuctl for each read is
+ * too slow to do. Prints a line of totals for each read, until the file exists.
  */
 #include <err.h>
 #include <inttypes.h>

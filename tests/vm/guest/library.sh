@@ -8,8 +8,9 @@ record() (
 	status=0
 	"$@" >"/run/work/$label.out" 2>"/run/work/$label.err" || status=$?
 	echo "@record $label $status"
-	sed 's/^/@out /;$a\' "/run/work/$label.out"
-	sed 's/^/@err /;$a\' "/run/work/$label.err"
+	# Unlike sed, grep ends an unfinished last line.
+	grep -a '' "/run/work/$label.out" | sed 's/^/@out /'
+	grep -a '' "/run/work/$label.err" | sed 's/^/@err /'
 )
 
 # record_read LABEL WORKER [OPTION]...
@@ -19,9 +20,9 @@ record_read() (
 	record "$label" pmuctl --json read "$unit" "$@"
 )
 
-# record_unit LABEL [UNIT]
+# record_unit LABEL
 record_unit() {
-	record "$1" systemctl show "${2-pmud.service}" \
+	record "$1" systemctl show pmud.service \
 		--property ActiveState,MainPID,NRestarts,Result,WatchdogUSec
 }
 

@@ -13,7 +13,7 @@
 #include <unistd.h>
 
 enum {
-	/* No multiple of the kernel's 4 ms rotation, so that bursts do not fall into step with it. */
+	/* Bursts must not fall into step with the kernel's 4 ms rotation. */
 	NAP_US = 7300,
 	INSTRUCTIONS_PER_TURN = 16,
 };
