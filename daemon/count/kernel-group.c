@@ -28,6 +28,18 @@ size_t kernel_group_descriptors(const struct kernel_group *group)
 	return count;
 }
 
+bool kernel_group_may_wait(const struct kernel_group *group)
+{
+	for (size_t i = 0; i < group->size; i++) {
+		const uint32_t type = group->events[i].attr.type;
+
+		if (group->cells[i].fd >= 0 && type != PERF_TYPE_SOFTWARE &&
+		    type != PERF_TYPE_TRACEPOINT)
+			return true;
+	}
+	return false;
+}
+
 static const char *cgroup_cause(int code)
 {
 	if (code == -ENOENT)
@@ -187,6 +199,10 @@ void kernel_group_read(const struct kernel_group *group, uint32_t cpu, uint64_t 
 		                           "read", cpu, r });
 		return;
 	}
+
+	/* On Linux 6.1 the cgroup's clock runs on while other PMUs are switched, like a wait. */
+	if (!kernel_group_may_wait(group))
+		values->running_ns = values->enabled_ns;
 
 	for (size_t i = 0, next = 0; i < group->size; i++)
 		if (group->cells[i].fd >= 0)

@@ -58,3 +58,6 @@ void kernel_group_close(const struct kernel_group *group, struct budget *budget)
 bool kernel_group_wants_retry(const struct kernel_group *group, const struct budget *budget);
 
 size_t kernel_group_descriptors(const struct kernel_group *group);
+
+/* Whether an open member needs a counter, for which it may have to wait. */
+bool kernel_group_may_wait(const struct kernel_group *group);

@@ -246,14 +246,11 @@ static void take_stock(struct kernel_meter *meter)
 	meter->n_denied = 0;
 	meter->may_multiplex = false;
 	for (size_t row = 0; row < grid->n_rows; row++) {
-		for (size_t i = 0; i < grid->profile->events.count; i++) {
-			const struct cell *cell = &grid_row(grid, row)[i];
+		const struct kernel_group all = grid_whole_row(grid, row);
 
-			meter->n_denied += cell->fault.code == -EMFILE;
-			meter->may_multiplex |=
-				cell->fd >= 0 &&
-				grid->profile->events.events[i].attr.type != PERF_TYPE_SOFTWARE;
-		}
+		meter->may_multiplex |= kernel_group_may_wait(&all);
+		for (size_t i = 0; i < all.size; i++)
+			meter->n_denied += all.cells[i].fault.code == -EMFILE;
 	}
 	budget->denied += meter->n_denied;
 }

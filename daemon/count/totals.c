@@ -15,7 +15,7 @@ int totals_reset(struct totals *totals, struct profile *profile, size_t n_cpus)
 
 	if (n_rows > totals->cpus_capacity || n_tallies > totals->tallies_capacity) {
 		_cleanup_free_ int32_t *cpus = calloc(n_rows, sizeof(*cpus));
-		_cleanup_free_ struct tally *tallies = calloc(n_tallies, sizeof(*tallies));
+		_cleanup_free_ struct tally *tallies = calloc(n_tallies + 1, sizeof(*tallies));
 
 		if (!cpus || !tallies)
 			return -ENOMEM;

@@ -17,8 +17,12 @@ int counter_open(const struct perf_event_attr *event, const struct counter_targe
 		PERF_FORMAT_GROUP | PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING;
 	/* Precision is about samples, and x86 refuses it without them. */
 	attr.precise_ip = 0;
+	/*
+	 * Arm's check that a group fits leaves out a disabled leader, unless it has enable_on_exec,
+	 * which does nothing else to an event that has no task.
+	 */
 	if (target->group_fd < 0)
-		attr.disabled = true;
+		attr.disabled = attr.enable_on_exec = true;
 	else
 		attr.pinned = attr.exclusive = false;
 
