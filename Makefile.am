@@ -11,7 +11,7 @@ AM_CFLAGS = -std=gnu11 -fvisibility=hidden $(WERROR) \
 	-Wall -Wextra -Wconversion -Wformat=2 -Wmissing-prototypes -Wshadow -Wstrict-prototypes \
 	-Wundef -Wvla -Wno-unused-parameter
 
-EXTRA_DIST = README.md dev
+EXTRA_DIST = .clang-format .clang-tidy dev
 CLEANFILES =
 
 # The programs link the library's code statically, internals included. libpmud exports the API.
@@ -165,6 +165,17 @@ CLEANFILES += systemd/pmud.service
 
 # Documentation
 
-dist_doc_DATA = examples/read-totals.c
+man_sources = docs/pmuctl.1.scd docs/pmud.8.scd docs/pmud.conf.5.scd docs/pmud.profile.5.scd
+dist_doc_DATA = README.md docs/architecture.md docs/counting.md docs/testing.md docs/varlink.md \
+	examples/read-totals.c
+EXTRA_DIST += $(man_sources)
+
+if HAVE_SCDOC
+man_MANS = docs/pmuctl.1 docs/pmud.8 docs/pmud.conf.5 docs/pmud.profile.5
+CLEANFILES += $(man_MANS)
+
+$(man_MANS): docs/%: docs/%.scd
+	$(AM_V_GEN)$(MKDIR_P) $(@D) && $(SCDOC) <$< >$@.tmp && mv $@.tmp $@
+endif
 
 include tests/Makefile.am

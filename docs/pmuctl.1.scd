@@ -1,0 +1,132 @@
+pmuctl(1)
+
+# NAME
+
+pmuctl - read pmud's counters, check profiles and encode events
+
+# SYNOPSIS
+
+*pmuctl* [_OPTION_]... _VERB_ [_ARGUMENT_]...
+
+# DESCRIPTION
+
+Options may stand before or after the verb. Results go to standard output and
+messages to standard error. Control characters, and bytes that are not UTF-8,
+are shown as *%XX*, and may be typed that way.
+
+A _CGROUP_ is a path (*/system.slice*), a glob (*'/system.slice/\*'*) or a unit
+name (*nginx.service*, *nginx*, *'postgresql@\*'*), matched as *CGroup=* and
+*Unit=* are in *pmud.profile*(5). It selects among the cgroups that some profile
+counts.
+
+# VERBS THAT NEED THE DAEMON
+
+*status*
+	The host, each profile with the problems in its file, how many cgroups each
+	selector matches, and the state of each event.
+
+*read* [_CGROUP_]
+	Totals, read after the request arrives. A removed cgroup is marked *(gone)*.
+	An unknown value is *-*, and the numbers in brackets lead to the reasons
+	under the table. With *--json*, the reply of *io.pmud.counters.Read*.
+
+*watch* [_CGROUP_]
+	Differences and rates, once an interval. With *--json*, a line for each
+	interval.
+
+*reload*
+	Read the files again, wait until they are applied, and show their problems.
+	Fails if a file is unusable. For root only.
+
+# VERBS THAT NEED NO DAEMON, PMU OR PRIVILEGE
+
+*check* _FILE_...
+	Validate profiles, and show their selectors, encodings and metrics. Each
+	problem is a line of *FILE:LINE: error: CAUSE*. Errors fail, and warnings do
+	not. A profile whose *CPU=* is not this processor is checked against the
+	first model that it names.
+
+*encode* _EVENT_...
+	Show the *perf_event_attr* of each event, and the event select register as
+	the kernel will program it, INT and EN set.
+
+*decode perfevtsel* _HEX_
+	Show the fields of an x86 event select register. Bit 21 and bits 32 to 63
+	differ between Intel and AMD: they are shown as *sel_res1* and *sel_res2*,
+	and again under the names of this host's vendor, or that of *--cpu*.
+
+*compose perfevtsel* _FIELD_[=_VALUE_]...
+	The reverse. A field is named as *decode* shows it, with or without *sel\_*,
+	or as sysfs does (*event*, *umask*, *cmask*). Alone it means 1. Write
+	hexadecimal with *0x*.
+
+# OPTIONS
+
+*--socket* _PATH_
+	The daemon's socket. The default is *$PMUD_SOCKET*, and then
+	_/run/pmud/io.pmud_.
+
+*-j*, *--json*
+	Print JSON. Register values are strings such as *"0x5300c0"*, and counts are
+	numbers.
+
+*-p*, *--profile* _NAME_
+	With *read* and *watch*: only this profile.
+
+*--per-cpu*
+	With *read* and *watch*: a reading for each CPU, in place of their sum.
+
+*-i*, *--interval* _TIME_
+	With *watch*: from *10ms* to *1h*. A bare number is seconds. The default is
+	*1s*.
+
+*-n*, *--count* _N_
+	With *watch*: stop after _N_ intervals.
+
+*--cpu* _MODEL_
+	With *check*, *encode*, *decode* and *compose*: for this processor, written
+	as for *CPU=* in *pmud.profile*(5).
+
+*--sysfs* _DIR_
+	With *check* and *encode*: read PMUs from this tree.
+
+*-h*, *--help*, *-V*, *--version*
+	Show the options and examples, or the version.
+
+# STATES
+
+*counted*
+	On the hardware whenever the cgroup ran. An idle cgroup is counted.
+
+*estimated*
+	Shared the hardware with other events, so the value is scaled.
+
+*partial*
+	Some CPU or stretch of time is missing from the value.
+
+*notScheduled*
+	The cgroup ran, but the event got no counter.
+
+*unsupported*
+	This host cannot open the event.
+
+In *watch* the state is that of the interval. In *read* it is what is wrong now,
+if anything is, and else the weakest that went into the total.
+
+# EXAMPLES
+
+```
+pmuctl read nginx.service
+pmuctl watch '/kubepods.slice/**' --profile pods --interval 5s
+pmuctl encode --cpu GenuineIntel-6-F RS_UOPS_DISPATCHED:c=1:i=1:u
+pmuctl compose perfevtsel event=0xc0 usr int en
+```
+
+# EXIT STATUS
+
+0 on success, 1 on failure, 2 on wrong usage. A _CGROUP_ that matches nothing is
+no failure.
+
+# SEE ALSO
+
+*pmud*(8), *pmud.profile*(5)

@@ -1,0 +1,125 @@
+pmud(8)
+
+# NAME
+
+pmud - count performance events for each cgroup
+
+# SYNOPSIS
+
+*pmud* [_OPTION_]...
+
+# DESCRIPTION
+
+pmud reads profiles (see *pmud.profile*(5)), counts their events in every
+cgroup that they match, including cgroups made later, and serves the readings
+over varlink. *pmuctl*(1) is its client.
+
+It stays in the foreground, and is normally run by *pmud.service*. It needs
+Linux 5.15 or later and a cgroup v2 hierarchy, mounted anywhere. It changes no
+sysctl, writes to no cgroup and opens no network socket. Without a hardware PMU,
+software events count and hardware events say why they do not.
+
+# OPTIONS
+
+*--config* _FILE_
+	Settings, in place of _/etc/pmud/pmud.conf_. See *pmud.conf*(5).
+
+*--profiles* _DIR_
+	Profiles, in place of the standard folders.
+
+*--socket* _PATH_
+	Where to listen, in place of _/run/pmud/io.pmud_. A socket that systemd
+	passes wins over this.
+
+*--backend* _NAME_
+	As *Backend=* in *pmud.conf*(5), and in place of it.
+
+*--sysfs* _DIR_
+	Read PMUs and the list of online CPUs from this tree. If it has no such
+	list, the host's is used.
+
+*-h*, *--help*, *-V*, *--version*
+	Show the options, or the version.
+
+# RELOADING
+
+*SIGHUP*, *systemctl reload pmud* and *pmuctl reload* read _pmud.conf_ and every
+profile again, and apply only the difference. The last two wait for that, and
+fail if a file is unusable.
+
+- A counter keeps its total as long as its profile, its cgroup, its name and its
+  encoding stay the same, even if it moves to another group.
+- A file that has become unusable leaves its last good version running.
+- If a folder of profiles cannot be read, no profile changes.
+- A profile that is removed or masked, or stops matching a cgroup, takes those
+  totals with it.
+
+*SIGTERM* and *SIGINT* stop the daemon, which ends all totals.
+
+# ACCESS
+
+The socket belongs to root and the group *pmud*, with mode 0660, and pmud checks
+each caller's credentials as well. Members of the group may read. Only root, and
+the user that the daemon runs as, may reload or set the log level.
+
+*pmud.socket* owns the socket, so it stays when the service stops, and the next
+client starts the service again. Stop both units to prevent that.
+
+# PRIVILEGES
+
+Counting a cgroup needs *CAP_PERFMON*. Debian's *kernel.perf_event_paranoid=3*
+admits only *CAP_SYS_ADMIN*, so the unit grants both. At start pmud tries an
+event without *CAP_SYS_ADMIN*, and drops it for good if that works. Restart pmud
+after raising that sysctl.
+
+A cgroup whose folder the user *pmud* cannot read is not counted, and *pmuctl
+status* names it. Add *CAP_DAC_READ_SEARCH* to *AmbientCapabilities=* and
+*CapabilityBoundingSet=* in a drop-in if that matters.
+
+# FILE DESCRIPTORS
+
+pmud raises its soft limit to the hard one, and keeps a quarter of it, up to
+1024, for clients. A counter that finds no descriptor is *unsupported*, or
+*partial* if it has some CPUs, with a reason that states the need and the limit.
+It is tried again each second. Raise *LimitNOFILE=* to the stated need.
+
+# JOURNAL
+
+Messages carry *PMUD_PROFILE=*, *PMUD_CGROUP=*, *PMUD_EVENT=*, *CONFIG_FILE=*,
+*CONFIG_LINE=* and *ERRNO=* where they apply. These have a *MESSAGE_ID=*:
+
+43c73260b84244b78f5f6b355527bd2f
+	A problem in a file.
+
+d9c31a6327e2494fab487e9bf4392e1b
+	The files have been applied.
+
+63606465d18f481ca1c9a285abd100a1
+	An event cannot be opened. Logged once for each profile, event and cause
+	after each reload, not for each cgroup.
+
+91f8bfeefa40420cb5aec358a323a20f
+	A CPU has gone offline or come online.
+
+# FILES
+
+_/etc/pmud/pmud.conf_
+	Settings. Optional.
+
+_/etc/pmud/profiles.d_, _/run/pmud/profiles.d_, _/usr/lib/pmud/profiles.d_
+	Profiles, in falling priority. An installation under another prefix adds
+	_PREFIX/lib/pmud/profiles.d_ before the last.
+
+_/run/pmud/io.pmud_
+	The socket.
+
+_PREFIX/share/pmud/varlink_
+	The interface descriptions.
+
+# EXIT STATUS
+
+0 after a signal to stop, 1 if it cannot start, 2 on wrong usage.
+
+# SEE ALSO
+
+*pmuctl*(1), *pmud.profile*(5), *pmud.conf*(5), *perf_event_open*(2)
