@@ -39,13 +39,15 @@ void suggestion_offer(struct suggestion *suggestion, const char *name)
 {
 	const size_t typed_length = strlen(suggestion->typed);
 	const size_t length = strlen(name);
+	const size_t longer = MAX(length, typed_length);
+	const size_t limit = MIN(longer / 3, 4);
 
-	if (typed_length > SUGGESTION_LENGTH_MAX || length > SUGGESTION_LENGTH_MAX)
+	if (longer > SUGGESTION_LENGTH_MAX || longer - MIN(length, typed_length) > limit)
 		return;
 
 	const size_t distance = edit_distance(suggestion->typed, typed_length, name, length);
 
-	if (distance > MIN(MAX(length, typed_length) / 3, 4))
+	if (distance > limit)
 		return;
 	if (suggestion->hint[0] != '\0' && distance >= suggestion->distance)
 		return;

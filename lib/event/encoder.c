@@ -83,10 +83,11 @@ static int encode_in_pmu(struct job *job, const struct sysfs_pmu *pmu,
 static int encode_alias(struct job *job, const char *name, struct suggestion *suggestion)
 {
 	const struct syntax_terms terms = { .items = { { .key = name } }, .count = 1 };
+	const size_t n_pmus = job->pmus->count;
 
-	for (size_t turn = 0; turn < 2 * job->pmus->count; turn++) {
-		const char *pmu_name = job->pmus->items[turn % job->pmus->count];
-		const bool core_turn = turn < job->pmus->count;
+	for (size_t turn = 0; turn < 2 * n_pmus; turn++) {
+		const bool core_turn = turn < n_pmus;
+		const char *pmu_name = job->pmus->items[core_turn ? turn : turn - n_pmus];
 		_cleanup_(sysfs_pmu_deinit) struct sysfs_pmu pmu = {};
 
 		if (sysfs_pmu_is_core(job->encoder->sysfs, pmu_name) != core_turn ||
@@ -176,6 +177,23 @@ static int encode_perfevtsel(struct job *job, const struct syntax_terms *terms)
 	return 0;
 }
 
+/* As in cycles/period=1000/, where the name has already said all that there is to encode. */
+static int check_terms_of_name(struct job *job, const char *name, const struct syntax_terms *terms)
+{
+	for (size_t i = 0; i < terms->count; i++) {
+		const int r =
+			event_ignore_sampling_term(job->event, terms->items[i].key, job->error);
+
+		if (r < 0)
+			return r;
+		if (r == 0)
+			return error_set(job->error, -EINVAL,
+			                 "%s is an event, not a PMU, and takes no term '%.80s'",
+			                 name, terms->items[i].key);
+	}
+	return 0;
+}
+
 static int encode_terms(struct job *job, const char *name, const struct syntax_terms *terms)
 {
 	_cleanup_(sysfs_pmu_deinit) struct sysfs_pmu pmu = {};
@@ -188,6 +206,8 @@ static int encode_terms(struct job *job, const char *name, const struct syntax_t
 		r = sysfs_pmu_init(&pmu, job->encoder->sysfs, listed, job->error);
 	} else if (text_equal_fold(name, "cpu") && vendor != CPU_VENDOR_NOT_X86) {
 		r = sysfs_pmu_init_x86(&pmu, vendor, job->error);
+	} else if (generic_encode(name, job->event) || encode_raw(job, name)) {
+		return check_terms_of_name(job, name, terms);
 	} else {
 		if (!text_equal_fold(name, "cpu"))
 			suggestion_offer(&suggestion, "cpu");

@@ -1,6 +1,7 @@
 #include "event/event.h"
 
 #include "base/array.h"
+#include "base/error.h"
 
 void event_deinit(struct pmud_event *event)
 {
@@ -14,6 +15,16 @@ void event_set_pmu(struct pmud_event *event, const char *pmu, uint32_t type)
 {
 	snprintf(event->pmu, sizeof(event->pmu), "%s", pmu);
 	event->attr.type = type;
+}
+
+int event_ignore_sampling_term(struct pmud_event *event, const char *key, struct pmud_error *error)
+{
+	if (!text_equal_fold(key, "period") && !text_equal_fold(key, "freq"))
+		return 0;
+	if (text_list_add(&event->warnings, "%s= is for sampling, and has no effect on a count",
+	                  key) < 0)
+		return error_oom(error);
+	return 1;
 }
 
 bool event_same_encoding(const struct pmud_event *a, const struct pmud_event *b)

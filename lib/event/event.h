@@ -45,6 +45,9 @@ struct pmud_event_list {
 void event_deinit(struct pmud_event *event);
 void event_set_pmu(struct pmud_event *event, const char *pmu, uint32_t type);
 
+/* Returns 1, and warns, for a term such as period= that means nothing to a count. Otherwise 0. */
+int event_ignore_sampling_term(struct pmud_event *event, const char *key, struct pmud_error *error);
+
 /* Whether the two ask the same of the kernel, whatever their names. */
 bool event_same_encoding(const struct pmud_event *a, const struct pmud_event *b);
 

@@ -39,6 +39,7 @@ static const struct word software[] = {
 	{ PERF_COUNT_SW_ALIGNMENT_FAULTS, { "alignment-faults" } },
 	{ PERF_COUNT_SW_EMULATION_FAULTS, { "emulation-faults" } },
 	{ PERF_COUNT_SW_DUMMY, { "dummy" } },
+	{ PERF_COUNT_SW_BPF_OUTPUT, { "bpf-output" } },
 	{ PERF_COUNT_SW_CGROUP_SWITCHES, { "cgroup-switches" } },
 	{},
 };
@@ -91,6 +92,14 @@ static bool is_word(const struct word *words, const char *text, uint64_t *ret)
 	return take_word(words, &text, ret) && *text == '\0';
 }
 
+/* Nothing stores to a cache of instructions, and perf has no name for such an event. */
+static bool cache_has_operation(uint64_t cache, uint64_t operation)
+{
+	if (cache == PERF_COUNT_HW_CACHE_ITLB || cache == PERF_COUNT_HW_CACHE_BPU)
+		return operation == PERF_COUNT_HW_CACHE_OP_READ;
+	return cache != PERF_COUNT_HW_CACHE_L1I || operation != PERF_COUNT_HW_CACHE_OP_WRITE;
+}
+
 static bool is_cache_event(const char *text, uint64_t *ret)
 {
 	uint64_t operation = PERF_COUNT_HW_CACHE_OP_READ;
@@ -104,7 +113,7 @@ static bool is_cache_event(const char *text, uint64_t *ret)
 	else if (take_word(results, &text, &result))
 		take_word(operations, &text, &operation);
 	*ret = cache | operation << 8 | result << 16;
-	return *text == '\0';
+	return *text == '\0' && cache_has_operation(cache, operation);
 }
 
 static bool is_clock(const struct perf_event_attr *attr)
@@ -148,6 +157,8 @@ void generic_suggest(struct suggestion *suggestion)
 		for (const struct word *op = operations; op->spellings[0]; op++) {
 			char name[SUGGESTION_LENGTH_MAX];
 
+			if (!cache_has_operation(cache->code, op->code))
+				continue;
 			snprintf(name, sizeof(name), "%s-%s", cache->spellings[0],
 			         op->spellings[1]);
 			suggestion_offer(suggestion, name);

@@ -13,7 +13,6 @@ static const struct intel_row {
 	const char *name;
 	uint8_t models[MODELS_MAX];
 } intel_rows[] = {
-	{ "coreduo", { 0x0e } },
 	{ "core", { 0x0f, 0x16, 0x17, 0x1d } },
 	{ "atom", { 0x1c, 0x26, 0x27, 0x35, 0x36 } },
 	{ "nhm", { 0x1a, 0x1e, 0x1f } },

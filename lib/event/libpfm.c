@@ -93,19 +93,20 @@ static int find_in_model(const char *prefix, const char *name, pfm_pmu_info_t *m
 	struct suggestion events = { .typed = name };
 
 	while (next_model(model)) {
-		if (!text_equal_fold(model->name, prefix)) {
-			suggestion_offer(&models, model->name);
+		if (!text_equal_fold(model->name, prefix))
 			continue;
-		}
 		if (model->type == PFM_PMU_TYPE_UNCORE)
 			return error_set(error, -EOPNOTSUPP,
 			                 "%s is an uncore PMU, which cannot count for a cgroup",
 			                 model->name);
-		if (find_event(model, name, &events, info))
+		if (find_event(model, name, NULL, info))
 			return 1;
+		find_event(model, NULL, &events, info);
 		return error_set(error, -ENOENT, "libpfm4's %s model has no such event%s",
 		                 model->name, events.hint);
 	}
+	for (*model = (pfm_pmu_info_t){}; next_model(model);)
+		suggestion_offer(&models, model->name);
 	return error_set(error, -ENOENT, "libpfm4 has no model '%.40s'%s", prefix, models.hint);
 }
 
@@ -126,8 +127,7 @@ static int find_in_target(const struct libpfm_target *target, const char *name,
 struct request {
 	struct buffer text;
 	bool names_guest_or_host;
-	/* The first attribute that the event does not list. It may still be valid, like "period".
-	 */
+	/* The first attribute that the event does not list. It may be valid, like "period". */
 	struct suggestion unlisted;
 };
 
@@ -139,6 +139,11 @@ static void request_deinit(struct request *request)
 static int request_add(struct request *request, const pfm_event_info_t *info, char *attribute,
                        struct modifiers *modifiers, struct pmud_error *error)
 {
+	/* Or the bare letter in :u=1:k would narrow what libpfm4 made of the other. */
+	if (text_equal(attribute, "u=1") || text_equal(attribute, "k=1") ||
+	    text_equal(attribute, "h=1"))
+		return modifiers_add(modifiers, (char[]){ attribute[0], '\0' }, error);
+
 	/* "e" is edge detection to libpfm4, and unit masks such as "I" exist. */
 	if (modifiers_recognise(attribute) && !text_equal(attribute, "e") &&
 	    !has_attribute(info, PFM_ATTR_UMASK, attribute, NULL))
@@ -148,11 +153,9 @@ static int request_add(struct request *request, const pfm_event_info_t *info, ch
 	attribute[strcspn(attribute, "=")] = '\0';
 	if (text_equal_fold(attribute, "mg") || text_equal_fold(attribute, "mh"))
 		request->names_guest_or_host = true;
-	else if (!request->unlisted.typed) {
-		struct suggestion suggestion = { .typed = attribute };
-
-		if (!has_attribute(info, PFM_ATTR_NONE, attribute, &suggestion))
-			request->unlisted = suggestion;
+	else if (!request->unlisted.typed && !has_attribute(info, PFM_ATTR_NONE, attribute, NULL)) {
+		request->unlisted.typed = attribute;
+		has_attribute(info, PFM_ATTR_NONE, attribute, &request->unlisted);
 	}
 	return 0;
 }

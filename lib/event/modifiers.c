@@ -49,6 +49,11 @@ int modifiers_add(struct modifiers *modifiers, const char *text, struct pmud_err
 				return error_set(error, -EINVAL, "the most precise is ppp");
 			modifiers->precise++;
 			break;
+		case 'S':
+		case 'W':
+		case 'b':
+			modifiers->ignored = *p;
+			break;
 		case ':':
 			break;
 		default:
@@ -88,9 +93,14 @@ int modifiers_apply(const struct modifiers *modifiers, struct pmud_event *event,
 		return error_set(
 			error, -EINVAL,
 			"it would count in neither user nor kernel mode: set USR (0x10000) or OS "
-		        "(0x20000), and use no modifier that contradicts them");
+			"(0x20000), and use no modifier that contradicts them");
 	if (attr->exclude_guest && attr->exclude_host)
 		return error_set(error, -EINVAL,
 		                 "it would count neither on the host nor in guests");
+	if (modifiers->ignored != '\0' &&
+	    text_list_add(&event->warnings,
+	                  "the modifier %c is for the perf tool, and has no effect here",
+	                  modifiers->ignored) < 0)
+		return error_oom(error);
 	return 0;
 }

@@ -13,6 +13,8 @@ struct modifiers {
 	bool pinned;
 	bool exclusive;
 	uint8_t precise;
+	/* The last of the letters that steer the perf tool and not the kernel, or 0. */
+	char ignored;
 };
 
 /* Whether the text is made of modifier letters alone. */

@@ -246,13 +246,10 @@ static int apply_term(const struct sysfs_pmu *pmu, const struct syntax_term *ter
 		                       &event->attr.config2 };
 	struct sysfs_format format;
 	uint64_t value = 1;
+	int r = event_ignore_sampling_term(event, term->key, error);
 
-	if (text_equal_fold(term->key, "period") || text_equal_fold(term->key, "freq"))
-		return text_list_add(&event->warnings,
-		                     "%s= is for sampling, and has no effect on a count",
-		                     term->key) < 0
-		               ? error_oom(error)
-		               : 0;
+	if (r != 0)
+		return MIN(r, 0);
 
 	if (!find_format(pmu, term->key, &format)) {
 		if (term->value || term->key[0] != 'r' ||
@@ -265,8 +262,7 @@ static int apply_term(const struct sysfs_pmu *pmu, const struct syntax_term *ter
 		return error_set(error, -EOPNOTSUPP, "%s needs %s, which pmud cannot set",
 		                 term->key, word_names[format.word]);
 
-	const int r = term->value ? text_to_u64(term->value, 0, &value) : 0;
-
+	r = term->value ? text_to_u64(term->value, 0, &value) : 0;
 	if (r == -EINVAL)
 		return error_set(error, r, "%s=%.40s is not a number; write hexadecimal with 0x",
 		                 term->key, term->value);
