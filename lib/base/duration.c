@@ -35,8 +35,7 @@ int duration_parse(const char *text, uint64_t *ret_ns, struct pmud_error *error)
 	const char *p = text + strspn(text, TEXT_SPACE);
 	double total = 0;
 
-	for (;;) {
-		const bool first = total == 0;
+	for (bool first = true;; first = false) {
 		double number = 0;
 		size_t length = 0;
 

@@ -81,34 +81,50 @@ static int add_units(struct match *match, struct selector selector, char *names,
 	return r;
 }
 
+static int add_path(struct match *match, struct selector selector, char *text,
+                    struct diagnostics *diagnostics, struct pmud_error *error)
+{
+	const char *path = text_unquote(text_trim(text));
+	const char *doubt = doubt_about_path(path);
+
+	if (doubt)
+		diagnostics_add(diagnostics, SEVERITY_WARNING, selector.line, "%s", doubt);
+	return *path == '\0' ? 0 : add_selector(match, selector, PATTERN_PATH, path, error);
+}
+
 void match_add_selectors(struct match *match, enum selector_key key, const struct ini_entry *entry,
                          struct diagnostics *diagnostics)
 {
-	const struct selector selector = { .key = key, .line = entry->line };
+	struct selector selector = { .key = key, .line = entry->line };
 	_cleanup_free_ char *copy = strdup(entry->value);
 	struct pmud_error error;
-	int r = 0;
+	int r = copy ? 0 : error_oom(&error);
 
-	if (!copy) {
-		r = error_oom(&error);
-	} else if (key == SELECTOR_UNIT ||
-	           (key == SELECTOR_EXCLUDE && pattern_guess_kind(copy) == PATTERN_UNIT)) {
-		r = add_units(match, selector, copy, &error);
-	} else {
-		/* A path may hold spaces, but no newline: each continued line is a path. */
-		for (char *rest = copy; rest && r >= 0;) {
-			const char *path = text_unquote(text_trim(strsep(&rest, "\n")));
-			const char *doubt = doubt_about_path(path);
+	/* A path may hold spaces, but no newline: each continued line is a path. */
+	for (char *rest = copy; rest && r >= 0;) {
+		char *text = strsep(&rest, "\n");
 
-			if (doubt)
-				diagnostics_add(diagnostics, SEVERITY_WARNING, entry->line, "%s",
-				                doubt);
-			if (*path != '\0')
-				r = add_selector(match, selector, PATTERN_PATH, path, &error);
-		}
+		if (key == SELECTOR_UNIT || (key == SELECTOR_EXCLUDE &&
+		                             pattern_guess_kind(text_trim(text)) == PATTERN_UNIT))
+			r = add_units(match, selector, text, &error);
+		else
+			r = add_path(match, selector, text, diagnostics, &error);
+		selector.line += r >= 0;
 	}
 	if (r < 0)
-		diagnostics_add(diagnostics, SEVERITY_FATAL, entry->line, "%s", error.message);
+		diagnostics_add(diagnostics, SEVERITY_FATAL, selector.line, "%s", error.message);
+}
+
+static int add_cpu(struct match *match, const char *name, struct pmud_error *error)
+{
+	struct cpu_model model;
+	int r = check_word(name, error);
+
+	if (r >= 0 && !strpbrk(name, "*?["))
+		r = cpu_model_parse(name, &model, error);
+	if (r >= 0 && text_list_add(&match->cpus, "%s", name) < 0)
+		r = error_oom(error);
+	return r;
 }
 
 void match_add_cpus(struct match *match, const struct ini_entry *entry,
@@ -117,21 +133,17 @@ void match_add_cpus(struct match *match, const struct ini_entry *entry,
 	_cleanup_free_ char *copy = strdup(entry->value);
 	struct pmud_error error;
 	char *state = NULL;
+	size_t offset = 0;
 	int r = copy ? 0 : error_oom(&error);
 
 	for (char *word = copy ? strtok_r(copy, "," TEXT_SPACE, &state) : NULL; word && r >= 0;
 	     word = strtok_r(NULL, "," TEXT_SPACE, &state)) {
-		const char *name = text_unquote(word);
-		struct cpu_model model;
-
-		r = check_word(name, &error);
-		if (r >= 0 && !strpbrk(name, "*?["))
-			r = cpu_model_parse(name, &model, &error);
-		if (r >= 0 && text_list_add(&match->cpus, "%s", name) < 0)
-			r = error_oom(&error);
+		offset = (size_t)(word - copy);
+		r = add_cpu(match, text_unquote(word), &error);
 	}
 	if (r < 0)
-		diagnostics_add(diagnostics, SEVERITY_FATAL, entry->line, "%s", error.message);
+		diagnostics_add(diagnostics, SEVERITY_FATAL, ini_entry_line(entry, offset), "%s",
+		                error.message);
 }
 
 bool match_selects(const struct match *match)

@@ -3,6 +3,7 @@
 #include "base/array.h"
 #include "base/error.h"
 #include "base/file.h"
+#include "event/syntax.h"
 
 enum key {
 	KEY_CGROUP,
@@ -35,6 +36,8 @@ struct loader {
 	const struct pmud_encoder *encoder;
 	/* False if the events are another processor's, whose names cannot be looked up. */
 	bool names_apply;
+	/* Repeats and failures included: each costs a search, so each counts towards the limit. */
+	size_t n_events_listed;
 	struct diagnostics *diagnostics;
 };
 
@@ -153,6 +156,8 @@ static bool is_repeat(struct loader *loader, const struct pmud_event *event, siz
 
 static void load_events(struct loader *loader, const struct ini_entry *entry)
 {
+	const char *text = text_unquote(entry->value);
+	const size_t start = (size_t)(text - entry->value);
 	struct pmud_event_list *list = &loader->profile->events;
 	size_t kept = list->count;
 	size_t old_leader = SIZE_MAX;
@@ -160,16 +165,20 @@ static void load_events(struct loader *loader, const struct ini_entry *entry)
 	struct pmud_error error;
 	size_t offset = 0;
 
-	if (encoder_append(loader->encoder, text_unquote(entry->value), list, &offset, &error) <
-	    0) {
-		diagnostics_add(loader->diagnostics, SEVERITY_FATAL, ini_entry_line(entry, offset),
-		                "%s", error.message);
+	if (encoder_append(loader->encoder, text, list, &offset, &error) < 0) {
+		diagnostics_add(loader->diagnostics, SEVERITY_FATAL,
+		                ini_entry_line(entry, start + offset), "%s", error.message);
 		return;
 	}
 
+	loader->n_events_listed += list->count - kept;
+	if (loader->n_events_listed > SYNTAX_EVENTS_MAX)
+		diagnostics_add(loader->diagnostics, SEVERITY_FATAL, entry->line,
+		                "more than %d events", SYNTAX_EVENTS_MAX);
+
 	for (size_t i = kept; i < list->count; i++) {
 		struct pmud_event event = list->events[i];
-		const uint32_t line = ini_entry_line(entry, event.offset);
+		const uint32_t line = ini_entry_line(entry, start + event.offset);
 
 		if (is_repeat(loader, &event, kept, line)) {
 			event_deinit(&event);
@@ -190,10 +199,6 @@ static int add_metric(struct profile *profile, const char *text, size_t *ret_off
                       struct pmud_error *error)
 {
 	_cleanup_(metric_deinit) struct metric metric = {};
-
-	if (profile->n_metrics == PROFILE_METRICS_MAX)
-		return error_set(error, -E2BIG, "more than %d metrics", PROFILE_METRICS_MAX);
-
 	const int r = metric_init(&metric, text, &profile->events, ret_offset, error);
 
 	if (r < 0)
@@ -212,9 +217,23 @@ static int add_metric(struct profile *profile, const char *text, size_t *ret_off
 	return 0;
 }
 
+static void load_metric(struct loader *loader, const struct ini_entry *entry)
+{
+	const char *text = text_unquote(entry->value);
+	const size_t start = (size_t)(text - entry->value);
+	struct pmud_error error;
+	size_t offset = 0;
+
+	if (add_metric(loader->profile, text, &offset, &error) < 0)
+		diagnostics_add(loader->diagnostics, SEVERITY_FATAL,
+		                ini_entry_line(entry, start + offset), "%s", error.message);
+}
+
 static void load_count(struct loader *loader, const struct ini_file *file)
 {
-	for (size_t i = 0; i < file->count; i++)
+	size_t n_metrics = 0;
+
+	for (size_t i = 0; i < file->count && loader->n_events_listed <= SYNTAX_EVENTS_MAX; i++)
 		if (file->entries[i].key == KEY_EVENTS)
 			load_events(loader, &file->entries[i]);
 
@@ -224,13 +243,15 @@ static void load_count(struct loader *loader, const struct ini_file *file)
 
 	for (size_t i = 0; i < file->count; i++) {
 		const struct ini_entry *entry = &file->entries[i];
-		struct pmud_error error;
-		size_t offset = 0;
 
-		if (entry->key == KEY_METRIC &&
-		    add_metric(loader->profile, text_unquote(entry->value), &offset, &error) < 0)
-			diagnostics_add(loader->diagnostics, SEVERITY_FATAL,
-			                ini_entry_line(entry, offset), "%s", error.message);
+		if (entry->key != KEY_METRIC)
+			continue;
+		if (++n_metrics > PROFILE_METRICS_MAX) {
+			diagnostics_add(loader->diagnostics, SEVERITY_FATAL, entry->line,
+			                "more than %d metrics", PROFILE_METRICS_MAX);
+			return;
+		}
+		load_metric(loader, entry);
 	}
 }
 
@@ -240,7 +261,10 @@ struct profile *profile_load(const char *path, const struct pmud_encoder *encode
 	_cleanup_(profile_unrefp) struct profile *profile = profile_new(path);
 	_cleanup_(pmud_encoder_freep) struct pmud_encoder *own_encoder = NULL;
 	_cleanup_(ini_file_deinit) struct ini_file file = {};
-	struct loader loader = { profile, encoder, true, diagnostics };
+	struct loader loader = { .profile = profile,
+		                 .encoder = encoder,
+		                 .names_apply = true,
+		                 .diagnostics = diagnostics };
 
 	if (!profile) {
 		diagnostics_add(diagnostics, SEVERITY_FATAL, 0, "out of memory");
@@ -253,7 +277,7 @@ struct profile *profile_load(const char *path, const struct pmud_encoder *encode
 
 	/* A profile for other hosts is still checked, against the first model that it names. */
 	profile->for_this_cpu = match_cpu(&profile->match, &encoder->cpu);
-	if (!profile->for_this_cpu) {
+	if (!profile->for_this_cpu && profile->match.cpus.count > 0) {
 		loader.names_apply = pmud_encoder_new(profile->match.cpus.items[0], NULL,
 		                                      &own_encoder, NULL) == 0;
 		if (own_encoder)

@@ -197,8 +197,14 @@ static int parse_definition(struct parser *parser)
 
 	const char *name = parser->cursor;
 	const size_t length = strspn(name, NAME_CHARACTERS);
+	const size_t word_length = strcspn(name, "=" TEXT_SPACE);
 
-	parser->cursor += length;
+	parser->cursor += word_length;
+	if (length < word_length && peek(parser) == '=')
+		return error_set(
+			parser->error, -EINVAL,
+			"'%.*s' cannot name a metric: use ASCII letters, digits, '_', '.' and '-'",
+			(int)MIN(word_length, 80), name);
 	if (length == 0 || peek(parser) != '=')
 		return error_set(
 			parser->error, -EINVAL,
