@@ -3,6 +3,7 @@
 #include "base/cleanup.h"
 #include "base/duration.h"
 #include "base/suggestion.h"
+#include "event/cpu-model.h"
 #include "output.h"
 #include "verb.h"
 
@@ -17,6 +18,8 @@ enum {
 
 /* Options with no short form. The others' key is their letter. */
 enum {
+	/* What getopt_long() calls a word that is no option. */
+	KEY_WORD = 1,
 	KEY_LONG_ONLY = 256,
 	KEY_PER_CPU,
 	KEY_CPU,
@@ -53,6 +56,9 @@ static const struct option_row {
 
 struct command_line {
 	struct invocation invocation;
+	/* The verb and its arguments. */
+	char **words;
+	size_t n_words;
 	uint32_t options_given;
 	bool help;
 	bool version;
@@ -111,11 +117,25 @@ static int take_interval(struct invocation *invocation, const char *text)
 	return EXIT_SUCCESS;
 }
 
-static int take_option(struct command_line *line, int key, const char *text)
+static int take_cpu(struct invocation *invocation, const char *text)
+{
+	struct pmud_error error;
+	struct cpu_model cpu;
+
+	if (cpu_model_parse(text, &cpu, &error) < 0)
+		return usage_error("--cpu: %s", error.message);
+	invocation->cpu = text;
+	return EXIT_SUCCESS;
+}
+
+static int take_option(struct command_line *line, int key, char *text)
 {
 	struct invocation *invocation = &line->invocation;
 
 	switch (key) {
+	case KEY_WORD:
+		line->words[line->n_words++] = text;
+		break;
 	case 'p':
 		invocation->profile = text;
 		break;
@@ -129,8 +149,7 @@ static int take_option(struct command_line *line, int key, const char *text)
 			return usage_error("--count: '%s' is not a whole number above 0", text);
 		break;
 	case KEY_CPU:
-		invocation->cpu = text;
-		break;
+		return take_cpu(invocation, text);
 	case KEY_SYSFS:
 		invocation->sysfs = text;
 		break;
@@ -149,15 +168,19 @@ static int take_option(struct command_line *line, int key, const char *text)
 	return EXIT_SUCCESS;
 }
 
-static int bad_option(int key, const char *word)
+static int bad_option(int key, char *word)
 {
 	struct suggestion suggestion = { .typed = word };
 
 	if (key == ':')
 		return usage_error("%s needs a value", word);
-	if (!text_after(word, "--"))
+	for (size_t i = 0; i < ARRAY_SIZE(option_rows); i++)
+		if (option_rows[i].key == optopt)
+			return usage_error("--%s takes no value", option_rows[i].name);
+	if (optopt != 0)
 		return usage_error("unknown option -%c; see 'pmuctl --help'", optopt);
 
+	word[strcspn(word, "=")] = '\0';
 	for (size_t i = 0; i < ARRAY_SIZE(option_rows); i++) {
 		char name[32];
 
@@ -178,7 +201,8 @@ static int parse_options(struct command_line *line, int argc, char **argv)
 			                 option_rows[i].argument ? required_argument : no_argument,
 			                 NULL, option_rows[i].key };
 
-	for (int key = 0; (key = getopt_long(argc, argv, ":p:i:n:jhV", options, NULL)) >= 0;) {
+	/* The leading dash keeps POSIXLY_CORRECT from ending the options at the verb. */
+	for (int key = 0; (key = getopt_long(argc, argv, "-:p:i:n:jhV", options, NULL)) >= 0;) {
 		const int status = key == '?' || key == ':' ? bad_option(key, argv[optind - 1])
 		                                            : take_option(line, key, optarg);
 
@@ -188,6 +212,8 @@ static int parse_options(struct command_line *line, int argc, char **argv)
 			if (option_rows[i].key == key)
 				line->options_given |= option_rows[i].set;
 	}
+	while (optind < argc)
+		line->words[line->n_words++] = argv[optind++];
 	return EXIT_SUCCESS;
 }
 
@@ -209,7 +235,12 @@ static int run_verb(const struct verb *verb, const struct command_line *line)
 
 static int run(int argc, char **argv)
 {
-	struct command_line line = {};
+	_cleanup_free_ char **words = calloc((size_t)argc + 1, sizeof(*words));
+	struct command_line line = { .words = words };
+
+	if (!words)
+		return output_failure("out of memory");
+
 	const int status = parse_options(&line, argc, argv);
 
 	if (status != EXIT_SUCCESS)
@@ -218,14 +249,14 @@ static int run(int argc, char **argv)
 		puts("pmuctl " PACKAGE_VERSION);
 		return EXIT_SUCCESS;
 	}
-	if (optind == argc)
+	if (line.n_words == 0)
 		return line.help ? print_help(NULL)
 		                 : usage_error("no verb given; see 'pmuctl --help'");
 
-	struct suggestion suggestion = { .typed = argv[optind] };
+	struct suggestion suggestion = { .typed = words[0] };
 
-	line.invocation.arguments = argv + optind + 1;
-	line.invocation.n_arguments = (size_t)(argc - optind - 1);
+	line.invocation.arguments = words + 1;
+	line.invocation.n_arguments = line.n_words - 1;
 	for (size_t i = 0; i < ARRAY_SIZE(verbs); i++) {
 		if (text_equal(verbs[i]->name, suggestion.typed))
 			return run_verb(verbs[i], &line);

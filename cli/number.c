@@ -31,7 +31,7 @@ static struct number_text in_steps(double number, const char *const *suffixes, s
 
 	const double size = fabs(number);
 
-	if (size >= 1e12 || (size > 0 && size < 1))
+	if (size >= 1e12 || (step == 0 && size > 0 && size < 1))
 		snprintf(out.text, sizeof(out.text), "%.3g%s", number, suffixes[step]);
 	else if (size >= 99.95 || (step == 0 && size == (double)(int)size))
 		snprintf(out.text, sizeof(out.text), "%.0f%s", number, suffixes[step]);
