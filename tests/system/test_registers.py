@@ -1,0 +1,97 @@
+"""pmuctl decode and compose. The values are libpfm4's, or were worked out by hand."""
+
+import random
+
+import pytest
+from harness import pmuctl, pmuctl_json
+
+INTEL = "GenuineIntel-6-8F"
+AMD = "AuthenticAMD-25-11"
+
+# pfm_core_sel_reg_t, from its lowest bit up.
+CORE_2_WIDTHS = {
+    "sel_event_select": 8,
+    "sel_unit_mask": 8,
+    "sel_usr": 1,
+    "sel_os": 1,
+    "sel_edge": 1,
+    "sel_pc": 1,
+    "sel_int": 1,
+    "sel_res1": 1,
+    "sel_en": 1,
+    "sel_inv": 1,
+    "sel_cnt_mask": 8,
+    "sel_res2": 32,
+}
+
+
+def decode(value, cpu=INTEL):
+    return pmuctl_json("decode", "perfevtsel", value, "--cpu", cpu)["fields"]
+
+
+def compose(*fields):
+    return pmuctl_json("compose", "perfevtsel", *fields)["value"]
+
+
+@pytest.mark.parametrize("cpu", [INTEL, AMD])
+def test_random_registers_decode_to_their_bits_and_compose_again(cpu):
+    generator = random.Random(cpu)
+    for value in [0, 2**64 - 1, *(generator.getrandbits(64) for _ in range(6))]:
+        fields = decode(hex(value), cpu)
+        rest = value
+        for name, width in CORE_2_WIDTHS.items():
+            rest, expected = divmod(rest, 2**width)
+            assert fields[name] == expected, name
+        assert compose(*(f"{name}={number}" for name, number in fields.items())) == hex(value)
+
+
+@pytest.mark.parametrize(
+    "cpu, later",
+    [
+        (INTEL, {"sel_in_tx": 1, "sel_unit_mask2": 2}),
+        (AMD, {"sel_event_select_high": 1, "sel_host_only": 1}),
+    ],
+)
+def test_the_upper_half_is_read_by_vendor(cpu, later):
+    fields = decode("0x20100000000", cpu)
+    assert {k: v for k, v in fields.items() if v and k not in CORE_2_WIDTHS} == later
+
+
+@pytest.mark.parametrize("text", ["5300c0", "0X5300C0", " 0x00000000005300c0\n"])
+def test_hexadecimal_is_taken_as_rdmsr_and_people_write_it(text):
+    assert decode(text) == decode("0x5300c0")
+
+
+@pytest.mark.parametrize("text", ["", "0x", "0x0x1", "53g0", "1" + "0" * 16])
+def test_what_is_not_64_bits_of_hexadecimal_is_refused(text):
+    assert "hexadecimal" in pmuctl("decode", "perfevtsel", text, status=1).stderr
+
+
+def test_the_table_gives_bits_value_and_meaning():
+    lines = pmuctl("decode", "perfevtsel", "0x1d100a0", "--cpu", INTEL).stdout.splitlines()
+    rows = [line.split(maxsplit=3) for line in lines]
+    assert ["sel_event_select", "0-7", "0xa0", "event code"] in rows
+    assert ["sel_os", "17", "0", "count in kernel mode"] in rows
+
+
+def test_fields_have_short_names_and_a_bare_one_means_1():
+    done = pmuctl("compose", "perfevtsel", "event=0xa0", "CMASK=0b1", "inv", "usr", "int", "en")
+    assert done.stdout == "0x1d100a0\n"
+
+
+@pytest.mark.parametrize(
+    "fields, cause",
+    [
+        ("event=256", "the most that sel_event_select holds is 0xff"),
+        ("usr=2", "out of range"),
+        ("res2=99999999999999999999", "out of range"),
+        ("event=c0", "write hexadecimal with 0x"),
+        ("event=-1", "not a number"),
+        ("umsak=1", "did you mean 'umask'?"),
+        ("res1=0 any=1", "contradicts"),
+        ("in_tx guest_only", "another vendor"),
+        (f"--cpu {AMD} any", "another vendor"),
+    ],
+)
+def test_a_bad_field_is_refused_with_its_cause(fields, cause):
+    assert cause in pmuctl("compose", "perfevtsel", *fields.split(), status=1).stderr
