@@ -1,0 +1,57 @@
+"""What pmud must reach."""
+
+from dataclasses import dataclass
+
+from figures import BETWEEN, CLIENTS, PERF, PERF_BPF, PMUD, Figures, Results, Spread
+
+
+@dataclass
+class Target:
+    name: str
+    value: float | None
+    limit: float
+    below: bool = False
+    aim: float | None = None
+
+    def verdict(self) -> str:
+        if self.value is None:
+            return "not measured"
+        met = self.value < self.limit if self.below else self.value <= self.limit
+        return "met" if met else "MISSED"
+
+
+def ratio(ours: Spread | float | None, theirs: Spread | float | None) -> float | None:
+    """None also where noise has made the divisor zero or less."""
+    top, bottom = (x.median if isinstance(x, Spread) else x for x in (ours, theirs))
+    return None if top is None or bottom is None or bottom <= 0 else top / bottom
+
+
+def resident(figures: Figures) -> int | None:
+    return figures.footprint.resident if figures.footprint else None
+
+
+def descriptors(figures: Figures) -> int | None:
+    return figures.footprint.descriptors if figures.footprint else None
+
+
+def targets(results: Results) -> list[Target]:
+    pmud, perf, bpf = (results.at(results.reference, tool) for tool in (PMUD, PERF, PERF_BPF))
+    small, large = results.at(1000, PMUD), results.at(10000, PMUD)
+    counts = [n for size in results.sizes if (n := descriptors(results.at(size, PMUD)))]
+    switch = pmud.switch.get(BETWEEN)
+    growth = "10,000 cgroups / 1,000"
+    return [
+        Target(f"full reading / {PERF}", ratio(pmud.reading, perf.reading), 1 / 50, aim=1 / 100),
+        Target(f"full reading / {PERF_BPF}", ratio(pmud.reading, bpf.reading), 1 / 5),
+        Target(f"switch / {PERF}", ratio(switch, perf.switch.get(BETWEEN)), 0.4, aim=0.25),
+        Target(f"switch / {PERF_BPF}", ratio(switch, bpf.switch.get(BETWEEN)), 1, below=True),
+        Target("growth in descriptors", max(counts) - counts[0] if counts[1:] else None, 0),
+        Target("resident memory, MB", ratio(resident(pmud), 1e6), 12),
+        Target("% of a CPU with no client", ratio(pmud.idle_share, 0.01), 0.1, below=True),
+        Target(f"full reading, {growth}", ratio(large.reading, small.reading), 12),
+        Target(f"resident memory, {growth}", ratio(resident(large), resident(small)), 12),
+        Target(f"kernel memory, {growth}", ratio(large.kernel_memory, small.kernel_memory), 12),
+        # With nothing shared these would be 1 and CLIENTS. Half of that is clear of the noise.
+        Target("one cgroup / full reading", ratio(pmud.one_cgroup, pmud.reading), 0.5),
+        Target(f"{CLIENTS} clients / one", ratio(pmud.many_clients, pmud.one_client), CLIENTS / 2),
+    ]
