@@ -155,6 +155,9 @@ They follow a colon, or the closing slash.
 *p*, *pp*, *ppp*, *P*
 	Precision. It is encoded, and has no effect on a count.
 
+perf's *S*, *W* and *b*, and the terms *period=* and *freq=*, are accepted with a
+warning, and have no effect.
+
 # LIMITS
 
 [[ *What*
