@@ -6,7 +6,7 @@ varlinkdir = $(datadir)/pmud/varlink
 
 AM_CPPFLAGS = -D_GNU_SOURCE -DPMUD_PROFILE_DIR='"$(profiledir)"' \
 	-I$(srcdir)/include -I$(srcdir)/lib -I$(srcdir)/daemon \
-	$(JANSSON_CFLAGS) $(LIBEVENT_CFLAGS) $(LIBSYSTEMD_CFLAGS) $(CMOCKA_CFLAGS)
+	$(JANSSON_CFLAGS) $(LIBBPF_CFLAGS) $(LIBEVENT_CFLAGS) $(LIBSYSTEMD_CFLAGS) $(CMOCKA_CFLAGS)
 AM_CFLAGS = -std=gnu11 -fvisibility=hidden $(WERROR) \
 	-Wall -Wextra -Wconversion -Wformat=2 -Wmissing-prototypes -Wshadow -Wstrict-prototypes \
 	-Wundef -Wvla -Wno-unused-parameter
@@ -28,6 +28,7 @@ lib_libinternal_la_SOURCES = \
 	lib/base/error.c lib/base/error.h \
 	lib/base/escape.c lib/base/escape.h \
 	lib/base/file.c lib/base/file.h \
+	lib/base/id-map.c lib/base/id-map.h \
 	lib/base/suggestion.c lib/base/suggestion.h \
 	lib/base/text.c lib/base/text.h \
 	lib/config/diagnostics.c lib/config/diagnostics.h \
@@ -79,6 +80,7 @@ pkginclude_HEADERS = \
 
 dist_varlink_DATA = \
 	daemon/service/io.pmud.counters.varlink \
+	daemon/service/io.pmud.hardware.varlink \
 	daemon/service/io.pmud.status.varlink \
 	daemon/service/io.systemd.service.varlink \
 	daemon/service/org.varlink.service.varlink
@@ -89,8 +91,21 @@ daemon/service/descriptions.c: daemon/service/embed.sh $(dist_varlink_DATA)
 EXTRA_DIST += daemon/service/embed.sh
 CLEANFILES += daemon/service/descriptions.c
 
+# BPF is the same for every processor, so the build machine's clang serves a cross build too.
+hook = daemon/count/shared/hook
+$(hook).bpf.o: $(hook).bpf.c daemon/count/shared/layout.h
+	$(AM_V_GEN)$(MKDIR_P) $(@D) && $(CLANG) -target $(BPF_TARGET) -O2 -g \
+		-fdebug-prefix-map=$(abs_builddir)=. -Wall -Wextra -Wconversion -Wno-unused-parameter \
+		$(WERROR) $(LIBBPF_CFLAGS) $(BPF_CPPFLAGS) -c $< -o $@
+
+$(hook)-object.c: daemon/count/shared/embed.sh $(hook).bpf.o
+	$(AM_V_GEN)$(SHELL) $^ >$@.tmp && mv $@.tmp $@
+
+EXTRA_DIST += $(hook).bpf.c daemon/count/shared/embed.sh
+CLEANFILES += $(hook).bpf.o $(hook)-object.c
+
 noinst_LIBRARIES = daemon/libdaemon.a
-nodist_daemon_libdaemon_a_SOURCES = daemon/service/descriptions.c
+nodist_daemon_libdaemon_a_SOURCES = daemon/service/descriptions.c daemon/count/shared/hook-object.c
 daemon_libdaemon_a_SOURCES = \
 	daemon/cgroup/hierarchy.c daemon/cgroup/hierarchy.h \
 	daemon/cgroup/tree.c daemon/cgroup/tree.h \
@@ -99,14 +114,30 @@ daemon_libdaemon_a_SOURCES = \
 	daemon/count/budget.c daemon/count/budget.h \
 	daemon/count/counting.c daemon/count/counting.h \
 	daemon/count/cpus.c daemon/count/cpus.h \
-	daemon/count/kernel-group.c daemon/count/kernel-group.h \
-	daemon/count/kernel-meter.c daemon/count/kernel-meter.h \
-	daemon/count/kernel.c \
+	daemon/count/group.c daemon/count/group.h \
+	daemon/count/keeper.c daemon/count/keeper.h \
+	daemon/count/kernel/backend.c daemon/count/kernel/backend.h \
+	daemon/count/kernel/meter.c daemon/count/kernel/meter.h \
+	daemon/count/legacy.c daemon/count/legacy.h \
+	daemon/count/plan.c daemon/count/plan.h \
 	daemon/count/reading.c daemon/count/reading.h \
+	daemon/count/registry.c daemon/count/registry.h \
 	daemon/count/series.c daemon/count/series.h \
+	daemon/count/shared/backend.c daemon/count/shared/backend.h \
+	daemon/count/shared/census.c daemon/count/shared/census.h \
+	daemon/count/shared/columns.c daemon/count/shared/columns.h \
+	daemon/count/shared/hook.c daemon/count/shared/hook.h \
+	daemon/count/shared/layout.h \
+	daemon/count/shared/ledger.c daemon/count/shared/ledger.h \
+	daemon/count/shared/meter.c daemon/count/shared/meter.h \
+	daemon/count/shared/notices.c daemon/count/shared/notices.h \
+	daemon/count/shared/rig.c daemon/count/shared/rig.h \
+	daemon/count/shared/saved.c daemon/count/shared/saved.h \
+	daemon/count/sweeper.c daemon/count/sweeper.h \
 	daemon/count/tally.c daemon/count/tally.h \
 	daemon/count/totals.c daemon/count/totals.h \
 	daemon/daemon.c daemon/daemon.h \
+	daemon/holds.c daemon/holds.h \
 	daemon/log.c daemon/log.h \
 	daemon/loop.h \
 	daemon/privileges.c daemon/privileges.h \
@@ -116,18 +147,23 @@ daemon_libdaemon_a_SOURCES = \
 	daemon/service/connection.c daemon/service/connection.h \
 	daemon/service/interfaces.h \
 	daemon/service/io.pmud.counters.c \
+	daemon/service/io.pmud.hardware.c \
 	daemon/service/io.pmud.status.c \
 	daemon/service/io.systemd.service.c \
 	daemon/service/listener.c daemon/service/listener.h \
 	daemon/service/org.varlink.service.c \
 	daemon/service/query.c daemon/service/query.h \
+	daemon/service/recent-answer.c daemon/service/recent-answer.h \
 	daemon/service/server.c daemon/service/server.h \
 	daemon/service/status-profile.c daemon/service/status-profile.h \
-	daemon/service/watch.c daemon/service/watch.h
+	daemon/service/watch.c daemon/service/watch.h \
+	daemon/state/checkpoint.c daemon/state/checkpoint.h \
+	daemon/state/codec.c daemon/state/codec.h \
+	daemon/state/store.c daemon/state/store.h
 
 sbin_PROGRAMS = pmud
 pmud_SOURCES = daemon/main.c
-pmud_LDADD = daemon/libdaemon.a lib/libinternal.la $(LIBEVENT_LIBS) $(LIBSYSTEMD_LIBS)
+pmud_LDADD = daemon/libdaemon.a lib/libinternal.la $(LIBBPF_LIBS) $(LIBEVENT_LIBS) $(LIBSYSTEMD_LIBS)
 
 bin_PROGRAMS = pmuctl
 pmuctl_LDADD = lib/libinternal.la
@@ -137,6 +173,7 @@ pmuctl_SOURCES = \
 	cli/decode.c \
 	cli/encode.c \
 	cli/events.c cli/events.h \
+	cli/hold.c \
 	cli/main.c \
 	cli/number.c cli/number.h \
 	cli/output.c cli/output.h \

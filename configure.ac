@@ -17,10 +17,21 @@ LT_INIT([disable-static])
 PKG_INSTALLDIR
 
 PKG_CHECK_MODULES([JANSSON], [jansson >= 2.11])
+PKG_CHECK_MODULES([LIBBPF], [libbpf >= 1.0])
 PKG_CHECK_MODULES([LIBEVENT], [libevent_core >= 2.1])
 PKG_CHECK_MODULES([LIBSYSTEMD], [libsystemd])
 AC_CHECK_HEADER([perfmon/pfmlib.h], [], [AC_MSG_ERROR([libpfm4 is missing; Debian has it in libpfm4-dev])])
 AC_CHECK_LIB([pfm], [pfm_initialize], [AC_SUBST([PFM_LIBS], [-lpfm])], [AC_MSG_ERROR([cannot link with libpfm4])])
+
+AC_ARG_VAR([CLANG], [the compiler for BPF])
+AC_CHECK_PROGS([CLANG], [clang clang-19 clang-16 clang-15 clang-14])
+AS_IF([test -z "$CLANG"], [AC_MSG_ERROR([clang is missing, and compiles the BPF hook])])
+AC_C_BIGENDIAN([BPF_TARGET=bpfeb], [BPF_TARGET=bpfel])
+AC_SUBST([BPF_TARGET])
+# With -target bpf, clang does not know where this system keeps asm/types.h.
+BPF_CPPFLAGS=$($CLANG -v -E - </dev/null 2>&1 |
+	$SED -n '/^#include <...>/,/^End of search/s|^ \(/.*\)|-idirafter \1|p' | tr '\n' ' ')
+AC_SUBST([BPF_CPPFLAGS])
 
 PKG_CHECK_MODULES([CMOCKA], [cmocka], [have_cmocka=yes],
 	[have_cmocka=no; AC_MSG_WARN([cmocka is missing, so there will be no unit tests])])

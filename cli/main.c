@@ -28,7 +28,7 @@ enum {
 };
 
 static const struct verb *const verbs[] = {
-	&status_verb, &read_verb,   &watch_verb,  &reload_verb,
+	&status_verb, &read_verb,   &watch_verb,  &reload_verb,  &hold_verb,
 	&check_verb,  &encode_verb, &decode_verb, &compose_verb,
 };
 

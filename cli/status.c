@@ -1,3 +1,4 @@
+#include "base/clock.h"
 #include "number.h"
 #include "output.h"
 #include "table.h"
@@ -23,6 +24,35 @@ static void add_pmus(struct table *table, const json_t *pmus)
 	          names.length > 0 ? buffer_text(&names) : "none, so only software events count");
 }
 
+static void add_memory(struct table *table, const json_t *memory)
+{
+	const double mebibytes = (double)member_integer(memory, "bytes") / (1 << 20);
+
+	table_add(table, "Kernel memory:");
+	if (member_integer(memory, "entriesMaximum") == 0)
+		table_add(table, "%.1f MiB", mebibytes);
+	else
+		table_add(table, "%.1f MiB; BPF map at %s of %s entries, capped at %.1f MiB",
+		          mebibytes, member_number(memory, "entries").text,
+		          member_number(memory, "entriesMaximum").text,
+		          (double)member_integer(memory, "maximum") / (1 << 20));
+}
+
+static void add_holders(struct table *table, const json_t *holders)
+{
+	const int64_t now_ns = (int64_t)clock_now_ns(CLOCK_REALTIME);
+
+	for (size_t i = 0; i < json_array_size(holders); i++) {
+		const json_t *holder = json_array_get(holders, i);
+
+		table_add(table, "PMU held by:");
+		table_add(
+			table, "PID %" PRId64 ", for %s: %s", member_integer(holder, "pid"),
+			number_duration((double)(now_ns - member_integer(holder, "sinceNs"))).text,
+			member_string(holder, "purpose"));
+	}
+}
+
 static int print_host(const json_t *status)
 {
 	_cleanup_(table_deinit) struct table table = { .alignment = "ll" };
@@ -31,8 +61,8 @@ static int print_host(const json_t *status)
 	const json_t *descriptors = json_object_get(status, "descriptors");
 
 	table_add(&table, "Daemon:");
-	table_add(&table, "pmud %s, PID %" PRId64 ", %s back end", member_string(status, "version"),
-	          member_integer(status, "pid"), member_string(status, "backend"));
+	table_add(&table, "pmud %s, PID %" PRId64, member_string(status, "version"),
+	          member_integer(status, "pid"));
 	table_add(&table, "CPU:");
 	table_add(&table, "%s, %s online", member_string(host, "cpu"),
 	          member_number(host, "onlineCpus").text);
@@ -46,6 +76,8 @@ static int print_host(const json_t *status)
 	          member_number(descriptors, "used").text,
 	          member_number(descriptors, "needed").text,
 	          member_number(descriptors, "limit").text);
+	add_memory(&table, json_object_get(status, "kernelMemory"));
+	add_holders(&table, json_object_get(status, "holders"));
 	return table_print(&table, false);
 }
 
@@ -104,6 +136,11 @@ static int print_profile(const json_t *profile)
 	output_line(stdout, "Profile %s (%s): %s", member_string(profile, "name"),
 	            member_string(profile, "file"), explain_state(member_string(profile, "state")));
 	output_problems(stdout, "  ", json_object_get(profile, "problems"));
+	if (json_object_get(profile, "backend")) {
+		table_add(&table, "Back end");
+		table_add(&table, "%s, because %s", member_string(profile, "backend"),
+		          member_string(profile, "backendReason"));
+	}
 	for (size_t i = 0; i < json_array_size(selectors); i++)
 		add_selector(&table, json_array_get(selectors, i));
 	for (size_t i = 0; i < json_array_size(events); i++)

@@ -52,6 +52,7 @@ extern const struct verb check_verb;
 extern const struct verb compose_verb;
 extern const struct verb decode_verb;
 extern const struct verb encode_verb;
+extern const struct verb hold_verb;
 extern const struct verb read_verb;
 extern const struct verb reload_verb;
 extern const struct verb status_verb;

@@ -61,6 +61,7 @@ int configuration_init(struct configuration *configuration, const char *settings
 	*configuration = (struct configuration){
 		.settings_path = settings_path ? settings_path : DEFAULT_SETTINGS,
 		.settings_optional = !settings_path,
+		.folders_optional = !folder,
 		.settings = settings_default(),
 	};
 	if (settings_path && access(settings_path, F_OK) < 0)
@@ -128,12 +129,13 @@ static void load_settings(struct configuration *configuration)
 	log_diagnostics(NULL, path, &configuration->settings_diagnostics);
 }
 
-static int scan_folder(struct profile_files *files, const char *folder, struct pmud_error *error)
+static int scan_folder(struct profile_files *files, const char *folder, bool optional,
+                       struct pmud_error *error)
 {
 	_cleanup_(text_list_deinit) struct text_list names = {};
 	const int r = file_list(AT_FDCWD, folder, &names);
 
-	if (r < 0 && r != -ENOENT)
+	if (r < 0 && (r != -ENOENT || !optional))
 		return error_set(error, r, "cannot read the folder: %s", strerror(-r));
 
 	for (size_t i = 0; i < names.count; i++) {
@@ -205,7 +207,8 @@ void configuration_load(struct configuration *configuration, const struct pmud_e
 	/* A folder that cannot be read must not pass for one whose profiles were deleted. */
 	diagnostics_deinit(&configuration->folder_diagnostics);
 	for (size_t i = 0; i < configuration->folders.count; i++) {
-		if (scan_folder(&files, configuration->folders.items[i], &error) < 0) {
+		if (scan_folder(&files, configuration->folders.items[i],
+		                configuration->folders_optional, &error) < 0) {
 			configuration->failed_folder = configuration->folders.items[i];
 			diagnostics_add(&configuration->folder_diagnostics, SEVERITY_FATAL, 0,
 			                "%s; no profile has changed", error.message);

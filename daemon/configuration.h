@@ -34,8 +34,9 @@ struct profile_files {
 
 struct configuration {
 	const char *settings_path;
-	/* The default file may be missing; one that was asked for may not. */
+	/* The standard places may be missing; one that was asked for may not. */
 	bool settings_optional;
+	bool folders_optional;
 	/* In falling priority. */
 	struct text_list folders;
 

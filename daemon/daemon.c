@@ -13,11 +13,14 @@
 
 static void daemon_deinit(struct daemon *daemon)
 {
+	holds_deinit(&daemon->holds);
+	recent_answer_deinit(&daemon->recent);
 	server_free(daemon->server);
 	listener_deinit(&daemon->listener);
 	counting_free(daemon->counting);
 	configuration_deinit(&daemon->configuration);
 	pmud_encoder_free(daemon->encoder);
+	store_deinit(&daemon->store);
 	loop_remove(daemon->watchdog);
 	for (size_t i = 0; i < ARRAY_SIZE(daemon->signals); i++)
 		loop_remove(daemon->signals[i]);
@@ -32,16 +35,19 @@ static void announce(struct daemon *daemon, size_t n_running)
 	size_t n_broken = 0;
 	char summary[128];
 
-	counting_report(daemon->counting, &host);
+	counting_report(daemon->counting, &(struct backend_health){}, &host);
 	for (size_t i = 0; i < host.count; i++)
 		log_warning("%s", host.items[i].message);
+	if (daemon->counting->plan.refusal.message[0] != '\0' &&
+	    daemon->counting->settings.backend == BACKEND_AUTO)
+		log_info("%s", daemon->counting->plan.refusal.message);
 	for (size_t i = 0; i < files->count; i++)
 		n_broken += diagnostics_fatal(&files->items[i].diagnostics);
 
 	snprintf(summary, sizeof(summary), "profiles: %zu running, %zu with an unusable file",
 	         n_running, n_broken);
 	log_with(LOG_INFO, &(struct log_fields){ .message_id = LOG_ID_CONFIGURATION_APPLIED },
-	         "%s; cgroups: %zu counted", summary, daemon->counting->n_live_cgroups);
+	         "%s; cgroups: %zu counted", summary, daemon->counting->registry.by_cgroup.count);
 	sd_notifyf(false, "READY=1\nSTATUS=%s", summary);
 }
 
@@ -50,7 +56,10 @@ static int apply_files(struct daemon *daemon, struct pmud_error *error)
 	const struct profile_files *files = &daemon->configuration.files;
 	size_t count = 0;
 
+	recent_answer_clear(&daemon->recent);
 	configuration_load(&daemon->configuration, daemon->encoder);
+	if (daemon->options->has_backend)
+		daemon->configuration.settings.backend = daemon->options->backend;
 
 	_cleanup_free_ struct profile **profiles =
 		calloc(files->count + 1, sizeof(struct profile *));
@@ -63,6 +72,7 @@ static int apply_files(struct daemon *daemon, struct pmud_error *error)
 	                                        profiles, count, error)
 	                       : error_oom(error);
 
+	store_drop_rest(&daemon->store);
 	announce(daemon, count);
 	return r;
 }
@@ -142,12 +152,16 @@ static int init_server(struct daemon *daemon, struct pmud_error *error)
 		.userdata = daemon,
 	};
 
-	return server_new(daemon->base, &options, &daemon->server) < 0 ? error_oom(error) : 0;
+	if (server_new(daemon->base, &options, &daemon->server) < 0 ||
+	    recent_answer_init(&daemon->recent, daemon->base) < 0)
+		return error_oom(error);
+	return 0;
 }
 
 int daemon_run(const struct daemon_options *options, struct pmud_error *error)
 {
 	_cleanup_(daemon_deinit) struct daemon daemon = {
+		.options = options,
 		.group = access_group_find(),
 		.listener = LISTENER_EMPTY,
 		.started_ns = clock_now_ns(CLOCK_REALTIME),
@@ -159,22 +173,31 @@ int daemon_run(const struct daemon_options *options, struct pmud_error *error)
 		                       error);
 	if (r >= 0)
 		r = init_loop(&daemon, error);
+	if (r >= 0 && store_init(&daemon.store) < 0)
+		r = error_set(error, -EBADF, "cannot take the descriptors that systemd has passed");
 	if (r >= 0)
-		r = listener_init(&daemon.listener, options->socket, &daemon.group, error);
+		r = listener_init(&daemon.listener, &daemon.store, options->socket, &daemon.group,
+		                  error);
 	if (r < 0)
 		return r;
 
 	privileges_settle();
-	r = counting_new(daemon.base, daemon.encoder->sysfs, &daemon.counting, error);
+	r = counting_new(daemon.base, daemon.encoder->sysfs, &daemon.store, &daemon.counting,
+	                 error);
 	if (r >= 0)
 		r = init_server(&daemon, error);
-	if (r >= 0)
-		r = apply_files(&daemon, error);
+	if (r < 0)
+		return r;
+
+	/* Holds come first, so that no counter is opened under one. */
+	holds_init(&daemon.holds, daemon.counting, &daemon.store, daemon.server);
+	r = apply_files(&daemon, error);
 	if (r < 0)
 		return r;
 
 	if (event_base_dispatch(daemon.base) < 0)
 		return error_set(error, error_errno(), "the event loop failed: %m");
 	sd_notify(false, "STOPPING=1");
+	counting_save(daemon.counting);
 	return 0;
 }

@@ -3,18 +3,24 @@
 
 #include "configuration.h"
 #include "count/counting.h"
+#include "holds.h"
 #include "service/listener.h"
+#include "service/recent-answer.h"
 #include "service/server.h"
 
-/* Each may be NULL for its default. */
+/* Each string may be NULL for its default. */
 struct daemon_options {
 	const char *config;
 	const char *profiles;
 	const char *socket;
 	const char *sysfs;
+	bool has_backend;
+	enum backend_choice backend;
 };
 
 struct daemon {
+	const struct daemon_options *options;
+	struct store store;
 	struct event_base *base;
 	struct event *signals[3];
 	struct event *watchdog;
@@ -24,6 +30,8 @@ struct daemon {
 	struct access_group group;
 	struct listener listener;
 	struct server *server;
+	struct holds holds;
+	struct recent_answer recent;
 	/* CLOCK_REALTIME. */
 	uint64_t started_ns;
 };

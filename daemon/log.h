@@ -21,6 +21,7 @@ struct log_fields {
 #define LOG_ID_CONFIGURATION_APPLIED "d9c31a6327e2494fab487e9bf4392e1b"
 #define LOG_ID_COUNTER_FAULT "63606465d18f481ca1c9a285abd100a1"
 #define LOG_ID_CPU_CHANGE "91f8bfeefa40420cb5aec358a323a20f"
+#define LOG_ID_STATE_DROPPED "bac77e3897ed4e7aa6f4029a0cbd6af2"
 
 void log_open(void);
 void log_set_level(int level);

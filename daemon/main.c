@@ -15,7 +15,7 @@ static const char usage[] =
 	"  --config FILE     settings, in place of /etc/pmud/pmud.conf\n"
 	"  --profiles DIR    profiles, in place of the standard folders\n"
 	"  --socket PATH     where to listen, in place of /run/pmud/io.pmud\n"
-	"  --backend NAME    auto or kernel\n"
+	"  --backend NAME    auto, kernel or shared\n"
 	"  --sysfs DIR       read PMUs and CPUs from this tree, in place of /sys\n"
 	"  -h, --help        show this\n"
 	"  -V, --version     show the version\n"
@@ -32,7 +32,6 @@ static const struct option long_options[] = {
 int main(int argc, char **argv)
 {
 	struct daemon_options options = {};
-	enum backend_choice backend = BACKEND_AUTO;
 	struct pmud_error error;
 
 	log_open();
@@ -51,7 +50,8 @@ int main(int argc, char **argv)
 			options.sysfs = optarg;
 			break;
 		case 'b':
-			if (backend_choice_parse(optarg, &backend, &error) < 0) {
+			options.has_backend = true;
+			if (backend_choice_parse(optarg, &options.backend, &error) < 0) {
 				log_error("--backend: %s", error.message);
 				return EXIT_USAGE;
 			}

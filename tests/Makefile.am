@@ -11,6 +11,10 @@ tests_workload_CFLAGS = $(TEST_CFLAGS)
 tests_workload_LINK = $(CCLD) -o $@
 tests/workload-workload.$(OBJEXT): override CFLAGS = -O2
 
+check_PROGRAMS += tests/bench/ping-pong
+tests_bench_ping_pong_SOURCES = tests/bench/ping-pong.c
+tests_bench_ping_pong_CFLAGS = $(TEST_CFLAGS)
+
 TEST_CFLAGS = -std=gnu11 -Wall -Wextra -Wno-unused-parameter
 
 check_LTLIBRARIES = tests/system/stand-in.la
@@ -23,7 +27,7 @@ TESTS = tests/system/run
 
 include tests/unit/Makefile.am
 
-EXTRA_DIST += tests/demo tests/lint tests/system tests/vm
+EXTRA_DIST += tests/bench tests/demo tests/lint tests/system tests/vm
 
 dist-hook:
 	rm -rf $$(find $(distdir)/tests -name __pycache__ -o -name .deps -o -name .libs \

@@ -153,19 +153,17 @@ enum hint {
 static void look_at(struct cgroup_tree *tree, struct cgroup *parent, const char *name,
                     enum hint hint)
 {
-	_cleanup_free_ char *path =
-		text_format("%s/%s", text_equal(parent->path, "/") ? "" : parent->path, name);
+	_cleanup_free_ char *path = hierarchy_join(parent->path, name);
 	struct cgroup *child =
 		look_up(&(struct cgroup){ .name = name }, &parent->children_by_name, compare_names);
 	const uint32_t interest = path ? tree->observer.interest(tree->observer.userdata, path) : 0;
-	struct stat status = {};
+	uint64_t id = 0;
 	int r = path ? 0 : -ENOMEM;
 
 	if (child)
 		child->seen_in_scan = tree->scan;
-	if (interest != 0 &&
-	    fstatat(tree->hierarchy->fd, hierarchy_relative(tree->hierarchy, path), &status, 0) < 0)
-		r = error_errno();
+	if (interest != 0)
+		r = hierarchy_id(tree->hierarchy, path, &id);
 	if (r < 0 && r != -ENOENT) {
 		report(tree, "look into", parent->path, r);
 		return;
@@ -175,7 +173,7 @@ static void look_at(struct cgroup_tree *tree, struct cgroup *parent, const char 
 
 	if (hint == HINT_CREATED && !wanted && !child && (interest & PATTERN_MATCHES))
 		tree->health.missed++;
-	if (child && (!wanted || child->id != status.st_ino))
+	if (child && (!wanted || child->id != id))
 		cgroup_free(tree, TAKE(child));
 	if (!wanted || (child && hint != HINT_LISTED))
 		return;
@@ -183,43 +181,13 @@ static void look_at(struct cgroup_tree *tree, struct cgroup *parent, const char 
 	const bool born = !child && !tree->surveying;
 
 	if (!child)
-		child = cgroup_new(parent, path, status.st_ino);
+		child = cgroup_new(parent, path, id);
 	if (!child) {
 		report(tree, "look into", parent->path, -ENOMEM);
 		return;
 	}
 	child->seen_in_scan = tree->scan;
 	scan(tree, child, interest, born);
-}
-
-/* The names are gathered first, so that a deep tree does not hold a descriptor for each level. */
-static int list_children(const struct cgroup_tree *tree, const struct cgroup *cgroup,
-                         struct text_list *ret)
-{
-	_cleanup_close_ int fd = hierarchy_open(tree->hierarchy, cgroup->path, cgroup->id);
-
-	if (fd < 0)
-		return fd;
-
-	_cleanup_(closedirp) DIR *dir = fdopendir(fd);
-
-	if (!dir)
-		return error_errno();
-	take_fd(&fd);
-
-	for (;;) {
-		errno = 0;
-
-		const struct dirent *entry = readdir(dir);
-
-		if (!entry)
-			return -errno;
-		if (entry->d_type != DT_DIR || text_equal(entry->d_name, ".") ||
-		    text_equal(entry->d_name, ".."))
-			continue;
-		if (text_list_add(ret, "%s", entry->d_name) < 0)
-			return -ENOMEM;
-	}
 }
 
 static void scan(struct cgroup_tree *tree, struct cgroup *cgroup, uint32_t interest, bool born)
@@ -233,7 +201,7 @@ static void scan(struct cgroup_tree *tree, struct cgroup *cgroup, uint32_t inter
 	/* The watch comes before the listing, so that no child slips in between. */
 	if (interest & PATTERN_MAY_MATCH_BELOW) {
 		watch(tree, cgroup);
-		r = list_children(tree, cgroup, &names);
+		r = hierarchy_list(tree->hierarchy, cgroup->path, cgroup->id, &names);
 	} else {
 		unwatch(tree, cgroup);
 	}

@@ -15,8 +15,6 @@ struct cgroup {
 	char *path;
 	/* The kernel's. A new cgroup at an old path has a new one. */
 	uint64_t id;
-	/* The observer's own. */
-	void *userdata;
 
 	/* The rest is the tree's. */
 	const char *name;
@@ -32,9 +30,9 @@ struct cgroup_observer {
 	/* Returns enum pattern_match bits. */
 	uint32_t (*interest)(void *userdata, const char *path);
 	/* A matching cgroup exists. Said again at each rescan; born is set if it is newly made. */
-	void (*present)(void *userdata, struct cgroup *cgroup, bool born);
+	void (*present)(void *userdata, const struct cgroup *cgroup, bool born);
 	/* The cgroup was removed, or is no longer of interest, and is about to be freed. */
-	void (*absent)(void *userdata, struct cgroup *cgroup);
+	void (*absent)(void *userdata, const struct cgroup *cgroup);
 	void *userdata;
 };
 

@@ -1,24 +1,60 @@
 /*
  * A way to count. A meter is one profile counting in one cgroup, descendants included.
  *
- * A back end never fails because an event does: it reports that in the event's tally, and tries
- * again where that may help.
+ * Each back end follows cgroups by its own means, and tells its host which exist. It never fails
+ * because an event does: it reports that in the event's tally, and tries again where that may help.
  */
 #pragma once
 
-#include "cgroup/tree.h"
+#include "cgroup/hierarchy.h"
 #include "config/profile.h"
+#include "config/settings.h"
 #include "count/budget.h"
 #include "count/cpus.h"
-#include "count/tally.h"
+#include "count/totals.h"
+#include "state/store.h"
+
+struct backend;
+
+struct cgroup_name {
+	const char *path;
+	uint64_t id;
+	/* CLOCK_REALTIME: when it was made, or seen to be. 0 if it was there before the profile. */
+	uint64_t born_ns;
+};
 
 /* What every back end works with. It outlives them. */
 struct backend_host {
 	struct event_base *base;
 	const char *sysfs;
 	const struct hierarchy *hierarchy;
-	const struct cpus *cpus;
+	const struct settings *settings;
+	struct cpus *cpus;
 	struct budget *budget;
+	struct store *store;
+	/* The processor's counters are lent out. maintain() is called when this changes. */
+	bool paused;
+
+	/* Returns enum pattern_match bits, for the profiles that this back end counts. */
+	uint32_t (*interest)(void *userdata, const struct backend *backend, const char *path);
+	/* The cgroup exists. It may be said many times. */
+	void (*present)(void *userdata, struct backend *backend, const struct cgroup_name *cgroup);
+	/* The cgroup is removed, or no longer of interest. Its meters are up to date. */
+	void (*absent)(void *userdata, struct backend *backend, uint64_t cgroup_id);
+	/* The saved state no longer fits the back end, or holds back its reclaiming: save it now.
+	 */
+	void (*save)(void *userdata);
+	void *userdata;
+};
+
+/* For the status. Each back end adds its own. */
+struct backend_health {
+	uint64_t cgroups_missed;
+	uint64_t overflows;
+	/* Bytes. */
+	uint64_t kernel_memory;
+	uint64_t entries;
+	uint64_t entries_max;
 };
 
 /* Each is the first member of the back end's own struct. */
@@ -30,17 +66,35 @@ struct meter {
 	struct backend *backend;
 };
 
-struct backend_ops {
-	const char *name;
+/* Totals for a new meter to go on from, under its own profile. */
+struct seed {
+	const struct totals *totals;
+	/* Time since then in which nothing counted. */
+	uint64_t gap_ns;
+};
 
-	/* All meters are gone by then. */
+struct backend_ops {
+	/* All meters are gone by then. What systemd's store holds goes on counting. */
 	void (*free)(struct backend *backend);
 
-	/* The meter takes a reference to the profile. The cgroup outlives it. */
-	int (*attach)(struct backend *backend, struct profile *profile, const struct cgroup *cgroup,
+	/* Gets ready for these profiles, and for no others. On failure nothing has changed. */
+	int (*prepare)(struct backend *backend, struct profile *const *profiles, size_t count,
+	               struct pmud_error *error);
+
+	/* Tells the host of every cgroup of interest. */
+	void (*survey)(struct backend *backend);
+
+	/* Tells the host of the cgroups that have come and gone so far. */
+	void (*sync)(struct backend *backend);
+
+	/* The meter takes a reference to the profile, and the path outlives it. seed may be NULL.
+	 */
+	int (*attach)(struct backend *backend, struct profile *profile,
+	              const struct cgroup_name *cgroup, const struct seed *seed,
 	              struct meter **ret);
 
-	/* Changes the profile. Each counter that is in both keeps its total. */
+	/* Changes the profile. Each counter that is in both keeps its total, and all are then as of
+	 * one moment. */
 	int (*replan)(struct meter *meter, struct profile *profile);
 
 	void (*detach)(struct meter *meter);
@@ -48,13 +102,18 @@ struct backend_ops {
 	/* Brings these meters up to this moment. They come together, so that work can be shared. */
 	void (*refresh)(struct backend *backend, struct meter *const *meters, size_t count);
 
-	/* A tally for each event, as of the last refresh. False if the CPU plays no part. */
-	bool (*tally)(const struct meter *meter, size_t cpu_slot, struct tally *ret);
+	/* As of the last refresh. ret has been reset, with room for every CPU if per_cpu. */
+	void (*totals)(const struct meter *meter, bool per_cpu, struct totals *ret);
 
-	/* Called when a CPU's epoch has moved, and once a second. */
+	/* Called once a second, and at once when a CPU's epoch or paused has changed. */
 	void (*maintain)(struct backend *backend);
+
+	void (*report)(struct backend *backend, struct backend_health *health,
+	               struct diagnostics *problems);
 };
 
-/* One perf event for each cgroup, CPU and event. */
-int kernel_backend_new(const struct backend_host *host, struct backend **ret,
-                       struct pmud_error *error);
+static inline void backend_free(struct backend *backend)
+{
+	if (backend)
+		backend->ops->free(backend);
+}

@@ -6,8 +6,8 @@
 #include <sys/resource.h>
 
 enum {
-	/* Standard streams, the event loop, notifications, and files that are open for a moment. */
-	OVERHEAD = 20,
+	/* Standard streams, the event loop, the BPF hook, and files that are open for a moment. */
+	OVERHEAD = 40,
 	/* Clients get a quarter of the limit, up to this. */
 	CONNECTIONS_MAX = 1024,
 };

@@ -2,24 +2,21 @@
 
 #include "base/array.h"
 #include "base/error.h"
+#include "count/kernel/backend.h"
+#include "count/shared/backend.h"
 #include "log.h"
 #include "loop.h"
-#include "perf/diagnose.h"
 
 #include <inttypes.h>
 
 DEFINE_CLEANUP(struct counting *, counting_free)
 
-static struct counted_profile *find_profile(const struct counting *counting, const char *name)
+static struct backend *backend_of(const struct counting *counting, const struct planned *planned)
 {
-	for (size_t i = 0; i < counting->n_profiles; i++)
-		if (text_equal(counting->profiles[i].profile->name, name))
-			return &counting->profiles[i];
-	return NULL;
+	return planned->backend == BACKEND_SHARED ? counting->shared : counting->kernel;
 }
 
-static void log_faults(struct counting *counting, struct counted_profile *counted,
-                       struct series *series)
+static void log_faults(struct counting *counting, struct planned *planned, struct series *series)
 {
 	_cleanup_(totals_deinit) struct totals totals = {};
 	const struct pmud_event_list *events = &series->profile->events;
@@ -33,9 +30,9 @@ static void log_faults(struct counting *counting, struct counted_profile *counte
 		struct count count;
 
 		/* A fault without a verb is the file's, and was logged with its line. */
-		if (!tally->fault.verb || tally->fault.cause == counted->logged[i])
+		if (!tally->fault.verb || tally->fault.cause == planned->logged[i])
 			continue;
-		counted->logged[i] = tally->fault.cause;
+		planned->logged[i] = tally->fault.cause;
 		count_total(&count, tally);
 		count_explain(&count, events->events[i].name, &reason);
 
@@ -52,135 +49,112 @@ static void log_faults(struct counting *counting, struct counted_profile *counte
 	}
 }
 
-static void remove_live(struct counting *counting, struct series *series)
-{
-	struct series *first = series->cgroup->userdata;
-	struct series **link = &first;
-
-	while (*link != series)
-		link = &(*link)->next_in_cgroup;
-	*link = series->next_in_cgroup;
-	series->cgroup->userdata = first;
-	counting->n_live_cgroups -= !first;
-	TAILQ_REMOVE(&counting->live, series, link);
-}
-
-static bool same_cgroup(const struct series *a, const struct series *b)
-{
-	return a && b && a->cgroup_id == b->cgroup_id;
-}
-
-static void forget(struct counting *counting, struct series *series)
-{
-	if (!same_cgroup(series, TAILQ_NEXT(series, link)) &&
-	    !same_cgroup(series, TAILQ_PREV(series, series_list, link)))
-		counting->n_gone_cgroups--;
-	TAILQ_REMOVE(&counting->gone, series, link);
-	series_free(series);
-}
-
-static void expire(struct counting *counting)
-{
-	const uint64_t now_ns = clock_now_ns(CLOCK_MONOTONIC);
-
-	for (struct series *series = TAILQ_FIRST(&counting->gone), *next = NULL; series;
-	     series = next) {
-		if (counting->n_gone_cgroups <= COUNTING_GONE_MAX &&
-		    now_ns - series->gone_ns < counting->settings.keep_gone_ns)
-			break;
-		next = TAILQ_NEXT(series, link);
-		forget(counting, series);
-	}
-}
-
-static uint32_t on_interest(void *userdata, const char *path)
+static uint32_t on_interest(void *userdata, const struct backend *backend, const char *path)
 {
 	const struct counting *counting = userdata;
+	const struct plan *plan = &counting->plan;
 	uint32_t interest = 0;
 
-	for (size_t i = 0; i < counting->n_profiles; i++)
-		interest |= match_cgroup(&counting->profiles[i].profile->match, path);
+	for (size_t i = 0; i < plan->count; i++)
+		if (backend_of(counting, &plan->items[i]) == backend)
+			interest |= match_cgroup(&plan->items[i].profile->match, path);
 	return interest;
 }
 
-static bool has_series(const struct cgroup *cgroup, const struct profile *profile)
+static bool has_series(const struct counting *counting, uint64_t cgroup_id,
+                       const struct profile *profile)
 {
-	for (const struct series *series = cgroup->userdata; series;
-	     series = series->next_in_cgroup)
+	for (const struct series *series = id_map_get(&counting->registry.by_cgroup, cgroup_id);
+	     series; series = series->next_in_cgroup)
 		if (text_equal(series->profile->name, profile->name))
 			return true;
 	return false;
 }
 
-static void on_present(void *userdata, struct cgroup *cgroup, bool born)
+static int add_series(struct counting *counting, struct planned *planned,
+                      const struct cgroup_name *cgroup)
+{
+	_cleanup_(series_freep) struct series *series = NULL;
+	int r = series_new(planned->profile, cgroup, &series);
+
+	if (r >= 0)
+		r = keeper_attach(&counting->keeper, series, backend_of(counting, planned),
+		                  cgroup->born_ns);
+	if (r >= 0)
+		r = registry_add(&counting->registry, series);
+	if (r < 0)
+		return r;
+
+	log_with(LOG_DEBUG,
+	         &(struct log_fields){ .profile = planned->profile->name, .cgroup = cgroup->path },
+	         "profile %s counts %s", planned->profile->name, cgroup->path);
+	log_faults(counting, planned, TAKE(series));
+	return 0;
+}
+
+static void on_present(void *userdata, struct backend *backend, const struct cgroup_name *cgroup)
 {
 	struct counting *counting = userdata;
+	const struct id_map *counted = &counting->registry.by_cgroup;
+	const struct plan *plan = &counting->plan;
 
-	if (!cgroup->userdata && counting->n_live_cgroups >= counting->settings.max_cgroups) {
-		counting->over_limit = true;
-		return;
-	}
-
-	for (size_t i = 0; i < counting->n_profiles; i++) {
-		struct profile *profile = counting->profiles[i].profile;
-		struct series *series = NULL;
-
-		if (has_series(cgroup, profile) ||
-		    !(match_cgroup(&profile->match, cgroup->path) & PATTERN_MATCHES))
+	for (struct planned *planned = plan->items; planned < plan->items + plan->count;
+	     planned++) {
+		if (backend_of(counting, planned) != backend ||
+		    has_series(counting, cgroup->id, planned->profile) ||
+		    !(match_cgroup(&planned->profile->match, cgroup->path) & PATTERN_MATCHES))
 			continue;
-		if (series_new(counting->backend, profile, cgroup, &series) < 0) {
+		if (counted->count >= counting->settings.max_cgroups &&
+		    !id_map_get(counted, cgroup->id))
+			counting->over_limit = true;
+		else if (add_series(counting, planned, cgroup) == -ENOMEM)
 			counting->short_of_memory = true;
-			continue;
-		}
-		series->serial = ++counting->last_serial;
-		series->born = born;
-		series->next_in_cgroup = cgroup->userdata;
-		counting->n_live_cgroups += !cgroup->userdata;
-		cgroup->userdata = series;
-		TAILQ_INSERT_TAIL(&counting->live, series, link);
-
-		log_with(LOG_DEBUG,
-		         &(struct log_fields){ .profile = profile->name, .cgroup = cgroup->path },
-		         "profile %s counts %s", profile->name, cgroup->path);
-		log_faults(counting, &counting->profiles[i], series);
 	}
 }
 
-static void on_absent(void *userdata, struct cgroup *cgroup)
+static void on_absent(void *userdata, struct backend *backend, uint64_t cgroup_id)
 {
 	struct counting *counting = userdata;
-	bool kept = false;
 
-	while (cgroup->userdata) {
-		struct series *series = cgroup->userdata;
-
-		remove_live(counting, series);
-		if (series_end(series, &counting->cpus) < 0) {
-			log_error("out of memory: the final totals of %s are lost", series->path);
-			series_free(series);
-			continue;
-		}
-		TAILQ_INSERT_TAIL(&counting->gone, series, link);
-		kept = true;
+	for (struct series *series = id_map_get(&counting->registry.by_cgroup, cgroup_id),
+	                   *next = NULL;
+	     series; series = next) {
+		next = series->next_in_cgroup;
+		if (series->meter->backend == backend)
+			registry_end(&counting->registry, series, &counting->cpus);
 	}
-	counting->n_gone_cgroups += kept;
-	expire(counting);
+	registry_expire(&counting->registry, counting->settings.keep_gone_ns);
 }
 
-static void maintain_backend(void *userdata)
+static void on_save(void *userdata)
+{
+	keeper_save(&((struct counting *)userdata)->keeper);
+}
+
+static void maintain_backends(void *userdata)
 {
 	struct counting *counting = userdata;
 
 	counting->budget.fixed = counting->cpus.count * CPU_SENTINEL_SIZE;
 	budget_update(&counting->budget);
-	counting->backend->ops->maintain(counting->backend);
+	counting->shared->ops->maintain(counting->shared);
+	counting->kernel->ops->maintain(counting->kernel);
 }
 
-static void rescan(struct counting *counting)
+static void catch_up(struct counting *counting)
+{
+	cpus_check(&counting->cpus);
+	counting->shared->ops->sync(counting->shared);
+	counting->kernel->ops->sync(counting->kernel);
+	registry_expire(&counting->registry, counting->settings.keep_gone_ns);
+}
+
+static void survey(struct counting *counting)
 {
 	counting->over_limit = false;
 	counting->short_of_memory = false;
-	cgroup_tree_rescan(counting->tree);
+	counting->shared->ops->survey(counting->shared);
+	counting->kernel->ops->survey(counting->kernel);
 }
 
 static void on_timer(evutil_socket_t fd, short what, void *userdata)
@@ -188,160 +162,238 @@ static void on_timer(evutil_socket_t fd, short what, void *userdata)
 	struct counting *counting = userdata;
 
 	cpus_check(&counting->cpus);
-	cgroup_tree_maintain(counting->tree);
-	maintain_backend(counting);
-	expire(counting);
+	maintain_backends(counting);
+	registry_expire(&counting->registry, counting->settings.keep_gone_ns);
 	if (counting->short_of_memory ||
-	    (counting->over_limit && counting->n_live_cgroups < counting->settings.max_cgroups))
-		rescan(counting);
+	    (counting->over_limit &&
+	     counting->registry.by_cgroup.count < counting->settings.max_cgroups))
+		survey(counting);
+	if (keeper_maintain(&counting->keeper))
+		counting_save(counting);
 }
 
-int counting_new(struct event_base *base, const char *sysfs, struct counting **ret,
-                 struct pmud_error *error)
+int counting_new(struct event_base *base, const char *sysfs, struct store *store,
+                 struct counting **ret, struct pmud_error *error)
 {
 	_cleanup_(counting_freep) struct counting *counting = malloc(sizeof(*counting));
-	const struct cgroup_observer observer = { on_interest, on_present, on_absent, counting };
 
 	if (!counting)
 		return error_oom(error);
 	*counting = (struct counting){
 		.hierarchy.fd = -1,
 		.cpus = CPUS_EMPTY,
-		.host = { base, sysfs, &counting->hierarchy, &counting->cpus, &counting->budget },
 		.settings = settings_default(),
+		.keeper = KEEPER_EMPTY,
 	};
-	TAILQ_INIT(&counting->live);
-	TAILQ_INIT(&counting->gone);
+	counting->host = (struct backend_host){
+		.base = base,
+		.sysfs = sysfs,
+		.hierarchy = &counting->hierarchy,
+		.settings = &counting->settings,
+		.cpus = &counting->cpus,
+		.budget = &counting->budget,
+		.store = store,
+		.interest = on_interest,
+		.present = on_present,
+		.absent = on_absent,
+		.save = on_save,
+		.userdata = counting,
+	};
+	registry_init(&counting->registry);
 
 	int r = hierarchy_init(&counting->hierarchy, error);
 
 	if (r >= 0)
-		r = cgroup_tree_new(base, &counting->hierarchy, &observer, &counting->tree, error);
+		r = cpus_init(&counting->cpus, base, sysfs, maintain_backends, counting, error);
 	if (r >= 0)
-		r = cpus_init(&counting->cpus, base, sysfs, maintain_backend, counting, error);
+		r = kernel_backend_new(&counting->host, &counting->kernel, error);
 	if (r >= 0)
-		r = kernel_backend_new(&counting->host, &counting->backend, error);
+		r = shared_backend_new(&counting->host, &counting->shared, error);
+
+	counting->keeper.registry = &counting->registry;
+	counting->keeper.cpus = &counting->cpus;
+	counting->keeper.shared = counting->shared;
+	if (r >= 0)
+		r = keeper_init(&counting->keeper, store, error);
 	if (r < 0)
 		return r;
 
 	counting->timer = loop_add(base, -1, EV_PERSIST, NS_PER_S, on_timer, counting);
 	if (!counting->timer)
 		return error_oom(error);
-	maintain_backend(counting);
+	maintain_backends(counting);
 	*ret = TAKE(counting);
 	return 0;
-}
-
-static void free_profiles(struct counted_profile *profiles, size_t count)
-{
-	for (size_t i = 0; i < count; i++) {
-		profile_unref(profiles[i].profile);
-		free(profiles[i].logged);
-	}
-	free(profiles);
-}
-
-static void free_series_list(struct series_list *list)
-{
-	for (struct series *series = TAILQ_FIRST(list), *next = NULL; series; series = next) {
-		next = TAILQ_NEXT(series, link);
-		series_free(series);
-	}
 }
 
 void counting_free(struct counting *counting)
 {
 	if (!counting)
 		return;
-	free_series_list(&counting->live);
-	free_series_list(&counting->gone);
-	free_profiles(counting->profiles, counting->n_profiles);
-	if (counting->backend)
-		counting->backend->ops->free(counting->backend);
-	cgroup_tree_free(counting->tree);
 	loop_remove(counting->timer);
+	keeper_deinit(&counting->keeper);
+	registry_deinit(&counting->registry);
+	plan_deinit(&counting->plan);
+	backend_free(counting->shared);
+	backend_free(counting->kernel);
 	cpus_deinit(&counting->cpus);
 	hierarchy_deinit(&counting->hierarchy);
 	free(counting);
 }
 
-static int set_profiles(struct counting *counting, struct profile *const *profiles, size_t count)
-{
-	struct counted_profile *counted = calloc(count + 1, sizeof(*counted));
-
-	if (!counted)
-		return -ENOMEM;
-	for (size_t i = 0; i < count; i++) {
-		counted[i].profile = profile_ref(profiles[i]);
-		counted[i].logged = calloc(profiles[i]->events.count, sizeof(*counted[i].logged));
-		if (!counted[i].logged) {
-			free_profiles(counted, count);
-			return -ENOMEM;
-		}
-	}
-	free_profiles(counting->profiles, counting->n_profiles);
-	counting->profiles = counted;
-	counting->n_profiles = count;
-	return 0;
-}
-
-static void drop_unmatched(struct counting *counting, struct series_list *list)
+static void drop_unmatched(struct counting *counting, const struct series_list *list)
 {
 	for (struct series *series = TAILQ_FIRST(list), *next = NULL; series; series = next) {
-		const struct counted_profile *counted =
-			find_profile(counting, series->profile->name);
+		const struct planned *planned = plan_find(&counting->plan, series->profile->name);
 
 		next = TAILQ_NEXT(series, link);
-		if (counted &&
-		    (match_cgroup(&counted->profile->match, series->path) & PATTERN_MATCHES))
-			continue;
-		if (series_gone(series)) {
-			forget(counting, series);
-		} else {
-			remove_live(counting, series);
-			series_free(series);
-		}
+		if (!planned ||
+		    !(match_cgroup(&planned->profile->match, series->path) & PATTERN_MATCHES))
+			registry_drop(&counting->registry, series);
 	}
+}
+
+/* Gives that back end the series that the plan has for it, and that the other one holds. */
+static void move_series(struct counting *counting, struct backend *to)
+{
+	for (struct series *series = TAILQ_FIRST(&counting->registry.live), *next = NULL; series;
+	     series = next) {
+		next = TAILQ_NEXT(series, link);
+		if (series->meter->backend == to ||
+		    backend_of(counting, plan_find(&counting->plan, series->profile->name)) != to)
+			continue;
+
+		/* It fails if the cgroup has just been removed. Else the survey begins it again. */
+		if (series_move(series, to, &counting->cpus) < 0)
+			registry_end(&counting->registry, series, &counting->cpus);
+	}
+}
+
+static int prepare_backends(struct counting *counting)
+{
+	struct plan *plan = &counting->plan;
+	_cleanup_free_ struct profile **profiles =
+		calloc(plan->count + 1, sizeof(struct profile *));
+	struct backend *shared = counting->shared;
+	struct pmud_error error;
+
+	if (!profiles)
+		return -ENOMEM;
+
+	/* A series leaves the shared back end while that still has its events. */
+	move_series(counting, counting->kernel);
+	if (shared->ops->prepare(shared, profiles, plan_profiles_of(plan, BACKEND_SHARED, profiles),
+	                         &error) < 0) {
+		plan_fall_back(plan, error.message);
+		move_series(counting, counting->kernel);
+		shared->ops->prepare(shared, profiles, 0, NULL);
+	}
+	move_series(counting, shared);
+	return counting->kernel->ops->prepare(
+		counting->kernel, profiles, plan_profiles_of(plan, BACKEND_KERNEL, profiles), NULL);
 }
 
 int counting_apply(struct counting *counting, const struct settings *settings,
                    struct profile *const *profiles, size_t count, struct pmud_error *error)
 {
+	_cleanup_(plan_deinit) struct plan plan = {};
 	struct series *series = NULL;
-	bool failed = false;
 
 	/* Cgroups that have just ended get their final totals under the profiles that counted them.
 	 */
-	cgroup_tree_sync(counting->tree);
-	cpus_check(&counting->cpus);
+	catch_up(counting);
 	budget_update(&counting->budget);
-	if (set_profiles(counting, profiles, count) < 0)
+	if (plan_init(&plan, profiles, count, settings->backend, counting->host.sysfs) < 0)
 		return error_oom(error);
+	plan_deinit(&counting->plan);
+	counting->plan = plan;
 	counting->settings = *settings;
+	plan = (struct plan){};
+
+	if (counting->keeper.restoring)
+		keeper_begin_restore(&counting->keeper, &counting->plan);
 
 	/* What ends goes first, to free its descriptors for what begins. */
-	drop_unmatched(counting, &counting->live);
-	drop_unmatched(counting, &counting->gone);
-	TAILQ_FOREACH(series, &counting->live, link) {
-		struct counted_profile *counted = find_profile(counting, series->profile->name);
+	drop_unmatched(counting, &counting->registry.live);
+	drop_unmatched(counting, &counting->registry.gone);
 
-		if (series_replan(series, counted->profile, &counting->cpus) < 0)
+	bool failed = prepare_backends(counting) < 0;
+
+	TAILQ_FOREACH(series, &counting->registry.live, link) {
+		struct planned *planned = plan_find(&counting->plan, series->profile->name);
+
+		if (series_replan(series, planned->profile, &counting->cpus) < 0)
 			failed = true;
 		else
-			log_faults(counting, counted, series);
+			log_faults(counting, planned, series);
 	}
-	rescan(counting);
+	survey(counting);
+
+	if (counting->keeper.restoring)
+		keeper_finish_restore(&counting->keeper, &counting->hierarchy);
+	keeper_save(&counting->keeper);
 	return failed ? error_set(error, -ENOMEM,
 	                          "out of memory: some cgroups keep their old events until the "
 	                          "next reload")
 	              : 0;
 }
 
-void counting_report(struct counting *counting, struct diagnostics *diagnostics)
+void counting_set_paused(struct counting *counting, bool paused)
 {
-	const char *trouble = cgroup_tree_health(counting->tree)->trouble.message;
+	if (counting->host.paused == paused)
+		return;
+	cpus_check(&counting->cpus);
+	counting->host.paused = paused;
+	maintain_backends(counting);
+}
+
+static int refresh(struct counting *counting, const struct selection *selection)
+{
+	_cleanup_free_ struct meter **meters = calloc(selection->count + 1, sizeof(struct meter *));
+	struct backend *backends[] = { counting->shared, counting->kernel };
+	const uint64_t now_ns = clock_now_ns(CLOCK_MONOTONIC);
+
+	if (!meters)
+		return -ENOMEM;
+
+	for (size_t b = 0; b < ARRAY_SIZE(backends); b++) {
+		size_t count = 0;
+
+		for (size_t i = 0; i < selection->count; i++) {
+			struct series *series = selection->series[i];
+
+			if (series_gone(series) || series->meter->backend != backends[b])
+				continue;
+			meters[count++] = series->meter;
+			series->refreshed_ns = now_ns;
+		}
+		backends[b]->ops->refresh(backends[b], meters, count);
+	}
+	return 0;
+}
+
+void counting_save(struct counting *counting)
+{
+	const uint64_t started_ns = clock_now_ns(CLOCK_THREAD_CPUTIME_ID);
+	_cleanup_(selection_deinit) struct selection all = {};
+
+	if (!checkpoint_enabled(&counting->keeper.checkpoint))
+		return;
+	if (counting_select(counting, NULL, NULL, &all) == 0)
+		refresh(counting, &all);
+	keeper_save(&counting->keeper);
+	keeper_reschedule(&counting->keeper, clock_now_ns(CLOCK_THREAD_CPUTIME_ID) - started_ns);
+}
+
+void counting_report(struct counting *counting, struct backend_health *health,
+                     struct diagnostics *diagnostics)
+{
+	const char *refusal = counting->plan.refusal.message;
 
 	budget_update(&counting->budget);
+	if (*refusal != '\0' && counting->settings.backend == BACKEND_SHARED)
+		diagnostics_add(diagnostics, SEVERITY_ERROR, 0,
+		                "%s; counting with the kernel back end", refusal);
 	if (counting->budget.denied > 0)
 		diagnostics_add(diagnostics, SEVERITY_ERROR, 0, "%s", counting->budget.shortage);
 	if (counting->over_limit)
@@ -352,80 +404,26 @@ void counting_report(struct counting *counting, struct diagnostics *diagnostics)
 	if (counting->short_of_memory)
 		diagnostics_add(diagnostics, SEVERITY_ERROR, 0,
 		                "out of memory: some cgroups are not counted");
-	if (diagnose_controller_on_v1())
-		diagnostics_add(diagnostics, SEVERITY_ERROR, 0, DIAGNOSE_CONTROLLER_ON_V1);
 	if (counting->hierarchy.in_namespace)
 		diagnostics_add(diagnostics, SEVERITY_WARNING, 0,
 		                "pmud runs in a private cgroup namespace, so its paths may not be "
 		                "the host's; in a container, use --cgroupns=host");
-	if (*trouble != '\0')
-		diagnostics_add(diagnostics, SEVERITY_WARNING, 0, "%s", trouble);
-}
-
-static int compare_series(const void *left, const void *right)
-{
-	const struct series *a = *(struct series *const *)left;
-	const struct series *b = *(struct series *const *)right;
-	const int by_path = strcmp(a->path, b->path);
-
-	if (by_path != 0)
-		return by_path;
-	if (a->cgroup_id != b->cgroup_id)
-		return a->cgroup_id < b->cgroup_id ? -1 : 1;
-	return strcmp(a->profile->name, b->profile->name);
-}
-
-static int select_from(const struct series_list *list, const struct pattern *cgroup,
-                       const char *profile, struct selection *selection)
-{
-	struct series *series = NULL;
-
-	TAILQ_FOREACH(series, list, link) {
-		if (profile && !text_equal(series->profile->name, profile))
-			continue;
-		if (cgroup && !(pattern_match(cgroup, series->path) & PATTERN_MATCHES))
-			continue;
-
-		struct series **slot = ARRAY_APPEND(selection->series, selection->count);
-
-		if (!slot)
-			return -ENOMEM;
-		*slot = series;
-	}
-	return 0;
+	counting->shared->ops->report(counting->shared, health, diagnostics);
+	counting->kernel->ops->report(counting->kernel, health, diagnostics);
 }
 
 int counting_select(struct counting *counting, const struct pattern *cgroup, const char *profile,
                     struct selection *ret)
 {
-	cpus_check(&counting->cpus);
-	cgroup_tree_sync(counting->tree);
-	expire(counting);
-
-	if (select_from(&counting->live, cgroup, profile, ret) < 0 ||
-	    select_from(&counting->gone, cgroup, profile, ret) < 0)
-		return -ENOMEM;
-	if (ret->count > 0)
-		qsort(ret->series, ret->count, sizeof(struct series *), compare_series);
-	return 0;
+	catch_up(counting);
+	return registry_select(&counting->registry, cgroup, profile, ret);
 }
 
 int counting_refresh(struct counting *counting, const struct selection *selection)
 {
-	_cleanup_free_ struct meter **meters = calloc(selection->count + 1, sizeof(struct meter *));
-	size_t count = 0;
+	const int r = refresh(counting, selection);
 
-	if (!meters)
-		return -ENOMEM;
-	for (size_t i = 0; i < selection->count; i++)
-		if (!series_gone(selection->series[i]))
-			meters[count++] = selection->series[i]->meter;
-	counting->backend->ops->refresh(counting->backend, meters, count);
-	return 0;
-}
-
-void selection_deinit(struct selection *selection)
-{
-	free(selection->series);
-	*selection = (struct selection){};
+	if (r >= 0)
+		keeper_note(&counting->keeper, selection);
+	return r;
 }

@@ -52,20 +52,43 @@ static bool sentinel_broken(const struct cpu *cpu)
 	       values->count < CPU_SENTINEL_SIZE;
 }
 
+size_t cpus_online(const struct cpus *cpus)
+{
+	size_t count = 0;
+
+	for (size_t i = 0; i < cpus->count; i++)
+		count += cpus->slots[i].online;
+	return MAX(count, 1);
+}
+
+int cpus_slot_of(struct cpus *cpus, uint32_t id, size_t *ret)
+{
+	/* Where it is on all but odd hosts. */
+	*ret = id;
+	if (id < cpus->count && cpus->slots[id].id == id)
+		return 0;
+	for (*ret = 0; *ret < cpus->count; ++*ret)
+		if (cpus->slots[*ret].id == id)
+			return 0;
+
+	struct cpu *cpu = ARRAY_APPEND(cpus->slots, cpus->count);
+
+	if (!cpu)
+		return -ENOMEM;
+	*cpu = (struct cpu){ .id = id, .sentinel = { -1, -1 } };
+	return 0;
+}
+
 static int add_slots(struct cpus *cpus, struct bitmap online)
 {
 	for (size_t i = 0; i < cpus->count; i++)
 		bitmap_clear(&online, cpus->slots[i].id);
 
 	for (uint32_t id = 0; id < BITMAP_BITS; id += online.words[id / 64] != 0 ? 1 : 64) {
-		if (!bitmap_has(&online, id))
-			continue;
+		size_t slot = 0;
 
-		struct cpu *cpu = ARRAY_APPEND(cpus->slots, cpus->count);
-
-		if (!cpu)
+		if (bitmap_has(&online, id) && cpus_slot_of(cpus, id, &slot) < 0)
 			return -ENOMEM;
-		*cpu = (struct cpu){ .id = id, .sentinel = { -1, -1 } };
 	}
 	return 0;
 }

@@ -48,5 +48,11 @@ int cpus_init(struct cpus *cpus, struct event_base *base, const char *sysfs,
               void (*changed)(void *userdata), void *userdata, struct pmud_error *error);
 void cpus_deinit(struct cpus *cpus);
 
+/* At least 1. */
+size_t cpus_online(const struct cpus *cpus);
+
+/* The CPU's slot. One that has none, because it has been offline all along, gets one. */
+int cpus_slot_of(struct cpus *cpus, uint32_t id, size_t *ret);
+
 /* Looks now, and calls changed if any epoch moved. */
 void cpus_check(struct cpus *cpus);

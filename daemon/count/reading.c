@@ -28,23 +28,6 @@ static double quantity(const struct count *count, const struct pmud_event *event
 	return state_is_whole(count->state) ? (double)count->tally.value * event->scale : NAN;
 }
 
-static bool inputs_began_together(const struct metric *metric, const struct count *counts)
-{
-	const struct count *first = NULL;
-
-	for (size_t i = 0; i < metric->n_steps; i++) {
-		if (metric->steps[i].operation != METRIC_EVENT)
-			continue;
-
-		const struct count *count = &counts[metric->steps[i].event];
-
-		if (first && first->tally.since_ns != count->tally.since_ns)
-			return false;
-		first = count;
-	}
-	return true;
-}
-
 static void evaluate_metrics(struct reading *reading)
 {
 	const struct profile *profile = reading->profile;
@@ -52,8 +35,10 @@ static void evaluate_metrics(struct reading *reading)
 
 	for (size_t i = 0; profile->n_metrics > 0 && i < profile->events.count; i++)
 		inputs[i] = quantity(&reading->counts[i], &profile->events.events[i]);
-	for (size_t i = 0; i < profile->n_metrics; i++)
+	for (size_t i = 0; i < profile->n_metrics; i++) {
 		reading->metrics[i] = metric_evaluate(&profile->metrics[i], inputs);
+		reading->since_common_start[i] = false;
+	}
 }
 
 static double evaluate_since(const struct reading *reading, const struct metric *metric,
@@ -84,10 +69,13 @@ void reading_of_totals(struct reading *reading, const struct totals *now, size_t
 		count_total(&reading->counts[i], &totals_row(now, row)[i]);
 
 	evaluate_metrics(reading);
-	for (size_t i = 0; i < profile->n_metrics; i++)
-		if (!inputs_began_together(&profile->metrics[i], reading->counts))
-			reading->metrics[i] = evaluate_since(reading, &profile->metrics[i], now,
-			                                     row, common_start);
+	for (size_t i = 0; i < profile->n_metrics; i++) {
+		if (totals_began_together(now, row, &profile->metrics[i]))
+			continue;
+		reading->metrics[i] =
+			evaluate_since(reading, &profile->metrics[i], now, row, common_start);
+		reading->since_common_start[i] = true;
+	}
 }
 
 void reading_of_interval(struct reading *reading, const struct totals *now, size_t row,

@@ -11,6 +11,7 @@ struct reading {
 	struct count counts[SYNTAX_EVENTS_MAX];
 	/* NAN for null. */
 	double metrics[PROFILE_METRICS_MAX];
+	bool since_common_start[PROFILE_METRICS_MAX];
 };
 
 /*

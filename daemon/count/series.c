@@ -1,11 +1,8 @@
 #include "count/series.h"
 
-#include "event/syntax.h"
+#include "base/array.h"
 
-DEFINE_CLEANUP(struct series *, series_free)
-
-int series_new(struct backend *backend, struct profile *profile, struct cgroup *cgroup,
-               struct series **ret)
+int series_new(struct profile *profile, const struct cgroup_name *cgroup, struct series **ret)
 {
 	_cleanup_(series_freep) struct series *series = malloc(sizeof(*series));
 
@@ -14,15 +11,13 @@ int series_new(struct backend *backend, struct profile *profile, struct cgroup *
 	*series = (struct series){
 		.profile = profile_ref(profile),
 		.path = strdup(cgroup->path),
+		.path_length = strlen(cgroup->path),
 		.cgroup_id = cgroup->id,
-		.cgroup = cgroup,
+		.born = cgroup->born_ns != 0,
+		.refreshed_ns = clock_now_ns(CLOCK_MONOTONIC),
 	};
-
-	const int r = series->path ? backend->ops->attach(backend, profile, cgroup, &series->meter)
-	                           : -ENOMEM;
-
-	if (r < 0)
-		return r;
+	if (!series->path)
+		return -ENOMEM;
 	*ret = TAKE(series);
 	return 0;
 }
@@ -35,58 +30,76 @@ void series_free(struct series *series)
 		series->meter->backend->ops->detach(series->meter);
 	totals_deinit(&series->final);
 	totals_deinit(&series->common_start);
+	totals_deinit(&series->floor);
 	profile_unref(series->profile);
 	free(series->path);
 	free(series);
 }
 
+int series_attach(struct series *series, struct backend *backend, uint64_t born_ns,
+                  const struct seed *seed)
+{
+	const struct cgroup_name name = { series->path, series->cgroup_id, born_ns };
+
+	return backend->ops->attach(backend, series->profile, &name, seed, &series->meter);
+}
+
 static void refresh(struct series *series)
 {
+	series->refreshed_ns = clock_now_ns(CLOCK_MONOTONIC);
 	series->meter->backend->ops->refresh(series->meter->backend, &series->meter, 1);
+}
+
+static void raise_to_floor(const struct totals *floor, struct totals *totals)
+{
+	for (size_t row = 0; row < totals->n_rows; row++) {
+		const struct tally *least = totals_find_row(floor, totals->cpus[row], row);
+
+		for (size_t i = 0; least && i < totals->profile->events.count; i++) {
+			const size_t column = totals_find_event(floor, totals->profile, i);
+			struct tally *tally = &totals_row(totals, row)[i];
+
+			if (column != SIZE_MAX && least[column].since_ns == tally->since_ns)
+				tally->value = MAX(tally->value, least[column].value);
+		}
+	}
 }
 
 static int collect(const struct series *series, const struct cpus *cpus, bool per_cpu,
                    struct totals *ret)
 {
-	const size_t n_events = series->profile->events.count;
 	const int r = totals_reset(ret, series->profile, per_cpu ? cpus->count : 0);
-	struct tally tallies[SYNTAX_EVENTS_MAX];
 
 	if (r < 0)
 		return r;
-	for (size_t slot = 0; slot < cpus->count; slot++) {
-		if (!series->meter->backend->ops->tally(series->meter, slot, tallies))
-			continue;
-		for (size_t i = 0; i < n_events; i++)
-			tally_add(&totals_row(ret, 0)[i], &tallies[i]);
-		if (per_cpu)
-			memcpy(totals_add_row(ret, (int32_t)cpus->slots[slot].id), tallies,
-			       n_events * sizeof(*tallies));
-	}
+	series->meter->backend->ops->totals(series->meter, per_cpu, ret);
+	if (series->floor.profile)
+		raise_to_floor(&series->floor, ret);
 	return 0;
 }
 
-/* Whether some event began after another, and after the common start too. */
+/* Whether a metric's events began at different times, and one of them after the common start. */
 static bool lacks_common_start(const struct series *series, const struct totals *now)
 {
 	const struct totals *start = &series->common_start;
+	const struct profile *profile = now->profile;
 	const struct tally *sums = totals_row(now, 0);
-	uint64_t first_since_ns = 0;
-	bool staggered = false;
 
-	for (size_t i = 0; i < now->profile->events.count; i++) {
-		if (first_since_ns == 0)
-			first_since_ns = sums[i].since_ns;
-		staggered |= sums[i].since_ns != 0 && sums[i].since_ns != first_since_ns;
-	}
+	for (const struct metric *metric = profile->metrics;
+	     metric < profile->metrics + profile->n_metrics; metric++) {
+		if (totals_began_together(now, 0, metric))
+			continue;
+		for (const struct metric_step *step = metric->steps;
+		     step < metric->steps + metric->n_steps; step++) {
+			if (step->operation != METRIC_EVENT || sums[step->event].since_ns == 0)
+				continue;
 
-	for (size_t i = 0; staggered && i < now->profile->events.count; i++) {
-		const size_t column = totals_find_event(start, now->profile, i);
+			const size_t column = totals_find_event(start, profile, step->event);
 
-		if (sums[i].since_ns != 0 &&
-		    (column == SIZE_MAX ||
-		     totals_row(start, 0)[column].since_ns != sums[i].since_ns))
-			return true;
+			if (column == SIZE_MAX ||
+			    totals_row(start, 0)[column].since_ns != sums[step->event].since_ns)
+				return true;
+		}
 	}
 	return false;
 }
@@ -106,8 +119,26 @@ int series_totals(struct series *series, const struct cpus *cpus, bool per_cpu, 
 
 	const int r = collect(series, cpus, per_cpu, ret);
 
-	return r >= 0 && lacks_common_start(series, ret) ? keep(series, cpus, &series->common_start)
-	                                                 : r;
+	if (r < 0 || !lacks_common_start(series, ret))
+		return r;
+	series->common_start_ns = clock_now_ns(CLOCK_REALTIME);
+	return keep(series, cpus, &series->common_start);
+}
+
+int series_move(struct series *series, struct backend *backend, const struct cpus *cpus)
+{
+	_cleanup_(totals_deinit) struct totals totals = {};
+	struct meter *old = series->meter;
+
+	refresh(series);
+
+	int r = keep(series, cpus, &totals);
+
+	if (r >= 0)
+		r = series_attach(series, backend, 0, &(struct seed){ .totals = &totals });
+	if (r >= 0)
+		old->backend->ops->detach(old);
+	return r;
 }
 
 int series_replan(struct series *series, struct profile *profile, const struct cpus *cpus)
@@ -122,7 +153,6 @@ int series_replan(struct series *series, struct profile *profile, const struct c
 	series->profile = profile;
 
 	/* So that the common start is now, and not whenever a client first asks. */
-	refresh(series);
 	return series_totals(series, cpus, false, &now);
 }
 
@@ -134,7 +164,6 @@ int series_end(struct series *series, const struct cpus *cpus)
 
 	series->meter->backend->ops->detach(series->meter);
 	series->meter = NULL;
-	series->cgroup = NULL;
 	series->gone_ns = clock_now_ns(CLOCK_MONOTONIC);
 	return r;
 }

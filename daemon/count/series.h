@@ -2,35 +2,48 @@
 #pragma once
 
 #include "count/backend.h"
-#include "count/totals.h"
+
+#include <sys/queue.h>
 
 struct series {
 	/* Never reused, so that a watcher can tell a series from its successor. */
 	uint64_t serial;
 	struct profile *profile;
 	char *path;
+	size_t path_length;
 	uint64_t cgroup_id;
 	/* Counting began because the cgroup was made, not because a profile changed. */
 	bool born;
 
-	/* Both are NULL once the cgroup is gone, and final holds what they had. */
-	struct cgroup *cgroup;
+	/* NULL once the cgroup is gone, and final holds what it had. */
 	struct meter *meter;
 	struct totals final;
 	/* CLOCK_MONOTONIC. */
+	uint64_t refreshed_ns;
 	uint64_t gone_ns;
 
 	/* For metrics over events that began at different times: see reading_of_totals(). */
 	struct totals common_start;
+	uint64_t common_start_ns;
+	/* What clients were told before a restart. An estimate that is made again may come out
+	 * lower. */
+	struct totals floor;
+	/* Stands for the totals as they were last saved, or is 0. */
+	uint64_t saved_digest;
 
 	TAILQ_ENTRY(series) link;
 	struct series *next_in_cgroup;
 };
 
-int series_new(struct backend *backend, struct profile *profile, struct cgroup *cgroup,
-               struct series **ret);
+/* It has no meter yet. */
+int series_new(struct profile *profile, const struct cgroup_name *cgroup, struct series **ret);
 void series_free(struct series *series);
 
+int series_attach(struct series *series, struct backend *backend, uint64_t born_ns,
+                  const struct seed *seed);
+
+/* Both keep the totals. */
+int series_move(struct series *series, struct backend *backend, const struct cpus *cpus);
 int series_replan(struct series *series, struct profile *profile, const struct cpus *cpus);
 
 /* Takes the final totals and lets go of the meter. */
@@ -43,3 +56,5 @@ static inline bool series_gone(const struct series *series)
 {
 	return !series->meter;
 }
+
+DEFINE_CLEANUP(struct series *, series_free)

@@ -17,6 +17,53 @@ enum {
 #define CAUSE_RECOVERED \
 	"the counter was not being read when this interval began, so its start is uncertain"
 
+void history_add(struct history *history, const struct scaler_counts *difference, uint64_t now_ns)
+{
+	if (difference->running_ns > 0)
+		history->ran_ns = now_ns;
+	scaler_add(&history->scaler, difference);
+}
+
+void history_add_gap(struct history *history, uint64_t gap_ns, const char *cause)
+{
+	history->gap_ns += gap_ns;
+	if (gap_ns > 0)
+		history->gap_cause = cause;
+}
+
+void history_resume(struct history *history, const struct tally *tally)
+{
+	*history = (struct history){
+		.scaler = {
+			.value = tally->value,
+			.total = tally->counts,
+			.carried_ns = tally->carried_ns,
+			.waiting_ns = tally->carried_ns,
+			.closed = tally->value,
+			.window.enabled_ns = tally->carried_ns,
+		},
+	};
+}
+
+void tally_init(struct tally *tally, const struct history *history, uint64_t since_ns,
+                const struct fault *fault)
+{
+	const bool starved = !fault->cause && scaler_starved(&history->scaler);
+
+	*tally = (struct tally){
+		.value = history->scaler.value,
+		.counts = history->scaler.total,
+		.since_ns = since_ns,
+		.missed_ns = history->scaler.missed_ns + history->gap_ns,
+		.missed_cause = history->gap_cause,
+		.carried_ns = history->scaler.carried_ns,
+		.starved = starved,
+		.starved_since_ns = starved ? history->ran_ns : 0,
+		.ran_ns = starved ? 0 : history->ran_ns,
+		.fault = *fault,
+	};
+}
+
 void tally_add(struct tally *sum, const struct tally *cpu)
 {
 	sum->value += cpu->value;
@@ -47,7 +94,10 @@ static void judge(struct count *count)
 	count->state = PMUD_STATE_PARTIAL;
 	count->cause = NULL;
 
-	if (tally->since_ns == 0) {
+	if (tally->fault.paused) {
+		count->state = PMUD_STATE_PAUSED;
+		count->known = !blind;
+	} else if (tally->since_ns == 0) {
 		count->state = PMUD_STATE_UNSUPPORTED;
 		count->cause = "the CPU is offline, and the event has never opened";
 	} else if (tally->fault.cause) {
@@ -91,7 +141,7 @@ void count_interval(struct count *count, const struct tally *now, const struct t
 		tally->counts.raw -= before->counts.raw;
 		tally->counts.enabled_ns -= before->counts.enabled_ns;
 		tally->counts.running_ns -= before->counts.running_ns;
-		tally->missed_ns -= before->missed_ns;
+		tally->missed_ns -= MIN(before->missed_ns, tally->missed_ns);
 		tally->carried_ns -= MIN(before->carried_ns, tally->carried_ns);
 		doubt = before->fault.cause ? CAUSE_RECOVERED : NULL;
 	} else if (before) {

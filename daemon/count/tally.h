@@ -13,6 +13,8 @@ struct fault {
 	const char *verb;
 	uint32_t cpu;
 	int code;
+	/* No failure: the counter is lent out. */
+	bool paused;
 };
 
 struct tally {
@@ -32,6 +34,30 @@ struct tally {
 	uint64_t ran_ns;
 	struct fault fault;
 };
+
+/* What a back end keeps for one event in one cgroup on one CPU. It outlives any descriptor. */
+struct history {
+	struct scaler scaler;
+	/* CLOCK_MONOTONIC: when the event was last seen to run. */
+	uint64_t ran_ns;
+	/* Time in which the event was not open, and the last cause of that. */
+	uint64_t gap_ns;
+	const char *gap_cause;
+};
+
+#define CAUSE_HOLD                                                                         \
+	"the hardware counters were lent to another tool for a while, and the cgroup ran " \
+	"meanwhile"
+#define CAUSE_DOWNTIME "pmud was not running for a while, and nothing counted meanwhile"
+
+void history_add(struct history *history, const struct scaler_counts *difference, uint64_t now_ns);
+void history_add_gap(struct history *history, uint64_t gap_ns, const char *cause);
+
+/* Goes on from a tally, but for its missed time. */
+void history_resume(struct history *history, const struct tally *tally);
+
+void tally_init(struct tally *tally, const struct history *history, uint64_t since_ns,
+                const struct fault *fault);
 
 /* Adds one CPU to a sum, which starts zeroed. */
 void tally_add(struct tally *sum, const struct tally *cpu);

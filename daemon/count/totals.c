@@ -8,6 +8,12 @@ void totals_deinit(struct totals *totals)
 	*totals = (struct totals){};
 }
 
+static struct tally *add_row(struct totals *totals, int32_t cpu)
+{
+	totals->cpus[totals->n_rows] = cpu;
+	return totals_row(totals, totals->n_rows++);
+}
+
 int totals_reset(struct totals *totals, struct profile *profile, size_t n_cpus)
 {
 	const size_t n_rows = n_cpus + 1;
@@ -31,14 +37,18 @@ int totals_reset(struct totals *totals, struct profile *profile, size_t n_cpus)
 	profile_unref(totals->profile);
 	totals->profile = profile;
 	totals->n_rows = 0;
-	memset(totals_add_row(totals, TOTALS_SUM), 0, profile->events.count * sizeof(struct tally));
+	memset(add_row(totals, TOTALS_SUM), 0, profile->events.count * sizeof(struct tally));
 	return 0;
 }
 
-struct tally *totals_add_row(struct totals *totals, int32_t cpu)
+void totals_add_cpu(struct totals *totals, uint32_t cpu, const struct tally *tallies, bool keep)
 {
-	totals->cpus[totals->n_rows] = cpu;
-	return totals_row(totals, totals->n_rows++);
+	const size_t n_events = totals->profile->events.count;
+
+	for (size_t i = 0; i < n_events; i++)
+		tally_add(&totals->tallies[i], &tallies[i]);
+	if (keep)
+		memcpy(add_row(totals, (int32_t)cpu), tallies, n_events * sizeof(*tallies));
 }
 
 static bool row_has_run(const struct totals *totals, size_t row)
@@ -67,7 +77,7 @@ int totals_copy(struct totals *totals, const struct totals *source, bool per_cpu
 	memcpy(totals_row(totals, 0), totals_row(source, 0), row_size);
 	for (size_t row = 1; per_cpu && row < source->n_rows; row++)
 		if (row_has_run(source, row))
-			memcpy(totals_add_row(totals, source->cpus[row]), totals_row(source, row),
+			memcpy(add_row(totals, source->cpus[row]), totals_row(source, row),
 			       row_size);
 	return 0;
 }
@@ -90,4 +100,22 @@ size_t totals_find_event(const struct totals *totals, const struct profile *prof
 	if (totals->profile == profile)
 		return event;
 	return event_list_find_counter(&totals->profile->events, &profile->events.events[event]);
+}
+
+bool totals_began_together(const struct totals *totals, size_t row, const struct metric *metric)
+{
+	uint64_t first_ns = 0;
+
+	for (const struct metric_step *step = metric->steps; step < metric->steps + metric->n_steps;
+	     step++) {
+		const uint64_t since_ns = step->operation == METRIC_EVENT
+		                                  ? totals_row(totals, row)[step->event].since_ns
+		                                  : 0;
+
+		if (first_ns == 0)
+			first_ns = since_ns;
+		if (since_ns != 0 && since_ns != first_ns)
+			return false;
+	}
+	return true;
 }

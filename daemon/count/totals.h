@@ -24,8 +24,8 @@ void totals_deinit(struct totals *totals);
 /* Leaves a zeroed row of sums, and room for n_cpus more. Memory is reused. */
 int totals_reset(struct totals *totals, struct profile *profile, size_t n_cpus);
 
-/* The new row, which is not zeroed. */
-struct tally *totals_add_row(struct totals *totals, int32_t cpu);
+/* Adds one CPU's tallies to the sums, and with keep gives them a row. */
+void totals_add_cpu(struct totals *totals, uint32_t cpu, const struct tally *tallies, bool keep);
 
 /* Copies the sums, and with per_cpu the rows of the CPUs on which the cgroup has run. */
 int totals_copy(struct totals *totals, const struct totals *source, bool per_cpu);
@@ -40,3 +40,6 @@ const struct tally *totals_find_row(const struct totals *totals, int32_t cpu, si
 
 /* The column of another profile's event, or SIZE_MAX. */
 size_t totals_find_event(const struct totals *totals, const struct profile *profile, size_t event);
+
+/* Whether those of the metric's events that have begun did so at one moment. */
+bool totals_began_together(const struct totals *totals, size_t row, const struct metric *metric);

@@ -82,6 +82,8 @@ static void write_reading(struct buffer *out, const struct series *series,
 			json_begin_object(out, NULL);
 			json_write_string(out, "name", profile->metrics[i].name);
 			json_write_float(out, "value", reading->metrics[i]);
+			if (reading->since_common_start[i])
+				json_write_count(out, "sinceNs", series->common_start_ns);
 			json_end_object(out);
 		}
 		json_end_array(out);
@@ -112,6 +114,8 @@ static int send_part(struct answer *answer, bool last)
 
 	const int r = call_reply(answer->call, &answer->text, interval || !last);
 
+	if (answer->recent && r == 0)
+		recent_answer_add(answer->recent, &answer->text, last);
 	buffer_clear(&answer->text);
 	return r;
 }

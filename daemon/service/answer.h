@@ -3,7 +3,7 @@
 
 #include "count/reading.h"
 #include "count/series.h"
-#include "service/call.h"
+#include "service/recent-answer.h"
 
 struct answer {
 	const struct call *call;
@@ -11,6 +11,8 @@ struct answer {
 	/* 0 for totals. An interval's answer leaves its stream open. */
 	uint64_t elapsed_ns;
 	struct buffer text;
+	/* If set, it gets a copy of each reply. */
+	struct recent_answer *recent;
 };
 
 void answer_deinit(struct answer *answer);

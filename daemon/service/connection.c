@@ -12,10 +12,16 @@ size_t connection_queued(const struct connection *connection)
 	return evbuffer_get_length(connection->output);
 }
 
+bool connection_has_input(const struct connection *connection)
+{
+	return !connection->stream && evbuffer_get_length(connection->input) > 0;
+}
+
 /* Whatever happened, what to do about it is decided in on_turn(), with no caller on the stack. */
 static void request_turn(struct connection *connection)
 {
-	loop_schedule(connection->turn_event, 0);
+	if (!evtimer_pending(connection->turn_event, NULL))
+		loop_schedule(connection->turn_event, 0);
 }
 
 static void end_output(struct connection *connection)
@@ -168,8 +174,11 @@ static void on_readable(evutil_socket_t fd, short what, void *userdata)
 
 	if (n == 0 || (n < 0 && errno != EAGAIN && errno != EINTR))
 		connection->input_ended = true;
-	if (!evtimer_pending(connection->turn_event, NULL))
-		advance(connection);
+	connection->heard_ns = clock_now_ns(CLOCK_MONOTONIC);
+
+	/* Not at once: every client that is ready is heard first, so that they can share a reading.
+	 */
+	request_turn(connection);
 }
 
 int connection_new(struct event_base *base, int fd, const struct connection_owner *owner,

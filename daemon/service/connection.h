@@ -39,6 +39,8 @@ struct connection {
 	enum access_level access;
 	/* CLOCK_MONOTONIC: when the client last had nothing waiting, or took some of it. */
 	uint64_t progress_ns;
+	/* CLOCK_MONOTONIC: all the requests that have been read had arrived by then. */
+	uint64_t heard_ns;
 
 	const struct connection_owner *owner;
 	int fd;
@@ -66,6 +68,7 @@ int connection_send(struct connection *connection, const struct evbuffer_iovec *
                     bool urgent);
 
 size_t connection_queued(const struct connection *connection);
+bool connection_has_input(const struct connection *connection);
 
 /* The stream is freed when it is ended, or when the client leaves. */
 void connection_begin_stream(struct connection *connection, void *stream,

@@ -4,6 +4,7 @@
 #include "service/call.h"
 
 extern const struct interface counters_interface;
+extern const struct interface hardware_interface;
 extern const struct interface status_interface;
 extern const struct interface systemd_interface;
 extern const struct interface varlink_interface;
@@ -13,6 +14,7 @@ extern const struct interface *const interfaces[];
 
 /* The .varlink files, embedded at build time. */
 extern const char io_pmud_counters_varlink[];
+extern const char io_pmud_hardware_varlink[];
 extern const char io_pmud_status_varlink[];
 extern const char io_systemd_service_varlink[];
 extern const char org_varlink_service_varlink[];

@@ -10,12 +10,19 @@ enum {
 
 static int read_counters(const struct call *call, void *userdata)
 {
-	const struct daemon *daemon = userdata;
+	struct daemon *daemon = userdata;
 	_cleanup_(query_deinit) struct query query = {};
 	_cleanup_(selection_deinit) struct selection selection = {};
 	_cleanup_(totals_deinit) struct totals totals = {};
 	_cleanup_(answer_deinit) struct answer answer = { .call = call };
 	struct reading reading;
+
+	if (recent_answer_fits(&daemon->recent, call))
+		return recent_answer_send(&daemon->recent, call);
+	if (server_has_others_waiting(daemon->server, call->connection) &&
+	    recent_answer_begin(&daemon->recent, call) == 0)
+		answer.recent = &daemon->recent;
+
 	int r = query_init(&query, call, daemon);
 
 	if (r == 0)

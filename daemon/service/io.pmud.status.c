@@ -8,15 +8,11 @@ static void write_host(struct buffer *out, const struct daemon *daemon,
                        const struct text_list *core_pmus)
 {
 	const struct cpus *cpus = &daemon->counting->cpus;
-	uint64_t online = 0;
 	int32_t paranoid = 0;
-
-	for (size_t i = 0; i < cpus->count; i++)
-		online += cpus->slots[i].online;
 
 	json_begin_object(out, "host");
 	json_write_string(out, "cpu", daemon->encoder->cpu.full_name);
-	json_write_count(out, "onlineCpus", online);
+	json_write_count(out, "onlineCpus", cpus_online(cpus));
 	json_begin_array(out, "corePmus");
 	for (size_t i = 0; i < core_pmus->count; i++)
 		json_write_string(out, NULL, core_pmus->items[i]);
@@ -27,9 +23,30 @@ static void write_host(struct buffer *out, const struct daemon *daemon,
 	json_end_object(out);
 }
 
-static void write_usage(struct buffer *out, const struct counting *counting)
+static void write_holders(struct buffer *out, const struct holds *holds)
 {
-	const struct cgroup_tree_health *health = cgroup_tree_health(counting->tree);
+	const struct hold *hold = NULL;
+
+	json_begin_array(out, "holders");
+	TAILQ_FOREACH(hold, &holds->list, link) {
+		json_begin_object(out, NULL);
+		json_write_count(out, "pid", (uint64_t)hold->pid);
+		json_write_string(out, "purpose", hold->purpose);
+		json_write_count(out, "sinceNs", hold->since_ns);
+		json_end_object(out);
+	}
+	json_end_array(out);
+}
+
+static void write_usage(struct buffer *out, const struct counting *counting,
+                        const struct backend_health *health)
+{
+	json_begin_object(out, "kernelMemory");
+	json_write_count(out, "bytes", health->kernel_memory);
+	json_write_count(out, "maximum", counting->settings.kernel_memory_max);
+	json_write_count(out, "entries", health->entries);
+	json_write_count(out, "entriesMaximum", health->entries_max);
+	json_end_object(out);
 
 	json_begin_object(out, "descriptors");
 	json_write_count(out, "used", counting->budget.used);
@@ -38,21 +55,20 @@ static void write_usage(struct buffer *out, const struct counting *counting)
 	json_end_object(out);
 
 	json_begin_object(out, "cgroups");
-	json_write_count(out, "counted", counting->n_live_cgroups);
-	json_write_count(out, "gone", counting->n_gone_cgroups);
-	json_write_count(out, "missed", health->missed);
+	json_write_count(out, "counted", counting->registry.by_cgroup.count);
+	json_write_count(out, "gone", counting->registry.n_gone_cgroups);
+	json_write_count(out, "missed", health->cgroups_missed);
 	json_write_count(out, "overflows", health->overflows);
 	json_end_object(out);
 }
 
-static void write_problems(struct buffer *out, const struct daemon *daemon)
+static void write_problems(struct buffer *out, const struct daemon *daemon,
+                           const struct diagnostics *host)
 {
 	const struct configuration *configuration = &daemon->configuration;
-	_cleanup_(diagnostics_deinit) struct diagnostics host = {};
 
-	counting_report(daemon->counting, &host);
 	json_begin_array(out, "problems");
-	diagnostics_write_json(out, NULL, &host);
+	diagnostics_write_json(out, NULL, host);
 	diagnostics_write_json(out, configuration->settings_path,
 	                       &configuration->settings_diagnostics);
 	diagnostics_write_json(out, configuration->failed_folder,
@@ -67,6 +83,8 @@ static int get_status(const struct call *call, void *userdata)
 	_cleanup_(text_list_deinit) struct text_list core_pmus = {};
 	_cleanup_(selection_deinit) struct selection all = {};
 	_cleanup_(buffer_deinit) struct buffer out = {};
+	_cleanup_(diagnostics_deinit) struct diagnostics problems = {};
+	struct backend_health health = {};
 	int r = counting_select(daemon->counting, NULL, NULL, &all);
 
 	if (r >= 0)
@@ -80,16 +98,18 @@ static int get_status(const struct call *call, void *userdata)
 	json_write_string(&out, "version", PACKAGE_VERSION);
 	json_write_count(&out, "pid", (uint64_t)getpid());
 	json_write_count(&out, "startedNs", daemon->started_ns);
-	json_write_string(&out, "backend", daemon->counting->backend->ops->name);
+	json_write_string(&out, "backend", backend_choice_name(daemon->counting->settings.backend));
 	write_host(&out, daemon, &core_pmus);
-	write_usage(&out, daemon->counting);
+	counting_report(daemon->counting, &health, &problems);
+	write_usage(&out, daemon->counting, &health);
+	write_holders(&out, &daemon->holds);
 
 	json_begin_array(&out, "profiles");
 	for (size_t i = 0; r >= 0 && i < files->count; i++)
 		r = status_write_profile(&out, &files->items[i], daemon->counting, &all);
 	json_end_array(&out);
 
-	write_problems(&out, daemon);
+	write_problems(&out, daemon, &problems);
 	json_end_object(&out);
 	return r < 0 ? r : call_reply(call, &out, false);
 }

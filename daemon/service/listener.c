@@ -9,19 +9,21 @@
 #include <sys/stat.h>
 #include <systemd/sd-daemon.h>
 
-/* Returns 1 if there was a socket to take. */
-static int take_from_systemd(struct listener *listener, struct pmud_error *error)
+/* Returns 1 if there was a socket to take. Its name is not ours to choose, so any will do. */
+static int take_from_systemd(struct listener *listener, struct store *store,
+                             struct pmud_error *error)
 {
-	const int count = sd_listen_fds(true);
-
-	if (count == 0)
+	for (size_t i = 0; i < store->count && listener->fd < 0; i++) {
+		if (sd_is_socket(store->fds[i], AF_UNSPEC, 0, true) <= 0)
+			continue;
+		if (sd_is_socket(store->fds[i], AF_UNIX, SOCK_STREAM, true) <= 0)
+			return error_set(error, -EINVAL,
+			                 "systemd must pass a Unix stream socket; check "
+			                 "ListenStream= in pmud.socket");
+		listener->fd = take_fd(&store->fds[i]);
+	}
+	if (listener->fd < 0)
 		return 0;
-	if (count != 1 || sd_is_socket(SD_LISTEN_FDS_START, AF_UNIX, SOCK_STREAM, true) <= 0)
-		return error_set(error, -EINVAL,
-		                 "systemd must pass exactly one listening Unix stream socket; "
-		                 "check ListenStream= and Accept= in pmud.socket");
-
-	listener->fd = SD_LISTEN_FDS_START;
 	if (fcntl(listener->fd, F_SETFL, O_NONBLOCK) < 0)
 		return error_set(error, error_errno(), "cannot use the socket from systemd: %m");
 	return 1;
@@ -92,10 +94,10 @@ static int bind_own(struct listener *listener, const char *path, const struct ac
 	return 0;
 }
 
-int listener_init(struct listener *listener, const char *path, const struct access_group *group,
-                  struct pmud_error *error)
+int listener_init(struct listener *listener, struct store *store, const char *path,
+                  const struct access_group *group, struct pmud_error *error)
 {
-	const int r = take_from_systemd(listener, error);
+	const int r = take_from_systemd(listener, store, error);
 
 	if (r != 0)
 		return r < 0 ? r : 0;

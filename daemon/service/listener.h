@@ -2,6 +2,7 @@
 #pragma once
 
 #include "service/access.h"
+#include "state/store.h"
 
 #include <pmud/error.h>
 
@@ -18,6 +19,6 @@ struct listener {
 	}
 
 /* path may be NULL for the default. A socket from systemd wins over it. */
-int listener_init(struct listener *listener, const char *path, const struct access_group *group,
-                  struct pmud_error *error);
+int listener_init(struct listener *listener, struct store *store, const char *path,
+                  const struct access_group *group, struct pmud_error *error);
 void listener_deinit(struct listener *listener);

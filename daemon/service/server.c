@@ -9,6 +9,10 @@
 
 #define ACCEPT_PAUSE_NS (100 * NS_PER_MS)
 
+enum {
+	ACCEPTS_PER_TURN = 64
+};
+
 struct server {
 	struct event_base *base;
 	struct server_options options;
@@ -82,11 +86,23 @@ static void on_resume(evutil_socket_t fd, short what, void *userdata)
 	event_add(server->accept_event, NULL);
 }
 
-static void on_accept(evutil_socket_t listen_fd, short what, void *userdata)
+struct connection *server_adopt(struct server *server, int fd)
 {
-	struct server *server = userdata;
-	const int fd = accept4(listen_fd, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);
 	struct connection *connection = NULL;
+
+	if (connection_new(server->base, fd, &server->owner, &connection) < 0)
+		return NULL;
+	connection->access = access_level_of(fd, server->options.group);
+	server->n_connections++;
+	server->n_unprivileged += connection->access < ACCESS_CONTROL;
+	LIST_INSERT_HEAD(&server->connections, connection, link);
+	return connection;
+}
+
+/* Returns whether there was a client. */
+static bool accept_one(struct server *server, int listen_fd)
+{
+	const int fd = accept4(listen_fd, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);
 
 	/* The client stays in the backlog, and the listener readable: do not spin on it. */
 	if (fd < 0 && errno != EAGAIN && errno != EINTR && errno != ECONNABORTED) {
@@ -94,23 +110,33 @@ static void on_accept(evutil_socket_t listen_fd, short what, void *userdata)
 		if (loop_schedule(server->resume_event, ACCEPT_PAUSE_NS) == 0)
 			event_del(server->accept_event);
 	}
-	if (fd < 0 || connection_new(server->base, fd, &server->owner, &connection) < 0)
-		return;
 
-	connection->access = access_level_of(fd, server->options.group);
-
-	const bool privileged = connection->access == ACCESS_CONTROL;
+	struct connection *connection = fd >= 0 ? server_adopt(server, fd) : NULL;
 	const uint64_t limit = server->options.connections_max;
 
-	server->n_connections++;
-	server->n_unprivileged += !privileged;
-	LIST_INSERT_HEAD(&server->connections, connection, link);
-
-	if (server->n_connections > limit || server->n_unprivileged > limit / 2) {
+	if (connection && (server->n_connections > limit || server->n_unprivileged > limit / 2)) {
 		call_limit_exceeded(&(struct call){ .connection = connection }, "connections",
 		                    server->n_connections > limit ? limit : limit / 2);
 		on_finished(server, connection);
 	}
+	return fd >= 0;
+}
+
+/* Several at a time, so that clients who come together are also heard together. */
+static void on_accept(evutil_socket_t listen_fd, short what, void *userdata)
+{
+	for (size_t i = 0; i < ACCEPTS_PER_TURN && accept_one(userdata, listen_fd); i++)
+		continue;
+}
+
+bool server_has_others_waiting(const struct server *server, const struct connection *asker)
+{
+	const struct connection *connection = NULL;
+
+	LIST_FOREACH(connection, &server->connections, link)
+		if (connection != asker && connection_has_input(connection))
+			return true;
+	return false;
 }
 
 int server_new(struct event_base *base, const struct server_options *options, struct server **ret)

@@ -21,3 +21,10 @@ struct server;
 
 int server_new(struct event_base *base, const struct server_options *options, struct server **ret);
 void server_free(struct server *server);
+
+/* Serves a client that is already connected. It takes the descriptor, and is NULL without memory.
+ */
+struct connection *server_adopt(struct server *server, int fd);
+
+/* Whether another client's request has been read, and not yet handled. */
+bool server_has_others_waiting(const struct server *server, const struct connection *asker);

@@ -4,7 +4,7 @@
 #include "varlink/json-writer.h"
 
 /* The live cgroups that have one event in one state. */
-struct census {
+struct survey {
 	uint64_t cgroups;
 	const char *example;
 	struct count count;
@@ -32,22 +32,22 @@ static void write_selectors(struct buffer *out, const struct match *match,
 	}
 }
 
-static void write_event(struct buffer *out, const char *name, const struct census *by_state)
+static void write_event(struct buffer *out, const char *name, const struct survey *by_state)
 {
 	json_begin_object(out, NULL);
 	json_write_string(out, "name", name);
 	json_begin_array(out, "states");
-	for (const struct census *census = by_state; census < by_state + STATE_COUNT; census++) {
+	for (const struct survey *survey = by_state; survey < by_state + STATE_COUNT; survey++) {
 		_cleanup_(buffer_deinit) struct buffer reason = {};
 
-		if (census->cgroups == 0)
+		if (survey->cgroups == 0)
 			continue;
 		json_begin_object(out, NULL);
-		json_write_string(out, "state", pmud_state_name(census->count.state));
-		json_write_count(out, "cgroups", census->cgroups);
-		json_write_path(out, "example", census->example);
-		if (!state_is_whole(census->count.state)) {
-			count_explain(&census->count, name, &reason);
+		json_write_string(out, "state", pmud_state_name(survey->count.state));
+		json_write_count(out, "cgroups", survey->cgroups);
+		json_write_path(out, "example", survey->example);
+		if (!state_is_whole(survey->count.state)) {
+			count_explain(&survey->count, name, &reason);
 			json_write_string(out, "reason", buffer_text(&reason));
 		}
 		json_end_object(out);
@@ -60,7 +60,7 @@ static int write_events(struct buffer *out, const struct profile *profile, const
                         const struct selection *own)
 {
 	const size_t n_events = profile->events.count;
-	_cleanup_free_ struct census *table = calloc(n_events * STATE_COUNT, sizeof(*table));
+	_cleanup_free_ struct survey *table = calloc(n_events * STATE_COUNT, sizeof(*table));
 	_cleanup_(totals_deinit) struct totals totals = {};
 
 	if (!table)
@@ -74,10 +74,10 @@ static int write_events(struct buffer *out, const struct profile *profile, const
 
 			count_total(&count, &totals_row(&totals, 0)[event]);
 
-			struct census *census = &table[event * STATE_COUNT + count.state];
+			struct survey *survey = &table[event * STATE_COUNT + count.state];
 
-			if (census->cgroups++ == 0)
-				*census = (struct census){ 1, own->series[i]->path, count };
+			if (survey->cgroups++ == 0)
+				*survey = (struct survey){ 1, own->series[i]->path, count };
 		}
 	}
 	for (size_t event = 0; event < n_events; event++)
@@ -88,6 +88,7 @@ static int write_events(struct buffer *out, const struct profile *profile, const
 int status_write_profile(struct buffer *out, const struct profile_file *file,
                          const struct counting *counting, const struct selection *all)
 {
+	const struct planned *planned = plan_find(&counting->plan, file->name);
 	_cleanup_(selection_deinit) struct selection own = {};
 
 	for (size_t i = 0; i < all->count; i++) {
@@ -105,8 +106,10 @@ int status_write_profile(struct buffer *out, const struct profile_file *file,
 	json_write_string(out, "name", file->name);
 	json_write_string(out, "file", file->path);
 	json_write_string(out, "state", profile_state_name(file->state));
-	if (file->profile)
-		json_write_string(out, "backend", counting->backend->ops->name);
+	if (planned) {
+		json_write_string(out, "backend", backend_choice_name(planned->backend));
+		json_write_string(out, "backendReason", planned->reason);
+	}
 	json_write_count(out, "cgroups", own.count);
 
 	json_begin_array(out, "selectors");

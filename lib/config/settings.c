@@ -10,7 +10,8 @@
 enum key {
 	KEY_BACKEND,
 	KEY_MAX_CGROUPS,
-	KEY_KEEP_GONE
+	KEY_KEEP_GONE,
+	KEY_KERNEL_MEMORY_MAX
 };
 
 enum {
@@ -22,8 +23,8 @@ static const struct ini_key keys[] = {
 	[KEY_BACKEND] = { "Daemon", "Backend", false },
 	[KEY_MAX_CGROUPS] = { "Daemon", "MaxCGroups", false },
 	[KEY_KEEP_GONE] = { "Daemon", "KeepGone", false },
+	[KEY_KERNEL_MEMORY_MAX] = { "Daemon", "KernelMemoryMax", false },
 	{ "Daemon", "Tables", true },
-	{ "Daemon", "KernelMemoryMax", true },
 	{ "Daemon", "History", true },
 	{ "Daemon", "HistoryMemoryMax", true },
 	{ "Daemon", "CPUBudget", true },
@@ -32,6 +33,7 @@ static const struct ini_key keys[] = {
 static const char *const backend_names[] = {
 	[BACKEND_AUTO] = "auto",
 	[BACKEND_KERNEL] = "kernel",
+	[BACKEND_SHARED] = "shared",
 };
 
 struct settings settings_default(void)
@@ -40,7 +42,13 @@ struct settings settings_default(void)
 		.backend = BACKEND_AUTO,
 		.max_cgroups = MAX_CGROUPS_DEFAULT,
 		.keep_gone_ns = NS_PER_S * 60 * 5,
+		.kernel_memory_max = UINT64_C(32) << 20,
 	};
+}
+
+const char *backend_choice_name(enum backend_choice choice)
+{
+	return backend_names[choice];
 }
 
 int backend_choice_parse(const char *text, enum backend_choice *ret, struct pmud_error *error)
@@ -54,9 +62,35 @@ int backend_choice_parse(const char *text, enum backend_choice *ret, struct pmud
 		}
 		suggestion_offer(&suggestion, backend_names[i]);
 	}
-	return error_set(error, -EINVAL,
-	                 "this version has no back end '%.40s', only auto and kernel%s", text,
+	return error_set(error, -EINVAL, "'%.40s' is not auto, kernel or shared%s", text,
 	                 suggestion.hint);
+}
+
+/* As systemd writes sizes: bytes, or a number with K, M or G, to the base 1024. */
+static int parse_size(const char *text, uint64_t *ret, struct pmud_error *error)
+{
+	static const char *const units[][3] = {
+		{ "", "B", "B" },
+		{ "K", "KB", "KiB" },
+		{ "M", "MB", "MiB" },
+		{ "G", "GB", "GiB" },
+	};
+	const char *unit = NULL;
+	double number = -1;
+
+	if (text_to_double(text, &unit, &number) < 0)
+		number = -1;
+	for (size_t i = 0; number >= 0 && i < ARRAY_SIZE(units) * 3; i++) {
+		const double bytes = number * (double)(UINT64_C(1) << i / 3 * 10);
+
+		if (text_equal_fold(unit + strspn(unit, TEXT_SPACE), units[i / 3][i % 3]) &&
+		    bytes <= 0x1p40) {
+			*ret = (uint64_t)bytes;
+			return 0;
+		}
+	}
+	return error_set(error, -EINVAL,
+	                 "'%.40s' is not a size of up to 1024G, such as 512K or 64M", text);
 }
 
 static int apply(struct settings *settings, const struct ini_entry *entry, struct pmud_error *error)
@@ -66,6 +100,8 @@ static int apply(struct settings *settings, const struct ini_entry *entry, struc
 
 	if (entry->key == KEY_BACKEND)
 		return backend_choice_parse(value, &settings->backend, error);
+	if (entry->key == KEY_KERNEL_MEMORY_MAX)
+		return parse_size(value, &settings->kernel_memory_max, error);
 	if (entry->key == KEY_KEEP_GONE)
 		return duration_parse(value, &settings->keep_gone_ns, error);
 

@@ -8,12 +8,15 @@
 enum backend_choice {
 	BACKEND_AUTO,
 	BACKEND_KERNEL,
+	BACKEND_SHARED,
 };
 
 struct settings {
 	enum backend_choice backend;
 	uint32_t max_cgroups;
 	uint64_t keep_gone_ns;
+	/* Bytes. */
+	uint64_t kernel_memory_max;
 };
 
 struct settings settings_default(void);
@@ -21,4 +24,5 @@ struct settings settings_default(void);
 /* Leaves *ret alone, and returns false, if diagnostics holds a reason not to use the file. */
 bool settings_load(const char *path, struct settings *ret, struct diagnostics *diagnostics);
 
+const char *backend_choice_name(enum backend_choice choice);
 int backend_choice_parse(const char *text, enum backend_choice *ret, struct pmud_error *error);

@@ -58,6 +58,16 @@ int counter_enable(int fd)
 	return ioctl(fd, PERF_EVENT_IOC_ENABLE, 0) < 0 ? error_errno() : 0;
 }
 
+int counter_disable(int fd)
+{
+	return ioctl(fd, PERF_EVENT_IOC_DISABLE, 0) < 0 ? error_errno() : 0;
+}
+
+int counter_id(int fd, uint64_t *ret)
+{
+	return ioctl(fd, PERF_EVENT_IOC_ID, ret) < 0 ? error_errno() : 0;
+}
+
 int counter_read(int fd, struct counter_values *ret, size_t capacity)
 {
 	const ssize_t n = read(fd, ret, counter_values_size(capacity));

@@ -34,6 +34,10 @@ int counter_open_dummy(const struct counter_target *target);
 int counter_open_anchor(void);
 
 int counter_enable(int fd);
+int counter_disable(int fd);
+
+/* The kernel's number for the event, which no other has had since boot. */
+int counter_id(int fd, uint64_t *ret);
 
 /*
  * Reads a group of up to capacity members. The kernel breaks groups up when their CPU goes offline,

@@ -61,9 +61,9 @@ const char *diagnose_starvation(void)
 	    text_equal(watchdog, "1"))
 		return STARVED
 			"the NMI watchdog is on and holds one, and pinned events or KVM guests may "
-		        "hold others; make the group smaller, or set kernel.nmi_watchdog=0";
+			"hold others; make the group smaller, or set kernel.nmi_watchdog=0";
 	return STARVED "pinned events or KVM guests may hold them; make the group smaller, or stop "
-	               "the other users of the PMU";
+		       "the other users of the PMU";
 }
 
 /* Whether that attempt succeeded. */

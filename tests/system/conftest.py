@@ -29,11 +29,16 @@ def cgroups(hierarchy):
 
 
 @pytest.fixture
-def daemon(cgroups):
+def backend():
+    return None
+
+
+@pytest.fixture
+def daemon(cgroups, backend):
     """Not yet started. Its end checks for leaked descriptors and for a clean exit."""
     # Short, since a socket's path is; and open, for the tests that act as other users.
     with tempfile.TemporaryDirectory(prefix="pmud-") as folder:
         os.chmod(folder, 0o755)
-        made = Daemon(Path(folder))
+        made = Daemon(Path(folder), backend)
         yield made
         made.close()

@@ -19,6 +19,11 @@ CPUS = sorted(os.sched_getaffinity(0))
 PATIENCE = 30
 
 
+def backends(*names):
+    """Marks the tests that run once for each of these. The others leave the choice to pmud."""
+    return pytest.mark.parametrize("backend", names)
+
+
 def unavailable(reason):
     """CI must have everything, so there a missing tool is a failure."""
     if os.environ.get("CI") == "true":
@@ -151,8 +156,9 @@ class Client:
 
 
 class Daemon:
-    def __init__(self, folder):
+    def __init__(self, folder, backend):
         self.folder = folder
+        self.backend = backend
         self.profiles = folder / "profiles.d"
         self.config = folder / "pmud.conf"
         self.socket = folder / "io.pmud"
@@ -169,7 +175,8 @@ class Daemon:
 
     def command(self, *arguments):
         places = ["--config", self.config, "--profiles", self.profiles, "--socket", self.socket]
-        return [PMUD, *places, *arguments]
+        choice = ["--backend", self.backend] if self.backend else []
+        return [PMUD, *places, *choice, *arguments]
 
     def start(self, *arguments, wrapper=(), **options):
         with open(self.folder / "log", "ab") as log:
@@ -182,6 +189,10 @@ class Daemon:
             )
         wait_for(self.answers)
         self.idle_descriptors = self.other_descriptors()
+        if self.backend:
+            assert {p.get("backend", self.backend) for p in self.status()["profiles"]} <= {
+                self.backend
+            }
         return self
 
     def answers(self):
@@ -242,7 +253,7 @@ class Daemon:
         return sum("perf_event" in link for link in self.descriptors())
 
     def other_descriptors(self):
-        return sum("perf_event" not in link for link in self.descriptors())
+        return sum("perf_event" not in link and "bpf" not in link for link in self.descriptors())
 
     def check_for_leaks(self):
         """With no clients and no profiles, only what a daemon starts with may be left."""
@@ -255,8 +266,9 @@ class Daemon:
         self.profiles.mkdir()
         self.reload()
         wait_for(lambda: self.other_descriptors() <= self.idle_descriptors)
-        # Two sentinels for each CPU, and the anchor.
-        assert self.perf_descriptors() <= 2 * os.cpu_count() + 1
+        # Two sentinels for each CPU.
+        assert self.perf_descriptors() <= 2 * os.cpu_count()
+        assert not [link for link in self.descriptors() if "bpf" in link]
         assert self.status()["descriptors"]["used"] == 0
 
     def close(self):

@@ -7,7 +7,7 @@ import time
 from pathlib import Path
 
 import pytest
-from harness import SOURCE, wait_for
+from harness import SOURCE, backends, wait_for
 from pytest import approx
 
 N = 5000
@@ -22,6 +22,7 @@ def watches(daemon):
     return sum(info.read_text().count("inotify wd:") for info in infos)
 
 
+@backends("kernel", "shared")
 def test_a_removed_cgroup_keeps_its_final_totals(daemon, cgroups):
     daemon.write("p", cgroups.path("*"), "page-faults")
     daemon.start()
@@ -34,6 +35,7 @@ def test_a_removed_cgroup_keeps_its_final_totals(daemon, cgroups):
     assert sum(r["counters"][0]["value"] for r in daemon.read(perCpu=True)) == approx(N, rel=0.01)
 
 
+@backends("kernel", "shared")
 def test_a_new_cgroup_at_an_old_path_is_a_new_identity(daemon, cgroups):
     daemon.write("p", cgroups.path("*"), "page-faults")
     daemon.start()
@@ -56,6 +58,7 @@ def test_a_new_cgroup_at_an_old_path_is_a_new_identity(daemon, cgroups):
     }
 
 
+@backends("kernel", "shared")
 def test_final_totals_go_after_keep_gone(daemon, cgroups):
     daemon.config.write_text("[Daemon]\nKeepGone=1s\n")
     cgroups.make("a")
@@ -68,6 +71,7 @@ def test_final_totals_go_after_keep_gone(daemon, cgroups):
     assert time.monotonic() - removed >= 0.99
 
 
+@backends("kernel", "shared")
 def test_churn_leaks_nothing_and_keeps_the_newest_4096(daemon, cgroups):
     daemon.write("p", cgroups.path("*/**"), "page-faults")
     daemon.start()
@@ -83,6 +87,7 @@ def test_churn_leaks_nothing_and_keeps_the_newest_4096(daemon, cgroups):
     assert (daemon.perf_descriptors(), watches(daemon)) == before
 
 
+@backends("kernel")
 def test_an_overflow_of_notifications_is_mended_by_a_rescan(daemon, cgroups):
     queue = int(Path("/proc/sys/fs/inotify/max_queued_events").read_text())
     if queue > 100000:
@@ -102,6 +107,7 @@ def test_an_overflow_of_notifications_is_mended_by_a_rescan(daemon, cgroups):
     assert daemon.status()["cgroups"]["overflows"] == 1
 
 
+@backends("kernel")
 def test_only_folders_that_can_hold_a_match_are_watched(daemon, cgroups):
     cgroups.make(*(f"other/{i}" for i in range(20)), "a/x")
     daemon.write("p", cgroups.path("a/*"), "page-faults")
@@ -109,6 +115,7 @@ def test_only_folders_that_can_hold_a_match_are_watched(daemon, cgroups):
     assert watches(daemon.start()) == 3
 
 
+@backends("kernel", "shared")
 def test_the_default_profile_counts_services_and_scopes_but_not_look_alikes(daemon, cgroups):
     shutil.copy(SOURCE / "systemd/profiles.d/default.conf", daemon.profiles)
     daemon.start()
@@ -117,6 +124,7 @@ def test_the_default_profile_counts_services_and_scopes_but_not_look_alikes(daem
     assert paths(daemon, cgroup=cgroups.path("**")) == expected
 
 
+@backends("kernel", "shared")
 def test_a_query_takes_a_path_a_glob_or_a_unit(daemon, cgroups):
     cgroups.make("x-a\\x2db.service", "x-c.service", "d.scope")
     daemon.write("p", cgroups.path("*"), "page-faults")
@@ -141,6 +149,7 @@ def test_a_query_takes_a_path_a_glob_or_a_unit(daemon, cgroups):
     ],
     ids=["quotes", "utf8", "invalid", "like-an-escape", "percent", "control", "long"],
 )
+@backends("kernel", "shared")
 def test_an_odd_name_stays_text_and_can_be_asked_for(daemon, cgroups, name, written):
     daemon.write("p", cgroups.path("*"), "page-faults")
     daemon.start()
@@ -150,6 +159,7 @@ def test_an_odd_name_stays_text_and_can_be_asked_for(daemon, cgroups, name, writ
     assert "page-faults" in table and "\x1b" not in table
 
 
+@backends("kernel", "shared")
 def test_status_says_which_selector_matches_nothing(daemon, cgroups):
     cgroups.make("a")
     text = f"[Match]\nCGroup={cgroups.path('a')}\nUnit=absent.service\n[Count]\nEvents=cs\n"
@@ -160,6 +170,7 @@ def test_status_says_which_selector_matches_nothing(daemon, cgroups):
     assert "matches nothing" in line
 
 
+@backends("kernel", "shared")
 def test_cgroups_past_the_limit_are_reported_and_counted_once_there_is_room(daemon, cgroups):
     daemon.config.write_text("[Daemon]\nMaxCGroups=2\n")
     daemon.write("p", cgroups.path("*"), "page-faults")

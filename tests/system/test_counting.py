@@ -6,8 +6,10 @@ import subprocess
 import time
 
 import pytest
-from harness import CPUS, WORKLOAD, counters_of, metrics_of, write_tree
+from harness import CPUS, WORKLOAD, backends, counters_of, metrics_of, write_tree
 from pytest import approx
+
+pytestmark = backends("kernel", "shared")
 
 N = 20000
 

@@ -5,12 +5,14 @@ import re
 import resource
 
 import pytest
-from harness import counters_of, wait_for
+from harness import backends, counters_of, wait_for
 from pytest import approx
+
+pytestmark = backends("kernel")
 
 N = 5000
 CGROUPS = 60
-LIMIT = 80 + 8 * os.cpu_count()
+LIMIT = 110 + 8 * os.cpu_count()
 
 
 def limited_to(limit):

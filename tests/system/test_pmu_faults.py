@@ -6,7 +6,9 @@ import os
 import time
 
 import pytest
-from harness import BUILD, CPUS, counters_of, metrics_of, wait_for, write_tree
+from harness import BUILD, CPUS, backends, counters_of, metrics_of, wait_for, write_tree
+
+pytestmark = backends("kernel")
 
 S = 10**9
 MS = 10**6

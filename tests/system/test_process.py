@@ -153,6 +153,7 @@ def test_it_takes_a_socket_from_systemd_and_keeps_it_informed(daemon):
         assert early.receive() == {"parameters": {}}
         notes = []
         wait_for(lambda: notes.append(manager.recv(999).split(b"=")[0]) or b"WATCHDOG" in notes)
-        assert notes[:3] == [b"READY", b"RELOADING", b"READY"]
+        states = [note for note in notes if not note.startswith((b"FDSTORE", b"WATCHDOG"))]
+        assert states == [b"READY", b"RELOADING", b"READY"]
     daemon.close()
     assert daemon.socket.exists()

@@ -3,8 +3,10 @@
 import signal
 
 import pytest
-from harness import counters_of, metrics_of, wait_for
+from harness import backends, counters_of, wait_for
 from pytest import approx
+
+pytestmark = backends("kernel", "shared")
 
 N = 10000
 
@@ -60,7 +62,13 @@ def test_a_ratio_of_an_old_and_a_new_counter_covers_the_time_they_share(daemon, 
     daemon.write("p", running, "page-faults,minor-faults", "share = minor-faults / page-faults")
     daemon.reload()
     cgroups.run("a", "faults", N)
-    assert metrics_of(daemon.reading(running))["share"] == approx(1, rel=0.01)
+    (metric,) = daemon.reading(running)["metrics"]
+    assert metric["value"] == approx(1, rel=0.01)
+    assert metric["sinceNs"] >= daemon.counter(running, "minor-faults")["sinceNs"]
+
+    daemon.write("p", running, "page-faults,minor-faults,cs", "share = minor-faults / page-faults")
+    daemon.reload()
+    assert daemon.reading(running)["metrics"] == [metric]
 
 
 def test_a_broken_file_leaves_its_last_good_version_running(daemon, cgroups, running):
@@ -93,6 +101,7 @@ def test_a_file_that_is_broken_at_start_stops_no_other(daemon, cgroups):
 
 def test_a_folder_that_cannot_be_read_changes_no_profile(daemon, running):
     daemon.profiles.rename(daemon.folder / "aside")
+    assert "no profile has changed" in daemon.pmuctl("reload", status=1).stderr
     daemon.profiles.write_text("no longer a folder")
     assert "no profile has changed" in daemon.pmuctl("reload", status=1).stderr
     assert daemon.counter(running)["value"] == approx(N, rel=0.01)
@@ -119,7 +128,9 @@ def test_a_profile_that_no_longer_applies_stops(daemon, running, how):
         file.write_text(f"{text}[Match]\nCPU=CentaurHauls-6-9\n")
     daemon.pmuctl("reload")
     assert daemon.read() == []
-    assert daemon.status()["descriptors"]["used"] == 0
+    # The shared events stay open for as long as a profile may match a new cgroup.
+    if (how, daemon.backend) != ("unmatched", "shared"):
+        assert daemon.status()["descriptors"]["used"] == 0
 
 
 def test_sighup_reloads(daemon, cgroups, running):

@@ -8,7 +8,9 @@
  */
 #pragma once
 
-#include "count/kernel-group.h"
+#include "count/group.h"
+
+#include <sys/queue.h>
 
 struct kernel_row {
 	/* The CPU's epoch when the row was built. */
@@ -25,17 +27,21 @@ struct kernel_grid {
 	struct cell *cells;
 	/* For each event, CLOCK_REALTIME. 0 until it opens somewhere. */
 	uint64_t *since_ns;
+	bool paused;
 };
 
 struct kernel_meter {
 	struct meter meter;
 	LIST_ENTRY(kernel_meter) link;
 	const struct backend_host *host;
-	const struct cgroup *cgroup;
+	struct cgroup_name cgroup;
 	struct kernel_grid grid;
 	/* The cgroup's CPU time when counting began, for CPUs that have no row yet. */
 	uint64_t first_usage_ns;
-	/* Cells that wait for a descriptor. */
+	/* The same when the hold began, if the grid was built under one. */
+	uint64_t paused_usage_ns;
+	/* Cells that have a descriptor, and that wait for one. */
+	uint64_t n_open;
 	uint64_t n_denied;
 	/* Some open event may have to share a hardware counter. */
 	bool may_multiplex;
@@ -45,6 +51,9 @@ struct kernel_meter {
 int kernel_meter_rebuild(struct kernel_meter *meter, struct profile *profile, bool thorough);
 void kernel_meter_deinit(struct kernel_meter *meter);
 
+/* For a meter that has just been built. */
+void kernel_meter_resume(struct kernel_meter *meter, const struct seed *seed);
+
 bool kernel_meter_wants_rebuild(const struct kernel_meter *meter);
 void kernel_meter_read(struct kernel_meter *meter, uint64_t now_ns);
-bool kernel_meter_tally(const struct kernel_meter *meter, size_t row, struct tally *ret);
+void kernel_meter_totals(const struct kernel_meter *meter, bool per_cpu, struct totals *ret);

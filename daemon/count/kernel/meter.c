@@ -1,4 +1,4 @@
-#include "count/kernel-meter.h"
+#include "count/kernel/meter.h"
 
 #include "base/array.h"
 #include "event/syntax.h"
@@ -16,7 +16,7 @@ struct rebuild {
 	struct kernel_grid *old;
 	struct kernel_grid *new;
 	bool thorough;
-	struct kernel_site site;
+	struct group_site site;
 	/* For each new event, its column in the old grid, or SIZE_MAX. */
 	size_t old_column[SYNTAX_EVENTS_MAX];
 	/* CLOCK_REALTIME. Every counter that begins in this rebuild begins then. */
@@ -28,19 +28,19 @@ static struct cell *grid_row(const struct kernel_grid *grid, size_t row)
 	return grid->cells + row * grid->profile->events.count;
 }
 
-static struct kernel_group grid_group(const struct kernel_grid *grid, size_t row, size_t leader)
+static struct group grid_group(const struct kernel_grid *grid, size_t row, size_t leader)
 {
 	const struct pmud_event_list *events = &grid->profile->events;
 
-	return (struct kernel_group){ &events->events[leader], &grid_row(grid, row)[leader],
-		                      event_list_group_size(events, leader) };
+	return (struct group){ &events->events[leader], &grid_row(grid, row)[leader],
+		               event_list_group_size(events, leader) };
 }
 
 /* A whole row passes for one group wherever leaders do not matter. */
-static struct kernel_group grid_whole_row(const struct kernel_grid *grid, size_t row)
+static struct group grid_whole_row(const struct kernel_grid *grid, size_t row)
 {
-	return (struct kernel_group){ grid->profile->events.events, grid_row(grid, row),
-		                      grid->profile->events.count };
+	return (struct group){ grid->profile->events.events, grid_row(grid, row),
+		               grid->profile->events.count };
 }
 
 static void grid_deinit(struct kernel_grid *grid)
@@ -74,9 +74,9 @@ static void read_row(const struct kernel_meter *meter, const struct kernel_grid 
                      uint64_t now_ns)
 {
 	for (size_t leader = 0; leader < grid->profile->events.count;) {
-		const struct kernel_group group = grid_group(grid, row, leader);
+		const struct group group = grid_group(grid, row, leader);
 
-		kernel_group_read(&group, meter->host->cpus->slots[row].id, now_ns);
+		group_read(&group, meter->host->cpus->slots[row].id, now_ns);
 		leader += group.size;
 	}
 }
@@ -86,15 +86,14 @@ static uint64_t usage_ns(const struct rebuild *rebuild)
 {
 	uint64_t usage = UINT64_MAX;
 
-	if (rebuild->site.cgroup_fd >= 0 && !text_equal(rebuild->meter->cgroup->path, "/"))
+	if (rebuild->site.cgroup_fd >= 0 && !text_equal(rebuild->meter->cgroup.path, "/"))
 		hierarchy_usage_ns(rebuild->site.cgroup_fd, &usage);
 	return usage;
 }
 
 /* The old grid's group with the same members, if it is fit to go on. */
-static bool find_sound_group(const struct rebuild *rebuild, size_t row,
-                             const struct kernel_group *group, size_t leader,
-                             struct kernel_group *ret)
+static bool find_sound_group(const struct rebuild *rebuild, size_t row, const struct group *group,
+                             size_t leader, struct group *ret)
 {
 	const size_t old_leader = rebuild->old_column[leader];
 
@@ -106,22 +105,20 @@ static bool find_sound_group(const struct rebuild *rebuild, size_t row,
 		return false;
 
 	*ret = grid_group(rebuild->old, row, old_leader);
-	if (ret->size != group->size)
+	if (!group_same_events(ret, group))
 		return false;
-	for (size_t i = 0; i < group->size; i++) {
-		const struct perf_event_attr *before = &ret->events[i].attr;
-		const struct perf_event_attr *after = &group->events[i].attr;
-
-		if (rebuild->old_column[leader + i] != old_leader + i ||
-		    before->pinned != after->pinned || before->exclusive != after->exclusive)
+	for (size_t i = 0; i < group->size; i++)
+		if (rebuild->old_column[leader + i] != old_leader + i)
 			return false;
-	}
-	if (rebuild->thorough && kernel_group_descriptors(ret) == 0)
+	if (rebuild->old->paused != rebuild->new->paused &&
+	    group_uses_core_pmu(group, rebuild->meter->host->sysfs))
 		return false;
-	return !kernel_group_wants_retry(ret, rebuild->meter->host->budget);
+	if (rebuild->thorough && group_descriptors(ret) == 0)
+		return false;
+	return !group_wants_retry(ret, rebuild->meter->host->budget);
 }
 
-static void move_group(const struct kernel_group *to, const struct kernel_group *from)
+static void move_group(const struct group *to, const struct group *from)
 {
 	for (size_t i = 0; i < to->size; i++) {
 		to->cells[i] = from->cells[i];
@@ -132,19 +129,34 @@ static void move_group(const struct kernel_group *to, const struct kernel_group 
 	}
 }
 
-/* Books the time between a cell's last cover and now, as far as the cgroup can have run in it. */
-static void book_gap(const struct rebuild *rebuild, size_t row, struct cell *cell, bool hotplug)
+/* How much of a stretch of time the cgroup can have run for, given its usage at the start. */
+static uint64_t bound_by_usage(const struct rebuild *rebuild, uint64_t gap_ns, uint64_t before,
+                               uint64_t shares)
 {
-	const uint64_t before = rebuild->new->rows[row].usage_ns;
 	const uint64_t after = usage_ns(rebuild);
-	uint64_t gap = clock_now_ns(CLOCK_MONOTONIC) - cell->history.covered_ns;
 
-	if (before != UINT64_MAX && after != UINT64_MAX)
-		gap = MIN(gap, after - before);
-	if (gap > 0) {
-		cell->history.gap_ns += gap;
-		cell->history.gap_cause = hotplug ? CAUSE_HOTPLUG : CAUSE_REOPENED;
-	}
+	return before == UINT64_MAX || after == UINT64_MAX
+	               ? gap_ns
+	               : MIN(gap_ns, howmany(after - before, shares));
+}
+
+/* Books the time between a cell's last cover and now. */
+static void book_gap(const struct rebuild *rebuild, size_t row, struct cell *cell,
+                     const struct cell *old, bool hotplug)
+{
+	const uint64_t gap_ns = clock_now_ns(CLOCK_MONOTONIC) - cell->covered_ns;
+
+	/* A hold stops every CPU, and nothing says which the cgroup ran on: each takes a share. */
+	if (old && old->fault.paused)
+		history_add_gap(&cell->history,
+		                bound_by_usage(rebuild, gap_ns, rebuild->meter->paused_usage_ns,
+		                               cpus_online(rebuild->meter->host->cpus)),
+		                CAUSE_HOLD);
+	else
+		history_add_gap(
+			&cell->history,
+			bound_by_usage(rebuild, gap_ns, rebuild->new->rows[row].usage_ns, 1),
+			hotplug ? CAUSE_HOTPLUG : CAUSE_REOPENED);
 }
 
 /* Gives a newly made cell the history of the one that it replaces. */
@@ -159,32 +171,35 @@ static void inherit(const struct rebuild *rebuild, size_t row, size_t event, uin
 	const bool had_begun = column != SIZE_MAX && rebuild->old->since_ns[column] != 0;
 	struct cell *cell = &grid_row(rebuild->new, row)[event];
 
-	if (old)
+	if (old) {
 		cell->history = old->history;
+		cell->has_counted = old->has_counted;
+		cell->covered_ns = old->covered_ns;
+	}
 	/* A dead event reads as well as a live one, so its last read proves nothing. */
 	if (!had_begun)
-		cell->history.covered_ns = now_ns;
+		cell->covered_ns = now_ns;
 	else if (hotplug && !(old && old->fault.cause))
-		cell->history.covered_ns = rebuild->meter->host->cpus->slots[row].epoch_start_ns;
+		cell->covered_ns = rebuild->meter->host->cpus->slots[row].epoch_start_ns;
 	if (cell->fd < 0)
 		return;
 
 	if (had_begun && (hotplug || !old || old->fd < 0 || old->fault.cause))
-		book_gap(rebuild, row, cell, hotplug);
+		book_gap(rebuild, row, cell, old, hotplug);
 	if (rebuild->new->since_ns[event] == 0)
 		rebuild->new->since_ns[event] = rebuild->began_ns;
-	cell->history.has_counted = true;
-	cell->history.covered_ns = now_ns;
+	cell->has_counted = true;
+	cell->covered_ns = now_ns;
 }
 
 static void rebuild_row(struct rebuild *rebuild, size_t row)
 {
 	const size_t n_events = rebuild->new->profile->events.count;
 	const bool online = rebuild->new->rows[row].online;
-	struct kernel_group leftovers = {};
+	struct group leftovers = {};
 	bool moved[SYNTAX_EVENTS_MAX] = {};
-	struct kernel_group group = {};
-	struct kernel_group old = {};
+	struct group group = {};
+	struct group old = {};
 
 	for (size_t leader = 0; leader < n_events; leader += group.size) {
 		group = grid_group(rebuild->new, row, leader);
@@ -197,12 +212,11 @@ static void rebuild_row(struct rebuild *rebuild, size_t row)
 		leftovers = grid_whole_row(rebuild->old, row);
 
 	rebuild->site.cpu = rebuild->meter->host->cpus->slots[row].id;
-	rebuild->site.credit = kernel_group_descriptors(&leftovers);
+	rebuild->site.credit = group_descriptors(&leftovers);
 	for (size_t leader = 0; online && leader < n_events; leader += group.size) {
 		group = grid_group(rebuild->new, row, leader);
 		if (!moved[leader])
-			kernel_group_open(&group, &rebuild->site,
-			                  row > 0 ? group.cells - n_events : NULL);
+			group_open(&group, &rebuild->site, row > 0 ? group.cells - n_events : NULL);
 	}
 
 	const uint64_t now_ns = clock_now_ns(CLOCK_MONOTONIC);
@@ -212,12 +226,12 @@ static void rebuild_row(struct rebuild *rebuild, size_t row)
 	for (size_t leader = 0; leader < n_events; leader += group.size) {
 		group = grid_group(rebuild->new, row, leader);
 		if (!moved[leader])
-			kernel_group_enable(&group, &rebuild->site);
+			group_enable(&group, &rebuild->site);
 	}
 	for (size_t event = 0; event < n_events; event++)
 		if (!moved[event])
 			inherit(rebuild, row, event, now_ns);
-	kernel_group_close(&leftovers, rebuild->meter->host->budget);
+	group_close(&leftovers, rebuild->meter->host->budget);
 }
 
 /* A row keeps its mark unless it is known to lack nothing now: an older mark only widens a bound.
@@ -243,12 +257,13 @@ static void take_stock(struct kernel_meter *meter)
 	struct budget *budget = meter->host->budget;
 
 	budget->denied -= meter->n_denied;
-	meter->n_denied = 0;
+	meter->n_open = meter->n_denied = 0;
 	meter->may_multiplex = false;
 	for (size_t row = 0; row < grid->n_rows; row++) {
-		const struct kernel_group all = grid_whole_row(grid, row);
+		const struct group all = grid_whole_row(grid, row);
 
-		meter->may_multiplex |= kernel_group_may_wait(&all);
+		meter->n_open += group_descriptors(&all);
+		meter->may_multiplex |= group_may_wait(&all);
 		for (size_t i = 0; i < all.size; i++)
 			meter->n_denied += all.cells[i].fault.code == -EMFILE;
 	}
@@ -259,7 +274,7 @@ int kernel_meter_rebuild(struct kernel_meter *meter, struct profile *profile, bo
 {
 	const struct backend_host *host = meter->host;
 	_cleanup_close_ int cgroup_fd =
-		hierarchy_open(host->hierarchy, meter->cgroup->path, meter->cgroup->id);
+		hierarchy_open(host->hierarchy, meter->cgroup.path, meter->cgroup.id);
 	_cleanup_(grid_deinit) struct kernel_grid spare = {};
 	struct kernel_grid *old = &meter->grid;
 	struct rebuild rebuild = {
@@ -267,7 +282,7 @@ int kernel_meter_rebuild(struct kernel_meter *meter, struct profile *profile, bo
 		.old = old,
 		.new = &spare,
 		.thorough = thorough,
-		.site = { .host = host, .cgroup_fd = cgroup_fd },
+		.site = { .host = host, .cgroup_fd = cgroup_fd, .cgroup_error = MIN(cgroup_fd, 0) },
 		.began_ns = clock_now_ns(CLOCK_REALTIME),
 	};
 	const int r = grid_init(&spare, profile, host->cpus->count);
@@ -289,6 +304,9 @@ int kernel_meter_rebuild(struct kernel_meter *meter, struct profile *profile, bo
 
 	if (!old->profile)
 		meter->first_usage_ns = usage;
+	if (host->paused && !old->paused)
+		meter->paused_usage_ns = usage;
+	spare.paused = host->paused;
 	mark_rows(&rebuild, usage);
 	for (size_t row = 0; row < spare.n_rows; row++)
 		rebuild_row(&rebuild, row);
@@ -304,9 +322,9 @@ int kernel_meter_rebuild(struct kernel_meter *meter, struct profile *profile, bo
 void kernel_meter_deinit(struct kernel_meter *meter)
 {
 	for (size_t row = 0; row < meter->grid.n_rows; row++) {
-		const struct kernel_group cells = grid_whole_row(&meter->grid, row);
+		const struct group cells = grid_whole_row(&meter->grid, row);
 
-		kernel_group_close(&cells, meter->host->budget);
+		group_close(&cells, meter->host->budget);
 	}
 	grid_deinit(&meter->grid);
 	take_stock(meter);
@@ -318,13 +336,13 @@ bool kernel_meter_wants_rebuild(const struct kernel_meter *meter)
 	const struct cpus *cpus = meter->host->cpus;
 
 	for (size_t row = 0; row < grid->n_rows; row++) {
-		const struct kernel_group cells = grid_whole_row(grid, row);
+		const struct group cells = grid_whole_row(grid, row);
 
 		if (grid->rows[row].epoch != cpus->slots[row].epoch ||
-		    kernel_group_wants_retry(&cells, meter->host->budget))
+		    group_wants_retry(&cells, meter->host->budget))
 			return true;
 	}
-	return grid->n_rows != cpus->count;
+	return grid->n_rows != cpus->count || grid->paused != meter->host->paused;
 }
 
 void kernel_meter_read(struct kernel_meter *meter, uint64_t now_ns)
@@ -333,33 +351,56 @@ void kernel_meter_read(struct kernel_meter *meter, uint64_t now_ns)
 		read_row(meter, &meter->grid, row, now_ns);
 }
 
-bool kernel_meter_tally(const struct kernel_meter *meter, size_t row, struct tally *ret)
+void kernel_meter_resume(struct kernel_meter *meter, const struct seed *seed)
 {
 	const struct kernel_grid *grid = &meter->grid;
-	bool has_counted = false;
+	const struct cpus *cpus = meter->host->cpus;
+	const struct tally *sums = totals_row(seed->totals, 0);
+	const uint64_t n_online = cpus_online(cpus);
 
-	if (row >= grid->n_rows)
-		return false;
+	for (size_t row = 0; row < grid->n_rows; row++) {
+		const struct tally *tallies =
+			totals_find_row(seed->totals, (int32_t)cpus->slots[row].id, row + 1);
 
-	for (size_t i = 0; i < grid->profile->events.count; i++) {
-		const struct cell *cell = &grid_row(grid, row)[i];
-		const struct cell_history *history = &cell->history;
-		const bool starved = cell->fd >= 0 && scaler_starved(&history->scaler);
+		for (size_t i = 0; i < grid->profile->events.count; i++) {
+			struct cell *cell = &grid_row(grid, row)[i];
 
-		has_counted |= history->has_counted;
-		ret[i] = (struct tally){
-			.value = history->scaler.value,
-			.counts = history->scaler.total,
-			.since_ns =
-				history->has_counted || !cell->fault.cause ? grid->since_ns[i] : 0,
-			.missed_ns = history->scaler.missed_ns + history->gap_ns,
-			.missed_cause = history->gap_cause,
-			.carried_ns = history->scaler.carried_ns,
-			.starved = starved,
-			.starved_since_ns = starved ? history->ran_ns : 0,
-			.ran_ns = starved ? 0 : history->ran_ns,
-			.fault = cell->fault,
-		};
+			if (sums[i].since_ns == 0)
+				continue;
+			grid->since_ns[i] = sums[i].since_ns;
+			if (tallies)
+				history_resume(&cell->history, &tallies[i]);
+			cell->has_counted |= tallies || grid->rows[row].online;
+			if (!grid->rows[row].online)
+				continue;
+
+			/* Nothing says on which CPU the time was missed, so each takes a share. */
+			history_add_gap(&cell->history, howmany(sums[i].missed_ns, n_online),
+			                sums[i].missed_cause);
+			history_add_gap(&cell->history, howmany(seed->gap_ns, n_online),
+			                CAUSE_DOWNTIME);
+		}
 	}
-	return has_counted || grid->rows[row].online;
+}
+
+void kernel_meter_totals(const struct kernel_meter *meter, bool per_cpu, struct totals *ret)
+{
+	const struct kernel_grid *grid = &meter->grid;
+	struct tally tallies[SYNTAX_EVENTS_MAX];
+
+	for (size_t row = 0; row < grid->n_rows; row++) {
+		bool plays_part = grid->rows[row].online;
+
+		for (size_t i = 0; i < grid->profile->events.count; i++) {
+			const struct cell *cell = &grid_row(grid, row)[i];
+			const bool has_begun = cell->has_counted || !cell->fault.cause;
+
+			tally_init(&tallies[i], &cell->history, has_begun ? grid->since_ns[i] : 0,
+			           &cell->fault);
+			tallies[i].starved &= cell->fd >= 0;
+			plays_part |= cell->has_counted;
+		}
+		if (plays_part)
+			totals_add_cpu(ret, meter->host->cpus->slots[row].id, tallies, per_cpu);
+	}
 }

@@ -1,17 +1,25 @@
-#include "count/kernel-group.h"
+#include "count/group.h"
 
 #include "base/array.h"
 #include "base/error.h"
 #include "event/syntax.h"
+#include "event/sysfs-pmu.h"
 #include "perf/counter.h"
 #include "perf/diagnose.h"
 
-#define CAUSE_HOST_WIDE "its PMU counts for a whole socket or device, never for a cgroup"
 #define CAUSE_PINNED_OUT                                                                       \
 	"it is pinned, and lost its counter to another pinned event; remove :D to take turns " \
 	"instead"
 
-static struct cell *leader_of(const struct kernel_group *group)
+#define CAUSE_PAUSED "the hardware counters are lent to another tool; 'pmuctl status' names it"
+#define CAUSE_UNREAD "the value lacks what happened there since the last read that worked"
+
+static struct fault failure(const char *cause, const char *verb, uint32_t cpu, int code)
+{
+	return (struct fault){ .cause = cause, .verb = verb, .cpu = cpu, .code = code };
+}
+
+static struct cell *leader_of(const struct group *group)
 {
 	for (size_t i = 0; i < group->size; i++)
 		if (group->cells[i].fd >= 0)
@@ -19,7 +27,7 @@ static struct cell *leader_of(const struct kernel_group *group)
 	return NULL;
 }
 
-size_t kernel_group_descriptors(const struct kernel_group *group)
+size_t group_descriptors(const struct group *group)
 {
 	size_t count = 0;
 
@@ -28,7 +36,7 @@ size_t kernel_group_descriptors(const struct kernel_group *group)
 	return count;
 }
 
-bool kernel_group_may_wait(const struct kernel_group *group)
+bool group_may_wait(const struct group *group)
 {
 	for (size_t i = 0; i < group->size; i++) {
 		const uint32_t type = group->events[i].attr.type;
@@ -51,7 +59,7 @@ static const char *cgroup_cause(int code)
 }
 
 static struct fault open_member(struct cell *cell, const struct pmud_event *event,
-                                const struct kernel_site *site, const struct counter_target *target,
+                                const struct group_site *site, const struct counter_target *target,
                                 const struct fault *known)
 {
 	struct budget *budget = site->host->budget;
@@ -59,30 +67,32 @@ static struct fault open_member(struct cell *cell, const struct pmud_event *even
 	if (event->failure != 0)
 		return (struct fault){ .cause = event->failure_reason };
 	if (event->host_wide)
-		return (struct fault){ .cause = CAUSE_HOST_WIDE };
-	if (site->cgroup_fd < 0)
-		return (struct fault){ cgroup_cause(site->cgroup_fd), "open", site->cpu,
-			               site->cgroup_fd };
+		return (struct fault){ .cause = GROUP_CAUSE_HOST_WIDE };
+	if (site->cgroup_error < 0)
+		return failure(cgroup_cause(site->cgroup_error), "open", site->cpu,
+		               site->cgroup_error);
+	if (site->host->paused && sysfs_pmu_is_core(site->host->sysfs, event->pmu))
+		return (struct fault){ .cause = CAUSE_PAUSED, .paused = true };
 
 	/* Tried even with no room, so that an event that cannot open anyway gives its own cause. */
 	_cleanup_close_ int fd = counter_open(&event->attr, target);
 
 	if (fd == -EMFILE || (fd >= 0 && budget->used >= budget_capacity(budget) + site->credit))
-		return (struct fault){ budget->shortage, "open", site->cpu, -EMFILE };
+		return failure(budget->shortage, "open", site->cpu, -EMFILE);
 	if (fd < 0) {
 		const bool same = known && known->code == fd && fd != -ENODEV && fd != -EINVAL;
 
-		return (struct fault){ same ? known->cause
-			                    : diagnose_open(event, target, site->host->sysfs, fd),
-			               "open", site->cpu, fd };
+		return failure(same ? known->cause
+		                    : diagnose_open(event, target, site->host->sysfs, fd),
+		               "open", site->cpu, fd);
 	}
 	cell->fd = take_fd(&fd);
 	budget->used++;
 	return (struct fault){};
 }
 
-void kernel_group_open(const struct kernel_group *group, const struct kernel_site *site,
-                       const struct cell *previous)
+void group_open(const struct group *group, const struct group_site *site,
+                const struct cell *previous)
 {
 	struct counter_target target = { site->cgroup_fd, site->cpu, -1 };
 	bool exclusive = false;
@@ -108,22 +118,21 @@ void kernel_group_open(const struct kernel_group *group, const struct kernel_sit
 	}
 }
 
-static void set_faults(const struct kernel_group *group, struct fault fault)
+static void set_faults(const struct group *group, struct fault fault)
 {
 	for (size_t i = 0; i < group->size; i++)
 		if (group->cells[i].fd >= 0)
 			group->cells[i].fault = fault;
 }
 
-void kernel_group_enable(const struct kernel_group *group, const struct kernel_site *site)
+void group_enable(const struct group *group, const struct group_site *site)
 {
 	const struct cell *leader = leader_of(group);
 	const int r = leader ? counter_enable(leader->fd) : 0;
 
 	if (r < 0) {
-		set_faults(group,
-		           (struct fault){ "the kernel refused it", "enable", site->cpu, r });
-		kernel_group_close(group, site->host->budget);
+		set_faults(group, failure("the kernel refused it", "enable", site->cpu, r));
+		group_close(group, site->host->budget);
 	}
 }
 
@@ -148,15 +157,13 @@ static void cell_add(struct cell *cell, uint64_t raw, const struct counter_value
 	};
 
 	difference.running_ns = MIN(difference.running_ns, difference.enabled_ns);
-	if (difference.running_ns > 0)
-		cell->history.ran_ns = now_ns;
-	cell->history.covered_ns = now_ns;
-	scaler_add(&cell->history.scaler, &difference);
+	history_add(&cell->history, &difference, now_ns);
+	cell->covered_ns = now_ns;
 	cell->fault = (struct fault){};
 }
 
 /* After its CPU went offline each member stands alone, and still holds what it had counted. */
-static int read_strays(const struct kernel_group *group, struct counter_values *values)
+static int read_strays(const struct group *group, struct counter_values *values)
 {
 	uint64_t words[4];
 	struct counter_values *alone = (struct counter_values *)words;
@@ -177,11 +184,11 @@ static int read_strays(const struct kernel_group *group, struct counter_values *
 	return 0;
 }
 
-void kernel_group_read(const struct kernel_group *group, uint32_t cpu, uint64_t now_ns)
+void group_read(const struct group *group, uint32_t cpu, uint64_t now_ns)
 {
 	uint64_t words[3 + SYNTAX_EVENTS_MAX];
 	struct counter_values *values = (struct counter_values *)words;
-	const size_t n_open = kernel_group_descriptors(group);
+	const size_t n_open = group_descriptors(group);
 	const struct cell *leader = leader_of(group);
 
 	if (!leader)
@@ -192,16 +199,13 @@ void kernel_group_read(const struct kernel_group *group, uint32_t cpu, uint64_t 
 	if (r >= 0 && values->count < n_open)
 		r = read_strays(group, values);
 	if (r < 0) {
-		set_faults(group,
-		           (struct fault){ r == -ENODATA ? CAUSE_PINNED_OUT
-		                                         : "the value lacks what happened there "
-		                                           "since the last read that worked",
-		                           "read", cpu, r });
+		set_faults(group, failure(r == -ENODATA ? CAUSE_PINNED_OUT : CAUSE_UNREAD, "read",
+		                          cpu, r));
 		return;
 	}
 
 	/* On Linux 6.1 the cgroup's clock runs on while other PMUs are switched, like a wait. */
-	if (!kernel_group_may_wait(group))
+	if (!group_may_wait(group))
 		values->running_ns = values->enabled_ns;
 
 	for (size_t i = 0, next = 0; i < group->size; i++)
@@ -209,14 +213,43 @@ void kernel_group_read(const struct kernel_group *group, uint32_t cpu, uint64_t 
 			cell_add(&group->cells[i], values->values[next++], values, now_ns);
 }
 
-void kernel_group_close(const struct kernel_group *group, struct budget *budget)
+void group_disable(const struct group *group)
 {
-	budget->used -= kernel_group_descriptors(group);
+	const struct cell *leader = leader_of(group);
+
+	if (leader)
+		counter_disable(leader->fd);
+}
+
+bool group_uses_core_pmu(const struct group *group, const char *sysfs)
+{
+	for (size_t i = 0; i < group->size; i++)
+		if (group->events[i].failure == 0 && sysfs_pmu_is_core(sysfs, group->events[i].pmu))
+			return true;
+	return false;
+}
+
+bool group_same_events(const struct group *a, const struct group *b)
+{
+	for (size_t i = 0; a->size == b->size && i < a->size; i++) {
+		const struct pmud_event *x = &a->events[i];
+		const struct pmud_event *y = &b->events[i];
+
+		if (!event_same_encoding(x, y) || x->attr.pinned != y->attr.pinned ||
+		    x->attr.exclusive != y->attr.exclusive)
+			return false;
+	}
+	return a->size == b->size;
+}
+
+void group_close(const struct group *group, struct budget *budget)
+{
+	budget->used -= group_descriptors(group);
 	for (size_t i = 0; i < group->size; i++)
 		closep(&group->cells[i].fd);
 }
 
-bool kernel_group_wants_retry(const struct kernel_group *group, const struct budget *budget)
+bool group_wants_retry(const struct group *group, const struct budget *budget)
 {
 	for (size_t i = 0; i < group->size; i++) {
 		const int code = group->cells[i].fault.code;

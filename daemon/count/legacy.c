@@ -1,0 +1,259 @@
+#include "count/legacy.h"
+
+#include "base/array.h"
+#include "base/bitmap.h"
+#include "event/syntax.h"
+
+#define CAUSE_EARLIER "time was missed before pmud last restarted; missedNs says how much"
+#define CAUSE_NEVER "the event was not being counted before pmud last restarted"
+
+enum {
+	FLAG_BORN = 1 << 0,
+	FLAG_SHARED = 1 << 1
+};
+
+/* A profile as it was when it was saved. */
+struct description {
+	/* NULL if no profile has that name now. */
+	struct profile *profile;
+	size_t n_events;
+	/* For each saved event, its place in the profile of now, or SIZE_MAX. */
+	size_t places[SYNTAX_EVENTS_MAX];
+};
+
+/* Profiles are numbered from 1, and described where the next number first stands. */
+static void write_profile(struct legacy_writer *writer, const struct profile *profile)
+{
+	size_t index = 0;
+
+	while (index < writer->n_profiles && writer->profiles[index] != profile)
+		index++;
+	codec_put(writer->out, index + 1);
+	if (index < writer->n_profiles)
+		return;
+
+	const struct profile **slot = ARRAY_APPEND(writer->profiles, writer->n_profiles);
+
+	if (slot)
+		*slot = profile;
+	writer->out->failed |= !slot;
+	codec_put_string(writer->out, profile->name);
+	codec_put_events(writer->out, &profile->events);
+}
+
+void legacy_write(struct legacy_writer *writer, const struct series *series,
+                  const struct totals *totals, bool shared)
+{
+	const size_t n_events = totals->profile->events.count;
+	struct buffer *out = writer->out;
+
+	write_profile(writer, totals->profile);
+	codec_put_string(out, series->path);
+	codec_put(out, series->cgroup_id);
+	codec_put(out, (series->born ? FLAG_BORN : 0U) | (shared ? FLAG_SHARED : 0U));
+	codec_put(out, series->refreshed_ns);
+	codec_put(out, series->gone_ns);
+	for (size_t i = 0; i < n_events; i++) {
+		codec_put(out, totals_row(totals, 0)[i].since_ns);
+		codec_put(out, totals_row(totals, 0)[i].missed_ns);
+	}
+
+	codec_put(out, totals->n_rows - 1);
+	for (size_t row = 1; row < totals->n_rows; row++) {
+		const struct tally *tallies = totals_row(totals, row);
+
+		codec_put(out, (uint64_t)totals->cpus[row]);
+		for (const struct tally *tally = tallies; tally < tallies + n_events; tally++) {
+			codec_put(out, tally->counts.raw);
+			codec_put(out, tally->value - tally->counts.raw);
+			codec_put(out, tally->counts.running_ns);
+			codec_put(out, tally->counts.enabled_ns - tally->counts.running_ns);
+			codec_put(out, tally->carried_ns);
+		}
+	}
+}
+
+void legacy_writer_finish(struct legacy_writer *writer)
+{
+	codec_put(writer->out, 0);
+	free(TAKE(writer->profiles));
+}
+
+static void bequest_free(struct bequest *bequest)
+{
+	if (!bequest)
+		return;
+	totals_deinit(&bequest->checkpointed);
+	totals_deinit(&bequest->updated);
+	free(bequest->path);
+	free(bequest);
+}
+
+void legacy_deinit(struct legacy *legacy)
+{
+	for (size_t i = 0; i < legacy->count; i++)
+		bequest_free(legacy->items[i]);
+	free(legacy->items);
+	id_map_deinit(&legacy->by_cgroup);
+	*legacy = (struct legacy){};
+}
+
+struct bequest *legacy_find(const struct legacy *legacy, uint64_t cgroup_id,
+                            const struct profile *profile)
+{
+	struct bequest *bequest = id_map_get(&legacy->by_cgroup, cgroup_id);
+
+	while (bequest && bequest_latest(bequest)->profile != profile)
+		bequest = bequest->next_in_cgroup;
+	return bequest;
+}
+
+static void read_description(struct description *description, struct reader *in,
+                             const struct plan *plan)
+{
+	_cleanup_(event_list_deinit) struct pmud_event_list events = {};
+	const struct planned *planned = plan_find(plan, codec_get_string(in));
+
+	codec_get_events(in, &events);
+	description->profile = planned ? planned->profile : NULL;
+	description->n_events = in->failed ? 0 : events.count;
+	for (size_t i = 0; i < description->n_events; i++)
+		description->places[i] =
+			planned ? event_list_find_counter(&planned->profile->events,
+		                                          &events.events[i])
+				: SIZE_MAX;
+}
+
+static void read_row(struct reader *in, const struct description *description,
+                     struct tally *tallies)
+{
+	for (size_t i = 0; i < description->n_events; i++) {
+		struct tally unused;
+		struct tally *tally = description->places[i] != SIZE_MAX
+		                              ? &tallies[description->places[i]]
+		                              : &unused;
+
+		tally->counts.raw = codec_get(in);
+		tally->value = tally->counts.raw + codec_get(in);
+		tally->counts.running_ns = codec_get(in);
+		tally->counts.enabled_ns = tally->counts.running_ns + codec_get(in);
+		tally->carried_ns = codec_get(in);
+	}
+}
+
+/* ret stays empty for a profile that is gone. */
+static void read_totals(struct reader *in, const struct description *description,
+                        struct totals *ret)
+{
+	const size_t n_events = description->profile ? description->profile->events.count : 0;
+	struct tally tallies[SYNTAX_EVENTS_MAX];
+
+	memset(tallies, 0, n_events * sizeof(*tallies));
+	for (size_t i = 0; i < description->n_events; i++) {
+		const uint64_t since_ns = codec_get(in);
+		const uint64_t missed_ns = codec_get(in);
+
+		if (description->places[i] != SIZE_MAX)
+			tallies[description->places[i]] = (struct tally){
+				.since_ns = since_ns,
+				.missed_ns = missed_ns,
+				.missed_cause = missed_ns > 0 ? CAUSE_EARLIER : NULL,
+			};
+	}
+	for (size_t i = 0; i < n_events; i++)
+		if (tallies[i].since_ns == 0)
+			tallies[i].fault.cause = CAUSE_NEVER;
+
+	const size_t n_rows = codec_get_count(in, BITMAP_BITS);
+
+	if (n_events > 0 && totals_reset(ret, description->profile, n_rows) < 0)
+		in->failed = true;
+	for (size_t row = 0; row < n_rows && !in->failed; row++) {
+		const uint64_t cpu = codec_get(in);
+
+		in->failed |= cpu >= BITMAP_BITS;
+		read_row(in, description, tallies);
+		if (n_events > 0)
+			totals_add_cpu(ret, (uint32_t)cpu, tallies, true);
+	}
+
+	/* Which CPU missed the time is not saved, so every row shows it all. */
+	for (size_t i = 0; i < n_events && !in->failed; i++) {
+		struct tally *sum = &totals_row(ret, 0)[i];
+
+		sum->since_ns = tallies[i].since_ns;
+		sum->missed_ns = tallies[i].missed_ns;
+		sum->missed_cause = tallies[i].missed_cause;
+		sum->fault = tallies[i].fault;
+	}
+}
+
+static struct bequest *add_bequest(struct legacy *legacy, uint64_t cgroup_id, const char *path)
+{
+	struct bequest *bequest = calloc(1, sizeof(*bequest));
+	struct bequest **slot = bequest ? ARRAY_APPEND(legacy->items, legacy->count) : NULL;
+
+	if (!slot) {
+		free(bequest);
+		return NULL;
+	}
+	*slot = bequest;
+	bequest->cgroup_id = cgroup_id;
+	bequest->path = strdup(path);
+	bequest->next_in_cgroup = id_map_get(&legacy->by_cgroup, cgroup_id);
+	return bequest->path && id_map_put(&legacy->by_cgroup, cgroup_id, bequest) == 0 ? bequest
+	                                                                                : NULL;
+}
+
+static void read_series(struct legacy *legacy, struct reader *in,
+                        const struct description *description, bool is_update)
+{
+	_cleanup_(totals_deinit) struct totals totals = {};
+	const char *path = codec_get_string(in);
+	const uint64_t cgroup_id = codec_get(in);
+	const uint64_t flags = codec_get(in);
+	const uint64_t refreshed_ns = codec_get(in);
+	const uint64_t gone_ns = codec_get(in);
+
+	read_totals(in, description, &totals);
+	if (in->failed || !totals.profile)
+		return;
+
+	struct bequest *bequest = legacy_find(legacy, cgroup_id, totals.profile);
+
+	if (!bequest)
+		bequest = add_bequest(legacy, cgroup_id, path);
+	if (!bequest) {
+		in->failed = true;
+		return;
+	}
+
+	struct totals *place = is_update ? &bequest->updated : &bequest->checkpointed;
+
+	bequest->born = flags & FLAG_BORN;
+	bequest->shared = flags & FLAG_SHARED;
+	bequest->refreshed_ns = refreshed_ns;
+	bequest->gone_ns = gone_ns;
+	totals_deinit(place);
+	*place = totals;
+	totals = (struct totals){};
+}
+
+void legacy_read(struct legacy *legacy, struct reader *in, const struct plan *plan, bool is_update)
+{
+	_cleanup_free_ struct description *descriptions = NULL;
+	size_t count = 0;
+
+	for (uint64_t number = 0; (number = codec_get(in)) != 0;) {
+		struct description *fresh =
+			number == count + 1 ? ARRAY_APPEND(descriptions, count) : NULL;
+
+		if (fresh)
+			read_description(fresh, in, plan);
+		if (number > count) {
+			in->failed = true;
+			return;
+		}
+		read_series(legacy, in, &descriptions[number - 1], is_update);
+	}
+}

@@ -1,0 +1,162 @@
+#include "count/plan.h"
+
+#include "base/error.h"
+#include "count/shared/backend.h"
+#include "event/sysfs-pmu.h"
+#include "perf/diagnose.h"
+
+enum {
+	FEW_CGROUPS = 8
+};
+
+#define REASON_ASKED "Backend= or --backend asks for it"
+#define REASON_CHEAPEST "its cost does not grow with the cgroups, and it loses nothing to a restart"
+#define REASON_V1 "perf_event is mounted on cgroup v1, where no other can count"
+#define REASON_NARROW                                                                         \
+	"it names few cgroups, and its own hardware events would take counters from all the " \
+	"others"
+#define REASON_CROWDED "the shared set has no room for its events"
+
+static bool names_few_cgroups(const struct match *match)
+{
+	size_t count = 0;
+
+	for (size_t i = 0; i < match->n_selectors; i++) {
+		if (match->selectors[i].key == SELECTOR_EXCLUDE)
+			continue;
+		if (strpbrk(match->selectors[i].pattern.text, "*?["))
+			return false;
+		count++;
+	}
+	return count <= FEW_CGROUPS;
+}
+
+static bool is_hardware(const struct pmud_event *event, const char *sysfs)
+{
+	return event->failure == 0 && sysfs_pmu_is_core(sysfs, event->pmu);
+}
+
+static bool has_encoding(const struct profile *profile, const struct pmud_event *event)
+{
+	for (size_t i = 0; i < profile->events.count; i++)
+		if (event_same_encoding(&profile->events.events[i], event))
+			return true;
+	return false;
+}
+
+/* A shared event is on the PMU whoever runs, so it competes with those of every other profile. */
+static bool would_crowd_others(const struct plan *plan, const struct profile *profile,
+                               const char *sysfs)
+{
+	bool others_use_hardware = false;
+	bool brings_own = false;
+
+	for (size_t i = 0; i < plan->count; i++) {
+		const struct pmud_event_list *events = &plan->items[i].profile->events;
+
+		for (size_t j = 0;
+		     plan->items[i].profile != profile && !others_use_hardware && j < events->count;
+		     j++)
+			others_use_hardware = is_hardware(&events->events[j], sysfs);
+	}
+	for (size_t i = 0; others_use_hardware && !brings_own && i < profile->events.count; i++) {
+		brings_own = is_hardware(&profile->events.events[i], sysfs);
+		for (size_t j = 0; brings_own && j < plan->count; j++)
+			brings_own =
+				names_few_cgroups(&plan->items[j].profile->match) ||
+				!has_encoding(plan->items[j].profile, &profile->events.events[i]);
+	}
+	return brings_own;
+}
+
+static void assign(struct planned *planned, enum backend_choice backend, const char *reason)
+{
+	planned->backend = backend;
+	planned->reason = reason;
+}
+
+static int choose(struct plan *plan, enum backend_choice choice, const char *sysfs)
+{
+	_cleanup_free_ struct profile **sharing = calloc(plan->count + 1, sizeof(struct profile *));
+	const bool on_v1 = diagnose_controller_on_v1();
+	size_t n_sharing = 0;
+
+	if (!sharing)
+		return -ENOMEM;
+
+	for (struct planned *planned = plan->items; planned < plan->items + plan->count;
+	     planned++) {
+		if (choice != BACKEND_AUTO)
+			assign(planned, choice, REASON_ASKED);
+		else if (on_v1)
+			assign(planned, BACKEND_SHARED, REASON_V1);
+		else if (names_few_cgroups(&planned->profile->match) &&
+		         would_crowd_others(plan, planned->profile, sysfs))
+			assign(planned, BACKEND_KERNEL, REASON_NARROW);
+		else
+			assign(planned, BACKEND_SHARED, REASON_CHEAPEST);
+
+		if (planned->backend != BACKEND_SHARED)
+			continue;
+		sharing[n_sharing] = planned->profile;
+		if (shared_backend_fits(sharing, n_sharing + 1))
+			n_sharing++;
+		else
+			assign(planned, BACKEND_KERNEL, REASON_CROWDED);
+	}
+	return 0;
+}
+
+int plan_init(struct plan *plan, struct profile *const *profiles, size_t count,
+              enum backend_choice choice, const char *sysfs)
+{
+	*plan = (struct plan){ .items = calloc(count + 1, sizeof(*plan->items)) };
+	if (!plan->items)
+		return -ENOMEM;
+
+	for (size_t i = 0; i < count; i++) {
+		struct planned *planned = &plan->items[plan->count++];
+
+		planned->profile = profile_ref(profiles[i]);
+		planned->logged = calloc(profiles[i]->events.count, sizeof(*planned->logged));
+		if (!planned->logged)
+			return -ENOMEM;
+	}
+	return choose(plan, choice, sysfs);
+}
+
+void plan_deinit(struct plan *plan)
+{
+	for (size_t i = 0; i < plan->count; i++) {
+		profile_unref(plan->items[i].profile);
+		free(plan->items[i].logged);
+	}
+	free(plan->items);
+	*plan = (struct plan){};
+}
+
+void plan_fall_back(struct plan *plan, const char *cause)
+{
+	error_format(&plan->refusal, "the shared back end cannot be used: %s", cause);
+	for (size_t i = 0; i < plan->count; i++)
+		if (plan->items[i].backend == BACKEND_SHARED)
+			assign(&plan->items[i], BACKEND_KERNEL, plan->refusal.message);
+}
+
+struct planned *plan_find(const struct plan *plan, const char *name)
+{
+	for (size_t i = 0; i < plan->count; i++)
+		if (text_equal(plan->items[i].profile->name, name))
+			return &plan->items[i];
+	return NULL;
+}
+
+size_t plan_profiles_of(const struct plan *plan, enum backend_choice backend, struct profile **ret)
+{
+	size_t count = 0;
+
+	for (size_t i = 0; i < plan->count; i++)
+		if (plan->items[i].backend == backend)
+			ret[count++] = plan->items[i].profile;
+	return count;
+}

@@ -1,0 +1,184 @@
+#include "count/registry.h"
+
+#include "base/array.h"
+#include "log.h"
+
+void registry_init(struct registry *registry)
+{
+	*registry = (struct registry){};
+	TAILQ_INIT(&registry->live);
+	TAILQ_INIT(&registry->gone);
+}
+
+static void free_list(struct series_list *list)
+{
+	for (struct series *series = TAILQ_FIRST(list), *next = NULL; series; series = next) {
+		next = TAILQ_NEXT(series, link);
+		series_free(series);
+	}
+}
+
+void registry_deinit(struct registry *registry)
+{
+	free_list(&registry->live);
+	free_list(&registry->gone);
+	id_map_deinit(&registry->by_cgroup);
+}
+
+static bool same_cgroup(const struct series *a, const struct series *b)
+{
+	return b && a->cgroup_id == b->cgroup_id;
+}
+
+static void add_gone(struct registry *registry, struct series *series)
+{
+	registry->n_gone_cgroups += !same_cgroup(series, TAILQ_LAST(&registry->gone, series_list));
+	TAILQ_INSERT_TAIL(&registry->gone, series, link);
+}
+
+int registry_add(struct registry *registry, struct series *series)
+{
+	if (series_gone(series)) {
+		add_gone(registry, series);
+	} else {
+		series->next_in_cgroup = id_map_get(&registry->by_cgroup, series->cgroup_id);
+		if (id_map_put(&registry->by_cgroup, series->cgroup_id, series) < 0)
+			return -ENOMEM;
+		TAILQ_INSERT_TAIL(&registry->live, series, link);
+	}
+	series->serial = ++registry->last_serial;
+	registry->changed = true;
+	return 0;
+}
+
+static void remove_live(struct registry *registry, struct series *series)
+{
+	struct series *first = id_map_get(&registry->by_cgroup, series->cgroup_id);
+	struct series **link = &first;
+
+	while (*link != series)
+		link = &(*link)->next_in_cgroup;
+	*link = series->next_in_cgroup;
+	if (first)
+		id_map_put(&registry->by_cgroup, series->cgroup_id, first);
+	else
+		id_map_remove(&registry->by_cgroup, series->cgroup_id);
+	TAILQ_REMOVE(&registry->live, series, link);
+	registry->changed = true;
+}
+
+void registry_end(struct registry *registry, struct series *series, const struct cpus *cpus)
+{
+	remove_live(registry, series);
+	if (series_end(series, cpus) == 0) {
+		add_gone(registry, series);
+		return;
+	}
+	log_error("out of memory: the final totals of %s are lost", series->path);
+	series_free(series);
+}
+
+void registry_drop(struct registry *registry, struct series *series)
+{
+	if (series_gone(series)) {
+		if (!same_cgroup(series, TAILQ_NEXT(series, link)) &&
+		    !same_cgroup(series, TAILQ_PREV(series, series_list, link)))
+			registry->n_gone_cgroups -= registry->n_gone_cgroups > 0;
+		TAILQ_REMOVE(&registry->gone, series, link);
+	} else {
+		remove_live(registry, series);
+	}
+	series_free(series);
+}
+
+void registry_expire(struct registry *registry, uint64_t keep_ns)
+{
+	const uint64_t now_ns = clock_now_ns(CLOCK_MONOTONIC);
+
+	for (struct series *series = TAILQ_FIRST(&registry->gone), *next = NULL; series;
+	     series = next) {
+		if (registry->n_gone_cgroups <= REGISTRY_GONE_MAX &&
+		    now_ns - series->gone_ns < keep_ns)
+			break;
+		next = TAILQ_NEXT(series, link);
+		registry_drop(registry, series);
+	}
+}
+
+static int compare_series(const void *left, const void *right)
+{
+	const struct series *a = *(struct series *const *)left;
+	const struct series *b = *(struct series *const *)right;
+	const int by_path = strcmp(a->path, b->path);
+
+	if (by_path != 0)
+		return by_path;
+	if (a->cgroup_id != b->cgroup_id)
+		return a->cgroup_id < b->cgroup_id ? -1 : 1;
+	return strcmp(a->profile->name, b->profile->name);
+}
+
+/* What every path that matches must end in. Most are turned down by that alone. */
+static const char *required_end(const struct pattern *pattern)
+{
+	const char *last = pattern && pattern->globs.count > 0
+	                           ? pattern->globs.items[pattern->globs.count - 1]
+	                           : "";
+
+	return strpbrk(last, "*?[") ? "" : last;
+}
+
+static int select_from(const struct series_list *list, const struct pattern *cgroup,
+                       const char *profile, struct selection *selection)
+{
+	const char *end = required_end(cgroup);
+	const size_t end_length = strlen(end);
+	struct series *series = NULL;
+
+	TAILQ_FOREACH(series, list, link) {
+		if (series->path_length < end_length ||
+		    memcmp(series->path + series->path_length - end_length, end, end_length) != 0)
+			continue;
+		if (profile && !text_equal(series->profile->name, profile))
+			continue;
+		if (cgroup && !(pattern_match(cgroup, series->path) & PATTERN_MATCHES))
+			continue;
+
+		struct series **slot = ARRAY_APPEND(selection->series, selection->count);
+
+		if (!slot)
+			return -ENOMEM;
+		*slot = series;
+	}
+	return 0;
+}
+
+int registry_select(struct registry *registry, const struct pattern *cgroup, const char *profile,
+                    struct selection *ret)
+{
+	bool sorted = true;
+
+	if (select_from(&registry->live, cgroup, profile, ret) < 0 ||
+	    select_from(&registry->gone, cgroup, profile, ret) < 0)
+		return -ENOMEM;
+	for (size_t i = 1; sorted && i < ret->count; i++)
+		sorted = compare_series(&ret->series[i - 1], &ret->series[i]) < 0;
+	if (sorted)
+		return 0;
+	qsort(ret->series, ret->count, sizeof(struct series *), compare_series);
+
+	/* The live list keeps the order, so the next reading need not sort. */
+	for (size_t i = 0; i < ret->count; i++) {
+		if (series_gone(ret->series[i]))
+			continue;
+		TAILQ_REMOVE(&registry->live, ret->series[i], link);
+		TAILQ_INSERT_TAIL(&registry->live, ret->series[i], link);
+	}
+	return 0;
+}
+
+void selection_deinit(struct selection *selection)
+{
+	free(selection->series);
+	*selection = (struct selection){};
+}

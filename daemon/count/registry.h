@@ -1,0 +1,47 @@
+/* Owns every series: the live ones, found by cgroup, and for a while those of removed cgroups. */
+#pragma once
+
+#include "base/id-map.h"
+#include "count/series.h"
+
+enum {
+	REGISTRY_GONE_MAX = 4096
+};
+
+TAILQ_HEAD(series_list, series);
+
+struct registry {
+	struct series_list live;
+	/* Oldest first, with the series of one cgroup side by side. */
+	struct series_list gone;
+	/* The first live series of each cgroup. */
+	struct id_map by_cgroup;
+	size_t n_gone_cgroups;
+	uint64_t last_serial;
+	/* A series has come or gone since this was last cleared. */
+	bool changed;
+};
+
+void registry_init(struct registry *registry);
+void registry_deinit(struct registry *registry);
+
+/* Live or gone. On failure the caller still owns the series. */
+int registry_add(struct registry *registry, struct series *series);
+
+/* Moves a live series to the gone ones, with its final totals. */
+void registry_end(struct registry *registry, struct series *series, const struct cpus *cpus);
+
+void registry_drop(struct registry *registry, struct series *series);
+void registry_expire(struct registry *registry, uint64_t keep_ns);
+
+/* It holds until the event loop next runs. */
+struct selection {
+	/* By path, then cgroup ID, then profile. */
+	struct series **series;
+	size_t count;
+};
+
+/* Either filter may be NULL. */
+int registry_select(struct registry *registry, const struct pattern *cgroup, const char *profile,
+                    struct selection *ret);
+void selection_deinit(struct selection *selection);

@@ -1,0 +1,51 @@
+/*
+ * The one set of events that all shared profiles count from. An event that several profiles ask for
+ * is in it once. Software events never wait for a counter, so each stands alone; the others keep
+ * their groups.
+ */
+#pragma once
+
+#include "config/profile.h"
+#include "count/group.h"
+#include "count/shared/hook.h"
+
+struct columns {
+	/* The plain ones first. */
+	struct pmud_event_list list;
+	uint32_t n_plain;
+};
+
+/* Where the counts of one of a profile's events come from. */
+struct source {
+	enum source_kind {
+		SOURCE_NONE,
+		/* The hook measures it itself. */
+		SOURCE_HOOK,
+		SOURCE_PLAIN,
+		SOURCE_TIMED,
+	} kind;
+	uint16_t column;
+	/* In an entry of the accounts. */
+	uint16_t word;
+};
+
+/* Fails with -E2BIG past HOOK_COLUMNS_MAX. */
+int columns_init(struct columns *columns, struct profile *const *profiles, size_t count);
+void columns_deinit(struct columns *columns);
+
+/* Whether they hold the same groups, in any order. */
+bool columns_equal(const struct columns *a, const struct columns *b);
+
+/* The group that starts at leader, without cells. */
+struct group columns_group(const struct columns *columns, size_t leader);
+
+/* The leader of the group with the same events, or SIZE_MAX. */
+size_t columns_find_group(const struct columns *columns, const struct group *group);
+
+/* A source for each of the profile's events. */
+void columns_map(const struct columns *columns, const struct profile *profile, struct source *ret);
+
+static inline uint32_t columns_timed(const struct columns *columns)
+{
+	return (uint32_t)columns->list.count - columns->n_plain;
+}

@@ -1,0 +1,347 @@
+/*
+ * Books each CPU's counters to the cgroup that has been running, whenever that changes.
+ *
+ * Every program here runs with interrupts or preemption off and touches only its own CPU's state
+ * and entries, so none needs a lock.
+ */
+#include "layout.h"
+
+#include <linux/bpf.h>
+#include <stdbool.h>
+#include <stddef.h>
+
+#include <bpf/bpf_core_read.h>
+#include <bpf/bpf_helpers.h>
+#include <bpf/bpf_tracing.h>
+
+/* The kernel offers bpf_perf_event_read_value() and its structs only to programs that say this. */
+char LICENSE[] SEC("license") = "GPL";
+
+/* Only the members that are used. libbpf finds where the running kernel keeps them. */
+#define RELOCATED __attribute__((preserve_access_index))
+
+struct kernfs_node {
+	const char *name;
+	__u64 id;
+} RELOCATED;
+
+struct cgroup_root {
+	int hierarchy_id;
+} RELOCATED;
+
+struct cgroup_subsys_state {
+	struct cgroup *cgroup;
+	struct cgroup_subsys_state *parent;
+} RELOCATED;
+
+struct cgroup {
+	struct cgroup_subsys_state self;
+	struct kernfs_node *kn;
+	struct cgroup_root *root;
+} RELOCATED;
+
+struct css_set {
+	struct cgroup *dfl_cgrp;
+} RELOCATED;
+
+struct signal_struct {
+	int nr_threads;
+} RELOCATED;
+
+struct task_struct {
+	struct css_set *cgroups;
+	struct signal_struct *signal;
+} RELOCATED;
+
+const volatile struct hook_columns columns SEC(".rodata.columns");
+
+struct cpu_state {
+	/* The cgroup that is running. 0 while stopped, and on a CPU that has yet to switch. */
+	__u64 owner;
+	__u64 stopped;
+	__u64 live;
+	__u64 since_ns;
+	__u64 switches;
+	struct bpf_perf_event_value last[HOOK_COLUMNS_MAX];
+};
+
+struct {
+	__uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
+	__uint(max_entries, 1);
+	__uint(key_size, sizeof(__u32));
+	__uint(value_size, sizeof(struct cpu_state));
+} states SEC(".maps");
+
+/* The daemon sets the sizes that are missing from the next three. */
+
+/* By CPU, then column. */
+struct {
+	__uint(type, BPF_MAP_TYPE_PERF_EVENT_ARRAY);
+	__uint(map_flags, BPF_F_PRESERVE_ELEMS);
+	__uint(key_size, sizeof(__u32));
+	__uint(value_size, sizeof(__u32));
+} events SEC(".maps");
+
+/* Not a per-CPU map, which would pay for every CPU that a cgroup never runs on. */
+struct {
+	__uint(type, BPF_MAP_TYPE_HASH);
+	__uint(key_size, sizeof(__u64));
+} accounts SEC(".maps");
+
+/* Stands in for an entry that finds no room, so that the counters are still read past it. */
+struct {
+	__uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
+	__uint(max_entries, 1);
+	__uint(key_size, sizeof(__u32));
+} discard SEC(".maps");
+
+struct {
+	__uint(type, BPF_MAP_TYPE_ARRAY);
+	__uint(map_flags, BPF_F_MMAPABLE);
+	__uint(max_entries, 1);
+	__uint(key_size, sizeof(__u32));
+	__uint(value_size, sizeof(struct hook_losses));
+} losses SEC(".maps");
+
+struct {
+	__uint(type, BPF_MAP_TYPE_RINGBUF);
+	__uint(max_entries, HOOK_NOTICE_RING_SIZE);
+} notices SEC(".maps");
+
+static const __u64 empty_entry[HOOK_WORDS_MAX];
+
+static __always_inline void *only_value(void *map)
+{
+	const __u32 zero = 0;
+
+	return bpf_map_lookup_elem(map, &zero);
+}
+
+static __always_inline __u64 cgroup_of(const struct task_struct *task)
+{
+	return task->cgroups->dfl_cgrp->kn->id;
+}
+
+static __always_inline __u64 *entry_for(__u64 id, __u32 cpu, __u64 now_ns, __u64 elapsed_ns)
+{
+	const __u64 key = id << HOOK_CPU_BITS | cpu;
+	__u64 *entry = bpf_map_lookup_elem(&accounts, &key);
+
+	if (entry)
+		return entry;
+	bpf_map_update_elem(&accounts, &key, empty_entry, BPF_NOEXIST);
+	entry = bpf_map_lookup_elem(&accounts, &key);
+
+	struct hook_losses *lost = only_value(&losses);
+
+	if (!lost)
+		return entry;
+	if (entry) {
+		entry[HOOK_WORD_CREATED_NS] = now_ns;
+		__sync_fetch_and_add(&lost->entries_made, 1);
+		return entry;
+	}
+	__sync_fetch_and_add(&lost->elapsed_ns[HOOK_LOSS_BUCKET(id)], elapsed_ns);
+	__sync_fetch_and_add(&lost->bookings, 1);
+	return only_value(&discard);
+}
+
+static __always_inline long read_column(__u32 cpu, __u32 column, struct bpf_perf_event_value *ret)
+{
+	return bpf_perf_event_read_value(
+		&events, cpu * (columns.n_plain + columns.n_timed) + column, ret, sizeof(*ret));
+}
+
+static __always_inline void book_plain(struct cpu_state *state, __u32 cpu, __u32 column,
+                                       __u64 *word)
+{
+	/* Unlike bpf_perf_event_read_value(), this does not read a clock. */
+	const __s64 count = (__s64)bpf_perf_event_read(
+		&events, cpu * (columns.n_plain + columns.n_timed) + column);
+
+	if (count < 0)
+		return;
+	*word += (__u64)count - state->last[column].counter;
+	state->last[column].counter = (__u64)count;
+}
+
+static __always_inline void book_timed(struct cpu_state *state, __u32 cpu, __u32 column,
+                                       __u64 elapsed_ns, __u64 *words)
+{
+	struct bpf_perf_event_value *last = &state->last[column];
+	struct bpf_perf_event_value now;
+	__u64 enabled_ns = elapsed_ns;
+	__u64 running_ns = 0;
+
+	/* A pinned event that has lost its counter cannot be read. It waits for good. */
+	if (read_column(cpu, column, &now) == 0) {
+		words[HOOK_TIMED_RAW] += now.counter - last->counter;
+		enabled_ns = now.enabled - last->enabled;
+		running_ns = now.running - last->running;
+		*last = now;
+	}
+	words[HOOK_TIMED_ENABLED_NS] += enabled_ns;
+	words[HOOK_TIMED_WAITED_NS] += enabled_ns - running_ns;
+}
+
+static __always_inline void book(struct cpu_state *state, __u64 next_owner, bool switched)
+{
+	const __u32 cpu = bpf_get_smp_processor_id();
+	const __u64 now_ns = bpf_ktime_get_ns();
+	const __u64 elapsed_ns = now_ns - state->since_ns;
+	__u64 *entry = entry_for(state->owner, cpu, now_ns, elapsed_ns);
+
+	if (!entry)
+		return;
+
+	for (__u32 i = 0; i < columns.n_plain && i < HOOK_COLUMNS_MAX; i++)
+		if (state->live >> i & 1)
+			book_plain(state, cpu, i, &entry[HOOK_WORD_COLUMNS + i]);
+	for (__u32 i = columns.n_plain;
+	     i < columns.n_plain + columns.n_timed && i < HOOK_COLUMNS_MAX; i++)
+		if (state->live >> i & 1)
+			book_timed(state, cpu, i, elapsed_ns,
+			           &entry[HOOK_WORD_COLUMNS + columns.n_plain +
+			                  (i - columns.n_plain) * HOOK_TIMED_WORDS]);
+
+	entry[HOOK_WORD_SWITCHES] += state->switches;
+	entry[HOOK_WORD_CGROUP_SWITCHES] += switched;
+	entry[HOOK_WORD_ELAPSED_NS] += elapsed_ns;
+	state->switches = 0;
+	state->since_ns = now_ns;
+	state->owner = next_owner;
+}
+
+SEC("tp_btf/sched_switch")
+int BPF_PROG(on_switch, bool preempt, struct task_struct *previous, struct task_struct *next)
+{
+	struct cpu_state *state = only_value(&states);
+	const __u64 next_owner = cgroup_of(next);
+
+	if (!state || state->stopped)
+		return 0;
+	if (state->owner == 0) {
+		state->owner = next_owner;
+		state->since_ns = bpf_ktime_get_ns();
+		return 0;
+	}
+	state->switches++;
+	if (state->owner != next_owner)
+		book(state, next_owner, true);
+	return 0;
+}
+
+/* Only on its own CPU can an entry be compared and deleted with no booking in between. */
+static __always_inline int evict(__u64 key, __u64 elapsed_ns)
+{
+	const __u64 *entry = bpf_map_lookup_elem(&accounts, &key);
+
+	return !entry || (entry[HOOK_WORD_ELAPSED_NS] == elapsed_ns &&
+	                  bpf_map_delete_elem(&accounts, &key) == 0);
+}
+
+/* Never attached: the daemon runs it on each CPU in turn. Returns whether it was stopped. */
+SEC("raw_tp")
+int flush(struct hook_flush *arguments)
+{
+	struct cpu_state *state = only_value(&states);
+	const __u64 owner = cgroup_of(bpf_get_current_task_btf());
+
+	if (!state)
+		return 0;
+	if (arguments->mode == HOOK_EVICT)
+		return evict(arguments->key, arguments->elapsed_ns);
+
+	const int was_stopped = state->stopped != 0;
+
+	if (state->owner != 0)
+		book(state, owner, false);
+	if (arguments->mode == HOOK_STOP) {
+		state->owner = 0;
+		state->stopped = true;
+	}
+	if (arguments->mode != HOOK_RUN)
+		return was_stopped;
+
+	const __u64 live = arguments->live;
+	const __u64 fresh = state->owner == 0 ? live : live & ~state->live;
+
+	for (__u32 i = 0; i < columns.n_plain + columns.n_timed && i < HOOK_COLUMNS_MAX; i++)
+		if (fresh >> i & 1)
+			read_column(bpf_get_smp_processor_id(), i, &state->last[i]);
+	if (state->owner == 0)
+		state->since_ns = bpf_ktime_get_ns();
+	state->live = live;
+	state->owner = owner;
+	state->stopped = false;
+	return was_stopped;
+}
+
+static __always_inline bool is_v2(const struct cgroup *cgroup)
+{
+	return cgroup->root->hierarchy_id == 0;
+}
+
+static __always_inline void notify(__u64 kind, const struct cgroup *cgroup)
+{
+	struct hook_notice notice = { .kind = kind,
+		                      .id = cgroup->kn->id,
+		                      .time_ns = bpf_ktime_get_ns() };
+	__u64 size = offsetof(struct hook_notice, name);
+
+	if (kind == HOOK_NOTICE_MADE) {
+		const long length = bpf_probe_read_kernel_str(notice.name, sizeof(notice.name),
+		                                              BPF_CORE_READ(cgroup, kn, name));
+
+		notice.parent_id = cgroup->self.parent->cgroup->kn->id;
+		if (length > 0 && length <= (long)sizeof(notice.name))
+			size += (__u64)length;
+	}
+
+	/* Cgroups that come and go can wait for the next reading, unless the ring is filling. */
+	const bool urgent =
+		kind == HOOK_NOTICE_MOVED ||
+		bpf_ringbuf_query(&notices, BPF_RB_AVAIL_DATA) > HOOK_NOTICE_RING_SIZE / 4;
+
+	if (bpf_ringbuf_output(&notices, &notice, size,
+	                       urgent ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP) == 0 ||
+	    kind == HOOK_NOTICE_MOVED)
+		return;
+
+	struct hook_losses *lost = only_value(&losses);
+
+	if (lost)
+		__sync_fetch_and_add(&lost->notices, 1);
+}
+
+SEC("tp_btf/cgroup_mkdir")
+int BPF_PROG(on_mkdir, struct cgroup *cgroup)
+{
+	if (is_v2(cgroup))
+		notify(HOOK_NOTICE_MADE, cgroup);
+	return 0;
+}
+
+SEC("tp_btf/cgroup_rmdir")
+int BPF_PROG(on_rmdir, struct cgroup *cgroup)
+{
+	if (is_v2(cgroup))
+		notify(HOOK_NOTICE_REMOVED, cgroup);
+	return 0;
+}
+
+/* A task that moves itself changes the owner without a switch. Others' CPUs need a flush. */
+SEC("tp_btf/cgroup_attach_task")
+int BPF_PROG(on_move, struct cgroup *cgroup, const char *path, struct task_struct *task)
+{
+	const struct task_struct *current = bpf_get_current_task_btf();
+	struct cpu_state *state = only_value(&states);
+
+	if (!state || !is_v2(cgroup))
+		return 0;
+	if (state->owner != 0 && state->owner != cgroup_of(current))
+		book(state, cgroup_of(current), false);
+	if (task != current || task->signal->nr_threads > 1)
+		notify(HOOK_NOTICE_MOVED, cgroup);
+	return 0;
+}

@@ -1,0 +1,384 @@
+#include "count/shared/ledger.h"
+
+#include "base/array.h"
+#include "log.h"
+
+/* A task is still switching out for the last time when its cgroup can already be removed. */
+#define GRACE_NS (100 * NS_PER_MS)
+#define EVICTION_TIME_MAX_NS (100 * NS_PER_MS)
+
+#define CAUSE_FULL                                                                   \
+	"the BPF map was full, so some of the cgroup's time was not counted; raise " \
+	"KernelMemoryMax="
+#define CAUSE_UNNOTICED                                                                        \
+	"cgroups came and went faster than pmud could follow, and some may have been beneath " \
+	"this one"
+#define CAUSE_OPAQUE                                                                              \
+	"a folder beneath this cgroup cannot be listed, and cgroups that may be in it have run; " \
+	"make it readable, or give pmud CAP_DAC_READ_SEARCH"
+
+struct drain {
+	struct ledger *ledger;
+	uint64_t now_ns;
+	/* Entries of cgroups that the census lacks. */
+	uint64_t *strays;
+	size_t n_strays;
+	uint64_t stray_ns;
+};
+
+static void lose_upwards(struct node *node, uint64_t lost_ns, const char *cause)
+{
+	struct shared_meter *meter = NULL;
+
+	for (; node && lost_ns > 0; node = node->parent)
+		LIST_FOREACH(meter, &node->meters, link)
+			shared_meter_lose(meter, lost_ns, cause);
+}
+
+void ledger_lose(struct ledger *ledger, uint64_t lost_ns, const char *cause)
+{
+	struct shared_meter *meter = NULL;
+
+	for (struct node *node = ledger->census.root; node; node = census_next(node, NULL))
+		LIST_FOREACH(meter, &node->meters, link)
+			shared_meter_lose(meter, lost_ns, cause);
+}
+
+void ledger_visit_meters(struct ledger *ledger,
+                         void (*visit)(struct shared_meter *meter, struct ledger *ledger))
+{
+	struct shared_meter *meter = NULL;
+
+	for (struct node *node = ledger->census.root; node; node = census_next(node, NULL))
+		LIST_FOREACH(meter, &node->meters, link)
+			visit(meter, ledger);
+}
+
+static void charge_losses(struct ledger *ledger)
+{
+	const volatile struct hook_losses *losses = ledger->rig->hook->losses;
+	struct hook_losses *charged = &ledger->charged;
+
+	if (losses->bookings == charged->bookings)
+		return;
+
+	const __u64 bookings = losses->bookings;
+	uint64_t lost_ns[HOOK_LOSS_BUCKETS];
+
+	for (size_t i = 0; i < HOOK_LOSS_BUCKETS; i++) {
+		lost_ns[i] = losses->elapsed_ns[i] - charged->elapsed_ns[i];
+		charged->elapsed_ns[i] += lost_ns[i];
+	}
+	charged->bookings = bookings;
+	for (struct node *node = ledger->census.root; node; node = census_next(node, NULL))
+		lose_upwards(node, lost_ns[HOOK_LOSS_BUCKET(node->id)], CAUSE_FULL);
+}
+
+static struct account *open_account(struct drain *drain, uint64_t key, const uint64_t *words)
+{
+	struct ledger *ledger = drain->ledger;
+	struct node *node = id_map_get(&ledger->census.nodes, key >> HOOK_CPU_BITS);
+	const uint32_t cpu = (uint32_t)(key % (1 << HOOK_CPU_BITS));
+	size_t slot = 0;
+
+	if (!node) {
+		uint64_t *stray = ARRAY_APPEND(drain->strays, drain->n_strays);
+
+		if (stray) {
+			*stray = key;
+			drain->stray_ns += words[HOOK_WORD_ELAPSED_NS];
+		}
+		return NULL;
+	}
+
+	/* If memory is short, the entry keeps until the next drain. */
+	if (cpus_slot_of(ledger->host->cpus, cpu, &slot) < 0 || rig_grow(ledger->rig) < 0)
+		return NULL;
+	return census_add_account(&ledger->census, node, cpu, slot,
+	                          hook_words(&ledger->rig->hook->shape));
+}
+
+static void take_differences(struct account *account, const struct hook_shape *shape,
+                             const uint64_t *words, uint64_t *ret)
+{
+	const size_t n_words = hook_words(shape);
+
+	for (size_t i = 0; i < n_words; i++)
+		ret[i] = (int64_t)(words[i] - account->words[i]) > 0 ? words[i] - account->words[i]
+		                                                     : 0;
+
+	/* An entry can be copied in mid-update. A wait without its enabled time keeps until next
+	 * time. */
+	for (size_t i = HOOK_WORD_COLUMNS + shape->n_plain; i < n_words; i += HOOK_TIMED_WORDS)
+		ret[i + HOOK_TIMED_WAITED_NS] =
+			MIN(ret[i + HOOK_TIMED_WAITED_NS], ret[i + HOOK_TIMED_ENABLED_NS]);
+	for (size_t i = 0; i < n_words; i++)
+		account->words[i] += ret[i];
+}
+
+static void drain_entry(void *userdata, uint64_t key, const uint64_t *words)
+{
+	struct drain *drain = userdata;
+	struct ledger *ledger = drain->ledger;
+	struct account *account = id_map_get(&ledger->census.accounts, key);
+	struct shared_meter *meter = NULL;
+	uint64_t differences[HOOK_WORDS_MAX];
+
+	if (!account)
+		account = open_account(drain, key, words);
+	if (!account || words[HOOK_WORD_ELAPSED_NS] == 0)
+		return;
+	if (account->words[HOOK_WORD_CREATED_NS] != words[HOOK_WORD_CREATED_NS])
+		memset(account->words, 0, hook_words(&ledger->rig->hook->shape) * sizeof(uint64_t));
+	if (account->words[HOOK_WORD_ELAPSED_NS] == words[HOOK_WORD_ELAPSED_NS])
+		return;
+
+	const struct cpu *cpu = &ledger->host->cpus->slots[account->slot];
+	const struct rig_row *row = &ledger->rig->rows[account->slot];
+	const bool suspect = cpu->online && (row->suspect || row->epoch != cpu->epoch);
+	const struct difference difference = { account->slot, differences, row, suspect,
+		                               drain->now_ns };
+
+	take_differences(account, &ledger->rig->hook->shape, words, differences);
+
+	/* To the hook, a CPU that is offline is idling in the root. */
+	if (suspect && !account->node->parent && cpu->epoch_start_ns > 0)
+		differences[HOOK_WORD_ELAPSED_NS] =
+			MIN(differences[HOOK_WORD_ELAPSED_NS], drain->now_ns - cpu->epoch_start_ns);
+
+	for (struct node *node = account->node; node; node = node->parent)
+		LIST_FOREACH(meter, &node->meters, link)
+			shared_meter_add(meter, &difference);
+}
+
+/* Returns the time in the entries that belong to no known cgroup, if it was safe to delete them. */
+static uint64_t drain_all(struct ledger *ledger)
+{
+	struct drain drain = { .ledger = ledger, .now_ns = clock_now_ns(CLOCK_MONOTONIC) };
+	const struct rig *rig = ledger->rig;
+
+	ledger->charged.entries_made = rig->hook->losses->entries_made;
+	ledger->drained_ns = clock_now_ns(CLOCK_REALTIME);
+
+	const int r = hook_visit_entries(rig->hook, drain_entry, &drain);
+
+	/* Slower, but a reading must never be older than its request. */
+	if (r < 0 && ledger->census.root)
+		ledger_drain_subtree(ledger, ledger->census.root);
+	charge_losses(ledger);
+
+	/* A notice that is still unread may be about one of them. */
+	if (ledger->blind || notices_end(&rig->notices) != rig->notices.position ||
+	    rig->hook->losses->notices != ledger->charged.notices)
+		drain.n_strays = drain.stray_ns = 0;
+	for (size_t i = 0; i < drain.n_strays; i++)
+		hook_delete_entry(rig->hook, drain.strays[i]);
+	free(drain.strays);
+	return drain.stray_ns;
+}
+
+void ledger_drain(struct ledger *ledger)
+{
+	const uint64_t stray_ns = drain_all(ledger);
+
+	if (ledger->unnoticed && stray_ns > 0)
+		ledger_lose(ledger, stray_ns, CAUSE_UNNOTICED);
+	ledger->unnoticed &= stray_ns == 0 &&
+	                     notices_end(&ledger->rig->notices) != ledger->rig->notices.position;
+
+	/* Other strays lie outside the mounted subtree, or are a removed cgroup's last
+	 * microseconds. */
+	for (struct node *node = ledger->census.root; ledger->census.n_opaque > 0 && node;
+	     node = census_next(node, NULL))
+		if (node->opaque)
+			lose_upwards(node, stray_ns, CAUSE_OPAQUE);
+}
+
+static void drain_node(struct ledger *ledger, const struct node *node)
+{
+	struct drain drain = { .ledger = ledger, .now_ns = clock_now_ns(CLOCK_MONOTONIC) };
+
+	for (size_t slot = 0; slot < ledger->host->cpus->count; slot++)
+		hook_visit_entry(ledger->rig->hook,
+		                 hook_key(node->id, ledger->host->cpus->slots[slot].id),
+		                 drain_entry, &drain);
+}
+
+void ledger_drain_subtree(struct ledger *ledger, struct node *top)
+{
+	for (struct node *node = top; node; node = census_next(node, top))
+		drain_node(ledger, node);
+	charge_losses(ledger);
+}
+
+size_t ledger_look_ups_max(const struct ledger *ledger)
+{
+	/* A look-up costs about as much as 4 entries of a batch, or 200 empty buckets. */
+	if (ledger->census.n_opaque > 0 || ledger->unnoticed)
+		return 0;
+	return ledger->census.accounts.count / 4 + ledger->rig->hook->shape.capacity / 200;
+}
+
+static void announce(struct ledger *ledger, const struct node *node, uint64_t born_ns)
+{
+	const struct cgroup_name name = { node->path, node->id, born_ns };
+
+	ledger->changed = true;
+	ledger->host->present(ledger->host->userdata, ledger->backend, &name);
+}
+
+static void on_made(struct ledger *ledger, const struct hook_notice *notice)
+{
+	struct node *parent = id_map_get(&ledger->census.nodes, notice->parent_id);
+
+	if (!parent || parent->removed_ns != 0 || id_map_get(&ledger->census.nodes, notice->id))
+		return;
+
+	const struct node *node = census_add(&ledger->census, parent, notice->name, notice->id);
+	const uint64_t age_ns = clock_now_ns(CLOCK_MONOTONIC) - notice->time_ns;
+
+	if (node)
+		announce(ledger, node, clock_now_ns(CLOCK_REALTIME) - age_ns);
+	else
+		ledger->blind = true;
+}
+
+/* Children first. Any that are left have had their own notices lost. */
+static void mark_removed(struct ledger *ledger, struct node *node, uint64_t now_ns)
+{
+	struct node *child = NULL;
+
+	if (!node || node->removed_ns != 0 || !node->parent)
+		return;
+	LIST_FOREACH(child, &node->children, sibling)
+		mark_removed(ledger, child, now_ns);
+	census_mark_removed(&ledger->census, node, now_ns);
+	ledger->changed = true;
+	if (!ledger->unreported)
+		ledger->unreported = node;
+}
+
+/* Its entries have been there from its start, so its totals are whole. Only sinceNs is late. */
+static void on_found(void *userdata, struct node *node)
+{
+	announce(userdata, node, clock_now_ns(CLOCK_REALTIME));
+}
+
+static void look_for_unnoticed(struct ledger *ledger, uint64_t now_ns)
+{
+	struct census *census = &ledger->census;
+
+	ledger->unnoticed = true;
+	if (census_walk(census, ledger->host->hierarchy, on_found, ledger) < 0)
+		return;
+	ledger->blind = false;
+	for (struct node *node = census->root; node; node = census_next(node, NULL))
+		if (node->seen_in_walk != census->walk)
+			mark_removed(ledger, node, now_ns);
+}
+
+static void report_removed(struct ledger *ledger)
+{
+	size_t look_ups = 0;
+
+	for (const struct node *node = ledger->unreported; node;
+	     node = TAILQ_NEXT(node, removed_link))
+		look_ups += ledger->host->cpus->count;
+
+	if (look_ups > ledger_look_ups_max(ledger) || ledger->unnoticed) {
+		ledger_drain(ledger);
+	} else {
+		for (const struct node *node = ledger->unreported; node;
+		     node = TAILQ_NEXT(node, removed_link))
+			drain_node(ledger, node);
+		charge_losses(ledger);
+	}
+
+	ledger->ending = true;
+	for (struct node *node = TAKE(ledger->unreported); node;
+	     node = TAILQ_NEXT(node, removed_link))
+		if (!LIST_EMPTY(&node->meters))
+			ledger->host->absent(ledger->host->userdata, ledger->backend, node->id);
+	ledger->ending = false;
+}
+
+void ledger_sync(struct ledger *ledger)
+{
+	struct rig *rig = ledger->rig;
+	const uint64_t end = notices_end(&rig->notices);
+	const __u64 lost = rig->hook->losses->notices;
+	const uint64_t now_ns = clock_now_ns(CLOCK_MONOTONIC);
+	struct hook_notice notice;
+	bool moved = false;
+
+	while (notices_next(&rig->notices, end, &notice)) {
+		if (notice.kind == HOOK_NOTICE_MADE)
+			on_made(ledger, &notice);
+		else if (notice.kind == HOOK_NOTICE_REMOVED)
+			mark_removed(ledger, id_map_get(&ledger->census.nodes, notice.id), now_ns);
+		moved |= notice.kind == HOOK_NOTICE_MOVED;
+	}
+
+	if (lost != ledger->charged.notices) {
+		log_info("cgroups changed faster than they could be followed; rescanning");
+		ledger->charged.notices = lost;
+		ledger->overflows++;
+		ledger->blind = true;
+	}
+	if (ledger->blind)
+		look_for_unnoticed(ledger, now_ns);
+
+	if (moved || ledger->unreported || ledger->unnoticed)
+		rig_flush(rig);
+	if (ledger->unreported || ledger->unnoticed)
+		report_removed(ledger);
+}
+
+bool ledger_crowded(const struct ledger *ledger)
+{
+	const struct hook *hook = ledger->rig->hook;
+
+	return ledger->census.accounts.count +
+	               (hook->losses->entries_made - ledger->charged.entries_made) >
+	       hook->shape.capacity / 2;
+}
+
+/* Tasks wander over the CPUs, and would in time leave an entry on each. */
+static void evict(struct ledger *ledger)
+{
+	const uint64_t deadline_ns = clock_now_ns(CLOCK_MONOTONIC) + EVICTION_TIME_MAX_NS;
+	const struct hook *hook = ledger->rig->hook;
+	struct census *census = &ledger->census;
+
+	for (struct node *node = census->root; node && clock_now_ns(CLOCK_MONOTONIC) < deadline_ns;
+	     node = census_next(node, NULL)) {
+		for (struct account **link = &node->accounts; *link;) {
+			if (hook_evict(hook, node->id, (*link)->cpu,
+			               (*link)->words[HOOK_WORD_ELAPSED_NS]))
+				census_drop_account(census, link);
+			else
+				link = &(*link)->next;
+		}
+	}
+}
+
+void ledger_reclaim(struct ledger *ledger)
+{
+	const uint64_t now_ns = clock_now_ns(CLOCK_MONOTONIC);
+	struct census *census = &ledger->census;
+
+	notices_release(&ledger->rig->notices);
+	ledger->changed = false;
+	if (ledger_crowded(ledger))
+		evict(ledger);
+
+	for (struct node *node = TAILQ_FIRST(&census->removed), *next = NULL;
+	     node && now_ns - node->removed_ns > GRACE_NS; node = next) {
+		next = TAILQ_NEXT(node, removed_link);
+		drain_node(ledger, node);
+		for (const struct account *account = node->accounts; account;
+		     account = account->next)
+			hook_delete_entry(ledger->rig->hook, hook_key(node->id, account->cpu));
+		census_forget(census, node);
+	}
+}

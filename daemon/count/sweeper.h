@@ -1,0 +1,26 @@
+/*
+ * Reads events that may share a counter, on a timer. That keeps scaling windows short when no
+ * client asks, so that a total does not depend on whether one does. On a large host the sweeps are
+ * spread out, to keep their share of a CPU.
+ */
+#pragma once
+
+#include <event2/event.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+struct sweeper {
+	/* Returns whether there is still anything to sweep. */
+	bool (*sweep)(void *userdata);
+	void *userdata;
+	/* Sweeps take one part in this many of a CPU. */
+	uint32_t duty;
+	struct event *timer;
+};
+
+/* The first three members must be set. */
+int sweeper_init(struct sweeper *sweeper, struct event_base *base);
+void sweeper_deinit(struct sweeper *sweeper);
+
+/* There is something to sweep. */
+void sweeper_start(struct sweeper *sweeper);

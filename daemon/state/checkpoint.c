@@ -1,0 +1,214 @@
+#include "state/checkpoint.h"
+
+#include "base/array.h"
+#include "base/error.h"
+#include "log.h"
+
+#include <endian.h>
+#include <inttypes.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <sys/uio.h>
+
+#define MAGIC "pmudsave"
+
+static const char *const file_names[] = { "state-0", "state-1" };
+
+/* Little-endian, as is the next. */
+struct file_header {
+	char magic[8];
+	uint64_t version;
+	uint64_t sequence;
+};
+
+struct record_header {
+	uint64_t length;
+	uint64_t checksum;
+};
+
+/* FNV-1a, taken eight bytes at a time. */
+static uint64_t checksum(const char *bytes, size_t length)
+{
+	uint64_t sum = UINT64_C(0xcbf29ce484222325);
+
+	for (size_t i = 0; i < length; i += 8) {
+		uint64_t word = 0;
+
+		memcpy(&word, bytes + i, MIN(length - i, 8));
+		sum = (sum ^ le64toh(word)) * UINT64_C(0x100000001b3);
+	}
+	return sum;
+}
+
+void checkpoint_image_deinit(struct checkpoint_image *image)
+{
+	free(image->bytes);
+	free(image->records);
+	*image = (struct checkpoint_image){};
+}
+
+static int split_records(struct checkpoint_image *image, size_t size, struct pmud_error *error)
+{
+	struct record_header header;
+
+	for (size_t offset = sizeof(struct file_header); size - offset >= sizeof(header);) {
+		memcpy(&header, image->bytes + offset, sizeof(header));
+		offset += sizeof(header);
+
+		const uint64_t length = le64toh(header.length);
+		const char *bytes = image->bytes + offset;
+
+		if (length > size - offset)
+			break;
+		if (checksum(bytes, length) != le64toh(header.checksum))
+			return error_set(error, -EBADMSG, "it is damaged after byte %zu", offset);
+
+		struct reader *record = ARRAY_APPEND(image->records, image->count);
+
+		if (!record)
+			return error_oom(error);
+		*record = (struct reader){ (const uint8_t *)bytes, (const uint8_t *)bytes + length,
+			                   false };
+		offset += length;
+	}
+	return image->count > 0 ? 0 : error_set(error, -EBADMSG, "it is cut short");
+}
+
+/* An empty file gives an empty image. */
+static int read_image(int fd, struct checkpoint_image *image, uint64_t *ret_sequence,
+                      struct pmud_error *error)
+{
+	struct file_header header = {};
+	struct stat status;
+
+	if (fstat(fd, &status) < 0)
+		return error_set(error, error_errno(), "it cannot be read: %m");
+	if (status.st_size == 0)
+		return 0;
+
+	const size_t size = (size_t)status.st_size;
+
+	image->bytes = malloc(size);
+	if (!image->bytes)
+		return error_oom(error);
+	if (pread(fd, image->bytes, size, 0) != status.st_size)
+		return error_set(error, -EIO, "it cannot be read");
+
+	memcpy(&header, image->bytes, MIN(size, sizeof(header)));
+	if (size < sizeof(header) || memcmp(header.magic, MAGIC, sizeof(header.magic)) != 0 ||
+	    header.version == 0)
+		return error_set(error, -EBADMSG, "it is damaged at its start");
+	if (le64toh(header.version) > CHECKPOINT_VERSION)
+		return error_set(error, -EPROTO,
+		                 "it is from a newer pmud, in format %" PRIu64
+		                 " where this one knows %d",
+		                 le64toh(header.version), CHECKPOINT_VERSION);
+	*ret_sequence = le64toh(header.sequence);
+	return split_records(image, size, error);
+}
+
+/* Both files hold something only if the daemon died while it went from one to the other. */
+static void read_newest(struct checkpoint *checkpoint, struct checkpoint_image *ret)
+{
+	struct pmud_error error = {};
+
+	for (size_t i = 0; i < ARRAY_SIZE(checkpoint->fds); i++) {
+		_cleanup_(checkpoint_image_deinit) struct checkpoint_image image = {};
+		uint64_t sequence = 0;
+
+		if (read_image(checkpoint->fds[i], &image, &sequence, &error) < 0 ||
+		    image.count == 0 || (ret->count > 0 && sequence < checkpoint->sequence))
+			continue;
+
+		const struct checkpoint_image older = *ret;
+
+		*ret = image;
+		image = older;
+		checkpoint->current = i;
+		checkpoint->sequence = sequence;
+	}
+	if (ret->count == 0 && error.message[0] != '\0')
+		log_with(LOG_WARNING, &(struct log_fields){ .message_id = LOG_ID_STATE_DROPPED },
+		         "dropping the saved state, because %s; all totals begin again",
+		         error.message);
+}
+
+int checkpoint_init(struct checkpoint *checkpoint, struct store *store,
+                    struct checkpoint_image *ret, struct pmud_error *error)
+{
+	*checkpoint = (struct checkpoint)CHECKPOINT_EMPTY;
+	if (!store->available)
+		return 0;
+
+	for (size_t i = 0; i < ARRAY_SIZE(checkpoint->fds); i++) {
+		checkpoint->fds[i] = store_take(store, file_names[i]);
+		if (checkpoint->fds[i] >= 0)
+			continue;
+		checkpoint->fds[i] = memfd_create("pmud-state", MFD_CLOEXEC);
+		if (checkpoint->fds[i] < 0)
+			return error_set(error, error_errno(),
+			                 "cannot make a file for the saved state: %m");
+		store_add(store, file_names[i], &checkpoint->fds[i], 1);
+	}
+	read_newest(checkpoint, ret);
+	return 0;
+}
+
+void checkpoint_deinit(struct checkpoint *checkpoint)
+{
+	closep(&checkpoint->fds[0]);
+	closep(&checkpoint->fds[1]);
+}
+
+/* Returns the file's new size. file_header may be NULL. */
+static ssize_t write_record(int fd, size_t offset, struct file_header *file_header,
+                            const struct buffer *record)
+{
+	struct record_header header = { htole64(record->length),
+		                        htole64(checksum(record->data, record->length)) };
+	const struct iovec parts[] = {
+		{ file_header, file_header ? sizeof(*file_header) : 0 },
+		{ &header, sizeof(header) },
+		{ record->data, record->length },
+	};
+	const size_t length = parts[0].iov_len + parts[1].iov_len + parts[2].iov_len;
+
+	if (record->failed)
+		return -ENOMEM;
+	if (ftruncate(fd, (off_t)offset) < 0)
+		return error_errno();
+
+	const ssize_t n = pwritev(fd, parts, ARRAY_SIZE(parts), (off_t)offset);
+
+	if (n < 0)
+		return error_errno();
+	return (size_t)n == length ? (ssize_t)(offset + length) : -ENOSPC;
+}
+
+int checkpoint_write(struct checkpoint *checkpoint, const struct buffer *record)
+{
+	struct file_header header = { MAGIC, htole64(CHECKPOINT_VERSION),
+		                      htole64(checkpoint->sequence + 1) };
+	const size_t next = !checkpoint->current;
+	const ssize_t size = write_record(checkpoint->fds[next], 0, &header, record);
+
+	if (size < 0)
+		return (int)size;
+	checkpoint->current = next;
+	checkpoint->sequence++;
+	checkpoint->size = checkpoint->base_size = (size_t)size;
+	return ftruncate(checkpoint->fds[!next], 0) < 0 ? error_errno() : 0;
+}
+
+int checkpoint_append(struct checkpoint *checkpoint, const struct buffer *record)
+{
+	const ssize_t size = checkpoint->size > 0
+	                             ? write_record(checkpoint->fds[checkpoint->current],
+	                                            checkpoint->size, NULL, record)
+	                             : -ENODATA;
+
+	if (size < 0)
+		return (int)size;
+	checkpoint->size = (size_t)size;
+	return 0;
+}

@@ -1,0 +1,52 @@
+/*
+ * Saved state, in two memory files that systemd keeps. docs/saved-state.md gives the format.
+ *
+ * A checkpoint is written to the empty file, and only then is the other emptied, so the daemon may
+ * be killed at any instruction. Updates are appended to the current file, and one that is cut short
+ * is as if it had never been begun.
+ */
+#pragma once
+
+#include "state/codec.h"
+#include "state/store.h"
+
+/* Raise it when an older daemon could misread what is written, and keep reading the older ones. */
+enum {
+	CHECKPOINT_VERSION = 1
+};
+
+struct checkpoint {
+	int fds[2];
+	size_t current;
+	uint64_t sequence;
+	/* Bytes in the current file, and how many of them are the checkpoint itself. */
+	size_t size;
+	size_t base_size;
+};
+
+#define CHECKPOINT_EMPTY          \
+	{                         \
+		.fds = { -1, -1 } \
+	}
+
+/* What the last daemon left. */
+struct checkpoint_image {
+	char *bytes;
+	/* The checkpoint, then each update. Empty if there is none that can be used. */
+	struct reader *records;
+	size_t count;
+};
+
+/* Does nothing without a store. State that cannot be used is logged, and is no failure. */
+int checkpoint_init(struct checkpoint *checkpoint, struct store *store,
+                    struct checkpoint_image *ret, struct pmud_error *error);
+void checkpoint_deinit(struct checkpoint *checkpoint);
+void checkpoint_image_deinit(struct checkpoint_image *image);
+
+static inline bool checkpoint_enabled(const struct checkpoint *checkpoint)
+{
+	return checkpoint->fds[0] >= 0;
+}
+
+int checkpoint_write(struct checkpoint *checkpoint, const struct buffer *record);
+int checkpoint_append(struct checkpoint *checkpoint, const struct buffer *record);

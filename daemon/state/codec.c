@@ -1,0 +1,134 @@
+#include "state/codec.h"
+
+#include "base/array.h"
+#include "event/syntax.h"
+
+void codec_put(struct buffer *out, uint64_t number)
+{
+	char bytes[10];
+	size_t length = 0;
+
+	for (; number >= 0x80; number >>= 7)
+		bytes[length++] = (char)(number | 0x80);
+	bytes[length++] = (char)number;
+	buffer_append(out, bytes, length);
+}
+
+void codec_put_bytes(struct buffer *out, const char *bytes, size_t length)
+{
+	codec_put(out, length);
+	buffer_append(out, bytes, length);
+	buffer_putc(out, '\0');
+}
+
+void codec_put_string(struct buffer *out, const char *text)
+{
+	codec_put_bytes(out, text, strlen(text));
+}
+
+uint64_t codec_get(struct reader *in)
+{
+	uint64_t number = 0;
+
+	for (uint32_t shift = 0; !in->failed && in->next < in->end && shift < 64; shift += 7) {
+		number |= (uint64_t)(*in->next & 0x7f) << shift;
+		if (*in->next++ < 0x80)
+			return number;
+	}
+	in->failed = true;
+	return 0;
+}
+
+size_t codec_get_count(struct reader *in, size_t limit)
+{
+	const uint64_t count = codec_get(in);
+
+	in->failed |= count > limit || count > (uint64_t)(in->end - in->next);
+	return in->failed ? 0 : (size_t)count;
+}
+
+struct reader codec_get_bytes(struct reader *in)
+{
+	const size_t length = codec_get_count(in, SIZE_MAX);
+	const uint8_t *start = in->next;
+
+	in->failed = in->failed || start + length == in->end || start[length] != '\0';
+	if (in->failed)
+		return (struct reader){ .failed = true };
+	in->next += length + 1;
+	return (struct reader){ start, start + length, false };
+}
+
+const char *codec_get_string(struct reader *in)
+{
+	const struct reader bytes = codec_get_bytes(in);
+
+	return bytes.failed ? "" : (const char *)bytes.next;
+}
+
+void codec_put_events(struct buffer *out, const struct pmud_event_list *events)
+{
+	codec_put(out, events->count);
+	for (const struct pmud_event *event = events->events;
+	     event < events->events + events->count; event++) {
+		const struct perf_event_attr *attr = &event->attr;
+		const bool flags[] = {
+			attr->exclude_user, attr->exclude_kernel, attr->exclude_hv,
+			attr->exclude_host, attr->exclude_guest,  attr->exclude_idle,
+			attr->pinned,       attr->exclusive,      event->failure != 0,
+		};
+		uint64_t bits = 0;
+
+		for (size_t i = 0; i < ARRAY_SIZE(flags); i++)
+			bits |= (uint64_t)flags[i] << i;
+		codec_put_string(out, event->name);
+		codec_put_string(out, event->pmu);
+		codec_put(out, event->leader);
+		codec_put(out, attr->type);
+		codec_put(out, attr->config);
+		codec_put(out, attr->config1);
+		codec_put(out, attr->config2);
+		codec_put(out, bits);
+	}
+}
+
+static void set_flags(struct pmud_event *event, uint64_t bits)
+{
+	struct perf_event_attr *attr = &event->attr;
+
+	attr->exclude_user = bits & 1;
+	attr->exclude_kernel = bits >> 1 & 1;
+	attr->exclude_hv = bits >> 2 & 1;
+	attr->exclude_host = bits >> 3 & 1;
+	attr->exclude_guest = bits >> 4 & 1;
+	attr->exclude_idle = bits >> 5 & 1;
+	attr->pinned = bits >> 6 & 1;
+	attr->exclusive = bits >> 7 & 1;
+	event->failure = bits >> 8 & 1 ? -ENOENT : 0;
+}
+
+void codec_get_events(struct reader *in, struct pmud_event_list *ret)
+{
+	const size_t count = codec_get_count(in, SYNTAX_EVENTS_MAX);
+
+	for (size_t i = 0; i < count && !in->failed; i++) {
+		struct pmud_event *event = ARRAY_APPEND(ret->events, ret->count);
+
+		if (!event) {
+			in->failed = true;
+			return;
+		}
+		event->name = strdup(codec_get_string(in));
+
+		const char *pmu = codec_get_string(in);
+
+		event->leader = codec_get(in);
+		event_set_pmu(event, pmu, (uint32_t)codec_get(in));
+		event->attr.config = codec_get(in);
+		event->attr.config1 = codec_get(in);
+		event->attr.config2 = codec_get(in);
+		set_flags(event, codec_get(in));
+		in->failed |= !event->name ||
+		              (event->leader != i && (i == 0 || event->leader != event[-1].leader));
+	}
+}
