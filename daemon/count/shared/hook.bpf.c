@@ -294,8 +294,14 @@ static __always_inline void notify(__u64 kind, const struct cgroup *cgroup)
 		                                              BPF_CORE_READ(cgroup, kn, name));
 
 		notice.parent_id = cgroup->self.parent->cgroup->kn->id;
-		if (length > 0 && length <= (long)sizeof(notice.name))
+		if (length > 0)
 			size += (__u64)length;
+
+		/* The verifier of Linux 6.1 must see the bound on the very register that is passed.
+		 */
+		barrier_var(size);
+		if (size > sizeof(notice))
+			size = sizeof(notice);
 	}
 
 	/* Cgroups that come and go can wait for the next reading, unless the ring is filling. */
