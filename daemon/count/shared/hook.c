@@ -3,7 +3,6 @@
 #include "base/array.h"
 #include "base/cleanup.h"
 #include "base/error.h"
-#include "base/text.h"
 #include "log.h"
 #include "perf/capability.h"
 
@@ -12,6 +11,8 @@
 #include <fcntl.h>
 #include <inttypes.h>
 #include <malloc.h>
+#include <stdio.h>
+#include <string.h>
 #include <sys/mman.h>
 
 #define KERNEL_BTF "/sys/kernel/btf/vmlinux"
@@ -127,10 +128,15 @@ static int map_losses(struct hook *hook)
 __attribute__((format(printf, 2, 0))) static int log_libbpf(enum libbpf_print_level level,
                                                             const char *format, va_list arguments)
 {
-	char text[1024];
+	_cleanup_free_ char *text = NULL;
+	char *rest = NULL;
 
-	if (level != LIBBPF_DEBUG && vsnprintf(text, sizeof(text), format, arguments) > 0)
-		log_debug("%s", text_trim(text));
+	if (level == LIBBPF_DEBUG || vasprintf(&text, format, arguments) < 0)
+		return 0;
+
+	/* The verifier's log is one long message, with the verdict at its end. */
+	for (char *line = strtok_r(text, "\n", &rest); line; line = strtok_r(NULL, "\n", &rest))
+		log_debug("%s", line);
 	return 0;
 }
 
@@ -317,7 +323,7 @@ void hook_visit_entry(const struct hook *hook, uint64_t key, hook_visitor *visit
 	uint64_t words[HOOK_WORDS_MAX];
 
 	if (bpf_map_lookup_elem(hook->fds[HOOK_FD_ACCOUNTS], &key, words) == 0)
-		visitor(userdata, key, words);
+		visitor(userdata, &key, words, 1);
 }
 
 int hook_visit_entries(const struct hook *hook, hook_visitor *visitor, void *userdata)
@@ -336,8 +342,7 @@ int hook_visit_entries(const struct hook *hook, hook_visitor *visitor, void *use
 		                         &bucket, keys, values, &count, NULL);
 		if (r < 0 && r != -ENOENT)
 			return r;
-		for (uint32_t i = 0; i < count; i++)
-			visitor(userdata, keys[i], values + i * n_words);
+		visitor(userdata, keys, values, count);
 	}
 	return 0;
 }
