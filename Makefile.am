@@ -24,6 +24,7 @@ lib_libinternal_la_SOURCES = \
 	lib/base/buffer.c lib/base/buffer.h \
 	lib/base/cleanup.h \
 	lib/base/clock.h \
+	lib/base/decimal.c lib/base/decimal.h \
 	lib/base/duration.c lib/base/duration.h \
 	lib/base/error.c lib/base/error.h \
 	lib/base/escape.c lib/base/escape.h \
@@ -138,6 +139,7 @@ daemon_libdaemon_a_SOURCES = \
 	daemon/count/totals.c daemon/count/totals.h \
 	daemon/daemon.c daemon/daemon.h \
 	daemon/holds.c daemon/holds.h \
+	daemon/last-good.c daemon/last-good.h \
 	daemon/log.c daemon/log.h \
 	daemon/loop.h \
 	daemon/privileges.c daemon/privileges.h \
@@ -153,6 +155,7 @@ daemon_libdaemon_a_SOURCES = \
 	daemon/service/listener.c daemon/service/listener.h \
 	daemon/service/org.varlink.service.c \
 	daemon/service/query.c daemon/service/query.h \
+	daemon/service/reading-json.c daemon/service/reading-json.h \
 	daemon/service/recent-answer.c daemon/service/recent-answer.h \
 	daemon/service/server.c daemon/service/server.h \
 	daemon/service/status-profile.c daemon/service/status-profile.h \

@@ -1,8 +1,7 @@
 /* Readings as JSON, in as many replies as their size calls for. */
 #pragma once
 
-#include "count/reading.h"
-#include "count/series.h"
+#include "service/reading-json.h"
 #include "service/recent-answer.h"
 
 struct answer {
@@ -11,6 +10,7 @@ struct answer {
 	/* 0 for totals. An interval's answer leaves its stream open. */
 	uint64_t elapsed_ns;
 	struct buffer text;
+	struct reading_json json;
 	/* If set, it gets a copy of each reply. */
 	struct recent_answer *recent;
 };

@@ -10,10 +10,10 @@
 static int send_message(const struct call *call, const char *head, const struct buffer *parameters,
                         bool urgent)
 {
-	const struct evbuffer_iovec parts[] = {
+	const struct iovec parts[] = {
 		{ (void *)head, strlen(head) },
 		{ parameters ? parameters->data : "{}", parameters ? parameters->length : 2 },
-		{ "}", 1 },
+		{ "}", sizeof("}") },
 	};
 
 	if (parameters && buffer_status(parameters) < 0)

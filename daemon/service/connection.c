@@ -1,9 +1,15 @@
 #include "service/connection.h"
 
+#include "base/array.h"
 #include "base/cleanup.h"
 #include "loop.h"
 
 #include <poll.h>
+#include <sys/socket.h>
+
+enum {
+	SOCKET_BUFFER_SIZE = 512 * 1024
+};
 
 DEFINE_CLEANUP(struct connection *, connection_free)
 
@@ -58,11 +64,28 @@ static void on_writable(evutil_socket_t fd, short what, void *userdata)
 	flush(userdata);
 }
 
-int connection_send(struct connection *connection, const struct evbuffer_iovec *parts, size_t count,
+/* Queues all but the first bytes. With the room made first, it is all queued or none is. */
+static int enqueue(struct connection *connection, const struct iovec *parts, size_t count,
+                   size_t skip, size_t length)
+{
+	if (evbuffer_expand(connection->output, length - skip) < 0)
+		return -ENOMEM;
+	for (size_t i = 0; i < count; i++) {
+		const size_t skipped = MIN(skip, parts[i].iov_len);
+
+		evbuffer_add(connection->output, (const char *)parts[i].iov_base + skipped,
+		             parts[i].iov_len - skipped);
+		skip -= skipped;
+	}
+	return 0;
+}
+
+int connection_send(struct connection *connection, const struct iovec *parts, size_t count,
                     bool urgent)
 {
 	const size_t queued = connection_queued(connection);
-	size_t length = 1;
+	size_t length = 0;
+	size_t sent = 0;
 
 	if (connection->output_ended)
 		return 0;
@@ -71,15 +94,18 @@ int connection_send(struct connection *connection, const struct evbuffer_iovec *
 	if (!urgent && queued + length > CONNECTION_QUEUE_MAX)
 		return -ENOBUFS;
 
-	/* With the room made first, a message is queued whole or not at all. */
-	if (evbuffer_expand(connection->output, length) < 0)
-		return -ENOMEM;
-	for (size_t i = 0; i < count; i++)
-		evbuffer_add(connection->output, parts[i].iov_base, parts[i].iov_len);
-	evbuffer_add(connection->output, "", 1);
+	/* Most replies fit in the socket, and need no copy of ours. */
+	if (queued == 0) {
+		const ssize_t n = writev(connection->fd, parts, (int)count);
 
-	if (queued == 0)
+		sent = (size_t)MAX(n, 0);
 		connection->progress_ns = clock_now_ns(CLOCK_MONOTONIC);
+	}
+	if (sent == length)
+		return 0;
+	if (enqueue(connection, parts, count, sent, length) < 0)
+		return -ENOMEM;
+
 	flush(connection);
 	if (connection_queued(connection) > 0)
 		connection->owner->backed_up(connection->owner->userdata, connection);
@@ -202,6 +228,9 @@ int connection_new(struct event_base *base, int fd, const struct connection_owne
 	if (!connection->input || !connection->output || !connection->read_event ||
 	    !connection->write_event || !connection->turn_event)
 		return -ENOMEM;
+
+	/* As far as net.core.wmem_max allows, a full reading then leaves without a wait. */
+	setsockopt(fd, SOL_SOCKET, SO_SNDBUF, &(int){ SOCKET_BUFFER_SIZE }, sizeof(int));
 	*ret = TAKE(connection);
 	return 0;
 }

@@ -12,6 +12,7 @@
 #include <event2/buffer.h>
 #include <event2/event.h>
 #include <sys/queue.h>
+#include <sys/uio.h>
 
 enum {
 	CONNECTION_REQUEST_MAX = 64 * 1024,
@@ -63,8 +64,9 @@ int connection_new(struct event_base *base, int fd, const struct connection_owne
                    struct connection **ret);
 void connection_free(struct connection *connection);
 
-/* Queues the parts as one message. Fails with -ENOBUFS past CONNECTION_QUEUE_MAX, unless urgent. */
-int connection_send(struct connection *connection, const struct evbuffer_iovec *parts, size_t count,
+/* The parts make one message, NUL and all. Fails with -ENOBUFS past CONNECTION_QUEUE_MAX, unless
+ * urgent. */
+int connection_send(struct connection *connection, const struct iovec *parts, size_t count,
                     bool urgent);
 
 size_t connection_queued(const struct connection *connection);

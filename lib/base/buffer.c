@@ -20,12 +20,10 @@ void buffer_clear(struct buffer *buffer)
 		buffer->data[0] = '\0';
 }
 
-static bool buffer_reserve(struct buffer *buffer, size_t extra)
+bool buffer_grow(struct buffer *buffer, size_t extra)
 {
 	if (buffer->failed)
 		return false;
-	if (buffer->data && extra < buffer->capacity - buffer->length)
-		return true;
 
 	const size_t capacity = MAX(buffer->capacity * 2, buffer->length + extra + 32);
 	char *data = realloc(buffer->data, capacity);
@@ -37,25 +35,6 @@ static bool buffer_reserve(struct buffer *buffer, size_t extra)
 	buffer->data = data;
 	buffer->capacity = capacity;
 	return true;
-}
-
-void buffer_append(struct buffer *buffer, const char *bytes, size_t length)
-{
-	if (!buffer_reserve(buffer, length))
-		return;
-	memcpy(buffer->data + buffer->length, bytes, length);
-	buffer->length += length;
-	buffer->data[buffer->length] = '\0';
-}
-
-void buffer_puts(struct buffer *buffer, const char *text)
-{
-	buffer_append(buffer, text, strlen(text));
-}
-
-void buffer_putc(struct buffer *buffer, char byte)
-{
-	buffer_append(buffer, &byte, 1);
 }
 
 void buffer_printf(struct buffer *buffer, const char *format, ...)

@@ -6,6 +6,7 @@
 
 #include <stdbool.h>
 #include <stddef.h>
+#include <string.h>
 
 struct buffer {
 	char *data;
@@ -19,9 +20,40 @@ void buffer_deinit(struct buffer *buffer);
 /* Empties the buffer, forgets a failure and keeps the memory. */
 void buffer_clear(struct buffer *buffer);
 
-void buffer_append(struct buffer *buffer, const char *bytes, size_t length);
-void buffer_puts(struct buffer *buffer, const char *text);
-void buffer_putc(struct buffer *buffer, char byte);
+bool buffer_grow(struct buffer *buffer, size_t extra);
+
+/* Where that many more bytes may be written, or NULL. buffer_commit() says how far they were. */
+static inline char *buffer_room(struct buffer *buffer, size_t extra)
+{
+	if (extra >= buffer->capacity - buffer->length && !buffer_grow(buffer, extra))
+		return NULL;
+	return buffer->data + buffer->length;
+}
+
+static inline void buffer_commit(struct buffer *buffer, char *end)
+{
+	*end = '\0';
+	buffer->length = (size_t)(end - buffer->data);
+}
+
+static inline void buffer_append(struct buffer *buffer, const char *bytes, size_t length)
+{
+	char *room = buffer_room(buffer, length);
+
+	if (room)
+		buffer_commit(buffer, (char *)memcpy(room, bytes, length) + length);
+}
+
+static inline void buffer_puts(struct buffer *buffer, const char *text)
+{
+	buffer_append(buffer, text, strlen(text));
+}
+
+static inline void buffer_putc(struct buffer *buffer, char byte)
+{
+	buffer_append(buffer, &byte, 1);
+}
+
 void buffer_printf(struct buffer *buffer, const char *format, ...)
 	__attribute__((format(printf, 2, 3)));
 

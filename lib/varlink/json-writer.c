@@ -1,6 +1,7 @@
 #include "varlink/json-writer.h"
 
 #include "base/cleanup.h"
+#include "base/decimal.h"
 #include "base/escape.h"
 
 #include <inttypes.h>
@@ -66,6 +67,8 @@ void json_write_string(struct buffer *out, const char *key, const char *text)
 	}
 
 	json_write_raw(out, key, "\"");
+	while (*text >= ' ' && *text < 0x7f && *text != '"' && *text != '\\')
+		text++;
 	while (*text != '\0') {
 		uint32_t point = (uint8_t)*text;
 		const size_t length = point < 0x80 ? 1 : escape_decode_utf8(text, &point);
@@ -104,17 +107,15 @@ void json_write_path(struct buffer *out, const char *key, const char *path)
 
 void json_write_count(struct buffer *out, const char *key, uint64_t count)
 {
-	char digits[20];
-	size_t start = sizeof(digits);
+	struct decimal decimal = {};
 
-	count &= INT64_MAX;
-	do {
-		digits[--start] = (char)('0' + count % 10);
-		count /= 10;
-	} while (count > 0);
-
+	decimal_init(&decimal, count & INT64_MAX);
 	begin_value(out, key);
-	buffer_append(out, digits + start, sizeof(digits) - start);
+
+	char *room = buffer_room(out, DECIMAL_DIGITS_MAX);
+
+	if (room)
+		buffer_commit(out, decimal_put(room, &decimal));
 }
 
 void json_write_integer(struct buffer *out, const char *key, int64_t number)
