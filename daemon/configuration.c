@@ -3,6 +3,7 @@
 #include "base/array.h"
 #include "base/error.h"
 #include "base/file.h"
+#include "config/text-file.h"
 #include "log.h"
 
 #include <fcntl.h>
@@ -38,6 +39,7 @@ static void profile_files_deinit(struct profile_files *files)
 		free(files->items[i].name);
 		free(files->items[i].path);
 		profile_unref(files->items[i].profile);
+		buffer_deinit(&files->items[i].text);
 		diagnostics_deinit(&files->items[i].diagnostics);
 	}
 	free(files->items);
@@ -163,6 +165,14 @@ static int scan_folder(struct profile_files *files, const char *folder, bool opt
 	return 0;
 }
 
+static void keep_text(struct profile_file *file)
+{
+	_cleanup_free_ char *text = NULL;
+
+	if (text_file_read(file->path, &text, NULL) == 0)
+		buffer_puts(&file->text, text);
+}
+
 static void load_profile(struct profile_file *file, const struct profile_file *previous,
                          const struct pmud_encoder *encoder)
 {
@@ -178,11 +188,13 @@ static void load_profile(struct profile_file *file, const struct profile_file *p
 	if (profile && profile->for_this_cpu) {
 		file->state = PROFILE_ACTIVE;
 		file->profile = TAKE(profile);
+		keep_text(file);
 	} else if (profile) {
 		file->state = PROFILE_OTHER_CPU;
 	} else if (previous && previous->profile) {
 		file->state = PROFILE_STALE;
 		file->profile = profile_ref(previous->profile);
+		buffer_append(&file->text, buffer_text(&previous->text), previous->text.length);
 		log_with(LOG_WARNING,
 		         &(struct log_fields){ .profile = file->name, .file = file->path },
 		         "profile %s goes on in its last good version", file->name);

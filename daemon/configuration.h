@@ -23,6 +23,7 @@ struct profile_file {
 	enum profile_state state;
 	/* What is in force, or NULL. */
 	struct profile *profile;
+	struct buffer text;
 	struct diagnostics diagnostics;
 };
 

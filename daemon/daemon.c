@@ -18,6 +18,7 @@ static void daemon_deinit(struct daemon *daemon)
 	server_free(daemon->server);
 	listener_deinit(&daemon->listener);
 	counting_free(daemon->counting);
+	last_good_deinit(&daemon->last_good);
 	configuration_deinit(&daemon->configuration);
 	pmud_encoder_free(daemon->encoder);
 	store_deinit(&daemon->store);
@@ -58,6 +59,7 @@ static int apply_files(struct daemon *daemon, struct pmud_error *error)
 
 	recent_answer_clear(&daemon->recent);
 	configuration_load(&daemon->configuration, daemon->encoder);
+	last_good_save(&daemon->last_good, &daemon->configuration);
 	if (daemon->options->has_backend)
 		daemon->configuration.settings.backend = daemon->options->backend;
 
@@ -163,6 +165,7 @@ int daemon_run(const struct daemon_options *options, struct pmud_error *error)
 	_cleanup_(daemon_deinit) struct daemon daemon = {
 		.options = options,
 		.group = access_group_find(),
+		.last_good.fd = -1,
 		.listener = LISTENER_EMPTY,
 		.started_ns = clock_now_ns(CLOCK_REALTIME),
 	};
@@ -188,6 +191,8 @@ int daemon_run(const struct daemon_options *options, struct pmud_error *error)
 		r = init_server(&daemon, error);
 	if (r < 0)
 		return r;
+
+	last_good_init(&daemon.last_good, &daemon.store, &daemon.configuration, daemon.encoder);
 
 	/* Holds come first, so that no counter is opened under one. */
 	holds_init(&daemon.holds, daemon.counting, &daemon.store, daemon.server);

@@ -4,6 +4,7 @@
 #include "configuration.h"
 #include "count/counting.h"
 #include "holds.h"
+#include "last-good.h"
 #include "service/listener.h"
 #include "service/recent-answer.h"
 #include "service/server.h"
@@ -26,6 +27,7 @@ struct daemon {
 	struct event *watchdog;
 	struct pmud_encoder *encoder;
 	struct configuration configuration;
+	struct last_good last_good;
 	struct counting *counting;
 	struct access_group group;
 	struct listener listener;

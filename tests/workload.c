@@ -5,6 +5,7 @@
  */
 #include <err.h>
 #include <fcntl.h>
+#include <inttypes.h>
 #include <limits.h>
 #include <sched.h>
 #include <stdint.h>
@@ -12,8 +13,13 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/stat.h>
 #include <time.h>
 #include <unistd.h>
+
+enum {
+	CHURN_FAULTS = 20
+};
 
 static uint64_t now_ms(clockid_t clock)
 {
@@ -94,8 +100,32 @@ static void join(const char *folder)
 	close(fd);
 }
 
+/* Makes, runs in and removes one child after another. The folder itself does no work. */
+static void churn(const char *folder, uint64_t count)
+{
+	char children[2][PATH_MAX / 2];
+
+	take_faults(1);
+	for (uint64_t i = 0; i < count; i++) {
+		snprintf(children[i % 2], sizeof(children[0]), "%s/c%" PRIu64, folder, i);
+		if (mkdir(children[i % 2], 0755) < 0)
+			err(EXIT_FAILURE, "%s", children[i % 2]);
+		join(children[i % 2]);
+		if (i > 0 && rmdir(children[(i - 1) % 2]) < 0)
+			err(EXIT_FAILURE, "%s", children[(i - 1) % 2]);
+		take_faults(CHURN_FAULTS);
+	}
+	join(folder);
+	if (count > 0 && rmdir(children[(count - 1) % 2]) < 0)
+		err(EXIT_FAILURE, "%s", children[(count - 1) % 2]);
+}
+
 int main(int argc, char **argv)
 {
+	if (argc == 4 && strcmp(argv[2], "churn") == 0) {
+		churn(argv[1], strtoull(argv[3], NULL, 10));
+		_exit(EXIT_SUCCESS);
+	}
 	for (size_t i = 0; argc >= 4 && i < sizeof(kinds) / sizeof(kinds[0]); i++) {
 		const uint64_t amount = strtoull(argv[3], NULL, 10);
 
@@ -108,5 +138,5 @@ int main(int argc, char **argv)
 		kinds[i].run(amount);
 		_exit(EXIT_SUCCESS);
 	}
-	errx(2, "usage: workload CGROUP-FOLDER faults|compute|memory|sleepy AMOUNT [CPU]");
+	errx(2, "usage: workload CGROUP-FOLDER faults|compute|memory|sleepy|churn AMOUNT [CPU]");
 }

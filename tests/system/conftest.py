@@ -8,6 +8,7 @@ import pytest
 pytest.register_assert_rewrite("harness")
 
 from harness import CGroups, Daemon, unavailable  # noqa: E402
+from manager import Manager  # noqa: E402
 
 
 @pytest.fixture(scope="session")
@@ -42,3 +43,10 @@ def daemon(cgroups, backend):
         made = Daemon(Path(folder), backend)
         yield made
         made.close()
+
+
+@pytest.fixture
+def manager(daemon):
+    made = Manager(daemon)
+    yield made
+    made.close()

@@ -249,6 +249,14 @@ class Daemon:
                 pass
         return links
 
+    def anonymous_kib(self):
+        status = Path(f"/proc/{self.process.pid}/status").read_text()
+        return int(status.split("RssAnon:")[1].split()[0])
+
+    def is_sanitized(self):
+        """A sanitizer holds on to freed memory."""
+        return "libasan" in Path(f"/proc/{self.process.pid}/maps").read_text()
+
     def perf_descriptors(self):
         return sum("perf_event" in link for link in self.descriptors())
 

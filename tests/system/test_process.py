@@ -64,6 +64,7 @@ def test_the_group_may_read_but_not_reload(daemon, with_group, gid, groups):
     client = connect_as(daemon, NOBODY, gid, groups)
     assert "error" not in client.call(READ)
     assert client.call(RELOAD)["error"] == DENIED
+    assert client.call("io.pmud.hardware.Hold", more=True)["error"] == DENIED
     assert client.call("io.systemd.service.SetLogLevel", {"level": 7})["error"] == DENIED
 
 

@@ -3,7 +3,6 @@
 import json
 import socket
 import time
-from pathlib import Path
 
 import pytest
 from harness import wait_for
@@ -16,11 +15,6 @@ SERVICE = "org.varlink.service."
 
 def wire(*messages):
     return b"".join(json.dumps(message).encode() + b"\0" for message in messages)
-
-
-def resident_kib(daemon):
-    status = Path(f"/proc/{daemon.process.pid}/status").read_text()
-    return int(status.split("VmRSS:")[1].split()[0])
 
 
 @pytest.fixture
@@ -201,9 +195,9 @@ def test_stuck_clients_delay_nobody_and_queue_one_answer_each(daemon, cgroups):
     watcher.send(WATCH, {"intervalMs": 10}, more=True)
     assert len(daemon.read()) == 10
 
-    before = resident_kib(daemon)
+    before = daemon.anonymous_kib()
     time.sleep(1)
-    assert resident_kib(daemon) - before < 10000
+    assert daemon.anonymous_kib() - before < 10000
     # What the watcher slept through is one long interval, not a backlog.
     assert max(watcher.interval()["elapsedNs"] for _ in range(3)) > 0.5e9
 

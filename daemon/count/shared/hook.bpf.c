@@ -49,6 +49,7 @@ struct signal_struct {
 } RELOCATED;
 
 struct task_struct {
+	int pid;
 	struct css_set *cgroups;
 	struct signal_struct *signal;
 } RELOCATED;
@@ -58,7 +59,8 @@ const volatile struct hook_columns columns SEC(".rodata.columns");
 struct cpu_state {
 	/* The cgroup that is running. 0 while stopped, and on a CPU that has yet to switch. */
 	__u64 owner;
-	__u64 stopped;
+	__s32 pid;
+	__u32 stopped;
 	__u64 live;
 	__u64 since_ns;
 	__u64 switches;
@@ -212,6 +214,18 @@ static __always_inline void book(struct cpu_state *state, __u64 next_owner, bool
 	state->owner = next_owner;
 }
 
+/*
+ * The kernel does not promise to run the hook at every switch. If another task is running than the
+ * one that was last switched to, it has skipped one, and the time since is best booked to this
+ * task.
+ */
+static __always_inline void note_running(struct cpu_state *state, const struct task_struct *task)
+{
+	if (state->pid != task->pid)
+		state->owner = cgroup_of(task);
+	state->pid = task->pid;
+}
+
 SEC("tp_btf/sched_switch")
 int BPF_PROG(on_switch, bool preempt, struct task_struct *previous, struct task_struct *next)
 {
@@ -222,10 +236,13 @@ int BPF_PROG(on_switch, bool preempt, struct task_struct *previous, struct task_
 		return 0;
 	if (state->owner == 0) {
 		state->owner = next_owner;
+		state->pid = next->pid;
 		state->since_ns = bpf_ktime_get_ns();
 		return 0;
 	}
 	state->switches++;
+	note_running(state, previous);
+	state->pid = next->pid;
 	if (state->owner != next_owner)
 		book(state, next_owner, true);
 	return 0;
@@ -245,7 +262,8 @@ SEC("raw_tp")
 int flush(struct hook_flush *arguments)
 {
 	struct cpu_state *state = only_value(&states);
-	const __u64 owner = cgroup_of(bpf_get_current_task_btf());
+	const struct task_struct *current = bpf_get_current_task_btf();
+	const __u64 owner = cgroup_of(current);
 
 	if (!state)
 		return 0;
@@ -254,8 +272,10 @@ int flush(struct hook_flush *arguments)
 
 	const int was_stopped = state->stopped != 0;
 
-	if (state->owner != 0)
+	if (state->owner != 0) {
+		note_running(state, current);
 		book(state, owner, false);
+	}
 	if (arguments->mode == HOOK_STOP) {
 		state->owner = 0;
 		state->stopped = true;
@@ -273,6 +293,7 @@ int flush(struct hook_flush *arguments)
 		state->since_ns = bpf_ktime_get_ns();
 	state->live = live;
 	state->owner = owner;
+	state->pid = current->pid;
 	state->stopped = false;
 	return was_stopped;
 }
@@ -297,8 +318,7 @@ static __always_inline void notify(__u64 kind, const struct cgroup *cgroup)
 		if (length > 0)
 			size += (__u64)length;
 
-		/* The verifier of Linux 6.1 must see the bound on the very register that is passed.
-		 */
+		/* The verifier of Linux 6.1 must see the bound on the value that is passed. */
 		barrier_var(size);
 		if (size > sizeof(notice))
 			size = sizeof(notice);
@@ -345,8 +365,11 @@ int BPF_PROG(on_move, struct cgroup *cgroup, const char *path, struct task_struc
 
 	if (!state || !is_v2(cgroup))
 		return 0;
-	if (state->owner != 0 && state->owner != cgroup_of(current))
+	if (state->owner != 0 && state->owner != cgroup_of(current)) {
+		/* After a skipped switch, the cgroup that the task has just left is not known. */
+		state->pid = current->pid;
 		book(state, cgroup_of(current), false);
+	}
 	if (task != current || task->signal->nr_threads > 1)
 		notify(HOOK_NOTICE_MOVED, cgroup);
 	return 0;

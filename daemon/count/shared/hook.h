@@ -75,7 +75,9 @@ static inline uint64_t hook_key(uint64_t cgroup_id, uint32_t cpu)
 	return cgroup_id << HOOK_CPU_BITS | cpu;
 }
 
-typedef void hook_visitor(void *userdata, uint64_t key, const uint64_t *words);
+/* Gets some entries: their keys, and their words one after another. */
+typedef void hook_visitor(void *userdata, const uint64_t *keys, const uint64_t *words,
+                          size_t count);
 
 /* A missing entry is not visited. */
 void hook_visit_entry(const struct hook *hook, uint64_t key, hook_visitor *visitor, void *userdata);

@@ -17,6 +17,10 @@
 	"a folder beneath this cgroup cannot be listed, and cgroups that may be in it have run; " \
 	"make it readable, or give pmud CAP_DAC_READ_SEARCH"
 
+enum {
+	CHUNK = 16
+};
+
 struct drain {
 	struct ledger *ledger;
 	uint64_t now_ns;
@@ -116,17 +120,13 @@ static void take_differences(struct account *account, const struct hook_shape *s
 		account->words[i] += ret[i];
 }
 
-static void drain_entry(void *userdata, uint64_t key, const uint64_t *words)
+static void drain_entry(struct drain *drain, struct account *account, const uint64_t *words)
 {
-	struct drain *drain = userdata;
 	struct ledger *ledger = drain->ledger;
-	struct account *account = id_map_get(&ledger->census.accounts, key);
 	struct shared_meter *meter = NULL;
 	uint64_t differences[HOOK_WORDS_MAX];
 
-	if (!account)
-		account = open_account(drain, key, words);
-	if (!account || words[HOOK_WORD_ELAPSED_NS] == 0)
+	if (words[HOOK_WORD_ELAPSED_NS] == 0)
 		return;
 	if (account->words[HOOK_WORD_CREATED_NS] != words[HOOK_WORD_CREATED_NS])
 		memset(account->words, 0, hook_words(&ledger->rig->hook->shape) * sizeof(uint64_t));
@@ -151,6 +151,49 @@ static void drain_entry(void *userdata, uint64_t key, const uint64_t *words)
 			shared_meter_add(meter, &difference);
 }
 
+/*
+ * A drain is mostly cache misses, five in a chain for each entry. Taking one link of many chains at
+ * a time lets the processor wait for them together.
+ */
+static void warm(struct account *const *accounts, size_t count)
+{
+	const struct shared_meter *meters[CHUNK];
+
+	for (size_t i = 0; i < count; i++)
+		meters[i] = accounts[i] ? LIST_FIRST(&accounts[i]->node->meters) : NULL;
+	for (size_t i = 0; i < count; i++)
+		if (meters[i])
+			__builtin_prefetch(meters[i]->rows);
+	for (size_t i = 0; i < count; i++)
+		if (meters[i])
+			shared_meter_prefetch(meters[i], accounts[i]->slot);
+}
+
+static void drain_entries(void *userdata, const uint64_t *keys, const uint64_t *words, size_t count)
+{
+	struct drain *drain = userdata;
+	const size_t n_words = hook_words(&drain->ledger->rig->hook->shape);
+	struct account *accounts[CHUNK];
+
+	for (size_t done = 0; done < count; done += CHUNK) {
+		const size_t size = MIN(count - done, CHUNK);
+
+		for (size_t i = 0; i < size; i++) {
+			accounts[i] = id_map_get(&drain->ledger->census.accounts, keys[done + i]);
+			__builtin_prefetch(accounts[i]);
+		}
+		warm(accounts, size);
+		for (size_t i = 0; i < size; i++) {
+			const uint64_t *entry = words + (done + i) * n_words;
+
+			if (!accounts[i])
+				accounts[i] = open_account(drain, keys[done + i], entry);
+			if (accounts[i])
+				drain_entry(drain, accounts[i], entry);
+		}
+	}
+}
+
 /* Returns the time in the entries that belong to no known cgroup, if it was safe to delete them. */
 static uint64_t drain_all(struct ledger *ledger)
 {
@@ -160,7 +203,7 @@ static uint64_t drain_all(struct ledger *ledger)
 	ledger->charged.entries_made = rig->hook->losses->entries_made;
 	ledger->drained_ns = clock_now_ns(CLOCK_REALTIME);
 
-	const int r = hook_visit_entries(rig->hook, drain_entry, &drain);
+	const int r = hook_visit_entries(rig->hook, drain_entries, &drain);
 
 	/* Slower, but a reading must never be older than its request. */
 	if (r < 0 && ledger->census.root)
@@ -201,7 +244,7 @@ static void drain_node(struct ledger *ledger, const struct node *node)
 	for (size_t slot = 0; slot < ledger->host->cpus->count; slot++)
 		hook_visit_entry(ledger->rig->hook,
 		                 hook_key(node->id, ledger->host->cpus->slots[slot].id),
-		                 drain_entry, &drain);
+		                 drain_entries, &drain);
 }
 
 void ledger_drain_subtree(struct ledger *ledger, struct node *top)

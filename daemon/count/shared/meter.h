@@ -48,6 +48,17 @@ void shared_meter_begin(struct shared_meter *meter, const struct rig *rig, uint6
 
 int shared_meter_resume(struct shared_meter *meter, const struct seed *seed, struct cpus *cpus);
 
+/* Has the processor fetch what shared_meter_add() will touch for that CPU. */
+static inline void shared_meter_prefetch(const struct shared_meter *meter, size_t slot)
+{
+	const char *row = slot < meter->n_rows ? (const char *)meter->rows[slot] : NULL;
+
+	__builtin_prefetch(meter->counters);
+	for (size_t i = 0; row && i < meter->profile->events.count * sizeof(struct history);
+	     i += 64)
+		__builtin_prefetch(row + i, 1);
+}
+
 void shared_meter_add(struct shared_meter *meter, const struct difference *difference);
 void shared_meter_lose(struct shared_meter *meter, uint64_t lost_ns, const char *cause);
 
