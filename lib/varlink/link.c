@@ -15,11 +15,14 @@ enum {
 
 static int connect_failed(const char *path, int code, struct pmud_error *error)
 {
+	/* The unit listens on the default socket alone. */
+	const char *advice = text_equal(path, VARLINK_DEFAULT_SOCKET)
+	                             ? "start it with 'systemctl start pmud'"
+	                             : "check the path, or start pmud with that --socket";
+
 	if (code == -ENOENT || code == -ECONNREFUSED)
-		return error_set(error, code,
-		                 "pmud is not running: nothing listens on %s; start it with "
-		                 "'systemctl start pmud'",
-		                 path);
+		return error_set(error, code, "pmud is not running: nothing listens on %s; %s",
+		                 path, advice);
 	if (code == -EACCES)
 		return error_set(error, code,
 		                 "permission denied on %s: run as root, or join the group pmud",

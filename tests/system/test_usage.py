@@ -10,7 +10,7 @@ import tempfile
 import unicodedata
 
 import pytest
-from harness import PATIENCE, PMUCTL, pmuctl, pmuctl_json
+from harness import PATIENCE, PMUCTL, SOURCE, pmuctl, pmuctl_json
 
 DAEMON_VERBS = ["status", "read", "watch", "reload"]
 VERBS = [*DAEMON_VERBS, "check", "encode", "decode", "compose"]
@@ -111,6 +111,11 @@ def test_an_absent_daemon_is_a_failure_that_names_the_socket(verb, socket_path):
     assert done.stdout == ""
 
 
+def test_systemctl_is_not_advised_for_a_socket_that_the_unit_does_not_have():
+    message = pmuctl("status", status=1).stderr
+    assert "systemctl" not in message and "--socket" in message
+
+
 def test_a_socket_left_by_a_dead_daemon_reads_as_not_running(socket_path):
     with socket.socket(socket.AF_UNIX) as stale:
         stale.bind(socket_path)
@@ -163,3 +168,9 @@ def test_a_table_lines_up_whatever_the_script(locale, tmp_path):
     heading, *rows = done.stdout.splitlines()
     assert [row.split()[0] for row in rows] == names
     assert {columns(row.split("software")[0]) for row in rows} == {heading.index("PMU")} == {16}
+
+
+def test_a_fresh_checkout_has_the_folder_that_aclocal_looks_in():
+    if not (SOURCE / ".git").exists():
+        pytest.skip("not a checkout")
+    assert (SOURCE / "build-aux/m4/.gitignore").is_file()
