@@ -45,11 +45,18 @@ static const struct register_field fields[] = {
 	[PMUD_SEL_HOST_ONLY] = { "sel_host_only", NULL, 41, 1, AMD, "count only on the host" },
 };
 
+static const struct register_split splits[] = {
+	{ &fields[PMUD_SEL_EVENT_SELECT], &fields[PMUD_SEL_EVENT_SELECT_HIGH] },
+	{ &fields[PMUD_SEL_UNIT_MASK], &fields[PMUD_SEL_UNIT_MASK2] },
+};
+
 const struct register_layout perfevtsel_layout = {
 	.name = "perfevtsel",
 	.prefix = "sel_",
 	.fields = fields,
 	.n_fields = ARRAY_SIZE(fields),
+	.splits = splits,
+	.n_splits = ARRAY_SIZE(splits),
 };
 
 int pmud_perfevtsel_get(uint64_t reg, enum pmud_perfevtsel_field field, uint64_t *ret)

@@ -46,9 +46,41 @@ static int find_field(const struct register_layout *layout, const char *name,
 	                 suggestion.hint);
 }
 
-static int parse_assignment(const struct register_layout *layout, const char *assignment,
-                            const struct register_field **ret_field, uint64_t *ret_bits,
-                            struct pmud_error *error)
+static bool field_exists(const struct register_field *field, uint32_t vendors)
+{
+	return field->vendors == 0 || vendors == 0 || (field->vendors & vendors);
+}
+
+static int out_of_range(const struct register_layout *layout, uint32_t vendors,
+                        const struct register_field *field, const char *assignment, uint64_t value,
+                        struct pmud_error *error)
+{
+	const uint64_t most = register_field_get(field, UINT64_MAX);
+	char hint[160] = "";
+
+	for (size_t i = 0; i < layout->n_splits; i++) {
+		const struct register_field *high = layout->splits[i].high;
+
+		if (layout->splits[i].low != field || !field_exists(high, vendors))
+			continue;
+		if (value >> field->width > register_field_get(high, UINT64_MAX))
+			snprintf(hint, sizeof(hint), ", and %s holds only %d more bits", high->name,
+			         high->width);
+		else
+			snprintf(hint, sizeof(hint),
+			         "; the upper bits have their own field%s: write %s=0x%" PRIx64
+			         " %s=0x%" PRIx64,
+			         vendors == 0 ? " on some processors" : "", field->name,
+			         value & most, high->name, value >> field->width);
+	}
+	return error_set(error, -ERANGE,
+	                 "%.80s: out of range; the most that %s holds is %#" PRIx64 "%s",
+	                 assignment, field->name, most, hint);
+}
+
+static int parse_assignment(const struct register_layout *layout, uint32_t vendors,
+                            const char *assignment, const struct register_field **ret_field,
+                            uint64_t *ret_bits, struct pmud_error *error)
 {
 	_cleanup_free_ char *copy = strdup(assignment);
 	char *text = copy;
@@ -67,9 +99,8 @@ static int parse_assignment(const struct register_layout *layout, const char *as
 		return error_set(error, r, "%.80s: not a number; write hexadecimal with 0x",
 		                 assignment);
 	if (r < 0 || register_field_set(*ret_field, ret_bits, value) < 0)
-		return error_set(
-			error, -ERANGE, "%.80s: out of range; the most that %s holds is %#" PRIx64,
-			assignment, (*ret_field)->name, register_field_get(*ret_field, UINT64_MAX));
+		return out_of_range(layout, vendors, *ret_field, assignment,
+		                    r < 0 ? UINT64_MAX : value, error);
 	return 0;
 }
 
@@ -83,11 +114,12 @@ int register_compose(const struct register_layout *layout, uint32_t vendors,
 	for (size_t i = 0; i < count; i++) {
 		const struct register_field *field = NULL;
 		uint64_t bits = 0;
-		const int r = parse_assignment(layout, assignments[i], &field, &bits, error);
+		const int r =
+			parse_assignment(layout, vendors, assignments[i], &field, &bits, error);
 
 		if (r < 0)
 			return r;
-		if (field->vendors != 0 && vendors != 0 && !(field->vendors & vendors))
+		if (!field_exists(field, vendors))
 			return error_set(error, -EINVAL, "%s belongs to another vendor's layout",
 			                 field->name);
 		if ((reg ^ bits) & assigned & register_field_mask(field))

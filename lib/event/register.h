@@ -16,12 +16,20 @@ struct register_field {
 	const char *meaning;
 };
 
+/* A number that outgrew its field, and whose upper bits were given another. */
+struct register_split {
+	const struct register_field *low;
+	const struct register_field *high;
+};
+
 struct register_layout {
 	const char *name;
 	/* What every field's name starts with. It may be left out when naming one. */
 	const char *prefix;
 	const struct register_field *fields;
 	size_t n_fields;
+	const struct register_split *splits;
+	size_t n_splits;
 };
 
 uint64_t register_field_mask(const struct register_field *field);

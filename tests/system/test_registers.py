@@ -83,6 +83,10 @@ def test_fields_have_short_names_and_a_bare_one_means_1():
     "fields, cause",
     [
         ("event=256", "the most that sel_event_select holds is 0xff"),
+        (f"--cpu {AMD} event=0x1c0", "write sel_event_select=0xc0 sel_event_select_high=0x1"),
+        (f"--cpu {AMD} event=0x1000", "sel_event_select_high holds only 4 more bits"),
+        (f"--cpu {INTEL} event=0x1c0", "holds is 0xff\n"),
+        (f"--cpu {INTEL} umask=0x201", "write sel_unit_mask=0x1 sel_unit_mask2=0x2"),
         ("usr=2", "out of range"),
         ("res2=99999999999999999999", "out of range"),
         ("event=c0", "write hexadecimal with 0x"),
