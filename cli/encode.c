@@ -4,31 +4,50 @@
 #include "varlink/json-writer.h"
 #include "verb.h"
 
+/* Returns whether every event has an encoding. */
+static bool report(const struct pmud_event_list *list)
+{
+	bool good = true;
+
+	for (size_t i = 0; i < list->count; i++) {
+		const struct pmud_event *event = &list->events[i];
+
+		if (event->failure != 0) {
+			output_message("%s", event->failure_reason);
+			good = false;
+			continue;
+		}
+		for (size_t j = 0; j < event->warnings.count; j++)
+			output_message("warning: %s: %s", event->name, event->warnings.items[j]);
+	}
+	return good;
+}
+
 static int run(const struct invocation *invocation)
 {
 	_cleanup_(pmud_encoder_freep) struct pmud_encoder *encoder = NULL;
-	_cleanup_(pmud_event_list_freep) struct pmud_event_list *list = NULL;
+	_cleanup_(event_list_deinit) struct pmud_event_list list = {};
 	_cleanup_(buffer_deinit) struct buffer text = {};
 	struct pmud_error error;
+	size_t offset = 0;
 
 	for (size_t i = 0; i < invocation->n_arguments; i++)
 		buffer_printf(&text, "%s ", invocation->arguments[i]);
 	if (buffer_status(&text) < 0)
 		return output_failure("out of memory");
 	if (pmud_encoder_new(invocation->cpu, invocation->sysfs, &encoder, &error) < 0 ||
-	    pmud_encoder_encode(encoder, text_trim(text.data), &list, &error) < 0)
+	    encoder_append(encoder, text_trim(text.data), &list, &offset, &error) < 0)
 		return output_failure("%s", error.message);
-
-	for (const struct pmud_event *event = list->events; event < list->events + list->count;
-	     event++)
-		for (size_t i = 0; i < event->warnings.count; i++)
-			output_message("warning: %s: %s", event->name, event->warnings.items[i]);
+	if (list.count == 0)
+		return output_failure("no event is given");
+	if (!report(&list))
+		return EXIT_FAILURE;
 	if (!invocation->json)
-		return events_print(list, NULL);
+		return events_print(&list, NULL);
 
 	buffer_clear(&text);
 	json_begin_object(&text, NULL);
-	events_write_json(&text, list);
+	events_write_json(&text, &list);
 	json_end_object(&text);
 	return output_json_text(&text);
 }

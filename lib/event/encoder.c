@@ -251,11 +251,12 @@ static int encode_parts(struct job *job, const struct syntax_event *parts,
 		r = modifiers_add(&job->modifiers, group_modifiers, job->error);
 	if (r >= 0)
 		r = modifiers_apply(&job->modifiers, job->event, job->error);
+	if (r >= 0)
+		r = generic_check_modes(job->event, &job->modifiers, job->error);
 	if (r < 0)
 		return r;
 
-	if (generic_check_modes(job->event) < 0 ||
-	    raw_finish(job->event, &job->encoder->cpu, format_mask(job)) < 0)
+	if (raw_finish(job->event, &job->encoder->cpu, format_mask(job)) < 0)
 		return error_oom(job->error);
 	return 0;
 }

@@ -1,6 +1,7 @@
 #include "event/generic.h"
 
 #include "base/array.h"
+#include "base/error.h"
 
 enum {
 	SPELLINGS_MAX = 5
@@ -169,19 +170,52 @@ void generic_suggest(struct suggestion *suggestion)
 	}
 }
 
-int generic_check_modes(struct pmud_event *event)
+static const char *doubt_about_privilege(const struct perf_event_attr *attr, bool names_hypervisor)
 {
-	const struct perf_event_attr *attr = &event->attr;
-
 	if (is_clock(attr) && (attr->exclude_user || attr->exclude_kernel))
-		return text_list_add(&event->warnings,
-		                     "the kernel counts this clock in user and kernel mode alike, "
-		                     "whatever the modifiers say");
+		return "the kernel counts this clock in user and kernel mode alike, "
+		       "whatever the modifiers say";
 	if (attr->type == PERF_TYPE_SOFTWARE && attr->exclude_kernel &&
 	    (attr->config == PERF_COUNT_SW_CONTEXT_SWITCHES ||
 	     attr->config == PERF_COUNT_SW_CPU_MIGRATIONS ||
 	     attr->config == PERF_COUNT_SW_CGROUP_SWITCHES))
-		return text_list_add(&event->warnings,
-		                     "this happens only in kernel mode, so it will always read 0");
+		return "this happens only in kernel mode, so it will always read 0";
+	if (attr->exclude_user && attr->exclude_kernel)
+		return "the kernel counts no software event in the hypervisor, so it will always "
+		       "read 0";
+	if (names_hypervisor)
+		return "the kernel counts no software event in the hypervisor, so h has no effect";
+	return NULL;
+}
+
+int generic_check_modes(struct pmud_event *event, const struct modifiers *modifiers,
+                        struct pmud_error *error)
+{
+	const struct perf_event_attr *attr = &event->attr;
+
+	if (attr->type != PERF_TYPE_SOFTWARE && attr->type != PERF_TYPE_TRACEPOINT)
+		return 0;
+	if (attr->exclude_host)
+		return error_set(error, -EINVAL,
+		                 "the kernel cannot tell guests from the host in a software event, "
+		                 "so this would be the host's count; leave out G");
+	if (is_clock(attr) && attr->exclude_user && attr->exclude_kernel)
+		return error_set(error, -EINVAL,
+		                 "the kernel has no such clock for the hypervisor, so this would "
+		                 "be user and kernel time; leave out h");
+
+	const char *const doubts[] = {
+		doubt_about_privilege(attr, modifiers->hypervisor),
+		attr->exclude_guest ? "the kernel cannot tell guests from the host in a software "
+		                      "event, so H has no effect"
+				    : NULL,
+		attr->exclude_idle
+			? "the kernel counts a software event while idle too, so I has no effect"
+			: NULL,
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(doubts); i++)
+		if (doubts[i] && text_list_add(&event->warnings, "%s", doubts[i]) < 0)
+			return error_oom(error);
 	return 0;
 }

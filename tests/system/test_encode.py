@@ -119,7 +119,7 @@ def test_letter_case_does_not_matter_in_a_name(encoder):
     assert [code_of(e) for e in encoder.events("Page-Faults,llc-loads")] == [(1, 2), (3, 2)]
 
 
-@pytest.mark.parametrize("text", ["LLC-prefetch-misses:k", "r1c2:uppD", "faults:IG", "cs:He"])
+@pytest.mark.parametrize("text", ["LLC-prefetch-misses:k", "r1c2:uppD", "r1c2:IG", "cs:He"])
 def test_perf_opens_the_same_attr(encoder, text):
     if not shutil.which("perf"):
         unavailable("perf is not installed")
@@ -233,6 +233,10 @@ def test_the_register_is_known_without_a_pmu(encoder, cpu, text, config, registe
         (ZEN_4, "r200000000c0", "0x5300c0", "drops sel_host_only"),
         (CORE_2, "task-clock:u", None, "user and kernel mode alike"),
         (CORE_2, "cs:u", None, "always read 0"),
+        (CORE_2, "page-faults:H", None, "H has no effect"),
+        (CORE_2, "page-faults:I", None, "I has no effect"),
+        (CORE_2, "page-faults:uh", None, "h has no effect"),
+        (CORE_2, "page-faults:h", None, "always read 0"),
         (CORE_2, "cpu/event=0xc0,period=9/", "0x5300c0", "period= is for sampling"),
         (CORE_2, "cycles/freq=99/", None, "freq= is for sampling"),
         (CORE_2, "{cycles}:W", None, "W is for the perf tool"),
@@ -331,6 +335,9 @@ def test_a_typo_in_a_libpfm4_name_gets_a_suggestion(encoder, text, meant):
         ("perfevtsel/0x10000000000000000/", "64-bit hexadecimal"),
         ("perfevtsel/0xc0/", "neither user nor kernel"),
         ("perfevtsel/0x5100c0/k", "neither user nor kernel"),
+        ("page-faults:G", "leave out G"),
+        ("{cycles,cs}:G", "cs: the kernel cannot tell guests"),
+        ("cpu-clock:h", "leave out h"),
         ("cycles:z", "not a modifier"),
         ("cycles:pppp", "ppp"),
         ("cpu/event=1", "closing '/'"),
@@ -344,6 +351,12 @@ def test_a_typo_in_a_libpfm4_name_gets_a_suggestion(encoder, text, meant):
 )
 def test_a_refusal_names_its_cause(encoder, text, cause):
     assert cause in encoder.add(PMUS).refusal(text)
+
+
+def test_every_bad_event_is_reported(encoder):
+    done = pmuctl(*encoder.arguments("cycles", SKYLAKE), "cylces", "instrctions", status=1)
+    assert [line.split(": ")[1] for line in done.stderr.splitlines()] == ["cylces", "instrctions"]
+    assert done.stdout == ""
 
 
 def test_a_list_has_limits(encoder):
