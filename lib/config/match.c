@@ -4,7 +4,8 @@
 #include "base/cleanup.h"
 #include "base/error.h"
 
-#define CGROUP_MOUNT "/sys/fs/cgroup"
+/* No name of a unit or a processor holds a quote, so it matters not what a pair encloses. */
+#define WORD_SEPARATORS ",\"'" TEXT_SPACE
 
 void match_deinit(struct match *match)
 {
@@ -29,11 +30,9 @@ const char *selector_key_name(enum selector_key key)
 /* Each of these is a legal name for a cgroup, and far more often a mistake. */
 static const char *doubt_about_path(const char *path)
 {
-	if (text_after(path, CGROUP_MOUNT "/"))
-		return "paths start at the root of the hierarchy: leave out where it is mounted";
 	if (strstr(path, " #") || strstr(path, " ;") || strstr(path, "\t#"))
 		return "this is all one path: a comment needs a line of its own";
-	if (strstr(path, " /") || strstr(path, ",/"))
+	if (strstr(path, " /") || strstr(path, ",/") || strstr(path, "\"/") || strstr(path, "'/"))
 		return "this is all one path: repeat the key for each path";
 	return NULL;
 }
@@ -46,8 +45,10 @@ static int check_word(const char *word, struct pmud_error *error)
 }
 
 static int add_selector(struct match *match, struct selector selector, enum pattern_kind kind,
-                        const char *text, struct pmud_error *error)
+                        const char *text, struct diagnostics *diagnostics, struct pmud_error *error)
 {
+	struct pmud_error doubt;
+
 	if (match->n_selectors == MATCH_SELECTORS_MAX)
 		return error_set(error, -E2BIG, "more than %d selectors", MATCH_SELECTORS_MAX);
 	if (kind == PATTERN_PATH && *text != '/' && !text_after(text, "**"))
@@ -63,20 +64,22 @@ static int add_selector(struct match *match, struct selector selector, enum patt
 		return r < 0 ? r : error_oom(error);
 	}
 	*slot = selector;
+	if (pattern_doubt(&slot->pattern, &doubt))
+		diagnostics_add(diagnostics, SEVERITY_WARNING, selector.line, "%s", doubt.message);
 	return 0;
 }
 
 static int add_units(struct match *match, struct selector selector, char *names,
-                     struct pmud_error *error)
+                     struct diagnostics *diagnostics, struct pmud_error *error)
 {
 	char *state = NULL;
 	int r = 0;
 
-	for (char *name = strtok_r(names, "," TEXT_SPACE, &state); name && r >= 0;
-	     name = strtok_r(NULL, "," TEXT_SPACE, &state)) {
+	for (char *name = strtok_r(names, WORD_SEPARATORS, &state); name && r >= 0;
+	     name = strtok_r(NULL, WORD_SEPARATORS, &state)) {
 		r = check_word(name, error);
 		if (r >= 0)
-			r = add_selector(match, selector, PATTERN_UNIT, text_unquote(name), error);
+			r = add_selector(match, selector, PATTERN_UNIT, name, diagnostics, error);
 	}
 	return r;
 }
@@ -89,7 +92,9 @@ static int add_path(struct match *match, struct selector selector, char *text,
 
 	if (doubt)
 		diagnostics_add(diagnostics, SEVERITY_WARNING, selector.line, "%s", doubt);
-	return *path == '\0' ? 0 : add_selector(match, selector, PATTERN_PATH, path, error);
+	return *path == '\0'
+	               ? 0
+	               : add_selector(match, selector, PATTERN_PATH, path, diagnostics, error);
 }
 
 void match_add_selectors(struct match *match, enum selector_key key, const struct ini_entry *entry,
@@ -106,7 +111,7 @@ void match_add_selectors(struct match *match, enum selector_key key, const struc
 
 		if (key == SELECTOR_UNIT || (key == SELECTOR_EXCLUDE &&
 		                             pattern_guess_kind(text_trim(text)) == PATTERN_UNIT))
-			r = add_units(match, selector, text, &error);
+			r = add_units(match, selector, text, diagnostics, &error);
 		else
 			r = add_path(match, selector, text, diagnostics, &error);
 		selector.line += r >= 0;
@@ -136,10 +141,10 @@ void match_add_cpus(struct match *match, const struct ini_entry *entry,
 	size_t offset = 0;
 	int r = copy ? 0 : error_oom(&error);
 
-	for (char *word = copy ? strtok_r(copy, "," TEXT_SPACE, &state) : NULL; word && r >= 0;
-	     word = strtok_r(NULL, "," TEXT_SPACE, &state)) {
+	for (char *word = copy ? strtok_r(copy, WORD_SEPARATORS, &state) : NULL; word && r >= 0;
+	     word = strtok_r(NULL, WORD_SEPARATORS, &state)) {
 		offset = (size_t)(word - copy);
-		r = add_cpu(match, text_unquote(word), &error);
+		r = add_cpu(match, word, &error);
 	}
 	if (r < 0)
 		diagnostics_add(diagnostics, SEVERITY_FATAL, ini_entry_line(entry, offset), "%s",

@@ -4,12 +4,20 @@
 #include "base/cleanup.h"
 #include "base/error.h"
 #include "base/escape.h"
+#include "base/suggestion.h"
 
 #include <fnmatch.h>
+
+#define CGROUP_MOUNT "/sys/fs/cgroup"
+#define WILDCARDS "*?["
+#define ALPHANUMERIC "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789"
 
 /* The kinds of unit that have a cgroup. */
 static const char *const unit_suffixes[] = { ".service", ".scope", ".slice",
 	                                     ".socket",  ".mount", ".swap" };
+
+static const char *const suffixes_without_cgroup[] = { ".target", ".timer", ".path", ".device",
+	                                               ".automount" };
 
 enum pattern_kind pattern_guess_kind(const char *text)
 {
@@ -24,10 +32,31 @@ static bool has_unit_suffix(const char *name)
 	return false;
 }
 
+/* Undoes %XX, and puts a backslash before each byte that fnmatch() must take as it is. */
+static char *glob_from_text(const char *text)
+{
+	_cleanup_(buffer_deinit) struct buffer glob = {};
+
+	while (*text != '\0') {
+		char bytes[sizeof("%XX")] = "";
+
+		memcpy(bytes, text, strnlen(text, sizeof(bytes) - 1));
+		escape_undo(bytes);
+
+		const bool escaped = *text == '%' && text[1] != '\0' && bytes[1] == '\0';
+
+		if (*bytes == '\\' || (escaped && strchr(WILDCARDS "]!^-", *bytes)))
+			buffer_putc(&glob, '\\');
+		buffer_putc(&glob, *bytes);
+		text += escaped ? sizeof(bytes) - 1 : 1;
+	}
+	return buffer_take(&glob);
+}
+
 static int init_unit(struct pattern *pattern, const char *name, struct pmud_error *error)
 {
 	/* As systemctl does, take nginx to mean nginx.service. */
-	const bool complete = has_unit_suffix(name) || strpbrk(name, "*?[");
+	const bool complete = has_unit_suffix(name) || strpbrk(pattern->text, WILDCARDS);
 
 	if (strchr(name, '/'))
 		return error_set(error, -EINVAL,
@@ -64,12 +93,11 @@ int pattern_init(struct pattern *pattern, enum pattern_kind kind, const char *te
 		return error_set(error, -E2BIG, "the pattern is longer than %d bytes",
 		                 PATTERN_LENGTH_MAX);
 
-	_cleanup_free_ char *bytes = strdup(text);
+	_cleanup_free_ char *bytes = glob_from_text(text);
 
 	*pattern = (struct pattern){ .kind = kind, .text = strdup(text) };
 	if (!bytes || !pattern->text)
 		return error_oom(error);
-	escape_undo(bytes);
 	return kind == PATTERN_UNIT ? init_unit(pattern, bytes, error)
 	                            : init_path(pattern, bytes, error);
 }
@@ -94,11 +122,20 @@ static bool next_component(const char **path, char name[static NAME_MAX + 1])
 	return length > 0;
 }
 
+static bool glob_spells(const char *glob, const char *name)
+{
+	for (; *glob != '\0'; glob++, name++) {
+		glob += *glob == '\\';
+		if (*glob != *name)
+			return false;
+	}
+	return *name == '\0';
+}
+
 /* A name always matches itself, so that a path with brackets in it can be pasted. */
 static bool glob_matches(const char *glob, const char *name)
 {
-	return text_equal(glob, name) ||
-	       (strpbrk(glob, "*?[") && fnmatch(glob, name, FNM_NOESCAPE) == 0);
+	return glob_spells(glob, name) || (strpbrk(glob, WILDCARDS) && fnmatch(glob, name, 0) == 0);
 }
 
 static uint32_t match_unit(const struct pattern *pattern, const char *path)
@@ -157,4 +194,76 @@ uint32_t pattern_match(const struct pattern *pattern, const char *path)
 {
 	return pattern->kind == PATTERN_UNIT ? match_unit(pattern, path)
 	                                     : match_path(pattern, path);
+}
+
+static bool has_open_bracket(const char *name)
+{
+	for (const char *p = strchr(name, '['); p; p = strchr(p, '[')) {
+		p += 1 + (p[1] == '!' || p[1] == '^');
+		/* A bracket that comes first is a member of the set. */
+		p = *p == '\0' ? NULL : strchr(p + 1, ']');
+		if (!p)
+			return true;
+	}
+	return false;
+}
+
+/* A list of units is cut at its commas, so there only the opening brace is left to see. */
+static bool has_alternatives(const struct pattern *pattern)
+{
+	const char *brace = strchr(pattern->text, '{');
+
+	return brace &&
+	       (pattern->kind == PATTERN_UNIT || strchr(brace, ',') || strstr(brace, ".."));
+}
+
+static bool doubt_suffix(const char *name, struct pmud_error *ret)
+{
+	const char *suffix = strrchr(name, '.');
+
+	if (!suffix || has_unit_suffix(name) ||
+	    suffix[1 + strspn(suffix + 1, ALPHANUMERIC)] != '\0')
+		return false;
+	for (size_t i = 0; i < ARRAY_SIZE(suffixes_without_cgroup); i++)
+		if (text_equal(suffix, suffixes_without_cgroup[i]))
+			return error_set(ret, true, "'%.80s': a %s unit has no cgroup", name,
+			                 suffix);
+
+	struct suggestion suggestion = { .typed = suffix + 1 };
+
+	for (size_t i = 0; i < ARRAY_SIZE(unit_suffixes); i++)
+		suggestion_offer(&suggestion, unit_suffixes[i] + 1);
+	if (suggestion.hint[0] == '\0')
+		return false;
+	return error_set(ret, true, "'%.80s': '%s' is not a kind of unit%s", name, suggestion.typed,
+	                 suggestion.hint);
+}
+
+bool pattern_doubt(const struct pattern *pattern, struct pmud_error *ret)
+{
+	const char *rest = pattern->text;
+	const char *below_mount = text_after(rest, CGROUP_MOUNT);
+	char name[NAME_MAX + 1];
+	bool may_be_unit = true;
+
+	if (below_mount && (*below_mount == '/' || *below_mount == '\0'))
+		return error_set(
+			ret, true,
+			"paths start at the root of the hierarchy: leave out where it is mounted");
+	if (has_alternatives(pattern))
+		return error_set(ret, true,
+		                 "'%.80s': braces are not expanded: write each name in full",
+		                 pattern->text);
+
+	while (next_component(&rest, name)) {
+		if (has_open_bracket(name))
+			return error_set(ret, true,
+			                 "'%.80s': a '[' without its ']' is no wildcard; write "
+			                 "%%5B if the name holds one",
+			                 name);
+		if (may_be_unit && doubt_suffix(name, ret))
+			return true;
+		may_be_unit = text_ends_with(name, ".slice") || text_ends_with(name, "*");
+	}
+	return false;
 }

@@ -28,7 +28,7 @@ struct pattern {
 	enum pattern_kind kind;
 	/* As it was written. */
 	char *text;
-	/* One glob for each path component, or the one glob of a unit. Escapes are undone. */
+	/* For fnmatch(), with backslashes for %XX: one for each path component, or a unit's one. */
 	struct text_list globs;
 };
 
@@ -38,6 +38,9 @@ enum pattern_kind pattern_guess_kind(const char *text);
 int pattern_init(struct pattern *pattern, enum pattern_kind kind, const char *text,
                  struct pmud_error *error);
 void pattern_deinit(struct pattern *pattern);
+
+/* Whether the pattern is legal but more likely a mistake. If so, ret says which. */
+bool pattern_doubt(const struct pattern *pattern, struct pmud_error *ret);
 
 /* path starts at the root of the hierarchy. Returns enum pattern_match bits. */
 uint32_t pattern_match(const struct pattern *pattern, const char *path);

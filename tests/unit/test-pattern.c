@@ -76,6 +76,24 @@ static void a_percent_escape_stands_for_its_byte(void **state)
 	assert_false(path_matches("/a%2Fb", "/a/b"));
 }
 
+static void an_escaped_wildcard_is_literal(void **state)
+{
+	assert_true(path_matches("/br%5B1%5D", "/br[1]"));
+	assert_false(path_matches("/br%5B1%5D", "/br1"));
+	assert_true(path_matches("/a%2A*", "/a*b"));
+	assert_false(path_matches("/a%2A*", "/ab"));
+	assert_true(path_matches("/a%3F", "/a?"));
+	assert_false(path_matches("/a%3F", "/ab"));
+	assert_true(path_matches("/%2A%2A", "/**"));
+	assert_false(path_matches("/%2A%2A", "/a"));
+	assert_true(path_matches("/[a%5D%2Dz]", "/]"));
+	assert_false(path_matches("/[a%2Dz]", "/b"));
+	assert_true(path_matches("/a%5C*", "/a\\b"));
+	assert_true(path_matches("/%252A", "/%2A"));
+	assert_true(unit_matches("a%2A", "/a*.service"));
+	assert_false(unit_matches("a%2A", "/ab.service"));
+}
+
 static void a_unit_matches_only_beneath_slices(void **state)
 {
 	assert_true(unit_matches("db@*.service", "/system.slice/system-db.slice/db@1.service"));
@@ -189,6 +207,7 @@ int main(void)
 		cmocka_unit_test(a_backslash_is_literal),
 		cmocka_unit_test(a_name_with_brackets_matches_itself),
 		cmocka_unit_test(a_percent_escape_stands_for_its_byte),
+		cmocka_unit_test(an_escaped_wildcard_is_literal),
 		cmocka_unit_test(a_unit_matches_only_beneath_slices),
 		cmocka_unit_test(a_unit_without_a_suffix_is_a_service),
 		cmocka_unit_test(a_unit_is_found_under_systemds_underscore),
