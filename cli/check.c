@@ -1,4 +1,5 @@
 #include "config/profile.h"
+#include "config/settings.h"
 #include "events.h"
 #include "output.h"
 #include "varlink/json-writer.h"
@@ -50,12 +51,12 @@ static void write_meaning(struct buffer *out, const struct profile *profile)
 	json_end_array(out);
 }
 
-static void write_file(struct buffer *out, const char *path, const struct profile *profile,
-                       const struct diagnostics *diagnostics)
+static void write_file(struct buffer *out, const char *path, bool usable,
+                       const struct profile *profile, const struct diagnostics *diagnostics)
 {
 	json_begin_object(out, NULL);
 	json_write_string(out, "file", path);
-	json_write_bool(out, "usable", profile != NULL);
+	json_write_bool(out, "usable", usable);
 	if (profile)
 		write_meaning(out, profile);
 	json_begin_array(out, "problems");
@@ -64,8 +65,20 @@ static void write_file(struct buffer *out, const char *path, const struct profil
 	json_end_object(out);
 }
 
+static void print_problems(const char *path, const struct diagnostics *diagnostics)
+{
+	for (size_t i = 0; i < diagnostics->count; i++) {
+		const struct diagnostic *item = &diagnostics->items[i];
+
+		output_problem(stderr, "", path, item->line, severity_name(item->severity),
+		               item->message);
+	}
+	if (diagnostics->omitted > 0)
+		output_line(stderr, "%s: and %zu more problems", path, diagnostics->omitted);
+}
+
 /* json is NULL for text. Returns whether the file is free of errors. */
-static bool check_file(const char *path, const struct pmud_encoder *encoder, struct buffer *json)
+static bool check_profile(const char *path, const struct pmud_encoder *encoder, struct buffer *json)
 {
 	_cleanup_(diagnostics_deinit) struct diagnostics diagnostics = {};
 	_cleanup_(profile_unrefp) struct profile *profile =
@@ -75,20 +88,40 @@ static bool check_file(const char *path, const struct pmud_encoder *encoder, str
 		diagnostics_add(&diagnostics, SEVERITY_WARNING, 0,
 		                "pmud reads only files named NAME" PROFILE_SUFFIX);
 
-	for (size_t i = 0; i < diagnostics.count; i++) {
-		const struct diagnostic *item = &diagnostics.items[i];
-
-		output_problem(stderr, "", path, item->line, severity_name(item->severity),
-		               item->message);
-	}
-	if (diagnostics.omitted > 0)
-		output_line(stderr, "%s: and %zu more problems", path, diagnostics.omitted);
-
+	print_problems(path, &diagnostics);
 	if (json)
-		write_file(json, path, profile, &diagnostics);
+		write_file(json, path, profile != NULL, profile, &diagnostics);
 	else if (profile && print_meaning(profile) != EXIT_SUCCESS)
 		return false;
 	return diagnostics.worst == SEVERITY_WARNING;
+}
+
+static bool check_settings(const char *path, struct buffer *json)
+{
+	_cleanup_(diagnostics_deinit) struct diagnostics diagnostics = {};
+	struct settings settings = settings_default();
+	const bool usable = settings_load(path, &settings, &diagnostics);
+
+	print_problems(path, &diagnostics);
+	if (json)
+		write_file(json, path, usable, NULL, &diagnostics);
+	else if (usable)
+		output_line(stdout, "Settings (%s): usable", path);
+	return diagnostics.worst == SEVERITY_WARNING;
+}
+
+/* In a folder of profiles, pmud.conf is the profile named pmud. */
+static bool is_settings(const char *path)
+{
+	const char *name = basename(path);
+
+	if (!text_equal(name, "pmud.conf"))
+		return false;
+
+	_cleanup_free_ char *folder = text_format("%.*s.", (int)(name - path), path);
+	_cleanup_free_ char *resolved = folder ? realpath(folder, NULL) : NULL;
+
+	return !resolved || !text_ends_with(resolved, "/profiles.d");
 }
 
 static int run(const struct invocation *invocation)
@@ -106,11 +139,20 @@ static int run(const struct invocation *invocation)
 	for (size_t i = 0; i < invocation->n_arguments; i++) {
 		const char *path = invocation->arguments[i];
 
+		if (is_settings(path))
+			continue;
 		if (profile_is_masked(path))
 			output_line(stderr, "%s: masked", path);
 		else
-			good &= check_file(path, encoder, invocation->json ? &json : NULL);
+			good &= check_profile(path, encoder, invocation->json ? &json : NULL);
 	}
+	json_end_array(&json);
+
+	json_begin_array(&json, "settings");
+	for (size_t i = 0; i < invocation->n_arguments; i++)
+		if (is_settings(invocation->arguments[i]))
+			good &= check_settings(invocation->arguments[i],
+			                       invocation->json ? &json : NULL);
 	json_end_array(&json);
 	json_end_object(&json);
 
@@ -122,7 +164,7 @@ static int run(const struct invocation *invocation)
 const struct verb check_verb = {
 	.name = "check",
 	.synopsis = "FILE...",
-	.summary = "validate profiles, and show what they mean",
+	.summary = "validate profiles or pmud.conf, and explain them",
 	.examples = "pmuctl check /etc/pmud/profiles.d/*.conf\n"
 		    "pmuctl check --cpu GenuineIntel-6-8F web.conf",
 	.options = OPTION_CPU | OPTION_SYSFS,

@@ -36,6 +36,13 @@ starts with *#* or *;*. A backslash at the end continues a line. Repeating a key
 appends, and an empty value resets it. Sections and keys ignore case. CRLF, byte
 order marks, UTF-16 and stray spaces are accepted.
 
+Quotes, *"* or *'*, are optional and are dropped. They may enclose a whole
+value, each path, or each item of a list, as in *Events="page-faults","cs"*.
+They do not make a wildcard literal, nor join the items of a list. They protect
+text in two places only: a term's value, as in *name='a,b'*, and an event's name
+in a metric, which takes *"* alone. Curly quotes are ordinary characters, and
+get a warning.
+
 An event that cannot be encoded or opened is *unsupported*, and the rest of the
 profile runs. Any other error makes the file unusable, and its last good
 version, if there is one, goes on.
@@ -52,6 +59,15 @@ At least one *CGroup=* or *Unit=* is needed.
 	One path from the root of the hierarchy. *\**, *?* and *[...]* stay inside a
 	component, and a component *\*\** stands for zero or more. A backslash is
 	literal, so *\\x2d* pastes as it is. *%XX*, in upper case, is that byte.
+
+	An escaped byte is never a wildcard: *%2A*, *%3F* and *%5B* are the
+	characters *\**, *?* and *[*. So *br%5B1%5D* selects only _br[1]_, while
+	*br[1]* selects both _br1_ and _br[1]_. This holds in every pattern.
+
+	Braces are not expanded. *{b,c}*, a *[* without its *]*, a mistyped unit
+	suffix such as *.servce*, and a kind of unit that has no cgroup each get a
+	warning, in *Unit=* and *Exclude=* too. If the name is meant, write the
+	brace, the bracket or a letter of the suffix as *%XX*.
 
 *Unit=*
 	Unit names or globs, separated by spaces. A name without a suffix is a
@@ -154,6 +170,11 @@ They follow a colon, or the closing slash.
 
 *p*, *pp*, *ppp*, *P*
 	Precision. It is encoded, and has no effect on a count.
+
+On software events, such as *page-faults*, and on tracepoints, the kernel does
+not act on *G*, *H*, *h* or *I*, and on *cpu-clock* and *task-clock* not on *u*
+or *k* either. These get a warning. *G* without *H* is refused there, as is *h*
+alone on a clock, because the count would be the host's.
 
 perf's *S*, *W* and *b*, and the terms *period=* and *freq=*, are accepted with a
 warning, and have no effect.

@@ -3,6 +3,7 @@
 #include "base/array.h"
 #include "base/buffer.h"
 #include "base/cleanup.h"
+#include "base/escape.h"
 #include "base/suggestion.h"
 #include "config/text-file.h"
 
@@ -93,6 +94,22 @@ static void reset_key(struct ini_file *file, size_t key)
 	file->count = kept;
 }
 
+/* Word processors and web pages put these, U+2018 to U+201F, in place of plain quotes. */
+static void warn_of_curly_quotes(struct parser *parser, const struct ini_entry *entry)
+{
+	for (const char *p = entry->value; *p != '\0'; p++) {
+		uint32_t point = 0;
+
+		if (escape_decode_utf8(p, &point) == 0 || point < 0x2018 || point > 0x201f)
+			continue;
+		diagnostics_add(
+			parser->diagnostics, SEVERITY_WARNING,
+			ini_entry_line(entry, (size_t)(p - entry->value)),
+			"a curly quote is taken as part of the value: write \" or leave it out");
+		return;
+	}
+}
+
 static void parse_assignment(struct parser *parser, char *line)
 {
 	struct ini_file *file = parser->file;
@@ -135,6 +152,7 @@ static void parse_assignment(struct parser *parser, char *line)
 		return;
 	}
 	*slot = entry;
+	warn_of_curly_quotes(parser, slot);
 }
 
 /* Joins a line with those that continue it, and returns how many were used. */

@@ -156,8 +156,6 @@ static bool is_repeat(struct loader *loader, const struct pmud_event *event, siz
 
 static void load_events(struct loader *loader, const struct ini_entry *entry)
 {
-	const char *text = text_unquote(entry->value);
-	const size_t start = (size_t)(text - entry->value);
 	struct pmud_event_list *list = &loader->profile->events;
 	size_t kept = list->count;
 	size_t old_leader = SIZE_MAX;
@@ -165,9 +163,9 @@ static void load_events(struct loader *loader, const struct ini_entry *entry)
 	struct pmud_error error;
 	size_t offset = 0;
 
-	if (encoder_append(loader->encoder, text, list, &offset, &error) < 0) {
-		diagnostics_add(loader->diagnostics, SEVERITY_FATAL,
-		                ini_entry_line(entry, start + offset), "%s", error.message);
+	if (encoder_append(loader->encoder, entry->value, list, &offset, &error) < 0) {
+		diagnostics_add(loader->diagnostics, SEVERITY_FATAL, ini_entry_line(entry, offset),
+		                "%s", error.message);
 		return;
 	}
 
@@ -178,7 +176,7 @@ static void load_events(struct loader *loader, const struct ini_entry *entry)
 
 	for (size_t i = kept; i < list->count; i++) {
 		struct pmud_event event = list->events[i];
-		const uint32_t line = ini_entry_line(entry, start + event.offset);
+		const uint32_t line = ini_entry_line(entry, event.offset);
 
 		if (is_repeat(loader, &event, kept, line)) {
 			event_deinit(&event);

@@ -7,6 +7,7 @@
 #include "base/text.h"
 
 #define SEPARATORS "," TEXT_SPACE
+#define QUOTES "\"'"
 
 void syntax_list_deinit(struct syntax_list *list)
 {
@@ -23,8 +24,21 @@ static bool is_quote(char c)
 	return c == '\'' || c == '"';
 }
 
+/* Outside slashes, quotes only have to come in pairs: they may enclose one event or many. */
+static const char *skip_quotes(const char *p, const char **open_quote)
+{
+	for (; is_quote(*p); p++) {
+		if (!*open_quote)
+			*open_quote = p;
+		else if (**open_quote == *p)
+			*open_quote = NULL;
+	}
+	return p;
+}
+
 /* Copies one event and moves the cursor past it. Between slashes, a comma does not end it. */
-static int scan_event(const char **cursor, struct buffer *out, struct pmud_error *error)
+static int scan_event(const char **cursor, const char **open_quote, struct buffer *out,
+                      struct pmud_error *error)
 {
 	const char *p = *cursor;
 	bool in_terms = false;
@@ -36,7 +50,12 @@ static int scan_event(const char **cursor, struct buffer *out, struct pmud_error
 		                 *p);
 
 	while (*p != '\0' && (in_terms || !strchr(SEPARATORS "{}", *p))) {
-		const char *end = in_terms && is_quote(*p) ? strchr(p + 1, *p) : p;
+		if (!in_terms && is_quote(*p)) {
+			p = skip_quotes(p, open_quote);
+			continue;
+		}
+
+		const char *end = is_quote(*p) ? strchr(p + 1, *p) : p;
 
 		if (!end)
 			return error_set(error, -EINVAL, "'%.80s' lacks its closing quote",
@@ -56,8 +75,8 @@ static int scan_event(const char **cursor, struct buffer *out, struct pmud_error
 	return 0;
 }
 
-static int add_event(struct syntax_list *list, const char *text, const char **cursor, size_t leader,
-                     struct pmud_error *error)
+static int add_event(struct syntax_list *list, const char *text, const char **cursor,
+                     const char **open_quote, size_t leader, struct pmud_error *error)
 {
 	_cleanup_(buffer_deinit) struct buffer event = {};
 	const size_t offset = (size_t)(*cursor - text);
@@ -65,7 +84,7 @@ static int add_event(struct syntax_list *list, const char *text, const char **cu
 	if (list->count == SYNTAX_EVENTS_MAX)
 		return error_set(error, -E2BIG, "more than %d events", SYNTAX_EVENTS_MAX);
 
-	const int r = scan_event(cursor, &event, error);
+	const int r = scan_event(cursor, open_quote, &event, error);
 
 	if (r < 0)
 		return r;
@@ -80,11 +99,11 @@ static int add_event(struct syntax_list *list, const char *text, const char **cu
 	return item->text ? 0 : error_oom(error);
 }
 
-static int close_group(struct syntax_list *list, const char **cursor, size_t leader,
-                       struct pmud_error *error)
+static int close_group(struct syntax_list *list, const char **cursor, const char **open_quote,
+                       size_t leader, struct pmud_error *error)
 {
-	const char *modifiers = *cursor + 1;
-	const size_t length = strcspn(modifiers, SEPARATORS "{}");
+	const char *modifiers = skip_quotes(*cursor + 1, open_quote);
+	const size_t length = strcspn(modifiers, SEPARATORS QUOTES "{}");
 
 	if (leader == list->count)
 		return error_set(error, -EINVAL, "a group is empty");
@@ -103,6 +122,7 @@ static int close_group(struct syntax_list *list, const char **cursor, size_t lea
 
 int syntax_list_split(struct syntax_list *list, const char *text, struct pmud_error *error)
 {
+	const char *open_quote = NULL;
 	const char *brace = NULL;
 	size_t leader = 0;
 
@@ -111,7 +131,9 @@ int syntax_list_split(struct syntax_list *list, const char *text, struct pmud_er
 		int r = 0;
 
 		list->error_offset = (size_t)(p - text);
-		if (*p == '{') {
+		if (is_quote(*p)) {
+			p = skip_quotes(p, &open_quote);
+		} else if (*p == '{') {
 			if (brace)
 				return error_set(error, -EINVAL,
 				                 "groups do not nest: is a '}' missing?");
@@ -120,13 +142,18 @@ int syntax_list_split(struct syntax_list *list, const char *text, struct pmud_er
 		} else if (*p == '}') {
 			if (!brace)
 				return error_set(error, -EINVAL, "'}' without a '{'");
-			r = close_group(list, &p, leader, error);
+			r = close_group(list, &p, &open_quote, leader, error);
 			brace = NULL;
 		} else {
-			r = add_event(list, text, &p, brace ? leader : list->count, error);
+			r = add_event(list, text, &p, &open_quote, brace ? leader : list->count,
+			              error);
 		}
 		if (r < 0)
 			return r;
+	}
+	if (open_quote) {
+		list->error_offset = (size_t)(open_quote - text);
+		return error_set(error, -EINVAL, "'%.80s' lacks its closing quote", open_quote);
 	}
 	if (brace) {
 		list->error_offset = (size_t)(brace - text);

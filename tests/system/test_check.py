@@ -100,6 +100,58 @@ def test_a_repeated_key_appends_and_an_empty_one_resets(checker):
     assert (names_of(profile), patterns_of(profile)) == (["cs", "faults"], ["b", "/c", "/d"])
 
 
+@pytest.mark.parametrize(
+    "events",
+    [
+        '"page-faults","cs"',
+        "'page-faults' cs",
+        '"page-faults,cs"',
+        '{"page-faults","cs"}:D',
+        '"{page-faults,cs}:D"',
+        '"{page-faults,cs}":D',
+        '"faults/name=\'page-faults\'/","cs"',
+    ],
+)
+def test_quotes_may_enclose_each_event_or_many(checker, events):
+    profile = checker.profile(f"{MATCH}[Count]\nEvents={events}")
+    assert (names_of(profile), profile["problems"]) == (["page-faults", "cs"], [])
+
+
+@pytest.mark.parametrize("units", ['"b" "c"', '"b c"', "'b','c'"])
+def test_quotes_may_enclose_each_unit_or_many(checker, units):
+    assert patterns_of(checker.profile(f"{START}[Match]\nUnit={units}")) == ["/a", "b", "c"]
+
+
+def test_curly_quotes_are_named_where_they_spoil_a_path(checker):
+    assert "curly quote" in checker.run(START + "[Match]\nCGroup=“/b”", status=1).stderr
+
+
+def test_an_unusual_name_that_is_plainly_meant_gets_no_warning(checker):
+    more = "Unit=php8.2-fpm a.servic* a.servce.service b[]1]\nCGroup=/a%5B1/%7Bb,c}/my.score"
+    assert checker.profile(f"{START}[Match]\n{more}")["problems"] == []
+
+
+def test_pmud_conf_is_checked_as_settings(checker):
+    checker.path = checker.folder / "pmud.conf"
+    done = checker.run("[Daemon]\nKeepGone=1s\n")
+    assert (done.stdout, done.stderr) == (f"Settings ({checker.path}): usable\n", "")
+    bad = "[Daemon]\nMaxCGroups=many\n"
+    assert checker.problem(bad, status=1).startswith(f"{checker.path}:2: error: MaxCGroups=")
+    answer = json.loads(checker.run(bad, "--json", status=1).stdout)
+    (settings,) = answer["settings"]
+    assert (answer["profiles"], settings["usable"], settings["problems"][0]["line"]) == (
+        [],
+        False,
+        2,
+    )
+
+
+def test_pmud_conf_among_the_profiles_is_a_profile(checker):
+    checker.path = checker.folder / "profiles.d/pmud.conf"
+    checker.path.parent.mkdir()
+    assert checker.profile(START)["name"] == "pmud"
+
+
 def test_a_metric_may_stand_before_its_events(checker):
     profile = checker.profile(MATCH + "[Count]\nMetric=m = 2 * cs\nEvents=cs\n")
     assert profile["metrics"] == [{"name": "m", "expression": "2 * cs"}]
@@ -118,6 +170,7 @@ def test_a_metric_may_stand_before_its_events(checker):
         ("Events=cs,\\\n# no\n faults,\\\n instrutcions", 8, "did you mean 'instructions'?"),
         ("Events=\\\n cs,\\\n {faults", 7, "without a '}'"),
         ('Events="cs,\\\nfualts"', 6, "did you mean 'faults'?"),
+        ('Events="cs","faults', 5, "closing quote"),
         ("Events=cs/name=cycles/", 5, "already named cycles"),
         ("Events=faults/cmask=1/", 5, "an event, not a PMU"),
         ("Metric=m = 1 + \\\n cylces", 6, "did you mean 'cycles'?"),
@@ -145,6 +198,18 @@ def test_an_error_gives_file_line_and_cause(checker, more, line, cause):
         ("[Match]\nCGroup=/b \\\n /sys/fs/cgroup/c", 7, "leave out where it is mounted"),
         ("[Match]\nCGroup=/b # why", 6, "a line of its own"),
         ("[Match]\nCGroup=/b /c", 6, "repeat the key"),
+        ('[Match]\nCGroup="/b" "/c"', 6, "repeat the key"),
+        ("[Match]\nCGroup=/sys/fs/cgroup", 6, "leave out where it is mounted"),
+        ("[Match]\nUnit=b \\\n “nginx.service”", 7, "curly quote"),
+        ("[Match]\nExclude=‘nginx’", 6, "curly quote"),
+        ("[Match]\nCGroup=/“b”", 6, "curly quote"),
+        ("[Match]\nUnit=nginx.servce", 6, "did you mean 'service'?"),
+        ("[Match]\nExclude=/system.slice/*.scpoe", 6, "did you mean 'scope'?"),
+        ("[Match]\nUnit=backup.timer", 6, "has no cgroup"),
+        ("[Match]\nUnit={b,c}.service", 6, "braces are not expanded"),
+        ("[Match]\nCGroup=/a/{b,c}", 6, "braces are not expanded"),
+        ("[Match]\nCGroup=/a[1/b]", 6, "without its ']'"),
+        ("[Match]\nUnit=a[1", 6, "without its ']'"),
     ],
 )
 def test_a_doubt_is_a_warning_and_no_failure(checker, more, line, cause):
