@@ -21,9 +21,7 @@ static int run(const struct invocation *invocation)
 		return output_json(snapshot_json(snapshot));
 	if (pmud_snapshot_reading(snapshot, 0))
 		return readings_print(snapshot);
-	output_message(
-		"no counted cgroup matches '%s'; 'pmuctl status' shows what the profiles select",
-		cgroup ? cgroup : "/**");
+	readings_explain_none(invocation, cgroup);
 	return EXIT_SUCCESS;
 }
 

@@ -1,10 +1,12 @@
 #include "readings.h"
 
 #include "base/cleanup.h"
+#include "base/clock.h"
 #include "config/pattern.h"
 #include "number.h"
 #include "output.h"
 #include "table.h"
+#include "varlink/link.h"
 
 #include <math.h>
 
@@ -24,6 +26,17 @@ static void printer_deinit(struct printer *printer)
 {
 	table_deinit(&printer->table);
 	text_list_deinit(&printer->notes);
+}
+
+struct time_of_day readings_time_of_day(int64_t realtime_ns)
+{
+	const time_t seconds = (time_t)(realtime_ns / (int64_t)NS_PER_S);
+	struct time_of_day result = {};
+	struct tm local;
+
+	if (localtime_r(&seconds, &local))
+		strftime(result.text, sizeof(result.text), "%T", &local);
+	return result;
 }
 
 /* Every row names its cgroup, so that grep and sort work on the table. */
@@ -103,7 +116,12 @@ static void add_reading(struct printer *printer, const struct pmud_reading *read
 		table_add(&printer->table, "%s", metric->name);
 		table_add(&printer->table, "%s",
 		          isnan(metric->value) ? "-" : number_short(metric->value).text);
-		table_add_cells(&printer->table, "\tmetric");
+		table_add(&printer->table, "%s", "");
+		if (metric->since_ns == PMUD_UNKNOWN)
+			table_add(&printer->table, "metric");
+		else
+			table_add(&printer->table, "metric, since %s",
+			          readings_time_of_day(metric->since_ns).text);
 	}
 }
 
@@ -125,6 +143,76 @@ int readings_print(const struct pmud_snapshot *snapshot)
 	for (size_t i = 0; i < printer.notes.count; i++)
 		output_line(stdout, "[%zu] %s", i + 1, printer.notes.items[i]);
 	return status;
+}
+
+/* NULL for a profile that runs. */
+static const char *why_idle(const json_t *profile)
+{
+	const char *state = member_string(profile, "state");
+
+	if (text_equal(state, "broken"))
+		return "its file has errors, which 'pmuctl status' shows";
+	if (text_equal(state, "masked"))
+		return "it is masked by a link to /dev/null";
+	if (text_equal(state, "otherCpu"))
+		return "its CPU= names other processors than this one";
+	return NULL;
+}
+
+/* Returns whether the cause is that no profile in question runs, having said so. */
+static bool explain_profiles(const struct invocation *invocation)
+{
+	_cleanup_(link_deinit) struct link link = LINK_EMPTY;
+	_cleanup_json_ json_t *status = NULL;
+
+	if (link_connect(&link, invocation->socket, NULL) < 0 ||
+	    link_call(&link, "io.pmud.status.GetStatus", &status, NULL) < 0)
+		return false;
+
+	const json_t *profiles = json_object_get(status, "profiles");
+
+	for (size_t i = 0; i < json_array_size(profiles); i++) {
+		const json_t *profile = json_array_get(profiles, i);
+		const char *cause = why_idle(profile);
+
+		if (invocation->profile &&
+		    !text_equal(invocation->profile, member_string(profile, "name")))
+			continue;
+		if (!cause)
+			return false;
+		if (invocation->profile) {
+			output_message("profile %s is not running: %s", invocation->profile, cause);
+			return true;
+		}
+	}
+	if (invocation->profile)
+		return false;
+	output_message("no profile is running; 'pmuctl status' lists those that there are");
+	return true;
+}
+
+void readings_explain_none(const struct invocation *invocation, const char *cgroup)
+{
+	_cleanup_(pattern_deinit) struct pattern pattern = {};
+	const char *advice = "'pmuctl status' shows what the profiles select";
+	const char *profile = invocation->profile;
+	struct pmud_error doubt;
+
+	if (explain_profiles(invocation))
+		return;
+	if (cgroup && pattern_init(&pattern, pattern_guess_kind(cgroup), cgroup, NULL) == 0 &&
+	    pattern_doubt(&pattern, &doubt))
+		advice = doubt.message;
+
+	if (cgroup && profile)
+		output_message("no cgroup that profile %s counts matches '%s'; %s", profile, cgroup,
+		               advice);
+	else if (cgroup)
+		output_message("no counted cgroup matches '%s'; %s", cgroup, advice);
+	else if (profile)
+		output_message("profile %s counts no cgroup; %s", profile, advice);
+	else
+		output_message("no cgroup is counted; %s", advice);
 }
 
 int readings_cgroup_argument(const struct invocation *invocation, const char **ret)

@@ -8,5 +8,15 @@
 /* Returns the exit status. An interval's table has a column of rates. */
 int readings_print(const struct pmud_snapshot *snapshot);
 
+/* Says on stderr why an answer has no readings. */
+void readings_explain_none(const struct invocation *invocation, const char *cgroup);
+
+struct time_of_day {
+	char text[32];
+};
+
+/* HH:MM:SS in the local zone. */
+struct time_of_day readings_time_of_day(int64_t realtime_ns);
+
 /* Returns the exit status, having said what is wrong with the CGROUP argument, if anything is. */
 int readings_cgroup_argument(const struct invocation *invocation, const char **ret);

@@ -19,6 +19,26 @@ static bool collect(const json_t *problems, json_t *collected)
 	return failed;
 }
 
+/* An error in a usable file costs one event, but reads as if the file had been refused. */
+static void report_lost_events(const json_t *profile, bool surely_applied)
+{
+	const json_t *problems = json_object_get(profile, "problems");
+	size_t errors = 0;
+
+	for (size_t i = 0; i < json_array_size(problems); i++)
+		errors +=
+			text_equal(member_string(json_array_get(problems, i), "severity"), "error");
+	if (errors == 0)
+		return;
+	if (text_equal(member_string(profile, "state"), "otherCpu"))
+		output_message("profile %s is for other processors, and does not run here",
+		               member_string(profile, "name"));
+	else
+		output_message("profile %s %sruns without %s", member_string(profile, "name"),
+		               surely_applied ? "is applied, and " : "",
+		               errors == 1 ? "that event" : "those events");
+}
+
 static int run(const struct invocation *invocation)
 {
 	_cleanup_(link_deinit) struct link link = LINK_EMPTY;
@@ -35,6 +55,8 @@ static int run(const struct invocation *invocation)
 
 	const json_t *profiles = json_object_get(status, "profiles");
 	bool failed = collect(json_object_get(status, "problems"), problems);
+	/* One such error is a folder that cannot be read, and then no profile has changed. */
+	const bool surely_applied = !failed;
 
 	/* A profile with a bad event is applied all the same, so that is no failure. */
 	for (size_t i = 0; i < json_array_size(profiles); i++)
@@ -53,6 +75,8 @@ static int run(const struct invocation *invocation)
 				output_failure("profile %s goes on in its last good version", name);
 		else if (text_equal(state, "broken"))
 			failed |= output_failure("profile %s is not running", name);
+		else
+			report_lost_events(json_array_get(profiles, i), surely_applied);
 	}
 	return failed ? EXIT_FAILURE : EXIT_SUCCESS;
 }

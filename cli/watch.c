@@ -1,4 +1,3 @@
-#include "base/clock.h"
 #include "number.h"
 #include "output.h"
 #include "readings.h"
@@ -6,13 +5,8 @@
 
 static int print_interval(const struct pmud_snapshot *snapshot, bool first)
 {
-	const time_t seconds = (time_t)(pmud_snapshot_time_ns(snapshot) / (int64_t)NS_PER_S);
-	char clock[32] = "";
-	struct tm local;
-
-	if (localtime_r(&seconds, &local))
-		strftime(clock, sizeof(clock), "%T", &local);
-	printf("%s%s, the last %s\n", first ? "" : "\n", clock,
+	printf("%s%s, the last %s\n", first ? "" : "\n",
+	       readings_time_of_day(pmud_snapshot_time_ns(snapshot)).text,
 	       number_duration((double)pmud_snapshot_elapsed_ns(snapshot)).text);
 
 	if (pmud_snapshot_reading(snapshot, 0))
@@ -42,6 +36,8 @@ static int run(const struct invocation *invocation)
 
 		if (pmud_client_next(client, &snapshot, &error) < 0)
 			return output_failure("%s", error.message);
+		if (i == 0 && !invocation->json && !pmud_snapshot_reading(snapshot, 0))
+			readings_explain_none(invocation, cgroup);
 		status = invocation->json ? output_json(snapshot_json(snapshot))
 		                          : print_interval(snapshot, i == 0);
 		if (fflush(stdout) != 0)

@@ -50,6 +50,8 @@ struct pmud_counter {
 struct pmud_metric {
 	const char *name;
 	double value; /* NAN for null */
+	/* CLOCK_REALTIME. PMUD_UNKNOWN unless it covers less time than its events' totals. */
+	int64_t since_ns;
 };
 
 struct pmud_reading {

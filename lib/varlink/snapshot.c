@@ -87,8 +87,11 @@ static int reading_init(struct reading *reading, const json_t *json)
 	for (size_t i = 0; i < reading->n_metrics; i++) {
 		const json_t *metric = json_array_get(metrics, i);
 
-		reading->metrics[i] = (struct pmud_metric){ get_string(metric, "name"),
-			                                    get_number(metric, "value", NAN) };
+		reading->metrics[i] = (struct pmud_metric){
+			.name = get_string(metric, "name"),
+			.value = get_number(metric, "value", NAN),
+			.since_ns = get_integer(metric, "sinceNs"),
+		};
 		if (!reading->metrics[i].name)
 			return -EBADMSG;
 	}
