@@ -207,7 +207,7 @@ int generic_check_modes(struct pmud_event *event, const struct modifiers *modifi
 	const char *const doubts[] = {
 		doubt_about_privilege(attr, modifiers->hypervisor),
 		attr->exclude_guest ? "the kernel cannot tell guests from the host in a software "
-		                      "event, so H has no effect"
+				      "event, so H has no effect"
 				    : NULL,
 		attr->exclude_idle
 			? "the kernel counts a software event while idle too, so I has no effect"
