@@ -119,10 +119,10 @@ daemon_libdaemon_a_SOURCES = \
 	daemon/count/keeper.c daemon/count/keeper.h \
 	daemon/count/kernel/backend.c daemon/count/kernel/backend.h \
 	daemon/count/kernel/meter.c daemon/count/kernel/meter.h \
-	daemon/count/legacy.c daemon/count/legacy.h \
 	daemon/count/plan.c daemon/count/plan.h \
 	daemon/count/reading.c daemon/count/reading.h \
 	daemon/count/registry.c daemon/count/registry.h \
+	daemon/count/saved-series.c daemon/count/saved-series.h \
 	daemon/count/series.c daemon/count/series.h \
 	daemon/count/shared/backend.c daemon/count/shared/backend.h \
 	daemon/count/shared/census.c daemon/count/shared/census.h \
@@ -206,8 +206,8 @@ CLEANFILES += systemd/pmud.service
 # Documentation
 
 man_sources = docs/pmuctl.1.scd docs/pmud.8.scd docs/pmud.conf.5.scd docs/pmud.profile.5.scd
-dist_doc_DATA = README.md docs/architecture.md docs/counting.md docs/testing.md docs/varlink.md \
-	examples/read-totals.c
+dist_doc_DATA = README.md docs/architecture.md docs/backends.md docs/cost.md docs/counting.md \
+	docs/saved-state.md docs/testing.md docs/varlink.md examples/read-totals.c
 EXTRA_DIST += $(man_sources)
 
 if HAVE_SCDOC

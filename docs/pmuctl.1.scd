@@ -17,18 +17,20 @@ are shown as *%XX*, and may be typed that way.
 A _CGROUP_ is a path (*/system.slice*), a glob (*'/system.slice/\*'*) or a unit
 name (*nginx.service*, *nginx*, *'postgresql@\*'*), matched as *CGroup=* and
 *Unit=* are in *pmud.profile*(5). It selects among the cgroups that some profile
-counts.
+counts. *%2A*, *%3F* and *%5B* are a literal *\**, *?* and *[*.
 
 # VERBS THAT NEED THE DAEMON
 
 *status*
-	The host, each profile with the problems in its file, how many cgroups each
-	selector matches, and the state of each event.
+	The host, kernel memory and holders. For each profile: its back end and why,
+	the problems in its file, how many cgroups each selector matches, and the
+	state of each event.
 
 *read* [_CGROUP_]
 	Totals, read after the request arrives. A removed cgroup is marked *(gone)*.
 	An unknown value is *-*, and the numbers in brackets lead to the reasons
-	under the table. With *--json*, the reply of *io.pmud.counters.Read*.
+	under the table. A metric that covers less time than its events' totals says
+	since when. With *--json*, the reply of *io.pmud.counters.Read*.
 
 *watch* [_CGROUP_]
 	Differences and rates, once an interval. With *--json*, a line for each
@@ -36,7 +38,17 @@ counts.
 
 *reload*
 	Read the files again, wait until they are applied, and show their problems.
-	Fails if a file is unusable. For root only.
+	Fails if a file is unusable. A profile with a bad event is applied without
+	that event, and is no failure. For root only.
+
+*hold* *--* _COMMAND_ [_ARGUMENT_]...
+	Release the hardware counters, wait until they are free, and run _COMMAND_.
+	pmud takes them back when it ends, or when pmuctl dies. Software events go on.
+	The others are *paused*, and afterwards *partial* in each cgroup that ran
+	meanwhile. Holds nest, and outlast a restart of the service. Signals are
+	passed on to _COMMAND_. For root only.
+
+These give up if the daemon has not answered for 45 seconds.
 
 # VERBS THAT NEED NO DAEMON, PMU OR PRIVILEGE
 
@@ -44,7 +56,7 @@ counts.
 	Validate profiles, and show their selectors, encodings and metrics. Each
 	problem is a line of *FILE:LINE: error: CAUSE*. Errors fail, and warnings do
 	not. A profile whose *CPU=* is not this processor is checked against the
-	first model that it names.
+	first model that it names. A file named _pmud.conf_ is checked as settings.
 
 *encode* _EVENT_...
 	Show the *perf_event_attr* of each event, and the event select register as
@@ -85,7 +97,7 @@ counts.
 
 *--cpu* _MODEL_
 	With *check*, *encode*, *decode* and *compose*: for this processor, written
-	as for *CPU=* in *pmud.profile*(5).
+	as *GenuineIntel-6-8F*. See *CPU=* in *pmud.profile*(5).
 
 *--sysfs* _DIR_
 	With *check* and *encode*: read PMUs from this tree.
@@ -110,6 +122,9 @@ counts.
 *unsupported*
 	This host cannot open the event.
 
+*paused*
+	The counters are lent to another tool.
+
 In *watch* the state is that of the interval. In *read* it is what is wrong now,
 if anything is, and else the weakest that went into the total.
 
@@ -125,7 +140,8 @@ pmuctl compose perfevtsel event=0xc0 usr int en
 # EXIT STATUS
 
 0 on success, 1 on failure, 2 on wrong usage. A _CGROUP_ that matches nothing is
-no failure.
+no failure. *hold* exits as _COMMAND_ does: with 128 plus the signal if it was
+killed, 127 if it was not found and 126 if it cannot run.
 
 # SEE ALSO
 

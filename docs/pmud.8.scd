@@ -25,7 +25,7 @@ software events count and hardware events say why they do not.
 	Settings, in place of _/etc/pmud/pmud.conf_. See *pmud.conf*(5).
 
 *--profiles* _DIR_
-	Profiles, in place of the standard folders.
+	Profiles, in place of the standard folders. Unlike those, it must exist.
 
 *--socket* _PATH_
 	Where to listen, in place of _/run/pmud/io.pmud_. A socket that systemd
@@ -54,31 +54,44 @@ fail if a file is unusable.
 - A profile that is removed or masked, or stops matching a cgroup, takes those
   totals with it.
 
-*SIGTERM* and *SIGINT* stop the daemon, which ends all totals.
+# RESTARTING
+
+Under systemd, *systemctl restart pmud*, a crash and *kill -9* keep every total,
+through the service's descriptor store. *systemctl stop pmud* ends them, as does
+stopping a daemon that systemd did not start.
+
+The *shared* back end goes on counting while the daemon is down, in new cgroups
+too. With the *kernel* back end a total goes on from where it was last saved, is
+*partial*, and has the gap in *missedNs*. Neither ever falls below what a client
+was told. Saved state that is damaged, or from a newer version, is dropped with a
+message, and *sinceNs* shows the new start.
 
 # ACCESS
 
 The socket belongs to root and the group *pmud*, with mode 0660, and pmud checks
 each caller's credentials as well. Members of the group may read. Only root, and
-the user that the daemon runs as, may reload or set the log level.
+the user that the daemon runs as, may reload, hold the counters or set the log
+level.
 
 *pmud.socket* owns the socket, so it stays when the service stops, and the next
 client starts the service again. Stop both units to prevent that.
 
 # PRIVILEGES
 
-Counting a cgroup needs *CAP_PERFMON*. Debian's *kernel.perf_event_paranoid=3*
-admits only *CAP_SYS_ADMIN*, so the unit grants both. At start pmud tries an
+Counting needs *CAP_PERFMON*, and the *shared* back end *CAP_BPF* too. Debian's *kernel.perf_event_paranoid=3*
+admits only *CAP_SYS_ADMIN*, so the unit grants all three. At start pmud tries an
 event without *CAP_SYS_ADMIN*, and drops it for good if that works. Restart pmud
 after raising that sysctl.
 
-A cgroup whose folder the user *pmud* cannot read is not counted, and *pmuctl
-status* names it. Add *CAP_DAC_READ_SEARCH* to *AmbientCapabilities=* and
+*pmuctl status* names a cgroup whose folder the user *pmud* cannot read. The
+*kernel* back end cannot count it, and the *shared* one cannot find the cgroups
+that were in it before pmud started. Add *CAP_DAC_READ_SEARCH* to *AmbientCapabilities=* and
 *CapabilityBoundingSet=* in a drop-in if that matters.
 
 # FILE DESCRIPTORS
 
-pmud raises its soft limit to the hard one, and keeps a quarter of it, up to
+The *kernel* back end takes a descriptor for each cgroup, CPU and event, and the
+*shared* one for each CPU and event. pmud raises its soft limit to the hard one, and keeps a quarter of it, up to
 1024, for clients. A counter that finds no descriptor is *unsupported*, or
 *partial* if it has some CPUs, with a reason that states the need and the limit.
 It is tried again each second. Raise *LimitNOFILE=* to the stated need.
@@ -100,6 +113,9 @@ d9c31a6327e2494fab487e9bf4392e1b
 
 91f8bfeefa40420cb5aec358a323a20f
 	A CPU has gone offline or come online.
+
+bac77e3897ed4e7aa6f4029a0cbd6af2
+	Saved state has been dropped.
 
 # FILES
 

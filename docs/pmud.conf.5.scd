@@ -12,13 +12,22 @@ _/etc/pmud/pmud.conf_
 
 The file is optional, has the syntax of *pmud.profile*(5), and is read again at
 each reload. If it is unusable, the last good settings stay in force, or the
-defaults at start, and *pmuctl status* says why.
+defaults at start, and *pmuctl status* says why. *pmuctl check* validates it.
 
 # [DAEMON] SECTION
 
 *Backend=*
-	*auto* (the default) or *kernel*. Both count with one perf event for each
-	cgroup, CPU and event.
+	*shared* opens one set of events on each CPU, and a BPF hook books them to
+	the running cgroup. *kernel* opens an event for each cgroup, CPU and event.
+	*auto*, the default, chooses for each profile, and *pmuctl status* says which
+	and why. Where BPF is not allowed, *auto* and *shared* both fall back on
+	*kernel*, the latter with an error. Totals go on when a reload changes the
+	back end.
+
+*KernelMemoryMax=*
+	The most kernel memory for the *shared* back end's maps, such as *64M*. The
+	default is *32M*. It takes less where *MaxCGroups=* cannot need that much.
+	While a reload changes the events, two sets of maps exist for a moment.
 
 *MaxCGroups=*
 	The most cgroups to count at once, from 1 to 1000000. The default is 16384.
@@ -30,7 +39,7 @@ defaults at start, and *pmuctl status* says why.
 	or *1h 30min*. The default is *5min*. The newest 4096 cgroups are kept at
 	most.
 
-*Tables=*, *KernelMemoryMax=*, *History=*, *HistoryMemoryMax=* and *CPUBudget=*
+*Tables=*, *History=*, *HistoryMemoryMax=* and *CPUBudget=*
 are reserved: this version warns of them and ignores them.
 
 # SEE ALSO

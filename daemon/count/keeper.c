@@ -24,7 +24,7 @@ int keeper_init(struct keeper *keeper, struct store *store, struct pmud_error *e
 
 void keeper_deinit(struct keeper *keeper)
 {
-	legacy_deinit(&keeper->legacy);
+	saved_set_deinit(&keeper->saved);
 	checkpoint_image_deinit(&keeper->image);
 	checkpoint_deinit(&keeper->checkpoint);
 }
@@ -47,7 +47,7 @@ static uint64_t digest_of(const struct series *series, const struct totals *tota
 }
 
 struct saving {
-	struct legacy_writer writer;
+	struct series_writer writer;
 	struct totals all;
 	struct totals busy;
 };
@@ -65,7 +65,7 @@ static void save_series(const struct keeper *keeper, struct saving *saving, stru
 		saving->writer.out->failed = true;
 		return;
 	}
-	legacy_write(&saving->writer, series, &saving->busy, is_shared(keeper, series));
+	series_writer_add(&saving->writer, series, &saving->busy, is_shared(keeper, series));
 	series->saved_digest = digest_of(series, &saving->all);
 }
 
@@ -81,7 +81,7 @@ static int write_checkpoint(struct keeper *keeper)
 		save_series(keeper, &saving, series);
 	TAILQ_FOREACH(series, &keeper->registry->live, link)
 		save_series(keeper, &saving, series);
-	legacy_writer_finish(&saving.writer);
+	series_writer_finish(&saving.writer);
 
 	shared_backend_save(keeper->shared, &hook);
 	codec_put_bytes(&record, buffer_text(&hook), hook.length);
@@ -160,7 +160,7 @@ void keeper_note(struct keeper *keeper, const struct selection *selection)
 
 	const bool any = record.length > 0 || record.failed;
 
-	legacy_writer_finish(&saving.writer);
+	series_writer_finish(&saving.writer);
 	if (any && checkpoint_append(checkpoint, &record) < 0)
 		keeper_save(keeper);
 }
@@ -176,20 +176,20 @@ void keeper_begin_restore(struct keeper *keeper, const struct plan *plan)
 	struct reader *base = &keeper->image.records[0];
 	const uint64_t saved_ns = codec_get(base);
 
-	legacy_read(&keeper->legacy, base, plan, false);
+	saved_set_read(&keeper->saved, base, plan, false);
 
 	struct reader hook = codec_get_bytes(base);
 	bool damaged = base->failed;
 
 	for (size_t i = 1; i < keeper->image.count && !damaged; i++) {
-		legacy_read(&keeper->legacy, &keeper->image.records[i], plan, true);
+		saved_set_read(&keeper->saved, &keeper->image.records[i], plan, true);
 		damaged = keeper->image.records[i].failed;
 	}
 	if (damaged) {
 		log_with(LOG_WARNING, &dropped,
 		         "dropping the saved state, because it makes no sense; all totals begin "
 		         "again");
-		legacy_deinit(&keeper->legacy);
+		saved_set_deinit(&keeper->saved);
 		return;
 	}
 
@@ -218,24 +218,24 @@ static uint64_t began_ns(const struct totals *totals)
 }
 
 /* The hook's accounts fit the checkpoint, so an update can serve only as a floor. */
-static int resume(struct bequest *bequest, struct series *series, struct backend *backend,
+static int resume(struct saved_series *saved, struct series *series, struct backend *backend,
                   uint64_t born_ns)
 {
-	const bool checkpointed = bequest->checkpointed.profile;
+	const bool checkpointed = saved->checkpointed.profile;
 
 	if (!checkpointed && born_ns == 0)
 		return -EAGAIN;
-	if (checkpointed && born_ns == 0 && !bequest->shared && bequest->gone_ns == 0)
+	if (checkpointed && born_ns == 0 && !saved->shared && saved->gone_ns == 0)
 		return -EAGAIN;
 
-	const struct seed seed = { .totals = &bequest->checkpointed };
+	const struct seed seed = { .totals = &saved->checkpointed };
 	const int r = checkpointed ? series_attach(series, backend, 0, &seed)
 	                           : series_attach(series, backend,
-	                                           MAX(began_ns(&bequest->updated), 1), NULL);
+	                                           MAX(began_ns(&saved->updated), 1), NULL);
 
 	if (r >= 0) {
-		series->floor = bequest->updated;
-		bequest->updated = (struct totals){};
+		series->floor = saved->updated;
+		saved->updated = (struct totals){};
 	}
 	return r;
 }
@@ -243,25 +243,26 @@ static int resume(struct bequest *bequest, struct series *series, struct backend
 int keeper_attach(struct keeper *keeper, struct series *series, struct backend *backend,
                   uint64_t born_ns)
 {
-	struct bequest *bequest = legacy_find(&keeper->legacy, series->cgroup_id, series->profile);
+	struct saved_series *saved =
+		saved_set_find(&keeper->saved, series->cgroup_id, series->profile);
 	int r = 0;
 
 	/* While the hook's backlog is drained, only those that counted through it may be there. */
-	if (!bequest || bequest->claimed)
+	if (!saved || saved->claimed)
 		return keeper->resuming && born_ns == 0
 		               ? -EAGAIN
 		               : series_attach(series, backend, born_ns, NULL);
 
 	if (keeper->resuming) {
-		r = resume(bequest, series, backend, born_ns);
+		r = resume(saved, series, backend, born_ns);
 	} else {
-		const struct seed seed = { bequest_latest(bequest),
-			                   clock_now_ns(CLOCK_MONOTONIC) - bequest->refreshed_ns };
+		const struct seed seed = { saved_series_latest(saved),
+			                   clock_now_ns(CLOCK_MONOTONIC) - saved->refreshed_ns };
 
 		r = series_attach(series, backend, 0, &seed);
 	}
-	series->born = bequest->born;
-	bequest->claimed = r >= 0;
+	series->born = saved->born;
+	saved->claimed = r >= 0;
 	return r;
 }
 
@@ -274,18 +275,18 @@ static void add_gap(struct totals *totals, uint64_t gap_ns)
 	}
 }
 
-static void restore_gone(struct keeper *keeper, struct bequest *bequest, uint64_t now_ns)
+static void restore_gone(struct keeper *keeper, struct saved_series *saved, uint64_t now_ns)
 {
-	const struct cgroup_name name = { bequest->path, bequest->cgroup_id, 0 };
-	struct totals *totals = bequest_latest(bequest);
+	const struct cgroup_name name = { saved->path, saved->cgroup_id, 0 };
+	struct totals *totals = saved_series_latest(saved);
 	_cleanup_(series_freep) struct series *series = NULL;
 
 	if (series_new(totals->profile, &name, &series) < 0)
 		return;
-	if (bequest->gone_ns == 0)
-		add_gap(totals, now_ns - bequest->refreshed_ns);
-	series->born = bequest->born;
-	series->gone_ns = bequest->gone_ns != 0 ? bequest->gone_ns : now_ns;
+	if (saved->gone_ns == 0)
+		add_gap(totals, now_ns - saved->refreshed_ns);
+	series->born = saved->born;
+	series->gone_ns = saved->gone_ns != 0 ? saved->gone_ns : now_ns;
 	series->final = *totals;
 	*totals = (struct totals){};
 	if (registry_add(keeper->registry, series) == 0)
@@ -301,24 +302,24 @@ void keeper_finish_restore(struct keeper *keeper, const struct hierarchy *hierar
 	/* Those that ended while the hook's backlog was drained are the most recent. */
 	TAILQ_CONCAT(&newer, gone, link);
 	for (size_t pass = 0; pass < 2; pass++) {
-		for (size_t i = 0; i < keeper->legacy.count; i++) {
-			struct bequest *bequest = keeper->legacy.items[i];
+		for (size_t i = 0; i < keeper->saved.count; i++) {
+			struct saved_series *saved = keeper->saved.items[i];
 			uint64_t id = 0;
 
-			if (bequest->claimed || (bequest->gone_ns == 0) != (pass == 1))
+			if (saved->claimed || (saved->gone_ns == 0) != (pass == 1))
 				continue;
-			if (!(match_cgroup(&bequest_latest(bequest)->profile->match,
-			                   bequest->path) &
+			if (!(match_cgroup(&saved_series_latest(saved)->profile->match,
+			                   saved->path) &
 			      PATTERN_MATCHES))
 				continue;
-			if (pass == 0 || hierarchy_id(hierarchy, bequest->path, &id) < 0 ||
-			    id != bequest->cgroup_id)
-				restore_gone(keeper, bequest, now_ns);
+			if (pass == 0 || hierarchy_id(hierarchy, saved->path, &id) < 0 ||
+			    id != saved->cgroup_id)
+				restore_gone(keeper, saved, now_ns);
 		}
 	}
 	TAILQ_CONCAT(gone, &newer, link);
 
-	legacy_deinit(&keeper->legacy);
+	saved_set_deinit(&keeper->saved);
 	checkpoint_image_deinit(&keeper->image);
 	keeper->restoring = false;
 }

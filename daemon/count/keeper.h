@@ -5,8 +5,8 @@
  */
 #pragma once
 
-#include "count/legacy.h"
 #include "count/registry.h"
+#include "count/saved-series.h"
 #include "state/checkpoint.h"
 
 struct keeper {
@@ -22,7 +22,7 @@ struct keeper {
 	/* What the last daemon left, from the start until keeper_finish_restore(). */
 	bool restoring;
 	struct checkpoint_image image;
-	struct legacy legacy;
+	struct saved_set saved;
 	/* The hook has gone on counting, and its series are being attached to it. */
 	bool resuming;
 };

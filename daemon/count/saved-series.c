@@ -1,4 +1,4 @@
-#include "count/legacy.h"
+#include "count/saved-series.h"
 
 #include "base/array.h"
 #include "base/bitmap.h"
@@ -22,7 +22,7 @@ struct description {
 };
 
 /* Profiles are numbered from 1, and described where the next number first stands. */
-static void write_profile(struct legacy_writer *writer, const struct profile *profile)
+static void write_profile(struct series_writer *writer, const struct profile *profile)
 {
 	size_t index = 0;
 
@@ -41,8 +41,8 @@ static void write_profile(struct legacy_writer *writer, const struct profile *pr
 	codec_put_events(writer->out, &profile->events);
 }
 
-void legacy_write(struct legacy_writer *writer, const struct series *series,
-                  const struct totals *totals, bool shared)
+void series_writer_add(struct series_writer *writer, const struct series *series,
+                       const struct totals *totals, bool shared)
 {
 	const size_t n_events = totals->profile->events.count;
 	struct buffer *out = writer->out;
@@ -73,39 +73,39 @@ void legacy_write(struct legacy_writer *writer, const struct series *series,
 	}
 }
 
-void legacy_writer_finish(struct legacy_writer *writer)
+void series_writer_finish(struct series_writer *writer)
 {
 	codec_put(writer->out, 0);
 	free(TAKE(writer->profiles));
 }
 
-static void bequest_free(struct bequest *bequest)
+static void saved_series_free(struct saved_series *saved)
 {
-	if (!bequest)
+	if (!saved)
 		return;
-	totals_deinit(&bequest->checkpointed);
-	totals_deinit(&bequest->updated);
-	free(bequest->path);
-	free(bequest);
+	totals_deinit(&saved->checkpointed);
+	totals_deinit(&saved->updated);
+	free(saved->path);
+	free(saved);
 }
 
-void legacy_deinit(struct legacy *legacy)
+void saved_set_deinit(struct saved_set *set)
 {
-	for (size_t i = 0; i < legacy->count; i++)
-		bequest_free(legacy->items[i]);
-	free(legacy->items);
-	id_map_deinit(&legacy->by_cgroup);
-	*legacy = (struct legacy){};
+	for (size_t i = 0; i < set->count; i++)
+		saved_series_free(set->items[i]);
+	free(set->items);
+	id_map_deinit(&set->by_cgroup);
+	*set = (struct saved_set){};
 }
 
-struct bequest *legacy_find(const struct legacy *legacy, uint64_t cgroup_id,
-                            const struct profile *profile)
+struct saved_series *saved_set_find(const struct saved_set *set, uint64_t cgroup_id,
+                                    const struct profile *profile)
 {
-	struct bequest *bequest = id_map_get(&legacy->by_cgroup, cgroup_id);
+	struct saved_series *saved = id_map_get(&set->by_cgroup, cgroup_id);
 
-	while (bequest && bequest_latest(bequest)->profile != profile)
-		bequest = bequest->next_in_cgroup;
-	return bequest;
+	while (saved && saved_series_latest(saved)->profile != profile)
+		saved = saved->next_in_cgroup;
+	return saved;
 }
 
 static void read_description(struct description *description, struct reader *in,
@@ -188,24 +188,23 @@ static void read_totals(struct reader *in, const struct description *description
 	}
 }
 
-static struct bequest *add_bequest(struct legacy *legacy, uint64_t cgroup_id, const char *path)
+static struct saved_series *add_series(struct saved_set *set, uint64_t cgroup_id, const char *path)
 {
-	struct bequest *bequest = calloc(1, sizeof(*bequest));
-	struct bequest **slot = bequest ? ARRAY_APPEND(legacy->items, legacy->count) : NULL;
+	struct saved_series *saved = calloc(1, sizeof(*saved));
+	struct saved_series **slot = saved ? ARRAY_APPEND(set->items, set->count) : NULL;
 
 	if (!slot) {
-		free(bequest);
+		free(saved);
 		return NULL;
 	}
-	*slot = bequest;
-	bequest->cgroup_id = cgroup_id;
-	bequest->path = strdup(path);
-	bequest->next_in_cgroup = id_map_get(&legacy->by_cgroup, cgroup_id);
-	return bequest->path && id_map_put(&legacy->by_cgroup, cgroup_id, bequest) == 0 ? bequest
-	                                                                                : NULL;
+	*slot = saved;
+	saved->cgroup_id = cgroup_id;
+	saved->path = strdup(path);
+	saved->next_in_cgroup = id_map_get(&set->by_cgroup, cgroup_id);
+	return saved->path && id_map_put(&set->by_cgroup, cgroup_id, saved) == 0 ? saved : NULL;
 }
 
-static void read_series(struct legacy *legacy, struct reader *in,
+static void read_series(struct saved_set *set, struct reader *in,
                         const struct description *description, bool is_update)
 {
 	_cleanup_(totals_deinit) struct totals totals = {};
@@ -219,27 +218,28 @@ static void read_series(struct legacy *legacy, struct reader *in,
 	if (in->failed || !totals.profile)
 		return;
 
-	struct bequest *bequest = legacy_find(legacy, cgroup_id, totals.profile);
+	struct saved_series *saved = saved_set_find(set, cgroup_id, totals.profile);
 
-	if (!bequest)
-		bequest = add_bequest(legacy, cgroup_id, path);
-	if (!bequest) {
+	if (!saved)
+		saved = add_series(set, cgroup_id, path);
+	if (!saved) {
 		in->failed = true;
 		return;
 	}
 
-	struct totals *place = is_update ? &bequest->updated : &bequest->checkpointed;
+	struct totals *place = is_update ? &saved->updated : &saved->checkpointed;
 
-	bequest->born = flags & FLAG_BORN;
-	bequest->shared = flags & FLAG_SHARED;
-	bequest->refreshed_ns = refreshed_ns;
-	bequest->gone_ns = gone_ns;
+	saved->born = flags & FLAG_BORN;
+	saved->shared = flags & FLAG_SHARED;
+	saved->refreshed_ns = refreshed_ns;
+	saved->gone_ns = gone_ns;
 	totals_deinit(place);
 	*place = totals;
 	totals = (struct totals){};
 }
 
-void legacy_read(struct legacy *legacy, struct reader *in, const struct plan *plan, bool is_update)
+void saved_set_read(struct saved_set *set, struct reader *in, const struct plan *plan,
+                    bool is_update)
 {
 	_cleanup_free_ struct description *descriptions = NULL;
 	size_t count = 0;
@@ -254,6 +254,6 @@ void legacy_read(struct legacy *legacy, struct reader *in, const struct plan *pl
 			in->failed = true;
 			return;
 		}
-		read_series(legacy, in, &descriptions[number - 1], is_update);
+		read_series(set, in, &descriptions[number - 1], is_update);
 	}
 }

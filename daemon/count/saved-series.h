@@ -7,20 +7,20 @@
 #include "state/codec.h"
 
 /* One run of series. It describes each profile only once. */
-struct legacy_writer {
+struct series_writer {
 	struct buffer *out;
 	const struct profile **profiles;
 	size_t n_profiles;
 };
 
-void legacy_write(struct legacy_writer *writer, const struct series *series,
-                  const struct totals *totals, bool shared);
+void series_writer_add(struct series_writer *writer, const struct series *series,
+                       const struct totals *totals, bool shared);
 
 /* Ends the run. */
-void legacy_writer_finish(struct legacy_writer *writer);
+void series_writer_finish(struct series_writer *writer);
 
 /* One saved series. Its totals have been put under the profile that is now in force. */
-struct bequest {
+struct saved_series {
 	char *path;
 	uint64_t cgroup_id;
 	bool born;
@@ -33,24 +33,25 @@ struct bequest {
 	struct totals updated;
 	/* A series has gone on from it. */
 	bool claimed;
-	struct bequest *next_in_cgroup;
+	struct saved_series *next_in_cgroup;
 };
 
-struct legacy {
-	struct bequest **items;
+struct saved_set {
+	struct saved_series **items;
 	size_t count;
 	struct id_map by_cgroup;
 };
 
-void legacy_deinit(struct legacy *legacy);
+void saved_set_deinit(struct saved_set *set);
 
 /* Reads one run. Series of profiles that the plan lacks are left out. */
-void legacy_read(struct legacy *legacy, struct reader *in, const struct plan *plan, bool is_update);
+void saved_set_read(struct saved_set *set, struct reader *in, const struct plan *plan,
+                    bool is_update);
 
-struct bequest *legacy_find(const struct legacy *legacy, uint64_t cgroup_id,
-                            const struct profile *profile);
+struct saved_series *saved_set_find(const struct saved_set *set, uint64_t cgroup_id,
+                                    const struct profile *profile);
 
-static inline struct totals *bequest_latest(struct bequest *bequest)
+static inline struct totals *saved_series_latest(struct saved_series *saved)
 {
-	return bequest->updated.profile ? &bequest->updated : &bequest->checkpointed;
+	return saved->updated.profile ? &saved->updated : &saved->checkpointed;
 }
