@@ -60,6 +60,8 @@ Under systemd, *systemctl restart pmud*, a crash and *kill -9* keep every total,
 through the service's descriptor store. *systemctl stop pmud* ends them, as does
 stopping a daemon that systemd did not start.
 
+After a stop, the kernel takes some milliseconds more to free the counters.
+
 The *shared* back end goes on counting while the daemon is down, in new cgroups
 too. With the *kernel* back end a total goes on from where it was last saved, is
 *partial*, and has the gap in *missedNs*. Neither ever falls below what a client

@@ -152,6 +152,9 @@ void keeper_note(struct keeper *keeper, const struct selection *selection)
 	for (size_t i = 0; i < selection->count; i++) {
 		struct series *series = selection->series[i];
 
+		if (is_shared(keeper, series) && series->saved_digest != 0 &&
+		    shared_backend_is_exact(keeper->shared))
+			continue;
 		if (series_totals(series, keeper->cpus, false, &saving.all) < 0 ||
 		    (digest_of(series, &saving.all) != series->saved_digest &&
 		     !is_reproducible(keeper, series, &saving.all)))

@@ -408,6 +408,11 @@ int shared_backend_new(const struct backend_host *host, struct backend **ret,
 	return sweeper_init(&shared->sweeper, host->base) < 0 ? error_oom(error) : 0;
 }
 
+bool shared_backend_is_exact(const struct backend *backend)
+{
+	return !shared_of(backend)->ledger.multiplexed;
+}
+
 bool shared_backend_wants_saving(const struct backend *backend)
 {
 	const struct ledger *ledger = &shared_of(backend)->ledger;
@@ -436,6 +441,8 @@ int shared_backend_adopt(struct backend *backend, struct reader *in, struct pmud
 	if (r < 0)
 		stop(shared);
 	shared->resuming = r >= 0;
+	/* A saved total may still carry a wait. */
+	shared->ledger.multiplexed = has_timed_events(shared->ledger.rig);
 	return r;
 }
 

@@ -14,6 +14,9 @@ int shared_backend_new(const struct backend_host *host, struct backend **ret,
 /* Whether one set of events has room for these profiles. */
 bool shared_backend_fits(struct profile *const *profiles, size_t count);
 
+/* Whether all its values are plain sums, which come out the same whenever they are drained. */
+bool shared_backend_is_exact(const struct backend *backend);
+
 /* Whether it has something to save, or to reclaim once it has. */
 bool shared_backend_wants_saving(const struct backend *backend);
 

@@ -102,34 +102,42 @@ static struct account *open_account(struct drain *drain, uint64_t key, const uin
 	                          hook_words(&ledger->rig->hook->shape));
 }
 
-static void take_differences(struct account *account, const struct hook_shape *shape,
+/* Returns whether some event has waited. */
+static bool take_differences(struct account *account, const struct hook_shape *shape,
                              const uint64_t *words, uint64_t *ret)
 {
-	const size_t n_words = hook_words(shape);
+	const size_t first_timed = HOOK_WORD_COLUMNS + shape->n_plain;
+	uint64_t previous = 0;
+	bool waited = false;
 
-	for (size_t i = 0; i < n_words; i++)
-		ret[i] = (int64_t)(words[i] - account->words[i]) > 0 ? words[i] - account->words[i]
-		                                                     : 0;
+	for (size_t i = 0; i < hook_words(shape); i++) {
+		uint64_t growth = (int64_t)(words[i] - account->words[i]) > 0
+		                          ? words[i] - account->words[i]
+		                          : 0;
 
-	/* An entry can be copied in mid-update. A wait without its enabled time keeps until next
-	 * time. */
-	for (size_t i = HOOK_WORD_COLUMNS + shape->n_plain; i < n_words; i += HOOK_TIMED_WORDS)
-		ret[i + HOOK_TIMED_WAITED_NS] =
-			MIN(ret[i + HOOK_TIMED_WAITED_NS], ret[i + HOOK_TIMED_ENABLED_NS]);
-	for (size_t i = 0; i < n_words; i++)
-		account->words[i] += ret[i];
+		/* An entry can be copied in mid-update. A wait without its enabled time keeps. */
+		if (i >= first_timed &&
+		    (i - first_timed) % HOOK_TIMED_WORDS == HOOK_TIMED_WAITED_NS) {
+			growth = MIN(growth, previous);
+			waited |= growth > 0;
+		}
+		account->words[i] += growth;
+		ret[i] = previous = growth;
+	}
+	return waited;
 }
 
 static void drain_entry(struct drain *drain, struct account *account, const uint64_t *words)
 {
 	struct ledger *ledger = drain->ledger;
+	const struct hook_shape *shape = &ledger->rig->hook->shape;
 	struct shared_meter *meter = NULL;
 	uint64_t differences[HOOK_WORDS_MAX];
 
 	if (words[HOOK_WORD_ELAPSED_NS] == 0)
 		return;
 	if (account->words[HOOK_WORD_CREATED_NS] != words[HOOK_WORD_CREATED_NS])
-		memset(account->words, 0, hook_words(&ledger->rig->hook->shape) * sizeof(uint64_t));
+		memset(account->words, 0, hook_words(shape) * sizeof(uint64_t));
 	if (account->words[HOOK_WORD_ELAPSED_NS] == words[HOOK_WORD_ELAPSED_NS])
 		return;
 
@@ -139,7 +147,8 @@ static void drain_entry(struct drain *drain, struct account *account, const uint
 	const struct difference difference = { account->slot, differences, row, suspect,
 		                               drain->now_ns };
 
-	take_differences(account, &ledger->rig->hook->shape, words, differences);
+	differences[HOOK_WORD_ELAPSED_NS] = 0;
+	ledger->multiplexed |= take_differences(account, shape, words, differences);
 
 	/* To the hook, a CPU that is offline is idling in the root. */
 	if (suspect && !account->node->parent && cpu->epoch_start_ns > 0)

@@ -28,6 +28,8 @@ struct ledger {
 	struct node *unreported;
 	/* The host is taking final totals, which have just been drained. */
 	bool ending;
+	/* Some event may have waited for a counter, so that not every value is a plain sum. */
+	bool multiplexed;
 	/* A cgroup has come or gone since the state was last saved. */
 	bool changed;
 	uint64_t overflows;
