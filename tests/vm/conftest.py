@@ -1,4 +1,4 @@
-"""Runs the scenarios that the selected tests need, with a boot for each machine and back end.
+"""Runs the scenarios that the selected tests need, in a few boots side by side.
 
 FOLDER/NAME.sh runs in the guest and makes records (see guest/library.sh). FOLDER/test_NAME.py gets
 them from the fixture `records`, and may set MACHINE. Scenarios in counting/ run once for each back
@@ -12,14 +12,19 @@ import pytest
 
 from machine import ONE_CPU
 
-BACKENDS = ["kernel"]
+BACKENDS = ["kernel", "shared"]
 MILLION = 1_000_000
+
+
+def pytest_configure(config):
+    config.addinivalue_line("markers", "only(backend): for where the back ends rightly differ")
 
 
 def pytest_generate_tests(metafunc):
     if metafunc.definition.path.parent.name == "counting":
         metafunc.fixturenames.append("backend")
-        metafunc.parametrize("backend", BACKENDS)
+        only = metafunc.definition.get_closest_marker("only")
+        metafunc.parametrize("backend", only.args if only else BACKENDS)
 
 
 def backend_of(test):
@@ -36,7 +41,8 @@ def outcomes(request):
     plan = {}
     for test in request.session.items:
         machine = getattr(test.module, "MACHINE", ONE_CPU)
-        title = backend_of(test) or test.path.parent.name
+        # The other machines have too little to do to be worth more than one boot.
+        title = (backend_of(test) or test.path.parent.name) if machine == ONE_CPU else "all"
         plan.setdefault((machine, title), set()).add(scenario_of(test))
 
     # The longest boots go first, so that the others fit in after them.
@@ -56,6 +62,11 @@ def records(request, outcomes):
     if outcome.status != 0:
         end = "did not finish" if outcome.status is None else f"exited with {outcome.status}"
         pytest.fail(f"{scenario} {end}; see {outcome.console}", pytrace=False)
+    if backend := backend_of(request.node):
+        # pmud falls back to the kernel back end, which would pass most tests in the other's name.
+        for profile in outcome["last-status"].json()["profiles"]:
+            if profile["state"] != "masked":
+                assert profile["backend"] == backend, profile["backendReason"]
     return outcome
 
 

@@ -35,6 +35,11 @@ class Record:
         pairs = (line.split(separator, 1) for line in self.text().splitlines())
         return {name: value.strip() for name, value in pairs}
 
+    def share_running(self):
+        """Of the time for which full-group was enabled."""
+        times = self.fields()
+        return int(times["running"]) / int(times["enabled"])
+
     def readings(self):
         return self.json()["readings"]
 

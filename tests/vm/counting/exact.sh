@@ -2,7 +2,6 @@
 # Only user mode has a known count: the timer interrupts add to that of a plain r8.
 write_profile exact loop 'r8:u,r11:u,armv8_pmuv3/inst_retired,name=alias/u,r8'
 systemctl start pmud
-record status pmuctl --json status
 
 start_worker loop
 spawn_worker sibling

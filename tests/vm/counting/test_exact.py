@@ -1,10 +1,6 @@
 """A loop of known length in a service that starts after pmud."""
 
 
-def test_the_back_end_is_the_one_in_the_settings(records, backend):
-    assert records["status"].profile("exact")["backend"] == backend
-
-
 def test_raw_event_0x08_reads_the_length_of_the_loop(records, expect):
     expect(records["looped"].counters()["r8:u"], 1000, percent=0.1)
 

@@ -33,8 +33,9 @@ write_profile() {
 }
 
 # copies COUNT [MODIFIERS]: that many events e1, e2... that count the instructions of user mode.
+# The shared back end would open identical events once, so they differ in a word that the PMU ignores.
 copies() {
-	seq -s, -f "armv8_pmuv3/event=0x08,name=e%g/u${2-}" "$1"
+	seq "$1" | sed "s|.*|armv8_pmuv3/event=0x08,config2=&,name=e&/u${2-}|" | paste -sd,
 }
 
 # eventually COMMAND...: tries for ten seconds.
@@ -69,6 +70,21 @@ start_worker() {
 work() {
 	echo "${3-0} $(($2 * 1000000)) ${4-1}" >"/run/work/$1.orders"
 	read -r _ <"/run/work/$1.answers"
+}
+
+# record_full_group LABEL pinned|flexible WORKER MILLIONS [WRAPPER]...: how a group that needs every
+# counter fares during that work.
+record_full_group() (
+	label=$1 kind=$2 order="work $3 $4"
+	shift 4
+	record "$label" "$@" full-group "$kind" sh -c ". ./library.sh; $order"
+)
+
+# set_service SETTING: until the scenario ends.
+set_service() {
+	mkdir -p /run/systemd/system/pmud.service.d
+	printf '[Service]\n%s\n' "$1" >>/run/systemd/system/pmud.service.d/scenario.conf
+	systemctl daemon-reload
 }
 
 # set_online CPU 0|1

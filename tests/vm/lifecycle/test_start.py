@@ -4,6 +4,7 @@ import pytest
 
 CAP_SYS_ADMIN = 1 << 21
 CAP_PERFMON = 1 << 38
+CAP_BPF = 1 << 39
 
 
 def capabilities(record):
@@ -28,12 +29,19 @@ def test_it_runs_as_the_user_that_sysusers_made(records):
 
 
 def test_it_keeps_cap_sys_admin_at_level_3(records):
-    needed = CAP_PERFMON | CAP_SYS_ADMIN
+    needed = CAP_BPF | CAP_PERFMON | CAP_SYS_ADMIN
     assert capabilities(records["process-3"]) == {"Eff": needed, "Prm": needed, "Amb": 0}
 
 
 def test_it_drops_cap_sys_admin_at_level_2(records):
-    assert capabilities(records["process-2"]) == {"Eff": CAP_PERFMON, "Prm": CAP_PERFMON, "Amb": 0}
+    needed = CAP_BPF | CAP_PERFMON
+    assert capabilities(records["process-2"]) == {"Eff": needed, "Prm": needed, "Amb": 0}
+
+
+@pytest.mark.parametrize("level", [3, 2])
+def test_the_hook_loads_in_the_sandbox_at_either_level(records, level):
+    profile = records[f"status-{level}"].profile("default")
+    assert profile["backend"] == "shared", profile["backendReason"]
 
 
 @pytest.mark.parametrize("worker", ["strict", "lenient"])

@@ -3,9 +3,7 @@ has_restarted() {
 	[ "$(systemctl show --value --property NRestarts pmud.service)" != 0 ]
 }
 
-mkdir /run/systemd/system/pmud.service.d
-printf '[Service]\nWatchdogSec=2\n' >/run/systemd/system/pmud.service.d/watchdog.conf
-systemctl daemon-reload
+set_service WatchdogSec=2
 systemctl start pmud
 record_unit started
 sleep 10
