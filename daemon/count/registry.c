@@ -45,6 +45,7 @@ int registry_add(struct registry *registry, struct series *series)
 		if (id_map_put(&registry->by_cgroup, series->cgroup_id, series) < 0)
 			return -ENOMEM;
 		TAILQ_INSERT_TAIL(&registry->live, series, link);
+		registry->sorted = false;
 	}
 	series->serial = ++registry->last_serial;
 	registry->changed = true;
@@ -118,20 +119,10 @@ static int compare_series(const void *left, const void *right)
 	return strcmp(a->profile->name, b->profile->name);
 }
 
-/* What every path that matches must end in. Most are turned down by that alone. */
-static const char *required_end(const struct pattern *pattern)
-{
-	const char *last = pattern && pattern->globs.count > 0
-	                           ? pattern->globs.items[pattern->globs.count - 1]
-	                           : "";
-
-	return strpbrk(last, "*?[") ? "" : last;
-}
-
 static int select_from(const struct series_list *list, const struct pattern *cgroup,
                        const char *profile, struct selection *selection)
 {
-	const char *end = required_end(cgroup);
+	const char *end = cgroup ? pattern_required_end(cgroup) : "";
 	const size_t end_length = strlen(end);
 	struct series *series = NULL;
 
@@ -156,18 +147,21 @@ static int select_from(const struct series_list *list, const struct pattern *cgr
 int registry_select(struct registry *registry, const struct pattern *cgroup, const char *profile,
                     struct selection *ret)
 {
-	bool sorted = true;
-
-	if (select_from(&registry->live, cgroup, profile, ret) < 0 ||
-	    select_from(&registry->gone, cgroup, profile, ret) < 0)
+	if (select_from(&registry->live, cgroup, profile, ret) < 0)
 		return -ENOMEM;
-	for (size_t i = 1; sorted && i < ret->count; i++)
-		sorted = compare_series(&ret->series[i - 1], &ret->series[i]) < 0;
-	if (sorted)
+
+	const size_t n_live = ret->count;
+
+	if (select_from(&registry->gone, cgroup, profile, ret) < 0)
+		return -ENOMEM;
+	if (ret->count == 0 || (registry->sorted && ret->count == n_live))
 		return 0;
 	qsort(ret->series, ret->count, sizeof(struct series *), compare_series);
+	if (registry->sorted || cgroup || profile)
+		return 0;
 
 	/* The live list keeps the order, so the next reading need not sort. */
+	registry->sorted = true;
 	for (size_t i = 0; i < ret->count; i++) {
 		if (series_gone(ret->series[i]))
 			continue;

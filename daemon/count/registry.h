@@ -18,6 +18,8 @@ struct registry {
 	struct id_map by_cgroup;
 	size_t n_gone_cgroups;
 	uint64_t last_serial;
+	/* The live series are in the order of a selection. */
+	bool sorted;
 	/* A series has come or gone since this was last cleared. */
 	bool changed;
 };

@@ -124,20 +124,40 @@ static void read_description(struct description *description, struct reader *in,
 				: SIZE_MAX;
 }
 
+/* Which CPU missed the time is not saved, so every row shows it all. */
 static void read_row(struct reader *in, const struct description *description,
-                     struct tally *tallies)
+                     struct totals *totals)
 {
-	for (size_t i = 0; i < description->n_events; i++) {
-		struct tally unused;
-		struct tally *tally = description->places[i] != SIZE_MAX
-		                              ? &tallies[description->places[i]]
-		                              : &unused;
+	const uint64_t cpu = codec_get(in);
+	struct tally *row = totals->profile ? totals_add_row(totals, (int32_t)cpu) : NULL;
 
-		tally->counts.raw = codec_get(in);
-		tally->value = tally->counts.raw + codec_get(in);
-		tally->counts.running_ns = codec_get(in);
-		tally->counts.enabled_ns = tally->counts.running_ns + codec_get(in);
-		tally->carried_ns = codec_get(in);
+	in->failed |= cpu >= BITMAP_BITS;
+	for (size_t i = 0; row && i < totals->profile->events.count; i++) {
+		const struct tally *sum = &totals_row(totals, 0)[i];
+
+		row[i] = (struct tally){
+			.since_ns = sum->since_ns,
+			.missed_ns = sum->missed_ns,
+			.missed_cause = sum->missed_cause,
+			.fault = sum->fault,
+		};
+	}
+
+	for (size_t i = 0; i < description->n_events; i++) {
+		const size_t place = description->places[i];
+		struct history history = {};
+		struct scaler *scaler = &history.scaler;
+
+		scaler->total.raw = codec_get(in);
+		scaler->value = scaler->total.raw + codec_get(in);
+		scaler->total.running_ns = codec_get(in);
+		scaler->total.enabled_ns = scaler->total.running_ns + codec_get(in);
+		scaler->carried_ns = codec_get(in);
+		if (!row || place == SIZE_MAX)
+			continue;
+		tally_add_history(&row[place], &history, 0, &(struct fault){}, false);
+		tally_add_history(&totals_row(totals, 0)[place], &history, 0, &(struct fault){},
+		                  false);
 	}
 }
 
@@ -145,47 +165,31 @@ static void read_row(struct reader *in, const struct description *description,
 static void read_totals(struct reader *in, const struct description *description,
                         struct totals *ret)
 {
-	const size_t n_events = description->profile ? description->profile->events.count : 0;
-	struct tally tallies[SYNTAX_EVENTS_MAX];
+	uint64_t since_ns[SYNTAX_EVENTS_MAX];
+	uint64_t missed_ns[SYNTAX_EVENTS_MAX];
+	const size_t n_saved = description->n_events;
 
-	memset(tallies, 0, n_events * sizeof(*tallies));
-	for (size_t i = 0; i < description->n_events; i++) {
-		const uint64_t since_ns = codec_get(in);
-		const uint64_t missed_ns = codec_get(in);
-
-		if (description->places[i] != SIZE_MAX)
-			tallies[description->places[i]] = (struct tally){
-				.since_ns = since_ns,
-				.missed_ns = missed_ns,
-				.missed_cause = missed_ns > 0 ? CAUSE_EARLIER : NULL,
-			};
+	for (size_t i = 0; i < n_saved; i++) {
+		since_ns[i] = codec_get(in);
+		missed_ns[i] = codec_get(in);
 	}
-	for (size_t i = 0; i < n_events; i++)
-		if (tallies[i].since_ns == 0)
-			tallies[i].fault.cause = CAUSE_NEVER;
 
 	const size_t n_rows = codec_get_count(in, BITMAP_BITS);
 
-	if (n_events > 0 && totals_reset(ret, description->profile, n_rows) < 0)
+	if (description->profile && totals_reset(ret, description->profile, n_rows) < 0)
 		in->failed = true;
-	for (size_t row = 0; row < n_rows && !in->failed; row++) {
-		const uint64_t cpu = codec_get(in);
+	for (size_t i = 0; ret->profile && i < ret->profile->events.count; i++)
+		totals_row(ret, 0)[i].fault.cause = CAUSE_NEVER;
+	for (size_t i = 0; ret->profile && i < n_saved; i++)
+		if (description->places[i] != SIZE_MAX && since_ns[i] != 0)
+			totals_row(ret, 0)[description->places[i]] = (struct tally){
+				.since_ns = since_ns[i],
+				.missed_ns = missed_ns[i],
+				.missed_cause = missed_ns[i] > 0 ? CAUSE_EARLIER : NULL,
+			};
 
-		in->failed |= cpu >= BITMAP_BITS;
-		read_row(in, description, tallies);
-		if (n_events > 0)
-			totals_add_cpu(ret, (uint32_t)cpu, tallies, true);
-	}
-
-	/* Which CPU missed the time is not saved, so every row shows it all. */
-	for (size_t i = 0; i < n_events && !in->failed; i++) {
-		struct tally *sum = &totals_row(ret, 0)[i];
-
-		sum->since_ns = tallies[i].since_ns;
-		sum->missed_ns = tallies[i].missed_ns;
-		sum->missed_cause = tallies[i].missed_cause;
-		sum->fault = tallies[i].fault;
-	}
+	for (size_t row = 0; row < n_rows && !in->failed; row++)
+		read_row(in, description, ret);
 }
 
 static struct saved_series *add_series(struct saved_set *set, uint64_t cgroup_id, const char *path)

@@ -45,41 +45,28 @@ void history_resume(struct history *history, const struct tally *tally)
 	};
 }
 
-void tally_init(struct tally *tally, const struct history *history, uint64_t since_ns,
-                const struct fault *fault)
+void tally_add_history(struct tally *sum, const struct history *history, uint64_t since_ns,
+                       const struct fault *fault, bool open)
 {
-	const bool starved = !fault->cause && scaler_starved(&history->scaler);
+	const struct scaler *scaler = &history->scaler;
 
-	*tally = (struct tally){
-		.value = history->scaler.value,
-		.counts = history->scaler.total,
-		.since_ns = since_ns,
-		.missed_ns = history->scaler.missed_ns + history->gap_ns,
-		.missed_cause = history->gap_cause,
-		.carried_ns = history->scaler.carried_ns,
-		.starved = starved,
-		.starved_since_ns = starved ? history->ran_ns : 0,
-		.ran_ns = starved ? 0 : history->ran_ns,
-		.fault = *fault,
-	};
-}
-
-void tally_add(struct tally *sum, const struct tally *cpu)
-{
-	sum->value += cpu->value;
-	sum->counts.raw += cpu->counts.raw;
-	sum->counts.enabled_ns += cpu->counts.enabled_ns;
-	sum->counts.running_ns += cpu->counts.running_ns;
-	sum->missed_ns += cpu->missed_ns;
-	sum->carried_ns += cpu->carried_ns;
-	sum->since_ns = MAX(sum->since_ns, cpu->since_ns);
-	sum->starved |= cpu->starved;
-	sum->starved_since_ns = MAX(sum->starved_since_ns, cpu->starved_since_ns);
-	sum->ran_ns = MAX(sum->ran_ns, cpu->ran_ns);
+	sum->value += scaler->value;
+	sum->counts.raw += scaler->total.raw;
+	sum->counts.enabled_ns += scaler->total.enabled_ns;
+	sum->counts.running_ns += scaler->total.running_ns;
+	sum->missed_ns += scaler->missed_ns + history->gap_ns;
+	sum->carried_ns += scaler->carried_ns;
+	sum->since_ns = MAX(sum->since_ns, since_ns);
+	if (open && !fault->cause && scaler_starved(scaler)) {
+		sum->starved = true;
+		sum->starved_since_ns = MAX(sum->starved_since_ns, history->ran_ns);
+	} else {
+		sum->ran_ns = MAX(sum->ran_ns, history->ran_ns);
+	}
 	if (!sum->missed_cause)
-		sum->missed_cause = cpu->missed_cause;
-	if (!sum->fault.cause)
-		sum->fault = cpu->fault;
+		sum->missed_cause = history->gap_cause;
+	if (fault->cause && !sum->fault.cause)
+		sum->fault = *fault;
 }
 
 /* The state that the figures alone imply, whether they are totals or differences. */

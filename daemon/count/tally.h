@@ -56,11 +56,9 @@ void history_add_gap(struct history *history, uint64_t gap_ns, const char *cause
 /* Goes on from a tally, but for its missed time. */
 void history_resume(struct history *history, const struct tally *tally);
 
-void tally_init(struct tally *tally, const struct history *history, uint64_t since_ns,
-                const struct fault *fault);
-
-/* Adds one CPU to a sum, which starts zeroed. */
-void tally_add(struct tally *sum, const struct tally *cpu);
+/* Adds one CPU to a tally, which starts zeroed. An event that is not open there is not starved. */
+void tally_add_history(struct tally *sum, const struct history *history, uint64_t since_ns,
+                       const struct fault *fault, bool open);
 
 /* A tally with its state: what a client is told. */
 struct count {

@@ -8,10 +8,11 @@ void totals_deinit(struct totals *totals)
 	*totals = (struct totals){};
 }
 
-static struct tally *add_row(struct totals *totals, int32_t cpu)
+struct tally *totals_add_row(struct totals *totals, int32_t cpu)
 {
 	totals->cpus[totals->n_rows] = cpu;
-	return totals_row(totals, totals->n_rows++);
+	return memset(totals_row(totals, totals->n_rows++), 0,
+	              totals->profile->events.count * sizeof(struct tally));
 }
 
 int totals_reset(struct totals *totals, struct profile *profile, size_t n_cpus)
@@ -37,18 +38,8 @@ int totals_reset(struct totals *totals, struct profile *profile, size_t n_cpus)
 	profile_unref(totals->profile);
 	totals->profile = profile;
 	totals->n_rows = 0;
-	memset(add_row(totals, TOTALS_SUM), 0, profile->events.count * sizeof(struct tally));
+	totals_add_row(totals, TOTALS_SUM);
 	return 0;
-}
-
-void totals_add_cpu(struct totals *totals, uint32_t cpu, const struct tally *tallies, bool keep)
-{
-	const size_t n_events = totals->profile->events.count;
-
-	for (size_t i = 0; i < n_events; i++)
-		tally_add(&totals->tallies[i], &tallies[i]);
-	if (keep)
-		memcpy(add_row(totals, (int32_t)cpu), tallies, n_events * sizeof(*tallies));
 }
 
 static bool row_has_run(const struct totals *totals, size_t row)
@@ -77,7 +68,7 @@ int totals_copy(struct totals *totals, const struct totals *source, bool per_cpu
 	memcpy(totals_row(totals, 0), totals_row(source, 0), row_size);
 	for (size_t row = 1; per_cpu && row < source->n_rows; row++)
 		if (row_has_run(source, row))
-			memcpy(add_row(totals, source->cpus[row]), totals_row(source, row),
+			memcpy(totals_add_row(totals, source->cpus[row]), totals_row(source, row),
 			       row_size);
 	return 0;
 }

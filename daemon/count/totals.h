@@ -24,8 +24,8 @@ void totals_deinit(struct totals *totals);
 /* Leaves a zeroed row of sums, and room for n_cpus more. Memory is reused. */
 int totals_reset(struct totals *totals, struct profile *profile, size_t n_cpus);
 
-/* Adds one CPU's tallies to the sums, and with keep gives them a row. */
-void totals_add_cpu(struct totals *totals, uint32_t cpu, const struct tally *tallies, bool keep);
+/* The new row, zeroed. */
+struct tally *totals_add_row(struct totals *totals, int32_t cpu);
 
 /* Copies the sums, and with per_cpu the rows of the CPUs on which the cgroup has run. */
 int totals_copy(struct totals *totals, const struct totals *source, bool per_cpu);

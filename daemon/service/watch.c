@@ -42,7 +42,7 @@ static int compare_marks(const void *left, const void *right)
 	return (a->serial > b->serial) - (a->serial < b->serial);
 }
 
-static const struct mark *marks_find(const struct marks *marks, uint64_t serial)
+static struct mark *marks_find(const struct marks *marks, uint64_t serial)
 {
 	const struct mark key = { .serial = serial };
 
@@ -84,6 +84,7 @@ static int step(struct watch *watch, bool answering)
 	_cleanup_(selection_deinit) struct selection selection = {};
 	_cleanup_(answer_deinit) struct answer answer = { .call = &watch->call };
 	_cleanup_(marks_deinit) struct marks marks = {};
+	_cleanup_(totals_deinit) struct totals spare = {};
 	int r = query_run(&watch->query, &watch->call, watch->counting, &selection);
 	const uint64_t now_ns = clock_now_ns(CLOCK_MONOTONIC);
 
@@ -97,16 +98,21 @@ static int step(struct watch *watch, bool answering)
 
 	for (size_t i = 0; r == 0 && i < selection.count; i++) {
 		struct series *series = selection.series[i];
-		const struct mark *before = marks_find(&watch->marks, series->serial);
+		struct mark *before = marks_find(&watch->marks, series->serial);
 		struct mark *mark = &marks.items[marks.count++];
 
 		*mark = (struct mark){ .serial = series->serial, .gone = series_gone(series) };
 		if (mark->gone && (!answering || (before && before->gone)))
 			continue;
-		r = series_totals(series, &watch->counting->cpus, watch->query.per_cpu,
-		                  &mark->totals);
+		r = series_totals(series, &watch->counting->cpus, watch->query.per_cpu, &spare);
 		if (r == 0 && answering)
-			r = report(watch, &answer, series, &mark->totals, before);
+			r = report(watch, &answer, series, &spare, before);
+
+		/* The old mark's memory serves the next series. */
+		mark->totals = spare;
+		spare = before ? before->totals : (struct totals){};
+		if (before)
+			before->totals = (struct totals){};
 	}
 	if (r != 0)
 		return r;

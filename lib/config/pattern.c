@@ -267,3 +267,11 @@ bool pattern_doubt(const struct pattern *pattern, struct pmud_error *ret)
 	}
 	return false;
 }
+
+const char *pattern_required_end(const struct pattern *pattern)
+{
+	const struct text_list *globs = &pattern->globs;
+	const char *last = globs->count > 0 ? globs->items[globs->count - 1] : "";
+
+	return strpbrk(last, WILDCARDS "\\") ? "" : last;
+}

@@ -64,6 +64,7 @@ def attempt(
 
 
 def measure_reading(tool: Tool, figures: Figures) -> None:
+    tool.measure_empty_reading(figures)
     tool.measure_reading(figures)
 
 

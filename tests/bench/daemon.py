@@ -77,6 +77,10 @@ class Daemon(Tool):
                 time.sleep(0.02)
         raise self.last_words()
 
+    def paced_read(self) -> Counted:
+        time.sleep(self.cgroups.interval)
+        return self.read()
+
     def measure_reading(self, figures: Figures) -> None:
         everything = self.cgroups.paths()
         one = min(everything)

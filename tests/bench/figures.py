@@ -39,7 +39,9 @@ class Figures:
 
     # The reason for each part of the benchmark that the tool could not do.
     cannot: dict[str, str] = field(default_factory=dict)
+    # With every cgroup having run since the last reading, and with none ever having run.
     reading: Spread | None = None
+    empty_reading: Spread | None = None
     footprint: Footprint | None = None
     # What the tool adds to a switch; for BARE, the whole switch.
     switch: dict[str, Spread] = field(default_factory=dict)

@@ -37,11 +37,12 @@ def print_readings(results: Results) -> None:
         for name, figures in tools.items():
             row = [name, f"{size:,}", f"{results.interval_seconds[size]} s"]
             if held := figures.footprint:
-                row += [spread(figures.reading, MS), f"{held.descriptors:,}"]
+                row += [spread(x, MS) for x in (figures.reading, figures.empty_reading)]
+                row += [f"{held.descriptors:,}"]
                 rows.append(row + [number(x, MB) for x in (held.resident, held.peak, held.memlock)])
             elif "reading" in figures.cannot:
-                rows.append(row + ["cannot", "-", "-", "-", "-"])
-    heads = ["tool", "cgroups", "every", "CPU, ms", "descriptors"]
+                rows.append(row + ["cannot", "-", "-", "-", "-", "-"])
+    heads = ["tool", "cgroups", "every", "busy, ms", "empty, ms", "descriptors"]
     table("One full reading", heads + ["VmRSS, MB", "VmHWM, MB", "memlock, MB"], rows)
 
 
@@ -87,6 +88,7 @@ def print_ratios(results: Results) -> None:
             pmud, peer = results.at(size, PMUD), results.at(size, name)
             ratios = [
                 ratio(pmud.reading, peer.reading),
+                ratio(pmud.empty_reading, peer.empty_reading),
                 ratio(pmud.watch, peer.reading),
                 *(ratio(pmud.switch.get(c), peer.switch.get(c)) for c in (BETWEEN, INSIDE)),
                 ratio(descriptors(pmud), descriptors(peer)),
@@ -94,7 +96,7 @@ def print_ratios(results: Results) -> None:
             ]
             if any(x is not None for x in ratios):
                 rows.append([name, f"{size:,}", *map(number, ratios)])
-    heads = ["peer", "cgroups", "Read", "Watch", "switch between", "switch inside"]
+    heads = ["peer", "cgroups", "Read", "empty", "Watch", "switch between", "switch inside"]
     table("pmud divided by each peer", heads + ["descriptors", "VmRSS"], rows)
 
 
@@ -111,7 +113,8 @@ def print_targets(results: Results) -> None:
 
 def print_report(results: Results) -> None:
     print(f"Linux {results.kernel}, {results.cpus} CPUs, pmud --backend {results.backend}")
-    print("Before every reading, a task ran in each cgroup on each CPU while the tool counted.")
+    print("Empty: no task has run in the cgroups while the tool counted.")
+    print("Busy, and all other readings: before each, a task ran in every cgroup on every CPU.")
     print("Where that takes too long for a reading each second, the interval is longer for all.")
     print("Times are medians, with the least and the most in brackets.")
     print_readings(results)

@@ -39,10 +39,13 @@ def targets(results: Results) -> list[Target]:
     small, large = results.at(1000, PMUD), results.at(10000, PMUD)
     counts = [n for size in results.sizes if (n := descriptors(results.at(size, PMUD)))]
     switch = pmud.switch.get(BETWEEN)
+    empty = pmud.empty_reading
     growth = "10,000 cgroups / 1,000"
     return [
-        Target(f"full reading / {PERF}", ratio(pmud.reading, perf.reading), 1 / 50, aim=1 / 100),
-        Target(f"full reading / {PERF_BPF}", ratio(pmud.reading, bpf.reading), 1 / 5),
+        Target(f"busy reading / {PERF}", ratio(pmud.reading, perf.reading), 1 / 50, aim=1 / 100),
+        Target(f"busy reading / {PERF_BPF}", ratio(pmud.reading, bpf.reading), 1 / 5),
+        Target(f"empty reading / {PERF}", ratio(empty, perf.empty_reading), 1 / 50, aim=1 / 100),
+        Target(f"empty reading / {PERF_BPF}", ratio(empty, bpf.empty_reading), 1 / 5),
         Target(f"switch / {PERF}", ratio(switch, perf.switch.get(BETWEEN)), 0.4, aim=0.25),
         Target(f"switch / {PERF_BPF}", ratio(switch, bpf.switch.get(BETWEEN)), 1, below=True),
         Target("growth in descriptors", max(counts) - counts[0] if counts[1:] else None, 0),

@@ -13,7 +13,7 @@ from cgroups import CGroups
 from figures import Figures, Footprint, Spread
 
 EVENTS = ("cpu-clock", "page-faults", "context-switches", "cpu-migrations")
-SAMPLES = 5
+SAMPLES = 9
 PATIENCE = 20
 CPUCLOCK_SCHED = 2
 
@@ -85,7 +85,17 @@ class Tool(ABC):
     def _runnable(self) -> bool:
         return (self.proc / "stat").read_text().rpartition(")")[2].split()[0] in "RD"
 
-    def cost_of(self, reading: Callable[[], Counted], expected: Counted) -> Spread:
+    def measure_empty_reading(self, figures: Figures) -> None:
+        """To be called before any task has run in the cgroups."""
+        figures.empty_reading = self.cost_of(self.paced_read, set(), visit=False)
+
+    def paced_read(self) -> Counted:
+        """The next full reading, an interval after the last."""
+        return self.read()
+
+    def cost_of(
+        self, reading: Callable[[], Counted], expected: Counted, visit: bool = True
+    ) -> Spread:
         """Nanoseconds of CPU from the end of one reading to the end of the next.
 
         A reading that a timer starts can overtake the visit. It misses cgroups, and is left out.
@@ -95,7 +105,8 @@ class Tool(ABC):
         deadline = time.monotonic() + PATIENCE + SAMPLES * self.cgroups.interval
         before = self.cpu_ns()
         while len(samples) < SAMPLES and (time.monotonic() < deadline or not samples):
-            self.cgroups.visit()
+            if visit:
+                self.cgroups.visit()
             counted = reading()
             after = self.cpu_ns()
             if counted == expected:

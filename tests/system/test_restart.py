@@ -169,6 +169,37 @@ def test_a_profile_that_is_broken_at_a_restart_goes_on_in_its_last_good_version(
         assert daemon.profile_status("p")["state"] == "stale"
 
 
+def encode(*items):
+    """Numbers and strings, as docs/saved-state.md gives them."""
+    out = bytearray()
+    for item in items:
+        if isinstance(item, str):
+            out += encode(len(item)) + item.encode() + b"\0"
+            continue
+        while item >= 0x80:
+            out.append(item & 0x7F | 0x80)
+            item >>= 7
+        out.append(item)
+    return bytes(out)
+
+
+@both
+def test_a_state_of_format_1_opens_whole(manager, daemon, cgroups, first):
+    manager.end()
+    now = time.monotonic_ns()
+    profile = [1, "p", 1, "page-faults", "software", 0, 1, 2, 0, 0, 0]
+    series = [cgroups.path("a"), (cgroups.folder / "a").stat().st_ino, 0, now, 0, 12345, 0]
+    row = [1, 0, 700, 300, 7000, 3000, 0]
+    record = encode(now, *profile, *series, *row, 0, "")
+    fd = manager.saved_state()
+    os.ftruncate(fd, 0)
+    os.pwrite(fd, b"pmudsave" + struct.pack("<4Q", 1, 9, len(record), checksum(record)) + record, 0)
+
+    counter = manager.start().counter(cgroups.path("a"))
+    keys = "value", "raw", "enabledNs", "runningNs", "sinceNs"
+    assert [counter[key] for key in keys] == [1000, 700, 10000, 7000, 12345]
+
+
 @both
 def test_stopping_the_service_ends_the_totals(manager, daemon, cgroups, first):
     manager.end(signal.SIGTERM)
@@ -182,12 +213,10 @@ def test_totals_survive_an_upgrade_that_changes_the_bpf_layout(manager, daemon, 
     manager.end(signal.SIGTERM)
     (name,) = [name for name in manager.names() if name.endswith("-accounts")]
     generation = int(name.split("-")[1])
-    digits = [generation >> shift & 0x7F for shift in range(0, generation.bit_length(), 7)]
-    encoded = bytes(digit | 0x80 for digit in digits[:-1]) + bytes(digits[-1:])
 
     def another_layout(record):
         # The layout's version stands just before the generation.
-        record[record.rindex(encoded) - 1] += 1
+        record[record.rindex(encode(generation)) - 1] += 1
         return record
 
     rewrite_checkpoint(manager.saved_state(), another_layout)

@@ -383,24 +383,30 @@ void kernel_meter_resume(struct kernel_meter *meter, const struct seed *seed)
 	}
 }
 
+static void add_row(const struct kernel_grid *grid, size_t row, struct tally *tallies)
+{
+	for (size_t i = 0; i < grid->profile->events.count; i++) {
+		const struct cell *cell = &grid_row(grid, row)[i];
+		const bool has_begun = cell->has_counted || !cell->fault.cause;
+
+		tally_add_history(&tallies[i], &cell->history, has_begun ? grid->since_ns[i] : 0,
+		                  &cell->fault, cell->fd >= 0);
+	}
+}
+
 void kernel_meter_totals(const struct kernel_meter *meter, bool per_cpu, struct totals *ret)
 {
 	const struct kernel_grid *grid = &meter->grid;
-	struct tally tallies[SYNTAX_EVENTS_MAX];
 
 	for (size_t row = 0; row < grid->n_rows; row++) {
 		bool plays_part = grid->rows[row].online;
 
-		for (size_t i = 0; i < grid->profile->events.count; i++) {
-			const struct cell *cell = &grid_row(grid, row)[i];
-			const bool has_begun = cell->has_counted || !cell->fault.cause;
-
-			tally_init(&tallies[i], &cell->history, has_begun ? grid->since_ns[i] : 0,
-			           &cell->fault);
-			tallies[i].starved &= cell->fd >= 0;
-			plays_part |= cell->has_counted;
-		}
+		for (size_t i = 0; i < grid->profile->events.count; i++)
+			plays_part |= grid_row(grid, row)[i].has_counted;
 		if (plays_part)
-			totals_add_cpu(ret, meter->host->cpus->slots[row].id, tallies, per_cpu);
+			add_row(grid, row, totals_row(ret, 0));
+		if (plays_part && per_cpu)
+			add_row(grid, row,
+			        totals_add_row(ret, (int32_t)meter->host->cpus->slots[row].id));
 	}
 }

@@ -178,56 +178,62 @@ void shared_meter_add(struct shared_meter *meter, const struct difference *diffe
 	}
 }
 
-static struct fault fault_of(const struct pmud_event *event, const struct source *source,
-                             const struct rig_row *row)
+static void add_row(const struct shared_meter *meter, const struct history *histories,
+                    const struct rig_row *row, bool online, struct tally *tallies)
 {
-	if (source->kind == SOURCE_NONE)
-		return (struct fault){ .cause = event->failure != 0 ? event->failure_reason
-			                                            : GROUP_CAUSE_HOST_WIDE };
-	if (source->kind != SOURCE_HOOK && row->cells[source->column].fault.cause)
-		return row->cells[source->column].fault;
-	return row->flush_fault.cause ? row->flush_fault : (struct fault){};
-}
+	static const struct history idle = {};
 
-static void add_lost(struct tally *tally, const struct shared_counter *counter)
-{
-	tally->missed_ns += counter->lost_ns;
-	if (!tally->missed_cause)
-		tally->missed_cause = counter->lost_cause;
+	for (size_t i = 0; i < meter->profile->events.count; i++) {
+		const struct pmud_event *event = &meter->profile->events.events[i];
+		const struct source *source = &meter->counters[i].source;
+		const struct fault *fault = &row->flush_fault;
+		struct fault unusable;
+
+		if (source->kind == SOURCE_NONE) {
+			unusable = (struct fault){ .cause = event->failure != 0
+				                                    ? event->failure_reason
+				                                    : GROUP_CAUSE_HOST_WIDE };
+			fault = &unusable;
+		} else if (source->kind != SOURCE_HOOK && row->cells[source->column].fault.cause) {
+			fault = &row->cells[source->column].fault;
+		}
+		tally_add_history(&tallies[i], histories ? &histories[i] : &idle,
+		                  meter->counters[i].since_ns, fault, online);
+	}
 }
 
 void shared_meter_totals(const struct shared_meter *meter, const struct rig *rig, bool per_cpu,
                          struct totals *ret)
 {
-	static const struct history idle = {};
-	const struct pmud_event_list *events = &meter->profile->events;
-	struct tally tallies[SYNTAX_EVENTS_MAX];
-	bool has_like_row = false;
+	const struct rig_row *last = NULL;
 
 	for (size_t slot = 0; slot < rig->n_rows; slot++) {
 		const struct history *histories = slot < meter->n_rows ? meter->rows[slot] : NULL;
 		const struct cpu *cpu = &rig->host->cpus->slots[slot];
 		const struct rig_row *row = &rig->rows[slot];
 
-		/* On a large host most rows are idle, and like the one before. */
-		if (!histories &&
-		    (!cpu->online || (!per_cpu && has_like_row && !row->flush_fault.cause &&
-		                      row->live == rig->rows[0].live)))
+		if (!histories && !cpu->online)
 			continue;
-		has_like_row |= cpu->online && row->live == rig->rows[0].live;
+		if (per_cpu)
+			add_row(meter, histories, row, cpu->online,
+			        totals_add_row(ret, (int32_t)cpu->id));
 
-		for (size_t i = 0; i < events->count; i++) {
-			const struct fault fault =
-				fault_of(&events->events[i], &meter->counters[i].source, row);
-
-			tally_init(&tallies[i], histories ? &histories[i] : &idle,
-			           meter->counters[i].since_ns, &fault);
-			tallies[i].starved &= cpu->online;
-		}
-		totals_add_cpu(ret, cpu->id, tallies, per_cpu);
+		/* On a large host most rows are idle, and add nothing that the one before did not.
+		 */
+		if (histories || !last || row->live != last->live || row->flush_fault.cause)
+			add_row(meter, histories, row, cpu->online, totals_row(ret, 0));
+		last = cpu->online ? row : NULL;
 	}
 
-	for (size_t row = 0; row < ret->n_rows; row++)
-		for (size_t i = 0; i < events->count; i++)
-			add_lost(&totals_row(ret, row)[i], &meter->counters[i]);
+	for (size_t i = 0; i < meter->profile->events.count; i++) {
+		const struct shared_counter *counter = &meter->counters[i];
+
+		for (size_t row = 0; counter->lost_ns > 0 && row < ret->n_rows; row++) {
+			struct tally *tally = &totals_row(ret, row)[i];
+
+			tally->missed_ns += counter->lost_ns;
+			if (!tally->missed_cause)
+				tally->missed_cause = counter->lost_cause;
+		}
+	}
 }

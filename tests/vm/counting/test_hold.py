@@ -29,10 +29,12 @@ def test_the_total_lacks_just_the_held_work_and_is_not_scaled(records, expect, l
         expect(counter, millions * factor, percent=0.1)
 
 
-def test_nothing_is_scaled_when_the_counters_are_back(records):
+def test_nothing_is_scaled_when_the_counters_are_back(records, backend):
+    # Linux 6.1 can report a cgroup's event as waiting for some microseconds at each switch.
+    slack = 0.001 if backend == "kernel" else 0
     for label in "lent", "released", "ended-unseen":
         for counter in records[label].counters().values():
-            assert counter["value"] == counter["raw"], counter
+            assert 0 <= counter["value"] - counter["raw"] <= slack * counter["raw"], counter
 
 
 def test_the_missed_time_covers_the_held_work(records):
