@@ -1,4 +1,5 @@
-/* Results go to stdout and messages to stderr, and no byte from outside reaches either unescaped.
+/*
+ * Results go to stdout and messages to stderr, and no byte from outside reaches either unescaped.
  */
 #pragma once
 

@@ -1,4 +1,5 @@
-/* Columns that line up, whatever script the text is in. A failed allocation sticks until printing.
+/*
+ * Columns that line up, whatever script the text is in. A failed allocation sticks until printing.
  */
 #pragma once
 

@@ -1,5 +1,7 @@
-/* The text of each profile in force, left with systemd, so that a broken file costs no restart its
- * totals. */
+/*
+ * The text of each profile in force, left with systemd, so that a broken file costs no restart its
+ * totals.
+ */
 #pragma once
 
 #include "configuration.h"

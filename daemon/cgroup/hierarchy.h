@@ -29,7 +29,8 @@ const char *hierarchy_relative(const struct hierarchy *hierarchy, const char *pa
 /* Returns a descriptor. Fails with -ENOENT if the path now leads to another cgroup than id. */
 int hierarchy_open(const struct hierarchy *hierarchy, const char *path, uint64_t id);
 
-/* The names of its children, all at once, so that a deep walk holds no descriptor for each level.
+/*
+ * The names of its children, all at once, so that a deep walk holds no descriptor for each level.
  */
 int hierarchy_list(const struct hierarchy *hierarchy, const char *path, uint64_t id,
                    struct text_list *ret);

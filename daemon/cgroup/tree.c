@@ -20,7 +20,8 @@ struct cgroup_tree {
 	struct event *inotify_event;
 	void *by_watch;
 	uint64_t scan;
-	/* Set during a rescan for new interests, when a cgroup that is new to us is not newly made.
+	/*
+	 * Set during a rescan for new interests, when a cgroup that is new to us is not newly made.
 	 */
 	bool surveying;
 	/* Something failed that a rescan may mend. */

@@ -41,7 +41,8 @@ struct backend_host {
 	void (*present)(void *userdata, struct backend *backend, const struct cgroup_name *cgroup);
 	/* The cgroup is removed, or no longer of interest. Its meters are up to date. */
 	void (*absent)(void *userdata, struct backend *backend, uint64_t cgroup_id);
-	/* The saved state no longer fits the back end, or holds back its reclaiming: save it now.
+	/*
+	 * The saved state no longer fits the back end, or holds back its reclaiming: save it now.
 	 */
 	void (*save)(void *userdata);
 	void *userdata;
@@ -87,14 +88,17 @@ struct backend_ops {
 	/* Tells the host of the cgroups that have come and gone so far. */
 	void (*sync)(struct backend *backend);
 
-	/* The meter takes a reference to the profile, and the path outlives it. seed may be NULL.
+	/*
+	 * The meter takes a reference to the profile, and the path outlives it. seed may be NULL.
 	 */
 	int (*attach)(struct backend *backend, struct profile *profile,
 	              const struct cgroup_name *cgroup, const struct seed *seed,
 	              struct meter **ret);
 
-	/* Changes the profile. Each counter that is in both keeps its total, and all are then as of
-	 * one moment. */
+	/*
+	 * Changes the profile. Each counter that is in both keeps its total, and all are then as of
+	 * one moment.
+	 */
 	int (*replan)(struct meter *meter, struct profile *profile);
 
 	void (*detach)(struct meter *meter);

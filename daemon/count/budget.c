@@ -7,7 +7,7 @@
 
 enum {
 	/* Standard streams, the event loop, the BPF hook, and files that are open for a moment. */
-	OVERHEAD = 40,
+	OVERHEAD = 30,
 	/* Clients get a quarter of the limit, up to this. */
 	CONNECTIONS_MAX = 1024,
 };

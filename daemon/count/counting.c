@@ -299,7 +299,8 @@ int counting_apply(struct counting *counting, const struct settings *settings,
 	_cleanup_(plan_deinit) struct plan plan = {};
 	struct series *series = NULL;
 
-	/* Cgroups that have just ended get their final totals under the profiles that counted them.
+	/*
+	 * Cgroups that have just ended get their final totals under the profiles that counted them.
 	 */
 	catch_up(counting);
 	budget_update(&counting->budget);

@@ -19,7 +19,8 @@ enum {
 struct cpu {
 	uint32_t id;
 	bool online;
-	/* Changes whenever the CPU goes or comes. Events that were opened under another are dead.
+	/*
+	 * Changes whenever the CPU goes or comes. Events that were opened under another are dead.
 	 */
 	uint32_t epoch;
 	/* CLOCK_MONOTONIC. This epoch began no earlier. */

@@ -14,7 +14,8 @@ struct keeper {
 	const struct cpus *cpus;
 	struct backend *shared;
 	struct checkpoint checkpoint;
-	/* CLOCK_MONOTONIC: the earliest next checkpoint after a change, and the next in any case.
+	/*
+	 * CLOCK_MONOTONIC: the earliest next checkpoint after a change, and the next in any case.
 	 */
 	uint64_t allowed_ns;
 	uint64_t due_ns;

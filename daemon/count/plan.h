@@ -8,7 +8,8 @@ struct planned {
 	enum backend_choice backend;
 	/* Why that back end. Static, or the plan's. */
 	const char *reason;
-	/* For each event, the cause that was last logged, so that it is not logged for each cgroup.
+	/*
+	 * For each event, the cause that was last logged, so that it is not logged for each cgroup.
 	 */
 	const char **logged;
 };

@@ -25,8 +25,10 @@ struct series {
 	/* For metrics over events that began at different times: see reading_of_totals(). */
 	struct totals common_start;
 	uint64_t common_start_ns;
-	/* What clients were told before a restart. An estimate that is made again may come out
-	 * lower. */
+	/*
+	 * What clients were told before a restart. An estimate that is made again may come out
+	 * lower.
+	 */
 	struct totals floor;
 	/* Stands for the totals as they were last saved, or is 0. */
 	uint64_t saved_digest;

@@ -88,7 +88,8 @@ static void judge(struct count *count)
 		count->state = PMUD_STATE_UNSUPPORTED;
 		count->cause = "the CPU is offline, and the event has never opened";
 	} else if (tally->fault.cause) {
-		/* With nothing from the CPUs that work, all of it may be on the one that does not.
+		/*
+		 * With nothing from the CPUs that work, all of it may be on the one that does not.
 		 */
 		count->known = !blind;
 	} else if (blind && counts->enabled_ns > 0) {

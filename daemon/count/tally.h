@@ -27,7 +27,8 @@ struct tally {
 	const char *missed_cause;
 	/* Time that value does not stand for yet. */
 	uint64_t carried_ns;
-	/* CLOCK_MONOTONIC: when the event was last seen to run where it is starved, and elsewhere.
+	/*
+	 * CLOCK_MONOTONIC: when the event was last seen to run where it is starved, and elsewhere.
 	 */
 	bool starved;
 	uint64_t starved_since_ns;

@@ -11,6 +11,8 @@ enum {
 	SOCKET_BUFFER_SIZE = 512 * 1024
 };
 
+#define HANG_UP_POLL_NS (500 * NS_PER_MS)
+
 DEFINE_CLEANUP(struct connection *, connection_free)
 
 size_t connection_queued(const struct connection *connection)
@@ -181,6 +183,10 @@ static void advance(struct connection *connection)
 		}
 	}
 
+	/* After a half-close nothing signals the full one, and a stream may never write again. */
+	if (connection->stream && connection->input_ended)
+		loop_schedule(connection->hang_up_event, HANG_UP_POLL_NS);
+
 	if (connection->input_ended ||
 	    evbuffer_get_length(connection->input) > CONNECTION_REQUEST_MAX)
 		event_del(connection->read_event);
@@ -202,7 +208,8 @@ static void on_readable(evutil_socket_t fd, short what, void *userdata)
 		connection->input_ended = true;
 	connection->heard_ns = clock_now_ns(CLOCK_MONOTONIC);
 
-	/* Not at once: every client that is ready is heard first, so that they can share a reading.
+	/*
+	 * Not at once: every client that is ready is heard first, so that they can share a reading.
 	 */
 	request_turn(connection);
 }
@@ -224,9 +231,10 @@ int connection_new(struct event_base *base, int fd, const struct connection_owne
 		.read_event = loop_add(base, fd, EV_READ | EV_PERSIST, 0, on_readable, connection),
 		.write_event = event_new(base, fd, EV_WRITE, on_writable, connection),
 		.turn_event = evtimer_new(base, on_turn, connection),
+		.hang_up_event = evtimer_new(base, on_turn, connection),
 	};
 	if (!connection->input || !connection->output || !connection->read_event ||
-	    !connection->write_event || !connection->turn_event)
+	    !connection->write_event || !connection->turn_event || !connection->hang_up_event)
 		return -ENOMEM;
 
 	/* As far as net.core.wmem_max allows, a full reading then leaves without a wait. */
@@ -244,6 +252,7 @@ void connection_free(struct connection *connection)
 	loop_remove(connection->read_event);
 	loop_remove(connection->write_event);
 	loop_remove(connection->turn_event);
+	loop_remove(connection->hang_up_event);
 	if (connection->input)
 		evbuffer_free(connection->input);
 	if (connection->output)

@@ -25,7 +25,8 @@ struct connection_owner {
 	/* A negative result closes the connection, once what is queued has been sent. */
 	int (*message)(void *userdata, struct connection *connection, const char *text,
 	               size_t length);
-	/* The request is longer than CONNECTION_REQUEST_MAX. The connection then closes likewise.
+	/*
+	 * The request is longer than CONNECTION_REQUEST_MAX. The connection then closes likewise.
 	 */
 	void (*oversized)(void *userdata, struct connection *connection);
 	/* It has queued output that the client did not take at once. */
@@ -50,6 +51,7 @@ struct connection {
 	struct event *read_event;
 	struct event *write_event;
 	struct event *turn_event;
+	struct event *hang_up_event;
 	/* No more will be read, and none of what is written will arrive. */
 	bool input_ended;
 	bool output_ended;
@@ -64,8 +66,10 @@ int connection_new(struct event_base *base, int fd, const struct connection_owne
                    struct connection **ret);
 void connection_free(struct connection *connection);
 
-/* The parts make one message, NUL and all. Fails with -ENOBUFS past CONNECTION_QUEUE_MAX, unless
- * urgent. */
+/*
+ * The parts make one message, NUL and all. Fails with -ENOBUFS past CONNECTION_QUEUE_MAX, unless
+ * urgent.
+ */
 int connection_send(struct connection *connection, const struct iovec *parts, size_t count,
                     bool urgent);
 

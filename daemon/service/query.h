@@ -4,7 +4,8 @@
 #include "daemon.h"
 #include "service/call.h"
 
-/* The most counters in one answer. It bounds the reply, and what a watcher makes the daemon keep.
+/*
+ * The most counters in one answer. It bounds the reply, and what a watcher makes the daemon keep.
  */
 enum {
 	QUERY_COUNTERS_MAX = 262144

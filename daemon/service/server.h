@@ -22,7 +22,8 @@ struct server;
 int server_new(struct event_base *base, const struct server_options *options, struct server **ret);
 void server_free(struct server *server);
 
-/* Serves a client that is already connected. It takes the descriptor, and is NULL without memory.
+/*
+ * Serves a client that is already connected. It takes the descriptor, and is NULL without memory.
  */
 struct connection *server_adopt(struct server *server, int fd);
 

@@ -5,8 +5,10 @@
 #include <stdint.h>
 
 struct id_map {
-	/* value is NULL in an empty one. Walk them to visit every value, but change no key
-	 * meanwhile. */
+	/*
+	 * value is NULL in an empty one. Walk them to visit every value, but change no key
+	 * meanwhile.
+	 */
 	struct id_map_slot {
 		uint64_t key;
 		void *value;

@@ -148,7 +148,8 @@ static uint32_t match_unit(const struct pattern *pattern, const char *path)
 		if (!(result & PATTERN_MAY_MATCH_BELOW))
 			return 0;
 
-		/* systemd puts an underscore before a name that could be taken for a control file.
+		/*
+		 * systemd puts an underscore before a name that could be taken for a control file.
 		 */
 		const char *unit = name + (name[0] == '_');
 

@@ -1,4 +1,5 @@
-/* The punctuation of an event list: where events and groups start and end. No names are known here.
+/*
+ * The punctuation of an event list: where events and groups start and end. No names are known here.
  */
 #pragma once
 

@@ -5,6 +5,7 @@ them for hardware ones. The guest's tests show that real counters come free.
 """
 
 import signal
+import socket
 import subprocess
 
 import pytest
@@ -60,6 +61,14 @@ def test_hardware_events_pause_and_software_events_go_on(daemon, cgroups, sysfs)
 
 def test_a_cgroup_that_was_idle_through_a_hold_lacks_nothing(daemon, sysfs):
     daemon.start("--sysfs", sysfs).pmuctl("hold", "--", "true")
+    wait_for(lambda: state(daemon) == "counted")
+
+
+def test_a_holder_that_has_stopped_writing_holds_until_it_closes(daemon, sysfs):
+    holder = hold(daemon.start("--sysfs", sysfs), "test")
+    holder.socket.shutdown(socket.SHUT_WR)
+    assert holders(daemon) == ["test"] and state(daemon) == "paused"
+    holder.socket.close()
     wait_for(lambda: state(daemon) == "counted")
 
 

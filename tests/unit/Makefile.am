@@ -1,9 +1,11 @@
 if HAVE_CMOCKA
 unit_tests = \
+	tests/unit/test-decimal \
 	tests/unit/test-duration \
 	tests/unit/test-escape \
 	tests/unit/test-event-api \
 	tests/unit/test-hierarchy \
+	tests/unit/test-id-map \
 	tests/unit/test-json-writer \
 	tests/unit/test-libpfm \
 	tests/unit/test-metric \
@@ -16,6 +18,10 @@ check_PROGRAMS += $(unit_tests)
 TESTS += $(unit_tests)
 
 UNIT_LIBS = lib/libinternal.la $(CMOCKA_LIBS)
+
+tests_unit_test_decimal_SOURCES = tests/unit/test-decimal.c
+tests_unit_test_decimal_CFLAGS = $(TEST_CFLAGS)
+tests_unit_test_decimal_LDADD = $(UNIT_LIBS)
 
 tests_unit_test_duration_SOURCES = tests/unit/test-duration.c
 tests_unit_test_duration_CFLAGS = $(TEST_CFLAGS)
@@ -32,6 +38,10 @@ tests_unit_test_event_api_LDADD = $(UNIT_LIBS)
 tests_unit_test_hierarchy_SOURCES = tests/unit/test-hierarchy.c
 tests_unit_test_hierarchy_CFLAGS = $(TEST_CFLAGS)
 tests_unit_test_hierarchy_LDADD = daemon/libdaemon.a $(UNIT_LIBS)
+
+tests_unit_test_id_map_SOURCES = tests/unit/test-id-map.c
+tests_unit_test_id_map_CFLAGS = $(TEST_CFLAGS)
+tests_unit_test_id_map_LDADD = $(UNIT_LIBS)
 
 tests_unit_test_json_writer_SOURCES = tests/unit/test-json-writer.c
 tests_unit_test_json_writer_CFLAGS = $(TEST_CFLAGS)

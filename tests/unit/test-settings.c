@@ -39,6 +39,15 @@ static void an_empty_file_gives_the_defaults(void **state)
 	assert_int_equal(settings.keep_gone_ns, 300 * NS_PER_S);
 }
 
+static void a_size_takes_a_unit_to_the_base_1024(void **state)
+{
+	assert_int_equal(load_clean("[Daemon]\nKernelMemoryMax=4096").kernel_memory_max, 4096);
+	assert_int_equal(load_clean("[Daemon]\nKernelMemoryMax=1.5k").kernel_memory_max, 1536);
+	assert_int_equal(load_clean("[Daemon]\nKernelMemoryMax=64 MiB").kernel_memory_max,
+	                 67108864);
+	assert_int_equal(load_clean("[Daemon]\nKernelMemoryMax=8G").kernel_memory_max, 8589934592);
+}
+
 static void each_key_sets_its_value(void **state)
 {
 	const struct settings settings = load_clean(
@@ -89,6 +98,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(an_empty_file_gives_the_defaults),
 		cmocka_unit_test(each_key_sets_its_value),
+		cmocka_unit_test(a_size_takes_a_unit_to_the_base_1024),
 		cmocka_unit_test(the_last_value_wins_and_an_empty_one_resets),
 		cmocka_unit_test(a_fault_is_named_and_nothing_is_applied),
 		cmocka_unit_test(no_descriptor_is_leaked),

@@ -234,7 +234,8 @@ static void rebuild_row(struct rebuild *rebuild, size_t row)
 	group_close(&leftovers, rebuild->meter->host->budget);
 }
 
-/* A row keeps its mark unless it is known to lack nothing now: an older mark only widens a bound.
+/*
+ * A row keeps its mark unless it is known to lack nothing now: an older mark only widens a bound.
  */
 static void mark_rows(const struct rebuild *rebuild, uint64_t usage)
 {

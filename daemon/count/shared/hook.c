@@ -174,7 +174,8 @@ static int take_descriptors(struct hook *hook, const struct bpf_object *object)
 		if (hook->fds[i] < 0)
 			return error_errno();
 
-		/* Before anything is attached. A CPU that is offline refuses, and starts by itself.
+		/*
+		 * Before anything is attached. A CPU that is offline refuses, and starts by itself.
 		 */
 		for (uint32_t cpu = 0; i == HOOK_FD_FLUSH && cpu < possible_cpus(); cpu++) {
 			const int r = hook_flush(hook, cpu, HOOK_STOP, 0);

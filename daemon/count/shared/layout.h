@@ -3,7 +3,8 @@
 
 #include <linux/types.h>
 
-/* Raise it with any change here, or in the programs: a daemon adopts only maps of its own layout.
+/*
+ * Raise it with any change here, or in the programs: a daemon adopts only maps of its own layout.
  */
 #define HOOK_LAYOUT_VERSION 1
 

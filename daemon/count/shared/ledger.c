@@ -238,8 +238,10 @@ void ledger_drain(struct ledger *ledger)
 	ledger->unnoticed &= stray_ns == 0 &&
 	                     notices_end(&ledger->rig->notices) != ledger->rig->notices.position;
 
-	/* Other strays lie outside the mounted subtree, or are a removed cgroup's last
-	 * microseconds. */
+	/*
+	 * Other strays lie outside the mounted subtree, or are a removed cgroup's last
+	 * microseconds.
+	 */
 	for (struct node *node = ledger->census.root; ledger->census.n_opaque > 0 && node;
 	     node = census_next(node, NULL))
 		if (node->opaque)

@@ -23,7 +23,8 @@ struct ledger {
 	bool blind;
 	/* Entries of cgroups that never got into the census have yet to be charged for. */
 	bool unnoticed;
-	/* The first removed node that the host has not been told of. Those after it are the rest.
+	/*
+	 * The first removed node that the host has not been told of. Those after it are the rest.
 	 */
 	struct node *unreported;
 	/* The host is taking final totals, which have just been drained. */
@@ -51,7 +52,8 @@ void ledger_lose(struct ledger *ledger, uint64_t lost_ns, const char *cause);
 /* Whether the accounts are more than half full. */
 bool ledger_crowded(const struct ledger *ledger);
 
-/* Frees the notices that have been read, the entries of removed cgroups, and if crowded the rest.
+/*
+ * Frees the notices that have been read, the entries of removed cgroups, and if crowded the rest.
  */
 void ledger_reclaim(struct ledger *ledger);
 

@@ -218,7 +218,8 @@ void shared_meter_totals(const struct shared_meter *meter, const struct rig *rig
 			add_row(meter, histories, row, cpu->online,
 			        totals_add_row(ret, (int32_t)cpu->id));
 
-		/* On a large host most rows are idle, and add nothing that the one before did not.
+		/*
+		 * On a large host most rows are idle, and add nothing that the one before did not.
 		 */
 		if (histories || !last || row->live != last->live || row->flush_fault.cause)
 			add_row(meter, histories, row, cpu->online, totals_row(ret, 0));

@@ -6,7 +6,8 @@
 
 struct shared_counter {
 	struct source source;
-	/* CLOCK_REALTIME. 0 until the event is open somewhere; differences are ignored until then.
+	/*
+	 * CLOCK_REALTIME. 0 until the event is open somewhere; differences are ignored until then.
 	 */
 	uint64_t since_ns;
 	/* Time that is missing on no CPU in particular, and the last cause of that. */
