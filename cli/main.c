@@ -178,7 +178,9 @@ static int bad_option(int key, char *word)
 		if (option_rows[i].key == optopt)
 			return usage_error("--%s takes no value", option_rows[i].name);
 	if (optopt != 0)
-		return usage_error("unknown option -%c; see 'pmuctl --help'", optopt);
+		return usage_error(
+			"unknown option -%c; see 'pmuctl --help', or put -- before a command",
+			optopt);
 
 	word[strcspn(word, "=")] = '\0';
 	for (size_t i = 0; i < ARRAY_SIZE(option_rows); i++) {

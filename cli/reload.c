@@ -3,18 +3,19 @@
 #include "varlink/link.h"
 #include "verb.h"
 
-/* Collects the problems that lie in files, and returns whether one is an error. */
+/* Collects all but warnings about the host, and returns whether a file has an error. */
 static bool collect(const json_t *problems, json_t *collected)
 {
 	bool failed = false;
 
 	for (size_t i = 0; i < json_array_size(problems); i++) {
 		json_t *problem = json_array_get(problems, i);
+		const bool is_error = text_equal(member_string(problem, "severity"), "error");
+		const bool in_file = json_object_get(problem, "file") != NULL;
 
-		if (!json_object_get(problem, "file"))
-			continue;
-		json_array_append(collected, problem);
-		failed |= text_equal(member_string(problem, "severity"), "error");
+		if (is_error || in_file)
+			json_array_append(collected, problem);
+		failed |= is_error && in_file;
 	}
 	return failed;
 }

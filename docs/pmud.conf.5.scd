@@ -26,13 +26,14 @@ defaults at start, and *pmuctl status* says why. *pmuctl check* validates it.
 
 *KernelMemoryMax=*
 	The most kernel memory for the *shared* back end's maps, such as *64M*. The
-	default is *32M*. It takes less where *MaxCGroups=* cannot need that much.
+	default is *32M*. It takes less where *MaxCGroups=* cannot need that much. With
+	less than about 700K, pmud falls back on *kernel*.
 	While a reload changes the events, two sets of maps exist for a moment.
 
 *MaxCGroups=*
 	The most cgroups to count at once, from 1 to 1000000. The default is 16384.
-	Cgroups past it are reported in *pmuctl status*, and counted once there is
-	room. Lowering it stops no cgroup that is already counted.
+	*pmuctl status* names the first cgroup past it. The others are counted, in no
+	set order, once there is room. Lowering it stops no cgroup that is already counted.
 
 *KeepGone=*
 	How long the final totals of a removed cgroup stay readable, such as *30s*

@@ -4,31 +4,29 @@ LOG_DRIVER = env AM_TAP_AWK='$(AWK)' $(SHELL) $(top_srcdir)/build-aux/tap-driver
 AM_TESTS_ENVIRONMENT = export CMOCKA_MESSAGE_OUTPUT=TAP VERBOSE=1 \
 	PMUD_BUILD='$(abs_builddir)' PMUD_SOURCE='$(abs_srcdir)' CC='$(CC)' CFLAGS='$(CFLAGS)';
 
-check_PROGRAMS = tests/workload
-tests_workload_SOURCES = tests/workload.c
-tests_workload_CFLAGS = $(TEST_CFLAGS)
-# A sanitizer's own page faults would spoil the known answer.
-tests_workload_LINK = $(CCLD) -o $@
-tests/workload-workload.$(OBJEXT): override CFLAGS = -O2
+TEST_CFLAGS = -std=gnu11 -Wall -Wextra -Wno-unused-parameter
 
-check_PROGRAMS += tests/bench/ping-pong
+check_PROGRAMS = tests/bench/ping-pong
 tests_bench_ping_pong_SOURCES = tests/bench/ping-pong.c
 tests_bench_ping_pong_CFLAGS = $(TEST_CFLAGS)
 
-TEST_CFLAGS = -std=gnu11 -Wall -Wextra -Wno-unused-parameter
+# These two are built without CFLAGS. A sanitizer's own page faults would spoil the workload's known
+# answer, and the stand-in is called before a sanitizer has started.
+check_DATA = tests/workload tests/system/stand-in.so
+CLEANFILES += $(check_DATA)
 
-check_LTLIBRARIES = tests/system/stand-in.la
-tests_system_stand_in_la_SOURCES = tests/system/stand-in.c
-tests_system_stand_in_la_CFLAGS = $(TEST_CFLAGS)
-tests_system_stand_in_la_LDFLAGS = -module -avoid-version -rpath /nowhere
-tests_system_stand_in_la_LIBADD = -ldl
+tests/workload: tests/workload.c
+	$(AM_V_CCLD)$(MKDIR_P) $(@D) && $(CC) -D_GNU_SOURCE $(TEST_CFLAGS) -O2 $< -o $@
+
+tests/system/stand-in.so: tests/system/stand-in.c
+	$(AM_V_CCLD)$(MKDIR_P) $(@D) && $(CC) -D_GNU_SOURCE $(TEST_CFLAGS) -O2 -shared -fPIC $< -ldl -o $@
 
 TESTS = tests/system/run
 
 include tests/unit/Makefile.am
 
-EXTRA_DIST += tests/bench tests/demo tests/lint tests/system tests/vm
+EXTRA_DIST += tests/bench tests/demo tests/lint tests/system tests/vm tests/workload.c
 
 dist-hook:
 	rm -rf $$(find $(distdir)/tests -name __pycache__ -o -name .deps -o -name .libs \
-		-o -name .dirstamp -o -name '*.l[ao]' -o -name '*.o' -o -name '*.log' -o -name '*.trs')
+		-o -name .dirstamp -o -name '*.so' -o -name '*.o' -o -name '*.log' -o -name '*.trs')

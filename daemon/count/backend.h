@@ -89,11 +89,13 @@ struct backend_ops {
 	void (*sync)(struct backend *backend);
 
 	/*
-	 * The meter takes a reference to the profile, and the path outlives it. seed may be NULL.
+	 * The meter takes a reference to the profile, and the path outlives it.
 	 */
 	int (*attach)(struct backend *backend, struct profile *profile,
-	              const struct cgroup_name *cgroup, const struct seed *seed,
-	              struct meter **ret);
+	              const struct cgroup_name *cgroup, struct meter **ret);
+
+	/* Puts those totals in the place of what a new meter has counted so far. */
+	int (*resume)(struct meter *meter, const struct seed *seed);
 
 	/*
 	 * Changes the profile. Each counter that is in both keeps its total, and all are then as of

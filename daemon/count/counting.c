@@ -92,6 +92,18 @@ static int add_series(struct counting *counting, struct planned *planned,
 	return 0;
 }
 
+static void pass_over(struct counting *counting, const char *path)
+{
+	if (counting->over_limit)
+		return;
+	error_format(&counting->limit_message,
+	             "more cgroups match than MaxCGroups=%" PRIu32
+	             " allows, so %.200s and any others past it are not counted",
+	             counting->settings.max_cgroups, path);
+	log_warning("%s", counting->limit_message.message);
+	counting->over_limit = true;
+}
+
 static void on_present(void *userdata, struct backend *backend, const struct cgroup_name *cgroup)
 {
 	struct counting *counting = userdata;
@@ -106,7 +118,7 @@ static void on_present(void *userdata, struct backend *backend, const struct cgr
 			continue;
 		if (counted->count >= counting->settings.max_cgroups &&
 		    !id_map_get(counted, cgroup->id))
-			counting->over_limit = true;
+			pass_over(counting, cgroup->path);
 		else if (add_series(counting, planned, cgroup) == -ENOMEM)
 			counting->short_of_memory = true;
 	}
@@ -275,22 +287,26 @@ static int prepare_backends(struct counting *counting)
 	_cleanup_free_ struct profile **profiles =
 		calloc(plan->count + 1, sizeof(struct profile *));
 	struct backend *shared = counting->shared;
+	struct backend *kernel = counting->kernel;
 	struct pmud_error error;
 
 	if (!profiles)
 		return -ENOMEM;
 
 	/* A series leaves the shared back end while that still has its events. */
-	move_series(counting, counting->kernel);
+	kernel->ops->prepare(kernel, profiles, plan_profiles_of(plan, BACKEND_KERNEL, profiles),
+	                     NULL);
+	move_series(counting, kernel);
 	if (shared->ops->prepare(shared, profiles, plan_profiles_of(plan, BACKEND_SHARED, profiles),
 	                         &error) < 0) {
 		plan_fall_back(plan, error.message);
-		move_series(counting, counting->kernel);
+		kernel->ops->prepare(kernel, profiles,
+		                     plan_profiles_of(plan, BACKEND_KERNEL, profiles), NULL);
+		move_series(counting, kernel);
 		shared->ops->prepare(shared, profiles, 0, NULL);
 	}
 	move_series(counting, shared);
-	return counting->kernel->ops->prepare(
-		counting->kernel, profiles, plan_profiles_of(plan, BACKEND_KERNEL, profiles), NULL);
+	return 0;
 }
 
 int counting_apply(struct counting *counting, const struct settings *settings,
@@ -398,10 +414,8 @@ void counting_report(struct counting *counting, struct backend_health *health,
 	if (counting->budget.denied > 0)
 		diagnostics_add(diagnostics, SEVERITY_ERROR, 0, "%s", counting->budget.shortage);
 	if (counting->over_limit)
-		diagnostics_add(diagnostics, SEVERITY_ERROR, 0,
-		                "more cgroups match than MaxCGroups=%" PRIu32
-		                " allows, and the rest are not counted",
-		                counting->settings.max_cgroups);
+		diagnostics_add(diagnostics, SEVERITY_ERROR, 0, "%s",
+		                counting->limit_message.message);
 	if (counting->short_of_memory)
 		diagnostics_add(diagnostics, SEVERITY_ERROR, 0,
 		                "out of memory: some cgroups are not counted");

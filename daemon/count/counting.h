@@ -19,6 +19,7 @@ struct counting {
 	/* Some matching cgroup has no series, because of MaxCGroups= or for want of memory. */
 	bool over_limit;
 	bool short_of_memory;
+	struct pmud_error limit_message;
 };
 
 int counting_new(struct event_base *base, const char *sysfs, struct store *store,

@@ -71,12 +71,13 @@ static struct fault open_member(struct cell *cell, const struct pmud_event *even
 	if (site->cgroup_error < 0)
 		return failure(cgroup_cause(site->cgroup_error), "open", site->cpu,
 		               site->cgroup_error);
-	if (site->host->paused && sysfs_pmu_is_core(site->host->sysfs, event->pmu))
-		return (struct fault){ .cause = CAUSE_PAUSED, .paused = true };
 
-	/* Tried even with no room, so that an event that cannot open anyway gives its own cause. */
+	/* Tried even with no room or under a hold, so that one which never opens says why. */
 	_cleanup_close_ int fd = counter_open(&event->attr, target);
 
+	if ((fd >= 0 || fd == -EBUSY) && site->host->paused &&
+	    sysfs_pmu_is_core(site->host->sysfs, event->pmu))
+		return (struct fault){ .cause = CAUSE_PAUSED, .paused = true };
 	if (fd == -EMFILE || (fd >= 0 && budget->used >= budget_capacity(budget) + site->credit))
 		return failure(budget->shortage, "open", site->cpu, -EMFILE);
 	if (fd < 0) {

@@ -40,8 +40,9 @@ int series_attach(struct series *series, struct backend *backend, uint64_t born_
                   const struct seed *seed)
 {
 	const struct cgroup_name name = { series->path, series->cgroup_id, born_ns };
+	const int r = backend->ops->attach(backend, series->profile, &name, &series->meter);
 
-	return backend->ops->attach(backend, series->profile, &name, seed, &series->meter);
+	return r >= 0 && seed ? backend->ops->resume(series->meter, seed) : r;
 }
 
 static void refresh(struct series *series)
@@ -125,19 +126,28 @@ int series_totals(struct series *series, const struct cpus *cpus, bool per_cpu, 
 	return keep(series, cpus, &series->common_start);
 }
 
+/* Both meters are running when each is read, so only the moment between those reads is lost. */
 int series_move(struct series *series, struct backend *backend, const struct cpus *cpus)
 {
+	const struct cgroup_name name = { series->path, series->cgroup_id, 0 };
 	_cleanup_(totals_deinit) struct totals totals = {};
-	struct meter *old = series->meter;
+	struct meter *meter = NULL;
+	int r = backend->ops->attach(backend, series->profile, &name, &meter);
 
+	if (r < 0)
+		return r;
 	refresh(series);
+	backend->ops->refresh(backend, &meter, 1);
 
-	int r = keep(series, cpus, &totals);
+	r = keep(series, cpus, &totals);
+	if (r >= 0)
+		r = backend->ops->resume(meter, &(struct seed){ .totals = &totals });
+
+	struct meter *spare = r < 0 ? meter : series->meter;
 
 	if (r >= 0)
-		r = series_attach(series, backend, 0, &(struct seed){ .totals = &totals });
-	if (r >= 0)
-		old->backend->ops->detach(old);
+		series->meter = meter;
+	spare->backend->ops->detach(spare);
 	return r;
 }
 

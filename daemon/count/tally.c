@@ -13,6 +13,9 @@ enum {
 #define CAUSE_CARRIED                                                                          \
 	"on some CPU the cgroup ran while the event waited for a counter; that time is added " \
 	"when the event next runs there, and fewer events would shorten the wait"
+#define CAUSE_EARLY                                                                           \
+	"the cgroup did much of its work before its counters were open; the shared back end " \
+	"counts from the first instruction"
 #define CAUSE_BEGAN "counting began during this interval"
 #define CAUSE_RECOVERED \
 	"the counter was not being read when this interval began, so its start is uncertain"
@@ -96,6 +99,9 @@ static void judge(struct count *count)
 		count->state = PMUD_STATE_NOT_SCHEDULED;
 	} else if (tally->missed_ns > 0) {
 		count->cause = tally->missed_cause;
+	} else if (tally->early_ns > counts->enabled_ns / CARRIED_SHARE) {
+		count->known = !blind;
+		count->cause = CAUSE_EARLY;
 	} else if (tally->carried_ns > counts->enabled_ns / CARRIED_SHARE) {
 		count->cause = CAUSE_CARRIED;
 	} else if (counts->running_ns < counts->enabled_ns || tally->value != counts->raw) {
@@ -131,6 +137,7 @@ void count_interval(struct count *count, const struct tally *now, const struct t
 		tally->counts.running_ns -= before->counts.running_ns;
 		tally->missed_ns -= MIN(before->missed_ns, tally->missed_ns);
 		tally->carried_ns -= MIN(before->carried_ns, tally->carried_ns);
+		tally->early_ns = 0;
 		doubt = before->fault.cause ? CAUSE_RECOVERED : NULL;
 	} else if (before) {
 		doubt = CAUSE_BEGAN;

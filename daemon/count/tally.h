@@ -27,6 +27,8 @@ struct tally {
 	const char *missed_cause;
 	/* Time that value does not stand for yet. */
 	uint64_t carried_ns;
+	/* CPU time that a new cgroup had used before its events were open. */
+	uint64_t early_ns;
 	/*
 	 * CLOCK_MONOTONIC: when the event was last seen to run where it is starved, and elsewhere.
 	 */

@@ -177,7 +177,8 @@ def test_cgroups_past_the_limit_are_reported_and_counted_once_there_is_room(daem
     daemon.start()
     cgroups.make("a", "b", "c")
     assert paths(daemon) == [cgroups.path("a"), cgroups.path("b")]
-    assert any("MaxCGroups=2" in p["message"] for p in daemon.status()["problems"])
+    (message,) = [p["message"] for p in daemon.status()["problems"] if p["severity"] == "error"]
+    assert "MaxCGroups=2" in message and cgroups.path("c") in message and message in daemon.log()
     cgroups.remove("a")
     wait_for(lambda: paths(daemon) == [cgroups.path("b"), cgroups.path("c")])
     assert not any("MaxCGroups" in p["message"] for p in daemon.status()["problems"])

@@ -24,7 +24,7 @@ class Pmu:
         cgroups.make("a")
         write_tree(folder, {"bus/event_source/devices/cpu/type": 4})
         daemon.environment.update(
-            LD_PRELOAD=str(BUILD / "tests/system/.libs/stand-in.so"),
+            LD_PRELOAD=str(BUILD / "tests/system/stand-in.so"),
             ASAN_OPTIONS="verify_asan_link_order=0",
             STAND_IN_SCRIPT=str(folder / "script"),
             STAND_IN_LOG=str(folder / "opened"),

@@ -72,6 +72,31 @@ def test_totals_go_on_when_a_reload_changes_the_back_end(daemon, cgroups):
         assert counter["value"] == approx(runs * N, rel=0.01)
 
 
+def test_changing_the_back_end_in_mid_run_loses_next_to_nothing(daemon, cgroups):
+    cgroups.make("a")
+    daemon.write("p", cgroups.path("*"), "page-faults")
+    daemon.start()
+    work = cgroups.start("a", "faults", 100 * N)
+    rounds = 0
+    while work.poll() is None:
+        daemon.config.write_text(f"[Daemon]\nBackend={['kernel', 'shared'][rounds % 2]}\n")
+        daemon.reload()
+        rounds += 1
+    assert values(daemon, cgroups.path("a"))["page-faults"] == approx(100 * N, rel=0.01)
+
+
+@backends("kernel")
+def test_the_kernel_back_end_does_not_pass_off_a_late_start_as_zero(daemon, cgroups):
+    daemon.write("p", cgroups.path("*"), "page-faults")
+    daemon.start().process.send_signal(signal.SIGSTOP)
+    cgroups.make("a")
+    cgroups.run("a", "faults", N)
+    daemon.process.send_signal(signal.SIGCONT)
+    counter = daemon.counter(cgroups.path("a"))
+    assert (counter["state"], counter["value"]) == ("partial", None)
+    assert "before its counters were open" in counter["reason"]
+
+
 @shared
 def test_a_cgroup_that_the_daemon_never_saw_alive_gets_its_totals(daemon, cgroups):
     daemon.write("p", cgroups.path("**"), "page-faults")
@@ -183,7 +208,7 @@ def test_a_full_map_is_partial_and_never_silent(daemon, cgroups, cramped):
         assert counter["state"] == "partial" and "KernelMemoryMax=" in counter["reason"]
         assert counter["missedNs"] > 0
     assert counters[cgroups.path(names[0])]["value"] == approx(100, abs=10)
-    assert "has been full" in daemon.pmuctl("status").stdout
+    assert "has been full" in daemon.pmuctl("status").stdout and "is full" in daemon.log()
 
 
 @shared
@@ -213,6 +238,7 @@ def test_a_cap_that_is_too_low_is_named(daemon, cgroups):
     daemon.write("p", cgroups.path("*"), "page-faults")
     (problem,) = [p for p in daemon.start().status()["problems"] if p["severity"] == "error"]
     assert "KernelMemoryMax=" in problem["message"] and "kernel back end" in problem["message"]
+    assert problem["message"] in daemon.pmuctl("reload").stderr
 
 
 @shared

@@ -115,8 +115,7 @@ static void kernel_detach(struct meter *base)
 }
 
 static int kernel_attach(struct backend *backend, struct profile *profile,
-                         const struct cgroup_name *cgroup, const struct seed *seed,
-                         struct meter **ret)
+                         const struct cgroup_name *cgroup, struct meter **ret)
 {
 	struct kernel_backend *kernel = kernel_of(backend);
 	struct kernel_meter *meter = malloc(sizeof(*meter));
@@ -134,9 +133,13 @@ static int kernel_attach(struct backend *backend, struct profile *profile,
 		kernel_detach(&meter->meter);
 		return r;
 	}
-	if (seed)
-		kernel_meter_resume(meter, seed);
 	*ret = &meter->meter;
+	return 0;
+}
+
+static int kernel_resume(struct meter *meter, const struct seed *seed)
+{
+	kernel_meter_resume((struct kernel_meter *)meter, seed);
 	return 0;
 }
 
@@ -208,6 +211,7 @@ static const struct backend_ops kernel_ops = {
 	.survey = kernel_survey,
 	.sync = kernel_sync,
 	.attach = kernel_attach,
+	.resume = kernel_resume,
 	.replan = kernel_replan,
 	.detach = kernel_detach,
 	.refresh = kernel_refresh,

@@ -369,6 +369,7 @@ void kernel_meter_resume(struct kernel_meter *meter, const struct seed *seed)
 			if (sums[i].since_ns == 0)
 				continue;
 			grid->since_ns[i] = sums[i].since_ns;
+			cell->history = (struct history){};
 			if (tallies)
 				history_resume(&cell->history, &tallies[i]);
 			cell->has_counted |= tallies || grid->rows[row].online;
@@ -395,6 +396,23 @@ static void add_row(const struct kernel_grid *grid, size_t row, struct tally *ta
 	}
 }
 
+/* Nothing says on which CPU it was, so each row takes a share by the time that it has seen. */
+static void add_early_time(const struct totals *totals, uint64_t early_ns)
+{
+	for (size_t i = 0; i < totals->profile->events.count; i++) {
+		const uint64_t all_ns = totals_row(totals, 0)[i].counts.enabled_ns;
+
+		for (size_t row = 0; row < totals->n_rows; row++) {
+			struct tally *tally = &totals_row(totals, row)[i];
+
+			tally->early_ns = all_ns == 0
+			                          ? early_ns
+			                          : (uint64_t)((unsigned __int128)early_ns *
+			                                       tally->counts.enabled_ns / all_ns);
+		}
+	}
+}
+
 void kernel_meter_totals(const struct kernel_meter *meter, bool per_cpu, struct totals *ret)
 {
 	const struct kernel_grid *grid = &meter->grid;
@@ -410,4 +428,6 @@ void kernel_meter_totals(const struct kernel_meter *meter, bool per_cpu, struct 
 			add_row(grid, row,
 			        totals_add_row(ret, (int32_t)meter->host->cpus->slots[row].id));
 	}
+	if (meter->cgroup.born_ns != 0 && meter->first_usage_ns != UINT64_MAX)
+		add_early_time(ret, meter->first_usage_ns);
 }

@@ -239,8 +239,7 @@ static void shared_detach(struct meter *base)
 }
 
 static int shared_attach(struct backend *backend, struct profile *profile,
-                         const struct cgroup_name *cgroup, const struct seed *seed,
-                         struct meter **ret)
+                         const struct cgroup_name *cgroup, struct meter **ret)
 {
 	struct shared_backend *shared = shared_of(backend);
 	struct ledger *ledger = &shared->ledger;
@@ -249,12 +248,6 @@ static int shared_attach(struct backend *backend, struct profile *profile,
 	if (!node || node->removed_ns != 0)
 		return -ENOENT;
 
-	/* The seed already holds what has happened up to now. */
-	if (seed && !shared->resuming && cgroup->born_ns == 0) {
-		rig_flush(ledger->rig);
-		ledger_drain_subtree(ledger, node);
-	}
-
 	struct shared_meter *meter = malloc(sizeof(*meter));
 
 	if (!meter)
@@ -262,9 +255,7 @@ static int shared_attach(struct backend *backend, struct profile *profile,
 	*meter = (struct shared_meter){ .meter.backend = backend, .node = node };
 	LIST_INSERT_HEAD(&node->meters, meter, link);
 
-	if (shared_meter_set_profile(meter, profile, ledger->rig) < 0 ||
-	    (seed && shared_meter_resume(meter, seed, ledger->host->cpus) < 0) ||
-	    rig_grow(ledger->rig) < 0) {
+	if (shared_meter_set_profile(meter, profile, ledger->rig) < 0) {
 		shared_detach(&meter->meter);
 		return -ENOMEM;
 	}
@@ -273,6 +264,14 @@ static int shared_attach(struct backend *backend, struct profile *profile,
 		                   cgroup->born_ns != 0 ? cgroup->born_ns : ledger->drained_ns);
 	*ret = &meter->meter;
 	return 0;
+}
+
+static int shared_resume(struct meter *meter, const struct seed *seed)
+{
+	struct ledger *ledger = &shared_of(meter->backend)->ledger;
+	const int r = shared_meter_resume((struct shared_meter *)meter, seed, ledger->host->cpus);
+
+	return r < 0 ? r : rig_grow(ledger->rig);
 }
 
 static int shared_replan(struct meter *base, struct profile *profile)
@@ -383,6 +382,7 @@ static const struct backend_ops shared_ops = {
 	.survey = shared_survey,
 	.sync = shared_sync,
 	.attach = shared_attach,
+	.resume = shared_resume,
 	.replan = shared_replan,
 	.detach = shared_detach,
 	.refresh = shared_refresh,

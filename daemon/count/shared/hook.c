@@ -191,7 +191,8 @@ static int explain(int code, struct pmud_error *error)
 {
 	if (code == -EPERM && !capability_held(CAP_SYS_ADMIN) &&
 	    (!capability_held(CAP_BPF) || !capability_held(CAP_PERFMON)))
-		return error_set(error, code, "pmud lacks CAP_BPF or CAP_PERFMON");
+		return error_set(error, code, "pmud lacks %s",
+		                 capability_held(CAP_BPF) ? "CAP_PERFMON" : "CAP_BPF");
 	if (access(KERNEL_BTF, F_OK) < 0)
 		return error_set(error, code,
 		                 "the kernel lacks CONFIG_DEBUG_INFO_BTF, or " KERNEL_BTF

@@ -66,6 +66,10 @@ static void charge_losses(struct ledger *ledger)
 	if (losses->bookings == charged->bookings)
 		return;
 
+	if (charged->bookings == 0)
+		log_warning(
+			"the BPF map is full, so some totals are partial; raise KernelMemoryMax=");
+
 	const __u64 bookings = losses->bookings;
 	uint64_t lost_ns[HOOK_LOSS_BUCKETS];
 

@@ -116,9 +116,13 @@ int shared_meter_resume(struct shared_meter *meter, const struct seed *seed, str
 	const struct totals *totals = seed->totals;
 	const size_t n_events = meter->profile->events.count;
 
+	for (size_t slot = 0; slot < meter->n_rows; slot++)
+		free(TAKE(meter->rows[slot]));
 	for (size_t i = 0; i < n_events; i++) {
 		const struct tally *sum = &totals_row(totals, 0)[i];
 
+		if (sum->since_ns == 0)
+			continue;
 		meter->counters[i].since_ns = sum->since_ns;
 		meter->counters[i].lost_ns = sum->missed_ns;
 		meter->counters[i].lost_cause = sum->missed_cause;
