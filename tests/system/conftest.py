@@ -41,6 +41,7 @@ def daemon(cgroups, backend):
     with tempfile.TemporaryDirectory(prefix="pmud-") as folder:
         os.chmod(folder, 0o755)
         made = Daemon(Path(folder), backend)
+        cgroups.before_work = made.catch_up
         yield made
         made.close()
 

@@ -77,6 +77,7 @@ class CGroups:
         self.root = f"/{name}"
         self.folder = Path(mount) / name
         self.processes = []
+        self.before_work = lambda: None
         self.folder.mkdir()
 
     def path(self, name):
@@ -91,6 +92,7 @@ class CGroups:
             (self.folder / name).rmdir()
 
     def start(self, name, kind, amount, cpu=None):
+        self.before_work()
         pin = [] if cpu is None else [str(cpu)]
         self.processes.append(
             subprocess.Popen([WORKLOAD, self.folder / name, kind, str(amount), *pin])
@@ -201,6 +203,11 @@ class Daemon:
             return self.call("io.systemd.service.Ping") == {}
         except (FileNotFoundError, ConnectionRefusedError):
             return False
+
+    def catch_up(self):
+        """The kernel back end counts a new cgroup only once it has heard of it: a race, if busy."""
+        if self.backend == "kernel" and self.process and self.process.poll() is None:
+            self.read(cgroup="/nothing")
 
     def log(self):
         return (self.folder / "log").read_text()

@@ -88,6 +88,16 @@ def test_churn_leaks_nothing_and_keeps_the_newest_4096(daemon, cgroups):
 
 
 @backends("kernel")
+def test_a_new_cgroup_is_opened_though_no_client_asks(daemon, cgroups):
+    daemon.write("p", cgroups.path("*"), "page-faults")
+    before = daemon.start().perf_descriptors()
+    cgroups.make("a")
+    wait_for(lambda: daemon.perf_descriptors() > before)
+    cgroups.remove("a")
+    wait_for(lambda: daemon.perf_descriptors() == before)
+
+
+@backends("kernel")
 def test_an_overflow_of_notifications_is_mended_by_a_rescan(daemon, cgroups):
     queue = int(Path("/proc/sys/fs/inotify/max_queued_events").read_text())
     if queue > 100000:

@@ -90,6 +90,7 @@ def test_the_kernel_back_end_does_not_pass_off_a_late_start_as_zero(daemon, cgro
     daemon.write("p", cgroups.path("*"), "page-faults")
     daemon.start().process.send_signal(signal.SIGSTOP)
     cgroups.make("a")
+    cgroups.before_work = lambda: None
     cgroups.run("a", "faults", N)
     daemon.process.send_signal(signal.SIGCONT)
     counter = daemon.counter(cgroups.path("a"))
