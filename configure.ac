@@ -26,7 +26,7 @@ AC_CHECK_LIB([pfm], [pfm_initialize], [AC_SUBST([PFM_LIBS], [-lpfm])], [AC_MSG_E
 AC_ARG_VAR([CLANG], [the compiler for BPF])
 AC_CHECK_PROGS([CLANG], [clang clang-19 clang-16 clang-15 clang-14])
 AS_IF([test -z "$CLANG"], [AC_MSG_ERROR([clang is missing, and compiles the BPF hook])])
-AC_C_BIGENDIAN([BPF_TARGET=bpfeb], [BPF_TARGET=bpfel])
+AC_C_BIGENDIAN([BPF_TARGET=bpfeb], [BPF_TARGET=bpfel], [BPF_TARGET=bpf], [BPF_TARGET=bpf])
 AC_SUBST([BPF_TARGET])
 # With -target bpf, clang does not know where this system keeps asm/types.h.
 BPF_CPPFLAGS=$($CLANG -v -E - </dev/null 2>&1 |
