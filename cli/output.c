@@ -2,6 +2,7 @@
 
 #include "base/cleanup.h"
 #include "base/escape.h"
+#include "base/text.h"
 
 #include <inttypes.h>
 #include <stdarg.h>
@@ -13,8 +14,7 @@ void output_line(FILE *stream, const char *format, ...)
 	va_list arguments;
 
 	va_start(arguments, format);
-	if (vasprintf(&text, format, arguments) < 0)
-		text = NULL;
+	text = text_vformat(format, arguments);
 	va_end(arguments);
 	escape_printable(&printable, text ? text : "out of memory");
 

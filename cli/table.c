@@ -26,8 +26,7 @@ void table_add(struct table *table, const char *format, ...)
 	va_list arguments;
 
 	va_start(arguments, format);
-	if (vasprintf(&text, format, arguments) < 0)
-		text = NULL;
+	text = text_vformat(format, arguments);
 	va_end(arguments);
 	if (text)
 		escape_printable(&printable, text);

@@ -7,7 +7,7 @@ AM_TESTS_ENVIRONMENT = export CMOCKA_MESSAGE_OUTPUT=TAP VERBOSE=1 \
 TEST_CFLAGS = -std=gnu11 -Wall -Wextra -Wno-unused-parameter
 
 check_PROGRAMS = tests/bench/ping-pong
-tests_bench_ping_pong_SOURCES = tests/bench/ping-pong.c
+tests_bench_ping_pong_SOURCES = tests/bench/ping-pong.c tests/placement.h
 tests_bench_ping_pong_CFLAGS = $(TEST_CFLAGS)
 
 # These two are built without CFLAGS. A sanitizer's own page faults would spoil the workload's known
@@ -15,7 +15,7 @@ tests_bench_ping_pong_CFLAGS = $(TEST_CFLAGS)
 check_DATA = tests/workload tests/system/stand-in.so
 CLEANFILES += $(check_DATA)
 
-tests/workload: tests/workload.c
+tests/workload: tests/workload.c tests/placement.h
 	$(AM_V_CCLD)$(MKDIR_P) $(@D) && $(CC) -D_GNU_SOURCE $(TEST_CFLAGS) -O2 $< -o $@
 
 tests/system/stand-in.so: tests/system/stand-in.c

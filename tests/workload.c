@@ -3,11 +3,11 @@
  *
  * It joins the cgroup only once it is loaded and ready, so that next to nothing else is counted.
  */
+#include "placement.h"
+
 #include <err.h>
-#include <fcntl.h>
 #include <inttypes.h>
 #include <limits.h>
-#include <sched.h>
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -76,29 +76,6 @@ static const struct kind {
 	{ "memory", keep_faulting },
 	{ "sleepy", take_naps },
 };
-
-static void pin(const char *cpu)
-{
-	cpu_set_t set;
-
-	CPU_ZERO(&set);
-	CPU_SET(strtoul(cpu, NULL, 10), &set);
-	if (sched_setaffinity(0, sizeof(set), &set) < 0)
-		err(EXIT_FAILURE, "CPU %s", cpu);
-}
-
-static void join(const char *folder)
-{
-	char path[PATH_MAX];
-
-	snprintf(path, sizeof(path), "%s/cgroup.procs", folder);
-
-	const int fd = open(path, O_WRONLY | O_CLOEXEC);
-
-	if (fd < 0 || write(fd, "0", 1) < 0)
-		err(EXIT_FAILURE, "%s", path);
-	close(fd);
-}
 
 /* Makes, runs in and removes one child after another. The folder itself does no work. */
 static void churn(const char *folder, uint64_t count)

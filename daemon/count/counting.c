@@ -281,28 +281,32 @@ static void move_series(struct counting *counting, struct backend *to)
 	}
 }
 
+/* profiles is scratch space for the whole plan. */
+static void hand_to_kernel(struct counting *counting, struct profile **profiles)
+{
+	const size_t count = plan_profiles_of(&counting->plan, BACKEND_KERNEL, profiles);
+
+	counting->kernel->ops->prepare(counting->kernel, profiles, count, NULL);
+	move_series(counting, counting->kernel);
+}
+
 static int prepare_backends(struct counting *counting)
 {
 	struct plan *plan = &counting->plan;
 	_cleanup_free_ struct profile **profiles =
 		calloc(plan->count + 1, sizeof(struct profile *));
 	struct backend *shared = counting->shared;
-	struct backend *kernel = counting->kernel;
 	struct pmud_error error;
 
 	if (!profiles)
 		return -ENOMEM;
 
 	/* A series leaves the shared back end while that still has its events. */
-	kernel->ops->prepare(kernel, profiles, plan_profiles_of(plan, BACKEND_KERNEL, profiles),
-	                     NULL);
-	move_series(counting, kernel);
+	hand_to_kernel(counting, profiles);
 	if (shared->ops->prepare(shared, profiles, plan_profiles_of(plan, BACKEND_SHARED, profiles),
 	                         &error) < 0) {
 		plan_fall_back(plan, error.message);
-		kernel->ops->prepare(kernel, profiles,
-		                     plan_profiles_of(plan, BACKEND_KERNEL, profiles), NULL);
-		move_series(counting, kernel);
+		hand_to_kernel(counting, profiles);
 		shared->ops->prepare(shared, profiles, 0, NULL);
 	}
 	move_series(counting, shared);

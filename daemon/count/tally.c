@@ -5,7 +5,7 @@
 #include <inttypes.h>
 #include <sys/param.h>
 
-/* A value that lacks more than one part in this many, for now, does not pass for an estimate. */
+/* A value is partial while it lacks more than one part in this many of its enabled time. */
 enum {
 	CARRIED_SHARE = 10
 };

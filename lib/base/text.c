@@ -90,15 +90,21 @@ int text_to_double(const char *text, const char **ret_end, double *ret)
 	return isfinite(*ret) ? 0 : -ERANGE;
 }
 
+char *text_vformat(const char *format, va_list arguments)
+{
+	char *text = NULL;
+
+	return vasprintf(&text, format, arguments) < 0 ? NULL : text;
+}
+
 char *text_format(const char *format, ...)
 {
 	va_list arguments;
-	char *text = NULL;
 
 	va_start(arguments, format);
-	const int r = vasprintf(&text, format, arguments);
+	char *text = text_vformat(format, arguments);
 	va_end(arguments);
-	return r < 0 ? NULL : text;
+	return text;
 }
 
 void text_list_deinit(struct text_list *list)
@@ -118,9 +124,9 @@ int text_list_add(struct text_list *list, const char *format, ...)
 		return -ENOMEM;
 
 	va_start(arguments, format);
-	const int r = vasprintf(item, format, arguments);
+	*item = text_vformat(format, arguments);
 	va_end(arguments);
-	if (r < 0) {
+	if (!*item) {
 		list->count--;
 		return -ENOMEM;
 	}

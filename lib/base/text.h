@@ -1,6 +1,7 @@
 /* Comparing, trimming and parsing strings, the same way in every locale. */
 #pragma once
 
+#include <stdarg.h>
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
@@ -43,6 +44,7 @@ int text_to_double(const char *text, const char **ret_end, double *ret);
 
 /* NULL without memory. */
 char *text_format(const char *format, ...) __attribute__((format(printf, 1, 2)));
+char *text_vformat(const char *format, va_list arguments) __attribute__((format(printf, 1, 0)));
 
 struct text_list {
 	char **items;

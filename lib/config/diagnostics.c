@@ -2,6 +2,7 @@
 
 #include "base/array.h"
 #include "base/cleanup.h"
+#include "base/text.h"
 #include "varlink/json-writer.h"
 
 #include <stdarg.h>
@@ -24,8 +25,8 @@ void diagnostics_add(struct diagnostics *diagnostics, enum severity severity, ui
 
 	diagnostics->worst = MAX(diagnostics->worst, severity);
 	va_start(arguments, format);
-	if (has_room && vasprintf(&message, format, arguments) < 0)
-		message = NULL;
+	if (has_room)
+		message = text_vformat(format, arguments);
 	va_end(arguments);
 
 	struct diagnostic *item =

@@ -4,10 +4,9 @@
  * Two processes on one CPU pass a byte back and forth. The result is the median of many short
  * batches, so that whatever else runs on that CPU for a moment does not show.
  */
+#include "../placement.h"
+
 #include <err.h>
-#include <fcntl.h>
-#include <limits.h>
-#include <sched.h>
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -27,29 +26,6 @@ static uint64_t now_ns(void)
 
 	clock_gettime(CLOCK_MONOTONIC, &now);
 	return (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec;
-}
-
-static void pin(const char *cpu)
-{
-	cpu_set_t set;
-
-	CPU_ZERO(&set);
-	CPU_SET(strtoul(cpu, NULL, 10), &set);
-	if (sched_setaffinity(0, sizeof(set), &set) < 0)
-		err(EXIT_FAILURE, "CPU %s", cpu);
-}
-
-static void join(const char *folder)
-{
-	char path[PATH_MAX];
-
-	snprintf(path, sizeof(path), "%s/cgroup.procs", folder);
-
-	const int fd = open(path, O_WRONLY | O_CLOEXEC);
-
-	if (fd < 0 || write(fd, "0", 1) < 0)
-		err(EXIT_FAILURE, "%s", path);
-	close(fd);
 }
 
 static void echo(int in, int out)

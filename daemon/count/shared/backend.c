@@ -20,8 +20,6 @@ struct shared_backend {
 	bool resuming;
 };
 
-DEFINE_CLEANUP(struct rig *, rig_free)
-
 static struct shared_backend *shared_of(const struct backend *backend)
 {
 	return (struct shared_backend *)backend;
@@ -64,7 +62,7 @@ static void on_notices(evutil_socket_t fd, short what, void *userdata)
 
 	cpus_check(ledger->host->cpus);
 	ledger_sync(ledger);
-	if (notices_held(&ledger->rig->notices) >= HOOK_NOTICE_RING_SIZE / 8)
+	if (notices_crowded(&ledger->rig->notices))
 		save(ledger);
 }
 
@@ -418,7 +416,7 @@ bool shared_backend_wants_saving(const struct backend *backend)
 	const struct ledger *ledger = &shared_of(backend)->ledger;
 
 	return ledger->rig && (ledger->changed || !TAILQ_EMPTY(&ledger->census.removed) ||
-	                       notices_held(&ledger->rig->notices) >= HOOK_NOTICE_RING_SIZE / 8);
+	                       notices_crowded(&ledger->rig->notices));
 }
 
 void shared_backend_save(const struct backend *backend, struct buffer *out)

@@ -68,9 +68,9 @@ bool notices_next(struct notices *notices, uint64_t end, struct hook_notice *ret
 	return true;
 }
 
-uint64_t notices_held(const struct notices *notices)
+bool notices_crowded(const struct notices *notices)
 {
-	return notices->position - *notices->released;
+	return notices->position - *notices->released >= HOOK_NOTICE_RING_SIZE / 8;
 }
 
 void notices_release(struct notices *notices)

@@ -27,6 +27,6 @@ uint64_t notices_end(const struct notices *notices);
 /* False if there is no whole record before end. */
 bool notices_next(struct notices *notices, uint64_t end, struct hook_notice *ret);
 
-/* Bytes that have been read, and not released. */
-uint64_t notices_held(const struct notices *notices);
+/* Whether so much has been read, and not released, that it is time to release it. */
+bool notices_crowded(const struct notices *notices);
 void notices_release(struct notices *notices);

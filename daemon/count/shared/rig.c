@@ -4,8 +4,6 @@
 
 #define CAUSE_UNFLUSHED "the value lacks what the task that is running there has done"
 
-DEFINE_CLEANUP(struct rig *, rig_free)
-
 static struct group row_group(const struct rig *rig, size_t slot, size_t leader)
 {
 	struct group group = columns_group(&rig->columns, leader);

@@ -75,3 +75,5 @@ void rig_retire(struct rig *rig);
 
 /* Whether a column's events are open on some CPU. */
 bool rig_column_open(const struct rig *rig, size_t column);
+
+DEFINE_CLEANUP(struct rig *, rig_free)
