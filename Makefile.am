@@ -50,30 +50,6 @@ lib_libinternal_la_SOURCES = \
 	lib/config/sampling.c lib/config/sampling.h \
 	lib/config/settings.c lib/config/settings.h \
 	lib/config/text-file.c lib/config/text-file.h \
-	lib/event/breakpoint.c lib/event/breakpoint.h \
-	lib/event/catalog.c lib/event/catalog.h \
-	lib/event/cores.c lib/event/cores.h \
-	lib/event/cpu-model.c lib/event/cpu-model.h \
-	lib/event/encoder.c lib/event/encoder.h \
-	lib/event/event-json.c lib/event/event-json.h \
-	lib/event/event.c lib/event/event.h \
-	lib/event/generic.c lib/event/generic.h \
-	lib/event/libpfm-models.c lib/event/libpfm-models.h \
-	lib/event/libpfm.c lib/event/libpfm.h \
-	lib/event/listing.h \
-	lib/event/modifiers.c lib/event/modifiers.h \
-	lib/event/names.c lib/event/names.h \
-	lib/event/perfevtsel.c lib/event/perfevtsel.h \
-	lib/event/pmu-set.c lib/event/pmu-set.h \
-	lib/event/raw.c lib/event/raw.h \
-	lib/event/register.c lib/event/register.h \
-	lib/event/resolve.c lib/event/resolve.h \
-	lib/event/syntax.c lib/event/syntax.h \
-	lib/event/sysfs-pmu.c lib/event/sysfs-pmu.h \
-	lib/event/table-event.c lib/event/table-event.h \
-	lib/event/tables.c lib/event/tables.h \
-	lib/event/tracepoint.c lib/event/tracepoint.h \
-	lib/event/unknown.c lib/event/unknown.h \
 	lib/metric/compiler.c lib/metric/compiler.h \
 	lib/metric/constants.c lib/metric/constants.h \
 	lib/metric/expression.c lib/metric/expression.h \
@@ -87,29 +63,12 @@ lib_libinternal_la_SOURCES = \
 	lib/perf/diagnose.c lib/perf/diagnose.h \
 	lib/perf/scaler.c lib/perf/scaler.h \
 	lib/perf/state.c lib/perf/state.h \
-	lib/plan/counters.c lib/plan/counters.h \
-	lib/plan/forecast.c lib/plan/forecast.h \
-	lib/plan/holders.c lib/plan/holders.h \
-	lib/plan/packer.c lib/plan/packer.h \
-	lib/plan/planner.c lib/plan/planner.h \
-	lib/plan/search.c lib/plan/search.h \
-	lib/plan/selftest-samples.c \
-	lib/plan/selftest.c lib/plan/selftest.h \
-	lib/plan/trial.c lib/plan/trial.h \
-	lib/plan/workloads.c lib/plan/workloads.h \
 	lib/varlink/address.h \
 	lib/varlink/client.c \
 	lib/varlink/json-writer.c lib/varlink/json-writer.h \
 	lib/varlink/link.c lib/varlink/link.h \
 	lib/varlink/peer-options.h \
 	lib/varlink/snapshot.c lib/varlink/snapshot.h
-
-nodist_lib_libinternal_la_SOURCES = lib/event/core-rows.c
-lib/event/core-rows.c: lib/event/cores.awk lib/event/cores.txt
-	$(AM_V_GEN)$(MKDIR_P) $(@D) && $(AWK) -f $^ >$@.tmp && mv $@.tmp $@
-
-EXTRA_DIST += lib/event/cores.awk lib/event/cores.txt
-CLEANFILES += lib/event/core-rows.c
 
 # Reports and exports are apart, so that libpmud does not need elfutils.
 noinst_LTLIBRARIES += lib/libanalysis.la
@@ -150,54 +109,12 @@ daemon/service/descriptions.c: daemon/service/embed.sh $(dist_varlink_DATA)
 EXTRA_DIST += daemon/service/embed.sh
 CLEANFILES += daemon/service/descriptions.c
 
-# BPF is the same for every processor, so the build machine's clang serves a cross build too.
-hook = daemon/count/shared/hook
-$(hook).bpf.o: $(hook).bpf.c daemon/count/shared/layout.h
-	$(AM_V_GEN)$(MKDIR_P) $(@D) && $(CLANG) -target $(BPF_TARGET) -O2 -g \
-		-fdebug-prefix-map=$(abs_builddir)=. -Wall -Wextra -Wconversion -Wno-unused-parameter \
-		$(WERROR) $(LIBBPF_CFLAGS) $(BPF_CPPFLAGS) -c $< -o $@
-
-$(hook)-object.c: daemon/count/shared/embed.sh $(hook).bpf.o
-	$(AM_V_GEN)$(SHELL) $^ >$@.tmp && mv $@.tmp $@
-
-EXTRA_DIST += $(hook).bpf.c daemon/count/shared/embed.sh
-CLEANFILES += $(hook).bpf.o $(hook)-object.c
-
 noinst_LIBRARIES = daemon/libdaemon.a
-nodist_daemon_libdaemon_a_SOURCES = daemon/service/descriptions.c daemon/count/shared/hook-object.c
+nodist_daemon_libdaemon_a_SOURCES = daemon/service/descriptions.c
 daemon_libdaemon_a_SOURCES = \
 	daemon/cgroup/hierarchy.c daemon/cgroup/hierarchy.h \
 	daemon/cgroup/tree.c daemon/cgroup/tree.h \
 	daemon/configuration.c daemon/configuration.h \
-	daemon/count/backend.h \
-	daemon/count/budget.c daemon/count/budget.h \
-	daemon/count/children/backend.c daemon/count/children/backend.h \
-	daemon/count/children/meter.c daemon/count/children/meter.h \
-	daemon/count/counting.c daemon/count/counting.h \
-	daemon/count/cpus.c daemon/count/cpus.h \
-	daemon/count/group.c daemon/count/group.h \
-	daemon/count/keeper.c daemon/count/keeper.h \
-	daemon/count/kernel/backend.c daemon/count/kernel/backend.h \
-	daemon/count/kernel/meter.c daemon/count/kernel/meter.h \
-	daemon/count/matching.c daemon/count/matching.h \
-	daemon/count/plan.c daemon/count/plan.h \
-	daemon/count/reading.c daemon/count/reading.h \
-	daemon/count/registry.c daemon/count/registry.h \
-	daemon/count/saved-series.c daemon/count/saved-series.h \
-	daemon/count/series.c daemon/count/series.h \
-	daemon/count/shared/backend.c daemon/count/shared/backend.h \
-	daemon/count/shared/census.c daemon/count/shared/census.h \
-	daemon/count/shared/columns.c daemon/count/shared/columns.h \
-	daemon/count/shared/hook.c daemon/count/shared/hook.h \
-	daemon/count/shared/layout.h \
-	daemon/count/shared/ledger.c daemon/count/shared/ledger.h \
-	daemon/count/shared/meter.c daemon/count/shared/meter.h \
-	daemon/count/shared/notices.c daemon/count/shared/notices.h \
-	daemon/count/shared/rig.c daemon/count/shared/rig.h \
-	daemon/count/shared/saved.c daemon/count/shared/saved.h \
-	daemon/count/sweeper.c daemon/count/sweeper.h \
-	daemon/count/tally.c daemon/count/tally.h \
-	daemon/count/totals.c daemon/count/totals.h \
 	daemon/daemon.c daemon/daemon.h \
 	daemon/holds.c daemon/holds.h \
 	daemon/last-good.c daemon/last-good.h \
@@ -302,6 +219,9 @@ endif
 
 include tests/Makefile.am
 
+include lib/event/Makefile.am
+include lib/plan/Makefile.am
+include daemon/count/Makefile.am
 include lib/report/Makefile.am
 include lib/export/Makefile.am
 include daemon/sampling/Makefile.am
