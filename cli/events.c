@@ -74,7 +74,7 @@ static void add_encoding(struct table *table, const struct pmud_event *part)
 	add_bits(table, true, part->attr.config);
 	add_bits(table, part->attr.config1 != 0, part->attr.config1);
 	add_bits(table, part->attr.config2 != 0, part->attr.config2);
-	add_bits(table, part->vendor != CPU_VENDOR_NOT_X86, part->perfevtsel);
+	add_bits(table, event_has_perfevtsel(part), part->perfevtsel);
 	add_flags(table, part);
 }
 

@@ -71,7 +71,10 @@ PMUD_EXPORT const struct pmud_event *pmud_event_next_pmu(const struct pmud_event
 PMUD_EXPORT int pmud_event_attr(const struct pmud_event *event, struct perf_event_attr *attr,
                                 size_t size);
 
-/* The whole register as the kernel programs it, or -ENODATA if the event does not name one. */
+/*
+ * The whole register as the kernel programs it. -ENODATA if the event does not name one, or if only
+ * a fixed counter can count it.
+ */
 PMUD_EXPORT int pmud_event_perfevtsel(const struct pmud_event *event, uint64_t *ret);
 
 #ifdef __cplusplus

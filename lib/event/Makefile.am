@@ -3,6 +3,7 @@
 lib_libinternal_la_SOURCES += \
 	lib/event/breakpoint.c lib/event/breakpoint.h \
 	lib/event/catalog.c lib/event/catalog.h \
+	lib/event/constraints.c lib/event/constraints.h \
 	lib/event/cores.c lib/event/cores.h \
 	lib/event/cpu-model.c lib/event/cpu-model.h \
 	lib/event/encoder.c lib/event/encoder.h \

@@ -25,6 +25,14 @@ const char *event_group_name(const struct pmud_event_list *list, const struct pm
 	                                                      : NULL;
 }
 
+static void write_counters(struct buffer *out, const char *key, uint32_t counters)
+{
+	json_begin_array(out, key);
+	for (; counters != 0; counters &= counters - 1)
+		json_write_count(out, NULL, (uint64_t)__builtin_ctz(counters));
+	json_end_array(out);
+}
+
 static void write_encoding(struct buffer *out, const struct pmud_event *event,
                            const struct pmud_event *part)
 {
@@ -45,10 +53,15 @@ static void write_encoding(struct buffer *out, const struct pmud_event *event,
 		json_write_bool(out, flags[i].json_name, flags[i].set);
 	json_write_count(out, "precise", part->attr.precise_ip);
 
-	if (part->vendor != CPU_VENDOR_NOT_X86)
+	if (event_has_perfevtsel(part))
 		json_write_hex(out, "perfevtsel", part->perfevtsel);
 	else
 		json_write_null(out, "perfevtsel");
+	if (part->counters != 0 || part->fixed_only)
+		write_counters(out, "generalCounters", part->counters);
+	else
+		json_write_null(out, "generalCounters");
+	write_counters(out, "fixedCounters", part->fixed_counters);
 	json_write_float(out, "scale", part->scale);
 	json_write_string(out, "unit", part->unit[0] != '\0' ? part->unit : NULL);
 	json_write_string(out, "source", event_source_name(part->source));

@@ -116,6 +116,11 @@ bool event_is_software(const struct pmud_event *event)
 	       type == PERF_TYPE_BREAKPOINT;
 }
 
+bool event_has_perfevtsel(const struct pmud_event *part)
+{
+	return part->vendor != CPU_VENDOR_NOT_X86 && !part->fixed_only;
+}
+
 const char *event_source_name(enum event_source source)
 {
 	static const char *const names[] = {
@@ -282,7 +287,7 @@ int pmud_event_attr(const struct pmud_event *event, struct perf_event_attr *attr
 
 int pmud_event_perfevtsel(const struct pmud_event *event, uint64_t *ret)
 {
-	if (event->vendor == CPU_VENDOR_NOT_X86)
+	if (!event_has_perfevtsel(event))
 		return -ENODATA;
 	*ret = event->perfevtsel;
 	return 0;

@@ -76,6 +76,12 @@ struct pmud_event {
 	/* The general counters that can count it, a bit each. 0 where nothing is known against any.
 	 */
 	uint32_t counters;
+	/* Intel's fixed counters that can count it. A top-down field has that of slots. */
+	uint32_t fixed_counters;
+	/* No general counter can count it, so no event select register is written for it. */
+	bool fixed_only;
+	/* It also takes the general counter after its own, as AMD's count of FLOPs does. */
+	bool paired;
 	double scale;
 	char unit[EVENT_UNIT_MAX + 1];
 	enum event_source source;
@@ -104,6 +110,9 @@ const struct pmud_event *event_part_on(const struct pmud_event *event, const cha
 
 /* Whether it counts without a counter, and so never waits for one. */
 bool event_is_software(const struct pmud_event *event);
+
+/* Whether the kernel writes the part's perfevtsel to a register when it counts it. */
+bool event_has_perfevtsel(const struct pmud_event *part);
 
 /* As JSON spells it. */
 const char *event_source_name(enum event_source source);

@@ -2,6 +2,7 @@
 
 #include "base/array.h"
 #include "base/error.h"
+#include "event/constraints.h"
 #include "event/perfevtsel.h"
 
 #include <inttypes.h>
@@ -181,6 +182,8 @@ int raw_finish(struct pmud_event *event, const struct cpu_model *cpu, const stru
 	uint64_t kept = bits_that_may_be_kept(event->vendor);
 	int r = 0;
 
+	if (!event_is_software(event) && !event->host_wide)
+		constraints_apply(event, cpu->vendor, pmu->core);
 	if (event->vendor == CPU_VENDOR_NOT_X86)
 		return check_arm_event(event, &pmu->sysfs);
 	/* The tables give a model only the fields that it has. */

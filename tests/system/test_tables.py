@@ -117,7 +117,9 @@ def test_libpfm4_agrees_but_where_it_is_known_not_to(table, model):
     ours = encode_table(table)
     theirs = ask_libpfm(model, ours)
     assert len(theirs) > 250
-    differing = {name for name in theirs if theirs[name] != words(ours[name], "perfevtsel")}
+    # An event of a fixed counter has no such register, so there the code alone is compared.
+    registers = {n: e["perfevtsel"] or hex(words(e)[0] | 0x530000) for n, e in ours.items()}
+    differing = {n for n in theirs if theirs[n] != [int(registers[n], 16), words(ours[n])[1]]}
     assert differing == set(LIBPFM_DIFFERS[model]) & set(ours)
 
 
