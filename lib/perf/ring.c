@@ -46,6 +46,18 @@ size_t ring_begin(struct ring *ring)
 	return (size_t)(ring->head - ring->tail);
 }
 
+void ring_update_scale(struct ring *ring, uint64_t now_ns)
+{
+	const struct perf_event_mmap_page *page = ring->control;
+	const uint32_t sequence = __atomic_load_n(&page->lock, __ATOMIC_ACQUIRE);
+	const uint64_t enabled_ns = __atomic_load_n(&page->time_enabled, __ATOMIC_ACQUIRE);
+	const uint64_t running_ns = __atomic_load_n(&page->time_running, __ATOMIC_ACQUIRE);
+
+	/* If another CPU is writing them, the next round takes this one's times too. */
+	if (sequence % 2 == 0 && sequence == __atomic_load_n(&page->lock, __ATOMIC_RELAXED))
+		period_scale_update(&ring->scale, enabled_ns, running_ns, now_ns);
+}
+
 static const struct perf_event_header *join(struct ring *ring, size_t offset, size_t size)
 {
 	const size_t first = ring->size - offset;

@@ -6,6 +6,8 @@
  */
 #pragma once
 
+#include "perf/period-scale.h"
+
 #include <linux/perf_event.h>
 #include <stdbool.h>
 #include <stddef.h>
@@ -22,6 +24,8 @@ struct ring {
 	void *joined;
 	/* Times that a record's size made no sense, and the rest of a round was given up. */
 	uint64_t damaged;
+	/* For the periods of the round's samples. See ring_update_scale(). */
+	struct period_scale scale;
 };
 
 /* size is a power of two, and at least a page. -EPERM is the limit on locked memory. */
@@ -30,6 +34,12 @@ void ring_deinit(struct ring *ring);
 
 /* Returns the number of bytes that are waiting. */
 size_t ring_begin(struct ring *ring);
+
+/*
+ * Follows the event's times, which the kernel puts in the control page at each sample and at each
+ * end of a turn. Unlike read(), that interrupts no CPU. Call it in every round, even an empty one.
+ */
+void ring_update_scale(struct ring *ring, uint64_t now_ns);
 
 /* The round's next record, whole and aligned, or NULL if there is none. */
 const struct perf_event_header *ring_peek(struct ring *ring);

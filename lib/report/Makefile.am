@@ -3,9 +3,11 @@
 pkginclude_HEADERS += include/pmud/branch.h include/pmud/data-src.h
 
 lib_libinternal_la_SOURCES += \
+	lib/perf/period-scale.c lib/perf/period-scale.h \
 	lib/sample/branch.c lib/sample/branch.h \
 	lib/sample/cursor.h \
 	lib/sample/data-src.c lib/sample/data-src.h \
+	lib/sample/event-traits.c lib/sample/event-traits.h \
 	lib/sample/frames.c lib/sample/frames.h \
 	lib/sample/record.c lib/sample/record.h \
 	lib/sample/source.c lib/sample/source.h
