@@ -6,6 +6,7 @@
 #include "perf/diagnose.h"
 #include "sampling/lineup.h"
 #include "sampling/troubles.h"
+#include "varlink/json-writer.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -346,4 +347,38 @@ void sampling_free(struct sampling *sampling)
 	coverage_deinit(&sampling->coverage);
 	menu_deinit(&sampling->menu);
 	free(sampling);
+}
+
+static int compare_descriptors(const void *a, const void *b)
+{
+	return *(const int *)a - *(const int *)b;
+}
+
+int sampling_close_descriptors(const struct sampling *sampling, int own)
+{
+	const struct binaries *binaries = &sampling->processes.binaries;
+	_cleanup_free_ int *kept = calloc(binaries->count + 1, sizeof(*kept));
+	const struct binary *binary = NULL;
+	uint32_t next = STDERR_FILENO + 1;
+	size_t count = 0;
+
+	if (!kept)
+		return -ENOMEM;
+	kept[count++] = own;
+	LIST_FOREACH(binary, &binaries->list, link)
+		kept[count++] = binary->fd;
+	qsort(kept, count, sizeof(*kept), compare_descriptors);
+
+	for (size_t i = 0; i < count; i++) {
+		if ((uint32_t)kept[i] > next && close_range(next, (uint32_t)kept[i] - 1, 0) < 0)
+			return error_errno();
+		next = MAX(next, (uint32_t)kept[i] + 1);
+	}
+	return close_range(next, UINT32_MAX, 0) < 0 ? error_errno() : 0;
+}
+
+void sampling_write_symbols_json(const struct sampling *sampling, struct buffer *out)
+{
+	json_write_count(out, "binaries", sampling->processes.binaries.count);
+	json_write_count(out, "binariesMaximum", sampling->processes.binaries.limit);
 }

@@ -7,6 +7,7 @@
  */
 #pragma once
 
+#include "base/buffer.h"
 #include "config/settings.h"
 #include "count/budget.h"
 #include "sampling/collector.h"
@@ -64,6 +65,12 @@ void sampling_set_paused(struct sampling *sampling, bool paused);
 
 /* Brings the history, and the samplers' health, up to now. */
 void sampling_catch_up(struct sampling *sampling);
+
+/* In a new worker: closes every descriptor but its own, the standard ones and those for symbols. */
+int sampling_close_descriptors(const struct sampling *sampling, int own);
+
+/* The members of io.pmud.reports' History that are about symbols. */
+void sampling_write_symbols_json(const struct sampling *sampling, struct buffer *out);
 
 /* The one that follows processes and cgroups, or NULL. */
 static inline struct sampler *sampling_sideband(const struct sampling *sampling)
