@@ -1,4 +1,5 @@
 /* pmud's command line. */
+#include "base/log-level.h"
 #include "daemon.h"
 #include "log.h"
 #include "report/helper.h"
@@ -20,18 +21,36 @@ static const char usage[] =
 	"  --sysfs DIR       read PMUs, CPUs and RDMA ports from this tree, in place of /sys\n"
 	"  --tables DIR      a checkout of Intel's event tables, in place of the standard folders\n"
 	"  --cpu MODEL       take the processor for this model, such as GenuineIntel-6-8F\n"
+	"  --log-level LEVEL err, warning, info (the default), debug, or a number from 0 to 7\n"
 	"  -h, --help        show this\n"
 	"  -V, --version     show the version\n"
 	"\n"
 	"pmud stays in the foreground. SIGHUP reloads. See pmud(8).\n";
 
 static const struct option long_options[] = {
-	{ "config", required_argument, NULL, 'c' }, { "profiles", required_argument, NULL, 'p' },
-	{ "socket", required_argument, NULL, 's' }, { "backend", required_argument, NULL, 'b' },
-	{ "sysfs", required_argument, NULL, 'y' },  { "help", no_argument, NULL, 'h' },
-	{ "version", no_argument, NULL, 'V' },      { "tables", required_argument, NULL, 't' },
-	{ "cpu", required_argument, NULL, 'm' },    {},
+	{ "config", required_argument, NULL, 'c' },
+	{ "profiles", required_argument, NULL, 'p' },
+	{ "socket", required_argument, NULL, 's' },
+	{ "backend", required_argument, NULL, 'b' },
+	{ "sysfs", required_argument, NULL, 'y' },
+	{ "help", no_argument, NULL, 'h' },
+	{ "version", no_argument, NULL, 'V' },
+	{ "tables", required_argument, NULL, 't' },
+	{ "cpu", required_argument, NULL, 'm' },
+	{ "log-level", required_argument, NULL, 'l' },
+	{},
 };
+
+static bool set_log_level(const char *source, const char *text)
+{
+	const int level = log_level_parse(text);
+
+	if (level < 0)
+		log_error("%s: '%.40s' is not " LOG_LEVEL_EXPECTED, source, text);
+	else
+		log_set_level(level);
+	return level >= 0;
+}
 
 int main(int argc, char **argv)
 {
@@ -40,6 +59,11 @@ int main(int argc, char **argv)
 
 	helper_enter(argc, argv);
 	log_open();
+
+	const char *level = getenv("PMUD_LOG_LEVEL");
+
+	if (level && *level != '\0' && !set_log_level("PMUD_LOG_LEVEL", level))
+		return EXIT_USAGE;
 	for (int option = 0; (option = getopt_long(argc, argv, "hV", long_options, NULL)) >= 0;) {
 		switch (option) {
 		case 'c':
@@ -66,6 +90,10 @@ int main(int argc, char **argv)
 				log_error("--backend: %s", error.message);
 				return EXIT_USAGE;
 			}
+			break;
+		case 'l':
+			if (!set_log_level("--log-level", optarg))
+				return EXIT_USAGE;
 			break;
 		case 'h':
 			fputs(usage, stdout);

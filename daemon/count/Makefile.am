@@ -35,7 +35,8 @@ nodist_daemon_libdaemon_a_SOURCES += daemon/count/shared/hook-object.c
 
 # BPF is the same for every processor, so the build machine's clang serves a cross build too.
 hook = daemon/count/shared/hook
-$(hook).bpf.o: $(hook).bpf.c daemon/count/shared/layout.h
+hook_headers = daemon/count/shared/event-times.bpf.h daemon/count/shared/kernel-types.bpf.h
+$(hook).bpf.o: $(hook).bpf.c $(hook_headers) daemon/count/shared/layout.h
 	$(AM_V_GEN)$(MKDIR_P) $(@D) && $(CLANG) -target $(BPF_TARGET) -O2 -g \
 		-fdebug-prefix-map=$(abs_builddir)=. -Wall -Wextra -Wconversion -Wno-unused-parameter \
 		$(WERROR) $(LIBBPF_CFLAGS) $(BPF_CPPFLAGS) -c $< -o $@
@@ -43,5 +44,5 @@ $(hook).bpf.o: $(hook).bpf.c daemon/count/shared/layout.h
 $(hook)-object.c: daemon/count/shared/embed.sh $(hook).bpf.o
 	$(AM_V_GEN)$(SHELL) $^ >$@.tmp && mv $@.tmp $@
 
-EXTRA_DIST += $(hook).bpf.c daemon/count/shared/embed.sh
+EXTRA_DIST += $(hook).bpf.c $(hook_headers) daemon/count/shared/embed.sh
 CLEANFILES += $(hook).bpf.o $(hook)-object.c

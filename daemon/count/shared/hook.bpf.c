@@ -4,6 +4,8 @@
  * Every program here runs with interrupts or preemption off and touches only its own CPU's state
  * and entries, so none needs a lock.
  */
+#include "event-times.bpf.h"
+#include "kernel-types.bpf.h"
 #include "layout.h"
 
 #include <linux/bpf.h>
@@ -16,43 +18,6 @@
 
 /* The kernel offers bpf_perf_event_read_value() and its structs only to programs that say this. */
 char LICENSE[] SEC("license") = "GPL";
-
-/* Only the members that are used. libbpf finds where the running kernel keeps them. */
-#define RELOCATED __attribute__((preserve_access_index))
-
-struct kernfs_node {
-	const char *name;
-	__u64 id;
-} RELOCATED;
-
-struct cgroup_root {
-	int hierarchy_id;
-} RELOCATED;
-
-struct cgroup_subsys_state {
-	struct cgroup *cgroup;
-	struct cgroup_subsys_state *parent;
-} RELOCATED;
-
-struct cgroup {
-	struct cgroup_subsys_state self;
-	struct kernfs_node *kn;
-	struct cgroup_root *root;
-} RELOCATED;
-
-struct css_set {
-	struct cgroup *dfl_cgrp;
-} RELOCATED;
-
-struct signal_struct {
-	int nr_threads;
-} RELOCATED;
-
-struct task_struct {
-	int pid;
-	struct css_set *cgroups;
-	struct signal_struct *signal;
-} RELOCATED;
 
 const volatile struct hook_columns columns SEC(".rodata.columns");
 
@@ -148,42 +113,63 @@ static __always_inline __u64 *entry_for(__u64 id, __u32 cpu, __u64 now_ns, __u64
 	return only_value(&discard);
 }
 
-static __always_inline long read_column(__u32 cpu, __u32 column, struct bpf_perf_event_value *ret)
+static __always_inline __u32 event_index(__u32 cpu, __u32 column)
 {
-	return bpf_perf_event_read_value(
-		&events, cpu * (columns.n_plain + columns.n_timed) + column, ret, sizeof(*ret));
+	return cpu * (columns.n_plain + columns.n_timed) + column;
 }
 
-static __always_inline void book_plain(struct cpu_state *state, __u32 cpu, __u32 column,
-                                       __u64 *word)
+/* Returns what the count has gained. Unlike read_timed(), this does not read a clock. */
+static __always_inline __u64 read_plain(struct cpu_state *state, __u32 cpu, __u32 column)
 {
-	/* Unlike bpf_perf_event_read_value(), this does not read a clock. */
-	const __s64 count = (__s64)bpf_perf_event_read(
-		&events, cpu * (columns.n_plain + columns.n_timed) + column);
+	const __s64 count = (__s64)bpf_perf_event_read(&events, event_index(cpu, column));
+	const __u64 last = state->last[column].counter;
 
 	if (count < 0)
-		return;
-	*word += (__u64)count - state->last[column].counter;
+		return 0;
 	state->last[column].counter = (__u64)count;
+	return (__u64)count - last;
+}
+
+/* Leaves gained alone if the event cannot be read. */
+static __always_inline void read_timed(struct cpu_state *state, __u32 cpu, __u32 column,
+                                       __u64 elapsed_ns, struct bpf_perf_event_value *gained)
+{
+	struct bpf_perf_event_value *last = &state->last[column];
+	struct bpf_perf_event_value now;
+
+	if (columns.lacks_read_value) {
+		event_read_times(&events, event_index(cpu, column), elapsed_ns, last, gained);
+	} else if (bpf_perf_event_read_value(&events, event_index(cpu, column), &now,
+	                                     sizeof(now)) == 0) {
+		gained->counter = now.counter - last->counter;
+		gained->enabled = now.enabled - last->enabled;
+		gained->running = now.running - last->running;
+		*last = now;
+	}
+}
+
+/* Takes the reading from which a newly opened event is counted. */
+static __always_inline void begin_column(struct cpu_state *state, __u32 cpu, __u32 column)
+{
+	struct bpf_perf_event_value ignored;
+
+	state->last[column] = (struct bpf_perf_event_value){};
+	if (column < columns.n_plain)
+		read_plain(state, cpu, column);
+	else
+		read_timed(state, cpu, column, 0, &ignored);
 }
 
 static __always_inline void book_timed(struct cpu_state *state, __u32 cpu, __u32 column,
                                        __u64 elapsed_ns, __u64 *words)
 {
-	struct bpf_perf_event_value *last = &state->last[column];
-	struct bpf_perf_event_value now;
-	__u64 enabled_ns = elapsed_ns;
-	__u64 running_ns = 0;
-
 	/* A pinned event that has lost its counter cannot be read. It waits for good. */
-	if (read_column(cpu, column, &now) == 0) {
-		words[HOOK_TIMED_RAW] += now.counter - last->counter;
-		enabled_ns = now.enabled - last->enabled;
-		running_ns = now.running - last->running;
-		*last = now;
-	}
-	words[HOOK_TIMED_ENABLED_NS] += enabled_ns;
-	words[HOOK_TIMED_WAITED_NS] += enabled_ns - running_ns;
+	struct bpf_perf_event_value gained = { .enabled = elapsed_ns };
+
+	read_timed(state, cpu, column, elapsed_ns, &gained);
+	words[HOOK_TIMED_RAW] += gained.counter;
+	words[HOOK_TIMED_ENABLED_NS] += gained.enabled;
+	words[HOOK_TIMED_WAITED_NS] += gained.enabled - gained.running;
 }
 
 static __always_inline void book(struct cpu_state *state, __u64 next_owner, bool switched)
@@ -198,7 +184,7 @@ static __always_inline void book(struct cpu_state *state, __u64 next_owner, bool
 
 	for (__u32 i = 0; i < columns.n_plain && i < HOOK_COLUMNS_MAX; i++)
 		if (state->live >> i & 1)
-			book_plain(state, cpu, i, &entry[HOOK_WORD_COLUMNS + i]);
+			entry[HOOK_WORD_COLUMNS + i] += read_plain(state, cpu, i);
 	for (__u32 i = columns.n_plain;
 	     i < columns.n_plain + columns.n_timed && i < HOOK_COLUMNS_MAX; i++)
 		if (state->live >> i & 1)
@@ -288,7 +274,7 @@ int flush(struct hook_flush *arguments)
 
 	for (__u32 i = 0; i < columns.n_plain + columns.n_timed && i < HOOK_COLUMNS_MAX; i++)
 		if (fresh >> i & 1)
-			read_column(bpf_get_smp_processor_id(), i, &state->last[i]);
+			begin_column(state, bpf_get_smp_processor_id(), i);
 	if (state->owner == 0)
 		state->since_ns = bpf_ktime_get_ns();
 	state->live = live;

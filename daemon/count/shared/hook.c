@@ -142,11 +142,12 @@ __attribute__((format(printf, 2, 0))) static int log_libbpf(enum libbpf_print_le
 	return 0;
 }
 
-static int set_shape(struct bpf_object *object, const struct hook_shape *shape)
+static int set_shape(struct bpf_object *object, const struct hook_shape *shape,
+                     bool lacks_read_value)
 {
 	struct bpf_map *accounts = bpf_object__find_map_by_name(object, names[HOOK_FD_ACCOUNTS]);
 	const uint32_t value_size = (uint32_t)(hook_words(shape) * sizeof(uint64_t));
-	const struct hook_columns columns = { shape->n_plain, shape->n_timed };
+	const struct hook_columns columns = { shape->n_plain, shape->n_timed, lacks_read_value };
 	int r = bpf_map__set_initial_value(bpf_object__find_map_by_name(object, ".rodata.columns"),
 	                                   &columns, sizeof(columns));
 
@@ -204,29 +205,42 @@ static int explain(int code, struct pmud_error *error)
 		                 "the kernel, a seccomp filter or a container does not allow BPF "
 		                 "(%s); allow bpf() there",
 		                 strerror(-code));
-	return error_set(error, code, "its BPF program does not load (%s); log level 7 shows more",
+	return error_set(error, code,
+	                 "its BPF program does not load (%s); 'pmud --log-level debug' shows why",
 	                 strerror(-code));
 }
 
-int hook_load(const struct hook_shape *shape, uint64_t generation, struct hook **ret,
-              struct pmud_error *error)
+static int load(struct hook *hook, bool lacks_read_value)
 {
 	const struct bpf_object_open_opts options = { .sz = sizeof(options),
 		                                      .object_name = "pmud" };
-	_cleanup_(hook_freep) struct hook *hook = hook_new(shape, generation);
-
-	if (!hook)
-		return error_oom(error);
-	libbpf_set_print(log_libbpf);
-
 	struct bpf_object *object = bpf_object__open_mem(hook_object, hook_object_size, &options);
-	int r = object ? set_shape(object, shape) : error_errno();
+	int r = object ? set_shape(object, &hook->shape, lacks_read_value) : error_errno();
 
 	if (r >= 0)
 		r = bpf_object__load(object);
 	if (r >= 0)
 		r = take_descriptors(hook, object);
 	bpf_object__close(object);
+	return r;
+}
+
+int hook_load(const struct hook_shape *shape, uint64_t generation, struct hook **ret,
+              struct pmud_error *error)
+{
+	_cleanup_(hook_freep) struct hook *hook = hook_new(shape, generation);
+
+	if (!hook)
+		return error_oom(error);
+	libbpf_set_print(log_libbpf);
+
+	int r = load(hook, false);
+
+	/* libbpf's probe for a helper goes by the verifier's wording, which has changed. */
+	if (r == -EINVAL && hook->fds[0] < 0) {
+		log_debug("loading the BPF hook again, without bpf_perf_event_read_value()");
+		r = load(hook, true);
+	}
 
 	/* libbpf has just had two copies of the kernel's type information in the heap. */
 	malloc_trim(0);

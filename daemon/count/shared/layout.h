@@ -39,6 +39,8 @@ enum {
 struct hook_columns {
 	__u32 n_plain;
 	__u32 n_timed;
+	/* The kernel refuses bpf_perf_event_read_value(): see event-times.bpf.h. */
+	__u32 lacks_read_value;
 };
 
 /* An entry's key is the cgroup's ID above the CPU's number. */
