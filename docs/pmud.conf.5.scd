@@ -44,9 +44,9 @@ defaults at start, and *pmuctl status* says why. *pmuctl check* validates it.
 	The folder that holds Intel's _mapfile.csv_, in place of the standard ones.
 	See *pmud.events*(7). pmuctl uses it too.
 
-*History=*, *HistoryMemoryMax=*, *CPUBudget=*
-	How long samples are kept, in how much memory, and at what cost. See
-	*pmud.sampling*(5).
+*History=*, *HistoryMemoryMax=*, *SymbolMemoryMax=*, *CPUBudget=*
+	How long samples are kept, in how much memory with their symbols, and at
+	what cost. See *pmud.sampling*(5).
 
 # SEE ALSO
 
