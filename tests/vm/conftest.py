@@ -1,8 +1,13 @@
-"""Runs the scenarios that the selected tests need, in a few boots side by side.
+"""Runs the scenarios that the selected tests need, with one boot for all that share a machine.
 
 FOLDER/NAME.sh runs in the guest and makes records (see guest/library.sh). FOLDER/test_NAME.py gets
-them from the fixture `records`, and may set MACHINE. Scenarios in counting/ run once for each back
-end, with the default profile masked; the others run on the installation as it comes.
+them from the fixture `records`. Its tests run once for each machine and back end, which are
+fixtures too. The module may define:
+
+MACHINES         from machine.py. The default is the arm64 guest with one CPU.
+BACKENDS         to run the scenario once with each. In counting/, the default is both.
+SECONDS          after which the scenario is ended.
+inputs(machine)  files for the scenario's $INPUTS: by name, a text or a Path to copy.
 """
 
 import os
@@ -10,45 +15,75 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from machine import ONE_CPU
+from boot import Scenario, boot, build
+from machine import KERNELS, MODELS, ONE_CPU
 
-BACKENDS = ["kernel", "shared"]
+BACKENDS = ("kernel", "shared")
 MILLION = 1_000_000
+SECONDS = 300
 
-# What CI has time for. Every other scenario is marked slow.
+# What CI has time for: the scenarios of each machine. Every other is marked slow.
 BRIEF = {
-    "counting/exact:shared",
-    "counting/hotplug:kernel",
-    "counting/hotplug:shared",
-    "counting/multiplexed:shared",
-    "counting/restart:shared",
-    "lifecycle/socket",
-    "lifecycle/start",
-    "sampling/service",
+    "one-cpu": [
+        "counting/exact:shared",
+        "counting/multiplexed:shared",
+        "counting/restart:shared",
+        "lifecycle/socket",
+        "lifecycle/start",
+        "sampling/service",
+    ],
+    "two-cpus": ["counting/hotplug:kernel", "counting/hotplug:shared"],
 }
 
 
 def pytest_configure(config):
     config.addinivalue_line("markers", "slow: too long under emulation for every change")
-    config.addinivalue_line("markers", "only(backend): for where the back ends rightly differ")
+    config.addinivalue_line(
+        "markers", "only(*names): for where back ends, models or kernels rightly differ"
+    )
 
 
 def pytest_generate_tests(metafunc):
-    if metafunc.definition.path.parent.name == "counting":
-        metafunc.fixturenames.append("backend")
-        only = metafunc.definition.get_closest_marker("only")
-        metafunc.parametrize("backend", only.args if only else BACKENDS)
+    marker = metafunc.definition.get_closest_marker("only")
+    only = set(marker.args if marker else ())
+    assert only <= {*BACKENDS, *MODELS, *KERNELS}, f"unknown name in only{marker.args}"
+
+    def is_wanted(name, of_its_kind):
+        return name in only or only.isdisjoint(of_its_kind)
+
+    def parametrize(fixture, values, **options):
+        if fixture not in metafunc.fixturenames:
+            metafunc.fixturenames.append(fixture)
+        metafunc.parametrize(fixture, values, **options)
+
+    machines = getattr(metafunc.module, "MACHINES", [ONE_CPU])
+    parametrize(
+        "machine",
+        [m for m in machines if is_wanted(m.model, MODELS) and is_wanted(m.kernel, KERNELS)],
+        ids=lambda machine: machine.name,
+    )
+    in_counting = metafunc.definition.path.parent.name == "counting"
+    if backends := getattr(metafunc.module, "BACKENDS", BACKENDS if in_counting else ()):
+        parametrize("backend", [name for name in backends if is_wanted(name, BACKENDS)])
 
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
     for test in items:
-        if scenario_of(test) not in BRIEF:
+        if not is_skipped(test) and scenario_of(test) not in BRIEF.get(machine_of(test).name, ()):
             test.add_marker("slow")
 
 
+def is_skipped(test):
+    return test.get_closest_marker("skip") is not None
+
+
+def machine_of(test):
+    return test.callspec.params["machine"]
+
+
 def backend_of(test):
-    return test.callspec.params.get("backend") if hasattr(test, "callspec") else None
+    return test.callspec.params.get("backend")
 
 
 def scenario_of(test):
@@ -56,36 +91,56 @@ def scenario_of(test):
     return f"{name}:{backend_of(test)}" if backend_of(test) else name
 
 
+def plan_boots(tests):
+    """The scenarios of each boot, by its machine and title."""
+    boots = {}
+    for test in tests:
+        machine, name, module = machine_of(test), scenario_of(test), test.module
+        title = machine.name
+        # This one has so much to do that it is better done side by side.
+        if machine == ONE_CPU:
+            title += f"-{backend_of(test) or 'lifecycle'}"
+        scenarios = boots.setdefault((machine, title), {})
+        if name not in scenarios:
+            inputs = module.inputs(machine) if hasattr(module, "inputs") else {}
+            scenarios[name] = Scenario(name, getattr(module, "SECONDS", SECONDS), inputs)
+    return {key: [boots[key][name] for name in sorted(boots[key])] for key in boots}
+
+
 @pytest.fixture(scope="session")
 def outcomes(request):
-    plan = {}
-    for test in request.session.items:
-        machine = getattr(test.module, "MACHINE", ONE_CPU)
-        # The other machines have too little to do to be worth more than one boot.
-        title = (backend_of(test) or "lifecycle") if machine == ONE_CPU else "all"
-        plan.setdefault((machine, title), set()).add(scenario_of(test))
+    """By machine and scenario."""
+    tests = [test for test in request.session.items if not is_skipped(test)]
+    with request.config.pluginmanager.get_plugin("capturemanager").global_and_fixture_disabled():
+        for name, machine in {machine_of(t).architecture: machine_of(t) for t in tests}.items():
+            if not build(machine):
+                pytest.exit(f"cannot build the {name} guest", returncode=1)
 
     # The longest boots go first, so that the others fit in after them.
+    plan = sorted(plan_boots(tests).items(), key=lambda item: -len(item[1]))
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
-        boots = [
-            pool.submit(machine.run, title, sorted(scenarios))
-            for (machine, title), scenarios in sorted(plan.items(), key=lambda item: -len(item[1]))
-        ]
-        return {name: outcome for boot in boots for name, outcome in boot.result().items()}
+        boots = [(key[0], pool.submit(boot, *key, scenarios)) for key, scenarios in plan]
+        return {
+            (machine, name): outcome
+            for machine, running in boots
+            for name, outcome in running.result().items()
+        }
 
 
 @pytest.fixture
 def records(request, outcomes):
     scenario = scenario_of(request.node)
-    outcome = outcomes[scenario]
+    outcome = outcomes[machine_of(request.node), scenario]
     print(*outcome.chatter, sep="\n")
     if outcome.status != 0:
         end = "did not finish" if outcome.status is None else f"exited with {outcome.status}"
         pytest.fail(f"{scenario} {end}; see {outcome.console}", pytrace=False)
+    if warnings := outcome["kernel-warnings"].out:
+        pytest.fail(f"the kernel complained; see {outcome.console}:\n{warnings}", pytrace=False)
     if backend := backend_of(request.node):
         # pmud falls back to the kernel back end, which would pass most tests in the other's name.
         for profile in outcome["last-status"].json()["profiles"]:
-            if profile["state"] != "masked":
+            if profile["state"] != "masked" and "backend" in profile:
                 assert profile["backend"] == backend, profile["backendReason"]
     return outcome
 

@@ -1,150 +1,157 @@
-"""Boots the guest, and turns what its scenarios print on the console into records."""
+"""The emulated machines that a test module can ask for, and how QEMU runs each."""
 
-import json
 import os
-import subprocess
 from dataclasses import dataclass
 from pathlib import Path
 
-PATIENCE = 1800
+KERNEL_ARGUMENTS = "quiet loglevel=1 panic=-1"
 
 # With no modules in the guest, udev has nothing to do but take time.
-KERNEL_ARGUMENTS = (
-    "console=ttyAMA0 quiet loglevel=1 panic=-1 rdinit=/lib/systemd/systemd "
-    "systemd.unit=scenarios.service systemd.show_status=no systemd.crash_reboot "
-    "systemd.mask=systemd-udevd.service systemd.mask=systemd-udev-trigger.service"
+START_SYSTEMD = (
+    "rdinit=/lib/systemd/systemd systemd.unit=scenarios.service systemd.show_status=no "
+    "systemd.crash_reboot systemd.mask=systemd-udevd.service "
+    "systemd.mask=systemd-udev-trigger.service"
 )
 
-
-@dataclass
-class Record:
-    """What one command printed, and its exit status."""
-
-    status: int
-    out: str = ""
-    err: str = ""
-
-    def text(self):
-        assert self.status == 0, self.err
-        return self.out
-
-    def json(self):
-        return json.loads(self.text())
-
-    def first_line(self):
-        return Record(self.status, self.out.partition("\n")[0], self.err)
-
-    def fields(self, separator="="):
-        pairs = (line.split(separator, 1) for line in self.text().splitlines())
-        return {name: value.strip() for name, value in pairs}
-
-    def share_running(self):
-        """Of the time for which full-group was enabled."""
-        times = self.fields()
-        return int(times["running"]) / int(times["enabled"])
-
-    def readings(self):
-        return self.json()["readings"]
-
-    def reading(self, **wanted):
-        (reading,) = (r for r in self.readings() if wanted.items() <= r.items())
-        return reading
-
-    def counters(self, **wanted):
-        return {counter["event"]: counter for counter in self.reading(**wanted)["counters"]}
-
-    def profile(self, name):
-        (profile,) = (p for p in self.json()["profiles"] if p["name"] == name)
-        return profile
+# An instruction takes 2 ns of the guest's time, which is two cycles, and idling takes none of the
+# host's. What the guest sees is then the same on a busy host as on an idle one.
+INSTRUCTION_CLOCK = {"-icount": "shift=1,sleep=off"}
 
 
-class Outcome(dict):
-    """One scenario's records by label. The status is None unless it reached its end."""
+class Machine:
+    """What all have in common. A subclass names its architecture, for build-ARCHITECTURE."""
 
-    def __init__(self, console):
-        super().__init__()
-        self.console = console
-        self.status = None
-        self.chatter = []
+    systemd = True
 
-    def take(self, line):
-        tag, _, rest = line.partition(" ")
-        if tag == "@record":
-            label, status = rest.split()
-            self[label] = self.latest = Record(int(status))
-        elif tag == "@out":
-            self.latest.out += rest + "\n"
-        elif tag == "@err":
-            self.latest.err += rest + "\n"
-        elif tag == "@end":
-            self.status = int(rest)
-        else:
-            self.chatter.append(line)
+    @property
+    def out(self):
+        return Path(os.environ["PMUD_VM"], self.architecture)
+
+    @property
+    def cache(self):
+        return Path(os.environ["PMUD_VM"], "cache", self.architecture)
+
+    def archives(self):
+        """The parts of the initramfs, each unpacked on top of the last."""
+        root = "systemd.cpio" if self.systemd else "busybox.cpio"
+        return [self.cache / root, self.out / "pmud.cpio"]
+
+    def command(self, initramfs):
+        options = {
+            "-accel": "tcg",
+            "-m": "1024",
+            "-nic": "none",
+            "-display": "none",
+            "-serial": "stdio",
+            "-initrd": initramfs,
+            **self.options(),
+        }
+        words = [word for option in options.items() for word in option]
+        return [self.emulator(), "-nodefaults", "-no-reboot", *words]
 
 
 @dataclass(frozen=True)
-class Machine:
+class Arm64(Machine):
+    """QEMU's own Cortex-A57, whose PMU counts instructions and cycles."""
+
     name: str
     cpus: int = 1
     arguments: str = ""
     # Without this the PMU opens an event for instructions, and counts none.
     counts_instructions: bool = True
 
-    def command(self, folder, scenarios):
-        # With shift=1 an instruction takes 2 ns, which is two cycles.
-        options = {
-            "-accel": "tcg",
-            "-icount": "shift=1,sleep=off",
+    architecture = "arm64"
+    model = "cortex-a57"
+    kernel = "6.1"
+
+    def emulator(self):
+        return "qemu-system-aarch64"
+
+    def options(self):
+        return {
+            **(INSTRUCTION_CLOCK if self.counts_instructions else {}),
             "-machine": "virt",
-            "-cpu": "cortex-a57",
+            "-cpu": self.model,
             "-smp": str(self.cpus),
-            "-m": "1024",
-            "-nic": "none",
             # A PCI device whose third BAR is plain memory, for devices/adapters.sh.
             "-object": "memory-backend-ram,id=bar,size=1M,share=on",
             "-device": "ivshmem-plain,memdev=bar,addr=1",
-            "-display": "none",
-            "-serial": "stdio",
-            "-kernel": folder / "kernel",
-            "-initrd": folder / "initramfs",
-            "-append": f"{KERNEL_ARGUMENTS} {self.arguments} SCENARIOS={','.join(scenarios)}",
+            "-kernel": self.cache / "kernel",
+            "-append": f"console=ttyAMA0 {KERNEL_ARGUMENTS} {START_SYSTEMD} {self.arguments}",
         }
-        if not self.counts_instructions:
-            del options["-icount"]
-        words = [word for option in options.items() for word in option]
-        return ["qemu-system-aarch64", "-nodefaults", "-no-reboot", *words]
-
-    def run(self, title, scenarios):
-        """The outcome of each scenario. QEMU's own exit status says nothing about them."""
-        folder = Path(os.environ["PMUD_VM"])
-        console = folder / f"{title}-{self.name}.log"
-        with open(console, "w") as log:
-            try:
-                subprocess.run(
-                    self.command(folder, scenarios),
-                    stdin=subprocess.DEVNULL,
-                    stdout=log,
-                    stderr=subprocess.STDOUT,
-                    timeout=PATIENCE,
-                )
-            except subprocess.TimeoutExpired:
-                print(f"\nthe guest was killed after {PATIENCE} s", file=log)
-
-        outcomes = {scenario: Outcome(console) for scenario in scenarios}
-        current = None
-        lines = console.read_text(errors="replace").splitlines()
-        for line in lines:
-            if "@begin " in line:
-                current = outcomes[line.split()[-1]]
-            elif current is not None and current.status is None:
-                current.take(line)
-        for outcome in outcomes.values():
-            if outcome.status is None:
-                outcome.chatter = lines[-30:]
-        return outcomes
 
 
-ONE_CPU = Machine("one-cpu")
-TWO_CPUS = Machine("two-cpus", cpus=2)
-CGROUP_V1 = Machine("cgroup-v1", arguments="systemd.unified_cgroup_hierarchy=0")
-LYING_PMU = Machine("lying-pmu", counts_instructions=False)
+ONE_CPU = Arm64("one-cpu")
+TWO_CPUS = Arm64("two-cpus", cpus=2)
+CGROUP_V1 = Arm64("cgroup-v1", arguments="systemd.unified_cgroup_hierarchy=0")
+LYING_PMU = Arm64("lying-pmu", counts_instructions=False)
+
+# The model in qemu/ chooses its PMU by these, as Linux does its driver.
+INTEL_CPU = "vendor=GenuineIntel,family=6"
+AMD_CPU = "vendor=AuthenticAMD,xlevel=0x8000001b,family=25"
+PROCESSORS = {
+    "core2": f"{INTEL_CPU},model=15,stepping=11",
+    "skx": f"{INTEL_CPU},model=85,stepping=4",
+    "icx": f"{INTEL_CPU},model=106,stepping=6",
+    "spr": f"{INTEL_CPU},model=143,stepping=8",
+    "adl": f"{INTEL_CPU},model=151,stepping=2",
+    "zen3": f"{AMD_CPU},model=1,stepping=1",
+    "zen4": f"{AMD_CPU},model=17,stepping=1",
+}
+MODELS = tuple(PROCESSORS)
+KERNELS = ("6.1", "6.12")
+
+# Linux skips parts of its drivers under a hypervisor. The host's libraries may want SSE4.
+X86_FEATURES = "level=32,-hypervisor,-svm,+ssse3,+sse4.1,+sse4.2,+popcnt,+rdtscp"
+
+# These save time, and keep the kernel from taking a busy host for a fault of the guest's.
+X86_ARGUMENTS = (
+    "console=ttyS0 mitigations=off cryptomgr.notests no_timer_check tsc=reliable nosoftlockup "
+    "rcupdate.rcu_cpu_stall_suppress=1"
+)
+
+
+@dataclass(frozen=True)
+class X86(Machine):
+    """A processor with the PMU model of qemu/. Alder Lake's odd CPUs are its E-cores."""
+
+    model: str
+    kernel: str
+    systemd: bool = False
+    cpus: int = 2
+    arguments: str = ""
+
+    architecture = "x86"
+
+    @property
+    def name(self):
+        words = [self.model, self.kernel, *self.arguments.split()]
+        words += ["systemd"] if self.systemd else []
+        words += [f"{self.cpus}cpu"] if self.cpus != X86.cpus else []
+        return "-".join(words)
+
+    @property
+    def is_amd(self):
+        return PROCESSORS[self.model].startswith(AMD_CPU)
+
+    def emulator(self):
+        return os.environ.get("PMUD_QEMU", self.cache / "qemu/qemu-system-x86_64")
+
+    def command(self, initramfs):
+        return [*super().command(initramfs), "-L", "/usr/share/seabios", "-L", "/usr/share/qemu"]
+
+    def options(self):
+        # Skylake has SMT, with which Linux allows for the errata of sibling threads.
+        threads = 2 if self.model == "skx" and self.cpus % 2 == 0 else 1
+        init = START_SYSTEMD if self.systemd else "rdinit=/opt/vm/init"
+        return {
+            "-cpu": f"qemu64,{PROCESSORS[self.model]},{X86_FEATURES}",
+            "-smp": f"{self.cpus},threads={threads}",
+            "-kernel": self.cache / f"vmlinux-{self.kernel}",
+            "-append": f"{X86_ARGUMENTS} {KERNEL_ARGUMENTS} {init} {self.arguments}",
+        }
+
+
+def x86(*models, kernels=KERNELS, **options):
+    """Each of those models, or all, on each of those kernels. The options are X86's."""
+    return [X86(model, kernel, **options) for model in models or MODELS for kernel in kernels]

@@ -3,7 +3,7 @@
 import pytest
 from machine import TWO_CPUS
 
-MACHINE = TWO_CPUS
+MACHINES = [TWO_CPUS]
 # QEMU has one instruction counter for both CPUs, so each is charged with some of the other's work.
 PERCENT = 5
 

@@ -3,7 +3,7 @@
 import pytest
 from machine import CGROUP_V1
 
-MACHINE = CGROUP_V1
+MACHINES = [CGROUP_V1]
 REMEDY = "systemd.unified_cgroup_hierarchy=1"
 
 

@@ -1,6 +1,18 @@
 #!/bin/sh
 # What a scenario can call. It runs under sh -eu: a command that may fail belongs in a record.
 
+has_systemd() {
+	[ -d /run/systemd/system ]
+}
+
+if has_systemd; then
+	# shellcheck source=tests/vm/guest/with-systemd.sh
+	. /opt/vm/with-systemd.sh
+else
+	# shellcheck source=tests/vm/guest/without-systemd.sh
+	. /opt/vm/without-systemd.sh
+fi
+
 # record LABEL COMMAND...: hands the command's output and status to the tests.
 record() (
 	label=$1
@@ -9,8 +21,8 @@ record() (
 	"$@" >"/run/work/$label.out" 2>"/run/work/$label.err" || status=$?
 	echo "@record $label $status"
 	# Unlike sed, grep ends an unfinished last line.
-	grep -a '' "/run/work/$label.out" | sed 's/^/@out /'
-	grep -a '' "/run/work/$label.err" | sed 's/^/@err /'
+	[ ! -s "/run/work/$label.out" ] || grep -a '' "/run/work/$label.out" | sed 's/^/@out /'
+	[ ! -s "/run/work/$label.err" ] || grep -a '' "/run/work/$label.err" | sed 's/^/@err /'
 )
 
 # record_read LABEL WORKER [OPTION]...
@@ -20,11 +32,18 @@ record_read() (
 	record "$label" pmuctl --json read "$unit" "$@"
 )
 
-# record_unit LABEL
-record_unit() {
-	record "$1" systemctl show pmud.service \
-		--property ActiveState,MainPID,NRestarts,Result,WatchdogUSec
+# set_daemon SETTING: a line of pmud.conf.
+set_daemon() {
+	[ -f /etc/pmud/pmud.conf ] || echo '[Daemon]' >/etc/pmud/pmud.conf
+	echo "$1" >>/etc/pmud/pmud.conf
 }
+
+# profile NAME WORKER LINE...: a profile for that worker, with those lines after its [Match].
+profile() (
+	name=$1 unit=work-$2.service
+	shift 2
+	printf '%s\n' '[Match]' "Unit=$unit" "$@" >"/etc/pmud/profiles.d/$name.conf"
+)
 
 # write_profile NAME WORKER EVENTS [FOLDER]
 write_profile() {
@@ -38,11 +57,12 @@ copies() {
 	seq "$1" | sed "s|.*|armv8_pmuv3/event=0x08,config2=&,name=e&/u${2-}|" | paste -sd,
 }
 
-# eventually COMMAND...: tries for ten seconds.
+# eventually COMMAND...: tries for at least a minute.
 eventually() {
-	for _ in $(seq 100); do
-		"$@" && return
+	"$@" && return
+	for _ in $(seq 600); do
 		sleep 0.1
+		"$@" && return
 	done
 	echo "gave up waiting for: $*" >&2
 	return 1
@@ -56,8 +76,7 @@ reading_has() {
 # spawn_worker NAME: the idle service work-NAME.service.
 spawn_worker() {
 	mkfifo "/run/work/$1.orders" "/run/work/$1.answers"
-	systemd-run --quiet --unit "work-$1" --service-type exec \
-		worker "/run/work/$1.orders" "/run/work/$1.answers"
+	start_service "$1" worker "/run/work/$1.orders" "/run/work/$1.answers"
 }
 
 # start_worker NAME: the same, once pmud counts it.
@@ -72,6 +91,27 @@ work() {
 	read -r _ <"/run/work/$1.answers"
 }
 
+# cgroup_of WORKER
+cgroup_of() {
+	echo "/sys/fs/cgroup/system.slice/work-$1.service"
+}
+
+# run_in WORKER COMMAND...: runs the command in that worker's cgroup.
+run_in() (
+	echo 0 >"$(cgroup_of "$1")/cgroup.procs"
+	shift
+	exec "$@"
+)
+
+# run_on CPU WORKER COMMAND...: the same, and on that CPU from before it joins the cgroup.
+run_on() (
+	cpu=$1
+	shift
+	# The inner shell expands $@.
+	# shellcheck disable=SC2016
+	exec taskset -c "$cpu" sh -c '. /opt/vm/library.sh; run_in "$@"' run_on "$@"
+)
+
 # record_full_group LABEL pinned|flexible WORKER MILLIONS [WRAPPER]...: how a group that needs every
 # counter fares during that work.
 record_full_group() (
@@ -80,20 +120,9 @@ record_full_group() (
 	record "$label" "$@" full-group "$kind" sh -c ". ./library.sh; $order"
 )
 
-# set_service SETTING: until the scenario ends.
-set_service() {
-	mkdir -p /run/systemd/system/pmud.service.d
-	printf '[Service]\n%s\n' "$1" >>/run/systemd/system/pmud.service.d/scenario.conf
-	systemctl daemon-reload
-}
-
 # set_online CPU 0|1
 set_online() {
 	echo "$2" >"/sys/devices/system/cpu/cpu$1/online"
-}
-
-main_pid() {
-	systemctl show --value --property MainPID pmud.service
 }
 
 signal_pmud() {

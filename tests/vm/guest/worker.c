@@ -18,12 +18,19 @@ enum {
 	INSTRUCTIONS_PER_TURN = 16,
 };
 
+/* The two instructions that end a turn. The second is the turn's only branch. */
+#ifdef __x86_64__
+#define COUNT_DOWN "sub $1, %0; ja 1b"
+#else
+#define COUNT_DOWN "subs %0, %0, #1; b.hi 1b"
+#endif
+
 /* A long turn is quicker to emulate than many short ones. */
-static void retire(uint64_t instructions)
+__attribute__((noinline)) static void retire(uint64_t instructions)
 {
 	uint64_t turns = instructions / INSTRUCTIONS_PER_TURN;
 
-	__asm__ volatile("1: .rept %c1; nop; .endr; subs %0, %0, #1; b.hi 1b"
+	__asm__ volatile("1: .rept %c1; nop; .endr; " COUNT_DOWN
 	                 : "+r"(turns)
 	                 : "i"(INSTRUCTIONS_PER_TURN - 2)
 	                 : "cc");

@@ -3,7 +3,7 @@
 import pytest
 from machine import CGROUP_V1
 
-MACHINE = CGROUP_V1
+MACHINES = [CGROUP_V1]
 
 
 @pytest.mark.parametrize("name", ["default", "narrow"])

@@ -4,7 +4,7 @@ import json
 
 from machine import LYING_PMU
 
-MACHINE = LYING_PMU
+MACHINES = [LYING_PMU]
 
 
 def test_its_events_are_implausible_and_have_no_value(records):

@@ -2,7 +2,7 @@
 
 from machine import CGROUP_V1
 
-MACHINE = CGROUP_V1
+MACHINES = [CGROUP_V1]
 
 
 def test_nothing_is_sampled_and_the_remedy_is_given(records):

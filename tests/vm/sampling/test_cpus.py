@@ -4,7 +4,7 @@ import pytest
 
 from machine import TWO_CPUS
 
-MACHINE = TWO_CPUS
+MACHINES = [TWO_CPUS]
 
 
 @pytest.mark.parametrize("service", ["new", "returned", "remaining"])
