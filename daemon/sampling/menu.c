@@ -29,8 +29,10 @@ static void resolve(struct order *order, const struct resolver *resolver)
 		order->failure = recipe_choose(&order->recipe, resolver->encoder, request, -1,
 		                               &order->reason);
 	order->recipe.kind = request->kind;
-	order->identity = order->failure == 0 ? recipe_identity(&order->recipe)
-	                                      : hash_add_text(request->kind, text, strlen(text));
+	order->identity = order->failure == 0
+	                          ? recipe_identity(&order->recipe)
+	                          : hash_add_text(hash_add(request->kind, request->branch_filter),
+	                                          text, strlen(text));
 }
 
 static bool same_terms(const struct sampling_request *a, const struct sampling_request *b)
@@ -38,11 +40,6 @@ static bool same_terms(const struct sampling_request *a, const struct sampling_r
 	return a->frequency == b->frequency && a->period == b->period &&
 	       a->min_latency == b->min_latency && a->branch_filter == b->branch_filter &&
 	       a->lbr_call_stack == b->lbr_call_stack;
-}
-
-static bool same_text(const struct sampling_request *a, const struct sampling_request *b)
-{
-	return a->kind == b->kind && text_equal(a->event ? a->event : "", b->event ? b->event : "");
 }
 
 static const struct sampling_request *request_of(const struct menu_line *line)
@@ -59,7 +56,8 @@ static int place(struct menu *menu, const struct resolver *resolver)
 	/* A thousand profiles may say the same, and the kernel need only be asked once. */
 	for (const struct menu_line *other = menu->lines; other < line; other++) {
 		line->order = other->order;
-		if (same_text(request_of(other), request))
+		if (sampling_request_same_event(request_of(other), request) &&
+		    request_of(other)->branch_filter == request->branch_filter)
 			return 0;
 	}
 
@@ -90,6 +88,9 @@ static void share_branch_records(struct menu *menu, const struct order *owner)
 	for (struct order *order = menu->orders; order < menu->orders + menu->n_orders; order++) {
 		struct sampling_request terms = order->request;
 
+		/* A filter that was refused must not pass for another section's. */
+		if (order->failure != 0)
+			continue;
 		if (terms.kind == SAMPLING_BRANCHES)
 			terms.branch_filter = owner->request.branch_filter;
 		terms.lbr_call_stack = false;

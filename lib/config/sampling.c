@@ -3,6 +3,7 @@
 #include "base/array.h"
 #include "base/error.h"
 #include "base/suggestion.h"
+#include "perf/branch-filter.h"
 #include "perf/recipe.h"
 #include "varlink/json-writer.h"
 
@@ -149,8 +150,9 @@ static int parse_own(struct sampling_request *request, char *text, struct pmud_e
 }
 
 /* An event that this host lacks leaves the rest of the profile usable, as in [Count]. */
-static int check_event(const char *text, uint32_t line, const struct pmud_encoder *encoder,
-                       struct diagnostics *diagnostics, struct pmud_error *error)
+static int check_event(enum sampling_kind kind, const char *text, uint32_t line,
+                       const struct pmud_encoder *encoder, struct diagnostics *diagnostics,
+                       struct pmud_error *error)
 {
 	_cleanup_(event_list_deinit) struct pmud_event_list list = {};
 	size_t offset = 0;
@@ -165,12 +167,17 @@ static int check_event(const char *text, uint32_t line, const struct pmud_encode
 		                "a rate inside Event= is ignored; use Frequency= or Period=");
 
 	for (const struct pmud_event *event = list.events; event < list.events + list.count;
-	     event++)
+	     event++) {
+		struct pmud_error cause;
+
 		if (event->failure != 0)
 			diagnostics_add(diagnostics,
 			                event->failure == -ENODEV ? SEVERITY_WARNING
 			                                          : SEVERITY_ERROR,
 			                line, "%s", event->failure_reason);
+		else if (recipe_check_event(kind, event, encoder, &cause) < 0)
+			diagnostics_add(diagnostics, SEVERITY_ERROR, line, "%s", cause.message);
+	}
 	return 0;
 }
 
@@ -185,7 +192,8 @@ static int apply(struct sampling_section *section, const struct ini_entry *entry
 	case KEY_EVENT:
 		free(section->event);
 		request->event = section->event = strdup(value);
-		return section->event ? check_event(value, entry->line, encoder, diagnostics, error)
+		return section->event ? check_event(request->kind, value, entry->line, encoder,
+		                                    diagnostics, error)
 		                      : error_oom(error);
 	case KEY_FREQUENCY:
 		return parse_number(value, FREQUENCY_MAX, &request->frequency, error);
@@ -198,7 +206,21 @@ static int apply(struct sampling_section *section, const struct ini_entry *entry
 	}
 }
 
-static void finish(struct sampling_section *section, struct diagnostics *diagnostics)
+static void check_filter(const struct sampling_section *section, const struct pmud_encoder *encoder,
+                         struct diagnostics *diagnostics)
+{
+	uint64_t filter = section->request.branch_filter;
+	const char *note = NULL;
+	struct pmud_error error;
+	const int r = branch_filter_adapt(&filter, encoder, &note, &error);
+
+	if (r < 0 || note)
+		diagnostics_add(diagnostics, r == -EINVAL ? SEVERITY_ERROR : SEVERITY_WARNING,
+		                section->line, "%s", r < 0 ? error.message : note);
+}
+
+static void finish(struct sampling_section *section, const struct pmud_encoder *encoder,
+                   struct diagnostics *diagnostics)
 {
 	struct sampling_request *request = &section->request;
 	const struct sampling_request defaults = sampling_request_default(request->kind);
@@ -209,8 +231,10 @@ static void finish(struct sampling_section *section, struct diagnostics *diagnos
 		                sampling_section_name(request->kind));
 	if (request->frequency == 0 && request->period == 0)
 		request->frequency = defaults.frequency;
-	if ((request->branch_filter & ~(uint64_t)PERF_SAMPLE_BRANCH_PLM_ALL) == 0)
+	if ((request->branch_filter & BRANCH_FILTER_TYPES) == 0)
 		request->branch_filter |= defaults.branch_filter;
+	if (request->kind == SAMPLING_BRANCHES)
+		check_filter(section, encoder, diagnostics);
 	if (request->event && request->min_latency > 0 && !strstr(request->event, "ibs_op"))
 		diagnostics_add(diagnostics, SEVERITY_WARNING, section->line,
 		                "MinLatency= does not change an Event=; give that an ldlat= term");
@@ -237,7 +261,7 @@ void sampling_sections_load(struct sampling_sections *sections, const struct ini
 	}
 	for (size_t kind = 0; kind < SAMPLING_KINDS; kind++)
 		if (sections->of[kind].line > 0)
-			finish(&sections->of[kind], diagnostics);
+			finish(&sections->of[kind], encoder, diagnostics);
 }
 
 void sampling_sections_deinit(struct sampling_sections *sections)

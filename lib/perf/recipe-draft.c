@@ -10,14 +10,17 @@
 #include <sys/utsname.h>
 
 enum {
-	PRECISE_MAX = 3,
+	/*
+	 * No skid. The level above confines an event to counter 0 on recent cores, so that loads
+	 * and stores would take turns.
+	 */
+	PRECISE_MEMORY = 2,
 	/* The kernel does not let a clock tick faster, whatever period it was asked for. */
 	CLOCK_PERIOD_MIN_NS = 10000,
 	IBS_PERIOD_STEP = 16,
 	/* Event and unit mask. */
 	INTEL_EVENT_MASK = 0xffff,
 	INTEL_MEM_LOADS = 0x01cd,
-	INTEL_MEM_LOADS_AUX = 0x8203,
 };
 
 void draft_note(struct draft *draft, const char *format, ...)
@@ -110,7 +113,7 @@ static void suit_ibs(struct draft *draft, struct perf_event_attr *attr)
 		.other_operations = draft->request.kind == SAMPLING_MEMORY,
 		.user = attr->exclude_user,
 		.kernel = attr->exclude_kernel,
-		.loads_below = draft->request.min_latency,
+		.loads_below = draft->request.wants_all_ibs_loads ? 0 : draft->request.min_latency,
 	};
 	attr->exclude_user = attr->exclude_kernel = attr->exclude_hv = attr->exclude_idle = false;
 	attr->exclude_host = attr->exclude_guest = false;
@@ -133,7 +136,7 @@ static bool ibs_will_do(struct draft *draft)
 	else
 		error_format(draft->error,
 		             "IBS gives addresses only from Linux 6.1; if this kernel "
-		             "has that backported, set Event=ibs_op/cnt_ctl=0/");
+		             "has that backported, set Event=ibs_op/cnt_ctl=1/");
 	return draft->request.event;
 }
 
@@ -147,7 +150,8 @@ static void suit_core(const struct draft *draft, const struct core_pmu *pmu,
 	if (draft->request.kind != SAMPLING_MEMORY)
 		return;
 
-	attr->precise_ip = PRECISE_MAX;
+	if (attr->precise_ip < PRECISE_MEMORY)
+		attr->precise_ip = PRECISE_MEMORY;
 	if ((attr->config & INTEL_EVENT_MASK) == INTEL_MEM_LOADS &&
 	    sysfs_pmu_find_alias(&pmu->sysfs, "mem-loads-aux"))
 		event->leader_config = INTEL_MEM_LOADS_AUX;
@@ -223,7 +227,17 @@ int draft_add(struct draft *draft, const char *name, struct perf_event_attr attr
 		return error_set(draft->error, r, "cannot sample %.100s (%s): %s", name,
 		                 strerrorname_np(-r), cause_of(draft, pmu, &event.tap.attr, r));
 
-	snprintf(event.name, sizeof(event.name), "%s", name);
+	if (attr.precise_ip > 0 && event.tap.attr.precise_ip == 0)
+		draft_note(draft, "%s cannot be sampled precisely here, so its samples have skid",
+		           name);
+
+	/* Reports and exports learn the threshold from the name. */
+	if (!pmu && recipe->sieve.loads_below > 0)
+		snprintf(event.name, sizeof(event.name), "ibs_op/cnt_ctl=%d,ldlat=%" PRIu32 "/",
+		         (attr.config & IBS_COUNT_OPERATIONS) != 0, recipe->sieve.loads_below);
+	else
+		snprintf(event.name, sizeof(event.name), "%s", name);
+	snprintf(event.core_pmu, sizeof(event.core_pmu), "%s", pmu ? pmu->sysfs.name : "");
 	if (pmu)
 		event.cpus = pmu->cpus;
 	else
@@ -239,14 +253,21 @@ static int add_parts(struct draft *draft, const struct pmud_event *event)
 
 	if (event->failure != 0)
 		return error_set(draft->error, event->failure, "%s", event->failure_reason);
-	if (event->reach == EVENT_REACH_WANTED)
-		draft_note(draft, "%s is not sampled on every kind of core", event->name);
+	if (recipe_check_event(draft->request.kind, event, draft->encoder, draft->error) < 0)
+		return -EINVAL;
+	for (size_t i = 0; event->reach == EVENT_REACH_WANTED && i < draft->pmus->count; i++)
+		if (!event_part_on(event, draft->pmus->items[i].sysfs.name))
+			draft_note(draft, "%s is not sampled on every kind of core: %s lacks it",
+			           event->name, draft->pmus->items[i].sysfs.name);
 	if (!event->next)
 		return draft_add(draft, event->name, event->attr);
 
 	for (const struct pmud_event *part = event; r >= 0 && part; part = part->next) {
 		char name[RECIPE_NAME_MAX + 1];
 
+		/* All the cores of that kind are offline. */
+		if (!part->host_wide && !core_pmus_find(draft->pmus, &part->attr))
+			continue;
 		snprintf(name, sizeof(name), "%.40s/%.80s/", part->pmu, event->name);
 		r = draft_add(draft, name, part->attr);
 	}

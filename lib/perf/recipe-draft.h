@@ -4,6 +4,12 @@
 #include "perf/core-pmus.h"
 #include "perf/recipe.h"
 
+enum {
+	INTEL_MEM_LOADS_AUX = 0x8203,
+	/* cnt_ctl: a period is of operations, and so the samples stand for a number of loads. */
+	IBS_COUNT_OPERATIONS = 1 << 19,
+};
+
 struct draft {
 	struct recipe *recipe;
 	const struct pmud_encoder *encoder;

@@ -2,6 +2,7 @@
 
 #include "base/array.h"
 #include "base/error.h"
+#include "perf/branch-filter.h"
 #include "perf/diagnose.h"
 #include "perf/hash.h"
 #include "perf/recipe-draft.h"
@@ -11,6 +12,8 @@
 enum {
 	/* Intel's manual allows no lower threshold. */
 	INTEL_LATENCY_MIN = 3,
+	/* Of the codes of fixed counters, those of the top-down fields have this bit. */
+	INTEL_TOPDOWN_FIELD = 0x8000,
 	/* BRS needs a period above its depth of 16. */
 	BRS_PERIOD_MIN = 17,
 	/* What a busy core takes, roughly. BRS has no frequency mode. */
@@ -40,8 +43,10 @@ static int add_loads_and_stores(struct draft *draft)
 		const struct sysfs_pmu *pmu = &draft->pmus->items[i].sysfs;
 		int r = 0;
 
-		if (!sysfs_pmu_find_alias(pmu, "mem-loads"))
+		if (!sysfs_pmu_find_alias(pmu, "mem-loads")) {
+			draft_note(draft, "the %s PMU cannot sample loads and stores", pmu->name);
 			continue;
+		}
 		if (sysfs_pmu_has_term(pmu, "ldlat"))
 			r = draft_add_text(draft, "%s/mem-loads,ldlat=%" PRIu32 "/", pmu->name,
 			                   latency);
@@ -67,7 +72,11 @@ static int add_ibs(struct draft *draft)
 
 	if (r < 0)
 		return r == -ENOENT ? ABSENT : r;
-	return draft_add(draft, "ibs_op", (struct perf_event_attr){ .type = pmu.type });
+	return draft_add(draft, "ibs_op",
+	                 (struct perf_event_attr){ .type = pmu.type,
+	                                           .config = sysfs_pmu_has_term(&pmu, "cnt_ctl")
+	                                                             ? IBS_COUNT_OPERATIONS
+	                                                             : 0 });
 }
 
 static int add_page_faults(struct draft *draft)
@@ -233,14 +242,65 @@ int recipe_choose(struct recipe *recipe, const struct pmud_encoder *encoder,
 	_cleanup_(core_pmus_deinit) struct core_pmus pmus = {};
 	struct pmud_error cause = {};
 	struct draft draft = { recipe, encoder, *request, &pmus, pid, &cause };
+	const char *widened = NULL;
 	int r = core_pmus_init(&pmus, encoder->sysfs, &cause);
 
+	if (r >= 0 && request->kind == SAMPLING_BRANCHES)
+		r = branch_filter_adapt(&draft.request.branch_filter, encoder, &widened, &cause);
 	if (r >= 0)
 		r = request->event ? choose_named(&draft) : choose_best(&draft);
+	if (r >= 0 && widened)
+		draft_note(&draft, "%s", widened);
 	if (r >= 0)
 		return 0;
 	*recipe = (struct recipe){ .kind = request->kind };
 	return error_set(error, r, "%s", cause.message);
+}
+
+/* Whether an Intel processor records the address of a load or a store with the event. */
+static bool has_data_address(const struct perf_event_attr *attr)
+{
+	/* Nehalem's and Knights Landing's, the load latency facility, and MEM_*_RETIRED. */
+	static const uint8_t codes[] = { 0x0b, 0x04, 0xcd, 0xd0, 0xd1, 0xd2, 0xd3, 0xd4 };
+	const uint8_t cache = (uint8_t)attr->config;
+	const uint8_t result = (uint8_t)(attr->config >> 16);
+
+	/* Of the generic events, only these are counts of retired loads and stores. */
+	if (attr->type == PERF_TYPE_HW_CACHE)
+		return result == PERF_COUNT_HW_CACHE_RESULT_ACCESS &&
+		       (cache == PERF_COUNT_HW_CACHE_L1D || cache == PERF_COUNT_HW_CACHE_DTLB);
+	return attr->type != PERF_TYPE_HARDWARE &&
+	       (attr->config == INTEL_MEM_LOADS_AUX ||
+	        memchr(codes, (uint8_t)attr->config, sizeof(codes)));
+}
+
+int recipe_check_event(enum sampling_kind kind, const struct pmud_event *event,
+                       const struct pmud_encoder *encoder, struct pmud_error *error)
+{
+	const enum cpu_vendor vendor = encoder->cpu.vendor;
+
+	for (const struct pmud_event *part = event; part; part = part->next) {
+		const struct pmu *pmu = pmu_set_find(encoder->pmus, part->pmu);
+
+		if (!pmu || !pmu->core)
+			continue;
+		if (part->fixed_only && (part->attr.config & INTEL_TOPDOWN_FIELD))
+			return error_set(error, -EINVAL,
+			                 "%.100s is a share of slots, which can only be counted; "
+			                 "sample slots instead",
+			                 event->name);
+		if (kind != SAMPLING_MEMORY || vendor == CPU_VENDOR_NOT_X86 ||
+		    (vendor == CPU_VENDOR_INTEL && has_data_address(&part->attr)))
+			continue;
+		return error_set(
+			error, -EINVAL,
+			"samples of %.100s have no data address; sample it under [Stacks], "
+			"or name %s",
+			event->name,
+			vendor == CPU_VENDOR_AMD ? "ibs_op"
+						 : "an event of retired loads or stores");
+	}
+	return 0;
 }
 
 void recipe_for_sideband(struct recipe *recipe, bool with_data)

@@ -19,6 +19,8 @@ enum {
 struct recipe_event {
 	char name[RECIPE_NAME_MAX + 1];
 	struct tap_event tap;
+	/* The core PMU whose counter it takes, or empty. */
+	char core_pmu[EVENT_PMU_NAME_MAX + 1];
 	/* Where it must be opened, as far as those CPUs are online. */
 	struct bitmap cpus;
 };
@@ -52,6 +54,10 @@ struct recipe {
  */
 int recipe_choose(struct recipe *recipe, const struct pmud_encoder *encoder,
                   const struct sampling_request *request, pid_t pid, struct pmud_error *error);
+
+/* Fails for an event that opens on no host, or whose samples would lack what that kind is for. */
+int recipe_check_event(enum sampling_kind kind, const struct pmud_event *event,
+                       const struct pmud_encoder *encoder, struct pmud_error *error);
 
 /* The event that tells of new cgroups, of processes, and of where their code and data are. */
 void recipe_for_sideband(struct recipe *recipe, bool with_data);

@@ -1,5 +1,8 @@
 #include "perf/sampling-request.h"
 
+#include "base/text.h"
+#include "perf/branch-filter.h"
+
 #include <linux/perf_event.h>
 #include <sys/param.h>
 
@@ -26,13 +29,9 @@ struct sampling_request sampling_request_default(enum sampling_kind kind)
 	return kinds[kind].request;
 }
 
-static uint64_t merge_filters(uint64_t a, uint64_t b)
+bool sampling_request_same_event(const struct sampling_request *a, const struct sampling_request *b)
 {
-	const uint64_t levels = PERF_SAMPLE_BRANCH_PLM_ALL;
-	const uint64_t types = (a | b) & ~levels;
-
-	return (types & PERF_SAMPLE_BRANCH_ANY ? PERF_SAMPLE_BRANCH_ANY : types) |
-	       ((a & levels) && (b & levels) ? (a | b) & levels : 0);
+	return a->kind == b->kind && text_equal(a->event ? a->event : "", b->event ? b->event : "");
 }
 
 static uint32_t latency_of(const struct sampling_request *request)
@@ -47,8 +46,9 @@ void sampling_request_merge(struct sampling_request *request, const struct sampl
 		request->period = other->period;
 	request->frequency = request->period > 0 ? 0 : MAX(request->frequency, other->frequency);
 
+	request->wants_all_ibs_loads |= request->min_latency == 0 || other->min_latency == 0;
 	if (latency_of(other) < latency_of(request))
 		request->min_latency = other->min_latency;
-	request->branch_filter = merge_filters(request->branch_filter, other->branch_filter);
+	request->branch_filter = branch_filter_merge(request->branch_filter, other->branch_filter);
 	request->lbr_call_stack &= other->lbr_call_stack;
 }

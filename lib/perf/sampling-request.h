@@ -20,6 +20,8 @@ struct sampling_request {
 	uint64_t period;
 	/* Memory: in cycles. 0 for the default. */
 	uint32_t min_latency;
+	/* Memory: it also serves a section with no least latency, for which IBS has no default. */
+	bool wants_all_ibs_loads;
 	/* Branches: PERF_SAMPLE_BRANCH_ bits. With no privilege level, the event's own apply. */
 	uint64_t branch_filter;
 	/* Stacks: the processor's call stack, in place of frame pointers. */
@@ -35,6 +37,10 @@ const char *sampling_kind_name(enum sampling_kind kind);
 
 /* What a section with no keys asks for. */
 struct sampling_request sampling_request_default(enum sampling_kind kind);
+
+/* Whether the two are of one kind, and spell their events alike. */
+bool sampling_request_same_event(const struct sampling_request *a,
+                                 const struct sampling_request *b);
 
 /* Widens a request so that it also serves another for the same event. */
 void sampling_request_merge(struct sampling_request *request, const struct sampling_request *other);
