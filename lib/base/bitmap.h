@@ -21,6 +21,11 @@ static inline bool bitmap_has(const struct bitmap *bitmap, uint32_t bit)
 	return bit < BITMAP_BITS && (bitmap->words[bit / 64] >> (bit % 64) & 1);
 }
 
+static inline void bitmap_set(struct bitmap *bitmap, uint32_t bit)
+{
+	bitmap->words[bit / 64] |= UINT64_C(1) << (bit % 64);
+}
+
 static inline void bitmap_clear(struct bitmap *bitmap, uint32_t bit)
 {
 	bitmap->words[bit / 64] &= ~(UINT64_C(1) << (bit % 64));

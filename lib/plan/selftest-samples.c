@@ -21,6 +21,7 @@ enum {
 	LOOP_SIZE_MAX = 16,
 };
 
+/* Of CPU time, so that a busy host gets as many samples as an idle one. */
 #define PATIENCE_NS (2 * NS_PER_S)
 
 struct run {
@@ -31,6 +32,10 @@ struct run {
 	uint64_t seen;
 	uint64_t right;
 	int failure;
+	/* The events are on a whole CPU, since their PMU cannot follow a thread. */
+	bool on_cpu;
+	/* Something else has pinned the hardware that the events need. */
+	bool starved;
 };
 
 static void judge_access(struct run *run, const struct record *record)
@@ -51,6 +56,9 @@ static void judge_branches(struct run *run, const struct record *record)
 	for (size_t i = 0; i < record->sample.n_branches; i++) {
 		const struct branch branch = record_branch(record, i);
 
+		/* AMD's driver applies the filter of whichever event came last. */
+		if ((int64_t)branch.from < 0 || (int64_t)branch.to < 0)
+			continue;
 		run->seen++;
 		run->right += branch.from - (uintptr_t)workload_loop < FUNCTION_SIZE_MAX &&
 		              branch.from - branch.to < LOOP_SIZE_MAX;
@@ -69,7 +77,8 @@ static void drain(struct run *run, size_t index)
 
 		if (header->type != PERF_RECORD_SAMPLE ||
 		    (header->misc & PERF_RECORD_MISC_CPUMODE_MASK) != PERF_RECORD_MISC_USER ||
-		    record_decode(&event, header, header->size, &record, NULL) < 0)
+		    record_decode(&event, header, header->size, &record, NULL) < 0 ||
+		    record.pid != (uint32_t)getpid())
 			continue;
 		(run->recipe->kind == SAMPLING_MEMORY ? judge_access : judge_branches)(run,
 		                                                                       &record);
@@ -77,27 +86,46 @@ static void drain(struct run *run, size_t index)
 	ring_end(ring);
 }
 
-static void sample_work(void *userdata)
+/*
+ * A CPU has one filter for its branch records, one least latency and one IBS unit. Pinned, the
+ * events come before the daemon's samplers, behind which a thread's own would never run.
+ */
+static void open_taps(struct run *run, int cpu)
 {
-	struct run *run = userdata;
 	const struct recipe *recipe = run->recipe;
-	const uint64_t deadline_ns = clock_now_ns(CLOCK_MONOTONIC) + PATIENCE_NS;
+	const struct tap_target target =
+		run->on_cpu ? (struct tap_target){ -1, cpu } : (struct tap_target){ 0, -1 };
 	size_t n_open = 0;
 
 	for (size_t i = 0; i < recipe->n_events; i++) {
+		struct tap_event event = recipe->events[i].tap;
+
 		run->taps[i] = (struct tap)TAP_EMPTY;
-		if (run->failure < 0 ||
-		    !bitmap_has(&recipe->events[i].cpus, (uint32_t)sched_getcpu()))
+		if (run->failure < 0 || !bitmap_has(&recipe->events[i].cpus, (uint32_t)cpu))
 			continue;
-		run->failure = tap_init(&run->taps[i], &recipe->events[i].tap,
-		                        (struct tap_target){ 0, -1 }, RING_SIZE);
+		event.attr.pinned = true;
+		run->failure = tap_init(&run->taps[i], &event, target, RING_SIZE);
 		n_open++;
 	}
 	if (n_open == 0)
 		run->failure = -ENODEV;
+}
 
+static bool is_starved(const struct tap *tap)
+{
+	struct tap_totals totals;
+
+	return tap->fd >= 0 && (tap_read(tap, &totals) < 0 || totals.running_ns == 0);
+}
+
+static void sample_on(struct run *run, int cpu)
+{
+	const struct recipe *recipe = run->recipe;
+	const uint64_t deadline_ns = clock_now_ns(CLOCK_THREAD_CPUTIME_ID) + PATIENCE_NS;
+
+	open_taps(run, cpu);
 	while (run->failure >= 0 && run->seen < SAMPLES_WANTED &&
-	       clock_now_ns(CLOCK_MONOTONIC) < deadline_ns) {
+	       clock_now_ns(CLOCK_THREAD_CPUTIME_ID) < deadline_ns) {
 		if (recipe->kind == SAMPLING_MEMORY)
 			workload_memory_walk(&run->memory);
 		else
@@ -106,14 +134,34 @@ static void sample_work(void *userdata)
 			if (run->taps[i].fd >= 0)
 				drain(run, i);
 	}
-	for (size_t i = 0; i < recipe->n_events; i++)
+	for (size_t i = 0; i < recipe->n_events; i++) {
+		run->starved |= run->seen < SAMPLES_MIN && is_starved(&run->taps[i]);
 		tap_deinit(&run->taps[i]);
+	}
+}
+
+/* Stays on one CPU meanwhile. */
+static void sample_work(void *userdata)
+{
+	struct run *run = userdata;
+	const int cpu = sched_getcpu();
+	struct bitmap allowed;
+	struct bitmap only = {};
+
+	bitmap_set(&only, (uint32_t)MAX(cpu, 0));
+	if (cpu < 0 || sched_getaffinity(0, sizeof(allowed), (cpu_set_t *)&allowed) < 0 ||
+	    sched_setaffinity(0, sizeof(only), (const cpu_set_t *)&only) < 0) {
+		run->failure = error_errno();
+		return;
+	}
+	sample_on(run, cpu);
+	sched_setaffinity(0, sizeof(allowed), (const cpu_set_t *)&allowed);
 }
 
 static void run_test(const struct pmud_encoder *encoder, const struct pmu *pmu,
-                     const struct recipe *recipe, struct selftest_result *result)
+                     const struct recipe *recipe, bool on_cpu, struct selftest_result *result)
 {
-	struct run run = { .recipe = recipe };
+	struct run run = { .recipe = recipe, .on_cpu = on_cpu };
 
 	if (recipe->kind == SAMPLING_MEMORY)
 		run.failure = workload_memory_init(&run.memory);
@@ -123,6 +171,10 @@ static void run_test(const struct pmud_encoder *encoder, const struct pmu *pmu,
 	if (run.failure < 0) {
 		error_format(&result->note, "it cannot be run on these CPUs: %s",
 		             strerror(-run.failure));
+		return;
+	}
+	if (run.starved) {
+		error_format(&result->note, "pinned events hold the hardware that it needs");
 		return;
 	}
 
@@ -135,6 +187,20 @@ static void run_test(const struct pmud_encoder *encoder, const struct pmu *pmu,
 	                     ? "samples that lie in the buffer that was walked"
 	                     : "branches that are the loop's",
 	             recipe->description);
+}
+
+/* Before Linux 6.2, IBS opens only on whole CPUs, which is how the daemon opens everything. */
+static bool choose_for_cpu(struct recipe *recipe, const struct pmud_encoder *encoder,
+                           const struct sampling_request *request)
+{
+	struct pmud_error ignored;
+	struct recipe better;
+
+	if (recipe_choose(&better, encoder, request, -1, &ignored) < 0 ||
+	    !recipe_uses_hardware(&better))
+		return false;
+	*recipe = better;
+	return true;
 }
 
 static int test_kind(const struct pmud_encoder *encoder, enum sampling_kind kind, const char *name,
@@ -157,6 +223,8 @@ static int test_kind(const struct pmud_encoder *encoder, enum sampling_kind kind
 	if (r == -ENOMEM)
 		return r;
 
+	const bool on_cpu = r >= 0 && !recipe_uses_hardware(recipe) &&
+	                    choose_for_cpu(recipe, encoder, &request);
 	const bool software = r >= 0 && !recipe_uses_hardware(recipe);
 
 	for (size_t i = 0; i < (software ? 1 : pmus->n_cores); i++) {
@@ -169,7 +237,7 @@ static int test_kind(const struct pmud_encoder *encoder, enum sampling_kind kind
 			                                            : pmus->items[i].name,
 			                            .note = cause };
 		if (r >= 0)
-			run_test(encoder, &pmus->items[i], recipe, result);
+			run_test(encoder, &pmus->items[i], recipe, on_cpu, result);
 	}
 	return 0;
 }
