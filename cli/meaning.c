@@ -109,6 +109,8 @@ int meaning_print(const struct profile *profile, const struct forecast *forecast
 		output_line(stdout,
 		            "  FIT is worked out from the tables, since no trial could be run.");
 	sampling_print_sections(&profile->sampling, "  ");
+	if (forecast && forecast->samplers.kind == FORECAST_MULTIPLEXES)
+		output_line(stdout, "  Sampling multiplexes: %s", forecast->samplers.reason);
 	return status == EXIT_SUCCESS ? print_devices(profile) : status;
 }
 
@@ -158,6 +160,8 @@ static void write_plan(struct buffer *out, const struct pmud_event_list *events,
 {
 	json_begin_object(out, "plan");
 	json_write_bool(out, "tried", forecast->tried);
+	json_write_string(out, "samplingFit", forecast_kind_name(forecast->samplers.kind));
+	json_write_string(out, "samplingReason", forecast->samplers.reason);
 	json_begin_array(out, "counters");
 	for (size_t i = 0; i < events->count; i++) {
 		json_begin_object(out, NULL);

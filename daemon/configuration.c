@@ -287,3 +287,23 @@ void configuration_load(struct configuration *configuration, struct pmud_encoder
 	configuration->files = files;
 	files = previous;
 }
+
+void configuration_reparse(struct configuration *configuration, const struct pmud_encoder *encoder)
+{
+	const struct profile_files *files = &configuration->files;
+
+	for (struct profile_file *file = files->items; file < files->items + files->count; file++) {
+		_cleanup_(diagnostics_deinit) struct diagnostics ignored = {};
+
+		if (!file->profile || file->state == PROFILE_LIVE || file->text.failed)
+			continue;
+
+		struct profile *profile = profile_parse(
+			file->profile->path, buffer_text(&file->text), encoder, &ignored);
+
+		if (!profile)
+			continue;
+		profile_unref(file->profile);
+		file->profile = profile;
+	}
+}

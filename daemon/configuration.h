@@ -64,6 +64,9 @@ void configuration_load_settings(struct configuration *configuration, struct pmu
 /* Reads every file, and logs and keeps what is wrong with them. */
 void configuration_load(struct configuration *configuration, struct pmud_encoder *encoder);
 
+/* Parses the text in force of each file anew, so that its events can be arranged again. */
+void configuration_reparse(struct configuration *configuration, const struct pmud_encoder *encoder);
+
 /* A live profile outlasts configuration_load(). This takes a reference. */
 int configuration_add_live(struct configuration *configuration, struct profile *profile);
 void configuration_remove_live(struct configuration *configuration, const char *name);

@@ -76,7 +76,11 @@ int daemon_apply(struct daemon *daemon, struct pmud_error *error)
 	recent_answer_clear(&daemon->recent);
 	/* Samplers need few descriptors, and counters take what is left. */
 	sampling_apply(daemon->sampling, settings, profiles, count);
-	return counting_apply(daemon->counting, settings, profiles, count, error);
+
+	const int r = counting_apply(daemon->counting, settings, profiles, count, error);
+
+	daemon->sampling->site.contention = daemon->counting->plan.contention;
+	return r;
 }
 
 static int apply_files(struct daemon *daemon, struct pmud_error *error)
@@ -221,7 +225,7 @@ int daemon_run(const struct daemon_options *options, struct pmud_error *error)
 		return r;
 
 	/* Holds come first, so that no counter is opened under one. */
-	holds_init(&daemon.holds, daemon.counting, daemon.sampling, &daemon.store, daemon.server);
+	holds_init(&daemon.holds, &daemon);
 	last_good_init(&daemon.last_good, &daemon.store, &daemon.configuration, daemon.encoder);
 	r = apply_files(&daemon, error);
 	if (r < 0)

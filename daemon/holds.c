@@ -1,5 +1,6 @@
 #include "holds.h"
 
+#include "daemon.h"
 #include "log.h"
 
 #include <inttypes.h>
@@ -24,8 +25,18 @@ static struct hold_name name_of(const struct hold *hold)
 
 static void enforce(const struct holds *holds)
 {
-	counting_set_paused(holds->counting, !TAILQ_EMPTY(&holds->list));
-	sampling_set_paused(holds->sampling, !TAILQ_EMPTY(&holds->list));
+	counting_set_paused(holds->daemon->counting, !TAILQ_EMPTY(&holds->list));
+	sampling_set_paused(holds->daemon->sampling, !TAILQ_EMPTY(&holds->list));
+}
+
+/* What was loaded during the hold now gets the trials, and the self-test, that it went without. */
+static void plan_again(struct daemon *daemon)
+{
+	struct pmud_error error;
+
+	configuration_reparse(&daemon->configuration, daemon->encoder);
+	if (daemon_apply(daemon, &error) < 0)
+		log_error("cannot plan the profiles after a hold: %s", error.message);
 }
 
 static void hold_end(void *stream)
@@ -38,7 +49,9 @@ static void hold_end(void *stream)
 	log_info("PID %d no longer holds the hardware counters", hold->pid);
 	TAILQ_REMOVE(&holds->list, hold, link);
 	enforce(holds);
-	store_remove(holds->store, name_of(hold).text);
+	store_remove(&holds->daemon->store, name_of(hold).text);
+	if (TAILQ_EMPTY(&holds->list) && holds->daemon->counting->plan.provisional)
+		plan_again(holds->daemon);
 }
 
 static struct hold *hold_begin(struct holds *holds, struct connection *connection,
@@ -68,7 +81,7 @@ int holds_add(struct holds *holds, struct connection *connection, const char *pu
 	memcpy(hold->purpose, purpose, length);
 
 	log_info("PID %d holds the hardware counters: %s", hold->pid, hold->purpose);
-	store_add(holds->store, name_of(hold).text, &connection->fd, 1);
+	store_add(&holds->daemon->store, name_of(hold).text, &connection->fd, 1);
 	enforce(holds);
 	return 0;
 }
@@ -86,15 +99,16 @@ static void adopt(struct holds *holds, struct server *server, int fd, const char
 		hold->purpose[i] = (char)strtoul((char[]){ hex[0], hex[1], '\0' }, NULL, 16);
 }
 
-void holds_init(struct holds *holds, struct counting *counting, struct sampling *sampling,
-                struct store *store, struct server *server)
+void holds_init(struct holds *holds, struct daemon *daemon)
 {
-	*holds = (struct holds){ .counting = counting, .sampling = sampling, .store = store };
+	struct store *store = &daemon->store;
+
+	*holds = (struct holds){ .daemon = daemon };
 	TAILQ_INIT(&holds->list);
 
 	for (size_t i = 0; i < store->count; i++)
 		if (store->fds[i] >= 0 && text_after(store->names[i], NAME_PREFIX))
-			adopt(holds, server, take_fd(&store->fds[i]),
+			adopt(holds, daemon->server, take_fd(&store->fds[i]),
 			      text_after(store->names[i], NAME_PREFIX));
 	enforce(holds);
 }

@@ -4,9 +4,9 @@
  */
 #pragma once
 
-#include "count/counting.h"
-#include "sampling/sampling.h"
 #include "service/server.h"
+
+struct daemon;
 
 /* So that it fits in the name under which systemd keeps the connection. */
 enum {
@@ -25,14 +25,11 @@ struct hold {
 
 struct holds {
 	TAILQ_HEAD(, hold) list;
-	struct counting *counting;
-	struct sampling *sampling;
-	const struct store *store;
+	struct daemon *daemon;
 };
 
 /* Takes up the holds that the last daemon left. */
-void holds_init(struct holds *holds, struct counting *counting, struct sampling *sampling,
-                struct store *store, struct server *server);
+void holds_init(struct holds *holds, struct daemon *daemon);
 void holds_deinit(struct holds *holds);
 
 /* When it returns, the counters are free. The connection owns the hold. */

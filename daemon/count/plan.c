@@ -5,6 +5,7 @@
 #include "count/shared/backend.h"
 #include "event/sysfs-pmu.h"
 #include "perf/diagnose.h"
+#include "plan/counters.h"
 #include "plan/packer.h"
 
 enum {
@@ -138,26 +139,74 @@ static int add_rdma_profile(struct plan *plan, struct profile *profile)
 	return slot ? 0 : -ENOMEM;
 }
 
-/* The shared events are on the PMU whoever runs. The others join them only in their own cgroups. */
-static int make_forecasts(struct plan *plan, const struct planner *planner)
+/* A cgroup's own events are on the PMU when its descendants run, too. */
+static bool may_run_together(const struct planned *a, const struct planned *b)
 {
-	struct demand shared = {};
+	return a == b || (!a->profile->device && !b->profile->device &&
+	                  match_may_overlap(&a->profile->match, &b->profile->match));
+}
+
+static void note_contention(struct plan *plan, const struct forecast_item *item)
+{
+	if (plan->contention.message[0] == '\0' && item->own_rivals &&
+	    item->kind == FORECAST_MULTIPLEXES)
+		error_format(&plan->contention, "%s", item->reason);
+}
+
+static bool takes_counters(const struct profile *profile, const struct planner *planner)
+{
+	for (size_t i = 0; i < profile->events.count; i++)
+		if (counters_taken_by(&profile->events.events[i], planner->encoder->pmus))
+			return true;
+	return false;
+}
+
+/* The events of the kernel back end join the permanent ones only in their own cgroups. */
+static int forecast_planned(struct plan *plan, struct planned *planned,
+                            const struct planner *planner, const struct demand *permanent)
+{
+	const bool joins =
+		planned->backend != BACKEND_SHARED && takes_counters(planned->profile, planner);
+	struct demand demand = *permanent;
+
+	for (const struct planned *other = plan->items; joins && other < plan->items + plan->count;
+	     other++)
+		if (other->backend != BACKEND_SHARED && may_run_together(planned, other))
+			demand_add(&demand, planner, other->profile, false);
+
+	const int r = forecast_init(&planned->forecast, planner, planned->profile, &demand);
+
+	for (size_t i = 0; r >= 0 && i < planned->profile->events.count; i++)
+		note_contention(plan, &planned->forecast.items[i]);
+	return r;
+}
+
+static int make_forecasts(struct plan *plan, const struct planner *planner,
+                          struct profile *const *profiles, size_t count)
+{
+	/* Samplers and the shared back end's events are on the PMU whoever runs. */
+	struct demand permanent = {};
+	const struct profile *sampled = NULL;
 	int r = 0;
 
 	for (size_t i = 0; i < plan->count; i++)
 		if (plan->items[i].backend == BACKEND_SHARED)
-			demand_add(&shared, planner, plan->items[i].profile, true);
-
-	for (size_t i = 0; r >= 0 && i < plan->count; i++) {
-		struct planned *planned = &plan->items[i];
-		struct demand own = shared;
-
-		if (planned->profile->device_kind != DEVICE_PERF)
-			continue;
-		if (planned->backend != BACKEND_SHARED)
-			demand_add(&own, planner, planned->profile, false);
-		r = forecast_init(&planned->forecast, planner, planned->profile, &own);
+			demand_add(&permanent, planner, plan->items[i].profile, true);
+	for (size_t i = 0; i < count; i++) {
+		demand_add_samplers(&permanent, planner, profiles[i]);
+		if (!sampled && permanent.n_sampled > 0)
+			sampled = profiles[i];
 	}
+
+	if (sampled) {
+		_cleanup_(forecast_deinit) struct forecast forecast = {};
+
+		r = forecast_init(&forecast, planner, sampled, &permanent);
+		note_contention(plan, &forecast.samplers);
+	}
+	for (size_t i = 0; r >= 0 && i < plan->count; i++)
+		if (plan->items[i].profile->device_kind == DEVICE_PERF)
+			r = forecast_planned(plan, &plan->items[i], planner, &permanent);
 	return r;
 }
 
@@ -166,7 +215,7 @@ int plan_init(struct plan *plan, struct profile *const *profiles, size_t count,
 {
 	int r = 0;
 
-	*plan = (struct plan){};
+	*plan = (struct plan){ .provisional = planner->lent };
 	for (size_t i = 0; r >= 0 && i < count; i++) {
 		if (packer_arrange(planner, profiles[i]) == -ENOMEM)
 			return -ENOMEM;
@@ -179,7 +228,7 @@ int plan_init(struct plan *plan, struct profile *const *profiles, size_t count,
 	}
 	if (r >= 0)
 		r = choose(plan, choice, planner->encoder->sysfs);
-	return r < 0 ? r : make_forecasts(plan, planner);
+	return r < 0 ? r : make_forecasts(plan, planner, profiles, count);
 }
 
 static void planned_deinit(struct planned *planned)

@@ -26,6 +26,10 @@ struct plan {
 	size_t n_rdma_profiles;
 	/* Why the shared back end cannot be used, if it was wanted and cannot. Else empty. */
 	struct pmud_error refusal;
+	/* Whose events pmud's samplers take turns with, if that is pmud's own doing. Else empty. */
+	struct pmud_error contention;
+	/* It was made during a hold, when no trial could show what others have pinned. */
+	bool provisional;
 };
 
 /* Arranges the events of profiles that are new. */

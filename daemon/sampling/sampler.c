@@ -10,6 +10,13 @@
 /* An event that has had no counter for this long is starved, and not just waiting its turn. */
 #define STARVATION_NS (100 * NS_PER_MS)
 
+#define STARVED_BY_OWN                                                                           \
+	"the event gets no hardware counter: pmud's own events need more than the PMU has; see " \
+	"'pmuctl status'"
+#define STARVED_BY_OTHERS                                                                          \
+	"the event gets no hardware counter: pinned events or KVM guests may hold them; stop the " \
+	"other users of the PMU"
+
 enum {
 	/* The floor under a limit on locked memory: room for a few of the largest samples. */
 	RING_SIZE_LEAST = 16 * 1024,
@@ -253,7 +260,15 @@ size_t sampler_descriptors(const struct sampler *sampler)
 	return count;
 }
 
-/* Returns how long it has newly waited for a counter. */
+bool sampler_has_own_rivals(const struct sampler *sampler)
+{
+	for (size_t i = 0; i < sampler->recipe.n_events; i++)
+		if (sampler->recipe.events[i].core_pmu[0] != '\0')
+			return sampler->site->contention.message[0] != '\0';
+	return false;
+}
+
+/* Returns how long it has newly waited for a counter, beyond what its periods make up for. */
 static uint64_t judge(struct outlet *outlet, uint64_t now_ns)
 {
 	struct tap_totals totals = outlet->judged;
@@ -275,7 +290,15 @@ static uint64_t judge(struct outlet *outlet, uint64_t now_ns)
 		return 0;
 	outlet->judged = totals;
 	outlet->judged_ns = now_ns;
-	return stretch.enabled_ns - MIN(stretch.enabled_ns, stretch.running_ns);
+
+	const uint64_t waited_ns = totals.enabled_ns - MIN(totals.enabled_ns, totals.running_ns);
+	const uint64_t booked_ns = outlet->tap.ring.scale.scaled_ns + outlet->missed_ns;
+
+	/* A short wait may be one for a turn, which the periods have yet to make up for. */
+	if (waited_ns < booked_ns + STARVATION_NS)
+		return 0;
+	outlet->missed_ns += waited_ns - booked_ns;
+	return waited_ns - booked_ns;
 }
 
 uint64_t sampler_check_health(struct sampler *sampler)
@@ -312,8 +335,7 @@ uint64_t sampler_check_health(struct sampler *sampler)
 		health.state =
 			n_starved < sampler->n_outlets ? SAMPLER_PARTIAL : SAMPLER_NOT_SCHEDULED;
 		health.reason =
-			"the event gets no hardware counter: pinned events or KVM guests may "
-			"hold them; stop the other users of the PMU";
+			sampler_has_own_rivals(sampler) ? STARVED_BY_OWN : STARVED_BY_OTHERS;
 	}
 	sampler->health = health;
 	return longest_ns;

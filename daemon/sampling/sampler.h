@@ -29,6 +29,8 @@ struct outlet {
 	struct tap_totals stretch;
 	/* CLOCK_MONOTONIC. */
 	uint64_t judged_ns;
+	/* The waiting that has been reported as not made up for. */
+	uint64_t missed_ns;
 	/* It is pinned and has lost its counter, which it never gets back. */
 	bool evicted;
 
@@ -49,6 +51,8 @@ struct sampler_site {
 	void *userdata;
 	/* The hardware is lent to another tool. */
 	bool paused;
+	/* Which of pmud's own events are too many for the PMU, or empty if they all fit. */
+	struct pmud_error contention;
 	/* How many times the rings have been halved to fit the limit on locked memory. */
 	uint32_t ring_shift;
 };
@@ -116,6 +120,9 @@ size_t sampler_open_missing(struct sampler *sampler);
 
 /* Whether a higher ring_shift would make its rings smaller. */
 bool sampler_can_shrink(const struct sampler *sampler);
+
+/* Whether it takes turns on the PMU with pmud's other events. The site's contention says which. */
+bool sampler_has_own_rivals(const struct sampler *sampler);
 
 /* How many descriptors it holds. */
 size_t sampler_descriptors(const struct sampler *sampler);

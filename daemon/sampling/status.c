@@ -22,7 +22,8 @@ static size_t count_cgroups(const struct roster *roster, const struct sampler *s
 	return count;
 }
 
-static void write_recipe(struct buffer *out, const struct order *order)
+static void write_recipe(struct buffer *out, const struct order *order,
+                         const struct sampler *sampler)
 {
 	const struct recipe *recipe = &order->recipe;
 
@@ -38,6 +39,8 @@ static void write_recipe(struct buffer *out, const struct order *order)
 	json_begin_array(out, "notes");
 	if (recipe->note.message[0] != '\0')
 		json_write_string(out, NULL, recipe->note.message);
+	if (sampler_has_own_rivals(sampler))
+		json_write_string(out, NULL, sampler->site->contention.message);
 	if (order->is_compromise)
 		json_write_string(
 			out, NULL,
@@ -60,7 +63,7 @@ static void write_sampler(struct buffer *out, const struct sampling *sampling, s
 	json_write_string(out, "state", sampler_state_name(health.state));
 	if (health.reason)
 		json_write_string(out, "reason", health.reason);
-	write_recipe(out, order);
+	write_recipe(out, order, sampler);
 
 	json_write_count(out, "cgroups", count_cgroups(&sampling->roster, sampler));
 	json_write_count(out, "slowdown", sampler->slowdown);
@@ -85,8 +88,7 @@ static void write_history(struct buffer *out, const struct sampling *sampling)
 	json_write_count(out, "samples", archive->n_samples);
 	json_write_count(out, "cgroups", archive->shelves_by_cgroup.count);
 	json_write_count(out, "evicted", archive->n_evicted);
-	json_write_count(out, "binaries", sampling->processes.binaries.count);
-	json_write_count(out, "binariesMaximum", sampling->processes.binaries.limit);
+	sampling_write_symbols_json(sampling, out);
 	json_end_object(out);
 }
 

@@ -13,6 +13,17 @@ void match_deinit(struct match *match)
 	*match = (struct match){};
 }
 
+bool match_may_overlap(const struct match *a, const struct match *b)
+{
+	for (const struct selector *x = a->selectors; x < a->selectors + a->n_selectors; x++)
+		for (const struct selector *y = b->selectors; y < b->selectors + b->n_selectors;
+		     y++)
+			if (x->key != SELECTOR_EXCLUDE && y->key != SELECTOR_EXCLUDE &&
+			    pattern_may_overlap(&x->pattern, &y->pattern))
+				return true;
+	return false;
+}
+
 const char *selector_key_name(enum selector_key key)
 {
 	static const char *const names[] = {

@@ -48,5 +48,8 @@ bool match_excludes(const struct match *match, const char *path);
 /* Whether it surely selects all that the other does: no selector has gone, no Exclude= has come. */
 bool match_keeps(const struct match *match, const struct match *before);
 
+/* Whether a cgroup of one may be, or lie within, a cgroup of the other. */
+bool match_may_overlap(const struct match *a, const struct match *b);
+
 /* "CGroup", "Unit" or "Exclude". */
 const char *selector_key_name(enum selector_key key);

@@ -298,3 +298,42 @@ const char *pattern_required_end(const struct pattern *pattern)
 
 	return strpbrk(last, WILDCARDS "\\") ? "" : last;
 }
+
+/* Two globs that both have wildcards are taken to agree. */
+static bool globs_may_agree(const char *a, const char *b)
+{
+	return text_equal(a, b) || fnmatch(a, b, 0) == 0 || fnmatch(b, a, 0) == 0 ||
+	       (strpbrk(a, "*?[") && strpbrk(b, "*?["));
+}
+
+static bool may_hold_units(const char *glob)
+{
+	return text_ends_with(glob, ".slice") || text_ends_with(glob, "*") ||
+	       text_after(glob, "user@");
+}
+
+static bool unit_may_overlap(const char *unit, const struct text_list *globs)
+{
+	for (size_t i = 0; i < globs->count; i++)
+		if (globs_may_agree(unit, globs->items[i]) || text_equal(globs->items[i], "**"))
+			return true;
+	return globs->count == 0 || may_hold_units(globs->items[globs->count - 1]);
+}
+
+bool pattern_may_overlap(const struct pattern *a, const struct pattern *b)
+{
+	if (a->kind == PATTERN_UNIT && b->kind == PATTERN_UNIT && may_hold_units(a->globs.items[0]))
+		return true;
+	if (a->kind == PATTERN_UNIT)
+		return unit_may_overlap(a->globs.items[0], &b->globs);
+	if (b->kind == PATTERN_UNIT)
+		return unit_may_overlap(b->globs.items[0], &a->globs);
+
+	for (size_t i = 0; i < a->globs.count && i < b->globs.count; i++) {
+		if (text_equal(a->globs.items[i], "**") || text_equal(b->globs.items[i], "**"))
+			return true;
+		if (!globs_may_agree(a->globs.items[i], b->globs.items[i]))
+			return false;
+	}
+	return true;
+}

@@ -47,5 +47,11 @@ uint32_t pattern_match(const struct pattern *pattern, const char *path);
 
 bool pattern_has_wildcards(const struct pattern *pattern);
 
+/*
+ * Whether a cgroup that one matches may be, or lie within, one that the other matches. Of units,
+ * only slices and user managers are taken to hold others.
+ */
+bool pattern_may_overlap(const struct pattern *a, const struct pattern *b);
+
 /* What every path that matches must end in, perhaps "". Most can be turned down by that alone. */
 const char *pattern_required_end(const struct pattern *pattern);

@@ -21,7 +21,8 @@ static int open_event(const struct perf_event_attr *event, int pid, int cpu, int
 	attr.read_format =
 		PERF_FORMAT_GROUP | PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING;
 	/* Precision is about samples, and x86 refuses it without them. */
-	attr.precise_ip = 0;
+	if (attr.sample_period == 0)
+		attr.precise_ip = 0;
 	/*
 	 * Arm's check that a group fits leaves out a disabled leader, unless it has enable_on_exec,
 	 * which does nothing else to an event whose task, if it has one, never calls exec.

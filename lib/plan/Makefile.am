@@ -1,7 +1,9 @@
-# Grouping events, the forecast and the self-test.
+# Grouping events, fitting branch filters, the forecast and the self-test.
 
 lib_libinternal_la_SOURCES += \
+	lib/perf/branch-filter.c lib/perf/branch-filter.h \
 	lib/plan/counters.c lib/plan/counters.h \
+	lib/plan/demand.c lib/plan/demand.h \
 	lib/plan/forecast.c lib/plan/forecast.h \
 	lib/plan/holders.c lib/plan/holders.h \
 	lib/plan/packer.c lib/plan/packer.h \

@@ -1,6 +1,6 @@
 #include "plan/counters.h"
 
-#include "base/array.h"
+#include "event/constraints.h"
 
 /* A counter is a bit: the general ones, Intel's fixed ones, and its topdown fields. */
 enum {
@@ -12,20 +12,8 @@ enum {
 	FIELDS = 8,
 };
 
-static const struct fixed_counter {
-	uint16_t config;
-	uint8_t number;
-	bool general_too;
-} intel_fixed[] = {
-	{ 0x00c0, 0, true },
-	{ 0x0100, 0, false },
-	{ 0x003c, 1, true },
-	{ 0x0300, 2, false },
-	{ COUNTERS_SLOTS_CONFIG, 3, false },
-};
-
 struct assignment {
-	uint64_t allowed[TRIAL_MEMBERS_MAX + 1];
+	uint64_t allowed[2 * TRIAL_MEMBERS_MAX + 1];
 	size_t count;
 	/* For each counter, its event's index plus 1. */
 	uint8_t owners[COUNTERS_MAX];
@@ -49,44 +37,24 @@ bool counters_is_slots(const struct pmud_event *part)
 	return part->vendor == CPU_VENDOR_INTEL && part->attr.config == COUNTERS_SLOTS_CONFIG;
 }
 
-/* The raw code, as far as the choice of a counter depends on it. */
-static uint64_t code_of(const struct perf_event_attr *attr, bool intel)
+static bool is_arm_cycles(const struct perf_event_attr *attr)
 {
-	if (attr->type == PERF_TYPE_HW_CACHE)
-		return UINT64_MAX;
-	if (attr->type != PERF_TYPE_HARDWARE)
-		return attr->config;
-
-	switch (attr->config & PERF_HW_EVENT_MASK) {
-	case PERF_COUNT_HW_CPU_CYCLES:
-		return intel ? 0x003c : ARM_CYCLES;
-	case PERF_COUNT_HW_INSTRUCTIONS:
-		return intel ? 0x00c0 : UINT64_MAX;
-	case PERF_COUNT_HW_REF_CPU_CYCLES:
-		return intel ? 0x0300 : UINT64_MAX;
-	default:
-		return UINT64_MAX;
-	}
+	if (attr->type == PERF_TYPE_HARDWARE)
+		return (attr->config & PERF_HW_EVENT_MASK) == PERF_COUNT_HW_CPU_CYCLES;
+	return attr->type != PERF_TYPE_HW_CACHE && attr->config == ARM_CYCLES;
 }
 
 static uint64_t allowed_counters(const struct pmud_event *part, enum cpu_vendor vendor,
                                  uint32_t n_general)
 {
-	const uint64_t general =
-		part->counters != 0 ? part->counters : (UINT64_C(1) << n_general) - 1;
-	const uint64_t code = code_of(&part->attr, vendor == CPU_VENDOR_INTEL);
+	const uint64_t all = (UINT64_C(1) << n_general) - 1;
+	const uint64_t general = part->counters != 0 ? part->counters & all : all;
 
-	if (vendor == CPU_VENDOR_NOT_X86 && code == ARM_CYCLES)
+	if (vendor == CPU_VENDOR_NOT_X86 && is_arm_cycles(&part->attr))
 		return general | UINT64_C(1) << FIRST_FIXED;
 	if (counters_needs_slots(part))
-		return UINT64_C(1) << (FIRST_FIELD + (code >> 8 & (FIELDS - 1)));
-
-	/* A fixed counter can count for both threads, but takes no other qualifier. */
-	for (size_t i = 0; vendor == CPU_VENDOR_INTEL && i < ARRAY_SIZE(intel_fixed); i++)
-		if (intel_fixed[i].config == (code & ~(UINT64_C(1) << 21)))
-			return UINT64_C(1) << (FIRST_FIXED + intel_fixed[i].number) |
-			       (intel_fixed[i].general_too ? general : 0);
-	return general;
+		return UINT64_C(1) << (FIRST_FIELD + (part->attr.config >> 8 & (FIELDS - 1)));
+	return (uint64_t)part->fixed_counters << FIRST_FIXED | (part->fixed_only ? 0 : general);
 }
 
 /* Finds the event a counter, moving others to make room. Changes nothing if it cannot. */
@@ -116,6 +84,19 @@ static bool assign(struct assignment *assignment, uint64_t allowed)
 	return seated;
 }
 
+/* A paired event takes an even counter and an odd one. Those that have pairs are all alike. */
+static bool assign_event(struct assignment *assignment, const struct pmud_event *part,
+                         enum cpu_vendor vendor, uint32_t n_general)
+{
+	const uint64_t allowed = allowed_counters(part, vendor, n_general);
+	struct assignment grown = *assignment;
+
+	if (!assign(&grown, allowed) || (part->paired && !assign(&grown, allowed << 1)))
+		return false;
+	*assignment = grown;
+	return true;
+}
+
 /* An event's config1 goes into an MSR, of which offcore responses have two, and the others one. */
 static bool has_msr(const struct trial *trial, size_t index)
 {
@@ -139,24 +120,24 @@ static bool has_msr(const struct trial *trial, size_t index)
 void counters_model(struct trial *trial, const struct cpu_model *cpu, const struct pmu *pmu,
                     bool watchdog)
 {
-	static const struct pmud_event cycles = { .attr.config = PERF_COUNT_HW_CPU_CYCLES };
+	struct pmud_event cycles = { .attr.config = PERF_COUNT_HW_CPU_CYCLES };
 	const uint32_t n_general = core_counters(pmu->core);
 	struct assignment assignment = {};
 
 	for (size_t i = 0; i < trial->count; i++) {
 		struct trial_member *member = &trial->members[i];
-		const bool fits = n_general == 0 ||
-		                  ((cpu->vendor != CPU_VENDOR_INTEL || has_msr(trial, i)) &&
-		                   assign(&assignment,
-		                          allowed_counters(member->event, cpu->vendor, n_general)));
+		const bool fits =
+			n_general == 0 ||
+			((cpu->vendor != CPU_VENDOR_INTEL || has_msr(trial, i)) &&
+		         assign_event(&assignment, member->event, cpu->vendor, n_general));
 
 		member->place = fits ? TRIAL_IN : TRIAL_CROWDED_OUT;
 	}
 
+	constraints_apply(&cycles, cpu->vendor, pmu->core);
 	if (n_general == 0)
 		trial->result = TRIAL_UNKNOWN;
-	else if (watchdog &&
-	         !assign(&assignment, allowed_counters(&cycles, cpu->vendor, n_general)))
+	else if (watchdog && !assign_event(&assignment, &cycles, cpu->vendor, n_general))
 		trial->result = TRIAL_STARVED;
 	else
 		trial->result = TRIAL_RAN;

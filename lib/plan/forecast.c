@@ -7,115 +7,6 @@
 
 #define TIGHT "it fits only while the NMI watchdog is off, since that holds a counter"
 
-/* The events of one group that take counters, and their places in the profile. */
-struct members {
-	const struct pmud_event *events[SYNTAX_EVENTS_MAX];
-	size_t places[SYNTAX_EVENTS_MAX];
-	size_t count;
-	bool pinned;
-};
-
-static void members_init(struct members *members, const struct planner *planner,
-                         const struct pmud_event_list *list, size_t leader)
-{
-	members->count = 0;
-	members->pinned = false;
-	for (size_t i = leader; i < list->count && list->events[i].leader == leader; i++) {
-		if (!counters_taken_by(&list->events[i], planner->encoder->pmus))
-			continue;
-		members->pinned |= list->events[i].attr.pinned;
-		members->places[members->count] = i;
-		members->events[members->count++] = &list->events[i];
-	}
-}
-
-static bool group_has(const struct demand *demand, size_t leader, const struct pmud_event *event)
-{
-	for (size_t i = leader; i < demand->count && demand->leaders[i] == leader; i++)
-		if (event_same_encoding(demand->events[i], event))
-			return true;
-	return false;
-}
-
-static bool is_covered(const struct demand *demand, const struct members *members)
-{
-	for (size_t leader = 0; leader < demand->count; leader++) {
-		size_t n_found = 0;
-
-		while (demand->leaders[leader] == leader && n_found < members->count &&
-		       group_has(demand, leader, members->events[n_found]))
-			n_found++;
-		if (n_found == members->count &&
-		    demand->events[leader]->unfit == members->events[0]->unfit)
-			return true;
-	}
-	return false;
-}
-
-void demand_add(struct demand *demand, const struct planner *planner, const struct profile *profile,
-                bool shares)
-{
-	struct members members;
-
-	/* Lone events come last, so that they can be found in a group. */
-	for (int lone = 0; lone <= 1; lone++) {
-		for (size_t leader = 0; leader < profile->events.count; leader++) {
-			const size_t first = demand->count;
-
-			members_init(&members, planner, &profile->events, leader);
-			if (members.count == 0 || (members.count == 1) != lone ||
-			    (shares && is_covered(demand, &members)))
-				continue;
-			for (size_t i = 0; i < members.count && demand->count < SYNTAX_EVENTS_MAX;
-			     i++) {
-				demand->leaders[demand->count] = first;
-				demand->owners[demand->count] = profile;
-				demand->events[demand->count++] = members.events[i];
-			}
-		}
-	}
-}
-
-static bool is_pinned(const struct demand *demand, size_t index)
-{
-	for (size_t i = demand->leaders[index];
-	     i < demand->count && demand->leaders[i] == demand->leaders[index]; i++)
-		if (demand->events[i]->attr.pinned)
-			return true;
-	return false;
-}
-
-/* Those of the demand's events that are pinned, or all. slots must lead whatever it is in. */
-static size_t gather(const struct demand *demand, bool only_pinned, const struct pmud_event **ret)
-{
-	size_t count = 0;
-
-	for (size_t i = 0; i < demand->count; i++) {
-		if (only_pinned && !is_pinned(demand, i))
-			continue;
-		ret[count] = demand->events[i];
-		if (counters_is_slots(demand->events[i])) {
-			ret[count] = ret[0];
-			ret[0] = demand->events[i];
-		}
-		count++;
-	}
-	return count;
-}
-
-static void write_owners(struct buffer *out, const struct demand *demand, bool only_pinned)
-{
-	const struct profile *last = NULL;
-	size_t count = 0;
-
-	for (size_t i = 0; i < demand->count; i++) {
-		if (demand->owners[i] == last || (only_pinned && !is_pinned(demand, i)))
-			continue;
-		last = demand->owners[i];
-		buffer_printf(out, "%s%s", count++ > 0 ? ", " : "", last->name);
-	}
-}
-
 struct forecaster {
 	struct forecast *forecast;
 	const struct planner *planner;
@@ -142,21 +33,38 @@ static struct forecast_item item_new(struct forecaster *forecaster, enum forecas
 	return (struct forecast_item){ .kind = kind, .reason = reasons->items[index] };
 }
 
+/* pmud's own pinned events may be running already, and a trial run would want them twice. */
+static enum planner_method method_for(bool pinned)
+{
+	return pinned ? PLANNER_BY_OPENING : PLANNER_BY_RUNNING;
+}
+
+/* How many of the events want a counter of the PMU where they fare worst. */
+static size_t count_rivals(const struct pmud_event *const *events, size_t count,
+                           const struct fit *fit)
+{
+	size_t n_rivals = 0;
+
+	for (size_t i = 0; i < count; i++)
+		n_rivals += fit->members[i].place != TRIAL_REFUSED &&
+		            event_part_on(events[i], fit->pmu->name);
+	return n_rivals;
+}
+
 static struct forecast_item judge_demand(struct forecaster *forecaster)
 {
 	_cleanup_(buffer_deinit) struct buffer text = {};
 	const struct pmud_event *events[SYNTAX_EVENTS_MAX];
 	const struct demand *demand = forecaster->demand;
-	const bool any_pinned = gather(demand, true, events) > 0;
-	const size_t count = gather(demand, false, events);
+	const bool any_pinned = demand_gather(demand, true, events) > 0;
+	const size_t count = demand_gather(demand, false, events);
 	bool exclusive = false;
 	struct fit fit;
 
 	for (size_t i = 0; i < count; i++)
 		exclusive |= events[i]->attr.exclusive && demand->leaders[count - 1] > 0;
 
-	/* pmud's own pinned events may be running already, and a trial would want them twice. */
-	planner_try(forecaster->planner, events, count, any_pinned, &fit);
+	planner_try(forecaster->planner, events, count, method_for(any_pinned), &fit);
 	forecaster->forecast->tried &= fit.tried;
 	if (fit.result == TRIAL_UNKNOWN) {
 		buffer_puts(&text, "no trial could be run, and this core's counters are not known");
@@ -168,22 +76,29 @@ static struct forecast_item judge_demand(struct forecaster *forecaster)
 		                 : (struct forecast_item){ .kind = FORECAST_FITS };
 	}
 
-	buffer_printf(&text, "%zu hardware events, of profile ", count - fit.n_refused);
-	write_owners(&text, demand, false);
+	buffer_printf(&text, "%zu hardware events, of ", count_rivals(events, count, &fit));
+	demand_write_owners(&text, demand, false);
 	buffer_printf(&text, ", take turns on the %s PMU, so their values are estimates",
 	              fit.pmu->name);
-	if (fit.n_crowded_out == 0 && fit.result == TRIAL_STARVED) {
+
+	const bool own_rivals = fit.n_crowded_out > 0 || exclusive;
+
+	if (!own_rivals) {
 		buffer_puts(&text, "; they would fit, but ");
 		holders_describe(&text);
 	}
-	return item_new(forecaster, FORECAST_MULTIPLEXES, &text);
+
+	struct forecast_item item = item_new(forecaster, FORECAST_MULTIPLEXES, &text);
+
+	item.own_rivals = own_rivals;
+	return item;
 }
 
 /* Whether the pinned events of the profiles leave the group room. */
 static bool fits_beside_pinned(const struct forecaster *forecaster, const struct members *members)
 {
 	const struct pmud_event *events[SYNTAX_EVENTS_MAX];
-	size_t count = gather(forecaster->demand, true, events);
+	size_t count = demand_gather(forecaster->demand, true, events);
 	struct fit alone;
 	struct fit beside;
 
@@ -191,8 +106,9 @@ static bool fits_beside_pinned(const struct forecaster *forecaster, const struct
 		return true;
 	for (size_t i = 0; i < members->count && count < SYNTAX_EVENTS_MAX; i++)
 		events[count++] = members->events[i];
-	planner_try(forecaster->planner, members->events, members->count, true, &alone);
-	planner_try(forecaster->planner, events, count, true, &beside);
+	planner_try(forecaster->planner, members->events, members->count, PLANNER_BY_OPENING,
+	            &alone);
+	planner_try(forecaster->planner, events, count, PLANNER_BY_OPENING, &beside);
 	return beside.result != TRIAL_STARVED && beside.n_crowded_out <= alone.n_crowded_out;
 }
 
@@ -201,11 +117,11 @@ static struct forecast_item judge_group(struct forecaster *forecaster,
                                         const struct members *members, const struct fit *fit)
 {
 	_cleanup_(buffer_deinit) struct buffer text = {};
+	const bool own_rivals = !fits_beside_pinned(forecaster, members);
 
-	if (!fits_beside_pinned(forecaster, members)) {
-		buffer_puts(&text,
-		            "the counters that it needs are held by the pinned events of profile ");
-		write_owners(&text, forecaster->demand, true);
+	if (own_rivals) {
+		buffer_puts(&text, "the counters that it needs are held by the pinned events of ");
+		demand_write_owners(&text, forecaster->demand, true);
 		buffer_puts(&text, "; remove :D there");
 	} else if (members->pinned) {
 		return (struct forecast_item){ .kind = FORECAST_FITS };
@@ -223,6 +139,7 @@ static struct forecast_item judge_group(struct forecaster *forecaster,
 	struct forecast_item item = item_new(forecaster, FORECAST_NEVER, &text);
 
 	item.mendable = true;
+	item.own_rivals = own_rivals;
 	return item;
 }
 
@@ -255,7 +172,7 @@ static void forecast_group(struct forecaster *forecaster, const struct members *
 	struct forecast_item inside = {};
 	struct fit fit;
 
-	planner_try(planner, members->events, members->count, members->pinned, &fit);
+	planner_try(planner, members->events, members->count, method_for(members->pinned), &fit);
 	forecaster->forecast->tried &= fit.tried;
 
 	/* That takes no privilege to see. */
@@ -307,6 +224,12 @@ int forecast_init(struct forecast *forecast, const struct planner *planner,
 			forecaster.running = judge_demand(&forecaster);
 		judged = true;
 		forecast_group(&forecaster, &members);
+	}
+	for (enum sampling_kind kind = 0; kind < SAMPLING_KINDS; kind++) {
+		if (profile->sampling.of[kind].line == 0 || !demand_has_sampler(demand, kind))
+			continue;
+		forecast->samplers = judged ? forecaster.running : judge_demand(&forecaster);
+		break;
 	}
 	return forecaster.failed ? -ENOMEM : 0;
 }

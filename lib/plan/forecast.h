@@ -1,8 +1,7 @@
 /* What will become of each event of a profile, said before anything is counted. */
 #pragma once
 
-#include "config/profile.h"
-#include "plan/planner.h"
+#include "plan/demand.h"
 
 enum forecast_kind {
 	FORECAST_UNKNOWN,
@@ -17,28 +16,20 @@ struct forecast_item {
 	const char *reason;
 	/* The fault lies in the profile's groups, or in others' use of the PMU. */
 	bool mendable;
+	/* It waits for counters that pmud's own events have. */
+	bool own_rivals;
 };
 
 struct forecast {
 	/* For each of the profile's events. */
 	struct forecast_item *items;
+	/* For those of its samplers that take counters. Unknown, with no reason, if none does. */
+	struct forecast_item samplers;
 	struct text_list reasons;
-	/* Every group that takes counters was run, and none worked out from the tables. */
+	/* Every group that takes counters was put to the kernel, and none worked out from the
+	 * tables. */
 	bool tried;
 };
-
-/* The groups that compete for the PMU. */
-struct demand {
-	const struct pmud_event *events[SYNTAX_EVENTS_MAX];
-	size_t count;
-	/* For each event, the index of its group's first. */
-	size_t leaders[SYNTAX_EVENTS_MAX];
-	const struct profile *owners[SYNTAX_EVENTS_MAX];
-};
-
-/* With shares, a group whose events are all in one that is there already takes no more. */
-void demand_add(struct demand *demand, const struct planner *planner, const struct profile *profile,
-                bool shares);
 
 /* The demand holds the profile's own groups too. */
 int forecast_init(struct forecast *forecast, const struct planner *planner,

@@ -133,11 +133,11 @@ static bool bin_fits(const struct packer *packer, const struct bin *bin)
 
 	for (size_t i = 0; i < bin->count; i++)
 		events[i] = &packer->events->events[bin->members[i]];
-	planner_try(packer->planner, events, bin->count, false, &fit);
+	planner_try(packer->planner, events, bin->count, PLANNER_BY_RUNNING, &fit);
 
 	/* A trial says nothing of the room that an event would take if it opened. */
 	if (fit.n_refused > 0 && fit.n_crowded_out == 0 && fit.result == TRIAL_RAN)
-		planner_try(packer->planner, events, bin->count, true, &fit);
+		planner_try(packer->planner, events, bin->count, PLANNER_BY_TABLES, &fit);
 	return fit.result == TRIAL_RAN && fit.n_crowded_out == 0 && !fit.tight;
 }
 
@@ -186,8 +186,8 @@ static int add_slots(struct pmud_event_list *events)
 			.attr = field->attr,
 			.vendor = field->vendor,
 			.scale = 1,
-			.perfevtsel =
-				(field->perfevtsel & ~field->attr.config) | COUNTERS_SLOTS_CONFIG,
+			.fixed_counters = field->fixed_counters,
+			.fixed_only = true,
 		};
 
 		event_set_pmu(&slots, field->pmu, field->attr.type);

@@ -16,7 +16,7 @@ static void work_out(const struct planner *planner, const struct pmu *pmu, struc
 }
 
 static void try_on(const struct planner *planner, const struct pmu *pmu,
-                   const struct pmud_event *const *events, size_t count, bool by_model,
+                   const struct pmud_event *const *events, size_t count, enum planner_method method,
                    struct fit *fit)
 {
 	const struct pmu_set *pmus = planner->encoder->pmus;
@@ -38,8 +38,10 @@ static void try_on(const struct planner *planner, const struct pmu *pmu,
 	if (trial.count == 0)
 		return;
 
-	if (planner->may_try && !by_model)
+	if (planner->may_try && method == PLANNER_BY_RUNNING && !planner->lent)
 		trial_run(&trial, pmus, pmu, NULL);
+	else if (planner->may_try && method != PLANNER_BY_TABLES)
+		trial_open(&trial, pmus, pmu);
 	if (trial.result == TRIAL_UNKNOWN)
 		work_out(planner, pmu, &trial, fit);
 
@@ -57,13 +59,13 @@ static void try_on(const struct planner *planner, const struct pmu *pmu,
 }
 
 void planner_try(const struct planner *planner, const struct pmud_event *const *events,
-                 size_t count, bool by_model, struct fit *ret)
+                 size_t count, enum planner_method method, struct fit *ret)
 {
 	const struct pmu_set *pmus = planner->encoder->pmus;
 
 	*ret = (struct fit){ .result = TRIAL_RAN, .tried = true, .pmu = pmus->items };
 	for (size_t i = 0; i < pmus->n_cores; i++)
-		try_on(planner, &pmus->items[i], events, count, by_model, ret);
+		try_on(planner, &pmus->items[i], events, count, method, ret);
 	for (size_t i = 0; i < count; i++) {
 		ret->n_crowded_out += ret->members[i].place == TRIAL_CROWDED_OUT;
 		ret->n_refused += ret->members[i].place == TRIAL_REFUSED;
@@ -74,7 +76,7 @@ void planner_test(struct planner *planner)
 {
 	const struct pmu_set *pmus = planner->encoder->pmus;
 
-	if (!planner->may_try || planner->self_test != PLANNER_NOT_TESTED)
+	if (!planner->may_try || planner->lent || planner->self_test != PLANNER_NOT_TESTED)
 		return;
 
 	for (size_t i = 0; i < pmus->n_cores && planner->self_test != PLANNER_FAILED; i++) {

@@ -16,15 +16,26 @@ enum planner_self_test {
 
 struct planner {
 	const struct pmud_encoder *encoder;
-	/* The encoder's PMUs are the ones that the kernel has, and are not lent out. */
+	/* The encoder's PMUs are the ones that the kernel has. */
 	bool may_try;
+	/* Another tool holds the counters, so no trial may take one. */
+	bool lent;
 	enum planner_self_test self_test;
+};
+
+/* How to find out what fits. Where one cannot be used, the next is. */
+enum planner_method {
+	/* trial_run(), which sees what others have pinned. */
+	PLANNER_BY_RUNNING,
+	/* trial_open(), which sees the driver's constraints and the NMI watchdog. */
+	PLANNER_BY_OPENING,
+	PLANNER_BY_TABLES,
 };
 
 /* What would become of one group, on the PMU where it fares worst. */
 struct fit {
 	enum trial_result result;
-	/* It was run, not worked out. */
+	/* The kernel was asked, and nothing was worked out from the tables. */
 	bool tried;
 	/* Worked out: it would starve if the NMI watchdog were on, which is not known. */
 	bool tight;
@@ -38,9 +49,9 @@ struct fit {
 	size_t n_refused;
 };
 
-/* Events that take no counter may be among them. With by_model there is no trial. */
+/* Events that take no counter may be among them. */
 void planner_try(const struct planner *planner, const struct pmud_event *const *events,
-                 size_t count, bool by_model, struct fit *ret);
+                 size_t count, enum planner_method method, struct fit *ret);
 
 /* Runs the cheap part of the self-test, unless it has had a result before. */
 void planner_test(struct planner *planner);

@@ -141,7 +141,7 @@ static struct answer try_event(const struct planner *planner, const struct pmud_
 		if (counters_needs_slots(part) || (encoder->sysfs_given && !planner->may_try))
 			return (struct answer){ .kind = ANSWER_YES };
 
-	planner_try(planner, &event, 1, false, &fit);
+	planner_try(planner, &event, 1, PLANNER_BY_RUNNING, &fit);
 	if (!fit.tried)
 		return (struct answer){ .kind = ANSWER_UNKNOWN,
 			                .reason = { "no trial could be run" } };

@@ -3,6 +3,7 @@
 #include "base/array.h"
 #include "base/error.h"
 #include "perf/counter.h"
+#include "perf/diagnose.h"
 #include "plan/counters.h"
 
 #include <sched.h>
@@ -11,6 +12,8 @@ struct attempt {
 	struct trial *trial;
 	void (*work)(void);
 	bool pinned;
+	/* The config of the PMU's generic count of cycles. */
+	uint64_t cycles_config;
 	int fds[TRIAL_MEMBERS_MAX];
 	size_t n_open;
 };
@@ -119,6 +122,24 @@ static void run_attempts(void *userdata)
 	}
 }
 
+static void open_attempt(void *userdata)
+{
+	_cleanup_(attempt_deinit) struct attempt attempt = *(const struct attempt *)userdata;
+	const struct pmud_event watchdog = { .attr = { .config = attempt.cycles_config,
+		                                       .exclude_guest = true } };
+
+	if (!open_all(&attempt))
+		return;
+	attempt.trial->result = TRIAL_RAN;
+	if (attempt.n_open == 0 || !diagnose_watchdog_on())
+		return;
+
+	_cleanup_close_ int fd = open_member(&watchdog, attempt.fds[0], false);
+
+	if (fd < 0)
+		attempt.trial->result = says_nothing(fd) ? TRIAL_UNKNOWN : TRIAL_STARVED;
+}
+
 bool trial_on_cpus_of(const struct pmu_set *pmus, const struct pmu *pmu,
                       void (*run)(void *userdata), void *userdata)
 {
@@ -144,4 +165,16 @@ void trial_run(struct trial *trial, const struct pmu_set *pmus, const struct pmu
 	trial->result = TRIAL_UNKNOWN;
 	trial_on_cpus_of(pmus, pmu, run_attempts,
 	                 &(struct attempt){ .trial = trial, .work = work });
+}
+
+void trial_open(struct trial *trial, const struct pmu_set *pmus, const struct pmu *pmu)
+{
+	const uint64_t type = pmus->n_cores > 1 ? pmu->sysfs.type : 0;
+	struct attempt attempt = {
+		.trial = trial,
+		.cycles_config = type << PERF_PMU_TYPE_SHIFT | PERF_COUNT_HW_CPU_CYCLES,
+	};
+
+	trial->result = TRIAL_UNKNOWN;
+	trial_on_cpus_of(pmus, pmu, open_attempt, &attempt);
 }

@@ -46,6 +46,13 @@ struct trial {
 void trial_run(struct trial *trial, const struct pmu_set *pmus, const struct pmu *pmu,
                void (*work)(void));
 
+/*
+ * Opens the group and never enables it, so it takes no counter from anyone. The driver still says
+ * which members fit together. It is starved if it leaves no room for the NMI watchdog while that is
+ * on; what else is pinned cannot be seen this way.
+ */
+void trial_open(struct trial *trial, const struct pmu_set *pmus, const struct pmu *pmu);
+
 /* Runs a function on the CPUs of that PMU. False if this thread may use none of them. */
 bool trial_on_cpus_of(const struct pmu_set *pmus, const struct pmu *pmu,
                       void (*run)(void *userdata), void *userdata);

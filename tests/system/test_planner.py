@@ -228,7 +228,7 @@ def test_without_a_trial_the_tables_say_what_fits(tmp_path):
     assert "NMI watchdog is off" in full["plan"]["counters"][0]["reason"]
     (large,) = plan(tmp_path, "GenuineIntel-6-F", "Events=cs\nEvents={r1,r2,r3}")
     assert kinds(large)[3] == "never" and large["problems"][0]["line"] == 5
-    (roomy,) = plan(tmp_path, "GenuineIntel-6-8F", "Events={r1,r2,r3,r4,r5,r6,r7}")
+    (roomy,) = plan(tmp_path, "GenuineIntel-6-8F", "Events={r91,r92,r93,r94,r95,r96,r97}")
     assert set(kinds(roomy)) == {"fits"}
 
 

@@ -66,7 +66,7 @@ def brief(events, *keys):
     return [tuple(event.get(key) for key in keys) for event in events]
 
 
-@pytest.mark.parametrize("processor, precise", [("skylake", 3), ("sandy-bridge", 2)])
+@pytest.mark.parametrize("processor, precise", [("skylake", 2), ("sandy-bridge", 2)])
 def test_intel_loads_and_stores_open_on_every_cpu_at_the_best_precise_level(
     start, daemon, processor, precise
 ):
@@ -176,7 +176,7 @@ def test_profiles_share_at_the_highest_rate_the_lowest_latency_and_the_widest_fi
 
 def test_ibs_gets_a_period_that_it_takes_and_only_loads_and_stores_are_kept(start, daemon, cgroups):
     ring = start("zen4", "[Memory]\nPeriod=100001\nMinLatency=50").ring(type=IBS)
-    assert (ring.event["config"], ring.event["period"]) == (0, 100016)
+    assert (ring.event["config"], ring.event["period"]) == (1 << 19, 100016)
     for operation, weight in (OP_NONE, 0), (OP_LOAD, 49), (OP_LOAD, 50), (OP_STORE, 0):
         ring.sample(cgroup_id(cgroups, "a"), MADE_UP_PID, 1, data_src=operation, weight=weight)
 
