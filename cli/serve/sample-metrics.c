@@ -26,14 +26,22 @@ struct sample_row {
 static const struct family families[] = {
 	[SAMPLES] = { "pmud_samples_total", "counter", "Samples of a cgroup and its descendants." },
 	[SAMPLED_EVENTS] = { "pmud_sampled_events_total", "counter",
-	                     "Events that a cgroup's samples stand for: the sum of their "
-	                     "periods." },
+	                     "Sum of the periods of a cgroup's samples, scaled for multiplexing, "
+	                     "in "
+	                     "the sampled event's unit. Series of different event, source or "
+	                     "operation do not add up." },
 	[LEVEL_SAMPLES] = { "pmud_memory_samples_total", "counter",
 	                    "Memory samples, by where the data was found." },
 	[LEVEL_EVENTS] = { "pmud_memory_accesses_total", "counter",
-	                   "Accesses that memory samples stand for, by where the data was found." },
+	                   "Accesses of the sampled kind, estimated from samples, by where the "
+	                   "data "
+	                   "was found. With min_latency, only the slow loads: faster ones than "
+	                   "that "
+	                   "many cycles are not counted." },
 	[LATENCY] = { "pmud_memory_latency_cycles", "histogram",
-	              "Latency of the loads that memory samples stand for." },
+	              "Latency of loads, weighed by period. Loads faster than min_latency cycles "
+	              "are "
+	              "left out, and with loads=l1_misses so are those that hit L1." },
 };
 
 static const struct family left_out_family = {
@@ -56,6 +64,22 @@ static void add(struct sample_metrics *metrics, struct sample_row row)
 		metrics->subjects.pool.failed = true;
 }
 
+/* The labels of both, side by side. */
+static struct span join(struct sample_metrics *metrics, struct span first, struct span second)
+{
+	struct buffer *pool = &metrics->subjects.pool;
+	const size_t start = pool->length;
+
+	if (first.length == 0 || second.length == 0)
+		return first.length > 0 ? first : second;
+	/* With room made first, the pool does not move while it is copied from. */
+	if (buffer_room(pool, first.length + second.length)) {
+		buffer_append(pool, pool->data + first.start, first.length);
+		buffer_append(pool, pool->data + second.start, second.length);
+	}
+	return subjects_span_since(&metrics->subjects, start);
+}
+
 /* Reads a count as a row of its own. */
 static void take_row(struct sample_metrics *metrics, struct sample_row row,
                      struct json_reader *reader)
@@ -73,32 +97,75 @@ static void write_word(struct buffer *out, const char *name, struct json_reader 
 	label_write(out, name, word);
 }
 
-static void take_level(struct sample_metrics *metrics, struct json_reader *reader)
+static void write_number(struct buffer *out, const char *name, uint64_t number)
 {
-	struct buffer *pool = &metrics->subjects.pool;
-	const size_t start = pool->length;
-	const size_t first = metrics->count;
+	char digits[DECIMAL_DIGITS_MAX];
+	struct decimal decimal;
 
-	for (json_enter_object(reader); json_next_member(reader);)
-		if (json_at_key(reader, "operation"))
-			write_word(pool, "operation", reader);
-		else if (json_at_key(reader, "level"))
-			write_word(pool, "level", reader);
-		else if (json_at_key(reader, "samples"))
-			take_row(metrics, (struct sample_row){ .family = LEVEL_SAMPLES }, reader);
-		else if (json_at_key(reader, "events"))
-			take_row(metrics, (struct sample_row){ .family = LEVEL_EVENTS }, reader);
-		else
-			json_skip_member(reader);
-	for (size_t i = first; i < metrics->count; i++)
-		metrics->rows[i].detail = subjects_span_since(&metrics->subjects, start);
+	decimal_init(&decimal, number);
+	decimal_put(digits, &decimal);
+	label_write(out, name, (struct json_text){ digits, decimal.length });
 }
 
-static void add_bucket(struct sample_metrics *metrics, struct json_text bound, uint64_t events)
+/* Turns a member that tells one source of samples from another into a label. False if it is none.
+ */
+static bool take_source_label(struct sample_metrics *metrics, struct json_reader *reader)
+{
+	struct buffer *pool = &metrics->subjects.pool;
+	uint64_t cycles = 0;
+
+	if (json_at_key(reader, "operation"))
+		write_word(pool, "operation", reader);
+	else if (json_at_key(reader, "source"))
+		write_word(pool, "source", reader);
+	else if (!json_at_key(reader, "minLatency"))
+		return false;
+	else if (json_read_count(reader, &cycles))
+		write_number(pool, "min_latency", cycles);
+	return true;
+}
+
+static void take_source(struct sample_metrics *metrics, struct json_reader *reader)
 {
 	const size_t start = metrics->subjects.pool.length;
+	struct sample_row row = { .family = SAMPLED_EVENTS };
 
-	label_write(&metrics->subjects.pool, "le", bound);
+	for (json_enter_object(reader); json_next_member(reader);)
+		if (json_at_key(reader, "events"))
+			json_read_count(reader, &row.value);
+		else if (!take_source_label(metrics, reader))
+			json_skip_member(reader);
+	row.detail = subjects_span_since(&metrics->subjects, start);
+	add(metrics, row);
+}
+
+static void take_level(struct sample_metrics *metrics, struct json_reader *reader)
+{
+	const size_t start = metrics->subjects.pool.length;
+	struct sample_row samples = { .family = LEVEL_SAMPLES };
+	struct sample_row accesses = { .family = LEVEL_EVENTS };
+	bool counts_accesses = false;
+
+	for (json_enter_object(reader); json_next_member(reader);)
+		if (json_at_key(reader, "level"))
+			write_word(&metrics->subjects.pool, "level", reader);
+		else if (json_at_key(reader, "samples"))
+			json_read_count(reader, &samples.value);
+		else if (json_at_key(reader, "events"))
+			json_read_count(reader, &accesses.value);
+		else if (json_at_key(reader, "countsAccesses"))
+			counts_accesses = json_read_bool(reader);
+		else if (!take_source_label(metrics, reader))
+			json_skip_member(reader);
+	samples.detail = accesses.detail = subjects_span_since(&metrics->subjects, start);
+	add(metrics, samples);
+	if (counts_accesses)
+		add(metrics, accesses);
+}
+
+/* Its bound is the label that has been written since start. */
+static void add_bucket(struct sample_metrics *metrics, size_t start, uint64_t events)
+{
 	add(metrics, (struct sample_row){ .family = LATENCY,
 	                                  .detail = subjects_span_since(&metrics->subjects, start),
 	                                  .suffix = "_bucket",
@@ -107,8 +174,7 @@ static void add_bucket(struct sample_metrics *metrics, struct json_text bound, u
 
 static void take_bucket(struct sample_metrics *metrics, struct json_reader *reader)
 {
-	char digits[DECIMAL_DIGITS_MAX];
-	struct decimal decimal;
+	const size_t start = metrics->subjects.pool.length;
 	uint64_t bound = 0;
 	uint64_t events = 0;
 
@@ -119,31 +185,52 @@ static void take_bucket(struct sample_metrics *metrics, struct json_reader *read
 			json_read_count(reader, &events);
 		else
 			json_skip_member(reader);
-	decimal_init(&decimal, bound);
-	decimal_put(digits, &decimal);
-	add_bucket(metrics, (struct json_text){ digits, decimal.length }, events);
+	write_number(&metrics->subjects.pool, "le", bound);
+	add_bucket(metrics, start, events);
 }
 
+static void take_misses_only(struct sample_metrics *metrics, struct json_reader *reader)
+{
+	if (json_read_bool(reader))
+		label_write(&metrics->subjects.pool, "loads",
+		            (struct json_text){ "l1_misses", strlen("l1_misses") });
+}
+
+/* The daemon writes the members that become labels before the buckets. */
 static void take_latency(struct sample_metrics *metrics, struct json_reader *reader)
 {
+	struct buffer *pool = &metrics->subjects.pool;
+	const size_t start = pool->length;
+	const size_t first = metrics->count;
 	struct sample_row sum = { .family = LATENCY, .suffix = "_sum" };
 	struct sample_row count = { .family = LATENCY, .suffix = "_count" };
+	struct span source = {};
 
 	for (json_enter_object(reader); json_next_member(reader);)
-		if (json_at_key(reader, "buckets"))
+		if (json_at_key(reader, "buckets")) {
+			source = subjects_span_since(&metrics->subjects, start);
 			for (json_enter_array(reader); json_next_item(reader);)
 				take_bucket(metrics, reader);
-		else if (json_at_key(reader, "events"))
+		} else if (json_at_key(reader, "events")) {
 			json_read_count(reader, &count.value);
-		else if (json_at_key(reader, "cycles"))
+		} else if (json_at_key(reader, "cycles")) {
 			json_read_count(reader, &sum.value);
-		else
+		} else if (json_at_key(reader, "missesOnly")) {
+			take_misses_only(metrics, reader);
+		} else if (!take_source_label(metrics, reader)) {
 			json_skip_member(reader);
+		}
 	if (count.value == 0)
 		return;
-	add_bucket(metrics, (struct json_text){ "+Inf", strlen("+Inf") }, count.value);
+
+	const size_t last_bound = pool->length;
+
+	label_write(pool, "le", (struct json_text){ "+Inf", strlen("+Inf") });
+	add_bucket(metrics, last_bound, count.value);
 	add(metrics, sum);
 	add(metrics, count);
+	for (size_t i = first; i < metrics->count; i++)
+		metrics->rows[i].detail = join(metrics, source, metrics->rows[i].detail);
 }
 
 static void take_section(struct sample_metrics *metrics, struct json_reader *reader)
@@ -151,6 +238,8 @@ static void take_section(struct sample_metrics *metrics, struct json_reader *rea
 	const size_t first = metrics->count;
 	struct span kind = {};
 	struct span event = {};
+	struct sample_row events = { .family = SAMPLED_EVENTS };
+	size_t n_sources = 0;
 
 	for (json_enter_object(reader); json_next_member(reader);)
 		if (json_at_key(reader, "kind"))
@@ -160,7 +249,10 @@ static void take_section(struct sample_metrics *metrics, struct json_reader *rea
 		else if (json_at_key(reader, "samples"))
 			take_row(metrics, (struct sample_row){ .family = SAMPLES }, reader);
 		else if (json_at_key(reader, "events"))
-			take_row(metrics, (struct sample_row){ .family = SAMPLED_EVENTS }, reader);
+			json_read_count(reader, &events.value);
+		else if (json_at_key(reader, "sources"))
+			for (json_enter_array(reader); json_next_item(reader); n_sources++)
+				take_source(metrics, reader);
 		else if (json_at_key(reader, "levels"))
 			for (json_enter_array(reader); json_next_item(reader);)
 				take_level(metrics, reader);
@@ -169,10 +261,12 @@ static void take_section(struct sample_metrics *metrics, struct json_reader *rea
 		else
 			json_skip_member(reader);
 
+	if (n_sources == 0)
+		add(metrics, events);
 	for (size_t i = first; i < metrics->count; i++) {
 		metrics->rows[i].event = event;
 		if (metrics->rows[i].family == SAMPLES || metrics->rows[i].family == SAMPLED_EVENTS)
-			metrics->rows[i].detail = kind;
+			metrics->rows[i].detail = join(metrics, kind, metrics->rows[i].detail);
 	}
 }
 

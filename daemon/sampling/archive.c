@@ -242,7 +242,7 @@ int archive_add(struct archive *archive, const struct member *cgroup, struct str
 
 	struct entry *entry = (void *)((char *)chunk->words + chunk->used);
 
-	*entry = (struct entry){ process, sample->time_ns };
+	*entry = (struct entry){ process, sample->time_ns, sample->sample.period };
 	memcpy(entry->record, sample->bytes, sample->size);
 	chunk->used += entry_size(entry);
 	chunk->last_ns = MAX(chunk->last_ns, sample->time_ns);

@@ -24,6 +24,8 @@ enum {
 struct entry {
 	struct process *process;
 	uint64_t time_ns;
+	/* What the sample stands for: the record's period, scaled if the event was multiplexed. */
+	uint64_t period;
 	struct perf_event_header record[];
 };
 

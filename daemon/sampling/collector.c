@@ -8,6 +8,8 @@
 
 /* A record from further in the future than this would block its ring, and is taken at once. */
 #define CLOCK_DISAGREEMENT_NS NS_PER_S
+/* Reports say that periods were scaled once it is by more than this. */
+#define NOTABLE_WAIT_RATIO 0.01
 
 void collector_doubt(const struct collector *collector)
 {
@@ -56,14 +58,15 @@ static bool passes(const struct recipe_sieve *sieve, const struct record *record
 
 static void take_sample(const struct collector *collector, struct outlet *outlet)
 {
-	const struct record *record = &outlet->record;
+	struct record *record = &outlet->record;
 	const struct member *cgroup = roster_find(collector->roster, record->sample.cgroup_id);
 	struct sampler *sampler = outlet->sampler;
 
 	if (!cgroup || !(cgroup->cover.samplers & sampler->bit) ||
 	    !passes(&sampler->recipe.sieve, record))
 		return;
-	sample_totals_add(&cgroup->totals, sampler->bit, &sampler->origin, &record->sample);
+	record->sample.period = period_scale_apply(&outlet->tap.ring.scale, record->sample.period);
+	sample_totals_add(&cgroup->totals, sampler->bit, outlet->stream, &record->sample);
 	if (archive_add(collector->archive, cgroup, outlet->stream, record) < 0)
 		book_loss(collector, sampler, 1, record->time_ns);
 	else
@@ -144,6 +147,19 @@ static bool load(const struct collector *collector, struct outlet *outlet, uint6
 	return false;
 }
 
+/* Returns whether the outlet has a record for this round. */
+static bool begin(const struct collector *collector, struct outlet *outlet, uint64_t horizon_ns)
+{
+	struct ring *ring = &outlet->tap.ring;
+	const bool has_records = ring_begin(ring) > 0;
+
+	ring_update_scale(ring, horizon_ns);
+	if (has_records && ring->scale.wait_ratio > NOTABLE_WAIT_RATIO)
+		gaps_add(collector->gaps, outlet->sampler->origin.identity, horizon_ns,
+		         (struct gap_counts){ .multiplexed = true });
+	return has_records && load(collector, outlet, horizon_ns);
+}
+
 static void finish(const struct collector *collector, struct outlet *outlet, uint64_t horizon_ns)
 {
 	struct ring *ring = &outlet->tap.ring;
@@ -169,8 +185,7 @@ void collector_run(const struct collector *collector, struct sampler *const *sam
 	for (size_t i = 0; i < count; i++)
 		for (outlet = samplers[i] ? LIST_FIRST(&samplers[i]->outlets) : NULL; outlet;
 		     outlet = LIST_NEXT(outlet, link))
-			if (ring_begin(&outlet->tap.ring) > 0 &&
-			    load(collector, outlet, horizon_ns))
+			if (begin(collector, outlet, horizon_ns))
 				merge_add(&merge, outlet, outlet->record.time_ns);
 
 	while ((outlet = merge_first(&merge))) {

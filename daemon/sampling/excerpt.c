@@ -265,11 +265,15 @@ static void note_gaps(struct search *search, const struct candidate *chosen)
 
 	search->has_gaps |= has_waited || gap.paused_ns > 0 || gap.lost > 0 ||
 	                    (sampler && sampler->health.reason);
+	if (gap.multiplexed)
+		note(search,
+		     "%s took turns with other events on the hardware, so its periods are scaled "
+		     "up to the whole time.",
+		     name);
 	if (has_waited)
 		note(search,
 		     "Other events kept %s off the hardware for up to %.1f s on a CPU; the sums "
-		     "are "
-		     "not scaled.",
+		     "lack that time.",
 		     name, seconds(MIN(gap.waited_ns, span_ns)));
 	if (gap.paused_ns > 0)
 		note(search, "Sampling of %s paused for %.1f s, while the hardware was lent out.",

@@ -56,13 +56,14 @@ void forge_sample(struct forge *forge, const struct entry *entry,
 
 	/* IP, TID, TIME, perhaps ADDR, and CPU come before the period. */
 	const size_t before = sizeof(uint64_t) * (attr->sample_type & PERF_SAMPLE_ADDR ? 5 : 4);
+	const size_t after =
+		before + (attr->sample_type & PERF_SAMPLE_PERIOD ? sizeof(uint64_t) : 0);
 
 	begin(forge);
 	put_word(forge, forge->event->ids[0]);
 	put(forge, body, before);
-	if (!(attr->sample_type & PERF_SAMPLE_PERIOD))
-		put_word(forge, attr->sample_period);
-	put(forge, body + before, size - before);
+	put_word(forge, entry->period);
+	put(forge, body + after, size - after);
 	seal(forge, PERF_RECORD_SAMPLE, entry->record->misc);
 }
 

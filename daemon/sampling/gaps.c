@@ -35,6 +35,7 @@ void gaps_add(struct gaps *gaps, uint64_t identity, uint64_t time_ns, struct gap
 	gap->counts.throttled += counts.throttled;
 	gap->counts.paused_ns += counts.paused_ns;
 	gap->counts.waited_ns += counts.waited_ns;
+	gap->counts.multiplexed |= counts.multiplexed;
 }
 
 void gaps_expire(struct gaps *gaps, uint64_t before_ns)
@@ -57,6 +58,7 @@ struct gap_counts gaps_since(const struct gaps *gaps, uint64_t identity, uint64_
 		if (gap->identity != identity || gap->last_ns < from_ns)
 			continue;
 		sum.lost += gap->counts.lost;
+		sum.multiplexed |= gap->counts.multiplexed;
 		sum.throttled += gap->counts.throttled;
 		sum.paused_ns += MIN(gap->counts.paused_ns, gap->last_ns - from_ns);
 		sum.waited_ns += MIN(gap->counts.waited_ns, gap->last_ns - from_ns);

@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
@@ -14,8 +15,10 @@ struct gap_counts {
 	uint64_t throttled;
 	/* Spent under a hold. */
 	uint64_t paused_ns;
-	/* Spent without a counter, on the CPU where that was longest. */
+	/* Spent without a counter and not made up for, on the CPU where that was longest. */
 	uint64_t waited_ns;
+	/* The event took turns on a counter, and its periods were scaled to make up for that. */
+	bool multiplexed;
 };
 
 struct gap {

@@ -18,10 +18,18 @@ void sample_totals_init(struct sample_totals *totals)
 	TAILQ_INIT(&totals->released);
 }
 
-static void kind_total_deinit(struct kind_total *total)
+static void source_total_deinit(struct source_total *total)
 {
+	stream_unref(total->stream);
 	free(total->levels);
 	free(total->latencies);
+}
+
+static void kind_total_deinit(struct kind_total *total)
+{
+	for (size_t i = 0; i < total->n_sources; i++)
+		source_total_deinit(&total->sources[i]);
+	free(total->sources);
 	*total = (struct kind_total){};
 }
 
@@ -138,25 +146,23 @@ static void sum_add(struct sample_sum *sum, const struct record_sample *sample)
 }
 
 /* A processor knows few of the levels, so a short list is smaller than a table, and as fast. */
-static void add_level(struct kind_total *total, const struct memory_access *access,
+static void add_level(struct source_total *total, enum memory_level level,
                       const struct record_sample *sample)
 {
 	struct level_total *row = NULL;
 
 	for (size_t i = 0; !row && i < total->n_levels; i++)
-		if (total->levels[i].level == access->level &&
-		    total->levels[i].operation == access->operation)
+		if (total->levels[i].level == level)
 			row = &total->levels[i];
 	if (!row)
 		row = ARRAY_APPEND(total->levels, total->n_levels);
 	if (!row)
 		return;
-	row->operation = access->operation;
-	row->level = access->level;
+	row->level = level;
 	sum_add(&row->sum, sample);
 }
 
-static void add_latency(struct kind_total *total, const struct record_sample *sample)
+static void add_latency(struct source_total *total, const struct record_sample *sample)
 {
 	size_t bucket = 0;
 
@@ -171,12 +177,40 @@ static void add_latency(struct kind_total *total, const struct record_sample *sa
 	total->latency_sum += sample->period * sample->weight;
 }
 
-void sample_totals_add(const struct total_holds *holds, uint32_t sampler_bit,
-                       const struct origin *origin, const struct record_sample *sample)
+/* NULL without memory. */
+static struct source_total *source_for(struct kind_total *total, struct stream *stream,
+                                       enum memory_operation operation)
 {
+	for (size_t i = 0; i < total->n_sources; i++) {
+		struct source_total *source = &total->sources[i];
+
+		if (source->operation == operation &&
+		    (source->stream == stream ||
+		     events_count_alike(&source->stream->event, &stream->event)))
+			return source;
+	}
+	if (total->n_sources == SOURCE_TOTALS_MAX) {
+		source_total_deinit(total->sources);
+		memmove(total->sources, total->sources + 1,
+		        --total->n_sources * sizeof(*total->sources));
+	}
+
+	struct source_total *source = ARRAY_APPEND(total->sources, total->n_sources);
+
+	if (source)
+		*source = (struct source_total){ .stream = stream_ref(stream),
+			                         .operation = operation };
+	return source;
+}
+
+void sample_totals_add(const struct total_holds *holds, uint32_t sampler_bit, struct stream *stream,
+                       const struct record_sample *sample)
+{
+	const struct origin *origin = &stream->origin;
 	const bool of_memory = origin->kind == SAMPLING_MEMORY;
 	const struct memory_access access =
-		of_memory ? data_src_classify(sample->data_src) : (struct memory_access){};
+		of_memory ? event_classify(&stream->event, sample->data_src)
+			  : (struct memory_access){};
 
 	for (size_t i = 0; i < holds->count; i++) {
 		struct kind_total *total = &holds->items[i]->kinds[origin->kind];
@@ -187,12 +221,18 @@ void sample_totals_add(const struct total_holds *holds, uint32_t sampler_bit,
 			kind_total_deinit(total);
 			total->name_key = origin->name_key;
 		}
-		sum_add(&total->sum, sample);
+
+		struct source_total *source = source_for(total, stream, access.operation);
+
+		if (!source)
+			continue;
+		total->samples++;
+		sum_add(&source->sum, sample);
 		if (of_memory)
-			add_level(total, &access, sample);
+			add_level(source, access.level, sample);
 		/* As in the report: 0 is unknown, and nothing waits for a store. */
 		if (of_memory && sample->weight > 0 && access.operation != MEMORY_STORE)
-			add_latency(total, sample);
+			add_latency(source, sample);
 	}
 }
 

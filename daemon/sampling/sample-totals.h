@@ -8,12 +8,14 @@
 #pragma once
 
 #include "base/id-map.h"
-#include "sample/data-src.h"
+#include "sample/event-traits.h"
 #include "sampling/coverage.h"
 #include "sampling/stream.h"
 
 enum {
 	SAMPLE_TOTALS_MAX = 16384,
+	/* Past this many in one kind, as after many changes of MinLatency=, the oldest goes. */
+	SOURCE_TOTALS_MAX = 4 * RECIPE_EVENTS_MAX,
 	/* Up to 4, 8, 16 and so on to 8,192 cycles, and the rest. */
 	LATENCY_BOUND_FIRST = 4,
 	LATENCY_BUCKETS = 13
@@ -26,20 +28,29 @@ struct sample_sum {
 };
 
 struct level_total {
-	enum memory_operation operation;
 	enum memory_level level;
 	struct sample_sum sum;
 };
 
-struct kind_total {
-	/* The name_key of the origin that it is of. Another starts it again. */
-	uint64_t name_key;
+/* The samples whose periods can be added up: those of one event and one operation. */
+struct source_total {
+	/* A reference to the first that had a sample. Later ones count alike. */
+	struct stream *stream;
+	enum memory_operation operation;
 	struct sample_sum sum;
 	/* The rest is for memory samples. Latencies are weighed by period. */
 	struct level_total *levels;
 	size_t n_levels;
 	uint64_t *latencies;
 	uint64_t latency_sum;
+};
+
+struct kind_total {
+	/* The name_key of the origin that it is of. Another starts it again. */
+	uint64_t name_key;
+	uint64_t samples;
+	struct source_total *sources;
+	size_t n_sources;
 };
 
 struct sample_total {
@@ -82,8 +93,8 @@ void sample_totals_hold(struct sample_totals *totals, const struct coverage *cov
                         const char *path, struct total_holds *holds);
 void sample_totals_release(struct sample_totals *totals, struct total_holds *holds);
 
-void sample_totals_add(const struct total_holds *holds, uint32_t sampler_bit,
-                       const struct origin *origin, const struct record_sample *sample);
+void sample_totals_add(const struct total_holds *holds, uint32_t sampler_bit, struct stream *stream,
+                       const struct record_sample *sample);
 
 /* Of those that nothing holds: drops the old ones, or those that no profile matches any more. */
 void sample_totals_expire(struct sample_totals *totals, uint64_t now_ns);

@@ -63,11 +63,12 @@ bool event_is_ibs(const struct record_source *source, const struct record_event 
 	struct cpu_model cpu;
 
 	/* AMD's driver hands a precise event, such as cycles:p, over to IBS. */
-	return is_named_ibs(event) || (event->attr.precise_ip > 0 &&
-	                               source_cpu_model(source, &cpu) && cpu.vendor == CPU_VENDOR_AMD);
+	return is_named_ibs(event) ||
+	       (event->attr.precise_ip > 0 && source_cpu_model(source, &cpu) &&
+	        cpu.vendor == CPU_VENDOR_AMD);
 }
 
-bool event_counts_cycles(const struct record_event *event)
+static bool counts_cycles(const struct record_event *event)
 {
 	const struct perf_event_attr *attr = &event->attr;
 
@@ -76,8 +77,21 @@ bool event_counts_cycles(const struct record_event *event)
 	/* The raw codes of unhalted cycles, on Intel and on AMD. */
 	if (attr->type == PERF_TYPE_RAW)
 		return attr->config == 0x3c || attr->config == 0x76;
-	return event_counts_time(event) || (attr->type == PERF_TYPE_HARDWARE &&
-	                                    (uint32_t)attr->config == PERF_COUNT_HW_CPU_CYCLES);
+	return (attr->type == PERF_TYPE_HARDWARE &&
+	        (uint32_t)attr->config == PERF_COUNT_HW_CPU_CYCLES);
+}
+
+bool event_counts_accesses(const struct record_event *event, enum memory_operation operation)
+{
+	const struct perf_event_attr *attr = &event->attr;
+
+	/* Each page fault, and each hit of a watchpoint, is an access of an unknown kind. */
+	if (attr->type == PERF_TYPE_SOFTWARE)
+		return attr->config == PERF_COUNT_SW_PAGE_FAULTS ||
+		       attr->config == PERF_COUNT_SW_PAGE_FAULTS_MIN ||
+		       attr->config == PERF_COUNT_SW_PAGE_FAULTS_MAJ;
+	return attr->type == PERF_TYPE_BREAKPOINT ||
+	       (operation != MEMORY_OPERATION_UNKNOWN && !counts_cycles(event));
 }
 
 uint32_t event_min_latency(const struct record_event *event)

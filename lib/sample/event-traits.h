@@ -28,8 +28,8 @@ bool event_samples_stores(const struct record_event *event);
 /* Whether it is AMD's instruction-based sampling, of which only loads that miss have a weight. */
 bool event_is_ibs(const struct record_source *source, const struct record_event *event);
 
-/* Whether its periods are cycles or time, and so no number of loads or stores. */
-bool event_counts_cycles(const struct record_event *event);
+/* Whether the periods of its samples of that operation are numbers of accesses, not cycles, say. */
+bool event_counts_accesses(const struct record_event *event, enum memory_operation operation);
 
 /* Loads that took fewer cycles were not sampled. 0 if there is no such threshold. */
 uint32_t event_min_latency(const struct record_event *event);

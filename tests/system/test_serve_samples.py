@@ -3,6 +3,7 @@
 import gzip
 import subprocess
 
+import pytest
 from exporter import program, serve  # noqa: F401
 from harness import Client, wait_for
 from sampling import history_is_dropped  # noqa: F401
@@ -22,6 +23,8 @@ from sampling import (
 # flake8: noqa: F811
 
 SAMPLES = "pmud_samples_total"
+EVENTS = "pmud_sampled_events_total"
+ACCESSES = "pmud_memory_accesses_total"
 LATENCY = "pmud_memory_latency_cycles"
 PPROF = "/debug/pprof/profile"
 PAGES = 2000
@@ -58,10 +61,12 @@ def test_levels_and_latencies_are_weighed_by_period(daemon, cgroups, serve):
     metrics = serve(daemon).scrape().lint()
     conforming(daemon.call("io.pmud.reports.GetTotals"), "GetTotals")
     assert metrics.value(SAMPLES, cgroup=cgroups.path("a"), kind="memory") == 5
-    assert metrics.value("pmud_sampled_events_total") == 543210
-    accesses = "pmud_memory_accesses_total"
-    assert metrics.by("level", accesses, operation="load") == {"L1": 210, "local DRAM": 43000}
-    assert metrics.by("level", accesses, operation="store") == {"L1": 500000}
+    assert metrics.by("operation", EVENTS) == {"load": 43210, "store": 500000}
+    assert metrics.by("level", ACCESSES, operation="load", min_latency="30") == {
+        "L1": 210,
+        "local DRAM": 43000,
+    }
+    assert metrics.by("level", ACCESSES, operation="store") == {"L1": 500000}
     assert metrics.by("operation", "pmud_memory_samples_total", level="L1") == dict(load=2, store=1)
 
     buckets = metrics.by("le", f"{LATENCY}_bucket")
@@ -72,10 +77,62 @@ def test_levels_and_latencies_are_weighed_by_period(daemon, cgroups, serve):
         210,
         3210,
     ]
-    assert metrics.value(f"{LATENCY}_count") == 3210
+    assert metrics.value(f"{LATENCY}_count", min_latency="30") == 3210
     assert metrics.value(f"{LATENCY}_sum") == 32 * 10 + 33 * 200 + 9000 * 3000
     assert metrics.value("pmud_sampler_lost_samples_total", profile="sampled", kind="memory") == 17
     assert metrics.value("pmud_sampler_received_samples_total") == 5
+
+
+def on_processor(daemon, cgroups, name, sections):
+    """The stand-in, and the first arguments of a sample in the sampled cgroup."""
+    cgroups.make("a")
+    write_profile(daemon, cgroups.path("a"), sections)
+    return Processor(daemon, name), (cgroup_id(cgroups, "a"), MADE_UP_PID, 0x1000)
+
+
+@pytest.mark.parametrize("counts_operations", [0, 1])
+def test_ibs_periods_are_accesses_only_if_they_are_not_cycles(
+    daemon, cgroups, serve, counts_operations
+):
+    sections = f"[Memory]\nEvent=ibs_op/cnt_ctl={counts_operations}/"
+    processor, place = on_processor(daemon, cgroups, "zen4", sections)
+    ring = processor.ring(config=counts_operations << 19)
+    ring.sample(*place, data_src=LOAD | L1_HIT, period=1600)
+    ring.sample(*place, data_src=LOAD | DRAM_HIT, weight=300, period=160)
+    ring.sample(*place, data_src=STORE | L1_HIT, period=16)
+
+    metrics = serve(daemon).scrape().lint()
+    assert metrics.by("operation", EVENTS) == {"load": 1760, "store": 16}
+    assert metrics.by("level", ACCESSES, operation="load") == (
+        {"L1": 1600, "local DRAM": 160} if counts_operations else {}
+    )
+    assert metrics.by("loads", f"{LATENCY}_count") == {"l1_misses": 160}
+
+
+@pytest.mark.parametrize("section", ["Stacks", "Branches"])
+def test_each_event_of_a_section_has_a_series_of_its_own(daemon, cgroups, serve, section):
+    sections = f"[{section}]\nEvent=cycles,instructions"
+    processor, place = on_processor(daemon, cgroups, "skylake", sections)
+    processor.ring(config=0).sample(*place, period=2000)
+    processor.ring(config=1).sample(*place, period=30)
+    metrics = serve(daemon).scrape().lint()
+    assert metrics.by("source", EVENTS) == {"cycles": 2000, "instructions": 30}
+    assert metrics.value(SAMPLES) == 2
+
+
+def test_cycles_of_user_mode_alone_are_labelled_so(daemon, cgroups, serve):
+    processor, place = on_processor(daemon, cgroups, "skylake", "[Branches]\nFilter=any,u")
+    processor.ring(config=0).sample(*place, period=2000)
+    assert serve(daemon).scrape().by("source", EVENTS, event="cycles") == {"cycles:u": 2000}
+
+
+def test_loads_above_another_threshold_are_another_series(daemon, cgroups, serve):
+    processor, place = on_processor(daemon, cgroups, "skylake", "[Memory]")
+    processor.ring(config=0x1CD).sample(*place, data_src=LOAD | L1_HIT, weight=40, period=500)
+    write_profile(daemon, cgroups.path("a"), "[Memory]\nMinLatency=100")
+    daemon.reload()
+    processor.ring(config=0x1CD).sample(*place, data_src=LOAD | L1_HIT, weight=140, period=7)
+    assert serve(daemon).scrape().lint().by("min_latency", ACCESSES) == {"100": 7}
 
 
 def test_totals_outlive_the_history_a_reload_and_the_cgroup(daemon, cgroups, serve):
@@ -86,6 +143,7 @@ def test_totals_outlive_the_history_a_reload_and_the_cgroup(daemon, cgroups, ser
     first = exporter.scrape()
     assert PAGES <= first.value(SAMPLES) <= PAGES + SLACK
     assert first.by("level", "pmud_memory_samples_total") == {"unknown": first.value(SAMPLES)}
+    assert first.value(EVENTS) == first.value(ACCESSES) == first.value(SAMPLES)
     assert not first.select(f"{LATENCY}_count")
 
     wait_for(lambda: status(daemon)["history"]["samples"] == 0)
