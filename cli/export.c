@@ -101,6 +101,8 @@ static int print_summary(const struct invocation *invocation, const struct expor
 {
 	_cleanup_(buffer_deinit) struct buffer out = {};
 
+	if (summary->hides_lost)
+		output_message("some samples may have been lost, and are not in it");
 	if (summary->lost > 0)
 		output_message("%s samples were lost, and are not in it",
 		               number_exact(summary->lost).text);

@@ -117,6 +117,7 @@ static int work(const struct call *call, void *userdata)
 		.binary.file_name = unescaped,
 		.realtime_offset_ns = (int64_t)query.excerpt.realtime_offset_ns,
 		.has_realtime = true,
+		.window = { query.excerpt.from_ns, query.excerpt.to_ns },
 	};
 
 	if (unescaped)

@@ -42,6 +42,7 @@ struct collector {
 	/* By file: whether it may be the program, and later whether it is. */
 	bool *is_program;
 	uint64_t samples;
+	uint64_t empty_entries;
 	double events;
 };
 
@@ -109,6 +110,7 @@ static int add_sample(struct collector *collector, const struct record *record)
 		pmud_branch_get(entry.flags, PMUD_BRANCH_SPEC, &speculation);
 		if (speculation == SPECULATED_WRONGLY)
 			continue;
+		collector->empty_entries += entry.from == 0 && entry.to == 0;
 
 		const uint64_t from = spot_of(collector->spaces, record->pid, entry.from);
 		const uint64_t to = spot_of(collector->spaces, record->pid, entry.to);
@@ -375,7 +377,8 @@ int branch_profile_collect(struct branch_profile *profile, struct view *view,
 
 	const double scale = (double)collector.samples / collector.events;
 
-	if (find_program(&collector, profile) < 0 ||
+	if (warnings_note_empty_branches(collector.empty_entries, &view->source) < 0 ||
+	    find_program(&collector, profile) < 0 ||
 	    keep_branches(&collector, scale, profile) < 0 ||
 	    keep_runs(&collector, scale, profile) < 0)
 		return error_oom(error);

@@ -19,7 +19,16 @@ struct export_options {
 	/* Added to a record's time, it gives CLOCK_REALTIME. */
 	int64_t realtime_offset_ns;
 	bool has_realtime;
+	/* The time that was asked for, which may be idle at either end. Zeros for a recording. */
+	struct time_span window;
 };
+
+/* The time that an export stands for: what was asked for, or else all that was recorded. */
+static inline struct time_span export_window(const struct export_options *options,
+                                             const struct view *view)
+{
+	return options->window.to_ns > 0 ? options->window : view->recorded;
+}
 
 struct export_format {
 	const char *name;

@@ -98,6 +98,7 @@ static void write_origin(const struct view *view, const struct export_options *o
                          struct buffer *out)
 {
 	const struct record_source *source = &view->source;
+	const struct time_span window = export_window(options, view);
 
 	json_write_string(out, "version", PACKAGE_VERSION);
 	json_write_string(out, "name", source->name);
@@ -111,11 +112,11 @@ static void write_origin(const struct view *view, const struct export_options *o
 		json_write_null(out, "lost");
 	else
 		json_write_count(out, "lost", view->lost);
-	if (view->last_ns > 0)
-		json_write_count(out, "durationNs", view->last_ns - view->first_ns);
+	if (window.to_ns > 0)
+		json_write_count(out, "durationNs", window.to_ns - window.from_ns);
 	if (options->has_realtime)
 		json_write_count(out, "startMs",
-		                 (view->first_ns + (uint64_t)options->realtime_offset_ns) /
+		                 (window.from_ns + (uint64_t)options->realtime_offset_ns) /
 		                         NS_PER_MS);
 	json_write_string(out, "damage", source->damage);
 	json_begin_array(out, "notes");

@@ -70,8 +70,8 @@ static void put_clock(struct buffer *out, const struct view *view, int64_t realt
 		return;
 	perf_put_u32(out, CLOCK_SECTION_VERSION);
 	perf_put_u32(out, (uint32_t)attr->clockid);
-	perf_put_u64(out, view->first_ns + (uint64_t)realtime_offset_ns);
-	perf_put_u64(out, view->first_ns);
+	perf_put_u64(out, view->sampled.from_ns + (uint64_t)realtime_offset_ns);
+	perf_put_u64(out, view->sampled.from_ns);
 }
 
 /* With this section, plain perf report shows branches, and nothing of a sample without them. */

@@ -6,7 +6,9 @@
 #include "base/error.h"
 #include "export/pprof-code.h"
 #include "export/stacks.h"
+#include "sample/event-traits.h"
 
+#include <ctype.h>
 #include <inttypes.h>
 
 /* By site and owner. */
@@ -21,8 +23,13 @@ struct pprof {
 	struct stacks stacks;
 	struct rows mappings;
 	struct rows mispredictions;
-	bool has_latency;
-	bool has_predictions;
+	uint64_t empty_branches;
+	/*
+	 * Latencies and mispredictions are weighed by period, so each is of one event and of those
+	 * that count alike: the first that has any. NULL if none has.
+	 */
+	const struct record_event *latency_event;
+	const struct record_event *prediction_event;
 
 	const struct view *view;
 	struct pprof_message message;
@@ -44,6 +51,12 @@ static void pprof_deinit(struct pprof *pprof)
 	stacks_deinit(&pprof->stacks);
 }
 
+static void keep_first(const struct record_event **kept, const struct record_event *event)
+{
+	if (!*kept || event->index < (*kept)->index)
+		*kept = event;
+}
+
 static int add_mispredictions(struct pprof *pprof, const struct record *record, uint32_t owner)
 {
 	struct stacks *stacks = &pprof->stacks;
@@ -54,8 +67,13 @@ static int add_mispredictions(struct pprof *pprof, const struct record *record, 
 		const struct branch branch = record_branch(record, i);
 		uint32_t site = 0;
 
-		pprof->has_predictions |= branch.mispredicted || branch.predicted;
-		if (!branch.mispredicted || (branch.from == 0 && branch.to == 0))
+		if (branch.from == 0 && branch.to == 0) {
+			pprof->empty_branches++;
+			continue;
+		}
+		if (branch.mispredicted || branch.predicted)
+			keep_first(&pprof->prediction_event, record->event);
+		if (!branch.mispredicted)
 			continue;
 		if (symbols_add(stacks->symbols,
 		                spaces_place(stacks->spaces, record->pid, branch.from, ADDRESS_ANY),
@@ -78,7 +96,6 @@ static int observe(struct stacks *stacks, const struct record *record, uint32_t 
 
 	if (record->type != PERF_RECORD_SAMPLE)
 		return pprof_code_observe(&pprof->mappings, stacks->spaces, record);
-	pprof->has_latency |= record->sample.weight > 0;
 	return add_mispredictions(pprof, record, owner);
 }
 
@@ -90,36 +107,129 @@ static void put_type(struct pprof_message *message, uint32_t field, const char *
 	protobuf_move(pprof_message_out(message), field, &message->item);
 }
 
-static void put_event_type(struct pprof_message *message, uint32_t field,
-                           const struct record_event *event)
+static const char *unit_of(const struct record_event *event)
 {
-	put_type(message, field, event->name, event_counts_time(event) ? "nanoseconds" : "count");
+	return event_counts_time(event) ? "nanoseconds" : "count";
 }
 
-static void put_types(struct pprof *pprof)
+/*
+ * Adds the name of an event's sample type: "cycles_u" for "cycles:u". Pyroscope refuses a profile
+ * whose type has a dash, and Parca's queries hold the type in a Prometheus metric name, between
+ * colons. So it has letters, digits and underscores alone, and is none of the names before it.
+ */
+static int add_type_name(struct text_list *names, const struct record_event *event)
 {
+	_cleanup_(buffer_deinit) struct buffer name = {};
+	bool after_gap = false;
+
+	for (const char *p = event->name; *p != '\0'; p++) {
+		const bool is_kept = isascii(*p) && (isalnum(*p) || *p == '_');
+
+		/* pprof takes a number for the index of a type. */
+		if (is_kept && name.length == 0 && isdigit(*p))
+			buffer_puts(&name, "event_");
+		else if (is_kept && name.length > 0 && after_gap)
+			buffer_putc(&name, '_');
+		if (is_kept)
+			buffer_putc(&name, *p);
+		after_gap = !is_kept;
+	}
+	if (name.length == 0)
+		buffer_puts(&name, "event");
+	while (!name.failed && text_list_contains(names, buffer_text(&name)))
+		buffer_printf(&name, "_%zu", event->index + 1);
+	return name.failed ? -ENOMEM : text_list_add(names, "%s", buffer_text(&name));
+}
+
+static int put_types(struct pprof *pprof)
+{
+	static const char *const fixed[] = { "samples", "latency", "mispredictions",
+		                             "weighted_mispredictions" };
+	_cleanup_(text_list_deinit) struct text_list names = {};
 	struct pprof_message *message = &pprof->message;
 	const struct view *view = pprof->view;
-	const struct record_event *chief = view->source.events[view_chief_event(view)];
+	const size_t chief = view_chief_event(view);
 
-	put_type(message, PROFILE_SAMPLE_TYPE, "samples", "count");
-	for (size_t i = 0; i < view->source.n_events; i++)
-		if (view_count(view, i).samples > 0)
-			put_event_type(message, PROFILE_SAMPLE_TYPE, view->source.events[i]);
-	if (pprof->has_latency)
+	for (size_t i = 0; i < ARRAY_SIZE(fixed); i++)
+		if (text_list_add(&names, "%s", fixed[i]) < 0)
+			return -ENOMEM;
+
+	/* Parca multiplies "samples" in the unit "count" by the period, which is one event's. */
+	put_type(message, PROFILE_SAMPLE_TYPE, "samples",
+	         view->counts.count > 1 ? "sample" : "count");
+	for (size_t i = 0; i < view->source.n_events; i++) {
+		const struct record_event *event = view->source.events[i];
+		const struct view_count count = view_count(view, i);
+
+		if (count.samples == 0)
+			continue;
+		if (add_type_name(&names, event) < 0)
+			return -ENOMEM;
+
+		const char *name = names.items[names.count - 1];
+
+		put_type(message, PROFILE_SAMPLE_TYPE, name, unit_of(event));
+		if (i != chief)
+			continue;
+		put_type(message, PROFILE_PERIOD_TYPE, name, unit_of(event));
+		protobuf_number(pprof_message_out(message), PROFILE_PERIOD,
+		                count.events / count.samples);
+		protobuf_number(pprof_message_out(message), PROFILE_DEFAULT_SAMPLE_TYPE,
+		                pprof_message_string(message, name));
+	}
+	if (pprof->latency_event)
 		put_type(message, PROFILE_SAMPLE_TYPE, "latency", "cycles");
-	if (pprof->has_predictions) {
+	if (pprof->prediction_event) {
 		put_type(message, PROFILE_SAMPLE_TYPE, "mispredictions", "count");
 		put_type(message, PROFILE_SAMPLE_TYPE, "weighted_mispredictions", "count");
 	}
+	return 0;
+}
 
-	const struct view_count count = view_count(view, chief->index);
+static const struct record_event *event_of(const struct pprof *pprof, uint32_t owner)
+{
+	return pprof->view->source.events[stacks_owner(&pprof->stacks, owner)->event_index];
+}
 
-	put_event_type(message, PROFILE_PERIOD_TYPE, chief);
-	protobuf_number(pprof_message_out(message), PROFILE_PERIOD,
-	                count.events / MAX(count.samples, 1));
-	protobuf_number(pprof_message_out(message), PROFILE_DEFAULT_SAMPLE_TYPE,
-	                pprof_message_string(message, chief->name));
+static void find_latency_event(struct pprof *pprof)
+{
+	for (size_t i = 0; i < pprof->stacks.sums.count; i++) {
+		const struct stack_sum *sum = rows_at(&pprof->stacks.sums, i);
+
+		if (sum->latency > 0)
+			keep_first(&pprof->latency_event, event_of(pprof, sum->owner));
+	}
+}
+
+static int note_left_out(struct record_source *source, const char *type,
+                         const struct record_event *taken, const struct record_event *event)
+{
+	if (events_count_alike(taken, event))
+		return 0;
+	return source_note(source, "The type %s is of %s, and leaves out %s; --event picks it.",
+	                   type, taken->name, event->name);
+}
+
+static int add_notes(const struct pprof *pprof, struct record_source *source)
+{
+	int r = warnings_note_empty_branches(pprof->empty_branches, source);
+
+	if (r >= 0 && pprof->latency_event && event_is_ibs(source, pprof->latency_event))
+		r = source_note(source, "IBS tells the latency only of loads that miss L1.");
+	for (size_t i = 0; r >= 0 && i < pprof->stacks.sums.count; i++) {
+		const struct stack_sum *sum = rows_at(&pprof->stacks.sums, i);
+
+		if (sum->latency > 0)
+			r = note_left_out(source, "latency", pprof->latency_event,
+			                  event_of(pprof, sum->owner));
+	}
+	for (size_t i = 0; r >= 0 && i < pprof->mispredictions.count; i++) {
+		const struct misprediction *row = rows_at(&pprof->mispredictions, i);
+
+		r = note_left_out(source, "weighted_mispredictions", pprof->prediction_event,
+		                  event_of(pprof, (uint32_t)row->key.b));
+	}
+	return r;
 }
 
 static void put_comment(struct pprof_message *message, const char *text)
@@ -132,19 +242,20 @@ static void put_description(struct pprof *pprof, const struct export_options *op
 {
 	struct pprof_message *message = &pprof->message;
 	const struct view *view = pprof->view;
+	const struct time_span window = export_window(options, view);
 	char lost[64];
 
 	if (options->has_realtime)
 		protobuf_number(pprof_message_out(message), PROFILE_TIME,
-		                view->first_ns + (uint64_t)options->realtime_offset_ns);
+		                window.from_ns + (uint64_t)options->realtime_offset_ns);
+	/* Parca divides by it, so the idle time before and after the samples is part of it. */
 	protobuf_number(pprof_message_out(message), PROFILE_DURATION,
-	                view->last_ns - view->first_ns);
+	                window.to_ns - window.from_ns);
 
 	snprintf(lost, sizeof(lost), "%" PRIu64 " samples were lost.", view->lost);
 	put_comment(message, view->lost > 0 ? lost : NULL);
+	put_comment(message, view->source.hides_lost ? "Some samples may have been lost." : NULL);
 	put_comment(message, view->source.damage);
-	for (size_t i = 0; i < view->source.n_events; i++)
-		put_comment(message, view->source.events[i]->fallback);
 	for (size_t i = 0; i < view->source.notes.count; i++)
 		put_comment(message, view->source.notes.items[i]);
 }
@@ -164,6 +275,7 @@ static int write_sample(struct pprof *pprof, uint32_t owner_index, const struct 
 {
 	const struct stack_owner *owner = stacks_owner(&pprof->stacks, owner_index);
 	const struct record_source *source = &pprof->view->source;
+	const struct record_event *event = source->events[owner->event_index];
 	struct pprof_message *message = &pprof->message;
 	struct buffer *part = &message->part;
 
@@ -175,18 +287,23 @@ static int write_sample(struct pprof *pprof, uint32_t owner_index, const struct 
 		if (view_count(pprof->view, i).samples > 0)
 			protobuf_varint(
 				part, i == owner->event_index ? MIN(values->events, INT64_MAX) : 0);
-	if (pprof->has_latency)
-		protobuf_varint(part,
-		                values->latency < 0x1p63 ? (uint64_t)values->latency : INT64_MAX);
-	if (pprof->has_predictions) {
+	if (pprof->latency_event) {
+		const double latency =
+			events_count_alike(event, pprof->latency_event) ? values->latency : 0;
+
+		protobuf_varint(part, latency < 0x1p63 ? (uint64_t)latency : INT64_MAX);
+	}
+	if (pprof->prediction_event) {
 		protobuf_varint(part, values->mispredicted.count);
-		protobuf_varint(part, MIN(values->mispredicted.events, INT64_MAX));
+		protobuf_varint(part, events_count_alike(event, pprof->prediction_event)
+		                              ? MIN(values->mispredicted.events, INT64_MAX)
+		                              : 0);
 	}
 	protobuf_move(&message->item, SAMPLE_VALUES, part);
 
 	put_label(message, "cgroup", owner->cgroup);
 	put_label(message, "comm", owner->command);
-	put_label(message, "event", source->events[owner->event_index]->name);
+	put_label(message, "event", event->name);
 	return pprof_message_put(message, PROFILE_SAMPLE, error);
 }
 
@@ -233,7 +350,9 @@ static int write_pprof(struct view *view, const struct export_options *options, 
 		r = pprof_message_init(&pprof.message, sink, error);
 	if (r < 0)
 		return r;
-	put_types(&pprof);
+	find_latency_event(&pprof);
+	if (add_notes(&pprof, &view->source) < 0 || put_types(&pprof) < 0)
+		return error_oom(error);
 	put_description(&pprof, options);
 	r = write_samples(&pprof, error);
 	if (r == 0)

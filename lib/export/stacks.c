@@ -2,7 +2,7 @@
 
 #include "base/error.h"
 #include "base/escape.h"
-#include "sample/data-src.h"
+#include "sample/event-traits.h"
 
 void stacks_deinit(struct stacks *stacks)
 {
@@ -64,8 +64,8 @@ static int add_sample(struct stacks *stacks, const struct record *record, uint32
 	sum->samples++;
 	sum->events += record->sample.period;
 	/* Nothing waits for a store. */
-	if (record->sample.weight > 0 &&
-	    data_src_classify(record->sample.data_src).operation != MEMORY_STORE)
+	if (record->sample.weight > 0 && !event_samples_stores(record->event) &&
+	    event_classify(record->event, record->sample.data_src).operation != MEMORY_STORE)
 		sum->latency += (double)record->sample.weight * (double)record->sample.period;
 	return 0;
 }
@@ -93,6 +93,8 @@ int stacks_collect(struct stacks *stacks, struct view *view, const struct export
 
 	if (r < 0)
 		return r;
+	if (warnings_note_stacks(&view->warnings, &view->source) < 0)
+		return error_oom(error);
 	spaces_take_build_ids(stacks->spaces, &view->source);
 	for (uint32_t i = 0; with_lines && i < symbols_count_sites(stacks->symbols); i++)
 		symbols_want_line(stacks->symbols, i);

@@ -49,6 +49,21 @@ static int tell_progress(struct view *view, struct pmud_error *error)
 	return view->sink->advance(view->sink, &view->progress, error);
 }
 
+/* perf stamps what it makes up with 0, and its off-CPU samples with times just before the end. */
+static void extend_span(struct time_span *span, uint64_t time_ns)
+{
+	if (time_ns == 0 || time_ns > INT64_MAX)
+		return;
+	span->from_ns = span->to_ns == 0 ? time_ns : MIN(span->from_ns, time_ns);
+	span->to_ns = MAX(span->to_ns, time_ns);
+}
+
+static bool is_mapped(struct view *view, const struct record *sample)
+{
+	return !view->spaces ||
+	       spaces_find(view->spaces, sample->pid, sample->sample.ip, record_mode(sample));
+}
+
 static int take_census(struct view *view, const struct record *record)
 {
 	struct view_count *count = rows_get(&view->counts, record->event->index, 0);
@@ -61,9 +76,8 @@ static int take_census(struct view *view, const struct record *record)
 		count->has_memory = record->sample.address != 0 ||
 		                    data_src_classify(record->sample.data_src).operation !=
 		                            MEMORY_OPERATION_UNKNOWN;
-	view->first_ns =
-		view->samples == 0 ? record->time_ns : MIN(view->first_ns, record->time_ns);
-	view->last_ns = MAX(view->last_ns, record->time_ns);
+	extend_span(&view->sampled, record->time_ns);
+	warnings_add_sample(&view->warnings, record, is_mapped(view, record));
 	view->used = ++view->samples;
 	return 0;
 }
@@ -73,7 +87,7 @@ static int admit(struct view *view, const struct record *sample, struct pmud_err
 {
 	const int r = choice_admit(&view->choice, sample->event);
 
-	if (r == 0)
+	if (r == CHOICE_LEFT_OUT)
 		return false;
 	if (r < 0 || (view->progress.pass == 1 && take_census(view, sample) < 0))
 		return error_oom(error);
@@ -104,15 +118,24 @@ static int take_group(const struct pass *pass, const struct record *record,
 	return view->keeps_groups && is_admitted ? pass->consumer(pass->context, record, error) : 0;
 }
 
+/* The first replay shows it every record. */
+static int observe(struct view *view, const struct record *record)
+{
+	if (record_is_known(record))
+		extend_span(&view->recorded, record->time_ns);
+	if (record->type == PERF_RECORD_LOST || record->type == PERF_RECORD_LOST_SAMPLES)
+		view->lost += record->lost;
+	view->warnings.throttles += record->type == PERF_RECORD_THROTTLE;
+	return view->spaces ? spaces_update(view->spaces, record) : 0;
+}
+
 static int take_record(void *context, const struct record *record, struct pmud_error *error)
 {
 	const struct pass *pass = context;
 	struct view *view = pass->view;
-	const bool is_loss =
-		record->type == PERF_RECORD_LOST || record->type == PERF_RECORD_LOST_SAMPLES;
 
-	if (is_loss && view->progress.pass == 1)
-		view->lost += record->lost;
+	if (view->progress.pass == 1 && observe(view, record) < 0)
+		return error_oom(error);
 	if (record->type != PERF_RECORD_SAMPLE)
 		return pass->consumer(pass->context, record, error);
 
@@ -127,24 +150,67 @@ static int take_record(void *context, const struct record *record, struct pmud_e
 	return r > 0 ? pass->consumer(pass->context, record, error) : r;
 }
 
+static int offer_to_choice(void *context, const struct record *record, struct pmud_error *error)
+{
+	const struct record_sample *sample = &record->sample;
+	struct choice *choice = context;
+
+	if (record->type != PERF_RECORD_SAMPLE)
+		return 0;
+
+	int r = sample->n_counters == 0 ? choice_admit(choice, record->event) : 0;
+
+	for (size_t i = 0; r >= 0 && i < sample->n_counters; i++)
+		if (sample->counters[i].change > 0)
+			r = choice_admit(choice, sample->counters[i].event);
+	return r < 0 ? error_oom(error) : 0;
+}
+
+/* A format cannot take back a sample, so the choice of events is settled before it gets one. */
+static int prepare(struct view *view, struct pmud_error *error)
+{
+	if (view->whole->is_live && spaces_new(&view->spaces) < 0)
+		return error_oom(error);
+	if (!choice_may_change(&view->choice))
+		return 0;
+	return view->whole->replay(view->whole, offer_to_choice, &view->choice, error);
+}
+
+static int add_notes(struct view *view)
+{
+	struct record_source *source = &view->source;
+
+	for (size_t i = 0; i < source->n_events; i++) {
+		const struct record_event *event = source->events[i];
+
+		if (event->fallback && choice_has(&view->choice, event) &&
+		    source_note(source, "%s: %s", event->name, event->fallback) < 0)
+			return -ENOMEM;
+	}
+	return choice_note(&view->choice, source) < 0 ? -ENOMEM
+	                                              : warnings_note(&view->warnings, source);
+}
+
 static int replay(struct record_source *source, record_consumer consumer, void *context,
                   struct pmud_error *error)
 {
 	struct view *view = (struct view *)source;
 	struct pass pass = { view, consumer, context };
+	int r = view->progress.pass == 0 ? prepare(view, error) : 0;
 
+	if (r < 0)
+		return r;
 	view->progress.pass++;
 	view->progress.samples = 0;
-
-	const int r = view->whole->replay(view->whole, take_record, &pass, error);
-
+	r = view->whole->replay(view->whole, take_record, &pass, error);
+	spaces_free(TAKE(view->spaces));
 	copy_description(view);
 	if (r < 0)
 		return r;
 	if (view->progress.pass == 1) {
 		view->progress.total = view->progress.samples;
 		view->lost += view->whole->lost;
-		if (choice_note(&view->choice, view->choice.purpose != PURPOSE_ANY, source) < 0)
+		if (add_notes(view) < 0)
 			return error_oom(error);
 	} else if (view->progress.samples != view->progress.total) {
 		return error_set(error, -ESTALE, "%s changed while it was being read",
@@ -172,6 +238,7 @@ void view_deinit(struct view *view)
 {
 	choice_deinit(&view->choice);
 	rows_deinit(&view->counts);
+	spaces_free(view->spaces);
 	text_list_deinit(&view->source.notes);
 }
 
@@ -187,7 +254,7 @@ static int explain_empty(const struct view *view, struct pmud_error *error)
 		                 "%s has no samples of an event '%s'; its events are: %s",
 		                 source->name, view->choice.name, buffer_text(&events));
 	if (view->progress.total > 0)
-		return error_set(error, -ENODATA, "%s has no samples of the kind for this format",
+		return error_set(error, -ENODATA, "%s has no samples in which a counter moved",
 		                 source->name);
 	if (source->damage)
 		return error_set(error, -ENODATA, "%s has no whole sample: %s", source->name,

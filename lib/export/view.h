@@ -7,6 +7,8 @@
 
 #include "export/sink.h"
 #include "report/choice.h"
+#include "report/spaces.h"
+#include "report/warnings.h"
 
 /* What one event contributed. */
 struct view_count {
@@ -16,6 +18,12 @@ struct view_count {
 	uint64_t events;
 	/* Some sample tells of a load, a store or a fault. perf often asks where none can. */
 	bool has_memory;
+};
+
+/* By the records' clock. Both are 0 where records have no time. */
+struct time_span {
+	uint64_t from_ns;
+	uint64_t to_ns;
 };
 
 struct view {
@@ -37,9 +45,13 @@ struct view {
 	struct rows counts;
 	uint64_t samples;
 	uint64_t lost;
-	/* Both 0 where samples have no time. */
-	uint64_t first_ns;
-	uint64_t last_ns;
+	/* From the first to the last of them. */
+	struct time_span sampled;
+	/* From the first to the last record of any kind. */
+	struct time_span recorded;
+	struct warnings warnings;
+	/* Of a live source, to count the samples that have no mapping. */
+	struct spaces *spaces;
 	/* How many of them went into the export: all, unless the format says otherwise. */
 	uint64_t used;
 };

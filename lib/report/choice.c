@@ -2,6 +2,7 @@
 
 #include "base/buffer.h"
 #include "base/cleanup.h"
+#include "sample/event-traits.h"
 
 struct verdict {
 	struct row_key key;
@@ -12,7 +13,7 @@ struct verdict {
 void choice_init(struct choice *choice, const struct record_source *source, enum purpose purpose,
                  const char *name)
 {
-	*choice = (struct choice){ source, purpose, name, ROWS_OF(struct verdict) };
+	*choice = (struct choice){ source, purpose, name, ROWS_OF(struct verdict), NULL };
 }
 
 void choice_deinit(struct choice *choice)
@@ -65,55 +66,122 @@ static int fitness(const struct record_event *event, enum purpose purpose)
 	if (purpose == PURPOSE_MEMORY)
 		return is_memory;
 	if (purpose == PURPOSE_BRANCHES)
-		return is_branches;
+		return is_branches ? 1 + !!(event->attr.branch_sample_type & PERF_SAMPLE_BRANCH_ANY)
+		                   : 0;
 	return 4 * event_has_callers(event) + 2 * !is_memory + !is_branches;
+}
+
+static bool is_wanted(const struct choice *choice, const struct record_event *event)
+{
+	return is_named(event, choice->name, has_namesake(choice));
+}
+
+/* Of events that suit equally, loads come before stores, and then the first in the source. */
+static bool is_better(const struct choice *choice, const struct record_event *event,
+                      const struct record_event *rival)
+{
+	const int lead = fitness(event, choice->purpose) - fitness(rival, choice->purpose);
+
+	if (lead != 0)
+		return lead > 0;
+	if (event_samples_stores(event) != event_samples_stores(rival))
+		return event_samples_stores(rival);
+	return event->index < rival->index;
+}
+
+static bool go_together(const struct choice *choice, const struct record_event *a,
+                        const struct record_event *b)
+{
+	return fitness(a, choice->purpose) == fitness(b, choice->purpose) &&
+	       (choice->purpose == PURPOSE_ANY || choice->purpose == PURPOSE_MEMORY ||
+	        events_count_alike(a, b));
+}
+
+/* The event that would be taken if all had samples. NULL if none has the name. */
+static const struct record_event *best_of_all(const struct choice *choice)
+{
+	const bool exactly = has_namesake(choice);
+	const struct record_event *best = NULL;
+
+	for (size_t i = 0; i < choice->source->n_events; i++) {
+		const struct record_event *event = choice->source->events[i];
+
+		if (is_named(event, choice->name, exactly) &&
+		    (!best || is_better(choice, event, best)))
+			best = event;
+	}
+	return best;
 }
 
 bool choice_has(const struct choice *choice, const struct record_event *event)
 {
+	return is_wanted(choice, event) &&
+	       go_together(choice, event, choice->best ? choice->best : best_of_all(choice));
+}
+
+bool choice_may_change(const struct choice *choice)
+{
+	const struct record_source *source = choice->source;
+	const struct record_event *best = best_of_all(choice);
 	const bool exactly = has_namesake(choice);
-	const int own = fitness(event, choice->purpose);
 
-	for (size_t i = 0; i < choice->source->n_events; i++) {
-		const struct record_event *rival = choice->source->events[i];
-
-		if (fitness(rival, choice->purpose) > own && is_named(rival, choice->name, exactly))
-			return false;
-	}
-	return is_named(event, choice->name, exactly);
+	if (choice->purpose == PURPOSE_ANY)
+		return false;
+	for (size_t i = 0; best && i < source->n_events; i++)
+		if (!event_is_dummy(source->events[i]) &&
+		    is_named(source->events[i], choice->name, exactly) &&
+		    !go_together(choice, source->events[i], best))
+			return true;
+	/* A recording in pipe mode describes its events among its records. */
+	return source->n_events == 0;
 }
 
 int choice_admit(struct choice *choice, const struct record_event *event)
 {
 	struct verdict *verdict = rows_get(&choice->verdicts, event->index, 0);
+	const struct record_event *best = choice->best;
 
 	if (!verdict)
 		return -ENOMEM;
-	if (!verdict->event) {
-		verdict->event = event;
-		verdict->is_taken = choice_has(choice, event);
+	if (verdict->event)
+		return verdict->is_taken ? CHOICE_TAKEN : CHOICE_LEFT_OUT;
+	verdict->event = event;
+	if (!is_wanted(choice, event))
+		return CHOICE_LEFT_OUT;
+	if (!best || is_better(choice, event, best))
+		choice->best = event;
+	if (!best || go_together(choice, event, best)) {
+		verdict->is_taken = true;
+		return CHOICE_TAKEN;
 	}
-	return verdict->is_taken;
+	if (choice->best != event)
+		return CHOICE_LEFT_OUT;
+	for (size_t i = 0; i < choice->verdicts.count; i++)
+		((struct verdict *)rows_at(&choice->verdicts, i))->is_taken = false;
+	verdict->is_taken = true;
+	return CHOICE_REPLACES;
 }
 
-int choice_note(const struct choice *choice, bool adds_up, struct record_source *source)
+int choice_note(const struct choice *choice, struct record_source *source)
 {
 	_cleanup_(buffer_deinit) struct buffer others = {};
-	size_t n_taken = 0;
+	const bool exactly = has_namesake(choice);
+	const struct record_event *ideal = best_of_all(choice);
 	int r = 0;
 
-	for (size_t i = 0; i < choice->verdicts.count; i++) {
-		const struct verdict *verdict = rows_at(&choice->verdicts, i);
+	if (!choice->best || !ideal)
+		return 0;
+	for (size_t i = 0; i < choice->source->n_events; i++) {
+		const struct verdict *verdict = rows_find(&choice->verdicts, i, 0);
 
-		n_taken += verdict->is_taken;
-		if (!verdict->is_taken && !choice->name)
+		if (verdict && !verdict->is_taken &&
+		    is_named(verdict->event, choice->name, exactly))
 			buffer_printf(&others, "%s%s", others.length > 0 ? ", " : "",
 			              verdict->event->name);
 	}
-	if (n_taken > 1 && adds_up)
-		r = source_note(source,
-		                "The periods of %zu events are added up; --event picks one.",
-		                n_taken);
+	if (!go_together(choice, ideal, choice->best))
+		r = source_note(source, "%s has no samples, so those of %s are taken.", ideal->name,
+		                choice->best->name);
 	if (r >= 0 && others.length > 0)
 		r = source_note(
 			source,

@@ -1,6 +1,10 @@
 /*
- * Which of a source's events a report or an export is made from. Periods of unlike events must not
- * be added up, so of those that the user named it takes the ones that best suit the purpose.
+ * Which of a source's events a report or an export is made from. Of the events that the user named
+ * and that have samples, it takes the one that best suits the purpose, and those that count the
+ * same thing on another kind of core. Periods of unlike events must not be added up.
+ *
+ * A pipe does not tell beforehand which events have samples, so the choice can change while samples
+ * come: see CHOICE_REPLACES.
  */
 #pragma once
 
@@ -8,10 +12,18 @@
 #include "sample/source.h"
 
 enum purpose {
+	/* These two take unlike events too, since their consumers keep them apart. */
 	PURPOSE_ANY,
 	PURPOSE_MEMORY,
 	PURPOSE_BRANCHES,
 	PURPOSE_STACKS
+};
+
+enum {
+	CHOICE_LEFT_OUT,
+	CHOICE_TAKEN,
+	/* The event is taken, and all that were taken before are now left out. */
+	CHOICE_REPLACES
 };
 
 struct choice {
@@ -21,16 +33,22 @@ struct choice {
 	const char *name;
 	/* For each event that has had a sample. */
 	struct rows verdicts;
+	/* The best of those, or NULL. */
+	const struct record_event *best;
 };
 
 void choice_init(struct choice *choice, const struct record_source *source, enum purpose purpose,
                  const char *name);
 void choice_deinit(struct choice *choice);
 
+/* Whether the event's samples are taken, or would be if it had any. */
 bool choice_has(const struct choice *choice, const struct record_event *event);
 
-/* The same for an event that has a sample, which the notes then know of. Or -ENOMEM. */
+/* Takes note that the event has a sample. Returns one of CHOICE_, or -ENOMEM. */
 int choice_admit(struct choice *choice, const struct record_event *event);
 
-/* Says which samples were left out unasked, and which were added up. Only -ENOMEM. */
-int choice_note(const struct choice *choice, bool adds_up, struct record_source *source);
+/* Whether choice_admit() may return CHOICE_REPLACES during a replay of the source. */
+bool choice_may_change(const struct choice *choice);
+
+/* Says which samples were left out, and which better event had none. Only -ENOMEM. */
+int choice_note(const struct choice *choice, struct record_source *source);

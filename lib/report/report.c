@@ -5,9 +5,9 @@
 #include "base/error.h"
 #include "report/analysis.h"
 #include "report/choice.h"
+#include "report/warnings.h"
 #include "varlink/json-writer.h"
 
-#include <inttypes.h>
 #include <sys/param.h>
 
 static const struct {
@@ -31,8 +31,7 @@ struct report {
 	struct share *events;
 	size_t n_events;
 	uint64_t lost;
-	uint64_t throttles;
-	bool lacks_periods;
+	struct warnings warnings;
 };
 
 const char *report_kind_name(enum report_kind kind)
@@ -40,17 +39,38 @@ const char *report_kind_name(enum report_kind kind)
 	return kinds[kind].name;
 }
 
-static void report_deinit(struct report *report)
+/* The sums are all that is gathered from samples. They start again if the choice changes. */
+static int sums_init(struct report *report)
+{
+	struct analysis *analysis = &report->analysis;
+
+	report->all = (struct share){};
+	report->warnings.samples = (struct sample_warnings){};
+	analysis->sites = (struct rows)ROWS_OF(struct site_share);
+	report->state = calloc(1, report->kind->size);
+	if (!report->state)
+		return -ENOMEM;
+	report->kind->init(report->state);
+	return symbols_new(analysis->source, report->options->binary, &analysis->symbols);
+}
+
+static void sums_deinit(struct report *report)
 {
 	if (report->state)
 		report->kind->deinit(report->state);
-	free(report->state);
-	free(report->events);
-	choice_deinit(&report->choice);
+	free(TAKE(report->state));
+	free(TAKE(report->events));
+	report->n_events = 0;
 	rows_deinit(&report->analysis.sites);
+	symbols_free(TAKE(report->analysis.symbols));
+}
+
+static void report_deinit(struct report *report)
+{
+	sums_deinit(report);
+	choice_deinit(&report->choice);
 	rows_deinit(&report->analysis.functions);
 	buffer_deinit(&report->analysis.omitted);
-	symbols_free(report->analysis.symbols);
 	spaces_free(report->analysis.spaces);
 }
 
@@ -70,22 +90,29 @@ static struct site_share *share_of_ip(struct analysis *analysis, const struct re
 static int add_sample(struct report *report, const struct record *record)
 {
 	const struct record_sample *sample = &record->sample;
+	const size_t index = record->event->index;
+	const int verdict = index < report->n_events && report->events[index].samples > 0
+	                            ? CHOICE_TAKEN
+	                            : choice_admit(&report->choice, record->event);
 
-	while (report->n_events <= record->event->index)
+	if (verdict < 0 || verdict == CHOICE_LEFT_OUT)
+		return verdict;
+	if (verdict == CHOICE_REPLACES) {
+		sums_deinit(report);
+		if (sums_init(report) < 0)
+			return -ENOMEM;
+	}
+	while (report->n_events <= index)
 		if (!ARRAY_APPEND(report->events, report->n_events))
 			return -ENOMEM;
 
-	struct share *of_event = &report->events[record->event->index];
-	const int admitted =
-		of_event->samples > 0 ? true : choice_admit(&report->choice, record->event);
-
-	if (admitted <= 0)
-		return admitted;
-
+	struct share *of_event = &report->events[index];
 	struct site_share *at_ip = share_of_ip(&report->analysis, record);
 
 	if (!at_ip)
 		return -ENOMEM;
+	warnings_add_sample(&report->warnings, record,
+	                    at_ip->key.a != place_file_key((struct place){}));
 	share_add(&at_ip->share, sample->period,
 	          report->options->kind == REPORT_MEMORY ? sample->weight : 0);
 	share_add(of_event, sample->period, 0);
@@ -117,13 +144,11 @@ static int take_record(void *context, const struct record *record, struct pmud_e
 	if (record->type == PERF_RECORD_SAMPLE && record->sample.n_counters > 0) {
 		r = add_group(report, record);
 	} else if (record->type == PERF_RECORD_SAMPLE) {
-		report->lacks_periods |=
-			record->event->attr.freq && !(record->fields & PERF_SAMPLE_PERIOD);
 		r = add_sample(report, record);
 	} else if (record->type == PERF_RECORD_LOST || record->type == PERF_RECORD_LOST_SAMPLES) {
 		report->lost += record->lost;
 	} else if (record->type == PERF_RECORD_THROTTLE) {
-		report->throttles++;
+		report->warnings.throttles++;
 	} else {
 		r = spaces_update(report->analysis.spaces, record);
 	}
@@ -148,40 +173,16 @@ static int check_event(const struct report *report, struct pmud_error *error)
 	                 report->options->event, buffer_text(&names));
 }
 
-static uint64_t count_unmapped(const struct analysis *analysis)
-{
-	uint64_t samples = 0;
-
-	for (size_t i = 0; i < analysis->sites.count; i++) {
-		const struct site_share *row = rows_at(&analysis->sites, i);
-
-		if (!symbols_site(analysis->symbols, row->site)->place.file)
-			samples += row->share.samples;
-	}
-	return samples;
-}
-
 static int add_notes(const struct report *report)
 {
 	struct record_source *source = report->analysis.source;
-	const uint64_t unmapped = source->is_live ? count_unmapped(&report->analysis) : 0;
-	int r = choice_note(&report->choice, true, source);
 
-	if (r >= 0 && unmapped > 0)
-		r = source_note(source,
-		                "No mapping is known for the code of %" PRIu64
-		                " samples: it may have gone before pmud could look.",
-		                unmapped);
-	if (r >= 0 && report->throttles > 0)
-		r = source_note(source,
-		                "The kernel throttled sampling %" PRIu64
-		                " times, and took no samples meanwhile.",
-		                report->throttles);
-	if (r >= 0 && report->lacks_periods)
-		r = source_note(source,
-		                "Samples were taken by frequency but lack their periods, so "
-		                "each counts as one event.");
-	return r;
+	if (choice_note(&report->choice, source) < 0 ||
+	    warnings_note(&report->warnings, source) < 0)
+		return -ENOMEM;
+	return report->options->kind == REPORT_STACKS
+	               ? warnings_note_stacks(&report->warnings, source)
+	               : 0;
 }
 
 static int sum_by_function(struct analysis *analysis)
@@ -270,16 +271,12 @@ int report_write(struct record_source *source, const struct report_options *opti
 		.options = options,
 		.analysis = { .source = source,
 		              .limits = limits_for(options->rows),
-		              .sites = ROWS_OF(struct site_share),
 		              .functions = ROWS_OF(struct function_share) },
 		.kind = kinds[options->kind].analysis,
-		.state = calloc(1, kinds[options->kind].analysis->size),
 	};
 
-	if (!report.state || spaces_new(&report.analysis.spaces) < 0 ||
-	    symbols_new(source, options->binary, &report.analysis.symbols) < 0)
+	if (spaces_new(&report.analysis.spaces) < 0 || sums_init(&report) < 0)
 		return error_oom(error);
-	report.kind->init(report.state);
 	choice_init(&report.choice, source,
 	            options->takes_all ? PURPOSE_ANY : kinds[options->kind].purpose,
 	            options->event);

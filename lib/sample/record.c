@@ -115,12 +115,13 @@ static void skip_registers(struct cursor *cursor, uint64_t mask)
 		take_words(cursor, count_bits(mask));
 }
 
-static void skip_user_stack(struct cursor *cursor)
+/* Returns whether there was any. A recorder that has unwound the copy leaves it empty. */
+static bool skip_user_stack(struct cursor *cursor)
 {
 	const uint64_t size = cursor_u64(cursor);
 
 	cursor_take(cursor, size, 1);
-	take_if(cursor, size);
+	return take_if(cursor, size) > 0;
 }
 
 static void take_weight(struct cursor *cursor, uint64_t fields, struct record_sample *sample)
@@ -159,8 +160,7 @@ static void take_sample_payload(struct cursor *cursor, const struct perf_event_a
 		take_branches(cursor, attr->branch_sample_type, sample);
 	if (fields & PERF_SAMPLE_REGS_USER)
 		skip_registers(cursor, attr->sample_regs_user);
-	if (fields & PERF_SAMPLE_STACK_USER)
-		skip_user_stack(cursor);
+	sample->has_stack_copy = (fields & PERF_SAMPLE_STACK_USER) && skip_user_stack(cursor);
 	take_weight(cursor, fields, sample);
 	sample->data_src = take_if(cursor, fields & PERF_SAMPLE_DATA_SRC);
 	sample->transaction = take_if(cursor, fields & PERF_SAMPLE_TRANSACTION);

@@ -16,6 +16,11 @@ enum {
 	RECORD_FORMAT_LOST = 1 << 4
 };
 
+/* From Linux 6.19: the callers in user space that earlier samples of the thread have left out. */
+#define RECORD_CALLCHAIN_DEFERRED 22
+/* In a call chain, it stands for those. A cookie follows, which that record has too. */
+#define RECORD_CONTEXT_USER_DEFERRED ((uint64_t)-640)
+
 /* No kernel gives it. pmud marks with it a mapping whose file was overwritten or not found. */
 #define RECORD_GENERATION_LOST UINT64_MAX
 
@@ -89,6 +94,8 @@ struct record_sample {
 	uint64_t weight;
 	uint16_t weight2;
 	uint16_t weight3;
+	/* It holds some of the user's stack, from which callers could be unwound. */
+	bool has_stack_copy;
 	uint64_t data_src;
 	uint64_t transaction;
 	uint64_t physical_address;
@@ -192,6 +199,12 @@ bool record_peek_id(const struct perf_event_attr *attr, const void *bytes, size_
 
 /* A sample's time, for putting it in order before it is decoded. 0 if it has none. */
 uint64_t record_peek_time(const struct perf_event_attr *attr, const void *bytes, size_t size);
+
+/* Of a record of a newer type, nothing but the header is certain. */
+static inline bool record_is_known(const struct record *record)
+{
+	return record->type <= RECORD_CALLCHAIN_DEFERRED;
+}
 
 static inline struct branch record_branch(const struct record *record, size_t index)
 {

@@ -116,8 +116,10 @@ def test_a_leaders_sample_has_the_changes_that_perf_shows_as_samples(tmp_path):
     expected = [(sample["event"], sample["period"]) for sample in perf_samples(path)]
     counters = [counter for sample in dump(path) for counter in sample["counters"]]
     assert [(c["event"], c["change"]) for c in counters if c["change"]] == expected
-    totals = report("stacks", path)
-    assert (totals["samples"], totals["events"]) == (len(expected), sum(p for _, p in expected))
+    for name in "cpu-clock", "page-faults":
+        periods = [period for event, period in expected if event.startswith(name)]
+        totals = report("stacks", path, "--event", name)
+        assert (totals["samples"], totals["events"]) == (len(periods), sum(periods))
 
 
 FLAGS = dict(mispred=1, in_tx=1, cycles=0x1234, type=15, spec=2, new_type=1, priv=1)

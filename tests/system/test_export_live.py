@@ -138,8 +138,8 @@ def test_pprof_labels_each_sample_with_its_cgroup(sampled, cgroups, subject):
     work(cgroups, "a", subject.path)
     work(cgroups, hostile, subject.path, pages=2 * PAGES)
     path = export(sampled, "pprof", cgroups.path("*"))
-    assert pprof_top(path, "page-faults", "-tagfocus=cgroup=/a$")["touch_pages"][0] == PAGES
-    assert pprof_top(path, "page-faults", "-tagfocus=cgroup=<b>")["touch_pages"][0] == 2 * PAGES
+    assert pprof_top(path, "page_faults", "-tagfocus=cgroup=/a$")["touch_pages"][0] == PAGES
+    assert pprof_top(path, "page_faults", "-tagfocus=cgroup=<b>")["touch_pages"][0] == 2 * PAGES
     raw = pprof(path, "-raw")
     assert f"{subject.path} {subject.build_id}" in raw and "</script><b>'\";%FF" in raw
     assert re.search(r"^Time: 2\d\d\d-", raw, re.MULTILINE)

@@ -69,14 +69,14 @@ def test_totals_are_the_reports_and_perfs(name, tmp_path):
     total = sum(read_folded(export("folded", recording)).values())
     assert total == report["events"]
     if name not in ("branch-amd-spec", "throttle-snb"):
-        assert total == sum(
-            map(int, perf_text("script", "-G", "-F", "period", "-i", recording).split())
-        )
+        taken = {source["event"] + ":" for source in report["sources"]}
+        lines = perf_text("script", "-G", "-F", "period,event", "-i", recording).splitlines()
+        assert total == sum(int(n) for n, event in map(str.split, lines) if event in taken) > 0
 
     profile = export("pprof", recording)
     for source in report["sources"][:2]:
         if source["samples"] > 0:
-            top = pprof_top(profile, source["event"])
+            top = pprof_top(profile, re.sub(r"\W+", "_", source["event"]).strip("_"))
             assert sum(flat for flat, _ in top.values()) == source["events"]
 
 
@@ -104,14 +104,14 @@ def test_a_sample_of_a_group_counts_for_each_member(subject, tmp_path):
 
 def test_pprof_has_a_sample_type_for_each_event(known):
     profile = export("pprof", known)
-    assert "Type: cpu-clock" in pprof(profile, "-top")
-    assert pprof_top(profile, "cpu-clock") == {
+    assert "Type: cpu_clock" in pprof(profile, "-top")
+    assert pprof_top(profile, "cpu_clock") == {
         "count_steps": (8000, 8000),
         "touch_pages": (1500, 1500),
         "run_rounds": (500, 8500),
         "main": (0, 10000),
     }
-    assert pprof_top(profile, "mem-loads")["count_steps"] == (600, 600)
+    assert pprof_top(profile, "mem_loads")["count_steps"] == (600, 600)
     assert sum(flat for flat, _ in pprof_top(profile, "samples").values()) == 25
 
 
@@ -138,7 +138,7 @@ def test_pprof_counts_the_mispredictions_that_perf_prints(tmp_path):
 
 def test_pprof_has_no_type_for_what_was_not_recorded(known):
     raw = pprof(export("pprof", known, "--event", "cpu-clock"), "-raw")
-    assert "\nsamples/count cpu-clock/nanoseconds[dflt]\n" in raw
+    assert "\nsamples/count cpu_clock/nanoseconds[dflt]\n" in raw
 
 
 def test_pprof_has_mappings_build_ids_and_lines(known, subject):
