@@ -1,4 +1,5 @@
 #include "event/event-json.h"
+#include "event/kvm.h"
 #include "events.h"
 #include "output.h"
 #include "varlink/json-writer.h"
@@ -23,6 +24,8 @@ static bool report(const struct pmud_event_list *list)
 		for (const struct pmud_event *part = event; part; part = part->next)
 			unnumbered = part->type_unknown ? part->pmu : unnumbered;
 	}
+	if (event_list_leaves_out_guests(list))
+		output_message("warning: " KVM_GUESTS_LEFT_OUT);
 	if (unnumbered)
 		output_message("warning: Linux numbers %s at boot, so its type is missing here, "
 		               "also from the top of a generic event's config; --sysfs gives it",

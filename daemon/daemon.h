@@ -4,6 +4,7 @@
 #include "configuration.h"
 #include "count/counting.h"
 #include "holds.h"
+#include "kvm-watch.h"
 #include "last-good.h"
 #include "live-profiles.h"
 #include "service/listener.h"
@@ -30,6 +31,7 @@ struct daemon {
 	struct event *signals[3];
 	struct event *watchdog;
 	struct pmud_encoder *encoder;
+	struct kvm_watch kvm_watch;
 	struct configuration configuration;
 	struct last_good last_good;
 	struct counting *counting;

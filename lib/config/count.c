@@ -2,6 +2,7 @@
 
 #include "base/array.h"
 #include "base/error.h"
+#include "event/kvm.h"
 #include "metric/compiler.h"
 #include "metric/parser.h"
 #include "metric/preset.h"
@@ -433,4 +434,6 @@ void count_load(struct profile *profile, const struct count_source *source,
 	for (size_t i = 0; i < count && loader.n_metrics_listed <= PROFILE_METRICS_MAX; i++)
 		if (is_key(&loader, &first[i], KEY_METRIC))
 			load_metrics(&loader, &first[i]);
+	if (event_list_leaves_out_guests(&profile->events))
+		diagnostics_add(diagnostics, SEVERITY_WARNING, 0, KVM_GUESTS_LEFT_OUT);
 }

@@ -10,6 +10,7 @@ lib_libinternal_la_SOURCES += \
 	lib/event/event-json.c lib/event/event-json.h \
 	lib/event/event.c lib/event/event.h \
 	lib/event/generic.c lib/event/generic.h \
+	lib/event/kvm.c lib/event/kvm.h \
 	lib/event/libpfm-models.c lib/event/libpfm-models.h \
 	lib/event/libpfm.c lib/event/libpfm.h \
 	lib/event/listing.h \
@@ -26,6 +27,10 @@ lib_libinternal_la_SOURCES += \
 	lib/event/tables.c lib/event/tables.h \
 	lib/event/tracepoint.c lib/event/tracepoint.h \
 	lib/event/unknown.c lib/event/unknown.h
+
+daemon_libdaemon_a_SOURCES += \
+	daemon/kvm-watch.c daemon/kvm-watch.h \
+	daemon/uevents.c daemon/uevents.h
 
 nodist_lib_libinternal_la_SOURCES = lib/event/core-rows.c
 lib/event/core-rows.c: lib/event/cores.awk lib/event/cores.txt

@@ -2,6 +2,7 @@
 
 #include "base/array.h"
 #include "base/error.h"
+#include "event/kvm.h"
 #include "event/resolve.h"
 #include "event/tracepoint.h"
 
@@ -42,6 +43,15 @@ int pmud_encoder_set_tables(struct pmud_encoder *encoder, const char *folder,
 	return r < 0 ? r : read_pmus(encoder, tables, error);
 }
 
+bool encoder_follow_kvm(struct pmud_encoder *encoder)
+{
+	const bool before = encoder->kvm_mediated;
+
+	encoder->kvm_mediated =
+		encoder->cpu.vendor != CPU_VENDOR_NOT_X86 && kvm_pmu_is_mediated(encoder->sysfs);
+	return encoder->kvm_mediated != before;
+}
+
 int pmud_encoder_new(const char *cpu, const char *sysfs, struct pmud_encoder **ret,
                      struct pmud_error *error)
 {
@@ -68,6 +78,8 @@ int pmud_encoder_new(const char *cpu, const char *sysfs, struct pmud_encoder **r
 	if (r < 0)
 		return r;
 	encoder->for_host = cpu_model_is_running(&encoder->cpu);
+	if (!cpu || sysfs)
+		encoder_follow_kvm(encoder);
 
 	/* Damaged tables in a standard folder must not keep the other names from working. */
 	if (pmud_encoder_set_tables(encoder, NULL, NULL) < 0) {

@@ -10,10 +10,15 @@ struct pmud_encoder {
 	/* Whether the caller named the model, and the tree. */
 	bool cpu_given;
 	bool sysfs_given;
+	/* KVM's mediated PMU is enabled, so the events of core PMUs exclude guests. */
+	bool kvm_mediated;
 	/* Both read more of their files as they are asked, behind a const encoder too. */
 	struct tables *tables;
 	struct pmu_set *pmus;
 };
+
+/* Looks at KVM's parameters again. Returns whether events are now encoded otherwise. */
+bool encoder_follow_kvm(struct pmud_encoder *encoder);
 
 /* An encoder like that one, for another model. */
 int encoder_new_for(const struct pmud_encoder *like, const char *cpu, struct pmud_encoder **ret,

@@ -153,16 +153,25 @@ int event_ignore_sampling_term(struct pmud_event *event, const char *key, struct
 	return 0;
 }
 
-static bool same_attr(const struct perf_event_attr *x, const struct perf_event_attr *y)
+static bool excludes_guests(const struct pmud_event *part, bool as_written)
 {
+	return part->attr.exclude_guest && !(as_written && part->guests_left_out);
+}
+
+static bool same_attr(const struct pmud_event *a, const struct pmud_event *b, bool as_written)
+{
+	const struct perf_event_attr *x = &a->attr;
+	const struct perf_event_attr *y = &b->attr;
+
 	return x->type == y->type && x->config == y->config && x->config1 == y->config1 &&
 	       x->config2 == y->config2 && x->bp_type == y->bp_type &&
 	       x->exclude_user == y->exclude_user && x->exclude_kernel == y->exclude_kernel &&
 	       x->exclude_hv == y->exclude_hv && x->exclude_host == y->exclude_host &&
-	       x->exclude_guest == y->exclude_guest && x->exclude_idle == y->exclude_idle;
+	       excludes_guests(a, as_written) == excludes_guests(b, as_written) &&
+	       x->exclude_idle == y->exclude_idle;
 }
 
-bool event_same_encoding(const struct pmud_event *a, const struct pmud_event *b)
+static bool same_parts(const struct pmud_event *a, const struct pmud_event *b, bool as_written)
 {
 	const bool bound = a->reach != EVENT_REACH_ALL;
 
@@ -171,14 +180,19 @@ bool event_same_encoding(const struct pmud_event *a, const struct pmud_event *b)
 	if (a->reach != b->reach)
 		return false;
 	for (; a && b; a = a->next, b = b->next)
-		if (!same_attr(&a->attr, &b->attr) || (bound && !text_equal(a->pmu, b->pmu)))
+		if (!same_attr(a, b, as_written) || (bound && !text_equal(a->pmu, b->pmu)))
 			return false;
 	return !a && !b;
 }
 
+bool event_same_encoding(const struct pmud_event *a, const struct pmud_event *b)
+{
+	return same_parts(a, b, false);
+}
+
 bool event_same_counter(const struct pmud_event *a, const struct pmud_event *b)
 {
-	return text_equal(a->name, b->name) && event_same_encoding(a, b);
+	return text_equal(a->name, b->name) && same_parts(a, b, true);
 }
 
 void event_list_deinit(struct pmud_event_list *list)
@@ -216,6 +230,14 @@ int event_list_name_copy(const struct pmud_event_list *list, struct pmud_event *
 	event->name = name;
 	event->hidden = true;
 	return 0;
+}
+
+bool event_list_leaves_out_guests(const struct pmud_event_list *list)
+{
+	for (size_t i = 0; i < list->count; i++)
+		if (list->events[i].guests_left_out)
+			return true;
+	return false;
 }
 
 size_t event_list_group_size(const struct pmud_event_list *list, size_t leader)

@@ -60,6 +60,8 @@ struct pmud_event {
 	char *failure_reason;
 	/* Why its counts cannot be believed, or NULL. Static. */
 	const char *doubt;
+	/* Why it may find no counter, where pmud's own events are the cause, or NULL. Static. */
+	const char *starvation;
 	struct text_list warnings;
 
 	struct perf_event_attr attr;
@@ -68,6 +70,8 @@ struct pmud_event {
 	bool type_unknown;
 	/* The PMU counts for a socket or a device, and knows nothing of cgroups. */
 	bool host_wide;
+	/* exclude_guest was not asked for: it is set for the sake of KVM's mediated PMU. */
+	bool guests_left_out;
 	/* The name came from the tables of another processor than the encoder's. */
 	bool foreign;
 	/* Whose event select register attr.config is for, if anyone's. */
@@ -127,7 +131,7 @@ int event_ignore_sampling_term(struct pmud_event *event, const char *key, struct
 /* Whether the two ask the same of the kernel, whatever their names. */
 bool event_same_encoding(const struct pmud_event *a, const struct pmud_event *b);
 
-/* Whether a total of one may go on as a total of the other. */
+/* Whether a total of one may go on as a total of the other. guests_left_out does not part them. */
 bool event_same_counter(const struct pmud_event *a, const struct pmud_event *b);
 
 void event_list_deinit(struct pmud_event_list *list);
@@ -137,6 +141,9 @@ int event_list_add(struct pmud_event_list *list, struct pmud_event *event);
 
 /* Hides an event that is about to join the list, and names it apart from those that are there. */
 int event_list_name_copy(const struct pmud_event_list *list, struct pmud_event *event);
+
+/* Whether any event has guests_left_out. */
+bool event_list_leaves_out_guests(const struct pmud_event_list *list);
 
 /* The number of events in the group that starts at leader. */
 size_t event_list_group_size(const struct pmud_event_list *list, size_t leader);

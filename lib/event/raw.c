@@ -2,7 +2,6 @@
 
 #include "base/array.h"
 #include "base/error.h"
-#include "event/constraints.h"
 #include "event/perfevtsel.h"
 
 #include <inttypes.h>
@@ -166,14 +165,8 @@ static int check_arm_event(struct pmud_event *event, const struct sysfs_pmu *pmu
 	return event_warn(event, "%s", event->doubt);
 }
 
-int raw_finish(struct pmud_event *event, const struct cpu_model *cpu, const struct pmu *pmu,
-               const struct pmu *first)
+int raw_finish(struct pmud_event *event, const struct cpu_model *cpu, const struct pmu *pmu)
 {
-	if (!pmu)
-		pmu = first;
-	if (!pmu->core)
-		return 0;
-
 	/* The bits that the PMU lists in sysfs, or 0 where that says nothing about the event. */
 	const uint64_t format_mask =
 		pmu->supposed || event->foreign ? 0 : sysfs_pmu_config_mask(&pmu->sysfs);
@@ -182,8 +175,6 @@ int raw_finish(struct pmud_event *event, const struct cpu_model *cpu, const stru
 	uint64_t kept = bits_that_may_be_kept(event->vendor);
 	int r = 0;
 
-	if (!event_is_software(event) && !event->host_wide)
-		constraints_apply(event, cpu->vendor, pmu->core);
 	if (event->vendor == CPU_VENDOR_NOT_X86)
 		return check_arm_event(event, &pmu->sysfs);
 	/* The tables give a model only the fields that it has. */

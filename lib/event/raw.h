@@ -11,8 +11,6 @@ int raw_from_perfevtsel(struct pmud_event *event, enum cpu_vendor vendor, uint64
 
 /*
  * Works out event->perfevtsel from the attr, and warns of each bit that will not get there.
- * On Arm it doubts a common event that the core does not implement. pmu is the event's, or NULL
- * for one that goes to the first core PMU.
+ * On Arm it doubts a common event that the core does not implement. pmu is its core PMU.
  */
-int raw_finish(struct pmud_event *event, const struct cpu_model *cpu, const struct pmu *pmu,
-               const struct pmu *first);
+int raw_finish(struct pmud_event *event, const struct cpu_model *cpu, const struct pmu *pmu);

@@ -2,7 +2,9 @@
 
 #include "base/error.h"
 #include "event/breakpoint.h"
+#include "event/constraints.h"
 #include "event/generic.h"
+#include "event/kvm.h"
 #include "event/names.h"
 #include "event/raw.h"
 #include "event/tracepoint.h"
@@ -61,6 +63,30 @@ static int apply_terms(const struct job *job, const struct lookup *lookup)
 	return r;
 }
 
+/* The PMU that counts the part, if that is a core PMU. */
+static const struct pmu *core_pmu_of(const struct pmu_set *pmus, const struct pmud_event *part)
+{
+	const struct pmu *pmu = pmu_set_find(pmus, part->pmu);
+
+	if (pmu)
+		return pmu->core ? pmu : NULL;
+	return text_equal(part->pmu, "cpu") ? pmus->items : NULL;
+}
+
+/* What the kernel makes of a core PMU's event. */
+static int finish_core_part(const struct pmud_encoder *encoder, const struct lookup *lookup)
+{
+	struct pmud_event *part = lookup->event;
+	const struct pmu *pmu = core_pmu_of(encoder->pmus, part);
+
+	if (!pmu)
+		return 0;
+	if (encoder->kvm_mediated && kvm_leave_out_guests(part, &lookup->modifiers) < 0)
+		return -ENOMEM;
+	constraints_apply(part, encoder->cpu.vendor, pmu->core);
+	return raw_finish(part, &encoder->cpu, pmu);
+}
+
 /* Applies what follows the name, and moves the part into the event. */
 static int add_part(struct job *job, struct lookup *lookup)
 {
@@ -83,8 +109,7 @@ static int add_part(struct job *job, struct lookup *lookup)
 			"the %s PMU cannot tell user mode from the kernel; take the modifier away",
 			part->pmu);
 
-	if (raw_finish(part, &job->encoder->cpu, pmu_set_find(job->encoder->pmus, part->pmu),
-	               &job->encoder->pmus->items[0]) < 0 ||
+	if (finish_core_part(job->encoder, lookup) < 0 ||
 	    (job->n_parts > 0 && event_add_part(job->event, part) < 0))
 		return error_oom(lookup->error);
 	if (job->n_parts++ == 0) {

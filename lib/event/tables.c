@@ -54,7 +54,8 @@ static const struct amd_row {
 	{ "AuthenticAMD-23-?", "amdzen1" },      { "AuthenticAMD-23-[12]?", "amdzen1" },
 	{ "AuthenticAMD-23-*", "amdzen2" },      { "AuthenticAMD-25-?", "amdzen3" },
 	{ "AuthenticAMD-25-[245]?", "amdzen3" }, { "AuthenticAMD-25-*", "amdzen4" },
-	{ "AuthenticAMD-26-*", "amdzen5" },
+	{ "AuthenticAMD-26-?", "amdzen5" },      { "AuthenticAMD-26-[12467]?", "amdzen5" },
+	{ "AuthenticAMD-26-*", "amdzen6" },
 };
 
 static void unload(struct table_file *file)

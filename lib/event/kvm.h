@@ -1,0 +1,21 @@
+/*
+ * KVM's mediated PMU (Linux 7.0) hands the core PMU to a guest whole. While any event of a core PMU
+ * lacks exclude_guest, KVM_CREATE_VCPU fails with EBUSY, and while such a VM exists, opening one
+ * fails with EOPNOTSUPP. Other PMUs are not concerned, and many of them refuse exclude_guest.
+ */
+#pragma once
+
+#include "event/modifiers.h"
+
+#define KVM_GUESTS_LEFT_OUT                                                                      \
+	"KVM's mediated PMU is enabled, so hardware events leave out what guests run: an event " \
+	"that counted it would stop virtual machines from starting"
+
+/*
+ * Whether the loaded kvm_intel or kvm_amd has enable_mediated_pmu, or, with neither loaded, whether
+ * the kernel's command line or modprobe.d will give it that. Those lie beside the sysfs tree.
+ */
+bool kvm_pmu_is_mediated(const char *sysfs);
+
+/* For a core PMU's part on such a host: excludes guests, or warns if the text asks for them. */
+int kvm_leave_out_guests(struct pmud_event *part, const struct modifiers *modifiers);
