@@ -150,11 +150,22 @@ static bool is_recorded_inode(int fd, const struct stat *status, const struct ma
 	        generation[0] == file->generation);
 }
 
+/*
+ * 'perf inject --jit' makes a file of each compiled function while it writes the recording, and
+ * gives its mapping the generation 1, whatever the inode's is.
+ */
+static bool is_made_by_inject(const struct mapped_file *file)
+{
+	return file->generation == 1 && text_after(basename(file->path), "jitted-");
+}
+
 /* For want of a build-id: why the file at the recorded path cannot be the mapped one, or NULL. */
 static const char *objection(const struct record_source *source, const struct mapped_file *file,
                              int fd, const struct stat *status)
 {
-	if (file->inode != 0 ? !is_recorded_inode(fd, status, file) : !is_from_this_host(source))
+	if (is_made_by_inject(file) ? status->st_ino != file->inode
+	    : file->inode != 0      ? !is_recorded_inode(fd, status, file)
+	                            : !is_from_this_host(source))
 		return "no build-id was recorded, and the file here is another";
 	if (stamp_ns(status->st_mtim) > source->ended_ns)
 		return "no build-id was recorded, and the file has been written since";
@@ -169,7 +180,7 @@ static bool may_have_changed(const struct record_source *source, const struct ma
 	const uint64_t changed_ns =
 		stamp_ns(status->st_nlink > 1 ? status->st_mtim : status->st_ctim);
 
-	return changed_ns > source->begun_ns &&
+	return changed_ns > source->begun_ns && !is_made_by_inject(file) &&
 	       (file->build_id.size == 0 || (file->inode != 0 && changed_ns <= source->ended_ns));
 }
 
