@@ -127,6 +127,20 @@ static int64_t omitted_from(const json_t *report, const char *key)
 	return 0;
 }
 
+void section_add_headings(const struct section *section, const json_t *report, struct table *table)
+{
+	const char *latency = strstr(section->headings, "LATENCY");
+	char headings[128];
+
+	if (!latency || !report_memory_times_only_misses(report)) {
+		table_add_cells(table, section->headings);
+		return;
+	}
+	snprintf(headings, sizeof(headings), "%.*sMISS %s", (int)(latency - section->headings),
+	         section->headings, latency);
+	table_add_cells(table, headings);
+}
+
 void page_print_rows(struct page *page, const struct section *section, const json_t *rows)
 {
 	_cleanup_(table_deinit) struct table table = { .alignment = section->alignment,
@@ -142,7 +156,7 @@ void page_print_rows(struct page *page, const struct section *section, const jso
 		       number_exact(count + (uint64_t)omitted).text);
 	else if (section->title)
 		printf("\n%s\n", section->title);
-	table_add_cells(&table, section->headings);
+	section_add_headings(section, page->report, &table);
 	for (size_t i = 0; i < count; i++)
 		section->add_row(page, &table, json_array_get(rows, i));
 	page->status = table_print(&table, true);

@@ -14,7 +14,7 @@ int report_text_print(enum report_kind kind, const json_t *report);
 struct page {
 	const json_t *report;
 	int width;
-	/* The sum of all periods. */
+	/* The sum of the periods that the tables are of. */
 	double events;
 	/* A failure sticks. */
 	int status;
@@ -32,6 +32,17 @@ struct section {
 
 void report_memory_print(struct page *page);
 void report_branches_print(struct page *page);
+
+/* What a memory report's tables are of, such as "loads", or NULL if the samples do not say. */
+const char *report_memory_operations(const json_t *tables);
+/* The same as a line, with the event and the threshold. */
+void report_memory_describe(const json_t *tables, struct buffer *out);
+
+/* Whether only the loads that missed L1 have a latency in those tables. */
+bool report_memory_times_only_misses(const json_t *tables);
+
+/* A column of latencies is headed as one of misses where the report says so. */
+void section_add_headings(const struct section *section, const json_t *report, struct table *table);
 
 /* Prints nothing if there are no rows. */
 void page_print_rows(struct page *page, const struct section *section, const json_t *rows);

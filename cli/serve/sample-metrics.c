@@ -33,11 +33,10 @@ static const struct family families[] = {
 	[LEVEL_SAMPLES] = { "pmud_memory_samples_total", "counter",
 	                    "Memory samples, by where the data was found." },
 	[LEVEL_EVENTS] = { "pmud_memory_accesses_total", "counter",
-	                   "Accesses of the sampled kind, estimated from samples, by where the "
-	                   "data "
-	                   "was found. With min_latency, only the slow loads: faster ones than "
-	                   "that "
-	                   "many cycles are not counted." },
+	                   "Accesses that the sampled event counted, by where the data was found. "
+	                   "With min_latency, only loads of at least that many cycles, and on "
+	                   "Intel "
+	                   "only those that the processor picked at random to time." },
 	[LATENCY] = { "pmud_memory_latency_cycles", "histogram",
 	              "Latency of loads, weighed by period. Loads faster than min_latency cycles "
 	              "are "

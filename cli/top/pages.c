@@ -147,6 +147,15 @@ static void write_title(const struct writer *writer, const char *title, const js
 	output_line(writer->out, "%s", buffer_text(&line));
 }
 
+static void write_scope(struct writer *writer, const json_t *report)
+{
+	_cleanup_(buffer_deinit) struct buffer scope = {};
+
+	report_memory_describe(report, &scope);
+	writer->failed |= scope.failed;
+	write_paragraph(writer, buffer_text(&scope));
+}
+
 /* A table of levels that would only say "unknown, 100%" has nothing to show. */
 static bool has_rows(const struct topic *topic, const json_t *rows)
 {
@@ -172,8 +181,10 @@ static void write_topic(struct writer *writer, const struct topic *topic)
 	}
 
 	write_title(writer, topic->title, report);
+	if (report_memory_operations(report) && !writer->is_brief)
+		write_scope(writer, report);
 	if (has_rows(topic, rows)) {
-		table_add_cells(&table, topic->section.headings);
+		section_add_headings(&topic->section, report, &table);
 		for (size_t i = 0; i < MIN(json_array_size(rows), writer->rows_max); i++)
 			topic->section.add_row(&page, &table, json_array_get(rows, i));
 		write_table(writer, &table);
@@ -200,6 +211,14 @@ static void write_functions(struct writer *writer)
 	for (size_t i = 0; i < ARRAY_SIZE(choices); i++)
 		if (reports[choices[i]].json)
 			topic.kind = choices[i];
+
+	const char *operations = report_memory_operations(reports[topic.kind].json);
+	char title[64];
+
+	if (operations) {
+		snprintf(title, sizeof(title), "%s, by %s", topic.title, operations);
+		topic.title = title;
+	}
 	write_topic(writer, &topic);
 }
 

@@ -37,7 +37,8 @@ static int write_report(struct view *view, const struct export_options *options,
 	const struct report_options wanted = {
 		.kind = kind,
 		.rows = TABLE_ROWS,
-		.takes_all = true,
+		/* Of several events with branch stacks, the report must still choose one. */
+		.takes_all = kind != REPORT_BRANCHES,
 		.binary = options->binary.path,
 	};
 	bool has_samples = false;

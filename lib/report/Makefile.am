@@ -31,6 +31,7 @@ lib_libanalysis_la_SOURCES += \
 	lib/report/latency.c lib/report/latency.h \
 	lib/report/layout.c lib/report/layout.h \
 	lib/report/memory.c \
+	lib/report/memory-tables.c lib/report/memory-tables.h \
 	lib/report/names.c lib/report/names.h \
 	lib/report/ranking.c lib/report/ranking.h \
 	lib/report/report.c lib/report/report.h \

@@ -91,6 +91,48 @@ void analysis_begin_table(struct analysis *analysis, struct buffer *out, const c
 	json_begin_array(out, key);
 }
 
+int analysis_write_omitted(const struct analysis *analysis, struct buffer *out)
+{
+	json_begin_array(out, "omitted");
+	buffer_puts(out, buffer_text(&analysis->omitted));
+	json_end_array(out);
+	return buffer_status(&analysis->omitted);
+}
+
+void analysis_restrict(struct analysis *analysis, const struct rows *part)
+{
+	for (size_t i = 0; i < analysis->sites.count; i++) {
+		struct site_share *row = rows_at(&analysis->sites, i);
+		const struct site_share *kept = rows_find(part, row->site, 0);
+
+		row->share = kept ? kept->share : (struct share){};
+	}
+}
+
+uint64_t analysis_events(const struct analysis *analysis)
+{
+	uint64_t events = 0;
+
+	for (size_t i = 0; i < analysis->sites.count; i++)
+		events += ((const struct site_share *)rows_at(&analysis->sites, i))->share.events;
+	return events;
+}
+
+int analysis_sum_functions(struct analysis *analysis, const struct rows *sites)
+{
+	for (size_t i = 0; i < sites->count; i++) {
+		const struct site_share *row = rows_at(sites, i);
+		const struct site *site = symbols_site(analysis->symbols, row->site);
+		struct function_share *sum =
+			rows_get(&analysis->functions, site->function->index, 0);
+
+		if (!sum)
+			return -ENOMEM;
+		share_merge(&sum->self, &row->share);
+	}
+	return 0;
+}
+
 int analysis_write_functions(struct analysis *analysis, struct buffer *out, const char *key,
                              ranking_score score)
 {

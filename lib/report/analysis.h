@@ -101,6 +101,21 @@ void analysis_begin_table(struct analysis *analysis, struct buffer *out, const c
                           const struct ranking *ranking);
 void analysis_note_omitted(struct analysis *analysis, const char *key, size_t rows);
 
+/*
+ * Makes the report's "events" and "symbols" those of some of the samples. part has a struct
+ * site_share by site.
+ */
+void analysis_restrict(struct analysis *analysis, const struct rows *part);
+
+/* Fills analysis->functions from rows of struct site_share, once the sites have names. */
+int analysis_sum_functions(struct analysis *analysis, const struct rows *sites);
+
+/* The sum of the periods in analysis->sites. */
+uint64_t analysis_events(const struct analysis *analysis);
+
+/* The member "omitted", after the last table. */
+int analysis_write_omitted(const struct analysis *analysis, struct buffer *out);
+
 /* A whole table of analysis->functions. */
 int analysis_write_functions(struct analysis *analysis, struct buffer *out, const char *key,
                              ranking_score score);

@@ -8,7 +8,7 @@ enum {
 	/* 256 MiB. */
 	LOGGED_MAX = 8 * 1024 * 1024,
 	LOG_STEP = LOGGED_MAX / 16,
-	LATENCY_BITS = 27
+	LATENCY_BITS = 24
 };
 
 /* A space says whose addresses these are. Otherwise it is a process's run. */
@@ -23,21 +23,33 @@ struct logged_access {
 	uint32_t thread;
 	uint32_t site;
 	uint32_t latency : LATENCY_BITS;
-	bool is_load : 1;
-	bool is_store : 1;
+	uint32_t tables : MEMORY_TABLES_BITS;
 	bool hitm : 1;
 	bool remote : 1;
 	bool peer : 1;
 };
 
-struct access_sums {
+/* Of one event and operation. */
+struct operation_sums {
 	struct share share;
-	uint64_t loads;
-	uint64_t stores;
 	uint64_t hitm;
 	uint64_t remote_hitm;
 	uint64_t peer;
 	uint64_t contended_events;
+};
+
+struct access_sums {
+	struct operation_sums loads;
+	struct operation_sums stores;
+};
+
+/* By line, tables and offset; thread and site. */
+struct booked_row {
+	struct row_key key;
+	struct operation_sums sums;
+	uint32_t line;
+	uint32_t tables;
+	uint32_t offset;
 };
 
 /* By space, and position divided by LINE_SIZE. */
@@ -61,6 +73,9 @@ struct access_row {
 	uint32_t site;
 	/* That of its line. */
 	uint32_t place;
+	/* Its largest share of the line's loads, of its stores, or of the contended ones of either.
+	 */
+	double score;
 };
 
 /* By run and TID. */
@@ -73,6 +88,7 @@ struct thread_row {
 void contention_init(struct contention *contention)
 {
 	*contention = (struct contention){ .lines = ROWS_OF(struct line_row),
+		                           .booked = ROWS_OF(struct booked_row),
 		                           .accesses = ROWS_OF(struct access_row),
 		                           .threads = ROWS_OF(struct thread_row) };
 }
@@ -80,6 +96,7 @@ void contention_init(struct contention *contention)
 void contention_deinit(struct contention *contention)
 {
 	rows_deinit(&contention->lines);
+	rows_deinit(&contention->booked);
 	rows_deinit(&contention->accesses);
 	rows_deinit(&contention->threads);
 	ranking_deinit(&contention->top_lines);
@@ -87,33 +104,35 @@ void contention_deinit(struct contention *contention)
 	free(contention->shown);
 }
 
-static void sums_add(struct access_sums *sums, const struct logged_access *access)
+static void sums_merge(struct operation_sums *sums, const struct operation_sums *other)
 {
-	share_add(&sums->share, access->period, access->latency);
-	sums->loads += access->is_load;
-	sums->stores += access->is_store;
-	sums->hitm += access->hitm;
-	sums->remote_hitm += access->hitm && access->remote;
-	sums->peer += access->peer;
-	sums->contended_events += access->hitm || access->peer ? access->period : 0;
+	share_merge(&sums->share, &other->share);
+	sums->hitm += other->hitm;
+	sums->remote_hitm += other->remote_hitm;
+	sums->peer += other->peer;
+	sums->contended_events += other->contended_events;
 }
 
-static int book(struct contention *contention, struct line_row *line,
+static int book(struct contention *contention, const struct line_row *line,
                 const struct logged_access *access)
 {
 	const uint32_t index = rows_index(&contention->lines, line);
 	const uint32_t offset = access->position % LINE_SIZE;
-	struct access_row *row = rows_get(&contention->accesses, (uint64_t)index << 32 | offset,
-	                                  (uint64_t)access->thread << 32 | access->site);
+	struct booked_row *row =
+		rows_get(&contention->booked,
+	                 (uint64_t)index << 32 | ((uint64_t)access->tables * LINE_SIZE + offset),
+	                 (uint64_t)access->thread << 32 | access->site);
 
 	if (!row)
 		return -ENOMEM;
 	row->line = index;
+	row->tables = access->tables;
 	row->offset = offset;
-	row->thread = access->thread;
-	row->site = access->site;
-	sums_add(&row->sums, access);
-	sums_add(&line->sums, access);
+	share_add(&row->sums.share, access->period, access->latency);
+	row->sums.hitm += access->hitm;
+	row->sums.remote_hitm += access->hitm && access->remote;
+	row->sums.peer += access->peer;
+	row->sums.contended_events += access->hitm || access->peer ? access->period : 0;
 	return 0;
 }
 
@@ -139,7 +158,7 @@ static int keep_for_later(struct contention *contention, const struct logged_acc
 
 int contention_add(struct contention *contention, struct analysis *analysis,
                    const struct record *record, const struct memory_access *access,
-                   const struct mapping *mapping, uint32_t site)
+                   const struct mapping *mapping, uint32_t site, uint32_t tables)
 {
 	const uint32_t run = spaces_run(analysis->spaces, record->pid);
 	struct thread_row *thread = rows_get(&contention->threads, run, record->tid);
@@ -158,8 +177,7 @@ int contention_add(struct contention *contention, struct analysis *analysis,
 		.site = site,
 		.latency = MIN(record->sample.weight, (1 << LATENCY_BITS) - 1) &
 		           ((1 << LATENCY_BITS) - 1),
-		.is_load = access->operation == MEMORY_LOAD,
-		.is_store = access->operation == MEMORY_STORE,
+		.tables = tables % MEMORY_TABLES_MAX,
 		.hitm = access->hitm,
 		.remote = access->remote,
 		.peer = access->peer,
@@ -202,9 +220,50 @@ static int book_log(struct contention *contention)
 	return 0;
 }
 
-static double contended_events(const void *row)
+/* Fills accesses, and the lines' sums, from what was booked for the two tables. */
+static int pair_up(struct contention *contention, uint32_t load_tables, uint32_t store_tables)
 {
-	return (double)((const struct line_row *)row)->sums.contended_events;
+	for (size_t i = 0; i < contention->booked.count; i++) {
+		const struct booked_row *booked = rows_at(&contention->booked, i);
+		struct line_row *line = rows_at(&contention->lines, booked->line);
+		const bool is_store = booked->tables == store_tables;
+
+		if (!is_store && booked->tables != load_tables)
+			continue;
+
+		struct access_row *row =
+			rows_get(&contention->accesses,
+		                 (uint64_t)booked->line << 32 | booked->offset, booked->key.b);
+
+		if (!row)
+			return -ENOMEM;
+		row->line = booked->line;
+		row->offset = booked->offset;
+		row->thread = (uint32_t)(booked->key.b >> 32);
+		row->site = (uint32_t)booked->key.b;
+		sums_merge(is_store ? &row->sums.stores : &row->sums.loads, &booked->sums);
+		sums_merge(is_store ? &line->sums.stores : &line->sums.loads, &booked->sums);
+	}
+	rows_deinit(&contention->booked);
+	return 0;
+}
+
+/* By the contended loads. Lines that only stores found contended score below 1, and so follow. */
+static double line_score(const void *row)
+{
+	const struct access_sums *sums = &((const struct line_row *)row)->sums;
+
+	if (sums->loads.hitm + sums->loads.peer > 0)
+		return 1 + (double)sums->loads.contended_events;
+	return sums->stores.hitm + sums->stores.peer > 0
+	               ? (double)sums->stores.contended_events / 0x1p65
+	               : -1;
+}
+
+static double largest_share(const struct operation_sums *part, const struct operation_sums *whole)
+{
+	return MAX((double)part->share.events / (double)MAX(whole->share.events, 1),
+	           (double)part->contended_events / (double)MAX(whole->contended_events, 1));
 }
 
 static int compare_numbers(uint64_t a, uint64_t b)
@@ -218,7 +277,7 @@ static int compare_busiest_first(const void *left, const void *right)
 	const struct access_row *b = right;
 
 	return compare_numbers(a->place, b->place)
-	               ?: compare_numbers(b->sums.share.events, a->sums.share.events)
+	               ?: (a->score < b->score) - (a->score > b->score)
 	               ?: compare_numbers(a->offset, b->offset)
 	               ?: compare_numbers(a->key.b, b->key.b);
 }
@@ -254,6 +313,8 @@ static int gather_accesses(struct contention *contention)
 		line->n_threads += line_threads.count > known;
 		*copy = *row;
 		copy->place = line->place;
+		copy->score = MAX(largest_share(&row->sums.loads, &line->sums.loads),
+		                  largest_share(&row->sums.stores, &line->sums.stores));
 	}
 	return 0;
 }
@@ -276,10 +337,11 @@ static void trim_accesses(struct contention *contention, size_t limit)
 	qsort(shown, kept, sizeof(*shown), compare_by_offset);
 }
 
-int contention_rank(struct contention *contention, struct analysis *analysis)
+int contention_rank(struct contention *contention, struct analysis *analysis, uint32_t load_tables,
+                    uint32_t store_tables)
 {
-	if (book_log(contention) < 0 ||
-	    ranking_init(&contention->top_lines, &contention->lines, contended_events,
+	if (book_log(contention) < 0 || pair_up(contention, load_tables, store_tables) < 0 ||
+	    ranking_init(&contention->top_lines, &contention->lines, line_score,
 	                 analysis->limits.others) < 0 ||
 	    gather_accesses(contention) < 0)
 		return -ENOMEM;
@@ -299,12 +361,18 @@ int contention_rank(struct contention *contention, struct analysis *analysis)
 
 static void write_sums(const struct access_sums *sums, struct buffer *out)
 {
-	share_write(&sums->share, out);
-	json_write_count(out, "loads", sums->loads);
-	json_write_count(out, "stores", sums->stores);
-	json_write_count(out, "hitm", sums->hitm);
-	json_write_count(out, "remoteHitm", sums->remote_hitm);
-	json_write_count(out, "peer", sums->peer);
+	struct share loads = sums->loads.share;
+
+	/* Samples can be added up. The periods and the latency are the loads' alone. */
+	loads.samples += sums->stores.share.samples;
+	share_write(&loads, out);
+	json_write_count(out, "loads", sums->loads.share.samples);
+	json_write_count(out, "stores", sums->stores.share.samples);
+	json_write_count(out, "hitm", sums->loads.hitm);
+	json_write_count(out, "remoteHitm", sums->loads.remote_hitm);
+	json_write_count(out, "peer", sums->loads.peer);
+	json_write_count(out, "storeEvents", sums->stores.share.events);
+	json_write_count(out, "contendedStores", sums->stores.hitm + sums->stores.peer);
 }
 
 static void write_access(const struct contention *contention, const struct analysis *analysis,
@@ -338,7 +406,8 @@ void contention_write(const struct contention *contention, struct analysis *anal
 		json_write_hex(out, "address", line->address);
 		json_write_string(out, "mapping", line->file ? line->file->path : NULL);
 		write_sums(&line->sums, out);
-		json_write_count(out, "contendedEvents", line->sums.contended_events);
+		json_write_count(out, "contendedEvents", line->sums.loads.contended_events);
+		json_write_count(out, "contendedStoreEvents", line->sums.stores.contended_events);
 		json_write_count(out, "threads", line->n_threads);
 		json_begin_array(out, "accesses");
 		for (; next < contention->n_shown && contention->shown[next].place == line->place;

@@ -1,57 +1,49 @@
-/* The memory report: where loads and stores found their data, and how long that took. */
+/*
+ * The memory report: where loads and stores found their data, and how long that took.
+ *
+ * Each event and operation has tables of its own. The first, which are those of the loads if there
+ * are any, are the report's own members, and the rest are in "others".
+ */
 #include "report/contention.h"
-#include "report/latency.h"
+#include "report/memory-tables.h"
 #include "varlink/json-writer.h"
 
-enum {
-	CLASSIFIED_BITS = 6,
-	/* A mapping with less than one part in this many is not worth a note. */
-	NOTABLE_PARTS = 100
-};
+#include <inttypes.h>
+#include <sys/param.h>
 
-/* What only some samples say yes or no to. */
-struct property {
-	struct share yes;
-	struct share known;
+enum {
+	CLASSIFIED_BITS = 6
 };
 
 struct memory {
-	struct share levels[MEMORY_OPERATION_COUNT][MEMORY_LEVEL_COUNT];
-	struct share translations[MEMORY_TLB_COUNT];
-	struct property locked;
-	struct property contended;
-	/* Of all samples. */
-	double latency_sum;
-	struct latencies latencies;
-	/* By the kept path of the data's mapping. */
-	struct rows mappings;
+	/* In the order of their first samples. */
+	struct memory_tables tables[MEMORY_TABLES_MAX];
+	size_t n_tables;
+	/* Those that are written, in that order. With no samples, one that is empty. */
+	struct memory_tables *shown[MEMORY_TABLES_MAX];
+	size_t n_shown;
 	struct contention contention;
-	struct ranking top_instructions;
 
-	/* A recording has few distinct data sources. By a hash of the word. */
+	/* A recording has few distinct events and data sources. By a hash of the two. */
 	struct classified {
+		const struct record_event *event;
 		uint64_t data_src;
 		struct memory_access access;
+		/* An index into tables, or MEMORY_TABLES_MAX if there was no room. */
+		uint32_t tables;
 	} classified[1 << CLASSIFIED_BITS];
 
+	/* Samples for which there was no room among the tables. */
+	uint64_t left_out;
 	/* The PERF_SAMPLE_ bits that any sample had. */
 	uint64_t fields;
-};
-
-struct mapping_row {
-	struct row_key key;
-	struct share share;
-	/* One of the files with that path, or NULL. */
-	const struct mapped_file *file;
 };
 
 static void init(void *state)
 {
 	struct memory *memory = state;
 
-	memory->latencies = (struct latencies)LATENCIES_EMPTY;
-	memory->mappings = (struct rows)ROWS_OF(struct mapping_row);
-	memory->classified[0].access = data_src_classify(0);
+	memory_tables_init(memory->tables, NULL, MEMORY_OPERATION_UNKNOWN);
 	contention_init(&memory->contention);
 }
 
@@ -59,223 +51,192 @@ static void deinit(void *state)
 {
 	struct memory *memory = state;
 
-	latencies_deinit(&memory->latencies);
-	rows_deinit(&memory->mappings);
+	for (size_t i = 0; i < MEMORY_TABLES_MAX; i++)
+		memory_tables_deinit(&memory->tables[i]);
 	contention_deinit(&memory->contention);
-	ranking_deinit(&memory->top_instructions);
 }
 
-static const struct memory_access *classify(struct memory *memory, uint64_t data_src)
+static uint32_t find_tables(struct memory *memory, const struct record_event *event,
+                            enum memory_operation operation)
 {
-	struct classified *slot = &memory->classified[data_src * UINT64_C(0x9e3779b97f4a7c15) >>
-	                                              (64 - CLASSIFIED_BITS)];
+	uint32_t i = 0;
 
-	if (slot->data_src != data_src)
-		*slot = (struct classified){ data_src, data_src_classify(data_src) };
-	return &slot->access;
+	for (; i < memory->n_tables; i++)
+		if (memory->tables[i].operation == operation &&
+		    events_count_alike(memory->tables[i].event, event))
+			return i;
+	if (i < MEMORY_TABLES_MAX)
+		memory_tables_init(&memory->tables[memory->n_tables++], event, operation);
+	return i;
 }
 
-static void property_add(struct property *property, bool yes, const struct record_sample *sample)
+static const struct classified *classify(struct memory *memory, const struct record *record)
 {
-	share_add(&property->known, sample->period, 0);
-	if (yes)
-		share_add(&property->yes, sample->period, sample->weight);
-}
+	const uint64_t data_src = record->sample.data_src;
+	const uint64_t hash = (data_src + record->event->index) * UINT64_C(0x9e3779b97f4a7c15);
+	struct classified *slot = &memory->classified[hash >> (64 - CLASSIFIED_BITS)];
 
-static int add_address(struct memory *memory, struct analysis *analysis,
-                       const struct record *record, const struct memory_access *access,
-                       uint32_t site)
-{
-	const struct record_sample *sample = &record->sample;
-	const struct mapping *mapping =
-		spaces_find(analysis->spaces, record->pid, sample->address,
-	                    record_mode(record) == ADDRESS_FOREIGN ? ADDRESS_FOREIGN : ADDRESS_ANY);
-	const char *path = mapping ? mapping->file->path : NULL;
-	struct mapping_row *row = rows_get(&memory->mappings, (uintptr_t)path, 0);
+	if (slot->event != record->event || slot->data_src != data_src) {
+		const struct memory_access access = event_classify(record->event, data_src);
 
-	if (!row)
-		return -ENOMEM;
-	row->file = mapping ? mapping->file : NULL;
-	share_add(&row->share, sample->period, sample->weight);
-	if (access->operation == MEMORY_OPERATION_UNKNOWN && !access->hitm && !access->peer)
-		return 0;
-	return contention_add(&memory->contention, analysis, record, access, mapping, site);
+		*slot = (struct classified){ record->event, data_src, access,
+			                     find_tables(memory, record->event, access.operation) };
+	}
+	return slot;
 }
 
 static int add(void *state, struct analysis *analysis, const struct record *record, uint32_t site)
 {
 	struct memory *memory = state;
 	const struct record_sample *sample = &record->sample;
-	const struct memory_access *access = classify(memory, sample->data_src);
+	const struct classified *known = classify(memory, record);
+	const struct memory_access *access = &known->access;
+	const enum address_mode mode =
+		record_mode(record) == ADDRESS_FOREIGN ? ADDRESS_FOREIGN : ADDRESS_ANY;
+	const struct mapping *mapping =
+		sample->address != 0
+			? spaces_find(analysis->spaces, record->pid, sample->address, mode)
+			: NULL;
 
 	memory->fields |= record->fields;
-	memory->latency_sum += (double)sample->period * (double)sample->weight;
-
-	share_add(&memory->levels[access->operation][access->level], sample->period,
-	          sample->weight);
-	share_add(&memory->translations[access->tlb], sample->period, sample->weight);
-	if (access->lock_known)
-		property_add(&memory->locked, access->locked, sample);
-	if (access->snoop_known)
-		property_add(&memory->contended, access->hitm || access->peer, sample);
-	/* Nothing waits for a store, so its time is another quantity. */
-	if (access->operation != MEMORY_STORE &&
-	    latencies_add(&memory->latencies, sample->period, sample->weight) < 0)
-		return -ENOMEM;
-	return sample->address != 0 ? add_address(memory, analysis, record, access, site) : 0;
-}
-
-static double time_spent(const void *row)
-{
-	const struct share *share = &((const struct share_row *)row)->share;
-
-	return share->timed_events > 0 ? share->latency_sum : -1;
-}
-
-/*
- * The kernel records neither munmap nor mremap. So memory that was moved lies in no known mapping,
- * or in one that has gone. Files of data come and go, where programs and libraries mostly stay.
- */
-static int note_moves(const struct memory *memory, struct record_source *source)
-{
-	uint64_t all = 0;
-	uint64_t unknown = 0;
-	uint64_t in_files = 0;
-
-	for (size_t i = 0; i < memory->mappings.count; i++) {
-		const struct mapping_row *row = rows_at(&memory->mappings, i);
-
-		all += row->share.events;
-		if (!row->file)
-			unknown += row->share.events;
-		else if (row->file->kind == MAPPED_FILE && !row->file->has_code)
-			in_files += row->share.events;
+	if (known->tables == MEMORY_TABLES_MAX) {
+		memory->left_out++;
+		return 0;
 	}
-	if (in_files > all / NOTABLE_PARTS &&
-	    source_note(source,
-	                "The shares of data files are upper bounds: the kernel does not report "
-	                "mremap, so memory that realloc moves to where a file once was "
-	                "counts as that file.") < 0)
+	if (memory_tables_add(&memory->tables[known->tables], sample, access, mapping, site) < 0)
 		return -ENOMEM;
-	if (unknown > all / NOTABLE_PARTS)
-		return source_note(source, "Some data is in no known mapping, as after mremap or a "
-		                           "large realloc, which the kernel does not report.");
-	return 0;
+	if (sample->address == 0 ||
+	    (access->operation == MEMORY_OPERATION_UNKNOWN && !access->hitm && !access->peer))
+		return 0;
+	return contention_add(&memory->contention, analysis, record, access, mapping, site,
+	                      known->tables);
+}
+
+/* Loads first, then stores, and the unknown operation last. Of two events, the busier first. */
+static int compare_tables(const void *left, const void *right)
+{
+	const struct memory_tables *a = *(struct memory_tables *const *)left;
+	const struct memory_tables *b = *(struct memory_tables *const *)right;
+
+	if (a->operation != b->operation)
+		return (uint32_t)a->operation - 1 < (uint32_t)b->operation - 1 ? -1 : 1;
+	if (a->all.samples != b->all.samples)
+		return a->all.samples > b->all.samples ? -1 : 1;
+	return (a > b) - (a < b);
+}
+
+/* IBS also samples the operations that do not touch memory. */
+static bool is_of_other_operations(const struct memory *memory, const struct memory_tables *tables)
+{
+	if (tables->operation != MEMORY_OPERATION_UNKNOWN || tables->mappings.count > 0)
+		return false;
+	for (size_t i = 0; i < memory->n_tables; i++)
+		if (&memory->tables[i] != tables &&
+		    events_count_alike(memory->tables[i].event, tables->event))
+			return true;
+	return false;
+}
+
+static int choose_shown(struct memory *memory, struct record_source *source)
+{
+	for (size_t i = 0; i < MAX(memory->n_tables, 1); i++) {
+		struct memory_tables *tables = &memory->tables[i];
+
+		if (!is_of_other_operations(memory, tables))
+			memory->shown[memory->n_shown++] = tables;
+		else if (source_note(source,
+		                     "%" PRIu64
+		                     " samples of %s are neither loads nor stores, and are "
+		                     "in no table.",
+		                     tables->all.samples, tables->event->name) < 0)
+			return -ENOMEM;
+	}
+	qsort(memory->shown, memory->n_shown, sizeof(struct memory_tables *), compare_tables);
+	if (memory->left_out == 0)
+		return 0;
+	return source_note(
+		source,
+		"There are tables for %d events and operations, which leaves out %" PRIu64
+		" samples; --event picks theirs.",
+		MEMORY_TABLES_MAX, memory->left_out);
+}
+
+/* The index of the first tables that are, or are not, of stores. MEMORY_TABLES_MAX if none. */
+static uint32_t first_tables(const struct memory *memory, bool of_stores)
+{
+	for (size_t i = 0; i < memory->n_shown; i++)
+		if ((memory->shown[i]->operation == MEMORY_STORE) == of_stores)
+			return (uint32_t)(memory->shown[i] - memory->tables);
+	return MEMORY_TABLES_MAX;
 }
 
 static int rank(void *state, struct analysis *analysis)
 {
 	struct memory *memory = state;
-	struct ranking *top = &memory->top_instructions;
+	int r = choose_shown(memory, analysis->source);
 
-	if (ranking_init(top, &analysis->sites,
-	                 memory->latencies.all.samples > 0 ? time_spent : share_row_events,
-	                 analysis->limits.others) < 0 ||
-	    contention_rank(&memory->contention, analysis) < 0)
+	for (size_t i = 0; r >= 0 && i < memory->n_shown; i++)
+		r = memory_tables_rank(memory->shown[i], analysis);
+	if (r < 0 || contention_rank(&memory->contention, analysis, first_tables(memory, false),
+	                             first_tables(memory, true)) < 0)
 		return -ENOMEM;
-	for (size_t i = 0; i < top->count; i++)
-		analysis_want_line(analysis, i,
-		                   ((const struct site_share *)ranking_at(top, i))->site);
-	if (analysis->sites.count > 0 &&
-	    !(memory->fields & (PERF_SAMPLE_ADDR | PERF_SAMPLE_DATA_SRC)))
+	analysis_restrict(analysis, &memory->shown[0]->sites);
+	if (memory->n_tables > 0 && !(memory->fields & (PERF_SAMPLE_ADDR | PERF_SAMPLE_DATA_SRC)))
 		return source_note(
 			analysis->source,
 			"The samples have no data addresses or sources; 'perf mem record' "
 			"records them.");
-	return note_moves(memory, analysis->source);
+	return 0;
 }
 
-static void write_levels(const struct memory *memory, struct buffer *out)
+/* It has its own functions, and its own list of what the limits cut. */
+static int write_other(const struct memory_tables *tables, const struct analysis *whole,
+                       struct buffer *out)
 {
-	json_begin_array(out, "levels");
-	/* The unknown operation is the first, and goes last. */
-	for (uint32_t i = 1; i <= MEMORY_OPERATION_COUNT; i++) {
-		const enum memory_operation operation = i % MEMORY_OPERATION_COUNT;
+	struct analysis analysis = {
+		.source = whole->source,
+		.symbols = whole->symbols,
+		.limits = whole->limits,
+		.functions = ROWS_OF(struct function_share),
+	};
 
-		for (enum memory_level level = 0; level < MEMORY_LEVEL_COUNT; level++) {
-			if (memory->levels[operation][level].samples == 0)
-				continue;
-			json_begin_object(out, NULL);
-			json_write_string(out, "operation", memory_operation_name(operation));
-			json_write_string(out, "level", memory_level_name(level));
-			share_write(&memory->levels[operation][level], out);
-			json_end_object(out);
-		}
-	}
-	json_end_array(out);
-}
-
-static void write_row(struct buffer *out, const char *key, const char *name,
-                      const struct share *share)
-{
 	json_begin_object(out, NULL);
-	json_write_string(out, key, name);
-	share_write(share, out);
-	json_end_object(out);
-}
-
-static void write_property(struct buffer *out, const char *key, const struct property *property)
-{
-	if (property->known.samples == 0) {
-		json_write_null(out, key);
-		return;
-	}
-	json_begin_object(out, key);
-	share_write(&property->yes, out);
-	analysis_write_ratio(out, "share", (double)property->yes.events,
-	                     (double)property->known.events);
-	json_end_object(out);
-}
-
-static void write_instructions(const struct memory *memory, struct analysis *analysis,
-                               struct buffer *out)
-{
-	const struct ranking *top = &memory->top_instructions;
-
-	analysis_begin_table(analysis, out, "instructions", top);
-	for (size_t i = 0; i < top->count; i++) {
-		const struct site_share *row = ranking_at(top, i);
-
-		json_begin_object(out, NULL);
-		analysis_write_code(analysis, out, "code", row->site);
-		share_write(&row->share, out);
-		if (row->share.timed_events > 0)
-			analysis_write_ratio(out, "latencyShare", row->share.latency_sum,
-			                     memory->latency_sum);
-		json_end_object(out);
-	}
+	json_write_count(out, "events", tables->all.events);
+	json_begin_array(out, "levels");
+	memory_tables_write_levels(tables, out);
 	json_end_array(out);
+
+	const bool has_failed =
+		memory_tables_write(tables, &analysis, out) < 0 ||
+		analysis_sum_functions(&analysis, &tables->sites) < 0 ||
+		analysis_write_functions(&analysis, out, "symbols", share_row_events) < 0 ||
+		analysis_write_omitted(&analysis, out) < 0;
+
+	json_end_object(out);
+	rows_deinit(&analysis.functions);
+	buffer_deinit(&analysis.omitted);
+	return has_failed ? -ENOMEM : 0;
 }
 
 static int write_tables(void *state, struct analysis *analysis, struct buffer *out)
 {
 	const struct memory *memory = state;
-	_cleanup_(ranking_deinit) struct ranking mappings = {};
 
-	write_levels(memory, out);
-	if (latencies_write(&memory->latencies, "latency", out) < 0 ||
-	    ranking_init(&mappings, &memory->mappings, share_row_events, analysis->limits.others) <
-	            0)
-		return -ENOMEM;
-
-	json_begin_array(out, "tlb");
-	for (enum memory_tlb tlb = 0; tlb < MEMORY_TLB_COUNT; tlb++)
-		if (memory->translations[tlb].samples > 0)
-			write_row(out, "result", memory_tlb_name(tlb), &memory->translations[tlb]);
+	/* Each row names its operation, so this one table has the first event of each. */
+	json_begin_array(out, "levels");
+	for (size_t i = 0; i < memory->n_shown; i++)
+		if (i == 0 || memory->shown[i]->operation != memory->shown[i - 1]->operation)
+			memory_tables_write_levels(memory->shown[i], out);
 	json_end_array(out);
-	write_property(out, "locked", &memory->locked);
-	write_property(out, "contended", &memory->contended);
-	write_instructions(memory, analysis, out);
 
-	analysis_begin_table(analysis, out, "mappings", &mappings);
-	for (size_t i = 0; i < mappings.count; i++) {
-		const struct mapping_row *row = ranking_at(&mappings, i);
+	int r = memory_tables_write(memory->shown[0], analysis, out);
 
-		write_row(out, "mapping", row->file ? row->file->path : NULL, &row->share);
-	}
-	json_end_array(out);
 	contention_write(&memory->contention, analysis, out);
-	return 0;
+	json_begin_array(out, "others");
+	for (size_t i = 1; r >= 0 && i < memory->n_shown; i++)
+		r = write_other(memory->shown[i], analysis, out);
+	json_end_array(out);
+	return r;
 }
 
 const struct analysis_kind memory_analysis = {

@@ -26,7 +26,7 @@ struct report {
 	struct analysis analysis;
 	const struct analysis_kind *kind;
 	void *state;
-	struct share all;
+	uint64_t samples;
 	/* By an event's index. */
 	struct share *events;
 	size_t n_events;
@@ -44,7 +44,7 @@ static int sums_init(struct report *report)
 {
 	struct analysis *analysis = &report->analysis;
 
-	report->all = (struct share){};
+	report->samples = 0;
 	report->warnings.samples = (struct sample_warnings){};
 	analysis->sites = (struct rows)ROWS_OF(struct site_share);
 	report->state = calloc(1, report->kind->size);
@@ -113,10 +113,9 @@ static int add_sample(struct report *report, const struct record *record)
 		return -ENOMEM;
 	warnings_add_sample(&report->warnings, record,
 	                    at_ip->key.a != place_file_key((struct place){}));
-	share_add(&at_ip->share, sample->period,
-	          report->options->kind == REPORT_MEMORY ? sample->weight : 0);
+	share_add(&at_ip->share, sample->period, 0);
 	share_add(of_event, sample->period, 0);
-	share_add(&report->all, sample->period, 0);
+	report->samples++;
 	return report->kind->add(report->state, &report->analysis, record, at_ip->site);
 }
 
@@ -185,21 +184,6 @@ static int add_notes(const struct report *report)
 	               : 0;
 }
 
-static int sum_by_function(struct analysis *analysis)
-{
-	for (size_t i = 0; i < analysis->sites.count; i++) {
-		const struct site_share *row = rows_at(&analysis->sites, i);
-		const struct site *site = symbols_site(analysis->symbols, row->site);
-		struct function_share *sum =
-			rows_get(&analysis->functions, site->function->index, 0);
-
-		if (!sum)
-			return -ENOMEM;
-		share_merge(&sum->self, &row->share);
-	}
-	return 0;
-}
-
 static void write_head(const struct report *report, struct buffer *out)
 {
 	const struct record_source *source = report->analysis.source;
@@ -207,7 +191,8 @@ static void write_head(const struct report *report, struct buffer *out)
 	json_write_string(out, "report", report_kind_name(report->options->kind));
 	json_write_string(out, "name", source->name);
 	json_write_string(out, "cpu", source->cpu);
-	share_write(&report->all, out);
+	json_write_count(out, "samples", report->samples);
+	json_write_count(out, "events", analysis_events(&report->analysis));
 	if (source->hides_lost)
 		json_write_null(out, "lost");
 	else
@@ -239,21 +224,20 @@ static int write_members(struct report *report, struct buffer *out)
 
 	spaces_take_build_ids(analysis->spaces, analysis->source);
 	if (add_notes(report) < 0 || report->kind->rank(report->state, analysis) < 0 ||
-	    symbols_resolve(analysis->symbols) < 0 || sum_by_function(analysis) < 0)
+	    symbols_resolve(analysis->symbols) < 0 ||
+	    analysis_sum_functions(analysis, &analysis->sites) < 0)
 		return -ENOMEM;
 
 	write_head(report, out);
 	if (report->kind->write(report->state, analysis, out) < 0 ||
-	    analysis_write_functions(analysis, out, "symbols", share_row_events) < 0)
+	    analysis_write_functions(analysis, out, "symbols", share_row_events) < 0 ||
+	    analysis_write_omitted(analysis, out) < 0)
 		return -ENOMEM;
-	json_begin_array(out, "omitted");
-	buffer_puts(out, buffer_text(&analysis->omitted));
-	json_end_array(out);
 	json_begin_array(out, "notes");
 	for (size_t i = 0; i < notes->count; i++)
 		json_write_string(out, NULL, notes->items[i]);
 	json_end_array(out);
-	return analysis->omitted.failed ? -ENOMEM : buffer_status(out);
+	return buffer_status(out);
 }
 
 static struct row_limits limits_for(size_t rows)

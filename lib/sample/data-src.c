@@ -104,11 +104,19 @@ static uint64_t get(uint64_t word, enum pmud_data_src_field field)
 static enum memory_level level_named(uint64_t word)
 {
 	const uint64_t number = get(word, PMUD_MEM_LVL_NUM);
+	const uint64_t bits = get(word, PMUD_MEM_LVL);
 
+	/* From Sandy Bridge to Broadwell, Intel's source 0x0b is remote RAM with the number of L3.
+	 */
+	if (number == NUMBER_L3 && (bits & LVL_REMOTE_RAM))
+		return MEMORY_REMOTE_DRAM;
+	/* Linux 6.1 writes this for another cache in a Zen 4's own node. Later ones name it. */
+	if (number == NUMBER_UNKNOWN && bits == (PERF_MEM_LVL_HIT | PERF_MEM_LVL_REM_CCE1))
+		return MEMORY_ANY_CACHE;
 	if (number != 0 && number != NUMBER_UNKNOWN)
 		return levels_by_number[number];
 	for (size_t i = 0; i < ARRAY_SIZE(levels_by_bit); i++)
-		if (get(word, PMUD_MEM_LVL) & levels_by_bit[i].bits)
+		if (bits & levels_by_bit[i].bits)
 			return levels_by_bit[i].level;
 	return MEMORY_LEVEL_UNKNOWN;
 }
@@ -173,13 +181,14 @@ struct memory_access data_src_classify(uint64_t word)
 {
 	const enum memory_operation operation = operation_of(get(word, PMUD_MEM_OP));
 	const enum memory_level level = level_of(word);
+	const enum memory_tlb tlb = tlb_of(get(word, PMUD_MEM_DTLB));
 	const uint64_t snoop = get(word, PMUD_MEM_SNOOP) & ~(uint64_t)PERF_MEM_SNOOP_NA;
 	const uint64_t lock = get(word, PMUD_MEM_LOCK);
 
 	return (struct memory_access){
 		.operation = operation,
 		.level = level,
-		.tlb = tlb_of(get(word, PMUD_MEM_DTLB)),
+		.tlb = tlb,
 		.hitm = snoop & PERF_MEM_SNOOP_HITM,
 		.peer = get(word, PMUD_MEM_SNOOPX) & SNOOPX_PEER,
 		.snoop_known = snoop != 0 || get(word, PMUD_MEM_SNOOPX) != 0,
@@ -187,6 +196,8 @@ struct memory_access data_src_classify(uint64_t word)
 		.locked = lock & PERF_MEM_LOCK_LOCKED,
 		.lock_known = (lock & PERF_MEM_LOCK_LOCKED) ||
 		              (lock == 0 && operation != MEMORY_OPERATION_UNKNOWN),
+		/* Intel's driver tells either of both the lock and the TLB, or of neither. */
+		.is_ibs = lock == PERF_MEM_LOCK_NA && tlb != MEMORY_TLB_UNKNOWN,
 	};
 }
 

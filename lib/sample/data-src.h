@@ -65,6 +65,8 @@ struct memory_access {
 	bool remote;
 	bool locked;
 	bool lock_known;
+	/* Only AMD's driver writes such a word. Not all of its words show that. */
+	bool is_ibs;
 };
 
 struct memory_access data_src_classify(uint64_t word);

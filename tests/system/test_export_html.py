@@ -15,6 +15,7 @@ from exports import (
     subject_fixture,
 )
 from harness import pmuctl_json
+from memory_samples import ZEN_3, ibs_recording, sapphire_rapids_store, with_contention
 from perfdata import LOST_SAMPLES, Event, Recording
 from pytest import approx
 
@@ -113,12 +114,13 @@ def test_each_event_has_a_graph_of_its_own(browser, known):
 @slow_consumer
 def test_memory_lines_branches_and_origin_have_the_known_numbers(browser, known):
     page = browser.open(known)
+    assert page.texts("#memory .scope") == ["Loads mem-loads", "Stores mem-loads"]
     assert page.rows("#memory") == [
-        ["load", "L1", "60.0%", "6", "5"],
-        ["load", "L3", "20.0%", "4", "70"],
-        ["load", "local DRAM", "20.0%", "1", "300"],
-        ["store", "L1", "100.0%", "3", "9"],
+        ["L1", "60.0%", "6", "5"],
+        ["L3", "20.0%", "4", "70"],
+        ["local DRAM", "20.0%", "1", "300"],
     ]
+    assert page.rows("#memory > div:last-child") == [["L1", "100.0%", "3", "9"]]
     columns = ["60.0%4+", "8+", "16+", "32+", "20.0%64+", "128+", "20.0%256+"]
     assert page.texts(".histogram > div") == columns
 
@@ -199,8 +201,9 @@ def test_it_fits_the_window_in_light_and_dark(browser, known, width):
 def test_real_recordings_show_the_reports_numbers(browser, tmp_path):
     recording = real_recording("mem-coffeelake-load-store", tmp_path)
     levels = pmuctl_json("report", "memory", "--input", recording)["levels"]
-    rows = browser.open(export("html", recording)).rows("#memory")
-    assert [int(row[3]) for row in rows] == [level["samples"] for level in levels]
+    page = browser.open(export("html", recording))
+    rows = page.rows("#memory") + page.rows("#memory > div:last-child")
+    assert [int(row[2]) for row in rows] == [level["samples"] for level in levels]
 
     recording = real_recording("branch-snb-raw-callchain", tmp_path)
     worst = pmuctl_json("report", "branches", "--input", recording)["mispredictions"]
@@ -209,3 +212,29 @@ def test_real_recordings_show_the_reports_numbers(browser, tmp_path):
     assert [int(row[4]) for row in page.rows("#branches")] == [
         e["mispredicted"] for e in worst[:50]
     ]
+
+
+@slow_consumer
+def test_sapphire_rapids_stores_leave_the_loads_figures_alone(browser, tmp_path):
+    page = browser.open(export("html", with_contention(tmp_path / "data", sapphire_rapids_store)))
+    figures = page.texts("#memory .figures p")
+    assert [text for text in figures if "contended" in text] == ["57.0%contended", "0.0%contended"]
+    assert page.texts("#memory h3").count("Instructions that waited longest") == 1
+
+
+@slow_consumer
+def test_the_page_says_what_ibs_on_zen_3_cannot_tell(browser, tmp_path):
+    page = browser.open(export("html", ibs_recording(cpuid=ZEN_3).write(tmp_path / "data")))
+    assert "Latency of the loads that missed L1, in cycles" in page.texts("#memory h3")
+    assert "Mean cycles" not in page.texts("#memory th")
+    assert "Zen 3 cannot report HITM" in page.find("#lines").text
+
+
+@slow_consumer
+def test_branches_of_two_events_are_not_added_up(browser, tmp_path):
+    fields = "identifier ip tid time period branches"
+    recording = Recording(Event("cycles", fields), Event("instructions", fields, config=1))
+    for event, outcome in zip(recording.events, ["mispred", "predicted"]):
+        recording.sample(event, branches=[(0x1000, 0x2000, {outcome: 1})])
+    page = browser.open(export("html", recording.write(tmp_path / "data")))
+    assert page.rows("#branches")[0][2:] == ["100.0%", "100.0%", "1"]

@@ -15,24 +15,46 @@ function toneOf(level) {
   return /^(L[34]|L[12] miss|any cache|memory-side cache)$/.test(level) ? "middle" : "far";
 }
 
-/** @param {MemoryReport} report */
+/** @type {Record<string, string>} */
+const OPERATIONS = {
+  load: "Loads",
+  store: "Stores",
+  prefetch: "Prefetches",
+  execute: "Instruction fetches",
+};
+
+/** @param {MemoryTables} report */
+function operationsOf(report) {
+  return OPERATIONS[report.scope.operation || ""] || "Accesses";
+}
+
+/** @param {MemoryTables} report */
+function latencyHeading(report) {
+  return report.scope.missesOnly ? "Mean cycles of a miss" : "Mean cycles";
+}
+
+/**
+ * The report's own levels have the other operations' rows too.
+ * @param {MemoryTables} report
+ */
+function levelsOf(report) {
+  return report.levels.filter((row) => row.operation === report.scope.operation);
+}
+
+/** @param {MemoryTables} report */
 function levelsPanel(report) {
-  const rows = report.levels;
-  // Loads and stores are sampled apart, so each is its own whole.
-  /** @param {?string} operation */
-  const all = (operation) =>
-    rows.reduce((sum, row) => sum + (row.operation === operation ? row.events : 0), 0);
+  const rows = levelsOf(report);
+  const hasLatency = rows.some((row) => row.meanLatency !== undefined);
 
   return panel(
     "Where the data was found",
     table(
       rows,
       [
-        ["Access", "word quiet", (row) => row.operation || "unknown"],
         ["Level", "word", (row) => row.level || "unknown"],
-        ["Share of such accesses", "", (row) => bar(row.events, all(row.operation), toneOf(row.level))],
+        [operationsOf(report), "", (row) => bar(row.events, report.events, toneOf(row.level))],
         ["Samples", "number wide", (row) => count(row.samples)],
-        ["Mean cycles", "number", (row) => count(row.meanLatency)],
+        [hasLatency ? latencyHeading(report) : "", "number", (row) => (hasLatency ? count(row.meanLatency) : "")],
       ],
       0,
       rows.length
@@ -40,8 +62,8 @@ function levelsPanel(report) {
   );
 }
 
-/** @param {Latency} latency */
-function latencyPanel(latency) {
+/** @param {Latency} latency @param {boolean} missesOnly */
+function latencyPanel(latency, missesOnly) {
   const most = Math.max(1, ...latency.histogram.map((bucket) => bucket.events));
   const columns = latency.histogram.map((bucket) => {
     const fill = make("i", "");
@@ -54,19 +76,23 @@ function latencyPanel(latency) {
     return column;
   });
 
-  return panel("Latency of loads, in cycles", make("div", "histogram", ...columns));
+  const title = `Latency of ${missesOnly ? "the loads that missed L1" : "loads"}, in cycles`;
+
+  return panel(title, make("div", "histogram", ...columns));
 }
 
-/** @param {MemoryReport} report */
+/** @param {MemoryTables} report */
 function memoryFigures(report) {
   /** @type {[string, string][]} */
-  const pairs = [[count(report.samples), "samples"]];
+  const pairs = [[count(report.scope.samples), "samples"]];
   const translated = report.tlb.filter((row) => row.result);
   const missed = translated.find((row) => row.result === "miss");
   const { latency, locked, contended } = report;
 
   if (latency) {
-    pairs.push([count(latency.p50), "cycles, median"], [count(latency.p99), "cycles, 99th percentile"]);
+    const unit = report.scope.missesOnly ? "cycles of an L1 miss" : "cycles";
+
+    pairs.push([count(latency.p50), `${unit}, median`], [count(latency.p99), `${unit}, 99th percentile`]);
   }
   if (translated.length > 0) {
     const known = translated.reduce((sum, row) => sum + row.events, 0);
@@ -78,7 +104,7 @@ function memoryFigures(report) {
   return figures(pairs);
 }
 
-/** @param {MemoryReport} report */
+/** @param {MemoryTables} report */
 function instructionsPanel(report) {
   return panel(
     report.latency ? "Instructions that waited longest" : "Instructions",
@@ -87,10 +113,10 @@ function instructionsPanel(report) {
       [
         ["Instruction", "name", (row) => codeOf(row.code)],
         report.latency
-          ? ["Of all waiting", "share", (row) => bar(row.latencyShare || 0, 1)]
-          : ["Accesses", "share", (row) => bar(row.events, report.events)],
+          ? [report.scope.missesOnly ? "Of all waiting for misses" : "Of all waiting", "share", (row) => bar(row.latencyShare || 0, 1)]
+          : [operationsOf(report), "share", (row) => bar(row.events, report.events)],
         report.latency
-          ? ["Mean cycles", "number", (row) => count(row.meanLatency)]
+          ? [latencyHeading(report), "number", (row) => count(row.meanLatency)]
           : ["Samples", "number", (row) => count(row.samples)],
       ],
       omittedFrom(report, "instructions")
@@ -106,7 +132,7 @@ function mappingOf(path) {
   return element;
 }
 
-/** @param {MemoryReport} report */
+/** @param {MemoryTables} report */
 function mappingsPanel(report) {
   return panel(
     "Data",
@@ -114,14 +140,46 @@ function mappingsPanel(report) {
       report.mappings,
       [
         ["Mapping", "name", (row) => mappingOf(row.mapping)],
-        ["Accesses", "share", (row) => bar(row.events, report.events)],
+        [operationsOf(report), "share", (row) => bar(row.events, report.events)],
         report.latency
-          ? ["Mean cycles", "number", (row) => count(row.meanLatency)]
+          ? [latencyHeading(report), "number", (row) => count(row.meanLatency)]
           : ["Samples", "number", (row) => count(row.samples)],
       ],
       omittedFrom(report, "mappings")
     )
   );
+}
+
+/** @param {MemoryTables} report */
+function headingOf(report) {
+  const { event, minLatency } = report.scope;
+  const threshold = minLatency ? ` that took at least ${count(minLatency)} cycles` : "";
+
+  return make("h3", "scope", operationsOf(report) + threshold, " ", make("code", "quiet", event));
+}
+
+/**
+ * Those of one event and operation. No share in them is of anything else.
+ * @param {MemoryTables} report
+ * @param {boolean} withHeading
+ */
+function tablesOf(report, withHeading) {
+  const { scope, latency } = report;
+  const hasLevels = levelsOf(report).some((row) => row.level);
+  const whole = make("div", "", withHeading ? headingOf(report) : null);
+
+  if (hasLevels || latency) {
+    const levels = hasLevels ? levelsPanel(report) : null;
+    const histogram = latency && latencyPanel(latency, scope.missesOnly);
+
+    whole.append(memoryFigures(report), make("div", "columns", levels, histogram));
+  } else {
+    const origin = `${count(scope.samples)} samples of ${scope.event}`;
+
+    whole.append(make("p", "quiet", `From ${origin}, which tell no levels or latencies.`));
+  }
+  whole.append(make("div", "columns", instructionsPanel(report), mappingsPanel(report)));
+  return whole;
 }
 
 /** @param {PageData} data */
@@ -137,20 +195,9 @@ function showMemory(data) {
     return;
   }
 
-  const hasLevels = report.levels.some((row) => row.level);
-  const events = report.sources.filter((source) => source.samples > 0).map((source) => source.event);
-
-  if (hasLevels || report.latency) {
-    const levels = hasLevels ? levelsPanel(report) : null;
-    const latency = report.latency && latencyPanel(report.latency);
-
-    section.append(memoryFigures(report), make("div", "columns", levels, latency));
-  } else {
-    const origin = `${count(report.samples)} samples of ${events.join(" and ")}`;
-
-    section.append(make("p", "quiet", `From ${origin}, which tell no levels or latencies.`));
+  for (const tables of [report, ...report.others]) {
+    section.append(tablesOf(tables, report.others.length > 0 || tables.scope.operation !== null));
   }
-  section.append(make("div", "columns", instructionsPanel(report), mappingsPanel(report)));
 }
 
 /**
@@ -180,9 +227,25 @@ function wordsOf(access) {
   return make("div", access.stores > 0 ? "line far" : "line", ...words);
 }
 
-/** @param {CacheLine} line @param {number} contendedEvents Of all lines. */
-function lineDetails(line, contendedEvents) {
+/**
+ * The periods of the contended loads, or stores, on all lines.
+ * @param {MemoryReport} report
+ * @param {boolean} ofStores
+ */
+function contendedEvents(report, ofStores) {
+  const tables = [report, ...report.others].find((each) => (each.scope.operation === "store") === ofStores);
+
+  return tables && tables.contended ? tables.contended.events : 0;
+}
+
+/** @param {CacheLine} line @param {MemoryReport} report */
+function lineDetails(line, report) {
+  const byStores = line.hitm + line.peer === 0;
+  const events = byStores ? line.contendedStoreEvents : line.contendedEvents;
+  /** @type {[string, string, (row: Access) => string][]} */
+  const storeHitm = [["Store HITM", "number wide", (row) => count(row.contendedStores)]];
   const facts = [
+    byStores ? "of the contended stores, and in no load" : null,
     `${count(line.threads)} ${line.threads === 1 ? "thread" : "threads"}`,
     line.remoteHitm > 0 ? `${count(line.remoteHitm)} HITM from another socket` : null,
     line.mapping && mappingOf(line.mapping).textContent,
@@ -194,7 +257,7 @@ function lineDetails(line, contendedEvents) {
     make(
       "summary",
       "",
-      make("strong", "", percent(line.contendedEvents, contendedEvents)),
+      make("strong", "", percent(events, contendedEvents(report, byStores))),
       make("code", "", line.address),
       make("span", "quiet", facts.filter(Boolean).join(" · ")),
       make("span", "tag", verdictOn(line))
@@ -207,7 +270,8 @@ function lineDetails(line, contendedEvents) {
       ["HITM", "number", (row) => count(row.hitm + row.peer)],
       ["Loads", "number wide", (row) => count(row.loads)],
       ["Stores", "number", (row) => count(row.stores)],
-      ["Mean cycles", "number wide", (row) => count(row.meanLatency)],
+      ...(line.contendedStores > 0 ? storeHitm : []),
+      [latencyHeading(report), "number wide", (row) => count(row.meanLatency)],
     ])
   );
 }
@@ -217,8 +281,10 @@ function showLines(data) {
   const section = byId("lines");
   const report = data.memory;
 
-  if (!report || !report.contended) {
-    leaveEmpty(section, "Unknown: no sample tells what other cores' caches held.");
+  if (!report || (!report.contended && report.cacheLines.length === 0)) {
+    const why = report && report.notes.find((note) => note.includes("cannot report"));
+
+    leaveEmpty(section, why || "Unknown: no sample tells what other cores' caches held.");
     return;
   }
   if (report.cacheLines.length === 0) {
@@ -226,8 +292,7 @@ function showLines(data) {
     return;
   }
 
-  const whole = report.contended.events;
-  const lines = report.cacheLines.slice(0, LINES_SHOWN).map((line) => lineDetails(line, whole));
+  const lines = report.cacheLines.slice(0, LINES_SHOWN).map((line) => lineDetails(line, report));
   const omitted = report.cacheLines.length - lines.length + omittedFrom(report, "cacheLines");
 
   lines[0].open = true;

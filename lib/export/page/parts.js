@@ -115,7 +115,7 @@ function table(rows, columns, omitted = 0, atFirst = ROWS_AT_FIRST) {
   return whole;
 }
 
-/** @param {BaseReport} report @param {string} name */
+/** @param {BaseReport | MemoryTables} report @param {string} name */
 function omittedFrom(report, name) {
   const entry = report.omitted.find((each) => each.table === name);
 

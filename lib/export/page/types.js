@@ -76,12 +76,16 @@
  * @property {(Share & {from: number, to: number})[]} histogram
  */
 
-/** @typedef {Share & {loads: number, stores: number, hitm: number, remoteHitm: number, peer: number}} Traffic */
+/** @typedef {Share & {loads: number, stores: number, hitm: number, remoteHitm: number, peer: number, contendedStores: number}} Traffic */
 /** @typedef {Traffic & {offset: number, tid?: number, comm: ?string, code: Code}} Access */
-/** @typedef {Traffic & {address: string, mapping: ?string, contendedEvents: number, threads: number, accesses: Access[]}} CacheLine */
+/** @typedef {Traffic & {address: string, mapping: ?string, contendedEvents: number, contendedStoreEvents: number, threads: number, accesses: Access[]}} CacheLine */
 
 /**
+ * Of one event and operation.
  * @typedef {object} MemoryTables
+ * @property {{operation: ?string, event: string, samples: number, minLatency?: number, missesOnly: boolean}} scope
+ * @property {number} events
+ * @property {{table: string, rows: number}[]} omitted
  * @property {(Share & {operation: ?string, level: ?string})[]} levels
  * @property {?Latency} latency
  * @property {(Share & {result: ?string})[]} tlb
@@ -89,10 +93,9 @@
  * @property {?(Share & {share?: number})} contended
  * @property {(Share & {code: Code, latencyShare?: number})[]} instructions
  * @property {(Share & {mapping: ?string})[]} mappings
- * @property {CacheLine[]} cacheLines
  */
 
-/** @typedef {BaseReport & MemoryTables} MemoryReport */
+/** @typedef {BaseReport & MemoryTables & {cacheLines: CacheLine[], others: MemoryTables[]}} MemoryReport */
 
 /** @typedef {{count: number, events: number, mispredicted?: number, mispredictedEvents?: number, mispredictRate?: number}} BranchSums */
 /** @typedef {BranchSums & {from: Code, to: Code, type: ?string}} Edge */
