@@ -188,8 +188,7 @@ with the reason, if:
 If the control word does not hold what was written, reads as all ones, or is
 changed by someone else, or if the file goes, the driver leaves the registers
 alone until the next reload. A file that cannot be opened is tried every second.
-The driver looks for the file before each poll. If the file goes in the middle
-of one, SIGBUS can end the daemon, so remove the profile before the card.
+The card may be removed at any moment, also in the middle of a poll.
 
 ## Decoding the block
 

@@ -23,9 +23,12 @@ pmud_LDADD += -lpthread
 man_sources += docs/pmud.devices.7.scd
 
 if HAVE_CMOCKA
-check_PROGRAMS += tests/unit/test-hermon-monitor
-TESTS += tests/unit/test-hermon-monitor
+check_PROGRAMS += tests/unit/test-hermon-monitor tests/unit/test-hermon-window
+TESTS += tests/unit/test-hermon-monitor tests/unit/test-hermon-window
 tests_unit_test_hermon_monitor_SOURCES = tests/unit/test-hermon-monitor.c tests/unit/hermon-model.h
 tests_unit_test_hermon_monitor_CFLAGS = $(TEST_CFLAGS)
 tests_unit_test_hermon_monitor_LDADD = daemon/libdaemon.a $(UNIT_LIBS)
+tests_unit_test_hermon_window_SOURCES = tests/unit/test-hermon-window.c
+tests_unit_test_hermon_window_CFLAGS = $(TEST_CFLAGS)
+tests_unit_test_hermon_window_LDADD = daemon/libdaemon.a $(UNIT_LIBS)
 endif

@@ -6,16 +6,58 @@
 #include <endian.h>
 #include <fcntl.h>
 #include <pmud/hermon.h>
+#include <setjmp.h>
+#include <signal.h>
 #include <sys/mman.h>
+
+/* Where the register access in progress goes on, if it raises SIGBUS. */
+static _Thread_local sigjmp_buf *volatile access_in_progress;
+
+static void on_bus_error(int number)
+{
+	if (access_in_progress)
+		siglongjmp(*access_in_progress, 1);
+	/* It is another thread's, and comes again with the default action. */
+	signal(SIGBUS, SIG_DFL);
+}
+
+/*
+ * Reads a register, or writes it if value is not NULL. The kernel takes the mapping away when the
+ * card is removed, at any moment, and an access then raises SIGBUS. From then on the window acts
+ * as PCI does for a card that has gone: reads give all ones, and writes are dropped.
+ */
+static uint32_t access_word(struct hermon_window *window, size_t word, const uint32_t *value)
+{
+	const struct sigaction action = { .sa_handler = on_bus_error };
+	struct sigaction previous;
+	volatile uint32_t result = UINT32_MAX;
+	sigjmp_buf recovery;
+
+	if (window->revoked)
+		return result;
+	sigaction(SIGBUS, &action, &previous);
+	if (sigsetjmp(recovery, true) == 0) {
+		access_in_progress = &recovery;
+		if (value)
+			window->words[word] = htobe32(*value);
+		else
+			result = be32toh(window->words[word]);
+	} else {
+		window->revoked = true;
+	}
+	access_in_progress = NULL;
+	sigaction(SIGBUS, &previous, NULL);
+	return result;
+}
 
 static uint32_t read_word(struct hermon_registers *registers, size_t word)
 {
-	return be32toh(((struct hermon_window *)registers)->words[word]);
+	return access_word((struct hermon_window *)registers, word, NULL);
 }
 
 static void write_word(struct hermon_registers *registers, size_t word, uint32_t value)
 {
-	((struct hermon_window *)registers)->words[word] = htobe32(value);
+	access_word((struct hermon_window *)registers, word, &value);
 }
 
 static int open_file(struct hermon_window *window, const struct profile *part,
@@ -94,6 +136,6 @@ bool hermon_window_is_there(const struct hermon_window *window, const struct pro
 {
 	struct stat status;
 
-	return stat(part->window_path, &status) == 0 && status.st_ino == window->inode &&
-	       hermon_part_check_file(part, &status, NULL) == 0;
+	return !window->revoked && stat(part->window_path, &status) == 0 &&
+	       status.st_ino == window->inode && hermon_part_check_file(part, &status, NULL) == 0;
 }

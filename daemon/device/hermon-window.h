@@ -14,6 +14,8 @@ struct hermon_window {
 	void *mapping;
 	size_t mapping_size;
 	volatile uint32_t *words;
+	/* An access has raised SIGBUS, so the mapping is not touched again. */
+	bool revoked;
 };
 
 #define HERMON_WINDOW_EMPTY \
@@ -26,5 +28,5 @@ int hermon_window_init(struct hermon_window *window, const struct profile *part,
                        struct pmud_error *error);
 void hermon_window_deinit(struct hermon_window *window);
 
-/* False once the file has gone or shrunk, when an access would raise SIGBUS. */
+/* False once the file has gone or shrunk. */
 bool hermon_window_is_there(const struct hermon_window *window, const struct profile *part);
