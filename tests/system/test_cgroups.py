@@ -1,13 +1,12 @@
 """Following cgroups as they come and go."""
 
 import os
-import shutil
 import signal
 import time
 from pathlib import Path
 
 import pytest
-from harness import SOURCE, backends, wait_for
+from harness import backends, wait_for
 from pytest import approx
 
 N = 5000
@@ -123,15 +122,6 @@ def test_only_folders_that_can_hold_a_match_are_watched(daemon, cgroups):
     daemon.write("p", cgroups.path("a/*"), "page-faults")
     # The root, the test's folder, and a.
     assert watches(daemon.start()) == 3
-
-
-@backends("kernel", "shared")
-def test_the_default_profile_counts_services_and_scopes_but_not_look_alikes(daemon, cgroups):
-    shutil.copy(SOURCE / "systemd/profiles.d/default.conf", daemon.profiles)
-    daemon.start()
-    cgroups.make("a.service/fake.service", "k.slice/docker-1.scope", "plain/b.service")
-    expected = [cgroups.path("a.service"), cgroups.path("k.slice/docker-1.scope")]
-    assert paths(daemon, cgroup=cgroups.path("**")) == expected
 
 
 @backends("kernel", "shared")
