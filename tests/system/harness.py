@@ -17,6 +17,9 @@ PMUCTL = BUILD / "pmuctl"
 WORKLOAD = BUILD / "tests/workload"
 CPUS = sorted(os.sched_getaffinity(0))
 PATIENCE = 30
+# What /proc/PID/fd shows. A file's path starts with a slash, so it is never taken for these.
+PERF_EVENT_LINK = "anon_inode:[perf_event]"
+BPF_LINK = "anon_inode:bpf"
 
 
 def backends(*names):
@@ -270,10 +273,10 @@ class Daemon:
         return "libasan" in Path(f"/proc/{self.process.pid}/maps").read_text()
 
     def perf_descriptors(self):
-        return sum("perf_event" in link for link in self.descriptors())
+        return self.descriptors().count(PERF_EVENT_LINK)
 
     def other_descriptors(self):
-        return sum("perf_event" not in link and "bpf" not in link for link in self.descriptors())
+        return sum(not link.startswith((PERF_EVENT_LINK, BPF_LINK)) for link in self.descriptors())
 
     def check_for_leaks(self):
         """With no clients and no profiles, only what a daemon starts with may be left."""
@@ -288,7 +291,7 @@ class Daemon:
         wait_for(lambda: self.other_descriptors() <= self.idle_descriptors)
         # Two sentinels for each CPU.
         assert self.perf_descriptors() <= 2 * os.cpu_count()
-        assert not [link for link in self.descriptors() if "bpf" in link]
+        assert not [link for link in self.descriptors() if link.startswith(BPF_LINK)]
         assert self.status()["descriptors"]["used"] == 0
 
     def close(self):

@@ -4,6 +4,7 @@ Crashes and leaks show in the daemon's exit status and descriptors, and best und
 """
 
 import itertools
+import re
 import signal
 import time
 
@@ -15,6 +16,9 @@ from pytest import approx
 
 N = 1000
 EVENTS = ["faults,cpu-clock", "minor-faults,faults"]
+# The notes that admit to missing samples. Others, such as that page faults stand in for loads or
+# that the cgroup was idle, excuse nothing.
+NOTE_OF_LOSS = re.compile("may lack names or samples|Sampling (is|may be) incomplete")
 both = backends("kernel", "shared")
 
 
@@ -212,9 +216,9 @@ def test_collecting_samples(manager, daemon, cgroups, failures):
         result = attempt(daemon, "io.pmud.reports.Memory", cgroup=cgroups.path(name))
         worker.end()
         cgroups.remove(name)
-        if result and result["samples"] < N:
-            assert result["samples"] + result["lost"] >= N or result["notes"], result
-        if result and not result["lost"] and not result["notes"]:
-            assert sampling.events_in(result) in (0, N), result
+        if not result or any(map(NOTE_OF_LOSS.search, result["notes"])):
+            return
+        assert result["samples"] + result["lost"] >= N, result
+        assert result["lost"] or sampling.events_in(result) in (0, N), result
 
     failures.try_each(trial)
