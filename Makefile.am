@@ -68,6 +68,7 @@ lib_libinternal_la_SOURCES = \
 	lib/varlink/json-writer.c lib/varlink/json-writer.h \
 	lib/varlink/link.c lib/varlink/link.h \
 	lib/varlink/peer-options.h \
+	lib/varlink/reader-group.h \
 	lib/varlink/snapshot.c lib/varlink/snapshot.h
 
 # Reports and exports are apart, so that libpmud does not need elfutils.
@@ -125,6 +126,7 @@ daemon_libdaemon_a_SOURCES = \
 	daemon/service/access.c daemon/service/access.h \
 	daemon/service/answer.c daemon/service/answer.h \
 	daemon/service/call.c daemon/service/call.h \
+	daemon/service/client-socket.c daemon/service/client-socket.h \
 	daemon/service/connection.c daemon/service/connection.h \
 	daemon/service/interfaces.h \
 	daemon/service/io.pmud.counters.c \
@@ -147,7 +149,8 @@ daemon_libdaemon_a_SOURCES = \
 	daemon/service/watch.c daemon/service/watch.h \
 	daemon/state/checkpoint.c daemon/state/checkpoint.h \
 	daemon/state/codec.c daemon/state/codec.h \
-	daemon/state/store.c daemon/state/store.h
+	daemon/state/store.c daemon/state/store.h \
+	daemon/thread.h
 
 sbin_PROGRAMS = pmud
 pmud_SOURCES = daemon/main.c
@@ -202,7 +205,7 @@ CLEANFILES += systemd/pmud.service
 
 man_sources = docs/pmuctl.1.scd docs/pmud.8.scd docs/pmud.conf.5.scd docs/pmud.events.7.scd \
 	docs/pmud.metrics.7.scd docs/pmud.profile.5.scd
-dist_doc_DATA = README.md docs/architecture.md docs/backends.md docs/cost.md docs/counting.md \
+dist_doc_DATA = NEWS README.md docs/architecture.md docs/backends.md docs/cost.md docs/counting.md \
 	docs/planner.md docs/robustness.md docs/saved-state.md docs/security.md docs/testing.md docs/varlink.md \
 	examples/read-totals.c
 EXTRA_DIST += $(man_sources)

@@ -3,18 +3,16 @@
 #include "base/array.h"
 #include "base/error.h"
 #include "device/rdma-counter.h"
+#include "thread.h"
 
 #include <fcntl.h>
-#include <pthread.h>
-#include <signal.h>
 #include <sys/eventfd.h>
 
 /* After this long in one read, another thread takes over the rest of the files. */
 #define STUCK_NS (200 * NS_PER_MS)
 
 enum {
-	THREADS_MAX = 4,
-	STACK_SIZE = 256 * 1024
+	THREADS_MAX = 4
 };
 
 struct slot {
@@ -161,26 +159,6 @@ static void *run(void *userdata)
 	return NULL;
 }
 
-static int start_thread(struct port_reader *reader)
-{
-	pthread_attr_t attributes;
-	pthread_t thread;
-	sigset_t all;
-	sigset_t mask;
-	int r = pthread_attr_init(&attributes);
-
-	if (r != 0)
-		return -r;
-	pthread_attr_setdetachstate(&attributes, PTHREAD_CREATE_DETACHED);
-	pthread_attr_setstacksize(&attributes, STACK_SIZE);
-	sigfillset(&all);
-	pthread_sigmask(SIG_SETMASK, &all, &mask);
-	r = pthread_create(&thread, &attributes, run, reader);
-	pthread_sigmask(SIG_SETMASK, &mask, NULL);
-	pthread_attr_destroy(&attributes);
-	return -r;
-}
-
 static bool has_taken(const struct slot *slot, uint64_t span_ns, uint64_t now_ns)
 {
 	return slot->busy_ns != 0 && slot->busy_ns + span_ns <= now_ns;
@@ -202,7 +180,7 @@ int port_reader_ask(struct port_reader *reader, uint64_t since_ns)
 	reader->n_threads += needed;
 	pthread_mutex_unlock(&reader->lock);
 
-	const int r = needed ? start_thread(reader) : 0;
+	const int r = needed ? thread_start(run, reader) : 0;
 
 	if (r < 0) {
 		pthread_mutex_lock(&reader->lock);

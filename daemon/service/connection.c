@@ -233,9 +233,9 @@ static void on_turn(evutil_socket_t fd, short what, void *userdata)
 static void on_readable(evutil_socket_t fd, short what, void *userdata)
 {
 	struct connection *connection = userdata;
-	const int n = evbuffer_read(connection->input, fd, CONNECTION_REQUEST_MAX);
+	const int n = client_socket_read(fd, connection->input);
 
-	if (n == 0 || (n < 0 && errno != EAGAIN && errno != EINTR))
+	if (n == 0 || (n < 0 && n != -EAGAIN && n != -EINTR))
 		connection->input_ended = true;
 	connection->heard_ns = clock_now_ns(CLOCK_MONOTONIC);
 
@@ -250,8 +250,9 @@ int connection_new(struct event_base *base, int fd, const struct connection_owne
 {
 	_cleanup_(connection_freep) struct connection *connection = malloc(sizeof(*connection));
 
+	client_socket_prepare(fd);
 	if (!connection) {
-		close(fd);
+		client_socket_close(fd, owner->closer);
 		return -ENOMEM;
 	}
 	*connection = (struct connection){
@@ -288,7 +289,13 @@ void connection_free(struct connection *connection)
 		evbuffer_free(connection->input);
 	if (connection->output)
 		evbuffer_free(connection->output);
+
+	/* systemd keeps a copy of a hold's connection over a restart, so it must not be shut down.
+	 */
+	if (connection->access.level == ACCESS_CONTROL)
+		close(connection->fd);
+	else
+		client_socket_close(connection->fd, connection->owner->closer);
 	access_deinit(&connection->access);
-	close(connection->fd);
 	free(connection);
 }

@@ -7,6 +7,7 @@
 #pragma once
 
 #include "base/buffer.h"
+#include "service/client-socket.h"
 #include "service/quota.h"
 
 #include <event2/buffer.h>
@@ -36,6 +37,7 @@ struct connection_owner {
 	/* The owner must free the connection. */
 	void (*finished)(void *userdata, struct connection *connection);
 	void *userdata;
+	struct socket_closer *closer;
 };
 
 struct connection {

@@ -101,7 +101,8 @@ int listener_init(struct listener *listener, struct store *store, const char *pa
 	if (r < 0)
 		return r;
 
-	/* Closing a descriptor that a client has sent can wait. Older kernels cannot refuse one. */
+	/* Clients have no reason to send descriptors. See client-socket.h for kernels before 6.16.
+	 */
 	setsockopt(listener->fd, SOL_SOCKET, SO_PASSRIGHTS, &(int){ 0 }, sizeof(int));
 	return 0;
 }

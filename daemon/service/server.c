@@ -269,13 +269,14 @@ int server_new(struct event_base *base, const struct server_options *options, st
 		.base = base,
 		.options = *options,
 		.look_ns = look_ns,
-		.owner = { on_message, on_oversized, on_room, on_backed_up, on_finished, server },
+		.owner = { on_message, on_oversized, on_room, on_backed_up, on_finished, server,
+		           socket_closer_new() },
 		.accept_event = loop_add(base, options->listen_fd, EV_READ | EV_PERSIST, look_ns,
 		                         on_accept, server),
 		.resume_event = evtimer_new(base, on_resume, server),
 	};
 	quotas_init(&server->quotas, options->connections_max);
-	if (!server->accept_event || !server->resume_event)
+	if (!server->owner.closer || !server->accept_event || !server->resume_event)
 		return -ENOMEM;
 	*ret = TAKE(server);
 	return 0;
@@ -290,6 +291,7 @@ void server_free(struct server *server)
 		next = LIST_NEXT(connection, link);
 		connection_free(connection);
 	}
+	socket_closer_free(server->owner.closer);
 	quotas_deinit(&server->quotas);
 	loop_remove(server->accept_event);
 	loop_remove(server->resume_event);

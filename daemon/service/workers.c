@@ -11,8 +11,11 @@
 #include <sys/socket.h>
 #include <sys/wait.h>
 
-/* A client that takes nothing for this long keeps a worker from those that wait. */
+/* A worker is slow once it has waited for its client for this long in all. */
+#define SLOW_NS NS_PER_S
+/* A tenant has one worker. After this long with no progress, it goes to the tenant's next call. */
 #define STALL_NS (30 * NS_PER_S)
+#define NOT_READ "the replies were not being read, and other calls were waiting"
 #define CONTINUES "{\"continues\":true"
 
 enum {
@@ -30,6 +33,9 @@ struct job {
 	int fd;
 	struct event *readable;
 	struct event *stall_timer;
+	/* CLOCK_MONOTONIC: when it began to wait for its client, or 0. And its earlier waits. */
+	uint64_t waiting_since_ns;
+	uint64_t waited_ns;
 	/* The start of the worker's next reply. Only whole ones go to the client. */
 	struct buffer reply;
 };
@@ -41,13 +47,14 @@ struct slot {
 	/* Whose it is. */
 	enum access_level level;
 	uid_t uid;
+	bool is_slow;
 };
 
 struct workers {
 	struct event_base *base;
 	struct sampling *sampling;
 	void *userdata;
-	struct slot slots[WORKERS_MAX];
+	struct slot slots[WORKERS_PROCESSES_MAX];
 	TAILQ_HEAD(, job) waiting;
 	struct event *child_signal;
 	struct event *turn;
@@ -140,25 +147,30 @@ static void on_readable(evutil_socket_t fd, short what, void *userdata)
 		          "memory");
 	} else if (connection_queued(connection) > 0) {
 		event_del(job->readable);
-		loop_schedule(job->stall_timer, STALL_NS);
+		job->waiting_since_ns = clock_now_ns(CLOCK_MONOTONIC);
+		loop_schedule(job->stall_timer, SLOW_NS - MIN(job->waited_ns, SLOW_NS));
 	}
 }
 
 static void on_resume(void *stream)
 {
-	const struct job *job = stream;
+	struct job *job = stream;
 
-	if (job->readable && event_add(job->readable, NULL) == 0)
-		event_del(job->stall_timer);
+	if (job->waiting_since_ns == 0 || event_add(job->readable, NULL) < 0)
+		return;
+	event_del(job->stall_timer);
+	job->waited_ns += clock_now_ns(CLOCK_MONOTONIC) - job->waiting_since_ns;
+	job->waiting_since_ns = 0;
 }
 
-static bool is_in_the_way(const struct job *job)
+static bool blocks_own_tenant(const struct job *job)
 {
+	const struct connection *connection = job->call.connection;
 	const struct job *other = NULL;
 
 	TAILQ_FOREACH(other, &job->workers->waiting, link)
-		if (other->call.connection->access.level >= job->slot->level)
-			return true;
+		if (other->call.connection->account == connection->account)
+			return access_is_tenant(&connection->access);
 	return false;
 }
 
@@ -167,8 +179,11 @@ static void on_stall(evutil_socket_t fd, short what, void *userdata)
 	struct job *job = userdata;
 	const uint64_t idle_ns = clock_now_ns(CLOCK_MONOTONIC) - job->call.connection->progress_ns;
 
-	if (idle_ns >= STALL_NS && is_in_the_way(job))
-		fail(job, "the replies were not being read, and other calls were waiting");
+	if (!job->slot->is_slow)
+		loop_schedule(job->workers->turn, 0);
+	job->slot->is_slow = true;
+	if (idle_ns >= STALL_NS && blocks_own_tenant(job))
+		fail(job, NOT_READ);
 	else
 		loop_schedule(job->stall_timer, NS_PER_S);
 }
@@ -268,21 +283,30 @@ static int spawn(struct job *job)
 	return r;
 }
 
+static bool is_free(const struct slot *slot)
+{
+	return !slot->job && slot->pid == 0;
+}
+
 static bool may_start(const struct workers *workers, const struct access *access)
 {
+	size_t n_all = 0;
 	size_t n_unprivileged = 0;
 	size_t n_tenants = 0;
-	size_t n_own = 0;
 
-	for (const struct slot *slot = workers->slots; slot < workers->slots + WORKERS_MAX;
-	     slot++) {
-		if (!slot->job && slot->pid == 0)
+	for (const struct slot *slot = workers->slots;
+	     slot < workers->slots + WORKERS_PROCESSES_MAX; slot++) {
+		if (is_free(slot))
 			continue;
+		if (access_is_tenant(access) && slot->uid == access->peer.uid)
+			return false;
+		if (slot->is_slow)
+			continue;
+		n_all++;
 		n_unprivileged += slot->level < ACCESS_CONTROL;
 		n_tenants += slot->level < ACCESS_READ;
-		n_own += slot->uid == access->peer.uid;
 	}
-	if (access_is_tenant(access) && (n_own > 0 || n_tenants >= WORKERS_MAX - 2))
+	if (n_all >= WORKERS_MAX || (access_is_tenant(access) && n_tenants >= WORKERS_MAX - 2))
 		return false;
 	return access->level == ACCESS_CONTROL || n_unprivileged < WORKERS_MAX - 1;
 }
@@ -311,7 +335,9 @@ static void start(struct workers *workers, struct slot *slot, struct job *job)
 
 	TAILQ_REMOVE(&workers->waiting, job, link);
 	job->slot = slot;
-	*slot = (struct slot){ job, 0, connection->access.level, connection->access.peer.uid };
+	*slot = (struct slot){ .job = job,
+		               .level = connection->access.level,
+		               .uid = connection->access.peer.uid };
 	if (!call_review_stream(connection))
 		return;
 
@@ -323,19 +349,48 @@ static void start(struct workers *workers, struct slot *slot, struct job *job)
 	}
 }
 
+/* The lowest level gives way first, and there the client that has not read for longest. */
+static bool gives_way_before(const struct slot *a, const struct slot *b)
+{
+	if (a->level != b->level)
+		return a->level < b->level;
+	return a->job->call.connection->progress_ns < b->job->call.connection->progress_ns;
+}
+
+/* Ends a slow worker of at most that level. Its slot is free once the process has been reaped. */
+static void make_room(struct workers *workers, enum access_level level)
+{
+	const struct slot *chosen = NULL;
+
+	for (const struct slot *slot = workers->slots;
+	     slot < workers->slots + WORKERS_PROCESSES_MAX; slot++) {
+		if (!slot->job && slot->is_slow)
+			return;
+		if (slot->is_slow && slot->level <= level &&
+		    (!chosen || gives_way_before(slot, chosen)))
+			chosen = slot;
+	}
+	if (chosen)
+		fail(chosen->job, NOT_READ);
+}
+
 static void on_turn(evutil_socket_t fd, short what, void *userdata)
 {
 	struct workers *workers = userdata;
-	struct slot *const end = workers->slots + WORKERS_MAX;
+	struct slot *const end = workers->slots + WORKERS_PROCESSES_MAX;
+	struct slot *slot = NULL;
 
-	for (struct slot *slot = workers->slots; slot < end; slot++)
+	for (slot = workers->slots; slot < end; slot++)
 		if (slot->pid > 0 && waitpid(slot->pid, NULL, WNOHANG) != 0)
 			slot->pid = 0;
-	for (struct slot *slot = workers->slots; slot < end; slot++) {
-		struct job *job = slot->pid == 0 && !slot->job ? next_job(workers) : NULL;
-
-		if (job)
-			start(workers, slot, job);
+	for (struct job *job = NULL; (job = next_job(workers));) {
+		for (slot = workers->slots; slot < end && !is_free(slot); slot++)
+			continue;
+		if (slot == end) {
+			make_room(workers, job->call.connection->access.level);
+			return;
+		}
+		start(workers, slot, job);
 	}
 }
 

@@ -5,6 +5,9 @@
  * keeps none of the daemon's sockets, events or capabilities over events, and only its binaries. It
  * replies through the daemon, waits while the client is behind, and is killed when the client
  * leaves. Each level of access leaves a worker free for the one above.
+ *
+ * A worker that has waited for its client for a second in all is called slow. It goes on, but no
+ * longer counts against WORKERS_MAX, so a client cannot keep others waiting by not reading.
  */
 #pragma once
 
@@ -13,6 +16,8 @@
 
 enum {
 	WORKERS_MAX = 4,
+	/* With the slow ones. When all are taken, a slow one ends to make room. */
+	WORKERS_PROCESSES_MAX = 8,
 	/* Calls that wait for a worker, of each level and of each user but root. */
 	WORKERS_WAITING_MAX = 32,
 	WORKERS_USER_WAITING_MAX = 8

@@ -120,8 +120,11 @@ static void converse(int fd, struct buffer *replies)
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-	static const struct connection_owner owner = { on_message,   on_oversized, on_room,
-		                                       on_backed_up, on_finished,  NULL };
+	static const struct connection_owner owner = { .message = on_message,
+		                                       .oversized = on_oversized,
+		                                       .room = on_room,
+		                                       .backed_up = on_backed_up,
+		                                       .finished = on_finished };
 	_cleanup_(buffer_deinit) struct buffer replies = {};
 	struct connection *connection = NULL;
 	int fds[2];

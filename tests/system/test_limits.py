@@ -1,20 +1,36 @@
 """What one user may take of the daemon, which runs under a cap on memory and CPU time."""
 
+import contextlib
 import json
+import os
 import select
 import signal
+import socket
+import struct
+import time
 
 import pytest
-from harness import wait_for
+from harness import PATIENCE, wait_for
 from sampling import history_is_dropped  # noqa: F401
-from sampling import EVERY_FAULT, children, configure, events_in, report, work, write_profile
+from sampling import (
+    EVERY_FAULT,
+    children,
+    configure,
+    events_in,
+    report,
+    status,
+    work,
+    write_profile,
+)
 from tenants import (
     ALICE,
     BOB,
     MEMBER,
+    OLD_KERNEL,
     PING,
     PMUD_GROUP,
     READ,
+    TEAM,
     WATCH,
     cap,
     connect_as,
@@ -171,13 +187,15 @@ def test_root_is_served_while_others_hold_all_that_they_can(daemon, cgroups):
     work(cgroups, "a", "fault", 20000)
     export = "io.pmud.exports.Export", {"cgroup": cgroups.path("a"), "format": "perf"}
 
-    # Nobody reads these, so each keeps its worker.
-    for connect, n_workers in (lambda: connect_as(daemon, ALICE), 1), (lambda: member(daemon), 2):
-        for _ in range(n_workers + 8):
-            connect().send(*export, more=True)
-            daemon.call(PING)
-        assert limit_of(connect().call(*export, more=True)) == ("waitingReports", 8)
-    assert len(children(daemon.process.pid)) == 3
+    # Nobody reads these, so each keeps its worker. A tenant has one.
+    for _ in range(1 + 8):
+        connect_as(daemon, ALICE).send(*export, more=True)
+        daemon.call(PING)
+    assert limit_of(connect_as(daemon, ALICE).call(*export, more=True)) == ("waitingReports", 8)
+    assert len(children(daemon.process.pid)) == 1
+    for _ in range(7):
+        member(daemon).send(*export, more=True)
+    wait_for(lambda: len(children(daemon.process.pid)) == 8)
 
     daemon.process.send_signal(signal.SIGSTOP)
     for _ in range(50):
@@ -188,6 +206,70 @@ def test_root_is_served_while_others_hold_all_that_they_can(daemon, cgroups):
     daemon.reload()
     for client in daemon.clients:
         client.socket.close()
+
+
+@pytest.mark.parametrize("n_tenants", [2, 10])
+@pytest.mark.parametrize("drip", [0, 32768], ids=["never", "slowly"])
+def test_tenants_who_do_not_read_their_exports_lock_nobody_out(daemon, cgroups, n_tenants, drip):
+    cgroups.make("a")
+    configure(daemon)
+    write_profile(daemon, cgroups.path("a"), f"{EVERY_FAULT}{OPEN}Group={TEAM}\n")
+    start_capped(daemon)
+    while status(daemon)["history"]["samples"] < 100000:
+        work(cgroups, "a", "fault", 50000)
+    export = "io.pmud.exports.Export", {"cgroup": cgroups.path("a"), "format": "perf"}
+    idlers = [connect_as(daemon, 65000 + number, [TEAM]) for number in range(n_tenants)]
+    for idler in idlers:
+        assert idler.call(*export, more=True)["continues"]
+
+    alice = connect_as(daemon, ALICE)
+    alice.send("io.pmud.reports.Memory", {"cgroup": cgroups.path("a")})
+    deadline = time.monotonic() + PATIENCE / 2
+    while not select.select([alice.socket], [], [], 0.2)[0]:
+        assert time.monotonic() < deadline
+        for idler in idlers if drip else ():
+            with contextlib.suppress(BlockingIOError):
+                idler.pending += os.read(idler.socket.fileno(), drip)
+    assert alice.receive()["parameters"]["samples"] >= 100000
+
+    # Only for want of room is one ended, and it is told so.
+    errors = [last_reply(idler).get("error") for idler in idlers]
+    assert errors.count("io.pmud.reports.Failed") == max(n_tenants + 1 - 8, 0)
+    assert set(errors) <= {None, "io.pmud.reports.Failed"}
+
+
+def lingering_socket(listener):
+    """Closing it takes minutes: it has unsent bytes, and its peer never reads."""
+    made = socket.create_connection(listener.getsockname())
+    made.setblocking(False)
+    with contextlib.suppress(BlockingIOError):
+        while True:
+            made.send(bytes(1 << 20))
+    made.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 10 * PATIENCE))
+    return made
+
+
+@pytest.mark.parametrize(
+    "before, flags",
+    [(b"", 0), (b"", socket.MSG_OOB), (b"not JSON\0" + bytes(20000), 0)],
+    ids=["read", "out-of-band", "unread"],
+)
+def test_a_descriptor_that_is_slow_to_close_does_not_stall_the_daemon(daemon, before, flags):
+    daemon.environment.update(OLD_KERNEL)
+    daemon.start()
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        # Stopped, so that the daemon's reference to the descriptor is the last.
+        daemon.process.send_signal(signal.SIGSTOP)
+        alice = connect_as(daemon, ALICE)
+        alice.socket.sendall(before)
+        with lingering_socket(listener) as slow:
+            rights = socket.SOL_SOCKET, socket.SCM_RIGHTS, struct.pack("i", slow.fileno())
+            alice.socket.sendmsg([b"{"], [rights], flags)
+        alice.socket.sendall(b"}")
+        daemon.process.send_signal(signal.SIGCONT)
+
+        assert alice.receive() is None
+        assert daemon.call(PING) == {}
 
 
 def test_a_tenants_reports_are_rationed(daemon, cgroups):
