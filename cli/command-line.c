@@ -33,6 +33,7 @@ enum {
 	KEY_LIMIT,
 	KEY_SORT,
 	KEY_LISTEN,
+	KEY_TOKEN_FILE,
 	KEY_CADVISOR,
 	KEY_PPROF,
 	KEY_SOCKET
@@ -66,6 +67,8 @@ static const struct option_row {
 	{ "limit", "N", KEY_LIMIT, OPTION_LIMIT, "at most N rows in each table" },
 	{ "sort", "NAME", KEY_SORT, OPTION_SORT, "list the cgroups by this event or metric" },
 	{ "listen", "ADDRESS", KEY_LISTEN, OPTION_LISTEN, "HOST:PORT; the default is on loopback" },
+	{ "token-file", "FILE", KEY_TOKEN_FILE, OPTION_TOKEN_FILE,
+	  "the bearer token that other hosts must send" },
 	{ "cadvisor", NULL, KEY_CADVISOR, OPTION_CADVISOR, "also serve cAdvisor's names" },
 	{ "pprof", NULL, KEY_PPROF, OPTION_PPROF, "also serve samples to continuous profilers" },
 	{ "socket", "PATH", KEY_SOCKET, 0,
@@ -97,9 +100,9 @@ void command_line_print_options(uint32_t sets)
 		snprintf(form, sizeof(form), "--%s %s", row->name,
 		         row->argument ? row->argument : "");
 		if (row->key < KEY_LONG_ONLY)
-			printf("  -%c, %-17s%s\n", row->key, form, row->help);
+			printf("  -%c, %-19s%s\n", row->key, form, row->help);
 		else
-			printf("      %-17s%s\n", form, row->help);
+			printf("      %-19s%s\n", form, row->help);
 	}
 }
 
@@ -210,6 +213,9 @@ static int take_option(struct command_line *line, int key, char *text)
 		break;
 	case KEY_LISTEN:
 		invocation->listen = text;
+		break;
+	case KEY_TOKEN_FILE:
+		invocation->token_file = text;
 		break;
 	case KEY_CADVISOR:
 		invocation->cadvisor = true;

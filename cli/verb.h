@@ -26,6 +26,7 @@ enum option_set {
 	OPTION_LISTEN = 1 << 16,
 	OPTION_CADVISOR = 1 << 17,
 	OPTION_PPROF = 1 << 18,
+	OPTION_TOKEN_FILE = 1 << 19,
 };
 
 /* The values of an option that may be repeated. */
@@ -51,6 +52,7 @@ struct invocation {
 	struct repeated metrics;
 	const char *sort;
 	const char *listen;
+	const char *token_file;
 	bool cadvisor;
 	bool pprof;
 	bool json;

@@ -6,7 +6,7 @@ pmuctl-serve - serve pmud's counters and samples to Prometheus
 
 # SYNOPSIS
 
-*pmuctl serve* [*--listen* _HOST_:_PORT_] [*--cadvisor*] [*--pprof*]
+*pmuctl serve* [*--listen* _HOST_:_PORT_] [*--token-file* _FILE_] [*--cadvisor*] [*--pprof*]
 
 # DESCRIPTION
 
@@ -15,7 +15,8 @@ An HTTP server that is an ordinary client of *pmud*(8). It needs only the group
 
 ```
 systemctl enable --now pmud-exporter
-curl http://127.0.0.1:7683/metrics
+usermod -aG pmud prometheus
+sudo -u prometheus curl http://127.0.0.1:7683/metrics
 ```
 
 In _prometheus.yml_:
@@ -35,11 +36,36 @@ numbers, or only some. While *pmud.socket* is active, a scrape starts a daemon
 that was stopped.
 
 Started by root, it gives up its capabilities once it listens, and becomes
-*nobody* in the group *pmud*. If there is no such group, or it cannot reach the
-socket, it says so and stays root, whom the daemon lets do anything.
+*nobody* in the group *pmud*. If the daemon's socket is closed to that user, it
+ends with an error. On a host that has no such group, both programs use GID 65520
+in its place.
 
-There is no TLS and no authentication. Whoever can connect can read the counters
-of every cgroup, and with *--pprof* their stacks.
+# ACCESS
+
+Whoever is admitted reads every cgroup, and with *--pprof* the kernel's
+addresses too.
+
+[[ *caller*
+:[ *is admitted*
+|  On this host
+:  If it is root, a member of the group *pmud* or the exporter's own user (but
+   not *nobody*), or sends the token. Anyone else gets status 403 and the command
+   that would admit them.
+|  On another host, or in another network namespace
+:  With *--token-file*, if it sends the token, and otherwise it gets status 401.
+   Without that option, always.
+|  One that the kernel cannot place
+:  Only if it sends the token.
+
+The kernel says which user owns a local connection (*sock_diag*(7), in the
+module *tcp_diag*), and the user database says which groups that user is in. A
+change of groups holds from the next request. The unit sees only _/etc/passwd_
+and _/etc/group_, so give the token to a scraper that runs as a dynamic user or
+as one from LDAP. A profile's *[Access]* does not apply here: a tenant reads
+through *pmuctl*. Callers who come through a proxy on this host have the rights
+of the proxy's user.
+
+There is no TLS, so the token is as secret as the network that it crosses.
 
 # OPTIONS
 
@@ -47,6 +73,10 @@ of every cgroup, and with *--pprof* their stacks.
 	A name or an address, such as *[::1]:7683*. *:*_PORT_ is every address, and
 	port 0 any free one. The default is the sockets that systemd passes, and else
 	*127.0.0.1:7683*.
+
+*--token-file* _FILE_
+	The bearer token of *ACCESS*, above: one word of 16 to 4,096 ASCII characters.
+	It is read once, before root is given up.
 
 *--cadvisor*
 	Also serve *cAdvisor's names*, below.
@@ -57,8 +87,9 @@ of every cgroup, and with *--pprof* their stacks.
 # THE UNIT
 
 *pmud-exporter.service* runs as a dynamic user with no capability and no network
-of its own. *pmud-exporter.socket* listens for it, so the address is set there,
-with *systemctl edit pmud-exporter.socket*:
+of its own. *pmud-exporter-netlink.socket* lets it ask who is calling.
+*pmud-exporter.socket* listens for it, so the address is set there, with
+*systemctl edit pmud-exporter.socket*:
 
 ```
 [Socket]
@@ -68,15 +99,18 @@ IPAddressDeny=any
 IPAddressAllow=localhost 192.0.2.10
 ```
 
-Options go in the service, with *systemctl edit pmud-exporter.service*:
+Options go in the service, with *systemctl edit pmud-exporter.service*. Here the
+token is in a file that only root can read:
 
 ```
 [Service]
 ExecStart=
-ExecStart=pmuctl serve --cadvisor
+ExecStart=pmuctl serve --cadvisor --token-file %d/token
+LoadCredential=token:/etc/pmud/exporter.token
 ```
 
-Then *systemctl restart pmud-exporter.socket pmud-exporter.service*.
+Then *systemctl restart pmud-exporter.socket pmud-exporter.service*. In
+Prometheus, the token is the job's *authorization: {credentials_file: FILE}*.
 
 # METRICS
 
@@ -308,7 +342,8 @@ so also a cgroup that only *pmuctl report --for* samples at the time.
 
 # EXIT STATUS
 
-0 after SIGTERM or SIGINT, 1 if it cannot listen, and 2 on wrong usage.
+0 after SIGTERM or SIGINT, 1 if it cannot listen, read the token or give up
+root, and 2 on wrong usage.
 
 # SEE ALSO
 

@@ -1,6 +1,7 @@
 # The Prometheus exporter.
 
 pmuctl_SOURCES += \
+	cli/serve/authorize.c cli/serve/authorize.h \
 	cli/serve/body.c cli/serve/body.h \
 	cli/serve/cgroup-names.c cli/serve/cgroup-names.h \
 	cli/serve/compressor.c cli/serve/compressor.h \
@@ -17,6 +18,7 @@ pmuctl_SOURCES += \
 	cli/serve/sample-metrics.c cli/serve/sample-metrics.h \
 	cli/serve/scrape.c \
 	cli/serve/serve.c \
+	cli/serve/socket-owner.c cli/serve/socket-owner.h \
 	cli/serve/subjects.c cli/serve/subjects.h
 AM_CPPFLAGS += $(ISAL_CFLAGS)
 pmuctl_LDADD += $(ISAL_LIBS)
@@ -32,7 +34,7 @@ tests_unit_test_json_reader_LDADD = $(UNIT_LIBS)
 endif
 
 systemdsystemunit_DATA += systemd/pmud-exporter.service
-dist_systemdsystemunit_DATA += systemd/pmud-exporter.socket
+dist_systemdsystemunit_DATA += systemd/pmud-exporter.socket systemd/pmud-exporter-netlink.socket
 
 systemd/pmud-exporter.service: systemd/pmud-exporter.service.in Makefile
 	$(AM_V_GEN)$(MKDIR_P) $(@D) && $(SED) -e 's|@bindir[@]|$(bindir)|' $< >$@

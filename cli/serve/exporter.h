@@ -1,6 +1,7 @@
 /* What every route is given. */
 #pragma once
 
+#include "serve/authorize.h"
 #include "serve/http.h"
 
 #include <pmud/error.h>
@@ -11,6 +12,7 @@ struct exporter {
 	const char *socket;
 	bool cadvisor;
 	bool pprof;
+	struct authorizer authorizer;
 	/* Why the last scrape failed, so that a daemon that stays down is logged once. */
 	struct pmud_error trouble;
 };

@@ -107,7 +107,7 @@ static void drop(struct http_client *client)
 	/* Or the kernel would go on holding what the client does not take. */
 	const struct linger reset = { .l_onoff = client->phase == PHASE_TAKING };
 
-	setsockopt(bufferevent_getfd(client->stream), SOL_SOCKET, SO_LINGER, &reset, sizeof(reset));
+	setsockopt(http_socket(client), SOL_SOCKET, SO_LINGER, &reset, sizeof(reset));
 	evhttp_connection_free(client->connection);
 }
 
@@ -240,6 +240,11 @@ static void send_reply(struct http_client *client, int status, const char *type)
 	limit_unsent(client);
 }
 
+void http_add_header(struct http_client *client, const char *name, const char *value)
+{
+	evhttp_add_header(evhttp_request_get_output_headers(client->request), name, value);
+}
+
 void http_reply(struct http_client *client, const char *type, const char *encoding,
                 struct evbuffer *body)
 {
@@ -286,13 +291,18 @@ static void on_request(struct evhttp_request *request, void *userdata)
 	client->request = request;
 	enter(client, PHASE_WAITING);
 	if (!(evhttp_request_get_command(request) & (EVHTTP_REQ_GET | EVHTTP_REQ_HEAD))) {
-		evhttp_add_header(evhttp_request_get_output_headers(request), "Allow", "GET, HEAD");
+		http_add_header(client, "Allow", "GET, HEAD");
 		http_fail(client, HTTP_BADMETHOD, "only GET and HEAD are served");
 	} else if (query && evhttp_parse_query_str(query, &client->parameters) < 0) {
 		http_fail(client, HTTP_BADREQUEST, "the query is not NAME=VALUE&NAME=VALUE");
 	} else {
 		server->handler(client, path ? path : "", server->userdata);
 	}
+}
+
+int http_socket(const struct http_client *client)
+{
+	return bufferevent_getfd(client->stream);
 }
 
 const char *http_header(const struct http_client *client, const char *name)

@@ -11,6 +11,12 @@
 #include <event2/http.h>
 #include <stdbool.h>
 
+/* libevent 2.1 has no names for these. */
+#ifndef HTTP_FORBIDDEN
+#define HTTP_UNAUTHORIZED 401
+#define HTTP_FORBIDDEN 403
+#endif
+
 struct http_server;
 
 /* A connection, and the one request on it that awaits its answer. */
@@ -25,6 +31,8 @@ void http_server_free(struct http_server *server);
 /* For giving it sockets. */
 struct evhttp *http_server_evhttp(const struct http_server *server);
 
+int http_socket(const struct http_client *client);
+
 /* Of the request's headers, and of its query. NULL if it is absent. */
 const char *http_header(const struct http_client *client, const char *name);
 const char *http_parameter(const struct http_client *client, const char *name);
@@ -36,6 +44,9 @@ bool http_accepts_gzip(const struct http_client *client);
 
 /* The job is freed when the request has been answered, or the client is gone. */
 void http_defer(struct http_client *client, void *job, void (*job_free)(void *job));
+
+/* To the reply that follows. */
+void http_add_header(struct http_client *client, const char *name, const char *value);
 
 /* Empties the body. encoding may be NULL. */
 void http_reply(struct http_client *client, const char *type, const char *encoding,

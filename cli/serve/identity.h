@@ -1,9 +1,14 @@
-/* Who the exporter runs as. Its unit gives it no privilege; this is for whoever starts it as root.
- */
+/* Who the exporter runs as. Its unit grants nothing; this is for when root starts it by hand. */
 #pragma once
 
+#include <pmud/error.h>
+
+enum {
+	UID_NOBODY = 65534
+};
+
 /*
- * Gives up every capability. Root also becomes nobody in the group pmud, if the daemon's socket can
- * be reached that way, and otherwise says on stderr that it stays root. socket may be NULL.
+ * Gives up every capability. Root also becomes nobody in the group pmud, and fails if the daemon's
+ * socket is closed to that user. socket may be NULL for the default.
  */
-int identity_drop(const char *socket);
+int identity_drop(const char *socket, struct pmud_error *error);

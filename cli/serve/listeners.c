@@ -7,6 +7,7 @@
 
 #include <event2/event.h>
 #include <event2/listener.h>
+#include <linux/netlink.h>
 #include <netdb.h>
 #include <netinet/in.h>
 #include <netinet/tcp.h>
@@ -93,18 +94,22 @@ static int socket_option(int fd, int option)
 	return getsockopt(fd, SOL_SOCKET, option, &value, &size) < 0 ? -1 : value;
 }
 
-static int take_passed(struct evhttp *http, int count, struct pmud_error *error)
+static int take_passed(struct evhttp *http, int fd, struct netlink_sockets *netlink,
+                       struct pmud_error *error)
 {
-	int r = 0;
+	const bool is_netlink = socket_option(fd, SO_DOMAIN) == AF_NETLINK;
 
-	for (int fd = SD_LISTEN_FDS_START; r == 0 && fd < SD_LISTEN_FDS_START + count; fd++)
-		r = socket_option(fd, SO_TYPE) == SOCK_STREAM &&
-		                    socket_option(fd, SO_ACCEPTCONN) > 0
-		            ? hand_over(http, fd, error)
-		            : error_set(error, -ENOTSOCK,
-		                        "systemd passed a socket that does not listen for streams; "
-		                        "use ListenStream=, without Accept=yes");
-	return r;
+	if (is_netlink && socket_option(fd, SO_PROTOCOL) == NETLINK_ROUTE)
+		netlink->route_fd = fd;
+	else if (is_netlink && socket_option(fd, SO_PROTOCOL) == NETLINK_SOCK_DIAG)
+		netlink->diag_fd = fd;
+	else if (socket_option(fd, SO_TYPE) == SOCK_STREAM && socket_option(fd, SO_ACCEPTCONN) > 0)
+		return hand_over(http, fd, error);
+	else
+		return error_set(error, -ENOTSOCK,
+		                 "systemd passed a socket that does not listen for streams; use "
+		                 "ListenStream=, without Accept=yes");
+	return 0;
 }
 
 static int listen_on(const struct addrinfo *info)
@@ -201,11 +206,15 @@ static int open_address(struct evhttp *http, const char *address, struct pmud_er
 	return bind_all(http, address, found, error);
 }
 
-int listeners_open(struct evhttp *http, const char *address, struct pmud_error *error)
+int listeners_open(struct evhttp *http, const char *address, struct netlink_sockets *netlink,
+                   struct pmud_error *error)
 {
 	const int n_passed = address ? 0 : count_passed();
+	int r = 0;
 
-	if (n_passed > 0)
-		return take_passed(http, n_passed, error);
-	return open_address(http, address ? address : LISTENERS_DEFAULT, error);
+	if (n_passed == 0)
+		return open_address(http, address ? address : LISTENERS_DEFAULT, error);
+	for (int i = 0; r == 0 && i < n_passed; i++)
+		r = take_passed(http, SD_LISTEN_FDS_START + i, netlink, error);
+	return r;
 }

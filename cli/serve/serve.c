@@ -40,16 +40,19 @@ static void send_index(struct http_client *client, const struct exporter *export
 static void route(struct http_client *client, const char *path, void *userdata)
 {
 	struct exporter *exporter = userdata;
+	const bool is_metrics = text_equal(path, "/metrics");
 
-	if (text_equal(path, "/metrics"))
-		scrape_start(client, exporter);
-	else if (text_equal(path, "/"))
+	if (text_equal(path, "/"))
 		send_index(client, exporter);
-	else if (!text_equal(path, PPROF_PATH))
+	else if (!is_metrics && !text_equal(path, PPROF_PATH))
 		http_fail(client, HTTP_NOTFOUND, "there is no such page; try /metrics");
-	else if (!exporter->pprof)
+	else if (!is_metrics && !exporter->pprof)
 		http_fail(client, HTTP_NOTFOUND,
 		          "samples are served only with pmuctl serve --pprof");
+	else if (!authorizer_admits(&exporter->authorizer, client))
+		return;
+	else if (is_metrics)
+		scrape_start(client, exporter);
 	else
 		pprof_pull_start(client, exporter);
 }
@@ -59,7 +62,7 @@ static void on_signal(evutil_socket_t number, short what, void *base)
 	event_base_loopbreak(base);
 }
 
-static int serve(struct exporter *exporter, const char *address)
+static int serve(struct exporter *exporter, const struct invocation *invocation)
 {
 	struct event_base *base = exporter->base;
 	_cleanup_(event_freep) struct event *terminate =
@@ -73,15 +76,20 @@ static int serve(struct exporter *exporter, const char *address)
 	if (!terminate || !interrupt || !server)
 		return output_failure("out of memory");
 
-	int r = listeners_open(http_server_evhttp(server), address, &error);
+	if (invocation->token_file &&
+	    authorizer_load_token(&exporter->authorizer, invocation->token_file, &error) < 0)
+		return output_failure("%s", error.message);
+
+	const int r = listeners_open(http_server_evhttp(server), invocation->listen,
+	                             &exporter->authorizer.netlink, &error);
 
 	if (r < 0) {
 		output_message("%s", error.message);
 		return r == -EINVAL ? EXIT_USAGE : EXIT_FAILURE;
 	}
-	r = identity_drop(exporter->socket);
-	if (r < 0)
-		return output_failure("cannot give up privileges: %s", strerror(-r));
+	netlink_sockets_open(&exporter->authorizer.netlink);
+	if (identity_drop(exporter->socket, &error) < 0)
+		return output_failure("%s", error.message);
 	return event_base_dispatch(base) < 0 ? output_failure("the event loop failed: %m")
 	                                     : EXIT_SUCCESS;
 }
@@ -94,6 +102,7 @@ static int run(const struct invocation *invocation)
 		.socket = invocation->socket,
 		.cadvisor = invocation->cadvisor,
 		.pprof = invocation->pprof,
+		.authorizer.netlink = NETLINK_SOCKETS_EMPTY,
 	};
 
 	if (!base)
@@ -103,7 +112,11 @@ static int run(const struct invocation *invocation)
 	/* Memory that went back to the kernel would cost the next scrape a fault for each page. */
 	mallopt(M_MMAP_THRESHOLD, KEPT_HEAP_SIZE);
 	mallopt(M_TRIM_THRESHOLD, KEPT_HEAP_SIZE);
-	return serve(&exporter, invocation->listen);
+
+	const int status = serve(&exporter, invocation);
+
+	authorizer_deinit(&exporter.authorizer);
+	return status;
 }
 
 const struct verb serve_verb = {
@@ -113,6 +126,6 @@ const struct verb serve_verb = {
 	.examples = "pmuctl serve\n"
 		    "pmuctl serve --listen '[::1]:7683'\n"
 		    "pmuctl serve --cadvisor --pprof",
-	.options = OPTION_LISTEN | OPTION_CADVISOR | OPTION_PPROF,
+	.options = OPTION_LISTEN | OPTION_TOKEN_FILE | OPTION_CADVISOR | OPTION_PPROF,
 	.run = run,
 };

@@ -2,8 +2,8 @@
 
 #include "base/array.h"
 #include "base/cleanup.h"
+#include "varlink/reader-group.h"
 
-#include <grp.h>
 #include <limits.h>
 
 /* Finding a home takes time by the square of the depth, which is a tenant's to choose. */
@@ -13,12 +13,10 @@ enum {
 
 void access_policy_find_group(struct access_policy *policy)
 {
-	const struct group *entry = getgrnam("pmud");
+	const int r = reader_group_find(&policy->group);
 
-	if (!entry)
-		return;
-	policy->has_group = true;
-	policy->group = entry->gr_gid;
+	if (r == 0 || r == -ENOENT)
+		policy->has_group = r == 0;
 }
 
 int access_init(struct access *access, const struct access_policy *policy, int socket_fd)

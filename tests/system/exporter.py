@@ -2,12 +2,15 @@
 
 import http.client
 import json
+import os
 import re
 import shutil
 import socket
 import socketserver
 import subprocess
+import tempfile
 import threading
+from pathlib import Path
 
 import pytest
 
@@ -147,7 +150,19 @@ class ScriptedDaemon:
                     pass
 
         self.server = socketserver.ThreadingUnixStreamServer(str(self.socket), Handler)
+        self.socket.chmod(0o666)
         threading.Thread(target=self.server.serve_forever, args=(0.01,)).start()
+
+    @classmethod
+    def run(cls):
+        """For a fixture. An exporter does not stay root, and cannot enter pytest's directories."""
+        with tempfile.TemporaryDirectory(prefix="pmud-") as folder:
+            os.chmod(folder, 0o755)
+            made = cls(Path(folder))
+            made.answer()
+            yield made
+            made.server.shutdown()
+            made.server.server_close()
 
     def answer(self, *readings):
         self.read = json.dumps({"parameters": {"readings": readings}}).encode() + b"\0"
@@ -168,13 +183,9 @@ class ScriptedDaemon:
 
 
 @pytest.fixture
-def scripted(tmp_path):
+def scripted():
     """Name it before serve, whose exporters must leave first."""
-    made = ScriptedDaemon(tmp_path)
-    made.answer()
-    yield made
-    made.server.shutdown()
-    made.server.server_close()
+    yield from ScriptedDaemon.run()
 
 
 def reading(

@@ -253,11 +253,8 @@ class FullDaemon(ScriptedDaemon):
 
 
 @pytest.fixture
-def full(tmp_path):
-    made = FullDaemon(tmp_path)
-    yield made
-    made.server.shutdown()
-    made.server.server_close()
+def full():
+    yield from FullDaemon.run()
 
 
 def test_prometheus(full, serve):

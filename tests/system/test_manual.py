@@ -25,6 +25,7 @@ subject = subject_fixture
 CANNOT_RUN = {
     r"(sudo )?\./dev |autoreconf ": "builds, tests or installs the project itself",
     r"(sudo )?(systemctl|systemd-sysusers) ": "needs systemd, which tests/vm has",
+    r"usermod |sudo -u prometheus ": "changes the host's users; see test_serve_access.py",
     r"git clone ": "needs the network",
     r"sudo pmuctl selftest$": "its status is the hardware's verdict; see test_planner.py",
     r"pmuctl hold -- perf stat -a -e '{cycles": "pins events on a hardware PMU",

@@ -93,6 +93,7 @@ def test_a_daemon_whose_backlog_is_full_stalls_nothing(scripted, serve):
     scripted.socket.unlink()
     with socket.socket(socket.AF_UNIX) as listener, socket.socket(socket.AF_UNIX) as waiting:
         listener.bind(str(scripted.socket))
+        scripted.socket.chmod(0o666)
         listener.listen(0)
         waiting.connect(str(scripted.socket))
         assert serve(scripted).get().status == 503
@@ -260,20 +261,3 @@ def test_by_default_it_is_on_loopback_and_has_no_capability(scripted, serve):
     assert exporter.address == "127.0.0.1:7683"
     wait_for(lambda: process_field(exporter.process.pid, "NoNewPrivs") == "1")
     assert int(process_field(exporter.process.pid, "CapPrm"), 16) == 0
-
-
-def test_root_becomes_nobody_where_the_group_can_read_and_else_says_so(daemon, serve):
-    groups = daemon.folder / "group"
-    groups.write_text("pmud:x:4242:\n")
-    script = 'mount --bind "$0" /etc/group && exec "$@"'
-    wrapper = ["unshare", "--mount", "sh", "-c", script, groups]
-    daemon.start(wrapper=wrapper)
-
-    for mode, user, group in (0o660, 65534, 4242), (0o600, 0, 0):
-        os.chown(daemon.socket, 0, 4242)
-        os.chmod(daemon.socket, mode)
-        exporter = serve(daemon, wrapper=wrapper)
-        exporter.scrape()
-        status = Path(f"/proc/{exporter.process.pid}/status").read_text()
-        assert "Uid:" + f"\t{user}" * 4 in status and "Gid:" + f"\t{group}" * 4 in status
-        assert ("staying root" in exporter.log()) == (user == 0)

@@ -56,6 +56,7 @@ def test_prometheus_scrapes_two_daemons_and_promql_gives_the_workloads_count(
 ):
     with ExitStack() as stack:
         second = Daemon(Path(stack.enter_context(tempfile.TemporaryDirectory())), "kernel")
+        second.folder.chmod(0o755)
         stack.callback(second.close)
         cgroups.make("one/web.service", "two/web.service/worker")
         daemon.write("web", cgroups.path("one/*"), "page-faults")
