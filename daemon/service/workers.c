@@ -188,33 +188,6 @@ static void on_stall(evutil_socket_t fd, short what, void *userdata)
 		loop_schedule(job->stall_timer, NS_PER_S);
 }
 
-static int compare_descriptors(const void *a, const void *b)
-{
-	return *(const int *)a - *(const int *)b;
-}
-
-static int close_all_but(int own, const struct binaries *binaries)
-{
-	_cleanup_free_ int *kept = calloc(binaries->count + 1, sizeof(*kept));
-	const struct binary *binary = NULL;
-	uint32_t next = STDERR_FILENO + 1;
-	size_t count = 0;
-
-	if (!kept)
-		return -ENOMEM;
-	kept[count++] = own;
-	LIST_FOREACH(binary, &binaries->list, link)
-		kept[count++] = binary->fd;
-	qsort(kept, count, sizeof(*kept), compare_descriptors);
-
-	for (size_t i = 0; i < count; i++) {
-		if ((uint32_t)kept[i] > next && close_range(next, (uint32_t)kept[i] - 1, 0) < 0)
-			return error_errno();
-		next = MAX(next, (uint32_t)kept[i] + 1);
-	}
-	return close_range(next, UINT32_MAX, 0) < 0 ? error_errno() : 0;
-}
-
 static _Noreturn void work(const struct job *job, int fd, pid_t parent, const sigset_t *mask)
 {
 	static const int signals[] = { SIGCHLD, SIGHUP, SIGINT, SIGTERM };
@@ -230,7 +203,7 @@ static _Noreturn void work(const struct job *job, int fd, pid_t parent, const si
 	setpgid(0, 0);
 	prctl(PR_SET_NAME, "pmud-worker");
 
-	int r = close_all_but(fd, &job->workers->sampling->processes.binaries);
+	int r = sampling_close_descriptors(job->workers->sampling, fd);
 
 	if (r >= 0)
 		r = privileges_shed();
