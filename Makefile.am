@@ -35,6 +35,7 @@ lib_libinternal_la_SOURCES = \
 	lib/base/escape.c lib/base/escape.h \
 	lib/base/file.c lib/base/file.h \
 	lib/base/id-map.c lib/base/id-map.h \
+	lib/base/log-level.h \
 	lib/base/nearest.c lib/base/nearest.h \
 	lib/base/suggestion.c lib/base/suggestion.h \
 	lib/base/text.c lib/base/text.h \
@@ -170,6 +171,7 @@ pmuctl_SOURCES = \
 	cli/import.c \
 	cli/list.c \
 	cli/live-profile.c cli/live-profile.h \
+	cli/log-level.c \
 	cli/main.c \
 	cli/meaning.c cli/meaning.h \
 	cli/number.c cli/number.h \

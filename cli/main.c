@@ -11,7 +11,7 @@ static const struct verb *const verbs[] = {
 	&status_verb,  &read_verb,   &watch_verb,    &top_verb,    &stat_verb,
 	&reload_verb,  &hold_verb,   &serve_verb,    &report_verb, &export_verb,
 	&dump_verb,    &check_verb,  &list_verb,     &encode_verb, &decode_verb,
-	&compose_verb, &import_verb, &selftest_verb, &ri_verb,
+	&compose_verb, &import_verb, &selftest_verb, &ri_verb,     &log_level_verb,
 };
 
 static int print_help(const struct verb *verb)
@@ -21,7 +21,7 @@ static int print_help(const struct verb *verb)
 		     "Read pmud's counters and samples, and work with profiles and encodings.\n"
 		     "\nVerbs:");
 		for (size_t i = 0; i < ARRAY_SIZE(verbs); i++)
-			printf("  %-9s%s\n", verbs[i]->name, verbs[i]->summary);
+			printf("  %-10s%s\n", verbs[i]->name, verbs[i]->summary);
 		command_line_print_options(0);
 		puts("\nSee 'pmuctl VERB --help' and pmuctl(1).");
 		return EXIT_SUCCESS;

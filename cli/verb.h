@@ -92,6 +92,7 @@ extern const struct verb export_verb;
 extern const struct verb hold_verb;
 extern const struct verb import_verb;
 extern const struct verb list_verb;
+extern const struct verb log_level_verb;
 extern const struct verb read_verb;
 extern const struct verb reload_verb;
 extern const struct verb report_verb;

@@ -70,6 +70,10 @@ that is withdrawn. The limits on calls are fixed, and a refusal says what to do.
 	*[Access]*. A profile with a bad event is applied without that event, and is no
 	failure. For root only.
 
+*log-level* _LEVEL_
+	Set how much the daemon logs, until it restarts: *err*, *warning*, *info*,
+	*debug*, or a number from 0 to 7. For root only.
+
 *hold* *--* _COMMAND_ [_ARGUMENT_]...
 	Release the hardware counters, wait until they are free, and run _COMMAND_.
 	pmud takes them back when it ends, or when pmuctl dies. Software events go on.

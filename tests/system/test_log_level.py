@@ -33,3 +33,11 @@ def test_an_unknown_level_is_refused(daemon, level):
     command = daemon.command("--log-level", level)
     done = subprocess.run(command, capture_output=True, text=True, timeout=PATIENCE)
     assert done.returncode == 2 and f"--log-level: '{level}' is not a log level" in done.stderr
+
+
+def test_pmuctl_sets_the_level_of_a_running_daemon(daemon, cgroups):
+    daemon.start().pmuctl("log-level", "debug")
+    cgroups.make("b")
+    daemon.read()
+    assert f"{DEBUG_MESSAGE} {cgroups.path('b')}" in daemon.log()
+    assert "is not a log level" in daemon.pmuctl("log-level", "loud", status=2).stderr
