@@ -88,14 +88,14 @@ static bool find_home(const struct profile *profile, const char *path, char home
 
 static void consider(struct access *access, struct profile *profile)
 {
-	const struct peer *peer = &access->peer;
+	struct peer *peer = &access->peer;
 	_cleanup_free_ char *own = NULL;
 	char home[PATH_MAX];
 	uint64_t home_id = 0;
 
 	if (!is_named(&profile->access, peer)) {
 		if (!profile->access.self || !peer->cgroup ||
-		    !find_home(profile, peer->cgroup, home) ||
+		    !find_home(profile, peer->cgroup, home) || !peer_prove(peer) ||
 		    hierarchy_id(access->policy->hierarchy, home, &home_id) < 0)
 			return;
 

@@ -8,10 +8,11 @@
 
 #include <fcntl.h>
 #include <poll.h>
+#include <sys/syscall.h>
 
 enum {
 	/* In /proc/PID/stat, counting from 1. */
-	STAT_STATE = 3,
+	STAT_NAME = 2,
 	STAT_START_TIME = 22,
 	NUMBER_SIZE = 32,
 	PROCS_SIZE_MAX = 1024 * 1024
@@ -40,10 +41,17 @@ int peer_init(struct peer *peer, int socket_fd)
 	return 0;
 }
 
+static void forget_cgroup(struct peer *peer)
+{
+	if (peer->cgroup)
+		closep(&peer->pidfd);
+	free(TAKE(peer->cgroup));
+}
+
 void peer_deinit(struct peer *peer)
 {
 	free(TAKE(peer->groups));
-	free(TAKE(peer->cgroup));
+	forget_cgroup(peer);
 }
 
 bool peer_is_in_group(const struct peer *peer, gid_t gid)
@@ -54,34 +62,51 @@ bool peer_is_in_group(const struct peer *peer, gid_t gid)
 	return peer->gid == gid;
 }
 
-/* 0 if it is unknown, or the process has ended. A zombie keeps its PID and its last cgroup. */
-static uint64_t read_birth(int process_fd)
+/* NULL if it cannot be read. */
+static char *read_process_file(pid_t pid, const char *name)
 {
-	_cleanup_free_ char *line = NULL;
+	char path[NUMBER_SIZE];
+	char *text = NULL;
+
+	snprintf(path, sizeof(path), "/proc/%d/%s", pid, name);
+	return file_read(AT_FDCWD, path, PROCS_SIZE_MAX, &text, NULL) < 0 ? NULL : text;
+}
+
+/* CLOCK_BOOTTIME, rounded up, or UINT64_MAX if it is unknown. */
+static uint64_t read_start_time(pid_t pid)
+{
+	_cleanup_free_ char *line = read_process_file(pid, "stat");
+	/* The name before the last parenthesis is the process's to choose. */
+	char *rest = line ? strrchr(line, ')') : NULL;
 	const char *field = NULL;
 	uint64_t ticks = 0;
 
-	/* The name before the last parenthesis is the process's to choose. */
-	char *rest =
-		file_read_attribute(process_fd, "stat", &line) == 0 ? strrchr(line, ')') : NULL;
-
-	for (size_t number = STAT_STATE - 1; number <= STAT_START_TIME; number++) {
+	for (size_t number = STAT_NAME; number <= STAT_START_TIME; number++)
 		field = strsep(&rest, " ");
-		if (!field || (number == STAT_STATE && strpbrk(field, "ZX")))
-			return 0;
-	}
-	if (text_to_u64(field, 10, &ticks) < 0)
-		return 0;
+	if (!field || text_to_u64(field, 10, &ticks) < 0)
+		return UINT64_MAX;
 	return (ticks + 1) * (NS_PER_S / (uint64_t)sysconf(_SC_CLK_TCK));
 }
 
-/* The kernel allows no newline in a cgroup's name, but other white space may end it. */
-static char *read_cgroup(int process_fd, const struct hierarchy *hierarchy)
+/* A main thread that has exited keeps its last cgroup, wherever the other threads are moved. */
+static bool main_thread_runs(pid_t pid)
 {
-	_cleanup_free_ char *lines = NULL;
+	_cleanup_free_ char *status = read_process_file(pid, "status");
 
-	if (file_read(process_fd, "cgroup", PROCS_SIZE_MAX, &lines, NULL) < 0)
-		return NULL;
+	return status && !strstr(status, "\nState:\tZ") && !strstr(status, "\nState:\tX");
+}
+
+/* A process that is alive now has had its PID all along, so what was read of that PID is its. */
+static bool is_alive(int pidfd)
+{
+	return poll(&(struct pollfd){ .fd = pidfd, .events = POLLIN }, 1, 0) == 0;
+}
+
+/* The kernel allows no newline in a cgroup's name, but other white space may end it. */
+static char *read_cgroup(pid_t pid, const struct hierarchy *hierarchy)
+{
+	_cleanup_free_ char *lines = read_process_file(pid, "cgroup");
+
 	for (char *rest = lines; rest;) {
 		const char *path = text_after(strsep(&rest, "\n"), "0::");
 
@@ -97,22 +122,15 @@ static char *read_cgroup(int process_fd, const struct hierarchy *hierarchy)
 	return NULL;
 }
 
-/* Fills in the place of whichever process has the PID now. */
-static bool observe(struct peer *peer, const struct hierarchy *hierarchy)
+/* The path and the ID of the process's cgroup, or NULL if it has ended or they are unknown. */
+static char *find_cgroup(pid_t pid, int pidfd, const struct hierarchy *hierarchy, uint64_t *ret_id)
 {
-	char path[NUMBER_SIZE];
+	_cleanup_free_ char *path = read_cgroup(pid, hierarchy);
 
-	snprintf(path, sizeof(path), "/proc/%d", peer->pid);
-
-	/* All that is read through it is of one process, or fails. */
-	_cleanup_close_ int fd = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
-
-	if (fd < 0)
-		return false;
-	peer->cgroup = read_cgroup(fd, hierarchy);
-	peer->born_ns = read_birth(fd);
-	return peer->cgroup && peer->born_ns != 0 &&
-	       hierarchy_id(hierarchy, peer->cgroup, &peer->cgroup_id) == 0;
+	if (!path || hierarchy_id(hierarchy, path, ret_id) < 0 || !main_thread_runs(pid) ||
+	    !is_alive(pidfd))
+		return NULL;
+	return TAKE(path);
 }
 
 /* In another PID namespace's /proc, the number would be some other process. */
@@ -140,35 +158,45 @@ static bool is_listed(const struct peer *peer, const struct hierarchy *hierarchy
 	return false;
 }
 
-/* It comes after observe(): a process that is alive now has had its PID all along. */
-static bool is_connector(const struct peer *peer, int socket_fd, uint64_t not_before_ns)
-{
-	_cleanup_close_ int pidfd = -1;
-	socklen_t size = sizeof(pidfd);
-
-	if (getsockopt(socket_fd, SOL_SOCKET, SO_PEERPIDFD, &pidfd, &size) < 0)
-		return errno == ENOPROTOOPT && peer->born_ns <= not_before_ns;
-	return poll(&(struct pollfd){ .fd = pidfd, .events = POLLIN }, 1, 0) == 0;
-}
-
 void peer_locate(struct peer *peer, int socket_fd, uint64_t not_before_ns,
                  const struct hierarchy *hierarchy)
 {
-	const bool is_sure = peer->pid > 0 && proc_is_ours() && observe(peer, hierarchy) &&
-	                     (!hierarchy->in_namespace || is_listed(peer, hierarchy)) &&
-	                     is_connector(peer, socket_fd, not_before_ns);
+	_cleanup_close_ int pidfd = -1;
 
-	if (!is_sure)
-		free(TAKE(peer->cgroup));
+	if (peer->pid <= 0 || !proc_is_ours())
+		return;
+	peer->not_before_ns = not_before_ns;
+	peer->is_proven = getsockopt(socket_fd, SOL_SOCKET, SO_PEERPIDFD, &pidfd,
+	                             &(socklen_t){ sizeof(pidfd) }) == 0;
+	if (!peer->is_proven && errno == ENOPROTOOPT)
+		pidfd = (int)syscall(SYS_pidfd_open, peer->pid, 0);
+	if (pidfd >= 0)
+		peer->cgroup = find_cgroup(peer->pid, pidfd, hierarchy, &peer->cgroup_id);
+	if (!peer->cgroup)
+		return;
+	peer->pidfd = take_fd(&pidfd);
+	if (hierarchy->in_namespace && !is_listed(peer, hierarchy))
+		forget_cgroup(peer);
+}
+
+bool peer_prove(struct peer *peer)
+{
+	if (peer->cgroup && !peer->is_proven)
+		peer->is_proven =
+			read_start_time(peer->pid) <= peer->not_before_ns && is_alive(peer->pidfd);
+	if (!peer->is_proven)
+		forget_cgroup(peer);
+	return peer->cgroup != NULL;
 }
 
 void peer_confirm(struct peer *peer, const struct hierarchy *hierarchy)
 {
-	_cleanup_(peer_deinit) struct peer now = { .pid = peer->pid };
+	uint64_t id = 0;
+	_cleanup_free_ char *now =
+		peer->cgroup ? find_cgroup(peer->pid, peer->pidfd, hierarchy, &id) : NULL;
 
-	if (peer->cgroup && (!observe(&now, hierarchy) || now.born_ns != peer->born_ns ||
-	                     now.cgroup_id != peer->cgroup_id))
-		free(TAKE(peer->cgroup));
+	if (!now || id != peer->cgroup_id)
+		forget_cgroup(peer);
 }
 
 bool peer_needs_age(void)
