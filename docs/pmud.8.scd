@@ -15,7 +15,7 @@ every cgroup that they match, including cgroups made later, and serves readings
 and reports over varlink. *pmuctl*(1) is its client.
 
 It stays in the foreground, and is normally run by *pmud.service*. It needs
-Linux 5.15 or later and a cgroup v2 hierarchy, mounted anywhere. It changes no
+Linux 6.1 or later and a cgroup v2 hierarchy, mounted anywhere. It changes no
 sysctl, writes to no cgroup and opens no network socket. Without a hardware PMU,
 software events count and hardware events say why they do not. Reports and
 exports are made in forked processes, named *pmud-worker*.
@@ -44,6 +44,11 @@ exports are made in forked processes, named *pmud-worker*.
 
 *--cpu* _MODEL_
 	Take the processor for this model, as when a hypervisor gives a false one.
+
+*--log-level* _LEVEL_
+	*err*, *warning*, *info* (the default), *debug*, or a number from 0 to 7.
+	*debug* shows why the BPF hook does not load. Without the option it is
+	*$PMUD_LOG_LEVEL*, and *pmuctl log-level* changes it while pmud runs.
 
 *-h*, *--help*, *-V*, *--version*
 	Show the options, or the version.
