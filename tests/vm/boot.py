@@ -16,6 +16,7 @@ SECONDS_TO_BOOT = 1800
 class Scenario:
     # FOLDER/NAME, with :BACKEND where it has one.
     name: str
+    script: Path
     # Of the guest's time.
     seconds: int
     # The files in $INPUTS, by name: a text, or a Path to copy.
@@ -23,7 +24,7 @@ class Scenario:
 
     def install(self, folder):
         stem = self.name.partition(":")[0]
-        for name, content in {"": HERE / f"{stem}.sh", **self.inputs}.items():
+        for name, content in {"": self.script, **self.inputs}.items():
             path = folder / (f"{stem}.inputs/{name}" if name else f"{stem}.sh")
             path.parent.mkdir(parents=True, exist_ok=True)
             if isinstance(content, str):

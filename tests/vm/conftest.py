@@ -6,6 +6,7 @@ fixtures too. The module may define:
 
 MACHINES         from machine.py. The default is the arm64 guest with one CPU.
 BACKENDS         to run the scenario once with each. In counting/, the default is both.
+SCRIPT           the scenario's file, if it is not NAME.sh.
 SECONDS          after which the scenario is ended.
 inputs(machine)  files for the scenario's $INPUTS: by name, a text or a Path to copy.
 """
@@ -102,8 +103,13 @@ def plan_boots(tests):
             title += f"-{backend_of(test) or 'lifecycle'}"
         scenarios = boots.setdefault((machine, title), {})
         if name not in scenarios:
-            inputs = module.inputs(machine) if hasattr(module, "inputs") else {}
-            scenarios[name] = Scenario(name, getattr(module, "SECONDS", SECONDS), inputs)
+            script = getattr(module, "SCRIPT", f"{test.path.stem.removeprefix('test_')}.sh")
+            scenarios[name] = Scenario(
+                name,
+                script=test.path.with_name(script),
+                seconds=getattr(module, "SECONDS", SECONDS),
+                inputs=module.inputs(machine) if hasattr(module, "inputs") else {},
+            )
     return {key: [boots[key][name] for name in sorted(boots[key])] for key in boots}
 
 

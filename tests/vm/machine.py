@@ -88,7 +88,7 @@ LYING_PMU = Arm64("lying-pmu", counts_instructions=False)
 
 # The model in qemu/ chooses its PMU by these, as Linux does its driver.
 INTEL_CPU = "vendor=GenuineIntel,family=6"
-AMD_CPU = "vendor=AuthenticAMD,xlevel=0x8000001b,family=25"
+AMD_CPU = "vendor=AuthenticAMD,family=25"
 PROCESSORS = {
     "core2": f"{INTEL_CPU},model=15,stepping=11",
     "skx": f"{INTEL_CPU},model=85,stepping=4",
@@ -145,6 +145,7 @@ class X86(Machine):
         threads = 2 if self.model == "skx" and self.cpus % 2 == 0 else 1
         init = START_SYSTEMD if self.systemd else "rdinit=/opt/vm/init"
         return {
+            **INSTRUCTION_CLOCK,
             "-cpu": f"qemu64,{PROCESSORS[self.model]},{X86_FEATURES}",
             "-smp": f"{self.cpus},threads={threads}",
             "-kernel": self.cache / f"vmlinux-{self.kernel}",

@@ -1,6 +1,7 @@
 #!/bin/sh
-# Only user mode has a known count. Neither vendor gives code 0x1234 a meaning.
-profile exact loop '[Count]' Events=instructions:u,cycles:u,branches:u,r1234:u
+# Only user mode has a known count. Core 2 has too few counters to spare one for the watchdog.
+echo 0 >/proc/sys/kernel/nmi_watchdog
+profile exact loop '[Count]' "Events=$(cat "$INPUTS/events")"
 start_pmud
 
 start_worker loop

@@ -7,9 +7,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-enum {
-	PMU_LEAF_POP_WRITE = 0x504d5501,
-};
+#include "qemu/guest-interface.h"
 
 /* The model gives each bank of registers the number of Intel's first. */
 static const struct {
