@@ -23,8 +23,7 @@ lib_libanalysis_la_SOURCES += \
 	lib/export/protobuf.h \
 	lib/export/sink.c lib/export/sink.h \
 	lib/export/stacks.c lib/export/stacks.h \
-	lib/export/view.c lib/export/view.h \
-	lib/report/warnings.c lib/report/warnings.h
+	lib/export/view.c lib/export/view.h
 
 pmuctl_SOURCES += \
 	cli/export-client.c cli/export-client.h \

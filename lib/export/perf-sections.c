@@ -2,7 +2,6 @@
 
 #include "base/array.h"
 #include "export/perf-host.h"
-#include "perf/data-header.h"
 
 #include <limits.h>
 
@@ -12,7 +11,7 @@ enum {
 
 void perf_sections_deinit(struct perf_sections *sections)
 {
-	for (size_t i = 0; i < PERF_SECTION_COUNT; i++)
+	for (size_t i = 0; i < SOURCE_SECTIONS; i++)
 		buffer_deinit(&sections->contents[i]);
 }
 
@@ -83,28 +82,68 @@ static bool has_only_branch_samples(const struct view *view)
 	return true;
 }
 
-static void put_stored(struct perf_sections *sections, const struct record_source *source)
+/* perf report --time takes percentages of this span. */
+static void put_sample_times(struct buffer *out, const struct view *view)
 {
-	const uint32_t stale = 1U << DATA_FEATURE_BUILD_IDS | 1U << DATA_FEATURE_EVENTS |
-	                       1U << DATA_FEATURE_AUX_INDEX | 1U << DATA_FEATURE_FOLDER |
-	                       1U << DATA_FEATURE_COMPRESSION;
-	const char *const strings[PERF_SECTION_COUNT] = {
+	if (view->sampled.to_ns == 0)
+		return;
+	perf_put_u64(out, view->sampled.from_ns);
+	perf_put_u64(out, view->sampled.to_ns);
+}
+
+/* These are made anew, or describe how the recording was stored. */
+static bool is_stale(size_t feature)
+{
+	switch (feature) {
+	case DATA_FEATURE_BUILD_IDS:
+	case DATA_FEATURE_EVENTS:
+	case DATA_FEATURE_BRANCH_STACKS:
+	case DATA_FEATURE_AUX_INDEX:
+	case DATA_FEATURE_SAMPLE_TIME:
+	case DATA_FEATURE_FOLDER:
+	case DATA_FEATURE_COMPRESSION:
+		return true;
+	default:
+		return false;
+	}
+}
+
+static void mark_present(struct perf_sections *sections, size_t feature)
+{
+	sections->present.words[feature / 64] |= UINT64_C(1) << feature % 64;
+}
+
+static int put_stored(struct perf_sections *sections, struct record_source *source)
+{
+	const char *const strings[SOURCE_SECTIONS] = {
 		[DATA_FEATURE_HOSTNAME] = source->hostname,
 		[DATA_FEATURE_RELEASE] = source->kernel_release,
 		[DATA_FEATURE_ARCHITECTURE] = source->architecture,
 		[DATA_FEATURE_CPU] = source->cpu,
 	};
+	size_t n_left_out = 0;
 
-	for (size_t i = 1; i < PERF_SECTION_COUNT; i++) {
-		if (strings[i])
+	for (size_t i = 1; i < SOURCE_SECTIONS; i++) {
+		const struct source_section *stored = &source->sections[i];
+
+		if (strings[i]) {
 			perf_put_string(&sections->contents[i], strings[i]);
-		else if (source->sections[i].size > 0 && !(stale >> i & 1))
-			buffer_append(&sections->contents[i], source->sections[i].data,
-			              source->sections[i].size);
+		} else if (!is_stale(i) && stored->data) {
+			buffer_append(&sections->contents[i], stored->data, stored->size);
+			mark_present(sections, i);
+		} else if (!is_stale(i) && stored->size > 0) {
+			n_left_out++;
+		}
 	}
 	for (size_t i = 0; i < source->n_build_ids; i++)
 		put_build_id(&sections->contents[DATA_FEATURE_BUILD_IDS], source->build_ids[i].path,
 		             &source->build_ids[i].build_id, source->build_ids[i].is_kernel);
+	if (n_left_out == 0)
+		return 0;
+	return source_note(source,
+	                   "%zu features of its header are left out: they have the other byte "
+	                   "order, or more than %d MiB.",
+	                   n_left_out, DATA_SECTION_SIZE_MAX >> 20);
 }
 
 int perf_sections_init(struct perf_sections *sections, struct view *view,
@@ -112,7 +151,9 @@ int perf_sections_init(struct perf_sections *sections, struct view *view,
 {
 	struct buffer *contents = sections->contents;
 
-	put_stored(sections, &view->source);
+	if (put_stored(sections, &view->source) < 0)
+		return -ENOMEM;
+	put_sample_times(&contents[DATA_FEATURE_SAMPLE_TIME], view);
 	put_events(&contents[DATA_FEATURE_EVENTS], &view->source);
 	if (options->has_realtime)
 		put_clock(&contents[DATA_FEATURE_CLOCK], view, options->realtime_offset_ns);
@@ -121,30 +162,31 @@ int perf_sections_init(struct perf_sections *sections, struct view *view,
 		perf_host_put_nodes(&contents[DATA_FEATURE_NODES]);
 		put_live_build_ids(&contents[DATA_FEATURE_BUILD_IDS], binaries);
 	}
-	if (view->source.sections[DATA_FEATURE_AUX_INDEX].size > 0 &&
-	    source_note(&view->source, "Its hardware trace (AUX data) is left out.") < 0)
-		return -ENOMEM;
 
-	sections->present = (uint64_t)has_only_branch_samples(view) << DATA_FEATURE_BRANCH_STACKS;
-	for (size_t i = 0; i < PERF_SECTION_COUNT; i++) {
+	if (has_only_branch_samples(view))
+		mark_present(sections, DATA_FEATURE_BRANCH_STACKS);
+	for (size_t i = 0; i < SOURCE_SECTIONS; i++) {
 		if (buffer_status(&contents[i]) < 0)
 			return -ENOMEM;
-		sections->present |= (uint64_t)(contents[i].length > 0) << i;
+		if (contents[i].length > 0)
+			mark_present(sections, i);
 	}
 	return 0;
 }
 
 void perf_sections_put(const struct perf_sections *sections, uint64_t offset, struct buffer *out)
 {
-	offset += (size_t)__builtin_popcountll(sections->present) * 2 * sizeof(uint64_t);
-	for (size_t i = 0; i < PERF_SECTION_COUNT; i++) {
-		if (!(sections->present >> i & 1))
+	for (size_t i = 0; i < SOURCE_SECTIONS; i++)
+		if (data_features_has(&sections->present, i))
+			offset += 2 * sizeof(uint64_t);
+	for (size_t i = 0; i < SOURCE_SECTIONS; i++) {
+		if (!data_features_has(&sections->present, i))
 			continue;
 		perf_put_u64(out, offset);
 		perf_put_u64(out, sections->contents[i].length);
 		offset += sections->contents[i].length;
 	}
-	for (size_t i = 0; i < PERF_SECTION_COUNT; i++)
+	for (size_t i = 0; i < SOURCE_SECTIONS; i++)
 		buffer_append(out, buffer_text(&sections->contents[i]),
 		              sections->contents[i].length);
 }

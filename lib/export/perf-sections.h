@@ -7,15 +7,12 @@
 
 #include "export/export.h"
 #include "export/perf-binaries.h"
-
-enum {
-	PERF_SECTION_COUNT = 32
-};
+#include "perf/data-header.h"
 
 struct perf_sections {
 	/* A bit for each that is there, if only empty. */
-	uint64_t present;
-	struct buffer contents[PERF_SECTION_COUNT];
+	struct data_features present;
+	struct buffer contents[SOURCE_SECTIONS];
 };
 
 void perf_sections_deinit(struct perf_sections *sections);

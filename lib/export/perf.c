@@ -48,8 +48,8 @@ static int write_record(void *context, const struct record *record, struct pmud_
 }
 
 /* Returns where the records end. */
-static uint64_t put_head(const struct record_source *source, uint64_t data_size, uint64_t sections,
-                         struct buffer *out)
+static uint64_t put_head(const struct record_source *source, uint64_t data_size,
+                         const struct data_features *features, struct buffer *out)
 {
 	const uint32_t attr_size = perf_attr_size(source);
 	const uint64_t entry_size = attr_size + 2 * sizeof(uint64_t);
@@ -60,12 +60,13 @@ static uint64_t put_head(const struct record_source *source, uint64_t data_size,
 		attrs_offset += source->events[i]->n_ids * sizeof(uint64_t);
 
 	const uint64_t data_offset = attrs_offset + attrs_size;
-	const uint64_t header[DATA_HEADER_SIZE / sizeof(uint64_t)] = {
+	const uint64_t header[(DATA_HEADER_SIZE - sizeof(*features)) / sizeof(uint64_t)] = {
 		DATA_MAGIC, DATA_HEADER_SIZE, entry_size, attrs_offset,
-		attrs_size, data_offset,      data_size,  [9] = sections,
+		attrs_size, data_offset,      data_size,
 	};
 
 	buffer_append(out, (const char *)header, sizeof(header));
+	buffer_append(out, (const char *)features, sizeof(*features));
 	for (size_t i = 0; i < source->n_events; i++)
 		for (size_t j = 0; j < source->events[i]->n_ids; j++)
 			perf_put_u64(out, source->events[i]->ids[j]);
@@ -124,7 +125,7 @@ static int write_perf(struct view *view, const struct export_options *options, s
 		return error_oom(error);
 
 	const uint64_t end =
-		put_head(source, own.length + writer.size, sections.present, &sink->pending);
+		put_head(source, own.length + writer.size, &sections.present, &sink->pending);
 
 	buffer_append(&sink->pending, buffer_text(&own), own.length);
 	writer.n_records = 0;

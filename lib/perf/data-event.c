@@ -4,6 +4,7 @@
 #include "base/buffer.h"
 #include "base/cleanup.h"
 
+#include <endian.h>
 #include <inttypes.h>
 
 /* The sizes of the members of an attr, in order. The flags count as one. */
@@ -12,7 +13,9 @@ static const uint8_t member_sizes[] = {
 };
 
 enum {
-	FLAGS_OFFSET = 40
+	FLAGS_OFFSET = 40,
+	/* defer_callchain, which defer_output follows. */
+	FLAG_DEFER_CALLCHAIN = 38
 };
 
 static const char *const generic_names[][12] = {
@@ -42,14 +45,28 @@ static void swap_attr(uint8_t *bytes, size_t size)
 	memcpy(bytes + FLAGS_OFFSET, &mirrored, sizeof(mirrored));
 }
 
-static int take_attr(struct record_event *event, struct cursor *cursor)
+/* A replay joins deferred chains with their samples, and older perfs refuse an attr with these. */
+static void clear_deferral(uint8_t *bytes)
+{
+	const int shift =
+		BYTE_ORDER == BIG_ENDIAN ? 62 - FLAG_DEFER_CALLCHAIN : FLAG_DEFER_CALLCHAIN;
+	uint64_t flags = 0;
+
+	memcpy(&flags, bytes + FLAGS_OFFSET, sizeof(flags));
+	flags &= ~(UINT64_C(3) << shift);
+	memcpy(bytes + FLAGS_OFFSET, &flags, sizeof(flags));
+}
+
+/* A size of 0 is the kernel's first, unless the attr is known to fill the cursor. */
+static int take_attr(struct record_event *event, struct cursor *cursor, bool fills_cursor)
 {
 	struct cursor start = *cursor;
 
 	cursor_u32(&start);
 
 	const uint32_t stated = cursor_u32(&start);
-	const size_t size = stated == 0 ? PERF_ATTR_SIZE_VER0 : MIN(stated, cursor->left);
+	const size_t unstated = fills_cursor ? cursor->left : PERF_ATTR_SIZE_VER0;
+	const size_t size = stated == 0 ? unstated : MIN(stated, cursor->left);
 	const uint8_t *stored = cursor_take(cursor, size, 1);
 
 	if (!stored || size < PERF_ATTR_SIZE_VER0)
@@ -62,6 +79,7 @@ static int take_attr(struct record_event *event, struct cursor *cursor)
 	memcpy(bytes, stored, size);
 	if (cursor->swap)
 		swap_attr(bytes, size);
+	clear_deferral(bytes);
 	memcpy(&event->attr, bytes, MIN(size, sizeof(event->attr)));
 	/* The one flag of two bits, which mirroring has exchanged. */
 	if (cursor->swap && (event->attr.precise_ip == 1 || event->attr.precise_ip == 2))
@@ -75,16 +93,25 @@ static int take_attr(struct record_event *event, struct cursor *cursor)
 	return 0;
 }
 
+int data_event_add_id(struct record_event *event, uint64_t id)
+{
+	uint64_t *ids = (uint64_t *)event->ids;
+	uint64_t *slot = ARRAY_APPEND(ids, event->n_ids);
+
+	if (!slot)
+		return -ENOMEM;
+	*slot = id;
+	event->ids = ids;
+	return 0;
+}
+
 static int take_ids(struct record_event *event, struct cursor *cursor)
 {
-	uint64_t *ids = calloc(cursor->left / sizeof(*ids) + 1, sizeof(*ids));
+	int r = 0;
 
-	if (!ids)
-		return -ENOMEM;
-	event->ids = ids;
-	while (cursor->left >= sizeof(*ids))
-		ids[event->n_ids++] = cursor_u64(cursor);
-	return 0;
+	while (r >= 0 && cursor->left >= sizeof(uint64_t))
+		r = data_event_add_id(event, cursor_u64(cursor));
+	return r;
 }
 
 static char *make_up_name(const struct perf_event_attr *attr)
@@ -113,7 +140,7 @@ static char *make_up_name(const struct perf_event_attr *attr)
 int data_event_new(struct cursor *attr, struct cursor *ids, struct record_event **ret)
 {
 	struct record_event *event = calloc(1, sizeof(*event));
-	int r = event ? take_attr(event, attr) : -ENOMEM;
+	int r = event ? take_attr(event, attr, ids != NULL) : -ENOMEM;
 
 	if (r >= 0)
 		r = take_ids(event, ids ? ids : attr);

@@ -11,4 +11,5 @@
 int data_event_new(struct cursor *attr, struct cursor *ids, struct record_event **ret);
 void data_event_free(struct record_event *event);
 
+int data_event_add_id(struct record_event *event, uint64_t id);
 int data_event_rename(struct record_event *event, const char *name);

@@ -4,7 +4,9 @@
 #include "base/cleanup.h"
 #include "base/error.h"
 #include "perf/data-event.h"
+#include "perf/data-simpleperf.h"
 
+#include <endian.h>
 #include <inttypes.h>
 
 enum {
@@ -64,6 +66,14 @@ static int add_event(struct data_header *header, struct cursor *attr, struct cur
 	return r;
 }
 
+int data_header_add_id(struct data_header *header, struct record_event *event, uint64_t id)
+{
+	if (id_map_get(&header->events_by_id, id))
+		return 0;
+	return data_event_add_id(event, id) < 0 ? -ENOMEM
+	                                        : id_map_put(&header->events_by_id, id, event);
+}
+
 static int add_build_id(struct record_source *source, uint16_t misc, struct cursor *body)
 {
 	const uint16_t mode = misc & PERF_RECORD_MISC_CPUMODE_MASK;
@@ -94,11 +104,19 @@ static int add_build_id(struct record_source *source, uint16_t misc, struct curs
 	return entry->path ? 0 : -ENOMEM;
 }
 
+static bool is_padding(const struct cursor *content)
+{
+	for (size_t i = 0; i < content->left; i++)
+		if (content->at[i] != 0)
+			return false;
+	return content->left <= sizeof(struct perf_event_header);
+}
+
 static int take_build_ids(struct record_source *source, struct cursor *content)
 {
 	int r = 0;
 
-	while (r >= 0 && content->left > 0) {
+	while (r >= 0 && !is_padding(content)) {
 		cursor_u32(content);
 
 		const uint16_t misc = cursor_u16(content);
@@ -134,14 +152,18 @@ static int take_event_names(struct data_header *header, struct cursor *content)
 		const uint32_t n_ids = cursor_u32(content);
 		const char *name = cursor_string(content, cursor_u32(content));
 		struct cursor ids = *content;
+		struct cursor first_id = *content;
 		struct record_event *event =
-			n_ids > 0 ? id_map_get(&header->events_by_id, cursor_u64(&ids)) : NULL;
+			n_ids > 0 ? id_map_get(&header->events_by_id, cursor_u64(&first_id)) : NULL;
 
 		cursor_take(content, n_ids, sizeof(uint64_t));
 		if (!event && count == header->source.n_events)
 			event = header->source.events[i];
 		if (event)
 			r = data_event_rename(event, name);
+		/* Some recorders list the ids only here. */
+		for (uint32_t j = 0; r >= 0 && event && !content->failed && j < n_ids; j++)
+			r = data_header_add_id(header, event, cursor_u64(&ids));
 	}
 	return content->failed ? -EBADMSG : r;
 }
@@ -149,11 +171,17 @@ static int take_event_names(struct data_header *header, struct cursor *content)
 int data_header_keep_section(struct data_header *header, uint64_t feature, const void *bytes,
                              size_t size)
 {
-	if (feature >= SOURCE_SECTIONS || header->swap)
+	if (feature >= SOURCE_SECTIONS)
 		return 0;
 
 	struct source_section *section = &header->source.sections[feature];
-	uint8_t *grown = realloc((void *)section->data, section->size + size);
+
+	if (header->swap) {
+		section->size += size;
+		return 0;
+	}
+
+	uint8_t *grown = realloc((void *)section->data, section->size + size + 1);
 
 	if (!grown)
 		return -ENOMEM;
@@ -185,6 +213,8 @@ static int take_feature(struct data_header *header, uint64_t feature, struct cur
 		return take_text(content, &source->cpu);
 	case DATA_FEATURE_EVENTS:
 		return take_event_names(header, content);
+	case SIMPLEPERF_FEATURE_META_INFO:
+		return simpleperf_take_meta_info(header, content);
 	default:
 		return 0;
 	}
@@ -212,6 +242,8 @@ int data_header_take_record(struct data_header *header, uint32_t type, uint16_t 
 		return take_event_update(header, body);
 	case DATA_RECORD_FEATURE:
 		return take_feature(header, cursor_u64(body), body);
+	case SIMPLEPERF_RECORD_EVENT_IDS:
+		return simpleperf_take_event_ids(header, body);
 	default:
 		return 0;
 	}
@@ -276,56 +308,122 @@ static int read_events(struct data_header *header, const struct data_input *inpu
 	return r < 0 ? error_oom(error) : 0;
 }
 
-static int read_feature(struct data_header *header, const struct data_input *input,
-                        uint64_t feature, uint64_t entry_offset)
+/* An entry of the table that follows the records. -EBADMSG if it or its section is not there. */
+static int locate_feature(const struct data_header *header, const struct data_input *input,
+                          uint64_t entry_offset, struct section *ret)
 {
-	_cleanup_free_ void *entry_bytes = NULL;
 	_cleanup_free_ void *bytes = NULL;
-	struct section section = { entry_offset, SECTION_SIZE };
 	struct cursor cursor = {};
-	int r = load_section(header, input, section, &entry_bytes, &cursor);
 
-	if (r >= 0) {
-		section = take_section(&cursor);
-		if (section.size > input->size || section.offset > input->size - section.size)
-			r = -EBADMSG;
-	}
-	if (r >= 0 && feature < SOURCE_SECTIONS && section.size <= DATA_SECTION_SIZE_MAX) {
-		r = load_section(header, input, section, &bytes, &cursor);
-		if (r >= 0)
-			r = take_feature(header, feature, &cursor);
-	}
-	if (r != -EBADMSG)
+	*ret = (struct section){ entry_offset, SECTION_SIZE };
+
+	const int r = load_section(header, input, *ret, &bytes, &cursor);
+
+	if (r < 0)
 		return r;
-	if (!header->flaw)
-		header->flaw = text_format("the description of the recording at offset %" PRIu64
-		                           " is damaged or cut; the file has %" PRIu64 " bytes",
-		                           section.offset, input->size);
-	return header->flaw ? 0 : -ENOMEM;
+	*ret = take_section(&cursor);
+	return ret->size > input->size || ret->offset > input->size - ret->size ? -EBADMSG : 0;
+}
+
+static int read_feature(struct data_header *header, const struct data_input *input,
+                        uint64_t feature, struct section section)
+{
+	_cleanup_free_ void *bytes = NULL;
+	struct cursor content = {};
+
+	if (section.size > DATA_SECTION_SIZE_MAX) {
+		header->source.sections[feature].size = (size_t)MIN(section.size, SIZE_MAX);
+		return 0;
+	}
+
+	const int r = load_section(header, input, section, &bytes, &content);
+
+	if (r < 0)
+		return r;
+	/* Some features say all they have to say by being there. */
+	return section.size == 0 ? data_header_keep_section(header, feature, bytes, 0)
+	                         : take_feature(header, feature, &content);
+}
+
+/*
+ * Where perf inject makes a file of a pipe, it puts the ids and the table of events behind the
+ * records. perf 6.12 writes them over the first features there, and does without those.
+ */
+static bool is_under_events(const struct data_header *header, struct section events,
+                            struct section section)
+{
+	const uint64_t ids_size = header->events_by_id.count * sizeof(uint64_t);
+
+	return events.offset >= header->end && section.size > 0 &&
+	       section.offset < events.offset + events.size &&
+	       section.offset + section.size + ids_size > events.offset;
 }
 
 static int read_features(struct data_header *header, const struct data_input *input,
-                         uint64_t features)
+                         const struct data_features *features, struct section events)
 {
 	uint64_t entry_offset = header->end;
-	int r = 0;
+	/* Or many features could all claim one large section. */
+	uint64_t unclaimed = input->size;
+
+	for (uint64_t feature = 0; feature < SOURCE_SECTIONS; feature++) {
+		struct section section;
+
+		if (!data_features_has(features, feature))
+			continue;
+
+		int r = locate_feature(header, input, entry_offset, &section);
+
+		entry_offset += SECTION_SIZE;
+		if (r >= 0 && section.size > unclaimed)
+			r = -EBADMSG;
+		if (r >= 0 && is_under_events(header, events, section)) {
+			r = source_note(&header->source,
+			                "perf inject wrote over a part of this file's header, so it "
+			                "may lack build-ids.");
+		} else if (r >= 0) {
+			unclaimed -= section.size;
+			r = read_feature(header, input, feature, section);
+		}
+		if (r == -EBADMSG && !header->flaw)
+			header->flaw =
+				text_format("the description of the recording at offset %" PRIu64
+			                    " is damaged or cut; the file has %" PRIu64 " bytes",
+			                    section.offset, input->size);
+		if (r < 0 && (r != -EBADMSG || !header->flaw))
+			return -ENOMEM;
+	}
+	return 0;
+}
+
+static struct data_features take_features(struct cursor *fixed)
+{
+	const bool is_big_endian = fixed->swap != (BYTE_ORDER == BIG_ENDIAN);
+	struct data_features features = {};
+
+	for (size_t i = 0; i < ARRAY_SIZE(features.words); i++)
+		features.words[i] = cursor_u64(fixed);
 
 	/* A 32-bit big-endian perf stores the halves the other way round. All have a host name. */
-	if (!(features >> DATA_FEATURE_HOSTNAME & 1) &&
-	    (features >> (32 + DATA_FEATURE_HOSTNAME) & 1))
-		features = features << 32 | features >> 32;
-	for (uint64_t feature = 0; r >= 0 && feature < 64; feature++) {
-		if (!(features >> feature & 1))
-			continue;
-		r = read_feature(header, input, feature, entry_offset);
-		entry_offset += SECTION_SIZE;
-	}
-	if (r >= 0 && (features >> DATA_FEATURE_FOLDER & 1))
-		r = text_list_add(
-			&header->source.notes,
-			"This is one file of a folder from 'perf record --threads'. "
-			"'perf inject -i FOLDER -o - >FILE' makes a file with all samples.");
-	return r;
+	if (is_big_endian && !data_features_has(&features, DATA_FEATURE_HOSTNAME) &&
+	    data_features_has(&features, 32 + DATA_FEATURE_HOSTNAME))
+		for (size_t i = 0; i < ARRAY_SIZE(features.words); i++)
+			features.words[i] = features.words[i] << 32 | features.words[i] >> 32;
+	return features;
+}
+
+/*
+ * A recorder fills in the size of the records when it ends. If that is 0, either it was killed, or
+ * it had no records and the table of features follows at once. No record reads as an entry of that.
+ */
+static bool is_unfinished(const struct data_header *header, const struct data_input *input,
+                          struct section data)
+{
+	struct section first;
+
+	return data.size == 0 && data.offset < input->size &&
+	       (locate_feature(header, input, data.offset, &first) < 0 ||
+	        first.offset <= data.offset);
 }
 
 static int read_file_header(struct data_header *header, struct data_input *input,
@@ -337,7 +435,7 @@ static int read_file_header(struct data_header *header, struct data_input *input
 
 	take_section(fixed);
 
-	const uint64_t features = cursor_u64(fixed);
+	const struct data_features features = take_features(fixed);
 	int r = input->seekable ? 0 : data_input_make_seekable(input, error);
 
 	if (r >= 0)
@@ -351,14 +449,15 @@ static int read_file_header(struct data_header *header, struct data_input *input
 		                 data.offset, input->size);
 
 	header->start = data.offset;
-	if (data.size == 0 && data.offset < input->size) {
+	header->has_parts = data_features_has(&features, DATA_FEATURE_FOLDER);
+	if (is_unfinished(header, input, data)) {
 		r = text_list_add(
 			&header->source.notes,
 			"The recorder did not finish this file, so it lacks build-ids and "
 			"the names of its events, and perhaps the last samples.");
 	} else {
 		header->end = data.offset + MIN(data.size, INT64_MAX);
-		r = read_features(header, input, features);
+		r = read_features(header, input, &features, events);
 	}
 	return r < 0 ? error_oom(error) : 0;
 }
@@ -374,14 +473,18 @@ int data_header_read(struct data_header *header, struct data_input *input, struc
 
 	struct cursor fixed = { .at = bytes, .left = (size_t)n };
 	const uint64_t magic = cursor_u64(&fixed);
+	const bool is_old = memcmp(&magic, DATA_OLD_MAGIC, sizeof(magic)) == 0;
 
-	header->swap = fixed.swap = magic == bswap_64(DATA_MAGIC);
-	if (magic != DATA_MAGIC && !header->swap)
+	if (!is_old && magic != DATA_MAGIC && magic != bswap_64(DATA_MAGIC))
 		return error_set(error, -EBADMSG,
 		                 "is not a perf.data file: there is no PERFILE2 at offset 0");
 
-	const uint64_t size = cursor_u64(&fixed);
+	uint64_t size = cursor_u64(&fixed);
 
+	/* The old magic does not tell the byte order, but the header's size is small. */
+	header->swap = fixed.swap = is_old ? size > UINT32_MAX : magic != DATA_MAGIC;
+	if (header->swap)
+		size = bswap_64(size);
 	header->start = PIPE_HEADER_SIZE;
 	header->end = UINT64_MAX;
 	if (size == PIPE_HEADER_SIZE)

@@ -35,6 +35,7 @@ enum {
 	DATA_FEATURE_NODES = 14,
 	DATA_FEATURE_BRANCH_STACKS = 15,
 	DATA_FEATURE_AUX_INDEX = 18,
+	DATA_FEATURE_SAMPLE_TIME = 21,
 	DATA_FEATURE_FOLDER = 24,
 	DATA_FEATURE_COMPRESSION = 27,
 	DATA_FEATURE_CLOCK = 29
@@ -42,6 +43,8 @@ enum {
 
 /* "PERFILE2" in a little-endian file. */
 #define DATA_MAGIC UINT64_C(0x32454c4946524550)
+/* Up to perf 3.3, in either byte order. */
+#define DATA_OLD_MAGIC "PERFFILE"
 
 enum {
 	DATA_HEADER_SIZE = 104,
@@ -49,6 +52,16 @@ enum {
 	DATA_BUILD_ID_HAS_SIZE = 1 << 15,
 	DATA_SECTION_SIZE_MAX = 64 * 1024 * 1024
 };
+
+/* Which features a file has, as its header stores it. */
+struct data_features {
+	uint64_t words[SOURCE_SECTIONS / 64];
+};
+
+static inline bool data_features_has(const struct data_features *features, uint64_t feature)
+{
+	return features->words[feature / 64] >> feature % 64 & 1;
+}
 
 struct data_header {
 	struct record_source source;
@@ -58,6 +71,8 @@ struct data_header {
 	/* Where the records are. end is UINT64_MAX if they go on to the end of the input. */
 	uint64_t start;
 	uint64_t end;
+	/* Most records are in other files of its directory. */
+	bool has_parts;
 	/* The first flaw in what follows the records, or NULL. */
 	char *flaw;
 };
@@ -66,6 +81,9 @@ struct data_header {
 int data_header_read(struct data_header *header, struct data_input *input,
                      struct pmud_error *error);
 void data_header_deinit(struct data_header *header);
+
+/* Makes an id known as the event's, unless it is known already. Only -ENOMEM. */
+int data_header_add_id(struct data_header *header, struct record_event *event, uint64_t id);
 
 /* Adds to one of the source's sections, which a pipe may bring in pieces. Only -ENOMEM. */
 int data_header_keep_section(struct data_header *header, uint64_t feature, const void *bytes,

@@ -26,9 +26,7 @@ int data_input_init(struct data_input *input, const char *path, struct pmud_erro
 	if (input->fd < 0 || fstat(input->fd, &status) < 0)
 		return error_set(error, error_errno(), "%m");
 	if (S_ISDIR(status.st_mode))
-		return error_set(error, -EISDIR,
-		                 "is a folder; if 'perf record --threads' made it, "
-		                 "'perf inject -i FOLDER -o - >FILE' makes one file of it");
+		return error_set(error, -EISDIR, "is a directory");
 	if (isatty(input->fd))
 		return error_set(error, -ENOTTY, "is a terminal, not a recording");
 	input->seekable = S_ISREG(status.st_mode);
@@ -86,8 +84,9 @@ static int fill_from_pipe(int fd, struct data_block *block, uint64_t offset, siz
 ssize_t data_input_fetch(struct data_input *input, uint64_t offset, size_t size,
                          const uint8_t **ret)
 {
+	const bool has_many = input->seekable && !input->is_sequential;
 	struct data_block *block =
-		&input->blocks[input->seekable ? offset / BLOCK_SPAN % DATA_INPUT_BLOCKS : 0];
+		&input->blocks[has_many ? offset / BLOCK_SPAN % DATA_INPUT_BLOCKS : 0];
 
 	if (offset > INT64_MAX - BLOCK_CAPACITY)
 		return 0;

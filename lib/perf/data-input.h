@@ -19,6 +19,8 @@ enum {
 struct data_input {
 	int fd;
 	bool seekable;
+	/* A seekable file that is read from front to back, for which one block is enough. */
+	bool is_sequential;
 	/* Of a seekable file. */
 	uint64_t size;
 	struct data_block {

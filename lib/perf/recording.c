@@ -1,307 +1,219 @@
-/* Cuts the data of a perf.data file into records, and unpacks those that are compressed. */
+/* Opens the file or files of a recording, merges their records, and says what was wrong. */
 #include "perf/recording.h"
 
+#include "base/array.h"
 #include "base/clock.h"
 #include "base/error.h"
-#include "perf/data-replay.h"
+#include "base/file.h"
+#include "perf/data-stream.h"
 
 #include <fcntl.h>
 #include <inttypes.h>
-#include <sys/param.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
-#include <zstd.h>
+#include <sys/utsname.h>
 
 enum {
-	UNPACKED_CAPACITY = 4 * (RECORD_SIZE_MAX + 1),
-	HEADER_SIZE = sizeof(struct perf_event_header),
-	BLOCK_HEADER_SIZE = 3,
-	/* Even copies of an unchanging stack shrink less than this. */
-	EXPANSION_MAX = 4096,
-	EXPANSION_ALLOWANCE_MIB = 64,
-	/* What a step returns where the rest of the file cannot be understood. */
-	STOP = 1
+	/* How much of one file is read before the others have their turn. */
+	TURN_SIZE = 64 * 1024,
+	/* The scheduler's clock is not steered by NTP, and drifts by less than one part in this. */
+	CLOCK_DRIFT_PARTS = 1000,
+	CLOCK_OFFSET_MAX_S = 10
+};
+
+/* One of the files data.N, in which 'perf record --threads' keeps the records of one CPU. */
+struct part {
+	char *name;
+	struct data_input input;
 };
 
 struct recording {
 	/* First, and it starts with the record_source. */
 	struct data_header header;
 	struct data_input input;
+	struct part *parts;
+	size_t n_parts;
 	char *name;
 	char *damage;
 	bool was_replayed;
 };
 
 struct pass {
-	struct recording *recording;
 	struct data_replay replay;
-	/* Of the record in hand, or of the compressed record that it ended in. */
-	uint64_t offset;
-	/* Why reading ended early. */
-	struct pmud_error stop;
-
-	/* All compressed records make one stream, and a record may begin in one and end in another.
-	 */
-	ZSTD_DStream *zstd;
-	uint8_t *packed;
-	ZSTD_outBuffer unpacked;
-	bool is_inside_block;
-	uint64_t bytes_in;
-	uint64_t bytes_out;
+	/* That of the file with the header, and then one for each part. */
+	struct data_stream *streams;
+	size_t n_streams;
 };
 
 static void pass_deinit(struct pass *pass)
 {
+	for (size_t i = 0; i < pass->n_streams; i++)
+		data_stream_deinit(&pass->streams[i]);
+	free(pass->streams);
 	data_replay_deinit(&pass->replay);
-	ZSTD_freeDStream(pass->zstd);
-	free(pass->packed);
-	free(pass->unpacked.dst);
 }
 
-static struct cursor cursor_over(const struct pass *pass, const uint8_t *bytes, size_t size)
+static int add_streams(struct pass *pass, struct recording *recording)
 {
-	return (struct cursor){ bytes, size, .swap = pass->recording->header.swap };
-}
-
-static int take_header(struct pass *pass, const uint8_t *bytes, struct perf_event_header *ret)
-{
-	memcpy(ret, bytes, sizeof(*ret));
-	if (pass->recording->header.swap)
-		*ret = (struct perf_event_header){ bswap_32(ret->type), bswap_16(ret->misc),
-			                           bswap_16(ret->size) };
-	if (ret->size < HEADER_SIZE || ret->type == 0 || ret->type > UINT16_MAX)
-		return error_set(&pass->stop, STOP,
-		                 "damaged at offset %" PRIu64 ": no record has the type %" PRIu32
-		                 " and the size %d",
-		                 pass->offset, ret->type, ret->size);
+	pass->streams = calloc(1 + recording->n_parts, sizeof(*pass->streams));
+	if (!pass->streams)
+		return -ENOMEM;
+	pass->streams[pass->n_streams++] = (struct data_stream){
+		.replay = &pass->replay,
+		.input = &recording->input,
+		.origin = { .part = recording->n_parts > 0 ? "data" : NULL,
+		            .offset = recording->header.start },
+		.end = recording->header.end,
+		.takes_descriptions = !recording->was_replayed,
+		.has_siblings = recording->n_parts > 0,
+	};
+	for (size_t i = 0; i < recording->n_parts; i++)
+		pass->streams[pass->n_streams++] = (struct data_stream){
+			.replay = &pass->replay,
+			.input = &recording->parts[i].input,
+			.origin.part = recording->parts[i].name,
+			.end = UINT64_MAX,
+			.has_siblings = true,
+		};
 	return 0;
 }
 
-static int take_record(struct pass *pass, const uint8_t *bytes,
-                       const struct perf_event_header *header, bool stays)
+/* The stream whose records have come least far in time, or NULL once all have ended. */
+static struct data_stream *furthest_behind(const struct pass *pass)
 {
-	if (header->type < DATA_RECORD_ATTR)
-		return data_replay_add(&pass->replay, bytes, header, pass->offset, stays);
-	if (header->type == DATA_RECORD_FINISHED_ROUND)
-		return data_replay_end_round(&pass->replay);
-	if (pass->recording->was_replayed)
-		return 0;
+	struct data_stream *found = NULL;
 
-	struct cursor body = cursor_over(pass, bytes + HEADER_SIZE, header->size - HEADER_SIZE);
-	const int r = data_header_take_record(&pass->recording->header, header->type, header->misc,
-	                                      &body);
+	for (size_t i = 0; i < pass->n_streams; i++) {
+		struct data_stream *stream = &pass->streams[i];
 
-	if (r == -EBADMSG)
-		return data_replay_skip(&pass->replay, pass->offset,
-		                        "a record that describes the recording is malformed");
-	return r < 0 ? error_oom(pass->replay.error) : 0;
-}
-
-static int take_unpacked(struct pass *pass)
-{
-	uint8_t *bytes = pass->unpacked.dst;
-	size_t left = pass->unpacked.pos;
-
-	while (left >= HEADER_SIZE) {
-		struct perf_event_header header;
-		int r = take_header(pass, bytes, &header);
-
-		if (r == 0 && header.size > left)
-			break;
-		if (r == 0)
-			r = take_record(pass, bytes, &header, false);
-		if (r != 0)
-			return r;
-		bytes += header.size;
-		left -= header.size;
+		if (!stream->has_ended &&
+		    (!found || stream->origin.newest_ns < found->origin.newest_ns))
+			found = stream;
 	}
-	memmove(pass->unpacked.dst, bytes, left);
-	pass->unpacked.pos = left;
-	return 0;
+	return found;
 }
 
-static int unpack(struct pass *pass, uint32_t type, struct cursor *body)
+/* A part is in time order and has no rounds, so a round ends at a time that all have reached. */
+static int read_streams(struct pass *pass)
 {
-	const uint64_t size = type == DATA_RECORD_COMPRESSED2 ? cursor_u64(body) : body->left;
-	const void *stored = cursor_take(body, size, 1);
+	int r = data_stream_advance(&pass->streams[0], UINT64_MAX);
+	struct data_stream *stream = NULL;
 
-	if (body->failed)
-		return error_set(&pass->stop, STOP,
-		                 "damaged at offset %" PRIu64
-		                 ": compressed data is larger than its record",
-		                 pass->offset);
-	if (!pass->zstd) {
-		pass->zstd = ZSTD_createDStream();
-		pass->packed = malloc(RECORD_SIZE_MAX);
-		pass->unpacked =
-			(ZSTD_outBuffer){ malloc(UNPACKED_CAPACITY), UNPACKED_CAPACITY, 0 };
+	for (size_t turn = 1; r >= 0 && (stream = furthest_behind(pass)); turn++) {
+		if (turn % pass->n_streams == 0)
+			r = data_replay_end_round(&pass->replay, stream->origin.newest_ns);
+		if (r >= 0)
+			r = data_stream_advance(stream, TURN_SIZE);
 	}
-	if (!pass->zstd || !pass->packed || !pass->unpacked.dst)
-		return error_oom(pass->replay.error);
-
-	/* A copy, since giving out queued records reads the input again. */
-	ZSTD_inBuffer packed = { memcpy(pass->packed, stored, size), size, 0 };
-	int r = 0;
-
-	for (bool full = false; r == 0 && (packed.pos < packed.size || full);) {
-		const size_t read = packed.pos;
-		const size_t written = pass->unpacked.pos;
-		const size_t result = ZSTD_decompressStream(pass->zstd, &pass->unpacked, &packed);
-
-		if (ZSTD_isError(result))
-			return error_set(&pass->stop, STOP,
-			                 "damaged at offset %" PRIu64 ": zstd says: %s",
-			                 pass->offset, ZSTD_getErrorName(result));
-		pass->bytes_in += packed.pos - read;
-		pass->bytes_out += pass->unpacked.pos - written;
-		if (pass->bytes_out >
-		    ((uint64_t)EXPANSION_ALLOWANCE_MIB << 20) + EXPANSION_MAX * pass->bytes_in)
-			return error_set(
-				&pass->stop, STOP,
-				"is not read past offset %" PRIu64
-				": it decompresses to more than %d MiB and %d times its size",
-				pass->offset, EXPANSION_ALLOWANCE_MIB, EXPANSION_MAX);
-
-		/* perf never ends its frame, so a whole stream ends with zstd asking for a header.
-		 */
-		pass->is_inside_block = result != 0 && result != BLOCK_HEADER_SIZE;
-		full = pass->unpacked.pos == pass->unpacked.size;
-		r = take_unpacked(pass);
-	}
-	return r;
+	return r < 0 ? r : data_replay_finish(&pass->replay);
 }
 
-/* size bytes, from skip bytes into the record in hand. */
-static int fetch(struct pass *pass, uint64_t skip, size_t size, const uint8_t **ret)
+static void begin_flaw(struct buffer *text, const struct recording *recording, const char *part)
 {
-	struct recording *recording = pass->recording;
-
-	if (skip + size > recording->header.end - pass->offset)
-		return error_set(&pass->stop, STOP,
-		                 "damaged at offset %" PRIu64
-		                 ": the record runs past the end of the data",
-		                 pass->offset);
-
-	const ssize_t n = data_input_read(&recording->input, pass->offset + skip, size, ret);
-
-	if (n < 0)
-		return error_set(&pass->stop, STOP, "cannot be read at offset %" PRIu64 ": %s",
-		                 pass->offset, strerror((int)-n));
-	if ((size_t)n == size)
-		return 0;
-	/* Records that go on to the end of the input may end between any two. */
-	if (n == 0 && skip == 0 && recording->header.end == UINT64_MAX)
-		return STOP;
-	return error_set(&pass->stop, STOP, "is cut short in the record at offset %" PRIu64,
-	                 pass->offset);
+	buffer_printf(text, "%s%s", text->length > 0 ? "" : recording->name,
+	              text->length > 0 ? "; " : ": ");
+	if (part)
+		buffer_printf(text, "%s: ", part);
 }
 
-static int take_tracing_data(struct pass *pass, uint64_t skip, uint64_t size)
+static int describe_damage(struct recording *recording, const struct pass *pass)
 {
-	struct data_header *header = &pass->recording->header;
-	const uint8_t *bytes = NULL;
-	int r = 0;
-
-	if (header->source.sections[DATA_FEATURE_TRACING].data || size > DATA_SECTION_SIZE_MAX)
-		return 0;
-	for (uint64_t done = 0; r == 0 && done < size; done += DATA_INPUT_READ_MAX) {
-		const size_t piece = (size_t)MIN(size - done, DATA_INPUT_READ_MAX);
-
-		r = fetch(pass, skip + done, piece, &bytes);
-		if (r == 0 &&
-		    data_header_keep_section(header, DATA_FEATURE_TRACING, bytes, piece) < 0)
-			r = error_oom(pass->replay.error);
-	}
-	return r;
-}
-
-static int step(struct pass *pass)
-{
-	struct perf_event_header header;
-	const uint8_t *bytes = NULL;
-	uint64_t payload = 0;
-	int r = fetch(pass, 0, HEADER_SIZE, &bytes);
-
-	if (r == 0)
-		r = take_header(pass, bytes, &header);
-	if (r == 0)
-		r = fetch(pass, 0, header.size, &bytes);
-	if (r != 0)
-		return r;
-
-	struct cursor body = cursor_over(pass, bytes + HEADER_SIZE, header.size - HEADER_SIZE);
-
-	/* Two types are followed by data that their size does not count. */
-	if (header.type == DATA_RECORD_AUXTRACE)
-		payload = cursor_u64(&body) & INT64_MAX;
-	else if (header.type == DATA_RECORD_TRACING_DATA)
-		payload = cursor_u32(&body);
-	else if (header.type == DATA_RECORD_COMPRESSED || header.type == DATA_RECORD_COMPRESSED2)
-		r = unpack(pass, header.type, &body);
-	else
-		r = take_record(pass, bytes, &header, pass->recording->input.seekable);
-	if (header.type == DATA_RECORD_TRACING_DATA)
-		r = take_tracing_data(pass, header.size, payload);
-	if (r == 0 && payload > 0)
-		r = fetch(pass, header.size + payload - 1, 1, &bytes);
-	if (r == 0)
-		pass->offset += header.size + payload;
-	return r;
-}
-
-static int describe_damage(struct pass *pass)
-{
-	struct recording *recording = pass->recording;
 	_cleanup_(buffer_deinit) struct buffer text = {};
+	const struct data_replay *replay = &pass->replay;
 	const char *end = recording->header.flaw;
+	const char *part = pass->streams[0].origin.part;
 
-	if (pass->stop.message[0] == '\0' && (pass->unpacked.pos > 0 || pass->is_inside_block))
-		error_format(&pass->stop,
-		             "is cut short inside a compressed record, before offset %" PRIu64,
-		             pass->offset);
-	if (pass->stop.message[0] != '\0')
-		end = pass->stop.message;
-	if (pass->replay.n_flaws == 0 && !end)
+	for (size_t i = pass->n_streams; i-- > 0;)
+		if (pass->streams[i].stop.message[0] != '\0') {
+			end = pass->streams[i].stop.message;
+			part = pass->streams[i].origin.part;
+		}
+	if (replay->n_flaws == 0 && !end)
 		return 0;
-
-	buffer_printf(&text, "%s: ", recording->name);
-	if (pass->replay.n_flaws > 0)
+	if (replay->n_flaws > 0) {
+		begin_flaw(&text, recording, replay->flaw_origin.part);
 		buffer_printf(&text,
-		              "damaged at offset %" PRIu64 ": %s (records left out: %" PRIu64 ")%s",
-		              pass->replay.flaw_offset, pass->replay.flaw.message,
-		              pass->replay.n_flaws, end ? "; " : "");
-	buffer_puts(&text, end ? end : "");
+		              "damaged at offset %" PRIu64 ": %s (records left out: %" PRIu64 ")",
+		              replay->flaw_origin.offset, replay->flaw.message, replay->n_flaws);
+	}
+	if (end) {
+		begin_flaw(&text, recording, part);
+		buffer_puts(&text, end);
+	}
 	recording->header.source.damage = recording->damage = buffer_take(&text);
 	return recording->damage ? 0 : -ENOMEM;
+}
+
+static int add_notes(struct record_source *source, const struct data_replay *replay)
+{
+	int r = 0;
+
+	if (replay->overflowed)
+		r = source_note(source,
+		                "More than 256 MiB of records waited to be put in order, so some "
+		                "samples may be matched with the wrong mappings.");
+	if (r >= 0 && replay->deferred.n_incomplete > 0)
+		r = source_note(source,
+		                "The deferred part of %" PRIu64 " call chains never came, so those "
+		                "samples lack their callers in user space.",
+		                replay->deferred.n_incomplete);
+	if (r >= 0 && replay->has_trace)
+		r = source_note(source, "Its hardware trace (AUX data) is left out; "
+		                        "'perf inject --itrace' makes samples of it.");
+	if (r >= 0 && replay->lacks_ids)
+		r = source_note(
+			source,
+			"The samples do not say which event took them, so all count for %s.",
+			source->events[0]->name);
+	return r;
+}
+
+/*
+ * A copy or a pipe is younger than its recording. But a record's time counts from a boot, which was
+ * this host's last or an earlier one, so the recording cannot have begun after that time.
+ */
+static void bound_beginning(struct record_source *source, uint64_t first_ns)
+{
+	const struct perf_event_attr *attr = &source->events[0]->attr;
+	struct utsname host;
+
+	/* No recorder runs in a kernel's first second: such times count from something else. */
+	if (first_ns < NS_PER_S || first_ns > INT64_MAX / 2 ||
+	    (attr->use_clockid && attr->clockid != CLOCK_MONOTONIC &&
+	     attr->clockid != CLOCK_MONOTONIC_RAW) ||
+	    !source->hostname || uname(&host) < 0 || !text_equal(host.nodename, source->hostname))
+		return;
+
+	const uint64_t boot_ns = clock_now_ns(CLOCK_REALTIME) - clock_now_ns(CLOCK_MONOTONIC);
+	const uint64_t error_ns = first_ns / CLOCK_DRIFT_PARTS + CLOCK_OFFSET_MAX_S * NS_PER_S;
+
+	source->begun_ns = MIN(source->begun_ns, boot_ns + first_ns + error_ns);
 }
 
 static int replay(struct record_source *source, record_consumer consumer, void *context,
                   struct pmud_error *error)
 {
 	struct recording *recording = (struct recording *)source;
-	_cleanup_(pass_deinit) struct pass pass = {
-		.recording = recording,
-		.replay = { &recording->header, &recording->input, consumer, context, error },
-		.offset = recording->header.start,
-	};
+	_cleanup_(pass_deinit) struct pass pass = {};
 	const bool is_first = !recording->was_replayed;
-	int r = 0;
 
+	data_replay_init(&pass.replay, &recording->header, &recording->input, consumer, context,
+	                 error);
 	if (!is_first && !source->repeatable)
 		return error_set(error, -ESPIPE, "%s: a pipe cannot be read twice", source->name);
-	while (r == 0 && pass.offset < recording->header.end)
-		r = step(&pass);
-	if (r >= 0)
-		r = data_replay_finish(&pass.replay);
+	if (add_streams(&pass, recording) < 0)
+		return error_oom(error);
+
+	const int r = read_streams(&pass);
+
 	recording->was_replayed = true;
 	if (r < 0 || !is_first)
 		return r;
-
-	r = describe_damage(&pass);
-	if (r >= 0 && pass.replay.overflowed)
-		r = text_list_add(&source->notes,
-		                  "More than 256 MiB of records waited to be put in order, so some "
-		                  "samples may be matched with the wrong mappings.");
-	return r < 0 ? error_oom(error) : 0;
+	if (source->n_events > 0)
+		bound_beginning(source, pass.replay.first_ns);
+	if (describe_damage(recording, &pass) < 0 || add_notes(source, &pass.replay) < 0)
+		return error_oom(error);
+	return 0;
 }
 
 static uint64_t stamp_ns(struct statx_timestamp stamp)
@@ -324,6 +236,94 @@ static void take_times(struct record_source *source, const struct data_input *in
 		source->begun_ns = MIN(source->ended_ns, stamp_ns(status.stx_btime));
 }
 
+static int open_in(struct data_input *input, const char *directory, const char *name,
+                   struct pmud_error *error)
+{
+	_cleanup_free_ char *path = text_format("%s/%s", directory, name);
+	struct stat status;
+	int r = 0;
+
+	if (!path)
+		return error_oom(error);
+	if (stat(path, &status) == 0 && !S_ISREG(status.st_mode))
+		r = error_set(error, -EBADFD, "is not a regular file");
+	else
+		r = data_input_init(input, path, error);
+	if (r < 0)
+		error_prefix(error, "%s", name);
+	return r;
+}
+
+static bool is_part(const struct dirent *entry)
+{
+	const char *number = text_after(entry->d_name, "data.");
+
+	return number && *number != '\0' && number[strspn(number, "0123456789")] == '\0';
+}
+
+/* There is a part for each CPU, which can be more than the soft limit lets a process open. */
+static void allow_descriptors(void)
+{
+	struct rlimit limit;
+
+	if (getrlimit(RLIMIT_NOFILE, &limit) == 0) {
+		limit.rlim_cur = limit.rlim_max;
+		setrlimit(RLIMIT_NOFILE, &limit);
+	}
+}
+
+static int open_parts(struct recording *recording, const char *directory, struct pmud_error *error)
+{
+	_cleanup_(text_list_deinit) struct text_list names = {};
+	const int fd = open(directory, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	int r = fd < 0 ? error_errno() : file_list_if(fd, is_part, &names);
+
+	if (r < 0)
+		return error_set(error, r, "cannot list its directory: %s", strerror(-r));
+	recording->parts = calloc(names.count + 1, sizeof(*recording->parts));
+	if (!recording->parts)
+		return error_oom(error);
+	allow_descriptors();
+	for (size_t i = 0; r >= 0 && i < names.count; i++) {
+		struct part *part = &recording->parts[recording->n_parts++];
+
+		part->name = TAKE(names.items[i]);
+		part->input.fd = -1;
+		r = open_in(&part->input, directory, part->name, error);
+		part->input.is_sequential = true;
+	}
+	return r;
+}
+
+/* A directory has the header in its file 'data', and may be named by either. */
+static int open_files(struct recording *recording, const char *path, struct pmud_error *error)
+{
+	struct stat status;
+	const bool is_directory =
+		!text_equal(path, "-") && stat(path, &status) == 0 && S_ISDIR(status.st_mode);
+	int r = is_directory ? open_in(&recording->input, path, "data", error)
+	                     : data_input_init(&recording->input, path, error);
+
+	if (r < 0)
+		return r;
+	take_times(&recording->header.source, &recording->input);
+	r = data_header_read(&recording->header, &recording->input, error);
+	if (r >= 0 && is_directory) {
+		r = open_parts(recording, path, error);
+	} else if (r >= 0 && recording->header.has_parts && text_equal(basename(path), "data")) {
+		_cleanup_free_ char *directory =
+			text_format("%.*s.", (int)(basename(path) - path), path);
+
+		r = directory ? open_parts(recording, directory, error) : error_oom(error);
+	}
+	if (r >= 0 && recording->header.has_parts && recording->n_parts == 0 &&
+	    source_note(&recording->header.source,
+	                "This is the header of a directory from 'perf record --threads'. The "
+	                "samples are in the files data.0 and up, which are not here.") < 0)
+		return error_oom(error);
+	return r;
+}
+
 int recording_open(const char *path, struct record_source **ret, struct pmud_error *error)
 {
 	struct recording *recording = calloc(1, sizeof(*recording));
@@ -333,12 +333,11 @@ int recording_open(const char *path, struct record_source **ret, struct pmud_err
 		return error_oom(error);
 
 	_cleanup_(recording_freep) struct record_source *source = &recording->header.source;
-	int r = data_input_init(&recording->input, path, error);
 
-	if (r >= 0) {
-		take_times(source, &recording->input);
-		r = data_header_read(&recording->header, &recording->input, error);
-	}
+	recording->input.fd = -1;
+
+	const int r = open_files(recording, path, error);
+
 	if (r < 0) {
 		error_prefix(error, "%s", name);
 		return r;
@@ -360,6 +359,11 @@ void recording_free(struct record_source *source)
 		return;
 	data_header_deinit(&recording->header);
 	data_input_deinit(&recording->input);
+	for (size_t i = 0; i < recording->n_parts; i++) {
+		data_input_deinit(&recording->parts[i].input);
+		free(recording->parts[i].name);
+	}
+	free(recording->parts);
 	free(recording->name);
 	free(recording->damage);
 	free(recording);

@@ -1,6 +1,7 @@
 /*
- * A perf.data file as a source of records: file or pipe mode, either byte order, plain or zstd. It
- * is read once from front to back, and only the records that wait for their turn are held.
+ * A perf.data file as a source of records: file or pipe mode, either byte order, plain or zstd, or
+ * a directory from 'perf record --threads'. It is read once from front to back, and only the
+ * records that wait for their turn are held.
  */
 #pragma once
 

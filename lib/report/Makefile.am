@@ -15,11 +15,14 @@ lib_libinternal_la_SOURCES += \
 # libiberty demangles, and has no pkg-config file.
 lib_libanalysis_la_LIBADD += -liberty
 lib_libanalysis_la_SOURCES += \
+	lib/perf/data-deferred.c lib/perf/data-deferred.h \
 	lib/perf/data-event.c lib/perf/data-event.h \
 	lib/perf/data-header.c lib/perf/data-header.h \
 	lib/perf/data-input.c lib/perf/data-input.h \
 	lib/perf/data-queue.c lib/perf/data-queue.h \
 	lib/perf/data-replay.c lib/perf/data-replay.h \
+	lib/perf/data-simpleperf.c lib/perf/data-simpleperf.h \
+	lib/perf/data-stream.c lib/perf/data-stream.h \
 	lib/perf/recording.c lib/perf/recording.h \
 	lib/report/analysis.c lib/report/analysis.h \
 	lib/report/branches.c \
@@ -47,7 +50,8 @@ lib_libanalysis_la_SOURCES += \
 	lib/report/symbols/jobs.h \
 	lib/report/symbols/protocol.h \
 	lib/report/symbols/table.c lib/report/symbols/table.h \
-	lib/report/symbols/text-jobs.c
+	lib/report/symbols/text-jobs.c \
+	lib/report/warnings.c lib/report/warnings.h
 
 pmuctl_SOURCES += \
 	cli/dump.c \

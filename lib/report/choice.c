@@ -76,17 +76,13 @@ static bool is_wanted(const struct choice *choice, const struct record_event *ev
 	return is_named(event, choice->name, has_namesake(choice));
 }
 
-/* Of events that suit equally, loads come before stores, and then the first in the source. */
-static bool is_better(const struct choice *choice, const struct record_event *event,
-                      const struct record_event *rival)
+/* Positive if the event suits better than its rival. Where both fit, loads come before stores. */
+static int lead_over(const struct choice *choice, const struct record_event *event,
+                     const struct record_event *rival)
 {
 	const int lead = fitness(event, choice->purpose) - fitness(rival, choice->purpose);
 
-	if (lead != 0)
-		return lead > 0;
-	if (event_samples_stores(event) != event_samples_stores(rival))
-		return event_samples_stores(rival);
-	return event->index < rival->index;
+	return lead != 0 ? lead : event_samples_stores(rival) - event_samples_stores(event);
 }
 
 static bool go_together(const struct choice *choice, const struct record_event *a,
@@ -95,6 +91,21 @@ static bool go_together(const struct choice *choice, const struct record_event *
 	return fitness(a, choice->purpose) == fitness(b, choice->purpose) &&
 	       (choice->purpose == PURPOSE_ANY || choice->purpose == PURPOSE_MEMORY ||
 	        events_count_alike(a, b));
+}
+
+/* Between equals the source's order decides, in which events that go together count as one. */
+static bool is_better(const struct choice *choice, const struct record_event *event,
+                      const struct record_event *rival)
+{
+	const int lead = lead_over(choice, event, rival);
+
+	for (size_t i = 0; lead == 0 && i < choice->source->n_events; i++) {
+		if (go_together(choice, choice->source->events[i], rival))
+			return false;
+		if (go_together(choice, choice->source->events[i], event))
+			return true;
+	}
+	return lead > 0;
 }
 
 /* The event that would be taken if all had samples. NULL if none has the name. */
@@ -107,7 +118,7 @@ static const struct record_event *best_of_all(const struct choice *choice)
 		const struct record_event *event = choice->source->events[i];
 
 		if (is_named(event, choice->name, exactly) &&
-		    (!best || is_better(choice, event, best)))
+		    (!best || lead_over(choice, event, best) > 0))
 			best = event;
 	}
 	return best;

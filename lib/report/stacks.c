@@ -4,9 +4,6 @@
 
 struct stacks {
 	struct call_tree tree;
-	bool has_samples;
-	bool has_chains;
-	bool has_stack_copies;
 };
 
 /* Walking the tree needs the links that lead down, and what lies beneath each node. */
@@ -31,24 +28,11 @@ static int add(void *state, struct analysis *analysis, const struct record *reco
 {
 	struct stacks *stacks = state;
 
-	stacks->has_samples = true;
-	stacks->has_chains |= event_has_callers(record->event);
-	stacks->has_stack_copies |= (record->fields & PERF_SAMPLE_STACK_USER) != 0;
 	return call_tree_add(&stacks->tree, analysis->spaces, analysis->symbols, record, NULL);
 }
 
 static int rank(void *state, struct analysis *analysis)
 {
-	const struct stacks *stacks = state;
-
-	if (stacks->has_stack_copies)
-		return source_note(analysis->source,
-		                   "Copies of the stack are not unwound; record with "
-		                   "--call-graph fp or lbr for callers in user space.");
-	if (stacks->has_samples && !stacks->has_chains)
-		return source_note(analysis->source,
-		                   "The samples have no call chains; %s records them.",
-		                   analysis->source->is_live ? "[Stacks]" : "'perf record -g'");
 	return 0;
 }
 

@@ -18,7 +18,10 @@ static enum address_mode mode_of_mark(uint64_t mark)
 {
 	if (mark == (uint64_t)PERF_CONTEXT_KERNEL)
 		return ADDRESS_KERNEL;
-	return mark == (uint64_t)PERF_CONTEXT_USER ? ADDRESS_USER : ADDRESS_FOREIGN;
+	/* Where perf has joined a chain with its deferred part, it has left that mark. */
+	if (mark == (uint64_t)PERF_CONTEXT_USER || mark == RECORD_CONTEXT_USER_DEFERRED)
+		return ADDRESS_USER;
+	return ADDRESS_FOREIGN;
 }
 
 /* A precise event's chain starts where the interrupt came, a little past the sample's ip. */

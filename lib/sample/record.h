@@ -132,6 +132,13 @@ struct record_mmap {
 	const char *path;
 };
 
+/* RECORD_CALLCHAIN_DEFERRED. The frames are innermost first, and have no context marks. */
+struct record_deferred {
+	uint64_t cookie;
+	const record_word *frames;
+	size_t n_frames;
+};
+
 struct record {
 	/* The whole record with its header, in the host's byte order. */
 	const void *bytes;
@@ -154,6 +161,7 @@ struct record {
 	union {
 		struct record_sample sample;
 		struct record_mmap mmap;
+		struct record_deferred deferred;
 		/* An exec has PERF_RECORD_MISC_COMM_EXEC in misc. */
 		const char *comm;
 		/* PERF_RECORD_FORK and EXIT. */

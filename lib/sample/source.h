@@ -54,10 +54,13 @@ struct source_build_id {
 };
 
 enum {
-	SOURCE_SECTIONS = 32
+	SOURCE_SECTIONS = 256
 };
 
-/* A part of a perf.data file's header, as it is stored. data is NULL where there is none. */
+/*
+ * A part of a perf.data file's header, as it is stored. data is NULL where there is none, and size
+ * is then 0 unless there was one that was too large or of the other byte order.
+ */
 struct source_section {
 	const void *data;
 	size_t size;
@@ -98,7 +101,7 @@ struct record_source {
 	size_t n_events;
 	const struct source_build_id *build_ids;
 	size_t n_build_ids;
-	/* By their HEADER_ number in perf. A file of the other byte order has none. */
+	/* By their HEADER_ number in perf. */
 	struct source_section sections[SOURCE_SECTIONS];
 	/* The file's name, or the cgroup that was asked for. */
 	const char *name;

@@ -1,11 +1,13 @@
 """What the tests of pmuctl export share: its consumers, and a program whose behaviour is known."""
 
 import functools
+import gzip
 import os
 import re
 import shutil
 import subprocess
 from collections import Counter
+from itertools import islice
 from pathlib import Path
 
 import pytest
@@ -75,6 +77,22 @@ def pprof_top(path, sample_type, *arguments):
         re.MULTILINE,
     )
     return {name: (int(flat), int(cumulative)) for flat, cumulative, name in rows}
+
+
+def pprof_fields(path):
+    """The profile's own numbers, by their field numbers in profile.proto."""
+    data, numbers = iter(gzip.decompress(path.read_bytes())), {}
+
+    def varint(byte):
+        return byte if byte < 128 else byte - 128 + (varint(next(data)) << 7)
+
+    for first in data:
+        key, value = varint(first), varint(next(data))
+        if key & 7 == 0:
+            numbers[key >> 3] = value
+        else:
+            bytes(islice(data, value))
+    return numbers
 
 
 def read_folded(path):

@@ -19,11 +19,29 @@ BRANCH_WIDTHS = dict(
 
 MMAP, LOST, COMM, EXIT, THROTTLE, FORK, SAMPLE, MMAP2, LOST_SAMPLES = 1, 2, 3, 4, 5, 7, 9, 10, 13
 KSYMBOL, CGROUP, ATTR, FINISHED_ROUND, AUXTRACE, FEATURE = 17, 19, 64, 68, 71, 80
-COMPRESSED, COMPRESSED2 = 81, 83
+BPF_EVENT, CALLCHAIN_DEFERRED, COMPRESSED, COMPRESSED2 = 18, 22, 81, 83
 KERNEL, USER = 1, 2
-CONTEXT_KERNEL, CONTEXT_USER = 2**64 - 128, 2**64 - 512
+CONTEXT_KERNEL, CONTEXT_USER, CONTEXT_USER_DEFERRED = 2**64 - 128, 2**64 - 512, 2**64 - 640
 BRANCH_ANY, BRANCH_CALL_STACK, BRANCH_HW_INDEX, BRANCH_COUNTERS = 1 << 3, 1 << 11, 1 << 17, 1 << 19
 FORMAT_TIMES, FORMAT_ID, FORMAT_GROUP, FORMAT_LOST = 3, 4, 8, 16
+
+
+def features_of(data):
+    """{bit: content} of a little-endian file."""
+    offset, size = struct.unpack_from("<QQ", data, 40)
+    bitmap = int.from_bytes(data[72:104], "little")
+    bits = [bit for bit in range(256) if bitmap >> bit & 1]
+    table = struct.iter_unpack("<QQ", data[offset + size :][: 16 * len(bits)])
+    return {bit: data[start : start + length] for bit, (start, length) in zip(bits, table)}
+
+
+def records_of(data):
+    """The type and the body of each record."""
+    at = 0
+    while at + 8 <= len(data):
+        kind, _, size = struct.unpack_from("<IHH", data, at)
+        yield kind, data[at + 8 : at + size]
+        at += size
 
 
 def padded(text, unit=8):
@@ -51,6 +69,7 @@ class Recording:
         self.attr_size = attr_size
         self.texts = {3: hostname, 4: release}
         self.build_ids = {}
+        self.more_features = {}
         self.records = []
         self.time = 1000
         for index, event in enumerate(events):
@@ -73,7 +92,14 @@ class Recording:
     def attr(self, event):
         attr = event.attr
         flags = self.bit_fields(
-            [(15, 0), (2, attr["precise"]), (1, 0), (1, attr["sample_id_all"])],
+            [
+                (10, 0),
+                (1, attr.get("freq", 0)),
+                (4, 0),
+                (2, attr["precise"]),
+                (1, 0),
+                (1, attr["sample_id_all"]),
+            ],
         )
         sample_type = sum(1 << SAMPLE_BITS.index(name) for name in event.fields)
         head = attr["config"], attr["period"], sample_type, attr["read_format"], flags
@@ -156,6 +182,9 @@ class Recording:
         body = self.pack("iiiiQ", pid, parent, tid or pid, parent, self.time)
         self.sideband(FORK, body, pid=parent)
 
+    def deferred(self, cookie, chain, **values):
+        self.sideband(CALLCHAIN_DEFERRED, self.words([cookie, len(chain), *chain]), USER, **values)
+
     def end_round(self):
         self.record(FINISHED_ROUND, b"")
 
@@ -172,7 +201,8 @@ class Recording:
             self.attr(event) + self.pack("I", 1) + self.text(event.name) + self.pack("Q", event.id)
             for event in self.events
         )
-        return dict(sorted(features.items()))
+        features |= self.more_features
+        return {bit: features[bit] for bit in sorted(features) if features[bit] is not None}
 
     def magic(self):
         return self.pack("Q", int.from_bytes(b"PERFILE2", "little"))
@@ -189,7 +219,8 @@ class Recording:
         entry = self.attr_size + 16
         sections = 104 + 8 * count, entry * count, self.data_offset(), len(data) * finished, 0, 0
         out = self.magic() + self.words([104, entry, *sections])
-        out += self.words([sum(1 << bit for bit in features), 0, 0, 0])
+        bitmap = sum(1 << bit for bit in features)
+        out += self.words([bitmap >> shift & (2**64 - 1) for shift in range(0, 256, 64)])
         out += self.words([event.id for event in self.events])
         for index, event in enumerate(self.events):
             out += self.attr(event) + self.words([104 + 8 * index, 8])

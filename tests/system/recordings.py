@@ -7,7 +7,8 @@ import shutil
 import subprocess
 from functools import cache
 
-from harness import PATIENCE, SOURCE, pmuctl, pmuctl_json, unavailable
+from harness import PATIENCE, PMUCTL, SOURCE, pmuctl, pmuctl_json, unavailable
+from perfdata import Event, Recording
 
 # Those of ../shared/data/recordings that perf 6.1 reads.
 READABLE = (
@@ -91,6 +92,33 @@ def perf_samples(path):
 
 def dump(path, **options):
     return [json.loads(line) for line in pmuctl("dump", "-j", path, **options).stdout.splitlines()]
+
+
+def dump_piped(data, status=0):
+    """The samples, and what it said."""
+    command = [PMUCTL, "dump", "--json", "-"]
+    done = subprocess.run(command, input=data, capture_output=True, timeout=PATIENCE)
+    assert done.returncode == status, done.stderr
+    return [json.loads(line) for line in done.stdout.splitlines()], done.stderr.decode()
+
+
+def numbered(count, fields="ip tid time", **options):
+    """A recording whose samples have the ips 1, 2, 3..."""
+    recording = Recording(Event("cycles", fields), **options)
+    for ip in range(1, count + 1):
+        recording.sample(ip=ip)
+    return recording
+
+
+def ips(samples):
+    return [int(sample["ip"], 16) for sample in samples]
+
+
+def zstd(*options, data):
+    try:
+        return subprocess.run(["zstd", "-c", *options], input=data, capture_output=True).stdout
+    except FileNotFoundError:
+        unavailable("zstd is missing")
 
 
 def report(kind, path, *arguments, **options):

@@ -1,6 +1,5 @@
 """Reading perf.data: pmuctl dump against perf, and against files whose content is known."""
 
-import json
 import random
 import re
 import struct
@@ -8,9 +7,21 @@ import subprocess
 
 import perfdata
 import pytest
-from harness import PATIENCE, PMUCTL, pmuctl, unavailable
-from perfdata import Event, Recording
-from recordings import READABLE, dump, perf, perf_samples, perf_text, real, report
+from harness import PATIENCE, PMUCTL, pmuctl
+from perfdata import Event, Recording, records_of
+from recordings import (
+    READABLE,
+    dump,
+    dump_piped,
+    ips,
+    numbered,
+    perf,
+    perf_samples,
+    perf_text,
+    real,
+    report,
+    zstd,
+)
 from tenants import cap
 
 BUSY = ["sh", "-c", "i=0; while [ $i -lt 20000 ]; do i=$((i + 1)); done"]
@@ -26,25 +37,6 @@ def assert_agrees_with_perf(path):
                 branch.pop(unprinted, None)
         sample.setdefault("period", expected["period"])
         assert {key: sample.get(key) for key in expected} == expected
-
-
-def dump_piped(data, status=0):
-    command = [PMUCTL, "dump", "--json", "-"]
-    done = subprocess.run(command, input=data, capture_output=True, timeout=PATIENCE)
-    assert done.returncode == status, done.stderr
-    return [json.loads(line) for line in done.stdout.splitlines()], done.stderr.decode()
-
-
-def numbered(count, fields="ip tid time", **options):
-    """A recording whose samples have the ips 1, 2, 3..."""
-    recording = Recording(Event("cycles", fields), **options)
-    for ip in range(1, count + 1):
-        recording.sample(ip=ip)
-    return recording
-
-
-def ips(samples):
-    return [int(sample["ip"], 16) for sample in samples]
 
 
 @pytest.mark.parametrize("name", READABLE)
@@ -64,21 +56,6 @@ def test_real_call_chains_are_perfs(name):
 def test_what_was_not_recorded_is_absent():
     assert set(dump(real("throttle-snb"))[0]) == {"event", "ip", "pid", "tid", "timeNs", "cpu"}
     assert "cycles" not in dump(real("branch-snb-raw-callchain"))[0]["branches"][0]
-
-
-def zstd(*options, data):
-    try:
-        return subprocess.run(["zstd", "-c", *options], input=data, capture_output=True).stdout
-    except FileNotFoundError:
-        unavailable("zstd is missing")
-
-
-def records_of(data):
-    at = 0
-    while at + 8 <= len(data):
-        kind, _, size = struct.unpack_from("<IHH", data, at)
-        yield kind, data[at + 8 : at + size]
-        at += size
 
 
 def test_a_real_pipe_of_a_newer_perf_holds_what_zstd_finds_in_it():

@@ -16,6 +16,7 @@ from exports import (
     by_leaf,
     perf_report,
     pprof,
+    pprof_fields,
     pprof_top,
     read_folded,
     subject_fixture,
@@ -145,6 +146,27 @@ def test_pprof_labels_each_sample_with_its_cgroup(sampled, cgroups, subject):
     assert re.search(r"^Time: 2\d\d\d-", raw, re.MULTILINE)
 
 
+def test_pprofs_duration_is_the_window_with_its_idle_time(sampled, cgroups, subject):
+    began = time.time_ns()
+    time.sleep(0.2)
+    work(cgroups, "a", subject.path)
+    time.sleep(0.2)
+    asked = time.time_ns()
+    fields = pprof_fields(export(sampled, "pprof", cgroups.path("a")))
+    slack = 10**7
+    assert fields[9] < began + slack and asked - slack < fields[9] + fields[10] < time.time_ns()
+
+
+def test_perf_takes_percentages_of_a_cgroups_time(sampled, cgroups, subject):
+    work(cgroups, "a", subject.path)
+    path = export(sampled, "perf", cgroups.path("a"), "--event", "page-faults")
+    halves = [
+        perf_text("script", "-G", "-F", "ip,sym", "--time", f"50%/{half}", "-i", path)
+        for half in (1, 2)
+    ]
+    assert all(halves) and sum(half.count("touch_pages") for half in halves) == PAGES
+
+
 def test_folded_has_the_stack_reports_totals(sampled, cgroups, subject):
     work(cgroups, "a", subject.path, rounds=100000)
     stacks = read_folded(export(sampled, "folded", cgroups.path("a")))
@@ -202,6 +224,24 @@ def test_a_cgroup_that_is_not_sampled_says_so(kind, sampled, cgroups, subject):
     options = ["--binary", subject.path, "-o", sampled.folder / "out"]
     said = sampled.pmuctl("export", kind, cgroup, *options, status=1).stderr
     assert "is not sampled" in said and section in said
+
+
+def test_every_format_warns_of_a_cgroups_samples_as_the_report_does(daemon, cgroups, tmp_path):
+    cgroups.make("a")
+    configure(daemon)
+    write_profile(daemon, cgroups.path("a"), "[Branches]\nFilter=any,u\n")
+    processor = Processor(daemon, "skylake", "sideband")
+    for _ in range(3):
+        processor.ring(type=0).sample(cgroup_id(cgroups, "a"), MADE_UP_PID, BASE, branches=b"")
+    arguments = cgroups.path("a"), "--json", "--event"
+    event = report(daemon, "Branches", cgroups.path("a"))["sources"][0]["event"]
+    notes = json.loads(daemon.pmuctl("report", "stacks", *arguments, event).stdout)["notes"]
+    assert any("the code of 3 samples" in note for note in notes)
+    assert any("no call chains" in note for note in notes)
+    for kind in "folded", "pprof", "html", "perf":
+        done = daemon.pmuctl("export", kind, *arguments, event, "-o", tmp_path / "out")
+        missing = set(notes) - set(json.loads(done.stdout)["notes"])
+        assert all(kind == "perf" and "no call chains" in note for note in missing)
 
 
 def test_branches_reach_bolt_autofdo_and_perf(daemon, cgroups, subject, tmp_path):

@@ -15,8 +15,8 @@ from exports import (
     subject_fixture,
 )
 from harness import PMUCTL, pmuctl, pmuctl_json
-from perfdata import FORMAT_LOST, LOST, LOST_SAMPLES, Event, Recording
-from recordings import READABLE, perf_text
+from perfdata import FORMAT_LOST, LOST, LOST_SAMPLES, Event, Recording, features_of
+from recordings import READABLE, numbered, perf_samples, perf_text, shared
 
 subject = subject_fixture
 
@@ -156,3 +156,50 @@ def test_it_goes_from_a_pipe_to_a_pipe(subject, tmp_path):
     command = [PMUCTL, "export", "perf", "--input", "-", "-o", "-"]
     done = subprocess.run(command, input=recording.as_pipe(), capture_output=True, check=True)
     assert done.stdout == export("perf", recording.write(tmp_path / "in.data")).read_bytes()
+
+
+@pytest.mark.parametrize("form", ["as_file", "as_pipe"])
+def test_perf_takes_percentages_of_the_sampled_time(form, tmp_path):
+    recording = Recording(Event("cycles", "ip tid time period"))
+    recording.comm(PID, "early", time=10**9)
+    for step in range(101):
+        recording.sample(pid=PID, ip=step + 1, time=(1000 + step) * 10**7)
+    (tmp_path / "in.data").write_bytes(getattr(recording, form)())
+    path = export("perf", tmp_path / "in.data")
+    shown = perf_text("script", "-F", "ip", "--time", "10%/3", "-i", path).split()
+    assert [int(ip, 16) for ip in shown] == list(range(21, 31))
+    assert "# Samples: 10 " in perf_text("report", "--stdio", "--time", "10%/3", "-i", path)
+
+
+def test_the_sample_times_are_those_of_what_was_exported(subject, tmp_path):
+    recording = known_recording(subject)
+    recording.more_features[21] = recording.words([1, 2])
+    path = export("perf", recording.write(tmp_path / "in.data"), "--event", "mem-loads")
+    times = [sample["timeNs"] for sample in perf_samples(path)]
+    assert features_of(path.read_bytes())[21] == recording.words([times[0], times[-1]])
+
+
+@pytest.mark.parametrize("form", ["as_file", "as_pipe"])
+def test_features_of_any_number_are_kept(form, tmp_path):
+    recording = numbered(3)
+    recording.more_features = {bit: bytes([bit]) * 24 for bit in (32, 35, 63, 64, 128, 255)}
+    (tmp_path / "in.data").write_bytes(getattr(recording, form)())
+    path = export("perf", tmp_path / "in.data")
+    assert recording.more_features.items() <= features_of(path.read_bytes()).items()
+    assert perf_text("script", "-F", "ip", "-i", path).split() == ["1", "2", "3"]
+
+
+def test_the_features_of_a_newer_perf_are_kept(tmp_path):
+    original = shared("data/deferred-callchains.data")
+    pmuctl("export", "perf", "--input", original, "-o", tmp_path / "out")
+    newer = {bit: data for bit, data in features_of(original.read_bytes()).items() if bit >= 32}
+    assert newer and newer.items() <= features_of((tmp_path / "out").read_bytes()).items()
+
+
+def test_features_that_cannot_be_converted_are_said_to_be_left_out(tmp_path):
+    recording = numbered(1, order=">")
+    recording.more_features[10] = recording.words([1 << 20])
+    path = recording.write(tmp_path / "in.data")
+    said = pmuctl("export", "perf", "--input", path, "-o", tmp_path / "out").stderr
+    assert "1 features of its header are left out" in said
+    assert 10 not in features_of((tmp_path / "out").read_bytes())

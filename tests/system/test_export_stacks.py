@@ -7,12 +7,14 @@ import pytest
 from exports import (
     BASE,
     HOSTILE,
+    LOAD_L1,
     PID,
     by_leaf,
     export,
     hostile_recording,
     known_recording,
     pprof,
+    pprof_fields,
     pprof_top,
     read_folded,
     real_recording,
@@ -20,7 +22,7 @@ from exports import (
     subject_fixture,
 )
 from harness import pmuctl, pmuctl_json
-from perfdata import FORMAT_GROUP, FORMAT_ID, Event, Recording
+from perfdata import EXIT, FORMAT_GROUP, FORMAT_ID, Event, Recording
 from recordings import READABLE, perf_text
 
 subject = subject_fixture
@@ -170,3 +172,60 @@ def test_hostile_names_stay_text_in_pprof(subject, tmp_path):
         assert re.search(rf" {number}\.0 .*: {re.escape(name)}\n", tags)
         assert re.search(rf" {number}\.0 .*: /{re.escape(name)}\n", tags)
     assert b"\xff\xc3" not in gzip.decompress(profile.read_bytes())
+
+
+def sample_types(profile):
+    """[(type, unit)]"""
+    line = re.search(r"^Samples:\n(.*)$", pprof(profile, "-raw"), re.MULTILINE)[1]
+    return [tuple(word.removesuffix("[dflt]").split("/")) for word in line.split()]
+
+
+def test_pprof_types_are_distinct_and_fit_a_prometheus_metric_name(tmp_path):
+    names = {
+        "cpu-clock": "cpu_clock",
+        "cpu_core/cycles/P": "cpu_core_cycles_P",
+        "cycles:u": "cycles_u",
+        "cycles/u/": "cycles_u_4",
+        "samples": "samples_5",
+        "0": "event_0",
+        "é/": "event",
+    }
+    recording = Recording(*(Event(name, "identifier ip tid time period") for name in names))
+    for period, event in enumerate(recording.events, 1):
+        recording.sample(event, ip=1, period=period)
+    profile = export("pprof", recording.write(tmp_path / "in.data"))
+    assert [name for name, _ in sample_types(profile)] == ["samples", *names.values()]
+    assert "PeriodType: cpu_clock count" in pprof(profile, "-raw")
+    assert [flat for flat, _ in pprof_top(profile, "cycles_u_4").values()] == [4]
+
+
+def test_parca_is_not_led_to_weigh_every_events_samples_by_one_period(known):
+    """It multiplies the type samples/count by the profile's period."""
+    assert ("samples", "count") not in sample_types(export("pprof", known))
+    assert ("samples", "count") in sample_types(export("pprof", known, "--event", "cpu-clock"))
+
+
+def test_pprofs_duration_is_the_whole_recording_and_not_its_burst(tmp_path):
+    recording = Recording(Event("cycles", "ip tid time period"))
+    recording.comm(PID, "bursty", is_exec=True, time=5 * 10**9)
+    for time in 8 * 10**9, 9 * 10**9:
+        recording.sample(pid=PID, ip=1, time=time)
+    recording.sideband(EXIT, recording.pack("4iQ", PID, 1, PID, 1, 0), time=15 * 10**9)
+    # As 'perf record --off-cpu' stamps its samples.
+    recording.sample(pid=PID, ip=1, time=2**64 - 2**32)
+    assert pprof_fields(export("pprof", recording.write(tmp_path / "in.data")))[10] == 10**10
+
+
+def test_pprof_weighs_latency_and_mispredictions_by_one_events_periods(subject, tmp_path):
+    fields = "identifier ip tid time period weight data_src branches"
+    names = "cpu_core/mem-stores/", "cpu_core/mem-loads/", "cpu_atom/mem-loads/", "other"
+    recording = Recording(*(Event(name, fields, type=4) for name in names))
+    subject.map_into(recording)
+    for event, period in zip(recording.events, (1, 10, 100, 1000)):
+        miss = [(subject.at("main"), BASE, {"mispred": 1})] * (period > 1)
+        values = dict(period=period, weight=7, data_src=LOAD_L1, branches=miss)
+        recording.sample(event, pid=PID, ip=subject.at("main"), **values)
+    profile = export("pprof", recording.write(tmp_path / "in.data"))
+    assert pprof_top(profile, "latency") == {"main": (770, 770)}
+    assert pprof_top(profile, "weighted_mispredictions") == {"main": (110, 110)}
+    assert "leaves out other" in pprof(profile, "-comments")
