@@ -3,6 +3,7 @@
 #include "daemon.h"
 #include "log.h"
 #include "report/helper.h"
+#include "sampling/reader.h"
 
 #include <getopt.h>
 
@@ -58,6 +59,7 @@ int main(int argc, char **argv)
 	struct pmud_error error;
 
 	helper_enter(argc, argv);
+	reader_enter(argc, argv);
 	log_open();
 
 	const char *level = getenv("PMUD_LOG_LEVEL");

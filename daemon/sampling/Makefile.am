@@ -9,6 +9,11 @@ lib_libinternal_la_SOURCES += \
 	lib/perf/sampling-request.c lib/perf/sampling-request.h \
 	lib/perf/tap.c lib/perf/tap.h
 
+lib_libanalysis_la_SOURCES += \
+	lib/report/symbols/extract.c lib/report/symbols/extract.h \
+	lib/report/symbols/line-table.c lib/report/symbols/line-table.h \
+	lib/report/symbols/public-file.c lib/report/symbols/public-file.h
+
 daemon_libdaemon_a_SOURCES += \
 	daemon/sampling/binaries.c daemon/sampling/binaries.h \
 	daemon/sampling/collector.c daemon/sampling/collector.h \
@@ -35,6 +40,17 @@ daemon_libdaemon_a_SOURCES += \
 	daemon/sampling/status.c daemon/sampling/status.h \
 	daemon/sampling/stream.c daemon/sampling/stream.h \
 	daemon/sampling/troubles.c daemon/sampling/troubles.h \
+	daemon/sampling/binary-jobs.c daemon/sampling/binary-jobs.h \
+	daemon/sampling/binary-search.c daemon/sampling/binary-search.h \
+	daemon/sampling/inspector.c daemon/sampling/inspector.h \
+	daemon/sampling/jit-maps.c daemon/sampling/jit-maps.h \
+	daemon/sampling/read-queue.c daemon/sampling/read-queue.h \
+	daemon/sampling/reader.c daemon/sampling/reader.h \
+	daemon/sampling/reader-socket.c daemon/sampling/reader-socket.h \
+	daemon/sampling/readers.c daemon/sampling/readers.h \
+	daemon/sampling/replay-files.c daemon/sampling/replay-files.h \
+	daemon/sampling/symbol-cache.c daemon/sampling/symbol-cache.h \
+	daemon/sampling/cgroup-key.h daemon/sampling/reader-protocol.h \
 	daemon/service/sample-query.c daemon/service/sample-query.h \
 	daemon/service/sample-totals-answer.c daemon/service/sample-totals-answer.h \
 	daemon/service/workers.c daemon/service/workers.h
@@ -70,4 +86,11 @@ TESTS += tests/unit/test-sampling-heaps
 tests_unit_test_sampling_heaps_SOURCES = tests/unit/test-sampling-heaps.c
 tests_unit_test_sampling_heaps_CFLAGS = $(TEST_CFLAGS)
 tests_unit_test_sampling_heaps_LDADD = daemon/libdaemon.a $(UNIT_LIBS)
+
+check_PROGRAMS += tests/unit/test-line-table
+TESTS += tests/unit/test-line-table
+tests_unit_test_line_table_SOURCES = tests/unit/test-line-table.c
+# It reads its own source lines.
+tests_unit_test_line_table_CFLAGS = $(TEST_CFLAGS) -g
+tests_unit_test_line_table_LDADD = lib/libanalysis.la $(UNIT_LIBS)
 endif

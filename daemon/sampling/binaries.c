@@ -2,149 +2,46 @@
 
 #include "base/array.h"
 #include "base/cleanup.h"
-#include "base/error.h"
+#include "base/clock.h"
 #include "perf/hash.h"
 
-#include <fcntl.h>
 #include <string.h>
-
-enum {
-	PROC_PATH_MAX = 32
-};
 
 void binaries_deinit(struct binaries *binaries)
 {
 	id_map_deinit(&binaries->by_key);
 }
 
-uint64_t binary_name_key(const struct binary_name *name)
+static uint64_t key_of(const struct file_id *id, uint64_t cgroup_id)
 {
-	const uint64_t device = (uint64_t)name->major << 32 | name->minor;
-
-	return hash_add(hash_add(0, device), name->inode);
+	return hash_add_text(cgroup_id, (const char *)id, sizeof(*id));
 }
 
-/* Not the ctime, which also moves when the file is deleted. */
-static bool same_contents(const struct statx *a, const struct statx *b)
+struct binary *binaries_get(struct binaries *binaries, const struct file_id *id, uint64_t cgroup_id)
 {
-	return a->stx_dev_major == b->stx_dev_major && a->stx_dev_minor == b->stx_dev_minor &&
-	       a->stx_ino == b->stx_ino && a->stx_size == b->stx_size &&
-	       a->stx_mtime.tv_sec == b->stx_mtime.tv_sec &&
-	       a->stx_mtime.tv_nsec == b->stx_mtime.tv_nsec;
-}
-
-bool binary_is_intact(const struct binary *binary)
-{
-	struct statx now;
-
-	return sighting_look(binary->fd, &now) && same_contents(&binary->status, &now);
-}
-
-struct binary *binaries_keep(struct binaries *binaries, uint64_t key, struct sighting *file)
-{
+	/* The numbers of devices and mounts are used again, and a tenant may get another's. */
+	const uint64_t scope = id->mount_id != 0 ? cgroup_id : 0;
+	const uint64_t key = key_of(id, scope);
 	struct binary *known = id_map_get(&binaries->by_key, key);
 
-	if (known && same_contents(&known->status, &file->status)) {
-		known->references++;
-		return known;
-	}
+	if (known && known->cgroup_id == scope && memcmp(&known->id, id, sizeof(*id)) == 0)
+		return binary_ref(known);
 
-	_cleanup_free_ struct binary *binary =
-		binaries->count < binaries->limit ? malloc(sizeof(*binary)) : NULL;
+	_cleanup_free_ struct binary *binary = malloc(sizeof(*binary));
 
 	if (!binary || id_map_put(&binaries->by_key, key, binary) < 0)
 		return NULL;
-	*binary = (struct binary){
-		.binaries = binaries,
-		.references = 1,
-		.key = key,
-		.fd = take_fd(&file->fd),
-		.status = file->status,
-	};
-	LIST_INSERT_HEAD(&binaries->list, binary, link);
-	binaries->count++;
+	*binary = (struct binary){ .binaries = binaries,
+		                   .references = 1,
+		                   .id = *id,
+		                   .cgroup_id = scope,
+		                   .failure = -ENOENT };
 	return TAKE(binary);
 }
 
-/* An overlay changes the high bits. */
-static bool has_inode(const struct statx *status, const struct binary_name *name)
+struct binary *binary_ref(struct binary *binary)
 {
-	return (uint32_t)status->stx_ino == (uint32_t)name->inode;
-}
-
-static bool has_device(const struct statx *status, const struct binary_name *name)
-{
-	return status->stx_dev_major == name->major && status->stx_dev_minor == name->minor;
-}
-
-/*
- * Subvolumes and layers share a device in mappings, and each numbers its own inodes. There the path
- * stands in for the device. Whoever makes mounts can choose both, so the file must be no secret.
- */
-static bool is_public(const struct statx *status)
-{
-	return status->stx_mode & S_IROTH;
-}
-
-static bool find_mapped(struct sighting *file, const struct binary_name *name, uint64_t start,
-                        uint64_t end, const struct binary_search *search)
-{
-	for (size_t i = 0; i < ARRAY_SIZE(search->tasks); i++)
-		if (search->tasks[i] != 0 &&
-		    sighting_by_mapping(file, search->tasks[i], start, end) &&
-		    has_inode(&file->status, name))
-			return true;
-	return false;
-}
-
-static bool find_in_root(struct sighting *file, uint32_t task, const struct binary_name *name,
-                         uint64_t mapped_ns, bool patient)
-{
-	return sighting_by_path(file, task, name->path, patient) &&
-	       has_inode(&file->status, name) &&
-	       sighting_time_is_before(file->status.stx_ctime, mapped_ns) &&
-	       (has_device(&file->status, name) ||
-	        (is_public(&file->status) &&
-	         sighting_may_map_as(file, task, name->major, name->minor)));
-}
-
-static bool find_by_path(struct sighting *file, const struct binary_name *name, uint64_t mapped_ns,
-                         const struct binary_search *search)
-{
-	for (size_t i = 0; i < ARRAY_SIZE(search->tasks); i++)
-		if (search->tasks[i] != 0 &&
-		    find_in_root(file, search->tasks[i], name, mapped_ns, search->patient))
-			return true;
-	return find_in_root(file, SIGHTING_HOST_TASK, name, mapped_ns, search->patient) ||
-	       find_in_root(file, SIGHTING_OWN_TASK, name, mapped_ns, search->patient);
-}
-
-struct binary *binaries_hold(struct binaries *binaries, const struct binary_name *name,
-                             uint64_t start, uint64_t end, uint64_t mapped_ns,
-                             const struct binary_search *search)
-{
-	_cleanup_(sighting_deinit) struct sighting file = SIGHTING_EMPTY;
-	const uint64_t key = binary_name_key(name);
-	const uint64_t path_key = hash_add_text(0, name->path, strlen(name->path));
-	struct binary *binary = id_map_get(&binaries->by_key, key);
-
-	/* While a file is held, its inode number cannot go to another. */
-	const bool may_be_known = binary &&
-	                          sighting_time_is_before(binary->status.stx_ctime, mapped_ns) &&
-	                          binary_is_intact(binary);
-	const bool is_known = may_be_known && has_device(&binary->status, name);
-	const bool is_mapped = !is_known && find_mapped(&file, name, start, end, search);
-
-	if (is_known || (!is_mapped && may_be_known && binary->path_key == path_key &&
-	                 is_public(&binary->status))) {
-		binary->references++;
-		return binary;
-	}
-	if (!is_mapped && !find_by_path(&file, name, mapped_ns, search))
-		return NULL;
-	binary = binaries_keep(binaries, key, &file);
-	if (binary)
-		binary->path_key = path_key;
+	binary->references++;
 	return binary;
 }
 
@@ -152,21 +49,47 @@ void binary_unref(struct binary *binary)
 {
 	if (!binary || --binary->references > 0)
 		return;
-	if (id_map_get(&binary->binaries->by_key, binary->key) == binary)
-		id_map_remove(&binary->binaries->by_key, binary->key);
-	LIST_REMOVE(binary, link);
-	binary->binaries->count--;
-	close(binary->fd);
+
+	const uint64_t key = key_of(&binary->id, binary->cgroup_id);
+
+	if (id_map_get(&binary->binaries->by_key, key) == binary)
+		id_map_remove(&binary->binaries->by_key, key);
+	symbol_entry_unref(binary->entry);
+	free(binary->waiting);
 	free(binary);
 }
 
-int binary_open(const struct binary *binary)
+void binary_claim(struct binary *binary, struct cgroup_key cgroup)
 {
-	char path[PROC_PATH_MAX];
+	if (symbol_entry_is_kept(binary->entry))
+		symbol_entry_claim(binary->entry, cgroup);
+	if (binary->failure != -EINPROGRESS)
+		return;
+	for (size_t i = 0; i < binary->n_waiting; i++)
+		if (binary->waiting[i].id == cgroup.id)
+			return;
 
-	snprintf(path, sizeof(path), "/proc/self/fd/%d", binary->fd);
+	struct cgroup_key *slot = ARRAY_APPEND(binary->waiting, binary->n_waiting);
 
-	const int fd = open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY | O_NONBLOCK);
+	if (slot)
+		*slot = cgroup;
+}
 
-	return fd < 0 ? error_errno() : fd;
+void binary_settle(struct binary *binary, struct symbol_entry *entry, int failure)
+{
+	symbol_entry_unref(binary->entry);
+	binary->entry = entry;
+	binary->failure = failure;
+	binary->tried_ns = clock_now_ns(CLOCK_MONOTONIC);
+	for (size_t i = 0; entry && i < binary->n_waiting; i++)
+		symbol_entry_claim(entry, binary->waiting[i]);
+	free(TAKE(binary->waiting));
+	binary->n_waiting = 0;
+}
+
+int binary_failure(const struct binary *binary)
+{
+	if (binary->failure < 0)
+		return binary->failure;
+	return symbol_entry_is_kept(binary->entry) ? 0 : -ENOSPC;
 }

@@ -25,7 +25,7 @@ struct process *process_new(uint32_t pid)
 	return process;
 }
 
-static void region_unref(struct region *region)
+void region_unref(struct region *region)
 {
 	if (--region->references > 0)
 		return;
@@ -43,7 +43,7 @@ void process_free(struct process *process)
 	for (size_t i = 0; i < process->thread_names.capacity; i++)
 		free(process->thread_names.slots[i].value);
 	id_map_deinit(&process->thread_names);
-	binary_unref(process->perf_map);
+	symbol_entry_unref(process->perf_map.entry);
 	free(process);
 }
 
@@ -96,7 +96,7 @@ static int append(struct process *process, struct region *region)
 	region->references++;
 	process->bytes += region->bytes;
 	process->has_jit |= region->executable && region->inode == 0 && region->path[0] == '/';
-	process->uninspected |= region_is_binary(region) && !region->searched;
+	process->uninspected |= region->executable;
 	return 0;
 }
 
@@ -129,6 +129,8 @@ static int add(struct process *process, const struct record_mmap *map, uint64_t 
 		.inode = map->inode,
 		.major = map->major,
 		.minor = map->minor,
+		.generation = (uint32_t)map->generation,
+		.failure = -ENOENT,
 		.executable = map->executable,
 		.shared = map->shared,
 		.from_proc = from_proc,
@@ -229,7 +231,7 @@ int process_map(struct process *process, const struct record_mmap *map, uint64_t
 }
 
 /* START-END PERMISSIONS OFFSET MAJOR:MINOR INODE PATH */
-static bool parse_line(char *line, struct record_mmap *ret)
+bool process_parse_mapping(char *line, struct record_mmap *ret)
 {
 	static const struct {
 		const char *separator;
@@ -278,11 +280,12 @@ int process_map_earlier(struct process *process, char *lines, uint64_t time_ns)
 	process->n_regions = 0;
 	process->read_ns = time_ns;
 	while (lines && r >= 0)
-		if (parse_line(strsep(&lines, "\n"), &map))
+		if (process_parse_mapping(strsep(&lines, "\n"), &map))
 			r = add(process, &map, time_ns, true);
 
 	for (size_t i = 0; i < n_later; i++)
-		process_doubt_earlier(process, later[i]->start, later[i]->length);
+		if (later[i]->time_ns < time_ns)
+			process_doubt_earlier(process, later[i]->start, later[i]->length);
 	for (size_t i = 0; i < n_later; i++) {
 		if (r >= 0)
 			r = append(process, later[i]);

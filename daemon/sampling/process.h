@@ -27,15 +27,34 @@ struct region {
 	uint64_t inode;
 	uint32_t major;
 	uint32_t minor;
+	/* 0 where unknown. */
+	uint32_t generation;
 	bool executable;
 	bool shared;
 	/* It was read from /proc, and so stands for all earlier times too. */
 	bool from_proc;
-	/* The binary has been looked for: by the daemon, and by a worker. */
-	bool searched;
-	bool searched_patiently;
+
+	/* A job is looking for its binary. In a worker: one of the daemon's was, at the fork. */
+	bool is_sought;
+	bool is_pending_in_daemon;
+	/* When the last such job was made (CLOCK_MONOTONIC), and for which process. */
+	uint64_t sought_ns;
+	uint64_t sought_cgroup_id;
+	uint32_t sought_pid;
+	/* Why it has no binary, as a negative errno. */
+	int failure;
 	struct binary *binary;
 	char path[];
+};
+
+/* What is known of a process's /tmp/perf-PID.map. */
+struct process_perf_map {
+	struct perf_map_owner owner;
+	/* The text, once it has been read, and which file it was. */
+	struct symbol_entry *entry;
+	uint64_t file_key;
+	/* Why it could not be read, as a negative errno, or 0. */
+	int failure;
 };
 
 struct process {
@@ -43,13 +62,14 @@ struct process {
 	/* Of the latest sample. */
 	uint32_t tid;
 	uint32_t parent_pid;
-	/* For its perf map. Both are 0 unless it was seen alive with code from a JIT. */
-	uint32_t inner_pid;
-	uint32_t uid;
+	/* Of the latest sample. */
+	uint64_t cgroup_id;
 	/* CLOCK_MONOTONIC, or 0 where it is unknown or has not happened. */
 	uint64_t born_ns;
 	uint64_t ended_ns;
 	uint64_t sampled_ns;
+	/* When the next run of its PID began. */
+	uint64_t replaced_ns;
 	/* When /proc gave the mappings that came before. */
 	uint64_t read_ns;
 	/* It has been followed since its exec, or /proc has been asked for what came before. */
@@ -67,23 +87,24 @@ struct process {
 	/* Oldest first. Where two overlap, the later one holds from its time on. */
 	struct region **regions;
 	size_t n_regions;
-	struct binary *perf_map;
+	struct process_perf_map perf_map;
 	/* Of memory, as if it shared nothing. */
 	size_t bytes;
 
 	/* The table's. */
 	TAILQ_ENTRY(process) link;
 	TAILQ_ENTRY(process) inspection_link;
-	TAILQ_ENTRY(process) jit_link;
-	/* When to look for its perf map again, or 0 if that is not planned. */
-	uint64_t jit_due_ns;
-	uint64_t jit_wait_ns;
 	size_t n_samples;
+	size_t n_pins;
 	uint32_t epoch;
 	bool current;
 	bool queued;
-	/* In a worker: it has had its last look, so that each replay gives the same. */
-	bool settled;
+
+	/* The inspector's: sampled_ns at its last look, and when it asked for the mappings, or 0.
+	 */
+	uint64_t inspected_ns;
+	uint64_t maps_job_ns;
+	struct jit_watch *jit_watch;
 
 	/* The history's: the chunk that is charged for its memory, and with how much. */
 	struct chunk *payer;
@@ -97,6 +118,9 @@ void process_free(struct process *process);
 int process_inherit(struct process *process, const struct process *parent, uint32_t parent_tid);
 
 int process_map(struct process *process, const struct record_mmap *map, uint64_t time_ns);
+
+/* One line of a /proc/PID/maps, which it overwrites, and which ret->path points into. */
+bool process_parse_mapping(char *line, struct record_mmap *ret);
 
 /* Puts the lines of a /proc/PID/maps, which it overwrites, before the mappings that are known. */
 int process_map_earlier(struct process *process, char *lines, uint64_t time_ns);
@@ -116,7 +140,10 @@ static inline bool region_is_binary(const struct region *region)
 	return region->executable && region->inode != 0;
 }
 
-static inline struct binary_name region_binary_name(const struct region *region)
+/* 0 if the names of its code are at hand, and otherwise why not. */
+static inline int region_failure(const struct region *region)
 {
-	return (struct binary_name){ region->path, region->major, region->minor, region->inode };
+	return region->binary ? binary_failure(region->binary) : region->failure;
 }
+
+void region_unref(struct region *region);

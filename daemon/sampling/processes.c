@@ -3,18 +3,14 @@
 #include "base/cleanup.h"
 #include "base/clock.h"
 #include "base/file.h"
-#include "sampling/perf-map.h"
 
 #include <fcntl.h>
 #include <inttypes.h>
-#include <sys/param.h>
 
-/* A JIT may write its map at any time, and the map goes when its container does. */
-#define PERF_MAP_WAIT_MIN_NS (25 * NS_PER_MS)
-#define PERF_MAP_WAIT_MAX_NS (5 * NS_PER_S)
+/* A sampled process is looked at again after this, so that the cache knows what is in use. */
+#define INSPECTION_INTERVAL_NS (10 * NS_PER_S)
 
 enum {
-	MAPS_SIZE_MAX = 16 * 1024 * 1024,
 	PROC_PATH_MAX = 64
 };
 
@@ -24,7 +20,6 @@ void processes_init(struct processes *processes)
 	TAILQ_INIT(&processes->living);
 	TAILQ_INIT(&processes->ended);
 	TAILQ_INIT(&processes->uninspected);
-	TAILQ_INIT(&processes->jits);
 }
 
 static struct process_list *list_of(struct processes *processes, const struct process *process)
@@ -32,17 +27,15 @@ static struct process_list *list_of(struct processes *processes, const struct pr
 	return process->ended_ns > 0 ? &processes->ended : &processes->living;
 }
 
-static void stop_seeking_map(struct processes *processes, struct process *process)
+static bool is_bystander(const struct process *process)
 {
-	if (process->jit_due_ns > 0)
-		TAILQ_REMOVE(&processes->jits, process, jit_link);
-	process->jit_due_ns = 0;
+	return process->n_samples == 0 && process->n_pins == 0;
 }
 
 /* Every change to a process stands between these two, which keep the lists and the sum right. */
 static void check_out(struct processes *processes, struct process *process)
 {
-	if (process->n_samples > 0)
+	if (!is_bystander(process))
 		return;
 	TAILQ_REMOVE(list_of(processes, process), process, link);
 	processes->bystander_bytes -= process->bytes;
@@ -55,7 +48,8 @@ static void check_in(struct processes *processes, struct process *process)
 	if (process->queued)
 		TAILQ_REMOVE(&processes->uninspected, process, inspection_link);
 	process->queued = false;
-	stop_seeking_map(processes, process);
+	if (!is_bystander(process))
+		return;
 	if (!process->current) {
 		process_free(process);
 		return;
@@ -90,7 +84,6 @@ void processes_deinit(struct processes *processes)
 {
 	processes_expire(processes, UINT64_MAX);
 	id_map_deinit(&processes->by_pid);
-	binaries_deinit(&processes->binaries);
 }
 
 static struct process *find(const struct processes *processes, uint32_t pid)
@@ -108,8 +101,10 @@ static struct process *begin(struct processes *processes, uint32_t pid, uint64_t
 	/* /proc was asked too late, and described this run in place of that one. */
 	if (previous && previous->n_samples > 0 && born_ns > 0 && born_ns < previous->read_ns)
 		process_forget_earlier(previous);
-	if (previous)
+	if (previous) {
+		previous->replaced_ns = born_ns;
 		retire(processes, previous);
+	}
 
 	struct process *process = process_new(pid);
 
@@ -223,14 +218,12 @@ struct process *processes_claim(struct processes *processes, const struct record
 	process->n_samples++;
 	process->sampled_ns = sample->time_ns;
 	process->tid = sample->tid;
+	process->uninspected |= process->cgroup_id != sample->sample.cgroup_id ||
+	                        sample->time_ns > process->inspected_ns + INSPECTION_INTERVAL_NS;
+	process->cgroup_id = sample->sample.cgroup_id;
 	if (!process->queued && (!process->complete || process->uninspected)) {
 		TAILQ_INSERT_TAIL(&processes->uninspected, process, inspection_link);
 		process->queued = true;
-	}
-	if (process->has_jit && !process->perf_map && process->jit_due_ns == 0) {
-		TAILQ_INSERT_TAIL(&processes->jits, process, jit_link);
-		process->jit_due_ns = 1;
-		process->jit_wait_ns = PERF_MAP_WAIT_MIN_NS;
 	}
 	return process;
 }
@@ -239,6 +232,29 @@ void processes_release(struct processes *processes, struct process *process)
 {
 	process->n_samples--;
 	check_in(processes, process);
+}
+
+void processes_pin(struct processes *processes, struct process *process)
+{
+	check_out(processes, process);
+	process->n_pins++;
+}
+
+void processes_unpin(struct processes *processes, struct process *process)
+{
+	process->n_pins--;
+	check_in(processes, process);
+}
+
+struct process *processes_next_uninspected(struct processes *processes)
+{
+	struct process *process = TAILQ_FIRST(&processes->uninspected);
+
+	if (process) {
+		TAILQ_REMOVE(&processes->uninspected, process, inspection_link);
+		process->queued = false;
+	}
+	return process;
 }
 
 bool processes_read_name(uint32_t pid, uint32_t tid, char ret[static PROCESS_NAME_SIZE])
@@ -250,20 +266,6 @@ bool processes_read_name(uint32_t pid, uint32_t tid, char ret[static PROCESS_NAM
 	if (file_read_attribute(AT_FDCWD, path, &name) < 0)
 		return false;
 	snprintf(ret, PROCESS_NAME_SIZE, "%s", name);
-	return true;
-}
-
-/* False if the task is gone, or has let go of its memory. */
-static bool read_maps(struct process *process, uint32_t task)
-{
-	_cleanup_free_ char *lines = NULL;
-	char path[PROC_PATH_MAX];
-
-	snprintf(path, sizeof(path), "/proc/%" PRIu32 "/maps", task);
-	if (task == 0 || file_read(AT_FDCWD, path, MAPS_SIZE_MAX, &lines, NULL) < 0 ||
-	    *lines == '\0')
-		return false;
-	process_map_earlier(process, lines, clock_now_ns(CLOCK_MONOTONIC));
 	return true;
 }
 
@@ -290,122 +292,38 @@ static void doubt_twin(const struct processes *processes, struct process *proces
 	}
 }
 
-static void fill_in(const struct processes *processes, struct process *process,
-                    const struct binary_search *search)
+void processes_list_tasks(const struct processes *processes, const struct process *process,
+                          bool inherited, uint32_t ret[static READER_TASKS_MAX])
 {
-	const uint32_t sources[] = { search->tasks[0], search->tasks[1],
-		                     twin_of(processes, process) };
+	ret[0] = process->current && process->ended_ns == 0 ? process->pid : 0;
+	ret[1] = process->current && process->tid != process->pid ? process->tid : 0;
+	ret[2] = inherited ? twin_of(processes, process) : 0;
+}
 
-	process->complete = true;
-	for (size_t i = 0; i < sizeof(sources) / sizeof(*sources); i++) {
-		if (!read_maps(process, sources[i]))
-			continue;
-		if (sources[i] == process->parent_pid)
-			doubt_twin(processes, process);
-		if (process->name[0] == '\0')
-			processes_read_name(sources[i], sources[i], process->name);
+void processes_take_maps(const struct processes *processes, struct process *process, uint32_t task,
+                         char *lines, uint64_t time_ns)
+{
+	const bool is_twin = task == process->parent_pid;
+
+	/* The task may have become another program between the question and the reading. */
+	if (is_twin ? twin_of(processes, process) == 0
+	            : !process->current && process->replaced_ns < time_ns)
 		return;
-	}
-
-	/* A kernel thread has a name and no mappings. */
-	if (process->name[0] == '\0' && process->current)
-		processes_read_name(process->pid, process->pid, process->name);
+	process_map_earlier(process, lines, time_ns);
+	if (is_twin)
+		doubt_twin(processes, process);
+	if (is_twin && process->name[0] == '\0')
+		processes_read_name(task, task, process->name);
 }
 
-static struct binary_search search_for(const struct process *process, bool patient)
-{
-	return (struct binary_search){
-		.tasks = { process->current && process->ended_ns == 0 ? process->pid : 0,
-		           process->current && process->tid != process->pid ? process->tid : 0,
-		           process->parent_pid },
-		.patient = patient,
-	};
-}
-
-static void seek_map(struct processes *processes, struct process *process, bool patient)
-{
-	const struct binary_search search = search_for(process, patient);
-
-	if (process->has_jit && !process->perf_map)
-		perf_map_seek(&processes->binaries, process, &search);
-}
-
-static void inspect(struct processes *processes, struct process *process, bool patient)
-{
-	const struct binary_search search = search_for(process, patient);
-
-	if (!process->complete)
-		fill_in(processes, process, &search);
-
-	for (size_t i = 0; i < process->n_regions; i++) {
-		struct region *region = process->regions[i];
-		const struct binary_name name = region_binary_name(region);
-
-		if (!region_is_binary(region) || region->binary ||
-		    (patient ? region->searched_patiently : region->searched))
-			continue;
-		region->searched = true;
-		region->searched_patiently = patient;
-		region->binary =
-			binaries_hold(&processes->binaries, &name, region->start,
-		                      region->start + region->length, region->time_ns, &search);
-	}
-	seek_map(processes, process, patient);
-	process->uninspected = false;
-}
-
-/* At growing intervals, and whether or not the process gets another sample. */
-static void seek_maps(struct processes *processes, uint64_t deadline_ns)
-{
-	uint64_t now_ns = clock_now_ns(CLOCK_MONOTONIC);
-
-	for (struct process *process = TAILQ_FIRST(&processes->jits), *next = NULL;
-	     process && now_ns <= deadline_ns; process = next) {
-		next = TAILQ_NEXT(process, jit_link);
-		if (process->jit_due_ns > now_ns)
-			continue;
-		seek_map(processes, process, false);
-		now_ns = clock_now_ns(CLOCK_MONOTONIC);
-		process->jit_due_ns = now_ns + process->jit_wait_ns;
-		process->jit_wait_ns = MIN(2 * process->jit_wait_ns, PERF_MAP_WAIT_MAX_NS);
-		if (process->perf_map || !process->current || process->ended_ns > 0)
-			stop_seeking_map(processes, process);
-	}
-}
-
-void processes_inspect(struct processes *processes, uint64_t deadline_ns)
-{
-	for (struct process *process = NULL; (process = TAILQ_FIRST(&processes->uninspected));) {
-		TAILQ_REMOVE(&processes->uninspected, process, inspection_link);
-		process->queued = false;
-		inspect(processes, process, false);
-		if (clock_now_ns(CLOCK_MONOTONIC) > deadline_ns)
-			return;
-	}
-	seek_maps(processes, deadline_ns);
-}
-
-void processes_inspect_patiently(struct processes *processes, struct process *process)
-{
-	if (!process->settled)
-		inspect(processes, process, true);
-	process->settled = true;
-}
-
-void processes_meet(struct processes *processes, uint32_t pid)
+struct process *processes_meet(struct processes *processes, uint32_t pid)
 {
 	/* Past that, it would only push out those that were met before it. */
 	if (processes->bystander_bytes > PROCESSES_BYSTANDER_BYTES_MAX / 2)
-		return;
+		return NULL;
 	follow(processes, pid);
 
 	struct process *process = find(processes, pid);
 
-	if (!process || process->complete || process->n_samples > 0)
-		return;
-	check_out(processes, process);
-	process->complete = read_maps(process, pid);
-	if (process->name[0] == '\0')
-		processes_read_name(pid, pid, process->name);
-	check_in(processes, process);
+	return process && !process->complete && process->n_samples == 0 ? process : NULL;
 }

@@ -1,9 +1,9 @@
 /*
  * The host's processes, kept current by the kernel's records, which must come in time order.
  *
- * A process lives for as long as a stored sample points to it. Those with none are bystanders: one
- * may yet move into a sampled cgroup and exit before /proc can be asked, so they are followed too,
- * within a fixed amount of memory. Forgetting one that is alive only costs a look at /proc.
+ * A process lives while a stored sample points to it or it is pinned. The others are bystanders:
+ * one may yet move into a sampled cgroup and exit before /proc can be asked, so they are followed
+ * too, within a fixed amount of memory. Forgetting one that is alive only costs a look at /proc.
  */
 #pragma once
 
@@ -24,11 +24,8 @@ struct processes {
 	size_t bystander_bytes;
 	/* Sampled, with something left to look up. */
 	struct process_list uninspected;
-	/* Sampled, with code from a JIT that has left no map yet. */
-	struct process_list jits;
 	/* Moves when records were missed. What was learnt under another may be wrong. */
 	uint32_t epoch;
-	struct binaries binaries;
 };
 
 void processes_init(struct processes *processes);
@@ -42,17 +39,26 @@ void processes_update(struct processes *processes, const struct record *record);
 struct process *processes_claim(struct processes *processes, const struct record *sample);
 void processes_release(struct processes *processes, struct process *process);
 
-/* Reads the mappings of one that is older than the records, while it is there to be asked. */
-void processes_meet(struct processes *processes, uint32_t pid);
+/* Keeps it for as long as a job needs it. */
+void processes_pin(struct processes *processes, struct process *process);
+void processes_unpin(struct processes *processes, struct process *process);
+
+/* Follows one that is older than the records. Returns it if its mappings are worth reading now. */
+struct process *processes_meet(struct processes *processes, uint32_t pid);
 
 /* Forgets the bystanders that had ended by then. */
 void processes_expire(struct processes *processes, uint64_t time_ns);
 
-/* Looks up what the sampled processes lack, until it is done or the deadline has passed. */
-void processes_inspect(struct processes *processes, uint64_t deadline_ns);
+/* Takes the next of the sampled processes that have something left to look up, or NULL. */
+struct process *processes_next_uninspected(struct processes *processes);
 
-/* For a worker: also looks for binaries where that may mean a wait. */
-void processes_inspect_patiently(struct processes *processes, struct process *process);
+/* Tasks that may have its mappings, or 0. Those that it inherited, its parent may have too. */
+void processes_list_tasks(const struct processes *processes, const struct process *process,
+                          bool inherited, uint32_t ret[static READER_TASKS_MAX]);
+
+/* Gives a pinned process the lines that one of those tasks had in /proc at that time. */
+void processes_take_maps(const struct processes *processes, struct process *process, uint32_t task,
+                         char *lines, uint64_t time_ns);
 
 /* The name in /proc of a live process or thread, or false. */
 bool processes_read_name(uint32_t pid, uint32_t tid, char ret[static PROCESS_NAME_SIZE]);

@@ -4,7 +4,6 @@
 #include "base/error.h"
 #include "sampling/forge.h"
 #include "sampling/merge.h"
-#include "sampling/perf-map.h"
 #include "sampling/redact.h"
 
 struct replayed_event {
@@ -67,47 +66,9 @@ static int emit(struct run *run, const char *cgroup)
 	return r < 0 ? r : run->consumer(run->context, &record, run->error);
 }
 
-/*
- * Consumers know a file by its device and inode. Only one binary may answer to those, and only
- * while it has the contents that were mapped.
- */
-static bool vouch_for(struct replay *replay, const struct region *region)
-{
-	const struct binary_name name = region_binary_name(region);
-	const struct binary *known = id_map_get(&replay->binaries, binary_name_key(&name));
-
-	if (!region_is_binary(region))
-		return true;
-	if (known || !region->binary)
-		return known && known == region->binary;
-	return binary_is_intact(region->binary) &&
-	       id_map_put(&replay->binaries, binary_name_key(&name), region->binary) == 0;
-}
-
-/* A PID that had two maps gets neither. */
-static int offer_perf_map(struct replay *replay, const struct process *process)
-{
-	const void *known = id_map_get(&replay->perf_maps, process->pid);
-
-	if (!process->has_jit)
-		return 0;
-	return id_map_put(&replay->perf_maps, process->pid,
-	                  perf_map_is_usable(process) && (!known || known == process->perf_map)
-	                          ? (void *)process->perf_map
-	                          : (void *)replay);
-}
-
 static int open_file(struct record_source *source, const struct mapped_file *file)
 {
-	const struct replay *replay = (const struct replay *)source;
-	const struct binary_name name = { file->path, file->major, file->minor, file->inode };
-	const void *binary = NULL;
-
-	if (file->kind == MAPPED_FILE)
-		binary = id_map_get(&replay->binaries, binary_name_key(&name));
-	else if (file->kind == MAPPED_JIT)
-		binary = id_map_get(&replay->perf_maps, file->pid);
-	return binary && binary != replay ? binary_open(binary) : -ENOENT;
+	return replay_files_open(&((struct replay *)source)->files, file);
 }
 
 static int introduce(struct run *run, struct acquaintance *known, struct process *process)
@@ -115,10 +76,9 @@ static int introduce(struct run *run, struct acquaintance *known, struct process
 	const bool is_reused = known->process;
 	int r = 0;
 
-	processes_inspect_patiently(&run->replay->excerpt->sampling->processes, process);
 	id_map_deinit(&known->threads);
 	*known = (struct acquaintance){ .process = process };
-	if (offer_perf_map(run->replay, process) < 0)
+	if (replay_files_add_perf_map(&run->replay->files, process) < 0)
 		return error_oom(run->error);
 
 	/* perf keeps a PID's mappings through an exec, but not through a birth. */
@@ -176,6 +136,26 @@ static struct acquaintance *acquaintance_of(struct run *run, uint32_t pid)
 	return known;
 }
 
+static int announce(struct run *run, const struct region *region)
+{
+	_cleanup_free_ struct region *copy = NULL;
+	uint64_t inode = region->inode;
+
+	if (region_is_binary(region) && replay_files_add(&run->replay->files, region, &inode) < 0)
+		return error_oom(run->error);
+	if (inode != region->inode) {
+		const size_t size = sizeof(*region) + strlen(region->path) + 1;
+
+		copy = malloc(size);
+		if (!copy)
+			return error_oom(run->error);
+		region = memcpy(copy, region, size);
+		copy->inode = inode;
+	}
+	forge_mmap(&run->forge, region, inode != 0 || !copy);
+	return emit(run, NULL);
+}
+
 /* Tells what the consumer needs to know, and does not yet, to place the sample. */
 static int prepare(struct run *run, const struct entry *entry)
 {
@@ -196,8 +176,7 @@ static int prepare(struct run *run, const struct entry *entry)
 			break;
 		if (run->replay->source.hides_kernel && address_is_kernels(region->start))
 			continue;
-		forge_mmap(&run->forge, region, vouch_for(run->replay, region));
-		r = emit(run, NULL);
+		r = announce(run, region);
 	}
 
 	/* PID and TID follow the header and the IP. */
@@ -348,10 +327,29 @@ static int add_events(struct record_source *source, const struct excerpt *excerp
 	return r;
 }
 
+/* Has the inspector read what the excerpt's processes lack. */
+static int complete_processes(const struct excerpt *excerpt)
+{
+	_cleanup_(id_map_deinit) struct id_map processes = {};
+	const struct process *last = NULL;
+
+	for (size_t i = 0; i < excerpt->n_tracks; i++) {
+		struct position position = { .chunk = excerpt->tracks[i]->oldest };
+
+		for (const struct entry *entry = NULL; (entry = seek(&position, excerpt->from_ns));
+		     position.offset += entry_size(entry)) {
+			if (entry->process != last &&
+			    id_map_put(&processes, (uintptr_t)entry->process, entry->process) < 0)
+				return -ENOMEM;
+			last = entry->process;
+		}
+	}
+	return inspector_complete(&excerpt->sampling->inspector, &processes);
+}
+
 int replay_init(struct replay *replay, const struct excerpt *excerpt, struct pmud_error *error)
 {
 	struct record_source *source = &replay->source;
-	struct processes *processes = &excerpt->sampling->processes;
 
 	*replay = (struct replay){ .excerpt = excerpt };
 	uname(&replay->host);
@@ -371,12 +369,10 @@ int replay_init(struct replay *replay, const struct excerpt *excerpt, struct pmu
 		.hides_lost = excerpt->for_tenant && excerpt->missing.lost > 0,
 	};
 
-	/* A worker has descriptors to spare, and /proc is worth asking before more time passes. */
-	processes->binaries.limit = (size_t)excerpt->sampling->host.budget->limit / 2;
-	processes_inspect(processes, UINT64_MAX);
+	int r = complete_processes(excerpt);
 
-	int r = add_events(source, excerpt);
-
+	if (r >= 0)
+		r = add_events(source, excerpt);
 	for (size_t i = 0; r >= 0 && i < excerpt->notes.count; i++)
 		r = text_list_add(&source->notes, "%s", excerpt->notes.items[i]);
 	return r < 0 ? error_oom(error) : 0;
@@ -388,7 +384,6 @@ void replay_deinit(struct replay *replay)
 		free(replay->source.events[i]);
 	free(replay->source.events);
 	text_list_deinit(&replay->source.notes);
-	id_map_deinit(&replay->binaries);
-	id_map_deinit(&replay->perf_maps);
+	replay_files_deinit(&replay->files);
 	*replay = (struct replay){};
 }

@@ -1,6 +1,6 @@
 /*
  * An excerpt as a source of records, as if it were a recording of those cgroups alone. For workers
- * only: it waits for /proc and for file systems.
+ * only: it waits for the files and the mappings of those cgroups' processes.
  *
  * Its records make a valid perf stream as they stand. Every event has PERF_SAMPLE_IDENTIFIER, with
  * the id index + 1, and PERF_SAMPLE_PERIOD, so one that ran at several rates is still one event. A
@@ -11,15 +11,14 @@
 
 #include "sample/source.h"
 #include "sampling/excerpt.h"
+#include "sampling/replay-files.h"
 
 #include <sys/utsname.h>
 
 struct replay {
 	struct record_source source;
 	const struct excerpt *excerpt;
-	/* By binary_name_key(), and the perf maps by PID. */
-	struct id_map binaries;
-	struct id_map perf_maps;
+	struct replay_files files;
 	struct utsname host;
 };
 

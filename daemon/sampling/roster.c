@@ -148,7 +148,9 @@ void roster_survey(struct roster *roster)
 
 static void read_next_pids(struct roster *roster)
 {
-	const struct member *member = roster_find(roster, roster->unmet[--roster->n_unmet]);
+	roster->meeting_id = roster->unmet[--roster->n_unmet];
+
+	const struct member *member = roster_find(roster, roster->meeting_id);
 	_cleanup_close_ int fd =
 		member ? hierarchy_open(roster->hierarchy, member->path, member->id) : -1;
 
@@ -157,16 +159,16 @@ static void read_next_pids(struct roster *roster)
 		roster->next_pid = roster->pids;
 }
 
-void roster_canvass(struct roster *roster, struct processes *processes, uint64_t deadline_ns)
+void roster_canvass(struct roster *roster, struct inspector *inspector, uint64_t deadline_ns)
 {
-	while ((roster->next_pid || roster->n_unmet > 0) &&
+	while ((roster->next_pid || roster->n_unmet > 0) && inspector_can_meet(inspector) &&
 	       clock_now_ns(CLOCK_MONOTONIC) < deadline_ns) {
 		uint64_t pid = 0;
 
 		if (!roster->next_pid)
 			read_next_pids(roster);
 		else if (text_to_u64(strsep(&roster->next_pid, "\n"), 10, &pid) >= 0)
-			processes_meet(processes, (uint32_t)pid);
+			inspector_meet(inspector, (uint32_t)pid, roster->meeting_id);
 	}
 }
 

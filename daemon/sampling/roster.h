@@ -10,7 +10,7 @@
 
 #include "base/id-map.h"
 #include "cgroup/hierarchy.h"
-#include "sampling/processes.h"
+#include "sampling/inspector.h"
 #include "sampling/sample-totals.h"
 
 #include <sys/queue.h>
@@ -24,6 +24,8 @@ struct member {
 	uint64_t covered_ns[SAMPLING_KINDS];
 	/* It was not there at the last look. Its last samples may have been in a ring still. */
 	bool missing;
+	/* The inspector's: one of its processes that was running at the last look, or 0. */
+	uint32_t living_pid;
 	char path[];
 };
 
@@ -38,6 +40,7 @@ struct roster {
 	/* The IDs of those whose processes are yet to be met, and what is left of one's PIDs. */
 	uint64_t *unmet;
 	size_t n_unmet;
+	uint64_t meeting_id;
 	char *pids;
 	char *next_pid;
 	/* Some cgroup may have been missed, which a survey would mend. */
@@ -63,7 +66,7 @@ void roster_announce(struct roster *roster, uint64_t id, const char *host_path);
  * Meets the processes of the cgroups that the last survey found, until the deadline. One that has
  * been idle since before pmud may wake and exit before its first sample is seen.
  */
-void roster_canvass(struct roster *roster, struct processes *processes, uint64_t deadline_ns);
+void roster_canvass(struct roster *roster, struct inspector *inspector, uint64_t deadline_ns);
 
 /* Looks at a few members, and forgets those that have been removed. */
 void roster_prune(struct roster *roster);

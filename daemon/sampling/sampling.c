@@ -23,8 +23,9 @@
 
 enum {
 	GAPS_PER_HISTORY = 4096,
-	/* Binaries get this part of the limit on descriptors. */
-	BINARY_DESCRIPTOR_DIVISOR = 16
+	/* Readers and perf maps get this part of the limit on descriptors. */
+	SYMBOL_DESCRIPTOR_DIVISOR = 16,
+	SYMBOL_DESCRIPTORS_MAX = 8192
 };
 
 DEFINE_CLEANUP(struct sampling *, sampling_free)
@@ -37,13 +38,13 @@ static void collect(struct sampling *sampling)
 
 	const uint64_t now_ns = clock_now_ns(CLOCK_MONOTONIC);
 
-	processes_inspect(&sampling->processes, now_ns + INSPECTION_SLICE_NS);
+	inspector_run(&sampling->inspector, now_ns + INSPECTION_SLICE_NS);
 	processes_expire(&sampling->processes, now_ns - MIN(now_ns, EXIT_GRACE_NS));
 	sampling->governor.cost_ns += clock_now_ns(CLOCK_THREAD_CPUTIME_ID) - cpu_ns;
 
 	/* Outside the budget: it is done once, and no lower rate would make it cheaper. */
 	if (sampling_sideband(sampling))
-		roster_canvass(&sampling->roster, &sampling->processes,
+		roster_canvass(&sampling->roster, &sampling->inspector,
 		               now_ns + INSPECTION_SLICE_NS);
 }
 
@@ -100,6 +101,12 @@ static bool open_missing(struct sampling *sampling)
 	return cramped && can_shrink;
 }
 
+static size_t symbol_descriptors(const struct sampling *sampling)
+{
+	return (size_t)MIN(sampling->host.budget->limit / SYMBOL_DESCRIPTOR_DIVISOR,
+	                   SYMBOL_DESCRIPTORS_MAX);
+}
+
 /* So that counters, which may want every descriptor that there is, leave these. */
 static void reserve_descriptors(const struct sampling *sampling)
 {
@@ -107,8 +114,7 @@ static void reserve_descriptors(const struct sampling *sampling)
 
 	for (size_t i = 0; i < SAMPLER_SLOTS; i++)
 		count += sampling->samplers[i] ? sampler_descriptors(sampling->samplers[i]) : 0;
-	sampling->host.budget->sampling =
-		count > 0 ? count + sampling->processes.binaries.limit : 0;
+	sampling->host.budget->sampling = count > 0 ? count + symbol_descriptors(sampling) : 0;
 }
 
 static void settle(struct sampling *sampling)
@@ -239,8 +245,6 @@ void sampling_apply(struct sampling *sampling, const struct settings *settings,
 	sampling->archive.bytes_max = (size_t)MIN(settings->history_memory_max, SIZE_MAX);
 	sampling->totals.keep_ns = settings->keep_gone_ns;
 	sampling->gaps.grain_ns = settings->history_ns / GAPS_PER_HISTORY;
-	sampling->processes.binaries.limit =
-		(size_t)MIN(sampling->host.budget->limit / BINARY_DESCRIPTOR_DIVISOR, BINARIES_MAX);
 
 	/* The limits may be others now. */
 	for (size_t i = 0; sampling->governor.budget < settings->cpu_budget && i < SAMPLERS_MAX;
@@ -256,6 +260,9 @@ void sampling_apply(struct sampling *sampling, const struct settings *settings,
 		sample_totals_restrict(&sampling->totals, &sampling->coverage);
 	}
 	archive_expire(&sampling->archive, clock_now_ns(CLOCK_MONOTONIC));
+	inspector_configure(&sampling->inspector,
+	                    (size_t)MIN(settings->symbol_memory_max, SIZE_MAX),
+	                    sampling->menu.n_lines > 0 ? symbol_descriptors(sampling) : 0);
 	if (!sampling_sideband(sampling))
 		processes_expire(&sampling->processes, UINT64_MAX);
 
@@ -327,7 +334,8 @@ int sampling_new(const struct sampling_host *host, struct sampling **ret)
 	troubles_check_capabilities(sampling);
 
 	sampling->timer = event_new(host->base, -1, EV_PERSIST, on_tick, sampling);
-	if (!sampling->timer)
+	if (!sampling->timer || inspector_init(&sampling->inspector, host->base,
+	                                       &sampling->processes, &sampling->roster) < 0)
 		return -ENOMEM;
 	*ret = TAKE(sampling);
 	return 0;
@@ -338,9 +346,11 @@ void sampling_free(struct sampling *sampling)
 	if (!sampling)
 		return;
 	loop_remove(sampling->timer);
+	inspector_stop(&sampling->inspector);
 	lineup_clear(sampling);
 	archive_deinit(&sampling->archive);
 	processes_deinit(&sampling->processes);
+	inspector_deinit(&sampling->inspector);
 	gaps_deinit(&sampling->gaps);
 	roster_deinit(&sampling->roster);
 	sample_totals_deinit(&sampling->totals);
@@ -356,17 +366,16 @@ static int compare_descriptors(const void *a, const void *b)
 
 int sampling_close_descriptors(const struct sampling *sampling, int own)
 {
-	const struct binaries *binaries = &sampling->processes.binaries;
-	_cleanup_free_ int *kept = calloc(binaries->count + 1, sizeof(*kept));
-	const struct binary *binary = NULL;
+	const struct jit_maps *maps = &sampling->inspector.jit_maps;
+	_cleanup_free_ int *kept = calloc(maps->descriptors + 1, sizeof(*kept));
 	uint32_t next = STDERR_FILENO + 1;
-	size_t count = 0;
 
 	if (!kept)
 		return -ENOMEM;
-	kept[count++] = own;
-	LIST_FOREACH(binary, &binaries->list, link)
-		kept[count++] = binary->fd;
+	kept[0] = own;
+
+	const size_t count = 1 + jit_maps_list_descriptors(maps, kept + 1);
+
 	qsort(kept, count, sizeof(*kept), compare_descriptors);
 
 	for (size_t i = 0; i < count; i++) {
@@ -379,6 +388,11 @@ int sampling_close_descriptors(const struct sampling *sampling, int own)
 
 void sampling_write_symbols_json(const struct sampling *sampling, struct buffer *out)
 {
-	json_write_count(out, "binaries", sampling->processes.binaries.count);
-	json_write_count(out, "binariesMaximum", sampling->processes.binaries.limit);
+	const struct symbol_cache *cache = &sampling->inspector.cache;
+
+	json_write_count(out, "binaries", cache->count);
+	json_write_count(out, "binariesMaximum", cache->bytes_max / SYMBOL_CACHE_ENTRY_OVERHEAD);
+	json_write_count(out, "symbolBytes", cache->bytes);
+	json_write_count(out, "symbolBytesMaximum", cache->bytes_max);
+	json_write_count(out, "pendingReads", readers_count_jobs(sampling->inspector.readers));
 }

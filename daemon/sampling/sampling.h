@@ -12,6 +12,7 @@
 #include "count/budget.h"
 #include "sampling/collector.h"
 #include "sampling/governor.h"
+#include "sampling/inspector.h"
 
 /* What it borrows for its whole life. */
 struct sampling_host {
@@ -33,6 +34,7 @@ struct sampling {
 	struct sample_totals totals;
 	struct roster roster;
 	struct processes processes;
+	struct inspector inspector;
 	struct archive archive;
 	struct gaps gaps;
 	struct collector collector;

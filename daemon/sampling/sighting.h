@@ -1,6 +1,6 @@
 /*
- * A regular file that has been found, by an O_PATH descriptor, and what is known of it without
- * asking its file system.
+ * In a reader: a regular file that has been found, by an O_PATH descriptor, and its status. Any of
+ * these functions may wait for a file system or for a process.
  */
 #pragma once
 
@@ -27,21 +27,26 @@ struct sighting {
 
 void sighting_deinit(struct sighting *sighting);
 
+/* An O_PATH descriptor of the task's root, or -1. */
+int sighting_open_root(uint32_t task);
+
+/* The same of a path beneath a root, out of which no link can lead. */
+int sighting_open_path(int root_fd, const char *path, int flags);
+
 /*
- * Each of these two replaces what was found before, and returns whether there is such a file.
- *
- * The path is as the task sees it, and a link cannot lead out of its root. Only a patient search
- * may wait for a file system.
+ * Each of these replaces what was found before, and returns whether there is such a file. The first
+ * takes over the descriptor, which may be negative.
  */
-bool sighting_by_path(struct sighting *sighting, uint32_t task, const char *path, bool patient);
+bool sighting_take(struct sighting *sighting, int fd);
 bool sighting_by_mapping(struct sighting *sighting, uint32_t task, uint64_t start, uint64_t end);
 
-/* Whether a mapping of the file, which was found by that task's path, could name that device. */
-bool sighting_may_map_as(const struct sighting *sighting, uint32_t task, uint32_t major,
-                         uint32_t minor);
+/* A descriptor to read it by, or a negative errno. */
+int sighting_open(const struct sighting *sighting);
 
-/* The status, as it is now, of a descriptor that a sighting gave. */
-bool sighting_look(int fd, struct statx *ret);
+/* Whether nobody has written to it since it was found. */
+bool sighting_is_intact(const struct sighting *sighting);
 
-/* Compares one of a file's times with one of CLOCK_MONOTONIC. */
-bool sighting_time_is_before(struct statx_timestamp stamp, uint64_t monotonic_ns);
+uint64_t sighting_stamp_ns(struct statx_timestamp stamp);
+
+/* One of a file's times on CLOCK_MONOTONIC, or 0 if it is before that clock's start. */
+uint64_t sighting_monotonic_ns(struct statx_timestamp stamp);

@@ -16,6 +16,7 @@ enum key {
 	KEY_TABLES,
 	KEY_HISTORY,
 	KEY_HISTORY_MEMORY_MAX,
+	KEY_SYMBOL_MEMORY_MAX,
 	KEY_CPU_BUDGET
 };
 
@@ -34,6 +35,7 @@ static const struct ini_key keys[] = {
 	[KEY_TABLES] = { "Daemon", "Tables" },
 	[KEY_HISTORY] = { "Daemon", "History" },
 	[KEY_HISTORY_MEMORY_MAX] = { "Daemon", "HistoryMemoryMax" },
+	[KEY_SYMBOL_MEMORY_MAX] = { "Daemon", "SymbolMemoryMax" },
 	[KEY_CPU_BUDGET] = { "Daemon", "CPUBudget" },
 	{},
 };
@@ -53,6 +55,7 @@ struct settings settings_default(void)
 		.kernel_memory_max = UINT64_C(32) << 20,
 		.history_ns = NS_PER_S * 60 * 15,
 		.history_memory_max = UINT64_C(64) << 20,
+		.symbol_memory_max = UINT64_C(64) << 20,
 		.cpu_budget = 0.05,
 	};
 }
@@ -163,6 +166,8 @@ static int apply(struct settings *settings, const struct ini_entry *entry, struc
 		return parse_history(value, &settings->history_ns, error);
 	if (entry->key == KEY_HISTORY_MEMORY_MAX)
 		return parse_history_memory(value, &settings->history_memory_max, error);
+	if (entry->key == KEY_SYMBOL_MEMORY_MAX)
+		return parse_history_memory(value, &settings->symbol_memory_max, error);
 	if (entry->key == KEY_CPU_BUDGET)
 		return parse_percentage(value, &settings->cpu_budget, error);
 

@@ -21,6 +21,7 @@ struct settings {
 	uint64_t history_ns;
 	/* Bytes. */
 	uint64_t history_memory_max;
+	uint64_t symbol_memory_max;
 	/* The share of one CPU that collecting samples may take. */
 	double cpu_budget;
 	/* Empty for the standard folders. */

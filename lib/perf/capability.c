@@ -2,6 +2,7 @@
 
 #include "base/error.h"
 
+#include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -49,4 +50,20 @@ int capability_set_effective(uint32_t capability, bool effective)
 int capability_drop(uint32_t capability)
 {
 	return change(capability, false, false);
+}
+
+int capability_keep_through_exec(uint32_t capability)
+{
+	const uint32_t bit = UINT32_C(1) << capability % 32;
+	struct sets sets;
+	struct __user_cap_data_struct *word = &sets.words[capability / 32];
+	const int r = sets_get(&sets);
+
+	if (r < 0 || !(word->permitted & bit))
+		return r < 0 ? r : -EPERM;
+	word->inheritable |= bit;
+	if (syscall(SYS_capset, &sets.header, sets.words) < 0 ||
+	    prctl(PR_CAP_AMBIENT, PR_CAP_AMBIENT_RAISE, capability, 0, 0) < 0)
+		return error_errno();
+	return 0;
 }

@@ -12,3 +12,6 @@ int capability_set_effective(uint32_t capability, bool effective);
 
 /* Gives a capability up for good. */
 int capability_drop(uint32_t capability);
+
+/* Makes a capability that is held ambient, so that the program executed next has it too. */
+int capability_keep_through_exec(uint32_t capability);

@@ -16,14 +16,15 @@ enum {
 };
 
 static int (*const jobs[])(const struct job *, struct buffer *, struct pmud_error *) = {
-	[HELPER_IDENTIFY] = job_identify,   [HELPER_ELF_NAMES] = job_elf_names,
-	[HELPER_ELF_LINES] = job_elf_lines, [HELPER_KALLSYMS] = job_kallsyms,
-	[HELPER_PERF_MAP] = job_perf_map,
+	[HELPER_IDENTIFY] = job_identify,           [HELPER_ELF_NAMES] = job_elf_names,
+	[HELPER_ELF_LINES] = job_elf_lines,         [HELPER_KALLSYMS] = job_kallsyms,
+	[HELPER_PERF_MAP] = job_perf_map,           [HELPER_EXTRACT_NAMES] = job_extract_names,
+	[HELPER_EXTRACT_LINES] = job_extract_lines,
 };
 
 static void job_deinit(struct job *job)
 {
-	for (size_t i = 0; i < ARRAY_SIZE(job->fds); i++)
+	for (size_t i = 0; i < HELPER_FILES_MAX; i++)
 		closep(&job->fds[i]);
 	free(job->offsets);
 }
@@ -44,7 +45,7 @@ static bool transfer(void *bytes, size_t size, bool is_write)
 
 static bool receive(struct job *job)
 {
-	_Alignas(struct cmsghdr) char control[CMSG_SPACE(sizeof(job->fds))] = {};
+	_Alignas(struct cmsghdr) char control[CMSG_SPACE(HELPER_FILES_MAX * sizeof(int))] = {};
 	struct iovec part = { &job->request, sizeof(job->request) };
 	struct msghdr message = { .msg_iov = &part,
 		                  .msg_iovlen = 1,
@@ -67,7 +68,8 @@ static bool receive(struct job *job)
 /* With a refusal, no file is touched, and each job gets that for an answer. */
 static bool serve(const struct pmud_error *refusal)
 {
-	_cleanup_(job_deinit) struct job job = { .fds = { -1, -1 } };
+	int fds[HELPER_FILES_MAX] = { -1, -1 };
+	_cleanup_(job_deinit) struct job job = { .fds = fds };
 	_cleanup_(buffer_deinit) struct buffer out = {};
 	struct pmud_error error = {};
 

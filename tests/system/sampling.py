@@ -12,7 +12,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import BUILD, CPUS, PATIENCE, SOURCE, Client, write_tree
+from harness import BUILD, CPUS, PATIENCE, SOURCE, Client, wait_for, write_tree
 
 SAMPLED = BUILD / "tests/sampled"
 EVERY_FAULT = "[Memory]\nEvent=page-faults\nPeriod=1\n"
@@ -94,6 +94,11 @@ def refusal(daemon, kind, cgroup, **parameters):
 
 def status(daemon):
     return conforming(daemon.call("io.pmud.reports.GetSamplers"), "GetSamplers")
+
+
+def settle(daemon):
+    """Waits until the daemon has read the files and mappings of all that it has sampled."""
+    wait_for(lambda: not status(daemon)["history"].get("pendingReads"))
 
 
 def sampler(daemon):
@@ -299,12 +304,22 @@ def process_field(pid, name):
     return Path(f"/proc/{pid}/status").read_text().split(f"\n{name}:")[1].split()[0]
 
 
-def children(pid):
-    found = []
+def named_children(pid):
+    found = {}
     for path in Path("/proc").glob("[0-9]*/stat"):
         try:
-            if int(path.read_text().rpartition(")")[2].split()[1]) == pid:
-                found.append(int(path.parent.name))
+            start, _, rest = path.read_text().rpartition(")")
         except OSError:
-            pass
+            continue
+        if rest and int(rest.split()[1]) == pid:
+            found[int(path.parent.name)] = start.partition("(")[2]
     return found
+
+
+def readers(pid):
+    return [child for child, name in named_children(pid).items() if name == "pmud-reader"]
+
+
+def children(pid):
+    """But for its readers."""
+    return [child for child, name in named_children(pid).items() if name != "pmud-reader"]

@@ -27,6 +27,7 @@ from sampling import (
     refusal,
     report,
     sampler,
+    settle,
     status,
     work,
     write_profile,
@@ -201,7 +202,7 @@ def test_an_older_process_that_wakes_only_to_exit_has_its_names(daemon, cgroups,
     worker = Worker(cgroups, "a")
     daemon.start()
     for _ in range(20):
-        status(daemon)
+        settle(daemon)
     daemon.process.send_signal(signal.SIGSTOP)
     worker.do("fault", 100)
     worker.end()
@@ -238,22 +239,44 @@ def test_a_deleted_binary_keeps_its_symbols(daemon, cgroups, faults, deleted):
         program.unlink()
     worker.do("join", cgroups.folder / "a")
     worker.do("fault", 100)
-    status(daemon)
+    settle(daemon)
     worker.end()
     program.unlink(missing_ok=True)
     shutil.copy(BUILD / "tests/sampled-other", program)
     assert events_in(faults()) == 100
 
 
-def test_a_binary_that_is_overwritten_in_place_lends_no_names_to_the_old_one_s_samples(
+def test_each_version_of_a_binary_that_is_overwritten_in_place_has_its_own_names(
     daemon, cgroups, faults
 ):
     program = Path(shutil.copy(BUILD / "tests/sampled-fixed", daemon.folder))
     daemon.start()
     work(cgroups, "a", "fault", 100, program=program)
-    status(daemon)
+    settle(daemon)
     program.write_bytes((BUILD / "tests/sampled-other").read_bytes())
     work(cgroups, "a", "fault", 300, program=program)
+    result = faults()
+    assert (events_in(result), events_in(result, "touch_other")) == (100, 300)
+
+    path = daemon.folder / "exported"
+    daemon.pmuctl("export", "perf", cgroups.path("a"), "-o", path)
+    again = pmuctl_json("report", "memory", "--input", path)
+    assert (events_in(again), events_in(again, "touch_other")) == (0, 300)
+
+
+def test_a_binary_that_is_overwritten_before_it_is_read_lends_no_names_to_the_old_one_s_samples(
+    daemon, cgroups, faults
+):
+    program = Path(shutil.copy(BUILD / "tests/sampled-fixed", daemon.folder))
+    daemon.start()
+    daemon.process.send_signal(signal.SIGSTOP)
+    work(cgroups, "a", "fault", 100, program=program)
+    # A file's times come from a clock that lags by up to a tick.
+    time.sleep(0.02)
+    program.write_bytes((BUILD / "tests/sampled-other").read_bytes())
+    work(cgroups, "a", "fault", 300, program=program)
+    daemon.process.send_signal(signal.SIGCONT)
+    settle(daemon)
 
     result = faults()
     assert (events_in(result), events_in(result, "touch_other")) == (0, 300)
@@ -276,7 +299,7 @@ def test_a_binary_in_another_mount_namespace_is_not_taken_for_the_host_s(daemon,
     daemon.start()
     worker = Worker(cgroups, "a", folder / "program", ["unshare", "--mount", "sh", "-c", script])
     worker.do("fault", 100)
-    status(daemon)
+    settle(daemon)
     worker.end()
     result = faults()
     assert (events_in(result), events_in(result, "touch_other")) == (100, 0)
@@ -327,7 +350,7 @@ def test_on_an_overlay_a_short_process_s_file_is_found_if_it_is_public(
 
 
 @pytest.mark.parametrize(
-    "map_is, named", [("its own", 100), ("another user's", 0), ("newer", 0), ("rewritten", 0)]
+    "map_is, named", [("its own", 100), ("another user's", 0), ("newer", 0), ("rewritten", 100)]
 )
 def test_a_jit_that_has_exited_gets_only_its_own_map(daemon, cgroups, faults, map_is, named):
     daemon.start()
@@ -343,15 +366,19 @@ def test_a_jit_that_has_exited_gets_only_its_own_map(daemon, cgroups, faults, ma
         daemon.process.send_signal(signal.SIGCONT)
         assert events_in(faults(), "jitted touch") == (100 if path.exists() else 0)
         for _ in range(20):
-            status(daemon)
+            settle(daemon)
         worker.end()
-        status(daemon)
+        wait_for(
+            lambda: not [link for link in daemon.descriptors() if link.startswith("/tmp/perf")]
+        )
+        wait_for(lambda: "/tmp" not in daemon.descriptors())
 
         if aside.exists():
             aside.rename(path)
         if map_is == "another user's":
             os.chown(path, 65534, 65534)
         elif map_is != "its own":
+            path.write_text(path.read_text().replace("jitted touch", "a later process's"))
             os.utime(path, (time.time() + 1,) * 2)
         assert events_in(faults(), "jitted touch") == named
     finally:
@@ -365,7 +392,7 @@ def test_a_jit_s_map_is_found_in_its_container_under_its_inner_pid(daemon, cgrou
     worker.do("jit", 1)
     worker.do("join", cgroups.folder / "a")
     worker.do("jit", 100)
-    status(daemon)
+    settle(daemon)
     worker.end()
     assert events_in(faults(), "jitted touch") == 100
 
@@ -436,6 +463,7 @@ def test_since_leaves_out_what_is_older(daemon, cgroups, faults):
 def test_old_samples_go_and_take_their_binaries_with_them(daemon, cgroups, faults):
     daemon.start()
     work(cgroups, "a", "fault", 100)
+    settle(daemon)
     assert status(daemon)["history"]["binaries"] > 0
     configure(daemon, History="1s")
     daemon.reload()

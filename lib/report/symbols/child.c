@@ -118,8 +118,10 @@ static int receive_reply(const struct child *child, struct buffer *reply, uint64
 	return header.failed != 0;
 }
 
-int child_ask(struct child *child, const struct helper_request *request, int fd, int debug_fd,
-              const uint64_t *offsets, struct buffer *reply, struct pmud_error *error)
+/* With close_early, the descriptor is closed as soon as the helper has its own. */
+static int ask(struct child *child, const struct helper_request *request, int *fd, bool close_early,
+               int debug_fd, const uint64_t *offsets, struct buffer *reply,
+               struct pmud_error *error)
 {
 	if (child->spent_ns >= ALL_NS_MAX)
 		return error_set(error, -ETIMEDOUT, "the 30 seconds for all files were used up");
@@ -130,7 +132,9 @@ int child_ask(struct child *child, const struct helper_request *request, int fd,
 
 	if (r < 0)
 		return error_set(error, -ECHILD, "the parser cannot be started: %s", strerror(-r));
-	r = send_request(child, request, fd, debug_fd);
+	r = send_request(child, request, *fd, debug_fd);
+	if (close_early)
+		closep(fd);
 	if (r >= 0)
 		r = transfer(child, (void *)offsets, request->n_offsets * sizeof(*offsets), POLLOUT,
 		             deadline_ns);
@@ -145,4 +149,18 @@ int child_ask(struct child *child, const struct helper_request *request, int fd,
 		return error_oom(error);
 	return error_set(error, r,
 	                 r == -ETIMEDOUT ? "parsing took too long" : "the parser crashed");
+}
+
+int child_ask(struct child *child, const struct helper_request *request, int fd, int debug_fd,
+              const uint64_t *offsets, struct buffer *reply, struct pmud_error *error)
+{
+	return ask(child, request, &fd, false, debug_fd, offsets, reply, error);
+}
+
+int child_hand_over(struct child *child, enum helper_job job, int fd, struct buffer *reply)
+{
+	_cleanup_close_ int own = fd;
+
+	return ask(child, &(struct helper_request){ .job = job }, &own, true, -1, NULL, reply,
+	           NULL);
 }

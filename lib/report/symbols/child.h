@@ -22,3 +22,6 @@ void child_deinit(struct child *child);
 /* debug_fd may be -1. The reply replaces what is in the buffer. */
 int child_ask(struct child *child, const struct helper_request *request, int fd, int debug_fd,
               const uint64_t *offsets, struct buffer *reply, struct pmud_error *error);
+
+/* For a job that takes one file and no offsets. It closes the descriptor before it waits. */
+int child_hand_over(struct child *child, enum helper_job job, int fd, struct buffer *reply);

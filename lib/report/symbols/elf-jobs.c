@@ -3,27 +3,51 @@
 #include "base/cleanup.h"
 #include "base/error.h"
 #include "base/text.h"
+#include "report/symbols/extract.h"
 #include "report/symbols/jobs.h"
+#include "report/symbols/line-table.h"
 #include "report/symbols/table.h"
 
 #include <elfutils/libdwelf.h>
 #include <gelf.h>
 #include <sys/param.h>
+#include <sys/stat.h>
 
 enum {
-	PLT_ENTRY_SIZE = 16
+	PLT_ENTRY_SIZE = 16,
+	/* The DWARF of a larger file might not fit the limit on data, and is mapped instead. */
+	COPIED_FILE_SIZE_MAX = 512 * 1024 * 1024
 };
 
 DEFINE_CLEANUP(Elf *, elf_end)
 DEFINE_CLEANUP(Dwarf *, dwarf_end)
 
-static int open_elf(int fd, Elf **ret, struct pmud_error *error)
+static int check_elf(Elf *elf, struct pmud_error *error)
 {
-	elf_version(EV_CURRENT);
-	*ret = elf_begin(fd, ELF_C_READ_MMAP, NULL);
-	if (!*ret || elf_kind(*ret) != ELF_K_ELF)
+	if (!elf || elf_kind(elf) != ELF_K_ELF)
 		return error_set(error, -ENOEXEC, "it is not an ELF file");
 	return 0;
+}
+
+static int open_elf(int fd, Elf_Cmd how, Elf **ret, struct pmud_error *error)
+{
+	elf_version(EV_CURRENT);
+	*ret = elf_begin(fd, how, NULL);
+	return check_elf(*ret, error);
+}
+
+/* The extract must outlive the result. */
+static int open_elf_or_extract(int fd, struct extract *extract, Elf **ret, struct pmud_error *error)
+{
+	const int r = extract_init(extract, fd, error);
+
+	if (r < 0)
+		return r;
+	if (!extract->bytes)
+		return open_elf(fd, ELF_C_READ_MMAP, ret, error);
+	elf_version(EV_CURRENT);
+	*ret = elf_memory(extract->image, extract->image_size);
+	return check_elf(*ret, error);
 }
 
 static bool has_symbol_table(Elf *elf)
@@ -38,12 +62,13 @@ static bool has_symbol_table(Elf *elf)
 
 int job_identify(const struct job *job, struct buffer *out, struct pmud_error *error)
 {
+	_cleanup_(extract_deinit) struct extract extract = {};
 	_cleanup_(elf_endp) Elf *elf = NULL;
 	struct elf_identity identity = {};
 	const void *bytes = NULL;
 	GElf_Word checksum = 0;
 	GElf_Phdr segment;
-	const int r = open_elf(job->fds[0], &elf, error);
+	const int r = open_elf_or_extract(job->fds[0], &extract, &elf, error);
 
 	if (r < 0)
 		return r;
@@ -193,17 +218,18 @@ static void add_plt(struct symbol_table *table, Elf *elf, uint64_t header_size)
 
 int job_elf_names(const struct job *job, struct buffer *out, struct pmud_error *error)
 {
+	_cleanup_(extract_deinit) struct extract extract = {};
 	_cleanup_(elf_endp) Elf *elf = NULL;
 	_cleanup_(elf_endp) Elf *debug = NULL;
 	_cleanup_(symbol_table_deinit) struct symbol_table table = {};
 	GElf_Ehdr header = {};
-	const int r = open_elf(job->fds[0], &elf, error);
+	const int r = open_elf_or_extract(job->fds[0], &extract, &elf, error);
 
 	if (r < 0)
 		return r;
 	gelf_getehdr(elf, &header);
 	add_symbol_tables(&table, elf, header.e_machine == EM_ARM);
-	if (job->fds[1] >= 0 && open_elf(job->fds[1], &debug, NULL) >= 0)
+	if (job->fds[1] >= 0 && open_elf(job->fds[1], ELF_C_READ_MMAP, &debug, NULL) >= 0)
 		add_symbol_tables(&table, debug, header.e_machine == EM_ARM);
 	if (header.e_machine == EM_X86_64 || header.e_machine == EM_AARCH64)
 		add_plt(&table, elf, header.e_machine == EM_X86_64 ? 16 : 32);
@@ -214,12 +240,6 @@ int job_elf_names(const struct job *job, struct buffer *out, struct pmud_error *
 		symbol_table_answer(&table, locate(elf, job->offsets[i]), out);
 	return 0;
 }
-
-struct wanted_line {
-	uint64_t address;
-	size_t order;
-	Dwarf_Line *line;
-};
 
 static int compare_addresses(const void *left, const void *right)
 {
@@ -237,43 +257,14 @@ static int compare_orders(const void *left, const void *right)
 	return (a->order > b->order) - (a->order < b->order);
 }
 
-/* By each unit's own ranges, since clang writes no .debug_aranges. */
-static void find_lines(Dwarf_Die *unit, struct wanted_line *wanted, size_t count)
+static void answer_line(const struct wanted_line *line, struct buffer *out)
 {
-	Dwarf_Addr base = 0;
-	Dwarf_Addr start = 0;
-	Dwarf_Addr end = 0;
+	const struct helper_answer answer = { .line = line->number,
+		                              .flags = line->source ? ANSWER_HAS_LINE : 0 };
 
-	for (ptrdiff_t next = 0; (next = dwarf_ranges(unit, next, &base, &start, &end)) > 0;) {
-		size_t first = 0;
-
-		for (size_t high = count; first < high;) {
-			const size_t middle = (first + high) / 2;
-
-			if (wanted[middle].address < start)
-				first = middle + 1;
-			else
-				high = middle;
-		}
-		/* A linker moves the ranges of the code that it drops to 0. */
-		for (size_t i = first; start > 0 && i < count && wanted[i].address < end; i++)
-			if (!wanted[i].line)
-				wanted[i].line = dwarf_getsrc_die(unit, wanted[i].address);
-	}
-}
-
-static void answer_line(Dwarf_Line *line, struct buffer *out)
-{
-	const char *source = line ? dwarf_linesrc(line, NULL, NULL) : NULL;
-	struct helper_answer answer = {};
-	int number = 0;
-
-	if (source && dwarf_lineno(line, &number) == 0 && number > 0)
-		answer = (struct helper_answer){ .line = (uint32_t)number,
-			                         .flags = ANSWER_HAS_LINE };
 	buffer_append(out, (const char *)&answer, sizeof(answer));
-	if (answer.flags != 0)
-		answer_append_text(out, source, "");
+	if (line->source)
+		answer_append_text(out, line->source, "");
 }
 
 /* libdw decompresses every section that it knows, and these can be half of all there is. */
@@ -299,28 +290,68 @@ int job_elf_lines(const struct job *job, struct buffer *out, struct pmud_error *
 {
 	const size_t count = job->request.n_offsets;
 	_cleanup_free_ struct wanted_line *wanted = calloc(count, sizeof(*wanted));
+	_cleanup_(extract_deinit) struct extract extract = {};
+	_cleanup_(buffer_deinit) struct buffer table = {};
 	_cleanup_(elf_endp) Elf *elf = NULL;
 	_cleanup_(elf_endp) Elf *debug = NULL;
 	_cleanup_(dwarf_endp) Dwarf *dwarf = NULL;
-	const int r = wanted ? open_elf(job->fds[0], &elf, error) : error_oom(error);
-	Dwarf_Die die;
+	int r = wanted ? open_elf_or_extract(job->fds[0], &extract, &elf, error) : error_oom(error);
 
 	if (r < 0)
 		return r;
 	for (size_t i = 0; i < count; i++)
-		wanted[i] = (struct wanted_line){ locate(elf, job->offsets[i]).address, i, NULL };
-	if (job->fds[1] >= 0 && open_elf(job->fds[1], &debug, NULL) >= 0)
+		wanted[i] = (struct wanted_line){ .address = locate(elf, job->offsets[i]).address,
+			                          .order = i };
+	if (job->fds[1] >= 0 && open_elf(job->fds[1], ELF_C_READ_MMAP, &debug, NULL) >= 0)
 		dwarf = open_lines(debug);
-	if (!dwarf)
+	if (!dwarf && !extract.bytes)
 		dwarf = open_lines(elf);
+	if (!dwarf && extract.bytes)
+		r = extract_read_lines(&extract, &table, error);
+	if (r < 0)
+		return r;
 
 	qsort(wanted, count, sizeof(*wanted), compare_addresses);
-	for (Dwarf_CU *unit = NULL;
-	     dwarf && dwarf_get_units(dwarf, unit, &unit, NULL, NULL, &die, NULL) == 0;)
-		find_lines(&die, wanted, count);
+	if (dwarf)
+		line_table_find_in_dwarf(dwarf, wanted, count);
+	else if (line_table_find(&table, wanted, count) < 0)
+		return error_oom(error);
 	qsort(wanted, count, sizeof(*wanted), compare_orders);
 
 	for (size_t i = 0; i < count; i++)
-		answer_line(wanted[i].line, out);
+		answer_line(&wanted[i], out);
 	return 0;
+}
+
+int job_extract_names(const struct job *job, struct buffer *out, struct pmud_error *error)
+{
+	_cleanup_(elf_endp) Elf *elf = NULL;
+	const int r = open_elf(job->fds[0], ELF_C_READ_MMAP, &elf, error);
+
+	return r < 0 ? r : extract_write_names(elf, out, error);
+}
+
+/* Decoding may take seconds, and the file's program may have exited: the file is let go first. */
+int job_extract_lines(const struct job *job, struct buffer *out, struct pmud_error *error)
+{
+	_cleanup_(buffer_deinit) struct buffer table = {};
+	_cleanup_(elf_endp) Elf *elf = NULL;
+	struct stat status;
+	const bool is_copied =
+		fstat(job->fds[0], &status) == 0 && status.st_size <= COPIED_FILE_SIZE_MAX;
+	const int r = open_elf(job->fds[0], is_copied ? ELF_C_READ : ELF_C_READ_MMAP, &elf, error);
+
+	if (r < 0)
+		return r;
+
+	/* This reads the sections, which stay with the Elf. */
+	Dwarf *dwarf = open_lines(elf);
+	const bool has_dwarf = dwarf != NULL;
+
+	dwarf_end(dwarf);
+	elf_cntl(elf, ELF_C_FDDONE);
+	closep(&job->fds[0]);
+	if (has_dwarf)
+		line_table_write(elf, &table);
+	return extract_write_frame(&table, out, error);
 }

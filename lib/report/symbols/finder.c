@@ -6,6 +6,7 @@
 #include "base/error.h"
 #include "base/file.h"
 #include "report/build-id.h"
+#include "report/symbols/public-file.h"
 #include "sample/cursor.h"
 
 #include <elf.h>
@@ -19,6 +20,7 @@
 #include <sys/utsname.h>
 
 #define DEBUG_FOLDER "/usr/lib/debug"
+#define GONE "it was overwritten, or gone before pmud could open it"
 
 struct search {
 	const struct finder *finder;
@@ -107,6 +109,44 @@ static bool offer(struct search *search, int candidate)
 		return refuse(search, "the build-id here is not the recorded one");
 	search->fd = take_fd(&fd);
 	return true;
+}
+
+/* Why the daemon has nothing of a file, from what the source's open_file() returned. */
+static const char *explain_loss(int code, const char *otherwise)
+{
+	switch (code) {
+	case -ETIMEDOUT:
+		return "its file system or its process did not answer in time";
+	case -ECANCELED:
+	case -EINPROGRESS:
+		return "pmud has not finished reading it; ask again";
+	case -ENOSPC:
+		return "its symbols were dropped to stay within SymbolMemoryMax=";
+	case -EFBIG:
+		return "its symbols would take over half of SymbolMemoryMax=";
+	case -ENOBUFS:
+		return "it was gone before its turn came, with too many files waiting to be read";
+	case -EKEYREJECTED:
+		return "its process had exited, and on btrfs or an overlay the path alone is "
+		       "trusted only for a file that every user can reach and read";
+	case -ENOTUNIQ:
+		return "several processes had that PID";
+	case -ECHILD:
+		return "the process that was reading it could not start, or was killed";
+	case -EBADMSG:
+		return "the parser could not read it";
+	case -ENOEXEC:
+		return "it is not an ELF file";
+	case -ETIME:
+		return "parsing took too long";
+	case -EPIPE:
+		return "the parser crashed";
+	case -ENOENT:
+	case -ESTALE:
+		return otherwise;
+	default:
+		return strerror(-code);
+	}
 }
 
 static int open_supplied(const struct finder *finder, const struct mapped_file *file)
@@ -232,6 +272,15 @@ static int open_own_vdso(void)
 	return take_fd(&fd);
 }
 
+static bool offer_supplied(struct search *search, const struct mapped_file *file)
+{
+	const int fd = open_supplied(search->finder, file);
+
+	if (fd < 0 && fd != -ENOENT)
+		return refuse(search, explain_loss(fd, GONE));
+	return offer(search, fd);
+}
+
 static bool find_elf(struct search *search, const struct mapped_file *file)
 {
 	const struct finder *finder = search->finder;
@@ -240,8 +289,27 @@ static bool find_elf(struct search *search, const struct mapped_file *file)
 		return ((file->build_id.size > 0 || is_from_this_kernel(finder->source)) &&
 		        offer(search, open_own_vdso())) ||
 		       offer(search, open_in_perf_cache(search, "vdso"));
-	return offer_binary(search, file) || offer(search, open_supplied(finder, file)) ||
+	return offer_binary(search, file) || offer_supplied(search, file) ||
 	       offer_path(search, file) || offer(search, open_in_perf_cache(search, "elf"));
+}
+
+/* A tenant can give its own program any build-id, so it gets only what every user can read. */
+static int open_installed_debug_file(const struct record_source *source, const char *id)
+{
+	_cleanup_free_ char *path =
+		text_format(DEBUG_FOLDER "/.build-id/%.2s/%s.debug", id, id + 2);
+	_cleanup_free_ char *target = path ? realpath(path, NULL) : NULL;
+
+	if (!target)
+		return error_errno();
+	if (source->hides_kernel) {
+		_cleanup_close_ int root = open("/", O_PATH | O_CLOEXEC);
+		_cleanup_close_ int fd = public_file_open(root, target);
+
+		if (fd < 0)
+			return fd;
+	}
+	return open_regular("%s", target);
 }
 
 /* Where gdb looks. Only a file with the same build-id will do. */
@@ -254,8 +322,7 @@ static int open_debug_file(const struct search *found, const struct mapped_file 
 
 	if (search.build_id.size == 0)
 		return -1;
-	if (offer(&search,
-	          open_regular(DEBUG_FOLDER "/.build-id/%.2s/%s.debug", id.text, id.text + 2)) ||
+	if (offer(&search, open_installed_debug_file(found->finder->source, id.text)) ||
 	    offer(&search, open_in_perf_cache(&search, "debug")))
 		return search.fd;
 	if (*link == '\0' || strchr(link, '/') || found->finder->source->paths_are_foreign)
@@ -326,9 +393,10 @@ static int open_perf_map(const struct finder *finder, const struct mapped_file *
 		fd = open_regular("%s", file->path);
 	if (fd >= 0)
 		return fd;
-	return error_set(error, fd,
-	                 finder->source->is_live ? "pmud found no such map while the process ran"
-	                                         : "the JIT compiler left no such map here");
+	return error_set(error, fd, "%s",
+	                 finder->source->is_live
+	                         ? explain_loss(fd, "pmud found no such map while the process ran")
+	                         : "the JIT compiler left no such map here");
 }
 
 int finder_open(const struct finder *finder, const struct mapped_file *file,
@@ -342,8 +410,8 @@ int finder_open(const struct finder *finder, const struct mapped_file *file,
 		return MIN(ret->fd, 0);
 	}
 	if (file->generation == RECORD_GENERATION_LOST)
-		return error_set(error, -ESTALE,
-		                 "it was overwritten, or gone before pmud could open it");
+		return error_set(error, -ESTALE, "%s",
+		                 explain_loss(open_supplied(finder, file), GONE));
 	if (!find_elf(&search, file)) {
 		refuse(&search, "not found on this host");
 		return error_set(error, -ENOENT, "%s", search.refusal.message);

@@ -7,6 +7,8 @@
 #include "report/symbols.h"
 
 #define HELPER_NAME "pmud-symbols"
+/* How an extract begins, which may be sent in place of an ELF file: see extract.h. */
+#define EXTRACT_MAGIC "pmudELF1"
 
 enum {
 	/* A longer name or path is cut. */
@@ -18,12 +20,14 @@ enum {
 enum helper_job {
 	/* The reply is a struct elf_identity. */
 	HELPER_IDENTIFY,
-	/* The others' is a struct helper_answer for each offset. ELF files come with a debug file.
-	 */
+	/* These give a struct helper_answer for each offset. ELF files come with a debug file. */
 	HELPER_ELF_NAMES,
 	HELPER_ELF_LINES,
 	HELPER_KALLSYMS,
-	HELPER_PERF_MAP
+	HELPER_PERF_MAP,
+	/* These take no offsets, and the reply is that frame of the file's extract. */
+	HELPER_EXTRACT_NAMES,
+	HELPER_EXTRACT_LINES
 };
 
 /* It carries the descriptors, and the offsets follow it. */
