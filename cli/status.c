@@ -90,6 +90,12 @@ static int print_host(const json_t *status)
 	table_add(&table, "%s counted, %s gone, %s too brief to count, under %s",
 	          member_number(cgroups, "counted").text, member_number(cgroups, "gone").text,
 	          member_number(cgroups, "missed").text, member_string(host, "cgroupMount"));
+	if (json_integer_value(json_object_get(status, "hiddenSwitches")) > 0) {
+		table_add(&table, "Hidden switches:");
+		table_add(&table,
+		          "%s were not shown to BPF, and are made up from the tasks' accounts",
+		          member_number(status, "hiddenSwitches").text);
+	}
 	table_add(&table, "Descriptors:");
 	table_add(&table, "%s in counters, %s needed in all, limit %s",
 	          member_number(descriptors, "used").text,

@@ -3,12 +3,13 @@
 #include "base/array.h"
 #include "base/file.h"
 #include "log.h"
-#include "state/checkpoint.h"
+#include "state/codec.h"
 
 #include <fcntl.h>
 #include <sys/mman.h>
 
 #define STORE_NAME "profiles"
+#define FORMAT_VERSION 1
 
 struct fd_path {
 	char text[32];
@@ -38,7 +39,7 @@ static struct profile *load_text(const char *name, const struct reader *text,
 static void restore(struct reader *in, struct profile_files *files,
                     const struct pmud_encoder *encoder)
 {
-	if (codec_get(in) != CHECKPOINT_VERSION)
+	if (codec_get(in) != FORMAT_VERSION)
 		return;
 
 	while (in->next < in->end) {
@@ -92,7 +93,7 @@ void last_good_save(const struct last_good *last_good, const struct configuratio
 	if (last_good->fd < 0)
 		return;
 
-	codec_put(&out, CHECKPOINT_VERSION);
+	codec_put(&out, FORMAT_VERSION);
 	for (const struct profile_file *file = files->items; file < files->items + files->count;
 	     file++) {
 		if (!file->profile || file->state == PROFILE_LIVE)

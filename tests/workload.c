@@ -8,18 +8,21 @@
 #include <err.h>
 #include <inttypes.h>
 #include <limits.h>
+#include <signal.h>
 #include <stdbool.h>
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/prctl.h>
 #include <sys/stat.h>
 #include <time.h>
 #include <unistd.h>
 
 enum {
-	CHURN_FAULTS = 20
+	CHURN_FAULTS = 20,
+	FAULTS_PER_NAP = 10
 };
 
 static uint64_t now_ms(clockid_t clock)
@@ -68,10 +71,36 @@ static void take_naps(uint64_t count)
 		usleep(1000);
 }
 
-/*
- * Some kernels do not show every switch to BPF, and the task that comes next then gains a
- * stranger's time slice. A task that is never preempted has no such neighbour.
- */
+static void fault_between_naps(uint64_t count)
+{
+	for (uint64_t i = 0; i < count; i++) {
+		take_faults(FAULTS_PER_NAP);
+		usleep(1000);
+	}
+}
+
+/* The kernel accounts these pages to the task as faults, but none is taken. */
+static void populate(uint64_t pages)
+{
+	const size_t size = pages * (size_t)sysconf(_SC_PAGESIZE);
+
+	prctl(PR_SET_THP_DISABLE, 1, 0, 0, 0);
+	usleep(1000);
+	if (mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_POPULATE, -1,
+	         0) == MAP_FAILED)
+		err(EXIT_FAILURE, "mmap");
+	usleep(1000);
+}
+
+static void fault_and_stop(uint64_t pages)
+{
+	usleep(1000);
+	take_faults(pages);
+	if (pages > 1)
+		raise(SIGSTOP);
+}
+
+/* A task that is never preempted does the same work, in the same slices, on a busy host. */
 static void keep_the_cpu(void)
 {
 	sched_setscheduler(0, SCHED_FIFO, &(struct sched_param){ .sched_priority = 1 });
@@ -82,10 +111,10 @@ static const struct kind {
 	void (*run)(uint64_t amount);
 	bool exact;
 } kinds[] = {
-	{ "faults", take_faults, true },
-	{ "compute", compute, false },
-	{ "memory", keep_faulting, false },
-	{ "sleepy", take_naps, false },
+	{ "faults", take_faults, true },         { "compute", compute, false },
+	{ "memory", keep_faulting, false },      { "sleepy", take_naps, false },
+	{ "fitful", fault_between_naps, false }, { "populate", populate, true },
+	{ "stop", fault_and_stop, true },
 };
 
 /* Makes, runs in and removes one child after another. The folder itself does no work. */
@@ -129,5 +158,5 @@ int main(int argc, char **argv)
 		kinds[i].run(amount);
 		_exit(EXIT_SUCCESS);
 	}
-	errx(2, "usage: workload CGROUP-FOLDER faults|compute|memory|sleepy|churn AMOUNT [CPU]");
+	errx(2, "usage: workload CGROUP-FOLDER KIND AMOUNT [CPU]");
 }

@@ -54,6 +54,8 @@ struct backend_host {
 struct backend_health {
 	uint64_t cgroups_missed;
 	uint64_t overflows;
+	/* Context switches that the kernel did not show to BPF. */
+	uint64_t hidden_switches;
 	/* Bytes. */
 	uint64_t kernel_memory;
 	uint64_t entries;

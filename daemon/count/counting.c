@@ -231,7 +231,7 @@ void counting_set_paused(struct counting *counting, bool paused)
 		return;
 	cpus_check(&counting->cpus);
 	counting->host.paused = paused;
-	counting->planner.may_try = !paused;
+	counting->planner.lent = paused;
 	maintain_backends(counting);
 }
 

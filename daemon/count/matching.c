@@ -37,7 +37,7 @@ void matching_log_faults(struct counting *counting, struct planned *planned, str
 			continue;
 		planned->logged[i] = tally->fault.cause;
 		count_total(&count, tally);
-		count_explain(&count, events->events[i].name, &reason);
+		count_explain(&count, &events->events[i], &reason);
 
 		const struct log_fields fields = {
 			.message_id = LOG_ID_COUNTER_FAULT,

@@ -9,7 +9,9 @@
 
 enum {
 	FLAG_BORN = 1 << 0,
-	FLAG_SHARED = 1 << 1
+	FLAG_SHARED = 1 << 1,
+	/* Since format 2: each tally ends with its doubt. */
+	FLAG_DOUBT = 1 << 2
 };
 
 /* A profile as it was when it was saved. */
@@ -41,16 +43,26 @@ static void write_profile(struct series_writer *writer, const struct profile *pr
 	codec_put_events(writer->out, &profile->events);
 }
 
+static bool has_doubt(const struct totals *totals)
+{
+	for (const struct tally *sum = totals->tallies; sum < totals_row(totals, 1); sum++)
+		if (sum->doubt.count > 0 || sum->doubt.ns > 0)
+			return true;
+	return false;
+}
+
 void series_writer_add(struct series_writer *writer, const struct series *series,
                        const struct totals *totals, bool shared)
 {
 	const size_t n_events = totals->profile->events.count;
+	const bool with_doubt = has_doubt(totals);
 	struct buffer *out = writer->out;
 
 	write_profile(writer, totals->profile);
 	codec_put_string(out, series->path);
 	codec_put(out, series->cgroup_id);
-	codec_put(out, (series->born ? FLAG_BORN : 0U) | (shared ? FLAG_SHARED : 0U));
+	codec_put(out, (series->born ? FLAG_BORN : 0U) | (shared ? FLAG_SHARED : 0U) |
+	                       (with_doubt ? FLAG_DOUBT : 0U));
 	codec_put(out, series->refreshed_ns);
 	codec_put(out, series->gone_ns);
 	for (size_t i = 0; i < n_events; i++) {
@@ -72,6 +84,10 @@ void series_writer_add(struct series_writer *writer, const struct series *series
 			codec_put(out, tally->counts.running_ns);
 			codec_put(out, tally->counts.enabled_ns - tally->counts.running_ns);
 			codec_put(out, tally->carried_ns);
+			if (with_doubt) {
+				codec_put(out, tally->doubt.count);
+				codec_put(out, tally->doubt.ns);
+			}
 		}
 	}
 }
@@ -128,7 +144,7 @@ static void read_description(struct description *description, struct reader *in,
 }
 
 /* Which CPU missed the time is not saved, so every row shows it all. */
-static void read_row(struct reader *in, const struct description *description,
+static void read_row(struct reader *in, const struct description *description, uint64_t flags,
                      struct totals *totals)
 {
 	const uint64_t cpu = codec_get(in);
@@ -156,6 +172,10 @@ static void read_row(struct reader *in, const struct description *description,
 		scaler->total.running_ns = codec_get(in);
 		scaler->total.enabled_ns = scaler->total.running_ns + codec_get(in);
 		scaler->carried_ns = codec_get(in);
+		if (flags & FLAG_DOUBT) {
+			history.doubt.count = codec_get(in);
+			history.doubt.ns = codec_get(in);
+		}
 		if (!row || place == SIZE_MAX)
 			continue;
 		tally_add_history(&row[place], &history, 0, &(struct fault){}, false);
@@ -165,7 +185,7 @@ static void read_row(struct reader *in, const struct description *description,
 }
 
 /* ret stays empty for a profile that is gone. */
-static void read_totals(struct reader *in, const struct description *description,
+static void read_totals(struct reader *in, const struct description *description, uint64_t flags,
                         struct totals *ret)
 {
 	uint64_t since_ns[SYNTAX_EVENTS_MAX];
@@ -192,7 +212,7 @@ static void read_totals(struct reader *in, const struct description *description
 			};
 
 	for (size_t row = 0; row < n_rows && !in->failed; row++)
-		read_row(in, description, ret);
+		read_row(in, description, flags, ret);
 }
 
 static struct saved_series *add_series(struct saved_set *set, uint64_t cgroup_id, const char *path)
@@ -221,7 +241,7 @@ static void read_series(struct saved_set *set, struct reader *in,
 	const uint64_t refreshed_ns = codec_get(in);
 	const uint64_t gone_ns = codec_get(in);
 
-	read_totals(in, description, &totals);
+	read_totals(in, description, flags, &totals);
 	if (in->failed || !totals.profile)
 		return;
 

@@ -10,6 +10,15 @@ enum {
 	CARRIED_SHARE = 10
 };
 
+/* A value is counted while it may be off by one part in so many, and then estimated. */
+enum {
+	DOUBT_COUNTED_SHARE = 200,
+	DOUBT_ESTIMATED_SHARE = 10
+};
+
+#define CAUSE_HIDDEN                                                                               \
+	"the kernel hid context switches from BPF, and the tasks' own accounts leave too much in " \
+	"doubt; Backend=kernel does not depend on them"
 #define CAUSE_CARRIED                                                                          \
 	"on some CPU the cgroup ran while the event waited for a counter; that time is added " \
 	"when the event next runs there, and fewer events would shorten the wait"
@@ -54,6 +63,7 @@ void history_resume(struct history *history, const struct tally *tally)
 			.closed = tally->value,
 			.window.enabled_ns = tally->carried_ns,
 		},
+		.doubt = tally->doubt,
 	};
 }
 
@@ -68,6 +78,7 @@ void tally_add_history(struct tally *sum, const struct history *history, uint64_
 	sum->counts.running_ns += scaler->total.running_ns;
 	sum->missed_ns += scaler->missed_ns + history->gap_ns;
 	sum->carried_ns += scaler->carried_ns;
+	doubt_add(&sum->doubt, &history->doubt);
 	sum->since_ns = MAX(sum->since_ns, since_ns);
 	if (open && !fault->cause && scaler_starved(scaler)) {
 		sum->starved = true;
@@ -79,6 +90,46 @@ void tally_add_history(struct tally *sum, const struct history *history, uint64_
 		sum->missed_cause = history->gap_cause;
 	if (fault->cause && !sum->fault.cause)
 		sum->fault = *fault;
+}
+
+static bool doubt_exceeds(const struct tally *tally, uint64_t share)
+{
+	return tally->doubt.count > tally->value / share ||
+	       tally->doubt.ns > tally->counts.enabled_ns / share;
+}
+
+static bool began_late(const struct tally *tally)
+{
+	return tally->early_ns > tally->counts.enabled_ns / CARRIED_SHARE;
+}
+
+static void subtract(struct tally *tally, const struct tally *before)
+{
+	tally->value -= before->value;
+	/* A device's number falls when it is reset. */
+	tally->counts.raw = tally->inherited ? tally->value >> tally->raw_shift
+	                                     : tally->counts.raw - before->counts.raw;
+	tally->counts.enabled_ns -= before->counts.enabled_ns;
+	tally->counts.running_ns -= before->counts.running_ns;
+	tally->missed_ns -= MIN(before->missed_ns, tally->missed_ns);
+	tally->carried_ns -= MIN(before->carried_ns, tally->carried_ns);
+	tally->doubt.count -= MIN(before->doubt.count, tally->doubt.count);
+	tally->doubt.ns -= MIN(before->doubt.ns, tally->doubt.ns);
+	tally->early_ns = 0;
+}
+
+bool tally_is_incomplete(const struct tally *tally)
+{
+	return tally->missed_ns > 0 || began_late(tally) ||
+	       doubt_exceeds(tally, DOUBT_ESTIMATED_SHARE);
+}
+
+bool tally_is_incomplete_since(const struct tally *now, const struct tally *before)
+{
+	struct tally gained = *now;
+
+	subtract(&gained, before);
+	return tally_is_incomplete(&gained);
 }
 
 /* The state that the figures alone imply, whether they are totals or differences. */
@@ -115,12 +166,16 @@ static void judge(struct count *count)
 		count->state = PMUD_STATE_NOT_SCHEDULED;
 	} else if (tally->missed_ns > 0) {
 		count->cause = tally->missed_cause;
-	} else if (tally->early_ns > counts->enabled_ns / CARRIED_SHARE) {
+	} else if (began_late(tally)) {
 		count->known = !blind;
 		count->cause = CAUSE_EARLY;
 	} else if (tally->carried_ns > counts->enabled_ns / CARRIED_SHARE) {
 		count->cause = CAUSE_CARRIED;
+	} else if (doubt_exceeds(tally, DOUBT_ESTIMATED_SHARE)) {
+		count->known = tally->value > 0;
+		count->cause = CAUSE_HIDDEN;
 	} else if (counts->running_ns < counts->enabled_ns ||
+	           doubt_exceeds(tally, DOUBT_COUNTED_SHARE) ||
 	           (tally->value != counts->raw && !tally->inherited)) {
 		count->state = PMUD_STATE_ESTIMATED;
 	} else {
@@ -158,15 +213,7 @@ void count_interval(struct count *count, const struct tally *now, const struct t
 	*tally = *now;
 	count->span_ns = continues && now->inherited ? now->ran_ns - before->ran_ns : 0;
 	if (continues) {
-		tally->value -= before->value;
-		/* A device's number falls when it is reset. */
-		tally->counts.raw = now->inherited ? tally->value >> now->raw_shift
-		                                   : now->counts.raw - before->counts.raw;
-		tally->counts.enabled_ns -= before->counts.enabled_ns;
-		tally->counts.running_ns -= before->counts.running_ns;
-		tally->missed_ns -= MIN(before->missed_ns, tally->missed_ns);
-		tally->carried_ns -= MIN(before->carried_ns, tally->carried_ns);
-		tally->early_ns = 0;
+		subtract(tally, before);
 		doubt = before->fault.cause ? CAUSE_RECOVERED : NULL;
 		if (!doubt && is_blurred(now, before, count->span_ns))
 			doubt = CAUSE_BLURRED;
@@ -195,18 +242,20 @@ void count_doubt(struct count *count, const char *doubt)
 	count->tally.fault = (struct fault){};
 }
 
-void count_explain(const struct count *count, const char *event, struct buffer *out)
+void count_explain(const struct count *count, const struct pmud_event *event, struct buffer *out)
 {
 	const struct fault *fault = &count->tally.fault;
 
 	if (!fault->cause) {
-		buffer_puts(out, count->cause ? count->cause : diagnose_starvation());
+		const char *cause = count->cause ? count->cause : event->starvation;
+
+		buffer_puts(out, cause ? cause : diagnose_starvation());
 	} else if (!fault->verb) {
 		buffer_puts(out, fault->cause);
 	} else {
 		const char *name = strerrorname_np(-fault->code);
 
-		buffer_printf(out, "cannot %s %s", fault->verb, event);
+		buffer_printf(out, "cannot %s %s", fault->verb, event->name);
 		if (fault->cpu != FAULT_NO_CPU)
 			buffer_printf(out, " on CPU %" PRIu32, fault->cpu);
 		buffer_printf(out, ": %s (%s: %s)", fault->cause, name ? name : "error",

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/buffer.h"
+#include "event/event.h"
 #include "perf/scaler.h"
 #include "perf/state.h"
 
@@ -24,6 +25,19 @@ struct fault {
 	bool implausible;
 };
 
+/* How far a value may be off, because the kernel hid context switches from BPF. */
+struct doubt {
+	uint64_t count;
+	/* Where no count is known: run time that the value may lack, or hold of another cgroup. */
+	uint64_t ns;
+};
+
+static inline void doubt_add(struct doubt *sum, const struct doubt *doubt)
+{
+	sum->count += doubt->count;
+	sum->ns += doubt->ns;
+}
+
 struct tally {
 	uint64_t value;
 	struct scaler_counts counts;
@@ -36,6 +50,7 @@ struct tally {
 	uint64_t carried_ns;
 	/* CPU time that a new cgroup had used before its events were open. */
 	uint64_t early_ns;
+	struct doubt doubt;
 	/*
 	 * The total is a device's own. It began before since_ns, which only tells one total from
 	 * the next, and its only time is ran_ns, when it was read. raw is the device's number, in
@@ -64,6 +79,7 @@ struct history {
 	/* Time in which the event was not open, and the last cause of that. */
 	uint64_t gap_ns;
 	const char *gap_cause;
+	struct doubt doubt;
 };
 
 #define CAUSE_HOLD                                                                         \
@@ -99,6 +115,12 @@ static inline bool tally_continues(const struct tally *now, const struct tally *
 	return before->since_ns == now->since_ns && before->extended == now->extended;
 }
 
+/* Whether the total lacks something for good, and so is partial even without a fault. */
+bool tally_is_incomplete(const struct tally *tally);
+
+/* The same, for what it has gained since then. */
+bool tally_is_incomplete_since(const struct tally *now, const struct tally *before);
+
 /* The total so far, in the state of what is wrong now, or else the weakest that went into it. */
 void count_total(struct count *count, const struct tally *now);
 
@@ -113,4 +135,4 @@ void count_interval(struct count *count, const struct tally *now, const struct t
 void count_doubt(struct count *count, const char *doubt);
 
 /* Appends the reason for a state that is not whole. */
-void count_explain(const struct count *count, const char *event, struct buffer *out);
+void count_explain(const struct count *count, const struct pmud_event *event, struct buffer *out);

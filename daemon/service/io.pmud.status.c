@@ -71,6 +71,8 @@ static void write_usage(struct buffer *out, const struct counting *counting,
 	json_write_count(out, "missed", health->cgroups_missed);
 	json_write_count(out, "overflows", health->overflows);
 	json_end_object(out);
+
+	json_write_count(out, "hiddenSwitches", health->hidden_switches);
 }
 
 static void write_problems(struct buffer *out, const struct daemon *daemon,

@@ -141,7 +141,7 @@ static void write_reason(struct buffer *out, const struct pmud_event *event,
 {
 	_cleanup_(buffer_deinit) struct buffer reason = {};
 
-	count_explain(count, event->name, &reason);
+	count_explain(count, event, &reason);
 	out->failed |= reason.failed;
 	json_write_string(out, "reason",
 	                  for_tenant && strstr(buffer_text(&reason), BUDGET_SHORTAGE)

@@ -119,7 +119,7 @@ static void write_row(struct buffer *out, const struct row *row)
 		json_write_count(out, "cgroups", survey->series);
 		json_write_path(out, "example", survey->example);
 		if (!state_is_whole(survey->count.state)) {
-			count_explain(&survey->count, event->name, &reason);
+			count_explain(&survey->count, event, &reason);
 			json_write_string(out, "reason", buffer_text(&reason));
 		}
 		json_end_object(out);

@@ -12,7 +12,7 @@
 
 /* Raise it when an older daemon could misread what is written, and keep reading the older ones. */
 enum {
-	CHECKPOINT_VERSION = 1
+	CHECKPOINT_VERSION = 2
 };
 
 struct checkpoint {

@@ -59,7 +59,7 @@ static void use_series(struct saved_series *saved)
 		struct count count;
 
 		count_total(&count, &totals->tallies[i]);
-		count_explain(&count, "event", &out);
+		count_explain(&count, &(struct pmud_event){ .name = (char *)"event" }, &out);
 	}
 	buffer_clear(&out);
 	series_writer_add(&writer, &(struct series){ .path = saved->path }, totals, false);

@@ -22,6 +22,8 @@ struct shared_backend {
 	struct sweeper sweeper;
 	/* The meters that are being attached go on from saved totals, in an adopted hook. */
 	bool resuming;
+	/* What the hooks before the present one have noticed. */
+	uint64_t earlier_hidden_switches;
 };
 
 static struct shared_backend *shared_of(const struct backend *backend)
@@ -128,6 +130,7 @@ static void stop(struct shared_backend *shared)
 	listen_for_notices(shared);
 	census_deinit(&ledger->census);
 	if (rig) {
+		shared->earlier_hidden_switches += rig->hook->losses->hidden_switches;
 		rig_retire(rig);
 		store_remove(ledger->host->store, RIG_EVENTS);
 	}
@@ -165,8 +168,10 @@ static int replace_rig(struct shared_backend *shared, struct columns *columns,
 	}
 
 	rig_start(spare, old);
-	if (old)
+	if (old) {
 		drain_for_good(ledger);
+		shared->earlier_hidden_switches += old->hook->losses->hidden_switches;
+	}
 	ledger->rig = spare;
 	spare = old;
 	census_clear_accounts(&ledger->census);
@@ -198,13 +203,16 @@ static int shared_prepare(struct backend *backend, struct profile *const *profil
 	if (columns_init(&columns, profiles, count) < 0)
 		return error_oom(error);
 
-	struct hook_shape shape = { .n_plain = columns.n_plain,
-		                    .n_timed = columns_timed(&columns) };
+	struct hook_shape shape = { .layout = HOOK_LAYOUT_VERSION,
+		                    .n_plain = columns.n_plain,
+		                    .n_timed = columns_timed(&columns),
+		                    .faults = columns_faults(&columns) };
 	int r = hook_shape_fit(&shape, settings->max_cgroups, settings->kernel_memory_max, error);
 
 	if (rig)
 		mend(shared, false);
 	if (r >= 0 && !(rig && columns_equal(&rig->columns, &columns) &&
+	                rig->hook->shape.layout == shape.layout &&
 	                rig->hook->shape.capacity == shape.capacity))
 		r = replace_rig(shared, &columns, &shape, error);
 	if (r < 0)
@@ -347,6 +355,7 @@ static void shared_maintain(struct backend *backend)
 		return;
 	mend(shared, false);
 	ledger_sync(&shared->ledger);
+	rig_settle_tasks(shared->ledger.rig);
 	if (shared->ledger.behind || ledger_crowded(&shared->ledger)) {
 		ledger_drain(&shared->ledger);
 		save(&shared->ledger);
@@ -359,9 +368,11 @@ static void shared_report(struct backend *backend, struct backend_health *health
 	const struct ledger *ledger = &shared_of(backend)->ledger;
 
 	health->overflows += ledger->overflows;
+	health->hidden_switches += shared_of(backend)->earlier_hidden_switches;
 	if (!ledger->rig)
 		return;
 
+	health->hidden_switches += ledger->rig->hook->losses->hidden_switches;
 	health->kernel_memory += hook_memory(&ledger->rig->hook->shape);
 	health->entries += ledger->census.accounts.count;
 	health->entries_max += ledger->rig->hook->shape.capacity;

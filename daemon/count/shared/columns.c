@@ -27,6 +27,46 @@ static struct source classify(const struct pmud_event *event)
 	return (struct source){ .kind = SOURCE_PLAIN };
 }
 
+static enum source_credit credit_of(const struct pmud_event *event)
+{
+	const struct perf_event_attr *attr = &event->attr;
+	const bool all_modes = !attr->exclude_user && !attr->exclude_kernel;
+
+	if (attr->type != PERF_TYPE_SOFTWARE)
+		return CREDIT_NONE;
+
+	switch (attr->config) {
+	case PERF_COUNT_SW_CPU_CLOCK:
+	case PERF_COUNT_SW_TASK_CLOCK:
+		return CREDIT_RUN_TIME;
+	case PERF_COUNT_SW_CONTEXT_SWITCHES:
+		return attr->exclude_kernel ? CREDIT_NONE : CREDIT_SWITCHES;
+	case PERF_COUNT_SW_CGROUP_SWITCHES:
+		return CREDIT_AT_MOST_SWITCHES;
+	case PERF_COUNT_SW_CPU_MIGRATIONS:
+		return CREDIT_AT_MOST_MIGRATIONS;
+	case PERF_COUNT_SW_PAGE_FAULTS:
+		return all_modes ? CREDIT_FAULTS : CREDIT_AT_MOST_FAULTS;
+	case PERF_COUNT_SW_PAGE_FAULTS_MIN:
+		return all_modes ? CREDIT_MINOR_FAULTS : CREDIT_AT_MOST_FAULTS;
+	case PERF_COUNT_SW_PAGE_FAULTS_MAJ:
+		return all_modes ? CREDIT_MAJOR_FAULTS : CREDIT_AT_MOST_FAULTS;
+	default:
+		return CREDIT_NONE;
+	}
+}
+
+uint32_t columns_faults(const struct columns *columns)
+{
+	for (uint32_t i = 0; i < columns->n_plain; i++) {
+		const enum source_credit credit = credit_of(&columns->list.events[i]);
+
+		if (credit == CREDIT_FAULTS || credit == CREDIT_MINOR_FAULTS)
+			return i;
+	}
+	return HOOK_COLUMNS_MAX;
+}
+
 static void timed_group_init(struct timed_group *timed, const struct pmud_event_list *events,
                              size_t leader)
 {
@@ -204,6 +244,7 @@ void columns_map(const struct columns *columns, const struct profile *profile, s
 			n_timed = 0;
 		}
 		ret[i] = classify(event);
+		ret[i].credit = credit_of(event);
 		if (ret[i].kind != SOURCE_PLAIN && ret[i].kind != SOURCE_TIMED)
 			continue;
 

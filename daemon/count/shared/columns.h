@@ -24,6 +24,19 @@ struct source {
 		SOURCE_PLAIN,
 		SOURCE_TIMED,
 	} kind;
+	/* What stands in for its counts around a switch that the kernel hid from BPF. */
+	enum source_credit {
+		CREDIT_NONE,
+		CREDIT_RUN_TIME,
+		CREDIT_SWITCHES,
+		CREDIT_FAULTS,
+		CREDIT_MINOR_FAULTS,
+		CREDIT_MAJOR_FAULTS,
+		/* Nothing, but the count cannot have been more than that of these. */
+		CREDIT_AT_MOST_SWITCHES,
+		CREDIT_AT_MOST_FAULTS,
+		CREDIT_AT_MOST_MIGRATIONS,
+	} credit;
 	uint16_t column;
 	/* In an entry of the accounts. */
 	uint16_t word;
@@ -46,6 +59,9 @@ size_t columns_find_group(const struct columns *columns, const struct group *gro
 
 /* A source for each of the profile's events. */
 void columns_map(const struct columns *columns, const struct profile *profile, struct source *ret);
+
+/* The column that counts every minor fault, or HOOK_COLUMNS_MAX. */
+uint32_t columns_faults(const struct columns *columns);
 
 static inline uint32_t columns_timed(const struct columns *columns)
 {

@@ -10,14 +10,13 @@
 #pragma once
 
 #include "kernel-types.bpf.h"
-
-#include <linux/bpf.h>
+#include "maps.bpf.h"
 
 #include <bpf/bpf_core_read.h>
-#include <bpf/bpf_helpers.h>
 
-static __always_inline const struct perf_event *event_at(void *map, __u32 index)
+static __always_inline const struct perf_event *event_at(__u32 index)
 {
+	const void *map = &events;
 	const struct bpf_event_entry *entry = NULL;
 	const struct bpf_event_entry *const *entries = NULL;
 	const char *array = NULL;
@@ -41,16 +40,16 @@ static __always_inline __u64 growth_within(__u64 now, __u64 last, __u64 limit)
  * value holds the last reading, which was taken elapsed_ns ago, and gets the new one. Its times are
  * partly estimates, so gained gets the differences, with the estimates' errors left out.
  */
-static __always_inline long event_read_times(void *map, __u32 index, __u64 elapsed_ns,
-                                             struct bpf_perf_event_value *value,
-                                             struct bpf_perf_event_value *gained)
+VERIFIED_ONCE int event_read_times(__u32 index, __u64 elapsed_ns,
+                                   struct bpf_perf_event_value *value,
+                                   struct bpf_perf_event_value *gained)
 {
-	const __s64 count = (__s64)bpf_perf_event_read(map, index);
+	const __s64 count = (__s64)bpf_perf_event_read(&events, index);
 
-	if (count < 0)
-		return count;
+	if (count < 0 || !value || !gained)
+		return 0;
 
-	const struct perf_event *event = event_at(map, index);
+	const struct perf_event *event = event_at(index);
 	const enum perf_event_state state = BPF_CORE_READ(event, state);
 	__u64 running_ns = BPF_CORE_READ(event, total_time_running);
 	__u64 waited_ns = BPF_CORE_READ(event, total_time_enabled) - running_ns;

@@ -26,6 +26,10 @@ enum {
 	FIXED_OVERHEAD = 96 * 1024,
 	CPU_OVERHEAD = 2048,
 	CAPACITY_MIN = 16,
+	/* Task records take one part in this many of the memory, within the two bounds. */
+	TASKS_SHARE = 32,
+	TASKS_MIN = 64,
+	TASKS_MAX_PER_CPU = 8192,
 	BATCH_SIZE = 64 * 1024,
 };
 
@@ -38,7 +42,8 @@ static const char *const names[HOOK_FD_COUNT] = {
 	[HOOK_FD_LOSSES] = "losses",     [HOOK_FD_NOTICES] = "notices",
 	[HOOK_FD_FLUSH] = "flush",       [HOOK_FD_ON_SWITCH] = "on_switch",
 	[HOOK_FD_ON_MKDIR] = "on_mkdir", [HOOK_FD_ON_RMDIR] = "on_rmdir",
-	[HOOK_FD_ON_MOVE] = "on_move",
+	[HOOK_FD_ON_MOVE] = "on_move",   [HOOK_FD_ON_FORK] = "on_fork",
+	[HOOK_FD_ON_FREE] = "on_free",
 };
 
 DEFINE_CLEANUP(struct hook *, hook_free)
@@ -53,6 +58,11 @@ static uint32_t n_columns(const struct hook_shape *shape)
 	return shape->n_plain + shape->n_timed;
 }
 
+static size_t n_fds(const struct hook *hook)
+{
+	return hook->shape.layout > 1 ? HOOK_FD_COUNT : HOOK_FD_ON_FORK;
+}
+
 uint64_t hook_memory(const struct hook_shape *shape)
 {
 	const uint64_t value_size = hook_words(shape) * sizeof(uint64_t);
@@ -63,6 +73,7 @@ uint64_t hook_memory(const struct hook_shape *shape)
 		buckets *= 2;
 	return FIXED_OVERHEAD + HOOK_NOTICE_RING_SIZE + sizeof(struct hook_losses) +
 	       shape->capacity * entry_size + buckets * BUCKET_SIZE +
+	       (uint64_t)shape->n_tasks * HOOK_TASK_RECORD_SIZE +
 	       possible_cpus() *
 	               (CPU_OVERHEAD + entry_size + value_size + n_columns(shape) * sizeof(void *));
 }
@@ -73,7 +84,12 @@ int hook_shape_fit(struct hook_shape *shape, uint64_t max_cgroups, uint64_t memo
 	/* Cgroups that are not counted themselves take entries too. */
 	uint64_t high = MIN(MAX(2 * max_cgroups, 4096) * possible_cpus(), INT32_MAX);
 	uint64_t low = CAPACITY_MIN;
+	const uint64_t tasks_max = MIN(memory_max / TASKS_SHARE / HOOK_TASK_RECORD_SIZE,
+	                               (uint64_t)TASKS_MAX_PER_CPU * possible_cpus());
 
+	shape->n_tasks = TASKS_MIN;
+	while (shape->n_tasks <= tasks_max / 2)
+		shape->n_tasks *= 2;
 	shape->capacity = CAPACITY_MIN;
 	if (hook_memory(shape) > memory_max)
 		return error_set(error, -ENOSPC,
@@ -147,7 +163,8 @@ static int set_shape(struct bpf_object *object, const struct hook_shape *shape,
 {
 	struct bpf_map *accounts = bpf_object__find_map_by_name(object, names[HOOK_FD_ACCOUNTS]);
 	const uint32_t value_size = (uint32_t)(hook_words(shape) * sizeof(uint64_t));
-	const struct hook_columns columns = { shape->n_plain, shape->n_timed, lacks_read_value };
+	const struct hook_columns columns = { shape->n_plain, shape->n_timed, shape->faults,
+		                              shape->n_tasks, lacks_read_value };
 	int r = bpf_map__set_initial_value(bpf_object__find_map_by_name(object, ".rodata.columns"),
 	                                   &columns, sizeof(columns));
 
@@ -155,6 +172,9 @@ static int set_shape(struct bpf_object *object, const struct hook_shape *shape,
 		r = bpf_map__set_max_entries(
 			bpf_object__find_map_by_name(object, names[HOOK_FD_EVENTS]),
 			MAX(possible_cpus() * n_columns(shape), 1));
+	if (r >= 0)
+		r = bpf_map__set_max_entries(bpf_object__find_map_by_name(object, "tasks"),
+		                             shape->n_tasks);
 	if (r >= 0)
 		r = bpf_map__set_max_entries(accounts, shape->capacity);
 	if (r >= 0)
@@ -279,7 +299,7 @@ int hook_adopt(const struct hook_shape *shape, uint64_t generation, struct store
 	/* The kernel copies whole values out, so a wrong size here would overrun a buffer. */
 	if (r >= 0 && info.value_size != hook_words(shape) * sizeof(uint64_t))
 		r = -EBADMSG;
-	for (size_t i = 0; i < HOOK_FD_COUNT; i++)
+	for (size_t i = 0; i < n_fds(hook); i++)
 		if (hook->fds[i] < 0)
 			r = -ENOENT;
 	if (r >= 0)
@@ -294,7 +314,7 @@ int hook_adopt(const struct hook_shape *shape, uint64_t generation, struct store
 
 void hook_store(const struct hook *hook, const struct store *store)
 {
-	for (size_t i = 0; i < HOOK_FD_COUNT; i++)
+	for (size_t i = 0; i < n_fds(hook); i++)
 		store_add(store, store_name(hook, i).text, &hook->fds[i], 1);
 }
 
@@ -316,6 +336,20 @@ static int run_on(const struct hook *hook, uint32_t cpu, const struct hook_flush
 int hook_flush(const struct hook *hook, uint32_t cpu, uint64_t mode, uint64_t live)
 {
 	return run_on(hook, cpu, &(struct hook_flush){ .mode = mode, .live = live });
+}
+
+int hook_settle_tasks(const struct hook *hook)
+{
+	int r = 0;
+
+	for (uint32_t slot = 0; r >= 0 && slot < hook->shape.n_tasks; slot += HOOK_SETTLE_BATCH) {
+		const struct hook_flush arguments = { .mode = HOOK_SETTLE, .key = slot };
+		LIBBPF_OPTS(bpf_test_run_opts, run, .ctx_in = &arguments,
+		            .ctx_size_in = sizeof(arguments));
+
+		r = bpf_prog_test_run_opts(hook->fds[HOOK_FD_FLUSH], &run);
+	}
+	return r;
 }
 
 bool hook_evict(const struct hook *hook, uint64_t cgroup_id, uint32_t cpu, uint64_t elapsed_ns)

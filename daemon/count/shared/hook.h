@@ -21,14 +21,21 @@ enum hook_fd {
 	HOOK_FD_ON_MKDIR,
 	HOOK_FD_ON_RMDIR,
 	HOOK_FD_ON_MOVE,
+	HOOK_FD_ON_FORK,
+	HOOK_FD_ON_FREE,
 	HOOK_FD_COUNT,
 };
 
 struct hook_shape {
+	/* HOOK_LAYOUT_VERSION, unless the hook was adopted from an earlier pmud. */
+	uint32_t layout;
 	uint32_t n_plain;
 	uint32_t n_timed;
 	/* Of the accounts. */
 	uint32_t capacity;
+	/* As in struct hook_columns. */
+	uint32_t faults;
+	uint32_t n_tasks;
 };
 
 struct hook {
@@ -39,15 +46,24 @@ struct hook {
 	const volatile struct hook_losses *losses;
 };
 
-static inline size_t hook_words(const struct hook_shape *shape)
+/* Where an entry's tail begins. */
+static inline size_t hook_tail(const struct hook_shape *shape)
 {
 	return HOOK_WORD_COLUMNS + shape->n_plain + (size_t)shape->n_timed * HOOK_TIMED_WORDS;
+}
+
+static inline size_t hook_words(const struct hook_shape *shape)
+{
+	return hook_tail(shape) + (shape->layout > 1 ? HOOK_TAIL_WORDS : 0);
 }
 
 /* Bytes of kernel memory, all of which is allocated at the start. */
 uint64_t hook_memory(const struct hook_shape *shape);
 
-/* Sets the capacity: room for every CPU of twice that many cgroups, as far as the memory goes. */
+/*
+ * Sets n_tasks, and the capacity: room for every CPU of twice that many cgroups, as far as the
+ * memory goes.
+ */
 int hook_shape_fit(struct hook_shape *shape, uint64_t max_cgroups, uint64_t memory_max,
                    struct pmud_error *error);
 
@@ -63,6 +79,9 @@ void hook_unstore(const struct hook *hook, const struct store *store);
 
 /* Returns whether the hook was stopped on that CPU. */
 int hook_flush(const struct hook *hook, uint32_t cpu, uint64_t mode, uint64_t live);
+
+/* Credits what tasks that are not running did between two hidden switches. */
+int hook_settle_tasks(const struct hook *hook);
 
 /* Deletes an entry if it still holds that time, and returns whether it is gone. */
 bool hook_evict(const struct hook *hook, uint64_t cgroup_id, uint32_t cpu, uint64_t elapsed_ns);

@@ -34,8 +34,21 @@ struct signal_struct {
 	int nr_threads;
 } RELOCATED;
 
+struct sched_entity {
+	__u64 sum_exec_runtime;
+	/* As it was when the task got the CPU, or earlier under a real-time policy. */
+	__u64 prev_sum_exec_runtime;
+	__u64 nr_migrations;
+} RELOCATED;
+
 struct task_struct {
 	int pid;
+	int on_cpu;
+	struct sched_entity se;
+	unsigned long nvcsw;
+	unsigned long nivcsw;
+	unsigned long min_flt;
+	unsigned long maj_flt;
 	struct css_set *cgroups;
 	struct signal_struct *signal;
 } RELOCATED;
@@ -60,3 +73,9 @@ struct bpf_event_entry {
 struct bpf_array {
 	char value[0];
 } RELOCATED;
+
+/* A kept address, as a pointer that only bpf_probe_read_kernel() may follow. */
+static inline const void *kernel_pointer(__u64 address)
+{
+	return (const void *)address; /* NOLINT(performance-no-int-to-ptr) */
+}

@@ -23,13 +23,19 @@ enum {
 	CHUNK = 16
 };
 
+/* An entry of a cgroup that the census lacks. */
+struct stray {
+	uint64_t key;
+	uint64_t elapsed_ns;
+	/* The nearest that the census has, or NULL if the entry names none. */
+	struct node *ancestor;
+};
+
 struct drain {
 	struct ledger *ledger;
 	uint64_t now_ns;
-	/* Entries of cgroups that the census lacks. */
-	uint64_t *strays;
+	struct stray *strays;
 	size_t n_strays;
-	uint64_t stray_ns;
 };
 
 static void lose_upwards(struct node *node, uint64_t lost_ns, const char *cause)
@@ -85,6 +91,18 @@ static void charge_losses(struct ledger *ledger)
 	charged->bookings = bookings;
 	for (struct node *node = ledger->census.root; node; node = census_next(node, NULL))
 		lose_upwards(node, lost_ns[HOOK_LOSS_BUCKET(node->id)], CAUSE_FULL);
+	if (!ledger->unnoticed)
+		return;
+
+	/* The rest is of cgroups that left neither a notice nor an entry, so they may be anywhere.
+	 */
+	uint64_t unplaced_ns = 0;
+
+	for (struct node *node = ledger->census.root; node; node = census_next(node, NULL))
+		lost_ns[HOOK_LOSS_BUCKET(node->id)] = 0;
+	for (size_t i = 0; i < HOOK_LOSS_BUCKETS; i++)
+		unplaced_ns += lost_ns[i];
+	ledger_lose(ledger, unplaced_ns, CAUSE_FULL);
 }
 
 /* The entry keeps until the next drain. */
@@ -97,6 +115,25 @@ static void fall_behind(struct ledger *ledger, uint32_t cpu, int code)
 		};
 }
 
+static struct stray stray_of(const struct ledger *ledger, uint64_t key, const uint64_t *words)
+{
+	const struct hook_shape *shape = &ledger->rig->hook->shape;
+	const uint64_t *tail = &words[hook_tail(shape)];
+	struct stray stray = { key, words[HOOK_WORD_ELAPSED_NS], NULL };
+
+	if (hook_words(shape) == hook_tail(shape))
+		return stray;
+	stray.elapsed_ns += tail[HOOK_TAIL_RUN_NS];
+	for (size_t i = 0; i < HOOK_ANCESTORS && !stray.ancestor; i++) {
+		const uint32_t distance =
+			(uint32_t)(tail[HOOK_TAIL_ANCESTORS + i / 2] >> i % 2 * 32);
+
+		stray.ancestor =
+			id_map_get(&ledger->census.nodes, (key >> HOOK_CPU_BITS) - distance);
+	}
+	return stray;
+}
+
 static struct account *open_account(struct drain *drain, uint64_t key, const uint64_t *words)
 {
 	struct ledger *ledger = drain->ledger;
@@ -105,12 +142,10 @@ static struct account *open_account(struct drain *drain, uint64_t key, const uin
 	size_t slot = 0;
 
 	if (!node) {
-		uint64_t *stray = ARRAY_APPEND(drain->strays, drain->n_strays);
+		struct stray *stray = ARRAY_APPEND(drain->strays, drain->n_strays);
 
-		if (stray) {
-			*stray = key;
-			drain->stray_ns += words[HOOK_WORD_ELAPSED_NS];
-		}
+		if (stray)
+			*stray = stray_of(ledger, key, words);
 		return NULL;
 	}
 
@@ -138,7 +173,7 @@ static bool take_differences(struct account *account, const struct hook_shape *s
 		                          : 0;
 
 		/* An entry can be copied in mid-update. A wait without its enabled time keeps. */
-		if (i >= first_timed &&
+		if (i >= first_timed && i < hook_tail(shape) &&
 		    (i - first_timed) % HOOK_TIMED_WORDS == HOOK_TIMED_WAITED_NS) {
 			growth = MIN(growth, previous);
 			waited |= growth > 0;
@@ -147,6 +182,16 @@ static bool take_differences(struct account *account, const struct hook_shape *s
 		ret[i] = previous = growth;
 	}
 	return waited;
+}
+
+static const uint64_t *grown_tail(const struct hook_shape *shape, const uint64_t *differences)
+{
+	const size_t end = MIN(hook_tail(shape) + HOOK_TAIL_ANCESTORS, hook_words(shape));
+	uint64_t any = 0;
+
+	for (size_t i = hook_tail(shape); i < end; i++)
+		any |= differences[i];
+	return any != 0 ? &differences[hook_tail(shape)] : NULL;
 }
 
 static void drain_entry(struct drain *drain, struct account *account, const uint64_t *words)
@@ -166,11 +211,16 @@ static void drain_entry(struct drain *drain, struct account *account, const uint
 	const struct cpu *cpu = &ledger->host->cpus->slots[account->slot];
 	const struct rig_row *row = &ledger->rig->rows[account->slot];
 	const bool suspect = cpu->online && (row->suspect || row->epoch != cpu->epoch);
-	const struct difference difference = { account->slot, differences, row, suspect,
-		                               drain->now_ns };
 
 	differences[HOOK_WORD_ELAPSED_NS] = 0;
 	ledger->multiplexed |= take_differences(account, shape, words, differences);
+
+	const struct difference difference = { .slot = account->slot,
+		                               .words = differences,
+		                               .tail = grown_tail(shape, differences),
+		                               .row = row,
+		                               .suspect = suspect,
+		                               .now_ns = drain->now_ns };
 
 	/* To the hook, a CPU that is offline is idling in the root. */
 	if (suspect && !account->node->parent && cpu->epoch_start_ns > 0)
@@ -225,8 +275,34 @@ static void drain_entries(void *userdata, const uint64_t *keys, const uint64_t *
 	}
 }
 
-/* Returns the time in the entries that belong to no known cgroup, if it was safe to delete them. */
-static uint64_t drain_all(struct ledger *ledger)
+/*
+ * Charges the strays' time to the cgroups that lack it, and deletes them. Those that no lost notice
+ * or closed folder explains lie outside the mounted subtree, or are a removed cgroup's last
+ * microseconds.
+ */
+static void charge_strays(struct ledger *ledger, const struct stray *strays, size_t count)
+{
+	uint64_t unplaced_ns = 0;
+
+	for (const struct stray *stray = strays; stray < strays + count; stray++) {
+		if (!stray->ancestor)
+			unplaced_ns += stray->elapsed_ns;
+		else if (stray->ancestor->opaque)
+			lose_upwards(stray->ancestor, stray->elapsed_ns, CAUSE_OPAQUE);
+		else if (ledger->unnoticed)
+			lose_upwards(stray->ancestor, stray->elapsed_ns, CAUSE_UNNOTICED);
+		hook_delete_entry(ledger->rig->hook, stray->key);
+	}
+
+	if (ledger->unnoticed && unplaced_ns > 0)
+		ledger_lose(ledger, unplaced_ns, CAUSE_UNNOTICED);
+	for (struct node *node = ledger->census.root; ledger->census.n_opaque > 0 && node;
+	     node = census_next(node, NULL))
+		if (node->opaque)
+			lose_upwards(node, unplaced_ns, CAUSE_OPAQUE);
+}
+
+void ledger_drain(struct ledger *ledger)
 {
 	struct drain drain = { .ledger = ledger, .now_ns = clock_now_ns(CLOCK_MONOTONIC) };
 	const struct rig *rig = ledger->rig;
@@ -242,33 +318,13 @@ static uint64_t drain_all(struct ledger *ledger)
 		ledger_drain_subtree(ledger, ledger->census.root);
 	charge_losses(ledger);
 
-	/* A notice that is still unread may be about one of them. */
-	if (ledger->blind || notices_end(&rig->notices) != rig->notices.position ||
-	    rig->hook->losses->notices != ledger->charged.notices)
-		drain.n_strays = drain.stray_ns = 0;
-	for (size_t i = 0; i < drain.n_strays; i++)
-		hook_delete_entry(rig->hook, drain.strays[i]);
+	/* A notice that is still unread may be about one of the strays. */
+	if (!ledger->blind && notices_end(&rig->notices) == rig->notices.position &&
+	    rig->hook->losses->notices == ledger->charged.notices) {
+		charge_strays(ledger, drain.strays, drain.n_strays);
+		ledger->unnoticed = false;
+	}
 	free(drain.strays);
-	return drain.stray_ns;
-}
-
-void ledger_drain(struct ledger *ledger)
-{
-	const uint64_t stray_ns = drain_all(ledger);
-
-	if (ledger->unnoticed && stray_ns > 0)
-		ledger_lose(ledger, stray_ns, CAUSE_UNNOTICED);
-	ledger->unnoticed &= stray_ns == 0 &&
-	                     notices_end(&ledger->rig->notices) != ledger->rig->notices.position;
-
-	/*
-	 * Other strays lie outside the mounted subtree, or are a removed cgroup's last
-	 * microseconds.
-	 */
-	for (struct node *node = ledger->census.root; ledger->census.n_opaque > 0 && node;
-	     node = census_next(node, NULL))
-		if (node->opaque)
-			lose_upwards(node, stray_ns, CAUSE_OPAQUE);
 }
 
 static void drain_node(struct ledger *ledger, const struct node *node)

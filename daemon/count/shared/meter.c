@@ -1,5 +1,6 @@
 #include "count/shared/meter.h"
 
+#include "count/shared/credit.h"
 #include "event/syntax.h"
 
 #define CAUSE_HOTPLUG                                                                             \
@@ -176,7 +177,12 @@ void shared_meter_add(struct shared_meter *meter, const struct difference *diffe
 		const uint64_t *words = &difference->words[source->word];
 		const bool live = source->kind == SOURCE_HOOK ||
 		                  (difference->row->live >> source->column & 1);
-		struct scaler_counts counts = { words[0], elapsed_ns, elapsed_ns };
+		const struct credit credit =
+			difference->tail ? credit_for(source, difference->tail,
+		                                      meter->node->id == HOOK_ROOT_CGROUP_ID)
+					 : (struct credit){};
+		const uint64_t ran_ns = elapsed_ns + credit.run_ns;
+		struct scaler_counts counts = { words[0] + credit.count, ran_ns, ran_ns };
 
 		if (meter->counters[i].since_ns == 0 || source->kind == SOURCE_NONE ||
 		    (source->kind != SOURCE_HOOK &&
@@ -188,10 +194,12 @@ void shared_meter_add(struct shared_meter *meter, const struct difference *diffe
 			counts.enabled_ns = times[HOOK_TIMED_ENABLED_NS];
 			counts.running_ns = counts.enabled_ns - times[HOOK_TIMED_WAITED_NS];
 		}
-		if (live)
+		if (live) {
 			history_add(&histories[i], &counts, difference->now_ns);
+			doubt_add(&histories[i].doubt, &credit.doubt);
+		}
 		if (!live || (difference->suspect && source->kind != SOURCE_HOOK))
-			history_add_gap(&histories[i], elapsed_ns,
+			history_add_gap(&histories[i], ran_ns,
 			                gap_cause(difference, source->column));
 	}
 }

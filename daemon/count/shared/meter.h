@@ -30,6 +30,8 @@ struct shared_meter {
 struct difference {
 	size_t slot;
 	const uint64_t *words;
+	/* Of the entry's tail. NULL unless a hidden switch has touched the cgroup. */
+	const uint64_t *tail;
 	const struct rig_row *row;
 	/* The CPU may have run with dead events for some of that time. */
 	bool suspect;

@@ -137,11 +137,20 @@ static void flush_row(struct rig *rig, size_t slot, uint64_t mode, uint64_t live
 	row->stalled_ns = r < 0 && r != -ENXIO ? now_ns : 0;
 }
 
+void rig_settle_tasks(struct rig *rig)
+{
+	const uint64_t unexplained = rig->hook->losses->unexplained;
+
+	if (unexplained != rig->unexplained && hook_settle_tasks(rig->hook) >= 0)
+		rig->unexplained = unexplained;
+}
+
 void rig_flush(struct rig *rig)
 {
 	for (size_t slot = 0; slot < rig->n_rows; slot++)
 		flush_row(rig, slot, rig->rows[slot].stalled_ns != 0 ? HOOK_RUN : 0,
 		          rig->rows[slot].next_live);
+	rig_settle_tasks(rig);
 }
 
 static void hand_to_hook(const struct rig *rig, size_t slot, const struct group *group,
@@ -248,6 +257,8 @@ void rig_start(struct rig *rig, struct rig *old)
 			flush_row(old, slot, HOOK_STOP, 0);
 		flush_row(rig, slot, HOOK_RUN, row->live);
 	}
+	if (old)
+		rig_settle_tasks(old);
 	count_denied(rig);
 }
 

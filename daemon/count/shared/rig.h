@@ -40,6 +40,8 @@ struct rig {
 	uint64_t n_denied;
 	/* Time for which a CPU was stalled, and which has yet to be charged to the meters. */
 	uint64_t lost_ns;
+	/* The hook's count of unexplained work when its task records were last settled. */
+	uint64_t unexplained;
 };
 
 /* The name of the events in the store. */
@@ -64,6 +66,9 @@ bool rig_restart(struct rig *rig);
 
 /* Books what each CPU has been doing up to now. */
 void rig_flush(struct rig *rig);
+
+/* Has the hook credit tasks that ran wholly unseen, if there is a sign of any. */
+void rig_settle_tasks(struct rig *rig);
 
 /* Returns whether any event must be swapped. With thorough, lasting faults are tried again too. */
 bool rig_release(struct rig *rig, bool thorough);

@@ -46,9 +46,11 @@ void ledger_save(const struct ledger *ledger, struct buffer *out)
 	const struct rig *rig = ledger->rig;
 	const struct node *node = NULL;
 
-	codec_put(out, HOOK_LAYOUT_VERSION);
+	codec_put(out, rig->hook->shape.layout);
 	codec_put(out, rig->hook->generation);
 	codec_put(out, rig->hook->shape.capacity);
+	if (rig->hook->shape.layout > 1)
+		codec_put(out, rig->hook->shape.n_tasks);
 	codec_put(out, rig->columns.n_plain);
 	codec_put_events(out, &rig->columns.list);
 	save_rows(rig, out);
@@ -218,21 +220,27 @@ int ledger_adopt(struct ledger *ledger, struct reader *in, struct pmud_error *er
 	_cleanup_(columns_deinit) struct columns columns = {};
 	_cleanup_(kept_events_deinit) struct kept_events kept = {};
 	struct hook *hook = NULL;
+	const uint64_t layout = codec_get(in);
 
-	if (codec_get(in) != HOOK_LAYOUT_VERSION)
+	if (layout < 1 || layout > HOOK_LAYOUT_VERSION)
 		return error_set(error, -EPROTO, "its maps have another version's layout");
 
 	const uint64_t generation = codec_get(in);
 	const uint32_t capacity = (uint32_t)codec_get(in);
+	const uint64_t n_tasks = layout > 1 ? codec_get(in) : 0;
 
 	columns.n_plain = (uint32_t)codec_get_count(in, HOOK_COLUMNS_MAX);
 	errno = 0;
 	codec_get_events(in, &columns.list);
 	if (in->failed || columns.list.count > HOOK_COLUMNS_MAX ||
-	    columns.n_plain > columns.list.count)
+	    columns.n_plain > columns.list.count || n_tasks > INT32_MAX)
 		return unreadable(error);
 
-	const struct hook_shape shape = { columns.n_plain, columns_timed(&columns), capacity };
+	const struct hook_shape shape = { .layout = (uint32_t)layout,
+		                          .n_plain = columns.n_plain,
+		                          .n_timed = columns_timed(&columns),
+		                          .capacity = capacity,
+		                          .n_tasks = (uint32_t)n_tasks };
 	int r = hook_adopt(&shape, generation, ledger->host->store, &hook);
 
 	if (r >= 0)
