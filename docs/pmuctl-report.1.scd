@@ -21,7 +21,11 @@ pmuctl-report - sum up and print memory, branch and stack samples
 *report* sums up the samples that *pmud*(8) holds for a cgroup, or those of a
 perf.data file, as tables or with *--json*. A _FILE_ of *-* is the standard
 input. Every share is weighed by period: _events_ is the sum of the samples'
-periods. What the hardware did not tell is blank in a table, and null or absent
+periods. Periods of different events, or of loads and stores, are never added up
+or divided; one event on two kinds of core counts as one. The daemon scales the
+periods of a sampler that was multiplexed, and a note says so. A perf.data file
+from *perf* does not tell of that, so its periods are as recorded.
+What the hardware did not tell is blank in a table, and null or absent
 in JSON.
 
 *--since* _TIME_
@@ -34,10 +38,11 @@ in JSON.
 *--event* _NAME_
 	Only this event. Unless one has that very name, *cycles* also means
 	*cycles:ppp* and *cpu_core/cycles/*. Without it, a report on a file takes
-	the events that suit it best, and a note names the others: for *memory*
-	those with data addresses, for *branches* those with branch stacks, and for
-	*stacks* those with callers, of which it prefers those with neither. Events
-	that suit it equally are added up.
+	the event that suits it best, and a note names the others: for *branches* one
+	with branch stacks, and for *stacks* one with callers, of which it prefers one
+	with neither branches nor data addresses. *memory* takes all that have data
+	addresses, and gives each its own tables. An event without samples is passed
+	over. Among equals it is the first in the file, with loads before stores.
 
 *--limit* _N_
 	At most _N_ rows in each table. The default is 10, and for JSON 10,000
@@ -82,15 +87,30 @@ _source_ and _line_. The first 100 rows of a table get source lines.
 
 ## memory
 
-Rows have _samples_, _events_, and _meanLatency_ in cycles.
+Each event and operation has its own tables. The report's own, with its _events_
+and _symbols_, are those of the loads if there are any. Only _samples_,
+_sources_ and _levels_ cover the stores too. Rows have _samples_, _events_, and
+_meanLatency_ in cycles.
+
+_scope_
+	What the tables are of: _operation_, _event_ and _samples_. With _minLatency_,
+	faster loads were not sampled, and are in no share. With _missesOnly_, as from
+	AMD's IBS, every latency is that of the loads that missed L1. Intel's processors
+	time a random few of the loads, so their _events_ give shares and not a count.
+
+_others_
+	The stores, and any further event: each with its _scope_, _events_, _symbols_,
+	_omitted_, and the members from _levels_ to _mappings_. Past 32 sets of tables,
+	a note counts the samples that are left out.
 
 _levels_
 	By _operation_ and _level_: L0, L1, LFB, L2, L2 MHB, L3, L4, memory-side
 	cache, any cache, remote cache, local DRAM, remote DRAM, PMEM, CXL, I/O or
 	uncached, or L1, L2 or L3 miss where no more is known. Each sample is in one.
+	Each operation is a whole of its own.
 
 _latency_
-	Of all but stores: _mean_, _min_, _p50_, _p90_, _p99_, _max_, and a
+	Null for stores, since nothing waits for one. Otherwise _mean_, _min_, _p50_, _p90_, _p99_, _max_, and a
 	_histogram_ by powers of two. The percentiles are exact.
 
 _tlb_
@@ -98,20 +118,25 @@ _tlb_
 
 _locked_, _contended_
 	Locked accesses, and those that found their line modified in another cache
-	(HITM) or got it from a peer. _share_ is of the accesses that tell.
+	(HITM) or got it from a peer. _share_ is of all the accesses in _scope_. Null
+	where the processor cannot tell: Zen 3 cannot report HITM, and a note says so.
 
 _instructions_
 	Each _code_, by its share of all latency (_latencyShare_), or by events if
-	there are no latencies.
+	_latency_ is null.
 
 _mappings_
 	Where the data lies. See *LIMITS*.
 
 _cacheLines_
-	Contended 64-byte lines, with _loads_, _stores_, _hitm_ (which includes
-	_remoteHitm_), _peer_ and _threads_, and the same for their _accesses_ by
-	_offset_, thread and _code_. A line in a shared mapping is one line in all
-	processes.
+	Contended 64-byte lines, with the samples of _loads_ and _stores_, _threads_,
+	and the same for their _accesses_ by _offset_, thread and _code_. _events_,
+	_meanLatency_, _hitm_ (which includes _remoteHitm_), _peer_ and
+	_contendedEvents_ are of the loads. _storeEvents_, _contendedStores_ and
+	_contendedStoreEvents_ are of the stores, which tell of HITM from Sapphire
+	Rapids on. Lines that only stores found contended come last. The limit keeps
+	the accesses with the largest share of a line's loads, stores or contention. A
+	line in a shared mapping is one line in all processes.
 
 ## branches
 
@@ -173,9 +198,15 @@ bits, and does without the prefix mem\_.
 
 # LIMITS
 
-Recordings may be in file or pipe mode, of either byte order, and compressed with
-zstd. A folder from *perf record --threads* must first go through
-*perf inject -i* _FOLDER_ *-o -*.
+Recordings may be from any perf or from simpleperf, in file or pipe mode, of either
+byte order, and compressed with zstd. _FILE_ may be a directory from *perf record
+--threads*. Records and features of unknown types are passed over.
+
+A deferred call chain (*--call-graph fp,defer*) is joined with its samples. If it
+never comes, as when the thread exits first, they have only their frames in the
+kernel, and a note counts them. A sample whose chain comes more than 128 MiB of
+records later keeps its callers, and is dumped out of order.
+
 Copies of the stack (*--call-graph dwarf*) are not unwound, hardware traces are
 not decoded, and inlined functions count as the function that holds them.
 

@@ -121,7 +121,8 @@ The samples are those of the last minute, and *w* changes that to five minutes,
 the whole history, or ten seconds. They are fetched again after five seconds.
 They need *[Stacks]*, *[Memory]* and *[Branches]* in a profile; see
 *pmud.sampling*(5). Where one is missing or cannot run, its place says why.
-Without *[Stacks]*, the functions come from the other samples. The tables are
+Without *[Stacks]*, the functions come from the other samples; of memory samples,
+from the loads alone. The tables are
 explained in *pmuctl-report*(1).
 
 # WITHOUT A TERMINAL

@@ -159,7 +159,7 @@ static void write_scope(struct writer *writer, const json_t *report)
 /* A table of levels that would only say "unknown, 100%" has nothing to show. */
 static bool has_rows(const struct topic *topic, const json_t *rows)
 {
-	if (topic->kind == REPORT_MEMORY && json_array_size(rows) == 1)
+	if (text_equal(topic->section.key, "levels") && json_array_size(rows) == 1)
 		return *member_string(json_array_get(rows, 0), "level") != '\0';
 	return json_array_size(rows) > 0;
 }

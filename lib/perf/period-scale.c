@@ -18,11 +18,13 @@ void period_scale_update(struct period_scale *scale, uint64_t enabled_ns, uint64
                          uint64_t now_ns)
 {
 	const uint64_t enabled = enabled_ns - MIN(enabled_ns, scale->enabled_ns);
-	const uint64_t ran = MIN(enabled, running_ns - MIN(running_ns, scale->running_ns));
+	const uint64_t running = MIN(enabled, running_ns - MIN(running_ns, scale->running_ns));
+	const uint64_t round_ns = scale->updated_ns > 0 ? now_ns - scale->updated_ns : 0;
 	/* The kernel tells of a wait when it ends, so it may have begun before the last update. */
-	const uint64_t longest_wait =
-		TURN_WAIT_MAX_NS + (scale->updated_ns > 0 ? now_ns - scale->updated_ns : 0);
-	const uint64_t waited = enabled - ran <= longest_wait ? enabled - ran : 0;
+	const uint64_t waited =
+		enabled - running <= round_ns + TURN_WAIT_MAX_NS ? enabled - running : 0;
+	/* Nor does it tell of a long turn without samples, which has no bearing on this round. */
+	const uint64_t ran = round_ns > 0 ? MIN(running, round_ns + STEADY_NS) : running;
 
 	scale->updated_ns = now_ns;
 	/* A wait belongs with the turn that follows it. */

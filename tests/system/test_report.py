@@ -44,24 +44,32 @@ def by_file(rows, key="events"):
 @pytest.mark.parametrize("name", READABLE)
 def test_totals_are_the_sums_over_perfs_samples(name):
     samples = perf_samples(real(name))
-    by_event = Counter()
-    for sample in samples:
-        by_event[sample["event"]] += sample["period"]
     for kind in KINDS:
         made = report(kind, real(name))
-        assert (made["samples"], made["events"]) == (len(samples), by_event.total())
-        assert {s["event"]: s["events"] for s in made["sources"] if s["samples"]} == by_event
+        sources = {row["event"]: row["events"] for row in made["sources"] if row["samples"]}
+        by_event = Counter()
+        for sample in samples:
+            by_event[sample["event"]] += sample["period"]
+        assert sources.items() <= by_event.items()
+        assert made["samples"] == sum(sample["event"] in sources for sample in samples)
+        # Each set of tables is of one event. A hybrid recording here has samples of one core.
+        sets = [made, *made.get("others", [])]
+        assert sorted(tables["events"] for tables in sets) == sorted(sources.values())
+        assert sum(row["samples"] for each in sets for row in each["symbols"]) == made["samples"]
+        for event in by_event.keys() - sources.keys():
+            assert event in "".join(made["notes"])
         events = [row["events"] for row in made["symbols"]]
         assert events == sorted(events, reverse=True) and sum(events) == made["events"]
-        assert sum(row["samples"] for row in made["symbols"]) == len(samples)
 
 
 @pytest.mark.parametrize("name", ["callchain-snb", "throttle-snb", "mem-skx-weight-struct"])
 def test_samples_fall_in_the_files_that_perf_finds(name):
-    printed = perf_text("script", "-G", "-F", "ip,dso", "-i", real(name))
-    expected = Counter(re.findall(r"\((/.*)\)$", printed, re.M))
+    printed = perf_text("script", "-G", "-F", "event,ip,dso", "-i", real(name))
+    made = report("stacks", real(name))
+    event = re.escape(made["sources"][0]["event"])
+    expected = Counter(re.findall(rf"^ *{event}: .*\((/.*)\)$", printed, re.M))
     found = Counter()
-    for row in report("stacks", real(name))["symbols"]:
+    for row in made["symbols"]:
         if (row["file"] or "").startswith("/"):
             found[row["file"]] += row["samples"]
     assert found == expected and expected
@@ -267,7 +275,7 @@ def test_one_event_can_be_picked(tmp_path):
     for event in recording.events:
         recording.sample(event)
     path = recording.write(tmp_path / "data")
-    assert "3 events are added up" in report("stacks", path)["notes"][0]
+    assert pick(report("stacks", path)["sources"], "event", "events") == [("cycles", 1000)]
     for wanted, name in ("cycles", names[0]), ("mem-loads", names[2]):
         made = report("stacks", path, "--event", wanted)
         assert made["samples"] == 1 and pick(made["sources"], "event") == [(name,)]

@@ -11,7 +11,7 @@ from collections import Counter
 import pytest
 
 from harness import CPUS, pmuctl_json
-from recordings import real
+from recordings import dump, real
 from sampling import history_is_dropped  # noqa: F401
 from sampling import (
     ADDR,
@@ -191,11 +191,15 @@ def test_a_ring_gives_the_report_that_the_file_does(daemon, cgroups, kind, name,
     write_profile(daemon, cgroups.path("a"), f"[{kind}]")
     event = {"config": 0x1CD} if kind == "Memory" else {"type": 0}
     player = Player(Processor(daemon, "skylake", "sideband"), cgroup_id(cgroups, "a"), **event)
+    filed = pmuctl_json("report", kind.lower(), "--input", path)
+    # The ring is one event's, so it gets only the samples that the file's report is made from.
+    events = {source["event"] for source in filed["sources"]}
+    is_chosen = iter(sample["event"] in events for sample in dump(path))
     for turn, (_, *record) in enumerate(records_of(path)):
-        player.play(turn, *record)
+        if record[0] != SAMPLE or next(is_chosen):
+            player.play(turn, *record)
 
     live = report(daemon, kind, cgroups.path("a"))
-    filed = pmuctl_json("report", kind.lower(), "--input", path)
     assert live["samples"] > 0
     for member in ["samples", "events", "lost", *tables.split()]:
         assert live[member] == filed[member], member

@@ -407,3 +407,17 @@ def test_withdrawn_access_ends_it_and_is_not_shown_as_an_outage(terminal, script
     terminal.shows("No counted cgroup matches yet")
     scripted.stream.put(b'{"error":"org.varlink.service.PermissionDenied","parameters":{}}\0')
     terminal.shows("your access has changed", "ended 1")
+
+
+def test_functions_of_memory_samples_say_that_they_are_the_loads(terminal, scripted):
+    scope = dict(operation="load", event="ibs_op", samples=30, minLatency=50, missesOnly=True)
+    row = {"samples": 30, "events": 300, "meanLatency": 71}
+    scripted.replies["*"] = {"error": "io.pmud.reports.NotSampled", "parameters": {"reason": "no"}}
+    scripted.replies["Memory"] = {
+        "parameters": {"samples": 40, "events": 400, "scope": scope}
+        | {"symbols": [row | {"symbol": "hot"}], "levels": [row | {"level": "L3"}]}
+    }
+    show(terminal, scripted, THREE)
+    terminal.press("Enter", "3")
+    text = terminal.shows("by loads", "took at least 50 cycles: 30 samples", "MISS LATENCY")
+    assert re.search(r"75\.0%.* hot", text), text

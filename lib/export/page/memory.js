@@ -44,7 +44,6 @@ function levelsOf(report) {
 /** @param {MemoryTables} report */
 function levelsPanel(report) {
   const rows = levelsOf(report);
-  const hasLatency = rows.some((row) => row.meanLatency !== undefined);
 
   return panel(
     "Where the data was found",
@@ -54,7 +53,7 @@ function levelsPanel(report) {
         ["Level", "word", (row) => row.level || "unknown"],
         [operationsOf(report), "", (row) => bar(row.events, report.events, toneOf(row.level))],
         ["Samples", "number wide", (row) => count(row.samples)],
-        [hasLatency ? latencyHeading(report) : "", "number", (row) => (hasLatency ? count(row.meanLatency) : "")],
+        [latencyHeading(report), "number", (row) => count(row.meanLatency)],
       ],
       0,
       rows.length
@@ -106,6 +105,8 @@ function memoryFigures(report) {
 
 /** @param {MemoryTables} report */
 function instructionsPanel(report) {
+  const waiting = report.scope.missesOnly ? "Of waiting for misses" : "Of all waiting";
+
   return panel(
     report.latency ? "Instructions that waited longest" : "Instructions",
     table(
@@ -113,7 +114,7 @@ function instructionsPanel(report) {
       [
         ["Instruction", "name", (row) => codeOf(row.code)],
         report.latency
-          ? [report.scope.missesOnly ? "Of all waiting for misses" : "Of all waiting", "share", (row) => bar(row.latencyShare || 0, 1)]
+          ? [waiting, "share", (row) => bar(row.latencyShare || 0, 1)]
           : [operationsOf(report), "share", (row) => bar(row.events, report.events)],
         report.latency
           ? [latencyHeading(report), "number", (row) => count(row.meanLatency)]
@@ -166,7 +167,7 @@ function headingOf(report) {
 function tablesOf(report, withHeading) {
   const { scope, latency } = report;
   const hasLevels = levelsOf(report).some((row) => row.level);
-  const whole = make("div", "", withHeading ? headingOf(report) : null);
+  const whole = make("div", "tables", withHeading ? headingOf(report) : null);
 
   if (hasLevels || latency) {
     const levels = hasLevels ? levelsPanel(report) : null;

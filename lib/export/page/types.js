@@ -80,10 +80,12 @@
 /** @typedef {Traffic & {offset: number, tid?: number, comm: ?string, code: Code}} Access */
 /** @typedef {Traffic & {address: string, mapping: ?string, contendedEvents: number, contendedStoreEvents: number, threads: number, accesses: Access[]}} CacheLine */
 
+/** @typedef {{operation: ?string, event: string, samples: number, minLatency?: number, missesOnly: boolean}} Scope */
+
 /**
  * Of one event and operation.
  * @typedef {object} MemoryTables
- * @property {{operation: ?string, event: string, samples: number, minLatency?: number, missesOnly: boolean}} scope
+ * @property {Scope} scope
  * @property {number} events
  * @property {{table: string, rows: number}[]} omitted
  * @property {(Share & {operation: ?string, level: ?string})[]} levels

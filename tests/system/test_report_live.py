@@ -1,0 +1,81 @@
+"""Reports of the daemon's own samples: multiplexing, and what IBS can tell."""
+
+import signal
+
+import pytest
+import recordings
+from harness import wait_for
+from memory_samples import IBS_DRAM, IBS_L1, LOAD
+from sampling import history_is_dropped  # noqa: F401
+from sampling import (
+    MADE_UP_PID,
+    MODELS,
+    PROCESSORS,
+    Processor,
+    cgroup_id,
+    process_field,
+    report,
+    status,
+    write_profile,
+)
+
+MS = 1000000
+# Words of struct perf_event_mmap_page.
+TIME_ENABLED, TIME_RUNNING = 3, 4
+
+
+@pytest.fixture
+def start(daemon, cgroups):
+    def on(processor, sections, **event):
+        cgroups.make("a")
+        write_profile(daemon, cgroups.path("a"), sections)
+        return Processor(daemon, processor).ring(**event), (cgroup_id(cgroups, "a"), MADE_UP_PID, 1)
+
+    return on
+
+
+def pass_time(daemon, ring, waited_ms, ran_ms):
+    """As the kernel tells of it, with the daemon held so that it sees both times change at once."""
+    daemon.process.send_signal(signal.SIGSTOP)
+    wait_for(lambda: process_field(daemon.process.pid, "State") == "T")
+    ring.control[TIME_ENABLED] += (waited_ms + ran_ms) * MS
+    ring.control[TIME_RUNNING] += ran_ms * MS
+    daemon.process.send_signal(signal.SIGCONT)
+    status(daemon)
+
+
+@pytest.mark.parametrize("rate", ["Period=1000", "Frequency=100"])
+def test_each_sample_is_scaled_by_the_multiplexing_of_its_own_time(start, daemon, cgroups, rate):
+    ring, place = start("skylake", f"[Stacks]\n{rate}", config=0)
+    expected = 0
+    # The last wait is no turn, but an hour in which nothing is known.
+    for waited_ms, factor in (0, 1), (60, 4), (20, 2), (0, 1), (3600000, 1):
+        pass_time(daemon, ring, waited_ms, 20)
+        ring.sample(*place, period=1000)
+        made = report(daemon, "Stacks", cgroups.path("a"))
+        expected += 1000 * factor
+        assert made["events"] == expected
+        assert any("scaled" in note for note in made["notes"]) == (expected > 1000)
+    (total,) = daemon.call("io.pmud.reports.GetTotals")["totals"]
+    assert total["sections"][0]["events"] == expected
+
+
+@pytest.mark.parametrize("processor, can_tell", [("zen3", False), ("genoa", True)])
+def test_a_live_report_and_its_export_say_that_zen_3_cannot_report_hitm(
+    start, daemon, cgroups, tmp_path, monkeypatch, processor, can_tell
+):
+    monkeypatch.setitem(PROCESSORS, "genoa", PROCESSORS["zen4"])
+    monkeypatch.setitem(MODELS, "genoa", "AuthenticAMD-25-11")
+    ring, place = start(processor, "[Memory]", config=1 << 19)
+    ring.sample(*place, data_src=LOAD | IBS_L1, period=16)
+    path = tmp_path / "data"
+    daemon.pmuctl("export", "perf", cgroups.path("a"), "-o", path)
+    for made in report(daemon, "Memory", cgroups.path("a")), recordings.report("memory", path):
+        assert (made["contended"] is not None) == can_tell
+        assert any(note.startswith("Zen 3 cannot") for note in made["notes"]) != can_tell
+
+
+def test_a_threshold_that_pmud_applies_to_ibs_is_stated(start, daemon, cgroups):
+    ring, place = start("zen4", "[Memory]\nMinLatency=50", config=1 << 19)
+    ring.sample(*place, data_src=LOAD | IBS_DRAM, weight=300, period=16)
+    assert report(daemon, "Memory", cgroups.path("a"))["scope"]["minLatency"] == 50
