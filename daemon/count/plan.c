@@ -23,6 +23,17 @@ enum {
 #define REASON_BRIEF "it names few cgroups, and does not last long enough to be worth a new hook"
 #define REASON_CROWDED "the shared set has no room for its events"
 
+#define STARVED_BY_TURNS                                                                           \
+	DIAGNOSE_STARVED "pmud's own events and samplers take turns on the PMU, and its turn did " \
+	                 "not come; 'pmuctl status' says whose they are"
+#define STARVED_BY_PINNED \
+	DIAGNOSE_STARVED  \
+		"pmud's own pinned events (:D) hold them; 'pmuctl status' says whose they are"
+#define STARVED_BY_ANCESTORS                                                                      \
+	DIAGNOSE_STARVED "with the kernel back end, a counted cgroup above it takes counters of " \
+	                 "its own, and so may other tools; use the shared back end, or count no " \
+	                 "cgroup within another"
+
 static bool names_few_cgroups(const struct match *match)
 {
 	size_t count = 0;
@@ -161,6 +172,17 @@ static bool takes_counters(const struct profile *profile, const struct planner *
 	return false;
 }
 
+/* NULL where pmud's own events leave it room, so that only others can keep it waiting. */
+static const char *starvation_of(const struct planned *planned, const struct forecast_item *item)
+{
+	if (item->own_rivals)
+		return item->kind == FORECAST_NEVER ? STARVED_BY_PINNED : STARVED_BY_TURNS;
+	if (item->kind == FORECAST_FITS && planned->backend == BACKEND_KERNEL &&
+	    match_may_nest(&planned->profile->match))
+		return STARVED_BY_ANCESTORS;
+	return NULL;
+}
+
 /* The events of the kernel back end join the permanent ones only in their own cgroups. */
 static int forecast_planned(struct plan *plan, struct planned *planned,
                             const struct planner *planner, const struct demand *permanent)
@@ -176,8 +198,12 @@ static int forecast_planned(struct plan *plan, struct planned *planned,
 
 	const int r = forecast_init(&planned->forecast, planner, planned->profile, &demand);
 
-	for (size_t i = 0; r >= 0 && i < planned->profile->events.count; i++)
-		note_contention(plan, &planned->forecast.items[i]);
+	for (size_t i = 0; r >= 0 && i < planned->profile->events.count; i++) {
+		const struct forecast_item *item = &planned->forecast.items[i];
+
+		planned->profile->events.events[i].starvation = starvation_of(planned, item);
+		note_contention(plan, item);
+	}
 	return r;
 }
 

@@ -24,6 +24,23 @@ bool match_may_overlap(const struct match *a, const struct match *b)
 	return false;
 }
 
+bool match_may_nest(const struct match *match)
+{
+	const struct selector *end = match->selectors + match->n_selectors;
+
+	for (const struct selector *x = match->selectors; x < end; x++) {
+		if (x->key == SELECTOR_EXCLUDE)
+			continue;
+		if (x->pattern.kind == PATTERN_PATH && text_list_contains(&x->pattern.globs, "**"))
+			return true;
+		for (const struct selector *y = x + 1; y < end; y++)
+			if (y->key != SELECTOR_EXCLUDE &&
+			    pattern_may_overlap(&x->pattern, &y->pattern))
+				return true;
+	}
+	return false;
+}
+
 const char *selector_key_name(enum selector_key key)
 {
 	static const char *const names[] = {

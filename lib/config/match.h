@@ -51,5 +51,8 @@ bool match_keeps(const struct match *match, const struct match *before);
 /* Whether a cgroup of one may be, or lie within, a cgroup of the other. */
 bool match_may_overlap(const struct match *a, const struct match *b);
 
+/* Whether one of its cgroups may lie within another. */
+bool match_may_nest(const struct match *match);
+
 /* "CGroup", "Unit" or "Exclude". */
 const char *selector_key_name(enum selector_key key);

@@ -2,6 +2,7 @@
 
 #include "base/error.h"
 #include "base/file.h"
+#include "event/kvm.h"
 #include "event/sysfs-pmu.h"
 #include "perf/capability.h"
 
@@ -51,8 +52,6 @@ int diagnose_paranoid_level(int32_t *ret)
 	return 0;
 }
 
-#define STARVED "the cgroup ran but the event got no hardware counter: "
-
 bool diagnose_watchdog_on(void)
 {
 	_cleanup_free_ char *watchdog = NULL;
@@ -64,11 +63,12 @@ bool diagnose_watchdog_on(void)
 const char *diagnose_starvation(void)
 {
 	if (diagnose_watchdog_on())
-		return STARVED
+		return DIAGNOSE_STARVED
 			"the NMI watchdog is on and holds one, and pinned events or KVM guests may "
 			"hold others; make the group smaller, or set kernel.nmi_watchdog=0";
-	return STARVED "pinned events or KVM guests may hold them; make the group smaller, or stop "
-		       "the other users of the PMU";
+	return DIAGNOSE_STARVED
+		"pinned events or KVM guests may hold them; make the group smaller, or stop "
+		"the other users of the PMU";
 }
 
 /* Whether that attempt succeeded. */
@@ -122,7 +122,7 @@ static const char *cgroup_cause(const struct counter_target *target)
 }
 
 static const char *event_cause(const struct pmud_event *event, const struct counter_target *target,
-                               int code)
+                               const char *sysfs, int code)
 {
 	const struct counter_target alone = { target->cgroup_fd, target->cpu, -1 };
 	struct perf_event_attr plain = event->attr;
@@ -131,7 +131,9 @@ static const char *event_cause(const struct pmud_event *event, const struct coun
 		return "the event opens alone but does not fit in its group; split the group";
 
 	plain.exclude_user = plain.exclude_kernel = plain.exclude_hv = false;
-	plain.exclude_host = plain.exclude_guest = plain.exclude_idle = false;
+	plain.exclude_host = plain.exclude_idle = false;
+	/* Even for a moment, an event that counts guests could stop one from starting. */
+	plain.exclude_guest = event->attr.exclude_guest && kvm_pmu_is_mediated(sysfs);
 	if (memcmp(&plain, &event->attr, sizeof(plain)) != 0 &&
 	    opened(counter_open(&plain, &alone)))
 		return "its PMU cannot tell modes apart; remove the modifiers";
@@ -180,5 +182,5 @@ const char *diagnose_open(const struct pmud_event *event, const struct counter_t
 	if (lacks_pmu(event, sysfs))
 		return DIAGNOSE_NO_PMU;
 	found = cgroup_cause(target);
-	return found ? found : event_cause(event, target, code);
+	return found ? found : event_cause(event, target, sysfs, code);
 }

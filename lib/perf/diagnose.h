@@ -14,7 +14,10 @@ const char *diagnose_open(const struct pmud_event *event, const struct counter_t
 /* Whether the NMI watchdog is on, and so has pinned a count of cycles on every CPU. */
 bool diagnose_watchdog_on(void);
 
-/* Why an event that is open gets no counter. */
+/* Begins each reason for that state. */
+#define DIAGNOSE_STARVED "the cgroup ran but the event got no hardware counter: "
+
+/* Why an event that is open gets no counter, where pmud's own events are not the cause. */
 const char *diagnose_starvation(void);
 
 /* The PMUs that count on the processor's own counters. Empty in most virtual machines. */

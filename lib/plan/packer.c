@@ -184,6 +184,7 @@ static int add_slots(struct pmud_event_list *events)
 			                                                    : EVENT_REACH_NAMED,
 			.hidden = true,
 			.attr = field->attr,
+			.guests_left_out = field->guests_left_out,
 			.vendor = field->vendor,
 			.scale = 1,
 			.fixed_counters = field->fixed_counters,
