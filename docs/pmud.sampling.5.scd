@@ -42,17 +42,21 @@ cannot run.
 *Event=*
 	Up to 8 events, written as for *Events=*. Braces are allowed, and group nothing. On a hybrid
 	processor a generic or sysfs name is sampled on each kind of core, and a raw code on one. With
-	this key there is no fallback.
+	this key there is no fallback. Intel's *topdown-\** events cannot be sampled; *slots* can.
 
 # [Memory]
 
 Without *Event=*, pmud takes the first of these that opens:
 
-. Intel's *mem-loads* and *mem-stores*, on every core PMU, at the best precise level, behind
+. Intel's *mem-loads* and *mem-stores*, on every core PMU, at precise level 2, behind
   *mem-loads-aux* where sysfs lists it.
-. AMD's *ibs_op*, of which it keeps the loads and stores. This needs Linux 6.1. Where it is
-  backported, ask for it with *Event=ibs_op/cnt_ctl=0/*.
+. AMD's *ibs_op*, which counts operations, of which pmud keeps the loads and stores.
+  This needs Linux 6.1. Where it is
+  backported, ask for it with *Event=ibs_op/cnt_ctl=1/*.
 . *page-faults*, which have an address, but no level or latency.
+
+On x86, *Event=* takes only events whose samples have a data address: Intel's events of retired loads
+and stores (codes 0xcd and 0xd0 to 0xd4), *ibs_op*, and software events.
 
 *MinLatency=*
 	Leave out loads that take fewer cycles, from 1 to 65,535. On Intel the default is 30 and the
@@ -67,8 +71,14 @@ period of 400,000,000 divided by *Frequency=* stands in. With neither, the secti
 
 *Filter=*
 	Types of branch: *any* (the default), *any_call*, *any_ret*, *call*, *cond*, *ind_call*,
-	*ind_jmp*, *abort_tx*, *in_tx*, *no_tx*. Privilege levels: *u*, *k*, *hv*; the default is all
-	that the event has. Repeating the key adds to the list.
+	*ind_jmp*, *abort_tx*. Privilege levels: *u*, *k*, *hv*; the default is all that the event has.
+	*in_tx* and *no_tx* keep, of those, the branches inside or outside a transaction. Repeating the
+	key adds to the list.
+
+	A filter that no branch could pass is refused, and its section does not run: on x86, *hv* as the
+	only level, and without TSX, *in_tx* or a lone *abort_tx*. The LBR cannot filter for aborts, nor
+	for direct calls on Nehalem, Westmere and Silvermont. There pmud records every type, or every
+	call, and says so.
 
 # [Stacks]
 
@@ -91,11 +101,14 @@ sampled on the same terms:
 |  Period=
 :  The shortest. Any Period= goes before every Frequency=.
 |  MinLatency=
-:  The lowest.
+:  The lowest. With IBS, none if a section has none.
 |  Filter=
-:  The union over all [Branches] sections, whatever their events.
+:  The union over all [Branches] sections that run, whatever their events.
 |  CallGraph=
 :  lbr only if all ask for it, and no [Branches] section runs.
+
+A sampler of a hardware event takes one of the PMU's counters on every CPU, and takes turns with
+pmud's other events where those are too many. *pmuctl check* and *pmuctl status* say so.
 
 Where a cgroup has samples of several events of one kind, a report takes one and names the others.
 Its *--event* picks another.

@@ -1,7 +1,7 @@
 """Hybrid processors on the real kernel: both of the made-up core PMUs are its software PMU."""
 
 import pytest
-from harness import CPUS, backends, counters_of, metrics_of, write_tree
+from harness import CPUS, backends, counters_of, write_tree
 from machines import hybrid_files, two_cpus
 
 pytestmark = [backends("kernel", "shared"), two_cpus]
@@ -17,7 +17,7 @@ EVENTS = (
 @pytest.fixture
 def hybrid(daemon, cgroups, tmp_path):
     cgroups.make("a")
-    daemon.write("p", cgroups.path("a"), EVENTS, "whole = both / touched", "half = only-big + 1")
+    daemon.write("p", cgroups.path("a"), EVENTS)
     return "--sysfs", write_tree(tmp_path, hybrid_files(1, 1, BIG, SMALL))
 
 
@@ -31,22 +31,6 @@ def verdicts(daemon, cgroups):
     return {
         name: (counter["state"], round(counter["value"], -3)) for name, counter in counters.items()
     }
-
-
-def test_core_types_are_summed_and_one_that_lacks_the_event_makes_it_partial(
-    daemon, cgroups, hybrid
-):
-    daemon.start(*hybrid)
-    work(cgroups)
-    assert verdicts(daemon, cgroups) == {
-        "touched": ("counted", 4000),
-        "only-big": ("partial", 3000),
-        "cpu_atom/touched/": ("counted", 1000),
-        "both": ("counted", 4000),
-    }
-    reading = daemon.reading(cgroups.path("a"))
-    assert "types of core lack the event" in counters_of(reading)["only-big"]["reason"]
-    assert metrics_of(reading) == {"whole": pytest.approx(1, 0.01), "half": None}
 
 
 def test_each_part_goes_on_through_a_reload_and_a_kill(daemon, cgroups, manager, hybrid):

@@ -1,4 +1,4 @@
-"""What the daemon asks of each kind of processor, and what it says will come of it."""
+"""Packing and forecasts with scripted counts and offline. tests/vm/x86 has them on real drivers."""
 
 import json
 import os
@@ -6,11 +6,10 @@ import re
 from pathlib import Path
 
 import pytest
-from harness import CPUS, counters_of, metrics_of, pmuctl, pmuctl_json, write_tree
-from machines import ATOM, MACHINES, Pmu, two_cpus
+from harness import counters_of, metrics_of, pmuctl, pmuctl_json, write_tree
+from machines import Pmu
 
 MS = 10**6
-PRESETS = "Preset=basic cache branch tlb topdown"
 
 
 @pytest.fixture
@@ -36,48 +35,6 @@ def plan(folder, cpu, *texts):
 
 def kinds(profile):
     return [counter["fit"] for counter in profile["plan"]["counters"]]
-
-
-@pytest.mark.parametrize("machine", MACHINES)
-def test_every_preset_opens_under_the_kernels_rules(pmu, daemon, machine):
-    pmu.become(machine, pinned=1)
-    pmu.count(PRESETS)
-    counters = counters_of(daemon.reading(pmu.cgroup))
-    lacking = {"topdown"} if machine == "core2" else set()
-    assert {name for name, counter in counters.items() if counter["state"] != "counted"} == lacking
-    assert not [attr for attr in pmu.opened() if attr["pinned"] or not attr["cgroup"]]
-    assert daemon.status()["host"]["selfTest"] == "passed"
-
-    # One counter is another's, and the stand-in has no fixed ones but slots.
-    for number, (cpus, room) in MACHINES[machine][1].items():
-        for cpu in (cpu for cpu in CPUS if cpus >> cpu & 1):
-            for group in pmu.groups(cpu):
-                assert len([c for c in group if c != 0x400 and c >> 12 != 8]) < room
-
-
-def test_core_2_is_asked_for_the_codes_that_libpfm4_has(pmu):
-    pmu.become("core2")
-    pmu.count("Preset=cache tlb")
-    raw = {attr["config"] for attr in pmu.opened() if attr["type"] == 4}
-    assert raw == {0x0F45, 0x0108, 0x1282}
-
-
-@pytest.mark.parametrize(
-    "events, group",
-    [
-        ("topdown-retiring,topdown-be-bound", [0x400, 0x8000, 0x8300]),
-        ("{topdown-retiring,r1,slots}", [0x400, 0x8000, 1]),
-        ("cpu/event=0,umask=0x82/u,slots:u", [0x400, 0x8200]),
-    ],
-)
-def test_slots_leads_the_topdown_fields_however_they_were_written(pmu, daemon, events, group):
-    pmu.become("sapphire-rapids")
-    pmu.start(events)
-    assert pmu.groups() == [group]
-    counters = daemon.reading(pmu.cgroup)["counters"]
-    assert [counter["state"] for counter in counters] == ["counted"] * (
-        events.count(",") + 1 - ("/" in events)
-    )
 
 
 def test_a_software_event_does_not_lead_hardware_events(pmu, daemon):
@@ -125,38 +82,12 @@ def test_an_event_written_in_two_groups_is_not_summed(pmu, daemon):
     assert not daemon.profile_status("p")["problems"]
 
 
-def test_a_trial_finds_a_group_that_opens_and_never_runs(pmu, daemon):
-    pmu.become("skylake", pinned=1)
-    pmu.start("{r1,r2,r3,r4},r5")
-    events = fits(daemon)
-    assert [event["fit"] for event in events.values()] == ["never"] * 4 + ["multiplexes"]
-    assert "never gets its counters" in events["r1"]["fitReason"]
-    assert "pinned events" in events["r1"]["fitReason"] or "watchdog" in events["r1"]["fitReason"]
-    assert "Can never run  " in daemon.pmuctl("status").stdout
-
-
-def test_a_weak_group_is_broken_up_only_if_it_must_be(pmu):
-    pmu.become("skylake", pinned=1)
-    pmu.start("{r1,r2,r3,r4}:W,{r5,r6}:W")
-    assert pmu.groups() == [[1], [2], [3], [4], [5, 6]]
-
-
 def test_what_fits_is_known_before_any_cgroup_matches(pmu, daemon):
     pmu.become("skylake")
     daemon.write("p", "/nothing", "{r1,r2},r3,cs,nosuch")
     daemon.start("--sysfs", pmu.folder)
     assert [event["fit"] for event in fits(daemon).values()] == ["fits"] * 4 + ["never"]
     assert not pmu.opened() and not [attr for attr in pmu.opened(trials=True) if attr["pinned"]]
-
-
-def test_no_trial_runs_while_the_counters_are_lent(pmu, daemon):
-    pmu.become("skylake")
-    pmu.start("r1,r2", "m = r1 / r2")
-    holder = daemon.connect()
-    holder.call("io.pmud.hardware.Hold", more=True)
-    before = len(pmu.opened(trials=True))
-    daemon.reload()
-    assert len(pmu.opened(trials=True)) == before > 0
 
 
 @pytest.mark.parametrize("config, count", [(1, 395), (1, 0), (0, 0), (1, 10**8)])
@@ -195,32 +126,6 @@ def test_selftest_on_this_host_passes_what_it_can_run(hierarchy):
         assert tests["instructions"]["verdict"] == tests["branch-samples"]["verdict"] == "skipped"
 
 
-@two_cpus
-def test_each_core_type_counts_its_own_code_on_its_own_cpus(pmu, daemon):
-    pmu.become("alder-lake")
-    pmu.start("cycles,DTLB_LOAD_MISSES.WALK_COMPLETED")
-    asked = {(a["cpu"] == CPUS[0], a["type"], a["config"]) for a in pmu.opened()}
-    assert asked == {
-        (True, 0, 4 << 32),
-        (True, 4, 0xE12),
-        (False, 0, ATOM << 32),
-        (False, ATOM, 0xE08),
-    }
-    pmu.advance(0xE12, 30, 200 * MS, 200 * MS, cpu=CPUS[0])
-    pmu.advance(0xE08, 12, 200 * MS, 200 * MS, cpu=CPUS[1])
-    assert pmu.verdict("DTLB_LOAD_MISSES.WALK_COMPLETED") == ("counted", 42)
-
-
-@two_cpus
-@pytest.mark.parametrize("text", ["r12", "perfevtsel/0x530012/", "cpu/event=0x12/"])
-def test_one_raw_code_is_never_given_to_both_core_types(pmu, text):
-    pmu.become("alder-lake")
-    pmu.start(text)
-    assert {(attr["cpu"], attr["type"]) for attr in pmu.opened()} == {(CPUS[0], 4)}
-    pmu.advance(0x12, 30, 200 * MS, 200 * MS)
-    assert pmu.verdict(text) == ("partial", 30)
-
-
 def test_without_a_trial_the_tables_say_what_fits(tmp_path):
     (few,) = plan(tmp_path, "GenuineIntel-6-55", "Events={cycles,instructions,ref-cycles,r1,r2,r3}")
     assert kinds(few) == ["fits"] * 6 and not few["plan"]["tried"]
@@ -256,6 +161,33 @@ def test_profiles_that_are_checked_together_share_one_pmu(tmp_path):
     pinned = plan(tmp_path, cpu, "Events={r1,r2,r3,r4}:D", "Events={r5,r6,r7}")
     assert [kinds(profile)[0] for profile in pinned] == ["fits", "never"]
     assert "pinned events of profile p0" in pinned[1]["problems"][0]["message"]
+
+
+def test_the_tables_know_which_counters_a_presets_events_can_use(tmp_path):
+    """Linux's driver keeps these five to Ice Lake's first four counters."""
+    (profile,) = plan(tmp_path, "GenuineIntel-6-6A", "Preset=cache tlb")
+    assert set(kinds(profile)) == {"multiplexes"}
+
+
+def test_amds_count_of_flops_takes_two_counters(tmp_path):
+    (profile,) = plan(tmp_path, "AuthenticAMD-25-11", "Events={r103,r203,r403,r1}")
+    assert kinds(profile)[3] == "never"
+
+
+@pytest.mark.parametrize(
+    "cpu, sections, fit",
+    [
+        ("GenuineIntel-6-55", "[Stacks]", "fits"),
+        ("GenuineIntel-6-55", "[Memory]", "multiplexes"),
+        ("GenuineIntel-6-55", "[Stacks]\n[Branches]", "multiplexes"),
+        ("GenuineIntel-6-55", "[Stacks]\nEvent=cpu-clock\n[Branches]", "fits"),
+        # IBS takes no counter.
+        ("AuthenticAMD-25-11", "[Memory]\n[Stacks]\n[Branches]", "fits"),
+    ],
+)
+def test_samplers_take_counters_and_profiles_share_them(tmp_path, cpu, sections, fit):
+    profile, _ = plan(tmp_path, cpu, f"Events=r1,r2,r3\n{sections}", f"Events=cs\n{sections}")
+    assert set(kinds(profile)) == {fit} == {profile["plan"]["samplingFit"]}
 
 
 def test_an_arm_event_that_the_core_does_not_implement_is_doubted(tmp_path):

@@ -1,25 +1,19 @@
-"""What the daemon asks of Intel's and AMD's kernels, and what it makes of their rings.
+"""Sampling hardware that the x86 guest lacks, and failures and records that it cannot produce.
 
 The processors are made up: see sampling-pmu.c. The expected codes are those of the kernel's sysfs.
 """
 
-import os
 import signal
 import struct
 import subprocess
 
 import pytest
 
-from harness import BUILD, CPUS, pmuctl, wait_for
+from harness import BUILD, CPUS, pmuctl, write_tree
 from machines import two_cpus
 from sampling import history_is_dropped  # noqa: F401
 from sampling import (
-    ADDR,
-    ATOM,
     BRANCHES,
-    CALLCHAIN,
-    CGROUP,
-    DATA_SRC,
     EXIT,
     FORK,
     IBS,
@@ -30,7 +24,6 @@ from sampling import (
     SAMPLE,
     THROTTLE,
     USER,
-    WEIGHT_STRUCT,
     Processor,
     cgroup_id,
     events_in,
@@ -42,11 +35,11 @@ from sampling import (
     write_profile,
 )
 
-RAW_TYPE = 4
-ALL_CPUS = range(os.cpu_count())
-B_USER, B_KERNEL, B_ANY, B_ANY_CALL, B_ANY_RETURN, B_CALL_STACK, B_TYPE_SAVE = (
-    1 << bit for bit in (0, 1, 3, 4, 5, 11, 16)
+B_USER, B_KERNEL, B_ANY, B_ANY_CALL, B_ANY_RETURN, B_TYPE_SAVE = (
+    1 << bit for bit in (0, 1, 3, 4, 5, 16)
 )
+B_ABORT_TX, B_IN_TX, B_NO_TX, B_CALL = (1 << bit for bit in (7, 8, 9, 13))
+TSX = {"format/in_tx": "config:32"}
 OP_NONE, OP_LOAD, OP_STORE = 1, 2, 4
 
 
@@ -66,59 +59,16 @@ def brief(events, *keys):
     return [tuple(event.get(key) for key in keys) for event in events]
 
 
-@pytest.mark.parametrize("processor, precise", [("skylake", 2), ("sandy-bridge", 2)])
-def test_intel_loads_and_stores_open_on_every_cpu_at_the_best_precise_level(
-    start, daemon, processor, precise
-):
-    events = start(processor, "[Memory]").events()
-    assert brief(events, "cpu", "config", "config1", "precise", "leader", "frequency") == [
-        (cpu, *event, precise, 0, 100) for cpu in ALL_CPUS for event in ((0x1CD, 30), (0x82D0, 0))
-    ]
-    wanted = ADDR | DATA_SRC | WEIGHT_STRUCT | CGROUP
-    assert all(event["fields"] & wanted == wanted for event in events)
-    assert (sampler(daemon)["state"], sampler(daemon)["notes"]) == ("sampling", [])
-
-
 @pytest.mark.parametrize(
     "sections",
     [
-        "MinLatency=64",
         "Event=cpu/mem-loads,ldlat=64/,cpu/mem-stores/",
         "Event={cpu/mem-loads-aux/,cpu/mem-loads,ldlat=64/}:P,cpu/mem-stores/P",
     ],
 )
-def test_sapphire_rapids_loads_follow_the_auxiliary_event(start, sections):
+def test_named_loads_of_sapphire_rapids_follow_the_auxiliary_event(start, sections):
     events = start("sapphire-rapids", f"[Memory]\n{sections}").events(cpu=0)
     assert brief(events, "config", "config1", "leader") == [(0x1CD, 64, 0x8203), (0x2CD, 0, 0)]
-
-
-@two_cpus
-def test_alder_lake_gets_each_pmu_s_own_codes_on_its_own_cpus(start):
-    processor = start("alder-lake", "[Memory]\n[Branches]\n[Stacks]")
-    assert brief(processor.events(cpu=0), "type", "config", "leader") == [
-        (RAW_TYPE, 0x1CD, 0x8203),
-        (RAW_TYPE, 0x2CD, 0),
-        *[(0, RAW_TYPE << 32, 0)] * 2,
-    ]
-    assert brief(processor.events(cpu=1), "type", "config", "leader") == [
-        (ATOM, 0x5D0, 0),
-        (ATOM, 0x6D0, 0),
-        *[(0, ATOM << 32, 0)] * 2,
-    ]
-
-
-@two_cpus
-@pytest.mark.parametrize("event", ["mem-stores:u", "cycles:u"])
-def test_on_a_hybrid_processor_a_name_is_sampled_on_both_pmus(start, event):
-    events = start("alder-lake", f"[Stacks]\nEvent={event}").events()
-    assert brief(events, "cpu", "exclude_kernel") == [(cpu, 1) for cpu in ALL_CPUS]
-    assert brief(events[:1], "type", "config") != brief(events[1:2], "type", "config")
-
-
-@two_cpus
-def test_on_a_hybrid_processor_a_raw_code_stays_on_one_kind_of_core(start):
-    events = start("alder-lake", "[Stacks]\nEvent=r00c0").events()
-    assert brief(events, "cpu", "type", "config") == [(0, RAW_TYPE, 0xC0)]
 
 
 def test_a_guest_without_pebs_or_lbr_falls_back_where_it_can_and_says_why(start, daemon, cgroups):
@@ -131,12 +81,24 @@ def test_a_guest_without_pebs_or_lbr_falls_back_where_it_can_and_says_why(start,
     assert "no branch records (LBR)" in refusal(daemon, "Branches", cgroups.path("a"))
 
 
-@pytest.mark.parametrize("processor", ["skylake", "zen4"])
-def test_branch_records_get_the_filter_and_their_types(start, processor):
-    (event,) = start(processor, "[Branches]\nFilter=any_call, U\nFrequency=250").events(cpu=0)
-    assert event["branches"] == B_ANY_CALL | B_USER | B_TYPE_SAVE
-    assert (event["type"], event["config"], event["frequency"]) == (0, 0, 250)
-    assert event["fields"] & BRANCHES and event["exclude_kernel"]
+@pytest.mark.parametrize(
+    "files, filters, branches, note",
+    [
+        (TSX, ["in_tx"], B_ANY | B_IN_TX, ""),
+        (TSX, ["any_call,no_tx", "any_ret,no_tx"], B_ANY_CALL | B_ANY_RETURN | B_NO_TX, "share"),
+        (TSX, ["any_call,in_tx", "any_ret"], B_ANY_CALL | B_ANY_RETURN, "share"),
+        (TSX, ["abort_tx"], B_ANY | B_ABORT_TX, "no filter for aborts"),
+        ({"caps/pmu_name": "westmere"}, ["call"], B_ANY_CALL | B_CALL, "all calls"),
+    ],
+)
+def test_a_filter_is_widened_only_as_far_as_it_must_be(
+    start, daemon, files, filters, branches, note
+):
+    write_tree(daemon.folder / "sys/bus/event_source/devices/cpu", files)
+    processor = start("skylake", *(f"[Branches]\nFilter={text}" for text in filters))
+    assert brief(processor.events(cpu=0), "branches") == [(branches | B_TYPE_SAVE,)]
+    said = notes(sampler(daemon))
+    assert note in said and bool(said) == bool(note)
 
 
 def test_zen_3_gets_the_one_event_and_filter_that_brs_takes(start, daemon):
@@ -144,22 +106,6 @@ def test_zen_3_gets_the_one_event_and_filter_that_brs_takes(start, daemon):
     assert (event["config"], event["branches"]) == (0xC4, B_ANY | B_USER)
     assert event["period"] > 16
     assert "cannot filter" in notes(sampler(daemon)) and "no frequency" in notes(sampler(daemon))
-
-
-def test_zen_2_has_no_branch_records(start, daemon):
-    assert start("zen2", "[Branches]").events() == []
-    assert "no branch records (LBR)" in sampler(daemon)["reason"]
-
-
-def test_lbr_call_stacks_are_of_user_mode_beside_the_kernel_s_chain(start):
-    (event,) = start("skylake", "[Stacks]\nCallGraph=lbr").events(cpu=0)
-    assert event["branches"] & (B_CALL_STACK | B_USER | B_KERNEL | B_ANY) == B_CALL_STACK | B_USER
-    assert event["fields"] & CALLCHAIN
-
-
-def test_lbr_call_stacks_give_way_to_branches(start):
-    events = start("skylake", "[Stacks]\nCallGraph=lbr", "[Branches]").events(cpu=0)
-    assert sorted(event["branches"] for event in events) == [0, B_ANY | B_TYPE_SAVE]
 
 
 def test_profiles_share_at_the_highest_rate_the_lowest_latency_and_the_widest_filter(start):
@@ -182,7 +128,13 @@ def test_ibs_gets_a_period_that_it_takes_and_only_loads_and_stores_are_kept(star
 
     result = report(daemon, "Memory", cgroups.path("a"))
     assert sorted(row["operation"] for row in result["levels"]) == ["load", "store"]
-    assert result["events"] == 2 * 100016 and "IBS" in result["source"]
+    assert result["events"] == 100016 and "IBS" in result["source"]
+
+
+def test_a_least_latency_takes_no_ibs_load_from_a_profile_that_sets_none(start, daemon, cgroups):
+    ring = start("zen4", "[Memory]\nMinLatency=10", "[Memory]").ring(type=IBS)
+    ring.sample(cgroup_id(cgroups, "a"), MADE_UP_PID, 1, data_src=OP_LOAD, weight=0)
+    assert report(daemon, "Memory", cgroups.path("a"))["samples"] == 1
 
 
 def test_before_linux_6_1_ibs_has_no_addresses_and_is_used_only_if_named(start, daemon):
@@ -198,25 +150,6 @@ def test_ibs_takes_no_modifier_so_pmud_applies_it(start, daemon, cgroups):
     for mode, period in (USER, 10), (KERNEL, 20):
         ring.sample(cgroup_id(cgroups, "a"), MADE_UP_PID, 1, mode, data_src=OP_LOAD, period=period)
     assert report(daemon, "Memory", cgroups.path("a"))["events"] == 10
-
-
-def test_a_hold_closes_the_hardware_s_samplers_even_through_a_reload(start, daemon, cgroups):
-    processor = start("sapphire-rapids", "[Memory]\n[Branches]\n[Stacks]")
-    before = brief(processor.events(), "cpu", "config", "leader")
-    processor.ring(config=0x1CD).sample(cgroup_id(cgroups, "a"), MADE_UP_PID, 1, period=7)
-
-    holder = daemon.connect()
-    assert holder.call("io.pmud.hardware.Hold", more=True)["continues"]
-    assert list(processor.folder.iterdir()) == []
-    daemon.reload()
-    assert processor.events() == []
-    assert {one["state"] for one in status(daemon)["samplers"]} == {"paused"}
-
-    holder.socket.close()
-    wait_for(lambda: status(daemon)["samplers"][0]["state"] == "sampling")
-    assert brief(processor.events(), "cpu", "config", "leader") == before
-    result = report(daemon, "Memory", cgroups.path("a"))
-    assert result["events"] == 7 and "lent out" in notes(result)
 
 
 def test_an_event_that_gets_no_counter_is_not_passed_off_as_an_idle_cgroup(start, daemon, cgroups):
@@ -371,6 +304,12 @@ class TestProcesses:
         ("[Memory]\nFrequency=9\nPeriod=9", ":3: error: [Memory] has both Frequency= and Period="),
         ("[Memory]\nMinLatency=65536", "from 1 to 65535"),
         ("[Branches]\nFilter=any_cal", "did you mean 'any_call'"),
+        ("[Branches]\nFilter=any,hv", "x86 has no hypervisor level"),
+        (
+            "[Memory]\nEvent=L1-dcache-load-misses",
+            ":4: error: samples of L1-dcache-load-misses have no",
+        ),
+        ("[Stacks]\nEvent=topdown-retiring", "can only be counted"),
         ("[Stacks]\nFilter=any", "Filter= belongs under [Branches]"),
         ("[Stacks]\nCallGraph=dwarf", "neither fp nor lbr"),
         ("[Stacks]\nEvent=cpu-clok", "did you mean 'cpu-clock'"),
@@ -379,4 +318,7 @@ class TestProcesses:
 )
 def test_check_names_a_section_s_fault_and_its_line(tmp_path, lines, message):
     (tmp_path / "p.conf").write_text(f"[Match]\nCGroup=/\n{lines}\n")
-    assert message in pmuctl("check", tmp_path / "p.conf", status=1).stderr
+    assert (
+        message
+        in pmuctl("check", "--cpu", "GenuineIntel-6-8F", tmp_path / "p.conf", status=1).stderr
+    )
