@@ -3,6 +3,7 @@
 #include "base/cleanup.h"
 #include "base/error.h"
 #include "base/text.h"
+#include "perf/data-header.h"
 
 #include <fcntl.h>
 #include <inttypes.h>
@@ -74,8 +75,7 @@ static int copy_recording(int from, int to)
 
 	const int r = write_all(to, magic, size);
 
-	if (r < 0 || size < sizeof(magic) ||
-	    (memcmp(magic, "PERFILE2", size) != 0 && memcmp(magic, "2ELIFREP", size) != 0))
+	if (r < 0 || size < sizeof(magic) || !data_header_is_magic(magic))
 		return r;
 	return copy_all(from, to);
 }

@@ -140,6 +140,11 @@ static int export(struct invocation *invocation, const char *cgroup,
 		return EXIT_FAILURE;
 	if (r == 0 && !cgroup)
 		r = open_input(invocation->input, &source, &error);
+	if (r == 0 && source && target.file.target &&
+	    recording_has_file(source, target.file.target))
+		r = error_set(&error, -EBUSY,
+		              "%s is being read, and would be lost; choose another output",
+		              invocation->output);
 	if (r == 0)
 		r = cgroup ? export_client_receive(invocation, cgroup, format, options,
 		                                   &target.sink, &summary, &error)

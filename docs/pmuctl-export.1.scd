@@ -28,6 +28,10 @@ _OUT_ gets its name only when it is whole. A failure or a kill leaves no part of
 it, and leaves an older _OUT_ as it was. If the selection has nothing for the
 format, pmuctl says why, writes nothing and fails.
 
+What *pmuctl report* would warn of, such as lost samples, throttling or missing
+callers, goes to standard error, as far as it bears on the format. *pprof* also
+has it in its comments, and *html* on the page.
+
 *perf*, *pprof* and *html* hold addresses of the kernel and of processes, so only
 its owner may read such an _OUT_, even where it replaces a file that others could.
 With *-o -* the mode is up to the shell. The other formats hold names, or places
@@ -40,9 +44,10 @@ within one binary, and follow the umask.
 	as the bytes come. A symbolic link is followed.
 
 *--input* _FILE_
-	A perf.data file, or *-* for standard input. An export reads its samples
-	more than once, so a pipe is first copied to *$TMPDIR*, or _/var/tmp_. Of a
-	damaged file, all that is whole is exported, and the exit status is 1.
+	A recording as in *pmuctl-report*(1), or *-* for standard input. An export
+	reads its samples more than once, so a pipe is first copied to *$TMPDIR*, or
+	_/var/tmp_. Of a damaged file, all that is whole is exported, and the exit
+	status is 1.
 
 *--since* _TIME_
 	Only the last _TIME_ of a cgroup's history, such as *30s* or *5min*.
@@ -65,7 +70,8 @@ within one binary, and follow the umask.
 ## perf
 
 A perf.data file for *perf script*, *perf report*, *perf report -b*, *perf mem
-report* and *perf c2c report*.
+report* and *perf c2c report*. It has the times of its first and last sample, for
+*perf report --time 10%/3*.
 
 Of a cgroup it has all three kinds of sample, the names and mappings of the
 processes that own them, their build-ids, and nothing of any other process.
@@ -77,7 +83,11 @@ _FILE_. For a binary without a build-id perf takes whatever has its path, and a 
 warns of that.
 
 Of a recording it has the same samples, in time order, uncompressed, in file mode
-and in this host's byte order. Hardware traces (AUX data) are left out.
+and in this host's byte order. Deferred call chains are joined with their samples,
+so a perf that knows nothing of them shows the callers too. Hardware traces (AUX
+data) are left out. The header keeps its features, also those that pmud does not
+know. Only one of the other byte order, or of more than 64 MiB, cannot be copied,
+and a note counts those.
 
 ## pprof
 
@@ -89,7 +99,7 @@ among these sample types:
 :[ *sums*
 |  samples
 :  Samples of every event.
-|  each event's name
+|  one for each event
 :  Its periods. The default is the event of the stack samples.
 |  latency
 :  Each load's cycles, times its period.
@@ -101,13 +111,27 @@ among these sample types:
 A type that was not recorded is absent. Inlined code is booked to the function
 that holds it, with its own file and line.
 
+An event's type is its name with an underscore for whatever is not a letter or a
+digit, as Parca and Pyroscope need it: *cpu_clock* for *cpu-clock*, and *cycles_u*
+for *cycles:u*. If that name is taken, the event's number follows. The label *event*
+has the name as it is.
+
+*latency* and *weighted_mispredictions* are of the first event that has any, with
+its counterparts on other kinds of core. The unit of *samples* is *count* for one
+event and *sample* for several, since Parca multiplies a count of samples by the
+period of the default type.
+
+The duration includes idle time. For a cgroup it is the time that was asked for, as
+far back as the history goes. For a recording it runs from the first record of any
+kind to the last, such as from the program's start to its exit.
+
 ## folded
 
 A line for each stack, for flamegraph.pl and its kin: the frames from the
 outermost in, joined by semicolons, and the sum of the periods. The sums are
 those of *pmuctl report stacks*. A frame without a name is *[*_FILE_*]*, or
 *[unknown]*. It has the same events as that report, such as those of a cgroup's
-*[Stacks]*, unless *--event* names others.
+*[Stacks]*, unless *--event* names another.
 
 ## bolt
 
@@ -120,7 +144,8 @@ is refused. Where there is no build-id, the file's name decides, and a note says
 so. The kernel cannot be the binary.
 
 The branch stacks must hold every kind of branch, as with *Filter=any* or
-*perf record -j any*. A sample counts as its period divided by the mean period, so
+*perf record -j any*. Of several such events, one is taken as in *pmuctl report
+branches*. A sample counts as its period divided by the mean period, so
 that with a fixed period the counts are plain counts. A branch that was seen never
 counts as 0.
 

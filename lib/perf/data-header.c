@@ -18,6 +18,9 @@ enum {
 	UPDATE_NAME = 2
 };
 
+/* The first perfs', which is the same in either byte order. */
+#define OLD_MAGIC "PERFFILE"
+
 struct section {
 	uint64_t offset;
 	uint64_t size;
@@ -378,9 +381,10 @@ static int read_features(struct data_header *header, const struct data_input *in
 		if (r >= 0 && section.size > unclaimed)
 			r = -EBADMSG;
 		if (r >= 0 && is_under_events(header, events, section)) {
-			r = source_note(&header->source,
-			                "perf inject wrote over a part of this file's header, so it "
-			                "may lack build-ids.");
+			r = source_note(
+				&header->source,
+				"perf inject wrote over a part of this file's header, so it "
+				"may lack build-ids.");
 		} else if (r >= 0) {
 			unclaimed -= section.size;
 			r = read_feature(header, input, feature, section);
@@ -462,6 +466,15 @@ static int read_file_header(struct data_header *header, struct data_input *input
 	return r < 0 ? error_oom(error) : 0;
 }
 
+bool data_header_is_magic(const void *bytes)
+{
+	uint64_t magic = 0;
+
+	memcpy(&magic, bytes, sizeof(magic));
+	return magic == DATA_MAGIC || magic == bswap_64(DATA_MAGIC) ||
+	       memcmp(bytes, OLD_MAGIC, sizeof(magic)) == 0;
+}
+
 int data_header_read(struct data_header *header, struct data_input *input, struct pmud_error *error)
 {
 	const uint8_t *bytes = NULL;
@@ -473,9 +486,9 @@ int data_header_read(struct data_header *header, struct data_input *input, struc
 
 	struct cursor fixed = { .at = bytes, .left = (size_t)n };
 	const uint64_t magic = cursor_u64(&fixed);
-	const bool is_old = memcmp(&magic, DATA_OLD_MAGIC, sizeof(magic)) == 0;
+	const bool is_old = memcmp(&magic, OLD_MAGIC, sizeof(magic)) == 0;
 
-	if (!is_old && magic != DATA_MAGIC && magic != bswap_64(DATA_MAGIC))
+	if (!data_header_is_magic(&magic))
 		return error_set(error, -EBADMSG,
 		                 "is not a perf.data file: there is no PERFILE2 at offset 0");
 

@@ -43,8 +43,6 @@ enum {
 
 /* "PERFILE2" in a little-endian file. */
 #define DATA_MAGIC UINT64_C(0x32454c4946524550)
-/* Up to perf 3.3, in either byte order. */
-#define DATA_OLD_MAGIC "PERFFILE"
 
 enum {
 	DATA_HEADER_SIZE = 104,
@@ -76,6 +74,9 @@ struct data_header {
 	/* The first flaw in what follows the records, or NULL. */
 	char *flaw;
 };
+
+/* Whether the first 8 bytes of a file are those of a recording. */
+bool data_header_is_magic(const void *bytes);
 
 /* Fails if no record could be understood without what is missing. */
 int data_header_read(struct data_header *header, struct data_input *input,

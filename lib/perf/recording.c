@@ -368,3 +368,22 @@ void recording_free(struct record_source *source)
 	free(recording->damage);
 	free(recording);
 }
+
+bool recording_has_file(const struct record_source *source, const char *path)
+{
+	const struct recording *recording = (const struct recording *)source;
+	struct stat named;
+	struct stat own;
+
+	if (stat(path, &named) < 0)
+		return false;
+	for (size_t i = 0; i <= recording->n_parts; i++) {
+		const struct data_input *input =
+			i < recording->n_parts ? &recording->parts[i].input : &recording->input;
+
+		if (fstat(input->fd, &own) == 0 && own.st_dev == named.st_dev &&
+		    own.st_ino == named.st_ino)
+			return true;
+	}
+	return false;
+}

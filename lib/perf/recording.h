@@ -12,4 +12,7 @@
 int recording_open(const char *path, struct record_source **ret, struct pmud_error *error);
 void recording_free(struct record_source *source);
 
+/* Whether the path names one of the files that the recording is read from. */
+bool recording_has_file(const struct record_source *source, const char *path);
+
 DEFINE_CLEANUP(struct record_source *, recording_free)

@@ -6,12 +6,13 @@ import resource
 import shutil
 import stat
 import struct
+import subprocess
 import time
 
 import perfdata
 import pytest
 from exports import BASE, PID, export, read_folded, subject_fixture
-from harness import pmuctl
+from harness import PATIENCE, PMUCTL, pmuctl
 from perfdata import Event, Recording, padded
 from recordings import dump, dump_piped, ips, numbered, perf, perf_samples, report, zstd
 
@@ -88,6 +89,13 @@ def test_the_end_of_an_unknown_record_does_not_upset_the_order():
 def test_the_magic_of_the_first_perfs_is_read(form, order):
     data = getattr(numbered(2, order=order, attr_size=64), form)()
     assert ips(dump_piped(b"PERFFILE" + data[8:])[0]) == [1, 2]
+
+
+def test_an_export_takes_the_first_magic_from_a_pipe():
+    command = [PMUCTL, "export", "folded", "--input", "-", "-o", "-"]
+    data = b"PERFFILE" + numbered(2).as_pipe()[8:]
+    done = subprocess.run(command, input=data, capture_output=True, check=True, timeout=PATIENCE)
+    assert done.stdout == b"[unknown] 2000\n"
 
 
 def test_an_attr_that_does_not_state_its_size_fills_its_entry():
@@ -215,6 +223,13 @@ def test_a_directory_may_have_more_files_than_the_soft_limit(tmp_path):
     limits = 20, resource.getrlimit(resource.RLIMIT_NOFILE)[1]
     samples = dump(path, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_NOFILE, limits))
     assert ips(samples) == list(range(1, 41))
+
+
+@pytest.mark.parametrize("name", ["data", "data.1"])
+def test_an_export_does_not_replace_a_file_of_its_directory(name, tmp_path):
+    path = write_directory(tmp_path / "threads", [[1], [2]])
+    said = pmuctl("export", "perf", "--input", path, "-o", path / name, status=1).stderr
+    assert "would be lost" in said and ips(dump(path)) == [1, 2]
 
 
 def test_a_cut_file_of_a_directory_is_named(tmp_path):
