@@ -9,10 +9,6 @@
 /* Before the daemon tries again what has failed. A worker always tries. */
 #define RETRY_NS (30 * NS_PER_S)
 
-enum {
-	ANCESTORS_MAX = 16
-};
-
 struct binary_job {
 	struct read_job job;
 	struct inspector *inspector;
@@ -116,23 +112,6 @@ static void finish(struct read_job *job, struct read_result *result)
 	free(own->regions);
 }
 
-static bool is_running(const struct process *process)
-{
-	return process && process->current && process->ended_ns == 0;
-}
-
-static uint32_t living_ancestor(const struct processes *processes, const struct process *process)
-{
-	for (size_t i = 0; i < ANCESTORS_MAX; i++) {
-		const struct process *parent = id_map_get(&processes->by_pid, process->parent_pid);
-
-		if (!parent || is_running(parent))
-			break;
-		process = parent;
-	}
-	return process->parent_pid;
-}
-
 /* A process that enters a container has its parent outside, but its neighbours have its root. */
 static uint32_t neighbour_of(const struct inspector *inspector, const struct process *process)
 {
@@ -140,8 +119,8 @@ static uint32_t neighbour_of(const struct inspector *inspector, const struct pro
 
 	if (!member)
 		return 0;
-	if (!is_running(id_map_get(&inspector->processes->by_pid, member->living_pid)))
-		member->living_pid = is_running(process) ? process->pid : 0;
+	if (!process_is_running(id_map_get(&inspector->processes->by_pid, member->living_pid)))
+		member->living_pid = process_is_running(process) ? process->pid : 0;
 	return member->living_pid;
 }
 
@@ -255,7 +234,7 @@ void binary_jobs_make(struct inspector *inspector, struct process *process)
 	uint32_t *roots = model.request.binary.roots;
 
 	processes_list_tasks(inspector->processes, process, false, roots);
-	roots[2] = living_ancestor(inspector->processes, process);
+	roots[2] = processes_living_ancestor(inspector->processes, process);
 	roots[3] = neighbour_of(inspector, process);
 
 	for (size_t i = 0; i < process->n_regions; i++) {

@@ -180,10 +180,12 @@ void inspector_meet(struct inspector *inspector, uint32_t pid, uint64_t cgroup_i
 int inspector_complete(struct inspector *inspector, const struct id_map *processes)
 {
 	_cleanup_(event_base_freep) struct event_base *base = event_base_new();
+	const struct readers *daemon = inspector->readers;
 
 	/* The daemon's readers and jobs are left as they are, with the memory that they hold. */
 	if (!base || readers_new(base, &inspector->readers) < 0)
 		return -ENOMEM;
+	readers_avoid_stuck(inspector->readers, daemon);
 	inspector->worker_ns = clock_now_ns(CLOCK_MONOTONIC);
 	inspector->open_searches = (struct id_map){};
 	inspector->cache.bytes_max =

@@ -121,10 +121,12 @@ static int ask(struct jit_watch *watch, bool wants_text)
 
 	watch->job.request = (struct reader_request){
 		.job = READER_PERF_MAP,
-		.tasks = { process->current && process->ended_ns == 0 ? process->pid : 0 },
+		.tasks = { process_is_running(process) ? process->pid : 0 },
 		.size_max = inspector_size_max(inspector),
-		.perf_map = { process->pid, process->perf_map.owner, process->born_ns,
-		              process->ended_ns, wants_text },
+		.perf_map = { process->pid,
+		              processes_living_ancestor(inspector->processes, process),
+		              process->perf_map.owner, process->born_ns, process->ended_ns,
+		              wants_text },
 	};
 
 	const int r = readers_submit(inspector->readers, &watch->job);
@@ -161,7 +163,7 @@ void jit_maps_watch(struct jit_maps *maps, struct process *process)
 {
 	const struct inspector *inspector = maps->inspector;
 	const bool is_final = symbol_entry_is_kept(process->perf_map.entry) &&
-	                      !process->jit_watch && (process->ended_ns > 0 || !process->current);
+	                      !process->jit_watch && !process_is_running(process);
 
 	if (is_final || inspector->descriptors == 0)
 		return;

@@ -47,6 +47,25 @@ static bool identify(uint32_t task, struct perf_map_owner *ret)
 	       last_number(status, "\nNSpid:", &ret->inner_pid);
 }
 
+/* Whoever makes mounts can give any file that name, so one of root's must be no secret. */
+static bool is_for(uint32_t uid, const struct statx *status)
+{
+	return status->stx_uid == uid || (status->stx_uid == 0 && (status->stx_mode & S_IROTH));
+}
+
+/* A process that was never seen alive is taken to be like its parent, if that has the host's PIDs.
+ */
+static bool identify_by_parent(struct perf_map_query *query)
+{
+	struct perf_map_owner parent = {};
+
+	if (query->parent_pid == 0 || !identify(query->parent_pid, &parent) ||
+	    parent.inner_pid != query->parent_pid)
+		return false;
+	query->owner = (struct perf_map_owner){ query->pid, parent.uid };
+	return true;
+}
+
 /* Takes over the descriptor. */
 static bool accept_file(const struct perf_map_query *query, int fd, struct sighting *file)
 {
@@ -55,7 +74,7 @@ static bool accept_file(const struct perf_map_query *query, int fd, struct sight
 
 	const uint64_t written_ns = sighting_monotonic_ns(file->status.stx_mtime);
 
-	return (file->status.stx_uid == query->owner.uid || file->status.stx_uid == 0) &&
+	return is_for(query->owner.uid, &file->status) &&
 	       written_ns + FILE_TIME_LAG_NS >= query->born_ns &&
 	       (query->ended_ns == 0 || written_ns <= query->ended_ns + PERF_MAP_LAST_WRITE_NS);
 }
@@ -87,6 +106,8 @@ bool perf_map_search(struct perf_map_query *query, uint32_t task, const int held
 {
 	if (task != 0 && identify(task, &query->owner))
 		*ret_directory = open_tmp(task);
+	else if (query->owner.inner_pid == 0 && identify_by_parent(query))
+		*ret_directory = open_tmp(query->parent_pid);
 	if (query->owner.inner_pid == 0)
 		return false;
 

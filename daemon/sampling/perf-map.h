@@ -1,7 +1,7 @@
 /*
  * In a reader: the /tmp/perf-PID.map in which a JIT names its code. Anyone can write to /tmp and
- * PIDs are used again, so a file counts only if it is of the process's user, or root's, and of its
- * lifetime.
+ * PIDs are used again, so a file counts only if it is of the process's user, or root's and readable
+ * by all, and of its lifetime.
  */
 #pragma once
 
@@ -10,8 +10,8 @@
 #include "sampling/sighting.h"
 
 /*
- * task is the process while it lives, and otherwise 0. held is what earlier searches found. For a
- * living process this fills in the query's owner and ret_directory, whether or not it has a map.
+ * task is the process while it lives, and otherwise 0. held is what earlier searches found. Where
+ * it can, this fills in the query's owner and ret_directory, whether or not there is a map.
  */
 bool perf_map_search(struct perf_map_query *query, uint32_t task, const int held[static READER_FDS],
                      int *ret_directory, struct sighting *ret);

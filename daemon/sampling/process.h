@@ -135,6 +135,12 @@ void process_name_thread(struct process *process, uint32_t tid, const char *name
 /* NULL if the thread is not known to have a name of its own. */
 const char *process_thread_name(const struct process *process, uint32_t tid);
 
+/* It takes NULL. */
+static inline bool process_is_running(const struct process *process)
+{
+	return process && process->current && process->ended_ns == 0;
+}
+
 static inline bool region_is_binary(const struct region *region)
 {
 	return region->executable && region->inode != 0;

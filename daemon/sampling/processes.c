@@ -11,6 +11,7 @@
 #define INSPECTION_INTERVAL_NS (10 * NS_PER_S)
 
 enum {
+	ANCESTORS_MAX = 16,
 	PROC_PATH_MAX = 64
 };
 
@@ -295,9 +296,21 @@ static void doubt_twin(const struct processes *processes, struct process *proces
 void processes_list_tasks(const struct processes *processes, const struct process *process,
                           bool inherited, uint32_t ret[static READER_TASKS_MAX])
 {
-	ret[0] = process->current && process->ended_ns == 0 ? process->pid : 0;
+	ret[0] = process_is_running(process) ? process->pid : 0;
 	ret[1] = process->current && process->tid != process->pid ? process->tid : 0;
 	ret[2] = inherited ? twin_of(processes, process) : 0;
+}
+
+uint32_t processes_living_ancestor(const struct processes *processes, const struct process *process)
+{
+	for (size_t i = 0; i < ANCESTORS_MAX; i++) {
+		const struct process *parent = id_map_get(&processes->by_pid, process->parent_pid);
+
+		if (!parent || process_is_running(parent))
+			break;
+		process = parent;
+	}
+	return process->parent_pid;
 }
 
 void processes_take_maps(const struct processes *processes, struct process *process, uint32_t task,

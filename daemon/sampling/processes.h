@@ -56,6 +56,10 @@ struct process *processes_next_uninspected(struct processes *processes);
 void processes_list_tasks(const struct processes *processes, const struct process *process,
                           bool inherited, uint32_t ret[static READER_TASKS_MAX]);
 
+/* The PID of its nearest ancestor that is not known to have ended, or 0. */
+uint32_t processes_living_ancestor(const struct processes *processes,
+                                   const struct process *process);
+
 /* Gives a pinned process the lines that one of those tasks had in /proc at that time. */
 void processes_take_maps(const struct processes *processes, struct process *process, uint32_t task,
                          char *lines, uint64_t time_ns);

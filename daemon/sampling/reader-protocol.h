@@ -60,6 +60,8 @@ struct perf_map_owner {
 
 struct perf_map_query {
 	uint32_t pid;
+	/* Its nearest ancestor that may be alive, or 0. */
+	uint32_t parent_pid;
 	struct perf_map_owner owner;
 	/* CLOCK_MONOTONIC, or 0 where it is unknown or has not happened. */
 	uint64_t born_ns;

@@ -142,7 +142,11 @@ static int make_extract(struct work *work, struct sighting *file)
 
 	sighting_deinit(file);
 
-	const int lines = child_hand_over(&parser, HELPER_EXTRACT_LINES, take_fd(&fd), &frame);
+	const struct helper_request request = {
+		.job = HELPER_EXTRACT_LINES,
+		.modified = { file->status.stx_mtime.tv_sec, file->status.stx_mtime.tv_nsec },
+	};
+	const int lines = child_hand_over(&parser, &request, take_fd(&fd), &frame);
 
 	if (lines >= 0 && frame.length <= size_max - work->bytes.length)
 		buffer_append(&work->bytes, frame.data, frame.length);

@@ -136,6 +136,7 @@ static void dismiss(struct reader *reader, int code)
 	reader->state = READER_ENDING;
 	if (!reader->job) {
 		reader->cgroup = (struct cgroup_key){};
+		reader->resource = 0;
 		return;
 	}
 	free(TAKE(reader->result.bytes));
@@ -245,8 +246,8 @@ static int spawn(struct readers *readers, struct reader *reader)
 static struct reader *find_free(struct readers *readers)
 {
 	FOR_EACH_READER(reader, readers)
-	if (reader->state == READER_IDLE)
-		return reader;
+		if (reader->state == READER_IDLE)
+			return reader;
 	for (size_t i = 0; i < MAX(readers->limit, 1); i++)
 		if (readers->slots[i].state == READER_ABSENT)
 			return &readers->slots[i];
@@ -288,8 +289,7 @@ static bool has_room_for_large(const struct readers *readers, uint64_t cgroup_id
 {
 	size_t count = 0;
 
-	FOR_EACH_READER(reader, readers)
-	{
+	FOR_EACH_READER(reader, readers) {
 		if (!reader->job || !reader->job->is_large || reader->job->is_put_off ||
 		    now_ns > reader->since_ns + SLOW_LARGE_NS)
 			continue;
@@ -322,8 +322,7 @@ static struct usage usage_of(const struct readers *readers, struct cgroup_key cg
 {
 	struct usage usage = {};
 
-	FOR_EACH_READER(reader, readers)
-	{
+	FOR_EACH_READER(reader, readers) {
 		if (reader->state != READER_BUSY && reader->state != READER_ENDING)
 			continue;
 		usage.n_all++;
@@ -367,8 +366,7 @@ static struct read_job *next_job(const struct readers *readers, uint64_t now_ns)
 	uint64_t running_id = 0;
 	size_t n_running = 0;
 
-	FOR_EACH_READER(reader, readers)
-	{
+	FOR_EACH_READER(reader, readers) {
 		if (reader->state == READER_BUSY && now_ns < reader->since_ns + SLOW_NS) {
 			running_id = reader->cgroup.id;
 			n_running++;
@@ -392,8 +390,7 @@ static void schedule_check(struct readers *readers)
 	size_t n_idle = 0;
 	size_t n_taken = 0;
 
-	FOR_EACH_READER(reader, readers)
-	{
+	FOR_EACH_READER(reader, readers) {
 		n_idle += reader->state == READER_IDLE;
 		n_taken += reader->state == READER_BUSY || reader->state == READER_ENDING;
 	}
@@ -442,15 +439,29 @@ static bool is_overdue(const struct reader *reader, uint64_t now_ns)
 	       now_ns > reader->heard_ns + (reader->has_opened ? READ_TIMEOUT_NS : OPEN_TIMEOUT_NS);
 }
 
+static void mark_hung(struct readers *readers, const struct reader *reader, uint64_t until_ns)
+{
+	readers->hung[readers->next_hung++ % ARRAY_SIZE(readers->hung)] =
+		(struct hung_resource){ reader->cgroup.id, reader->resource, until_ns };
+}
+
+void readers_avoid_stuck(struct readers *readers, const struct readers *daemon)
+{
+	const uint64_t now_ns = clock_now_ns(CLOCK_MONOTONIC);
+
+	FOR_EACH_READER(reader, daemon)
+		if (reader->state == READER_ENDING && reader->resource != 0 &&
+		    now_ns > reader->since_ns + OPEN_TIMEOUT_NS)
+			mark_hung(readers, reader, UINT64_MAX);
+}
+
 static void time_out(struct readers *readers, struct reader *reader, uint64_t now_ns)
 {
 	/* It may be the daemon that was held up, and the reader that is waiting. */
 	if (recv(reader->fd, &(char){ 0 }, 1, MSG_PEEK | MSG_DONTWAIT) > 0)
 		return;
 	if (reader->resource != 0) {
-		readers->hung[readers->next_hung++ % ARRAY_SIZE(readers->hung)] =
-			(struct hung_resource){ reader->cgroup.id, reader->resource,
-			                        now_ns + HUNG_NS };
+		mark_hung(readers, reader, now_ns + HUNG_NS);
 		fail_waiting(readers, reader->cgroup.id, reader->resource, -ETIMEDOUT);
 	}
 	dismiss(reader, -ETIMEDOUT);
@@ -462,8 +473,7 @@ static void dispatch(struct readers *readers)
 	struct reader *reader = NULL;
 	struct read_job *job = NULL;
 
-	FOR_EACH_READER(each, readers)
-	{
+	FOR_EACH_READER(each, readers) {
 		if (is_overdue(each, now_ns))
 			time_out(readers, each, now_ns);
 		if (each->state == READER_ENDING && waitpid(each->pid, NULL, WNOHANG) != 0)
@@ -479,8 +489,8 @@ static void dispatch(struct readers *readers)
 			start(reader, job);
 	}
 	FOR_EACH_READER(each, readers)
-	if (is_surplus(readers, each, now_ns))
-		dismiss(each, 0);
+		if (is_surplus(readers, each, now_ns))
+			dismiss(each, 0);
 	schedule_check(readers);
 }
 
@@ -537,7 +547,7 @@ size_t readers_count_jobs(const struct readers *readers)
 	size_t count = readers->queue.count;
 
 	FOR_EACH_READER(reader, readers)
-	count += reader->state == READER_BUSY;
+		count += reader->state == READER_BUSY;
 	return count;
 }
 
@@ -547,8 +557,8 @@ static void cancel_jobs(struct readers *readers, bool all)
 	TAILQ_HEAD(, read_job) taken = TAILQ_HEAD_INITIALIZER(taken);
 
 	FOR_EACH_READER(reader, readers)
-	if (reader->job && (all || reader->job->request.job != READER_CLOSE))
-		dismiss(reader, -ECANCELED);
+		if (reader->job && (all || reader->job->request.job != READER_CLOSE))
+			dismiss(reader, -ECANCELED);
 	while (readers->queue.count > 0) {
 		struct read_job *job = TAILQ_FIRST(&TAILQ_FIRST(&readers->queue.cgroups)->jobs);
 
@@ -601,8 +611,7 @@ void readers_free(struct readers *readers)
 	/* A job that finishes may leave descriptors to close. */
 	while (readers_count_jobs(readers) > 0)
 		cancel_jobs(readers, true);
-	FOR_EACH_READER(reader, readers)
-	{
+	FOR_EACH_READER(reader, readers) {
 		/* Only one that was idle is sure to end. */
 		const int how = reader->state == READER_IDLE ? 0 : WNOHANG;
 

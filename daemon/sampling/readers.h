@@ -63,6 +63,10 @@ void readers_free(struct readers *readers);
 /* At most so many readers. With 0, jobs are cancelled, and the last reader ends once idle. */
 void readers_set_limit(struct readers *readers, size_t limit);
 
+/* For a worker's readers: jobs fail at once where one of the daemon's is stuck and cannot be
+ * killed. */
+void readers_avoid_stuck(struct readers *readers, const struct readers *daemon);
+
 /* Has one ready for the next job. */
 void readers_start_one(struct readers *readers);
 

@@ -3,7 +3,7 @@
  *
  *     profiles -> menu -> samplers -> rings -> collector -> archive -> excerpt -> replay
  *
- * With no profile that samples, it holds no descriptor and never wakes.
+ * With no profile that samples, it has no descriptor or reader, and never wakes.
  */
 #pragma once
 

@@ -227,8 +227,9 @@ static int take_answers(struct symbols *symbols, const struct batch *batch, stru
 static int ask(struct symbols *symbols, const struct batch *batch, const struct found_files *found,
                enum helper_job job, struct pmud_error *error)
 {
-	struct helper_request request = { job, (uint32_t)batch->count, batch->file->anchor_address,
-		                          "" };
+	struct helper_request request = { .job = job,
+		                          .n_offsets = (uint32_t)batch->count,
+		                          .anchor_address = batch->file->anchor_address };
 	_cleanup_free_ uint64_t *offsets = calloc(batch->count + 1, sizeof(*offsets));
 	_cleanup_(buffer_deinit) struct buffer reply = {};
 

@@ -64,8 +64,24 @@ def running(command: Command) -> Iterator["subprocess.Popen[bytes]"]:
         process.wait()
 
 
+def stat_fields(pid: int | str) -> list[str]:
+    """From the state on, or none if the process has gone."""
+    try:
+        return Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
+    except OSError:
+        return []
+
+
 def cpu_so_far(pid: int) -> int:
-    return int(Path(f"/proc/{pid}/schedstat").read_text().split()[0])
+    """With that of its readers and their parsers, alive or reaped."""
+    try:
+        own = int(Path(f"/proc/{pid}/schedstat").read_text().split()[0])
+    except OSError:
+        return 0
+    reaped = sum(map(int, stat_fields(pid)[13:15])) * 10**9 // os.sysconf("SC_CLK_TCK")
+    pids = filter(str.isdigit, os.listdir("/proc"))
+    children = [int(other) for other in pids if stat_fields(other)[1:2] == [str(pid)]]
+    return own + reaped + sum(map(cpu_so_far, children))
 
 
 class Bench:

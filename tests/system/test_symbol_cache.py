@@ -152,6 +152,28 @@ def test_a_jit_s_map_is_let_go_after_its_exit_and_is_kept_whole(
     assert events_in(faults(), "jitted touch") == 100
 
 
+@pytest.mark.parametrize(
+    "user, mode, named", [(0, 0o600, 100), (ALICE, 0o644, 100), (ALICE, 0o600, 0)]
+)
+def test_a_jit_that_ends_unseen_has_root_s_map_if_its_parent_could_read_that(
+    daemon, cgroups, faults, user, mode, named
+):
+    """The parent becomes that user once its child has run."""
+    script = f"""
+        {SAMPLED} join {cgroups.folder}/a jit 100 & wait
+        exec setpriv --reuid={user} sh -c "echo $!; exec sleep infinity"
+    """
+    daemon.start()
+    with stopped(daemon.process):
+        cgroups.processes.append(subprocess.Popen(["sh", "-ec", script], stdout=subprocess.PIPE))
+        path = Path(f"/tmp/perf-{int(cgroups.processes[-1].stdout.readline())}.map")
+        path.chmod(mode)
+    try:
+        assert events_in(faults(), "jitted touch") == named
+    finally:
+        path.unlink()
+
+
 def test_copies_of_one_build_are_kept_once(daemon, cgroups, faults):
     daemon.start()
     counts = []

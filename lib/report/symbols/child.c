@@ -157,10 +157,10 @@ int child_ask(struct child *child, const struct helper_request *request, int fd,
 	return ask(child, request, &fd, false, debug_fd, offsets, reply, error);
 }
 
-int child_hand_over(struct child *child, enum helper_job job, int fd, struct buffer *reply)
+int child_hand_over(struct child *child, const struct helper_request *request, int fd,
+                    struct buffer *reply)
 {
 	_cleanup_close_ int own = fd;
 
-	return ask(child, &(struct helper_request){ .job = job }, &own, true, -1, NULL, reply,
-	           NULL);
+	return ask(child, request, &own, true, -1, NULL, reply, NULL);
 }

@@ -24,4 +24,5 @@ int child_ask(struct child *child, const struct helper_request *request, int fd,
               const uint64_t *offsets, struct buffer *reply, struct pmud_error *error);
 
 /* For a job that takes one file and no offsets. It closes the descriptor before it waits. */
-int child_hand_over(struct child *child, enum helper_job job, int fd, struct buffer *reply);
+int child_hand_over(struct child *child, const struct helper_request *request, int fd,
+                    struct buffer *reply);

@@ -349,6 +349,10 @@ int job_extract_lines(const struct job *job, struct buffer *out, struct pmud_err
 	const bool has_dwarf = dwarf != NULL;
 
 	dwarf_end(dwarf);
+	if (fstat(job->fds[0], &status) < 0 ||
+	    status.st_mtim.tv_sec != job->request.modified.tv_sec ||
+	    status.st_mtim.tv_nsec != job->request.modified.tv_nsec)
+		return error_set(error, -ESTALE, "it was overwritten");
 	elf_cntl(elf, ELF_C_FDDONE);
 	closep(&job->fds[0]);
 	if (has_dwarf)

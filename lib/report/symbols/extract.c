@@ -197,7 +197,8 @@ int extract_read_lines(const struct extract *extract, struct buffer *ret, struct
 
 	cursor_take(&frames, ZSTD_findFrameCompressedSize(frames.at, frames.left), 1);
 	if (frames.left == 0)
-		return error_set(error, -ENODATA,
-		                 "its line tables are damaged, or too large for SymbolMemoryMax=");
+		return error_set(
+			error, -ENODATA,
+			"its line tables could not be read, or are too large for SymbolMemoryMax=");
 	return read_frame(frames, ret, error);
 }

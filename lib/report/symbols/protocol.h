@@ -6,6 +6,8 @@
 
 #include "report/symbols.h"
 
+#include <time.h>
+
 #define HELPER_NAME "pmud-symbols"
 /* How an extract begins, which may be sent in place of an ELF file: see extract.h. */
 #define EXTRACT_MAGIC "pmudELF1"
@@ -37,6 +39,8 @@ struct helper_request {
 	/* See struct mapped_file. */
 	uint64_t anchor_address;
 	char anchor[64];
+	/* For HELPER_EXTRACT_LINES: the file's time of modification when its names were taken. */
+	struct timespec modified;
 };
 
 /* size bytes follow: the answer, or with failed a sentence. */
