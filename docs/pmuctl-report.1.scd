@@ -199,8 +199,8 @@ bits, and does without the prefix mem\_.
 # LIMITS
 
 Recordings may be from any perf or from simpleperf, in file or pipe mode, of either
-byte order, and compressed with zstd. _FILE_ may be a directory from *perf record
---threads*. Records and features of unknown types are passed over.
+byte order, and compressed with zstd. _FILE_ may be a directory from
+*perf record --threads*. Records and features of unknown types are passed over.
 
 A deferred call chain (*--call-graph fp,defer*) is joined with its samples. If it
 never comes, as when the thread exits first, they have only their frames in the
