@@ -147,8 +147,9 @@ static int print_history(const json_t *status)
 	          (double)member_integer(history, "bytesMaximum") / (1 << 20),
 	          exact(history, "evicted").text);
 	table_add(&table, "Binaries");
-	table_add(&table, "%s held, at most %s", exact(history, "binaries").text,
-	          exact(history, "binariesMaximum").text);
+	table_add(&table, "the symbols of %s in %.1f of %.1f MiB", exact(history, "binaries").text,
+	          (double)member_integer(history, "symbolBytes") / (1 << 20),
+	          (double)member_integer(history, "symbolBytesMaximum") / (1 << 20));
 	if (json_is_number(json_object_get(status, "cpuLoad"))) {
 		table_add(&table, "Cost");
 		table_add(&table, "%.2f%% of a CPU, with a budget of %g%%",

@@ -124,6 +124,11 @@ These are keys of *[Daemon]* in *pmud.conf*(5).
 	The memory for samples and for their processes' mappings, from 256K. The default is 64M. Past
 	it, the oldest samples go from the matched cgroup that has most, its descendants included.
 
+*SymbolMemoryMax=*
+	The memory for the symbols and source lines of sampled files, from 256K. The default is 64M.
+	Past it, the matched cgroup that needs most loses those that it used least recently, and its
+	reports say so.
+
 *CPUBudget=*
 	The share of one CPU that pmud may spend on collecting samples, such as 2.5%. The default is 5%.
 	After a second above it, the busiest sampler's rate is divided by a power of two. After five
@@ -153,9 +158,15 @@ A restart empties the history. A report's *fromNs* says when its samples begin.
 |  Locked memory
 :  LimitMEMLOCK=
 :  All rings are halved, down to 16K. Then status names the limit.
-|  Binaries held
-:  4,096, or 1/16 of LimitNOFILE=
-:  Others are looked for when a report is made.
+|  Symbols of one file
+:  Half of SymbolMemoryMax=
+:  Its source lines go first, and then its names.
+|  Processes that read files
+:  64, and 4 for one cgroup
+:  Files wait. One that takes 3 s to open has no names until it answers.
+|  Descriptors for perf maps
+:  About 8,192, or 1/16 of LimitNOFILE=, and half for one matched cgroup
+:  A map that goes with its container is missed.
 |  Mappings of a process
 :  8,192
 :  Old ones are forgotten, anonymous data first.
