@@ -21,12 +21,6 @@ static int take_counter(uint64_t *set)
 	return number;
 }
 
-static uint64_t steady_counters(const struct counters *counters)
-{
-	return counters->running[EVENT_STEADY][MODE_KERNEL] |
-	       counters->running[EVENT_STEADY][MODE_USER];
-}
-
 /* Linux always has the APIC deliver the performance interrupt as an NMI. */
 static void interrupt(struct pmu *pmu, uint64_t status_bit)
 {
@@ -67,7 +61,7 @@ static void find_next_overflow(struct pmu *pmu)
 {
 	uint64_t soonest = MAX_EVENTS_AHEAD;
 
-	for (uint64_t set = steady_counters(&pmu->counters); set;) {
+	for (uint64_t set = counters_running(&pmu->counters, EVENT_STEADY); set;) {
 		const struct counter *counter = &pmu->counters.all[take_counter(&set)];
 		const uint64_t events =
 			MIN(counter_max(pmu->model) - counter->value, MAX_EVENTS_AHEAD);

@@ -54,6 +54,12 @@ bool counters_msr(struct pmu *pmu, struct msr_access *msr);
 /* The MSR that RDPMC reads when given that ECX. */
 uint32_t counters_rdpmc_msr(const struct pmu *pmu, uint32_t index);
 
+/* The counters that count that event now, in either mode. */
+static inline uint64_t counters_running(const struct counters *counters, enum event event)
+{
+	return counters->running[event][MODE_KERNEL] | counters->running[event][MODE_USER];
+}
+
 static inline uint64_t counter_max(const struct model *model)
 {
 	return MAKE_64BIT_MASK(0, model->width);

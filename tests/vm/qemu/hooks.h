@@ -14,3 +14,6 @@ bool pmu_wrmsr(CPUX86State *env);
 /* An access to the current CPU's local APIC. */
 bool pmu_apic_read(hwaddr offset, uint32_t *value);
 bool pmu_apic_write(hwaddr offset, uint32_t value);
+
+/* Lets time pass at a PAUSE instruction, which QEMU then carries out. */
+void pmu_charge_pause(CPUX86State *env);

@@ -18,6 +18,7 @@ APIC = "hw/intc/apic.c"
 # The statement that each function runs first. hooks.h and codegen.h say what the calls do.
 FIRST_STATEMENTS = [
     (HELPERS, "helper_cpuid", "if (pmu_cpuid(env)) return;"),
+    (HELPERS, "helper_pause", "pmu_charge_pause(env);"),
     (SYSTEM_HELPERS, "helper_rdmsr", "if (pmu_rdmsr(env)) return;"),
     (SYSTEM_HELPERS, "helper_wrmsr", "if (pmu_wrmsr(env)) return;"),
     (APIC, "apic_mem_read", "uint32_t pmu_lvt; if (pmu_apic_read(addr, &pmu_lvt)) return pmu_lvt;"),
@@ -26,6 +27,9 @@ FIRST_STATEMENTS = [
     (TRANSLATOR, "i386_tr_translate_insn", "gen_pmu_instruction(dcbase, cpu);"),
     (TRANSLATOR, "gen_jmp_rel", "gen_pmu_relative_jump(diff);"),
     (TRANSLATOR, "gen_op_jmp_v", "gen_pmu_indirect_jump(dest);"),
+    # Under -icount the CPUs take turns, and QEMU 7.2 lets the first run until the next timer is
+    # due, which leaves the second no time. This ends a turn after 50 microseconds.
+    ("softmmu/icount.c", "icount_round", "count = MIN(count, 50 * SCALE_US);"),
 ]
 
 # codegen.h wraps these in macros, which would silently do nothing if QEMU stopped calling them.

@@ -12,6 +12,7 @@ i386_softmmu_ss.add(files(
   'models.c',
   'msr-log.c',
   'msr.c',
+  'pause.c',
   'pebs.c',
   'pmu.c',
 ))

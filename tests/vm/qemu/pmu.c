@@ -33,6 +33,9 @@ void pmu_reconfigure(struct pmu *pmu)
 {
 	const bool samples_accesses = counters_reconfigure(pmu) || ibs_is_enabled(&pmu->ibs);
 
+	pmu->watches_branches = pmu->lbr.enabled ||
+	                        counters_running(&pmu->counters, EVENT_BRANCHES) ||
+	                        counters_running(&pmu->counters, EVENT_BRANCH_MISSES);
 	if (samples_accesses == pmu->samples_accesses)
 		return;
 	pmu->samples_accesses = samples_accesses;
@@ -85,13 +88,9 @@ unsigned pmu_random(struct pmu *pmu, unsigned limit)
 	return (pmu->random_state >> 32) % limit;
 }
 
-void helper_pmu_branch(CPUX86State *env, target_ulong from, target_ulong to, uint32_t type)
+static __attribute__((noinline)) void report_branch(struct pmu *pmu, uint64_t from, uint64_t to,
+                                                    enum branch_type type)
 {
-	struct pmu *pmu = env->pmu;
-
-	if (!pmu)
-		return;
-
 	struct branch branch = { from, to, type };
 
 	branch.mispredicted = predictor_misses(&pmu->predictor, &branch);
@@ -101,13 +100,21 @@ void helper_pmu_branch(CPUX86State *env, target_ulong from, target_ulong to, uin
 	counters_count(pmu, EVENT_BRANCHES, from, NULL);
 	if (branch.mispredicted)
 		counters_count(pmu, EVENT_BRANCH_MISSES, from, NULL);
-
-	const uint64_t now = pmu_instructions(pmu);
-
-	if (now >= pmu->counters.next_overflow)
+	if (pmu_instructions(pmu) >= pmu->counters.next_overflow)
 		counters_advance(pmu, from);
-	if (now >= pmu->ibs.tagged_instruction)
+	if (pmu_instructions(pmu) >= pmu->ibs.tagged_instruction)
 		ibs_sample(pmu, from, NULL);
+}
+
+/* The hottest function in QEMU, so it decides quickly that most branches are of no interest. */
+void helper_pmu_branch(CPUX86State *env, target_ulong from, target_ulong to, uint32_t type)
+{
+	struct pmu *pmu = env->pmu;
+	const uint64_t now = env->pmu_instructions[MODE_KERNEL] + env->pmu_instructions[MODE_USER];
+
+	if (pmu && (pmu->watches_branches || now >= pmu->counters.next_overflow ||
+	            now >= pmu->ibs.tagged_instruction))
+		report_branch(pmu, from, to, type);
 }
 
 void helper_pmu_access(CPUX86State *env, target_ulong ip, target_ulong address, uint32_t type)

@@ -34,7 +34,7 @@ struct pmu {
 	struct ibs ibs;
 	struct predictor predictor;
 	struct caches caches;
-	bool samples_accesses;
+	bool watches_branches, samples_accesses;
 	uint64_t random_state;
 };
 
