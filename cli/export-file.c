@@ -3,7 +3,7 @@
 #include "base/cleanup.h"
 #include "base/error.h"
 #include "base/text.h"
-#include "perf/data-header.h"
+#include "perf/data-layout.h"
 
 #include <fcntl.h>
 #include <inttypes.h>
@@ -75,7 +75,7 @@ static int copy_recording(int from, int to)
 
 	const int r = write_all(to, magic, size);
 
-	if (r < 0 || size < sizeof(magic) || !data_header_is_magic(magic))
+	if (r < 0 || size < sizeof(magic) || !data_layout_is_magic(magic))
 		return r;
 	return copy_all(from, to);
 }

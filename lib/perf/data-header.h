@@ -75,13 +75,13 @@ struct data_header {
 	char *flaw;
 };
 
-/* Whether the first 8 bytes of a file are those of a recording. */
-bool data_header_is_magic(const void *bytes);
-
-/* Fails if no record could be understood without what is missing. */
-int data_header_read(struct data_header *header, struct data_input *input,
-                     struct pmud_error *error);
 void data_header_deinit(struct data_header *header);
+
+/* The arguments are those of data_event_new(). -EBADMSG, -ENOMEM. */
+int data_header_add_event(struct data_header *header, struct cursor *attr, struct cursor *ids);
+
+/* Keeps a feature's content, and takes from it what is of interest. -EBADMSG, -ENOMEM. */
+int data_header_take_feature(struct data_header *header, uint64_t feature, struct cursor *content);
 
 /* Makes an id known as the event's, unless it is known already. Only -ENOMEM. */
 int data_header_add_id(struct data_header *header, struct record_event *event, uint64_t id);

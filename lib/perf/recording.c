@@ -5,6 +5,7 @@
 #include "base/clock.h"
 #include "base/error.h"
 #include "base/file.h"
+#include "perf/data-layout.h"
 #include "perf/data-stream.h"
 
 #include <fcntl.h>
@@ -307,7 +308,7 @@ static int open_files(struct recording *recording, const char *path, struct pmud
 	if (r < 0)
 		return r;
 	take_times(&recording->header.source, &recording->input);
-	r = data_header_read(&recording->header, &recording->input, error);
+	r = data_layout_read(&recording->header, &recording->input, error);
 	if (r >= 0 && is_directory) {
 		r = open_parts(recording, path, error);
 	} else if (r >= 0 && recording->header.has_parts && text_equal(basename(path), "data")) {

@@ -10,6 +10,7 @@ lib_libinternal_la_SOURCES += \
 	lib/sample/event-traits.c lib/sample/event-traits.h \
 	lib/sample/frames.c lib/sample/frames.h \
 	lib/sample/record.c lib/sample/record.h \
+	lib/sample/record-size.c lib/sample/record-size.h \
 	lib/sample/source.c lib/sample/source.h
 
 # libiberty demangles, and has no pkg-config file.
@@ -19,6 +20,7 @@ lib_libanalysis_la_SOURCES += \
 	lib/perf/data-event.c lib/perf/data-event.h \
 	lib/perf/data-header.c lib/perf/data-header.h \
 	lib/perf/data-input.c lib/perf/data-input.h \
+	lib/perf/data-layout.c lib/perf/data-layout.h \
 	lib/perf/data-queue.c lib/perf/data-queue.h \
 	lib/perf/data-replay.c lib/perf/data-replay.h \
 	lib/perf/data-simpleperf.c lib/perf/data-simpleperf.h \

@@ -2,8 +2,8 @@
 
 #include "base/error.h"
 #include "sample/cursor.h"
+#include "sample/record-size.h"
 
-#include <ctype.h>
 #include <endian.h>
 #include <inttypes.h>
 #include <sys/mman.h>
@@ -16,9 +16,7 @@ enum {
 	TRAILER_FIELDS = PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_ID |
 	                 PERF_SAMPLE_STREAM_ID | PERF_SAMPLE_CPU | PERF_SAMPLE_IDENTIFIER,
 	/* From here on, records are the recorder's own and have no trailer. */
-	RECORDER_TYPE_FIRST = 64,
-	/* In the body of a PERF_RECORD_MMAP2: after the task, the range and the file's identity. */
-	MMAP2_PROT_OFFSET = 56
+	RECORDER_TYPE_FIRST = 64
 };
 
 /* Not __builtin_popcount(), which is a library call on plain x86-64. */
@@ -197,67 +195,6 @@ static void take_sample(struct cursor *cursor, struct record *record)
 	take_sample_payload(cursor, attr, sample);
 }
 
-/*
- * The first kernels and perfs with PERF_RECORD_MMAP2, such as RHEL 7.0's, had no prot and flags, so
- * the path starts here. No prot reads as text, and nor does the st_mode that perf inject puts
- * there.
- */
-static bool lacks_prot(const struct cursor *body)
-{
-	const uint8_t *at = body->at + MIN(body->left, MMAP2_PROT_OFFSET);
-
-	return body->left >= MMAP2_PROT_OFFSET + 2 &&
-	       (at[0] == '/' || (isascii(at[0] | at[1]) && isprint(at[0]) && isprint(at[1])));
-}
-
-static size_t size_with_string(const struct cursor *body, size_t fixed)
-{
-	const size_t start = MIN(fixed, body->left);
-
-	return roundup(fixed + strnlen((const char *)body->at + start, body->left - start) + 1,
-	               sizeof(uint64_t));
-}
-
-static size_t size_of_text_poke(struct cursor body)
-{
-	body.rewrite = false;
-	cursor_u64(&body);
-
-	const size_t old_length = cursor_u16(&body);
-
-	return roundup(12 + old_length + cursor_u16(&body), sizeof(uint64_t));
-}
-
-/* What a record has between its header and its trailer. 0 for a type of no interest. */
-static size_t size_of_body(uint32_t type, const struct cursor *body)
-{
-	switch (type) {
-	case PERF_RECORD_MMAP:
-		return size_with_string(body, 32);
-	case PERF_RECORD_MMAP2:
-		return size_with_string(body, MMAP2_PROT_OFFSET + (lacks_prot(body) ? 0 : 8));
-	case PERF_RECORD_COMM:
-	case PERF_RECORD_CGROUP:
-		return size_with_string(body, 8);
-	case PERF_RECORD_KSYMBOL:
-		return size_with_string(body, 16);
-	case PERF_RECORD_TEXT_POKE:
-		return size_of_text_poke(*body);
-	case PERF_RECORD_LOST_SAMPLES:
-		return 8;
-	case PERF_RECORD_LOST:
-	case PERF_RECORD_BPF_EVENT:
-		return 16;
-	case PERF_RECORD_FORK:
-	case PERF_RECORD_EXIT:
-	case PERF_RECORD_THROTTLE:
-	case PERF_RECORD_UNTHROTTLE:
-		return 24;
-	default:
-		return 0;
-	}
-}
-
 /* Where several events ask for these, many kernels leave unwritten room after the trailer. */
 static bool may_be_oversized(uint32_t type)
 {
@@ -270,7 +207,7 @@ static void take_trailer(struct cursor *cursor, struct record *record)
 {
 	const uint64_t fields = record->event->attr.sample_type & TRAILER_FIELDS;
 	const size_t size = count_bits(fields) * sizeof(uint64_t);
-	const size_t body_size = size_of_body(record->type, cursor);
+	const size_t body_size = record_body_size(record->type, cursor);
 
 	/* A recorder may leave it out of the records that it makes up, and perf reads those too. */
 	if (body_size > 0 ? cursor->left == body_size : cursor->left < size)
@@ -317,7 +254,7 @@ static void take_file_identity(struct cursor *cursor, struct record *record)
 static void take_mmap(struct cursor *cursor, struct record *record)
 {
 	struct record_mmap *map = &record->mmap;
-	const bool has_prot = record->type == PERF_RECORD_MMAP2 && !lacks_prot(cursor);
+	const bool has_prot = record->type == PERF_RECORD_MMAP2 && !record_lacks_prot(cursor);
 
 	take_task(cursor, record);
 	map->start = cursor_u64(cursor);
