@@ -101,8 +101,9 @@ PROCESSORS = {
 MODELS = tuple(PROCESSORS)
 KERNELS = ("6.1", "6.12")
 
-# Linux skips parts of its drivers under a hypervisor. The host's libraries may want SSE4.
-X86_FEATURES = "level=32,-hypervisor,-svm,+ssse3,+sse4.1,+sse4.2,+popcnt,+rdtscp"
+# Linux skips parts of its drivers under a hypervisor, and without RDRAND spins for a second to
+# gather entropy. The host's libraries may want SSE4.
+X86_FEATURES = "level=32,-hypervisor,-svm,+ssse3,+sse4.1,+sse4.2,+popcnt,+rdtscp,+rdrand"
 
 # These save time, and keep the kernel from taking a busy host for a fault of the guest's.
 X86_ARGUMENTS = (
