@@ -27,6 +27,7 @@ daemon_libdaemon_a_SOURCES += \
 	daemon/sampling/lineup.c daemon/sampling/lineup.h \
 	daemon/sampling/menu.c daemon/sampling/menu.h \
 	daemon/sampling/merge.c daemon/sampling/merge.h \
+	daemon/sampling/moved-memory.c daemon/sampling/moved-memory.h \
 	daemon/sampling/perf-map.c daemon/sampling/perf-map.h \
 	daemon/sampling/process.c daemon/sampling/process.h \
 	daemon/sampling/processes.c daemon/sampling/processes.h \

@@ -4,6 +4,7 @@
 #include "loop.h"
 #include "perf/hash.h"
 #include "sampling/binary-jobs.h"
+#include "sampling/moved-memory.h"
 #include "sampling/roster.h"
 
 #include <sys/param.h>
@@ -177,7 +178,15 @@ void inspector_meet(struct inspector *inspector, uint32_t pid, uint64_t cgroup_i
 	ask_for_maps(inspector, process, true);
 }
 
-int inspector_complete(struct inspector *inspector, const struct id_map *processes)
+static void wait_for_jobs(const struct inspector *inspector, struct event_base *base)
+{
+	while (readers_count_jobs(inspector->readers) > 0 &&
+	       clock_now_ns(CLOCK_MONOTONIC) < inspector->worker_ns + WORKER_WAIT_NS)
+		if (event_base_loop(base, EVLOOP_ONCE) != 0)
+			break;
+}
+
+int inspector_complete(struct inspector *inspector, const struct id_map *processes, bool with_data)
 {
 	_cleanup_(event_base_freep) struct event_base *base = event_base_new();
 	const struct readers *daemon = inspector->readers;
@@ -197,10 +206,11 @@ int inspector_complete(struct inspector *inspector, const struct id_map *process
 	for (size_t i = 0; i < processes->capacity; i++)
 		if (processes->slots[i].value)
 			inspect(inspector, processes->slots[i].value);
-	while (readers_count_jobs(inspector->readers) > 0 &&
-	       clock_now_ns(CLOCK_MONOTONIC) < inspector->worker_ns + WORKER_WAIT_NS)
-		if (event_base_loop(base, EVLOOP_ONCE) != 0)
-			break;
+	wait_for_jobs(inspector, base);
+	for (size_t i = 0; with_data && i < processes->capacity; i++)
+		if (processes->slots[i].value)
+			moved_memory_look_for(inspector, processes->slots[i].value);
+	wait_for_jobs(inspector, base);
 
 	readers_free(TAKE(inspector->readers));
 	jit_maps_close_others(&inspector->jit_maps, &(struct id_map){});

@@ -48,8 +48,11 @@ void inspector_run(struct inspector *inspector, uint64_t deadline_ns);
 void inspector_meet(struct inspector *inspector, uint32_t pid, uint64_t cgroup_id);
 bool inspector_can_meet(const struct inspector *inspector);
 
-/* For a worker: reads all that those processes lack, for up to 15 s. The map's values are they. */
-int inspector_complete(struct inspector *inspector, const struct id_map *processes);
+/*
+ * For a worker: reads all that the processes, which are the map's values, still lack, for up to
+ * 15 s. with_data also looks for memory that has moved: see moved-memory.h.
+ */
+int inspector_complete(struct inspector *inspector, const struct id_map *processes, bool with_data);
 
 /* For the inspector's parts. */
 

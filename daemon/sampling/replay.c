@@ -344,7 +344,8 @@ static int complete_processes(const struct excerpt *excerpt)
 			last = entry->process;
 		}
 	}
-	return inspector_complete(&excerpt->sampling->inspector, &processes);
+	return inspector_complete(&excerpt->sampling->inspector, &processes,
+	                          excerpt->origins[SAMPLING_MEMORY] != NULL);
 }
 
 int replay_init(struct replay *replay, const struct excerpt *excerpt, struct pmud_error *error)
