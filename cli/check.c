@@ -1,141 +1,80 @@
-#include "base/array.h"
-#include "config/rdma.h"
+#include "check-models.h"
 #include "config/settings.h"
 #include "events.h"
 #include "meaning.h"
 #include "output.h"
-#include "plan/packer.h"
 #include "varlink/json-writer.h"
 
-struct checked {
-	const char *path;
-	/* NULL if the file cannot be used. */
-	struct profile *profile;
-	struct diagnostics diagnostics;
-};
-
-/* The profiles are planned together, as they would share one PMU. */
-struct checker {
-	struct planner planner;
-	struct demand demand;
-	struct checked *files;
-	size_t count;
-	/* NULL for text. */
-	struct buffer *json;
-};
-
-static void checker_deinit(struct checker *checker)
-{
-	for (size_t i = 0; i < checker->count; i++) {
-		profile_unref(checker->files[i].profile);
-		diagnostics_deinit(&checker->files[i].diagnostics);
-	}
-	free(checker->files);
-}
-
-static void write_file(struct buffer *out, const struct checked *file, bool usable,
-                       const struct forecast *forecast)
+static void begin_file(struct buffer *out, const char *path, bool usable,
+                       const struct diagnostics *problems)
 {
 	json_begin_object(out, NULL);
-	json_write_string(out, "file", file->path);
+	json_write_string(out, "file", path);
 	json_write_bool(out, "usable", usable);
-	if (file->profile)
-		meaning_write_json(out, file->profile, forecast);
 	json_begin_array(out, "problems");
-	diagnostics_write_json(out, file->path, &file->diagnostics);
+	diagnostics_write_json(out, path, problems);
 	json_end_array(out);
-	json_end_object(out);
 }
 
-/* Gives the profile a part for each port that is there now, for the sake of showing it. */
-static int add_ports(struct checked *file, const char *sysfs)
+static bool lack_memory(void)
 {
-	_cleanup_(rdma_ports_deinit) struct rdma_ports ports = {};
-	struct profile *profile = file->profile;
-	int r = rdma_ports_update(&ports, sysfs, rdma_profile_selects, profile);
+	output_message("out of memory");
+	return false;
+}
 
-	for (size_t i = 0; r >= 0 && i < ports.count; i++) {
-		_cleanup_(profile_unrefp) struct profile *part = NULL;
+/* Returns whether the file is free of errors. json is NULL for text. */
+static bool check_profile(const struct check_models *models, size_t file, const char *path,
+                          struct buffer *json)
+{
+	_cleanup_(diagnostics_deinit) struct diagnostics problems = {};
+	const struct checked *own = &models->own->files[file];
+	const struct check_host *other = own->planned ? NULL : check_models_first(models, file);
+	const struct meaning meaning = {
+		.profile = other ? other->files[file].profile : own->profile,
+		.forecast = own->planned ? &own->forecast : NULL,
+		.other_cpu = other ? other->encoder->cpu.full_name : NULL,
+	};
 
-		r = rdma_profile_make_part(profile, &ports.items[i], &part);
-		if (part && !ARRAY_APPEND(profile->devices, profile->n_devices))
-			return -ENOMEM;
-		if (part)
-			profile->devices[profile->n_devices - 1] = TAKE(part);
+	if (check_models_problems(models, file, &problems) < 0)
+		return lack_memory();
+	output_diagnostics(path, &problems);
+
+	if (json) {
+		begin_file(json, path, own->profile != NULL, &problems);
+		if (own->profile) {
+			meaning_write_json(json, &meaning);
+			check_models_write_json(json, models, file);
+		}
+		json_end_object(json);
+	} else if (own->profile) {
+		if (meaning_print(&meaning) != EXIT_SUCCESS)
+			return false;
+		if (check_models_print(models, file) < 0)
+			return lack_memory();
 	}
-	if (r >= 0)
-		rdma_profile_warn(profile, &ports, &file->diagnostics);
-	return r;
-}
-
-static void load_profile(struct checker *checker, const char *path)
-{
-	struct checked *file = &checker->files[checker->count++];
-	_cleanup_free_ char *text = NULL;
-
-	file->path = path;
-	file->profile = profile_load(path, checker->planner.encoder, &text, &file->diagnostics);
-	if (!file->profile)
-		return;
-	if (profile_name_length(basename(path)) == 0)
-		diagnostics_add(&file->diagnostics, SEVERITY_WARNING, 0,
-		                "pmud reads only files named NAME" PROFILE_SUFFIX);
-	if (!file->profile->for_this_cpu)
-		return;
-
-	const int r = file->profile->rdma ? add_ports(file, checker->planner.encoder->sysfs) : 0;
-
-	if (r < 0)
-		diagnostics_add(&file->diagnostics, SEVERITY_ERROR, 0,
-		                "cannot look for RDMA ports: %s", strerror(-r));
-	if (packer_arrange(&checker->planner, file->profile) == -ENOMEM)
-		diagnostics_add(&file->diagnostics, SEVERITY_ERROR, 0, "out of memory");
-	demand_add(&checker->demand, &checker->planner, file->profile, true);
-}
-
-/* Returns whether the file is free of errors. */
-static bool check_profile(const struct checker *checker, struct checked *file)
-{
-	_cleanup_(forecast_deinit) struct forecast forecast = {};
-	const struct profile *profile = file->profile;
-	const bool planned = profile && profile->for_this_cpu;
-
-	if (planned && forecast_init(&forecast, &checker->planner, profile, &checker->demand) < 0) {
-		output_message("out of memory");
-		return false;
-	}
-	if (planned)
-		forecast_warn(&forecast, profile, &file->diagnostics);
-
-	output_diagnostics(file->path, &file->diagnostics);
-	if (checker->json)
-		write_file(checker->json, file, profile != NULL, planned ? &forecast : NULL);
-	else if (profile && meaning_print(profile, planned ? &forecast : NULL) != EXIT_SUCCESS)
-		return false;
-	return file->diagnostics.worst == SEVERITY_WARNING;
+	return problems.worst == SEVERITY_WARNING;
 }
 
 static bool check_settings(const char *path, struct buffer *json)
 {
 	_cleanup_(tables_freep) struct tables *tables = NULL;
 	struct settings settings = settings_default();
-	struct checked file = { .path = path };
-	const bool usable = settings_load(path, &settings, &file.diagnostics);
+	_cleanup_(diagnostics_deinit) struct diagnostics problems = {};
+	const bool usable = settings_load(path, &settings, &problems);
 	struct pmud_error error;
 
 	if (settings.tables[0] != '\0' &&
 	    tables_new(settings.tables, &(struct cpu_model){}, &tables, &error) < 0)
-		diagnostics_add(&file.diagnostics, SEVERITY_ERROR, 0, "Tables=: %s", error.message);
+		diagnostics_add(&problems, SEVERITY_ERROR, 0, "Tables=: %s", error.message);
 
-	const bool good = file.diagnostics.worst == SEVERITY_WARNING;
-
-	output_diagnostics(path, &file.diagnostics);
-	if (json)
-		write_file(json, &file, usable, NULL);
-	else if (usable)
+	output_diagnostics(path, &problems);
+	if (json) {
+		begin_file(json, path, usable, &problems);
+		json_end_object(json);
+	} else if (usable) {
 		output_line(stdout, "Settings (%s): usable", path);
-	diagnostics_deinit(&file.diagnostics);
-	return good;
+	}
+	return problems.worst == SEVERITY_WARNING;
 }
 
 /* In a folder of profiles, pmud.conf is the profile named pmud. */
@@ -152,24 +91,11 @@ static bool is_settings(const char *path)
 	return !resolved || !text_ends_with(resolved, "/profiles.d");
 }
 
-static int run(const struct invocation *invocation)
+static int list_profiles(const struct invocation *invocation, struct text_list *ret)
 {
-	_cleanup_(pmud_encoder_freep) struct pmud_encoder *encoder = NULL;
-	_cleanup_(buffer_deinit) struct buffer json = {};
-	bool good = true;
+	int r = 0;
 
-	if (events_new_encoder(invocation, &encoder) != EXIT_SUCCESS)
-		return EXIT_FAILURE;
-
-	_cleanup_(checker_deinit) struct checker checker = {
-		.planner = events_planner(encoder),
-		.files = calloc(invocation->n_arguments, sizeof(*checker.files)),
-		.json = invocation->json ? &json : NULL,
-	};
-
-	if (!checker.files)
-		return output_failure("out of memory");
-	for (size_t i = 0; i < invocation->n_arguments; i++) {
+	for (size_t i = 0; r >= 0 && i < invocation->n_arguments; i++) {
 		const char *path = invocation->arguments[i];
 
 		if (is_settings(path))
@@ -177,19 +103,43 @@ static int run(const struct invocation *invocation)
 		if (profile_is_masked(path))
 			output_line(stderr, "%s: masked", path);
 		else
-			load_profile(&checker, path);
+			r = text_list_add(ret, "%s", path);
 	}
+	return r;
+}
+
+static int run(const struct invocation *invocation)
+{
+	_cleanup_(text_list_deinit) struct text_list paths = {};
+	_cleanup_(check_host_deinit) struct check_host own = {};
+	_cleanup_(check_models_deinit) struct check_models models = {};
+	_cleanup_(buffer_deinit) struct buffer json = {};
+	struct buffer *out = invocation->json ? &json : NULL;
+	struct pmud_encoder *encoder = NULL;
+	bool good = true;
+
+	if (list_profiles(invocation, &paths) < 0)
+		return output_failure("out of memory");
+	if (events_new_encoder(invocation, &encoder) != EXIT_SUCCESS)
+		return EXIT_FAILURE;
+
+	int r = check_host_init(&own, encoder, &paths);
+
+	if (r >= 0)
+		r = check_models_init(&models, &own, &paths);
+	if (r < 0)
+		return output_failure("%s", r == -ENOMEM ? "out of memory" : strerror(-r));
 
 	json_begin_object(&json, NULL);
 	json_begin_array(&json, "profiles");
-	for (size_t i = 0; i < checker.count; i++)
-		good &= check_profile(&checker, &checker.files[i]);
+	for (size_t i = 0; i < paths.count; i++)
+		good &= check_profile(&models, i, paths.items[i], out);
 	json_end_array(&json);
 
 	json_begin_array(&json, "settings");
 	for (size_t i = 0; i < invocation->n_arguments; i++)
 		if (is_settings(invocation->arguments[i]))
-			good &= check_settings(invocation->arguments[i], checker.json);
+			good &= check_settings(invocation->arguments[i], out);
 	json_end_array(&json);
 	json_end_object(&json);
 

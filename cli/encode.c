@@ -27,9 +27,12 @@ static bool report(const struct pmud_event_list *list)
 	if (event_list_leaves_out_guests(list))
 		output_message("warning: " KVM_GUESTS_LEFT_OUT);
 	if (unnumbered)
-		output_message("warning: Linux numbers %s at boot, so its type is missing here, "
-		               "also from the top of a generic event's config; --sysfs gives it",
-		               unnumbered);
+		output_message("warning: Linux numbers %s at boot, so its type is missing here%s; "
+		               "--sysfs gives it",
+		               unnumbered,
+		               text_after(unnumbered, "cpu_")
+		                       ? ", also from the top of a generic event's config"
+		                       : "");
 	return good;
 }
 

@@ -18,7 +18,8 @@ int events_new_encoder(const struct invocation *invocation, struct pmud_encoder 
 	if (!tables && settings_load(PMUD_SETTINGS, &settings, &ignored) &&
 	    settings.tables[0] != '\0')
 		tables = settings.tables;
-	if (pmud_encoder_new(invocation->cpu, invocation->sysfs, &encoder, &error) < 0)
+	if ((invocation->cpu || invocation->sysfs ? encoder_new_offline : pmud_encoder_new)(
+		    invocation->cpu, invocation->sysfs, &encoder, &error) < 0)
 		return output_failure("%s", error.message);
 
 	const int r = pmud_encoder_set_tables(encoder, tables, &error);
@@ -34,8 +35,7 @@ int events_new_encoder(const struct invocation *invocation, struct pmud_encoder 
 struct planner events_planner(const struct pmud_encoder *encoder)
 {
 	/* A named model gets the same answer on every host, also on one of that model. */
-	return (struct planner){ .encoder = encoder,
-		                 .may_try = !encoder->cpu_given && !encoder->sysfs_given };
+	return (struct planner){ .encoder = encoder, .may_try = !encoder->offline };
 }
 
 static void add_bits(struct table *table, bool shown, uint64_t bits)

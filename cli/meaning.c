@@ -83,12 +83,19 @@ static int print_devices(const struct profile *profile)
 	return status;
 }
 
-int meaning_print(const struct profile *profile, const struct forecast *forecast)
+static bool is_for_this_cpu(const struct meaning *meaning)
 {
+	return meaning->profile->for_this_cpu && !meaning->other_cpu;
+}
+
+int meaning_print(const struct meaning *meaning)
+{
+	const struct profile *profile = meaning->profile;
+	const struct forecast *forecast = meaning->forecast;
 	const struct match *match = &profile->match;
 
 	output_line(stdout, "Profile %s (%s)%s", profile->name, profile->path,
-	            profile->for_this_cpu ? "" : ": not for this CPU");
+	            is_for_this_cpu(meaning) ? "" : ": not for this CPU");
 	for (size_t i = 0; i < match->n_selectors; i++)
 		output_line(stdout, "  %s=%s", selector_key_name(match->selectors[i].key),
 		            match->selectors[i].pattern.text);
@@ -102,6 +109,8 @@ int meaning_print(const struct profile *profile, const struct forecast *forecast
 		            profile->access.readers[i].name);
 	if (profile->access.self)
 		output_line(stdout, "  Self=yes");
+	if (meaning->other_cpu)
+		output_line(stdout, "  As encoded for %s:", meaning->other_cpu);
 
 	const int status = print_counts(profile, forecast, "  ");
 
@@ -192,11 +201,29 @@ static void write_access(struct buffer *out, const struct access_section *access
 	json_end_object(out);
 }
 
-void meaning_write_json(struct buffer *out, const struct profile *profile,
-                        const struct forecast *forecast)
+void meaning_write_counts(struct buffer *out, const struct profile *profile,
+                          const struct forecast *forecast)
 {
+	write_counts(out, profile);
+	if (forecast)
+		write_plan(out, &profile->events, forecast);
+
+	json_begin_array(out, "devices");
+	for (size_t i = 0; i < profile->n_devices; i++) {
+		json_begin_object(out, NULL);
+		json_write_string(out, "device", profile->devices[i]->device);
+		write_counts(out, profile->devices[i]);
+		json_end_object(out);
+	}
+	json_end_array(out);
+}
+
+void meaning_write_json(struct buffer *out, const struct meaning *meaning)
+{
+	const struct profile *profile = meaning->profile;
+
 	json_write_string(out, "name", profile->name);
-	json_write_bool(out, "forThisCpu", profile->for_this_cpu);
+	json_write_bool(out, "forThisCpu", is_for_this_cpu(meaning));
 
 	json_begin_array(out, "selectors");
 	for (size_t i = 0; i < profile->match.n_selectors; i++) {
@@ -214,17 +241,6 @@ void meaning_write_json(struct buffer *out, const struct profile *profile,
 	json_end_array(out);
 
 	write_access(out, &profile->access);
-	write_counts(out, profile);
-	if (forecast)
-		write_plan(out, &profile->events, forecast);
+	meaning_write_counts(out, profile, meaning->forecast);
 	sampling_write_sections(out, &profile->sampling);
-
-	json_begin_array(out, "devices");
-	for (size_t i = 0; i < profile->n_devices; i++) {
-		json_begin_object(out, NULL);
-		json_write_string(out, "device", profile->devices[i]->device);
-		write_counts(out, profile->devices[i]);
-		json_end_object(out);
-	}
-	json_end_array(out);
 }

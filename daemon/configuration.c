@@ -293,17 +293,24 @@ void configuration_reparse(struct configuration *configuration, const struct pmu
 	const struct profile_files *files = &configuration->files;
 
 	for (struct profile_file *file = files->items; file < files->items + files->count; file++) {
-		_cleanup_(diagnostics_deinit) struct diagnostics ignored = {};
+		_cleanup_(diagnostics_deinit) struct diagnostics fresh = {};
 
 		if (!file->profile || file->state == PROFILE_LIVE || file->text.failed)
 			continue;
 
-		struct profile *profile = profile_parse(
-			file->profile->path, buffer_text(&file->text), encoder, &ignored);
+		struct profile *profile = profile_parse(file->profile->path,
+		                                        buffer_text(&file->text), encoder, &fresh);
 
 		if (!profile)
 			continue;
 		profile_unref(file->profile);
 		file->profile = profile;
+
+		/* A stale profile's diagnostics are about the file that has replaced its text. */
+		if (file->state != PROFILE_ACTIVE)
+			continue;
+		diagnostics_deinit(&file->diagnostics);
+		file->diagnostics = fresh;
+		fresh = (struct diagnostics){};
 	}
 }

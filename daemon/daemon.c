@@ -2,6 +2,7 @@
 
 #include "base/array.h"
 #include "base/error.h"
+#include "event/kvm.h"
 #include "log.h"
 #include "loop.h"
 #include "privileges.h"
@@ -13,6 +14,7 @@
 
 static void daemon_deinit(struct daemon *daemon)
 {
+	host_watch_deinit(&daemon->host_watch);
 	holds_deinit(&daemon->holds);
 	daemon->live_profiles.daemon = NULL;
 	recent_answer_deinit(&daemon->recent);
@@ -83,8 +85,51 @@ int daemon_apply(struct daemon *daemon, struct pmud_error *error)
 	return r;
 }
 
+/* Returns whether the profiles have changed. */
+static bool follow_kvm(struct daemon *daemon)
+{
+	if (!encoder_follow_kvm(daemon->encoder))
+		return false;
+	if (daemon->encoder->kvm_mediated)
+		log_warning(KVM_GUESTS_LEFT_OUT);
+	else
+		log_info("KVM's mediated PMU is off, so hardware events count guests again");
+	configuration_reparse(&daemon->configuration, daemon->encoder);
+	return true;
+}
+
+/* Returns whether the profiles have changed. */
+static bool follow_constants(struct daemon *daemon)
+{
+	const struct profile_files *files = &daemon->configuration.files;
+
+	if (daemon->constants_checked == daemon->counting->cpus.n_changes)
+		return false;
+	daemon->constants_checked = daemon->counting->cpus.n_changes;
+
+	for (struct profile_file *file = files->items; file < files->items + files->count; file++) {
+		if (!file->profile || file->state == PROFILE_LIVE ||
+		    !constants_are_stale(&file->profile->constants, daemon->encoder))
+			continue;
+		log_info("the CPUs have changed a constant in a metric of profile %s", file->name);
+		configuration_reparse(&daemon->configuration, daemon->encoder);
+		return true;
+	}
+	return false;
+}
+
+static void on_host_change(void *userdata)
+{
+	struct pmud_error error;
+
+	if ((follow_kvm(userdata) || follow_constants(userdata)) &&
+	    daemon_apply(userdata, &error) < 0)
+		log_error("cannot open the events anew: %s", error.message);
+}
+
 static int apply_files(struct daemon *daemon, struct pmud_error *error)
 {
+	follow_kvm(daemon);
 	configuration_load(&daemon->configuration, daemon->encoder);
 	last_good_save(&daemon->last_good, &daemon->configuration);
 	if (daemon->options->has_backend)
@@ -221,6 +266,9 @@ int daemon_run(const struct daemon_options *options, struct pmud_error *error)
 		r = init_sampling(&daemon, error);
 	if (r >= 0)
 		r = init_server(&daemon, error);
+	if (r >= 0 && host_watch_init(&daemon.host_watch, daemon.base, daemon.encoder,
+	                              &daemon.counting->cpus, on_host_change, &daemon) < 0)
+		r = error_oom(error);
 	if (r < 0)
 		return r;
 

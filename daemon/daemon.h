@@ -4,7 +4,7 @@
 #include "configuration.h"
 #include "count/counting.h"
 #include "holds.h"
-#include "kvm-watch.h"
+#include "host-watch.h"
 #include "last-good.h"
 #include "live-profiles.h"
 #include "service/listener.h"
@@ -31,7 +31,10 @@ struct daemon {
 	struct event *signals[3];
 	struct event *watchdog;
 	struct pmud_encoder *encoder;
-	struct kvm_watch kvm_watch;
+	struct host_watch host_watch;
+	/* The number of changes of the CPUs after which the metrics' constants were last checked.
+	 */
+	uint64_t constants_checked;
 	struct configuration configuration;
 	struct last_good last_good;
 	struct counting *counting;

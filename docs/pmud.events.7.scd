@@ -28,19 +28,19 @@ nearest.
 . Software events, such as *cpu-clock*, *page-faults* and *context-switches*.
 . On each core PMU: generic names (*cycles*, *LLC-load-misses*); aliases in
   sysfs, with their scale and unit; Intel's tables; pmud's built-in names, which
-  are the events of the presets; libpfm4; and Intel's names spelt
-  _EVENT_:_UMASK_. Between a PMU's slashes its aliases come first.
-. On the other PMUs: aliases in sysfs; Intel's *UNC\_* tables; libpfm4.
+  are the events of the presets; libpfm4; Intel's names spelt
+  _EVENT_:_UMASK_; and Intel's architectural events under libpfm4's names, such
+  as *LLC_MISSES*. Between a PMU's slashes its aliases come first.
+. On the other PMUs: aliases in sysfs; the vendor's tables; libpfm4.
 . Tracepoints, as _SYSTEM_:_NAME_, from _/sys/kernel/tracing_. A glob stands for
   each one that it matches.
 
 libpfm4's form is *[MODEL::]EVENT[:UMASK]...*. Without a model it is this
 processor's. Another processor's model gets a warning unless *CPU=* names it.
 libpfm4 has only the models of the architecture that it was built for, and 4.13
-ends at Sapphire Rapids and Zen 4. A few of its codes differ from Intel's tables.
-pmud mends those that are another event's, from Nehalem on, unless you write the
-_MODEL_. Where libpfm4 only has an older form of the event, and on Bonnell, its
-code stands until the tables are installed.
+ends at Sapphire Rapids and Zen 4. Where its code for an event is another event's,
+pmud gives Intel's, however the name is spelt. Such a unit mask cannot be joined
+with others.
 
 Such a name comes to at most 48 unit masks and modifiers, where one that stands for
 several counts as those. *mg=0* and *mh=0* leave out guests and the host. *cpu=* is
@@ -94,7 +94,7 @@ They follow a colon, or the closing slash.
 
 *G*, *H*
 	Only in guests, only on the host. By default both are counted, also for
-	libpfm4 names.
+	libpfm4 names, but see *VIRTUAL MACHINES*.
 
 *I*
 	Not while idle.
@@ -115,11 +115,40 @@ They follow a colon, or the closing slash.
 
 On software events and tracepoints the kernel does not act on *G*, *H*, *h* or
 *I*, and on *cpu-clock* and *task-clock* not on *u* or *k* either. These get a
-warning. *G* without *H* is refused there, as is *h* alone on a clock, because
+warning, and the count of a clock that has *u*, *k* or *H* of its own, as in
+*cpu-clock:u*, is *implausible*. *G* without *H* is refused there, as is *h* alone on a clock, because
 the count would be the host's.
 
 perf's *S* and *b*, and the terms *period=* and *freq=*, are accepted with a
 warning, and have no effect. *duration_time* is no event: use it in a metric.
+
+# COUNTERS
+
+Some events can use only some counters. pmud takes that from the event's code, by
+the constraints in Linux 6.12's drivers for Intel and for Zen, and else from
+Intel's tables. *pmuctl encode --json* gives them as *generalCounters* and
+*fixedCounters*.
+
+PERFEVTSEL is what the driver writes when the event is on a general counter. An
+event that only a fixed counter can count, such as *slots*, *topdown-retiring* or
+*CPU_CLK_UNHALTED.REF_TSC*, has none.
+
+# VIRTUAL MACHINES
+
+With *enable_mediated_pmu*, a parameter of *kvm_intel* and *kvm_amd* since Linux
+7.0, KVM hands the core PMU to its guests. It then starts no virtual machine while
+any event of that PMU counts guests.
+
+On such a host pmud gives those events *H*, and *pmuctl check*, *status* and the
+journal say so. A virtual machine's cgroup then has the cycles and instructions
+that it spent in the host alone. Software events, such as *cpu-clock*, and those of
+other PMUs are as on any host. An event that is written with *G* keeps it, with a
+warning.
+
+pmud reads the parameter from the loaded module, or before that from the kernel's
+command line and _modprobe.d_. When the module is loaded with another value, pmud
+opens the events of its profile files anew, and their totals go on. A *pmuctl
+stat* that is under way keeps its events.
 
 # INTEL'S TABLES
 
@@ -149,7 +178,8 @@ something else. A model without a stepping is stepping 0.
 libpfm4 has AMD's events under long names, such as *RETIRED_INSTRUCTIONS*. For
 perf's, such as *ls_int_taken*, copy the _amdzen_ folders from
 _tools/perf/pmu-events/arch/x86_ in Linux's source into the folder of the tables.
-pmud reads their core events.
+pmud reads the events of the cores, and those of *amd_l3*, *amd_df* and *amd_umc*.
+The folders go from _amdzen1_ to _amdzen6_.
 
 # HYBRID PROCESSORS
 
@@ -170,11 +200,25 @@ Events=cpu_atom/event=0xd1,umask=0x80,name=misses/
 A PMU that counts for a whole socket, such as a memory controller or RAPL, cannot
 count a cgroup. Its events belong in the *[Uncore]* section. *uncore_imc*, *imc*
 and *uncore_imc\_\** each stand for every instance. A gauge, which sysfs marks
-with _.snapshot_, and a free-running event of the tables are refused.
+with _.snapshot_, is refused.
+
+A name of the tables goes to the PMU that Linux has for its unit: *MCHBM* to
+*uncore_hbm*, *MDF* to *uncore_mdf* or *uncore_mdf_sbo*, a free-running counter to
+*uncore_iio_free_running* or *uncore_imc_free_running*. Linux 6.12 has none for
+*M2HBM* and *CHACMS*.
+
+# ANOTHER HOST
+
+With *--cpu* and no *--sysfs*, *pmuctl* reads nothing from this machine's sysfs but
+tracepoints. It takes the PMUs that Linux 6.12 gives that model, uncore PMUs
+included, with their terms and usual aliases. One PMU, such as *uncore_imc*, stands
+for all its instances, and has no type, since Linux numbers it at boot. With
+*--sysfs* the PMUs are those of the tree.
 
 # LIMITS
 
-An event has at most 1024 bytes and 32 terms, and a table 32 MiB.
+An event has at most 1024 bytes and 32 terms, and a table 32 MiB. A profile has at
+most 256 events, and may list 1024 if the others repeat them.
 
 # SEE ALSO
 

@@ -60,7 +60,7 @@ replaces a preset's.
 :  l1d_mpki, l2_mpki
 |  Zen to Zen 3
 :  topdown, llc_mpki
-|  Zen 4, Zen 5
+|  Zen 4 to Zen 6
 :  llc_mpki
 |  arm64
 :  what the core does not list in sysfs
@@ -119,7 +119,10 @@ typing mistake.
 	Time stamp ticks in that time, summed over the CPUs.
 
 *#num_cpus*, *#num_cpus_online*, *#num_cores*, *#num_dies*, *#num_packages*, *#smt_on*, *#has_pmem*, *#slots*, *#system_tsc_freq*
-	Constants of the host, read when the profile is loaded.
+	Constants of the host. They are read when the profile is loaded, and again when
+	a CPU comes or goes, as when SMT is switched. For another host, *pmuctl check*
+	takes *#smt_on* as 1 and *#has_pmem* as 0 unless *--sysfs* has them, and says
+	so.
 
 *#core_wide*
 	0, since a cgroup has no core to itself.

@@ -89,6 +89,12 @@ At least one *CGroup=* or *Unit=* is needed, unless only devices are counted.
 	*GenuineIntel-6-8F*. On arm64 write the MIDR. Globs work. *pmuctl status*
 	shows this host's.
 
+	*pmuctl check* also checks the profile for each other model that is named,
+	and gives a line on how its events fare there. A glob stands for the models
+	that pmud knows, and what only some of those lack is a warning. A problem that
+	not all models have names those that have it. What had to be assumed of those
+	hosts, such as SMT, is listed.
+
 # [COUNT] SECTION
 
 *Events=*

@@ -3,25 +3,18 @@
 #include "base/array.h"
 #include "base/bitmap.h"
 #include "base/cleanup.h"
+#include "base/clock.h"
 #include "base/error.h"
 #include "base/file.h"
 #include "event/sysfs-pmu.h"
 #include "log.h"
-#include "loop.h"
 #include "perf/counter.h"
 #include "perf/diagnose.h"
 
 #include <fcntl.h>
 #include <inttypes.h>
-#include <linux/netlink.h>
-#include <sys/socket.h>
 
 #define ONLINE "%s/devices/system/cpu/online"
-
-enum {
-	KERNEL_UEVENT_GROUP = 1,
-	UEVENTS_PER_TURN = 64
-};
 
 static void sentinel_close(struct cpu *cpu)
 {
@@ -161,43 +154,32 @@ void cpus_check(struct cpus *cpus)
 
 	if (r < 0)
 		log_debug("cannot read %s: %s", cpus->online_path, strerror(-r));
-	else if (r > 0)
-		cpus->changed(cpus->userdata);
+	if (r <= 0)
+		return;
+	cpus->n_changes++;
+	cpus->changed(cpus->userdata);
+	if (cpus->after_change)
+		event_active(cpus->after_change, EV_TIMEOUT, 0);
 }
 
-static void on_uevent(evutil_socket_t fd, short what, void *userdata)
+static void on_uevent(void *userdata)
 {
-	bool concerns_cpu = false;
-
-	for (size_t i = 0; i < UEVENTS_PER_TURN; i++) {
-		/* It starts with ACTION@DEVPATH, and the rest may be cut off. */
-		char header[128] = {};
-
-		if (recv(fd, header, sizeof(header) - 1, 0) < 0) {
-			concerns_cpu |= errno == ENOBUFS;
-			break;
-		}
-		concerns_cpu |= strstr(header, "@/devices/system/cpu/cpu") != NULL;
-	}
-	if (concerns_cpu)
-		cpus_check(userdata);
+	cpus_check(userdata);
 }
 
 /* This only shortens the gap when a CPU returns, so pmud can do without. */
 static void listen_for_uevents(struct cpus *cpus, struct event_base *base)
 {
-	const struct sockaddr_nl address = { .nl_family = AF_NETLINK,
-		                             .nl_groups = KERNEL_UEVENT_GROUP };
+	cpus->uevents = (struct uevents){ .prefix = "/devices/system/cpu/cpu",
+		                          .changed = on_uevent,
+		                          .userdata = cpus };
 
-	cpus->uevent_fd = socket(AF_NETLINK, SOCK_DGRAM | SOCK_NONBLOCK | SOCK_CLOEXEC,
-	                         NETLINK_KOBJECT_UEVENT);
-	if (cpus->uevent_fd >= 0 &&
-	    bind(cpus->uevent_fd, (const struct sockaddr *)&address, sizeof(address)) == 0)
-		cpus->uevent_event =
-			loop_add(base, cpus->uevent_fd, EV_READ | EV_PERSIST, 0, on_uevent, cpus);
-	if (!cpus->uevent_event)
-		log_info("cannot hear the kernel's device events: %m; a CPU that comes online is "
-		         "noticed within a second");
+	const int r = uevents_listen(&cpus->uevents, base);
+
+	if (r < 0)
+		log_info("cannot hear the kernel's device events: %s; a CPU that comes online is "
+		         "noticed within a second",
+		         strerror(-r));
 }
 
 int cpus_init(struct cpus *cpus, struct event_base *base, const char *sysfs,
@@ -206,7 +188,6 @@ int cpus_init(struct cpus *cpus, struct event_base *base, const char *sysfs,
 	*cpus = (struct cpus){
 		.sysfs = sysfs,
 		.online_path = text_format(ONLINE, sysfs),
-		.uevent_fd = -1,
 		.changed = changed,
 		.userdata = userdata,
 	};
@@ -234,7 +215,6 @@ void cpus_deinit(struct cpus *cpus)
 		sentinel_close(&cpus->slots[i]);
 	free(cpus->slots);
 	free(cpus->online_path);
-	loop_remove(cpus->uevent_event);
-	closep(&cpus->uevent_fd);
-	*cpus = (struct cpus)CPUS_EMPTY;
+	uevents_deinit(&cpus->uevents);
+	*cpus = (struct cpus){};
 }

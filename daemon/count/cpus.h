@@ -8,6 +8,7 @@
 #pragma once
 
 #include "event/event.h"
+#include "uevents.h"
 
 #include <event2/event.h>
 #include <pmud/error.h>
@@ -41,15 +42,17 @@ struct cpus {
 	/* Some online CPU of a hybrid is in no PMU's list yet. */
 	bool pmus_unsettled;
 	uint64_t checked_ns;
-	int uevent_fd;
-	struct event *uevent_event;
+	struct uevents uevents;
+	uint64_t n_changes;
+	/* If not NULL, it is made active after each change, for work that must wait for the loop.
+	 */
+	struct event *after_change;
 	void (*changed)(void *userdata);
 	void *userdata;
 };
 
-#define CPUS_EMPTY              \
-	{                       \
-		.uevent_fd = -1 \
+#define CPUS_EMPTY \
+	{          \
 	}
 
 int cpus_init(struct cpus *cpus, struct event_base *base, const char *sysfs,

@@ -72,7 +72,9 @@ enum {
 	BIT_UNFIT,
 	BIT_BREAKPOINT,
 	BIT_MORE_PARTS,
+	/* Two bits. */
 	BIT_REACH,
+	BIT_GUESTS_LEFT_OUT = BIT_REACH + 2,
 };
 
 static void put_part(struct buffer *out, const struct pmud_event *part)
@@ -91,6 +93,7 @@ static void put_part(struct buffer *out, const struct pmud_event *part)
 		[BIT_UNFIT] = part->unfit,
 		[BIT_BREAKPOINT] = attr->bp_type != 0,
 		[BIT_MORE_PARTS] = part->next != NULL,
+		[BIT_GUESTS_LEFT_OUT] = part->guests_left_out,
 	};
 	uint64_t bits = (uint64_t)part->reach << BIT_REACH;
 
@@ -144,7 +147,8 @@ static bool get_part(struct reader *in, const char *pmu, struct pmud_event *part
 	attr->bp_type = bits >> BIT_BREAKPOINT & 1 ? (uint32_t)codec_get(in) : 0;
 	part->failure = bits >> BIT_FAILED & 1 ? -ENOENT : 0;
 	part->unfit = bits >> BIT_UNFIT & 1;
-	part->reach = (enum event_reach)MIN(bits >> BIT_REACH, EVENT_REACH_WANTED);
+	part->reach = (enum event_reach)MIN(bits >> BIT_REACH & 3, EVENT_REACH_WANTED);
+	part->guests_left_out = bits >> BIT_GUESTS_LEFT_OUT & 1;
 	return bits >> BIT_MORE_PARTS & 1;
 }
 

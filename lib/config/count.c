@@ -29,10 +29,11 @@ const struct ini_key uncore_keys[] = {
 struct loader {
 	struct profile *profile;
 	const struct count_source *source;
-	struct constants constants;
 	/* Repeats and failures included: each costs a search, so each counts towards its limit. */
 	size_t n_events_listed;
 	size_t n_metrics_listed;
+	/* There are too many events, and that has been said. */
+	bool overflowed;
 	/* The first so many metrics are the presets', which a Metric= may replace. */
 	size_t n_preset_metrics;
 	struct diagnostics *diagnostics;
@@ -128,6 +129,15 @@ static struct pmud_event *find_named(const struct pmud_event_list *list, const c
 	return NULL;
 }
 
+static void refuse_event(struct loader *loader, struct pmud_event *event, uint32_t line)
+{
+	if (!loader->overflowed)
+		diagnostics_add(loader->diagnostics, SEVERITY_FATAL, line, "more than %d events",
+		                SYNTAX_EVENTS_MAX);
+	loader->overflowed = true;
+	event_deinit(event);
+}
+
 static void load_events(struct loader *loader, const struct ini_entry *entry)
 {
 	struct pmud_event_list *list = &loader->profile->events;
@@ -136,19 +146,22 @@ static void load_events(struct loader *loader, const struct ini_entry *entry)
 	size_t new_leader = 0;
 	struct pmud_error error;
 	size_t offset = 0;
+	const int r =
+		encoder_append_long(loader->source->encoder, entry->value, list, &offset, &error);
 
-	if (encoder_append(loader->source->encoder, entry->value, list, &offset, &error) < 0) {
+	if (r < 0) {
 		diagnostics_add(loader->diagnostics, SEVERITY_FATAL, ini_entry_line(entry, offset),
 		                "%s", error.message);
+		loader->overflowed |= r == -E2BIG;
 		return;
 	}
 
 	const size_t end = list->count;
 
 	loader->n_events_listed += end - first;
-	if (loader->n_events_listed > SYNTAX_EVENTS_MAX)
-		diagnostics_add(loader->diagnostics, SEVERITY_FATAL, entry->line,
-		                "more than %d events", SYNTAX_EVENTS_MAX);
+	if (loader->n_events_listed > SYNTAX_LISTED_MAX)
+		diagnostics_add(loader->diagnostics, SEVERITY_FATAL, entry->line, SYNTAX_TOO_LONG,
+		                SYNTAX_LISTED_MAX);
 
 	/* The list is built anew over the new events, leaving out those that repeat. */
 	list->count = first;
@@ -170,6 +183,10 @@ static void load_events(struct loader *loader, const struct ini_entry *entry)
 			event_deinit(&event);
 			continue;
 		}
+		if (list->count == SYNTAX_EVENTS_MAX) {
+			refuse_event(loader, &event, line);
+			continue;
+		}
 		event.leader = new_leader;
 		list->events[list->count++] = event;
 	}
@@ -179,7 +196,7 @@ static struct metric_scope scope_of(struct loader *loader)
 {
 	return (struct metric_scope){
 		.encoder = loader->source->encoder,
-		.constants = &loader->constants,
+		.constants = loader->source->constants,
 		.events = &loader->profile->events,
 		.metrics = loader->profile->metrics,
 		.n_metrics = loader->profile->n_metrics,
@@ -410,15 +427,13 @@ void count_load(struct profile *profile, const struct count_source *source,
                 struct diagnostics *diagnostics)
 {
 	_cleanup_(text_list_deinit) struct text_list presets = {};
-	struct loader loader = { .profile = profile,
-		                 .source = source,
-		                 .constants.encoder = source->encoder,
-		                 .diagnostics = diagnostics };
+	struct loader loader = { .profile = profile, .source = source, .diagnostics = diagnostics };
 	const struct ini_entry *const first = source->file->entries;
 	const size_t count = source->file->count;
 	bool has_events = false;
 
-	for (size_t i = 0; i < count && loader.n_events_listed <= SYNTAX_EVENTS_MAX; i++) {
+	for (size_t i = 0;
+	     i < count && loader.n_events_listed <= SYNTAX_LISTED_MAX && !loader.overflowed; i++) {
 		has_events |= is_key(&loader, &first[i], KEY_EVENTS);
 		if (is_key(&loader, &first[i], KEY_EVENTS))
 			load_events(&loader, &first[i]);

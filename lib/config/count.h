@@ -13,6 +13,7 @@ struct count_source {
 	const struct pmud_encoder *encoder;
 	/* False if the events are another processor's, whose names cannot be looked up. */
 	bool names_apply;
+	struct constants *constants;
 };
 
 /* Fills in the profile's events and metrics. */

@@ -15,6 +15,15 @@ void diagnostics_deinit(struct diagnostics *diagnostics)
 	*diagnostics = (struct diagnostics){};
 }
 
+bool diagnostics_has(const struct diagnostics *diagnostics, uint32_t line, const char *message)
+{
+	for (size_t i = 0; i < diagnostics->count; i++)
+		if (diagnostics->items[i].line == line &&
+		    text_equal(diagnostics->items[i].message, message))
+			return true;
+	return false;
+}
+
 void diagnostics_add(struct diagnostics *diagnostics, enum severity severity, uint32_t line,
                      const char *format, ...)
 {
@@ -28,6 +37,8 @@ void diagnostics_add(struct diagnostics *diagnostics, enum severity severity, ui
 	if (has_room)
 		message = text_vformat(format, arguments);
 	va_end(arguments);
+	if (message && diagnostics_has(diagnostics, line, message))
+		return;
 
 	struct diagnostic *item =
 		message ? ARRAY_APPEND(diagnostics->items, diagnostics->count) : NULL;

@@ -36,6 +36,9 @@ struct diagnostics {
 };
 
 void diagnostics_deinit(struct diagnostics *diagnostics);
+bool diagnostics_has(const struct diagnostics *diagnostics, uint32_t line, const char *message);
+
+/* One that is there already is not added again. */
 void diagnostics_add(struct diagnostics *diagnostics, enum severity severity, uint32_t line,
                      const char *format, ...) __attribute__((format(printf, 4, 5)));
 

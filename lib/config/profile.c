@@ -165,7 +165,7 @@ static struct profile *parse(struct profile *empty, const char *text,
 	_cleanup_(profile_unrefp) struct profile *profile = empty;
 	_cleanup_(pmud_encoder_freep) struct pmud_encoder *own_encoder = NULL;
 	_cleanup_(ini_file_deinit) struct ini_file file = {};
-	struct count_source source = { &file, count_keys, encoder, true };
+	struct count_source source = { &file, count_keys, encoder, true, NULL };
 
 	if (!profile) {
 		diagnostics_add(diagnostics, SEVERITY_FATAL, 0, "out of memory");
@@ -185,6 +185,8 @@ static struct profile *parse(struct profile *empty, const char *text,
 		if (own_encoder)
 			source.encoder = own_encoder;
 	}
+	profile->constants.encoder = source.encoder;
+	source.constants = &profile->constants;
 	access_section_load(&profile->access, &file, diagnostics);
 	count_load(profile, &source, diagnostics);
 	sampling_sections_load(&profile->sampling, &file, source.encoder, diagnostics);
@@ -197,6 +199,7 @@ static struct profile *parse(struct profile *empty, const char *text,
 	const bool has_devices = load_uncore(profile, source, diagnostics) || profile->rdma ||
 	                         profile->n_devices > 0;
 
+	profile->constants.encoder = NULL;
 	if (!diagnostics_fatal(diagnostics))
 		check_whole(profile, has_devices, diagnostics);
 	return diagnostics_fatal(diagnostics) ? NULL : TAKE(profile);

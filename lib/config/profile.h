@@ -5,6 +5,7 @@
 #include "config/match.h"
 #include "config/sampling.h"
 #include "event/encoder.h"
+#include "metric/constants.h"
 #include "metric/metric.h"
 
 #define PROFILE_SUFFIX ".conf"
@@ -34,6 +35,8 @@ struct profile {
 	struct pmud_event_list events;
 	struct metric *metrics;
 	size_t n_metrics;
+	/* Those that its metrics were compiled with. It has no encoder once the file is read. */
+	struct constants constants;
 	/* The packer has been at the events. */
 	bool arranged;
 	struct sampling_sections sampling;

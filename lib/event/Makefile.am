@@ -10,7 +10,10 @@ lib_libinternal_la_SOURCES += \
 	lib/event/event-json.c lib/event/event-json.h \
 	lib/event/event.c lib/event/event.h \
 	lib/event/generic.c lib/event/generic.h \
+	lib/event/known-models.c lib/event/known-models.h \
+	lib/event/known-pmus.c lib/event/known-pmus.h \
 	lib/event/kvm.c lib/event/kvm.h \
+	lib/event/libpfm-mend.c lib/event/libpfm-mend.h \
 	lib/event/libpfm-models.c lib/event/libpfm-models.h \
 	lib/event/libpfm.c lib/event/libpfm.h \
 	lib/event/listing.h \
@@ -26,15 +29,20 @@ lib_libinternal_la_SOURCES += \
 	lib/event/table-event.c lib/event/table-event.h \
 	lib/event/tables.c lib/event/tables.h \
 	lib/event/tracepoint.c lib/event/tracepoint.h \
+	lib/event/uncore-units.c lib/event/uncore-units.h \
 	lib/event/unknown.c lib/event/unknown.h
 
 daemon_libdaemon_a_SOURCES += \
-	daemon/kvm-watch.c daemon/kvm-watch.h \
+	daemon/host-watch.c daemon/host-watch.h \
 	daemon/uevents.c daemon/uevents.h
 
+pmuctl_SOURCES += \
+	cli/check-host.c cli/check-host.h \
+	cli/check-models.c cli/check-models.h
+
 nodist_lib_libinternal_la_SOURCES = lib/event/core-rows.c
-lib/event/core-rows.c: lib/event/cores.awk lib/event/cores.txt
+lib/event/core-rows.c: lib/event/cores.awk lib/event/cores.txt lib/event/pmus.txt
 	$(AM_V_GEN)$(MKDIR_P) $(@D) && $(AWK) -f $^ >$@.tmp && mv $@.tmp $@
 
-EXTRA_DIST += lib/event/cores.awk lib/event/cores.txt
+EXTRA_DIST += lib/event/cores.awk lib/event/cores.txt lib/event/pmus.txt
 CLEANFILES += lib/event/core-rows.c

@@ -4,6 +4,7 @@
 #include "event/generic.h"
 #include "event/libpfm.h"
 #include "event/tracepoint.h"
+#include "event/uncore-units.h"
 
 static void note_failure(struct listing *listing, int r)
 {
@@ -33,19 +34,21 @@ static void list_aliases(const struct pmu *pmu, struct listing *listing)
 	}
 }
 
-static void list_tables(const struct tables *tables, const char *pmu, struct listing *listing)
+static void list_tables(const struct pmud_encoder *encoder, const char *pmu,
+                        struct listing *listing)
 {
 	const struct table_file *file = NULL;
 	int r = 0;
 
-	while ((r = tables_next(tables, pmu ? TABLE_CORE : TABLE_UNCORE, pmu, &file, NULL)) > 0) {
+	while ((r = tables_next(encoder->tables, pmu ? TABLE_CORE : TABLE_UNCORE, pmu, &file,
+	                        NULL)) > 0) {
 		for (size_t i = 0; i < file->n_events; i++) {
 			const struct table_event *event = &file->events[i];
-			char unit[EVENT_PMU_NAME_MAX + 1];
+			const struct unit_pmu unit =
+				uncore_unit_pmu(encoder->pmus, event->unit ?: "");
 
-			snprintf(unit, sizeof(unit), "uncore_%s", event->unit ? event->unit : "");
 			listing_offer(listing,
-			              &(struct listed){ event->name, pmu ? pmu : unit,
+			              &(struct listed){ event->name, pmu ? pmu : unit.name,
 			                                EVENT_SOURCE_TABLES, event->description,
 			                                event->deprecated });
 		}
@@ -96,7 +99,7 @@ int catalog_walk(const struct pmud_encoder *encoder, uint32_t flags, struct list
 	generic_list(listing);
 	for (const struct pmu *pmu = pmus->items; pmu < pmus->items + pmus->n_cores; pmu++) {
 		list_aliases(pmu, listing);
-		list_tables(encoder->tables, pmu->name, listing);
+		list_tables(encoder, pmu->name, listing);
 		list_built_in(pmu, listing);
 	}
 	libpfm_list(&(struct libpfm_target){ &encoder->cpu, encoder->for_host, pmus->items },
@@ -110,7 +113,7 @@ int catalog_walk(const struct pmud_encoder *encoder, uint32_t flags, struct list
 		list_aliases(pmu, listing);
 	}
 	if (flags & CATALOG_UNCORE_TABLES)
-		list_tables(encoder->tables, NULL, listing);
+		list_tables(encoder, NULL, listing);
 	if (flags & CATALOG_TRACEPOINTS)
 		list_tracepoints(encoder->sysfs, listing);
 	return listing->failure < 0 ? listing->failure : 0;

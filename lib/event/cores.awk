@@ -1,4 +1,4 @@
-# Turns cores.txt into rows of C. A line is KEY, NAME and the rest.
+# Turns cores.txt and pmus.txt into rows of C. A line is KEY, NAME and the rest.
 BEGIN {
 	print "#include \"event/cores.h\"\n"
 	print "const struct core_row core_rows[] = {"

@@ -6,7 +6,8 @@
 
 static bool starts_section(const struct core_row *row)
 {
-	return text_equal(row->key, "core") || text_equal(row->key, "preset");
+	return text_equal(row->key, "core") || text_equal(row->key, "preset") ||
+	       text_equal(row->key, "pmus") || text_equal(row->key, "layout");
 }
 
 const struct core_row *core_next(const struct core_row *row)

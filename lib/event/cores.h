@@ -1,4 +1,5 @@
-/* The rows of cores.txt, which says what they mean. A section is known by its first row. */
+/* The rows of cores.txt and pmus.txt, which say what they mean. A section is known by its first
+ * row. */
 #pragma once
 
 #include "event/cpu-model.h"

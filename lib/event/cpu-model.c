@@ -124,7 +124,7 @@ static char *read_cpu_file(const char *sysfs, const char *name)
 	return path && file_read_attribute(AT_FDCWD, path, &text) == 0 ? text : NULL;
 }
 
-void cpu_model_init_host(struct cpu_model *cpu, const char *sysfs)
+bool cpu_model_init_host(struct cpu_model *cpu, const char *sysfs)
 {
 	_cleanup_free_ char *midr = read_cpu_file(sysfs, "cpu0/regs/identification/midr_el1");
 	_cleanup_free_ char *modalias = read_cpu_file(sysfs, "modalias");
@@ -134,6 +134,7 @@ void cpu_model_init_host(struct cpu_model *cpu, const char *sysfs)
 		name_other(cpu, midr);
 	else if (modalias)
 		apply_modalias(cpu, modalias);
+	return midr || modalias;
 }
 
 bool cpu_model_is_running(const struct cpu_model *cpu)

@@ -23,8 +23,8 @@ struct cpu_model {
 	char full_name[64];
 };
 
-/* The processor that the tree names, or else the one that this runs on. */
-void cpu_model_init_host(struct cpu_model *cpu, const char *sysfs);
+/* The processor that the tree names, or else, with false, the one that this runs on. */
+bool cpu_model_init_host(struct cpu_model *cpu, const char *sysfs);
 bool cpu_model_is_running(const struct cpu_model *cpu);
 
 int cpu_model_parse(const char *text, struct cpu_model *ret, struct pmud_error *error);

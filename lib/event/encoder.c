@@ -19,6 +19,7 @@ static int read_pmus(struct pmud_encoder *encoder, struct tables *tables, struct
 		/* The model was named but the tree was not, so its core PMUs are another model's.
 		 */
 		.ignore_core_pmus = !encoder->for_host && !encoder->sysfs_given,
+		.ignore_tree = !encoder_has_tree(encoder),
 	};
 	struct pmu_set *pmus = NULL;
 	const int r = pmu_set_new(&options, &pmus, error);
@@ -52,8 +53,8 @@ bool encoder_follow_kvm(struct pmud_encoder *encoder)
 	return encoder->kvm_mediated != before;
 }
 
-int pmud_encoder_new(const char *cpu, const char *sysfs, struct pmud_encoder **ret,
-                     struct pmud_error *error)
+static int encoder_new(const char *cpu, const char *sysfs, bool offline, struct pmud_encoder **ret,
+                       struct pmud_error *error)
 {
 	_cleanup_(pmud_encoder_freep) struct pmud_encoder *encoder = calloc(1, sizeof(*encoder));
 	struct stat status;
@@ -68,16 +69,21 @@ int pmud_encoder_new(const char *cpu, const char *sysfs, struct pmud_encoder **r
 	encoder->cpu_given = cpu != NULL;
 	encoder->sysfs_given = sysfs != NULL;
 	encoder->sysfs = strdup(sysfs ? sysfs : "/sys");
-	if (!encoder->sysfs)
+	encoder->offline = offline;
+	encoder->assumptions = calloc(1, sizeof(*encoder->assumptions));
+	if (!encoder->sysfs || !encoder->assumptions)
 		return error_oom(error);
 
-	cpu_model_init_host(&encoder->cpu, encoder->sysfs);
-
+	const bool named = cpu_model_init_host(&encoder->cpu, encoder->sysfs);
 	int r = cpu ? cpu_model_parse(cpu, &encoder->cpu, error) : 0;
 
 	if (r < 0)
 		return r;
-	encoder->for_host = cpu_model_is_running(&encoder->cpu);
+	if (offline && !cpu && !named &&
+	    encoder_assume(encoder, "the processor is this machine's, since the tree names none") <
+	            0)
+		return error_oom(error);
+	encoder->for_host = !(offline && cpu) && cpu_model_is_running(&encoder->cpu);
 	if (!cpu || sysfs)
 		encoder_follow_kvm(encoder);
 
@@ -92,11 +98,37 @@ int pmud_encoder_new(const char *cpu, const char *sysfs, struct pmud_encoder **r
 	return r;
 }
 
+int pmud_encoder_new(const char *cpu, const char *sysfs, struct pmud_encoder **ret,
+                     struct pmud_error *error)
+{
+	return encoder_new(cpu, sysfs, false, ret, error);
+}
+
+int encoder_new_offline(const char *cpu, const char *sysfs, struct pmud_encoder **ret,
+                        struct pmud_error *error)
+{
+	return encoder_new(cpu, sysfs, true, ret, error);
+}
+
+int encoder_assume(const struct pmud_encoder *encoder, const char *format, ...)
+{
+	va_list arguments;
+
+	va_start(arguments, format);
+
+	_cleanup_free_ char *text = text_vformat(format, arguments);
+
+	va_end(arguments);
+	if (text && text_list_contains(encoder->assumptions, text))
+		return 0;
+	return text ? text_list_add(encoder->assumptions, "%s", text) : -ENOMEM;
+}
+
 int encoder_new_for(const struct pmud_encoder *like, const char *cpu, struct pmud_encoder **ret,
                     struct pmud_error *error)
 {
 	_cleanup_(pmud_encoder_freep) struct pmud_encoder *encoder = NULL;
-	int r = pmud_encoder_new(cpu, NULL, &encoder, error);
+	int r = encoder_new_offline(cpu, NULL, &encoder, error);
 
 	if (r >= 0 && like->tables->folder)
 		r = pmud_encoder_set_tables(encoder, like->tables->folder, error);
@@ -111,6 +143,9 @@ void pmud_encoder_free(struct pmud_encoder *encoder)
 		return;
 	pmu_set_free(encoder->pmus);
 	tables_free(encoder->tables);
+	if (encoder->assumptions)
+		text_list_deinit(encoder->assumptions);
+	free(encoder->assumptions);
 	free(encoder->sysfs);
 	free(encoder);
 }
@@ -223,6 +258,26 @@ static int tell_apart(const struct pmud_event_list *list, struct pmud_event *eve
 	return r;
 }
 
+/* The search for names that are near an unknown one is slow, so it is rationed and not repeated. */
+static int encode_listed(const struct pmud_encoder *encoder, const char *text,
+                         const char *group_modifiers, const struct pmud_event_list *list,
+                         struct pmud_event *event, struct pmud_error *error)
+{
+	size_t n_failed = 0;
+
+	for (size_t i = 0; i < list->count; i++) {
+		const struct pmud_event *other = &list->events[i];
+
+		n_failed += other->failure != 0;
+		if (other->failure == -ENOENT && text_equal(other->name, text) &&
+		    text_after(other->failure_reason, text))
+			return event_copy(event, other) < 0 ? error_oom(error) : 0;
+	}
+	if (n_failed >= SYNTAX_EVENTS_MAX)
+		return error_set(error, -E2BIG, "more than %d events", SYNTAX_EVENTS_MAX);
+	return encode_text(encoder, text, group_modifiers, event, error);
+}
+
 /* leader is SIZE_MAX for an event that starts a group. */
 static int append_event(const struct pmud_encoder *encoder, const char *text,
                         const struct syntax_item *item, size_t leader, struct pmud_event_list *list,
@@ -230,10 +285,10 @@ static int append_event(const struct pmud_encoder *encoder, const char *text,
 {
 	_cleanup_(event_deinit) struct pmud_event event = {};
 
-	if (list->count == SYNTAX_EVENTS_MAX)
-		return error_set(error, -E2BIG, "more than %d events", SYNTAX_EVENTS_MAX);
+	if (list->count == SYNTAX_LISTED_MAX)
+		return error_set(error, -E2BIG, SYNTAX_TOO_LONG, SYNTAX_LISTED_MAX);
 
-	const int r = encode_text(encoder, text, item->group_modifiers, &event, error);
+	const int r = encode_listed(encoder, text, item->group_modifiers, list, &event, error);
 
 	if (r < 0)
 		return r;
@@ -272,8 +327,8 @@ static int append_item(const struct pmud_encoder *encoder, const struct syntax_i
 	return r;
 }
 
-int encoder_append(const struct pmud_encoder *encoder, const char *text,
-                   struct pmud_event_list *list, size_t *ret_offset, struct pmud_error *error)
+int encoder_append_long(const struct pmud_encoder *encoder, const char *text,
+                        struct pmud_event_list *list, size_t *ret_offset, struct pmud_error *error)
 {
 	_cleanup_(syntax_list_deinit) struct syntax_list syntax = {};
 	const size_t first = list->count;
@@ -281,9 +336,6 @@ int encoder_append(const struct pmud_encoder *encoder, const char *text,
 	int r = syntax_list_split(&syntax, text, error);
 
 	*ret_offset = syntax.error_offset;
-	if (r >= 0 && first + syntax.count > SYNTAX_EVENTS_MAX)
-		r = error_set(error, -E2BIG, "more than %d events", SYNTAX_EVENTS_MAX);
-
 	for (size_t i = 0; r >= 0 && i < syntax.count; i++) {
 		const struct syntax_item *item = &syntax.items[i];
 
@@ -295,6 +347,20 @@ int encoder_append(const struct pmud_encoder *encoder, const char *text,
 	while (r < 0 && list->count > first)
 		event_deinit(&list->events[--list->count]);
 	return r;
+}
+
+int encoder_append(const struct pmud_encoder *encoder, const char *text,
+                   struct pmud_event_list *list, size_t *ret_offset, struct pmud_error *error)
+{
+	const size_t first = list->count;
+	const int r = encoder_append_long(encoder, text, list, ret_offset, error);
+
+	if (r < 0 || list->count <= SYNTAX_EVENTS_MAX)
+		return r;
+	*ret_offset = list->events[SYNTAX_EVENTS_MAX].offset;
+	while (list->count > first)
+		event_deinit(&list->events[--list->count]);
+	return error_set(error, -E2BIG, "more than %d events", SYNTAX_EVENTS_MAX);
 }
 
 int pmud_encoder_encode(const struct pmud_encoder *encoder, const char *text,

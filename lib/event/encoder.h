@@ -10,6 +10,10 @@ struct pmud_encoder {
 	/* Whether the caller named the model, and the tree. */
 	bool cpu_given;
 	bool sysfs_given;
+	/* It encodes for a host that is described to it, and opens nothing. */
+	bool offline;
+	/* What an offline one has had to assume, as sentences. It grows behind a const encoder. */
+	struct text_list *assumptions;
 	/* KVM's mediated PMU is enabled, so the events of core PMUs exclude guests. */
 	bool kvm_mediated;
 	/* Both read more of their files as they are asked, behind a const encoder too. */
@@ -20,7 +24,24 @@ struct pmud_encoder {
 /* Looks at KVM's parameters again. Returns whether events are now encoded otherwise. */
 bool encoder_follow_kvm(struct pmud_encoder *encoder);
 
-/* An encoder like that one, for another model. */
+/*
+ * As pmud_encoder_new(), but it takes nothing from this host that it is not told to. Without a
+ * tree the PMUs are those that Linux gives the model.
+ */
+int encoder_new_offline(const char *cpu, const char *sysfs, struct pmud_encoder **ret,
+                        struct pmud_error *error);
+
+/* Whether encoder->sysfs is about the host that it encodes for. */
+static inline bool encoder_has_tree(const struct pmud_encoder *encoder)
+{
+	return !encoder->offline || encoder->sysfs_given;
+}
+
+/* Adds to assumptions, unless it is there. */
+int encoder_assume(const struct pmud_encoder *encoder, const char *format, ...)
+	__attribute__((format(printf, 2, 3)));
+
+/* An offline encoder with that one's tables, for another model. */
 int encoder_new_for(const struct pmud_encoder *like, const char *cpu, struct pmud_encoder **ret,
                     struct pmud_error *error);
 
@@ -30,6 +51,10 @@ int encoder_new_for(const struct pmud_encoder *like, const char *cpu, struct pmu
  */
 int encoder_append(const struct pmud_encoder *encoder, const char *text,
                    struct pmud_event_list *list, size_t *ret_offset, struct pmud_error *error);
+
+/* The same up to SYNTAX_LISTED_MAX events, for a caller that leaves out those that repeat. */
+int encoder_append_long(const struct pmud_encoder *encoder, const char *text,
+                        struct pmud_event_list *list, size_t *ret_offset, struct pmud_error *error);
 
 /* The same for the text of exactly one event. */
 int encoder_encode_one(const struct pmud_encoder *encoder, const char *text, struct pmud_event *ret,

@@ -180,7 +180,8 @@ static bool same_parts(const struct pmud_event *a, const struct pmud_event *b, b
 	if (a->reach != b->reach)
 		return false;
 	for (; a && b; a = a->next, b = b->next)
-		if (!same_attr(a, b, as_written) || (bound && !text_equal(a->pmu, b->pmu)))
+		if (!same_attr(a, b, as_written) ||
+		    ((bound || a->type_unknown || b->type_unknown) && !text_equal(a->pmu, b->pmu)))
 			return false;
 	return !a && !b;
 }

@@ -287,3 +287,11 @@ int generic_check_modes(struct pmud_event *event, const struct modifiers *modifi
 			return error_oom(error);
 	return 0;
 }
+
+void generic_doubt_clock(struct pmud_event *event, const struct modifiers *own)
+{
+	if (is_clock(&event->attr) && (own->user != own->kernel || (own->host && !own->guest)))
+		event->doubt =
+			"the kernel counts all of this clock's time, whatever the modifiers say; "
+			"take them away";
+}

@@ -16,5 +16,8 @@ void generic_list(struct listing *listing);
 int generic_check_modes(struct pmud_event *event, const struct modifiers *modifiers,
                         struct pmud_error *error);
 
+/* Doubts the count of a clock that the modifiers of its own text ask only a part of. */
+void generic_doubt_clock(struct pmud_event *event, const struct modifiers *own);
+
 /* The name of the generic event with that encoding, which the caller owns, or NULL. */
 char *generic_name_of(uint32_t type, uint64_t config);

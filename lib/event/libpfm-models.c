@@ -106,6 +106,20 @@ const char *libpfm_model_for(const struct cpu_model *cpu)
 	return NULL;
 }
 
+bool libpfm_model_intel_cpu(const char *model, struct cpu_model *ret)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(intel_rows); i++) {
+		const uint8_t number =
+			text_equal(model, "clx") ? SKYLAKE_SERVER : intel_rows[i].models[0];
+		char name[32];
+
+		snprintf(name, sizeof(name), "GenuineIntel-6-%X", number);
+		if (number != 0 && text_equal(intel_rows[i].name, model))
+			return cpu_model_parse(name, ret, NULL) == 0;
+	}
+	return false;
+}
+
 enum cpu_vendor libpfm_model_vendor(const char *model)
 {
 	if (text_after(model, "amd64_"))
@@ -131,7 +145,7 @@ bool libpfm_model_counts_on(const char *model, const char *pmu, bool exact)
 	const char *unit = strstr(model, "_unc_");
 
 	if (!unit)
-		return text_ends_with(model, "rapl") && exact && text_equal(pmu, "power");
+		return text_ends_with(model, "rapl") && text_equal(pmu, "power");
 	unit += strlen("_unc_");
 
 	size_t length = strlen(unit);

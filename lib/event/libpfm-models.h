@@ -15,3 +15,6 @@ bool libpfm_model_is_uncore_of(const char *model, const struct cpu_model *cpu);
 /* Whether an uncore model, such as skx_unc_imc0, is that PMU's kind, and with exact that instance.
  */
 bool libpfm_model_counts_on(const char *model, const char *pmu, bool exact);
+
+/* One of the processors that an Intel core model is for. False for any other model. */
+bool libpfm_model_intel_cpu(const char *model, struct cpu_model *ret);

@@ -161,7 +161,7 @@ static int find_in_model(const struct pmu *pmu, const char *prefix, const char *
 		if (!text_equal_fold(model->name, prefix))
 			continue;
 		if (model->type == PFM_PMU_TYPE_UNCORE
-		            ? !libpfm_model_counts_on(model->name, pmu->name, true)
+		            ? !libpfm_model_counts_on(model->name, pmu->name, !pmu->supposed)
 		            : !pmu->core)
 			return 0;
 		if (find_event(model, name, NULL, info))
@@ -308,6 +308,52 @@ static int request_encode(const struct request *request, const pfm_event_info_t 
 	return 0;
 }
 
+void libpfm_reading_deinit(struct libpfm_reading *reading)
+{
+	text_list_deinit(&reading->names);
+}
+
+/* libpfm4 spells an event out as MODEL::EVENT:UMASK...:MODIFIER=VALUE..., defaults included. */
+static int read_back(const char *text, struct libpfm_reading *reading)
+{
+	_cleanup_(buffer_deinit) struct buffer plain = {};
+	_cleanup_free_ char *full = NULL;
+	struct perf_event_attr attr = { .size = sizeof(attr) };
+	pfm_perf_encode_arg_t argument = { .attr = &attr, .fstr = &full, .size = sizeof(argument) };
+
+	/* It has been encoded before, so only memory can be lacking. */
+	if (pfm_get_os_event_encoding(text, PFM_PLM0 | PFM_PLM3, PFM_OS_PERF_EVENT_EXT,
+	                              &argument) != PFM_SUCCESS ||
+	    !full)
+		return -ENOMEM;
+
+	char *rest = strstr(full, "::") + 2;
+	const char *event = strsep(&rest, ":");
+	int r = 0;
+
+	buffer_puts(&plain, full);
+	while (r >= 0 && rest) {
+		const char *word = strsep(&rest, ":");
+
+		if (strchr(word, '='))
+			continue;
+		buffer_printf(&plain, ":%s", word);
+		r = text_list_add(&reading->names, "%s.%s", event, word);
+	}
+	if (r >= 0 && reading->names.count == 0)
+		r = text_list_add(&reading->names, "%s", event);
+	if (r < 0 || plain.failed)
+		return -ENOMEM;
+
+	/* An event that demands a modifier, such as a latency, has no plain form to compare. */
+	attr = (struct perf_event_attr){ .size = sizeof(attr) };
+	if (encode_core(buffer_text(&plain), &attr) != PFM_SUCCESS)
+		text_list_deinit(&reading->names);
+	reading->plain_config = attr.config;
+	reading->plain_config1 = attr.config1;
+	return 0;
+}
+
 static const char *pmu_name(uint32_t type)
 {
 	if (type == PERF_TYPE_SOFTWARE)
@@ -316,7 +362,8 @@ static const char *pmu_name(uint32_t type)
 }
 
 int libpfm_encode(const struct libpfm_target *target, const char *text, struct pmud_event *event,
-                  struct modifiers *modifiers, struct pmud_error *error)
+                  struct modifiers *modifiers, struct libpfm_reading *reading,
+                  struct pmud_error *error)
 {
 	_cleanup_(request_deinit) struct request request = {};
 	_cleanup_free_ char *copy = strdup(text);
@@ -360,6 +407,8 @@ int libpfm_encode(const struct libpfm_target *target, const char *text, struct p
 
 	event_set_pmu(event, pmu_name(event->attr.type), event->attr.type);
 	event->vendor = libpfm_model_vendor(model.name);
+	if (event->vendor == CPU_VENDOR_INTEL && read_back(buffer_text(&request.text), reading) < 0)
+		return error_oom(error);
 	event->foreign = model.type == PFM_PMU_TYPE_CORE && !is_target(target, &model);
 	event->source = EVENT_SOURCE_LIBPFM;
 	event->origin = strdup(model.name);

@@ -4,8 +4,9 @@
 #include "base/buffer.h"
 #include "base/error.h"
 #include "event/generic.h"
-#include "event/libpfm.h"
+#include "event/libpfm-mend.h"
 #include "event/perfevtsel.h"
+#include "event/uncore-units.h"
 
 #include <ctype.h>
 
@@ -28,7 +29,8 @@ static const struct synonym {
 	const char *word;
 	const char *meaning;
 } modifier_words[] = {
-	{ "USER", "u" }, { "SUP", "k" },         { "u=1", "u" },
+	{ "USER", "u" }, { "SUP", "k" },         { "u=1", "u" },    { "h=1", "h" },
+	{ "mg", "G" },   { "mg=1", "G" },        { "mh", "H" },     { "mh=1", "H" },
 	{ "k=1", "k" },  { "perf_metrics", "" }, { "percore", "" },
 };
 
@@ -122,7 +124,8 @@ void names_set_pmu(const struct lookup *lookup)
 	event_set_pmu(event, pmu->name, pmu->sysfs.type);
 	event->host_wide = pmu->sysfs.host_wide;
 	event->vendor = pmu->core ? lookup->encoder->cpu.vendor : CPU_VENDOR_NOT_X86;
-	event->type_unknown = pmu->supposed && pmu != lookup->encoder->pmus->items;
+	event->type_unknown = pmu->supposed && pmu != lookup->encoder->pmus->items &&
+	                      pmu->sysfs.type == PERF_TYPE_RAW;
 }
 
 static int apply_terms(const struct lookup *lookup, const char *terms)
@@ -173,44 +176,17 @@ static int from_sysfs(struct lookup *lookup, const struct name *name)
 	const int r =
 		sysfs_pmu_apply_alias(pmu, alias, lookup->terms, lookup->event, lookup->error);
 
-	return r < 0 ? r : found(lookup, EVENT_SOURCE_SYSFS, pmu->path, name->rest);
-}
-
-struct table_match {
-	const struct table_file *file;
-	const struct table_event *event;
-	const char *rest;
-};
-
-/* The longest name wins, since some hold colons. pmu is NULL for the uncore tables. */
-static int search_tables(const struct tables *tables, const char *pmu, const char *text,
-                         struct table_match *ret, struct pmud_error *error)
-{
-	const struct table_file *file = NULL;
-	int r = 0;
-
-	*ret = (struct table_match){};
-	/* Those run to megabytes, so they are read only for a name that could be in them. */
-	if (!pmu && !text_after_fold(text, "UNC_"))
-		return 0;
-
-	while (!ret->event &&
-	       (r = tables_next(tables, pmu ? TABLE_CORE : TABLE_UNCORE, pmu, &file, error)) > 0) {
-		for (size_t i = 0; i < file->n_events; i++) {
-			const char *rest = table_event_match(&file->events[i], text);
-
-			if (rest && (!ret->rest || rest > ret->rest))
-				*ret = (struct table_match){ file, &file->events[i], rest };
-		}
-	}
-	return r;
+	if (r < 0)
+		return r;
+	return pmu->path ? found(lookup, EVENT_SOURCE_SYSFS, pmu->path, name->rest)
+	                 : found(lookup, EVENT_SOURCE_BUILT_IN, pmu->name, name->rest);
 }
 
 const char *names_uncore_unit(const struct pmud_encoder *encoder, const char *text)
 {
 	struct table_match match;
 
-	return search_tables(encoder->tables, NULL, text, &match, NULL) > 0 ? match.event->unit
+	return tables_search(encoder->tables, NULL, text, &match, NULL) > 0 ? match.event->unit
 	                                                                    : NULL;
 }
 
@@ -233,19 +209,24 @@ static int from_tables(struct lookup *lookup, const struct name *name)
 {
 	const struct pmu *pmu = lookup->pmu;
 	struct table_match match;
-	int r = search_tables(lookup->encoder->tables, pmu->core ? pmu->name : NULL, name->text,
+	int r = tables_search(lookup->encoder->tables, pmu->core ? pmu->name : NULL, name->text,
 	                      &match, lookup->error);
 
 	if (r <= 0)
 		return r;
-	if (match.event->unit && !pmu_is_instance_of(pmu, match.event->unit))
+	if (match.event->unit &&
+	    !pmu_is_instance_of(pmu,
+	                        uncore_unit_pmu(lookup->encoder->pmus, match.event->unit).name))
 		return 0;
 	if (!match.event->terms)
 		return error_set(lookup->error, -EOPNOTSUPP,
 		                 "it is a free-running counter, which goes by the name that sysfs "
 		                 "gives it; try 'pmuctl list free_running'");
 
-	r = apply_terms(lookup, match.event->terms);
+	names_set_pmu(lookup);
+	r = match.event->unit ? uncore_unit_apply(&pmu->sysfs, match.event->terms, lookup->event,
+	                                          lookup->error)
+	                      : apply_terms(lookup, match.event->terms);
 	if (r >= 0)
 		r = check_newer_fields(lookup);
 	if (r < 0)
@@ -254,30 +235,46 @@ static int from_tables(struct lookup *lookup, const struct name *name)
 	return found(lookup, EVENT_SOURCE_TABLES, match.file->path, match.rest);
 }
 
+static int from_row(struct lookup *lookup, const struct core_row *row, const char *origin,
+                    const char *attributes)
+{
+	const int r = row ? apply_terms(lookup, row->text) : 0;
+
+	return r < 0 || !row ? r : found(lookup, EVENT_SOURCE_BUILT_IN, origin, attributes);
+}
+
 static int from_built_in(struct lookup *lookup, const struct name *name)
 {
 	const struct pmu *pmu = lookup->pmu;
 	const struct core_row *row = core_find(pmu->core, "event", name->first);
-	const char *rest = name->rest;
-	char dotted[128];
 
 	if (!row && pmu->supposed)
 		row = core_find(pmu->core, "alias", name->first);
+	return row ? from_row(lookup, row, pmu->core->name, name->rest) : 0;
+}
 
-	/* Some of these mend libpfm4's codes, so they go by its spelling too. */
-	if (!row) {
-		rest += strcspn(rest, ":");
-		snprintf(dotted, sizeof(dotted), "%s.%.*s", name->first, (int)(rest - name->rest),
-		         name->rest);
-		if (*rest == '\0' || modifiers_recognise(rest))
-			row = core_find(pmu->core, "event", dotted);
+/* libpfm4 fills its model of these from the host's CPUID, so it has none for another host. */
+static int from_architectural(struct lookup *lookup, const struct name *name)
+{
+	const char *prefixed = text_after_fold(name->text, LIBPFM_ARCHITECTURAL "::");
+	const char *text = prefixed ?: name->text;
+	const struct core_row *core = lookup->pmu->core;
+	const bool intel = lookup->encoder->cpu.vendor == CPU_VENDOR_INTEL;
+	const int length = (int)strcspn(text, ":");
+	char first[64];
+
+	snprintf(first, sizeof(first), "%.*s", length, text);
+	if (core && prefixed)
+		core = core_section("core", "intel");
+
+	const int r = from_row(lookup, core_find(core, "architectural", first),
+	                       LIBPFM_ARCHITECTURAL, text + length);
+
+	if (r > 0 && !intel) {
+		lookup->event->vendor = CPU_VENDOR_INTEL;
+		lookup->event->foreign = true;
 	}
-	if (!row)
-		return 0;
-
-	const int r = apply_terms(lookup, row->text);
-
-	return r < 0 ? r : found(lookup, EVENT_SOURCE_BUILT_IN, pmu->core->name, rest);
+	return r;
 }
 
 /* Intel's :c1 and :SUP are libpfm4's :c=1 and :k, so a name works alike without the tables. */
@@ -307,14 +304,18 @@ static int from_libpfm(struct lookup *lookup, const struct name *name)
 	const struct libpfm_target target = { &encoder->cpu, encoder->for_host, pmu };
 	struct pmud_event *event = lookup->event;
 	_cleanup_(buffer_deinit) struct buffer text = {};
+	_cleanup_(libpfm_reading_deinit) struct libpfm_reading reading = {};
 
 	spell_for_libpfm(name, &text);
 
-	const int r = text.failed ? error_oom(lookup->error)
-	                          : libpfm_encode(&target, buffer_text(&text), event,
-	                                          &lookup->modifiers, lookup->error);
+	int r = text.failed ? error_oom(lookup->error)
+	                    : libpfm_encode(&target, buffer_text(&text), event, &lookup->modifiers,
+	                                    &reading, lookup->error);
 
 	if (r <= 0 || event_is_software(event))
+		return r;
+	r = libpfm_mend(event, &reading, encoder->tables, lookup->error);
+	if (r < 0)
 		return r;
 
 	if (!pmu->core) {
@@ -327,7 +328,7 @@ static int from_libpfm(struct lookup *lookup, const struct name *name)
 		                               : pmu->sysfs.type == event->attr.type;
 
 		/* A model's code is one core type's, unless it is architectural. */
-		if (!own && !text_equal(event->origin, "ix86arch"))
+		if (!own && !text_equal(event->origin, LIBPFM_ARCHITECTURAL))
 			return 0;
 		names_set_pmu(lookup);
 	}
@@ -335,13 +336,21 @@ static int from_libpfm(struct lookup *lookup, const struct name *name)
 }
 
 /* libpfm4's EVENT:UMASK is Intel's EVENT.UMASK, which serves where libpfm4 lacks the model. */
-static int from_tables_in_libpfm_form(struct lookup *lookup, const struct name *name)
+static int from_libpfm_form(struct lookup *lookup, const struct name *name)
 {
-	_cleanup_free_ char *dotted = text_format("%s.%s", name->first, name->rest);
+	const int length = (int)strcspn(name->rest, ":");
+	_cleanup_free_ char *text = text_format("%s.%s", name->first, name->rest);
+	_cleanup_free_ char *first = text_format("%s.%.*s", name->first, length, name->rest);
+	const struct name dotted = { text, first, name->rest + length };
 
-	if (!dotted)
+	if (!text || !first)
 		return error_oom(lookup->error);
-	return *name->rest == '\0' ? 0 : from_tables(lookup, &(struct name){ .text = dotted });
+	if (length == 0)
+		return 0;
+
+	const int r = from_tables(lookup, &dotted);
+
+	return r != 0 ? r : from_built_in(lookup, &dotted);
 }
 
 int names_encode(struct lookup *lookup, const char *text)
@@ -352,7 +361,8 @@ int names_encode(struct lookup *lookup, const char *text)
 		from_tables,
 		from_built_in,
 		from_libpfm,
-		from_tables_in_libpfm_form,
+		from_libpfm_form,
+		from_architectural,
 	};
 	const size_t length = strcspn(text, ":");
 	_cleanup_free_ char *first = strndup(text, length);
@@ -366,7 +376,8 @@ int names_encode(struct lookup *lookup, const char *text)
 		                   text + length + (text[length] == ':') };
 
 	for (size_t i = 0; i < ARRAY_SIZE(sources); i++) {
-		const int r = strstr(text, "::") && sources[i] != from_libpfm
+		const int r = strstr(text, "::") && sources[i] != from_libpfm &&
+		                              sources[i] != from_architectural
 		                      ? 0
 		                      : sources[i](lookup, &name);
 

@@ -26,5 +26,5 @@ int names_encode(struct lookup *lookup, const char *text);
 /* Makes the event that PMU's. */
 void names_set_pmu(const struct lookup *lookup);
 
-/* The kind of uncore PMU that Intel's tables give for a name, or NULL. */
+/* The uncore unit that the tables give for a name, or NULL. */
 const char *names_uncore_unit(const struct pmud_encoder *encoder, const char *text);

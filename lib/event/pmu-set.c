@@ -2,6 +2,7 @@
 
 #include "base/array.h"
 #include "base/error.h"
+#include "event/known-pmus.h"
 
 #include <fnmatch.h>
 
@@ -90,6 +91,22 @@ static int add_supposed_cores(struct pmu_set *set, const struct pmu_set_options 
 	return r >= 0 && set->n_cores == 0 ? add_core(set, options->cpu, "cpu", true, error) : r;
 }
 
+static int add_supposed_others(struct pmu_set *set, const struct cpu_model *cpu)
+{
+	_cleanup_(text_list_deinit) struct text_list names = {};
+	int r = known_pmus_list(cpu, &names);
+
+	for (size_t i = 0; r >= 0 && i < names.count; i++) {
+		struct pmu *pmu = add_pmu(set, names.items[i]);
+
+		if (!pmu)
+			return -ENOMEM;
+		pmu->supposed = true;
+		r = sysfs_pmu_init_known(&pmu->sysfs, cpu, pmu->name);
+	}
+	return r;
+}
+
 int pmu_set_new(const struct pmu_set_options *options, struct pmu_set **ret,
                 struct pmud_error *error)
 {
@@ -100,7 +117,7 @@ int pmu_set_new(const struct pmu_set_options *options, struct pmu_set **ret,
 		return error_oom(error);
 	set->sysfs = options->sysfs;
 
-	int r = sysfs_pmu_list(set->sysfs, &names, error);
+	int r = options->ignore_tree ? 0 : sysfs_pmu_list(set->sysfs, &names, error);
 
 	if (r >= 0 && !options->ignore_core_pmus)
 		r = add_real_cores(set, options->cpu, &names, error);
@@ -108,6 +125,8 @@ int pmu_set_new(const struct pmu_set_options *options, struct pmu_set **ret,
 		r = add_supposed_cores(set, options, error);
 	if (r < 0)
 		return r;
+	if (options->ignore_tree && add_supposed_others(set, options->cpu) < 0)
+		return error_oom(error);
 
 	for (size_t i = 0; i < names.count; i++)
 		if (!sysfs_pmu_is_core(set->sysfs, names.items[i]) && !add_pmu(set, names.items[i]))
@@ -146,7 +165,15 @@ bool pmu_is_instance_of(const struct pmu *pmu, const char *name)
 {
 	const char *own = without_prefix(pmu->name);
 	const char *rest = text_after_fold(own, without_prefix(name));
+	const char *number = pmu->supposed ? text_after_fold(without_prefix(name), own) : NULL;
 
-	return rest == pmu->name + pmu_kind_length(pmu) ||
-	       fnmatch(without_prefix(name), own, FNM_CASEFOLD) == 0;
+	/* One that is not in the tree stands for any instance. */
+	if (number && number[0] == '_' && number[1] != '\0' && strchr("0123456789*?[", number[1]))
+		return true;
+	if (rest == pmu->name + pmu_kind_length(pmu))
+		return true;
+
+	/* imc_* would fit imc_free_running_0 too, where the same code is another event. */
+	return fnmatch(without_prefix(name), own, FNM_CASEFOLD) == 0 &&
+	       (!strstr(own, "_free_running") || strcasestr(name, "free"));
 }

@@ -1,6 +1,7 @@
 /*
  * The PMUs that events are encoded for: those of a sysfs tree, the core PMUs first. Where the tree
  * has no core PMU, or they are another model's, those that Linux would show take their place.
+ * With no tree at all, the same goes for the other PMUs, of which each kind then has one instance.
  */
 #pragma once
 
@@ -34,6 +35,7 @@ struct pmu_set_options {
 	/* A host that shows no PMU shows no types of core either. */
 	bool suppose_hybrid;
 	bool ignore_core_pmus;
+	bool ignore_tree;
 };
 
 int pmu_set_new(const struct pmu_set_options *options, struct pmu_set **ret,

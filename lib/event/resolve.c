@@ -95,6 +95,7 @@ static int add_part(struct job *job, struct lookup *lookup)
 
 	if (r >= 0 && job->text->modifiers)
 		r = modifiers_add(&lookup->modifiers, job->text->modifiers, lookup->error);
+	generic_doubt_clock(part, &lookup->modifiers);
 	if (r >= 0 && job->group_modifiers)
 		r = modifiers_add(&lookup->modifiers, job->group_modifiers, lookup->error);
 	if (r >= 0)

@@ -90,8 +90,8 @@ static int add_event(struct syntax_list *list, const char *text, const char **cu
 	_cleanup_(buffer_deinit) struct buffer event = {};
 	const size_t offset = (size_t)(*cursor - text);
 
-	if (list->count == SYNTAX_EVENTS_MAX)
-		return error_set(error, -E2BIG, "more than %d events", SYNTAX_EVENTS_MAX);
+	if (list->count == SYNTAX_LISTED_MAX)
+		return error_set(error, -E2BIG, SYNTAX_TOO_LONG, SYNTAX_LISTED_MAX);
 
 	const int r = scan_event(cursor, open_quote, &event, error);
 

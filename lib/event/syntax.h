@@ -7,10 +7,15 @@
 #include <stddef.h>
 
 enum {
+	/* In a profile, once those that repeat have been left out. */
 	SYNTAX_EVENTS_MAX = 256,
+	/* As they are written. Each costs a search. */
+	SYNTAX_LISTED_MAX = 4 * SYNTAX_EVENTS_MAX,
 	SYNTAX_EVENT_LENGTH_MAX = 1024,
 	SYNTAX_TERMS_MAX = 32
 };
+
+#define SYNTAX_TOO_LONG "more than %d events are listed, repeats included"
 
 struct syntax_item {
 	/* One event, without the white space that it may have had between its slashes. */

@@ -4,6 +4,7 @@
 #include "base/error.h"
 #include "base/file.h"
 #include "base/suggestion.h"
+#include "event/known-pmus.h"
 
 #include <fcntl.h>
 
@@ -55,6 +56,14 @@ int sysfs_pmu_list(const char *sysfs, struct text_list *ret, struct pmud_error *
 	return r < 0 ? error_set(error, r, "cannot list %s: %s", path, strerror(-r)) : 0;
 }
 
+static struct sysfs_format *own_format(const struct sysfs_pmu *pmu, const char *name)
+{
+	for (size_t i = 0; i < pmu->n_formats; i++)
+		if (text_equal_fold(pmu->formats[i].name, name))
+			return &pmu->formats[i];
+	return NULL;
+}
+
 /* bits is as in a format file: "config:0-7,32-35". */
 static int add_format(struct sysfs_pmu *pmu, const char *name, const char *bits)
 {
@@ -70,10 +79,11 @@ static int add_format(struct sysfs_pmu *pmu, const char *name, const char *bits)
 		if (r < 0)
 			return r;
 
-		struct sysfs_format *format = ARRAY_APPEND(pmu->formats, pmu->n_formats);
+		struct sysfs_format *format = own_format(pmu, name);
 
-		if (!format)
+		if (!format && !(format = ARRAY_APPEND(pmu->formats, pmu->n_formats)))
 			return -ENOMEM;
+		free(format->name);
 		*format = (struct sysfs_format){ strdup(name), (uint8_t)word, mask.words[0] };
 		return format->name ? 0 : -ENOMEM;
 	}
@@ -82,9 +92,28 @@ static int add_format(struct sysfs_pmu *pmu, const char *name, const char *bits)
 	return 0;
 }
 
+/* The last row of that name wins. */
+static int read_row(const struct sysfs_pmu *pmu, const char *folder, const char *name,
+                    const char *suffix, char **ret)
+{
+	for (size_t i = pmu->n_event_rows; i > 0; i--) {
+		const struct core_row *row = pmu->event_rows[i - 1];
+		const char *rest = text_after(row->name, name);
+
+		if (text_equal(row->key, folder) && rest && text_equal(rest, suffix)) {
+			*ret = strdup(row->text);
+			return *ret ? 0 : -ENOMEM;
+		}
+	}
+	return -ENOENT;
+}
+
 static int read_file(const struct sysfs_pmu *pmu, const char *folder, const char *name,
                      const char *suffix, char **ret)
 {
+	if (!pmu->path)
+		return read_row(pmu, folder, name, suffix, ret);
+
 	_cleanup_free_ char *path = text_format("%s/%s/%s%s", pmu->path, folder, name, suffix);
 
 	return path ? file_read_attribute(AT_FDCWD, path, ret) : -ENOMEM;
@@ -92,7 +121,7 @@ static int read_file(const struct sysfs_pmu *pmu, const char *folder, const char
 
 int sysfs_pmu_read(const struct sysfs_pmu *pmu, const char *folder, const char *name, char **ret)
 {
-	return pmu->path ? read_file(pmu, folder, name, "", ret) : -ENOENT;
+	return read_file(pmu, folder, name, "", ret);
 }
 
 int sysfs_pmu_cpus(const char *sysfs, const char *name, struct bitmap *ret)
@@ -156,6 +185,36 @@ int sysfs_pmu_init(struct sysfs_pmu *pmu, const char *sysfs, const char *name,
 	             : 0;
 }
 
+static int take_row(const struct core_row *row, void *userdata)
+{
+	struct sysfs_pmu *pmu = userdata;
+
+	if (text_equal(row->key, "format"))
+		return add_format(pmu, row->name, row->text);
+	if (text_equal(row->key, "type"))
+		pmu->type = (uint32_t)strtoul(row->name, NULL, 10);
+	pmu->host_wide |= text_equal(row->key, "cpumask");
+	if (!text_equal(row->key, "events"))
+		return 0;
+
+	const struct core_row **slot = ARRAY_APPEND(pmu->event_rows, pmu->n_event_rows);
+
+	if (!slot)
+		return -ENOMEM;
+	*slot = row;
+	return text_list_contains(&pmu->aliases, row->name)
+	               ? 0
+	               : text_list_add(&pmu->aliases, "%s", row->name);
+}
+
+int sysfs_pmu_init_known(struct sysfs_pmu *pmu, const struct cpu_model *cpu, const char *name)
+{
+	pmu->name = strdup(name);
+	pmu->type = PERF_TYPE_RAW;
+	pmu->host_wide = text_after(name, "uncore_");
+	return pmu->name ? known_pmus_walk(cpu, name, take_row, pmu) : -ENOMEM;
+}
+
 int sysfs_pmu_add_usual_terms(struct sysfs_pmu *pmu, enum cpu_vendor vendor)
 {
 	int r = vendor == CPU_VENDOR_NOT_X86 ? add_format(pmu, "event", "config:0-15") : 0;
@@ -171,6 +230,7 @@ void sysfs_pmu_deinit(struct sysfs_pmu *pmu)
 	for (size_t i = 0; i < pmu->n_formats; i++)
 		free(pmu->formats[i].name);
 	free(pmu->formats);
+	free(pmu->event_rows);
 	free(pmu->name);
 	free(pmu->path);
 	text_list_deinit(&pmu->aliases);
@@ -212,11 +272,11 @@ uint64_t sysfs_pmu_config_mask(const struct sysfs_pmu *pmu)
 
 static bool find_format(const struct sysfs_pmu *pmu, const char *name, struct sysfs_format *ret)
 {
-	for (size_t i = 0; i < pmu->n_formats; i++) {
-		if (text_equal_fold(pmu->formats[i].name, name)) {
-			*ret = pmu->formats[i];
-			return true;
-		}
+	const struct sysfs_format *own = own_format(pmu, name);
+
+	if (own) {
+		*ret = *own;
+		return true;
 	}
 	for (size_t word = 0; word < ARRAY_SIZE(word_names); word++) {
 		if (text_equal_fold(word_names[word], name)) {
@@ -256,9 +316,9 @@ static int unknown_term(const struct sysfs_pmu *pmu, const struct syntax_term *t
 
 	if (!pmu->path && !term->value && suggestion.hint[0] == '\0')
 		return error_set(error, -ENODEV,
-		                 "'%.80s' would come from the cpu PMU's list in sysfs, and there "
+		                 "'%.80s' would come from the %s PMU's list in sysfs, and there "
 		                 "is no such PMU here",
-		                 term->key);
+		                 term->key, pmu->name);
 	return error_set(error, -ENOENT, "the %s PMU has no %s '%.80s'%s", pmu->name,
 	                 term->value ? "term" : "event or term", term->key, suggestion.hint);
 }
@@ -359,8 +419,8 @@ int sysfs_pmu_apply_alias(const struct sysfs_pmu *pmu, const char *alias,
 	if (r >= 0 && (r = read_file(pmu, "events", alias, ".snapshot", &snapshot)) == -ENOENT)
 		r = 0;
 	if (r < 0)
-		return error_set(error, r, "cannot read %s/events/%s: %s", pmu->path, alias,
-		                 strerror(-r));
+		return error_set(error, r, "cannot read %s/events/%s: %s", pmu->path ?: pmu->name,
+		                 alias, strerror(-r));
 	if (snapshot)
 		return error_set(error, -EOPNOTSUPP,
 		                 "it is a level that rises and falls, not a count");

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/bitmap.h"
+#include "event/cores.h"
 #include "event/event.h"
 #include "event/syntax.h"
 
@@ -21,6 +22,9 @@ struct sysfs_pmu {
 	struct sysfs_format *formats;
 	size_t n_formats;
 	struct text_list aliases;
+	/* Of a built-in description: the rows that stand for the files in its events folder. */
+	const struct core_row **event_rows;
+	size_t n_event_rows;
 };
 
 /* The names of the tree's PMUs. A tree without any gives an empty list. */
@@ -28,6 +32,9 @@ int sysfs_pmu_list(const char *sysfs, struct text_list *ret, struct pmud_error *
 
 int sysfs_pmu_init(struct sysfs_pmu *pmu, const char *sysfs, const char *name,
                    struct pmud_error *error);
+
+/* From what pmus.txt says of that model's PMU. Its type is PERF_TYPE_RAW if Linux picks it. */
+int sysfs_pmu_init_known(struct sysfs_pmu *pmu, const struct cpu_model *cpu, const char *name);
 
 /* The terms that Linux would list for a core PMU on that vendor's hardware. */
 int sysfs_pmu_add_usual_terms(struct sysfs_pmu *pmu, enum cpu_vendor vendor);

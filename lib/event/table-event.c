@@ -47,7 +47,7 @@ static const struct fixed_event {
 	{ "TOPDOWN_RETIRING.ALL", 0x02c2 },
 };
 
-static const struct uncore_term {
+static const struct term_row {
 	const char *key;
 	const char *term;
 } uncore_terms[] = {
@@ -55,13 +55,23 @@ static const struct uncore_term {
 	{ "Invert", "inv" },       { "EdgeDetect", "edge" },
 };
 
-/* The units that Linux names otherwise than in lower case. */
-static const struct unit_name {
-	const char *unit;
-	const char *pmu;
-} unit_names[] = {
-	{ "CBO", "cbox" },   { "SBO", "sbox" },   { "QPI LL", "qpi" },
-	{ "UPI LL", "upi" }, { "iMPH-U", "arb" }, { "NCU", "clock" },
+/* The fields of Linux's tables for AMD. */
+static const struct term_row amd_terms[] = {
+	{ "UMask", "umask" },           { "RdWrMask", "rdwrmask" },
+	{ "EnAllCores", "enallcores" }, { "EnAllSlices", "enallslices" },
+	{ "SliceId", "sliceid" },       { "ThreadMask", "threadmask" },
+};
+
+/*
+ * The tables give a free-running counter no code. Linux has a PMU for those of each unit, where the
+ * event is 0xff and the unit mask is the counter's type, plus its part's number if it has one.
+ */
+static const struct free_running_row {
+	const char *word;
+	uint8_t umask;
+} free_running_rows[] = {
+	{ "_CLOCKTICKS_", 0x10 },  { "_TOTAL_REQCOUNT_", 0x10 }, { "_BANDWIDTH_IN.", 0x20 },
+	{ "_RDCAS_COUNT_", 0x20 }, { "_BANDWIDTH_OUT.", 0x30 },  { "_WRCAS_COUNT_", 0x30 },
 };
 
 /* Reads fields, and keeps the first fault. */
@@ -133,6 +143,21 @@ static void write_core(struct fields *fields, const char *name, bool fixed, stru
 		buffer_printf(terms, ",config1=%#" PRIx64, get_number(fields, "MSRValue"));
 }
 
+static void write_terms(struct fields *fields, const struct term_row *rows, size_t count,
+                        struct buffer *terms)
+{
+	for (size_t i = 0; i < count; i++)
+		if (get_number(fields, rows[i].key) != 0)
+			buffer_printf(terms, ",%s=%#" PRIx64, rows[i].term,
+			              get_number(fields, rows[i].key));
+}
+
+static void write_amd(struct fields *fields, struct buffer *terms)
+{
+	buffer_printf(terms, "event=%#" PRIx64, get_number(fields, "EventCode"));
+	write_terms(fields, amd_terms, ARRAY_SIZE(amd_terms), terms);
+}
+
 static void write_uncore(struct fields *fields, bool fixed, struct buffer *terms)
 {
 	const uint64_t code = get_number(fields, "EventCode") | get_number(fields, "ExtSel") << 8;
@@ -145,26 +170,33 @@ static void write_uncore(struct fields *fields, bool fixed, struct buffer *terms
 	buffer_printf(terms, "event=%#" PRIx64, fixed ? 0xff : code);
 	if (umask != 0 && !fixed)
 		buffer_printf(terms, ",umask=%#" PRIx64, umask);
-	for (size_t i = 0; i < ARRAY_SIZE(uncore_terms); i++)
-		if (get_number(fields, uncore_terms[i].key) != 0)
-			buffer_printf(terms, ",%s=%#" PRIx64, uncore_terms[i].term,
-			              get_number(fields, uncore_terms[i].key));
+	write_terms(fields, uncore_terms, ARRAY_SIZE(uncore_terms), terms);
 	if (text_equal(get_text(fields->json, "Filter"), "Filter1"))
 		buffer_printf(terms, ",config1=%#" PRIx64,
 		              get_number(fields, "FILTER_VALUE") << 32);
 }
 
-static char *pmu_of_unit(const char *unit)
+/* Writes nothing for a counter that Linux is not known to have. */
+static void write_free_running(const char *name, struct buffer *terms)
 {
-	for (size_t i = 0; i < ARRAY_SIZE(unit_names); i++)
-		if (text_equal_fold(unit_names[i].unit, unit))
-			return strdup(unit_names[i].pmu);
+	const char *part = strstr(name, ".PART");
 
-	char *pmu = strdup(unit);
+	for (size_t i = 0; i < ARRAY_SIZE(free_running_rows); i++)
+		if (strstr(name, free_running_rows[i].word) && terms->length == 0)
+			buffer_printf(
+				terms, "event=0xff,umask=%#lx",
+				free_running_rows[i].umask +
+					(part ? strtoul(part + strlen(".PART"), NULL, 10) : 0));
+}
 
-	for (char *p = pmu; p && *p != '\0'; p++)
-		*p = (char)tolower((uint8_t)*p);
-	return pmu;
+/* UNC_MC1_* is the second memory controller's alone. */
+static char *free_running_unit(const char *unit, const char *name)
+{
+	const char *number = text_after(name, "UNC_MC");
+
+	return number && isdigit((uint8_t)*number)
+	               ? text_format("%s_free_running_%c", unit, *number)
+	               : text_format("%s_free_running", unit);
 }
 
 int table_event_init(struct table_event *event, const json_t *json, bool amd,
@@ -175,27 +207,30 @@ int table_event_init(struct table_event *event, const json_t *json, bool amd,
 	const char *name = get_text(json, "EventName");
 	const char *unit = get_text(json, "Unit");
 	const char *type = get_text(json, "CounterType");
+	const bool free_running = *unit != '\0' && text_equal_fold(type, "FREERUN");
 	const bool fixed =
 		read_counters(event, get_text(json, "Counter")) || text_equal_fold(type, "FIXED");
 
 	if (*name == '\0')
 		return error_set(error, -EBADMSG, "it has no EventName");
 	if (amd)
-		buffer_printf(&terms, "event=%#" PRIx64 ",umask=%#" PRIx64,
-		              get_number(&fields, "EventCode"), get_number(&fields, "UMask"));
+		write_amd(&fields, &terms);
 	else if (*unit == '\0')
 		write_core(&fields, name, fixed, &terms);
+	else if (free_running)
+		write_free_running(name, &terms);
 	else
 		write_uncore(&fields, fixed, &terms);
 
 	event->deprecated = get_number(&fields, "Deprecated") != 0;
 	event->name = strdup(name);
 	event->description = strdup(get_text(json, "BriefDescription"));
-	event->unit = *unit != '\0' ? pmu_of_unit(unit) : NULL;
+	if (*unit != '\0')
+		event->unit = free_running ? free_running_unit(unit, name) : strdup(unit);
 	event->terms = buffer_take(&terms);
 	if (!event->name || !event->description || !event->terms || (*unit != '\0' && !event->unit))
 		return error_oom(error);
-	if (text_equal_fold(type, "FREERUN"))
+	if (*event->terms == '\0')
 		free(TAKE(event->terms));
 	return fields.failure;
 }

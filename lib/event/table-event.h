@@ -11,9 +11,9 @@
 struct table_event {
 	char *name;
 	char *description;
-	/* As in a sysfs alias. NULL for an uncore event that takes more than the table says. */
+	/* As in a sysfs alias. NULL for a free-running counter whose code is not known. */
 	char *terms;
-	/* The kind of uncore PMU, such as "imc", or NULL. */
+	/* The uncore unit as the table names it, such as "iMC", or NULL. */
 	char *unit;
 	/* The general counters that can count it, a bit each. */
 	uint32_t counters;

@@ -169,6 +169,18 @@ static int read_map(struct tables *tables, const char *folder, const struct cpu_
 	return tables->folder ? parse_map(tables, cpu, skip_mark(text), error) : error_oom(error);
 }
 
+static int add_amd_file(struct tables *tables, enum table_kind kind, const char *folder,
+                        const char *name)
+{
+	struct table_file *file = ARRAY_APPEND(tables->files, tables->count);
+
+	if (file)
+		*file = (struct table_file){ .kind = kind,
+			                     .amd = true,
+			                     .path = text_format("%s/%s", folder, name) };
+	return file && file->path ? 0 : -ENOMEM;
+}
+
 /* Returns 1, or 0 if the folder has none for this processor. */
 static int list_amd_files(struct tables *tables, const char *folder, const struct cpu_model *cpu)
 {
@@ -187,15 +199,8 @@ static int list_amd_files(struct tables *tables, const char *folder, const struc
 	for (size_t i = 0; i < names.count; i++) {
 		if (!text_ends_with(names.items[i], ".json"))
 			continue;
-
-		struct table_file *file = ARRAY_APPEND(tables->files, tables->count);
-
-		if (!file)
-			return -ENOMEM;
-		*file = (struct table_file){ .kind = TABLE_CORE,
-			                     .amd = true,
-			                     .path = text_format("%s/%s", path, names.items[i]) };
-		if (!file->path)
+		if (add_amd_file(tables, TABLE_CORE, path, names.items[i]) < 0 ||
+		    add_amd_file(tables, TABLE_UNCORE, path, names.items[i]) < 0)
 			return -ENOMEM;
 	}
 	tables->folder = strdup(folder);
@@ -232,6 +237,11 @@ bool tables_name_pmu(const struct tables *tables, const char *pmu)
 	return false;
 }
 
+bool tables_may_have_uncore(const struct tables *tables, const char *name)
+{
+	return text_after_fold(name, "UNC_") || (tables->count > 0 && tables->files[0].amd);
+}
+
 static int take_events(struct table_file *file, const json_t *json, struct pmud_error *error)
 {
 	/* Until 2022 a file was the bare array. */
@@ -243,9 +253,10 @@ static int take_events(struct table_file *file, const json_t *json, struct pmud_
 	for (size_t i = 0; i < json_array_size(events); i++) {
 		const json_t *item = json_array_get(events, i);
 
-		/* Linux's files also hold metrics, and the events of other PMUs. */
-		if (file->amd &&
-		    (!json_object_get(item, "EventName") || json_object_get(item, "Unit")))
+		/* Linux's files also hold metrics, and each is read once for either kind of event.
+		 */
+		if (file->amd && (!json_object_get(item, "EventName") ||
+		                  !json_object_get(item, "Unit") != (file->kind == TABLE_CORE)))
 			continue;
 
 		struct table_event *event = ARRAY_APPEND(file->events, file->n_events);
@@ -314,6 +325,28 @@ int tables_next(const struct tables *tables, enum table_kind kind, const char *p
 		return 1;
 	}
 	return 0;
+}
+
+int tables_search(const struct tables *tables, const char *pmu, const char *text,
+                  struct table_match *ret, struct pmud_error *error)
+{
+	const struct table_file *file = NULL;
+	int r = 0;
+
+	*ret = (struct table_match){};
+	if (!pmu && !tables_may_have_uncore(tables, text))
+		return 0;
+
+	while (!ret->event &&
+	       (r = tables_next(tables, pmu ? TABLE_CORE : TABLE_UNCORE, pmu, &file, error)) > 0) {
+		for (size_t i = 0; i < file->n_events; i++) {
+			const char *rest = table_event_match(&file->events[i], text);
+
+			if (rest && (!ret->rest || rest > ret->rest))
+				*ret = (struct table_match){ file, &file->events[i], rest };
+		}
+	}
+	return r;
 }
 
 const char *tables_excuse(const struct tables *tables, enum table_kind kind)

@@ -48,6 +48,10 @@ void tables_free(struct tables *tables);
 /* Whether they give the processor a core PMU of that name, as a hybrid. */
 bool tables_name_pmu(const struct tables *tables, const char *pmu);
 
+/* Intel's uncore tables run to megabytes, so they are read only for a name that could be in them.
+ */
+bool tables_may_have_uncore(const struct tables *tables, const char *name);
+
 /*
  * Steps *file, which starts as NULL, to the next file of that kind, and loads it. pmu is the core
  * PMU that it must serve, or NULL for any. Returns 1, or 0 at the end. A file that is missing or
@@ -55,6 +59,20 @@ bool tables_name_pmu(const struct tables *tables, const char *pmu);
  */
 int tables_next(const struct tables *tables, enum table_kind kind, const char *pmu,
                 const struct table_file **file, struct pmud_error *error);
+
+struct table_match {
+	const struct table_file *file;
+	const struct table_event *event;
+	/* What follows the name in the text. */
+	const char *rest;
+};
+
+/*
+ * Finds the event that the text starts with. The longest name wins, since some hold colons. pmu is
+ * a core PMU, or NULL for the uncore tables. Returns 1, or 0 if there is none.
+ */
+int tables_search(const struct tables *tables, const char *pmu, const char *text,
+                  struct table_match *ret, struct pmud_error *error);
 
 /* Why a name that Intel publishes may not have been found, or NULL. */
 const char *tables_excuse(const struct tables *tables, enum table_kind kind);

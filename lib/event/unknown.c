@@ -5,6 +5,7 @@
 #include "event/modifiers.h"
 #include "event/names.h"
 #include "event/tracepoint.h"
+#include "event/uncore-units.h"
 
 #include <ctype.h>
 
@@ -24,7 +25,9 @@ void unknown_offer_events(const struct pmud_encoder *encoder, struct nearest *ne
 	struct search search = { .listing.take = take, .nearest = nearest };
 
 	catalog_walk(encoder,
-	             (text_after_fold(nearest->typed, "UNC_") ? CATALOG_UNCORE_TABLES : 0U) |
+	             (tables_may_have_uncore(encoder->tables, nearest->typed)
+	                      ? CATALOG_UNCORE_TABLES
+	                      : 0U) |
 	                     (strchr(nearest->typed, ':') ? CATALOG_TRACEPOINTS : 0U),
 	             &search.listing);
 }
@@ -48,7 +51,7 @@ static int unknown_in_pmu(const struct pmud_encoder *encoder, const struct pmu *
 	for (size_t i = 0; i < pmu->sysfs.aliases.count; i++)
 		if (sysfs_pmu_find_alias(&pmu->sysfs, pmu->sysfs.aliases.items[i]))
 			nearest_offer(nearest, pmu->sysfs.aliases.items[i]);
-	if (pmu->core || text_after_fold(nearest->typed, "UNC_"))
+	if (pmu->core || tables_may_have_uncore(encoder->tables, nearest->typed))
 		unknown_offer_events(encoder, nearest);
 
 	/* It is another core type's, so the name itself is no help. */
@@ -89,9 +92,11 @@ int unknown_event(const struct pmud_encoder *encoder, const struct pmu *pmu, con
 	if (pmu)
 		return unknown_in_pmu(encoder, pmu, &nearest, error);
 	if (unit)
-		return error_set(error, -ENODEV,
-		                 "it is an event of the uncore_%s PMU, and there is none here",
-		                 unit);
+		return error_set(error, -ENODEV, "it is an event of the %s PMU, and %s",
+		                 uncore_unit_pmu(encoder->pmus, unit).name,
+		                 encoder_has_tree(encoder)
+		                         ? "there is none here"
+		                         : "Linux is not known to give this model one");
 	if (text_equal(name, "duration_time") || text_equal(name, "user_time") ||
 	    text_equal(name, "system_time"))
 		return error_set(error, -ENODEV,

@@ -10,13 +10,14 @@
 #include <inttypes.h>
 #include <math.h>
 
-/* A tree that describes only PMUs leaves the rest to the host. */
+/* To the daemon, a tree that describes only PMUs leaves the rest to the host. */
 static char *read_cpu_file(const struct pmud_encoder *encoder, const char *name)
 {
-	const char *const trees[] = { encoder->sysfs, "/sys" };
+	const char *const trees[] = { encoder_has_tree(encoder) ? encoder->sysfs : NULL,
+		                      encoder->offline ? NULL : "/sys" };
 	char *text = NULL;
 
-	for (size_t i = 0; !text && i < ARRAY_SIZE(trees); i++) {
+	for (size_t i = 0; !text && i < ARRAY_SIZE(trees) && trees[i]; i++) {
 		_cleanup_free_ char *path = text_format("%s/devices/system/cpu/%s", trees[i], name);
 
 		if (path)
@@ -85,7 +86,7 @@ static double has_file(const struct pmud_encoder *encoder, const char *file)
 {
 	_cleanup_free_ char *path = text_format("%s/%s", encoder->sysfs, file);
 
-	return path ? (double)(access(path, F_OK) == 0) : NAN;
+	return path && encoder_has_tree(encoder) ? (double)(access(path, F_OK) == 0) : NAN;
 }
 
 static double pmu_capability(const struct pmud_encoder *encoder, const char *file)
@@ -128,7 +129,7 @@ static struct tsc_reading read_tsc(void)
 /* Measured, since Linux does not export it and hypervisors hide CPUID's figure. */
 static double tsc_frequency(const struct pmud_encoder *encoder, const char *file)
 {
-	if (!encoder->for_host)
+	if (!encoder->for_host || encoder->offline)
 		return NAN;
 
 	const struct tsc_reading start = read_tsc();
@@ -153,18 +154,32 @@ static const struct constant {
 	const char *name;
 	double (*find)(const struct pmud_encoder *encoder, const char *file);
 	const char *file;
+	/* What stands in for it offline, where it chooses between formulas. */
+	const char *assumed;
 } rows[CONSTANTS_COUNT] = {
-	{ "#num_cpus", count_cpus, "present" },
-	{ "#num_cpus_online", count_cpus, "online" },
-	{ "#num_cores", count_sets, "core_cpus_list" },
-	{ "#num_dies", count_sets, "die_cpus_list" },
-	{ "#num_packages", count_sets, "package_cpus_list" },
-	{ "#smt_on", smt_on, "smt/active" },
-	{ "#core_wide", core_wide, NULL },
-	{ "#has_pmem", has_file, "firmware/acpi/tables/NFIT" },
-	{ "#slots", pmu_capability, "slots" },
-	{ "#system_tsc_freq", tsc_frequency, NULL },
+	{ "#num_cpus", count_cpus, "present", NULL },
+	{ "#num_cpus_online", count_cpus, "online", NULL },
+	{ "#num_cores", count_sets, "core_cpus_list", NULL },
+	{ "#num_dies", count_sets, "die_cpus_list", NULL },
+	{ "#num_packages", count_sets, "package_cpus_list", NULL },
+	{ "#smt_on", smt_on, "smt/active", "1" },
+	{ "#core_wide", core_wide, NULL, NULL },
+	{ "#has_pmem", has_file, "firmware/acpi/tables/NFIT", "0" },
+	{ "#slots", pmu_capability, "slots", NULL },
+	{ "#system_tsc_freq", tsc_frequency, NULL, NULL },
 };
+
+static int look_up(const struct pmud_encoder *encoder, const struct constant *row, double *ret)
+{
+	*ret = row->find(encoder, row->file);
+	if (!encoder->offline || !isnan(*ret))
+		return 0;
+	if (!row->assumed)
+		return encoder_assume(encoder, "%s is not known, and the host will supply it",
+		                      row->name);
+	*ret = strtod(row->assumed, NULL);
+	return encoder_assume(encoder, "%s is %s", row->name, row->assumed);
+}
 
 int constants_get(struct constants *constants, const char *name, double *ret,
                   struct pmud_error *error)
@@ -175,8 +190,9 @@ int constants_get(struct constants *constants, const char *name, double *ret,
 		suggestion_offer(&suggestion, rows[i].name);
 		if (!text_equal_fold(rows[i].name, name))
 			continue;
-		if (!constants->known[i])
-			constants->values[i] = rows[i].find(constants->encoder, rows[i].file);
+		if (!constants->known[i] &&
+		    look_up(constants->encoder, &rows[i], &constants->values[i]) < 0)
+			return error_oom(error);
 		constants->known[i] = true;
 		*ret = constants->values[i];
 		return 0;
@@ -184,4 +200,18 @@ int constants_get(struct constants *constants, const char *name, double *ret,
 	return error_set(error, -EINVAL, "unknown constant '%.40s'%s", name,
 	                 suggestion.hint[0] != '\0' ? suggestion.hint
 	                                            : "; give a comment a line of its own");
+}
+
+bool constants_are_stale(const struct constants *constants, const struct pmud_encoder *encoder)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(rows); i++) {
+		const bool of_cpus = rows[i].find == count_cpus || rows[i].find == count_sets ||
+		                     rows[i].find == smt_on;
+		const double now =
+			constants->known[i] && of_cpus ? rows[i].find(encoder, rows[i].file) : NAN;
+
+		if (!isnan(now) && now != constants->values[i])
+			return true;
+	}
+	return false;
 }

@@ -17,3 +17,6 @@ struct constants {
 /* name has its '#'. A constant that cannot be found out here is NAN. */
 int constants_get(struct constants *constants, const char *name, double *ret,
                   struct pmud_error *error);
+
+/* Whether one that has been looked up, and that depends on the online CPUs, is another by now. */
+bool constants_are_stale(const struct constants *constants, const struct pmud_encoder *encoder);

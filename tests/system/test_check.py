@@ -300,8 +300,14 @@ def test_a_file_that_the_daemon_would_pass_over_is_warned_of(checker):
     "more, cause",
     [
         pytest.param("#" * 256 * 1024, "larger than 256 KiB", id="size"),
-        pytest.param("Events=cs\n" * 256, "more than 256 events", id="events"),
-        pytest.param(f"Events={'x,' * 200}\n" * 600, "more than 256 events", id="repeated-typos"),
+        pytest.param(
+            "".join(f"Events=r{n:x}\n" for n in range(256)), "more than 256 events", id="events"
+        ),
+        pytest.param("Events=cs\n" * 1024, "more than 1024 events", id="repeated-events"),
+        pytest.param(
+            "".join(f"Events=x{n}\n" for n in range(2000)), "more than 256 events", id="typos"
+        ),
+        pytest.param(f"Events={'x,' * 200}\n" * 600, "more than 1024 events", id="repeated-typos"),
         pytest.param("Metric=m = x\n" * 19000, "more problems", id="bad-metrics"),
         pytest.param(
             "".join(f"Metric=m{n} = 1\n" for n in range(257)), "more than 256 metrics", id="metrics"

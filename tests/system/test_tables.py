@@ -408,7 +408,7 @@ def test_linuxs_folders_give_perfs_names_for_amd(tmp_path):
     write_tree(tmp_path, {"amdzen4/core.json": json.dumps(events), "amdzen3/core.json": "[]"})
     zen4 = ["AuthenticAMD-25-11", "--tables", tmp_path]
     assert words(encode(zen4[0], ["WIDE.code:c=2"], *zen4[1:])["WIDE.code:c=2"])[0] == 0x102001EA0
-    pmuctl("encode", "--cpu", *zen4, "in_the_cache", status=1)
+    assert encode(zen4[0], ["in_the_cache"], *zen4[1:])["in_the_cache"]["pmu"] == "amd_l3"
     pmuctl("encode", "--cpu", "AuthenticAMD-25-1", *zen4[1:], "wide.code", status=1)
     done = pmuctl("encode", "--cpu", zen4[0], "ls_int_taken", status=1)
     assert "need Linux's tables" in done.stderr

@@ -1,0 +1,100 @@
+#include "event/libpfm-mend.h"
+
+#include "base/array.h"
+#include "base/error.h"
+#include "event/libpfm-models.h"
+#include "event/perfevtsel.h"
+
+static const enum pmud_perfevtsel_field modifier_fields[] = {
+	PMUD_SEL_CNT_MASK,   PMUD_SEL_INV,   PMUD_SEL_EDGE,
+	PMUD_SEL_ANY_THREAD, PMUD_SEL_IN_TX, PMUD_SEL_IN_TXCP,
+};
+
+static int encode_terms(const char *terms, enum event_source source, const char *origin,
+                        struct pmud_event *ret, struct pmud_error *error)
+{
+	_cleanup_(sysfs_pmu_deinit) struct sysfs_pmu pmu = {};
+
+	ret->source = source;
+	ret->origin = strdup(origin);
+	if (!ret->origin || sysfs_pmu_add_usual_terms(&pmu, CPU_VENDOR_INTEL) < 0)
+		return error_oom(error);
+
+	const int r = sysfs_pmu_apply_text(&pmu, terms, &(struct syntax_terms){}, ret, error);
+
+	return r < 0 ? r : 1;
+}
+
+/* Returns 1, or 0 if only libpfm4 has the name. The tables are of no use for another model. */
+static int encode_rightly(const struct pmud_event *event, const char *name,
+                          const struct tables *tables, struct pmud_event *ret,
+                          struct pmud_error *error)
+{
+	struct table_match match;
+	struct cpu_model cpu;
+
+	if (!libpfm_model_intel_cpu(event->origin, &cpu))
+		return 0;
+
+	const int r = event->foreign ? 0 : tables_search(tables, "cpu", name, &match, error);
+
+	if (r != 0)
+		return r < 0 ? r
+		             : encode_terms(match.event->terms, EVENT_SOURCE_TABLES,
+		                            match.file->path, ret, error);
+
+	const struct core_row *core = core_of(&cpu, "cpu");
+	const struct core_row *row = core_find(core, "event", name);
+
+	return row ? encode_terms(row->text, EVENT_SOURCE_BUILT_IN, core->name, ret, error) : 0;
+}
+
+static void replace_code(struct pmud_event *event, const struct libpfm_reading *reading,
+                         struct pmud_event *right)
+{
+	struct perf_event_attr *attr = &event->attr;
+	uint64_t config = right->attr.config;
+
+	if (config == reading->plain_config && right->attr.config1 == reading->plain_config1)
+		return;
+	for (size_t i = 0; i < ARRAY_SIZE(modifier_fields); i++) {
+		const uint64_t mask = perfevtsel_mask(modifier_fields[i]);
+
+		if ((attr->config ^ reading->plain_config) & mask)
+			config = (config & ~mask) | (attr->config & mask);
+	}
+	attr->config = config;
+	if (attr->config1 == reading->plain_config1)
+		attr->config1 = right->attr.config1;
+	event->source = right->source;
+	free(event->origin);
+	event->origin = TAKE(right->origin);
+}
+
+/* Whether a code with several unit masks counts, among the rest, what that one does. */
+static bool includes(uint64_t config, uint64_t one)
+{
+	return !((config ^ one) & perfevtsel_mask(PMUD_SEL_EVENT_SELECT)) &&
+	       !(one & ~config & perfevtsel_mask(PMUD_SEL_UNIT_MASK));
+}
+
+int libpfm_mend(struct pmud_event *event, const struct libpfm_reading *reading,
+                const struct tables *tables, struct pmud_error *error)
+{
+	for (size_t i = 0; i < reading->names.count; i++) {
+		_cleanup_(event_deinit) struct pmud_event right = {};
+		const char *name = reading->names.items[i];
+		const int r = encode_rightly(event, name, tables, &right, error);
+
+		if (r < 0)
+			return r;
+		if (r > 0 && reading->names.count == 1)
+			replace_code(event, reading, &right);
+		else if (r > 0 && !includes(event->attr.config, right.attr.config))
+			return error_set(error, -EINVAL,
+			                 "libpfm4 has a wrong code for %s, so it cannot be joined "
+			                 "with other unit masks; count it by itself",
+			                 name);
+	}
+	return 0;
+}

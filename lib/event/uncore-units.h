@@ -1,0 +1,19 @@
+/* How the units and terms of the vendors' tables are named by Linux's PMUs. */
+#pragma once
+
+#include "event/pmu-set.h"
+
+/* Room for the name of a PMU. */
+struct unit_pmu {
+	char name[EVENT_PMU_NAME_MAX + 1];
+};
+
+/*
+ * The kind of PMU that counts a unit, such as uncore_imc for iMC. Of the names that it has had
+ * with other models or kernels, this is the first that the set has, or else the usual one.
+ */
+struct unit_pmu uncore_unit_pmu(const struct pmu_set *pmus, const char *unit);
+
+/* Applies a table's terms, each under the name that this PMU has for it. */
+int uncore_unit_apply(const struct sysfs_pmu *pmu, const char *terms, struct pmud_event *event,
+                      struct pmud_error *error);
