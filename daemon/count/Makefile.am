@@ -7,6 +7,7 @@ daemon_libdaemon_a_SOURCES += \
 	daemon/count/children/meter.c daemon/count/children/meter.h \
 	daemon/count/counting.c daemon/count/counting.h \
 	daemon/count/cpus.c daemon/count/cpus.h \
+	daemon/count/fair-share.c daemon/count/fair-share.h \
 	daemon/count/group.c daemon/count/group.h \
 	daemon/count/keeper.c daemon/count/keeper.h \
 	daemon/count/kernel/backend.c daemon/count/kernel/backend.h \

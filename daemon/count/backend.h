@@ -45,6 +45,8 @@ struct backend_host {
 	 * The saved state no longer fits the back end, or holds back its reclaiming: save it now.
 	 */
 	void (*save)(void *userdata);
+	/* Some meter has been charged with time that it missed. */
+	void (*missed)(void *userdata);
 	/* A device that is read in the background has answered. */
 	void (*answered)(void *userdata);
 	void *userdata;

@@ -1,5 +1,6 @@
 #include "count/counting.h"
 
+#include "base/array.h"
 #include "base/error.h"
 #include "count/children/backend.h"
 #include "count/kernel/backend.h"
@@ -27,15 +28,85 @@ static void on_save(void *userdata)
 	keeper_save(&((struct counting *)userdata)->keeper);
 }
 
-static void maintain_backends(void *userdata)
+static int refresh(struct counting *counting, const struct selection *selection)
+{
+	_cleanup_free_ struct meter **meters = calloc(selection->count + 1, sizeof(struct meter *));
+	struct backend *const *backends = counting->backends;
+	const uint64_t now_ns = clock_now_ns(CLOCK_MONOTONIC);
+
+	if (!meters)
+		return -ENOMEM;
+
+	for (size_t b = 0; b < COUNTING_BACKENDS; b++) {
+		size_t count = 0;
+
+		for (size_t i = 0; i < selection->count; i++) {
+			struct series *series = selection->series[i];
+
+			if (series_gone(series) || series->meter->backend != backends[b])
+				continue;
+			meters[count++] = series->meter;
+			series->refreshed_ns = now_ns;
+		}
+		backends[b]->ops->refresh(backends[b], meters, count);
+	}
+	return 0;
+}
+
+/* Gives a common start to each series whose metrics need one, so that it need not wait for a
+ * client. */
+static void restart_metrics(struct counting *counting)
+{
+	_cleanup_(selection_deinit) struct selection selection = {};
+	_cleanup_(totals_deinit) struct totals totals = {};
+	struct series *series = NULL;
+
+	TAILQ_FOREACH(series, &counting->registry.live, link) {
+		if (series->profile->n_metrics == 0 || series->profile->device_kind != DEVICE_PERF)
+			continue;
+
+		struct series **slot = ARRAY_APPEND(selection.series, selection.count);
+
+		if (slot)
+			*slot = series;
+	}
+	if (selection.count == 0 || refresh(counting, &selection) < 0)
+		return;
+	for (size_t i = 0; i < selection.count; i++)
+		series_totals(selection.series[i], &counting->cpus, false, &totals);
+}
+
+static void on_metrics_timer(evutil_socket_t fd, short what, void *userdata)
 {
 	struct counting *counting = userdata;
 
+	counting->metrics_restarted_ns = clock_now_ns(CLOCK_MONOTONIC);
+	restart_metrics(counting);
+}
+
+/* At most once a second, since time may be missed again and again. */
+static void on_missed(void *userdata)
+{
+	struct counting *counting = userdata;
+	const uint64_t age_ns = clock_now_ns(CLOCK_MONOTONIC) - counting->metrics_restarted_ns;
+
+	if (!evtimer_pending(counting->metrics_timer, NULL))
+		loop_schedule(counting->metrics_timer, age_ns < NS_PER_S ? NS_PER_S - age_ns : 1);
+}
+
+static void maintain_backends(struct counting *counting)
+{
 	counting->budget.fixed = counting->cpus.count * CPU_SENTINEL_SIZE + counting->ports.count;
 	budget_update(&counting->budget);
 	for (size_t i = 0; i < COUNTING_BACKENDS; i++)
 		if (counting->backends[i]->ops->maintain)
 			counting->backends[i]->ops->maintain(counting->backends[i]);
+}
+
+static void on_cpus_changed(void *userdata)
+{
+	maintain_backends(userdata);
+	on_missed(userdata);
 }
 
 static void catch_up(struct counting *counting)
@@ -91,15 +162,19 @@ int counting_new(struct event_base *base, const struct pmud_encoder *encoder, st
 		.present = matching_present,
 		.absent = matching_absent,
 		.save = on_save,
+		.missed = on_missed,
 		.answered = ports_answered,
 		.userdata = counting,
 	};
 	registry_init(&counting->registry);
+	counting->metrics_timer = evtimer_new(base, on_metrics_timer, counting);
+	if (!counting->metrics_timer)
+		return error_oom(error);
 
 	int r = hierarchy_init(&counting->hierarchy, error);
 
 	if (r >= 0)
-		r = cpus_init(&counting->cpus, base, encoder->sysfs, maintain_backends, counting,
+		r = cpus_init(&counting->cpus, base, encoder->sysfs, on_cpus_changed, counting,
 		              error);
 	for (size_t i = 0; r >= 0 && i < COUNTING_BACKENDS; i++)
 		r = constructors[i](&counting->host, &counting->backends[i], error);
@@ -125,6 +200,7 @@ void counting_free(struct counting *counting)
 	if (!counting)
 		return;
 	loop_remove(counting->timer);
+	loop_remove(counting->metrics_timer);
 	waiters_deinit(&counting->waiters);
 	rdma_ports_deinit(&counting->ports);
 	keeper_deinit(&counting->keeper);
@@ -218,6 +294,7 @@ int counting_apply(struct counting *counting, const struct settings *settings,
 	if (keeper->restoring && (failed || counting->short_of_memory ||
 	                          keeper_finish_restore(keeper, &counting->hierarchy) < 0))
 		return error_set(error, -ENOMEM, CANNOT_RESTORE);
+	restart_metrics(counting);
 	keeper_save(keeper);
 	return failed ? error_set(error, -ENOMEM,
 	                          "out of memory: some cgroups keep their old events until the "
@@ -233,31 +310,8 @@ void counting_set_paused(struct counting *counting, bool paused)
 	counting->host.paused = paused;
 	counting->planner.lent = paused;
 	maintain_backends(counting);
-}
-
-static int refresh(struct counting *counting, const struct selection *selection)
-{
-	_cleanup_free_ struct meter **meters = calloc(selection->count + 1, sizeof(struct meter *));
-	struct backend *const *backends = counting->backends;
-	const uint64_t now_ns = clock_now_ns(CLOCK_MONOTONIC);
-
-	if (!meters)
-		return -ENOMEM;
-
-	for (size_t b = 0; b < COUNTING_BACKENDS; b++) {
-		size_t count = 0;
-
-		for (size_t i = 0; i < selection->count; i++) {
-			struct series *series = selection->series[i];
-
-			if (series_gone(series) || series->meter->backend != backends[b])
-				continue;
-			meters[count++] = series->meter;
-			series->refreshed_ns = now_ns;
-		}
-		backends[b]->ops->refresh(backends[b], meters, count);
-	}
-	return 0;
+	if (!paused)
+		restart_metrics(counting);
 }
 
 void counting_save(struct counting *counting)

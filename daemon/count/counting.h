@@ -26,6 +26,9 @@ struct counting {
 	struct registry registry;
 	struct keeper keeper;
 	struct event *timer;
+	/* Begins metrics anew after time was missed. CLOCK_MONOTONIC: when that was last done. */
+	struct event *metrics_timer;
+	uint64_t metrics_restarted_ns;
 
 	struct rdma_ports ports;
 	/* Why the last look for them failed, or 0. */
@@ -33,6 +36,9 @@ struct counting {
 	struct waiters waiters;
 	/* CLOCK_MONOTONIC: when the ports are next read for nobody. */
 	uint64_t poll_ns;
+
+	/* The survey under way is only for cgroups that have saved totals. */
+	bool saved_first;
 
 	/* Some matching cgroup has no series, because of MaxCGroups= or for want of memory. */
 	bool short_of_memory;

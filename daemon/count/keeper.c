@@ -61,7 +61,7 @@ static void saving_deinit(struct saving *saving)
 
 static void save_series(const struct keeper *keeper, struct saving *saving, struct series *series)
 {
-	if (series_totals(series, keeper->cpus, true, &saving->all) < 0 ||
+	if (series_collect(series, keeper->cpus, true, &saving->all) < 0 ||
 	    totals_copy(&saving->busy, &saving->all, true) < 0) {
 		saving->writer.out->failed = true;
 		return;
@@ -156,7 +156,7 @@ void keeper_note(struct keeper *keeper, const struct selection *selection)
 		if (is_shared(keeper, series) && series->saved_digest != 0 &&
 		    shared_backend_is_exact(keeper->shared))
 			continue;
-		if (series_totals(series, keeper->cpus, false, &saving.all) < 0 ||
+		if (series_collect(series, keeper->cpus, false, &saving.all) < 0 ||
 		    (digest_of(series, &saving.all) != series->saved_digest &&
 		     !is_reproducible(keeper, series, &saving.all)))
 			save_series(keeper, &saving, series);

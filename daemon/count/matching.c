@@ -23,7 +23,7 @@ void matching_log_faults(struct counting *counting, struct planned *planned, str
 	_cleanup_(totals_deinit) struct totals totals = {};
 	const struct pmud_event_list *events = &series->profile->events;
 
-	if (series_totals(series, &counting->cpus, false, &totals) < 0)
+	if (series_collect(series, &counting->cpus, false, &totals) < 0)
 		return;
 
 	for (size_t i = 0; i < events->count; i++) {
@@ -132,22 +132,38 @@ static void pass_over(struct counting *counting, const char *path)
 	log_warning("%s", counting->limit_message.message);
 }
 
+/* At the limit, a cgroup takes the place of one whose subtree has more than its share. */
+static bool make_room(struct counting *counting, const struct cgroup_name *cgroup)
+{
+	struct registry *registry = &counting->registry;
+
+	if (registry->by_cgroup.count < counting->settings.max_cgroups ||
+	    id_map_get(&registry->by_cgroup, cgroup->id))
+		return true;
+
+	const struct series *victim = fair_share_victim_for(&registry->live_share, cgroup->path);
+
+	pass_over(counting, victim ? victim->path : cgroup->path);
+	if (victim)
+		registry_drop_cgroup(registry, victim->cgroup_id);
+	return victim != NULL;
+}
+
 void matching_present(void *userdata, struct backend *backend, const struct cgroup_name *cgroup)
 {
 	struct counting *counting = userdata;
-	const struct id_map *counted = &counting->registry.by_cgroup;
 	const struct plan *plan = &counting->plan;
 
+	if ((counting->saved_first || counting->keeper.resuming) && cgroup->born_ns == 0 &&
+	    !id_map_get(&counting->keeper.saved.by_cgroup, cgroup->id))
+		return;
 	for (struct planned *planned = plan->items; planned < plan->items + plan->count;
 	     planned++) {
 		if (backend_of(counting, planned) != backend ||
 		    has_series(counting, cgroup->id, planned->profile) ||
 		    !(match_cgroup(&planned->profile->match, cgroup->path) & PATTERN_MATCHES))
 			continue;
-		if (counted->count >= counting->settings.max_cgroups &&
-		    !id_map_get(counted, cgroup->id))
-			pass_over(counting, cgroup->path);
-		else if (add_series(counting, planned, cgroup) == -ENOMEM)
+		if (make_room(counting, cgroup) && add_series(counting, planned, cgroup) == -ENOMEM)
 			counting->short_of_memory = true;
 	}
 }
@@ -180,13 +196,25 @@ void matching_survey_devices(struct counting *counting)
 	}
 }
 
+static void survey_backends(struct counting *counting)
+{
+	for (size_t i = 0; i < COUNTING_BACKENDS; i++)
+		if (counting->backends[i]->ops->survey)
+			counting->backends[i]->ops->survey(counting->backends[i]);
+}
+
 void matching_survey(struct counting *counting)
 {
 	counting->limit_message.message[0] = '\0';
 	counting->short_of_memory = false;
-	for (size_t i = 0; i < COUNTING_BACKENDS; i++)
-		if (counting->backends[i]->ops->survey)
-			counting->backends[i]->ops->survey(counting->backends[i]);
+
+	/* So that the cgroups which were counted before a restart keep their places. */
+	if (counting->keeper.restoring && counting->keeper.saved.count > 0) {
+		counting->saved_first = true;
+		survey_backends(counting);
+		counting->saved_first = false;
+	}
+	survey_backends(counting);
 	matching_survey_devices(counting);
 }
 

@@ -86,21 +86,43 @@ static void evaluate_metrics(struct reading *reading, const struct series *serie
 	}
 }
 
-static double evaluate_since(const struct reading *reading, const struct series *series,
-                             const struct metric *metric, const struct totals *now, size_t row)
+static void count_since_start(struct count *count, const struct totals *now, size_t row,
+                              size_t event, const struct totals *start)
+{
+	const size_t column = totals_find_event(start, now->profile, event);
+	const struct tally *tally = &totals_row(now, row)[event];
+
+	if (column == SIZE_MAX || totals_find_row(start, now->cpus[row], row)) {
+		count_since(count, now, row, event, start, false);
+		return;
+	}
+
+	/* The cgroup had not run on that CPU. What it has missed there since is in the sum too. */
+	const struct tally *sum = &totals_row(start, 0)[column];
+	const bool whole = totals_row(now, 0)[event].missed_ns == sum->missed_ns;
+	const struct tally idle = { .since_ns = sum->since_ns,
+		                    .missed_ns = whole ? tally->missed_ns : 0 };
+
+	count_interval(count, tally, &idle, true);
+}
+
+static double evaluate_since(const struct series *series, const struct metric *metric,
+                             const struct totals *now, size_t row)
 {
 	const struct expression_span span =
 		span_of(series, metric, now, row, &series->common_start);
 	double quantities[SYNTAX_EVENTS_MAX];
 	struct count counts[SYNTAX_EVENTS_MAX];
 
-	for (const size_t *event = metric->inputs; event < metric->inputs + metric->n_inputs;
-	     event++) {
-		count_since(&counts[*event], now, row, *event, &series->common_start, false);
-		quantities[*event] = state_is_whole(reading->counts[*event].state)
-		                             ? quantity(&counts[*event],
-		                                        &reading->profile->events.events[*event])
-		                             : NAN;
+	for (const size_t *input = metric->inputs; input < metric->inputs + metric->n_inputs;
+	     input++) {
+		const struct pmud_event *event = &now->profile->events.events[*input];
+
+		count_since_start(&counts[*input], now, row, *input, &series->common_start);
+		count_doubt(&counts[*input], event->doubt);
+		quantities[*input] = totals_row(now, row)[*input].starved
+		                             ? NAN
+		                             : quantity(&counts[*input], event);
 	}
 	return evaluate(metric, quantities, counts, span);
 }
@@ -117,11 +139,10 @@ void reading_of_totals(struct reading *reading, const struct series *series,
 
 	evaluate_metrics(reading, series, now, row, &(struct totals){});
 	for (size_t i = 0; i < profile->n_metrics; i++) {
-		if (totals_began_together(now, row, &profile->metrics[i]))
+		if (totals_serve_metric(now, row, &profile->metrics[i]))
 			continue;
-		reading->metrics[i] =
-			evaluate_since(reading, series, &profile->metrics[i], now, row);
-		reading->since_common_start[i] = true;
+		reading->metrics[i] = evaluate_since(series, &profile->metrics[i], now, row);
+		reading->since_common_start[i] = series->common_start.profile != NULL;
 	}
 }
 

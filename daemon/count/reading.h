@@ -15,8 +15,9 @@ struct reading {
 };
 
 /*
- * Totals that began at different times cannot be divided. A metric over such events is taken over
- * the time since the series' common start, which is empty, or a moment at which all were counting.
+ * Totals that began at different times, or that have missed some time, cannot be divided. A metric
+ * over such events is taken over the time since the series' common start, which is empty, or a
+ * moment since which all of them have been whole.
  */
 void reading_of_totals(struct reading *reading, const struct series *series,
                        const struct totals *now, size_t row);

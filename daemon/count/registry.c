@@ -8,36 +8,39 @@
 
 void registry_init(struct registry *registry)
 {
-	*registry = (struct registry){};
+	*registry = (struct registry){ .gone_share.oldest_first = true };
 	TAILQ_INIT(&registry->live);
 	TAILQ_INIT(&registry->gone);
 }
 
-static void free_list(struct series_list *list)
+static void free_list(struct series_list *list, struct fair_share *share)
 {
 	for (struct series *series = TAILQ_FIRST(list), *next = NULL; series; series = next) {
 		next = TAILQ_NEXT(series, link);
+		fair_share_remove(share, series);
 		series_free(series);
 	}
 }
 
 void registry_deinit(struct registry *registry)
 {
-	free_list(&registry->live);
-	free_list(&registry->gone);
+	free_list(&registry->live, &registry->live_share);
+	free_list(&registry->gone, &registry->gone_share);
 	id_map_deinit(&registry->by_cgroup);
-}
-
-static bool same_cgroup(const struct series *a, const struct series *b)
-{
-	return b && a->cgroup_id == b->cgroup_id;
 }
 
 static void add_gone(struct registry *registry, struct series *series)
 {
-	registry->n_gone_cgroups += !series->profile->device &&
-	                            !same_cgroup(series, TAILQ_LAST(&registry->gone, series_list));
+	struct series *last = TAILQ_LAST(&registry->gone, series_list);
+	struct series *beside = series_same_cgroup(series, last) ? last : NULL;
+
 	TAILQ_INSERT_TAIL(&registry->gone, series, link);
+	if (series->profile->device)
+		return;
+	registry->n_gone_cgroups += !beside;
+
+	/* Without memory for that, it only expires with time. */
+	fair_share_add(&registry->gone_share, series, beside);
 }
 
 static struct series *first_beside(const struct registry *registry, const struct series *series)
@@ -64,8 +67,13 @@ int registry_add(struct registry *registry, struct series *series)
 		add_gone(registry, series);
 	} else {
 		series->next_in_cgroup = first_beside(registry, series);
-		if (set_first_beside(registry, series, series) < 0)
+		if (!series->profile->device &&
+		    fair_share_add(&registry->live_share, series, series->next_in_cgroup) < 0)
 			return -ENOMEM;
+		if (set_first_beside(registry, series, series) < 0) {
+			fair_share_remove(&registry->live_share, series);
+			return -ENOMEM;
+		}
 		TAILQ_INSERT_TAIL(&registry->live, series, link);
 		registry->sorted = false;
 	}
@@ -102,6 +110,7 @@ static void remove_live(struct registry *registry, struct series *series)
 		link = &(*link)->next_in_cgroup;
 	*link = series->next_in_cgroup;
 	set_first_beside(registry, series, first);
+	fair_share_remove(&registry->live_share, series);
 	TAILQ_REMOVE(&registry->live, series, link);
 	registry->changed = true;
 }
@@ -121,9 +130,11 @@ void registry_end(struct registry *registry, struct series *series, const struct
 void registry_drop(struct registry *registry, struct series *series)
 {
 	if (series_gone(series)) {
-		if (!series->profile->device && !same_cgroup(series, TAILQ_NEXT(series, link)) &&
-		    !same_cgroup(series, TAILQ_PREV(series, series_list, link)))
+		if (!series->profile->device &&
+		    !series_same_cgroup(series, TAILQ_NEXT(series, link)) &&
+		    !series_same_cgroup(series, TAILQ_PREV(series, series_list, link)))
 			registry->n_gone_cgroups -= registry->n_gone_cgroups > 0;
+		fair_share_remove(&registry->gone_share, series);
 		TAILQ_REMOVE(&registry->gone, series, link);
 	} else {
 		remove_live(registry, series);
@@ -131,18 +142,26 @@ void registry_drop(struct registry *registry, struct series *series)
 	series_free(series);
 }
 
+void registry_drop_cgroup(struct registry *registry, uint64_t cgroup_id)
+{
+	for (struct series *series = id_map_get(&registry->by_cgroup, cgroup_id), *next = NULL;
+	     series; series = next) {
+		next = series->next_in_cgroup;
+		registry_drop(registry, series);
+	}
+}
+
 void registry_expire(struct registry *registry, uint64_t keep_ns)
 {
 	const uint64_t now_ns = clock_now_ns(CLOCK_MONOTONIC);
 
-	for (struct series *series = TAILQ_FIRST(&registry->gone), *next = NULL; series;
-	     series = next) {
-		if (registry->n_gone_cgroups <= REGISTRY_GONE_MAX &&
-		    now_ns - series->gone_ns < keep_ns)
-			break;
+	for (struct series *series = TAILQ_FIRST(&registry->gone), *next = NULL;
+	     series && now_ns - series->gone_ns >= keep_ns; series = next) {
 		next = TAILQ_NEXT(series, link);
 		registry_drop(registry, series);
 	}
+	while (registry->n_gone_cgroups > REGISTRY_GONE_MAX && registry->gone_share.root)
+		registry_drop(registry, fair_share_greediest(&registry->gone_share));
 }
 
 static int compare_series(const void *left, const void *right)

@@ -19,6 +19,9 @@ struct registry {
 	/* The devices' series, linked as a cgroup's are. */
 	struct series *devices;
 	size_t n_gone_cgroups;
+	/* Who has the places under MaxCGroups=, and under REGISTRY_GONE_MAX. */
+	struct fair_share live_share;
+	struct fair_share gone_share;
 	uint64_t last_serial;
 	/* The live series are in the order of a selection. */
 	bool sorted;
@@ -41,6 +44,10 @@ bool registry_has_device(const struct registry *registry, const char *key);
 struct series *registry_find_gone_device(const struct registry *registry, const char *key);
 
 void registry_drop(struct registry *registry, struct series *series);
+
+/* Drops every live series of a cgroup. */
+void registry_drop_cgroup(struct registry *registry, uint64_t cgroup_id);
+
 void registry_expire(struct registry *registry, uint64_t keep_ns);
 
 /* It holds until the event loop next runs. */

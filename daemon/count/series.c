@@ -84,13 +84,15 @@ static int collect(const struct series *series, const struct cpus *cpus, bool pe
 
 static bool serves_as_start(const struct tally *start, const struct tally *now)
 {
-	/* A device that had not answered then has since given a better one. */
-	if (now->inherited && start->fault.cause && !now->fault.cause)
+	if (!tally_continues(now, start))
 		return false;
-	return tally_continues(now, start);
+	/* While something is still wrong, a later start would be no better. */
+	if (now->fault.cause || now->starved)
+		return true;
+	return !start->fault.cause && !tally_is_incomplete_since(now, start);
 }
 
-/* Whether a metric's events began at different times, and one of them after the common start. */
+/* Whether a metric that the totals do not serve has an event that is not whole since the start. */
 static bool lacks_common_start(const struct series *series, const struct totals *now)
 {
 	const struct totals *start = &series->common_start;
@@ -99,7 +101,7 @@ static bool lacks_common_start(const struct series *series, const struct totals 
 
 	for (const struct metric *metric = profile->metrics;
 	     metric < profile->metrics + profile->n_metrics; metric++) {
-		if (totals_began_together(now, 0, metric))
+		if (totals_serve_metric(now, 0, metric))
 			continue;
 		for (const size_t *event = metric->inputs;
 		     event < metric->inputs + metric->n_inputs; event++) {
@@ -125,7 +127,8 @@ static int keep(const struct series *series, const struct cpus *cpus, struct tot
 	return r < 0 ? r : totals_copy(ret, &all, true);
 }
 
-int series_totals(struct series *series, const struct cpus *cpus, bool per_cpu, struct totals *ret)
+int series_collect(const struct series *series, const struct cpus *cpus, bool per_cpu,
+                   struct totals *ret)
 {
 	const int r = series_gone(series) ? totals_copy(ret, &series->final, per_cpu)
 	                                  : collect(series, cpus, per_cpu, ret);
@@ -133,11 +136,33 @@ int series_totals(struct series *series, const struct cpus *cpus, bool per_cpu, 
 	if (series_gone(series))
 		ret->read_ns = series->refreshed_ns;
 	ret->n_online = series->profile->n_metrics > 0 ? cpus_online(cpus) : 0;
+	return r;
+}
+
+static int set_common_start(struct series *series, const struct cpus *cpus)
+{
+	_cleanup_(totals_deinit) struct totals all = {};
+	int r = collect(series, cpus, true, &all);
+
+	if (r < 0)
+		return r;
+	totals_drop_idle_rows(&all);
+	r = totals_copy(&series->common_start, &all, true);
+	if (r < 0)
+		return r;
+	series->common_start.read_ns = all.read_ns;
+	series->common_start_ns =
+		clock_now_ns(CLOCK_REALTIME) - (clock_now_ns(CLOCK_MONOTONIC) - all.read_ns);
+	return 0;
+}
+
+int series_totals(struct series *series, const struct cpus *cpus, bool per_cpu, struct totals *ret)
+{
+	const int r = series_collect(series, cpus, per_cpu, ret);
+
 	if (r < 0 || series_gone(series) || !lacks_common_start(series, ret))
 		return r;
-	series->common_start_ns =
-		clock_now_ns(CLOCK_REALTIME) - (clock_now_ns(CLOCK_MONOTONIC) - ret->read_ns);
-	return keep(series, cpus, &series->common_start);
+	return set_common_start(series, cpus);
 }
 
 /* Both meters are running when each is read, so only the moment between those reads is lost. */

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "count/backend.h"
+#include "count/fair-share.h"
 
 #include <sys/queue.h>
 
@@ -30,7 +31,7 @@ struct series {
 	uint64_t made_ns;
 	uint64_t made_realtime_ns;
 
-	/* For metrics over events that began at different times: see reading_of_totals(). */
+	/* For metrics that the totals themselves do not serve: see reading_of_totals(). */
 	struct totals common_start;
 	uint64_t common_start_ns;
 	/*
@@ -43,6 +44,7 @@ struct series {
 
 	TAILQ_ENTRY(series) link;
 	struct series *next_in_cgroup;
+	struct share_member share;
 };
 
 /* It has no meter yet. */
@@ -59,7 +61,11 @@ int series_replan(struct series *series, struct profile *profile, const struct c
 /* Takes the final totals and lets go of the meter. */
 int series_end(struct series *series, const struct cpus *cpus);
 
-/* The totals as of the meter's last refresh, with rows for CPUs if per_cpu. */
+/* The totals as the meter has them, with rows for CPUs if per_cpu. */
+int series_collect(const struct series *series, const struct cpus *cpus, bool per_cpu,
+                   struct totals *ret);
+
+/* The same, just after a refresh. If a metric needs a new common start, that moment becomes it. */
 int series_totals(struct series *series, const struct cpus *cpus, bool per_cpu, struct totals *ret);
 
 /* From a CLOCK_REALTIME start of one of its totals to the last refresh. */
@@ -68,6 +74,12 @@ double series_seconds_since(const struct series *series, uint64_t since_ns);
 static inline bool series_gone(const struct series *series)
 {
 	return !series->meter;
+}
+
+/* other may be NULL. */
+static inline bool series_same_cgroup(const struct series *series, const struct series *other)
+{
+	return other && series->cgroup_id == other->cgroup_id;
 }
 
 DEFINE_CLEANUP(struct series *, series_free)

@@ -53,6 +53,25 @@ static bool row_has_run(const struct totals *totals, size_t row)
 	return false;
 }
 
+void totals_drop_idle_rows(struct totals *totals)
+{
+	const size_t n_events = totals->profile->events.count;
+	size_t n_kept = 1;
+
+	for (size_t row = 1; row < totals->n_rows; row++) {
+		const struct tally *tallies = totals_row(totals, row);
+		bool idle = true;
+
+		for (size_t i = 0; i < n_events; i++)
+			idle &= tallies[i].counts.enabled_ns == 0 && tallies[i].value == 0;
+		if (idle)
+			continue;
+		totals->cpus[n_kept] = totals->cpus[row];
+		memmove(totals_row(totals, n_kept++), tallies, n_events * sizeof(*tallies));
+	}
+	totals->n_rows = n_kept;
+}
+
 int totals_copy(struct totals *totals, const struct totals *source, bool per_cpu)
 {
 	const size_t row_size = source->profile->events.count * sizeof(struct tally);
@@ -101,7 +120,7 @@ bool totals_metric_uses_time(const struct metric *metric)
 	return false;
 }
 
-bool totals_began_together(const struct totals *totals, size_t row, const struct metric *metric)
+bool totals_serve_metric(const struct totals *totals, size_t row, const struct metric *metric)
 {
 	uint64_t first_ns = 0;
 
@@ -109,6 +128,8 @@ bool totals_began_together(const struct totals *totals, size_t row, const struct
 		const struct tally *tally = &totals_row(totals, row)[metric->inputs[i]];
 		const uint64_t since_ns = tally->since_ns;
 
+		if (tally_is_incomplete(tally))
+			return false;
 		if (since_ns != 0 && tally->inherited && totals_metric_uses_time(metric))
 			return false;
 		if (first_ns == 0)

@@ -30,6 +30,9 @@ int totals_reset(struct totals *totals, struct profile *profile, size_t n_cpus);
 /* The new row, zeroed. */
 struct tally *totals_add_row(struct totals *totals, int32_t cpu);
 
+/* Leaves out the CPUs that have only a share of time which was missed somewhere. */
+void totals_drop_idle_rows(struct totals *totals);
+
 /* Copies the sums, and with per_cpu the rows of the CPUs on which the cgroup has run. */
 int totals_copy(struct totals *totals, const struct totals *source, bool per_cpu);
 
@@ -45,8 +48,9 @@ const struct tally *totals_find_row(const struct totals *totals, int32_t cpu, si
 size_t totals_find_event(const struct totals *totals, const struct profile *profile, size_t event);
 
 /*
- * Whether those of the metric's events that have begun did so at one moment. Time counts as one of
- * them, and did not begin with a device's own totals.
+ * Whether a metric can be worked out from the totals themselves: those of its events that have
+ * begun did so at one moment, and none is incomplete. Time counts as one of them, and did not begin
+ * with a device's own totals.
  */
-bool totals_began_together(const struct totals *totals, size_t row, const struct metric *metric);
+bool totals_serve_metric(const struct totals *totals, size_t row, const struct metric *metric);
 bool totals_metric_uses_time(const struct metric *metric);

@@ -38,11 +38,15 @@ struct drain {
 	size_t n_strays;
 };
 
-static void lose_upwards(struct node *node, uint64_t lost_ns, const char *cause)
+static void lose_upwards(const struct ledger *ledger, struct node *node, uint64_t lost_ns,
+                         const char *cause)
 {
 	struct shared_meter *meter = NULL;
 
-	for (; node && lost_ns > 0; node = node->parent)
+	if (lost_ns == 0)
+		return;
+	ledger->host->missed(ledger->host->userdata);
+	for (; node; node = node->parent)
 		LIST_FOREACH(meter, &node->meters, link)
 			shared_meter_lose(meter, lost_ns, cause);
 }
@@ -51,6 +55,9 @@ void ledger_lose(struct ledger *ledger, uint64_t lost_ns, const char *cause)
 {
 	struct shared_meter *meter = NULL;
 
+	if (lost_ns == 0)
+		return;
+	ledger->host->missed(ledger->host->userdata);
 	for (struct node *node = ledger->census.root; node; node = census_next(node, NULL))
 		LIST_FOREACH(meter, &node->meters, link)
 			shared_meter_lose(meter, lost_ns, cause);
@@ -71,8 +78,7 @@ static void charge_losses(struct ledger *ledger)
 	const volatile struct hook_losses *losses = ledger->rig->hook->losses;
 	struct hook_losses *charged = &ledger->charged;
 
-	if (ledger->rig->lost_ns > 0)
-		ledger_lose(ledger, ledger->rig->lost_ns, CAUSE_STALLED);
+	ledger_lose(ledger, ledger->rig->lost_ns, CAUSE_STALLED);
 	ledger->rig->lost_ns = 0;
 	if (losses->bookings == charged->bookings)
 		return;
@@ -90,7 +96,7 @@ static void charge_losses(struct ledger *ledger)
 	}
 	charged->bookings = bookings;
 	for (struct node *node = ledger->census.root; node; node = census_next(node, NULL))
-		lose_upwards(node, lost_ns[HOOK_LOSS_BUCKET(node->id)], CAUSE_FULL);
+		lose_upwards(ledger, node, lost_ns[HOOK_LOSS_BUCKET(node->id)], CAUSE_FULL);
 	if (!ledger->unnoticed)
 		return;
 
@@ -288,18 +294,18 @@ static void charge_strays(struct ledger *ledger, const struct stray *strays, siz
 		if (!stray->ancestor)
 			unplaced_ns += stray->elapsed_ns;
 		else if (stray->ancestor->opaque)
-			lose_upwards(stray->ancestor, stray->elapsed_ns, CAUSE_OPAQUE);
+			lose_upwards(ledger, stray->ancestor, stray->elapsed_ns, CAUSE_OPAQUE);
 		else if (ledger->unnoticed)
-			lose_upwards(stray->ancestor, stray->elapsed_ns, CAUSE_UNNOTICED);
+			lose_upwards(ledger, stray->ancestor, stray->elapsed_ns, CAUSE_UNNOTICED);
 		hook_delete_entry(ledger->rig->hook, stray->key);
 	}
 
-	if (ledger->unnoticed && unplaced_ns > 0)
+	if (ledger->unnoticed)
 		ledger_lose(ledger, unplaced_ns, CAUSE_UNNOTICED);
 	for (struct node *node = ledger->census.root; ledger->census.n_opaque > 0 && node;
 	     node = census_next(node, NULL))
 		if (node->opaque)
-			lose_upwards(node, unplaced_ns, CAUSE_OPAQUE);
+			lose_upwards(ledger, node, unplaced_ns, CAUSE_OPAQUE);
 }
 
 void ledger_drain(struct ledger *ledger)
