@@ -210,10 +210,16 @@ records later keeps its callers, and is dumped out of order.
 Copies of the stack (*--call-graph dwarf*) are not unwound, hardware traces are
 not decoded, and inlined functions count as the function that holds them.
 
-The kernel reports new mappings, but neither *munmap*(2) nor *mremap*(2). So memory
-that was moved, as a large *realloc*(3) does, is booked to whatever was last mapped
-at its new address, or to no mapping. A note says so once files of data, or
-addresses without a mapping, have 1% of the events.
+The kernel reports new mappings, but neither *munmap*(2) nor *mremap*(2), which a
+large *realloc*(3) uses. Moved memory therefore has no mapping. Where it lies in
+place of a file, the daemon finds that out from _/proc_ when it is asked, and books
+the range to *[file or moved memory]*. A recording from *perf*, or memory that has
+gone by then, leaves no trace of the move. So the shares of data files are upper
+bounds, and a note says so once they have 1% of the events.
+
+Scaling for multiplexing is by CPU and by round of reading, a tenth of a second.
+With *Backend=kernel*, a cgroup's counters compete with a sampler only while that
+cgroup runs, so the sums of one that runs in shorter bursts are too low.
 
 A compressed recording is read only while it has given less than 64 MiB plus
 4,096 times the bytes that were read. Past that it counts as damaged.

@@ -1,6 +1,9 @@
 """Reports of the daemon's own samples: multiplexing, and what IBS can tell."""
 
+import os
 import signal
+import subprocess
+import sys
 
 import pytest
 import recordings
@@ -8,11 +11,13 @@ from harness import wait_for
 from memory_samples import IBS_DRAM, IBS_L1, LOAD
 from sampling import history_is_dropped  # noqa: F401
 from sampling import (
+    EVERY_FAULT,
     MADE_UP_PID,
     MODELS,
     PROCESSORS,
     Processor,
     cgroup_id,
+    configure,
     process_field,
     report,
     status,
@@ -79,3 +84,48 @@ def test_a_threshold_that_pmud_applies_to_ibs_is_stated(start, daemon, cgroups):
     ring, place = start("zen4", "[Memory]\nMinLatency=50", config=1 << 19)
     ring.sample(*place, data_src=LOAD | IBS_DRAM, weight=300, period=16)
     assert report(daemon, "Memory", cgroups.path("a"))["scope"]["minLatency"] == 50
+
+
+# Reads one file, and then moves untouched memory to where another one was, and touches that.
+MOVER = """
+import ctypes, mmap, sys
+libc = ctypes.CDLL(None)
+libc.mmap.restype = libc.mremap.restype = pointer = ctypes.c_void_p
+MREMAP_MAYMOVE, MREMAP_FIXED = 1, 2
+size = int(sys.argv[1]) * mmap.PAGESIZE
+open(sys.argv[2], "w").write("0")
+files = [open(path) for path in sys.argv[3:]]
+kept, gone, memory = (
+    pointer(libc.mmap(None, size, mmap.PROT_READ | mmap.PROT_WRITE, flags, fd, 0))
+    for flags, fd in [(mmap.MAP_PRIVATE, file.fileno()) for file in files]
+    + [(mmap.MAP_PRIVATE | mmap.MAP_ANONYMOUS, -1)]
+)
+libc.madvise(memory, size, mmap.MADV_NOHUGEPAGE)
+libc.munmap(gone, size)
+assert libc.mremap(memory, size, size, MREMAP_MAYMOVE | MREMAP_FIXED, gone) == gone.value
+for start in kept.value, gone.value:
+    for offset in range(0, size, mmap.PAGESIZE):
+        ctypes.memset(start + offset, 1, 1)
+print(flush=True)
+input()
+"""
+
+
+def test_memory_moved_to_where_a_file_was_is_not_booked_to_the_file(daemon, cgroups, tmp_path):
+    pages = 500
+    files = [tmp_path / "kept", tmp_path / "gone"]
+    for path in files:
+        path.write_bytes(bytes(pages * os.sysconf("SC_PAGESIZE")))
+    cgroups.make("a")
+    configure(daemon)
+    write_profile(daemon, cgroups.path("a"), EVERY_FAULT)
+    daemon.start()
+    command = [sys.executable, "-c", MOVER, str(pages), cgroups.folder / "a/cgroup.procs", *files]
+    mover = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+    cgroups.processes.append(mover)
+    assert mover.stdout.readline() == b"\n"
+
+    rows = report(daemon, "Memory", cgroups.path("a"))["mappings"]
+    samples = {row["mapping"]: row["samples"] for row in rows}
+    assert str(files[1]) not in samples
+    assert samples[str(files[0])] == samples["[file or moved memory]"] == pages
