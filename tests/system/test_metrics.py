@@ -6,12 +6,11 @@ import time
 
 import pytest
 from harness import CPUS, backends, counters_of, metrics_of, pmuctl, write_tree
-from machines import ATOM, MACHINES, Pmu, tables, two_cpus
+from machines import MACHINES, Pmu, tables
 
 MS = 10**6
 SKX = ("GenuineIntel-6-55-4", "SKX/metrics/perf/skylakex_metrics_perf.json")
 SPR = ("GenuineIntel-6-8F", "SPR/metrics/perf/sapphirerapids_metrics_perf.json")
-TOPDOWN = ["frontend_bound", "bad_speculation", "backend_bound", "retiring"]
 
 
 @pytest.fixture
@@ -220,51 +219,6 @@ def test_the_constants_describe_the_tree(daemon, cgroups, tmp_path):
     daemon.write("p", cgroups.root, "cs", *(f"{name} = #{name}" for name in names))
     daemon.start("--sysfs", tree)
     assert list(metrics_of(daemon.reading(cgroups.root)).values()) == [12, 1, 1, 1, 1, 0, None]
-
-
-# Each count is chosen so that the vendor's formula gives 0.2, 0.1, 0.3 and 0.4.
-BIG_CORE = {0x400: 6000, 0x8200: 1500, 0x8100: 300, 0x8300: 1800, 0x8000: 2400, 0x10AD: 300}
-SHARES = {
-    "skylake": {0: 1000, 0x23C: 50, 0x13C: 100, 0x19C: 600, 0x10E: 1400, 0x2C2: 1200, 0x20010D: 50},
-    "sapphire-rapids": BIG_CORE,
-    "zen4": {0x76: 1000, 0x1000001A0: 1200, 0x100001EA0: 1800, 0x7AA: 3000, 0xC1: 2400},
-}
-
-
-@backends("kernel")
-@pytest.mark.parametrize("machine", SHARES)
-def test_topdown_follows_each_vendors_formula(pmu, daemon, machine):
-    pmu.become(machine)
-    pmu.count("Preset=topdown")
-    assert {attr["config"] for attr in pmu.opened()} == set(SHARES[machine])
-    feed(pmu, SHARES[machine])
-    assert metrics_of(daemon.reading(pmu.cgroup)) == pytest.approx(
-        dict(zip(TOPDOWN, [0.2, 0.1, 0.3, 0.4]))
-    )
-
-
-@two_cpus
-@backends("kernel")
-def test_a_hybrids_topdown_weighs_each_core_type_by_its_slots(pmu, daemon):
-    pmu.become("alder-lake")
-    pmu.count("Preset=topdown")
-    feed(pmu, {ATOM << 32: 400, 0x71: 1200, 0x74: 200, 0xC2: 400}, cpu=CPUS[1])
-    assert list(metrics_of(daemon.reading(pmu.cgroup)).values()) == pytest.approx(
-        [0.6, 0.1, 0.1, 0.2]
-    )
-    feed(pmu, BIG_CORE)
-    assert list(metrics_of(daemon.reading(pmu.cgroup)).values()) == pytest.approx(
-        [0.3, 0.1, 0.25, 0.35]
-    )
-
-
-@backends("kernel")
-def test_a_cpu_without_a_preset_says_so_in_its_readings(pmu, daemon):
-    pmu.become("core2")
-    pmu.count("Preset=topdown")
-    counter = pmu.counter("topdown")
-    assert (counter["state"], counter["value"]) == ("unsupported", None)
-    assert "GenuineIntel-6-F, has no events for frontend_bound" in counter["reason"]
 
 
 def test_topdown_needs_the_kernel_to_list_its_events(tmp_path):

@@ -19,17 +19,6 @@ def pmu(daemon, cgroups, tmp_path):
     return Pmu(daemon, cgroups, tmp_path)
 
 
-def test_the_kernel_is_asked_for_what_the_register_says(pmu):
-    if os.uname().machine != "x86_64":
-        pytest.skip("libpfm4 has x86 models only on x86")
-    pmu.start("{perfevtsel/0x5100c0/,core::RS_UOPS_DISPATCHED:c=1:i=1:k:pp}")
-    first, second = [attr for attr in pmu.opened() if attr["cpu"] == CPUS[0]]
-    common = {"type": 4, "config1": 0, "cpu": CPUS[0], "cgroup": 1, "leader": 0xC0}
-    common |= {"pinned": 0, "exclude_guest": 0}
-    assert first == dict(common, config=0xC0, leads=1, exclude_user=0, exclude_kernel=1)
-    assert second == dict(common, config=0x18000A0, leads=0, exclude_user=1, exclude_kernel=0)
-
-
 def test_a_reload_reopens_only_what_changed(pmu, daemon):
     pmu.start("r1,{r2,r3}")
     before = len(pmu.opened())

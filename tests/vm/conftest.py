@@ -17,24 +17,12 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from boot import Scenario, boot, build
+from brief import BRIEF
 from machine import KERNELS, MODELS, ONE_CPU
 
 BACKENDS = ("kernel", "shared")
 MILLION = 1_000_000
 SECONDS = 300
-
-# What CI has time for: the scenarios of each machine. Every other is marked slow.
-BRIEF = {
-    "one-cpu": [
-        "counting/exact:shared",
-        "counting/multiplexed:shared",
-        "counting/restart:shared",
-        "lifecycle/socket",
-        "lifecycle/start",
-        "sampling/service",
-    ],
-    "two-cpus": ["counting/hotplug:kernel", "counting/hotplug:shared"],
-}
 
 
 def pytest_configure(config):

@@ -11,9 +11,7 @@ CODE = 0x1234
 
 
 def inputs(machine):
-    pmus = ["cpu_core", "cpu_atom"] if machine.model == "adl" else ["cpu"]
-    raw = [f"{pmu}/config={CODE:#x},name=raw/u" for pmu in pmus]
-    return {"events": ",".join(["instructions:u", "cycles:u", "branches:u", *raw])}
+    return {"events": f"instructions:u,cycles:u,branches:u,{rates.raw_event(machine, CODE)}"}
 
 
 def test_generic_events_read_what_the_loop_did(records, expect):

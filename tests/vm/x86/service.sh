@@ -1,0 +1,23 @@
+#!/bin/sh
+# The default profile stays as it was installed.
+profile raw loop '[Count]' "Events=$(cat "$INPUTS/events")"
+systemctl start pmud
+
+start_worker loop
+eventually reading_has loop '"profile":"raw"'
+spawn_worker sibling
+work loop 60 0
+work sibling 30 0
+work loop 40 1
+record_read looped loop
+record_read sibling sibling
+
+# The model's L1 takes five cycles.
+profile sampled calls '[Memory]' MinLatency=4 Period=10007 '[Branches]' Filter=any,u Period=200003
+rm /etc/pmud/profiles.d/raw.conf
+systemctl reload pmud
+systemd-run --quiet --unit work-calls --service-type oneshot --uid stranger calls 100000
+record memory pmuctl --json report memory work-calls.service
+record branches pmuctl --json report branches work-calls.service
+record_unit unit
+record status pmuctl --json status
