@@ -43,8 +43,8 @@ def pass_time(daemon, ring, waited_ms, ran_ms):
     """As the kernel tells of it, with the daemon held so that it sees both times change at once."""
     daemon.process.send_signal(signal.SIGSTOP)
     wait_for(lambda: process_field(daemon.process.pid, "State") == "T")
-    ring.control[TIME_ENABLED] += (waited_ms + ran_ms) * MS
-    ring.control[TIME_RUNNING] += ran_ms * MS
+    ring.control[TIME_ENABLED] += int((waited_ms + ran_ms) * MS)
+    ring.control[TIME_RUNNING] += int(ran_ms * MS)
     daemon.process.send_signal(signal.SIGCONT)
     status(daemon)
 
@@ -63,6 +63,14 @@ def test_each_sample_is_scaled_by_the_multiplexing_of_its_own_time(start, daemon
         assert any("scaled" in note for note in made["notes"]) == (expected > 1000)
     (total,) = daemon.call("io.pmud.reports.GetTotals")["totals"]
     assert total["sections"][0]["events"] == expected
+
+
+def test_the_moment_that_an_event_takes_to_start_is_not_multiplexing(start, daemon, cgroups):
+    ring, place = start("skylake", "[Stacks]", config=0)
+    pass_time(daemon, ring, 0.05, 0.1)
+    ring.sample(*place, period=1000)
+    made = report(daemon, "Stacks", cgroups.path("a"))
+    assert made["events"] == 1000 and not any("scaled" in note for note in made["notes"])
 
 
 @pytest.mark.parametrize("processor, can_tell", [("zen3", False), ("genoa", True)])
