@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 
+#include <stdbool.h>
 #include <sys/param.h>
 
 /* A turn lasts a tick, 10 ms at most. A ratio over less than a few would swing with their edges. */
