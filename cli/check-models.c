@@ -107,6 +107,36 @@ const struct check_host *check_models_first(const struct check_models *models, s
 	return host;
 }
 
+/* Whether the texts are the same but for the names of their own processors. */
+static bool says_the_same(const char *a, const char *a_cpu, const char *b, const char *b_cpu)
+{
+	while (*a != '\0' || *b != '\0') {
+		const char *a_rest = text_after(a, a_cpu);
+		const char *b_rest = text_after(b, b_cpu);
+
+		if (a_rest && b_rest) {
+			a = a_rest;
+			b = b_rest;
+		} else if (*a++ != *b++) {
+			return false;
+		}
+	}
+	return true;
+}
+
+static bool has_problem(const struct check_host *host, size_t file,
+                        const struct check_host *found_on, const struct diagnostic *problem)
+{
+	const struct diagnostics *own = &host->files[file].diagnostics;
+
+	for (size_t i = 0; i < own->count; i++)
+		if (own->items[i].line == problem->line &&
+		    says_the_same(own->items[i].message, host->encoder->cpu.name, problem->message,
+		                  found_on->encoder->cpu.name))
+			return true;
+	return false;
+}
+
 /* Whether CPU= has the model by name. A glob may take in models that the fleet has none of. */
 static bool is_named(const struct check_models *models, size_t file, const struct check_host *host)
 {
@@ -132,8 +162,7 @@ static int add_problem(const struct check_models *models, size_t file,
 	if (own->planned && diagnostics_has(&own->diagnostics, problem->line, problem->message))
 		return 0;
 	for (const struct check_host *host = NULL; (host = next_host(models, file, host));) {
-		if (!diagnostics_has(&host->files[file].diagnostics, problem->line,
-		                     problem->message)) {
+		if (!has_problem(host, file, found_on, problem)) {
 			everywhere = false;
 			continue;
 		}
@@ -145,7 +174,10 @@ static int add_problem(const struct check_models *models, size_t file,
 	}
 
 	if (everywhere)
-		diagnostics_add(ret, problem->severity, problem->line, "%s", problem->message);
+		severity = problem->severity;
+	if (everywhere &&
+	    (names.count == 1 || !strstr(problem->message, found_on->encoder->cpu.name)))
+		diagnostics_add(ret, severity, problem->line, "%s", problem->message);
 	else
 		diagnostics_add(ret, severity, problem->line, "on %s: %s",
 		                model_names_finish(&names), problem->message);

@@ -205,7 +205,8 @@ with _.snapshot_, is refused.
 A name of the tables goes to the PMU that Linux has for its unit: *MCHBM* to
 *uncore_hbm*, *MDF* to *uncore_mdf* or *uncore_mdf_sbo*, a free-running counter to
 *uncore_iio_free_running* or *uncore_imc_free_running*. Linux 6.12 has none for
-*M2HBM* and *CHACMS*.
+*M2HBM* and *CHACMS*, nor for *UBOX* on Sapphire and Emerald Rapids or *IRP* on
+Sandy Bridge.
 
 # ANOTHER HOST
 

@@ -49,6 +49,12 @@ def test_a_glob_is_checked_on_the_models_that_it_takes_in(tmp_path):
     assert has_it["AuthenticAMD-26-30"]
 
 
+def test_models_that_have_the_same_problem_share_one_message(tmp_path):
+    lines = ["CPU=GenuineIntel-6-1[ADEF]", f"CPU={SPR}", "[Count]", "Preset=topdown"]
+    ((severity, message),) = problems(check(tmp_path, lines, "--cpu", SPR))
+    assert severity == "warning" and message.startswith("on GenuineIntel-6-1A, GenuineIntel-6-1D, ")
+
+
 def test_a_glob_that_matches_no_known_model_says_that_nothing_was_checked(tmp_path):
     profile = check(tmp_path, ["CPU=GenuineIntel-77-*", "[Count]", "Events=cs"], "--cpu", SPR)
     assert "nothing was checked" in problems(profile)[0][1]

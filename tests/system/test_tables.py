@@ -388,6 +388,7 @@ def by_perf(cpu, folder, names):
         ("GenuineIntel-6-3A-0", "MOVE_ELIMINATION.INT_ELIMINATED"),
         ("GenuineIntel-6-3E-0", "MEM_LOAD_UOPS_LLC_MISS_RETIRED.LOCAL_DRAM"),
         ("GenuineIntel-6-3F-0", "L2_RQSTS.DEMAND_DATA_RD_HIT L2_RQSTS.L2_PF_MISS"),
+        ("GenuineIntel-6-1C-0", "BUS_TRANS_MEM.SELF L1D_CACHE.LD CYCLES_DIV_BUSY"),
         ("GenuineIntel-6-5C-0", "CPU_CLK_UNHALTED.CORE_P"),
         ("GenuineIntel-6-6A-0", "TOPDOWN.BACKEND_BOUND_SLOTS MEM_LOAD_MISC_RETIRED.UC"),
         ("AuthenticAMD-25-1-0", "ex_ret_instr ex_ret_brn_misp"),

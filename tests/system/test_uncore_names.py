@@ -26,6 +26,13 @@ def test_a_cache_agents_second_filter_is_the_upper_half_of_config1(tmp_path):
     assert encode(tmp_path, "uncore_cha_0", terms, name)[1] >> 41 & 0x3FF == 0x200
 
 
+def test_a_glob_over_instances_leaves_out_the_free_running_counters(tmp_path):
+    files = pmu_files("uncore_imc_0", 20, {"event": "config:0-7"}, cpumask=0)
+    files |= pmu_files("uncore_imc_free_running_0", 21, {"event": "config:0-7"}, cpumask=0)
+    done = pmuctl_json("encode", "--sysfs", write_tree(tmp_path, files), "uncore_imc_*/event=0xff/")
+    assert [event["pmu"] for event in done["events"]] == ["uncore_imc_0"]
+
+
 def test_an_event_that_may_be_a_level_is_not_taken_for_a_count(tmp_path):
     files = pmu_files("odd", 18, {"event": "config:0-7"}, {"level": "event=1"}, cpumask=0)
     tree = write_tree(tmp_path, files)

@@ -13,6 +13,7 @@ struct census {
 	size_t events;
 	size_t masks;
 	size_t compared;
+	size_t mended;
 	size_t with_second_register;
 	/* Mostly events that need a unit mask, and masks that need a modifier. */
 	size_t refused_by_both;
@@ -84,8 +85,13 @@ static void check_encoding(const struct pmud_encoder *encoder, const char *text,
 	uint64_t reg = 0;
 
 	require(pmud_encoder_encode(encoder, text, &list, &error) == 0, "%s", error.message);
-	assert_int_equal(pmud_event_perfevtsel(pmud_event_list_get(list, 0), &reg), 0);
 	assert_int_equal(pmud_event_attr(pmud_event_list_get(list, 0), &attr, sizeof(attr)), 0);
+
+	/* Event 0 stands for a fixed counter, which has no such register. libpfm4 makes one up. */
+	if (pmud_event_perfevtsel(pmud_event_list_get(list, 0), &reg) < 0) {
+		assert_int_equal(attr.config & 0xff, 0);
+		reg = attr.config | 0x530000;
+	}
 	require(reg == expected && attr.config1 == expected_second,
 	        "%s: %#" PRIx64 " and %#" PRIx64 ", not %#" PRIx64 " and %#" PRIx64, text, reg,
 	        (uint64_t)attr.config1, expected, expected_second);
@@ -108,7 +114,12 @@ static void compare(struct census *census, const char *text)
 		census->refused_by_both++;
 		return;
 	}
-	check_encoding(census->encoder, text, codes[0], argument.count > 1 ? codes[1] : 0);
+	assert_int_equal(pmud_encoder_encode(census->encoder, text, &list, NULL), 0);
+	/* test_tables.py compares those whose code pmud mends with Intel's tables. */
+	if (list->events[0].source != EVENT_SOURCE_LIBPFM)
+		census->mended++;
+	else
+		check_encoding(census->encoder, text, codes[0], argument.count > 1 ? codes[1] : 0);
 	snprintf(whole, sizeof(whole), "perfevtsel/%#" PRIx64 "/", through_fields(codes[0]));
 	check_encoding(census->encoder, whole, codes[0], 0);
 	census->compared++;
@@ -158,6 +169,7 @@ static struct census compare_model(const char *name, const char *cpu)
 	       name, census.events, census.masks, census.compared, census.with_second_register,
 	       census.refused_by_both);
 	assert_true(census.compared >= census.masks);
+	assert_in_range(census.mended, 0, 20);
 	return census;
 }
 
