@@ -53,11 +53,11 @@ def mount(daemon):
     """Mounts on a new directory of that name. A file system that the kernel lacks is skipped."""
     made = []
 
-    def make(name, kind, options="mode=755"):
+    def make(name, kind, options="mode=755", source="none"):
         if kind not in Path("/proc/filesystems").read_text().split():
             pytest.skip(f"this kernel has no {kind} loaded")
         (daemon.folder / name).mkdir()
-        run("mount", "-t", kind, "-o", options, "none", daemon.folder / name)
+        run("mount", "-t", kind, "-o", options, source, daemon.folder / name)
         made.append(daemon.folder / name)
         return made[-1]
 
@@ -299,6 +299,27 @@ class TestOverlay:
             for name in "ab":
                 work(cgroups, name, "fault", 200, program=program)
         assert [events_in(faults(name), "touch_other") for name in "ab"] == [300, 0]
+
+
+@pytest.mark.parametrize("mode, named", [(0o755, 100), (0o700, 0)])
+def test_on_btrfs_a_short_process_s_file_is_found_if_all_can_reach_it(
+    daemon, cgroups, faults, mount, mode, named
+):
+    if not shutil.which("mkfs.btrfs") or not Path("/dev/loop-control").exists():
+        pytest.skip("this needs btrfs-progs and a loop device")
+    image = daemon.folder / "image"
+    image.touch()
+    os.truncate(image, 128 << 20)
+    run("mkfs.btrfs", "--quiet", "--mixed", image)
+    volume = mount("disk", "btrfs", "loop", image) / "volume"
+    run("btrfs", "subvolume", "create", volume)
+    volume.chmod(mode)
+    program = shutil.copy(SAMPLED, volume)
+    daemon.start()
+    with stopped(daemon.process):
+        work(cgroups, "a", "fault", 100, program=program)
+    settle(daemon)
+    assert events_in(faults()) == named
 
 
 # One thread waits for a page of the file with the lock on the mappings held, and another queues
