@@ -10,11 +10,29 @@
 void binaries_deinit(struct binaries *binaries)
 {
 	id_map_deinit(&binaries->by_key);
+	id_map_deinit(&binaries->by_inode);
 }
 
 static uint64_t key_of(const struct file_id *id, uint64_t cgroup_id)
 {
 	return hash_add_text(cgroup_id, (const char *)id, sizeof(*id));
+}
+
+/* An overlay changes the high bits. */
+static uint64_t inode_key_of(uint64_t inode, uint64_t cgroup_id)
+{
+	return hash_add(cgroup_id << 32, (uint32_t)inode);
+}
+
+const struct binary *binaries_guess(const struct binaries *binaries, uint64_t inode,
+                                    uint64_t cgroup_id)
+{
+	const struct binary *binary =
+		id_map_get(&binaries->by_inode, inode_key_of(inode, cgroup_id));
+
+	if (!binary)
+		binary = id_map_get(&binaries->by_inode, inode_key_of(inode, 0));
+	return binary && binary_failure(binary) == 0 ? binary : NULL;
 }
 
 struct binary *binaries_get(struct binaries *binaries, const struct file_id *id, uint64_t cgroup_id)
@@ -36,6 +54,8 @@ struct binary *binaries_get(struct binaries *binaries, const struct file_id *id,
 		                   .id = *id,
 		                   .cgroup_id = scope,
 		                   .failure = -ENOENT };
+	/* Without this, a look-up only takes longer. */
+	id_map_put(&binaries->by_inode, inode_key_of(id->inode, scope), binary);
 	return TAKE(binary);
 }
 
@@ -51,7 +71,10 @@ void binary_unref(struct binary *binary)
 		return;
 
 	const uint64_t key = key_of(&binary->id, binary->cgroup_id);
+	const uint64_t inode_key = inode_key_of(binary->id.inode, binary->cgroup_id);
 
+	if (id_map_get(&binary->binaries->by_inode, inode_key) == binary)
+		id_map_remove(&binary->binaries->by_inode, inode_key);
 	if (id_map_get(&binary->binaries->by_key, key) == binary)
 		id_map_remove(&binary->binaries->by_key, key);
 	symbol_entry_unref(binary->entry);

@@ -25,6 +25,8 @@ struct binary {
 
 struct binaries {
 	struct id_map by_key;
+	/* The newest for each inode number, by which a mapping's binary can be guessed. */
+	struct id_map by_inode;
 };
 
 /* Every binary must have been released. */
@@ -33,6 +35,10 @@ void binaries_deinit(struct binaries *binaries);
 /* A reference to the binary, which may be new, as a process of that cgroup saw it. Or NULL. */
 struct binary *binaries_get(struct binaries *binaries, const struct file_id *id,
                             uint64_t cgroup_id);
+
+/* A binary whose names are at hand, and which a mapping with that inode may well be of. Or NULL. */
+const struct binary *binaries_guess(const struct binaries *binaries, uint64_t inode,
+                                    uint64_t cgroup_id);
 
 struct binary *binary_ref(struct binary *binary);
 void binary_unref(struct binary *binary);

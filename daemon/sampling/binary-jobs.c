@@ -180,7 +180,11 @@ static int seek(struct inspector *inspector, const struct read_job *model, struc
 	*own = (struct binary_job){ .job = *model, .inspector = inspector };
 
 	struct binary_query *query = &own->job.request.binary;
+	const struct binary *guess =
+		binaries_guess(&inspector->binaries, region->inode, model->cgroup.id);
 
+	if (guess)
+		query->expected = guess->id;
 	own->job.resource = hash_add(READER_BINARY, device_of(region));
 	own->job.path = region->path;
 	query->start = region->start;

@@ -37,6 +37,17 @@ enum reader_job {
 	READER_CLOSE
 };
 
+/* One version of one file. It is compared as bytes, so it has no padding. */
+struct file_id {
+	uint64_t device;
+	uint64_t inode;
+	uint64_t size;
+	uint64_t mtime_ns;
+	uint64_t ctime_ns;
+	/* 0 unless whoever made the file system could choose the rest, as with FUSE or an image. */
+	uint64_t mount_id;
+};
+
 /* A file as a mapping names it. The path follows the request. */
 struct binary_query {
 	uint64_t start;
@@ -50,6 +61,8 @@ struct binary_query {
 	uint32_t minor;
 	/* Tasks that may see it by its path. 0 for none. */
 	uint32_t roots[READER_TASKS_MAX + 1];
+	/* What it most likely is, and needs no extract of. All 0 if there is no such file. */
+	struct file_id expected;
 };
 
 /* Whose map it must be. inner_pid is 0 until the process has been seen alive. */
@@ -84,17 +97,6 @@ struct reader_request {
 	};
 };
 
-/* One version of one file. It is compared as bytes, so it has no padding. */
-struct file_id {
-	uint64_t device;
-	uint64_t inode;
-	uint64_t size;
-	uint64_t mtime_ns;
-	uint64_t ctime_ns;
-	/* 0 unless whoever made the file system could choose the rest, as with FUSE or an image. */
-	uint64_t mount_id;
-};
-
 struct found_binary {
 	struct file_id id;
 	/* CLOCK_MONOTONIC: it is the file of every such mapping made since. */
@@ -120,6 +122,8 @@ struct reader_message {
 	uint64_t size;
 	/* A hash of the bytes that follow. */
 	uint64_t digest;
+	/* With READER_DONE: the file was the expected one, and this stands for READER_FOUND too. */
+	bool is_expected;
 	union {
 		struct found_binary found;
 		struct {

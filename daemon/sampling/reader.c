@@ -160,6 +160,12 @@ static int read_binary(struct work *work)
 
 	if (!binary_search(&work->request, work->path, &file, &message.found))
 		return -ENOENT;
+	if (memcmp(&message.found.id, &work->request.binary.expected, sizeof(message.found.id)) ==
+	    0) {
+		work->done.found = message.found;
+		work->done.is_expected = true;
+		return 0;
+	}
 	send_bytes(&message, sizeof(message));
 	return receive_answer() ? make_extract(work, &file) : 0;
 }

@@ -87,8 +87,8 @@ struct close_job {
 	int fds[READER_FDS];
 };
 
-#define FOR_EACH_READER(reader, readers)                                 \
-	for (__typeof__(&(readers)->slots[0]) reader = (readers)->slots; \
+#define FOR_EACH_READER(reader, readers)                                   \
+	for (__typeof__ (&(readers)->slots[0])(reader) = (readers)->slots; \
 	     (reader) < (readers)->slots + (readers)->n_slots; (reader)++)
 
 #define RESULT_EMPTY ((struct read_result){ .fds = { -1, -1 } })
@@ -146,7 +146,8 @@ static void dismiss(struct reader *reader, int code)
 
 static int answer(const struct reader *reader, bool yes)
 {
-	return send(reader->fd, &(char){ yes }, 1, MSG_DONTWAIT | MSG_NOSIGNAL) == 1 ? 0 : -ECHILD;
+	return send(reader->fd, &(uint8_t){ yes }, 1, MSG_DONTWAIT | MSG_NOSIGNAL) == 1 ? 0
+	                                                                                : -ECHILD;
 }
 
 /* Returns 1 once the job is done, 0 if more may have come already, and otherwise -EAGAIN. */
@@ -161,6 +162,10 @@ static int take_message(struct reader *reader)
 		if (!result->bytes)
 			return -ENOMEM;
 		result->bytes[message->size] = '\0';
+		if (message->is_expected) {
+			reader->job->has_let_go = true;
+			reader->job->ops->found(reader->job, &message->found);
+		}
 		return message->size == 0;
 	}
 	/* The daemon may have been the slow one, so the reader's time begins again. */
@@ -260,7 +265,7 @@ static void start(struct reader *reader, struct read_job *job)
 
 	if (job->ops->start)
 		job->ops->start(job);
-	job->is_put_off = false;
+	job->is_put_off = job->has_let_go = false;
 	job->request.fds = reader_fds_mask(fds);
 	job->request.path_size = job->path ? (uint32_t)strnlen(job->path, PATH_MAX - 1) : 0;
 	reader->state = READER_BUSY;
@@ -302,6 +307,11 @@ static bool has_room_for_large(const struct readers *readers, uint64_t cgroup_id
 
 bool readers_admit(struct readers *readers, struct read_job *job, uint64_t file_size)
 {
+	if (job->has_let_go) {
+		job->request.binary.expected = (struct file_id){};
+		job->is_put_off = true;
+		return false;
+	}
 	if (job->is_large || file_size < LARGE_FILE_SIZE)
 		return true;
 	job->is_put_off =

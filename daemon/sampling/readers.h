@@ -53,6 +53,7 @@ struct read_job {
 	TAILQ_ENTRY(read_job) link;
 	bool is_large;
 	bool is_put_off;
+	bool has_let_go;
 };
 
 int readers_new(struct event_base *base, struct readers **ret);
@@ -74,8 +75,9 @@ void readers_start_one(struct readers *readers);
 int readers_submit(struct readers *readers, struct read_job *job);
 
 /*
- * For found() to call before it asks for an extract. Large files take much memory, so few are read
- * at once: after false, found() returns false, and the job is run again later.
+ * For found() to call before it asks for an extract. The reader may have let go of the file, taking
+ * it for known, and large files take so much memory that few are read at once. After false, found()
+ * returns false, and the job is run again later.
  */
 bool readers_admit(struct readers *readers, struct read_job *job, uint64_t file_size);
 
