@@ -17,8 +17,9 @@ int host_watch_init(struct host_watch *watch, struct event_base *base,
                     const struct pmud_encoder *encoder, struct cpus *cpus,
                     void (*check)(void *userdata), void *userdata)
 {
-	const bool kvm_matters =
-		encoder->cpu.vendor != CPU_VENDOR_NOT_X86 && !encoder->pmus->items[0].supposed;
+	/* With --cpu, the core PMU is taken from the model even where the host has one. */
+	const bool kvm_matters = encoder->cpu.vendor != CPU_VENDOR_NOT_X86 &&
+	                         (!encoder->pmus->items[0].supposed || encoder->cpu_given);
 
 	watch->uevents = (struct uevents){ .prefix = "/module/kvm_",
 		                           .changed = check,
