@@ -132,7 +132,7 @@ def test_an_exited_program_s_file_system_can_go_and_its_names_and_lines_stay(
         assert Path(line).name == Path(expected).name
 
 
-@pytest.mark.parametrize("written", ["before pmud looks", "just before the end"])
+@pytest.mark.parametrize("written", ["before pmud looks", "just before the end", "anew"])
 def test_a_jit_s_map_is_let_go_after_its_exit_and_is_kept_whole(
     daemon, cgroups, faults, mount, written
 ):
@@ -146,6 +146,8 @@ def test_a_jit_s_map_is_let_go_after_its_exit_and_is_kept_whole(
             (folder / f"perf-{worker.process.pid}.map").unlink()
     settle(daemon)
     with stopped(daemon.process):
+        if written == "anew":
+            (folder / f"perf-{worker.process.pid}.map").unlink()
         worker.do("jit", 100)
         worker.end()
     wait_for(lambda: unmounts(folder))
