@@ -9,6 +9,14 @@
 
 #include <fcntl.h>
 #include <sys/param.h>
+#include <sys/resource.h>
+
+/* User time is apportioned by the scheduler's ticks, so it is not exact. */
+#define TICK_S 0.01
+#define TIME_TOLERANCE 0.1
+#define REASON_SET_ID                                                                          \
+	"the command ran for longer than it was counted: the kernel stops counting a process " \
+	"that runs a set-user-ID or set-group-ID program; count its cgroup instead"
 
 struct stat_run {
 	const struct invocation *invocation;
@@ -131,11 +139,56 @@ static int64_t counted_ns(const struct pmud_snapshot *snapshot)
 	return span_ns;
 }
 
+/*
+ * The kernel takes the events off a process that changes its IDs by execve(), and says nothing. It
+ * shows only in that the command has used more CPU time than the events were enabled for. System
+ * time is left out, since a process spends some of it after its events have ended.
+ */
+static bool lacks_time(const json_t *counter, const struct rusage *usage)
+{
+	const json_t *enabled = json_object_get(counter, "enabledNs");
+	const double user_s =
+		(double)usage->ru_utime.tv_sec + (double)usage->ru_utime.tv_usec / 1e6;
+
+	return json_is_integer(enabled) && !json_object_get(counter, "reason") &&
+	       json_number_value(enabled) / NS_PER_S < user_s * (1 - TIME_TOLERANCE) - TICK_S;
+}
+
+/* Makes such totals partial, and their metrics null. */
+static int mark_lacking(struct pmud_snapshot **snapshot)
+{
+	_cleanup_(json_decrefp) json_t *answer = json_deep_copy(snapshot_json(*snapshot));
+	const json_t *reading = json_array_get(json_object_get(answer, "readings"), 0);
+	struct pmud_error error;
+	struct rusage usage = {};
+	json_t *item = NULL;
+	bool any = false;
+	size_t i = 0;
+	int r = answer ? 0 : -1;
+
+	getrusage(RUSAGE_CHILDREN, &usage);
+	json_array_foreach(json_object_get(reading, "counters"), i, item) {
+		if (!lacks_time(item, &usage))
+			continue;
+		any = true;
+		r |= json_object_set_new(item, "state", json_string("partial"));
+		r |= json_object_set_new(item, "reason", json_string(REASON_SET_ID));
+	}
+	json_array_foreach(json_object_get(reading, "metrics"), i, item)
+		r |= any ? json_object_set_new(item, "value", json_null()) : 0;
+
+	pmud_snapshot_free(TAKE(*snapshot));
+	return r < 0 || snapshot_new(answer, snapshot, &error) < 0 ? output_failure("out of memory")
+	                                                           : EXIT_SUCCESS;
+}
+
 static int print_totals(struct stat_run *run, uint64_t waited_ns)
 {
 	_cleanup_(pmud_snapshot_freep) struct pmud_snapshot *snapshot = NULL;
 	int status = read_totals(run, &snapshot);
 
+	if (status == EXIT_SUCCESS && !run->cgroup)
+		status = mark_lacking(&snapshot);
 	if (status != EXIT_SUCCESS)
 		return status;
 	if (run->cgroup && !pmud_snapshot_reading(snapshot, 0))

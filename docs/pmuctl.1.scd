@@ -58,7 +58,9 @@ that is withdrawn. The limits on calls are fixed, and a refusal says what to do.
 
 	A _COMMAND_ alone is counted from its first instruction, with all that it
 	starts, and gets no cgroup of its own. The kernel stops counting a process that
-	runs a set-user-ID program. After a *hold* its hardware events stay *partial*.
+	changes its IDs by running a set-user-ID or set-group-ID program. The totals are
+	*partial* if the command's user time shows that. After a *hold* its hardware
+	events stay *partial* too.
 	The modifier *D* has no effect here: the events always take turns with others.
 	If an event is mistyped, _COMMAND_ does not run. The totals follow its output,
 	unless *-o* _FILE_ takes them. If they are lost and _COMMAND_ succeeds, the

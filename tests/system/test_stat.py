@@ -2,7 +2,9 @@
 
 import errno
 import json
+import os
 import re
+import shutil
 import signal
 import subprocess
 import sys
@@ -285,3 +287,16 @@ def test_for_does_not_wait_for_what_cannot_be_sampled(daemon, cgroups, tmp_path)
     daemon.start("--sysfs", tmp_path)
     arguments = ["report", "stacks", cgroups.root, "--for", "1h", "-e", "4095:1"]
     assert "cannot sample" in daemon.pmuctl(*arguments, status=1).stderr
+
+
+@pytest.mark.parametrize("mode, state", [(0o755, "counted"), (0o2755, "partial")])
+def test_a_command_that_the_kernel_stops_counting_is_partial(daemon, mode, state):
+    if os.statvfs(daemon.folder).f_flag & os.ST_NOSUID:
+        pytest.skip("the temporary directory is mounted nosuid")
+    program = shutil.copy(shutil.which("awk"), daemon.folder / "awk")
+    os.chown(program, 0, 64000)
+    os.chmod(program, mode)
+    loop = "BEGIN { for (i = 0; i < 5000000; i++) sum += i }"
+    (reading,) = stat(daemon.start(), "--metric", "twice = 2 * faults", "--", program, loop)
+    assert counters_of(reading)["faults"]["state"] == state
+    assert (metrics_of(reading)["twice"] is None) == (state == "partial")
