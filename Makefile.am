@@ -14,7 +14,8 @@ AM_CFLAGS = -std=gnu11 -fvisibility=hidden $(HARDENING_CFLAGS) $(WERROR) \
 	-Wundef -Wvla -Wno-unused-parameter
 AM_LDFLAGS = $(HARDENING_LDFLAGS)
 
-EXTRA_DIST = .clang-format .clang-tidy dev debian/changelog debian/control debian/copyright \
+EXTRA_DIST = .clang-format .clang-tidy LICENSE.GPL2 LICENSE.LGPL2.1 dev \
+	debian/changelog debian/control debian/copyright \
 	debian/libpmud-dev.install debian/libpmud0.install debian/pmud.dirs debian/pmud.install \
 	debian/pmud.postrm debian/rules debian/source/format
 CLEANFILES =

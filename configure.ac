@@ -29,6 +29,8 @@ PKG_CHECK_MODULES([ZSTD], [libzstd])
 PKG_CHECK_MODULES([ISAL], [libisal], [AC_DEFINE([HAVE_ISAL], [1], [Compress with ISA-L])], [ISAL_LIBS=])
 AC_CHECK_HEADER([perfmon/pfmlib.h], [], [AC_MSG_ERROR([libpfm4 is missing; Debian has it in libpfm4-dev])])
 AC_CHECK_LIB([pfm], [pfm_initialize], [AC_SUBST([PFM_LIBS], [-lpfm])], [AC_MSG_ERROR([cannot link with libpfm4])])
+AC_CHECK_HEADER([libiberty/demangle.h], [], [AC_MSG_ERROR([libiberty is missing; Debian has it in libiberty-dev])])
+AC_CHECK_LIB([iberty], [cplus_demangle], [:], [AC_MSG_ERROR([cannot link with libiberty])])
 
 AC_ARG_VAR([CLANG], [the compiler for BPF])
 AC_CHECK_PROGS([CLANG], [clang clang-19 clang-16 clang-15 clang-14])
