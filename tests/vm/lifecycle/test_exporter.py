@@ -27,3 +27,15 @@ def test_the_exporter_has_no_privilege_no_network_and_no_other_socket(records):
 def test_a_scrape_fails_while_pmud_is_stopped(records):
     assert " 503 " in records["down"].text() and "pmud is not running" in records["down"].text()
     assert " 200 " in records["back"].text()
+
+
+def test_only_root_and_the_group_are_answered(records):
+    assert values(records["member"], "pmud_events_total")
+    refusal = records["stranger"].text()
+    assert " 403 " in refusal and "usermod -aG pmud stranger" in refusal
+    assert "work-loop" not in refusal
+
+
+def test_the_manuals_drop_ins_set_a_token_and_an_address(records):
+    labels = "with-token", "wrong-token", "member-without-token"
+    assert [records[label].text().split()[1] for label in labels] == ["200", "403", "200"]

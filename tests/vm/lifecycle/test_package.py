@@ -1,9 +1,9 @@
-"""The Debian package's life: install, start, read, upgrade, purge."""
+"""The Debian package's life: install, start, read, upgrade, remove, purge."""
 
 import pytest
 
 
-@pytest.mark.parametrize("step", ["install", "start", "upgrade", "purge"])
+@pytest.mark.parametrize("step", ["install", "start", "upgrade", "reinstall", "remove", "purge"])
 def test_the_step_succeeds(records, step):
     assert records[step].status == 0, records[step].err
 
@@ -19,6 +19,16 @@ def test_an_upgrade_starts_a_new_daemon_and_keeps_the_totals(records, expect):
     expect(after, 200, 2)
 
 
-def test_a_purge_leaves_no_process_and_no_file(records):
-    assert records["running"].out == ""
+def test_an_upgrade_restarts_the_exporter_where_it_runs_and_nowhere_else(records):
+    old, new = (records[f"{label}-exporter"].fields() for label in ("old", "new"))
+    assert new["ActiveState"] == "active" and new["MainPID"] not in ("0", old["MainPID"])
+    for label in "exporter-unasked", "exporter-disabled":
+        assert records[label].out.split() == ["inactive"] * 2
+
+
+def test_a_removal_leaves_no_process_and_no_socket(records):
+    assert records["running"].out == records["units"].text() == ""
+
+
+def test_a_purge_leaves_no_file(records):
     assert records["left"].out.split() == []
