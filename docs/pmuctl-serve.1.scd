@@ -190,17 +190,27 @@ While a profile that shares the sampler asks for a higher rate, as
 *pmuctl report --for* may, the numbers of samples rise faster. What is weighed by
 period does not.
 
-*pmud_samples_total*, *pmud_sampled_events_total*
-	Samples by *kind*, and the sum of their periods.
+*pmud_samples_total*
+	Samples by *kind*.
+
+*pmud_sampled_events_total*
+	The sum of their periods, scaled where the sampler was multiplexed, in the
+	event's own unit: nanoseconds for *cpu-clock*. Each event and *operation* has its
+	own series, and they do not add up. *source* names the event where *event* does
+	not, as for one of a list or for *cycles:u*.
 
 *pmud_memory_samples_total*, *pmud_memory_accesses_total*
-	The same for memory samples, by *operation* and *level*, which are named as
-	in *pmuctl-report*(1), or *unknown*. Take shares of the second, since samples
-	differ in period. Loads below *MinLatency=* are in neither.
+	Memory samples, and the accesses that their event counted, by *operation* and
+	*level*, which are named as in *pmuctl-report*(1), or *unknown*. Take shares of
+	the second, within one *operation*. With *min_latency*, faster loads are in
+	neither, and Intel's processors count only the loads that they pick at random to
+	time: such a series gives shares and trends, not the number of loads. The second
+	is absent where periods are cycles, as with *Event=ibs_op/cnt_ctl=0/*.
 
 *pmud_memory_latency_cycles*
 	A histogram of the sampled loads, weighed by period, with bounds of 4, 8, 16
-	and so on to 8,192 cycles. Absent where samples have no latency.
+	and so on to 8,192 cycles. It has *min_latency* too, and *loads="l1_misses"* from
+	AMD's IBS, which times no others. Absent where samples have no latency.
 
 *pmud_sampling_left_out_cgroups*
 	Cgroups that lack such totals, because pmud keeps at most 16,384.

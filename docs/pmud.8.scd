@@ -105,8 +105,11 @@ after raising that sysctl.
 
 For symbols, the unit also grants *CAP_DAC_READ_SEARCH*, *CAP_SYS_PTRACE* and
 *CAP_CHECKPOINT_RESTORE*, to open other users' binaries, also deleted ones, and
-*CAP_SYSLOG*, for the kernel's addresses. The process that parses those files
-has none of them. The first also opens cgroup folders that are closed to the user
+*CAP_SYSLOG*, for the kernel's addresses. Processes named *pmud-reader* open
+those files, and the process that parses them has none of these capabilities.
+Do not set *TasksMax=* below 600.
+
+*CAP_DAC_READ_SEARCH* also opens cgroup folders that are closed to the user
 *pmud*. Without it, *pmuctl status* names each one that cannot be counted.
 
 The unit gives pmud no network. Do not add *ProtectKernelTunables=*, which hides
