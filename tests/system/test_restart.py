@@ -115,6 +115,8 @@ def test_no_total_falls_however_often_the_daemon_is_killed(manager, daemon, cgro
         cgroups.run("a/x", "faults", N // 10)
         cgroups.remove("a/x")
         seen.append(daemon.counter(cgroups.path("a"))["value"])
+        # That much was done under the daemon's eyes, whatever the kills have cost.
+        assert seen[-1] - seen[-2] >= N // 10
         # Some kills land in a reload, which replaces the hook and writes a checkpoint.
         if chance.random() < 0.5:
             daemon.process.send_signal(signal.SIGHUP)
@@ -127,6 +129,8 @@ def test_no_total_falls_however_often_the_daemon_is_killed(manager, daemon, cgro
     assert seen == sorted(seen) and counter["sinceNs"] == first["sinceNs"]
     if daemon.backend == "shared":
         assert (counter["state"], counter["value"]) == ("counted", approx(23 * N, rel=0.001))
+    else:
+        assert counter["state"] == "partial" and 3 * N <= counter["value"] <= 23 * N * 1.001
 
 
 @shared
@@ -134,6 +138,7 @@ def test_a_kill_while_the_hook_is_being_replaced_loses_nothing_silently(
     manager, daemon, cgroups, first
 ):
     chance = random.Random(2)
+    last = first
     for run in range(2, 14):
         daemon.write("p", cgroups.path("*"), ["page-faults", "page-faults,minor-faults"][run % 2])
         daemon.process.send_signal(signal.SIGHUP)
@@ -141,8 +146,17 @@ def test_a_kill_while_the_hook_is_being_replaced_loses_nothing_silently(
         manager.end()
         cgroups.run("a", "faults", N)
         counter = manager.start().counter(cgroups.path("a"))
-        assert counter["sinceNs"] == first["sinceNs"] and counter["value"] < run * N * 1.005
-        assert counter["state"] == "partial" or counter["value"] == approx(run * N, rel=0.005)
+        assert counter["sinceNs"] == first["sinceNs"]
+        gained = counter["value"] - last["value"]
+        # Only this round's work can be missing, and only if this round has added to the gap.
+        if counter["missedNs"] > last["missedNs"]:
+            assert counter["state"] == "partial" and 0 <= gained <= N * 1.005
+        else:
+            assert (counter["state"], gained) == (last["state"], approx(N, rel=0.005))
+
+        cgroups.run("a", "faults", N)
+        last = daemon.counter(cgroups.path("a"))
+        assert last["value"] - counter["value"] == approx(N, rel=0.005)
 
 
 @shared
