@@ -67,7 +67,7 @@ static void add_state(struct printer *printer, const struct pmud_counter *counte
 	struct text_list *notes = &printer->notes;
 	size_t note = 0;
 
-	if (counter->state == PMUD_STATE_ESTIMATED && counter->enabled_ns > 0) {
+	if (counter->state == PMUD_STATE_ESTIMATED && counter->running_ns < counter->enabled_ns) {
 		table_add(&printer->table, "%s (ran %.0f%%)", state,
 		          100 * (double)counter->running_ns / (double)counter->enabled_ns);
 		return;

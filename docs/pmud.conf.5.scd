@@ -32,13 +32,18 @@ defaults at start, and *pmuctl status* says why. *pmuctl check* validates it.
 
 *MaxCGroups=*
 	The most cgroups to count at once, from 1 to 1000000. The default is 16384.
-	*pmuctl status* names the first cgroup past it. The others are counted, in no
-	set order, once there is room. Lowering it stops no cgroup that is already counted.
+	At the limit, the places are divided as the scheduler divides CPU time: at
+	each of the first 16 levels of the hierarchy, a subtree has the same claim as
+	its siblings. A new cgroup takes the place of the newest one in a subtree that
+	has at least two more than its own, and that one's totals are dropped. So a
+	tenant that makes many cgroups crowds out only its own. *pmuctl status* names
+	the first cgroup that is left out. They are counted once there is room.
+	Lowering the limit does not by itself stop a cgroup that is counted.
 
 *KeepGone=*
 	How long the final totals of a removed cgroup stay readable, such as *30s*
-	or *1h 30min*. The default is *5min*. The newest 4096 cgroups are kept at
-	most.
+	or *1h 30min*. The default is *5min*. At most 4096 cgroups are kept. Past
+	that, the oldest goes from the subtree that has the most.
 
 *Tables=*
 	The folder that holds Intel's _mapfile.csv_, in place of the standard ones.

@@ -92,6 +92,22 @@ static void populate(uint64_t pages)
 	usleep(1000);
 }
 
+/* Takes the faults twice without leaving the CPU, and between them spins until it gets SIGUSR1. */
+static void fault_around_signal(uint64_t pages)
+{
+	sigset_t signals;
+
+	sigemptyset(&signals);
+	sigaddset(&signals, SIGUSR1);
+	sigprocmask(SIG_BLOCK, &signals, NULL);
+	take_faults(pages);
+	if (pages > 1 && write(STDOUT_FILENO, "\n", 1) != 1)
+		err(EXIT_FAILURE, "write");
+	while (sigtimedwait(&signals, NULL, &(struct timespec){}) < 0 && pages > 1)
+		continue;
+	take_faults(pages);
+}
+
 static void fault_and_stop(uint64_t pages)
 {
 	usleep(1000);
@@ -114,7 +130,7 @@ static const struct kind {
 	{ "faults", take_faults, true },         { "compute", compute, false },
 	{ "memory", keep_faulting, false },      { "sleepy", take_naps, false },
 	{ "fitful", fault_between_naps, false }, { "populate", populate, true },
-	{ "stop", fault_and_stop, true },
+	{ "twice", fault_around_signal, true },  { "stop", fault_and_stop, true },
 };
 
 /* Makes, runs in and removes one child after another. The folder itself does no work. */

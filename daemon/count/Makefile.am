@@ -43,6 +43,7 @@ hook_headers = \
 	daemon/count/shared/hidden-switches.bpf.h \
 	daemon/count/shared/kernel-types.bpf.h \
 	daemon/count/shared/maps.bpf.h \
+	daemon/count/shared/moves.bpf.h \
 	daemon/count/shared/task-records.bpf.h
 
 BPF_BUILD = $(AM_V_GEN)$(MKDIR_P) $(@D) && $(CLANG) -target $(BPF_TARGET) -O2 -g \

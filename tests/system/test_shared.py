@@ -126,7 +126,7 @@ def test_no_slice_goes_astray_among_many_short_workloads(daemon, cgroups):
     daemon.start()
     for name in names:
         cgroups.run(name, "faults", N)
-    assert [r["counters"][0]["value"] for r in daemon.read()] == approx([N] * 150, rel=0.03)
+    assert [r["counters"][0]["value"] for r in daemon.read()] == approx([N] * 150, rel=0.01)
 
 
 def stolen_ns():
@@ -149,6 +149,29 @@ def test_a_running_task_that_another_moves_is_booked_to_its_new_cgroup(daemon, c
     used = int((cgroups.folder / "b/cpu.stat").read_text().split()[1]) * 1000
     stolen += stolen_ns()
     assert 0.9 * used < values(daemon, cgroups.path("b"))["cpu-clock"] < 1.1 * used + stolen
+
+
+@shared
+def test_a_slice_is_divided_at_a_move_without_the_daemon(daemon, cgroups):
+    if len(CPUS) < 2:
+        pytest.skip("the task must run while another moves it")
+    cgroups.make("a", "b")
+    daemon.write("p", cgroups.path("*"), "page-faults")
+    daemon.start().process.send_signal(signal.SIGSTOP)
+    command = [WORKLOAD, cgroups.folder / "a", "twice", str(N), str(CPUS[-1])]
+    os.sched_setaffinity(0, CPUS[:-1])
+    try:
+        work = subprocess.Popen(command, stdout=subprocess.PIPE)
+        cgroups.processes.append(work)
+        work.stdout.readline()
+        (cgroups.folder / "b/cgroup.procs").write_text(str(work.pid))
+        work.send_signal(signal.SIGUSR1)
+        work.communicate()
+    finally:
+        os.sched_setaffinity(0, CPUS)
+    daemon.process.send_signal(signal.SIGCONT)
+    counters = [reading["counters"][0] for reading in daemon.read()]
+    assert [(c["state"], c["value"]) for c in counters] == [("counted", approx(N, rel=0.01))] * 2
 
 
 @shared

@@ -15,11 +15,19 @@ struct share {
 
 static const __u64 empty_entry[HOOK_WORDS_MAX];
 
-static __always_inline struct cgroup_ref cgroup_of(const struct task_struct *task)
+/* For the common path: cheap to run, but the verifier searches the kernel's types for each use. */
+static __always_inline struct cgroup_ref cgroup_of_directly(const struct task_struct *task)
 {
 	const struct cgroup *cgroup = task->cgroups->dfl_cgrp;
 
 	return (struct cgroup_ref){ cgroup->kn->id, (__u64)cgroup };
+}
+
+static __always_inline struct cgroup_ref cgroup_of(const struct task_struct *task)
+{
+	const struct cgroup *cgroup = BPF_CORE_READ(task, cgroups, dfl_cgrp);
+
+	return (struct cgroup_ref){ BPF_CORE_READ(cgroup, kn, id), (__u64)cgroup };
 }
 
 static __always_inline __u64 *tail_of(__u64 *entry)

@@ -5,6 +5,7 @@
  * and entries, so none needs a lock.
  */
 #include "hidden-switches.bpf.h"
+#include "moves.bpf.h"
 
 #include <stddef.h>
 
@@ -23,16 +24,28 @@ static __always_inline struct task_view view_of(const struct task_struct *task)
 	return (struct task_view){ (__u64)task, task->pid, cgroup_of(task), usage_of(task) };
 }
 
-/* Follows the running task, whose usage in state->current is all booked, in its present cgroup. */
-static __always_inline void follow_afresh(struct cpu_state *state, const struct task_struct *task)
+/* A function of its own, since its callers go on to need most of BPF's stack. */
+VERIFIED_ONCE int view_current(struct cpu_state *state)
 {
-	const struct usage *usage = &state->current.usage;
+	if (state)
+		state->current = view_of(bpf_get_current_task_btf());
+	return 0;
+}
+
+/* Follows the running task, whose usage in state->current is all booked, in its present cgroup. */
+VERIFIED_ONCE int follow_afresh(struct cpu_state *state)
+{
+	if (!state)
+		return 0;
+
+	const struct task_struct *task = bpf_get_current_task_btf();
 	const struct cgroup_ref cgroup = cgroup_of(task);
 	struct task_record *record = record_slot(state, task->pid);
 
-	follow(state, task, &cgroup, usage);
+	follow(state, task, &cgroup, &state->current.usage);
 	if (record)
-		record_write(record, (__u64)task, task->pid, cgroup.id, usage);
+		record_write(record, (__u64)task, task->pid, cgroup.id, &state->current.usage);
+	return 0;
 }
 
 SEC("tp_btf/sched_switch")
@@ -43,17 +56,23 @@ int BPF_PROG(on_switch, bool preempt, struct task_struct *previous, struct task_
 	if (!state || state->stopped || SWITCH_IS_HIDDEN(previous, next))
 		return 0;
 
-	const struct cgroup_ref next_owner = cgroup_of(next);
+	const struct cgroup_ref next_owner = cgroup_of_directly(next);
+	const __u64 previous_id = cgroup_of_directly(previous).id;
 	struct usage usage = usage_of(previous);
 
 	if (state->followed.cgroup.id == 0) {
 		state->since_ns = bpf_ktime_get_ns();
 	} else {
 		/* The kernel has already counted this switch. */
-		if (switch_was_hidden(state, previous, usage.switches - 1)) {
-			state->current = view_of(previous);
+		const bool hidden = switch_was_hidden(state, previous, usage.switches - 1);
+
+		if (hidden || previous_id != state->followed.cgroup.id) {
+			view_current(state);
 			state->current.usage.switches--;
-			repair(state, 0, slice_of(previous));
+			if (hidden)
+				repair(state, 0, slice_of(previous));
+			else
+				divide_moved_slice(state, previous->tgid);
 		}
 		record_followed(state, &usage);
 		state->switches++;
@@ -94,10 +113,13 @@ int flush(struct hook_flush *arguments)
 
 	const int was_stopped = state->stopped != 0;
 
-	state->current = view_of(current);
+	view_current(state);
 	if (state->followed.cgroup.id != 0) {
+		if (state->current.cgroup.id != state->followed.cgroup.id &&
+		    !switch_was_hidden(state, current, state->current.usage.switches))
+			divide_moved_slice(state, current->tgid);
 		book_running(state, current);
-		follow_afresh(state, current);
+		follow_afresh(state);
 	}
 	if (arguments->mode == HOOK_STOP) {
 		state->followed.cgroup.id = 0;
@@ -115,7 +137,7 @@ int flush(struct hook_flush *arguments)
 	if (state->followed.cgroup.id == 0)
 		state->since_ns = bpf_ktime_get_ns();
 	state->live = live;
-	follow_afresh(state, current);
+	follow_afresh(state);
 	state->stopped = false;
 	return was_stopped;
 }
@@ -194,10 +216,10 @@ static __always_inline void view_before_move(const struct task_record *record,
 
 static __always_inline void move_running(struct cpu_state *state, const struct task_struct *task)
 {
-	state->current = view_of(task);
+	view_current(state);
 	view_before_move(record_slot(state, task->pid), &state->current);
 	book_running(state, task);
-	follow_afresh(state, task);
+	follow_afresh(state);
 }
 
 static __noinline int move_sleeper(struct cpu_state *state, const struct task_struct *task)
@@ -213,7 +235,7 @@ static __noinline int move_sleeper(struct cpu_state *state, const struct task_st
 	return 0;
 }
 
-/* A task that moves itself changes the owner without a switch. Others' CPUs need a flush. */
+/* A task that moves itself changes the owner without a switch. For others, see moves.bpf.h. */
 SEC("tp_btf/cgroup_attach_task")
 int BPF_PROG(on_move, struct cgroup *cgroup, const char *path, struct task_struct *task)
 {
@@ -222,8 +244,10 @@ int BPF_PROG(on_move, struct cgroup *cgroup, const char *path, struct task_struc
 
 	if (!state || !is_v2(cgroup))
 		return 0;
-	if (task != current || task->signal->nr_threads > 1)
+	if (task != current || task->signal->nr_threads > 1) {
+		move_note(task);
 		notify_move();
+	}
 	if (state->followed.cgroup.id == 0)
 		return 0;
 	if (task != current)

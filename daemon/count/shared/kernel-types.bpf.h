@@ -43,6 +43,7 @@ struct sched_entity {
 
 struct task_struct {
 	int pid;
+	int tgid;
 	int on_cpu;
 	struct sched_entity se;
 	unsigned long nvcsw;

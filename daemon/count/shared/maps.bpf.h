@@ -63,6 +63,15 @@ struct party {
 	bool recent;
 };
 
+/* A process as it was when another moved it, which may have been while it ran. */
+struct move {
+	/* Its first thread, in the new cgroup. */
+	struct task_view task;
+	__u64 time_ns;
+};
+
+#define MOVE_SLOTS 64
+
 struct cpu_state {
 	/*
 	 * The task that was last seen to get the CPU, as it was then or at the last booking. Its
@@ -94,7 +103,7 @@ struct {
 	__uint(value_size, sizeof(struct cpu_state));
 } states SEC(".maps");
 
-/* The daemon sets the sizes that are missing from the next four. */
+/* The daemon sets the sizes that are missing from the maps below. */
 
 /* By CPU, then column. */
 struct {
@@ -116,6 +125,14 @@ struct {
 	__uint(key_size, sizeof(__u32));
 	__uint(value_size, sizeof(struct task_record));
 } tasks SEC(".maps");
+
+/* By the low bits of the process's ID. */
+struct {
+	__uint(type, BPF_MAP_TYPE_ARRAY);
+	__uint(max_entries, MOVE_SLOTS);
+	__uint(key_size, sizeof(__u32));
+	__uint(value_size, sizeof(struct move));
+} moves SEC(".maps");
 
 /* Stands in for an entry that finds no room, so that the counters are still read past it. */
 struct {

@@ -180,9 +180,8 @@ VERIFIED_ONCE enum task_lookup task_look_up(struct task_view *view)
 		return TASK_GONE;
 
 	const struct task_struct *task = kernel_pointer(view->address);
-	const struct cgroup *cgroup = BPF_CORE_READ(task, cgroups, dfl_cgrp);
 
-	view->cgroup = (struct cgroup_ref){ BPF_CORE_READ(cgroup, kn, id), (__u64)cgroup };
+	view->cgroup = cgroup_of(task);
 	view->usage.switches = BPF_CORE_READ(task, nvcsw) + BPF_CORE_READ(task, nivcsw);
 	view->usage.run_ns = BPF_CORE_READ(task, se.sum_exec_runtime);
 	view->usage.minor_faults = (__u32)BPF_CORE_READ(task, min_flt);
