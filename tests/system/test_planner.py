@@ -177,9 +177,9 @@ def test_amds_count_of_flops_takes_two_counters(tmp_path):
 @pytest.mark.parametrize(
     "cpu, sections, fit",
     [
-        ("GenuineIntel-6-55", "[Stacks]", "fits"),
+        ("GenuineIntel-6-55", "[Stacks]\nEvent=r4", "fits"),
         ("GenuineIntel-6-55", "[Memory]", "multiplexes"),
-        ("GenuineIntel-6-55", "[Stacks]\n[Branches]", "multiplexes"),
+        ("GenuineIntel-6-55", "[Stacks]\nEvent=r4\n[Branches]\nEvent=r4", "multiplexes"),
         ("GenuineIntel-6-55", "[Stacks]\nEvent=cpu-clock\n[Branches]", "fits"),
         # IBS takes no counter.
         ("AuthenticAMD-25-11", "[Memory]\n[Stacks]\n[Branches]", "fits"),

@@ -13,7 +13,6 @@ from harness import BUILD, CPUS, pmuctl, write_tree
 from machines import two_cpus
 from sampling import history_is_dropped  # noqa: F401
 from sampling import (
-    BRANCHES,
     EXIT,
     FORK,
     IBS,
