@@ -10,6 +10,8 @@
 #define CLOCK_DISAGREEMENT_NS NS_PER_S
 /* Reports say that periods were scaled once it is by more than this. */
 #define NOTABLE_WAIT_RATIO 0.01
+/* And once it has waited this long in all: a new event may wait a turn, and never again. */
+#define NOTABLE_WAIT_NS (10 * NS_PER_MS)
 
 void collector_doubt(const struct collector *collector)
 {
@@ -154,7 +156,8 @@ static bool begin(const struct collector *collector, struct outlet *outlet, uint
 	const bool has_records = ring_begin(ring) > 0;
 
 	ring_update_scale(ring, horizon_ns);
-	if (has_records && ring->scale.wait_ratio > NOTABLE_WAIT_RATIO)
+	if (has_records && ring->scale.wait_ratio > NOTABLE_WAIT_RATIO &&
+	    ring->scale.scaled_ns > NOTABLE_WAIT_NS)
 		gaps_add(collector->gaps, outlet->sampler->origin.identity, horizon_ns,
 		         (struct gap_counts){ .multiplexed = true });
 	return has_records && load(collector, outlet, horizon_ns);

@@ -73,6 +73,14 @@ def test_the_moment_that_an_event_takes_to_start_is_not_multiplexing(start, daem
     assert made["events"] == 1000 and not any("scaled" in note for note in made["notes"])
 
 
+def test_a_single_wait_for_a_turn_is_made_up_for_without_a_note(start, daemon, cgroups):
+    ring, place = start("skylake", "[Stacks]", config=0)
+    pass_time(daemon, ring, 1, 20)
+    ring.sample(*place, period=1000)
+    made = report(daemon, "Stacks", cgroups.path("a"))
+    assert made["events"] == 1050 and not any("scaled" in note for note in made["notes"])
+
+
 @pytest.mark.parametrize("processor, can_tell", [("zen3", False), ("genoa", True)])
 def test_a_live_report_and_its_export_say_that_zen_3_cannot_report_hitm(
     start, daemon, cgroups, tmp_path, monkeypatch, processor, can_tell
