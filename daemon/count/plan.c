@@ -25,14 +25,14 @@ enum {
 
 #define STARVED_BY_TURNS                                                                           \
 	DIAGNOSE_STARVED "pmud's own events and samplers take turns on the PMU, and its turn did " \
-	                 "not come; 'pmuctl status' says whose they are"
+			 "not come; 'pmuctl status' says whose they are"
 #define STARVED_BY_PINNED \
 	DIAGNOSE_STARVED  \
-		"pmud's own pinned events (:D) hold them; 'pmuctl status' says whose they are"
+	"pmud's own pinned events (:D) hold them; 'pmuctl status' says whose they are"
 #define STARVED_BY_ANCESTORS                                                                      \
 	DIAGNOSE_STARVED "with the kernel back end, a counted cgroup above it takes counters of " \
-	                 "its own, and so may other tools; use the shared back end, or count no " \
-	                 "cgroup within another"
+			 "its own, and so may other tools; use the shared back end, or count no " \
+			 "cgroup within another"
 
 static bool names_few_cgroups(const struct match *match)
 {
