@@ -19,9 +19,8 @@ all_have_run() {
 	! reading_has loop '"runningNs":0,'
 }
 
-# No event's name has a space or a wildcard.
-# shellcheck disable=SC2046
-record claims pmuctl --json encode --tables "$INPUTS/tables" $(cat "$INPUTS"/batches/*)
+# encode takes at most 256 events, and each call prints one line.
+cat "$INPUTS"/batches/* | record claims xargs -n 256 pmuctl --json encode --tables "$INPUTS/tables"
 
 for batch in "$INPUTS"/batches/*; do
 	label=${batch##*/}

@@ -26,6 +26,12 @@ SECOND_REGISTERS = ("OFFCORE_RSP", "FRONTEND", "LD_LAT")
 # The rings in a fixed counter's four bits of FIXED_CTRL.
 BOTH_RINGS = 0b11
 
+# Linux takes only the low 38 bits of Gracemont's OFFCORE_RSP, and these have a higher one.
+REFUSED = {
+    "cpu_atom/OCR.FULL_STREAMING_WR.ANY_RESPONSE/",
+    "cpu_atom/OCR.PARTIAL_STREAMING_WR.ANY_RESPONSE/",
+}
+
 MISSING = "Intel's tables are not in ../shared/data/perfmon"
 # CI must have everything, so there the tests run, and fail.
 needs_tables = [] if TABLES.is_dir() or os.getenv("CI") == "true" else pytest.mark.skip(MISSING)
@@ -74,6 +80,8 @@ def faults_of_batch(claims, counters, written):
     second_values = set().union(*(written[name] for name in SECOND_REGISTERS))
     for claim in claims:
         name, second = claim["name"], int(claim["config1"], 16)
+        if name in REFUSED and counters[name]["state"] == "unsupported":
+            continue
         if claimed_select(claim) not in selects and not is_on_fixed_counter(claim, written):
             yield f"{name}: {claim['perfevtsel']} was not written"
         if second and second not in second_values:
@@ -86,7 +94,8 @@ def faults_of_batch(claims, counters, written):
 
 def faults(records, machine, most=None):
     result = []
-    all_claims = {claim["name"]: claim for claim in records["claims"].json()["events"]}
+    replies = map(json.loads, records["claims"].text().splitlines())
+    all_claims = {claim["name"]: claim for reply in replies for claim in reply["events"]}
     for label, names in batches(machine, most).items():
         claims = [all_claims[name] for name in names]
         counters = records[f"read-{label}"].counters()

@@ -6,6 +6,9 @@ from machine import x86
 
 MACHINES = x86("core2", "skx", "icx", "spr", "zen3", "zen4")
 
+# AMD's PMU counts nothing with this bit until KVM turns SVM on, so until then Linux leaves it out.
+HOST_ONLY = 1 << 41
+
 # Linux sets the enable and interrupt bits of every counter, and ignores the rings in rNNNN.
 COMMON = {
     "r01d1": {"PERFEVTSEL": 0x5301D1},
@@ -89,7 +92,7 @@ def test_encode_claims_the_register_that_is_written(records, written):
     claims = records["claims"].json()["events"]
     for (event, registers), claim in zip(written.items(), claims, strict=True):
         if selects := registers["PERFEVTSEL"]:
-            assert {claim["perfevtsel"]} == set(map(hex, selects)), event
+            assert {int(claim["perfevtsel"], 16) & ~HOST_ONLY} == selects, event
         else:
             (control,) = registers["FIXED_CTRL"]
             assert (control.bit_length() - 1) // 4 in claim["fixedCounters"], event
