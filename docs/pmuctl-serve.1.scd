@@ -260,6 +260,9 @@ profiles that share one show the same figures, so do not sum over *profile*.
 *pmud_notification_overflows_total*
 	Times that news of cgroups was lost, and a rescan made up for it.
 
+*pmud_hidden_switches_total*
+	Context switches that the kernel did not show to the BPF hook.
+
 *pmud_descriptors*, *pmud_descriptors_needed*, *pmud_descriptors_limit*
 	Those that counters hold, the least limit that would do, and the limit.
 

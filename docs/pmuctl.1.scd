@@ -80,8 +80,9 @@ that is withdrawn. The limits on calls are fixed, and a refusal says what to do.
 	Release the hardware counters, wait until they are free, and run _COMMAND_.
 	pmud takes them back when it ends, or when pmuctl dies. Software events go on.
 	The others are *paused*, and afterwards *partial* in each cgroup that ran
-	meanwhile. Holds nest, and outlast a restart of the service. Signals are
-	passed on to _COMMAND_. For root only.
+	meanwhile, whose metrics then cover the time since the hold. Holds nest, and
+	outlast a restart of the service. Signals are passed on to _COMMAND_. For root
+	only.
 
 *serve*
 	Serve the readings to Prometheus. See *pmuctl-serve*(1).
@@ -98,8 +99,8 @@ These give up if the daemon has not answered for 45 seconds.
 *check* _FILE_...
 	Validate profiles, and show their selectors, encodings and metrics. Each
 	problem is a line of *FILE:LINE: error: CAUSE*. Errors fail, and warnings do
-	not. A profile whose *CPU=* is not this processor is checked against the
-	first model that it names. A file named _pmud.conf_ is checked as settings.
+	not. A profile whose *CPU=* names other processors is checked against each
+	of them, and what is assumed of such a host is listed. A file named _pmud.conf_ is checked as settings.
 
 	FIT says whether an event *fits*, *multiplexes* or can *never* run, with all
 	the given files on the PMU together, and why. It is *unknown* where nothing
@@ -183,6 +184,8 @@ These give up if the daemon has not answered for 45 seconds.
 *--cpu* _MODEL_
 	With *check*, *list*, *encode*, *import*, *decode* and *compose*: for this
 	processor, written as *GenuineIntel-6-8F*. See *CPU=* in *pmud.profile*(5).
+	Nothing is then taken from this machine's PMUs or topology: see ANOTHER HOST in
+	*pmud.events*(7).
 
 *--sysfs* _DIR_
 	With *check*, *list*, *encode* and *import*: read PMUs from this tree.

@@ -121,7 +121,7 @@ def test_what_is_already_typed_is_not_run(shell):
 
 
 def test_every_verb_and_option_of_the_help_is_offered(folder):
-    verbs = re.findall(r"^  ([a-z]+) ", pmuctl("--help").stdout, re.M)
+    verbs = re.findall(r"^  ([a-z][a-z-]*) ", pmuctl("--help").stdout, re.M)
     assert candidates(folder, "") == ["words", *verbs] and "top" in verbs
     for verb in verbs:
         text = pmuctl(verb, "--help").stdout.split("Options:")[1].split("Examples:")[0]

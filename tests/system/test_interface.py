@@ -121,13 +121,14 @@ def options_in(text):
 def test_the_command_lines():
     found = [f"pmud {option}" for option in options_in(run(PMUD, "--help"))]
     # pmud's help is apart from its parser.
-    run(PMUD, *(f"{line.split()[1]}=auto" for line in found if "VALUE" in line), "--version")
+    valued = [line.split()[1] for line in found if "VALUE" in line]
+    run(PMUD, *(f"{o}={'info' if o == '--log-level' else 'auto'}" for o in valued), "--version")
     overview = pmuctl("--help").stdout
     common = set(options_in(overview))
     found += [f"pmuctl {option}" for option in common]
-    for verb in re.findall(r"^  ([a-z]+) ", overview, re.M):
+    for verb in re.findall(r"^  ([a-z][a-z-]*) ", overview, re.M):
         text = pmuctl(verb, "--help").stdout
-        keywords = re.match(r"Usage: pmuctl \w+ \[OPTION\]\.\.\. ([a-z][\w|-]*)?", text)[1] or ""
+        keywords = re.match(r"Usage: pmuctl \S+ \[OPTION\]\.\.\. ([a-z][\w|-]*)?", text)[1] or ""
         own = [*set(options_in(text)) - common, *keywords.split("|"), ""]
         found += [f"pmuctl {verb} {word}".strip() for word in own]
     compare("commands", found)
@@ -220,9 +221,12 @@ class FullDaemon(ScriptedDaemon):
     PATHS = "/kubepods.slice", f"/kubepods.slice/kubepods-{POD}.slice/crio-{'0' * 64}.scope"
     COUNTER = dict(event="e", state="estimated", value=1, enabledNs=2, runningNs=1, missedNs=1)
     COUNTERS = [COUNTER | dict(scale=2, unit="B")]
+    LOADS = dict(operation="load", source="s", minLatency=30, samples=1, events=1)
     SECTION = dict(kind="memory", event="e", samples=1, events=1) | {
-        "levels": [dict(operation="load", level="L1", samples=1, events=1)],
-        "latency": dict(buckets=[dict(atMost=4, events=1)], events=1, cycles=1),
+        "levels": [LOADS | dict(level="L1", countsAccesses=True)],
+        "sources": [LOADS],
+        "latency": dict(source="s", minLatency=30, missesOnly=True)
+        | dict(buckets=[dict(atMost=4, events=1)], events=1, cycles=1),
     }
     SAMPLER = dict(request={"kind": "memory"}, profiles=["p"], state="sampling", name="e") | dict(
         events=["e"], running=1, slowdown=1, received=1, lost=1, throttled=1
@@ -239,7 +243,7 @@ class FullDaemon(ScriptedDaemon):
             "GetHealth": dict(version="1", startedNs=1, cpuNs=1, residentBytes=1, holders=[])
             | dict(descriptors=dict(used=1, needed=1, limit=1), problems=[])
             | dict(kernelMemory=dict(bytes=1, maximum=1, entries=1, entriesMaximum=1))
-            | dict(cgroups=dict(counted=1, gone=1, missed=1, overflows=1))
+            | dict(cgroups=dict(counted=1, gone=1, missed=1, overflows=1), hiddenSwitches=1)
             | dict(profiles=[dict(name="p", state="active")]),
         }
 

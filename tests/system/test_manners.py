@@ -14,7 +14,7 @@ from terminal import folder, scripted  # noqa: F401
 # flake8 takes each use of an imported fixture for a redefinition.
 # flake8: noqa: F811
 
-VERBS = re.findall(r"^  ([a-z]+) ", pmuctl("--help").stdout, re.M)
+VERBS = re.findall(r"^  ([a-z][a-z-]*) ", pmuctl("--help").stdout, re.M)
 ODD = "odd\x1b]2;x\a\x7f\u009b\u202e\r"
 CONTROLS = re.compile("[\0-\x09\x0b-\x1f\x7f-\x9f\u202a-\u202e]")
 
@@ -27,6 +27,7 @@ WITH_DAEMON = {
     "top": "-i 10ms -n 2",
     "stat": "-e cs --for 20ms {cgroup}",
     "reload": "",
+    "log-level": "info",
     "hold": "-- true",
     "report": "memory {cgroup}",
     "export": "folded {cgroup} -o -",

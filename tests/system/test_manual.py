@@ -80,7 +80,7 @@ def collect():
     for path in [SOURCE / "README.md", *sorted((SOURCE / "docs").glob("*.[ms]*d"))]:
         for block in blocks(path):
             yield from examples_in(path.name, block)
-    for verb in re.findall(r"^  ([a-z]+) ", pmuctl("--help").stdout, re.M):
+    for verb in re.findall(r"^  ([a-z][a-z-]*) ", pmuctl("--help").stdout, re.M):
         text = pmuctl(verb, "--help").stdout.split("Examples:\n")[1]
         yield from examples_in("--help", textwrap.dedent(text))
 
