@@ -159,9 +159,14 @@ static bool may_run_together(const struct planned *a, const struct planned *b)
 
 static void note_contention(struct plan *plan, const struct forecast_item *item)
 {
-	if (plan->contention.message[0] == '\0' && item->own_rivals &&
-	    item->kind == FORECAST_MULTIPLEXES)
-		error_format(&plan->contention, "%s", item->reason);
+	struct forecast_contention *contention = &plan->contention;
+	const bool is_first = contention->reason.message[0] == '\0';
+
+	if (item->kind != FORECAST_MULTIPLEXES || contention->own_rivals ||
+	    !(is_first || item->own_rivals))
+		return;
+	error_format(&contention->reason, "%s", item->reason);
+	contention->own_rivals = item->own_rivals;
 }
 
 static bool takes_counters(const struct profile *profile, const struct planner *planner)

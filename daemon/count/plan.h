@@ -26,8 +26,8 @@ struct plan {
 	size_t n_rdma_profiles;
 	/* Why the shared back end cannot be used, if it was wanted and cannot. Else empty. */
 	struct pmud_error refusal;
-	/* Whose events pmud's samplers take turns with, if that is pmud's own doing. Else empty. */
-	struct pmud_error contention;
+	/* What pmud's samplers take turns with. */
+	struct forecast_contention contention;
 	/* It was made during a hold, when no trial could show what others have pinned. */
 	bool provisional;
 };

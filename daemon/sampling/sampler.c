@@ -260,11 +260,11 @@ size_t sampler_descriptors(const struct sampler *sampler)
 	return count;
 }
 
-bool sampler_has_own_rivals(const struct sampler *sampler)
+bool sampler_takes_turns(const struct sampler *sampler)
 {
 	for (size_t i = 0; i < sampler->recipe.n_events; i++)
 		if (sampler->recipe.events[i].core_pmu[0] != '\0')
-			return sampler->site->contention.message[0] != '\0';
+			return sampler->site->contention.reason.message[0] != '\0';
 	return false;
 }
 
@@ -334,8 +334,9 @@ uint64_t sampler_check_health(struct sampler *sampler)
 	} else if (n_starved > 0) {
 		health.state =
 			n_starved < sampler->n_outlets ? SAMPLER_PARTIAL : SAMPLER_NOT_SCHEDULED;
-		health.reason =
-			sampler_has_own_rivals(sampler) ? STARVED_BY_OWN : STARVED_BY_OTHERS;
+		health.reason = sampler_takes_turns(sampler) && sampler->site->contention.own_rivals
+		                        ? STARVED_BY_OWN
+		                        : STARVED_BY_OTHERS;
 	}
 	sampler->health = health;
 	return longest_ns;

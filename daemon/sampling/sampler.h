@@ -8,6 +8,7 @@
 #pragma once
 
 #include "count/cpus.h"
+#include "plan/forecast.h"
 #include "sampling/stream.h"
 
 /* One event on one CPU. */
@@ -51,8 +52,7 @@ struct sampler_site {
 	void *userdata;
 	/* The hardware is lent to another tool. */
 	bool paused;
-	/* Which of pmud's own events are too many for the PMU, or empty if they all fit. */
-	struct pmud_error contention;
+	struct forecast_contention contention;
 	/* How many times the rings have been halved to fit the limit on locked memory. */
 	uint32_t ring_shift;
 };
@@ -121,8 +121,8 @@ size_t sampler_open_missing(struct sampler *sampler);
 /* Whether a higher ring_shift would make its rings smaller. */
 bool sampler_can_shrink(const struct sampler *sampler);
 
-/* Whether it takes turns on the PMU with pmud's other events. The site's contention says which. */
-bool sampler_has_own_rivals(const struct sampler *sampler);
+/* Whether it takes turns on the PMU with other events. The site's contention says why. */
+bool sampler_takes_turns(const struct sampler *sampler);
 
 /* How many descriptors it holds. */
 size_t sampler_descriptors(const struct sampler *sampler);

@@ -39,8 +39,8 @@ static void write_recipe(struct buffer *out, const struct order *order,
 	json_begin_array(out, "notes");
 	if (recipe->note.message[0] != '\0')
 		json_write_string(out, NULL, recipe->note.message);
-	if (sampler_has_own_rivals(sampler))
-		json_write_string(out, NULL, sampler->site->contention.message);
+	if (sampler_takes_turns(sampler))
+		json_write_string(out, NULL, sampler->site->contention.reason.message);
 	if (order->is_compromise)
 		json_write_string(
 			out, NULL,

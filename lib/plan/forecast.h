@@ -20,6 +20,13 @@ struct forecast_item {
 	bool own_rivals;
 };
 
+/* Why the PMU's events take turns. The reason is empty if they all fit. */
+struct forecast_contention {
+	struct pmud_error reason;
+	/* pmud's own would be too many even if nobody else held a counter. */
+	bool own_rivals;
+};
+
 struct forecast {
 	/* For each of the profile's events. */
 	struct forecast_item *items;

@@ -56,7 +56,8 @@ def test_a_filter_records_its_types_and_no_others(records, text):
 
 @with_lbr
 def test_a_privilege_level_leaves_out_the_other(records):
-    assert files_in(records["report-u,hv"]) == {"branch-types"}
+    # The shell joins the cgroup before it becomes the program.
+    assert files_in(records["report-u,hv"]) - {"busybox"} == {"branch-types"}
     assert "branch-types" not in files_in(records["report-k"])
 
 
