@@ -26,10 +26,12 @@ def test_the_unit_runs_and_passes_its_self_test(records):
     assert records["status"].json()["host"]["selfTest"] == "passed"
 
 
-def test_a_service_s_own_profile_counts_its_loop(records, expect):
+def test_a_service_s_own_profile_counts_its_loop(records, machine, expect):
+    # Core 2 has too few counters for both profiles and the watchdog, so it estimates.
+    percent = 3 if machine.model == "core2" else 0.2
     counters = records["looped"].counters(profile="raw")
-    expect(counters["instructions:u"], MILLIONS, percent=0.2)
-    expect(counters["raw"], MILLIONS * rates.rate(CODE), percent=0.2)
+    expect(counters["instructions:u"], MILLIONS, percent)
+    expect(counters["raw"], MILLIONS * rates.rate(CODE), percent)
 
 
 def test_the_default_profile_counts_every_service_with_the_shared_back_end(records, expect):
@@ -50,9 +52,11 @@ def test_pebs_or_ibs_finds_the_loads_of_another_user_s_exited_service(records):
 
 
 @pytest.mark.only("core2", "skx", "icx", "spr", "adl", "zen4")
-def test_the_lbr_gives_the_loop_its_share_of_the_taken_branches(records):
+def test_the_lbr_gives_the_loop_its_share_of_the_taken_branches(records, machine):
+    # A sample of cycles tends to follow a long block, which shows in Core 2's four entries.
+    margin = 0.08 if machine.model == "core2" else 0.05
     report = records["branches"].json()
     top = report["edges"][0]
     assert (top["from"]["symbol"], top["to"]["symbol"]) == ("leaf", "leaf")
     share = top["count"] / report["branches"]["count"]
-    assert share == pytest.approx(LEAF_LOOP / TAKEN_BRANCHES, abs=0.05)
+    assert share == pytest.approx(LEAF_LOOP / TAKEN_BRANCHES, abs=margin)
