@@ -12,8 +12,8 @@ work loop 40 1
 record_read looped loop
 record_read sibling sibling
 
-# The model's L1 takes five cycles.
-profile sampled calls '[Memory]' MinLatency=4 Period=10007 '[Branches]' Filter=any,u Period=200003
+profile sampled calls '[Memory]' Period=10007 "$(cat "$INPUTS/latency")" \
+	'[Branches]' Filter=any,u Period=200003
 rm /etc/pmud/profiles.d/raw.conf
 systemctl reload pmud
 systemd-run --quiet --unit work-calls --service-type oneshot --uid stranger calls 100000

@@ -17,7 +17,11 @@ TAKEN_BRANCHES = LEAF_LOOP + 3 + 3 + 1
 
 
 def inputs(machine):
-    return {"events": f"instructions:u,{rates.raw_event(machine, CODE)}"}
+    return {
+        "events": f"instructions:u,{rates.raw_event(machine, CODE)}",
+        # The model's L1 takes five cycles. IBS times only misses, so a limit would drop every hit.
+        "latency": "" if machine.is_amd else "MinLatency=4",
+    }
 
 
 def test_the_unit_runs_and_passes_its_self_test(records):
