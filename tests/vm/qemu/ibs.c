@@ -59,9 +59,13 @@ enum {
 	ANY_DRAM = 3
 };
 
-/* The tag falls on one of the next few instructions, so that it cannot keep step with a loop. */
+/*
+ * The guest takes an NMI only between blocks of instructions, so in a loop the count always starts
+ * again at the same place. Lest that favour some instructions, the tag falls at random within this
+ * part of the period, as often early as late.
+ */
 enum {
-	TAG_SPREAD = 16
+	SPREADS_PER_PERIOD = 4
 };
 
 void ibs_init(struct ibs *ibs)
@@ -111,10 +115,13 @@ static void set_control(struct pmu *pmu, uint64_t control)
 	ibs->control = control;
 	ibs->started_at = pmu_instructions(pmu);
 	ibs->tagged_instruction = UINT64_MAX;
-	if (is_counting(ibs))
-		ibs->tagged_instruction =
-			ibs->started_at + 1 + pmu_random(pmu, TAG_SPREAD) +
-			(period(ibs) - current_count(pmu)) / counts_per_instruction(ibs);
+	if (!is_counting(ibs))
+		return;
+
+	const uint64_t left = (period(ibs) - current_count(pmu)) / counts_per_instruction(ibs);
+	const unsigned spread = left / SPREADS_PER_PERIOD + 1;
+
+	ibs->tagged_instruction = ibs->started_at + 1 + left - spread / 2 + pmu_random(pmu, spread);
 }
 
 static uint64_t encode_data2(const struct model *model, const struct access *access)
