@@ -82,8 +82,8 @@ static void run_shared(long rounds)
 	printf("shared_line=%p\n", (void *)&shared_line);
 }
 
-static inline __attribute__((always_inline)) void load(volatile char *base, enum data_source source,
-                                                       int times)
+static inline __attribute__((always_inline)) void load(const volatile char *base,
+                                                       enum data_source source, int times)
 {
 #pragma GCC unroll 16
 	for (int i = 0; i < times; i++)
