@@ -17,8 +17,8 @@ PMUCTL = BUILD / "pmuctl"
 WORKLOAD = BUILD / "tests/workload"
 CPUS = sorted(os.sched_getaffinity(0))
 PATIENCE = 30
-# What /proc/PID/fd shows. A file's path starts with a slash, so it is never taken for these.
-PERF_EVENT_LINK = "anon_inode:[perf_event]"
+# How the links in /proc/PID/fd begin. The stand-ins for perf_event_open hand out memfds.
+PERF_EVENT_LINKS = "anon_inode:[perf_event]", "/memfd:perf_event "
 BPF_LINK = "anon_inode:bpf"
 
 
@@ -273,10 +273,12 @@ class Daemon:
         return "libasan" in Path(f"/proc/{self.process.pid}/maps").read_text()
 
     def perf_descriptors(self):
-        return self.descriptors().count(PERF_EVENT_LINK)
+        return sum(link.startswith(PERF_EVENT_LINKS) for link in self.descriptors())
 
     def other_descriptors(self):
-        return sum(not link.startswith((PERF_EVENT_LINK, BPF_LINK)) for link in self.descriptors())
+        return sum(
+            not link.startswith((*PERF_EVENT_LINKS, BPF_LINK)) for link in self.descriptors()
+        )
 
     def check_for_leaks(self):
         """With no clients and no profiles, only what a daemon starts with may be left."""

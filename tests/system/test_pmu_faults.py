@@ -156,8 +156,8 @@ def test_counts_that_go_offline_with_their_cpu_are_missed(pmu, cgroups):
     pmu.start("{r1,r2}")
     pmu.advance(1, 100, S, S, cpu=CPUS[1])
     assert pmu.verdict() == ("counted", 100)
-    cgroups.run("a", "compute", 20)
     pmu.set("read", 1, CPUS[1], errno.ENOSPC)
+    cgroups.run("a", "compute", 20)
     write_tree(pmu.folder, {"devices/system/cpu/online": CPUS[0]})
     assert pmu.verdict() == ("partial", 100)
     assert "offline" in pmu.counter()["reason"] and pmu.counter()["missedNs"] > 10 * MS
