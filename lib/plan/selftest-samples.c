@@ -2,6 +2,7 @@
 #include "base/array.h"
 #include "base/clock.h"
 #include "base/error.h"
+#include "perf/counter.h"
 #include "perf/recipe.h"
 #include "plan/selftest.h"
 #include "plan/trial.h"
@@ -19,6 +20,8 @@ enum {
 	/* Of the workload's code, in bytes. */
 	FUNCTION_SIZE_MAX = 256,
 	LOOP_SIZE_MAX = 16,
+	/* As many as any of AMD's cores has. */
+	AMD_COUNTERS_MAX = 6,
 };
 
 /* Of CPU time, so that a busy host gets as many samples as an idle one. */
@@ -36,6 +39,8 @@ struct run {
 	bool on_cpu;
 	/* Something else has pinned the hardware that the events need. */
 	bool starved;
+	/* See take_other_counters(). */
+	bool needs_pmu_alone;
 };
 
 static void judge_access(struct run *run, const struct record *record)
@@ -56,7 +61,7 @@ static void judge_branches(struct run *run, const struct record *record)
 	for (size_t i = 0; i < record->sample.n_branches; i++) {
 		const struct branch branch = record_branch(record, i);
 
-		/* AMD's driver applies the filter of whichever event came last. */
+		/* A system call or an interrupt leaves entries with one end in the kernel. */
 		if ((int64_t)branch.from < 0 || (int64_t)branch.to < 0)
 			continue;
 		run->seen++;
@@ -111,6 +116,28 @@ static void open_taps(struct run *run, int cpu)
 		run->failure = -ENODEV;
 }
 
+/*
+ * AMD's driver has one branch filter for a CPU, and takes it from the event that it has scheduled
+ * last. That would be the daemon's sampler. So while this thread runs, it pins events on all the
+ * other counters, which leaves none for that sampler. Those that find no counter do no harm.
+ */
+static void take_other_counters(const struct run *run, int fds[static AMD_COUNTERS_MAX])
+{
+	const struct perf_event_attr cycles = {
+		.type = PERF_TYPE_HARDWARE,
+		.config = PERF_COUNT_HW_CPU_CYCLES,
+		.pinned = true,
+		.exclude_kernel = true,
+		.exclude_guest = run->recipe->events[0].tap.attr.exclude_guest,
+	};
+
+	for (size_t i = 0; i < AMD_COUNTERS_MAX; i++) {
+		fds[i] = run->needs_pmu_alone ? counter_open_own(&cycles, -1) : -1;
+		if (fds[i] >= 0)
+			counter_enable(fds[i]);
+	}
+}
+
 static bool is_starved(const struct tap *tap)
 {
 	struct tap_totals totals;
@@ -122,8 +149,10 @@ static void sample_on(struct run *run, int cpu)
 {
 	const struct recipe *recipe = run->recipe;
 	const uint64_t deadline_ns = clock_now_ns(CLOCK_THREAD_CPUTIME_ID) + PATIENCE_NS;
+	int others[AMD_COUNTERS_MAX];
 
 	open_taps(run, cpu);
+	take_other_counters(run, others);
 	while (run->failure >= 0 && run->seen < SAMPLES_WANTED &&
 	       clock_now_ns(CLOCK_THREAD_CPUTIME_ID) < deadline_ns) {
 		if (recipe->kind == SAMPLING_MEMORY)
@@ -138,6 +167,8 @@ static void sample_on(struct run *run, int cpu)
 		run->starved |= run->seen < SAMPLES_MIN && is_starved(&run->taps[i]);
 		tap_deinit(&run->taps[i]);
 	}
+	for (size_t i = 0; i < AMD_COUNTERS_MAX; i++)
+		closep(&others[i]);
 }
 
 /* Stays on one CPU meanwhile. */
@@ -161,7 +192,10 @@ static void sample_work(void *userdata)
 static void run_test(const struct pmud_encoder *encoder, const struct pmu *pmu,
                      const struct recipe *recipe, bool on_cpu, struct selftest_result *result)
 {
-	struct run run = { .recipe = recipe, .on_cpu = on_cpu };
+	struct run run = { .recipe = recipe,
+		           .on_cpu = on_cpu,
+		           .needs_pmu_alone = recipe->kind == SAMPLING_BRANCHES &&
+		                              encoder->cpu.vendor == CPU_VENDOR_AMD };
 
 	if (recipe->kind == SAMPLING_MEMORY)
 		run.failure = workload_memory_init(&run.memory);
