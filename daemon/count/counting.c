@@ -145,7 +145,6 @@ int counting_new(struct event_base *base, const struct pmud_encoder *encoder, st
 		return error_oom(error);
 	*counting = (struct counting){
 		.hierarchy.fd = -1,
-		.cpus = CPUS_EMPTY,
 		.settings = settings_default(),
 		.planner = { .encoder = encoder, .may_try = true },
 		.keeper = KEEPER_EMPTY,

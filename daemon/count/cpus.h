@@ -51,10 +51,6 @@ struct cpus {
 	void *userdata;
 };
 
-#define CPUS_EMPTY \
-	{          \
-	}
-
 int cpus_init(struct cpus *cpus, struct event_base *base, const char *sysfs,
               void (*changed)(void *userdata), void *userdata, struct pmud_error *error);
 void cpus_deinit(struct cpus *cpus);
