@@ -48,7 +48,7 @@ hook_headers = \
 
 BPF_BUILD = $(AM_V_GEN)$(MKDIR_P) $(@D) && $(CLANG) -target $(BPF_TARGET) -O2 -g \
 	-fdebug-prefix-map=$(abs_builddir)=. -Wall -Wextra -Wconversion -Wno-unused-parameter \
-	$(WERROR) $(LIBBPF_CFLAGS) $(BPF_CPPFLAGS) -c $< -o $@
+	$(WERROR) $(LIBBPF_CFLAGS:-I%=-isystem%) $(BPF_CPPFLAGS) -c $< -o $@
 
 $(hook).bpf.o: $(hook).bpf.c $(hook_headers) daemon/count/shared/layout.h
 	$(BPF_BUILD)

@@ -2,8 +2,8 @@
  * Calls that take long, each answered by a forked process.
  *
  * The fork is a snapshot of the history, which costs nothing to take and needs no lock. A worker
- * keeps none of the daemon's sockets, events or capabilities over events, and only its perf maps. It
- * replies through the daemon, waits while the client is behind, and is killed when the client
+ * keeps none of the daemon's sockets, events or capabilities over events, and only its perf maps.
+ * It replies through the daemon, waits while the client is behind, and is killed when the client
  * leaves. Each level of access leaves a worker free for the one above.
  *
  * A worker that has waited for its client for a second in all is called slow. It goes on, but no
