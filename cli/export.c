@@ -104,7 +104,8 @@ static int print_summary(const struct invocation *invocation, const struct expor
 	if (summary->hides_lost)
 		output_message("some samples may have been lost, and are not in it");
 	if (summary->lost > 0)
-		output_message("%s samples were lost, and are not in it",
+		output_message("%s%s samples were lost, and are not in it",
+		               invocation->input ? "" : "at most ",
 		               number_exact(summary->lost).text);
 	if (!invocation->json) {
 		output_message("wrote %s: %sB, from %s samples", name,

@@ -223,9 +223,13 @@ static void print_stacks(struct page *page)
 static void print_head(const char *title, const json_t *report)
 {
 	const json_t *sources = json_object_get(report, "sources");
+	/* The daemon knows only how many samples the whole host has lost. */
+	const bool is_bound =
+		member_integer(report, "fromNs") > 0 && member_integer(report, "lost") > 0;
 
-	output_line(stdout, "%s of %s: %s samples, %s lost", title, member_string(report, "name"),
+	output_line(stdout, "%s of %s: %s samples, %s%s lost", title, member_string(report, "name"),
 	            number_exact((uint64_t)member_integer(report, "samples")).text,
+	            is_bound ? "at most " : "",
 	            json_is_null(json_object_get(report, "lost"))
 	                    ? "some"
 	                    : number_exact((uint64_t)member_integer(report, "lost")).text);

@@ -9,6 +9,7 @@
 #include <limits.h>
 #include <pwd.h>
 
+#define LOCAL_RULE "on this host only root and the group pmud may read"
 #define USE_A_TOKEN "give the exporter --token-file, and send that token"
 
 enum {
@@ -85,7 +86,8 @@ static bool is_in_reader_group(const char *name, gid_t primary)
 	return false;
 }
 
-static bool admits_user(struct http_client *client, uid_t uid)
+/* rule begins the refusal. */
+static bool admits_user(struct http_client *client, uid_t uid, const char *rule)
 {
 	/* The exporter's own user could trace it anyway. Many unrelated programs run as nobody. */
 	if (uid == 0 || (uid == geteuid() && uid != UID_NOBODY))
@@ -96,17 +98,20 @@ static bool admits_user(struct http_client *client, uid_t uid)
 
 	if (name && is_in_reader_group(name, user->pw_gid))
 		return true;
+
+	const char *make_group = getgrnam(READER_GROUP_NAME)
+	                                 ? ""
+	                                 : "; there is no such group yet, so first run 'groupadd "
+	                                   "--system pmud', and then restart pmud and the exporter";
+
 	if (name)
-		http_fail(client, HTTP_FORBIDDEN,
-		          "on this host only root and the group pmud may read; to admit %s, run: "
-		          "usermod -aG pmud %s",
-		          name, name);
+		http_fail(client, HTTP_FORBIDDEN, "%s%s; to admit %s, run: usermod -aG pmud %s",
+		          rule, make_group, name, name);
 	else
 		http_fail(client, HTTP_FORBIDDEN,
-		          "on this host only root and the group pmud may read, and the exporter "
-		          "knows no user with UID %ju; admit a user with 'usermod -aG pmud USER', "
-		          "or " USE_A_TOKEN,
-		          (uintmax_t)uid);
+		          "%s, and the exporter knows no user with UID %ju%s; admit a user with "
+		          "'usermod -aG pmud USER', or " USE_A_TOKEN,
+		          rule, (uintmax_t)uid, make_group);
 	return false;
 }
 
@@ -119,7 +124,11 @@ bool authorizer_admits(const struct authorizer *authorizer, struct http_client *
 	const int r = socket_owner_find(&authorizer->netlink, http_socket(client), &uid);
 
 	if (r == 0)
-		return admits_user(client, uid);
+		return admits_user(
+			client, uid,
+			authorizer->token
+				? "the token is missing or wrong, and without it " LOCAL_RULE
+				: LOCAL_RULE);
 	if (r == -EREMOTE && !authorizer->token)
 		return true;
 

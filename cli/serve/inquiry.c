@@ -2,6 +2,7 @@
 
 #include "base/cleanup.h"
 #include "base/error.h"
+#include "base/text.h"
 #include "loop.h"
 #include "varlink/json-writer.h"
 #include "varlink/link.h"
@@ -57,6 +58,12 @@ static int take_message(struct inquiry *inquiry, const char *message, size_t len
 		} else if (json_read_string(&reader, &name)) {
 			snprintf(outcome->name, sizeof(outcome->name), "%.*s", (int)name.length,
 			         name.data);
+			if (text_equal(outcome->name, "org.varlink.service.PermissionDenied"))
+				return error_set(
+					&outcome->error, -EREMOTEIO,
+					"pmud refuses the exporter itself, which runs with UID %ju "
+				        "and GID %ju; restart it as root, or in the group pmud",
+					(uintmax_t)geteuid(), (uintmax_t)getegid());
 			return explain(inquiry, message, &outcome->error);
 		}
 	}

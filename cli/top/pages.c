@@ -141,7 +141,7 @@ static void write_title(const struct writer *writer, const char *title, const js
 	/* What follows the comma is how they were taken. */
 	buffer_append(&line, source, writer->is_brief ? strcspn(source, ",") : strlen(source));
 	if (lost > 0)
-		buffer_printf(&line, ", %s lost", number_exact((uint64_t)lost).text);
+		buffer_printf(&line, ", at most %s lost", number_exact((uint64_t)lost).text);
 	if (writer->is_brief && json_array_size(json_object_get(report, "notes")) > 0)
 		buffer_puts(&line, "; its page has notes");
 	output_line(writer->out, "%s", buffer_text(&line));

@@ -278,7 +278,8 @@ static void note_gaps(struct search *search, const struct candidate *chosen)
 	if (gap.paused_ns > 0)
 		note(search, "Sampling of %s paused for %.1f s, while the hardware was lent out.",
 		     name, seconds(gap.paused_ns));
-	if (gap.lost > 0 && excerpt->for_tenant)
+	/* A ring serves every cgroup, and the kernel does not say whose samples it has dropped. */
+	if (gap.lost > 0)
 		note(search, "Some of the host's samples of %s were lost, perhaps some of these.",
 		     name);
 	if (gap.throttled > 0 && excerpt->for_tenant)

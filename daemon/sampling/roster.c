@@ -17,7 +17,10 @@ enum {
 void roster_init(struct roster *roster, const struct hierarchy *hierarchy,
                  const struct coverage *coverage, struct sample_totals *totals)
 {
-	*roster = (struct roster){ .hierarchy = hierarchy, .coverage = coverage, .totals = totals };
+	*roster = (struct roster){ .hierarchy = hierarchy,
+		                   .coverage = coverage,
+		                   .totals = totals,
+		                   .widened_ns = clock_now_ns(CLOCK_MONOTONIC) };
 	TAILQ_INIT(&roster->members);
 }
 
@@ -41,15 +44,16 @@ void roster_deinit(struct roster *roster)
 	free(TAKE(roster->pids));
 }
 
-static void set_cover(struct member *member, struct cover cover)
+static void set_cover(struct member *member, struct cover cover, uint64_t since_ns)
 {
 	for (size_t kind = 0; kind < SAMPLING_KINDS; kind++)
 		if (!(member->cover.kinds >> kind & 1))
-			member->covered_ns[kind] = clock_now_ns(CLOCK_MONOTONIC);
+			member->covered_ns[kind] = since_ns;
 	member->cover = cover;
 }
 
-static void add(struct roster *roster, uint64_t id, const char *path, const struct cover *cover)
+static void add(struct roster *roster, uint64_t id, const char *path, const struct cover *cover,
+                uint64_t since_ns)
 {
 	if (cover->kinds == 0 || roster_find(roster, id))
 		return;
@@ -63,7 +67,7 @@ static void add(struct roster *roster, uint64_t id, const char *path, const stru
 		return;
 	}
 	*member = (struct member){ .id = id };
-	set_cover(member, *cover);
+	set_cover(member, *cover, since_ns);
 	memcpy(member->path, path, size);
 	sample_totals_hold(roster->totals, roster->coverage, path, &member->totals);
 	TAILQ_INSERT_TAIL(&roster->members, member, link);
@@ -97,7 +101,7 @@ static void walk(struct roster *roster, const char *path)
 	int r = hierarchy_id(roster->hierarchy, path, &id);
 
 	if (r >= 0) {
-		add(roster, id, path, &cover);
+		add(roster, id, path, &cover, clock_now_ns(CLOCK_MONOTONIC));
 		r = hierarchy_list(roster->hierarchy, path, id, &names);
 	}
 	note_failure(roster, path, r);
@@ -114,18 +118,22 @@ static void walk(struct roster *roster, const char *path)
 
 void roster_follow_coverage(struct roster *roster, const struct coverage *before)
 {
+	const uint64_t now_ns = clock_now_ns(CLOCK_MONOTONIC);
+	const bool is_wider = !coverage_is_within(roster->coverage, before);
+
 	for (struct member *member = TAILQ_FIRST(&roster->members), *next = NULL; member;
 	     member = next) {
 		next = TAILQ_NEXT(member, link);
-		set_cover(member, coverage_of(roster->coverage, member->path));
+		set_cover(member, coverage_of(roster->coverage, member->path), now_ns);
 		if (member->cover.kinds == 0)
 			forget(roster, member);
 		else
 			sample_totals_hold(roster->totals, roster->coverage, member->path,
 			                   &member->totals);
 	}
-	roster->stale |=
-		roster->trouble.message[0] != '\0' || !coverage_is_within(roster->coverage, before);
+	if (is_wider)
+		roster->widened_ns = now_ns;
+	roster->stale |= roster->trouble.message[0] != '\0' || is_wider;
 }
 
 void roster_survey(struct roster *roster)
@@ -192,7 +200,9 @@ void roster_announce(struct roster *roster, uint64_t id, const char *host_path)
 
 	const struct cover cover = coverage_of(roster->coverage, path);
 
-	add(roster, id, path, &cover);
+	/* Before it was made it had no samples to miss, so that time is part of a report's window.
+	 */
+	add(roster, id, path, &cover, roster->widened_ns);
 	roster->n_added += cover.kinds != 0;
 }
 

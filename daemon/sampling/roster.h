@@ -37,6 +37,8 @@ struct roster {
 	/* In the order in which they are next looked at. */
 	TAILQ_HEAD(member_list, member) members;
 	size_t n_added;
+	/* CLOCK_MONOTONIC: since then, the coverage has taken in no further paths. */
+	uint64_t widened_ns;
 	/* The IDs of those whose processes are yet to be met, and what is left of one's PIDs. */
 	uint64_t *unmet;
 	size_t n_unmet;

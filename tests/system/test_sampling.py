@@ -449,6 +449,15 @@ def test_a_period_is_each_sample_s_weight(daemon, cgroups, faults):
     assert events_in(result) == pytest.approx(20000, rel=0.05)
 
 
+def test_the_window_of_a_new_cgroup_is_not_cut_to_its_age(daemon, cgroups, faults):
+    daemon.start()
+    time.sleep(1)
+    made_ns = time.time_ns()
+    cgroups.make("a/new")
+    work(cgroups, "a/new", "fault", 100)
+    assert faults("a/new")["fromNs"] < made_ns - 900_000_000
+
+
 def test_since_leaves_out_what_is_older(daemon, cgroups, faults):
     daemon.start()
     work(cgroups, "a", "fault", 100)
@@ -524,6 +533,8 @@ def test_what_a_full_ring_loses_is_counted(daemon, cgroups, faults):
     result = faults()
     assert 0 < result["samples"] < 100_000 <= result["samples"] + result["lost"]
     assert sampler(daemon)["lost"] >= result["lost"]
+    assert "the host's samples" in notes(result)
+    assert " samples, at most " in daemon.pmuctl("report", "memory", cgroups.path("a")).stdout
 
 
 def test_over_its_cpu_budget_it_slows_down_and_the_weights_still_add_up(daemon, cgroups, faults):

@@ -176,6 +176,7 @@ def test_the_token_admits_a_local_caller_too(scripted, serve, token_file, text):
     token_file.chmod(0o600)
     exporter = serve(scripted, "--token-file", token_file)
     assert [get_as(STRANGER, exporter, token=token)[0] for token in (TOKEN, None)] == [200, 403]
+    assert "token is missing or wrong" in get_as(STRANGER, exporter, token=TOKEN[1:])[1]
 
 
 @pytest.mark.parametrize("text", ["", "short", f"{TOKEN}\n{TOKEN}", None])
@@ -193,6 +194,8 @@ def test_root_becomes_nobody_and_still_reads(daemon, cgroups, serve, accounts, h
     daemon.write("p", cgroups.path("a"), "page-faults")
     exporter = serve(daemon.start(wrapper=accounts.wrapper), wrapper=accounts.wrapper)
     assert exporter.scrape().value("pmud_events_total") == 0
+
+    assert ("groupadd" in get_as(ALICE, exporter)[1]) != has_group
 
     status = Path(f"/proc/{exporter.process.pid}/status").read_text()
     group = PMUD_GROUP if has_group else 65520

@@ -27,7 +27,7 @@ function showHeader(data) {
   const facts = [`${count(data.samples)} samples`, timeOf(data), data.host, data.cpu];
   const warnings = [
     data.damage && `${data.damage}. What was whole is shown.`,
-    data.lost > 0 ? `${count(data.lost)} samples were lost, and are in none of these figures.` : null,
+    data.lost > 0 ? `Up to ${count(data.lost)} samples were lost, and are in none of these figures.` : null,
     data.framesLeftOut > 0
       ? `The flame graph and its search lack the ${count(data.framesLeftOut)} narrowest frames.`
       : null,
