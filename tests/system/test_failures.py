@@ -11,8 +11,7 @@ import time
 import pytest
 import sampling
 from failures import STRIDE, Failures
-from harness import Client, backends, counters_of, metrics_of
-from pytest import approx
+from harness import Client, backends, counters_of
 
 N = 1000
 EVENTS = ["faults,cpu-clock", "minor-faults,faults"]
@@ -61,9 +60,15 @@ class Truth:
             if counter["state"] == "counted":
                 assert value >= N * sum(start > since for start, _ in self.runs), reading
             else:
-                assert counter["reason"] and metrics_of(reading)["twice"] is None, reading
-            if (twice := metrics_of(reading)["twice"]) is not None:
-                assert twice == approx(2 * value), reading
+                assert counter["reason"], reading
+            (metric,) = reading["metrics"]
+            if metric["value"] is not None:
+                # It covers only the time since its input was whole.
+                since = metric.get("sinceNs", since)
+                least = N * sum(start > since for start, _ in self.runs)
+                most = (N + 3) * sum(end > since for _, end in self.runs)
+                assert least <= metric["value"] / 2 <= most, reading
+                assert counter["state"] != "counted" or metric["value"] == 2 * value, reading
         return any(not r.get("gone") and counters_of(r)["faults"]["value"] for r in ours)
 
 
