@@ -163,10 +163,12 @@ def test_a_commands_time_on_each_type_of_core_is_summed_and_never_scaled(daemon,
     pmu.set("own", 0x11, -1, 700, 1000, 600)
     pmu.set("own", 0x22, -1, 50, 1000, 400)
     events = "cpu_core/event=0x11,name=both/,cpu_atom/event=0x22,name=both/,cpu_core/event=0x11/"
-    (reading,) = stat(daemon, "-e", events, "-e", "page-faults", "--", "true")
-    both, big, faults = reading["counters"]
+    (reading,) = stat(daemon, "-e", events, "-e", "r11,page-faults", "--", "true")
+    both, big, raw, faults = reading["counters"]
     assert (both["state"], both["value"]) == ("counted", 750)
-    assert (big["state"], big["value"], big["missedNs"]) == ("partial", 700, 400)
+    # As for a cgroup: an event that names its type of core is whole, and a raw code is not.
+    assert (big["state"], big["value"]) == ("counted", 700)
+    assert (raw["state"], raw["value"]) == ("partial", 700)
     assert faults["value"] == pytest.approx(faults_by_perf(["true"]), 0.3)
 
 

@@ -123,6 +123,27 @@ void children_meter_release(struct children_meter *meter)
 	}
 }
 
+/* The least time that the command has spent on the types of core that do not have the event. */
+static uint64_t time_elsewhere(const struct children_meter *meter, size_t event)
+{
+	uint64_t sum_ns = 0;
+
+	for (size_t row = 0; row < meter->n_rows; row++) {
+		struct group group = {};
+		uint64_t longest_ns = 0;
+
+		if (cell_at(meter, row, event)->last.enabled_ns > 0)
+			continue;
+		for (size_t i = 0; i < meter->profile->events.count; i += group.size) {
+			group = group_at(meter, row, i);
+			if (group_may_wait(&group))
+				longest_ns = MAX(longest_ns, group.cells[0].last.running_ns);
+		}
+		sum_ns += longest_ns;
+	}
+	return sum_ns;
+}
+
 /* Every row is enabled whenever the command runs, and each runs on its own type of core. */
 static void add_up(const struct children_meter *meter, size_t event, uint64_t now_ns)
 {
@@ -135,6 +156,12 @@ static void add_up(const struct children_meter *meter, size_t event, uint64_t no
 		now.raw += last->raw;
 		now.enabled_ns = MAX(now.enabled_ns, last->enabled_ns);
 		now.running_ns += last->running_ns;
+	}
+
+	/* An event of one type of core misses nothing while the command is on another. */
+	if (sum->lacks_core) {
+		now.enabled_ns -= MIN(now.enabled_ns, time_elsewhere(meter, event));
+		now.enabled_ns = MAX(now.enabled_ns, sum->last.enabled_ns);
 	}
 
 	struct scaler_counts difference = {

@@ -8,3 +8,6 @@ start_worker loop
 work loop 60 0
 work loop 40 1
 record_read looped loop
+
+record stat pmuctl --json stat --preset topdown -- \
+	sh -c 'taskset -c 0 calls 20000; taskset -c 1 calls 20000'

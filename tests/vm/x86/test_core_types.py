@@ -29,3 +29,9 @@ def test_a_raw_code_stays_on_the_p_cores_and_is_partial(records, expect):
     expect(counter, counted(0x1234, 60), percent=0.1)
     assert counter["state"] == "partial" and "types of core lack the event" in counter["reason"]
     assert [metric["value"] for metric in records["looped"].reading()["metrics"]] == [None]
+
+
+def test_a_command_that_runs_on_both_kinds_of_core_has_its_top_down_shares(records):
+    reading = records["stat"].reading()
+    assert {counter["state"] for counter in reading["counters"]} == {"counted"}, reading
+    assert all(0 < metric["value"] < 1 for metric in reading["metrics"]), reading
