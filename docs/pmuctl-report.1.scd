@@ -219,7 +219,9 @@ bounds, and a note says so once they have 1% of the events.
 
 Scaling for multiplexing is by CPU and by round of reading, a tenth of a second.
 With *Backend=kernel*, a cgroup's counters compete with a sampler only while that
-cgroup runs, so the sums of one that runs in shorter bursts are too low.
+cgroup runs, so the sums of one that runs in shorter bursts are too low. Scaling
+also assumes that the work goes as fast during a sampler's turns as between them,
+so a rate that slows it down noticeably gives sums that are too low by as much.
 
 A compressed recording is read only while it has given less than 64 MiB plus
 4,096 times the bytes that were read. Past that it counts as damaged.

@@ -183,7 +183,8 @@ moves. Divide rates instead, as the *RULES* do.
 
 Running totals, for each cgroup that a sampling profile matches, descendants
 included. They do not depend on *History=*, and go on through a reload and
-through a new cgroup at the same path. They start again when pmud does. *event*
+through a new cgroup at the same path. They start again when pmud does, and when
+a reload changes what is sampled. *event*
 is what is sampled in fact, and *kind* is memory, branches or stacks.
 
 While a profile that shares the sampler asks for a higher rate, as

@@ -267,13 +267,13 @@ static void note_gaps(struct search *search, const struct candidate *chosen)
 	                    (sampler && sampler->health.reason);
 	if (gap.multiplexed)
 		note(search,
-		     "%s took turns with other events on the hardware, so its periods are scaled "
-		     "up to the whole time.",
+		     "%s took turns with other events on the hardware for some of this time, and "
+		     "the periods of the samples from then are scaled up.",
 		     name);
 	if (has_waited)
 		note(search,
 		     "Other events kept %s off the hardware for up to %.1f s on a CPU; the sums "
-		     "lack that time.",
+		     "lack whatever ran there meanwhile.",
 		     name, seconds(MIN(gap.waited_ns, span_ns)));
 	if (gap.paused_ns > 0)
 		note(search, "Sampling of %s paused for %.1f s, while the hardware was lent out.",
