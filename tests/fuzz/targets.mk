@@ -19,7 +19,7 @@ libraries := -l:libpfm.a -levent_core -ljansson -lelf -lzstd -lz -lm
 
 patterns := $(patsubst %,lib/%/*.c,base config device event metric perf report sample varlink) \
 	lib/report/symbols/*.c \
-	daemon/service/call.c daemon/service/connection.c \
+	daemon/service/call.c daemon/service/client-socket.c daemon/service/connection.c \
 	daemon/state/checkpoint.c daemon/state/codec.c \
 	daemon/count/saved-series.c daemon/count/tally.c daemon/count/totals.c
 unneeded := lib/report/helper.c lib/event/core-rows.c

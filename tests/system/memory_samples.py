@@ -38,7 +38,9 @@ def rewritten(path, change):
         kind, _, length = struct.unpack_from("<IHH", data, at)
         at += length
         if kind == SAMPLE:
-            struct.pack_into("<QQ", data, at - 16, *change(*struct.unpack_from("<3Q", data, at - 24)))
+            struct.pack_into(
+                "<QQ", data, at - 16, *change(*struct.unpack_from("<3Q", data, at - 24))
+            )
     path.write_bytes(data)
     return path
 
@@ -90,5 +92,3 @@ def ibs_recording(name="ibs_op//", precise=0, **processor):
 
 
 ZEN_3 = "AuthenticAMD,25,1,1"
-
-

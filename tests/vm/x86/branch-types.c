@@ -12,7 +12,7 @@ enum {
 	ROUNDS_PER_SYSTEM_CALL = 64
 };
 
-__attribute__((noipa)) static void callee(void)
+__attribute__((noinline)) static void callee(void)
 {
 	__asm__ volatile("lea 1f(%%rip), %%rax\n jmp *%%rax\n nop\n 1:" : : : "rax");
 }
