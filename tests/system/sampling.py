@@ -321,5 +321,6 @@ def readers(pid):
 
 
 def children(pid):
-    """But for its readers."""
-    return [child for child, name in named_children(pid).items() if name != "pmud-reader"]
+    """But for its readers, which are named after /proc/self/exe until they have started."""
+    names = named_children(pid)
+    return [child for child in names if names[child] not in ("pmud-reader", "exe")]

@@ -192,7 +192,7 @@ def test_root_is_served_while_others_hold_all_that_they_can(daemon, cgroups):
         connect_as(daemon, ALICE).send(*export, more=True)
         daemon.call(PING)
     assert limit_of(connect_as(daemon, ALICE).call(*export, more=True)) == ("waitingReports", 8)
-    assert len(children(daemon.process.pid)) == 1
+    wait_for(lambda: len(children(daemon.process.pid)) == 1)
     for _ in range(7):
         member(daemon).send(*export, more=True)
     wait_for(lambda: len(children(daemon.process.pid)) == 8)
