@@ -136,8 +136,8 @@ static uint64_t time_elsewhere(const struct children_meter *meter, size_t event)
 			continue;
 		for (size_t i = 0; i < meter->profile->events.count; i += group.size) {
 			group = group_at(meter, row, i);
-			if (group_may_wait(&group))
-				longest_ns = MAX(longest_ns, group.cells[0].last.running_ns);
+			for (size_t j = 0; group_may_wait(&group) && j < group.size; j++)
+				longest_ns = MAX(longest_ns, group.cells[j].last.running_ns);
 		}
 		sum_ns += longest_ns;
 	}

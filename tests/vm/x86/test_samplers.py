@@ -81,7 +81,7 @@ def test_lbr_call_stacks_are_taken_where_there_are_any(records, machine):
         assert "no branch records (LBR)" in " ".join(sampler["notes"])
         return
     assert sampler["description"] == "LBR call stacks"
-    totals = {row["symbol"]: row["totalSamples"] for row in records["lbr"].json()["symbols"]}
+    totals = {row.get("symbol"): row["totalEvents"] for row in records["lbr"].json()["totals"]}
     assert totals["middle"] > totals["leaf"] / 2
 
 
