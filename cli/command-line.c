@@ -1,12 +1,12 @@
-#include "command-line.h"
+#include "cli/command-line.h"
 
-#include "base/array.h"
-#include "base/cleanup.h"
-#include "base/duration.h"
-#include "base/suggestion.h"
-#include "event/cpu-model.h"
-#include "output.h"
-#include "report/report.h"
+#include "cli/common/output.h"
+#include "lib/base/array.h"
+#include "lib/base/cleanup.h"
+#include "lib/base/duration.h"
+#include "lib/base/suggestion.h"
+#include "lib/event/cpu-model.h"
+#include "lib/report/report.h"
 
 #include <getopt.h>
 

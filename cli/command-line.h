@@ -1,7 +1,7 @@
 /* pmuctl's options. They may stand anywhere, and the first other word is the verb. */
 #pragma once
 
-#include "verb.h"
+#include "cli/common/verb.h"
 
 struct command_line {
 	struct invocation invocation;

@@ -1,11 +1,11 @@
 /* pmuctl's verbs, and their help. */
-#include "base/array.h"
-#include "base/cleanup.h"
-#include "base/suggestion.h"
-#include "base/text.h"
-#include "command-line.h"
-#include "output.h"
-#include "report/helper.h"
+#include "cli/command-line.h"
+#include "cli/common/output.h"
+#include "lib/base/array.h"
+#include "lib/base/cleanup.h"
+#include "lib/base/suggestion.h"
+#include "lib/base/text.h"
+#include "lib/symbol/helper.h"
 
 static const struct verb *const verbs[] = {
 	&status_verb,  &read_verb,   &watch_verb,    &top_verb,    &stat_verb,

@@ -1,12 +1,12 @@
-#include "daemon.h"
+#include "daemon/daemon.h"
 
-#include "base/array.h"
-#include "base/error.h"
-#include "event/kvm.h"
-#include "log.h"
-#include "loop.h"
-#include "privileges.h"
-#include "service/interfaces.h"
+#include "daemon/api/interfaces.h"
+#include "daemon/base/log.h"
+#include "daemon/base/loop.h"
+#include "daemon/base/privileges.h"
+#include "lib/base/array.h"
+#include "lib/base/error.h"
+#include "lib/event/kvm.h"
 
 #include <inttypes.h>
 #include <signal.h>

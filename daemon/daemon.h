@@ -1,16 +1,16 @@
 /* The process: it owns everything with a lifetime, and keeps systemd informed. */
 #pragma once
 
-#include "configuration.h"
-#include "count/counting.h"
-#include "holds.h"
-#include "host-watch.h"
-#include "last-good.h"
-#include "live-profiles.h"
-#include "service/listener.h"
-#include "service/recent-answer.h"
-#include "service/server.h"
-#include "service/workers.h"
+#include "daemon/api/holds.h"
+#include "daemon/api/live-profiles.h"
+#include "daemon/api/recent-answer.h"
+#include "daemon/base/workers.h"
+#include "daemon/config/configuration.h"
+#include "daemon/config/last-good.h"
+#include "daemon/count/counting.h"
+#include "daemon/host/host-watch.h"
+#include "daemon/varlink/listener.h"
+#include "daemon/varlink/server.h"
 
 /* Each string may be NULL for its default. */
 struct daemon_options {

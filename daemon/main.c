@@ -1,9 +1,9 @@
 /* pmud's command line. */
-#include "base/log-level.h"
-#include "daemon.h"
-#include "log.h"
-#include "report/helper.h"
-#include "sampling/reader.h"
+#include "daemon/base/log.h"
+#include "daemon/daemon.h"
+#include "daemon/sample/reader/reader.h"
+#include "lib/base/log-level.h"
+#include "lib/symbol/helper.h"
 
 #include <getopt.h>
 

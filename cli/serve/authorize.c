@@ -1,10 +1,10 @@
-#include "serve/authorize.h"
+#include "cli/serve/authorize.h"
 
-#include "base/error.h"
-#include "base/text.h"
-#include "config/text-file.h"
-#include "serve/identity.h"
-#include "varlink/reader-group.h"
+#include "cli/serve/identity.h"
+#include "lib/base/error.h"
+#include "lib/base/text.h"
+#include "lib/client/reader-group.h"
+#include "lib/config/text-file.h"
 
 #include <limits.h>
 #include <pwd.h>

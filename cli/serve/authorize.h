@@ -10,8 +10,8 @@
  */
 #pragma once
 
-#include "serve/http.h"
-#include "serve/socket-owner.h"
+#include "cli/serve/http.h"
+#include "cli/serve/socket-owner.h"
 
 #include <pmud/error.h>
 

@@ -1,4 +1,4 @@
-#include "serve/body.h"
+#include "cli/serve/body.h"
 
 #include <errno.h>
 

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "serve/compressor.h"
+#include "cli/serve/compressor.h"
 
 enum {
 	BODY_PENDING_SIZE = 64 * 1024

@@ -1,6 +1,6 @@
-#include "serve/cgroup-names.h"
+#include "cli/serve/cgroup-names.h"
 
-#include "base/array.h"
+#include "lib/base/array.h"
 
 #define HEX_DIGITS "0123456789abcdef"
 

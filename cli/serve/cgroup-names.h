@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "varlink/json-reader.h"
+#include "lib/base/json-reader.h"
 
 enum {
 	POD_UID_LENGTH_MAX = 36

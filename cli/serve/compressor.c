@@ -1,4 +1,4 @@
-#include "serve/compressor.h"
+#include "cli/serve/compressor.h"
 
 #include <errno.h>
 #include <stdint.h>

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "base/buffer.h"
+#include "lib/base/buffer.h"
 
 #include <event2/buffer.h>
 

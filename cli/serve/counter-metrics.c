@@ -1,10 +1,10 @@
-#include "serve/counter-metrics.h"
+#include "cli/serve/counter-metrics.h"
 
-#include "base/array.h"
-#include "base/cleanup.h"
-#include "base/decimal.h"
-#include "base/text.h"
-#include "perf/state.h"
+#include "lib/base/array.h"
+#include "lib/base/cleanup.h"
+#include "lib/base/decimal.h"
+#include "lib/base/text.h"
+#include "lib/client/counter-state.h"
 
 /* Bits. */
 enum subject_kinds {

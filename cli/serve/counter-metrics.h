@@ -1,7 +1,7 @@
 /* The families that are made of counters, whose subjects must be settled. */
 #pragma once
 
-#include "serve/counters.h"
+#include "cli/serve/counters.h"
 
 /* From a reading that is summed over CPUs. */
 void counter_metrics_write(struct exposition *out, const struct counters *counters);

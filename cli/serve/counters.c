@@ -1,8 +1,8 @@
-#include "serve/counters.h"
+#include "cli/serve/counters.h"
 
-#include "base/array.h"
-#include "base/cleanup.h"
-#include "perf/state.h"
+#include "lib/base/array.h"
+#include "lib/base/cleanup.h"
+#include "lib/client/counter-state.h"
 
 void counters_deinit(struct counters *counters)
 {

@@ -1,7 +1,7 @@
 /* The answer to io.pmud.counters.Read, as far as the metrics need it. */
 #pragma once
 
-#include "serve/subjects.h"
+#include "cli/serve/labels.h"
 
 #include <pmud/client.h>
 

@@ -1,8 +1,8 @@
 /* What every route is given. */
 #pragma once
 
-#include "serve/authorize.h"
-#include "serve/http.h"
+#include "cli/serve/authorize.h"
+#include "cli/serve/http.h"
 
 #include <pmud/error.h>
 

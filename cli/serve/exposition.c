@@ -1,7 +1,7 @@
-#include "serve/exposition.h"
+#include "cli/serve/exposition.h"
 
-#include "base/array.h"
-#include "base/decimal.h"
+#include "lib/base/array.h"
+#include "lib/base/decimal.h"
 
 #include <stdio.h>
 

@@ -4,8 +4,8 @@
  */
 #pragma once
 
-#include "serve/body.h"
-#include "varlink/json-reader.h"
+#include "cli/serve/body.h"
+#include "lib/base/json-reader.h"
 
 struct family {
 	const char *name;

@@ -1,10 +1,10 @@
-#include "serve/health-metrics.h"
+#include "cli/serve/health-metrics.h"
 
-#include "base/array.h"
-#include "base/cleanup.h"
-#include "base/text.h"
-#include "output.h"
-#include "serve/subjects.h"
+#include "cli/common/output.h"
+#include "cli/serve/labels.h"
+#include "lib/base/array.h"
+#include "lib/base/cleanup.h"
+#include "lib/base/text.h"
 
 enum reading_manner {
 	AS_NUMBER,

@@ -1,7 +1,7 @@
 /* The families that tell of pmud itself. Their replies are small, and are read as trees. */
 #pragma once
 
-#include "serve/exposition.h"
+#include "cli/serve/exposition.h"
 
 #include <jansson.h>
 

@@ -1,9 +1,9 @@
-#include "serve/http.h"
+#include "cli/serve/http.h"
 
-#include "base/decimal.h"
-#include "base/escape.h"
-#include "base/text.h"
-#include "loop.h"
+#include "daemon/base/loop.h"
+#include "lib/base/decimal.h"
+#include "lib/base/escape.h"
+#include "lib/base/text.h"
 
 #include <event2/bufferevent.h>
 #include <event2/keyvalq_struct.h>

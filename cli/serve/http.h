@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "base/cleanup.h"
+#include "lib/base/cleanup.h"
 
 #include <event2/buffer.h>
 #include <event2/http.h>

@@ -1,9 +1,9 @@
-#include "serve/identity.h"
+#include "cli/serve/identity.h"
 
-#include "base/error.h"
-#include "perf/capability.h"
-#include "varlink/link.h"
-#include "varlink/reader-group.h"
+#include "lib/base/capability.h"
+#include "lib/base/error.h"
+#include "lib/client/link.h"
+#include "lib/client/reader-group.h"
 
 #include <string.h>
 #include <sys/prctl.h>

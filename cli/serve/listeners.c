@@ -1,9 +1,9 @@
-#include "serve/listeners.h"
+#include "cli/serve/listeners.h"
 
-#include "base/cleanup.h"
-#include "base/error.h"
-#include "base/text.h"
-#include "output.h"
+#include "cli/common/output.h"
+#include "lib/base/cleanup.h"
+#include "lib/base/error.h"
+#include "lib/base/text.h"
 
 #include <event2/event.h>
 #include <event2/listener.h>

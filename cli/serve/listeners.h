@@ -1,7 +1,7 @@
 /* The sockets that the exporter listens on: those that systemd passed, or those of an address. */
 #pragma once
 
-#include "serve/socket-owner.h"
+#include "cli/serve/socket-owner.h"
 
 #include <event2/http.h>
 #include <pmud/error.h>

@@ -2,15 +2,15 @@
  * /debug/pprof/profile. Go's own route samples for the given seconds and then answers. pmud has
  * the seconds that have just passed, so it answers at once.
  */
-#include "base/array.h"
-#include "base/clock.h"
-#include "base/error.h"
-#include "base/text.h"
-#include "export/base64.h"
-#include "serve/body.h"
-#include "serve/exporter.h"
-#include "serve/inquiry.h"
-#include "varlink/json-writer.h"
+#include "cli/serve/async-call.h"
+#include "cli/serve/body.h"
+#include "cli/serve/exporter.h"
+#include "lib/base/array.h"
+#include "lib/base/clock.h"
+#include "lib/base/error.h"
+#include "lib/base/json-writer.h"
+#include "lib/base/text.h"
+#include "lib/export/base64.h"
 
 #define TIMEOUT_NS (60 * NS_PER_S)
 

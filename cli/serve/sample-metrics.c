@@ -1,8 +1,8 @@
-#include "serve/sample-metrics.h"
+#include "cli/serve/sample-metrics.h"
 
-#include "base/array.h"
-#include "base/cleanup.h"
-#include "base/decimal.h"
+#include "lib/base/array.h"
+#include "lib/base/cleanup.h"
+#include "lib/base/decimal.h"
 
 enum sample_family {
 	SAMPLES,

@@ -1,7 +1,7 @@
 /* The answer to io.pmud.reports.GetTotals, and the families that are made of it. */
 #pragma once
 
-#include "serve/subjects.h"
+#include "cli/serve/labels.h"
 
 struct sample_metrics {
 	/* A subject's first and count are in rows. */

@@ -2,16 +2,16 @@
  * /metrics. Every scrape asks the daemon afresh, and answers only once it has heard all: with
  * every family, or with an error and none.
  */
-#include "base/array.h"
-#include "base/clock.h"
-#include "base/error.h"
-#include "base/text.h"
-#include "output.h"
-#include "serve/counter-metrics.h"
-#include "serve/exporter.h"
-#include "serve/health-metrics.h"
-#include "serve/inquiry.h"
-#include "serve/sample-metrics.h"
+#include "cli/common/output.h"
+#include "cli/serve/async-call.h"
+#include "cli/serve/counter-metrics.h"
+#include "cli/serve/exporter.h"
+#include "cli/serve/health-metrics.h"
+#include "cli/serve/sample-metrics.h"
+#include "lib/base/array.h"
+#include "lib/base/clock.h"
+#include "lib/base/error.h"
+#include "lib/base/text.h"
 
 #include <sys/param.h>
 

@@ -1,7 +1,7 @@
-#include "serve/socket-owner.h"
+#include "cli/serve/socket-owner.h"
 
-#include "base/cleanup.h"
-#include "base/error.h"
+#include "lib/base/cleanup.h"
+#include "lib/base/error.h"
 
 #include <linux/inet_diag.h>
 #include <linux/rtnetlink.h>

@@ -1,9 +1,9 @@
-#include "top/browser.h"
+#include "cli/top/browser.h"
 
-#include "base/cleanup.h"
-#include "top/figure.h"
-#include "top/keys.h"
-#include "top/paint.h"
+#include "cli/top/figure.h"
+#include "cli/top/keys.h"
+#include "cli/top/paint.h"
+#include "lib/base/cleanup.h"
 
 enum {
 	/* The selection's name, what is wrong with it, and the keys. */

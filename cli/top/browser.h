@@ -4,9 +4,9 @@
  */
 #pragma once
 
-#include "base/buffer.h"
-#include "top/board.h"
-#include "top/grid.h"
+#include "cli/top/grid.h"
+#include "cli/top/model.h"
+#include "lib/base/buffer.h"
 
 struct browser {
 	const struct board *board;

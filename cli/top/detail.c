@@ -1,7 +1,7 @@
-#include "top/detail.h"
+#include "cli/top/detail.h"
 
-#include "top/keys.h"
-#include "top/paint.h"
+#include "cli/top/keys.h"
+#include "cli/top/paint.h"
 
 enum {
 	/* Under the first line, the name and the tabs. */

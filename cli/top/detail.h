@@ -1,9 +1,9 @@
 /* The view of one cgroup or device: its pages, and the reports that they are written from. */
 #pragma once
 
-#include "top/listing.h"
-#include "top/pager.h"
-#include "top/pages.h"
+#include "cli/top/listing.h"
+#include "cli/top/pager.h"
+#include "cli/top/pages.h"
 
 struct detail {
 	/* NULL while it is closed. */

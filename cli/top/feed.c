@@ -1,9 +1,9 @@
-#include "top/feed.h"
+#include "cli/top/feed.h"
 
-#include "base/array.h"
-#include "base/clock.h"
-#include "base/error.h"
-#include "varlink/json-writer.h"
+#include "lib/base/array.h"
+#include "lib/base/clock.h"
+#include "lib/base/error.h"
+#include "lib/base/json-writer.h"
 
 #include <inttypes.h>
 

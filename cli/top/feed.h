@@ -4,9 +4,9 @@
  */
 #pragma once
 
-#include "top/interval.h"
-#include "top/request.h"
-#include "verb.h"
+#include "cli/common/verb.h"
+#include "cli/top/interval.h"
+#include "cli/top/request.h"
 
 enum feed_event {
 	FEED_NOTHING,

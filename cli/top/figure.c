@@ -1,8 +1,8 @@
-#include "top/figure.h"
+#include "cli/top/figure.h"
 
-#include "base/array.h"
-#include "base/text.h"
-#include "perf/state.h"
+#include "lib/base/array.h"
+#include "lib/base/text.h"
+#include "lib/client/counter-state.h"
 
 #include <math.h>
 #include <stdio.h>

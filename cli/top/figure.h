@@ -2,9 +2,9 @@
  */
 #pragma once
 
-#include "base/buffer.h"
-#include "number.h"
-#include "top/sheet.h"
+#include "cli/common/number.h"
+#include "cli/top/sheet.h"
+#include "lib/base/buffer.h"
 
 enum trust {
 	TRUST_EXACT,

@@ -1,9 +1,9 @@
-#include "top/grid.h"
+#include "cli/top/grid.h"
 
-#include "base/array.h"
-#include "base/cleanup.h"
-#include "top/figure.h"
-#include "top/paint.h"
+#include "cli/top/figure.h"
+#include "cli/top/paint.h"
+#include "lib/base/array.h"
+#include "lib/base/cleanup.h"
 
 #include <curses.h>
 

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "top/listing.h"
+#include "cli/top/listing.h"
 
 enum {
 	GRID_HEADING_LINES = 2

@@ -1,9 +1,9 @@
-#include "top/interval.h"
+#include "cli/top/interval.h"
 
-#include "base/array.h"
-#include "base/cleanup.h"
-#include "perf/state.h"
-#include "varlink/json-reader.h"
+#include "lib/base/array.h"
+#include "lib/base/cleanup.h"
+#include "lib/base/json-reader.h"
+#include "lib/client/counter-state.h"
 
 #include <math.h>
 

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "report/names.h"
+#include "lib/base/string-pool.h"
 
 #include <pmud/client.h>
 

@@ -1,7 +1,7 @@
 /* The keys that mean the same in every view. */
 #pragma once
 
-#include "base/array.h"
+#include "lib/base/array.h"
 
 #include <curses.h>
 

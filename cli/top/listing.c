@@ -1,8 +1,8 @@
-#include "top/listing.h"
+#include "cli/top/listing.h"
 
-#include "base/array.h"
-#include "base/cleanup.h"
-#include "base/escape.h"
+#include "lib/base/array.h"
+#include "lib/base/cleanup.h"
+#include "lib/base/escape.h"
 
 #include <fnmatch.h>
 #include <math.h>

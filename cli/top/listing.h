@@ -4,8 +4,8 @@
  */
 #pragma once
 
-#include "base/text.h"
-#include "top/sheet.h"
+#include "cli/top/sheet.h"
+#include "lib/base/text.h"
 
 enum {
 	FILTER_LENGTH_MAX = 255

@@ -1,7 +1,7 @@
-#include "top/pager.h"
+#include "cli/top/pager.h"
 
-#include "top/keys.h"
-#include "top/paint.h"
+#include "cli/top/keys.h"
+#include "cli/top/paint.h"
 
 #include <string.h>
 

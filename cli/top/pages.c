@@ -1,9 +1,9 @@
-#include "top/pages.h"
+#include "cli/top/pages.h"
 
-#include "base/array.h"
-#include "output.h"
-#include "report-text.h"
-#include "top/figure.h"
+#include "cli/common/output.h"
+#include "cli/report/text.h"
+#include "cli/top/figure.h"
+#include "lib/base/array.h"
 
 enum {
 	OVERVIEW_ROWS_MIN = 3,

@@ -4,8 +4,8 @@
  */
 #pragma once
 
-#include "top/board.h"
-#include "top/samples.h"
+#include "cli/top/model.h"
+#include "cli/top/samples.h"
 
 enum page_kind {
 	PAGE_OVERVIEW,

@@ -1,11 +1,11 @@
 #define NCURSES_WIDECHAR 1
 
-#include "top/paint.h"
+#include "cli/top/paint.h"
 
-#include "base/array.h"
-#include "base/cleanup.h"
-#include "base/escape.h"
-#include "base/text.h"
+#include "lib/base/array.h"
+#include "lib/base/cleanup.h"
+#include "lib/base/escape.h"
+#include "lib/base/text.h"
 
 #include <curses.h>
 #include <langinfo.h>

@@ -1,14 +1,14 @@
-#include "top/plain.h"
+#include "cli/top/plain.h"
 
-#include "base/array.h"
-#include "base/clock.h"
-#include "base/error.h"
-#include "output.h"
-#include "readings.h"
-#include "table.h"
-#include "top/board.h"
-#include "top/figure.h"
-#include "top/listing.h"
+#include "cli/common/output.h"
+#include "cli/common/readings.h"
+#include "cli/common/table.h"
+#include "cli/top/figure.h"
+#include "cli/top/listing.h"
+#include "cli/top/model.h"
+#include "lib/base/array.h"
+#include "lib/base/clock.h"
+#include "lib/base/error.h"
 
 #include <poll.h>
 

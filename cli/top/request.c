@@ -1,6 +1,6 @@
-#include "top/request.h"
+#include "cli/top/request.h"
 
-#include "base/error.h"
+#include "lib/base/error.h"
 
 #include <sys/param.h>
 #include <sys/socket.h>

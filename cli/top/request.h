@@ -1,7 +1,7 @@
 /* A call whose replies are taken as they come, so that waiting for one never stops the screen. */
 #pragma once
 
-#include "varlink/link.h"
+#include "lib/client/link.h"
 
 /* Connects and sends. After a failure the link is closed. */
 int request_start(struct link *link, const char *socket, const char *method,

@@ -4,8 +4,8 @@
  */
 #pragma once
 
-#include "report/report.h"
-#include "top/request.h"
+#include "cli/top/request.h"
+#include "lib/report/report.h"
 
 struct sample_report {
 	/* NULL until it has come, or if it was refused. */

@@ -1,14 +1,14 @@
-#include "top/session.h"
+#include "cli/top/session.h"
 
-#include "base/error.h"
-#include "number.h"
-#include "output.h"
-#include "readings.h"
-#include "top/browser.h"
-#include "top/detail.h"
-#include "top/keys.h"
-#include "top/paint.h"
-#include "top/terminal.h"
+#include "cli/common/number.h"
+#include "cli/common/output.h"
+#include "cli/common/readings.h"
+#include "cli/top/browser.h"
+#include "cli/top/detail.h"
+#include "cli/top/keys.h"
+#include "cli/top/paint.h"
+#include "cli/top/terminal.h"
+#include "lib/base/error.h"
 
 enum {
 	SCREEN_COLUMNS_MIN = 24,

@@ -1,9 +1,9 @@
-#include "top/sheet.h"
+#include "cli/top/sheet.h"
 
-#include "base/array.h"
-#include "base/cleanup.h"
-#include "base/text.h"
-#include "perf/state.h"
+#include "lib/base/array.h"
+#include "lib/base/cleanup.h"
+#include "lib/base/text.h"
+#include "lib/client/counter-state.h"
 
 #include <math.h>
 

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "top/interval.h"
+#include "cli/top/interval.h"
 
 enum {
 	HISTORY_LENGTH = 40

@@ -1,7 +1,7 @@
-#include "top/terminal.h"
+#include "cli/top/terminal.h"
 
-#include "base/array.h"
-#include "base/clock.h"
+#include "lib/base/array.h"
+#include "lib/base/clock.h"
 
 #include <curses.h>
 #include <locale.h>

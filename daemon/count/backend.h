@@ -6,13 +6,13 @@
  */
 #pragma once
 
-#include "cgroup/hierarchy.h"
-#include "config/profile.h"
-#include "config/settings.h"
-#include "count/budget.h"
-#include "count/cpus.h"
-#include "count/totals.h"
-#include "state/store.h"
+#include "daemon/count/totals.h"
+#include "daemon/host/cgroupfs.h"
+#include "daemon/host/cpus.h"
+#include "daemon/host/fd-budget.h"
+#include "daemon/state/fd-store.h"
+#include "lib/config/profile.h"
+#include "lib/config/settings.h"
 
 struct backend;
 

@@ -1,8 +1,8 @@
 /* Joins profiles to cgroups and devices: there is one live series for each pair that matches. */
 #pragma once
 
-#include "count/keeper.h"
-#include "count/waiters.h"
+#include "daemon/count/persist.h"
+#include "daemon/count/waiters.h"
 
 /* The back ends, in the order in which they are asked. */
 enum {

@@ -1,7 +1,7 @@
-#include "count/fair-share.h"
+#include "daemon/count/fair-share.h"
 
-#include "count/series.h"
-#include "sampling/ladder.h"
+#include "daemon/count/series.h"
+#include "daemon/sample/store/ladder.h"
 
 #include <limits.h>
 #include <search.h>

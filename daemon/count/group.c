@@ -1,11 +1,11 @@
-#include "count/group.h"
+#include "daemon/count/group.h"
 
-#include "base/array.h"
-#include "base/error.h"
-#include "event/syntax.h"
-#include "event/sysfs-pmu.h"
-#include "perf/counter.h"
-#include "perf/diagnose.h"
+#include "lib/base/array.h"
+#include "lib/base/error.h"
+#include "lib/event/syntax.h"
+#include "lib/event/sysfs-pmu.h"
+#include "lib/perf/counter.h"
+#include "lib/perf/diagnose.h"
 
 #define CAUSE_PINNED_OUT                                                                       \
 	"it is pinned, and lost its counter to another pinned event; remove :D to take turns " \

@@ -1,8 +1,8 @@
 /* One group of perf events on one CPU: a run of cells, one for each member. */
 #pragma once
 
-#include "base/bitmap.h"
-#include "count/backend.h"
+#include "daemon/count/backend.h"
+#include "lib/base/bitmap.h"
 
 #define GROUP_CAUSE_HOST_WIDE "its PMU counts for a whole socket or device, never for a cgroup"
 

@@ -1,8 +1,8 @@
-#include "count/matching.h"
+#include "daemon/count/matching.h"
 
-#include "base/error.h"
-#include "base/escape.h"
-#include "log.h"
+#include "daemon/base/log.h"
+#include "lib/base/error.h"
+#include "lib/base/escape.h"
 
 #include <inttypes.h>
 

@@ -1,7 +1,7 @@
 /* The part of counting that keeps one live series for each profile and place that match. */
 #pragma once
 
-#include "count/counting.h"
+#include "daemon/count/counting.h"
 
 /* For struct backend_host. userdata is the struct counting. */
 uint32_t matching_interest(void *userdata, const struct backend *backend, const char *path);

@@ -1,12 +1,12 @@
-#include "count/plan.h"
+#include "daemon/count/plan.h"
 
-#include "base/array.h"
-#include "base/error.h"
-#include "count/shared/backend.h"
-#include "event/sysfs-pmu.h"
-#include "perf/diagnose.h"
-#include "plan/counters.h"
-#include "plan/packer.h"
+#include "daemon/count/bpf/backend.h"
+#include "lib/base/array.h"
+#include "lib/base/error.h"
+#include "lib/event/sysfs-pmu.h"
+#include "lib/perf/diagnose.h"
+#include "lib/plan/counters.h"
+#include "lib/plan/packer.h"
 
 enum {
 	FEW_CGROUPS = 8

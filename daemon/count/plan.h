@@ -1,9 +1,9 @@
 /* The profiles in force and their devices: which back end counts each, and how that will go. */
 #pragma once
 
-#include "config/rdma.h"
-#include "count/backend.h"
-#include "plan/forecast.h"
+#include "daemon/count/backend.h"
+#include "lib/config/rdma.h"
+#include "lib/plan/forecast.h"
 
 struct planned {
 	struct profile *profile;

@@ -1,7 +1,7 @@
-#include "count/ports.h"
+#include "daemon/count/ports.h"
 
-#include "count/matching.h"
-#include "device/rdma-backend.h"
+#include "daemon/count/matching.h"
+#include "daemon/count/rdma/backend.h"
 
 /* It bounds what the reset of a port can hide while no client reads. */
 #define PORT_POLL_NS (10 * NS_PER_S)

@@ -1,7 +1,7 @@
 /* The part of counting that follows RDMA ports as they come and go. */
 #pragma once
 
-#include "count/counting.h"
+#include "daemon/count/counting.h"
 
 /* Returns whether the plan's ports have changed. */
 bool ports_plan(struct counting *counting);

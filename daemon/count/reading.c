@@ -1,4 +1,4 @@
-#include "count/reading.h"
+#include "daemon/count/reading.h"
 
 #include <math.h>
 

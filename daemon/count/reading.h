@@ -1,8 +1,8 @@
 /* One row of totals as a client gets it: counts with their states, and metrics over them. */
 #pragma once
 
-#include "count/series.h"
-#include "event/syntax.h"
+#include "daemon/count/series.h"
+#include "lib/event/syntax.h"
 
 struct reading {
 	const struct profile *profile;

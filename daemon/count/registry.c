@@ -1,8 +1,8 @@
-#include "count/registry.h"
+#include "daemon/count/registry.h"
 
-#include "base/array.h"
-#include "base/escape.h"
-#include "log.h"
+#include "daemon/base/log.h"
+#include "lib/base/array.h"
+#include "lib/base/escape.h"
 
 #include <fnmatch.h>
 

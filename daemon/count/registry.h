@@ -1,8 +1,8 @@
 /* Owns every series: the live ones, found by cgroup, and for a while those of removed cgroups. */
 #pragma once
 
-#include "base/id-map.h"
-#include "count/series.h"
+#include "daemon/count/series.h"
+#include "lib/base/id-map.h"
 
 enum {
 	REGISTRY_GONE_MAX = 4096

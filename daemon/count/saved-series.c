@@ -1,8 +1,8 @@
-#include "count/saved-series.h"
+#include "daemon/count/saved-series.h"
 
-#include "base/array.h"
-#include "base/bitmap.h"
-#include "event/syntax.h"
+#include "lib/base/array.h"
+#include "lib/base/bitmap.h"
+#include "lib/event/syntax.h"
 
 #define CAUSE_EARLIER "time was missed before pmud last restarted; missedNs says how much"
 #define CAUSE_NEVER "the event was not being counted before pmud last restarted"

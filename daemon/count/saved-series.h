@@ -1,10 +1,10 @@
 /* Series in the saved state: writing them, and what the last daemon left of them. */
 #pragma once
 
-#include "base/id-map.h"
-#include "count/plan.h"
-#include "count/series.h"
-#include "state/codec.h"
+#include "daemon/count/plan.h"
+#include "daemon/count/series.h"
+#include "daemon/state/serialize.h"
+#include "lib/base/id-map.h"
 
 /* One run of series. It describes each profile only once. */
 struct series_writer {

@@ -1,6 +1,6 @@
-#include "count/series.h"
+#include "daemon/count/series.h"
 
-#include "base/array.h"
+#include "lib/base/array.h"
 
 int series_new(struct profile *profile, const struct cgroup_name *cgroup, struct series **ret)
 {

@@ -2,8 +2,8 @@
  */
 #pragma once
 
-#include "count/backend.h"
-#include "count/fair-share.h"
+#include "daemon/count/backend.h"
+#include "daemon/count/fair-share.h"
 
 #include <sys/queue.h>
 

@@ -1,6 +1,6 @@
-#include "count/tally.h"
+#include "daemon/count/tally.h"
 
-#include "perf/diagnose.h"
+#include "lib/perf/diagnose.h"
 
 #include <inttypes.h>
 #include <sys/param.h>

@@ -1,10 +1,10 @@
 /* What is known of one event in one cgroup, on one CPU or summed: the facts, not yet a state. */
 #pragma once
 
-#include "base/buffer.h"
-#include "event/event.h"
-#include "perf/scaler.h"
-#include "perf/state.h"
+#include "lib/base/buffer.h"
+#include "lib/client/counter-state.h"
+#include "lib/event/event.h"
+#include "lib/perf/scaler.h"
 
 #define FAULT_NO_CPU UINT32_MAX
 

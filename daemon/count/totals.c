@@ -1,4 +1,4 @@
-#include "count/totals.h"
+#include "daemon/count/totals.h"
 
 void totals_deinit(struct totals *totals)
 {

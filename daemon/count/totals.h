@@ -1,8 +1,8 @@
 /* The tallies of one profile in one cgroup at one moment: a row of sums, and a row for each CPU. */
 #pragma once
 
-#include "config/profile.h"
-#include "count/tally.h"
+#include "daemon/count/tally.h"
+#include "lib/config/profile.h"
 
 /* The cpu of row 0. */
 enum {

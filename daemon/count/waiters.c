@@ -1,7 +1,7 @@
-#include "count/waiters.h"
+#include "daemon/count/waiters.h"
 
-#include "device/rdma-backend.h"
-#include "loop.h"
+#include "daemon/base/loop.h"
+#include "daemon/count/rdma/backend.h"
 
 #define TICK_NS (100 * NS_PER_MS)
 

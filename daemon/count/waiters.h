@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "count/registry.h"
+#include "daemon/count/registry.h"
 
 struct waiters {
 	const struct registry *registry;

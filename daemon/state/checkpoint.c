@@ -1,8 +1,8 @@
-#include "state/checkpoint.h"
+#include "daemon/state/checkpoint.h"
 
-#include "base/array.h"
-#include "base/error.h"
-#include "log.h"
+#include "daemon/base/log.h"
+#include "lib/base/array.h"
+#include "lib/base/error.h"
 
 #include <endian.h>
 #include <inttypes.h>

@@ -7,8 +7,8 @@
  */
 #pragma once
 
-#include "state/codec.h"
-#include "state/store.h"
+#include "daemon/state/fd-store.h"
+#include "daemon/state/serialize.h"
 
 /* Raise it when an older daemon could misread what is written, and keep reading the older ones. */
 enum {

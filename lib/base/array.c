@@ -1,4 +1,4 @@
-#include "base/array.h"
+#include "lib/base/array.h"
 
 #include <stdint.h>
 #include <stdlib.h>

@@ -1,7 +1,7 @@
-#include "base/bitmap.h"
+#include "lib/base/bitmap.h"
 
-#include "base/cleanup.h"
-#include "base/text.h"
+#include "lib/base/cleanup.h"
+#include "lib/base/text.h"
 
 int bitmap_parse(const char *text, uint32_t limit, struct bitmap *ret)
 {

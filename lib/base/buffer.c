@@ -1,7 +1,7 @@
-#include "base/buffer.h"
+#include "lib/base/buffer.h"
 
-#include "base/array.h"
-#include "base/cleanup.h"
+#include "lib/base/array.h"
+#include "lib/base/cleanup.h"
 
 #include <stdarg.h>
 #include <string.h>

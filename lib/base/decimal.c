@@ -1,4 +1,4 @@
-#include "base/decimal.h"
+#include "lib/base/decimal.h"
 
 #define TENS(tens) \
 	tens "0" tens "1" tens "2" tens "3" tens "4" tens "5" tens "6" tens "7" tens "8" tens "9"

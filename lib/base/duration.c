@@ -1,8 +1,8 @@
-#include "base/duration.h"
+#include "lib/base/duration.h"
 
-#include "base/array.h"
-#include "base/error.h"
-#include "base/text.h"
+#include "lib/base/array.h"
+#include "lib/base/error.h"
+#include "lib/base/text.h"
 
 #include <ctype.h>
 

@@ -1,7 +1,7 @@
 /* Spans of time as systemd writes them: "500ms", "1.5s", "1h 30min". A bare number is seconds. */
 #pragma once
 
-#include "base/clock.h"
+#include "lib/base/clock.h"
 
 #include <pmud/error.h>
 

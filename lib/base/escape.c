@@ -1,6 +1,6 @@
-#include "base/escape.h"
+#include "lib/base/escape.h"
 
-#include "base/cleanup.h"
+#include "lib/base/cleanup.h"
 
 #include <stdio.h>
 

@@ -1,8 +1,8 @@
-#include "base/file.h"
+#include "lib/base/file.h"
 
-#include "base/buffer.h"
-#include "base/cleanup.h"
-#include "base/error.h"
+#include "lib/base/buffer.h"
+#include "lib/base/cleanup.h"
+#include "lib/base/error.h"
 
 #include <fcntl.h>
 #include <sys/sysmacros.h>

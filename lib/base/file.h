@@ -1,7 +1,7 @@
 /* Reading small files and folders whole. */
 #pragma once
 
-#include "base/text.h"
+#include "lib/base/text.h"
 
 #include <dirent.h>
 #include <stddef.h>

@@ -1,4 +1,4 @@
-#include "base/id-map.h"
+#include "lib/base/id-map.h"
 
 #include <errno.h>
 #include <stdlib.h>

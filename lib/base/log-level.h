@@ -1,7 +1,7 @@
 /* Log levels as systemd writes them. */
 #pragma once
 
-#include "base/text.h"
+#include "lib/base/text.h"
 
 #include <errno.h>
 #include <syslog.h>

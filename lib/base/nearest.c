@@ -1,6 +1,6 @@
-#include "base/nearest.h"
+#include "lib/base/nearest.h"
 
-#include "base/array.h"
+#include "lib/base/array.h"
 
 #include <ctype.h>
 #include <stdio.h>

@@ -1,7 +1,7 @@
 /* "Did you mean", among thousands of names that differ little: it keeps the nearest few. */
 #pragma once
 
-#include "base/suggestion.h"
+#include "lib/base/suggestion.h"
 
 enum {
 	NEAREST_MAX = 3

@@ -1,6 +1,6 @@
-#include "base/suggestion.h"
+#include "lib/base/suggestion.h"
 
-#include "base/array.h"
+#include "lib/base/array.h"
 
 #include <ctype.h>
 #include <stdio.h>

@@ -1,7 +1,7 @@
 /* "Did you mean": offer every known name, and keep the nearest if it is near enough. */
 #pragma once
 
-#include "base/text.h"
+#include "lib/base/text.h"
 
 enum {
 	SUGGESTION_LENGTH_MAX = 96

@@ -1,7 +1,7 @@
-#include "base/text.h"
+#include "lib/base/text.h"
 
-#include "base/array.h"
-#include "base/cleanup.h"
+#include "lib/base/array.h"
+#include "lib/base/cleanup.h"
 
 #include <locale.h>
 #include <math.h>

@@ -1,9 +1,9 @@
-#include "config/access.h"
+#include "lib/config/access.h"
 
-#include "base/array.h"
-#include "base/cleanup.h"
-#include "base/error.h"
-#include "base/text.h"
+#include "lib/base/array.h"
+#include "lib/base/cleanup.h"
+#include "lib/base/error.h"
+#include "lib/base/text.h"
 
 #include <grp.h>
 #include <pwd.h>

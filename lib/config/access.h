@@ -1,7 +1,7 @@
 /* A profile's [Access] section: who, beside root and the group pmud, may read it. */
 #pragma once
 
-#include "config/ini.h"
+#include "lib/config/ini.h"
 
 #include <stdbool.h>
 #include <sys/types.h>

@@ -1,11 +1,11 @@
-#include "config/cadvisor.h"
+#include "lib/config/cadvisor.h"
 
-#include "base/array.h"
-#include "base/error.h"
-#include "base/suggestion.h"
-#include "event/generic.h"
-#include "event/modifiers.h"
-#include "event/perfevtsel.h"
+#include "lib/base/array.h"
+#include "lib/base/error.h"
+#include "lib/base/suggestion.h"
+#include "lib/codec/perfevtsel.h"
+#include "lib/event/generic.h"
+#include "lib/event/modifiers.h"
 
 #include <inttypes.h>
 

@@ -1,8 +1,8 @@
 /* cAdvisor's perf configuration, written out as a profile that counts the same events. */
 #pragma once
 
-#include "config/diagnostics.h"
-#include "event/encoder.h"
+#include "lib/config/diagnostics.h"
+#include "lib/event/encoder.h"
 
 /*
  * Appends the profile to out, unless diagnostics then holds a fatal fault. Its warnings say where

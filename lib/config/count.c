@@ -1,11 +1,11 @@
-#include "config/count.h"
+#include "lib/config/count.h"
 
-#include "base/array.h"
-#include "base/error.h"
-#include "event/kvm.h"
-#include "metric/compiler.h"
-#include "metric/parser.h"
-#include "metric/preset.h"
+#include "lib/base/array.h"
+#include "lib/base/error.h"
+#include "lib/event/kvm.h"
+#include "lib/metric/compiler.h"
+#include "lib/metric/parser.h"
+#include "lib/metric/preset.h"
 
 enum key {
 	KEY_EVENTS,

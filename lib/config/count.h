@@ -1,7 +1,7 @@
 /* The sections that count, [Count] and [Uncore]: their Events=, Preset= and Metric=. */
 #pragma once
 
-#include "config/profile.h"
+#include "lib/config/profile.h"
 
 extern const struct ini_key count_keys[];
 extern const struct ini_key uncore_keys[];

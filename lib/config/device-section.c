@@ -1,9 +1,9 @@
-#include "config/device-section.h"
+#include "lib/config/device-section.h"
 
-#include "base/array.h"
-#include "event/syntax.h"
-#include "metric/compiler.h"
-#include "metric/parser.h"
+#include "lib/base/array.h"
+#include "lib/event/syntax.h"
+#include "lib/metric/compiler.h"
+#include "lib/metric/parser.h"
 
 /* A first pass over a formula, for the counters that it names. */
 struct gatherer {

@@ -4,8 +4,8 @@
  */
 #pragma once
 
-#include "base/error.h"
-#include "config/profile.h"
+#include "lib/base/error.h"
+#include "lib/config/profile.h"
 
 /* The key's last entry, or NULL. */
 const struct ini_entry *device_section_last(const struct ini_file *file, const struct ini_key *key);

@@ -1,6 +1,6 @@
-#include "config/devices.h"
+#include "lib/config/devices.h"
 
-#include "base/array.h"
+#include "lib/base/array.h"
 
 static bool has_device(const struct profile *profile, const char *pmu)
 {

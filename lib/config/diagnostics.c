@@ -1,9 +1,9 @@
-#include "config/diagnostics.h"
+#include "lib/config/diagnostics.h"
 
-#include "base/array.h"
-#include "base/cleanup.h"
-#include "base/text.h"
-#include "varlink/json-writer.h"
+#include "lib/base/array.h"
+#include "lib/base/cleanup.h"
+#include "lib/base/json-writer.h"
+#include "lib/base/text.h"
 
 #include <stdarg.h>
 

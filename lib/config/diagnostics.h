@@ -1,7 +1,7 @@
 /* Everything that is wrong with one file, so that one pass reports it all. */
 #pragma once
 
-#include "base/buffer.h"
+#include "lib/base/buffer.h"
 
 #include <stdbool.h>
 #include <stddef.h>

@@ -1,8 +1,8 @@
-#include "config/hermon.h"
+#include "lib/config/hermon.h"
 
-#include "base/array.h"
-#include "config/device-section.h"
-#include "device/hermon.h"
+#include "lib/base/array.h"
+#include "lib/codec/hermon.h"
+#include "lib/config/device-section.h"
 
 #include <inttypes.h>
 

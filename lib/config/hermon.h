@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "config/profile.h"
+#include "lib/config/profile.h"
 
 #include <sys/stat.h>
 

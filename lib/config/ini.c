@@ -1,10 +1,10 @@
-#include "config/ini.h"
+#include "lib/config/ini.h"
 
-#include "base/array.h"
-#include "base/buffer.h"
-#include "base/cleanup.h"
-#include "base/escape.h"
-#include "base/suggestion.h"
+#include "lib/base/array.h"
+#include "lib/base/buffer.h"
+#include "lib/base/cleanup.h"
+#include "lib/base/escape.h"
+#include "lib/base/suggestion.h"
 
 struct parser {
 	struct ini_file *file;

@@ -4,8 +4,8 @@
  */
 #pragma once
 
-#include "base/text.h"
-#include "config/diagnostics.h"
+#include "lib/base/text.h"
+#include "lib/config/diagnostics.h"
 
 /* Between the words of a value. No word holds a quote, so it matters not what a pair encloses. */
 #define INI_LIST_SEPARATORS ",\"'" TEXT_SPACE

@@ -1,8 +1,8 @@
-#include "config/match.h"
+#include "lib/config/match.h"
 
-#include "base/array.h"
-#include "base/cleanup.h"
-#include "base/error.h"
+#include "lib/base/array.h"
+#include "lib/base/cleanup.h"
+#include "lib/base/error.h"
 
 void match_deinit(struct match *match)
 {

@@ -1,9 +1,9 @@
 /* A profile's [Match] section: which cgroups, on which processors. */
 #pragma once
 
-#include "config/ini.h"
-#include "config/pattern.h"
-#include "event/cpu-model.h"
+#include "lib/config/ini.h"
+#include "lib/config/pattern.h"
+#include "lib/event/cpu-model.h"
 
 enum {
 	MATCH_SELECTORS_MAX = 1024

@@ -1,10 +1,10 @@
-#include "config/pattern.h"
+#include "lib/config/pattern.h"
 
-#include "base/array.h"
-#include "base/cleanup.h"
-#include "base/error.h"
-#include "base/escape.h"
-#include "base/suggestion.h"
+#include "lib/base/array.h"
+#include "lib/base/cleanup.h"
+#include "lib/base/error.h"
+#include "lib/base/escape.h"
+#include "lib/base/suggestion.h"
 
 #include <fnmatch.h>
 

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "base/text.h"
+#include "lib/base/text.h"
 
 #include <pmud/error.h>
 

@@ -1,12 +1,12 @@
-#include "config/profile.h"
+#include "lib/config/profile.h"
 
-#include "base/array.h"
-#include "base/file.h"
-#include "config/count.h"
-#include "config/devices.h"
-#include "config/hermon.h"
-#include "config/rdma.h"
-#include "config/text-file.h"
+#include "lib/base/array.h"
+#include "lib/base/file.h"
+#include "lib/config/count.h"
+#include "lib/config/devices.h"
+#include "lib/config/hermon.h"
+#include "lib/config/rdma.h"
+#include "lib/config/text-file.h"
 
 enum key {
 	KEY_CGROUP,

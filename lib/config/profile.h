@@ -1,12 +1,12 @@
 /* One profile file, validated and encoded. Once planned it never changes, and is shared. */
 #pragma once
 
-#include "config/access.h"
-#include "config/match.h"
-#include "config/sampling.h"
-#include "event/encoder.h"
-#include "metric/constants.h"
-#include "metric/metric.h"
+#include "lib/config/access.h"
+#include "lib/config/match.h"
+#include "lib/config/sampling.h"
+#include "lib/event/encoder.h"
+#include "lib/metric/constants.h"
+#include "lib/metric/metric.h"
 
 #define PROFILE_SUFFIX ".conf"
 

@@ -1,10 +1,10 @@
-#include "config/rdma.h"
+#include "lib/config/rdma.h"
 
-#include "base/array.h"
-#include "base/suggestion.h"
-#include "config/device-section.h"
-#include "device/rdma-counter.h"
-#include "event/syntax.h"
+#include "lib/base/array.h"
+#include "lib/base/suggestion.h"
+#include "lib/config/device-section.h"
+#include "lib/device/rdma-counter.h"
+#include "lib/event/syntax.h"
 
 #include <fnmatch.h>
 

@@ -4,8 +4,8 @@
  */
 #pragma once
 
-#include "config/profile.h"
-#include "device/rdma-ports.h"
+#include "lib/config/profile.h"
+#include "lib/device/rdma-ports.h"
 
 extern const struct ini_key rdma_keys[];
 

@@ -1,11 +1,11 @@
-#include "config/sampling.h"
+#include "lib/config/sampling.h"
 
-#include "base/array.h"
-#include "base/error.h"
-#include "base/suggestion.h"
-#include "perf/branch-filter.h"
-#include "perf/recipe.h"
-#include "varlink/json-writer.h"
+#include "lib/base/array.h"
+#include "lib/base/error.h"
+#include "lib/base/json-writer.h"
+#include "lib/base/suggestion.h"
+#include "lib/perf/branch-filter.h"
+#include "lib/perf/event-select.h"
 
 #include <inttypes.h>
 

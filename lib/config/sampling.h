@@ -1,9 +1,9 @@
 /* A profile's [Memory], [Branches] and [Stacks] sections. */
 #pragma once
 
-#include "config/ini.h"
-#include "event/encoder.h"
-#include "perf/sampling-request.h"
+#include "lib/config/ini.h"
+#include "lib/event/encoder.h"
+#include "lib/perf/sampling-request.h"
 
 struct sampling_section {
 	/* Of its header. 0 if the profile has no such section. */

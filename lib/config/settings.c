@@ -1,12 +1,12 @@
-#include "config/settings.h"
+#include "lib/config/settings.h"
 
-#include "base/array.h"
-#include "base/cleanup.h"
-#include "base/duration.h"
-#include "base/error.h"
-#include "base/suggestion.h"
-#include "config/ini.h"
-#include "config/text-file.h"
+#include "lib/base/array.h"
+#include "lib/base/cleanup.h"
+#include "lib/base/duration.h"
+#include "lib/base/error.h"
+#include "lib/base/suggestion.h"
+#include "lib/config/ini.h"
+#include "lib/config/text-file.h"
 
 enum key {
 	KEY_BACKEND,

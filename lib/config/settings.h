@@ -1,7 +1,7 @@
 /* pmud.conf: the [Daemon] section. */
 #pragma once
 
-#include "config/diagnostics.h"
+#include "lib/config/diagnostics.h"
 
 #include <limits.h>
 #include <pmud/error.h>

@@ -1,8 +1,8 @@
-#include "config/text-file.h"
+#include "lib/config/text-file.h"
 
-#include "base/cleanup.h"
-#include "base/error.h"
-#include "base/file.h"
+#include "lib/base/cleanup.h"
+#include "lib/base/error.h"
+#include "lib/base/file.h"
 
 #include <fcntl.h>
 #include <iconv.h>

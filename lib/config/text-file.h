@@ -1,7 +1,7 @@
 /* A text file as editors really save it, made into plain UTF-8 with one kind of line end. */
 #pragma once
 
-#include "config/diagnostics.h"
+#include "lib/config/diagnostics.h"
 
 #include <sys/stat.h>
 

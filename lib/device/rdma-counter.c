@@ -1,7 +1,7 @@
-#include "device/rdma-counter.h"
+#include "lib/device/rdma-counter.h"
 
-#include "base/array.h"
-#include "base/text.h"
+#include "lib/base/array.h"
+#include "lib/base/text.h"
 
 #include <errno.h>
 #include <fnmatch.h>

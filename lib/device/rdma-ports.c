@@ -1,9 +1,9 @@
-#include "device/rdma-ports.h"
+#include "lib/device/rdma-ports.h"
 
-#include "base/array.h"
-#include "base/cleanup.h"
-#include "base/file.h"
-#include "device/rdma-counter.h"
+#include "lib/base/array.h"
+#include "lib/base/cleanup.h"
+#include "lib/base/file.h"
+#include "lib/device/rdma-counter.h"
 
 #include <fcntl.h>
 

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "base/text.h"
+#include "lib/base/text.h"
 
 enum {
 	RDMA_PORTS_MAX = 1024,

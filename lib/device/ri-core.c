@@ -1,9 +1,9 @@
 /* A core file has an NT_PRSTATUS note for each thread, and after it that thread's other notes. */
-#include "device/ri-threads.h"
+#include "lib/device/ri-threads.h"
 
-#include "base/array.h"
-#include "base/cleanup.h"
-#include "base/error.h"
+#include "lib/base/array.h"
+#include "lib/base/cleanup.h"
+#include "lib/base/error.h"
 
 #include <endian.h>
 #include <fcntl.h>

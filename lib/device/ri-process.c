@@ -1,11 +1,11 @@
 /* PTRACE_SEIZE sends no signal, so a thread goes on as it was, even if this process dies. */
-#include "device/ri-threads.h"
+#include "lib/device/ri-threads.h"
 
-#include "base/array.h"
-#include "base/cleanup.h"
-#include "base/clock.h"
-#include "base/error.h"
-#include "base/file.h"
+#include "lib/base/array.h"
+#include "lib/base/cleanup.h"
+#include "lib/base/clock.h"
+#include "lib/base/error.h"
+#include "lib/base/file.h"
 
 #include <elf.h>
 #include <endian.h>

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "device/ri-cpu.h"
+#include "lib/s390/ri-cpu.h"
 
 #include <stdlib.h>
 #include <sys/types.h>

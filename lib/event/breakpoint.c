@@ -1,6 +1,6 @@
-#include "event/breakpoint.h"
+#include "lib/event/breakpoint.h"
 
-#include "base/error.h"
+#include "lib/base/error.h"
 
 #include <linux/hw_breakpoint.h>
 

@@ -1,7 +1,7 @@
 /* perf's mem:ADDRESS[/LENGTH][:ACCESS][:MODIFIERS], which counts the accesses to an address. */
 #pragma once
 
-#include "event/modifiers.h"
+#include "lib/event/modifiers.h"
 
 /* text is what follows "mem:". */
 int breakpoint_encode(const char *text, struct pmud_event *event, struct modifiers *modifiers,

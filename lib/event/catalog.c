@@ -1,10 +1,10 @@
-#include "event/catalog.h"
+#include "lib/event/catalog.h"
 
-#include "base/error.h"
-#include "event/generic.h"
-#include "event/libpfm.h"
-#include "event/tracepoint.h"
-#include "event/uncore-units.h"
+#include "lib/base/error.h"
+#include "lib/event/generic.h"
+#include "lib/event/libpfm.h"
+#include "lib/event/tracepoint.h"
+#include "lib/event/uncore-units.h"
 
 static void note_failure(struct listing *listing, int r)
 {

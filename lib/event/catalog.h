@@ -1,8 +1,8 @@
 /* Every event name that an encoder knows, in the order in which it looks for them. */
 #pragma once
 
-#include "event/encoder.h"
-#include "event/listing.h"
+#include "lib/event/encoder.h"
+#include "lib/event/listing.h"
 
 /* Bits, for the sources that are large. */
 enum catalog_flags {

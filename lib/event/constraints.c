@@ -1,8 +1,8 @@
-#include "event/constraints.h"
+#include "lib/event/constraints.h"
 
-#include "base/bitmap.h"
-#include "event/generic.h"
-#include "event/perfevtsel.h"
+#include "lib/base/bitmap.h"
+#include "lib/codec/perfevtsel.h"
+#include "lib/event/generic.h"
 
 #include <fnmatch.h>
 

@@ -1,8 +1,8 @@
 /* Which counters of an x86 core can count an event, by the constraints in Linux's drivers. */
 #pragma once
 
-#include "event/cores.h"
-#include "event/event.h"
+#include "lib/event/cores.h"
+#include "lib/event/event.h"
 
 /*
  * Sets counters, fixed_counters, fixed_only and paired of one part from its code, whichever source

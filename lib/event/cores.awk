@@ -1,6 +1,6 @@
 # Turns cores.txt and pmus.txt into rows of C. A line is KEY, NAME and the rest.
 BEGIN {
-	print "#include \"event/cores.h\"\n"
+	print "#include \"lib/event/cores.h\"\n"
 	print "const struct core_row core_rows[] = {"
 }
 NF > 0 && $1 !~ /^#/ {

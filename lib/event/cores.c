@@ -1,6 +1,6 @@
-#include "event/cores.h"
+#include "lib/event/cores.h"
 
-#include "base/text.h"
+#include "lib/base/text.h"
 
 #include <fnmatch.h>
 

@@ -2,7 +2,7 @@
  * row. */
 #pragma once
 
-#include "event/cpu-model.h"
+#include "lib/event/cpu-model.h"
 
 #include <stddef.h>
 

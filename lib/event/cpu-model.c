@@ -1,10 +1,10 @@
-#include "event/cpu-model.h"
+#include "lib/event/cpu-model.h"
 
-#include "base/array.h"
-#include "base/cleanup.h"
-#include "base/error.h"
-#include "base/file.h"
-#include "base/suggestion.h"
+#include "lib/base/array.h"
+#include "lib/base/cleanup.h"
+#include "lib/base/error.h"
+#include "lib/base/file.h"
+#include "lib/base/suggestion.h"
 
 #include <fcntl.h>
 #include <fnmatch.h>

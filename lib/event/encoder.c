@@ -1,10 +1,10 @@
-#include "event/encoder.h"
+#include "lib/event/encoder.h"
 
-#include "base/array.h"
-#include "base/error.h"
-#include "event/kvm.h"
-#include "event/resolve.h"
-#include "event/tracepoint.h"
+#include "lib/base/array.h"
+#include "lib/base/error.h"
+#include "lib/event/kvm.h"
+#include "lib/event/resolve.h"
+#include "lib/event/tracepoint.h"
 
 #include <sys/stat.h>
 

@@ -1,7 +1,7 @@
 /* Lists of events to encodings, for one processor, its PMUs and its tables. */
 #pragma once
 
-#include "event/pmu-set.h"
+#include "lib/event/pmu-set.h"
 
 struct pmud_encoder {
 	struct cpu_model cpu;

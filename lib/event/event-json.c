@@ -1,6 +1,6 @@
-#include "event/event-json.h"
+#include "lib/event/event-json.h"
 
-#include "varlink/json-writer.h"
+#include "lib/base/json-writer.h"
 
 void event_get_flags(const struct pmud_event *event, struct event_flag ret[static EVENT_FLAG_COUNT])
 {

@@ -1,8 +1,8 @@
 /* Encodings as JSON, the same from pmuctl and over the socket. */
 #pragma once
 
-#include "base/buffer.h"
-#include "event/event.h"
+#include "lib/base/buffer.h"
+#include "lib/event/event.h"
 
 enum {
 	EVENT_FLAG_COUNT = 8

@@ -1,7 +1,7 @@
-#include "event/event.h"
+#include "lib/event/event.h"
 
-#include "base/array.h"
-#include "base/error.h"
+#include "lib/base/array.h"
+#include "lib/base/error.h"
 
 /* Terms that steer sampling or the perf tool. */
 static const char *const ignored_terms[] = {

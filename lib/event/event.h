@@ -1,9 +1,9 @@
 /* One encoded event, and lists of them. The members of a group are neighbours in their list. */
 #pragma once
 
-#include "base/cleanup.h"
-#include "base/text.h"
-#include "event/cpu-model.h"
+#include "lib/base/cleanup.h"
+#include "lib/base/text.h"
+#include "lib/event/cpu-model.h"
 
 #include <linux/perf_event.h>
 #include <pmud/event.h>

@@ -1,7 +1,7 @@
-#include "event/generic.h"
+#include "lib/event/generic.h"
 
-#include "base/array.h"
-#include "base/error.h"
+#include "lib/base/array.h"
+#include "lib/base/error.h"
 
 enum {
 	SPELLINGS_MAX = 5

@@ -1,8 +1,8 @@
 /* The names that mean the same on every processor: generic hardware, cache and software events. */
 #pragma once
 
-#include "event/listing.h"
-#include "event/modifiers.h"
+#include "lib/event/listing.h"
+#include "lib/event/modifiers.h"
 
 /* False if the name is not one of them. */
 bool generic_encode(const char *name, struct pmud_event *event);

@@ -1,8 +1,8 @@
-#include "event/known-models.h"
+#include "lib/event/known-models.h"
 
-#include "base/array.h"
-#include "event/cores.h"
-#include "event/libpfm-models.h"
+#include "lib/base/array.h"
+#include "lib/event/cores.h"
+#include "lib/event/libpfm-models.h"
 
 #include <inttypes.h>
 #include <stdio.h>

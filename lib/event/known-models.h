@@ -1,7 +1,7 @@
 /* The processors that a pattern of CPU= stands for, so that a profile can be checked for each. */
 #pragma once
 
-#include "base/text.h"
+#include "lib/base/text.h"
 
 /*
  * Adds the names of the models that match, unless they are there. A glob gives each of Intel's

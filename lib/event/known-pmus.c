@@ -1,6 +1,6 @@
-#include "event/known-pmus.h"
+#include "lib/event/known-pmus.h"
 
-#include "base/cleanup.h"
+#include "lib/base/cleanup.h"
 
 #include <errno.h>
 #include <fnmatch.h>

@@ -1,8 +1,8 @@
 /* The rows of pmus.txt: the PMUs that Linux gives a model, beside those of its cores. */
 #pragma once
 
-#include "base/text.h"
-#include "event/cores.h"
+#include "lib/base/text.h"
+#include "lib/event/cores.h"
 
 /* Adds their names, which have no number of an instance. */
 int known_pmus_list(const struct cpu_model *cpu, struct text_list *ret);

@@ -1,7 +1,7 @@
-#include "event/kvm.h"
+#include "lib/event/kvm.h"
 
-#include "base/array.h"
-#include "base/file.h"
+#include "lib/base/array.h"
+#include "lib/base/file.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "event/modifiers.h"
+#include "lib/event/modifiers.h"
 
 #define KVM_GUESTS_LEFT_OUT                                                                      \
 	"KVM's mediated PMU is enabled, so hardware events leave out what guests run: an event " \

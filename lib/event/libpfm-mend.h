@@ -4,8 +4,8 @@
  */
 #pragma once
 
-#include "event/libpfm.h"
-#include "event/tables.h"
+#include "lib/event/libpfm.h"
+#include "lib/event/tables.h"
 
 /* event and reading are as libpfm_encode() left them. */
 int libpfm_mend(struct pmud_event *event, const struct libpfm_reading *reading,

@@ -1,7 +1,7 @@
-#include "event/libpfm-models.h"
+#include "lib/event/libpfm-models.h"
 
-#include "base/array.h"
-#include "base/text.h"
+#include "lib/base/array.h"
+#include "lib/base/text.h"
 
 #include <ctype.h>
 #include <stdio.h>

@@ -1,10 +1,10 @@
-#include "event/libpfm.h"
+#include "lib/event/libpfm.h"
 
-#include "base/array.h"
-#include "base/buffer.h"
-#include "base/error.h"
-#include "base/suggestion.h"
-#include "event/libpfm-models.h"
+#include "lib/base/array.h"
+#include "lib/base/buffer.h"
+#include "lib/base/error.h"
+#include "lib/base/suggestion.h"
+#include "lib/event/libpfm-models.h"
 
 #include <perfmon/pfmlib_perf_event.h>
 

@@ -1,9 +1,9 @@
 /* Event names through libpfm4. Its error codes and its defaults stop here. */
 #pragma once
 
-#include "event/listing.h"
-#include "event/modifiers.h"
-#include "event/pmu-set.h"
+#include "lib/event/listing.h"
+#include "lib/event/modifiers.h"
+#include "lib/event/pmu-set.h"
 
 /* The model of the events that every Intel processor has. */
 #define LIBPFM_ARCHITECTURAL "ix86arch"

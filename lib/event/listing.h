@@ -1,7 +1,7 @@
 /* A walk over names. Each source offers its own, and the walker keeps what it wants of them. */
 #pragma once
 
-#include "event/event.h"
+#include "lib/event/event.h"
 
 /* The strings live only as long as the offer. */
 struct listed {

@@ -1,6 +1,6 @@
-#include "event/modifiers.h"
+#include "lib/event/modifiers.h"
 
-#include "base/error.h"
+#include "lib/base/error.h"
 
 enum {
 	PRECISE_MAX = 3

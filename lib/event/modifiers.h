@@ -1,7 +1,7 @@
 /* perf's modifier letters, as in cycles:u. Case matters: h is the hypervisor and H the host. */
 #pragma once
 
-#include "event/event.h"
+#include "lib/event/event.h"
 
 struct modifiers {
 	bool user;

@@ -1,12 +1,12 @@
-#include "event/names.h"
+#include "lib/event/names.h"
 
-#include "base/array.h"
-#include "base/buffer.h"
-#include "base/error.h"
-#include "event/generic.h"
-#include "event/libpfm-mend.h"
-#include "event/perfevtsel.h"
-#include "event/uncore-units.h"
+#include "lib/base/array.h"
+#include "lib/base/buffer.h"
+#include "lib/base/error.h"
+#include "lib/codec/perfevtsel.h"
+#include "lib/event/generic.h"
+#include "lib/event/libpfm-mend.h"
+#include "lib/event/uncore-units.h"
 
 #include <ctype.h>
 

@@ -4,8 +4,8 @@
  */
 #pragma once
 
-#include "event/encoder.h"
-#include "event/modifiers.h"
+#include "lib/event/encoder.h"
+#include "lib/event/modifiers.h"
 
 struct lookup {
 	const struct pmud_encoder *encoder;

@@ -1,8 +1,8 @@
-#include "event/pmu-set.h"
+#include "lib/event/pmu-set.h"
 
-#include "base/array.h"
-#include "base/error.h"
-#include "event/known-pmus.h"
+#include "lib/base/array.h"
+#include "lib/base/error.h"
+#include "lib/event/known-pmus.h"
 
 #include <fnmatch.h>
 

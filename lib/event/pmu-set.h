@@ -5,9 +5,9 @@
  */
 #pragma once
 
-#include "event/cores.h"
-#include "event/sysfs-pmu.h"
-#include "event/tables.h"
+#include "lib/event/cores.h"
+#include "lib/event/sysfs-pmu.h"
+#include "lib/event/tables.h"
 
 struct pmu {
 	char *name;

@@ -1,8 +1,8 @@
-#include "event/raw.h"
+#include "lib/event/raw.h"
 
-#include "base/array.h"
-#include "base/error.h"
-#include "event/perfevtsel.h"
+#include "lib/base/array.h"
+#include "lib/base/error.h"
+#include "lib/codec/perfevtsel.h"
 
 #include <inttypes.h>
 

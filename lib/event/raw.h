@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "event/pmu-set.h"
+#include "lib/event/pmu-set.h"
 
 /* From a whole register: its mode bits become exclude flags, and what is dropped is warned of. */
 int raw_from_perfevtsel(struct pmud_event *event, enum cpu_vendor vendor, uint64_t reg);

@@ -1,14 +1,14 @@
-#include "event/resolve.h"
+#include "lib/event/resolve.h"
 
-#include "base/error.h"
-#include "event/breakpoint.h"
-#include "event/constraints.h"
-#include "event/generic.h"
-#include "event/kvm.h"
-#include "event/names.h"
-#include "event/raw.h"
-#include "event/tracepoint.h"
-#include "event/unknown.h"
+#include "lib/base/error.h"
+#include "lib/event/breakpoint.h"
+#include "lib/event/constraints.h"
+#include "lib/event/generic.h"
+#include "lib/event/kvm.h"
+#include "lib/event/names.h"
+#include "lib/event/raw.h"
+#include "lib/event/tracepoint.h"
+#include "lib/event/unknown.h"
 
 /* One event on its way from text to encoding. */
 struct job {

@@ -1,7 +1,7 @@
 /* One event's text to its encoding, with a part for each PMU that counts it. */
 #pragma once
 
-#include "event/encoder.h"
+#include "lib/event/encoder.h"
 
 /* group_modifiers may be NULL. The event is left without a name. */
 int resolve_event(const struct pmud_encoder *encoder, const struct syntax_event *text,

@@ -1,10 +1,10 @@
-#include "event/syntax.h"
+#include "lib/event/syntax.h"
 
-#include "base/array.h"
-#include "base/buffer.h"
-#include "base/cleanup.h"
-#include "base/error.h"
-#include "base/text.h"
+#include "lib/base/array.h"
+#include "lib/base/buffer.h"
+#include "lib/base/cleanup.h"
+#include "lib/base/error.h"
+#include "lib/base/text.h"
 
 #include <ctype.h>
 

@@ -1,10 +1,10 @@
-#include "event/sysfs-pmu.h"
+#include "lib/event/sysfs-pmu.h"
 
-#include "base/array.h"
-#include "base/error.h"
-#include "base/file.h"
-#include "base/suggestion.h"
-#include "event/known-pmus.h"
+#include "lib/base/array.h"
+#include "lib/base/error.h"
+#include "lib/base/file.h"
+#include "lib/base/suggestion.h"
+#include "lib/event/known-pmus.h"
 
 #include <fcntl.h>
 

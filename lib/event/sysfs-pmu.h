@@ -1,10 +1,10 @@
 /* A PMU as sysfs describes it: its type, the terms that it takes, and its named events. */
 #pragma once
 
-#include "base/bitmap.h"
-#include "event/cores.h"
-#include "event/event.h"
-#include "event/syntax.h"
+#include "lib/base/bitmap.h"
+#include "lib/event/cores.h"
+#include "lib/event/event.h"
+#include "lib/event/syntax.h"
 
 struct sysfs_format {
 	char *name;

@@ -1,10 +1,10 @@
-#include "event/table-event.h"
+#include "lib/event/table-event.h"
 
-#include "base/array.h"
-#include "base/buffer.h"
-#include "base/error.h"
-#include "base/text.h"
-#include "event/perfevtsel.h"
+#include "lib/base/array.h"
+#include "lib/base/buffer.h"
+#include "lib/base/error.h"
+#include "lib/base/text.h"
+#include "lib/codec/perfevtsel.h"
 
 #include <ctype.h>
 #include <inttypes.h>

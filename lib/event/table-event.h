@@ -1,7 +1,7 @@
 /* One event of Intel's tables, turned into the terms that Linux takes for it. */
 #pragma once
 
-#include "base/cleanup.h"
+#include "lib/base/cleanup.h"
 
 #include <jansson.h>
 #include <pmud/error.h>

@@ -1,8 +1,8 @@
-#include "event/tables.h"
+#include "lib/event/tables.h"
 
-#include "base/array.h"
-#include "base/error.h"
-#include "base/file.h"
+#include "lib/base/array.h"
+#include "lib/base/error.h"
+#include "lib/base/file.h"
 
 #include <fcntl.h>
 #include <fnmatch.h>

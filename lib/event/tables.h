@@ -4,8 +4,8 @@
  */
 #pragma once
 
-#include "event/cpu-model.h"
-#include "event/table-event.h"
+#include "lib/event/cpu-model.h"
+#include "lib/event/table-event.h"
 
 enum {
 	TABLES_FILE_SIZE_MAX = 32 * 1024 * 1024

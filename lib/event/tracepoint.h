@@ -1,7 +1,7 @@
 /* The kernel's tracepoints, named SYSTEM:NAME, whose numbers are in tracefs. */
 #pragma once
 
-#include "event/modifiers.h"
+#include "lib/event/modifiers.h"
 
 /* Encodes SYSTEM:NAME[:MODIFIERS]. Returns 1, or 0 if tracefs is unreadable or lacks the name. */
 int tracepoint_encode(const char *sysfs, const char *text, struct pmud_event *event,

@@ -1,7 +1,7 @@
-#include "event/uncore-units.h"
+#include "lib/event/uncore-units.h"
 
-#include "base/array.h"
-#include "base/error.h"
+#include "lib/base/array.h"
+#include "lib/base/error.h"
 
 #include <ctype.h>
 #include <inttypes.h>

@@ -1,7 +1,7 @@
 /* How the units and terms of the vendors' tables are named by Linux's PMUs. */
 #pragma once
 
-#include "event/pmu-set.h"
+#include "lib/event/pmu-set.h"
 
 /* Room for the name of a PMU. */
 struct unit_pmu {

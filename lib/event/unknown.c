@@ -1,11 +1,11 @@
-#include "event/unknown.h"
+#include "lib/event/unknown.h"
 
-#include "base/error.h"
-#include "event/catalog.h"
-#include "event/modifiers.h"
-#include "event/names.h"
-#include "event/tracepoint.h"
-#include "event/uncore-units.h"
+#include "lib/base/error.h"
+#include "lib/event/catalog.h"
+#include "lib/event/modifiers.h"
+#include "lib/event/names.h"
+#include "lib/event/tracepoint.h"
+#include "lib/event/uncore-units.h"
 
 #include <ctype.h>
 

@@ -4,8 +4,8 @@
  */
 #pragma once
 
-#include "base/nearest.h"
-#include "event/encoder.h"
+#include "lib/base/nearest.h"
+#include "lib/event/encoder.h"
 
 /* pmu is the one that was written, or NULL. */
 int unknown_event(const struct pmud_encoder *encoder, const struct pmu *pmu, const char *text,

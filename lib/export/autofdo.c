@@ -2,8 +2,8 @@
  * What "llvm-profgen --unsymbolized-profile" reads: how many ranges there are, a line of
  * START-END:COUNT for each, and then the same for branches, as FROM->TO:COUNT.
  */
-#include "base/cleanup.h"
-#include "export/branch-profile.h"
+#include "lib/base/cleanup.h"
+#include "lib/export/branch-profile.h"
 
 #include <inttypes.h>
 

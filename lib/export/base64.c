@@ -1,4 +1,4 @@
-#include "export/base64.h"
+#include "lib/export/base64.h"
 
 #include <errno.h>
 #include <stdint.h>

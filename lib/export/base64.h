@@ -1,7 +1,7 @@
 /* Bytes as text that JSON can carry: the alphabet and the padding of RFC 4648, section 4. */
 #pragma once
 
-#include "base/buffer.h"
+#include "lib/base/buffer.h"
 
 void base64_encode(struct buffer *out, const void *bytes, size_t size);
 

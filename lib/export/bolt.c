@@ -7,8 +7,8 @@
  *
  * From the last, BOLT learns that the call just before START returned.
  */
-#include "base/cleanup.h"
-#include "export/branch-profile.h"
+#include "lib/base/cleanup.h"
+#include "lib/export/branch-profile.h"
 
 #include <inttypes.h>
 

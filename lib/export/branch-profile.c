@@ -1,9 +1,9 @@
-#include "export/branch-profile.h"
+#include "lib/export/branch-profile.h"
 
-#include "base/array.h"
-#include "base/error.h"
-#include "report/build-id.h"
-#include "report/symbols.h"
+#include "lib/base/array.h"
+#include "lib/base/error.h"
+#include "lib/symbol/build-id.h"
+#include "lib/symbol/symbols.h"
 
 #include <inttypes.h>
 

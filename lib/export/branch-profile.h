@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "export/export.h"
+#include "lib/export/export.h"
 
 /* An address that is not in the program. */
 #define BRANCH_PROFILE_OUTSIDE 0

@@ -1,7 +1,7 @@
-#include "export/export.h"
+#include "lib/export/export.h"
 
-#include "base/cleanup.h"
-#include "varlink/json-writer.h"
+#include "lib/base/cleanup.h"
+#include "lib/base/json-writer.h"
 
 const struct export_format *const export_formats[] = {
 	&perf_format,    &pprof_format, &folded_format, &bolt_format,

@@ -4,8 +4,8 @@
  */
 #pragma once
 
-#include "export/sink.h"
-#include "export/view.h"
+#include "lib/export/sink.h"
+#include "lib/export/view.h"
 
 struct export_options {
 	/* Only the samples of the event with this name, unless it is NULL. */

@@ -1,4 +1,4 @@
-#include "export/flame.h"
+#include "lib/export/flame.h"
 
 int flame_init(struct flame *flame, const struct stacks *stacks, flame_labeller labeller)
 {

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "export/stacks.h"
+#include "lib/export/stacks.h"
 
 #define FLAME_NONE UINT32_MAX
 

@@ -1,7 +1,7 @@
 /* Folded stacks: a line for each, with its frames from the outermost in, and its weight. */
-#include "base/error.h"
-#include "base/escape.h"
-#include "export/flame.h"
+#include "lib/base/error.h"
+#include "lib/base/escape.h"
+#include "lib/export/flame.h"
 
 #include <inttypes.h>
 

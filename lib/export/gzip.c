@@ -1,6 +1,6 @@
-#include "export/gzip.h"
+#include "lib/export/gzip.h"
 
-#include "base/error.h"
+#include "lib/base/error.h"
 
 enum {
 	/* zlib takes this, added to the window's size, to mean a gzip header. */

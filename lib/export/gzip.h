@@ -1,7 +1,7 @@
 /* A sink that compresses into another. It must not move once it is initialised. */
 #pragma once
 
-#include "export/sink.h"
+#include "lib/export/sink.h"
 
 #include <zlib.h>
 

@@ -1,6 +1,6 @@
-#include "export/html-flame.h"
+#include "lib/export/html-flame.h"
 
-#include "varlink/json-writer.h"
+#include "lib/base/json-writer.h"
 
 /* A node with all that is beneath it. */
 struct subtree {

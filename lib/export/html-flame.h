@@ -1,7 +1,7 @@
 /* The page's flame graph: a tree for each event, cut down to what a browser handles with ease. */
 #pragma once
 
-#include "export/flame.h"
+#include "lib/export/flame.h"
 
 enum {
 	HTML_FLAME_FRAMES_MAX = 50000

@@ -2,12 +2,12 @@
  * One page that needs no other file and no network. It is the text of page/, with JSON in the
  * middle that its script draws: the flame graph's frames, and the reports as they are.
  */
-#include "base/clock.h"
-#include "base/error.h"
-#include "export/html-flame.h"
-#include "export/page-text.h"
-#include "report/report.h"
-#include "varlink/json-writer.h"
+#include "lib/base/clock.h"
+#include "lib/base/error.h"
+#include "lib/base/json-writer.h"
+#include "lib/export/html-flame.h"
+#include "lib/export/page-text.h"
+#include "lib/report/report.h"
 
 enum {
 	TABLE_ROWS = 50,

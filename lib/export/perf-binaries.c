@@ -1,6 +1,6 @@
-#include "export/perf-binaries.h"
+#include "lib/export/perf-binaries.h"
 
-#include "report/build-id.h"
+#include "lib/symbol/build-id.h"
 
 enum {
 	/* In a PERF_RECORD_MMAP2: after the header, the task, start, length and offset. */

@@ -5,9 +5,9 @@
  */
 #pragma once
 
-#include "export/perf-bytes.h"
-#include "report/rows.h"
-#include "report/symbols.h"
+#include "lib/base/rows.h"
+#include "lib/export/perf-bytes.h"
+#include "lib/symbol/symbols.h"
 
 struct perf_binary {
 	/* The device, and the inode. */

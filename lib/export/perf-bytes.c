@@ -1,4 +1,4 @@
-#include "export/perf-bytes.h"
+#include "lib/export/perf-bytes.h"
 
 #include <sys/param.h>
 

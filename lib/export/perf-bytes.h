@@ -1,8 +1,8 @@
 /* The pieces that a perf.data file is made of, in the host's byte order. */
 #pragma once
 
-#include "base/buffer.h"
-#include "sample/source.h"
+#include "lib/base/buffer.h"
+#include "lib/sample/source.h"
 
 static inline void perf_put_u32(struct buffer *out, uint32_t number)
 {

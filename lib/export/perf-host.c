@@ -1,7 +1,7 @@
-#include "export/perf-host.h"
+#include "lib/export/perf-host.h"
 
-#include "base/cleanup.h"
-#include "base/file.h"
+#include "lib/base/cleanup.h"
+#include "lib/base/file.h"
 
 #include <fcntl.h>
 

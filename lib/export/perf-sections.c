@@ -1,7 +1,7 @@
-#include "export/perf-sections.h"
+#include "lib/export/perf-sections.h"
 
-#include "base/array.h"
-#include "export/perf-host.h"
+#include "lib/base/array.h"
+#include "lib/export/perf-host.h"
 
 #include <limits.h>
 

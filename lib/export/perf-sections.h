@@ -5,9 +5,9 @@
  */
 #pragma once
 
-#include "export/export.h"
-#include "export/perf-binaries.h"
-#include "perf/data-header.h"
+#include "lib/export/export.h"
+#include "lib/export/perf-binaries.h"
+#include "lib/perfdata/header.h"
 
 struct perf_sections {
 	/* A bit for each that is there, if only empty. */

@@ -2,10 +2,10 @@
  * A perf.data file: header, ids, attrs, records and sections. The header gives the size of the
  * records, so they are read twice: to measure them, and to write them.
  */
-#include "base/error.h"
-#include "export/perf-host.h"
-#include "export/perf-sections.h"
-#include "perf/data-header.h"
+#include "lib/base/error.h"
+#include "lib/export/perf-host.h"
+#include "lib/export/perf-sections.h"
+#include "lib/perfdata/header.h"
 
 enum {
 	/* The end of a round tells perf that it need not hold the whole file to sort it. */

@@ -1,9 +1,9 @@
-#include "export/pprof-code.h"
+#include "lib/export/pprof-code.h"
 
-#include "base/array.h"
-#include "base/error.h"
-#include "export/stacks.h"
-#include "report/build-id.h"
+#include "lib/base/array.h"
+#include "lib/base/error.h"
+#include "lib/export/stacks.h"
+#include "lib/symbol/build-id.h"
 
 int pprof_code_observe(struct rows *mappings, struct spaces *spaces, const struct record *record)
 {

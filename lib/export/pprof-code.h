@@ -4,8 +4,8 @@
  */
 #pragma once
 
-#include "export/pprof-message.h"
-#include "report/symbols.h"
+#include "lib/export/pprof-message.h"
+#include "lib/symbol/symbols.h"
 
 struct pprof_mapping {
 	/* The file's index. */

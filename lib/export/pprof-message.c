@@ -1,6 +1,6 @@
-#include "export/pprof-message.h"
+#include "lib/export/pprof-message.h"
 
-#include "base/escape.h"
+#include "lib/base/escape.h"
 
 int pprof_message_init(struct pprof_message *message, struct sink *sink, struct pmud_error *error)
 {

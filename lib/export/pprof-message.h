@@ -4,9 +4,9 @@
  */
 #pragma once
 
-#include "export/gzip.h"
-#include "export/protobuf.h"
-#include "report/names.h"
+#include "lib/base/string-pool.h"
+#include "lib/export/gzip.h"
+#include "lib/export/protobuf.h"
 
 /* The field numbers of each message. */
 enum {

@@ -2,11 +2,11 @@
  * A profile for pprof. Periods of different events cannot be added up, so each event has a sample
  * type of its own. A misprediction is booked to its branch, and not to the sample that recorded it.
  */
-#include "base/array.h"
-#include "base/error.h"
-#include "export/pprof-code.h"
-#include "export/stacks.h"
-#include "sample/event-traits.h"
+#include "lib/base/array.h"
+#include "lib/base/error.h"
+#include "lib/export/pprof-code.h"
+#include "lib/export/stacks.h"
+#include "lib/sample/event-traits.h"
 
 #include <ctype.h>
 #include <inttypes.h>

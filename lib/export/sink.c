@@ -1,6 +1,6 @@
-#include "export/sink.h"
+#include "lib/export/sink.h"
 
-#include "base/error.h"
+#include "lib/base/error.h"
 
 #include <sys/param.h>
 

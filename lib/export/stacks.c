@@ -1,8 +1,8 @@
-#include "export/stacks.h"
+#include "lib/export/stacks.h"
 
-#include "base/error.h"
-#include "base/escape.h"
-#include "sample/event-traits.h"
+#include "lib/base/error.h"
+#include "lib/base/escape.h"
+#include "lib/sample/event-traits.h"
 
 void stacks_deinit(struct stacks *stacks)
 {

@@ -4,9 +4,9 @@
  */
 #pragma once
 
-#include "export/export.h"
-#include "report/call-tree.h"
-#include "report/names.h"
+#include "lib/base/string-pool.h"
+#include "lib/export/export.h"
+#include "lib/report/call-tree.h"
 
 struct stack_owner {
 	struct row_key key;

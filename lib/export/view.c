@@ -1,10 +1,10 @@
-#include "export/view.h"
+#include "lib/export/view.h"
 
-#include "base/array.h"
-#include "base/cleanup.h"
-#include "base/clock.h"
-#include "base/error.h"
-#include "sample/data-src.h"
+#include "lib/base/array.h"
+#include "lib/base/cleanup.h"
+#include "lib/base/clock.h"
+#include "lib/base/error.h"
+#include "lib/codec/data-src.h"
 
 enum {
 	PROGRESS_INTERVAL_MS = 200,

@@ -5,10 +5,10 @@
  */
 #pragma once
 
-#include "export/sink.h"
-#include "report/choice.h"
-#include "report/spaces.h"
-#include "report/warnings.h"
+#include "lib/export/sink.h"
+#include "lib/report/choice.h"
+#include "lib/report/warnings.h"
+#include "lib/symbol/maps.h"
 
 /* What one event contributed. */
 struct view_count {

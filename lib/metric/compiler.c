@@ -1,11 +1,11 @@
-#include "metric/compiler.h"
+#include "lib/metric/compiler.h"
 
-#include "base/array.h"
-#include "base/error.h"
-#include "base/nearest.h"
-#include "metric/intel.h"
-#include "metric/operands.h"
-#include "metric/parser.h"
+#include "lib/base/array.h"
+#include "lib/base/error.h"
+#include "lib/base/nearest.h"
+#include "lib/metric/intel.h"
+#include "lib/metric/operands.h"
+#include "lib/metric/parser.h"
 
 /* A formula of Intel's that has been named. Its node is -1 while it is being parsed. */
 struct reference {

@@ -5,8 +5,8 @@
  */
 #pragma once
 
-#include "metric/constants.h"
-#include "metric/metric.h"
+#include "lib/metric/constants.h"
+#include "lib/metric/metric.h"
 
 enum {
 	METRIC_LENGTH_MAX = 4096,

@@ -1,10 +1,10 @@
-#include "metric/constants.h"
+#include "lib/metric/constants.h"
 
-#include "base/array.h"
-#include "base/clock.h"
-#include "base/error.h"
-#include "base/file.h"
-#include "base/suggestion.h"
+#include "lib/base/array.h"
+#include "lib/base/clock.h"
+#include "lib/base/error.h"
+#include "lib/base/file.h"
+#include "lib/base/suggestion.h"
 
 #include <fcntl.h>
 #include <inttypes.h>

@@ -1,7 +1,7 @@
 /* What a formula may ask about the host, under perf's names: #num_packages, #smt_on and so on. */
 #pragma once
 
-#include "event/encoder.h"
+#include "lib/event/encoder.h"
 
 enum {
 	CONSTANTS_COUNT = 10

@@ -1,8 +1,8 @@
-#include "metric/expression.h"
+#include "lib/metric/expression.h"
 
-#include "base/array.h"
-#include "base/cleanup.h"
-#include "base/error.h"
+#include "lib/base/array.h"
+#include "lib/base/cleanup.h"
+#include "lib/base/error.h"
 
 #include <math.h>
 

@@ -1,6 +1,6 @@
-#include "metric/intel.h"
+#include "lib/metric/intel.h"
 
-#include "base/error.h"
+#include "lib/base/error.h"
 
 static const char *get_text(const json_t *json, const char *key)
 {

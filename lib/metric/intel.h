@@ -1,7 +1,7 @@
 /* The metrics that Intel publishes in perf's format. */
 #pragma once
 
-#include "event/encoder.h"
+#include "lib/event/encoder.h"
 
 /* The strings are the tables'. */
 struct intel_metric {

@@ -1,7 +1,7 @@
-#include "metric/metric.h"
+#include "lib/metric/metric.h"
 
-#include "base/array.h"
-#include "event/syntax.h"
+#include "lib/base/array.h"
+#include "lib/event/syntax.h"
 
 #include <math.h>
 

@@ -1,8 +1,8 @@
 /* A named formula over a list of events: "ipc = instructions / cycles". */
 #pragma once
 
-#include "event/event.h"
-#include "metric/expression.h"
+#include "lib/event/event.h"
+#include "lib/metric/expression.h"
 
 struct metric {
 	char *name;

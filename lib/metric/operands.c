@@ -1,8 +1,8 @@
-#include "metric/operands.h"
+#include "lib/metric/operands.h"
 
-#include "base/array.h"
-#include "base/error.h"
-#include "base/suggestion.h"
+#include "lib/base/array.h"
+#include "lib/base/error.h"
+#include "lib/base/suggestion.h"
 
 void operands_deinit(struct operands *operands)
 {

@@ -1,7 +1,7 @@
 /* The events that a formula names, until they are bound to the events of a list. */
 #pragma once
 
-#include "metric/compiler.h"
+#include "lib/metric/compiler.h"
 
 /* What may become of an event that is not in the list. */
 enum operand_rule {

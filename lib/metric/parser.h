@@ -1,7 +1,7 @@
 /* The text of an expression, in perf's language. What a name stands for is the caller's to say. */
 #pragma once
 
-#include "metric/expression.h"
+#include "lib/metric/expression.h"
 
 #include <stdbool.h>
 

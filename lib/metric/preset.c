@@ -1,8 +1,8 @@
-#include "metric/preset.h"
+#include "lib/metric/preset.h"
 
-#include "base/buffer.h"
-#include "base/error.h"
-#include "base/suggestion.h"
+#include "lib/base/buffer.h"
+#include "lib/base/error.h"
+#include "lib/base/suggestion.h"
 
 #define QUANTITY_CHARACTERS "abcdefghijklmnopqrstuvwxyz0123456789_"
 

@@ -1,7 +1,7 @@
 /* The presets of cores.txt, written out as formulas for one processor's types of core. */
 #pragma once
 
-#include "event/encoder.h"
+#include "lib/event/encoder.h"
 
 /* ret is the preset's section. */
 int preset_find(const char *name, const struct core_row **ret, struct pmud_error *error);

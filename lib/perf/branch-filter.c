@@ -1,6 +1,6 @@
-#include "perf/branch-filter.h"
+#include "lib/perf/branch-filter.h"
 
-#include "base/error.h"
+#include "lib/base/error.h"
 
 uint64_t branch_filter_merge(uint64_t a, uint64_t b)
 {

@@ -6,7 +6,7 @@
  */
 #pragma once
 
-#include "event/encoder.h"
+#include "lib/event/encoder.h"
 
 #define BRANCH_FILTER_LEVELS ((uint64_t)PERF_SAMPLE_BRANCH_PLM_ALL)
 #define BRANCH_FILTER_TRANSACTION ((uint64_t)(PERF_SAMPLE_BRANCH_IN_TX | PERF_SAMPLE_BRANCH_NO_TX))

@@ -1,7 +1,7 @@
-#include "perf/core-pmus.h"
+#include "lib/perf/core-pmus.h"
 
-#include "base/array.h"
-#include "base/error.h"
+#include "lib/base/array.h"
+#include "lib/base/error.h"
 
 #include <sched.h>
 

@@ -4,8 +4,8 @@
  */
 #pragma once
 
-#include "base/bitmap.h"
-#include "event/sysfs-pmu.h"
+#include "lib/base/bitmap.h"
+#include "lib/event/sysfs-pmu.h"
 
 struct core_pmu {
 	struct sysfs_pmu sysfs;

@@ -1,6 +1,6 @@
-#include "perf/counter.h"
+#include "lib/perf/counter.h"
 
-#include "base/error.h"
+#include "lib/base/error.h"
 
 #include <sys/ioctl.h>
 #include <sys/syscall.h>

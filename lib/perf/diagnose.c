@@ -1,10 +1,10 @@
-#include "perf/diagnose.h"
+#include "lib/perf/diagnose.h"
 
-#include "base/error.h"
-#include "base/file.h"
-#include "event/kvm.h"
-#include "event/sysfs-pmu.h"
-#include "perf/capability.h"
+#include "lib/base/capability.h"
+#include "lib/base/error.h"
+#include "lib/base/file.h"
+#include "lib/event/kvm.h"
+#include "lib/event/sysfs-pmu.h"
 
 #include <fcntl.h>
 

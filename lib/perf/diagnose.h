@@ -4,8 +4,8 @@
  */
 #pragma once
 
-#include "event/event.h"
-#include "perf/counter.h"
+#include "lib/event/event.h"
+#include "lib/perf/counter.h"
 
 /* code is what counter_open() returned. Every cause is a static string. */
 const char *diagnose_open(const struct pmud_event *event, const struct counter_target *target,

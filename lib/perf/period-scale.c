@@ -1,6 +1,6 @@
-#include "perf/period-scale.h"
+#include "lib/perf/period-scale.h"
 
-#include "base/clock.h"
+#include "lib/base/clock.h"
 
 #include <stdbool.h>
 #include <sys/param.h>

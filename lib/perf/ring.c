@@ -1,7 +1,7 @@
-#include "perf/ring.h"
+#include "lib/perf/ring.h"
 
-#include "base/cleanup.h"
-#include "base/error.h"
+#include "lib/base/cleanup.h"
+#include "lib/base/error.h"
 
 #include <string.h>
 #include <sys/mman.h>

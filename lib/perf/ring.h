@@ -6,7 +6,7 @@
  */
 #pragma once
 
-#include "perf/period-scale.h"
+#include "lib/perf/period-scale.h"
 
 #include <linux/perf_event.h>
 #include <stdbool.h>

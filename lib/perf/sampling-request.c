@@ -1,7 +1,7 @@
-#include "perf/sampling-request.h"
+#include "lib/perf/sampling-request.h"
 
-#include "base/text.h"
-#include "perf/branch-filter.h"
+#include "lib/base/text.h"
+#include "lib/perf/branch-filter.h"
 
 #include <linux/perf_event.h>
 #include <sys/param.h>

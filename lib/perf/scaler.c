@@ -1,4 +1,4 @@
-#include "perf/scaler.h"
+#include "lib/perf/scaler.h"
 
 #include <sys/param.h>
 

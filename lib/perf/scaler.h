@@ -8,7 +8,7 @@
  */
 #pragma once
 
-#include "base/clock.h"
+#include "lib/base/clock.h"
 
 #include <stdbool.h>
 

@@ -1,6 +1,6 @@
-#include "plan/counters.h"
+#include "lib/plan/counters.h"
 
-#include "event/constraints.h"
+#include "lib/event/constraints.h"
 
 /* A counter is a bit: the general ones, Intel's fixed ones, and its topdown fields. */
 enum {

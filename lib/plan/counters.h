@@ -1,7 +1,7 @@
 /* Which counters a group needs, worked out from the tables. It stands in where no trial can run. */
 #pragma once
 
-#include "plan/trial.h"
+#include "lib/plan/trial.h"
 
 /* Whether it takes one of a core PMU's counters. */
 bool counters_taken_by(const struct pmud_event *event, const struct pmu_set *pmus);

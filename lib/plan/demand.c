@@ -1,8 +1,8 @@
-#include "plan/demand.h"
+#include "lib/plan/demand.h"
 
-#include "event/constraints.h"
-#include "perf/recipe.h"
-#include "plan/counters.h"
+#include "lib/event/constraints.h"
+#include "lib/perf/event-select.h"
+#include "lib/plan/counters.h"
 
 void members_init(struct members *members, const struct planner *planner,
                   const struct pmud_event_list *list, size_t leader)

@@ -1,8 +1,8 @@
 /* The groups that compete for a core PMU: those that profiles count, and pmud's own samplers. */
 #pragma once
 
-#include "config/profile.h"
-#include "plan/planner.h"
+#include "lib/config/profile.h"
+#include "lib/plan/planner.h"
 
 enum {
 	/* More than any PMU has counters, so those past it cannot change a forecast. */

@@ -1,9 +1,9 @@
-#include "plan/forecast.h"
+#include "lib/plan/forecast.h"
 
-#include "base/array.h"
-#include "perf/diagnose.h"
-#include "plan/counters.h"
-#include "plan/holders.h"
+#include "lib/base/array.h"
+#include "lib/perf/diagnose.h"
+#include "lib/plan/counters.h"
+#include "lib/plan/holders.h"
 
 #define TIGHT "it fits only while the NMI watchdog is off, since that holds a counter"
 

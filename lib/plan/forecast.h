@@ -1,7 +1,7 @@
 /* What will become of each event of a profile, said before anything is counted. */
 #pragma once
 
-#include "plan/demand.h"
+#include "lib/plan/demand.h"
 
 enum forecast_kind {
 	FORECAST_UNKNOWN,

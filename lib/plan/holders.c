@@ -1,8 +1,8 @@
-#include "plan/holders.h"
+#include "lib/plan/holders.h"
 
-#include "base/cleanup.h"
-#include "base/file.h"
-#include "perf/diagnose.h"
+#include "lib/base/cleanup.h"
+#include "lib/base/file.h"
+#include "lib/perf/diagnose.h"
 
 #include <fcntl.h>
 

@@ -1,7 +1,7 @@
-#include "plan/packer.h"
+#include "lib/plan/packer.h"
 
-#include "base/array.h"
-#include "plan/counters.h"
+#include "lib/base/array.h"
+#include "lib/plan/counters.h"
 
 /* A group to be. Its members are indexes of events, and never of hidden copies. */
 struct bin {

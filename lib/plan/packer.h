@@ -5,8 +5,8 @@
  */
 #pragma once
 
-#include "config/profile.h"
-#include "plan/planner.h"
+#include "lib/config/profile.h"
+#include "lib/plan/planner.h"
 
 /* Only the first call changes a profile. If that fails, it keeps the groups that it had. */
 int packer_arrange(const struct planner *planner, struct profile *profile);

@@ -1,8 +1,8 @@
-#include "plan/planner.h"
+#include "lib/plan/planner.h"
 
-#include "perf/diagnose.h"
-#include "plan/counters.h"
-#include "plan/selftest.h"
+#include "lib/perf/diagnose.h"
+#include "lib/plan/counters.h"
+#include "lib/plan/selftest.h"
 
 static void work_out(const struct planner *planner, const struct pmu *pmu, struct trial *trial,
                      struct fit *fit)

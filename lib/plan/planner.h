@@ -1,8 +1,8 @@
 /* What is known of a host's core PMUs: whether a group fits, and whether their counts are true. */
 #pragma once
 
-#include "event/encoder.h"
-#include "plan/trial.h"
+#include "lib/event/encoder.h"
+#include "lib/plan/trial.h"
 
 enum planner_self_test {
 	PLANNER_NOT_TESTED,

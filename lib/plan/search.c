@@ -1,13 +1,13 @@
-#include "plan/search.h"
+#include "lib/plan/search.h"
 
-#include "base/array.h"
-#include "base/error.h"
-#include "event/catalog.h"
-#include "metric/compiler.h"
-#include "metric/intel.h"
-#include "metric/preset.h"
-#include "plan/counters.h"
-#include "varlink/json-writer.h"
+#include "lib/base/array.h"
+#include "lib/base/error.h"
+#include "lib/base/json-writer.h"
+#include "lib/event/catalog.h"
+#include "lib/metric/compiler.h"
+#include "lib/metric/intel.h"
+#include "lib/metric/preset.h"
+#include "lib/plan/counters.h"
 
 #include <ctype.h>
 #include <fnmatch.h>

@@ -1,8 +1,8 @@
 /* Finds events, presets and metrics by words, and tries whether this host can count each. */
 #pragma once
 
-#include "base/buffer.h"
-#include "plan/planner.h"
+#include "lib/base/buffer.h"
+#include "lib/plan/planner.h"
 
 enum {
 	SEARCH_PATTERN_MAX = 256

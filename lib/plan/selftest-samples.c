@@ -1,14 +1,14 @@
 /* The tests of sampling, which take the events and the decoder that the daemon does. */
-#include "base/array.h"
-#include "base/clock.h"
-#include "base/error.h"
-#include "perf/counter.h"
-#include "perf/recipe.h"
-#include "plan/selftest.h"
-#include "plan/trial.h"
-#include "plan/workloads.h"
-#include "sample/data-src.h"
-#include "sample/record.h"
+#include "lib/base/array.h"
+#include "lib/base/clock.h"
+#include "lib/base/error.h"
+#include "lib/codec/data-src.h"
+#include "lib/perf/counter.h"
+#include "lib/perf/event-select.h"
+#include "lib/plan/selftest.h"
+#include "lib/plan/trial.h"
+#include "lib/plan/workloads.h"
+#include "lib/sample/record.h"
 
 #include <sched.h>
 

@@ -1,9 +1,9 @@
-#include "plan/selftest.h"
+#include "lib/plan/selftest.h"
 
-#include "base/array.h"
-#include "base/error.h"
-#include "plan/trial.h"
-#include "plan/workloads.h"
+#include "lib/base/array.h"
+#include "lib/base/error.h"
+#include "lib/plan/trial.h"
+#include "lib/plan/workloads.h"
 
 enum {
 	/* An interrupt or a migration can spoil one count, but not all of these. */

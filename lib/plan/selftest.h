@@ -1,7 +1,7 @@
 /* Counts and samples known work on this thread, and says whether the PMU told the truth. */
 #pragma once
 
-#include "event/encoder.h"
+#include "lib/event/encoder.h"
 
 enum selftest_verdict {
 	SELFTEST_SKIPPED,

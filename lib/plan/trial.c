@@ -1,10 +1,10 @@
-#include "plan/trial.h"
+#include "lib/plan/trial.h"
 
-#include "base/array.h"
-#include "base/error.h"
-#include "perf/counter.h"
-#include "perf/diagnose.h"
-#include "plan/counters.h"
+#include "lib/base/array.h"
+#include "lib/base/error.h"
+#include "lib/perf/counter.h"
+#include "lib/perf/diagnose.h"
+#include "lib/plan/counters.h"
 
 #include <sched.h>
 

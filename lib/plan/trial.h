@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "event/pmu-set.h"
+#include "lib/event/pmu-set.h"
 
 /* More than any PMU has counters. */
 enum {

@@ -1,6 +1,6 @@
-#include "plan/workloads.h"
+#include "lib/plan/workloads.h"
 
-#include "base/error.h"
+#include "lib/base/error.h"
 
 #include <stdint.h>
 #include <sys/mman.h>

@@ -1,6 +1,6 @@
-#include "report/analysis.h"
+#include "lib/report/analysis.h"
 
-#include "varlink/json-writer.h"
+#include "lib/base/json-writer.h"
 
 enum {
 	/* Each may cost the line table of another compilation unit. */

@@ -1,9 +1,9 @@
 /* What the three kinds of report share while they are made, and what each must provide. */
 #pragma once
 
-#include "report/ranking.h"
-#include "report/report.h"
-#include "report/symbols.h"
+#include "lib/report/ranking.h"
+#include "lib/report/report.h"
+#include "lib/symbol/symbols.h"
 
 /* Samples, with the mean latency of those that have one. All is weighed by period. */
 struct share {

@@ -1,6 +1,6 @@
 /* The branches report: taken branches by edge and by type, and the blocks that lie between them. */
-#include "report/analysis.h"
-#include "varlink/json-writer.h"
+#include "lib/base/json-writer.h"
+#include "lib/report/analysis.h"
 
 #include <inttypes.h>
 

@@ -1,4 +1,4 @@
-#include "report/call-tree.h"
+#include "lib/report/call-tree.h"
 
 void call_tree_deinit(struct call_tree *tree)
 {

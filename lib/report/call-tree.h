@@ -1,8 +1,8 @@
 /* Every distinct stack of a recording, as a tree from the outermost caller down, with weights. */
 #pragma once
 
-#include "report/rows.h"
-#include "report/symbols.h"
+#include "lib/base/rows.h"
+#include "lib/symbol/symbols.h"
 
 #define CALL_NODE_NONE UINT32_MAX
 

@@ -1,8 +1,8 @@
-#include "report/choice.h"
+#include "lib/report/choice.h"
 
-#include "base/buffer.h"
-#include "base/cleanup.h"
-#include "sample/event-traits.h"
+#include "lib/base/buffer.h"
+#include "lib/base/cleanup.h"
+#include "lib/sample/event-traits.h"
 
 struct verdict {
 	struct row_key key;

@@ -8,8 +8,8 @@
  */
 #pragma once
 
-#include "report/rows.h"
-#include "sample/source.h"
+#include "lib/base/rows.h"
+#include "lib/sample/source.h"
 
 enum purpose {
 	/* These two take unlike events too, since their consumers keep them apart. */

@@ -1,7 +1,7 @@
-#include "report/contention.h"
+#include "lib/report/contention.h"
 
-#include "base/array.h"
-#include "varlink/json-writer.h"
+#include "lib/base/array.h"
+#include "lib/base/json-writer.h"
 
 enum {
 	LINE_SIZE = 64,

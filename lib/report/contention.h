@@ -8,8 +8,8 @@
  */
 #pragma once
 
-#include "report/analysis.h"
-#include "sample/data-src.h"
+#include "lib/codec/data-src.h"
+#include "lib/report/analysis.h"
 
 enum {
 	MEMORY_TABLES_BITS = 5,

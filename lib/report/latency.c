@@ -1,7 +1,7 @@
-#include "report/latency.h"
+#include "lib/report/latency.h"
 
-#include "base/array.h"
-#include "varlink/json-writer.h"
+#include "lib/base/array.h"
+#include "lib/base/json-writer.h"
 
 /* More than any true latency, and little enough for a double to rank exactly. */
 #define LATENCY_MAX (UINT64_C(1) << 52)

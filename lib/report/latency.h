@@ -1,7 +1,7 @@
 /* A distribution of latencies. It keeps every distinct value, so its percentiles are exact. */
 #pragma once
 
-#include "report/analysis.h"
+#include "lib/report/analysis.h"
 
 struct latencies {
 	/* A struct share_row by latency. */

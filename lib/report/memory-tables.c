@@ -1,6 +1,6 @@
-#include "report/memory-tables.h"
+#include "lib/report/memory-tables.h"
 
-#include "varlink/json-writer.h"
+#include "lib/base/json-writer.h"
 
 enum {
 	/* A mapping with less than one part in this many is not worth a note. */

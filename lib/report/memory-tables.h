@@ -4,8 +4,8 @@
  */
 #pragma once
 
-#include "report/latency.h"
-#include "sample/event-traits.h"
+#include "lib/report/latency.h"
+#include "lib/sample/event-traits.h"
 
 /* What a processor may or may not tell of an access. */
 struct property {

@@ -4,9 +4,9 @@
  * Each event and operation has tables of its own. The first, which are those of the loads if there
  * are any, are the report's own members, and the rest are in "others".
  */
-#include "report/contention.h"
-#include "report/memory-tables.h"
-#include "varlink/json-writer.h"
+#include "lib/base/json-writer.h"
+#include "lib/report/contention.h"
+#include "lib/report/memory-tables.h"
 
 #include <inttypes.h>
 #include <sys/param.h>

@@ -1,4 +1,4 @@
-#include "report/ranking.h"
+#include "lib/report/ranking.h"
 
 #include <errno.h>
 #include <stdlib.h>

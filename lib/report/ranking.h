@@ -1,7 +1,7 @@
 /* The top rows of a table, by a score. Ties keep the table's order. */
 #pragma once
 
-#include "report/rows.h"
+#include "lib/base/rows.h"
 
 struct ranking {
 	const struct rows *rows;

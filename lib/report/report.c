@@ -1,12 +1,12 @@
 /* The pass over the records, and the members that every report has. */
-#include "report/report.h"
+#include "lib/report/report.h"
 
-#include "base/array.h"
-#include "base/error.h"
-#include "report/analysis.h"
-#include "report/choice.h"
-#include "report/warnings.h"
-#include "varlink/json-writer.h"
+#include "lib/base/array.h"
+#include "lib/base/error.h"
+#include "lib/base/json-writer.h"
+#include "lib/report/analysis.h"
+#include "lib/report/choice.h"
+#include "lib/report/warnings.h"
 
 #include <sys/param.h>
 

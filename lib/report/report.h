@@ -1,8 +1,8 @@
 /* From a source of records to a report in JSON. pmuctl-report(1) describes the members. */
 #pragma once
 
-#include "base/buffer.h"
-#include "sample/source.h"
+#include "lib/base/buffer.h"
+#include "lib/sample/source.h"
 
 enum report_kind {
 	REPORT_MEMORY,

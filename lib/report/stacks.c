@@ -1,6 +1,6 @@
 /* The stacks report: what each function cost by itself, and with all that it called. */
-#include "report/analysis.h"
-#include "report/call-tree.h"
+#include "lib/report/analysis.h"
+#include "lib/report/call-tree.h"
 
 struct stacks {
 	struct call_tree tree;

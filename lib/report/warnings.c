@@ -1,4 +1,4 @@
-#include "report/warnings.h"
+#include "lib/report/warnings.h"
 
 #include <inttypes.h>
 

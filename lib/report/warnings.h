@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "sample/source.h"
+#include "lib/sample/source.h"
 
 struct warnings {
 	uint64_t throttles;

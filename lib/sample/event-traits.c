@@ -1,7 +1,7 @@
-#include "sample/event-traits.h"
+#include "lib/sample/event-traits.h"
 
-#include "base/array.h"
-#include "sample/cursor.h"
+#include "lib/base/array.h"
+#include "lib/sample/cursor.h"
 
 #include <stdio.h>
 #include <stdlib.h>

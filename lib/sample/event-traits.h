@@ -6,9 +6,9 @@
  */
 #pragma once
 
-#include "event/cpu-model.h"
-#include "sample/data-src.h"
-#include "sample/source.h"
+#include "lib/codec/data-src.h"
+#include "lib/event/cpu-model.h"
+#include "lib/sample/source.h"
 
 /* Part of an event's name. It is not terminated. */
 struct event_name {

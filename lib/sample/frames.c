@@ -1,4 +1,4 @@
-#include "sample/frames.h"
+#include "lib/sample/frames.h"
 
 enum address_mode record_mode(const struct record *record)
 {

@@ -2,7 +2,7 @@
  */
 #pragma once
 
-#include "sample/record.h"
+#include "lib/sample/record.h"
 
 enum {
 	/* No record holds more. */

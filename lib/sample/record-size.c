@@ -1,4 +1,4 @@
-#include "sample/record-size.h"
+#include "lib/sample/record-size.h"
 
 #include <ctype.h>
 #include <linux/perf_event.h>

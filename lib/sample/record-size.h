@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "sample/cursor.h"
+#include "lib/sample/cursor.h"
 
 /*
  * Whether a PERF_RECORD_MMAP2 has its path where prot and flags should be, as those of RHEL 7.0 and

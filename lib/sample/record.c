@@ -1,8 +1,8 @@
-#include "sample/record.h"
+#include "lib/sample/record.h"
 
-#include "base/error.h"
-#include "sample/cursor.h"
-#include "sample/record-size.h"
+#include "lib/base/error.h"
+#include "lib/sample/cursor.h"
+#include "lib/sample/record-size.h"
 
 #include <endian.h>
 #include <inttypes.h>

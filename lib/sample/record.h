@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "sample/branch.h"
+#include "lib/codec/branch.h"
 
 #include <linux/perf_event.h>
 

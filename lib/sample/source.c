@@ -1,6 +1,6 @@
-#include "sample/source.h"
+#include "lib/sample/source.h"
 
-#include "base/cleanup.h"
+#include "lib/base/cleanup.h"
 
 int source_note(struct record_source *source, const char *format, ...)
 {

@@ -5,8 +5,8 @@
  */
 #pragma once
 
-#include "base/text.h"
-#include "sample/record.h"
+#include "lib/base/text.h"
+#include "lib/sample/record.h"
 
 enum mapped_kind {
 	/* Offsets are into the file. */

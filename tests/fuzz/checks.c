@@ -1,8 +1,8 @@
 #include "checks.h"
 
-#include "base/array.h"
-#include "event/event-json.h"
-#include "varlink/json-writer.h"
+#include "lib/base/array.h"
+#include "lib/base/json-writer.h"
+#include "lib/event/event-json.h"
 
 #include <math.h>
 

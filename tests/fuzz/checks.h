@@ -1,7 +1,7 @@
 /* What must hold of a result whatever the input was. The sanitizers watch the rest. */
 #pragma once
 
-#include "config/profile.h"
+#include "lib/config/profile.h"
 
 #define CHECK(condition) ((condition) ? (void)0 : check_failed(__FILE__, __LINE__, #condition))
 

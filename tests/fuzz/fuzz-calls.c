@@ -1,9 +1,9 @@
 /* What a client sends, through the daemon's framing and dispatch, to methods that echo it. */
 #include "checks.h"
-#include "config/pattern.h"
+#include "daemon/varlink/call.h"
+#include "lib/base/json-writer.h"
+#include "lib/config/pattern.h"
 #include "scratch.h"
-#include "service/call.h"
-#include "varlink/json-writer.h"
 
 #include <sys/socket.h>
 

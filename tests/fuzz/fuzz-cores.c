@@ -1,6 +1,6 @@
 /* The notes of an s390 core file, and the control blocks in them. */
 #include "checks.h"
-#include "device/ri-threads.h"
+#include "lib/device/ri-threads.h"
 #include "scratch.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)

@@ -1,6 +1,6 @@
 /* Event text, for a hybrid and for a plain processor. */
-#include "base/array.h"
 #include "checks.h"
+#include "lib/base/array.h"
 #include "scratch.h"
 
 static struct pmud_encoder *encoders[2];

@@ -1,7 +1,7 @@
 /* A metric on each line, which may name those before it, compiled and then evaluated. */
-#include "base/array.h"
 #include "checks.h"
-#include "metric/compiler.h"
+#include "lib/base/array.h"
+#include "lib/metric/compiler.h"
 #include "scratch.h"
 
 static struct pmud_encoder *encoder;

@@ -1,8 +1,8 @@
 /* The reader of large replies, held against jansson, and the writer with it. */
 #include "checks.h"
+#include "lib/base/json-reader.h"
+#include "lib/base/json-writer.h"
 #include "scratch.h"
-#include "varlink/json-reader.h"
-#include "varlink/json-writer.h"
 
 /* NOLINTNEXTLINE(misc-no-recursion): depth bounds it. */
 static void walk(struct json_reader *reader, size_t depth)

@@ -1,8 +1,8 @@
 /* A file in any encoding, taken as a profile, as pmud.conf or as cAdvisor's configuration. */
 #include "checks.h"
-#include "config/cadvisor.h"
-#include "config/settings.h"
-#include "config/text-file.h"
+#include "lib/config/cadvisor.h"
+#include "lib/config/settings.h"
+#include "lib/config/text-file.h"
 #include "scratch.h"
 
 static struct pmud_encoder *encoder;

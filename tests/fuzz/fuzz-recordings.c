@@ -1,9 +1,9 @@
 /* A perf.data file, and each report of it. No file that it names can be found. */
 #include "checks.h"
-#include "perf/recording.h"
-#include "report/report.h"
+#include "lib/base/json-writer.h"
+#include "lib/perfdata/recording.h"
+#include "lib/report/report.h"
 #include "scratch.h"
-#include "varlink/json-writer.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {

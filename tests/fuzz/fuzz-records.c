@@ -1,7 +1,7 @@
 /* One record as a ring holds it, after the parts of its event's attr that decide its layout. */
 #include "checks.h"
-#include "sample/data-src.h"
-#include "sample/frames.h"
+#include "lib/codec/data-src.h"
+#include "lib/sample/frames.h"
 #include "scratch.h"
 
 struct layout {

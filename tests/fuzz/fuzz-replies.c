@@ -1,8 +1,8 @@
 /* What a daemon answers, through libpmud's client, as totals and as a stream. */
 #include "checks.h"
+#include "lib/client/address.h"
+#include "lib/client/snapshot.h"
 #include "scratch.h"
-#include "varlink/address.h"
-#include "varlink/snapshot.h"
 
 #define SOCKET_PATH "socket"
 

@@ -3,10 +3,10 @@
  * which is given the checksum that a mutation would never find.
  */
 #include "checks.h"
-#include "count/saved-series.h"
-#include "log.h"
+#include "daemon/base/log.h"
+#include "daemon/count/saved-series.h"
+#include "daemon/state/checkpoint.h"
 #include "scratch.h"
-#include "state/checkpoint.h"
 
 #include <sys/mman.h>
 

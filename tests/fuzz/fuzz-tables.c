@@ -1,8 +1,8 @@
 /* Intel's tables: the map, the events and the metrics, with a form feed between them. */
-#include "base/array.h"
 #include "checks.h"
-#include "metric/compiler.h"
-#include "metric/intel.h"
+#include "lib/base/array.h"
+#include "lib/metric/compiler.h"
+#include "lib/metric/intel.h"
 #include "scratch.h"
 
 #include <sys/stat.h>

@@ -1,8 +1,8 @@
 #include "scratch.h"
 
-#include "base/array.h"
 #include "checks.h"
-#include "event/catalog.h"
+#include "lib/base/array.h"
+#include "lib/event/catalog.h"
 
 #include <fcntl.h>
 #include <grp.h>

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "event/encoder.h"
+#include "lib/event/encoder.h"
 
 int LLVMFuzzerInitialize(int *argc, char ***argv);
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);

@@ -5,24 +5,24 @@ CLANG ?= clang
 
 sanitizers := -fsanitize=address,undefined -fno-sanitize-recover=all
 flags := -std=gnu11 -gline-tables-only $(sanitizers) -D_GNU_SOURCE -DPACKAGE_VERSION='"0"' \
-	$(addprefix -I$(top)/,include lib daemon)
+	-I$(top) -I$(top)/include
 tracing = -fsanitize=fuzzer-no-link $(MODE_FLAGS)
 
 # These scan tables for each name. Traced, they would take nearly all of the time.
 lib/base/suggestion.o lib/event/cores.o lib/event/libpfm-models.o: tracing = -O2
 # These hash addresses, so their paths differ from run to run.
-lib/base/id-map.o lib/report/names.o lib/report/rows.o: tracing = -O2
+lib/base/id-map.o lib/base/rows.o lib/base/string-pool.o: tracing = -O2
 
 # See scratch.c. libpfm4 is linked statically, so that this holds for it too.
 wrapped := open openat fopen opendir socketpair geteuid getpwnam_r getgrnam_r catalog_walk
 libraries := -l:libpfm.a -levent_core -ljansson -lelf -lzstd -lz -lm
 
-patterns := $(patsubst %,lib/%/*.c,base config device event metric perf report sample varlink) \
-	lib/report/symbols/*.c \
-	daemon/service/call.c daemon/service/client-socket.c daemon/service/connection.c \
-	daemon/state/checkpoint.c daemon/state/codec.c \
+patterns := $(patsubst %,lib/%/*.c,base client codec config device event metric perf perfdata report \
+	s390 sample symbol) \
+	daemon/varlink/call.c daemon/varlink/client-socket.c daemon/varlink/connection.c \
+	daemon/state/checkpoint.c daemon/state/serialize.c \
 	daemon/count/saved-series.c daemon/count/tally.c daemon/count/totals.c
-unneeded := lib/report/helper.c lib/event/core-rows.c
+unneeded := lib/symbol/helper.c lib/event/core-rows.c
 sources := $(filter-out $(unneeded),$(subst $(top)/,,$(wildcard $(addprefix $(top)/,$(patterns)))))
 objects := $(sources:.c=.o) core-rows.o tests/fuzz/scratch.o tests/fuzz/checks.o
 

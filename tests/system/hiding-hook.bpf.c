@@ -34,4 +34,4 @@ static __always_inline bool hides(const void *any_task, char direction)
 	bpf_skb_load_bytes(map, index, value, size)
 
 /* NOLINTNEXTLINE(bugprone-suspicious-include) */
-#include "../../daemon/count/shared/hook.bpf.c"
+#include "daemon/count/bpf/hook.bpf.c"

@@ -53,7 +53,7 @@ def history_is_dropped(daemon):
 
 def declarations():
     """Each type's and each reply's fields as {name: type}, or an enum's names as {name: ""}."""
-    text = re.sub("#.*", "", (SOURCE / "daemon/service/io.pmud.reports.varlink").read_text())
+    text = re.sub("#.*", "", (SOURCE / "daemon/api/io.pmud.reports.varlink").read_text())
     found = re.findall(r"(?:type|method) (\w+)(?:\([^)]*\) ->)? \(([^)]*)\)", text)
     return {name: dict(re.findall(r"(\w+):? ?([^,\s]*)", fields)) for name, fields in found}
 

@@ -80,7 +80,7 @@ def test_the_go_client_introspects_calls_and_streams(daemon, counted, tmp_path):
 
     lines = output(tmp_path / "client", daemon.socket).splitlines()
     descriptions, totals, *intervals = map(json.loads, lines)
-    for file in (SOURCE / "daemon/service").glob("*.varlink"):
+    for file in (SOURCE / "daemon/api").glob("*.varlink"):
         assert descriptions[file.stem] == file.read_text()
     values = [counter["value"] for counter in totals["readings"][0]["counters"]]
     assert values == [approx(N, rel=0.01), None]
@@ -88,7 +88,7 @@ def test_the_go_client_introspects_calls_and_streams(daemon, counted, tmp_path):
 
 
 @pytest.mark.parametrize(
-    "file", sorted((SOURCE / "daemon/service").glob("*.varlink")), ids=lambda file: file.stem
+    "file", sorted((SOURCE / "daemon/api").glob("*.varlink")), ids=lambda file: file.stem
 )
 def test_the_go_generator_accepts_the_interface(file, tmp_path):
     generator = shutil.which("varlink-go-interface-generator") or unavailable("needs varlink-go")

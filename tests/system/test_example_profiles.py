@@ -20,7 +20,7 @@ MODELS = {
 
 
 def test_every_example_is_installed():
-    listed = re.findall(r"examples/profiles/(\S+)", (SOURCE / "cli/top/Makefile.am").read_text())
+    listed = re.findall(r"examples/profiles/(\S+)", (SOURCE / "docs/Makefile.am").read_text())
     assert listed == EXAMPLES and len(EXAMPLES) >= 4
 
 

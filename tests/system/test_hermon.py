@@ -1,4 +1,4 @@
-"""[Hermon], with a plain file for the window. tests/unit/test-hermon-monitor.c has the model."""
+"""[Hermon], with a plain file for the window. tests/unit/device/test-hermon-monitor.c has the model."""
 
 import os
 import signal

@@ -209,8 +209,8 @@ def test_the_presets(host, tmp_path):
 
 
 def test_the_journal():
-    ids = in_files(r'#define LOG_ID_\w+ "(\w+)"', "daemon/log.h")
-    fields = in_files(r'"((?:PMUD|CONFIG)_[A-Z]+|ERRNO)\b', "daemon/log.c")
+    ids = in_files(r'#define LOG_ID_\w+ "(\w+)"', "daemon/base/log.h")
+    fields = in_files(r'"((?:PMUD|CONFIG)_[A-Z]+|ERRNO)\b', "daemon/base/log.c")
     compare("journal", [f"MESSAGE_ID={each}" for each in ids] + [f"{name}=" for name in fields])
 
 

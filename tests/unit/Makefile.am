@@ -1,84 +1,37 @@
 if HAVE_CMOCKA
 unit_tests = \
-	tests/unit/test-decimal \
-	tests/unit/test-duration \
-	tests/unit/test-escape \
-	tests/unit/test-event-api \
-	tests/unit/test-hierarchy \
-	tests/unit/test-id-map \
-	tests/unit/test-json-writer \
-	tests/unit/test-libpfm \
-	tests/unit/test-link \
-	tests/unit/test-metric \
-	tests/unit/test-number \
-	tests/unit/test-pattern \
-	tests/unit/test-perfevtsel \
-	tests/unit/test-scaler \
-	tests/unit/test-settings
+	tests/unit/base/test-decimal \
+	tests/unit/base/test-duration \
+	tests/unit/base/test-escape \
+	tests/unit/base/test-id-map \
+	tests/unit/base/test-json-reader \
+	tests/unit/base/test-json-writer \
+	tests/unit/base/test-sampling-heaps \
+	tests/unit/cli/test-number \
+	tests/unit/client/test-link \
+	tests/unit/codec/test-blocks \
+	tests/unit/codec/test-perfevtsel \
+	tests/unit/config/test-pattern \
+	tests/unit/config/test-settings \
+	tests/unit/device/test-hermon-monitor \
+	tests/unit/device/test-hermon-window \
+	tests/unit/device/test-ri-control \
+	tests/unit/device/test-ri-process \
+	tests/unit/event/test-event-api \
+	tests/unit/event/test-libpfm \
+	tests/unit/host/test-hierarchy \
+	tests/unit/metric/test-metric \
+	tests/unit/perf/test-scaler \
+	tests/unit/sample/test-line-table \
+	tests/unit/sample/test-record
+
 check_PROGRAMS += $(unit_tests)
 TESTS += $(unit_tests)
 
-UNIT_LIBS = lib/libinternal.la $(CMOCKA_LIBS)
+# These two hold for every program that does not name its own, which are the unit tests.
+LDADD = $(cli_archives) $(pmud_LDADD) $(CMOCKA_LIBS)
+tests/unit/%.o: AM_CFLAGS = $(TEST_CFLAGS) -g
 
-tests_unit_test_decimal_SOURCES = tests/unit/test-decimal.c
-tests_unit_test_decimal_CFLAGS = $(TEST_CFLAGS)
-tests_unit_test_decimal_LDADD = $(UNIT_LIBS)
-
-tests_unit_test_duration_SOURCES = tests/unit/test-duration.c
-tests_unit_test_duration_CFLAGS = $(TEST_CFLAGS)
-tests_unit_test_duration_LDADD = $(UNIT_LIBS)
-
-tests_unit_test_escape_SOURCES = tests/unit/test-escape.c
-tests_unit_test_escape_CFLAGS = $(TEST_CFLAGS)
-tests_unit_test_escape_LDADD = $(UNIT_LIBS)
-
-tests_unit_test_event_api_SOURCES = tests/unit/test-event-api.c
-tests_unit_test_event_api_CFLAGS = $(TEST_CFLAGS)
-tests_unit_test_event_api_LDADD = $(UNIT_LIBS)
-
-tests_unit_test_hierarchy_SOURCES = tests/unit/test-hierarchy.c
-tests_unit_test_hierarchy_CFLAGS = $(TEST_CFLAGS)
-tests_unit_test_hierarchy_LDADD = daemon/libdaemon.a $(UNIT_LIBS)
-
-tests_unit_test_id_map_SOURCES = tests/unit/test-id-map.c
-tests_unit_test_id_map_CFLAGS = $(TEST_CFLAGS)
-tests_unit_test_id_map_LDADD = $(UNIT_LIBS)
-
-tests_unit_test_json_writer_SOURCES = tests/unit/test-json-writer.c
-tests_unit_test_json_writer_CFLAGS = $(TEST_CFLAGS)
-tests_unit_test_json_writer_LDADD = $(UNIT_LIBS)
-
-tests_unit_test_libpfm_SOURCES = tests/unit/test-libpfm.c
-tests_unit_test_libpfm_CFLAGS = $(TEST_CFLAGS)
-tests_unit_test_libpfm_LDADD = $(UNIT_LIBS)
-
-tests_unit_test_link_SOURCES = tests/unit/test-link.c
-tests_unit_test_link_CFLAGS = $(TEST_CFLAGS)
-tests_unit_test_link_LDADD = $(UNIT_LIBS)
-
-tests_unit_test_metric_SOURCES = tests/unit/test-metric.c
-tests_unit_test_metric_CFLAGS = $(TEST_CFLAGS)
-tests_unit_test_metric_LDADD = $(UNIT_LIBS)
-
-tests_unit_test_number_SOURCES = tests/unit/test-number.c cli/number.c
-tests_unit_test_number_CFLAGS = $(TEST_CFLAGS)
-tests_unit_test_number_LDADD = $(UNIT_LIBS)
-
-tests_unit_test_pattern_SOURCES = tests/unit/test-pattern.c
-tests_unit_test_pattern_CFLAGS = $(TEST_CFLAGS)
-tests_unit_test_pattern_LDADD = $(UNIT_LIBS)
-
-tests_unit_test_perfevtsel_SOURCES = tests/unit/test-perfevtsel.c
-tests_unit_test_perfevtsel_CFLAGS = $(TEST_CFLAGS)
-tests_unit_test_perfevtsel_LDADD = $(UNIT_LIBS)
-
-tests_unit_test_scaler_SOURCES = tests/unit/test-scaler.c
-tests_unit_test_scaler_CFLAGS = $(TEST_CFLAGS)
-tests_unit_test_scaler_LDADD = $(UNIT_LIBS)
-
-tests_unit_test_settings_SOURCES = tests/unit/test-settings.c
-tests_unit_test_settings_CFLAGS = $(TEST_CFLAGS)
-tests_unit_test_settings_LDADD = $(UNIT_LIBS)
+tests_unit_device_test_ri_control_SOURCES = %D%/device/test-ri-control.c %D%/device/ri-model.c
+tests_unit_device_test_ri_process_LDFLAGS = -Wl,--wrap=ptrace
 endif
-
-EXTRA_DIST += tests/unit/support.h

@@ -1,7 +1,7 @@
 /* What every unit test needs: cmocka, repeatable randomness, and the check for leaks. */
 #pragma once
 
-#include "base/array.h"
+#include "lib/base/array.h"
 
 #include <dirent.h>
 #include <errno.h>

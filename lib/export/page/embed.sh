@@ -23,7 +23,7 @@ assemble() {
 		done
 }
 
-echo '#include "export/page-text.h"'
+echo '#include "lib/export/page-text.h"'
 echo 'const char page_before_data[] ='
 assemble "$@" | sed -e 's/[\\"?]/\\&/g' -e 's/.*/	"&\\n"/' \
 	-e 's/^	"@DATA@\\n"$/; const char page_after_data[] = "\\n"/'

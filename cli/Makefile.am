@@ -1,0 +1,2 @@
+%C%_libcli_a_SOURCES = \
+	%D%/command-line.c %D%/command-line.h

@@ -1,0 +1,160 @@
+#include "cli/check/host.h"
+
+#include "cli/common/events.h"
+#include "lib/base/array.h"
+#include "lib/config/rdma.h"
+#include "lib/plan/counters.h"
+#include "lib/plan/packer.h"
+
+void check_host_deinit(struct check_host *host)
+{
+	for (struct checked *file = host->files; file < host->files + host->count; file++) {
+		profile_unref(file->profile);
+		diagnostics_deinit(&file->diagnostics);
+		forecast_deinit(&file->forecast);
+		text_list_deinit(&file->assumptions);
+	}
+	free(host->files);
+	pmud_encoder_free(host->encoder);
+	*host = (struct check_host){};
+}
+
+/* Gives the profile a part for each port that is there now, for the sake of showing it. */
+static int add_ports(struct checked *file, const char *sysfs)
+{
+	_cleanup_(rdma_ports_deinit) struct rdma_ports ports = {};
+	struct profile *profile = file->profile;
+	int r = rdma_ports_update(&ports, sysfs, rdma_profile_selects, profile);
+
+	for (size_t i = 0; r >= 0 && i < ports.count; i++) {
+		_cleanup_(profile_unrefp) struct profile *part = NULL;
+
+		r = rdma_profile_make_part(profile, &ports.items[i], &part);
+		if (part && !ARRAY_APPEND(profile->devices, profile->n_devices))
+			return -ENOMEM;
+		if (part)
+			profile->devices[profile->n_devices - 1] = TAKE(part);
+	}
+	if (r >= 0)
+		rdma_profile_warn(profile, &ports, &file->diagnostics);
+	return r;
+}
+
+static int assume_of_event(const struct pmud_encoder *encoder, const struct pmud_event *event)
+{
+	const struct pmu *pmu = pmu_set_find(encoder->pmus, event->pmu);
+
+	if (event->source == EVENT_SOURCE_TRACEFS && !encoder_has_tree(encoder))
+		return encoder_assume(encoder, "its kernel has this machine's tracepoints");
+	if (pmu && pmu->supposed && !pmu->core)
+		return encoder_assume(encoder, "it has the %s PMU, as Linux 6.12 describes it",
+		                      pmu->name);
+	if (!counters_taken_by(event, encoder->pmus))
+		return 0;
+
+	int r = encoder_assume(encoder, "each thread has the counters that it has with SMT on, and "
+	                                "no other program uses them");
+
+	if (r >= 0 && encoder->cpu.vendor != CPU_VENDOR_NOT_X86 && !encoder_has_tree(encoder))
+		r = encoder_assume(encoder, "KVM's mediated PMU is off");
+	return r;
+}
+
+static int assume_of_part(const struct pmud_encoder *encoder, const struct profile *part)
+{
+	int r = 0;
+
+	if (part->device_kind == DEVICE_HERMON)
+		return encoder_assume(encoder, "%s is as on this machine", part->window_path);
+	for (size_t i = 0; r >= 0 && part->device_kind == DEVICE_PERF && i < part->events.count;
+	     i++)
+		r = assume_of_event(encoder, &part->events.events[i]);
+	return r;
+}
+
+static int assume_of_profile(const struct pmud_encoder *encoder, const struct profile *profile)
+{
+	int r = assume_of_part(encoder, profile);
+
+	for (size_t i = 0; r >= 0 && i < profile->n_devices; i++)
+		r = assume_of_part(encoder, profile->devices[i]);
+	if (r >= 0 && profile->rdma && !encoder_has_tree(encoder))
+		r = encoder_assume(encoder, "its RDMA ports have the counters that are named");
+	if (r >= 0 && profile->access.n_readers > 0)
+		r = encoder_assume(encoder, "it has this machine's users and groups");
+	if (r >= 0 && encoder->tables->folder)
+		r = encoder_assume(encoder, "it has the tables in %s", encoder->tables->folder);
+	return r;
+}
+
+/* The first n_general of the encoder's are about every file. It is left with only those. */
+static int take_assumptions(struct checked *file, const struct pmud_encoder *encoder,
+                            size_t n_general)
+{
+	struct text_list *all = encoder->assumptions;
+	int r = file->planned && encoder->offline ? assume_of_profile(encoder, file->profile) : 0;
+
+	for (size_t i = 0; r >= 0 && i < all->count; i++)
+		r = text_list_add(&file->assumptions, "%s", all->items[i]);
+	while (all->count > n_general)
+		free(all->items[--all->count]);
+	return r;
+}
+
+static int load(struct checked *file, const char *path, const struct planner *planner,
+                struct demand *demand)
+{
+	const struct pmud_encoder *encoder = planner->encoder;
+	_cleanup_free_ char *text = NULL;
+
+	file->profile = profile_load(path, encoder, &text, &file->diagnostics);
+	if (file->profile && profile_name_length(basename(path)) == 0)
+		diagnostics_add(&file->diagnostics, SEVERITY_WARNING, 0,
+		                "pmud reads only files named NAME" PROFILE_SUFFIX);
+	file->planned = file->profile && file->profile->for_this_cpu;
+	if (!file->planned)
+		return 0;
+
+	const int r = file->profile->rdma && encoder_has_tree(encoder)
+	                      ? add_ports(file, encoder->sysfs)
+	                      : 0;
+
+	if (r < 0)
+		diagnostics_add(&file->diagnostics, SEVERITY_ERROR, 0,
+		                "cannot look for RDMA ports: %s", strerror(-r));
+	if (packer_arrange(planner, file->profile) == -ENOMEM)
+		return -ENOMEM;
+	demand_add(demand, planner, file->profile, true);
+	demand_add_samplers(demand, planner, file->profile);
+	return 0;
+}
+
+int check_host_init(struct check_host *host, struct pmud_encoder *encoder,
+                    const struct text_list *paths)
+{
+	const struct planner planner = events_planner(encoder);
+	const size_t n_general = encoder->assumptions->count;
+	struct demand demand = {};
+	int r = 0;
+
+	*host = (struct check_host){ .encoder = encoder,
+		                     .files = calloc(paths->count + 1, sizeof(*host->files)) };
+	if (!host->files)
+		return -ENOMEM;
+	host->count = paths->count;
+
+	for (size_t i = 0; r >= 0 && i < host->count; i++) {
+		r = load(&host->files[i], paths->items[i], &planner, &demand);
+		if (r >= 0)
+			r = take_assumptions(&host->files[i], encoder, n_general);
+	}
+	for (struct checked *file = host->files; r >= 0 && file < host->files + host->count;
+	     file++) {
+		if (!file->planned)
+			continue;
+		r = forecast_init(&file->forecast, &planner, file->profile, &demand);
+		if (r >= 0)
+			forecast_warn(&file->forecast, file->profile, &file->diagnostics);
+	}
+	return r;
+}

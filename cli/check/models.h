@@ -1,0 +1,32 @@
+/* The same profiles on each other model that their CPU= names. */
+#pragma once
+
+#include "cli/check/host.h"
+
+struct check_models {
+	/* The host that the options describe. */
+	const struct check_host *own;
+	/* One for each model that any file names, but for the own host's. */
+	struct check_host *hosts;
+	size_t count;
+	/* For each file, the names of its models. */
+	struct text_list *names;
+};
+
+int check_models_init(struct check_models *models, const struct check_host *own,
+                      const struct text_list *paths);
+void check_models_deinit(struct check_models *models);
+
+/* In each of these, file is an index of the paths. */
+
+/* The first of the file's models on which it can be used, or NULL. */
+const struct check_host *check_models_first(const struct check_models *models, size_t file);
+
+/* The problems on the own host and on the models. One that only some models have names them. */
+int check_models_problems(const struct check_models *models, size_t file, struct diagnostics *ret);
+
+/* A line for each outcome, and for each assumption. */
+int check_models_print(const struct check_models *models, size_t file);
+
+/* The members models and assumptions. */
+void check_models_write_json(struct buffer *out, const struct check_models *models, size_t file);

@@ -1,0 +1,246 @@
+#include "cli/check/summary.h"
+
+#include "cli/common/events.h"
+#include "cli/common/output.h"
+#include "cli/common/sampling.h"
+#include "cli/common/table.h"
+#include "lib/base/json-writer.h"
+#include "lib/config/rdma.h"
+#include "lib/event/event-json.h"
+
+#include <inttypes.h>
+
+/* For devices whose counters are no perf events, and so have no encoding to show. */
+static int print_counters(const struct profile *part, const char *indent)
+{
+	_cleanup_(table_deinit) struct table table = { .alignment = "lll", .indent = indent };
+
+	table_add_cells(&table, "COUNTER\tUNIT\tSOURCE");
+	for (size_t i = 0; i < part->events.count; i++) {
+		const struct pmud_event *event = &part->events.events[i];
+
+		table_add(&table, "%s", event->name);
+		table_add(&table, "%s", event->unit);
+		if (part->device_kind == DEVICE_RDMA)
+			table_add(&table, "%s",
+			          event->origin ? event->origin : "none on this port");
+		else if (i == 0)
+			table_add(&table, "the block's clock");
+		else
+			table_add(&table, "event %" PRIu64, (uint64_t)event->attr.config);
+	}
+	return table_print(&table, true);
+}
+
+static int print_counts(const struct profile *profile, const struct forecast *forecast,
+                        const char *indent)
+{
+	int status = EXIT_SUCCESS;
+
+	if (profile->device_kind != DEVICE_PERF)
+		status = print_counters(profile, indent);
+	else if (profile->events.count > 0)
+		status = events_print(&profile->events, forecast, indent);
+	for (size_t i = 0; i < profile->n_metrics; i++)
+		output_line(stdout, "%sMetric=%s = %s", indent, profile->metrics[i].name,
+		            profile->metrics[i].text);
+	return status;
+}
+
+/* The instances of one PMU differ only in their type. */
+static bool are_alike(const struct profile *a, const struct profile *b)
+{
+	if (a->device_kind != DEVICE_PERF || b->device_kind != DEVICE_PERF)
+		return false;
+	for (size_t i = 0; a->events.count == b->events.count && i < a->events.count; i++) {
+		const struct pmud_event *x = &a->events.events[i];
+		const struct pmud_event *y = &b->events.events[i];
+
+		if (!text_equal(x->name, y->name) || x->attr.config != y->attr.config ||
+		    x->attr.config1 != y->attr.config1 || x->attr.config2 != y->attr.config2)
+			return false;
+	}
+	return a->events.count == b->events.count;
+}
+
+static int print_devices(const struct profile *profile)
+{
+	int status = EXIT_SUCCESS;
+
+	for (size_t i = 0, end = 0; status == EXIT_SUCCESS && i < profile->n_devices; i = end) {
+		const struct profile *device = profile->devices[i];
+
+		for (end = i + 1;
+		     end < profile->n_devices && are_alike(device, profile->devices[end]);)
+			end++;
+		if (end - i > 1)
+			output_line(stdout, "  Device %s, and %zu more like it:", device->device,
+			            end - i - 1);
+		else
+			output_line(stdout, "  Device %s:", device->device);
+		status = print_counts(device, NULL, "    ");
+	}
+	return status;
+}
+
+static bool is_for_this_cpu(const struct meaning *meaning)
+{
+	return meaning->profile->for_this_cpu && !meaning->other_cpu;
+}
+
+int meaning_print(const struct meaning *meaning)
+{
+	const struct profile *profile = meaning->profile;
+	const struct forecast *forecast = meaning->forecast;
+	const struct match *match = &profile->match;
+
+	output_line(stdout, "Profile %s (%s)%s", profile->name, profile->path,
+	            is_for_this_cpu(meaning) ? "" : ": not for this CPU");
+	for (size_t i = 0; i < match->n_selectors; i++)
+		output_line(stdout, "  %s=%s", selector_key_name(match->selectors[i].key),
+		            match->selectors[i].pattern.text);
+	for (size_t i = 0; i < match->cpus.count; i++)
+		output_line(stdout, "  CPU=%s", match->cpus.items[i]);
+	for (size_t i = 0; profile->rdma && i < profile->rdma->n_ports; i++)
+		output_line(stdout, "  Port=%s", profile->rdma->ports[i].glob);
+	for (size_t i = 0; i < profile->access.n_readers; i++)
+		output_line(stdout, "  %s=%s",
+		            profile->access.readers[i].is_group ? "Group" : "User",
+		            profile->access.readers[i].name);
+	if (profile->access.self)
+		output_line(stdout, "  Self=yes");
+	if (meaning->other_cpu)
+		output_line(stdout, "  As encoded for %s:", meaning->other_cpu);
+
+	const int status = print_counts(profile, forecast, "  ");
+
+	if (forecast && !forecast->tried)
+		output_line(stdout,
+		            "  FIT is worked out from the tables, since no trial could be run.");
+	sampling_print_sections(&profile->sampling, "  ");
+	if (forecast && forecast->samplers.kind == FORECAST_MULTIPLEXES)
+		output_line(stdout, "  Sampling multiplexes: %s", forecast->samplers.reason);
+	return status == EXIT_SUCCESS ? print_devices(profile) : status;
+}
+
+static void write_counters(struct buffer *out, const struct profile *part)
+{
+	json_begin_array(out, "events");
+	for (size_t i = 0; i < part->events.count; i++) {
+		const struct pmud_event *event = &part->events.events[i];
+
+		json_begin_object(out, NULL);
+		json_write_string(out, "name", event->name);
+		json_write_string(out, "unit", event->unit[0] != '\0' ? event->unit : NULL);
+		json_write_string(out, "file", event->origin);
+		if (part->device_kind == DEVICE_HERMON && i > 0)
+			json_write_count(out, "number", event->attr.config);
+		json_end_object(out);
+	}
+	json_end_array(out);
+}
+
+static void write_counts(struct buffer *out, const struct profile *profile)
+{
+	if (profile->device_kind == DEVICE_PERF)
+		event_list_write_json(out, &profile->events);
+	else
+		write_counters(out, profile);
+	json_begin_array(out, "metrics");
+	for (const struct metric *metric = profile->metrics;
+	     metric < profile->metrics + profile->n_metrics; metric++) {
+		json_begin_object(out, NULL);
+		json_write_string(out, "name", metric->name);
+		json_write_string(out, "expression", metric->text);
+		json_write_float(out, "scale", metric->scale);
+		json_write_string(out, "unit", metric->unit[0] != '\0' ? metric->unit : NULL);
+		json_begin_array(out, "events");
+		for (size_t i = 0; i < metric->n_inputs; i++)
+			json_write_string(out, NULL,
+			                  profile->events.events[metric->inputs[i]].name);
+		json_end_array(out);
+		json_end_object(out);
+	}
+	json_end_array(out);
+}
+
+static void write_plan(struct buffer *out, const struct pmud_event_list *events,
+                       const struct forecast *forecast)
+{
+	json_begin_object(out, "plan");
+	json_write_bool(out, "tried", forecast->tried);
+	json_write_string(out, "samplingFit", forecast_kind_name(forecast->samplers.kind));
+	json_write_string(out, "samplingReason", forecast->samplers.reason);
+	json_begin_array(out, "counters");
+	for (size_t i = 0; i < events->count; i++) {
+		json_begin_object(out, NULL);
+		json_write_string(out, "name", events->events[i].name);
+		json_write_string(out, "group", event_group_name(events, &events->events[i]));
+		json_write_bool(out, "hidden", events->events[i].hidden);
+		json_write_string(out, "fit", forecast_kind_name(forecast->items[i].kind));
+		json_write_string(out, "reason", forecast->items[i].reason);
+		json_end_object(out);
+	}
+	json_end_array(out);
+	json_end_object(out);
+}
+
+static void write_access(struct buffer *out, const struct access_section *access)
+{
+	json_begin_object(out, "access");
+	json_begin_array(out, "readers");
+	for (size_t i = 0; i < access->n_readers; i++) {
+		json_begin_object(out, NULL);
+		json_write_string(out, "key", access->readers[i].is_group ? "Group" : "User");
+		json_write_string(out, "name", access->readers[i].name);
+		json_write_count(out, "id", access->readers[i].id);
+		json_end_object(out);
+	}
+	json_end_array(out);
+	json_write_bool(out, "self", access->self);
+	json_end_object(out);
+}
+
+void meaning_write_counts(struct buffer *out, const struct profile *profile,
+                          const struct forecast *forecast)
+{
+	write_counts(out, profile);
+	if (forecast)
+		write_plan(out, &profile->events, forecast);
+
+	json_begin_array(out, "devices");
+	for (size_t i = 0; i < profile->n_devices; i++) {
+		json_begin_object(out, NULL);
+		json_write_string(out, "device", profile->devices[i]->device);
+		write_counts(out, profile->devices[i]);
+		json_end_object(out);
+	}
+	json_end_array(out);
+}
+
+void meaning_write_json(struct buffer *out, const struct meaning *meaning)
+{
+	const struct profile *profile = meaning->profile;
+
+	json_write_string(out, "name", profile->name);
+	json_write_bool(out, "forThisCpu", is_for_this_cpu(meaning));
+
+	json_begin_array(out, "selectors");
+	for (size_t i = 0; i < profile->match.n_selectors; i++) {
+		json_begin_object(out, NULL);
+		json_write_string(out, "key", selector_key_name(profile->match.selectors[i].key));
+		json_write_string(out, "pattern", profile->match.selectors[i].pattern.text);
+		json_end_object(out);
+	}
+	for (size_t i = 0; profile->rdma && i < profile->rdma->n_ports; i++) {
+		json_begin_object(out, NULL);
+		json_write_string(out, "key", "Port");
+		json_write_string(out, "pattern", profile->rdma->ports[i].glob);
+		json_end_object(out);
+	}
+	json_end_array(out);
+
+	write_access(out, &profile->access);
+	meaning_write_counts(out, profile, meaning->forecast);
+	sampling_write_sections(out, &profile->sampling);
+}

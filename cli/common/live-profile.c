@@ -1,0 +1,75 @@
+#include "cli/common/live-profile.h"
+
+#include "cli/common/output.h"
+#include "lib/base/json-writer.h"
+#include "lib/config/pattern.h"
+
+void live_profile_deinit(struct live_profile *profile)
+{
+	buffer_deinit(&profile->text);
+	link_deinit(&profile->link);
+	free(profile->name);
+}
+
+void live_profile_match(struct live_profile *profile, const char *cgroup)
+{
+	buffer_printf(&profile->text, "[Match]\n%s=",
+	              pattern_guess_kind(cgroup) == PATTERN_UNIT ? "Unit" : "CGroup");
+
+	/* What a file's syntax would drop, join or split. */
+	for (const uint8_t *p = (const uint8_t *)cgroup; *p != '\0'; p++)
+		if (*p <= ' ' || *p > '~' || strchr("\"'\\,", *p))
+			buffer_printf(&profile->text, "%%%02X", *p);
+		else
+			buffer_putc(&profile->text, (char)*p);
+	buffer_putc(&profile->text, '\n');
+}
+
+void live_profile_add(struct live_profile *profile, const char *key, const char *value)
+{
+	buffer_printf(&profile->text, "%s=", key);
+	for (; *value != '\0'; value++)
+		buffer_append(&profile->text, strchr("\r\n", *value) ? " " : value, 1);
+	/* The empty line ends one that a last backslash would continue. */
+	buffer_puts(&profile->text, "\n\n");
+}
+
+static int show_problems(const json_t *problems)
+{
+	int status = EXIT_SUCCESS;
+
+	for (size_t i = 0; i < json_array_size(problems); i++) {
+		const json_t *problem = json_array_get(problems, i);
+		const char *message = member_string(problem, "message");
+
+		if (text_equal(member_string(problem, "severity"), "warning"))
+			output_message("warning: %s", message);
+		else
+			status = output_failure("%s", message);
+	}
+	return status;
+}
+
+int live_profile_install(struct live_profile *profile, const char *socket, bool children)
+{
+	_cleanup_(buffer_deinit) struct buffer call = {};
+	_cleanup_json_ json_t *reply = NULL;
+	struct link *link = &profile->link;
+	struct pmud_error error;
+
+	json_begin_object(&call, NULL);
+	json_write_string(&call, "text", buffer_text(&profile->text));
+	json_write_bool(&call, "children", children);
+	json_end_object(&call);
+	if (profile->text.failed || call.failed)
+		return output_failure("out of memory");
+
+	if (link_connect(link, socket, &error) < 0 ||
+	    link_send(link, "io.pmud.profiles.Install", buffer_text(&call), true, &error) < 0 ||
+	    link_receive(link, &reply, &error) < 0)
+		return output_failure("%s", error.message);
+
+	profile->name = strdup(member_string(reply, "profile"));
+	return profile->name ? show_problems(json_object_get(reply, "problems"))
+	                     : output_failure("out of memory");
+}

@@ -1,0 +1,56 @@
+#include "cli/common/number.h"
+
+#include "lib/base/array.h"
+
+#include <inttypes.h>
+#include <math.h>
+#include <stdio.h>
+
+struct number_text number_exact(uint64_t number)
+{
+	struct number_text out = {};
+	char digits[24];
+	const int length = snprintf(digits, sizeof(digits), "%" PRIu64, number);
+
+	for (int i = 0, end = 0; i < length; i++) {
+		if (i > 0 && (length - i) % 3 == 0)
+			out.text[end++] = ',';
+		out.text[end++] = digits[i];
+	}
+	return out;
+}
+
+/* Steps of a thousand, up to the last suffix. */
+static struct number_text in_steps(double number, const char *const *suffixes, size_t n_suffixes)
+{
+	struct number_text out;
+	size_t step = 0;
+
+	for (; step + 1 < n_suffixes && fabs(number) >= 999.5; step++)
+		number /= 1000;
+
+	const double size = fabs(number);
+
+	if (size >= 1e12 || (step == 0 && size > 0 && size < 1))
+		snprintf(out.text, sizeof(out.text), "%.3g%s", number, suffixes[step]);
+	else if (size >= 99.95 || (step == 0 && size == (double)(int)size))
+		snprintf(out.text, sizeof(out.text), "%.0f%s", number, suffixes[step]);
+	else
+		snprintf(out.text, sizeof(out.text), "%.*f%s", size >= 9.995 ? 1 : 2, number,
+		         suffixes[step]);
+	return out;
+}
+
+struct number_text number_short(double number)
+{
+	static const char *const suffixes[] = { "", "k", "M", "G", "T", "P" };
+
+	return in_steps(number, suffixes, ARRAY_SIZE(suffixes));
+}
+
+struct number_text number_duration(double ns)
+{
+	static const char *const suffixes[] = { " ns", " us", " ms", " s" };
+
+	return in_steps(ns, suffixes, ARRAY_SIZE(suffixes));
+}

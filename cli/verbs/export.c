@@ -1,0 +1,210 @@
+#include "cli/common/number.h"
+#include "cli/common/output.h"
+#include "cli/common/sample-now.h"
+#include "cli/export/client.h"
+#include "cli/export/target.h"
+#include "lib/base/error.h"
+#include "lib/base/json-writer.h"
+#include "lib/base/suggestion.h"
+#include "lib/config/pattern.h"
+#include "lib/config/sampling.h"
+#include "lib/perfdata/recording.h"
+#include "lib/symbol/symbols.h"
+
+#include <fcntl.h>
+#include <signal.h>
+#include <sys/stat.h>
+
+static int find_format(const char *name, const struct export_format **ret)
+{
+	struct suggestion suggestion = { .typed = name };
+
+	for (const struct export_format *const *format = export_formats; *format; format++) {
+		*ret = *format;
+		if (text_equal_fold((*format)->name, name))
+			return EXIT_SUCCESS;
+		suggestion_offer(&suggestion, (*format)->name);
+	}
+	return output_misuse("unknown format '%s'%s", name,
+	                     suggestion.hint[0] != '\0'
+	                             ? suggestion.hint
+	                             : "; there are perf, pprof, folded, bolt, autofdo and html");
+}
+
+static bool is_same_file(const char *a, const char *b)
+{
+	struct stat first;
+	struct stat second;
+
+	return a && stat(a, &first) == 0 && stat(b, &second) == 0 && S_ISREG(first.st_mode) &&
+	       first.st_dev == second.st_dev && first.st_ino == second.st_ino;
+}
+
+static int check_usage(const struct invocation *invocation, const char *cgroup,
+                       const struct export_format *format)
+{
+	_cleanup_(pattern_deinit) struct pattern pattern = {};
+	const char *output = invocation->output;
+	struct pmud_error error;
+
+	if (!cgroup == !invocation->input)
+		return output_misuse("export takes either a CGROUP or --input FILE");
+	if (!output || *output == '\0')
+		return output_misuse("export needs -o FILE, or -o - for the standard output");
+	if (!cgroup && invocation->since_ns > 0)
+		return output_misuse("--since goes with a CGROUP; a file is exported whole");
+	if (format->needs_binary && !invocation->binary)
+		return output_misuse("the %s format is for one program: name it with --binary FILE",
+		                     format->name);
+	if (invocation->json && export_file_is_stdout(output))
+		return output_misuse("--json and the export cannot both have the standard output");
+	if (is_same_file(invocation->input, output) || is_same_file(invocation->binary, output))
+		return output_misuse("%s is being read, and would be lost; choose another output",
+		                     output);
+	if (cgroup && pattern_init(&pattern, pattern_guess_kind(cgroup), cgroup, &error) < 0)
+		return output_misuse("CGROUP: %s; to read a file, use --input", error.message);
+	return sample_now_check(invocation);
+}
+
+/* An export reads its source more than once, so a pipe is first copied to a file. */
+static int open_input(const char *path, struct record_source **ret, struct pmud_error *error)
+{
+	const bool is_stdin = text_equal(path, "-");
+	struct stat status;
+
+	if ((is_stdin ? fstat(STDIN_FILENO, &status) : stat(path, &status)) < 0 ||
+	    !(S_ISFIFO(status.st_mode) || S_ISSOCK(status.st_mode)))
+		return recording_open(path, ret, error);
+
+	_cleanup_close_ int pipe_fd =
+		is_stdin ? dup(STDIN_FILENO) : open(path, O_RDONLY | O_CLOEXEC);
+
+	if (pipe_fd < 0)
+		return error_set(error, error_errno(), "%s: %m", path);
+
+	_cleanup_close_ int copy = export_file_spool(pipe_fd, error);
+
+	if (copy < 0)
+		return copy;
+	if (lseek(copy, 0, SEEK_SET) < 0 || dup2(copy, STDIN_FILENO) < 0)
+		return error_set(error, error_errno(), "%s: %m", path);
+
+	const int r = recording_open("-", ret, error);
+
+	if (r == 0 && !is_stdin)
+		(*ret)->name = path;
+	return r;
+}
+
+static int print_summary(const struct invocation *invocation, const struct export_format *format,
+                         const struct export_summary *summary, const char *name)
+{
+	_cleanup_(buffer_deinit) struct buffer out = {};
+
+	if (summary->hides_lost)
+		output_message("some samples may have been lost, and are not in it");
+	if (summary->lost > 0)
+		output_message("%s%s samples were lost, and are not in it",
+		               invocation->input ? "" : "at most ",
+		               number_exact(summary->lost).text);
+	if (!invocation->json) {
+		output_message("wrote %s: %sB, from %s samples", name,
+		               number_short((double)summary->bytes).text,
+		               number_exact(summary->samples).text);
+		return EXIT_SUCCESS;
+	}
+	json_begin_object(&out, NULL);
+	json_write_string(&out, "format", format->name);
+	json_write_path(&out, "output", invocation->output);
+	export_summary_write(summary, &out);
+	json_end_object(&out);
+	return output_json_text(&out);
+}
+
+static int export(struct invocation *invocation, const char *cgroup,
+                  const struct export_format *format, const struct export_options *options)
+{
+	static const uint32_t sections[] = {
+		[PURPOSE_ANY] = (1U << SAMPLING_KINDS) - 1,
+		[PURPOSE_STACKS] = 1U << SAMPLING_STACKS,
+		[PURPOSE_BRANCHES] = 1U << SAMPLING_BRANCHES,
+	};
+	_cleanup_(live_profile_deinit) struct live_profile profile = LIVE_PROFILE_EMPTY;
+	_cleanup_(export_target_deinit) struct export_target target = EXPORT_TARGET_EMPTY;
+	_cleanup_(export_summary_deinit) struct export_summary summary = {};
+	_cleanup_(recording_freep) struct record_source *source = NULL;
+	struct pmud_error error;
+	int r = export_target_init(&target, invocation->output, format, &error);
+
+	if (r == 0 && invocation->for_ns > 0 &&
+	    sample_now(&profile, invocation, cgroup, sections[format->purpose]) != EXIT_SUCCESS)
+		return EXIT_FAILURE;
+	if (r == 0 && !cgroup)
+		r = open_input(invocation->input, &source, &error);
+	if (r == 0 && source && target.file.target &&
+	    recording_has_file(source, target.file.target))
+		r = error_set(&error, -EBUSY,
+		              "%s is being read, and would be lost; choose another output",
+		              invocation->output);
+	if (r == 0)
+		r = cgroup ? export_client_receive(invocation, cgroup, format, options,
+		                                   &target.sink, &summary, &error)
+		           : export_write(format, source, options, &target.sink, &summary, &error);
+	if (r == 0)
+		r = export_file_commit(&target.file, &error);
+
+	export_target_hide_progress(&target);
+	for (size_t i = 0; i < summary.notes.count; i++)
+		output_message("%s", summary.notes.items[i]);
+	if (r < 0)
+		return output_failure("%s", error.message);
+
+	const int status = print_summary(invocation, format, &summary, target.file.name);
+
+	if (source && source->damage)
+		return output_failure("%s; all that was whole is exported", source->damage);
+	return status;
+}
+
+static int run(const struct invocation *invocation)
+{
+	const char *cgroup = invocation->n_arguments > 1 ? invocation->arguments[1] : NULL;
+	const struct export_format *format = NULL;
+	struct export_options options = { .event = invocation->event };
+	struct invocation own = *invocation;
+	struct elf_facts binary = {};
+	struct pmud_error error;
+	int status = find_format(invocation->arguments[0], &format);
+
+	if (status == EXIT_SUCCESS)
+		status = check_usage(invocation, cgroup, format);
+	if (status != EXIT_SUCCESS)
+		return status;
+
+	if (invocation->binary) {
+		if (symbols_inspect(invocation->binary, &binary, &error) < 0)
+			return output_failure("--binary: %s", error.message);
+		options.binary.path = invocation->binary;
+		options.binary.file_name = basename(invocation->binary);
+		options.binary.build_id = binary.build_id;
+	}
+	/* So that a limit on the size of files is an error with a message. */
+	signal(SIGXFSZ, SIG_IGN);
+	return export(&own, cgroup, format, &options);
+}
+
+const struct verb export_verb = {
+	.name = "export",
+	.synopsis = "perf|pprof|folded|bolt|autofdo|html (CGROUP | --input FILE) -o OUT",
+	.summary = "write samples in another tool's format, or as a page with a flame graph",
+	.examples = "pmuctl export html nginx.service --since 5min -o nginx.html\n"
+		    "pmuctl export perf postgresql.service -o incident.data\n"
+		    "pmuctl export folded redis.service --for 10s -o redis.folded\n"
+		    "pmuctl export pprof --input perf.data -o profile.pb.gz\n"
+		    "pmuctl export bolt server.service --binary ./server -o server.branches",
+	.options = OPTION_INPUT | OPTION_SINCE | OPTION_FOR | OPTION_OUTPUT | OPTION_BINARY |
+	           OPTION_EVENT,
+	.arguments_min = 1,
+	.arguments_max = 2,
+	.run = run,
+};

@@ -1,0 +1,156 @@
+/* Gets a report as JSON, from a file or from the daemon. Tables are made from that JSON alone. */
+#include "lib/report/report.h"
+
+#include "cli/common/output.h"
+#include "cli/common/sample-now.h"
+#include "cli/common/verb.h"
+#include "cli/report/text.h"
+#include "lib/base/clock.h"
+#include "lib/base/json-writer.h"
+#include "lib/base/suggestion.h"
+#include "lib/client/link.h"
+#include "lib/config/pattern.h"
+#include "lib/config/sampling.h"
+#include "lib/perfdata/recording.h"
+#include "lib/symbol/symbols.h"
+
+enum {
+	TABLE_ROWS = 10
+};
+
+static const struct {
+	const char *method;
+	enum sampling_kind section;
+} kinds[REPORT_KIND_COUNT] = {
+	[REPORT_MEMORY] = { "io.pmud.reports.Memory", SAMPLING_MEMORY },
+	[REPORT_BRANCHES] = { "io.pmud.reports.Branches", SAMPLING_BRANCHES },
+	[REPORT_STACKS] = { "io.pmud.reports.Stacks", SAMPLING_STACKS },
+};
+
+static int print_from_text(enum report_kind kind, const struct buffer *text)
+{
+	_cleanup_json_ json_t *report =
+		text->failed ? NULL : json_loadb(text->data, text->length, 0, NULL);
+
+	return report ? report_text_print(kind, report) : output_failure("out of memory");
+}
+
+static int report_file(const struct invocation *invocation, const struct report_options *options)
+{
+	_cleanup_(recording_freep) struct record_source *source = NULL;
+	_cleanup_(buffer_deinit) struct buffer out = {};
+	struct elf_facts facts;
+	struct pmud_error error;
+
+	if (options->binary && symbols_inspect(options->binary, &facts, &error) < 0)
+		return output_failure("--binary: %s", error.message);
+	json_begin_object(&out, NULL);
+	if (recording_open(invocation->input, &source, &error) < 0 ||
+	    report_write(source, options, &out, &error) < 0)
+		return output_failure("%s", error.message);
+	if (source->damage)
+		json_write_string(&out, "damage", source->damage);
+	json_end_object(&out);
+
+	const int status =
+		invocation->json ? output_json_text(&out) : print_from_text(options->kind, &out);
+
+	return source->damage ? output_failure("%s", source->damage) : status;
+}
+
+static int ask_daemon(const struct invocation *invocation, const struct report_options *options)
+{
+	_cleanup_(link_deinit) struct link link = LINK_EMPTY;
+	_cleanup_(buffer_deinit) struct buffer call = {};
+	_cleanup_json_ json_t *report = NULL;
+	const char *cgroup = invocation->arguments[1];
+	struct pmud_error error;
+
+	json_begin_object(&call, NULL);
+	json_write_string(&call, "cgroup", cgroup);
+	if (invocation->since_ns > 0)
+		json_write_count(&call, "sinceMs", (invocation->since_ns - 1) / NS_PER_MS + 1);
+	if (options->event)
+		json_write_string(&call, "event", options->event);
+	if (options->rows > 0)
+		json_write_count(&call, "limit", options->rows);
+	json_end_object(&call);
+	if (call.failed)
+		return output_failure("out of memory");
+
+	if (link_connect(&link, invocation->socket, &error) < 0 ||
+	    link_send(&link, kinds[options->kind].method, buffer_text(&call), false, &error) < 0 ||
+	    link_receive(&link, &report, &error) < 0)
+		return output_failure("%s", error.message);
+	return invocation->json ? output_json(report) : report_text_print(options->kind, report);
+}
+
+static int report_cgroup(const struct invocation *given, const struct report_options *options)
+{
+	_cleanup_(live_profile_deinit) struct live_profile profile = LIVE_PROFILE_EMPTY;
+	_cleanup_(pattern_deinit) struct pattern pattern = {};
+	struct invocation invocation = *given;
+	const char *cgroup = invocation.arguments[1];
+	struct pmud_error error;
+	int status = EXIT_SUCCESS;
+
+	if (pattern_init(&pattern, pattern_guess_kind(cgroup), cgroup, &error) < 0)
+		return output_misuse("CGROUP: %s; to read a file, use --input", error.message);
+	if (invocation.for_ns > 0)
+		status = sample_now(&profile, &invocation, cgroup,
+		                    1U << kinds[options->kind].section);
+	return status == EXIT_SUCCESS ? ask_daemon(&invocation, options) : status;
+}
+
+static int find_kind(const char *name, enum report_kind *ret)
+{
+	struct suggestion suggestion = { .typed = name };
+
+	for (*ret = 0; *ret < REPORT_KIND_COUNT; ++*ret) {
+		if (text_equal_fold(report_kind_name(*ret), name))
+			return EXIT_SUCCESS;
+		suggestion_offer(&suggestion, report_kind_name(*ret));
+	}
+	return output_misuse("unknown report '%s'%s", name,
+	                     suggestion.hint[0] != '\0'
+	                             ? suggestion.hint
+	                             : "; there are memory, branches and stacks");
+}
+
+static int run(const struct invocation *invocation)
+{
+	struct report_options options = {
+		.rows = invocation->limit > 0 || invocation->json ? invocation->limit : TABLE_ROWS,
+		.event = invocation->event,
+		.binary = invocation->binary,
+	};
+	const bool has_cgroup = invocation->n_arguments > 1;
+	int status = find_kind(invocation->arguments[0], &options.kind);
+
+	if (status == EXIT_SUCCESS)
+		status = sample_now_check(invocation);
+	if (status != EXIT_SUCCESS)
+		return status;
+	if (has_cgroup == (invocation->input != NULL))
+		return output_misuse("report takes either a CGROUP or --input FILE");
+	if (has_cgroup && invocation->binary)
+		return output_misuse(
+			"--binary goes with --input; pmud finds a cgroup's files itself");
+	if (!has_cgroup && invocation->since_ns > 0)
+		return output_misuse("--since goes with a CGROUP; a file is reported whole");
+	return has_cgroup ? report_cgroup(invocation, &options) : report_file(invocation, &options);
+}
+
+const struct verb report_verb = {
+	.name = "report",
+	.synopsis = "memory|branches|stacks (CGROUP | --input FILE)",
+	.summary = "sum up the samples of a cgroup or of a perf.data file",
+	.examples = "pmuctl report memory postgresql.service --since 5min\n"
+		    "pmuctl report stacks '/system.slice/*' --for 10s --limit 30\n"
+		    "pmuctl report branches --input perf.data --binary ./server",
+	.options = OPTION_INPUT | OPTION_SINCE | OPTION_FOR | OPTION_BINARY | OPTION_EVENT |
+	           OPTION_LIMIT,
+	.arguments_min = 1,
+	.arguments_max = 2,
+	.run = run,
+};

@@ -1,0 +1,131 @@
+/* pmuctl serve: one thread that turns each HTTP request into calls to the daemon. */
+#include "cli/common/output.h"
+#include "cli/common/verb.h"
+#include "cli/serve/exporter.h"
+#include "cli/serve/identity.h"
+#include "cli/serve/listeners.h"
+#include "daemon/base/loop.h"
+#include "lib/base/error.h"
+#include "lib/base/text.h"
+
+#include <malloc.h>
+#include <signal.h>
+
+#define PPROF_PATH "/debug/pprof/profile"
+
+enum {
+	/* What a scrape of some thousand cgroups frees. */
+	KEPT_HEAP_SIZE = 8 * 1024 * 1024
+};
+
+DEFINE_CLEANUP(struct event *, event_free)
+DEFINE_CLEANUP(struct event_base *, event_base_free)
+
+static void send_index(struct http_client *client, const struct exporter *exporter)
+{
+	_cleanup_(evbuffer_freep) struct evbuffer *page = evbuffer_new();
+
+	if (!page || evbuffer_add_printf(page,
+	                                 "<!doctype html>\n<title>pmud</title>\n"
+	                                 "<h1>pmud " PACKAGE_VERSION "</h1>\n"
+	                                 "<p><a href=\"metrics\">/metrics</a>\n%s",
+	                                 exporter->pprof ? "<p><a href=\"." PPROF_PATH
+	                                                   "\">" PPROF_PATH "</a>\n"
+	                                                 : "") < 0)
+		http_fail(client, HTTP_SERVUNAVAIL, "out of memory");
+	else
+		http_reply(client, "text/html; charset=utf-8", NULL, page);
+}
+
+static void route(struct http_client *client, const char *path, void *userdata)
+{
+	struct exporter *exporter = userdata;
+	const bool is_metrics = text_equal(path, "/metrics");
+
+	if (text_equal(path, "/"))
+		send_index(client, exporter);
+	else if (!is_metrics && !text_equal(path, PPROF_PATH))
+		http_fail(client, HTTP_NOTFOUND, "there is no such page; try /metrics");
+	else if (!is_metrics && !exporter->pprof)
+		http_fail(client, HTTP_NOTFOUND,
+		          "samples are served only with pmuctl serve --pprof");
+	else if (!authorizer_admits(&exporter->authorizer, client))
+		return;
+	else if (is_metrics)
+		scrape_start(client, exporter);
+	else
+		pprof_pull_start(client, exporter);
+}
+
+static void on_signal(evutil_socket_t number, short what, void *base)
+{
+	event_base_loopbreak(base);
+}
+
+static int serve(struct exporter *exporter, const struct invocation *invocation)
+{
+	struct event_base *base = exporter->base;
+	_cleanup_(event_freep) struct event *terminate =
+		loop_add(base, SIGTERM, EV_SIGNAL, 0, on_signal, base);
+	_cleanup_(event_freep) struct event *interrupt =
+		loop_add(base, SIGINT, EV_SIGNAL, 0, on_signal, base);
+	_cleanup_(http_server_freep) struct http_server *server =
+		http_server_new(base, route, exporter);
+	struct pmud_error error;
+
+	if (!terminate || !interrupt || !server)
+		return output_failure("out of memory");
+
+	if (invocation->token_file &&
+	    authorizer_load_token(&exporter->authorizer, invocation->token_file, &error) < 0)
+		return output_failure("%s", error.message);
+
+	const int r = listeners_open(http_server_evhttp(server), invocation->listen,
+	                             &exporter->authorizer.netlink, &error);
+
+	if (r < 0) {
+		output_message("%s", error.message);
+		return r == -EINVAL ? EXIT_USAGE : EXIT_FAILURE;
+	}
+	netlink_sockets_open(&exporter->authorizer.netlink);
+	if (identity_drop(exporter->socket, &error) < 0)
+		return output_failure("%s", error.message);
+	return event_base_dispatch(base) < 0 ? output_failure("the event loop failed: %m")
+	                                     : EXIT_SUCCESS;
+}
+
+static int run(const struct invocation *invocation)
+{
+	_cleanup_(event_base_freep) struct event_base *base = event_base_new();
+	struct exporter exporter = {
+		.base = base,
+		.socket = invocation->socket,
+		.cadvisor = invocation->cadvisor,
+		.pprof = invocation->pprof,
+		.authorizer.netlink = NETLINK_SOCKETS_EMPTY,
+	};
+
+	if (!base)
+		return output_failure("cannot make an event loop: %m");
+	signal(SIGPIPE, SIG_IGN);
+
+	/* Memory that went back to the kernel would cost the next scrape a fault for each page. */
+	mallopt(M_MMAP_THRESHOLD, KEPT_HEAP_SIZE);
+	mallopt(M_TRIM_THRESHOLD, KEPT_HEAP_SIZE);
+
+	const int status = serve(&exporter, invocation);
+
+	authorizer_deinit(&exporter.authorizer);
+	return status;
+}
+
+const struct verb serve_verb = {
+	.name = "serve",
+	.synopsis = "",
+	.summary = "serve the readings to Prometheus, by default on " LISTENERS_DEFAULT,
+	.examples = "pmuctl serve\n"
+		    "pmuctl serve --listen '[::1]:7683'\n"
+		    "pmuctl serve --cadvisor --pprof",
+	.options = OPTION_LISTEN | OPTION_TOKEN_FILE | OPTION_CADVISOR | OPTION_PPROF,
+	.run = run,
+};

@@ -1,0 +1,274 @@
+#include "cli/common/live-profile.h"
+#include "cli/common/number.h"
+#include "cli/common/output.h"
+#include "cli/common/readings.h"
+#include "cli/common/waiter.h"
+#include "lib/base/clock.h"
+#include "lib/base/text.h"
+#include "lib/client/snapshot.h"
+
+#include <fcntl.h>
+#include <sys/param.h>
+#include <sys/resource.h>
+
+/* User time is apportioned by the scheduler's ticks, so it is not exact. */
+#define TICK_S 0.01
+#define TIME_TOLERANCE 0.1
+#define REASON_SET_ID                                                                          \
+	"the command ran for longer than it was counted: the kernel stops counting a process " \
+	"that runs a set-user-ID or set-group-ID program; count its cgroup instead"
+
+struct stat_run {
+	const struct invocation *invocation;
+	/* At least one is set. With both, the command only says for how long. */
+	const char *cgroup;
+	char *const *command;
+	struct live_profile profile;
+	struct pmud_client *client;
+	struct waiter waiter;
+	/* Where the totals go, apart from the command's own output, or -1. */
+	int output_fd;
+};
+
+static void stat_run_deinit(struct stat_run *run)
+{
+	pmud_client_free(run->client);
+	live_profile_deinit(&run->profile);
+	waiter_deinit(&run->waiter);
+	closep(&run->output_fd);
+}
+
+static int take_arguments(struct stat_run *run)
+{
+	const struct invocation *invocation = run->invocation;
+	const size_t n_cgroups = invocation->n_arguments - invocation->n_after_dashes;
+
+	if (invocation->n_after_dashes > 0)
+		run->command = invocation->arguments + n_cgroups;
+	if (n_cgroups > 1)
+		return output_misuse("stat takes one CGROUP; put -- before a command");
+	if (run->command && invocation->for_ns > 0)
+		return output_misuse(
+			"either --for or a command says for how long to count, not both");
+	if (n_cgroups == 0 && invocation->per_cpu)
+		return output_misuse(
+			"--per-cpu goes with a CGROUP; a command's events follow it from "
+			"CPU to CPU");
+	return n_cgroups > 0 ? readings_cgroup_argument(invocation, &run->cgroup) : EXIT_SUCCESS;
+}
+
+/* An empty value would reset those before it. */
+static int add_values(struct live_profile *profile, const char *key, const char *option,
+                      const struct repeated *values)
+{
+	for (size_t i = 0; i < values->count; i++) {
+		if (values->items[i][strspn(values->items[i], TEXT_SPACE)] == '\0')
+			return output_misuse("%s needs a value", option);
+		live_profile_add(profile, key, values->items[i]);
+	}
+	return EXIT_SUCCESS;
+}
+
+static int install(struct stat_run *run)
+{
+	const struct invocation *invocation = run->invocation;
+	struct live_profile *profile = &run->profile;
+
+	if (run->cgroup)
+		live_profile_match(profile, run->cgroup);
+	buffer_puts(&profile->text, "[Count]\n");
+	if (invocation->events.count + invocation->presets.count + invocation->metrics.count == 0)
+		live_profile_add(profile, "Preset", "basic");
+
+	int status = add_values(profile, "Events", "--event", &invocation->events);
+
+	if (status == EXIT_SUCCESS)
+		status = add_values(profile, "Preset", "--preset", &invocation->presets);
+	if (status == EXIT_SUCCESS)
+		status = add_values(profile, "Metric", "--metric", &invocation->metrics);
+	return status == EXIT_SUCCESS
+	               ? live_profile_install(profile, invocation->socket, !run->cgroup)
+	               : status;
+}
+
+static int read_totals(struct stat_run *run, struct pmud_snapshot **ret)
+{
+	const uint32_t flags = run->invocation->per_cpu ? PMUD_READ_PER_CPU : 0;
+	struct pmud_error error;
+
+	if ((!run->client && pmud_client_new(run->invocation->socket, &run->client, &error) < 0) ||
+	    pmud_client_read(run->client, NULL, run->profile.name, flags, ret, &error) < 0)
+		return output_failure("%s", error.message);
+	return EXIT_SUCCESS;
+}
+
+static int no_cgroup(const struct stat_run *run)
+{
+	return output_failure("no cgroup matches '%s'%s", run->cgroup,
+	                      run->command || run->cgroup[0] == '/' ? ""
+	                                                            : "; put -- before a command");
+}
+
+/* With no end in sight, a mistyped CGROUP must not be found out only after Ctrl-C. */
+static int begin_open_ended(struct stat_run *run)
+{
+	_cleanup_(pmud_snapshot_freep) struct pmud_snapshot *snapshot = NULL;
+	const int status = read_totals(run, &snapshot);
+
+	if (status != EXIT_SUCCESS)
+		return status;
+	if (!pmud_snapshot_reading(snapshot, 0))
+		return no_cgroup(run);
+	if (isatty(STDERR_FILENO))
+		output_message("counting; Ctrl-C shows the totals");
+	return EXIT_SUCCESS;
+}
+
+/* Counting runs from when the daemon applies the profile until it reads, however busy it is. */
+static int64_t counted_ns(const struct pmud_snapshot *snapshot)
+{
+	const struct pmud_reading *reading = NULL;
+	int64_t span_ns = 0;
+
+	for (size_t i = 0; (reading = pmud_snapshot_reading(snapshot, i)); i++)
+		for (size_t j = 0; pmud_reading_counter(reading, j); j++)
+			if (pmud_reading_counter(reading, j)->since_ns != PMUD_UNKNOWN)
+				span_ns = MAX(span_ns,
+				              pmud_snapshot_time_ns(snapshot) -
+				                      pmud_reading_counter(reading, j)->since_ns);
+	return span_ns;
+}
+
+/*
+ * The kernel takes the events off a process that changes its IDs by execve(), and says nothing. It
+ * shows only in that the command has used more CPU time than the events were enabled for. System
+ * time is left out, since a process spends some of it after its events have ended.
+ */
+static bool lacks_time(const json_t *counter, const struct rusage *usage)
+{
+	const json_t *enabled = json_object_get(counter, "enabledNs");
+	const double user_s =
+		(double)usage->ru_utime.tv_sec + (double)usage->ru_utime.tv_usec / 1e6;
+
+	return json_is_integer(enabled) && !json_object_get(counter, "reason") &&
+	       json_number_value(enabled) / NS_PER_S < user_s * (1 - TIME_TOLERANCE) - TICK_S;
+}
+
+/* Makes such totals partial, and their metrics null. */
+static int mark_lacking(struct pmud_snapshot **snapshot)
+{
+	_cleanup_(json_decrefp) json_t *answer = json_deep_copy(snapshot_json(*snapshot));
+	const json_t *reading = json_array_get(json_object_get(answer, "readings"), 0);
+	struct pmud_error error;
+	struct rusage usage = {};
+	json_t *item = NULL;
+	bool any = false;
+	size_t i = 0;
+	int r = answer ? 0 : -1;
+
+	getrusage(RUSAGE_CHILDREN, &usage);
+	json_array_foreach(json_object_get(reading, "counters"), i, item) {
+		if (!lacks_time(item, &usage))
+			continue;
+		any = true;
+		r |= json_object_set_new(item, "state", json_string("partial"));
+		r |= json_object_set_new(item, "reason", json_string(REASON_SET_ID));
+	}
+	json_array_foreach(json_object_get(reading, "metrics"), i, item)
+		r |= any ? json_object_set_new(item, "value", json_null()) : 0;
+
+	pmud_snapshot_free(TAKE(*snapshot));
+	return r < 0 || snapshot_new(answer, snapshot, &error) < 0 ? output_failure("out of memory")
+	                                                           : EXIT_SUCCESS;
+}
+
+static int print_totals(struct stat_run *run, uint64_t waited_ns)
+{
+	_cleanup_(pmud_snapshot_freep) struct pmud_snapshot *snapshot = NULL;
+	int status = read_totals(run, &snapshot);
+
+	if (status == EXIT_SUCCESS && !run->cgroup)
+		status = mark_lacking(&snapshot);
+	if (status != EXIT_SUCCESS)
+		return status;
+	if (run->cgroup && !pmud_snapshot_reading(snapshot, 0))
+		return no_cgroup(run);
+	if (run->output_fd >= 0 && dup2(run->output_fd, STDOUT_FILENO) < 0)
+		return output_failure("cannot write %s: %m", run->invocation->output);
+	/* So that a closed pipe does not take the place of the command's status. */
+	signal(SIGPIPE, SIG_IGN);
+	if (run->invocation->json)
+		return output_json(snapshot_json(snapshot));
+	status = readings_print_alone(snapshot, run->cgroup != NULL);
+
+	const int64_t elapsed_ns = run->cgroup ? counted_ns(snapshot) : (int64_t)waited_ns;
+
+	if (elapsed_ns > 0)
+		printf("\n%s elapsed\n", number_duration((double)elapsed_ns).text);
+	return status;
+}
+
+static int count(struct stat_run *run)
+{
+	const uint64_t for_ns = run->invocation->for_ns;
+	const uint64_t began_ns = clock_now_ns(CLOCK_MONOTONIC);
+	const uint64_t deadline_ns =
+		for_ns > 0 ? began_ns + MIN(for_ns, INT64_MAX) : WAITER_FOREVER;
+	int status = EXIT_SUCCESS;
+
+	if (run->command)
+		status = waiter_spawn(&run->waiter, run->command);
+	else if (for_ns == 0)
+		status = begin_open_ended(run);
+	if (status != EXIT_SUCCESS)
+		return status;
+
+	if (waiter_wait(&run->waiter, run->profile.link.fd, deadline_ns) != WAITER_HUNG_UP) {
+		status = print_totals(run, clock_now_ns(CLOCK_MONOTONIC) - began_ns);
+	} else {
+		status = output_failure(LIVE_PROFILE_LOST);
+		if (run->command)
+			waiter_wait(&run->waiter, -1, WAITER_FOREVER);
+	}
+	return run->waiter.exit_status != EXIT_SUCCESS ? run->waiter.exit_status : status;
+}
+
+static int open_output(struct stat_run *run)
+{
+	const char *path = run->invocation->output;
+
+	if (!path || text_equal(path, "-"))
+		return EXIT_SUCCESS;
+	run->output_fd = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666);
+	return run->output_fd < 0 ? output_failure("cannot write %s: %m", path) : EXIT_SUCCESS;
+}
+
+static int run_stat(const struct invocation *invocation)
+{
+	_cleanup_(stat_run_deinit) struct stat_run run = { .invocation = invocation,
+		                                           .profile = LIVE_PROFILE_EMPTY,
+		                                           .waiter = WAITER_EMPTY,
+		                                           .output_fd = -1 };
+	int status = take_arguments(&run);
+
+	if (status == EXIT_SUCCESS)
+		status = install(&run);
+	if (status == EXIT_SUCCESS)
+		status = open_output(&run);
+	if (status == EXIT_SUCCESS)
+		status = waiter_init(&run.waiter);
+	return status == EXIT_SUCCESS ? count(&run) : status;
+}
+
+const struct verb stat_verb = {
+	.name = "stat",
+	.synopsis = "(CGROUP | -- COMMAND [ARGUMENT]...)",
+	.summary = "count in a cgroup or a command now, with no file",
+	.examples = "pmuctl stat -e cycles,instructions nginx.service --for 10s\n"
+		    "pmuctl stat --preset topdown -- make -j8\n"
+		    "pmuctl stat --metric 'rate = page-faults / duration_time' '/system.slice/*'",
+	.options = OPTION_EVENTS | OPTION_FOR | OPTION_PER_CPU | OPTION_OUTPUT,
+	.arguments_min = 1,
+	.arguments_max = SIZE_MAX,
+	.run = run_stat,
+};

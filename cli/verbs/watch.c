@@ -1,0 +1,58 @@
+#include "cli/common/number.h"
+#include "cli/common/output.h"
+#include "cli/common/readings.h"
+#include "lib/client/snapshot.h"
+
+static int print_interval(const struct pmud_snapshot *snapshot, bool first)
+{
+	printf("%s%s, the last %s\n", first ? "" : "\n",
+	       readings_time_of_day(pmud_snapshot_time_ns(snapshot)).text,
+	       number_duration((double)pmud_snapshot_elapsed_ns(snapshot)).text);
+
+	if (pmud_snapshot_reading(snapshot, 0))
+		return readings_print(snapshot);
+	puts("no counted cgroup matches yet");
+	return EXIT_SUCCESS;
+}
+
+static int run(const struct invocation *invocation)
+{
+	_cleanup_(pmud_client_freep) struct pmud_client *client = NULL;
+	const uint32_t flags = invocation->per_cpu ? PMUD_READ_PER_CPU : 0;
+	const char *cgroup = NULL;
+	struct pmud_error error;
+	int status = readings_cgroup_argument(invocation, &cgroup);
+
+	if (status != EXIT_SUCCESS)
+		return status;
+	if (pmud_client_new(invocation->socket, &client, &error) < 0 ||
+	    pmud_client_watch(client, cgroup, invocation->profile, flags, invocation->interval_ms,
+	                      &error) < 0)
+		return output_failure("%s", error.message);
+
+	for (uint64_t i = 0;
+	     status == EXIT_SUCCESS && (invocation->count == 0 || i < invocation->count); i++) {
+		_cleanup_(pmud_snapshot_freep) struct pmud_snapshot *snapshot = NULL;
+
+		if (pmud_client_next(client, &snapshot, &error) < 0)
+			return output_failure("%s", error.message);
+		if (i == 0 && !invocation->json && !pmud_snapshot_reading(snapshot, 0))
+			readings_explain_none(invocation, cgroup);
+		status = invocation->json ? output_json(snapshot_json(snapshot))
+		                          : print_interval(snapshot, i == 0);
+		if (fflush(stdout) != 0)
+			break;
+	}
+	return status;
+}
+
+const struct verb watch_verb = {
+	.name = "watch",
+	.synopsis = "[CGROUP | DEVICE]",
+	.summary = "show the differences, once an interval",
+	.examples = "pmuctl watch nginx.service\n"
+		    "pmuctl watch --interval 200ms --count 5 --json",
+	.options = OPTION_PROFILE | OPTION_PER_CPU | OPTION_INTERVAL | OPTION_COUNT,
+	.arguments_max = 1,
+	.run = run,
+};

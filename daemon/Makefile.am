@@ -1,0 +1,2 @@
+%C%_libdaemon_a_SOURCES = \
+	%D%/daemon.c %D%/daemon.h

@@ -1,0 +1,40 @@
+#include "daemon/api/interfaces.h"
+#include "daemon/base/log.h"
+#include "daemon/daemon.h"
+
+static int ping(const struct call *call, void *userdata)
+{
+	return call_reply(call, NULL, false);
+}
+
+static int reload(const struct call *call, void *userdata)
+{
+	const int r = daemon_reload(userdata);
+
+	return r < 0 ? r : call_reply(call, NULL, false);
+}
+
+static int set_log_level(const struct call *call, void *userdata)
+{
+	const int64_t level = call_int(call, "level", LOG_INFO);
+
+	if (level < LOG_EMERG || level > LOG_DEBUG)
+		return call_invalid_parameter(call, "level");
+	log_set_level((int)level);
+	return call_reply(call, NULL, false);
+}
+
+static const struct parameter level_parameters[] = {
+	{ "level", PARAMETER_INT, false },
+	{},
+};
+
+static const struct method methods[] = {
+	{ "Ping", ping, ACCESS_TENANT, NULL, false },
+	{ "Reload", reload, ACCESS_CONTROL, NULL, false },
+	{ "SetLogLevel", set_log_level, ACCESS_CONTROL, level_parameters, false },
+	{},
+};
+
+const struct interface systemd_interface = { "io.systemd.service", io_systemd_service_varlink,
+	                                     methods };

@@ -1,0 +1,212 @@
+#include "daemon/api/reading-json.h"
+
+#include "lib/base/array.h"
+#include "lib/base/decimal.h"
+#include "lib/base/json-writer.h"
+
+/* More than a counter's figures and their keys can take. */
+enum {
+	FIGURES_SIZE_MAX = 384
+};
+
+/* Piece 0 opens the reading. Each event then has one that opens its counter, and its unit. */
+enum {
+	PIECES_PER_EVENT = 2
+};
+
+#define PUT(cursor, literal) \
+	((char *)memcpy(cursor, literal, sizeof(literal) - 1) + sizeof(literal) - 1)
+
+void reading_json_deinit(struct reading_json *json)
+{
+	for (size_t i = 0; i < json->count; i++) {
+		buffer_deinit(&json->templates[i].text);
+		free(json->templates[i].ends);
+	}
+	free(json->templates);
+	*json = (struct reading_json){};
+}
+
+static void write_unit(struct buffer *out, double scale, const char *unit)
+{
+	if (unit[0] != '\0' || scale != 1)
+		json_write_float(out, "scale", scale);
+	if (unit[0] != '\0')
+		json_write_string(out, "unit", unit);
+}
+
+static int template_init(struct reading_template *template, const struct profile *profile)
+{
+	struct buffer *text = &template->text;
+	size_t *end = calloc(1 + profile->events.count * PIECES_PER_EVENT, sizeof(*end));
+
+	if (!end)
+		return -ENOMEM;
+	template->ends = end;
+
+	json_begin_object(text, NULL);
+	json_write_string(text, "profile", profile->name);
+	*end++ = text->length;
+
+	for (size_t i = 0, n_shown = 0; i < profile->events.count; i++) {
+		const struct pmud_event *event = &profile->events.events[i];
+
+		if (!event->hidden) {
+			buffer_puts(text, n_shown++ == 0 ? ",\"counters\":[{" : "},{");
+			json_write_string(text, "event", event->name);
+		}
+		*end++ = text->length;
+
+		write_unit(text, event->scale, event->unit);
+		*end++ = text->length;
+	}
+	template->profile = text->failed ? NULL : profile;
+	return buffer_status(text);
+}
+
+static const struct reading_template *template_for(struct reading_json *json,
+                                                   const struct profile *profile)
+{
+	for (size_t i = 0; i < json->count; i++)
+		if (json->templates[i].profile == profile)
+			return &json->templates[i];
+
+	struct reading_template *template = ARRAY_APPEND(json->templates, json->count);
+
+	return template && template_init(template, profile) == 0 ? template : NULL;
+}
+
+static void write_piece(struct buffer *out, const struct reading_template *template, size_t piece)
+{
+	const size_t start = piece > 0 ? template->ends[piece - 1] : 0;
+
+	if (template->ends[piece] > start)
+		buffer_append(out, template->text.data + start, template->ends[piece] - start);
+}
+
+/* The figures of one reading repeat a great deal, so each keeps the digits of the last. */
+struct figures {
+	struct decimal count;
+	struct decimal time;
+	struct decimal since;
+};
+
+static char *put_count(char *cursor, struct decimal *last, uint64_t count)
+{
+	count &= INT64_MAX;
+	if (last->length == 0 || last->number != count)
+		decimal_init(last, count);
+	return decimal_put(cursor, last);
+}
+
+static char *put_times(char *cursor, const struct tally *tally, struct figures *figures)
+{
+	cursor =
+		put_count(PUT(cursor, ",\"enabledNs\":"), &figures->time, tally->counts.enabled_ns);
+	cursor =
+		put_count(PUT(cursor, ",\"runningNs\":"), &figures->time, tally->counts.running_ns);
+	return put_count(PUT(cursor, ",\"sinceNs\":"), &figures->since, tally->since_ns);
+}
+
+static char *put_figures(char *cursor, const struct count *count, struct figures *figures)
+{
+	const struct tally *tally = &count->tally;
+
+	if (count->state == PMUD_STATE_COUNTED)
+		cursor = PUT(cursor, ",\"state\":\"counted");
+	else
+		cursor = stpcpy(PUT(cursor, ",\"state\":\""), pmud_state_name(count->state));
+
+	if (count->known) {
+		cursor = put_count(PUT(cursor, "\",\"value\":"), &figures->count, tally->value);
+		cursor = put_count(PUT(cursor, ",\"raw\":"), &figures->count, tally->counts.raw);
+	} else {
+		cursor = PUT(cursor, "\",\"value\":null");
+	}
+	if (tally->since_ns == 0)
+		return cursor;
+	if (!tally->inherited)
+		cursor = put_times(cursor, tally, figures);
+	else if (count->span_ns > 0)
+		cursor = put_count(PUT(cursor, ",\"enabledNs\":"), &figures->time, count->span_ns);
+
+	/* While a fault lasts, how much it hides is not known. */
+	return tally->fault.cause ? cursor
+	                          : put_count(PUT(cursor, ",\"missedNs\":"), &figures->count,
+	                                      tally->missed_ns);
+}
+
+static void write_reason(struct buffer *out, const struct pmud_event *event,
+                         const struct count *count, bool for_tenant)
+{
+	_cleanup_(buffer_deinit) struct buffer reason = {};
+
+	count_explain(count, event, &reason);
+	out->failed |= reason.failed;
+	json_write_string(out, "reason",
+	                  for_tenant && strstr(buffer_text(&reason), BUDGET_SHORTAGE)
+	                          ? "pmud is " BUDGET_SHORTAGE
+	                          : buffer_text(&reason));
+}
+
+static void write_metrics(struct buffer *out, const struct series *series,
+                          const struct reading *reading)
+{
+	json_begin_array(out, "metrics");
+	for (size_t i = 0; i < reading->profile->n_metrics; i++) {
+		json_begin_object(out, NULL);
+		json_write_string(out, "name", reading->profile->metrics[i].name);
+		json_write_float(out, "value", reading->metrics[i]);
+		write_unit(out, reading->profile->metrics[i].scale,
+		           reading->profile->metrics[i].unit);
+		if (reading->since_common_start[i])
+			json_write_count(out, "sinceNs", series->common_start_ns);
+		json_end_object(out);
+	}
+	json_end_array(out);
+}
+
+void reading_json_write(struct reading_json *json, struct buffer *out, const struct series *series,
+                        const struct reading *reading)
+{
+	const struct profile *profile = reading->profile;
+	const struct reading_template *template = template_for(json, profile);
+	struct figures figures = {};
+
+	if (!template) {
+		out->failed = true;
+		return;
+	}
+
+	json_write_raw(out, NULL, "");
+	write_piece(out, template, 0);
+	if (profile->device) {
+		json_write_string(out, "device", profile->device);
+	} else {
+		json_write_path(out, "cgroup", series->path);
+		json_write_count(out, "cgroupId", series->cgroup_id);
+	}
+	if (reading->cpu != TOTALS_SUM)
+		json_write_count(out, "cpu", (uint64_t)reading->cpu);
+	if (series_gone(series))
+		json_write_bool(out, "gone", true);
+
+	for (size_t i = 0; i < profile->events.count; i++) {
+		if (profile->events.events[i].hidden)
+			continue;
+		write_piece(out, template, 1 + i * PIECES_PER_EVENT);
+
+		char *room = buffer_room(out, FIGURES_SIZE_MAX);
+
+		if (room)
+			buffer_commit(out, put_figures(room, &reading->counts[i], &figures));
+		write_piece(out, template, 2 + i * PIECES_PER_EVENT);
+		if (!state_is_whole(reading->counts[i].state))
+			write_reason(out, &profile->events.events[i], &reading->counts[i],
+			             json->for_tenant);
+	}
+	buffer_append(out, "}]", 2);
+	if (profile->n_metrics > 0)
+		write_metrics(out, series, reading);
+	json_end_object(out);
+}

@@ -1,0 +1,28 @@
+/*
+ * One Reading of io.pmud.counters as JSON. Writing these is most of what a full reading costs, so
+ * what a profile's readings have in common is written once, and copied.
+ */
+#pragma once
+
+#include "daemon/count/reading.h"
+#include "daemon/count/series.h"
+
+struct reading_template {
+	const struct profile *profile;
+	/* The pieces, one after another, and where each ends. */
+	struct buffer text;
+	size_t *ends;
+};
+
+/* The templates of the profiles that have been met. It must not outlive them. */
+struct reading_json {
+	struct reading_template *templates;
+	size_t count;
+	bool for_tenant;
+};
+
+void reading_json_deinit(struct reading_json *json);
+
+/* Appends an element to an array. */
+void reading_json_write(struct reading_json *json, struct buffer *out, const struct series *series,
+                        const struct reading *reading);

@@ -1,0 +1,63 @@
+#include "daemon/api/sample-query.h"
+
+#include "lib/base/clock.h"
+
+#include <sys/param.h>
+
+/* What a caller other than root may spend on finding the cgroups of a report. */
+#define MATCH_MS_MAX 1000
+
+static bool admits(const void *access, const struct profile *profile, const char *path, uint64_t id)
+{
+	return access_shows(access, profile->name, path, id);
+}
+
+int sample_query_init(struct sample_query *query, const struct call *call,
+                      struct sampling *sampling, uint32_t kinds)
+{
+	const struct access *access = &call->connection->access;
+	const struct coverage_filter tenant = { admits, access };
+	const int64_t span_ms = call_int(call, "sinceMs", 0);
+	struct excerpt_query wanted = {
+		.cgroup = call_string(call, "cgroup"),
+		.kinds = kinds,
+		.span_ns = MIN((uint64_t)span_ms, UINT64_MAX / NS_PER_MS) * NS_PER_MS,
+		.event = call_string(call, "event"),
+		.tenant = access_is_tenant(access) ? &tenant : NULL,
+		.deadline_ns =
+			access_meets(access, ACCESS_CONTROL)
+				? 0
+				: clock_now_ns(CLOCK_THREAD_CPUTIME_ID) + MATCH_MS_MAX * NS_PER_MS,
+	};
+	struct pmud_error error;
+
+	if (call_has(call, "sinceMs") && span_ms <= 0)
+		return call_invalid_parameter(call, "sinceMs") < 0 ? -EPIPE : 1;
+
+	int r = excerpt_init(&query->excerpt, sampling, &wanted, &error);
+
+	/* Every sample has a stack, be it of one frame, so another section's event will do. */
+	for (uint32_t kind = 0; r == -ENODATA && wanted.event && kinds == 1U << SAMPLING_STACKS &&
+	                        kind < SAMPLING_KINDS;
+	     kind++) {
+		wanted.kinds = 1U << kind;
+		excerpt_deinit(&query->excerpt);
+		if (excerpt_init(&query->excerpt, sampling, &wanted, NULL) >= 0)
+			r = 0;
+	}
+	if (r >= 0)
+		return replay_init(&query->replay, &query->excerpt, &error);
+	if (r == -EINVAL)
+		r = call_invalid_parameter(call, "cgroup");
+	else if (r == -ETIME)
+		r = call_limit_exceeded(call, "matchMs", MATCH_MS_MAX);
+	else if (r == -ENODATA)
+		r = call_error(call, "io.pmud.reports.NotSampled", "reason", error.message);
+	return r < 0 ? r : 1;
+}
+
+void sample_query_deinit(struct sample_query *query)
+{
+	replay_deinit(&query->replay);
+	excerpt_deinit(&query->excerpt);
+}

@@ -1,0 +1,214 @@
+#include "daemon/api/sample-totals-answer.h"
+
+#include "lib/base/array.h"
+#include "lib/base/json-writer.h"
+
+enum {
+	/* Small enough to leave while the next is being written. */
+	PART_SIZE = 80 * 1024
+};
+
+static void write_sum(struct buffer *out, const struct sample_sum *sum)
+{
+	json_write_count(out, "samples", sum->samples);
+	json_write_count(out, "events", sum->events);
+}
+
+/* The sources of one total that its sampler still samples, in the order of the sampler's events. */
+struct section {
+	const struct source_total *sources[SOURCE_TOTALS_MAX];
+	size_t count;
+	const struct origin *origin;
+	/* Names this host's processor. */
+	struct record_source host;
+};
+
+/* Loads come before stores, and the unknown operation last. */
+static void find_sources(struct section *section, const struct kind_total *total,
+                         const struct sampler *sampler)
+{
+	bool is_taken[SOURCE_TOTALS_MAX] = {};
+
+	for (uint32_t operation = 1; operation <= MEMORY_OPERATION_COUNT; operation++)
+		for (size_t e = 0; e < sampler->recipe.n_events; e++)
+			for (size_t i = 0; sampler->streams[e] && i < total->n_sources; i++) {
+				const struct source_total *source = &total->sources[i];
+
+				if (is_taken[i] ||
+				    source->operation != operation % MEMORY_OPERATION_COUNT ||
+				    !events_count_alike(&source->stream->event,
+				                        &sampler->streams[e]->event))
+					continue;
+				is_taken[i] = true;
+				section->sources[section->count++] = source;
+			}
+}
+
+/* The members that tell a source from the others, where the section's event does not. */
+static void write_identity(struct buffer *out, const struct section *section,
+                           const struct source_total *source)
+{
+	const struct record_event *event = &source->stream->event;
+	const struct event_name common = event_common_name(event);
+	const char *rest = common.text + common.length;
+	const char *modifiers = rest + (*rest == '/');
+	const uint32_t min_latency = event_min_latency(event);
+	char name[RECIPE_NAME_MAX + 1];
+
+	snprintf(name, sizeof(name), "%.*s%s%s", (int)common.length, common.text,
+	         *modifiers != '\0' ? ":" : "", modifiers);
+	if (!text_equal(name, section->origin->name))
+		json_write_string(out, "source", name);
+	if (min_latency > 0 && source->operation == MEMORY_LOAD)
+		json_write_count(out, "minLatency", min_latency);
+}
+
+static void write_sources(struct buffer *out, const struct section *section)
+{
+	json_begin_array(out, "sources");
+	for (size_t i = 0; i < section->count; i++) {
+		const struct source_total *source = section->sources[i];
+
+		json_begin_object(out, NULL);
+		if (source->operation != MEMORY_OPERATION_UNKNOWN)
+			json_write_string(out, "operation",
+			                  memory_operation_name(source->operation));
+		write_identity(out, section, source);
+		write_sum(out, &source->sum);
+		json_end_object(out);
+	}
+	json_end_array(out);
+}
+
+static void write_levels(struct buffer *out, const struct section *section)
+{
+	json_begin_array(out, "levels");
+	for (size_t i = 0; i < section->count; i++) {
+		const struct source_total *source = section->sources[i];
+
+		for (size_t l = 0; l < source->n_levels; l++) {
+			json_begin_object(out, NULL);
+			json_write_string(out, "operation",
+			                  memory_operation_name(source->operation));
+			json_write_string(out, "level", memory_level_name(source->levels[l].level));
+			write_identity(out, section, source);
+			write_sum(out, &source->levels[l].sum);
+			json_write_bool(
+				out, "countsAccesses",
+				event_counts_accesses(&source->stream->event, source->operation));
+			json_end_object(out);
+		}
+	}
+	json_end_array(out);
+}
+
+static void write_latency(struct buffer *out, const struct section *section,
+                          const struct source_total *total)
+{
+	uint64_t events = 0;
+
+	json_begin_object(out, "latency");
+	write_identity(out, section, total);
+	json_write_bool(out, "missesOnly", event_is_ibs(&section->host, &total->stream->event));
+	json_begin_array(out, "buckets");
+	for (size_t i = 0; i < LATENCY_BUCKETS - 1; i++) {
+		events += total->latencies[i];
+		json_begin_object(out, NULL);
+		json_write_count(out, "atMost", (uint64_t)LATENCY_BOUND_FIRST << i);
+		json_write_count(out, "events", events);
+		json_end_object(out);
+	}
+	json_end_array(out);
+	json_write_count(out, "events", events + total->latencies[LATENCY_BUCKETS - 1]);
+	json_write_count(out, "cycles", total->latency_sum);
+	json_end_object(out);
+}
+
+static void write_section(struct buffer *out, const struct sampling *sampling,
+                          const struct sample_total *total, const struct sampler *sampler)
+{
+	const struct origin *origin = &sampler->origin;
+	const struct kind_total none = {};
+	const struct kind_total *own = &total->kinds[origin->kind];
+	struct section section = { .origin = origin,
+		                   .host.cpu = sampling->host.encoder->cpu.full_name };
+
+	if (own->name_key != origin->name_key)
+		own = &none;
+	find_sources(&section, own, sampler);
+	json_begin_object(out, NULL);
+	json_write_string(out, "kind", sampling_kind_name(origin->kind));
+	json_write_string(out, "event", origin->name);
+	json_write_count(out, "samples", own->samples);
+	json_write_count(out, "events", section.count > 0 ? section.sources[0]->sum.events : 0);
+	if (section.count > 0)
+		write_sources(out, &section);
+	if (section.count > 0 && origin->kind == SAMPLING_MEMORY)
+		write_levels(out, &section);
+	for (size_t i = 0; i < section.count; i++)
+		if (section.sources[i]->latencies) {
+			write_latency(out, &section, section.sources[i]);
+			break;
+		}
+	json_end_object(out);
+}
+
+static void write_total(struct buffer *out, const struct sampling *sampling,
+                        const struct sample_total *total)
+{
+	json_begin_object(out, NULL);
+	json_write_string(out, "profile", total->profile);
+	json_write_path(out, "cgroup", total->path);
+	json_begin_array(out, "sections");
+	for (size_t i = 0; i < sampling->menu.n_lines; i++) {
+		const struct menu_line *line = &sampling->menu.lines[i];
+		const struct sampler *sampler =
+			line->order < SAMPLERS_MAX ? sampling->served_by[line->order] : NULL;
+
+		if (sampler && sampler->recipe.n_events > 0 &&
+		    text_equal(line->profile->name, total->profile))
+			write_section(out, sampling, total, sampler);
+	}
+	json_end_array(out);
+	json_end_object(out);
+}
+
+static void begin_part(struct buffer *out, const struct sample_totals *totals)
+{
+	buffer_clear(out);
+	json_begin_object(out, NULL);
+	json_write_count(out, "leftOut", totals->n_left_out);
+	json_begin_array(out, "totals");
+}
+
+static int send_part(const struct call *call, struct buffer *out, bool continues)
+{
+	json_end_array(out);
+	json_end_object(out);
+	return call_reply(call, out, continues);
+}
+
+int sample_totals_answer(const struct call *call, struct sampling *sampling)
+{
+	const struct sample_totals *totals = &sampling->totals;
+	const struct sample_total_list *const lists[] = { &totals->held, &totals->released };
+	_cleanup_(buffer_deinit) struct buffer out = {};
+	const struct sample_total *total = NULL;
+
+	sampling_catch_up(sampling);
+	begin_part(&out, totals);
+	/* While samples do not say whose they are, a total of 0 would be false. */
+	for (size_t i = 0; !sampling->blindness && i < ARRAY_SIZE(lists); i++) {
+		TAILQ_FOREACH(total, lists[i], link) {
+			if (call->more && out.length > PART_SIZE) {
+				const int r = send_part(call, &out, true);
+
+				if (r != 0)
+					return r;
+				begin_part(&out, totals);
+			}
+			write_total(&out, sampling, total);
+		}
+	}
+	return send_part(call, &out, false);
+}

@@ -1,0 +1,267 @@
+#include "daemon/api/status-profile.h"
+
+#include "daemon/count/matching.h"
+#include "lib/base/array.h"
+#include "lib/base/json-writer.h"
+#include "lib/event/event-json.h"
+
+/* The live series that have one event in one state. */
+struct survey {
+	uint64_t series;
+	const char *example;
+	struct count count;
+};
+
+/* One event of a profile. Its devices have theirs in common, by name. */
+struct row {
+	const struct planned *planned;
+	size_t event;
+	struct survey by_state[STATE_COUNT];
+};
+
+struct rows {
+	struct row *items;
+	size_t count;
+};
+
+static void rows_deinit(struct rows *rows)
+{
+	free(rows->items);
+}
+
+static bool selects(const struct selector *selector, const char *path)
+{
+	return pattern_match(&selector->pattern, path) & PATTERN_MATCHES;
+}
+
+/* A profile that only samples has no series. selector is NULL for the whole profile. */
+static uint64_t count_cgroups(const struct profile *profile, const struct selector *selector,
+                              const struct daemon *daemon, const struct selection *own)
+{
+	const struct member *member = NULL;
+	uint64_t count = 0;
+
+	for (size_t i = 0; i < own->count; i++)
+		count += !own->series[i]->profile->device &&
+		         (!selector || selects(selector, own->series[i]->path));
+	if (profile->events.count > 0)
+		return count;
+
+	TAILQ_FOREACH(member, &daemon->sampling->roster.members, link)
+		count += !member->missing &&
+		         (match_cgroup(&profile->match, member->path) & PATTERN_MATCHES) &&
+		         (!selector || selects(selector, member->path));
+	return count;
+}
+
+static void write_selectors(struct buffer *out, const struct profile *profile,
+                            const struct daemon *daemon, const struct selection *own)
+{
+	const struct match *match = &profile->match;
+
+	for (const struct selector *selector = match->selectors;
+	     selector < match->selectors + match->n_selectors; selector++) {
+		if (selector->key == SELECTOR_EXCLUDE)
+			continue;
+		json_begin_object(out, NULL);
+		json_write_string(out, "key", selector_key_name(selector->key));
+		json_write_string(out, "pattern", selector->pattern.text);
+		json_write_count(out, "line", selector->line);
+		json_write_count(out, "cgroups", count_cgroups(profile, selector, daemon, own));
+		json_write_bool(out, "mayMatchMore",
+		                profile->events.count > 0 &&
+		                        matching_is_over_limit(daemon->counting));
+		json_end_object(out);
+	}
+}
+
+static void write_readers(struct buffer *out, const struct access_section *access, bool groups)
+{
+	json_begin_array(out, groups ? "gids" : "uids");
+	for (size_t i = 0; i < access->n_readers; i++)
+		if (access->readers[i].is_group == groups)
+			json_write_count(out, NULL, access->readers[i].id);
+	json_end_array(out);
+}
+
+static void write_access(struct buffer *out, const struct access_section *access)
+{
+	json_begin_object(out, "access");
+	write_readers(out, access, false);
+	write_readers(out, access, true);
+	json_write_bool(out, "self", access->self);
+	json_end_object(out);
+}
+
+static void write_row(struct buffer *out, const struct row *row)
+{
+	const struct profile *profile = row->planned->profile;
+	const struct pmud_event *event = &profile->events.events[row->event];
+	const struct forecast_item *items = row->planned->forecast.items;
+	const struct forecast_item *forecast =
+		items ? &items[row->event] : &(struct forecast_item){};
+
+	json_begin_object(out, NULL);
+	json_write_string(out, "name", event->name);
+	json_write_bool(out, "onDevices", profile->device != NULL);
+	json_write_string(out, "group", event_group_name(&profile->events, event));
+	json_write_string(out, "fit", forecast_kind_name(forecast->kind));
+	json_write_string(out, "fitReason", forecast->reason);
+	json_begin_array(out, "states");
+	for (const struct survey *survey = row->by_state; survey < row->by_state + STATE_COUNT;
+	     survey++) {
+		_cleanup_(buffer_deinit) struct buffer reason = {};
+
+		if (survey->series == 0)
+			continue;
+		json_begin_object(out, NULL);
+		json_write_string(out, "state", pmud_state_name(survey->count.state));
+		json_write_count(out, "cgroups", survey->series);
+		json_write_path(out, "example", survey->example);
+		if (!state_is_whole(survey->count.state)) {
+			count_explain(&survey->count, event, &reason);
+			json_write_string(out, "reason", buffer_text(&reason));
+		}
+		json_end_object(out);
+	}
+	json_end_array(out);
+	json_end_object(out);
+}
+
+static struct row *find_row(const struct rows *rows, const struct profile *profile, size_t event)
+{
+	/* The rows of the cgroups' events come first, in order. */
+	if (!profile->device)
+		return event < rows->count ? &rows->items[event] : NULL;
+
+	for (size_t i = 0; i < rows->count; i++) {
+		const struct profile *other = rows->items[i].planned->profile;
+
+		if (other->device && text_equal(other->events.events[rows->items[i].event].name,
+		                                profile->events.events[event].name))
+			return &rows->items[i];
+	}
+	return NULL;
+}
+
+static int add_rows(struct rows *rows, const struct plan *plan, const struct profile *profile)
+{
+	const struct planned *planned = plan_find(plan, profile->key);
+
+	for (size_t i = 0; planned && planned->profile == profile && i < profile->events.count;
+	     i++) {
+		if (find_row(rows, profile, i))
+			continue;
+		if (!ARRAY_APPEND(rows->items, rows->count))
+			return -ENOMEM;
+		rows->items[rows->count - 1] = (struct row){ .planned = planned, .event = i };
+	}
+	return 0;
+}
+
+static void survey_series(const struct rows *rows, const struct series *series,
+                          const struct totals *totals)
+{
+	for (size_t event = 0; event < series->profile->events.count; event++) {
+		struct row *row = find_row(rows, series->profile, event);
+		struct count count;
+
+		count_total(&count, &totals_row(totals, 0)[event]);
+		count_doubt(&count, series->profile->events.events[event].doubt);
+		if (row && row->by_state[count.state].series++ == 0)
+			row->by_state[count.state] = (struct survey){ 1, series->path, count };
+	}
+}
+
+static bool is_part_of(const struct profile *part, const struct profile *profile)
+{
+	return part != profile && part->device && text_equal(part->name, profile->name);
+}
+
+static int write_events(struct buffer *out, const struct profile *profile,
+                        const struct counting *counting, const struct selection *own)
+{
+	_cleanup_(totals_deinit) struct totals totals = {};
+	_cleanup_(rows_deinit) struct rows rows = {};
+	int r = add_rows(&rows, &counting->plan, profile);
+
+	for (size_t i = 0; r >= 0 && i < counting->plan.count; i++)
+		if (is_part_of(counting->plan.items[i].profile, profile))
+			r = add_rows(&rows, &counting->plan, counting->plan.items[i].profile);
+	for (size_t i = 0; r >= 0 && i < own->count; i++) {
+		r = series_totals(own->series[i], &counting->cpus, false, &totals);
+		if (r >= 0)
+			survey_series(&rows, own->series[i], &totals);
+	}
+	for (size_t i = 0; r >= 0 && i < rows.count; i++)
+		if (!rows.items[i].planned->profile->events.events[rows.items[i].event].hidden)
+			write_row(out, &rows.items[i]);
+	return r;
+}
+
+static int select_own(const struct profile *profile, const struct selection *all,
+                      struct selection *ret)
+{
+	for (size_t i = 0; profile && i < all->count; i++) {
+		const struct profile *other = all->series[i]->profile;
+
+		if (series_gone(all->series[i]) ||
+		    (other != profile && !is_part_of(other, profile)))
+			continue;
+		if (!ARRAY_APPEND(ret->series, ret->count))
+			return -ENOMEM;
+		ret->series[ret->count - 1] = all->series[i];
+	}
+	return 0;
+}
+
+int status_write_profile(struct buffer *out, const struct profile_file *file,
+                         const struct daemon *daemon, const struct selection *all)
+{
+	const struct plan *plan = &daemon->counting->plan;
+	const struct planned *planned = plan_find(plan, file->name);
+	_cleanup_(diagnostics_deinit) struct diagnostics unmatched = {};
+	const struct profile *profile = file->profile;
+	_cleanup_(selection_deinit) struct selection own = {};
+
+	if (select_own(profile, all, &own) < 0)
+		return -ENOMEM;
+
+	json_begin_object(out, NULL);
+	json_write_string(out, "name", file->name);
+	json_write_string(out, "file", file->path);
+	json_write_string(out, "state", profile_state_name(file->state));
+	if (planned) {
+		json_write_string(out, "backend", backend_choice_name(planned->backend));
+		json_write_string(out, "backendReason", planned->reason);
+	}
+	json_write_count(out, "cgroups", profile ? count_cgroups(profile, NULL, daemon, &own) : 0);
+
+	json_begin_array(out, "devices");
+	for (size_t i = 0; profile && i < plan->count; i++)
+		if (is_part_of(plan->items[i].profile, profile))
+			json_write_string(out, NULL, plan->items[i].profile->device);
+	json_end_array(out);
+
+	json_begin_array(out, "selectors");
+	if (profile)
+		write_selectors(out, profile, daemon, &own);
+	json_end_array(out);
+
+	if (profile)
+		write_access(out, &profile->access);
+
+	json_begin_array(out, "events");
+	if (profile && write_events(out, profile, daemon->counting, &own) < 0)
+		return -ENOMEM;
+	json_end_array(out);
+
+	json_begin_array(out, "problems");
+	diagnostics_write_json(out, file->path, &file->diagnostics);
+	if (profile)
+		rdma_profile_warn(profile, &daemon->counting->ports, &unmatched);
+	diagnostics_write_json(out, file->path, &unmatched);
+	json_end_array(out);
+	json_end_object(out);
+	return 0;
+}

@@ -1,0 +1,19 @@
+/*
+ * The text of each profile in force, left with systemd, so that a broken file costs no restart its
+ * totals.
+ */
+#pragma once
+
+#include "daemon/config/configuration.h"
+#include "daemon/state/fd-store.h"
+
+struct last_good {
+	int fd;
+};
+
+/* Puts the profiles that the last daemon ran into a configuration that has loaded nothing yet. */
+void last_good_init(struct last_good *last_good, struct store *store,
+                    struct configuration *configuration, struct pmud_encoder *encoder);
+void last_good_deinit(struct last_good *last_good);
+
+void last_good_save(const struct last_good *last_good, const struct configuration *configuration);

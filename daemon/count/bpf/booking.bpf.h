@@ -1,0 +1,195 @@
+/* Reads a CPU's counters, and adds what they have gained to a cgroup's entry of the accounts. */
+#pragma once
+
+#include "daemon/count/bpf/event-times.bpf.h"
+#include "daemon/count/bpf/maps.bpf.h"
+
+/* A fraction of 1 << SHARE_BITS is the whole. */
+#define SHARE_BITS 16
+
+/* A part of the timed columns' gains that goes to another entry than the rest. */
+struct share {
+	__u64 *entry;
+	__u64 fraction;
+};
+
+static const __u64 empty_entry[HOOK_WORDS_MAX];
+
+/* For the common path: cheap to run, but the verifier searches the kernel's types for each use. */
+static __always_inline struct cgroup_ref cgroup_of_directly(const struct task_struct *task)
+{
+	const struct cgroup *cgroup = task->cgroups->dfl_cgrp;
+
+	return (struct cgroup_ref){ cgroup->kn->id, (__u64)cgroup };
+}
+
+static __always_inline struct cgroup_ref cgroup_of(const struct task_struct *task)
+{
+	const struct cgroup *cgroup = BPF_CORE_READ(task, cgroups, dfl_cgrp);
+
+	return (struct cgroup_ref){ BPF_CORE_READ(cgroup, kn, id), (__u64)cgroup };
+}
+
+static __always_inline __u64 *tail_of(__u64 *entry)
+{
+	return &entry[HOOK_WORD_COLUMNS + columns.n_plain + columns.n_timed * HOOK_TIMED_WORDS];
+}
+
+static __always_inline void note_ancestors(__u64 *entry, const struct cgroup_ref *owner)
+{
+	const struct cgroup *cgroup = kernel_pointer(owner->address);
+
+	if (BPF_CORE_READ(cgroup, kn, id) != owner->id)
+		return;
+	for (__u32 i = 0; i < HOOK_ANCESTORS; i++) {
+		cgroup = BPF_CORE_READ(cgroup, self.parent, cgroup);
+
+		const __u64 distance = owner->id - BPF_CORE_READ(cgroup, kn, id);
+
+		if (!cgroup || distance >> 32 != 0)
+			return;
+		tail_of(entry)[HOOK_TAIL_ANCESTORS + i / 2] |= distance << (i % 2 * 32);
+	}
+}
+
+static __noinline __u64 *make_entry(const struct cgroup_ref *owner, __u64 key, __u64 elapsed_ns)
+{
+	bpf_map_update_elem(&accounts, &key, empty_entry, BPF_NOEXIST);
+
+	__u64 *entry = bpf_map_lookup_elem(&accounts, &key);
+	struct hook_losses *lost = only_value(&losses);
+
+	if (!lost)
+		return entry;
+	if (entry) {
+		entry[HOOK_WORD_CREATED_NS] = bpf_ktime_get_ns();
+		note_ancestors(entry, owner);
+		__sync_fetch_and_add(&lost->entries_made, 1);
+		return entry;
+	}
+	__sync_fetch_and_add(&lost->elapsed_ns[HOOK_LOSS_BUCKET(owner->id)], elapsed_ns);
+	__sync_fetch_and_add(&lost->bookings, 1);
+	return only_value(&discard);
+}
+
+/* The entry for this CPU. If there is no room for it, elapsed_ns counts as lost. */
+static __always_inline __u64 *entry_for(const struct cgroup_ref *owner, __u64 elapsed_ns)
+{
+	const __u64 key = owner->id << HOOK_CPU_BITS | bpf_get_smp_processor_id();
+	__u64 *entry = bpf_map_lookup_elem(&accounts, &key);
+
+	return entry ? entry : make_entry(owner, key, elapsed_ns);
+}
+
+static __always_inline __u32 event_index(__u32 cpu, __u32 column)
+{
+	return cpu * (columns.n_plain + columns.n_timed) + column;
+}
+
+/* Returns what the count has gained. Unlike read_timed(), this does not read a clock. */
+static __always_inline __u64 read_plain(struct cpu_state *state, __u32 cpu, __u32 column)
+{
+	const __s64 count = (__s64)bpf_perf_event_read(&events, event_index(cpu, column));
+	const __u64 last = state->last[column].counter;
+
+	if (count < 0)
+		return 0;
+	state->last[column].counter = (__u64)count;
+	return (__u64)count - last;
+}
+
+/* Leaves gained alone if the event cannot be read. */
+static __always_inline void read_timed(struct cpu_state *state, __u32 cpu, __u32 column,
+                                       __u64 elapsed_ns, struct bpf_perf_event_value *gained)
+{
+	struct bpf_perf_event_value *last = &state->last[column];
+	struct bpf_perf_event_value now;
+
+	if (columns.lacks_read_value) {
+		event_read_times(event_index(cpu, column), elapsed_ns, last, gained);
+	} else if (bpf_perf_event_read_value(&events, event_index(cpu, column), &now,
+	                                     sizeof(now)) == 0) {
+		gained->counter = now.counter - last->counter;
+		gained->enabled = now.enabled - last->enabled;
+		gained->running = now.running - last->running;
+		*last = now;
+	}
+}
+
+/* Takes the reading from which a newly opened event is counted. */
+static __always_inline void begin_column(struct cpu_state *state, __u32 cpu, __u32 column)
+{
+	struct bpf_perf_event_value ignored;
+
+	state->last[column] = (struct bpf_perf_event_value){};
+	if (column < columns.n_plain)
+		read_plain(state, cpu, column);
+	else
+		read_timed(state, cpu, column, 0, &ignored);
+}
+
+static __always_inline void add_timed(__u64 *entry, __u32 column, __u64 raw, __u64 enabled_ns,
+                                      __u64 waited_ns)
+{
+	__u64 *words = &entry[HOOK_WORD_COLUMNS + columns.n_plain +
+	                      (column - columns.n_plain) * HOOK_TIMED_WORDS];
+
+	words[HOOK_TIMED_RAW] += raw;
+	words[HOOK_TIMED_ENABLED_NS] += enabled_ns;
+	words[HOOK_TIMED_WAITED_NS] += waited_ns;
+}
+
+static __always_inline void book_timed(struct cpu_state *state, __u32 cpu, __u32 column,
+                                       __u64 elapsed_ns, __u64 *entry, const struct share *share)
+{
+	/* A pinned event that has lost its counter cannot be read. It waits for good. */
+	struct bpf_perf_event_value gained = { .enabled = elapsed_ns };
+
+	read_timed(state, cpu, column, elapsed_ns, &gained);
+
+	const __u64 waited_ns = gained.enabled - gained.running;
+	const __u64 fraction = share ? share->fraction : 0;
+	const __u64 shared_raw = gained.counter * fraction >> SHARE_BITS;
+	const __u64 shared_enabled_ns = gained.enabled * fraction >> SHARE_BITS;
+	const __u64 shared_waited_ns = waited_ns * fraction >> SHARE_BITS;
+
+	if (share)
+		add_timed(share->entry, column, shared_raw, shared_enabled_ns, shared_waited_ns);
+	add_timed(entry, column, gained.counter - shared_raw, gained.enabled - shared_enabled_ns,
+	          waited_ns - shared_waited_ns);
+}
+
+/* Books all since the last booking, but for the switches. share may be NULL. */
+static __always_inline void book_counters(struct cpu_state *state, __u64 *entry, __u64 now_ns,
+                                          const struct share *share)
+{
+	const __u32 cpu = bpf_get_smp_processor_id();
+	const __u64 elapsed_ns = now_ns - state->since_ns;
+
+	for (__u32 i = 0; i < columns.n_plain && i < HOOK_COLUMNS_MAX; i++)
+		if (state->live >> i & 1)
+			entry[HOOK_WORD_COLUMNS + i] += read_plain(state, cpu, i);
+	for (__u32 i = columns.n_plain;
+	     i < columns.n_plain + columns.n_timed && i < HOOK_COLUMNS_MAX; i++)
+		if (state->live >> i & 1)
+			book_timed(state, cpu, i, elapsed_ns, entry, share);
+
+	/* Last, since the daemon tells by this word that the entry has changed. */
+	entry[HOOK_WORD_ELAPSED_NS] += elapsed_ns;
+	state->switches = 0;
+	state->unbooked = (struct usage){};
+	state->since_ns = now_ns;
+}
+
+/* Books all since the last booking to the owner. switched says that another cgroup is to run. */
+static __always_inline void book(struct cpu_state *state, bool switched)
+{
+	const __u64 now_ns = bpf_ktime_get_ns();
+	__u64 *entry = entry_for(&state->followed.cgroup, now_ns - state->since_ns);
+
+	if (!entry)
+		return;
+	entry[HOOK_WORD_SWITCHES] += state->switches;
+	entry[HOOK_WORD_CGROUP_SWITCHES] += switched;
+	book_counters(state, entry, now_ns, NULL);
+}

@@ -1,0 +1,269 @@
+#include "daemon/count/bpf/columns.h"
+
+#include "lib/base/array.h"
+
+/* A profile's group without the members that need no counter. The events are borrowed copies. */
+struct timed_group {
+	struct pmud_event events[HOOK_COLUMNS_MAX + 1];
+	struct group group;
+};
+
+static struct source classify(const struct pmud_event *event)
+{
+	const struct perf_event_attr *attr = &event->attr;
+
+	if (event->failure != 0 || event->host_wide)
+		return (struct source){ .kind = SOURCE_NONE };
+	if (attr->type != PERF_TYPE_SOFTWARE || event->reach != EVENT_REACH_ALL)
+		return (struct source){ .kind = event_is_software(event) ? SOURCE_PLAIN
+			                                                 : SOURCE_TIMED };
+
+	if (attr->config == PERF_COUNT_SW_CPU_CLOCK || attr->config == PERF_COUNT_SW_TASK_CLOCK)
+		return (struct source){ .kind = SOURCE_HOOK, .word = HOOK_WORD_ELAPSED_NS };
+	if (attr->config == PERF_COUNT_SW_CONTEXT_SWITCHES && !attr->exclude_kernel)
+		return (struct source){ .kind = SOURCE_HOOK, .word = HOOK_WORD_SWITCHES };
+	if (attr->config == PERF_COUNT_SW_CGROUP_SWITCHES && !attr->exclude_kernel)
+		return (struct source){ .kind = SOURCE_HOOK, .word = HOOK_WORD_CGROUP_SWITCHES };
+	return (struct source){ .kind = SOURCE_PLAIN };
+}
+
+static enum source_credit credit_of(const struct pmud_event *event)
+{
+	const struct perf_event_attr *attr = &event->attr;
+	const bool all_modes = !attr->exclude_user && !attr->exclude_kernel;
+
+	if (attr->type != PERF_TYPE_SOFTWARE)
+		return CREDIT_NONE;
+
+	switch (attr->config) {
+	case PERF_COUNT_SW_CPU_CLOCK:
+	case PERF_COUNT_SW_TASK_CLOCK:
+		return CREDIT_RUN_TIME;
+	case PERF_COUNT_SW_CONTEXT_SWITCHES:
+		return attr->exclude_kernel ? CREDIT_NONE : CREDIT_SWITCHES;
+	case PERF_COUNT_SW_CGROUP_SWITCHES:
+		return CREDIT_AT_MOST_SWITCHES;
+	case PERF_COUNT_SW_CPU_MIGRATIONS:
+		return CREDIT_AT_MOST_MIGRATIONS;
+	case PERF_COUNT_SW_PAGE_FAULTS:
+		return all_modes ? CREDIT_FAULTS : CREDIT_AT_MOST_FAULTS;
+	case PERF_COUNT_SW_PAGE_FAULTS_MIN:
+		return all_modes ? CREDIT_MINOR_FAULTS : CREDIT_AT_MOST_FAULTS;
+	case PERF_COUNT_SW_PAGE_FAULTS_MAJ:
+		return all_modes ? CREDIT_MAJOR_FAULTS : CREDIT_AT_MOST_FAULTS;
+	default:
+		return CREDIT_NONE;
+	}
+}
+
+uint32_t columns_faults(const struct columns *columns)
+{
+	for (uint32_t i = 0; i < columns->n_plain; i++) {
+		const enum source_credit credit = credit_of(&columns->list.events[i]);
+
+		if (credit == CREDIT_FAULTS || credit == CREDIT_MINOR_FAULTS)
+			return i;
+	}
+	return HOOK_COLUMNS_MAX;
+}
+
+static void timed_group_init(struct timed_group *timed, const struct pmud_event_list *events,
+                             size_t leader)
+{
+	const size_t end = leader + event_list_group_size(events, leader);
+
+	timed->group = (struct group){ .events = timed->events };
+	for (size_t i = leader; i < end && timed->group.size < ARRAY_SIZE(timed->events); i++)
+		if (classify(&events->events[i]).kind == SOURCE_TIMED)
+			timed->events[timed->group.size++] = events->events[i];
+}
+
+struct group columns_group(const struct columns *columns, size_t leader)
+{
+	return (struct group){ .events = &columns->list.events[leader],
+		               .size = event_list_group_size(&columns->list, leader) };
+}
+
+size_t columns_find_group(const struct columns *columns, const struct group *group)
+{
+	for (size_t leader = 0; leader < columns->list.count;) {
+		const struct group candidate = columns_group(columns, leader);
+
+		if (group_same_events(&candidate, group))
+			return leader;
+		leader += candidate.size;
+	}
+	return SIZE_MAX;
+}
+
+/* With alike, it must also be pinned or not alike. */
+static size_t find_event(const struct group *among, const struct pmud_event *event, bool alike)
+{
+	const struct group wanted = { .events = event, .size = 1 };
+
+	for (size_t i = 0; i < among->size; i++) {
+		const struct group candidate = { .events = &among->events[i], .size = 1 };
+
+		if (alike ? group_same_events(&candidate, &wanted)
+		          : event_same_encoding(candidate.events, event))
+			return i;
+	}
+	return SIZE_MAX;
+}
+
+/* The leader of the same group, or else of one that can run and has all of this one's events. */
+static size_t find_home(const struct columns *columns, const struct group *group)
+{
+	const size_t same = columns_find_group(columns, group);
+	struct group home = {};
+
+	for (size_t leader = 0; same == SIZE_MAX && leader < columns->list.count;
+	     leader += home.size) {
+		size_t n_found = 0;
+
+		home = columns_group(columns, leader);
+		while (n_found < group->size &&
+		       find_event(&home, &group->events[n_found], true) != SIZE_MAX)
+			n_found++;
+		if (n_found == group->size && !home.events->unfit && !group->events->unfit)
+			return leader;
+	}
+	return same;
+}
+
+static int add_group(struct columns *columns, const struct group *group)
+{
+	const size_t leader = columns->list.count;
+
+	if (find_home(columns, group) != SIZE_MAX)
+		return 0;
+	if (leader + group->size > HOOK_COLUMNS_MAX)
+		return -E2BIG;
+
+	for (size_t i = 0; i < group->size; i++) {
+		struct pmud_event *column = ARRAY_APPEND(columns->list.events, columns->list.count);
+
+		if (!column || event_copy(column, &group->events[i]) < 0)
+			return -ENOMEM;
+		column->leader = leader;
+	}
+	return 0;
+}
+
+static int add_plain(struct columns *columns, const struct pmud_event_list *events)
+{
+	int r = 0;
+
+	for (size_t i = 0; r >= 0 && i < events->count; i++)
+		if (classify(&events->events[i]).kind == SOURCE_PLAIN)
+			r = add_group(columns,
+			              &(struct group){ .events = &events->events[i], .size = 1 });
+	return r;
+}
+
+/* Adds the groups of that size, and raises *next to the largest size below it. */
+static int add_timed(struct columns *columns, const struct pmud_event_list *events, size_t size,
+                     size_t *next)
+{
+	struct timed_group timed;
+	int r = 0;
+
+	for (size_t i = 0; r >= 0 && i < events->count; i++) {
+		if (events->events[i].leader != i)
+			continue;
+		timed_group_init(&timed, events, i);
+		if (timed.group.size == size)
+			r = add_group(columns, &timed.group);
+		else if (timed.group.size < size)
+			*next = MAX(*next, timed.group.size);
+	}
+	return r;
+}
+
+int columns_init(struct columns *columns, struct profile *const *profiles, size_t count)
+{
+	int r = 0;
+
+	for (size_t i = 0; r >= 0 && i < count; i++)
+		r = add_plain(columns, &profiles[i]->events);
+	columns->n_plain = (uint32_t)columns->list.count;
+
+	/* The largest first, so that the smaller can be found in them. */
+	for (size_t size = SIZE_MAX, next = 0; size > 0; size = next, next = 0)
+		for (size_t i = 0; r >= 0 && i < count; i++)
+			r = add_timed(columns, &profiles[i]->events, size, &next);
+	return r;
+}
+
+void columns_deinit(struct columns *columns)
+{
+	event_list_deinit(&columns->list);
+}
+
+bool columns_equal(const struct columns *a, const struct columns *b)
+{
+	for (size_t leader = 0; leader < a->list.count;) {
+		const struct group group = columns_group(a, leader);
+
+		if (columns_find_group(b, &group) == SIZE_MAX)
+			return false;
+		leader += group.size;
+	}
+	return a->list.count == b->list.count;
+}
+
+/* The column of a member of that group, which is the index-th that needs a counter. */
+static size_t find_member(const struct columns *columns, const struct group *group, size_t index)
+{
+	const size_t leader = index < group->size ? find_home(columns, group) : SIZE_MAX;
+
+	if (leader == SIZE_MAX)
+		return SIZE_MAX;
+
+	const struct group home = columns_group(columns, leader);
+
+	return leader + (group_same_events(&home, group)
+	                         ? index
+	                         : find_event(&home, &group->events[index], true));
+}
+
+void columns_map(const struct columns *columns, const struct profile *profile, struct source *ret)
+{
+	const struct group all = { .events = columns->list.events, .size = columns->list.count };
+	const struct pmud_event_list *events = &profile->events;
+	struct timed_group timed;
+	size_t n_timed = 0;
+
+	timed.group = (struct group){};
+	for (size_t i = 0; i < events->count; i++) {
+		const struct pmud_event *event = &events->events[i];
+		size_t column = SIZE_MAX;
+
+		if (event->leader == i) {
+			timed_group_init(&timed, events, i);
+			n_timed = 0;
+		}
+		ret[i] = classify(event);
+		ret[i].credit = credit_of(event);
+		if (ret[i].kind != SOURCE_PLAIN && ret[i].kind != SOURCE_TIMED)
+			continue;
+
+		if (ret[i].kind == SOURCE_TIMED)
+			column = find_member(columns, &timed.group, n_timed++);
+		if (column == SIZE_MAX)
+			column = find_event(&all, event, true);
+		if (column == SIZE_MAX)
+			column = find_event(&all, event, false);
+		if (column == SIZE_MAX) {
+			ret[i].kind = SOURCE_NONE;
+			continue;
+		}
+
+		const size_t n_timed_before = column - MIN(column, columns->n_plain);
+
+		ret[i].column = (uint16_t)column;
+		ret[i].rank = (uint16_t)(column - columns->list.events[column].leader);
+		ret[i].word = (uint16_t)(HOOK_WORD_COLUMNS + column +
+		                         n_timed_before * (HOOK_TIMED_WORDS - 1));
+	}
+}

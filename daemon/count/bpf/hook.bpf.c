@@ -1,0 +1,288 @@
+/*
+ * Books each CPU's counters to the cgroup that has been running, whenever that changes.
+ *
+ * The programs that book run with interrupts or preemption off and touch only their own CPU's state
+ * and entries, so none needs a lock.
+ */
+#include "daemon/count/bpf/hidden-switches.bpf.h"
+#include "daemon/count/bpf/moves.bpf.h"
+
+#include <stddef.h>
+
+#include <bpf/bpf_tracing.h>
+
+/* The kernel offers bpf_perf_event_read_value() and its structs only to programs that say this. */
+char LICENSE[] SEC("license") = "GPL";
+
+/* The tests compile a hook of their own, which acts as if the kernel hid some switches. */
+#ifndef SWITCH_IS_HIDDEN
+#define SWITCH_IS_HIDDEN(previous, next) false
+#endif
+
+static __always_inline struct task_view view_of(const struct task_struct *task)
+{
+	return (struct task_view){ (__u64)task, task->pid, cgroup_of(task), usage_of(task) };
+}
+
+/* A function of its own, since its callers go on to need most of BPF's stack. */
+VERIFIED_ONCE int view_current(struct cpu_state *state)
+{
+	if (state)
+		state->current = view_of(bpf_get_current_task_btf());
+	return 0;
+}
+
+/* Follows the running task, whose usage in state->current is all booked, in its present cgroup. */
+VERIFIED_ONCE int follow_afresh(struct cpu_state *state)
+{
+	if (!state)
+		return 0;
+
+	const struct task_struct *task = bpf_get_current_task_btf();
+	const struct cgroup_ref cgroup = cgroup_of(task);
+	struct task_record *record = record_slot(state, task->pid);
+
+	follow(state, task, &cgroup, &state->current.usage);
+	if (record)
+		record_write(record, (__u64)task, task->pid, cgroup.id, &state->current.usage);
+	return 0;
+}
+
+SEC("tp_btf/sched_switch")
+int BPF_PROG(on_switch, bool preempt, struct task_struct *previous, struct task_struct *next)
+{
+	struct cpu_state *state = only_value(&states);
+
+	if (!state || state->stopped || SWITCH_IS_HIDDEN(previous, next))
+		return 0;
+
+	const struct cgroup_ref next_owner = cgroup_of_directly(next);
+	const __u64 previous_id = cgroup_of_directly(previous).id;
+	struct usage usage = usage_of(previous);
+
+	if (state->followed.cgroup.id == 0) {
+		state->since_ns = bpf_ktime_get_ns();
+	} else {
+		/* The kernel has already counted this switch. */
+		const bool hidden = switch_was_hidden(state, previous, usage.switches - 1);
+
+		if (hidden || previous_id != state->followed.cgroup.id) {
+			view_current(state);
+			state->current.usage.switches--;
+			if (hidden)
+				repair(state, 0, slice_of(previous));
+			else
+				divide_moved_slice(state, previous->tgid);
+		}
+		record_followed(state, &usage);
+		state->switches++;
+		if (state->followed.cgroup.id != next_owner.id)
+			book(state, true);
+	}
+	usage = usage_of(next);
+	follow(state, next, &next_owner, &usage);
+	return 0;
+}
+
+/* Only on its own CPU can an entry be compared and deleted with no booking in between. */
+static __always_inline int evict(__u64 key, __u64 elapsed_ns)
+{
+	const __u64 *entry = bpf_map_lookup_elem(&accounts, &key);
+
+	return !entry || (entry[HOOK_WORD_ELAPSED_NS] == elapsed_ns &&
+	                  bpf_map_delete_elem(&accounts, &key) == 0);
+}
+
+/* Never attached: the daemon runs it on each CPU in turn. Returns whether it was stopped. */
+SEC("raw_tp")
+int flush(struct hook_flush *arguments)
+{
+	struct cpu_state *state = only_value(&states);
+	const struct task_struct *current = bpf_get_current_task_btf();
+
+	if (!state)
+		return 0;
+	if (arguments->mode == HOOK_EVICT)
+		return evict(arguments->key, arguments->elapsed_ns);
+	if (arguments->mode == HOOK_SETTLE) {
+		__u32 first = (__u32)arguments->key;
+
+		bpf_loop(HOOK_SETTLE_BATCH, settle_slot, &first, 0);
+		return 0;
+	}
+
+	const int was_stopped = state->stopped != 0;
+
+	view_current(state);
+	if (state->followed.cgroup.id != 0) {
+		if (state->current.cgroup.id != state->followed.cgroup.id &&
+		    !switch_was_hidden(state, current, state->current.usage.switches))
+			divide_moved_slice(state, current->tgid);
+		book_running(state, current);
+		follow_afresh(state);
+	}
+	if (arguments->mode == HOOK_STOP) {
+		state->followed.cgroup.id = 0;
+		state->stopped = true;
+	}
+	if (arguments->mode != HOOK_RUN)
+		return was_stopped;
+
+	const __u64 live = arguments->live;
+	const __u64 fresh = state->followed.cgroup.id == 0 ? live : live & ~state->live;
+
+	for (__u32 i = 0; i < columns.n_plain + columns.n_timed && i < HOOK_COLUMNS_MAX; i++)
+		if (fresh >> i & 1)
+			begin_column(state, bpf_get_smp_processor_id(), i);
+	if (state->followed.cgroup.id == 0)
+		state->since_ns = bpf_ktime_get_ns();
+	state->live = live;
+	follow_afresh(state);
+	state->stopped = false;
+	return was_stopped;
+}
+
+static __always_inline bool is_v2(const struct cgroup *cgroup)
+{
+	return cgroup->root->hierarchy_id == 0;
+}
+
+/* It only wakes the daemon, so one that finds no room is no loss. */
+static __always_inline void notify_move(void)
+{
+	__u64 kind = HOOK_NOTICE_MOVED;
+
+	bpf_ringbuf_output(&notices, &kind, sizeof(kind), BPF_RB_FORCE_WAKEUP);
+}
+
+static __always_inline void notify(__u64 kind, const struct cgroup *cgroup)
+{
+	struct hook_notice notice = { .kind = kind,
+		                      .id = cgroup->kn->id,
+		                      .time_ns = bpf_ktime_get_ns() };
+	__u64 size = offsetof(struct hook_notice, name);
+
+	if (kind == HOOK_NOTICE_MADE) {
+		const long length = bpf_probe_read_kernel_str(notice.name, sizeof(notice.name),
+		                                              BPF_CORE_READ(cgroup, kn, name));
+
+		notice.parent_id = cgroup->self.parent->cgroup->kn->id;
+		if (length > 0)
+			size += (__u64)length;
+
+		/* The verifier of Linux 6.1 must see the bound on the value that is passed. */
+		barrier_var(size);
+		if (size > sizeof(notice))
+			size = sizeof(notice);
+	}
+
+	/* Cgroups that come and go can wait for the next reading, unless the ring is filling. */
+	const bool urgent =
+		bpf_ringbuf_query(&notices, BPF_RB_AVAIL_DATA) > HOOK_NOTICE_RING_SIZE / 4;
+
+	if (bpf_ringbuf_output(&notices, &notice, size,
+	                       urgent ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP) == 0)
+		return;
+
+	struct hook_losses *lost = only_value(&losses);
+
+	if (lost)
+		__sync_fetch_and_add(&lost->notices, 1);
+}
+
+SEC("tp_btf/cgroup_mkdir")
+int BPF_PROG(on_mkdir, struct cgroup *cgroup)
+{
+	if (is_v2(cgroup))
+		notify(HOOK_NOTICE_MADE, cgroup);
+	return 0;
+}
+
+SEC("tp_btf/cgroup_rmdir")
+int BPF_PROG(on_rmdir, struct cgroup *cgroup)
+{
+	if (is_v2(cgroup))
+		notify(HOOK_NOTICE_REMOVED, cgroup);
+	return 0;
+}
+
+/* A task that has just been moved did all that is not yet booked in the cgroup of its record. */
+static __always_inline void view_before_move(const struct task_record *record,
+                                             struct task_view *view)
+{
+	if (record && record_is_of(record, view->address, view->pid))
+		view->cgroup = (struct cgroup_ref){ record->cgroup_id, 0 };
+}
+
+static __always_inline void move_running(struct cpu_state *state, const struct task_struct *task)
+{
+	view_current(state);
+	view_before_move(record_slot(state, task->pid), &state->current);
+	book_running(state, task);
+	follow_afresh(state);
+}
+
+static __noinline int move_sleeper(struct cpu_state *state, const struct task_struct *task)
+{
+	struct task_record *record = record_slot(state, task->pid);
+	struct task_view view = { .address = (__u64)task, .pid = task->pid };
+
+	if (!record || task_look_up(&view) != TASK_OFF_CPU)
+		return 0;
+	view_before_move(record, &view);
+	record_settle(record, &view);
+	record_write(record, view.address, view.pid, cgroup_of(task).id, &view.usage);
+	return 0;
+}
+
+/* A task that moves itself changes the owner without a switch. For others, see moves.bpf.h. */
+SEC("tp_btf/cgroup_attach_task")
+int BPF_PROG(on_move, struct cgroup *cgroup, const char *path, struct task_struct *task)
+{
+	const struct task_struct *current = bpf_get_current_task_btf();
+	struct cpu_state *state = only_value(&states);
+
+	if (!state || !is_v2(cgroup))
+		return 0;
+	if (task != current || task->signal->nr_threads > 1) {
+		move_note(task);
+		notify_move();
+	}
+	if (state->followed.cgroup.id == 0)
+		return 0;
+	if (task != current)
+		move_sleeper(state, task);
+	if (task->signal == current->signal)
+		move_running(state, current);
+	return 0;
+}
+
+/* So that a new task has a record even if its first switch is hidden. */
+SEC("tp_btf/task_newtask")
+int BPF_PROG(on_fork, struct task_struct *task)
+{
+	const __u32 index = (__u32)task->pid & (columns.n_tasks - 1);
+	struct task_record *record = bpf_map_lookup_elem(&tasks, &index);
+	const struct usage usage = usage_of(task);
+
+	if (record && task->pid != 0)
+		record_write(record, (__u64)task, task->pid, cgroup_of(task).id, &usage);
+	return 0;
+}
+
+/* The last chance to settle a task's record. */
+SEC("tp_btf/sched_process_free")
+int BPF_PROG(on_free, struct task_struct *task)
+{
+	const __u32 index = (__u32)task->pid & (columns.n_tasks - 1);
+	struct task_record *record = bpf_map_lookup_elem(&tasks, &index);
+
+	if (!record || !record_is_of(record, (__u64)task, task->pid))
+		return 0;
+
+	const struct task_view view = view_of(task);
+
+	record_settle(record, &view);
+	record->freed = true;
+	return 0;
+}

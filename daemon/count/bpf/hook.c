@@ -1,0 +1,407 @@
+#include "daemon/count/bpf/hook.h"
+
+#include "daemon/base/log.h"
+#include "lib/base/array.h"
+#include "lib/base/capability.h"
+#include "lib/base/cleanup.h"
+#include "lib/base/error.h"
+#include "lib/perf/diagnose.h"
+
+#include <bpf/bpf.h>
+#include <bpf/libbpf.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <malloc.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/mman.h>
+
+#define KERNEL_BTF "/sys/kernel/btf/vmlinux"
+
+enum {
+	/* The kernel's struct htab_elem and the key, and a bucket. */
+	ENTRY_OVERHEAD = 48 + 8,
+	BUCKET_SIZE = 16,
+	/* The programs, and each map's own struct and rounding. */
+	FIXED_OVERHEAD = 96 * 1024,
+	CPU_OVERHEAD = 2048,
+	CAPACITY_MIN = 16,
+	/* Task records take one part in this many of the memory, within the two bounds. */
+	TASKS_SHARE = 32,
+	TASKS_MIN = 64,
+	TASKS_MAX_PER_CPU = 8192,
+	BATCH_SIZE = 64 * 1024,
+};
+
+/* The compiled hook.bpf.c. */
+extern const unsigned char hook_object[];
+extern const size_t hook_object_size;
+
+static const char *const names[HOOK_FD_COUNT] = {
+	[HOOK_FD_EVENTS] = "events",     [HOOK_FD_ACCOUNTS] = "accounts",
+	[HOOK_FD_LOSSES] = "losses",     [HOOK_FD_NOTICES] = "notices",
+	[HOOK_FD_FLUSH] = "flush",       [HOOK_FD_ON_SWITCH] = "on_switch",
+	[HOOK_FD_ON_MKDIR] = "on_mkdir", [HOOK_FD_ON_RMDIR] = "on_rmdir",
+	[HOOK_FD_ON_MOVE] = "on_move",   [HOOK_FD_ON_FORK] = "on_fork",
+	[HOOK_FD_ON_FREE] = "on_free",
+};
+
+DEFINE_CLEANUP(struct hook *, hook_free)
+
+static uint32_t possible_cpus(void)
+{
+	return (uint32_t)MAX(libbpf_num_possible_cpus(), 1);
+}
+
+static uint32_t n_columns(const struct hook_shape *shape)
+{
+	return shape->n_plain + shape->n_timed;
+}
+
+static size_t n_fds(const struct hook *hook)
+{
+	return hook->shape.layout > 1 ? HOOK_FD_COUNT : HOOK_FD_ON_FORK;
+}
+
+uint64_t hook_memory(const struct hook_shape *shape)
+{
+	const uint64_t value_size = hook_words(shape) * sizeof(uint64_t);
+	const uint64_t entry_size = ENTRY_OVERHEAD + value_size;
+	uint64_t buckets = 1;
+
+	while (buckets < shape->capacity)
+		buckets *= 2;
+	return FIXED_OVERHEAD + HOOK_NOTICE_RING_SIZE + sizeof(struct hook_losses) +
+	       shape->capacity * entry_size + buckets * BUCKET_SIZE +
+	       (uint64_t)shape->n_tasks * HOOK_TASK_RECORD_SIZE +
+	       possible_cpus() *
+	               (CPU_OVERHEAD + entry_size + value_size + n_columns(shape) * sizeof(void *));
+}
+
+int hook_shape_fit(struct hook_shape *shape, uint64_t max_cgroups, uint64_t memory_max,
+                   struct pmud_error *error)
+{
+	/* Cgroups that are not counted themselves take entries too. */
+	uint64_t high = MIN(MAX(2 * max_cgroups, 4096) * possible_cpus(), INT32_MAX);
+	uint64_t low = CAPACITY_MIN;
+	const uint64_t tasks_max = MIN(memory_max / TASKS_SHARE / HOOK_TASK_RECORD_SIZE,
+	                               (uint64_t)TASKS_MAX_PER_CPU * possible_cpus());
+
+	shape->n_tasks = TASKS_MIN;
+	while (shape->n_tasks <= tasks_max / 2)
+		shape->n_tasks *= 2;
+	shape->capacity = CAPACITY_MIN;
+	if (hook_memory(shape) > memory_max)
+		return error_set(error, -ENOSPC,
+		                 "KernelMemoryMax= is less than the %" PRIu64
+		                 "K that it needs at the least",
+		                 hook_memory(shape) / 1024 + 1);
+
+	while (low < high) {
+		shape->capacity = (uint32_t)((low + high + 1) / 2);
+		if (hook_memory(shape) <= memory_max)
+			low = shape->capacity;
+		else
+			high = shape->capacity - 1;
+	}
+	shape->capacity = (uint32_t)low;
+	return 0;
+}
+
+static struct hook *hook_new(const struct hook_shape *shape, uint64_t generation)
+{
+	struct hook *hook = malloc(sizeof(*hook));
+
+	if (!hook)
+		return NULL;
+	*hook = (struct hook){ .generation = generation, .shape = *shape };
+	for (size_t i = 0; i < HOOK_FD_COUNT; i++)
+		hook->fds[i] = -1;
+	return hook;
+}
+
+void hook_free(struct hook *hook)
+{
+	if (!hook)
+		return;
+	if (hook->losses)
+		munmap((void *)hook->losses, sizeof(*hook->losses));
+	for (size_t i = 0; i < HOOK_FD_COUNT; i++)
+		closep(&hook->fds[i]);
+	free(hook);
+}
+
+static int map_losses(struct hook *hook)
+{
+	void *losses = mmap(NULL, sizeof(*hook->losses), PROT_READ, MAP_SHARED,
+	                    hook->fds[HOOK_FD_LOSSES], 0);
+
+	if (losses == MAP_FAILED)
+		return error_errno();
+	madvise(losses, sizeof(*hook->losses), MADV_DONTFORK);
+	hook->losses = losses;
+	return 0;
+}
+
+__attribute__((format(printf, 2, 0))) static int log_libbpf(enum libbpf_print_level level,
+                                                            const char *format, va_list arguments)
+{
+	_cleanup_free_ char *text = NULL;
+	char *rest = NULL;
+
+	if (level == LIBBPF_DEBUG || vasprintf(&text, format, arguments) < 0)
+		return 0;
+
+	/* The verifier's log is one long message, with the verdict at its end. */
+	for (char *line = strtok_r(text, "\n", &rest); line; line = strtok_r(NULL, "\n", &rest))
+		log_debug("%s", line);
+	return 0;
+}
+
+static int set_shape(struct bpf_object *object, const struct hook_shape *shape,
+                     bool lacks_read_value)
+{
+	struct bpf_map *accounts = bpf_object__find_map_by_name(object, names[HOOK_FD_ACCOUNTS]);
+	const uint32_t value_size = (uint32_t)(hook_words(shape) * sizeof(uint64_t));
+	const struct hook_columns columns = { shape->n_plain, shape->n_timed, shape->faults,
+		                              shape->n_tasks, lacks_read_value };
+	int r = bpf_map__set_initial_value(bpf_object__find_map_by_name(object, ".rodata.columns"),
+	                                   &columns, sizeof(columns));
+
+	if (r >= 0)
+		r = bpf_map__set_max_entries(
+			bpf_object__find_map_by_name(object, names[HOOK_FD_EVENTS]),
+			MAX(possible_cpus() * n_columns(shape), 1));
+	if (r >= 0)
+		r = bpf_map__set_max_entries(bpf_object__find_map_by_name(object, "tasks"),
+		                             shape->n_tasks);
+	if (r >= 0)
+		r = bpf_map__set_max_entries(accounts, shape->capacity);
+	if (r >= 0)
+		r = bpf_map__set_value_size(accounts, value_size);
+	if (r >= 0)
+		r = bpf_map__set_value_size(bpf_object__find_map_by_name(object, "discard"),
+		                            value_size);
+	return r;
+}
+
+static int take_descriptors(struct hook *hook, const struct bpf_object *object)
+{
+	for (size_t i = 0; i < HOOK_FD_COUNT; i++) {
+		const int fd = i < HOOK_FD_FLUSH ? bpf_object__find_map_fd_by_name(object, names[i])
+		                                 : bpf_program__fd(bpf_object__find_program_by_name(
+							   object, names[i]));
+
+		hook->fds[i] = i <= HOOK_FD_FLUSH ? fcntl(fd, F_DUPFD_CLOEXEC, 0)
+		                                  : bpf_raw_tracepoint_open(NULL, fd);
+		if (hook->fds[i] < 0)
+			return error_errno();
+
+		/*
+		 * Before anything is attached. A CPU that is offline refuses, and starts by itself.
+		 */
+		for (uint32_t cpu = 0; i == HOOK_FD_FLUSH && cpu < possible_cpus(); cpu++) {
+			const int r = hook_flush(hook, cpu, HOOK_STOP, 0);
+
+			if (r < 0 && r != -ENXIO)
+				return r;
+		}
+	}
+	return map_losses(hook);
+}
+
+static int explain(int code, struct pmud_error *error)
+{
+	if (code == -EPERM && !capability_held(CAP_SYS_ADMIN) &&
+	    (!capability_held(CAP_BPF) || !capability_held(CAP_PERFMON)))
+		return error_set(error, code, "pmud lacks %s; " DIAGNOSE_GRANT,
+		                 capability_held(CAP_BPF) ? "CAP_PERFMON" : "CAP_BPF");
+	if (access(KERNEL_BTF, F_OK) < 0)
+		return error_set(error, code,
+		                 "the kernel lacks CONFIG_DEBUG_INFO_BTF, or " KERNEL_BTF
+		                 " is hidden; boot a kernel that has it, or mount /sys whole");
+	if (code == -EPERM || code == -ENOSYS)
+		return error_set(error, code,
+		                 "the kernel, a seccomp filter or a container does not allow BPF "
+		                 "(%s); allow bpf() there",
+		                 strerror(-code));
+	return error_set(error, code,
+	                 "its BPF program does not load (%s); 'pmud --log-level debug' shows why",
+	                 strerror(-code));
+}
+
+static int load(struct hook *hook, bool lacks_read_value)
+{
+	const struct bpf_object_open_opts options = { .sz = sizeof(options),
+		                                      .object_name = "pmud" };
+	struct bpf_object *object = bpf_object__open_mem(hook_object, hook_object_size, &options);
+	int r = object ? set_shape(object, &hook->shape, lacks_read_value) : error_errno();
+
+	if (r >= 0)
+		r = bpf_object__load(object);
+	if (r >= 0)
+		r = take_descriptors(hook, object);
+	bpf_object__close(object);
+	return r;
+}
+
+int hook_load(const struct hook_shape *shape, uint64_t generation, struct hook **ret,
+              struct pmud_error *error)
+{
+	_cleanup_(hook_freep) struct hook *hook = hook_new(shape, generation);
+
+	if (!hook)
+		return error_oom(error);
+	libbpf_set_print(log_libbpf);
+
+	int r = load(hook, false);
+
+	/* libbpf's probe for a helper goes by the verifier's wording, which has changed. */
+	if (r == -EINVAL && hook->fds[0] < 0) {
+		log_debug("loading the BPF hook again, without bpf_perf_event_read_value()");
+		r = load(hook, true);
+	}
+
+	/* libbpf has just had two copies of the kernel's type information in the heap. */
+	malloc_trim(0);
+	if (r < 0)
+		return explain(r, error);
+	*ret = TAKE(hook);
+	return 0;
+}
+
+struct store_name {
+	char text[64];
+};
+
+static struct store_name store_name(const struct hook *hook, size_t fd)
+{
+	struct store_name name;
+
+	snprintf(name.text, sizeof(name.text), "hook-%" PRIu64 "-%s", hook->generation, names[fd]);
+	return name;
+}
+
+int hook_adopt(const struct hook_shape *shape, uint64_t generation, struct store *store,
+               struct hook **ret)
+{
+	_cleanup_(hook_freep) struct hook *hook = hook_new(shape, generation);
+	struct bpf_map_info info = {};
+	uint32_t info_size = sizeof(info);
+
+	if (!hook)
+		return -ENOMEM;
+	for (size_t i = 0; i < HOOK_FD_COUNT; i++)
+		hook->fds[i] = store_take(store, store_name(hook, i).text);
+
+	int r = bpf_obj_get_info_by_fd(hook->fds[HOOK_FD_ACCOUNTS], &info, &info_size);
+
+	/* The kernel copies whole values out, so a wrong size here would overrun a buffer. */
+	if (r >= 0 && info.value_size != hook_words(shape) * sizeof(uint64_t))
+		r = -EBADMSG;
+	for (size_t i = 0; i < n_fds(hook); i++)
+		if (hook->fds[i] < 0)
+			r = -ENOENT;
+	if (r >= 0)
+		r = map_losses(hook);
+	if (r < 0 && !error_is_shortage(r))
+		hook_unstore(hook, store);
+	if (r < 0)
+		return r;
+	*ret = TAKE(hook);
+	return 0;
+}
+
+void hook_store(const struct hook *hook, const struct store *store)
+{
+	for (size_t i = 0; i < n_fds(hook); i++)
+		store_add(store, store_name(hook, i).text, &hook->fds[i], 1);
+}
+
+void hook_unstore(const struct hook *hook, const struct store *store)
+{
+	for (size_t i = 0; i < HOOK_FD_COUNT; i++)
+		store_remove(store, store_name(hook, i).text);
+}
+
+static int run_on(const struct hook *hook, uint32_t cpu, const struct hook_flush *arguments)
+{
+	LIBBPF_OPTS(bpf_test_run_opts, run, .ctx_in = arguments, .ctx_size_in = sizeof(*arguments),
+	            .flags = BPF_F_TEST_RUN_ON_CPU, .cpu = cpu);
+	const int r = bpf_prog_test_run_opts(hook->fds[HOOK_FD_FLUSH], &run);
+
+	return r < 0 ? r : run.retval != 0;
+}
+
+int hook_flush(const struct hook *hook, uint32_t cpu, uint64_t mode, uint64_t live)
+{
+	return run_on(hook, cpu, &(struct hook_flush){ .mode = mode, .live = live });
+}
+
+int hook_settle_tasks(const struct hook *hook)
+{
+	int r = 0;
+
+	for (uint32_t slot = 0; r >= 0 && slot < hook->shape.n_tasks; slot += HOOK_SETTLE_BATCH) {
+		const struct hook_flush arguments = { .mode = HOOK_SETTLE, .key = slot };
+		LIBBPF_OPTS(bpf_test_run_opts, run, .ctx_in = &arguments,
+		            .ctx_size_in = sizeof(arguments));
+
+		r = bpf_prog_test_run_opts(hook->fds[HOOK_FD_FLUSH], &run);
+	}
+	return r;
+}
+
+bool hook_evict(const struct hook *hook, uint64_t cgroup_id, uint32_t cpu, uint64_t elapsed_ns)
+{
+	const struct hook_flush arguments = { .mode = HOOK_EVICT,
+		                              .key = hook_key(cgroup_id, cpu),
+		                              .elapsed_ns = elapsed_ns };
+
+	return run_on(hook, cpu, &arguments) > 0;
+}
+
+int hook_set_event(const struct hook *hook, uint32_t cpu, size_t column, int fd)
+{
+	const uint32_t index = cpu * n_columns(&hook->shape) + (uint32_t)column;
+
+	if (fd < 0)
+		return bpf_map_delete_elem(hook->fds[HOOK_FD_EVENTS], &index);
+	return bpf_map_update_elem(hook->fds[HOOK_FD_EVENTS], &index, &fd, BPF_ANY);
+}
+
+int hook_visit_entry(const struct hook *hook, uint64_t key, hook_visitor *visitor, void *userdata)
+{
+	uint64_t words[HOOK_WORDS_MAX];
+	const int r = bpf_map_lookup_elem(hook->fds[HOOK_FD_ACCOUNTS], &key, words);
+
+	if (r == 0)
+		visitor(userdata, &key, words, 1);
+	return r == -ENOENT ? 0 : r;
+}
+
+int hook_visit_entries(const struct hook *hook, hook_visitor *visitor, void *userdata)
+{
+	const size_t n_words = hook_words(&hook->shape);
+	const uint32_t room = (uint32_t)(BATCH_SIZE / sizeof(uint64_t) / (n_words + 1));
+	uint64_t keys[BATCH_SIZE / sizeof(uint64_t)];
+	uint64_t *values = keys + room;
+	uint32_t bucket = 0;
+	int r = 0;
+
+	for (bool first = true; r == 0; first = false) {
+		uint32_t count = room;
+
+		r = bpf_map_lookup_batch(hook->fds[HOOK_FD_ACCOUNTS], first ? NULL : &bucket,
+		                         &bucket, keys, values, &count, NULL);
+		if (r < 0 && r != -ENOENT)
+			return r;
+		visitor(userdata, keys, values, count);
+	}
+	return 0;
+}
+
+void hook_delete_entry(const struct hook *hook, uint64_t key)
+{
+	bpf_map_delete_elem(hook->fds[HOOK_FD_ACCOUNTS], &key);
+}

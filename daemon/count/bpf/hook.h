@@ -1,0 +1,104 @@
+/*
+ * One loaded copy of hook.bpf.c, as bare descriptors, so that one which systemd kept through a
+ * restart is the same thing as one just loaded. Its sizes are fixed: new columns need a new hook.
+ */
+#pragma once
+
+#include "daemon/count/bpf/layout.h"
+#include "daemon/state/fd-store.h"
+
+#include <pmud/error.h>
+#include <stdint.h>
+
+enum hook_fd {
+	HOOK_FD_EVENTS,
+	HOOK_FD_ACCOUNTS,
+	HOOK_FD_LOSSES,
+	HOOK_FD_NOTICES,
+	HOOK_FD_FLUSH,
+	/* The links, which keep the other programs loaded and attached. */
+	HOOK_FD_ON_SWITCH,
+	HOOK_FD_ON_MKDIR,
+	HOOK_FD_ON_RMDIR,
+	HOOK_FD_ON_MOVE,
+	HOOK_FD_ON_FORK,
+	HOOK_FD_ON_FREE,
+	HOOK_FD_COUNT,
+};
+
+struct hook_shape {
+	/* HOOK_LAYOUT_VERSION, unless the hook was adopted from an earlier pmud. */
+	uint32_t layout;
+	uint32_t n_plain;
+	uint32_t n_timed;
+	/* Of the accounts. */
+	uint32_t capacity;
+	/* As in struct hook_columns. */
+	uint32_t faults;
+	uint32_t n_tasks;
+};
+
+struct hook {
+	/* Tells its descriptors in the store from those of the hook before it. */
+	uint64_t generation;
+	struct hook_shape shape;
+	int fds[HOOK_FD_COUNT];
+	const volatile struct hook_losses *losses;
+};
+
+/* Where an entry's tail begins. */
+static inline size_t hook_tail(const struct hook_shape *shape)
+{
+	return HOOK_WORD_COLUMNS + shape->n_plain + (size_t)shape->n_timed * HOOK_TIMED_WORDS;
+}
+
+static inline size_t hook_words(const struct hook_shape *shape)
+{
+	return hook_tail(shape) + (shape->layout > 1 ? HOOK_TAIL_WORDS : 0);
+}
+
+/* Bytes of kernel memory, all of which is allocated at the start. */
+uint64_t hook_memory(const struct hook_shape *shape);
+
+/*
+ * Sets n_tasks, and the capacity: room for every CPU of twice that many cgroups, as far as the
+ * memory goes.
+ */
+int hook_shape_fit(struct hook_shape *shape, uint64_t max_cgroups, uint64_t memory_max,
+                   struct pmud_error *error);
+
+/* It starts out stopped on every CPU that is online. */
+int hook_load(const struct hook_shape *shape, uint64_t generation, struct hook **ret,
+              struct pmud_error *error);
+int hook_adopt(const struct hook_shape *shape, uint64_t generation, struct store *store,
+               struct hook **ret);
+void hook_free(struct hook *hook);
+
+void hook_store(const struct hook *hook, const struct store *store);
+void hook_unstore(const struct hook *hook, const struct store *store);
+
+/* Returns whether the hook was stopped on that CPU. */
+int hook_flush(const struct hook *hook, uint32_t cpu, uint64_t mode, uint64_t live);
+
+/* Credits what tasks that are not running did between two hidden switches. */
+int hook_settle_tasks(const struct hook *hook);
+
+/* Deletes an entry if it still holds that time, and returns whether it is gone. */
+bool hook_evict(const struct hook *hook, uint64_t cgroup_id, uint32_t cpu, uint64_t elapsed_ns);
+
+/* fd is -1 to let go of the event. */
+int hook_set_event(const struct hook *hook, uint32_t cpu, size_t column, int fd);
+
+static inline uint64_t hook_key(uint64_t cgroup_id, uint32_t cpu)
+{
+	return cgroup_id << HOOK_CPU_BITS | cpu;
+}
+
+/* Gets some entries: their keys, and their words one after another. */
+typedef void hook_visitor(void *userdata, const uint64_t *keys, const uint64_t *words,
+                          size_t count);
+
+/* A missing entry is not visited. */
+int hook_visit_entry(const struct hook *hook, uint64_t key, hook_visitor *visitor, void *userdata);
+int hook_visit_entries(const struct hook *hook, hook_visitor *visitor, void *userdata);
+void hook_delete_entry(const struct hook *hook, uint64_t key);

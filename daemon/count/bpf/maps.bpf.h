@@ -1,0 +1,162 @@
+/* All that the BPF programs keep. Kernel addresses in it are only compared, or read with care. */
+#pragma once
+
+#include "daemon/count/bpf/layout.h"
+
+#include <linux/bpf.h>
+#include <stdbool.h>
+
+#include <bpf/bpf_helpers.h>
+
+/*
+ * For a rare path. The verifier checks a global function once, and not at each call, but then takes
+ * any pointer that it is given for one that may be NULL.
+ */
+#define VERIFIED_ONCE __noinline
+
+const volatile struct hook_columns columns SEC(".rodata.columns");
+
+struct cgroup_ref {
+	__u64 id;
+	/* Of its struct cgroup, which may have been freed. 0 if it is not known. */
+	__u64 address;
+};
+
+/* What the kernel has accounted to a task so far, or a difference of that. */
+struct usage {
+	/* Times that it has left a CPU. */
+	__u64 switches;
+	__u64 run_ns;
+	__u32 minor_faults;
+	__u32 major_faults;
+	__u64 migrations;
+};
+
+/* A task's usage as far as it has been booked or credited, and its cgroup at that point. */
+struct task_record {
+	/* Of its struct task_struct. */
+	__u64 address;
+	__u64 cgroup_id;
+	__s32 pid;
+	__u32 freed;
+	struct usage usage;
+	/* Over the rest, since two CPUs can write one slot at once. */
+	__u64 checksum;
+};
+
+_Static_assert(sizeof(struct task_record) == HOOK_TASK_RECORD_SIZE, "the daemon sizes by it");
+
+/* A task at one moment. */
+struct task_view {
+	__u64 address;
+	__s32 pid;
+	struct cgroup_ref cgroup;
+	struct usage usage;
+};
+
+/* One of the two cgroups that are known to have run on either side of a hidden switch. */
+struct party {
+	struct cgroup_ref cgroup;
+	struct usage used;
+	/* Whether used is known, and whether it all lies after the last booking. */
+	bool known;
+	bool recent;
+};
+
+/* A process as it was when another moved it, which may have been while it ran. */
+struct move {
+	/* Its first thread, in the new cgroup. */
+	struct task_view task;
+	__u64 time_ns;
+};
+
+#define MOVE_SLOTS 64
+
+struct cpu_state {
+	/*
+	 * The task that was last seen to get the CPU, as it was then or at the last booking. Its
+	 * cgroup is the owner of the counters, and has the ID 0 while stopped and until the CPU
+	 * first switches.
+	 */
+	struct task_view followed;
+	__u32 stopped;
+	/* Since the last booking: the owner's switches, and the usage of the tasks that they ended.
+	 */
+	__u64 switches;
+	struct usage unbooked;
+	__u64 live;
+	__u64 since_ns;
+	/* The idle tasks all have the ID 0, so their records are here. */
+	struct task_record idle;
+	/* Locals of a repair, for which BPF's stack of 512 bytes has no room. */
+	struct task_view current;
+	struct task_view left;
+	struct party former;
+	struct party running;
+	struct bpf_perf_event_value last[HOOK_COLUMNS_MAX];
+};
+
+struct {
+	__uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
+	__uint(max_entries, 1);
+	__uint(key_size, sizeof(__u32));
+	__uint(value_size, sizeof(struct cpu_state));
+} states SEC(".maps");
+
+/* The daemon sets the sizes that are missing from the maps below. */
+
+/* By CPU, then column. */
+struct {
+	__uint(type, BPF_MAP_TYPE_PERF_EVENT_ARRAY);
+	__uint(map_flags, BPF_F_PRESERVE_ELEMS);
+	__uint(key_size, sizeof(__u32));
+	__uint(value_size, sizeof(__u32));
+} events SEC(".maps");
+
+/* Not a per-CPU map, which would pay for every CPU that a cgroup never runs on. */
+struct {
+	__uint(type, BPF_MAP_TYPE_HASH);
+	__uint(key_size, sizeof(__u64));
+} accounts SEC(".maps");
+
+/* By the low bits of the thread's ID. A task takes the slot from any other that has it. */
+struct {
+	__uint(type, BPF_MAP_TYPE_ARRAY);
+	__uint(key_size, sizeof(__u32));
+	__uint(value_size, sizeof(struct task_record));
+} tasks SEC(".maps");
+
+/* By the low bits of the process's ID. */
+struct {
+	__uint(type, BPF_MAP_TYPE_ARRAY);
+	__uint(max_entries, MOVE_SLOTS);
+	__uint(key_size, sizeof(__u32));
+	__uint(value_size, sizeof(struct move));
+} moves SEC(".maps");
+
+/* Stands in for an entry that finds no room, so that the counters are still read past it. */
+struct {
+	__uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
+	__uint(max_entries, 1);
+	__uint(key_size, sizeof(__u32));
+} discard SEC(".maps");
+
+struct {
+	__uint(type, BPF_MAP_TYPE_ARRAY);
+	__uint(map_flags, BPF_F_MMAPABLE);
+	__uint(max_entries, 1);
+	__uint(key_size, sizeof(__u32));
+	__uint(value_size, sizeof(struct hook_losses));
+} losses SEC(".maps");
+
+struct {
+	__uint(type, BPF_MAP_TYPE_RINGBUF);
+	__uint(max_entries, HOOK_NOTICE_RING_SIZE);
+} notices SEC(".maps");
+
+static __always_inline void *only_value(void *map)
+{
+	const __u32 zero = 0;
+
+	return bpf_map_lookup_elem(map, &zero);
+}

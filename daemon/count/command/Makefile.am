@@ -1,0 +1,3 @@
+%C%_libcommand_a_SOURCES = \
+	%D%/backend.c %D%/backend.h \
+	%D%/meter.c %D%/meter.h

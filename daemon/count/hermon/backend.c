@@ -1,0 +1,273 @@
+#include "daemon/count/hermon/backend.h"
+
+#include "daemon/base/log.h"
+#include "daemon/base/loop.h"
+#include "daemon/count/hermon/mmio.h"
+#include "lib/base/array.h"
+#include "lib/base/error.h"
+
+#define POLL_NS (HERMON_SAFE_GAP_NS / 10)
+#define RETRY_NS NS_PER_S
+
+#define CAUSE_STOPPED "the driver was not running for a while, and nothing counted meanwhile"
+#define CAUSE_STILL                                                                                \
+	"no counter has ever moved, not even the clock's, so this may be no monitor block; check " \
+	"Offset="
+
+struct hermon_meter {
+	struct meter meter;
+	struct profile *profile;
+	struct hermon_window window;
+	struct hermon_monitor monitor;
+	struct event *timer;
+	/* What the driver's earlier runs have counted. */
+	struct tally earlier[HERMON_COUNTERS];
+	/* CLOCK_MONOTONIC: when it last started, or stopped. */
+	uint64_t changed_ns;
+	/* Why it is not running. */
+	struct pmud_error trouble;
+};
+
+struct hermon_backend {
+	struct backend backend;
+	struct event_base *base;
+};
+
+static struct tally tally_of(const struct hermon_meter *meter, size_t index)
+{
+	const struct hermon_counter *counter = &meter->monitor.counters[index];
+	struct tally tally = meter->earlier[index];
+
+	if (!meter->monitor.registers) {
+		tally.fault = (struct fault){ .cause = meter->trouble.message };
+		return tally;
+	}
+	tally.value += counter->total;
+	tally.counts.raw = tally.value;
+	tally.counts.enabled_ns += meter->monitor.polled_ns - meter->changed_ns;
+	tally.counts.running_ns = tally.counts.enabled_ns;
+	tally.missed_ns += counter->missed_ns;
+	if (counter->missed_cause)
+		tally.missed_cause = counter->missed_cause;
+	tally.fault = (struct fault){ .cause = meter->monitor.fault };
+	return tally;
+}
+
+static void stop(struct hermon_meter *meter, bool is_there)
+{
+	if (meter->monitor.registers) {
+		for (size_t i = 0; i < meter->profile->events.count; i++)
+			meter->earlier[i] = tally_of(meter, i);
+		meter->changed_ns = meter->monitor.polled_ns;
+	}
+	if (is_there)
+		hermon_monitor_stop(&meter->monitor);
+	meter->monitor.registers = NULL;
+	hermon_window_deinit(&meter->window);
+}
+
+static void poll_block(struct hermon_meter *meter)
+{
+	if (!meter->monitor.registers)
+		return;
+	if (hermon_window_is_there(&meter->window, meter->profile)) {
+		hermon_monitor_poll(&meter->monitor, clock_now_ns(CLOCK_MONOTONIC));
+		return;
+	}
+
+	/* What takes its place may be another card, so only a reload starts the driver again. */
+	stop(meter, false);
+	event_del(meter->timer);
+	error_format(&meter->trouble, "%.200s has gone, or shrunk; reload when it is back",
+	             meter->profile->window_path);
+}
+
+/* A file that cannot be mapped is tried again. Registers that misbehave are left alone. */
+static void start(struct hermon_meter *meter)
+{
+	const struct pmud_event_list *events = &meter->profile->events;
+	const uint64_t now_ns = clock_now_ns(CLOCK_MONOTONIC);
+	const uint64_t since_ns = clock_now_ns(CLOCK_REALTIME);
+	uint32_t numbers[HERMON_COUNTERS - 1] = {};
+
+	for (size_t i = 1; i < events->count; i++)
+		numbers[i - 1] = (uint32_t)events->events[i].attr.config;
+
+	if (hermon_window_init(&meter->window, meter->profile, &meter->trouble) < 0) {
+		hermon_window_deinit(&meter->window);
+		loop_schedule(meter->timer, RETRY_NS);
+		return;
+	}
+	if (hermon_monitor_start(&meter->monitor, &meter->window.registers, numbers,
+	                         events->count - 1, now_ns, &meter->trouble) < 0) {
+		hermon_window_deinit(&meter->window);
+		event_del(meter->timer);
+		return;
+	}
+
+	for (struct tally *tally = meter->earlier; tally < meter->earlier + events->count;
+	     tally++) {
+		if (tally->since_ns == 0) {
+			tally->since_ns = since_ns;
+		} else {
+			tally->missed_ns += now_ns - meter->changed_ns;
+			tally->missed_cause = CAUSE_STOPPED;
+		}
+	}
+	meter->changed_ns = now_ns;
+	loop_schedule(meter->timer, POLL_NS);
+}
+
+static void start_and_log(struct hermon_meter *meter)
+{
+	const struct log_fields fields = { .message_id = LOG_ID_COUNTER_FAULT,
+		                           .profile = meter->profile->name };
+
+	start(meter);
+	if (!meter->monitor.registers)
+		log_with(LOG_WARNING, &fields, "profile %s: %s", fields.profile,
+		         meter->trouble.message);
+}
+
+static void on_timer(evutil_socket_t fd, short what, void *userdata)
+{
+	struct hermon_meter *meter = userdata;
+
+	if (meter->monitor.registers)
+		poll_block(meter);
+	else
+		start(meter);
+}
+
+static void hermon_detach(struct meter *base)
+{
+	struct hermon_meter *meter = (struct hermon_meter *)base;
+
+	poll_block(meter);
+	stop(meter, true);
+	loop_remove(meter->timer);
+	profile_unref(meter->profile);
+	free(meter);
+}
+
+static int hermon_attach(struct backend *backend, struct profile *profile,
+                         const struct cgroup_name *cgroup, struct meter **ret)
+{
+	struct hermon_meter *meter = malloc(sizeof(*meter));
+
+	if (!meter)
+		return -ENOMEM;
+	*meter = (struct hermon_meter){
+		.meter.backend = backend,
+		.profile = profile_ref(profile),
+		.window = HERMON_WINDOW_EMPTY,
+		.timer = event_new(((struct hermon_backend *)backend)->base, -1, EV_PERSIST,
+		                   on_timer, meter),
+	};
+	if (!meter->timer) {
+		hermon_detach(&meter->meter);
+		return -ENOMEM;
+	}
+	start_and_log(meter);
+	*ret = &meter->meter;
+	return 0;
+}
+
+static int hermon_resume(struct meter *base, const struct seed *seed)
+{
+	struct hermon_meter *meter = (struct hermon_meter *)base;
+
+	for (size_t i = 0; i < meter->profile->events.count; i++) {
+		const size_t column = totals_find_event(seed->totals, meter->profile, i);
+
+		if (column == SIZE_MAX || totals_row(seed->totals, 0)[column].since_ns == 0)
+			continue;
+		meter->earlier[i] = totals_row(seed->totals, 0)[column];
+		meter->earlier[i].missed_ns += seed->gap_ns;
+		meter->earlier[i].missed_cause = CAUSE_DOWNTIME;
+	}
+	if (!meter->monitor.registers)
+		meter->changed_ns = clock_now_ns(CLOCK_MONOTONIC);
+	return 0;
+}
+
+static bool keeps_counter(const struct profile *old, const struct profile *fresh, size_t index)
+{
+	return index < old->events.count && index < fresh->events.count &&
+	       event_same_counter(&old->events.events[index], &fresh->events.events[index]);
+}
+
+/* The file and the offset are in the device's name, so only the events can differ. */
+static int hermon_replan(struct meter *base, struct profile *profile)
+{
+	struct hermon_meter *meter = (struct hermon_meter *)base;
+	_cleanup_(profile_unrefp) struct profile *old = meter->profile;
+
+	poll_block(meter);
+
+	bool goes_on = meter->monitor.registers && !meter->monitor.fault;
+
+	for (size_t i = 0; i < MAX(old->events.count, profile->events.count); i++)
+		goes_on &= keeps_counter(old, profile, i);
+	if (!goes_on)
+		stop(meter, true);
+	meter->profile = profile_ref(profile);
+	if (goes_on)
+		return 0;
+
+	for (size_t i = 0; i < HERMON_COUNTERS; i++)
+		if (!keeps_counter(old, profile, i))
+			meter->earlier[i] = (struct tally){};
+	start_and_log(meter);
+	return 0;
+}
+
+static void hermon_refresh(struct backend *backend, struct meter *const *meters, size_t count)
+{
+	for (size_t i = 0; i < count; i++)
+		poll_block((struct hermon_meter *)meters[i]);
+}
+
+static void hermon_totals(const struct meter *base, bool per_cpu, struct totals *ret)
+{
+	const struct hermon_meter *meter = (const struct hermon_meter *)base;
+	struct tally *tallies = totals_row(ret, 0);
+	bool still = true;
+
+	for (size_t i = 0; i < meter->profile->events.count; i++) {
+		tallies[i] = tally_of(meter, i);
+		still &= tallies[i].value == 0;
+	}
+	for (size_t i = 0; still && i < meter->profile->events.count; i++) {
+		tallies[i].fault.implausible = true;
+		if (!tallies[i].fault.cause)
+			tallies[i].fault.cause = CAUSE_STILL;
+	}
+}
+
+static void hermon_free(struct backend *backend)
+{
+	free(backend);
+}
+
+static const struct backend_ops hermon_ops = {
+	.free = hermon_free,
+	.attach = hermon_attach,
+	.resume = hermon_resume,
+	.replan = hermon_replan,
+	.detach = hermon_detach,
+	.refresh = hermon_refresh,
+	.totals = hermon_totals,
+};
+
+int hermon_backend_new(const struct backend_host *host, struct backend **ret,
+                       struct pmud_error *error)
+{
+	struct hermon_backend *hermon = malloc(sizeof(*hermon));
+
+	if (!hermon)
+		return error_oom(error);
+	*hermon = (struct hermon_backend){ .backend.ops = &hermon_ops, .base = host->base };
+	*ret = &hermon->backend;
+	return 0;
+}

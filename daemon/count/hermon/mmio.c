@@ -1,0 +1,141 @@
+#include "daemon/count/hermon/mmio.h"
+
+#include "lib/base/error.h"
+#include "lib/config/hermon.h"
+
+#include <endian.h>
+#include <fcntl.h>
+#include <pmud/hermon.h>
+#include <setjmp.h>
+#include <signal.h>
+#include <sys/mman.h>
+
+/* Where the register access in progress goes on, if it raises SIGBUS. */
+static _Thread_local sigjmp_buf *volatile access_in_progress;
+
+static void on_bus_error(int number)
+{
+	if (access_in_progress)
+		siglongjmp(*access_in_progress, 1);
+	/* It is another thread's, and comes again with the default action. */
+	signal(SIGBUS, SIG_DFL);
+}
+
+/*
+ * Reads a register, or writes it if value is not NULL. The kernel takes the mapping away when the
+ * card is removed, at any moment, and an access then raises SIGBUS. From then on the window acts
+ * as PCI does for a card that has gone: reads give all ones, and writes are dropped.
+ */
+static uint32_t access_word(struct hermon_window *window, size_t word, const uint32_t *value)
+{
+	const struct sigaction action = { .sa_handler = on_bus_error };
+	struct sigaction previous;
+	volatile uint32_t result = UINT32_MAX;
+	sigjmp_buf recovery;
+
+	if (window->revoked)
+		return result;
+	sigaction(SIGBUS, &action, &previous);
+	if (sigsetjmp(recovery, true) == 0) {
+		access_in_progress = &recovery;
+		if (value)
+			window->words[word] = htobe32(*value);
+		else
+			result = be32toh(window->words[word]);
+	} else {
+		window->revoked = true;
+	}
+	access_in_progress = NULL;
+	sigaction(SIGBUS, &previous, NULL);
+	return result;
+}
+
+static uint32_t read_word(struct hermon_registers *registers, size_t word)
+{
+	return access_word((struct hermon_window *)registers, word, NULL);
+}
+
+static void write_word(struct hermon_registers *registers, size_t word, uint32_t value)
+{
+	access_word((struct hermon_window *)registers, word, &value);
+}
+
+static int open_file(struct hermon_window *window, const struct profile *part,
+                     struct pmud_error *error)
+{
+	const char *path = part->window_path;
+	const struct flock lock = { .l_type = F_WRLCK,
+		                    .l_whence = SEEK_SET,
+		                    .l_start = (off_t)part->window_offset,
+		                    .l_len = PMUD_HERMON_BLOCK_SIZE };
+	struct stat status;
+
+	/* Before it is opened too, since opening a device can be enough to start it. */
+	int r = stat(path, &status) == 0 ? hermon_part_check_file(part, &status, error) : 0;
+
+	if (r < 0)
+		return r;
+	window->fd = open(path, O_RDWR | O_SYNC | O_CLOEXEC | O_NOCTTY | O_NONBLOCK);
+	if (window->fd < 0 || fstat(window->fd, &status) < 0)
+		return error_set(error, error_errno(), "cannot open %.200s: %m%s", path,
+		                 errno == EACCES || errno == EPERM || errno == EROFS
+		                         ? "; pmud.service denies it without the drop-in that "
+		                           "pmud.devices(7) gives"
+		                         : "");
+	window->inode = status.st_ino;
+
+	r = hermon_part_check_file(part, &status, error);
+	if (r >= 0 && fcntl(window->fd, F_OFD_SETLK, &lock) < 0)
+		r = error_set(error, error_errno(),
+		              "cannot lock the block in %.200s, which another profile or program "
+		              "may be using: %m",
+		              path);
+	return r;
+}
+
+int hermon_window_init(struct hermon_window *window, const struct profile *part,
+                       struct pmud_error *error)
+{
+	const size_t skipped = part->window_offset % (size_t)sysconf(_SC_PAGESIZE);
+
+	*window = (struct hermon_window){ .registers = { read_word, write_word },
+		                          .fd = -1,
+		                          .mapping_size = skipped + PMUD_HERMON_BLOCK_SIZE };
+
+	const int r = open_file(window, part, error);
+
+	if (r < 0)
+		return r;
+
+	void *mapping = mmap(NULL, window->mapping_size, PROT_READ | PROT_WRITE, MAP_SHARED,
+	                     window->fd, (off_t)(part->window_offset - skipped));
+
+	if (mapping == MAP_FAILED)
+		return error_set(error, error_errno(), "cannot map %.200s: %m%s", part->window_path,
+		                 errno == EPERM ? "; kernel lockdown forbids it" : "");
+	window->mapping = mapping;
+	window->words = (volatile uint32_t *)((char *)mapping + skipped);
+
+	/* The workers that make reports parse other people's files. */
+	if (madvise(mapping, window->mapping_size, MADV_DONTFORK) < 0)
+		return error_set(error, error_errno(),
+		                 "cannot keep %.200s from child processes: %m", part->window_path);
+	return 0;
+}
+
+void hermon_window_deinit(struct hermon_window *window)
+{
+	if (window->mapping)
+		munmap(window->mapping, window->mapping_size);
+	closep(&window->fd);
+	*window = (struct hermon_window)HERMON_WINDOW_EMPTY;
+}
+
+/* By path, because sysfs does not tell an open file that its device has gone. */
+bool hermon_window_is_there(const struct hermon_window *window, const struct profile *part)
+{
+	struct stat status;
+
+	return !window->revoked && stat(part->window_path, &status) == 0 &&
+	       status.st_ino == window->inode && hermon_part_check_file(part, &status, NULL) == 0;
+}

@@ -1,0 +1,53 @@
+/*
+ * Reads the counter files of one RDMA port, away from the event loop: each read is a query to the
+ * firmware, which may take any time and cannot be interrupted.
+ *
+ * A thread lasts only while there is something to read. It goes round the files, so however many
+ * requests come, one lap serves them all. It takes no signal, and no lock but its reader's, which
+ * makes it safe for the daemon to fork.
+ */
+#pragma once
+
+#include "lib/base/clock.h"
+#include "lib/event/event.h"
+
+/* How long a request waits for the firmware. */
+#define PORT_READER_PATIENCE_NS NS_PER_S
+
+enum port_answer {
+	PORT_ANSWER_NUMBER,
+	PORT_ANSWER_NO_PMA,
+	PORT_ANSWER_NONSENSE,
+	PORT_ANSWER_FAILURE,
+};
+
+struct port_sample {
+	/* CLOCK_MONOTONIC: when the read began. 0 if none has ended yet. */
+	uint64_t began_ns;
+	uint64_t took_ns;
+	enum port_answer answer;
+	uint64_t number;
+	/* The file gave no number, but its narrower twin gave this one. */
+	bool narrow;
+	/* Of a failure. */
+	int code;
+};
+
+struct port_reader;
+
+/* It reads the origin of each event that has one, and adds to the eventfd after each lap. */
+int port_reader_new(const struct pmud_event_list *events, int event_fd, struct port_reader **ret);
+
+/* Never waits: a thread that is in a read frees the reader when that returns. */
+void port_reader_free(struct port_reader *reader);
+
+/* Has every file read that has not been since that time. Fails if no thread can be started. */
+int port_reader_ask(struct port_reader *reader, uint64_t since_ns);
+
+/* Whether every file has been read since then, but for those that are past all patience. */
+bool port_reader_is_done(struct port_reader *reader, uint64_t since_ns);
+
+/* The latest sample of each event. */
+void port_reader_samples(struct port_reader *reader, struct port_sample *ret);
+
+DEFINE_CLEANUP(struct port_reader *, port_reader_free)

@@ -1,0 +1,32 @@
+/* The total of one RDMA counter, which starts at the device's own and never falls. */
+#pragma once
+
+#include "daemon/count/rdma/port-reader.h"
+#include "daemon/count/tally.h"
+#include "lib/device/rdma-counter.h"
+
+struct port_total {
+	struct rdma_counter counter;
+	/* The last sample that was taken in, whatever it said. */
+	struct port_sample last;
+	/* CLOCK_MONOTONIC: when the last number was read. 0 until there is one. */
+	uint64_t read_ns;
+	uint64_t raw;
+	uint64_t value;
+	/* The time between the reads on either side of each reset. */
+	uint64_t missed_ns;
+	/* The 64-bit file has answered, so its twin can no longer stand in for it. */
+	bool wide;
+};
+
+void port_total_add(struct port_total *total, const struct port_sample *sample);
+
+/* Goes on from a tally that was read at that time. */
+void port_total_resume(struct port_total *total, const struct tally *tally, uint64_t read_ns);
+
+/* Whether this counter shows that its port has the extended counters. */
+bool port_total_proves_extended(const struct port_total *total);
+
+/* All but since_ns. A sample from before due_ns is not passed off as fresh. */
+void port_total_tally(const struct port_total *total, bool extended, uint64_t due_ns,
+                      struct tally *ret);

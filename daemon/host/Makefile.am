@@ -1,0 +1,7 @@
+%C%_libhost_a_SOURCES = \
+	%D%/cgroup-watch.c %D%/cgroup-watch.h \
+	%D%/cgroupfs.c %D%/cgroupfs.h \
+	%D%/cpus.c %D%/cpus.h \
+	%D%/fd-budget.c %D%/fd-budget.h \
+	%D%/host-watch.c %D%/host-watch.h \
+	%D%/uevents.c %D%/uevents.h

@@ -1,0 +1,166 @@
+#include "daemon/host/cgroupfs.h"
+
+#include "lib/base/cleanup.h"
+#include "lib/base/clock.h"
+#include "lib/base/error.h"
+#include "lib/base/file.h"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+
+/* PROC_CGROUP_INIT_INO in the kernel. */
+#define HOST_NAMESPACE_INODE UINT64_C(0xEFFFFFFB)
+
+enum {
+	MOUNTINFO_SIZE_MAX = 256 * 1024 * 1024
+};
+
+/* mountinfo writes a space as \040. */
+static char *undo_octal_escapes(char *text)
+{
+	char *out = text;
+
+	for (const char *in = text; *in != '\0'; in++) {
+		if (in[0] == '\\' && strspn(in + 1, "01234567") >= 3) {
+			*out++ = (char)((in[1] - '0') << 6 | (in[2] - '0') << 3 | (in[3] - '0'));
+			in += 3;
+		} else {
+			*out++ = *in;
+		}
+	}
+	*out = '\0';
+	return text;
+}
+
+int hierarchy_parse_mountinfo(struct hierarchy *hierarchy, char *mountinfo,
+                              struct pmud_error *error)
+{
+	const char *best_root = NULL;
+	const char *best_point = NULL;
+
+	/* ID PARENT DEVICE ROOT MOUNT-POINT OPTIONS... - TYPE ... */
+	while (mountinfo) {
+		char *line = strsep(&mountinfo, "\n");
+		char *fields[5] = {};
+
+		for (size_t i = 0; i < 5; i++)
+			fields[i] = strsep(&line, " ");
+		if (!line || !strstr(line, " - cgroup2 "))
+			continue;
+
+		/* A root above the namespace's own is a mount that was made outside it. */
+		const char *root =
+			text_after(fields[3], "/..") ? "/" : undo_octal_escapes(fields[3]);
+
+		if (!best_root || strlen(root) < strlen(best_root)) {
+			best_root = root;
+			best_point = undo_octal_escapes(fields[4]);
+		}
+	}
+	if (!best_root)
+		return error_set(error, -ENOENT,
+		                 "no cgroup v2 hierarchy is mounted; boot with "
+		                 "systemd.unified_cgroup_hierarchy=1, or mount one with 'mount -t "
+		                 "cgroup2 none DIR'");
+
+	hierarchy->root = strdup(best_root);
+	hierarchy->mount_point = strdup(best_point);
+	return hierarchy->root && hierarchy->mount_point ? 0 : error_oom(error);
+}
+
+int hierarchy_init(struct hierarchy *hierarchy, struct pmud_error *error)
+{
+	_cleanup_free_ char *mountinfo = NULL;
+	struct stat namespace;
+
+	*hierarchy = (struct hierarchy){ .fd = -1 };
+
+	int r = file_read(AT_FDCWD, "/proc/self/mountinfo", MOUNTINFO_SIZE_MAX, &mountinfo, NULL);
+
+	if (r < 0)
+		return error_set(error, r, "cannot read /proc/self/mountinfo: %s", strerror(-r));
+	r = hierarchy_parse_mountinfo(hierarchy, mountinfo, error);
+	if (r < 0)
+		return r;
+
+	hierarchy->fd = open(hierarchy->mount_point, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	if (hierarchy->fd < 0)
+		return error_set(error, error_errno(), "cannot open %s: %m",
+		                 hierarchy->mount_point);
+	hierarchy->in_namespace = stat("/proc/self/ns/cgroup", &namespace) == 0 &&
+	                          namespace.st_ino != HOST_NAMESPACE_INODE;
+	return 0;
+}
+
+void hierarchy_deinit(struct hierarchy *hierarchy)
+{
+	closep(&hierarchy->fd);
+	free(TAKE(hierarchy->mount_point));
+	free(TAKE(hierarchy->root));
+}
+
+const char *hierarchy_relative(const struct hierarchy *hierarchy, const char *path)
+{
+	path += strlen(hierarchy->root);
+	path += *path == '/';
+	return *path != '\0' ? path : ".";
+}
+
+int hierarchy_open(const struct hierarchy *hierarchy, const char *path, uint64_t id)
+{
+	_cleanup_close_ int fd = openat(hierarchy->fd, hierarchy_relative(hierarchy, path),
+	                                O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	struct stat status;
+
+	if (fd < 0 || fstat(fd, &status) < 0)
+		return error_errno();
+	return status.st_ino == id ? take_fd(&fd) : -ENOENT;
+}
+
+int hierarchy_usage_ns(int cgroup_fd, uint64_t *ret)
+{
+	_cleanup_free_ char *lines = NULL;
+	uint64_t usage_us = 0;
+	const int r = file_read_attribute(cgroup_fd, "cpu.stat", &lines);
+
+	if (r < 0)
+		return r;
+	for (char *rest = lines; rest;) {
+		const char *number = text_after(strsep(&rest, "\n"), "usage_usec ");
+
+		if (number && text_to_u64(number, 10, &usage_us) == 0) {
+			*ret = usage_us * NS_PER_US;
+			return 0;
+		}
+	}
+	return -ENODATA;
+}
+
+static bool is_child(const struct dirent *entry)
+{
+	return entry->d_type == DT_DIR && !text_equal(entry->d_name, ".") &&
+	       !text_equal(entry->d_name, "..");
+}
+
+int hierarchy_list(const struct hierarchy *hierarchy, const char *path, uint64_t id,
+                   struct text_list *ret)
+{
+	const int fd = hierarchy_open(hierarchy, path, id);
+
+	return fd < 0 ? fd : file_list_if(fd, is_child, ret);
+}
+
+char *hierarchy_join(const char *path, const char *name)
+{
+	return text_format("%s/%s", text_equal(path, "/") ? "" : path, name);
+}
+
+int hierarchy_id(const struct hierarchy *hierarchy, const char *path, uint64_t *ret)
+{
+	struct stat status;
+
+	if (fstatat(hierarchy->fd, hierarchy_relative(hierarchy, path), &status, 0) < 0)
+		return error_errno();
+	*ret = status.st_ino;
+	return 0;
+}

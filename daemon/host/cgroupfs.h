@@ -1,0 +1,45 @@
+/* The cgroup v2 hierarchy, wherever it is mounted, and access to one cgroup in it. */
+#pragma once
+
+#include "lib/base/text.h"
+
+#include <pmud/error.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+struct hierarchy {
+	char *mount_point;
+	/* The cgroup that the mount point shows: "/", unless only a subtree is mounted. */
+	char *root;
+	int fd;
+	/* Paths start at the root of a cgroup namespace, and so are not the host's. */
+	bool in_namespace;
+};
+
+int hierarchy_init(struct hierarchy *hierarchy, struct pmud_error *error);
+void hierarchy_deinit(struct hierarchy *hierarchy);
+
+/* Picks the mount from the text of a mountinfo file, which it overwrites. Opens nothing. */
+int hierarchy_parse_mountinfo(struct hierarchy *hierarchy, char *mountinfo,
+                              struct pmud_error *error);
+
+/* A cgroup's path as one to open relative to fd. */
+const char *hierarchy_relative(const struct hierarchy *hierarchy, const char *path);
+
+/* Returns a descriptor. Fails with -ENOENT if the path now leads to another cgroup than id. */
+int hierarchy_open(const struct hierarchy *hierarchy, const char *path, uint64_t id);
+
+/*
+ * The names of its children, all at once, so that a deep walk holds no descriptor for each level.
+ */
+int hierarchy_list(const struct hierarchy *hierarchy, const char *path, uint64_t id,
+                   struct text_list *ret);
+
+/* A child's path, or NULL without memory. */
+char *hierarchy_join(const char *path, const char *name);
+
+/* The kernel's ID of the cgroup that is at that path now. */
+int hierarchy_id(const struct hierarchy *hierarchy, const char *path, uint64_t *ret);
+
+/* The CPU time that an open cgroup and its descendants have used. */
+int hierarchy_usage_ns(int cgroup_fd, uint64_t *ret);

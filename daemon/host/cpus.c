@@ -1,0 +1,220 @@
+#include "daemon/host/cpus.h"
+
+#include "daemon/base/log.h"
+#include "lib/base/array.h"
+#include "lib/base/bitmap.h"
+#include "lib/base/cleanup.h"
+#include "lib/base/clock.h"
+#include "lib/base/error.h"
+#include "lib/base/file.h"
+#include "lib/event/sysfs-pmu.h"
+#include "lib/perf/counter.h"
+#include "lib/perf/diagnose.h"
+
+#include <fcntl.h>
+#include <inttypes.h>
+
+#define ONLINE "%s/devices/system/cpu/online"
+
+static void sentinel_close(struct cpu *cpu)
+{
+	for (size_t i = 0; i < CPU_SENTINEL_SIZE; i++)
+		closep(&cpu->sentinel[i]);
+}
+
+/* A CPU that takes no sentinel takes no counter either, and each of those says why. */
+static void sentinel_open(struct cpu *cpu)
+{
+	struct counter_target target = { -1, cpu->id, -1 };
+
+	for (size_t i = 0; i < CPU_SENTINEL_SIZE; i++) {
+		cpu->sentinel[i] = counter_open_dummy(&target);
+		if (cpu->sentinel[i] < 0) {
+			sentinel_close(cpu);
+			return;
+		}
+		target.group_fd = cpu->sentinel[0];
+	}
+}
+
+static bool sentinel_broken(const struct cpu *cpu)
+{
+	uint64_t words[3 + CPU_SENTINEL_SIZE];
+	struct counter_values *values = (struct counter_values *)words;
+
+	return cpu->sentinel[0] >= 0 &&
+	       counter_read(cpu->sentinel[0], values, CPU_SENTINEL_SIZE) == 0 &&
+	       values->count < CPU_SENTINEL_SIZE;
+}
+
+size_t cpus_online(const struct cpus *cpus)
+{
+	size_t count = 0;
+
+	for (size_t i = 0; i < cpus->count; i++)
+		count += cpus->slots[i].online;
+	return MAX(count, 1);
+}
+
+int cpus_slot_of(struct cpus *cpus, uint32_t id, size_t *ret)
+{
+	/* Where it is on all but odd hosts. */
+	*ret = id;
+	if (id < cpus->count && cpus->slots[id].id == id)
+		return 0;
+	for (*ret = 0; *ret < cpus->count; ++*ret)
+		if (cpus->slots[*ret].id == id)
+			return 0;
+
+	struct cpu *cpu = ARRAY_APPEND(cpus->slots, cpus->count);
+
+	if (!cpu)
+		return -ENOMEM;
+	*cpu = (struct cpu){ .id = id, .sentinel = { -1, -1 } };
+	return 0;
+}
+
+static int add_slots(struct cpus *cpus, struct bitmap online)
+{
+	for (size_t i = 0; i < cpus->count; i++)
+		bitmap_clear(&online, cpus->slots[i].id);
+
+	for (uint32_t id = 0; id < BITMAP_BITS; id += online.words[id / 64] != 0 ? 1 : 64) {
+		size_t slot = 0;
+
+		if (bitmap_has(&online, id) && cpus_slot_of(cpus, id, &slot) < 0)
+			return -ENOMEM;
+	}
+	return 0;
+}
+
+/* A PMU lists only the CPUs that are online. Returns whether each of those has been found. */
+static bool find_pmus(struct cpus *cpus)
+{
+	_cleanup_(text_list_deinit) struct text_list names = {};
+	bool whole = diagnose_core_pmus(cpus->sysfs, &names) >= 0;
+
+	for (size_t i = 0; names.count > 1 && i < names.count; i++) {
+		struct bitmap own;
+
+		if (sysfs_pmu_cpus(cpus->sysfs, names.items[i], &own) < 0)
+			continue;
+		for (struct cpu *cpu = cpus->slots; cpu < cpus->slots + cpus->count; cpu++)
+			if (bitmap_has(&own, cpu->id))
+				snprintf(cpu->pmu, sizeof(cpu->pmu), "%s", names.items[i]);
+	}
+	for (size_t i = 0; names.count > 1 && i < cpus->count; i++)
+		whole &= !cpus->slots[i].online || cpus->slots[i].pmu[0] != '\0';
+	return whole;
+}
+
+/* Returns whether an epoch moved. */
+static int update(struct cpus *cpus)
+{
+	const uint64_t now = clock_now_ns(CLOCK_MONOTONIC);
+	_cleanup_free_ char *list = NULL;
+	struct bitmap online;
+	bool changed = false;
+	int r = file_read_attribute(AT_FDCWD, cpus->online_path, &list);
+
+	if (r >= 0)
+		r = *list == '\0' ? -ENODATA : bitmap_parse(list, BITMAP_BITS, &online);
+	if (r >= 0)
+		r = add_slots(cpus, online);
+	if (r < 0)
+		return r;
+
+	for (struct cpu *cpu = cpus->slots; cpu < cpus->slots + cpus->count; cpu++) {
+		const bool is_online = bitmap_has(&online, cpu->id);
+
+		if (is_online != cpu->online || sentinel_broken(cpu)) {
+			if (cpus->checked_ns > 0)
+				log_with(LOG_INFO,
+				         &(struct log_fields){ .message_id = LOG_ID_CPU_CHANGE },
+				         "CPU %" PRIu32 " %s", cpu->id,
+				         is_online ? "has come online" : "has gone offline");
+			sentinel_close(cpu);
+			cpu->online = is_online;
+			cpu->epoch++;
+			cpu->epoch_start_ns = cpus->checked_ns;
+			changed = true;
+		}
+		if (cpu->online && cpu->sentinel[0] < 0)
+			sentinel_open(cpu);
+	}
+	if (changed || cpus->pmus_unsettled)
+		cpus->pmus_unsettled = !find_pmus(cpus);
+	cpus->checked_ns = now;
+	return changed;
+}
+
+void cpus_check(struct cpus *cpus)
+{
+	const int r = update(cpus);
+
+	if (r < 0)
+		log_debug("cannot read %s: %s", cpus->online_path, strerror(-r));
+	if (r <= 0)
+		return;
+	cpus->n_changes++;
+	cpus->changed(cpus->userdata);
+	if (cpus->after_change)
+		event_active(cpus->after_change, EV_TIMEOUT, 0);
+}
+
+static void on_uevent(void *userdata)
+{
+	cpus_check(userdata);
+}
+
+/* This only shortens the gap when a CPU returns, so pmud can do without. */
+static void listen_for_uevents(struct cpus *cpus, struct event_base *base)
+{
+	cpus->uevents = (struct uevents){ .prefix = "/devices/system/cpu/cpu",
+		                          .changed = on_uevent,
+		                          .userdata = cpus };
+
+	const int r = uevents_listen(&cpus->uevents, base);
+
+	if (r < 0)
+		log_info("cannot hear the kernel's device events: %s; a CPU that comes online is "
+		         "noticed within a second",
+		         strerror(-r));
+}
+
+int cpus_init(struct cpus *cpus, struct event_base *base, const char *sysfs,
+              void (*changed)(void *userdata), void *userdata, struct pmud_error *error)
+{
+	*cpus = (struct cpus){
+		.sysfs = sysfs,
+		.online_path = text_format(ONLINE, sysfs),
+		.changed = changed,
+		.userdata = userdata,
+	};
+
+	/* A tree that describes only PMUs or devices leaves the CPUs to the host. */
+	if (cpus->online_path && access(cpus->online_path, F_OK) < 0) {
+		free(cpus->online_path);
+		cpus->online_path = text_format(ONLINE, "/sys");
+	}
+	if (!cpus->online_path)
+		return error_oom(error);
+
+	listen_for_uevents(cpus, base);
+
+	const int r = update(cpus);
+
+	return r < 0 ? error_set(error, r, "cannot read a list of CPUs from %s: %s",
+	                         cpus->online_path, strerror(-r))
+	             : 0;
+}
+
+void cpus_deinit(struct cpus *cpus)
+{
+	for (size_t i = 0; i < cpus->count; i++)
+		sentinel_close(&cpus->slots[i]);
+	free(cpus->slots);
+	free(cpus->online_path);
+	uevents_deinit(&cpus->uevents);
+	*cpus = (struct cpus){};
+}

@@ -1,0 +1,79 @@
+/*
+ * The covered cgroups that exist, by the ID that samples carry. A sample whose cgroup is not here
+ * is dropped.
+ *
+ * New cgroups are announced in the same ordered records as the samples, so none is found too late,
+ * however briefly it lives, and no cgroup needs a watch or a descriptor. Nothing announces a
+ * removal: the entries are looked at in turn.
+ */
+#pragma once
+
+#include "daemon/host/cgroupfs.h"
+#include "daemon/sample/collect/inspector.h"
+#include "daemon/sample/store/sample-totals.h"
+#include "lib/base/id-map.h"
+
+#include <sys/queue.h>
+
+struct member {
+	TAILQ_ENTRY(member) link;
+	uint64_t id;
+	struct cover cover;
+	struct total_holds totals;
+	/* CLOCK_MONOTONIC: since when each kind that it has now has been wanted of it. */
+	uint64_t covered_ns[SAMPLING_KINDS];
+	/* It was not there at the last look. Its last samples may have been in a ring still. */
+	bool missing;
+	/* The inspector's: one of its processes that was running at the last look, or 0. */
+	uint32_t living_pid;
+	char path[];
+};
+
+struct roster {
+	const struct hierarchy *hierarchy;
+	const struct coverage *coverage;
+	struct sample_totals *totals;
+	struct id_map by_id;
+	/* In the order in which they are next looked at. */
+	TAILQ_HEAD(member_list, member) members;
+	size_t n_added;
+	/* CLOCK_MONOTONIC: since then, the coverage has taken in no further paths. */
+	uint64_t widened_ns;
+	/* The IDs of those whose processes are yet to be met, and what is left of one's PIDs. */
+	uint64_t *unmet;
+	size_t n_unmet;
+	uint64_t meeting_id;
+	char *pids;
+	char *next_pid;
+	/* Some cgroup may have been missed, which a survey would mend. */
+	bool stale;
+	/* Why the last survey could not look into some cgroup, or empty. */
+	struct pmud_error trouble;
+};
+
+void roster_init(struct roster *roster, const struct hierarchy *hierarchy,
+                 const struct coverage *coverage, struct sample_totals *totals);
+void roster_deinit(struct roster *roster);
+
+/* Applies a new coverage to every member. The roster is stale if it may take in more cgroups. */
+void roster_follow_coverage(struct roster *roster, const struct coverage *before);
+
+/* Walks the hierarchy for new members. */
+void roster_survey(struct roster *roster);
+
+/* Takes what a PERF_RECORD_CGROUP says. */
+void roster_announce(struct roster *roster, uint64_t id, const char *host_path);
+
+/*
+ * Meets the processes of the cgroups that the last survey found, until the deadline. One that has
+ * been idle since before pmud may wake and exit before its first sample is seen.
+ */
+void roster_canvass(struct roster *roster, struct inspector *inspector, uint64_t deadline_ns);
+
+/* Looks at a few members, and forgets those that have been removed. */
+void roster_prune(struct roster *roster);
+
+static inline const struct member *roster_find(const struct roster *roster, uint64_t id)
+{
+	return id_map_get(&roster->by_id, id);
+}

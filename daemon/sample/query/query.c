@@ -1,0 +1,503 @@
+#include "daemon/sample/query/query.h"
+
+#include "lib/base/array.h"
+#include "lib/base/clock.h"
+#include "lib/base/error.h"
+#include "lib/base/json-writer.h"
+
+#include <inttypes.h>
+
+/* An origin that has samples in the cgroups and the time that were asked for. */
+struct candidate {
+	const struct origin *origin;
+	/* NULL if no profile asks for it any more. */
+	const struct sampler *sampler;
+	size_t n_tracks;
+	uint64_t first_ns;
+};
+
+struct search {
+	struct excerpt *excerpt;
+	const struct excerpt_query *query;
+	struct pattern pattern;
+	/* Of the live cgroups that the pattern names. */
+	struct cover cover;
+	/* The earliest of theirs, or 0 if there is none. */
+	uint64_t covered_ns[SAMPLING_KINDS];
+	struct candidate *candidates;
+	size_t n_candidates;
+	/* Samples may be missing, so a lack of them says nothing of the cgroup. */
+	bool has_gaps;
+	bool failed;
+};
+
+#define note(search, ...) \
+	((search)->failed |= text_list_add(&(search)->excerpt->notes, __VA_ARGS__) < 0)
+
+static void search_deinit(struct search *search)
+{
+	pattern_deinit(&search->pattern);
+	free(search->candidates);
+}
+
+void excerpt_deinit(struct excerpt *excerpt)
+{
+	free(excerpt->tracks);
+	text_list_deinit(&excerpt->notes);
+	*excerpt = (struct excerpt){};
+}
+
+static double seconds(uint64_t ns)
+{
+	return (double)ns / (double)NS_PER_S;
+}
+
+static bool is_late(const struct search *search)
+{
+	return search->query->deadline_ns != 0 &&
+	       clock_now_ns(CLOCK_THREAD_CPUTIME_ID) > search->query->deadline_ns;
+}
+
+/* Every cgroup that has any bearing on the excerpt has come through here. */
+static struct cover cover_named(const struct search *search, const char *path, uint64_t id)
+{
+	if (is_late(search))
+		return (struct cover){};
+
+	struct cover cover = coverage_named_by(&search->excerpt->sampling->coverage,
+	                                       search->query->tenant, path, id, &search->pattern);
+
+	cover.kinds &= search->query->kinds;
+	return cover;
+}
+
+static void survey_members(struct search *search)
+{
+	const struct member *member = NULL;
+
+	TAILQ_FOREACH(member, &search->excerpt->sampling->roster.members, link) {
+		const struct cover named = cover_named(search, member->path, member->id);
+		const uint32_t kinds = named.kinds & member->cover.kinds;
+
+		for (size_t kind = 0; kind < SAMPLING_KINDS; kind++) {
+			uint64_t *earliest_ns = &search->covered_ns[kind];
+
+			if ((kinds >> kind & 1) &&
+			    (*earliest_ns == 0 || member->covered_ns[kind] < *earliest_ns))
+				*earliest_ns = member->covered_ns[kind];
+		}
+		search->cover.kinds |= kinds;
+		search->cover.samplers |= kinds != 0 ? named.samplers & member->cover.samplers : 0;
+	}
+}
+
+/*
+ * Shares and rates hold only for a time of which no sample is missing, so a sum is cut to that.
+ * With several kinds nothing is summed, and one kind's loss must not cost the others' samples.
+ */
+static void allow_for_eviction(struct search *search)
+{
+	struct excerpt *excerpt = search->excerpt;
+	const bool is_cut = __builtin_popcount(search->query->kinds) == 1;
+	const struct shelf *shelf = NULL;
+	uint64_t evicted_ns = 0;
+
+	LIST_FOREACH(shelf, &excerpt->sampling->archive.shelves, link)
+		for (size_t kind = 0; kind < SAMPLING_KINDS; kind++)
+			if (shelf->evicted_ns[kind] > evicted_ns &&
+			    (cover_named(search, shelf->path, shelf->cgroup_id).kinds >> kind & 1))
+				evicted_ns = shelf->evicted_ns[kind];
+	if (evicted_ns <= excerpt->from_ns)
+		return;
+
+	const uint64_t whole_ns = MIN(evicted_ns + 1, excerpt->to_ns);
+
+	note(search,
+	     "Only the last %.1f s are %s: older samples were dropped to stay within "
+	     "HistoryMemoryMax=.",
+	     seconds(excerpt->to_ns - whole_ns), is_cut ? "covered" : "whole");
+	if (is_cut)
+		excerpt->from_ns = whole_ns;
+}
+
+static const struct sampler *find_sampler(const struct sampling *sampling, uint64_t identity)
+{
+	for (size_t i = 0; i < SAMPLERS_MAX; i++)
+		if (sampling->samplers[i] && sampling->samplers[i]->origin.identity == identity)
+			return sampling->samplers[i];
+	return NULL;
+}
+
+static void nominate(struct search *search, const struct track *track)
+{
+	const struct origin *origin = &track->stream->origin;
+	struct candidate *candidate = NULL;
+
+	for (size_t i = 0; i < search->n_candidates; i++)
+		if (search->candidates[i].origin->identity == origin->identity)
+			candidate = &search->candidates[i];
+	if (!candidate) {
+		candidate = ARRAY_APPEND(search->candidates, search->n_candidates);
+		search->failed |= !candidate;
+		if (!candidate)
+			return;
+		*candidate = (struct candidate){
+			origin, find_sampler(search->excerpt->sampling, origin->identity), 0,
+			UINT64_MAX
+		};
+	}
+	candidate->n_tracks++;
+	candidate->first_ns = MIN(candidate->first_ns, track->oldest->first_ns);
+}
+
+static bool is_asked_for(const struct excerpt_query *query, const struct origin *origin,
+                         const char *name)
+{
+	return !query->event || text_equal(query->event, origin->name) ||
+	       text_equal(query->event, name);
+}
+
+/* Another profile may sample another event in the same cgroup. */
+static bool is_sampled_by(const struct search *search, const struct stream *stream,
+                          uint32_t samplers)
+{
+	const struct sampler *sampler =
+		find_sampler(search->excerpt->sampling, stream->origin.identity);
+
+	return sampler && (sampler->bit & samplers);
+}
+
+static void gather_tracks(struct search *search)
+{
+	struct excerpt *excerpt = search->excerpt;
+	const struct shelf *shelf = NULL;
+
+	LIST_FOREACH(shelf, &excerpt->sampling->archive.shelves, link) {
+		const struct cover named = cover_named(search, shelf->path, shelf->cgroup_id);
+		const uint32_t kinds = named.kinds;
+
+		for (const struct track *track = LIST_FIRST(&shelf->tracks); track;
+		     track = LIST_NEXT(track, link)) {
+			const struct stream *stream = track->stream;
+			const struct track **slot = NULL;
+
+			if (excerpt->for_tenant && !is_sampled_by(search, stream, named.samplers))
+				continue;
+			search->cover.kinds |= kinds & 1U << stream->origin.kind;
+			if (!(kinds >> stream->origin.kind & 1) ||
+			    track->newest->last_ns < excerpt->from_ns ||
+			    !is_asked_for(search->query, &stream->origin, stream->name))
+				continue;
+			slot = ARRAY_APPEND(excerpt->tracks, excerpt->n_tracks);
+			search->failed |= !slot;
+			if (slot)
+				*slot = track;
+			nominate(search, track);
+		}
+	}
+}
+
+static bool is_better(const struct candidate *a, const struct candidate *b)
+{
+	if (!a->sampler != !b->sampler)
+		return a->sampler;
+	if (a->n_tracks != b->n_tracks)
+		return a->n_tracks > b->n_tracks;
+	return strcmp(a->origin->name, b->origin->name) < 0;
+}
+
+/* With no samples to go by: the sampler that would have given them, be it only to say why not. */
+static struct candidate stand_by(const struct search *search, enum sampling_kind kind)
+{
+	struct candidate best = { .first_ns = UINT64_MAX };
+
+	for (size_t i = 0; i < SAMPLERS_MAX; i++) {
+		const struct sampler *sampler = search->excerpt->sampling->samplers[i];
+		bool asked = false;
+
+		if (!sampler || sampler->origin.kind != kind ||
+		    !(search->cover.samplers & sampler->bit))
+			continue;
+		for (size_t e = 0; e < MAX(sampler->recipe.n_events, 1); e++)
+			asked |= is_asked_for(search->query, &sampler->origin,
+			                      sampler->recipe.events[e].name);
+		if (asked && (!best.sampler || best.sampler->failure != 0)) {
+			best.origin = &sampler->origin;
+			best.sampler = sampler;
+		}
+	}
+	return best;
+}
+
+static struct candidate elect(struct search *search, enum sampling_kind kind)
+{
+	const struct candidate *best = NULL;
+
+	for (size_t i = 0; i < search->n_candidates; i++)
+		if (search->candidates[i].origin->kind == kind &&
+		    (!best || is_better(&search->candidates[i], best)))
+			best = &search->candidates[i];
+	for (size_t i = 0; i < search->n_candidates; i++)
+		if (search->candidates[i].origin->kind == kind && &search->candidates[i] != best)
+			note(search, "Samples of %s are left out; --event picks them.",
+			     search->candidates[i].origin->name);
+	return best ? *best : stand_by(search, kind);
+}
+
+static void note_gaps(struct search *search, const struct candidate *chosen)
+{
+	struct excerpt *excerpt = search->excerpt;
+	const struct sampling *sampling = excerpt->sampling;
+	const struct sampler *sampler = chosen->sampler;
+	const char *name = chosen->origin->name;
+	struct gap_counts gap =
+		gaps_since(&sampling->gaps, chosen->origin->identity, excerpt->from_ns);
+
+	if (sampler && sampling->site.paused && recipe_uses_hardware(&sampler->recipe))
+		gap.paused_ns += excerpt->to_ns - MAX(sampling->paused_ns, excerpt->from_ns);
+	excerpt->missing.lost += gap.lost;
+	excerpt->missing.throttled += gap.throttled;
+
+	const uint64_t span_ns =
+		excerpt->to_ns -
+		MAX(excerpt->from_ns, MIN(chosen->first_ns, sampler ? sampler->started_ns : 0));
+	const bool has_waited = gap.waited_ns > span_ns / 100;
+
+	search->has_gaps |= has_waited || gap.paused_ns > 0 || gap.lost > 0 ||
+	                    (sampler && sampler->health.reason);
+	if (gap.multiplexed)
+		note(search,
+		     "%s took turns with other events on the hardware for some of this time, and "
+		     "the periods of the samples from then are scaled up.",
+		     name);
+	if (has_waited)
+		note(search,
+		     "Other events kept %s off the hardware for up to %.1f s on a CPU; the sums "
+		     "lack whatever ran there meanwhile.",
+		     name, seconds(MIN(gap.waited_ns, span_ns)));
+	if (gap.paused_ns > 0)
+		note(search, "Sampling of %s paused for %.1f s, while the hardware was lent out.",
+		     name, seconds(gap.paused_ns));
+	/* A ring serves every cgroup, and the kernel does not say whose samples it has dropped. */
+	if (gap.lost > 0)
+		note(search, "Some of the host's samples of %s were lost, perhaps some of these.",
+		     name);
+	if (gap.throttled > 0 && excerpt->for_tenant)
+		note(search, "The kernel throttled %s.", name);
+	else if (gap.throttled > 0)
+		note(search, "The kernel throttled %s %" PRIu64 " times; lower its rate.", name,
+		     gap.throttled);
+	if (!sampler)
+		note(search, "No profile samples %s any more.", name);
+	else if (sampler->health.reason && sampler->health.state != SAMPLER_PAUSED)
+		note(search, "Sampling is incomplete: %s.", sampler->health.reason);
+	if (sampler && sampler->slowdown > 1)
+		note(search,
+		     "CPUBudget= has slowed %s to 1/%" PRIu32
+		     " of its rate, which the weights allow for.",
+		     name, sampler->slowdown);
+}
+
+/* Keeps the tracks of the chosen origins. Those of one shelf are neighbours. */
+static void keep_chosen(struct search *search)
+{
+	struct excerpt *excerpt = search->excerpt;
+	const struct archive *archive = &excerpt->sampling->archive;
+	uint64_t vanished_ns = archive->share_vanished_ns;
+	size_t kept = 0;
+
+	for (size_t i = 0; i < excerpt->n_tracks; i++) {
+		const struct track *track = excerpt->tracks[i];
+		const struct origin *origin = &track->stream->origin;
+
+		if (excerpt->origins[origin->kind]->identity != origin->identity)
+			continue;
+		excerpt->n_cgroups += kept == 0 || track->shelf != excerpt->tracks[kept - 1]->shelf;
+		excerpt->tracks[kept++] = track;
+		vanished_ns = MAX(vanished_ns, track->shelf->share->shelf_vanished_ns);
+	}
+	excerpt->n_tracks = kept;
+
+	if ((kept > 0 ? vanished_ns : archive->shelf_vanished_ns) > excerpt->from_ns)
+		note(search, "%s",
+		     excerpt->for_tenant
+		             ? "HistoryMemoryMax= is too small, so samples may be missing."
+		             : "HistoryMemoryMax= is too small for so many cgroups: some have had "
+		               "all "
+		               "their samples dropped.");
+}
+
+static void note_sideband(struct search *search)
+{
+	const struct sampling *sampling = search->excerpt->sampling;
+	const struct sampler *sideband = sampling_sideband(sampling);
+	const uint64_t lost = gaps_since(&sampling->gaps, 0, search->excerpt->from_ns).lost;
+
+	search->has_gaps |= sampling->blindness != NULL;
+	if (sideband && sideband->failure != 0)
+		note(search, "Sampling is incomplete: %s.", sideband->reason.message);
+	if (sampling->blindness)
+		note(search, "Sampling is incomplete: %s.", sampling->blindness);
+	/* It names a cgroup, which may be another's. */
+	if (sampling->roster.trouble.message[0] != '\0' && !search->excerpt->for_tenant)
+		note(search, "Sampling may be incomplete: %s.", sampling->roster.trouble.message);
+	if (sampling->lack.message[0] != '\0')
+		note(search, "%s.", sampling->lack.message);
+	if (lost > 0 && search->excerpt->for_tenant)
+		note(search,
+		     "Records were lost, so short-lived processes may lack names or samples.");
+	else if (lost > 0)
+		note(search,
+		     "%" PRIu64
+		     " records about processes and cgroups were lost, so short-lived ones "
+		     "may lack names or samples.",
+		     lost);
+}
+
+/* length is that of the asked path, without a last slash. */
+static bool samples_below(const struct search *search, size_t length)
+{
+	const struct member *member = NULL;
+
+	TAILQ_FOREACH(member, &search->excerpt->sampling->roster.members, link)
+		if ((member->cover.kinds & search->query->kinds) &&
+		    strncmp(member->path, search->query->cgroup, length) == 0 &&
+		    member->path[length] == '/')
+			return true;
+	return false;
+}
+
+static int explain_absence(const struct search *search, struct pmud_error *error)
+{
+	const struct excerpt_query *query = search->query;
+	const enum sampling_kind kind = (enum sampling_kind)__builtin_ctz(query->kinds);
+	const char *section = query->kinds == 1U << kind ? sampling_section_name(kind)
+	                                                 : "Memory], [Branches] or [Stacks";
+	size_t length = strlen(query->cgroup);
+
+	length -= length > 0 && query->cgroup[length - 1] == '/';
+	if (query->tenant && search->cover.kinds == 0)
+		return error_set(
+			error, -ENODATA,
+			"%.200s is not sampled, or not for you: it takes a profile with [%s] "
+			"whose [Access] admits you",
+			query->cgroup, section);
+	if (search->cover.kinds == 0 && samples_below(search, length))
+		return error_set(
+			error, -ENODATA,
+			"%.200s is not sampled, but cgroups below it are: ask for '%.*s/**'",
+			query->cgroup, (int)MIN(length, 200), query->cgroup);
+	if (search->cover.kinds == 0)
+		return error_set(
+			error, -ENODATA,
+			"%.200s is not sampled: there is no such cgroup, or no profile with "
+			"[%s] matches it; see 'pmuctl status', or sample it now with --for",
+			query->cgroup, section);
+	if (query->event)
+		return error_set(error, -ENODATA, "%.200s has no samples of %.100s from [%s]; %s",
+		                 query->cgroup, query->event, section,
+		                 query->tenant ? "leave out --event"
+		                               : "'pmuctl status' lists the events");
+	return error_set(error, -ENODATA, "%.200s has no samples in that time, and gets no more",
+	                 query->cgroup);
+}
+
+static int choose_origins(struct search *search, struct pmud_error *error)
+{
+	struct excerpt *excerpt = search->excerpt;
+	const struct sampler *refused = NULL;
+	uint64_t begun_ns = UINT64_MAX;
+
+	for (enum sampling_kind kind = 0; kind < SAMPLING_KINDS; kind++) {
+		if (!(search->cover.kinds >> kind & 1))
+			continue;
+
+		const struct candidate chosen = elect(search, kind);
+		const struct sampler *sampler = chosen.sampler;
+
+		if (chosen.n_tracks == 0 && sampler && sampler->failure != 0 &&
+		    sampler->n_outlets == 0) {
+			refused = sampler;
+			note(search, "[%s] cannot run: %s.", sampling_section_name(kind),
+			     sampler->reason.message);
+		} else if (chosen.origin) {
+			excerpt->origins[kind] = chosen.origin;
+			begun_ns = MIN(begun_ns, chosen.first_ns);
+			if (sampler)
+				begun_ns = MIN(begun_ns,
+				               MAX(sampler->started_ns, search->covered_ns[kind]));
+			note_gaps(search, &chosen);
+		}
+	}
+
+	if (begun_ns == UINT64_MAX && refused)
+		return error_set(error, -ENODATA, "[%s] cannot run: %s",
+		                 sampling_section_name(refused->origin.kind),
+		                 refused->reason.message);
+	if (begun_ns == UINT64_MAX)
+		return explain_absence(search, error);
+	if (search->query->span_ns > 0 && begun_ns > excerpt->from_ns)
+		note(search, "Sampling began only %.1f s ago.", seconds(excerpt->to_ns - begun_ns));
+	excerpt->from_ns = MAX(excerpt->from_ns, begun_ns);
+	return 0;
+}
+
+int excerpt_init(struct excerpt *excerpt, struct sampling *sampling,
+                 const struct excerpt_query *query, struct pmud_error *error)
+{
+	_cleanup_(search_deinit) struct search search = { .excerpt = excerpt, .query = query };
+	const uint64_t now_ns = clock_now_ns(CLOCK_MONOTONIC);
+	const uint64_t kept_ns = sampling->archive.span_ns;
+	const uint64_t span_ns = query->span_ns > 0 ? MIN(query->span_ns, kept_ns) : kept_ns;
+	int r = pattern_init(&search.pattern, pattern_guess_kind(query->cgroup), query->cgroup,
+	                     error);
+
+	*excerpt = (struct excerpt){
+		.sampling = sampling,
+		.name = query->cgroup,
+		.for_tenant = query->tenant != NULL,
+		.from_ns = now_ns - MIN(now_ns, span_ns),
+		.to_ns = now_ns,
+		.realtime_offset_ns = clock_now_ns(CLOCK_REALTIME) - clock_now_ns(CLOCK_MONOTONIC),
+	};
+	if (r < 0)
+		return r == -ENOMEM ? r : -EINVAL;
+
+	survey_members(&search);
+	allow_for_eviction(&search);
+	gather_tracks(&search);
+	if (is_late(&search))
+		return -ETIME;
+	r = search.failed ? error_oom(error) : choose_origins(&search, error);
+	if (r < 0)
+		return r;
+	keep_chosen(&search);
+	note_sideband(&search);
+
+	if (query->span_ns > kept_ns)
+		note(&search, "History= keeps only the last %.0f s.", seconds(kept_ns));
+	if (excerpt->n_tracks == 0 && sampling->archive.shelf_vanished_ns <= excerpt->from_ns)
+		note(&search, "No sample fell in %s in the last %.1f s%s.", query->cgroup,
+		     seconds(excerpt->to_ns - excerpt->from_ns),
+		     search.has_gaps ? "" : ": it was idle, or the rate is low");
+	return search.failed ? error_oom(error) : 0;
+}
+
+void excerpt_write_json(const struct excerpt *excerpt, struct buffer *out)
+{
+	_cleanup_(buffer_deinit) struct buffer source = {};
+
+	for (size_t kind = 0; kind < SAMPLING_KINDS; kind++)
+		if (excerpt->origins[kind])
+			buffer_printf(&source, "%s%s, with %s", source.length > 0 ? "; " : "",
+			              excerpt->origins[kind]->name,
+			              excerpt->origins[kind]->description);
+	json_write_string(out, "source", buffer_text(&source));
+	json_write_count(out, "cgroups", excerpt->n_cgroups);
+	json_write_count(out, "fromNs", excerpt->from_ns + excerpt->realtime_offset_ns);
+	json_write_count(out, "toNs", excerpt->to_ns + excerpt->realtime_offset_ns);
+	if (excerpt->for_tenant && excerpt->missing.throttled > 0)
+		json_write_null(out, "throttled");
+	else
+		json_write_count(out, "throttled", excerpt->missing.throttled);
+}

@@ -1,0 +1,108 @@
+#include "daemon/sample/query/replay-files.h"
+
+#include "daemon/sample/reader/perf-map.h"
+#include "lib/base/cleanup.h"
+#include "lib/base/error.h"
+#include "lib/base/hash.h"
+
+#include <sys/mman.h>
+
+#define DELETED " (deleted)"
+/* Far above the inode numbers that file systems give out. */
+#define VERSION_STEP (UINT64_C(1) << 48)
+
+void replay_files_deinit(struct replay_files *files)
+{
+	id_map_deinit(&files->by_inode);
+	id_map_deinit(&files->lost_by_path);
+	id_map_deinit(&files->perf_maps);
+}
+
+static uint64_t inode_key(uint32_t major, uint32_t minor, uint64_t inode)
+{
+	return hash_add(hash_add(0, (uint64_t)major << 32 | minor), inode);
+}
+
+static uint64_t path_key(const char *path)
+{
+	return hash_add_text(0, path,
+	                     strlen(path) - (text_ends_with(path, DELETED) ? strlen(DELETED) : 0));
+}
+
+int replay_files_add(struct replay_files *files, const struct region *region, uint64_t *ret_inode)
+{
+	const int failure = region_failure(region);
+
+	/* Shared memory with code in it has no names to lose, and its inode says who shares it. */
+	if (failure < 0 && failure != -ENOEXEC) {
+		*ret_inode = 0;
+		return id_map_put(&files->lost_by_path, path_key(region->path), (void *)region);
+	}
+	for (*ret_inode = region->inode;; *ret_inode += VERSION_STEP) {
+		const uint64_t key = inode_key(region->major, region->minor, *ret_inode);
+		const struct region *known = id_map_get(&files->by_inode, key);
+
+		if (!known)
+			return id_map_put(&files->by_inode, key, (void *)region);
+		if (known->binary->entry == region->binary->entry)
+			return 0;
+	}
+}
+
+/* A PID that had two maps gets neither. Of two readings of one map, the later has more. */
+int replay_files_add_perf_map(struct replay_files *files, const struct process *process)
+{
+	const void *known = id_map_get(&files->perf_maps, process->pid);
+	const struct process *other = known;
+
+	if (!process->has_jit || known == files)
+		return 0;
+	if (other && other->perf_map.file_key != process->perf_map.file_key)
+		return id_map_put(&files->perf_maps, process->pid, files);
+	if (other && other->sampled_ns > process->sampled_ns)
+		return 0;
+	return id_map_put(&files->perf_maps, process->pid, (void *)process);
+}
+
+static int open_perf_map(const struct replay_files *files, uint32_t pid)
+{
+	const void *known = id_map_get(&files->perf_maps, pid);
+
+	if (!known || known == files)
+		return known ? -ENOTUNIQ : -ENOENT;
+
+	const struct process_perf_map *map = &((const struct process *)known)->perf_map;
+
+	if (symbol_entry_is_kept(map->entry))
+		return perf_map_expand(map->entry->bytes, map->entry->size);
+	if (map->entry)
+		return -ENOSPC;
+	return map->failure < 0 ? map->failure : -ENOENT;
+}
+
+static int open_extract(const struct symbol_entry *entry)
+{
+	_cleanup_close_ int fd = memfd_create("extract", MFD_CLOEXEC);
+
+	if (fd < 0)
+		return error_errno();
+	return write(fd, entry->bytes, entry->size) == (ssize_t)entry->size ? take_fd(&fd)
+	                                                                    : -ENOMEM;
+}
+
+int replay_files_open(const struct replay_files *files, const struct mapped_file *file)
+{
+	if (file->kind != MAPPED_FILE)
+		return file->kind == MAPPED_JIT ? open_perf_map(files, file->pid) : -ENOENT;
+
+	const struct region *region =
+		file->generation == RECORD_GENERATION_LOST
+			? id_map_get(&files->lost_by_path, path_key(file->path))
+			: id_map_get(&files->by_inode,
+	                             inode_key(file->major, file->minor, file->inode));
+	const int failure = region ? region_failure(region) : -ENOENT;
+
+	if (failure < 0 || file->generation == RECORD_GENERATION_LOST)
+		return failure < 0 ? failure : -ENOENT;
+	return open_extract(region->binary->entry);
+}

@@ -1,0 +1,7 @@
+%C%_libsetup_a_SOURCES = \
+	%D%/coverage.c %D%/coverage.h \
+	%D%/cpu-budget.c %D%/cpu-budget.h \
+	%D%/preflight.c %D%/preflight.h \
+	%D%/reconcile.c %D%/reconcile.h \
+	%D%/sampler.c %D%/sampler.h \
+	%D%/sampler-config.c %D%/sampler-config.h

@@ -1,0 +1,12 @@
+%C%_libstore_a_SOURCES = \
+	%D%/cgroup-key.h \
+	%D%/dso.c %D%/dso.h \
+	%D%/gaps.c %D%/gaps.h \
+	%D%/ladder.c %D%/ladder.h \
+	%D%/merge.c %D%/merge.h \
+	%D%/process.c %D%/process.h \
+	%D%/processes.c %D%/processes.h \
+	%D%/sample-store.c %D%/sample-store.h \
+	%D%/sample-totals.c %D%/sample-totals.h \
+	%D%/stream.c %D%/stream.h \
+	%D%/symbol-cache.c %D%/symbol-cache.h

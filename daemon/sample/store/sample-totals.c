@@ -1,0 +1,267 @@
+#include "daemon/sample/store/sample-totals.h"
+
+#include "lib/base/array.h"
+#include "lib/base/clock.h"
+#include "lib/base/hash.h"
+
+/* One cgroup's holds, while they are made for one rule. */
+struct holding {
+	struct sample_totals *totals;
+	const struct coverage_rule *rule;
+	struct total_holds *holds;
+};
+
+void sample_totals_init(struct sample_totals *totals)
+{
+	*totals = (struct sample_totals){};
+	TAILQ_INIT(&totals->held);
+	TAILQ_INIT(&totals->released);
+}
+
+static void source_total_deinit(struct source_total *total)
+{
+	stream_unref(total->stream);
+	free(total->levels);
+	free(total->latencies);
+}
+
+static void kind_total_deinit(struct kind_total *total)
+{
+	for (size_t i = 0; i < total->n_sources; i++)
+		source_total_deinit(&total->sources[i]);
+	free(total->sources);
+	*total = (struct kind_total){};
+}
+
+static void total_free(struct sample_total *total)
+{
+	for (size_t i = 0; total && i < SAMPLING_KINDS; i++)
+		kind_total_deinit(&total->kinds[i]);
+	free(total);
+}
+
+void sample_totals_deinit(struct sample_totals *totals)
+{
+	for (size_t i = 0; i < totals->by_key.capacity; i++)
+		total_free(totals->by_key.slots[i].value);
+	id_map_deinit(&totals->by_key);
+	sample_totals_init(totals);
+}
+
+static void drop(struct sample_totals *totals, struct sample_total *total)
+{
+	id_map_remove(&totals->by_key, total->key);
+	TAILQ_REMOVE(&totals->released, total, link);
+	total_free(total);
+}
+
+/* It starts out released. NULL if there is no room. */
+static struct sample_total *make(struct sample_totals *totals, uint64_t key, const char *profile,
+                                 const char *path)
+{
+	if (totals->by_key.count >= SAMPLE_TOTALS_MAX && TAILQ_EMPTY(&totals->released))
+		return NULL;
+	if (totals->by_key.count >= SAMPLE_TOTALS_MAX)
+		drop(totals, TAILQ_FIRST(&totals->released));
+
+	const size_t path_size = strlen(path) + 1;
+	const size_t profile_size = strlen(profile) + 1;
+	struct sample_total *total = calloc(1, sizeof(*total) + path_size + profile_size);
+
+	if (!total || id_map_put(&totals->by_key, key, total) < 0) {
+		free(total);
+		return NULL;
+	}
+	total->key = key;
+	total->profile = memcpy(mempcpy(total->path, path, path_size), profile, profile_size);
+	TAILQ_INSERT_TAIL(&totals->released, total, link);
+	return total;
+}
+
+static struct sample_total *find_or_make(struct sample_totals *totals, const char *profile,
+                                         const char *path)
+{
+	const uint64_t key =
+		hash_add_text(hash_add_text(0, profile, strlen(profile) + 1), path, strlen(path));
+	struct sample_total *total = id_map_get(&totals->by_key, key);
+
+	if (!total)
+		return make(totals, key, profile, path);
+	/* Whoever finds a collision is left out, and adds nothing to another's total. */
+	return text_equal(total->path, path) && text_equal(total->profile, profile) ? total : NULL;
+}
+
+static void hold_owner(void *userdata, const char *owner)
+{
+	const struct holding *holding = userdata;
+	struct sample_totals *totals = holding->totals;
+	struct total_holds *holds = holding->holds;
+	struct sample_total *total = find_or_make(totals, holding->rule->profile->name, owner);
+
+	if (!total || !ARRAY_APPEND(holds->items, holds->count)) {
+		holds->incomplete = true;
+		return;
+	}
+	holds->items[holds->count - 1] = total;
+	total->samplers = holding->rule->samplers;
+	if (total->holders++ == 0) {
+		TAILQ_REMOVE(&totals->released, total, link);
+		TAILQ_INSERT_TAIL(&totals->held, total, link);
+	}
+}
+
+void sample_totals_hold(struct sample_totals *totals, const struct coverage *coverage,
+                        const char *path, struct total_holds *holds)
+{
+	struct total_holds before = *holds;
+
+	*holds = (struct total_holds){};
+	for (size_t i = 0; i < coverage->count; i++)
+		coverage_visit_owners(&coverage->rules[i], path, hold_owner,
+		                      &(struct holding){ totals, &coverage->rules[i], holds });
+	totals->n_left_out += holds->incomplete;
+	sample_totals_release(totals, &before);
+}
+
+void sample_totals_release(struct sample_totals *totals, struct total_holds *holds)
+{
+	for (size_t i = 0; i < holds->count; i++) {
+		struct sample_total *total = holds->items[i];
+
+		if (--total->holders > 0)
+			continue;
+		total->released_ns = clock_now_ns(CLOCK_MONOTONIC);
+		TAILQ_REMOVE(&totals->held, total, link);
+		TAILQ_INSERT_TAIL(&totals->released, total, link);
+	}
+	totals->n_left_out -= holds->incomplete;
+	free(holds->items);
+	*holds = (struct total_holds){};
+}
+
+static void sum_add(struct sample_sum *sum, const struct record_sample *sample)
+{
+	sum->samples++;
+	sum->events += sample->period;
+}
+
+/* A processor knows few of the levels, so a short list is smaller than a table, and as fast. */
+static void add_level(struct source_total *total, enum memory_level level,
+                      const struct record_sample *sample)
+{
+	struct level_total *row = NULL;
+
+	for (size_t i = 0; !row && i < total->n_levels; i++)
+		if (total->levels[i].level == level)
+			row = &total->levels[i];
+	if (!row)
+		row = ARRAY_APPEND(total->levels, total->n_levels);
+	if (!row)
+		return;
+	row->level = level;
+	sum_add(&row->sum, sample);
+}
+
+static void add_latency(struct source_total *total, const struct record_sample *sample)
+{
+	size_t bucket = 0;
+
+	if (!total->latencies)
+		total->latencies = calloc(LATENCY_BUCKETS, sizeof(*total->latencies));
+	if (!total->latencies)
+		return;
+	while (bucket < LATENCY_BUCKETS - 1 && sample->weight > (uint64_t)LATENCY_BOUND_FIRST
+	                                                                << bucket)
+		bucket++;
+	total->latencies[bucket] += sample->period;
+	total->latency_sum += sample->period * sample->weight;
+}
+
+/* NULL without memory. */
+static struct source_total *source_for(struct kind_total *total, struct stream *stream,
+                                       enum memory_operation operation)
+{
+	for (size_t i = 0; i < total->n_sources; i++) {
+		struct source_total *source = &total->sources[i];
+
+		if (source->operation == operation &&
+		    (source->stream == stream ||
+		     events_count_alike(&source->stream->event, &stream->event)))
+			return source;
+	}
+	if (total->n_sources == SOURCE_TOTALS_MAX) {
+		source_total_deinit(total->sources);
+		memmove(total->sources, total->sources + 1,
+		        --total->n_sources * sizeof(*total->sources));
+	}
+
+	struct source_total *source = ARRAY_APPEND(total->sources, total->n_sources);
+
+	if (source)
+		*source = (struct source_total){ .stream = stream_ref(stream),
+			                         .operation = operation };
+	return source;
+}
+
+void sample_totals_add(const struct total_holds *holds, uint32_t sampler_bit, struct stream *stream,
+                       const struct record_sample *sample)
+{
+	const struct origin *origin = &stream->origin;
+	const bool of_memory = origin->kind == SAMPLING_MEMORY;
+	const struct memory_access access =
+		of_memory ? event_classify(&stream->event, sample->data_src)
+			  : (struct memory_access){};
+
+	for (size_t i = 0; i < holds->count; i++) {
+		struct kind_total *total = &holds->items[i]->kinds[origin->kind];
+
+		if (!(holds->items[i]->samplers & sampler_bit))
+			continue;
+		if (total->name_key != origin->name_key) {
+			kind_total_deinit(total);
+			total->name_key = origin->name_key;
+		}
+
+		struct source_total *source = source_for(total, stream, access.operation);
+
+		if (!source)
+			continue;
+		total->samples++;
+		sum_add(&source->sum, sample);
+		if (of_memory)
+			add_level(source, access.level, sample);
+		/* As in the report: 0 is unknown, and nothing waits for a store. */
+		if (of_memory && sample->weight > 0 && access.operation != MEMORY_STORE)
+			add_latency(source, sample);
+	}
+}
+
+void sample_totals_expire(struct sample_totals *totals, uint64_t now_ns)
+{
+	for (struct sample_total *total = TAILQ_FIRST(&totals->released), *next = NULL;
+	     total && now_ns - MIN(now_ns, total->released_ns) > totals->keep_ns; total = next) {
+		next = TAILQ_NEXT(total, link);
+		drop(totals, total);
+	}
+}
+
+static bool is_matched(const struct sample_total *total, const struct coverage *coverage)
+{
+	for (size_t i = 0; i < coverage->count; i++) {
+		const struct profile *profile = coverage->rules[i].profile;
+
+		if (text_equal(profile->name, total->profile))
+			return match_cgroup(&profile->match, total->path) & PATTERN_MATCHES;
+	}
+	return false;
+}
+
+void sample_totals_restrict(struct sample_totals *totals, const struct coverage *coverage)
+{
+	for (struct sample_total *total = TAILQ_FIRST(&totals->released), *next = NULL; total;
+	     total = next) {
+		next = TAILQ_NEXT(total, link);
+		if (!is_matched(total, coverage))
+			drop(totals, total);
+	}
+}

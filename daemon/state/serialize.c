@@ -1,0 +1,180 @@
+#include "daemon/state/serialize.h"
+
+#include "lib/base/array.h"
+#include "lib/event/syntax.h"
+
+void codec_put(struct buffer *out, uint64_t number)
+{
+	char bytes[10];
+	size_t length = 0;
+
+	for (; number >= 0x80; number >>= 7)
+		bytes[length++] = (char)(number | 0x80);
+	bytes[length++] = (char)number;
+	buffer_append(out, bytes, length);
+}
+
+void codec_put_bytes(struct buffer *out, const char *bytes, size_t length)
+{
+	codec_put(out, length);
+	buffer_append(out, bytes, length);
+	buffer_putc(out, '\0');
+}
+
+void codec_put_string(struct buffer *out, const char *text)
+{
+	codec_put_bytes(out, text, strlen(text));
+}
+
+uint64_t codec_get(struct reader *in)
+{
+	uint64_t number = 0;
+
+	for (uint32_t shift = 0; !in->failed && in->next < in->end && shift < 64; shift += 7) {
+		number |= (uint64_t)(*in->next & 0x7f) << shift;
+		if (*in->next++ < 0x80)
+			return number;
+	}
+	in->failed = true;
+	return 0;
+}
+
+size_t codec_get_count(struct reader *in, size_t limit)
+{
+	const uint64_t count = codec_get(in);
+
+	in->failed |= count > limit || count > (uint64_t)(in->end - in->next);
+	return in->failed ? 0 : (size_t)count;
+}
+
+struct reader codec_get_bytes(struct reader *in)
+{
+	const size_t length = codec_get_count(in, SIZE_MAX);
+	const uint8_t *start = in->next;
+
+	in->failed = in->failed || start + length == in->end || start[length] != '\0';
+	if (in->failed)
+		return (struct reader){ .failed = true };
+	in->next += length + 1;
+	return (struct reader){ start, start + length, false };
+}
+
+const char *codec_get_string(struct reader *in)
+{
+	const struct reader bytes = codec_get_bytes(in);
+
+	return bytes.failed ? "" : (const char *)bytes.next;
+}
+
+/* Above the attr's own flags, in the same number. */
+enum {
+	BIT_FAILED = 8,
+	BIT_UNFIT,
+	BIT_BREAKPOINT,
+	BIT_MORE_PARTS,
+	/* Two bits. */
+	BIT_REACH,
+	BIT_GUESTS_LEFT_OUT = BIT_REACH + 2,
+};
+
+static void put_part(struct buffer *out, const struct pmud_event *part)
+{
+	const struct perf_event_attr *attr = &part->attr;
+	const bool flags[] = {
+		attr->exclude_user,
+		attr->exclude_kernel,
+		attr->exclude_hv,
+		attr->exclude_host,
+		attr->exclude_guest,
+		attr->exclude_idle,
+		attr->pinned,
+		attr->exclusive,
+		[BIT_FAILED] = part->failure != 0,
+		[BIT_UNFIT] = part->unfit,
+		[BIT_BREAKPOINT] = attr->bp_type != 0,
+		[BIT_MORE_PARTS] = part->next != NULL,
+		[BIT_GUESTS_LEFT_OUT] = part->guests_left_out,
+	};
+	uint64_t bits = (uint64_t)part->reach << BIT_REACH;
+
+	for (size_t i = 0; i < ARRAY_SIZE(flags); i++)
+		bits |= (uint64_t)flags[i] << i;
+	codec_put(out, attr->type);
+	codec_put(out, attr->config);
+	codec_put(out, attr->config1);
+	codec_put(out, attr->config2);
+	codec_put(out, bits);
+	if (attr->bp_type != 0)
+		codec_put(out, attr->bp_type);
+}
+
+void codec_put_events(struct buffer *out, const struct pmud_event_list *events)
+{
+	codec_put(out, events->count);
+	for (const struct pmud_event *event = events->events;
+	     event < events->events + events->count; event++) {
+		codec_put_string(out, event->name);
+		codec_put_string(out, event->pmu);
+		codec_put(out, event->leader);
+		put_part(out, event);
+		for (const struct pmud_event *part = event->next; part; part = part->next) {
+			codec_put_string(out, part->pmu);
+			put_part(out, part);
+		}
+	}
+}
+
+/* Returns whether another part follows. */
+static bool get_part(struct reader *in, const char *pmu, struct pmud_event *part)
+{
+	struct perf_event_attr *attr = &part->attr;
+
+	event_set_pmu(part, pmu, (uint32_t)codec_get(in));
+	attr->config = codec_get(in);
+	attr->config1 = codec_get(in);
+	attr->config2 = codec_get(in);
+
+	const uint64_t bits = codec_get(in);
+
+	attr->exclude_user = bits & 1;
+	attr->exclude_kernel = bits >> 1 & 1;
+	attr->exclude_hv = bits >> 2 & 1;
+	attr->exclude_host = bits >> 3 & 1;
+	attr->exclude_guest = bits >> 4 & 1;
+	attr->exclude_idle = bits >> 5 & 1;
+	attr->pinned = bits >> 6 & 1;
+	attr->exclusive = bits >> 7 & 1;
+	attr->bp_type = bits >> BIT_BREAKPOINT & 1 ? (uint32_t)codec_get(in) : 0;
+	part->failure = bits >> BIT_FAILED & 1 ? -ENOENT : 0;
+	part->unfit = bits >> BIT_UNFIT & 1;
+	part->reach = (enum event_reach)MIN(bits >> BIT_REACH & 3, EVENT_REACH_WANTED);
+	part->guests_left_out = bits >> BIT_GUESTS_LEFT_OUT & 1;
+	return bits >> BIT_MORE_PARTS & 1;
+}
+
+void codec_get_events(struct reader *in, struct pmud_event_list *ret)
+{
+	const size_t count = codec_get_count(in, SYNTAX_EVENTS_MAX);
+
+	for (size_t i = 0; i < count && !in->failed; i++) {
+		struct pmud_event *event = ARRAY_APPEND(ret->events, ret->count);
+
+		if (!event) {
+			in->failed = true;
+			return;
+		}
+		event->name = strdup(codec_get_string(in));
+
+		const char *pmu = codec_get_string(in);
+
+		event->leader = codec_get(in);
+		for (struct pmud_event *part = event; part && get_part(in, pmu, part);
+		     part = part->next) {
+			pmu = codec_get_string(in);
+			part->next = calloc(1, sizeof(*part));
+			in->failed |= !part->next;
+		}
+		in->failed |= !event->name ||
+		              (event->leader != i && (i == 0 || event->leader != event[-1].leader));
+	}
+}

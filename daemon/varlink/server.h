@@ -1,0 +1,38 @@
+/*
+ * Accepts clients, finds out who they are, and holds them to the limits on connections, time and
+ * queued bytes. No caller ever loses anything to make room for one of a lower level.
+ */
+#pragma once
+
+#include "daemon/varlink/call.h"
+
+enum {
+	SERVER_QUEUE_MAX = 256 * 1024 * 1024
+};
+
+struct server_options {
+	int listen_fd;
+	/* Half of these are kept for root. */
+	uint64_t connections_max;
+	const struct access_policy *policy;
+	const struct interface *const *interfaces;
+	/* For the handlers. */
+	void *userdata;
+};
+
+struct server;
+
+int server_new(struct event_base *base, const struct server_options *options, struct server **ret);
+void server_free(struct server *server);
+
+/*
+ * Serves a client that is already connected. It takes the descriptor, and is NULL if that fails or
+ * the client is turned away.
+ */
+struct connection *server_adopt(struct server *server, int fd);
+
+/* Ends the streams of those who have lost access. */
+void server_review(struct server *server);
+
+/* Whether another client's request has been read, and not yet handled. */
+bool server_has_others_waiting(const struct server *server, const struct connection *asker);

@@ -1,0 +1,23 @@
+%C%_libbase_la_SOURCES = \
+	%D%/array.c %D%/array.h \
+	%D%/bitmap.c %D%/bitmap.h \
+	%D%/buffer.c %D%/buffer.h \
+	%D%/capability.c %D%/capability.h \
+	%D%/cleanup.h \
+	%D%/clock.h \
+	%D%/decimal.c %D%/decimal.h \
+	%D%/duration.c %D%/duration.h \
+	%D%/error.c %D%/error.h \
+	%D%/escape.c %D%/escape.h \
+	%D%/file.c %D%/file.h \
+	%D%/hash.h \
+	%D%/id-map.c %D%/id-map.h \
+	%D%/json-reader.c %D%/json-reader.h \
+	%D%/json-writer.c %D%/json-writer.h \
+	%D%/log-level.h \
+	%D%/nearest.c %D%/nearest.h \
+	%D%/rows.c %D%/rows.h \
+	%D%/socket-options.h \
+	%D%/string-pool.c %D%/string-pool.h \
+	%D%/suggestion.c %D%/suggestion.h \
+	%D%/text.c %D%/text.h

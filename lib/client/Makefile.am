@@ -1,0 +1,7 @@
+%C%_libclient_la_SOURCES = \
+	%D%/address.h \
+	%D%/client.c \
+	%D%/counter-state.c %D%/counter-state.h \
+	%D%/link.c %D%/link.h \
+	%D%/reader-group.h \
+	%D%/snapshot.c %D%/snapshot.h

@@ -1,0 +1,37 @@
+/* The layout of a branch entry's flags, and one entry taken apart. */
+#pragma once
+
+#include "lib/codec/register.h"
+
+#include <pmud/branch.h>
+
+/* Indexed by enum pmud_branch_field. */
+extern const struct register_layout branch_layout;
+
+enum {
+	/* The 15 values of type, and then the 16 of new_type. */
+	BRANCH_KIND_EXTENDED = 15,
+	BRANCH_KIND_COUNT = 31
+};
+
+struct branch {
+	uint64_t from;
+	uint64_t to;
+	/* For pmud_branch_get(). */
+	uint64_t flags;
+	/* Neither is set where the hardware does not tell. */
+	bool mispredicted;
+	bool predicted;
+	bool in_transaction;
+	bool aborted;
+	/* Since the branch before. 0 is unknown. */
+	uint16_t cycles;
+	/* 0 is unknown. */
+	uint8_t kind;
+};
+
+/* entry is a perf_branch_entry as this host's kernel writes it, at any alignment. */
+struct branch branch_decode(const void *entry);
+
+/* NULL for an unknown kind. */
+const char *branch_kind_name(uint8_t kind);

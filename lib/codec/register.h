@@ -1,0 +1,120 @@
+/*
+ * A register as a table of fields, which drives decoding, composing and printing. It is one 64-bit
+ * word, or a block: several words that are stored big-endian. No field spans two words.
+ */
+#pragma once
+
+#include "lib/base/buffer.h"
+
+#include <pmud/error.h>
+#include <stddef.h>
+#include <stdint.h>
+
+enum {
+	REGISTER_WORDS_MAX = 8
+};
+
+/* The shift of a field in a block. */
+#define REGISTER_AT(word, shift) ((word)*64 + (shift))
+
+struct register_value {
+	uint64_t words[REGISTER_WORDS_MAX];
+	/* Of a block, in bytes. */
+	size_t size;
+};
+
+struct register_field {
+	const char *name;
+	/* What people and sysfs call it, if that differs. */
+	const char *alias;
+	uint16_t shift;
+	uint8_t width;
+	/* The enum cpu_vendor bits under which the field exists, or 0 for all. */
+	uint32_t vendors;
+	const char *meaning;
+};
+
+/* A number that outgrew its field, and whose upper bits were given another. */
+struct register_split {
+	const struct register_field *low;
+	const struct register_field *high;
+};
+
+/* What the values of a field are called. */
+struct register_names {
+	/* By value, or with are_bits by the number of a bit. NULL where there is no name. */
+	const char *names[16];
+	bool are_bits;
+};
+
+struct register_layout {
+	const char *name;
+	/* What every field's name starts with. It may be left out when naming one. */
+	const char *prefix;
+	const struct register_field *fields;
+	size_t n_fields;
+	const struct register_split *splits;
+	size_t n_splits;
+	/* One for each field, or NULL. */
+	const struct register_names *names;
+	/* The word as one line for people, or NULL. */
+	void (*describe)(uint64_t reg, struct buffer *out);
+	/* A bit for each field that counts something, by its index. */
+	uint64_t counts;
+
+	/* Of a block, in bytes: the whole, the start that may stand alone if any does, and a word.
+	 */
+	size_t size;
+	size_t short_size;
+	size_t word_size;
+	/* Whether people number a word's bits from the most significant, as IBM does. */
+	bool bits_from_top;
+	/* Of the rules that a value breaks, the one at this index, or NULL. May be NULL itself. */
+	const char *(*broken_rule)(const struct register_value *value, size_t index);
+};
+
+static inline size_t register_field_word(const struct register_field *field)
+{
+	return field->shift / 64;
+}
+
+/* reg is the word that holds the field. */
+uint64_t register_field_mask(const struct register_field *field);
+uint64_t register_field_get(const struct register_field *field, uint64_t reg);
+int register_field_set(const struct register_field *field, uint64_t *reg, uint64_t value);
+
+/* The same by a field's index, for the public API: -EINVAL, or a maximum of 0, if there is none. */
+int register_get(const struct register_layout *layout, size_t index, uint64_t reg, uint64_t *ret);
+int register_set(const struct register_layout *layout, size_t index, uint64_t *reg, uint64_t value);
+uint64_t register_max(const struct register_layout *layout, size_t index);
+
+/* Fails with -EINVAL if the block has no such size. */
+int register_load(const struct register_layout *layout, const void *bytes, size_t size,
+                  struct register_value *ret);
+void register_store(const struct register_layout *layout, const struct register_value *value,
+                    void *bytes);
+
+/* A field is missing from the short form of a block. */
+bool register_has(const struct register_layout *layout, size_t index,
+                  const struct register_value *value);
+uint64_t register_read(const struct register_layout *layout, size_t index,
+                       const struct register_value *value);
+
+/* register_get() and register_set() on the stored bytes of a block. */
+int register_block_get(const struct register_layout *layout, size_t index, const void *bytes,
+                       size_t size, uint64_t *ret);
+int register_block_set(const struct register_layout *layout, size_t index, void *bytes, size_t size,
+                       uint64_t value);
+
+/* Appends the name of a field's value, or of its bits with + between them, if it has any. */
+void register_name_value(const struct register_layout *layout, size_t index, uint64_t reg,
+                         struct buffer *out);
+
+/*
+ * Builds a value from "FIELD=VALUE" and "FIELD" (which means 1). VALUE is a number, or what
+ * register_name_value() gives. Fields may overlap as long as they agree. vendors limits the
+ * fields, unless it is 0. A block is as short as the fields allow.
+ */
+int register_compose(const struct register_layout *layout, uint32_t vendors,
+                     char *const *assignments, size_t count, struct register_value *ret,
+                     struct pmud_error *error);

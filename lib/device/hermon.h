@@ -1,9 +1,0 @@
-/* The layout of Hermon's monitor block, and of the event that starts with it. */
-#pragma once
-
-#include "event/register.h"
-
-#include <pmud/hermon.h>
-
-/* Indexed by enum pmud_hermon_field. */
-extern const struct register_layout hermon_layout;

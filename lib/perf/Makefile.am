@@ -1,0 +1,12 @@
+%C%_libperf_a_SOURCES = \
+	%D%/branch-filter.c %D%/branch-filter.h \
+	%D%/core-pmus.c %D%/core-pmus.h \
+	%D%/counter.c %D%/counter.h \
+	%D%/diagnose.c %D%/diagnose.h \
+	%D%/event-select.c %D%/event-select.h \
+	%D%/period-scale.c %D%/period-scale.h \
+	%D%/probe.c %D%/probe.h \
+	%D%/ring.c %D%/ring.h \
+	%D%/sampling-event.c %D%/sampling-event.h \
+	%D%/sampling-request.c %D%/sampling-request.h \
+	%D%/scaler.c %D%/scaler.h

@@ -1,0 +1,283 @@
+#include "lib/perfdata/file-layout.h"
+
+#include "lib/base/array.h"
+#include "lib/base/cleanup.h"
+#include "lib/base/error.h"
+
+#include <endian.h>
+#include <inttypes.h>
+
+enum {
+	PIPE_HEADER_SIZE = 16,
+	/* Without the bitmap of features. */
+	FILE_HEADER_SIZE_MIN = 72,
+	SECTION_SIZE = 16
+};
+
+/* The first perfs', which is the same in either byte order. */
+#define OLD_MAGIC "PERFFILE"
+
+struct section {
+	uint64_t offset;
+	uint64_t size;
+};
+
+static struct section take_section(struct cursor *cursor)
+{
+	const uint64_t offset = cursor_u64(cursor);
+
+	return (struct section){ offset, cursor_u64(cursor) };
+}
+
+/* The caller frees *ret_bytes. -EBADMSG if the section is not inside the file. */
+static int load_section(const struct data_header *header, const struct data_input *input,
+                        struct section section, void **ret_bytes, struct cursor *ret)
+{
+	if (section.size > MIN(input->size, DATA_SECTION_SIZE_MAX) ||
+	    section.offset > input->size - section.size)
+		return -EBADMSG;
+	*ret_bytes = malloc(section.size + 1);
+	if (!*ret_bytes)
+		return -ENOMEM;
+	if (pread(input->fd, *ret_bytes, section.size, (off_t)section.offset) !=
+	    (ssize_t)section.size)
+		return -EBADMSG;
+	*ret = (struct cursor){ *ret_bytes, section.size, .swap = header->swap };
+	return 0;
+}
+
+static int read_event(struct data_header *header, const struct data_input *input,
+                      struct cursor *table, size_t attr_size)
+{
+	struct cursor attr = { cursor_take(table, attr_size, 1), attr_size, .swap = header->swap };
+	_cleanup_free_ void *bytes = NULL;
+	struct cursor ids = {};
+	const int r = load_section(header, input, take_section(table), &bytes, &ids);
+
+	return r < 0 ? r : data_header_add_event(header, &attr, &ids);
+}
+
+static int read_events(struct data_header *header, const struct data_input *input,
+                       struct section section, uint64_t entry_size, struct pmud_error *error)
+{
+	_cleanup_free_ void *bytes = NULL;
+	struct cursor table = {};
+	uint64_t n_ids = 0;
+	int r = -EBADMSG;
+
+	if (entry_size >= PERF_ATTR_SIZE_VER0 + SECTION_SIZE && section.size >= entry_size)
+		r = load_section(header, input, section, &bytes, &table);
+	for (size_t i = 0; r >= 0 && table.left >= entry_size; i++) {
+		r = read_event(header, input, &table, entry_size - SECTION_SIZE);
+		/* Or many events could all claim one large section of ids. */
+		if (r >= 0 && (n_ids += header->source.events[i]->n_ids) > input->size / 8)
+			r = -EBADMSG;
+	}
+	if (r == -EBADMSG)
+		return error_set(error, r,
+		                 "the table of events at offset %" PRIu64
+		                 " is damaged or cut; the file has %" PRIu64 " bytes",
+		                 section.offset, input->size);
+	return r < 0 ? error_oom(error) : 0;
+}
+
+/* An entry of the table that follows the records. -EBADMSG if it or its section is not there. */
+static int locate_feature(const struct data_header *header, const struct data_input *input,
+                          uint64_t entry_offset, struct section *ret)
+{
+	_cleanup_free_ void *bytes = NULL;
+	struct cursor cursor = {};
+
+	*ret = (struct section){ entry_offset, SECTION_SIZE };
+
+	const int r = load_section(header, input, *ret, &bytes, &cursor);
+
+	if (r < 0)
+		return r;
+	*ret = take_section(&cursor);
+	return ret->size > input->size || ret->offset > input->size - ret->size ? -EBADMSG : 0;
+}
+
+static int read_feature(struct data_header *header, const struct data_input *input,
+                        uint64_t feature, struct section section)
+{
+	_cleanup_free_ void *bytes = NULL;
+	struct cursor content = {};
+
+	if (section.size > DATA_SECTION_SIZE_MAX) {
+		header->source.sections[feature].size = (size_t)MIN(section.size, SIZE_MAX);
+		return 0;
+	}
+
+	const int r = load_section(header, input, section, &bytes, &content);
+
+	if (r < 0)
+		return r;
+	/* Some features say all they have to say by being there. */
+	return section.size == 0 ? data_header_keep_section(header, feature, bytes, 0)
+	                         : data_header_take_feature(header, feature, &content);
+}
+
+/*
+ * Where perf inject makes a file of a pipe, it puts the ids and the table of events behind the
+ * records. perf 6.12 writes them over the first features there, and does without those.
+ */
+static bool is_under_events(const struct data_header *header, struct section events,
+                            struct section section)
+{
+	const uint64_t ids_size = header->events_by_id.count * sizeof(uint64_t);
+
+	return events.offset >= header->end && section.size > 0 &&
+	       section.offset < events.offset + events.size &&
+	       section.offset + section.size + ids_size > events.offset;
+}
+
+static int read_features(struct data_header *header, const struct data_input *input,
+                         const struct data_features *features, struct section events)
+{
+	uint64_t entry_offset = header->end;
+	/* Or many features could all claim one large section. */
+	uint64_t unclaimed = input->size;
+
+	for (uint64_t feature = 0; feature < SOURCE_SECTIONS; feature++) {
+		struct section section;
+
+		if (!data_features_has(features, feature))
+			continue;
+
+		int r = locate_feature(header, input, entry_offset, &section);
+
+		entry_offset += SECTION_SIZE;
+		if (r >= 0 && section.size > unclaimed)
+			r = -EBADMSG;
+		if (r >= 0 && is_under_events(header, events, section)) {
+			r = source_note(
+				&header->source,
+				"perf inject wrote over a part of this file's header, so it "
+				"may lack build-ids.");
+		} else if (r >= 0) {
+			unclaimed -= section.size;
+			r = read_feature(header, input, feature, section);
+		}
+		if (r == -EBADMSG && !header->flaw)
+			header->flaw =
+				text_format("the description of the recording at offset %" PRIu64
+			                    " is damaged or cut; the file has %" PRIu64 " bytes",
+			                    section.offset, input->size);
+		if (r < 0 && (r != -EBADMSG || !header->flaw))
+			return -ENOMEM;
+	}
+	return 0;
+}
+
+static struct data_features take_features(struct cursor *fixed)
+{
+	const bool is_big_endian = fixed->swap != (BYTE_ORDER == BIG_ENDIAN);
+	struct data_features features = {};
+
+	for (size_t i = 0; i < ARRAY_SIZE(features.words); i++)
+		features.words[i] = cursor_u64(fixed);
+
+	/* A 32-bit big-endian perf stores the halves the other way round. All have a host name. */
+	if (is_big_endian && !data_features_has(&features, DATA_FEATURE_HOSTNAME) &&
+	    data_features_has(&features, 32 + DATA_FEATURE_HOSTNAME))
+		for (size_t i = 0; i < ARRAY_SIZE(features.words); i++)
+			features.words[i] = features.words[i] << 32 | features.words[i] >> 32;
+	return features;
+}
+
+/*
+ * A recorder fills in the size of the records when it ends. If that is 0, either it was killed, or
+ * it had no records and the table of features follows at once. No record reads as an entry of that.
+ */
+static bool is_unfinished(const struct data_header *header, const struct data_input *input,
+                          struct section data)
+{
+	struct section first;
+
+	return data.size == 0 && data.offset < input->size &&
+	       (locate_feature(header, input, data.offset, &first) < 0 ||
+	        first.offset <= data.offset);
+}
+
+static int read_file_header(struct data_header *header, struct data_input *input,
+                            struct cursor *fixed, struct pmud_error *error)
+{
+	const uint64_t entry_size = cursor_u64(fixed);
+	const struct section events = take_section(fixed);
+	const struct section data = take_section(fixed);
+
+	take_section(fixed);
+
+	const struct data_features features = take_features(fixed);
+	int r = input->seekable ? 0 : data_input_make_seekable(input, error);
+
+	if (r >= 0)
+		r = read_events(header, input, events, entry_size, error);
+	if (r < 0)
+		return r;
+	if (data.offset < FILE_HEADER_SIZE_MIN || data.offset > input->size)
+		return error_set(error, -EBADMSG,
+		                 "the records should start at offset %" PRIu64
+		                 ", but the file has %" PRIu64 " bytes",
+		                 data.offset, input->size);
+
+	header->start = data.offset;
+	header->has_parts = data_features_has(&features, DATA_FEATURE_FOLDER);
+	if (is_unfinished(header, input, data)) {
+		r = text_list_add(
+			&header->source.notes,
+			"The recorder did not finish this file, so it lacks build-ids and "
+			"the names of its events, and perhaps the last samples.");
+	} else {
+		header->end = data.offset + MIN(data.size, INT64_MAX);
+		r = read_features(header, input, &features, events);
+	}
+	return r < 0 ? error_oom(error) : 0;
+}
+
+bool data_layout_is_magic(const void *bytes)
+{
+	uint64_t magic = 0;
+
+	memcpy(&magic, bytes, sizeof(magic));
+	return magic == DATA_MAGIC || magic == bswap_64(DATA_MAGIC) ||
+	       memcmp(bytes, OLD_MAGIC, sizeof(magic)) == 0;
+}
+
+int data_layout_read(struct data_header *header, struct data_input *input, struct pmud_error *error)
+{
+	const uint8_t *bytes = NULL;
+	const ssize_t n = data_input_read(input, 0, DATA_HEADER_SIZE, &bytes);
+
+	if (n <= 0)
+		return n < 0 ? error_set(error, (int)n, "%s", strerror((int)-n))
+		             : error_set(error, -ENODATA, "is empty: it ends at offset 0");
+
+	struct cursor fixed = { .at = bytes, .left = (size_t)n };
+	const uint64_t magic = cursor_u64(&fixed);
+	const bool is_old = memcmp(&magic, OLD_MAGIC, sizeof(magic)) == 0;
+
+	if (!data_layout_is_magic(&magic))
+		return error_set(error, -EBADMSG,
+		                 "is not a perf.data file: there is no PERFILE2 at offset 0");
+
+	uint64_t size = cursor_u64(&fixed);
+
+	/* The old magic does not tell the byte order, but the header's size is small. */
+	header->swap = fixed.swap = is_old ? size > UINT32_MAX : magic != DATA_MAGIC;
+	if (header->swap)
+		size = bswap_64(size);
+	header->start = PIPE_HEADER_SIZE;
+	header->end = UINT64_MAX;
+	if (size == PIPE_HEADER_SIZE)
+		return 0;
+	if (fixed.failed || (uint64_t)n < MIN(size, DATA_HEADER_SIZE))
+		return error_set(error, -EBADMSG, "is cut inside its header, at offset %zd", n);
+	if (size < FILE_HEADER_SIZE_MIN)
+		return error_set(error, -EBADMSG,
+		                 "the header's size at offset 8 is %" PRIu64 ", which is too small",
+		                 size);
+	fixed.left = MIN(size, DATA_HEADER_SIZE) - PIPE_HEADER_SIZE;
+	return read_file_header(header, input, &fixed, error);
+}

@@ -1,0 +1,15 @@
+/*
+ * The sequences that start, drain and stop runtime instrumentation: pmud_ri_start() and its kin,
+ * on a given processor. All state is in the thread's control block, so none goes stale at a fork.
+ * A block that points at another buffer is someone else's, a JVM's perhaps, and is left as it was.
+ */
+#pragma once
+
+#include "lib/s390/ri-cpu.h"
+
+int ri_control_start(const struct ri_cpu *cpu, void *buffer, size_t size, enum pmud_ri_mode mode,
+                     uint64_t scaling_factor, struct pmud_error *error);
+int ri_control_drain(const struct ri_cpu *cpu, const void *buffer, void *out, size_t capacity,
+                     size_t *ret_size, struct pmud_error *error);
+int ri_control_stop(const struct ri_cpu *cpu, const void *buffer, size_t *ret_size,
+                    struct pmud_error *error);

@@ -1,0 +1,22 @@
+/* Build-ids as people and other tools write them. */
+#pragma once
+
+#include "lib/sample/record.h"
+
+#include <string.h>
+
+struct build_id_text {
+	char text[2 * BUILD_ID_SIZE_MAX + 1];
+};
+
+/* Lower-case hexadecimal. Empty for a build-id that is unknown. */
+struct build_id_text build_id_text(const struct build_id *id);
+
+/* Takes either case, and the empty text. Only -EINVAL. */
+int build_id_parse(const char *text, struct build_id *ret);
+
+/* Old versions of perf pad a short build-id with zeros, and do not store its size. */
+static inline bool build_id_equal(const struct build_id *a, const struct build_id *b)
+{
+	return memcmp(a->bytes, b->bytes, sizeof(a->bytes)) == 0;
+}

@@ -1,0 +1,361 @@
+/* Build-ids, function names and source lines from ELF files, with elfutils. */
+#include "lib/base/array.h"
+#include "lib/base/cleanup.h"
+#include "lib/base/error.h"
+#include "lib/base/text.h"
+#include "lib/symbol/extract.h"
+#include "lib/symbol/jobs.h"
+#include "lib/symbol/line-table.h"
+#include "lib/symbol/table.h"
+
+#include <elfutils/libdwelf.h>
+#include <gelf.h>
+#include <sys/param.h>
+#include <sys/stat.h>
+
+enum {
+	PLT_ENTRY_SIZE = 16,
+	/* The DWARF of a larger file might not fit the limit on data, and is mapped instead. */
+	COPIED_FILE_SIZE_MAX = 512 * 1024 * 1024
+};
+
+DEFINE_CLEANUP(Elf *, elf_end)
+DEFINE_CLEANUP(Dwarf *, dwarf_end)
+
+static int check_elf(Elf *elf, struct pmud_error *error)
+{
+	if (!elf || elf_kind(elf) != ELF_K_ELF)
+		return error_set(error, -ENOEXEC, "it is not an ELF file");
+	return 0;
+}
+
+static int open_elf(int fd, Elf_Cmd how, Elf **ret, struct pmud_error *error)
+{
+	elf_version(EV_CURRENT);
+	*ret = elf_begin(fd, how, NULL);
+	return check_elf(*ret, error);
+}
+
+/* The extract must outlive the result. */
+static int open_elf_or_extract(int fd, struct extract *extract, Elf **ret, struct pmud_error *error)
+{
+	const int r = extract_init(extract, fd, error);
+
+	if (r < 0)
+		return r;
+	if (!extract->bytes)
+		return open_elf(fd, ELF_C_READ_MMAP, ret, error);
+	elf_version(EV_CURRENT);
+	*ret = elf_memory(extract->image, extract->image_size);
+	return check_elf(*ret, error);
+}
+
+static bool has_symbol_table(Elf *elf)
+{
+	GElf_Shdr header;
+
+	for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));)
+		if (gelf_getshdr(section, &header) && header.sh_type == SHT_SYMTAB)
+			return true;
+	return false;
+}
+
+int job_identify(const struct job *job, struct buffer *out, struct pmud_error *error)
+{
+	_cleanup_(extract_deinit) struct extract extract = {};
+	_cleanup_(elf_endp) Elf *elf = NULL;
+	struct elf_identity identity = {};
+	const void *bytes = NULL;
+	GElf_Word checksum = 0;
+	GElf_Phdr segment;
+	const int r = open_elf_or_extract(job->fds[0], &extract, &elf, error);
+
+	if (r < 0)
+		return r;
+
+	const ssize_t size = dwelf_elf_gnu_build_id(elf, &bytes);
+	const char *link = dwelf_elf_gnu_debuglink(elf, &checksum);
+
+	if (size > 0) {
+		identity.facts.build_id.size = (uint8_t)MIN(size, BUILD_ID_SIZE_MAX);
+		memcpy(identity.facts.build_id.bytes, bytes, identity.facts.build_id.size);
+	}
+	for (int i = 0; gelf_getphdr(elf, i, &segment); i++) {
+		if (segment.p_type == PT_LOAD && (segment.p_flags & PF_X)) {
+			identity.facts.text_address = segment.p_vaddr;
+			break;
+		}
+	}
+	identity.is_stripped = !has_symbol_table(elf);
+	snprintf(identity.debug_link, sizeof(identity.debug_link), "%s", link ? link : "");
+	buffer_append(out, (const char *)&identity, sizeof(identity));
+	return 0;
+}
+
+static struct helper_answer locate(Elf *elf, uint64_t offset)
+{
+	GElf_Phdr segment;
+
+	for (int i = 0; gelf_getphdr(elf, i, &segment); i++)
+		if (segment.p_type == PT_LOAD && offset >= segment.p_offset &&
+		    offset - segment.p_offset < segment.p_filesz)
+			return (struct helper_answer){
+				.address = offset - segment.p_offset + segment.p_vaddr,
+				.flags = ANSWER_HAS_ADDRESS,
+			};
+	return (struct helper_answer){ .address = UINT64_MAX };
+}
+
+/* perf's choice among aliases: with a size, not weak, global, few underscores, a long name. */
+static uint32_t rank_of(const GElf_Sym *symbol, const char *name)
+{
+	const uint32_t binding = GELF_ST_BIND(symbol->st_info);
+	const uint32_t underscores = (uint32_t)strspn(name, "_");
+	const uint32_t length = (uint32_t)strnlen(name, HELPER_TEXT_MAX);
+
+	return (uint32_t)(symbol->st_size > 0) << 30 | (uint32_t)(binding != STB_WEAK) << 29 |
+	       (uint32_t)(binding == STB_GLOBAL) << 28 | (255 - MIN(underscores, 255)) << 16 |
+	       length;
+}
+
+static void add_symbols(struct symbol_table *table, Elf *elf, Elf_Scn *section, size_t strings,
+                        bool is_arm)
+{
+	Elf_Data *data = elf_getdata(section, NULL);
+	GElf_Sym symbol;
+
+	for (int i = 0; data && gelf_getsym(data, i, &symbol); i++) {
+		const int type = GELF_ST_TYPE(symbol.st_info);
+		GElf_Shdr home;
+
+		if ((type != STT_FUNC && type != STT_GNU_IFUNC && type != STT_NOTYPE) ||
+		    !gelf_getshdr(elf_getscn(elf, symbol.st_shndx), &home) ||
+		    !(home.sh_flags & SHF_EXECINSTR))
+			continue;
+
+		const char *name = elf_strptr(elf, strings, symbol.st_name);
+		/* The lowest bit marks Thumb code. */
+		const uint64_t start = symbol.st_value & ~(uint64_t)is_arm;
+
+		/* $x and $d mark code and data, and name nothing. */
+		if (!name || *name == '\0' || (*name == '$' && type == STT_NOTYPE))
+			continue;
+		symbol_table_add(table,
+		                 &(struct table_symbol){
+					 .start = start,
+					 .end = symbol.st_size > 0 ? start + symbol.st_size
+		                                                   : home.sh_addr + home.sh_size,
+					 .name = name,
+					 .rank = rank_of(&symbol, name),
+					 .is_sized = symbol.st_size > 0,
+				 });
+	}
+}
+
+static void add_symbol_tables(struct symbol_table *table, Elf *elf, bool is_arm)
+{
+	GElf_Shdr header;
+
+	for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));)
+		if (gelf_getshdr(section, &header) &&
+		    (header.sh_type == SHT_SYMTAB || header.sh_type == SHT_DYNSYM))
+			add_symbols(table, elf, section, header.sh_link, is_arm);
+}
+
+static Elf_Scn *find_section(Elf *elf, const char *wanted, GElf_Shdr *ret)
+{
+	size_t strings = 0;
+
+	if (elf_getshdrstrndx(elf, &strings) < 0)
+		return NULL;
+	for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));) {
+		const char *name =
+			gelf_getshdr(section, ret) ? elf_strptr(elf, strings, ret->sh_name) : NULL;
+
+		if (name && text_equal(name, wanted))
+			return section;
+	}
+	return NULL;
+}
+
+/* On x86-64 and arm64, stubs are in the order of their slots in the GOT, and end the section. */
+static void add_plt(struct symbol_table *table, Elf *elf, uint64_t header_size)
+{
+	GElf_Shdr plt;
+	GElf_Shdr header = {};
+	GElf_Rela relocation;
+	Elf_Data *relocations = elf_getdata(find_section(elf, ".rela.plt", &header), NULL);
+	Elf_Scn *symbols = relocations ? elf_getscn(elf, header.sh_link) : NULL;
+	uint64_t first_slot = UINT64_MAX;
+	int count = 0;
+
+	if (find_section(elf, ".plt.sec", &plt))
+		header_size = 0;
+	else if (!find_section(elf, ".plt", &plt))
+		return;
+	if (!gelf_getshdr(symbols, &header))
+		return;
+	for (; gelf_getrela(relocations, count, &relocation); count++)
+		first_slot = MIN(first_slot, relocation.r_offset);
+	if (plt.sh_size != header_size + (uint64_t)count * PLT_ENTRY_SIZE)
+		return;
+
+	for (int i = 0; gelf_getrela(relocations, i, &relocation); i++) {
+		const uint64_t slot = (relocation.r_offset - first_slot) / sizeof(uint64_t);
+		const uint64_t start = plt.sh_addr + header_size + slot * PLT_ENTRY_SIZE;
+		GElf_Sym symbol;
+		const char *name = gelf_getsym(elf_getdata(symbols, NULL),
+		                               (int)GELF_R_SYM(relocation.r_info), &symbol)
+		                           ? elf_strptr(elf, header.sh_link, symbol.st_name)
+		                           : NULL;
+
+		if (name && *name != '\0' && slot < (uint64_t)count)
+			symbol_table_add(
+				table, &(struct table_symbol){ start, start + PLT_ENTRY_SIZE, name,
+			                                       .is_sized = true, .is_plt = true });
+	}
+}
+
+int job_elf_names(const struct job *job, struct buffer *out, struct pmud_error *error)
+{
+	_cleanup_(extract_deinit) struct extract extract = {};
+	_cleanup_(elf_endp) Elf *elf = NULL;
+	_cleanup_(elf_endp) Elf *debug = NULL;
+	_cleanup_(symbol_table_deinit) struct symbol_table table = {};
+	GElf_Ehdr header = {};
+	const int r = open_elf_or_extract(job->fds[0], &extract, &elf, error);
+
+	if (r < 0)
+		return r;
+	gelf_getehdr(elf, &header);
+	add_symbol_tables(&table, elf, header.e_machine == EM_ARM);
+	if (job->fds[1] >= 0 && open_elf(job->fds[1], ELF_C_READ_MMAP, &debug, NULL) >= 0)
+		add_symbol_tables(&table, debug, header.e_machine == EM_ARM);
+	if (header.e_machine == EM_X86_64 || header.e_machine == EM_AARCH64)
+		add_plt(&table, elf, header.e_machine == EM_X86_64 ? 16 : 32);
+	if (symbol_table_sort(&table) < 0)
+		return error_oom(error);
+
+	for (size_t i = 0; i < job->request.n_offsets; i++)
+		symbol_table_answer(&table, locate(elf, job->offsets[i]), out);
+	return 0;
+}
+
+static int compare_addresses(const void *left, const void *right)
+{
+	const struct wanted_line *a = left;
+	const struct wanted_line *b = right;
+
+	return (a->address > b->address) - (a->address < b->address);
+}
+
+static int compare_orders(const void *left, const void *right)
+{
+	const struct wanted_line *a = left;
+	const struct wanted_line *b = right;
+
+	return (a->order > b->order) - (a->order < b->order);
+}
+
+static void answer_line(const struct wanted_line *line, struct buffer *out)
+{
+	const struct helper_answer answer = { .line = line->number,
+		                              .flags = line->source ? ANSWER_HAS_LINE : 0 };
+
+	buffer_append(out, (const char *)&answer, sizeof(answer));
+	if (line->source)
+		answer_append_text(out, line->source, "");
+}
+
+/* libdw decompresses every section that it knows, and these can be half of all there is. */
+static Dwarf *open_lines(Elf *elf)
+{
+	static const char *const unneeded[] = {
+		".debug_loc",   ".debug_loclists", ".debug_macro",    ".debug_macinfo",
+		".debug_frame", ".debug_types",    ".debug_pubnames", ".debug_aranges",
+	};
+	GElf_Shdr header;
+
+	for (size_t i = 0; i < ARRAY_SIZE(unneeded); i++) {
+		Elf_Scn *section = find_section(elf, unneeded[i], &header);
+
+		header.sh_type = SHT_NOBITS;
+		if (section)
+			gelf_update_shdr(section, &header);
+	}
+	return dwarf_begin_elf(elf, DWARF_C_READ, NULL);
+}
+
+int job_elf_lines(const struct job *job, struct buffer *out, struct pmud_error *error)
+{
+	const size_t count = job->request.n_offsets;
+	_cleanup_free_ struct wanted_line *wanted = calloc(count, sizeof(*wanted));
+	_cleanup_(extract_deinit) struct extract extract = {};
+	_cleanup_(buffer_deinit) struct buffer table = {};
+	_cleanup_(elf_endp) Elf *elf = NULL;
+	_cleanup_(elf_endp) Elf *debug = NULL;
+	_cleanup_(dwarf_endp) Dwarf *dwarf = NULL;
+	int r = wanted ? open_elf_or_extract(job->fds[0], &extract, &elf, error) : error_oom(error);
+
+	if (r < 0)
+		return r;
+	for (size_t i = 0; i < count; i++)
+		wanted[i] = (struct wanted_line){ .address = locate(elf, job->offsets[i]).address,
+			                          .order = i };
+	if (job->fds[1] >= 0 && open_elf(job->fds[1], ELF_C_READ_MMAP, &debug, NULL) >= 0)
+		dwarf = open_lines(debug);
+	if (!dwarf && !extract.bytes)
+		dwarf = open_lines(elf);
+	if (!dwarf && extract.bytes)
+		r = extract_read_lines(&extract, &table, error);
+	if (r < 0)
+		return r;
+
+	qsort(wanted, count, sizeof(*wanted), compare_addresses);
+	if (dwarf)
+		line_table_find_in_dwarf(dwarf, wanted, count);
+	else if (line_table_find(&table, wanted, count) < 0)
+		return error_oom(error);
+	qsort(wanted, count, sizeof(*wanted), compare_orders);
+
+	for (size_t i = 0; i < count; i++)
+		answer_line(&wanted[i], out);
+	return 0;
+}
+
+int job_extract_names(const struct job *job, struct buffer *out, struct pmud_error *error)
+{
+	_cleanup_(elf_endp) Elf *elf = NULL;
+	const int r = open_elf(job->fds[0], ELF_C_READ_MMAP, &elf, error);
+
+	return r < 0 ? r : extract_write_names(elf, out, error);
+}
+
+/* Decoding may take seconds, and the file's program may have exited: the file is let go first. */
+int job_extract_lines(const struct job *job, struct buffer *out, struct pmud_error *error)
+{
+	_cleanup_(buffer_deinit) struct buffer table = {};
+	_cleanup_(elf_endp) Elf *elf = NULL;
+	struct stat status;
+	const bool is_copied =
+		fstat(job->fds[0], &status) == 0 && status.st_size <= COPIED_FILE_SIZE_MAX;
+	const int r = open_elf(job->fds[0], is_copied ? ELF_C_READ : ELF_C_READ_MMAP, &elf, error);
+
+	if (r < 0)
+		return r;
+
+	/* This reads the sections, which stay with the Elf. */
+	Dwarf *dwarf = open_lines(elf);
+	const bool has_dwarf = dwarf != NULL;
+
+	dwarf_end(dwarf);
+	if (fstat(job->fds[0], &status) < 0 ||
+	    status.st_mtim.tv_sec != job->request.modified.tv_sec ||
+	    status.st_mtim.tv_nsec != job->request.modified.tv_nsec)
+		return error_set(error, -ESTALE, "it was overwritten");
+	elf_cntl(elf, ELF_C_FDDONE);
+	closep(&job->fds[0]);
+	if (has_dwarf)
+		line_table_write(elf, &table);
+	return extract_write_frame(&table, out, error);
+}

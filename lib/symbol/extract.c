@@ -1,0 +1,204 @@
+#include "lib/symbol/extract.h"
+
+#include "lib/base/array.h"
+#include "lib/base/cleanup.h"
+#include "lib/base/text.h"
+#include "lib/sample/cursor.h"
+#include "lib/symbol/protocol.h"
+
+#include <gelf.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <zstd.h>
+
+#define DAMAGED "what pmud kept of it is damaged"
+
+enum {
+	MAGIC_SIZE = sizeof(EXTRACT_MAGIC) - 1,
+	/* Higher levels take twice the time to save a tenth. */
+	COMPRESSION_LEVEL = 1
+};
+
+/* The names are the size of the file, and then ranges: an offset, a size and that many bytes. */
+struct ranges {
+	const char *file;
+	size_t file_size;
+	struct buffer content;
+};
+
+static void add_range(struct ranges *ranges, uint64_t offset, uint64_t size)
+{
+	if (offset > ranges->file_size || size > ranges->file_size - offset)
+		return;
+	buffer_append(&ranges->content, (const char *)(uint64_t[]){ offset, size },
+	              2 * sizeof(uint64_t));
+	buffer_append(&ranges->content, ranges->file + offset, size);
+}
+
+static bool is_needed(const GElf_Shdr *section, const char *name)
+{
+	switch (section->sh_type) {
+	case SHT_SYMTAB:
+	case SHT_DYNSYM:
+	case SHT_STRTAB:
+	case SHT_NOTE:
+		return true;
+	default:
+		return name &&
+		       (text_equal(name, ".rela.plt") || text_equal(name, ".gnu_debuglink"));
+	}
+}
+
+static void add_ranges(struct ranges *ranges, Elf *elf, const GElf_Ehdr *header)
+{
+	size_t n_segments = 0;
+	size_t n_sections = 0;
+	size_t strings = 0;
+	GElf_Phdr segment;
+	GElf_Shdr section;
+
+	elf_getphdrnum(elf, &n_segments);
+	elf_getshdrnum(elf, &n_sections);
+	elf_getshdrstrndx(elf, &strings);
+	add_range(ranges, 0, gelf_fsize(elf, ELF_T_EHDR, 1, EV_CURRENT));
+	add_range(ranges, header->e_phoff, gelf_fsize(elf, ELF_T_PHDR, n_segments, EV_CURRENT));
+	add_range(ranges, header->e_shoff, gelf_fsize(elf, ELF_T_SHDR, n_sections, EV_CURRENT));
+
+	/* A file without sections has its build-id here. */
+	for (int i = 0; gelf_getphdr(elf, i, &segment); i++)
+		if (segment.p_type == PT_NOTE)
+			add_range(ranges, segment.p_offset, segment.p_filesz);
+	for (Elf_Scn *next = NULL; (next = elf_nextscn(elf, next));)
+		if (gelf_getshdr(next, &section) &&
+		    is_needed(&section, elf_strptr(elf, strings, section.sh_name)))
+			add_range(ranges, section.sh_offset, section.sh_size);
+}
+
+int extract_write_frame(const struct buffer *content, struct buffer *out, struct pmud_error *error)
+{
+	const size_t most = ZSTD_compressBound(content->length);
+	char *room = content->failed ? NULL : buffer_room(out, most);
+	const size_t size =
+		room ? ZSTD_compress(room, most, content->data, content->length, COMPRESSION_LEVEL)
+		     : 0;
+
+	if (!room || ZSTD_isError(size))
+		return error_oom(error);
+	buffer_commit(out, room + size);
+	return 0;
+}
+
+int extract_write_names(Elf *elf, struct buffer *out, struct pmud_error *error)
+{
+	struct ranges ranges = {};
+	GElf_Ehdr header;
+
+	ranges.file = elf_rawfile(elf, &ranges.file_size);
+	if (!ranges.file || !gelf_getehdr(elf, &header))
+		return error_set(error, -EIO, "%s", elf_errmsg(-1));
+	buffer_append(&ranges.content, (const char *)&(uint64_t){ ranges.file_size },
+	              sizeof(uint64_t));
+	add_ranges(&ranges, elf, &header);
+
+	const int r = extract_write_frame(&ranges.content, out, error);
+
+	buffer_deinit(&ranges.content);
+	return r;
+}
+
+static struct cursor first_frame(const struct extract *extract)
+{
+	return (struct cursor){ .at = (const uint8_t *)extract->bytes + MAGIC_SIZE,
+		                .left = extract->size - MAGIC_SIZE };
+}
+
+static int read_frame(struct cursor frames, struct buffer *ret, struct pmud_error *error)
+{
+	const size_t packed_size = ZSTD_findFrameCompressedSize(frames.at, frames.left);
+	const uint64_t size = ZSTD_getFrameContentSize(frames.at, frames.left);
+
+	if (ZSTD_isError(packed_size) || size > INT32_MAX)
+		return error_set(error, -EBADMSG, DAMAGED);
+
+	char *room = buffer_room(ret, size);
+
+	if (!room)
+		return error_oom(error);
+	if (ZSTD_decompress(room, size, frames.at, packed_size) != size)
+		return error_set(error, -EBADMSG, DAMAGED);
+	buffer_commit(ret, room + size);
+	return 0;
+}
+
+/* Only the pages that get something are made writable, since those count as the helper's data. */
+static int restore_image(struct extract *extract, struct cursor names, struct pmud_error *error)
+{
+	const uint64_t page = (uint64_t)getpagesize();
+	const uint64_t file_size = cursor_u64(&names);
+	char *image = mmap(NULL, file_size, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+
+	if (image == MAP_FAILED)
+		return error_oom(error);
+	extract->image = image;
+	extract->image_size = file_size;
+
+	while (names.left > 0) {
+		const uint64_t offset = cursor_u64(&names);
+		const uint64_t size = cursor_u64(&names);
+		const void *bytes = cursor_take(&names, size, 1);
+
+		if (names.failed || offset > file_size || size > file_size - offset)
+			return error_set(error, -EBADMSG, DAMAGED);
+		if (size > 0 && mprotect(image + offset - offset % page, size + offset % page,
+		                         PROT_READ | PROT_WRITE) < 0)
+			return error_oom(error);
+		memcpy(image + offset, bytes, size);
+	}
+	return 0;
+}
+
+int extract_init(struct extract *extract, int fd, struct pmud_error *error)
+{
+	_cleanup_(buffer_deinit) struct buffer names = {};
+	char magic[MAGIC_SIZE];
+	struct stat status;
+
+	*extract = (struct extract){};
+	if (pread(fd, magic, sizeof(magic), 0) != sizeof(magic) ||
+	    memcmp(magic, EXTRACT_MAGIC, sizeof(magic)) != 0 || fstat(fd, &status) < 0 ||
+	    status.st_size < MAGIC_SIZE)
+		return 0;
+
+	void *bytes = mmap(NULL, (size_t)status.st_size, PROT_READ, MAP_PRIVATE, fd, 0);
+
+	if (bytes == MAP_FAILED)
+		return error_oom(error);
+	extract->bytes = bytes;
+	extract->size = (size_t)status.st_size;
+
+	const int r = read_frame(first_frame(extract), &names, error);
+	const struct cursor ranges = { .at = (uint8_t *)names.data, .left = names.length };
+
+	return r < 0 ? r : restore_image(extract, ranges, error);
+}
+
+void extract_deinit(struct extract *extract)
+{
+	if (extract->image)
+		munmap(extract->image, extract->image_size);
+	if (extract->bytes)
+		munmap(extract->bytes, extract->size);
+	*extract = (struct extract){};
+}
+
+int extract_read_lines(const struct extract *extract, struct buffer *ret, struct pmud_error *error)
+{
+	struct cursor frames = first_frame(extract);
+
+	cursor_take(&frames, ZSTD_findFrameCompressedSize(frames.at, frames.left), 1);
+	if (frames.left == 0)
+		return error_set(
+			error, -ENODATA,
+			"its line tables could not be read, or are too large for SymbolMemoryMax=");
+	return read_frame(frames, ret, error);
+}
