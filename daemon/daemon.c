@@ -56,7 +56,8 @@ static void announce(struct daemon *daemon)
 	snprintf(summary, sizeof(summary), "profiles: %zu running, %zu with an unusable file",
 	         n_running, n_broken);
 	log_with(LOG_INFO, &(struct log_fields){ .message_id = LOG_ID_CONFIGURATION_APPLIED },
-	         "%s; cgroups: %zu counted", summary, daemon->counting->registry.by_cgroup.count);
+	         "%s; cgroups: %zu counted", summary,
+	         id_map_count(&daemon->counting->registry.by_cgroup));
 	sd_notifyf(false, "READY=1\nSTATUS=%s", summary);
 }
 

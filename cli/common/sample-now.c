@@ -57,10 +57,10 @@ static int install(struct live_profile *profile, const struct invocation *invoca
                    const char *cgroup, uint32_t kinds)
 {
 	live_profile_match(profile, cgroup);
-	for (enum sampling_kind kind = 0; kind < SAMPLING_KINDS; kind++) {
+	for (enum sample_kind kind = 0; kind < N_SAMPLE_KINDS; kind++) {
 		if (!(kinds & 1U << kind))
 			continue;
-		buffer_printf(&profile->text, "[%s]\n", sampling_section_name(kind));
+		buffer_printf(&profile->text, "[%s]\n", sample_kinds[kind].section);
 		live_profile_add(profile, "Frequency", FREQUENCY);
 		if (invocation->event)
 			live_profile_add(profile, "Event", invocation->event);
@@ -78,8 +78,8 @@ int sample_now(struct live_profile *profile, struct invocation *invocation, cons
 	const uint64_t began_ns = clock_now_ns(CLOCK_MONOTONIC);
 
 	/* One event makes one sampler, and a stack is of use in every format that has a choice. */
-	if (invocation->event && (kinds & 1U << SAMPLING_STACKS))
-		kinds = 1U << SAMPLING_STACKS;
+	if (invocation->event && (kinds & 1U << SAMPLE_STACKS))
+		kinds = 1U << SAMPLE_STACKS;
 
 	int status = install(profile, invocation, cgroup, kinds);
 

@@ -8,7 +8,7 @@
 int sample_now_check(const struct invocation *invocation);
 
 /*
- * kinds has a bit for each enum sampling_kind. Returns the exit status once the time is up, or a
+ * kinds has a bit for each enum sample_kind. Returns the exit status once the time is up, or a
  * signal has come. invocation's since_ns then reaches back to the start.
  */
 int sample_now(struct live_profile *profile, struct invocation *invocation, const char *cgroup,

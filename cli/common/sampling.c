@@ -9,7 +9,7 @@
 
 void sampling_print_sections(const struct sampling_sections *sections, const char *indent)
 {
-	for (enum sampling_kind kind = 0; kind < SAMPLING_KINDS; kind++) {
+	for (enum sample_kind kind = 0; kind < N_SAMPLE_KINDS; kind++) {
 		const struct sampling_request *request = &sections->of[kind].request;
 		_cleanup_(buffer_deinit) struct buffer terms = {};
 
@@ -26,11 +26,11 @@ void sampling_print_sections(const struct sampling_sections *sections, const cha
 			              request->min_latency);
 		if (request->lbr_call_stack)
 			buffer_puts(&terms, ", LBR call stacks");
-		if (kind == SAMPLING_BRANCHES)
+		if (kind == SAMPLE_BRANCHES)
 			buffer_puts(&terms, ", filter ");
 		sampling_format_filter(&terms, request->branch_filter);
 
-		output_line(stdout, "%s[%s] %s, %s", indent, sampling_section_name(kind),
+		output_line(stdout, "%s[%s] %s, %s", indent, sample_kinds[kind].section,
 		            request->event ? request->event : "the best event that the host has",
 		            buffer_text(&terms));
 	}
@@ -39,7 +39,7 @@ void sampling_print_sections(const struct sampling_sections *sections, const cha
 void sampling_write_sections(struct buffer *out, const struct sampling_sections *sections)
 {
 	json_begin_array(out, "sampling");
-	for (size_t kind = 0; kind < SAMPLING_KINDS; kind++) {
+	for (size_t kind = 0; kind < N_SAMPLE_KINDS; kind++) {
 		if (sections->of[kind].line == 0)
 			continue;
 		json_begin_object(out, NULL);

@@ -253,15 +253,15 @@ static void print_head(const char *title, const json_t *report)
 	}
 }
 
-int report_text_print(enum report_kind kind, const json_t *report)
+int report_text_print(enum sample_kind kind, const json_t *report)
 {
 	static const struct {
 		const char *title;
 		void (*print)(struct page *page);
-	} kinds[REPORT_KIND_COUNT] = {
-		[REPORT_MEMORY] = { "Memory accesses", report_memory_print },
-		[REPORT_BRANCHES] = { "Branches", report_branches_print },
-		[REPORT_STACKS] = { "Stacks", print_stacks },
+	} kinds[N_SAMPLE_KINDS] = {
+		[SAMPLE_MEMORY] = { "Memory accesses", report_memory_print },
+		[SAMPLE_BRANCHES] = { "Branches", report_branches_print },
+		[SAMPLE_STACKS] = { "Stacks", print_stacks },
 	};
 	struct page page = { report, table_screen_width(), member_number(report, "events"),
 		             EXIT_SUCCESS };

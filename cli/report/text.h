@@ -7,7 +7,7 @@
 #include <jansson.h>
 
 /* Returns the exit status. */
-int report_text_print(enum report_kind kind, const json_t *report);
+int report_text_print(enum sample_kind kind, const json_t *report);
 
 /* The rest is for the files that print each kind. */
 

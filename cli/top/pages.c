@@ -25,7 +25,7 @@ struct writer {
 
 struct topic {
 	const char *title;
-	enum report_kind kind;
+	enum sample_kind kind;
 	/* For a report with samples, but none of these rows. */
 	const char *excuse;
 	struct section section;
@@ -203,9 +203,9 @@ static void write_topic(struct writer *writer, const struct topic *topic)
 /* Without [Stacks], the other samples still tell where the code was. The title names the event. */
 static void write_functions(struct writer *writer)
 {
-	static const enum report_kind choices[] = { REPORT_MEMORY, REPORT_BRANCHES, REPORT_STACKS };
+	static const enum sample_kind choices[] = { SAMPLE_MEMORY, SAMPLE_BRANCHES, SAMPLE_STACKS };
 	const struct sample_report *reports = writer->subject->samples->reports;
-	struct topic topic = { "Hottest functions", REPORT_STACKS, "The samples name no function.",
+	struct topic topic = { "Hottest functions", SAMPLE_STACKS, "The samples name no function.",
 		               functions_section };
 
 	for (size_t i = 0; i < ARRAY_SIZE(choices); i++)
@@ -238,7 +238,7 @@ static void write_memory(struct writer *writer)
 {
 	const struct topic topic = {
 		"Memory levels",
-		REPORT_MEMORY,
+		SAMPLE_MEMORY,
 		"These samples do not say where the data was; that takes PEBS or IBS.",
 		levels_section,
 	};
@@ -250,7 +250,7 @@ static void write_mispredictions(struct writer *writer)
 {
 	static const struct topic topic = {
 		"Mispredictions",
-		REPORT_BRANCHES,
+		SAMPLE_BRANCHES,
 		"No sampled branch is marked as mispredicted.",
 		{ "mispredictions", NULL, "rlrrss", "SHARE\t\tMISSES\tRATE\tBRANCH\tSOURCE",
 		  add_misprediction },

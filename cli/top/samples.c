@@ -12,19 +12,19 @@ enum {
 };
 
 static const struct call_row {
-	enum report_kind kind;
+	enum sample_kind kind;
 	const char *method;
 } calls[] = {
-	{ REPORT_STACKS, "io.pmud.reports.Stacks" },
-	{ REPORT_MEMORY, "io.pmud.reports.Memory" },
-	{ REPORT_BRANCHES, "io.pmud.reports.Branches" },
+	{ SAMPLE_STACKS, "io.pmud.reports.Stacks" },
+	{ SAMPLE_MEMORY, "io.pmud.reports.Memory" },
+	{ SAMPLE_BRANCHES, "io.pmud.reports.Branches" },
 };
 
 void samples_close(struct samples *samples)
 {
 	link_deinit(&samples->link);
 	free(samples->pattern);
-	for (size_t i = 0; i < REPORT_KIND_COUNT; i++)
+	for (size_t i = 0; i < N_SAMPLE_KINDS; i++)
 		json_decref(samples->reports[i].json);
 	*samples = (struct samples){ LINK_EMPTY, .socket = samples->socket };
 }

@@ -20,7 +20,7 @@ struct samples {
 	char *pattern;
 	/* 0 for the whole history. */
 	uint64_t span_ms;
-	struct sample_report reports[REPORT_KIND_COUNT];
+	struct sample_report reports[N_SAMPLE_KINDS];
 	/* Counts the calls that have ended. */
 	size_t turn;
 	/* CLOCK_MONOTONIC: when to make the next call, or to give this one up. */

@@ -124,11 +124,6 @@ static int print_summary(const struct invocation *invocation, const struct expor
 static int export(struct invocation *invocation, const char *cgroup,
                   const struct export_format *format, const struct export_options *options)
 {
-	static const uint32_t sections[] = {
-		[PURPOSE_ANY] = (1U << SAMPLING_KINDS) - 1,
-		[PURPOSE_STACKS] = 1U << SAMPLING_STACKS,
-		[PURPOSE_BRANCHES] = 1U << SAMPLING_BRANCHES,
-	};
 	_cleanup_(live_profile_deinit) struct live_profile profile = LIVE_PROFILE_EMPTY;
 	_cleanup_(export_target_deinit) struct export_target target = EXPORT_TARGET_EMPTY;
 	_cleanup_(export_summary_deinit) struct export_summary summary = {};
@@ -137,7 +132,8 @@ static int export(struct invocation *invocation, const char *cgroup,
 	int r = export_target_init(&target, invocation->output, format, &error);
 
 	if (r == 0 && invocation->for_ns > 0 &&
-	    sample_now(&profile, invocation, cgroup, sections[format->purpose]) != EXIT_SUCCESS)
+	    sample_now(&profile, invocation, cgroup, sample_kind_mask(format->purpose)) !=
+	            EXIT_SUCCESS)
 		return EXIT_FAILURE;
 	if (r == 0 && !cgroup)
 		r = open_input(invocation->input, &source, &error);

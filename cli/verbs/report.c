@@ -18,16 +18,7 @@ enum {
 	TABLE_ROWS = 10
 };
 
-static const struct {
-	const char *method;
-	enum sampling_kind section;
-} kinds[REPORT_KIND_COUNT] = {
-	[REPORT_MEMORY] = { "io.pmud.reports.Memory", SAMPLING_MEMORY },
-	[REPORT_BRANCHES] = { "io.pmud.reports.Branches", SAMPLING_BRANCHES },
-	[REPORT_STACKS] = { "io.pmud.reports.Stacks", SAMPLING_STACKS },
-};
-
-static int print_from_text(enum report_kind kind, const struct buffer *text)
+static int print_from_text(enum sample_kind kind, const struct buffer *text)
 {
 	_cleanup_json_ json_t *report =
 		text->failed ? NULL : json_loadb(text->data, text->length, 0, NULL);
@@ -79,7 +70,8 @@ static int ask_daemon(const struct invocation *invocation, const struct report_o
 		return output_failure("out of memory");
 
 	if (link_connect(&link, invocation->socket, &error) < 0 ||
-	    link_send(&link, kinds[options->kind].method, buffer_text(&call), false, &error) < 0 ||
+	    link_send(&link, sample_kinds[options->kind].method, buffer_text(&call), false,
+	              &error) < 0 ||
 	    link_receive(&link, &report, &error) < 0)
 		return output_failure("%s", error.message);
 	return invocation->json ? output_json(report) : report_text_print(options->kind, report);
@@ -97,19 +89,18 @@ static int report_cgroup(const struct invocation *given, const struct report_opt
 	if (pattern_init(&pattern, pattern_guess_kind(cgroup), cgroup, &error) < 0)
 		return output_misuse("CGROUP: %s; to read a file, use --input", error.message);
 	if (invocation.for_ns > 0)
-		status = sample_now(&profile, &invocation, cgroup,
-		                    1U << kinds[options->kind].section);
+		status = sample_now(&profile, &invocation, cgroup, sample_kind_mask(options->kind));
 	return status == EXIT_SUCCESS ? ask_daemon(&invocation, options) : status;
 }
 
-static int find_kind(const char *name, enum report_kind *ret)
+static int find_kind(const char *name, enum sample_kind *ret)
 {
 	struct suggestion suggestion = { .typed = name };
 
-	for (*ret = 0; *ret < REPORT_KIND_COUNT; ++*ret) {
-		if (text_equal_fold(report_kind_name(*ret), name))
+	for (*ret = 0; *ret < N_SAMPLE_KINDS; ++*ret) {
+		if (text_equal_fold(sample_kinds[*ret].name, name))
 			return EXIT_SUCCESS;
-		suggestion_offer(&suggestion, report_kind_name(*ret));
+		suggestion_offer(&suggestion, sample_kinds[*ret].name);
 	}
 	return output_misuse("unknown report '%s'%s", name,
 	                     suggestion.hint[0] != '\0'

@@ -16,12 +16,6 @@ struct client_sink {
 	struct buffer reply;
 };
 
-static const uint32_t kinds_of_samples[] = {
-	[PURPOSE_ANY] = (1U << SAMPLING_KINDS) - 1,
-	[PURPOSE_STACKS] = 1U << SAMPLING_STACKS,
-	[PURPOSE_BRANCHES] = 1U << SAMPLING_BRANCHES,
-};
-
 static void client_sink_deinit(struct client_sink *client)
 {
 	buffer_deinit(&client->reply);
@@ -106,7 +100,7 @@ static int work(const struct call *call, void *userdata)
 	_cleanup_(sample_query_deinit) struct sample_query query = {};
 	_cleanup_free_ char *unescaped = file_name ? strdup(file_name) : NULL;
 	const int r = sample_query_init(&query, call, daemon->sampling,
-	                                kinds_of_samples[format->purpose]);
+	                                sample_kind_mask(format->purpose));
 
 	if (r != 0)
 		return r;

@@ -6,13 +6,12 @@
 #include "lib/base/json-writer.h"
 #include "lib/report/report.h"
 
-static int report(const struct call *call, struct daemon *daemon, enum sampling_kind kind,
-                  enum report_kind report_kind)
+static int report(const struct call *call, struct daemon *daemon, enum sample_kind kind)
 {
 	_cleanup_(sample_query_deinit) struct sample_query query = {};
 	_cleanup_(buffer_deinit) struct buffer out = {};
 	const int64_t limit = call_int(call, "limit", 0);
-	const struct report_options options = { .kind = report_kind, .rows = (size_t)limit };
+	const struct report_options options = { .kind = kind, .rows = (size_t)limit };
 	struct pmud_error error;
 
 	if (call_has(call, "limit") && (limit < 1 || limit > REPORT_ROWS_MAX))
@@ -32,17 +31,17 @@ static int report(const struct call *call, struct daemon *daemon, enum sampling_
 
 static int report_memory(const struct call *call, void *daemon)
 {
-	return report(call, daemon, SAMPLING_MEMORY, REPORT_MEMORY);
+	return report(call, daemon, SAMPLE_MEMORY);
 }
 
 static int report_branches(const struct call *call, void *daemon)
 {
-	return report(call, daemon, SAMPLING_BRANCHES, REPORT_BRANCHES);
+	return report(call, daemon, SAMPLE_BRANCHES);
 }
 
 static int report_stacks(const struct call *call, void *daemon)
 {
-	return report(call, daemon, SAMPLING_STACKS, REPORT_STACKS);
+	return report(call, daemon, SAMPLE_STACKS);
 }
 
 static int memory(const struct call *call, void *daemon)

@@ -66,7 +66,7 @@ static void write_usage(struct buffer *out, const struct counting *counting,
 	json_end_object(out);
 
 	json_begin_object(out, "cgroups");
-	json_write_count(out, "counted", counting->registry.by_cgroup.count);
+	json_write_count(out, "counted", id_map_count(&counting->registry.by_cgroup));
 	json_write_count(out, "gone", counting->registry.n_gone_cgroups);
 	json_write_count(out, "missed", health->cgroups_missed);
 	json_write_count(out, "overflows", health->overflows);

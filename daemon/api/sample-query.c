@@ -37,8 +37,8 @@ int sample_query_init(struct sample_query *query, const struct call *call,
 	int r = excerpt_init(&query->excerpt, sampling, &wanted, &error);
 
 	/* Every sample has a stack, be it of one frame, so another section's event will do. */
-	for (uint32_t kind = 0; r == -ENODATA && wanted.event && kinds == 1U << SAMPLING_STACKS &&
-	                        kind < SAMPLING_KINDS;
+	for (uint32_t kind = 0;
+	     r == -ENODATA && wanted.event && kinds == 1U << SAMPLE_STACKS && kind < N_SAMPLE_KINDS;
 	     kind++) {
 		wanted.kinds = 1U << kind;
 		excerpt_deinit(&query->excerpt);

@@ -17,7 +17,7 @@ struct sample_query {
 };
 
 /*
- * In a worker. kinds has a bit for each enum sampling_kind. Returns 1 if it has answered the call
+ * In a worker. kinds has a bit for each enum sample_kind. Returns 1 if it has answered the call
  * with an error, and else replay.source is ready.
  */
 int sample_query_init(struct sample_query *query, const struct call *call,

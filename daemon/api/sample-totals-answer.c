@@ -137,13 +137,13 @@ static void write_section(struct buffer *out, const struct sampling *sampling,
 		own = &none;
 	find_sources(&section, own, sampler);
 	json_begin_object(out, NULL);
-	json_write_string(out, "kind", sampling_kind_name(origin->kind));
+	json_write_string(out, "kind", sample_kinds[origin->kind].name);
 	json_write_string(out, "event", origin->name);
 	json_write_count(out, "samples", own->samples);
 	json_write_count(out, "events", section.count > 0 ? section.sources[0]->sum.events : 0);
 	if (section.count > 0)
 		write_sources(out, &section);
-	if (section.count > 0 && origin->kind == SAMPLING_MEMORY)
+	if (section.count > 0 && origin->kind == SAMPLE_MEMORY)
 		write_levels(out, &section);
 	for (size_t i = 0; i < section.count; i++)
 		if (section.sources[i]->latencies) {

@@ -129,7 +129,7 @@ static void on_timer(evutil_socket_t fd, short what, void *userdata)
 	registry_expire(&counting->registry, counting->settings.keep_gone_ns);
 	if (counting->short_of_memory ||
 	    (matching_is_over_limit(counting) &&
-	     counting->registry.by_cgroup.count < counting->settings.max_cgroups))
+	     id_map_count(&counting->registry.by_cgroup) < counting->settings.max_cgroups))
 		matching_survey(counting);
 	ports_poll(counting);
 	if (keeper_maintain(&counting->keeper))

@@ -1,7 +1,7 @@
 #include "daemon/count/fair-share.h"
 
 #include "daemon/count/series.h"
-#include "daemon/sample/store/ladder.h"
+#include "lib/base/prioq.h"
 
 #include <limits.h>
 #include <search.h>
@@ -14,10 +14,10 @@ enum {
 };
 
 struct share_node {
-	struct rung rank;
+	size_t queue_index;
 	struct share_node *parent;
 	/* The children, by their places and by their names. */
-	struct ladder children;
+	struct prioq children;
 	void *by_name;
 	/* Those of one cgroup stand side by side. */
 	TAILQ_HEAD(share_members, series) members;
@@ -58,7 +58,7 @@ static struct share_node *find_child(const struct share_node *node, const struct
 
 static struct share_node *fullest_child(const struct share_node *node)
 {
-	return node->children.count > 0 ? ladder_largest(&node->children) : NULL;
+	return prioq_peek(&node->children);
 }
 
 static struct share_node *node_new(struct fair_share *share, struct share_node *parent,
@@ -80,7 +80,7 @@ static struct share_node *node_new(struct fair_share *share, struct share_node *
 
 	if (!tsearch(node, &parent->by_name, compare_names))
 		return NULL;
-	if (ladder_add(&parent->children, &node->rank) < 0) {
+	if (prioq_put(&parent->children, prioq_descending(0), node, &node->queue_index) < 0) {
 		tdelete(node, &parent->by_name, compare_names);
 		return NULL;
 	}
@@ -94,12 +94,12 @@ static void prune(struct fair_share *share, struct share_node *node)
 		struct share_node *parent = node->parent;
 
 		if (parent) {
-			ladder_remove(&parent->children, &node->rank);
+			prioq_remove(&parent->children, node->queue_index);
 			tdelete(node, &parent->by_name, compare_names);
 		} else {
 			share->root = NULL;
 		}
-		ladder_deinit(&node->children);
+		prioq_deinit(&node->children);
 		free(node);
 		node = parent;
 	}
@@ -134,8 +134,8 @@ static void set_own_places(struct share_node *node, size_t places)
 	for (; node; node = node->parent) {
 		node->places = node->places - old_places + places;
 		if (node->parent)
-			ladder_resize(&node->parent->children, &node->rank,
-			              node->places << AGE_BITS | node->age);
+			prioq_update(&node->parent->children, node->queue_index,
+			             prioq_descending(node->places << AGE_BITS | node->age));
 	}
 }
 

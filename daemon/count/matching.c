@@ -137,7 +137,7 @@ static bool make_room(struct counting *counting, const struct cgroup_name *cgrou
 {
 	struct registry *registry = &counting->registry;
 
-	if (registry->by_cgroup.count < counting->settings.max_cgroups ||
+	if (id_map_count(&registry->by_cgroup) < counting->settings.max_cgroups ||
 	    id_map_get(&registry->by_cgroup, cgroup->id))
 		return true;
 

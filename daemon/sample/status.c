@@ -86,7 +86,7 @@ static void write_history(struct buffer *out, const struct sampling *sampling)
 	json_write_count(out, "bytes", archive->bytes);
 	json_write_count(out, "bytesMaximum", archive->bytes_max);
 	json_write_count(out, "samples", archive->n_samples);
-	json_write_count(out, "cgroups", archive->shelves_by_cgroup.count);
+	json_write_count(out, "cgroups", id_map_count(&archive->shelves_by_cgroup));
 	json_write_count(out, "evicted", archive->n_evicted);
 	sampling_write_symbols_json(sampling, out);
 	json_end_object(out);
@@ -105,7 +105,7 @@ static void write_problems(struct buffer *out, const struct sampling *sampling)
 			continue;
 		error_format(&problem,
 		             "[%s] of the profile %s does not run: pmud has only %d samplers",
-		             sampling_section_name(line->kind), line->profile->name, SAMPLERS_MAX);
+		             sample_kinds[line->kind].section, line->profile->name, SAMPLERS_MAX);
 		json_write_string(out, NULL, problem.message);
 	}
 	if (sideband && sideband->failure != 0)

@@ -11,12 +11,13 @@
 	%D%/escape.c %D%/escape.h \
 	%D%/file.c %D%/file.h \
 	%D%/hash.h \
-	%D%/id-map.c %D%/id-map.h \
+	%D%/hashmap.c %D%/hashmap.h \
+	%D%/id-map.h \
 	%D%/json-reader.c %D%/json-reader.h \
 	%D%/json-writer.c %D%/json-writer.h \
 	%D%/log-level.h \
 	%D%/nearest.c %D%/nearest.h \
-	%D%/rows.c %D%/rows.h \
+	%D%/prioq.c %D%/prioq.h \
 	%D%/socket-options.h \
 	%D%/string-pool.c %D%/string-pool.h \
 	%D%/suggestion.c %D%/suggestion.h \

@@ -1,27 +1,57 @@
-/* A hash table from 64-bit keys to pointers that it does not own. A value is never NULL. */
+/* A hashmap from 64-bit IDs to pointers that it does not own. One that is all zero is empty. */
 #pragma once
 
-#include <stddef.h>
-#include <stdint.h>
+#include "lib/base/hashmap.h"
+
+#include <errno.h>
 
 struct id_map {
-	/*
-	 * value is NULL in an empty one. Walk them to visit every value, but change no key
-	 * meanwhile.
-	 */
-	struct id_map_slot {
-		uint64_t key;
-		void *value;
-	} * slots;
-	size_t capacity;
-	size_t count;
+	struct hashmap map;
 };
 
-void id_map_deinit(struct id_map *map);
+struct id_map_entry {
+	struct hash_key key;
+	void *value;
+};
 
-void *id_map_get(const struct id_map *map, uint64_t key);
+static inline void id_map_deinit(struct id_map *ids)
+{
+	hashmap_deinit(&ids->map);
+}
+
+static inline void *id_map_get(const struct id_map *ids, uint64_t id)
+{
+	const struct id_map_entry *entry = hashmap_get(&ids->map, id, 0);
+
+	return entry ? entry->value : NULL;
+}
 
 /* Replacing a value cannot fail. */
-int id_map_put(struct id_map *map, uint64_t key, void *value);
+static inline int id_map_put(struct id_map *ids, uint64_t id, void *value)
+{
+	ids->map.entry_size = sizeof(struct id_map_entry);
+	ids->map.min_slots = 8;
 
-void id_map_remove(struct id_map *map, uint64_t key);
+	struct id_map_entry *entry = hashmap_ensure(&ids->map, id, 0);
+
+	if (!entry)
+		return -ENOMEM;
+	entry->value = value;
+	return 0;
+}
+
+static inline void id_map_remove(struct id_map *ids, uint64_t id)
+{
+	hashmap_remove(&ids->map, id, 0);
+}
+
+static inline size_t id_map_count(const struct id_map *ids)
+{
+	return ids->map.count;
+}
+
+/* For visiting every value. No ID may be removed meanwhile. */
+static inline void *id_map_at(const struct id_map *ids, size_t index)
+{
+	return ((const struct id_map_entry *)hashmap_at(&ids->map, index))->value;
+}

@@ -5,7 +5,7 @@
 
 /* The key is a hash, and a number that tells apart the strings that share it. */
 struct name {
-	struct row_key key;
+	struct hash_key key;
 	char *bytes;
 	size_t length;
 };
@@ -13,19 +13,19 @@ struct name {
 void names_deinit(struct names *names)
 {
 	for (size_t i = 0; i < names->rows.count; i++)
-		free(((struct name *)rows_at(&names->rows, i))->bytes);
-	rows_deinit(&names->rows);
+		free(((struct name *)hashmap_at(&names->rows, i))->bytes);
+	hashmap_deinit(&names->rows);
 }
 
 /* Otherwise *ret is the key that the string would get. */
 static const char *find(const struct names *names, const uint8_t *bytes, size_t length,
-                        struct row_key *ret)
+                        struct hash_key *ret)
 {
 	/* FNV-1a. */
-	*ret = (struct row_key){ UINT64_C(0xcbf29ce484222325), 0 };
+	*ret = (struct hash_key){ UINT64_C(0xcbf29ce484222325), 0 };
 	for (size_t i = 0; i < length; i++)
 		ret->a = (ret->a ^ bytes[i]) * UINT64_C(0x100000001b3);
-	for (const struct name *name; (name = rows_find(&names->rows, ret->a, ret->b)); ret->b++)
+	for (const struct name *name; (name = hashmap_get(&names->rows, ret->a, ret->b)); ret->b++)
 		if (name->length == length && memcmp(name->bytes, bytes, length) == 0)
 			return name->bytes;
 	return NULL;
@@ -33,22 +33,23 @@ static const char *find(const struct names *names, const uint8_t *bytes, size_t 
 
 const char *names_find(const struct names *names, const char *text)
 {
-	struct row_key key;
+	struct hash_key key;
 
 	return find(names, (const uint8_t *)text, strlen(text), &key);
 }
 
 const char *names_keep(struct names *names, const void *bytes, size_t length)
 {
-	struct row_key key;
+	struct hash_key key;
 	const char *kept = find(names, bytes, length, &key);
 
 	if (kept)
 		return kept;
-	names->rows.row_size = sizeof(struct name);
+	if (names->rows.entry_size == 0)
+		names->rows = (struct hashmap)HASHMAP_OF(struct name);
 
 	char *copy = calloc(length + 1, 1);
-	struct name *name = copy ? rows_get(&names->rows, key.a, key.b) : NULL;
+	struct name *name = copy ? hashmap_ensure(&names->rows, key.a, key.b) : NULL;
 
 	if (!name) {
 		free(copy);

@@ -1,10 +1,10 @@
 /* Strings that are kept once, so that equal ones are one pointer. */
 #pragma once
 
-#include "lib/base/rows.h"
+#include "lib/base/hashmap.h"
 
 struct names {
-	struct rows rows;
+	struct hashmap rows;
 };
 
 void names_deinit(struct names *names);

@@ -58,11 +58,6 @@ static const struct {
 	{ "save_type", 0 },
 };
 
-const char *sampling_section_name(enum sampling_kind kind)
-{
-	return sampling_keys[(size_t)kind * KEYS_PER_SECTION].section;
-}
-
 void sampling_format_filter(struct buffer *out, uint64_t branch_filter)
 {
 	const char *separator = "";
@@ -79,7 +74,7 @@ void sampling_write_request(struct buffer *out, const struct sampling_request *r
 {
 	_cleanup_(buffer_deinit) struct buffer filter = {};
 
-	json_write_string(out, "kind", sampling_kind_name(request->kind));
+	json_write_string(out, "kind", sample_kinds[request->kind].name);
 	if (request->event)
 		json_write_string(out, "event", request->event);
 	if (request->period > 0)
@@ -90,9 +85,9 @@ void sampling_write_request(struct buffer *out, const struct sampling_request *r
 		json_write_count(out, "minLatency", request->min_latency);
 
 	sampling_format_filter(&filter, request->branch_filter);
-	if (request->kind == SAMPLING_BRANCHES)
+	if (request->kind == SAMPLE_BRANCHES)
 		json_write_string(out, "filter", buffer_text(&filter));
-	if (request->kind == SAMPLING_STACKS)
+	if (request->kind == SAMPLE_STACKS)
 		json_write_string(out, "callGraph", request->lbr_call_stack ? "lbr" : "fp");
 }
 
@@ -134,9 +129,9 @@ static int parse_own(struct sampling_request *request, char *text, struct pmud_e
 {
 	uint64_t latency = 0;
 
-	if (request->kind == SAMPLING_BRANCHES)
+	if (request->kind == SAMPLE_BRANCHES)
 		return parse_filter(text, &request->branch_filter, error);
-	if (request->kind == SAMPLING_STACKS) {
+	if (request->kind == SAMPLE_STACKS) {
 		request->lbr_call_stack = text_equal_fold(text, "lbr");
 		if (!request->lbr_call_stack && !text_equal_fold(text, "fp"))
 			return error_set(error, -EINVAL, "'%.40s' is neither fp nor lbr", text);
@@ -150,7 +145,7 @@ static int parse_own(struct sampling_request *request, char *text, struct pmud_e
 }
 
 /* An event that this host lacks leaves the rest of the profile usable, as in [Count]. */
-static int check_event(enum sampling_kind kind, const char *text, uint32_t line,
+static int check_event(enum sample_kind kind, const char *text, uint32_t line,
                        const struct pmud_encoder *encoder, struct diagnostics *diagnostics,
                        struct pmud_error *error)
 {
@@ -228,12 +223,12 @@ static void finish(struct sampling_section *section, const struct pmud_encoder *
 	if (request->frequency > 0 && request->period > 0)
 		diagnostics_add(diagnostics, SEVERITY_FATAL, section->line,
 		                "[%s] has both Frequency= and Period=; keep one",
-		                sampling_section_name(request->kind));
+		                sample_kinds[request->kind].section);
 	if (request->frequency == 0 && request->period == 0)
 		request->frequency = defaults.frequency;
 	if ((request->branch_filter & BRANCH_FILTER_TYPES) == 0)
 		request->branch_filter |= defaults.branch_filter;
-	if (request->kind == SAMPLING_BRANCHES)
+	if (request->kind == SAMPLE_BRANCHES)
 		check_filter(section, encoder, diagnostics);
 	if (request->event && request->min_latency > 0 && !strstr(request->event, "ibs_op"))
 		diagnostics_add(diagnostics, SEVERITY_WARNING, section->line,
@@ -249,7 +244,7 @@ void sampling_sections_load(struct sampling_sections *sections, const struct ini
 		if (entry->table != sampling_keys)
 			continue;
 
-		const enum sampling_kind kind = (enum sampling_kind)(entry->key / KEYS_PER_SECTION);
+		const enum sample_kind kind = (enum sample_kind)(entry->key / KEYS_PER_SECTION);
 		struct sampling_section *section = &sections->of[kind];
 		struct pmud_error error;
 
@@ -259,21 +254,21 @@ void sampling_sections_load(struct sampling_sections *sections, const struct ini
 			diagnostics_add(diagnostics, SEVERITY_FATAL, entry->line, "%s=: %s",
 			                sampling_keys[entry->key].name, error.message);
 	}
-	for (size_t kind = 0; kind < SAMPLING_KINDS; kind++)
+	for (size_t kind = 0; kind < N_SAMPLE_KINDS; kind++)
 		if (sections->of[kind].line > 0)
 			finish(&sections->of[kind], encoder, diagnostics);
 }
 
 void sampling_sections_deinit(struct sampling_sections *sections)
 {
-	for (size_t kind = 0; kind < SAMPLING_KINDS; kind++)
+	for (size_t kind = 0; kind < N_SAMPLE_KINDS; kind++)
 		free(sections->of[kind].event);
 	*sections = (struct sampling_sections){};
 }
 
 bool sampling_sections_any(const struct sampling_sections *sections)
 {
-	for (size_t kind = 0; kind < SAMPLING_KINDS; kind++)
+	for (size_t kind = 0; kind < N_SAMPLE_KINDS; kind++)
 		if (sections->of[kind].line > 0)
 			return true;
 	return false;

@@ -14,7 +14,7 @@ struct sampling_section {
 };
 
 struct sampling_sections {
-	struct sampling_section of[SAMPLING_KINDS];
+	struct sampling_section of[N_SAMPLE_KINDS];
 };
 
 extern const struct ini_key sampling_keys[];
@@ -28,7 +28,6 @@ void sampling_sections_deinit(struct sampling_sections *sections);
 bool sampling_sections_any(const struct sampling_sections *sections);
 
 /* "Memory", "Branches" or "Stacks". */
-const char *sampling_section_name(enum sampling_kind kind);
 
 /* As Filter= would spell it. */
 void sampling_format_filter(struct buffer *out, uint64_t branch_filter);

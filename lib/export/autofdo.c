@@ -14,7 +14,7 @@ enum {
 	PROFGEN_OUTSIDE = 1
 };
 
-static void write_pair(struct buffer *out, const struct row_key *key, const char *separator,
+static void write_pair(struct buffer *out, const struct hash_key *key, const char *separator,
                        uint64_t base, double count)
 {
 	const uint64_t first = key->a == BRANCH_PROFILE_OUTSIDE ? PROFGEN_OUTSIDE : key->a;
@@ -38,7 +38,7 @@ static int write_autofdo(struct view *view, const struct export_options *options
 		return r;
 	buffer_printf(&sink->pending, "%zu\n", profile.runs.count);
 	for (size_t i = 0; r == 0 && i < profile.runs.count; i++) {
-		const struct straight_run *run = rows_at(&profile.runs, i);
+		const struct straight_run *run = hashmap_at(&profile.runs, i);
 
 		write_pair(&sink->pending, &run->key, "-", base,
 		           run->from_inside + run->from_outside);
@@ -47,11 +47,11 @@ static int write_autofdo(struct view *view, const struct export_options *options
 
 	/* Branches serve to count calls, so one that leaves the program says nothing. */
 	for (size_t i = 0; i < profile.branches.count; i++)
-		n_branches += ((const struct row_key *)rows_at(&profile.branches, i))->b !=
+		n_branches += ((const struct hash_key *)hashmap_at(&profile.branches, i))->b !=
 		              BRANCH_PROFILE_OUTSIDE;
 	buffer_printf(&sink->pending, "%zu\n", n_branches);
 	for (size_t i = 0; r == 0 && i < profile.branches.count; i++) {
-		const struct taken_branch *branch = rows_at(&profile.branches, i);
+		const struct taken_branch *branch = hashmap_at(&profile.branches, i);
 
 		if (branch->key.b != BRANCH_PROFILE_OUTSIDE)
 			write_pair(&sink->pending, &branch->key, "->", base, branch->count);
@@ -62,7 +62,7 @@ static int write_autofdo(struct view *view, const struct export_options *options
 
 const struct export_format autofdo_format = {
 	.name = "autofdo",
-	.purpose = PURPOSE_BRANCHES,
+	.purpose = SAMPLE_BRANCHES,
 	.needs_binary = true,
 	.is_text = true,
 	.write = write_autofdo,

@@ -12,7 +12,7 @@
 
 #include <inttypes.h>
 
-static void write_run(struct buffer *out, char type, const struct row_key *key, double count)
+static void write_run(struct buffer *out, char type, const struct hash_key *key, double count)
 {
 	if (count > 0)
 		buffer_printf(out, "%c %" PRIx64 " %" PRIx64 " %" PRIu64 "\n", type, key->a, key->b,
@@ -26,7 +26,7 @@ static int write_bolt(struct view *view, const struct export_options *options, s
 	int r = branch_profile_collect(&profile, view, options, error);
 
 	for (size_t i = 0; r == 0 && i < profile.branches.count; i++) {
-		const struct taken_branch *branch = rows_at(&profile.branches, i);
+		const struct taken_branch *branch = hashmap_at(&profile.branches, i);
 
 		buffer_printf(&sink->pending, "B %" PRIx64 " %" PRIx64 " %" PRIu64 " %" PRIu64 "\n",
 		              branch->key.a, branch->key.b, branch_profile_round(branch->count),
@@ -34,7 +34,7 @@ static int write_bolt(struct view *view, const struct export_options *options, s
 		r = sink_drain(sink, error);
 	}
 	for (size_t i = 0; r == 0 && i < profile.runs.count; i++) {
-		const struct straight_run *run = rows_at(&profile.runs, i);
+		const struct straight_run *run = hashmap_at(&profile.runs, i);
 
 		write_run(&sink->pending, 'F', &run->key, run->from_inside);
 		write_run(&sink->pending, 'f', &run->key, run->from_outside);
@@ -45,7 +45,7 @@ static int write_bolt(struct view *view, const struct export_options *options, s
 
 const struct export_format bolt_format = {
 	.name = "bolt",
-	.purpose = PURPOSE_BRANCHES,
+	.purpose = SAMPLE_BRANCHES,
 	.needs_binary = true,
 	.is_text = true,
 	.write = write_bolt,

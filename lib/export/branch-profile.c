@@ -25,7 +25,7 @@ enum {
 
 /* By the index of the branch that leads in, and the last spot. */
 struct seen_run {
-	struct row_key key;
+	struct hash_key key;
 	double count;
 };
 
@@ -36,9 +36,9 @@ struct collector {
 	struct spaces *spaces;
 	struct symbols *symbols;
 	/* Of struct taken_branch, by spots. */
-	struct rows branches;
+	struct hashmap branches;
 	/* Of struct seen_run. */
-	struct rows runs;
+	struct hashmap runs;
 	/* By file: whether it may be the program, and later whether it is. */
 	bool *is_program;
 	uint64_t samples;
@@ -49,16 +49,16 @@ struct collector {
 static void collector_deinit(struct collector *collector)
 {
 	free(collector->is_program);
-	rows_deinit(&collector->runs);
-	rows_deinit(&collector->branches);
+	hashmap_deinit(&collector->runs);
+	hashmap_deinit(&collector->branches);
 	symbols_freep(&collector->symbols);
 	spaces_freep(&collector->spaces);
 }
 
 void branch_profile_deinit(struct branch_profile *profile)
 {
-	rows_deinit(&profile->branches);
-	rows_deinit(&profile->runs);
+	hashmap_deinit(&profile->branches);
+	hashmap_deinit(&profile->runs);
 }
 
 uint64_t branch_profile_round(double count)
@@ -114,7 +114,7 @@ static int add_sample(struct collector *collector, const struct record *record)
 
 		const uint64_t from = spot_of(collector->spaces, record->pid, entry.from);
 		const uint64_t to = spot_of(collector->spaces, record->pid, entry.to);
-		struct taken_branch *branch = rows_get(&collector->branches, from, to);
+		struct taken_branch *branch = hashmap_ensure(&collector->branches, from, to);
 
 		if (!branch)
 			return -ENOMEM;
@@ -122,8 +122,8 @@ static int add_sample(struct collector *collector, const struct record *record)
 		branch->count += entry.aborted ? 0 : weight;
 		branch->mispredicted += entry.mispredicted && !entry.aborted ? weight : 0;
 		if (end != SPOT_NONE && to <= end && file_of(to) == file_of(end)) {
-			struct seen_run *run = rows_get(
-				&collector->runs, rows_index(&collector->branches, branch), end);
+			struct seen_run *run = hashmap_ensure(
+				&collector->runs, hashmap_index(&collector->branches, branch), end);
 
 			if (!run)
 				return -ENOMEM;
@@ -209,7 +209,7 @@ static int find_program(struct collector *collector, struct branch_profile *prof
 			may_be_program(collector, spaces_file(collector->spaces, i));
 
 	for (size_t i = 0; i < collector->branches.count; i++) {
-		const struct row_key *spots = rows_at(&collector->branches, i);
+		const struct hash_key *spots = hashmap_at(&collector->branches, i);
 
 		if (site_of(collector, spots->a, &site) < 0 ||
 		    site_of(collector, spots->b, &site) < 0)
@@ -240,16 +240,16 @@ static int find_program(struct collector *collector, struct branch_profile *prof
 static int keep_branches(struct collector *collector, double scale, struct branch_profile *profile)
 {
 	for (size_t i = 0; i < collector->branches.count; i++) {
-		const struct taken_branch *seen = rows_at(&collector->branches, i);
+		const struct taken_branch *seen = hashmap_at(&collector->branches, i);
 		const struct site *from = known_site(collector, seen->key.a);
 		const struct site *to = known_site(collector, seen->key.b);
 
 		if ((!from && !to) || seen->count == 0)
 			continue;
 
-		struct taken_branch *branch =
-			rows_get(&profile->branches, from ? from->address : BRANCH_PROFILE_OUTSIDE,
-		                 to ? to->address : BRANCH_PROFILE_OUTSIDE);
+		struct taken_branch *branch = hashmap_ensure(
+			&profile->branches, from ? from->address : BRANCH_PROFILE_OUTSIDE,
+			to ? to->address : BRANCH_PROFILE_OUTSIDE);
 
 		if (!branch)
 			return -ENOMEM;
@@ -262,8 +262,9 @@ static int keep_branches(struct collector *collector, double scale, struct branc
 static int keep_runs(struct collector *collector, double scale, struct branch_profile *profile)
 {
 	for (size_t i = 0; i < collector->runs.count; i++) {
-		const struct seen_run *seen = rows_at(&collector->runs, i);
-		const struct row_key *entry = rows_at(&collector->branches, (size_t)seen->key.a);
+		const struct seen_run *seen = hashmap_at(&collector->runs, i);
+		const struct hash_key *entry =
+			hashmap_at(&collector->branches, (size_t)seen->key.a);
 		const struct site *origin = known_site(collector, entry->a);
 		const struct site *start = known_site(collector, entry->b);
 		const struct site *end = known_site(collector, seen->key.b);
@@ -272,7 +273,8 @@ static int keep_runs(struct collector *collector, double scale, struct branch_pr
 		if (!start || !end || start->function != end->function || is_stub(start))
 			continue;
 
-		struct straight_run *run = rows_get(&profile->runs, start->address, end->address);
+		struct straight_run *run =
+			hashmap_ensure(&profile->runs, start->address, end->address);
 
 		if (!run)
 			return -ENOMEM;
@@ -286,18 +288,18 @@ static int keep_runs(struct collector *collector, double scale, struct branch_pr
 
 static int compare_keys(const void *left, const void *right)
 {
-	const struct row_key *a = left;
-	const struct row_key *b = right;
+	const struct hash_key *a = left;
+	const struct hash_key *b = right;
 
 	if (a->a != b->a)
 		return a->a < b->a ? -1 : 1;
 	return (a->b > b->b) - (a->b < b->b);
 }
 
-static void sort_rows(struct rows *rows)
+static void sort_rows(struct hashmap *rows)
 {
 	if (rows->count > 0)
-		qsort(rows->data, rows->count, rows->row_size, compare_keys);
+		qsort(rows->entries, rows->count, rows->entry_size, compare_keys);
 }
 
 static int explain_no_stacks(const struct view *view, struct pmud_error *error)
@@ -358,8 +360,8 @@ int branch_profile_collect(struct branch_profile *profile, struct view *view,
 		.view = view,
 		.options = options,
 		.stubs_are_outside = profile->stubs_are_outside,
-		.branches = ROWS_OF(struct taken_branch),
-		.runs = ROWS_OF(struct seen_run),
+		.branches = HASHMAP_OF(struct taken_branch),
+		.runs = HASHMAP_OF(struct seen_run),
 	};
 
 	if (spaces_new(&collector.spaces) < 0 ||

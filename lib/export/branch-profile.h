@@ -16,34 +16,35 @@
  */
 struct taken_branch {
 	/* From and to. */
-	struct row_key key;
+	struct hash_key key;
 	double count;
 	double mispredicted;
 };
 
 struct straight_run {
 	/* A branch's target, and the address of the next branch that was taken. */
-	struct row_key key;
+	struct hash_key key;
 	/* By whether it was entered from its own function, or by a call or return from another. */
 	double from_inside;
 	double from_outside;
 };
 
-/* Both tables are sorted by key, and good only for rows_at(). */
+/* Both tables are sorted by key, and good only for hashmap_at(). */
 struct branch_profile {
 	/* The caller's choice: whether the stubs that lead to libraries are no part of the program.
 	 */
 	bool stubs_are_outside;
 
-	struct rows branches;
-	struct rows runs;
+	struct hashmap branches;
+	struct hashmap runs;
 	/* Of the first executable segment. */
 	uint64_t text_address;
 };
 
-#define BRANCH_PROFILE_EMPTY                                                                   \
-	{                                                                                      \
-		.branches = ROWS_OF(struct taken_branch), .runs = ROWS_OF(struct straight_run) \
+#define BRANCH_PROFILE_EMPTY                                 \
+	{                                                    \
+		.branches = HASHMAP_OF(struct taken_branch), \
+		.runs = HASHMAP_OF(struct straight_run)      \
 	}
 
 void branch_profile_deinit(struct branch_profile *profile);

@@ -32,7 +32,7 @@ static inline struct time_span export_window(const struct export_options *option
 
 struct export_format {
 	const char *name;
-	enum purpose purpose;
+	enum sample_kind purpose;
 	bool needs_binary;
 	bool is_text;
 	/* It holds addresses as they were recorded, which perf too shows to the owner alone. */

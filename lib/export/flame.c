@@ -6,8 +6,8 @@ int flame_init(struct flame *flame, const struct stacks *stacks, flame_labeller 
 
 	*flame = (struct flame){
 		.stacks = stacks,
-		.nodes = ROWS_OF(struct flame_node),
-		.labels = ROWS_OF(struct flame_label),
+		.nodes = HASHMAP_OF(struct flame_node),
+		.labels = HASHMAP_OF(struct flame_label),
 		.function_labels = calloc(n_functions + 1, sizeof(uint32_t)),
 		.path = calloc(FRAMES_MAX, sizeof(uint32_t)),
 	};
@@ -22,8 +22,8 @@ int flame_init(struct flame *flame, const struct stacks *stacks, flame_labeller 
 
 void flame_deinit(struct flame *flame)
 {
-	rows_deinit(&flame->nodes);
-	rows_deinit(&flame->labels);
+	hashmap_deinit(&flame->nodes);
+	hashmap_deinit(&flame->labels);
 	names_deinit(&flame->names);
 	free(TAKE(flame->function_labels));
 	free(TAKE(flame->path));
@@ -34,25 +34,25 @@ int flame_add_label(struct flame *flame, const char *name, const char *detail, u
 	const char *kept_name = names_keep(&flame->names, name, strlen(name));
 	const char *kept_detail = detail ? names_keep(&flame->names, detail, strlen(detail)) : NULL;
 	struct flame_label *label =
-		rows_get(&flame->labels, (uintptr_t)kept_name, (uintptr_t)kept_detail);
+		hashmap_ensure(&flame->labels, (uintptr_t)kept_name, (uintptr_t)kept_detail);
 
 	if (!kept_name || (detail && !kept_detail) || !label)
 		return -ENOMEM;
 	label->name = kept_name;
 	label->detail = kept_detail;
-	*ret = rows_index(&flame->labels, label);
+	*ret = hashmap_index(&flame->labels, label);
 	return 0;
 }
 
 int flame_descend(struct flame *flame, uint32_t *node, uint32_t label)
 {
-	struct flame_node *child = rows_get(&flame->nodes, *node, label);
+	struct flame_node *child = hashmap_ensure(&flame->nodes, *node, label);
 
 	if (!child)
 		return -ENOMEM;
 	child->parent = *node;
 	child->label = label;
-	*node = rows_index(&flame->nodes, child);
+	*node = hashmap_index(&flame->nodes, child);
 	return 0;
 }
 

@@ -9,7 +9,7 @@
 #define FLAME_NONE UINT32_MAX
 
 struct flame_label {
-	struct row_key key;
+	struct hash_key key;
 	const char *name;
 	/* What tells apart the frames of one name, or NULL. */
 	const char *detail;
@@ -18,7 +18,7 @@ struct flame_label {
 };
 
 struct flame_node {
-	struct row_key key;
+	struct hash_key key;
 	/* FLAME_NONE for a root. */
 	uint32_t parent;
 	uint32_t label;
@@ -29,8 +29,8 @@ struct flame_node {
 
 struct flame {
 	const struct stacks *stacks;
-	struct rows nodes;
-	struct rows labels;
+	struct hashmap nodes;
+	struct hashmap labels;
 	struct names names;
 	/* By a function's index. */
 	uint32_t *function_labels;
@@ -55,12 +55,12 @@ int flame_add_stack(struct flame *flame, uint32_t base, const struct stack_sum *
 
 static inline struct flame_node *flame_node(const struct flame *flame, uint32_t index)
 {
-	return rows_at(&flame->nodes, index);
+	return hashmap_at(&flame->nodes, index);
 }
 
 static inline struct flame_label *flame_label(const struct flame *flame, uint32_t label)
 {
-	return rows_at(&flame->labels, label);
+	return hashmap_at(&flame->labels, label);
 }
 
 /* Appends the function's name, or else "[FILE]" or "[unknown]". */

@@ -62,7 +62,7 @@ static int write_folded(struct view *view, const struct export_options *options,
 	if (flame_init(&flame, &stacks, label_function) < 0)
 		return error_oom(error);
 	for (size_t i = 0; i < stacks.sums.count; i++)
-		if (flame_add_stack(&flame, FLAME_NONE, rows_at(&stacks.sums, i)) < 0)
+		if (flame_add_stack(&flame, FLAME_NONE, hashmap_at(&stacks.sums, i)) < 0)
 			return error_oom(error);
 
 	for (uint32_t i = 0; r == 0 && i < flame.nodes.count; i++) {
@@ -75,7 +75,7 @@ static int write_folded(struct view *view, const struct export_options *options,
 
 const struct export_format folded_format = {
 	.name = "folded",
-	.purpose = PURPOSE_STACKS,
+	.purpose = SAMPLE_STACKS,
 	.is_text = true,
 	.write = write_folded,
 };

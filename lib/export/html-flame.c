@@ -55,7 +55,7 @@ static int descend_to(struct flame *flame, uint32_t *node, const char *name, con
 static int build(struct flame *flame, const struct stacks *stacks)
 {
 	for (size_t i = 0; i < stacks->sums.count; i++) {
-		const struct stack_sum *sum = rows_at(&stacks->sums, i);
+		const struct stack_sum *sum = hashmap_at(&stacks->sums, i);
 		const struct stack_owner *owner = stacks_owner(stacks, sum->owner);
 		uint32_t node = FLAME_NONE;
 

@@ -32,13 +32,13 @@ static bool has_branches(const struct record_event *event, const void *context)
 
 /* Of the events that the view wants. null if they have no samples. */
 static int write_report(struct view *view, const struct export_options *options,
-                        enum report_kind kind, struct buffer *out, struct pmud_error *error)
+                        enum sample_kind kind, struct buffer *out, struct pmud_error *error)
 {
 	const struct report_options wanted = {
 		.kind = kind,
 		.rows = TABLE_ROWS,
 		/* Of several events with branch stacks, the report must still choose one. */
-		.takes_all = kind != REPORT_BRANCHES,
+		.takes_all = kind != SAMPLE_BRANCHES,
 		.binary = options->binary.path,
 	};
 	bool has_samples = false;
@@ -47,7 +47,7 @@ static int write_report(struct view *view, const struct export_options *options,
 		has_samples |= view_count(view, i).samples > 0 &&
 		               view->wants(view->source.events[i], view->wants_context);
 	if (!has_samples) {
-		json_write_null(out, report_kind_name(kind));
+		json_write_null(out, sample_kinds[kind].name);
 		return 0;
 	}
 
@@ -55,7 +55,7 @@ static int write_report(struct view *view, const struct export_options *options,
 	const struct text_list notes = view->source.notes;
 
 	view->source.notes = (struct text_list){};
-	json_begin_object(out, report_kind_name(kind));
+	json_begin_object(out, sample_kinds[kind].name);
 
 	const int r = report_write(&view->source, &wanted, out, error);
 
@@ -88,7 +88,7 @@ static int write_events(struct view *view, const struct export_options *options,
 		view->wants = is_that_event;
 		view->wants_context = event;
 		if (i == chief || (count.samples > 0 && n_tables++ < FUNCTION_TABLES_MAX))
-			r = write_report(view, options, REPORT_STACKS, out, error);
+			r = write_report(view, options, SAMPLE_STACKS, out, error);
 		json_end_object(out);
 	}
 	json_end_array(out);
@@ -147,10 +147,10 @@ static int write_data(struct view *view, const struct export_options *options, s
 	view->wants = has_memory;
 	view->wants_context = view;
 	if (r >= 0)
-		r = write_report(view, options, REPORT_MEMORY, out, error);
+		r = write_report(view, options, SAMPLE_MEMORY, out, error);
 	view->wants = has_branches;
 	if (r >= 0)
-		r = write_report(view, options, REPORT_BRANCHES, out, error);
+		r = write_report(view, options, SAMPLE_BRANCHES, out, error);
 	write_origin(view, options, out);
 	json_end_object(out);
 	return r >= 0 && buffer_status(out) < 0 ? error_oom(error) : r;

@@ -10,7 +10,7 @@ enum {
 
 void perf_binaries_deinit(struct perf_binaries *binaries)
 {
-	rows_deinit(&binaries->rows);
+	hashmap_deinit(&binaries->rows);
 	spaces_freep(&binaries->spaces);
 }
 
@@ -37,8 +37,8 @@ int perf_binaries_observe(struct perf_binaries *binaries, const struct record *r
 
 	/* One whose file is lost has no inode, and gets a key that no record has. */
 	struct perf_binary *binary =
-		map->inode != 0 ? rows_get(&binaries->rows, device_of(map), map->inode)
-				: rows_get(&binaries->rows, UINT64_MAX, mapping->file->index);
+		map->inode != 0 ? hashmap_ensure(&binaries->rows, device_of(map), map->inode)
+				: hashmap_ensure(&binaries->rows, UINT64_MAX, mapping->file->index);
 
 	if (!binary)
 		return -ENOMEM;
@@ -49,11 +49,12 @@ int perf_binaries_observe(struct perf_binaries *binaries, const struct record *r
 /* perf 6.1 keeps one build-id for a path. */
 static int note_namesakes(const struct perf_binaries *binaries, struct record_source *source)
 {
-	_cleanup_(rows_deinit) struct rows by_path = ROWS_OF(struct perf_binary);
+	_cleanup_(hashmap_deinit) struct hashmap by_path = HASHMAP_OF(struct perf_binary);
 
 	for (size_t i = 0; i < binaries->rows.count; i++) {
-		const struct perf_binary *binary = rows_at(&binaries->rows, i);
-		struct perf_binary *first = rows_get(&by_path, (uintptr_t)binary->file->path, 0);
+		const struct perf_binary *binary = hashmap_at(&binaries->rows, i);
+		struct perf_binary *first =
+			hashmap_ensure(&by_path, (uintptr_t)binary->file->path, 0);
 
 		if (!first)
 			return -ENOMEM;
@@ -74,7 +75,7 @@ static int note_unmarked(const struct perf_binaries *binaries, struct record_sou
 	char more[32] = "";
 
 	for (size_t i = 0; i < binaries->rows.count; i++) {
-		const struct perf_binary *binary = rows_at(&binaries->rows, i);
+		const struct perf_binary *binary = hashmap_at(&binaries->rows, i);
 
 		if (binary->build_id.size == 0 && count++ == 0)
 			example = binary->file->path;
@@ -97,7 +98,7 @@ int perf_binaries_identify(struct perf_binaries *binaries, struct record_source 
 	if (symbols_new(source, NULL, &symbols) < 0)
 		return -ENOMEM;
 	for (size_t i = 0; i < binaries->rows.count; i++) {
-		const struct perf_binary *binary = rows_at(&binaries->rows, i);
+		const struct perf_binary *binary = hashmap_at(&binaries->rows, i);
 
 		if (symbols_add(symbols, (struct place){ binary->file, 0 }, &site) < 0)
 			return -ENOMEM;
@@ -105,7 +106,7 @@ int perf_binaries_identify(struct perf_binaries *binaries, struct record_source 
 	if (symbols_resolve(symbols) < 0)
 		return -ENOMEM;
 	for (size_t i = 0; i < binaries->rows.count; i++) {
-		struct perf_binary *binary = rows_at(&binaries->rows, i);
+		struct perf_binary *binary = hashmap_at(&binaries->rows, i);
 		const struct elf_facts *elf = symbols_elf(symbols, binary->file);
 
 		if (elf)
@@ -120,7 +121,7 @@ void perf_binaries_put_record(const struct perf_binaries *binaries, const struct
 	const char *bytes = record->bytes;
 	const struct perf_binary *binary =
 		record->type == PERF_RECORD_MMAP2
-			? rows_find(&binaries->rows, device_of(&record->mmap), record->mmap.inode)
+			? hashmap_get(&binaries->rows, device_of(&record->mmap), record->mmap.inode)
 			: NULL;
 
 	if (!binary || binary->build_id.size == 0) {

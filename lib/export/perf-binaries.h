@@ -5,25 +5,25 @@
  */
 #pragma once
 
-#include "lib/base/rows.h"
+#include "lib/base/hashmap.h"
 #include "lib/export/perf-bytes.h"
 #include "lib/symbol/symbols.h"
 
 struct perf_binary {
 	/* The device, and the inode. */
-	struct row_key key;
+	struct hash_key key;
 	const struct mapped_file *file;
 	struct build_id build_id;
 };
 
 struct perf_binaries {
 	struct spaces *spaces;
-	struct rows rows;
+	struct hashmap rows;
 };
 
-#define PERF_BINARIES_EMPTY                         \
-	{                                           \
-		.rows = ROWS_OF(struct perf_binary) \
+#define PERF_BINARIES_EMPTY                            \
+	{                                              \
+		.rows = HASHMAP_OF(struct perf_binary) \
 	}
 
 void perf_binaries_deinit(struct perf_binaries *binaries);

@@ -37,7 +37,7 @@ static void put_live_build_ids(struct buffer *out, const struct perf_binaries *b
 
 	put_build_id(out, "[kernel.kallsyms]", &kernel, true);
 	for (size_t i = 0; i < binaries->rows.count; i++) {
-		const struct perf_binary *binary = rows_at(&binaries->rows, i);
+		const struct perf_binary *binary = hashmap_at(&binaries->rows, i);
 
 		put_build_id(out, binary->file->path, &binary->build_id, false);
 	}

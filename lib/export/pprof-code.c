@@ -5,7 +5,7 @@
 #include "lib/export/stacks.h"
 #include "lib/symbol/build-id.h"
 
-int pprof_code_observe(struct rows *mappings, struct spaces *spaces, const struct record *record)
+int pprof_code_observe(struct hashmap *mappings, struct spaces *spaces, const struct record *record)
 {
 	if ((record->type != PERF_RECORD_MMAP && record->type != PERF_RECORD_MMAP2) ||
 	    !record->mmap.executable)
@@ -15,10 +15,11 @@ int pprof_code_observe(struct rows *mappings, struct spaces *spaces, const struc
 		spaces_find(spaces, record->pid, record->mmap.start, record_mode(record));
 
 	/* Of the other kinds, an offset is the address already. */
-	if (!found || found->file->kind > MAPPED_VDSO || rows_find(mappings, found->file->index, 0))
+	if (!found || found->file->kind > MAPPED_VDSO ||
+	    hashmap_get(mappings, found->file->index, 0))
 		return 0;
 
-	struct pprof_mapping *mapping = rows_get(mappings, found->file->index, 0);
+	struct pprof_mapping *mapping = hashmap_ensure(mappings, found->file->index, 0);
 
 	if (!mapping)
 		return -ENOMEM;
@@ -28,10 +29,10 @@ int pprof_code_observe(struct rows *mappings, struct spaces *spaces, const struc
 	return 0;
 }
 
-static int cover_site(struct rows *mappings, const struct site *site)
+static int cover_site(struct hashmap *mappings, const struct site *site)
 {
 	const size_t known = mappings->count;
-	struct pprof_mapping *mapping = rows_get(mappings, site->place.file->index, 0);
+	struct pprof_mapping *mapping = hashmap_ensure(mappings, site->place.file->index, 0);
 
 	if (!mapping)
 		return -ENOMEM;
@@ -68,7 +69,7 @@ static int write_mapping(const struct pprof_mapping *mapping, const struct symbo
 }
 
 /* pprof takes the first for the program that the profile is of, so libraries come after. */
-static int write_mappings(struct rows *mappings, const struct symbols *symbols,
+static int write_mappings(struct hashmap *mappings, const struct symbols *symbols,
                           struct pprof_message *message, struct pmud_error *error)
 {
 	uint32_t count = 0;
@@ -76,7 +77,7 @@ static int write_mappings(struct rows *mappings, const struct symbols *symbols,
 
 	for (uint32_t round = 0; round < 2; round++) {
 		for (size_t i = 0; r == 0 && i < mappings->count; i++) {
-			struct pprof_mapping *mapping = rows_at(mappings, i);
+			struct pprof_mapping *mapping = hashmap_at(mappings, i);
 
 			if (!mapping->file || stacks_is_program(mapping->file) != (round == 0))
 				continue;
@@ -88,18 +89,18 @@ static int write_mappings(struct rows *mappings, const struct symbols *symbols,
 }
 
 /* The source file belongs to pprof's function, so inlined code makes another of the same name. */
-static int write_function(struct rows *functions, const struct site *site,
+static int write_function(struct hashmap *functions, const struct site *site,
                           struct pprof_message *message, uint32_t *ret_id, struct pmud_error *error)
 {
 	const struct function *function = site->function;
 	const uint32_t source = pprof_message_string(message, site->source);
 	const size_t known = functions->count;
-	const struct row_key *row = rows_get(functions, function->index, source);
+	const struct hash_key *row = hashmap_ensure(functions, function->index, source);
 	struct buffer *item = &message->item;
 
 	if (!row)
 		return error_oom(error);
-	*ret_id = rows_index(functions, row) + 1;
+	*ret_id = hashmap_index(functions, row) + 1;
 	if (functions->count == known)
 		return 0;
 
@@ -114,12 +115,12 @@ static int write_function(struct rows *functions, const struct site *site,
 	return pprof_message_put(message, PROFILE_FUNCTION, error);
 }
 
-static int write_location(const struct rows *mappings, uint32_t number, const struct site *site,
+static int write_location(const struct hashmap *mappings, uint32_t number, const struct site *site,
                           uint32_t function_id, struct pprof_message *message,
                           struct pmud_error *error)
 {
 	const struct pprof_mapping *mapping =
-		site->place.file ? rows_find(mappings, site->place.file->index, 0) : NULL;
+		site->place.file ? hashmap_get(mappings, site->place.file->index, 0) : NULL;
 	struct buffer *item = &message->item;
 
 	protobuf_number(item, LOCATION_ID, (uint64_t)number + 1);
@@ -133,10 +134,10 @@ static int write_location(const struct rows *mappings, uint32_t number, const st
 	return pprof_message_put(message, PROFILE_LOCATION, error);
 }
 
-int pprof_code_write(struct rows *mappings, const struct symbols *symbols,
+int pprof_code_write(struct hashmap *mappings, const struct symbols *symbols,
                      struct pprof_message *message, struct pmud_error *error)
 {
-	_cleanup_(rows_deinit) struct rows functions = ROWS_OF(struct row_key);
+	_cleanup_(hashmap_deinit) struct hashmap functions = HASHMAP_OF(struct hash_key);
 	const size_t n_sites = symbols_count_sites(symbols);
 
 	for (uint32_t i = 0; i < n_sites; i++)

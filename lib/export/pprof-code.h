@@ -9,7 +9,7 @@
 
 struct pprof_mapping {
 	/* The file's index. */
-	struct row_key key;
+	struct hash_key key;
 	/* Added to a place's offset, it gives the address. */
 	uint64_t bias;
 	/* The offsets that it covers. */
@@ -23,8 +23,9 @@ struct pprof_mapping {
 };
 
 /* Takes every record after the spaces have. mappings has struct pprof_mapping. Only -ENOMEM. */
-int pprof_code_observe(struct rows *mappings, struct spaces *spaces, const struct record *record);
+int pprof_code_observe(struct hashmap *mappings, struct spaces *spaces,
+                       const struct record *record);
 
 /* After the symbols are resolved. */
-int pprof_code_write(struct rows *mappings, const struct symbols *symbols,
+int pprof_code_write(struct hashmap *mappings, const struct symbols *symbols,
                      struct pprof_message *message, struct pmud_error *error);

@@ -4,7 +4,7 @@
 
 int pprof_message_init(struct pprof_message *message, struct sink *sink, struct pmud_error *error)
 {
-	*message = (struct pprof_message){ .strings = ROWS_OF(struct row_key) };
+	*message = (struct pprof_message){ .strings = HASHMAP_OF(struct hash_key) };
 
 	const int r = gzip_init(&message->gzip, sink, error);
 
@@ -18,7 +18,7 @@ void pprof_message_deinit(struct pprof_message *message)
 	buffer_deinit(&message->text);
 	buffer_deinit(&message->part);
 	buffer_deinit(&message->item);
-	rows_deinit(&message->strings);
+	hashmap_deinit(&message->strings);
 	names_deinit(&message->names);
 	gzip_deinit(&message->gzip);
 }
@@ -30,7 +30,8 @@ uint32_t pprof_message_string(struct pprof_message *message, const char *text)
 
 	const size_t known = message->strings.count;
 	const char *kept = names_keep(&message->names, text, strlen(text));
-	const struct row_key *row = kept ? rows_get(&message->strings, (uintptr_t)kept, 0) : NULL;
+	const struct hash_key *row =
+		kept ? hashmap_ensure(&message->strings, (uintptr_t)kept, 0) : NULL;
 
 	if (!row) {
 		pprof_message_out(message)->failed = true;
@@ -41,7 +42,7 @@ uint32_t pprof_message_string(struct pprof_message *message, const char *text)
 		escape_printable(&message->text, text);
 		protobuf_move(pprof_message_out(message), PROFILE_STRING, &message->text);
 	}
-	return rows_index(&message->strings, row);
+	return hashmap_index(&message->strings, row);
 }
 
 int pprof_message_put(struct pprof_message *message, uint32_t field, struct pmud_error *error)

@@ -61,7 +61,7 @@ struct pprof_message {
 	struct gzip gzip;
 	struct names names;
 	/* The string table, by the kept name. */
-	struct rows strings;
+	struct hashmap strings;
 	/* The field of the profile that is being made, and a field of that. */
 	struct buffer item;
 	struct buffer part;

@@ -13,7 +13,7 @@
 
 /* By site and owner. */
 struct misprediction {
-	struct row_key key;
+	struct hash_key key;
 	uint64_t count;
 	uint64_t events;
 };
@@ -21,8 +21,8 @@ struct misprediction {
 struct pprof {
 	/* First, so that the observer finds the rest. */
 	struct stacks stacks;
-	struct rows mappings;
-	struct rows mispredictions;
+	struct hashmap mappings;
+	struct hashmap mispredictions;
 	uint64_t empty_branches;
 	/*
 	 * Latencies and mispredictions are weighed by period, so each is of one event and of those
@@ -46,8 +46,8 @@ struct values {
 static void pprof_deinit(struct pprof *pprof)
 {
 	pprof_message_deinit(&pprof->message);
-	rows_deinit(&pprof->mispredictions);
-	rows_deinit(&pprof->mappings);
+	hashmap_deinit(&pprof->mispredictions);
+	hashmap_deinit(&pprof->mappings);
 	stacks_deinit(&pprof->stacks);
 }
 
@@ -80,7 +80,7 @@ static int add_mispredictions(struct pprof *pprof, const struct record *record, 
 		                &site) < 0)
 			return -ENOMEM;
 
-		struct misprediction *row = rows_get(&pprof->mispredictions, site, owner);
+		struct misprediction *row = hashmap_ensure(&pprof->mispredictions, site, owner);
 
 		if (!row)
 			return -ENOMEM;
@@ -194,7 +194,7 @@ static const struct record_event *event_of(const struct pprof *pprof, uint32_t o
 static void find_latency_event(struct pprof *pprof)
 {
 	for (size_t i = 0; i < pprof->stacks.sums.count; i++) {
-		const struct stack_sum *sum = rows_at(&pprof->stacks.sums, i);
+		const struct stack_sum *sum = hashmap_at(&pprof->stacks.sums, i);
 
 		if (sum->latency > 0)
 			keep_first(&pprof->latency_event, event_of(pprof, sum->owner));
@@ -217,14 +217,14 @@ static int add_notes(const struct pprof *pprof, struct record_source *source)
 	if (r >= 0 && pprof->latency_event && event_is_ibs(source, pprof->latency_event))
 		r = source_note(source, "IBS tells the latency only of loads that miss L1.");
 	for (size_t i = 0; r >= 0 && i < pprof->stacks.sums.count; i++) {
-		const struct stack_sum *sum = rows_at(&pprof->stacks.sums, i);
+		const struct stack_sum *sum = hashmap_at(&pprof->stacks.sums, i);
 
 		if (sum->latency > 0)
 			r = note_left_out(source, "latency", pprof->latency_event,
 			                  event_of(pprof, sum->owner));
 	}
 	for (size_t i = 0; r >= 0 && i < pprof->mispredictions.count; i++) {
-		const struct misprediction *row = rows_at(&pprof->mispredictions, i);
+		const struct misprediction *row = hashmap_at(&pprof->mispredictions, i);
 
 		r = note_left_out(source, "weighted_mispredictions", pprof->prediction_event,
 		                  event_of(pprof, (uint32_t)row->key.b));
@@ -314,7 +314,7 @@ static int write_samples(struct pprof *pprof, struct pmud_error *error)
 	int r = 0;
 
 	for (size_t i = 0; r == 0 && i < stacks->sums.count; i++) {
-		const struct stack_sum *sum = rows_at(&stacks->sums, i);
+		const struct stack_sum *sum = hashmap_at(&stacks->sums, i);
 		const struct values values = { sum->samples, sum->events, sum->latency, {} };
 
 		for (uint32_t node = sum->leaf; node != CALL_NODE_NONE;
@@ -323,7 +323,7 @@ static int write_samples(struct pprof *pprof, struct pmud_error *error)
 		r = write_sample(pprof, sum->owner, &values, error);
 	}
 	for (size_t i = 0; r == 0 && i < pprof->mispredictions.count; i++) {
-		const struct misprediction *row = rows_at(&pprof->mispredictions, i);
+		const struct misprediction *row = hashmap_at(&pprof->mispredictions, i);
 
 		protobuf_varint(locations, row->key.a + 1);
 		r = write_sample(pprof, (uint32_t)row->key.b,
@@ -337,8 +337,8 @@ static int write_pprof(struct view *view, const struct export_options *options, 
 {
 	_cleanup_(pprof_deinit) struct pprof pprof = {
 		.stacks = STACKS_EMPTY,
-		.mappings = ROWS_OF(struct pprof_mapping),
-		.mispredictions = ROWS_OF(struct misprediction),
+		.mappings = HASHMAP_OF(struct pprof_mapping),
+		.mispredictions = HASHMAP_OF(struct misprediction),
 		.view = view,
 	};
 

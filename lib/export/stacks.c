@@ -7,9 +7,9 @@
 void stacks_deinit(struct stacks *stacks)
 {
 	names_deinit(&stacks->cgroups);
-	rows_deinit(&stacks->sums);
-	rows_deinit(&stacks->owners);
-	rows_deinit(&stacks->tasks);
+	hashmap_deinit(&stacks->sums);
+	hashmap_deinit(&stacks->owners);
+	hashmap_deinit(&stacks->tasks);
 	call_tree_deinit(&stacks->tree);
 	symbols_freep(&stacks->symbols);
 	spaces_freep(&stacks->spaces);
@@ -30,11 +30,11 @@ static int find_owner(struct stacks *stacks, const struct record *record, uint32
 	const char *cgroup = record->cgroup ? names_keep(&stacks->cgroups, record->cgroup,
 	                                                 strlen(record->cgroup))
 	                                    : NULL;
-	const struct row_key *task =
-		rows_get(&stacks->tasks, (uintptr_t)cgroup, (uintptr_t)command);
+	const struct hash_key *task =
+		hashmap_ensure(&stacks->tasks, (uintptr_t)cgroup, (uintptr_t)command);
 	struct stack_owner *owner =
-		task ? rows_get(&stacks->owners, rows_index(&stacks->tasks, task),
-	                        record->event->index)
+		task ? hashmap_ensure(&stacks->owners, hashmap_index(&stacks->tasks, task),
+	                              record->event->index)
 		     : NULL;
 
 	if (owner && cgroup && !owner->cgroup)
@@ -43,7 +43,7 @@ static int find_owner(struct stacks *stacks, const struct record *record, uint32
 		return -ENOMEM;
 	owner->command = command;
 	owner->event_index = record->event->index;
-	*ret = rows_index(&stacks->owners, owner);
+	*ret = hashmap_index(&stacks->owners, owner);
 	return 0;
 }
 
@@ -55,7 +55,7 @@ static int add_sample(struct stacks *stacks, const struct record *record, uint32
 	    call_tree_add(&stacks->tree, stacks->spaces, stacks->symbols, record, &leaf) < 0)
 		return -ENOMEM;
 
-	struct stack_sum *sum = rows_get(&stacks->sums, leaf, *ret_owner);
+	struct stack_sum *sum = hashmap_ensure(&stacks->sums, leaf, *ret_owner);
 
 	if (!sum)
 		return -ENOMEM;

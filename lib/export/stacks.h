@@ -9,7 +9,7 @@
 #include "lib/report/call-tree.h"
 
 struct stack_owner {
-	struct row_key key;
+	struct hash_key key;
 	/* NULL where unknown. The cgroup is escaped as on the socket, so that it can be asked for.
 	 */
 	const char *cgroup;
@@ -19,7 +19,7 @@ struct stack_owner {
 
 /* The samples of one owner with one stack. */
 struct stack_sum {
-	struct row_key key;
+	struct hash_key key;
 	uint32_t leaf;
 	uint32_t owner;
 	uint64_t samples;
@@ -33,19 +33,19 @@ struct stacks {
 	struct symbols *symbols;
 	struct call_tree tree;
 	/* Numbers each pair of cgroup and command. */
-	struct rows tasks;
-	struct rows owners;
-	struct rows sums;
+	struct hashmap tasks;
+	struct hashmap owners;
+	struct hashmap sums;
 	struct names cgroups;
 
 	/* Optional. Sees each record after the spaces have. owner is that of a sample. */
 	int (*observe)(struct stacks *stacks, const struct record *record, uint32_t owner);
 };
 
-#define STACKS_EMPTY                                                                     \
-	{                                                                                \
-		.tree = CALL_TREE_EMPTY, .tasks = ROWS_OF(struct row_key),               \
-		.owners = ROWS_OF(struct stack_owner), .sums = ROWS_OF(struct stack_sum) \
+#define STACKS_EMPTY                                                                           \
+	{                                                                                      \
+		.tree = CALL_TREE_EMPTY, .tasks = HASHMAP_OF(struct hash_key),                 \
+		.owners = HASHMAP_OF(struct stack_owner), .sums = HASHMAP_OF(struct stack_sum) \
 	}
 
 void stacks_deinit(struct stacks *stacks);
@@ -56,7 +56,7 @@ int stacks_collect(struct stacks *stacks, struct view *view, const struct export
 
 static inline const struct stack_owner *stacks_owner(const struct stacks *stacks, uint32_t index)
 {
-	return rows_at(&stacks->owners, index);
+	return hashmap_at(&stacks->owners, index);
 }
 
 /* As against a library, going by its name. */

@@ -66,7 +66,7 @@ static bool is_mapped(struct view *view, const struct record *sample)
 
 static int take_census(struct view *view, const struct record *record)
 {
-	struct view_count *count = rows_get(&view->counts, record->event->index, 0);
+	struct view_count *count = hashmap_ensure(&view->counts, record->event->index, 0);
 
 	if (!count)
 		return -ENOMEM;
@@ -222,13 +222,13 @@ static int replay(struct record_source *source, record_consumer consumer, void *
 	return 0;
 }
 
-void view_init(struct view *view, struct record_source *whole, enum purpose purpose,
+void view_init(struct view *view, struct record_source *whole, enum sample_kind purpose,
                const char *event, struct sink *sink)
 {
 	*view = (struct view){
 		.whole = whole,
 		.sink = sink,
-		.counts = ROWS_OF(struct view_count),
+		.counts = HASHMAP_OF(struct view_count),
 	};
 	choice_init(&view->choice, whole, purpose, event);
 	copy_description(view);
@@ -237,7 +237,7 @@ void view_init(struct view *view, struct record_source *whole, enum purpose purp
 void view_deinit(struct view *view)
 {
 	choice_deinit(&view->choice);
-	rows_deinit(&view->counts);
+	hashmap_deinit(&view->counts);
 	spaces_free(view->spaces);
 	text_list_deinit(&view->source.notes);
 }
@@ -279,7 +279,7 @@ int view_replay(struct view *view, record_consumer consumer, void *context,
 
 struct view_count view_count(const struct view *view, size_t event_index)
 {
-	const struct view_count *count = rows_find(&view->counts, event_index, 0);
+	const struct view_count *count = hashmap_get(&view->counts, event_index, 0);
 
 	return count ? *count : (struct view_count){};
 }

@@ -12,7 +12,7 @@
 
 /* What one event contributed. */
 struct view_count {
-	struct row_key key;
+	struct hash_key key;
 	uint64_t samples;
 	/* The sum of their periods. */
 	uint64_t events;
@@ -42,7 +42,7 @@ struct view {
 	bool keeps_groups;
 
 	/* The census, taken in the first replay, of the samples that were chosen. */
-	struct rows counts;
+	struct hashmap counts;
 	uint64_t samples;
 	uint64_t lost;
 	/* From the first to the last of them. */
@@ -56,7 +56,7 @@ struct view {
 	uint64_t used;
 };
 
-void view_init(struct view *view, struct record_source *whole, enum purpose purpose,
+void view_init(struct view *view, struct record_source *whole, enum sample_kind purpose,
                const char *event, struct sink *sink);
 void view_deinit(struct view *view);
 

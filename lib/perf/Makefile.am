@@ -7,6 +7,7 @@
 	%D%/period-scale.c %D%/period-scale.h \
 	%D%/probe.c %D%/probe.h \
 	%D%/ring.c %D%/ring.h \
+	%D%/sample-kind.c %D%/sample-kind.h \
 	%D%/sampling-event.c %D%/sampling-event.h \
 	%D%/sampling-request.c %D%/sampling-request.h \
 	%D%/scaler.c %D%/scaler.h

@@ -24,7 +24,7 @@ enum {
 #define ABSENT 1
 
 struct source {
-	enum sampling_kind kind;
+	enum sample_kind kind;
 	/* As Event= would name it. */
 	const char *name;
 	const char *description;
@@ -146,23 +146,22 @@ static int add_clock(struct draft *draft)
 
 /* Best first. */
 static const struct source sources[] = {
-	{ SAMPLING_MEMORY, "mem-loads,mem-stores", "precise loads and stores", add_loads_and_stores,
+	{ SAMPLE_MEMORY, "mem-loads,mem-stores", "precise loads and stores", add_loads_and_stores,
 	  NULL },
-	{ SAMPLING_MEMORY, "ibs_op", "the loads and stores among AMD's IBS samples", add_ibs,
-	  NULL },
-	{ SAMPLING_MEMORY, "page-faults", "page-fault addresses", add_page_faults,
+	{ SAMPLE_MEMORY, "ibs_op", "the loads and stores among AMD's IBS samples", add_ibs, NULL },
+	{ SAMPLE_MEMORY, "page-faults", "page-fault addresses", add_page_faults,
 	  "this host cannot sample loads and stores, so levels and latencies are unknown" },
-	{ SAMPLING_BRANCHES, "branch-brs", "AMD's branch sampling (BRS)", add_brs, NULL },
-	{ SAMPLING_BRANCHES, "cycles", "branch records (LBR)", add_branch_records, NULL },
-	{ SAMPLING_STACKS, "cycles", "LBR call stacks", add_lbr_call_stacks, NULL },
-	{ SAMPLING_STACKS, "cycles", "frame pointers", add_frame_pointers, NULL },
-	{ SAMPLING_STACKS, "cpu-clock", "frame pointers", add_clock,
+	{ SAMPLE_BRANCHES, "branch-brs", "AMD's branch sampling (BRS)", add_brs, NULL },
+	{ SAMPLE_BRANCHES, "cycles", "branch records (LBR)", add_branch_records, NULL },
+	{ SAMPLE_STACKS, "cycles", "LBR call stacks", add_lbr_call_stacks, NULL },
+	{ SAMPLE_STACKS, "cycles", "frame pointers", add_frame_pointers, NULL },
+	{ SAMPLE_STACKS, "cpu-clock", "frame pointers", add_clock,
 	  "this host has no hardware PMU, so a timer stands in for cycles" },
 };
 
 static int add_named(struct draft *draft)
 {
-	if (draft->request.kind == SAMPLING_BRANCHES)
+	if (draft->request.kind == SAMPLE_BRANCHES)
 		draft->request.branch_filter |= PERF_SAMPLE_BRANCH_TYPE_SAVE;
 	return draft_add_text(draft, "%s", draft->request.event);
 }
@@ -171,9 +170,9 @@ static const char *describe_named(const struct recipe *recipe)
 {
 	const struct perf_event_attr *attr = &recipe->events->tap.attr;
 
-	if (recipe->kind == SAMPLING_STACKS)
+	if (recipe->kind == SAMPLE_STACKS)
 		return attr->branch_sample_type != 0 ? "LBR call stacks" : "frame pointers";
-	if (recipe->kind == SAMPLING_BRANCHES)
+	if (recipe->kind == SAMPLE_BRANCHES)
 		return "branch records";
 	return attr->type == PERF_TYPE_SOFTWARE ? "the addresses of a software event"
 	                                        : "data addresses";
@@ -245,7 +244,7 @@ int recipe_choose(struct recipe *recipe, const struct pmud_encoder *encoder,
 	const char *widened = NULL;
 	int r = core_pmus_init(&pmus, encoder->sysfs, &cause);
 
-	if (r >= 0 && request->kind == SAMPLING_BRANCHES)
+	if (r >= 0 && request->kind == SAMPLE_BRANCHES)
 		r = branch_filter_adapt(&draft.request.branch_filter, encoder, &widened, &cause);
 	if (r >= 0)
 		r = request->event ? choose_named(&draft) : choose_best(&draft);
@@ -274,7 +273,7 @@ static bool has_data_address(const struct perf_event_attr *attr)
 	        memchr(codes, (uint8_t)attr->config, sizeof(codes)));
 }
 
-int recipe_check_event(enum sampling_kind kind, const struct pmud_event *event,
+int recipe_check_event(enum sample_kind kind, const struct pmud_event *event,
                        const struct pmud_encoder *encoder, struct pmud_error *error)
 {
 	const enum cpu_vendor vendor = encoder->cpu.vendor;
@@ -289,7 +288,7 @@ int recipe_check_event(enum sampling_kind kind, const struct pmud_event *event,
 			                 "%.100s is a share of slots, which can only be counted; "
 			                 "sample slots instead",
 			                 event->name);
-		if (kind != SAMPLING_MEMORY || vendor == CPU_VENDOR_NOT_X86 ||
+		if (kind != SAMPLE_MEMORY || vendor == CPU_VENDOR_NOT_X86 ||
 		    (vendor == CPU_VENDOR_INTEL && has_data_address(&part->attr)))
 			continue;
 		return error_set(
@@ -349,11 +348,11 @@ uint64_t recipe_identity(const struct recipe *recipe)
 		const struct perf_event_attr *attr = &recipe->events[i].tap.attr;
 		/* For branches the modes follow the filter, and for loads config1 is the latency.
 		 */
-		const bool modes_count = recipe->kind != SAMPLING_BRANCHES;
+		const bool modes_count = recipe->kind != SAMPLE_BRANCHES;
 		const uint64_t words[] = {
 			attr->type,
 			attr->config,
-			recipe->kind == SAMPLING_MEMORY ? 0 : attr->config1,
+			recipe->kind == SAMPLE_MEMORY ? 0 : attr->config1,
 			attr->config2,
 			modes_count && (attr->exclude_user || recipe->sieve.user),
 			modes_count && (attr->exclude_kernel || recipe->sieve.kernel),

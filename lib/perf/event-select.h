@@ -36,7 +36,7 @@ struct recipe_sieve {
 };
 
 struct recipe {
-	enum sampling_kind kind;
+	enum sample_kind kind;
 	/* Short, such as "mem-loads,mem-stores" or "page-faults". */
 	char name[RECIPE_NAME_MAX + 1];
 	/* For people, such as "page-fault addresses". */
@@ -56,7 +56,7 @@ int recipe_choose(struct recipe *recipe, const struct pmud_encoder *encoder,
                   const struct sampling_request *request, pid_t pid, struct pmud_error *error);
 
 /* Fails for an event that opens on no host, or whose samples would lack what that kind is for. */
-int recipe_check_event(enum sampling_kind kind, const struct pmud_event *event,
+int recipe_check_event(enum sample_kind kind, const struct pmud_event *event,
                        const struct pmud_encoder *encoder, struct pmud_error *error);
 
 /* The event that tells of new cgroups, of processes, and of where their code and data are. */

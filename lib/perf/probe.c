@@ -86,11 +86,11 @@ static void set_contents(const struct draft *draft, struct perf_event_attr *attr
 	if (draft->pid < 0)
 		attr->sample_type |= PERF_SAMPLE_CGROUP;
 
-	if (request->kind == SAMPLING_MEMORY) {
+	if (request->kind == SAMPLE_MEMORY) {
 		attr->sample_type |= PERF_SAMPLE_ADDR | PERF_SAMPLE_DATA_SRC;
 		if (attr->type != PERF_TYPE_SOFTWARE)
 			attr->sample_type |= PERF_SAMPLE_WEIGHT_STRUCT;
-	} else if (request->kind == SAMPLING_BRANCHES) {
+	} else if (request->kind == SAMPLE_BRANCHES) {
 		attr->sample_type |= PERF_SAMPLE_BRANCH_STACK;
 		attr->branch_sample_type = request->branch_filter;
 	} else {
@@ -110,7 +110,7 @@ static void set_contents(const struct draft *draft, struct perf_event_attr *attr
 static void suit_ibs(struct draft *draft, struct perf_event_attr *attr)
 {
 	draft->recipe->sieve = (struct recipe_sieve){
-		.other_operations = draft->request.kind == SAMPLING_MEMORY,
+		.other_operations = draft->request.kind == SAMPLE_MEMORY,
 		.user = attr->exclude_user,
 		.kernel = attr->exclude_kernel,
 		.loads_below = draft->request.wants_all_ibs_loads ? 0 : draft->request.min_latency,
@@ -127,7 +127,7 @@ static bool ibs_will_do(struct draft *draft)
 {
 	struct utsname host;
 
-	if (draft->request.kind != SAMPLING_MEMORY || uname(&host) < 0 ||
+	if (draft->request.kind != SAMPLE_MEMORY || uname(&host) < 0 ||
 	    strverscmp(host.release, "6.1") >= 0)
 		return true;
 	if (draft->request.event)
@@ -147,7 +147,7 @@ static void suit_core(const struct draft *draft, const struct core_pmu *pmu,
 
 	/* A guest's addresses mean nothing in the host's processes. */
 	attr->exclude_guest |= !attr->exclude_host;
-	if (draft->request.kind != SAMPLING_MEMORY)
+	if (draft->request.kind != SAMPLE_MEMORY)
 		return;
 
 	if (attr->precise_ip < PRECISE_MEMORY)
@@ -163,7 +163,7 @@ static int negotiate(const struct draft *draft, const struct core_pmu *pmu, stru
 	const struct tap_target target = { draft->pid,
 		                           draft->pid < 0 ? core_pmu_any_cpu(pmu) : -1 };
 	/* Only a precise sample has an address. */
-	const uint32_t least_precise = pmu && draft->request.kind == SAMPLING_MEMORY;
+	const uint32_t least_precise = pmu && draft->request.kind == SAMPLE_MEMORY;
 	struct perf_event_attr *attr = &event->attr;
 
 	for (;;) {
@@ -205,7 +205,7 @@ int draft_add(struct draft *draft, const char *name, struct perf_event_attr attr
 	struct recipe_event event = { .tap.attr = attr };
 
 	/* It is added where it is needed, and samples nothing. */
-	if (pmu && draft->request.kind == SAMPLING_MEMORY && attr.config == INTEL_MEM_LOADS_AUX)
+	if (pmu && draft->request.kind == SAMPLE_MEMORY && attr.config == INTEL_MEM_LOADS_AUX)
 		return 0;
 	if (recipe->n_events == RECIPE_EVENTS_MAX)
 		return error_set(draft->error, -E2BIG, "more than %d events", RECIPE_EVENTS_MAX);

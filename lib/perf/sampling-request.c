@@ -6,27 +6,18 @@
 #include <linux/perf_event.h>
 #include <sys/param.h>
 
-static const struct {
-	const char *name;
-	struct sampling_request request;
-} kinds[SAMPLING_KINDS] = {
-	{ "memory", { .kind = SAMPLING_MEMORY, .frequency = 100 } },
-	{ "branches",
-	  { .kind = SAMPLING_BRANCHES,
-	    .frequency = 100,
-	    .branch_filter = PERF_SAMPLE_BRANCH_ANY } },
-	/* Not a round number, so as not to keep step with periodic work. */
-	{ "stacks", { .kind = SAMPLING_STACKS, .frequency = 49 } },
-};
-
-const char *sampling_kind_name(enum sampling_kind kind)
+struct sampling_request sampling_request_default(enum sample_kind kind)
 {
-	return kinds[kind].name;
-}
+	static const struct sampling_request defaults[N_SAMPLE_KINDS] = {
+		{ .kind = SAMPLE_MEMORY, .frequency = 100 },
+		{ .kind = SAMPLE_BRANCHES,
+		  .frequency = 100,
+		  .branch_filter = PERF_SAMPLE_BRANCH_ANY },
+		/* Not a round number, so as not to keep step with periodic work. */
+		{ .kind = SAMPLE_STACKS, .frequency = 49 },
+	};
 
-struct sampling_request sampling_request_default(enum sampling_kind kind)
-{
-	return kinds[kind].request;
+	return defaults[kind];
 }
 
 bool sampling_request_same_event(const struct sampling_request *a, const struct sampling_request *b)

@@ -1,18 +1,13 @@
 /* What a profile's section asks to have sampled, before any hardware has been looked at. */
 #pragma once
 
+#include "lib/perf/sample-kind.h"
+
 #include <stdbool.h>
 #include <stdint.h>
 
-enum sampling_kind {
-	SAMPLING_MEMORY,
-	SAMPLING_BRANCHES,
-	SAMPLING_STACKS,
-	SAMPLING_KINDS,
-};
-
 struct sampling_request {
-	enum sampling_kind kind;
+	enum sample_kind kind;
 	/* Event text, or NULL for the best that the host has. */
 	const char *event;
 	/* Samples a second on each CPU, or events for each sample. Exactly one is set. */
@@ -32,11 +27,8 @@ enum {
 	SAMPLING_MIN_LATENCY_DEFAULT = 30
 };
 
-/* "memory", "branches" or "stacks". */
-const char *sampling_kind_name(enum sampling_kind kind);
-
 /* What a section with no keys asks for. */
-struct sampling_request sampling_request_default(enum sampling_kind kind);
+struct sampling_request sampling_request_default(enum sample_kind kind);
 
 /* Whether the two are of one kind, and spell their events alike. */
 bool sampling_request_same_event(const struct sampling_request *a,

@@ -57,11 +57,9 @@ void data_deferred_init(struct data_deferred *deferred,
 
 void data_deferred_deinit(struct data_deferred *deferred)
 {
-	for (size_t i = 0; i < deferred->threads.capacity; i++) {
-		struct deferred_thread *thread = deferred->threads.slots[i].value;
+	for (size_t i = 0; i < id_map_count(&deferred->threads); i++) {
+		struct deferred_thread *thread = id_map_at(&deferred->threads, i);
 
-		if (!thread)
-			continue;
 		for (struct held_record *held = STAILQ_FIRST(&thread->waiting), *next = NULL; held;
 		     held = next) {
 			next = STAILQ_NEXT(held, in_thread);
@@ -301,7 +299,7 @@ int data_deferred_add(struct data_deferred *deferred, struct record *record)
 		r = take_chain(deferred, record);
 	else if (is_deferred(record))
 		r = take_sample(deferred, record);
-	else if (deferred->threads.count > 0)
+	else if (id_map_count(&deferred->threads) > 0)
 		r = take_other(deferred, record);
 	else
 		return deferred->give(deferred->context, record);
@@ -310,10 +308,10 @@ int data_deferred_add(struct data_deferred *deferred, struct record *record)
 
 int data_deferred_finish(struct data_deferred *deferred)
 {
-	for (size_t i = 0; i < deferred->threads.capacity; i++) {
-		struct deferred_thread *thread = deferred->threads.slots[i].value;
+	for (size_t i = 0; i < id_map_count(&deferred->threads); i++) {
+		struct deferred_thread *thread = id_map_at(&deferred->threads, i);
 
-		if (thread && end_wait(deferred, thread, NULL) < 0)
+		if (end_wait(deferred, thread, NULL) < 0)
 			return -ENOMEM;
 	}
 	return drain(deferred);

@@ -125,7 +125,7 @@ static int read_feature(struct data_header *header, const struct data_input *inp
 static bool is_under_events(const struct data_header *header, struct section events,
                             struct section section)
 {
-	const uint64_t ids_size = header->events_by_id.count * sizeof(uint64_t);
+	const uint64_t ids_size = id_map_count(&header->events_by_id) * sizeof(uint64_t);
 
 	return events.offset >= header->end && section.size > 0 &&
 	       section.offset < events.offset + events.size &&

@@ -2,13 +2,7 @@
 
 #include "lib/base/array.h"
 #include "lib/base/cleanup.h"
-
-struct run {
-	/* That of next, kept here so that ordering the heap touches nothing else. */
-	uint64_t time_ns;
-	struct queued_record *next;
-	struct queued_record *end;
-};
+#include "lib/base/prioq.h"
 
 static size_t footprint_of(const struct queued_record *record)
 {
@@ -50,61 +44,33 @@ int data_queue_add(struct data_queue *queue, const struct queued_record *record)
 	return 0;
 }
 
-static bool is_before(const struct run *a, const struct run *b)
+/* A run is a stretch of records that are in time order already. */
+static bool begins_run(const struct data_queue *queue, const struct queued_record *record)
 {
-	return (a->time_ns < b->time_ns) | ((a->time_ns == b->time_ns) & (a->next < b->next));
-}
-
-static inline void sift_down(struct run *heap, size_t count, size_t at)
-{
-	const struct run sinking = heap[at];
-
-	for (size_t child = 0; (child = 2 * at + 1) < count; at = child) {
-		child += child + 1 < count && is_before(&heap[child + 1], &heap[child]);
-		if (!is_before(&heap[child], &sinking))
-			break;
-		heap[at] = heap[child];
-	}
-	heap[at] = sinking;
-}
-
-static int find_runs(const struct data_queue *queue, struct run **heap, size_t *count)
-{
-	struct run *run = NULL;
-
-	for (size_t i = 0; i < queue->count; i++) {
-		struct queued_record *record = &queue->records[i];
-
-		if (!run || record->time_ns < record[-1].time_ns) {
-			run = ARRAY_APPEND(*heap, *count);
-			if (!run)
-				return -ENOMEM;
-			run->next = record;
-			run->time_ns = record->time_ns;
-		}
-		run->end = record + 1;
-	}
-	for (size_t i = *count / 2; i-- > 0;)
-		sift_down(*heap, *count, i);
-	return 0;
+	return record == queue->records || record->time_ns < record[-1].time_ns;
 }
 
 int data_queue_flush(struct data_queue *queue, uint64_t until_ns, size_t most,
                      int (*take)(void *context, const struct queued_record *record), void *context)
 {
-	_cleanup_free_ struct run *heap = NULL;
-	size_t n_runs = 0;
+	/* The next record of each run. */
+	_cleanup_(prioq_deinit) struct prioq runs = {};
+	struct queued_record *next = NULL;
 	size_t kept = 0;
-	int r = find_runs(queue, &heap, &n_runs);
+	int r = 0;
 
-	for (; r >= 0 && most > 0 && n_runs > 0 && heap->time_ns <= until_ns; most--) {
-		r = take(context, heap->next);
-		release(queue, heap->next);
-		if (++heap->next == heap->end)
-			*heap = heap[--n_runs];
+	for (size_t i = 0; r >= 0 && i < queue->count; i++)
+		if (begins_run(queue, &queue->records[i]))
+			r = prioq_put(&runs, queue->records[i].time_ns, &queue->records[i], NULL);
+	for (; r >= 0 && most > 0 && (next = prioq_peek(&runs)) && next->time_ns <= until_ns;
+	     most--) {
+		r = take(context, next);
+		release(queue, next);
+		runs.items->data = ++next;
+		if (next == queue->records + queue->count || begins_run(queue, next))
+			prioq_remove(&runs, 0);
 		else
-			heap->time_ns = heap->next->time_ns;
-		sift_down(heap, n_runs, 0);
+			prioq_update(&runs, 0, next->time_ns);
 	}
 	for (size_t i = 0; i < queue->count; i++)
 		if (queue->records[i].size > 0)

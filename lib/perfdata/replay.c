@@ -13,18 +13,18 @@ enum {
 };
 
 struct last_value {
-	struct row_key key;
+	struct hash_key key;
 	uint64_t value;
 };
 
 void data_replay_deinit(struct data_replay *replay)
 {
-	for (size_t i = 0; i < replay->cgroup_paths.capacity; i++)
-		free(replay->cgroup_paths.slots[i].value);
+	for (size_t i = 0; i < id_map_count(&replay->cgroup_paths); i++)
+		free(id_map_at(&replay->cgroup_paths, i));
 	id_map_deinit(&replay->cgroup_paths);
 	data_deferred_deinit(&replay->deferred);
 	data_queue_deinit(&replay->queue);
-	rows_deinit(&replay->last_values);
+	hashmap_deinit(&replay->last_values);
 	free(replay->counters);
 }
 
@@ -33,7 +33,7 @@ static int add_counters(struct data_replay *replay, struct record *record)
 	struct record_sample *sample = &record->sample;
 
 	if (!replay->counters) {
-		replay->last_values = (struct rows)ROWS_OF(struct last_value);
+		replay->last_values = (struct hashmap)HASHMAP_OF(struct last_value);
 		replay->counters = calloc(COUNTERS_MAX, sizeof(*replay->counters));
 	}
 	if (!replay->counters)
@@ -48,8 +48,8 @@ static int add_counters(struct data_replay *replay, struct record *record)
 			continue;
 
 		/* An inherited event is read for each thread on its own. */
-		struct last_value *last =
-			rows_get(&replay->last_values, id, event->attr.inherit ? record->tid : 0);
+		struct last_value *last = hashmap_ensure(&replay->last_values, id,
+		                                         event->attr.inherit ? record->tid : 0);
 
 		if (!last)
 			return -ENOMEM;

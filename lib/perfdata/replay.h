@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "lib/base/rows.h"
+#include "lib/base/hashmap.h"
 #include "lib/perfdata/deferred-callchain.h"
 #include "lib/perfdata/header.h"
 #include "lib/perfdata/ordered-events.h"
@@ -49,7 +49,7 @@ struct data_replay {
 	struct pmud_error flaw;
 
 	struct id_map cgroup_paths;
-	struct rows last_values;
+	struct hashmap last_values;
 	struct record_counter *counters;
 };
 

@@ -83,7 +83,7 @@ struct section {
 /* For loads, config1 is the least latency, on which the sections come to terms. */
 static bool is_sampled(const struct section *section, const struct pmud_event *event)
 {
-	const enum sampling_kind kind = section->request->kind;
+	const enum sample_kind kind = section->request->kind;
 
 	for (size_t i = 0; i < section->n_before; i++) {
 		const struct demand_sampled *other = &section->demand->sampled[i];
@@ -91,8 +91,8 @@ static bool is_sampled(const struct section *section, const struct pmud_event *e
 
 		if (other->request->kind == kind && text_equal(other->event.pmu, event->pmu) &&
 		    attr->type == event->attr.type && attr->config == event->attr.config &&
-		    (kind == SAMPLING_MEMORY || attr->config1 == event->attr.config1) &&
-		    (kind == SAMPLING_BRANCHES ||
+		    (kind == SAMPLE_MEMORY || attr->config1 == event->attr.config1) &&
+		    (kind == SAMPLE_BRANCHES ||
 		     (attr->exclude_user == event->attr.exclude_user &&
 		      attr->exclude_kernel == event->attr.exclude_kernel)))
 			return true;
@@ -167,7 +167,7 @@ static void add_expected(const struct section *section)
 {
 	const struct sampling_request *request = section->request;
 	const char *usual =
-		request->kind == SAMPLING_MEMORY ? "mem-loads-aux,mem-loads,mem-stores" : "cycles";
+		request->kind == SAMPLE_MEMORY ? "mem-loads-aux,mem-loads,mem-stores" : "cycles";
 	_cleanup_(event_list_deinit) struct pmud_event_list list = {};
 	struct pmud_error ignored;
 	size_t offset = 0;
@@ -196,7 +196,7 @@ void demand_add_samplers(struct demand *demand, const struct planner *planner,
 	if (planner->may_try && planner->encoder->pmus->items[0].supposed)
 		return;
 
-	for (size_t kind = 0; kind < SAMPLING_KINDS; kind++) {
+	for (size_t kind = 0; kind < N_SAMPLE_KINDS; kind++) {
 		const struct section section = { demand, planner,
 			                         &profile->sampling.of[kind].request,
 			                         demand->n_sampled };
@@ -215,7 +215,7 @@ void demand_add_samplers(struct demand *demand, const struct planner *planner,
 	}
 }
 
-bool demand_has_sampler(const struct demand *demand, enum sampling_kind kind)
+bool demand_has_sampler(const struct demand *demand, enum sample_kind kind)
 {
 	for (size_t i = 0; i < demand->n_sampled; i++)
 		if (demand->sampled[i].request->kind == kind)
@@ -263,13 +263,13 @@ void demand_write_owners(struct buffer *out, const struct demand *demand, bool o
 	}
 
 	for (size_t i = 0; i < demand->n_sampled; i++) {
-		const enum sampling_kind kind = demand->sampled[i].request->kind;
+		const enum sample_kind kind = demand->sampled[i].request->kind;
 
 		if ((kinds >> kind & 1) || (only_pinned && !demand->sampled[i].event.attr.pinned))
 			continue;
 		if (kinds == 0)
 			buffer_puts(out, last ? " and the sampling of " : "the sampling of ");
-		buffer_printf(out, "%s[%s]", kinds != 0 ? ", " : "", sampling_section_name(kind));
+		buffer_printf(out, "%s[%s]", kinds != 0 ? ", " : "", sample_kinds[kind].section);
 		kinds |= 1U << kind;
 	}
 }

@@ -52,7 +52,7 @@ void demand_add_samplers(struct demand *demand, const struct planner *planner,
                          const struct profile *profile);
 
 /* Whether a sampler of that kind takes a counter. */
-bool demand_has_sampler(const struct demand *demand, enum sampling_kind kind);
+bool demand_has_sampler(const struct demand *demand, enum sample_kind kind);
 
 /* Those of the events that are pinned, or all, in an order in which they could be one group. */
 size_t demand_gather(const struct demand *demand, bool only_pinned, const struct pmud_event **ret);

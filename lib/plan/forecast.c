@@ -225,7 +225,7 @@ int forecast_init(struct forecast *forecast, const struct planner *planner,
 		judged = true;
 		forecast_group(&forecaster, &members);
 	}
-	for (enum sampling_kind kind = 0; kind < SAMPLING_KINDS; kind++) {
+	for (enum sample_kind kind = 0; kind < N_SAMPLE_KINDS; kind++) {
 		if (profile->sampling.of[kind].line == 0 || !demand_has_sampler(demand, kind))
 			continue;
 		forecast->samplers = judged ? forecaster.running : judge_demand(&forecaster);

@@ -85,8 +85,7 @@ static void drain(struct run *run, size_t index)
 		    record_decode(&event, header, header->size, &record, NULL) < 0 ||
 		    record.pid != (uint32_t)getpid())
 			continue;
-		(run->recipe->kind == SAMPLING_MEMORY ? judge_access : judge_branches)(run,
-		                                                                       &record);
+		(run->recipe->kind == SAMPLE_MEMORY ? judge_access : judge_branches)(run, &record);
 	}
 	ring_end(ring);
 }
@@ -155,7 +154,7 @@ static void sample_on(struct run *run, int cpu)
 	take_other_counters(run, others);
 	while (run->failure >= 0 && run->seen < SAMPLES_WANTED &&
 	       clock_now_ns(CLOCK_THREAD_CPUTIME_ID) < deadline_ns) {
-		if (recipe->kind == SAMPLING_MEMORY)
+		if (recipe->kind == SAMPLE_MEMORY)
 			workload_memory_walk(&run->memory);
 		else
 			workload_loop();
@@ -194,10 +193,10 @@ static void run_test(const struct pmud_encoder *encoder, const struct pmu *pmu,
 {
 	struct run run = { .recipe = recipe,
 		           .on_cpu = on_cpu,
-		           .needs_pmu_alone = recipe->kind == SAMPLING_BRANCHES &&
+		           .needs_pmu_alone = recipe->kind == SAMPLE_BRANCHES &&
 		                              encoder->cpu.vendor == CPU_VENDOR_AMD };
 
-	if (recipe->kind == SAMPLING_MEMORY)
+	if (recipe->kind == SAMPLE_MEMORY)
 		run.failure = workload_memory_init(&run.memory);
 	if (run.failure >= 0 && !trial_on_cpus_of(encoder->pmus, pmu, sample_work, &run))
 		run.failure = -ENODEV;
@@ -217,7 +216,7 @@ static void run_test(const struct pmud_encoder *encoder, const struct pmu *pmu,
 	result->least = result->most * 4 / 5;
 	result->verdict = run.right >= result->least ? SELFTEST_PASSED : SELFTEST_FAILED;
 	error_format(&result->note, "%s, by %s",
-	             recipe->kind == SAMPLING_MEMORY
+	             recipe->kind == SAMPLE_MEMORY
 	                     ? "samples that lie in the buffer that was walked"
 	                     : "branches that are the loop's",
 	             recipe->description);
@@ -237,7 +236,7 @@ static bool choose_for_cpu(struct recipe *recipe, const struct pmud_encoder *enc
 	return true;
 }
 
-static int test_kind(const struct pmud_encoder *encoder, enum sampling_kind kind, const char *name,
+static int test_kind(const struct pmud_encoder *encoder, enum sample_kind kind, const char *name,
                      struct selftest_results *results)
 {
 	_cleanup_free_ struct recipe *recipe = calloc(1, sizeof(*recipe));
@@ -247,12 +246,12 @@ static int test_kind(const struct pmud_encoder *encoder, enum sampling_kind kind
 
 	request.frequency = FREQUENCY;
 	request.period = 0;
-	if (kind == SAMPLING_BRANCHES)
+	if (kind == SAMPLE_BRANCHES)
 		request.branch_filter = PERF_SAMPLE_BRANCH_ANY | PERF_SAMPLE_BRANCH_USER;
 
 	int r = recipe ? recipe_choose(recipe, encoder, &request, 0, &cause) : -ENOMEM;
 
-	if (r >= 0 && kind == SAMPLING_BRANCHES && !workload_loops_exist())
+	if (r >= 0 && kind == SAMPLE_BRANCHES && !workload_loops_exist())
 		r = error_set(&cause, -ENOSYS, "there is no known loop for this architecture");
 	if (r == -ENOMEM)
 		return r;
@@ -278,7 +277,7 @@ static int test_kind(const struct pmud_encoder *encoder, enum sampling_kind kind
 
 int selftest_sample(const struct pmud_encoder *encoder, struct selftest_results *results)
 {
-	const int r = test_kind(encoder, SAMPLING_MEMORY, "memory-samples", results);
+	const int r = test_kind(encoder, SAMPLE_MEMORY, "memory-samples", results);
 
-	return r < 0 ? r : test_kind(encoder, SAMPLING_BRANCHES, "branch-samples", results);
+	return r < 0 ? r : test_kind(encoder, SAMPLE_BRANCHES, "branch-samples", results);
 }

@@ -99,11 +99,11 @@ int analysis_write_omitted(const struct analysis *analysis, struct buffer *out)
 	return buffer_status(&analysis->omitted);
 }
 
-void analysis_restrict(struct analysis *analysis, const struct rows *part)
+void analysis_restrict(struct analysis *analysis, const struct hashmap *part)
 {
 	for (size_t i = 0; i < analysis->sites.count; i++) {
-		struct site_share *row = rows_at(&analysis->sites, i);
-		const struct site_share *kept = rows_find(part, row->site, 0);
+		struct site_share *row = hashmap_at(&analysis->sites, i);
+		const struct site_share *kept = hashmap_get(part, row->site, 0);
 
 		row->share = kept ? kept->share : (struct share){};
 	}
@@ -114,17 +114,18 @@ uint64_t analysis_events(const struct analysis *analysis)
 	uint64_t events = 0;
 
 	for (size_t i = 0; i < analysis->sites.count; i++)
-		events += ((const struct site_share *)rows_at(&analysis->sites, i))->share.events;
+		events +=
+			((const struct site_share *)hashmap_at(&analysis->sites, i))->share.events;
 	return events;
 }
 
-int analysis_sum_functions(struct analysis *analysis, const struct rows *sites)
+int analysis_sum_functions(struct analysis *analysis, const struct hashmap *sites)
 {
 	for (size_t i = 0; i < sites->count; i++) {
-		const struct site_share *row = rows_at(sites, i);
+		const struct site_share *row = hashmap_at(sites, i);
 		const struct site *site = symbols_site(analysis->symbols, row->site);
 		struct function_share *sum =
-			rows_get(&analysis->functions, site->function->index, 0);
+			hashmap_ensure(&analysis->functions, site->function->index, 0);
 
 		if (!sum)
 			return -ENOMEM;

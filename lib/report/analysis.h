@@ -14,20 +14,20 @@ struct share {
 };
 
 struct share_row {
-	struct row_key key;
+	struct hash_key key;
 	struct share share;
 };
 
 /* By the place of a sample's ip, which saves looking up the site for each sample. */
 struct site_share {
-	struct row_key key;
+	struct hash_key key;
 	struct share share;
 	uint32_t site;
 };
 
 /* By a function's index. */
 struct function_share {
-	struct row_key key;
+	struct hash_key key;
 	struct share self;
 	/* With all that it called. Only stacks have it. */
 	struct share total;
@@ -46,9 +46,9 @@ struct analysis {
 	struct spaces *spaces;
 	struct symbols *symbols;
 	struct row_limits limits;
-	struct rows sites;
+	struct hashmap sites;
 	/* Filled from the sites once they have names. */
-	struct rows functions;
+	struct hashmap functions;
 	/* The elements of the array "omitted". */
 	struct buffer omitted;
 };
@@ -105,10 +105,10 @@ void analysis_note_omitted(struct analysis *analysis, const char *key, size_t ro
  * Makes the report's "events" and "symbols" those of some of the samples. part has a struct
  * site_share by site.
  */
-void analysis_restrict(struct analysis *analysis, const struct rows *part);
+void analysis_restrict(struct analysis *analysis, const struct hashmap *part);
 
 /* Fills analysis->functions from rows of struct site_share, once the sites have names. */
-int analysis_sum_functions(struct analysis *analysis, const struct rows *sites);
+int analysis_sum_functions(struct analysis *analysis, const struct hashmap *sites);
 
 /* The sum of the periods in analysis->sites. */
 uint64_t analysis_events(const struct analysis *analysis);

@@ -18,7 +18,7 @@ struct branch_sums {
 
 /* By the sites of both ends. */
 struct edge {
-	struct row_key key;
+	struct hash_key key;
 	struct branch_sums sums;
 	uint8_t kind;
 };
@@ -31,11 +31,11 @@ enum edge_table {
 };
 
 struct branches {
-	struct rows edges;
+	struct hashmap edges;
 	/* A struct share_row by the sites of a block's first instruction and of its branch. */
-	struct rows blocks;
+	struct hashmap blocks;
 	/* A struct edge by kind alone. */
-	struct rows kinds;
+	struct hashmap kinds;
 	struct ranking top_edges[TABLE_COUNT];
 	struct ranking top_blocks;
 	uint64_t samples;
@@ -72,18 +72,18 @@ static const struct {
 
 static void init(void *state)
 {
-	*(struct branches *)state = (struct branches){ .edges = ROWS_OF(struct edge),
-		                                       .blocks = ROWS_OF(struct share_row),
-		                                       .kinds = ROWS_OF(struct edge) };
+	*(struct branches *)state = (struct branches){ .edges = HASHMAP_OF(struct edge),
+		                                       .blocks = HASHMAP_OF(struct share_row),
+		                                       .kinds = HASHMAP_OF(struct edge) };
 }
 
 static void deinit(void *state)
 {
 	struct branches *branches = state;
 
-	rows_deinit(&branches->edges);
-	rows_deinit(&branches->blocks);
-	rows_deinit(&branches->kinds);
+	hashmap_deinit(&branches->edges);
+	hashmap_deinit(&branches->blocks);
+	hashmap_deinit(&branches->kinds);
 	for (size_t i = 0; i < TABLE_COUNT; i++)
 		ranking_deinit(&branches->top_edges[i]);
 	ranking_deinit(&branches->top_blocks);
@@ -115,8 +115,8 @@ static int find_end(struct analysis *analysis, uint32_t pid, uint64_t address, s
 static int add_edge(struct branches *branches, const struct branch *branch, uint32_t from,
                     uint32_t to, uint64_t period)
 {
-	struct edge *edge = rows_get(&branches->edges, from, to);
-	struct edge *by_kind = rows_get(&branches->kinds, branch->kind, 0);
+	struct edge *edge = hashmap_ensure(&branches->edges, from, to);
+	struct edge *by_kind = hashmap_ensure(&branches->kinds, branch->kind, 0);
 
 	if (!edge || !by_kind)
 		return -ENOMEM;
@@ -135,7 +135,7 @@ static int add_block(struct branches *branches, const struct end *start, const s
 	    start->place.offset > end->place.offset)
 		return 0;
 
-	struct share_row *block = rows_get(&branches->blocks, start->site, end->site);
+	struct share_row *block = hashmap_ensure(&branches->blocks, start->site, end->site);
 
 	if (!block)
 		return -ENOMEM;
@@ -175,13 +175,13 @@ static int add(void *state, struct analysis *analysis, const struct record *reco
 	return 0;
 }
 
-static int rank_pairs(struct analysis *analysis, struct ranking *ranking, const struct rows *rows,
-                      ranking_score score)
+static int rank_pairs(struct analysis *analysis, struct ranking *ranking,
+                      const struct hashmap *rows, ranking_score score)
 {
 	const int r = ranking_init(ranking, rows, score, analysis->limits.others);
 
 	for (size_t i = 0; i < ranking->count; i++) {
-		const struct row_key *sites = ranking_at(ranking, i);
+		const struct hash_key *sites = ranking_at(ranking, i);
 
 		analysis_want_line(analysis, i, sites->a);
 		analysis_want_line(analysis, i, sites->b);
@@ -227,7 +227,7 @@ static void write_sums(const struct branch_sums *sums, struct buffer *out)
 	json_write_count(out, "aborted", sums->aborted);
 }
 
-static void write_all(const struct rows *kinds, struct buffer *out)
+static void write_all(const struct hashmap *kinds, struct buffer *out)
 {
 	struct branch_sums all = {};
 
@@ -236,7 +236,7 @@ static void write_all(const struct rows *kinds, struct buffer *out)
 		return;
 	}
 	for (size_t i = 0; i < kinds->count; i++) {
-		const struct branch_sums *sums = &((const struct edge *)rows_at(kinds, i))->sums;
+		const struct branch_sums *sums = &((const struct edge *)hashmap_at(kinds, i))->sums;
 
 		share_merge(&all.share, &sums->share);
 		all.judged_events += sums->judged_events;
@@ -275,7 +275,7 @@ static void write_blocks(const struct branches *branches, struct analysis *analy
 	double all_cycles = 0;
 
 	for (size_t i = 0; i < branches->blocks.count; i++)
-		all_cycles += block_cycles(rows_at(&branches->blocks, i));
+		all_cycles += block_cycles(hashmap_at(&branches->blocks, i));
 	analysis_begin_table(analysis, out, "blocks", &branches->top_blocks);
 	for (size_t i = 0; i < branches->top_blocks.count; i++) {
 		const struct share_row *block = ranking_at(&branches->top_blocks, i);

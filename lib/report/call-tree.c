@@ -2,7 +2,7 @@
 
 void call_tree_deinit(struct call_tree *tree)
 {
-	rows_deinit(&tree->nodes);
+	hashmap_deinit(&tree->nodes);
 	free(TAKE(tree->frames));
 }
 
@@ -11,7 +11,7 @@ static struct call_node *child_of(struct call_tree *tree, struct symbols *symbol
                                   struct place place)
 {
 	const size_t known = tree->nodes.count;
-	struct call_node *node = rows_get(
+	struct call_node *node = hashmap_ensure(
 		&tree->nodes, (uint64_t)parent << 32 | place_file_key(place), place.offset);
 
 	if (!node || tree->nodes.count == known)

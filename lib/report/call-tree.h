@@ -1,13 +1,13 @@
 /* Every distinct stack of a recording, as a tree from the outermost caller down, with weights. */
 #pragma once
 
-#include "lib/base/rows.h"
+#include "lib/base/hashmap.h"
 #include "lib/symbol/symbols.h"
 
 #define CALL_NODE_NONE UINT32_MAX
 
 struct call_node {
-	struct row_key key;
+	struct hash_key key;
 	/* A lower index than the node's own, or CALL_NODE_NONE. */
 	uint32_t parent;
 	uint32_t site;
@@ -17,13 +17,13 @@ struct call_node {
 };
 
 struct call_tree {
-	struct rows nodes;
+	struct hashmap nodes;
 	struct frame *frames;
 };
 
-#define CALL_TREE_EMPTY                            \
-	{                                          \
-		.nodes = ROWS_OF(struct call_node) \
+#define CALL_TREE_EMPTY                               \
+	{                                             \
+		.nodes = HASHMAP_OF(struct call_node) \
 	}
 
 void call_tree_deinit(struct call_tree *tree);
@@ -34,5 +34,5 @@ int call_tree_add(struct call_tree *tree, struct spaces *spaces, struct symbols 
 
 static inline const struct call_node *call_tree_node(const struct call_tree *tree, uint32_t index)
 {
-	return (const struct call_node *)tree->nodes.data + index;
+	return (const struct call_node *)tree->nodes.entries + index;
 }

@@ -5,20 +5,20 @@
 #include "lib/sample/event-traits.h"
 
 struct verdict {
-	struct row_key key;
+	struct hash_key key;
 	const struct record_event *event;
 	bool is_taken;
 };
 
-void choice_init(struct choice *choice, const struct record_source *source, enum purpose purpose,
-                 const char *name)
+void choice_init(struct choice *choice, const struct record_source *source,
+                 enum sample_kind purpose, const char *name)
 {
-	*choice = (struct choice){ source, purpose, name, ROWS_OF(struct verdict), NULL };
+	*choice = (struct choice){ source, purpose, name, HASHMAP_OF(struct verdict), NULL };
 }
 
 void choice_deinit(struct choice *choice)
 {
-	rows_deinit(&choice->verdicts);
+	hashmap_deinit(&choice->verdicts);
 }
 
 static bool has_namesake(const struct choice *choice)
@@ -54,18 +54,18 @@ static bool tells_of_memory(const struct record_event *event)
 }
 
 /* Higher is better. A file's reports must agree with the daemon's, which knows each one's kind. */
-static int fitness(const struct record_event *event, enum purpose purpose)
+static int fitness(const struct record_event *event, enum sample_kind purpose)
 {
 	const bool is_memory = tells_of_memory(event);
 	const bool is_branches = event_has_branches(event);
 
-	if (purpose == PURPOSE_ANY)
+	if (purpose == SAMPLE_ANY)
 		return 0;
 	if (event_is_dummy(event))
 		return -1;
-	if (purpose == PURPOSE_MEMORY)
+	if (purpose == SAMPLE_MEMORY)
 		return is_memory;
-	if (purpose == PURPOSE_BRANCHES)
+	if (purpose == SAMPLE_BRANCHES)
 		return is_branches ? 1 + !!(event->attr.branch_sample_type & PERF_SAMPLE_BRANCH_ANY)
 		                   : 0;
 	return 4 * event_has_callers(event) + 2 * !is_memory + !is_branches;
@@ -89,7 +89,7 @@ static bool go_together(const struct choice *choice, const struct record_event *
                         const struct record_event *b)
 {
 	return fitness(a, choice->purpose) == fitness(b, choice->purpose) &&
-	       (choice->purpose == PURPOSE_ANY || choice->purpose == PURPOSE_MEMORY ||
+	       (choice->purpose == SAMPLE_ANY || choice->purpose == SAMPLE_MEMORY ||
 	        events_count_alike(a, b));
 }
 
@@ -136,7 +136,7 @@ bool choice_may_change(const struct choice *choice)
 	const struct record_event *best = best_of_all(choice);
 	const bool exactly = has_namesake(choice);
 
-	if (choice->purpose == PURPOSE_ANY)
+	if (choice->purpose == SAMPLE_ANY)
 		return false;
 	for (size_t i = 0; best && i < source->n_events; i++)
 		if (!event_is_dummy(source->events[i]) &&
@@ -149,7 +149,7 @@ bool choice_may_change(const struct choice *choice)
 
 int choice_admit(struct choice *choice, const struct record_event *event)
 {
-	struct verdict *verdict = rows_get(&choice->verdicts, event->index, 0);
+	struct verdict *verdict = hashmap_ensure(&choice->verdicts, event->index, 0);
 	const struct record_event *best = choice->best;
 
 	if (!verdict)
@@ -168,7 +168,7 @@ int choice_admit(struct choice *choice, const struct record_event *event)
 	if (choice->best != event)
 		return CHOICE_LEFT_OUT;
 	for (size_t i = 0; i < choice->verdicts.count; i++)
-		((struct verdict *)rows_at(&choice->verdicts, i))->is_taken = false;
+		((struct verdict *)hashmap_at(&choice->verdicts, i))->is_taken = false;
 	verdict->is_taken = true;
 	return CHOICE_REPLACES;
 }
@@ -183,7 +183,7 @@ int choice_note(const struct choice *choice, struct record_source *source)
 	if (!choice->best || !ideal)
 		return 0;
 	for (size_t i = 0; i < choice->source->n_events; i++) {
-		const struct verdict *verdict = rows_find(&choice->verdicts, i, 0);
+		const struct verdict *verdict = hashmap_get(&choice->verdicts, i, 0);
 
 		if (verdict && !verdict->is_taken &&
 		    is_named(verdict->event, choice->name, exactly))

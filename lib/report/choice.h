@@ -8,16 +8,9 @@
  */
 #pragma once
 
-#include "lib/base/rows.h"
+#include "lib/base/hashmap.h"
+#include "lib/perf/sample-kind.h"
 #include "lib/sample/source.h"
-
-enum purpose {
-	/* These two take unlike events too, since their consumers keep them apart. */
-	PURPOSE_ANY,
-	PURPOSE_MEMORY,
-	PURPOSE_BRANCHES,
-	PURPOSE_STACKS
-};
 
 enum {
 	CHOICE_LEFT_OUT,
@@ -28,17 +21,18 @@ enum {
 
 struct choice {
 	const struct record_source *source;
-	enum purpose purpose;
+	/* SAMPLE_ANY and SAMPLE_MEMORY take unlike events too: their consumers keep them apart. */
+	enum sample_kind purpose;
 	/* What the user asked for, or NULL. "cycles" may mean cycles:ppp and cpu_core/cycles/. */
 	const char *name;
 	/* For each event that has had a sample. */
-	struct rows verdicts;
+	struct hashmap verdicts;
 	/* The best of those, or NULL. */
 	const struct record_event *best;
 };
 
-void choice_init(struct choice *choice, const struct record_source *source, enum purpose purpose,
-                 const char *name);
+void choice_init(struct choice *choice, const struct record_source *source,
+                 enum sample_kind purpose, const char *name);
 void choice_deinit(struct choice *choice);
 
 /* Whether the event's samples are taken, or would be if it had any. */

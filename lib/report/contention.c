@@ -45,7 +45,7 @@ struct access_sums {
 
 /* By line, tables and offset; thread and site. */
 struct booked_row {
-	struct row_key key;
+	struct hash_key key;
 	struct operation_sums sums;
 	uint32_t line;
 	uint32_t tables;
@@ -54,7 +54,7 @@ struct booked_row {
 
 /* By space, and position divided by LINE_SIZE. */
 struct line_row {
-	struct row_key key;
+	struct hash_key key;
 	struct access_sums sums;
 	uint64_t address;
 	const struct mapped_file *file;
@@ -65,7 +65,7 @@ struct line_row {
 
 /* By line and offset, thread and site. */
 struct access_row {
-	struct row_key key;
+	struct hash_key key;
 	struct access_sums sums;
 	uint32_t line;
 	uint32_t offset;
@@ -80,25 +80,25 @@ struct access_row {
 
 /* By run and TID. */
 struct thread_row {
-	struct row_key key;
+	struct hash_key key;
 	uint32_t pid;
 	const char *comm;
 };
 
 void contention_init(struct contention *contention)
 {
-	*contention = (struct contention){ .lines = ROWS_OF(struct line_row),
-		                           .booked = ROWS_OF(struct booked_row),
-		                           .accesses = ROWS_OF(struct access_row),
-		                           .threads = ROWS_OF(struct thread_row) };
+	*contention = (struct contention){ .lines = HASHMAP_OF(struct line_row),
+		                           .booked = HASHMAP_OF(struct booked_row),
+		                           .accesses = HASHMAP_OF(struct access_row),
+		                           .threads = HASHMAP_OF(struct thread_row) };
 }
 
 void contention_deinit(struct contention *contention)
 {
-	rows_deinit(&contention->lines);
-	rows_deinit(&contention->booked);
-	rows_deinit(&contention->accesses);
-	rows_deinit(&contention->threads);
+	hashmap_deinit(&contention->lines);
+	hashmap_deinit(&contention->booked);
+	hashmap_deinit(&contention->accesses);
+	hashmap_deinit(&contention->threads);
 	ranking_deinit(&contention->top_lines);
 	free(contention->log);
 	free(contention->shown);
@@ -116,12 +116,12 @@ static void sums_merge(struct operation_sums *sums, const struct operation_sums 
 static int book(struct contention *contention, const struct line_row *line,
                 const struct logged_access *access)
 {
-	const uint32_t index = rows_index(&contention->lines, line);
+	const uint32_t index = hashmap_index(&contention->lines, line);
 	const uint32_t offset = access->position % LINE_SIZE;
-	struct booked_row *row =
-		rows_get(&contention->booked,
-	                 (uint64_t)index << 32 | ((uint64_t)access->tables * LINE_SIZE + offset),
-	                 (uint64_t)access->thread << 32 | access->site);
+	struct booked_row *row = hashmap_ensure(
+		&contention->booked,
+		(uint64_t)index << 32 | ((uint64_t)access->tables * LINE_SIZE + offset),
+		(uint64_t)access->thread << 32 | access->site);
 
 	if (!row)
 		return -ENOMEM;
@@ -161,7 +161,7 @@ int contention_add(struct contention *contention, struct analysis *analysis,
                    const struct mapping *mapping, uint32_t site, uint32_t tables)
 {
 	const uint32_t run = spaces_run(analysis->spaces, record->pid);
-	struct thread_row *thread = rows_get(&contention->threads, run, record->tid);
+	struct thread_row *thread = hashmap_ensure(&contention->threads, run, record->tid);
 
 	if (!thread)
 		return -ENOMEM;
@@ -173,7 +173,7 @@ int contention_add(struct contention *contention, struct analysis *analysis,
 		.period = record->sample.period,
 		/* Processes that the recording says nothing of must still be told apart. */
 		.space = run != 0 ? run : (SPACE_OF_FILE - 1) & ~record->pid,
-		.thread = rows_index(&contention->threads, thread),
+		.thread = hashmap_index(&contention->threads, thread),
 		.site = site,
 		.latency = MIN(record->sample.weight, (1 << LATENCY_BITS) - 1) &
 		           ((1 << LATENCY_BITS) - 1),
@@ -191,12 +191,12 @@ int contention_add(struct contention *contention, struct analysis *analysis,
 	}
 
 	const uint64_t number = logged.position / LINE_SIZE;
-	struct line_row *line = rows_find(&contention->lines, logged.space, number);
+	struct line_row *line = hashmap_get(&contention->lines, logged.space, number);
 
 	if (!line && !access->hitm && !access->peer)
 		return keep_for_later(contention, &logged);
 	if (!line) {
-		line = rows_get(&contention->lines, logged.space, number);
+		line = hashmap_ensure(&contention->lines, logged.space, number);
 		if (!line)
 			return -ENOMEM;
 		line->address = record->sample.address / LINE_SIZE * LINE_SIZE;
@@ -209,8 +209,8 @@ static int book_log(struct contention *contention)
 {
 	for (size_t i = 0; i < contention->n_logged; i++) {
 		const struct logged_access *access = &contention->log[i];
-		struct line_row *line =
-			rows_find(&contention->lines, access->space, access->position / LINE_SIZE);
+		struct line_row *line = hashmap_get(&contention->lines, access->space,
+		                                    access->position / LINE_SIZE);
 
 		if (line && book(contention, line, access) < 0)
 			return -ENOMEM;
@@ -224,16 +224,16 @@ static int book_log(struct contention *contention)
 static int pair_up(struct contention *contention, uint32_t load_tables, uint32_t store_tables)
 {
 	for (size_t i = 0; i < contention->booked.count; i++) {
-		const struct booked_row *booked = rows_at(&contention->booked, i);
-		struct line_row *line = rows_at(&contention->lines, booked->line);
+		const struct booked_row *booked = hashmap_at(&contention->booked, i);
+		struct line_row *line = hashmap_at(&contention->lines, booked->line);
 		const bool is_store = booked->tables == store_tables;
 
 		if (!is_store && booked->tables != load_tables)
 			continue;
 
-		struct access_row *row =
-			rows_get(&contention->accesses,
-		                 (uint64_t)booked->line << 32 | booked->offset, booked->key.b);
+		struct access_row *row = hashmap_ensure(
+			&contention->accesses, (uint64_t)booked->line << 32 | booked->offset,
+			booked->key.b);
 
 		if (!row)
 			return -ENOMEM;
@@ -244,7 +244,7 @@ static int pair_up(struct contention *contention, uint32_t load_tables, uint32_t
 		sums_merge(is_store ? &row->sums.stores : &row->sums.loads, &booked->sums);
 		sums_merge(is_store ? &line->sums.stores : &line->sums.loads, &booked->sums);
 	}
-	rows_deinit(&contention->booked);
+	hashmap_deinit(&contention->booked);
 	return 0;
 }
 
@@ -294,13 +294,13 @@ static int compare_by_offset(const void *left, const void *right)
 /* Copies the accesses of the top lines to shown, and counts each line's threads. */
 static int gather_accesses(struct contention *contention)
 {
-	_cleanup_(rows_deinit) struct rows line_threads = ROWS_OF(struct row_key);
+	_cleanup_(hashmap_deinit) struct hashmap line_threads = HASHMAP_OF(struct hash_key);
 
 	for (uint32_t i = 0; i < contention->top_lines.count; i++)
 		((struct line_row *)ranking_at(&contention->top_lines, i))->place = i + 1;
 	for (size_t i = 0; i < contention->accesses.count; i++) {
-		const struct access_row *row = rows_at(&contention->accesses, i);
-		struct line_row *line = rows_at(&contention->lines, row->line);
+		const struct access_row *row = hashmap_at(&contention->accesses, i);
+		struct line_row *line = hashmap_at(&contention->lines, row->line);
 		const size_t known = line_threads.count;
 
 		if (line->place == 0)
@@ -308,7 +308,7 @@ static int gather_accesses(struct contention *contention)
 
 		struct access_row *copy = ARRAY_APPEND(contention->shown, contention->n_shown);
 
-		if (!copy || !rows_get(&line_threads, row->line, row->thread))
+		if (!copy || !hashmap_ensure(&line_threads, row->line, row->thread))
 			return -ENOMEM;
 		line->n_threads += line_threads.count > known;
 		*copy = *row;
@@ -378,7 +378,7 @@ static void write_sums(const struct access_sums *sums, struct buffer *out)
 static void write_access(const struct contention *contention, const struct analysis *analysis,
                          const struct access_row *access, struct buffer *out)
 {
-	const struct thread_row *thread = rows_at(&contention->threads, access->thread);
+	const struct thread_row *thread = hashmap_at(&contention->threads, access->thread);
 
 	json_begin_object(out, NULL);
 	json_write_count(out, "offset", access->offset);

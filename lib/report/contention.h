@@ -17,11 +17,11 @@ enum {
 };
 
 struct contention {
-	struct rows lines;
+	struct hashmap lines;
 	/* For each of the tables, and then with the chosen loads and stores side by side. */
-	struct rows booked;
-	struct rows accesses;
-	struct rows threads;
+	struct hashmap booked;
+	struct hashmap accesses;
+	struct hashmap threads;
 	struct logged_access *log;
 	size_t n_logged;
 	bool log_overflowed;

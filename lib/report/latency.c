@@ -13,7 +13,7 @@ static const struct {
 
 void latencies_deinit(struct latencies *latencies)
 {
-	rows_deinit(&latencies->values);
+	hashmap_deinit(&latencies->values);
 }
 
 int latencies_add(struct latencies *latencies, uint64_t period, uint64_t latency)
@@ -21,7 +21,7 @@ int latencies_add(struct latencies *latencies, uint64_t period, uint64_t latency
 	if (latency == 0)
 		return 0;
 
-	struct share_row *row = rows_get(&latencies->values, MIN(latency, LATENCY_MAX), 0);
+	struct share_row *row = hashmap_ensure(&latencies->values, MIN(latency, LATENCY_MAX), 0);
 
 	if (!row)
 		return -ENOMEM;
@@ -32,7 +32,7 @@ int latencies_add(struct latencies *latencies, uint64_t period, uint64_t latency
 
 static double lowest_first(const void *row)
 {
-	return (double)(LATENCY_MAX - ((const struct row_key *)row)->a);
+	return (double)(LATENCY_MAX - ((const struct hash_key *)row)->a);
 }
 
 static const struct share_row *value_at(const struct ranking *sorted, size_t place)

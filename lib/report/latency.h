@@ -5,13 +5,13 @@
 
 struct latencies {
 	/* A struct share_row by latency. */
-	struct rows values;
+	struct hashmap values;
 	struct share all;
 };
 
-#define LATENCIES_EMPTY                             \
-	{                                           \
-		.values = ROWS_OF(struct share_row) \
+#define LATENCIES_EMPTY                                \
+	{                                              \
+		.values = HASHMAP_OF(struct share_row) \
 	}
 
 void latencies_deinit(struct latencies *latencies);

@@ -8,7 +8,7 @@ enum {
 };
 
 struct mapping_row {
-	struct row_key key;
+	struct hash_key key;
 	struct share share;
 	/* One of the files with that path, or NULL. */
 	const struct mapped_file *file;
@@ -21,16 +21,16 @@ void memory_tables_init(struct memory_tables *tables, const struct record_event 
 		.event = event,
 		.operation = operation,
 		.latencies = LATENCIES_EMPTY,
-		.sites = ROWS_OF(struct site_share),
-		.mappings = ROWS_OF(struct mapping_row),
+		.sites = HASHMAP_OF(struct site_share),
+		.mappings = HASHMAP_OF(struct mapping_row),
 	};
 }
 
 void memory_tables_deinit(struct memory_tables *tables)
 {
 	latencies_deinit(&tables->latencies);
-	rows_deinit(&tables->sites);
-	rows_deinit(&tables->mappings);
+	hashmap_deinit(&tables->sites);
+	hashmap_deinit(&tables->mappings);
 	ranking_deinit(&tables->top_instructions);
 }
 
@@ -46,7 +46,7 @@ static int add_mapping(struct memory_tables *tables, const struct record_sample 
                        const struct mapping *mapping)
 {
 	const char *path = mapping ? mapping->file->path : NULL;
-	struct mapping_row *row = rows_get(&tables->mappings, (uintptr_t)path, 0);
+	struct mapping_row *row = hashmap_ensure(&tables->mappings, (uintptr_t)path, 0);
 
 	if (!row)
 		return -ENOMEM;
@@ -59,7 +59,7 @@ int memory_tables_add(struct memory_tables *tables, const struct record_sample *
                       const struct memory_access *access, const struct mapping *mapping,
                       uint32_t site)
 {
-	struct site_share *at_ip = rows_get(&tables->sites, site, 0);
+	struct site_share *at_ip = hashmap_ensure(&tables->sites, site, 0);
 
 	if (!at_ip)
 		return -ENOMEM;
@@ -97,7 +97,7 @@ static int note_moves(const struct memory_tables *tables, struct record_source *
 	uint64_t in_files = 0;
 
 	for (size_t i = 0; i < tables->mappings.count; i++) {
-		const struct mapping_row *row = rows_at(&tables->mappings, i);
+		const struct mapping_row *row = hashmap_at(&tables->mappings, i);
 
 		all += row->share.events;
 		if (!row->file)

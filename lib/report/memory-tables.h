@@ -28,9 +28,9 @@ struct memory_tables {
 	struct property contended;
 	struct latencies latencies;
 	/* A struct site_share by site. */
-	struct rows sites;
+	struct hashmap sites;
 	/* By the kept path of the data's mapping. */
-	struct rows mappings;
+	struct hashmap mappings;
 	struct ranking top_instructions;
 };
 

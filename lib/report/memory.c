@@ -197,7 +197,7 @@ static int write_other(const struct memory_tables *tables, const struct analysis
 		.source = whole->source,
 		.symbols = whole->symbols,
 		.limits = whole->limits,
-		.functions = ROWS_OF(struct function_share),
+		.functions = HASHMAP_OF(struct function_share),
 	};
 
 	json_begin_object(out, NULL);
@@ -213,7 +213,7 @@ static int write_other(const struct memory_tables *tables, const struct analysis
 		analysis_write_omitted(&analysis, out) < 0;
 
 	json_end_object(out);
-	rows_deinit(&analysis.functions);
+	hashmap_deinit(&analysis.functions);
 	buffer_deinit(&analysis.omitted);
 	return has_failed ? -ENOMEM : 0;
 }

@@ -21,7 +21,7 @@ static void cut(struct ranking *ranking, size_t limit)
 	ranking->count = MIN(ranking->count, limit);
 }
 
-int ranking_init(struct ranking *ranking, const struct rows *rows, ranking_score score,
+int ranking_init(struct ranking *ranking, const struct hashmap *rows, ranking_score score,
                  size_t limit)
 {
 	const size_t capacity = 2 * MIN(rows->count, limit) + 1;
@@ -30,7 +30,7 @@ int ranking_init(struct ranking *ranking, const struct rows *rows, ranking_score
 	if (!ranking->top)
 		return -ENOMEM;
 	for (uint32_t i = 0; i < rows->count; i++) {
-		const struct ranked row = { score(rows_at(rows, i)), i };
+		const struct ranked row = { score(hashmap_at(rows, i)), i };
 
 		if (row.score < 0)
 			continue;

@@ -1,10 +1,10 @@
 /* The top rows of a table, by a score. Ties keep the table's order. */
 #pragma once
 
-#include "lib/base/rows.h"
+#include "lib/base/hashmap.h"
 
 struct ranking {
-	const struct rows *rows;
+	const struct hashmap *rows;
 	struct ranked {
 		double score;
 		uint32_t index;
@@ -18,11 +18,11 @@ struct ranking {
 typedef double (*ranking_score)(const void *row);
 
 /* The rows must not change afterwards. Only -ENOMEM. */
-int ranking_init(struct ranking *ranking, const struct rows *rows, ranking_score score,
+int ranking_init(struct ranking *ranking, const struct hashmap *rows, ranking_score score,
                  size_t limit);
 void ranking_deinit(struct ranking *ranking);
 
 static inline const void *ranking_at(const struct ranking *ranking, size_t place)
 {
-	return rows_at(ranking->rows, ranking->top[place].index);
+	return hashmap_at(ranking->rows, ranking->top[place].index);
 }

@@ -10,15 +10,8 @@
 
 #include <sys/param.h>
 
-static const struct {
-	const char *name;
-	const struct analysis_kind *analysis;
-	enum purpose purpose;
-} kinds[REPORT_KIND_COUNT] = {
-	[REPORT_MEMORY] = { "memory", &memory_analysis, PURPOSE_MEMORY },
-	[REPORT_BRANCHES] = { "branches", &branches_analysis, PURPOSE_BRANCHES },
-	[REPORT_STACKS] = { "stacks", &stacks_analysis, PURPOSE_STACKS },
-};
+#define ROW(kind, name, section) &name##_analysis,
+static const struct analysis_kind *const analyses[] = { FOR_EACH_SAMPLE_KIND(ROW) };
 
 struct report {
 	const struct report_options *options;
@@ -34,11 +27,6 @@ struct report {
 	struct warnings warnings;
 };
 
-const char *report_kind_name(enum report_kind kind)
-{
-	return kinds[kind].name;
-}
-
 /* The sums are all that is gathered from samples. They start again if the choice changes. */
 static int sums_init(struct report *report)
 {
@@ -46,7 +34,7 @@ static int sums_init(struct report *report)
 
 	report->samples = 0;
 	report->warnings.samples = (struct sample_warnings){};
-	analysis->sites = (struct rows)ROWS_OF(struct site_share);
+	analysis->sites = (struct hashmap)HASHMAP_OF(struct site_share);
 	report->state = calloc(1, report->kind->size);
 	if (!report->state)
 		return -ENOMEM;
@@ -61,7 +49,7 @@ static void sums_deinit(struct report *report)
 	free(TAKE(report->state));
 	free(TAKE(report->events));
 	report->n_events = 0;
-	rows_deinit(&report->analysis.sites);
+	hashmap_deinit(&report->analysis.sites);
 	symbols_free(TAKE(report->analysis.symbols));
 }
 
@@ -69,7 +57,7 @@ static void report_deinit(struct report *report)
 {
 	sums_deinit(report);
 	choice_deinit(&report->choice);
-	rows_deinit(&report->analysis.functions);
+	hashmap_deinit(&report->analysis.functions);
 	buffer_deinit(&report->analysis.omitted);
 	spaces_free(report->analysis.spaces);
 }
@@ -80,7 +68,8 @@ static struct site_share *share_of_ip(struct analysis *analysis, const struct re
 		record->fields & PERF_SAMPLE_IP ? record_mode(record) : ADDRESS_FOREIGN;
 	const struct place place =
 		spaces_place(analysis->spaces, record->pid, record->sample.ip, mode);
-	struct site_share *row = rows_get(&analysis->sites, place_file_key(place), place.offset);
+	struct site_share *row =
+		hashmap_ensure(&analysis->sites, place_file_key(place), place.offset);
 
 	if (row && row->share.samples == 0 && symbols_add(analysis->symbols, place, &row->site) < 0)
 		return NULL;
@@ -179,7 +168,7 @@ static int add_notes(const struct report *report)
 	if (choice_note(&report->choice, source) < 0 ||
 	    warnings_note(&report->warnings, source) < 0)
 		return -ENOMEM;
-	return report->options->kind == REPORT_STACKS
+	return report->options->kind == SAMPLE_STACKS
 	               ? warnings_note_stacks(&report->warnings, source)
 	               : 0;
 }
@@ -188,7 +177,7 @@ static void write_head(const struct report *report, struct buffer *out)
 {
 	const struct record_source *source = report->analysis.source;
 
-	json_write_string(out, "report", report_kind_name(report->options->kind));
+	json_write_string(out, "report", sample_kinds[report->options->kind].name);
 	json_write_string(out, "name", source->name);
 	json_write_string(out, "cpu", source->cpu);
 	json_write_count(out, "samples", report->samples);
@@ -255,14 +244,13 @@ int report_write(struct record_source *source, const struct report_options *opti
 		.options = options,
 		.analysis = { .source = source,
 		              .limits = limits_for(options->rows),
-		              .functions = ROWS_OF(struct function_share) },
-		.kind = kinds[options->kind].analysis,
+		              .functions = HASHMAP_OF(struct function_share) },
+		.kind = analyses[options->kind],
 	};
 
 	if (spaces_new(&report.analysis.spaces) < 0 || sums_init(&report) < 0)
 		return error_oom(error);
-	choice_init(&report.choice, source,
-	            options->takes_all ? PURPOSE_ANY : kinds[options->kind].purpose,
+	choice_init(&report.choice, source, options->takes_all ? SAMPLE_ANY : options->kind,
 	            options->event);
 
 	int r = source->replay(source, take_record, &report, error);

@@ -2,21 +2,15 @@
 #pragma once
 
 #include "lib/base/buffer.h"
+#include "lib/perf/sample-kind.h"
 #include "lib/sample/source.h"
-
-enum report_kind {
-	REPORT_MEMORY,
-	REPORT_BRANCHES,
-	REPORT_STACKS,
-	REPORT_KIND_COUNT
-};
 
 enum {
 	REPORT_ROWS_MAX = 1000000
 };
 
 struct report_options {
-	enum report_kind kind;
+	enum sample_kind kind;
 	/* The most rows in a table. With 0, as many as fit into one varlink reply. */
 	size_t rows;
 	/* Only the samples of the event with this name, unless it is NULL. */
@@ -26,9 +20,6 @@ struct report_options {
 	/* See symbols_new(). */
 	const char *binary;
 };
-
-/* "memory", "branches" or "stacks". */
-const char *report_kind_name(enum report_kind kind);
 
 /*
  * Replays the source once, and writes the report's members into a JSON object that the caller has

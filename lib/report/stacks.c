@@ -78,7 +78,8 @@ static int sum_totals(const struct call_tree *tree, struct analysis *analysis)
 		const uint32_t function = function_of(analysis, call_tree_node(tree, at));
 
 		if (depths[function]++ == 0) {
-			struct function_share *row = rows_get(&analysis->functions, function, 0);
+			struct function_share *row =
+				hashmap_ensure(&analysis->functions, function, 0);
 
 			if (!row)
 				return -ENOMEM;

@@ -18,7 +18,7 @@ static const char *const failure_openings[] = {
 
 /* By the kept text of the reason, and an enum failure. */
 struct failure_row {
-	struct row_key key;
+	struct hash_key key;
 	const char *reason;
 	const char *examples[EXAMPLES_MAX];
 	size_t count;
@@ -26,18 +26,19 @@ struct failure_row {
 
 void failures_deinit(struct failures *failures)
 {
-	rows_deinit(&failures->rows);
+	hashmap_deinit(&failures->rows);
 	names_deinit(&failures->reasons);
 }
 
 int failures_add(struct failures *failures, const struct mapped_file *file, enum failure failure,
                  const char *reason)
 {
-	failures->rows.row_size = sizeof(struct failure_row);
+	if (failures->rows.entry_size == 0)
+		failures->rows = (struct hashmap)HASHMAP_OF(struct failure_row);
 	reason = names_keep(&failures->reasons, reason, strlen(reason));
 
 	struct failure_row *row =
-		reason ? rows_get(&failures->rows, (uintptr_t)reason, failure) : NULL;
+		reason ? hashmap_ensure(&failures->rows, (uintptr_t)reason, failure) : NULL;
 
 	if (!row)
 		return -ENOMEM;
@@ -53,7 +54,7 @@ int failures_note(struct failures *failures, struct record_source *source)
 	int r = 0;
 
 	for (size_t i = 0; r >= 0 && i < failures->rows.count; i++) {
-		const struct failure_row *row = rows_at(&failures->rows, i);
+		const struct failure_row *row = hashmap_at(&failures->rows, i);
 		_cleanup_(buffer_deinit) struct buffer files = {};
 
 		for (size_t j = 0; j < MIN(row->count, EXAMPLES_MAX); j++)

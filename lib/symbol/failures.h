@@ -12,7 +12,7 @@ enum failure {
 };
 
 struct failures {
-	struct rows rows;
+	struct hashmap rows;
 	struct names reasons;
 };
 

@@ -93,8 +93,8 @@ struct source_names {
 
 static void source_names_deinit(struct source_names *names)
 {
-	for (size_t i = 0; i < names->places.capacity; i++)
-		free(names->places.slots[i].value);
+	for (size_t i = 0; i < id_map_count(&names->places); i++)
+		free(id_map_at(&names->places, i));
 	id_map_deinit(&names->places);
 	buffer_deinit(&names->text);
 }

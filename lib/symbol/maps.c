@@ -122,11 +122,10 @@ void spaces_free(struct spaces *spaces)
 {
 	if (!spaces)
 		return;
-	for (size_t i = 0; i < spaces->processes.capacity; i++) {
-		struct process *process = spaces->processes.slots[i].value;
+	for (size_t i = 0; i < id_map_count(&spaces->processes); i++) {
+		struct process *process = id_map_at(&spaces->processes, i);
 
-		if (process)
-			layout_unref(process->layout);
+		layout_unref(process->layout);
 		free(process);
 	}
 	for (size_t i = 0; i < spaces->n_files; i++)

@@ -8,19 +8,19 @@
 #include "lib/symbol/finder.h"
 
 struct site_row {
-	struct row_key key;
+	struct hash_key key;
 	struct site site;
 	bool wants_line;
 	bool line_was_sought;
 };
 
 struct function_row {
-	struct row_key key;
+	struct hash_key key;
 	struct function *function;
 };
 
 struct facts_row {
-	struct row_key key;
+	struct hash_key key;
 	struct elf_facts facts;
 };
 
@@ -28,12 +28,12 @@ struct symbols {
 	struct finder finder;
 	struct child child;
 	struct names names;
-	struct rows sites;
-	struct rows functions;
+	struct hashmap sites;
+	struct hashmap functions;
 	/* The first function of each file and name. */
-	struct rows namesakes;
+	struct hashmap namesakes;
 	struct failures failures;
-	struct rows facts;
+	struct hashmap facts;
 };
 
 /* Sites in one file, or in the kernel and its modules, by rising offset. */
@@ -51,10 +51,10 @@ int symbols_new(struct record_source *source, const char *binary, struct symbols
 		return -ENOMEM;
 	*symbols = (struct symbols){
 		.finder = { source, binary, &symbols->child },
-		.sites = ROWS_OF(struct site_row),
-		.functions = ROWS_OF(struct function_row),
-		.namesakes = ROWS_OF(struct function_row),
-		.facts = ROWS_OF(struct facts_row),
+		.sites = HASHMAP_OF(struct site_row),
+		.functions = HASHMAP_OF(struct function_row),
+		.namesakes = HASHMAP_OF(struct function_row),
+		.facts = HASHMAP_OF(struct facts_row),
 	};
 	*ret = symbols;
 	return 0;
@@ -68,22 +68,22 @@ void symbols_free(struct symbols *symbols)
 		free((void *)symbols_function(symbols, i));
 	child_deinit(&symbols->child);
 	names_deinit(&symbols->names);
-	rows_deinit(&symbols->sites);
-	rows_deinit(&symbols->functions);
-	rows_deinit(&symbols->namesakes);
+	hashmap_deinit(&symbols->sites);
+	hashmap_deinit(&symbols->functions);
+	hashmap_deinit(&symbols->namesakes);
 	failures_deinit(&symbols->failures);
-	rows_deinit(&symbols->facts);
+	hashmap_deinit(&symbols->facts);
 	free(symbols);
 }
 
 static struct site_row *row_of(const struct symbols *symbols, size_t site)
 {
-	return (struct site_row *)symbols->sites.data + site;
+	return (struct site_row *)symbols->sites.entries + site;
 }
 
 int symbols_add(struct symbols *symbols, struct place place, uint32_t *ret_site)
 {
-	struct site_row *row = rows_get(&symbols->sites, place_file_key(place), place.offset);
+	struct site_row *row = hashmap_ensure(&symbols->sites, place_file_key(place), place.offset);
 
 	if (!row)
 		return -ENOMEM;
@@ -109,7 +109,7 @@ size_t symbols_count_sites(const struct symbols *symbols)
 
 const struct function *symbols_function(const struct symbols *symbols, uint32_t index)
 {
-	return ((const struct function_row *)symbols->functions.data)[index].function;
+	return ((const struct function_row *)symbols->functions.entries)[index].function;
 }
 
 size_t symbols_count_functions(const struct symbols *symbols)
@@ -119,7 +119,7 @@ size_t symbols_count_functions(const struct symbols *symbols)
 
 const struct elf_facts *symbols_elf(const struct symbols *symbols, const struct mapped_file *file)
 {
-	const struct facts_row *row = rows_find(&symbols->facts, file->index, 0);
+	const struct facts_row *row = hashmap_get(&symbols->facts, file->index, 0);
 
 	return row ? &row->facts : NULL;
 }
@@ -132,8 +132,8 @@ static const char *keep(struct symbols *symbols, const char *text)
 /* Overloads get their parameters. */
 static int tell_apart(struct symbols *symbols, struct function *function)
 {
-	struct function_row *first =
-		rows_get(&symbols->namesakes, (uintptr_t)function->file, (uintptr_t)function->name);
+	struct function_row *first = hashmap_ensure(&symbols->namesakes, (uintptr_t)function->file,
+	                                            (uintptr_t)function->name);
 
 	if (!first)
 		return -ENOMEM;
@@ -157,8 +157,8 @@ static const struct function *keep_function(struct symbols *symbols, struct func
 			return NULL;
 	}
 
-	const struct row_key key = { (uintptr_t)wanted.file, (uintptr_t)wanted.signature };
-	struct function_row *row = rows_find(&symbols->functions, key.a, key.b);
+	const struct hash_key key = { (uintptr_t)wanted.file, (uintptr_t)wanted.signature };
+	struct function_row *row = hashmap_get(&symbols->functions, key.a, key.b);
 
 	if (row)
 		return row->function;
@@ -166,7 +166,7 @@ static const struct function *keep_function(struct symbols *symbols, struct func
 
 	_cleanup_free_ struct function *function = malloc(sizeof(*function));
 
-	row = function ? rows_get(&symbols->functions, key.a, key.b) : NULL;
+	row = function ? hashmap_ensure(&symbols->functions, key.a, key.b) : NULL;
 	if (!row)
 		return NULL;
 	*function = wanted;
@@ -341,7 +341,7 @@ static int look_up(struct symbols *symbols, const struct batch *batch)
 		return ask_or_note(symbols, batch, &found,
 		                   file->kind == MAPPED_JIT ? HELPER_PERF_MAP : HELPER_KALLSYMS);
 
-	struct facts_row *row = rows_get(&symbols->facts, file->index, 0);
+	struct facts_row *row = hashmap_ensure(&symbols->facts, file->index, 0);
 
 	if (!row)
 		return -ENOMEM;

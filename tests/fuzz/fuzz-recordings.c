@@ -9,7 +9,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
 	const char *path = scratch_write("input.data", data, size);
 
-	for (enum report_kind kind = 0; kind < REPORT_KIND_COUNT; kind++) {
+	for (enum sample_kind kind = 0; kind < N_SAMPLE_KINDS; kind++) {
 		const struct report_options options = { .kind = kind, .rows = size % 4 };
 		_cleanup_(recording_freep) struct record_source *source = NULL;
 		_cleanup_(buffer_deinit) struct buffer out = {};

@@ -11,7 +11,7 @@ tracing = -fsanitize=fuzzer-no-link $(MODE_FLAGS)
 # These scan tables for each name. Traced, they would take nearly all of the time.
 lib/base/suggestion.o lib/event/cores.o lib/event/libpfm-models.o: tracing = -O2
 # These hash addresses, so their paths differ from run to run.
-lib/base/id-map.o lib/base/rows.o lib/base/string-pool.o: tracing = -O2
+lib/base/hashmap.o lib/base/string-pool.o: tracing = -O2
 
 # See scratch.c. libpfm4 is linked statically, so that this holds for it too.
 wrapped := open openat fopen opendir socketpair geteuid getpwnam_r getgrnam_r catalog_walk

@@ -6,7 +6,7 @@ unit_tests = \
 	tests/unit/base/test-id-map \
 	tests/unit/base/test-json-reader \
 	tests/unit/base/test-json-writer \
-	tests/unit/base/test-sampling-heaps \
+	tests/unit/base/test-prioq \
 	tests/unit/cli/test-number \
 	tests/unit/client/test-link \
 	tests/unit/codec/test-blocks \

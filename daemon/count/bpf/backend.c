@@ -374,7 +374,7 @@ static void shared_report(struct backend *backend, struct backend_health *health
 
 	health->hidden_switches += ledger->rig->hook->losses->hidden_switches;
 	health->kernel_memory += hook_memory(&ledger->rig->hook->shape);
-	health->entries += ledger->census.accounts.count;
+	health->entries += id_map_count(&ledger->census.accounts);
 	health->entries_max += ledger->rig->hook->shape.capacity;
 	if (ledger->charged.bookings > 0)
 		diagnostics_add(problems, SEVERITY_ERROR, 0,

@@ -34,8 +34,8 @@ void census_clear_accounts(struct census *census)
 void census_deinit(struct census *census)
 {
 	census_clear_accounts(census);
-	for (size_t i = 0; i < census->nodes.capacity; i++)
-		free(census->nodes.slots[i].value);
+	for (size_t i = 0; i < id_map_count(&census->nodes); i++)
+		free(id_map_at(&census->nodes, i));
 	id_map_deinit(&census->nodes);
 	id_map_deinit(&census->accounts);
 	census_init(census);

@@ -359,7 +359,7 @@ size_t ledger_look_ups_max(const struct ledger *ledger)
 	/* A look-up costs about as much as 4 entries of a batch, or 200 empty buckets. */
 	if (ledger->census.n_opaque > 0 || ledger->unnoticed)
 		return 0;
-	return ledger->census.accounts.count / 4 + ledger->rig->hook->shape.capacity / 200;
+	return id_map_count(&ledger->census.accounts) / 4 + ledger->rig->hook->shape.capacity / 200;
 }
 
 static void announce(struct ledger *ledger, const struct node *node, uint64_t born_ns)
@@ -481,7 +481,7 @@ bool ledger_crowded(const struct ledger *ledger)
 {
 	const struct hook *hook = ledger->rig->hook;
 
-	return ledger->census.accounts.count +
+	return id_map_count(&ledger->census.accounts) +
 	               (hook->losses->entries_made - ledger->charged.entries_made) >
 	       hook->shape.capacity / 2;
 }

@@ -62,7 +62,7 @@ void ledger_save(const struct ledger *ledger, struct buffer *out)
 	for (size_t i = 0; ledger->charged.bookings > 0 && i < HOOK_LOSS_BUCKETS; i++)
 		codec_put(out, ledger->charged.elapsed_ns[i]);
 
-	codec_put(out, ledger->census.nodes.count);
+	codec_put(out, id_map_count(&ledger->census.nodes));
 	for (node = ledger->census.root; node; node = census_next(node, NULL))
 		save_node(node, hook_words(&rig->hook->shape), out);
 	TAILQ_FOREACH(node, &ledger->census.removed, removed_link)

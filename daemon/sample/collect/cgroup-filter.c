@@ -46,7 +46,7 @@ void roster_deinit(struct roster *roster)
 
 static void set_cover(struct member *member, struct cover cover, uint64_t since_ns)
 {
-	for (size_t kind = 0; kind < SAMPLING_KINDS; kind++)
+	for (size_t kind = 0; kind < N_SAMPLE_KINDS; kind++)
 		if (!(member->cover.kinds >> kind & 1))
 			member->covered_ns[kind] = since_ns;
 	member->cover = cover;
@@ -209,7 +209,7 @@ void roster_announce(struct roster *roster, uint64_t id, const char *host_path)
 void roster_prune(struct roster *roster)
 {
 	/* It takes two looks to forget one, and this must outrun those that are added. */
-	size_t looks = MIN(LOOKS_PER_PRUNE + 4 * roster->n_added, roster->by_id.count);
+	size_t looks = MIN(LOOKS_PER_PRUNE + 4 * roster->n_added, id_map_count(&roster->by_id));
 
 	roster->n_added = 0;
 	for (struct member *member = TAILQ_FIRST(&roster->members), *next = NULL;

@@ -21,7 +21,7 @@ struct member {
 	struct cover cover;
 	struct total_holds totals;
 	/* CLOCK_MONOTONIC: since when each kind that it has now has been wanted of it. */
-	uint64_t covered_ns[SAMPLING_KINDS];
+	uint64_t covered_ns[N_SAMPLE_KINDS];
 	/* It was not there at the last look. Its last samples may have been in a ring still. */
 	bool missing;
 	/* The inspector's: one of its processes that was running at the last look, or 0. */

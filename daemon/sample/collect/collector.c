@@ -1,7 +1,7 @@
 #include "daemon/sample/collect/collector.h"
 
-#include "daemon/sample/store/merge.h"
 #include "lib/base/clock.h"
+#include "lib/base/prioq.h"
 #include "lib/codec/data-src.h"
 
 #include <limits.h>
@@ -181,7 +181,7 @@ static void finish(const struct collector *collector, struct outlet *outlet, uin
 void collector_run(const struct collector *collector, struct sampler *const *samplers, size_t count)
 {
 	const uint64_t horizon_ns = clock_now_ns(CLOCK_MONOTONIC);
-	_cleanup_(merge_deinit) struct merge merge = {};
+	_cleanup_(prioq_deinit) struct prioq merge = {};
 	struct outlet *outlet = NULL;
 
 	/* Without memory for its place in the merge, a ring waits for the next round. */
@@ -189,15 +189,15 @@ void collector_run(const struct collector *collector, struct sampler *const *sam
 		for (outlet = samplers[i] ? LIST_FIRST(&samplers[i]->outlets) : NULL; outlet;
 		     outlet = LIST_NEXT(outlet, link))
 			if (begin(collector, outlet, horizon_ns))
-				merge_add(&merge, outlet, outlet->record.time_ns);
+				prioq_put(&merge, outlet->record.time_ns, outlet, NULL);
 
-	while ((outlet = merge_first(&merge))) {
+	while ((outlet = prioq_peek(&merge))) {
 		take(collector, outlet);
 		ring_advance(&outlet->tap.ring, outlet->record.bytes);
 		if (load(collector, outlet, horizon_ns))
-			merge_advance(&merge, outlet->record.time_ns);
+			prioq_update(&merge, 0, outlet->record.time_ns);
 		else
-			merge_finish(&merge);
+			prioq_remove(&merge, 0);
 	}
 
 	for (size_t i = 0; i < count; i++)

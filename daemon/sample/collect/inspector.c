@@ -203,13 +203,11 @@ int inspector_complete(struct inspector *inspector, const struct id_map *process
 	readers_set_limit(inspector->readers, READERS_MAX);
 	jit_maps_close_others(&inspector->jit_maps, processes);
 
-	for (size_t i = 0; i < processes->capacity; i++)
-		if (processes->slots[i].value)
-			inspect(inspector, processes->slots[i].value);
+	for (size_t i = 0; i < id_map_count(processes); i++)
+		inspect(inspector, id_map_at(processes, i));
 	wait_for_jobs(inspector, base);
-	for (size_t i = 0; with_data && i < processes->capacity; i++)
-		if (processes->slots[i].value)
-			moved_memory_look_for(inspector, processes->slots[i].value);
+	for (size_t i = 0; with_data && i < id_map_count(processes); i++)
+		moved_memory_look_for(inspector, id_map_at(processes, i));
 	wait_for_jobs(inspector, base);
 
 	readers_free(TAKE(inspector->readers));

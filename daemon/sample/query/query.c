@@ -23,7 +23,7 @@ struct search {
 	/* Of the live cgroups that the pattern names. */
 	struct cover cover;
 	/* The earliest of theirs, or 0 if there is none. */
-	uint64_t covered_ns[SAMPLING_KINDS];
+	uint64_t covered_ns[N_SAMPLE_KINDS];
 	struct candidate *candidates;
 	size_t n_candidates;
 	/* Samples may be missing, so a lack of them says nothing of the cgroup. */
@@ -79,7 +79,7 @@ static void survey_members(struct search *search)
 		const struct cover named = cover_named(search, member->path, member->id);
 		const uint32_t kinds = named.kinds & member->cover.kinds;
 
-		for (size_t kind = 0; kind < SAMPLING_KINDS; kind++) {
+		for (size_t kind = 0; kind < N_SAMPLE_KINDS; kind++) {
 			uint64_t *earliest_ns = &search->covered_ns[kind];
 
 			if ((kinds >> kind & 1) &&
@@ -103,7 +103,7 @@ static void allow_for_eviction(struct search *search)
 	uint64_t evicted_ns = 0;
 
 	LIST_FOREACH(shelf, &excerpt->sampling->archive.shelves, link)
-		for (size_t kind = 0; kind < SAMPLING_KINDS; kind++)
+		for (size_t kind = 0; kind < N_SAMPLE_KINDS; kind++)
 			if (shelf->evicted_ns[kind] > evicted_ns &&
 			    (cover_named(search, shelf->path, shelf->cgroup_id).kinds >> kind & 1))
 				evicted_ns = shelf->evicted_ns[kind];
@@ -207,7 +207,7 @@ static bool is_better(const struct candidate *a, const struct candidate *b)
 }
 
 /* With no samples to go by: the sampler that would have given them, be it only to say why not. */
-static struct candidate stand_by(const struct search *search, enum sampling_kind kind)
+static struct candidate stand_by(const struct search *search, enum sample_kind kind)
 {
 	struct candidate best = { .first_ns = UINT64_MAX };
 
@@ -229,7 +229,7 @@ static struct candidate stand_by(const struct search *search, enum sampling_kind
 	return best;
 }
 
-static struct candidate elect(struct search *search, enum sampling_kind kind)
+static struct candidate elect(struct search *search, enum sample_kind kind)
 {
 	const struct candidate *best = NULL;
 
@@ -370,8 +370,8 @@ static bool samples_below(const struct search *search, size_t length)
 static int explain_absence(const struct search *search, struct pmud_error *error)
 {
 	const struct excerpt_query *query = search->query;
-	const enum sampling_kind kind = (enum sampling_kind)__builtin_ctz(query->kinds);
-	const char *section = query->kinds == 1U << kind ? sampling_section_name(kind)
+	const enum sample_kind kind = (enum sample_kind)__builtin_ctz(query->kinds);
+	const char *section = query->kinds == 1U << kind ? sample_kinds[kind].section
 	                                                 : "Memory], [Branches] or [Stacks";
 	size_t length = strlen(query->cgroup);
 
@@ -408,7 +408,7 @@ static int choose_origins(struct search *search, struct pmud_error *error)
 	const struct sampler *refused = NULL;
 	uint64_t begun_ns = UINT64_MAX;
 
-	for (enum sampling_kind kind = 0; kind < SAMPLING_KINDS; kind++) {
+	for (enum sample_kind kind = 0; kind < N_SAMPLE_KINDS; kind++) {
 		if (!(search->cover.kinds >> kind & 1))
 			continue;
 
@@ -418,7 +418,7 @@ static int choose_origins(struct search *search, struct pmud_error *error)
 		if (chosen.n_tracks == 0 && sampler && sampler->failure != 0 &&
 		    sampler->n_outlets == 0) {
 			refused = sampler;
-			note(search, "[%s] cannot run: %s.", sampling_section_name(kind),
+			note(search, "[%s] cannot run: %s.", sample_kinds[kind].section,
 			     sampler->reason.message);
 		} else if (chosen.origin) {
 			excerpt->origins[kind] = chosen.origin;
@@ -432,7 +432,7 @@ static int choose_origins(struct search *search, struct pmud_error *error)
 
 	if (begun_ns == UINT64_MAX && refused)
 		return error_set(error, -ENODATA, "[%s] cannot run: %s",
-		                 sampling_section_name(refused->origin.kind),
+		                 sample_kinds[refused->origin.kind].section,
 		                 refused->reason.message);
 	if (begun_ns == UINT64_MAX)
 		return explain_absence(search, error);
@@ -487,7 +487,7 @@ void excerpt_write_json(const struct excerpt *excerpt, struct buffer *out)
 {
 	_cleanup_(buffer_deinit) struct buffer source = {};
 
-	for (size_t kind = 0; kind < SAMPLING_KINDS; kind++)
+	for (size_t kind = 0; kind < N_SAMPLE_KINDS; kind++)
 		if (excerpt->origins[kind])
 			buffer_printf(&source, "%s%s, with %s", source.length > 0 ? "; " : "",
 			              excerpt->origins[kind]->name,

@@ -11,7 +11,7 @@
 struct excerpt_query {
 	/* A path, a glob or a unit name. Descendants are included. */
 	const char *cgroup;
-	/* A bit for each enum sampling_kind. It is enough that one of them is sampled. */
+	/* A bit for each enum sample_kind. It is enough that one of them is sampled. */
 	uint32_t kinds;
 	/* How far back, or 0 for all that there is. */
 	uint64_t span_ns;
@@ -31,7 +31,7 @@ struct excerpt {
 	const struct track **tracks;
 	size_t n_tracks;
 	/* For each kind, or NULL. */
-	const struct origin *origins[SAMPLING_KINDS];
+	const struct origin *origins[N_SAMPLE_KINDS];
 	/* That have samples in it. */
 	size_t n_cgroups;
 	/* CLOCK_MONOTONIC. */

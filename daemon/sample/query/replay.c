@@ -2,9 +2,9 @@
 
 #include "daemon/sample/query/redact.h"
 #include "daemon/sample/query/synthesize.h"
-#include "daemon/sample/store/merge.h"
 #include "lib/base/array.h"
 #include "lib/base/error.h"
+#include "lib/base/prioq.h"
 
 struct replayed_event {
 	struct record_event event;
@@ -42,11 +42,10 @@ struct run {
 
 static void run_free(struct run *run)
 {
-	for (size_t i = 0; i < run->acquaintances.capacity; i++) {
-		struct acquaintance *known = run->acquaintances.slots[i].value;
+	for (size_t i = 0; i < id_map_count(&run->acquaintances); i++) {
+		struct acquaintance *known = id_map_at(&run->acquaintances, i);
 
-		if (known)
-			id_map_deinit(&known->threads);
+		id_map_deinit(&known->threads);
 		free(known);
 	}
 	id_map_deinit(&run->acquaintances);
@@ -216,11 +215,11 @@ static struct record_event *find_event(const struct record_source *source,
 	return NULL;
 }
 
-static int play(struct run *run, struct merge *merge)
+static int play(struct run *run, struct prioq *merge)
 {
 	const uint64_t from_ns = run->replay->excerpt->from_ns;
 
-	for (struct position *position = NULL; (position = merge_first(merge));) {
+	for (struct position *position = NULL; (position = prioq_peek(merge));) {
 		const struct entry *entry = chunk_entry(position->chunk, position->offset);
 
 		run->forge.event = position->event;
@@ -243,9 +242,9 @@ static int play(struct run *run, struct merge *merge)
 		position->offset += entry_size(entry);
 		entry = seek(position, from_ns);
 		if (entry)
-			merge_advance(merge, entry->time_ns);
+			prioq_update(merge, 0, entry->time_ns);
 		else
-			merge_finish(merge);
+			prioq_remove(merge, 0);
 	}
 	return 0;
 }
@@ -258,7 +257,7 @@ static int replay_records(struct record_source *source, record_consumer consumer
 	_cleanup_free_ struct position *positions =
 		calloc(excerpt->n_tracks + 1, sizeof(*positions));
 	_cleanup_(run_freep) struct run *run = calloc(1, sizeof(*run));
-	_cleanup_(merge_deinit) struct merge merge = {};
+	_cleanup_(prioq_deinit) struct prioq merge = {};
 
 	if (!positions || !run)
 		return error_oom(error);
@@ -275,7 +274,7 @@ static int replay_records(struct record_source *source, record_consumer consumer
 
 		const struct entry *entry = seek(&positions[i], excerpt->from_ns);
 
-		if (entry && merge_add(&merge, &positions[i], entry->time_ns) < 0)
+		if (entry && prioq_put(&merge, entry->time_ns, &positions[i], NULL) < 0)
 			return error_oom(error);
 	}
 	return play(run, &merge);
@@ -345,7 +344,7 @@ static int complete_processes(const struct excerpt *excerpt)
 		}
 	}
 	return inspector_complete(&excerpt->sampling->inspector, &processes,
-	                          excerpt->origins[SAMPLING_MEMORY] != NULL);
+	                          excerpt->origins[SAMPLE_MEMORY] != NULL);
 }
 
 int replay_init(struct replay *replay, const struct excerpt *excerpt, struct pmud_error *error)

@@ -33,7 +33,7 @@ void coverage_deinit(struct coverage *coverage)
 	*coverage = (struct coverage){};
 }
 
-int coverage_add(struct coverage *coverage, struct profile *profile, enum sampling_kind kind,
+int coverage_add(struct coverage *coverage, struct profile *profile, enum sample_kind kind,
                  uint32_t samplers)
 {
 	struct coverage_rule *rule =

@@ -30,7 +30,7 @@ struct cover {
 void coverage_deinit(struct coverage *coverage);
 
 /* Adds to the last rule if that is the same profile's. */
-int coverage_add(struct coverage *coverage, struct profile *profile, enum sampling_kind kind,
+int coverage_add(struct coverage *coverage, struct profile *profile, enum sample_kind kind,
                  uint32_t samplers);
 
 /* Whether the other surely covers every cgroup that this one does, for some kind or other. */

@@ -61,7 +61,7 @@ void troubles_log(const struct sampling *sampling)
 {
 	for (size_t i = 0; i < SAMPLER_SLOTS; i++) {
 		const struct sampler *sampler = sampling->samplers[i];
-		const char *section = sampler ? sampling_section_name(sampler->origin.kind) : NULL;
+		const char *section = sampler ? sample_kinds[sampler->origin.kind].section : NULL;
 
 		if (sampler && sampler->failure != 0)
 			log_with(LOG_WARNING,

@@ -91,7 +91,7 @@ static void share_branch_records(struct menu *menu, const struct order *owner)
 		/* A filter that was refused must not pass for another section's. */
 		if (order->failure != 0)
 			continue;
-		if (terms.kind == SAMPLING_BRANCHES)
+		if (terms.kind == SAMPLE_BRANCHES)
 			terms.branch_filter = owner->request.branch_filter;
 		terms.lbr_call_stack = false;
 		widen(order, &terms);
@@ -103,9 +103,9 @@ int menu_init(struct menu *menu, struct profile *const *profiles, size_t count,
 {
 	const struct resolver resolver = { encoder, refusal };
 
-	for (size_t i = 0; i < count * SAMPLING_KINDS; i++) {
-		struct profile *profile = profiles[i / SAMPLING_KINDS];
-		const enum sampling_kind kind = (enum sampling_kind)(i % SAMPLING_KINDS);
+	for (size_t i = 0; i < count * N_SAMPLE_KINDS; i++) {
+		struct profile *profile = profiles[i / N_SAMPLE_KINDS];
+		const enum sample_kind kind = (enum sample_kind)(i % N_SAMPLE_KINDS);
 
 		if (profile->sampling.of[kind].line == 0)
 			continue;
@@ -122,8 +122,7 @@ int menu_init(struct menu *menu, struct profile *const *profiles, size_t count,
 	}
 
 	for (size_t i = 0; i < menu->n_orders; i++)
-		if (menu->orders[i].request.kind == SAMPLING_BRANCHES &&
-		    menu->orders[i].failure == 0)
+		if (menu->orders[i].request.kind == SAMPLE_BRANCHES && menu->orders[i].failure == 0)
 			share_branch_records(menu, &menu->orders[i]);
 	for (size_t i = 0; i < menu->n_orders; i++)
 		if (menu->orders[i].is_compromise)

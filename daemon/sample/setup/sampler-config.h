@@ -28,7 +28,7 @@ struct order {
 /* One section of one profile. */
 struct menu_line {
 	struct profile *profile;
-	enum sampling_kind kind;
+	enum sample_kind kind;
 	/* SIZE_MAX if there was no room for its order. */
 	size_t order;
 };

@@ -2,8 +2,6 @@
 	%D%/cgroup-key.h \
 	%D%/dso.c %D%/dso.h \
 	%D%/gaps.c %D%/gaps.h \
-	%D%/ladder.c %D%/ladder.h \
-	%D%/merge.c %D%/merge.h \
 	%D%/process.c %D%/process.h \
 	%D%/processes.c %D%/processes.h \
 	%D%/sample-store.c %D%/sample-store.h \

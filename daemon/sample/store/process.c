@@ -13,7 +13,7 @@ enum {
 	LASTING_REGIONS = 512,
 	/* The allocator's header, and the slot in a process's array. */
 	REGION_OVERHEAD = 4 * sizeof(void *),
-	THREAD_NAME_BYTES = 2 * sizeof(struct id_map_slot) + 2 * (size_t)PROCESS_NAME_SIZE
+	THREAD_NAME_BYTES = 2 * sizeof(struct id_map_entry) + 2 * (size_t)PROCESS_NAME_SIZE
 };
 
 struct process *process_new(uint32_t pid)
@@ -40,8 +40,8 @@ void process_free(struct process *process)
 	for (size_t i = 0; i < process->n_regions; i++)
 		region_unref(process->regions[i]);
 	free(process->regions);
-	for (size_t i = 0; i < process->thread_names.capacity; i++)
-		free(process->thread_names.slots[i].value);
+	for (size_t i = 0; i < id_map_count(&process->thread_names); i++)
+		free(id_map_at(&process->thread_names, i));
 	id_map_deinit(&process->thread_names);
 	symbol_entry_unref(process->perf_map.entry);
 	free(process);
@@ -318,7 +318,8 @@ void process_name_thread(struct process *process, uint32_t tid, const char *name
 	id_map_remove(names, tid);
 	if (old)
 		process->bytes -= THREAD_NAME_BYTES;
-	if (copy && names->count < PROCESS_THREAD_NAMES_MAX && id_map_put(names, tid, copy) == 0) {
+	if (copy && id_map_count(names) < PROCESS_THREAD_NAMES_MAX &&
+	    id_map_put(names, tid, copy) == 0) {
 		process->bytes += THREAD_NAME_BYTES;
 		copy = NULL;
 	}

@@ -17,8 +17,10 @@ static void charge(struct archive *archive, struct shelf *shelf, size_t bytes)
 {
 	struct share *share = shelf->share;
 
-	ladder_resize(&share->shelves, &shelf->rung, shelf->rung.bytes + bytes);
-	ladder_resize(&archive->shares, &share->rung, share->rung.bytes + bytes);
+	shelf->bytes += bytes;
+	prioq_update(&share->shelves, shelf->queue_index, prioq_descending(shelf->bytes));
+	share->bytes += bytes;
+	prioq_update(&archive->shares, share->queue_index, prioq_descending(share->bytes));
 	archive->bytes += bytes;
 }
 
@@ -37,8 +39,8 @@ static void share_free_if_empty(struct archive *archive, struct share *share)
 	if (share->shelves.count > 0)
 		return;
 	id_map_remove(&archive->shares_by_key, share->key);
-	ladder_remove(&archive->shares, &share->rung);
-	ladder_deinit(&share->shelves);
+	prioq_remove(&archive->shares, share->queue_index);
+	prioq_deinit(&share->shelves);
 	free(share);
 }
 
@@ -50,7 +52,8 @@ static struct share *share_of(struct archive *archive, const struct member *cgro
 	if (share)
 		return share;
 	share = calloc(1, sizeof(*share));
-	if (!share || ladder_add(&archive->shares, &share->rung) < 0) {
+	if (!share ||
+	    prioq_put(&archive->shares, prioq_descending(0), share, &share->queue_index) < 0) {
 		free(share);
 		return NULL;
 	}
@@ -67,7 +70,7 @@ static void shelf_free_if_empty(struct archive *archive, struct shelf *shelf)
 	refund(archive, shelf, shelf_overhead(shelf->path));
 	id_map_remove(&archive->shelves_by_cgroup, shelf->cgroup_id);
 	LIST_REMOVE(shelf, link);
-	ladder_remove(&shelf->share->shelves, &shelf->rung);
+	prioq_remove(&shelf->share->shelves, shelf->queue_index);
 	share_free_if_empty(archive, shelf->share);
 	free(shelf);
 }
@@ -78,7 +81,8 @@ static struct shelf *shelf_new(struct archive *archive, const struct member *cgr
 	struct share *share = share_of(archive, cgroup);
 	struct shelf *shelf = share ? calloc(1, sizeof(*shelf) + size) : NULL;
 
-	if (!shelf || ladder_add(&share->shelves, &shelf->rung) < 0) {
+	if (!shelf ||
+	    prioq_put(&share->shelves, prioq_descending(0), shelf, &shelf->queue_index) < 0) {
 		free(shelf);
 		if (share)
 			share_free_if_empty(archive, share);
@@ -133,8 +137,8 @@ static uint64_t drop_oldest(struct archive *archive, struct track *track)
 
 static void evict(struct archive *archive)
 {
-	struct share *share = ladder_largest(&archive->shares);
-	struct shelf *shelf = ladder_largest(&share->shelves);
+	struct share *share = prioq_peek(&archive->shares);
+	struct shelf *shelf = prioq_peek(&share->shelves);
 	struct track *track = LIST_FIRST(&shelf->tracks);
 
 	for (struct track *other = track; other; other = LIST_NEXT(other, link))
@@ -297,5 +301,5 @@ void archive_deinit(struct archive *archive)
 	archive_restrict(archive, &(struct coverage){});
 	id_map_deinit(&archive->shares_by_key);
 	id_map_deinit(&archive->shelves_by_cgroup);
-	ladder_deinit(&archive->shares);
+	prioq_deinit(&archive->shares);
 }

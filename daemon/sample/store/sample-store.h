@@ -11,9 +11,9 @@
 #pragma once
 
 #include "daemon/sample/collect/cgroup-filter.h"
-#include "daemon/sample/store/ladder.h"
 #include "daemon/sample/store/processes.h"
 #include "daemon/sample/store/stream.h"
+#include "lib/base/prioq.h"
 
 /* A replay adds two words to a sample, and must still fit it in a record. */
 enum {
@@ -49,19 +49,21 @@ struct track {
 };
 
 struct shelf {
-	struct rung rung;
+	size_t bytes;
+	size_t queue_index;
 	LIST_ENTRY(shelf) link;
 	struct share *share;
 	LIST_HEAD(, track) tracks;
 	uint64_t cgroup_id;
 	/* For each kind, the time of the newest sample that went for want of memory. */
-	uint64_t evicted_ns[SAMPLING_KINDS];
+	uint64_t evicted_ns[N_SAMPLE_KINDS];
 	char path[];
 };
 
 struct share {
-	struct rung rung;
-	struct ladder shelves;
+	size_t bytes;
+	size_t queue_index;
+	struct prioq shelves;
 	uint64_t key;
 	/* As evicted_ns, for the last of its shelves that was evicted whole. */
 	uint64_t shelf_vanished_ns;
@@ -69,7 +71,7 @@ struct share {
 
 struct archive {
 	struct processes *processes;
-	struct ladder shares;
+	struct prioq shares;
 	struct id_map shares_by_key;
 	LIST_HEAD(, shelf) shelves;
 	struct id_map shelves_by_cgroup;

@@ -35,15 +35,15 @@ static void kind_total_deinit(struct kind_total *total)
 
 static void total_free(struct sample_total *total)
 {
-	for (size_t i = 0; total && i < SAMPLING_KINDS; i++)
+	for (size_t i = 0; total && i < N_SAMPLE_KINDS; i++)
 		kind_total_deinit(&total->kinds[i]);
 	free(total);
 }
 
 void sample_totals_deinit(struct sample_totals *totals)
 {
-	for (size_t i = 0; i < totals->by_key.capacity; i++)
-		total_free(totals->by_key.slots[i].value);
+	for (size_t i = 0; i < id_map_count(&totals->by_key); i++)
+		total_free(id_map_at(&totals->by_key, i));
 	id_map_deinit(&totals->by_key);
 	sample_totals_init(totals);
 }
@@ -59,9 +59,9 @@ static void drop(struct sample_totals *totals, struct sample_total *total)
 static struct sample_total *make(struct sample_totals *totals, uint64_t key, const char *profile,
                                  const char *path)
 {
-	if (totals->by_key.count >= SAMPLE_TOTALS_MAX && TAILQ_EMPTY(&totals->released))
+	if (id_map_count(&totals->by_key) >= SAMPLE_TOTALS_MAX && TAILQ_EMPTY(&totals->released))
 		return NULL;
-	if (totals->by_key.count >= SAMPLE_TOTALS_MAX)
+	if (id_map_count(&totals->by_key) >= SAMPLE_TOTALS_MAX)
 		drop(totals, TAILQ_FIRST(&totals->released));
 
 	const size_t path_size = strlen(path) + 1;
@@ -207,7 +207,7 @@ void sample_totals_add(const struct total_holds *holds, uint32_t sampler_bit, st
                        const struct record_sample *sample)
 {
 	const struct origin *origin = &stream->origin;
-	const bool of_memory = origin->kind == SAMPLING_MEMORY;
+	const bool of_memory = origin->kind == SAMPLE_MEMORY;
 	const struct memory_access access =
 		of_memory ? event_classify(&stream->event, sample->data_src)
 			  : (struct memory_access){};

@@ -61,7 +61,7 @@ struct sample_total {
 	uint64_t released_ns;
 	/* A bit for each sampler of its profile. */
 	uint32_t samplers;
-	struct kind_total kinds[SAMPLING_KINDS];
+	struct kind_total kinds[N_SAMPLE_KINDS];
 	const char *profile;
 	char path[];
 };

@@ -12,7 +12,7 @@
 
 /* What a report is made from. */
 struct origin {
-	enum sampling_kind kind;
+	enum sample_kind kind;
 	/* See recipe_identity(). Samples of two origins cannot be added up. */
 	uint64_t identity;
 	char name[RECIPE_NAME_MAX + 1];

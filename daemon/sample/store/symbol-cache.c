@@ -6,14 +6,16 @@
 
 /* It is charged once for an entry, however many of its cgroups claim that. */
 struct subtree {
-	struct rung rung;
+	size_t bytes;
+	size_t queue_index;
 	uint64_t key;
-	struct ladder accounts;
+	struct prioq accounts;
 };
 
 /* One cgroup's claims, with the least recently used first. */
 struct account {
-	struct rung rung;
+	size_t bytes;
+	size_t queue_index;
 	uint64_t cgroup_id;
 	struct subtree *subtree;
 	TAILQ_HEAD(, symbol_claim) claims;
@@ -32,7 +34,7 @@ void symbol_cache_deinit(struct symbol_cache *cache)
 	id_map_deinit(&cache->entries_by_digest);
 	id_map_deinit(&cache->subtrees_by_key);
 	id_map_deinit(&cache->accounts_by_cgroup);
-	ladder_deinit(&cache->subtrees);
+	prioq_deinit(&cache->subtrees);
 }
 
 static size_t cost_of(const struct symbol_entry *entry)
@@ -45,8 +47,8 @@ static void subtree_free_if_empty(struct symbol_cache *cache, struct subtree *su
 	if (subtree->accounts.count > 0)
 		return;
 	id_map_remove(&cache->subtrees_by_key, subtree->key);
-	ladder_remove(&cache->subtrees, &subtree->rung);
-	ladder_deinit(&subtree->accounts);
+	prioq_remove(&cache->subtrees, subtree->queue_index);
+	prioq_deinit(&subtree->accounts);
 	free(subtree);
 }
 
@@ -57,7 +59,8 @@ static struct subtree *subtree_of(struct symbol_cache *cache, uint64_t key)
 	if (subtree)
 		return subtree;
 	subtree = calloc(1, sizeof(*subtree));
-	if (!subtree || ladder_add(&cache->subtrees, &subtree->rung) < 0) {
+	if (!subtree ||
+	    prioq_put(&cache->subtrees, prioq_descending(0), subtree, &subtree->queue_index) < 0) {
 		free(subtree);
 		return NULL;
 	}
@@ -72,7 +75,7 @@ static void account_free_if_empty(struct symbol_cache *cache, struct account *ac
 	if (!TAILQ_EMPTY(&account->claims))
 		return;
 	id_map_remove(&cache->accounts_by_cgroup, account->cgroup_id);
-	ladder_remove(&account->subtree->accounts, &account->rung);
+	prioq_remove(&account->subtree->accounts, account->queue_index);
 	subtree_free_if_empty(cache, account->subtree);
 	id_map_deinit(&account->claims_by_entry);
 	free(account);
@@ -88,7 +91,8 @@ static struct account *account_of(struct symbol_cache *cache, struct cgroup_key 
 	struct subtree *subtree = subtree_of(cache, cgroup.subtree);
 
 	account = subtree ? calloc(1, sizeof(*account)) : NULL;
-	if (!account || ladder_add(&subtree->accounts, &account->rung) < 0) {
+	if (!account || prioq_put(&subtree->accounts, prioq_descending(0), account,
+	                          &account->queue_index) < 0) {
 		free(account);
 		if (subtree)
 			subtree_free_if_empty(cache, subtree);
@@ -109,11 +113,14 @@ static void charge(const struct symbol_claim *claim, size_t bytes)
 	struct subtree *subtree = account->subtree;
 	const struct symbol_claim *other = NULL;
 
-	ladder_resize(&subtree->accounts, &account->rung, account->rung.bytes + bytes);
+	account->bytes += bytes;
+	prioq_update(&subtree->accounts, account->queue_index, prioq_descending(account->bytes));
 	LIST_FOREACH(other, &claim->entry->claims, entry_link)
 		if (other->account->subtree == subtree)
 			return;
-	ladder_resize(&claim->entry->cache->subtrees, &subtree->rung, subtree->rung.bytes + bytes);
+	subtree->bytes += bytes;
+	prioq_update(&claim->entry->cache->subtrees, subtree->queue_index,
+	             prioq_descending(subtree->bytes));
 }
 
 static void drop_bytes(struct symbol_entry *entry)
@@ -181,8 +188,8 @@ void symbol_cache_resize(struct symbol_cache *cache, size_t bytes_max)
 {
 	cache->bytes_max = bytes_max;
 	while (cache->bytes > bytes_max) {
-		const struct subtree *subtree = ladder_largest(&cache->subtrees);
-		const struct account *account = ladder_largest(&subtree->accounts);
+		const struct subtree *subtree = prioq_peek(&cache->subtrees);
+		const struct account *account = prioq_peek(&subtree->accounts);
 		struct symbol_claim *claim = TAILQ_FIRST(&account->claims);
 		struct symbol_entry *entry = claim->entry;
 

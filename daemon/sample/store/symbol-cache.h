@@ -14,8 +14,8 @@
 #pragma once
 
 #include "daemon/sample/store/cgroup-key.h"
-#include "daemon/sample/store/ladder.h"
 #include "lib/base/id-map.h"
+#include "lib/base/prioq.h"
 
 #include <stdbool.h>
 #include <sys/queue.h>
@@ -39,7 +39,7 @@ struct symbol_cache {
 	struct id_map entries_by_digest;
 	struct id_map subtrees_by_key;
 	struct id_map accounts_by_cgroup;
-	struct ladder subtrees;
+	struct prioq subtrees;
 	size_t bytes_max;
 	/* Of the entries that have their bytes. */
 	size_t bytes;

@@ -28,7 +28,12 @@ static void it_agrees_with_an_array_through_random_changes(void **state)
 			require(id_map_get(&map, i * i << 13) == expected[i], "step %zu", step);
 			count += expected[i] != NULL;
 		}
-		assert_int_equal(map.count, count);
+		assert_int_equal(id_map_count(&map), count);
+		for (size_t i = 0; i < count; i++) {
+			const struct id_map_entry *entry = hashmap_at(&map.map, i);
+
+			assert_ptr_equal(id_map_get(&map, entry->key.a), id_map_at(&map, i));
+		}
 	}
 	id_map_deinit(&map);
 }
