@@ -11,7 +11,7 @@ void interval_deinit(struct interval *interval)
 {
 	free(interval->readings);
 	free(interval->items);
-	names_deinit(&interval->names);
+	string_pool_deinit(&interval->names);
 	*interval = (struct interval){};
 }
 
@@ -23,7 +23,7 @@ static bool read_name(struct interval *interval, struct json_reader *reader, con
 	if (!json_read_string(reader, &text))
 		return false;
 
-	const char *kept = names_keep(&interval->names, text.data, text.length);
+	const char *kept = string_pool_intern(&interval->names, text.data, text.length);
 
 	if (!kept)
 		return json_reader_fail(reader, -ENOMEM);

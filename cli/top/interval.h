@@ -45,7 +45,7 @@ struct interval {
 	struct item *items;
 	size_t n_items;
 	/* Owns every string. */
-	struct names names;
+	struct string_pool names;
 };
 
 /* Leaves it empty, and fit for use. */

@@ -102,10 +102,10 @@ static int print_entries(const json_t *entries)
 
 static void explain_none(const struct pmud_encoder *encoder, const char *pattern)
 {
-	struct nearest nearest = { .typed = pattern };
+	struct suggestion_list nearest = { .typed = pattern };
 
 	unknown_offer_events(encoder, &nearest);
-	output_message("nothing matches '%s'%s", pattern, nearest_hint(&nearest));
+	output_message("nothing matches '%s'%s", pattern, suggestion_list_hint(&nearest));
 }
 
 static int run(const struct invocation *invocation)

@@ -16,9 +16,9 @@
 	%D%/json-reader.c %D%/json-reader.h \
 	%D%/json-writer.c %D%/json-writer.h \
 	%D%/log-level.h \
-	%D%/nearest.c %D%/nearest.h \
 	%D%/prioq.c %D%/prioq.h \
 	%D%/socket-options.h \
 	%D%/string-pool.c %D%/string-pool.h \
 	%D%/suggestion.c %D%/suggestion.h \
+	%D%/suggestion-list.c %D%/suggestion-list.h \
 	%D%/text.c %D%/text.h

@@ -10,7 +10,7 @@ struct name {
 	size_t length;
 };
 
-void names_deinit(struct names *names)
+void string_pool_deinit(struct string_pool *names)
 {
 	for (size_t i = 0; i < names->rows.count; i++)
 		free(((struct name *)hashmap_at(&names->rows, i))->bytes);
@@ -18,7 +18,7 @@ void names_deinit(struct names *names)
 }
 
 /* Otherwise *ret is the key that the string would get. */
-static const char *find(const struct names *names, const uint8_t *bytes, size_t length,
+static const char *find(const struct string_pool *names, const uint8_t *bytes, size_t length,
                         struct hash_key *ret)
 {
 	/* FNV-1a. */
@@ -31,14 +31,14 @@ static const char *find(const struct names *names, const uint8_t *bytes, size_t 
 	return NULL;
 }
 
-const char *names_find(const struct names *names, const char *text)
+const char *string_pool_find(const struct string_pool *names, const char *text)
 {
 	struct hash_key key;
 
 	return find(names, (const uint8_t *)text, strlen(text), &key);
 }
 
-const char *names_keep(struct names *names, const void *bytes, size_t length)
+const char *string_pool_intern(struct string_pool *names, const void *bytes, size_t length)
 {
 	struct hash_key key;
 	const char *kept = find(names, bytes, length, &key);

@@ -3,14 +3,14 @@
 
 #include "lib/base/hashmap.h"
 
-struct names {
+struct string_pool {
 	struct hashmap rows;
 };
 
-void names_deinit(struct names *names);
+void string_pool_deinit(struct string_pool *names);
 
 /* The kept copy of the first length bytes, with a NUL after them. NULL without memory. */
-const char *names_keep(struct names *names, const void *bytes, size_t length);
+const char *string_pool_intern(struct string_pool *names, const void *bytes, size_t length);
 
 /* The kept copy of a string, or NULL if there is none. */
-const char *names_find(const struct names *names, const char *text);
+const char *string_pool_find(const struct string_pool *names, const char *text);

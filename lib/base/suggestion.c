@@ -55,7 +55,7 @@ void suggestion_offer(struct suggestion *suggestion, const char *name)
 	snprintf(suggestion->hint, sizeof(suggestion->hint), "; did you mean '%s'?", name);
 }
 
-void suggestion_offer_list(struct suggestion *suggestion, const struct text_list *names)
+void suggestion_offer_all(struct suggestion *suggestion, const struct text_list *names)
 {
 	for (size_t i = 0; i < names->count; i++)
 		suggestion_offer(suggestion, names->items[i]);

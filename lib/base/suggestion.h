@@ -15,4 +15,4 @@ struct suggestion {
 };
 
 void suggestion_offer(struct suggestion *suggestion, const char *name);
-void suggestion_offer_list(struct suggestion *suggestion, const struct text_list *names);
+void suggestion_offer_all(struct suggestion *suggestion, const struct text_list *names);

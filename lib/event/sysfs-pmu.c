@@ -312,7 +312,7 @@ static int unknown_term(const struct sysfs_pmu *pmu, const struct syntax_term *t
 	suggestion_offer(&suggestion, "name");
 	for (size_t i = 0; i < pmu->n_formats; i++)
 		suggestion_offer(&suggestion, pmu->formats[i].name);
-	suggestion_offer_list(&suggestion, &pmu->aliases);
+	suggestion_offer_all(&suggestion, &pmu->aliases);
 
 	if (!pmu->path && !term->value && suggestion.hint[0] == '\0')
 		return error_set(error, -ENODEV,

@@ -11,16 +11,16 @@
 
 struct search {
 	struct listing listing;
-	struct nearest *nearest;
+	struct suggestion_list *nearest;
 };
 
 static int take(struct listing *listing, const struct listed *listed)
 {
-	nearest_offer(((struct search *)listing)->nearest, listed->name);
+	suggestion_list_offer(((struct search *)listing)->nearest, listed->name);
 	return 0;
 }
 
-void unknown_offer_events(const struct pmud_encoder *encoder, struct nearest *nearest)
+void unknown_offer_events(const struct pmud_encoder *encoder, struct suggestion_list *nearest)
 {
 	struct search search = { .listing.take = take, .nearest = nearest };
 
@@ -43,14 +43,14 @@ static char *without_modifiers(const char *text)
 }
 
 static int unknown_in_pmu(const struct pmud_encoder *encoder, const struct pmu *pmu,
-                          struct nearest *nearest, struct pmud_error *error)
+                          struct suggestion_list *nearest, struct pmud_error *error)
 {
-	nearest_offer(nearest, "name");
+	suggestion_list_offer(nearest, "name");
 	for (size_t i = 0; i < pmu->sysfs.n_formats; i++)
-		nearest_offer(nearest, pmu->sysfs.formats[i].name);
+		suggestion_list_offer(nearest, pmu->sysfs.formats[i].name);
 	for (size_t i = 0; i < pmu->sysfs.aliases.count; i++)
 		if (sysfs_pmu_find_alias(&pmu->sysfs, pmu->sysfs.aliases.items[i]))
-			nearest_offer(nearest, pmu->sysfs.aliases.items[i]);
+			suggestion_list_offer(nearest, pmu->sysfs.aliases.items[i]);
 	if (pmu->core || tables_may_have_uncore(encoder->tables, nearest->typed))
 		unknown_offer_events(encoder, nearest);
 
@@ -63,7 +63,7 @@ static int unknown_in_pmu(const struct pmud_encoder *encoder, const struct pmu *
 		                 "is no such PMU here",
 		                 nearest->typed, pmu->name);
 	return error_set(error, -ENOENT, "the %s PMU has no event or term '%.80s'%s", pmu->name,
-	                 nearest->typed, nearest_hint(nearest));
+	                 nearest->typed, suggestion_list_hint(nearest));
 }
 
 /* Why the source that a name of this shape comes from was not searched, or NULL. */
@@ -84,7 +84,7 @@ int unknown_event(const struct pmud_encoder *encoder, const struct pmu *pmu, con
                   struct pmud_error *error)
 {
 	_cleanup_free_ char *name = without_modifiers(text);
-	struct nearest nearest = { .typed = name };
+	struct suggestion_list nearest = { .typed = name };
 	const char *unit = names_uncore_unit(encoder, text);
 
 	if (!name)
@@ -109,9 +109,9 @@ int unknown_event(const struct pmud_encoder *encoder, const struct pmu *pmu, con
 
 	if (cause)
 		return error_set(error, -ENOENT, "unknown event on %s (%s)%s", encoder->cpu.name,
-		                 cause, nearest_hint(&nearest));
+		                 cause, suggestion_list_hint(&nearest));
 	if (nearest.count > 0)
-		return error_set(error, -ENOENT, "unknown event%s", nearest_hint(&nearest));
+		return error_set(error, -ENOENT, "unknown event%s", suggestion_list_hint(&nearest));
 	return error_set(error, -ENOENT,
 	                 "unknown event on %s; 'pmuctl list WORD' searches those that there are",
 	                 encoder->cpu.name);
@@ -121,7 +121,7 @@ int unknown_pmu_or_event(const struct pmud_encoder *encoder, const char *text,
                          struct pmud_error *error)
 {
 	struct suggestion suggestion = { .typed = text };
-	struct nearest nearest = { .typed = text };
+	struct suggestion_list nearest = { .typed = text };
 
 	suggestion_offer(&suggestion, "cpu");
 	suggestion_offer(&suggestion, "perfevtsel");
@@ -146,12 +146,12 @@ void unknown_add_hint(const struct pmud_encoder *encoder, const char *text,
                       struct pmud_error *error)
 {
 	_cleanup_free_ char *name = without_modifiers(text);
-	struct nearest nearest = { .typed = name };
+	struct suggestion_list nearest = { .typed = name };
 	const struct pmud_error cause = *error;
 
 	if (!name || text_ends_with(cause.message, "?"))
 		return;
 	unknown_offer_events(encoder, &nearest);
 	if (nearest.count > 0 && nearest.names[0].cost > 0)
-		error_format(error, "%s%s", cause.message, nearest_hint(&nearest));
+		error_format(error, "%s%s", cause.message, suggestion_list_hint(&nearest));
 }

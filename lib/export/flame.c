@@ -24,15 +24,16 @@ void flame_deinit(struct flame *flame)
 {
 	hashmap_deinit(&flame->nodes);
 	hashmap_deinit(&flame->labels);
-	names_deinit(&flame->names);
+	string_pool_deinit(&flame->names);
 	free(TAKE(flame->function_labels));
 	free(TAKE(flame->path));
 }
 
 int flame_add_label(struct flame *flame, const char *name, const char *detail, uint32_t *ret)
 {
-	const char *kept_name = names_keep(&flame->names, name, strlen(name));
-	const char *kept_detail = detail ? names_keep(&flame->names, detail, strlen(detail)) : NULL;
+	const char *kept_name = string_pool_intern(&flame->names, name, strlen(name));
+	const char *kept_detail =
+		detail ? string_pool_intern(&flame->names, detail, strlen(detail)) : NULL;
 	struct flame_label *label =
 		hashmap_ensure(&flame->labels, (uintptr_t)kept_name, (uintptr_t)kept_detail);
 

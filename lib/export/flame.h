@@ -31,7 +31,7 @@ struct flame {
 	const struct stacks *stacks;
 	struct hashmap nodes;
 	struct hashmap labels;
-	struct names names;
+	struct string_pool names;
 	/* By a function's index. */
 	uint32_t *function_labels;
 	/* Room for the labels of one stack. */

@@ -19,7 +19,7 @@ void pprof_message_deinit(struct pprof_message *message)
 	buffer_deinit(&message->part);
 	buffer_deinit(&message->item);
 	hashmap_deinit(&message->strings);
-	names_deinit(&message->names);
+	string_pool_deinit(&message->names);
 	gzip_deinit(&message->gzip);
 }
 
@@ -29,7 +29,7 @@ uint32_t pprof_message_string(struct pprof_message *message, const char *text)
 		return 0;
 
 	const size_t known = message->strings.count;
-	const char *kept = names_keep(&message->names, text, strlen(text));
+	const char *kept = string_pool_intern(&message->names, text, strlen(text));
 	const struct hash_key *row =
 		kept ? hashmap_ensure(&message->strings, (uintptr_t)kept, 0) : NULL;
 

@@ -59,7 +59,7 @@ enum {
 
 struct pprof_message {
 	struct gzip gzip;
-	struct names names;
+	struct string_pool names;
 	/* The string table, by the kept name. */
 	struct hashmap strings;
 	/* The field of the profile that is being made, and a field of that. */

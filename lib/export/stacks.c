@@ -6,7 +6,7 @@
 
 void stacks_deinit(struct stacks *stacks)
 {
-	names_deinit(&stacks->cgroups);
+	string_pool_deinit(&stacks->cgroups);
 	hashmap_deinit(&stacks->sums);
 	hashmap_deinit(&stacks->owners);
 	hashmap_deinit(&stacks->tasks);
@@ -21,14 +21,15 @@ static const char *keep_escaped(struct stacks *stacks, const char *path)
 	_cleanup_(buffer_deinit) struct buffer text = {};
 
 	escape_path(&text, path);
-	return text.failed ? NULL : names_keep(&stacks->cgroups, buffer_text(&text), text.length);
+	return text.failed ? NULL
+	                   : string_pool_intern(&stacks->cgroups, buffer_text(&text), text.length);
 }
 
 static int find_owner(struct stacks *stacks, const struct record *record, uint32_t *ret)
 {
 	const char *command = spaces_comm(stacks->spaces, record->tid);
-	const char *cgroup = record->cgroup ? names_keep(&stacks->cgroups, record->cgroup,
-	                                                 strlen(record->cgroup))
+	const char *cgroup = record->cgroup ? string_pool_intern(&stacks->cgroups, record->cgroup,
+	                                                         strlen(record->cgroup))
 	                                    : NULL;
 	const struct hash_key *task =
 		hashmap_ensure(&stacks->tasks, (uintptr_t)cgroup, (uintptr_t)command);

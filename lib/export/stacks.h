@@ -36,7 +36,7 @@ struct stacks {
 	struct hashmap tasks;
 	struct hashmap owners;
 	struct hashmap sums;
-	struct names cgroups;
+	struct string_pool cgroups;
 
 	/* Optional. Sees each record after the spaces have. owner is that of a sample. */
 	int (*observe)(struct stacks *stacks, const struct record *record, uint32_t owner);

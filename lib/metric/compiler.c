@@ -2,7 +2,7 @@
 
 #include "lib/base/array.h"
 #include "lib/base/error.h"
-#include "lib/base/nearest.h"
+#include "lib/base/suggestion-list.h"
 #include "lib/metric/intel.h"
 #include "lib/metric/operands.h"
 #include "lib/metric/parser.h"
@@ -337,18 +337,18 @@ static int unknown_metric(const struct pmud_encoder *encoder, const char *name,
 	const char *excuse = text_after(encoder->cpu.name, "GenuineIntel")
 	                             ? tables_excuse(encoder->tables, TABLE_METRICS)
 	                             : "it is not Intel's";
-	struct nearest nearest = { .typed = name };
+	struct suggestion_list nearest = { .typed = name };
 	struct intel_metric other;
 
 	for (size_t i = 0; intel_metric_get(encoder, i, &other, NULL) > 0; i++)
-		nearest_offer(&nearest, other.name);
+		suggestion_list_offer(&nearest, other.name);
 	if (excuse)
 		return error_set(error, -ENODEV,
 		                 "no metric is published for %s (%s); for one of your own, write "
 		                 "NAME = EXPRESSION",
 		                 encoder->cpu.name, excuse);
 	return error_set(error, -ENODEV, "Intel publishes no such metric for %s%s",
-	                 encoder->cpu.name, nearest_hint(&nearest));
+	                 encoder->cpu.name, suggestion_list_hint(&nearest));
 }
 
 int metric_define_intel(struct metric *metric, const struct metric_scope *scope, const char *name,

@@ -27,7 +27,7 @@ struct failure_row {
 void failures_deinit(struct failures *failures)
 {
 	hashmap_deinit(&failures->rows);
-	names_deinit(&failures->reasons);
+	string_pool_deinit(&failures->reasons);
 }
 
 int failures_add(struct failures *failures, const struct mapped_file *file, enum failure failure,
@@ -35,7 +35,7 @@ int failures_add(struct failures *failures, const struct mapped_file *file, enum
 {
 	if (failures->rows.entry_size == 0)
 		failures->rows = (struct hashmap)HASHMAP_OF(struct failure_row);
-	reason = names_keep(&failures->reasons, reason, strlen(reason));
+	reason = string_pool_intern(&failures->reasons, reason, strlen(reason));
 
 	struct failure_row *row =
 		reason ? hashmap_ensure(&failures->rows, (uintptr_t)reason, failure) : NULL;

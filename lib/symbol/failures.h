@@ -13,7 +13,7 @@ enum failure {
 
 struct failures {
 	struct hashmap rows;
-	struct names reasons;
+	struct string_pool reasons;
 };
 
 /* Leaves it empty, and fit for use. */

@@ -23,7 +23,7 @@ struct spaces {
 	struct process *recent;
 	uint32_t recent_pid;
 
-	struct names names;
+	struct string_pool names;
 	/* By the kept copy of a struct identity. */
 	struct id_map files_by_identity;
 	struct mapped_file **files;
@@ -64,13 +64,13 @@ static uintptr_t key_of(struct spaces *spaces, const struct mapped_file *file, u
 		                     file->minor,           file->kind,  {} };
 
 	memcpy(identity.build_id, file->build_id.bytes, sizeof(identity.build_id));
-	return (uintptr_t)names_keep(&spaces->names, &identity, sizeof(identity));
+	return (uintptr_t)string_pool_intern(&spaces->names, &identity, sizeof(identity));
 }
 
 static const struct mapped_file *keep_file(struct spaces *spaces, struct mapped_file file,
                                            size_t path_length)
 {
-	file.path = names_keep(&spaces->names, file.path, path_length);
+	file.path = string_pool_intern(&spaces->names, file.path, path_length);
 
 	/* What perf read from /proc has no generation, and is the same file as the first that has.
 	 */
@@ -135,7 +135,7 @@ void spaces_free(struct spaces *spaces)
 	id_map_deinit(&spaces->processes);
 	id_map_deinit(&spaces->comms);
 	id_map_deinit(&spaces->files_by_identity);
-	names_deinit(&spaces->names);
+	string_pool_deinit(&spaces->names);
 	free(spaces);
 }
 
@@ -221,7 +221,7 @@ static int add_kernel_mapping(struct spaces *spaces, const struct record *record
 	spaces->kernel_text_end = map->start + map->length;
 	kernel->build_id = map->build_id;
 	kernel->anchor_address = map->offset;
-	kernel->anchor = names_keep(&spaces->names, anchor, strlen(anchor));
+	kernel->anchor = string_pool_intern(&spaces->names, anchor, strlen(anchor));
 	return kernel->anchor ? 0 : -ENOMEM;
 }
 
@@ -266,7 +266,7 @@ static int set_comm(struct spaces *spaces, uint32_t tid, const char *comm)
 
 static int take_comm(struct spaces *spaces, const struct record *record)
 {
-	const char *comm = names_keep(&spaces->names, record->comm, strlen(record->comm));
+	const char *comm = string_pool_intern(&spaces->names, record->comm, strlen(record->comm));
 
 	if (!comm || ((record->misc & PERF_RECORD_MISC_COMM_EXEC) &&
 	              !start_process(spaces, record->pid, NULL)))
@@ -329,7 +329,8 @@ void spaces_take_build_ids(struct spaces *spaces, const struct record_source *so
 		const struct source_build_id *entry = &source->build_ids[i];
 		/* perf names the kernel by its vmlinux, if it found one. */
 		const bool is_image = entry->is_kernel && strstr(entry->path, "vmlinux");
-		const char *path = names_find(&spaces->names, is_image ? KERNEL_PATH : entry->path);
+		const char *path =
+			string_pool_find(&spaces->names, is_image ? KERNEL_PATH : entry->path);
 
 		if (!path || has_several_inodes(spaces, path))
 			continue;

@@ -27,7 +27,7 @@ struct facts_row {
 struct symbols {
 	struct finder finder;
 	struct child child;
-	struct names names;
+	struct string_pool names;
 	struct hashmap sites;
 	struct hashmap functions;
 	/* The first function of each file and name. */
@@ -67,7 +67,7 @@ void symbols_free(struct symbols *symbols)
 	for (uint32_t i = 0; i < symbols->functions.count; i++)
 		free((void *)symbols_function(symbols, i));
 	child_deinit(&symbols->child);
-	names_deinit(&symbols->names);
+	string_pool_deinit(&symbols->names);
 	hashmap_deinit(&symbols->sites);
 	hashmap_deinit(&symbols->functions);
 	hashmap_deinit(&symbols->namesakes);
@@ -126,7 +126,7 @@ const struct elf_facts *symbols_elf(const struct symbols *symbols, const struct 
 
 static const char *keep(struct symbols *symbols, const char *text)
 {
-	return names_keep(&symbols->names, text, strlen(text));
+	return string_pool_intern(&symbols->names, text, strlen(text));
 }
 
 /* Overloads get their parameters. */

@@ -107,21 +107,21 @@ static bool holds_wanted(const struct job *job, uint64_t start, uint64_t end)
 struct text_table {
 	struct lines lines;
 	struct symbol_table table;
-	struct names names;
+	struct string_pool names;
 };
 
 static void text_table_deinit(struct text_table *text)
 {
 	buffer_deinit(&text->lines.text);
 	symbol_table_deinit(&text->table);
-	names_deinit(&text->names);
+	string_pool_deinit(&text->names);
 }
 
 /* Of two at one address, the later holds. */
 static void add_symbol(struct text_table *text, struct table_symbol symbol)
 {
 	if (symbol.name) {
-		symbol.name = names_keep(&text->names, symbol.name, strlen(symbol.name));
+		symbol.name = string_pool_intern(&text->names, symbol.name, strlen(symbol.name));
 		text->table.failed |= !symbol.name;
 	}
 	symbol.rank = (uint32_t)text->table.count;

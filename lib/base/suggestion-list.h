@@ -4,21 +4,21 @@
 #include "lib/base/suggestion.h"
 
 enum {
-	NEAREST_MAX = 3
+	SUGGESTION_LIST_MAX = 3
 };
 
-struct nearest {
+struct suggestion_list {
 	const char *typed;
 	/* Nearest first. */
-	struct nearest_name {
+	struct suggested_name {
 		size_t cost;
 		char name[SUGGESTION_LENGTH_MAX + 1];
-	} names[NEAREST_MAX];
+	} names[SUGGESTION_LIST_MAX];
 	size_t count;
-	char hint[NEAREST_MAX * (SUGGESTION_LENGTH_MAX + 8) + 32];
+	char hint[SUGGESTION_LIST_MAX * (SUGGESTION_LENGTH_MAX + 8) + 32];
 };
 
-void nearest_offer(struct nearest *nearest, const char *name);
+void suggestion_list_offer(struct suggestion_list *nearest, const char *name);
 
 /* "; did you mean 'A', 'B' or 'C'?" to end a message with, or empty. */
-const char *nearest_hint(struct nearest *nearest);
+const char *suggestion_list_hint(struct suggestion_list *nearest);

@@ -1,4 +1,4 @@
-#include "lib/base/nearest.h"
+#include "lib/base/suggestion-list.h"
 
 #include "lib/base/array.h"
 
@@ -43,7 +43,7 @@ static size_t cost_of(const char *typed, const char *name)
 	return common > family ? COST_FAMILY - common : SIZE_MAX;
 }
 
-void nearest_offer(struct nearest *nearest, const char *name)
+void suggestion_list_offer(struct suggestion_list *nearest, const char *name)
 {
 	const size_t cost =
 		strlen(name) <= SUGGESTION_LENGTH_MAX ? cost_of(nearest->typed, name) : SIZE_MAX;
@@ -55,17 +55,17 @@ void nearest_offer(struct nearest *nearest, const char *name)
 			return;
 		place += nearest->names[i].cost <= cost;
 	}
-	if (cost == SIZE_MAX || place == NEAREST_MAX)
+	if (cost == SIZE_MAX || place == SUGGESTION_LIST_MAX)
 		return;
 
-	nearest->count = MIN(nearest->count + 1, NEAREST_MAX);
+	nearest->count = MIN(nearest->count + 1, SUGGESTION_LIST_MAX);
 	memmove(&nearest->names[place + 1], &nearest->names[place],
 	        (nearest->count - 1 - place) * sizeof(nearest->names[0]));
 	nearest->names[place].cost = cost;
 	snprintf(nearest->names[place].name, sizeof(nearest->names[0].name), "%s", name);
 }
 
-const char *nearest_hint(struct nearest *nearest)
+const char *suggestion_list_hint(struct suggestion_list *nearest)
 {
 	size_t count = nearest->count;
 	char *end = nearest->hint;
