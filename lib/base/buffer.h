@@ -1,6 +1,6 @@
 /*
- * Text that grows. A failed allocation sticks, so a writer appends freely and checks once, with
- * buffer_status() or buffer_take().
+ * A growing, NUL-terminated string. It remembers a failed allocation, so a writer appends freely
+ * and checks once, with buffer_status() or buffer_take().
  */
 #pragma once
 
@@ -22,7 +22,7 @@ void buffer_clear(struct buffer *buffer);
 
 bool buffer_grow(struct buffer *buffer, size_t extra);
 
-/* Where that many more bytes may be written, or NULL. buffer_commit() says how far they were. */
+/* Room for that many more bytes, or NULL. Pass the end of what was written to buffer_commit(). */
 static inline char *buffer_room(struct buffer *buffer, size_t extra)
 {
 	if (extra >= buffer->capacity - buffer->length && !buffer_grow(buffer, extra))

@@ -6,21 +6,21 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-struct sets {
+struct capability_sets {
 	struct __user_cap_header_struct header;
 	struct __user_cap_data_struct words[_LINUX_CAPABILITY_U32S_3];
 };
 
-static int sets_get(struct sets *sets)
+static int sets_get(struct capability_sets *sets)
 {
-	*sets = (struct sets){ .header.version = _LINUX_CAPABILITY_VERSION_3 };
+	*sets = (struct capability_sets){ .header.version = _LINUX_CAPABILITY_VERSION_3 };
 	return syscall(SYS_capget, &sets->header, sets->words) < 0 ? error_errno() : 0;
 }
 
 static int change(uint32_t capability, bool effective, bool keep)
 {
 	const uint32_t bit = UINT32_C(1) << capability % 32;
-	struct sets sets;
+	struct capability_sets sets;
 	struct __user_cap_data_struct *word = &sets.words[capability / 32];
 	const int r = sets_get(&sets);
 
@@ -36,7 +36,7 @@ static int change(uint32_t capability, bool effective, bool keep)
 
 bool capability_held(uint32_t capability)
 {
-	struct sets sets;
+	struct capability_sets sets;
 
 	return sets_get(&sets) == 0 &&
 	       (sets.words[capability / 32].effective >> capability % 32 & 1);
@@ -55,7 +55,7 @@ int capability_drop(uint32_t capability)
 int capability_keep_through_exec(uint32_t capability)
 {
 	const uint32_t bit = UINT32_C(1) << capability % 32;
-	struct sets sets;
+	struct capability_sets sets;
 	struct __user_cap_data_struct *word = &sets.words[capability / 32];
 	const int r = sets_get(&sets);
 

@@ -17,7 +17,7 @@ struct decimal {
 
 void decimal_init(struct decimal *decimal, uint64_t number);
 
-/* Writes DECIMAL_DIGITS_MAX bytes, and returns the end of those that count. */
+/* Writes DECIMAL_DIGITS_MAX bytes, and returns the end of the digits among them. */
 static inline char *decimal_put(char *out, const struct decimal *decimal)
 {
 	memcpy(out, decimal->digits + DECIMAL_DIGITS_MAX - decimal->length, DECIMAL_DIGITS_MAX);

@@ -3,7 +3,6 @@
 #include "lib/base/cleanup.h"
 
 #include <stdio.h>
-
 #include <string.h>
 
 static const char hex_digits[] = "0123456789ABCDEF";
@@ -52,7 +51,7 @@ static uint8_t escaped_byte(const char *text)
 }
 
 /* Controls, line separators, and the marks that reorder the text around them. */
-static bool steers_terminal(uint32_t point)
+static bool is_terminal_control(uint32_t point)
 {
 	return point < 0x20 || (point >= 0x7f && point <= 0x9f) ||
 	       (point >= 0x2028 && point <= 0x202e) || (point >= 0x2066 && point <= 0x2069);
@@ -66,7 +65,8 @@ static void escape(struct buffer *out, const char *text, bool printable)
 		uint32_t point = 0;
 		const size_t length = escape_decode_utf8(text, &point);
 
-		if (length > 0 && (printable ? !steers_terminal(point) : escaped_byte(text) == 0)) {
+		if (length > 0 &&
+		    (printable ? !is_terminal_control(point) : escaped_byte(text) == 0)) {
 			text += length;
 			continue;
 		}

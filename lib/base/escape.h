@@ -21,7 +21,7 @@ struct path_label {
 
 struct path_label escape_path_label(const char *path);
 
-/* For people: escapes bytes that are not UTF-8, and characters that would steer a terminal. */
+/* For people: escapes bytes that are not UTF-8, and characters that a terminal would act on. */
 void escape_printable(struct buffer *out, const char *text);
 
 /* Turns escapes back into bytes, in place. %00 and %2F stay, since no name can hold those. */

@@ -1,4 +1,4 @@
-/* Reading small files and folders whole. */
+/* Reading small files and directories whole. */
 #pragma once
 
 #include "lib/base/text.h"
@@ -23,8 +23,8 @@ int file_read_with_status(int dir_fd, const char *path, size_t limit, char **ret
 /* One sysfs or procfs attribute, without the white space at its end. */
 int file_read_attribute(int dir_fd, const char *path, char **ret);
 
-/* Adds the names in an open folder, and closes it. After a failure ret may have some of them. */
+/* Adds the names in an open directory, and closes it. After a failure ret may have some of them. */
 int file_list_if(int fd, bool (*wanted)(const struct dirent *entry), struct text_list *ret);
 
-/* The sorted names in a folder, but for those that start with a dot. */
+/* The sorted names in a directory, but for those that start with a dot. */
 int file_list(int dir_fd, const char *path, struct text_list *ret);

@@ -1,4 +1,4 @@
-/* One 64-bit key made of several words. It does not stand up to someone who seeks a collision. */
+/* Hashes several words into one 64-bit key. It is not resistant to deliberate collisions. */
 #pragma once
 
 #include <stddef.h>

@@ -62,7 +62,7 @@ static bool take_word(struct json_reader *reader, const char *word)
 	return rest != NULL;
 }
 
-/* For where the expected value is not. Returns false. */
+/* For when the next value is not of the expected type: takes a null, or fails. Returns false. */
 static bool take_null(struct json_reader *reader)
 {
 	if (!take_word(reader, "null"))

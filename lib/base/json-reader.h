@@ -1,6 +1,6 @@
 /*
- * JSON read where it lies, for replies so large that building a tree would cost more than the
- * daemon took to count them. The caller asks for what it expects, and skips the rest:
+ * A streaming JSON parser that works in place, for replies so large that building a tree would cost
+ * more than the daemon took to count them. The caller asks for what it expects, and skips the rest:
  *
  *     for (json_enter_object(reader); json_next_member(reader);)
  *             if (json_at_key(reader, "value"))
@@ -8,10 +8,10 @@
  *             else
  *                     json_skip_member(reader);
  *
- * A failure sticks and ends every loop, so a caller checks once, with json_reader_finish(). null
- * may stand for any value: it is an empty object or array, and for the others the result is false.
- * It is for what pmud wrote, not for strangers: UTF-8 is not checked, a key that is spelt with
- * escapes matches nothing, and a key may come twice.
+ * A failure is remembered and ends every loop, so a caller checks once, with json_reader_finish().
+ * null may stand for any value: it is an empty object or array, and for the others the result is
+ * false. It is for what pmud wrote, not for untrusted input: UTF-8 is not checked, a key that is
+ * spelt with escapes matches nothing, and a key may come twice.
  */
 #pragma once
 
@@ -33,7 +33,7 @@ struct json_reader {
 	/* Never at white space, between calls. */
 	const char *cursor;
 	const char *end;
-	/* What was entered last has given no member yet, or was null. */
+	/* The object or array that was entered last has had no member read yet; or it was null. */
 	bool at_first;
 	bool in_null;
 	int failure;

@@ -19,7 +19,7 @@ void json_end_array(struct buffer *out);
 /* Bytes that are not UTF-8 become %XX. NULL is written as null. */
 void json_write_string(struct buffer *out, const char *key, const char *text);
 
-/* The same, but so that the bytes can be had back: see escape_path(). */
+/* The same, but so that the original bytes can be recovered: see escape_path(). */
 void json_write_path(struct buffer *out, const char *key, const char *path);
 
 /* Wraps at 2^63. */

@@ -13,7 +13,7 @@
 #define SO_PASSRIGHTS 83
 #endif
 
-/* The socket must not be connected or listening. */
+/* Whether the kernel knows SO_PEERPIDFD. The socket must not be connected or listening. */
 static inline bool kernel_has_peer_pidfd(int socket_fd)
 {
 	int pidfd = -1;

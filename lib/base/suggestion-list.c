@@ -5,11 +5,14 @@
 #include <ctype.h>
 #include <stdio.h>
 
-/* A slip of the fingers costs its edits. The other kinds of likeness come after every slip. */
+/*
+ * Names are ranked by cost. A typo costs its edit distance. After those come names that contain
+ * what was typed, and then other unit masks of the same event.
+ */
 enum {
-	COST_PART = 100,
-	COST_FAMILY = 1000,
-	PART_LENGTH_MIN = 4
+	COST_SUBSTRING = 100,
+	COST_SAME_EVENT = 1000,
+	SUBSTRING_LENGTH_MIN = 4
 };
 
 static bool is_separator(char c)
@@ -31,54 +34,54 @@ static size_t common_start(const char *a, const char *b)
 static size_t cost_of(const char *typed, const char *name)
 {
 	struct suggestion suggestion = { .typed = typed };
-	const size_t family = strcspn(typed, ".:");
+	const size_t event_length = strcspn(typed, ".:");
 	const size_t common = common_start(typed, name);
 
 	suggestion_offer(&suggestion, name);
 	if (suggestion.hint[0] != '\0')
 		return suggestion.distance;
-	if (strlen(typed) >= PART_LENGTH_MIN && strcasestr(name, typed))
-		return COST_PART + strlen(name);
+	if (strlen(typed) >= SUBSTRING_LENGTH_MIN && strcasestr(name, typed))
+		return COST_SUBSTRING + strlen(name);
 	/* The event is right and its unit mask is not. */
-	return common > family ? COST_FAMILY - common : SIZE_MAX;
+	return common > event_length ? COST_SAME_EVENT - common : SIZE_MAX;
 }
 
-void suggestion_list_offer(struct suggestion_list *nearest, const char *name)
+void suggestion_list_offer(struct suggestion_list *list, const char *name)
 {
 	const size_t cost =
-		strlen(name) <= SUGGESTION_LENGTH_MAX ? cost_of(nearest->typed, name) : SIZE_MAX;
+		strlen(name) <= SUGGESTION_LENGTH_MAX ? cost_of(list->typed, name) : SIZE_MAX;
 	size_t place = 0;
 
-	for (size_t i = 0; i < nearest->count; i++) {
-		if (common_start(name, nearest->names[i].name) == strlen(name) &&
-		    strlen(name) == strlen(nearest->names[i].name))
+	for (size_t i = 0; i < list->count; i++) {
+		if (common_start(name, list->names[i].name) == strlen(name) &&
+		    strlen(name) == strlen(list->names[i].name))
 			return;
-		place += nearest->names[i].cost <= cost;
+		place += list->names[i].cost <= cost;
 	}
 	if (cost == SIZE_MAX || place == SUGGESTION_LIST_MAX)
 		return;
 
-	nearest->count = MIN(nearest->count + 1, SUGGESTION_LIST_MAX);
-	memmove(&nearest->names[place + 1], &nearest->names[place],
-	        (nearest->count - 1 - place) * sizeof(nearest->names[0]));
-	nearest->names[place].cost = cost;
-	snprintf(nearest->names[place].name, sizeof(nearest->names[0].name), "%s", name);
+	list->count = MIN(list->count + 1, SUGGESTION_LIST_MAX);
+	memmove(&list->names[place + 1], &list->names[place],
+	        (list->count - 1 - place) * sizeof(list->names[0]));
+	list->names[place].cost = cost;
+	snprintf(list->names[place].name, sizeof(list->names[0].name), "%s", name);
 }
 
-const char *suggestion_list_hint(struct suggestion_list *nearest)
+const char *suggestion_list_hint(struct suggestion_list *list)
 {
-	size_t count = nearest->count;
-	char *end = nearest->hint;
+	size_t count = list->count;
+	char *end = list->hint;
 
-	/* One slip away is answer enough. */
-	while (count > 1 && nearest->names[0].cost <= 1 &&
-	       nearest->names[count - 1].cost > nearest->names[0].cost)
+	/* If the best name is one edit away, suggest only those that are as near. */
+	while (count > 1 && list->names[0].cost <= 1 &&
+	       list->names[count - 1].cost > list->names[0].cost)
 		count--;
 
 	*end = '\0';
 	for (size_t i = 0; i < count; i++) {
 		end = stpcpy(end, i == 0 ? "; did you mean '" : i + 1 < count ? ", '" : " or '");
-		end = stpcpy(stpcpy(end, nearest->names[i].name), i + 1 < count ? "'" : "'?");
+		end = stpcpy(stpcpy(end, list->names[i].name), i + 1 < count ? "'" : "'?");
 	}
-	return nearest->hint;
+	return list->hint;
 }

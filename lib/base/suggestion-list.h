@@ -1,4 +1,7 @@
-/* "Did you mean", among thousands of names that differ little: it keeps the nearest few. */
+/*
+ * "Did you mean" for event names, of which there are thousands that differ little. The caller sets
+ * typed and offers every known name, and the list keeps the few that are most like it.
+ */
 #pragma once
 
 #include "lib/base/suggestion.h"
@@ -18,7 +21,7 @@ struct suggestion_list {
 	char hint[SUGGESTION_LIST_MAX * (SUGGESTION_LENGTH_MAX + 8) + 32];
 };
 
-void suggestion_list_offer(struct suggestion_list *nearest, const char *name);
+void suggestion_list_offer(struct suggestion_list *list, const char *name);
 
 /* "; did you mean 'A', 'B' or 'C'?" to end a message with, or empty. */
-const char *suggestion_list_hint(struct suggestion_list *nearest);
+const char *suggestion_list_hint(struct suggestion_list *list);

@@ -1,4 +1,7 @@
-/* "Did you mean": offer every known name, and keep the nearest if it is near enough. */
+/*
+ * "Did you mean". The caller sets typed and offers every known name. hint then names the one with
+ * the least edit distance, if that is small enough for a typo.
+ */
 #pragma once
 
 #include "lib/base/text.h"
