@@ -82,7 +82,7 @@ int daemon_apply(struct daemon *daemon, struct pmud_error *error)
 
 	const int r = counting_apply(daemon->counting, settings, profiles, count, error);
 
-	daemon->sampling->site.contention = daemon->counting->plan.contention;
+	daemon->sampling->context.contention = daemon->counting->plan.contention;
 	return r;
 }
 

@@ -109,9 +109,9 @@ static int work(const struct call *call, void *userdata)
 
 	struct export_options options = {
 		.binary.file_name = unescaped,
-		.realtime_offset_ns = (int64_t)query.excerpt.realtime_offset_ns,
+		.realtime_offset_ns = (int64_t)query.store_query.realtime_offset_ns,
 		.has_realtime = true,
-		.window = { query.excerpt.from_ns, query.excerpt.to_ns },
+		.window = { query.store_query.from_ns, query.store_query.to_ns },
 	};
 
 	if (unescaped)

@@ -24,7 +24,7 @@ static int report(const struct call *call, struct daemon *daemon, enum sample_ki
 	json_begin_object(&out, NULL);
 	if (report_write(&query.replay.source, &options, &out, &error) < 0)
 		return call_error(call, WORKERS_ERROR_FAILED, "reason", error.message);
-	excerpt_write_json(&query.excerpt, &out);
+	store_query_write_json(&query.store_query, &out);
 	json_end_object(&out);
 	return call_reply(call, &out, false);
 }

@@ -16,9 +16,9 @@ int sample_query_init(struct sample_query *query, const struct call *call,
                       struct sampling *sampling, uint32_t kinds)
 {
 	const struct access *access = &call->connection->access;
-	const struct coverage_filter tenant = { admits, access };
+	const struct profile_filter tenant = { admits, access };
 	const int64_t span_ms = call_int(call, "sinceMs", 0);
-	struct excerpt_query wanted = {
+	struct store_query_params wanted = {
 		.cgroup = call_string(call, "cgroup"),
 		.kinds = kinds,
 		.span_ns = MIN((uint64_t)span_ms, UINT64_MAX / NS_PER_MS) * NS_PER_MS,
@@ -34,19 +34,19 @@ int sample_query_init(struct sample_query *query, const struct call *call,
 	if (call_has(call, "sinceMs") && span_ms <= 0)
 		return call_invalid_parameter(call, "sinceMs") < 0 ? -EPIPE : 1;
 
-	int r = excerpt_init(&query->excerpt, sampling, &wanted, &error);
+	int r = store_query_init(&query->store_query, sampling, &wanted, &error);
 
 	/* Every sample has a stack, be it of one frame, so another section's event will do. */
 	for (uint32_t kind = 0;
 	     r == -ENODATA && wanted.event && kinds == 1U << SAMPLE_STACKS && kind < N_SAMPLE_KINDS;
 	     kind++) {
 		wanted.kinds = 1U << kind;
-		excerpt_deinit(&query->excerpt);
-		if (excerpt_init(&query->excerpt, sampling, &wanted, NULL) >= 0)
+		store_query_deinit(&query->store_query);
+		if (store_query_init(&query->store_query, sampling, &wanted, NULL) >= 0)
 			r = 0;
 	}
 	if (r >= 0)
-		return replay_init(&query->replay, &query->excerpt, &error);
+		return replay_init(&query->replay, &query->store_query, &error);
 	if (r == -EINVAL)
 		r = call_invalid_parameter(call, "cgroup");
 	else if (r == -ETIME)
@@ -59,5 +59,5 @@ int sample_query_init(struct sample_query *query, const struct call *call,
 void sample_query_deinit(struct sample_query *query)
 {
 	replay_deinit(&query->replay);
-	excerpt_deinit(&query->excerpt);
+	store_query_deinit(&query->store_query);
 }

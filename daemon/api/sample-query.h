@@ -12,7 +12,7 @@
 	}
 
 struct sample_query {
-	struct excerpt excerpt;
+	struct store_query store_query;
 	struct replay replay;
 };
 

@@ -18,7 +18,7 @@ static void write_sum(struct buffer *out, const struct sample_sum *sum)
 struct section {
 	const struct source_total *sources[SOURCE_TOTALS_MAX];
 	size_t count;
-	const struct origin *origin;
+	const struct event_set *event_set;
 	/* Names this host's processor. */
 	struct record_source host;
 };
@@ -31,13 +31,13 @@ static void find_sources(struct section *section, const struct kind_total *total
 
 	for (uint32_t operation = 1; operation <= MEMORY_OPERATION_COUNT; operation++)
 		for (size_t e = 0; e < sampler->recipe.n_events; e++)
-			for (size_t i = 0; sampler->streams[e] && i < total->n_sources; i++) {
+			for (size_t i = 0; sampler->descs[e] && i < total->n_sources; i++) {
 				const struct source_total *source = &total->sources[i];
 
 				if (is_taken[i] ||
 				    source->operation != operation % MEMORY_OPERATION_COUNT ||
-				    !events_count_alike(&source->stream->event,
-				                        &sampler->streams[e]->event))
+				    !events_count_alike(&source->desc->event,
+				                        &sampler->descs[e]->event))
 					continue;
 				is_taken[i] = true;
 				section->sources[section->count++] = source;
@@ -48,7 +48,7 @@ static void find_sources(struct section *section, const struct kind_total *total
 static void write_identity(struct buffer *out, const struct section *section,
                            const struct source_total *source)
 {
-	const struct record_event *event = &source->stream->event;
+	const struct record_event *event = &source->desc->event;
 	const struct event_name common = event_common_name(event);
 	const char *rest = common.text + common.length;
 	const char *modifiers = rest + (*rest == '/');
@@ -57,7 +57,7 @@ static void write_identity(struct buffer *out, const struct section *section,
 
 	snprintf(name, sizeof(name), "%.*s%s%s", (int)common.length, common.text,
 	         *modifiers != '\0' ? ":" : "", modifiers);
-	if (!text_equal(name, section->origin->name))
+	if (!text_equal(name, section->event_set->name))
 		json_write_string(out, "source", name);
 	if (min_latency > 0 && source->operation == MEMORY_LOAD)
 		json_write_count(out, "minLatency", min_latency);
@@ -95,7 +95,7 @@ static void write_levels(struct buffer *out, const struct section *section)
 			write_sum(out, &source->levels[l].sum);
 			json_write_bool(
 				out, "countsAccesses",
-				event_counts_accesses(&source->stream->event, source->operation));
+				event_counts_accesses(&source->desc->event, source->operation));
 			json_end_object(out);
 		}
 	}
@@ -109,7 +109,7 @@ static void write_latency(struct buffer *out, const struct section *section,
 
 	json_begin_object(out, "latency");
 	write_identity(out, section, total);
-	json_write_bool(out, "missesOnly", event_is_ibs(&section->host, &total->stream->event));
+	json_write_bool(out, "missesOnly", event_is_ibs(&section->host, &total->desc->event));
 	json_begin_array(out, "buckets");
 	for (size_t i = 0; i < LATENCY_BUCKETS - 1; i++) {
 		events += total->latencies[i];
@@ -127,23 +127,23 @@ static void write_latency(struct buffer *out, const struct section *section,
 static void write_section(struct buffer *out, const struct sampling *sampling,
                           const struct sample_total *total, const struct sampler *sampler)
 {
-	const struct origin *origin = &sampler->origin;
+	const struct event_set *event_set = &sampler->event_set;
 	const struct kind_total none = {};
-	const struct kind_total *own = &total->kinds[origin->kind];
-	struct section section = { .origin = origin,
+	const struct kind_total *own = &total->kinds[event_set->kind];
+	struct section section = { .event_set = event_set,
 		                   .host.cpu = sampling->host.encoder->cpu.full_name };
 
-	if (own->name_key != origin->name_key)
+	if (own->name_key != event_set->name_key)
 		own = &none;
 	find_sources(&section, own, sampler);
 	json_begin_object(out, NULL);
-	json_write_string(out, "kind", sample_kinds[origin->kind].name);
-	json_write_string(out, "event", origin->name);
+	json_write_string(out, "kind", sample_kinds[event_set->kind].name);
+	json_write_string(out, "event", event_set->name);
 	json_write_count(out, "samples", own->samples);
 	json_write_count(out, "events", section.count > 0 ? section.sources[0]->sum.events : 0);
 	if (section.count > 0)
 		write_sources(out, &section);
-	if (section.count > 0 && origin->kind == SAMPLE_MEMORY)
+	if (section.count > 0 && event_set->kind == SAMPLE_MEMORY)
 		write_levels(out, &section);
 	for (size_t i = 0; i < section.count; i++)
 		if (section.sources[i]->latencies) {
@@ -160,10 +160,10 @@ static void write_total(struct buffer *out, const struct sampling *sampling,
 	json_write_string(out, "profile", total->profile);
 	json_write_path(out, "cgroup", total->path);
 	json_begin_array(out, "sections");
-	for (size_t i = 0; i < sampling->menu.n_lines; i++) {
-		const struct menu_line *line = &sampling->menu.lines[i];
+	for (size_t i = 0; i < sampling->config.n_sections; i++) {
+		const struct config_section *line = &sampling->config.sections[i];
 		const struct sampler *sampler =
-			line->order < SAMPLERS_MAX ? sampling->served_by[line->order] : NULL;
+			line->spec < SAMPLERS_MAX ? sampling->by_spec[line->spec] : NULL;
 
 		if (sampler && sampler->recipe.n_events > 0 &&
 		    text_equal(line->profile->name, total->profile))
@@ -191,14 +191,14 @@ static int send_part(const struct call *call, struct buffer *out, bool continues
 int sample_totals_answer(const struct call *call, struct sampling *sampling)
 {
 	const struct sample_totals *totals = &sampling->totals;
-	const struct sample_total_list *const lists[] = { &totals->held, &totals->released };
+	const struct sample_total_list *const lists[] = { &totals->in_use, &totals->unused };
 	_cleanup_(buffer_deinit) struct buffer out = {};
 	const struct sample_total *total = NULL;
 
 	sampling_catch_up(sampling);
 	begin_part(&out, totals);
 	/* While samples do not say whose they are, a total of 0 would be false. */
-	for (size_t i = 0; !sampling->blindness && i < ARRAY_SIZE(lists); i++) {
+	for (size_t i = 0; !sampling->cgroup_id_problem && i < ARRAY_SIZE(lists); i++) {
 		TAILQ_FOREACH(total, lists[i], link) {
 			if (call->more && out.length > PART_SIZE) {
 				const int r = send_part(call, &out, true);

@@ -38,7 +38,7 @@ static bool selects(const struct selector *selector, const char *path)
 static uint64_t count_cgroups(const struct profile *profile, const struct selector *selector,
                               const struct daemon *daemon, const struct selection *own)
 {
-	const struct member *member = NULL;
+	const struct sampled_cgroup *member = NULL;
 	uint64_t count = 0;
 
 	for (size_t i = 0; i < own->count; i++)
@@ -47,7 +47,7 @@ static uint64_t count_cgroups(const struct profile *profile, const struct select
 	if (profile->events.count > 0)
 		return count;
 
-	TAILQ_FOREACH(member, &daemon->sampling->roster.members, link)
+	TAILQ_FOREACH(member, &daemon->sampling->filter.cgroups, link)
 		count += !member->missing &&
 		         (match_cgroup(&profile->match, member->path) & PATTERN_MATCHES) &&
 		         (!selector || selects(selector, member->path));

@@ -44,8 +44,8 @@ static void collect(struct sampling *sampling)
 
 	/* Outside the budget: it is done once, and no lower rate would make it cheaper. */
 	if (sampling_sideband(sampling))
-		roster_canvass(&sampling->roster, &sampling->inspector,
-		               now_ns + INSPECTION_SLICE_NS);
+		cgroup_filter_canvass(&sampling->filter, &sampling->inspector,
+		                      now_ns + INSPECTION_SLICE_NS);
 }
 
 static void check_health(struct sampling *sampling, bool hardware_only)
@@ -60,7 +60,7 @@ static void check_health(struct sampling *sampling, bool hardware_only)
 		const struct gap_counts gap = { .waited_ns = sampler_check_health(sampler) };
 
 		if (gap.waited_ns > 0)
-			gaps_add(&sampling->gaps, sampler->origin.identity, sampling->checked_ns,
+			gaps_add(&sampling->gaps, sampler->event_set.identity, sampling->checked_ns,
 			         gap);
 	}
 }
@@ -121,9 +121,9 @@ static void settle(struct sampling *sampling)
 {
 	/* All rings shrink together, or the first to open would leave nothing for the last. */
 	for (close_misfits(sampling); open_missing(sampling); close_misfits(sampling))
-		sampling->site.ring_shift++;
-	if (sampling->roster.stale)
-		roster_survey(&sampling->roster);
+		sampling->context.ring_shift++;
+	if (sampling->filter.stale)
+		cgroup_filter_survey(&sampling->filter);
 	reserve_descriptors(sampling);
 	sampling->tried_ns = clock_now_ns(CLOCK_MONOTONIC);
 	governor_reset(&sampling->governor, sampling->samplers, sampling->tried_ns);
@@ -140,21 +140,21 @@ static uint64_t sum_epochs(const struct cpus *cpus)
 
 static void plan(struct sampling *sampling, struct profile *const *profiles, size_t count)
 {
-	_cleanup_(menu_deinit) struct menu menu = {};
+	_cleanup_(sampler_config_deinit) struct sampler_config config = {};
 
 	/* Samples would carry the IDs of the v1 hierarchy's cgroups, with no error. */
 	const char *refusal = diagnose_controller_on_v1() ? DIAGNOSE_CONTROLLER_ON_V1 : NULL;
 
 	sampling->cpu_epochs = sum_epochs(sampling->host.cpus);
 	sampling->short_of_memory =
-		menu_init(&menu, profiles, count, sampling->host.encoder, refusal) < 0;
+		sampler_config_init(&config, profiles, count, sampling->host.encoder, refusal) < 0;
 	if (sampling->short_of_memory)
 		return;
 
-	const struct menu previous = sampling->menu;
+	const struct sampler_config previous = sampling->config;
 
-	sampling->menu = menu;
-	menu = previous;
+	sampling->config = config;
+	config = previous;
 
 	/* What the rings hold was sampled for the old profiles. */
 	collect(sampling);
@@ -201,7 +201,7 @@ static void maintain(struct sampling *sampling, uint64_t now_ns)
 	if (changed) {
 		log_info("%s is sampled at 1/%" PRIu32 " of its rate: collecting took %.2g%% of a "
 		         "CPU, and CPUBudget= is %.2g%%",
-		         changed->origin.name, changed->slowdown, 100 * sampling->governor.load,
+		         changed->event_set.name, changed->slowdown, 100 * sampling->governor.load,
 		         100 * sampling->governor.budget);
 		settle(sampling);
 	}
@@ -209,9 +209,9 @@ static void maintain(struct sampling *sampling, uint64_t now_ns)
 		check_health(sampling, true);
 	if (now_ns > sampling->tried_ns + RETRY_NS && deserves_retry(sampling))
 		replan(sampling);
-	if (sampling->roster.stale)
-		roster_survey(&sampling->roster);
-	roster_prune(&sampling->roster);
+	if (sampling->filter.stale)
+		cgroup_filter_survey(&sampling->filter);
+	cgroup_filter_prune(&sampling->filter);
 	sample_totals_expire(&sampling->totals, now_ns);
 	archive_expire(&sampling->archive, now_ns);
 	gaps_expire(&sampling->gaps, now_ns - MIN(now_ns, sampling->archive.span_ns));
@@ -252,7 +252,7 @@ void sampling_apply(struct sampling *sampling, const struct settings *settings,
 		if (sampling->samplers[i])
 			sampling->samplers[i]->slowdown = 1;
 	sampling->governor.budget = settings->cpu_budget;
-	sampling->site.ring_shift = 0;
+	sampling->context.ring_shift = 0;
 
 	plan(sampling, profiles, count);
 	if (!sampling->short_of_memory) {
@@ -262,11 +262,11 @@ void sampling_apply(struct sampling *sampling, const struct settings *settings,
 	archive_expire(&sampling->archive, clock_now_ns(CLOCK_MONOTONIC));
 	inspector_configure(&sampling->inspector,
 	                    (size_t)MIN(settings->symbol_memory_max, SIZE_MAX),
-	                    sampling->menu.n_lines > 0 ? symbol_descriptors(sampling) : 0);
+	                    sampling->config.n_sections > 0 ? symbol_descriptors(sampling) : 0);
 	if (!sampling_sideband(sampling))
 		processes_expire(&sampling->processes, UINT64_MAX);
 
-	if (sampling->menu.n_lines == 0)
+	if (sampling->config.n_sections == 0)
 		event_del(sampling->timer);
 	else if (event_add(sampling->timer, &tick) < 0)
 		sampling->short_of_memory = true;
@@ -277,16 +277,16 @@ void sampling_set_paused(struct sampling *sampling, bool paused)
 {
 	const uint64_t now_ns = clock_now_ns(CLOCK_MONOTONIC);
 
-	if (sampling->site.paused == paused)
+	if (sampling->context.paused == paused)
 		return;
 	for (size_t i = 0; !paused && i < SAMPLERS_MAX; i++) {
 		const struct sampler *sampler = sampling->samplers[i];
 
 		if (sampler && recipe_uses_hardware(&sampler->recipe))
-			gaps_add(&sampling->gaps, sampler->origin.identity, now_ns,
+			gaps_add(&sampling->gaps, sampler->event_set.identity, now_ns,
 			         (struct gap_counts){ .paused_ns = now_ns - sampling->paused_ns });
 	}
-	sampling->site.paused = paused;
+	sampling->context.paused = paused;
 	sampling->paused_ns = now_ns;
 
 	/* A reload under the hold may have been refused what the holder had. */
@@ -304,8 +304,8 @@ void sampling_catch_up(struct sampling *sampling)
 	check_health(sampling, false);
 
 	/* With nothing to announce new cgroups, a report could not even say why it has none. */
-	if (sampling->menu.n_lines > 0 && (!sideband || sideband->n_outlets == 0))
-		roster_survey(&sampling->roster);
+	if (sampling->config.n_sections > 0 && (!sideband || sideband->n_outlets == 0))
+		cgroup_filter_survey(&sampling->filter);
 	if (sideband)
 		troubles_check_cgroups(sampling);
 }
@@ -317,7 +317,7 @@ int sampling_new(const struct sampling_host *host, struct sampling **ret)
 	if (!sampling)
 		return -ENOMEM;
 	sampling->host = *host;
-	sampling->site = (struct sampler_site){
+	sampling->context = (struct sampler_context){
 		.base = host->base,
 		.cpus = host->cpus,
 		.sysfs = host->encoder->sysfs,
@@ -325,17 +325,18 @@ int sampling_new(const struct sampling_host *host, struct sampling **ret)
 		.userdata = sampling,
 	};
 	sample_totals_init(&sampling->totals);
-	roster_init(&sampling->roster, host->hierarchy, &sampling->coverage, &sampling->totals);
+	cgroup_filter_init(&sampling->filter, host->hierarchy, &sampling->coverage,
+	                   &sampling->totals);
 	processes_init(&sampling->processes);
 	sampling->archive.processes = &sampling->processes;
-	sampling->collector = (struct collector){ &sampling->roster, &sampling->processes,
+	sampling->collector = (struct collector){ &sampling->filter, &sampling->processes,
 		                                  &sampling->archive, &sampling->gaps };
 	sampling->governor.load = NAN;
 	troubles_check_capabilities(sampling);
 
 	sampling->timer = event_new(host->base, -1, EV_PERSIST, on_tick, sampling);
 	if (!sampling->timer || inspector_init(&sampling->inspector, host->base,
-	                                       &sampling->processes, &sampling->roster) < 0)
+	                                       &sampling->processes, &sampling->filter) < 0)
 		return -ENOMEM;
 	*ret = TAKE(sampling);
 	return 0;
@@ -352,10 +353,10 @@ void sampling_free(struct sampling *sampling)
 	processes_deinit(&sampling->processes);
 	inspector_deinit(&sampling->inspector);
 	gaps_deinit(&sampling->gaps);
-	roster_deinit(&sampling->roster);
+	cgroup_filter_deinit(&sampling->filter);
 	sample_totals_deinit(&sampling->totals);
 	coverage_deinit(&sampling->coverage);
-	menu_deinit(&sampling->menu);
+	sampler_config_deinit(&sampling->config);
 	free(sampling);
 }
 

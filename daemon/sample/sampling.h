@@ -25,14 +25,14 @@ struct sampling_host {
 
 struct sampling {
 	struct sampling_host host;
-	struct sampler_site site;
-	struct menu menu;
+	struct sampler_context context;
+	struct sampler_config config;
 	/* The sampler of each order. A sampler keeps its slot, and so its bit, through reloads. */
-	struct sampler *served_by[SAMPLERS_MAX];
+	struct sampler *by_spec[SAMPLERS_MAX];
 	struct sampler *samplers[SAMPLER_SLOTS];
 	struct coverage coverage;
 	struct sample_totals totals;
-	struct roster roster;
+	struct cgroup_filter filter;
 	struct processes processes;
 	struct inspector inspector;
 	struct archive archive;
@@ -50,7 +50,7 @@ struct sampling {
 	bool short_of_memory;
 	bool cgroup_events_work;
 	/* Why samples do not say which cgroup they are from, or NULL. */
-	const char *blindness;
+	const char *cgroup_id_problem;
 	/* Names the capabilities for symbols that pmud lacks, or is empty. */
 	struct pmud_error lack;
 };

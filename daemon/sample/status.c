@@ -3,29 +3,29 @@
 #include "lib/base/error.h"
 #include "lib/base/json-writer.h"
 
-static void write_profiles(struct buffer *out, const struct menu *menu, size_t order)
+static void write_profiles(struct buffer *out, const struct sampler_config *config, size_t spec)
 {
 	json_begin_array(out, "profiles");
-	for (size_t i = 0; i < menu->n_lines; i++)
-		if (menu->lines[i].order == order)
-			json_write_string(out, NULL, menu->lines[i].profile->name);
+	for (size_t i = 0; i < config->n_sections; i++)
+		if (config->sections[i].spec == spec)
+			json_write_string(out, NULL, config->sections[i].profile->name);
 	json_end_array(out);
 }
 
-static size_t count_cgroups(const struct roster *roster, const struct sampler *sampler)
+static size_t count_cgroups(const struct cgroup_filter *filter, const struct sampler *sampler)
 {
-	const struct member *member = NULL;
+	const struct sampled_cgroup *member = NULL;
 	size_t count = 0;
 
-	TAILQ_FOREACH(member, &roster->members, link)
+	TAILQ_FOREACH(member, &filter->cgroups, link)
 		count += !member->missing && (member->cover.samplers & sampler->bit);
 	return count;
 }
 
-static void write_recipe(struct buffer *out, const struct order *order,
+static void write_recipe(struct buffer *out, const struct sampler_spec *spec,
                          const struct sampler *sampler)
 {
-	const struct recipe *recipe = &order->recipe;
+	const struct recipe *recipe = &spec->recipe;
 
 	if (recipe->n_events > 0) {
 		json_write_string(out, "name", recipe->name);
@@ -40,8 +40,8 @@ static void write_recipe(struct buffer *out, const struct order *order,
 	if (recipe->note.message[0] != '\0')
 		json_write_string(out, NULL, recipe->note.message);
 	if (sampler_takes_turns(sampler))
-		json_write_string(out, NULL, sampler->site->contention.reason.message);
-	if (order->is_compromise)
+		json_write_string(out, NULL, sampler->context->contention.reason.message);
+	if (spec->is_compromise)
 		json_write_string(
 			out, NULL,
 			"the profiles ask for different things, and share these terms; see "
@@ -51,21 +51,21 @@ static void write_recipe(struct buffer *out, const struct order *order,
 
 static void write_sampler(struct buffer *out, const struct sampling *sampling, size_t index)
 {
-	const struct order *order = &sampling->menu.orders[index];
-	const struct sampler *sampler = sampling->served_by[index];
+	const struct sampler_spec *spec = &sampling->config.specs[index];
+	const struct sampler *sampler = sampling->by_spec[index];
 	const struct sampler_health health = sampler->health;
 
 	json_begin_object(out, NULL);
 	json_begin_object(out, "request");
-	sampling_write_request(out, &order->request);
+	sampling_write_request(out, &spec->request);
 	json_end_object(out);
-	write_profiles(out, &sampling->menu, index);
+	write_profiles(out, &sampling->config, index);
 	json_write_string(out, "state", sampler_state_name(health.state));
 	if (health.reason)
 		json_write_string(out, "reason", health.reason);
-	write_recipe(out, order, sampler);
+	write_recipe(out, spec, sampler);
 
-	json_write_count(out, "cgroups", count_cgroups(&sampling->roster, sampler));
+	json_write_count(out, "cgroups", count_cgroups(&sampling->filter, sampler));
 	json_write_count(out, "slowdown", sampler->slowdown);
 	json_write_float(out, "running", health.running);
 	json_write_count(out, "rings", sampler->n_outlets);
@@ -98,10 +98,10 @@ static void write_problems(struct buffer *out, const struct sampling *sampling)
 	struct pmud_error problem;
 
 	json_begin_array(out, "problems");
-	for (size_t i = 0; i < sampling->menu.n_lines; i++) {
-		const struct menu_line *line = &sampling->menu.lines[i];
+	for (size_t i = 0; i < sampling->config.n_sections; i++) {
+		const struct config_section *line = &sampling->config.sections[i];
 
-		if (line->order != SIZE_MAX)
+		if (line->spec != SIZE_MAX)
 			continue;
 		error_format(&problem,
 		             "[%s] of the profile %s does not run: pmud has only %d samplers",
@@ -110,17 +110,17 @@ static void write_problems(struct buffer *out, const struct sampling *sampling)
 	}
 	if (sideband && sideband->failure != 0)
 		json_write_string(out, NULL, sideband->reason.message);
-	if (sideband && sampling->blindness)
-		json_write_string(out, NULL, sampling->blindness);
-	if (sampling->site.ring_shift > 0) {
+	if (sideband && sampling->cgroup_id_problem)
+		json_write_string(out, NULL, sampling->cgroup_id_problem);
+	if (sampling->context.ring_shift > 0) {
 		error_format(&problem,
 		             "the rings are down to 1/%u of their size, to fit the limit on locked "
 		             "memory; raise LimitMEMLOCK= or kernel.perf_event_mlock_kb",
-		             1U << sampling->site.ring_shift);
+		             1U << sampling->context.ring_shift);
 		json_write_string(out, NULL, problem.message);
 	}
-	if (sampling->roster.trouble.message[0] != '\0')
-		json_write_string(out, NULL, sampling->roster.trouble.message);
+	if (sampling->filter.trouble.message[0] != '\0')
+		json_write_string(out, NULL, sampling->filter.trouble.message);
 	if (sideband && sampling->lack.message[0] != '\0')
 		json_write_string(out, NULL, sampling->lack.message);
 	if (sampling->short_of_memory)
@@ -135,8 +135,8 @@ void sampling_write_status(struct buffer *out, const char *key, struct sampling 
 	sampling_catch_up(sampling);
 	json_begin_object(out, key);
 	json_begin_array(out, "samplers");
-	for (size_t i = 0; i < sampling->menu.n_orders; i++)
-		if (sampling->served_by[i])
+	for (size_t i = 0; i < sampling->config.n_specs; i++)
+		if (sampling->by_spec[i])
 			write_sampler(out, sampling, i);
 	json_end_array(out);
 

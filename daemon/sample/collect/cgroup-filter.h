@@ -15,8 +15,8 @@
 
 #include <sys/queue.h>
 
-struct member {
-	TAILQ_ENTRY(member) link;
+struct sampled_cgroup {
+	TAILQ_ENTRY(sampled_cgroup) link;
 	uint64_t id;
 	struct cover cover;
 	struct total_holds totals;
@@ -29,13 +29,13 @@ struct member {
 	char path[];
 };
 
-struct roster {
+struct cgroup_filter {
 	const struct hierarchy *hierarchy;
 	const struct coverage *coverage;
 	struct sample_totals *totals;
 	struct id_map by_id;
 	/* In the order in which they are next looked at. */
-	TAILQ_HEAD(member_list, member) members;
+	TAILQ_HEAD(sampled_cgroup_list, sampled_cgroup) cgroups;
 	size_t n_added;
 	/* CLOCK_MONOTONIC: since then, the coverage has taken in no further paths. */
 	uint64_t widened_ns;
@@ -51,29 +51,31 @@ struct roster {
 	struct pmud_error trouble;
 };
 
-void roster_init(struct roster *roster, const struct hierarchy *hierarchy,
-                 const struct coverage *coverage, struct sample_totals *totals);
-void roster_deinit(struct roster *roster);
+void cgroup_filter_init(struct cgroup_filter *filter, const struct hierarchy *hierarchy,
+                        const struct coverage *coverage, struct sample_totals *totals);
+void cgroup_filter_deinit(struct cgroup_filter *filter);
 
 /* Applies a new coverage to every member. The roster is stale if it may take in more cgroups. */
-void roster_follow_coverage(struct roster *roster, const struct coverage *before);
+void cgroup_filter_follow_coverage(struct cgroup_filter *filter, const struct coverage *before);
 
 /* Walks the hierarchy for new members. */
-void roster_survey(struct roster *roster);
+void cgroup_filter_survey(struct cgroup_filter *filter);
 
 /* Takes what a PERF_RECORD_CGROUP says. */
-void roster_announce(struct roster *roster, uint64_t id, const char *host_path);
+void cgroup_filter_announce(struct cgroup_filter *filter, uint64_t id, const char *host_path);
 
 /*
  * Meets the processes of the cgroups that the last survey found, until the deadline. One that has
  * been idle since before pmud may wake and exit before its first sample is seen.
  */
-void roster_canvass(struct roster *roster, struct inspector *inspector, uint64_t deadline_ns);
+void cgroup_filter_canvass(struct cgroup_filter *filter, struct inspector *inspector,
+                           uint64_t deadline_ns);
 
 /* Looks at a few members, and forgets those that have been removed. */
-void roster_prune(struct roster *roster);
+void cgroup_filter_prune(struct cgroup_filter *filter);
 
-static inline const struct member *roster_find(const struct roster *roster, uint64_t id)
+static inline const struct sampled_cgroup *cgroup_filter_find(const struct cgroup_filter *filter,
+                                                              uint64_t id)
 {
-	return id_map_get(&roster->by_id, id);
+	return id_map_get(&filter->by_id, id);
 }

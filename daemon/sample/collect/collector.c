@@ -16,7 +16,7 @@
 void collector_doubt(const struct collector *collector)
 {
 	collector->processes->epoch++;
-	collector->roster->stale = true;
+	collector->filter->stale = true;
 }
 
 static void book_loss(const struct collector *collector, struct sampler *sampler, uint64_t count,
@@ -25,7 +25,7 @@ static void book_loss(const struct collector *collector, struct sampler *sampler
 	if (count == 0)
 		return;
 	sampler->counts.lost += count;
-	gaps_add(collector->gaps, sampler->origin.identity, time_ns,
+	gaps_add(collector->gaps, sampler->event_set.identity, time_ns,
 	         (struct gap_counts){ .lost = count });
 	if (sampler->bit == 0)
 		collector_doubt(collector);
@@ -61,15 +61,16 @@ static bool passes(const struct recipe_sieve *sieve, const struct record *record
 static void take_sample(const struct collector *collector, struct outlet *outlet)
 {
 	struct record *record = &outlet->record;
-	const struct member *cgroup = roster_find(collector->roster, record->sample.cgroup_id);
+	const struct sampled_cgroup *cgroup =
+		cgroup_filter_find(collector->filter, record->sample.cgroup_id);
 	struct sampler *sampler = outlet->sampler;
 
 	if (!cgroup || !(cgroup->cover.samplers & sampler->bit) ||
 	    !passes(&sampler->recipe.sieve, record))
 		return;
 	record->sample.period = period_scale_apply(&outlet->tap.ring.scale, record->sample.period);
-	sample_totals_add(&cgroup->totals, sampler->bit, outlet->stream, &record->sample);
-	if (archive_add(collector->archive, cgroup, outlet->stream, record) < 0)
+	sample_totals_add(&cgroup->totals, sampler->bit, outlet->desc, &record->sample);
+	if (archive_add(collector->archive, cgroup, outlet->desc, record) < 0)
 		book_loss(collector, sampler, 1, record->time_ns);
 	else
 		sampler->counts.stored++;
@@ -111,11 +112,12 @@ static void take(const struct collector *collector, struct outlet *outlet)
 		break;
 	case PERF_RECORD_THROTTLE:
 		sampler->counts.throttled++;
-		gaps_add(collector->gaps, sampler->origin.identity, record->time_ns,
+		gaps_add(collector->gaps, sampler->event_set.identity, record->time_ns,
 		         (struct gap_counts){ .throttled = 1 });
 		break;
 	case PERF_RECORD_CGROUP:
-		roster_announce(collector->roster, record->new_cgroup.id, record->new_cgroup.path);
+		cgroup_filter_announce(collector->filter, record->new_cgroup.id,
+		                       record->new_cgroup.path);
 		break;
 	case PERF_RECORD_MMAP2:
 	case PERF_RECORD_COMM:
@@ -140,7 +142,7 @@ static bool load(const struct collector *collector, struct outlet *outlet, uint6
 	struct record *record = &outlet->record;
 
 	for (const struct perf_event_header *header = NULL; (header = ring_peek(ring));) {
-		if (record_decode(&outlet->stream->event, header, header->size, record, NULL) == 0)
+		if (record_decode(&outlet->desc->event, header, header->size, record, NULL) == 0)
 			return record->time_ns <= horizon_ns ||
 			       record->time_ns > horizon_ns + CLOCK_DISAGREEMENT_NS;
 		book_loss(collector, outlet->sampler, 1, horizon_ns);
@@ -158,7 +160,7 @@ static bool begin(const struct collector *collector, struct outlet *outlet, uint
 	ring_update_scale(ring, horizon_ns);
 	if (has_records && ring->scale.wait_ratio > NOTABLE_WAIT_RATIO &&
 	    ring->scale.scaled_ns > NOTABLE_WAIT_NS)
-		gaps_add(collector->gaps, outlet->sampler->origin.identity, horizon_ns,
+		gaps_add(collector->gaps, outlet->sampler->event_set.identity, horizon_ns,
 		         (struct gap_counts){ .multiplexed = true });
 	return has_records && load(collector, outlet, horizon_ns);
 }

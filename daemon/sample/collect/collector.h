@@ -12,7 +12,7 @@
 #include "daemon/sample/store/sample-store.h"
 
 struct collector {
-	struct roster *roster;
+	struct cgroup_filter *filter;
 	struct processes *processes;
 	struct archive *archive;
 	struct gaps *gaps;

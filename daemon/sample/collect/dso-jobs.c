@@ -115,7 +115,7 @@ static void finish(struct read_job *job, struct read_result *result)
 /* A process that enters a container has its parent outside, but its neighbours have its root. */
 static uint32_t neighbour_of(const struct inspector *inspector, const struct process *process)
 {
-	struct member *member = id_map_get(&inspector->roster->by_id, process->cgroup_id);
+	struct sampled_cgroup *member = id_map_get(&inspector->filter->by_id, process->cgroup_id);
 
 	if (!member)
 		return 0;

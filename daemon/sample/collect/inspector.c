@@ -28,9 +28,9 @@ struct maps_job {
 DEFINE_CLEANUP(struct event_base *, event_base_free)
 
 int inspector_init(struct inspector *inspector, struct event_base *base,
-                   struct processes *processes, struct roster *roster)
+                   struct processes *processes, struct cgroup_filter *filter)
 {
-	*inspector = (struct inspector){ .processes = processes, .roster = roster };
+	*inspector = (struct inspector){ .processes = processes, .filter = filter };
 	jit_maps_init(&inspector->jit_maps, inspector);
 	return readers_new(base, &inspector->readers);
 }
@@ -69,7 +69,8 @@ void inspector_configure(struct inspector *inspector, size_t bytes_max, size_t d
 struct cgroup_key inspector_cgroup_of(const struct inspector *inspector,
                                       const struct process *process)
 {
-	const struct member *member = roster_find(inspector->roster, process->cgroup_id);
+	const struct sampled_cgroup *member =
+		cgroup_filter_find(inspector->filter, process->cgroup_id);
 
 	return (struct cgroup_key){ process->cgroup_id,
 		                    member ? hash_add_text(0, member->path,

@@ -12,11 +12,11 @@
 #include "daemon/sample/collect/readers.h"
 #include "daemon/sample/store/processes.h"
 
-struct roster;
+struct cgroup_filter;
 
 struct inspector {
 	struct processes *processes;
-	struct roster *roster;
+	struct cgroup_filter *filter;
 	struct readers *readers;
 	struct symbol_cache cache;
 	struct binaries binaries;
@@ -32,7 +32,7 @@ struct inspector {
 };
 
 int inspector_init(struct inspector *inspector, struct event_base *base,
-                   struct processes *processes, struct roster *roster);
+                   struct processes *processes, struct cgroup_filter *filter);
 
 /* Ends the jobs, which hold processes. Then those can be freed, and the inspector last. */
 void inspector_stop(struct inspector *inspector);

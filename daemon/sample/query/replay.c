@@ -200,14 +200,14 @@ static const struct entry *seek(struct position *position, uint64_t from_ns)
 }
 
 static struct record_event *find_event(const struct record_source *source,
-                                       const struct stream *stream)
+                                       const struct event_desc *desc)
 {
-	const struct perf_event_attr *attr = &stream->event.attr;
+	const struct perf_event_attr *attr = &desc->event.attr;
 
 	for (size_t i = 0; i < source->n_events; i++) {
 		struct record_event *event = source->events[i];
 
-		if (text_equal(event->name, stream->name) &&
+		if (text_equal(event->name, desc->name) &&
 		    event->attr.sample_type == (attr->sample_type | FORGE_FIELDS) &&
 		    event->attr.branch_sample_type == attr->branch_sample_type)
 			return event;
@@ -217,7 +217,7 @@ static struct record_event *find_event(const struct record_source *source,
 
 static int play(struct run *run, struct prioq *merge)
 {
-	const uint64_t from_ns = run->replay->excerpt->from_ns;
+	const uint64_t from_ns = run->replay->store_query->from_ns;
 
 	for (struct position *position = NULL; (position = prioq_peek(merge));) {
 		const struct entry *entry = chunk_entry(position->chunk, position->offset);
@@ -230,7 +230,7 @@ static int play(struct run *run, struct prioq *merge)
 			r = name_cgroup(run, position->track->shelf);
 		if (r < 0)
 			return r;
-		forge_sample(&run->forge, entry, &position->track->stream->event.attr);
+		forge_sample(&run->forge, entry, &position->track->desc->event.attr);
 		if (run->replay->source.hides_kernel)
 			r = redact_sample(&run->forge, run->error);
 		if (r >= 0)
@@ -253,9 +253,9 @@ static int replay_records(struct record_source *source, record_consumer consumer
                           struct pmud_error *error)
 {
 	struct replay *replay = (struct replay *)source;
-	const struct excerpt *excerpt = replay->excerpt;
+	const struct store_query *store_query = replay->store_query;
 	_cleanup_free_ struct position *positions =
-		calloc(excerpt->n_tracks + 1, sizeof(*positions));
+		calloc(store_query->n_tracks + 1, sizeof(*positions));
 	_cleanup_(run_freep) struct run *run = calloc(1, sizeof(*run));
 	_cleanup_(prioq_deinit) struct prioq merge = {};
 
@@ -266,13 +266,13 @@ static int replay_records(struct record_source *source, record_consumer consumer
 	run->context = context;
 	run->error = error;
 
-	for (size_t i = 0; i < excerpt->n_tracks; i++) {
-		const struct track *track = excerpt->tracks[i];
+	for (size_t i = 0; i < store_query->n_tracks; i++) {
+		const struct track *track = store_query->tracks[i];
 
-		positions[i] = (struct position){ track, find_event(source, track->stream),
+		positions[i] = (struct position){ track, find_event(source, track->desc),
 			                          track->oldest, 0 };
 
-		const struct entry *entry = seek(&positions[i], excerpt->from_ns);
+		const struct entry *entry = seek(&positions[i], store_query->from_ns);
 
 		if (entry && prioq_put(&merge, entry->time_ns, &positions[i], NULL) < 0)
 			return error_oom(error);
@@ -280,9 +280,9 @@ static int replay_records(struct record_source *source, record_consumer consumer
 	return play(run, &merge);
 }
 
-static int add_event(struct record_source *source, const struct stream *stream)
+static int add_event(struct record_source *source, const struct event_desc *desc)
 {
-	if (find_event(source, stream))
+	if (find_event(source, desc))
 		return 0;
 
 	_cleanup_free_ struct replayed_event *made = malloc(sizeof(*made));
@@ -290,7 +290,7 @@ static int add_event(struct record_source *source, const struct stream *stream)
 
 	if (!slot)
 		return -ENOMEM;
-	*made = (struct replayed_event){ stream->event, source->n_events };
+	*made = (struct replayed_event){ desc->event, source->n_events };
 
 	struct record_event *event = *slot = &TAKE(made)->event;
 
@@ -298,7 +298,7 @@ static int add_event(struct record_source *source, const struct stream *stream)
 	event->ids = &((struct replayed_event *)event)->id;
 	event->n_ids = 1;
 	event->fallback =
-		stream->origin.note.message[0] != '\0' ? stream->origin.note.message : NULL;
+		desc->event_set.note.message[0] != '\0' ? desc->event_set.note.message : NULL;
 	event->attr.size = sizeof(event->attr);
 	event->attr.sample_type |= FORGE_FIELDS;
 	event->attr.use_clockid = true;
@@ -308,34 +308,37 @@ static int add_event(struct record_source *source, const struct stream *stream)
 }
 
 /* Those of the running samplers come first, in their recipes' order, even without a sample. */
-static int add_events(struct record_source *source, const struct excerpt *excerpt)
+static int add_events(struct record_source *source, const struct store_query *store_query)
 {
 	int r = 0;
 
 	for (size_t i = 0; r >= 0 && i < (size_t)SAMPLERS_MAX * RECIPE_EVENTS_MAX; i++) {
-		const struct sampler *sampler = excerpt->sampling->samplers[i / RECIPE_EVENTS_MAX];
-		const struct stream *stream =
-			sampler ? sampler->streams[i % RECIPE_EVENTS_MAX] : NULL;
-		const struct origin *origin = stream ? excerpt->origins[stream->origin.kind] : NULL;
+		const struct sampler *sampler =
+			store_query->sampling->samplers[i / RECIPE_EVENTS_MAX];
+		const struct event_desc *desc =
+			sampler ? sampler->descs[i % RECIPE_EVENTS_MAX] : NULL;
+		const struct event_set *event_set =
+			desc ? store_query->event_sets[desc->event_set.kind] : NULL;
 
-		if (origin && origin->identity == stream->origin.identity)
-			r = add_event(source, stream);
+		if (event_set && event_set->identity == desc->event_set.identity)
+			r = add_event(source, desc);
 	}
-	for (size_t i = 0; r >= 0 && i < excerpt->n_tracks; i++)
-		r = add_event(source, excerpt->tracks[i]->stream);
+	for (size_t i = 0; r >= 0 && i < store_query->n_tracks; i++)
+		r = add_event(source, store_query->tracks[i]->desc);
 	return r;
 }
 
 /* Has the inspector read what the excerpt's processes lack. */
-static int complete_processes(const struct excerpt *excerpt)
+static int complete_processes(const struct store_query *store_query)
 {
 	_cleanup_(id_map_deinit) struct id_map processes = {};
 	const struct process *last = NULL;
 
-	for (size_t i = 0; i < excerpt->n_tracks; i++) {
-		struct position position = { .chunk = excerpt->tracks[i]->oldest };
+	for (size_t i = 0; i < store_query->n_tracks; i++) {
+		struct position position = { .chunk = store_query->tracks[i]->oldest };
 
-		for (const struct entry *entry = NULL; (entry = seek(&position, excerpt->from_ns));
+		for (const struct entry *entry = NULL;
+		     (entry = seek(&position, store_query->from_ns));
 		     position.offset += entry_size(entry)) {
 			if (entry->process != last &&
 			    id_map_put(&processes, (uintptr_t)entry->process, entry->process) < 0)
@@ -343,15 +346,16 @@ static int complete_processes(const struct excerpt *excerpt)
 			last = entry->process;
 		}
 	}
-	return inspector_complete(&excerpt->sampling->inspector, &processes,
-	                          excerpt->origins[SAMPLE_MEMORY] != NULL);
+	return inspector_complete(&store_query->sampling->inspector, &processes,
+	                          store_query->event_sets[SAMPLE_MEMORY] != NULL);
 }
 
-int replay_init(struct replay *replay, const struct excerpt *excerpt, struct pmud_error *error)
+int replay_init(struct replay *replay, const struct store_query *store_query,
+                struct pmud_error *error)
 {
 	struct record_source *source = &replay->source;
 
-	*replay = (struct replay){ .excerpt = excerpt };
+	*replay = (struct replay){ .store_query = store_query };
 	uname(&replay->host);
 	*source = (struct record_source){
 		.replay = replay_records,
@@ -359,22 +363,22 @@ int replay_init(struct replay *replay, const struct excerpt *excerpt, struct pmu
 		.open_file = open_file,
 		.paths_are_foreign = true,
 		.is_live = true,
-		.name = excerpt->name,
-		.cpu = excerpt->sampling->host.encoder->cpu.full_name,
+		.name = store_query->name,
+		.cpu = store_query->sampling->host.encoder->cpu.full_name,
 		.architecture = replay->host.machine,
 		.kernel_release = replay->host.release,
 		.hostname = replay->host.nodename,
-		.hides_kernel = excerpt->for_tenant,
-		.lost = excerpt->for_tenant ? 0 : excerpt->missing.lost,
-		.hides_lost = excerpt->for_tenant && excerpt->missing.lost > 0,
+		.hides_kernel = store_query->for_tenant,
+		.lost = store_query->for_tenant ? 0 : store_query->missing.lost,
+		.hides_lost = store_query->for_tenant && store_query->missing.lost > 0,
 	};
 
-	int r = complete_processes(excerpt);
+	int r = complete_processes(store_query);
 
 	if (r >= 0)
-		r = add_events(source, excerpt);
-	for (size_t i = 0; r >= 0 && i < excerpt->notes.count; i++)
-		r = text_list_add(&source->notes, "%s", excerpt->notes.items[i]);
+		r = add_events(source, store_query);
+	for (size_t i = 0; r >= 0 && i < store_query->notes.count; i++)
+		r = text_list_add(&source->notes, "%s", store_query->notes.items[i]);
 	return r < 0 ? error_oom(error) : 0;
 }
 

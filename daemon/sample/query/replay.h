@@ -9,19 +9,20 @@
  */
 #pragma once
 
-#include "daemon/sample/query/query.h"
 #include "daemon/sample/query/replay-files.h"
+#include "daemon/sample/query/store-query.h"
 #include "lib/sample/source.h"
 
 #include <sys/utsname.h>
 
 struct replay {
 	struct record_source source;
-	const struct excerpt *excerpt;
+	const struct store_query *store_query;
 	struct replay_files files;
 	struct utsname host;
 };
 
 /* The excerpt must outlive it. It hands source.notes a copy of the excerpt's. */
-int replay_init(struct replay *replay, const struct excerpt *excerpt, struct pmud_error *error);
+int replay_init(struct replay *replay, const struct store_query *store_query,
+                struct pmud_error *error);
 void replay_deinit(struct replay *replay);

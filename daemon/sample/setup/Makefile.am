@@ -1,6 +1,7 @@
 %C%_libsetup_a_SOURCES = \
 	%D%/coverage.c %D%/coverage.h \
 	%D%/cpu-budget.c %D%/cpu-budget.h \
+	%D%/event-desc.c %D%/event-desc.h \
 	%D%/preflight.c %D%/preflight.h \
 	%D%/reconcile.c %D%/reconcile.h \
 	%D%/sampler.c %D%/sampler.h \

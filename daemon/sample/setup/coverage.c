@@ -92,7 +92,7 @@ static void apply(const struct coverage_rule *rule, const char *path, struct cov
 }
 
 static struct cover cover_through(const struct coverage *coverage,
-                                  const struct coverage_filter *filter, const char *path,
+                                  const struct profile_filter *filter, const char *path,
                                   uint64_t id)
 {
 	struct cover cover = {};
@@ -122,9 +122,8 @@ void coverage_visit_owners(const struct coverage_rule *rule, const char *path,
 			visit(userdata, lineage.text);
 }
 
-struct cover coverage_named_by(const struct coverage *coverage,
-                               const struct coverage_filter *filter, const char *path, uint64_t id,
-                               const struct pattern *pattern)
+struct cover coverage_named_by(const struct coverage *coverage, const struct profile_filter *filter,
+                               const char *path, uint64_t id, const struct pattern *pattern)
 {
 	const struct cover all = { .samplers = UINT32_MAX, .kinds = UINT32_MAX };
 	struct cover cover = filter ? cover_through(coverage, filter, path, id) : all;

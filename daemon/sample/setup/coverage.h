@@ -43,7 +43,7 @@ void coverage_visit_owners(const struct coverage_rule *rule, const char *path,
                            void (*visit)(void *userdata, const char *owner), void *userdata);
 
 /* Says whether a profile's rule is to count for a cgroup. An ancestor has its descendant's id. */
-struct coverage_filter {
+struct profile_filter {
 	bool (*admits)(const void *userdata, const struct profile *profile, const char *path,
 	               uint64_t id);
 	const void *userdata;
@@ -53,6 +53,5 @@ struct coverage_filter {
  * The kinds for which the pattern names the cgroup, or a covered ancestor of it. With a filter it
  * is as if there were no other rules, and samplers is theirs. Without, samplers has every bit.
  */
-struct cover coverage_named_by(const struct coverage *coverage,
-                               const struct coverage_filter *filter, const char *path, uint64_t id,
-                               const struct pattern *pattern);
+struct cover coverage_named_by(const struct coverage *coverage, const struct profile_filter *filter,
+                               const char *path, uint64_t id, const struct pattern *pattern);

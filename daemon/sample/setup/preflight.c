@@ -13,7 +13,8 @@
 void troubles_check_cgroups(struct sampling *sampling)
 {
 	const struct hierarchy *hierarchy = sampling->host.hierarchy;
-	const struct member *member = TAILQ_LAST(&sampling->roster.members, member_list);
+	const struct sampled_cgroup *member =
+		TAILQ_LAST(&sampling->filter.cgroups, sampled_cgroup_list);
 
 	if (sampling->cgroup_events_work || !member || text_equal(member->path, "/"))
 		return;
@@ -27,11 +28,11 @@ void troubles_check_cgroups(struct sampling *sampling)
 	_cleanup_close_ int fd = counter_open_dummy(&target);
 
 	sampling->cgroup_events_work = fd >= 0;
-	sampling->blindness = fd != -ENOENT
-	                              ? NULL
-	                              : "the kernel cannot tell which cgroup a sample is from: a "
-	                                "fresh cgroup2 mount needs one write to the root's "
-	                                "cgroup.subtree_control";
+	sampling->cgroup_id_problem =
+		fd != -ENOENT ? NULL
+			      : "the kernel cannot tell which cgroup a sample is from: a "
+				"fresh cgroup2 mount needs one write to the root's "
+				"cgroup.subtree_control";
 }
 
 void troubles_check_capabilities(struct sampling *sampling)
@@ -61,7 +62,8 @@ void troubles_log(const struct sampling *sampling)
 {
 	for (size_t i = 0; i < SAMPLER_SLOTS; i++) {
 		const struct sampler *sampler = sampling->samplers[i];
-		const char *section = sampler ? sample_kinds[sampler->origin.kind].section : NULL;
+		const char *section =
+			sampler ? sample_kinds[sampler->event_set.kind].section : NULL;
 
 		if (sampler && sampler->failure != 0)
 			log_with(LOG_WARNING,
@@ -69,12 +71,12 @@ void troubles_log(const struct sampling *sampling)
 			                               .code = sampler->failure },
 			         "[%s]: %s", sampler->bit != 0 ? section : "Sampling",
 			         sampler->reason.message);
-		else if (sampler && sampler->origin.note.message[0] != '\0')
-			log_info("[%s] samples %s: %s", section, sampler->origin.name,
-			         sampler->origin.note.message);
+		else if (sampler && sampler->event_set.note.message[0] != '\0')
+			log_info("[%s] samples %s: %s", section, sampler->event_set.name,
+			         sampler->event_set.note.message);
 	}
-	if (sampling->roster.trouble.message[0] != '\0')
-		log_warning("[Sampling]: %s", sampling->roster.trouble.message);
+	if (sampling->filter.trouble.message[0] != '\0')
+		log_warning("[Sampling]: %s", sampling->filter.trouble.message);
 	if (sampling_sideband(sampling) && sampling->lack.message[0] != '\0')
 		log_warning("[Sampling]: %s", sampling->lack.message);
 	if (sampling->short_of_memory)

@@ -7,7 +7,7 @@ static struct sampler *add_sampler(struct sampling *sampling, size_t slot)
 {
 	sampling->samplers[slot] = malloc(sizeof(struct sampler));
 	if (sampling->samplers[slot])
-		sampler_init(sampling->samplers[slot], &sampling->site,
+		sampler_init(sampling->samplers[slot], &sampling->context,
 		             slot < SAMPLERS_MAX ? 1U << slot : 0);
 	else
 		sampling->short_of_memory = true;
@@ -23,17 +23,17 @@ static void remove_sampler(struct sampling *sampling, size_t slot)
 
 void lineup_match(struct sampling *sampling)
 {
-	const struct menu *menu = &sampling->menu;
+	const struct sampler_config *config = &sampling->config;
 	uint32_t kept = 0;
 
 	for (size_t i = 0; i < SAMPLERS_MAX; i++) {
-		sampling->served_by[i] = NULL;
-		for (size_t slot = 0; i < menu->n_orders && slot < SAMPLERS_MAX; slot++) {
+		sampling->by_spec[i] = NULL;
+		for (size_t slot = 0; i < config->n_specs && slot < SAMPLERS_MAX; slot++) {
 			struct sampler *sampler = sampling->samplers[slot];
 
-			if (sampler && !(kept & sampler->bit) && !sampling->served_by[i] &&
-			    sampler->origin.identity == menu->orders[i].identity) {
-				sampling->served_by[i] = sampler;
+			if (sampler && !(kept & sampler->bit) && !sampling->by_spec[i] &&
+			    sampler->event_set.identity == config->specs[i].identity) {
+				sampling->by_spec[i] = sampler;
 				kept |= sampler->bit;
 			}
 		}
@@ -46,29 +46,29 @@ void lineup_match(struct sampling *sampling)
 
 static void serve(struct sampling *sampling, size_t index)
 {
-	const struct order *order = &sampling->menu.orders[index];
+	const struct sampler_spec *spec = &sampling->config.specs[index];
 	size_t slot = 0;
 
-	while (!sampling->served_by[index] && sampling->samplers[slot])
+	while (!sampling->by_spec[index] && sampling->samplers[slot])
 		slot++;
-	if (!sampling->served_by[index])
-		sampling->served_by[index] = add_sampler(sampling, slot);
+	if (!sampling->by_spec[index])
+		sampling->by_spec[index] = add_sampler(sampling, slot);
 
-	struct sampler *sampler = sampling->served_by[index];
+	struct sampler *sampler = sampling->by_spec[index];
 
 	if (!sampler)
 		return;
-	sampler->recipe = order->recipe;
-	sampler->failure = order->failure;
-	sampler->reason = order->reason;
-	sampler->origin = (struct origin){
-		.kind = order->request.kind,
-		.identity = order->identity,
-		.name_key = hash_add_text(0, order->recipe.name, strlen(order->recipe.name)),
-		.description = order->recipe.description,
-		.note = order->recipe.note,
+	sampler->recipe = spec->recipe;
+	sampler->failure = spec->failure;
+	sampler->reason = spec->reason;
+	sampler->event_set = (struct event_set){
+		.kind = spec->request.kind,
+		.identity = spec->identity,
+		.name_key = hash_add_text(0, spec->recipe.name, strlen(spec->recipe.name)),
+		.description = spec->recipe.description,
+		.note = spec->recipe.note,
 	};
-	memcpy(sampler->origin.name, order->recipe.name, sizeof(sampler->origin.name));
+	memcpy(sampler->event_set.name, spec->recipe.name, sizeof(sampler->event_set.name));
 }
 
 /* One event on each CPU tells of processes and cgroups, for all the samplers. */
@@ -76,9 +76,9 @@ static void serve_sideband(struct sampling *sampling)
 {
 	uint32_t kinds = 0;
 
-	for (size_t i = 0; i < sampling->menu.n_orders; i++)
-		if (sampling->menu.orders[i].failure == 0)
-			kinds |= 1U << sampling->menu.orders[i].request.kind;
+	for (size_t i = 0; i < sampling->config.n_specs; i++)
+		if (sampling->config.specs[i].failure == 0)
+			kinds |= 1U << sampling->config.specs[i].request.kind;
 	if (kinds == 0) {
 		remove_sampler(sampling, SAMPLERS_MAX);
 		processes_expire(&sampling->processes, UINT64_MAX);
@@ -97,22 +97,22 @@ static void cover(struct sampling *sampling)
 	_cleanup_(coverage_deinit) struct coverage before = sampling->coverage;
 
 	sampling->coverage = (struct coverage){};
-	for (size_t i = 0; i < sampling->menu.n_lines; i++) {
-		const struct menu_line *line = &sampling->menu.lines[i];
+	for (size_t i = 0; i < sampling->config.n_sections; i++) {
+		const struct config_section *line = &sampling->config.sections[i];
 		const struct sampler *sampler =
-			line->order < SAMPLERS_MAX ? sampling->served_by[line->order] : NULL;
+			line->spec < SAMPLERS_MAX ? sampling->by_spec[line->spec] : NULL;
 
 		if (coverage_add(&sampling->coverage, line->profile, line->kind,
 		                 sampler ? sampler->bit : 0) < 0)
 			sampling->short_of_memory = true;
 	}
-	roster_follow_coverage(&sampling->roster, &before);
+	cgroup_filter_follow_coverage(&sampling->filter, &before);
 }
 
 static bool is_serving(const struct sampling *sampling, const struct sampler *sampler)
 {
 	for (size_t i = 0; i < SAMPLERS_MAX; i++)
-		if (sampling->served_by[i] == sampler)
+		if (sampling->by_spec[i] == sampler)
 			return true;
 	return false;
 }
@@ -122,7 +122,7 @@ void lineup_fill(struct sampling *sampling)
 	for (size_t slot = 0; slot < SAMPLERS_MAX; slot++)
 		if (!is_serving(sampling, sampling->samplers[slot]))
 			remove_sampler(sampling, slot);
-	for (size_t i = 0; i < sampling->menu.n_orders; i++)
+	for (size_t i = 0; i < sampling->config.n_specs; i++)
 		serve(sampling, i);
 	serve_sideband(sampling);
 	cover(sampling);

@@ -9,30 +9,30 @@ struct resolver {
 	const char *refusal;
 };
 
-void menu_deinit(struct menu *menu)
+void sampler_config_deinit(struct sampler_config *config)
 {
-	for (size_t i = 0; i < menu->n_lines; i++)
-		profile_unref(menu->lines[i].profile);
-	free(menu->lines);
-	free(menu->orders);
-	*menu = (struct menu){};
+	for (size_t i = 0; i < config->n_sections; i++)
+		profile_unref(config->sections[i].profile);
+	free(config->sections);
+	free(config->specs);
+	*config = (struct sampler_config){};
 }
 
-static void resolve(struct order *order, const struct resolver *resolver)
+static void resolve(struct sampler_spec *spec, const struct resolver *resolver)
 {
-	const struct sampling_request *request = &order->request;
+	const struct sampling_request *request = &spec->request;
 	const char *text = request->event ? request->event : "";
 
 	if (resolver->refusal)
-		order->failure = error_set(&order->reason, -EOPNOTSUPP, "%s", resolver->refusal);
+		spec->failure = error_set(&spec->reason, -EOPNOTSUPP, "%s", resolver->refusal);
 	else
-		order->failure = recipe_choose(&order->recipe, resolver->encoder, request, -1,
-		                               &order->reason);
-	order->recipe.kind = request->kind;
-	order->identity = order->failure == 0
-	                          ? recipe_identity(&order->recipe)
-	                          : hash_add_text(hash_add(request->kind, request->branch_filter),
-	                                          text, strlen(text));
+		spec->failure =
+			recipe_choose(&spec->recipe, resolver->encoder, request, -1, &spec->reason);
+	spec->recipe.kind = request->kind;
+	spec->identity = spec->failure == 0
+	                         ? recipe_identity(&spec->recipe)
+	                         : hash_add_text(hash_add(request->kind, request->branch_filter),
+	                                         text, strlen(text));
 }
 
 static bool same_terms(const struct sampling_request *a, const struct sampling_request *b)
@@ -42,64 +42,65 @@ static bool same_terms(const struct sampling_request *a, const struct sampling_r
 	       a->lbr_call_stack == b->lbr_call_stack;
 }
 
-static const struct sampling_request *request_of(const struct menu_line *line)
+static const struct sampling_request *request_of(const struct config_section *line)
 {
 	return &line->profile->sampling.of[line->kind].request;
 }
 
 /* Finds the order for the menu's last line, or makes it. */
-static int place(struct menu *menu, const struct resolver *resolver)
+static int place(struct sampler_config *config, const struct resolver *resolver)
 {
-	struct menu_line *line = &menu->lines[menu->n_lines - 1];
+	struct config_section *line = &config->sections[config->n_sections - 1];
 	const struct sampling_request *request = request_of(line);
 
 	/* A thousand profiles may say the same, and the kernel need only be asked once. */
-	for (const struct menu_line *other = menu->lines; other < line; other++) {
-		line->order = other->order;
+	for (const struct config_section *other = config->sections; other < line; other++) {
+		line->spec = other->spec;
 		if (sampling_request_same_event(request_of(other), request) &&
 		    request_of(other)->branch_filter == request->branch_filter)
 			return 0;
 	}
 
-	struct order *order = ARRAY_APPEND(menu->orders, menu->n_orders);
+	struct sampler_spec *spec = ARRAY_APPEND(config->specs, config->n_specs);
 
-	if (!order)
+	if (!spec)
 		return -ENOMEM;
-	order->request = *request;
-	resolve(order, resolver);
-	for (line->order = 0; menu->orders[line->order].identity != order->identity;)
-		line->order++;
-	if (line->order == SAMPLERS_MAX)
-		line->order = SIZE_MAX;
-	if (line->order != menu->n_orders - 1)
-		menu->n_orders--;
+	spec->request = *request;
+	resolve(spec, resolver);
+	for (line->spec = 0; config->specs[line->spec].identity != spec->identity;)
+		line->spec++;
+	if (line->spec == SAMPLERS_MAX)
+		line->spec = SIZE_MAX;
+	if (line->spec != config->n_specs - 1)
+		config->n_specs--;
 	return 0;
 }
 
-static void widen(struct order *order, const struct sampling_request *request)
+static void widen(struct sampler_spec *spec, const struct sampling_request *request)
 {
-	order->is_compromise |= !same_terms(&order->request, request);
-	sampling_request_merge(&order->request, request);
+	spec->is_compromise |= !same_terms(&spec->request, request);
+	sampling_request_merge(&spec->request, request);
 }
 
 /* A CPU has one set of branch records and one filter for it, whichever events read them. */
-static void share_branch_records(struct menu *menu, const struct order *owner)
+static void share_branch_records(struct sampler_config *config, const struct sampler_spec *owner)
 {
-	for (struct order *order = menu->orders; order < menu->orders + menu->n_orders; order++) {
-		struct sampling_request terms = order->request;
+	for (struct sampler_spec *spec = config->specs; spec < config->specs + config->n_specs;
+	     spec++) {
+		struct sampling_request terms = spec->request;
 
 		/* A filter that was refused must not pass for another section's. */
-		if (order->failure != 0)
+		if (spec->failure != 0)
 			continue;
 		if (terms.kind == SAMPLE_BRANCHES)
 			terms.branch_filter = owner->request.branch_filter;
 		terms.lbr_call_stack = false;
-		widen(order, &terms);
+		widen(spec, &terms);
 	}
 }
 
-int menu_init(struct menu *menu, struct profile *const *profiles, size_t count,
-              const struct pmud_encoder *encoder, const char *refusal)
+int sampler_config_init(struct sampler_config *config, struct profile *const *profiles,
+                        size_t count, const struct pmud_encoder *encoder, const char *refusal)
 {
 	const struct resolver resolver = { encoder, refusal };
 
@@ -110,22 +111,23 @@ int menu_init(struct menu *menu, struct profile *const *profiles, size_t count,
 		if (profile->sampling.of[kind].line == 0)
 			continue;
 
-		struct menu_line *line = ARRAY_APPEND(menu->lines, menu->n_lines);
+		struct config_section *line = ARRAY_APPEND(config->sections, config->n_sections);
 
 		if (!line)
 			return -ENOMEM;
-		*line = (struct menu_line){ profile_ref(profile), kind, SIZE_MAX };
-		if (place(menu, &resolver) < 0)
+		*line = (struct config_section){ profile_ref(profile), kind, SIZE_MAX };
+		if (place(config, &resolver) < 0)
 			return -ENOMEM;
-		if (line->order != SIZE_MAX)
-			widen(&menu->orders[line->order], request_of(line));
+		if (line->spec != SIZE_MAX)
+			widen(&config->specs[line->spec], request_of(line));
 	}
 
-	for (size_t i = 0; i < menu->n_orders; i++)
-		if (menu->orders[i].request.kind == SAMPLE_BRANCHES && menu->orders[i].failure == 0)
-			share_branch_records(menu, &menu->orders[i]);
-	for (size_t i = 0; i < menu->n_orders; i++)
-		if (menu->orders[i].is_compromise)
-			resolve(&menu->orders[i], &resolver);
+	for (size_t i = 0; i < config->n_specs; i++)
+		if (config->specs[i].request.kind == SAMPLE_BRANCHES &&
+		    config->specs[i].failure == 0)
+			share_branch_records(config, &config->specs[i]);
+	for (size_t i = 0; i < config->n_specs; i++)
+		if (config->specs[i].is_compromise)
+			resolve(&config->specs[i], &resolver);
 	return 0;
 }

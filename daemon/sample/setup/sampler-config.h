@@ -13,7 +13,7 @@ enum {
 	SAMPLER_SLOTS = SAMPLERS_MAX + 1
 };
 
-struct order {
+struct sampler_spec {
 	/* Its event points into one of the profiles. */
 	struct sampling_request request;
 	uint64_t identity;
@@ -26,22 +26,22 @@ struct order {
 };
 
 /* One section of one profile. */
-struct menu_line {
+struct config_section {
 	struct profile *profile;
 	enum sample_kind kind;
 	/* SIZE_MAX if there was no room for its order. */
-	size_t order;
+	size_t spec;
 };
 
-struct menu {
-	struct order *orders;
-	size_t n_orders;
+struct sampler_config {
+	struct sampler_spec *specs;
+	size_t n_specs;
 	/* By profile. */
-	struct menu_line *lines;
-	size_t n_lines;
+	struct config_section *sections;
+	size_t n_sections;
 };
 
 /* refusal, if set, is why nothing at all can be sampled here. */
-int menu_init(struct menu *menu, struct profile *const *profiles, size_t count,
-              const struct pmud_encoder *encoder, const char *refusal);
-void menu_deinit(struct menu *menu);
+int sampler_config_init(struct sampler_config *config, struct profile *const *profiles,
+                        size_t count, const struct pmud_encoder *encoder, const char *refusal);
+void sampler_config_deinit(struct sampler_config *config);

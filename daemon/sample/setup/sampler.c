@@ -31,10 +31,10 @@ enum {
 	SIDEBAND_RECORDS_PER_SECOND = 8000,
 };
 
-void sampler_init(struct sampler *sampler, struct sampler_site *site, uint32_t bit)
+void sampler_init(struct sampler *sampler, struct sampler_context *context, uint32_t bit)
 {
 	*sampler = (struct sampler){
-		.site = site,
+		.context = context,
 		.bit = bit,
 		.slowdown = 1,
 		.started_ns = clock_now_ns(CLOCK_MONOTONIC),
@@ -45,7 +45,7 @@ static void outlet_free(struct outlet *outlet)
 {
 	loop_remove(outlet->readable);
 	tap_deinit(&outlet->tap);
-	stream_unref(outlet->stream);
+	stream_unref(outlet->desc);
 	free(outlet);
 }
 
@@ -72,7 +72,7 @@ void sampler_deinit(struct sampler *sampler)
 		outlet->stopped = true;
 	sampler_close_stopped(sampler);
 	for (size_t i = 0; i < RECIPE_EVENTS_MAX; i++)
-		stream_unref(TAKE(sampler->streams[i]));
+		stream_unref(TAKE(sampler->descs[i]));
 }
 
 static uint64_t bytes_per_second(const struct perf_event_attr *attr)
@@ -101,12 +101,12 @@ static size_t ring_size(const struct sampler *sampler, size_t index)
 {
 	const uint64_t wanted = bytes_per_second(&sampler->recipe.events[index].tap.attr) / 2;
 	const size_t most =
-		MIN(RINGS_BYTES_MAX / MAX(sampler->site->cpus->count, 1), RING_SIZE_MAX);
+		MIN(RINGS_BYTES_MAX / MAX(sampler->context->cpus->count, 1), RING_SIZE_MAX);
 	size_t size = RING_SIZE_MIN;
 
 	while (size < wanted && 2 * size <= most)
 		size *= 2;
-	return MAX(size >> sampler->site->ring_shift, least_ring_size());
+	return MAX(size >> sampler->context->ring_shift, least_ring_size());
 }
 
 bool sampler_can_shrink(const struct sampler *sampler)
@@ -117,7 +117,7 @@ bool sampler_can_shrink(const struct sampler *sampler)
 	return false;
 }
 
-static struct stream *stream_at_rate(struct sampler *sampler, const struct recipe_event *event)
+static struct event_desc *stream_at_rate(struct sampler *sampler, const struct recipe_event *event)
 {
 	struct tap_event slowed = event->tap;
 
@@ -125,29 +125,29 @@ static struct stream *stream_at_rate(struct sampler *sampler, const struct recip
 		slowed.attr.sample_freq = MAX(slowed.attr.sample_freq / sampler->slowdown, 1);
 	else
 		slowed.attr.sample_period *= sampler->slowdown;
-	return stream_get(&sampler->site->streams, &sampler->origin, event->name, &slowed);
+	return stream_get(&sampler->context->descs, &sampler->event_set, event->name, &slowed);
 }
 
 static void update_streams(struct sampler *sampler)
 {
 	for (size_t i = 0; i < RECIPE_EVENTS_MAX; i++) {
-		struct stream *old = sampler->streams[i];
+		struct event_desc *old = sampler->descs[i];
 
-		sampler->streams[i] = i < sampler->recipe.n_events
-		                              ? stream_at_rate(sampler, &sampler->recipe.events[i])
-		                              : NULL;
+		sampler->descs[i] = i < sampler->recipe.n_events
+		                            ? stream_at_rate(sampler, &sampler->recipe.events[i])
+		                            : NULL;
 		stream_unref(old);
 	}
 }
 
 static bool is_paused(const struct sampler *sampler)
 {
-	return sampler->site->paused && recipe_uses_hardware(&sampler->recipe);
+	return sampler->context->paused && recipe_uses_hardware(&sampler->recipe);
 }
 
 static bool is_wanted(const struct sampler *sampler, size_t index, size_t slot)
 {
-	const struct cpu *cpu = &sampler->site->cpus->slots[slot];
+	const struct cpu *cpu = &sampler->context->cpus->slots[slot];
 
 	return index < sampler->recipe.n_events && cpu->online && !is_paused(sampler) &&
 	       bitmap_has(&sampler->recipe.events[index].cpus, cpu->id);
@@ -156,8 +156,8 @@ static bool is_wanted(const struct sampler *sampler, size_t index, size_t slot)
 static bool fits(const struct sampler *sampler, const struct outlet *outlet)
 {
 	return is_wanted(sampler, outlet->index, outlet->slot) && !outlet->evicted &&
-	       outlet->stream == sampler->streams[outlet->index] &&
-	       outlet->epoch == sampler->site->cpus->slots[outlet->slot].epoch &&
+	       outlet->desc == sampler->descs[outlet->index] &&
+	       outlet->epoch == sampler->context->cpus->slots[outlet->slot].epoch &&
 	       outlet->tap.ring.size == ring_size(sampler, outlet->index);
 }
 
@@ -178,23 +178,23 @@ bool sampler_stop_misfits(struct sampler *sampler)
 
 static int open_outlet(struct sampler *sampler, size_t index, size_t slot)
 {
-	const struct sampler_site *site = sampler->site;
-	const struct cpu *cpu = &site->cpus->slots[slot];
-	struct stream *stream = sampler->streams[index];
-	_cleanup_(outlet_freep) struct outlet *outlet = stream ? malloc(sizeof(*outlet)) : NULL;
+	const struct sampler_context *context = sampler->context;
+	const struct cpu *cpu = &context->cpus->slots[slot];
+	struct event_desc *desc = sampler->descs[index];
+	_cleanup_(outlet_freep) struct outlet *outlet = desc ? malloc(sizeof(*outlet)) : NULL;
 
 	if (!outlet)
 		return -ENOMEM;
 	*outlet = (struct outlet){
 		.sampler = sampler,
-		.stream = stream_ref(stream),
+		.desc = stream_ref(desc),
 		.index = index,
 		.slot = slot,
 		.epoch = cpu->epoch,
 		.judged_ns = clock_now_ns(CLOCK_MONOTONIC),
 	};
 
-	const struct tap_event event = { stream->event.attr, stream->leader_config };
+	const struct tap_event event = { desc->event.attr, desc->leader_config };
 	const int r = tap_init(&outlet->tap, &event, (struct tap_target){ -1, (int)cpu->id },
 	                       ring_size(sampler, index));
 
@@ -202,8 +202,8 @@ static int open_outlet(struct sampler *sampler, size_t index, size_t slot)
 		return r;
 
 	/* On edges, since a pinned event that has lost its counter polls as failed for good. */
-	outlet->readable = loop_add(site->base, outlet->tap.fd, EV_READ | EV_ET | EV_PERSIST, 0,
-	                            site->on_readable, site->userdata);
+	outlet->readable = loop_add(context->base, outlet->tap.fd, EV_READ | EV_ET | EV_PERSIST, 0,
+	                            context->on_readable, context->userdata);
 	if (!outlet->readable)
 		return -ENOMEM;
 	LIST_INSERT_HEAD(&sampler->outlets, outlet, link);
@@ -214,7 +214,7 @@ static int open_outlet(struct sampler *sampler, size_t index, size_t slot)
 
 static void open_event(struct sampler *sampler, size_t index)
 {
-	const struct cpus *cpus = sampler->site->cpus;
+	const struct cpus *cpus = sampler->context->cpus;
 	const struct outlet *outlet = NULL;
 	struct bitmap missing;
 
@@ -235,7 +235,7 @@ static void open_event(struct sampler *sampler, size_t index)
 			                  sampler->recipe.events[index].name, cpus->slots[slot].id,
 			                  strerrorname_np(r == -ENOBUFS ? EPERM : -r),
 			                  recipe_explain(&sampler->recipe.events[index].tap.attr, r,
-			                                 sampler->site->sysfs));
+			                                 sampler->context->sysfs));
 	}
 }
 
@@ -264,7 +264,7 @@ bool sampler_takes_turns(const struct sampler *sampler)
 {
 	for (size_t i = 0; i < sampler->recipe.n_events; i++)
 		if (sampler->recipe.events[i].core_pmu[0] != '\0')
-			return sampler->site->contention.reason.message[0] != '\0';
+			return sampler->context->contention.reason.message[0] != '\0';
 	return false;
 }
 
@@ -334,9 +334,10 @@ uint64_t sampler_check_health(struct sampler *sampler)
 	} else if (n_starved > 0) {
 		health.state =
 			n_starved < sampler->n_outlets ? SAMPLER_PARTIAL : SAMPLER_NOT_SCHEDULED;
-		health.reason = sampler_takes_turns(sampler) && sampler->site->contention.own_rivals
-		                        ? STARVED_BY_OWN
-		                        : STARVED_BY_OTHERS;
+		health.reason =
+			sampler_takes_turns(sampler) && sampler->context->contention.own_rivals
+				? STARVED_BY_OWN
+				: STARVED_BY_OTHERS;
 	}
 	sampler->health = health;
 	return longest_ns;

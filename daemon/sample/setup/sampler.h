@@ -8,14 +8,14 @@
 #pragma once
 
 #include "daemon/host/cpus.h"
-#include "daemon/sample/store/stream.h"
+#include "daemon/sample/setup/event-desc.h"
 #include "lib/plan/forecast.h"
 
 /* One event on one CPU. */
 struct outlet {
 	LIST_ENTRY(outlet) link;
 	struct sampler *sampler;
-	struct stream *stream;
+	struct event_desc *desc;
 	/* Among the recipe's events, and the slots of struct cpus. */
 	size_t index;
 	size_t slot;
@@ -43,11 +43,11 @@ struct outlet {
 };
 
 /* What all samplers have in common. */
-struct sampler_site {
+struct sampler_context {
 	struct event_base *base;
 	const struct cpus *cpus;
 	const char *sysfs;
-	struct stream_list streams;
+	struct stream_list descs;
 	event_callback_fn on_readable;
 	void *userdata;
 	/* The hardware is lent to another tool. */
@@ -86,15 +86,15 @@ struct sampler_health {
 };
 
 struct sampler {
-	struct sampler_site *site;
+	struct sampler_context *context;
 	/* Its bit in a cover. 0 for the one that follows processes and cgroups. */
 	uint32_t bit;
 	/* It has no events if nothing can be sampled. */
 	struct recipe recipe;
-	struct origin origin;
+	struct event_set event_set;
 	/* The recipe's rate is divided by this. */
 	uint32_t slowdown;
-	struct stream *streams[RECIPE_EVENTS_MAX];
+	struct event_desc *descs[RECIPE_EVENTS_MAX];
 	LIST_HEAD(, outlet) outlets;
 	size_t n_outlets;
 
@@ -108,7 +108,7 @@ struct sampler {
 	struct sampler_health health;
 };
 
-void sampler_init(struct sampler *sampler, struct sampler_site *site, uint32_t bit);
+void sampler_init(struct sampler *sampler, struct sampler_context *context, uint32_t bit);
 void sampler_deinit(struct sampler *sampler);
 
 /* Stops the outlets that no longer fit. Returns whether there are any, which must be drained. */

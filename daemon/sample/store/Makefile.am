@@ -6,5 +6,4 @@
 	%D%/processes.c %D%/processes.h \
 	%D%/sample-store.c %D%/sample-store.h \
 	%D%/sample-totals.c %D%/sample-totals.h \
-	%D%/stream.c %D%/stream.h \
 	%D%/symbol-cache.c %D%/symbol-cache.h

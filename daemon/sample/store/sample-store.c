@@ -44,7 +44,7 @@ static void share_free_if_empty(struct archive *archive, struct share *share)
 	free(share);
 }
 
-static struct share *share_of(struct archive *archive, const struct member *cgroup)
+static struct share *share_of(struct archive *archive, const struct sampled_cgroup *cgroup)
 {
 	const uint64_t key = hash_add_text(0, cgroup->path, cgroup->cover.owner_length);
 	struct share *share = id_map_get(&archive->shares_by_key, key);
@@ -75,7 +75,7 @@ static void shelf_free_if_empty(struct archive *archive, struct shelf *shelf)
 	free(shelf);
 }
 
-static struct shelf *shelf_new(struct archive *archive, const struct member *cgroup)
+static struct shelf *shelf_new(struct archive *archive, const struct sampled_cgroup *cgroup)
 {
 	const size_t size = strlen(cgroup->path) + 1;
 	struct share *share = share_of(archive, cgroup);
@@ -129,7 +129,7 @@ static uint64_t drop_oldest(struct archive *archive, struct track *track)
 	if (!track->oldest) {
 		refund(archive, track->shelf, sizeof(*track));
 		LIST_REMOVE(track, link);
-		stream_unref(track->stream);
+		stream_unref(track->desc);
 		free(track);
 	}
 	return count;
@@ -147,7 +147,7 @@ static void evict(struct archive *archive)
 
 	const uint64_t newest_ns = track->oldest->last_ns;
 
-	shelf->evicted_ns[track->stream->origin.kind] = newest_ns;
+	shelf->evicted_ns[track->desc->event_set.kind] = newest_ns;
 	archive->n_evicted += drop_oldest(archive, track);
 	if (!LIST_EMPTY(&shelf->tracks))
 		return;
@@ -165,19 +165,19 @@ static void fit(struct archive *archive)
 		evict(archive);
 }
 
-static struct track *track_of(const struct shelf *shelf, const struct stream *stream)
+static struct track *track_of(const struct shelf *shelf, const struct event_desc *desc)
 {
 	struct track *track = NULL;
 
 	LIST_FOREACH(track, &shelf->tracks, link)
-		if (track->stream == stream)
+		if (track->desc == desc)
 			break;
 	return track;
 }
 
 /* Each is twice what the last one held, so a busy cgroup gets large ones and a quiet one small. */
 static struct chunk *add_chunk(struct archive *archive, struct shelf *shelf, struct track *track,
-                               struct stream *stream, size_t needed)
+                               struct event_desc *desc, size_t needed)
 {
 	const size_t grown = track ? MIN(2 * track->newest->used, CHUNK_SIZE_MAX) : 0;
 	const size_t size = MAX(MAX(grown, CHUNK_SIZE_MIN), needed);
@@ -191,9 +191,8 @@ static struct chunk *add_chunk(struct archive *archive, struct shelf *shelf, str
 		track = malloc(sizeof(*track));
 		if (!track)
 			return NULL;
-		*track = (struct track){ .shelf = shelf,
-			                 .stream = stream_ref(stream),
-			                 .oldest = chunk };
+		*track =
+			(struct track){ .shelf = shelf, .desc = stream_ref(desc), .oldest = chunk };
 		LIST_INSERT_HEAD(&shelf->tracks, track, link);
 		charge(archive, shelf, sizeof(*track));
 	}
@@ -203,8 +202,8 @@ static struct chunk *add_chunk(struct archive *archive, struct shelf *shelf, str
 	return TAKE(chunk);
 }
 
-static struct chunk *chunk_for(struct archive *archive, const struct member *cgroup,
-                               struct stream *stream, const struct record *sample)
+static struct chunk *chunk_for(struct archive *archive, const struct sampled_cgroup *cgroup,
+                               struct event_desc *desc, const struct record *sample)
 {
 	const size_t needed = sizeof(struct entry) + sample->size;
 	struct shelf *shelf = id_map_get(&archive->shelves_by_cgroup, cgroup->id);
@@ -214,14 +213,14 @@ static struct chunk *chunk_for(struct archive *archive, const struct member *cgr
 	if (!shelf)
 		return NULL;
 
-	struct track *track = track_of(shelf, stream);
+	struct track *track = track_of(shelf, desc);
 	struct chunk *chunk = track ? track->newest : NULL;
 
 	if (track && chunk->size - chunk->used >= needed &&
 	    sample->time_ns < chunk->first_ns + CHUNK_SPAN_NS)
 		return chunk;
 
-	chunk = add_chunk(archive, shelf, track, stream, needed);
+	chunk = add_chunk(archive, shelf, track, desc, needed);
 	if (chunk)
 		chunk->first_ns = sample->time_ns;
 	else
@@ -229,14 +228,14 @@ static struct chunk *chunk_for(struct archive *archive, const struct member *cgr
 	return chunk;
 }
 
-int archive_add(struct archive *archive, const struct member *cgroup, struct stream *stream,
-                const struct record *sample)
+int archive_add(struct archive *archive, const struct sampled_cgroup *cgroup,
+                struct event_desc *desc, const struct record *sample)
 {
 	if (sample->size > ARCHIVE_SAMPLE_SIZE_MAX)
 		return -E2BIG;
 
 	struct process *process = processes_claim(archive->processes, sample);
-	struct chunk *chunk = process ? chunk_for(archive, cgroup, stream, sample) : NULL;
+	struct chunk *chunk = process ? chunk_for(archive, cgroup, desc, sample) : NULL;
 
 	if (!chunk) {
 		if (process)
@@ -278,8 +277,8 @@ static void purge_all(struct archive *archive, uint64_t before_ns, const struct 
 		     track = next) {
 			next = LIST_NEXT(track, link);
 			purge_track(archive, track,
-			            uncovered >> track->stream->origin.kind & 1 ? UINT64_MAX
-			                                                        : before_ns);
+			            uncovered >> track->desc->event_set.kind & 1 ? UINT64_MAX
+			                                                         : before_ns);
 		}
 		shelf_free_if_empty(archive, shelf);
 	}

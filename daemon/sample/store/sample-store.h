@@ -11,8 +11,8 @@
 #pragma once
 
 #include "daemon/sample/collect/cgroup-filter.h"
+#include "daemon/sample/setup/event-desc.h"
 #include "daemon/sample/store/processes.h"
-#include "daemon/sample/store/stream.h"
 #include "lib/base/prioq.h"
 
 /* A replay adds two words to a sample, and must still fit it in a record. */
@@ -43,7 +43,7 @@ struct chunk {
 struct track {
 	LIST_ENTRY(track) link;
 	struct shelf *shelf;
-	struct stream *stream;
+	struct event_desc *desc;
 	struct chunk *oldest;
 	struct chunk *newest;
 };
@@ -90,8 +90,8 @@ struct archive {
 
 void archive_deinit(struct archive *archive);
 
-int archive_add(struct archive *archive, const struct member *cgroup, struct stream *stream,
-                const struct record *sample);
+int archive_add(struct archive *archive, const struct sampled_cgroup *cgroup,
+                struct event_desc *desc, const struct record *sample);
 
 /* Drops what is too old or too much. */
 void archive_expire(struct archive *archive, uint64_t now_ns);

@@ -14,13 +14,13 @@ struct holding {
 void sample_totals_init(struct sample_totals *totals)
 {
 	*totals = (struct sample_totals){};
-	TAILQ_INIT(&totals->held);
-	TAILQ_INIT(&totals->released);
+	TAILQ_INIT(&totals->in_use);
+	TAILQ_INIT(&totals->unused);
 }
 
 static void source_total_deinit(struct source_total *total)
 {
-	stream_unref(total->stream);
+	stream_unref(total->desc);
 	free(total->levels);
 	free(total->latencies);
 }
@@ -51,7 +51,7 @@ void sample_totals_deinit(struct sample_totals *totals)
 static void drop(struct sample_totals *totals, struct sample_total *total)
 {
 	id_map_remove(&totals->by_key, total->key);
-	TAILQ_REMOVE(&totals->released, total, link);
+	TAILQ_REMOVE(&totals->unused, total, link);
 	total_free(total);
 }
 
@@ -59,10 +59,10 @@ static void drop(struct sample_totals *totals, struct sample_total *total)
 static struct sample_total *make(struct sample_totals *totals, uint64_t key, const char *profile,
                                  const char *path)
 {
-	if (id_map_count(&totals->by_key) >= SAMPLE_TOTALS_MAX && TAILQ_EMPTY(&totals->released))
+	if (id_map_count(&totals->by_key) >= SAMPLE_TOTALS_MAX && TAILQ_EMPTY(&totals->unused))
 		return NULL;
 	if (id_map_count(&totals->by_key) >= SAMPLE_TOTALS_MAX)
-		drop(totals, TAILQ_FIRST(&totals->released));
+		drop(totals, TAILQ_FIRST(&totals->unused));
 
 	const size_t path_size = strlen(path) + 1;
 	const size_t profile_size = strlen(profile) + 1;
@@ -74,7 +74,7 @@ static struct sample_total *make(struct sample_totals *totals, uint64_t key, con
 	}
 	total->key = key;
 	total->profile = memcpy(mempcpy(total->path, path, path_size), profile, profile_size);
-	TAILQ_INSERT_TAIL(&totals->released, total, link);
+	TAILQ_INSERT_TAIL(&totals->unused, total, link);
 	return total;
 }
 
@@ -105,8 +105,8 @@ static void hold_owner(void *userdata, const char *owner)
 	holds->items[holds->count - 1] = total;
 	total->samplers = holding->rule->samplers;
 	if (total->holders++ == 0) {
-		TAILQ_REMOVE(&totals->released, total, link);
-		TAILQ_INSERT_TAIL(&totals->held, total, link);
+		TAILQ_REMOVE(&totals->unused, total, link);
+		TAILQ_INSERT_TAIL(&totals->in_use, total, link);
 	}
 }
 
@@ -131,8 +131,8 @@ void sample_totals_release(struct sample_totals *totals, struct total_holds *hol
 		if (--total->holders > 0)
 			continue;
 		total->released_ns = clock_now_ns(CLOCK_MONOTONIC);
-		TAILQ_REMOVE(&totals->held, total, link);
-		TAILQ_INSERT_TAIL(&totals->released, total, link);
+		TAILQ_REMOVE(&totals->in_use, total, link);
+		TAILQ_INSERT_TAIL(&totals->unused, total, link);
 	}
 	totals->n_left_out -= holds->incomplete;
 	free(holds->items);
@@ -178,15 +178,15 @@ static void add_latency(struct source_total *total, const struct record_sample *
 }
 
 /* NULL without memory. */
-static struct source_total *source_for(struct kind_total *total, struct stream *stream,
+static struct source_total *source_for(struct kind_total *total, struct event_desc *desc,
                                        enum memory_operation operation)
 {
 	for (size_t i = 0; i < total->n_sources; i++) {
 		struct source_total *source = &total->sources[i];
 
 		if (source->operation == operation &&
-		    (source->stream == stream ||
-		     events_count_alike(&source->stream->event, &stream->event)))
+		    (source->desc == desc ||
+		     events_count_alike(&source->desc->event, &desc->event)))
 			return source;
 	}
 	if (total->n_sources == SOURCE_TOTALS_MAX) {
@@ -198,31 +198,30 @@ static struct source_total *source_for(struct kind_total *total, struct stream *
 	struct source_total *source = ARRAY_APPEND(total->sources, total->n_sources);
 
 	if (source)
-		*source = (struct source_total){ .stream = stream_ref(stream),
-			                         .operation = operation };
+		*source = (struct source_total){ .desc = stream_ref(desc), .operation = operation };
 	return source;
 }
 
-void sample_totals_add(const struct total_holds *holds, uint32_t sampler_bit, struct stream *stream,
-                       const struct record_sample *sample)
+void sample_totals_add(const struct total_holds *holds, uint32_t sampler_bit,
+                       struct event_desc *desc, const struct record_sample *sample)
 {
-	const struct origin *origin = &stream->origin;
-	const bool of_memory = origin->kind == SAMPLE_MEMORY;
-	const struct memory_access access =
-		of_memory ? event_classify(&stream->event, sample->data_src)
-			  : (struct memory_access){};
+	const struct event_set *event_set = &desc->event_set;
+	const bool of_memory = event_set->kind == SAMPLE_MEMORY;
+	const struct memory_access access = of_memory
+	                                            ? event_classify(&desc->event, sample->data_src)
+	                                            : (struct memory_access){};
 
 	for (size_t i = 0; i < holds->count; i++) {
-		struct kind_total *total = &holds->items[i]->kinds[origin->kind];
+		struct kind_total *total = &holds->items[i]->kinds[event_set->kind];
 
 		if (!(holds->items[i]->samplers & sampler_bit))
 			continue;
-		if (total->name_key != origin->name_key) {
+		if (total->name_key != event_set->name_key) {
 			kind_total_deinit(total);
-			total->name_key = origin->name_key;
+			total->name_key = event_set->name_key;
 		}
 
-		struct source_total *source = source_for(total, stream, access.operation);
+		struct source_total *source = source_for(total, desc, access.operation);
 
 		if (!source)
 			continue;
@@ -238,7 +237,7 @@ void sample_totals_add(const struct total_holds *holds, uint32_t sampler_bit, st
 
 void sample_totals_expire(struct sample_totals *totals, uint64_t now_ns)
 {
-	for (struct sample_total *total = TAILQ_FIRST(&totals->released), *next = NULL;
+	for (struct sample_total *total = TAILQ_FIRST(&totals->unused), *next = NULL;
 	     total && now_ns - MIN(now_ns, total->released_ns) > totals->keep_ns; total = next) {
 		next = TAILQ_NEXT(total, link);
 		drop(totals, total);
@@ -258,7 +257,7 @@ static bool is_matched(const struct sample_total *total, const struct coverage *
 
 void sample_totals_restrict(struct sample_totals *totals, const struct coverage *coverage)
 {
-	for (struct sample_total *total = TAILQ_FIRST(&totals->released), *next = NULL; total;
+	for (struct sample_total *total = TAILQ_FIRST(&totals->unused), *next = NULL; total;
 	     total = next) {
 		next = TAILQ_NEXT(total, link);
 		if (!is_matched(total, coverage))

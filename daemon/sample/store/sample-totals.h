@@ -8,7 +8,7 @@
 #pragma once
 
 #include "daemon/sample/setup/coverage.h"
-#include "daemon/sample/store/stream.h"
+#include "daemon/sample/setup/event-desc.h"
 #include "lib/base/id-map.h"
 #include "lib/sample/event-traits.h"
 
@@ -35,7 +35,7 @@ struct level_total {
 /* The samples whose periods can be added up: those of one event and one operation. */
 struct source_total {
 	/* A reference to the first that had a sample. Later ones count alike. */
-	struct stream *stream;
+	struct event_desc *desc;
 	enum memory_operation operation;
 	struct sample_sum sum;
 	/* The rest is for memory samples. Latencies are weighed by period. */
@@ -70,9 +70,9 @@ TAILQ_HEAD(sample_total_list, sample_total);
 
 struct sample_totals {
 	struct id_map by_key;
-	struct sample_total_list held;
+	struct sample_total_list in_use;
 	/* Oldest first. They also go when there is no room for a new one. */
-	struct sample_total_list released;
+	struct sample_total_list unused;
 	uint64_t keep_ns;
 	/* Cgroups that lack one of their totals, for want of room. */
 	size_t n_left_out;
@@ -93,8 +93,8 @@ void sample_totals_hold(struct sample_totals *totals, const struct coverage *cov
                         const char *path, struct total_holds *holds);
 void sample_totals_release(struct sample_totals *totals, struct total_holds *holds);
 
-void sample_totals_add(const struct total_holds *holds, uint32_t sampler_bit, struct stream *stream,
-                       const struct record_sample *sample);
+void sample_totals_add(const struct total_holds *holds, uint32_t sampler_bit,
+                       struct event_desc *desc, const struct record_sample *sample);
 
 /* Of those that nothing holds: drops the old ones, or those that no profile matches any more. */
 void sample_totals_expire(struct sample_totals *totals, uint64_t now_ns);

@@ -11,7 +11,7 @@
 #include <sys/queue.h>
 
 /* What a report is made from. */
-struct origin {
+struct event_set {
 	enum sample_kind kind;
 	/* See recipe_identity(). Samples of two origins cannot be added up. */
 	uint64_t identity;
@@ -22,20 +22,20 @@ struct origin {
 	struct pmud_error note;
 };
 
-struct stream {
-	LIST_ENTRY(stream) link;
+struct event_desc {
+	LIST_ENTRY(event_desc) link;
 	size_t references;
-	struct origin origin;
+	struct event_set event_set;
 	char name[RECIPE_NAME_MAX + 1];
 	struct record_event event;
 	uint64_t leader_config;
 };
 
-LIST_HEAD(stream_list, stream);
+LIST_HEAD(stream_list, event_desc);
 
 /* A reference to the stream, which is the same object for the same event. NULL without memory. */
-struct stream *stream_get(struct stream_list *streams, const struct origin *origin,
-                          const char *name, const struct tap_event *event);
+struct event_desc *stream_get(struct stream_list *descs, const struct event_set *event_set,
+                              const char *name, const struct tap_event *event);
 
-struct stream *stream_ref(struct stream *stream);
-void stream_unref(struct stream *stream);
+struct event_desc *stream_ref(struct event_desc *desc);
+void stream_unref(struct event_desc *desc);

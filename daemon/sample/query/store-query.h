@@ -8,7 +8,7 @@
 
 #include "daemon/sample/sampling.h"
 
-struct excerpt_query {
+struct store_query_params {
 	/* A path, a glob or a unit name. Descendants are included. */
 	const char *cgroup;
 	/* A bit for each enum sample_kind. It is enough that one of them is sampled. */
@@ -18,12 +18,12 @@ struct excerpt_query {
 	/* An origin's name or an event's, or NULL for the origin that has most to say. */
 	const char *event;
 	/* What a tenant may see, or NULL. It is not told how much the whole host has lost. */
-	const struct coverage_filter *tenant;
+	const struct profile_filter *tenant;
 	/* CLOCK_THREAD_CPUTIME_ID: when to give up looking for the cgroups, or 0 for never. */
 	uint64_t deadline_ns;
 };
 
-struct excerpt {
+struct store_query {
 	struct sampling *sampling;
 	const char *name;
 	bool for_tenant;
@@ -31,7 +31,7 @@ struct excerpt {
 	const struct track **tracks;
 	size_t n_tracks;
 	/* For each kind, or NULL. */
-	const struct origin *origins[N_SAMPLE_KINDS];
+	const struct event_set *event_sets[N_SAMPLE_KINDS];
 	/* That have samples in it. */
 	size_t n_cgroups;
 	/* CLOCK_MONOTONIC. */
@@ -48,9 +48,9 @@ struct excerpt {
  * Fails with -EINVAL for a bad pattern, with -ETIME past the deadline, and with -ENODATA if the
  * cgroup is not sampled or cannot be. The query's strings must outlive it.
  */
-int excerpt_init(struct excerpt *excerpt, struct sampling *sampling,
-                 const struct excerpt_query *query, struct pmud_error *error);
-void excerpt_deinit(struct excerpt *excerpt);
+int store_query_init(struct store_query *store_query, struct sampling *sampling,
+                     const struct store_query_params *query, struct pmud_error *error);
+void store_query_deinit(struct store_query *store_query);
 
 /* source, cgroups, fromNs, toNs and throttled, as io.pmud.reports describes them. */
-void excerpt_write_json(const struct excerpt *excerpt, struct buffer *out);
+void store_query_write_json(const struct store_query *store_query, struct buffer *out);

@@ -1,4 +1,4 @@
-#include "daemon/sample/query/query.h"
+#include "daemon/sample/query/store-query.h"
 
 #include "lib/base/array.h"
 #include "lib/base/clock.h"
@@ -9,7 +9,7 @@
 
 /* An origin that has samples in the cgroups and the time that were asked for. */
 struct candidate {
-	const struct origin *origin;
+	const struct event_set *event_set;
 	/* NULL if no profile asks for it any more. */
 	const struct sampler *sampler;
 	size_t n_tracks;
@@ -17,8 +17,8 @@ struct candidate {
 };
 
 struct search {
-	struct excerpt *excerpt;
-	const struct excerpt_query *query;
+	struct store_query *store_query;
+	const struct store_query_params *query;
 	struct pattern pattern;
 	/* Of the live cgroups that the pattern names. */
 	struct cover cover;
@@ -32,7 +32,7 @@ struct search {
 };
 
 #define note(search, ...) \
-	((search)->failed |= text_list_add(&(search)->excerpt->notes, __VA_ARGS__) < 0)
+	((search)->failed |= text_list_add(&(search)->store_query->notes, __VA_ARGS__) < 0)
 
 static void search_deinit(struct search *search)
 {
@@ -40,11 +40,11 @@ static void search_deinit(struct search *search)
 	free(search->candidates);
 }
 
-void excerpt_deinit(struct excerpt *excerpt)
+void store_query_deinit(struct store_query *store_query)
 {
-	free(excerpt->tracks);
-	text_list_deinit(&excerpt->notes);
-	*excerpt = (struct excerpt){};
+	free(store_query->tracks);
+	text_list_deinit(&store_query->notes);
+	*store_query = (struct store_query){};
 }
 
 static double seconds(uint64_t ns)
@@ -64,7 +64,7 @@ static struct cover cover_named(const struct search *search, const char *path, u
 	if (is_late(search))
 		return (struct cover){};
 
-	struct cover cover = coverage_named_by(&search->excerpt->sampling->coverage,
+	struct cover cover = coverage_named_by(&search->store_query->sampling->coverage,
 	                                       search->query->tenant, path, id, &search->pattern);
 
 	cover.kinds &= search->query->kinds;
@@ -73,9 +73,9 @@ static struct cover cover_named(const struct search *search, const char *path, u
 
 static void survey_members(struct search *search)
 {
-	const struct member *member = NULL;
+	const struct sampled_cgroup *member = NULL;
 
-	TAILQ_FOREACH(member, &search->excerpt->sampling->roster.members, link) {
+	TAILQ_FOREACH(member, &search->store_query->sampling->filter.cgroups, link) {
 		const struct cover named = cover_named(search, member->path, member->id);
 		const uint32_t kinds = named.kinds & member->cover.kinds;
 
@@ -97,44 +97,44 @@ static void survey_members(struct search *search)
  */
 static void allow_for_eviction(struct search *search)
 {
-	struct excerpt *excerpt = search->excerpt;
+	struct store_query *store_query = search->store_query;
 	const bool is_cut = __builtin_popcount(search->query->kinds) == 1;
 	const struct shelf *shelf = NULL;
 	uint64_t evicted_ns = 0;
 
-	LIST_FOREACH(shelf, &excerpt->sampling->archive.shelves, link)
+	LIST_FOREACH(shelf, &store_query->sampling->archive.shelves, link)
 		for (size_t kind = 0; kind < N_SAMPLE_KINDS; kind++)
 			if (shelf->evicted_ns[kind] > evicted_ns &&
 			    (cover_named(search, shelf->path, shelf->cgroup_id).kinds >> kind & 1))
 				evicted_ns = shelf->evicted_ns[kind];
-	if (evicted_ns <= excerpt->from_ns)
+	if (evicted_ns <= store_query->from_ns)
 		return;
 
-	const uint64_t whole_ns = MIN(evicted_ns + 1, excerpt->to_ns);
+	const uint64_t whole_ns = MIN(evicted_ns + 1, store_query->to_ns);
 
 	note(search,
 	     "Only the last %.1f s are %s: older samples were dropped to stay within "
 	     "HistoryMemoryMax=.",
-	     seconds(excerpt->to_ns - whole_ns), is_cut ? "covered" : "whole");
+	     seconds(store_query->to_ns - whole_ns), is_cut ? "covered" : "whole");
 	if (is_cut)
-		excerpt->from_ns = whole_ns;
+		store_query->from_ns = whole_ns;
 }
 
 static const struct sampler *find_sampler(const struct sampling *sampling, uint64_t identity)
 {
 	for (size_t i = 0; i < SAMPLERS_MAX; i++)
-		if (sampling->samplers[i] && sampling->samplers[i]->origin.identity == identity)
+		if (sampling->samplers[i] && sampling->samplers[i]->event_set.identity == identity)
 			return sampling->samplers[i];
 	return NULL;
 }
 
 static void nominate(struct search *search, const struct track *track)
 {
-	const struct origin *origin = &track->stream->origin;
+	const struct event_set *event_set = &track->desc->event_set;
 	struct candidate *candidate = NULL;
 
 	for (size_t i = 0; i < search->n_candidates; i++)
-		if (search->candidates[i].origin->identity == origin->identity)
+		if (search->candidates[i].event_set->identity == event_set->identity)
 			candidate = &search->candidates[i];
 	if (!candidate) {
 		candidate = ARRAY_APPEND(search->candidates, search->n_candidates);
@@ -142,53 +142,53 @@ static void nominate(struct search *search, const struct track *track)
 		if (!candidate)
 			return;
 		*candidate = (struct candidate){
-			origin, find_sampler(search->excerpt->sampling, origin->identity), 0,
-			UINT64_MAX
+			event_set, find_sampler(search->store_query->sampling, event_set->identity),
+			0, UINT64_MAX
 		};
 	}
 	candidate->n_tracks++;
 	candidate->first_ns = MIN(candidate->first_ns, track->oldest->first_ns);
 }
 
-static bool is_asked_for(const struct excerpt_query *query, const struct origin *origin,
+static bool is_asked_for(const struct store_query_params *query, const struct event_set *event_set,
                          const char *name)
 {
-	return !query->event || text_equal(query->event, origin->name) ||
+	return !query->event || text_equal(query->event, event_set->name) ||
 	       text_equal(query->event, name);
 }
 
 /* Another profile may sample another event in the same cgroup. */
-static bool is_sampled_by(const struct search *search, const struct stream *stream,
+static bool is_sampled_by(const struct search *search, const struct event_desc *desc,
                           uint32_t samplers)
 {
 	const struct sampler *sampler =
-		find_sampler(search->excerpt->sampling, stream->origin.identity);
+		find_sampler(search->store_query->sampling, desc->event_set.identity);
 
 	return sampler && (sampler->bit & samplers);
 }
 
 static void gather_tracks(struct search *search)
 {
-	struct excerpt *excerpt = search->excerpt;
+	struct store_query *store_query = search->store_query;
 	const struct shelf *shelf = NULL;
 
-	LIST_FOREACH(shelf, &excerpt->sampling->archive.shelves, link) {
+	LIST_FOREACH(shelf, &store_query->sampling->archive.shelves, link) {
 		const struct cover named = cover_named(search, shelf->path, shelf->cgroup_id);
 		const uint32_t kinds = named.kinds;
 
 		for (const struct track *track = LIST_FIRST(&shelf->tracks); track;
 		     track = LIST_NEXT(track, link)) {
-			const struct stream *stream = track->stream;
+			const struct event_desc *desc = track->desc;
 			const struct track **slot = NULL;
 
-			if (excerpt->for_tenant && !is_sampled_by(search, stream, named.samplers))
+			if (store_query->for_tenant && !is_sampled_by(search, desc, named.samplers))
 				continue;
-			search->cover.kinds |= kinds & 1U << stream->origin.kind;
-			if (!(kinds >> stream->origin.kind & 1) ||
-			    track->newest->last_ns < excerpt->from_ns ||
-			    !is_asked_for(search->query, &stream->origin, stream->name))
+			search->cover.kinds |= kinds & 1U << desc->event_set.kind;
+			if (!(kinds >> desc->event_set.kind & 1) ||
+			    track->newest->last_ns < store_query->from_ns ||
+			    !is_asked_for(search->query, &desc->event_set, desc->name))
 				continue;
-			slot = ARRAY_APPEND(excerpt->tracks, excerpt->n_tracks);
+			slot = ARRAY_APPEND(store_query->tracks, store_query->n_tracks);
 			search->failed |= !slot;
 			if (slot)
 				*slot = track;
@@ -203,7 +203,7 @@ static bool is_better(const struct candidate *a, const struct candidate *b)
 		return a->sampler;
 	if (a->n_tracks != b->n_tracks)
 		return a->n_tracks > b->n_tracks;
-	return strcmp(a->origin->name, b->origin->name) < 0;
+	return strcmp(a->event_set->name, b->event_set->name) < 0;
 }
 
 /* With no samples to go by: the sampler that would have given them, be it only to say why not. */
@@ -212,17 +212,17 @@ static struct candidate stand_by(const struct search *search, enum sample_kind k
 	struct candidate best = { .first_ns = UINT64_MAX };
 
 	for (size_t i = 0; i < SAMPLERS_MAX; i++) {
-		const struct sampler *sampler = search->excerpt->sampling->samplers[i];
+		const struct sampler *sampler = search->store_query->sampling->samplers[i];
 		bool asked = false;
 
-		if (!sampler || sampler->origin.kind != kind ||
+		if (!sampler || sampler->event_set.kind != kind ||
 		    !(search->cover.samplers & sampler->bit))
 			continue;
 		for (size_t e = 0; e < MAX(sampler->recipe.n_events, 1); e++)
-			asked |= is_asked_for(search->query, &sampler->origin,
+			asked |= is_asked_for(search->query, &sampler->event_set,
 			                      sampler->recipe.events[e].name);
 		if (asked && (!best.sampler || best.sampler->failure != 0)) {
-			best.origin = &sampler->origin;
+			best.event_set = &sampler->event_set;
 			best.sampler = sampler;
 		}
 	}
@@ -234,33 +234,34 @@ static struct candidate elect(struct search *search, enum sample_kind kind)
 	const struct candidate *best = NULL;
 
 	for (size_t i = 0; i < search->n_candidates; i++)
-		if (search->candidates[i].origin->kind == kind &&
+		if (search->candidates[i].event_set->kind == kind &&
 		    (!best || is_better(&search->candidates[i], best)))
 			best = &search->candidates[i];
 	for (size_t i = 0; i < search->n_candidates; i++)
-		if (search->candidates[i].origin->kind == kind && &search->candidates[i] != best)
+		if (search->candidates[i].event_set->kind == kind && &search->candidates[i] != best)
 			note(search, "Samples of %s are left out; --event picks them.",
-			     search->candidates[i].origin->name);
+			     search->candidates[i].event_set->name);
 	return best ? *best : stand_by(search, kind);
 }
 
 static void note_gaps(struct search *search, const struct candidate *chosen)
 {
-	struct excerpt *excerpt = search->excerpt;
-	const struct sampling *sampling = excerpt->sampling;
+	struct store_query *store_query = search->store_query;
+	const struct sampling *sampling = store_query->sampling;
 	const struct sampler *sampler = chosen->sampler;
-	const char *name = chosen->origin->name;
+	const char *name = chosen->event_set->name;
 	struct gap_counts gap =
-		gaps_since(&sampling->gaps, chosen->origin->identity, excerpt->from_ns);
+		gaps_since(&sampling->gaps, chosen->event_set->identity, store_query->from_ns);
 
-	if (sampler && sampling->site.paused && recipe_uses_hardware(&sampler->recipe))
-		gap.paused_ns += excerpt->to_ns - MAX(sampling->paused_ns, excerpt->from_ns);
-	excerpt->missing.lost += gap.lost;
-	excerpt->missing.throttled += gap.throttled;
+	if (sampler && sampling->context.paused && recipe_uses_hardware(&sampler->recipe))
+		gap.paused_ns +=
+			store_query->to_ns - MAX(sampling->paused_ns, store_query->from_ns);
+	store_query->missing.lost += gap.lost;
+	store_query->missing.throttled += gap.throttled;
 
 	const uint64_t span_ns =
-		excerpt->to_ns -
-		MAX(excerpt->from_ns, MIN(chosen->first_ns, sampler ? sampler->started_ns : 0));
+		store_query->to_ns -
+		MAX(store_query->from_ns, MIN(chosen->first_ns, sampler ? sampler->started_ns : 0));
 	const bool has_waited = gap.waited_ns > span_ns / 100;
 
 	search->has_gaps |= has_waited || gap.paused_ns > 0 || gap.lost > 0 ||
@@ -282,7 +283,7 @@ static void note_gaps(struct search *search, const struct candidate *chosen)
 	if (gap.lost > 0)
 		note(search, "Some of the host's samples of %s were lost, perhaps some of these.",
 		     name);
-	if (gap.throttled > 0 && excerpt->for_tenant)
+	if (gap.throttled > 0 && store_query->for_tenant)
 		note(search, "The kernel throttled %s.", name);
 	else if (gap.throttled > 0)
 		note(search, "The kernel throttled %s %" PRIu64 " times; lower its rate.", name,
@@ -301,26 +302,27 @@ static void note_gaps(struct search *search, const struct candidate *chosen)
 /* Keeps the tracks of the chosen origins. Those of one shelf are neighbours. */
 static void keep_chosen(struct search *search)
 {
-	struct excerpt *excerpt = search->excerpt;
-	const struct archive *archive = &excerpt->sampling->archive;
+	struct store_query *store_query = search->store_query;
+	const struct archive *archive = &store_query->sampling->archive;
 	uint64_t vanished_ns = archive->share_vanished_ns;
 	size_t kept = 0;
 
-	for (size_t i = 0; i < excerpt->n_tracks; i++) {
-		const struct track *track = excerpt->tracks[i];
-		const struct origin *origin = &track->stream->origin;
+	for (size_t i = 0; i < store_query->n_tracks; i++) {
+		const struct track *track = store_query->tracks[i];
+		const struct event_set *event_set = &track->desc->event_set;
 
-		if (excerpt->origins[origin->kind]->identity != origin->identity)
+		if (store_query->event_sets[event_set->kind]->identity != event_set->identity)
 			continue;
-		excerpt->n_cgroups += kept == 0 || track->shelf != excerpt->tracks[kept - 1]->shelf;
-		excerpt->tracks[kept++] = track;
+		store_query->n_cgroups +=
+			kept == 0 || track->shelf != store_query->tracks[kept - 1]->shelf;
+		store_query->tracks[kept++] = track;
 		vanished_ns = MAX(vanished_ns, track->shelf->share->shelf_vanished_ns);
 	}
-	excerpt->n_tracks = kept;
+	store_query->n_tracks = kept;
 
-	if ((kept > 0 ? vanished_ns : archive->shelf_vanished_ns) > excerpt->from_ns)
+	if ((kept > 0 ? vanished_ns : archive->shelf_vanished_ns) > store_query->from_ns)
 		note(search, "%s",
-		     excerpt->for_tenant
+		     store_query->for_tenant
 		             ? "HistoryMemoryMax= is too small, so samples may be missing."
 		             : "HistoryMemoryMax= is too small for so many cgroups: some have had "
 		               "all "
@@ -329,21 +331,21 @@ static void keep_chosen(struct search *search)
 
 static void note_sideband(struct search *search)
 {
-	const struct sampling *sampling = search->excerpt->sampling;
+	const struct sampling *sampling = search->store_query->sampling;
 	const struct sampler *sideband = sampling_sideband(sampling);
-	const uint64_t lost = gaps_since(&sampling->gaps, 0, search->excerpt->from_ns).lost;
+	const uint64_t lost = gaps_since(&sampling->gaps, 0, search->store_query->from_ns).lost;
 
-	search->has_gaps |= sampling->blindness != NULL;
+	search->has_gaps |= sampling->cgroup_id_problem != NULL;
 	if (sideband && sideband->failure != 0)
 		note(search, "Sampling is incomplete: %s.", sideband->reason.message);
-	if (sampling->blindness)
-		note(search, "Sampling is incomplete: %s.", sampling->blindness);
+	if (sampling->cgroup_id_problem)
+		note(search, "Sampling is incomplete: %s.", sampling->cgroup_id_problem);
 	/* It names a cgroup, which may be another's. */
-	if (sampling->roster.trouble.message[0] != '\0' && !search->excerpt->for_tenant)
-		note(search, "Sampling may be incomplete: %s.", sampling->roster.trouble.message);
+	if (sampling->filter.trouble.message[0] != '\0' && !search->store_query->for_tenant)
+		note(search, "Sampling may be incomplete: %s.", sampling->filter.trouble.message);
 	if (sampling->lack.message[0] != '\0')
 		note(search, "%s.", sampling->lack.message);
-	if (lost > 0 && search->excerpt->for_tenant)
+	if (lost > 0 && search->store_query->for_tenant)
 		note(search,
 		     "Records were lost, so short-lived processes may lack names or samples.");
 	else if (lost > 0)
@@ -357,9 +359,9 @@ static void note_sideband(struct search *search)
 /* length is that of the asked path, without a last slash. */
 static bool samples_below(const struct search *search, size_t length)
 {
-	const struct member *member = NULL;
+	const struct sampled_cgroup *member = NULL;
 
-	TAILQ_FOREACH(member, &search->excerpt->sampling->roster.members, link)
+	TAILQ_FOREACH(member, &search->store_query->sampling->filter.cgroups, link)
 		if ((member->cover.kinds & search->query->kinds) &&
 		    strncmp(member->path, search->query->cgroup, length) == 0 &&
 		    member->path[length] == '/')
@@ -369,7 +371,7 @@ static bool samples_below(const struct search *search, size_t length)
 
 static int explain_absence(const struct search *search, struct pmud_error *error)
 {
-	const struct excerpt_query *query = search->query;
+	const struct store_query_params *query = search->query;
 	const enum sample_kind kind = (enum sample_kind)__builtin_ctz(query->kinds);
 	const char *section = query->kinds == 1U << kind ? sample_kinds[kind].section
 	                                                 : "Memory], [Branches] or [Stacks";
@@ -404,7 +406,7 @@ static int explain_absence(const struct search *search, struct pmud_error *error
 
 static int choose_origins(struct search *search, struct pmud_error *error)
 {
-	struct excerpt *excerpt = search->excerpt;
+	struct store_query *store_query = search->store_query;
 	const struct sampler *refused = NULL;
 	uint64_t begun_ns = UINT64_MAX;
 
@@ -420,8 +422,8 @@ static int choose_origins(struct search *search, struct pmud_error *error)
 			refused = sampler;
 			note(search, "[%s] cannot run: %s.", sample_kinds[kind].section,
 			     sampler->reason.message);
-		} else if (chosen.origin) {
-			excerpt->origins[kind] = chosen.origin;
+		} else if (chosen.event_set) {
+			store_query->event_sets[kind] = chosen.event_set;
 			begun_ns = MIN(begun_ns, chosen.first_ns);
 			if (sampler)
 				begun_ns = MIN(begun_ns,
@@ -432,27 +434,29 @@ static int choose_origins(struct search *search, struct pmud_error *error)
 
 	if (begun_ns == UINT64_MAX && refused)
 		return error_set(error, -ENODATA, "[%s] cannot run: %s",
-		                 sample_kinds[refused->origin.kind].section,
+		                 sample_kinds[refused->event_set.kind].section,
 		                 refused->reason.message);
 	if (begun_ns == UINT64_MAX)
 		return explain_absence(search, error);
-	if (search->query->span_ns > 0 && begun_ns > excerpt->from_ns)
-		note(search, "Sampling began only %.1f s ago.", seconds(excerpt->to_ns - begun_ns));
-	excerpt->from_ns = MAX(excerpt->from_ns, begun_ns);
+	if (search->query->span_ns > 0 && begun_ns > store_query->from_ns)
+		note(search, "Sampling began only %.1f s ago.",
+		     seconds(store_query->to_ns - begun_ns));
+	store_query->from_ns = MAX(store_query->from_ns, begun_ns);
 	return 0;
 }
 
-int excerpt_init(struct excerpt *excerpt, struct sampling *sampling,
-                 const struct excerpt_query *query, struct pmud_error *error)
+int store_query_init(struct store_query *store_query, struct sampling *sampling,
+                     const struct store_query_params *query, struct pmud_error *error)
 {
-	_cleanup_(search_deinit) struct search search = { .excerpt = excerpt, .query = query };
+	_cleanup_(search_deinit) struct search search = { .store_query = store_query,
+		                                          .query = query };
 	const uint64_t now_ns = clock_now_ns(CLOCK_MONOTONIC);
 	const uint64_t kept_ns = sampling->archive.span_ns;
 	const uint64_t span_ns = query->span_ns > 0 ? MIN(query->span_ns, kept_ns) : kept_ns;
 	int r = pattern_init(&search.pattern, pattern_guess_kind(query->cgroup), query->cgroup,
 	                     error);
 
-	*excerpt = (struct excerpt){
+	*store_query = (struct store_query){
 		.sampling = sampling,
 		.name = query->cgroup,
 		.for_tenant = query->tenant != NULL,
@@ -476,28 +480,29 @@ int excerpt_init(struct excerpt *excerpt, struct sampling *sampling,
 
 	if (query->span_ns > kept_ns)
 		note(&search, "History= keeps only the last %.0f s.", seconds(kept_ns));
-	if (excerpt->n_tracks == 0 && sampling->archive.shelf_vanished_ns <= excerpt->from_ns)
+	if (store_query->n_tracks == 0 &&
+	    sampling->archive.shelf_vanished_ns <= store_query->from_ns)
 		note(&search, "No sample fell in %s in the last %.1f s%s.", query->cgroup,
-		     seconds(excerpt->to_ns - excerpt->from_ns),
+		     seconds(store_query->to_ns - store_query->from_ns),
 		     search.has_gaps ? "" : ": it was idle, or the rate is low");
 	return search.failed ? error_oom(error) : 0;
 }
 
-void excerpt_write_json(const struct excerpt *excerpt, struct buffer *out)
+void store_query_write_json(const struct store_query *store_query, struct buffer *out)
 {
 	_cleanup_(buffer_deinit) struct buffer source = {};
 
 	for (size_t kind = 0; kind < N_SAMPLE_KINDS; kind++)
-		if (excerpt->origins[kind])
+		if (store_query->event_sets[kind])
 			buffer_printf(&source, "%s%s, with %s", source.length > 0 ? "; " : "",
-			              excerpt->origins[kind]->name,
-			              excerpt->origins[kind]->description);
+			              store_query->event_sets[kind]->name,
+			              store_query->event_sets[kind]->description);
 	json_write_string(out, "source", buffer_text(&source));
-	json_write_count(out, "cgroups", excerpt->n_cgroups);
-	json_write_count(out, "fromNs", excerpt->from_ns + excerpt->realtime_offset_ns);
-	json_write_count(out, "toNs", excerpt->to_ns + excerpt->realtime_offset_ns);
-	if (excerpt->for_tenant && excerpt->missing.throttled > 0)
+	json_write_count(out, "cgroups", store_query->n_cgroups);
+	json_write_count(out, "fromNs", store_query->from_ns + store_query->realtime_offset_ns);
+	json_write_count(out, "toNs", store_query->to_ns + store_query->realtime_offset_ns);
+	if (store_query->for_tenant && store_query->missing.throttled > 0)
 		json_write_null(out, "throttled");
 	else
-		json_write_count(out, "throttled", excerpt->missing.throttled);
+		json_write_count(out, "throttled", store_query->missing.throttled);
 }
