@@ -84,7 +84,7 @@ int hierarchy_init(struct hierarchy *hierarchy, struct pmud_error *error)
 		return r;
 
 	hierarchy->fd = open(hierarchy->mount_point, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-	if (hierarchy->fd < 0)
+	if (hierarchy->fd < 0 || hierarchy_id(hierarchy, hierarchy->root, &hierarchy->root_id) < 0)
 		return error_set(error, error_errno(), "cannot open %s: %m",
 		                 hierarchy->mount_point);
 	hierarchy->in_namespace = stat("/proc/self/ns/cgroup", &namespace) == 0 &&

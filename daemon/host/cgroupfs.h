@@ -11,6 +11,7 @@ struct hierarchy {
 	char *mount_point;
 	/* The cgroup that the mount point shows: "/", unless only a subtree is mounted. */
 	char *root;
+	uint64_t root_id;
 	int fd;
 	/* Paths start at the root of a cgroup namespace, and so are not the host's. */
 	bool in_namespace;

@@ -19,7 +19,8 @@ unit_tests = \
 	tests/unit/device/test-ri-process \
 	tests/unit/event/test-event-api \
 	tests/unit/event/test-libpfm \
-	tests/unit/host/test-hierarchy \
+	tests/unit/host/test-cgroup-walk \
+	tests/unit/host/test-cgroupfs \
 	tests/unit/metric/test-metric \
 	tests/unit/perf/test-scaler \
 	tests/unit/sample/test-line-table \
