@@ -6,8 +6,8 @@
 	%D%/output.c %D%/output.h \
 	%D%/readings.c %D%/readings.h \
 	%D%/registers.c %D%/registers.h \
-	%D%/sample-now.c %D%/sample-now.h \
 	%D%/sampling.c %D%/sampling.h \
 	%D%/table.c %D%/table.h \
+	%D%/timed-sampling.c %D%/timed-sampling.h \
 	%D%/verb.h \
 	%D%/waiter.c %D%/waiter.h

@@ -7,7 +7,7 @@
 void live_profile_deinit(struct live_profile *profile)
 {
 	buffer_deinit(&profile->text);
-	link_deinit(&profile->link);
+	varlink_deinit(&profile->link);
 	free(profile->name);
 }
 
@@ -54,7 +54,7 @@ int live_profile_install(struct live_profile *profile, const char *socket, bool 
 {
 	_cleanup_(buffer_deinit) struct buffer call = {};
 	_cleanup_json_ json_t *reply = NULL;
-	struct link *link = &profile->link;
+	struct varlink *link = &profile->link;
 	struct pmud_error error;
 
 	json_begin_object(&call, NULL);
@@ -64,9 +64,9 @@ int live_profile_install(struct live_profile *profile, const char *socket, bool 
 	if (profile->text.failed || call.failed)
 		return output_failure("out of memory");
 
-	if (link_connect(link, socket, &error) < 0 ||
-	    link_send(link, "io.pmud.profiles.Install", buffer_text(&call), true, &error) < 0 ||
-	    link_receive(link, &reply, &error) < 0)
+	if (varlink_connect(link, socket, &error) < 0 ||
+	    varlink_send(link, "io.pmud.profiles.Install", buffer_text(&call), true, &error) < 0 ||
+	    varlink_receive(link, &reply, &error) < 0)
 		return output_failure("%s", error.message);
 
 	profile->name = strdup(member_string(reply, "profile"));

@@ -1,18 +1,18 @@
 /* A profile that is written from the command line, and is in force while its link is open. */
 #pragma once
 
-#include "lib/client/link.h"
+#include "lib/client/varlink.h"
 
 struct live_profile {
 	struct buffer text;
-	struct link link;
+	struct varlink link;
 	/* The daemon's, once it is installed. */
 	char *name;
 };
 
-#define LIVE_PROFILE_EMPTY         \
-	{                          \
-		.link = LINK_EMPTY \
+#define LIVE_PROFILE_EMPTY            \
+	{                             \
+		.link = VARLINK_EMPTY \
 	}
 #define LIVE_PROFILE_LOST "pmud has stopped, and what it had measured is lost"
 

@@ -5,7 +5,7 @@
 #include "cli/common/table.h"
 #include "lib/base/cleanup.h"
 #include "lib/base/clock.h"
-#include "lib/client/link.h"
+#include "lib/client/varlink.h"
 #include "lib/config/pattern.h"
 
 #include <math.h>
@@ -191,13 +191,13 @@ static const char *why_idle(const json_t *profile)
 /* Returns whether the cause is that no profile in question runs for the caller, having said so. */
 static bool explain_profiles(const struct invocation *invocation, bool *ret_has_devices)
 {
-	_cleanup_(link_deinit) struct link link = LINK_EMPTY;
+	_cleanup_(varlink_deinit) struct varlink link = VARLINK_EMPTY;
 	_cleanup_json_ json_t *status = NULL;
 
-	if (link_connect(&link, invocation->socket, NULL) < 0)
+	if (varlink_connect(&link, invocation->socket, NULL) < 0)
 		return false;
 
-	const int r = link_call(&link, "io.pmud.status.GetStatus", &status, NULL);
+	const int r = varlink_call(&link, "io.pmud.status.GetStatus", &status, NULL);
 
 	if (r == -EACCES)
 		output_message(

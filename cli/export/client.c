@@ -4,7 +4,7 @@
 #include "lib/base/clock.h"
 #include "lib/base/error.h"
 #include "lib/base/json-writer.h"
-#include "lib/client/link.h"
+#include "lib/client/varlink.h"
 #include "lib/export/base64.h"
 #include "lib/symbol/build-id.h"
 
@@ -67,11 +67,11 @@ static int take_summary(const json_t *json, struct export_summary *summary,
 	return 0;
 }
 
-static int take_reply(struct link *link, struct sink *sink, struct export_summary *summary,
+static int take_reply(struct varlink *link, struct sink *sink, struct export_summary *summary,
                       struct pmud_error *error)
 {
 	_cleanup_json_ json_t *reply = NULL;
-	const int r = link_receive(link, &reply, error);
+	const int r = varlink_receive(link, &reply, error);
 
 	if (r < 0)
 		return r;
@@ -89,15 +89,15 @@ int export_client_receive(const struct invocation *invocation, const char *cgrou
                           const struct export_format *format, const struct export_options *options,
                           struct sink *sink, struct export_summary *ret, struct pmud_error *error)
 {
-	_cleanup_(link_deinit) struct link link = LINK_EMPTY;
+	_cleanup_(varlink_deinit) struct varlink link = VARLINK_EMPTY;
 	_cleanup_(buffer_deinit) struct buffer call = {};
 
 	write_call(invocation, cgroup, format, options, &call);
 
-	int r = call.failed ? error_oom(error) : link_connect(&link, invocation->socket, error);
+	int r = call.failed ? error_oom(error) : varlink_connect(&link, invocation->socket, error);
 
 	if (r == 0)
-		r = link_send(&link, "io.pmud.exports.Export", buffer_text(&call), true, error);
+		r = varlink_send(&link, "io.pmud.exports.Export", buffer_text(&call), true, error);
 	while (r == 0 && link.continues)
 		r = take_reply(&link, sink, ret, error);
 	if (r == 0 && (ret->bytes == 0 || ret->bytes != sink->written))

@@ -3,7 +3,7 @@
 #include "cli/report/text.h"
 #include "lib/base/array.h"
 #include "lib/base/cleanup.h"
-#include "lib/client/link.h"
+#include "lib/client/varlink.h"
 
 #include <ctype.h>
 #include <inttypes.h>

@@ -5,7 +5,7 @@
 #include "lib/base/error.h"
 #include "lib/base/json-writer.h"
 #include "lib/base/text.h"
-#include "lib/client/link.h"
+#include "lib/client/varlink.h"
 
 #include <sys/socket.h>
 
@@ -19,7 +19,7 @@ struct inquiry {
 	struct inquiry_plan plan;
 	size_t n_answered;
 	size_t received;
-	struct link link;
+	struct varlink link;
 	struct event *readable;
 	struct event *deadline;
 };
@@ -35,7 +35,7 @@ static int explain(struct inquiry *inquiry, const char *message, struct pmud_err
 
 	buffer_commit(input, (char *)memmove(input->data, message, size) + size);
 	inquiry->link.continues = true;
-	link_receive(&inquiry->link, &parameters, error);
+	varlink_receive(&inquiry->link, &parameters, error);
 	return -EREMOTEIO;
 }
 
@@ -109,7 +109,7 @@ static int take_messages(struct inquiry *inquiry, const char *fresh,
 
 static int receive(struct inquiry *inquiry, struct inquiry_outcome *outcome)
 {
-	struct link *link = &inquiry->link;
+	struct varlink *link = &inquiry->link;
 	char *room = buffer_room(&link->input, RECEIVE_SIZE);
 
 	if (!room)
@@ -183,9 +183,9 @@ int inquiry_new(const struct inquiry_plan *plan, struct inquiry **ret, struct pm
 
 	if (!inquiry)
 		return error_oom(error);
-	*inquiry = (struct inquiry){ .plan = *plan, .link = LINK_EMPTY };
+	*inquiry = (struct inquiry){ .plan = *plan, .link = VARLINK_EMPTY };
 
-	int r = link_connect_nonblocking(&inquiry->link, plan->socket, error);
+	int r = varlink_connect_nonblocking(&inquiry->link, plan->socket, error);
 
 	if (r == 0)
 		r = ask(inquiry, error);
@@ -207,6 +207,6 @@ void inquiry_free(struct inquiry *inquiry)
 		return;
 	loop_remove(inquiry->readable);
 	loop_remove(inquiry->deadline);
-	link_deinit(&inquiry->link);
+	varlink_deinit(&inquiry->link);
 	free(inquiry);
 }

@@ -11,14 +11,14 @@ void counters_deinit(struct counters *counters)
 	*counters = (struct counters){};
 }
 
-/* STATE_COUNT if it is none that this version knows. */
+/* N_COUNTER_STATES if it is none that this version knows. */
 static enum pmud_state take_state(struct json_reader *reader)
 {
 	struct json_text name = { "", 0 };
 	enum pmud_state state = PMUD_STATE_COUNTED;
 
 	json_read_string(reader, &name);
-	while ((int)state < STATE_COUNT && !json_text_is(name, pmud_state_name(state)))
+	while ((int)state < N_COUNTER_STATES && !json_text_is(name, pmud_state_name(state)))
 		state++;
 	return state;
 }
@@ -29,7 +29,7 @@ static void take_counter(struct subjects *subjects, struct counter *counter,
 	uint64_t unused = 0;
 
 	*counter = (struct counter){
-		.state = (enum pmud_state)STATE_COUNT,
+		.state = (enum pmud_state)N_COUNTER_STATES,
 		.value = COUNTER_UNKNOWN,
 		.enabled_ns = COUNTER_UNKNOWN,
 		.running_ns = COUNTER_UNKNOWN,

@@ -2,8 +2,8 @@
 
 #include "lib/base/capability.h"
 #include "lib/base/error.h"
-#include "lib/client/link.h"
 #include "lib/client/reader-group.h"
+#include "lib/client/varlink.h"
 
 #include <string.h>
 #include <sys/prctl.h>
@@ -47,7 +47,7 @@ static int become_nobody(const char *path, struct pmud_error *error)
 
 int identity_drop(const char *socket, struct pmud_error *error)
 {
-	int r = geteuid() == 0 ? become_nobody(link_path(socket), error) : 0;
+	int r = geteuid() == 0 ? become_nobody(varlink_socket_path(socket), error) : 0;
 
 	if (r < 0)
 		return r;

@@ -30,7 +30,7 @@ int feed_init(struct feed *feed, const struct invocation *invocation, const char
 {
 	const uint64_t interval_ms = invocation->interval_ms > 0 ? invocation->interval_ms : 1000;
 
-	*feed = (struct feed){ LINK_EMPTY, invocation->socket,
+	*feed = (struct feed){ VARLINK_EMPTY, invocation->socket,
 		               .interval_ns = interval_ms * NS_PER_MS };
 	json_begin_object(&feed->parameters, NULL);
 	json_write_string(&feed->parameters, "cgroup", cgroup);
@@ -43,7 +43,7 @@ int feed_init(struct feed *feed, const struct invocation *invocation, const char
 
 void feed_deinit(struct feed *feed)
 {
-	link_deinit(&feed->link);
+	varlink_deinit(&feed->link);
 	buffer_deinit(&feed->parameters);
 	interval_deinit(&feed->interval);
 }
@@ -70,7 +70,7 @@ static int receive(struct feed *feed, struct pmud_error *error)
 			return error_oom(error);
 		/* The link has the words for an error, and for the end of the connection. */
 		if (r < 0) {
-			r = link_receive(&feed->link, &other, error);
+			r = varlink_receive(&feed->link, &other, error);
 			return r < 0 ? r
 			             : error_set(error, -EBADMSG, "pmud's reply is no interval");
 		}
@@ -106,7 +106,7 @@ int feed_next(struct feed *feed, struct pmud_error *error)
 			feed->overdue_ns = now_ns;
 		feed->trouble = *error;
 		feed->retry_ns = now_ns + RETRY_NS;
-		link_deinit(&feed->link);
+		varlink_deinit(&feed->link);
 		interval_deinit(&feed->interval);
 	}
 	if (now_ns < feed->overdue_ns)

@@ -16,7 +16,7 @@ enum feed_event {
 
 struct feed {
 	/* fd is -1 between attempts. */
-	struct link link;
+	struct varlink link;
 	const char *socket;
 	struct buffer parameters;
 	uint64_t interval_ns;

@@ -13,7 +13,7 @@ static const struct {
 	/* In place of one. */
 	const char *word;
 	enum trust trust;
-} states[STATE_COUNT] = {
+} states[N_COUNTER_STATES] = {
 	[PMUD_STATE_COUNTED] = { "", "-", TRUST_EXACT },
 	[PMUD_STATE_ESTIMATED] = { "~", "-", TRUST_ESTIMATE },
 	[PMUD_STATE_PARTIAL] = { ">", "-", TRUST_FAULT },
@@ -64,7 +64,8 @@ struct number_text figure_text(const struct cell *cell, uint64_t now)
 
 enum trust figure_trust(const struct cell *cell, uint64_t now)
 {
-	if (!cell || cell->tick != now || (state_is_whole(cell->state) && !isfinite(cell->value)))
+	if (!cell || cell->tick != now ||
+	    (counter_state_is_complete(cell->state) && !isfinite(cell->value)))
 		return TRUST_ABSENT;
 	return states[cell->state].trust;
 }

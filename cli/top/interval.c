@@ -38,7 +38,7 @@ static enum pmud_state read_state(struct json_reader *reader)
 
 	if (!json_read_string(reader, &text))
 		return PMUD_STATE_UNSUPPORTED;
-	for (enum pmud_state state = 0; (int)state < STATE_COUNT; state++)
+	for (enum pmud_state state = 0; (int)state < N_COUNTER_STATES; state++)
 		if (json_text_is(text, pmud_state_name(state)))
 			return state;
 	return PMUD_STATE_UNSUPPORTED;

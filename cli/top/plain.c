@@ -96,7 +96,7 @@ static int print_board(const struct board *board, const char *sort)
 /* A script is better served by a failure than by waiting for the daemon's return. */
 static int await_interval(struct feed *feed, struct pmud_error *error)
 {
-	const uint64_t patience_ns = feed->interval_ns + LINK_TIMEOUT_MS * NS_PER_MS;
+	const uint64_t patience_ns = feed->interval_ns + VARLINK_TIMEOUT_MS * NS_PER_MS;
 
 	for (;;) {
 		const int event = feed_next(feed, error);

@@ -7,23 +7,23 @@
 
 enum {
 	CHUNK_SIZE = 256 * 1024,
-	/* Past this, link_receive() refuses the reply without reading more. */
+	/* Past this, varlink_receive() refuses the reply without reading more. */
 	PENDING_MAX = 17 * 1024 * 1024
 };
 
-int request_start(struct link *link, const char *socket, const char *method,
+int request_start(struct varlink *link, const char *socket, const char *method,
                   const struct buffer *parameters, bool more, struct pmud_error *error)
 {
-	int r = parameters->failed ? error_oom(error) : link_connect(link, socket, error);
+	int r = parameters->failed ? error_oom(error) : varlink_connect(link, socket, error);
 
 	if (r == 0)
-		r = link_send(link, method, buffer_text(parameters), more, error);
+		r = varlink_send(link, method, buffer_text(parameters), more, error);
 	if (r < 0)
-		link_deinit(link);
+		varlink_deinit(link);
 	return r;
 }
 
-bool request_is_ready(struct link *link)
+bool request_is_ready(struct varlink *link)
 {
 	struct buffer *input = &link->input;
 	bool is_whole = strlen(buffer_text(input)) < input->length;

@@ -22,11 +22,11 @@ static const struct call_row {
 
 void samples_close(struct samples *samples)
 {
-	link_deinit(&samples->link);
+	varlink_deinit(&samples->link);
 	free(samples->pattern);
 	for (size_t i = 0; i < N_SAMPLE_KINDS; i++)
 		json_decref(samples->reports[i].json);
-	*samples = (struct samples){ LINK_EMPTY, .socket = samples->socket };
+	*samples = (struct samples){ VARLINK_EMPTY, .socket = samples->socket };
 }
 
 int samples_open(struct samples *samples, const char *cgroup, uint64_t span_ms)
@@ -63,7 +63,7 @@ static int ask(struct samples *samples, const char *method, struct pmud_error *e
 		json_write_count(&parameters, "sinceMs", samples->span_ms);
 	json_write_count(&parameters, "limit", ROWS_MAX);
 	json_end_object(&parameters);
-	samples->deadline_ns = clock_now_ns(CLOCK_MONOTONIC) + LINK_TIMEOUT_MS * NS_PER_MS;
+	samples->deadline_ns = clock_now_ns(CLOCK_MONOTONIC) + VARLINK_TIMEOUT_MS * NS_PER_MS;
 	return request_start(&samples->link, samples->socket, method, &parameters, false, error);
 }
 
@@ -80,7 +80,7 @@ void samples_advance(struct samples *samples, bool paused)
 		if (!is_due || ask(samples, call->method, &error) == 0)
 			return;
 	} else if (request_is_ready(&samples->link)) {
-		link_receive(&samples->link, &reply, &error);
+		varlink_receive(&samples->link, &reply, &error);
 	} else if (is_due) {
 		error_format(&error, "pmud has not answered in time");
 	} else {
@@ -91,6 +91,6 @@ void samples_advance(struct samples *samples, bool paused)
 		json_decref(report->json);
 		*report = (struct sample_report){ TAKE(reply), error };
 	}
-	link_deinit(&samples->link);
+	varlink_deinit(&samples->link);
 	samples->deadline_ns = ++samples->turn % ARRAY_SIZE(calls) == 0 ? now_ns + REST_NS : now_ns;
 }

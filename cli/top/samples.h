@@ -14,7 +14,7 @@ struct sample_report {
 };
 
 struct samples {
-	struct link link;
+	struct varlink link;
 	const char *socket;
 	/* A pattern that matches the cgroup alone. NULL while none is open. */
 	char *pattern;

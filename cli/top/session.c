@@ -199,7 +199,7 @@ int session_run(struct feed *feed, const struct invocation *invocation)
 		.invocation = invocation,
 		.feed = feed,
 		.browser.board = &session.board,
-		.detail.samples = { LINK_EMPTY, .socket = invocation->socket },
+		.detail.samples = { VARLINK_EMPTY, .socket = invocation->socket },
 	};
 	struct pmud_error error;
 

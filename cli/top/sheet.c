@@ -197,14 +197,15 @@ static void remember(struct cell *cell, uint64_t tick)
 	for (uint64_t age = 1; age < HISTORY_LENGTH && cell->tick + age < tick; age++)
 		cell->history[(tick - age) % HISTORY_LENGTH] = NAN;
 	cell->history[tick % HISTORY_LENGTH] =
-		state_is_whole(cell->state) ? (float)cell->value : NAN;
+		counter_state_is_complete(cell->state) ? (float)cell->value : NAN;
 	cell->tick = tick;
 }
 
 static int take_item(struct intake *intake, const struct item *item)
 {
 	struct cell *cell = get_cell(intake, item);
-	const bool is_number = state_is_whole(item->state) || item->state == PMUD_STATE_PARTIAL;
+	const bool is_number =
+		counter_state_is_complete(item->state) || item->state == PMUD_STATE_PARTIAL;
 
 	if (!cell)
 		return -ENOMEM;

@@ -1,6 +1,6 @@
 #include "cli/common/number.h"
 #include "cli/common/output.h"
-#include "cli/common/sample-now.h"
+#include "cli/common/timed-sampling.h"
 #include "cli/export/client.h"
 #include "cli/export/target.h"
 #include "lib/base/error.h"
@@ -63,7 +63,7 @@ static int check_usage(const struct invocation *invocation, const char *cgroup,
 		                     output);
 	if (cgroup && pattern_init(&pattern, pattern_guess_kind(cgroup), cgroup, &error) < 0)
 		return output_misuse("CGROUP: %s; to read a file, use --input", error.message);
-	return sample_now_check(invocation);
+	return timed_sampling_check(invocation);
 }
 
 /* An export reads its source more than once, so a pipe is first copied to a file. */
@@ -132,7 +132,7 @@ static int export(struct invocation *invocation, const char *cgroup,
 	int r = export_target_init(&target, invocation->output, format, &error);
 
 	if (r == 0 && invocation->for_ns > 0 &&
-	    sample_now(&profile, invocation, cgroup, sample_kind_mask(format->purpose)) !=
+	    timed_sampling_run(&profile, invocation, cgroup, sample_kind_mask(format->purpose)) !=
 	            EXIT_SUCCESS)
 		return EXIT_FAILURE;
 	if (r == 0 && !cgroup)

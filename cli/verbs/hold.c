@@ -2,13 +2,13 @@
 #include "cli/common/verb.h"
 #include "cli/common/waiter.h"
 #include "lib/base/json-writer.h"
-#include "lib/client/link.h"
+#include "lib/client/varlink.h"
 
 enum {
 	PURPOSE_MAX = 200
 };
 
-static int take_hold(struct link *link, const struct invocation *invocation,
+static int take_hold(struct varlink *link, const struct invocation *invocation,
                      struct pmud_error *error)
 {
 	_cleanup_(buffer_deinit) struct buffer purpose = {};
@@ -22,16 +22,17 @@ static int take_hold(struct link *link, const struct invocation *invocation,
 	json_write_string(&parameters, "purpose", buffer_text(&purpose));
 	json_end_object(&parameters);
 
-	int r = link_connect(link, invocation->socket, error);
+	int r = varlink_connect(link, invocation->socket, error);
 
 	if (r >= 0)
-		r = link_send(link, "io.pmud.hardware.Hold", buffer_text(&parameters), true, error);
-	return r < 0 ? r : link_receive(link, &reply, error);
+		r = varlink_send(link, "io.pmud.hardware.Hold", buffer_text(&parameters), true,
+		                 error);
+	return r < 0 ? r : varlink_receive(link, &reply, error);
 }
 
 static int run(const struct invocation *invocation)
 {
-	_cleanup_(link_deinit) struct link link = LINK_EMPTY;
+	_cleanup_(varlink_deinit) struct varlink link = VARLINK_EMPTY;
 	_cleanup_(waiter_deinit) struct waiter waiter = WAITER_EMPTY;
 	struct pmud_error error;
 

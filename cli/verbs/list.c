@@ -3,7 +3,7 @@
 #include "cli/common/table.h"
 #include "lib/base/array.h"
 #include "lib/base/json-writer.h"
-#include "lib/client/link.h"
+#include "lib/client/varlink.h"
 #include "lib/event/unknown.h"
 #include "lib/plan/search.h"
 

@@ -2,11 +2,11 @@
 
 #include "cli/common/output.h"
 #include "cli/common/verb.h"
-#include "lib/client/link.h"
+#include "lib/client/varlink.h"
 
 static int run(const struct invocation *invocation)
 {
-	_cleanup_(link_deinit) struct link link = LINK_EMPTY;
+	_cleanup_(varlink_deinit) struct varlink link = VARLINK_EMPTY;
 	_cleanup_json_ json_t *done = NULL;
 	const int level = log_level_parse(invocation->arguments[0]);
 	struct pmud_error error;
@@ -16,9 +16,9 @@ static int run(const struct invocation *invocation)
 		return output_misuse("'%.40s' is not " LOG_LEVEL_EXPECTED,
 		                     invocation->arguments[0]);
 	snprintf(parameters, sizeof(parameters), "{\"level\":%d}", level);
-	if (link_connect(&link, invocation->socket, &error) < 0 ||
-	    link_send(&link, "io.systemd.service.SetLogLevel", parameters, false, &error) < 0 ||
-	    link_receive(&link, &done, &error) < 0)
+	if (varlink_connect(&link, invocation->socket, &error) < 0 ||
+	    varlink_send(&link, "io.systemd.service.SetLogLevel", parameters, false, &error) < 0 ||
+	    varlink_receive(&link, &done, &error) < 0)
 		return output_failure("%s", error.message);
 	return EXIT_SUCCESS;
 }

@@ -1,7 +1,7 @@
 #include "cli/common/output.h"
 #include "cli/common/verb.h"
 #include "lib/base/text.h"
-#include "lib/client/link.h"
+#include "lib/client/varlink.h"
 
 /* Collects all but warnings about the host, and returns whether a file has an error. */
 static bool collect(const json_t *problems, json_t *collected)
@@ -54,16 +54,16 @@ static int report_stale(const json_t *profile)
 
 static int run(const struct invocation *invocation)
 {
-	_cleanup_(link_deinit) struct link link = LINK_EMPTY;
+	_cleanup_(varlink_deinit) struct varlink link = VARLINK_EMPTY;
 	_cleanup_json_ json_t *result = json_pack("{s[]}", "problems");
 	_cleanup_json_ json_t *done = NULL;
 	_cleanup_json_ json_t *status = NULL;
 	json_t *problems = json_object_get(result, "problems");
 	struct pmud_error error;
 
-	if (link_connect(&link, invocation->socket, &error) < 0 ||
-	    link_call(&link, "io.systemd.service.Reload", &done, &error) < 0 ||
-	    link_call(&link, "io.pmud.status.GetStatus", &status, &error) < 0)
+	if (varlink_connect(&link, invocation->socket, &error) < 0 ||
+	    varlink_call(&link, "io.systemd.service.Reload", &done, &error) < 0 ||
+	    varlink_call(&link, "io.pmud.status.GetStatus", &status, &error) < 0)
 		return output_failure("%s", error.message);
 
 	const json_t *profiles = json_object_get(status, "profiles");

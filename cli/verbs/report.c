@@ -2,13 +2,13 @@
 #include "lib/report/report.h"
 
 #include "cli/common/output.h"
-#include "cli/common/sample-now.h"
+#include "cli/common/timed-sampling.h"
 #include "cli/common/verb.h"
 #include "cli/report/text.h"
 #include "lib/base/clock.h"
 #include "lib/base/json-writer.h"
 #include "lib/base/suggestion.h"
-#include "lib/client/link.h"
+#include "lib/client/varlink.h"
 #include "lib/config/pattern.h"
 #include "lib/config/sampling.h"
 #include "lib/perfdata/recording.h"
@@ -51,7 +51,7 @@ static int report_file(const struct invocation *invocation, const struct report_
 
 static int ask_daemon(const struct invocation *invocation, const struct report_options *options)
 {
-	_cleanup_(link_deinit) struct link link = LINK_EMPTY;
+	_cleanup_(varlink_deinit) struct varlink link = VARLINK_EMPTY;
 	_cleanup_(buffer_deinit) struct buffer call = {};
 	_cleanup_json_ json_t *report = NULL;
 	const char *cgroup = invocation->arguments[1];
@@ -69,10 +69,10 @@ static int ask_daemon(const struct invocation *invocation, const struct report_o
 	if (call.failed)
 		return output_failure("out of memory");
 
-	if (link_connect(&link, invocation->socket, &error) < 0 ||
-	    link_send(&link, sample_kinds[options->kind].method, buffer_text(&call), false,
-	              &error) < 0 ||
-	    link_receive(&link, &report, &error) < 0)
+	if (varlink_connect(&link, invocation->socket, &error) < 0 ||
+	    varlink_send(&link, sample_kinds[options->kind].method, buffer_text(&call), false,
+	                 &error) < 0 ||
+	    varlink_receive(&link, &report, &error) < 0)
 		return output_failure("%s", error.message);
 	return invocation->json ? output_json(report) : report_text_print(options->kind, report);
 }
@@ -89,7 +89,8 @@ static int report_cgroup(const struct invocation *given, const struct report_opt
 	if (pattern_init(&pattern, pattern_guess_kind(cgroup), cgroup, &error) < 0)
 		return output_misuse("CGROUP: %s; to read a file, use --input", error.message);
 	if (invocation.for_ns > 0)
-		status = sample_now(&profile, &invocation, cgroup, sample_kind_mask(options->kind));
+		status = timed_sampling_run(&profile, &invocation, cgroup,
+		                            sample_kind_mask(options->kind));
 	return status == EXIT_SUCCESS ? ask_daemon(&invocation, options) : status;
 }
 
@@ -119,7 +120,7 @@ static int run(const struct invocation *invocation)
 	int status = find_kind(invocation->arguments[0], &options.kind);
 
 	if (status == EXIT_SUCCESS)
-		status = sample_now_check(invocation);
+		status = timed_sampling_check(invocation);
 	if (status != EXIT_SUCCESS)
 		return status;
 	if (has_cgroup == (invocation->input != NULL))

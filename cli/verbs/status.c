@@ -5,7 +5,7 @@
 #include "cli/common/verb.h"
 #include "lib/base/array.h"
 #include "lib/base/clock.h"
-#include "lib/client/link.h"
+#include "lib/client/varlink.h"
 
 #include <inttypes.h>
 
@@ -246,12 +246,12 @@ static int print_profile(const json_t *profile)
 
 static int run(const struct invocation *invocation)
 {
-	_cleanup_(link_deinit) struct link link = LINK_EMPTY;
+	_cleanup_(varlink_deinit) struct varlink link = VARLINK_EMPTY;
 	_cleanup_json_ json_t *reply = NULL;
 	struct pmud_error error;
 
-	if (link_connect(&link, invocation->socket, &error) < 0 ||
-	    link_call(&link, "io.pmud.status.GetStatus", &reply, &error) < 0)
+	if (varlink_connect(&link, invocation->socket, &error) < 0 ||
+	    varlink_call(&link, "io.pmud.status.GetStatus", &reply, &error) < 0)
 		return output_failure("%s", error.message);
 	if (invocation->json)
 		return output_json(reply);

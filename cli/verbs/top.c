@@ -13,7 +13,7 @@ static int run_json(struct invocation invocation)
 
 static int run(const struct invocation *invocation)
 {
-	_cleanup_(feed_deinit) struct feed feed = { .link = LINK_EMPTY };
+	_cleanup_(feed_deinit) struct feed feed = { .link = VARLINK_EMPTY };
 	const char *cgroup = NULL;
 	struct pmud_error error;
 	const int status = readings_cgroup_argument(invocation, &cgroup);

@@ -201,7 +201,7 @@ void reading_json_write(struct reading_json *json, struct buffer *out, const str
 		if (room)
 			buffer_commit(out, put_figures(room, &reading->counts[i], &figures));
 		write_piece(out, template, 2 + i * PIECES_PER_EVENT);
-		if (!state_is_whole(reading->counts[i].state))
+		if (!counter_state_is_complete(reading->counts[i].state))
 			write_reason(out, &profile->events.events[i], &reading->counts[i],
 			             json->for_tenant);
 	}

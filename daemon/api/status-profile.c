@@ -16,7 +16,7 @@ struct survey {
 struct row {
 	const struct planned *planned;
 	size_t event;
-	struct survey by_state[STATE_COUNT];
+	struct survey by_state[N_COUNTER_STATES];
 };
 
 struct rows {
@@ -108,7 +108,7 @@ static void write_row(struct buffer *out, const struct row *row)
 	json_write_string(out, "fit", forecast_kind_name(forecast->kind));
 	json_write_string(out, "fitReason", forecast->reason);
 	json_begin_array(out, "states");
-	for (const struct survey *survey = row->by_state; survey < row->by_state + STATE_COUNT;
+	for (const struct survey *survey = row->by_state; survey < row->by_state + N_COUNTER_STATES;
 	     survey++) {
 		_cleanup_(buffer_deinit) struct buffer reason = {};
 
@@ -118,7 +118,7 @@ static void write_row(struct buffer *out, const struct row *row)
 		json_write_string(out, "state", pmud_state_name(survey->count.state));
 		json_write_count(out, "cgroups", survey->series);
 		json_write_path(out, "example", survey->example);
-		if (!state_is_whole(survey->count.state)) {
+		if (!counter_state_is_complete(survey->count.state)) {
 			count_explain(&survey->count, event, &reason);
 			json_write_string(out, "reason", buffer_text(&reason));
 		}

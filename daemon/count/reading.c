@@ -25,7 +25,8 @@ static void count_since(struct count *count, const struct totals *now, size_t ro
 
 static double quantity(const struct count *count, const struct pmud_event *event)
 {
-	return state_is_whole(count->state) ? (double)count->tally.value * event->scale : NAN;
+	return counter_state_is_complete(count->state) ? (double)count->tally.value * event->scale
+	                                               : NAN;
 }
 
 /* From start, or if that is empty from when the metric's events began. */

@@ -224,7 +224,7 @@ void count_interval(struct count *count, const struct tally *now, const struct t
 	judge(count);
 	/* Nobody knows how much of a device's own total lies in this interval. */
 	count->known &= continues || !now->inherited;
-	if (doubt && state_is_whole(count->state)) {
+	if (doubt && counter_state_is_complete(count->state)) {
 		count->state = PMUD_STATE_PARTIAL;
 		count->cause = doubt;
 	}

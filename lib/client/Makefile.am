@@ -2,6 +2,6 @@
 	%D%/address.h \
 	%D%/client.c \
 	%D%/counter-state.c %D%/counter-state.h \
-	%D%/link.c %D%/link.h \
 	%D%/reader-group.h \
-	%D%/snapshot.c %D%/snapshot.h
+	%D%/snapshot.c %D%/snapshot.h \
+	%D%/varlink.c %D%/varlink.h

@@ -1,11 +1,11 @@
 /* The public client: io.pmud.counters over a link, with answers joined from their replies. */
 #include "lib/base/error.h"
 #include "lib/base/json-writer.h"
-#include "lib/client/link.h"
 #include "lib/client/snapshot.h"
+#include "lib/client/varlink.h"
 
 struct pmud_client {
-	struct link link;
+	struct varlink link;
 	bool watching;
 };
 
@@ -15,9 +15,9 @@ int pmud_client_new(const char *path, struct pmud_client **ret, struct pmud_erro
 
 	if (!client)
 		return error_oom(error);
-	*client = (struct pmud_client){ .link = LINK_EMPTY };
+	*client = (struct pmud_client){ .link = VARLINK_EMPTY };
 
-	const int r = link_connect(&client->link, path, error);
+	const int r = varlink_connect(&client->link, path, error);
 
 	if (r < 0)
 		return r;
@@ -28,7 +28,7 @@ int pmud_client_new(const char *path, struct pmud_client **ret, struct pmud_erro
 void pmud_client_free(struct pmud_client *client)
 {
 	if (client)
-		link_deinit(&client->link);
+		varlink_deinit(&client->link);
 	free(client);
 }
 
@@ -51,7 +51,7 @@ static int send_query(struct pmud_client *client, const char *method, const char
 	json_end_object(&parameters);
 	if (buffer_status(&parameters) < 0)
 		return error_oom(error);
-	return link_send(&client->link, method, buffer_text(&parameters), true, error);
+	return varlink_send(&client->link, method, buffer_text(&parameters), true, error);
 }
 
 static int receive_answer(struct pmud_client *client, struct pmud_snapshot **ret,
@@ -62,7 +62,7 @@ static int receive_answer(struct pmud_client *client, struct pmud_snapshot **ret
 
 	while (more) {
 		_cleanup_json_ json_t *part = NULL;
-		const int r = link_receive(&client->link, &part, error);
+		const int r = varlink_receive(&client->link, &part, error);
 
 		if (r < 0)
 			return r;
@@ -98,7 +98,7 @@ int pmud_client_watch(struct pmud_client *client, const char *cgroup, const char
 	if (r < 0)
 		return r;
 	client->watching = true;
-	client->link.timeout_ms = LINK_TIMEOUT_MS + interval_ms;
+	client->link.timeout_ms = VARLINK_TIMEOUT_MS + interval_ms;
 	return 0;
 }
 

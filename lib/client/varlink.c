@@ -1,4 +1,4 @@
-#include "lib/client/link.h"
+#include "lib/client/varlink.h"
 
 #include "lib/base/array.h"
 #include "lib/base/clock.h"
@@ -80,7 +80,7 @@ static int connect_failed(const char *path, int code, struct pmud_error *error)
 	return error_set(error, code, "cannot connect to %s: %s", path, strerror(-code));
 }
 
-const char *link_path(const char *path)
+const char *varlink_socket_path(const char *path)
 {
 	if (!path)
 		path = secure_getenv("PMUD_SOCKET");
@@ -92,19 +92,21 @@ const char *link_path(const char *path)
 	return path;
 }
 
-static int connect_with(struct link *link, const char *path, int flags, struct pmud_error *error)
+static int connect_with(struct varlink *link, const char *path, int flags, struct pmud_error *error)
 {
-	const struct timeval patience = clock_timeval(LINK_TIMEOUT_MS * NS_PER_MS);
+	const struct timeval patience = clock_timeval(VARLINK_TIMEOUT_MS * NS_PER_MS);
 	struct sockaddr_un address;
 
-	path = link_path(path);
+	path = varlink_socket_path(path);
 
 	const int r = varlink_address(path, &address, error);
 
 	if (r < 0)
 		return r;
 
-	*link = (struct link){ .fd = -1, .path = strdup(path), .timeout_ms = LINK_TIMEOUT_MS };
+	*link = (struct varlink){ .fd = -1,
+		                  .path = strdup(path),
+		                  .timeout_ms = VARLINK_TIMEOUT_MS };
 	if (!link->path)
 		return error_oom(error);
 
@@ -123,37 +125,37 @@ static int connect_with(struct link *link, const char *path, int flags, struct p
 static void come_of_age(const char *path)
 {
 	_cleanup_close_ int probe = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
-	_cleanup_(link_deinit) struct link link = LINK_EMPTY;
+	_cleanup_(varlink_deinit) struct varlink link = VARLINK_EMPTY;
 	_cleanup_json_ json_t *reply = NULL;
 
 	if (probe < 0 || kernel_has_peer_pidfd(probe))
 		return;
 	usleep((useconds_t)(1000000 / sysconf(_SC_CLK_TCK)));
 	if (connect_with(&link, path, 0, NULL) == 0)
-		link_call(&link, "io.systemd.service.Ping", &reply, NULL);
+		varlink_call(&link, "io.systemd.service.Ping", &reply, NULL);
 }
 
-int link_connect(struct link *link, const char *path, struct pmud_error *error)
+int varlink_connect(struct varlink *link, const char *path, struct pmud_error *error)
 {
 	if (geteuid() != 0)
 		come_of_age(path);
 	return connect_with(link, path, 0, error);
 }
 
-int link_connect_nonblocking(struct link *link, const char *path, struct pmud_error *error)
+int varlink_connect_nonblocking(struct varlink *link, const char *path, struct pmud_error *error)
 {
 	return connect_with(link, path, SOCK_NONBLOCK, error);
 }
 
-void link_deinit(struct link *link)
+void varlink_deinit(struct varlink *link)
 {
 	closep(&link->fd);
 	free(TAKE(link->path));
 	buffer_deinit(&link->input);
 }
 
-int link_send(struct link *link, const char *method, const char *parameters, bool more,
-              struct pmud_error *error)
+int varlink_send(struct varlink *link, const char *method, const char *parameters, bool more,
+                 struct pmud_error *error)
 {
 	_cleanup_(buffer_deinit) struct buffer message = {};
 
@@ -188,7 +190,7 @@ int link_send(struct link *link, const char *method, const char *parameters, boo
 	return 0;
 }
 
-static int receive_bytes(struct link *link, struct pmud_error *error)
+static int receive_bytes(struct varlink *link, struct pmud_error *error)
 {
 	struct pollfd readable = { .fd = link->fd, .events = POLLIN };
 	const long ready =
@@ -212,7 +214,7 @@ static int receive_bytes(struct link *link, struct pmud_error *error)
 	return buffer_status(&link->input) < 0 ? error_oom(error) : 0;
 }
 
-static int receive_message(struct link *link, json_t **ret, struct pmud_error *error)
+static int receive_message(struct varlink *link, json_t **ret, struct pmud_error *error)
 {
 	struct buffer *input = &link->input;
 	size_t length = strlen(buffer_text(input));
@@ -252,7 +254,7 @@ static const char *look_up(const struct advice *table, const char *key)
 	return table->text;
 }
 
-static int limit_exceeded(const struct link *link, const json_t *parameters,
+static int limit_exceeded(const struct varlink *link, const json_t *parameters,
                           struct pmud_error *error)
 {
 	const char *limit = member(parameters, "limit");
@@ -264,7 +266,7 @@ static int limit_exceeded(const struct link *link, const json_t *parameters,
 	                 remedy ? "; " : "", remedy ? remedy : "");
 }
 
-static int error_from_reply(const struct link *link, const char *name, const json_t *parameters,
+static int error_from_reply(const struct varlink *link, const char *name, const json_t *parameters,
                             struct pmud_error *error)
 {
 	if (text_equal(name, "org.varlink.service.PermissionDenied"))
@@ -284,7 +286,7 @@ static int error_from_reply(const struct link *link, const char *name, const jso
 	return error_set(error, -EREMOTEIO, "pmud answers %s", name);
 }
 
-int link_receive(struct link *link, json_t **ret, struct pmud_error *error)
+int varlink_receive(struct varlink *link, json_t **ret, struct pmud_error *error)
 {
 	_cleanup_json_ json_t *reply = NULL;
 
@@ -308,9 +310,9 @@ int link_receive(struct link *link, json_t **ret, struct pmud_error *error)
 	return 0;
 }
 
-int link_call(struct link *link, const char *method, json_t **ret, struct pmud_error *error)
+int varlink_call(struct varlink *link, const char *method, json_t **ret, struct pmud_error *error)
 {
-	const int r = link_send(link, method, "{}", false, error);
+	const int r = varlink_send(link, method, "{}", false, error);
 
-	return r < 0 ? r : link_receive(link, ret, error);
+	return r < 0 ? r : varlink_receive(link, ret, error);
 }

@@ -1,4 +1,4 @@
-#include "cli/common/sample-now.h"
+#include "cli/common/timed-sampling.h"
 
 #include "cli/common/number.h"
 #include "cli/common/output.h"
@@ -11,7 +11,7 @@
 /* A few seconds must give enough samples. It is a prime, so as not to beat with a timer. */
 #define FREQUENCY "997"
 
-int sample_now_check(const struct invocation *invocation)
+int timed_sampling_check(const struct invocation *invocation)
 {
 	if (invocation->for_ns == 0 || (!invocation->input && invocation->since_ns == 0))
 		return EXIT_SUCCESS;
@@ -30,13 +30,13 @@ static bool lists(const json_t *names, const char *name)
 /* What can never give a sample should not be waited for. */
 static int check_samplers(const struct live_profile *profile, const char *socket)
 {
-	_cleanup_(link_deinit) struct link link = LINK_EMPTY;
+	_cleanup_(varlink_deinit) struct varlink link = VARLINK_EMPTY;
 	_cleanup_json_ json_t *reply = NULL;
 	const char *reason = NULL;
 	struct pmud_error error;
 
-	if (link_connect(&link, socket, &error) < 0 ||
-	    link_call(&link, "io.pmud.reports.GetSamplers", &reply, &error) < 0)
+	if (varlink_connect(&link, socket, &error) < 0 ||
+	    varlink_call(&link, "io.pmud.reports.GetSamplers", &reply, &error) < 0)
 		return output_failure("%s", error.message);
 
 	const json_t *samplers = json_object_get(reply, "samplers");
@@ -71,8 +71,8 @@ static int install(struct live_profile *profile, const struct invocation *invoca
 	return status == EXIT_SUCCESS ? check_samplers(profile, invocation->socket) : status;
 }
 
-int sample_now(struct live_profile *profile, struct invocation *invocation, const char *cgroup,
-               uint32_t kinds)
+int timed_sampling_run(struct live_profile *profile, struct invocation *invocation,
+                       const char *cgroup, uint32_t kinds)
 {
 	_cleanup_(waiter_deinit) struct waiter waiter = WAITER_EMPTY;
 	const uint64_t began_ns = clock_now_ns(CLOCK_MONOTONIC);

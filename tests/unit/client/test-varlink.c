@@ -1,22 +1,24 @@
 /* What a client is told when a call fails. */
 #include "tests/unit/support.h"
 
-#include "lib/client/link.h"
+#include "lib/client/varlink.h"
 
 #include <sys/socket.h>
 
 static void expect(const char *reply, size_t size, const char *message)
 {
-	_cleanup_(link_deinit) struct link link = LINK_EMPTY;
+	_cleanup_(varlink_deinit) struct varlink link = VARLINK_EMPTY;
 	struct pmud_error error = {};
 	json_t *parameters = NULL;
 	int fds[2];
 
 	assert_int_equal(socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, fds), 0);
-	link = (struct link){ .fd = fds[0], .path = strdup("x"), .timeout_ms = LINK_TIMEOUT_MS };
+	link = (struct varlink){ .fd = fds[0],
+		                 .path = strdup("x"),
+		                 .timeout_ms = VARLINK_TIMEOUT_MS };
 	assert_int_equal(write(fds[1], reply, size), size);
 	close(fds[1]);
-	assert_true(link_call(&link, "a.b.C", &parameters, &error) < 0);
+	assert_true(varlink_call(&link, "a.b.C", &parameters, &error) < 0);
 	assert_contains(error.message, message);
 }
 

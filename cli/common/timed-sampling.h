@@ -5,11 +5,11 @@
 #include "cli/common/verb.h"
 
 /* Returns the exit status, having said if --for does not go with the other options. */
-int sample_now_check(const struct invocation *invocation);
+int timed_sampling_check(const struct invocation *invocation);
 
 /*
  * kinds has a bit for each enum sample_kind. Returns the exit status once the time is up, or a
  * signal has come. invocation's since_ns then reaches back to the start.
  */
-int sample_now(struct live_profile *profile, struct invocation *invocation, const char *cgroup,
-               uint32_t kinds);
+int timed_sampling_run(struct live_profile *profile, struct invocation *invocation,
+                       const char *cgroup, uint32_t kinds);
