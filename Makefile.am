@@ -57,6 +57,7 @@ daemon_archives = \
 internal_archives = \
 	lib/export/libexport.a \
 	lib/report/libreport.a \
+	lib/symbol/parser/libparser.a \
 	lib/symbol/libsymbol.a \
 	lib/perfdata/libperfdata.a \
 	lib/sample/libsample.a \
@@ -161,5 +162,6 @@ include lib/report/Makefile.am
 include lib/s390/Makefile.am
 include lib/sample/Makefile.am
 include lib/symbol/Makefile.am
+include lib/symbol/parser/Makefile.am
 include systemd/Makefile.am
 include tests/Makefile.am

@@ -1,18 +1,11 @@
 %C%_libsymbol_a_SOURCES = \
 	%D%/build-id.c %D%/build-id.h \
 	%D%/child.c %D%/child.h \
-	%D%/confine.c %D%/confine.h \
-	%D%/elf-jobs.c \
-	%D%/extract.c %D%/extract.h \
 	%D%/failures.c %D%/failures.h \
 	%D%/finder.c %D%/finder.h \
-	%D%/helper.c %D%/helper.h \
-	%D%/jobs.h \
-	%D%/line-table.c %D%/line-table.h \
+	%D%/helper.h \
 	%D%/map-list.c %D%/map-list.h \
 	%D%/maps.c %D%/maps.h \
 	%D%/protocol.h \
 	%D%/public-file.c %D%/public-file.h \
-	%D%/symbols.c %D%/symbols.h \
-	%D%/table.c %D%/table.h \
-	%D%/text-jobs.c
+	%D%/symbols.c %D%/symbols.h

@@ -1,7 +1,7 @@
 /* The table that stands in for DWARF, against libdw's own look-up in this very program. */
 #include "tests/unit/support.h"
 
-#include "lib/symbol/line-table.h"
+#include "lib/symbol/parser/line-table.h"
 
 #include <fcntl.h>
 #include <gelf.h>

@@ -1,8 +1,8 @@
 #include "lib/base/cleanup.h"
 #include "lib/codec/data-src.h"
 #include "lib/sample/frames.h"
-#include "lib/symbol/confine.h"
 #include "lib/symbol/map-list.h"
+#include "lib/symbol/parser/sandbox.h"
 #include "tests/unit/support.h"
 
 #include <fcntl.h>

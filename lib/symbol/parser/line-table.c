@@ -1,4 +1,4 @@
-#include "lib/symbol/line-table.h"
+#include "lib/symbol/parser/line-table.h"
 
 #include "lib/base/array.h"
 #include "lib/base/cleanup.h"

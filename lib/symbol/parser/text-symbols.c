@@ -3,8 +3,8 @@
 #include "lib/base/error.h"
 #include "lib/base/string-pool.h"
 #include "lib/base/text.h"
-#include "lib/symbol/jobs.h"
-#include "lib/symbol/table.h"
+#include "lib/symbol/parser/handlers.h"
+#include "lib/symbol/parser/symbol-table.h"
 
 #include <ctype.h>
 #include <sys/param.h>

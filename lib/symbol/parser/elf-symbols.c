@@ -3,10 +3,10 @@
 #include "lib/base/cleanup.h"
 #include "lib/base/error.h"
 #include "lib/base/text.h"
-#include "lib/symbol/extract.h"
-#include "lib/symbol/jobs.h"
-#include "lib/symbol/line-table.h"
-#include "lib/symbol/table.h"
+#include "lib/symbol/parser/extract.h"
+#include "lib/symbol/parser/handlers.h"
+#include "lib/symbol/parser/line-table.h"
+#include "lib/symbol/parser/symbol-table.h"
 
 #include <elfutils/libdwelf.h>
 #include <gelf.h>

@@ -1,4 +1,4 @@
-#include "lib/symbol/extract.h"
+#include "lib/symbol/parser/extract.h"
 
 #include "lib/base/array.h"
 #include "lib/base/cleanup.h"

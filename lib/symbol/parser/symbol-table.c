@@ -1,4 +1,4 @@
-#include "lib/symbol/table.h"
+#include "lib/symbol/parser/symbol-table.h"
 
 #include "lib/base/array.h"
 #include "lib/base/cleanup.h"

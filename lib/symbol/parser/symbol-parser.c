@@ -4,8 +4,8 @@
 #include "lib/base/cleanup.h"
 #include "lib/base/error.h"
 #include "lib/base/text.h"
-#include "lib/symbol/confine.h"
-#include "lib/symbol/jobs.h"
+#include "lib/symbol/parser/handlers.h"
+#include "lib/symbol/parser/sandbox.h"
 
 #include <sys/prctl.h>
 #include <sys/socket.h>

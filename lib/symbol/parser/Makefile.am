@@ -1,0 +1,9 @@
+%C%_libparser_a_SOURCES = \
+	%D%/elf-symbols.c \
+	%D%/extract.c %D%/extract.h \
+	%D%/handlers.h \
+	%D%/line-table.c %D%/line-table.h \
+	%D%/sandbox.c %D%/sandbox.h \
+	%D%/symbol-parser.c \
+	%D%/symbol-table.c %D%/symbol-table.h \
+	%D%/text-symbols.c
