@@ -184,6 +184,7 @@ static int write_html(struct view *view, const struct export_options *options, s
 
 const struct export_format html_format = {
 	.name = "html",
+	.purpose = SAMPLE_ANY,
 	.is_text = true,
 	.is_private = true,
 	.write = write_html,

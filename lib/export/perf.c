@@ -143,6 +143,7 @@ static int write_perf(struct view *view, const struct export_options *options, s
 
 const struct export_format perf_format = {
 	.name = "perf",
+	.purpose = SAMPLE_ANY,
 	.is_private = true,
 	.write = write_perf,
 };

@@ -362,6 +362,7 @@ static int write_pprof(struct view *view, const struct export_options *options, 
 
 const struct export_format pprof_format = {
 	.name = "pprof",
+	.purpose = SAMPLE_ANY,
 	.is_private = true,
 	.write = write_pprof,
 };
