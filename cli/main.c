@@ -5,7 +5,7 @@
 #include "lib/base/cleanup.h"
 #include "lib/base/suggestion.h"
 #include "lib/base/text.h"
-#include "lib/symbol/helper.h"
+#include "lib/symbol/parser/symbol-parser.h"
 
 static const struct verb *const verbs[] = {
 	&status_verb,  &read_verb,   &watch_verb,    &top_verb,    &stat_verb,
@@ -76,7 +76,7 @@ static int run(int argc, char **argv)
 
 int main(int argc, char **argv)
 {
-	helper_enter(argc, argv);
+	symbol_parser_enter(argc, argv);
 
 	const int status = run(argc, argv);
 

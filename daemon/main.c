@@ -3,7 +3,7 @@
 #include "daemon/daemon.h"
 #include "daemon/sample/reader/reader.h"
 #include "lib/base/log-level.h"
-#include "lib/symbol/helper.h"
+#include "lib/symbol/parser/symbol-parser.h"
 
 #include <getopt.h>
 
@@ -58,7 +58,7 @@ int main(int argc, char **argv)
 	struct daemon_options options = {};
 	struct pmud_error error;
 
-	helper_enter(argc, argv);
+	symbol_parser_enter(argc, argv);
 	reader_enter(argc, argv);
 	log_open();
 

@@ -75,7 +75,7 @@ static int copy_recording(int from, int to)
 
 	const int r = write_all(to, magic, size);
 
-	if (r < 0 || size < sizeof(magic) || !data_layout_is_magic(magic))
+	if (r < 0 || size < sizeof(magic) || !file_layout_is_magic(magic))
 		return r;
 	return copy_all(from, to);
 }

@@ -9,7 +9,7 @@
 #include "lib/config/pattern.h"
 #include "lib/config/sampling.h"
 #include "lib/perfdata/recording.h"
-#include "lib/symbol/symbols.h"
+#include "lib/symbol/symbolizer.h"
 
 #include <fcntl.h>
 #include <signal.h>
@@ -168,7 +168,7 @@ static int run(const struct invocation *invocation)
 	const struct export_format *format = NULL;
 	struct export_options options = { .event = invocation->event };
 	struct invocation own = *invocation;
-	struct elf_facts binary = {};
+	struct elf_info binary = {};
 	struct pmud_error error;
 	int status = find_format(invocation->arguments[0], &format);
 
@@ -178,7 +178,7 @@ static int run(const struct invocation *invocation)
 		return status;
 
 	if (invocation->binary) {
-		if (symbols_inspect(invocation->binary, &binary, &error) < 0)
+		if (dso_finder_identify(invocation->binary, &binary, &error) < 0)
 			return output_failure("--binary: %s", error.message);
 		options.binary.path = invocation->binary;
 		options.binary.file_name = basename(invocation->binary);

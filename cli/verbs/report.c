@@ -12,7 +12,7 @@
 #include "lib/config/pattern.h"
 #include "lib/config/sampling.h"
 #include "lib/perfdata/recording.h"
-#include "lib/symbol/symbols.h"
+#include "lib/symbol/symbolizer.h"
 
 enum {
 	TABLE_ROWS = 10
@@ -30,10 +30,10 @@ static int report_file(const struct invocation *invocation, const struct report_
 {
 	_cleanup_(recording_freep) struct record_source *source = NULL;
 	_cleanup_(buffer_deinit) struct buffer out = {};
-	struct elf_facts facts;
+	struct elf_info facts;
 	struct pmud_error error;
 
-	if (options->binary && symbols_inspect(options->binary, &facts, &error) < 0)
+	if (options->binary && dso_finder_identify(options->binary, &facts, &error) < 0)
 		return output_failure("--binary: %s", error.message);
 	json_begin_object(&out, NULL);
 	if (recording_open(invocation->input, &source, &error) < 0 ||

@@ -36,8 +36,8 @@ static void find_sources(struct section *section, const struct kind_total *total
 
 				if (is_taken[i] ||
 				    source->operation != operation % MEMORY_OPERATION_COUNT ||
-				    !events_count_alike(&source->desc->event,
-				                        &sampler->descs[e]->event))
+				    !evsel_counts_same(&source->desc->event,
+				                       &sampler->descs[e]->event))
 					continue;
 				is_taken[i] = true;
 				section->sources[section->count++] = source;
@@ -48,11 +48,11 @@ static void find_sources(struct section *section, const struct kind_total *total
 static void write_identity(struct buffer *out, const struct section *section,
                            const struct source_total *source)
 {
-	const struct record_event *event = &source->desc->event;
-	const struct event_name common = event_common_name(event);
+	const struct evsel *event = &source->desc->event;
+	const struct evsel_name common = evsel_base_name(event);
 	const char *rest = common.text + common.length;
 	const char *modifiers = rest + (*rest == '/');
-	const uint32_t min_latency = event_min_latency(event);
+	const uint32_t min_latency = evsel_min_latency(event);
 	char name[RECIPE_NAME_MAX + 1];
 
 	snprintf(name, sizeof(name), "%.*s%s%s", (int)common.length, common.text,
@@ -95,7 +95,7 @@ static void write_levels(struct buffer *out, const struct section *section)
 			write_sum(out, &source->levels[l].sum);
 			json_write_bool(
 				out, "countsAccesses",
-				event_counts_accesses(&source->desc->event, source->operation));
+				evsel_counts_accesses(&source->desc->event, source->operation));
 			json_end_object(out);
 		}
 	}
@@ -109,7 +109,7 @@ static void write_latency(struct buffer *out, const struct section *section,
 
 	json_begin_object(out, "latency");
 	write_identity(out, section, total);
-	json_write_bool(out, "missesOnly", event_is_ibs(&section->host, &total->desc->event));
+	json_write_bool(out, "missesOnly", evsel_is_ibs(&section->host, &total->desc->event));
 	json_begin_array(out, "buckets");
 	for (size_t i = 0; i < LATENCY_BUCKETS - 1; i++) {
 		events += total->latencies[i];

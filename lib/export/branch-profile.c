@@ -3,7 +3,7 @@
 #include "lib/base/array.h"
 #include "lib/base/error.h"
 #include "lib/symbol/build-id.h"
-#include "lib/symbol/symbols.h"
+#include "lib/symbol/symbolizer.h"
 
 #include <inttypes.h>
 
@@ -33,8 +33,8 @@ struct collector {
 	struct view *view;
 	const struct export_options *options;
 	bool stubs_are_outside;
-	struct spaces *spaces;
-	struct symbols *symbols;
+	struct maps *maps;
+	struct symbolizer *symbols;
 	/* Of struct taken_branch, by spots. */
 	struct hashmap branches;
 	/* Of struct seen_run. */
@@ -51,8 +51,8 @@ static void collector_deinit(struct collector *collector)
 	free(collector->is_program);
 	hashmap_deinit(&collector->runs);
 	hashmap_deinit(&collector->branches);
-	symbols_freep(&collector->symbols);
-	spaces_freep(&collector->spaces);
+	symbolizer_freep(&collector->symbols);
+	maps_freep(&collector->maps);
 }
 
 void branch_profile_deinit(struct branch_profile *profile)
@@ -72,19 +72,19 @@ uint64_t branch_profile_round(double count)
  * Between two entries of a filtered stack lie branches that it does not show. The stacks that perf
  * makes from a hardware trace name no kind at all, and have every one.
  */
-static bool records_every_branch(const struct record_event *event, const void *context)
+static bool records_every_branch(const struct evsel *event, const void *context)
 {
 	const uint64_t filter = event->attr.branch_sample_type;
 
-	return event_has_branches(event) &&
+	return evsel_has_branch_stack(event) &&
 	       ((filter & PERF_SAMPLE_BRANCH_ANY) || !(filter & SOME_BRANCHES));
 }
 
-static uint64_t spot_of(struct spaces *spaces, uint32_t pid, uint64_t address)
+static uint64_t spot_of(struct maps *maps, uint32_t pid, uint64_t address)
 {
-	const struct place place = spaces_place(spaces, pid, address, ADDRESS_ANY);
+	const struct dso_offset place = maps_resolve(maps, pid, address, CPUMODE_ANY);
 
-	if (!place.file || place.file->kind != MAPPED_FILE || place.offset >> OFFSET_BITS ||
+	if (!place.file || place.file->kind != DSO_FILE || place.offset >> OFFSET_BITS ||
 	    (place.file->index + 1) >> (64 - OFFSET_BITS))
 		return SPOT_NONE;
 	return (uint64_t)place.file->index << OFFSET_BITS | place.offset;
@@ -112,8 +112,8 @@ static int add_sample(struct collector *collector, const struct record *record)
 			continue;
 		collector->empty_entries += entry.from == 0 && entry.to == 0;
 
-		const uint64_t from = spot_of(collector->spaces, record->pid, entry.from);
-		const uint64_t to = spot_of(collector->spaces, record->pid, entry.to);
+		const uint64_t from = spot_of(collector->maps, record->pid, entry.from);
+		const uint64_t to = spot_of(collector->maps, record->pid, entry.to);
 		struct taken_branch *branch = hashmap_ensure(&collector->branches, from, to);
 
 		if (!branch)
@@ -138,12 +138,12 @@ static int take_record(void *context, const struct record *record, struct pmud_e
 {
 	struct collector *collector = context;
 	const int r = record->type == PERF_RECORD_SAMPLE ? add_sample(collector, record)
-	                                                 : spaces_update(collector->spaces, record);
+	                                                 : maps_update(collector->maps, record);
 
 	return r < 0 ? error_oom(error) : 0;
 }
 
-static bool has_name(const struct collector *collector, const struct mapped_file *file)
+static bool has_name(const struct collector *collector, const struct dso *file)
 {
 	const char *name = collector->options->binary.file_name;
 
@@ -151,11 +151,11 @@ static bool has_name(const struct collector *collector, const struct mapped_file
 }
 
 /* A live file without a build-id in its record is opened to learn it, whatever its name. */
-static bool may_be_program(const struct collector *collector, const struct mapped_file *file)
+static bool may_be_program(const struct collector *collector, const struct dso *file)
 {
 	const struct build_id *wanted = &collector->options->binary.build_id;
 
-	if (file->kind != MAPPED_FILE)
+	if (file->kind != DSO_FILE)
 		return false;
 	if (file->build_id.size > 0 && wanted->size > 0)
 		return build_id_equal(&file->build_id, wanted);
@@ -168,24 +168,24 @@ static int site_of(struct collector *collector, uint64_t spot, uint32_t *ret)
 	if (spot == SPOT_NONE || !collector->is_program[file_of(spot)])
 		return 0;
 
-	const struct place place = { spaces_file(collector->spaces, file_of(spot)),
-		                     spot & ((UINT64_C(1) << OFFSET_BITS) - 1) };
+	const struct dso_offset place = { maps_dso(collector->maps, file_of(spot)),
+		                          spot & ((UINT64_C(1) << OFFSET_BITS) - 1) };
 
-	return symbols_add(collector->symbols, place, ret) < 0 ? -ENOMEM : 1;
+	return symbolizer_add(collector->symbols, place, ret) < 0 ? -ENOMEM : 1;
 }
 
-static bool is_stub(const struct site *site)
+static bool is_stub(const struct location *site)
 {
 	return site->function->name && text_ends_with(site->function->name, "@plt");
 }
 
 /* Once all are looked up. NULL for a spot outside the program. */
-static const struct site *known_site(struct collector *collector, uint64_t spot)
+static const struct location *known_site(struct collector *collector, uint64_t spot)
 {
 	uint32_t number = 0;
-	const struct site *site = site_of(collector, spot, &number) == 1
-	                                  ? symbols_site(collector->symbols, number)
-	                                  : NULL;
+	const struct location *site = site_of(collector, spot, &number) == 1
+	                                      ? symbolizer_location(collector->symbols, number)
+	                                      : NULL;
 
 	if (!site || !site->has_address || (collector->stubs_are_outside && is_stub(site)))
 		return NULL;
@@ -198,15 +198,14 @@ static int find_program(struct collector *collector, struct branch_profile *prof
 	size_t n_files = 0;
 	uint32_t site = 0;
 
-	spaces_take_build_ids(collector->spaces, &collector->view->source);
-	while (spaces_file(collector->spaces, n_files))
+	maps_apply_build_ids(collector->maps, &collector->view->source);
+	while (maps_dso(collector->maps, n_files))
 		n_files++;
 	collector->is_program = calloc(n_files + 1, sizeof(bool));
 	if (!collector->is_program)
 		return -ENOMEM;
 	for (size_t i = 0; i < n_files; i++)
-		collector->is_program[i] =
-			may_be_program(collector, spaces_file(collector->spaces, i));
+		collector->is_program[i] = may_be_program(collector, maps_dso(collector->maps, i));
 
 	for (size_t i = 0; i < collector->branches.count; i++) {
 		const struct hash_key *spots = hashmap_at(&collector->branches, i);
@@ -215,13 +214,14 @@ static int find_program(struct collector *collector, struct branch_profile *prof
 		    site_of(collector, spots->b, &site) < 0)
 			return -ENOMEM;
 	}
-	if (symbols_resolve(collector->symbols) < 0)
+	if (symbolizer_resolve(collector->symbols) < 0)
 		return -ENOMEM;
 
 	for (size_t i = 0; i < n_files; i++) {
-		const struct mapped_file *file = spaces_file(collector->spaces, i);
-		const struct elf_facts *elf =
-			collector->is_program[i] ? symbols_elf(collector->symbols, file) : NULL;
+		const struct dso *file = maps_dso(collector->maps, i);
+		const struct elf_info *elf = collector->is_program[i]
+		                                     ? symbolizer_elf_info(collector->symbols, file)
+		                                     : NULL;
 
 		collector->is_program[i] = elf && build_id_equal(&elf->build_id, wanted);
 		if (!collector->is_program[i])
@@ -229,9 +229,10 @@ static int find_program(struct collector *collector, struct branch_profile *prof
 		profile->text_address = elf->text_address;
 		if ((wanted->size == 0 ||
 		     (file->build_id.size == 0 && !collector->view->source.is_live)) &&
-		    source_note(&collector->view->source,
-		                "No build-id shows that %s is the given binary: only its name.",
-		                file->path) < 0)
+		    record_source_note(
+			    &collector->view->source,
+			    "No build-id shows that %s is the given binary: only its name.",
+			    file->path) < 0)
 			return -ENOMEM;
 	}
 	return 0;
@@ -241,8 +242,8 @@ static int keep_branches(struct collector *collector, double scale, struct branc
 {
 	for (size_t i = 0; i < collector->branches.count; i++) {
 		const struct taken_branch *seen = hashmap_at(&collector->branches, i);
-		const struct site *from = known_site(collector, seen->key.a);
-		const struct site *to = known_site(collector, seen->key.b);
+		const struct location *from = known_site(collector, seen->key.a);
+		const struct location *to = known_site(collector, seen->key.b);
 
 		if ((!from && !to) || seen->count == 0)
 			continue;
@@ -265,9 +266,9 @@ static int keep_runs(struct collector *collector, double scale, struct branch_pr
 		const struct seen_run *seen = hashmap_at(&collector->runs, i);
 		const struct hash_key *entry =
 			hashmap_at(&collector->branches, (size_t)seen->key.a);
-		const struct site *origin = known_site(collector, entry->a);
-		const struct site *start = known_site(collector, entry->b);
-		const struct site *end = known_site(collector, seen->key.b);
+		const struct location *origin = known_site(collector, entry->a);
+		const struct location *start = known_site(collector, entry->b);
+		const struct location *end = known_site(collector, seen->key.b);
 
 		/* A stack with a gap in it seems to run from one function into another. */
 		if (!start || !end || start->function != end->function || is_stub(start))
@@ -324,12 +325,12 @@ static int explain_no_program(const struct collector *collector, struct pmud_err
 	const struct build_id *wanted = &options->binary.build_id;
 	const char *name = options->binary.file_name ? options->binary.file_name : "the binary";
 	const char *source = collector->view->source.name;
-	const struct mapped_file *other = NULL;
+	const struct dso *other = NULL;
 	const struct build_id *other_id = NULL;
-	const struct mapped_file *file = NULL;
+	const struct dso *file = NULL;
 
-	for (size_t i = 0; (file = spaces_file(collector->spaces, i)); i++) {
-		const struct elf_facts *elf = symbols_elf(collector->symbols, file);
+	for (size_t i = 0; (file = maps_dso(collector->maps, i)); i++) {
+		const struct elf_info *elf = symbolizer_elf_info(collector->symbols, file);
 		const struct build_id *id = elf ? &elf->build_id : &file->build_id;
 
 		if (id->size > 0 && build_id_equal(id, wanted))
@@ -364,8 +365,8 @@ int branch_profile_collect(struct branch_profile *profile, struct view *view,
 		.runs = HASHMAP_OF(struct seen_run),
 	};
 
-	if (spaces_new(&collector.spaces) < 0 ||
-	    symbols_new(&view->source, options->binary.path, &collector.symbols) < 0)
+	if (maps_new(&collector.maps) < 0 ||
+	    symbolizer_new(&view->source, options->binary.path, &collector.symbols) < 0)
 		return error_oom(error);
 	view->wants = records_every_branch;
 
@@ -379,7 +380,7 @@ int branch_profile_collect(struct branch_profile *profile, struct view *view,
 
 	const double scale = (double)collector.samples / collector.events;
 
-	if (warnings_note_empty_branches(collector.empty_entries, &view->source) < 0 ||
+	if (sample_warnings_note_empty_branches(collector.empty_entries, &view->source) < 0 ||
 	    find_program(&collector, profile) < 0 ||
 	    keep_branches(&collector, scale, profile) < 0 ||
 	    keep_runs(&collector, scale, profile) < 0)

@@ -2,19 +2,19 @@
 
 int flame_init(struct flame *flame, const struct stacks *stacks, flame_labeller labeller)
 {
-	const size_t n_functions = symbols_count_functions(stacks->symbols);
+	const size_t n_functions = symbolizer_n_symbols(stacks->symbols);
 
 	*flame = (struct flame){
 		.stacks = stacks,
 		.nodes = HASHMAP_OF(struct flame_node),
 		.labels = HASHMAP_OF(struct flame_label),
 		.function_labels = calloc(n_functions + 1, sizeof(uint32_t)),
-		.path = calloc(FRAMES_MAX, sizeof(uint32_t)),
+		.path = calloc(CALLCHAIN_FRAMES_MAX, sizeof(uint32_t)),
 	};
 	if (!flame->function_labels || !flame->path)
 		return -ENOMEM;
 	for (uint32_t i = 0; i < n_functions; i++)
-		if (labeller(flame, symbols_function(stacks->symbols, i),
+		if (labeller(flame, symbolizer_symbol(stacks->symbols, i),
 		             &flame->function_labels[i]) < 0)
 			return -ENOMEM;
 	return 0;
@@ -64,8 +64,8 @@ int flame_add_stack(struct flame *flame, uint32_t base, const struct stack_sum *
 
 	for (uint32_t index = sum->leaf; index != CALL_NODE_NONE;) {
 		const struct call_node *call = call_tree_node(&stacks->tree, index);
-		const struct function *function =
-			symbols_site(stacks->symbols, call->site)->function;
+		const struct symbol *function =
+			symbolizer_location(stacks->symbols, call->site)->function;
 
 		flame->path[depth++] = flame->function_labels[function->index];
 		index = call->parent;
@@ -78,7 +78,7 @@ int flame_add_stack(struct flame *flame, uint32_t base, const struct stack_sum *
 	return 0;
 }
 
-void flame_name_function(struct buffer *out, const struct function *function)
+void flame_name_function(struct buffer *out, const struct symbol *function)
 {
 	const char *file = function->file ? basename(function->file->path) : "";
 

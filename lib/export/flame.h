@@ -39,7 +39,7 @@ struct flame {
 };
 
 /* These all fail only with -ENOMEM. */
-typedef int (*flame_labeller)(struct flame *flame, const struct function *function, uint32_t *ret);
+typedef int (*flame_labeller)(struct flame *flame, const struct symbol *function, uint32_t *ret);
 
 /* Has no stacks at first. */
 int flame_init(struct flame *flame, const struct stacks *stacks, flame_labeller labeller);
@@ -64,4 +64,4 @@ static inline struct flame_label *flame_label(const struct flame *flame, uint32_
 }
 
 /* Appends the function's name, or else "[FILE]" or "[unknown]". */
-void flame_name_function(struct buffer *out, const struct function *function);
+void flame_name_function(struct buffer *out, const struct symbol *function);

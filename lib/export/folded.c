@@ -23,7 +23,7 @@ static void escape_frame(struct buffer *out, const char *name)
 }
 
 /* Functions that look alike are one frame, since no reader could tell them apart. */
-static int label_function(struct flame *flame, const struct function *function, uint32_t *ret)
+static int label_function(struct flame *flame, const struct symbol *function, uint32_t *ret)
 {
 	_cleanup_(buffer_deinit) struct buffer name = {};
 	_cleanup_(buffer_deinit) struct buffer printable = {};

@@ -21,16 +21,16 @@ static int add_label(struct flame *flame, const char *name, const char *detail, 
 	return r;
 }
 
-static const char *kind_of(const struct mapped_file *file)
+static const char *kind_of(const struct dso *file)
 {
-	if (!file || file->kind == MAPPED_ANONYMOUS)
+	if (!file || file->kind == DSO_ANONYMOUS)
 		return "unknown";
-	if (file->kind >= MAPPED_KERNEL)
+	if (file->kind >= DSO_KERNEL)
 		return "kernel";
-	return stacks_is_program(file) || file->kind == MAPPED_JIT ? "program" : "library";
+	return stacks_is_program(file) || file->kind == DSO_JIT ? "program" : "library";
 }
 
-static int label_function(struct flame *flame, const struct function *function, uint32_t *ret)
+static int label_function(struct flame *flame, const struct symbol *function, uint32_t *ret)
 {
 	_cleanup_(buffer_deinit) struct buffer name = {};
 

@@ -15,19 +15,19 @@ enum {
 	FUNCTION_TABLES_MAX = 8
 };
 
-static bool is_that_event(const struct record_event *event, const void *wanted)
+static bool is_that_event(const struct evsel *event, const void *wanted)
 {
 	return event == wanted;
 }
 
-static bool has_memory(const struct record_event *event, const void *view)
+static bool has_memory(const struct evsel *event, const void *view)
 {
 	return view_count(view, event->index).has_memory;
 }
 
-static bool has_branches(const struct record_event *event, const void *context)
+static bool has_branches(const struct evsel *event, const void *context)
 {
-	return event_has_branches(event);
+	return evsel_has_branch_stack(event);
 }
 
 /* Of the events that the view wants. null if they have no samples. */
@@ -75,14 +75,14 @@ static int write_events(struct view *view, const struct export_options *options,
 	json_write_count(out, "chiefEvent", chief);
 	json_begin_array(out, "events");
 	for (size_t i = 0; r >= 0 && i < view->source.n_events; i++) {
-		const struct record_event *event = view->source.events[i];
+		const struct evsel *event = view->source.events[i];
 		const struct view_count count = view_count(view, i);
 
 		json_begin_object(out, NULL);
 		json_write_string(out, "name", event->name);
 		json_write_count(out, "samples", count.samples);
 		json_write_count(out, "events", count.events);
-		json_write_bool(out, "isTime", event_counts_time(event));
+		json_write_bool(out, "isTime", evsel_is_clock(event));
 		json_write_count(out, "precise", event->attr.precise_ip);
 		json_write_string(out, "fallback", event->fallback);
 		view->wants = is_that_event;

@@ -11,7 +11,7 @@ enum {
 void perf_binaries_deinit(struct perf_binaries *binaries)
 {
 	hashmap_deinit(&binaries->rows);
-	spaces_freep(&binaries->spaces);
+	maps_freep(&binaries->maps);
 }
 
 static uint64_t device_of(const struct record_mmap *map)
@@ -25,14 +25,14 @@ int perf_binaries_observe(struct perf_binaries *binaries, const struct record *r
 
 	if (record->type != PERF_RECORD_MMAP2 || !map->executable)
 		return 0;
-	if ((!binaries->spaces && spaces_new(&binaries->spaces) < 0) ||
-	    spaces_update(binaries->spaces, record) < 0)
+	if ((!binaries->maps && maps_new(&binaries->maps) < 0) ||
+	    maps_update(binaries->maps, record) < 0)
 		return -ENOMEM;
 
-	const struct mapping *mapping =
-		spaces_find(binaries->spaces, record->pid, map->start, ADDRESS_USER);
+	const struct map *mapping =
+		maps_find(binaries->maps, record->pid, map->start, CPUMODE_USER);
 
-	if (!mapping || mapping->file->kind != MAPPED_FILE)
+	if (!mapping || mapping->file->kind != DSO_FILE)
 		return 0;
 
 	/* One whose file is lost has no inode, and gets a key that no record has. */
@@ -59,7 +59,7 @@ static int note_namesakes(const struct perf_binaries *binaries, struct record_so
 		if (!first)
 			return -ENOMEM;
 		if (first->file && !build_id_equal(&first->build_id, &binary->build_id))
-			return source_note(
+			return record_source_note(
 				source, "Several builds ran as %s, and perf may name all by one.",
 				binary->file->path);
 		first->file = binary->file;
@@ -84,30 +84,31 @@ static int note_unmarked(const struct perf_binaries *binaries, struct record_sou
 		return 0;
 	if (count > 1)
 		snprintf(more, sizeof(more), " and %zu more", count - 1);
-	return source_note(source,
-	                   "No build-id for %s%s: perf will take names from whatever file has "
-	                   "that path, which may be another.",
-	                   example, more);
+	return record_source_note(
+		source,
+		"No build-id for %s%s: perf will take names from whatever file has "
+		"that path, which may be another.",
+		example, more);
 }
 
 int perf_binaries_identify(struct perf_binaries *binaries, struct record_source *source)
 {
-	_cleanup_(symbols_freep) struct symbols *symbols = NULL;
+	_cleanup_(symbolizer_freep) struct symbolizer *symbols = NULL;
 	uint32_t site = 0;
 
-	if (symbols_new(source, NULL, &symbols) < 0)
+	if (symbolizer_new(source, NULL, &symbols) < 0)
 		return -ENOMEM;
 	for (size_t i = 0; i < binaries->rows.count; i++) {
 		const struct perf_binary *binary = hashmap_at(&binaries->rows, i);
 
-		if (symbols_add(symbols, (struct place){ binary->file, 0 }, &site) < 0)
+		if (symbolizer_add(symbols, (struct dso_offset){ binary->file, 0 }, &site) < 0)
 			return -ENOMEM;
 	}
-	if (symbols_resolve(symbols) < 0)
+	if (symbolizer_resolve(symbols) < 0)
 		return -ENOMEM;
 	for (size_t i = 0; i < binaries->rows.count; i++) {
 		struct perf_binary *binary = hashmap_at(&binaries->rows, i);
-		const struct elf_facts *elf = symbols_elf(symbols, binary->file);
+		const struct elf_info *elf = symbolizer_elf_info(symbols, binary->file);
 
 		if (elf)
 			binary->build_id = elf->build_id;

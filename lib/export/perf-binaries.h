@@ -7,17 +7,17 @@
 
 #include "lib/base/hashmap.h"
 #include "lib/export/perf-bytes.h"
-#include "lib/symbol/symbols.h"
+#include "lib/symbol/symbolizer.h"
 
 struct perf_binary {
 	/* The device, and the inode. */
 	struct hash_key key;
-	const struct mapped_file *file;
+	const struct dso *file;
 	struct build_id build_id;
 };
 
 struct perf_binaries {
-	struct spaces *spaces;
+	struct maps *maps;
 	struct hashmap rows;
 };
 

@@ -35,7 +35,7 @@ void perf_put_string(struct buffer *out, const char *text)
 	perf_put_padded(out, text, strlen(text), perf_string_size(text));
 }
 
-static uint8_t attr_byte(const struct record_event *event, size_t offset)
+static uint8_t attr_byte(const struct evsel *event, size_t offset)
 {
 	if (offset < sizeof(event->attr))
 		return ((const uint8_t *)&event->attr)[offset];
@@ -49,7 +49,7 @@ uint32_t perf_attr_size(const struct record_source *source)
 	size_t size = PERF_ATTR_SIZE_VER7;
 
 	for (size_t i = 0; i < source->n_events; i++) {
-		const struct record_event *event = source->events[i];
+		const struct evsel *event = source->events[i];
 
 		for (size_t at = size; at < sizeof(event->attr) + event->attr_tail_size; at++)
 			if (attr_byte(event, at) != 0)
@@ -58,7 +58,7 @@ uint32_t perf_attr_size(const struct record_source *source)
 	return (uint32_t)size;
 }
 
-void perf_put_attr(struct buffer *out, const struct record_event *event, uint32_t size)
+void perf_put_attr(struct buffer *out, const struct evsel *event, uint32_t size)
 {
 	perf_put_u32(out, event->attr.type);
 	perf_put_u32(out, size);

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "lib/base/buffer.h"
-#include "lib/sample/source.h"
+#include "lib/sample/record-source.h"
 
 static inline void perf_put_u32(struct buffer *out, uint32_t number)
 {
@@ -27,7 +27,7 @@ void perf_put_string(struct buffer *out, const char *text);
 
 /* The size that all attrs are written with: the oldest layout, from Linux 5.13 on, that fits. */
 uint32_t perf_attr_size(const struct record_source *source);
-void perf_put_attr(struct buffer *out, const struct record_event *event, uint32_t size);
+void perf_put_attr(struct buffer *out, const struct evsel *event, uint32_t size);
 
 /* A record of our own making. It has no time and no id, so perf takes it as it meets it. */
 void perf_put_record(struct buffer *out, const struct record_source *source, uint32_t type,

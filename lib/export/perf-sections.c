@@ -11,7 +11,7 @@ enum {
 
 void perf_sections_deinit(struct perf_sections *sections)
 {
-	for (size_t i = 0; i < SOURCE_SECTIONS; i++)
+	for (size_t i = 0; i < HEADER_FEAT_BITS; i++)
 		buffer_deinit(&sections->contents[i]);
 }
 
@@ -23,7 +23,7 @@ static void put_build_id(struct buffer *out, const char *path, const struct buil
 	/* perf reads the path into a buffer of that size, whatever the entry says. */
 	if (id->size == 0 || perf_string_size(path) > PATH_MAX)
 		return;
-	perf_put_header(out, 0, mode | DATA_BUILD_ID_HAS_SIZE,
+	perf_put_header(out, 0, mode | RECORD_MISC_BUILD_ID_SIZE,
 	                sizeof(struct perf_event_header) + 28 + perf_string_size(path));
 	perf_put_u32(out, UINT32_MAX);
 	perf_put_padded(out, id->bytes, id->size, BUILD_ID_SIZE_MAX);
@@ -33,7 +33,7 @@ static void put_build_id(struct buffer *out, const char *path, const struct buil
 
 static void put_live_build_ids(struct buffer *out, const struct perf_binaries *binaries)
 {
-	const struct build_id kernel = symbols_running_kernel();
+	const struct build_id kernel = build_id_of_kernel();
 
 	put_build_id(out, "[kernel.kallsyms]", &kernel, true);
 	for (size_t i = 0; i < binaries->rows.count; i++) {
@@ -50,7 +50,7 @@ static void put_events(struct buffer *out, const struct record_source *source)
 	perf_put_u32(out, (uint32_t)source->n_events);
 	perf_put_u32(out, attr_size);
 	for (size_t i = 0; i < source->n_events; i++) {
-		const struct record_event *event = source->events[i];
+		const struct evsel *event = source->events[i];
 
 		perf_put_attr(out, event, attr_size);
 		perf_put_u32(out, (uint32_t)event->n_ids);
@@ -77,7 +77,8 @@ static void put_clock(struct buffer *out, const struct view *view, int64_t realt
 static bool has_only_branch_samples(const struct view *view)
 {
 	for (size_t i = 0; i < view->source.n_events; i++)
-		if (view_count(view, i).samples > 0 && !event_has_branches(view->source.events[i]))
+		if (view_count(view, i).samples > 0 &&
+		    !evsel_has_branch_stack(view->source.events[i]))
 			return false;
 	return true;
 }
@@ -95,13 +96,13 @@ static void put_sample_times(struct buffer *out, const struct view *view)
 static bool is_stale(size_t feature)
 {
 	switch (feature) {
-	case DATA_FEATURE_BUILD_IDS:
-	case DATA_FEATURE_EVENTS:
-	case DATA_FEATURE_BRANCH_STACKS:
-	case DATA_FEATURE_AUX_INDEX:
-	case DATA_FEATURE_SAMPLE_TIME:
-	case DATA_FEATURE_FOLDER:
-	case DATA_FEATURE_COMPRESSION:
+	case HEADER_BUILD_ID:
+	case HEADER_EVENT_DESC:
+	case HEADER_BRANCH_STACK:
+	case HEADER_AUXTRACE:
+	case HEADER_SAMPLE_TIME:
+	case HEADER_DIR_FORMAT:
+	case HEADER_COMPRESSED:
 		return true;
 	default:
 		return false;
@@ -115,16 +116,16 @@ static void mark_present(struct perf_sections *sections, size_t feature)
 
 static int put_stored(struct perf_sections *sections, struct record_source *source)
 {
-	const char *const strings[SOURCE_SECTIONS] = {
-		[DATA_FEATURE_HOSTNAME] = source->hostname,
-		[DATA_FEATURE_RELEASE] = source->kernel_release,
-		[DATA_FEATURE_ARCHITECTURE] = source->architecture,
-		[DATA_FEATURE_CPU] = source->cpu,
+	const char *const strings[HEADER_FEAT_BITS] = {
+		[HEADER_HOSTNAME] = source->hostname,
+		[HEADER_OSRELEASE] = source->kernel_release,
+		[HEADER_ARCH] = source->architecture,
+		[HEADER_CPUDESC] = source->cpu,
 	};
 	size_t n_left_out = 0;
 
-	for (size_t i = 1; i < SOURCE_SECTIONS; i++) {
-		const struct source_section *stored = &source->sections[i];
+	for (size_t i = 1; i < HEADER_FEAT_BITS; i++) {
+		const struct feature_section *stored = &source->sections[i];
 
 		if (strings[i]) {
 			perf_put_string(&sections->contents[i], strings[i]);
@@ -136,14 +137,15 @@ static int put_stored(struct perf_sections *sections, struct record_source *sour
 		}
 	}
 	for (size_t i = 0; i < source->n_build_ids; i++)
-		put_build_id(&sections->contents[DATA_FEATURE_BUILD_IDS], source->build_ids[i].path,
+		put_build_id(&sections->contents[HEADER_BUILD_ID], source->build_ids[i].path,
 		             &source->build_ids[i].build_id, source->build_ids[i].is_kernel);
 	if (n_left_out == 0)
 		return 0;
-	return source_note(source,
-	                   "%zu features of its header are left out: they have the other byte "
-	                   "order, or more than %d MiB.",
-	                   n_left_out, DATA_SECTION_SIZE_MAX >> 20);
+	return record_source_note(
+		source,
+		"%zu features of its header are left out: they have the other byte "
+		"order, or more than %d MiB.",
+		n_left_out, FEATURE_SIZE_MAX >> 20);
 }
 
 int perf_sections_init(struct perf_sections *sections, struct view *view,
@@ -153,19 +155,19 @@ int perf_sections_init(struct perf_sections *sections, struct view *view,
 
 	if (put_stored(sections, &view->source) < 0)
 		return -ENOMEM;
-	put_sample_times(&contents[DATA_FEATURE_SAMPLE_TIME], view);
-	put_events(&contents[DATA_FEATURE_EVENTS], &view->source);
+	put_sample_times(&contents[HEADER_SAMPLE_TIME], view);
+	put_events(&contents[HEADER_EVENT_DESC], &view->source);
 	if (options->has_realtime)
-		put_clock(&contents[DATA_FEATURE_CLOCK], view, options->realtime_offset_ns);
+		put_clock(&contents[HEADER_CLOCK_DATA], view, options->realtime_offset_ns);
 	if (view->source.is_live) {
-		perf_host_put_cpu_counts(&contents[DATA_FEATURE_CPU_COUNTS]);
-		perf_host_put_nodes(&contents[DATA_FEATURE_NODES]);
-		put_live_build_ids(&contents[DATA_FEATURE_BUILD_IDS], binaries);
+		perf_host_put_cpu_counts(&contents[HEADER_NRCPUS]);
+		perf_host_put_nodes(&contents[HEADER_NUMA_TOPOLOGY]);
+		put_live_build_ids(&contents[HEADER_BUILD_ID], binaries);
 	}
 
 	if (has_only_branch_samples(view))
-		mark_present(sections, DATA_FEATURE_BRANCH_STACKS);
-	for (size_t i = 0; i < SOURCE_SECTIONS; i++) {
+		mark_present(sections, HEADER_BRANCH_STACK);
+	for (size_t i = 0; i < HEADER_FEAT_BITS; i++) {
 		if (buffer_status(&contents[i]) < 0)
 			return -ENOMEM;
 		if (contents[i].length > 0)
@@ -176,17 +178,17 @@ int perf_sections_init(struct perf_sections *sections, struct view *view,
 
 void perf_sections_put(const struct perf_sections *sections, uint64_t offset, struct buffer *out)
 {
-	for (size_t i = 0; i < SOURCE_SECTIONS; i++)
-		if (data_features_has(&sections->present, i))
+	for (size_t i = 0; i < HEADER_FEAT_BITS; i++)
+		if (feature_bits_has(&sections->present, i))
 			offset += 2 * sizeof(uint64_t);
-	for (size_t i = 0; i < SOURCE_SECTIONS; i++) {
-		if (!data_features_has(&sections->present, i))
+	for (size_t i = 0; i < HEADER_FEAT_BITS; i++) {
+		if (!feature_bits_has(&sections->present, i))
 			continue;
 		perf_put_u64(out, offset);
 		perf_put_u64(out, sections->contents[i].length);
 		offset += sections->contents[i].length;
 	}
-	for (size_t i = 0; i < SOURCE_SECTIONS; i++)
+	for (size_t i = 0; i < HEADER_FEAT_BITS; i++)
 		buffer_append(out, buffer_text(&sections->contents[i]),
 		              sections->contents[i].length);
 }

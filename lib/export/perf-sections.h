@@ -7,12 +7,12 @@
 
 #include "lib/export/export.h"
 #include "lib/export/perf-binaries.h"
-#include "lib/perfdata/header.h"
+#include "lib/perfdata/perf-header.h"
 
 struct perf_sections {
 	/* A bit for each that is there, if only empty. */
-	struct data_features present;
-	struct buffer contents[SOURCE_SECTIONS];
+	struct feature_bits present;
+	struct buffer contents[HEADER_FEAT_BITS];
 };
 
 void perf_sections_deinit(struct perf_sections *sections);

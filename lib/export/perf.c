@@ -5,7 +5,7 @@
 #include "lib/base/error.h"
 #include "lib/export/perf-host.h"
 #include "lib/export/perf-sections.h"
-#include "lib/perfdata/header.h"
+#include "lib/perfdata/perf-header.h"
 
 enum {
 	/* The end of a round tells perf that it need not hold the whole file to sort it. */
@@ -42,27 +42,27 @@ static int write_record(void *context, const struct record *record, struct pmud_
 
 	perf_binaries_put_record(writer->binaries, record, out);
 	if (++writer->n_records % RECORDS_PER_ROUND == 0)
-		perf_put_header(out, DATA_RECORD_FINISHED_ROUND, 0,
+		perf_put_header(out, PERF_RECORD_FINISHED_ROUND, 0,
 		                sizeof(struct perf_event_header));
 	return sink_drain(writer->sink, error);
 }
 
 /* Returns where the records end. */
 static uint64_t put_head(const struct record_source *source, uint64_t data_size,
-                         const struct data_features *features, struct buffer *out)
+                         const struct feature_bits *features, struct buffer *out)
 {
 	const uint32_t attr_size = perf_attr_size(source);
 	const uint64_t entry_size = attr_size + 2 * sizeof(uint64_t);
 	const uint64_t attrs_size = source->n_events * entry_size;
-	uint64_t attrs_offset = DATA_HEADER_SIZE;
+	uint64_t attrs_offset = PERF_FILE_HEADER_SIZE;
 
 	for (size_t i = 0; i < source->n_events; i++)
 		attrs_offset += source->events[i]->n_ids * sizeof(uint64_t);
 
 	const uint64_t data_offset = attrs_offset + attrs_size;
-	const uint64_t header[(DATA_HEADER_SIZE - sizeof(*features)) / sizeof(uint64_t)] = {
-		DATA_MAGIC, DATA_HEADER_SIZE, entry_size, attrs_offset,
-		attrs_size, data_offset,      data_size,
+	const uint64_t header[(PERF_FILE_HEADER_SIZE - sizeof(*features)) / sizeof(uint64_t)] = {
+		PERF_MAGIC, PERF_FILE_HEADER_SIZE, entry_size, attrs_offset,
+		attrs_size, data_offset,           data_size,
 	};
 
 	buffer_append(out, (const char *)header, sizeof(header));
@@ -70,7 +70,7 @@ static uint64_t put_head(const struct record_source *source, uint64_t data_size,
 	for (size_t i = 0; i < source->n_events; i++)
 		for (size_t j = 0; j < source->events[i]->n_ids; j++)
 			perf_put_u64(out, source->events[i]->ids[j]);
-	for (size_t i = 0, ids_offset = DATA_HEADER_SIZE; i < source->n_events; i++) {
+	for (size_t i = 0, ids_offset = PERF_FILE_HEADER_SIZE; i < source->n_events; i++) {
 		const size_t ids_size = source->events[i]->n_ids * sizeof(uint64_t);
 
 		perf_put_attr(out, source->events[i], attr_size);

@@ -5,18 +5,17 @@
 #include "lib/export/stacks.h"
 #include "lib/symbol/build-id.h"
 
-int pprof_code_observe(struct hashmap *mappings, struct spaces *spaces, const struct record *record)
+int pprof_code_observe(struct hashmap *mappings, struct maps *maps, const struct record *record)
 {
 	if ((record->type != PERF_RECORD_MMAP && record->type != PERF_RECORD_MMAP2) ||
 	    !record->mmap.executable)
 		return 0;
 
-	const struct mapping *found =
-		spaces_find(spaces, record->pid, record->mmap.start, record_mode(record));
+	const struct map *found =
+		maps_find(maps, record->pid, record->mmap.start, record_cpumode(record));
 
 	/* Of the other kinds, an offset is the address already. */
-	if (!found || found->file->kind > MAPPED_VDSO ||
-	    hashmap_get(mappings, found->file->index, 0))
+	if (!found || found->file->kind > DSO_VDSO || hashmap_get(mappings, found->file->index, 0))
 		return 0;
 
 	struct pprof_mapping *mapping = hashmap_ensure(mappings, found->file->index, 0);
@@ -29,7 +28,7 @@ int pprof_code_observe(struct hashmap *mappings, struct spaces *spaces, const st
 	return 0;
 }
 
-static int cover_site(struct hashmap *mappings, const struct site *site)
+static int cover_site(struct hashmap *mappings, const struct location *site)
 {
 	const size_t known = mappings->count;
 	struct pprof_mapping *mapping = hashmap_ensure(mappings, site->place.file->index, 0);
@@ -45,11 +44,11 @@ static int cover_site(struct hashmap *mappings, const struct site *site)
 	return 0;
 }
 
-static int write_mapping(const struct pprof_mapping *mapping, const struct symbols *symbols,
+static int write_mapping(const struct pprof_mapping *mapping, const struct symbolizer *symbols,
                          struct pprof_message *message, struct pmud_error *error)
 {
-	const struct mapped_file *file = mapping->file;
-	const struct elf_facts *elf = symbols_elf(symbols, file);
+	const struct dso *file = mapping->file;
+	const struct elf_info *elf = symbolizer_elf_info(symbols, file);
 	const struct build_id *id =
 		file->build_id.size == 0 && elf ? &elf->build_id : &file->build_id;
 	struct buffer *item = &message->item;
@@ -57,7 +56,7 @@ static int write_mapping(const struct pprof_mapping *mapping, const struct symbo
 	protobuf_number(item, MAPPING_ID, mapping->id);
 	protobuf_number(item, MAPPING_START, mapping->first + mapping->bias);
 	protobuf_number(item, MAPPING_LIMIT, mapping->last + mapping->bias + 1);
-	protobuf_number(item, MAPPING_OFFSET, file->kind > MAPPED_VDSO ? 0 : mapping->first);
+	protobuf_number(item, MAPPING_OFFSET, file->kind > DSO_VDSO ? 0 : mapping->first);
 	protobuf_number(item, MAPPING_FILE, pprof_message_string(message, file->path));
 	protobuf_number(item, MAPPING_BUILD_ID,
 	                pprof_message_string(message, build_id_text(id).text));
@@ -69,7 +68,7 @@ static int write_mapping(const struct pprof_mapping *mapping, const struct symbo
 }
 
 /* pprof takes the first for the program that the profile is of, so libraries come after. */
-static int write_mappings(struct hashmap *mappings, const struct symbols *symbols,
+static int write_mappings(struct hashmap *mappings, const struct symbolizer *symbols,
                           struct pprof_message *message, struct pmud_error *error)
 {
 	uint32_t count = 0;
@@ -89,10 +88,10 @@ static int write_mappings(struct hashmap *mappings, const struct symbols *symbol
 }
 
 /* The source file belongs to pprof's function, so inlined code makes another of the same name. */
-static int write_function(struct hashmap *functions, const struct site *site,
+static int write_function(struct hashmap *functions, const struct location *site,
                           struct pprof_message *message, uint32_t *ret_id, struct pmud_error *error)
 {
-	const struct function *function = site->function;
+	const struct symbol *function = site->function;
 	const uint32_t source = pprof_message_string(message, site->source);
 	const size_t known = functions->count;
 	const struct hash_key *row = hashmap_ensure(functions, function->index, source);
@@ -115,9 +114,9 @@ static int write_function(struct hashmap *functions, const struct site *site,
 	return pprof_message_put(message, PROFILE_FUNCTION, error);
 }
 
-static int write_location(const struct hashmap *mappings, uint32_t number, const struct site *site,
-                          uint32_t function_id, struct pprof_message *message,
-                          struct pmud_error *error)
+static int write_location(const struct hashmap *mappings, uint32_t number,
+                          const struct location *site, uint32_t function_id,
+                          struct pprof_message *message, struct pmud_error *error)
 {
 	const struct pprof_mapping *mapping =
 		site->place.file ? hashmap_get(mappings, site->place.file->index, 0) : NULL;
@@ -134,21 +133,21 @@ static int write_location(const struct hashmap *mappings, uint32_t number, const
 	return pprof_message_put(message, PROFILE_LOCATION, error);
 }
 
-int pprof_code_write(struct hashmap *mappings, const struct symbols *symbols,
+int pprof_code_write(struct hashmap *mappings, const struct symbolizer *symbols,
                      struct pprof_message *message, struct pmud_error *error)
 {
 	_cleanup_(hashmap_deinit) struct hashmap functions = HASHMAP_OF(struct hash_key);
-	const size_t n_sites = symbols_count_sites(symbols);
+	const size_t n_sites = symbolizer_n_locations(symbols);
 
 	for (uint32_t i = 0; i < n_sites; i++)
-		if (symbols_site(symbols, i)->place.file &&
-		    cover_site(mappings, symbols_site(symbols, i)) < 0)
+		if (symbolizer_location(symbols, i)->place.file &&
+		    cover_site(mappings, symbolizer_location(symbols, i)) < 0)
 			return error_oom(error);
 
 	int r = write_mappings(mappings, symbols, message, error);
 
 	for (uint32_t i = 0; r == 0 && i < n_sites; i++) {
-		const struct site *site = symbols_site(symbols, i);
+		const struct location *site = symbolizer_location(symbols, i);
 		uint32_t function_id = 0;
 
 		if (site->function->name)

@@ -5,7 +5,7 @@
 #pragma once
 
 #include "lib/export/pprof-message.h"
-#include "lib/symbol/symbols.h"
+#include "lib/symbol/symbolizer.h"
 
 struct pprof_mapping {
 	/* The file's index. */
@@ -16,16 +16,15 @@ struct pprof_mapping {
 	uint64_t first;
 	uint64_t last;
 	/* NULL, and id 0, if no location is in it. */
-	const struct mapped_file *file;
+	const struct dso *file;
 	uint32_t id;
 	bool has_functions;
 	bool has_lines;
 };
 
 /* Takes every record after the spaces have. mappings has struct pprof_mapping. Only -ENOMEM. */
-int pprof_code_observe(struct hashmap *mappings, struct spaces *spaces,
-                       const struct record *record);
+int pprof_code_observe(struct hashmap *mappings, struct maps *maps, const struct record *record);
 
 /* After the symbols are resolved. */
-int pprof_code_write(struct hashmap *mappings, const struct symbols *symbols,
+int pprof_code_write(struct hashmap *mappings, const struct symbolizer *symbols,
                      struct pprof_message *message, struct pmud_error *error);

@@ -6,7 +6,7 @@
 #include "lib/base/error.h"
 #include "lib/export/pprof-code.h"
 #include "lib/export/stacks.h"
-#include "lib/sample/event-traits.h"
+#include "lib/sample/evsel.h"
 
 #include <ctype.h>
 #include <inttypes.h>
@@ -28,8 +28,8 @@ struct pprof {
 	 * Latencies and mispredictions are weighed by period, so each is of one event and of those
 	 * that count alike: the first that has any. NULL if none has.
 	 */
-	const struct record_event *latency_event;
-	const struct record_event *prediction_event;
+	const struct evsel *latency_event;
+	const struct evsel *prediction_event;
 
 	const struct view *view;
 	struct pprof_message message;
@@ -51,7 +51,7 @@ static void pprof_deinit(struct pprof *pprof)
 	stacks_deinit(&pprof->stacks);
 }
 
-static void keep_first(const struct record_event **kept, const struct record_event *event)
+static void keep_first(const struct evsel **kept, const struct evsel *event)
 {
 	if (!*kept || event->index < (*kept)->index)
 		*kept = event;
@@ -61,7 +61,7 @@ static int add_mispredictions(struct pprof *pprof, const struct record *record, 
 {
 	struct stacks *stacks = &pprof->stacks;
 
-	if (!event_has_branches(record->event))
+	if (!evsel_has_branch_stack(record->event))
 		return 0;
 	for (size_t i = 0; i < record->sample.n_branches; i++) {
 		const struct branch branch = record_branch(record, i);
@@ -75,9 +75,10 @@ static int add_mispredictions(struct pprof *pprof, const struct record *record, 
 			keep_first(&pprof->prediction_event, record->event);
 		if (!branch.mispredicted)
 			continue;
-		if (symbols_add(stacks->symbols,
-		                spaces_place(stacks->spaces, record->pid, branch.from, ADDRESS_ANY),
-		                &site) < 0)
+		if (symbolizer_add(
+			    stacks->symbols,
+			    maps_resolve(stacks->maps, record->pid, branch.from, CPUMODE_ANY),
+			    &site) < 0)
 			return -ENOMEM;
 
 		struct misprediction *row = hashmap_ensure(&pprof->mispredictions, site, owner);
@@ -95,7 +96,7 @@ static int observe(struct stacks *stacks, const struct record *record, uint32_t 
 	struct pprof *pprof = (struct pprof *)stacks;
 
 	if (record->type != PERF_RECORD_SAMPLE)
-		return pprof_code_observe(&pprof->mappings, stacks->spaces, record);
+		return pprof_code_observe(&pprof->mappings, stacks->maps, record);
 	return add_mispredictions(pprof, record, owner);
 }
 
@@ -107,9 +108,9 @@ static void put_type(struct pprof_message *message, uint32_t field, const char *
 	protobuf_move(pprof_message_out(message), field, &message->item);
 }
 
-static const char *unit_of(const struct record_event *event)
+static const char *unit_of(const struct evsel *event)
 {
-	return event_counts_time(event) ? "nanoseconds" : "count";
+	return evsel_is_clock(event) ? "nanoseconds" : "count";
 }
 
 /*
@@ -117,7 +118,7 @@ static const char *unit_of(const struct record_event *event)
  * whose type has a dash, and Parca's queries hold the type in a Prometheus metric name, between
  * colons. So it has letters, digits and underscores alone, and is none of the names before it.
  */
-static int add_type_name(struct text_list *names, const struct record_event *event)
+static int add_type_name(struct text_list *names, const struct evsel *event)
 {
 	_cleanup_(buffer_deinit) struct buffer name = {};
 	bool after_gap = false;
@@ -158,7 +159,7 @@ static int put_types(struct pprof *pprof)
 	put_type(message, PROFILE_SAMPLE_TYPE, "samples",
 	         view->counts.count > 1 ? "sample" : "count");
 	for (size_t i = 0; i < view->source.n_events; i++) {
-		const struct record_event *event = view->source.events[i];
+		const struct evsel *event = view->source.events[i];
 		const struct view_count count = view_count(view, i);
 
 		if (count.samples == 0)
@@ -186,7 +187,7 @@ static int put_types(struct pprof *pprof)
 	return 0;
 }
 
-static const struct record_event *event_of(const struct pprof *pprof, uint32_t owner)
+static const struct evsel *event_of(const struct pprof *pprof, uint32_t owner)
 {
 	return pprof->view->source.events[stacks_owner(&pprof->stacks, owner)->event_index];
 }
@@ -201,21 +202,22 @@ static void find_latency_event(struct pprof *pprof)
 	}
 }
 
-static int note_left_out(struct record_source *source, const char *type,
-                         const struct record_event *taken, const struct record_event *event)
+static int note_left_out(struct record_source *source, const char *type, const struct evsel *taken,
+                         const struct evsel *event)
 {
-	if (events_count_alike(taken, event))
+	if (evsel_counts_same(taken, event))
 		return 0;
-	return source_note(source, "The type %s is of %s, and leaves out %s; --event picks it.",
-	                   type, taken->name, event->name);
+	return record_source_note(source,
+	                          "The type %s is of %s, and leaves out %s; --event picks it.",
+	                          type, taken->name, event->name);
 }
 
 static int add_notes(const struct pprof *pprof, struct record_source *source)
 {
-	int r = warnings_note_empty_branches(pprof->empty_branches, source);
+	int r = sample_warnings_note_empty_branches(pprof->empty_branches, source);
 
-	if (r >= 0 && pprof->latency_event && event_is_ibs(source, pprof->latency_event))
-		r = source_note(source, "IBS tells the latency only of loads that miss L1.");
+	if (r >= 0 && pprof->latency_event && evsel_is_ibs(source, pprof->latency_event))
+		r = record_source_note(source, "IBS tells the latency only of loads that miss L1.");
 	for (size_t i = 0; r >= 0 && i < pprof->stacks.sums.count; i++) {
 		const struct stack_sum *sum = hashmap_at(&pprof->stacks.sums, i);
 
@@ -275,7 +277,7 @@ static int write_sample(struct pprof *pprof, uint32_t owner_index, const struct 
 {
 	const struct stack_owner *owner = stacks_owner(&pprof->stacks, owner_index);
 	const struct record_source *source = &pprof->view->source;
-	const struct record_event *event = source->events[owner->event_index];
+	const struct evsel *event = source->events[owner->event_index];
 	struct pprof_message *message = &pprof->message;
 	struct buffer *part = &message->part;
 
@@ -289,13 +291,13 @@ static int write_sample(struct pprof *pprof, uint32_t owner_index, const struct 
 				part, i == owner->event_index ? MIN(values->events, INT64_MAX) : 0);
 	if (pprof->latency_event) {
 		const double latency =
-			events_count_alike(event, pprof->latency_event) ? values->latency : 0;
+			evsel_counts_same(event, pprof->latency_event) ? values->latency : 0;
 
 		protobuf_varint(part, latency < 0x1p63 ? (uint64_t)latency : INT64_MAX);
 	}
 	if (pprof->prediction_event) {
 		protobuf_varint(part, values->mispredicted.count);
-		protobuf_varint(part, events_count_alike(event, pprof->prediction_event)
+		protobuf_varint(part, evsel_counts_same(event, pprof->prediction_event)
 		                              ? MIN(values->mispredicted.events, INT64_MAX)
 		                              : 0);
 	}

@@ -2,7 +2,7 @@
 
 #include "lib/base/error.h"
 #include "lib/base/escape.h"
-#include "lib/sample/event-traits.h"
+#include "lib/sample/evsel.h"
 
 void stacks_deinit(struct stacks *stacks)
 {
@@ -11,8 +11,8 @@ void stacks_deinit(struct stacks *stacks)
 	hashmap_deinit(&stacks->owners);
 	hashmap_deinit(&stacks->tasks);
 	call_tree_deinit(&stacks->tree);
-	symbols_freep(&stacks->symbols);
-	spaces_freep(&stacks->spaces);
+	symbolizer_freep(&stacks->symbols);
+	maps_freep(&stacks->maps);
 }
 
 /* NULL without memory. */
@@ -27,7 +27,7 @@ static const char *keep_escaped(struct stacks *stacks, const char *path)
 
 static int find_owner(struct stacks *stacks, const struct record *record, uint32_t *ret)
 {
-	const char *command = spaces_comm(stacks->spaces, record->tid);
+	const char *command = maps_comm(stacks->maps, record->tid);
 	const char *cgroup = record->cgroup ? string_pool_intern(&stacks->cgroups, record->cgroup,
 	                                                         strlen(record->cgroup))
 	                                    : NULL;
@@ -53,7 +53,7 @@ static int add_sample(struct stacks *stacks, const struct record *record, uint32
 	uint32_t leaf = 0;
 
 	if (find_owner(stacks, record, ret_owner) < 0 ||
-	    call_tree_add(&stacks->tree, stacks->spaces, stacks->symbols, record, &leaf) < 0)
+	    call_tree_add(&stacks->tree, stacks->maps, stacks->symbols, record, &leaf) < 0)
 		return -ENOMEM;
 
 	struct stack_sum *sum = hashmap_ensure(&stacks->sums, leaf, *ret_owner);
@@ -65,8 +65,8 @@ static int add_sample(struct stacks *stacks, const struct record *record, uint32
 	sum->samples++;
 	sum->events += record->sample.period;
 	/* Nothing waits for a store. */
-	if (record->sample.weight > 0 && !event_samples_stores(record->event) &&
-	    event_classify(record->event, record->sample.data_src).operation != MEMORY_STORE)
+	if (record->sample.weight > 0 && !evsel_samples_stores(record->event) &&
+	    evsel_classify_access(record->event, record->sample.data_src).operation != MEMORY_STORE)
 		sum->latency += (double)record->sample.weight * (double)record->sample.period;
 	return 0;
 }
@@ -76,7 +76,7 @@ static int take_record(void *context, const struct record *record, struct pmud_e
 	struct stacks *stacks = context;
 	uint32_t owner = 0;
 	int r = record->type == PERF_RECORD_SAMPLE ? add_sample(stacks, record, &owner)
-	                                           : spaces_update(stacks->spaces, record);
+	                                           : maps_update(stacks->maps, record);
 
 	if (r == 0 && stacks->observe)
 		r = stacks->observe(stacks, record, owner);
@@ -86,24 +86,24 @@ static int take_record(void *context, const struct record *record, struct pmud_e
 int stacks_collect(struct stacks *stacks, struct view *view, const struct export_options *options,
                    bool with_lines, struct pmud_error *error)
 {
-	if (spaces_new(&stacks->spaces) < 0 ||
-	    symbols_new(&view->source, options->binary.path, &stacks->symbols) < 0)
+	if (maps_new(&stacks->maps) < 0 ||
+	    symbolizer_new(&view->source, options->binary.path, &stacks->symbols) < 0)
 		return error_oom(error);
 
 	const int r = view_replay(view, take_record, stacks, error);
 
 	if (r < 0)
 		return r;
-	if (warnings_note_stacks(&view->warnings, &view->source) < 0)
+	if (sample_warnings_note_stacks(&view->warnings, &view->source) < 0)
 		return error_oom(error);
-	spaces_take_build_ids(stacks->spaces, &view->source);
-	for (uint32_t i = 0; with_lines && i < symbols_count_sites(stacks->symbols); i++)
-		symbols_want_line(stacks->symbols, i);
-	return symbols_resolve(stacks->symbols) < 0 ? error_oom(error) : 0;
+	maps_apply_build_ids(stacks->maps, &view->source);
+	for (uint32_t i = 0; with_lines && i < symbolizer_n_locations(stacks->symbols); i++)
+		symbolizer_want_srcline(stacks->symbols, i);
+	return symbolizer_resolve(stacks->symbols) < 0 ? error_oom(error) : 0;
 }
 
-bool stacks_is_program(const struct mapped_file *file)
+bool stacks_is_program(const struct dso *file)
 {
-	return file->kind == MAPPED_FILE && !text_ends_with(file->path, ".so") &&
+	return file->kind == DSO_FILE && !text_ends_with(file->path, ".so") &&
 	       !strstr(file->path, ".so.");
 }

@@ -29,8 +29,8 @@ struct stack_sum {
 };
 
 struct stacks {
-	struct spaces *spaces;
-	struct symbols *symbols;
+	struct maps *maps;
+	struct symbolizer *symbols;
 	struct call_tree tree;
 	/* Numbers each pair of cgroup and command. */
 	struct hashmap tasks;
@@ -60,4 +60,4 @@ static inline const struct stack_owner *stacks_owner(const struct stacks *stacks
 }
 
 /* As against a library, going by its name. */
-bool stacks_is_program(const struct mapped_file *file);
+bool stacks_is_program(const struct dso *file);

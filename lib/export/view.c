@@ -18,7 +18,7 @@ struct pass {
 	void *context;
 };
 
-static int open_file(struct record_source *source, const struct mapped_file *file)
+static int open_file(struct record_source *source, const struct dso *file)
 {
 	struct record_source *whole = ((struct view *)source)->whole;
 
@@ -60,8 +60,8 @@ static void extend_span(struct time_span *span, uint64_t time_ns)
 
 static bool is_mapped(struct view *view, const struct record *sample)
 {
-	return !view->spaces ||
-	       spaces_find(view->spaces, sample->pid, sample->sample.ip, record_mode(sample));
+	return !view->maps ||
+	       maps_find(view->maps, sample->pid, sample->sample.ip, record_cpumode(sample));
 }
 
 static int take_census(struct view *view, const struct record *record)
@@ -77,7 +77,7 @@ static int take_census(struct view *view, const struct record *record)
 		                    data_src_classify(record->sample.data_src).operation !=
 		                            MEMORY_OPERATION_UNKNOWN;
 	extend_span(&view->sampled, record->time_ns);
-	warnings_add_sample(&view->warnings, record, is_mapped(view, record));
+	sample_warnings_add(&view->warnings, record, is_mapped(view, record));
 	view->used = ++view->samples;
 	return 0;
 }
@@ -85,9 +85,9 @@ static int take_census(struct view *view, const struct record *record)
 /* Returns whether the sample is to be given, or -ENOMEM. */
 static int admit(struct view *view, const struct record *sample, struct pmud_error *error)
 {
-	const int r = choice_admit(&view->choice, sample->event);
+	const int r = evsel_filter_add(&view->choice, sample->event);
 
-	if (r == CHOICE_LEFT_OUT)
+	if (r == EVSEL_REJECTED)
 		return false;
 	if (r < 0 || (view->progress.pass == 1 && take_census(view, sample) < 0))
 		return error_oom(error);
@@ -126,7 +126,7 @@ static int observe(struct view *view, const struct record *record)
 	if (record->type == PERF_RECORD_LOST || record->type == PERF_RECORD_LOST_SAMPLES)
 		view->lost += record->lost;
 	view->warnings.throttles += record->type == PERF_RECORD_THROTTLE;
-	return view->spaces ? spaces_update(view->spaces, record) : 0;
+	return view->maps ? maps_update(view->maps, record) : 0;
 }
 
 static int take_record(void *context, const struct record *record, struct pmud_error *error)
@@ -153,25 +153,25 @@ static int take_record(void *context, const struct record *record, struct pmud_e
 static int offer_to_choice(void *context, const struct record *record, struct pmud_error *error)
 {
 	const struct record_sample *sample = &record->sample;
-	struct choice *choice = context;
+	struct evsel_filter *choice = context;
 
 	if (record->type != PERF_RECORD_SAMPLE)
 		return 0;
 
-	int r = sample->n_counters == 0 ? choice_admit(choice, record->event) : 0;
+	int r = sample->n_counters == 0 ? evsel_filter_add(choice, record->event) : 0;
 
 	for (size_t i = 0; r >= 0 && i < sample->n_counters; i++)
 		if (sample->counters[i].change > 0)
-			r = choice_admit(choice, sample->counters[i].event);
+			r = evsel_filter_add(choice, sample->counters[i].event);
 	return r < 0 ? error_oom(error) : 0;
 }
 
 /* A format cannot take back a sample, so the choice of events is settled before it gets one. */
 static int prepare(struct view *view, struct pmud_error *error)
 {
-	if (view->whole->is_live && spaces_new(&view->spaces) < 0)
+	if (view->whole->is_live && maps_new(&view->maps) < 0)
 		return error_oom(error);
-	if (!choice_may_change(&view->choice))
+	if (!evsel_filter_may_restart(&view->choice))
 		return 0;
 	return view->whole->replay(view->whole, offer_to_choice, &view->choice, error);
 }
@@ -181,14 +181,15 @@ static int add_notes(struct view *view)
 	struct record_source *source = &view->source;
 
 	for (size_t i = 0; i < source->n_events; i++) {
-		const struct record_event *event = source->events[i];
+		const struct evsel *event = source->events[i];
 
-		if (event->fallback && choice_has(&view->choice, event) &&
-		    source_note(source, "%s: %s", event->name, event->fallback) < 0)
+		if (event->fallback && evsel_filter_accepts(&view->choice, event) &&
+		    record_source_note(source, "%s: %s", event->name, event->fallback) < 0)
 			return -ENOMEM;
 	}
-	return choice_note(&view->choice, source) < 0 ? -ENOMEM
-	                                              : warnings_note(&view->warnings, source);
+	return evsel_filter_note(&view->choice, source) < 0
+	               ? -ENOMEM
+	               : sample_warnings_note(&view->warnings, source);
 }
 
 static int replay(struct record_source *source, record_consumer consumer, void *context,
@@ -203,7 +204,7 @@ static int replay(struct record_source *source, record_consumer consumer, void *
 	view->progress.pass++;
 	view->progress.samples = 0;
 	r = view->whole->replay(view->whole, take_record, &pass, error);
-	spaces_free(TAKE(view->spaces));
+	maps_free(TAKE(view->maps));
 	copy_description(view);
 	if (r < 0)
 		return r;
@@ -217,7 +218,7 @@ static int replay(struct record_source *source, record_consumer consumer, void *
 		                 source->name);
 	}
 	for (size_t i = 0; i < view->whole->notes.count; i++)
-		if (source_note(source, "%s", view->whole->notes.items[i]) < 0)
+		if (record_source_note(source, "%s", view->whole->notes.items[i]) < 0)
 			return error_oom(error);
 	return 0;
 }
@@ -230,15 +231,15 @@ void view_init(struct view *view, struct record_source *whole, enum sample_kind 
 		.sink = sink,
 		.counts = HASHMAP_OF(struct view_count),
 	};
-	choice_init(&view->choice, whole, purpose, event);
+	evsel_filter_init(&view->choice, whole, purpose, event);
 	copy_description(view);
 }
 
 void view_deinit(struct view *view)
 {
-	choice_deinit(&view->choice);
+	evsel_filter_deinit(&view->choice);
 	hashmap_deinit(&view->counts);
-	spaces_free(view->spaces);
+	maps_free(view->maps);
 	text_list_deinit(&view->source.notes);
 }
 
@@ -292,7 +293,7 @@ size_t view_chief_event(const struct view *view)
 	for (size_t i = 0; i < view->source.n_events; i++) {
 		const struct view_count count = view_count(view, i);
 		const bool is_plain =
-			!count.has_memory && !event_has_branches(view->source.events[i]);
+			!count.has_memory && !evsel_has_branch_stack(view->source.events[i]);
 		const uint64_t score = count.samples == 0 ? 0 : 1 + (is_plain ? count.samples : 0);
 
 		if (score > best) {

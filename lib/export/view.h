@@ -6,8 +6,8 @@
 #pragma once
 
 #include "lib/export/sink.h"
-#include "lib/report/choice.h"
-#include "lib/report/warnings.h"
+#include "lib/report/evsel-filter.h"
+#include "lib/report/sample-warnings.h"
 #include "lib/symbol/maps.h"
 
 /* What one event contributed. */
@@ -33,9 +33,9 @@ struct view {
 	struct progress progress;
 	uint64_t next_progress_ns;
 
-	struct choice choice;
+	struct evsel_filter choice;
 	/* A further choice, which may change from one replay to the next, or NULL. */
-	bool (*wants)(const struct record_event *event, const void *context);
+	bool (*wants)(const struct evsel *event, const void *context);
 	const void *wants_context;
 	/* A sample that reads its group is given as one sample for each member, unless this is set.
 	 */
@@ -49,9 +49,9 @@ struct view {
 	struct time_span sampled;
 	/* From the first to the last record of any kind. */
 	struct time_span recorded;
-	struct warnings warnings;
+	struct sample_warnings warnings;
 	/* Of a live source, to count the samples that have no mapping. */
-	struct spaces *spaces;
+	struct maps *maps;
 	/* How many of them went into the export: all, unless the format says otherwise. */
 	uint64_t used;
 };

@@ -33,7 +33,7 @@ static struct section take_section(struct cursor *cursor)
 static int load_section(const struct data_header *header, const struct data_input *input,
                         struct section section, void **ret_bytes, struct cursor *ret)
 {
-	if (section.size > MIN(input->size, DATA_SECTION_SIZE_MAX) ||
+	if (section.size > MIN(input->size, FEATURE_SIZE_MAX) ||
 	    section.offset > input->size - section.size)
 		return -EBADMSG;
 	*ret_bytes = malloc(section.size + 1);
@@ -104,7 +104,7 @@ static int read_feature(struct data_header *header, const struct data_input *inp
 	_cleanup_free_ void *bytes = NULL;
 	struct cursor content = {};
 
-	if (section.size > DATA_SECTION_SIZE_MAX) {
+	if (section.size > FEATURE_SIZE_MAX) {
 		header->source.sections[feature].size = (size_t)MIN(section.size, SIZE_MAX);
 		return 0;
 	}
@@ -133,16 +133,16 @@ static bool is_under_events(const struct data_header *header, struct section eve
 }
 
 static int read_features(struct data_header *header, const struct data_input *input,
-                         const struct data_features *features, struct section events)
+                         const struct feature_bits *features, struct section events)
 {
 	uint64_t entry_offset = header->end;
 	/* Or many features could all claim one large section. */
 	uint64_t unclaimed = input->size;
 
-	for (uint64_t feature = 0; feature < SOURCE_SECTIONS; feature++) {
+	for (uint64_t feature = 0; feature < HEADER_FEAT_BITS; feature++) {
 		struct section section;
 
-		if (!data_features_has(features, feature))
+		if (!feature_bits_has(features, feature))
 			continue;
 
 		int r = locate_feature(header, input, entry_offset, &section);
@@ -151,7 +151,7 @@ static int read_features(struct data_header *header, const struct data_input *in
 		if (r >= 0 && section.size > unclaimed)
 			r = -EBADMSG;
 		if (r >= 0 && is_under_events(header, events, section)) {
-			r = source_note(
+			r = record_source_note(
 				&header->source,
 				"perf inject wrote over a part of this file's header, so it "
 				"may lack build-ids.");
@@ -170,17 +170,17 @@ static int read_features(struct data_header *header, const struct data_input *in
 	return 0;
 }
 
-static struct data_features take_features(struct cursor *fixed)
+static struct feature_bits take_features(struct cursor *fixed)
 {
 	const bool is_big_endian = fixed->swap != (BYTE_ORDER == BIG_ENDIAN);
-	struct data_features features = {};
+	struct feature_bits features = {};
 
 	for (size_t i = 0; i < ARRAY_SIZE(features.words); i++)
 		features.words[i] = cursor_u64(fixed);
 
 	/* A 32-bit big-endian perf stores the halves the other way round. All have a host name. */
-	if (is_big_endian && !data_features_has(&features, DATA_FEATURE_HOSTNAME) &&
-	    data_features_has(&features, 32 + DATA_FEATURE_HOSTNAME))
+	if (is_big_endian && !feature_bits_has(&features, HEADER_HOSTNAME) &&
+	    feature_bits_has(&features, 32 + HEADER_HOSTNAME))
 		for (size_t i = 0; i < ARRAY_SIZE(features.words); i++)
 			features.words[i] = features.words[i] << 32 | features.words[i] >> 32;
 	return features;
@@ -209,7 +209,7 @@ static int read_file_header(struct data_header *header, struct data_input *input
 
 	take_section(fixed);
 
-	const struct data_features features = take_features(fixed);
+	const struct feature_bits features = take_features(fixed);
 	int r = input->seekable ? 0 : data_input_make_seekable(input, error);
 
 	if (r >= 0)
@@ -223,7 +223,7 @@ static int read_file_header(struct data_header *header, struct data_input *input
 		                 data.offset, input->size);
 
 	header->start = data.offset;
-	header->has_parts = data_features_has(&features, DATA_FEATURE_FOLDER);
+	header->has_parts = feature_bits_has(&features, HEADER_DIR_FORMAT);
 	if (is_unfinished(header, input, data)) {
 		r = text_list_add(
 			&header->source.notes,
@@ -236,19 +236,19 @@ static int read_file_header(struct data_header *header, struct data_input *input
 	return r < 0 ? error_oom(error) : 0;
 }
 
-bool data_layout_is_magic(const void *bytes)
+bool file_layout_is_magic(const void *bytes)
 {
 	uint64_t magic = 0;
 
 	memcpy(&magic, bytes, sizeof(magic));
-	return magic == DATA_MAGIC || magic == bswap_64(DATA_MAGIC) ||
+	return magic == PERF_MAGIC || magic == bswap_64(PERF_MAGIC) ||
 	       memcmp(bytes, OLD_MAGIC, sizeof(magic)) == 0;
 }
 
 int data_layout_read(struct data_header *header, struct data_input *input, struct pmud_error *error)
 {
 	const uint8_t *bytes = NULL;
-	const ssize_t n = data_input_read(input, 0, DATA_HEADER_SIZE, &bytes);
+	const ssize_t n = data_input_read(input, 0, PERF_FILE_HEADER_SIZE, &bytes);
 
 	if (n <= 0)
 		return n < 0 ? error_set(error, (int)n, "%s", strerror((int)-n))
@@ -258,26 +258,26 @@ int data_layout_read(struct data_header *header, struct data_input *input, struc
 	const uint64_t magic = cursor_u64(&fixed);
 	const bool is_old = memcmp(&magic, OLD_MAGIC, sizeof(magic)) == 0;
 
-	if (!data_layout_is_magic(&magic))
+	if (!file_layout_is_magic(&magic))
 		return error_set(error, -EBADMSG,
 		                 "is not a perf.data file: there is no PERFILE2 at offset 0");
 
 	uint64_t size = cursor_u64(&fixed);
 
 	/* The old magic does not tell the byte order, but the header's size is small. */
-	header->swap = fixed.swap = is_old ? size > UINT32_MAX : magic != DATA_MAGIC;
+	header->swap = fixed.swap = is_old ? size > UINT32_MAX : magic != PERF_MAGIC;
 	if (header->swap)
 		size = bswap_64(size);
 	header->start = PIPE_HEADER_SIZE;
 	header->end = UINT64_MAX;
 	if (size == PIPE_HEADER_SIZE)
 		return 0;
-	if (fixed.failed || (uint64_t)n < MIN(size, DATA_HEADER_SIZE))
+	if (fixed.failed || (uint64_t)n < MIN(size, PERF_FILE_HEADER_SIZE))
 		return error_set(error, -EBADMSG, "is cut inside its header, at offset %zd", n);
 	if (size < FILE_HEADER_SIZE_MIN)
 		return error_set(error, -EBADMSG,
 		                 "the header's size at offset 8 is %" PRIu64 ", which is too small",
 		                 size);
-	fixed.left = MIN(size, DATA_HEADER_SIZE) - PIPE_HEADER_SIZE;
+	fixed.left = MIN(size, PERF_FILE_HEADER_SIZE) - PIPE_HEADER_SIZE;
 	return read_file_header(header, input, &fixed, error);
 }

@@ -4,11 +4,11 @@
  */
 #pragma once
 
-#include "lib/perfdata/header.h"
-#include "lib/perfdata/input.h"
+#include "lib/perfdata/input-file.h"
+#include "lib/perfdata/perf-header.h"
 
 /* Whether the first 8 bytes of a file are those of a recording. */
-bool data_layout_is_magic(const void *bytes);
+bool file_layout_is_magic(const void *bytes);
 
 /* Fails if no record could be understood without what is missing. */
 int data_layout_read(struct data_header *header, struct data_input *input,

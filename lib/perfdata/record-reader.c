@@ -49,9 +49,9 @@ static int take_header(struct data_stream *stream, const uint8_t *bytes,
 static int take_record(struct data_stream *stream, const uint8_t *bytes,
                        const struct perf_event_header *header, bool stays)
 {
-	if (header->type < DATA_RECORD_ATTR)
+	if (header->type < PERF_RECORD_HEADER_ATTR)
 		return data_replay_add(stream->replay, bytes, header, &stream->origin, stays);
-	if (header->type == DATA_RECORD_FINISHED_ROUND)
+	if (header->type == PERF_RECORD_FINISHED_ROUND)
 		return stream->has_siblings
 		               ? 0
 		               : data_replay_end_round(stream->replay, stream->origin.newest_ns);
@@ -93,7 +93,7 @@ static int take_unpacked(struct data_stream *stream)
 
 static int unpack(struct data_stream *stream, uint32_t type, struct cursor *body)
 {
-	const uint64_t size = type == DATA_RECORD_COMPRESSED2 ? cursor_u64(body) : body->left;
+	const uint64_t size = type == PERF_RECORD_COMPRESSED2 ? cursor_u64(body) : body->left;
 	const void *stored = cursor_take(body, size, 1);
 
 	if (body->failed)
@@ -172,14 +172,14 @@ static int take_tracing_data(struct data_stream *stream, uint64_t skip, uint64_t
 	const uint8_t *bytes = NULL;
 	int r = 0;
 
-	if (header->source.sections[DATA_FEATURE_TRACING].data || size > DATA_SECTION_SIZE_MAX)
+	if (header->source.sections[HEADER_TRACING_DATA].data || size > FEATURE_SIZE_MAX)
 		return 0;
 	for (uint64_t done = 0; r == 0 && done < size; done += DATA_INPUT_READ_MAX) {
 		const size_t piece = (size_t)MIN(size - done, DATA_INPUT_READ_MAX);
 
 		r = fetch(stream, skip + done, piece, &bytes);
 		if (r == 0 &&
-		    data_header_keep_section(header, DATA_FEATURE_TRACING, bytes, piece) < 0)
+		    data_header_keep_section(header, HEADER_TRACING_DATA, bytes, piece) < 0)
 			r = error_oom(stream->replay->error);
 	}
 	return r;
@@ -204,17 +204,17 @@ static int step(struct data_stream *stream)
 	/* Some are followed by data that their size does not count. */
 	if (header.type >= SIMPLEPERF_RECORD_FIRST && header.misc != 0)
 		payload = (uint64_t)header.misc << 16;
-	else if (header.type == DATA_RECORD_AUXTRACE)
+	else if (header.type == PERF_RECORD_AUXTRACE)
 		payload = cursor_u64(&body) & INT64_MAX;
-	else if (header.type == DATA_RECORD_TRACING_DATA)
+	else if (header.type == PERF_RECORD_HEADER_TRACING_DATA)
 		payload = cursor_u32(&body);
-	else if (header.type == DATA_RECORD_COMPRESSED || header.type == DATA_RECORD_COMPRESSED2)
+	else if (header.type == PERF_RECORD_COMPRESSED || header.type == PERF_RECORD_COMPRESSED2)
 		r = unpack(stream, header.type, &body);
 	else
 		r = take_record(stream, bytes, &header,
 		                stream->input->seekable && !stream->has_siblings);
-	stream->replay->has_trace |= header.type == DATA_RECORD_AUXTRACE;
-	if (header.type == DATA_RECORD_TRACING_DATA)
+	stream->replay->has_trace |= header.type == PERF_RECORD_AUXTRACE;
+	if (header.type == PERF_RECORD_HEADER_TRACING_DATA)
 		r = take_tracing_data(stream, header.size, payload);
 	if (r == 0 && payload > 0)
 		r = fetch(stream, header.size + payload - 1, 1, &bytes);

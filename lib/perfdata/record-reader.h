@@ -1,7 +1,7 @@
 /* Cuts one file of a recording into records, and unpacks those that are compressed. */
 #pragma once
 
-#include "lib/perfdata/replay.h"
+#include "lib/perfdata/file-replay.h"
 
 #include <zstd.h>
 

@@ -150,19 +150,20 @@ static int add_notes(struct record_source *source, const struct data_replay *rep
 	int r = 0;
 
 	if (replay->overflowed)
-		r = source_note(source,
-		                "More than 256 MiB of records waited to be put in order, so some "
-		                "samples may be matched with the wrong mappings.");
+		r = record_source_note(
+			source, "More than 256 MiB of records waited to be put in order, so some "
+				"samples may be matched with the wrong mappings.");
 	if (r >= 0 && replay->deferred.n_incomplete > 0)
-		r = source_note(source,
-		                "The deferred part of %" PRIu64 " call chains never came, so those "
-		                "samples lack their callers in user space.",
-		                replay->deferred.n_incomplete);
+		r = record_source_note(source,
+		                       "The deferred part of %" PRIu64
+		                       " call chains never came, so those "
+		                       "samples lack their callers in user space.",
+		                       replay->deferred.n_incomplete);
 	if (r >= 0 && replay->has_trace)
-		r = source_note(source, "Its hardware trace (AUX data) is left out; "
-		                        "'perf inject --itrace' makes samples of it.");
+		r = record_source_note(source, "Its hardware trace (AUX data) is left out; "
+		                               "'perf inject --itrace' makes samples of it.");
 	if (r >= 0 && replay->lacks_ids)
-		r = source_note(
+		r = record_source_note(
 			source,
 			"The samples do not say which event took them, so all count for %s.",
 			source->events[0]->name);
@@ -318,9 +319,10 @@ static int open_files(struct recording *recording, const char *path, struct pmud
 		r = directory ? open_parts(recording, directory, error) : error_oom(error);
 	}
 	if (r >= 0 && recording->header.has_parts && recording->n_parts == 0 &&
-	    source_note(&recording->header.source,
-	                "This is the header of a directory from 'perf record --threads'. The "
-	                "samples are in the files data.0 and up, which are not here.") < 0)
+	    record_source_note(
+		    &recording->header.source,
+		    "This is the header of a directory from 'perf record --threads'. The "
+		    "samples are in the files data.0 and up, which are not here.") < 0)
 		return error_oom(error);
 	return r;
 }

@@ -6,7 +6,7 @@
 #pragma once
 
 #include "lib/base/cleanup.h"
-#include "lib/sample/source.h"
+#include "lib/sample/record-source.h"
 
 /* A path of "-" is the standard input. Fails if there is no recording there at all. */
 int recording_open(const char *path, struct record_source **ret, struct pmud_error *error);

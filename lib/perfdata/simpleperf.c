@@ -1,7 +1,7 @@
 #include "lib/perfdata/simpleperf.h"
 
 #include "lib/base/cleanup.h"
-#include "lib/perfdata/event.h"
+#include "lib/perfdata/file-evsel.h"
 
 int simpleperf_take_event_ids(struct data_header *header, struct cursor *body)
 {

@@ -1,7 +1,7 @@
 /* What Android's simpleperf adds to the perf.data format, in order to describe its events. */
 #pragma once
 
-#include "lib/perfdata/header.h"
+#include "lib/perfdata/perf-header.h"
 
 enum {
 	/* From this type on, a record's misc holds the upper 16 bits of its size. */

@@ -72,7 +72,7 @@ static void judge_branches(struct run *run, const struct record *record)
 
 static void drain(struct run *run, size_t index)
 {
-	const struct record_event event = { .attr = run->recipe->events[index].tap.attr };
+	const struct evsel event = { .attr = run->recipe->events[index].tap.attr };
 	struct ring *ring = &run->taps[index].ring;
 
 	ring_begin(ring);

@@ -1,13 +1,13 @@
 %C%_libreport_a_SOURCES = \
 	%D%/analysis.c %D%/analysis.h \
-	%D%/branches.c \
+	%D%/branches-analysis.c \
+	%D%/c2c.c %D%/c2c.h \
 	%D%/call-tree.c %D%/call-tree.h \
-	%D%/choice.c %D%/choice.h \
-	%D%/contention.c %D%/contention.h \
-	%D%/latency.c %D%/latency.h \
-	%D%/memory.c \
+	%D%/evsel-filter.c %D%/evsel-filter.h \
+	%D%/latency-histogram.c %D%/latency-histogram.h \
+	%D%/memory-analysis.c \
 	%D%/memory-tables.c %D%/memory-tables.h \
 	%D%/ranking.c %D%/ranking.h \
 	%D%/report.c %D%/report.h \
-	%D%/stacks.c \
-	%D%/warnings.c %D%/warnings.h
+	%D%/sample-warnings.c %D%/sample-warnings.h \
+	%D%/stacks-analysis.c

@@ -38,26 +38,26 @@ void analysis_write_ratio(struct buffer *out, const char *key, double dividend, 
 void analysis_want_line(struct analysis *analysis, size_t place, uint64_t site)
 {
 	if (place < ROWS_WITH_LINES)
-		symbols_want_line(analysis->symbols, (uint32_t)site);
+		symbolizer_want_srcline(analysis->symbols, (uint32_t)site);
 }
 
-static void write_function(const struct function *function, struct buffer *out)
+static void write_function(const struct symbol *function, struct buffer *out)
 {
-	const struct mapped_file *file = function->file;
+	const struct dso *file = function->file;
 
 	json_write_string(out, "symbol", function->name);
 	json_write_string(out, "file",
-	                  !file                          ? NULL
-	                  : file->kind == MAPPED_KSYMBOL ? "[generated]"
-	                                                 : file->path);
+	                  !file                       ? NULL
+	                  : file->kind == DSO_KSYMBOL ? "[generated]"
+	                                              : file->path);
 }
 
 void analysis_write_code(const struct analysis *analysis, struct buffer *out, const char *key,
                          uint64_t number)
 {
-	const struct site *site = symbols_site(analysis->symbols, (uint32_t)number);
-	const struct mapped_file *file = site->place.file;
-	const bool is_in_file = file && file->kind <= MAPPED_VDSO;
+	const struct location *site = symbolizer_location(analysis->symbols, (uint32_t)number);
+	const struct dso *file = site->place.file;
+	const bool is_in_file = file && file->kind <= DSO_VDSO;
 
 	json_begin_object(out, key);
 	write_function(site->function, out);
@@ -123,7 +123,7 @@ int analysis_sum_functions(struct analysis *analysis, const struct hashmap *site
 {
 	for (size_t i = 0; i < sites->count; i++) {
 		const struct site_share *row = hashmap_at(sites, i);
-		const struct site *site = symbols_site(analysis->symbols, row->site);
+		const struct location *site = symbolizer_location(analysis->symbols, row->site);
 		struct function_share *sum =
 			hashmap_ensure(&analysis->functions, site->function->index, 0);
 
@@ -146,7 +146,7 @@ int analysis_write_functions(struct analysis *analysis, struct buffer *out, cons
 		const struct function_share *row = ranking_at(&ranking, i);
 
 		json_begin_object(out, NULL);
-		write_function(symbols_function(analysis->symbols, (uint32_t)row->key.a), out);
+		write_function(symbolizer_symbol(analysis->symbols, (uint32_t)row->key.a), out);
 		share_write(&row->self, out);
 		if (row->total.samples > 0) {
 			json_write_count(out, "totalSamples", row->total.samples);

@@ -3,7 +3,7 @@
 
 #include "lib/report/ranking.h"
 #include "lib/report/report.h"
-#include "lib/symbol/symbols.h"
+#include "lib/symbol/symbolizer.h"
 
 /* Samples, with the mean latency of those that have one. All is weighed by period. */
 struct share {
@@ -43,8 +43,8 @@ struct row_limits {
 
 struct analysis {
 	struct record_source *source;
-	struct spaces *spaces;
-	struct symbols *symbols;
+	struct maps *maps;
+	struct symbolizer *symbols;
 	struct row_limits limits;
 	struct hashmap sites;
 	/* Filled from the sites once they have names. */

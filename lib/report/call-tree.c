@@ -7,36 +7,37 @@ void call_tree_deinit(struct call_tree *tree)
 }
 
 /* Keyed by place and not by site, so that a known frame costs one look-up and not two. */
-static struct call_node *child_of(struct call_tree *tree, struct symbols *symbols, uint32_t parent,
-                                  struct place place)
+static struct call_node *child_of(struct call_tree *tree, struct symbolizer *symbols,
+                                  uint32_t parent, struct dso_offset place)
 {
 	const size_t known = tree->nodes.count;
 	struct call_node *node = hashmap_ensure(
-		&tree->nodes, (uint64_t)parent << 32 | place_file_key(place), place.offset);
+		&tree->nodes, (uint64_t)parent << 32 | dso_offset_key(place), place.offset);
 
 	if (!node || tree->nodes.count == known)
 		return node;
 	node->parent = parent;
-	return symbols_add(symbols, place, &node->site) < 0 ? NULL : node;
+	return symbolizer_add(symbols, place, &node->site) < 0 ? NULL : node;
 }
 
-int call_tree_add(struct call_tree *tree, struct spaces *spaces, struct symbols *symbols,
+int call_tree_add(struct call_tree *tree, struct maps *maps, struct symbolizer *symbols,
                   const struct record *record, uint32_t *ret_leaf)
 {
 	struct call_node *node = NULL;
 	uint32_t index = CALL_NODE_NONE;
 
 	if (!tree->frames)
-		tree->frames = reallocarray(NULL, FRAMES_MAX, sizeof(*tree->frames));
+		tree->frames = reallocarray(NULL, CALLCHAIN_FRAMES_MAX, sizeof(*tree->frames));
 	if (!tree->frames)
 		return -ENOMEM;
 
-	const struct frame *frame = tree->frames + record_frames(record, tree->frames);
+	const struct callchain_frame *frame =
+		tree->frames + callchain_from_sample(record, tree->frames);
 
 	do {
 		frame--;
 		node = child_of(tree, symbols, index,
-		                spaces_place(spaces, record->pid, frame->address, frame->mode));
+		                maps_resolve(maps, record->pid, frame->address, frame->mode));
 		if (!node)
 			return -ENOMEM;
 		index = (uint32_t)(node - call_tree_node(tree, 0));

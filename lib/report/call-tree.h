@@ -2,7 +2,7 @@
 #pragma once
 
 #include "lib/base/hashmap.h"
-#include "lib/symbol/symbols.h"
+#include "lib/symbol/symbolizer.h"
 
 #define CALL_NODE_NONE UINT32_MAX
 
@@ -18,7 +18,7 @@ struct call_node {
 
 struct call_tree {
 	struct hashmap nodes;
-	struct frame *frames;
+	struct callchain_frame *frames;
 };
 
 #define CALL_TREE_EMPTY                               \
@@ -29,7 +29,7 @@ struct call_tree {
 void call_tree_deinit(struct call_tree *tree);
 
 /* Books a sample by its period. ret_leaf, which may be NULL, is its node's index. Only -ENOMEM. */
-int call_tree_add(struct call_tree *tree, struct spaces *spaces, struct symbols *symbols,
+int call_tree_add(struct call_tree *tree, struct maps *maps, struct symbolizer *symbols,
                   const struct record *record, uint32_t *ret_leaf);
 
 static inline const struct call_node *call_tree_node(const struct call_tree *tree, uint32_t index)

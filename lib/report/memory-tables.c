@@ -11,10 +11,10 @@ struct mapping_row {
 	struct hash_key key;
 	struct share share;
 	/* One of the files with that path, or NULL. */
-	const struct mapped_file *file;
+	const struct dso *file;
 };
 
-void memory_tables_init(struct memory_tables *tables, const struct record_event *event,
+void memory_tables_init(struct memory_tables *tables, const struct evsel *event,
                         enum memory_operation operation)
 {
 	*tables = (struct memory_tables){
@@ -43,7 +43,7 @@ static void property_add(struct property *property, bool is_told, bool yes,
 }
 
 static int add_mapping(struct memory_tables *tables, const struct record_sample *sample,
-                       const struct mapping *mapping)
+                       const struct map *mapping)
 {
 	const char *path = mapping ? mapping->file->path : NULL;
 	struct mapping_row *row = hashmap_ensure(&tables->mappings, (uintptr_t)path, 0);
@@ -56,8 +56,7 @@ static int add_mapping(struct memory_tables *tables, const struct record_sample 
 }
 
 int memory_tables_add(struct memory_tables *tables, const struct record_sample *sample,
-                      const struct memory_access *access, const struct mapping *mapping,
-                      uint32_t site)
+                      const struct memory_access *access, const struct map *mapping, uint32_t site)
 {
 	struct site_share *at_ip = hashmap_ensure(&tables->sites, site, 0);
 
@@ -102,18 +101,19 @@ static int note_moves(const struct memory_tables *tables, struct record_source *
 		all += row->share.events;
 		if (!row->file)
 			unknown += row->share.events;
-		else if (row->file->kind == MAPPED_FILE && !row->file->has_code)
+		else if (row->file->kind == DSO_FILE && !row->file->has_code)
 			in_files += row->share.events;
 	}
 	if (in_files > all / NOTABLE_PARTS &&
-	    source_note(source,
-	                "The shares of data files are upper bounds: the kernel does not report "
-	                "mremap, so memory that realloc moves to where a file once was "
-	                "counts as that file.") < 0)
+	    record_source_note(
+		    source, "The shares of data files are upper bounds: the kernel does not report "
+			    "mremap, so memory that realloc moves to where a file once was "
+			    "counts as that file.") < 0)
 		return -ENOMEM;
 	if (unknown > all / NOTABLE_PARTS)
-		return source_note(source, "Some data is in no known mapping, as after mremap or a "
-		                           "large realloc, which the kernel does not report.");
+		return record_source_note(source,
+		                          "Some data is in no known mapping, as after mremap or a "
+		                          "large realloc, which the kernel does not report.");
 	return 0;
 }
 
@@ -132,13 +132,14 @@ static int interpret_ibs(struct memory_tables *tables, struct record_source *sou
 	tables->locked.is_told = true;
 	if (tables->operation != MEMORY_LOAD || tables->contended.is_told)
 		return 0;
-	if (!source_cpu_model(source, &cpu) || cpu.vendor != CPU_VENDOR_AMD)
-		return source_note(source,
-		                   "No load was a HITM, but Zen 3 cannot report one, and the "
-		                   "recording does not say which processor it is from.");
+	if (!record_source_cpu_model(source, &cpu) || cpu.vendor != CPU_VENDOR_AMD)
+		return record_source_note(
+			source, "No load was a HITM, but Zen 3 cannot report one, and the "
+				"recording does not say which processor it is from.");
 	if (is_zen3(&cpu))
-		return source_note(source, "Zen 3 cannot report HITM, so contended cache lines go "
-		                           "unseen on this processor.");
+		return record_source_note(source,
+		                          "Zen 3 cannot report HITM, so contended cache lines go "
+		                          "unseen on this processor.");
 	tables->contended.is_told = true;
 	return 0;
 }
@@ -148,7 +149,7 @@ int memory_tables_rank(struct memory_tables *tables, struct analysis *analysis)
 	struct ranking *top = &tables->top_instructions;
 
 	tables->is_ibs = tables->operation != MEMORY_OPERATION_UNKNOWN &&
-	                 (tables->is_ibs || event_is_ibs(analysis->source, tables->event));
+	                 (tables->is_ibs || evsel_is_ibs(analysis->source, tables->event));
 	if ((tables->is_ibs && interpret_ibs(tables, analysis->source) < 0) ||
 	    ranking_init(top, &tables->sites,
 	                 tables->latencies.all.samples > 0 ? time_spent : share_row_events,
@@ -180,8 +181,8 @@ static void write_scope(const struct memory_tables *tables, struct buffer *out)
 		return;
 	}
 
-	const struct event_name common = event_common_name(tables->event);
-	const uint32_t min_latency = event_min_latency(tables->event);
+	const struct evsel_name common = evsel_base_name(tables->event);
+	const uint32_t min_latency = evsel_min_latency(tables->event);
 	_cleanup_free_ char *name = strndup(common.text, common.length);
 
 	out->failed |= !name;

@@ -4,8 +4,8 @@
  */
 #pragma once
 
-#include "lib/report/latency.h"
-#include "lib/sample/event-traits.h"
+#include "lib/report/latency-histogram.h"
+#include "lib/sample/evsel.h"
 
 /* What a processor may or may not tell of an access. */
 struct property {
@@ -16,7 +16,7 @@ struct property {
 
 struct memory_tables {
 	/* The first that had a sample. Later ones count alike. */
-	const struct record_event *event;
+	const struct evsel *event;
 	enum memory_operation operation;
 	/* IBS marks only the accesses that have a property, and times only those that miss L1. */
 	bool is_ibs;
@@ -34,14 +34,13 @@ struct memory_tables {
 	struct ranking top_instructions;
 };
 
-void memory_tables_init(struct memory_tables *tables, const struct record_event *event,
+void memory_tables_init(struct memory_tables *tables, const struct evsel *event,
                         enum memory_operation operation);
 void memory_tables_deinit(struct memory_tables *tables);
 
 /* mapping is that of the data address, or NULL. All that can fail return only -ENOMEM. */
 int memory_tables_add(struct memory_tables *tables, const struct record_sample *sample,
-                      const struct memory_access *access, const struct mapping *mapping,
-                      uint32_t site);
+                      const struct memory_access *access, const struct map *mapping, uint32_t site);
 
 /* After the last sample. The tables must not move afterwards. */
 int memory_tables_rank(struct memory_tables *tables, struct analysis *analysis);

@@ -5,8 +5,8 @@
 #include "lib/base/error.h"
 #include "lib/base/json-writer.h"
 #include "lib/report/analysis.h"
-#include "lib/report/choice.h"
-#include "lib/report/warnings.h"
+#include "lib/report/evsel-filter.h"
+#include "lib/report/sample-warnings.h"
 
 #include <sys/param.h>
 
@@ -15,7 +15,7 @@ static const struct analysis_kind *const analyses[] = { FOR_EACH_SAMPLE_KIND(ROW
 
 struct report {
 	const struct report_options *options;
-	struct choice choice;
+	struct evsel_filter choice;
 	struct analysis analysis;
 	const struct analysis_kind *kind;
 	void *state;
@@ -24,7 +24,7 @@ struct report {
 	struct share *events;
 	size_t n_events;
 	uint64_t lost;
-	struct warnings warnings;
+	struct sample_warnings warnings;
 };
 
 /* The sums are all that is gathered from samples. They start again if the choice changes. */
@@ -33,13 +33,13 @@ static int sums_init(struct report *report)
 	struct analysis *analysis = &report->analysis;
 
 	report->samples = 0;
-	report->warnings.samples = (struct sample_warnings){};
+	report->warnings.samples = (struct sample_stats){};
 	analysis->sites = (struct hashmap)HASHMAP_OF(struct site_share);
 	report->state = calloc(1, report->kind->size);
 	if (!report->state)
 		return -ENOMEM;
 	report->kind->init(report->state);
-	return symbols_new(analysis->source, report->options->binary, &analysis->symbols);
+	return symbolizer_new(analysis->source, report->options->binary, &analysis->symbols);
 }
 
 static void sums_deinit(struct report *report)
@@ -50,28 +50,29 @@ static void sums_deinit(struct report *report)
 	free(TAKE(report->events));
 	report->n_events = 0;
 	hashmap_deinit(&report->analysis.sites);
-	symbols_free(TAKE(report->analysis.symbols));
+	symbolizer_free(TAKE(report->analysis.symbols));
 }
 
 static void report_deinit(struct report *report)
 {
 	sums_deinit(report);
-	choice_deinit(&report->choice);
+	evsel_filter_deinit(&report->choice);
 	hashmap_deinit(&report->analysis.functions);
 	buffer_deinit(&report->analysis.omitted);
-	spaces_free(report->analysis.spaces);
+	maps_free(report->analysis.maps);
 }
 
 static struct site_share *share_of_ip(struct analysis *analysis, const struct record *record)
 {
-	const enum address_mode mode =
-		record->fields & PERF_SAMPLE_IP ? record_mode(record) : ADDRESS_FOREIGN;
-	const struct place place =
-		spaces_place(analysis->spaces, record->pid, record->sample.ip, mode);
+	const enum cpumode mode =
+		record->fields & PERF_SAMPLE_IP ? record_cpumode(record) : CPUMODE_GUEST;
+	const struct dso_offset place =
+		maps_resolve(analysis->maps, record->pid, record->sample.ip, mode);
 	struct site_share *row =
-		hashmap_ensure(&analysis->sites, place_file_key(place), place.offset);
+		hashmap_ensure(&analysis->sites, dso_offset_key(place), place.offset);
 
-	if (row && row->share.samples == 0 && symbols_add(analysis->symbols, place, &row->site) < 0)
+	if (row && row->share.samples == 0 &&
+	    symbolizer_add(analysis->symbols, place, &row->site) < 0)
 		return NULL;
 	return row;
 }
@@ -81,12 +82,12 @@ static int add_sample(struct report *report, const struct record *record)
 	const struct record_sample *sample = &record->sample;
 	const size_t index = record->event->index;
 	const int verdict = index < report->n_events && report->events[index].samples > 0
-	                            ? CHOICE_TAKEN
-	                            : choice_admit(&report->choice, record->event);
+	                            ? EVSEL_ACCEPTED
+	                            : evsel_filter_add(&report->choice, record->event);
 
-	if (verdict < 0 || verdict == CHOICE_LEFT_OUT)
+	if (verdict < 0 || verdict == EVSEL_REJECTED)
 		return verdict;
-	if (verdict == CHOICE_REPLACES) {
+	if (verdict == EVSEL_REPLACES_OTHERS) {
 		sums_deinit(report);
 		if (sums_init(report) < 0)
 			return -ENOMEM;
@@ -100,8 +101,8 @@ static int add_sample(struct report *report, const struct record *record)
 
 	if (!at_ip)
 		return -ENOMEM;
-	warnings_add_sample(&report->warnings, record,
-	                    at_ip->key.a != place_file_key((struct place){}));
+	sample_warnings_add(&report->warnings, record,
+	                    at_ip->key.a != dso_offset_key((struct dso_offset){}));
 	share_add(&at_ip->share, sample->period, 0);
 	share_add(of_event, sample->period, 0);
 	report->samples++;
@@ -138,7 +139,7 @@ static int take_record(void *context, const struct record *record, struct pmud_e
 	} else if (record->type == PERF_RECORD_THROTTLE) {
 		report->warnings.throttles++;
 	} else {
-		r = spaces_update(report->analysis.spaces, record);
+		r = maps_update(report->analysis.maps, record);
 	}
 	return r < 0 ? error_oom(error) : 0;
 }
@@ -149,9 +150,9 @@ static int check_event(const struct report *report, struct pmud_error *error)
 	_cleanup_(buffer_deinit) struct buffer names = {};
 
 	for (size_t i = 0; i < source->n_events; i++) {
-		if (choice_has(&report->choice, source->events[i]))
+		if (evsel_filter_accepts(&report->choice, source->events[i]))
 			return 0;
-		if (!event_is_dummy(source->events[i]))
+		if (!evsel_is_dummy(source->events[i]))
 			buffer_printf(&names, "%s'%s'", names.length > 0 ? ", " : "",
 			              source->events[i]->name);
 	}
@@ -165,11 +166,11 @@ static int add_notes(const struct report *report)
 {
 	struct record_source *source = report->analysis.source;
 
-	if (choice_note(&report->choice, source) < 0 ||
-	    warnings_note(&report->warnings, source) < 0)
+	if (evsel_filter_note(&report->choice, source) < 0 ||
+	    sample_warnings_note(&report->warnings, source) < 0)
 		return -ENOMEM;
 	return report->options->kind == SAMPLE_STACKS
-	               ? warnings_note_stacks(&report->warnings, source)
+	               ? sample_warnings_note_stacks(&report->warnings, source)
 	               : 0;
 }
 
@@ -188,12 +189,12 @@ static void write_head(const struct report *report, struct buffer *out)
 		json_write_count(out, "lost", report->lost + source->lost);
 	json_begin_array(out, "sources");
 	for (size_t i = 0; i < source->n_events; i++) {
-		const struct record_event *event = source->events[i];
+		const struct evsel *event = source->events[i];
 		const struct share share =
 			i < report->n_events ? report->events[i] : (struct share){};
 
 		if (share.samples == 0 &&
-		    (event_is_dummy(event) || !choice_has(&report->choice, event)))
+		    (evsel_is_dummy(event) || !evsel_filter_accepts(&report->choice, event)))
 			continue;
 		json_begin_object(out, NULL);
 		json_write_string(out, "event", event->name);
@@ -211,9 +212,9 @@ static int write_members(struct report *report, struct buffer *out)
 	struct analysis *analysis = &report->analysis;
 	const struct text_list *notes = &analysis->source->notes;
 
-	spaces_take_build_ids(analysis->spaces, analysis->source);
+	maps_apply_build_ids(analysis->maps, analysis->source);
 	if (add_notes(report) < 0 || report->kind->rank(report->state, analysis) < 0 ||
-	    symbols_resolve(analysis->symbols) < 0 ||
+	    symbolizer_resolve(analysis->symbols) < 0 ||
 	    analysis_sum_functions(analysis, &analysis->sites) < 0)
 		return -ENOMEM;
 
@@ -248,10 +249,10 @@ int report_write(struct record_source *source, const struct report_options *opti
 		.kind = analyses[options->kind],
 	};
 
-	if (spaces_new(&report.analysis.spaces) < 0 || sums_init(&report) < 0)
+	if (maps_new(&report.analysis.maps) < 0 || sums_init(&report) < 0)
 		return error_oom(error);
-	choice_init(&report.choice, source, options->takes_all ? SAMPLE_ANY : options->kind,
-	            options->event);
+	evsel_filter_init(&report.choice, source, options->takes_all ? SAMPLE_ANY : options->kind,
+	                  options->event);
 
 	int r = source->replay(source, take_record, &report, error);
 

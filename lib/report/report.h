@@ -3,7 +3,7 @@
 
 #include "lib/base/buffer.h"
 #include "lib/perf/sample-kind.h"
-#include "lib/sample/source.h"
+#include "lib/sample/record-source.h"
 
 enum {
 	REPORT_ROWS_MAX = 1000000
@@ -17,7 +17,7 @@ struct report_options {
 	const char *event;
 	/* Also the events that are of another kind: the source has made the choice. */
 	bool takes_all;
-	/* See symbols_new(). */
+	/* See symbolizer_new(). */
 	const char *binary;
 };
 

@@ -1,7 +1,7 @@
 %C%_libsample_a_SOURCES = \
+	%D%/callchain.c %D%/callchain.h \
 	%D%/cursor.h \
-	%D%/event-traits.c %D%/event-traits.h \
-	%D%/frames.c %D%/frames.h \
+	%D%/evsel.c %D%/evsel.h \
 	%D%/record.c %D%/record.h \
 	%D%/record-size.c %D%/record-size.h \
-	%D%/source.c %D%/source.h
+	%D%/record-source.c %D%/record-source.h

@@ -329,7 +329,7 @@ static void take_body(struct cursor *cursor, struct record *record)
 	}
 }
 
-static int decode(const struct record_event *event, struct cursor *cursor, struct record *ret,
+static int decode(const struct evsel *event, struct cursor *cursor, struct record *ret,
                   struct pmud_error *error)
 {
 	struct perf_event_header header = {};
@@ -368,7 +368,7 @@ static int decode(const struct record_event *event, struct cursor *cursor, struc
 }
 
 /* Inlining everything keeps the cursor in registers and drops the swaps. */
-__attribute__((flatten)) int record_decode(const struct record_event *event, const void *bytes,
+__attribute__((flatten)) int record_decode(const struct evsel *event, const void *bytes,
                                            size_t size, struct record *ret,
                                            struct pmud_error *error)
 {
@@ -377,8 +377,8 @@ __attribute__((flatten)) int record_decode(const struct record_event *event, con
 	return decode(event, &cursor, ret, error);
 }
 
-int record_decode_foreign(const struct record_event *event, void *bytes, size_t size,
-                          struct record *ret, struct pmud_error *error)
+int record_decode_foreign(const struct evsel *event, void *bytes, size_t size, struct record *ret,
+                          struct pmud_error *error)
 {
 	struct cursor cursor = { .at = bytes, .left = size, .swap = true, .rewrite = true };
 

@@ -34,7 +34,7 @@ struct build_id {
 };
 
 /* An event that records come from. Decoding needs only attr. */
-struct record_event {
+struct evsel {
 	/* In the host's byte order, cut or padded with zeros to the size that this build knows. */
 	struct perf_event_attr attr;
 	/* What a newer recorder stored after that, or NULL. */
@@ -51,27 +51,27 @@ struct record_event {
 };
 
 /* It is there for its side records, and takes no sample. */
-static inline bool event_is_dummy(const struct record_event *event)
+static inline bool evsel_is_dummy(const struct evsel *event)
 {
 	return event->attr.type == PERF_TYPE_SOFTWARE && event->attr.config == PERF_COUNT_SW_DUMMY;
 }
 
 /* Whether its periods are nanoseconds. */
-static inline bool event_counts_time(const struct record_event *event)
+static inline bool evsel_is_clock(const struct evsel *event)
 {
 	return event->attr.type == PERF_TYPE_SOFTWARE &&
 	       (event->attr.config == PERF_COUNT_SW_CPU_CLOCK ||
 	        event->attr.config == PERF_COUNT_SW_TASK_CLOCK);
 }
 
-static inline bool event_has_callers(const struct record_event *event)
+static inline bool evsel_has_callchain(const struct evsel *event)
 {
 	return (event->attr.sample_type & PERF_SAMPLE_CALLCHAIN) ||
 	       (event->attr.branch_sample_type & PERF_SAMPLE_BRANCH_CALL_STACK);
 }
 
 /* Whether it records the last branches, as against the callers. */
-static inline bool event_has_branches(const struct record_event *event)
+static inline bool evsel_has_branch_stack(const struct evsel *event)
 {
 	return (event->attr.sample_type & PERF_SAMPLE_BRANCH_STACK) &&
 	       !(event->attr.branch_sample_type & PERF_SAMPLE_BRANCH_CALL_STACK);
@@ -79,7 +79,7 @@ static inline bool event_has_branches(const struct record_event *event)
 
 /* One value of PERF_SAMPLE_READ. */
 struct record_counter {
-	const struct record_event *event;
+	const struct evsel *event;
 	uint64_t value;
 	/* Since the last sample that read it. */
 	uint64_t change;
@@ -145,7 +145,7 @@ struct record {
 	uint32_t type;
 	uint16_t misc;
 	uint16_t size;
-	const struct record_event *event;
+	const struct evsel *event;
 	/* A sample's cgroup as a path, which its source fills in where it knows it. */
 	const char *cgroup;
 
@@ -188,15 +188,15 @@ struct record {
  * Decodes the record that starts the size bytes. Of a type that it does not know, it gives the
  * header and the trailing time and task. Fails with -EBADMSG if the record is cut or malformed.
  */
-int record_decode(const struct record_event *event, const void *bytes, size_t size,
-                  struct record *ret, struct pmud_error *error);
+int record_decode(const struct evsel *event, const void *bytes, size_t size, struct record *ret,
+                  struct pmud_error *error);
 
 /*
  * The same for a record of the other byte order, whose header has been swapped already. It turns
  * the rest into the host's order in place. Raw data, user stacks and AUX data stay as they are.
  */
-int record_decode_foreign(const struct record_event *event, void *bytes, size_t size,
-                          struct record *ret, struct pmud_error *error);
+int record_decode_foreign(const struct evsel *event, void *bytes, size_t size, struct record *ret,
+                          struct pmud_error *error);
 
 /*
  * Finds the id that tells which event a record belongs to, before it can be decoded. attr is that

@@ -12,7 +12,7 @@ struct layout {
 	size_t capacity;
 	/* By a hash of the address: what was found there last. Any index below count will do. */
 	uint32_t hints[1 << HINT_BITS];
-	struct mapping mappings[];
+	struct map mappings[];
 };
 
 struct layout *layout_ref(struct layout *layout)
@@ -66,18 +66,18 @@ static int make_room(struct layout **layout)
 	return 0;
 }
 
-int layout_insert(struct layout **layout, const struct mapping *mapping)
+int layout_insert(struct layout **layout, const struct map *mapping)
 {
 	if (mapping->end <= mapping->start)
 		return 0;
 	if (make_room(layout) < 0)
 		return -ENOMEM;
 
-	struct mapping *all = (*layout)->mappings;
+	struct map *all = (*layout)->mappings;
 	const size_t count = (*layout)->count;
 	const size_t first = first_above(*layout, mapping->start);
 	size_t after = first;
-	struct mapping pieces[3];
+	struct map pieces[3];
 	size_t n_pieces = 0;
 
 	while (after < count && all[after].start < mapping->end)
@@ -99,14 +99,14 @@ int layout_insert(struct layout **layout, const struct mapping *mapping)
 	return 0;
 }
 
-const struct mapping *layout_find(struct layout *layout, uint64_t address)
+const struct map *layout_find(struct layout *layout, uint64_t address)
 {
 	if (!layout)
 		return NULL;
 
 	uint32_t *hint =
 		&layout->hints[(address >> 12) * UINT64_C(0x9e3779b97f4a7c15) >> (64 - HINT_BITS)];
-	const struct mapping *mapping = &layout->mappings[*hint];
+	const struct map *mapping = &layout->mappings[*hint];
 
 	if (address >= mapping->start && address < mapping->end)
 		return mapping;

@@ -11,6 +11,6 @@ void layout_unref(struct layout *layout);
 
 /* The mapping replaces whatever it overlaps. The layout may move, and is then the caller's alone.
  */
-int layout_insert(struct layout **layout, const struct mapping *mapping);
+int layout_insert(struct layout **layout, const struct map *mapping);
 
-const struct mapping *layout_find(struct layout *layout, uint64_t address);
+const struct map *layout_find(struct layout *layout, uint64_t address);

@@ -6,66 +6,65 @@
 #pragma once
 
 #include "lib/base/cleanup.h"
-#include "lib/sample/frames.h"
-#include "lib/sample/source.h"
+#include "lib/sample/callchain.h"
+#include "lib/sample/record-source.h"
 
-struct mapping {
+struct map {
 	uint64_t start;
 	uint64_t end;
 	/* The offset that start has. */
 	uint64_t offset;
 	/* Lives as long as the spaces. */
-	const struct mapped_file *file;
+	const struct dso *file;
 	bool shared;
 };
 
 /* An address in a form that means the same in every process, and at every time. */
-struct place {
+struct dso_offset {
 	/* NULL where nothing is mapped. offset is then the address. */
-	const struct mapped_file *file;
+	const struct dso *file;
 	uint64_t offset;
 };
 
 /* With the offset, this is a key for a place. */
-static inline uint32_t place_file_key(struct place place)
+static inline uint32_t dso_offset_key(struct dso_offset place)
 {
 	return place.file ? place.file->index : UINT32_MAX;
 }
 
-struct spaces;
+struct maps;
 
-int spaces_new(struct spaces **ret);
-void spaces_free(struct spaces *spaces);
-DEFINE_CLEANUP(struct spaces *, spaces_free)
+int maps_new(struct maps **ret);
+void maps_free(struct maps *maps);
+DEFINE_CLEANUP(struct maps *, maps_free)
 
 /* Takes every record, in time order, and ignores those that change nothing. Only -ENOMEM. */
-int spaces_update(struct spaces *spaces, const struct record *record);
+int maps_update(struct maps *maps, const struct record *record);
 
 /* After the replay: gives files the build-ids that the source knows apart from its records. */
-void spaces_take_build_ids(struct spaces *spaces, const struct record_source *source);
+void maps_apply_build_ids(struct maps *maps, const struct record_source *source);
 
 /* Valid until the next update. NULL where nothing is mapped. */
-const struct mapping *spaces_find(struct spaces *spaces, uint32_t pid, uint64_t address,
-                                  enum address_mode mode);
+const struct map *maps_find(struct maps *maps, uint32_t pid, uint64_t address, enum cpumode mode);
 
-static inline struct place mapping_place(const struct mapping *mapping, uint64_t address)
+static inline struct dso_offset map_resolve(const struct map *mapping, uint64_t address)
 {
 	if (!mapping)
-		return (struct place){ NULL, address };
-	return (struct place){ mapping->file, address - mapping->start + mapping->offset };
+		return (struct dso_offset){ NULL, address };
+	return (struct dso_offset){ mapping->file, address - mapping->start + mapping->offset };
 }
 
-static inline struct place spaces_place(struct spaces *spaces, uint32_t pid, uint64_t address,
-                                        enum address_mode mode)
+static inline struct dso_offset maps_resolve(struct maps *maps, uint32_t pid, uint64_t address,
+                                             enum cpumode mode)
 {
-	return mapping_place(spaces_find(spaces, pid, address, mode), address);
+	return map_resolve(maps_find(maps, pid, address, mode), address);
 }
 
 /* A thread's name, which lives as long as the spaces, or NULL. Equal names are one pointer. */
-const char *spaces_comm(const struct spaces *spaces, uint32_t tid);
+const char *maps_comm(const struct maps *maps, uint32_t tid);
 
 /* Tells one program run from another: it changes with an exec, and when a PID is used again. */
-uint32_t spaces_run(struct spaces *spaces, uint32_t pid);
+uint32_t maps_exec_id(struct maps *maps, uint32_t pid);
 
 /* By index, or NULL past the last. */
-const struct mapped_file *spaces_file(const struct spaces *spaces, size_t index);
+const struct dso *maps_dso(const struct maps *maps, size_t index);

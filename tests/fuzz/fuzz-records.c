@@ -1,7 +1,7 @@
 /* One record as a ring holds it, after the parts of its event's attr that decide its layout. */
 #include "checks.h"
 #include "lib/codec/data-src.h"
-#include "lib/sample/frames.h"
+#include "lib/sample/callchain.h"
 #include "scratch.h"
 
 struct layout {
@@ -15,13 +15,13 @@ struct layout {
 
 static void use_sample(const struct record *record)
 {
-	static struct frame frames[FRAMES_MAX];
+	static struct callchain_frame frames[CALLCHAIN_FRAMES_MAX];
 	const struct memory_access access = data_src_classify(record->sample.data_src);
 	uint64_t id = 0;
 
 	CHECK(access.level < MEMORY_LEVEL_COUNT && access.tlb < MEMORY_TLB_COUNT &&
 	      access.operation < MEMORY_OPERATION_COUNT);
-	CHECK(record_frames(record, frames) > 0);
+	CHECK(callchain_from_sample(record, frames) > 0);
 	for (size_t i = 0; i < record->sample.n_branches; i++)
 		CHECK(record_branch(record, i).kind < BRANCH_KIND_COUNT);
 	for (size_t i = 0; i < record->sample.n_reads; i++)
@@ -56,14 +56,14 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	size -= sizeof(layout);
 
 	_cleanup_free_ void *bytes = memcpy(malloc(size), data + sizeof(layout), size);
-	const struct record_event event = { .attr = {
-						    .sample_type = layout.sample_type,
-						    .read_format = layout.read_format,
-						    .branch_sample_type = layout.branch_sample_type,
-						    .sample_regs_user = layout.registers,
-						    .sample_regs_intr = layout.registers,
-						    .sample_id_all = layout.sample_id_all & 1,
-					    } };
+	const struct evsel event = { .attr = {
+					     .sample_type = layout.sample_type,
+					     .read_format = layout.read_format,
+					     .branch_sample_type = layout.branch_sample_type,
+					     .sample_regs_user = layout.registers,
+					     .sample_regs_intr = layout.registers,
+					     .sample_id_all = layout.sample_id_all & 1,
+				     } };
 	struct pmud_error error = {};
 	struct record record;
 	uint64_t id = 0;

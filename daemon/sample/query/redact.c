@@ -1,7 +1,7 @@
 #include "daemon/sample/query/redact.h"
 
 #include "lib/base/error.h"
-#include "lib/sample/frames.h"
+#include "lib/sample/callchain.h"
 
 #define KNOWN_FIELDS                                                                             \
 	(FORGE_FIELDS | PERF_SAMPLE_IP | PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_ADDR | \
@@ -72,7 +72,7 @@ int redact_sample(struct forge *forge, struct pmud_error *error)
 		return r;
 
 	const struct record_sample *sample = &record.sample;
-	const bool in_user_mode = record_mode(&record) == ADDRESS_USER;
+	const bool in_user_mode = record_cpumode(&record) == CPUMODE_USER;
 
 	/* Skid can leave the kernel's address in a sample of user mode. */
 	if (!in_user_mode || address_is_kernels(sample->ip))

@@ -90,10 +90,10 @@ static int open_extract(const struct symbol_entry *entry)
 	                                                                    : -ENOMEM;
 }
 
-int replay_files_open(const struct replay_files *files, const struct mapped_file *file)
+int replay_files_open(const struct replay_files *files, const struct dso *file)
 {
-	if (file->kind != MAPPED_FILE)
-		return file->kind == MAPPED_JIT ? open_perf_map(files, file->pid) : -ENOENT;
+	if (file->kind != DSO_FILE)
+		return file->kind == DSO_JIT ? open_perf_map(files, file->pid) : -ENOENT;
 
 	const struct region *region =
 		file->generation == RECORD_GENERATION_LOST

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "daemon/sample/store/process.h"
-#include "lib/sample/source.h"
+#include "lib/sample/record-source.h"
 
 struct replay_files {
 	/* A region for each device and inode that has been announced. */
@@ -23,4 +23,4 @@ int replay_files_add(struct replay_files *files, const struct region *region, ui
 int replay_files_add_perf_map(struct replay_files *files, const struct process *process);
 
 /* As a record source's open_file(). */
-int replay_files_open(const struct replay_files *files, const struct mapped_file *file);
+int replay_files_open(const struct replay_files *files, const struct dso *file);

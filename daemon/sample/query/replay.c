@@ -7,14 +7,14 @@
 #include "lib/base/prioq.h"
 
 struct replayed_event {
-	struct record_event event;
+	struct evsel event;
 	uint64_t id;
 };
 
 /* A place in a track. */
 struct position {
 	const struct track *track;
-	const struct record_event *event;
+	const struct evsel *event;
 	const struct chunk *chunk;
 	size_t offset;
 };
@@ -65,7 +65,7 @@ static int emit(struct run *run, const char *cgroup)
 	return r < 0 ? r : run->consumer(run->context, &record, run->error);
 }
 
-static int open_file(struct record_source *source, const struct mapped_file *file)
+static int open_file(struct record_source *source, const struct dso *file)
 {
 	return replay_files_open(&((struct replay *)source)->files, file);
 }
@@ -199,13 +199,12 @@ static const struct entry *seek(struct position *position, uint64_t from_ns)
 	return NULL;
 }
 
-static struct record_event *find_event(const struct record_source *source,
-                                       const struct event_desc *desc)
+static struct evsel *find_event(const struct record_source *source, const struct event_desc *desc)
 {
 	const struct perf_event_attr *attr = &desc->event.attr;
 
 	for (size_t i = 0; i < source->n_events; i++) {
-		struct record_event *event = source->events[i];
+		struct evsel *event = source->events[i];
 
 		if (text_equal(event->name, desc->name) &&
 		    event->attr.sample_type == (attr->sample_type | FORGE_FIELDS) &&
@@ -286,13 +285,13 @@ static int add_event(struct record_source *source, const struct event_desc *desc
 		return 0;
 
 	_cleanup_free_ struct replayed_event *made = malloc(sizeof(*made));
-	struct record_event **slot = made ? ARRAY_APPEND(source->events, source->n_events) : NULL;
+	struct evsel **slot = made ? ARRAY_APPEND(source->events, source->n_events) : NULL;
 
 	if (!slot)
 		return -ENOMEM;
 	*made = (struct replayed_event){ desc->event, source->n_events };
 
-	struct record_event *event = *slot = &TAKE(made)->event;
+	struct evsel *event = *slot = &TAKE(made)->event;
 
 	event->index = source->n_events - 1;
 	event->ids = &((struct replayed_event *)event)->id;

@@ -11,7 +11,7 @@
 
 #include "daemon/sample/query/replay-files.h"
 #include "daemon/sample/query/store-query.h"
-#include "lib/sample/source.h"
+#include "lib/sample/record-source.h"
 
 #include <sys/utsname.h>
 

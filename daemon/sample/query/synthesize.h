@@ -9,7 +9,7 @@
 /* Each function fills it with one record. */
 struct forge {
 	/* Whose trailer the record gets. It has TID, TIME, CPU and IDENTIFIER, and no other. */
-	const struct record_event *event;
+	const struct evsel *event;
 	uint32_t pid;
 	uint32_t tid;
 	uint64_t time_ns;

@@ -10,7 +10,7 @@
 #include "lib/base/error.h"
 #include "lib/base/file.h"
 #include "lib/base/hash.h"
-#include "lib/symbol/child.h"
+#include "lib/symbol/parser-client.h"
 
 #include <elf.h>
 #include <fcntl.h>
@@ -111,7 +111,7 @@ static int parser_failure(int code)
 /* Lets go of the file before its source lines are decoded, which can take seconds. */
 static int make_extract(struct work *work, struct sighting *file)
 {
-	_cleanup_(child_deinit) struct child parser = {};
+	_cleanup_(parser_client_deinit) struct parser_client parser = {};
 	_cleanup_(buffer_deinit) struct buffer frame = {};
 	_cleanup_close_ int fd = sighting_open(file);
 	const size_t size_max = work->request.size_max;
@@ -128,8 +128,9 @@ static int make_extract(struct work *work, struct sighting *file)
 		return -ENOEXEC;
 	tell_opened();
 
-	const int r = child_ask(&parser, &(struct helper_request){ .job = HELPER_EXTRACT_NAMES },
-	                        fd, -1, NULL, &frame, NULL);
+	const int r = parser_client_call(&parser,
+	                                 &(struct parser_request){ .job = PARSER_EXTRACT_SYMBOLS },
+	                                 fd, -1, NULL, &frame, NULL);
 
 	if (!sighting_is_intact(file))
 		return -ESTALE;
@@ -142,11 +143,11 @@ static int make_extract(struct work *work, struct sighting *file)
 
 	sighting_deinit(file);
 
-	const struct helper_request request = {
-		.job = HELPER_EXTRACT_LINES,
+	const struct parser_request request = {
+		.job = PARSER_EXTRACT_LINES,
 		.modified = { file->status.stx_mtime.tv_sec, file->status.stx_mtime.tv_nsec },
 	};
-	const int lines = child_hand_over(&parser, &request, take_fd(&fd), &frame);
+	const int lines = parser_client_call_and_close(&parser, &request, take_fd(&fd), &frame);
 
 	if (lines >= 0 && frame.length <= size_max - work->bytes.length)
 		buffer_append(&work->bytes, frame.data, frame.length);

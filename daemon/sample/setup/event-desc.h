@@ -27,7 +27,7 @@ struct event_desc {
 	size_t references;
 	struct event_set event_set;
 	char name[RECIPE_NAME_MAX + 1];
-	struct record_event event;
+	struct evsel event;
 	uint64_t leader_config;
 };
 

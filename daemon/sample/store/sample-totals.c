@@ -185,8 +185,7 @@ static struct source_total *source_for(struct kind_total *total, struct event_de
 		struct source_total *source = &total->sources[i];
 
 		if (source->operation == operation &&
-		    (source->desc == desc ||
-		     events_count_alike(&source->desc->event, &desc->event)))
+		    (source->desc == desc || evsel_counts_same(&source->desc->event, &desc->event)))
 			return source;
 	}
 	if (total->n_sources == SOURCE_TOTALS_MAX) {
@@ -207,9 +206,9 @@ void sample_totals_add(const struct total_holds *holds, uint32_t sampler_bit,
 {
 	const struct event_set *event_set = &desc->event_set;
 	const bool of_memory = event_set->kind == SAMPLE_MEMORY;
-	const struct memory_access access = of_memory
-	                                            ? event_classify(&desc->event, sample->data_src)
-	                                            : (struct memory_access){};
+	const struct memory_access access =
+		of_memory ? evsel_classify_access(&desc->event, sample->data_src)
+			  : (struct memory_access){};
 
 	for (size_t i = 0; i < holds->count; i++) {
 		struct kind_total *total = &holds->items[i]->kinds[event_set->kind];

@@ -10,7 +10,7 @@
 #include "daemon/sample/setup/coverage.h"
 #include "daemon/sample/setup/event-desc.h"
 #include "lib/base/id-map.h"
-#include "lib/sample/event-traits.h"
+#include "lib/sample/evsel.h"
 
 enum {
 	SAMPLE_TOTALS_MAX = 16384,

@@ -4,6 +4,6 @@
 	%D%/handlers.h \
 	%D%/line-table.c %D%/line-table.h \
 	%D%/sandbox.c %D%/sandbox.h \
-	%D%/symbol-parser.c \
+	%D%/symbol-parser.c %D%/symbol-parser.h \
 	%D%/symbol-table.c %D%/symbol-table.h \
 	%D%/text-symbols.c

@@ -4,7 +4,7 @@
 #include "lib/base/cleanup.h"
 #include "lib/base/text.h"
 #include "lib/sample/cursor.h"
-#include "lib/symbol/protocol.h"
+#include "lib/symbol/parser-protocol.h"
 
 #include <gelf.h>
 #include <sys/mman.h>

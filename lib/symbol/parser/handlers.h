@@ -2,10 +2,10 @@
 #pragma once
 
 #include "lib/base/buffer.h"
-#include "lib/symbol/protocol.h"
+#include "lib/symbol/parser-protocol.h"
 
 struct job {
-	struct helper_request request;
+	struct parser_request request;
 	/* The file, and its debug file or -1. A job may close them early. */
 	int *fds;
 	/* In rising order. */

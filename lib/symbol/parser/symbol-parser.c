@@ -1,4 +1,4 @@
-#include "lib/symbol/helper.h"
+#include "lib/symbol/parser/symbol-parser.h"
 
 #include "lib/base/array.h"
 #include "lib/base/cleanup.h"
@@ -18,8 +18,8 @@ enum {
 static int (*const jobs[])(const struct job *, struct buffer *, struct pmud_error *) = {
 	[HELPER_IDENTIFY] = job_identify,           [HELPER_ELF_NAMES] = job_elf_names,
 	[HELPER_ELF_LINES] = job_elf_lines,         [HELPER_KALLSYMS] = job_kallsyms,
-	[HELPER_PERF_MAP] = job_perf_map,           [HELPER_EXTRACT_NAMES] = job_extract_names,
-	[HELPER_EXTRACT_LINES] = job_extract_lines,
+	[HELPER_PERF_MAP] = job_perf_map,           [PARSER_EXTRACT_SYMBOLS] = job_extract_names,
+	[PARSER_EXTRACT_LINES] = job_extract_lines,
 };
 
 static void job_deinit(struct job *job)
@@ -89,7 +89,7 @@ static bool serve(const struct pmud_error *refusal)
 	       transfer(r < 0 ? error.message : out.data, reply.size, true);
 }
 
-void helper_enter(int argc, char **argv)
+void symbol_parser_enter(int argc, char **argv)
 {
 	struct pmud_error refusal;
 

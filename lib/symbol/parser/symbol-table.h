@@ -2,7 +2,7 @@
 #pragma once
 
 #include "lib/base/buffer.h"
-#include "lib/symbol/protocol.h"
+#include "lib/symbol/parser-protocol.h"
 
 struct table_symbol {
 	uint64_t start;

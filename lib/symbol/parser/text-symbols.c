@@ -193,7 +193,7 @@ static bool is_past_all(const struct job *job, uint64_t address, uint64_t text_s
 int job_kallsyms(const struct job *job, struct buffer *out, struct pmud_error *error)
 {
 	_cleanup_(text_table_deinit) struct text_table text = { .lines.fd = job->fds[0] };
-	const struct helper_request *request = &job->request;
+	const struct parser_request *request = &job->request;
 	struct kernel_symbol symbols[2] = {};
 	struct kernel_symbol *last = &symbols[0];
 	struct kernel_symbol *next = &symbols[1];

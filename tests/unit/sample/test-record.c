@@ -1,6 +1,6 @@
 #include "lib/base/cleanup.h"
 #include "lib/codec/data-src.h"
-#include "lib/sample/frames.h"
+#include "lib/sample/callchain.h"
 #include "lib/symbol/map-list.h"
 #include "lib/symbol/parser/sandbox.h"
 #include "tests/unit/support.h"
@@ -91,7 +91,7 @@ static bool lies_in(const struct record *record, const void *part, size_t size)
 
 static void check_parts(const struct record *record)
 {
-	static struct frame frames[FRAMES_MAX];
+	static struct callchain_frame frames[CALLCHAIN_FRAMES_MAX];
 	const struct record_sample *sample = &record->sample;
 	uint64_t id = 0;
 
@@ -104,7 +104,7 @@ static void check_parts(const struct record *record)
 	assert_true(lies_in(record, sample->reads, sample->n_reads * 8));
 	if (sample->n_reads > 0)
 		record_read(record, sample->n_reads - 1, &id);
-	assert_in_range(record_frames(record, frames), 1, record->size / 8);
+	assert_in_range(callchain_from_sample(record, frames), 1, record->size / 8);
 }
 
 /* Each record has an allocation of its exact size, so that a sanitizer sees any overrun. */
@@ -115,16 +115,14 @@ static void random_records_are_decoded_within_their_bytes_or_refused(void **stat
 
 	for (int i = 0; i < 100000; i++) {
 		const bool is_foreign = i % 4 == 0;
-		const struct record_event event = { .attr = {
-							    .sample_type = random_next(&seed) >>
-			                                                   random_below(&seed, 64),
-							    .read_format = random_below(&seed, 32),
-							    .branch_sample_type =
-								    random_next(&seed),
-							    .sample_regs_user =
-								    random_below(&seed, 16),
-							    .sample_id_all = i % 3 > 0,
-						    } };
+		const struct evsel event = { .attr = {
+						     .sample_type = random_next(&seed) >>
+			                                            random_below(&seed, 64),
+						     .read_format = random_below(&seed, 32),
+						     .branch_sample_type = random_next(&seed),
+						     .sample_regs_user = random_below(&seed, 16),
+						     .sample_id_all = i % 3 > 0,
+					     } };
 		const struct perf_event_header header = {
 			i % 2 ? PERF_RECORD_SAMPLE : (uint32_t)random_below(&seed, 24),
 			(uint16_t)random_next(&seed), (uint16_t)(8 + random_below(&seed, 300))
@@ -164,22 +162,22 @@ static void a_layout_agrees_with_a_map_of_every_byte(void **state)
 
 	for (uint64_t step = 1; step < 2000; step++) {
 		const uint64_t start = random_below(&seed, BYTES - 20);
-		const struct mapping mapping = { start, start + random_below(&seed, 20),
-			                         .offset = step * 1000 };
+		const struct map mapping = { start, start + random_below(&seed, 20),
+			                     .offset = step * 1000 };
 		struct layout *forked = step % 3 ? NULL : layout_ref(layout);
-		const struct mapping *inherited = layout_find(forked, start);
+		const struct map *inherited = layout_find(forked, start);
 
 		assert_int_equal(layout_insert(&layout, &mapping), 0);
 		if (inherited)
-			assert_int_equal(mapping_place(inherited, start).offset, offsets[start]);
+			assert_int_equal(map_resolve(inherited, start).offset, offsets[start]);
 		layout_unref(forked);
 
 		for (uint64_t at = 0; at < BYTES; at++) {
-			const struct mapping *found = layout_find(layout, at);
+			const struct map *found = layout_find(layout, at);
 
 			if (at >= mapping.start && at < mapping.end)
 				offsets[at] = mapping.offset + at - start;
-			assert_int_equal(found ? mapping_place(found, at).offset : 0, offsets[at]);
+			assert_int_equal(found ? map_resolve(found, at).offset : 0, offsets[at]);
 		}
 	}
 	layout_unref(layout);

@@ -1,0 +1,128 @@
+#include "lib/perfdata/input-file.h"
+
+#include "lib/base/array.h"
+#include "lib/base/cleanup.h"
+#include "lib/base/error.h"
+#include "lib/base/text.h"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+
+enum {
+	BLOCK_SPAN = 8 * 1024,
+	/* Read beyond a block's span, so that the record that straddles its end is mostly there. */
+	BLOCK_OVERLAP = 1024,
+	BLOCK_CAPACITY = BLOCK_SPAN + DATA_INPUT_READ_MAX
+};
+
+int data_input_init(struct data_input *input, const char *path, struct pmud_error *error)
+{
+	struct stat status;
+
+	*input = (struct data_input){
+		.fd = text_equal(path, "-") ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 3)
+		                            : open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY),
+	};
+	if (input->fd < 0 || fstat(input->fd, &status) < 0)
+		return error_set(error, error_errno(), "%m");
+	if (S_ISDIR(status.st_mode))
+		return error_set(error, -EISDIR, "is a directory");
+	if (isatty(input->fd))
+		return error_set(error, -ENOTTY, "is a terminal, not a recording");
+	input->seekable = S_ISREG(status.st_mode);
+	input->size = (uint64_t)status.st_size;
+	return 0;
+}
+
+void data_input_deinit(struct data_input *input)
+{
+	closep(&input->fd);
+	for (size_t i = 0; i < ARRAY_SIZE(input->blocks); i++)
+		free(TAKE(input->blocks[i].bytes));
+}
+
+static int fill_from_file(int fd, struct data_block *block, uint64_t offset, size_t size)
+{
+	const size_t needed = offset % BLOCK_SPAN + size;
+	const size_t wanted = MAX(needed, BLOCK_SPAN + BLOCK_OVERLAP);
+
+	if (block->offset != offset - offset % BLOCK_SPAN)
+		*block = (struct data_block){ block->bytes, offset - offset % BLOCK_SPAN, 0 };
+	while (block->length < needed) {
+		const ssize_t n = TEMP_FAILURE_RETRY(pread(fd, block->bytes + block->length,
+		                                           wanted - block->length,
+		                                           (off_t)(block->offset + block->length)));
+
+		if (n <= 0)
+			return n < 0 ? error_errno() : 0;
+		block->length += (size_t)n;
+	}
+	return 0;
+}
+
+static int fill_from_pipe(int fd, struct data_block *block, uint64_t offset, size_t size)
+{
+	if (offset < block->offset)
+		return -ESPIPE;
+	while (block->offset + block->length < offset + size) {
+		const size_t passed = (size_t)MIN(offset - block->offset, block->length);
+
+		block->offset += passed;
+		block->length -= passed;
+		memmove(block->bytes, block->bytes + passed, block->length);
+
+		const ssize_t n = TEMP_FAILURE_RETRY(
+			read(fd, block->bytes + block->length, BLOCK_CAPACITY - block->length));
+
+		if (n <= 0)
+			return n < 0 ? error_errno() : 0;
+		block->length += (size_t)n;
+	}
+	return 0;
+}
+
+ssize_t data_input_fetch(struct data_input *input, uint64_t offset, size_t size,
+                         const uint8_t **ret)
+{
+	const bool has_many = input->seekable && !input->is_sequential;
+	struct data_block *block =
+		&input->blocks[has_many ? offset / BLOCK_SPAN % DATA_INPUT_BLOCKS : 0];
+
+	if (offset > INT64_MAX - BLOCK_CAPACITY)
+		return 0;
+	if (!block->bytes)
+		block->bytes = malloc(BLOCK_CAPACITY);
+	if (!block->bytes)
+		return -ENOMEM;
+	if (offset < block->offset || offset + size > block->offset + block->length) {
+		const int r = input->seekable ? fill_from_file(input->fd, block, offset, size)
+		                              : fill_from_pipe(input->fd, block, offset, size);
+
+		if (r < 0)
+			return r;
+		if (offset >= block->offset + block->length)
+			return 0;
+	}
+	input->recent = block;
+	*ret = block->bytes + (offset - block->offset);
+	return (ssize_t)MIN(size, block->offset + block->length - offset);
+}
+
+int data_input_make_seekable(struct data_input *input, struct pmud_error *error)
+{
+	_cleanup_(fclosep) FILE *copy = tmpfile();
+	const uint8_t *bytes = NULL;
+	ssize_t n = 0;
+
+	input->size = 0;
+	while (copy && (n = data_input_read(input, input->size, DATA_INPUT_READ_MAX, &bytes)) > 0 &&
+	       fwrite(bytes, (size_t)n, 1, copy) == 1)
+		input->size += (uint64_t)n;
+	if (n < 0)
+		return error_set(error, (int)n, "%s", strerror((int)-n));
+	if (!copy || n > 0 || fflush(copy) != 0 || dup3(fileno(copy), input->fd, O_CLOEXEC) < 0)
+		return error_set(error, error_errno(), "cannot copy it to a temporary file: %m");
+	input->blocks[0].length = 0;
+	input->seekable = true;
+	return 0;
+}

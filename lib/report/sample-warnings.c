@@ -1,0 +1,45 @@
+#include "lib/report/sample-warnings.h"
+
+#include <inttypes.h>
+
+int sample_warnings_note(const struct sample_warnings *warnings, struct record_source *source)
+{
+	int r = 0;
+
+	if (source->is_live && warnings->samples.unmapped > 0)
+		r = record_source_note(source,
+		                       "No mapping is known for the code of %" PRIu64
+		                       " samples: it may have gone before pmud could look.",
+		                       warnings->samples.unmapped);
+	if (r >= 0 && warnings->throttles > 0)
+		r = record_source_note(source,
+		                       "The kernel throttled sampling %" PRIu64
+		                       " times, and took no samples meanwhile.",
+		                       warnings->throttles);
+	if (r >= 0 && warnings->samples.lacks_periods)
+		r = record_source_note(source,
+		                       "Samples were taken by frequency but lack their periods, so "
+		                       "each counts as one event.");
+	return r;
+}
+
+int sample_warnings_note_stacks(const struct sample_warnings *warnings,
+                                struct record_source *source)
+{
+	if (warnings->samples.has_stack_copies)
+		return record_source_note(source,
+		                          "Copies of the stack are not unwound; record with "
+		                          "--call-graph fp or lbr for callers in user space.");
+	if (warnings->samples.count > 0 && !warnings->samples.has_chains)
+		return record_source_note(source,
+		                          "The samples have no call chains; %s records them.",
+		                          source->is_live ? "[Stacks]" : "'perf record -g'");
+	return 0;
+}
+
+int sample_warnings_note_empty_branches(uint64_t count, struct record_source *source)
+{
+	if (count == 0)
+		return 0;
+	return record_source_note(source, "%" PRIu64 " empty branch records are left out.", count);
+}
