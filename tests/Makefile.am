@@ -8,39 +8,40 @@ AM_TESTS_ENVIRONMENT = export CMOCKA_MESSAGE_OUTPUT=TAP VERBOSE=1 \
 TEST_CFLAGS = -std=gnu11 -Wall -Wextra -Wno-unused-parameter
 
 check_PROGRAMS = tests/bench/ping-pong
-tests_bench_ping_pong_SOURCES = tests/bench/ping-pong.c tests/placement.h
+tests_bench_ping_pong_SOURCES = tests/bench/ping-pong.c tests/programs/placement.h
 tests_bench_ping_pong_CFLAGS = $(TEST_CFLAGS)
 
 # These are built without CFLAGS. A sanitizer's own page faults would spoil the workload's known
 # answer, and what is preloaded is called before a sanitizer has started.
-plain_programs = tests/workload tests/system/fail-call tests/system/stepper
-preloads = tests/system/fail-allocation.so tests/system/old-kernel.so \
-	tests/system/sampling-pmu.so tests/system/stand-in.so
-sampled_programs = tests/sampled tests/sampled-fixed tests/sampled-other
+plain_programs = tests/programs/workload tests/programs/fail-call tests/programs/stepper
+preloads = tests/programs/fail-allocation.so tests/programs/old-kernel.so \
+	tests/programs/mock-sampling-pmu.so tests/programs/mock-counting-pmu.so
+sampled_programs = tests/programs/sampled tests/programs/sampled-fixed \
+	tests/programs/sampled-other
 check_DATA = $(plain_programs) $(preloads) $(sampled_programs)
 CLEANFILES += $(check_DATA)
 
 PLAIN_BUILD = $(AM_V_CCLD)$(MKDIR_P) $(@D) && $(CC) -D_GNU_SOURCE $(TEST_CFLAGS) -O2 $< -o $@
 
-$(plain_programs): %: %.c tests/placement.h tests/system/countdown.h
+$(plain_programs): %: %.c tests/programs/placement.h tests/programs/countdown.h
 	$(PLAIN_BUILD)
 
-$(preloads): %.so: %.c tests/system/countdown.h
+$(preloads): %.so: %.c tests/programs/countdown.h
 	$(PLAIN_BUILD) -shared -fPIC -ldl
 
 # The last two have different functions at the same addresses.
-tests/sampled: sampled_flags = -fPIE -pie
-tests/sampled-fixed: sampled_flags = -no-pie
-tests/sampled-other: sampled_flags = -no-pie -Dtouch_pages=touch_other
-$(sampled_programs): tests/sampled.c tests/placement.h
+tests/programs/sampled: sampled_flags = -fPIE -pie
+tests/programs/sampled-fixed: sampled_flags = -no-pie
+tests/programs/sampled-other: sampled_flags = -no-pie -Dtouch_pages=touch_other
+$(sampled_programs): tests/programs/sampled.c tests/programs/placement.h
 	$(PLAIN_BUILD) -O1 -g -fno-omit-frame-pointer -pthread $(sampled_flags)
 
 # The daemon once more, with a BPF hook that misses switches. It is never installed.
-hiding_hook = tests/system/hiding-hook
-check_PROGRAMS += tests/system/pmud-hiding
-tests_system_pmud_hiding_SOURCES = $(pmud_SOURCES)
-nodist_tests_system_pmud_hiding_SOURCES = tests/system/hiding-hook-object.c
-tests_system_pmud_hiding_LDADD = $(pmud_LDADD)
+hiding_hook = tests/programs/hiding-hook
+check_PROGRAMS += tests/programs/pmud-hiding
+tests_programs_pmud_hiding_SOURCES = $(pmud_SOURCES)
+nodist_tests_programs_pmud_hiding_SOURCES = tests/programs/hiding-hook-object.c
+tests_programs_pmud_hiding_LDADD = $(pmud_LDADD)
 
 $(hiding_hook).bpf.o: $(hiding_hook).bpf.c daemon/count/bpf/hook.bpf.o
 	$(BPF_BUILD)
@@ -55,8 +56,8 @@ TESTS = tests/system/run
 include tests/unit/Makefile.am
 
 EXTRA_DIST += tests/bench tests/debian-13 tests/demo tests/fuzz tests/interface tests/lint \
-	tests/lint-layers tests/package tests/s390x tests/sampled.c tests/sysroot tests/system \
-	tests/unit tests/vm tests/workload.c
+	tests/lint-layers tests/package tests/programs tests/s390x tests/sysroot tests/system \
+	tests/unit tests/vm
 
 dist-hook:
 	rm -rf $$(find $(distdir)/tests -name __pycache__ -o -name .deps -o -name .libs \

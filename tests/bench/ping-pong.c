@@ -4,7 +4,7 @@
  * Two processes on one CPU pass a byte back and forth. The result is the median of many short
  * batches, so that whatever else runs on that CPU for a moment does not show.
  */
-#include "../placement.h"
+#include "../programs/placement.h"
 
 #include <err.h>
 #include <stdint.h>

@@ -88,7 +88,7 @@ class Bench:
     def __init__(self, build: Path, cgroups: CGroups, folder: Path) -> None:
         self.build, self.cgroups, self.folder = build, cgroups, folder
         self.pmuctl: Command = [build / "pmuctl", "--socket", folder / "socket", "--json"]
-        self.workload: Command = [build / "tests/sampled", "join", cgroups.folder]
+        self.workload: Command = [build / "tests/programs/sampled", "join", cgroups.folder]
         (folder / "profiles.d").mkdir()
 
     @contextmanager
@@ -160,7 +160,7 @@ def summarise(runs: Sequence[Run]) -> Run:
 
 
 def measure(build: Path) -> list[Target]:
-    subprocess.run(["make", "--silent", "-C", build, "tests/sampled"], check=True)
+    subprocess.run(["make", "--silent", "-C", build, "tests/programs/sampled"], check=True)
     with tempfile.TemporaryDirectory(prefix="pmud-bench-") as text, closing(CGroups()) as cgroups:
         bench = Bench(build, cgroups, Path(text))
         bare = bench.fault()

@@ -92,7 +92,7 @@ def soak(build: Path, cgroups: CGroups, folder: Path, pid: int) -> list[Target]:
         audits = pool.submit(crowd.audit, path, paths, deadline)
         counts = {
             "cgroups that came and went": pool.submit(
-                work, build / "tests/workload", cgroups, deadline
+                work, build / "tests/programs/workload", cgroups, deadline
             ),
             "intervals watched": pool.submit(crowd.watch, path, paths, deadline),
             "clients that died in a reply": pool.submit(crowd.misbehave, path, deadline),

@@ -7,7 +7,7 @@ from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "system"))
 
-import perfdata as pd  # noqa: E402
+from support import perfdata as pd  # noqa: E402
 
 TERMS = {"event": "config:0-7", "umask": "config:8-15", "edge": "config:18", "inv": "config:23"}
 TERMS |= {"cmask": "config:24-31", "offcore_rsp": "config1:0-63", "ldlat": "config1:0-15"}

@@ -6,10 +6,19 @@ from pathlib import Path
 
 import pytest
 
-pytest.register_assert_rewrite("harness", "manager")
+# The fixtures of these modules are there for every test.
+pytest_plugins = [
+    "support.harness",
+    "support.exporter",
+    "support.exports",
+    "support.sampling",
+    "support.terminal",
+]
 
-from harness import CGroups, Daemon, unavailable  # noqa: E402
-from manager import Manager  # noqa: E402
+pytest.register_assert_rewrite(*pytest_plugins, "support.manager")
+
+from support.harness import CGroups, Daemon, unavailable  # noqa: E402
+from support.manager import Manager  # noqa: E402
 
 
 def pytest_addoption(parser):

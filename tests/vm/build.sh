@@ -61,6 +61,6 @@ install_harness() {
 
 	# Static, because the dynamic loader's instructions would be counted.
 	compile worker "$here/guest/worker.c" -static
-	compile sampled "$source/tests/sampled.c" -O1 -g -fno-omit-frame-pointer \
+	compile sampled "$source/tests/programs/sampled.c" -O1 -g -fno-omit-frame-pointer \
 		-mno-omit-leaf-frame-pointer -Wno-unused-parameter
 }

@@ -1,0 +1,305 @@
+"""Profiles over the socket, pmuctl stat, and --for."""
+
+import errno
+import json
+import os
+import re
+import shutil
+import signal
+import subprocess
+import sys
+
+import pytest
+
+from support.harness import (
+    PATIENCE,
+    PMUCTL,
+    WORKLOAD,
+    backends,
+    counters_of,
+    metrics_of,
+    unavailable,
+    wait_for,
+)
+from support.machines import Pmu, two_cpus
+
+INSTALL = "io.pmud.profiles.Install"
+PAGES = 20000
+
+
+def faulting(cgroups, pages=PAGES):
+    """The command line of a workload, which moves itself into the cgroup 'work'."""
+    (cgroups.folder / "work").mkdir(exist_ok=True)
+    return [WORKLOAD, cgroups.folder / "work", "faults", str(pages)]
+
+
+def stat(daemon, *arguments, **options):
+    done = daemon.pmuctl("--json", "stat", *arguments, **options)
+    return json.loads(done.stdout)["readings"]
+
+
+def faults_by_perf(command):
+    try:
+        perf = ["perf", "stat", "-x,", "-e", "page-faults", "--", *command]
+        return int(subprocess.run(perf, capture_output=True, check=True).stderr.split(b",")[0])
+    except FileNotFoundError:
+        unavailable("perf is not installed")
+
+
+def live_names(daemon):
+    return [p["name"] for p in daemon.status()["profiles"] if p["state"] == "live"]
+
+
+def start(daemon, *arguments):
+    """Returns once the profile is in force."""
+    command = [PMUCTL, "--socket", daemon.socket, "--json", *arguments]
+    pipe = subprocess.PIPE
+    process = subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=pipe, text=True)
+    wait_for(lambda: live_names(daemon))
+    # Signals are blocked a moment after the reply.
+    blocked = 1 << signal.SIGINT - 1
+    wait_for(lambda: int(status_of(process)["SigBlk"], 16) & blocked)
+    return process
+
+
+def status_of(process):
+    with open(f"/proc/{process.pid}/status") as lines:
+        return dict(line.split(":", 1) for line in lines)
+
+
+@backends("kernel", "shared")
+def test_a_profile_lasts_as_long_as_its_connection(daemon, cgroups):
+    cgroups.make("a")
+    daemon.write("file", cgroups.path("a"), "page-faults")
+    daemon.start()
+    cgroups.run("a", "faults", PAGES)
+
+    client = daemon.connect()
+    text = f"\ufeff[match]\r\nCGroup={cgroups.path('a')}\r\n[Count]\r\nEvents=minor-faults,nope"
+    reply = client.call(INSTALL, {"text": text}, more=True)
+    name = reply["parameters"]["profile"]
+    assert reply["continues"] and live_names(daemon) == [name]
+    assert [(p["severity"], p["line"]) for p in reply["parameters"]["problems"]] == [("error", 4)]
+
+    cgroups.run("a", "faults", PAGES)
+    daemon.reload()
+    counter = daemon.counter(cgroups.path("a"), "minor-faults", profile=name)
+    assert counter["state"] == "counted" and PAGES <= counter["value"] < PAGES + 100
+
+    client.socket.close()
+    wait_for(lambda: not live_names(daemon))
+    counter = daemon.counter(cgroups.path("a"))
+    assert counter["state"] == "counted" and 2 * PAGES <= counter["value"] < 2 * PAGES + 200
+
+
+@pytest.mark.parametrize(
+    "parameters, reason",
+    [
+        ({"text": "[Count]\nEvents=cs"}, "no cgroup is selected"),
+        ({"text": "[Match]\nCGroup=/\nCPU=GenuineIntel-5-1\n[Stacks]"}, "other processors"),
+        ({"text": "[Stacks]", "children": True}, "neither select cgroups nor sample"),
+        ({"text": "[Match]\nUnit=a\n[Count]\nEvents=cs", "children": True}, "neither select"),
+    ],
+)
+def test_an_unusable_text_is_refused_with_its_cause(daemon, parameters, reason):
+    reply = daemon.start().connect().call(INSTALL, parameters, more=True)
+    assert reply["error"] == "io.pmud.profiles.InvalidProfile"
+    assert reason in reply["parameters"]["reason"]
+    assert not live_names(daemon)
+
+
+def test_a_live_profile_of_one_cgroup_leaves_the_shared_hook_alone(daemon, cgroups):
+    daemon.write("file", cgroups.path("*"), "page-faults")
+    text = f"[Match]\nCGroup={cgroups.root}\n[Count]\nEvents=minor-faults"
+    daemon.start().connect().call(INSTALL, {"text": text}, more=True)
+    assert [p["backend"] for p in daemon.status()["profiles"]] == ["shared", "kernel"]
+
+
+def test_live_profiles_are_limited(daemon):
+    daemon.start()
+    parameters = {"text": "[Count]\nEvents=cs", "children": True}
+    replies = [daemon.connect().call(INSTALL, parameters, more=True) for _ in range(65)]
+    assert all("error" not in reply for reply in replies[:64])
+    assert replies[64]["parameters"] == {"limit": "liveProfiles", "maximum": 64}
+
+
+def test_a_restart_keeps_no_live_profile(daemon, manager, cgroups):
+    manager.start()
+    process = start(daemon, "stat", "-e", "cs", cgroups.root)
+    daemon.reload()
+    manager.end()
+    manager.start()
+    assert "pmud has stopped" in process.communicate(timeout=PATIENCE)[1]
+    assert process.returncode == 1
+    assert daemon.status()["profiles"] == [] and daemon.read() == []
+
+
+def test_a_command_is_counted_as_perf_counts_it(daemon, cgroups):
+    # Without a random layout, a program faults alike in every run.
+    command = ["setarch", "-R", "sh", "-c", '"$@"; "$@"', "sh", *faulting(cgroups)]
+    metric = "twice = 2 * page-faults"
+    (reading,) = stat(daemon.start(), "-e", "{page-faults,cs}", "--metric", metric, "--", *command)
+    counter = counters_of(reading)["page-faults"]
+    assert counter["state"] == "counted" and counter["value"] > 2 * PAGES
+    assert abs(counter["value"] - faults_by_perf(command)) < 40
+    assert metrics_of(reading) == {"twice": 2 * counter["value"]}
+    wait_for(lambda: not live_names(daemon))
+
+
+def test_the_caller_is_not_counted_with_its_children(daemon):
+    client = daemon.start().connect()
+    reply = client.call(INSTALL, {"text": "[Count]\nEvents=faults", "children": True}, more=True)
+    subprocess.run("true")
+    own = bytearray(b"x") * (PAGES * 4096)
+    subprocess.run("true")
+    (reading,) = daemon.read(profile=reply["parameters"]["profile"])
+    assert own and 20 < counters_of(reading)["faults"]["value"] < 500
+
+
+@two_cpus
+def test_a_commands_time_on_each_type_of_core_is_summed_and_never_scaled(daemon, cgroups, tmp_path):
+    pmu = Pmu(daemon, cgroups, tmp_path)
+    pmu.become("alder-lake")
+    daemon.start("--sysfs", tmp_path)
+    pmu.set("own", 0x11, -1, 700, 1000, 600)
+    pmu.set("own", 0x22, -1, 50, 1000, 400)
+    events = "cpu_core/event=0x11,name=both/,cpu_atom/event=0x22,name=both/,cpu_core/event=0x11/"
+    (reading,) = stat(daemon, "-e", events, "-e", "r11,page-faults", "--", "true")
+    both, big, raw, faults = reading["counters"]
+    assert (both["state"], both["value"]) == ("counted", 750)
+    # As for a cgroup: an event that names its type of core is whole, and a raw code is not.
+    assert (big["state"], big["value"]) == ("counted", 700)
+    assert (raw["state"], raw["value"]) == ("partial", 700)
+    assert faults["value"] == pytest.approx(faults_by_perf(["true"]), 0.3)
+
+
+def test_a_commands_events_are_never_pinned(daemon, cgroups, tmp_path):
+    pmu = Pmu(daemon, cgroups, tmp_path)
+    stat(daemon.start("--sysfs", tmp_path), "-e", "r1:D", "--", "true")
+    assert pmu.opened(trials=True)[-1]["config"] == 1
+    assert not pmu.opened(trials=True)[-1]["pinned"]
+
+
+@pytest.mark.parametrize("times, is_read", [(3, True), (0, False)])
+def test_a_read_waits_a_little_for_a_child_that_exits(daemon, cgroups, tmp_path, times, is_read):
+    pmu = Pmu(daemon, cgroups, tmp_path)
+    daemon.start("--sysfs", tmp_path)
+    pmu.set("own", 1, -1, 700, 1000, 1000)
+    pmu.set("read", 1, -1, errno.ECHILD, times)
+    (reading,) = stat(daemon, "-e", "{r1,r2}", "--", "true")
+    counter = counters_of(reading)["r1"]
+    assert ((counter["state"], counter["value"]) == ("counted", 700)) == is_read
+
+
+@pytest.mark.parametrize(
+    "command, status",
+    [(["sh", "-c", "exit 7"], 7), (["sh", "-c", "kill -9 $$"], 137), (["/no/such"], 127)],
+)
+def test_the_commands_status_is_passed_on(daemon, command, status):
+    done = daemon.start().pmuctl("stat", "--", *command, status=status)
+    assert ("page-faults" in done.stdout) == (status != 127)
+
+
+def test_the_totals_can_be_kept_apart_from_the_commands_output(daemon, tmp_path):
+    done = daemon.start().pmuctl("stat", "-j", "-o", tmp_path / "out", "--", "echo", "data")
+    assert done.stdout == "data\n" and json.loads((tmp_path / "out").read_text())["readings"]
+
+
+def test_a_closed_pipe_does_not_hide_the_commands_status(daemon):
+    process = start(daemon.start(), "stat", "--", "sh", "-c", "read line; exit 5")
+    process.stdout.close()
+    process.stdin.close()
+    assert process.wait(PATIENCE) == 5
+
+
+def test_the_time_shown_is_the_time_counted_though_the_daemon_answers_late(daemon):
+    command = f"kill -STOP {daemon.start().process.pid}; (sleep 1; kill -CONT $0) >&- 2>&- &"
+    arguments = ["/", "--", "sh", "-c", command, str(daemon.process.pid)]
+    assert re.search(r"[\d.]+ s elapsed", daemon.pmuctl("stat", "-e", "cs", *arguments).stdout)
+
+
+def test_a_signal_goes_to_the_command(daemon):
+    process = start(daemon.start(), "stat", "-e", "cs", "--", "sh", "-c", "echo >&2; exec cat")
+    process.stderr.readline()
+    process.terminate()
+    assert process.wait(PATIENCE) == 128 + signal.SIGTERM
+    assert json.load(process.stdout)["readings"]
+
+
+def test_a_mistyped_event_does_not_run_the_command(daemon, tmp_path):
+    done = daemon.start().pmuctl(
+        "stat", "-e", "page-fault", "--", "touch", tmp_path / "x", status=1
+    )
+    assert "page-faults" in done.stderr and not (tmp_path / "x").exists()
+
+
+def test_a_cgroup_is_counted_until_a_signal(daemon, cgroups):
+    name = "a 'b\",\\"
+    cgroups.make(name)
+    process = start(daemon.start(), "stat", "-e", "page-faults", cgroups.path(name))
+    cgroups.run(name, "faults", PAGES)
+    process.send_signal(signal.SIGINT)
+    (reading,) = json.loads(process.communicate(timeout=PATIENCE)[0])["readings"]
+    assert process.returncode == 0 and reading["cgroup"] == cgroups.path(name)
+    assert PAGES <= counters_of(reading)["page-faults"]["value"] < PAGES + 100
+
+
+def test_a_command_or_a_time_says_how_long_a_cgroup_is_counted(daemon, cgroups):
+    command = faulting(cgroups)
+    (reading,) = stat(daemon.start(), "--preset", "basic", cgroups.path("*"), "--", *command)
+    assert PAGES <= counters_of(reading)["page-faults"]["value"] < PAGES + 100
+    (reading,) = stat(daemon, "-e", "page-faults", "--for", "20ms", cgroups.path("work"))
+    assert counters_of(reading)["page-faults"]["value"] == 0
+
+
+@pytest.mark.parametrize(
+    "arguments, status, message",
+    [
+        (["stat", "nothing"], 1, "put -- before a command"),
+        (["stat", "/nothing", "--for", "10ms"], 1, "no cgroup matches"),
+        (["stat", "sleep", "1"], 2, "put -- before a command"),
+        (["stat", "--for", "1s", "--", "true"], 2, "not both"),
+        (["stat", "--per-cpu", "--", "true"], 2, "goes with a CGROUP"),
+        (["stat", "-e", "cs", "-e", " ", "/"], 2, "needs a value"),
+        (["stat", "-e", "cs\n[Stacks]", "/"], 1, "[Stacks]: unknown event"),
+        (["report", "stacks", "/", "--for", "1s", "--since", "1s"], 2, "neither --since"),
+        (["report", "stacks", "/", "-e", "a", "-e", "b"], 2, "one --event"),
+    ],
+)
+def test_wrong_use_is_explained_at_once(daemon, arguments, status, message):
+    assert message in daemon.start().pmuctl(*arguments, status=status).stderr
+
+
+def test_for_samples_a_cgroup_that_no_profile_does(daemon, cgroups, tmp_path):
+    cgroups.make("a")
+    spin = f"open('{cgroups.folder}/a/cgroup.procs', 'w').write('0')\nprint(flush=True)\nwhile 1: 1"
+    cgroups.processes.append(subprocess.Popen([sys.executable, "-c", spin], stdout=subprocess.PIPE))
+    cgroups.processes[-1].stdout.readline()
+    path = cgroups.path("a")
+    assert "--for" in daemon.start().pmuctl("report", "stacks", path, status=1).stderr
+
+    done = daemon.pmuctl("--json", "report", "stacks", path, "--for", "500ms")
+    report = json.loads(done.stdout)
+    assert report["samples"] > 10 and "python" in report["symbols"][0]["file"]
+    daemon.pmuctl("export", "folded", path, "--for", "300ms", "-o", tmp_path / "out")
+    assert "python" in (tmp_path / "out").read_text().lower()
+    wait_for(lambda: daemon.status()["sampling"]["samplers"] == [])
+
+
+def test_for_does_not_wait_for_what_cannot_be_sampled(daemon, cgroups, tmp_path):
+    daemon.start("--sysfs", tmp_path)
+    arguments = ["report", "stacks", cgroups.root, "--for", "1h", "-e", "4095:1"]
+    assert "cannot sample" in daemon.pmuctl(*arguments, status=1).stderr
+
+
+@pytest.mark.parametrize("mode, state", [(0o755, "counted"), (0o2755, "partial")])
+def test_a_command_that_the_kernel_stops_counting_is_partial(daemon, mode, state):
+    if os.statvfs(daemon.folder).f_flag & os.ST_NOSUID:
+        pytest.skip("the temporary directory is mounted nosuid")
+    program = shutil.copy(shutil.which("awk"), daemon.folder / "awk")
+    os.chown(program, 0, 64000)
+    os.chmod(program, mode)
+    loop = "BEGIN { for (i = 0; i < 5000000; i++) sum += i }"
+    (reading,) = stat(daemon.start(), "--metric", "twice = 2 * faults", "--", program, loop)
+    assert counters_of(reading)["faults"]["state"] == state
+    assert (metrics_of(reading)["twice"] is None) == (state == "partial")

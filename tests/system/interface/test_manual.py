@@ -1,0 +1,287 @@
+"""Every example in the README, under docs/ and in --help, taken from there and run."""
+
+import os
+import re
+import shlex
+import struct
+import subprocess
+import textwrap
+from collections import namedtuple
+
+import pytest
+
+from support.core_files import three_threads
+from support.exports import BASE, HEAP, LOAD_HITM, known_recording, tool
+from support.harness import BUILD, PATIENCE, SOURCE, pmuctl, wait_for, write_tree
+from support.machines import MACHINES, pmu_files, tables, x86
+from support.sampling import MADE_UP_PID, Processor, Ring, cgroup_id, configure, write_profile
+
+# By how they begin. Whatever is not here is run, and must succeed.
+CANNOT_RUN = {
+    r"(sudo )?\./dev |autoreconf ": "builds, tests or installs the project itself",
+    r"(sudo )?(systemctl|systemd-sysusers) ": "needs systemd, which tests/vm has",
+    r"usermod |sudo -u prometheus ": "changes the host's users; see test_serve_access.py",
+    r"git clone ": "needs the network",
+    r"sudo pmuctl selftest$": "its status is the hardware's verdict; see test_planner.py",
+    r"pmuctl hold -- perf stat -a -e '{cycles": "pins events on a hardware PMU",
+    r"pmuctl ri show \d": "needs an s390 processor",
+    r"cc read-totals\.c ": "needs an installed library; test_clients.py builds it so",
+    r"gdb -batch ": "needs the reader's own program",
+    r"(clang|llvm-|perf2bolt|merge-fdata|PATH=/usr/lib/llvm)": (
+        "needs real branch records; test_export_optimisers.py single-steps for them"
+    ),
+}
+# The same for whole blocks.
+NO_COMMANDS = {
+    r"\[(Socket|Service)\]": "a file of systemd's",
+    r"rule_files:": "a file of Prometheus's; test_serve_prometheus.py runs the like",
+    r"sum by ": "a query; test_serve_prometheus.py runs the like",
+    r"void \*buffer ": "C for an s390 processor",
+    r"(Cache line 0x|Where the data was|pmud  \d\d:)": "output, which depends on the host",
+    r"[\w. ]+ -> \w+.* -> ": "a diagram",
+}
+
+Example = namedtuple("Example", "page text output")
+
+
+def blocks(path):
+    text = re.sub(
+        r"^# cat >\S+ <<END\n(.*?)^END$", r"\1```\n```", path.read_text(), flags=re.M | re.S
+    )
+    fenced = re.compile(r"^[ \t]*```\w*\n(.*?)^[ \t]*```$", re.M | re.S)
+    found = fenced.findall(text)
+    if path.suffix == ".md":
+        found += re.findall(r"\n\n((?:    .*\n)+)", fenced.sub("", text))
+    return [textwrap.dedent(block) for block in found]
+
+
+def examples_in(page, block):
+    """A block is a file, a session with prompts and output, or a command on each line."""
+    if re.match(r"[$#] (?![A-Z])", block):
+        for step in re.split(r"^[$#] ", block, flags=re.M)[1:]:
+            yield Example(page, *step.split("\n", 1))
+    elif re.match(r"#|\[|[A-Z][a-z]+=|cycles:u\n", block) or excuse(block, NO_COMMANDS):
+        yield Example(page, block, None)
+    else:
+        for line in block.replace("\\\n", "").replace("|\n", "|").splitlines():
+            yield Example(page, line, "")
+
+
+def excuse(text, table=CANNOT_RUN | NO_COMMANDS):
+    return next((start for start in table if re.match(start, text)), None)
+
+
+def collect():
+    for path in [SOURCE / "README.md", *sorted((SOURCE / "docs").glob("*.[ms]*d"))]:
+        for block in blocks(path):
+            yield from examples_in(path.name, block)
+    for verb in re.findall(r"^  ([a-z][a-z-]*) ", pmuctl("--help").stdout, re.M):
+        text = pmuctl(verb, "--help").stdout.split("Examples:\n")[1]
+        yield from examples_in("--help", textwrap.dedent(text))
+
+
+ALL = list(collect())
+RUNNABLE = [example for example in ALL if not excuse(example.text)]
+FILES = [example for example in RUNNABLE if example.output is None]
+
+
+def kind_of(example):
+    """What it needs."""
+    if "~/perfmon" in example.text:
+        return "tables"
+    if example.text.startswith("varlinkctl"):
+        return "varlinkctl"
+    if re.search(r"pmuctl (stat|hold) |--for ", example.text):
+        return "kernel"
+    return "samples"
+
+
+def commands(kind):
+    found = [each for each in RUNNABLE if each.output is not None and kind_of(each) == kind]
+    assert found
+    return found
+
+
+def test_every_excuse_is_needed_and_every_page_was_read():
+    assert {excuse(example.text) for example in ALL} >= {*CANNOT_RUN, *NO_COMMANDS}
+    with_examples = {p.name for p in (SOURCE / "docs").glob("*.*d") if "```" in p.read_text()}
+    assert {example.page for example in ALL} >= with_examples | {"README.md", "howto-bolt.md"}
+
+
+@x86
+@pytest.mark.parametrize("example", FILES, ids=lambda example: example.page)
+def test_a_profile_passes_the_check(example, hierarchy, tmp_path):
+    text = example.text
+    if "=" not in text.split("\n")[0] and not text.startswith(("[", "#")):
+        # A list of events. Tracepoints are the host's own.
+        text = "".join(f"Events={line}\n" for line in text.split() if "sched:" not in line)
+    if not text.startswith(("[", "#")):
+        text = f"[Count]\n{text}"
+    if text.startswith("[Count]"):
+        text = f"[Match]\nUnit=a.service\n{text}"
+    # What the reader is to fill in.
+    text = text.replace("=OFFSET", "=0").replace("=web-team", "=root")
+    text = re.sub("File=.*", f"File={write_tree(tmp_path, {'card': 'x' * 16}) / 'card'}", text)
+
+    machine = "alder-lake" if "cpu_atom" in text else "sapphire-rapids"
+    formats = {"event": "config:0-7", "umask": "config:8-15"}
+    files = pmu_files("uncore_imc_0", 20, formats, {"cas_count_read": "event=4"}, cpumask=0)
+    files |= pmu_files("power", 21, formats, {"energy-pkg": "event=2"}, cpumask=0)
+    for counter in "port_xmit_data", "port_xmit_packets", "symbol_error":
+        files[f"class/infiniband/mlx4_0/ports/1/counters/{counter}"] = 1
+    options = ["--sysfs", write_tree(tmp_path / "sys", MACHINES[machine][0] | files)]
+    if re.search(r"^Metric=[^=]*$|[A-Z]\.[A-Z]", text, re.M):
+        options += ["--tables", tables()]
+    (tmp_path / "a.conf").write_text(text)
+    (tmp_path / "a.conf").chmod(0o644)
+    said = pmuctl("check", *options, tmp_path / "a.conf").stderr.splitlines()
+    assert [line for line in said if "has never run on a card" not in line] == []
+
+
+class Host:
+    """A folder, a daemon and cgroups that stand for the reader's."""
+
+    UNITS = "nginx", "redis", "postgresql", "server"
+
+    def __init__(self, daemon, cgroups, folder):
+        self.daemon, self.folder = daemon, folder
+        # A unit's name matches in every slice of the machine, so each gets a suffix.
+        self.units = [f"system.slice/{name}-{os.getpid()}.service" for name in self.UNITS]
+        cgroups.make(*self.units, "kubepods.slice/pod")
+        self.edits = [
+            (r"\s+# .*|^sudo ", ""),
+            (rf"(?<=[ \"=])({'|'.join(self.UNITS)})(?=\.service| |$)", rf"\1-{os.getpid()}"),
+            (r"/(system|kubepods)\.slice", rf"{cgroups.root}\g<0>"),
+            (r"/etc/pmud/profiles\.d", str(folder / "profiles.d")),
+            (r"/run/pmud/io\.pmud", str(daemon.socket)),
+            (r"\./server \|", "./server 100000 100 |"),
+            (r"\^route", "^count_steps"),
+            # What would take seconds, or never end.
+            (r"--for \w+", "--for 50ms"),
+            (r"pmuctl stat (?!.*(--for| -- )).*", r"\g<0> --for 50ms"),
+            (r"--interval \w+", ""),
+            (r"pmuctl (watch|top)", r"\g<0> --interval 10ms --count 1"),
+            (r"sleep \d+", "sleep 0"),
+            (r"(varlinkctl call -E.*)5000(.*)", r"{ \g<1>10\2 || :; } | grep -q readings"),
+            # These two would succeed whatever the answer.
+            (r"^curl ", "curl --fail "),
+            (r"socat (- .*)", rf"socat -t {PATIENCE} \1 | grep -a readings"),
+            # The host's own processor may have no such event.
+            (r"pmuctl list (?!.*--cpu)", r"\g<0>--cpu GenuineIntel-6-8F "),
+        ]
+        self.environment = {
+            **{key: value for key, value in os.environ.items() if not re.match("MAKE|MF", key)},
+            "PATH": f"{BUILD}:{os.environ['PATH']}",
+            "PMUD_SOCKET": str(daemon.socket),
+            "HOME": str(folder),
+            "no_proxy": "*",
+        }
+        self.preamble = ""
+        configure(daemon)
+        for name, place in ("default", "system"), ("web", "system"), ("pods", "kubepods"):
+            metric = "ipc = page-faults / cs"
+            daemon.write(name, cgroups.path(f"{place}.slice/*"), "page-faults,cs", metric)
+
+    def run(self, example):
+        line = example.text
+        for pattern, replacement in self.edits:
+            line = re.sub(pattern, replacement, line)
+        for program in set(re.findall(r"\b(curl|go|jq|perf|socat|xxd) [-a-z']", line)):
+            tool(program)
+        return subprocess.run(
+            ["bash", "-o", "pipefail", "-O", "failglob", "-c", self.preamble + line],
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            errors="replace",
+            cwd=self.folder,
+            env=self.environment,
+            timeout=4 * PATIENCE,
+        )
+
+    def check(self, example, done=None):
+        done = done or self.run(example)
+        assert done.returncode == 0, f"{example.page}: {example.text}\n{done.stderr}"
+        assert not re.search("no (counted )?cgroup|Sanitizer|runtime error", done.stderr), example
+        if example.output and re.match("pmuctl (encode|decode|compose) ", example.text):
+            assert done.stdout == example.output, example.text
+
+    def close(self):
+        """The binaries of a history are no leak while a profile wants it."""
+        if self.daemon.process:
+            for path in self.daemon.profiles.iterdir():
+                path.unlink()
+            self.daemon.reload()
+
+
+@pytest.fixture
+def host(daemon, cgroups, tmp_path):
+    made = Host(daemon, cgroups, tmp_path)
+    yield made
+    made.close()
+
+
+def put_samples(processor, cgroup, subject):
+    file, ip = subject.path.stat(), subject.at("count_steps")
+    processor.sideband().comm(MADE_UP_PID, b"server")
+    place = BASE, 1 << 20, 0, bytes(subject.path), file.st_dev, file.st_ino
+    processor.sideband().map(MADE_UP_PID, *place)
+    branch = struct.pack("3Q", ip + 8, ip, 1)
+    for event in processor.events(cpu=0):
+        if event["fields"] & 1:
+            fields = dict(addr=HEAP, data_src=LOAD_HITM, weight=300, branches=branch * 2)
+            Ring(processor.daemon, event).sample(cgroup, MADE_UP_PID, ip, **fields)
+
+
+@x86
+def test_the_commands_on_samples_and_files(host, daemon, cgroups, subject, serve):
+    """The daemon has a stand-in for an Intel PMU. The examples run in their pages' order."""
+    web = (SOURCE / "examples/profiles/web.conf").read_text()
+    files = {"web.conf": web, "profiles.d/web.conf": web}
+    write_tree(host.folder, files | {"perf.json": '{"core": {"events": ["cycles"]}}'})
+    (host.folder / "server").symlink_to(subject.path)
+    (host.folder / "block.bin").write_bytes(bytes(64))
+    (host.folder / "core.4711").write_bytes(three_threads())
+    known_recording(subject).write(host.folder / "perf.data")
+
+    write_tree(daemon.folder / "sys", {"class/infiniband/mlx4_0/ports/1/counters/symbol_error": 1})
+    sections = "[Memory]\n[Branches]\n[Stacks]\n[RDMA]"
+    write_profile(daemon, cgroups.path("system.slice/*"), sections)
+    processor = Processor(daemon, "skylake", "sideband")
+    for unit in host.units:
+        put_samples(processor, cgroup_id(cgroups, unit), subject)
+    host.edits.append((r"127\.0\.0\.1:7683", serve(daemon, "--pprof").address))
+
+    for example in commands("samples"):
+        if example.text.startswith("pmuctl serve"):
+            # The last --listen counts, and any port will do.
+            words = [*shlex.split(example.text)[2:], "--listen", "127.0.0.1:0"]
+            serve(daemon, *words, listen=()).scrape()
+        else:
+            host.check(example)
+
+
+def test_the_commands_that_measure_now(host, daemon, cgroups):
+    write_tree(host.folder, {"Makefile": "all:;"})
+    daemon.start()
+    for example in commands("kernel"):
+        # An export needs a sample, and on a busy machine a short time may pass without one.
+        if " export " in example.text:
+            worker = cgroups.start(host.units[1], "compute", 60000)
+            host.check(example, wait_for(lambda: (d := host.run(example)).returncode == 0 and d))
+            worker.kill()
+        else:
+            host.check(example)
+
+
+@x86
+def test_the_commands_on_intels_tables(host):
+    (host.folder / "perfmon").symlink_to(tables())
+    for example in commands("tables"):
+        host.check(example)
+
+
+def test_the_commands_of_varlinkctl(host, daemon, varlinkctl):
+    host.preamble = f'varlinkctl() {{ command {shlex.join(map(str, varlinkctl))} "$@"; }}; '
+    daemon.start()
+    for example in commands("varlinkctl"):
+        host.check(example)

@@ -1,0 +1,242 @@
+"""What the tests of pmuctl export share: its consumers, and a program whose behaviour is known."""
+
+import functools
+import gzip
+import os
+import re
+import shutil
+import subprocess
+from collections import Counter
+from itertools import islice
+from pathlib import Path
+
+import pytest
+
+from support.harness import BUILD, PATIENCE, SOURCE, pmuctl, unavailable
+from support.perfdata import CGROUP, CONTEXT_USER, Event, Recording, padded
+from support.recordings import perf_text, real
+
+FORMATS = ["perf", "pprof", "folded", "bolt", "autofdo", "html"]
+
+# What is slow here is another project's program, which a sanitized build of ours does not change.
+slow_consumer = pytest.mark.slow_consumer
+
+# Each name, and how it is to be shown.
+HOSTILE = {
+    b"</script><b>": "</script><b>",
+    b"<!--<script>": "<!--<script>",
+    b"a\"b'c\\d&lt;": "a\"b'c\\d&lt;",
+    b"x;y 12": "x;y 12",
+    b"one\ntwo\x1b[2J": "one%0Atwo%1B[2J",
+    b"bad\xff\xc3": "bad%FF%C3",
+    "é\u202e\u2028".encode(): "é%E2%80%AE%E2%80%A8",
+}
+
+PID = 4000
+BASE = 0x5500_0000_0000
+HEAP = 0x5600_0000_0000
+
+# data_src words, from the kernel's header: operation, hit and level, snoop, TLB.
+LOAD_L1 = 2 | 0x0A << 5 | 2 << 19 | 0x0A << 26
+LOAD_DRAM = 2 | 0x82 << 5 | 8 << 19 | 0x24 << 26
+LOAD_HITM = 2 | 0x42 << 5 | 16 << 19 | 0x0A << 26
+STORE_L1 = 4 | 0x0A << 5 | 1 << 19 | 0x0A << 26
+
+
+def tool(name):
+    return shutil.which(name) or unavailable(f"{name} is not installed")
+
+
+def run(program, *arguments, **options):
+    """Its standard output. It must succeed."""
+    command = [tool(program) if isinstance(program, str) else program, *map(str, arguments)]
+    done = subprocess.run(
+        command, capture_output=True, errors="surrogateescape", timeout=4 * PATIENCE, **options
+    )
+    assert done.returncode == 0, done.stdout + done.stderr
+    return done.stdout
+
+
+def perf_report(path, *arguments):
+    """The rows of its tables, each a list of cells. The first is the number of samples."""
+    text = perf_text(*arguments, "-i", path, "--stdio", "-q", "-n", "-t", "|", "-g", "none")
+    return [
+        [cell.strip() for cell in row.split("|")[1:]] for row in text.splitlines() if "|" in row
+    ]
+
+
+def pprof(path, *arguments):
+    return run("go", "tool", "pprof", "-symbolize=none", *arguments, path)
+
+
+def pprof_top(path, sample_type, *arguments):
+    """{name: (flat, cumulative)}, the largest first."""
+    exact = ["-top", "-nodefraction=0", "-nodecount=100000", "-unit=ns"]
+    rows = re.findall(
+        r"^ *(\d+)\S* +\S+% +\S+% +(\d+)\S* +\S+%  (.*)$",
+        pprof(path, *exact, f"-sample_index={sample_type}", *arguments),
+        re.MULTILINE,
+    )
+    return {name: (int(flat), int(cumulative)) for flat, cumulative, name in rows}
+
+
+def pprof_fields(path):
+    """The profile's own numbers, by their field numbers in profile.proto."""
+    data, numbers = iter(gzip.decompress(path.read_bytes())), {}
+
+    def varint(byte):
+        return byte if byte < 128 else byte - 128 + (varint(next(data)) << 7)
+
+    for first in data:
+        key, value = varint(first), varint(next(data))
+        if key & 7 == 0:
+            numbers[key >> 3] = value
+        else:
+            bytes(islice(data, value))
+    return numbers
+
+
+def read_folded(path):
+    """{stack: weight}, where no stack may come twice."""
+    lines = [line.rsplit(" ", 1) for line in path.read_text().split("\n")[:-1]]
+    stacks = {tuple(stack.split(";")): int(weight) for stack, weight in lines}
+    assert len(stacks) == len(lines)
+    return stacks
+
+
+def by_leaf(stacks):
+    weights = Counter()
+    for stack, weight in stacks.items():
+        weights[stack[-1]] += weight
+    return weights
+
+
+def export(kind, recording, *arguments, **options):
+    """The path of the export, which is beside the recording."""
+    path = recording.with_name(f"export.{kind}")
+    pmuctl("export", kind, "--input", recording, "-o", path, *arguments, **options)
+    return path
+
+
+def real_recording(name, folder):
+    """A copy, since its export is written beside it."""
+    return Path(shutil.copyfile(real(name), folder / "real.data"))
+
+
+class Subject:
+    """subject.c, compiled."""
+
+    SOURCE = SOURCE / "tests/programs/collatz.c"
+
+    def __init__(self, path, *flags, compiler="gcc"):
+        self.path = path
+        usual = ["-O1", "-g", "-fno-omit-frame-pointer", "-fPIE", "-pie", "-Wl,--build-id,-z,now"]
+        run(compiler, *usual, *flags, self.SOURCE, "-o", path)
+        self.build_id = re.search(r"Build ID: (\w+)|$", run("readelf", "-n", path))[1] or ""
+        symbols = re.findall(r"^(\w+) T (\w+)$", run("nm", path), re.MULTILINE)
+        self.symbols = {name: int(address, 16) for address, name in symbols}
+
+    def at(self, function, offset=4):
+        """Where it is in a recording that map_into() has been given."""
+        return BASE + self.symbols[function] + offset
+
+    def map_into(self, recording, pid=PID, comm="subject"):
+        recording.comm(pid, comm, is_exec=True)
+        recording.mmap(pid, BASE, 1 << 20, bytes(self.path), build_id=bytes.fromhex(self.build_id))
+
+    def stack(self, *functions, pid=PID):
+        """A sample's fields, from the outermost function in."""
+        chain = [self.at(function) for function in reversed(functions)]
+        return dict(pid=pid, ip=chain[0], callchain=[CONTEXT_USER, *chain])
+
+    def step(self, rounds, period):
+        """A recording of its true branch stacks, one every so many taken branches."""
+        listing = run("objdump", "-d", "--no-show-raw-insn", self.path)
+        base = int(re.search(r"LOAD +\w+ (\w+)", run("readelf", "-lW", self.path))[1], 16)
+        starts = [int(start, 16) - base for start in re.findall(r"\n +(\w+):\t", listing)]
+        trace = self.path.with_suffix(".trace")
+        command = [BUILD / "tests/programs/stepper", period, trace, self.path, rounds, 0, "stop"]
+        run(*command, input="".join(f"{start:x}\n" for start in starts))
+
+        recording = Recording(Event("branches:u", "ip tid time period branches", period=period))
+        recording.comm(PID, self.path.name, is_exec=True)
+        if self.build_id:
+            recording.build_ids[str(self.path)] = bytes.fromhex(self.build_id)
+        for kind, *words in map(str.split, trace.read_text().splitlines()):
+            if kind == "map" and "x" in words[1] and len(words) > 5:
+                start, end = (int(address, 16) for address in words[0].split("-"))
+                recording.mmap(PID, start, end - start, words[5], int(words[2], 16))
+            elif kind == "sample":
+                pairs = [[int(address, 16) for address in word.split("/")] for word in words]
+                branches = [(*pair, {"predicted": 1}) for pair in pairs]
+                recording.sample(pid=PID, ip=pairs[0][1], branches=branches)
+        return recording.write(self.path.with_suffix(".data"))
+
+
+@functools.cache
+def build_subject(folder):
+    return Subject(folder / "subject")
+
+
+@pytest.fixture
+def subject(tmp_path_factory):
+    return build_subject(tmp_path_factory.getbasetemp())
+
+
+def known_recording(subject, **options):
+    """Three events, as a cgroup with all three kinds of sample has. The tests know its numbers."""
+    common = "identifier ip tid time cpu period"
+    clock = Event("cpu-clock", f"{common} callchain", type=1)
+    loads = Event("mem-loads", f"{common} addr weight data_src", type=4, config=0x1CD, precise=2)
+    taken = Event("branches", f"{common} branches", config=4)
+    recording = Recording(clock, loads, taken, **options)
+    subject.map_into(recording)
+    recording.mmap(PID, HEAP, 1 << 20, "[heap]", data=True)
+    recording.comm(PID, "second", tid=PID + 1)
+
+    for period in [1000] * 5 + [3000]:
+        recording.sample(clock, period=period, **subject.stack("main", "run_rounds", "count_steps"))
+    recording.sample(clock, period=500, **subject.stack("main", "run_rounds"))
+    recording.sample(clock, period=1500, **subject.stack("main", "touch_pages"))
+
+    for count, function, tid, offset, data_src, weight, period in [
+        (6, "count_steps", 0, 256, LOAD_L1, 5, 100),
+        (1, "touch_pages", 0, 4096, LOAD_DRAM, 300, 200),
+        (2, "run_rounds", 0, 64, LOAD_HITM, 70, 50),
+        (2, "run_rounds", 1, 72, LOAD_HITM, 70, 50),
+        (3, "run_rounds", 1, 72, STORE_L1, 9, 10),
+    ]:
+        access = dict(addr=HEAP + offset, data_src=data_src, weight=weight, period=period)
+        for _ in range(count):
+            recording.sample(loads, pid=PID, tid=PID + tid, ip=subject.at(function), **access)
+
+    call = subject.at("run_rounds", 8), subject.at("count_steps", 0)
+    loop = subject.at("count_steps", 12), subject.at("count_steps", 4)
+    for period, outcome in [(10, "mispred"), (20, "mispred"), (90, "predicted")]:
+        branches = [(*loop, {outcome: 1}), (*call, {"predicted": 1})]
+        recording.sample(taken, pid=PID, ip=subject.at("main"), period=period, branches=branches)
+    return recording
+
+
+def hostile_recording(subject, folder):
+    """Each name is that of a function, a command and a cgroup. The Nth has N samples."""
+    fields = "ip tid time addr period callchain branches weight data_src cgroup"
+    recording = Recording(Event("<i>event", fields, type=4), hostname="</title><b>")
+    for number, name in enumerate(HOSTILE, 1):
+        binary = folder / f"<b>{number}"
+        rename = f"--redefine-sym=count_steps={os.fsdecode(name)}"
+        run("objcopy", "--strip-debug", rename, subject.path, binary)
+        pid, ip = PID + number, subject.at("count_steps")
+        recording.comm(pid, name, is_exec=True)
+        recording.mmap(pid, BASE, 1 << 20, bytes(binary), inode=binary.stat().st_ino)
+        recording.sideband(CGROUP, recording.pack("Q", number) + padded(b"/" + name))
+        for _ in range(number):
+            recording.sample(
+                **subject.stack("main", "count_steps", pid=pid),
+                branches=[(ip + 8, ip, {"mispred": 1})],
+                addr=BASE,
+                weight=100,
+                data_src=LOAD_HITM,
+                cgroup=number,
+            )
+    return recording.write(folder / "<b>hostile.data")

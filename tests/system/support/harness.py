@@ -1,0 +1,323 @@
+"""The shipped programs, cgroups of a test's own, and a varlink client that is not ours."""
+
+import json
+import os
+import shutil
+import signal
+import socket
+import subprocess
+import time
+from pathlib import Path
+
+import pytest
+
+SOURCE = Path(__file__).resolve().parents[3]
+BUILD = Path(os.environ.get("PMUD_BUILD", SOURCE / "build/host"))
+PMUD = BUILD / "pmud"
+PMUCTL = BUILD / "pmuctl"
+WORKLOAD = BUILD / "tests/programs/workload"
+CPUS = sorted(os.sched_getaffinity(0))
+PATIENCE = 30
+# How the links in /proc/PID/fd begin. The stand-ins for perf_event_open hand out memfds.
+PERF_EVENT_LINKS = "anon_inode:[perf_event]", "/memfd:perf_event "
+BPF_LINK = "anon_inode:bpf"
+
+
+def backends(*names):
+    """Marks the tests that run once for each of these. The others leave the choice to pmud."""
+    return pytest.mark.parametrize("backend", names)
+
+
+def unavailable(reason):
+    """CI must have everything, so there a missing tool is a failure."""
+    if os.environ.get("CI") == "true":
+        pytest.fail(reason)
+    pytest.skip(reason)
+
+
+def wait_for(probe):
+    """The first true result of the probe."""
+    deadline = time.monotonic() + PATIENCE
+    while not (result := probe()):
+        assert time.monotonic() < deadline, "gave up waiting"
+        time.sleep(0.02)
+    return result
+
+
+def pmuctl(*arguments, status=0, **options):
+    """Runs pmuctl, and demands that exit status."""
+    done = subprocess.run(
+        [PMUCTL, *arguments], capture_output=True, text=True, timeout=PATIENCE, **options
+    )
+    assert done.returncode == status, done.stderr
+    assert "Sanitizer" not in done.stderr and "runtime error" not in done.stderr, done.stderr
+    return done
+
+
+def pmuctl_json(*arguments, **options):
+    return json.loads(pmuctl("--json", *arguments, **options).stdout)
+
+
+def write_tree(root, files):
+    """Makes a tree of small files, such as a sysfs, from {path: text}."""
+    for name, text in files.items():
+        (root / name).parent.mkdir(parents=True, exist_ok=True)
+        (root / name).write_text(f"{text}\n")
+    return root
+
+
+def counters_of(reading):
+    return {counter["event"]: counter for counter in reading["counters"]}
+
+
+def metrics_of(reading):
+    return {metric["name"]: metric["value"] for metric in reading["metrics"]}
+
+
+class CGroups:
+    """One folder of the hierarchy. Names are relative to it."""
+
+    def __init__(self, mount, name):
+        self.root = f"/{name}"
+        self.folder = Path(mount) / name
+        self.processes = []
+        self.before_work = lambda: None
+        self.folder.mkdir()
+
+    def path(self, name):
+        return f"{self.root}/{name}"
+
+    def make(self, *names):
+        for name in names:
+            (self.folder / name).mkdir(parents=True)
+
+    def remove(self, *names):
+        for name in names:
+            (self.folder / name).rmdir()
+
+    def start(self, name, kind, amount, cpu=None):
+        self.before_work()
+        pin = [] if cpu is None else [str(cpu)]
+        self.processes.append(
+            subprocess.Popen([WORKLOAD, self.folder / name, kind, str(amount), *pin])
+        )
+        return self.processes[-1]
+
+    def run(self, *arguments, **options):
+        assert self.start(*arguments, **options).wait(PATIENCE) == 0
+
+    def close(self):
+        for process in self.processes:
+            process.kill()
+            process.wait()
+        # A daemon kills its workers and does not wait for them, so they may still be exiting.
+        wait_for(lambda: "populated 0" in (self.folder / "cgroup.events").read_text())
+        for folder, _, _ in os.walk(self.folder, topdown=False):
+            os.rmdir(folder)
+
+
+class Client:
+    def __init__(self, path):
+        self.socket = socket.socket(socket.AF_UNIX)
+        self.socket.settimeout(PATIENCE)
+        self.socket.connect(str(path))
+        self.pending = bytearray()
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *exception):
+        self.socket.close()
+
+    def send(self, method, parameters=None, **flags):
+        message = {"method": method, "parameters": parameters or {}, **flags}
+        self.socket.sendall(json.dumps(message).encode() + b"\0")
+
+    def receive(self):
+        """The next reply, or None if the daemon has hung up."""
+        while (end := self.pending.find(0)) < 0:
+            try:
+                chunk = self.socket.recv(1 << 20)
+            except ConnectionResetError:
+                return None
+            if not chunk:
+                return None
+            self.pending += chunk
+        reply = json.loads(self.pending[:end].decode(), parse_constant=pytest.fail)
+        del self.pending[: end + 1]
+        assert set(reply) <= {"parameters", "continues", "error"}
+        assert isinstance(reply["parameters"], dict)
+        return reply
+
+    def call(self, method, parameters=None, **flags):
+        self.send(method, parameters, **flags)
+        return self.receive()
+
+    def watch(self, **parameters):
+        """Starts a stream, and returns once its first interval has ended."""
+        return self.call("io.pmud.counters.Watch", {"intervalMs": 50, **parameters}, more=True)
+
+    def interval(self):
+        reply = self.receive()
+        assert reply["continues"], reply
+        return reply["parameters"]
+
+
+class Daemon:
+    def __init__(self, folder, backend):
+        self.folder = folder
+        self.backend = backend
+        self.profiles = folder / "profiles.d"
+        self.config = folder / "pmud.conf"
+        self.socket = folder / "io.pmud"
+        self.environment = dict(os.environ)
+        self.process = None
+        self.clients = []
+        self.profiles.mkdir()
+        self.config.write_text("")
+
+    def write(self, name, cgroup, events, *metrics):
+        lines = ["[Match]", f"CGroup={cgroup}", "[Count]", f"Events={events}"]
+        lines += [f"Metric={metric}" for metric in metrics]
+        (self.profiles / f"{name}.conf").write_text("\n".join(lines) + "\n")
+
+    def command(self, *arguments):
+        places = ["--config", self.config, "--profiles", self.profiles, "--socket", self.socket]
+        choice = ["--backend", self.backend] if self.backend else []
+        return [PMUD, *places, *choice, *arguments]
+
+    def spawn(self, *arguments, wrapper=(), **options):
+        with open(self.folder / "log", "ab") as log:
+            self.process = subprocess.Popen(
+                [*wrapper, *self.command(*arguments)],
+                stdin=subprocess.DEVNULL,
+                stderr=log,
+                env=self.environment,
+                **options,
+            )
+
+    def start(self, *arguments, **options):
+        self.spawn(*arguments, **options)
+        wait_for(self.answers)
+        self.idle_descriptors = self.other_descriptors()
+        if self.backend:
+            assert {p.get("backend", self.backend) for p in self.status()["profiles"]} <= {
+                self.backend
+            }
+        return self
+
+    def answers(self):
+        assert self.process.poll() is None, self.log()
+        try:
+            return self.call("io.systemd.service.Ping") == {}
+        except (FileNotFoundError, ConnectionRefusedError):
+            return False
+
+    def catch_up(self):
+        """The kernel back end counts a new cgroup only once it has heard of it: a race, if busy."""
+        if self.backend == "kernel" and self.process and self.process.poll() is None:
+            self.read(cgroup="/nothing")
+
+    def log(self):
+        return (self.folder / "log").read_text()
+
+    def connect(self):
+        self.clients.append(Client(self.socket))
+        return self.clients[-1]
+
+    def call(self, method, **parameters):
+        with Client(self.socket) as client:
+            reply = client.call(method, parameters)
+            # Once it has hung up too, the descriptor no longer shows in its table.
+            client.socket.shutdown(socket.SHUT_WR)
+            assert client.receive() is None
+        assert "error" not in reply, reply
+        return reply["parameters"]
+
+    def read(self, **parameters):
+        return self.call("io.pmud.counters.Read", **parameters)["readings"]
+
+    def reading(self, cgroup, **parameters):
+        (reading,) = self.read(cgroup=cgroup, **parameters)
+        return reading
+
+    def counter(self, cgroup, event="page-faults", **parameters):
+        return counters_of(self.reading(cgroup, **parameters))[event]
+
+    def status(self):
+        return self.call("io.pmud.status.GetStatus")
+
+    def profile_status(self, name):
+        return next(p for p in self.status()["profiles"] if p["name"] == name)
+
+    def reload(self):
+        self.call("io.systemd.service.Reload")
+
+    def pmuctl(self, *arguments, **options):
+        return pmuctl("--socket", self.socket, *arguments, **options)
+
+    def descriptors(self):
+        links = []
+        for entry in Path(f"/proc/{self.process.pid}/fd").iterdir():
+            try:
+                links.append(os.readlink(entry))
+            except FileNotFoundError:
+                pass
+        return links
+
+    def anonymous_kib(self):
+        status = Path(f"/proc/{self.process.pid}/status").read_text()
+        return int(status.split("RssAnon:")[1].split()[0])
+
+    def is_sanitized(self):
+        """A sanitizer holds on to freed memory."""
+        return "libasan" in Path(f"/proc/{self.process.pid}/maps").read_text()
+
+    def perf_descriptors(self):
+        return sum(link.startswith(PERF_EVENT_LINKS) for link in self.descriptors())
+
+    def other_descriptors(self):
+        return sum(
+            not link.startswith((*PERF_EVENT_LINKS, BPF_LINK)) for link in self.descriptors()
+        )
+
+    def check_for_leaks(self):
+        """With no clients and no profiles, only what a daemon starts with may be left."""
+        for client in self.clients:
+            client.socket.close()
+        wait_for(lambda: self.other_descriptors() <= self.idle_descriptors)
+        if self.profiles.is_dir():
+            self.profiles.rename(self.folder / f"profiles-{time.monotonic_ns()}")
+        self.profiles.unlink(missing_ok=True)
+        self.profiles.mkdir()
+        self.reload()
+        wait_for(lambda: self.other_descriptors() <= self.idle_descriptors)
+        # Two sentinels for each CPU.
+        assert self.perf_descriptors() <= 2 * os.cpu_count()
+        assert not [link for link in self.descriptors() if link.startswith(BPF_LINK)]
+        assert self.status()["descriptors"]["used"] == 0
+
+    def close(self):
+        if not self.process:
+            return
+        try:
+            self.process.send_signal(signal.SIGCONT)
+            self.check_for_leaks()
+            self.process.terminate()
+            # A sanitizer's report makes the status non-zero.
+            assert self.process.wait(PATIENCE) == 0, self.log()
+        finally:
+            self.process.kill()
+            self.process.wait()
+            self.process = None
+            print(self.log())
+
+
+@pytest.fixture
+def varlinkctl():
+    """The command: from the unpacked Debian 13 that ./dev fetches, or else the host's."""
+    root = Path(os.environ.get("VARLINKCTL_ROOT", SOURCE / "build/debian-13"))
+    for loader in root.glob("usr/lib/*-linux-gnu/ld-linux*"):
+        libraries = f"{loader.parent}:{loader.parent}/systemd"
+        return [loader, "--library-path", libraries, root / "usr/bin/varlinkctl", "--no-pager"]
+    return [shutil.which("varlinkctl") or unavailable("no varlinkctl; ./dev test fetches one")]
