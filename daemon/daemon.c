@@ -26,7 +26,7 @@ static void daemon_deinit(struct daemon *daemon)
 	last_good_deinit(&daemon->last_good);
 	configuration_deinit(&daemon->configuration);
 	pmud_encoder_free(daemon->encoder);
-	store_deinit(&daemon->store);
+	fd_store_deinit(&daemon->store);
 	loop_remove(daemon->watchdog);
 	for (size_t i = 0; i < ARRAY_SIZE(daemon->signals); i++)
 		loop_remove(daemon->signals[i]);
@@ -254,7 +254,7 @@ int daemon_run(const struct daemon_options *options, struct pmud_error *error)
 		                       options->tables, error);
 	if (r >= 0)
 		r = init_loop(&daemon, error);
-	if (r >= 0 && store_init(&daemon.store) < 0)
+	if (r >= 0 && fd_store_init(&daemon.store) < 0)
 		r = error_set(error, -EBADF, "cannot take the descriptors that systemd has passed");
 	if (r >= 0)
 		r = listener_init(&daemon.listener, &daemon.store, options->socket, error);
@@ -281,7 +281,7 @@ int daemon_run(const struct daemon_options *options, struct pmud_error *error)
 		return r;
 
 	/* Only now, so that a start which fails leaves everything to the next. */
-	store_drop_rest(&daemon.store);
+	fd_store_drop_unclaimed(&daemon.store);
 	announce(&daemon);
 
 	if (event_base_dispatch(daemon.base) < 0)

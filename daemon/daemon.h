@@ -26,7 +26,7 @@ struct daemon_options {
 
 struct daemon {
 	const struct daemon_options *options;
-	struct store store;
+	struct fd_store store;
 	struct event_base *base;
 	struct event *signals[3];
 	struct event *watchdog;

@@ -44,7 +44,8 @@ static int send_part(struct answer *answer, bool last)
 	return r;
 }
 
-int answer_add(struct answer *answer, const struct series *series, const struct reading *reading)
+int answer_add(struct answer *answer, const struct series *series,
+               const struct series_reading *reading)
 {
 	size_t part_size = answer->elapsed_ns > 0 ? INTERVAL_PART_SIZE : TOTALS_PART_SIZE;
 

@@ -18,5 +18,6 @@ struct answer {
 void answer_deinit(struct answer *answer);
 
 /* Both return 1 if a limit was passed, and an error has ended the call. */
-int answer_add(struct answer *answer, const struct series *series, const struct reading *reading);
+int answer_add(struct answer *answer, const struct series *series,
+               const struct series_reading *reading);
 int answer_finish(struct answer *answer);

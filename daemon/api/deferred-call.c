@@ -4,7 +4,7 @@ struct deferred_call {
 	struct call call;
 	struct daemon *daemon;
 	struct query query;
-	struct waiter waiter;
+	struct refresh_request refresh_request;
 	int (*handler)(const struct call *call, void *userdata);
 };
 
@@ -12,7 +12,7 @@ static void deferred_call_free(void *stream)
 {
 	struct deferred_call *deferred = stream;
 
-	waiter_cancel(&deferred->waiter);
+	refresh_request_cancel(&deferred->refresh_request);
 	query_deinit(&deferred->query);
 	json_decref((json_t *)deferred->call.parameters);
 	free(deferred);
@@ -43,10 +43,10 @@ int deferred_call_start(const struct call *call, struct daemon *daemon, struct q
 		.call = *call,
 		.daemon = daemon,
 		.query = query ? *query : (struct query){ .access = &call->connection->access },
-		.waiter = { .done = on_done, .userdata = deferred },
+		.refresh_request = { .done = on_done, .userdata = deferred },
 		.handler = handler,
 	};
-	if (!query_await(&deferred->query, daemon->counting, &deferred->waiter)) {
+	if (!query_await(&deferred->query, daemon->counting, &deferred->refresh_request)) {
 		free(deferred);
 		return 0;
 	}

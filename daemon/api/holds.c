@@ -49,7 +49,7 @@ static void hold_end(void *stream)
 	log_info("PID %d no longer holds the hardware counters", hold->pid);
 	TAILQ_REMOVE(&holds->list, hold, link);
 	enforce(holds);
-	store_remove(&holds->daemon->store, name_of(hold).text);
+	fd_store_remove(&holds->daemon->store, name_of(hold).text);
 	if (TAILQ_EMPTY(&holds->list) && holds->daemon->counting->plan.provisional)
 		plan_again(holds->daemon);
 }
@@ -81,7 +81,7 @@ int holds_add(struct holds *holds, struct connection *connection, const char *pu
 	memcpy(hold->purpose, purpose, length);
 
 	log_info("PID %d holds the hardware counters: %s", hold->pid, hold->purpose);
-	store_add(&holds->daemon->store, name_of(hold).text, &connection->fd, 1);
+	fd_store_add(&holds->daemon->store, name_of(hold).text, &connection->fd, 1);
 	enforce(holds);
 	return 0;
 }
@@ -101,7 +101,7 @@ static void adopt(struct holds *holds, struct server *server, int fd, const char
 
 void holds_init(struct holds *holds, struct daemon *daemon)
 {
-	struct store *store = &daemon->store;
+	struct fd_store *store = &daemon->store;
 
 	*holds = (struct holds){ .daemon = daemon };
 	TAILQ_INIT(&holds->list);

@@ -17,7 +17,7 @@ static int send_totals(const struct call *call, struct daemon *daemon, const str
 	_cleanup_(selection_deinit) struct selection selection = {};
 	_cleanup_(totals_deinit) struct totals totals = {};
 	_cleanup_(answer_deinit) struct answer answer = { .call = call, .recent = recent };
-	struct reading reading;
+	struct series_reading reading;
 	int r = query_run(query, call, daemon->counting, &selection);
 
 	answer.time_ns = clock_now_ns(CLOCK_REALTIME);
@@ -28,7 +28,7 @@ static int send_totals(const struct call *call, struct daemon *daemon, const str
 		r = series_totals(series, &daemon->counting->cpus, query->per_cpu, &totals);
 		for (size_t row = query_first_row(query, &totals); r == 0 && row < totals.n_rows;
 		     row++) {
-			reading_of_totals(&reading, series, &totals, row);
+			series_reading_of_totals(&reading, series, &totals, row);
 			r = answer_add(&answer, series, &reading);
 		}
 	}

@@ -30,11 +30,13 @@ void query_deinit(struct query *query)
 	free(TAKE(query->profile));
 }
 
-bool query_await(const struct query *query, struct counting *counting, struct waiter *waiter)
+bool query_await(const struct query *query, struct counting *counting,
+                 struct refresh_request *refresh_request)
 {
-	waiter->cgroup = query->cgroup.text ? &query->cgroup : NULL;
-	waiter->profile = query->profile;
-	return access_reaches_ports(query->access) && counting_await(counting, waiter);
+	refresh_request->cgroup = query->cgroup.text ? &query->cgroup : NULL;
+	refresh_request->profile = query->profile;
+	return access_reaches_ports(query->access) &&
+	       counting_refresh_async(counting, refresh_request);
 }
 
 size_t query_count_counters(const struct query *query, const struct selection *selection,

@@ -27,7 +27,8 @@ int query_run(const struct query *query, const struct call *call, struct countin
               struct selection *ret);
 
 /* Comes before each query_run(). If it returns true, that must wait until the waiter is done. */
-bool query_await(const struct query *query, struct counting *counting, struct waiter *waiter);
+bool query_await(const struct query *query, struct counting *counting,
+                 struct refresh_request *refresh_request);
 
 void query_deinit(struct query *query);
 

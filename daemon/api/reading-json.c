@@ -99,18 +99,16 @@ static char *put_count(char *cursor, struct decimal *last, uint64_t count)
 	return decimal_put(cursor, last);
 }
 
-static char *put_times(char *cursor, const struct tally *tally, struct figures *figures)
+static char *put_times(char *cursor, const struct raw_count *raw, struct figures *figures)
 {
-	cursor =
-		put_count(PUT(cursor, ",\"enabledNs\":"), &figures->time, tally->counts.enabled_ns);
-	cursor =
-		put_count(PUT(cursor, ",\"runningNs\":"), &figures->time, tally->counts.running_ns);
-	return put_count(PUT(cursor, ",\"sinceNs\":"), &figures->since, tally->since_ns);
+	cursor = put_count(PUT(cursor, ",\"enabledNs\":"), &figures->time, raw->counts.enabled_ns);
+	cursor = put_count(PUT(cursor, ",\"runningNs\":"), &figures->time, raw->counts.running_ns);
+	return put_count(PUT(cursor, ",\"sinceNs\":"), &figures->since, raw->since_ns);
 }
 
-static char *put_figures(char *cursor, const struct count *count, struct figures *figures)
+static char *put_figures(char *cursor, const struct counter_value *count, struct figures *figures)
 {
-	const struct tally *tally = &count->tally;
+	const struct raw_count *raw = &count->raw;
 
 	if (count->state == PMUD_STATE_COUNTED)
 		cursor = PUT(cursor, ",\"state\":\"counted");
@@ -118,30 +116,30 @@ static char *put_figures(char *cursor, const struct count *count, struct figures
 		cursor = stpcpy(PUT(cursor, ",\"state\":\""), pmud_state_name(count->state));
 
 	if (count->known) {
-		cursor = put_count(PUT(cursor, "\",\"value\":"), &figures->count, tally->value);
-		cursor = put_count(PUT(cursor, ",\"raw\":"), &figures->count, tally->counts.raw);
+		cursor = put_count(PUT(cursor, "\",\"value\":"), &figures->count, raw->value);
+		cursor = put_count(PUT(cursor, ",\"raw\":"), &figures->count, raw->counts.raw);
 	} else {
 		cursor = PUT(cursor, "\",\"value\":null");
 	}
-	if (tally->since_ns == 0)
+	if (raw->since_ns == 0)
 		return cursor;
-	if (!tally->inherited)
-		cursor = put_times(cursor, tally, figures);
+	if (!raw->from_device)
+		cursor = put_times(cursor, raw, figures);
 	else if (count->span_ns > 0)
 		cursor = put_count(PUT(cursor, ",\"enabledNs\":"), &figures->time, count->span_ns);
 
 	/* While a fault lasts, how much it hides is not known. */
-	return tally->fault.cause ? cursor
-	                          : put_count(PUT(cursor, ",\"missedNs\":"), &figures->count,
-	                                      tally->missed_ns);
+	return raw->fault.cause
+	               ? cursor
+	               : put_count(PUT(cursor, ",\"missedNs\":"), &figures->count, raw->missed_ns);
 }
 
 static void write_reason(struct buffer *out, const struct pmud_event *event,
-                         const struct count *count, bool for_tenant)
+                         const struct counter_value *count, bool for_tenant)
 {
 	_cleanup_(buffer_deinit) struct buffer reason = {};
 
-	count_explain(count, event, &reason);
+	counter_value_explain(count, event, &reason);
 	out->failed |= reason.failed;
 	json_write_string(out, "reason",
 	                  for_tenant && strstr(buffer_text(&reason), BUDGET_SHORTAGE)
@@ -150,7 +148,7 @@ static void write_reason(struct buffer *out, const struct pmud_event *event,
 }
 
 static void write_metrics(struct buffer *out, const struct series *series,
-                          const struct reading *reading)
+                          const struct series_reading *reading)
 {
 	json_begin_array(out, "metrics");
 	for (size_t i = 0; i < reading->profile->n_metrics; i++) {
@@ -167,7 +165,7 @@ static void write_metrics(struct buffer *out, const struct series *series,
 }
 
 void reading_json_write(struct reading_json *json, struct buffer *out, const struct series *series,
-                        const struct reading *reading)
+                        const struct series_reading *reading)
 {
 	const struct profile *profile = reading->profile;
 	const struct reading_template *template = template_for(json, profile);
@@ -188,7 +186,7 @@ void reading_json_write(struct reading_json *json, struct buffer *out, const str
 	}
 	if (reading->cpu != TOTALS_SUM)
 		json_write_count(out, "cpu", (uint64_t)reading->cpu);
-	if (series_gone(series))
+	if (series_is_gone(series))
 		json_write_bool(out, "gone", true);
 
 	for (size_t i = 0; i < profile->events.count; i++) {

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "daemon/count/reading.h"
+#include "daemon/count/series-reading.h"
 #include "daemon/count/series.h"
 
 struct reading_template {
@@ -25,4 +25,4 @@ void reading_json_deinit(struct reading_json *json);
 
 /* Appends an element to an array. */
 void reading_json_write(struct reading_json *json, struct buffer *out, const struct series *series,
-                        const struct reading *reading);
+                        const struct series_reading *reading);

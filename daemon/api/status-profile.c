@@ -9,12 +9,12 @@
 struct survey {
 	uint64_t series;
 	const char *example;
-	struct count count;
+	struct counter_value count;
 };
 
 /* One event of a profile. Its devices have theirs in common, by name. */
 struct row {
-	const struct planned *planned;
+	const struct plan_entry *planned;
 	size_t event;
 	struct survey by_state[N_COUNTER_STATES];
 };
@@ -119,7 +119,7 @@ static void write_row(struct buffer *out, const struct row *row)
 		json_write_count(out, "cgroups", survey->series);
 		json_write_path(out, "example", survey->example);
 		if (!counter_state_is_complete(survey->count.state)) {
-			count_explain(&survey->count, event, &reason);
+			counter_value_explain(&survey->count, event, &reason);
 			json_write_string(out, "reason", buffer_text(&reason));
 		}
 		json_end_object(out);
@@ -146,7 +146,7 @@ static struct row *find_row(const struct rows *rows, const struct profile *profi
 
 static int add_rows(struct rows *rows, const struct plan *plan, const struct profile *profile)
 {
-	const struct planned *planned = plan_find(plan, profile->key);
+	const struct plan_entry *planned = plan_find(plan, profile->key);
 
 	for (size_t i = 0; planned && planned->profile == profile && i < profile->events.count;
 	     i++) {
@@ -164,10 +164,10 @@ static void survey_series(const struct rows *rows, const struct series *series,
 {
 	for (size_t event = 0; event < series->profile->events.count; event++) {
 		struct row *row = find_row(rows, series->profile, event);
-		struct count count;
+		struct counter_value count;
 
-		count_total(&count, &totals_row(totals, 0)[event]);
-		count_doubt(&count, series->profile->events.events[event].doubt);
+		counter_value_of_total(&count, &totals_row(totals, 0)[event]);
+		counter_value_mark_implausible(&count, series->profile->events.events[event].doubt);
 		if (row && row->by_state[count.state].series++ == 0)
 			row->by_state[count.state] = (struct survey){ 1, series->path, count };
 	}
@@ -205,7 +205,7 @@ static int select_own(const struct profile *profile, const struct selection *all
 	for (size_t i = 0; profile && i < all->count; i++) {
 		const struct profile *other = all->series[i]->profile;
 
-		if (series_gone(all->series[i]) ||
+		if (series_is_gone(all->series[i]) ||
 		    (other != profile && !is_part_of(other, profile)))
 			continue;
 		if (!ARRAY_APPEND(ret->series, ret->count))
@@ -219,7 +219,7 @@ int status_write_profile(struct buffer *out, const struct profile_file *file,
                          const struct daemon *daemon, const struct selection *all)
 {
 	const struct plan *plan = &daemon->counting->plan;
-	const struct planned *planned = plan_find(plan, file->name);
+	const struct plan_entry *planned = plan_find(plan, file->name);
 	_cleanup_(diagnostics_deinit) struct diagnostics unmatched = {};
 	const struct profile *profile = file->profile;
 	_cleanup_(selection_deinit) struct selection own = {};

@@ -22,7 +22,7 @@ struct watch {
 	struct query query;
 	struct event *timer;
 	uint64_t interval_ns;
-	struct waiter waiter;
+	struct refresh_request refresh_request;
 	struct marks marks;
 	/* What the caller's account holds for them. */
 	size_t n_counters;
@@ -60,7 +60,7 @@ static void watch_free(void *stream)
 	struct watch *watch = stream;
 
 	account_hold(watch->call.connection->account, QUOTA_WATCHED_COUNTERS, watch->n_counters, 0);
-	waiter_cancel(&watch->waiter);
+	refresh_request_cancel(&watch->refresh_request);
 	loop_remove(watch->timer);
 	marks_deinit(&watch->marks);
 	query_deinit(&watch->query);
@@ -73,12 +73,12 @@ static int report(const struct watch *watch, struct answer *answer, const struct
                   const struct totals *now, const struct mark *before)
 {
 	static const struct totals nothing = {};
-	struct reading reading;
+	struct series_reading reading;
 	int r = 0;
 
 	for (size_t row = query_first_row(&watch->query, now); r == 0 && row < now->n_rows; row++) {
-		reading_of_interval(&reading, series, now, row,
-		                    before ? &before->totals : &nothing);
+		series_reading_of_interval(&reading, series, now, row,
+		                           before ? &before->totals : &nothing);
 		r = answer_add(answer, series, &reading);
 	}
 	return r;
@@ -123,7 +123,7 @@ static int step(struct watch *watch, bool answering)
 		struct mark *before = marks_find(&watch->marks, series->serial);
 		struct mark *mark = &marks.items[marks.count++];
 
-		*mark = (struct mark){ .serial = series->serial, .gone = series_gone(series) };
+		*mark = (struct mark){ .serial = series->serial, .gone = series_is_gone(series) };
 		if (mark->gone && (!answering || (before && before->gone)))
 			continue;
 		r = series_totals(series, &watch->counting->cpus, watch->query.per_cpu, &spare);
@@ -176,11 +176,11 @@ static void on_interval(evutil_socket_t fd, short what, void *userdata)
 	struct watch *watch = userdata;
 	struct account *account = watch->call.connection->account;
 
-	if (watch->waiter.waiters || connection_queued(watch->call.connection) > 0)
+	if (watch->refresh_request.queue || connection_queued(watch->call.connection) > 0)
 		return;
 	if (account_check(account, QUOTA_TIME).name || account_spend(account, QUOTA_READS).name)
 		return;
-	if (!query_await(&watch->query, watch->counting, &watch->waiter))
+	if (!query_await(&watch->query, watch->counting, &watch->refresh_request))
 		on_ready(watch);
 }
 
@@ -195,12 +195,12 @@ int watch_start(const struct call *call, struct daemon *daemon, uint64_t interva
 		.counting = daemon->counting,
 		.timer = event_new(daemon->base, -1, EV_PERSIST, on_interval, watch),
 		.interval_ns = interval_ns,
-		.waiter = { .done = on_ready, .userdata = watch },
+		.refresh_request = { .done = on_ready, .userdata = watch },
 	};
 
 	int r = watch->timer ? query_init(&watch->query, call) : -ENOMEM;
 
-	if (r == 0 && !query_await(&watch->query, watch->counting, &watch->waiter))
+	if (r == 0 && !query_await(&watch->query, watch->counting, &watch->refresh_request))
 		r = begin(watch);
 	if (r != 0)
 		return r;

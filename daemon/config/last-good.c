@@ -23,7 +23,7 @@ static struct fd_path path_of(int fd)
 	return path;
 }
 
-static struct profile *load_text(const char *name, const struct reader *text,
+static struct profile *load_text(const char *name, const struct deserializer *text,
                                  const struct pmud_encoder *encoder)
 {
 	_cleanup_(diagnostics_deinit) struct diagnostics ignored = {};
@@ -36,15 +36,15 @@ static struct profile *load_text(const char *name, const struct reader *text,
 	return profile && profile->for_this_cpu ? TAKE(profile) : NULL;
 }
 
-static void restore(struct reader *in, struct profile_files *files,
+static void restore(struct deserializer *in, struct profile_files *files,
                     const struct pmud_encoder *encoder)
 {
-	if (codec_get(in) != FORMAT_VERSION)
+	if (deserialize_number(in) != FORMAT_VERSION)
 		return;
 
 	while (in->next < in->end) {
-		const char *name = codec_get_string(in);
-		const struct reader text = codec_get_bytes(in);
+		const char *name = deserialize_string(in);
+		const struct deserializer text = deserialize_bytes(in);
 		struct profile_file *file =
 			in->failed ? NULL : ARRAY_APPEND(files->items, files->count);
 
@@ -62,20 +62,20 @@ static void restore(struct reader *in, struct profile_files *files,
 	}
 }
 
-void last_good_init(struct last_good *last_good, struct store *store,
+void last_good_init(struct last_good *last_good, struct fd_store *store,
                     struct configuration *configuration, struct pmud_encoder *encoder)
 {
 	_cleanup_free_ char *bytes = NULL;
 	size_t size = 0;
 
-	last_good->fd = store_take(store, STORE_NAME);
+	last_good->fd = fd_store_take(store, STORE_NAME);
 	if (last_good->fd < 0 && store->available) {
 		last_good->fd = memfd_create("pmud-profiles", MFD_CLOEXEC);
-		store_add(store, STORE_NAME, &last_good->fd, 1);
+		fd_store_add(store, STORE_NAME, &last_good->fd, 1);
 	} else if (last_good->fd >= 0 &&
 	           file_read(AT_FDCWD, path_of(last_good->fd).text, SIZE_MAX, &bytes, &size) == 0) {
 		configuration_load_settings(configuration, encoder);
-		restore(&(struct reader){ (uint8_t *)bytes, (uint8_t *)bytes + size, false },
+		restore(&(struct deserializer){ (uint8_t *)bytes, (uint8_t *)bytes + size, false },
 		        &configuration->files, encoder);
 	}
 }
@@ -93,13 +93,13 @@ void last_good_save(const struct last_good *last_good, const struct configuratio
 	if (last_good->fd < 0)
 		return;
 
-	codec_put(&out, FORMAT_VERSION);
+	serialize_number(&out, FORMAT_VERSION);
 	for (const struct profile_file *file = files->items; file < files->items + files->count;
 	     file++) {
 		if (!file->profile || file->state == PROFILE_LIVE)
 			continue;
-		codec_put_string(&out, file->name);
-		codec_put_bytes(&out, buffer_text(&file->text), file->text.length);
+		serialize_string(&out, file->name);
+		serialize_bytes(&out, buffer_text(&file->text), file->text.length);
 	}
 	if (out.failed || pwrite(last_good->fd, out.data, out.length, 0) != (ssize_t)out.length ||
 	    ftruncate(last_good->fd, (off_t)out.length) < 0)

@@ -12,7 +12,7 @@ struct last_good {
 };
 
 /* Puts the profiles that the last daemon ran into a configuration that has loaded nothing yet. */
-void last_good_init(struct last_good *last_good, struct store *store,
+void last_good_init(struct last_good *last_good, struct fd_store *store,
                     struct configuration *configuration, struct pmud_encoder *encoder);
 void last_good_deinit(struct last_good *last_good);
 

@@ -1,17 +1,17 @@
 %C%_libcount_a_SOURCES = \
 	%D%/backend.h \
 	%D%/counting.c %D%/counting.h \
+	%D%/event-group.c %D%/event-group.h \
 	%D%/fair-share.c %D%/fair-share.h \
-	%D%/group.c %D%/group.h \
 	%D%/matching.c %D%/matching.h \
 	%D%/persist.c %D%/persist.h \
 	%D%/plan.c %D%/plan.h \
 	%D%/poll-timer.c %D%/poll-timer.h \
 	%D%/ports.c %D%/ports.h \
-	%D%/reading.c %D%/reading.h \
+	%D%/raw-count.c %D%/raw-count.h \
 	%D%/registry.c %D%/registry.h \
 	%D%/saved-series.c %D%/saved-series.h \
 	%D%/series.c %D%/series.h \
-	%D%/tally.c %D%/tally.h \
+	%D%/series-reading.c %D%/series-reading.h \
 	%D%/totals.c %D%/totals.h \
 	%D%/waiters.c %D%/waiters.h

@@ -31,7 +31,7 @@ struct backend_host {
 	const struct settings *settings;
 	struct cpus *cpus;
 	struct budget *budget;
-	struct store *store;
+	struct fd_store *store;
 	/* The processor's counters are lent out. maintain() is called when this changes. */
 	bool paused;
 

@@ -43,7 +43,7 @@ static int refresh(struct counting *counting, const struct selection *selection)
 		for (size_t i = 0; i < selection->count; i++) {
 			struct series *series = selection->series[i];
 
-			if (series_gone(series) || series->meter->backend != backends[b])
+			if (series_is_gone(series) || series->meter->backend != backends[b])
 				continue;
 			meters[count++] = series->meter;
 			series->refreshed_ns = now_ns;
@@ -136,8 +136,8 @@ static void on_timer(evutil_socket_t fd, short what, void *userdata)
 		counting_save(counting);
 }
 
-int counting_new(struct event_base *base, const struct pmud_encoder *encoder, struct store *store,
-                 struct counting **ret, struct pmud_error *error)
+int counting_new(struct event_base *base, const struct pmud_encoder *encoder,
+                 struct fd_store *store, struct counting **ret, struct pmud_error *error)
 {
 	_cleanup_(counting_freep) struct counting *counting = malloc(sizeof(*counting));
 
@@ -187,7 +187,7 @@ int counting_new(struct event_base *base, const struct pmud_encoder *encoder, st
 		return r;
 
 	counting->timer = loop_add(base, -1, EV_PERSIST, NS_PER_S, on_timer, counting);
-	if (!counting->timer || waiters_init(&counting->waiters, base, &counting->registry) < 0)
+	if (!counting->timer || waiters_init(&counting->queue, base, &counting->registry) < 0)
 		return error_oom(error);
 	maintain_backends(counting);
 	*ret = TAKE(counting);
@@ -200,7 +200,7 @@ void counting_free(struct counting *counting)
 		return;
 	loop_remove(counting->timer);
 	loop_remove(counting->metrics_timer);
-	waiters_deinit(&counting->waiters);
+	waiters_deinit(&counting->queue);
 	rdma_ports_deinit(&counting->ports);
 	keeper_deinit(&counting->keeper);
 	registry_deinit(&counting->registry);
@@ -281,7 +281,7 @@ int counting_apply(struct counting *counting, const struct settings *settings,
 	bool failed = prepare_backends(counting) < 0;
 
 	TAILQ_FOREACH(series, &counting->registry.live, link) {
-		struct planned *planned = plan_find(&counting->plan, series->profile->key);
+		struct plan_entry *planned = plan_find(&counting->plan, series->profile->key);
 
 		if (series_replan(series, planned->profile, &counting->cpus) < 0)
 			failed = true;

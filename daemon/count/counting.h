@@ -33,7 +33,7 @@ struct counting {
 	struct rdma_ports ports;
 	/* Why the last look for them failed, or 0. */
 	int ports_error;
-	struct waiters waiters;
+	struct queue queue;
 	/* CLOCK_MONOTONIC: when the ports are next read for nobody. */
 	uint64_t poll_ns;
 
@@ -46,8 +46,8 @@ struct counting {
 	struct pmud_error limit_message;
 };
 
-int counting_new(struct event_base *base, const struct pmud_encoder *encoder, struct store *store,
-                 struct counting **ret, struct pmud_error *error);
+int counting_new(struct event_base *base, const struct pmud_encoder *encoder,
+                 struct fd_store *store, struct counting **ret, struct pmud_error *error);
 void counting_free(struct counting *counting);
 
 /*
@@ -71,7 +71,7 @@ void counting_report(struct counting *counting, struct backend_health *health,
  * RDMA ports cannot be read without a wait, so this comes before the two below. It catches up with
  * the ports, and returns false if there is nothing to wait for.
  */
-bool counting_await(struct counting *counting, struct waiter *waiter);
+bool counting_refresh_async(struct counting *counting, struct refresh_request *refresh_request);
 
 /* Catches up with cgroups and CPUs, and finds the series. Either filter may be NULL. */
 int counting_select(struct counting *counting, const struct pattern *cgroup, const char *profile,

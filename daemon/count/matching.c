@@ -6,7 +6,7 @@
 
 #include <inttypes.h>
 
-static struct backend *backend_of(const struct counting *counting, const struct planned *planned)
+static struct backend *backend_of(const struct counting *counting, const struct plan_entry *planned)
 {
 	if (planned->profile->device_kind == DEVICE_RDMA)
 		return counting->backends[COUNTING_RDMA];
@@ -18,7 +18,8 @@ static struct backend *backend_of(const struct counting *counting, const struct 
 	        ->backends[planned->backend == BACKEND_SHARED ? COUNTING_SHARED : COUNTING_KERNEL];
 }
 
-void matching_log_faults(struct counting *counting, struct planned *planned, struct series *series)
+void matching_log_faults(struct counting *counting, struct plan_entry *planned,
+                         struct series *series)
 {
 	_cleanup_(totals_deinit) struct totals totals = {};
 	const struct pmud_event_list *events = &series->profile->events;
@@ -27,24 +28,24 @@ void matching_log_faults(struct counting *counting, struct planned *planned, str
 		return;
 
 	for (size_t i = 0; i < events->count; i++) {
-		const struct tally *tally = &totals_row(&totals, 0)[i];
+		const struct raw_count *raw = &totals_row(&totals, 0)[i];
 		_cleanup_(buffer_deinit) struct buffer reason = {};
-		struct count count;
+		struct counter_value count;
 
 		/* A fault without a verb is the file's, and was logged with its line. */
-		if (!tally->fault.verb || events->events[i].hidden ||
-		    tally->fault.cause == planned->logged[i])
+		if (!raw->fault.verb || events->events[i].hidden ||
+		    raw->fault.cause == planned->logged[i])
 			continue;
-		planned->logged[i] = tally->fault.cause;
-		count_total(&count, tally);
-		count_explain(&count, &events->events[i], &reason);
+		planned->logged[i] = raw->fault.cause;
+		counter_value_of_total(&count, raw);
+		counter_value_explain(&count, &events->events[i], &reason);
 
 		const struct log_fields fields = {
 			.message_id = LOG_ID_COUNTER_FAULT,
 			.profile = series->profile->name,
 			.cgroup = series->path,
 			.event = events->events[i].name,
-			.code = tally->fault.code,
+			.code = raw->fault.code,
 		};
 
 		log_with(LOG_WARNING, &fields, "profile %s: %s", fields.profile,
@@ -95,7 +96,7 @@ static int attach(struct counting *counting, struct series *series, struct backe
 	return r;
 }
 
-static int add_series(struct counting *counting, struct planned *planned,
+static int add_series(struct counting *counting, struct plan_entry *planned,
                       const struct cgroup_name *cgroup)
 {
 	_cleanup_(series_freep) struct series *series = NULL;
@@ -157,7 +158,7 @@ void matching_present(void *userdata, struct backend *backend, const struct cgro
 	if ((counting->saved_first || counting->keeper.resuming) && cgroup->born_ns == 0 &&
 	    !id_map_get(&counting->keeper.saved.by_cgroup, cgroup->id))
 		return;
-	for (struct planned *planned = plan->items; planned < plan->items + plan->count;
+	for (struct plan_entry *planned = plan->items; planned < plan->items + plan->count;
 	     planned++) {
 		if (backend_of(counting, planned) != backend ||
 		    has_series(counting, cgroup->id, planned->profile) ||
@@ -221,10 +222,10 @@ void matching_survey(struct counting *counting)
 void matching_drop_unmatched(struct counting *counting, const struct series_list *list)
 {
 	for (struct series *series = TAILQ_FIRST(list), *next = NULL; series; series = next) {
-		const struct planned *planned = plan_find(&counting->plan, series->profile->key);
+		const struct plan_entry *planned = plan_find(&counting->plan, series->profile->key);
 
 		next = TAILQ_NEXT(series, link);
-		if (series_gone(series) && plan_wants_part(&counting->plan, series->profile))
+		if (series_is_gone(series) && plan_wants_part(&counting->plan, series->profile))
 			continue;
 		if (!planned ||
 		    (!planned->profile->device &&

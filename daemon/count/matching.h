@@ -21,4 +21,5 @@ void matching_move_series(struct counting *counting, struct backend *to);
 bool matching_is_over_limit(const struct counting *counting);
 
 /* Logs why its events do not open, once for each profile, event and cause. */
-void matching_log_faults(struct counting *counting, struct planned *planned, struct series *series);
+void matching_log_faults(struct counting *counting, struct plan_entry *planned,
+                         struct series *series);

@@ -16,7 +16,7 @@ enum {
 	UPDATES_SIZE_MIN = 1024 * 1024,
 };
 
-int keeper_init(struct keeper *keeper, struct store *store, struct pmud_error *error)
+int keeper_init(struct keeper *keeper, struct fd_store *store, struct pmud_error *error)
 {
 	keeper->restoring = true;
 	keeper->due_ns = clock_now_ns(CLOCK_MONOTONIC) + PERIOD_MIN_NS;
@@ -40,7 +40,7 @@ static uint64_t digest_of(const struct series *series, const struct totals *tota
 	uint64_t digest = 1 + series->gone_ns;
 
 	for (size_t i = 0; i < totals->profile->events.count; i++) {
-		const struct tally *sum = &totals_row(totals, 0)[i];
+		const struct raw_count *sum = &totals_row(totals, 0)[i];
 
 		digest += sum->value + sum->counts.enabled_ns + sum->missed_ns + sum->since_ns;
 	}
@@ -77,7 +77,7 @@ static int write_checkpoint(struct keeper *keeper)
 	_cleanup_(saving_deinit) struct saving saving = { .writer.out = &record };
 	struct series *series = NULL;
 
-	codec_put(&record, clock_now_ns(CLOCK_MONOTONIC));
+	serialize_number(&record, clock_now_ns(CLOCK_MONOTONIC));
 	TAILQ_FOREACH(series, &keeper->registry->gone, link)
 		save_series(keeper, &saving, series);
 	TAILQ_FOREACH(series, &keeper->registry->live, link)
@@ -85,7 +85,7 @@ static int write_checkpoint(struct keeper *keeper)
 	series_writer_finish(&saving.writer);
 
 	shared_backend_save(keeper->shared, &hook);
-	codec_put_bytes(&record, buffer_text(&hook), hook.length);
+	serialize_bytes(&record, buffer_text(&hook), hook.length);
 	return hook.failed ? -ENOMEM : checkpoint_write(&keeper->checkpoint, &record);
 }
 
@@ -178,12 +178,12 @@ int keeper_begin_restore(struct keeper *keeper, const struct plan *plan)
 		return 0;
 	errno = 0;
 
-	struct reader *base = &keeper->image.records[0];
-	const uint64_t saved_ns = codec_get(base);
+	struct deserializer *base = &keeper->image.records[0];
+	const uint64_t saved_ns = deserialize_number(base);
 
 	saved_set_read(&keeper->saved, base, plan, false);
 
-	struct reader hook = codec_get_bytes(base);
+	struct deserializer hook = deserialize_bytes(base);
 	bool damaged = base->failed;
 
 	for (size_t i = 1; i < keeper->image.count && !damaged; i++) {
@@ -280,10 +280,10 @@ int keeper_attach(struct keeper *keeper, struct series *series, struct backend *
 
 static void add_gap(struct totals *totals, uint64_t gap_ns)
 {
-	for (struct tally *tally = totals->tallies; tally < totals_row(totals, totals->n_rows);
-	     tally++) {
-		tally->missed_ns += gap_ns;
-		tally->missed_cause = CAUSE_DOWNTIME;
+	for (struct raw_count *raw = totals->raw_counts; raw < totals_row(totals, totals->n_rows);
+	     raw++) {
+		raw->missed_ns += gap_ns;
+		raw->missed_cause = CAUSE_DOWNTIME;
 	}
 }
 

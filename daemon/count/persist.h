@@ -34,7 +34,7 @@ struct keeper {
 	}
 
 /* The first three members must be set. */
-int keeper_init(struct keeper *keeper, struct store *store, struct pmud_error *error);
+int keeper_init(struct keeper *keeper, struct fd_store *store, struct pmud_error *error);
 void keeper_deinit(struct keeper *keeper);
 
 /* Reads the saved series, and resumes those whose hook is still there. Only a shortage fails it. */

@@ -86,7 +86,7 @@ static bool would_crowd_others(const struct plan *plan, const struct profile *pr
 	return brings_own;
 }
 
-static void assign(struct planned *planned, enum backend_choice backend, const char *reason)
+static void assign(struct plan_entry *planned, enum backend_choice backend, const char *reason)
 {
 	planned->backend = backend;
 	planned->reason = reason;
@@ -101,7 +101,7 @@ static int choose(struct plan *plan, enum backend_choice choice, const char *sys
 	if (!sharing)
 		return -ENOMEM;
 
-	for (struct planned *planned = plan->items; planned < plan->items + plan->count;
+	for (struct plan_entry *planned = plan->items; planned < plan->items + plan->count;
 	     planned++) {
 		if (planned->profile->parent != 0)
 			assign(planned, BACKEND_KERNEL, REASON_CHILDREN);
@@ -132,7 +132,7 @@ static int choose(struct plan *plan, enum backend_choice choice, const char *sys
 
 static int add_planned(struct plan *plan, struct profile *profile)
 {
-	struct planned *planned = ARRAY_APPEND(plan->items, plan->count);
+	struct plan_entry *planned = ARRAY_APPEND(plan->items, plan->count);
 
 	if (!planned)
 		return -ENOMEM;
@@ -151,7 +151,7 @@ static int add_rdma_profile(struct plan *plan, struct profile *profile)
 }
 
 /* A cgroup's own events are on the PMU when its descendants run, too. */
-static bool may_run_together(const struct planned *a, const struct planned *b)
+static bool may_run_together(const struct plan_entry *a, const struct plan_entry *b)
 {
 	return a == b || (!a->profile->device && !b->profile->device &&
 	                  match_may_overlap(&a->profile->match, &b->profile->match));
@@ -178,7 +178,7 @@ static bool takes_counters(const struct profile *profile, const struct planner *
 }
 
 /* NULL where pmud's own events leave it room, so that only others can keep it waiting. */
-static const char *starvation_of(const struct planned *planned, const struct forecast_item *item)
+static const char *starvation_of(const struct plan_entry *planned, const struct forecast_item *item)
 {
 	if (item->own_rivals)
 		return item->kind == FORECAST_NEVER ? STARVED_BY_PINNED : STARVED_BY_TURNS;
@@ -189,15 +189,15 @@ static const char *starvation_of(const struct planned *planned, const struct for
 }
 
 /* The events of the kernel back end join the permanent ones only in their own cgroups. */
-static int forecast_planned(struct plan *plan, struct planned *planned,
+static int forecast_planned(struct plan *plan, struct plan_entry *planned,
                             const struct planner *planner, const struct demand *permanent)
 {
 	const bool joins =
 		planned->backend != BACKEND_SHARED && takes_counters(planned->profile, planner);
 	struct demand demand = *permanent;
 
-	for (const struct planned *other = plan->items; joins && other < plan->items + plan->count;
-	     other++)
+	for (const struct plan_entry *other = plan->items;
+	     joins && other < plan->items + plan->count; other++)
 		if (other->backend != BACKEND_SHARED && may_run_together(planned, other))
 			demand_add(&demand, planner, other->profile, false);
 
@@ -262,7 +262,7 @@ int plan_init(struct plan *plan, struct profile *const *profiles, size_t count,
 	return r < 0 ? r : make_forecasts(plan, planner, profiles, count);
 }
 
-static void planned_deinit(struct planned *planned)
+static void planned_deinit(struct plan_entry *planned)
 {
 	profile_unref(planned->profile);
 	free(planned->logged);
@@ -341,7 +341,7 @@ void plan_keep_logged(const struct plan *plan, const struct plan *old)
 {
 	for (size_t i = 0; i < plan->count; i++) {
 		const struct profile *profile = plan->items[i].profile;
-		const struct planned *before = plan_find(old, profile->key);
+		const struct plan_entry *before = plan_find(old, profile->key);
 
 		if (before && before->profile == profile)
 			memcpy(plan->items[i].logged, before->logged,
@@ -357,7 +357,7 @@ void plan_fall_back(struct plan *plan, const char *cause)
 			assign(&plan->items[i], BACKEND_KERNEL, plan->refusal.message);
 }
 
-struct planned *plan_find(const struct plan *plan, const char *key)
+struct plan_entry *plan_find(const struct plan *plan, const char *key)
 {
 	for (size_t i = 0; i < plan->count; i++)
 		if (text_equal(plan->items[i].profile->key, key))

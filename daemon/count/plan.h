@@ -5,7 +5,7 @@
 #include "lib/config/rdma.h"
 #include "lib/plan/forecast.h"
 
-struct planned {
+struct plan_entry {
 	struct profile *profile;
 	enum backend_choice backend;
 	/* Why that back end. Static, or the plan's. */
@@ -19,7 +19,7 @@ struct planned {
 };
 
 struct plan {
-	struct planned *items;
+	struct plan_entry *items;
 	size_t count;
 	/* Those with [RDMA]. Their ports are among the items for as long as they exist. */
 	struct profile **rdma_profiles;
@@ -52,7 +52,7 @@ int plan_set_ports(struct plan *plan, const struct rdma_ports *ports);
 /* Gives the shared back end's profiles to the kernel one. */
 void plan_fall_back(struct plan *plan, const char *cause);
 
-struct planned *plan_find(const struct plan *plan, const char *key);
+struct plan_entry *plan_find(const struct plan *plan, const char *key);
 
 /* Fills an array that has room for every profile, and returns how many of those for cgroups are
  * that back end's. */

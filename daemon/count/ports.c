@@ -16,7 +16,7 @@ void ports_answered(void *userdata)
 	     series = series->next_in_cgroup)
 		if (series->profile->device_kind == DEVICE_RDMA && series->profile->n_metrics > 0)
 			series_totals(series, &counting->cpus, false, &totals);
-	waiters_check(&counting->waiters);
+	waiters_check(&counting->queue);
 }
 
 bool ports_plan(struct counting *counting)
@@ -44,7 +44,7 @@ void ports_follow(struct counting *counting)
 
 	for (struct series *series = counting->registry.devices, *next = NULL; series;
 	     series = next) {
-		const struct planned *planned = plan_find(&counting->plan, series->profile->key);
+		const struct plan_entry *planned = plan_find(&counting->plan, series->profile->key);
 
 		next = series->next_in_cgroup;
 		if (series->profile->device_kind != DEVICE_RDMA)
@@ -67,19 +67,19 @@ void ports_poll(struct counting *counting)
 		return;
 	counting->poll_ns = now_ns + PORT_POLL_NS;
 	ports_follow(counting);
-	waiters_poll(&counting->waiters);
+	waiters_poll(&counting->queue);
 }
 
-bool counting_await(struct counting *counting, struct waiter *waiter)
+bool counting_refresh_async(struct counting *counting, struct refresh_request *refresh_request)
 {
 	const struct plan *plan = &counting->plan;
 	bool concerned = false;
 
 	for (size_t i = 0; i < plan->n_rdma_profiles; i++)
-		concerned |= !waiter->profile ||
-		             text_equal(waiter->profile, plan->rdma_profiles[i]->name);
-	if (!concerned || !registry_may_select_devices(waiter->cgroup))
+		concerned |= !refresh_request->profile ||
+		             text_equal(refresh_request->profile, plan->rdma_profiles[i]->name);
+	if (!concerned || !registry_may_select_devices(refresh_request->cgroup))
 		return false;
 	ports_follow(counting);
-	return waiters_add(&counting->waiters, waiter);
+	return waiters_add(&counting->queue, refresh_request);
 }

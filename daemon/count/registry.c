@@ -63,7 +63,7 @@ static int set_first_beside(struct registry *registry, const struct series *seri
 
 int registry_add(struct registry *registry, struct series *series)
 {
-	if (series_gone(series)) {
+	if (series_is_gone(series)) {
 		add_gone(registry, series);
 	} else {
 		series->next_in_cgroup = first_beside(registry, series);
@@ -129,7 +129,7 @@ void registry_end(struct registry *registry, struct series *series, const struct
 
 void registry_drop(struct registry *registry, struct series *series)
 {
-	if (series_gone(series)) {
+	if (series_is_gone(series)) {
 		if (!series->profile->device &&
 		    !series_same_cgroup(series, TAILQ_NEXT(series, link)) &&
 		    !series_same_cgroup(series, TAILQ_PREV(series, series_list, link)))
@@ -245,7 +245,7 @@ int registry_select(struct registry *registry, const struct pattern *cgroup, con
 	/* The live list keeps the order, so the next reading need not sort. */
 	registry->sorted = true;
 	for (size_t i = 0; i < ret->count; i++) {
-		if (series_gone(ret->series[i]))
+		if (series_is_gone(ret->series[i]))
 			continue;
 		TAILQ_REMOVE(&registry->live, ret->series[i], link);
 		TAILQ_INSERT_TAIL(&registry->live, ret->series[i], link);

@@ -30,7 +30,7 @@ static void write_profile(struct series_writer *writer, const struct profile *pr
 
 	while (index < writer->n_profiles && writer->profiles[index] != profile)
 		index++;
-	codec_put(writer->out, index + 1);
+	serialize_number(writer->out, index + 1);
 	if (index < writer->n_profiles)
 		return;
 
@@ -39,13 +39,13 @@ static void write_profile(struct series_writer *writer, const struct profile *pr
 	if (slot)
 		*slot = profile;
 	writer->out->failed |= !slot;
-	codec_put_string(writer->out, profile->key);
-	codec_put_events(writer->out, &profile->events);
+	serialize_string(writer->out, profile->key);
+	serialize_events(writer->out, &profile->events);
 }
 
 static bool has_doubt(const struct totals *totals)
 {
-	for (const struct tally *sum = totals->tallies; sum < totals_row(totals, 1); sum++)
+	for (const struct raw_count *sum = totals->raw_counts; sum < totals_row(totals, 1); sum++)
 		if (sum->doubt.count > 0 || sum->doubt.ns > 0)
 			return true;
 	return false;
@@ -59,34 +59,34 @@ void series_writer_add(struct series_writer *writer, const struct series *series
 	struct buffer *out = writer->out;
 
 	write_profile(writer, totals->profile);
-	codec_put_string(out, series->path);
-	codec_put(out, series->cgroup_id);
-	codec_put(out, (series->born ? FLAG_BORN : 0U) | (shared ? FLAG_SHARED : 0U) |
-	                       (with_doubt ? FLAG_DOUBT : 0U));
-	codec_put(out, series->refreshed_ns);
-	codec_put(out, series->gone_ns);
+	serialize_string(out, series->path);
+	serialize_number(out, series->cgroup_id);
+	serialize_number(out, (series->born ? FLAG_BORN : 0U) | (shared ? FLAG_SHARED : 0U) |
+	                              (with_doubt ? FLAG_DOUBT : 0U));
+	serialize_number(out, series->refreshed_ns);
+	serialize_number(out, series->gone_ns);
 	for (size_t i = 0; i < n_events; i++) {
-		codec_put(out, totals_row(totals, 0)[i].since_ns);
-		codec_put(out, totals_row(totals, 0)[i].missed_ns);
+		serialize_number(out, totals_row(totals, 0)[i].since_ns);
+		serialize_number(out, totals_row(totals, 0)[i].missed_ns);
 	}
 
 	/* The sums of a device that has no CPUs are saved as CPU 0's. */
 	const size_t first = totals->profile->device_kind == DEVICE_PERF ? 1 : 0;
 
-	codec_put(out, totals->n_rows - first);
+	serialize_number(out, totals->n_rows - first);
 	for (size_t row = first; row < totals->n_rows; row++) {
-		const struct tally *tallies = totals_row(totals, row);
+		const struct raw_count *raw_counts = totals_row(totals, row);
 
-		codec_put(out, (uint64_t)MAX(totals->cpus[row], 0));
-		for (const struct tally *tally = tallies; tally < tallies + n_events; tally++) {
-			codec_put(out, tally->counts.raw);
-			codec_put(out, tally->value - tally->counts.raw);
-			codec_put(out, tally->counts.running_ns);
-			codec_put(out, tally->counts.enabled_ns - tally->counts.running_ns);
-			codec_put(out, tally->carried_ns);
+		serialize_number(out, (uint64_t)MAX(totals->cpus[row], 0));
+		for (const struct raw_count *raw = raw_counts; raw < raw_counts + n_events; raw++) {
+			serialize_number(out, raw->counts.raw);
+			serialize_number(out, raw->value - raw->counts.raw);
+			serialize_number(out, raw->counts.running_ns);
+			serialize_number(out, raw->counts.enabled_ns - raw->counts.running_ns);
+			serialize_number(out, raw->carried_ns);
 			if (with_doubt) {
-				codec_put(out, tally->doubt.count);
-				codec_put(out, tally->doubt.ns);
+				serialize_number(out, raw->doubt.count);
+				serialize_number(out, raw->doubt.ns);
 			}
 		}
 	}
@@ -94,7 +94,7 @@ void series_writer_add(struct series_writer *writer, const struct series *series
 
 void series_writer_finish(struct series_writer *writer)
 {
-	codec_put(writer->out, 0);
+	serialize_number(writer->out, 0);
 	free(TAKE(writer->profiles));
 }
 
@@ -127,13 +127,13 @@ struct saved_series *saved_set_find(const struct saved_set *set, uint64_t cgroup
 	return saved;
 }
 
-static void read_description(struct description *description, struct reader *in,
+static void read_description(struct description *description, struct deserializer *in,
                              const struct plan *plan)
 {
 	_cleanup_(event_list_deinit) struct pmud_event_list events = {};
-	const struct planned *planned = plan_find(plan, codec_get_string(in));
+	const struct plan_entry *planned = plan_find(plan, deserialize_string(in));
 
-	codec_get_events(in, &events);
+	deserialize_events(in, &events);
 	description->profile = planned ? planned->profile : NULL;
 	description->n_events = in->failed ? 0 : events.count;
 	for (size_t i = 0; i < description->n_events; i++)
@@ -144,17 +144,17 @@ static void read_description(struct description *description, struct reader *in,
 }
 
 /* Which CPU missed the time is not saved, so every row shows it all. */
-static void read_row(struct reader *in, const struct description *description, uint64_t flags,
+static void read_row(struct deserializer *in, const struct description *description, uint64_t flags,
                      struct totals *totals)
 {
-	const uint64_t cpu = codec_get(in);
-	struct tally *row = totals->profile ? totals_add_row(totals, (int32_t)cpu) : NULL;
+	const uint64_t cpu = deserialize_number(in);
+	struct raw_count *row = totals->profile ? totals_add_row(totals, (int32_t)cpu) : NULL;
 
 	in->failed |= cpu >= BITMAP_BITS;
 	for (size_t i = 0; row && i < totals->profile->events.count; i++) {
-		const struct tally *sum = &totals_row(totals, 0)[i];
+		const struct raw_count *sum = &totals_row(totals, 0)[i];
 
-		row[i] = (struct tally){
+		row[i] = (struct raw_count){
 			.since_ns = sum->since_ns,
 			.missed_ns = sum->missed_ns,
 			.missed_cause = sum->missed_cause,
@@ -167,37 +167,37 @@ static void read_row(struct reader *in, const struct description *description, u
 		struct history history = {};
 		struct scaler *scaler = &history.scaler;
 
-		scaler->total.raw = codec_get(in);
-		scaler->value = scaler->total.raw + codec_get(in);
-		scaler->total.running_ns = codec_get(in);
-		scaler->total.enabled_ns = scaler->total.running_ns + codec_get(in);
-		scaler->carried_ns = codec_get(in);
+		scaler->total.raw = deserialize_number(in);
+		scaler->value = scaler->total.raw + deserialize_number(in);
+		scaler->total.running_ns = deserialize_number(in);
+		scaler->total.enabled_ns = scaler->total.running_ns + deserialize_number(in);
+		scaler->carried_ns = deserialize_number(in);
 		if (flags & FLAG_DOUBT) {
-			history.doubt.count = codec_get(in);
-			history.doubt.ns = codec_get(in);
+			history.doubt.count = deserialize_number(in);
+			history.doubt.ns = deserialize_number(in);
 		}
 		if (!row || place == SIZE_MAX)
 			continue;
-		tally_add_history(&row[place], &history, 0, &(struct fault){}, false);
-		tally_add_history(&totals_row(totals, 0)[place], &history, 0, &(struct fault){},
-		                  false);
+		raw_count_add_accumulator(&row[place], &history, 0, &(struct fault){}, false);
+		raw_count_add_accumulator(&totals_row(totals, 0)[place], &history, 0,
+		                          &(struct fault){}, false);
 	}
 }
 
 /* ret stays empty for a profile that is gone. */
-static void read_totals(struct reader *in, const struct description *description, uint64_t flags,
-                        struct totals *ret)
+static void read_totals(struct deserializer *in, const struct description *description,
+                        uint64_t flags, struct totals *ret)
 {
 	uint64_t since_ns[SYNTAX_EVENTS_MAX];
 	uint64_t missed_ns[SYNTAX_EVENTS_MAX];
 	const size_t n_saved = description->n_events;
 
 	for (size_t i = 0; i < n_saved; i++) {
-		since_ns[i] = codec_get(in);
-		missed_ns[i] = codec_get(in);
+		since_ns[i] = deserialize_number(in);
+		missed_ns[i] = deserialize_number(in);
 	}
 
-	const size_t n_rows = codec_get_count(in, BITMAP_BITS);
+	const size_t n_rows = deserialize_count(in, BITMAP_BITS);
 
 	if (description->profile && totals_reset(ret, description->profile, n_rows) < 0)
 		in->failed = true;
@@ -205,7 +205,7 @@ static void read_totals(struct reader *in, const struct description *description
 		totals_row(ret, 0)[i].fault.cause = CAUSE_NEVER;
 	for (size_t i = 0; ret->profile && i < n_saved; i++)
 		if (description->places[i] != SIZE_MAX && since_ns[i] != 0)
-			totals_row(ret, 0)[description->places[i]] = (struct tally){
+			totals_row(ret, 0)[description->places[i]] = (struct raw_count){
 				.since_ns = since_ns[i],
 				.missed_ns = missed_ns[i],
 				.missed_cause = missed_ns[i] > 0 ? CAUSE_EARLIER : NULL,
@@ -231,15 +231,15 @@ static struct saved_series *add_series(struct saved_set *set, uint64_t cgroup_id
 	return saved->path && id_map_put(&set->by_cgroup, cgroup_id, saved) == 0 ? saved : NULL;
 }
 
-static void read_series(struct saved_set *set, struct reader *in,
+static void read_series(struct saved_set *set, struct deserializer *in,
                         const struct description *description, bool is_update)
 {
 	_cleanup_(totals_deinit) struct totals totals = {};
-	const char *path = codec_get_string(in);
-	const uint64_t cgroup_id = codec_get(in);
-	const uint64_t flags = codec_get(in);
-	const uint64_t refreshed_ns = codec_get(in);
-	const uint64_t gone_ns = codec_get(in);
+	const char *path = deserialize_string(in);
+	const uint64_t cgroup_id = deserialize_number(in);
+	const uint64_t flags = deserialize_number(in);
+	const uint64_t refreshed_ns = deserialize_number(in);
+	const uint64_t gone_ns = deserialize_number(in);
 
 	read_totals(in, description, flags, &totals);
 	if (in->failed || !totals.profile)
@@ -265,13 +265,13 @@ static void read_series(struct saved_set *set, struct reader *in,
 	totals = (struct totals){};
 }
 
-void saved_set_read(struct saved_set *set, struct reader *in, const struct plan *plan,
+void saved_set_read(struct saved_set *set, struct deserializer *in, const struct plan *plan,
                     bool is_update)
 {
 	_cleanup_free_ struct description *descriptions = NULL;
 	size_t count = 0;
 
-	for (uint64_t number = 0; (number = codec_get(in)) != 0;) {
+	for (uint64_t number = 0; (number = deserialize_number(in)) != 0;) {
 		struct description *fresh =
 			number == count + 1 ? ARRAY_APPEND(descriptions, count) : NULL;
 

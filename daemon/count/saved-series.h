@@ -45,7 +45,7 @@ struct saved_set {
 void saved_set_deinit(struct saved_set *set);
 
 /* Reads one run. Series of profiles that the plan lacks are left out. */
-void saved_set_read(struct saved_set *set, struct reader *in, const struct plan *plan,
+void saved_set_read(struct saved_set *set, struct deserializer *in, const struct plan *plan,
                     bool is_update);
 
 struct saved_series *saved_set_find(const struct saved_set *set, uint64_t cgroup_id,

@@ -56,14 +56,14 @@ static void refresh(struct series *series)
 static void raise_to_floor(const struct totals *floor, struct totals *totals)
 {
 	for (size_t row = 0; row < totals->n_rows; row++) {
-		const struct tally *least = totals_find_row(floor, totals->cpus[row], row);
+		const struct raw_count *least = totals_find_row(floor, totals->cpus[row], row);
 
 		for (size_t i = 0; least && i < totals->profile->events.count; i++) {
 			const size_t column = totals_find_event(floor, totals->profile, i);
-			struct tally *tally = &totals_row(totals, row)[i];
+			struct raw_count *raw = &totals_row(totals, row)[i];
 
-			if (column != SIZE_MAX && least[column].since_ns == tally->since_ns)
-				tally->value = MAX(tally->value, least[column].value);
+			if (column != SIZE_MAX && least[column].since_ns == raw->since_ns)
+				raw->value = MAX(raw->value, least[column].value);
 		}
 	}
 }
@@ -82,14 +82,14 @@ static int collect(const struct series *series, const struct cpus *cpus, bool pe
 	return 0;
 }
 
-static bool serves_as_start(const struct tally *start, const struct tally *now)
+static bool serves_as_start(const struct raw_count *start, const struct raw_count *now)
 {
-	if (!tally_continues(now, start))
+	if (!raw_count_continues(now, start))
 		return false;
 	/* While something is still wrong, a later start would be no better. */
 	if (now->fault.cause || now->starved)
 		return true;
-	return !start->fault.cause && !tally_is_incomplete_since(now, start);
+	return !start->fault.cause && !raw_count_is_incomplete_since(now, start);
 }
 
 /* Whether a metric that the totals do not serve has an event that is not whole since the start. */
@@ -97,7 +97,7 @@ static bool lacks_common_start(const struct series *series, const struct totals 
 {
 	const struct totals *start = &series->common_start;
 	const struct profile *profile = now->profile;
-	const struct tally *sums = totals_row(now, 0);
+	const struct raw_count *sums = totals_row(now, 0);
 
 	for (const struct metric *metric = profile->metrics;
 	     metric < profile->metrics + profile->n_metrics; metric++) {
@@ -130,10 +130,10 @@ static int keep(const struct series *series, const struct cpus *cpus, struct tot
 int series_collect(const struct series *series, const struct cpus *cpus, bool per_cpu,
                    struct totals *ret)
 {
-	const int r = series_gone(series) ? totals_copy(ret, &series->final, per_cpu)
-	                                  : collect(series, cpus, per_cpu, ret);
+	const int r = series_is_gone(series) ? totals_copy(ret, &series->final, per_cpu)
+	                                     : collect(series, cpus, per_cpu, ret);
 
-	if (series_gone(series))
+	if (series_is_gone(series))
 		ret->read_ns = series->refreshed_ns;
 	ret->n_online = series->profile->n_metrics > 0 ? cpus_online(cpus) : 0;
 	return r;
@@ -160,7 +160,7 @@ int series_totals(struct series *series, const struct cpus *cpus, bool per_cpu, 
 {
 	const int r = series_collect(series, cpus, per_cpu, ret);
 
-	if (r < 0 || series_gone(series) || !lacks_common_start(series, ret))
+	if (r < 0 || series_is_gone(series) || !lacks_common_start(series, ret))
 		return r;
 	return set_common_start(series, cpus);
 }

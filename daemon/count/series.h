@@ -31,7 +31,7 @@ struct series {
 	uint64_t made_ns;
 	uint64_t made_realtime_ns;
 
-	/* For metrics that the totals themselves do not serve: see reading_of_totals(). */
+	/* For metrics that the totals themselves do not serve: see series_reading_of_totals(). */
 	struct totals common_start;
 	uint64_t common_start_ns;
 	/*
@@ -71,7 +71,7 @@ int series_totals(struct series *series, const struct cpus *cpus, bool per_cpu, 
 /* From a CLOCK_REALTIME start of one of its totals to the last refresh. */
 double series_seconds_since(const struct series *series, uint64_t since_ns);
 
-static inline bool series_gone(const struct series *series)
+static inline bool series_is_gone(const struct series *series)
 {
 	return !series->meter;
 }

@@ -4,15 +4,15 @@ void totals_deinit(struct totals *totals)
 {
 	profile_unref(totals->profile);
 	free(totals->cpus);
-	free(totals->tallies);
+	free(totals->raw_counts);
 	*totals = (struct totals){};
 }
 
-struct tally *totals_add_row(struct totals *totals, int32_t cpu)
+struct raw_count *totals_add_row(struct totals *totals, int32_t cpu)
 {
 	totals->cpus[totals->n_rows] = cpu;
 	return memset(totals_row(totals, totals->n_rows++), 0,
-	              totals->profile->events.count * sizeof(struct tally));
+	              totals->profile->events.count * sizeof(struct raw_count));
 }
 
 int totals_reset(struct totals *totals, struct profile *profile, size_t n_cpus)
@@ -20,18 +20,19 @@ int totals_reset(struct totals *totals, struct profile *profile, size_t n_cpus)
 	const size_t n_rows = n_cpus + 1;
 	const size_t n_tallies = n_rows * profile->events.count;
 
-	if (n_rows > totals->cpus_capacity || n_tallies > totals->tallies_capacity) {
+	if (n_rows > totals->cpus_capacity || n_tallies > totals->raw_counts_capacity) {
 		_cleanup_free_ int32_t *cpus = calloc(n_rows, sizeof(*cpus));
-		_cleanup_free_ struct tally *tallies = calloc(n_tallies + 1, sizeof(*tallies));
+		_cleanup_free_ struct raw_count *raw_counts =
+			calloc(n_tallies + 1, sizeof(*raw_counts));
 
-		if (!cpus || !tallies)
+		if (!cpus || !raw_counts)
 			return -ENOMEM;
 		free(totals->cpus);
-		free(totals->tallies);
+		free(totals->raw_counts);
 		totals->cpus = TAKE(cpus);
-		totals->tallies = TAKE(tallies);
+		totals->raw_counts = TAKE(raw_counts);
 		totals->cpus_capacity = n_rows;
-		totals->tallies_capacity = n_tallies;
+		totals->raw_counts_capacity = n_tallies;
 	}
 
 	profile_ref(profile);
@@ -44,11 +45,11 @@ int totals_reset(struct totals *totals, struct profile *profile, size_t n_cpus)
 
 static bool row_has_run(const struct totals *totals, size_t row)
 {
-	const struct tally *tallies = totals_row(totals, row);
+	const struct raw_count *raw_counts = totals_row(totals, row);
 
 	for (size_t i = 0; i < totals->profile->events.count; i++)
-		if (tallies[i].counts.enabled_ns > 0 || tallies[i].value > 0 ||
-		    tallies[i].missed_ns > 0)
+		if (raw_counts[i].counts.enabled_ns > 0 || raw_counts[i].value > 0 ||
+		    raw_counts[i].missed_ns > 0)
 			return true;
 	return false;
 }
@@ -59,22 +60,22 @@ void totals_drop_idle_rows(struct totals *totals)
 	size_t n_kept = 1;
 
 	for (size_t row = 1; row < totals->n_rows; row++) {
-		const struct tally *tallies = totals_row(totals, row);
+		const struct raw_count *raw_counts = totals_row(totals, row);
 		bool idle = true;
 
 		for (size_t i = 0; i < n_events; i++)
-			idle &= tallies[i].counts.enabled_ns == 0 && tallies[i].value == 0;
+			idle &= raw_counts[i].counts.enabled_ns == 0 && raw_counts[i].value == 0;
 		if (idle)
 			continue;
 		totals->cpus[n_kept] = totals->cpus[row];
-		memmove(totals_row(totals, n_kept++), tallies, n_events * sizeof(*tallies));
+		memmove(totals_row(totals, n_kept++), raw_counts, n_events * sizeof(*raw_counts));
 	}
 	totals->n_rows = n_kept;
 }
 
 int totals_copy(struct totals *totals, const struct totals *source, bool per_cpu)
 {
-	const size_t row_size = source->profile->events.count * sizeof(struct tally);
+	const size_t row_size = source->profile->events.count * sizeof(struct raw_count);
 	size_t n_cpus = 0;
 
 	for (size_t row = 1; per_cpu && row < source->n_rows; row++)
@@ -92,7 +93,7 @@ int totals_copy(struct totals *totals, const struct totals *source, bool per_cpu
 	return 0;
 }
 
-const struct tally *totals_find_row(const struct totals *totals, int32_t cpu, size_t hint)
+const struct raw_count *totals_find_row(const struct totals *totals, int32_t cpu, size_t hint)
 {
 	for (size_t i = 0; i < totals->n_rows; i++) {
 		const size_t row = (hint + i) % totals->n_rows;
@@ -125,12 +126,12 @@ bool totals_serve_metric(const struct totals *totals, size_t row, const struct m
 	uint64_t first_ns = 0;
 
 	for (size_t i = 0; i < metric->n_inputs; i++) {
-		const struct tally *tally = &totals_row(totals, row)[metric->inputs[i]];
-		const uint64_t since_ns = tally->since_ns;
+		const struct raw_count *raw = &totals_row(totals, row)[metric->inputs[i]];
+		const uint64_t since_ns = raw->since_ns;
 
-		if (tally_is_incomplete(tally))
+		if (raw_count_is_incomplete(raw))
 			return false;
-		if (since_ns != 0 && tally->inherited && totals_metric_uses_time(metric))
+		if (since_ns != 0 && raw->from_device && totals_metric_uses_time(metric))
 			return false;
 		if (first_ns == 0)
 			first_ns = since_ns;

@@ -1,7 +1,7 @@
 /* The tallies of one profile in one cgroup at one moment: a row of sums, and a row for each CPU. */
 #pragma once
 
-#include "daemon/count/tally.h"
+#include "daemon/count/raw-count.h"
 #include "lib/config/profile.h"
 
 /* The cpu of row 0. */
@@ -17,9 +17,9 @@ struct totals {
 	size_t n_rows;
 	int32_t *cpus;
 	/* Row by row, with a tally for each of the profile's events. */
-	struct tally *tallies;
+	struct raw_count *raw_counts;
 	size_t cpus_capacity;
-	size_t tallies_capacity;
+	size_t raw_counts_capacity;
 };
 
 void totals_deinit(struct totals *totals);
@@ -28,7 +28,7 @@ void totals_deinit(struct totals *totals);
 int totals_reset(struct totals *totals, struct profile *profile, size_t n_cpus);
 
 /* The new row, zeroed. */
-struct tally *totals_add_row(struct totals *totals, int32_t cpu);
+struct raw_count *totals_add_row(struct totals *totals, int32_t cpu);
 
 /* Leaves out the CPUs that have only a share of time which was missed somewhere. */
 void totals_drop_idle_rows(struct totals *totals);
@@ -36,13 +36,13 @@ void totals_drop_idle_rows(struct totals *totals);
 /* Copies the sums, and with per_cpu the rows of the CPUs on which the cgroup has run. */
 int totals_copy(struct totals *totals, const struct totals *source, bool per_cpu);
 
-static inline struct tally *totals_row(const struct totals *totals, size_t row)
+static inline struct raw_count *totals_row(const struct totals *totals, size_t row)
 {
-	return totals->tallies + row * totals->profile->events.count;
+	return totals->raw_counts + row * totals->profile->events.count;
 }
 
 /* NULL if there is no such row. hint is where it is likely to be. */
-const struct tally *totals_find_row(const struct totals *totals, int32_t cpu, size_t hint);
+const struct raw_count *totals_find_row(const struct totals *totals, int32_t cpu, size_t hint);
 
 /* The column of another profile's event, or SIZE_MAX. */
 size_t totals_find_event(const struct totals *totals, const struct profile *profile, size_t event);

@@ -6,11 +6,13 @@
 #define TICK_NS (100 * NS_PER_MS)
 
 /* The meter of the first port that the waiter selects, from *next on. */
-static struct meter *next_meter(const struct waiter *waiter, const struct series **next)
+static struct meter *next_meter(const struct refresh_request *refresh_request,
+                                const struct series **next)
 {
 	for (const struct series *series = *next; series; series = series->next_in_cgroup) {
 		if (series->profile->device_kind != DEVICE_RDMA ||
-		    !registry_selects_device(series, waiter->cgroup, waiter->profile))
+		    !registry_selects_device(series, refresh_request->cgroup,
+		                             refresh_request->profile))
 			continue;
 		*next = series->next_in_cgroup;
 		return series->meter;
@@ -19,49 +21,51 @@ static struct meter *next_meter(const struct waiter *waiter, const struct series
 }
 
 /* Returns whether there is any port to ask. */
-static bool ask(const struct waiters *waiters, const struct waiter *waiter, uint64_t since_ns)
+static bool ask(const struct queue *queue, const struct refresh_request *refresh_request,
+                uint64_t since_ns)
 {
-	const struct series *next = waiters->registry->devices;
+	const struct series *next = queue->registry->devices;
 	bool any = false;
 
-	for (struct meter *meter = NULL; (meter = next_meter(waiter, &next)); any = true)
+	for (struct meter *meter = NULL; (meter = next_meter(refresh_request, &next)); any = true)
 		rdma_meter_ask(meter, since_ns);
 	return any;
 }
 
-static bool can_end(const struct waiters *waiters, const struct waiter *waiter, uint64_t now_ns)
+static bool can_end(const struct queue *queue, const struct refresh_request *refresh_request,
+                    uint64_t now_ns)
 {
-	const struct series *next = waiters->registry->devices;
+	const struct series *next = queue->registry->devices;
 
-	if (now_ns >= waiter->since_ns + PORT_READER_PATIENCE_NS)
+	if (now_ns >= refresh_request->since_ns + PORT_READER_PATIENCE_NS)
 		return true;
-	for (const struct meter *meter = NULL; (meter = next_meter(waiter, &next));)
-		if (!rdma_meter_is_done(meter, waiter->since_ns))
+	for (const struct meter *meter = NULL; (meter = next_meter(refresh_request, &next));)
+		if (!rdma_meter_is_done(meter, refresh_request->since_ns))
 			return false;
 	return true;
 }
 
-static void end(const struct waiters *waiters, struct waiter *waiter)
+static void end(const struct queue *queue, struct refresh_request *refresh_request)
 {
-	const struct series *next = waiters->registry->devices;
+	const struct series *next = queue->registry->devices;
 
-	for (struct meter *meter = NULL; (meter = next_meter(waiter, &next));)
-		rdma_meter_set_due(meter, waiter->since_ns);
-	waiter_cancel(waiter);
-	waiter->done(waiter->userdata);
+	for (struct meter *meter = NULL; (meter = next_meter(refresh_request, &next));)
+		rdma_meter_set_due(meter, refresh_request->since_ns);
+	refresh_request_cancel(refresh_request);
+	refresh_request->done(refresh_request->userdata);
 }
 
-void waiters_check(struct waiters *waiters)
+void waiters_check(struct queue *queue)
 {
-	struct waiter *waiter = TAILQ_FIRST(&waiters->list);
+	struct refresh_request *refresh_request = TAILQ_FIRST(&queue->list);
 
 	/* One answer can close other connections, so the list is taken anew after each. */
-	while (waiter) {
-		if (can_end(waiters, waiter, clock_now_ns(CLOCK_MONOTONIC))) {
-			end(waiters, waiter);
-			waiter = TAILQ_FIRST(&waiters->list);
+	while (refresh_request) {
+		if (can_end(queue, refresh_request, clock_now_ns(CLOCK_MONOTONIC))) {
+			end(queue, refresh_request);
+			refresh_request = TAILQ_FIRST(&queue->list);
 		} else {
-			waiter = TAILQ_NEXT(waiter, link);
+			refresh_request = TAILQ_NEXT(refresh_request, link);
 		}
 	}
 }
@@ -72,50 +76,49 @@ void waiters_check(struct waiters *waiters)
  */
 static void on_tick(evutil_socket_t fd, short what, void *userdata)
 {
-	struct waiters *waiters = userdata;
+	struct queue *queue = userdata;
 	const uint64_t now_ns = clock_now_ns(CLOCK_MONOTONIC);
-	const struct waiter *waiter = NULL;
+	const struct refresh_request *refresh_request = NULL;
 
-	waiters_check(waiters);
-	TAILQ_FOREACH(waiter, &waiters->list, link)
-		ask(waiters, waiter, now_ns);
-	if (!TAILQ_EMPTY(&waiters->list))
-		loop_schedule(waiters->timer, TICK_NS);
+	waiters_check(queue);
+	TAILQ_FOREACH(refresh_request, &queue->list, link)
+		ask(queue, refresh_request, now_ns);
+	if (!TAILQ_EMPTY(&queue->list))
+		loop_schedule(queue->timer, TICK_NS);
 }
 
-int waiters_init(struct waiters *waiters, struct event_base *base, const struct registry *registry)
+int waiters_init(struct queue *queue, struct event_base *base, const struct registry *registry)
 {
-	*waiters = (struct waiters){ .registry = registry,
-		                     .timer = evtimer_new(base, on_tick, waiters) };
-	TAILQ_INIT(&waiters->list);
-	return waiters->timer ? 0 : -ENOMEM;
+	*queue = (struct queue){ .registry = registry, .timer = evtimer_new(base, on_tick, queue) };
+	TAILQ_INIT(&queue->list);
+	return queue->timer ? 0 : -ENOMEM;
 }
 
-void waiters_deinit(struct waiters *waiters)
+void waiters_deinit(struct queue *queue)
 {
-	loop_remove(TAKE(waiters->timer));
+	loop_remove(TAKE(queue->timer));
 }
 
-bool waiters_add(struct waiters *waiters, struct waiter *waiter)
+bool waiters_add(struct queue *queue, struct refresh_request *refresh_request)
 {
-	waiter->since_ns = clock_now_ns(CLOCK_MONOTONIC);
-	if (!ask(waiters, waiter, waiter->since_ns))
+	refresh_request->since_ns = clock_now_ns(CLOCK_MONOTONIC);
+	if (!ask(queue, refresh_request, refresh_request->since_ns))
 		return false;
-	if (TAILQ_EMPTY(&waiters->list))
-		loop_schedule(waiters->timer, TICK_NS);
-	waiter->waiters = waiters;
-	TAILQ_INSERT_TAIL(&waiters->list, waiter, link);
+	if (TAILQ_EMPTY(&queue->list))
+		loop_schedule(queue->timer, TICK_NS);
+	refresh_request->queue = queue;
+	TAILQ_INSERT_TAIL(&queue->list, refresh_request, link);
 	return true;
 }
 
-void waiters_poll(const struct waiters *waiters)
+void waiters_poll(const struct queue *queue)
 {
-	ask(waiters, &(struct waiter){}, clock_now_ns(CLOCK_MONOTONIC));
+	ask(queue, &(struct refresh_request){}, clock_now_ns(CLOCK_MONOTONIC));
 }
 
-void waiter_cancel(struct waiter *waiter)
+void refresh_request_cancel(struct refresh_request *refresh_request)
 {
-	if (waiter->waiters)
-		TAILQ_REMOVE(&waiter->waiters->list, waiter, link);
-	waiter->waiters = NULL;
+	if (refresh_request->queue)
+		TAILQ_REMOVE(&refresh_request->queue->list, refresh_request, link);
+	refresh_request->queue = NULL;
 }

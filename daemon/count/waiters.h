@@ -6,14 +6,14 @@
 
 #include "daemon/count/registry.h"
 
-struct waiters {
+struct queue {
 	const struct registry *registry;
-	TAILQ_HEAD(, waiter) list;
+	TAILQ_HEAD(, refresh_request) list;
 	struct event *timer;
 };
 
 /* The caller fills in the first four members, and zeroes the rest. */
-struct waiter {
+struct refresh_request {
 	/* As registry_select() takes them. */
 	const struct pattern *cgroup;
 	const char *profile;
@@ -22,23 +22,23 @@ struct waiter {
 	void *userdata;
 
 	/* NULL unless it is waiting. */
-	struct waiters *waiters;
+	struct queue *queue;
 	/* CLOCK_MONOTONIC. */
 	uint64_t since_ns;
-	TAILQ_ENTRY(waiter) link;
+	TAILQ_ENTRY(refresh_request) link;
 };
 
-int waiters_init(struct waiters *waiters, struct event_base *base, const struct registry *registry);
-void waiters_deinit(struct waiters *waiters);
+int waiters_init(struct queue *queue, struct event_base *base, const struct registry *registry);
+void waiters_deinit(struct queue *queue);
 
 /* Returns false, and never calls back, if the waiter selects no port. */
-bool waiters_add(struct waiters *waiters, struct waiter *waiter);
+bool waiters_add(struct queue *queue, struct refresh_request *refresh_request);
 
 /* Ends the waits that can end. */
-void waiters_check(struct waiters *waiters);
+void waiters_check(struct queue *queue);
 
 /* Has every port read, for nobody. */
-void waiters_poll(const struct waiters *waiters);
+void waiters_poll(const struct queue *queue);
 
 /* Does nothing unless it is waiting. */
-void waiter_cancel(struct waiter *waiter);
+void refresh_request_cancel(struct refresh_request *refresh_request);

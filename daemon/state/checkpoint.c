@@ -63,12 +63,12 @@ static int split_records(struct checkpoint_image *image, size_t size, struct pmu
 		if (checksum(bytes, length) != le64toh(header.checksum))
 			return error_set(error, -EBADMSG, "it is damaged after byte %zu", offset);
 
-		struct reader *record = ARRAY_APPEND(image->records, image->count);
+		struct deserializer *record = ARRAY_APPEND(image->records, image->count);
 
 		if (!record)
 			return -ENOMEM;
-		*record = (struct reader){ (const uint8_t *)bytes, (const uint8_t *)bytes + length,
-			                   false };
+		*record = (struct deserializer){ (const uint8_t *)bytes,
+			                         (const uint8_t *)bytes + length, false };
 		offset += length;
 	}
 	return image->count > 0 ? 0 : error_set(error, -EBADMSG, "it is cut short");
@@ -140,7 +140,7 @@ static int read_newest(struct checkpoint *checkpoint, struct checkpoint_image *r
 	return 0;
 }
 
-int checkpoint_init(struct checkpoint *checkpoint, struct store *store,
+int checkpoint_init(struct checkpoint *checkpoint, struct fd_store *store,
                     struct checkpoint_image *ret, struct pmud_error *error)
 {
 	*checkpoint = (struct checkpoint)CHECKPOINT_EMPTY;
@@ -148,14 +148,14 @@ int checkpoint_init(struct checkpoint *checkpoint, struct store *store,
 		return 0;
 
 	for (size_t i = 0; i < ARRAY_SIZE(checkpoint->fds); i++) {
-		checkpoint->fds[i] = store_take(store, file_names[i]);
+		checkpoint->fds[i] = fd_store_take(store, file_names[i]);
 		if (checkpoint->fds[i] >= 0)
 			continue;
 		checkpoint->fds[i] = memfd_create("pmud-state", MFD_CLOEXEC);
 		if (checkpoint->fds[i] < 0)
 			return error_set(error, error_errno(),
 			                 "cannot make a file for the saved state: %m");
-		store_add(store, file_names[i], &checkpoint->fds[i], 1);
+		fd_store_add(store, file_names[i], &checkpoint->fds[i], 1);
 	}
 	return read_newest(checkpoint, ret, error);
 }

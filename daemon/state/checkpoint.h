@@ -33,12 +33,12 @@ struct checkpoint {
 struct checkpoint_image {
 	char *bytes;
 	/* The checkpoint, then each update. Empty if there is none that can be used. */
-	struct reader *records;
+	struct deserializer *records;
 	size_t count;
 };
 
 /* Does nothing without a store. State that cannot be used is logged, and is no failure. */
-int checkpoint_init(struct checkpoint *checkpoint, struct store *store,
+int checkpoint_init(struct checkpoint *checkpoint, struct fd_store *store,
                     struct checkpoint_image *ret, struct pmud_error *error);
 void checkpoint_deinit(struct checkpoint *checkpoint);
 void checkpoint_image_deinit(struct checkpoint_image *image);

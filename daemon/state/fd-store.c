@@ -12,7 +12,7 @@ enum {
 	MESSAGE_SIZE = 320
 };
 
-int store_init(struct store *store)
+int fd_store_init(struct fd_store *store)
 {
 	const int count = sd_listen_fds_with_names(true, &store->names);
 
@@ -28,7 +28,7 @@ int store_init(struct store *store)
 	return 0;
 }
 
-void store_deinit(struct store *store)
+void fd_store_deinit(struct fd_store *store)
 {
 	for (size_t i = 0; i < store->count; i++)
 		closep(&store->fds[i]);
@@ -36,10 +36,10 @@ void store_deinit(struct store *store)
 		free(store->names[i]);
 	free(store->names);
 	free(store->fds);
-	*store = (struct store){ .available = store->available };
+	*store = (struct fd_store){ .available = store->available };
 }
 
-int store_take(struct store *store, const char *name)
+int fd_store_take(struct fd_store *store, const char *name)
 {
 	for (size_t i = 0; i < store->count; i++)
 		if (store->fds[i] >= 0 && text_equal(store->names[i], name))
@@ -47,7 +47,7 @@ int store_take(struct store *store, const char *name)
 	return -1;
 }
 
-void store_drop_rest(struct store *store)
+void fd_store_drop_unclaimed(struct fd_store *store)
 {
 	const char *dropped = "";
 
@@ -55,9 +55,9 @@ void store_drop_rest(struct store *store)
 		if (store->fds[i] < 0 || text_equal(store->names[i], dropped))
 			continue;
 		dropped = store->names[i];
-		store_remove(store, dropped);
+		fd_store_remove(store, dropped);
 	}
-	store_deinit(store);
+	fd_store_deinit(store);
 }
 
 /* Nothing would send it later, so it gets a second chance. */
@@ -68,7 +68,7 @@ static int notify(const char *message, const int *fds, uint32_t count)
 	return r < 0 ? sd_pid_notify_with_fds(0, false, message, fds, count) : r;
 }
 
-void store_add(const struct store *store, const char *name, const int *fds, size_t count)
+void fd_store_add(const struct fd_store *store, const char *name, const int *fds, size_t count)
 {
 	int batch[FDS_PER_MESSAGE];
 	uint32_t n_batched = 0;
@@ -92,7 +92,7 @@ void store_add(const struct store *store, const char *name, const int *fds, size
 	}
 }
 
-void store_remove(const struct store *store, const char *name)
+void fd_store_remove(const struct fd_store *store, const char *name)
 {
 	char message[MESSAGE_SIZE];
 

@@ -7,7 +7,7 @@
 #include <stdbool.h>
 #include <stddef.h>
 
-struct store {
+struct fd_store {
 	bool available;
 	/* As passed. A descriptor is -1 once it has been taken. */
 	int *fds;
@@ -15,15 +15,15 @@ struct store {
 	size_t count;
 };
 
-int store_init(struct store *store);
-void store_deinit(struct store *store);
+int fd_store_init(struct fd_store *store);
+void fd_store_deinit(struct fd_store *store);
 
 /* The next passed descriptor of that name, which the caller then owns, or -1. */
-int store_take(struct store *store, const char *name);
+int fd_store_take(struct fd_store *store, const char *name);
 
 /* Closes what nobody has taken, and has systemd close it too. */
-void store_drop_rest(struct store *store);
+void fd_store_drop_unclaimed(struct fd_store *store);
 
 /* systemd keeps copies. Negative descriptors are skipped. */
-void store_add(const struct store *store, const char *name, const int *fds, size_t count);
-void store_remove(const struct store *store, const char *name);
+void fd_store_add(const struct fd_store *store, const char *name, const int *fds, size_t count);
+void fd_store_remove(const struct fd_store *store, const char *name);

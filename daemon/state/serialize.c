@@ -3,7 +3,7 @@
 #include "lib/base/array.h"
 #include "lib/event/syntax.h"
 
-void codec_put(struct buffer *out, uint64_t number)
+void serialize_number(struct buffer *out, uint64_t number)
 {
 	char bytes[10];
 	size_t length = 0;
@@ -14,19 +14,19 @@ void codec_put(struct buffer *out, uint64_t number)
 	buffer_append(out, bytes, length);
 }
 
-void codec_put_bytes(struct buffer *out, const char *bytes, size_t length)
+void serialize_bytes(struct buffer *out, const char *bytes, size_t length)
 {
-	codec_put(out, length);
+	serialize_number(out, length);
 	buffer_append(out, bytes, length);
 	buffer_putc(out, '\0');
 }
 
-void codec_put_string(struct buffer *out, const char *text)
+void serialize_string(struct buffer *out, const char *text)
 {
-	codec_put_bytes(out, text, strlen(text));
+	serialize_bytes(out, text, strlen(text));
 }
 
-uint64_t codec_get(struct reader *in)
+uint64_t deserialize_number(struct deserializer *in)
 {
 	uint64_t number = 0;
 
@@ -39,29 +39,29 @@ uint64_t codec_get(struct reader *in)
 	return 0;
 }
 
-size_t codec_get_count(struct reader *in, size_t limit)
+size_t deserialize_count(struct deserializer *in, size_t limit)
 {
-	const uint64_t count = codec_get(in);
+	const uint64_t count = deserialize_number(in);
 
 	in->failed |= count > limit || count > (uint64_t)(in->end - in->next);
 	return in->failed ? 0 : (size_t)count;
 }
 
-struct reader codec_get_bytes(struct reader *in)
+struct deserializer deserialize_bytes(struct deserializer *in)
 {
-	const size_t length = codec_get_count(in, SIZE_MAX);
+	const size_t length = deserialize_count(in, SIZE_MAX);
 	const uint8_t *start = in->next;
 
 	in->failed = in->failed || start + length == in->end || start[length] != '\0';
 	if (in->failed)
-		return (struct reader){ .failed = true };
+		return (struct deserializer){ .failed = true };
 	in->next += length + 1;
-	return (struct reader){ start, start + length, false };
+	return (struct deserializer){ start, start + length, false };
 }
 
-const char *codec_get_string(struct reader *in)
+const char *deserialize_string(struct deserializer *in)
 {
-	const struct reader bytes = codec_get_bytes(in);
+	const struct deserializer bytes = deserialize_bytes(in);
 
 	return bytes.failed ? "" : (const char *)bytes.next;
 }
@@ -99,42 +99,42 @@ static void put_part(struct buffer *out, const struct pmud_event *part)
 
 	for (size_t i = 0; i < ARRAY_SIZE(flags); i++)
 		bits |= (uint64_t)flags[i] << i;
-	codec_put(out, attr->type);
-	codec_put(out, attr->config);
-	codec_put(out, attr->config1);
-	codec_put(out, attr->config2);
-	codec_put(out, bits);
+	serialize_number(out, attr->type);
+	serialize_number(out, attr->config);
+	serialize_number(out, attr->config1);
+	serialize_number(out, attr->config2);
+	serialize_number(out, bits);
 	if (attr->bp_type != 0)
-		codec_put(out, attr->bp_type);
+		serialize_number(out, attr->bp_type);
 }
 
-void codec_put_events(struct buffer *out, const struct pmud_event_list *events)
+void serialize_events(struct buffer *out, const struct pmud_event_list *events)
 {
-	codec_put(out, events->count);
+	serialize_number(out, events->count);
 	for (const struct pmud_event *event = events->events;
 	     event < events->events + events->count; event++) {
-		codec_put_string(out, event->name);
-		codec_put_string(out, event->pmu);
-		codec_put(out, event->leader);
+		serialize_string(out, event->name);
+		serialize_string(out, event->pmu);
+		serialize_number(out, event->leader);
 		put_part(out, event);
 		for (const struct pmud_event *part = event->next; part; part = part->next) {
-			codec_put_string(out, part->pmu);
+			serialize_string(out, part->pmu);
 			put_part(out, part);
 		}
 	}
 }
 
 /* Returns whether another part follows. */
-static bool get_part(struct reader *in, const char *pmu, struct pmud_event *part)
+static bool get_part(struct deserializer *in, const char *pmu, struct pmud_event *part)
 {
 	struct perf_event_attr *attr = &part->attr;
 
-	event_set_pmu(part, pmu, (uint32_t)codec_get(in));
-	attr->config = codec_get(in);
-	attr->config1 = codec_get(in);
-	attr->config2 = codec_get(in);
+	event_set_pmu(part, pmu, (uint32_t)deserialize_number(in));
+	attr->config = deserialize_number(in);
+	attr->config1 = deserialize_number(in);
+	attr->config2 = deserialize_number(in);
 
-	const uint64_t bits = codec_get(in);
+	const uint64_t bits = deserialize_number(in);
 
 	attr->exclude_user = bits & 1;
 	attr->exclude_kernel = bits >> 1 & 1;
@@ -144,7 +144,7 @@ static bool get_part(struct reader *in, const char *pmu, struct pmud_event *part
 	attr->exclude_idle = bits >> 5 & 1;
 	attr->pinned = bits >> 6 & 1;
 	attr->exclusive = bits >> 7 & 1;
-	attr->bp_type = bits >> BIT_BREAKPOINT & 1 ? (uint32_t)codec_get(in) : 0;
+	attr->bp_type = bits >> BIT_BREAKPOINT & 1 ? (uint32_t)deserialize_number(in) : 0;
 	part->failure = bits >> BIT_FAILED & 1 ? -ENOENT : 0;
 	part->unfit = bits >> BIT_UNFIT & 1;
 	part->reach = (enum event_reach)MIN(bits >> BIT_REACH & 3, EVENT_REACH_WANTED);
@@ -152,9 +152,9 @@ static bool get_part(struct reader *in, const char *pmu, struct pmud_event *part
 	return bits >> BIT_MORE_PARTS & 1;
 }
 
-void codec_get_events(struct reader *in, struct pmud_event_list *ret)
+void deserialize_events(struct deserializer *in, struct pmud_event_list *ret)
 {
-	const size_t count = codec_get_count(in, SYNTAX_EVENTS_MAX);
+	const size_t count = deserialize_count(in, SYNTAX_EVENTS_MAX);
 
 	for (size_t i = 0; i < count && !in->failed; i++) {
 		struct pmud_event *event = ARRAY_APPEND(ret->events, ret->count);
@@ -163,14 +163,14 @@ void codec_get_events(struct reader *in, struct pmud_event_list *ret)
 			in->failed = true;
 			return;
 		}
-		event->name = strdup(codec_get_string(in));
+		event->name = strdup(deserialize_string(in));
 
-		const char *pmu = codec_get_string(in);
+		const char *pmu = deserialize_string(in);
 
-		event->leader = codec_get(in);
+		event->leader = deserialize_number(in);
 		for (struct pmud_event *part = event; part && get_part(in, pmu, part);
 		     part = part->next) {
-			pmu = codec_get_string(in);
+			pmu = deserialize_string(in);
 			part->next = calloc(1, sizeof(*part));
 			in->failed |= !part->next;
 		}

@@ -8,26 +8,26 @@
 #include "lib/base/buffer.h"
 #include "lib/event/event.h"
 
-void codec_put(struct buffer *out, uint64_t number);
-void codec_put_bytes(struct buffer *out, const char *bytes, size_t length);
-void codec_put_string(struct buffer *out, const char *text);
+void serialize_number(struct buffer *out, uint64_t number);
+void serialize_bytes(struct buffer *out, const char *bytes, size_t length);
+void serialize_string(struct buffer *out, const char *text);
 
 /* Names, groups and encodings: all that decides whether two events are the same counter. */
-void codec_put_events(struct buffer *out, const struct pmud_event_list *events);
+void serialize_events(struct buffer *out, const struct pmud_event_list *events);
 
-struct reader {
+struct deserializer {
 	const uint8_t *next;
 	const uint8_t *end;
 	bool failed;
 };
 
-uint64_t codec_get(struct reader *in);
+uint64_t deserialize_number(struct deserializer *in);
 
 /* The number of items that follow. It fails past the limit, or if they cannot all be there. */
-size_t codec_get_count(struct reader *in, size_t limit);
+size_t deserialize_count(struct deserializer *in, size_t limit);
 
 /* Both point into the input. */
-struct reader codec_get_bytes(struct reader *in);
-const char *codec_get_string(struct reader *in);
+struct deserializer deserialize_bytes(struct deserializer *in);
+const char *deserialize_string(struct deserializer *in);
 
-void codec_get_events(struct reader *in, struct pmud_event_list *ret);
+void deserialize_events(struct deserializer *in, struct pmud_event_list *ret);

@@ -10,7 +10,7 @@
 #include <systemd/sd-daemon.h>
 
 /* Returns 1 if there was a socket to take. Its name is not ours to choose, so any will do. */
-static int take_from_systemd(struct listener *listener, struct store *store,
+static int take_from_systemd(struct listener *listener, struct fd_store *store,
                              struct pmud_error *error)
 {
 	for (size_t i = 0; i < store->count && listener->fd < 0; i++) {
@@ -91,7 +91,7 @@ static int bind_own(struct listener *listener, const char *path, struct pmud_err
 	return 0;
 }
 
-int listener_init(struct listener *listener, struct store *store, const char *path,
+int listener_init(struct listener *listener, struct fd_store *store, const char *path,
                   struct pmud_error *error)
 {
 	int r = take_from_systemd(listener, store, error);

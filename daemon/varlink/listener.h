@@ -19,6 +19,6 @@ struct listener {
 	}
 
 /* path may be NULL for the default. A socket from systemd wins over it. */
-int listener_init(struct listener *listener, struct store *store, const char *path,
+int listener_init(struct listener *listener, struct fd_store *store, const char *path,
                   struct pmud_error *error);
 void listener_deinit(struct listener *listener);

@@ -10,22 +10,22 @@
 
 #include <sys/mman.h>
 
-static struct planned planned;
+static struct plan_entry planned;
 static int files[2];
 
 /* These stand in for the rest of the daemon: one profile, and a store with two files. */
 
-struct planned *plan_find(const struct plan *plan, const char *key)
+struct plan_entry *plan_find(const struct plan *plan, const char *key)
 {
 	return text_equal(key, planned.profile->key) ? &planned : NULL;
 }
 
-int store_take(struct store *store, const char *name)
+int fd_store_take(struct fd_store *store, const char *name)
 {
 	return dup(files[text_equal(name, "state-1")]);
 }
 
-void store_add(const struct store *store, const char *name, const int *fds, size_t count)
+void fd_store_add(const struct fd_store *store, const char *name, const int *fds, size_t count)
 {
 }
 
@@ -56,16 +56,17 @@ static void use_series(struct saved_series *saved)
 	struct series_writer writer = { .out = &out };
 
 	for (size_t i = 0; i < totals->n_rows * totals->profile->events.count; i++) {
-		struct count count;
+		struct counter_value count;
 
-		count_total(&count, &totals->tallies[i]);
-		count_explain(&count, &(struct pmud_event){ .name = (char *)"event" }, &out);
+		counter_value_of_total(&count, &totals->raw_counts[i]);
+		counter_value_explain(&count, &(struct pmud_event){ .name = (char *)"event" },
+		                      &out);
 	}
 	buffer_clear(&out);
 	series_writer_add(&writer, &(struct series){ .path = saved->path }, totals, false);
 	series_writer_finish(&writer);
 
-	struct reader in = { (uint8_t *)out.data, (uint8_t *)out.data + out.length, false };
+	struct deserializer in = { (uint8_t *)out.data, (uint8_t *)out.data + out.length, false };
 
 	saved_set_read(&again, &in, NULL, false);
 	CHECK(!in.failed && in.next == in.end && again.count == 1);
@@ -90,7 +91,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	_cleanup_(checkpoint_image_deinit) struct checkpoint_image image = {};
 	const struct buffer record = { .data = (char *)data, .length = size };
 	const bool is_file = size >= 4 && memcmp(data, "pmud", 4) == 0;
-	struct store store = { .available = true };
+	struct fd_store store = { .available = true };
 
 	CHECK(ftruncate(files[0], 0) == 0 && ftruncate(files[1], 0) == 0);
 	CHECK(!is_file || pwrite(files[0], data, size, 0) == (ssize_t)size);

@@ -132,7 +132,7 @@ static void stop(struct shared_backend *shared)
 	if (rig) {
 		shared->earlier_hidden_switches += rig->hook->losses->hidden_switches;
 		rig_retire(rig);
-		store_remove(ledger->host->store, RIG_EVENTS);
+		fd_store_remove(ledger->host->store, RIG_EVENTS);
 	}
 }
 
@@ -462,7 +462,7 @@ void shared_backend_saved(struct backend *backend)
 		ledger_reclaim(&shared_of(backend)->ledger);
 }
 
-int shared_backend_adopt(struct backend *backend, struct reader *in, struct pmud_error *error)
+int shared_backend_adopt(struct backend *backend, struct deserializer *in, struct pmud_error *error)
 {
 	struct shared_backend *shared = shared_of(backend);
 	const int r = ledger_adopt(&shared->ledger, in, error);

@@ -28,5 +28,6 @@ void shared_backend_saved(struct backend *backend);
  * Takes over the hook that has gone on counting since that was saved, or says why not. The host
  * then attaches the saved meters, and shared_backend_catch_up() gives them all that they missed.
  */
-int shared_backend_adopt(struct backend *backend, struct reader *in, struct pmud_error *error);
+int shared_backend_adopt(struct backend *backend, struct deserializer *in,
+                         struct pmud_error *error);
 void shared_backend_catch_up(struct backend *backend, uint64_t saved_ns);

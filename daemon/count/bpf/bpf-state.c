@@ -402,15 +402,15 @@ void rig_store_events(const struct rig *rig)
 	int fds[HOOK_COLUMNS_MAX];
 
 	/* Removal goes by name, so dropping unclaimed ones later would take these with them. */
-	for (int fd = -1; (fd = store_take(rig->host->store, RIG_EVENTS)) >= 0;)
+	for (int fd = -1; (fd = fd_store_take(rig->host->store, RIG_EVENTS)) >= 0;)
 		close(fd);
 
 	/* First, since systemd takes no second copy of a descriptor that it has. */
-	store_remove(rig->host->store, RIG_EVENTS);
+	fd_store_remove(rig->host->store, RIG_EVENTS);
 	for (size_t slot = 0; slot < rig->n_rows; slot++) {
 		for (size_t i = 0; i < rig->columns.list.count; i++)
 			fds[i] = rig->rows[slot].cells[i].fd;
-		store_add(rig->host->store, RIG_EVENTS, fds, rig->columns.list.count);
+		fd_store_add(rig->host->store, RIG_EVENTS, fds, rig->columns.list.count);
 	}
 }
 

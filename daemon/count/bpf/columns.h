@@ -6,7 +6,7 @@
 #pragma once
 
 #include "daemon/count/bpf/hook.h"
-#include "daemon/count/group.h"
+#include "daemon/count/event-group.h"
 #include "lib/config/profile.h"
 
 struct columns {

@@ -282,7 +282,7 @@ static struct store_name store_name(const struct hook *hook, size_t fd)
 	return name;
 }
 
-int hook_adopt(const struct hook_shape *shape, uint64_t generation, struct store *store,
+int hook_adopt(const struct hook_shape *shape, uint64_t generation, struct fd_store *store,
                struct hook **ret)
 {
 	_cleanup_(hook_freep) struct hook *hook = hook_new(shape, generation);
@@ -292,7 +292,7 @@ int hook_adopt(const struct hook_shape *shape, uint64_t generation, struct store
 	if (!hook)
 		return -ENOMEM;
 	for (size_t i = 0; i < HOOK_FD_COUNT; i++)
-		hook->fds[i] = store_take(store, store_name(hook, i).text);
+		hook->fds[i] = fd_store_take(store, store_name(hook, i).text);
 
 	int r = bpf_obj_get_info_by_fd(hook->fds[HOOK_FD_ACCOUNTS], &info, &info_size);
 
@@ -312,16 +312,16 @@ int hook_adopt(const struct hook_shape *shape, uint64_t generation, struct store
 	return 0;
 }
 
-void hook_store(const struct hook *hook, const struct store *store)
+void hook_store(const struct hook *hook, const struct fd_store *store)
 {
 	for (size_t i = 0; i < n_fds(hook); i++)
-		store_add(store, store_name(hook, i).text, &hook->fds[i], 1);
+		fd_store_add(store, store_name(hook, i).text, &hook->fds[i], 1);
 }
 
-void hook_unstore(const struct hook *hook, const struct store *store)
+void hook_unstore(const struct hook *hook, const struct fd_store *store)
 {
 	for (size_t i = 0; i < HOOK_FD_COUNT; i++)
-		store_remove(store, store_name(hook, i).text);
+		fd_store_remove(store, store_name(hook, i).text);
 }
 
 static int run_on(const struct hook *hook, uint32_t cpu, const struct hook_flush *arguments)

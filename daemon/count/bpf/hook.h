@@ -70,12 +70,12 @@ int hook_shape_fit(struct hook_shape *shape, uint64_t max_cgroups, uint64_t memo
 /* It starts out stopped on every CPU that is online. */
 int hook_load(const struct hook_shape *shape, uint64_t generation, struct hook **ret,
               struct pmud_error *error);
-int hook_adopt(const struct hook_shape *shape, uint64_t generation, struct store *store,
+int hook_adopt(const struct hook_shape *shape, uint64_t generation, struct fd_store *store,
                struct hook **ret);
 void hook_free(struct hook *hook);
 
-void hook_store(const struct hook *hook, const struct store *store);
-void hook_unstore(const struct hook *hook, const struct store *store);
+void hook_store(const struct hook *hook, const struct fd_store *store);
+void hook_unstore(const struct hook *hook, const struct fd_store *store);
 
 /* Returns whether the hook was stopped on that CPU. */
 int hook_flush(const struct hook *hook, uint32_t cpu, uint64_t mode, uint64_t live);

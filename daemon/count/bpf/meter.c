@@ -120,7 +120,7 @@ int shared_meter_resume(struct shared_meter *meter, const struct seed *seed, str
 	for (size_t slot = 0; slot < meter->n_rows; slot++)
 		free(TAKE(meter->rows[slot]));
 	for (size_t i = 0; i < n_events; i++) {
-		const struct tally *sum = &totals_row(totals, 0)[i];
+		const struct raw_count *sum = &totals_row(totals, 0)[i];
 
 		if (sum->since_ns == 0)
 			continue;
@@ -205,7 +205,7 @@ void shared_meter_add(struct shared_meter *meter, const struct difference *diffe
 }
 
 static void add_row(const struct shared_meter *meter, const struct history *histories,
-                    const struct rig_row *row, bool online, struct tally *tallies)
+                    const struct rig_row *row, bool online, struct raw_count *raw_counts)
 {
 	static const struct history idle = {};
 
@@ -223,8 +223,8 @@ static void add_row(const struct shared_meter *meter, const struct history *hist
 		} else if (source->kind != SOURCE_HOOK && row->cells[source->column].fault.cause) {
 			fault = &row->cells[source->column].fault;
 		}
-		tally_add_history(&tallies[i], histories ? &histories[i] : &idle,
-		                  meter->counters[i].since_ns, fault, online);
+		raw_count_add_accumulator(&raw_counts[i], histories ? &histories[i] : &idle,
+		                          meter->counters[i].since_ns, fault, online);
 	}
 }
 
@@ -256,11 +256,11 @@ void shared_meter_totals(const struct shared_meter *meter, const struct rig *rig
 		const struct shared_counter *counter = &meter->counters[i];
 
 		for (size_t row = 0; counter->lost_ns > 0 && row < ret->n_rows; row++) {
-			struct tally *tally = &totals_row(ret, row)[i];
+			struct raw_count *raw = &totals_row(ret, row)[i];
 
-			tally->missed_ns += counter->lost_ns;
-			if (!tally->missed_cause)
-				tally->missed_cause = counter->lost_cause;
+			raw->missed_ns += counter->lost_ns;
+			if (!raw->missed_cause)
+				raw->missed_cause = counter->lost_cause;
 		}
 	}
 }

@@ -7,17 +7,17 @@
 
 static void save_rows(const struct rig *rig, struct buffer *out)
 {
-	codec_put(out, rig->n_rows);
+	serialize_number(out, rig->n_rows);
 	for (size_t slot = 0; slot < rig->n_rows; slot++) {
-		codec_put(out, rig->host->cpus->slots[slot].id);
-		codec_put(out, rig->rows[slot].live);
-		codec_put(out, rig->rows[slot].paused);
+		serialize_number(out, rig->host->cpus->slots[slot].id);
+		serialize_number(out, rig->rows[slot].live);
+		serialize_number(out, rig->rows[slot].paused);
 		for (size_t i = 0; i < rig->columns.list.count; i++) {
 			uint64_t id = 0;
 
 			if (rig->rows[slot].cells[i].fd >= 0)
 				counter_id(rig->rows[slot].cells[i].fd, &id);
-			codec_put(out, id);
+			serialize_number(out, id);
 		}
 	}
 }
@@ -26,18 +26,18 @@ static void save_node(const struct node *node, size_t n_words, struct buffer *ou
 {
 	size_t n_accounts = 0;
 
-	codec_put(out, node->id);
-	codec_put(out, node->parent ? node->parent->id : 0);
-	codec_put_string(out, node->parent ? basename(node->path) : node->path);
-	codec_put(out, node->opaque);
+	serialize_number(out, node->id);
+	serialize_number(out, node->parent ? node->parent->id : 0);
+	serialize_string(out, node->parent ? basename(node->path) : node->path);
+	serialize_number(out, node->opaque);
 
 	for (const struct account *account = node->accounts; account; account = account->next)
 		n_accounts++;
-	codec_put(out, n_accounts);
+	serialize_number(out, n_accounts);
 	for (const struct account *account = node->accounts; account; account = account->next) {
-		codec_put(out, account->cpu);
+		serialize_number(out, account->cpu);
 		for (size_t i = 0; i < n_words; i++)
-			codec_put(out, account->words[i]);
+			serialize_number(out, account->words[i]);
 	}
 }
 
@@ -46,28 +46,28 @@ void ledger_save(const struct ledger *ledger, struct buffer *out)
 	const struct rig *rig = ledger->rig;
 	const struct node *node = NULL;
 
-	codec_put(out, rig->hook->shape.layout);
-	codec_put(out, rig->hook->generation);
-	codec_put(out, rig->hook->shape.capacity);
+	serialize_number(out, rig->hook->shape.layout);
+	serialize_number(out, rig->hook->generation);
+	serialize_number(out, rig->hook->shape.capacity);
 	if (rig->hook->shape.layout > 1)
-		codec_put(out, rig->hook->shape.n_tasks);
-	codec_put(out, rig->columns.n_plain);
-	codec_put_events(out, &rig->columns.list);
+		serialize_number(out, rig->hook->shape.n_tasks);
+	serialize_number(out, rig->columns.n_plain);
+	serialize_events(out, &rig->columns.list);
 	save_rows(rig, out);
 
-	codec_put(out, rig->notices.position);
-	codec_put(out, ledger->blind || ledger->unnoticed);
-	codec_put(out, ledger->charged.notices);
-	codec_put(out, ledger->charged.bookings);
+	serialize_number(out, rig->notices.position);
+	serialize_number(out, ledger->blind || ledger->unnoticed);
+	serialize_number(out, ledger->charged.notices);
+	serialize_number(out, ledger->charged.bookings);
 	for (size_t i = 0; ledger->charged.bookings > 0 && i < HOOK_LOSS_BUCKETS; i++)
-		codec_put(out, ledger->charged.elapsed_ns[i]);
+		serialize_number(out, ledger->charged.elapsed_ns[i]);
 
-	codec_put(out, id_map_count(&ledger->census.nodes));
+	serialize_number(out, id_map_count(&ledger->census.nodes));
 	for (node = ledger->census.root; node; node = census_next(node, NULL))
 		save_node(node, hook_words(&rig->hook->shape), out);
 	TAILQ_FOREACH(node, &ledger->census.removed, removed_link)
-		codec_put(out, node->id);
-	codec_put(out, 0);
+		serialize_number(out, node->id);
+	serialize_number(out, 0);
 }
 
 /* The events that systemd kept, by the kernel's ID. A value points at a descriptor, or at -1. */
@@ -85,13 +85,13 @@ static void kept_events_deinit(struct kept_events *kept)
 	id_map_deinit(&kept->by_id);
 }
 
-static int kept_events_init(struct kept_events *kept, struct store *store)
+static int kept_events_init(struct kept_events *kept, struct fd_store *store)
 {
 	kept->fds = calloc(store->count + 1, sizeof(*kept->fds));
 	if (!kept->fds)
 		return -ENOMEM;
 
-	for (int fd = -1; (fd = store_take(store, RIG_EVENTS)) >= 0;) {
+	for (int fd = -1; (fd = fd_store_take(store, RIG_EVENTS)) >= 0;) {
 		int *slot = &kept->fds[kept->count++];
 		uint64_t id = 0;
 
@@ -116,9 +116,10 @@ static bool is_ticking(int fd)
 	return counter_read(fd, values, HOOK_COLUMNS_MAX) == 0 && values->enabled_ns > first_ns;
 }
 
-static bool read_cpu(struct ledger *ledger, struct reader *in, uint32_t *ret, size_t *ret_slot)
+static bool read_cpu(struct ledger *ledger, struct deserializer *in, uint32_t *ret,
+                     size_t *ret_slot)
 {
-	const uint64_t cpu = codec_get(in);
+	const uint64_t cpu = deserialize_number(in);
 
 	*ret = (uint32_t)cpu;
 	in->failed = in->failed || cpu >= BITMAP_BITS ||
@@ -127,7 +128,7 @@ static bool read_cpu(struct ledger *ledger, struct reader *in, uint32_t *ret, si
 	return !in->failed;
 }
 
-static void adopt_row(struct ledger *ledger, struct reader *in, struct kept_events *kept)
+static void adopt_row(struct ledger *ledger, struct deserializer *in, struct kept_events *kept)
 {
 	struct rig *rig = ledger->rig;
 	uint32_t cpu = 0;
@@ -139,12 +140,12 @@ static void adopt_row(struct ledger *ledger, struct reader *in, struct kept_even
 	struct rig_row *row = &rig->rows[slot];
 
 	row->epoch = ledger->host->cpus->slots[slot].epoch;
-	row->live = row->next_live = codec_get(in);
-	row->paused = codec_get(in);
+	row->live = row->next_live = deserialize_number(in);
+	row->paused = deserialize_number(in);
 	row->suspect = !ledger->host->cpus->slots[slot].online;
 
 	for (size_t i = 0; i < rig->columns.list.count; i++) {
-		int *fd = id_map_get(&kept->by_id, codec_get(in));
+		int *fd = id_map_get(&kept->by_id, deserialize_number(in));
 		struct cell *cell = &row->cells[i];
 
 		if (fd && *fd >= 0 && cell->fd < 0) {
@@ -156,13 +157,13 @@ static void adopt_row(struct ledger *ledger, struct reader *in, struct kept_even
 	}
 }
 
-static void adopt_node(struct ledger *ledger, struct reader *in)
+static void adopt_node(struct ledger *ledger, struct deserializer *in)
 {
 	struct census *census = &ledger->census;
 	const size_t n_words = hook_words(&ledger->rig->hook->shape);
-	const uint64_t id = codec_get(in);
-	struct node *parent = id_map_get(&census->nodes, codec_get(in));
-	const char *name = codec_get_string(in);
+	const uint64_t id = deserialize_number(in);
+	struct node *parent = id_map_get(&census->nodes, deserialize_number(in));
+	const char *name = deserialize_string(in);
 	const bool placed =
 		!in->failed && !parent == !census->root && !id_map_get(&census->nodes, id);
 	struct node *node = placed ? census_add(census, parent, name, id) : NULL;
@@ -171,9 +172,9 @@ static void adopt_node(struct ledger *ledger, struct reader *in)
 		in->failed = true;
 		return;
 	}
-	census_set_opaque(census, node, codec_get(in) != 0);
+	census_set_opaque(census, node, deserialize_number(in) != 0);
 
-	for (size_t count = codec_get_count(in, BITMAP_BITS); count > 0; count--) {
+	for (size_t count = deserialize_count(in, BITMAP_BITS); count > 0; count--) {
 		uint32_t cpu = 0;
 		size_t slot = 0;
 		struct account *account =
@@ -183,27 +184,28 @@ static void adopt_node(struct ledger *ledger, struct reader *in)
 
 		in->failed |= !account;
 		for (size_t i = 0; account && i < n_words; i++)
-			account->words[i] = codec_get(in);
+			account->words[i] = deserialize_number(in);
 	}
 }
 
-static void adopt_census(struct ledger *ledger, struct reader *in)
+static void adopt_census(struct ledger *ledger, struct deserializer *in)
 {
 	struct notices *notices = &ledger->rig->notices;
-	const uint64_t position = codec_get(in);
+	const uint64_t position = deserialize_number(in);
 
 	in->failed |= position < notices->position || position > notices_end(notices) ||
 	              position % 8 != 0;
 	notices->position = position;
-	ledger->blind = codec_get(in) != 0;
-	ledger->charged.notices = codec_get(in);
-	ledger->charged.bookings = codec_get(in);
+	ledger->blind = deserialize_number(in) != 0;
+	ledger->charged.notices = deserialize_number(in);
+	ledger->charged.bookings = deserialize_number(in);
 	for (size_t i = 0; ledger->charged.bookings > 0 && i < HOOK_LOSS_BUCKETS; i++)
-		ledger->charged.elapsed_ns[i] = codec_get(in);
+		ledger->charged.elapsed_ns[i] = deserialize_number(in);
 
-	for (size_t count = codec_get_count(in, SIZE_MAX); count > 0 && !in->failed; count--)
+	for (size_t count = deserialize_count(in, SIZE_MAX); count > 0 && !in->failed; count--)
 		adopt_node(ledger, in);
-	for (struct node *node = NULL; (node = id_map_get(&ledger->census.nodes, codec_get(in)));)
+	for (struct node *node = NULL;
+	     (node = id_map_get(&ledger->census.nodes, deserialize_number(in)));)
 		if (node->parent && node->removed_ns == 0)
 			census_mark_removed(&ledger->census, node, clock_now_ns(CLOCK_MONOTONIC));
 	in->failed |= !ledger->census.root;
@@ -215,23 +217,23 @@ static int unreadable(struct pmud_error *error)
 	                       : error_set(error, -EBADMSG, "its description is damaged");
 }
 
-int ledger_adopt(struct ledger *ledger, struct reader *in, struct pmud_error *error)
+int ledger_adopt(struct ledger *ledger, struct deserializer *in, struct pmud_error *error)
 {
 	_cleanup_(columns_deinit) struct columns columns = {};
 	_cleanup_(kept_events_deinit) struct kept_events kept = {};
 	struct hook *hook = NULL;
-	const uint64_t layout = codec_get(in);
+	const uint64_t layout = deserialize_number(in);
 
 	if (layout < 1 || layout > HOOK_LAYOUT_VERSION)
 		return error_set(error, -EPROTO, "its maps have another version's layout");
 
-	const uint64_t generation = codec_get(in);
-	const uint32_t capacity = (uint32_t)codec_get(in);
-	const uint64_t n_tasks = layout > 1 ? codec_get(in) : 0;
+	const uint64_t generation = deserialize_number(in);
+	const uint32_t capacity = (uint32_t)deserialize_number(in);
+	const uint64_t n_tasks = layout > 1 ? deserialize_number(in) : 0;
 
-	columns.n_plain = (uint32_t)codec_get_count(in, HOOK_COLUMNS_MAX);
+	columns.n_plain = (uint32_t)deserialize_count(in, HOOK_COLUMNS_MAX);
 	errno = 0;
-	codec_get_events(in, &columns.list);
+	deserialize_events(in, &columns.list);
 	if (in->failed || columns.list.count > HOOK_COLUMNS_MAX ||
 	    columns.n_plain > columns.list.count || n_tasks > INT32_MAX)
 		return unreadable(error);
@@ -253,7 +255,7 @@ int ledger_adopt(struct ledger *ledger, struct reader *in, struct pmud_error *er
 	if (r < 0)
 		return error_set(error, r, "it cannot be taken over: %s", strerror(-r));
 
-	for (size_t count = codec_get_count(in, BITMAP_BITS); count > 0; count--)
+	for (size_t count = deserialize_count(in, BITMAP_BITS); count > 0; count--)
 		adopt_row(ledger, in, &kept);
 	adopt_census(ledger, in);
 	if (in->failed)

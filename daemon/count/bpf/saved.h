@@ -7,4 +7,4 @@
 void ledger_save(const struct ledger *ledger, struct buffer *out);
 
 /* Takes the hook and its events from the store. On failure the ledger is left half filled. */
-int ledger_adopt(struct ledger *ledger, struct reader *in, struct pmud_error *error);
+int ledger_adopt(struct ledger *ledger, struct deserializer *in, struct pmud_error *error);

@@ -391,14 +391,14 @@ void kernel_meter_resume(struct kernel_meter *meter, const struct seed *seed)
 {
 	const struct kernel_grid *grid = &meter->grid;
 	const struct cpus *cpus = meter->host->cpus;
-	const struct tally *sums = totals_row(seed->totals, 0);
+	const struct raw_count *sums = totals_row(seed->totals, 0);
 	uint64_t shares[SYNTAX_EVENTS_MAX];
 
 	for (size_t i = 0; i < grid->profile->events.count; i++)
 		shares[i] = count_rows_of(grid, i);
 
 	for (size_t row = 0; row < grid->n_rows; row++) {
-		const struct tally *tallies =
+		const struct raw_count *raw_counts =
 			totals_find_row(seed->totals, (int32_t)cpus->slots[row].id, row + 1);
 
 		for (size_t i = 0; i < grid->profile->events.count; i++) {
@@ -408,10 +408,10 @@ void kernel_meter_resume(struct kernel_meter *meter, const struct seed *seed)
 				continue;
 			grid->since_ns[i] = sums[i].since_ns;
 			cell->history = (struct history){};
-			if (tallies)
-				history_resume(&cell->history, &tallies[i]);
+			if (raw_counts)
+				history_resume(&cell->history, &raw_counts[i]);
 			cell->has_counted |=
-				tallies || (grid->rows[row].online && !cell->elsewhere);
+				raw_counts || (grid->rows[row].online && !cell->elsewhere);
 			if (!grid->rows[row].online || cell->elsewhere)
 				continue;
 
@@ -424,14 +424,15 @@ void kernel_meter_resume(struct kernel_meter *meter, const struct seed *seed)
 	}
 }
 
-static void add_row(const struct kernel_grid *grid, size_t row, struct tally *tallies)
+static void add_row(const struct kernel_grid *grid, size_t row, struct raw_count *raw_counts)
 {
 	for (size_t i = 0; i < grid->profile->events.count; i++) {
 		const struct cell *cell = &grid_row(grid, row)[i];
 		const bool has_begun = cell->has_counted || !cell->fault.cause;
 
-		tally_add_history(&tallies[i], &cell->history, has_begun ? grid->since_ns[i] : 0,
-		                  &cell->fault, cell->fd >= 0);
+		raw_count_add_accumulator(&raw_counts[i], &cell->history,
+		                          has_begun ? grid->since_ns[i] : 0, &cell->fault,
+		                          cell->fd >= 0);
 	}
 }
 
@@ -442,12 +443,11 @@ static void add_early_time(const struct totals *totals, uint64_t early_ns)
 		const uint64_t all_ns = totals_row(totals, 0)[i].counts.enabled_ns;
 
 		for (size_t row = 0; row < totals->n_rows; row++) {
-			struct tally *tally = &totals_row(totals, row)[i];
+			struct raw_count *raw = &totals_row(totals, row)[i];
 
-			tally->early_ns = all_ns == 0
-			                          ? early_ns
-			                          : (uint64_t)((unsigned __int128)early_ns *
-			                                       tally->counts.enabled_ns / all_ns);
+			raw->early_ns = all_ns == 0 ? early_ns
+			                            : (uint64_t)((unsigned __int128)early_ns *
+			                                         raw->counts.enabled_ns / all_ns);
 		}
 	}
 }

@@ -9,7 +9,7 @@
  */
 #pragma once
 
-#include "daemon/count/group.h"
+#include "daemon/count/event-group.h"
 
 #include <sys/queue.h>
 

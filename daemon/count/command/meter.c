@@ -205,7 +205,8 @@ void children_meter_totals(const struct children_meter *meter, struct totals *re
 			fault = cell_at(meter, row, i)->fault;
 		if (fault.paused && !meter->host->paused)
 			fault = (struct fault){ .cause = CAUSE_LENT };
-		tally_add_history(&totals_row(ret, 0)[i], &sum->history,
-		                  sum->has_opened ? meter->since_ns : 0, &fault, sum->has_opened);
+		raw_count_add_accumulator(&totals_row(ret, 0)[i], &sum->history,
+		                          sum->has_opened ? meter->since_ns : 0, &fault,
+		                          sum->has_opened);
 	}
 }

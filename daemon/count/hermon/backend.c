@@ -21,7 +21,7 @@ struct hermon_meter {
 	struct hermon_monitor monitor;
 	struct event *timer;
 	/* What the driver's earlier runs have counted. */
-	struct tally earlier[HERMON_COUNTERS];
+	struct raw_count earlier[HERMON_COUNTERS];
 	/* CLOCK_MONOTONIC: when it last started, or stopped. */
 	uint64_t changed_ns;
 	/* Why it is not running. */
@@ -33,24 +33,24 @@ struct hermon_backend {
 	struct event_base *base;
 };
 
-static struct tally tally_of(const struct hermon_meter *meter, size_t index)
+static struct raw_count tally_of(const struct hermon_meter *meter, size_t index)
 {
 	const struct hermon_counter *counter = &meter->monitor.counters[index];
-	struct tally tally = meter->earlier[index];
+	struct raw_count raw = meter->earlier[index];
 
 	if (!meter->monitor.registers) {
-		tally.fault = (struct fault){ .cause = meter->trouble.message };
-		return tally;
+		raw.fault = (struct fault){ .cause = meter->trouble.message };
+		return raw;
 	}
-	tally.value += counter->total;
-	tally.counts.raw = tally.value;
-	tally.counts.enabled_ns += meter->monitor.polled_ns - meter->changed_ns;
-	tally.counts.running_ns = tally.counts.enabled_ns;
-	tally.missed_ns += counter->missed_ns;
+	raw.value += counter->total;
+	raw.counts.raw = raw.value;
+	raw.counts.enabled_ns += meter->monitor.polled_ns - meter->changed_ns;
+	raw.counts.running_ns = raw.counts.enabled_ns;
+	raw.missed_ns += counter->missed_ns;
 	if (counter->missed_cause)
-		tally.missed_cause = counter->missed_cause;
-	tally.fault = (struct fault){ .cause = meter->monitor.fault };
-	return tally;
+		raw.missed_cause = counter->missed_cause;
+	raw.fault = (struct fault){ .cause = meter->monitor.fault };
+	return raw;
 }
 
 static void stop(struct hermon_meter *meter, bool is_there)
@@ -105,13 +105,12 @@ static void start(struct hermon_meter *meter)
 		return;
 	}
 
-	for (struct tally *tally = meter->earlier; tally < meter->earlier + events->count;
-	     tally++) {
-		if (tally->since_ns == 0) {
-			tally->since_ns = since_ns;
+	for (struct raw_count *raw = meter->earlier; raw < meter->earlier + events->count; raw++) {
+		if (raw->since_ns == 0) {
+			raw->since_ns = since_ns;
 		} else {
-			tally->missed_ns += now_ns - meter->changed_ns;
-			tally->missed_cause = CAUSE_STOPPED;
+			raw->missed_ns += now_ns - meter->changed_ns;
+			raw->missed_cause = CAUSE_STOPPED;
 		}
 	}
 	meter->changed_ns = now_ns;
@@ -217,7 +216,7 @@ static int hermon_replan(struct meter *base, struct profile *profile)
 
 	for (size_t i = 0; i < HERMON_COUNTERS; i++)
 		if (!keeps_counter(old, profile, i))
-			meter->earlier[i] = (struct tally){};
+			meter->earlier[i] = (struct raw_count){};
 	start_and_log(meter);
 	return 0;
 }
@@ -231,17 +230,17 @@ static void hermon_refresh(struct backend *backend, struct meter *const *meters,
 static void hermon_totals(const struct meter *base, bool per_cpu, struct totals *ret)
 {
 	const struct hermon_meter *meter = (const struct hermon_meter *)base;
-	struct tally *tallies = totals_row(ret, 0);
+	struct raw_count *raw_counts = totals_row(ret, 0);
 	bool still = true;
 
 	for (size_t i = 0; i < meter->profile->events.count; i++) {
-		tallies[i] = tally_of(meter, i);
-		still &= tallies[i].value == 0;
+		raw_counts[i] = tally_of(meter, i);
+		still &= raw_counts[i].value == 0;
 	}
 	for (size_t i = 0; still && i < meter->profile->events.count; i++) {
-		tallies[i].fault.implausible = true;
-		if (!tallies[i].fault.cause)
-			tallies[i].fault.cause = CAUSE_STILL;
+		raw_counts[i].fault.implausible = true;
+		if (!raw_counts[i].fault.cause)
+			raw_counts[i].fault.cause = CAUSE_STILL;
 	}
 }
 

@@ -174,14 +174,14 @@ static int rdma_resume(struct meter *base, const struct seed *seed)
 
 	for (size_t i = 0; i < meter->profile->events.count; i++) {
 		const size_t column = totals_find_event(seed->totals, meter->profile, i);
-		const struct tally *tally =
+		const struct raw_count *raw =
 			column != SIZE_MAX ? &totals_row(seed->totals, 0)[column] : NULL;
 
-		if (!tally || tally->since_ns == 0)
+		if (!raw || raw->since_ns == 0)
 			continue;
-		port_total_resume(&meter->totals[i], tally, read_ns);
+		port_total_resume(&meter->totals[i], raw, read_ns);
 		meter->extended |= port_total_proves_extended(&meter->totals[i]);
-		meter->since_ns = tally->since_ns;
+		meter->since_ns = raw->since_ns;
 	}
 	return 0;
 }
@@ -199,16 +199,16 @@ static void rdma_totals(const struct meter *base, bool per_cpu, struct totals *r
 
 	for (size_t i = 0; i < meter->profile->events.count; i++) {
 		const struct port_total *total = &meter->totals[i];
-		struct tally *tally = &totals_row(ret, 0)[i];
+		struct raw_count *raw = &totals_row(ret, 0)[i];
 
-		port_total_tally(total, meter->extended, meter->due_ns, tally);
-		tally->since_ns = total->read_ns != 0 ? meter->since_ns : 0;
+		port_total_tally(total, meter->extended, meter->due_ns, raw);
+		raw->since_ns = total->read_ns != 0 ? meter->since_ns : 0;
 		if (!meter->profile->events.events[i].origin)
-			tally->fault = (struct fault){ .cause = CAUSE_ABSENT, .unreadable = true };
+			raw->fault = (struct fault){ .cause = CAUSE_ABSENT, .unreadable = true };
 		else if (meter->gone && total->read_ns != 0)
-			tally->fault = (struct fault){ .cause = CAUSE_GONE };
+			raw->fault = (struct fault){ .cause = CAUSE_GONE };
 		else if (meter->lacks_thread && total->last.began_ns < meter->due_ns)
-			tally->fault.cause = CAUSE_NO_THREAD;
+			raw->fault.cause = CAUSE_NO_THREAD;
 		read_ns = MAX(read_ns, total->read_ns);
 	}
 	if (read_ns != 0)

@@ -32,15 +32,15 @@ void port_total_add(struct port_total *total, const struct port_sample *sample)
 	total->wide = total->counter.twin_width > 0 && !sample->narrow;
 }
 
-void port_total_resume(struct port_total *total, const struct tally *tally, uint64_t read_ns)
+void port_total_resume(struct port_total *total, const struct raw_count *raw, uint64_t read_ns)
 {
 	*total = (struct port_total){
 		.counter = total->counter,
 		.read_ns = read_ns,
-		.raw = tally->counts.raw,
-		.value = tally->value,
-		.missed_ns = tally->missed_ns,
-		.wide = total->counter.twin_width > 0 && tally->counts.raw > UINT32_MAX,
+		.raw = raw->counts.raw,
+		.value = raw->value,
+		.missed_ns = raw->missed_ns,
+		.wide = total->counter.twin_width > 0 && raw->counts.raw > UINT32_MAX,
 	};
 }
 
@@ -92,14 +92,14 @@ static struct fault fault_of(const struct port_total *total, bool extended, uint
 }
 
 void port_total_tally(const struct port_total *total, bool extended, uint64_t due_ns,
-                      struct tally *ret)
+                      struct raw_count *ret)
 {
-	*ret = (struct tally){
+	*ret = (struct raw_count){
 		.value = total->value,
 		.counts.raw = total->raw,
 		.missed_ns = total->missed_ns,
 		.missed_cause = CAUSE_RESET,
-		.inherited = true,
+		.from_device = true,
 		.extended = total->wide,
 		.ran_ns = total->read_ns,
 		.query_ms = (uint32_t)(total->last.took_ns / NS_PER_MS),

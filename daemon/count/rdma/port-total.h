@@ -1,8 +1,8 @@
 /* The total of one RDMA counter, which starts at the device's own and never falls. */
 #pragma once
 
+#include "daemon/count/raw-count.h"
 #include "daemon/count/rdma/port-reader.h"
-#include "daemon/count/tally.h"
 #include "lib/device/rdma-counter.h"
 
 struct port_total {
@@ -22,11 +22,11 @@ struct port_total {
 void port_total_add(struct port_total *total, const struct port_sample *sample);
 
 /* Goes on from a tally that was read at that time. */
-void port_total_resume(struct port_total *total, const struct tally *tally, uint64_t read_ns);
+void port_total_resume(struct port_total *total, const struct raw_count *raw, uint64_t read_ns);
 
 /* Whether this counter shows that its port has the extended counters. */
 bool port_total_proves_extended(const struct port_total *total);
 
 /* All but since_ns. A sample from before due_ns is not passed off as fresh. */
 void port_total_tally(const struct port_total *total, bool extended, uint64_t due_ns,
-                      struct tally *ret);
+                      struct raw_count *ret);

@@ -4,11 +4,11 @@
 #include "daemon/count/series.h"
 #include "lib/event/syntax.h"
 
-struct reading {
+struct series_reading {
 	const struct profile *profile;
 	/* Or TOTALS_SUM. */
 	int32_t cpu;
-	struct count counts[SYNTAX_EVENTS_MAX];
+	struct counter_value counts[SYNTAX_EVENTS_MAX];
 	/* NAN for null. */
 	double metrics[PROFILE_METRICS_MAX];
 	bool since_common_start[PROFILE_METRICS_MAX];
@@ -19,9 +19,9 @@ struct reading {
  * over such events is taken over the time since the series' common start, which is empty, or a
  * moment since which all of them have been whole.
  */
-void reading_of_totals(struct reading *reading, const struct series *series,
-                       const struct totals *now, size_t row);
+void series_reading_of_totals(struct series_reading *reading, const struct series *series,
+                              const struct totals *now, size_t row);
 
 /* before is empty if nothing was counted then. */
-void reading_of_interval(struct reading *reading, const struct series *series,
-                         const struct totals *now, size_t row, const struct totals *before);
+void series_reading_of_interval(struct series_reading *reading, const struct series *series,
+                                const struct totals *now, size_t row, const struct totals *before);

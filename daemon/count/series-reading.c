@@ -1,31 +1,31 @@
-#include "daemon/count/reading.h"
+#include "daemon/count/series-reading.h"
 
 #include <math.h>
 
-static void count_since(struct count *count, const struct totals *now, size_t row, size_t event,
-                        const struct totals *before, bool born)
+static void count_since(struct counter_value *count, const struct totals *now, size_t row,
+                        size_t event, const struct totals *before, bool born)
 {
 	const size_t column = totals_find_event(before, now->profile, event);
-	const struct tally *tally = &totals_row(now, row)[event];
+	const struct raw_count *raw = &totals_row(now, row)[event];
 
 	if (!before->profile || column == SIZE_MAX) {
-		count_interval(count, tally, NULL, born);
+		counter_value_of_interval(count, raw, NULL, born);
 		return;
 	}
 
 	/* A CPU has no row until the cgroup runs there. */
-	const struct tally *earlier = totals_find_row(before, now->cpus[row], row);
+	const struct raw_count *earlier = totals_find_row(before, now->cpus[row], row);
 
 	if (earlier)
-		count_interval(count, tally, &earlier[column], true);
+		counter_value_of_interval(count, raw, &earlier[column], true);
 	else
-		count_interval(count, tally, NULL,
-		               totals_row(before, 0)[column].since_ns == tally->since_ns);
+		counter_value_of_interval(count, raw, NULL,
+		                          totals_row(before, 0)[column].since_ns == raw->since_ns);
 }
 
-static double quantity(const struct count *count, const struct pmud_event *event)
+static double quantity(const struct counter_value *count, const struct pmud_event *event)
 {
-	return counter_state_is_complete(count->state) ? (double)count->tally.value * event->scale
+	return counter_state_is_complete(count->state) ? (double)count->raw.value * event->scale
 	                                               : NAN;
 }
 
@@ -49,7 +49,7 @@ static struct expression_span span_of(const struct series *series, const struct 
 
 /* A port's counters are read one by one, so for a rate each is brought to the first one's span. */
 static double evaluate(const struct metric *metric, const double *quantities,
-                       const struct count *counts, struct expression_span span)
+                       const struct counter_value *counts, struct expression_span span)
 {
 	const uint64_t span_ns = metric->n_inputs > 0 ? counts[metric->inputs[0]].span_ns : 0;
 	double scaled[SYNTAX_EVENTS_MAX];
@@ -66,14 +66,15 @@ static double evaluate(const struct metric *metric, const double *quantities,
 	return metric_evaluate(metric, scaled, &span);
 }
 
-static void evaluate_metrics(struct reading *reading, const struct series *series,
+static void evaluate_metrics(struct series_reading *reading, const struct series *series,
                              const struct totals *now, size_t row, const struct totals *start)
 {
 	const struct profile *profile = reading->profile;
 	double quantities[SYNTAX_EVENTS_MAX];
 
 	for (size_t i = 0; i < profile->events.count; i++) {
-		count_doubt(&reading->counts[i], profile->events.events[i].doubt);
+		counter_value_mark_implausible(&reading->counts[i],
+		                               profile->events.events[i].doubt);
 		if (profile->n_metrics > 0)
 			quantities[i] = quantity(&reading->counts[i], &profile->events.events[i]);
 	}
@@ -87,11 +88,11 @@ static void evaluate_metrics(struct reading *reading, const struct series *serie
 	}
 }
 
-static void count_since_start(struct count *count, const struct totals *now, size_t row,
+static void count_since_start(struct counter_value *count, const struct totals *now, size_t row,
                               size_t event, const struct totals *start)
 {
 	const size_t column = totals_find_event(start, now->profile, event);
-	const struct tally *tally = &totals_row(now, row)[event];
+	const struct raw_count *raw = &totals_row(now, row)[event];
 
 	if (column == SIZE_MAX || totals_find_row(start, now->cpus[row], row)) {
 		count_since(count, now, row, event, start, false);
@@ -99,12 +100,12 @@ static void count_since_start(struct count *count, const struct totals *now, siz
 	}
 
 	/* The cgroup had not run on that CPU. What it has missed there since is in the sum too. */
-	const struct tally *sum = &totals_row(start, 0)[column];
+	const struct raw_count *sum = &totals_row(start, 0)[column];
 	const bool whole = totals_row(now, 0)[event].missed_ns == sum->missed_ns;
-	const struct tally idle = { .since_ns = sum->since_ns,
-		                    .missed_ns = whole ? tally->missed_ns : 0 };
+	const struct raw_count idle = { .since_ns = sum->since_ns,
+		                        .missed_ns = whole ? raw->missed_ns : 0 };
 
-	count_interval(count, tally, &idle, true);
+	counter_value_of_interval(count, raw, &idle, true);
 }
 
 static double evaluate_since(const struct series *series, const struct metric *metric,
@@ -113,14 +114,14 @@ static double evaluate_since(const struct series *series, const struct metric *m
 	const struct expression_span span =
 		span_of(series, metric, now, row, &series->common_start);
 	double quantities[SYNTAX_EVENTS_MAX];
-	struct count counts[SYNTAX_EVENTS_MAX];
+	struct counter_value counts[SYNTAX_EVENTS_MAX];
 
 	for (const size_t *input = metric->inputs; input < metric->inputs + metric->n_inputs;
 	     input++) {
 		const struct pmud_event *event = &now->profile->events.events[*input];
 
 		count_since_start(&counts[*input], now, row, *input, &series->common_start);
-		count_doubt(&counts[*input], event->doubt);
+		counter_value_mark_implausible(&counts[*input], event->doubt);
 		quantities[*input] = totals_row(now, row)[*input].starved
 		                             ? NAN
 		                             : quantity(&counts[*input], event);
@@ -128,15 +129,15 @@ static double evaluate_since(const struct series *series, const struct metric *m
 	return evaluate(metric, quantities, counts, span);
 }
 
-void reading_of_totals(struct reading *reading, const struct series *series,
-                       const struct totals *now, size_t row)
+void series_reading_of_totals(struct series_reading *reading, const struct series *series,
+                              const struct totals *now, size_t row)
 {
 	const struct profile *profile = now->profile;
 
 	reading->profile = profile;
 	reading->cpu = now->cpus[row];
 	for (size_t i = 0; i < profile->events.count; i++)
-		count_total(&reading->counts[i], &totals_row(now, row)[i]);
+		counter_value_of_total(&reading->counts[i], &totals_row(now, row)[i]);
 
 	evaluate_metrics(reading, series, now, row, &(struct totals){});
 	for (size_t i = 0; i < profile->n_metrics; i++) {
@@ -147,8 +148,8 @@ void reading_of_totals(struct reading *reading, const struct series *series,
 	}
 }
 
-void reading_of_interval(struct reading *reading, const struct series *series,
-                         const struct totals *now, size_t row, const struct totals *before)
+void series_reading_of_interval(struct series_reading *reading, const struct series *series,
+                                const struct totals *now, size_t row, const struct totals *before)
 {
 	reading->profile = now->profile;
 	reading->cpu = now->cpus[row];

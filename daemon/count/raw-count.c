@@ -1,4 +1,4 @@
-#include "daemon/count/tally.h"
+#include "daemon/count/raw-count.h"
 
 #include "lib/perf/diagnose.h"
 
@@ -52,23 +52,23 @@ void history_add_gap(struct history *history, uint64_t gap_ns, const char *cause
 		history->gap_cause = cause;
 }
 
-void history_resume(struct history *history, const struct tally *tally)
+void history_resume(struct history *history, const struct raw_count *raw)
 {
 	*history = (struct history){
 		.scaler = {
-			.value = tally->value,
-			.total = tally->counts,
-			.carried_ns = tally->carried_ns,
-			.waiting_ns = tally->carried_ns,
-			.closed = tally->value,
-			.window.enabled_ns = tally->carried_ns,
+			.value = raw->value,
+			.total = raw->counts,
+			.carried_ns = raw->carried_ns,
+			.waiting_ns = raw->carried_ns,
+			.closed = raw->value,
+			.window.enabled_ns = raw->carried_ns,
 		},
-		.doubt = tally->doubt,
+		.doubt = raw->doubt,
 	};
 }
 
-void tally_add_history(struct tally *sum, const struct history *history, uint64_t since_ns,
-                       const struct fault *fault, bool open)
+void raw_count_add_accumulator(struct raw_count *sum, const struct history *history,
+                               uint64_t since_ns, const struct fault *fault, bool open)
 {
 	const struct scaler *scaler = &history->scaler;
 
@@ -92,100 +92,99 @@ void tally_add_history(struct tally *sum, const struct history *history, uint64_
 		sum->fault = *fault;
 }
 
-static bool doubt_exceeds(const struct tally *tally, uint64_t share)
+static bool doubt_exceeds(const struct raw_count *raw, uint64_t share)
 {
-	return tally->doubt.count > tally->value / share ||
-	       tally->doubt.ns > tally->counts.enabled_ns / share;
+	return raw->doubt.count > raw->value / share ||
+	       raw->doubt.ns > raw->counts.enabled_ns / share;
 }
 
-static bool began_late(const struct tally *tally)
+static bool began_late(const struct raw_count *raw)
 {
-	return tally->early_ns > tally->counts.enabled_ns / CARRIED_SHARE;
+	return raw->early_ns > raw->counts.enabled_ns / CARRIED_SHARE;
 }
 
-static void subtract(struct tally *tally, const struct tally *before)
+static void subtract(struct raw_count *raw, const struct raw_count *before)
 {
-	tally->value -= before->value;
+	raw->value -= before->value;
 	/* A device's number falls when it is reset. */
-	tally->counts.raw = tally->inherited ? tally->value >> tally->raw_shift
-	                                     : tally->counts.raw - before->counts.raw;
-	tally->counts.enabled_ns -= before->counts.enabled_ns;
-	tally->counts.running_ns -= before->counts.running_ns;
-	tally->missed_ns -= MIN(before->missed_ns, tally->missed_ns);
-	tally->carried_ns -= MIN(before->carried_ns, tally->carried_ns);
-	tally->doubt.count -= MIN(before->doubt.count, tally->doubt.count);
-	tally->doubt.ns -= MIN(before->doubt.ns, tally->doubt.ns);
-	tally->early_ns = 0;
+	raw->counts.raw = raw->from_device ? raw->value >> raw->raw_shift
+	                                   : raw->counts.raw - before->counts.raw;
+	raw->counts.enabled_ns -= before->counts.enabled_ns;
+	raw->counts.running_ns -= before->counts.running_ns;
+	raw->missed_ns -= MIN(before->missed_ns, raw->missed_ns);
+	raw->carried_ns -= MIN(before->carried_ns, raw->carried_ns);
+	raw->doubt.count -= MIN(before->doubt.count, raw->doubt.count);
+	raw->doubt.ns -= MIN(before->doubt.ns, raw->doubt.ns);
+	raw->early_ns = 0;
 }
 
-bool tally_is_incomplete(const struct tally *tally)
+bool raw_count_is_incomplete(const struct raw_count *raw)
 {
-	return tally->missed_ns > 0 || began_late(tally) ||
-	       doubt_exceeds(tally, DOUBT_ESTIMATED_SHARE);
+	return raw->missed_ns > 0 || began_late(raw) || doubt_exceeds(raw, DOUBT_ESTIMATED_SHARE);
 }
 
-bool tally_is_incomplete_since(const struct tally *now, const struct tally *before)
+bool raw_count_is_incomplete_since(const struct raw_count *now, const struct raw_count *before)
 {
-	struct tally gained = *now;
+	struct raw_count gained = *now;
 
 	subtract(&gained, before);
-	return tally_is_incomplete(&gained);
+	return raw_count_is_incomplete(&gained);
 }
 
 /* The state that the figures alone imply, whether they are totals or differences. */
-static void judge(struct count *count)
+static void judge(struct counter_value *count)
 {
-	const struct tally *tally = &count->tally;
-	const struct scaler_counts *counts = &tally->counts;
-	const bool blind = counts->running_ns == 0 && tally->value == 0;
+	const struct raw_count *raw = &count->raw;
+	const struct scaler_counts *counts = &raw->counts;
+	const bool blind = counts->running_ns == 0 && raw->value == 0;
 
-	count->known = tally->since_ns != 0 &&
-	               !(blind && (counts->enabled_ns > 0 || tally->missed_ns > 0));
+	count->known =
+		raw->since_ns != 0 && !(blind && (counts->enabled_ns > 0 || raw->missed_ns > 0));
 	count->state = PMUD_STATE_PARTIAL;
 	count->cause = NULL;
 
-	if (tally->fault.paused) {
+	if (raw->fault.paused) {
 		count->state = PMUD_STATE_PAUSED;
 		count->known = !blind;
-	} else if (tally->since_ns == 0 || tally->fault.unreadable) {
+	} else if (raw->since_ns == 0 || raw->fault.unreadable) {
 		count->state = PMUD_STATE_UNSUPPORTED;
 		count->known = false;
 		count->cause = "the CPU is offline, and the event has never opened";
-	} else if (tally->fault.implausible) {
+	} else if (raw->fault.implausible) {
 		count->state = PMUD_STATE_IMPLAUSIBLE;
 		count->known = false;
-	} else if (tally->fault.saturated) {
+	} else if (raw->fault.saturated) {
 		count->state = PMUD_STATE_SATURATED;
 		count->known = !blind;
-	} else if (tally->fault.cause) {
+	} else if (raw->fault.cause) {
 		/*
 		 * With nothing from the CPUs that work, all of it may be on the one that does not.
 		 */
 		count->known = !blind;
 	} else if (blind && counts->enabled_ns > 0) {
 		count->state = PMUD_STATE_NOT_SCHEDULED;
-	} else if (tally->missed_ns > 0) {
-		count->cause = tally->missed_cause;
-	} else if (began_late(tally)) {
+	} else if (raw->missed_ns > 0) {
+		count->cause = raw->missed_cause;
+	} else if (began_late(raw)) {
 		count->known = !blind;
 		count->cause = CAUSE_EARLY;
-	} else if (tally->carried_ns > counts->enabled_ns / CARRIED_SHARE) {
+	} else if (raw->carried_ns > counts->enabled_ns / CARRIED_SHARE) {
 		count->cause = CAUSE_CARRIED;
-	} else if (doubt_exceeds(tally, DOUBT_ESTIMATED_SHARE)) {
-		count->known = tally->value > 0;
+	} else if (doubt_exceeds(raw, DOUBT_ESTIMATED_SHARE)) {
+		count->known = raw->value > 0;
 		count->cause = CAUSE_HIDDEN;
 	} else if (counts->running_ns < counts->enabled_ns ||
-	           doubt_exceeds(tally, DOUBT_COUNTED_SHARE) ||
-	           (tally->value != counts->raw && !tally->inherited)) {
+	           doubt_exceeds(raw, DOUBT_COUNTED_SHARE) ||
+	           (raw->value != counts->raw && !raw->from_device)) {
 		count->state = PMUD_STATE_ESTIMATED;
 	} else {
 		count->state = PMUD_STATE_COUNTED;
 	}
 }
 
-void count_total(struct count *count, const struct tally *now)
+void counter_value_of_total(struct counter_value *count, const struct raw_count *now)
 {
-	count->tally = *now;
+	count->raw = *now;
 	count->span_ns = 0;
 	judge(count);
 	if (now->starved && !now->fault.cause) {
@@ -196,41 +195,42 @@ void count_total(struct count *count, const struct tally *now)
 	}
 }
 
-static bool is_blurred(const struct tally *now, const struct tally *before, uint64_t span_ns)
+static bool is_blurred(const struct raw_count *now, const struct raw_count *before,
+                       uint64_t span_ns)
 {
 	const uint64_t query_ms = MAX(now->query_ms, before->query_ms);
 
 	return query_ms > BLUR_MS && query_ms * NS_PER_MS > span_ns / BLUR_SHARE;
 }
 
-void count_interval(struct count *count, const struct tally *now, const struct tally *before,
-                    bool complete)
+void counter_value_of_interval(struct counter_value *count, const struct raw_count *now,
+                               const struct raw_count *before, bool complete)
 {
-	struct tally *tally = &count->tally;
-	const bool continues = before && tally_continues(now, before);
+	struct raw_count *raw = &count->raw;
+	const bool continues = before && raw_count_continues(now, before);
 	const char *doubt = complete ? NULL : CAUSE_BEGAN;
 
-	*tally = *now;
-	count->span_ns = continues && now->inherited ? now->ran_ns - before->ran_ns : 0;
+	*raw = *now;
+	count->span_ns = continues && now->from_device ? now->ran_ns - before->ran_ns : 0;
 	if (continues) {
-		subtract(tally, before);
+		subtract(raw, before);
 		doubt = before->fault.cause ? CAUSE_RECOVERED : NULL;
 		if (!doubt && is_blurred(now, before, count->span_ns))
 			doubt = CAUSE_BLURRED;
-	} else if (before || now->inherited) {
+	} else if (before || now->from_device) {
 		doubt = CAUSE_BEGAN;
 	}
 
 	judge(count);
 	/* Nobody knows how much of a device's own total lies in this interval. */
-	count->known &= continues || !now->inherited;
+	count->known &= continues || !now->from_device;
 	if (doubt && counter_state_is_complete(count->state)) {
 		count->state = PMUD_STATE_PARTIAL;
 		count->cause = doubt;
 	}
 }
 
-void count_doubt(struct count *count, const char *doubt)
+void counter_value_mark_implausible(struct counter_value *count, const char *doubt)
 {
 	if (!doubt || count->state == PMUD_STATE_UNSUPPORTED)
 		return;
@@ -239,12 +239,13 @@ void count_doubt(struct count *count, const char *doubt)
 		return;
 	count->state = PMUD_STATE_IMPLAUSIBLE;
 	count->cause = doubt;
-	count->tally.fault = (struct fault){};
+	count->raw.fault = (struct fault){};
 }
 
-void count_explain(const struct count *count, const struct pmud_event *event, struct buffer *out)
+void counter_value_explain(const struct counter_value *count, const struct pmud_event *event,
+                           struct buffer *out)
 {
-	const struct fault *fault = &count->tally.fault;
+	const struct fault *fault = &count->raw.fault;
 
 	if (!fault->cause) {
 		const char *cause = count->cause ? count->cause : event->starvation;

@@ -38,7 +38,7 @@ static inline void doubt_add(struct doubt *sum, const struct doubt *doubt)
 	sum->ns += doubt->ns;
 }
 
-struct tally {
+struct raw_count {
 	uint64_t value;
 	struct scaler_counts counts;
 	/* CLOCK_REALTIME. 0 if the event has never been open. */
@@ -56,7 +56,7 @@ struct tally {
 	 * the next, and its only time is ran_ns, when it was read. raw is the device's number, in
 	 * units of 2^raw_shift.
 	 */
-	bool inherited;
+	bool from_device;
 	uint8_t raw_shift;
 	/* It is from a port's 64-bit file, which may be far ahead of the 32-bit one. */
 	bool extended;
@@ -91,15 +91,15 @@ void history_add(struct history *history, const struct scaler_counts *difference
 void history_add_gap(struct history *history, uint64_t gap_ns, const char *cause);
 
 /* Goes on from a tally, but for its missed time. */
-void history_resume(struct history *history, const struct tally *tally);
+void history_resume(struct history *history, const struct raw_count *raw);
 
 /* Adds one CPU to a tally, which starts zeroed. An event that is not open there is not starved. */
-void tally_add_history(struct tally *sum, const struct history *history, uint64_t since_ns,
-                       const struct fault *fault, bool open);
+void raw_count_add_accumulator(struct raw_count *sum, const struct history *history,
+                               uint64_t since_ns, const struct fault *fault, bool open);
 
 /* A tally with its state: what a client is told. */
-struct count {
-	struct tally tally;
+struct counter_value {
+	struct raw_count raw;
 	enum pmud_state state;
 	/* False if value would be a guess, and so is null. */
 	bool known;
@@ -110,29 +110,30 @@ struct count {
 };
 
 /* Whether one total went on into the other, so that they can be subtracted. */
-static inline bool tally_continues(const struct tally *now, const struct tally *before)
+static inline bool raw_count_continues(const struct raw_count *now, const struct raw_count *before)
 {
 	return before->since_ns == now->since_ns && before->extended == now->extended;
 }
 
 /* Whether the total lacks something for good, and so is partial even without a fault. */
-bool tally_is_incomplete(const struct tally *tally);
+bool raw_count_is_incomplete(const struct raw_count *raw);
 
 /* The same, for what it has gained since then. */
-bool tally_is_incomplete_since(const struct tally *now, const struct tally *before);
+bool raw_count_is_incomplete_since(const struct raw_count *now, const struct raw_count *before);
 
 /* The total so far, in the state of what is wrong now, or else the weakest that went into it. */
-void count_total(struct count *count, const struct tally *now);
+void counter_value_of_total(struct counter_value *count, const struct raw_count *now);
 
 /*
  * The difference between two tallies, in the state of that interval. before is NULL if the counter
  * did not exist then; complete then says whether it has seen all that the interval held.
  */
-void count_interval(struct count *count, const struct tally *now, const struct tally *before,
-                    bool complete);
+void counter_value_of_interval(struct counter_value *count, const struct raw_count *now,
+                               const struct raw_count *before, bool complete);
 
 /* For an event whose counts cannot be believed. doubt says why, and may be NULL. */
-void count_doubt(struct count *count, const char *doubt);
+void counter_value_mark_implausible(struct counter_value *count, const char *doubt);
 
 /* Appends the reason for a state that is not whole. */
-void count_explain(const struct count *count, const struct pmud_event *event, struct buffer *out);
+void counter_value_explain(const struct counter_value *count, const struct pmud_event *event,
+                           struct buffer *out);

@@ -1,4 +1,4 @@
-#include "daemon/count/group.h"
+#include "daemon/count/event-group.h"
 
 #include "lib/base/array.h"
 #include "lib/base/error.h"
