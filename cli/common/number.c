@@ -20,6 +20,15 @@ struct number_text number_exact(uint64_t number)
 	return out;
 }
 
+struct number_text number_of(uint64_t number, const char *noun)
+{
+	struct number_text out;
+
+	snprintf(out.text, sizeof(out.text), "%.26s %.32s%s", number_exact(number).text, noun,
+	         number == 1 ? "" : "s");
+	return out;
+}
+
 /* Steps of a thousand, up to the last suffix. */
 static struct number_text in_steps(double number, const char *const *suffixes, size_t n_suffixes)
 {

@@ -4,11 +4,14 @@
 #include <stdint.h>
 
 struct number_text {
-	char text[48];
+	char text[64];
 };
 
 /* Every digit: "1,234,567". */
 struct number_text number_exact(uint64_t number);
+
+/* With a noun, whose plural ends in s: "1 sample", "1,234 samples". */
+struct number_text number_of(uint64_t number, const char *noun);
 
 /* The three digits that matter: "0.734", "12.5", "1.23M". */
 struct number_text number_short(double number);

@@ -5,7 +5,7 @@
 #include "cli/common/table.h"
 #include "lib/base/cleanup.h"
 #include "lib/base/clock.h"
-#include "lib/client/varlink.h"
+#include "lib/client/snapshot.h"
 #include "lib/config/pattern.h"
 
 #include <math.h>
@@ -172,6 +172,13 @@ int readings_print(const struct pmud_snapshot *snapshot)
 int readings_print_alone(const struct pmud_snapshot *snapshot, bool with_place)
 {
 	return print(snapshot, with_place, false);
+}
+
+int readings_print_json(const struct pmud_snapshot *snapshot)
+{
+	_cleanup_json_ json_t *json = snapshot_to_json(snapshot);
+
+	return output_json(json);
 }
 
 /* NULL for a profile that runs. */

@@ -11,6 +11,9 @@ int readings_print(const struct pmud_snapshot *snapshot);
 /* The same for one profile, which it does not name. Nor does it name the place, unless asked. */
 int readings_print_alone(const struct pmud_snapshot *snapshot, bool with_place);
 
+/* The snapshot as one line of JSON. Returns the exit status. */
+int readings_print_json(const struct pmud_snapshot *snapshot);
+
 /* Says on stderr why an answer has no readings. */
 void readings_explain_none(const struct invocation *invocation, const char *cgroup);
 

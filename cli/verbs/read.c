@@ -18,7 +18,7 @@ static int run(const struct invocation *invocation)
 		return output_failure("%s", error.message);
 
 	if (invocation->json)
-		return output_json(snapshot_json(snapshot));
+		return readings_print_json(snapshot);
 	if (pmud_snapshot_reading(snapshot, 0))
 		return readings_print(snapshot);
 	readings_explain_none(invocation, cgroup);

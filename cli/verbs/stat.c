@@ -8,6 +8,7 @@
 #include "lib/client/snapshot.h"
 
 #include <fcntl.h>
+#include <math.h>
 #include <sys/param.h>
 #include <sys/resource.h>
 
@@ -144,42 +145,42 @@ static int64_t counted_ns(const struct pmud_snapshot *snapshot)
  * shows only in that the command has used more CPU time than the events were enabled for. System
  * time is left out, since a process spends some of it after its events have ended.
  */
-static bool lacks_time(const json_t *counter, const struct rusage *usage)
+static bool lacks_time(const struct pmud_counter *counter, const struct rusage *usage)
 {
-	const json_t *enabled = json_object_get(counter, "enabledNs");
 	const double user_s =
 		(double)usage->ru_utime.tv_sec + (double)usage->ru_utime.tv_usec / 1e6;
 
-	return json_is_integer(enabled) && !json_object_get(counter, "reason") &&
-	       json_number_value(enabled) / NS_PER_S < user_s * (1 - TIME_TOLERANCE) - TICK_S;
+	return counter->enabled_ns != PMUD_UNKNOWN && !counter->reason &&
+	       (double)counter->enabled_ns / NS_PER_S < user_s * (1 - TIME_TOLERANCE) - TICK_S;
 }
 
-/* Makes such totals partial, and their metrics null. */
-static int mark_lacking(struct pmud_snapshot **snapshot)
+/* Makes such totals partial and the metrics null, in both forms of the command's reading. */
+static int mark_partial(struct decoded_reading *reading, const json_t *json)
 {
-	_cleanup_(json_decrefp) json_t *answer = json_deep_copy(snapshot_json(*snapshot));
-	const json_t *reading = json_array_get(json_object_get(answer, "readings"), 0);
-	struct pmud_error error;
 	struct rusage usage = {};
-	json_t *item = NULL;
-	bool any = false;
-	size_t i = 0;
-	int r = answer ? 0 : -1;
+	bool any_is_partial = false;
 
 	getrusage(RUSAGE_CHILDREN, &usage);
-	json_array_foreach(json_object_get(reading, "counters"), i, item) {
-		if (!lacks_time(item, &usage))
-			continue;
-		any = true;
-		r |= json_object_set_new(item, "state", json_string("partial"));
-		r |= json_object_set_new(item, "reason", json_string(REASON_SET_ID));
-	}
-	json_array_foreach(json_object_get(reading, "metrics"), i, item)
-		r |= any ? json_object_set_new(item, "value", json_null()) : 0;
+	for (size_t i = 0; i < reading->n_counters; i++) {
+		json_t *counter = json_array_get(json_object_get(json, "counters"), i);
 
-	pmud_snapshot_free(TAKE(*snapshot));
-	return r < 0 || snapshot_new(answer, snapshot, &error) < 0 ? output_failure("out of memory")
-	                                                           : EXIT_SUCCESS;
+		if (!lacks_time(&reading->counters[i], &usage))
+			continue;
+		any_is_partial = true;
+		reading->counters[i].state = PMUD_STATE_PARTIAL;
+		reading->counters[i].reason = REASON_SET_ID;
+		if (json_object_set_new(counter, "state", json_string("partial")) < 0 ||
+		    json_object_set_new(counter, "reason", json_string(REASON_SET_ID)) < 0)
+			return -ENOMEM;
+	}
+	for (size_t i = 0; any_is_partial && i < reading->n_metrics; i++) {
+		json_t *metric = json_array_get(json_object_get(json, "metrics"), i);
+
+		reading->metrics[i].value = NAN;
+		if (json_object_set_new(metric, "value", json_null()) < 0)
+			return -ENOMEM;
+	}
+	return 0;
 }
 
 static int print_totals(struct stat_run *run, uint64_t waited_ns)
@@ -187,10 +188,14 @@ static int print_totals(struct stat_run *run, uint64_t waited_ns)
 	_cleanup_(pmud_snapshot_freep) struct pmud_snapshot *snapshot = NULL;
 	int status = read_totals(run, &snapshot);
 
-	if (status == EXIT_SUCCESS && !run->cgroup)
-		status = mark_lacking(&snapshot);
 	if (status != EXIT_SUCCESS)
 		return status;
+
+	_cleanup_json_ json_t *json = snapshot_to_json(snapshot);
+	const json_t *first = json_array_get(json_object_get(json, "readings"), 0);
+
+	if (!run->cgroup && snapshot->n_readings > 0 && mark_partial(snapshot->readings, first) < 0)
+		return output_failure("out of memory");
 	if (run->cgroup && !pmud_snapshot_reading(snapshot, 0))
 		return no_cgroup(run);
 	if (run->output_fd >= 0 && dup2(run->output_fd, STDOUT_FILENO) < 0)
@@ -198,7 +203,7 @@ static int print_totals(struct stat_run *run, uint64_t waited_ns)
 	/* So that a closed pipe does not take the place of the command's status. */
 	signal(SIGPIPE, SIG_IGN);
 	if (run->invocation->json)
-		return output_json(snapshot_json(snapshot));
+		return output_json(json);
 	status = readings_print_alone(snapshot, run->cgroup != NULL);
 
 	const int64_t elapsed_ns = run->cgroup ? counted_ns(snapshot) : (int64_t)waited_ns;

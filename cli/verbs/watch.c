@@ -38,7 +38,7 @@ static int run(const struct invocation *invocation)
 			return output_failure("%s", error.message);
 		if (i == 0 && !invocation->json && !pmud_snapshot_reading(snapshot, 0))
 			readings_explain_none(invocation, cgroup);
-		status = invocation->json ? output_json(snapshot_json(snapshot))
+		status = invocation->json ? readings_print_json(snapshot)
 		                          : print_interval(snapshot, i == 0);
 		if (fflush(stdout) != 0)
 			break;

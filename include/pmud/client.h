@@ -18,6 +18,11 @@ extern "C" {
 /* Stands for null in every int64_t below. */
 #define PMUD_UNKNOWN INT64_C(-1)
 
+/*
+ * How far a value can be trusted; see pmuctl(1). A state of a newer daemon that this library does
+ * not know is given as PMUD_STATE_UNSUPPORTED, with a reason and no numbers. The metrics of that
+ * reading are then NAN.
+ */
 enum pmud_state {
 	PMUD_STATE_COUNTED,
 	PMUD_STATE_ESTIMATED,

@@ -1,11 +1,11 @@
-/* The public client: io.pmud.counters over a link, with answers joined from their replies. */
+/* The client of the C API. It calls io.pmud.counters, and joins the replies into snapshots. */
 #include "lib/base/error.h"
 #include "lib/base/json-writer.h"
 #include "lib/client/snapshot.h"
 #include "lib/client/varlink.h"
 
 struct pmud_client {
-	struct varlink link;
+	struct varlink connection;
 	bool watching;
 };
 
@@ -15,9 +15,9 @@ int pmud_client_new(const char *path, struct pmud_client **ret, struct pmud_erro
 
 	if (!client)
 		return error_oom(error);
-	*client = (struct pmud_client){ .link = VARLINK_EMPTY };
+	*client = (struct pmud_client){ .connection = VARLINK_EMPTY };
 
-	const int r = varlink_connect(&client->link, path, error);
+	const int r = varlink_connect(&client->connection, path, error);
 
 	if (r < 0)
 		return r;
@@ -28,19 +28,21 @@ int pmud_client_new(const char *path, struct pmud_client **ret, struct pmud_erro
 void pmud_client_free(struct pmud_client *client)
 {
 	if (client)
-		varlink_deinit(&client->link);
+		varlink_deinit(&client->connection);
 	free(client);
 }
 
-/* An interval of 0 is left out. */
-static int send_query(struct pmud_client *client, const char *method, const char *cgroup,
-                      const char *profile, uint32_t flags, uint32_t interval_ms,
-                      struct pmud_error *error)
+/* If interval_ms is 0, the call has no interval and the daemon's default applies. */
+static int send_call(struct pmud_client *client, const char *method, const char *cgroup,
+                     const char *profile, uint32_t flags, uint32_t interval_ms,
+                     struct pmud_error *error)
 {
 	_cleanup_(buffer_deinit) struct buffer parameters = {};
 
 	if (flags & ~(uint32_t)PMUD_READ_PER_CPU)
 		return error_set(error, -EINVAL, "unknown flags");
+	if (client->connection.n_pending > 0)
+		return error_set(error, -EBUSY, "the replies to an earlier call are still coming");
 
 	json_begin_object(&parameters, NULL);
 	json_write_string(&parameters, "cgroup", cgroup);
@@ -51,54 +53,49 @@ static int send_query(struct pmud_client *client, const char *method, const char
 	json_end_object(&parameters);
 	if (buffer_status(&parameters) < 0)
 		return error_oom(error);
-	return varlink_send(&client->link, method, buffer_text(&parameters), true, error);
+	return varlink_send(&client->connection, method, buffer_text(&parameters), true, error);
 }
 
-static int receive_answer(struct pmud_client *client, struct pmud_snapshot **ret,
-                          struct pmud_error *error)
+static int receive_snapshot(struct pmud_client *client, struct pmud_snapshot **ret,
+                            struct pmud_error *error)
 {
-	_cleanup_json_ json_t *answer = NULL;
-	bool more = true;
+	_cleanup_(pmud_snapshot_freep) struct pmud_snapshot *snapshot = NULL;
 
-	while (more) {
-		_cleanup_json_ json_t *part = NULL;
-		const int r = varlink_receive(&client->link, &part, error);
+	do {
+		if (client->connection.n_pending == 0)
+			return error_set(error, -EINVAL, "no call is waiting for a reply");
+
+		const int r = snapshot_receive(&snapshot, &client->connection, error);
 
 		if (r < 0)
 			return r;
-		more = client->watching ? json_is_true(json_object_get(part, "incomplete"))
-		                        : client->link.continues;
-		if (!answer)
-			answer = TAKE(part);
-		else if (json_array_extend(json_object_get(answer, "readings"),
-		                           json_object_get(part, "readings")) < 0)
-			return error_set(error, -EBADMSG, "cannot join the parts of the reply");
-	}
-	json_object_del(answer, "incomplete");
-	return snapshot_new(answer, ret, error);
+	} while (client->watching ? snapshot->decoder.incomplete
+	                          : client->connection.n_pending > 0);
+	*ret = TAKE(snapshot);
+	return 0;
 }
 
 int pmud_client_read(struct pmud_client *client, const char *cgroup, const char *profile,
                      uint32_t flags, struct pmud_snapshot **ret, struct pmud_error *error)
 {
-	const int r = send_query(client, "io.pmud.counters.Read", cgroup, profile, flags, 0, error);
+	const int r = send_call(client, "io.pmud.counters.Read", cgroup, profile, flags, 0, error);
 
 	if (r < 0)
 		return r;
 	client->watching = false;
-	return receive_answer(client, ret, error);
+	return receive_snapshot(client, ret, error);
 }
 
 int pmud_client_watch(struct pmud_client *client, const char *cgroup, const char *profile,
                       uint32_t flags, uint32_t interval_ms, struct pmud_error *error)
 {
-	const int r = send_query(client, "io.pmud.counters.Watch", cgroup, profile, flags,
-	                         interval_ms, error);
+	const int r = send_call(client, "io.pmud.counters.Watch", cgroup, profile, flags,
+	                        interval_ms, error);
 
 	if (r < 0)
 		return r;
 	client->watching = true;
-	client->link.timeout_ms = VARLINK_TIMEOUT_MS + interval_ms;
+	client->connection.timeout_ms = VARLINK_TIMEOUT_MS + interval_ms;
 	return 0;
 }
 
@@ -107,5 +104,5 @@ int pmud_client_next(struct pmud_client *client, struct pmud_snapshot **ret,
 {
 	if (!client->watching)
 		return error_set(error, -EINVAL, "the client is not watching");
-	return receive_answer(client, ret, error);
+	return receive_snapshot(client, ret, error);
 }

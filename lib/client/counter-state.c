@@ -1,9 +1,6 @@
 #include "lib/client/counter-state.h"
 
 #include "lib/base/array.h"
-#include "lib/base/text.h"
-
-#include <errno.h>
 
 static const char *const names[] = {
 	[PMUD_STATE_COUNTED] = "counted",         [PMUD_STATE_ESTIMATED] = "estimated",
@@ -15,15 +12,4 @@ static const char *const names[] = {
 const char *pmud_state_name(enum pmud_state state)
 {
 	return (size_t)state < ARRAY_SIZE(names) ? names[state] : NULL;
-}
-
-int state_parse(const char *name, enum pmud_state *ret)
-{
-	for (size_t i = 0; i < ARRAY_SIZE(names); i++) {
-		if (text_equal(names[i], name)) {
-			*ret = (enum pmud_state)i;
-			return 0;
-		}
-	}
-	return -EINVAL;
 }

@@ -1,4 +1,4 @@
-/* The names of the states that a counter can be in. */
+/* The states of a counter. docs/counting.md defines them, and pmud_state_name() names them. */
 #pragma once
 
 #include <pmud/client.h>
@@ -7,9 +7,7 @@ enum {
 	N_COUNTER_STATES = PMUD_STATE_PAUSED + 1
 };
 
-int state_parse(const char *name, enum pmud_state *ret);
-
-/* Whether the value stands for all that happened, so that arithmetic on it means something. */
+/* Whether the value covers all of its time and CPUs, so that rates and metrics may use it. */
 static inline bool counter_state_is_complete(enum pmud_state state)
 {
 	return state == PMUD_STATE_COUNTED || state == PMUD_STATE_ESTIMATED;

@@ -1,127 +1,59 @@
 #include "lib/client/snapshot.h"
 
+#include "lib/base/array.h"
 #include "lib/base/error.h"
-#include "lib/client/counter-state.h"
 
-#include <math.h>
-
-struct reading {
-	/* First, so that the accessors can get back from it. */
-	struct pmud_reading public;
-	struct pmud_counter *counters;
-	size_t n_counters;
-	struct pmud_metric *metrics;
-	size_t n_metrics;
-};
-
-struct pmud_snapshot {
-	json_t *json;
-	struct reading *readings;
-	size_t n_readings;
-};
-
-static int64_t get_integer(const json_t *object, const char *key)
+/* NULL only without memory. */
+static void *copy_array(const void *items, size_t count, size_t item_size)
 {
-	const json_t *value = json_object_get(object, key);
+	void *copy = reallocarray(NULL, MAX(count, 1), item_size);
 
-	return json_is_integer(value) ? json_integer_value(value) : PMUD_UNKNOWN;
+	return copy && count > 0 ? memcpy(copy, items, count * item_size) : copy;
 }
 
-static double get_number(const json_t *object, const char *key, double absent)
+static int add_reading(void *userdata, const struct decoded_reading *reading)
 {
-	const json_t *value = json_object_get(object, key);
+	struct pmud_snapshot *snapshot = userdata;
+	struct decoded_reading *copy = ARRAY_APPEND(snapshot->readings, snapshot->n_readings);
 
-	return json_is_number(value) ? json_number_value(value) : absent;
-}
-
-static const char *get_string(const json_t *object, const char *key)
-{
-	return json_string_value(json_object_get(object, key));
-}
-
-static int counter_init(struct pmud_counter *counter, const json_t *json)
-{
-	const char *state = get_string(json, "state");
-
-	*counter = (struct pmud_counter){
-		.event = get_string(json, "event"),
-		.value = get_integer(json, "value"),
-		.raw = get_integer(json, "raw"),
-		.enabled_ns = get_integer(json, "enabledNs"),
-		.running_ns = get_integer(json, "runningNs"),
-		.since_ns = get_integer(json, "sinceNs"),
-		.missed_ns = get_integer(json, "missedNs"),
-		.scale = get_number(json, "scale", 1),
-		.unit = get_string(json, "unit"),
-		.reason = get_string(json, "reason"),
-	};
-	return counter->event && state && state_parse(state, &counter->state) == 0 ? 0 : -EBADMSG;
-}
-
-static int reading_init(struct reading *reading, const json_t *json)
-{
-	const json_t *counters = json_object_get(json, "counters");
-	const json_t *metrics = json_object_get(json, "metrics");
-
-	reading->public = (struct pmud_reading){
-		.profile = get_string(json, "profile"),
-		.cgroup = get_string(json, "cgroup"),
-		.cgroup_id = get_integer(json, "cgroupId"),
-		.device = get_string(json, "device"),
-		.cpu = get_integer(json, "cpu"),
-		.gone = json_is_true(json_object_get(json, "gone")),
-	};
-	if (!reading->public.profile || (!reading->public.cgroup && !reading->public.device))
-		return -EBADMSG;
-
-	reading->n_counters = json_array_size(counters);
-	reading->n_metrics = json_array_size(metrics);
-	reading->counters = calloc(reading->n_counters + 1, sizeof(*reading->counters));
-	reading->metrics = calloc(reading->n_metrics + 1, sizeof(*reading->metrics));
-	if (!reading->counters || !reading->metrics)
+	if (!copy)
 		return -ENOMEM;
-
-	for (size_t i = 0; i < reading->n_counters; i++)
-		if (counter_init(&reading->counters[i], json_array_get(counters, i)) < 0)
-			return -EBADMSG;
-	for (size_t i = 0; i < reading->n_metrics; i++) {
-		const json_t *metric = json_array_get(metrics, i);
-
-		reading->metrics[i] = (struct pmud_metric){
-			.name = get_string(metric, "name"),
-			.value = get_number(metric, "value", NAN),
-			.since_ns = get_integer(metric, "sinceNs"),
-			.scale = get_number(metric, "scale", 1),
-			.unit = get_string(metric, "unit"),
-		};
-		if (!reading->metrics[i].name)
-			return -EBADMSG;
-	}
-	return 0;
+	*copy = *reading;
+	copy->counters = copy_array(copy->counters, copy->n_counters, sizeof(*copy->counters));
+	copy->metrics = copy_array(copy->metrics, copy->n_metrics, sizeof(*copy->metrics));
+	return copy->counters && copy->metrics ? 0 : -ENOMEM;
 }
 
-int snapshot_new(json_t *answer, struct pmud_snapshot **ret, struct pmud_error *error)
+static void add_reply(void *userdata, struct json_reader *reader)
 {
-	_cleanup_(pmud_snapshot_freep) struct pmud_snapshot *snapshot =
-		calloc(1, sizeof(*snapshot));
-	const json_t *readings = json_object_get(answer, "readings");
-	int r = json_is_array(readings) ? 0 : -EBADMSG;
+	struct pmud_snapshot *snapshot = userdata;
+	struct snapshot_reply *reply = ARRAY_APPEND(snapshot->replies, snapshot->n_replies);
+	const char *start = reader->cursor;
 
-	if (!snapshot)
-		return error_oom(error);
-	snapshot->json = json_incref(answer);
-	snapshot->readings = calloc(json_array_size(readings) + 1, sizeof(*snapshot->readings));
-	if (!snapshot->readings)
-		return error_oom(error);
+	if (reply) {
+		reading_decoder_read(&snapshot->decoder, reader);
+		reply->strings = buffer_take(&snapshot->decoder.strings);
+		reply->json = strndup(start, (size_t)(reader->cursor - start));
+	}
+	if (!reply || !reply->json)
+		json_reader_fail(reader, -ENOMEM);
+}
 
-	for (size_t i = 0; r >= 0 && i < json_array_size(readings); i++)
-		r = reading_init(&snapshot->readings[snapshot->n_readings++],
-		                 json_array_get(readings, i));
-	if (r < 0)
-		return r == -ENOMEM ? error_oom(error)
-		                    : error_set(error, r, "the reply does not hold readings");
-	*ret = TAKE(snapshot);
-	return 0;
+int snapshot_receive(struct pmud_snapshot **snapshot, struct varlink *connection,
+                     struct pmud_error *error)
+{
+	if (!*snapshot)
+		*snapshot = calloc(1, sizeof(**snapshot));
+	if (!*snapshot)
+		return error_oom(error);
+	(*snapshot)->decoder.on_reading = add_reading;
+	(*snapshot)->decoder.userdata = *snapshot;
+
+	const int r = varlink_receive_with(connection, add_reply, *snapshot, error);
+
+	if (r == 0 && !(*snapshot)->decoder.has_readings)
+		return error_set(error, -EBADMSG, "the reply does not hold readings");
+	return r;
 }
 
 void pmud_snapshot_free(struct pmud_snapshot *snapshot)
@@ -132,24 +64,39 @@ void pmud_snapshot_free(struct pmud_snapshot *snapshot)
 		free(snapshot->readings[i].counters);
 		free(snapshot->readings[i].metrics);
 	}
+	for (size_t i = 0; i < snapshot->n_replies; i++) {
+		free(snapshot->replies[i].strings);
+		free(snapshot->replies[i].json);
+	}
 	free(snapshot->readings);
-	json_decref(snapshot->json);
+	free(snapshot->replies);
+	reading_decoder_deinit(&snapshot->decoder);
 	free(snapshot);
 }
 
-const json_t *snapshot_json(const struct pmud_snapshot *snapshot)
+json_t *snapshot_to_json(const struct pmud_snapshot *snapshot)
 {
-	return snapshot->json;
+	_cleanup_json_ json_t *whole = json_loads(snapshot->replies[0].json, 0, NULL);
+
+	for (size_t i = 1; i < snapshot->n_replies; i++) {
+		_cleanup_json_ json_t *part = json_loads(snapshot->replies[i].json, 0, NULL);
+
+		if (json_array_extend(json_object_get(whole, "readings"),
+		                      json_object_get(part, "readings")) < 0)
+			return NULL;
+	}
+	json_object_del(whole, "incomplete");
+	return TAKE(whole);
 }
 
 int64_t pmud_snapshot_time_ns(const struct pmud_snapshot *snapshot)
 {
-	return get_integer(snapshot->json, "timeNs");
+	return snapshot->decoder.time_ns;
 }
 
 int64_t pmud_snapshot_elapsed_ns(const struct pmud_snapshot *snapshot)
 {
-	return get_integer(snapshot->json, "elapsedNs");
+	return snapshot->decoder.elapsed_ns;
 }
 
 const struct pmud_reading *pmud_snapshot_reading(const struct pmud_snapshot *snapshot, size_t index)
@@ -159,14 +106,14 @@ const struct pmud_reading *pmud_snapshot_reading(const struct pmud_snapshot *sna
 
 const struct pmud_counter *pmud_reading_counter(const struct pmud_reading *reading, size_t index)
 {
-	const struct reading *whole = (const struct reading *)reading;
+	const struct decoded_reading *whole = (const struct decoded_reading *)reading;
 
 	return index < whole->n_counters ? &whole->counters[index] : NULL;
 }
 
 const struct pmud_metric *pmud_reading_metric(const struct pmud_reading *reading, size_t index)
 {
-	const struct reading *whole = (const struct reading *)reading;
+	const struct decoded_reading *whole = (const struct decoded_reading *)reading;
 
 	return index < whole->n_metrics ? &whole->metrics[index] : NULL;
 }

@@ -1,15 +1,32 @@
-/* One whole answer of Read or Watch, as C structs whose strings point into the parsed JSON. */
+/*
+ * A snapshot is the whole result of one Read, or one interval of a Watch, joined from its replies.
+ * It owns the decoded readings and their strings.
+ */
 #pragma once
 
-#include "lib/base/cleanup.h"
+#include "lib/client/reading-decoder.h"
+#include "lib/client/varlink.h"
 
-#include <jansson.h>
-#include <pmud/client.h>
+struct pmud_snapshot {
+	struct decoded_reading *readings;
+	size_t n_readings;
+	/* It has the times, and says whether the last reply was incomplete. */
+	struct reading_decoder decoder;
+	struct snapshot_reply {
+		/* What the readings of this reply point to. */
+		char *strings;
+		/* The reply's parameters as they came, with the members that were not decoded. */
+		char *json;
+	} * replies;
+	size_t n_replies;
+};
 
-/* Takes a reference to the answer. */
-int snapshot_new(json_t *answer, struct pmud_snapshot **ret, struct pmud_error *error);
+/* Receives one reply, and adds it to *snapshot. If that is NULL, it makes a new snapshot first. */
+int snapshot_receive(struct pmud_snapshot **snapshot, struct varlink *connection,
+                     struct pmud_error *error);
 
-const json_t *snapshot_json(const struct pmud_snapshot *snapshot);
+/* The replies as if the daemon had sent them as one. The caller owns it. NULL without memory. */
+json_t *snapshot_to_json(const struct pmud_snapshot *snapshot);
 
 DEFINE_CLEANUP(struct pmud_snapshot *, pmud_snapshot_free)
 DEFINE_CLEANUP(struct pmud_client *, pmud_client_free)

@@ -6,64 +6,22 @@
 #include "lib/base/socket-options.h"
 #include "lib/base/text.h"
 #include "lib/client/address.h"
+#include "lib/client/error-reply.h"
 
 #include <inttypes.h>
 #include <poll.h>
 
-/* systemd's socket listens even where pmud cannot start. */
+/* systemd's socket unit accepts connections even if pmud fails to start. */
 #define SEE_JOURNAL "; see 'journalctl -u pmud'"
 
 enum {
+	RECEIVE_SIZE = 96 * 1024,
 	REPLY_SIZE_MAX = 16 * 1024 * 1024
-};
-
-#define WITHDRAWN "your access has changed; run this again for what you may read now"
-#define NOT_SAMPLED                                                                             \
-	"but for root and the group pmud, samples take a profile with [Memory], [Branches] or " \
-	"[Stacks] whose [Access] admits you"
-
-/* A table's last row has no key, and is for all the others. */
-struct advice {
-	const char *key;
-	const char *text;
-};
-
-static const struct advice denials[] = {
-	/* Anyone may begin one. */
-	{ "io.pmud.counters.Watch", WITHDRAWN },
-	{ "io.pmud.exports.Export", NOT_SAMPLED },
-	{ "io.pmud.reports.Branches", NOT_SAMPLED },
-	{ "io.pmud.reports.Memory", NOT_SAMPLED },
-	{ "io.pmud.reports.Stacks", NOT_SAMPLED },
-	{ "io.pmud.profiles.Install",
-	  "stat and --for are for root; the group pmud, and those whom an [Access] admits, may "
-	  "read what the profiles already have" },
-	{ NULL, "only root may change anything, and only root and the group pmud may see "
-	        "everything; others may read, watch, report and export what a profile's "
-	        "[Access] opens to them" },
-};
-
-static const struct advice remedies[] = {
-	{ "connections", "close some of yours; if you have few, other users hold the rest" },
-	{ "counters", "name a cgroup or a profile, or do without the figures of each CPU" },
-	{ "cpuPercent", "wait a few seconds, and then ask for less or less often" },
-	{ "intervalsPerSecond", "use an interval of 100ms or more" },
-	{ "liveProfiles", "wait for another 'pmuctl stat' or --for to end" },
-	{ "matchMs", "use a path, or a glob with fewer wildcards" },
-	{ "queuedBytes", "take the replies that are waiting, or ask for less" },
-	{ "readsPerSecond", "read less often, or watch instead" },
-	{ "replyBytes", "name fewer cgroups, or ask for fewer rows" },
-	{ "reportsPerSecond", "wait a second, and try again" },
-	{ "requestBytes", "give shorter arguments" },
-	{ "requestDepth", "nest the parameters less deeply" },
-	{ "waitingReports", "try again when other reports and exports have ended" },
-	{ "watchedCounters", "end another watch, or name a cgroup or a profile" },
-	{},
 };
 
 static int connect_failed(const char *path, int code, struct pmud_error *error)
 {
-	/* The unit listens on the default socket alone. */
+	/* Starting the unit helps only with the default socket. */
 	const char *advice = text_equal(path, VARLINK_DEFAULT_SOCKET)
 	                             ? "start it with 'systemctl start pmud'"
 	                             : "check the path, or start pmud with that --socket";
@@ -86,15 +44,16 @@ const char *varlink_socket_path(const char *path)
 		path = secure_getenv("PMUD_SOCKET");
 	if (!path || *path == '\0')
 		path = VARLINK_DEFAULT_SOCKET;
-	/* As other varlink tools write it. */
+	/* Other varlink tools write addresses with this prefix. */
 	if (text_after(path, "unix:"))
 		path = text_after(path, "unix:");
 	return path;
 }
 
-static int connect_with(struct varlink *link, const char *path, int flags, struct pmud_error *error)
+static int connect_with(struct varlink *connection, const char *path, int flags,
+                        struct pmud_error *error)
 {
-	const struct timeval patience = clock_timeval(VARLINK_TIMEOUT_MS * NS_PER_MS);
+	const struct timeval timeout = clock_timeval(VARLINK_TIMEOUT_MS * NS_PER_MS);
 	struct sockaddr_un address;
 
 	path = varlink_socket_path(path);
@@ -104,63 +63,63 @@ static int connect_with(struct varlink *link, const char *path, int flags, struc
 	if (r < 0)
 		return r;
 
-	*link = (struct varlink){ .fd = -1,
-		                  .path = strdup(path),
-		                  .timeout_ms = VARLINK_TIMEOUT_MS };
-	if (!link->path)
+	*connection = (struct varlink){ .fd = -1,
+		                        .path = strdup(path),
+		                        .timeout_ms = VARLINK_TIMEOUT_MS };
+	if (!connection->path)
 		return error_oom(error);
 
-	link->fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | flags, 0);
-	if (link->fd < 0 ||
-	    setsockopt(link->fd, SOL_SOCKET, SO_SNDTIMEO, &patience, sizeof(patience)) < 0 ||
-	    connect(link->fd, (const struct sockaddr *)&address, sizeof(address)) < 0)
+	connection->fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | flags, 0);
+	if (connection->fd < 0 ||
+	    setsockopt(connection->fd, SOL_SOCKET, SO_SNDTIMEO, &timeout, sizeof(timeout)) < 0 ||
+	    connect(connection->fd, (const struct sockaddr *)&address, sizeof(address)) < 0)
 		return connect_failed(path, error_errno(), error);
 	return 0;
 }
 
 /*
- * Before Linux 6.5, pmud trusts the PID of a process only if that is older, by a tick of the clock,
- * than its last look for new clients. An answered Ping shows that it has looked.
+ * Before Linux 6.5 there is no SO_PEERPIDFD, and a client's PID might have been reused. pmud then
+ * trusts the PID only if the process started at least a clock tick before pmud last checked for new
+ * connections. So wait for a tick, and then for the reply to a Ping, which proves such a check.
  */
-static void come_of_age(const char *path)
+static void make_pid_trusted(const char *path)
 {
 	_cleanup_close_ int probe = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
-	_cleanup_(varlink_deinit) struct varlink link = VARLINK_EMPTY;
+	_cleanup_(varlink_deinit) struct varlink connection = VARLINK_EMPTY;
 	_cleanup_json_ json_t *reply = NULL;
 
 	if (probe < 0 || kernel_has_peer_pidfd(probe))
 		return;
 	usleep((useconds_t)(1000000 / sysconf(_SC_CLK_TCK)));
-	if (connect_with(&link, path, 0, NULL) == 0)
-		varlink_call(&link, "io.systemd.service.Ping", &reply, NULL);
+	if (connect_with(&connection, path, 0, NULL) == 0)
+		varlink_call(&connection, "io.systemd.service.Ping", &reply, NULL);
 }
 
-int varlink_connect(struct varlink *link, const char *path, struct pmud_error *error)
+int varlink_connect(struct varlink *connection, const char *path, struct pmud_error *error)
 {
 	if (geteuid() != 0)
-		come_of_age(path);
-	return connect_with(link, path, 0, error);
+		make_pid_trusted(path);
+	return connect_with(connection, path, 0, error);
 }
 
-int varlink_connect_nonblocking(struct varlink *link, const char *path, struct pmud_error *error)
+int varlink_connect_nonblocking(struct varlink *connection, const char *path,
+                                struct pmud_error *error)
 {
-	return connect_with(link, path, SOCK_NONBLOCK, error);
+	return connect_with(connection, path, SOCK_NONBLOCK, error);
 }
 
-void varlink_deinit(struct varlink *link)
+void varlink_deinit(struct varlink *connection)
 {
-	closep(&link->fd);
-	free(TAKE(link->path));
-	buffer_deinit(&link->input);
+	closep(&connection->fd);
+	free(connection->path);
+	buffer_deinit(&connection->input);
+	*connection = VARLINK_EMPTY;
 }
 
-int varlink_send(struct varlink *link, const char *method, const char *parameters, bool more,
+int varlink_send(struct varlink *connection, const char *method, const char *parameters, bool more,
                  struct pmud_error *error)
 {
 	_cleanup_(buffer_deinit) struct buffer message = {};
-
-	if (link->continues)
-		return error_set(error, -EBUSY, "the replies to an earlier call are still coming");
 
 	json_begin_object(&message, NULL);
 	json_write_string(&message, "method", method);
@@ -173,146 +132,195 @@ int varlink_send(struct varlink *link, const char *method, const char *parameter
 		return error_oom(error);
 
 	for (size_t sent = 0; sent < message.length;) {
-		const ssize_t n =
-			send(link->fd, message.data + sent, message.length - sent, MSG_NOSIGNAL);
+		const ssize_t n = send(connection->fd, message.data + sent, message.length - sent,
+		                       MSG_NOSIGNAL);
 
-		/* A daemon that turns a client away says why before it hangs up. */
+		/* A daemon that refuses a client sends the reason before it closes, so read on. */
 		if (n < 0 && (errno == EPIPE || errno == ECONNRESET))
 			break;
 		if (n < 0 && errno != EINTR)
 			return error_set(error, error_errno(), "cannot write to %s: %m",
-			                 link->path);
+			                 connection->path);
 		sent += (size_t)MAX(n, 0);
 	}
-	link->continues = true;
-	link->method = method;
-	link->has_replied = false;
+	connection->n_pending++;
+	connection->continues = true;
+	connection->method = method;
+	connection->has_replied = false;
 	return 0;
 }
 
-static int receive_bytes(struct varlink *link, struct pmud_error *error)
+int varlink_start_call(struct varlink *connection, const char *path, const char *method,
+                       const struct buffer *parameters, bool more, struct pmud_error *error)
 {
-	struct pollfd readable = { .fd = link->fd, .events = POLLIN };
-	const long ready =
-		TEMP_FAILURE_RETRY(poll(&readable, 1, (int)MIN(link->timeout_ms, INT32_MAX)));
-	char chunk[16384];
+	int r = parameters->failed ? error_oom(error) : varlink_connect(connection, path, error);
 
-	if (ready == 0)
-		return error_set(error, -ETIMEDOUT,
-		                 "pmud has not answered on %s for %" PRIu64 " seconds" SEE_JOURNAL,
-		                 link->path, link->timeout_ms / 1000);
-
-	const ssize_t n =
-		ready < 0 ? -1 : TEMP_FAILURE_RETRY(recv(link->fd, chunk, sizeof(chunk), 0));
-
-	if (n == 0 || (n < 0 && errno == ECONNRESET))
-		return error_set(error, -ECONNRESET, "pmud closed the connection on %s" SEE_JOURNAL,
-		                 link->path);
-	if (n < 0)
-		return error_set(error, error_errno(), "cannot read from %s: %m", link->path);
-	buffer_append(&link->input, chunk, (size_t)n);
-	return buffer_status(&link->input) < 0 ? error_oom(error) : 0;
+	if (r == 0)
+		r = varlink_send(connection, method, buffer_text(parameters), more, error);
+	if (r < 0)
+		varlink_deinit(connection);
+	return r;
 }
 
-static int receive_message(struct varlink *link, json_t **ret, struct pmud_error *error)
+/* Whether the input holds a whole reply. If so, input.data[scanned] is its NUL. */
+static bool has_whole_reply(struct varlink *connection)
 {
-	struct buffer *input = &link->input;
-	size_t length = strlen(buffer_text(input));
-	json_error_t problem;
+	connection->scanned += strlen(buffer_text(&connection->input) + connection->scanned);
+	return connection->scanned < connection->input.length;
+}
 
-	while (!input->data || length == input->length) {
-		if (length > REPLY_SIZE_MAX)
-			return error_set(error, -EMSGSIZE, "a reply on %s is larger than 16 MiB",
-			                 link->path);
+/* One recv() that does not wait. Fails with -EAGAIN if nothing has arrived. */
+static int fill_input(struct varlink *connection, struct pmud_error *error)
+{
+	struct buffer *input = &connection->input;
+	const size_t unread = input->length - connection->start;
 
-		const int r = receive_bytes(link, error);
-
-		if (r < 0)
-			return r;
-		length += strlen(input->data + length);
+	if (unread > REPLY_SIZE_MAX)
+		return error_set(error, -EMSGSIZE, "a reply on %s is larger than 16 MiB",
+		                 connection->path);
+	if (connection->start > 0) {
+		memmove(input->data, input->data + connection->start, unread);
+		buffer_commit(input, input->data + unread);
+		connection->scanned -= connection->start;
+		connection->start = 0;
 	}
 
-	*ret = json_loadb(input->data, length, JSON_REJECT_DUPLICATES, &problem);
-	input->length -= length + 1;
-	memmove(input->data, input->data + length + 1, input->length + 1);
-	return *ret ? 0
-	            : error_set(error, -EBADMSG, "the reply on %s is not JSON: %s", link->path,
-	                        problem.text);
+	char *room = buffer_room(input, RECEIVE_SIZE);
+
+	if (!room)
+		return error_oom(error);
+
+	const ssize_t n =
+		TEMP_FAILURE_RETRY(recv(connection->fd, room, RECEIVE_SIZE, MSG_DONTWAIT));
+
+	buffer_commit(input, room + MAX(n, 0));
+	if (n > 0)
+		return 0;
+	if (n == 0 || errno == ECONNRESET)
+		return error_set(error, -ECONNRESET, "pmud closed the connection on %s" SEE_JOURNAL,
+		                 connection->path);
+	return errno == EAGAIN ? -EAGAIN
+	                       : error_set(error, error_errno(), "cannot read from %s: %m",
+	                                   connection->path);
 }
 
-static const char *member(const json_t *object, const char *key)
+bool varlink_reply_is_ready(struct varlink *connection)
 {
-	const char *text = json_string_value(json_object_get(object, key));
+	int r = 0;
 
-	return text ? text : "?";
+	while (r == 0 && !has_whole_reply(connection))
+		r = fill_input(connection, NULL);
+	return r != -EAGAIN;
 }
 
-static const char *look_up(const struct advice *table, const char *key)
+static int wait_for_reply(struct varlink *connection, struct pmud_error *error)
 {
-	while (table->key && !(key && text_equal(table->key, key)))
-		table++;
-	return table->text;
+	struct pollfd readable = { .fd = connection->fd, .events = POLLIN };
+	const int timeout_ms = (int)MIN(connection->timeout_ms, INT32_MAX);
+
+	while (!has_whole_reply(connection)) {
+		const int r = fill_input(connection, error);
+
+		if (r < 0 && r != -EAGAIN)
+			return r;
+		if (r == -EAGAIN && TEMP_FAILURE_RETRY(poll(&readable, 1, timeout_ms)) <= 0)
+			return error_set(error, -ETIMEDOUT,
+			                 "pmud has not answered on %s for %" PRIu64
+			                 " seconds" SEE_JOURNAL,
+			                 connection->path, connection->timeout_ms / 1000);
+	}
+	return 0;
 }
 
-static int limit_exceeded(const struct varlink *link, const json_t *parameters,
-                          struct pmud_error *error)
+/* Returns the text of the reply's parameters, which is empty if it has none. */
+static struct json_text read_reply(struct varlink *connection, struct json_reader *reader,
+                                   varlink_decode_fn decode, void *userdata)
 {
-	const char *limit = member(parameters, "limit");
-	/* Whoever sends its own calls has its own remedies. */
-	const char *remedy = link->method ? look_up(remedies, limit) : NULL;
+	struct json_text parameters = {};
+	struct json_text name;
+	bool continues = false;
 
-	return error_set(error, -E2BIG, "pmud's limit on %s, %lld, is exceeded%s%s", limit,
-	                 json_integer_value(json_object_get(parameters, "maximum")),
-	                 remedy ? "; " : "", remedy ? remedy : "");
+	connection->error_name[0] = '\0';
+	for (json_enter_object(reader); json_next_member(reader);) {
+		if (json_at_key(reader, "parameters")) {
+			parameters.data = reader->cursor;
+			if (connection->error_name[0] == '\0')
+				decode(userdata, reader);
+			else
+				json_skip_value(reader);
+			parameters.length = (size_t)(reader->cursor - parameters.data);
+		} else if (json_at_key(reader, "continues")) {
+			continues = json_read_bool(reader);
+		} else if (!json_at_key(reader, "error")) {
+			json_skip_member(reader);
+		} else if (json_read_string(reader, &name)) {
+			snprintf(connection->error_name, sizeof(connection->error_name), "%.*s",
+			         (int)name.length, name.data);
+		}
+	}
+	if (!continues && connection->n_pending > 0)
+		connection->n_pending--;
+	connection->continues = continues;
+	return parameters;
 }
 
-static int error_from_reply(const struct varlink *link, const char *name, const json_t *parameters,
-                            struct pmud_error *error)
+int varlink_receive_with(struct varlink *connection, varlink_decode_fn decode, void *userdata,
+                         struct pmud_error *error)
 {
-	if (text_equal(name, "org.varlink.service.PermissionDenied"))
-		return error_set(error, -EACCES, "permission denied: %s",
-		                 link->has_replied ? WITHDRAWN : look_up(denials, link->method));
-	if (text_equal(name, "org.varlink.service.InvalidParameter"))
-		return error_set(error, -EINVAL, "pmud does not accept the given %s",
-		                 member(parameters, "parameter"));
-	if (text_equal(name, "io.pmud.counters.NoSuchProfile"))
-		return error_set(error, -ENOENT, "there is no profile '%s' that you may read%s",
-		                 member(parameters, "profile"),
-		                 geteuid() == 0 ? "; 'pmuctl status' lists them" : "");
-	if (text_equal(name, "io.pmud.counters.LimitExceeded"))
-		return limit_exceeded(link, parameters, error);
-	if (json_string_length(json_object_get(parameters, "reason")) > 0)
-		return error_set(error, -EREMOTEIO, "%s", member(parameters, "reason"));
-	return error_set(error, -EREMOTEIO, "pmud answers %s", name);
-}
-
-int varlink_receive(struct varlink *link, json_t **ret, struct pmud_error *error)
-{
-	_cleanup_json_ json_t *reply = NULL;
-
-	if (!link->continues)
-		return error_set(error, -EINVAL, "no call is waiting for a reply");
-
-	const int r = receive_message(link, &reply, error);
+	_cleanup_(json_reader_deinit) struct json_reader reader = {};
+	int r = wait_for_reply(connection, error);
 
 	if (r < 0)
 		return r;
+	json_reader_init(&reader, connection->input.data + connection->start,
+	                 connection->scanned - connection->start);
+	connection->scanned++;
+	connection->start = connection->scanned;
 
-	json_t *parameters = json_object_get(reply, "parameters");
+	const struct json_text parameters = read_reply(connection, &reader, decode, userdata);
 
-	link->continues = json_is_true(json_object_get(reply, "continues"));
-	if (json_is_string(json_object_get(reply, "error")))
-		return error_from_reply(link, member(reply, "error"), parameters, error);
-	if (!json_is_object(parameters))
-		return error_set(error, -EBADMSG, "the reply on %s has no parameters", link->path);
-	link->has_replied = true;
-	*ret = json_incref(parameters);
+	if (connection->error_name[0] != '\0') {
+		_cleanup_json_ json_t *json =
+			json_loadb(parameters.data, parameters.length, 0, NULL);
+
+		return error_reply_explain(connection, json, error);
+	}
+	r = json_reader_finish(&reader);
+	if (r == -ENOMEM)
+		return error_oom(error);
+	if (r < 0 || parameters.length == 0 || *parameters.data != '{')
+		return error_set(error, r < 0 ? r : -EBADMSG,
+		                 "the reply on %s is not what pmud would send", connection->path);
+	connection->has_replied = true;
 	return 0;
 }
 
-int varlink_call(struct varlink *link, const char *method, json_t **ret, struct pmud_error *error)
+static void decode_as_tree(void *userdata, struct json_reader *reader)
 {
-	const int r = varlink_send(link, method, "{}", false, error);
+	const char *start = reader->cursor;
+	json_t **tree = userdata;
 
-	return r < 0 ? r : varlink_receive(link, ret, error);
+	json_skip_value(reader);
+	json_decref(*tree);
+	*tree = json_loadb(start, (size_t)(reader->cursor - start), JSON_REJECT_DUPLICATES, NULL);
+	if (!*tree)
+		json_reader_fail(reader, -EBADMSG);
+}
+
+int varlink_receive(struct varlink *connection, json_t **ret, struct pmud_error *error)
+{
+	_cleanup_json_ json_t *parameters = NULL;
+	const int r = varlink_receive_with(connection, decode_as_tree, &parameters, error);
+
+	if (r == 0)
+		*ret = TAKE(parameters);
+	return r;
+}
+
+int varlink_call(struct varlink *connection, const char *method, json_t **ret,
+                 struct pmud_error *error)
+{
+	const int r = varlink_send(connection, method, "{}", false, error);
+
+	return r < 0 ? r : varlink_receive(connection, ret, error);
 }

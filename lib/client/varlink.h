@@ -1,54 +1,84 @@
-/* A blocking varlink connection, from the caller's side. It knows no method. */
+/*
+ * The client's side of a varlink connection to the daemon: connecting, sending calls, and splitting
+ * the input into replies, each of which ends in a NUL.
+ *
+ * Receiving blocks. A caller that must not block receives only after varlink_reply_is_ready().
+ */
 #pragma once
 
-#include "lib/base/buffer.h"
 #include "lib/base/cleanup.h"
+#include "lib/base/json-reader.h"
 
 #include <jansson.h>
 #include <pmud/error.h>
-#include <stdint.h>
 
 struct varlink {
 	int fd;
 	char *path;
-	/* Bytes received and not yet parsed. */
-	struct buffer input;
-	/* How long to wait for one reply. */
+	/* How long to wait for more of a reply. */
 	uint64_t timeout_ms;
-	/* More replies to the last call are to come. */
+	/* The next reply starts at input.data[start], and has no NUL before input.data[scanned]. */
+	struct buffer input;
+	size_t start;
+	size_t scanned;
+	/* The calls that have been sent and have not had their last reply. */
+	size_t n_pending;
 	bool continues;
-	/* Of the last varlink_send(), or NULL, and whether it has had a reply. They word its
-	 * errors.
+	/*
+	 * The last call's method, and whether it has had a reply. They choose the advice in an
+	 * error message. A caller for whom pmuctl's advice on limits is wrong sets method to NULL.
 	 */
 	const char *method;
 	bool has_replied;
+	/* The name of the error if the last reply was one, and otherwise empty. */
+	char error_name[128];
 };
 
 #define VARLINK_TIMEOUT_MS UINT64_C(45000)
-#define VARLINK_EMPTY    \
-	{                \
-		.fd = -1 \
-	}
+#define VARLINK_EMPTY ((struct varlink){ .fd = -1 })
 
-/* The socket that a path stands for. It may be NULL for $PMUD_SOCKET, and then the default. */
+/* Reads the parameters of one reply, and leaves any failure in the reader. */
+typedef void (*varlink_decode_fn)(void *userdata, struct json_reader *reader);
+
+/* The socket to connect to. NULL stands for $PMUD_SOCKET, or for the default if that is unset. */
 const char *varlink_socket_path(const char *path);
 
 /* path is as for varlink_socket_path(). */
-int varlink_connect(struct varlink *link, const char *path, struct pmud_error *error);
+int varlink_connect(struct varlink *connection, const char *path, struct pmud_error *error);
 
-/* For an event loop, which does its own reading. A daemon whose backlog is full gives -EAGAIN. */
-int varlink_connect_nonblocking(struct varlink *link, const char *path, struct pmud_error *error);
+/* The same for an event loop. It fails with -EAGAIN if the daemon's backlog is full. */
+int varlink_connect_nonblocking(struct varlink *connection, const char *path,
+                                struct pmud_error *error);
 
-void varlink_deinit(struct varlink *link);
+/* Leaves it as VARLINK_EMPTY. */
+void varlink_deinit(struct varlink *connection);
 
-/* parameters is the text of a JSON object. method must outlive the call's replies. */
-int varlink_send(struct varlink *link, const char *method, const char *parameters, bool more,
+/*
+ * parameters is the text of a JSON object. method must outlive the call's replies. Several calls
+ * may be sent before any reply is received, and the daemon answers them in order.
+ */
+int varlink_send(struct varlink *connection, const char *method, const char *parameters, bool more,
                  struct pmud_error *error);
 
-/* The parameters of the next reply, which the caller owns. An error reply fails the call. */
-int varlink_receive(struct varlink *link, json_t **ret, struct pmud_error *error);
+/* Connects, and sends one call. After a failure, also that of parameters, it is disconnected. */
+int varlink_start_call(struct varlink *connection, const char *path, const char *method,
+                       const struct buffer *parameters, bool more, struct pmud_error *error);
 
-/* One call without parameters, and its one reply. */
-int varlink_call(struct varlink *link, const char *method, json_t **ret, struct pmud_error *error);
+/*
+ * Reads what has arrived, without waiting. Returns true once receiving would not block, because
+ * there is either a whole reply or a failure to report.
+ */
+bool varlink_reply_is_ready(struct varlink *connection);
+
+/* Receives the next reply, and has its parameters decoded. An error reply fails the call. */
+int varlink_receive_with(struct varlink *connection, varlink_decode_fn decode, void *userdata,
+                         struct pmud_error *error);
+
+/* The same, with the parameters as a JSON object that the caller owns. */
+int varlink_receive(struct varlink *connection, json_t **ret, struct pmud_error *error);
+
+/* Sends a call without parameters, and receives its one reply. */
+int varlink_call(struct varlink *connection, const char *method, json_t **ret,
+                 struct pmud_error *error);
 
 #define _cleanup_json_ _cleanup_(json_decrefp)

@@ -17,6 +17,13 @@ static void an_exact_number_has_its_digits_in_threes(void **state)
 	assert_text(number_exact(UINT64_MAX), "18,446,744,073,709,551,615");
 }
 
+static void only_one_of_a_thing_is_singular(void **state)
+{
+	assert_text(number_of(0, "sample"), "0 samples");
+	assert_text(number_of(1, "sample"), "1 sample");
+	assert_text(number_of(1001, "counted cgroup"), "1,001 counted cgroups");
+}
+
 static void a_short_number_keeps_three_digits(void **state)
 {
 	assert_text(number_short(0), "0");
@@ -45,6 +52,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(an_exact_number_has_its_digits_in_threes),
+		cmocka_unit_test(only_one_of_a_thing_is_singular),
 		cmocka_unit_test(a_short_number_keeps_three_digits),
 		cmocka_unit_test(rounding_up_carries_into_the_next_step),
 		cmocka_unit_test(a_duration_stops_at_seconds),

@@ -1,0 +1,8 @@
+/* Turns the daemon's error replies into an errno and a message that says what to do. */
+#pragma once
+
+#include "lib/client/varlink.h"
+
+/* For the error that connection->error_name names. parameters may be NULL. */
+int error_reply_explain(const struct varlink *connection, const json_t *parameters,
+                        struct pmud_error *error);
