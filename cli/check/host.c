@@ -2,8 +2,8 @@
 
 #include "cli/common/events.h"
 #include "lib/base/array.h"
-#include "lib/config/rdma.h"
-#include "lib/plan/counters.h"
+#include "lib/config/rdma-section.h"
+#include "lib/plan/counter-model.h"
 #include "lib/plan/packer.h"
 
 void check_host_deinit(struct check_host *host)
@@ -11,7 +11,7 @@ void check_host_deinit(struct check_host *host)
 	for (struct checked *file = host->files; file < host->files + host->count; file++) {
 		profile_unref(file->profile);
 		diagnostics_deinit(&file->diagnostics);
-		forecast_deinit(&file->forecast);
+		fit_prediction_deinit(&file->forecast);
 		text_list_deinit(&file->assumptions);
 	}
 	free(host->files);
@@ -24,19 +24,19 @@ static int add_ports(struct checked *file, const char *sysfs)
 {
 	_cleanup_(rdma_ports_deinit) struct rdma_ports ports = {};
 	struct profile *profile = file->profile;
-	int r = rdma_ports_update(&ports, sysfs, rdma_profile_selects, profile);
+	int r = rdma_ports_update(&ports, sysfs, rdma_section_selects, profile);
 
 	for (size_t i = 0; r >= 0 && i < ports.count; i++) {
 		_cleanup_(profile_unrefp) struct profile *part = NULL;
 
-		r = rdma_profile_make_part(profile, &ports.items[i], &part);
+		r = rdma_section_for_port(profile, &ports.items[i], &part);
 		if (part && !ARRAY_APPEND(profile->devices, profile->n_devices))
 			return -ENOMEM;
 		if (part)
 			profile->devices[profile->n_devices - 1] = TAKE(part);
 	}
 	if (r >= 0)
-		rdma_profile_warn(profile, &ports, &file->diagnostics);
+		rdma_section_warn(profile, &ports, &file->diagnostics);
 	return r;
 }
 
@@ -46,10 +46,10 @@ static int assume_of_event(const struct pmud_encoder *encoder, const struct pmud
 
 	if (event->source == EVENT_SOURCE_TRACEFS && !encoder_has_tree(encoder))
 		return encoder_assume(encoder, "its kernel has this machine's tracepoints");
-	if (pmu && pmu->supposed && !pmu->core)
+	if (pmu && pmu->assumed && !pmu->core)
 		return encoder_assume(encoder, "it has the %s PMU, as Linux 6.12 describes it",
 		                      pmu->name);
-	if (!counters_taken_by(event, encoder->pmus))
+	if (!counter_model_takes_counter(event, encoder->pmus))
 		return 0;
 
 	int r = encoder_assume(encoder, "each thread has the counters that it has with SMT on, and "
@@ -102,7 +102,7 @@ static int take_assumptions(struct checked *file, const struct pmud_encoder *enc
 }
 
 static int load(struct checked *file, const char *path, const struct planner *planner,
-                struct demand *demand)
+                struct pmu_usage *demand)
 {
 	const struct pmud_encoder *encoder = planner->encoder;
 	_cleanup_free_ char *text = NULL;
@@ -124,8 +124,8 @@ static int load(struct checked *file, const char *path, const struct planner *pl
 		                "cannot look for RDMA ports: %s", strerror(-r));
 	if (packer_arrange(planner, file->profile) == -ENOMEM)
 		return -ENOMEM;
-	demand_add(demand, planner, file->profile, true);
-	demand_add_samplers(demand, planner, file->profile);
+	pmu_usage_add_groups(demand, planner, file->profile, true);
+	pmu_usage_add_samplers(demand, planner, file->profile);
 	return 0;
 }
 
@@ -134,7 +134,7 @@ int check_host_init(struct check_host *host, struct pmud_encoder *encoder,
 {
 	const struct planner planner = events_planner(encoder);
 	const size_t n_general = encoder->assumptions->count;
-	struct demand demand = {};
+	struct pmu_usage demand = {};
 	int r = 0;
 
 	*host = (struct check_host){ .encoder = encoder,
@@ -152,9 +152,9 @@ int check_host_init(struct check_host *host, struct pmud_encoder *encoder,
 	     file++) {
 		if (!file->planned)
 			continue;
-		r = forecast_init(&file->forecast, &planner, file->profile, &demand);
+		r = fit_prediction_init(&file->forecast, &planner, file->profile, &demand);
 		if (r >= 0)
-			forecast_warn(&file->forecast, file->profile, &file->diagnostics);
+			fit_prediction_warn(&file->forecast, file->profile, &file->diagnostics);
 	}
 	return r;
 }

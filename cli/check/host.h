@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "lib/plan/forecast.h"
+#include "lib/plan/fit-prediction.h"
 
 struct checked {
 	/* NULL if the file cannot be used. */
@@ -12,7 +12,7 @@ struct checked {
 	struct diagnostics diagnostics;
 	/* Whether it is for that processor, and so has a forecast. */
 	bool planned;
-	struct forecast forecast;
+	struct fit_prediction forecast;
 	/* What was taken for granted about a host that is not this one. */
 	struct text_list assumptions;
 };

@@ -4,7 +4,7 @@
 #include "cli/common/output.h"
 #include "lib/base/array.h"
 #include "lib/base/json-writer.h"
-#include "lib/event/known-models.h"
+#include "lib/config/cpu-pattern.h"
 
 enum {
 	NAMES_SHOWN = 4
@@ -80,7 +80,7 @@ int check_models_init(struct check_models *models, const struct check_host *own,
 		struct text_list *names = &models->names[file];
 
 		for (size_t i = 0; r >= 0 && profile && i < profile->match.cpus.count; i++)
-			r = known_models_add(profile->match.cpus.items[i], names);
+			r = cpu_pattern_expand(profile->match.cpus.items[i], names);
 		for (size_t i = 0; r >= 0 && i < names->count; i++)
 			r = add_host(models, names->items[i], paths);
 	}
@@ -199,7 +199,7 @@ static int warn_of_unknown_globs(const struct profile *profile, struct diagnosti
 		_cleanup_(text_list_deinit) struct text_list names = {};
 		const char *pattern = profile->match.cpus.items[i];
 
-		if (known_models_add(pattern, &names) < 0)
+		if (cpu_pattern_expand(pattern, &names) < 0)
 			return -ENOMEM;
 		if (names.count == 0)
 			diagnostics_add(
@@ -237,7 +237,7 @@ struct outcome {
 static struct outcome outcome_of(const struct checked *checked)
 {
 	struct outcome outcome = { "the file cannot be used" };
-	size_t counts[FORECAST_NEVER + 1] = {};
+	size_t counts[EVENT_NEVER_FITS + 1] = {};
 
 	if (!checked->planned)
 		return outcome;
@@ -247,8 +247,8 @@ static struct outcome outcome_of(const struct checked *checked)
 	for (size_t i = 0; i < events->count; i++)
 		counts[checked->forecast.items[i].kind] += !events->events[i].hidden;
 	snprintf(outcome.text, sizeof(outcome.text),
-	         "events that fit: %zu, multiplex: %zu, never count: %zu", counts[FORECAST_FITS],
-	         counts[FORECAST_MULTIPLEXES], counts[FORECAST_NEVER]);
+	         "events that fit: %zu, multiplex: %zu, never count: %zu", counts[EVENT_FITS],
+	         counts[EVENT_MULTIPLEXES], counts[EVENT_NEVER_FITS]);
 	if (events->count == 0)
 		snprintf(outcome.text, sizeof(outcome.text), "usable");
 	return outcome;

@@ -5,7 +5,7 @@
 #include "cli/common/sampling.h"
 #include "cli/common/table.h"
 #include "lib/base/json-writer.h"
-#include "lib/config/rdma.h"
+#include "lib/config/rdma-section.h"
 #include "lib/event/event-json.h"
 
 #include <inttypes.h>
@@ -32,7 +32,7 @@ static int print_counters(const struct profile *part, const char *indent)
 	return table_print(&table, true);
 }
 
-static int print_counts(const struct profile *profile, const struct forecast *forecast,
+static int print_counts(const struct profile *profile, const struct fit_prediction *forecast,
                         const char *indent)
 {
 	int status = EXIT_SUCCESS;
@@ -91,7 +91,7 @@ static bool is_for_this_cpu(const struct meaning *meaning)
 int meaning_print(const struct meaning *meaning)
 {
 	const struct profile *profile = meaning->profile;
-	const struct forecast *forecast = meaning->forecast;
+	const struct fit_prediction *forecast = meaning->forecast;
 	const struct match *match = &profile->match;
 
 	output_line(stdout, "Profile %s (%s)%s", profile->name, profile->path,
@@ -118,7 +118,7 @@ int meaning_print(const struct meaning *meaning)
 		output_line(stdout,
 		            "  FIT is worked out from the tables, since no trial could be run.");
 	sampling_print_sections(&profile->sampling, "  ");
-	if (forecast && forecast->samplers.kind == FORECAST_MULTIPLEXES)
+	if (forecast && forecast->samplers.kind == EVENT_MULTIPLEXES)
 		output_line(stdout, "  Sampling multiplexes: %s", forecast->samplers.reason);
 	return status == EXIT_SUCCESS ? print_devices(profile) : status;
 }
@@ -165,11 +165,11 @@ static void write_counts(struct buffer *out, const struct profile *profile)
 }
 
 static void write_plan(struct buffer *out, const struct pmud_event_list *events,
-                       const struct forecast *forecast)
+                       const struct fit_prediction *forecast)
 {
 	json_begin_object(out, "plan");
 	json_write_bool(out, "tried", forecast->tried);
-	json_write_string(out, "samplingFit", forecast_kind_name(forecast->samplers.kind));
+	json_write_string(out, "samplingFit", fit_kind_name(forecast->samplers.kind));
 	json_write_string(out, "samplingReason", forecast->samplers.reason);
 	json_begin_array(out, "counters");
 	for (size_t i = 0; i < events->count; i++) {
@@ -177,7 +177,7 @@ static void write_plan(struct buffer *out, const struct pmud_event_list *events,
 		json_write_string(out, "name", events->events[i].name);
 		json_write_string(out, "group", event_group_name(events, &events->events[i]));
 		json_write_bool(out, "hidden", events->events[i].hidden);
-		json_write_string(out, "fit", forecast_kind_name(forecast->items[i].kind));
+		json_write_string(out, "fit", fit_kind_name(forecast->items[i].kind));
 		json_write_string(out, "reason", forecast->items[i].reason);
 		json_end_object(out);
 	}
@@ -202,7 +202,7 @@ static void write_access(struct buffer *out, const struct access_section *access
 }
 
 void meaning_write_counts(struct buffer *out, const struct profile *profile,
-                          const struct forecast *forecast)
+                          const struct fit_prediction *forecast)
 {
 	write_counts(out, profile);
 	if (forecast)

@@ -92,22 +92,22 @@ static void add_source(struct table *table, const struct pmud_event *part)
 }
 
 /* Each reason is printed once, and rows refer to it by number. */
-static void add_fit(struct table *table, const struct forecast_item *item, struct text_list *notes)
+static void add_fit(struct table *table, const struct event_fit *item, struct text_list *notes)
 {
 	size_t note = 0;
 
 	if (!item->reason) {
 		table_add(table, "%s",
-		          item->kind == FORECAST_UNKNOWN ? "" : forecast_kind_name(item->kind));
+		          item->kind == EVENT_FIT_UNKNOWN ? "" : fit_kind_name(item->kind));
 		return;
 	}
 	while (note < notes->count && !text_equal(notes->items[note], item->reason))
 		note++;
 	table->failed |= note == notes->count && text_list_add(notes, "%s", item->reason) < 0;
-	table_add(table, "%s [%zu]", forecast_kind_name(item->kind), note + 1);
+	table_add(table, "%s [%zu]", fit_kind_name(item->kind), note + 1);
 }
 
-int events_print(const struct pmud_event_list *list, const struct forecast *forecast,
+int events_print(const struct pmud_event_list *list, const struct fit_prediction *forecast,
                  const char *indent)
 {
 	_cleanup_(table_deinit) struct table table = { .alignment = "lllrllllll",

@@ -250,7 +250,7 @@ void readings_explain_none(const struct invocation *invocation, const char *cgro
 	if (explain_profiles(invocation, &has_devices))
 		return;
 	if (cgroup && pattern_init(&pattern, pattern_guess_kind(cgroup), cgroup, NULL) == 0 &&
-	    pattern_doubt(&pattern, &doubt))
+	    pattern_find_mistake(&pattern, &doubt))
 		advice = doubt.message;
 
 	if (cgroup && has_devices && !strchr("/*?[", *cgroup))

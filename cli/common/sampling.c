@@ -28,7 +28,7 @@ void sampling_print_sections(const struct sampling_sections *sections, const cha
 			buffer_puts(&terms, ", LBR call stacks");
 		if (kind == SAMPLE_BRANCHES)
 			buffer_puts(&terms, ", filter ");
-		sampling_format_filter(&terms, request->branch_filter);
+		branch_filter_format(&terms, request->branch_filter);
 
 		output_line(stdout, "%s[%s] %s, %s", indent, sample_kinds[kind].section,
 		            request->event ? request->event : "the best event that the host has",
@@ -43,7 +43,7 @@ void sampling_write_sections(struct buffer *out, const struct sampling_sections 
 		if (sections->of[kind].line == 0)
 			continue;
 		json_begin_object(out, NULL);
-		sampling_write_request(out, &sections->of[kind].request);
+		sampling_request_write_json(out, &sections->of[kind].request);
 		json_end_object(out);
 	}
 	json_end_array(out);

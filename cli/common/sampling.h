@@ -1,7 +1,7 @@
 /* Sampling, as `check` and `status` show it. */
 #pragma once
 
-#include "lib/config/sampling.h"
+#include "lib/config/sampling-section.h"
 
 #include <jansson.h>
 

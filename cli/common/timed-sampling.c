@@ -4,7 +4,7 @@
 #include "cli/common/output.h"
 #include "cli/common/waiter.h"
 #include "lib/base/clock.h"
-#include "lib/config/sampling.h"
+#include "lib/config/sampling-section.h"
 
 #include <sys/param.h>
 

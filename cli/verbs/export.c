@@ -7,7 +7,7 @@
 #include "lib/base/json-writer.h"
 #include "lib/base/suggestion.h"
 #include "lib/config/pattern.h"
-#include "lib/config/sampling.h"
+#include "lib/config/sampling-section.h"
 #include "lib/perfdata/recording.h"
 #include "lib/symbol/symbolizer.h"
 

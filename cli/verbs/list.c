@@ -4,8 +4,8 @@
 #include "lib/base/array.h"
 #include "lib/base/json-writer.h"
 #include "lib/client/varlink.h"
-#include "lib/event/unknown.h"
-#include "lib/plan/search.h"
+#include "lib/event/unknown-name.h"
+#include "lib/plan/event-search.h"
 
 #include <sys/ioctl.h>
 
@@ -104,7 +104,7 @@ static void explain_none(const struct pmud_encoder *encoder, const char *pattern
 {
 	struct suggestion_list nearest = { .typed = pattern };
 
-	unknown_offer_events(encoder, &nearest);
+	unknown_name_offer_events(encoder, &nearest);
 	output_message("nothing matches '%s'%s", pattern, suggestion_list_hint(&nearest));
 }
 
@@ -122,13 +122,13 @@ static int run(const struct invocation *invocation)
 
 	struct planner planner = events_planner(encoder);
 
-	planner_test(&planner);
+	planner_run_self_test(&planner);
 	json_begin_object(&out, NULL);
-	if (search_write_json(&out, &planner, buffer_text(&pattern), &error) < 0)
+	if (event_search_write_json(&out, &planner, buffer_text(&pattern), &error) < 0)
 		return output_failure("%s", error.message);
 	json_end_object(&out);
 
-	const char *excuse = tables_excuse(encoder->tables, TABLE_CORE);
+	const char *excuse = tables_why_missing(encoder->tables, TABLE_CORE);
 
 	if (excuse && text_after(encoder->cpu.name, "GenuineIntel"))
 		output_message("some names are missing: %s", excuse);

@@ -18,7 +18,7 @@ static int print_json(const struct pmud_encoder *encoder, const struct selftest_
 		json_begin_object(&out, NULL);
 		json_write_string(&out, "name", result->name);
 		json_write_string(&out, "pmu", result->pmu);
-		json_write_string(&out, "verdict", selftest_verdict_name(result->verdict));
+		json_write_string(&out, "verdict", selftest_outcome_name(result->verdict));
 		if (result->verdict != SELFTEST_SKIPPED) {
 			json_write_count(&out, "measured", result->measured);
 			json_write_count(&out, "least", result->least);
@@ -43,7 +43,7 @@ static int print_table(const struct pmud_encoder *encoder, const struct selftest
 		counts[result->verdict]++;
 		table_add(&table, "%s", result->name);
 		table_add(&table, "%s", result->pmu);
-		table_add(&table, "%s", selftest_verdict_name(result->verdict));
+		table_add(&table, "%s", selftest_outcome_name(result->verdict));
 		if (result->verdict == SELFTEST_SKIPPED) {
 			table_add_cells(&table, "-\t-");
 		} else {

@@ -3,7 +3,7 @@
 #include "lib/base/error.h"
 #include "lib/base/json-writer.h"
 #include "lib/event/event-json.h"
-#include "lib/plan/search.h"
+#include "lib/plan/event-search.h"
 
 /* *ret is left NULL for the daemon's own. Returns 1 if an error has answered the call. */
 static int take_cpu(const struct call *call, const struct daemon *daemon, struct pmud_encoder **ret)
@@ -31,7 +31,7 @@ static int list(const struct call *call, void *userdata)
 		other ? (struct planner){ .encoder = other } : daemon->counting->planner;
 
 	json_begin_object(&out, NULL);
-	r = search_write_json(&out, &planner, pattern ? pattern : "", NULL);
+	r = event_search_write_json(&out, &planner, pattern ? pattern : "", NULL);
 	json_end_object(&out);
 	if (r == -E2BIG)
 		return call_invalid_parameter(call, "pattern");

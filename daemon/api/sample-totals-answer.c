@@ -53,7 +53,7 @@ static void write_identity(struct buffer *out, const struct section *section,
 	const char *rest = common.text + common.length;
 	const char *modifiers = rest + (*rest == '/');
 	const uint32_t min_latency = evsel_min_latency(event);
-	char name[RECIPE_NAME_MAX + 1];
+	char name[SELECTION_NAME_MAX + 1];
 
 	snprintf(name, sizeof(name), "%.*s%s%s", (int)common.length, common.text,
 	         *modifiers != '\0' ? ":" : "", modifiers);

@@ -97,15 +97,14 @@ static void write_row(struct buffer *out, const struct row *row)
 {
 	const struct profile *profile = row->planned->profile;
 	const struct pmud_event *event = &profile->events.events[row->event];
-	const struct forecast_item *items = row->planned->forecast.items;
-	const struct forecast_item *forecast =
-		items ? &items[row->event] : &(struct forecast_item){};
+	const struct event_fit *items = row->planned->forecast.items;
+	const struct event_fit *forecast = items ? &items[row->event] : &(struct event_fit){};
 
 	json_begin_object(out, NULL);
 	json_write_string(out, "name", event->name);
 	json_write_bool(out, "onDevices", profile->device != NULL);
 	json_write_string(out, "group", event_group_name(&profile->events, event));
-	json_write_string(out, "fit", forecast_kind_name(forecast->kind));
+	json_write_string(out, "fit", fit_kind_name(forecast->kind));
 	json_write_string(out, "fitReason", forecast->reason);
 	json_begin_array(out, "states");
 	for (const struct survey *survey = row->by_state; survey < row->by_state + N_COUNTER_STATES;
@@ -259,7 +258,7 @@ int status_write_profile(struct buffer *out, const struct profile_file *file,
 	json_begin_array(out, "problems");
 	diagnostics_write_json(out, file->path, &file->diagnostics);
 	if (profile)
-		rdma_profile_warn(profile, &daemon->counting->ports, &unmatched);
+		rdma_section_warn(profile, &daemon->counting->ports, &unmatched);
 	diagnostics_write_json(out, file->path, &unmatched);
 	json_end_array(out);
 	json_end_object(out);

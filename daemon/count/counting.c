@@ -258,7 +258,7 @@ int counting_apply(struct counting *counting, const struct settings *settings,
 	catch_up(counting);
 	ports_follow(counting);
 	budget_update(&counting->budget);
-	planner_test(&counting->planner);
+	planner_run_self_test(&counting->planner);
 	if (plan_init(&plan, profiles, count, settings->backend, &counting->planner) < 0)
 		return error_oom(error);
 	keeper_forget_saved(keeper);
@@ -353,7 +353,7 @@ void counting_report(struct counting *counting, struct backend_health *health,
 		                strerror(-counting->ports_error));
 	if (counting->planner.self_test == PLANNER_FAILED)
 		diagnostics_add(diagnostics, SEVERITY_ERROR, 0,
-		                "hardware events are implausible: " PLANNER_DOUBT);
+		                "hardware events are implausible: " PLANNER_MISCOUNTS);
 	if (counting->hierarchy.in_namespace)
 		diagnostics_add(diagnostics, SEVERITY_WARNING, 0,
 		                "pmud runs in a private cgroup namespace, so its paths may not be "

@@ -5,7 +5,7 @@
 #include "lib/base/error.h"
 #include "lib/event/sysfs-pmu.h"
 #include "lib/perf/diagnose.h"
-#include "lib/plan/counters.h"
+#include "lib/plan/counter-model.h"
 #include "lib/plan/packer.h"
 
 enum {
@@ -157,32 +157,32 @@ static bool may_run_together(const struct plan_entry *a, const struct plan_entry
 	                  match_may_overlap(&a->profile->match, &b->profile->match));
 }
 
-static void note_contention(struct plan *plan, const struct forecast_item *item)
+static void note_contention(struct plan *plan, const struct event_fit *item)
 {
-	struct forecast_contention *contention = &plan->contention;
+	struct pmu_contention *contention = &plan->contention;
 	const bool is_first = contention->reason.message[0] == '\0';
 
-	if (item->kind != FORECAST_MULTIPLEXES || contention->own_rivals ||
-	    !(is_first || item->own_rivals))
+	if (item->kind != EVENT_MULTIPLEXES || contention->caused_by_pmud ||
+	    !(is_first || item->caused_by_pmud))
 		return;
 	error_format(&contention->reason, "%s", item->reason);
-	contention->own_rivals = item->own_rivals;
+	contention->caused_by_pmud = item->caused_by_pmud;
 }
 
 static bool takes_counters(const struct profile *profile, const struct planner *planner)
 {
 	for (size_t i = 0; i < profile->events.count; i++)
-		if (counters_taken_by(&profile->events.events[i], planner->encoder->pmus))
+		if (counter_model_takes_counter(&profile->events.events[i], planner->encoder->pmus))
 			return true;
 	return false;
 }
 
 /* NULL where pmud's own events leave it room, so that only others can keep it waiting. */
-static const char *starvation_of(const struct plan_entry *planned, const struct forecast_item *item)
+static const char *starvation_of(const struct plan_entry *planned, const struct event_fit *item)
 {
-	if (item->own_rivals)
-		return item->kind == FORECAST_NEVER ? STARVED_BY_PINNED : STARVED_BY_TURNS;
-	if (item->kind == FORECAST_FITS && planned->backend == BACKEND_KERNEL &&
+	if (item->caused_by_pmud)
+		return item->kind == EVENT_NEVER_FITS ? STARVED_BY_PINNED : STARVED_BY_TURNS;
+	if (item->kind == EVENT_FITS && planned->backend == BACKEND_KERNEL &&
 	    match_may_nest(&planned->profile->match))
 		return STARVED_BY_ANCESTORS;
 	return NULL;
@@ -190,21 +190,21 @@ static const char *starvation_of(const struct plan_entry *planned, const struct 
 
 /* The events of the kernel back end join the permanent ones only in their own cgroups. */
 static int forecast_planned(struct plan *plan, struct plan_entry *planned,
-                            const struct planner *planner, const struct demand *permanent)
+                            const struct planner *planner, const struct pmu_usage *permanent)
 {
 	const bool joins =
 		planned->backend != BACKEND_SHARED && takes_counters(planned->profile, planner);
-	struct demand demand = *permanent;
+	struct pmu_usage demand = *permanent;
 
 	for (const struct plan_entry *other = plan->items;
 	     joins && other < plan->items + plan->count; other++)
 		if (other->backend != BACKEND_SHARED && may_run_together(planned, other))
-			demand_add(&demand, planner, other->profile, false);
+			pmu_usage_add_groups(&demand, planner, other->profile, false);
 
-	const int r = forecast_init(&planned->forecast, planner, planned->profile, &demand);
+	const int r = fit_prediction_init(&planned->forecast, planner, planned->profile, &demand);
 
 	for (size_t i = 0; r >= 0 && i < planned->profile->events.count; i++) {
-		const struct forecast_item *item = &planned->forecast.items[i];
+		const struct event_fit *item = &planned->forecast.items[i];
 
 		planned->profile->events.events[i].starvation = starvation_of(planned, item);
 		note_contention(plan, item);
@@ -216,23 +216,23 @@ static int make_forecasts(struct plan *plan, const struct planner *planner,
                           struct profile *const *profiles, size_t count)
 {
 	/* Samplers and the shared back end's events are on the PMU whoever runs. */
-	struct demand permanent = {};
+	struct pmu_usage permanent = {};
 	const struct profile *sampled = NULL;
 	int r = 0;
 
 	for (size_t i = 0; i < plan->count; i++)
 		if (plan->items[i].backend == BACKEND_SHARED)
-			demand_add(&permanent, planner, plan->items[i].profile, true);
+			pmu_usage_add_groups(&permanent, planner, plan->items[i].profile, true);
 	for (size_t i = 0; i < count; i++) {
-		demand_add_samplers(&permanent, planner, profiles[i]);
+		pmu_usage_add_samplers(&permanent, planner, profiles[i]);
 		if (!sampled && permanent.n_sampled > 0)
 			sampled = profiles[i];
 	}
 
 	if (sampled) {
-		_cleanup_(forecast_deinit) struct forecast forecast = {};
+		_cleanup_(fit_prediction_deinit) struct fit_prediction forecast = {};
 
-		r = forecast_init(&forecast, planner, sampled, &permanent);
+		r = fit_prediction_init(&forecast, planner, sampled, &permanent);
 		note_contention(plan, &forecast.samplers);
 	}
 	for (size_t i = 0; r >= 0 && i < plan->count; i++)
@@ -266,7 +266,7 @@ static void planned_deinit(struct plan_entry *planned)
 {
 	profile_unref(planned->profile);
 	free(planned->logged);
-	forecast_deinit(&planned->forecast);
+	fit_prediction_deinit(&planned->forecast);
 }
 
 void plan_deinit(struct plan *plan)
@@ -285,7 +285,7 @@ bool plan_wants_port(const void *plan, const char *port)
 	const struct plan *self = plan;
 
 	for (size_t i = 0; i < self->n_rdma_profiles; i++)
-		if (rdma_profile_selects(self->rdma_profiles[i], port))
+		if (rdma_section_selects(self->rdma_profiles[i], port))
 			return true;
 	return false;
 }
@@ -294,7 +294,7 @@ bool plan_wants_part(const struct plan *plan, const struct profile *part)
 {
 	for (size_t i = 0; part->device_kind == DEVICE_RDMA && i < plan->n_rdma_profiles; i++)
 		if (text_equal(plan->rdma_profiles[i]->name, part->name))
-			return rdma_profile_selects(plan->rdma_profiles[i], part->device);
+			return rdma_section_selects(plan->rdma_profiles[i], part->device);
 	return false;
 }
 
@@ -306,8 +306,8 @@ static int add_ports(struct plan *plan, const struct profile *profile,
 	for (size_t i = 0; r >= 0 && i < ports->count; i++) {
 		_cleanup_(profile_unrefp) struct profile *part = NULL;
 
-		if (rdma_profile_selects(profile, ports->items[i].name))
-			r = rdma_profile_make_part(profile, &ports->items[i], &part);
+		if (rdma_section_selects(profile, ports->items[i].name))
+			r = rdma_section_for_port(profile, &ports->items[i], &part);
 		if (part)
 			r = add_planned(plan, part);
 		if (part && r >= 0)

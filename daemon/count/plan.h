@@ -2,8 +2,8 @@
 #pragma once
 
 #include "daemon/count/backend.h"
-#include "lib/config/rdma.h"
-#include "lib/plan/forecast.h"
+#include "lib/config/rdma-section.h"
+#include "lib/plan/fit-prediction.h"
 
 struct plan_entry {
 	struct profile *profile;
@@ -15,7 +15,7 @@ struct plan_entry {
 	 */
 	const char **logged;
 	/* Empty unless the events are perf's. */
-	struct forecast forecast;
+	struct fit_prediction forecast;
 };
 
 struct plan {
@@ -27,7 +27,7 @@ struct plan {
 	/* Why the shared back end cannot be used, if it was wanted and cannot. Else empty. */
 	struct pmud_error refusal;
 	/* What pmud's samplers take turns with. */
-	struct forecast_contention contention;
+	struct pmu_contention contention;
 	/* It was made during a hold, when no trial could show what others have pinned. */
 	bool provisional;
 };

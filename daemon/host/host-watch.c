@@ -19,7 +19,7 @@ int host_watch_init(struct host_watch *watch, struct event_base *base,
 {
 	/* With --cpu, the core PMU is taken from the model even where the host has one. */
 	const bool kvm_matters = encoder->cpu.vendor != CPU_VENDOR_NOT_X86 &&
-	                         (!encoder->pmus->items[0].supposed || encoder->cpu_given);
+	                         (!encoder->pmus->items[0].assumed || encoder->cpu_given);
 
 	watch->uevents = (struct uevents){ .prefix = "/module/kvm_",
 		                           .changed = check,

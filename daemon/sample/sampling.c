@@ -54,7 +54,7 @@ static void check_health(struct sampling *sampling, bool hardware_only)
 	for (size_t i = 0; i < SAMPLERS_MAX; i++) {
 		struct sampler *sampler = sampling->samplers[i];
 
-		if (!sampler || (hardware_only && !recipe_uses_hardware(&sampler->recipe)))
+		if (!sampler || (hardware_only && !event_selection_uses_hardware(&sampler->recipe)))
 			continue;
 
 		const struct gap_counts gap = { .waited_ns = sampler_check_health(sampler) };
@@ -282,7 +282,7 @@ void sampling_set_paused(struct sampling *sampling, bool paused)
 	for (size_t i = 0; !paused && i < SAMPLERS_MAX; i++) {
 		const struct sampler *sampler = sampling->samplers[i];
 
-		if (sampler && recipe_uses_hardware(&sampler->recipe))
+		if (sampler && event_selection_uses_hardware(&sampler->recipe))
 			gaps_add(&sampling->gaps, sampler->event_set.identity, now_ns,
 			         (struct gap_counts){ .paused_ns = now_ns - sampling->paused_ns });
 	}

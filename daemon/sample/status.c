@@ -25,7 +25,7 @@ static size_t count_cgroups(const struct cgroup_filter *filter, const struct sam
 static void write_recipe(struct buffer *out, const struct sampler_spec *spec,
                          const struct sampler *sampler)
 {
-	const struct recipe *recipe = &spec->recipe;
+	const struct event_selection *recipe = &spec->recipe;
 
 	if (recipe->n_events > 0) {
 		json_write_string(out, "name", recipe->name);
@@ -57,7 +57,7 @@ static void write_sampler(struct buffer *out, const struct sampling *sampling, s
 
 	json_begin_object(out, NULL);
 	json_begin_object(out, "request");
-	sampling_write_request(out, &spec->request);
+	sampling_request_write_json(out, &spec->request);
 	json_end_object(out);
 	write_profiles(out, &sampling->config, index);
 	json_write_string(out, "state", sampler_state_name(health.state));

@@ -89,7 +89,7 @@ static int add_selector(struct match *match, struct selector selector, enum patt
 		return r < 0 ? r : error_oom(error);
 	}
 	*slot = selector;
-	if (pattern_doubt(&slot->pattern, &doubt))
+	if (pattern_find_mistake(&slot->pattern, &doubt))
 		diagnostics_add(diagnostics, SEVERITY_WARNING, selector.line, "%s", doubt.message);
 	return 0;
 }

@@ -257,7 +257,7 @@ static bool doubt_suffix(const char *name, struct pmud_error *ret)
 	                 suggestion.hint);
 }
 
-bool pattern_doubt(const struct pattern *pattern, struct pmud_error *ret)
+bool pattern_find_mistake(const struct pattern *pattern, struct pmud_error *ret)
 {
 	const char *rest = pattern->text;
 	const char *below_mount = text_after(rest, CGROUP_MOUNT);

@@ -40,7 +40,7 @@ int pattern_init(struct pattern *pattern, enum pattern_kind kind, const char *te
 void pattern_deinit(struct pattern *pattern);
 
 /* Whether the pattern is legal but more likely a mistake. If so, ret says which. */
-bool pattern_doubt(const struct pattern *pattern, struct pmud_error *ret);
+bool pattern_find_mistake(const struct pattern *pattern, struct pmud_error *ret);
 
 /* path starts at the root of the hierarchy. Returns enum pattern_match bits. */
 uint32_t pattern_match(const struct pattern *pattern, const char *path);

@@ -2,11 +2,11 @@
 
 #include "lib/base/array.h"
 #include "lib/base/file.h"
-#include "lib/config/count.h"
-#include "lib/config/devices.h"
-#include "lib/config/hermon.h"
-#include "lib/config/rdma.h"
+#include "lib/config/count-section.h"
+#include "lib/config/hermon-section.h"
+#include "lib/config/rdma-section.h"
 #include "lib/config/text-file.h"
+#include "lib/config/uncore-section.h"
 
 enum key {
 	KEY_CGROUP,

@@ -1,9 +1,9 @@
 /* One profile file, validated and encoded. Once planned it never changes, and is shared. */
 #pragma once
 
-#include "lib/config/access.h"
+#include "lib/config/access-section.h"
 #include "lib/config/match.h"
-#include "lib/config/sampling.h"
+#include "lib/config/sampling-section.h"
 #include "lib/event/encoder.h"
 #include "lib/metric/constants.h"
 #include "lib/metric/metric.h"

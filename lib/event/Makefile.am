@@ -8,7 +8,6 @@
 	%D%/event.c %D%/event.h \
 	%D%/event-json.c %D%/event-json.h \
 	%D%/generic.c %D%/generic.h \
-	%D%/known-models.c %D%/known-models.h \
 	%D%/known-pmus.c %D%/known-pmus.h \
 	%D%/kvm.c %D%/kvm.h \
 	%D%/libpfm.c %D%/libpfm.h \
@@ -26,7 +25,7 @@
 	%D%/tables.c %D%/tables.h \
 	%D%/tracepoint.c %D%/tracepoint.h \
 	%D%/uncore-units.c %D%/uncore-units.h \
-	%D%/unknown.c %D%/unknown.h
+	%D%/unknown-name.c %D%/unknown-name.h
 
 nodist_%C%_libevent_la_SOURCES = %D%/core-rows.c
 %D%/core-rows.c: %D%/cores.awk %D%/cores.txt %D%/pmus.txt

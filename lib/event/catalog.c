@@ -61,7 +61,7 @@ static void list_built_in(const struct pmu *pmu, struct listing *listing)
 	for (const struct core_row *core = pmu->core; core; core = core_parent(core)) {
 		for (const struct core_row *row = core; (row = core_next(row));) {
 			const bool serves = text_equal(row->key, "event") ||
-			                    (pmu->supposed && text_equal(row->key, "alias"));
+			                    (pmu->assumed && text_equal(row->key, "alias"));
 
 			if (serves && core_find(pmu->core, row->key, row->name) == row)
 				listing_offer(listing,

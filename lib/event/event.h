@@ -51,7 +51,7 @@ struct pmud_event {
 	/* Its group may be broken up if it does not fit. */
 	bool weak;
 	/* Its group does not fit, so no other event should count on it. */
-	bool unfit;
+	bool group_too_large;
 	/* A second counter for an event, so that a metric finds it in its own group. Never shown.
 	 */
 	bool hidden;

@@ -161,7 +161,7 @@ static int find_in_model(const struct pmu *pmu, const char *prefix, const char *
 		if (!text_equal_fold(model->name, prefix))
 			continue;
 		if (model->type == PFM_PMU_TYPE_UNCORE
-		            ? !libpfm_model_counts_on(model->name, pmu->name, !pmu->supposed)
+		            ? !libpfm_model_counts_on(model->name, pmu->name, !pmu->assumed)
 		            : !pmu->core)
 			return 0;
 		if (find_event(model, name, NULL, info))

@@ -124,7 +124,7 @@ void names_set_pmu(const struct lookup *lookup)
 	event_set_pmu(event, pmu->name, pmu->sysfs.type);
 	event->host_wide = pmu->sysfs.host_wide;
 	event->vendor = pmu->core ? lookup->encoder->cpu.vendor : CPU_VENDOR_NOT_X86;
-	event->type_unknown = pmu->supposed && pmu != lookup->encoder->pmus->items &&
+	event->type_unknown = pmu->assumed && pmu != lookup->encoder->pmus->items &&
 	                      pmu->sysfs.type == PERF_TYPE_RAW;
 }
 
@@ -196,7 +196,7 @@ static int check_newer_fields(const struct lookup *lookup)
 	const uint64_t newer = perfevtsel_mask(PMUD_SEL_EQ) | perfevtsel_mask(PMUD_SEL_UNIT_MASK2);
 	const struct pmu *pmu = lookup->pmu;
 
-	if (!pmu->core || pmu->supposed ||
+	if (!pmu->core || pmu->assumed ||
 	    !(lookup->event->attr.config & newer & ~sysfs_pmu_config_mask(&pmu->sysfs)))
 		return 0;
 	return error_set(lookup->error, -EOPNOTSUPP,
@@ -248,7 +248,7 @@ static int from_built_in(struct lookup *lookup, const struct name *name)
 	const struct pmu *pmu = lookup->pmu;
 	const struct core_row *row = core_find(pmu->core, "event", name->first);
 
-	if (!row && pmu->supposed)
+	if (!row && pmu->assumed)
 		row = core_find(pmu->core, "alias", name->first);
 	return row ? from_row(lookup, row, pmu->core->name, name->rest) : 0;
 }
@@ -324,8 +324,8 @@ static int from_libpfm(struct lookup *lookup, const struct name *name)
 	           event->attr.type == PERF_TYPE_HW_CACHE) {
 		bind_generic(lookup);
 	} else if (encoder->pmus->n_cores > 1 && encoder->cpu.vendor != CPU_VENDOR_NOT_X86) {
-		const bool own = pmu->supposed ? pmu == encoder->pmus->items
-		                               : pmu->sysfs.type == event->attr.type;
+		const bool own = pmu->assumed ? pmu == encoder->pmus->items
+		                              : pmu->sysfs.type == event->attr.type;
 
 		/* A model's code is one core type's, unless it is architectural. */
 		if (!own && !text_equal(event->origin, LIBPFM_ARCHITECTURAL))

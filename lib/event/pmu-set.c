@@ -41,7 +41,7 @@ int pmu_set_describe(const struct pmu_set *set, struct pmu *pmu, struct pmud_err
 }
 
 static int add_core(struct pmu_set *set, const struct cpu_model *cpu, const char *name,
-                    bool supposed, struct pmud_error *error)
+                    bool assumed, struct pmud_error *error)
 {
 	struct pmu *pmu = add_pmu(set, name);
 
@@ -51,12 +51,12 @@ static int add_core(struct pmu_set *set, const struct cpu_model *cpu, const char
 	pmu->core = core_of(cpu, name);
 
 	/* One that is described badly still counts the generic events. */
-	const int r = supposed ? -ENOENT : pmu_set_describe(set, pmu, error);
+	const int r = assumed ? -ENOENT : pmu_set_describe(set, pmu, error);
 
 	if (error_is_shortage(r))
 		return r;
 	if (r < 0) {
-		pmu->supposed = true;
+		pmu->assumed = true;
 		pmu->sysfs = (struct sysfs_pmu){ .name = strdup(name), .type = PERF_TYPE_RAW };
 	}
 	if (!pmu->sysfs.name ||
@@ -101,7 +101,7 @@ static int add_supposed_others(struct pmu_set *set, const struct cpu_model *cpu)
 
 		if (!pmu)
 			return -ENOMEM;
-		pmu->supposed = true;
+		pmu->assumed = true;
 		r = sysfs_pmu_init_known(&pmu->sysfs, cpu, pmu->name);
 	}
 	return r;
@@ -165,7 +165,7 @@ bool pmu_is_instance_of(const struct pmu *pmu, const char *name)
 {
 	const char *own = without_prefix(pmu->name);
 	const char *rest = text_after_fold(own, without_prefix(name));
-	const char *number = pmu->supposed ? text_after_fold(without_prefix(name), own) : NULL;
+	const char *number = pmu->assumed ? text_after_fold(without_prefix(name), own) : NULL;
 
 	/* One that is not in the tree stands for any instance. */
 	if (number && number[0] == '_' && number[1] != '\0' && strchr("0123456789*?[", number[1]))

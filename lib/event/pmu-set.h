@@ -14,7 +14,7 @@ struct pmu {
 	/* Its type of core, or NULL if it is no core PMU. */
 	const struct core_row *core;
 	/* It is not in the tree. */
-	bool supposed;
+	bool assumed;
 	/* A large host has hundreds, so this is empty until pmu_set_describe(). */
 	struct sysfs_pmu sysfs;
 };

@@ -169,7 +169,7 @@ int raw_finish(struct pmud_event *event, const struct cpu_model *cpu, const stru
 {
 	/* The bits that the PMU lists in sysfs, or 0 where that says nothing about the event. */
 	const uint64_t format_mask =
-		pmu->supposed || event->foreign ? 0 : sysfs_pmu_config_mask(&pmu->sysfs);
+		pmu->assumed || event->foreign ? 0 : sysfs_pmu_config_mask(&pmu->sysfs);
 	const uint64_t modes = perfevtsel_mask(PMUD_SEL_USR) | perfevtsel_mask(PMUD_SEL_OS);
 	const uint64_t config = event->attr.config;
 	uint64_t kept = bits_that_may_be_kept(event->vendor);
@@ -179,7 +179,7 @@ int raw_finish(struct pmud_event *event, const struct cpu_model *cpu, const stru
 		return check_arm_event(event, &pmu->sysfs);
 	/* The tables give a model only the fields that it has. */
 	if (event->vendor == CPU_VENDOR_INTEL &&
-	    !(pmu->supposed && event->source == EVENT_SOURCE_TABLES))
+	    !(pmu->assumed && event->source == EVENT_SOURCE_TABLES))
 		r = check_optional_fields(event, cpu, format_mask, &kept);
 	if (r >= 0 && (config & modes))
 		r = text_list_add(&event->warnings,

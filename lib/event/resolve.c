@@ -8,7 +8,7 @@
 #include "lib/event/names.h"
 #include "lib/event/raw.h"
 #include "lib/event/tracepoint.h"
-#include "lib/event/unknown.h"
+#include "lib/event/unknown-name.h"
 
 /* One event on its way from text to encoding. */
 struct job {

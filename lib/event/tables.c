@@ -349,7 +349,7 @@ int tables_search(const struct tables *tables, const char *pmu, const char *text
 	return r;
 }
 
-const char *tables_excuse(const struct tables *tables, enum table_kind kind)
+const char *tables_why_missing(const struct tables *tables, enum table_kind kind)
 {
 	bool any = false;
 

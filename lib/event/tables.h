@@ -75,6 +75,6 @@ int tables_search(const struct tables *tables, const char *pmu, const char *text
                   struct table_match *ret, struct pmud_error *error);
 
 /* Why a name that Intel publishes may not have been found, or NULL. */
-const char *tables_excuse(const struct tables *tables, enum table_kind kind);
+const char *tables_why_missing(const struct tables *tables, enum table_kind kind);
 
 DEFINE_CLEANUP(struct tables *, tables_free)

@@ -335,7 +335,7 @@ static int unknown_metric(const struct pmud_encoder *encoder, const char *name,
                           struct pmud_error *error)
 {
 	const char *excuse = text_after(encoder->cpu.name, "GenuineIntel")
-	                             ? tables_excuse(encoder->tables, TABLE_METRICS)
+	                             ? tables_why_missing(encoder->tables, TABLE_METRICS)
 	                             : "it is not Intel's";
 	struct suggestion_list nearest = { .typed = name };
 	struct intel_metric other;

@@ -166,9 +166,9 @@ static int add_named(struct draft *draft)
 	return draft_add_text(draft, "%s", draft->request.event);
 }
 
-static const char *describe_named(const struct recipe *recipe)
+static const char *describe_named(const struct event_selection *recipe)
 {
-	const struct perf_event_attr *attr = &recipe->events->tap.attr;
+	const struct perf_event_attr *attr = &recipe->events->spec.attr;
 
 	if (recipe->kind == SAMPLE_STACKS)
 		return attr->branch_sample_type != 0 ? "LBR call stacks" : "frame pointers";
@@ -181,7 +181,7 @@ static const char *describe_named(const struct recipe *recipe)
 /* Each attempt starts afresh, so that one that fails leaves nothing behind. */
 static int attempt(struct draft draft, const char *name, int (*add)(struct draft *draft))
 {
-	*draft.recipe = (struct recipe){ .kind = draft.request.kind };
+	*draft.recipe = (struct event_selection){ .kind = draft.request.kind };
 	snprintf(draft.recipe->name, sizeof(draft.recipe->name), "%s", name);
 	return add(&draft);
 }
@@ -235,8 +235,9 @@ static int choose_best(struct draft *draft)
 	return error_set(draft->error, -ENODEV, DIAGNOSE_NO_PMU ", with branch records (LBR)");
 }
 
-int recipe_choose(struct recipe *recipe, const struct pmud_encoder *encoder,
-                  const struct sampling_request *request, pid_t pid, struct pmud_error *error)
+int event_selection_choose(struct event_selection *recipe, const struct pmud_encoder *encoder,
+                           const struct sampling_request *request, pid_t pid,
+                           struct pmud_error *error)
 {
 	_cleanup_(core_pmus_deinit) struct core_pmus pmus = {};
 	struct pmud_error cause = {};
@@ -252,7 +253,7 @@ int recipe_choose(struct recipe *recipe, const struct pmud_encoder *encoder,
 		draft_note(&draft, "%s", widened);
 	if (r >= 0)
 		return 0;
-	*recipe = (struct recipe){ .kind = request->kind };
+	*recipe = (struct event_selection){ .kind = request->kind };
 	return error_set(error, r, "%s", cause.message);
 }
 
@@ -273,8 +274,8 @@ static bool has_data_address(const struct perf_event_attr *attr)
 	        memchr(codes, (uint8_t)attr->config, sizeof(codes)));
 }
 
-int recipe_check_event(enum sample_kind kind, const struct pmud_event *event,
-                       const struct pmud_encoder *encoder, struct pmud_error *error)
+int event_selection_check_event(enum sample_kind kind, const struct pmud_event *event,
+                                const struct pmud_encoder *encoder, struct pmud_error *error)
 {
 	const enum cpu_vendor vendor = encoder->cpu.vendor;
 
@@ -302,7 +303,7 @@ int recipe_check_event(enum sample_kind kind, const struct pmud_event *event,
 	return 0;
 }
 
-void recipe_for_sideband(struct recipe *recipe, bool with_data)
+void event_selection_for_sideband(struct event_selection *recipe, bool with_data)
 {
 	/*
 	 * Not build_id: some kernels then mislabel the mmap records of every other tool, which
@@ -322,17 +323,17 @@ void recipe_for_sideband(struct recipe *recipe, bool with_data)
 		.cgroup = true,
 	};
 
-	*recipe = (struct recipe){
-		.events = { { .name = "processes and their mappings", .tap.attr = attr } },
+	*recipe = (struct event_selection){
+		.events = { { .name = "processes and their mappings", .spec.attr = attr } },
 		.n_events = 1,
 	};
 	memset(&recipe->events->cpus, 0xff, sizeof(recipe->events->cpus));
 }
 
-bool recipe_uses_hardware(const struct recipe *recipe)
+bool event_selection_uses_hardware(const struct event_selection *recipe)
 {
 	for (size_t i = 0; i < recipe->n_events; i++) {
-		const uint32_t type = recipe->events[i].tap.attr.type;
+		const uint32_t type = recipe->events[i].spec.attr.type;
 
 		if (type != PERF_TYPE_SOFTWARE && type != PERF_TYPE_TRACEPOINT)
 			return true;
@@ -340,12 +341,12 @@ bool recipe_uses_hardware(const struct recipe *recipe)
 	return false;
 }
 
-uint64_t recipe_identity(const struct recipe *recipe)
+uint64_t event_selection_id(const struct event_selection *recipe)
 {
 	uint64_t hash = recipe->kind;
 
 	for (size_t i = 0; i < recipe->n_events; i++) {
-		const struct perf_event_attr *attr = &recipe->events[i].tap.attr;
+		const struct perf_event_attr *attr = &recipe->events[i].spec.attr;
 		/* For branches the modes follow the filter, and for loads config1 is the latency.
 		 */
 		const bool modes_count = recipe->kind != SAMPLE_BRANCHES;
@@ -354,8 +355,8 @@ uint64_t recipe_identity(const struct recipe *recipe)
 			attr->config,
 			recipe->kind == SAMPLE_MEMORY ? 0 : attr->config1,
 			attr->config2,
-			modes_count && (attr->exclude_user || recipe->sieve.user),
-			modes_count && (attr->exclude_kernel || recipe->sieve.kernel),
+			modes_count && (attr->exclude_user || recipe->software_filter.user),
+			modes_count && (attr->exclude_kernel || recipe->software_filter.kernel),
 		};
 
 		for (size_t w = 0; w < ARRAY_SIZE(words); w++)
@@ -364,7 +365,7 @@ uint64_t recipe_identity(const struct recipe *recipe)
 	return hash;
 }
 
-const char *recipe_explain(const struct perf_event_attr *attr, int code, const char *sysfs)
+const char *diagnose_sampling(const struct perf_event_attr *attr, int code, const char *sysfs)
 {
 	switch (-code) {
 	case ENOBUFS:

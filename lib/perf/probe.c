@@ -109,7 +109,7 @@ static void set_contents(const struct draft *draft, struct perf_event_attr *attr
 /* IBS samples every kind of operation, and refuses each exclude flag. */
 static void suit_ibs(struct draft *draft, struct perf_event_attr *attr)
 {
-	draft->recipe->sieve = (struct recipe_sieve){
+	draft->recipe->software_filter = (struct software_filter){
 		.other_operations = draft->request.kind == SAMPLE_MEMORY,
 		.user = attr->exclude_user,
 		.kernel = attr->exclude_kernel,
@@ -141,7 +141,7 @@ static bool ibs_will_do(struct draft *draft)
 }
 
 static void suit_core(const struct draft *draft, const struct core_pmu *pmu,
-                      struct tap_event *event)
+                      struct sampling_spec *event)
 {
 	struct perf_event_attr *attr = &event->attr;
 
@@ -158,16 +158,17 @@ static void suit_core(const struct draft *draft, const struct core_pmu *pmu,
 }
 
 /* Asks for less and less, until the kernel agrees or there is nothing left to give up. */
-static int negotiate(const struct draft *draft, const struct core_pmu *pmu, struct tap_event *event)
+static int negotiate(const struct draft *draft, const struct core_pmu *pmu,
+                     struct sampling_spec *event)
 {
-	const struct tap_target target = { draft->pid,
-		                           draft->pid < 0 ? core_pmu_any_cpu(pmu) : -1 };
+	const struct sampling_target target = { draft->pid,
+		                                draft->pid < 0 ? core_pmu_any_cpu(pmu) : -1 };
 	/* Only a precise sample has an address. */
 	const uint32_t least_precise = pmu && draft->request.kind == SAMPLE_MEMORY;
 	struct perf_event_attr *attr = &event->attr;
 
 	for (;;) {
-		const int r = tap_probe(event, target);
+		const int r = sampling_event_probe(event, target);
 
 		if (r != -EOPNOTSUPP && r != -EINVAL)
 			return r;
@@ -195,46 +196,47 @@ static const char *cause_of(const struct draft *draft, const struct core_pmu *pm
 		           : "only the processor's own events come with branch records (LBR)";
 	if (code == -EOPNOTSUPP && pmu && attr->precise_ip > 0)
 		return "the processor or the hypervisor offers no precise sampling (PEBS) of it";
-	return recipe_explain(attr, code, draft->encoder->sysfs);
+	return diagnose_sampling(attr, code, draft->encoder->sysfs);
 }
 
 int draft_add(struct draft *draft, const char *name, struct perf_event_attr attr)
 {
 	const struct core_pmu *pmu = core_pmus_find(draft->pmus, &attr);
-	struct recipe *recipe = draft->recipe;
-	struct recipe_event event = { .tap.attr = attr };
+	struct event_selection *recipe = draft->recipe;
+	struct selected_event event = { .spec.attr = attr };
 
 	/* It is added where it is needed, and samples nothing. */
 	if (pmu && draft->request.kind == SAMPLE_MEMORY && attr.config == INTEL_MEM_LOADS_AUX)
 		return 0;
-	if (recipe->n_events == RECIPE_EVENTS_MAX)
-		return error_set(draft->error, -E2BIG, "more than %d events", RECIPE_EVENTS_MAX);
+	if (recipe->n_events == SELECTED_EVENTS_MAX)
+		return error_set(draft->error, -E2BIG, "more than %d events", SELECTED_EVENTS_MAX);
 
-	set_contents(draft, &event.tap.attr);
-	set_rate(draft, &event.tap.attr);
-	event.tap.attr.exclude_idle |= is_clock(&attr);
+	set_contents(draft, &event.spec.attr);
+	set_rate(draft, &event.spec.attr);
+	event.spec.attr.exclude_idle |= is_clock(&attr);
 	if (pmu) {
-		suit_core(draft, pmu, &event.tap);
+		suit_core(draft, pmu, &event.spec);
 	} else if (is_ibs(draft, &attr)) {
 		if (!ibs_will_do(draft))
 			return -EOPNOTSUPP;
-		suit_ibs(draft, &event.tap.attr);
+		suit_ibs(draft, &event.spec.attr);
 	}
 
-	const int r = negotiate(draft, pmu, &event.tap);
+	const int r = negotiate(draft, pmu, &event.spec);
 
 	if (r < 0)
 		return error_set(draft->error, r, "cannot sample %.100s (%s): %s", name,
-		                 strerrorname_np(-r), cause_of(draft, pmu, &event.tap.attr, r));
+		                 strerrorname_np(-r), cause_of(draft, pmu, &event.spec.attr, r));
 
-	if (attr.precise_ip > 0 && event.tap.attr.precise_ip == 0)
+	if (attr.precise_ip > 0 && event.spec.attr.precise_ip == 0)
 		draft_note(draft, "%s cannot be sampled precisely here, so its samples have skid",
 		           name);
 
 	/* Reports and exports learn the threshold from the name. */
-	if (!pmu && recipe->sieve.loads_below > 0)
+	if (!pmu && recipe->software_filter.loads_below > 0)
 		snprintf(event.name, sizeof(event.name), "ibs_op/cnt_ctl=%d,ldlat=%" PRIu32 "/",
-		         (attr.config & IBS_COUNT_OPERATIONS) != 0, recipe->sieve.loads_below);
+		         (attr.config & IBS_COUNT_OPERATIONS) != 0,
+		         recipe->software_filter.loads_below);
 	else
 		snprintf(event.name, sizeof(event.name), "%s", name);
 	snprintf(event.core_pmu, sizeof(event.core_pmu), "%s", pmu ? pmu->sysfs.name : "");
@@ -253,7 +255,8 @@ static int add_parts(struct draft *draft, const struct pmud_event *event)
 
 	if (event->failure != 0)
 		return error_set(draft->error, event->failure, "%s", event->failure_reason);
-	if (recipe_check_event(draft->request.kind, event, draft->encoder, draft->error) < 0)
+	if (event_selection_check_event(draft->request.kind, event, draft->encoder, draft->error) <
+	    0)
 		return -EINVAL;
 	for (size_t i = 0; event->reach == EVENT_REACH_WANTED && i < draft->pmus->count; i++)
 		if (!event_part_on(event, draft->pmus->items[i].sysfs.name))
@@ -263,7 +266,7 @@ static int add_parts(struct draft *draft, const struct pmud_event *event)
 		return draft_add(draft, event->name, event->attr);
 
 	for (const struct pmud_event *part = event; r >= 0 && part; part = part->next) {
-		char name[RECIPE_NAME_MAX + 1];
+		char name[SELECTION_NAME_MAX + 1];
 
 		/* All the cores of that kind are offline. */
 		if (!part->host_wide && !core_pmus_find(draft->pmus, &part->attr))

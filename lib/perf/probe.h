@@ -11,7 +11,7 @@ enum {
 };
 
 struct draft {
-	struct recipe *recipe;
+	struct event_selection *recipe;
 	const struct pmud_encoder *encoder;
 	/* A copy, since a source may have to bend the rate or the filter. */
 	struct sampling_request request;

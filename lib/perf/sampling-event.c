@@ -10,7 +10,7 @@
 /* PERF_FORMAT_LOST, which older headers lack. */
 #define FORMAT_LOST (UINT64_C(1) << 4)
 
-static int open_attr(struct perf_event_attr attr, struct tap_target target, int group_fd)
+static int open_attr(struct perf_event_attr attr, struct sampling_target target, int group_fd)
 {
 	attr.size = sizeof(attr);
 	attr.disabled = group_fd < 0;
@@ -31,8 +31,8 @@ static int open_attr(struct perf_event_attr attr, struct tap_target target, int 
 	}
 }
 
-static int open_group(struct tap *tap, const struct tap_event *event, struct tap_target target,
-                      size_t watermark)
+static int open_group(struct sampling_event *tap, const struct sampling_spec *event,
+                      struct sampling_target target, size_t watermark)
 {
 	struct perf_event_attr attr = event->attr;
 
@@ -59,19 +59,19 @@ static int open_group(struct tap *tap, const struct tap_event *event, struct tap
 	return tap->fd < 0 ? take_fd(&tap->fd) : 0;
 }
 
-int tap_probe(const struct tap_event *event, struct tap_target target)
+int sampling_event_probe(const struct sampling_spec *event, struct sampling_target target)
 {
-	_cleanup_(tap_deinit) struct tap tap = TAP_EMPTY;
+	_cleanup_(sampling_event_deinit) struct sampling_event tap = SAMPLING_EVENT_EMPTY;
 
 	return open_group(&tap, event, target, 0);
 }
 
-static int head_of(const struct tap *tap)
+static int head_of(const struct sampling_event *tap)
 {
 	return tap->leader_fd >= 0 ? tap->leader_fd : tap->fd;
 }
 
-static int start(struct tap *tap, size_t ring_size)
+static int start(struct sampling_event *tap, size_t ring_size)
 {
 	const int r = ring_init(&tap->ring, tap->fd, ring_size);
 
@@ -80,34 +80,34 @@ static int start(struct tap *tap, size_t ring_size)
 	return ioctl(head_of(tap), PERF_EVENT_IOC_ENABLE, 0) < 0 ? error_errno() : 0;
 }
 
-int tap_init(struct tap *tap, const struct tap_event *event, struct tap_target target,
-             size_t ring_size)
+int sampling_event_init(struct sampling_event *tap, const struct sampling_spec *event,
+                        struct sampling_target target, size_t ring_size)
 {
-	*tap = (struct tap)TAP_EMPTY;
+	*tap = (struct sampling_event)SAMPLING_EVENT_EMPTY;
 
 	int r = open_group(tap, event, target, ring_size / 4);
 
 	if (r >= 0)
 		r = start(tap, ring_size);
 	if (r < 0)
-		tap_deinit(tap);
+		sampling_event_deinit(tap);
 	return r;
 }
 
-void tap_deinit(struct tap *tap)
+void sampling_event_deinit(struct sampling_event *tap)
 {
 	ring_deinit(&tap->ring);
 	closep(&tap->fd);
 	closep(&tap->leader_fd);
 }
 
-void tap_stop(const struct tap *tap)
+void sampling_event_stop(const struct sampling_event *tap)
 {
 	if (tap->fd >= 0)
 		ioctl(head_of(tap), PERF_EVENT_IOC_DISABLE, 0);
 }
 
-int tap_read(const struct tap *tap, struct tap_totals *ret)
+int sampling_event_read(const struct sampling_event *tap, struct sampling_totals *ret)
 {
 	uint64_t words[4] = {};
 	const ssize_t n = read(tap->fd, words, sizeof(words));
@@ -116,6 +116,6 @@ int tap_read(const struct tap *tap, struct tap_totals *ret)
 		return error_errno();
 	if ((size_t)n < 3 * sizeof(*words))
 		return -ENODATA;
-	*ret = (struct tap_totals){ words[1], words[2], words[3] };
+	*ret = (struct sampling_totals){ words[1], words[2], words[3] };
 	return 0;
 }

@@ -1,12 +1,12 @@
 %C%_libplan_a_SOURCES = \
-	%D%/counters.c %D%/counters.h \
-	%D%/demand.c %D%/demand.h \
-	%D%/forecast.c %D%/forecast.h \
-	%D%/holders.c %D%/holders.h \
+	%D%/counter-model.c %D%/counter-model.h \
+	%D%/event-search.c %D%/event-search.h \
+	%D%/fit-prediction.c %D%/fit-prediction.h \
+	%D%/group-probe.c %D%/group-probe.h \
+	%D%/other-users.c %D%/other-users.h \
 	%D%/packer.c %D%/packer.h \
 	%D%/planner.c %D%/planner.h \
-	%D%/search.c %D%/search.h \
+	%D%/pmu-usage.c %D%/pmu-usage.h \
 	%D%/selftest.c %D%/selftest.h \
 	%D%/selftest-samples.c \
-	%D%/trial.c %D%/trial.h \
 	%D%/workloads.c %D%/workloads.h

@@ -1,7 +1,7 @@
 #include "lib/plan/packer.h"
 
 #include "lib/base/array.h"
-#include "lib/plan/counters.h"
+#include "lib/plan/counter-model.h"
 
 /* A group to be. Its members are indexes of events, and never of hidden copies. */
 struct bin {
@@ -261,7 +261,8 @@ static struct bin set_of(const struct packer *packer, const struct metric *metri
 	for (size_t i = 0; i < metric->n_inputs; i++) {
 		const struct pmud_event *event = &packer->events->events[metric->inputs[i]];
 
-		if (counters_taken_by(event, packer->planner->encoder->pmus) && !claims_pmu(event))
+		if (counter_model_takes_counter(event, packer->planner->encoder->pmus) &&
+		    !claims_pmu(event))
 			bin_add(packer, &set, original_of(packer->events, metric->inputs[i]));
 	}
 	return set;
@@ -323,7 +324,7 @@ static void layout_deinit(struct layout *layout)
 static int lay_bin(const struct packer *packer, const struct bin *bin, struct layout *layout)
 {
 	const size_t leader = layout->events.count;
-	const bool unfit = bin->written && !bin_fits(packer, bin);
+	const bool group_too_large = bin->written && !bin_fits(packer, bin);
 
 	if (leader + bin->count > SYNTAX_EVENTS_MAX)
 		return -E2BIG;
@@ -336,7 +337,7 @@ static int lay_bin(const struct packer *packer, const struct bin *bin, struct la
 		    event_list_add(&layout->events, &copy) < 0)
 			return -ENOMEM;
 		layout->events.events[leader + i].leader = leader;
-		layout->events.events[leader + i].unfit = unfit;
+		layout->events.events[leader + i].group_too_large = group_too_large;
 		if (*place == SIZE_MAX)
 			*place = leader + i;
 	}
@@ -400,8 +401,8 @@ int packer_arrange(const struct planner *planner, struct profile *profile)
 		return 0;
 	profile->arranged = true;
 	for (size_t i = 0; planner->self_test == PLANNER_FAILED && i < profile->events.count; i++)
-		if (counters_taken_by(&profile->events.events[i], planner->encoder->pmus))
-			profile->events.events[i].doubt = PLANNER_DOUBT;
+		if (counter_model_takes_counter(&profile->events.events[i], planner->encoder->pmus))
+			profile->events.events[i].doubt = PLANNER_MISCOUNTS;
 
 	int r = add_slots(&profile->events);
 

@@ -1,7 +1,7 @@
 #include "lib/plan/planner.h"
 
 #include "lib/perf/diagnose.h"
-#include "lib/plan/counters.h"
+#include "lib/plan/counter-model.h"
 #include "lib/plan/selftest.h"
 
 static void work_out(const struct planner *planner, const struct pmu *pmu, struct trial *trial,
@@ -24,7 +24,7 @@ static void try_on(const struct planner *planner, const struct pmu *pmu,
 	struct trial trial = {};
 
 	for (size_t i = 0; i < count; i++) {
-		const struct pmud_event *part = counters_taken_by(events[i], pmus)
+		const struct pmud_event *part = counter_model_takes_counter(events[i], pmus)
 		                                        ? event_part_on(events[i], pmu->name)
 		                                        : NULL;
 
@@ -72,7 +72,7 @@ void planner_try(const struct planner *planner, const struct pmud_event *const *
 	}
 }
 
-void planner_test(struct planner *planner)
+void planner_run_self_test(struct planner *planner)
 {
 	const struct pmu_set *pmus = planner->encoder->pmus;
 
@@ -80,7 +80,7 @@ void planner_test(struct planner *planner)
 		return;
 
 	for (size_t i = 0; i < pmus->n_cores && planner->self_test != PLANNER_FAILED; i++) {
-		const enum selftest_verdict verdict =
+		const enum selftest_outcome verdict =
 			selftest_quick(planner->encoder, &pmus->items[i]);
 
 		if (verdict != SELFTEST_SKIPPED)

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "lib/event/encoder.h"
-#include "lib/plan/trial.h"
+#include "lib/plan/group-probe.h"
 
 enum planner_self_test {
 	PLANNER_NOT_TESTED,
@@ -10,7 +10,7 @@ enum planner_self_test {
 	PLANNER_FAILED,
 };
 
-#define PLANNER_DOUBT                                                                              \
+#define PLANNER_MISCOUNTS                                                                          \
 	"the PMU claims to count, but miscounts a known workload, as under some hypervisors; see " \
 	"'pmuctl selftest'"
 
@@ -54,6 +54,6 @@ void planner_try(const struct planner *planner, const struct pmud_event *const *
                  size_t count, enum planner_method method, struct fit *ret);
 
 /* Runs the cheap part of the self-test, unless it has had a result before. */
-void planner_test(struct planner *planner);
+void planner_run_self_test(struct planner *planner);
 
 const char *planner_self_test_name(enum planner_self_test result);

@@ -5,8 +5,8 @@
 #include "lib/codec/data-src.h"
 #include "lib/perf/counter.h"
 #include "lib/perf/event-select.h"
+#include "lib/plan/group-probe.h"
 #include "lib/plan/selftest.h"
-#include "lib/plan/trial.h"
 #include "lib/plan/workloads.h"
 #include "lib/sample/record.h"
 
@@ -28,9 +28,9 @@ enum {
 #define PATIENCE_NS (2 * NS_PER_S)
 
 struct run {
-	const struct recipe *recipe;
+	const struct event_selection *recipe;
 	struct workload_memory memory;
-	struct tap taps[RECIPE_EVENTS_MAX];
+	struct sampling_event taps[SELECTED_EVENTS_MAX];
 	/* Samples, or branches, and those of them that are where the work was. */
 	uint64_t seen;
 	uint64_t right;
@@ -46,7 +46,7 @@ struct run {
 static void judge_access(struct run *run, const struct record *record)
 {
 	const struct memory_access access = data_src_classify(record->sample.data_src);
-	const bool hardware = recipe_uses_hardware(run->recipe);
+	const bool hardware = event_selection_uses_hardware(run->recipe);
 
 	/* The stores are mostly the kernel's, clearing the pages. */
 	if (hardware && access.operation != MEMORY_LOAD)
@@ -72,7 +72,7 @@ static void judge_branches(struct run *run, const struct record *record)
 
 static void drain(struct run *run, size_t index)
 {
-	const struct evsel event = { .attr = run->recipe->events[index].tap.attr };
+	const struct evsel event = { .attr = run->recipe->events[index].spec.attr };
 	struct ring *ring = &run->taps[index].ring;
 
 	ring_begin(ring);
@@ -96,19 +96,19 @@ static void drain(struct run *run, size_t index)
  */
 static void open_taps(struct run *run, int cpu)
 {
-	const struct recipe *recipe = run->recipe;
-	const struct tap_target target =
-		run->on_cpu ? (struct tap_target){ -1, cpu } : (struct tap_target){ 0, -1 };
+	const struct event_selection *recipe = run->recipe;
+	const struct sampling_target target = run->on_cpu ? (struct sampling_target){ -1, cpu }
+	                                                  : (struct sampling_target){ 0, -1 };
 	size_t n_open = 0;
 
 	for (size_t i = 0; i < recipe->n_events; i++) {
-		struct tap_event event = recipe->events[i].tap;
+		struct sampling_spec event = recipe->events[i].spec;
 
-		run->taps[i] = (struct tap)TAP_EMPTY;
+		run->taps[i] = (struct sampling_event)SAMPLING_EVENT_EMPTY;
 		if (run->failure < 0 || !bitmap_has(&recipe->events[i].cpus, (uint32_t)cpu))
 			continue;
 		event.attr.pinned = true;
-		run->failure = tap_init(&run->taps[i], &event, target, RING_SIZE);
+		run->failure = sampling_event_init(&run->taps[i], &event, target, RING_SIZE);
 		n_open++;
 	}
 	if (n_open == 0)
@@ -127,7 +127,7 @@ static void take_other_counters(const struct run *run, int fds[static AMD_COUNTE
 		.config = PERF_COUNT_HW_CPU_CYCLES,
 		.pinned = true,
 		.exclude_kernel = true,
-		.exclude_guest = run->recipe->events[0].tap.attr.exclude_guest,
+		.exclude_guest = run->recipe->events[0].spec.attr.exclude_guest,
 	};
 
 	for (size_t i = 0; i < AMD_COUNTERS_MAX; i++) {
@@ -137,16 +137,16 @@ static void take_other_counters(const struct run *run, int fds[static AMD_COUNTE
 	}
 }
 
-static bool is_starved(const struct tap *tap)
+static bool is_starved(const struct sampling_event *tap)
 {
-	struct tap_totals totals;
+	struct sampling_totals totals;
 
-	return tap->fd >= 0 && (tap_read(tap, &totals) < 0 || totals.running_ns == 0);
+	return tap->fd >= 0 && (sampling_event_read(tap, &totals) < 0 || totals.running_ns == 0);
 }
 
 static void sample_on(struct run *run, int cpu)
 {
-	const struct recipe *recipe = run->recipe;
+	const struct event_selection *recipe = run->recipe;
 	const uint64_t deadline_ns = clock_now_ns(CLOCK_THREAD_CPUTIME_ID) + PATIENCE_NS;
 	int others[AMD_COUNTERS_MAX];
 
@@ -164,7 +164,7 @@ static void sample_on(struct run *run, int cpu)
 	}
 	for (size_t i = 0; i < recipe->n_events; i++) {
 		run->starved |= run->seen < SAMPLES_MIN && is_starved(&run->taps[i]);
-		tap_deinit(&run->taps[i]);
+		sampling_event_deinit(&run->taps[i]);
 	}
 	for (size_t i = 0; i < AMD_COUNTERS_MAX; i++)
 		closep(&others[i]);
@@ -189,7 +189,8 @@ static void sample_work(void *userdata)
 }
 
 static void run_test(const struct pmud_encoder *encoder, const struct pmu *pmu,
-                     const struct recipe *recipe, bool on_cpu, struct selftest_result *result)
+                     const struct event_selection *recipe, bool on_cpu,
+                     struct selftest_result *result)
 {
 	struct run run = { .recipe = recipe,
 		           .on_cpu = on_cpu,
@@ -223,14 +224,14 @@ static void run_test(const struct pmud_encoder *encoder, const struct pmu *pmu,
 }
 
 /* Before Linux 6.2, IBS opens only on whole CPUs, which is how the daemon opens everything. */
-static bool choose_for_cpu(struct recipe *recipe, const struct pmud_encoder *encoder,
+static bool choose_for_cpu(struct event_selection *recipe, const struct pmud_encoder *encoder,
                            const struct sampling_request *request)
 {
 	struct pmud_error ignored;
-	struct recipe better;
+	struct event_selection better;
 
-	if (recipe_choose(&better, encoder, request, -1, &ignored) < 0 ||
-	    !recipe_uses_hardware(&better))
+	if (event_selection_choose(&better, encoder, request, -1, &ignored) < 0 ||
+	    !event_selection_uses_hardware(&better))
 		return false;
 	*recipe = better;
 	return true;
@@ -239,7 +240,7 @@ static bool choose_for_cpu(struct recipe *recipe, const struct pmud_encoder *enc
 static int test_kind(const struct pmud_encoder *encoder, enum sample_kind kind, const char *name,
                      struct selftest_results *results)
 {
-	_cleanup_free_ struct recipe *recipe = calloc(1, sizeof(*recipe));
+	_cleanup_free_ struct event_selection *recipe = calloc(1, sizeof(*recipe));
 	struct sampling_request request = sampling_request_default(kind);
 	const struct pmu_set *pmus = encoder->pmus;
 	struct pmud_error cause = {};
@@ -249,16 +250,16 @@ static int test_kind(const struct pmud_encoder *encoder, enum sample_kind kind, 
 	if (kind == SAMPLE_BRANCHES)
 		request.branch_filter = PERF_SAMPLE_BRANCH_ANY | PERF_SAMPLE_BRANCH_USER;
 
-	int r = recipe ? recipe_choose(recipe, encoder, &request, 0, &cause) : -ENOMEM;
+	int r = recipe ? event_selection_choose(recipe, encoder, &request, 0, &cause) : -ENOMEM;
 
 	if (r >= 0 && kind == SAMPLE_BRANCHES && !workload_loops_exist())
 		r = error_set(&cause, -ENOSYS, "there is no known loop for this architecture");
 	if (r == -ENOMEM)
 		return r;
 
-	const bool on_cpu = r >= 0 && !recipe_uses_hardware(recipe) &&
+	const bool on_cpu = r >= 0 && !event_selection_uses_hardware(recipe) &&
 	                    choose_for_cpu(recipe, encoder, &request);
-	const bool software = r >= 0 && !recipe_uses_hardware(recipe);
+	const bool software = r >= 0 && !event_selection_uses_hardware(recipe);
 
 	for (size_t i = 0; i < (software ? 1 : pmus->n_cores); i++) {
 		struct selftest_result *result = ARRAY_APPEND(results->items, results->count);

@@ -2,7 +2,7 @@
 
 #include "lib/base/array.h"
 #include "lib/base/error.h"
-#include "lib/plan/trial.h"
+#include "lib/plan/group-probe.h"
 #include "lib/plan/workloads.h"
 
 enum {
@@ -62,7 +62,7 @@ static int measure(const struct pmud_encoder *encoder, const struct pmu *pmu, co
 	trial_run(&trial, encoder->pmus, pmu, test->work);
 	*ret = trial.members[0].value;
 
-	if (pmu->supposed && !event_is_software(&event) &&
+	if (pmu->assumed && !event_is_software(&event) &&
 	    (trial.result == TRIAL_UNKNOWN || trial.members[0].place != TRIAL_IN))
 		return error_set(error, -ENODEV, "this host has no hardware PMU");
 	if (trial.result == TRIAL_UNKNOWN)
@@ -131,19 +131,19 @@ int selftest_count(const struct pmud_encoder *encoder, struct selftest_results *
 	return r;
 }
 
-enum selftest_verdict selftest_quick(const struct pmud_encoder *encoder, const struct pmu *pmu)
+enum selftest_outcome selftest_quick(const struct pmud_encoder *encoder, const struct pmu *pmu)
 {
-	enum selftest_verdict worst = SELFTEST_SKIPPED;
+	enum selftest_outcome worst = SELFTEST_SKIPPED;
 
 	for (size_t i = 0; i < ARRAY_SIZE(tests) && tests[i].quick; i++) {
-		const enum selftest_verdict verdict = run_test(encoder, pmu, &tests[i], 2).verdict;
+		const enum selftest_outcome verdict = run_test(encoder, pmu, &tests[i], 2).verdict;
 
 		worst = MAX(worst, verdict);
 	}
 	return worst;
 }
 
-const char *selftest_verdict_name(enum selftest_verdict verdict)
+const char *selftest_outcome_name(enum selftest_outcome verdict)
 {
 	static const char *const names[] = {
 		[SELFTEST_SKIPPED] = "skipped",

@@ -3,7 +3,7 @@
 
 #include "lib/event/encoder.h"
 
-enum selftest_verdict {
+enum selftest_outcome {
 	SELFTEST_SKIPPED,
 	SELFTEST_PASSED,
 	SELFTEST_FAILED,
@@ -13,7 +13,7 @@ struct selftest_result {
 	/* Both static, or the encoder's. */
 	const char *name;
 	const char *pmu;
-	enum selftest_verdict verdict;
+	enum selftest_outcome verdict;
 	/* What was counted, and the range that would have been right. Not of a skipped one. */
 	uint64_t measured;
 	uint64_t least;
@@ -36,7 +36,7 @@ int selftest_count(const struct pmud_encoder *encoder, struct selftest_results *
 int selftest_sample(const struct pmud_encoder *encoder, struct selftest_results *results);
 
 /* Takes about a millisecond, and fails only a PMU that is wrong by a factor of two. */
-enum selftest_verdict selftest_quick(const struct pmud_encoder *encoder, const struct pmu *pmu);
+enum selftest_outcome selftest_quick(const struct pmud_encoder *encoder, const struct pmu *pmu);
 
 /* As JSON spells it. */
-const char *selftest_verdict_name(enum selftest_verdict verdict);
+const char *selftest_outcome_name(enum selftest_outcome verdict);

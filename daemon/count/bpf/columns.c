@@ -125,7 +125,8 @@ static size_t find_home(const struct columns *columns, const struct group *group
 		while (n_found < group->size &&
 		       find_event(&home, &group->events[n_found], true) != SIZE_MAX)
 			n_found++;
-		if (n_found == group->size && !home.events->unfit && !group->events->unfit)
+		if (n_found == group->size && !home.events->group_too_large &&
+		    !group->events->group_too_large)
 			return leader;
 	}
 	return same;

@@ -1,7 +1,7 @@
 #include "daemon/count/hermon/mmio.h"
 
 #include "lib/base/error.h"
-#include "lib/config/hermon.h"
+#include "lib/config/hermon-section.h"
 
 #include <endian.h>
 #include <fcntl.h>
@@ -71,7 +71,7 @@ static int open_file(struct hermon_window *window, const struct profile *part,
 	struct stat status;
 
 	/* Before it is opened too, since opening a device can be enough to start it. */
-	int r = stat(path, &status) == 0 ? hermon_part_check_file(part, &status, error) : 0;
+	int r = stat(path, &status) == 0 ? hermon_section_check_file(part, &status, error) : 0;
 
 	if (r < 0)
 		return r;
@@ -84,7 +84,7 @@ static int open_file(struct hermon_window *window, const struct profile *part,
 		                         : "");
 	window->inode = status.st_ino;
 
-	r = hermon_part_check_file(part, &status, error);
+	r = hermon_section_check_file(part, &status, error);
 	if (r >= 0 && fcntl(window->fd, F_OFD_SETLK, &lock) < 0)
 		r = error_set(error, error_errno(),
 		              "cannot lock the block in %.200s, which another profile or program "
@@ -137,5 +137,6 @@ bool hermon_window_is_there(const struct hermon_window *window, const struct pro
 	struct stat status;
 
 	return !window->revoked && stat(part->window_path, &status) == 0 &&
-	       status.st_ino == window->inode && hermon_part_check_file(part, &status, NULL) == 0;
+	       status.st_ino == window->inode &&
+	       hermon_section_check_file(part, &status, NULL) == 0;
 }

@@ -41,21 +41,21 @@ static void book_ring_loss(const struct collector *collector, struct outlet *out
 	outlet->lost_booked = total;
 }
 
-static bool passes(const struct recipe_sieve *sieve, const struct record *record)
+static bool passes(const struct software_filter *software_filter, const struct record *record)
 {
 	const bool in_kernel =
 		(record->misc & PERF_RECORD_MISC_CPUMODE_MASK) == PERF_RECORD_MISC_KERNEL;
 
-	if (in_kernel ? sieve->kernel : sieve->user)
+	if (in_kernel ? software_filter->kernel : software_filter->user)
 		return false;
-	if (!sieve->other_operations)
+	if (!software_filter->other_operations)
 		return true;
 
 	const enum memory_operation operation =
 		data_src_classify(record->sample.data_src).operation;
 
 	return operation == MEMORY_STORE ||
-	       (operation == MEMORY_LOAD && record->sample.weight >= sieve->loads_below);
+	       (operation == MEMORY_LOAD && record->sample.weight >= software_filter->loads_below);
 }
 
 static void take_sample(const struct collector *collector, struct outlet *outlet)
@@ -66,7 +66,7 @@ static void take_sample(const struct collector *collector, struct outlet *outlet
 	struct sampler *sampler = outlet->sampler;
 
 	if (!cgroup || !(cgroup->cover.samplers & sampler->bit) ||
-	    !passes(&sampler->recipe.sieve, record))
+	    !passes(&sampler->recipe.software_filter, record))
 		return;
 	record->sample.period = period_scale_apply(&outlet->tap.ring.scale, record->sample.period);
 	sample_totals_add(&cgroup->totals, sampler->bit, outlet->desc, &record->sample);
@@ -169,14 +169,14 @@ static void finish(const struct collector *collector, struct outlet *outlet, uin
 {
 	struct ring *ring = &outlet->tap.ring;
 	const bool was_crowded = ring->head - ring->control->data_tail > ring->size / 2;
-	struct tap_totals totals;
+	struct sampling_totals totals;
 
 	ring_end(ring);
 	book_loss(collector, outlet->sampler, ring->damaged - outlet->damage_booked, horizon_ns);
 	outlet->damage_booked = ring->damaged;
 
 	/* The record that tells of a loss comes only with the next one, which may be never. */
-	if ((was_crowded || outlet->stopped) && tap_read(&outlet->tap, &totals) == 0)
+	if ((was_crowded || outlet->stopped) && sampling_event_read(&outlet->tap, &totals) == 0)
 		book_ring_loss(collector, outlet, totals.lost, horizon_ns);
 }
 

@@ -311,11 +311,11 @@ static int add_events(struct record_source *source, const struct store_query *st
 {
 	int r = 0;
 
-	for (size_t i = 0; r >= 0 && i < (size_t)SAMPLERS_MAX * RECIPE_EVENTS_MAX; i++) {
+	for (size_t i = 0; r >= 0 && i < (size_t)SAMPLERS_MAX * SELECTED_EVENTS_MAX; i++) {
 		const struct sampler *sampler =
-			store_query->sampling->samplers[i / RECIPE_EVENTS_MAX];
+			store_query->sampling->samplers[i / SELECTED_EVENTS_MAX];
 		const struct event_desc *desc =
-			sampler ? sampler->descs[i % RECIPE_EVENTS_MAX] : NULL;
+			sampler ? sampler->descs[i % SELECTED_EVENTS_MAX] : NULL;
 		const struct event_set *event_set =
 			desc ? store_query->event_sets[desc->event_set.kind] : NULL;
 

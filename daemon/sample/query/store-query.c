@@ -253,7 +253,7 @@ static void note_gaps(struct search *search, const struct candidate *chosen)
 	struct gap_counts gap =
 		gaps_since(&sampling->gaps, chosen->event_set->identity, store_query->from_ns);
 
-	if (sampler && sampling->context.paused && recipe_uses_hardware(&sampler->recipe))
+	if (sampler && sampling->context.paused && event_selection_uses_hardware(&sampler->recipe))
 		gap.paused_ns +=
 			store_query->to_ns - MAX(sampling->paused_ns, store_query->from_ns);
 	store_query->missing.lost += gap.lost;

@@ -1,7 +1,7 @@
 #include "daemon/sample/setup/event-desc.h"
 
 static bool is_same(const struct event_desc *desc, const struct event_set *event_set,
-                    const char *name, const struct tap_event *event)
+                    const char *name, const struct sampling_spec *event)
 {
 	/* NOLINTNEXTLINE(*-memory-comparison,cert-exp42-c,cert-flp37-c): the ABI has no padding. */
 	return memcmp(&desc->event.attr, &event->attr, sizeof(event->attr)) == 0 &&
@@ -11,7 +11,7 @@ static bool is_same(const struct event_desc *desc, const struct event_set *event
 }
 
 struct event_desc *stream_get(struct stream_list *descs, const struct event_set *event_set,
-                              const char *name, const struct tap_event *event)
+                              const char *name, const struct sampling_spec *event)
 {
 	struct event_desc *desc = NULL;
 

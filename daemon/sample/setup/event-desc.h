@@ -13,9 +13,9 @@
 /* What a report is made from. */
 struct event_set {
 	enum sample_kind kind;
-	/* See recipe_identity(). Samples of two origins cannot be added up. */
+	/* See event_selection_id(). Samples of two origins cannot be added up. */
 	uint64_t identity;
-	char name[RECIPE_NAME_MAX + 1];
+	char name[SELECTION_NAME_MAX + 1];
 	/* A hash of the name. */
 	uint64_t name_key;
 	const char *description;
@@ -26,7 +26,7 @@ struct event_desc {
 	LIST_ENTRY(event_desc) link;
 	size_t references;
 	struct event_set event_set;
-	char name[RECIPE_NAME_MAX + 1];
+	char name[SELECTION_NAME_MAX + 1];
 	struct evsel event;
 	uint64_t leader_config;
 };
@@ -35,7 +35,7 @@ LIST_HEAD(stream_list, event_desc);
 
 /* A reference to the stream, which is the same object for the same event. NULL without memory. */
 struct event_desc *stream_get(struct stream_list *descs, const struct event_set *event_set,
-                              const char *name, const struct tap_event *event);
+                              const char *name, const struct sampling_spec *event);
 
 struct event_desc *stream_ref(struct event_desc *desc);
 void stream_unref(struct event_desc *desc);

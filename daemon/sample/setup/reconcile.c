@@ -89,7 +89,7 @@ static void serve_sideband(struct sampling *sampling)
 	                                                      : add_sampler(sampling, SAMPLERS_MAX);
 
 	if (sampler)
-		recipe_for_sideband(&sampler->recipe, kinds & 1U << SAMPLE_MEMORY);
+		event_selection_for_sideband(&sampler->recipe, kinds & 1U << SAMPLE_MEMORY);
 }
 
 static void cover(struct sampling *sampling)

@@ -26,11 +26,11 @@ static void resolve(struct sampler_spec *spec, const struct resolver *resolver)
 	if (resolver->refusal)
 		spec->failure = error_set(&spec->reason, -EOPNOTSUPP, "%s", resolver->refusal);
 	else
-		spec->failure =
-			recipe_choose(&spec->recipe, resolver->encoder, request, -1, &spec->reason);
+		spec->failure = event_selection_choose(&spec->recipe, resolver->encoder, request,
+		                                       -1, &spec->reason);
 	spec->recipe.kind = request->kind;
 	spec->identity = spec->failure == 0
-	                         ? recipe_identity(&spec->recipe)
+	                         ? event_selection_id(&spec->recipe)
 	                         : hash_add_text(hash_add(request->kind, request->branch_filter),
 	                                         text, strlen(text));
 }

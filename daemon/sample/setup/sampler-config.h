@@ -17,7 +17,7 @@ struct sampler_spec {
 	/* Its event points into one of the profiles. */
 	struct sampling_request request;
 	uint64_t identity;
-	struct recipe recipe;
+	struct event_selection recipe;
 	/* Why there is no recipe. */
 	int failure;
 	struct pmud_error reason;

@@ -44,7 +44,7 @@ void sampler_init(struct sampler *sampler, struct sampler_context *context, uint
 static void outlet_free(struct outlet *outlet)
 {
 	loop_remove(outlet->readable);
-	tap_deinit(&outlet->tap);
+	sampling_event_deinit(&outlet->tap);
 	stream_unref(outlet->desc);
 	free(outlet);
 }
@@ -71,7 +71,7 @@ void sampler_deinit(struct sampler *sampler)
 	LIST_FOREACH(outlet, &sampler->outlets, link)
 		outlet->stopped = true;
 	sampler_close_stopped(sampler);
-	for (size_t i = 0; i < RECIPE_EVENTS_MAX; i++)
+	for (size_t i = 0; i < SELECTED_EVENTS_MAX; i++)
 		stream_unref(TAKE(sampler->descs[i]));
 }
 
@@ -99,7 +99,7 @@ static size_t least_ring_size(void)
  */
 static size_t ring_size(const struct sampler *sampler, size_t index)
 {
-	const uint64_t wanted = bytes_per_second(&sampler->recipe.events[index].tap.attr) / 2;
+	const uint64_t wanted = bytes_per_second(&sampler->recipe.events[index].spec.attr) / 2;
 	const size_t most =
 		MIN(RINGS_BYTES_MAX / MAX(sampler->context->cpus->count, 1), RING_SIZE_MAX);
 	size_t size = RING_SIZE_MIN;
@@ -117,9 +117,10 @@ bool sampler_can_shrink(const struct sampler *sampler)
 	return false;
 }
 
-static struct event_desc *stream_at_rate(struct sampler *sampler, const struct recipe_event *event)
+static struct event_desc *stream_at_rate(struct sampler *sampler,
+                                         const struct selected_event *event)
 {
-	struct tap_event slowed = event->tap;
+	struct sampling_spec slowed = event->spec;
 
 	if (slowed.attr.freq)
 		slowed.attr.sample_freq = MAX(slowed.attr.sample_freq / sampler->slowdown, 1);
@@ -130,7 +131,7 @@ static struct event_desc *stream_at_rate(struct sampler *sampler, const struct r
 
 static void update_streams(struct sampler *sampler)
 {
-	for (size_t i = 0; i < RECIPE_EVENTS_MAX; i++) {
+	for (size_t i = 0; i < SELECTED_EVENTS_MAX; i++) {
 		struct event_desc *old = sampler->descs[i];
 
 		sampler->descs[i] = i < sampler->recipe.n_events
@@ -142,7 +143,7 @@ static void update_streams(struct sampler *sampler)
 
 static bool is_paused(const struct sampler *sampler)
 {
-	return sampler->context->paused && recipe_uses_hardware(&sampler->recipe);
+	return sampler->context->paused && event_selection_uses_hardware(&sampler->recipe);
 }
 
 static bool is_wanted(const struct sampler *sampler, size_t index, size_t slot)
@@ -170,7 +171,7 @@ bool sampler_stop_misfits(struct sampler *sampler)
 	LIST_FOREACH(outlet, &sampler->outlets, link) {
 		if (fits(sampler, outlet))
 			continue;
-		tap_stop(&outlet->tap);
+		sampling_event_stop(&outlet->tap);
 		outlet->stopped = any = true;
 	}
 	return any;
@@ -194,9 +195,10 @@ static int open_outlet(struct sampler *sampler, size_t index, size_t slot)
 		.judged_ns = clock_now_ns(CLOCK_MONOTONIC),
 	};
 
-	const struct tap_event event = { desc->event.attr, desc->leader_config };
-	const int r = tap_init(&outlet->tap, &event, (struct tap_target){ -1, (int)cpu->id },
-	                       ring_size(sampler, index));
+	const struct sampling_spec event = { desc->event.attr, desc->leader_config };
+	const int r = sampling_event_init(&outlet->tap, &event,
+	                                  (struct sampling_target){ -1, (int)cpu->id },
+	                                  ring_size(sampler, index));
 
 	if (r < 0)
 		return r;
@@ -229,13 +231,13 @@ static void open_event(struct sampler *sampler, size_t index)
 		                      : 0;
 
 		if (r < 0 && sampler->failure == 0)
-			sampler->failure =
-				error_set(&sampler->reason, r,
-			                  "cannot sample %.100s on CPU %" PRIu32 " (%s): %s",
-			                  sampler->recipe.events[index].name, cpus->slots[slot].id,
-			                  strerrorname_np(r == -ENOBUFS ? EPERM : -r),
-			                  recipe_explain(&sampler->recipe.events[index].tap.attr, r,
-			                                 sampler->context->sysfs));
+			sampler->failure = error_set(
+				&sampler->reason, r,
+				"cannot sample %.100s on CPU %" PRIu32 " (%s): %s",
+				sampler->recipe.events[index].name, cpus->slots[slot].id,
+				strerrorname_np(r == -ENOBUFS ? EPERM : -r),
+				diagnose_sampling(&sampler->recipe.events[index].spec.attr, r,
+			                          sampler->context->sysfs));
 	}
 }
 
@@ -271,14 +273,14 @@ bool sampler_takes_turns(const struct sampler *sampler)
 /* Returns how long it has newly waited for a counter, beyond what its periods make up for. */
 static uint64_t judge(struct outlet *outlet, uint64_t now_ns)
 {
-	struct tap_totals totals = outlet->judged;
+	struct sampling_totals totals = outlet->judged;
 
 	/* It then reads as empty, and its clocks stand still. */
-	outlet->evicted = tap_read(&outlet->tap, &totals) == -ENODATA;
+	outlet->evicted = sampling_event_read(&outlet->tap, &totals) == -ENODATA;
 	if (outlet->evicted)
 		totals.enabled_ns += now_ns - outlet->judged_ns;
 
-	const struct tap_totals stretch = {
+	const struct sampling_totals stretch = {
 		.enabled_ns = totals.enabled_ns - MIN(totals.enabled_ns, outlet->judged.enabled_ns),
 		.running_ns = totals.running_ns - MIN(totals.running_ns, outlet->judged.running_ns),
 	};
@@ -306,13 +308,13 @@ uint64_t sampler_check_health(struct sampler *sampler)
 	const uint64_t now_ns = clock_now_ns(CLOCK_MONOTONIC);
 	struct sampler_health health = { .running = NAN };
 	struct outlet *outlet = NULL;
-	struct tap_totals sum = {};
+	struct sampling_totals sum = {};
 	uint64_t longest_ns = 0;
 	size_t n_starved = 0;
 
 	LIST_FOREACH(outlet, &sampler->outlets, link) {
 		const uint64_t waited_ns = judge(outlet, now_ns);
-		const struct tap_totals *stretch = &outlet->stretch;
+		const struct sampling_totals *stretch = &outlet->stretch;
 
 		longest_ns = MAX(longest_ns, waited_ns);
 		n_starved += outlet->evicted ||
@@ -335,7 +337,7 @@ uint64_t sampler_check_health(struct sampler *sampler)
 		health.state =
 			n_starved < sampler->n_outlets ? SAMPLER_PARTIAL : SAMPLER_NOT_SCHEDULED;
 		health.reason =
-			sampler_takes_turns(sampler) && sampler->context->contention.own_rivals
+			sampler_takes_turns(sampler) && sampler->context->contention.caused_by_pmud
 				? STARVED_BY_OWN
 				: STARVED_BY_OTHERS;
 	}

@@ -9,7 +9,7 @@
 
 #include "daemon/host/cpus.h"
 #include "daemon/sample/setup/event-desc.h"
-#include "lib/plan/forecast.h"
+#include "lib/plan/fit-prediction.h"
 
 /* One event on one CPU. */
 struct outlet {
@@ -20,14 +20,14 @@ struct outlet {
 	size_t index;
 	size_t slot;
 	uint32_t epoch;
-	struct tap tap;
+	struct sampling_event tap;
 	struct event *readable;
 	bool stopped;
 
 	/* The kernel's times are sums since the open, so its health is judged by the last stretch.
 	 */
-	struct tap_totals judged;
-	struct tap_totals stretch;
+	struct sampling_totals judged;
+	struct sampling_totals stretch;
 	/* CLOCK_MONOTONIC. */
 	uint64_t judged_ns;
 	/* The waiting that has been reported as not made up for. */
@@ -52,7 +52,7 @@ struct sampler_context {
 	void *userdata;
 	/* The hardware is lent to another tool. */
 	bool paused;
-	struct forecast_contention contention;
+	struct pmu_contention contention;
 	/* How many times the rings have been halved to fit the limit on locked memory. */
 	uint32_t ring_shift;
 };
@@ -90,11 +90,11 @@ struct sampler {
 	/* Its bit in a cover. 0 for the one that follows processes and cgroups. */
 	uint32_t bit;
 	/* It has no events if nothing can be sampled. */
-	struct recipe recipe;
+	struct event_selection recipe;
 	struct event_set event_set;
 	/* The recipe's rate is divided by this. */
 	uint32_t slowdown;
-	struct event_desc *descs[RECIPE_EVENTS_MAX];
+	struct event_desc *descs[SELECTED_EVENTS_MAX];
 	LIST_HEAD(, outlet) outlets;
 	size_t n_outlets;
 

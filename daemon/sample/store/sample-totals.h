@@ -15,7 +15,7 @@
 enum {
 	SAMPLE_TOTALS_MAX = 16384,
 	/* Past this many in one kind, as after many changes of MinLatency=, the oldest goes. */
-	SOURCE_TOTALS_MAX = 4 * RECIPE_EVENTS_MAX,
+	SOURCE_TOTALS_MAX = 4 * SELECTED_EVENTS_MAX,
 	/* Up to 4, 8, 16 and so on to 8,192 cycles, and the rest. */
 	LATENCY_BOUND_FIRST = 4,
 	LATENCY_BUCKETS = 13

@@ -8,4 +8,4 @@
  * models that cores.txt lists, and one of AMD's or Arm's for each type of core. A model whose
  * steppings have different events gives one stepping of each kind.
  */
-int known_models_add(const char *pattern, struct text_list *names);
+int cpu_pattern_expand(const char *pattern, struct text_list *names);

@@ -1,4 +1,4 @@
-#include "lib/event/known-models.h"
+#include "lib/config/cpu-pattern.h"
 
 #include "lib/base/array.h"
 #include "lib/event/cores.h"
@@ -98,7 +98,7 @@ static int add_named(struct expansion *expansion, const struct cpu_model *cpu)
 	return text_list_add(expansion->names, "%s", cpu->full_name);
 }
 
-int known_models_add(const char *pattern, struct text_list *names)
+int cpu_pattern_expand(const char *pattern, struct text_list *names)
 {
 	struct expansion expansion = { .pattern = pattern, .names = names };
 	struct cpu_model named;

@@ -1,10 +1,10 @@
 /* Which counters a group needs, worked out from the tables. It stands in where no trial can run. */
 #pragma once
 
-#include "lib/plan/trial.h"
+#include "lib/plan/group-probe.h"
 
 /* Whether it takes one of a core PMU's counters. */
-bool counters_taken_by(const struct pmud_event *event, const struct pmu_set *pmus);
+bool counter_model_takes_counter(const struct pmud_event *event, const struct pmu_set *pmus);
 
 /* Intel's topdown fields count only in a group that slots leads. Each looks at one part. */
 bool counters_needs_slots(const struct pmud_event *part);

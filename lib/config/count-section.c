@@ -1,4 +1,4 @@
-#include "lib/config/count.h"
+#include "lib/config/count-section.h"
 
 #include "lib/base/array.h"
 #include "lib/base/error.h"

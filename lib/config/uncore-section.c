@@ -1,4 +1,4 @@
-#include "lib/config/devices.h"
+#include "lib/config/uncore-section.h"
 
 #include "lib/base/array.h"
 

@@ -1,4 +1,4 @@
-#include "lib/config/sampling.h"
+#include "lib/config/sampling-section.h"
 
 #include "lib/base/array.h"
 #include "lib/base/error.h"
@@ -58,7 +58,7 @@ static const struct {
 	{ "save_type", 0 },
 };
 
-void sampling_format_filter(struct buffer *out, uint64_t branch_filter)
+void branch_filter_format(struct buffer *out, uint64_t branch_filter)
 {
 	const char *separator = "";
 
@@ -70,7 +70,7 @@ void sampling_format_filter(struct buffer *out, uint64_t branch_filter)
 	}
 }
 
-void sampling_write_request(struct buffer *out, const struct sampling_request *request)
+void sampling_request_write_json(struct buffer *out, const struct sampling_request *request)
 {
 	_cleanup_(buffer_deinit) struct buffer filter = {};
 
@@ -84,7 +84,7 @@ void sampling_write_request(struct buffer *out, const struct sampling_request *r
 	if (request->min_latency > 0)
 		json_write_count(out, "minLatency", request->min_latency);
 
-	sampling_format_filter(&filter, request->branch_filter);
+	branch_filter_format(&filter, request->branch_filter);
 	if (request->kind == SAMPLE_BRANCHES)
 		json_write_string(out, "filter", buffer_text(&filter));
 	if (request->kind == SAMPLE_STACKS)
@@ -155,8 +155,9 @@ static int check_event(enum sample_kind kind, const char *text, uint32_t line,
 
 	if (r < 0)
 		return r;
-	if (list.count == 0 || list.count > RECIPE_EVENTS_MAX)
-		return error_set(error, -EINVAL, "expected from 1 to %d events", RECIPE_EVENTS_MAX);
+	if (list.count == 0 || list.count > SELECTED_EVENTS_MAX)
+		return error_set(error, -EINVAL, "expected from 1 to %d events",
+		                 SELECTED_EVENTS_MAX);
 	if (strstr(text, "period=") || strstr(text, "freq="))
 		diagnostics_add(diagnostics, SEVERITY_WARNING, line,
 		                "a rate inside Event= is ignored; use Frequency= or Period=");
@@ -170,7 +171,7 @@ static int check_event(enum sample_kind kind, const char *text, uint32_t line,
 			                event->failure == -ENODEV ? SEVERITY_WARNING
 			                                          : SEVERITY_ERROR,
 			                line, "%s", event->failure_reason);
-		else if (recipe_check_event(kind, event, encoder, &cause) < 0)
+		else if (event_selection_check_event(kind, event, encoder, &cause) < 0)
 			diagnostics_add(diagnostics, SEVERITY_ERROR, line, "%s", cause.message);
 	}
 	return 0;

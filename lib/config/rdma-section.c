@@ -1,4 +1,4 @@
-#include "lib/config/rdma.h"
+#include "lib/config/rdma-section.h"
 
 #include "lib/base/array.h"
 #include "lib/base/suggestion.h"
@@ -135,7 +135,7 @@ static bool selects_counter(const struct rdma_selector *selector, const char *na
 	return fnmatch(selector->glob, name, FNM_CASEFOLD) == 0;
 }
 
-bool rdma_profile_selects(const void *profile, const char *port)
+bool rdma_section_selects(const void *profile, const char *port)
 {
 	const struct rdma_section *section = ((const struct profile *)profile)->rdma;
 
@@ -171,8 +171,8 @@ static int add_event(struct profile *part, const char *name, const struct rdma_f
 	return event->origin ? 0 : -ENOMEM;
 }
 
-int rdma_profile_make_part(const struct profile *profile, const struct rdma_port *port,
-                           struct profile **ret)
+int rdma_section_for_port(const struct profile *profile, const struct rdma_port *port,
+                          struct profile **ret)
 {
 	_cleanup_(profile_unrefp) struct profile *part = profile_new_part(profile, port->name);
 	const struct profile *named = profile->rdma->named;
@@ -214,7 +214,7 @@ static void warn_of_counter(const struct profile *profile, const struct rdma_por
 	for (size_t i = 0; i < ports->count; i++) {
 		const struct rdma_port *port = &ports->items[i];
 
-		if (!rdma_profile_selects(profile, port->name))
+		if (!rdma_section_selects(profile, port->name))
 			continue;
 		for (size_t j = 0; j < port->n_files; j++) {
 			if (selects_counter(wanted, port->files[j].name))
@@ -239,7 +239,7 @@ static void warn_of_excess(const struct rdma_section *section, const struct rdma
 		                SYNTAX_EVENTS_MAX, count, port->name);
 }
 
-void rdma_profile_warn(const struct profile *profile, const struct rdma_ports *ports,
+void rdma_section_warn(const struct profile *profile, const struct rdma_ports *ports,
                        struct diagnostics *diagnostics)
 {
 	const struct rdma_section *section = profile->rdma;
@@ -270,6 +270,6 @@ void rdma_profile_warn(const struct profile *profile, const struct rdma_ports *p
 	for (size_t i = 0; i < section->n_counters; i++)
 		warn_of_counter(profile, ports, &section->counters[i], diagnostics);
 	for (size_t i = 0; i < ports->count; i++)
-		if (rdma_profile_selects(profile, ports->items[i].name))
+		if (rdma_section_selects(profile, ports->items[i].name))
 			warn_of_excess(section, &ports->items[i], diagnostics);
 }

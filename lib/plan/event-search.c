@@ -1,4 +1,4 @@
-#include "lib/plan/search.h"
+#include "lib/plan/event-search.h"
 
 #include "lib/base/array.h"
 #include "lib/base/error.h"
@@ -7,7 +7,7 @@
 #include "lib/metric/compiler.h"
 #include "lib/metric/intel.h"
 #include "lib/metric/preset.h"
-#include "lib/plan/counters.h"
+#include "lib/plan/counter-model.h"
 
 #include <ctype.h>
 #include <fnmatch.h>
@@ -127,9 +127,9 @@ static struct answer try_event(const struct planner *planner, const struct pmud_
 
 	if (event->failure != 0)
 		return refusal(event->failure_reason);
-	if (!counters_taken_by(event, encoder->pmus))
+	if (!counter_model_takes_counter(event, encoder->pmus))
 		return (struct answer){ .kind = ANSWER_YES };
-	if (encoder->pmus->items[0].supposed)
+	if (encoder->pmus->items[0].assumed)
 		return refusal(encoder->for_host ? "this host has no hardware PMU"
 		                                 : "it is another processor's");
 	if (event->doubt)
@@ -148,7 +148,7 @@ static struct answer try_event(const struct planner *planner, const struct pmud_
 	if (fit.n_refused > 0)
 		return refusal("the PMU refuses it");
 	if (planner->self_test == PLANNER_FAILED)
-		return refusal(PLANNER_DOUBT);
+		return refusal(PLANNER_MISCOUNTS);
 	return fit.result == TRIAL_RAN
 	               ? (struct answer){ .kind = ANSWER_YES }
 	               : refusal("pinned events hold every counter that could count it");
@@ -276,8 +276,8 @@ static int write_metrics(struct buffer *out, struct search *search, struct pmud_
 	return r;
 }
 
-int search_write_json(struct buffer *out, const struct planner *planner, const char *pattern,
-                      struct pmud_error *error)
+int event_search_write_json(struct buffer *out, const struct planner *planner, const char *pattern,
+                            struct pmud_error *error)
 {
 	_cleanup_(search_deinit) struct search search = { .listing.take = take,
 		                                          .planner = planner,

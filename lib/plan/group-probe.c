@@ -1,10 +1,10 @@
-#include "lib/plan/trial.h"
+#include "lib/plan/group-probe.h"
 
 #include "lib/base/array.h"
 #include "lib/base/error.h"
 #include "lib/perf/counter.h"
 #include "lib/perf/diagnose.h"
-#include "lib/plan/counters.h"
+#include "lib/plan/counter-model.h"
 
 #include <sched.h>
 

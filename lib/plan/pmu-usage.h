@@ -26,7 +26,7 @@ struct demand_sampled {
 };
 
 /* It owns nothing. A copy must not outlive the original, whose samplers it points to. */
-struct demand {
+struct pmu_usage {
 	const struct pmud_event *events[SYNTAX_EVENTS_MAX];
 	size_t count;
 	/* For each event, the index of its group's first. */
@@ -41,21 +41,22 @@ void members_init(struct members *members, const struct planner *planner,
                   const struct pmud_event_list *list, size_t leader);
 
 /* With shares, a group whose events are all in one that is there already takes no more. */
-void demand_add(struct demand *demand, const struct planner *planner, const struct profile *profile,
-                bool shares);
+void pmu_usage_add_groups(struct pmu_usage *demand, const struct planner *planner,
+                          const struct profile *profile, bool shares);
 
 /*
  * Adds what the profile's sampling sections take. A sampler is on the PMU whoever runs, shares no
  * counter with a count, and serves all the sections of its kind that come to its event.
  */
-void demand_add_samplers(struct demand *demand, const struct planner *planner,
-                         const struct profile *profile);
+void pmu_usage_add_samplers(struct pmu_usage *demand, const struct planner *planner,
+                            const struct profile *profile);
 
 /* Whether a sampler of that kind takes a counter. */
-bool demand_has_sampler(const struct demand *demand, enum sample_kind kind);
+bool demand_has_sampler(const struct pmu_usage *demand, enum sample_kind kind);
 
 /* Those of the events that are pinned, or all, in an order in which they could be one group. */
-size_t demand_gather(const struct demand *demand, bool only_pinned, const struct pmud_event **ret);
+size_t demand_gather(const struct pmu_usage *demand, bool only_pinned,
+                     const struct pmud_event **ret);
 
 /* Says whose those events are, as in "profile a, b and the sampler of [Stacks]". */
-void demand_write_owners(struct buffer *out, const struct demand *demand, bool only_pinned);
+void demand_write_owners(struct buffer *out, const struct pmu_usage *demand, bool only_pinned);

@@ -30,7 +30,7 @@ bool sampling_sections_any(const struct sampling_sections *sections);
 /* "Memory", "Branches" or "Stacks". */
 
 /* As Filter= would spell it. */
-void sampling_format_filter(struct buffer *out, uint64_t branch_filter);
+void branch_filter_format(struct buffer *out, uint64_t branch_filter);
 
 /* The members of a Request of io.pmud.reports. */
-void sampling_write_request(struct buffer *out, const struct sampling_request *request);
+void sampling_request_write_json(struct buffer *out, const struct sampling_request *request);

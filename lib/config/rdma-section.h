@@ -31,15 +31,15 @@ void rdma_section_load(struct profile *profile, const struct ini_file *file,
 void rdma_section_free(struct rdma_section *section);
 
 /* An rdma_port_filter, for a profile. */
-bool rdma_profile_selects(const void *profile, const char *port);
+bool rdma_section_selects(const void *profile, const char *port);
 
 /*
  * What the profile counts on a port, or NULL in ret if that is nothing. An event's origin is its
  * file, or NULL if the port lacks it.
  */
-int rdma_profile_make_part(const struct profile *profile, const struct rdma_port *port,
-                           struct profile **ret);
+int rdma_section_for_port(const struct profile *profile, const struct rdma_port *port,
+                          struct profile **ret);
 
 /* Warns of what the section asks for and none of these ports has. */
-void rdma_profile_warn(const struct profile *profile, const struct rdma_ports *ports,
+void rdma_section_warn(const struct profile *profile, const struct rdma_ports *ports,
                        struct diagnostics *diagnostics);

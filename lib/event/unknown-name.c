@@ -1,4 +1,4 @@
-#include "lib/event/unknown.h"
+#include "lib/event/unknown-name.h"
 
 #include "lib/base/error.h"
 #include "lib/event/catalog.h"
@@ -20,7 +20,7 @@ static int take(struct listing *listing, const struct listed *listed)
 	return 0;
 }
 
-void unknown_offer_events(const struct pmud_encoder *encoder, struct suggestion_list *nearest)
+void unknown_name_offer_events(const struct pmud_encoder *encoder, struct suggestion_list *nearest)
 {
 	struct search search = { .listing.take = take, .nearest = nearest };
 
@@ -52,12 +52,12 @@ static int unknown_in_pmu(const struct pmud_encoder *encoder, const struct pmu *
 		if (sysfs_pmu_find_alias(&pmu->sysfs, pmu->sysfs.aliases.items[i]))
 			suggestion_list_offer(nearest, pmu->sysfs.aliases.items[i]);
 	if (pmu->core || tables_may_have_uncore(encoder->tables, nearest->typed))
-		unknown_offer_events(encoder, nearest);
+		unknown_name_offer_events(encoder, nearest);
 
 	/* It is another core type's, so the name itself is no help. */
 	if (nearest->count > 0 && nearest->names[0].cost == 0)
 		nearest->count = 0;
-	else if (pmu->supposed && nearest->count == 0)
+	else if (pmu->assumed && nearest->count == 0)
 		return error_set(error, -ENODEV,
 		                 "'%.80s' would come from the %s PMU's list in sysfs, and there "
 		                 "is no such PMU here",
@@ -76,8 +76,8 @@ static const char *excuse(const struct pmud_encoder *encoder, const char *name)
 		return "perf's names for AMD need Linux's tables: see pmud.events(7)";
 	if (!text_after(encoder->cpu.name, "GenuineIntel") || !strpbrk(name, "._"))
 		return NULL;
-	return tables_excuse(encoder->tables,
-	                     text_after_fold(name, "UNC_") ? TABLE_UNCORE : TABLE_CORE);
+	return tables_why_missing(encoder->tables,
+	                          text_after_fold(name, "UNC_") ? TABLE_UNCORE : TABLE_CORE);
 }
 
 int unknown_event(const struct pmud_encoder *encoder, const struct pmu *pmu, const char *text,
@@ -103,7 +103,7 @@ int unknown_event(const struct pmud_encoder *encoder, const struct pmu *pmu, con
 		                 "the perf tool makes this one up; count cpu-clock, or use "
 		                 "duration_time in a Metric=");
 
-	unknown_offer_events(encoder, &nearest);
+	unknown_name_offer_events(encoder, &nearest);
 
 	const char *cause = excuse(encoder, name);
 
@@ -133,7 +133,7 @@ int unknown_pmu_or_event(const struct pmud_encoder *encoder, const char *text,
 		suggestion_offer(&suggestion, kind);
 	}
 	if (suggestion.hint[0] == '\0')
-		unknown_offer_events(encoder, &nearest);
+		unknown_name_offer_events(encoder, &nearest);
 	if (strpbrk(text, ".:") || (nearest.count > 0 && nearest.names[0].cost <= 2))
 		return unknown_event(encoder, NULL, text, error);
 
@@ -151,7 +151,7 @@ void unknown_add_hint(const struct pmud_encoder *encoder, const char *text,
 
 	if (!name || text_ends_with(cause.message, "?"))
 		return;
-	unknown_offer_events(encoder, &nearest);
+	unknown_name_offer_events(encoder, &nearest);
 	if (nearest.count > 0 && nearest.names[0].cost > 0)
 		error_format(error, "%s%s", cause.message, suggestion_list_hint(&nearest));
 }

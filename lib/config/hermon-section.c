@@ -1,4 +1,4 @@
-#include "lib/config/hermon.h"
+#include "lib/config/hermon-section.h"
 
 #include "lib/base/array.h"
 #include "lib/codec/hermon.h"
@@ -166,8 +166,8 @@ void hermon_section_refuse(const struct ini_file *file, struct diagnostics *diag
 			"[Hermon] cannot be set up over the socket, only in a file of root's");
 }
 
-int hermon_part_check_file(const struct profile *part, const struct stat *status,
-                           struct pmud_error *error)
+int hermon_section_check_file(const struct profile *part, const struct stat *status,
+                              struct pmud_error *error)
 {
 	if (!S_ISREG(status->st_mode))
 		return error_set(error, -EBADFD,
@@ -208,7 +208,7 @@ static void check_part(const struct profile *part, bool for_this_cpu, const stru
 	if (stat(part->window_path, &window) < 0)
 		diagnostics_add(diagnostics, SEVERITY_WARNING, line,
 		                "cannot check Offset= against %s: %m", part->window_path);
-	else if (hermon_part_check_file(part, &window, &error) < 0)
+	else if (hermon_section_check_file(part, &window, &error) < 0)
 		diagnostics_add(diagnostics, SEVERITY_FATAL, line, "%s", error.message);
 }
 

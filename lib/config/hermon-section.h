@@ -22,5 +22,5 @@ void hermon_profile_check(const struct profile *profile, const struct stat *sour
                           struct diagnostics *diagnostics);
 
 /* Whether the block lies inside a file that has this status. */
-int hermon_part_check_file(const struct profile *part, const struct stat *status,
-                           struct pmud_error *error);
+int hermon_section_check_file(const struct profile *part, const struct stat *status,
+                              struct pmud_error *error);

@@ -12,5 +12,5 @@ enum {
  * Writes the member "events", as io.pmud.events.List has it. Each word of the pattern, which may be
  * empty, must be in the name, the PMU or the description, or be a glob over the name.
  */
-int search_write_json(struct buffer *out, const struct planner *planner, const char *pattern,
-                      struct pmud_error *error);
+int event_search_write_json(struct buffer *out, const struct planner *planner, const char *pattern,
+                            struct pmud_error *error);

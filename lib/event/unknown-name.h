@@ -16,7 +16,7 @@ int unknown_pmu_or_event(const struct pmud_encoder *encoder, const char *text,
                          struct pmud_error *error);
 
 /* Offers the name of every event that could be meant. */
-void unknown_offer_events(const struct pmud_encoder *encoder, struct suggestion_list *nearest);
+void unknown_name_offer_events(const struct pmud_encoder *encoder, struct suggestion_list *nearest);
 
 /* Ends a message that has no suggestion yet with the names that are nearest to the text. */
 void unknown_add_hint(const struct pmud_encoder *encoder, const char *text,

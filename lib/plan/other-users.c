@@ -1,4 +1,4 @@
-#include "lib/plan/holders.h"
+#include "lib/plan/other-users.h"
 
 #include "lib/base/cleanup.h"
 #include "lib/base/file.h"

@@ -1,4 +1,4 @@
-#include "lib/plan/counters.h"
+#include "lib/plan/counter-model.h"
 
 #include "lib/event/constraints.h"
 
@@ -19,7 +19,7 @@ struct assignment {
 	uint8_t owners[COUNTERS_MAX];
 };
 
-bool counters_taken_by(const struct pmud_event *event, const struct pmu_set *pmus)
+bool counter_model_takes_counter(const struct pmud_event *event, const struct pmu_set *pmus)
 {
 	const struct pmu *pmu = pmu_set_find(pmus, event->pmu);
 

@@ -1,4 +1,4 @@
-#include "lib/config/access.h"
+#include "lib/config/access-section.h"
 
 #include "lib/base/array.h"
 #include "lib/base/cleanup.h"

@@ -1,37 +1,37 @@
 /* What will become of each event of a profile, said before anything is counted. */
 #pragma once
 
-#include "lib/plan/demand.h"
+#include "lib/plan/pmu-usage.h"
 
-enum forecast_kind {
-	FORECAST_UNKNOWN,
-	FORECAST_FITS,
-	FORECAST_MULTIPLEXES,
-	FORECAST_NEVER,
+enum fit_kind {
+	EVENT_FIT_UNKNOWN,
+	EVENT_FITS,
+	EVENT_MULTIPLEXES,
+	EVENT_NEVER_FITS,
 };
 
-struct forecast_item {
-	enum forecast_kind kind;
+struct event_fit {
+	enum fit_kind kind;
 	/* One of the forecast's, or NULL. */
 	const char *reason;
 	/* The fault lies in the profile's groups, or in others' use of the PMU. */
 	bool mendable;
 	/* It waits for counters that pmud's own events have. */
-	bool own_rivals;
+	bool caused_by_pmud;
 };
 
 /* Why the PMU's events take turns. The reason is empty if they all fit. */
-struct forecast_contention {
+struct pmu_contention {
 	struct pmud_error reason;
 	/* pmud's own would be too many even if nobody else held a counter. */
-	bool own_rivals;
+	bool caused_by_pmud;
 };
 
-struct forecast {
+struct fit_prediction {
 	/* For each of the profile's events. */
-	struct forecast_item *items;
+	struct event_fit *items;
 	/* For those of its samplers that take counters. Unknown, with no reason, if none does. */
-	struct forecast_item samplers;
+	struct event_fit samplers;
 	struct text_list reasons;
 	/* Every group that takes counters was put to the kernel, and none worked out from the
 	 * tables. */
@@ -39,13 +39,13 @@ struct forecast {
 };
 
 /* The demand holds the profile's own groups too. */
-int forecast_init(struct forecast *forecast, const struct planner *planner,
-                  const struct profile *profile, const struct demand *demand);
-void forecast_deinit(struct forecast *forecast);
+int fit_prediction_init(struct fit_prediction *forecast, const struct planner *planner,
+                        const struct profile *profile, const struct pmu_usage *demand);
+void fit_prediction_deinit(struct fit_prediction *forecast);
 
 /* Adds a warning for each reason that an operator could mend. */
-void forecast_warn(const struct forecast *forecast, const struct profile *profile,
-                   struct diagnostics *diagnostics);
+void fit_prediction_warn(const struct fit_prediction *forecast, const struct profile *profile,
+                         struct diagnostics *diagnostics);
 
 /* As JSON spells it. */
-const char *forecast_kind_name(enum forecast_kind kind);
+const char *fit_kind_name(enum fit_kind kind);

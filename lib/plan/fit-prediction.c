@@ -1,24 +1,24 @@
-#include "lib/plan/forecast.h"
+#include "lib/plan/fit-prediction.h"
 
 #include "lib/base/array.h"
 #include "lib/perf/diagnose.h"
-#include "lib/plan/counters.h"
-#include "lib/plan/holders.h"
+#include "lib/plan/counter-model.h"
+#include "lib/plan/other-users.h"
 
 #define TIGHT "it fits only while the NMI watchdog is off, since that holds a counter"
 
 struct forecaster {
-	struct forecast *forecast;
+	struct fit_prediction *forecast;
 	const struct planner *planner;
-	const struct demand *demand;
+	const struct pmu_usage *demand;
 	/* What a group comes to that can run at all. */
-	struct forecast_item running;
+	struct event_fit running;
 	bool failed;
 };
 
 /* Takes the text. */
-static struct forecast_item item_new(struct forecaster *forecaster, enum forecast_kind kind,
-                                     struct buffer *text)
+static struct event_fit item_new(struct forecaster *forecaster, enum fit_kind kind,
+                                 struct buffer *text)
 {
 	struct text_list *reasons = &forecaster->forecast->reasons;
 	_cleanup_free_ char *reason = buffer_take(text);
@@ -28,9 +28,9 @@ static struct forecast_item item_new(struct forecaster *forecaster, enum forecas
 		index++;
 	if (!reason || (index == reasons->count && text_list_add(reasons, "%s", reason) < 0)) {
 		forecaster->failed = true;
-		return (struct forecast_item){};
+		return (struct event_fit){};
 	}
-	return (struct forecast_item){ .kind = kind, .reason = reasons->items[index] };
+	return (struct event_fit){ .kind = kind, .reason = reasons->items[index] };
 }
 
 /* pmud's own pinned events may be running already, and a trial run would want them twice. */
@@ -51,11 +51,11 @@ static size_t count_rivals(const struct pmud_event *const *events, size_t count,
 	return n_rivals;
 }
 
-static struct forecast_item judge_demand(struct forecaster *forecaster)
+static struct event_fit judge_demand(struct forecaster *forecaster)
 {
 	_cleanup_(buffer_deinit) struct buffer text = {};
 	const struct pmud_event *events[SYNTAX_EVENTS_MAX];
-	const struct demand *demand = forecaster->demand;
+	const struct pmu_usage *demand = forecaster->demand;
 	const bool any_pinned = demand_gather(demand, true, events) > 0;
 	const size_t count = demand_gather(demand, false, events);
 	bool exclusive = false;
@@ -68,12 +68,12 @@ static struct forecast_item judge_demand(struct forecaster *forecaster)
 	forecaster->forecast->tried &= fit.tried;
 	if (fit.result == TRIAL_UNKNOWN) {
 		buffer_puts(&text, "no trial could be run, and this core's counters are not known");
-		return item_new(forecaster, FORECAST_UNKNOWN, &text);
+		return item_new(forecaster, EVENT_FIT_UNKNOWN, &text);
 	}
 	if (fit.result == TRIAL_RAN && fit.n_crowded_out == 0 && !exclusive) {
 		buffer_puts(&text, TIGHT);
-		return fit.tight ? item_new(forecaster, FORECAST_FITS, &text)
-		                 : (struct forecast_item){ .kind = FORECAST_FITS };
+		return fit.tight ? item_new(forecaster, EVENT_FITS, &text)
+		                 : (struct event_fit){ .kind = EVENT_FITS };
 	}
 
 	buffer_printf(&text, "%zu hardware events, of ", count_rivals(events, count, &fit));
@@ -81,16 +81,16 @@ static struct forecast_item judge_demand(struct forecaster *forecaster)
 	buffer_printf(&text, ", take turns on the %s PMU, so their values are estimates",
 	              fit.pmu->name);
 
-	const bool own_rivals = fit.n_crowded_out > 0 || exclusive;
+	const bool caused_by_pmud = fit.n_crowded_out > 0 || exclusive;
 
-	if (!own_rivals) {
+	if (!caused_by_pmud) {
 		buffer_puts(&text, "; they would fit, but ");
 		holders_describe(&text);
 	}
 
-	struct forecast_item item = item_new(forecaster, FORECAST_MULTIPLEXES, &text);
+	struct event_fit item = item_new(forecaster, EVENT_MULTIPLEXES, &text);
 
-	item.own_rivals = own_rivals;
+	item.caused_by_pmud = caused_by_pmud;
 	return item;
 }
 
@@ -113,18 +113,18 @@ static bool fits_beside_pinned(const struct forecaster *forecaster, const struct
 }
 
 /* For the members that open. */
-static struct forecast_item judge_group(struct forecaster *forecaster,
-                                        const struct members *members, const struct fit *fit)
+static struct event_fit judge_group(struct forecaster *forecaster, const struct members *members,
+                                    const struct fit *fit)
 {
 	_cleanup_(buffer_deinit) struct buffer text = {};
-	const bool own_rivals = !fits_beside_pinned(forecaster, members);
+	const bool caused_by_pmud = !fits_beside_pinned(forecaster, members);
 
-	if (own_rivals) {
+	if (caused_by_pmud) {
 		buffer_puts(&text, "the counters that it needs are held by the pinned events of ");
 		demand_write_owners(&text, forecaster->demand, true);
 		buffer_puts(&text, "; remove :D there");
 	} else if (members->pinned) {
-		return (struct forecast_item){ .kind = FORECAST_FITS };
+		return (struct event_fit){ .kind = EVENT_FITS };
 	} else if (fit->result == TRIAL_STARVED) {
 		buffer_printf(&text, "%s opens, but never gets its counters: ",
 		              members->count > 1 ? "its group" : "it");
@@ -136,15 +136,15 @@ static struct forecast_item judge_group(struct forecaster *forecaster,
 		return forecaster->running;
 	}
 
-	struct forecast_item item = item_new(forecaster, FORECAST_NEVER, &text);
+	struct event_fit item = item_new(forecaster, EVENT_NEVER_FITS, &text);
 
 	item.mendable = true;
-	item.own_rivals = own_rivals;
+	item.caused_by_pmud = caused_by_pmud;
 	return item;
 }
 
-static struct forecast_item judge_outsider(struct forecaster *forecaster, const struct fit *fit,
-                                           const struct fit_member *member)
+static struct event_fit judge_outsider(struct forecaster *forecaster, const struct fit *fit,
+                                       const struct fit_member *member)
 {
 	_cleanup_(buffer_deinit) struct buffer text = {};
 	const bool crowded = member->place == TRIAL_CROWDED_OUT;
@@ -154,13 +154,13 @@ static struct forecast_item judge_outsider(struct forecaster *forecaster, const 
 		              "its group is too large for the %s PMU; split the group, or add :W "
 		              "to have that done",
 		              fit->pmu->name);
-	else if (fit->pmu->supposed)
+	else if (fit->pmu->assumed)
 		buffer_puts(&text, DIAGNOSE_NO_PMU);
 	else
 		buffer_printf(&text, "the %s PMU refuses it (%s)", fit->pmu->name,
 		              strerror(-member->code));
 
-	struct forecast_item item = item_new(forecaster, FORECAST_NEVER, &text);
+	struct event_fit item = item_new(forecaster, EVENT_NEVER_FITS, &text);
 
 	item.mendable = crowded;
 	return item;
@@ -169,32 +169,32 @@ static struct forecast_item judge_outsider(struct forecaster *forecaster, const 
 static void forecast_group(struct forecaster *forecaster, const struct members *members)
 {
 	const struct planner *planner = forecaster->planner;
-	struct forecast_item inside = {};
+	struct event_fit inside = {};
 	struct fit fit;
 
 	planner_try(planner, members->events, members->count, method_for(members->pinned), &fit);
 	forecaster->forecast->tried &= fit.tried;
 
 	/* That takes no privilege to see. */
-	for (size_t i = 0;
-	     planner->may_try && !fit.tried && fit.pmu->supposed && i < members->count; i++)
+	for (size_t i = 0; planner->may_try && !fit.tried && fit.pmu->assumed && i < members->count;
+	     i++)
 		fit.members[i].place = TRIAL_REFUSED;
 
 	for (size_t i = 0; i < members->count; i++) {
-		struct forecast_item *item = &forecaster->forecast->items[members->places[i]];
+		struct event_fit *item = &forecaster->forecast->items[members->places[i]];
 
 		if (fit.members[i].place != TRIAL_IN) {
 			*item = judge_outsider(forecaster, &fit, &fit.members[i]);
 			continue;
 		}
-		if (inside.kind == FORECAST_UNKNOWN)
+		if (inside.kind == EVENT_FIT_UNKNOWN)
 			inside = judge_group(forecaster, members, &fit);
 		*item = inside;
 	}
 }
 
-int forecast_init(struct forecast *forecast, const struct planner *planner,
-                  const struct profile *profile, const struct demand *demand)
+int fit_prediction_init(struct fit_prediction *forecast, const struct planner *planner,
+                        const struct profile *profile, const struct pmu_usage *demand)
 {
 	struct forecaster forecaster = { .forecast = forecast,
 		                         .planner = planner,
@@ -203,8 +203,9 @@ int forecast_init(struct forecast *forecast, const struct planner *planner,
 	struct members members;
 	bool judged = false;
 
-	*forecast = (struct forecast){ .items = calloc(events->count + 1, sizeof(*forecast->items)),
-		                       .tried = true };
+	*forecast = (struct fit_prediction){
+		.items = calloc(events->count + 1, sizeof(*forecast->items)), .tried = true
+	};
 	if (!forecast->items)
 		return -ENOMEM;
 
@@ -212,9 +213,9 @@ int forecast_init(struct forecast *forecast, const struct planner *planner,
 		const struct pmud_event *event = &events->events[i];
 
 		if (event->failure != 0 || (event->host_wide && !profile->device))
-			forecast->items[i].kind = FORECAST_NEVER;
+			forecast->items[i].kind = EVENT_NEVER_FITS;
 		else if (!event->host_wide)
-			forecast->items[i].kind = FORECAST_FITS;
+			forecast->items[i].kind = EVENT_FITS;
 	}
 	for (size_t leader = 0; leader < events->count; leader++) {
 		members_init(&members, planner, events, leader);
@@ -234,18 +235,18 @@ int forecast_init(struct forecast *forecast, const struct planner *planner,
 	return forecaster.failed ? -ENOMEM : 0;
 }
 
-void forecast_deinit(struct forecast *forecast)
+void fit_prediction_deinit(struct fit_prediction *forecast)
 {
 	free(forecast->items);
 	text_list_deinit(&forecast->reasons);
-	*forecast = (struct forecast){};
+	*forecast = (struct fit_prediction){};
 }
 
-void forecast_warn(const struct forecast *forecast, const struct profile *profile,
-                   struct diagnostics *diagnostics)
+void fit_prediction_warn(const struct fit_prediction *forecast, const struct profile *profile,
+                         struct diagnostics *diagnostics)
 {
 	for (size_t i = 0; i < profile->events.count; i++) {
-		const struct forecast_item *item = &forecast->items[i];
+		const struct event_fit *item = &forecast->items[i];
 		const struct pmud_event *event = &profile->events.events[i];
 
 		/* Once for a group. */
@@ -255,13 +256,13 @@ void forecast_warn(const struct forecast *forecast, const struct profile *profil
 	}
 }
 
-const char *forecast_kind_name(enum forecast_kind kind)
+const char *fit_kind_name(enum fit_kind kind)
 {
 	static const char *const names[] = {
-		[FORECAST_UNKNOWN] = "unknown",
-		[FORECAST_FITS] = "fits",
-		[FORECAST_MULTIPLEXES] = "multiplexes",
-		[FORECAST_NEVER] = "never",
+		[EVENT_FIT_UNKNOWN] = "unknown",
+		[EVENT_FITS] = "fits",
+		[EVENT_MULTIPLEXES] = "multiplexes",
+		[EVENT_NEVER_FITS] = "never",
 	};
 
 	return names[kind];

@@ -1,8 +1,8 @@
-#include "lib/plan/demand.h"
+#include "lib/plan/pmu-usage.h"
 
 #include "lib/event/constraints.h"
 #include "lib/perf/event-select.h"
-#include "lib/plan/counters.h"
+#include "lib/plan/counter-model.h"
 
 void members_init(struct members *members, const struct planner *planner,
                   const struct pmud_event_list *list, size_t leader)
@@ -10,7 +10,7 @@ void members_init(struct members *members, const struct planner *planner,
 	members->count = 0;
 	members->pinned = false;
 	for (size_t i = leader; i < list->count && list->events[i].leader == leader; i++) {
-		if (!counters_taken_by(&list->events[i], planner->encoder->pmus))
+		if (!counter_model_takes_counter(&list->events[i], planner->encoder->pmus))
 			continue;
 		members->pinned |= list->events[i].attr.pinned;
 		members->places[members->count] = i;
@@ -18,7 +18,7 @@ void members_init(struct members *members, const struct planner *planner,
 	}
 }
 
-static bool group_has(const struct demand *demand, size_t leader, const struct pmud_event *event)
+static bool group_has(const struct pmu_usage *demand, size_t leader, const struct pmud_event *event)
 {
 	for (size_t i = leader; i < demand->count && demand->leaders[i] == leader; i++)
 		if (event_same_encoding(demand->events[i], event))
@@ -26,7 +26,7 @@ static bool group_has(const struct demand *demand, size_t leader, const struct p
 	return false;
 }
 
-static bool is_covered(const struct demand *demand, const struct members *members)
+static bool is_covered(const struct pmu_usage *demand, const struct members *members)
 {
 	for (size_t leader = 0; leader < demand->count; leader++) {
 		size_t n_found = 0;
@@ -35,13 +35,13 @@ static bool is_covered(const struct demand *demand, const struct members *member
 		       group_has(demand, leader, members->events[n_found]))
 			n_found++;
 		if (n_found == members->count && demand->owners[leader] &&
-		    demand->events[leader]->unfit == members->events[0]->unfit)
+		    demand->events[leader]->group_too_large == members->events[0]->group_too_large)
 			return true;
 	}
 	return false;
 }
 
-static void add_event(struct demand *demand, const struct pmud_event *event, size_t leader,
+static void add_event(struct pmu_usage *demand, const struct pmud_event *event, size_t leader,
                       const struct profile *owner)
 {
 	if (demand->count == SYNTAX_EVENTS_MAX)
@@ -51,8 +51,8 @@ static void add_event(struct demand *demand, const struct pmud_event *event, siz
 	demand->events[demand->count++] = event;
 }
 
-void demand_add(struct demand *demand, const struct planner *planner, const struct profile *profile,
-                bool shares)
+void pmu_usage_add_groups(struct pmu_usage *demand, const struct planner *planner,
+                          const struct profile *profile, bool shares)
 {
 	struct members members;
 
@@ -73,7 +73,7 @@ void demand_add(struct demand *demand, const struct planner *planner, const stru
 
 /* One section, whose events are being added. */
 struct section {
-	struct demand *demand;
+	struct pmu_usage *demand;
 	const struct planner *planner;
 	const struct sampling_request *request;
 	/* How many of the sampled events were there before its own. */
@@ -102,10 +102,11 @@ static bool is_sampled(const struct section *section, const struct pmud_event *e
 
 static void add_sampled(const struct section *section, const struct pmud_event *part)
 {
-	struct demand *demand = section->demand;
+	struct pmu_usage *demand = section->demand;
 
 	if (demand->n_sampled == DEMAND_SAMPLED_MAX || demand->count == SYNTAX_EVENTS_MAX ||
-	    !counters_taken_by(part, section->planner->encoder->pmus) || is_sampled(section, part))
+	    !counter_model_takes_counter(part, section->planner->encoder->pmus) ||
+	    is_sampled(section, part))
 		return;
 
 	struct demand_sampled *sampled = &demand->sampled[demand->n_sampled++];
@@ -144,21 +145,21 @@ static void add_attr(const struct section *section, const struct pmu *pmu,
 	add_sampled(section, &part);
 }
 
-static void add_recipe(const struct section *section, const struct recipe *recipe)
+static void add_recipe(const struct section *section, const struct event_selection *recipe)
 {
-	for (const struct recipe_event *event = recipe->events;
+	for (const struct selected_event *event = recipe->events;
 	     event < recipe->events + recipe->n_events; event++) {
 		const struct pmu *pmu =
 			pmu_set_find(section->planner->encoder->pmus, event->core_pmu);
-		struct perf_event_attr leader = event->tap.attr;
+		struct perf_event_attr leader = event->spec.attr;
 
 		if (!pmu || !pmu->core)
 			continue;
-		leader.config = event->tap.leader_config;
+		leader.config = event->spec.leader_config;
 		leader.config1 = leader.precise_ip = 0;
 		if (leader.config != 0)
 			add_attr(section, pmu, &leader);
-		add_attr(section, pmu, &event->tap.attr);
+		add_attr(section, pmu, &event->spec.attr);
 	}
 }
 
@@ -181,7 +182,7 @@ static void add_expected(const struct section *section)
 }
 
 /* A thousand profiles may say the same, and the kernel need only be asked once. */
-static bool was_asked(const struct demand *demand, const struct sampling_request *request)
+static bool was_asked(const struct pmu_usage *demand, const struct sampling_request *request)
 {
 	for (size_t i = 0; i < demand->n_sampled; i++)
 		if (sampling_request_same_event(demand->sampled[i].request, request))
@@ -189,11 +190,11 @@ static bool was_asked(const struct demand *demand, const struct sampling_request
 	return false;
 }
 
-void demand_add_samplers(struct demand *demand, const struct planner *planner,
-                         const struct profile *profile)
+void pmu_usage_add_samplers(struct pmu_usage *demand, const struct planner *planner,
+                            const struct profile *profile)
 {
 	/* A host without a PMU has no counters to compete for. */
-	if (planner->may_try && planner->encoder->pmus->items[0].supposed)
+	if (planner->may_try && planner->encoder->pmus->items[0].assumed)
 		return;
 
 	for (size_t kind = 0; kind < N_SAMPLE_KINDS; kind++) {
@@ -201,13 +202,14 @@ void demand_add_samplers(struct demand *demand, const struct planner *planner,
 			                         &profile->sampling.of[kind].request,
 			                         demand->n_sampled };
 		struct pmud_error ignored;
-		struct recipe recipe;
+		struct event_selection recipe;
 		int r = -EACCES;
 
 		if (profile->sampling.of[kind].line == 0 || was_asked(demand, section.request))
 			continue;
 		if (planner->may_try)
-			r = recipe_choose(&recipe, planner->encoder, section.request, -1, &ignored);
+			r = event_selection_choose(&recipe, planner->encoder, section.request, -1,
+			                           &ignored);
 		if (r >= 0)
 			add_recipe(&section, &recipe);
 		else if (r == -EACCES || r == -EPERM)
@@ -215,7 +217,7 @@ void demand_add_samplers(struct demand *demand, const struct planner *planner,
 	}
 }
 
-bool demand_has_sampler(const struct demand *demand, enum sample_kind kind)
+bool demand_has_sampler(const struct pmu_usage *demand, enum sample_kind kind)
 {
 	for (size_t i = 0; i < demand->n_sampled; i++)
 		if (demand->sampled[i].request->kind == kind)
@@ -223,7 +225,7 @@ bool demand_has_sampler(const struct demand *demand, enum sample_kind kind)
 	return false;
 }
 
-static bool is_pinned(const struct demand *demand, size_t index)
+static bool is_pinned(const struct pmu_usage *demand, size_t index)
 {
 	for (size_t i = demand->leaders[index];
 	     i < demand->count && demand->leaders[i] == demand->leaders[index]; i++)
@@ -232,7 +234,8 @@ static bool is_pinned(const struct demand *demand, size_t index)
 	return false;
 }
 
-size_t demand_gather(const struct demand *demand, bool only_pinned, const struct pmud_event **ret)
+size_t demand_gather(const struct pmu_usage *demand, bool only_pinned,
+                     const struct pmud_event **ret)
 {
 	size_t count = 0;
 
@@ -249,7 +252,7 @@ size_t demand_gather(const struct demand *demand, bool only_pinned, const struct
 	return count;
 }
 
-void demand_write_owners(struct buffer *out, const struct demand *demand, bool only_pinned)
+void demand_write_owners(struct buffer *out, const struct pmu_usage *demand, bool only_pinned)
 {
 	const struct profile *last = NULL;
 	uint32_t kinds = 0;
