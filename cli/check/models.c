@@ -149,12 +149,29 @@ static bool is_named(const struct check_models *models, size_t file, const struc
 	return false;
 }
 
+/* For a message that several models share, and that names the first of them. */
+static void write_without_model(struct buffer *out, const char *message, const char *model)
+{
+	for (const char *at; (at = strstr(message, model));) {
+		const char *rest = at + strlen(model);
+		const bool is_aside = at - message >= 2 && text_after(at - 2, ", ") && *rest == ',';
+
+		/* "this CPU, MODEL, has" becomes "this CPU has". */
+		buffer_append(out, message, (size_t)(at - message) - (is_aside ? 2 : 0));
+		buffer_puts(out, is_aside ? "" : "these models");
+		message = is_aside ? rest + 1 : rest;
+	}
+	buffer_puts(out, message);
+}
+
 /* Adds it once for all the models that have it, when it is met on the first of them. */
 static int add_problem(const struct check_models *models, size_t file,
                        const struct check_host *found_on, const struct diagnostic *problem,
                        struct diagnostics *ret)
 {
 	_cleanup_(model_names_deinit) struct model_names names = {};
+	_cleanup_(buffer_deinit) struct buffer message = {};
+	const char *model = found_on->encoder->cpu.name;
 	const struct checked *own = &models->own->files[file];
 	enum severity severity = SEVERITY_WARNING;
 	bool everywhere = !own->planned;
@@ -175,13 +192,17 @@ static int add_problem(const struct check_models *models, size_t file,
 
 	if (everywhere)
 		severity = problem->severity;
-	if (everywhere &&
-	    (names.count == 1 || !strstr(problem->message, found_on->encoder->cpu.name)))
+	if (names.count > 1)
+		write_without_model(&message, problem->message, model);
+	else
+		buffer_puts(&message, problem->message);
+
+	if (everywhere && (names.count == 1 || !strstr(problem->message, model)))
 		diagnostics_add(ret, severity, problem->line, "%s", problem->message);
 	else
 		diagnostics_add(ret, severity, problem->line, "on %s: %s",
-		                model_names_finish(&names), problem->message);
-	return buffer_status(&names.text);
+		                model_names_finish(&names), buffer_text(&message));
+	return names.text.failed || message.failed ? -ENOMEM : 0;
 }
 
 static void copy_problems(const struct diagnostics *source, struct diagnostics *ret)

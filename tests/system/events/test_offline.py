@@ -56,6 +56,19 @@ def test_models_that_have_the_same_problem_share_one_message(tmp_path):
     assert severity == "warning" and message.startswith("on GenuineIntel-6-1A, GenuineIntel-6-1D, ")
 
 
+@pytest.mark.parametrize(
+    "line, cause",
+    [("Preset=topdown", "this CPU has no events"), ("Events=NO_SUCH.EVENT", "on these models")],
+)
+def test_a_shared_message_singles_out_none_of_its_models(tmp_path, line, cause):
+    (tmp_path / "p.conf").write_text(
+        f"[Match]\nCGroup=/a\nCPU=GenuineIntel-6-1E GenuineIntel-6-1F\n[Count]\n{line}\n"
+    )
+    said = pmuctl("check", "--cpu", SPR, tmp_path / "p.conf", status=1).stderr
+    _, rest = said.split("on GenuineIntel-6-1E, GenuineIntel-6-1F: ")
+    assert cause in rest and "GenuineIntel" not in rest
+
+
 def test_a_glob_that_matches_no_known_model_says_that_nothing_was_checked(tmp_path):
     profile = check(tmp_path, ["CPU=GenuineIntel-77-*", "[Count]", "Events=cs"], "--cpu", SPR)
     assert "nothing was checked" in problems(profile)[0][1]
