@@ -57,7 +57,8 @@ void output_diagnostics(const char *file, const struct diagnostics *diagnostics)
 		               item->message);
 	}
 	if (diagnostics->omitted > 0)
-		output_line(stderr, "%s: and %zu more problems", file, diagnostics->omitted);
+		output_line(stderr, "%s: and %zu more problem%s", file, diagnostics->omitted,
+		            diagnostics->omitted == 1 ? "" : "s");
 }
 
 /* Outside ASCII's printable characters, a terminal might take one for a command. */

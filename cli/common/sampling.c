@@ -16,14 +16,14 @@ void sampling_print_sections(const struct sampling_sections *sections, const cha
 		if (sections->of[kind].line == 0)
 			continue;
 		if (request->period > 0)
-			buffer_printf(&terms, "one sample in %s events",
-			              number_exact(request->period).text);
+			buffer_printf(&terms, "one sample in %s",
+			              number_of(request->period, "event").text);
 		else
-			buffer_printf(&terms, "%s samples a second on each CPU",
-			              number_exact(request->frequency).text);
+			buffer_printf(&terms, "%s a second on each CPU",
+			              number_of(request->frequency, "sample").text);
 		if (request->min_latency > 0)
-			buffer_printf(&terms, ", loads from %" PRIu32 " cycles",
-			              request->min_latency);
+			buffer_printf(&terms, ", loads from %s",
+			              number_of(request->min_latency, "cycle").text);
 		if (request->lbr_call_stack)
 			buffer_puts(&terms, ", LBR call stacks");
 		if (kind == SAMPLE_BRANCHES)
@@ -84,7 +84,8 @@ static void add_terms(struct table *table, const json_t *sampler)
 	_cleanup_(buffer_deinit) struct buffer text = {};
 
 	if (json_object_get(request, "period"))
-		buffer_printf(&text, "one sample in %s events", exact(request, "period").text);
+		buffer_printf(&text, "one sample in %s",
+		              number_of((uint64_t)member_integer(request, "period"), "event").text);
 	else
 		buffer_printf(&text, "%s a second on each CPU", exact(request, "frequency").text);
 	if (member_integer(sampler, "slowdown") > 1)
@@ -126,9 +127,10 @@ static int print_sampler(const json_t *sampler)
 		table_add(&table, "%s cgroup%s", exact(sampler, "cgroups").text,
 		          member_integer(sampler, "cgroups") == 1 ? "" : "s");
 	table_add(&table, "Samples");
-	table_add(&table, "%s stored of %s on the host, %s lost, throttled %s times",
+	table_add(&table, "%s stored of %s on the host, %s lost, throttled %s",
 	          exact(sampler, "stored").text, exact(sampler, "received").text,
-	          exact(sampler, "lost").text, exact(sampler, "throttled").text);
+	          exact(sampler, "lost").text,
+	          number_of((uint64_t)member_integer(sampler, "throttled"), "time").text);
 	add_each(&table, "Note", json_object_get(sampler, "notes"));
 	return table_print(&table, false);
 }
@@ -157,8 +159,10 @@ static int print_history(const json_t *status)
 	}
 	if (member_integer(status, "processRecordsLost") > 0) {
 		table_add(&table, "Lost");
-		table_add(&table, "%s records about processes and cgroups",
-		          exact(status, "processRecordsLost").text);
+		table_add(
+			&table, "%s about processes and cgroups",
+			number_of((uint64_t)member_integer(status, "processRecordsLost"), "record")
+				.text);
 	}
 	add_each(&table, "Problem", json_object_get(status, "problems"));
 	return table_print(&table, false);

@@ -79,7 +79,8 @@ static void print_summary(const json_t *all)
 {
 	const double rate = member_number(all, "mispredictRate");
 
-	printf("\n%s taken branches; ", number_exact((uint64_t)member_integer(all, "count")).text);
+	printf("\n%s taken %s; ", number_exact((uint64_t)member_integer(all, "count")).text,
+	       member_integer(all, "count") == 1 ? "branch" : "branches");
 	if (isnan(rate))
 		printf("the records do not say which were mispredicted\n");
 	else
@@ -87,7 +88,7 @@ static void print_summary(const json_t *all)
 		       number_exact((uint64_t)member_integer(all, "mispredicted")).text,
 		       rate * 100);
 	if (member_integer(all, "inTransaction") > 0 || member_integer(all, "aborted") > 0)
-		printf("%s were inside transactions, and %s aborted one\n",
+		printf("%s inside transactions, and %s aborted one\n",
 		       number_exact((uint64_t)member_integer(all, "inTransaction")).text,
 		       number_exact((uint64_t)member_integer(all, "aborted")).text);
 }

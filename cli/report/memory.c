@@ -44,9 +44,10 @@ void report_memory_describe(const json_t *tables, struct buffer *out)
 
 	buffer_printf(out, "%c%s", toupper((unsigned char)*operations), operations + 1);
 	if (min_latency > 0)
-		buffer_printf(out, " that took at least %" PRId64 " cycles", min_latency);
-	buffer_printf(out, ": %s samples of %s",
-	              number_exact((uint64_t)member_integer(scope, "samples")).text,
+		buffer_printf(out, " that took at least %s",
+		              number_of((uint64_t)min_latency, "cycle").text);
+	buffer_printf(out, ": %s of %s",
+	              number_of((uint64_t)member_integer(scope, "samples"), "sample").text,
 	              member_string(scope, "event"));
 }
 
@@ -194,8 +195,8 @@ static void print_share(const struct page *page, const char *key, const char *be
 	if (member_integer(share, "samples") == 0)
 		printf("none sampled\n");
 	else
-		printf("%.2f%%, in %s samples\n", member_number(share, "share") * 100,
-		       number_exact((uint64_t)member_integer(share, "samples")).text);
+		printf("%.2f%%, in %s\n", member_number(share, "share") * 100,
+		       number_of((uint64_t)member_integer(share, "samples"), "sample").text);
 }
 
 /* The periods of the contended loads, or stores, on all lines. */

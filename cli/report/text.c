@@ -227,8 +227,8 @@ static void print_head(const char *title, const json_t *report)
 	const bool is_bound =
 		member_integer(report, "fromNs") > 0 && member_integer(report, "lost") > 0;
 
-	output_line(stdout, "%s of %s: %s samples, %s%s lost", title, member_string(report, "name"),
-	            number_exact((uint64_t)member_integer(report, "samples")).text,
+	output_line(stdout, "%s of %s: %s, %s%s lost", title, member_string(report, "name"),
+	            number_of((uint64_t)member_integer(report, "samples"), "sample").text,
 	            is_bound ? "at most " : "",
 	            json_is_null(json_object_get(report, "lost"))
 	                    ? "some"
@@ -244,10 +244,11 @@ static void print_head(const char *title, const json_t *report)
 	for (size_t i = 0; i < json_array_size(sources); i++) {
 		const json_t *source = json_array_get(sources, i);
 
-		output_line(stdout, "  made from %s: %s samples for %s events",
+		output_line(stdout, "  made from %s: %s for %s event%s",
 		            member_string(source, "event"),
-		            number_exact((uint64_t)member_integer(source, "samples")).text,
-		            number_short(member_number(source, "events")).text);
+		            number_of((uint64_t)member_integer(source, "samples"), "sample").text,
+		            number_short(member_number(source, "events")).text,
+		            member_number(source, "events") == 1 ? "" : "s");
 		if (*member_string(source, "fallback") != '\0')
 			output_line(stdout, "    %s", member_string(source, "fallback"));
 	}

@@ -136,8 +136,8 @@ static void write_title(const struct writer *writer, const char *title, const js
 	const char *source = member_string(report, "source");
 	const int64_t lost = member_integer(report, "lost");
 
-	buffer_printf(&line, "%s: %s samples of ", title,
-	              number_exact((uint64_t)member_integer(report, "samples")).text);
+	buffer_printf(&line, "%s: %s of ", title,
+	              number_of((uint64_t)member_integer(report, "samples"), "sample").text);
 	/* What follows the comma is how they were taken. */
 	buffer_append(&line, source, writer->is_brief ? strcspn(source, ",") : strlen(source));
 	if (lost > 0)

@@ -92,8 +92,7 @@ static int print_host(const json_t *status)
 	          member_number(cgroups, "missed").text, member_string(host, "cgroupMount"));
 	if (json_integer_value(json_object_get(status, "hiddenSwitches")) > 0) {
 		table_add(&table, "Hidden switches:");
-		table_add(&table,
-		          "%s were not shown to BPF, and are made up from the tasks' accounts",
+		table_add(&table, "%s not shown to BPF, and made up from the tasks' CPU time",
 		          member_number(status, "hiddenSwitches").text);
 	}
 	table_add(&table, "Descriptors:");

@@ -269,6 +269,15 @@ def test_enter_shows_functions_levels_and_mispredictions(terminal, mock_daemon):
     quits(terminal)
 
 
+def test_one_sample_is_not_a_plural(scripted):
+    one = {"samples": 1, "events": 1, "share": 1}
+    scope = one | {"operation": "load", "event": "e"}
+    members = one | {"name": "/a", "scope": scope, "locked": one, "sources": [scope]}
+    scripted.replies["Memory"] = {"parameters": members}
+    text = pmuctl("report", "memory", "/a", "--socket", scripted.path).stdout
+    assert text.count("1 sample") == 4 and "1 samples" not in text and "1 events" not in text
+
+
 def test_a_report_that_never_comes_does_not_stop_the_screen(terminal, mock_daemon):
     show(terminal, mock_daemon, THREE)
     terminal.press("Enter")
