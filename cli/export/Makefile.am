@@ -1,4 +1,4 @@
 %C%_libexport_a_SOURCES = \
-	%D%/client.c %D%/client.h \
+	%D%/export-client.c %D%/export-client.h \
 	%D%/output-file.c %D%/output-file.h \
-	%D%/target.c %D%/target.h
+	%D%/progress-output.c %D%/progress-output.h

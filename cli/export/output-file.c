@@ -80,7 +80,7 @@ static int copy_recording(int from, int to)
 	return copy_all(from, to);
 }
 
-int export_file_spool(int from, struct pmud_error *error)
+int output_file_spool(int from, struct pmud_error *error)
 {
 	_cleanup_close_ int fd = open_spool(error);
 
@@ -95,7 +95,7 @@ int export_file_spool(int from, struct pmud_error *error)
 	return take_fd(&fd);
 }
 
-static int cannot_write(const struct export_file *file, int code, struct pmud_error *error)
+static int cannot_write(const struct output_file *file, int code, struct pmud_error *error)
 {
 	return error_set(error, code, "cannot write %s: %s", file->name, strerror(-code));
 }
@@ -106,7 +106,7 @@ static char *beside(const char *target, const char *name)
 	return text_format("%.*s%s", (int)(basename(target) - target), target, name);
 }
 
-static int open_nameless(struct export_file *file, struct pmud_error *error)
+static int open_nameless(struct output_file *file, struct pmud_error *error)
 {
 	_cleanup_free_ char *folder = beside(file->target, ".");
 
@@ -124,20 +124,20 @@ static int open_nameless(struct export_file *file, struct pmud_error *error)
 }
 
 /* Where /dev/stdout leads to a file, the shell may have opened that for appending. */
-bool export_file_is_stdout(const char *path)
+bool output_file_is_stdout(const char *path)
 {
 	return text_equal(path, "-") || text_equal(path, "/dev/stdout");
 }
 
-int export_file_open(struct export_file *file, const char *path, mode_t mode,
+int output_file_open(struct output_file *file, const char *path, mode_t mode,
                      struct pmud_error *error)
 {
-	const bool is_stdout = export_file_is_stdout(path);
+	const bool is_stdout = output_file_is_stdout(path);
 	const mode_t mask = umask(0);
 	struct stat status = { .st_mode = S_IFREG | (mode & ~mask) };
 
 	umask(mask);
-	*file = (struct export_file){ .fd = -1, .name = is_stdout ? "the standard output" : path };
+	*file = (struct output_file){ .fd = -1, .name = is_stdout ? "the standard output" : path };
 
 	const bool exists = is_stdout || stat(path, &status) == 0;
 
@@ -157,7 +157,7 @@ int export_file_open(struct export_file *file, const char *path, mode_t mode,
 	return open_nameless(file, error);
 }
 
-int export_file_write(struct export_file *file, const void *bytes, size_t size,
+int output_file_write(struct output_file *file, const void *bytes, size_t size,
                       struct pmud_error *error)
 {
 	const int r = write_all(file->fd, bytes, size);
@@ -166,14 +166,14 @@ int export_file_write(struct export_file *file, const void *bytes, size_t size,
 }
 
 /* Not every file system has modes. */
-static int settle(const struct export_file *file, int fd)
+static int settle(const struct output_file *file, int fd)
 {
 	if (fchmod(fd, file->mode) < 0 && errno != EPERM && errno != EOPNOTSUPP)
 		return error_errno();
 	return fsync(fd) < 0 ? error_errno() : 0;
 }
 
-static int give_name(const struct export_file *file, const char *path)
+static int give_name(const struct output_file *file, const char *path)
 {
 	char self[32];
 
@@ -191,7 +191,7 @@ static int give_name(const struct export_file *file, const char *path)
 	return r < 0 ? r : settle(file, copy);
 }
 
-int export_file_commit(struct export_file *file, struct pmud_error *error)
+int output_file_commit(struct output_file *file, struct pmud_error *error)
 {
 	uint64_t unique = 0;
 	char name[32];
@@ -222,7 +222,7 @@ int export_file_commit(struct export_file *file, struct pmud_error *error)
 	return r < 0 ? cannot_write(file, r, error) : 0;
 }
 
-void export_file_deinit(struct export_file *file)
+void output_file_deinit(struct output_file *file)
 {
 	closep(&file->fd);
 	free(TAKE(file->target));

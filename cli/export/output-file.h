@@ -10,7 +10,7 @@
 #include <stddef.h>
 #include <sys/types.h>
 
-struct export_file {
+struct output_file {
 	int fd;
 	/* For messages. */
 	const char *name;
@@ -19,22 +19,22 @@ struct export_file {
 	mode_t mode;
 };
 
-#define EXPORT_FILE_EMPTY \
+#define OUTPUT_FILE_EMPTY \
 	{                 \
 		.fd = -1  \
 	}
 
-bool export_file_is_stdout(const char *path);
+bool output_file_is_stdout(const char *path);
 
 /* A path of "-" is the standard output. mode is for a new file, before the umask. */
-int export_file_open(struct export_file *file, const char *path, mode_t mode,
+int output_file_open(struct output_file *file, const char *path, mode_t mode,
                      struct pmud_error *error);
-int export_file_write(struct export_file *file, const void *bytes, size_t size,
+int output_file_write(struct output_file *file, const void *bytes, size_t size,
                       struct pmud_error *error);
-int export_file_commit(struct export_file *file, struct pmud_error *error);
+int output_file_commit(struct output_file *file, struct pmud_error *error);
 
 /* Discards all that was not committed. */
-void export_file_deinit(struct export_file *file);
+void output_file_deinit(struct output_file *file);
 
 /* Copies a recording into a file with no name, in $TMPDIR or /var/tmp, and returns that. */
-int export_file_spool(int from, struct pmud_error *error);
+int output_file_spool(int from, struct pmud_error *error);

@@ -1,7 +1,6 @@
 %C%_libserve_a_SOURCES = \
 	%D%/async-call.c %D%/async-call.h \
-	%D%/authorize.c %D%/authorize.h \
-	%D%/body.c %D%/body.h \
+	%D%/authorizer.c %D%/authorizer.h \
 	%D%/cgroup-names.c %D%/cgroup-names.h \
 	%D%/compressor.c %D%/compressor.h \
 	%D%/counter-metrics.c %D%/counter-metrics.h \
@@ -10,10 +9,11 @@
 	%D%/exposition.c %D%/exposition.h \
 	%D%/health-metrics.c %D%/health-metrics.h \
 	%D%/http.c %D%/http.h \
-	%D%/identity.c %D%/identity.h \
-	%D%/labels.c %D%/labels.h \
+	%D%/label-sets.c %D%/label-sets.h \
 	%D%/listeners.c %D%/listeners.h \
-	%D%/pprof-pull.c \
+	%D%/pprof-request.c \
+	%D%/privileges.c %D%/privileges.h \
+	%D%/response-body.c %D%/response-body.h \
 	%D%/sample-metrics.c %D%/sample-metrics.h \
 	%D%/scrape.c \
 	%D%/socket-owner.c %D%/socket-owner.h

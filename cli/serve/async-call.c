@@ -15,8 +15,8 @@ enum {
 	ANSWER_SIZE_MAX = 256 * 1024 * 1024
 };
 
-struct inquiry {
-	struct inquiry_plan plan;
+struct async_call {
+	struct async_call_options plan;
 	size_t n_answered;
 	size_t received;
 	struct varlink link;
@@ -24,10 +24,10 @@ struct inquiry {
 	struct event *deadline;
 };
 
-DEFINE_CLEANUP(struct inquiry *, inquiry_free)
+DEFINE_CLEANUP(struct async_call *, async_call_free)
 
 /* Given a whole reply as its input, the link reads nothing, and only puts the error into words. */
-static int explain(struct inquiry *inquiry, const char *message, struct pmud_error *error)
+static int explain(struct async_call *inquiry, const char *message, struct pmud_error *error)
 {
 	struct buffer *input = &inquiry->link.input;
 	_cleanup_json_ json_t *parameters = NULL;
@@ -39,8 +39,8 @@ static int explain(struct inquiry *inquiry, const char *message, struct pmud_err
 	return -EREMOTEIO;
 }
 
-static int take_message(struct inquiry *inquiry, const char *message, size_t length,
-                        struct inquiry_outcome *outcome)
+static int take_message(struct async_call *inquiry, const char *message, size_t length,
+                        struct async_call_result *outcome)
 {
 	const struct question *question = &inquiry->plan.questions[inquiry->n_answered];
 	_cleanup_(json_reader_deinit) struct json_reader reader;
@@ -78,14 +78,14 @@ static int take_message(struct inquiry *inquiry, const char *message, size_t len
 	             : 0;
 }
 
-static bool is_finished(const struct inquiry *inquiry)
+static bool is_finished(const struct async_call *inquiry)
 {
 	return inquiry->n_answered == inquiry->plan.count;
 }
 
 /* fresh is where the bytes begin that have not been searched for an end. */
-static int take_messages(struct inquiry *inquiry, const char *fresh,
-                         struct inquiry_outcome *outcome)
+static int take_messages(struct async_call *inquiry, const char *fresh,
+                         struct async_call_result *outcome)
 {
 	struct buffer *input = &inquiry->link.input;
 	const char *end = input->data + input->length;
@@ -107,7 +107,7 @@ static int take_messages(struct inquiry *inquiry, const char *fresh,
 	return 0;
 }
 
-static int receive(struct inquiry *inquiry, struct inquiry_outcome *outcome)
+static int receive(struct async_call *inquiry, struct async_call_result *outcome)
 {
 	struct varlink *link = &inquiry->link;
 	char *room = buffer_room(&link->input, RECEIVE_SIZE);
@@ -133,8 +133,8 @@ static int receive(struct inquiry *inquiry, struct inquiry_outcome *outcome)
 
 static void on_event(evutil_socket_t fd, short what, void *userdata)
 {
-	struct inquiry *inquiry = userdata;
-	struct inquiry_outcome outcome = {};
+	struct async_call *inquiry = userdata;
+	struct async_call_result outcome = {};
 
 	if (what & EV_TIMEOUT)
 		outcome.code = error_set(
@@ -150,7 +150,7 @@ static void on_event(evutil_socket_t fd, short what, void *userdata)
 }
 
 /* All at once, since the daemon answers in order. A new socket has room for them. */
-static int ask(const struct inquiry *inquiry, struct pmud_error *error)
+static int ask(const struct async_call *inquiry, struct pmud_error *error)
 {
 	_cleanup_(buffer_deinit) struct buffer calls = {};
 	_cleanup_(buffer_deinit) struct buffer call = {};
@@ -177,13 +177,14 @@ static int ask(const struct inquiry *inquiry, struct pmud_error *error)
 	                 strerror(n < 0 ? errno : EAGAIN));
 }
 
-int inquiry_new(const struct inquiry_plan *plan, struct inquiry **ret, struct pmud_error *error)
+int async_call_new(const struct async_call_options *plan, struct async_call **ret,
+                   struct pmud_error *error)
 {
-	_cleanup_(inquiry_freep) struct inquiry *inquiry = malloc(sizeof(*inquiry));
+	_cleanup_(async_call_freep) struct async_call *inquiry = malloc(sizeof(*inquiry));
 
 	if (!inquiry)
 		return error_oom(error);
-	*inquiry = (struct inquiry){ .plan = *plan, .link = VARLINK_EMPTY };
+	*inquiry = (struct async_call){ .plan = *plan, .link = VARLINK_EMPTY };
 
 	int r = varlink_connect_nonblocking(&inquiry->link, plan->socket, error);
 
@@ -201,7 +202,7 @@ int inquiry_new(const struct inquiry_plan *plan, struct inquiry **ret, struct pm
 	return 0;
 }
 
-void inquiry_free(struct inquiry *inquiry)
+void async_call_free(struct async_call *inquiry)
 {
 	if (!inquiry)
 		return;

@@ -22,7 +22,7 @@ struct question {
 	void *target;
 };
 
-struct inquiry_outcome {
+struct async_call_result {
 	/* -ETIMEDOUT past the deadline, and -EREMOTEIO for an error reply. */
 	int code;
 	/* Of an error reply, and otherwise empty. */
@@ -30,19 +30,20 @@ struct inquiry_outcome {
 	struct pmud_error error;
 };
 
-struct inquiry_plan {
+struct async_call_options {
 	struct event_base *base;
 	const char *socket;
 	uint64_t timeout_ns;
 	struct question questions[INQUIRY_QUESTIONS_MAX];
 	size_t count;
 	/* Called once, from the loop. It may free the inquiry. */
-	void (*done)(void *userdata, const struct inquiry_outcome *outcome);
+	void (*done)(void *userdata, const struct async_call_result *outcome);
 	void *userdata;
 };
 
-struct inquiry;
+struct async_call;
 
 /* The questions' methods and parameters are not kept. */
-int inquiry_new(const struct inquiry_plan *plan, struct inquiry **ret, struct pmud_error *error);
-void inquiry_free(struct inquiry *inquiry);
+int async_call_new(const struct async_call_options *plan, struct async_call **ret,
+                   struct pmud_error *error);
+void async_call_free(struct async_call *inquiry);

@@ -17,7 +17,7 @@ typedef void (*counter_writer)(struct exposition *out, struct series_name *name,
                                const struct counter *counter);
 
 struct column {
-	struct family family;
+	struct metric_family family;
 	uint32_t kinds;
 	counter_writer write;
 };
@@ -109,8 +109,9 @@ static const struct column columns[] = {
 	  write_missed },
 };
 
-static const struct family scale_family = { "pmud_event_scale", "gauge",
-	                                    "A total times this is the quantity in scaled_unit." };
+static const struct metric_family scale_family = {
+	"pmud_event_scale", "gauge", "A total times this is the quantity in scaled_unit."
+};
 
 static const struct column cadvisor_columns[] = {
 	{ { "container_perf_events_total", "counter",
@@ -126,38 +127,38 @@ static const struct column cadvisor_columns[] = {
 static void write_column(struct exposition *out, const struct counters *counters,
                          const struct column *column)
 {
-	const struct subjects *subjects = &counters->subjects;
+	const struct label_sets *sets = &counters->sets;
 	struct series_name name = {};
 
 	exposition_begin(out, &column->family);
-	for (size_t i = 0; i < subjects->count; i++) {
-		const struct subject *subject = &subjects->items[i];
+	for (size_t i = 0; i < sets->count; i++) {
+		const struct label_set *set = &sets->items[i];
 
-		if (!(column->kinds & (subject->is_device ? DEVICES : CGROUPS)))
+		if (!(column->kinds & (set->is_device ? DEVICES : CGROUPS)))
 			continue;
-		name.parts[0] = subjects_labels(subjects, subject->labels);
-		for (size_t j = subject->first; j < subject->first + subject->count; j++) {
-			name.parts[1] = subjects_labels(subjects, counters->items[j].event);
+		name.parts[0] = label_sets_labels(sets, set->labels);
+		for (size_t j = set->first; j < set->first + set->count; j++) {
+			name.parts[1] = label_sets_labels(sets, counters->items[j].event);
 			column->write(out, &name, &counters->items[j]);
 		}
 	}
 }
 
 static void write_scales_of(struct exposition *out, const struct counters *counters,
-                            const struct subject *subject, struct labels owner)
+                            const struct label_set *set, struct labels owner)
 {
-	const struct subjects *subjects = &counters->subjects;
+	const struct label_sets *sets = &counters->sets;
 
-	for (size_t i = subject->first; i < subject->first + subject->count; i++) {
+	for (size_t i = set->first; i < set->first + set->count; i++) {
 		const struct counter *counter = &counters->items[i];
 		const struct series_name name = {
-			.parts = { owner, subjects_labels(subjects, counter->event),
-			           subjects_labels(subjects, counter->unit) }
+			.parts = { owner, label_sets_labels(sets, counter->event),
+			           label_sets_labels(sets, counter->unit) }
 		};
 		double scale = 0;
 
 		if (counter->scale.length > 0 &&
-		    text_to_double(subjects_text(subjects, counter->scale), NULL, &scale) == 0)
+		    text_to_double(label_sets_text(sets, counter->scale), NULL, &scale) == 0)
 			exposition_float(out, &name, scale);
 	}
 }
@@ -165,23 +166,22 @@ static void write_scales_of(struct exposition *out, const struct counters *count
 /* For each device, and once for all the cgroups of a profile. */
 static void write_scales(struct exposition *out, const struct counters *counters)
 {
-	const struct subjects *subjects = &counters->subjects;
+	const struct label_sets *sets = &counters->sets;
 	_cleanup_(text_list_deinit) struct text_list done = {};
 	_cleanup_(buffer_deinit) struct buffer label = {};
 
 	exposition_begin(out, &scale_family);
-	for (size_t i = 0; i < subjects->count; i++) {
-		const struct subject *subject = &subjects->items[i];
-		const char *profile = subjects_text(subjects, subject->profile);
+	for (size_t i = 0; i < sets->count; i++) {
+		const struct label_set *set = &sets->items[i];
+		const char *profile = label_sets_text(sets, set->profile);
 
-		if (subject->is_device) {
-			write_scales_of(out, counters, subject,
-			                subjects_labels(subjects, subject->labels));
-		} else if (!subject->gone && !text_list_contains(&done, profile)) {
+		if (set->is_device) {
+			write_scales_of(out, counters, set, label_sets_labels(sets, set->labels));
+		} else if (!set->gone && !text_list_contains(&done, profile)) {
 			buffer_clear(&label);
 			label_write_string(&label, "profile", profile);
 			out->body.failed |= label.failed || text_list_add(&done, "%s", profile) < 0;
-			write_scales_of(out, counters, subject, labels_in(&label));
+			write_scales_of(out, counters, set, labels_in(&label));
 		}
 	}
 }
@@ -195,38 +195,37 @@ void counter_metrics_write(struct exposition *out, const struct counters *counte
 
 /* cAdvisor has no label for the profile, so of two that count an event, the first by name has it.
  */
-static bool is_taken(const struct counters *counters, const struct subject *subject,
-                     struct span event)
+static bool is_taken(const struct counters *counters, const struct label_set *set,
+                     struct label_span event)
 {
-	for (const struct subject *other = subject->outer;
-	     other && other->path.length == subject->path.length; other = other->outer)
+	for (const struct label_set *other = set->outer;
+	     other && other->path.length == set->path.length; other = other->outer)
 		for (size_t i = other->first;
 		     i < other->first + other->count &&
 		     counters->items[i].cpu == counters->items[other->first].cpu;
 		     i++)
-			if (subjects_equal(&counters->subjects, counters->items[i].event, event))
+			if (label_sets_equal(&counters->sets, counters->items[i].event, event))
 				return true;
 	return false;
 }
 
 static void write_cadvisor_subject(struct exposition *out, const struct counters *counters,
-                                   const struct subject *subject, counter_writer write,
-                                   bool per_cpu)
+                                   const struct label_set *set, counter_writer write, bool per_cpu)
 {
-	const struct subjects *subjects = &counters->subjects;
+	const struct label_sets *sets = &counters->sets;
 	_cleanup_(buffer_deinit) struct buffer id = {};
 	char cpu[sizeof(",cpu=\"\"") + DECIMAL_DIGITS_MAX];
 	struct decimal number;
 
-	label_write_string(&id, "id", subjects_text(subjects, subject->path));
+	label_write_string(&id, "id", label_sets_text(sets, set->path));
 	out->body.failed |= id.failed;
-	for (size_t i = subject->first; i < subject->first + subject->count; i++) {
+	for (size_t i = set->first; i < set->first + set->count; i++) {
 		const struct counter *counter = &counters->items[i];
 		char *end = stpcpy(cpu, ",cpu=\"");
 
 		/* A removed cgroup that never ran has only a sum. */
 		if (per_cpu == (counter->cpu == COUNTER_ALL_CPUS) ||
-		    is_taken(counters, subject, counter->event))
+		    is_taken(counters, set, counter->event))
 			continue;
 		if (per_cpu) {
 			decimal_init(&number, counter->cpu);
@@ -234,10 +233,9 @@ static void write_cadvisor_subject(struct exposition *out, const struct counters
 		}
 		*end++ = '"';
 
-		struct series_name name = { .parts = {
-						    labels_in(&id),
-						    { cpu, (size_t)(end - cpu) },
-						    subjects_labels(subjects, counter->event) } };
+		struct series_name name = { .parts = { labels_in(&id),
+			                               { cpu, (size_t)(end - cpu) },
+			                               label_sets_labels(sets, counter->event) } };
 
 		write(out, &name, counter);
 	}
@@ -246,13 +244,13 @@ static void write_cadvisor_subject(struct exposition *out, const struct counters
 void counter_metrics_write_cadvisor(struct exposition *out, const struct counters *counters,
                                     bool per_cpu)
 {
-	const struct subjects *subjects = &counters->subjects;
+	const struct label_sets *sets = &counters->sets;
 
 	for (size_t i = 0; i < ARRAY_SIZE(cadvisor_columns); i++) {
 		exposition_begin(out, &cadvisor_columns[i].family);
-		for (size_t j = 0; j < subjects->count; j++)
-			if (!subjects->items[j].is_device)
-				write_cadvisor_subject(out, counters, &subjects->items[j],
+		for (size_t j = 0; j < sets->count; j++)
+			if (!sets->items[j].is_device)
+				write_cadvisor_subject(out, counters, &sets->items[j],
 				                       cadvisor_columns[i].write, per_cpu);
 	}
 }

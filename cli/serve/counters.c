@@ -6,7 +6,7 @@
 
 void counters_deinit(struct counters *counters)
 {
-	subjects_deinit(&counters->subjects);
+	label_sets_deinit(&counters->sets);
 	free(counters->items);
 	*counters = (struct counters){};
 }
@@ -23,7 +23,7 @@ static enum pmud_state take_state(struct json_reader *reader)
 	return state;
 }
 
-static void take_counter(struct subjects *subjects, struct counter *counter,
+static void take_counter(struct label_sets *sets, struct counter *counter,
                          struct json_reader *reader)
 {
 	uint64_t unused = 0;
@@ -37,7 +37,7 @@ static void take_counter(struct subjects *subjects, struct counter *counter,
 	};
 	for (json_enter_object(reader); json_next_member(reader);)
 		if (json_at_key(reader, "event"))
-			counter->event = subjects_take_label(subjects, "event", reader);
+			counter->event = label_sets_take_label(sets, "event", reader);
 		else if (json_at_key(reader, "state"))
 			counter->state = take_state(reader);
 		else if (json_at_key(reader, "value"))
@@ -51,9 +51,9 @@ static void take_counter(struct subjects *subjects, struct counter *counter,
 		else if (json_at_key(reader, "missedNs"))
 			json_read_count(reader, &counter->missed_ns);
 		else if (json_at_key(reader, "scale"))
-			counter->scale = subjects_take_json(subjects, reader);
+			counter->scale = label_sets_take_json(sets, reader);
 		else if (json_at_key(reader, "unit"))
-			counter->unit = subjects_take_label(subjects, "scaled_unit", reader);
+			counter->unit = label_sets_take_label(sets, "scaled_unit", reader);
 		else
 			json_skip_member(reader);
 }
@@ -64,7 +64,7 @@ static void take_counters(struct counters *counters, struct json_reader *reader)
 		struct counter *counter = ARRAY_APPEND(counters->items, counters->count);
 
 		if (counter)
-			take_counter(&counters->subjects, counter, reader);
+			take_counter(&counters->sets, counter, reader);
 		else
 			json_reader_fail(reader, -ENOMEM);
 	}
@@ -72,7 +72,7 @@ static void take_counters(struct counters *counters, struct json_reader *reader)
 
 static void take_reading(struct counters *counters, struct json_reader *reader)
 {
-	struct subject subject = { .first = counters->count };
+	struct label_set set = { .first = counters->count };
 	uint64_t cpu = COUNTER_ALL_CPUS;
 
 	for (json_enter_object(reader); json_next_member(reader);)
@@ -80,13 +80,13 @@ static void take_reading(struct counters *counters, struct json_reader *reader)
 			take_counters(counters, reader);
 		else if (json_at_key(reader, "cpu"))
 			json_read_count(reader, &cpu);
-		else if (!subjects_take_member(&counters->subjects, &subject, reader))
+		else if (!label_sets_take_member(&counters->sets, &set, reader))
 			json_skip_member(reader);
 
-	subject.count = counters->count - subject.first;
-	for (size_t i = subject.first; i < counters->count; i++)
+	set.count = counters->count - set.first;
+	for (size_t i = set.first; i < counters->count; i++)
 		counters->items[i].cpu = (uint32_t)cpu;
-	if (subjects_add(&counters->subjects, &subject) < 0)
+	if (label_sets_add(&counters->sets, &set) < 0)
 		json_reader_fail(reader, -ENOMEM);
 }
 

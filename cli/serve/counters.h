@@ -1,7 +1,7 @@
 /* The answer to io.pmud.counters.Read, as far as the metrics need it. */
 #pragma once
 
-#include "cli/serve/labels.h"
+#include "cli/serve/label-sets.h"
 
 #include <pmud/client.h>
 
@@ -11,10 +11,10 @@
 
 struct counter {
 	/* As a label. */
-	struct span event;
+	struct label_span event;
 	/* As a label, and as the text of a number. Both are empty for a plain count. */
-	struct span unit;
-	struct span scale;
+	struct label_span unit;
+	struct label_span scale;
 	enum pmud_state state;
 	uint32_t cpu;
 	uint64_t value;
@@ -25,7 +25,7 @@ struct counter {
 
 struct counters {
 	/* A subject's first and count are in items. */
-	struct subjects subjects;
+	struct label_sets sets;
 	struct counter *items;
 	size_t count;
 };

@@ -1,7 +1,7 @@
 /* What every route is given. */
 #pragma once
 
-#include "cli/serve/authorize.h"
+#include "cli/serve/authorizer.h"
 #include "cli/serve/http.h"
 
 #include <pmud/error.h>
@@ -21,4 +21,4 @@ struct exporter {
 void scrape_start(struct http_client *client, struct exporter *exporter);
 
 /* /debug/pprof/profile */
-void pprof_pull_start(struct http_client *client, struct exporter *exporter);
+void pprof_request_start(struct http_client *client, struct exporter *exporter);

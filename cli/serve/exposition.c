@@ -39,7 +39,7 @@ void label_write_string(struct buffer *out, const char *name, const char *value)
 	label_write(out, name, (struct json_text){ value, strlen(value) });
 }
 
-void exposition_begin(struct exposition *out, const struct family *family)
+void exposition_begin(struct exposition *out, const struct metric_family *family)
 {
 	out->family = family;
 	out->name_length = strlen(family->name);
@@ -48,7 +48,7 @@ void exposition_begin(struct exposition *out, const struct family *family)
 
 static void announce(struct exposition *out)
 {
-	const struct family *family = out->family;
+	const struct metric_family *family = out->family;
 	const char *const words[] = { "# HELP ",    family->name, " ",
 		                      family->help, "\n# TYPE ",  family->name,
 		                      " ",          family->type, "\n" };
@@ -93,7 +93,7 @@ static void end_line(struct exposition *out, char *cursor)
 {
 	*cursor++ = '\n';
 	buffer_commit(&out->body.pending, cursor);
-	body_drain(&out->body);
+	response_body_flush_if_full(&out->body);
 }
 
 /* Writes number / 10^places exactly, without the zeros at its end. */

@@ -4,10 +4,10 @@
  */
 #pragma once
 
-#include "cli/serve/body.h"
+#include "cli/serve/response-body.h"
 #include "lib/base/json-reader.h"
 
-struct family {
+struct metric_family {
 	const char *name;
 	/* counter, gauge or histogram. */
 	const char *type;
@@ -30,8 +30,8 @@ struct series_name {
 };
 
 struct exposition {
-	struct body body;
-	const struct family *family;
+	struct response_body body;
+	const struct metric_family *family;
 	size_t name_length;
 	bool announced;
 };
@@ -45,7 +45,7 @@ static inline struct labels labels_in(const struct buffer *buffer)
 	return (struct labels){ buffer->data, buffer->length };
 }
 
-void exposition_begin(struct exposition *out, const struct family *family);
+void exposition_begin(struct exposition *out, const struct metric_family *family);
 
 void exposition_count(struct exposition *out, const struct series_name *name, uint64_t count);
 void exposition_seconds(struct exposition *out, const struct series_name *name, uint64_t ns);

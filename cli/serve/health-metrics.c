@@ -1,7 +1,7 @@
 #include "cli/serve/health-metrics.h"
 
 #include "cli/common/output.h"
-#include "cli/serve/labels.h"
+#include "cli/serve/label-sets.h"
 #include "lib/base/array.h"
 #include "lib/base/cleanup.h"
 #include "lib/base/text.h"
@@ -21,7 +21,7 @@ struct figure {
 	const char *object;
 	const char *key;
 	enum reading_manner manner;
-	struct family family;
+	struct metric_family family;
 };
 
 static const struct figure daemon_figures[] = {
@@ -105,7 +105,7 @@ static const struct figure profile_state = { NULL,
 	                                     { "pmud_profile_state", "gauge",
 	                                       "1 for the state that a profile is in." } };
 
-static const struct family problem_family = {
+static const struct metric_family problem_family = {
 	"pmud_problems", "gauge",
 	"Problems of the host and of pmud.conf, which pmuctl status lists."
 };

@@ -17,13 +17,13 @@ enum sample_family {
 struct sample_row {
 	enum sample_family family;
 	/* As labels: what is sampled, and what else tells the series apart. */
-	struct span event;
-	struct span detail;
+	struct label_span event;
+	struct label_span detail;
 	const char *suffix;
 	uint64_t value;
 };
 
-static const struct family families[] = {
+static const struct metric_family families[] = {
 	[SAMPLES] = { "pmud_samples_total", "counter", "Samples of a cgroup and its descendants." },
 	[SAMPLED_EVENTS] = { "pmud_sampled_events_total", "counter",
 	                     "Sum of the periods of a cgroup's samples, scaled for multiplexing, "
@@ -43,14 +43,14 @@ static const struct family families[] = {
 	              "left out, and with loads=l1_misses so are those that hit L1." },
 };
 
-static const struct family left_out_family = {
+static const struct metric_family left_out_family = {
 	"pmud_sampling_left_out_cgroups", "gauge",
 	"Sampled cgroups for whose running totals the daemon has no room."
 };
 
 void sample_metrics_deinit(struct sample_metrics *metrics)
 {
-	subjects_deinit(&metrics->subjects);
+	label_sets_deinit(&metrics->sets);
 	free(metrics->rows);
 	*metrics = (struct sample_metrics){};
 }
@@ -60,13 +60,14 @@ static void add(struct sample_metrics *metrics, struct sample_row row)
 	if (ARRAY_APPEND(metrics->rows, metrics->count))
 		metrics->rows[metrics->count - 1] = row;
 	else
-		metrics->subjects.pool.failed = true;
+		metrics->sets.pool.failed = true;
 }
 
 /* The labels of both, side by side. */
-static struct span join(struct sample_metrics *metrics, struct span first, struct span second)
+static struct label_span join(struct sample_metrics *metrics, struct label_span first,
+                              struct label_span second)
 {
-	struct buffer *pool = &metrics->subjects.pool;
+	struct buffer *pool = &metrics->sets.pool;
 	const size_t start = pool->length;
 
 	if (first.length == 0 || second.length == 0)
@@ -76,7 +77,7 @@ static struct span join(struct sample_metrics *metrics, struct span first, struc
 		buffer_append(pool, pool->data + first.start, first.length);
 		buffer_append(pool, pool->data + second.start, second.length);
 	}
-	return subjects_span_since(&metrics->subjects, start);
+	return label_sets_span_since(&metrics->sets, start);
 }
 
 /* Reads a count as a row of its own. */
@@ -110,7 +111,7 @@ static void write_number(struct buffer *out, const char *name, uint64_t number)
  */
 static bool take_source_label(struct sample_metrics *metrics, struct json_reader *reader)
 {
-	struct buffer *pool = &metrics->subjects.pool;
+	struct buffer *pool = &metrics->sets.pool;
 	uint64_t cycles = 0;
 
 	if (json_at_key(reader, "operation"))
@@ -126,7 +127,7 @@ static bool take_source_label(struct sample_metrics *metrics, struct json_reader
 
 static void take_source(struct sample_metrics *metrics, struct json_reader *reader)
 {
-	const size_t start = metrics->subjects.pool.length;
+	const size_t start = metrics->sets.pool.length;
 	struct sample_row row = { .family = SAMPLED_EVENTS };
 
 	for (json_enter_object(reader); json_next_member(reader);)
@@ -134,20 +135,20 @@ static void take_source(struct sample_metrics *metrics, struct json_reader *read
 			json_read_count(reader, &row.value);
 		else if (!take_source_label(metrics, reader))
 			json_skip_member(reader);
-	row.detail = subjects_span_since(&metrics->subjects, start);
+	row.detail = label_sets_span_since(&metrics->sets, start);
 	add(metrics, row);
 }
 
 static void take_level(struct sample_metrics *metrics, struct json_reader *reader)
 {
-	const size_t start = metrics->subjects.pool.length;
+	const size_t start = metrics->sets.pool.length;
 	struct sample_row samples = { .family = LEVEL_SAMPLES };
 	struct sample_row accesses = { .family = LEVEL_EVENTS };
 	bool counts_accesses = false;
 
 	for (json_enter_object(reader); json_next_member(reader);)
 		if (json_at_key(reader, "level"))
-			write_word(&metrics->subjects.pool, "level", reader);
+			write_word(&metrics->sets.pool, "level", reader);
 		else if (json_at_key(reader, "samples"))
 			json_read_count(reader, &samples.value);
 		else if (json_at_key(reader, "events"))
@@ -156,7 +157,7 @@ static void take_level(struct sample_metrics *metrics, struct json_reader *reade
 			counts_accesses = json_read_bool(reader);
 		else if (!take_source_label(metrics, reader))
 			json_skip_member(reader);
-	samples.detail = accesses.detail = subjects_span_since(&metrics->subjects, start);
+	samples.detail = accesses.detail = label_sets_span_since(&metrics->sets, start);
 	add(metrics, samples);
 	if (counts_accesses)
 		add(metrics, accesses);
@@ -166,14 +167,14 @@ static void take_level(struct sample_metrics *metrics, struct json_reader *reade
 static void add_bucket(struct sample_metrics *metrics, size_t start, uint64_t events)
 {
 	add(metrics, (struct sample_row){ .family = LATENCY,
-	                                  .detail = subjects_span_since(&metrics->subjects, start),
+	                                  .detail = label_sets_span_since(&metrics->sets, start),
 	                                  .suffix = "_bucket",
 	                                  .value = events });
 }
 
 static void take_bucket(struct sample_metrics *metrics, struct json_reader *reader)
 {
-	const size_t start = metrics->subjects.pool.length;
+	const size_t start = metrics->sets.pool.length;
 	uint64_t bound = 0;
 	uint64_t events = 0;
 
@@ -184,30 +185,30 @@ static void take_bucket(struct sample_metrics *metrics, struct json_reader *read
 			json_read_count(reader, &events);
 		else
 			json_skip_member(reader);
-	write_number(&metrics->subjects.pool, "le", bound);
+	write_number(&metrics->sets.pool, "le", bound);
 	add_bucket(metrics, start, events);
 }
 
 static void take_misses_only(struct sample_metrics *metrics, struct json_reader *reader)
 {
 	if (json_read_bool(reader))
-		label_write(&metrics->subjects.pool, "loads",
+		label_write(&metrics->sets.pool, "loads",
 		            (struct json_text){ "l1_misses", strlen("l1_misses") });
 }
 
 /* The daemon writes the members that become labels before the buckets. */
 static void take_latency(struct sample_metrics *metrics, struct json_reader *reader)
 {
-	struct buffer *pool = &metrics->subjects.pool;
+	struct buffer *pool = &metrics->sets.pool;
 	const size_t start = pool->length;
 	const size_t first = metrics->count;
 	struct sample_row sum = { .family = LATENCY, .suffix = "_sum" };
 	struct sample_row count = { .family = LATENCY, .suffix = "_count" };
-	struct span source = {};
+	struct label_span source = {};
 
 	for (json_enter_object(reader); json_next_member(reader);)
 		if (json_at_key(reader, "buckets")) {
-			source = subjects_span_since(&metrics->subjects, start);
+			source = label_sets_span_since(&metrics->sets, start);
 			for (json_enter_array(reader); json_next_item(reader);)
 				take_bucket(metrics, reader);
 		} else if (json_at_key(reader, "events")) {
@@ -235,16 +236,16 @@ static void take_latency(struct sample_metrics *metrics, struct json_reader *rea
 static void take_section(struct sample_metrics *metrics, struct json_reader *reader)
 {
 	const size_t first = metrics->count;
-	struct span kind = {};
-	struct span event = {};
+	struct label_span kind = {};
+	struct label_span event = {};
 	struct sample_row events = { .family = SAMPLED_EVENTS };
 	size_t n_sources = 0;
 
 	for (json_enter_object(reader); json_next_member(reader);)
 		if (json_at_key(reader, "kind"))
-			kind = subjects_take_label(&metrics->subjects, "kind", reader);
+			kind = label_sets_take_label(&metrics->sets, "kind", reader);
 		else if (json_at_key(reader, "event"))
-			event = subjects_take_label(&metrics->subjects, "event", reader);
+			event = label_sets_take_label(&metrics->sets, "event", reader);
 		else if (json_at_key(reader, "samples"))
 			take_row(metrics, (struct sample_row){ .family = SAMPLES }, reader);
 		else if (json_at_key(reader, "events"))
@@ -271,17 +272,17 @@ static void take_section(struct sample_metrics *metrics, struct json_reader *rea
 
 static void take_total(struct sample_metrics *metrics, struct json_reader *reader)
 {
-	struct subject subject = { .first = metrics->count };
+	struct label_set set = { .first = metrics->count };
 
 	for (json_enter_object(reader); json_next_member(reader);)
 		if (json_at_key(reader, "sections"))
 			for (json_enter_array(reader); json_next_item(reader);)
 				take_section(metrics, reader);
-		else if (!subjects_take_member(&metrics->subjects, &subject, reader))
+		else if (!label_sets_take_member(&metrics->sets, &set, reader))
 			json_skip_member(reader);
 
-	subject.count = metrics->count - subject.first;
-	if (subjects_add(&metrics->subjects, &subject) < 0)
+	set.count = metrics->count - set.first;
+	if (label_sets_add(&metrics->sets, &set) < 0)
 		json_reader_fail(reader, -ENOMEM);
 }
 
@@ -300,16 +301,16 @@ void sample_metrics_take(void *target, struct json_reader *reader)
 }
 
 static void write_subject(struct exposition *out, const struct sample_metrics *metrics,
-                          const struct subject *subject, enum sample_family family)
+                          const struct label_set *set, enum sample_family family)
 {
-	const struct subjects *subjects = &metrics->subjects;
+	const struct label_sets *sets = &metrics->sets;
 
-	for (size_t i = subject->first; i < subject->first + subject->count; i++) {
+	for (size_t i = set->first; i < set->first + set->count; i++) {
 		const struct sample_row *row = &metrics->rows[i];
 		const struct series_name name = {
-			.parts = { subjects_labels(subjects, subject->labels),
-			           subjects_labels(subjects, row->event),
-			           subjects_labels(subjects, row->detail) },
+			.parts = { label_sets_labels(sets, set->labels),
+			           label_sets_labels(sets, row->event),
+			           label_sets_labels(sets, row->detail) },
 			.suffix = row->suffix,
 		};
 
@@ -322,8 +323,8 @@ void sample_metrics_write(struct exposition *out, const struct sample_metrics *m
 {
 	for (enum sample_family family = 0; family < FAMILY_COUNT; family++) {
 		exposition_begin(out, &families[family]);
-		for (size_t i = 0; i < metrics->subjects.count; i++)
-			write_subject(out, metrics, &metrics->subjects.items[i], family);
+		for (size_t i = 0; i < metrics->sets.count; i++)
+			write_subject(out, metrics, &metrics->sets.items[i], family);
 	}
 	exposition_begin(out, &left_out_family);
 	exposition_count(out, &(struct series_name){}, metrics->left_out);

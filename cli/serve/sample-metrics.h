@@ -1,11 +1,11 @@
 /* The answer to io.pmud.reports.GetTotals, and the families that are made of it. */
 #pragma once
 
-#include "cli/serve/labels.h"
+#include "cli/serve/label-sets.h"
 
 struct sample_metrics {
 	/* A subject's first and count are in rows. */
-	struct subjects subjects;
+	struct label_sets sets;
 	struct sample_row *rows;
 	size_t count;
 	uint64_t left_out;

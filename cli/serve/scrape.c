@@ -25,7 +25,7 @@
 struct scrape {
 	struct http_client *client;
 	struct exporter *exporter;
-	struct inquiry *inquiry;
+	struct async_call *inquiry;
 	/* Of cAdvisor's names. */
 	bool per_cpu;
 	struct counters sums;
@@ -39,7 +39,7 @@ static void scrape_free(void *job)
 {
 	struct scrape *scrape = job;
 
-	inquiry_free(scrape->inquiry);
+	async_call_free(scrape->inquiry);
 	counters_deinit(&scrape->sums);
 	counters_deinit(&scrape->by_cpu);
 	sample_metrics_deinit(&scrape->samples);
@@ -69,9 +69,9 @@ static void fail(struct http_client *client, struct exporter *exporter,
 
 static int write_metrics(struct scrape *scrape, struct exposition *out)
 {
-	if (subjects_settle(&scrape->sums.subjects) < 0 ||
-	    subjects_settle(&scrape->by_cpu.subjects) < 0 ||
-	    subjects_settle(&scrape->samples.subjects) < 0)
+	if (label_sets_finish(&scrape->sums.sets) < 0 ||
+	    label_sets_finish(&scrape->by_cpu.sets) < 0 ||
+	    label_sets_finish(&scrape->samples.sets) < 0)
 		return -ENOMEM;
 
 	counter_metrics_write(out, &scrape->sums);
@@ -81,10 +81,10 @@ static int write_metrics(struct scrape *scrape, struct exposition *out)
 	sample_metrics_write(out, &scrape->samples);
 	health_metrics_write_samplers(out, scrape->samplers);
 	health_metrics_write(out, scrape->health);
-	return body_finish(&out->body);
+	return response_body_finish(&out->body);
 }
 
-static void on_done(void *userdata, const struct inquiry_outcome *outcome)
+static void on_done(void *userdata, const struct async_call_result *outcome)
 {
 	struct scrape *scrape = userdata;
 	struct pmud_error error = outcome->error;
@@ -98,7 +98,7 @@ static void on_done(void *userdata, const struct inquiry_outcome *outcome)
 		return;
 	}
 
-	body_init(&out.body, http_accepts_gzip(scrape->client));
+	response_body_init(&out.body, http_accepts_gzip(scrape->client));
 	if (write_metrics(scrape, &out) < 0) {
 		error_format(&error, "out of memory");
 		fail(scrape->client, scrape->exporter, &error);
@@ -107,7 +107,7 @@ static void on_done(void *userdata, const struct inquiry_outcome *outcome)
 		http_reply(scrape->client, CONTENT_TYPE, out.body.compressor ? "gzip" : NULL,
 		           out.body.bytes);
 	}
-	body_deinit(&out.body);
+	response_body_deinit(&out.body);
 }
 
 static uint64_t timeout_ns(const struct http_client *client)
@@ -122,7 +122,7 @@ static uint64_t timeout_ns(const struct http_client *client)
 
 static int ask(struct scrape *scrape, struct pmud_error *error)
 {
-	struct inquiry_plan plan = {
+	struct async_call_options plan = {
 		.base = scrape->exporter->base,
 		.socket = scrape->exporter->socket,
 		.timeout_ns = timeout_ns(scrape->client),
@@ -141,7 +141,7 @@ static int ask(struct scrape *scrape, struct pmud_error *error)
 	for (size_t i = 0; i < ARRAY_SIZE(questions); i++)
 		if (questions[i].parameters)
 			plan.questions[plan.count++] = questions[i];
-	return inquiry_new(&plan, &scrape->inquiry, error);
+	return async_call_new(&plan, &scrape->inquiry, error);
 }
 
 void scrape_start(struct http_client *client, struct exporter *exporter)

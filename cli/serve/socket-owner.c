@@ -16,7 +16,7 @@ enum {
 };
 
 /* One end of a TCP connection, in network byte order. */
-struct endpoint {
+struct tcp_endpoint {
 	uint8_t family;
 	uint8_t address_size;
 	uint16_t port;
@@ -32,10 +32,11 @@ union socket_address {
 };
 
 /* An IPv4 peer of an IPv6 socket is looked up by its IPv4 address. */
-static struct endpoint endpoint_of(const union socket_address *address)
+static struct tcp_endpoint endpoint_of(const union socket_address *address)
 {
 	const struct sockaddr_in6 *in6 = &address->in6;
-	struct endpoint endpoint = { .family = AF_INET, .address_size = sizeof(struct in_addr) };
+	struct tcp_endpoint endpoint = { .family = AF_INET,
+		                         .address_size = sizeof(struct in_addr) };
 
 	if (address->any.sa_family == AF_INET) {
 		endpoint.port = address->in.sin_port;
@@ -44,10 +45,10 @@ static struct endpoint endpoint_of(const union socket_address *address)
 		endpoint.port = in6->sin6_port;
 		endpoint.address[0] = in6->sin6_addr.s6_addr32[3];
 	} else {
-		endpoint = (struct endpoint){ .family = AF_INET6,
-			                      .address_size = sizeof(struct in6_addr),
-			                      .port = in6->sin6_port,
-			                      .scope_id = in6->sin6_scope_id };
+		endpoint = (struct tcp_endpoint){ .family = AF_INET6,
+			                          .address_size = sizeof(struct in6_addr),
+			                          .port = in6->sin6_port,
+			                          .scope_id = in6->sin6_scope_id };
 		memcpy(endpoint.address, &in6->sin6_addr, sizeof(in6->sin6_addr));
 	}
 	return endpoint;
@@ -83,7 +84,7 @@ static int netlink_call(int fd, const struct nlmsghdr *request, void *ret, size_
 }
 
 /* Returns 1 if packets to that address leave this host, and 0 if they do not. */
-static int is_remote(int route_fd, const struct endpoint *peer)
+static int is_remote(int route_fd, const struct tcp_endpoint *peer)
 {
 	struct {
 		struct nlmsghdr header;
@@ -111,8 +112,8 @@ static int is_remote(int route_fd, const struct endpoint *peer)
 	return r < 0 ? r : route.rtm_type == RTN_UNICAST;
 }
 
-static int find_tcp_owner(int diag_fd, const struct endpoint *own, const struct endpoint *peer,
-                          uid_t *ret)
+static int find_tcp_owner(int diag_fd, const struct tcp_endpoint *own,
+                          const struct tcp_endpoint *peer, uid_t *ret)
 {
 	struct {
 		struct nlmsghdr header;
@@ -171,8 +172,8 @@ int socket_owner_find(const struct netlink_sockets *sockets, int fd, uid_t *ret)
 	if (own_address.any.sa_family != AF_INET && own_address.any.sa_family != AF_INET6)
 		return -EAFNOSUPPORT;
 
-	const struct endpoint own = endpoint_of(&own_address);
-	const struct endpoint peer = endpoint_of(&peer_address);
+	const struct tcp_endpoint own = endpoint_of(&own_address);
+	const struct tcp_endpoint peer = endpoint_of(&peer_address);
 	const int r = is_remote(sockets->route_fd, &peer);
 
 	if (r != 0)

@@ -1,8 +1,8 @@
 #include "cli/common/number.h"
 #include "cli/common/output.h"
 #include "cli/common/timed-sampling.h"
-#include "cli/export/client.h"
-#include "cli/export/target.h"
+#include "cli/export/export-client.h"
+#include "cli/export/progress-output.h"
 #include "lib/base/error.h"
 #include "lib/base/json-writer.h"
 #include "lib/base/suggestion.h"
@@ -56,7 +56,7 @@ static int check_usage(const struct invocation *invocation, const char *cgroup,
 	if (format->needs_binary && !invocation->binary)
 		return output_misuse("the %s format is for one program: name it with --binary FILE",
 		                     format->name);
-	if (invocation->json && export_file_is_stdout(output))
+	if (invocation->json && output_file_is_stdout(output))
 		return output_misuse("--json and the export cannot both have the standard output");
 	if (is_same_file(invocation->input, output) || is_same_file(invocation->binary, output))
 		return output_misuse("%s is being read, and would be lost; choose another output",
@@ -82,7 +82,7 @@ static int open_input(const char *path, struct record_source **ret, struct pmud_
 	if (pipe_fd < 0)
 		return error_set(error, error_errno(), "%s: %m", path);
 
-	_cleanup_close_ int copy = export_file_spool(pipe_fd, error);
+	_cleanup_close_ int copy = output_file_spool(pipe_fd, error);
 
 	if (copy < 0)
 		return copy;
@@ -125,14 +125,14 @@ static int export(struct invocation *invocation, const char *cgroup,
                   const struct export_format *format, const struct export_options *options)
 {
 	_cleanup_(live_profile_deinit) struct live_profile profile = LIVE_PROFILE_EMPTY;
-	_cleanup_(export_target_deinit) struct export_target target = EXPORT_TARGET_EMPTY;
+	_cleanup_(progress_output_deinit) struct progress_output target = PROGRESS_OUTPUT_EMPTY;
 	_cleanup_(export_summary_deinit) struct export_summary summary = {};
 	_cleanup_(recording_freep) struct record_source *source = NULL;
 	struct pmud_error error;
-	int r = export_target_init(&target, invocation->output, format, &error);
+	int r = progress_output_init(&target, invocation->output, format, &error);
 
 	if (r == 0 && invocation->for_ns > 0 &&
-	    timed_sampling_run(&profile, invocation, cgroup, sample_kind_mask(format->purpose)) !=
+	    timed_sampling_run(&profile, invocation, cgroup, sample_kind_mask(format->kind)) !=
 	            EXIT_SUCCESS)
 		return EXIT_FAILURE;
 	if (r == 0 && !cgroup)
@@ -144,12 +144,13 @@ static int export(struct invocation *invocation, const char *cgroup,
 		              invocation->output);
 	if (r == 0)
 		r = cgroup ? export_client_receive(invocation, cgroup, format, options,
-		                                   &target.sink, &summary, &error)
-		           : export_write(format, source, options, &target.sink, &summary, &error);
+		                                   &target.output, &summary, &error)
+		           : export_write(format, source, options, &target.output, &summary,
+		                          &error);
 	if (r == 0)
-		r = export_file_commit(&target.file, &error);
+		r = output_file_commit(&target.file, &error);
 
-	export_target_hide_progress(&target);
+	progress_output_hide_progress(&target);
 	for (size_t i = 0; i < summary.notes.count; i++)
 		output_message("%s", summary.notes.items[i]);
 	if (r < 0)

@@ -2,8 +2,8 @@
 #include "cli/common/output.h"
 #include "cli/common/verb.h"
 #include "cli/serve/exporter.h"
-#include "cli/serve/identity.h"
 #include "cli/serve/listeners.h"
+#include "cli/serve/privileges.h"
 #include "daemon/base/loop.h"
 #include "lib/base/error.h"
 #include "lib/base/text.h"
@@ -49,12 +49,12 @@ static void route(struct http_client *client, const char *path, void *userdata)
 	else if (!is_metrics && !exporter->pprof)
 		http_fail(client, HTTP_NOTFOUND,
 		          "samples are served only with pmuctl serve --pprof");
-	else if (!authorizer_admits(&exporter->authorizer, client))
+	else if (!authorizer_allows(&exporter->authorizer, client))
 		return;
 	else if (is_metrics)
 		scrape_start(client, exporter);
 	else
-		pprof_pull_start(client, exporter);
+		pprof_request_start(client, exporter);
 }
 
 static void on_signal(evutil_socket_t number, short what, void *base)
@@ -88,7 +88,7 @@ static int serve(struct exporter *exporter, const struct invocation *invocation)
 		return r == -EINVAL ? EXIT_USAGE : EXIT_FAILURE;
 	}
 	netlink_sockets_open(&exporter->authorizer.netlink);
-	if (identity_drop(exporter->socket, &error) < 0)
+	if (privileges_drop(exporter->socket, &error) < 0)
 		return output_failure("%s", error.message);
 	return event_base_dispatch(base) < 0 ? output_failure("the event loop failed: %m")
 	                                     : EXIT_SUCCESS;

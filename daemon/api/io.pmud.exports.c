@@ -10,26 +10,26 @@
 #include "lib/symbol/build-id.h"
 
 /* In the worker, where a reply waits until the client has room for it. */
-struct client_sink {
-	struct sink sink;
+struct client_output {
+	struct export_output output;
 	const struct call *call;
 	struct buffer reply;
 };
 
-static void client_sink_deinit(struct client_sink *client)
+static void client_output_deinit(struct client_output *client)
 {
 	buffer_deinit(&client->reply);
-	sink_deinit(&client->sink);
+	export_output_deinit(&client->output);
 }
 
-static struct buffer *begin_reply(struct client_sink *client)
+static struct buffer *begin_reply(struct client_output *client)
 {
 	buffer_clear(&client->reply);
 	json_begin_object(&client->reply, NULL);
 	return &client->reply;
 }
 
-static int send_reply(struct client_sink *client, bool continues, struct pmud_error *error)
+static int send_reply(struct client_output *client, bool continues, struct pmud_error *error)
 {
 	json_end_object(&client->reply);
 
@@ -41,9 +41,10 @@ static int send_reply(struct client_sink *client, bool continues, struct pmud_er
 	return 0;
 }
 
-static int send_data(struct sink *sink, const void *bytes, size_t size, struct pmud_error *error)
+static int send_data(struct export_output *output, const void *bytes, size_t size,
+                     struct pmud_error *error)
 {
-	struct client_sink *client = (struct client_sink *)sink;
+	struct client_output *client = (struct client_output *)output;
 	struct buffer *reply = begin_reply(client);
 
 	json_write_raw(reply, "data", "\"");
@@ -52,10 +53,10 @@ static int send_data(struct sink *sink, const void *bytes, size_t size, struct p
 	return send_reply(client, true, error);
 }
 
-static int send_progress(struct sink *sink, const struct progress *progress,
+static int send_progress(struct export_output *output, const struct export_progress *progress,
                          struct pmud_error *error)
 {
-	struct client_sink *client = (struct client_sink *)sink;
+	struct client_output *client = (struct client_output *)output;
 	struct buffer *reply = begin_reply(client);
 
 	json_begin_object(reply, "progress");
@@ -70,13 +71,13 @@ static int send_progress(struct sink *sink, const struct progress *progress,
 static int send_export(const struct call *call, const struct export_format *format,
                        struct record_source *source, const struct export_options *options)
 {
-	_cleanup_(client_sink_deinit) struct client_sink client = {
-		.sink = { .write = send_data, .advance = send_progress },
+	_cleanup_(client_output_deinit) struct client_output client = {
+		.output = { .write = send_data, .report_progress = send_progress },
 		.call = call,
 	};
 	_cleanup_(export_summary_deinit) struct export_summary summary = {};
 	struct pmud_error error;
-	const int outcome = export_write(format, source, options, &client.sink, &summary, &error);
+	const int outcome = export_write(format, source, options, &client.output, &summary, &error);
 
 	json_begin_object(begin_reply(&client), "summary");
 	export_summary_write(&summary, &client.reply);
@@ -99,8 +100,8 @@ static int work(const struct call *call, void *userdata)
 	const char *file_name = call_string(call, "fileName");
 	_cleanup_(sample_query_deinit) struct sample_query query = {};
 	_cleanup_free_ char *unescaped = file_name ? strdup(file_name) : NULL;
-	const int r = sample_query_init(&query, call, daemon->sampling,
-	                                sample_kind_mask(format->purpose));
+	const int r =
+		sample_query_init(&query, call, daemon->sampling, sample_kind_mask(format->kind));
 
 	if (r != 0)
 		return r;

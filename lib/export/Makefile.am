@@ -4,24 +4,24 @@
 	%D%/bolt.c \
 	%D%/branch-profile.c %D%/branch-profile.h \
 	%D%/export.c %D%/export.h \
-	%D%/flame.c %D%/flame.h \
+	%D%/export-input.c %D%/export-input.h \
+	%D%/export-output.c %D%/export-output.h \
+	%D%/flame-graph.c %D%/flame-graph.h \
 	%D%/folded.c \
 	%D%/gzip.c %D%/gzip.h \
 	%D%/html.c \
-	%D%/html-flame.c %D%/html-flame.h \
+	%D%/html-flame-graph.c %D%/html-flame-graph.h \
 	%D%/page-text.h \
 	%D%/perf.c \
-	%D%/perf-binaries.c %D%/perf-binaries.h \
-	%D%/perf-bytes.c %D%/perf-bytes.h \
+	%D%/perf-dsos.c %D%/perf-dsos.h \
+	%D%/perf-encode.c %D%/perf-encode.h \
+	%D%/perf-features.c %D%/perf-features.h \
 	%D%/perf-host.c %D%/perf-host.h \
-	%D%/perf-sections.c %D%/perf-sections.h \
 	%D%/pprof.c \
-	%D%/pprof-code.c %D%/pprof-code.h \
-	%D%/pprof-message.c %D%/pprof-message.h \
+	%D%/pprof-encoder.c %D%/pprof-encoder.h \
+	%D%/pprof-locations.c %D%/pprof-locations.h \
 	%D%/protobuf.h \
-	%D%/sink.c %D%/sink.h \
-	%D%/stacks.c %D%/stacks.h \
-	%D%/view.c %D%/view.h
+	%D%/stack-profile.c %D%/stack-profile.h
 
 # In the order that embed.sh takes them. The scripts run as one.
 page_sources = \

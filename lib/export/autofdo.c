@@ -23,46 +23,46 @@ static void write_pair(struct buffer *out, const struct hash_key *key, const cha
 	              key->b - base, branch_profile_round(count));
 }
 
-static int write_autofdo(struct view *view, const struct export_options *options, struct sink *sink,
-                         struct pmud_error *error)
+static int write_autofdo(struct export_input *input, const struct export_options *options,
+                         struct export_output *output, struct pmud_error *error)
 {
 	_cleanup_(branch_profile_deinit) struct branch_profile profile = BRANCH_PROFILE_EMPTY;
 
 	profile.stubs_are_outside = true;
 
-	int r = branch_profile_collect(&profile, view, options, error);
+	int r = branch_profile_collect(&profile, input, options, error);
 	const uint64_t base = profile.text_address - profile.text_address % PROFGEN_PAGE_SIZE;
 	size_t n_branches = 0;
 
 	if (r < 0)
 		return r;
-	buffer_printf(&sink->pending, "%zu\n", profile.runs.count);
+	buffer_printf(&output->pending, "%zu\n", profile.runs.count);
 	for (size_t i = 0; r == 0 && i < profile.runs.count; i++) {
-		const struct straight_run *run = hashmap_at(&profile.runs, i);
+		const struct fallthrough *run = hashmap_at(&profile.runs, i);
 
-		write_pair(&sink->pending, &run->key, "-", base,
+		write_pair(&output->pending, &run->key, "-", base,
 		           run->from_inside + run->from_outside);
-		r = sink_drain(sink, error);
+		r = export_output_flush_if_full(output, error);
 	}
 
 	/* Branches serve to count calls, so one that leaves the program says nothing. */
 	for (size_t i = 0; i < profile.branches.count; i++)
 		n_branches += ((const struct hash_key *)hashmap_at(&profile.branches, i))->b !=
 		              BRANCH_PROFILE_OUTSIDE;
-	buffer_printf(&sink->pending, "%zu\n", n_branches);
+	buffer_printf(&output->pending, "%zu\n", n_branches);
 	for (size_t i = 0; r == 0 && i < profile.branches.count; i++) {
 		const struct taken_branch *branch = hashmap_at(&profile.branches, i);
 
 		if (branch->key.b != BRANCH_PROFILE_OUTSIDE)
-			write_pair(&sink->pending, &branch->key, "->", base, branch->count);
-		r = sink_drain(sink, error);
+			write_pair(&output->pending, &branch->key, "->", base, branch->count);
+		r = export_output_flush_if_full(output, error);
 	}
 	return r;
 }
 
 const struct export_format autofdo_format = {
 	.name = "autofdo",
-	.purpose = SAMPLE_BRANCHES,
+	.kind = SAMPLE_BRANCHES,
 	.needs_binary = true,
 	.is_text = true,
 	.write = write_autofdo,

@@ -19,33 +19,34 @@ static void write_run(struct buffer *out, char type, const struct hash_key *key,
 		              branch_profile_round(count));
 }
 
-static int write_bolt(struct view *view, const struct export_options *options, struct sink *sink,
-                      struct pmud_error *error)
+static int write_bolt(struct export_input *input, const struct export_options *options,
+                      struct export_output *output, struct pmud_error *error)
 {
 	_cleanup_(branch_profile_deinit) struct branch_profile profile = BRANCH_PROFILE_EMPTY;
-	int r = branch_profile_collect(&profile, view, options, error);
+	int r = branch_profile_collect(&profile, input, options, error);
 
 	for (size_t i = 0; r == 0 && i < profile.branches.count; i++) {
 		const struct taken_branch *branch = hashmap_at(&profile.branches, i);
 
-		buffer_printf(&sink->pending, "B %" PRIx64 " %" PRIx64 " %" PRIu64 " %" PRIu64 "\n",
-		              branch->key.a, branch->key.b, branch_profile_round(branch->count),
+		buffer_printf(&output->pending,
+		              "B %" PRIx64 " %" PRIx64 " %" PRIu64 " %" PRIu64 "\n", branch->key.a,
+		              branch->key.b, branch_profile_round(branch->count),
 		              branch_profile_round(branch->mispredicted));
-		r = sink_drain(sink, error);
+		r = export_output_flush_if_full(output, error);
 	}
 	for (size_t i = 0; r == 0 && i < profile.runs.count; i++) {
-		const struct straight_run *run = hashmap_at(&profile.runs, i);
+		const struct fallthrough *run = hashmap_at(&profile.runs, i);
 
-		write_run(&sink->pending, 'F', &run->key, run->from_inside);
-		write_run(&sink->pending, 'f', &run->key, run->from_outside);
-		r = sink_drain(sink, error);
+		write_run(&output->pending, 'F', &run->key, run->from_inside);
+		write_run(&output->pending, 'f', &run->key, run->from_outside);
+		r = export_output_flush_if_full(output, error);
 	}
 	return r;
 }
 
 const struct export_format bolt_format = {
 	.name = "bolt",
-	.purpose = SAMPLE_BRANCHES,
+	.kind = SAMPLE_BRANCHES,
 	.needs_binary = true,
 	.is_text = true,
 	.write = write_bolt,

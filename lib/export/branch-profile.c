@@ -30,7 +30,7 @@ struct seen_run {
 };
 
 struct collector {
-	struct view *view;
+	struct export_input *input;
 	const struct export_options *options;
 	bool stubs_are_outside;
 	struct maps *maps;
@@ -159,7 +159,7 @@ static bool may_be_program(const struct collector *collector, const struct dso *
 		return false;
 	if (file->build_id.size > 0 && wanted->size > 0)
 		return build_id_equal(&file->build_id, wanted);
-	return has_name(collector, file) || (wanted->size > 0 && collector->view->source.is_live);
+	return has_name(collector, file) || (wanted->size > 0 && collector->input->source.is_live);
 }
 
 /* Returns 1, or 0 for a spot outside the program. */
@@ -198,7 +198,7 @@ static int find_program(struct collector *collector, struct branch_profile *prof
 	size_t n_files = 0;
 	uint32_t site = 0;
 
-	maps_apply_build_ids(collector->maps, &collector->view->source);
+	maps_apply_build_ids(collector->maps, &collector->input->source);
 	while (maps_dso(collector->maps, n_files))
 		n_files++;
 	collector->is_program = calloc(n_files + 1, sizeof(bool));
@@ -228,9 +228,9 @@ static int find_program(struct collector *collector, struct branch_profile *prof
 			continue;
 		profile->text_address = elf->text_address;
 		if ((wanted->size == 0 ||
-		     (file->build_id.size == 0 && !collector->view->source.is_live)) &&
+		     (file->build_id.size == 0 && !collector->input->source.is_live)) &&
 		    record_source_note(
-			    &collector->view->source,
+			    &collector->input->source,
 			    "No build-id shows that %s is the given binary: only its name.",
 			    file->path) < 0)
 			return -ENOMEM;
@@ -274,7 +274,7 @@ static int keep_runs(struct collector *collector, double scale, struct branch_pr
 		if (!start || !end || start->function != end->function || is_stub(start))
 			continue;
 
-		struct straight_run *run =
+		struct fallthrough *run =
 			hashmap_ensure(&profile->runs, start->address, end->address);
 
 		if (!run)
@@ -303,16 +303,16 @@ static void sort_rows(struct hashmap *rows)
 		qsort(rows->entries, rows->count, rows->entry_size, compare_keys);
 }
 
-static int explain_no_stacks(const struct view *view, struct pmud_error *error)
+static int explain_no_stacks(const struct export_input *input, struct pmud_error *error)
 {
-	const struct record_source *source = &view->source;
+	const struct record_source *source = &input->source;
 	bool is_filtered = false;
 
 	for (size_t i = 0; i < source->n_events; i++)
-		is_filtered |= view_count(view, i).samples > 0 &&
+		is_filtered |= export_input_stats(input, i).samples > 0 &&
 		               (source->events[i]->attr.sample_type & PERF_SAMPLE_BRANCH_STACK);
 	return error_set(error, -ENODATA, "%s has %" PRIu64 " samples, but %s; %s", source->name,
-	                 view->samples,
+	                 input->samples,
 	                 is_filtered ? "their branch stacks leave some kinds of branch out"
 	                             : "none has a branch stack",
 	                 source->is_live ? "set Filter=any,u under [Branches]"
@@ -324,7 +324,7 @@ static int explain_no_program(const struct collector *collector, struct pmud_err
 	const struct export_options *options = collector->options;
 	const struct build_id *wanted = &options->binary.build_id;
 	const char *name = options->binary.file_name ? options->binary.file_name : "the binary";
-	const char *source = collector->view->source.name;
+	const char *source = collector->input->source.name;
 	const struct dso *other = NULL;
 	const struct build_id *other_id = NULL;
 	const struct dso *file = NULL;
@@ -354,11 +354,11 @@ static int explain_no_program(const struct collector *collector, struct pmud_err
 	                 collector->samples, source, name);
 }
 
-int branch_profile_collect(struct branch_profile *profile, struct view *view,
+int branch_profile_collect(struct branch_profile *profile, struct export_input *input,
                            const struct export_options *options, struct pmud_error *error)
 {
 	_cleanup_(collector_deinit) struct collector collector = {
-		.view = view,
+		.input = input,
 		.options = options,
 		.stubs_are_outside = profile->stubs_are_outside,
 		.branches = HASHMAP_OF(struct taken_branch),
@@ -366,21 +366,21 @@ int branch_profile_collect(struct branch_profile *profile, struct view *view,
 	};
 
 	if (maps_new(&collector.maps) < 0 ||
-	    symbolizer_new(&view->source, options->binary.path, &collector.symbols) < 0)
+	    symbolizer_new(&input->source, options->binary.path, &collector.symbols) < 0)
 		return error_oom(error);
-	view->wants = records_every_branch;
+	input->wants = records_every_branch;
 
-	const int r = view_replay(view, take_record, &collector, error);
+	const int r = export_input_replay(input, take_record, &collector, error);
 
 	if (r < 0)
 		return r;
 	if (collector.samples == 0)
-		return explain_no_stacks(view, error);
-	view->used = collector.samples;
+		return explain_no_stacks(input, error);
+	input->used = collector.samples;
 
 	const double scale = (double)collector.samples / collector.events;
 
-	if (sample_warnings_note_empty_branches(collector.empty_entries, &view->source) < 0 ||
+	if (sample_warnings_note_empty_branches(collector.empty_entries, &input->source) < 0 ||
 	    find_program(&collector, profile) < 0 ||
 	    keep_branches(&collector, scale, profile) < 0 ||
 	    keep_runs(&collector, scale, profile) < 0)

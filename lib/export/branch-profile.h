@@ -21,7 +21,7 @@ struct taken_branch {
 	double mispredicted;
 };
 
-struct straight_run {
+struct fallthrough {
 	/* A branch's target, and the address of the next branch that was taken. */
 	struct hash_key key;
 	/* By whether it was entered from its own function, or by a call or return from another. */
@@ -44,13 +44,13 @@ struct branch_profile {
 #define BRANCH_PROFILE_EMPTY                                 \
 	{                                                    \
 		.branches = HASHMAP_OF(struct taken_branch), \
-		.runs = HASHMAP_OF(struct straight_run)      \
+		.runs = HASHMAP_OF(struct fallthrough)       \
 	}
 
 void branch_profile_deinit(struct branch_profile *profile);
 
 /* Replays the view once. Fails with -ENODATA, and the reason, if no branch is the program's. */
-int branch_profile_collect(struct branch_profile *profile, struct view *view,
+int branch_profile_collect(struct branch_profile *profile, struct export_input *input,
                            const struct export_options *options, struct pmud_error *error);
 
 /* What was seen at all does not become 0, which would tell an optimiser that it never runs. */

@@ -18,25 +18,25 @@ const struct export_format *export_format_find(const char *name)
 }
 
 int export_write(const struct export_format *format, struct record_source *source,
-                 const struct export_options *options, struct sink *sink,
+                 const struct export_options *options, struct export_output *output,
                  struct export_summary *ret, struct pmud_error *error)
 {
-	_cleanup_(view_deinit) struct view view = {};
+	_cleanup_(export_input_deinit) struct export_input input = {};
 
-	view_init(&view, source, format->purpose, options->event, sink);
+	export_input_init(&input, source, format->kind, options->event, output);
 
-	int r = format->write(&view, options, sink, error);
+	int r = format->write(&input, options, output, error);
 
 	if (r == 0)
-		r = sink_flush(sink, error);
+		r = export_output_flush(output, error);
 	*ret = (struct export_summary){
-		.samples = view.used,
-		.lost = view.lost,
-		.hides_lost = view.source.hides_lost,
-		.bytes = sink->written,
-		.notes = view.source.notes,
+		.samples = input.used,
+		.lost = input.lost,
+		.hides_lost = input.source.hides_lost,
+		.bytes = output->written,
+		.notes = input.source.notes,
 	};
-	view.source.notes = (struct text_list){};
+	input.source.notes = (struct text_list){};
 	return r;
 }
 

@@ -4,8 +4,8 @@
  */
 #pragma once
 
-#include "lib/export/sink.h"
-#include "lib/export/view.h"
+#include "lib/export/export-input.h"
+#include "lib/export/export-output.h"
 
 struct export_options {
 	/* Only the samples of the event with this name, unless it is NULL. */
@@ -25,21 +25,21 @@ struct export_options {
 
 /* The time that an export stands for: what was asked for, or else all that was recorded. */
 static inline struct time_span export_window(const struct export_options *options,
-                                             const struct view *view)
+                                             const struct export_input *input)
 {
-	return options->window.to_ns > 0 ? options->window : view->recorded;
+	return options->window.to_ns > 0 ? options->window : input->recorded;
 }
 
 struct export_format {
 	const char *name;
-	enum sample_kind purpose;
+	enum sample_kind kind;
 	bool needs_binary;
 	bool is_text;
 	/* It holds addresses as they were recorded, which perf too shows to the owner alone. */
 	bool is_private;
 	/* See export_write(). What is left pending in the sink is flushed afterwards. */
-	int (*write)(struct view *view, const struct export_options *options, struct sink *sink,
-	             struct pmud_error *error);
+	int (*write)(struct export_input *input, const struct export_options *options,
+	             struct export_output *output, struct pmud_error *error);
 };
 
 struct export_summary {
@@ -70,7 +70,7 @@ const struct export_format *export_format_find(const char *name);
  * and fails with -ENODATA. The summary's notes are filled in after a failure too.
  */
 int export_write(const struct export_format *format, struct record_source *source,
-                 const struct export_options *options, struct sink *sink,
+                 const struct export_options *options, struct export_output *output,
                  struct export_summary *ret, struct pmud_error *error);
 
 void export_summary_deinit(struct export_summary *summary);

@@ -1,7 +1,7 @@
 /* Folded stacks: a line for each, with its frames from the outermost in, and its weight. */
 #include "lib/base/error.h"
 #include "lib/base/escape.h"
-#include "lib/export/flame.h"
+#include "lib/export/flame-graph.h"
 
 #include <inttypes.h>
 
@@ -23,59 +23,59 @@ static void escape_frame(struct buffer *out, const char *name)
 }
 
 /* Functions that look alike are one frame, since no reader could tell them apart. */
-static int label_function(struct flame *flame, const struct symbol *function, uint32_t *ret)
+static int label_function(struct flame_graph *graph, const struct symbol *function, uint32_t *ret)
 {
 	_cleanup_(buffer_deinit) struct buffer name = {};
 	_cleanup_(buffer_deinit) struct buffer printable = {};
 	_cleanup_(buffer_deinit) struct buffer frame = {};
 
-	flame_name_function(&name, function);
+	flame_graph_frame_name(&name, function);
 	escape_printable(&printable, buffer_text(&name));
 	escape_frame(&frame, buffer_text(&printable));
 	if (name.failed || printable.failed || frame.failed)
 		return -ENOMEM;
-	return flame_add_label(flame, buffer_text(&frame), NULL, ret);
+	return flame_graph_add_label(graph, buffer_text(&frame), NULL, ret);
 }
 
-static void write_line(const struct flame *flame, uint32_t leaf, struct buffer *out)
+static void write_line(const struct flame_graph *graph, uint32_t leaf, struct buffer *out)
 {
 	size_t depth = 0;
 
-	for (uint32_t node = leaf; node != FLAME_NONE; node = flame_node(flame, node)->parent)
-		flame->path[depth++] = flame_node(flame, node)->label;
+	for (uint32_t node = leaf; node != FLAME_NONE; node = flame_node(graph, node)->parent)
+		graph->path[depth++] = flame_node(graph, node)->label;
 	while (depth > 0) {
-		buffer_puts(out, flame_label(flame, flame->path[--depth])->name);
+		buffer_puts(out, flame_label(graph, graph->path[--depth])->name);
 		buffer_putc(out, depth > 0 ? ';' : ' ');
 	}
-	buffer_printf(out, "%" PRIu64 "\n", flame_node(flame, leaf)->events);
+	buffer_printf(out, "%" PRIu64 "\n", flame_node(graph, leaf)->events);
 }
 
-static int write_folded(struct view *view, const struct export_options *options, struct sink *sink,
-                        struct pmud_error *error)
+static int write_folded(struct export_input *input, const struct export_options *options,
+                        struct export_output *output, struct pmud_error *error)
 {
-	_cleanup_(stacks_deinit) struct stacks stacks = STACKS_EMPTY;
-	_cleanup_(flame_deinit) struct flame flame = {};
-	int r = stacks_collect(&stacks, view, options, false, error);
+	_cleanup_(stack_profile_deinit) struct stack_profile stacks = STACKS_EMPTY;
+	_cleanup_(flame_graph_deinit) struct flame_graph graph = {};
+	int r = stack_profile_collect(&stacks, input, options, false, error);
 
 	if (r < 0)
 		return r;
-	if (flame_init(&flame, &stacks, label_function) < 0)
+	if (flame_graph_init(&graph, &stacks, label_function) < 0)
 		return error_oom(error);
 	for (size_t i = 0; i < stacks.sums.count; i++)
-		if (flame_add_stack(&flame, FLAME_NONE, hashmap_at(&stacks.sums, i)) < 0)
+		if (flame_graph_add_stack(&graph, FLAME_NONE, hashmap_at(&stacks.sums, i)) < 0)
 			return error_oom(error);
 
-	for (uint32_t i = 0; r == 0 && i < flame.nodes.count; i++) {
-		if (flame_node(&flame, i)->samples > 0)
-			write_line(&flame, i, &sink->pending);
-		r = sink_drain(sink, error);
+	for (uint32_t i = 0; r == 0 && i < graph.nodes.count; i++) {
+		if (flame_node(&graph, i)->samples > 0)
+			write_line(&graph, i, &output->pending);
+		r = export_output_flush_if_full(output, error);
 	}
 	return r;
 }
 
 const struct export_format folded_format = {
 	.name = "folded",
-	.purpose = SAMPLE_STACKS,
+	.kind = SAMPLE_STACKS,
 	.is_text = true,
 	.write = write_folded,
 };

@@ -24,23 +24,24 @@ static int compress_input(struct gzip *gzip, int flush, struct pmud_error *error
 		/* With room to write to, it fails only on a stream that was never set up. */
 		deflate(stream, flush);
 		buffer_commit(&gzip->next->pending, (char *)stream->next_out);
-		r = sink_drain(gzip->next, error);
+		r = export_output_flush_if_full(gzip->next, error);
 	} while (r == 0 && stream->avail_out == 0);
 	return r;
 }
 
-static int write_bytes(struct sink *sink, const void *bytes, size_t size, struct pmud_error *error)
+static int write_bytes(struct export_output *output, const void *bytes, size_t size,
+                       struct pmud_error *error)
 {
-	struct gzip *gzip = (struct gzip *)sink;
+	struct gzip *gzip = (struct gzip *)output;
 
 	gzip->stream.next_in = (Bytef *)bytes;
 	gzip->stream.avail_in = (uInt)size;
 	return compress_input(gzip, Z_NO_FLUSH, error);
 }
 
-int gzip_init(struct gzip *gzip, struct sink *next, struct pmud_error *error)
+int gzip_init(struct gzip *gzip, struct export_output *next, struct pmud_error *error)
 {
-	*gzip = (struct gzip){ .sink.write = write_bytes, .next = next };
+	*gzip = (struct gzip){ .output.write = write_bytes, .next = next };
 	if (deflateInit2(&gzip->stream, Z_DEFAULT_COMPRESSION, Z_DEFLATED, MAX_WBITS + GZIP_FRAMING,
 	                 MEMORY_LEVEL, Z_DEFAULT_STRATEGY) != Z_OK)
 		return error_oom(error);
@@ -50,12 +51,12 @@ int gzip_init(struct gzip *gzip, struct sink *next, struct pmud_error *error)
 void gzip_deinit(struct gzip *gzip)
 {
 	deflateEnd(&gzip->stream);
-	sink_deinit(&gzip->sink);
+	export_output_deinit(&gzip->output);
 }
 
 int gzip_finish(struct gzip *gzip, struct pmud_error *error)
 {
-	const int r = sink_flush(&gzip->sink, error);
+	const int r = export_output_flush(&gzip->output, error);
 
 	return r < 0 ? r : compress_input(gzip, Z_FINISH, error);
 }

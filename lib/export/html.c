@@ -5,7 +5,7 @@
 #include "lib/base/clock.h"
 #include "lib/base/error.h"
 #include "lib/base/json-writer.h"
-#include "lib/export/html-flame.h"
+#include "lib/export/html-flame-graph.h"
 #include "lib/export/page-text.h"
 #include "lib/report/report.h"
 
@@ -20,9 +20,9 @@ static bool is_that_event(const struct evsel *event, const void *wanted)
 	return event == wanted;
 }
 
-static bool has_memory(const struct evsel *event, const void *view)
+static bool has_memory(const struct evsel *event, const void *input)
 {
-	return view_count(view, event->index).has_memory;
+	return export_input_stats(input, event->index).has_memory;
 }
 
 static bool has_branches(const struct evsel *event, const void *context)
@@ -31,7 +31,7 @@ static bool has_branches(const struct evsel *event, const void *context)
 }
 
 /* Of the events that the view wants. null if they have no samples. */
-static int write_report(struct view *view, const struct export_options *options,
+static int write_report(struct export_input *input, const struct export_options *options,
                         enum sample_kind kind, struct buffer *out, struct pmud_error *error)
 {
 	const struct report_options wanted = {
@@ -43,40 +43,40 @@ static int write_report(struct view *view, const struct export_options *options,
 	};
 	bool has_samples = false;
 
-	for (size_t i = 0; i < view->source.n_events; i++)
-		has_samples |= view_count(view, i).samples > 0 &&
-		               view->wants(view->source.events[i], view->wants_context);
+	for (size_t i = 0; i < input->source.n_events; i++)
+		has_samples |= export_input_stats(input, i).samples > 0 &&
+		               input->wants(input->source.events[i], input->wants_context);
 	if (!has_samples) {
 		json_write_null(out, sample_kinds[kind].name);
 		return 0;
 	}
 
 	/* The first pass has said what there is to say of symbols, and the page says the rest. */
-	const struct text_list notes = view->source.notes;
+	const struct text_list notes = input->source.notes;
 
-	view->source.notes = (struct text_list){};
+	input->source.notes = (struct text_list){};
 	json_begin_object(out, sample_kinds[kind].name);
 
-	const int r = report_write(&view->source, &wanted, out, error);
+	const int r = report_write(&input->source, &wanted, out, error);
 
 	json_end_object(out);
-	text_list_deinit(&view->source.notes);
-	view->source.notes = notes;
+	text_list_deinit(&input->source.notes);
+	input->source.notes = notes;
 	return r;
 }
 
-static int write_events(struct view *view, const struct export_options *options, struct buffer *out,
-                        struct pmud_error *error)
+static int write_events(struct export_input *input, const struct export_options *options,
+                        struct buffer *out, struct pmud_error *error)
 {
-	const size_t chief = view_chief_event(view);
+	const size_t default_event = export_input_default_event(input);
 	size_t n_tables = 1;
 	int r = 0;
 
-	json_write_count(out, "chiefEvent", chief);
+	json_write_count(out, "chiefEvent", default_event);
 	json_begin_array(out, "events");
-	for (size_t i = 0; r >= 0 && i < view->source.n_events; i++) {
-		const struct evsel *event = view->source.events[i];
-		const struct view_count count = view_count(view, i);
+	for (size_t i = 0; r >= 0 && i < input->source.n_events; i++) {
+		const struct evsel *event = input->source.events[i];
+		const struct event_stats count = export_input_stats(input, i);
 
 		json_begin_object(out, NULL);
 		json_write_string(out, "name", event->name);
@@ -85,21 +85,21 @@ static int write_events(struct view *view, const struct export_options *options,
 		json_write_bool(out, "isTime", evsel_is_clock(event));
 		json_write_count(out, "precise", event->attr.precise_ip);
 		json_write_string(out, "fallback", event->fallback);
-		view->wants = is_that_event;
-		view->wants_context = event;
-		if (i == chief || (count.samples > 0 && n_tables++ < FUNCTION_TABLES_MAX))
-			r = write_report(view, options, SAMPLE_STACKS, out, error);
+		input->wants = is_that_event;
+		input->wants_context = event;
+		if (i == default_event || (count.samples > 0 && n_tables++ < FUNCTION_TABLES_MAX))
+			r = write_report(input, options, SAMPLE_STACKS, out, error);
 		json_end_object(out);
 	}
 	json_end_array(out);
 	return r;
 }
 
-static void write_origin(const struct view *view, const struct export_options *options,
+static void write_origin(const struct export_input *input, const struct export_options *options,
                          struct buffer *out)
 {
-	const struct record_source *source = &view->source;
-	const struct time_span window = export_window(options, view);
+	const struct record_source *source = &input->source;
+	const struct time_span window = export_window(options, input);
 
 	json_write_string(out, "version", PACKAGE_VERSION);
 	json_write_string(out, "name", source->name);
@@ -108,11 +108,11 @@ static void write_origin(const struct view *view, const struct export_options *o
 	json_write_string(out, "cpu", source->cpu);
 	json_write_string(out, "architecture", source->architecture);
 	json_write_string(out, "kernel", source->kernel_release);
-	json_write_count(out, "samples", view->samples);
+	json_write_count(out, "samples", input->samples);
 	if (source->hides_lost)
 		json_write_null(out, "lost");
 	else
-		json_write_count(out, "lost", view->lost);
+		json_write_count(out, "lost", input->lost);
 	if (window.to_ns > 0)
 		json_write_count(out, "durationNs", window.to_ns - window.from_ns);
 	if (options->has_realtime)
@@ -126,65 +126,65 @@ static void write_origin(const struct view *view, const struct export_options *o
 	json_end_array(out);
 }
 
-static int write_flame(struct view *view, const struct export_options *options, struct buffer *out,
-                       struct pmud_error *error)
+static int write_flame(struct export_input *input, const struct export_options *options,
+                       struct buffer *out, struct pmud_error *error)
 {
-	_cleanup_(stacks_deinit) struct stacks stacks = STACKS_EMPTY;
-	const int r = stacks_collect(&stacks, view, options, false, error);
+	_cleanup_(stack_profile_deinit) struct stack_profile stacks = STACKS_EMPTY;
+	const int r = stack_profile_collect(&stacks, input, options, false, error);
 
-	return r == 0 && html_flame_write(&stacks, out) < 0 ? error_oom(error) : r;
+	return r == 0 && html_flame_graph_write(&stacks, out) < 0 ? error_oom(error) : r;
 }
 
-static int write_data(struct view *view, const struct export_options *options, struct buffer *out,
-                      struct pmud_error *error)
+static int write_data(struct export_input *input, const struct export_options *options,
+                      struct buffer *out, struct pmud_error *error)
 {
 	json_begin_object(out, NULL);
 
-	int r = write_flame(view, options, out, error);
+	int r = write_flame(input, options, out, error);
 
 	if (r >= 0)
-		r = write_events(view, options, out, error);
-	view->wants = has_memory;
-	view->wants_context = view;
+		r = write_events(input, options, out, error);
+	input->wants = has_memory;
+	input->wants_context = input;
 	if (r >= 0)
-		r = write_report(view, options, SAMPLE_MEMORY, out, error);
-	view->wants = has_branches;
+		r = write_report(input, options, SAMPLE_MEMORY, out, error);
+	input->wants = has_branches;
 	if (r >= 0)
-		r = write_report(view, options, SAMPLE_BRANCHES, out, error);
-	write_origin(view, options, out);
+		r = write_report(input, options, SAMPLE_BRANCHES, out, error);
+	write_origin(input, options, out);
 	json_end_object(out);
 	return r >= 0 && buffer_status(out) < 0 ? error_oom(error) : r;
 }
 
-static int write_html(struct view *view, const struct export_options *options, struct sink *sink,
-                      struct pmud_error *error)
+static int write_html(struct export_input *input, const struct export_options *options,
+                      struct export_output *output, struct pmud_error *error)
 {
 	_cleanup_(buffer_deinit) struct buffer data = {};
-	int r = write_data(view, options, &data, error);
+	int r = write_data(input, options, &data, error);
 
 	if (r < 0)
 		return r;
-	buffer_puts(&sink->pending, page_before_data);
+	buffer_puts(&output->pending, page_before_data);
 	/* Only a '<' can end a script element or change how it is read. JSON has it only in
 	 * strings. */
 	for (const char *p = buffer_text(&data); r == 0 && *p != '\0';) {
 		const size_t plain = strcspn(p, "<");
 
-		buffer_append(&sink->pending, p, plain);
+		buffer_append(&output->pending, p, plain);
 		p += plain;
 		if (*p == '<') {
-			buffer_puts(&sink->pending, "\\u003c");
+			buffer_puts(&output->pending, "\\u003c");
 			p++;
 		}
-		r = sink_drain(sink, error);
+		r = export_output_flush_if_full(output, error);
 	}
-	buffer_puts(&sink->pending, page_after_data);
+	buffer_puts(&output->pending, page_after_data);
 	return r;
 }
 
 const struct export_format html_format = {
 	.name = "html",
-	.purpose = SAMPLE_ANY,
+	.kind = SAMPLE_ANY,
 	.is_text = true,
 	.is_private = true,
 	.write = write_html,

@@ -11,13 +11,13 @@ static void put_map(const struct record_source *source, const char *name, uint64
 	_cleanup_(buffer_deinit) struct buffer body = {};
 
 	/* The host's kernel is the process -1. */
-	perf_put_u32(&body, UINT32_MAX);
-	perf_put_u32(&body, 0);
-	perf_put_u64(&body, start);
-	perf_put_u64(&body, length);
-	perf_put_u64(&body, offset);
-	perf_put_padded(&body, name, strlen(name), perf_string_size(name));
-	perf_put_record(out, source, PERF_RECORD_MMAP, PERF_RECORD_MISC_KERNEL, &body);
+	perf_encode_u32(&body, UINT32_MAX);
+	perf_encode_u32(&body, 0);
+	perf_encode_u64(&body, start);
+	perf_encode_u64(&body, length);
+	perf_encode_u64(&body, offset);
+	perf_encode_padded(&body, name, strlen(name), perf_encode_string_size(name));
+	perf_encode_record(out, source, PERF_RECORD_MMAP, PERF_RECORD_MISC_KERNEL, &body);
 }
 
 static void put_kernel(const struct record_source *source, struct buffer *out)
@@ -70,8 +70,8 @@ void perf_host_put_kernel_maps(const struct record_source *source, struct buffer
 
 void perf_host_put_cpu_counts(struct buffer *out)
 {
-	perf_put_u32(out, (uint32_t)sysconf(_SC_NPROCESSORS_CONF));
-	perf_put_u32(out, (uint32_t)sysconf(_SC_NPROCESSORS_ONLN));
+	perf_encode_u32(out, (uint32_t)sysconf(_SC_NPROCESSORS_CONF));
+	perf_encode_u32(out, (uint32_t)sysconf(_SC_NPROCESSORS_ONLN));
 }
 
 static uint64_t kilobytes(const char *meminfo, const char *label)
@@ -93,10 +93,10 @@ static bool put_node(int nodes_fd, const char *name, struct buffer *out)
 	    file_read_attribute(fd, "cpulist", &cpus) < 0 ||
 	    file_read_attribute(fd, "meminfo", &meminfo) < 0)
 		return false;
-	perf_put_u32(out, (uint32_t)number);
-	perf_put_u64(out, kilobytes(meminfo, "MemTotal:"));
-	perf_put_u64(out, kilobytes(meminfo, "MemFree:"));
-	perf_put_string(out, cpus);
+	perf_encode_u32(out, (uint32_t)number);
+	perf_encode_u64(out, kilobytes(meminfo, "MemTotal:"));
+	perf_encode_u64(out, kilobytes(meminfo, "MemFree:"));
+	perf_encode_string(out, cpus);
 	return true;
 }
 
@@ -113,7 +113,7 @@ void perf_host_put_nodes(struct buffer *out)
 		count += put_node(fd, names.items[i], &nodes);
 	if (count == 0)
 		return;
-	perf_put_u32(out, count);
+	perf_encode_u32(out, count);
 	buffer_append(out, buffer_text(&nodes), nodes.length);
 	out->failed |= nodes.failed;
 }

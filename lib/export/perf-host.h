@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "lib/export/perf-bytes.h"
+#include "lib/export/perf-encode.h"
 
 /* Where the kernel and its modules are, without which perf names no kernel address. */
 void perf_host_put_kernel_maps(const struct record_source *source, struct buffer *out);

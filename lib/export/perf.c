@@ -3,8 +3,8 @@
  * records, so they are read twice: to measure them, and to write them.
  */
 #include "lib/base/error.h"
+#include "lib/export/perf-features.h"
 #include "lib/export/perf-host.h"
-#include "lib/export/perf-sections.h"
 #include "lib/perfdata/perf-header.h"
 
 enum {
@@ -13,8 +13,8 @@ enum {
 };
 
 struct writer {
-	struct sink *sink;
-	struct perf_binaries *binaries;
+	struct export_output *output;
+	struct perf_dsos *dsos;
 	bool is_live;
 	uint64_t n_records;
 	uint64_t size;
@@ -30,7 +30,7 @@ static int measure_record(void *context, const struct record *record, struct pmu
 		writer->size += sizeof(struct perf_event_header);
 	if (record->type == PERF_RECORD_LOST)
 		writer->lost_in_rings += record->lost;
-	if (writer->is_live && perf_binaries_observe(writer->binaries, record) < 0)
+	if (writer->is_live && perf_dsos_observe(writer->dsos, record) < 0)
 		return error_oom(error);
 	return 0;
 }
@@ -38,20 +38,20 @@ static int measure_record(void *context, const struct record *record, struct pmu
 static int write_record(void *context, const struct record *record, struct pmud_error *error)
 {
 	struct writer *writer = context;
-	struct buffer *out = &writer->sink->pending;
+	struct buffer *out = &writer->output->pending;
 
-	perf_binaries_put_record(writer->binaries, record, out);
+	perf_dsos_put_record(writer->dsos, record, out);
 	if (++writer->n_records % RECORDS_PER_ROUND == 0)
-		perf_put_header(out, PERF_RECORD_FINISHED_ROUND, 0,
-		                sizeof(struct perf_event_header));
-	return sink_drain(writer->sink, error);
+		perf_encode_header(out, PERF_RECORD_FINISHED_ROUND, 0,
+		                   sizeof(struct perf_event_header));
+	return export_output_flush_if_full(writer->output, error);
 }
 
 /* Returns where the records end. */
 static uint64_t put_head(const struct record_source *source, uint64_t data_size,
                          const struct feature_bits *features, struct buffer *out)
 {
-	const uint32_t attr_size = perf_attr_size(source);
+	const uint32_t attr_size = perf_encode_attr_size(source);
 	const uint64_t entry_size = attr_size + 2 * sizeof(uint64_t);
 	const uint64_t attrs_size = source->n_events * entry_size;
 	uint64_t attrs_offset = PERF_FILE_HEADER_SIZE;
@@ -69,13 +69,13 @@ static uint64_t put_head(const struct record_source *source, uint64_t data_size,
 	buffer_append(out, (const char *)features, sizeof(*features));
 	for (size_t i = 0; i < source->n_events; i++)
 		for (size_t j = 0; j < source->events[i]->n_ids; j++)
-			perf_put_u64(out, source->events[i]->ids[j]);
+			perf_encode_u64(out, source->events[i]->ids[j]);
 	for (size_t i = 0, ids_offset = PERF_FILE_HEADER_SIZE; i < source->n_events; i++) {
 		const size_t ids_size = source->events[i]->n_ids * sizeof(uint64_t);
 
-		perf_put_attr(out, source->events[i], attr_size);
-		perf_put_u64(out, ids_offset);
-		perf_put_u64(out, ids_size);
+		perf_encode_attr(out, source->events[i], attr_size);
+		perf_encode_u64(out, ids_offset);
+		perf_encode_u64(out, ids_size);
 		ids_offset += ids_size;
 	}
 	return data_offset + data_size;
@@ -97,53 +97,53 @@ static void put_lost(const struct record_source *source, uint64_t lost_in_rings,
 	const uint64_t lost = source->lost + (is_total ? lost_in_rings : 0);
 	_cleanup_(buffer_deinit) struct buffer body = {};
 
-	perf_put_u64(&body, lost);
+	perf_encode_u64(&body, lost);
 	if (lost > 0)
-		perf_put_record(out, source, PERF_RECORD_LOST_SAMPLES, 0, &body);
+		perf_encode_record(out, source, PERF_RECORD_LOST_SAMPLES, 0, &body);
 }
 
-static int write_perf(struct view *view, const struct export_options *options, struct sink *sink,
-                      struct pmud_error *error)
+static int write_perf(struct export_input *input, const struct export_options *options,
+                      struct export_output *output, struct pmud_error *error)
 {
-	_cleanup_(perf_binaries_deinit) struct perf_binaries binaries = PERF_BINARIES_EMPTY;
-	_cleanup_(perf_sections_deinit) struct perf_sections sections = {};
+	_cleanup_(perf_dsos_deinit) struct perf_dsos dsos = PERF_BINARIES_EMPTY;
+	_cleanup_(perf_features_deinit) struct perf_features sections = {};
 	_cleanup_(buffer_deinit) struct buffer own = {};
-	struct record_source *source = &view->source;
-	struct writer writer = { .sink = sink, .binaries = &binaries, .is_live = source->is_live };
+	struct record_source *source = &input->source;
+	struct writer writer = { .output = output, .dsos = &dsos, .is_live = source->is_live };
 
-	view->keeps_groups = true;
+	input->keeps_groups = true;
 
-	int r = view_replay(view, measure_record, &writer, error);
+	int r = export_input_replay(input, measure_record, &writer, error);
 
 	if (r < 0)
 		return r;
 	if (source->is_live && !source->hides_kernel && samples_kernel(source))
 		perf_host_put_kernel_maps(source, &own);
 	put_lost(source, writer.lost_in_rings, &own);
-	if (own.failed || perf_binaries_identify(&binaries, source) < 0 ||
-	    perf_sections_init(&sections, view, options, &binaries) < 0)
+	if (own.failed || perf_dsos_identify(&dsos, source) < 0 ||
+	    perf_features_init(&sections, input, options, &dsos) < 0)
 		return error_oom(error);
 
 	const uint64_t end =
-		put_head(source, own.length + writer.size, &sections.present, &sink->pending);
+		put_head(source, own.length + writer.size, &sections.present, &output->pending);
 
-	buffer_append(&sink->pending, buffer_text(&own), own.length);
+	buffer_append(&output->pending, buffer_text(&own), own.length);
 	writer.n_records = 0;
-	r = view_replay(view, write_record, &writer, error);
+	r = export_input_replay(input, write_record, &writer, error);
 	if (r == 0)
-		r = sink_flush(sink, error);
+		r = export_output_flush(output, error);
 	if (r < 0)
 		return r;
-	if (sink->written != end)
+	if (output->written != end)
 		return error_set(error, -ESTALE, "%s changed while it was being read",
 		                 source->name);
-	perf_sections_put(&sections, end, &sink->pending);
+	perf_features_put(&sections, end, &output->pending);
 	return 0;
 }
 
 const struct export_format perf_format = {
 	.name = "perf",
-	.purpose = SAMPLE_ANY,
+	.kind = SAMPLE_ANY,
 	.is_private = true,
 	.write = write_perf,
 };

@@ -4,8 +4,8 @@
  */
 #include "lib/base/array.h"
 #include "lib/base/error.h"
-#include "lib/export/pprof-code.h"
-#include "lib/export/stacks.h"
+#include "lib/export/pprof-locations.h"
+#include "lib/export/stack-profile.h"
 #include "lib/sample/evsel.h"
 
 #include <ctype.h>
@@ -20,7 +20,7 @@ struct misprediction {
 
 struct pprof {
 	/* First, so that the observer finds the rest. */
-	struct stacks stacks;
+	struct stack_profile stacks;
 	struct hashmap mappings;
 	struct hashmap mispredictions;
 	uint64_t empty_branches;
@@ -31,8 +31,8 @@ struct pprof {
 	const struct evsel *latency_event;
 	const struct evsel *prediction_event;
 
-	const struct view *view;
-	struct pprof_message message;
+	const struct export_input *input;
+	struct pprof_encoder message;
 };
 
 /* One sample's. */
@@ -45,10 +45,10 @@ struct values {
 
 static void pprof_deinit(struct pprof *pprof)
 {
-	pprof_message_deinit(&pprof->message);
+	pprof_encoder_deinit(&pprof->message);
 	hashmap_deinit(&pprof->mispredictions);
 	hashmap_deinit(&pprof->mappings);
-	stacks_deinit(&pprof->stacks);
+	stack_profile_deinit(&pprof->stacks);
 }
 
 static void keep_first(const struct evsel **kept, const struct evsel *event)
@@ -59,7 +59,7 @@ static void keep_first(const struct evsel **kept, const struct evsel *event)
 
 static int add_mispredictions(struct pprof *pprof, const struct record *record, uint32_t owner)
 {
-	struct stacks *stacks = &pprof->stacks;
+	struct stack_profile *stacks = &pprof->stacks;
 
 	if (!evsel_has_branch_stack(record->event))
 		return 0;
@@ -91,21 +91,21 @@ static int add_mispredictions(struct pprof *pprof, const struct record *record, 
 	return 0;
 }
 
-static int observe(struct stacks *stacks, const struct record *record, uint32_t owner)
+static int observe(struct stack_profile *stacks, const struct record *record, uint32_t owner)
 {
 	struct pprof *pprof = (struct pprof *)stacks;
 
 	if (record->type != PERF_RECORD_SAMPLE)
-		return pprof_code_observe(&pprof->mappings, stacks->maps, record);
+		return pprof_locations_observe(&pprof->mappings, stacks->maps, record);
 	return add_mispredictions(pprof, record, owner);
 }
 
-static void put_type(struct pprof_message *message, uint32_t field, const char *type,
+static void put_type(struct pprof_encoder *message, uint32_t field, const char *type,
                      const char *unit)
 {
-	protobuf_number(&message->item, VALUE_TYPE_TYPE, pprof_message_string(message, type));
-	protobuf_number(&message->item, VALUE_TYPE_UNIT, pprof_message_string(message, unit));
-	protobuf_move(pprof_message_out(message), field, &message->item);
+	protobuf_number(&message->item, VALUE_TYPE_TYPE, pprof_encoder_string(message, type));
+	protobuf_number(&message->item, VALUE_TYPE_UNIT, pprof_encoder_string(message, unit));
+	protobuf_move(pprof_encoder_out(message), field, &message->item);
 }
 
 static const char *unit_of(const struct evsel *event)
@@ -147,9 +147,9 @@ static int put_types(struct pprof *pprof)
 	static const char *const fixed[] = { "samples", "latency", "mispredictions",
 		                             "weighted_mispredictions" };
 	_cleanup_(text_list_deinit) struct text_list names = {};
-	struct pprof_message *message = &pprof->message;
-	const struct view *view = pprof->view;
-	const size_t chief = view_chief_event(view);
+	struct pprof_encoder *message = &pprof->message;
+	const struct export_input *input = pprof->input;
+	const size_t default_event = export_input_default_event(input);
 
 	for (size_t i = 0; i < ARRAY_SIZE(fixed); i++)
 		if (text_list_add(&names, "%s", fixed[i]) < 0)
@@ -157,10 +157,10 @@ static int put_types(struct pprof *pprof)
 
 	/* Parca multiplies "samples" in the unit "count" by the period, which is one event's. */
 	put_type(message, PROFILE_SAMPLE_TYPE, "samples",
-	         view->counts.count > 1 ? "sample" : "count");
-	for (size_t i = 0; i < view->source.n_events; i++) {
-		const struct evsel *event = view->source.events[i];
-		const struct view_count count = view_count(view, i);
+	         input->counts.count > 1 ? "sample" : "count");
+	for (size_t i = 0; i < input->source.n_events; i++) {
+		const struct evsel *event = input->source.events[i];
+		const struct event_stats count = export_input_stats(input, i);
 
 		if (count.samples == 0)
 			continue;
@@ -170,13 +170,13 @@ static int put_types(struct pprof *pprof)
 		const char *name = names.items[names.count - 1];
 
 		put_type(message, PROFILE_SAMPLE_TYPE, name, unit_of(event));
-		if (i != chief)
+		if (i != default_event)
 			continue;
 		put_type(message, PROFILE_PERIOD_TYPE, name, unit_of(event));
-		protobuf_number(pprof_message_out(message), PROFILE_PERIOD,
+		protobuf_number(pprof_encoder_out(message), PROFILE_PERIOD,
 		                count.events / count.samples);
-		protobuf_number(pprof_message_out(message), PROFILE_DEFAULT_SAMPLE_TYPE,
-		                pprof_message_string(message, name));
+		protobuf_number(pprof_encoder_out(message), PROFILE_DEFAULT_SAMPLE_TYPE,
+		                pprof_encoder_string(message, name));
 	}
 	if (pprof->latency_event)
 		put_type(message, PROFILE_SAMPLE_TYPE, "latency", "cycles");
@@ -189,7 +189,8 @@ static int put_types(struct pprof *pprof)
 
 static const struct evsel *event_of(const struct pprof *pprof, uint32_t owner)
 {
-	return pprof->view->source.events[stacks_owner(&pprof->stacks, owner)->event_index];
+	return pprof->input->source
+	        .events[stack_profile_labels(&pprof->stacks, owner)->event_index];
 }
 
 static void find_latency_event(struct pprof *pprof)
@@ -234,40 +235,40 @@ static int add_notes(const struct pprof *pprof, struct record_source *source)
 	return r;
 }
 
-static void put_comment(struct pprof_message *message, const char *text)
+static void put_comment(struct pprof_encoder *message, const char *text)
 {
-	protobuf_number(pprof_message_out(message), PROFILE_COMMENT,
-	                pprof_message_string(message, text));
+	protobuf_number(pprof_encoder_out(message), PROFILE_COMMENT,
+	                pprof_encoder_string(message, text));
 }
 
 static void put_description(struct pprof *pprof, const struct export_options *options)
 {
-	struct pprof_message *message = &pprof->message;
-	const struct view *view = pprof->view;
-	const struct time_span window = export_window(options, view);
+	struct pprof_encoder *message = &pprof->message;
+	const struct export_input *input = pprof->input;
+	const struct time_span window = export_window(options, input);
 	char lost[64];
 
 	if (options->has_realtime)
-		protobuf_number(pprof_message_out(message), PROFILE_TIME,
+		protobuf_number(pprof_encoder_out(message), PROFILE_TIME,
 		                window.from_ns + (uint64_t)options->realtime_offset_ns);
 	/* Parca divides by it, so the idle time before and after the samples is part of it. */
-	protobuf_number(pprof_message_out(message), PROFILE_DURATION,
+	protobuf_number(pprof_encoder_out(message), PROFILE_DURATION,
 	                window.to_ns - window.from_ns);
 
-	snprintf(lost, sizeof(lost), "%" PRIu64 " samples were lost.", view->lost);
-	put_comment(message, view->lost > 0 ? lost : NULL);
-	put_comment(message, view->source.hides_lost ? "Some samples may have been lost." : NULL);
-	put_comment(message, view->source.damage);
-	for (size_t i = 0; i < view->source.notes.count; i++)
-		put_comment(message, view->source.notes.items[i]);
+	snprintf(lost, sizeof(lost), "%" PRIu64 " samples were lost.", input->lost);
+	put_comment(message, input->lost > 0 ? lost : NULL);
+	put_comment(message, input->source.hides_lost ? "Some samples may have been lost." : NULL);
+	put_comment(message, input->source.damage);
+	for (size_t i = 0; i < input->source.notes.count; i++)
+		put_comment(message, input->source.notes.items[i]);
 }
 
-static void put_label(struct pprof_message *message, const char *key, const char *value)
+static void put_label(struct pprof_encoder *message, const char *key, const char *value)
 {
 	if (!value || *value == '\0')
 		return;
-	protobuf_number(&message->part, LABEL_KEY, pprof_message_string(message, key));
-	protobuf_number(&message->part, LABEL_STRING, pprof_message_string(message, value));
+	protobuf_number(&message->part, LABEL_KEY, pprof_encoder_string(message, key));
+	protobuf_number(&message->part, LABEL_STRING, pprof_encoder_string(message, value));
 	protobuf_move(&message->item, SAMPLE_LABEL, &message->part);
 }
 
@@ -275,10 +276,10 @@ static void put_label(struct pprof_message *message, const char *key, const char
 static int write_sample(struct pprof *pprof, uint32_t owner_index, const struct values *values,
                         struct pmud_error *error)
 {
-	const struct stack_owner *owner = stacks_owner(&pprof->stacks, owner_index);
-	const struct record_source *source = &pprof->view->source;
+	const struct stack_labels *owner = stack_profile_labels(&pprof->stacks, owner_index);
+	const struct record_source *source = &pprof->input->source;
 	const struct evsel *event = source->events[owner->event_index];
-	struct pprof_message *message = &pprof->message;
+	struct pprof_encoder *message = &pprof->message;
 	struct buffer *part = &message->part;
 
 	protobuf_move(&message->item, SAMPLE_LOCATIONS, part);
@@ -286,7 +287,7 @@ static int write_sample(struct pprof *pprof, uint32_t owner_index, const struct 
 	/* In the order of put_types(). They are signed, and what is too large stays the largest. */
 	protobuf_varint(part, values->samples);
 	for (size_t i = 0; i < source->n_events; i++)
-		if (view_count(pprof->view, i).samples > 0)
+		if (export_input_stats(pprof->input, i).samples > 0)
 			protobuf_varint(
 				part, i == owner->event_index ? MIN(values->events, INT64_MAX) : 0);
 	if (pprof->latency_event) {
@@ -306,12 +307,12 @@ static int write_sample(struct pprof *pprof, uint32_t owner_index, const struct 
 	put_label(message, "cgroup", owner->cgroup);
 	put_label(message, "comm", owner->command);
 	put_label(message, "event", event->name);
-	return pprof_message_put(message, PROFILE_SAMPLE, error);
+	return pprof_encoder_put(message, PROFILE_SAMPLE, error);
 }
 
 static int write_samples(struct pprof *pprof, struct pmud_error *error)
 {
-	const struct stacks *stacks = &pprof->stacks;
+	const struct stack_profile *stacks = &pprof->stacks;
 	struct buffer *locations = &pprof->message.part;
 	int r = 0;
 
@@ -334,37 +335,38 @@ static int write_samples(struct pprof *pprof, struct pmud_error *error)
 	return r;
 }
 
-static int write_pprof(struct view *view, const struct export_options *options, struct sink *sink,
-                       struct pmud_error *error)
+static int write_pprof(struct export_input *input, const struct export_options *options,
+                       struct export_output *output, struct pmud_error *error)
 {
 	_cleanup_(pprof_deinit) struct pprof pprof = {
 		.stacks = STACKS_EMPTY,
 		.mappings = HASHMAP_OF(struct pprof_mapping),
 		.mispredictions = HASHMAP_OF(struct misprediction),
-		.view = view,
+		.input = input,
 	};
 
 	pprof.stacks.observe = observe;
 
-	int r = stacks_collect(&pprof.stacks, view, options, true, error);
+	int r = stack_profile_collect(&pprof.stacks, input, options, true, error);
 
 	if (r == 0)
-		r = pprof_message_init(&pprof.message, sink, error);
+		r = pprof_encoder_init(&pprof.message, output, error);
 	if (r < 0)
 		return r;
 	find_latency_event(&pprof);
-	if (add_notes(&pprof, &view->source) < 0 || put_types(&pprof) < 0)
+	if (add_notes(&pprof, &input->source) < 0 || put_types(&pprof) < 0)
 		return error_oom(error);
 	put_description(&pprof, options);
 	r = write_samples(&pprof, error);
 	if (r == 0)
-		r = pprof_code_write(&pprof.mappings, pprof.stacks.symbols, &pprof.message, error);
+		r = pprof_locations_write(&pprof.mappings, pprof.stacks.symbols, &pprof.message,
+		                          error);
 	return r < 0 ? r : gzip_finish(&pprof.message.gzip, error);
 }
 
 const struct export_format pprof_format = {
 	.name = "pprof",
-	.purpose = SAMPLE_ANY,
+	.kind = SAMPLE_ANY,
 	.is_private = true,
 	.write = write_pprof,
 };

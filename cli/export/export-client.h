@@ -1,0 +1,11 @@
+/* The caller's side of io.pmud.exports. */
+#pragma once
+
+#include "cli/common/verb.h"
+#include "lib/export/export.h"
+
+/* As export_write(), but the daemon does the work, on the cgroup's history. */
+int export_client_receive(const struct invocation *invocation, const char *cgroup,
+                          const struct export_format *format, const struct export_options *options,
+                          struct export_output *output, struct export_summary *ret,
+                          struct pmud_error *error);

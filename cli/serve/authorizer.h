@@ -1,0 +1,29 @@
+/*
+ * Who may read from the exporter. It reads everything from the daemon, so it answers only those to
+ * whom the daemon would show everything too, and whoever else the administrator has let in:
+ *
+ * - on this host, root and the members of the group pmud;
+ * - anyone who sends the bearer token, if one is set;
+ * - callers from other hosts, unless a token is set.
+ *
+ * A caller who cannot be told to be one of these is refused.
+ */
+#pragma once
+
+#include "cli/serve/http.h"
+#include "cli/serve/socket-owner.h"
+
+#include <pmud/error.h>
+
+struct authorizer {
+	struct netlink_sockets netlink;
+	/* NULL if none is set. */
+	char *token;
+};
+
+int authorizer_load_token(struct authorizer *authorizer, const char *path,
+                          struct pmud_error *error);
+void authorizer_deinit(struct authorizer *authorizer);
+
+/* If the caller may not read, this answers the request with the reason, and returns false. */
+bool authorizer_allows(const struct authorizer *authorizer, struct http_client *client);
