@@ -2,10 +2,10 @@
 
 #include "daemon/api/interfaces.h"
 #include "daemon/base/log.h"
-#include "daemon/base/loop.h"
 #include "daemon/base/privileges.h"
 #include "lib/base/array.h"
 #include "lib/base/error.h"
+#include "lib/base/loop.h"
 #include "lib/event/kvm.h"
 
 #include <inttypes.h>
@@ -222,7 +222,7 @@ static int init_server(struct daemon *daemon, struct pmud_error *error)
 {
 	const struct server_options options = {
 		.listen_fd = daemon->listener.fd,
-		.connections_max = budget_connections(&daemon->counting->budget),
+		.connections_max = fd_budget_connections(&daemon->counting->budget),
 		.policy = &daemon->policy,
 		.interfaces = interfaces,
 		.userdata = daemon,
@@ -261,7 +261,7 @@ int daemon_run(const struct daemon_options *options, struct pmud_error *error)
 	if (r < 0)
 		return r;
 
-	privileges_settle();
+	privileges_init();
 	r = counting_new(daemon.base, daemon.encoder, &daemon.store, &daemon.counting, error);
 	if (r >= 0)
 		r = init_sampling(&daemon, error);

@@ -1,9 +1,9 @@
 #include "cli/serve/async-call.h"
 
-#include "daemon/base/loop.h"
 #include "lib/base/cleanup.h"
 #include "lib/base/error.h"
 #include "lib/base/json-writer.h"
+#include "lib/base/loop.h"
 #include "lib/base/text.h"
 #include "lib/client/varlink.h"
 

@@ -1,8 +1,8 @@
 #include "cli/serve/http.h"
 
-#include "daemon/base/loop.h"
 #include "lib/base/decimal.h"
 #include "lib/base/escape.h"
+#include "lib/base/loop.h"
 #include "lib/base/text.h"
 
 #include <event2/bufferevent.h>

@@ -4,8 +4,8 @@
 #include "cli/serve/exporter.h"
 #include "cli/serve/listeners.h"
 #include "cli/serve/privileges.h"
-#include "daemon/base/loop.h"
 #include "lib/base/error.h"
+#include "lib/base/loop.h"
 #include "lib/base/text.h"
 
 #include <malloc.h>

@@ -96,7 +96,7 @@ static void consider(struct access *access, struct profile *profile)
 	if (!is_named(&profile->access, peer)) {
 		if (!profile->access.self || !peer->cgroup ||
 		    !find_home(profile, peer->cgroup, home) || !peer_prove(peer) ||
-		    hierarchy_id(access->policy->hierarchy, home, &home_id) < 0)
+		    cgroupfs_get_id(access->policy->hierarchy, home, &home_id) < 0)
 			return;
 
 		/* IDs rise, so this one was made after the tenant's own, and is no ancestor. */

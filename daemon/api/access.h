@@ -26,7 +26,7 @@ struct access_policy {
 	bool has_group;
 	gid_t group;
 	const struct configuration *configuration;
-	const struct hierarchy *hierarchy;
+	const struct cgroupfs *hierarchy;
 };
 
 /* A profile that a tenant may read. */

@@ -61,7 +61,7 @@ static void write_usage(struct buffer *out, const struct counting *counting,
 
 	json_begin_object(out, "descriptors");
 	json_write_count(out, "used", counting->budget.used);
-	json_write_count(out, "needed", budget_needed(&counting->budget));
+	json_write_count(out, "needed", fd_budget_needed(&counting->budget));
 	json_write_count(out, "limit", counting->budget.limit);
 	json_end_object(out);
 

@@ -142,8 +142,8 @@ static void write_reason(struct buffer *out, const struct pmud_event *event,
 	counter_value_explain(count, event, &reason);
 	out->failed |= reason.failed;
 	json_write_string(out, "reason",
-	                  for_tenant && strstr(buffer_text(&reason), BUDGET_SHORTAGE)
-	                          ? "pmud is " BUDGET_SHORTAGE
+	                  for_tenant && strstr(buffer_text(&reason), FD_BUDGET_SHORTAGE)
+	                          ? "pmud is " FD_BUDGET_SHORTAGE
 	                          : buffer_text(&reason));
 }
 

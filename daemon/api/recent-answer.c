@@ -1,8 +1,8 @@
 #include "daemon/api/recent-answer.h"
 
-#include "daemon/base/loop.h"
 #include "lib/base/array.h"
 #include "lib/base/cleanup.h"
+#include "lib/base/loop.h"
 
 void recent_answer_clear(struct recent_answer *recent)
 {

@@ -1,7 +1,7 @@
 #include "daemon/api/watch.h"
 
 #include "daemon/api/answer.h"
-#include "daemon/base/loop.h"
+#include "lib/base/loop.h"
 
 struct mark {
 	uint64_t serial;

@@ -1,6 +1,5 @@
 %C%_libbase_a_SOURCES = \
 	%D%/log.c %D%/log.h \
-	%D%/loop.h \
 	%D%/privileges.c %D%/privileges.h \
 	%D%/thread.h \
 	%D%/workers.c %D%/workers.h

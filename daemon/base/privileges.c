@@ -35,7 +35,7 @@ static int drop_admin_unless_needed(void)
 	return capability_set_effective(CAP_SYS_ADMIN, true);
 }
 
-void privileges_settle(void)
+void privileges_init(void)
 {
 	const int r = drop_admin_unless_needed();
 	struct rlimit limit;
@@ -53,7 +53,7 @@ void privileges_settle(void)
 	}
 }
 
-int privileges_shed(void)
+int privileges_drop_perf(void)
 {
 	static const uint32_t capabilities[] = { CAP_BPF, CAP_PERFMON, CAP_SYS_ADMIN };
 	int r = 0;

@@ -5,7 +5,7 @@
  * Keeps CAP_SYS_ADMIN only where the kernel refuses events without it, passes no capability on to
  * a program that it runs, and raises the limit on descriptors as far as it goes.
  */
-void privileges_settle(void);
+void privileges_init(void);
 
 /* For a worker, which reads files and opens no event: gives up the capabilities over events. */
-int privileges_shed(void);
+int privileges_drop_perf(void);

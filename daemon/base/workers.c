@@ -1,10 +1,10 @@
 #include "daemon/base/workers.h"
 
 #include "daemon/base/log.h"
-#include "daemon/base/loop.h"
 #include "daemon/base/privileges.h"
 #include "lib/base/array.h"
 #include "lib/base/error.h"
+#include "lib/base/loop.h"
 
 #include <signal.h>
 #include <sys/prctl.h>
@@ -206,7 +206,7 @@ static _Noreturn void work(const struct job *job, int fd, pid_t parent, const si
 	int r = sampling_close_descriptors(job->workers->sampling, fd);
 
 	if (r >= 0)
-		r = privileges_shed();
+		r = privileges_drop_perf();
 	if (r >= 0 && (prctl(PR_SET_PDEATHSIG, SIGKILL) < 0 || getppid() != parent))
 		r = -ESRCH;
 	if (r >= 0)

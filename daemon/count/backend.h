@@ -27,10 +27,10 @@ struct cgroup_name {
 struct backend_host {
 	struct event_base *base;
 	const char *sysfs;
-	const struct hierarchy *hierarchy;
+	const struct cgroupfs *hierarchy;
 	const struct settings *settings;
 	struct cpus *cpus;
-	struct budget *budget;
+	struct fd_budget *budget;
 	struct fd_store *store;
 	/* The processor's counters are lent out. maintain() is called when this changes. */
 	bool paused;

@@ -1,6 +1,5 @@
 #include "daemon/count/counting.h"
 
-#include "daemon/base/loop.h"
 #include "daemon/count/bpf/backend.h"
 #include "daemon/count/cgroup-events/backend.h"
 #include "daemon/count/command/backend.h"
@@ -10,6 +9,7 @@
 #include "daemon/count/rdma/backend.h"
 #include "lib/base/array.h"
 #include "lib/base/error.h"
+#include "lib/base/loop.h"
 
 #define CANNOT_RESTORE "out of memory; any saved totals are left for the next start"
 
@@ -97,7 +97,7 @@ static void on_missed(void *userdata)
 static void maintain_backends(struct counting *counting)
 {
 	counting->budget.fixed = counting->cpus.count * CPU_SENTINEL_SIZE + counting->ports.count;
-	budget_update(&counting->budget);
+	fd_budget_update(&counting->budget);
 	for (size_t i = 0; i < COUNTING_BACKENDS; i++)
 		if (counting->backends[i]->ops->maintain)
 			counting->backends[i]->ops->maintain(counting->backends[i]);
@@ -170,7 +170,7 @@ int counting_new(struct event_base *base, const struct pmud_encoder *encoder,
 	if (!counting->metrics_timer)
 		return error_oom(error);
 
-	int r = hierarchy_init(&counting->hierarchy, error);
+	int r = cgroupfs_init(&counting->hierarchy, error);
 
 	if (r >= 0)
 		r = cpus_init(&counting->cpus, base, encoder->sysfs, on_cpus_changed, counting,
@@ -208,7 +208,7 @@ void counting_free(struct counting *counting)
 	for (size_t i = 0; i < COUNTING_BACKENDS; i++)
 		backend_free(counting->backends[i]);
 	cpus_deinit(&counting->cpus);
-	hierarchy_deinit(&counting->hierarchy);
+	cgroupfs_deinit(&counting->hierarchy);
 	free(counting);
 }
 
@@ -257,7 +257,7 @@ int counting_apply(struct counting *counting, const struct settings *settings,
 	 */
 	catch_up(counting);
 	ports_follow(counting);
-	budget_update(&counting->budget);
+	fd_budget_update(&counting->budget);
 	planner_run_self_test(&counting->planner);
 	if (plan_init(&plan, profiles, count, settings->backend, &counting->planner) < 0)
 		return error_oom(error);
@@ -331,7 +331,7 @@ void counting_report(struct counting *counting, struct backend_health *health,
 {
 	const char *refusal = counting->plan.refusal.message;
 
-	budget_update(&counting->budget);
+	fd_budget_update(&counting->budget);
 	if (*refusal != '\0' && counting->settings.backend == BACKEND_SHARED)
 		diagnostics_add(diagnostics, SEVERITY_ERROR, 0,
 		                "%s; counting with the kernel back end", refusal);

@@ -15,9 +15,9 @@ enum {
 };
 
 struct counting {
-	struct hierarchy hierarchy;
+	struct cgroupfs hierarchy;
 	struct cpus cpus;
-	struct budget budget;
+	struct fd_budget budget;
 	struct settings settings;
 	struct backend_host host;
 	struct backend *backends[COUNTING_BACKENDS];

@@ -59,7 +59,7 @@ static struct fault open_member(struct cell *cell, const struct pmud_event *even
                                 const struct group_site *site, const struct counter_target *target,
                                 const struct fault *known)
 {
-	struct budget *budget = site->host->budget;
+	struct fd_budget *budget = site->host->budget;
 
 	if (event->failure != 0)
 		return (struct fault){ .cause = event->failure_reason };
@@ -78,7 +78,7 @@ static struct fault open_member(struct cell *cell, const struct pmud_event *even
 	if ((fd >= 0 || fd == -EBUSY) && site->host->paused &&
 	    sysfs_pmu_is_core(site->host->sysfs, event->pmu))
 		return (struct fault){ .cause = CAUSE_PAUSED, .paused = true };
-	if (fd == -EMFILE || (fd >= 0 && budget->used >= budget_capacity(budget) + site->credit))
+	if (fd == -EMFILE || (fd >= 0 && budget->used >= fd_budget_capacity(budget) + site->credit))
 		return failure(budget->shortage, "open", site->cpu->id, -EMFILE);
 	if (fd < 0) {
 		const bool same = known && known->code == fd && fd != -ENODEV && fd != -EINVAL;
@@ -277,19 +277,19 @@ bool group_same_events(const struct group *a, const struct group *b)
 	return a->size == b->size;
 }
 
-void group_close(const struct group *group, struct budget *budget)
+void group_close(const struct group *group, struct fd_budget *budget)
 {
 	budget->used -= group_descriptors(group);
 	for (size_t i = 0; i < group->size; i++)
 		closep(&group->cells[i].fd);
 }
 
-bool group_wants_retry(const struct group *group, const struct budget *budget)
+bool group_wants_retry(const struct group *group, const struct fd_budget *budget)
 {
 	for (size_t i = 0; i < group->size; i++) {
 		const int code = group->cells[i].fault.code;
 
-		if (code == -EMFILE ? budget->used < budget_capacity(budget)
+		if (code == -EMFILE ? budget->used < fd_budget_capacity(budget)
 		                    : error_is_shortage(code))
 			return true;
 		if (code == -ENODEV || code == -EBUSY || code == -ENOSPC || code == -ENODATA ||

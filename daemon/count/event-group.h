@@ -62,10 +62,10 @@ void group_read(const struct group *group, uint32_t cpu, uint64_t now_ns);
 bool group_is_pinned_out(const struct group *group);
 
 void group_disable(const struct group *group);
-void group_close(const struct group *group, struct budget *budget);
+void group_close(const struct group *group, struct fd_budget *budget);
 
 /* Whether a member has a fault that opening the group anew may mend. */
-bool group_wants_retry(const struct group *group, const struct budget *budget);
+bool group_wants_retry(const struct group *group, const struct fd_budget *budget);
 
 /* Whether a member takes one of the processor's counters, and so stops for a hold. */
 bool group_uses_core_pmu(const struct group *group, const char *sysfs);

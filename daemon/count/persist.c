@@ -307,19 +307,19 @@ static int restore_gone(struct keeper *keeper, struct saved_series *saved, uint6
 }
 
 /* In doubt it is taken to be there, since a reading must not call it gone. */
-static bool has_ended(const struct saved_series *saved, const struct hierarchy *hierarchy)
+static bool has_ended(const struct saved_series *saved, const struct cgroupfs *hierarchy)
 {
 	uint64_t id = 0;
 
 	if (saved->gone_ns != 0 || saved->cgroup_id == SERIES_DEVICE_ID)
 		return true;
 
-	const int r = hierarchy_id(hierarchy, saved->path, &id);
+	const int r = cgroupfs_get_id(hierarchy, saved->path, &id);
 
 	return r == -ENOENT || (r == 0 && id != saved->cgroup_id);
 }
 
-int keeper_finish_restore(struct keeper *keeper, const struct hierarchy *hierarchy)
+int keeper_finish_restore(struct keeper *keeper, const struct cgroupfs *hierarchy)
 {
 	const uint64_t now_ns = clock_now_ns(CLOCK_MONOTONIC);
 	struct series_list *gone = &keeper->registry->gone;

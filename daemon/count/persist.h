@@ -48,7 +48,7 @@ int keeper_attach(struct keeper *keeper, struct series *series, struct backend *
  * What is left over of cgroups that were removed becomes their final totals. That of a cgroup which
  * has yet to be found waits for it, until the profiles change and it must be forgotten.
  */
-int keeper_finish_restore(struct keeper *keeper, const struct hierarchy *hierarchy);
+int keeper_finish_restore(struct keeper *keeper, const struct cgroupfs *hierarchy);
 void keeper_forget_saved(struct keeper *keeper);
 
 void keeper_save(struct keeper *keeper);

@@ -1,8 +1,8 @@
 #include "daemon/count/poll-timer.h"
 
-#include "daemon/base/loop.h"
 #include "lib/base/array.h"
 #include "lib/base/cleanup.h"
+#include "lib/base/loop.h"
 #include "lib/perf/scaler.h"
 
 #define PERIOD_MIN_NS (2 * SCALER_WINDOW_NS)

@@ -1,7 +1,7 @@
 #include "daemon/count/waiters.h"
 
-#include "daemon/base/loop.h"
 #include "daemon/count/rdma/backend.h"
+#include "lib/base/loop.h"
 
 #define TICK_NS (100 * NS_PER_MS)
 

@@ -14,7 +14,7 @@ struct walk_frame {
 };
 
 struct cgroup_walk {
-	const struct hierarchy *hierarchy;
+	const struct cgroupfs *hierarchy;
 	const struct cgroup_visitor *visitor;
 	/* The deepest frame, or NULL when the walk is over. */
 	struct walk_frame *top;
@@ -57,7 +57,7 @@ static int push_frame(struct cgroup_walk *walk, const char *path, uint64_t id, u
 	if (r < 0 || !(frame->entry.match & PATTERN_MAY_MATCH_BELOW))
 		return r;
 
-	const int fd = hierarchy_open(walk->hierarchy, path, id);
+	const int fd = cgroupfs_open(walk->hierarchy, path, id);
 
 	r = fd < 0 ? fd : file_list_if(fd, is_child_cgroup, &frame->children);
 	if (r >= 0 || r == -ENOENT)
@@ -70,14 +70,14 @@ static int visit_next_child(struct cgroup_walk *walk)
 {
 	const struct cgroup_walk_entry *parent = &walk->top->entry;
 	const char *name = walk->top->children.items[walk->top->next_child++];
-	_cleanup_free_ char *path = hierarchy_join(parent->path, name);
+	_cleanup_free_ char *path = cgroupfs_child_path(parent->path, name);
 	uint64_t id = 0;
 
 	if (!path)
 		return -ENOMEM;
 
 	const uint32_t match = match_path(walk->visitor, path);
-	const int r = match != 0 ? hierarchy_id(walk->hierarchy, path, &id) : -ENOENT;
+	const int r = match != 0 ? cgroupfs_get_id(walk->hierarchy, path, &id) : -ENOENT;
 
 	if (r == -ENOENT)
 		return 0;
@@ -86,7 +86,7 @@ static int visit_next_child(struct cgroup_walk *walk)
 	return push_frame(walk, path, id, match, parent->data);
 }
 
-int cgroup_walk_subtree(const struct hierarchy *hierarchy, const struct cgroup_visitor *visitor,
+int cgroup_walk_subtree(const struct cgroupfs *hierarchy, const struct cgroup_visitor *visitor,
                         const char *path, uint64_t id, void *parent_data)
 {
 	struct cgroup_walk walk = { hierarchy, visitor, NULL };
@@ -108,7 +108,7 @@ int cgroup_walk_subtree(const struct hierarchy *hierarchy, const struct cgroup_v
 	return r;
 }
 
-int cgroup_walk(const struct hierarchy *hierarchy, const struct cgroup_visitor *visitor)
+int cgroup_walk(const struct cgroupfs *hierarchy, const struct cgroup_visitor *visitor)
 {
 	return cgroup_walk_subtree(hierarchy, visitor, hierarchy->root, hierarchy->root_id, NULL);
 }

@@ -46,10 +46,10 @@ struct cgroup_visitor {
 };
 
 /* Walks from the root. Besides the visitor's errors, it can fail with -ENOMEM. */
-int cgroup_walk(const struct hierarchy *hierarchy, const struct cgroup_visitor *visitor);
+int cgroup_walk(const struct cgroupfs *hierarchy, const struct cgroup_visitor *visitor);
 
 /* The same from the cgroup with that path and ID, whose entry gets parent_data. */
-int cgroup_walk_subtree(const struct hierarchy *hierarchy, const struct cgroup_visitor *visitor,
+int cgroup_walk_subtree(const struct cgroupfs *hierarchy, const struct cgroup_visitor *visitor,
                         const char *path, uint64_t id, void *parent_data);
 
 /* Whether another walk would fail in the same way. A tenant can cause these failures at will. */

@@ -1,10 +1,10 @@
 #include "daemon/host/cgroup-watch.h"
 
 #include "daemon/base/log.h"
-#include "daemon/base/loop.h"
 #include "lib/base/cleanup.h"
 #include "lib/base/error.h"
 #include "lib/base/escape.h"
+#include "lib/base/loop.h"
 #include "lib/config/pattern.h"
 
 #include <fcntl.h>
@@ -13,8 +13,8 @@
 #include <sys/ioctl.h>
 #include <sys/stat.h>
 
-struct cgroup_tree {
-	const struct hierarchy *hierarchy;
+struct cgroup_watch {
+	const struct cgroupfs *hierarchy;
 	struct cgroup_observer observer;
 	struct cgroup *root;
 	int inotify_fd;
@@ -28,12 +28,12 @@ struct cgroup_tree {
 	/* Something failed that a rescan may mend. */
 	bool polling;
 	bool trouble_logged;
-	struct cgroup_tree_health health;
+	struct cgroup_watch_health health;
 };
 
-DEFINE_CLEANUP(struct cgroup_tree *, cgroup_tree_free)
+DEFINE_CLEANUP(struct cgroup_watch *, cgroup_watch_free)
 
-static void scan(struct cgroup_tree *tree, struct cgroup *cgroup, uint32_t interest, bool born);
+static void scan(struct cgroup_watch *tree, struct cgroup *cgroup, uint32_t interest, bool born);
 
 static int compare_names(const void *a, const void *b)
 {
@@ -52,7 +52,7 @@ static struct cgroup *look_up(const struct cgroup *key, void *const *index, comp
 	return found ? *found : NULL;
 }
 
-static void report(struct cgroup_tree *tree, const char *verb, const char *path, int code)
+static void report(struct cgroup_watch *tree, const char *verb, const char *path, int code)
 {
 	const char *remedy = "";
 
@@ -76,13 +76,14 @@ static void report(struct cgroup_tree *tree, const char *verb, const char *path,
 	tree->trouble_logged = true;
 }
 
-static void watch(struct cgroup_tree *tree, struct cgroup *cgroup)
+static void watch(struct cgroup_watch *tree, struct cgroup *cgroup)
 {
 	if (cgroup->watch >= 0 || tree->inotify_fd < 0)
 		return;
 
-	_cleanup_free_ char *path = text_format("%s/%s", tree->hierarchy->mount_point,
-	                                        hierarchy_relative(tree->hierarchy, cgroup->path));
+	_cleanup_free_ char *path =
+		text_format("%s/%s", tree->hierarchy->mount_point,
+	                    cgroupfs_relative_path(tree->hierarchy, cgroup->path));
 
 	cgroup->watch =
 		path ? inotify_add_watch(tree->inotify_fd, path, IN_CREATE | IN_DELETE | IN_ONLYDIR)
@@ -102,7 +103,7 @@ static void watch(struct cgroup_tree *tree, struct cgroup *cgroup)
 }
 
 /* The kernel keeps a watch on a removed cgroup until it is told otherwise. */
-static void unwatch(struct cgroup_tree *tree, struct cgroup *cgroup)
+static void unwatch(struct cgroup_watch *tree, struct cgroup *cgroup)
 {
 	if (cgroup->watch < 0)
 		return;
@@ -128,7 +129,7 @@ static struct cgroup *cgroup_new(struct cgroup *parent, const char *path, uint64
 	return TAKE(cgroup);
 }
 
-static void cgroup_free(struct cgroup_tree *tree, struct cgroup *cgroup)
+static void cgroup_free(struct cgroup_watch *tree, struct cgroup *cgroup)
 {
 	for (struct cgroup *child = LIST_FIRST(&cgroup->children), *next = NULL; child;
 	     child = next) {
@@ -153,10 +154,10 @@ enum hint {
 	HINT_LISTED
 };
 
-static void look_at(struct cgroup_tree *tree, struct cgroup *parent, const char *name,
+static void look_at(struct cgroup_watch *tree, struct cgroup *parent, const char *name,
                     enum hint hint)
 {
-	_cleanup_free_ char *path = hierarchy_join(parent->path, name);
+	_cleanup_free_ char *path = cgroupfs_child_path(parent->path, name);
 	struct cgroup *child =
 		look_up(&(struct cgroup){ .name = name }, &parent->children_by_name, compare_names);
 	const uint32_t interest = path ? tree->observer.interest(tree->observer.userdata, path) : 0;
@@ -166,7 +167,7 @@ static void look_at(struct cgroup_tree *tree, struct cgroup *parent, const char 
 	if (child)
 		child->seen_in_scan = tree->scan;
 	if (interest != 0)
-		r = hierarchy_id(tree->hierarchy, path, &id);
+		r = cgroupfs_get_id(tree->hierarchy, path, &id);
 	if (r < 0 && r != -ENOENT) {
 		report(tree, "look into", parent->path, r);
 		return;
@@ -193,7 +194,7 @@ static void look_at(struct cgroup_tree *tree, struct cgroup *parent, const char 
 	scan(tree, child, interest, born);
 }
 
-static void scan(struct cgroup_tree *tree, struct cgroup *cgroup, uint32_t interest, bool born)
+static void scan(struct cgroup_watch *tree, struct cgroup *cgroup, uint32_t interest, bool born)
 {
 	_cleanup_(text_list_deinit) struct text_list names = {};
 	int r = 0;
@@ -204,7 +205,7 @@ static void scan(struct cgroup_tree *tree, struct cgroup *cgroup, uint32_t inter
 	/* The watch comes before the listing, so that no child slips in between. */
 	if (interest & PATTERN_MAY_MATCH_BELOW) {
 		watch(tree, cgroup);
-		r = hierarchy_list(tree->hierarchy, cgroup->path, cgroup->id, &names);
+		r = cgroupfs_list(tree->hierarchy, cgroup->path, cgroup->id, &names);
 	} else {
 		unwatch(tree, cgroup);
 	}
@@ -223,7 +224,7 @@ static void scan(struct cgroup_tree *tree, struct cgroup *cgroup, uint32_t inter
 	}
 }
 
-static void scan_all(struct cgroup_tree *tree)
+static void scan_all(struct cgroup_watch *tree)
 {
 	tree->scan++;
 	tree->polling = tree->inotify_fd < 0;
@@ -234,20 +235,20 @@ static void scan_all(struct cgroup_tree *tree)
 	tree->trouble_logged = tree->health.trouble.message[0] != '\0';
 }
 
-void cgroup_tree_rescan(struct cgroup_tree *tree)
+void cgroup_watch_rescan(struct cgroup_watch *tree)
 {
 	tree->surveying = true;
 	scan_all(tree);
 	tree->surveying = false;
 }
 
-void cgroup_tree_maintain(struct cgroup_tree *tree)
+void cgroup_watch_maintain(struct cgroup_watch *tree)
 {
 	if (tree->polling)
 		scan_all(tree);
 }
 
-static void handle(struct cgroup_tree *tree, const struct inotify_event *event)
+static void handle(struct cgroup_watch *tree, const struct inotify_event *event)
 {
 	struct cgroup *parent =
 		look_up(&(struct cgroup){ .watch = event->wd }, &tree->by_watch, compare_watches);
@@ -263,7 +264,7 @@ static void handle(struct cgroup_tree *tree, const struct inotify_event *event)
 }
 
 /* Returns the number of bytes that it handled. */
-static size_t read_notifications(struct cgroup_tree *tree)
+static size_t read_notifications(struct cgroup_watch *tree)
 {
 	_Alignas(struct inotify_event) char bytes[4096];
 	const ssize_t n = read(tree->inotify_fd, bytes, sizeof(bytes));
@@ -283,7 +284,7 @@ static void on_notification(evutil_socket_t fd, short what, void *userdata)
 	read_notifications(userdata);
 }
 
-void cgroup_tree_sync(struct cgroup_tree *tree)
+void cgroup_watch_sync(struct cgroup_watch *tree)
 {
 	int queued = 0;
 
@@ -292,21 +293,21 @@ void cgroup_tree_sync(struct cgroup_tree *tree)
 		queued = 0;
 	for (size_t done = 0, n = 1; done < (size_t)queued && n > 0; done += n)
 		n = read_notifications(tree);
-	cgroup_tree_maintain(tree);
+	cgroup_watch_maintain(tree);
 }
 
-int cgroup_tree_new(struct event_base *base, const struct hierarchy *hierarchy,
-                    const struct cgroup_observer *observer, struct cgroup_tree **ret,
-                    struct pmud_error *error)
+int cgroup_watch_new(struct event_base *base, const struct cgroupfs *hierarchy,
+                     const struct cgroup_observer *observer, struct cgroup_watch **ret,
+                     struct pmud_error *error)
 {
-	_cleanup_(cgroup_tree_freep) struct cgroup_tree *tree = malloc(sizeof(*tree));
+	_cleanup_(cgroup_watch_freep) struct cgroup_watch *tree = malloc(sizeof(*tree));
 	struct stat status;
 
 	if (!tree)
 		return error_oom(error);
-	*tree = (struct cgroup_tree){ .hierarchy = hierarchy,
-		                      .observer = *observer,
-		                      .inotify_fd = -1 };
+	*tree = (struct cgroup_watch){ .hierarchy = hierarchy,
+		                       .observer = *observer,
+		                       .inotify_fd = -1 };
 
 	if (fstat(hierarchy->fd, &status) < 0)
 		return error_set(error, error_errno(), "cannot read %s: %m",
@@ -331,7 +332,7 @@ int cgroup_tree_new(struct event_base *base, const struct hierarchy *hierarchy,
 	return 0;
 }
 
-void cgroup_tree_free(struct cgroup_tree *tree)
+void cgroup_watch_free(struct cgroup_watch *tree)
 {
 	if (!tree)
 		return;
@@ -343,7 +344,7 @@ void cgroup_tree_free(struct cgroup_tree *tree)
 	free(tree);
 }
 
-const struct cgroup_tree_health *cgroup_tree_health(const struct cgroup_tree *tree)
+const struct cgroup_watch_health *cgroup_watch_health(const struct cgroup_watch *tree)
 {
 	return &tree->health;
 }

@@ -36,7 +36,7 @@ struct cgroup_observer {
 	void *userdata;
 };
 
-struct cgroup_tree_health {
+struct cgroup_watch_health {
 	/* Matching cgroups that were gone before they could be looked at. */
 	uint64_t missed;
 	/* Times that the kernel's queue of notifications overflowed. */
@@ -45,23 +45,23 @@ struct cgroup_tree_health {
 	struct pmud_error trouble;
 };
 
-struct cgroup_tree;
+struct cgroup_watch;
 
 /* The tree is empty until the first rescan. */
-int cgroup_tree_new(struct event_base *base, const struct hierarchy *hierarchy,
-                    const struct cgroup_observer *observer, struct cgroup_tree **ret,
-                    struct pmud_error *error);
+int cgroup_watch_new(struct event_base *base, const struct cgroupfs *hierarchy,
+                     const struct cgroup_observer *observer, struct cgroup_watch **ret,
+                     struct pmud_error *error);
 
 /* Tells the observer nothing. */
-void cgroup_tree_free(struct cgroup_tree *tree);
+void cgroup_watch_free(struct cgroup_watch *tree);
 
 /* For when the observer's interest has changed. */
-void cgroup_tree_rescan(struct cgroup_tree *tree);
+void cgroup_watch_rescan(struct cgroup_watch *tree);
 
 /* Catches up with all that has happened so far. */
-void cgroup_tree_sync(struct cgroup_tree *tree);
+void cgroup_watch_sync(struct cgroup_watch *tree);
 
 /* To be called now and then: it stands in for notifications where those fail. */
-void cgroup_tree_maintain(struct cgroup_tree *tree);
+void cgroup_watch_maintain(struct cgroup_watch *tree);
 
-const struct cgroup_tree_health *cgroup_tree_health(const struct cgroup_tree *tree);
+const struct cgroup_watch_health *cgroup_watch_health(const struct cgroup_watch *tree);

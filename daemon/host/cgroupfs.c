@@ -32,8 +32,7 @@ static char *undo_octal_escapes(char *text)
 	return text;
 }
 
-int hierarchy_parse_mountinfo(struct hierarchy *hierarchy, char *mountinfo,
-                              struct pmud_error *error)
+int cgroupfs_parse_mountinfo(struct cgroupfs *hierarchy, char *mountinfo, struct pmud_error *error)
 {
 	const char *best_root = NULL;
 	const char *best_point = NULL;
@@ -68,23 +67,24 @@ int hierarchy_parse_mountinfo(struct hierarchy *hierarchy, char *mountinfo,
 	return hierarchy->root && hierarchy->mount_point ? 0 : error_oom(error);
 }
 
-int hierarchy_init(struct hierarchy *hierarchy, struct pmud_error *error)
+int cgroupfs_init(struct cgroupfs *hierarchy, struct pmud_error *error)
 {
 	_cleanup_free_ char *mountinfo = NULL;
 	struct stat namespace;
 
-	*hierarchy = (struct hierarchy){ .fd = -1 };
+	*hierarchy = (struct cgroupfs){ .fd = -1 };
 
 	int r = file_read(AT_FDCWD, "/proc/self/mountinfo", MOUNTINFO_SIZE_MAX, &mountinfo, NULL);
 
 	if (r < 0)
 		return error_set(error, r, "cannot read /proc/self/mountinfo: %s", strerror(-r));
-	r = hierarchy_parse_mountinfo(hierarchy, mountinfo, error);
+	r = cgroupfs_parse_mountinfo(hierarchy, mountinfo, error);
 	if (r < 0)
 		return r;
 
 	hierarchy->fd = open(hierarchy->mount_point, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-	if (hierarchy->fd < 0 || hierarchy_id(hierarchy, hierarchy->root, &hierarchy->root_id) < 0)
+	if (hierarchy->fd < 0 ||
+	    cgroupfs_get_id(hierarchy, hierarchy->root, &hierarchy->root_id) < 0)
 		return error_set(error, error_errno(), "cannot open %s: %m",
 		                 hierarchy->mount_point);
 	hierarchy->in_namespace = stat("/proc/self/ns/cgroup", &namespace) == 0 &&
@@ -92,23 +92,23 @@ int hierarchy_init(struct hierarchy *hierarchy, struct pmud_error *error)
 	return 0;
 }
 
-void hierarchy_deinit(struct hierarchy *hierarchy)
+void cgroupfs_deinit(struct cgroupfs *hierarchy)
 {
 	closep(&hierarchy->fd);
 	free(TAKE(hierarchy->mount_point));
 	free(TAKE(hierarchy->root));
 }
 
-const char *hierarchy_relative(const struct hierarchy *hierarchy, const char *path)
+const char *cgroupfs_relative_path(const struct cgroupfs *hierarchy, const char *path)
 {
 	path += strlen(hierarchy->root);
 	path += *path == '/';
 	return *path != '\0' ? path : ".";
 }
 
-int hierarchy_open(const struct hierarchy *hierarchy, const char *path, uint64_t id)
+int cgroupfs_open(const struct cgroupfs *hierarchy, const char *path, uint64_t id)
 {
-	_cleanup_close_ int fd = openat(hierarchy->fd, hierarchy_relative(hierarchy, path),
+	_cleanup_close_ int fd = openat(hierarchy->fd, cgroupfs_relative_path(hierarchy, path),
 	                                O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 	struct stat status;
 
@@ -117,7 +117,7 @@ int hierarchy_open(const struct hierarchy *hierarchy, const char *path, uint64_t
 	return status.st_ino == id ? take_fd(&fd) : -ENOENT;
 }
 
-int hierarchy_usage_ns(int cgroup_fd, uint64_t *ret)
+int cgroupfs_usage_ns(int cgroup_fd, uint64_t *ret)
 {
 	_cleanup_free_ char *lines = NULL;
 	uint64_t usage_us = 0;
@@ -142,24 +142,24 @@ static bool is_child(const struct dirent *entry)
 	       !text_equal(entry->d_name, "..");
 }
 
-int hierarchy_list(const struct hierarchy *hierarchy, const char *path, uint64_t id,
-                   struct text_list *ret)
+int cgroupfs_list(const struct cgroupfs *hierarchy, const char *path, uint64_t id,
+                  struct text_list *ret)
 {
-	const int fd = hierarchy_open(hierarchy, path, id);
+	const int fd = cgroupfs_open(hierarchy, path, id);
 
 	return fd < 0 ? fd : file_list_if(fd, is_child, ret);
 }
 
-char *hierarchy_join(const char *path, const char *name)
+char *cgroupfs_child_path(const char *path, const char *name)
 {
 	return text_format("%s/%s", text_equal(path, "/") ? "" : path, name);
 }
 
-int hierarchy_id(const struct hierarchy *hierarchy, const char *path, uint64_t *ret)
+int cgroupfs_get_id(const struct cgroupfs *hierarchy, const char *path, uint64_t *ret)
 {
 	struct stat status;
 
-	if (fstatat(hierarchy->fd, hierarchy_relative(hierarchy, path), &status, 0) < 0)
+	if (fstatat(hierarchy->fd, cgroupfs_relative_path(hierarchy, path), &status, 0) < 0)
 		return error_errno();
 	*ret = status.st_ino;
 	return 0;

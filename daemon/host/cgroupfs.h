@@ -7,7 +7,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-struct hierarchy {
+struct cgroupfs {
 	char *mount_point;
 	/* The cgroup that the mount point shows: "/", unless only a subtree is mounted. */
 	char *root;
@@ -17,30 +17,29 @@ struct hierarchy {
 	bool in_namespace;
 };
 
-int hierarchy_init(struct hierarchy *hierarchy, struct pmud_error *error);
-void hierarchy_deinit(struct hierarchy *hierarchy);
+int cgroupfs_init(struct cgroupfs *hierarchy, struct pmud_error *error);
+void cgroupfs_deinit(struct cgroupfs *hierarchy);
 
 /* Picks the mount from the text of a mountinfo file, which it overwrites. Opens nothing. */
-int hierarchy_parse_mountinfo(struct hierarchy *hierarchy, char *mountinfo,
-                              struct pmud_error *error);
+int cgroupfs_parse_mountinfo(struct cgroupfs *hierarchy, char *mountinfo, struct pmud_error *error);
 
 /* A cgroup's path as one to open relative to fd. */
-const char *hierarchy_relative(const struct hierarchy *hierarchy, const char *path);
+const char *cgroupfs_relative_path(const struct cgroupfs *hierarchy, const char *path);
 
 /* Returns a descriptor. Fails with -ENOENT if the path now leads to another cgroup than id. */
-int hierarchy_open(const struct hierarchy *hierarchy, const char *path, uint64_t id);
+int cgroupfs_open(const struct cgroupfs *hierarchy, const char *path, uint64_t id);
 
 /*
  * The names of its children, all at once, so that a deep walk holds no descriptor for each level.
  */
-int hierarchy_list(const struct hierarchy *hierarchy, const char *path, uint64_t id,
-                   struct text_list *ret);
+int cgroupfs_list(const struct cgroupfs *hierarchy, const char *path, uint64_t id,
+                  struct text_list *ret);
 
 /* A child's path, or NULL without memory. */
-char *hierarchy_join(const char *path, const char *name);
+char *cgroupfs_child_path(const char *path, const char *name);
 
 /* The kernel's ID of the cgroup that is at that path now. */
-int hierarchy_id(const struct hierarchy *hierarchy, const char *path, uint64_t *ret);
+int cgroupfs_get_id(const struct cgroupfs *hierarchy, const char *path, uint64_t *ret);
 
 /* The CPU time that an open cgroup and its descendants have used. */
-int hierarchy_usage_ns(int cgroup_fd, uint64_t *ret);
+int cgroupfs_usage_ns(int cgroup_fd, uint64_t *ret);

@@ -13,20 +13,20 @@ enum {
 	CONNECTIONS_MAX = 1024,
 };
 
-uint64_t budget_connections(const struct budget *budget)
+uint64_t fd_budget_connections(const struct fd_budget *budget)
 {
 	return MIN(budget->limit / 4, CONNECTIONS_MAX);
 }
 
-uint64_t budget_capacity(const struct budget *budget)
+uint64_t fd_budget_capacity(const struct fd_budget *budget)
 {
 	const uint64_t reserved =
-		OVERHEAD + budget->fixed + budget->sampling + budget_connections(budget);
+		OVERHEAD + budget->fixed + budget->sampling + fd_budget_connections(budget);
 
 	return budget->limit - MIN(reserved, budget->limit);
 }
 
-uint64_t budget_needed(const struct budget *budget)
+uint64_t fd_budget_needed(const struct fd_budget *budget)
 {
 	const uint64_t own =
 		OVERHEAD + budget->fixed + budget->sampling + budget->used + budget->denied;
@@ -34,7 +34,7 @@ uint64_t budget_needed(const struct budget *budget)
 	return own + MIN((own - 1) / 3, CONNECTIONS_MAX);
 }
 
-void budget_update(struct budget *budget)
+void fd_budget_update(struct fd_budget *budget)
 {
 	struct rlimit limit;
 
@@ -43,7 +43,7 @@ void budget_update(struct budget *budget)
 	else if (budget->limit == 0)
 		budget->limit = FD_SETSIZE;
 	snprintf(budget->shortage, sizeof(budget->shortage),
-	         BUDGET_SHORTAGE ": pmud needs %" PRIu64 " and its limit is %" PRIu64
-	                         "; raise LimitNOFILE=, or count fewer cgroups or events",
-	         budget_needed(budget), budget->limit);
+	         FD_BUDGET_SHORTAGE ": pmud needs %" PRIu64 " and its limit is %" PRIu64
+	                            "; raise LimitNOFILE=, or count fewer cgroups or events",
+	         fd_budget_needed(budget), budget->limit);
 }

@@ -5,9 +5,9 @@
 #include <stdint.h>
 
 /* How its shortage begins. The rest says how many it needs, and so how many cgroups there are. */
-#define BUDGET_SHORTAGE "out of file descriptors"
+#define FD_BUDGET_SHORTAGE "out of file descriptors"
 
-struct budget {
+struct fd_budget {
 	/* RLIMIT_NOFILE. */
 	uint64_t limit;
 	/* Held for the life of the daemon by other things than counters. */
@@ -22,13 +22,13 @@ struct budget {
 };
 
 /* Reads the limit again, since it can be raised from outside, and rewrites shortage. */
-void budget_update(struct budget *budget);
+void fd_budget_update(struct fd_budget *budget);
 
 /* How many counters the limit has room for. */
-uint64_t budget_capacity(const struct budget *budget);
+uint64_t fd_budget_capacity(const struct fd_budget *budget);
 
 /* The least limit under which nothing would be denied. */
-uint64_t budget_needed(const struct budget *budget);
+uint64_t fd_budget_needed(const struct fd_budget *budget);
 
 /* How many clients may be connected at once. */
-uint64_t budget_connections(const struct budget *budget);
+uint64_t fd_budget_connections(const struct fd_budget *budget);

@@ -1,7 +1,7 @@
 #include "daemon/host/host-watch.h"
 
 #include "daemon/base/log.h"
-#include "daemon/base/loop.h"
+#include "lib/base/loop.h"
 
 /* For a pmud that hears no device events, as in a user namespace. */
 #define POLL_PERIOD_NS (2 * NS_PER_S)

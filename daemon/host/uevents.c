@@ -1,8 +1,8 @@
 #include "daemon/host/uevents.h"
 
-#include "daemon/base/loop.h"
 #include "lib/base/cleanup.h"
 #include "lib/base/error.h"
+#include "lib/base/loop.h"
 #include "lib/base/text.h"
 
 #include <linux/netlink.h>

@@ -1,11 +1,11 @@
 #include "daemon/sample/sampling.h"
 
 #include "daemon/base/log.h"
-#include "daemon/base/loop.h"
 #include "daemon/sample/setup/preflight.h"
 #include "daemon/sample/setup/reconcile.h"
 #include "lib/base/error.h"
 #include "lib/base/json-writer.h"
+#include "lib/base/loop.h"
 #include "lib/perf/diagnose.h"
 
 #include <inttypes.h>

@@ -18,9 +18,9 @@
 struct sampling_host {
 	struct event_base *base;
 	const struct pmud_encoder *encoder;
-	const struct hierarchy *hierarchy;
+	const struct cgroupfs *hierarchy;
 	const struct cpus *cpus;
-	struct budget *budget;
+	struct fd_budget *budget;
 };
 
 struct sampling {

@@ -1,9 +1,9 @@
 #include "daemon/varlink/connection.h"
 
-#include "daemon/base/loop.h"
 #include "lib/base/array.h"
 #include "lib/base/cleanup.h"
 #include "lib/base/error.h"
+#include "lib/base/loop.h"
 
 #include <poll.h>
 #include <sys/socket.h>

@@ -103,7 +103,7 @@ static bool is_alive(int pidfd)
 }
 
 /* The kernel allows no newline in a cgroup's name, but other white space may end it. */
-static char *read_cgroup(pid_t pid, const struct hierarchy *hierarchy)
+static char *read_cgroup(pid_t pid, const struct cgroupfs *hierarchy)
 {
 	_cleanup_free_ char *lines = read_process_file(pid, "cgroup");
 
@@ -123,11 +123,11 @@ static char *read_cgroup(pid_t pid, const struct hierarchy *hierarchy)
 }
 
 /* The path and the ID of the process's cgroup, or NULL if it has ended or they are unknown. */
-static char *find_cgroup(pid_t pid, int pidfd, const struct hierarchy *hierarchy, uint64_t *ret_id)
+static char *find_cgroup(pid_t pid, int pidfd, const struct cgroupfs *hierarchy, uint64_t *ret_id)
 {
 	_cleanup_free_ char *path = read_cgroup(pid, hierarchy);
 
-	if (!path || hierarchy_id(hierarchy, path, ret_id) < 0 || !main_thread_runs(pid) ||
+	if (!path || cgroupfs_get_id(hierarchy, path, ret_id) < 0 || !main_thread_runs(pid) ||
 	    !is_alive(pidfd))
 		return NULL;
 	return TAKE(path);
@@ -144,9 +144,9 @@ static bool proc_is_ours(void)
 }
 
 /* In a cgroup namespace, the paths of /proc need not start where those of the mount do. */
-static bool is_listed(const struct peer *peer, const struct hierarchy *hierarchy)
+static bool is_listed(const struct peer *peer, const struct cgroupfs *hierarchy)
 {
-	_cleanup_close_ int fd = hierarchy_open(hierarchy, peer->cgroup, peer->cgroup_id);
+	_cleanup_close_ int fd = cgroupfs_open(hierarchy, peer->cgroup, peer->cgroup_id);
 	_cleanup_free_ char *lines = NULL;
 	uint64_t pid = 0;
 
@@ -159,7 +159,7 @@ static bool is_listed(const struct peer *peer, const struct hierarchy *hierarchy
 }
 
 void peer_locate(struct peer *peer, int socket_fd, uint64_t not_before_ns,
-                 const struct hierarchy *hierarchy)
+                 const struct cgroupfs *hierarchy)
 {
 	_cleanup_close_ int pidfd = -1;
 
@@ -189,7 +189,7 @@ bool peer_prove(struct peer *peer)
 	return peer->cgroup != NULL;
 }
 
-void peer_confirm(struct peer *peer, const struct hierarchy *hierarchy)
+void peer_confirm(struct peer *peer, const struct cgroupfs *hierarchy)
 {
 	uint64_t id = 0;
 	_cleanup_free_ char *now =

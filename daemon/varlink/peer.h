@@ -34,7 +34,7 @@ bool peer_is_in_group(const struct peer *peer, gid_t gid);
 
 /* Finds the cgroup of the process that has the PID now. Grant nothing on it before peer_prove(). */
 void peer_locate(struct peer *peer, int socket_fd, uint64_t not_before_ns,
-                 const struct hierarchy *hierarchy);
+                 const struct cgroupfs *hierarchy);
 
 /*
  * Whether the located process is surely the one that connected. SO_PEERPIDFD proves that. Before
@@ -44,7 +44,7 @@ void peer_locate(struct peer *peer, int socket_fd, uint64_t not_before_ns,
 bool peer_prove(struct peer *peer);
 
 /* Forgets the cgroup for good, if the process has ended or left it. */
-void peer_confirm(struct peer *peer, const struct hierarchy *hierarchy);
+void peer_confirm(struct peer *peer, const struct cgroupfs *hierarchy);
 
 /* Whether peer_prove() has to go by age on this kernel. */
 bool peer_needs_age(void);

@@ -1,9 +1,9 @@
 #include "daemon/varlink/server.h"
 
 #include "daemon/base/log.h"
-#include "daemon/base/loop.h"
 #include "lib/base/array.h"
 #include "lib/base/cleanup.h"
+#include "lib/base/loop.h"
 
 #include <inttypes.h>
 #include <string.h>

@@ -16,6 +16,7 @@
 	%D%/json-reader.c %D%/json-reader.h \
 	%D%/json-writer.c %D%/json-writer.h \
 	%D%/log-level.h \
+	%D%/loop.h \
 	%D%/prioq.c %D%/prioq.h \
 	%D%/socket-options.h \
 	%D%/string-pool.c %D%/string-pool.h \

@@ -1,10 +1,10 @@
 #include "daemon/count/bpf/backend.h"
 
-#include "daemon/base/loop.h"
 #include "daemon/count/bpf/saved.h"
 #include "daemon/count/poll-timer.h"
 #include "lib/base/error.h"
 #include "lib/base/escape.h"
+#include "lib/base/loop.h"
 
 #include <inttypes.h>
 

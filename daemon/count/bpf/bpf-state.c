@@ -112,7 +112,7 @@ static void count_denied(struct rig *rig)
 		for (size_t i = 0; i < rig->columns.list.count; i++)
 			rig->n_denied += rig->rows[slot].cells[i].fault.code == -EMFILE;
 	rig->host->budget->denied += rig->n_denied;
-	budget_update(rig->host->budget);
+	fd_budget_update(rig->host->budget);
 }
 
 /* An order that fails is given again, at once and then with every flush. */

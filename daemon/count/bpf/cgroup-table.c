@@ -43,7 +43,7 @@ void census_deinit(struct census *census)
 
 struct node *census_add(struct census *census, struct node *parent, const char *name, uint64_t id)
 {
-	_cleanup_free_ char *path = parent ? hierarchy_join(parent->path, name) : strdup(name);
+	_cleanup_free_ char *path = parent ? cgroupfs_child_path(parent->path, name) : strdup(name);
 	_cleanup_free_ struct node *node =
 		path ? calloc(1, sizeof(*node) + strlen(path) + 1) : NULL;
 
@@ -93,18 +93,17 @@ struct node *census_next(const struct node *node, const struct node *top)
 	return NULL;
 }
 
-static int walk_children(struct census *census, const struct hierarchy *hierarchy,
-                         struct node *node, void (*found)(void *userdata, struct node *node),
-                         void *userdata)
+static int walk_children(struct census *census, const struct cgroupfs *hierarchy, struct node *node,
+                         void (*found)(void *userdata, struct node *node), void *userdata)
 {
 	_cleanup_(text_list_deinit) struct text_list names = {};
-	int r = hierarchy_list(hierarchy, node->path, node->id, &names);
+	int r = cgroupfs_list(hierarchy, node->path, node->id, &names);
 
 	for (size_t i = 0; (r >= 0 || r == -ENOENT) && i < names.count; i++) {
-		_cleanup_free_ char *path = hierarchy_join(node->path, names.items[i]);
+		_cleanup_free_ char *path = cgroupfs_child_path(node->path, names.items[i]);
 		uint64_t id = 0;
 
-		r = path ? hierarchy_id(hierarchy, path, &id) : -ENOMEM;
+		r = path ? cgroupfs_get_id(hierarchy, path, &id) : -ENOMEM;
 		if (r < 0)
 			continue;
 
@@ -127,11 +126,11 @@ static int walk_children(struct census *census, const struct hierarchy *hierarch
 	return 0;
 }
 
-int census_walk(struct census *census, const struct hierarchy *hierarchy,
+int census_walk(struct census *census, const struct cgroupfs *hierarchy,
                 void (*found)(void *userdata, struct node *node), void *userdata)
 {
 	uint64_t root_id = 0;
-	int r = hierarchy_id(hierarchy, hierarchy->root, &root_id);
+	int r = cgroupfs_get_id(hierarchy, hierarchy->root, &root_id);
 
 	if (r < 0)
 		return r;

@@ -58,7 +58,7 @@ void census_set_opaque(struct census *census, struct node *node, bool opaque);
 void census_forget(struct census *census, struct node *node);
 
 /* Adds the cgroups that the folders show, and calls found for each. It marks all that it sees. */
-int census_walk(struct census *census, const struct hierarchy *hierarchy,
+int census_walk(struct census *census, const struct cgroupfs *hierarchy,
                 void (*found)(void *userdata, struct node *node), void *userdata);
 
 /* The next node of top's subtree, parents first, or NULL. */

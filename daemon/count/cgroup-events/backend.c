@@ -20,7 +20,7 @@ struct kernel_backend {
 	struct backend backend;
 	const struct backend_host *host;
 	LIST_HEAD(, kernel_meter) meters;
-	struct cgroup_tree *tree;
+	struct cgroup_watch *tree;
 	struct sweeper sweeper;
 	/* Open while there is a profile to count. */
 	int anchor_fd;
@@ -77,7 +77,7 @@ static int rebuild(struct kernel_meter *meter, struct profile *profile, bool tho
 	if (meter->may_multiplex)
 		sweeper_start(&kernel_of(meter->meter.backend)->sweeper);
 	if (meter->host->budget->denied > 0)
-		budget_update(meter->host->budget);
+		fd_budget_update(meter->host->budget);
 	return r;
 }
 
@@ -96,13 +96,13 @@ static int kernel_prepare(struct backend *backend, struct profile *const *profil
 
 static void kernel_survey(struct backend *backend)
 {
-	cgroup_tree_rescan(kernel_of(backend)->tree);
+	cgroup_watch_rescan(kernel_of(backend)->tree);
 }
 
 static void kernel_sync(struct backend *backend)
 {
 	if (kernel_of(backend)->in_use)
-		cgroup_tree_sync(kernel_of(backend)->tree);
+		cgroup_watch_sync(kernel_of(backend)->tree);
 }
 
 static void kernel_detach(struct meter *base)
@@ -169,7 +169,7 @@ static void kernel_maintain(struct backend *backend)
 	struct kernel_backend *kernel = kernel_of(backend);
 	struct kernel_meter *meter = NULL;
 
-	cgroup_tree_maintain(kernel->tree);
+	cgroup_watch_maintain(kernel->tree);
 
 	/* One that fails for want of memory still wants it at the next call. */
 	LIST_FOREACH(meter, &kernel->meters, link)
@@ -181,7 +181,7 @@ static void kernel_report(struct backend *backend, struct backend_health *health
                           struct diagnostics *problems)
 {
 	const struct kernel_backend *kernel = kernel_of(backend);
-	const struct cgroup_tree_health *tree = cgroup_tree_health(kernel->tree);
+	const struct cgroup_watch_health *tree = cgroup_watch_health(kernel->tree);
 	const struct kernel_meter *meter = NULL;
 
 	health->cgroups_missed += tree->missed;
@@ -199,7 +199,7 @@ static void kernel_free(struct backend *backend)
 {
 	struct kernel_backend *kernel = kernel_of(backend);
 
-	cgroup_tree_free(kernel->tree);
+	cgroup_watch_free(kernel->tree);
 	sweeper_deinit(&kernel->sweeper);
 	closep(&kernel->anchor_fd);
 	free(kernel);
@@ -238,5 +238,5 @@ int kernel_backend_new(const struct backend_host *host, struct backend **ret,
 
 	if (sweeper_init(&kernel->sweeper, host->base) < 0)
 		return error_oom(error);
-	return cgroup_tree_new(host->base, host->hierarchy, &observer, &kernel->tree, error);
+	return cgroup_watch_new(host->base, host->hierarchy, &observer, &kernel->tree, error);
 }

@@ -91,7 +91,7 @@ static uint64_t usage_ns(const struct rebuild *rebuild)
 	uint64_t usage = UINT64_MAX;
 
 	if (rebuild->site.cgroup_fd >= 0 && !text_equal(rebuild->meter->cgroup.path, "/"))
-		hierarchy_usage_ns(rebuild->site.cgroup_fd, &usage);
+		cgroupfs_usage_ns(rebuild->site.cgroup_fd, &usage);
 	return usage;
 }
 
@@ -272,7 +272,7 @@ static void mark_rows(const struct rebuild *rebuild, uint64_t usage)
 static void take_stock(struct kernel_meter *meter)
 {
 	const struct kernel_grid *grid = &meter->grid;
-	struct budget *budget = meter->host->budget;
+	struct fd_budget *budget = meter->host->budget;
 
 	budget->denied -= meter->n_denied;
 	meter->n_open = meter->n_denied = 0;
@@ -294,7 +294,7 @@ int kernel_meter_rebuild(struct kernel_meter *meter, struct profile *profile, bo
 	_cleanup_close_ int cgroup_fd =
 		profile->device
 			? -1
-			: hierarchy_open(host->hierarchy, meter->cgroup.path, meter->cgroup.id);
+			: cgroupfs_open(host->hierarchy, meter->cgroup.path, meter->cgroup.id);
 	struct bitmap device_cpus = {};
 	_cleanup_(grid_deinit) struct kernel_grid spare = {};
 	struct kernel_grid *old = &meter->grid;

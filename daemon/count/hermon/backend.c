@@ -1,10 +1,10 @@
 #include "daemon/count/hermon/backend.h"
 
 #include "daemon/base/log.h"
-#include "daemon/base/loop.h"
 #include "daemon/count/hermon/mmio.h"
 #include "lib/base/array.h"
 #include "lib/base/error.h"
+#include "lib/base/loop.h"
 
 #define POLL_NS (HERMON_SAFE_GAP_NS / 10)
 #define RETRY_NS NS_PER_S

@@ -1,9 +1,9 @@
 #include "daemon/count/rdma/backend.h"
 
-#include "daemon/base/loop.h"
 #include "daemon/count/rdma/port-total.h"
 #include "lib/base/array.h"
 #include "lib/base/error.h"
+#include "lib/base/loop.h"
 #include "lib/event/syntax.h"
 
 #include <sys/eventfd.h>

@@ -14,7 +14,7 @@ enum {
 	PIDS_SIZE_MAX = 1024 * 1024
 };
 
-void cgroup_filter_init(struct cgroup_filter *filter, const struct hierarchy *hierarchy,
+void cgroup_filter_init(struct cgroup_filter *filter, const struct cgroupfs *hierarchy,
                         const struct coverage *coverage, struct sample_totals *totals)
 {
 	*filter = (struct cgroup_filter){ .hierarchy = hierarchy,
@@ -98,16 +98,16 @@ static void walk(struct cgroup_filter *filter, const char *path)
 	if (!cover.reaches_below)
 		return;
 
-	int r = hierarchy_id(filter->hierarchy, path, &id);
+	int r = cgroupfs_get_id(filter->hierarchy, path, &id);
 
 	if (r >= 0) {
 		add(filter, id, path, &cover, clock_now_ns(CLOCK_MONOTONIC));
-		r = hierarchy_list(filter->hierarchy, path, id, &names);
+		r = cgroupfs_list(filter->hierarchy, path, id, &names);
 	}
 	note_failure(filter, path, r);
 
 	for (size_t i = 0; i < names.count; i++) {
-		_cleanup_free_ char *child = hierarchy_join(path, names.items[i]);
+		_cleanup_free_ char *child = cgroupfs_child_path(path, names.items[i]);
 
 		if (child)
 			walk(filter, child);
@@ -160,7 +160,7 @@ static void read_next_pids(struct cgroup_filter *filter)
 
 	const struct sampled_cgroup *member = cgroup_filter_find(filter, filter->meeting_id);
 	_cleanup_close_ int fd =
-		member ? hierarchy_open(filter->hierarchy, member->path, member->id) : -1;
+		member ? cgroupfs_open(filter->hierarchy, member->path, member->id) : -1;
 
 	free(TAKE(filter->pids));
 	if (fd >= 0 && file_read(fd, "cgroup.procs", PIDS_SIZE_MAX, &filter->pids, NULL) >= 0)
@@ -186,7 +186,7 @@ static bool is_at(const struct cgroup_filter *filter, const char *path, uint64_t
 	uint64_t found = 0;
 
 	return text_after(path, filter->hierarchy->root) &&
-	       hierarchy_id(filter->hierarchy, path, &found) == 0 && found == id;
+	       cgroupfs_get_id(filter->hierarchy, path, &found) == 0 && found == id;
 }
 
 void cgroup_filter_announce(struct cgroup_filter *filter, uint64_t id, const char *host_path)

@@ -30,7 +30,7 @@ struct sampled_cgroup {
 };
 
 struct cgroup_filter {
-	const struct hierarchy *hierarchy;
+	const struct cgroupfs *hierarchy;
 	const struct coverage *coverage;
 	struct sample_totals *totals;
 	struct id_map by_id;
@@ -51,7 +51,7 @@ struct cgroup_filter {
 	struct pmud_error trouble;
 };
 
-void cgroup_filter_init(struct cgroup_filter *filter, const struct hierarchy *hierarchy,
+void cgroup_filter_init(struct cgroup_filter *filter, const struct cgroupfs *hierarchy,
                         const struct coverage *coverage, struct sample_totals *totals);
 void cgroup_filter_deinit(struct cgroup_filter *filter);
 

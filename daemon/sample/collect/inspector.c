@@ -1,11 +1,11 @@
 #include "daemon/sample/collect/inspector.h"
 
-#include "daemon/base/loop.h"
 #include "daemon/sample/collect/cgroup-filter.h"
 #include "daemon/sample/collect/dso-jobs.h"
 #include "daemon/sample/collect/moved-memory.h"
 #include "lib/base/cleanup.h"
 #include "lib/base/hash.h"
+#include "lib/base/loop.h"
 
 #include <sys/param.h>
 

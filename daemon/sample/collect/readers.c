@@ -1,12 +1,12 @@
 #include "daemon/sample/collect/readers.h"
 
-#include "daemon/base/loop.h"
 #include "daemon/sample/collect/read-queue.h"
 #include "daemon/sample/reader/reader.h"
 #include "daemon/sample/reader/socket.h"
 #include "lib/base/array.h"
 #include "lib/base/cleanup.h"
 #include "lib/base/error.h"
+#include "lib/base/loop.h"
 
 #include <limits.h>
 #include <signal.h>

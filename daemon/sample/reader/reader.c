@@ -239,7 +239,8 @@ void reader_enter(int argc, char **argv)
 		return;
 	if (prctl(PR_SET_NAME, READER_NAME, 0, 0, 0) < 0 ||
 	    prctl(PR_SET_PDEATHSIG, SIGKILL, 0, 0, 0) < 0 ||
-	    prctl(PR_CAP_AMBIENT, PR_CAP_AMBIENT_CLEAR_ALL, 0, 0, 0) < 0 || privileges_shed() < 0)
+	    prctl(PR_CAP_AMBIENT, PR_CAP_AMBIENT_CLEAR_ALL, 0, 0, 0) < 0 ||
+	    privileges_drop_perf() < 0)
 		_exit(EXIT_FAILURE);
 	for (;;)
 		serve();

@@ -12,14 +12,14 @@
 /* Until then, samples from every cgroup carry the root's ID. Once it works, it goes on working. */
 void troubles_check_cgroups(struct sampling *sampling)
 {
-	const struct hierarchy *hierarchy = sampling->host.hierarchy;
+	const struct cgroupfs *hierarchy = sampling->host.hierarchy;
 	const struct sampled_cgroup *member =
 		TAILQ_LAST(&sampling->filter.cgroups, sampled_cgroup_list);
 
 	if (sampling->cgroup_events_work || !member || text_equal(member->path, "/"))
 		return;
 
-	_cleanup_close_ int folder = hierarchy_open(hierarchy, member->path, member->id);
+	_cleanup_close_ int folder = cgroupfs_open(hierarchy, member->path, member->id);
 
 	if (folder < 0)
 		return;

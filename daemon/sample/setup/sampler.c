@@ -1,7 +1,7 @@
 #include "daemon/sample/setup/sampler.h"
 
-#include "daemon/base/loop.h"
 #include "lib/base/error.h"
+#include "lib/base/loop.h"
 
 #include <inttypes.h>
 #include <math.h>

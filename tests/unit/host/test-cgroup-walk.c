@@ -11,7 +11,7 @@
 
 struct fixture {
 	char directory[32];
-	struct hierarchy hierarchy;
+	struct cgroupfs hierarchy;
 	struct cgroup_visitor visitor;
 	/* The callbacks so far: "+PATH " for enter and "-PATH " for leave. */
 	struct buffer calls;
@@ -96,9 +96,9 @@ static int set_up(void **state)
 	require(mkdtemp(fixture.directory) && stat(fixture.directory, &status) == 0,
 	        "no directory");
 	fixture.hierarchy =
-		(struct hierarchy){ .root = root,
-		                    .root_id = status.st_ino,
-		                    .fd = open(fixture.directory, O_RDONLY | O_CLOEXEC) };
+		(struct cgroupfs){ .root = root,
+		                   .root_id = status.st_ino,
+		                   .fd = open(fixture.directory, O_RDONLY | O_CLOEXEC) };
 	*state = &fixture;
 	return 0;
 }

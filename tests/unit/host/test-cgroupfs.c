@@ -6,23 +6,23 @@
 #define ROOT_FS "22 1 8:1 / / rw,relatime shared:1 - ext4 /dev/sda1 rw\n"
 #define VERSION_1 "31 25 0:27 / /sys/fs/cgroup/cpu rw shared:9 - cgroup cgroup rw,cpu\n"
 
-static int parse(const char *mountinfo, struct hierarchy *ret, struct pmud_error *error)
+static int parse(const char *mountinfo, struct cgroupfs *ret, struct pmud_error *error)
 {
 	char copy[1024];
 
 	snprintf(copy, sizeof(copy), "%s", mountinfo);
-	*ret = (struct hierarchy){ .fd = -1 };
-	return hierarchy_parse_mountinfo(ret, copy, error);
+	*ret = (struct cgroupfs){ .fd = -1 };
+	return cgroupfs_parse_mountinfo(ret, copy, error);
 }
 
 static void check(const char *mountinfo, const char *mount_point, const char *root)
 {
-	struct hierarchy hierarchy;
+	struct cgroupfs hierarchy;
 
 	assert_int_equal(parse(mountinfo, &hierarchy, NULL), 0);
 	assert_string_equal(hierarchy.mount_point, mount_point);
 	assert_string_equal(hierarchy.root, root);
-	hierarchy_deinit(&hierarchy);
+	cgroupfs_deinit(&hierarchy);
 }
 
 static void a_unified_host_has_it_at_the_top(void **state)
@@ -58,7 +58,7 @@ static void a_mount_from_outside_the_namespace_counts_as_the_root(void **state)
 
 static void a_host_without_it_is_told_the_remedy(void **state)
 {
-	struct hierarchy hierarchy;
+	struct cgroupfs hierarchy;
 	struct pmud_error error;
 
 	assert_int_equal(parse(ROOT_FS VERSION_1
