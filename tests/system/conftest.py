@@ -9,6 +9,7 @@ import pytest
 # The fixtures of these modules are there for every test.
 pytest_plugins = [
     "support.harness",
+    "support.built",
     "support.exporter",
     "support.exports",
     "support.sampling",

@@ -11,15 +11,10 @@ from pathlib import Path
 import pytest
 from pytest import approx
 
-from support.harness import BUILD, SOURCE, unavailable
+from support.built import interface_descriptions
+from support.harness import SOURCE, run, unavailable, write_tree
 
 N = 10000
-
-
-def output(*command, **options):
-    done = subprocess.run(command, capture_output=True, text=True, timeout=180, **options)
-    assert done.returncode == 0, done.stderr
-    return done.stdout
 
 
 @pytest.fixture
@@ -32,17 +27,17 @@ def counted(daemon, cgroups):
 
 
 def test_varlinkctl_introspects_every_interface(daemon, counted, varlinkctl):
-    names = output(*varlinkctl, "list-interfaces", daemon.socket).split()
+    names = run(*varlinkctl, "list-interfaces", daemon.socket).split()
     assert "io.pmud.counters" in names
     for name in names:
         # Unlike introspect, this fails if it cannot parse the description.
-        assert f"{name}." in output(*varlinkctl, "list-methods", daemon.socket, name)
-        assert f"interface {name}" in output(*varlinkctl, "introspect", daemon.socket, name)
+        assert f"{name}." in run(*varlinkctl, "list-methods", daemon.socket, name)
+        assert f"interface {name}" in run(*varlinkctl, "introspect", daemon.socket, name)
 
 
 def test_varlinkctl_calls(daemon, counted, varlinkctl):
     def call(method):
-        return json.loads(output(*varlinkctl, "call", daemon.socket, method, "{}"))
+        return json.loads(run(*varlinkctl, "call", daemon.socket, method, "{}"))
 
     readings = call("io.pmud.counters.Read")["readings"]
     assert readings[0]["counters"][0]["value"] == approx(N, rel=0.01)
@@ -67,58 +62,55 @@ def test_the_go_client_introspects_calls_and_streams(daemon, counted, tmp_path):
     environment = dict(os.environ, GO111MODULE="off", GOPATH="/usr/share/gocode", CGO_ENABLED="0")
     environment["GOCACHE"] = str(tmp_path / "cache")
     source = SOURCE / "tests/programs/go-client/main.go"
-    output("go", "build", "-o", tmp_path / "client", source, env=environment)
+    run("go", "build", "-o", tmp_path / "client", source, env=environment)
 
-    lines = output(tmp_path / "client", daemon.socket).splitlines()
+    lines = run(tmp_path / "client", daemon.socket).splitlines()
     descriptions, totals, *intervals = map(json.loads, lines)
-    for file in (SOURCE / "daemon/api").glob("*.varlink"):
-        assert descriptions[file.stem] == file.read_text()
+    assert descriptions.keys() == interface_descriptions().keys()
+    for name, text in descriptions.items():
+        served = daemon.call("org.varlink.service.GetInterfaceDescription", interface=name)
+        assert text == served["description"] and text.endswith(interface_descriptions()[name])
     values = [counter["value"] for counter in totals["readings"][0]["counters"]]
     assert values == [approx(N, rel=0.01), None]
     assert [interval["readings"][0]["cgroup"] for interval in intervals] == [counted] * 3
 
 
-@pytest.mark.parametrize(
-    "file", sorted((SOURCE / "daemon/api").glob("*.varlink")), ids=lambda file: file.stem
-)
-def test_the_go_generator_accepts_the_interface(file, tmp_path):
-    generator = shutil.which("varlink-go-interface-generator") or unavailable("needs varlink-go")
-    shutil.copy(file, tmp_path)
-    output(generator, tmp_path / file.name)
-    assert list(tmp_path.glob("*.go"))
+def test_the_go_generator_accepts_every_interface(tmp_path):
+    assert "io.pmud.counters" in interface_descriptions()
+    for name, text in interface_descriptions().items():
+        directory = write_tree(tmp_path / name, {f"{name}.varlink": text})
+        run("varlink-go-interface-generator", directory / f"{name}.varlink")
+        assert list(directory.glob("*.go")), name
 
 
-@pytest.fixture(scope="module")
-def installed(tmp_path_factory):
-    """The environment in which pkg-config and the loader find a fresh installation."""
-    root = tmp_path_factory.mktemp("root")
-    plain = {key: value for key, value in os.environ.items() if not key.startswith(("MAKE", "MF"))}
-    output("make", "-C", BUILD, "install", f"DESTDIR={root}", env=plain)
-    (description,) = root.glob("**/libpmud.pc")
+@pytest.fixture
+def installed(installation):
+    """The environment in which pkg-config and the loader find the installation."""
+    (description,) = installation.glob("**/libpmud.pc")
     return dict(
-        plain,
+        os.environ,
         PKG_CONFIG_PATH=str(description.parent),
-        PKG_CONFIG_SYSROOT_DIR=str(root),
+        PKG_CONFIG_SYSROOT_DIR=str(installation),
         LD_LIBRARY_PATH=str(description.parents[1]),
     )
 
 
 def test_the_example_builds_with_pkg_config_and_reads(daemon, counted, installed, tmp_path):
     compiler = shlex.split(f"{os.environ.get('CC', 'cc')} {os.environ.get('CFLAGS', '')}")
-    flags = shlex.split(output("pkg-config", "--cflags", "--libs", "libpmud", env=installed))
+    flags = shlex.split(run("pkg-config", "--cflags", "--libs", "libpmud", env=installed))
     strict = ["-std=c11", "-Wall", "-Wextra", "-Wconversion", "-Wpedantic", "-Werror"]
-    output(*compiler, *strict, SOURCE / "examples/read-totals.c", *flags, "-o", tmp_path / "a")
+    run(*compiler, *strict, SOURCE / "examples/read-totals.c", *flags, "-o", tmp_path / "a")
 
     environment = dict(installed, PMUD_SOCKET=str(daemon.socket))
-    register, faults, unknown = output(tmp_path / "a", counted, env=environment).splitlines()
+    register, faults, unknown = run(tmp_path / "a", counted, env=environment).splitlines()
     assert "is 0x5100c0" in register
     assert int(faults.split()[2]) == approx(N, rel=0.01)
     assert "cycels unknown:" in unknown
 
 
-def test_the_library_exports_its_headers_functions_and_no_more(installed):
+def test_the_library_exports_its_headers_functions_and_no_more(installed, headers):
     library = Path(installed["LD_LIBRARY_PATH"]) / "libpmud.so"
-    table = [line.split() for line in output("nm", "-D", "--defined-only", library).splitlines()]
+    table = [line.split() for line in run("nm", "-D", "--defined-only", library).splitlines()]
     exported = {name.split("@")[0] for _, kind, name in table if kind != "A"}
-    headers = "".join(file.read_text() for file in (SOURCE / "include/pmud").glob("*.h"))
-    assert exported == set(re.findall(r"^PMUD_EXPORT [^(]*\b(\w+)\(", headers, re.MULTILINE))
+    declared = "".join(header.read_text() for header in headers)
+    assert exported == set(re.findall(r"^PMUD_EXPORT [^(]*\b(\w+)\(", declared, re.MULTILINE))

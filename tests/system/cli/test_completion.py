@@ -6,8 +6,8 @@ from pathlib import Path
 
 import pytest
 
-from support.harness import BUILD, SOURCE, pmuctl, wait_for
-from support.terminal import CANDIDATES, candidates, need, reading
+from support.harness import BUILD, SOURCE, pmuctl, tool, wait_for
+from support.terminal import CANDIDATES, candidates, reading
 
 # Enter puts the line's words into a file, through a function in the program's place.
 RECORDER = """
@@ -33,7 +33,7 @@ ODD_NAMES = {
 
 class Shell:
     def __init__(self, terminal, name):
-        need(name)
+        tool(name)
         self.terminal = terminal
         here = terminal.folder
         for template, file in [("pmuctl.bash.in", "pmuctl.bash"), ("pmuctl.zsh.in", "_pmuctl")]:

@@ -1,24 +1,16 @@
 """The units' sandboxes as systemd rates them, and the flags that the programs were built with."""
 
 import re
-import shutil
-import subprocess
 
 import pytest
 
-from support.harness import BUILD, PMUCTL, PMUD, unavailable
-
-
-def output(*command):
-    if not shutil.which(command[0]):
-        unavailable(f"{command[0]} is missing")
-    return subprocess.run(command, capture_output=True, text=True, check=True).stdout
+from support.harness import BUILD, PMUCTL, PMUD, run
 
 
 @pytest.mark.parametrize("unit, most", [("pmud", 2.5), ("pmud-exporter", 1.5)])
 def test_the_unit_is_sandboxed(unit, most):
     path = BUILD / f"systemd/{unit}.service"
-    rating = output("systemd-analyze", "security", "--offline=true", path)
+    rating = run("systemd-analyze", "security", "--offline=true", path)
     assert float(re.search(r"Overall exposure level for \S+: (\S+)", rating)[1]) <= most
 
 
@@ -26,6 +18,6 @@ def test_the_unit_is_sandboxed(unit, most):
 def test_the_program_is_hardened(program):
     if "--disable-hardening" in (BUILD / "config.status").read_text():
         pytest.skip("it was configured without")
-    text = output("readelf", "--wide", "--segments", "--dynamic", "--dyn-syms", program)
+    text = run("readelf", "--wide", "--segments", "--dynamic", "--dyn-syms", program)
     for sign in "GNU_RELRO", "BIND_NOW", r"Flags:.* PIE", "__stack_chk_fail", "GNU_STACK.* RW ":
         assert re.search(sign, text), sign

@@ -8,7 +8,8 @@ import sys
 
 import pytest
 
-from support.harness import BUILD, SOURCE, pmuctl, pmuctl_json, write_tree
+from support.built import find_strings
+from support.harness import BUILD, PMUCTL, pmuctl, pmuctl_json, write_tree
 from support.machines import CORE_2, MACHINES, pmu_files, tables, x86
 from support.perfmon import ADL_BIG, ADL_SMALL, SKX, SPR, built_in, encode, published, words
 
@@ -150,10 +151,16 @@ def test_the_presets_events_are_what_perf_opens(cpu, tmp_path):
     assert dict(zip(names, opened)) == {name: words(ours[name])[0] for name in names}
 
 
-def test_every_quantity_of_every_core_compiles():
-    patterns = re.findall(r"^\tcpu\w* (\S+)", (SOURCE / "lib/event/cores.txt").read_text(), re.M)
+# The glob by which a row of pmuctl's built-in table names its processors.
+CPU_PATTERN = (
+    r"^(?:(?:@\()?(?:GenuineIntel|AuthenticAMD)[\w|)-]*-[\w@(|)?*\[\]-]+|0x(?:\*|0{8}41\S+))$"
+)
+
+
+def test_the_presets_of_every_known_type_of_core_compile():
+    patterns = find_strings(CPU_PATTERN, PMUCTL)
     assert len(patterns) > 25
-    for pattern in set(patterns) - {"*"}:
+    for pattern in patterns:
         cpu = re.sub(r"@\(([^|)]*)[^)]*\)", r"\1", pattern)
         cpu = re.sub(r"\[(.)[^]]*\]|[?*]", lambda m: m[1] or "1", cpu)
         cpu += "-1" * (cpu.count("-") == 1)

@@ -8,8 +8,8 @@ from pathlib import Path
 
 import pytest
 
-from support.exports import BASE, PID, Subject, export, known_recording, run, slow_consumer, tool
-from support.harness import pmuctl
+from support.exports import BASE, PID, Subject, export, known_recording, slow_consumer
+from support.harness import pmuctl, run, tool
 from support.perfdata import BRANCH_HW_INDEX, Event, Recording
 
 ROUNDS = 60

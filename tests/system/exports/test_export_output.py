@@ -12,8 +12,8 @@ from base64 import b64encode
 
 import pytest
 
-from support.exports import FORMATS, export, known_recording, read_folded, run, tool
-from support.harness import PATIENCE, PMUCTL, pmuctl, pmuctl_json, unavailable, wait_for
+from support.exports import FORMATS, export, known_recording, read_folded
+from support.harness import PATIENCE, PMUCTL, pmuctl, pmuctl_json, run, tool, unavailable, wait_for
 from support.perfdata import Event, Recording
 
 

@@ -19,9 +19,8 @@ from support.exports import (
     pprof_top,
     read_folded,
     real_recording,
-    run,
 )
-from support.harness import pmuctl, pmuctl_json
+from support.harness import pmuctl, pmuctl_json, run
 from support.perfdata import EXIT, FORMAT_GROUP, FORMAT_ID, Event, Recording
 from support.recordings import READABLE, perf_text
 

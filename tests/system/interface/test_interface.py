@@ -1,6 +1,7 @@
 """The public names, which never change. tests/interface has a list of each kind.
 
-A list is only ever added to. Where a line has gone, mend the product and not the list.
+The names come from the built and installed files. A list is only ever added to: where a name has
+gone, fix the product and not the list.
 """
 
 import json
@@ -9,16 +10,26 @@ import subprocess
 
 import pytest
 
+from support.built import find_strings
 from support.core_files import three_threads
-from support.exporter import ScriptedDaemon
-from support.exports import HEAP, LOAD_HITM, PID, run
-from support.harness import BUILD, PATIENCE, PMUCTL, PMUD, SOURCE, pmuctl, pmuctl_json, write_tree
+from support.exporter import ScriptedDaemon, metric_names
+from support.exports import HEAP, LOAD_HITM, PID
+from support.harness import (
+    BUILD,
+    PATIENCE,
+    PMUCTL,
+    PMUD,
+    SOURCE,
+    pmuctl,
+    pmuctl_json,
+    run,
+    write_tree,
+)
 from support.machines import DEVICES, MACHINES, pmu_files
 from support.perfdata import CGROUP, FORMAT_GROUP, FORMAT_ID, Event, Recording, padded
 from support.sampling import EVERY_FAULT, configure, work, write_profile
 
 LISTS = SOURCE / "tests/interface"
-HEADERS = sorted((SOURCE / "include/pmud").glob("*.h"))
 
 
 def listed(name):
@@ -38,11 +49,6 @@ def compare(name, found):
     ]
     if faults:
         pytest.fail("\n".join(faults), pytrace=False)
-
-
-def in_files(pattern, *globs):
-    paths = [path for glob in globs for path in SOURCE.glob(glob)]
-    return [found for path in paths for found in re.findall(pattern, path.read_text())]
 
 
 def test_the_librarys_symbols():
@@ -68,16 +74,16 @@ def probes(header):
             yield f"{tag}: {member} at %zu, size %zu", place
 
 
-def test_the_headers(tmp_path):
+def test_the_headers(headers, tmp_path):
     """Sizes are those of every 64-bit Linux."""
     lines = ["#include <pmud/pmud.h>", "#include <stdio.h>", "int main(void) {"]
-    for header in HEADERS:
+    for header in headers:
         lines += [f'printf("{header.name}: {form}\\n", {c});' for form, c in probes(header)]
     (tmp_path / "probe.c").write_text("\n".join([*lines, "}"]))
-    run("gcc", f"-I{SOURCE}/include", "-aux-info", "prototypes", "probe.c", cwd=tmp_path)
+    run("gcc", f"-I{headers[0].parents[1]}", "-aux-info", "prototypes", "probe.c", cwd=tmp_path)
     text = (tmp_path / "prototypes").read_text()
     prototypes = re.findall(r"include/pmud/([\w.-]+):\d+:\w+ \*/ extern (.*);", text)
-    found = [header.name for header in HEADERS] + [": ".join(pair) for pair in prototypes]
+    found = [header.name for header in headers] + [": ".join(pair) for pair in prototypes]
     compare("headers", found + run(tmp_path / "a.out").splitlines())
 
 
@@ -178,9 +184,35 @@ def host(hierarchy, tmp_path):
     return "--cpu", "GenuineIntel-6-8F", "--sysfs", sysfs, "--tables", tmp_path
 
 
-def test_the_keys():
-    keys = in_files(r'{ "([A-Z]\w+)", "([A-Z]\w+)"', "lib/config/*.c")
-    compare("keys", (f"[{section}] {key}=" for section, key in keys))
+def check_lines(path, lines, header=""):
+    """What pmuctl check says of these lines, in files that are named as path is."""
+    paths = []
+    # It reports no more than 64 problems of one file.
+    for start in range(0, len(lines), 50):
+        files = {path.name: "\n".join([header, *lines[start : start + 50]])}
+        paths.append(write_tree(path.parent / str(start), files) / path.name)
+    return pmuctl("check", "--cpu", "GenuineIntel-6-8F", *paths, status=1).stderr
+
+
+def accepted_keys(path):
+    """The parser is offered every word in pmuctl that could be a section or a key.
+
+    Each is misspelt, since the parser ignores case and only its suggestion has the true spelling.
+    """
+    words = sorted(find_strings(r"(?=([A-Z][A-Za-z0-9]{1,40})$)", PMUCTL))
+    # Either way alone may be as near to another name: Event_ to Events, and _Group to CGroup.
+    misspelt = [f"{word}_" for word in words] + [f"_{word}" for word in words]
+    sections, keys = (
+        sorted(set(re.findall(r"did you mean '(\w+)'", check_lines(path, lines))))
+        for lines in ([f"[{word}]" for word in misspelt], [f"{word}=" for word in misspelt])
+    )
+    for section in sections:
+        said = check_lines(path, [f"{key}=" for key in [*keys, "_"]], f"[{section}]")
+        yield from (f"[{section}] {key}=" for key in keys if f" {key}= belongs under" not in said)
+
+
+def test_the_keys(tmp_path):
+    compare("keys", [*accepted_keys(tmp_path / "p.conf"), *accepted_keys(tmp_path / "pmud.conf")])
 
 
 def test_files_that_have_every_key_load_without_a_warning(host, tmp_path):
@@ -207,8 +239,10 @@ def test_the_presets(host, tmp_path):
 
 
 def test_the_journal():
-    ids = in_files(r'#define LOG_ID_\w+ "(\w+)"', "daemon/base/log.h")
-    fields = in_files(r'"((?:PMUD|CONFIG)_[A-Z]+|ERRNO)\b', "daemon/base/log.c")
+    ids = find_strings(r"(?![0-9]{32})[0-9a-f]{32}$", PMUD)
+    # A field's name is a string of its own or the start of a format, and never a word of a message.
+    fields = find_strings(r"(?<! )((?:PMUD|CONFIG)_[A-Z_]+|ERRNO)(?:=|$)", PMUD)
+    fields -= {"PMUD_LOG_LEVEL"}  # A variable of the environment.
     compare("journal", [f"MESSAGE_ID={each}" for each in ids] + [f"{name}=" for name in fields])
 
 
@@ -259,13 +293,14 @@ def full():
     yield from FullDaemon.run()
 
 
-def test_prometheus(full, serve):
+def test_prometheus(full, serve, installation):
     metrics = serve(full, "--cadvisor").scrape("/metrics?cpu=sum")
     types = dict(re.findall(r"^# TYPE (\S+) (\S+)", metrics.text, re.M))
-    assert set(in_files(r'"(pmud_\w+)"', "cli/serve/*.c")) <= types.keys(), "extend FullDaemon"
+    assert metric_names() <= types.keys(), "extend FullDaemon"
     found = [f"{name} is a {kind}" for name, kind in types.items()]
     found += [f"{name} has {label}" for name, labels in metrics.series for label, _ in labels]
-    rules = in_files(r"- (alert|record): (\S+)", "prometheus/pmud-[ar]*.yml")
+    rule_files = "".join(path.read_text() for path in installation.glob("**/prometheus/*.yml"))
+    rules = re.findall(r"- (alert|record): (\S+)", rule_files)
     compare("prometheus", found + [" ".join(rule) for rule in rules])
 
 

@@ -11,8 +11,8 @@ from collections import namedtuple
 import pytest
 
 from support.core_files import three_threads
-from support.exports import BASE, HEAP, LOAD_HITM, known_recording, tool
-from support.harness import BUILD, PATIENCE, SOURCE, pmuctl, wait_for, write_tree
+from support.exports import BASE, HEAP, LOAD_HITM, known_recording
+from support.harness import BUILD, PATIENCE, SOURCE, pmuctl, tool, wait_for, write_tree
 from support.machines import MACHINES, pmu_files, tables, x86
 from support.sampling import MADE_UP_PID, Processor, Ring, cgroup_id, configure, write_profile
 

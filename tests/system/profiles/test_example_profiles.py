@@ -20,8 +20,8 @@ MODELS = {
 }
 
 
-def test_every_example_is_installed():
-    listed = re.findall(r"examples/profiles/(\S+)", (SOURCE / "docs/Makefile.am").read_text())
+def test_every_example_is_installed(installation):
+    listed = sorted(path.name for path in installation.glob("**/doc/pmud/profiles/*"))
     assert listed == EXAMPLES and len(EXAMPLES) >= 4
 
 

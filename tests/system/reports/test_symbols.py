@@ -15,7 +15,7 @@ from pathlib import Path
 import pytest
 
 from support import perfdata
-from support.harness import PATIENCE, PMUCTL, unavailable, wait_for
+from support.harness import PATIENCE, PMUCTL, run, unavailable, wait_for
 from support.perfdata import Event, Recording
 from support.recordings import perf, perf_text, report
 
@@ -38,12 +38,6 @@ int main(void) { return method(20000000) + library_work(20000000) == 0; }
 """
 
 
-def tool(*command, **options):
-    if not shutil.which(command[0]):
-        unavailable(f"{command[0]} is missing")
-    return subprocess.run(command, check=True, capture_output=True, text=True, **options).stdout
-
-
 @pytest.fixture(scope="module")
 def built(tmp_path_factory):
     folder = tmp_path_factory.mktemp("programs")
@@ -56,21 +50,21 @@ def built(tmp_path_factory):
         f"cc -no-pie {linking} -o fixed",
         f"clang {linking} -o by-clang",
     ):
-        tool(*line.split(), "-g", "-O0", "-Wl,--build-id", cwd=folder)
+        run(*line.split(), "-g", "-O0", "-Wl,--build-id", cwd=folder)
     return folder
 
 
 def build_id(path):
-    return bytes.fromhex(re.search(r"Build ID: (\w+)", tool("readelf", "-n", path))[1])
+    return bytes.fromhex(re.search(r"Build ID: (\w+)", run("readelf", "-n", path))[1])
 
 
 def address_of(path, symbol):
-    return int(re.search(rf"^(\w+) . {symbol}$", tool("nm", path), re.M)[1], 16)
+    return int(re.search(rf"^(\w+) . {symbol}$", run("nm", path), re.M)[1], 16)
 
 
 def sampled(binary, address, path=None, hostname=None, **identity):
     """One sample at an ELF address of the binary, whose code is mapped as a loader would."""
-    segment = re.search(r"LOAD +(\w+) (\w+) .* R E ", tool("readelf", "-lW", binary))
+    segment = re.search(r"LOAD +(\w+) (\w+) .* R E ", run("readelf", "-lW", binary))
     offset, start = (int(text, 16) for text in segment.groups())
     recording = Recording(Event("cycles", "ip tid time addr"), hostname=hostname)
     recording.mmap(1, BASE, 0x100000, str(path or binary), offset, **identity)
@@ -99,12 +93,12 @@ def test_function_address_and_line_are_those_of_binutils(name, symbol, shown, bu
     address = address_of(built / name, symbol) + 17
     code, _ = look_up(sampled(built / name, address), tmp_path)
     assert (code["symbol"], code["symbolOffset"], code["address"]) == (shown, 17, hex(address))
-    expected = tool("addr2line", "-s", "-e", built / name, hex(address)).split()[0]
+    expected = run("addr2line", "-s", "-e", built / name, hex(address)).split()[0]
     assert f"{Path(code['source']).name}:{code['line']}" == expected
 
 
 def test_a_stub_is_named_for_what_it_calls(built, tmp_path):
-    stub = re.search(r"^(\w+) <library_work@plt>:", tool("objdump", "-d", built / "pie"), re.M)
+    stub = re.search(r"^(\w+) <library_work@plt>:", run("objdump", "-d", built / "pie"), re.M)
     code, _ = look_up(sampled(built / "pie", int(stub[1], 16) + 1), tmp_path)
     assert code["symbol"] == "library_work@plt"
 
@@ -128,8 +122,8 @@ def test_a_real_run_has_perfs_symbols_also_once_the_program_is_gone(built, tmp_p
 def test_a_stripped_file_takes_names_from_its_own_debug_file(place, built, tmp_path):
     library, stripped = built / "libwork.so", tmp_path / "stripped.so"
     debug = tmp_path / "stripped.debug"
-    tool("objcopy", "--only-keep-debug", built / "pie" if "another" in place else library, debug)
-    tool("objcopy", "--strip-all", f"--add-gnu-debuglink={debug}", library, stripped)
+    run("objcopy", "--only-keep-debug", built / "pie" if "another" in place else library, debug)
+    run("objcopy", "--strip-all", f"--add-gnu-debuglink={debug}", library, stripped)
     if place == "by build-id":
         digits = build_id(library).hex()
         folder = tmp_path / ".debug/.build-id" / digits[:2] / digits[2:]
@@ -219,7 +213,7 @@ def test_a_file_that_is_overwritten_in_place(when, has_build_id, symbol, note, b
         step()
         # A file's times move by the tick.
         time.sleep(0.02)
-    if when == "during" and tool("stat", "-c%W", path) == "0\n":
+    if when == "during" and run("stat", "-c%W", path) == "0\n":
         pytest.skip("this file system does not tell when a file was made")
     made = report("stacks", path, env={"HOME": str(tmp_path)})
     notes = "".join(text for text in made["notes"] if " pie" in text)
@@ -229,7 +223,7 @@ def test_a_file_that_is_overwritten_in_place(when, has_build_id, symbol, note, b
 def test_overloads_get_their_parameters_and_true_namesakes_share_a_row(tmp_path):
     names = "_ZN1n1fEi", "_ZN1n1fEd", "_ZN1n1gEi", "_ZN1n1SC1Ev", "_ZN1n1SC2Ev"
     (tmp_path / "a.c").write_text("".join(f"void {name}(void) {{}}" for name in names))
-    tool("cc", "-shared", "a.c", "-o", "a.so", cwd=tmp_path)
+    run("cc", "-shared", "a.c", "-o", "a.so", cwd=tmp_path)
     addresses = [address_of(tmp_path / "a.so", name) for name in names]
     recording = Recording(Event("cycles", "ip tid time period"))
     recording.mmap(1, BASE, 0x100000, str(tmp_path / "a.so"))
@@ -238,7 +232,7 @@ def test_overloads_get_their_parameters_and_true_namesakes_share_a_row(tmp_path)
     path = recording.write(tmp_path / "data")
     expected = [("n::S::S", 24), ("n::g", 4), ("n::f(double)", 2), ("n::f(int)", 1)]
     assert [(row["symbol"], row["events"]) for row in report("stacks", path)["symbols"]] == expected
-    folded = tool(PMUCTL, "export", "folded", "--input", path, "-o", "-").splitlines()
+    folded = run(PMUCTL, "export", "folded", "--input", path, "-o", "-").splitlines()
     assert sorted(folded) == sorted(f"{name} {events}" for name, events in expected)
 
 

@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 from support import fuse
-from support.harness import BUILD, PATIENCE, unavailable, wait_for
+from support.harness import BUILD, run, unavailable, wait_for
 from support.sampling import (
     EVERY_FAULT,
     SAMPLED,
@@ -33,11 +33,6 @@ pytestmark = pytest.mark.usefixtures("drop_samples")
 
 FIXED, OTHER = BUILD / "tests/programs/sampled-fixed", BUILD / "tests/programs/sampled-other"
 TIMED_OUT = "did not answer in time"
-
-
-def run(*command, **options):
-    done = subprocess.run(command, check=True, timeout=PATIENCE, capture_output=True, **options)
-    return done.stdout.decode()
 
 
 @pytest.fixture

@@ -8,8 +8,8 @@ from pathlib import Path
 
 import pytest
 
-from support.exporter import program, reading
-from support.harness import PATIENCE, PMUCTL, pmuctl, wait_for
+from support.exporter import reading
+from support.harness import PATIENCE, PMUCTL, pmuctl, tool, wait_for
 from support.tenants import ALICE, MEMBER, PMUD_GROUP, STRANGER, in_mount_namespace
 
 NOBODY = 65534
@@ -140,7 +140,7 @@ def two_hosts(cgroups):
     cable = f"link add eth0 type veth peer name eth0 netns {hosts[1].pid}\n"
     for number, wrapper in enumerate(wrappers, 1):
         script = f"address add 192.0.2.{number}/24 dev eth0\nlink set eth0 up\nlink set lo up\n"
-        command = [*wrapper, program("ip"), "-batch", "-"]
+        command = [*wrapper, tool("ip"), "-batch", "-"]
         subprocess.run(command, input=cable * (number == 1) + script, text=True, check=True)
     return wrappers
 

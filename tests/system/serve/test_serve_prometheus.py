@@ -9,8 +9,8 @@ from contextlib import ExitStack, closing
 from pathlib import Path
 from urllib.parse import urlencode
 
-from support.exporter import program
-from support.harness import BUILD, PATIENCE, SOURCE, Daemon, wait_for
+from support.exporter import metric_names
+from support.harness import BUILD, PATIENCE, SOURCE, Daemon, tool, wait_for
 
 RULES = SOURCE / "prometheus"
 RULE_FILES = [RULES / "pmud-recording.yml", RULES / "pmud-alerts.yml"]
@@ -23,7 +23,7 @@ class Prometheus:
         config = {"global": timing, "scrape_configs": [job], "rule_files": [*map(str, RULE_FILES)]}
         (folder / "prometheus.yml").write_text(json.dumps(config))
         self.log = folder / "prometheus.log"
-        command = [program("prometheus"), "--config.file=prometheus.yml"]
+        command = [tool("prometheus"), "--config.file=prometheus.yml"]
         command += ["--storage.tsdb.path=data", "--web.listen-address=127.0.0.1:0"]
         with open(self.log, "wb") as log:
             self.process = subprocess.Popen(command, cwd=folder, stderr=log)
@@ -84,19 +84,19 @@ def test_prometheus_scrapes_two_daemons_and_promql_gives_the_workloads_count(
 
 def test_the_rules_pass_their_cases():
     for command in ["check", "rules", *RULE_FILES], ["test", "rules", RULES / "pmud-tests.yml"]:
-        subprocess.run([program("promtool"), *command], check=True)
+        subprocess.run([tool("promtool"), *command], check=True)
 
 
 def test_the_manual_and_the_rules_name_the_metrics_that_there_are():
     def names(pattern, paths):
         return {name for path in paths for name in re.findall(pattern, path.read_text())}
 
-    served = names(r'"(pmud_\w+)"', (SOURCE / "cli/serve").glob("*.c"))
+    served = metric_names()
     assert names(r"\*(pmud_\w+)\*", [SOURCE / "docs/pmuctl-serve.1.scd"]) == served
     assert {name.removesuffix("_bucket") for name in names(r"pmud_\w+", RULE_FILES)} <= served
 
 
 def test_the_unit_is_exposed_less_than_1_5():
     unit = BUILD / "systemd/pmud-exporter.service"
-    command = [program("systemd-analyze"), "security", "--offline=true", "--threshold=15", unit]
+    command = [tool("systemd-analyze"), "security", "--offline=true", "--threshold=15", unit]
     subprocess.run(command, check=True)

@@ -5,8 +5,7 @@ import subprocess
 
 import pytest
 
-from support.exporter import program
-from support.harness import Client, wait_for
+from support.harness import Client, tool, wait_for
 from support.sampling import (
     EVERY_FAULT,
     LOST,
@@ -207,7 +206,7 @@ def test_what_cannot_be_sampled_has_a_state_and_no_zeros(daemon, cgroups, serve)
 
 
 def go_pprof(tmp_path, url):
-    command = [program("go"), "tool", "pprof", "-symbolize=none", "-raw", url]
+    command = [tool("go"), "tool", "pprof", "-symbolize=none", "-raw", url]
     environment = {"HOME": str(tmp_path), "PATH": "/usr/bin:/bin"}
     return subprocess.run(
         command, env=environment, capture_output=True, text=True, check=True

@@ -2,8 +2,7 @@
 
 import os
 
-from support.exports import tool
-from support.harness import unavailable
+from support.harness import tool, unavailable
 
 FLAGS = [
     "--headless",

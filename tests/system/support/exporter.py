@@ -4,7 +4,6 @@ import http.client
 import json
 import os
 import re
-import shutil
 import socket
 import socketserver
 import subprocess
@@ -14,14 +13,11 @@ from pathlib import Path
 
 import pytest
 
-from support.harness import PATIENCE, PMUCTL, unavailable, wait_for
+from support.built import find_strings
+from support.harness import PATIENCE, PMUCTL, tool, wait_for
 
 LABEL = r'([a-z_]+)="((?:[^"\\\n]|\\["\\n])*)"'
 SERIES = re.compile(rf"([a-z_]+)(?:{{((?:{LABEL},)*{LABEL})}})? (?P<value>[0-9][0-9.e+-]*)")
-
-
-def program(name):
-    return shutil.which(name) or unavailable(f"{name} is not installed")
 
 
 def unescape(text):
@@ -68,7 +64,7 @@ class Metrics:
         return found[0][1] if found else None
 
     def lint(self):
-        command = [program("promtool"), "check", "metrics"]
+        command = [tool("promtool"), "check", "metrics"]
         done = subprocess.run(command, input=self.text.encode(), capture_output=True)
         assert (done.returncode, done.stdout + done.stderr) == (0, b"")
         return self
@@ -192,3 +188,8 @@ def reading(
     cgroup, profile="p", counters=({"event": "e", "state": "counted", "value": 1},), **more
 ):
     return {"profile": profile, "cgroup": cgroup, "counters": counters, **more}
+
+
+def metric_names():
+    """The names of pmud's own metrics, from the strings in pmuctl."""
+    return find_strings(r"pmud_\w+$", PMUCTL)

@@ -5,14 +5,13 @@ import gzip
 import os
 import re
 import shutil
-import subprocess
 from collections import Counter
 from itertools import islice
 from pathlib import Path
 
 import pytest
 
-from support.harness import BUILD, PATIENCE, SOURCE, pmuctl, unavailable
+from support.harness import BUILD, SOURCE, pmuctl, run
 from support.perfdata import CGROUP, CONTEXT_USER, Event, Recording, padded
 from support.recordings import perf_text, real
 
@@ -41,20 +40,6 @@ LOAD_L1 = 2 | 0x0A << 5 | 2 << 19 | 0x0A << 26
 LOAD_DRAM = 2 | 0x82 << 5 | 8 << 19 | 0x24 << 26
 LOAD_HITM = 2 | 0x42 << 5 | 16 << 19 | 0x0A << 26
 STORE_L1 = 4 | 0x0A << 5 | 1 << 19 | 0x0A << 26
-
-
-def tool(name):
-    return shutil.which(name) or unavailable(f"{name} is not installed")
-
-
-def run(program, *arguments, **options):
-    """Its standard output. It must succeed."""
-    command = [tool(program) if isinstance(program, str) else program, *map(str, arguments)]
-    done = subprocess.run(
-        command, capture_output=True, errors="surrogateescape", timeout=4 * PATIENCE, **options
-    )
-    assert done.returncode == 0, done.stdout + done.stderr
-    return done.stdout
 
 
 def perf_report(path, *arguments):

@@ -321,3 +321,18 @@ def varlinkctl():
         libraries = f"{loader.parent}:{loader.parent}/systemd"
         return [loader, "--library-path", libraries, root / "usr/bin/varlinkctl", "--no-pager"]
     return [shutil.which("varlinkctl") or unavailable("no varlinkctl; ./dev test fetches one")]
+
+
+def tool(name):
+    """The path of an installed program that a test needs."""
+    return shutil.which(name) or unavailable(f"{name} is not installed")
+
+
+def run(program, *arguments, **options):
+    """Runs a program, given by name or by Path, which must succeed. Returns its standard output."""
+    command = [tool(program) if isinstance(program, str) else program, *map(str, arguments)]
+    done = subprocess.run(
+        command, capture_output=True, errors="surrogateescape", timeout=6 * PATIENCE, **options
+    )
+    assert done.returncode == 0, done.stdout + done.stderr
+    return done.stdout

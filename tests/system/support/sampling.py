@@ -1,5 +1,6 @@
 """For the tests of sampling: profiles, reports, a workload that takes orders, and made-up PMUs."""
 
+import functools
 import json
 import mmap
 import os
@@ -12,7 +13,8 @@ from pathlib import Path
 
 import pytest
 
-from support.harness import BUILD, CPUS, PATIENCE, SOURCE, Client, wait_for, write_tree
+from support.built import interface_descriptions
+from support.harness import BUILD, CPUS, PATIENCE, Client, wait_for, write_tree
 
 SAMPLED = BUILD / "tests/programs/sampled"
 EVERY_FAULT = "[Memory]\nEvent=page-faults\nPeriod=1\n"
@@ -51,14 +53,14 @@ def drop_samples(daemon):
         assert status(daemon)["history"]["bytes"] == 0
 
 
+@functools.cache
 def declarations():
     """Each type's and each reply's fields as {name: type}, or an enum's names as {name: ""}."""
-    text = re.sub("#.*", "", (SOURCE / "daemon/api/io.pmud.reports.varlink").read_text())
+    text = re.sub("#.*", "", interface_descriptions()["io.pmud.reports"])
     found = re.findall(r"(?:type|method) (\w+)(?:\([^)]*\) ->)? \(([^)]*)\)", text)
     return {name: dict(re.findall(r"(\w+):? ?([^,\s]*)", fields)) for name, fields in found}
 
 
-DECLARED = declarations()
 SCALARS = {"string": (str,), "int": (int,), "float": (int, float), "bool": (bool,)}
 
 
@@ -73,10 +75,10 @@ def conforming(value, declared, place="the reply"):
     elif declared in SCALARS:
         assert type(value) in SCALARS[declared], f"{place} is no {declared}"
     elif isinstance(value, str):
-        assert DECLARED[declared].get(value) == "", f"{place} is no {declared}"
+        assert declarations()[declared].get(value) == "", f"{place} is no {declared}"
     else:
-        assert not value.keys() - DECLARED[declared].keys(), f"{declared} lacks a field"
-        for name, field in DECLARED[declared].items():
+        assert not value.keys() - declarations()[declared].keys(), f"{declared} lacks a field"
+        for name, field in declarations()[declared].items():
             conforming(value.get(name), field, f"{declared}.{name}")
     return value
 

@@ -4,7 +4,6 @@ import json
 import os
 import queue
 import shlex
-import shutil
 import socket
 import subprocess
 import tempfile
@@ -15,12 +14,7 @@ from pathlib import Path
 
 import pytest
 
-from support.harness import PATIENCE, PMUCTL, SOURCE, unavailable
-
-
-def need(program):
-    if not shutil.which(program):
-        unavailable(f"{program} is not installed")
+from support.harness import PATIENCE, PMUCTL, SOURCE, tool
 
 
 class Terminal:
@@ -157,7 +151,7 @@ def folder():
 
 @pytest.fixture
 def terminal(folder):
-    need("tmux")
+    tool("tmux")
     made = Terminal(folder)
     yield made
     made.close()
