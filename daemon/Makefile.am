@@ -1,2 +1,3 @@
 %C%_libdaemon_a_SOURCES = \
+	%D%/backends.c %D%/backends.h \
 	%D%/daemon.c %D%/daemon.h

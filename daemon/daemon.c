@@ -1,6 +1,7 @@
 #include "daemon/daemon.h"
 
 #include "daemon/api/interfaces.h"
+#include "daemon/backends.h"
 #include "daemon/base/log.h"
 #include "daemon/base/privileges.h"
 #include "lib/base/array.h"
@@ -262,7 +263,8 @@ int daemon_run(const struct daemon_options *options, struct pmud_error *error)
 		return r;
 
 	privileges_init();
-	r = counting_new(daemon.base, daemon.encoder, &daemon.store, &daemon.counting, error);
+	r = counting_new(daemon.base, daemon.encoder, &daemon.store, backends, &daemon.counting,
+	                 error);
 	if (r >= 0)
 		r = init_sampling(&daemon, error);
 	if (r >= 0)

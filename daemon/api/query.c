@@ -63,7 +63,7 @@ static bool is_selected(const struct query *query, const struct series *series)
 	                  series->cgroup_id))
 		return false;
 	if (is_device)
-		return registry_selects_device(series, cgroup, NULL);
+		return registry_selects_device(series->profile, cgroup, NULL);
 	return !cgroup || (pattern_match(cgroup, series->path) & PATTERN_MATCHES);
 }
 

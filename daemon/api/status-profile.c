@@ -258,7 +258,7 @@ int status_write_profile(struct buffer *out, const struct profile_file *file,
 	json_begin_array(out, "problems");
 	diagnostics_write_json(out, file->path, &file->diagnostics);
 	if (profile)
-		rdma_section_warn(profile, &daemon->counting->ports, &unmatched);
+		counting_report_profile(daemon->counting, profile, &unmatched);
 	diagnostics_write_json(out, file->path, &unmatched);
 	json_end_array(out);
 	json_end_object(out);

@@ -1,5 +1,5 @@
 %C%_libcount_a_SOURCES = \
-	%D%/backend.h \
+	%D%/backend.c %D%/backend.h \
 	%D%/counting.c %D%/counting.h \
 	%D%/event-group.c %D%/event-group.h \
 	%D%/fair-share.c %D%/fair-share.h \
@@ -7,11 +7,10 @@
 	%D%/persist.c %D%/persist.h \
 	%D%/plan.c %D%/plan.h \
 	%D%/poll-timer.c %D%/poll-timer.h \
-	%D%/ports.c %D%/ports.h \
 	%D%/raw-count.c %D%/raw-count.h \
+	%D%/refresh-request.h \
 	%D%/registry.c %D%/registry.h \
 	%D%/saved-series.c %D%/saved-series.h \
 	%D%/series.c %D%/series.h \
 	%D%/series-reading.c %D%/series-reading.h \
-	%D%/totals.c %D%/totals.h \
-	%D%/waiters.c %D%/waiters.h
+	%D%/totals.c %D%/totals.h

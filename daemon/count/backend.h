@@ -1,29 +1,56 @@
 /*
- * A way to count. A meter is one profile counting in one cgroup, descendants included.
+ * The interface between counting and its back ends. A back end is one way to count. A meter is a
+ * back end's counters for one profile in one cgroup, descendants included, or on one device.
  *
  * Each back end follows cgroups by its own means, and tells its host which exist. It never fails
- * because an event does: it reports that in the event's tally, and tries again where that may help.
+ * because an event does: it reports that in the event's raw count, and retries where that may help.
  */
 #pragma once
 
+#include "daemon/count/refresh-request.h"
 #include "daemon/count/totals.h"
 #include "daemon/host/cgroupfs.h"
 #include "daemon/host/cpus.h"
 #include "daemon/host/fd-budget.h"
 #include "daemon/state/fd-store.h"
-#include "lib/config/profile.h"
+#include "daemon/state/serialize.h"
 #include "lib/config/settings.h"
 
-struct backend;
+struct plan;
 
-struct cgroup_name {
-	const char *path;
-	uint64_t id;
-	/* CLOCK_REALTIME: when it was made, or seen to be. 0 if it was there before the profile. */
-	uint64_t born_ns;
+/* Operations that concern every back end call them in this order. */
+enum backend_id {
+	BACKEND_ID_SHARED,
+	BACKEND_ID_KERNEL,
+	BACKEND_ID_COMMAND,
+	BACKEND_ID_RDMA,
+	BACKEND_ID_HERMON,
+	BACKEND_ID_COUNT,
 };
 
-/* What every back end works with. It outlives them. */
+/* The first member of each back end's own struct. */
+struct backend {
+	const struct backend_ops *ops;
+	const struct backend_host *host;
+	LIST_HEAD(, meter) meters;
+	/* Descriptors that it may need besides perf events. The budget keeps them free. */
+	uint64_t reserved_fds;
+};
+
+/* The first member of each back end's own meter. */
+struct meter {
+	struct backend *backend;
+	LIST_ENTRY(meter) link;
+};
+
+struct cgroup_identity {
+	const char *path;
+	uint64_t id;
+	/* CLOCK_REALTIME: when it was created, or first seen. 0 if it is older than the profile. */
+	uint64_t created_ns;
+};
+
+/* What counting provides to the back ends. It outlives them. */
 struct backend_host {
 	struct event_base *base;
 	const char *sysfs;
@@ -32,104 +59,135 @@ struct backend_host {
 	struct cpus *cpus;
 	struct fd_budget *budget;
 	struct fd_store *store;
-	/* The processor's counters are lent out. maintain() is called when this changes. */
+	/* A client holds the hardware counters. maintain() is called when this changes. */
 	bool paused;
 
-	/* Returns enum pattern_match bits, for the profiles that this back end counts. */
-	uint32_t (*interest)(void *userdata, const struct backend *backend, const char *path);
-	/* The cgroup exists. It may be said many times. */
-	void (*present)(void *userdata, struct backend *backend, const struct cgroup_name *cgroup);
-	/* The cgroup is removed, or no longer of interest. Its meters are up to date. */
-	void (*absent)(void *userdata, struct backend *backend, uint64_t cgroup_id);
-	/*
-	 * The saved state no longer fits the back end, or holds back its reclaiming: save it now.
-	 */
-	void (*save)(void *userdata);
-	/* Some meter has been charged with time that it missed. */
-	void (*missed)(void *userdata);
-	/* A device that is read in the background has answered. */
-	void (*answered)(void *userdata);
-	void *userdata;
+	/* Returns bits of enum pattern_match, for the profiles that this back end counts. */
+	uint32_t (*match_path)(const struct backend *backend, const char *path);
+	/* Says that the cgroup exists. The back end may say so many times. */
+	void (*cgroup_found)(struct backend *backend, const struct cgroup_identity *cgroup);
+	/* Says that the cgroup was removed or no longer matches. Its meters must be up to date. */
+	void (*cgroup_removed)(struct backend *backend, uint64_t cgroup_id);
+	/* Asks for plan_devices() to be called now, and for meters to be attached and detached. */
+	void (*follow_devices)(struct backend *backend);
+	/* Asks for a checkpoint now: the last is out of date, or memory waits to be reclaimed. */
+	void (*save)(struct backend *backend);
+	/* Says that some meter has missed time, so that its metrics may need a new start. */
+	void (*time_missed)(struct backend *backend);
+	/* Says that meters have got new values in the background. */
+	void (*refreshed)(struct backend *backend);
+	struct counting *counting;
 };
 
-/* For the status. Each back end adds its own. */
+/* Figures for the status. Each back end adds its own. */
 struct backend_health {
 	uint64_t cgroups_missed;
 	uint64_t overflows;
-	/* Context switches that the kernel did not show to BPF. */
+	/* Context switches at which the kernel did not run the BPF program. */
 	uint64_t hidden_switches;
-	/* Bytes. */
+	/* In bytes. */
 	uint64_t kernel_memory;
 	uint64_t entries;
 	uint64_t entries_max;
 };
 
-/* Each is the first member of the back end's own struct. */
-struct backend {
-	const struct backend_ops *ops;
-};
-
-struct meter {
-	struct backend *backend;
-};
-
-/* Totals for a new meter to go on from, under its own profile. */
-struct seed {
+/* Earlier totals of the same profile, from which a new meter continues. */
+struct resume_point {
 	const struct totals *totals;
-	/* Time since then in which nothing counted. */
+	/* The time since then in which nothing counted. */
 	uint64_t gap_ns;
 };
 
-/* One that counts only devices may leave out prepare, survey, sync, maintain and report. */
+/* The sizes, attach, detach, refresh and totals are required. The other operations may be NULL. */
 struct backend_ops {
-	/* All meters are gone by then. What systemd's store holds goes on counting. */
-	void (*free)(struct backend *backend);
+	/* Of the back end's own struct and of its meter, which are allocated and zeroed for it. */
+	size_t backend_size;
+	size_t meter_size;
 
-	/* Gets ready for these profiles, and for no others. On failure nothing has changed. */
-	int (*prepare)(struct backend *backend, struct profile *const *profiles, size_t count,
-	               struct pmud_error *error);
+	/* The constructor. deinit() is called even if it fails. */
+	int (*init)(struct backend *backend, struct pmud_error *error);
+	/* All meters are gone by then. Events that are in systemd's store go on counting. */
+	void (*deinit)(struct backend *backend);
+	/* Called once a second, and at once when a CPU's epoch or host->paused has changed. */
+	void (*maintain)(struct backend *backend);
+	void (*report)(struct backend *backend, struct backend_health *health,
+	               struct diagnostics *problems);
+	/* Warns of what the profile asks for and the back end cannot find. */
+	void (*report_profile)(const struct backend *backend, const struct profile *profile,
+	                       struct diagnostics *problems);
 
-	/* Tells the host of every cgroup of interest. */
-	void (*survey)(struct backend *backend);
-
-	/* Tells the host of the cgroups that have come and gone so far. */
-	void (*sync)(struct backend *backend);
-
-	/*
-	 * The meter takes a reference to the profile, and the path outlives it.
-	 */
-	int (*attach)(struct backend *backend, struct profile *profile,
-	              const struct cgroup_name *cgroup, struct meter **ret);
-
-	/* Puts those totals in the place of what a new meter has counted so far. */
-	int (*resume)(struct meter *meter, const struct seed *seed);
+	/* Meters */
 
 	/*
-	 * Changes the profile. Each counter that is in both keeps its total, and all are then as of
-	 * one moment.
+	 * Starts a new meter, which takes a reference to the profile. The path outlives the meter.
+	 * detach() is called even if this fails.
 	 */
-	int (*replan)(struct meter *meter, struct profile *profile);
-
+	int (*attach)(struct meter *meter, struct profile *profile,
+	              const struct cgroup_identity *cgroup);
 	void (*detach)(struct meter *meter);
-
-	/* Brings these meters up to this moment. They come together, so that work can be shared. */
+	/* Replaces what a new meter has counted so far with earlier totals. */
+	int (*resume)(struct meter *meter, const struct resume_point *from);
+	/* Each counter that both profiles have keeps its total. All are then as of one moment. */
+	int (*set_profile)(struct meter *meter, struct profile *profile);
+	/* Reads these meters' counters. They are passed together, so that work can be shared. */
 	void (*refresh)(struct backend *backend, struct meter *const *meters, size_t count);
-
 	/*
-	 * As of the last refresh, unless it sets ret->read_ns. ret has been reset, with room for
-	 * every CPU if per_cpu.
+	 * Gives the totals as of the last refresh, or else sets ret->read_ns. ret has been reset,
+	 * with room for every CPU if per_cpu is set.
 	 */
 	void (*totals)(const struct meter *meter, bool per_cpu, struct totals *ret);
 
-	/* Called once a second, and at once when a CPU's epoch or paused has changed. */
-	void (*maintain)(struct backend *backend);
+	/* For a back end that counts cgroups */
 
-	void (*report)(struct backend *backend, struct backend_health *health,
-	               struct diagnostics *problems);
+	/* Whether it has room for all these profiles at once. */
+	bool (*fits)(struct profile *const *profiles, size_t count);
+	/* Gets ready for these profiles, and for no others. On failure nothing has changed. */
+	int (*prepare)(struct backend *backend, struct profile *const *profiles, size_t count,
+	               struct pmud_error *error);
+	/* Reports every matching cgroup to the host. */
+	void (*scan)(struct backend *backend);
+	/* Reports to the host the cgroups that have been created and removed so far. */
+	void (*sync)(struct backend *backend);
+
+	/* For a back end whose devices come and go */
+
+	/* Whether the profile would count that device if it existed or, with NULL, any device. */
+	bool (*selects_device)(const struct profile *profile, const char *device);
+	/*
+	 * Looks for its devices. If they have changed, or with force, it replaces their entries in
+	 * the plan. Returns whether it has done so.
+	 */
+	bool (*plan_devices)(struct backend *backend, struct plan *plan, bool force);
+	/*
+	 * For devices that are slow to read, where refresh() only collects what has arrived. Starts
+	 * to read the selected ones, and queues the request. Returns false if none is selected.
+	 */
+	bool (*refresh_async)(struct backend *backend, struct refresh_request *request);
+
+	/* For the back end that goes on counting while the daemon restarts */
+
+	/* Writes what adopt() needs besides the meters' totals of the same moment. */
+	void (*save)(const struct backend *backend, struct buffer *out);
+	/* That is now in a checkpoint, so the back end may free what it has kept for a restart. */
+	void (*commit)(struct backend *backend);
+	/* Whether it has something new to save, or something to free at the next commit(). */
+	bool (*needs_save)(const struct backend *backend);
+	/* Whether all its values are unscaled sums, which a restarted daemon would get again. */
+	bool (*is_exact)(const struct backend *backend);
+	/*
+	 * Takes over what has gone on counting since the save at saved_ns (CLOCK_MONOTONIC). It
+	 * reports its cgroups, so that the host resumes their meters, and then adds the backlog.
+	 */
+	int (*adopt)(struct backend *backend, struct deserializer *in, uint64_t saved_ns,
+	             struct pmud_error *error);
 };
 
-static inline void backend_free(struct backend *backend)
-{
-	if (backend)
-		backend->ops->free(backend);
-}
+/* The caller owns *ret even if this fails. */
+int backend_new(const struct backend_ops *ops, const struct backend_host *host,
+                struct backend **ret, struct pmud_error *error);
+void backend_free(struct backend *backend);
+
+int backend_attach_meter(struct backend *backend, struct profile *profile,
+                         const struct cgroup_identity *cgroup, struct meter **ret);
+/* Frees the meter, which may be NULL. */
+void backend_detach_meter(struct meter *meter);

@@ -1,31 +1,29 @@
 #include "daemon/count/counting.h"
 
-#include "daemon/count/bpf/backend.h"
-#include "daemon/count/cgroup-events/backend.h"
-#include "daemon/count/command/backend.h"
-#include "daemon/count/hermon/backend.h"
 #include "daemon/count/matching.h"
-#include "daemon/count/ports.h"
-#include "daemon/count/rdma/backend.h"
 #include "lib/base/array.h"
 #include "lib/base/error.h"
 #include "lib/base/loop.h"
 
 #define CANNOT_RESTORE "out of memory; any saved totals are left for the next start"
 
-static int (*const constructors[COUNTING_BACKENDS])(const struct backend_host *host,
-                                                    struct backend **ret,
-                                                    struct pmud_error *error) = {
-	[COUNTING_SHARED] = shared_backend_new,     [COUNTING_KERNEL] = kernel_backend_new,
-	[COUNTING_CHILDREN] = children_backend_new, [COUNTING_RDMA] = rdma_backend_new,
-	[COUNTING_HERMON] = hermon_backend_new,
-};
-
 DEFINE_CLEANUP(struct counting *, counting_free)
 
-static void on_save(void *userdata)
+static void on_save(struct backend *backend)
 {
-	keeper_save(&((struct counting *)userdata)->keeper);
+	keeper_save(&backend->host->counting->keeper);
+}
+
+/* So that a device's rates start with its first values, and not when a client first asks. */
+static void on_refreshed(struct backend *backend)
+{
+	_cleanup_(totals_deinit) struct totals totals = {};
+	struct counting *counting = backend->host->counting;
+
+	for (struct series *series = counting->registry.devices; series;
+	     series = series->next_in_cgroup)
+		if (series->meter->backend == backend && series->profile->n_metrics > 0)
+			series_totals(series, &counting->cpus, false, &totals);
 }
 
 static int refresh(struct counting *counting, const struct selection *selection)
@@ -37,7 +35,7 @@ static int refresh(struct counting *counting, const struct selection *selection)
 	if (!meters)
 		return -ENOMEM;
 
-	for (size_t b = 0; b < COUNTING_BACKENDS; b++) {
+	for (size_t b = 0; b < BACKEND_ID_COUNT; b++) {
 		size_t count = 0;
 
 		for (size_t i = 0; i < selection->count; i++) {
@@ -85,20 +83,26 @@ static void on_metrics_timer(evutil_socket_t fd, short what, void *userdata)
 }
 
 /* At most once a second, since time may be missed again and again. */
-static void on_missed(void *userdata)
+static void schedule_metrics_restart(struct counting *counting)
 {
-	struct counting *counting = userdata;
 	const uint64_t age_ns = clock_now_ns(CLOCK_MONOTONIC) - counting->metrics_restarted_ns;
 
 	if (!evtimer_pending(counting->metrics_timer, NULL))
 		loop_schedule(counting->metrics_timer, age_ns < NS_PER_S ? NS_PER_S - age_ns : 1);
 }
 
+static void on_time_missed(struct backend *backend)
+{
+	schedule_metrics_restart(backend->host->counting);
+}
+
 static void maintain_backends(struct counting *counting)
 {
-	counting->budget.fixed = counting->cpus.count * CPU_SENTINEL_SIZE + counting->ports.count;
+	counting->budget.fixed = counting->cpus.count * CPU_SENTINEL_SIZE;
+	for (size_t i = 0; i < BACKEND_ID_COUNT; i++)
+		counting->budget.fixed += counting->backends[i]->reserved_fds;
 	fd_budget_update(&counting->budget);
-	for (size_t i = 0; i < COUNTING_BACKENDS; i++)
+	for (size_t i = 0; i < BACKEND_ID_COUNT; i++)
 		if (counting->backends[i]->ops->maintain)
 			counting->backends[i]->ops->maintain(counting->backends[i]);
 }
@@ -106,18 +110,18 @@ static void maintain_backends(struct counting *counting)
 static void on_cpus_changed(void *userdata)
 {
 	maintain_backends(userdata);
-	on_missed(userdata);
+	schedule_metrics_restart(userdata);
 }
 
 static void catch_up(struct counting *counting)
 {
 	cpus_check(&counting->cpus);
-	for (size_t i = 0; i < COUNTING_BACKENDS; i++)
+	for (size_t i = 0; i < BACKEND_ID_COUNT; i++)
 		if (counting->backends[i]->ops->sync)
 			counting->backends[i]->ops->sync(counting->backends[i]);
 	registry_expire(&counting->registry, counting->settings.keep_gone_ns);
 	if (counting->short_of_memory)
-		matching_survey(counting);
+		matching_scan(counting);
 }
 
 static void on_timer(evutil_socket_t fd, short what, void *userdata)
@@ -130,14 +134,14 @@ static void on_timer(evutil_socket_t fd, short what, void *userdata)
 	if (counting->short_of_memory ||
 	    (matching_is_over_limit(counting) &&
 	     id_map_count(&counting->registry.by_cgroup) < counting->settings.max_cgroups))
-		matching_survey(counting);
-	ports_poll(counting);
+		matching_scan(counting);
 	if (keeper_maintain(&counting->keeper))
 		counting_save(counting);
 }
 
 int counting_new(struct event_base *base, const struct pmud_encoder *encoder,
-                 struct fd_store *store, struct counting **ret, struct pmud_error *error)
+                 struct fd_store *store, const struct backend_ops *const *backends,
+                 struct counting **ret, struct pmud_error *error)
 {
 	_cleanup_(counting_freep) struct counting *counting = malloc(sizeof(*counting));
 
@@ -157,13 +161,14 @@ int counting_new(struct event_base *base, const struct pmud_encoder *encoder,
 		.cpus = &counting->cpus,
 		.budget = &counting->budget,
 		.store = store,
-		.interest = matching_interest,
-		.present = matching_present,
-		.absent = matching_absent,
+		.match_path = matching_match_path,
+		.cgroup_found = matching_cgroup_found,
+		.cgroup_removed = matching_cgroup_removed,
+		.follow_devices = matching_follow_devices,
 		.save = on_save,
-		.missed = on_missed,
-		.answered = ports_answered,
-		.userdata = counting,
+		.time_missed = on_time_missed,
+		.refreshed = on_refreshed,
+		.counting = counting,
 	};
 	registry_init(&counting->registry);
 	counting->metrics_timer = evtimer_new(base, on_metrics_timer, counting);
@@ -175,19 +180,19 @@ int counting_new(struct event_base *base, const struct pmud_encoder *encoder,
 	if (r >= 0)
 		r = cpus_init(&counting->cpus, base, encoder->sysfs, on_cpus_changed, counting,
 		              error);
-	for (size_t i = 0; r >= 0 && i < COUNTING_BACKENDS; i++)
-		r = constructors[i](&counting->host, &counting->backends[i], error);
+	for (size_t i = 0; r >= 0 && i < BACKEND_ID_COUNT; i++)
+		r = backend_new(backends[i], &counting->host, &counting->backends[i], error);
 
 	counting->keeper.registry = &counting->registry;
 	counting->keeper.cpus = &counting->cpus;
-	counting->keeper.shared = counting->backends[COUNTING_SHARED];
+	counting->keeper.shared = counting->backends[BACKEND_ID_SHARED];
 	if (r >= 0)
 		r = keeper_init(&counting->keeper, store, error);
 	if (r < 0)
 		return r;
 
 	counting->timer = loop_add(base, -1, EV_PERSIST, NS_PER_S, on_timer, counting);
-	if (!counting->timer || waiters_init(&counting->queue, base, &counting->registry) < 0)
+	if (!counting->timer)
 		return error_oom(error);
 	maintain_backends(counting);
 	*ret = TAKE(counting);
@@ -200,12 +205,10 @@ void counting_free(struct counting *counting)
 		return;
 	loop_remove(counting->timer);
 	loop_remove(counting->metrics_timer);
-	waiters_deinit(&counting->queue);
-	rdma_ports_deinit(&counting->ports);
 	keeper_deinit(&counting->keeper);
 	registry_deinit(&counting->registry);
 	plan_deinit(&counting->plan);
-	for (size_t i = 0; i < COUNTING_BACKENDS; i++)
+	for (size_t i = 0; i < BACKEND_ID_COUNT; i++)
 		backend_free(counting->backends[i]);
 	cpus_deinit(&counting->cpus);
 	cgroupfs_deinit(&counting->hierarchy);
@@ -216,7 +219,7 @@ void counting_free(struct counting *counting)
 static void hand_to_kernel(struct counting *counting, struct profile **profiles)
 {
 	const size_t count = plan_profiles_of(&counting->plan, BACKEND_KERNEL, profiles);
-	struct backend *kernel = counting->backends[COUNTING_KERNEL];
+	struct backend *kernel = counting->backends[BACKEND_ID_KERNEL];
 
 	kernel->ops->prepare(kernel, profiles, count, NULL);
 	matching_move_series(counting, kernel);
@@ -227,7 +230,7 @@ static int prepare_backends(struct counting *counting)
 	struct plan *plan = &counting->plan;
 	_cleanup_free_ struct profile **profiles =
 		calloc(plan->count + 1, sizeof(struct profile *));
-	struct backend *shared = counting->backends[COUNTING_SHARED];
+	struct backend *shared = counting->backends[BACKEND_ID_SHARED];
 	struct pmud_error error;
 
 	if (!profiles)
@@ -256,10 +259,12 @@ int counting_apply(struct counting *counting, const struct settings *settings,
 	 * Cgroups that have just ended get their final totals under the profiles that counted them.
 	 */
 	catch_up(counting);
-	ports_follow(counting);
+	for (size_t i = 0; i < BACKEND_ID_COUNT; i++)
+		matching_follow_devices(counting->backends[i]);
 	fd_budget_update(&counting->budget);
 	planner_run_self_test(&counting->planner);
-	if (plan_init(&plan, profiles, count, settings->backend, &counting->planner) < 0)
+	if (plan_init(&plan, profiles, count, settings->backend, &counting->planner,
+	              counting->backends[BACKEND_ID_SHARED]->ops) < 0)
 		return error_oom(error);
 	keeper_forget_saved(keeper);
 	plan_keep_logged(&plan, &counting->plan);
@@ -267,8 +272,8 @@ int counting_apply(struct counting *counting, const struct settings *settings,
 	counting->plan = plan;
 	counting->settings = *settings;
 	plan = (struct plan){};
-	counting->ports.changed = true;
-	ports_plan(counting);
+	for (size_t i = 0; i < BACKEND_ID_COUNT; i++)
+		matching_plan_devices(counting->backends[i], true);
 
 	if (keeper->restoring &&
 	    (keeper_begin_restore(keeper, &counting->plan) < 0 || counting->short_of_memory))
@@ -283,12 +288,12 @@ int counting_apply(struct counting *counting, const struct settings *settings,
 	TAILQ_FOREACH(series, &counting->registry.live, link) {
 		struct plan_entry *planned = plan_find(&counting->plan, series->profile->key);
 
-		if (series_replan(series, planned->profile, &counting->cpus) < 0)
+		if (series_set_profile(series, planned->profile, &counting->cpus) < 0)
 			failed = true;
 		else
 			matching_log_faults(counting, planned, series);
 	}
-	matching_survey(counting);
+	matching_scan(counting);
 
 	if (keeper->restoring && (failed || counting->short_of_memory ||
 	                          keeper_finish_restore(keeper, &counting->hierarchy) < 0))
@@ -343,14 +348,6 @@ void counting_report(struct counting *counting, struct backend_health *health,
 	if (counting->short_of_memory)
 		diagnostics_add(diagnostics, SEVERITY_ERROR, 0,
 		                "out of memory: some cgroups are not counted");
-	if (counting->ports_error == -E2BIG)
-		diagnostics_add(
-			diagnostics, SEVERITY_ERROR, 0,
-			"more than %d RDMA ports match, and those past that are not counted",
-			RDMA_PORTS_MAX);
-	else if (counting->ports_error < 0)
-		diagnostics_add(diagnostics, SEVERITY_ERROR, 0, "cannot look for RDMA ports: %s",
-		                strerror(-counting->ports_error));
 	if (counting->planner.self_test == PLANNER_FAILED)
 		diagnostics_add(diagnostics, SEVERITY_ERROR, 0,
 		                "hardware events are implausible: " PLANNER_MISCOUNTS);
@@ -358,10 +355,48 @@ void counting_report(struct counting *counting, struct backend_health *health,
 		diagnostics_add(diagnostics, SEVERITY_WARNING, 0,
 		                "pmud runs in a private cgroup namespace, so its paths may not be "
 		                "the host's; in a container, use --cgroupns=host");
-	for (size_t i = 0; i < COUNTING_BACKENDS; i++)
+	for (size_t i = 0; i < BACKEND_ID_COUNT; i++)
 		if (counting->backends[i]->ops->report)
 			counting->backends[i]->ops->report(counting->backends[i], health,
 			                                   diagnostics);
+}
+
+void counting_report_profile(const struct counting *counting, const struct profile *profile,
+                             struct diagnostics *diagnostics)
+{
+	for (size_t i = 0; i < BACKEND_ID_COUNT; i++)
+		if (counting->backends[i]->ops->report_profile)
+			counting->backends[i]->ops->report_profile(counting->backends[i], profile,
+			                                           diagnostics);
+}
+
+/* The back end that the filters need an asynchronous refresh of, or NULL. */
+static struct backend *find_async_backend(const struct counting *counting,
+                                          const struct pattern *cgroup, const char *profile)
+{
+	for (size_t i = 0; registry_may_select_devices(cgroup) && i < BACKEND_ID_COUNT; i++) {
+		const struct backend_ops *ops = counting->backends[i]->ops;
+
+		if (ops->refresh_async && plan_selects_device(&counting->plan, ops, profile, NULL))
+			return counting->backends[i];
+	}
+	return NULL;
+}
+
+bool counting_needs_async_refresh(const struct counting *counting, const struct pattern *cgroup,
+                                  const char *profile)
+{
+	return find_async_backend(counting, cgroup, profile) != NULL;
+}
+
+bool counting_refresh_async(struct counting *counting, struct refresh_request *request)
+{
+	struct backend *backend = find_async_backend(counting, request->cgroup, request->profile);
+
+	if (!backend)
+		return false;
+	matching_follow_devices(backend);
+	return backend->ops->refresh_async(backend, request);
 }
 
 int counting_select(struct counting *counting, const struct pattern *cgroup, const char *profile,

@@ -2,17 +2,6 @@
 #pragma once
 
 #include "daemon/count/persist.h"
-#include "daemon/count/waiters.h"
-
-/* The back ends, in the order in which they are asked. */
-enum {
-	COUNTING_SHARED,
-	COUNTING_KERNEL,
-	COUNTING_CHILDREN,
-	COUNTING_RDMA,
-	COUNTING_HERMON,
-	COUNTING_BACKENDS
-};
 
 struct counting {
 	struct cgroupfs hierarchy;
@@ -20,7 +9,7 @@ struct counting {
 	struct fd_budget budget;
 	struct settings settings;
 	struct backend_host host;
-	struct backend *backends[COUNTING_BACKENDS];
+	struct backend *backends[BACKEND_ID_COUNT];
 	struct planner planner;
 	struct plan plan;
 	struct registry registry;
@@ -30,12 +19,8 @@ struct counting {
 	struct event *metrics_timer;
 	uint64_t metrics_restarted_ns;
 
-	struct rdma_ports ports;
-	/* Why the last look for them failed, or 0. */
-	int ports_error;
-	struct queue queue;
-	/* CLOCK_MONOTONIC: when the ports are next read for nobody. */
-	uint64_t poll_ns;
+	/* The series of devices do not match the plan, for lack of memory. */
+	bool devices_stale;
 
 	/* The survey under way is only for cgroups that have saved totals. */
 	bool saved_first;
@@ -46,8 +31,10 @@ struct counting {
 	struct pmud_error limit_message;
 };
 
+/* backends has BACKEND_ID_COUNT elements. */
 int counting_new(struct event_base *base, const struct pmud_encoder *encoder,
-                 struct fd_store *store, struct counting **ret, struct pmud_error *error);
+                 struct fd_store *store, const struct backend_ops *const *backends,
+                 struct counting **ret, struct pmud_error *error);
 void counting_free(struct counting *counting);
 
 /*
@@ -67,11 +54,19 @@ void counting_save(struct counting *counting);
 void counting_report(struct counting *counting, struct backend_health *health,
                      struct diagnostics *diagnostics);
 
+/* Adds warnings about what the profile asks for and the host lacks. */
+void counting_report_profile(const struct counting *counting, const struct profile *profile,
+                             struct diagnostics *diagnostics);
+
+/* Whether these filters can select a device that is read asynchronously. It reads nothing. */
+bool counting_needs_async_refresh(const struct counting *counting, const struct pattern *cgroup,
+                                  const char *profile);
+
 /*
- * RDMA ports cannot be read without a wait, so this comes before the two below. It catches up with
- * the ports, and returns false if there is nothing to wait for.
+ * Starts to read such devices, and so comes before counting_select() and counting_refresh().
+ * Returns false, and never calls request->done(), if there is nothing to wait for.
  */
-bool counting_refresh_async(struct counting *counting, struct refresh_request *refresh_request);
+bool counting_refresh_async(struct counting *counting, struct refresh_request *request);
 
 /* Catches up with cgroups and CPUs, and finds the series. Either filter may be NULL. */
 int counting_select(struct counting *counting, const struct pattern *cgroup, const char *profile,

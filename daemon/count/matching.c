@@ -8,14 +8,7 @@
 
 static struct backend *backend_of(const struct counting *counting, const struct plan_entry *planned)
 {
-	if (planned->profile->device_kind == DEVICE_RDMA)
-		return counting->backends[COUNTING_RDMA];
-	if (planned->profile->device_kind == DEVICE_HERMON)
-		return counting->backends[COUNTING_HERMON];
-	if (planned->profile->parent != 0)
-		return counting->backends[COUNTING_CHILDREN];
-	return counting
-	        ->backends[planned->backend == BACKEND_SHARED ? COUNTING_SHARED : COUNTING_KERNEL];
+	return counting->backends[plan_backend_id(planned->profile, planned->backend)];
 }
 
 void matching_log_faults(struct counting *counting, struct plan_entry *planned,
@@ -53,9 +46,9 @@ void matching_log_faults(struct counting *counting, struct plan_entry *planned,
 	}
 }
 
-uint32_t matching_interest(void *userdata, const struct backend *backend, const char *path)
+uint32_t matching_match_path(const struct backend *backend, const char *path)
 {
-	const struct counting *counting = userdata;
+	const struct counting *counting = backend->host->counting;
 	const struct plan *plan = &counting->plan;
 	uint32_t interest = 0;
 
@@ -63,6 +56,15 @@ uint32_t matching_interest(void *userdata, const struct backend *backend, const 
 		if (backend_of(counting, &plan->items[i]) == backend)
 			interest |= match_cgroup(&plan->items[i].profile->match, path);
 	return interest;
+}
+
+static bool has_device(const struct counting *counting, const char *key)
+{
+	const struct series *series = counting->registry.devices;
+
+	while (series && !text_equal(series->profile->key, key))
+		series = series->next_in_cgroup;
+	return series != NULL;
 }
 
 static bool has_series(const struct counting *counting, uint64_t cgroup_id,
@@ -77,19 +79,19 @@ static bool has_series(const struct counting *counting, uint64_t cgroup_id,
 
 /* A device that has come back goes on from its final totals. */
 static int attach(struct counting *counting, struct series *series, struct backend *backend,
-                  uint64_t born_ns)
+                  uint64_t created_ns)
 {
 	struct series *gone =
-		series->profile->device_kind == DEVICE_RDMA
+		backend->ops->plan_devices
 			? registry_find_gone_device(&counting->registry, series->profile->key)
 			: NULL;
 
 	if (!gone)
-		return keeper_attach(&counting->keeper, series, backend, born_ns);
+		return keeper_attach(&counting->keeper, series, backend, created_ns);
 
-	const struct seed seed = { &gone->final,
-		                   clock_now_ns(CLOCK_MONOTONIC) - gone->final.read_ns };
-	const int r = series_attach(series, backend, 0, &seed);
+	const struct resume_point from = { &gone->final,
+		                           clock_now_ns(CLOCK_MONOTONIC) - gone->final.read_ns };
+	const int r = series_attach(series, backend, 0, &from);
 
 	if (r >= 0)
 		registry_drop(&counting->registry, gone);
@@ -97,13 +99,13 @@ static int attach(struct counting *counting, struct series *series, struct backe
 }
 
 static int add_series(struct counting *counting, struct plan_entry *planned,
-                      const struct cgroup_name *cgroup)
+                      const struct cgroup_identity *cgroup)
 {
 	_cleanup_(series_freep) struct series *series = NULL;
 	int r = series_new(planned->profile, cgroup, &series);
 
 	if (r >= 0)
-		r = attach(counting, series, backend_of(counting, planned), cgroup->born_ns);
+		r = attach(counting, series, backend_of(counting, planned), cgroup->created_ns);
 	if (r >= 0)
 		r = registry_add(&counting->registry, series);
 	if (r < 0)
@@ -134,7 +136,7 @@ static void pass_over(struct counting *counting, const char *path)
 }
 
 /* At the limit, a cgroup takes the place of one whose subtree has more than its share. */
-static bool make_room(struct counting *counting, const struct cgroup_name *cgroup)
+static bool make_room(struct counting *counting, const struct cgroup_identity *cgroup)
 {
 	struct registry *registry = &counting->registry;
 
@@ -150,12 +152,12 @@ static bool make_room(struct counting *counting, const struct cgroup_name *cgrou
 	return victim != NULL;
 }
 
-void matching_present(void *userdata, struct backend *backend, const struct cgroup_name *cgroup)
+void matching_cgroup_found(struct backend *backend, const struct cgroup_identity *cgroup)
 {
-	struct counting *counting = userdata;
+	struct counting *counting = backend->host->counting;
 	const struct plan *plan = &counting->plan;
 
-	if ((counting->saved_first || counting->keeper.resuming) && cgroup->born_ns == 0 &&
+	if ((counting->saved_first || counting->keeper.resuming) && cgroup->created_ns == 0 &&
 	    !id_map_get(&counting->keeper.saved.by_cgroup, cgroup->id))
 		return;
 	for (struct plan_entry *planned = plan->items; planned < plan->items + plan->count;
@@ -169,9 +171,9 @@ void matching_present(void *userdata, struct backend *backend, const struct cgro
 	}
 }
 
-void matching_absent(void *userdata, struct backend *backend, uint64_t cgroup_id)
+void matching_cgroup_removed(struct backend *backend, uint64_t cgroup_id)
 {
-	struct counting *counting = userdata;
+	struct counting *counting = backend->host->counting;
 
 	for (struct series *series = id_map_get(&counting->registry.by_cgroup, cgroup_id),
 	                   *next = NULL;
@@ -183,28 +185,57 @@ void matching_absent(void *userdata, struct backend *backend, uint64_t cgroup_id
 	registry_expire(&counting->registry, counting->settings.keep_gone_ns);
 }
 
-void matching_survey_devices(struct counting *counting)
+static void scan_devices(struct counting *counting)
 {
 	const struct plan *plan = &counting->plan;
 
 	for (size_t i = 0; i < plan->count; i++) {
 		const struct profile *profile = plan->items[i].profile;
-		const struct cgroup_name name = { profile->device, SERIES_DEVICE_ID, 0 };
+		const struct cgroup_identity name = { profile->device, SERIES_DEVICE_ID, 0 };
 
-		if (profile->device && !registry_has_device(&counting->registry, profile->key) &&
+		if (profile->device && !has_device(counting, profile->key) &&
 		    add_series(counting, &plan->items[i], &name) < 0)
 			counting->short_of_memory = true;
 	}
 }
 
-static void survey_backends(struct counting *counting)
+bool matching_plan_devices(struct backend *backend, bool force)
 {
-	for (size_t i = 0; i < COUNTING_BACKENDS; i++)
-		if (counting->backends[i]->ops->survey)
-			counting->backends[i]->ops->survey(counting->backends[i]);
+	return backend->ops->plan_devices &&
+	       backend->ops->plan_devices(backend, &backend->host->counting->plan, force);
 }
 
-void matching_survey(struct counting *counting)
+void matching_follow_devices(struct backend *backend)
+{
+	struct counting *counting = backend->host->counting;
+
+	if (!matching_plan_devices(backend, counting->devices_stale))
+		return;
+
+	counting->devices_stale = false;
+	for (struct series *series = counting->registry.devices, *next = NULL; series;
+	     series = next) {
+		const struct plan_entry *planned = plan_find(&counting->plan, series->profile->key);
+
+		next = series->next_in_cgroup;
+		if (series->meter->backend != backend)
+			continue;
+		if (!planned)
+			registry_end(&counting->registry, series, &counting->cpus);
+		else if (series_set_profile(series, planned->profile, &counting->cpus) < 0)
+			counting->devices_stale = true;
+	}
+	scan_devices(counting);
+}
+
+static void scan_backends(struct counting *counting)
+{
+	for (size_t i = 0; i < BACKEND_ID_COUNT; i++)
+		if (counting->backends[i]->ops->scan)
+			counting->backends[i]->ops->scan(counting->backends[i]);
+}
+
+void matching_scan(struct counting *counting)
 {
 	counting->limit_message.message[0] = '\0';
 	counting->short_of_memory = false;
@@ -212,11 +243,21 @@ void matching_survey(struct counting *counting)
 	/* So that the cgroups which were counted before a restart keep their places. */
 	if (counting->keeper.restoring && counting->keeper.saved.count > 0) {
 		counting->saved_first = true;
-		survey_backends(counting);
+		scan_backends(counting);
 		counting->saved_first = false;
 	}
-	survey_backends(counting);
-	matching_survey_devices(counting);
+	scan_backends(counting);
+	scan_devices(counting);
+}
+
+/* Whether the plan would count a device that has gone, if it came back. */
+static bool may_return(const struct counting *counting, const struct profile *part)
+{
+	const struct backend_ops *ops =
+		counting->backends[plan_backend_id(part, BACKEND_KERNEL)]->ops;
+
+	return ops->selects_device &&
+	       plan_selects_device(&counting->plan, ops, part->name, part->device);
 }
 
 void matching_drop_unmatched(struct counting *counting, const struct series_list *list)
@@ -225,7 +266,7 @@ void matching_drop_unmatched(struct counting *counting, const struct series_list
 		const struct plan_entry *planned = plan_find(&counting->plan, series->profile->key);
 
 		next = TAILQ_NEXT(series, link);
-		if (series_is_gone(series) && plan_wants_part(&counting->plan, series->profile))
+		if (series_is_gone(series) && may_return(counting, series->profile))
 			continue;
 		if (!planned ||
 		    (!planned->profile->device &&

@@ -3,14 +3,17 @@
 
 #include "daemon/count/counting.h"
 
-/* For struct backend_host. userdata is the struct counting. */
-uint32_t matching_interest(void *userdata, const struct backend *backend, const char *path);
-void matching_present(void *userdata, struct backend *backend, const struct cgroup_name *cgroup);
-void matching_absent(void *userdata, struct backend *backend, uint64_t cgroup_id);
+/* These four are callbacks of struct backend_host. */
+uint32_t matching_match_path(const struct backend *backend, const char *path);
+void matching_cgroup_found(struct backend *backend, const struct cgroup_identity *cgroup);
+void matching_cgroup_removed(struct backend *backend, uint64_t cgroup_id);
+void matching_follow_devices(struct backend *backend);
 
-/* Both begin the series that are missing. */
-void matching_survey(struct counting *counting);
-void matching_survey_devices(struct counting *counting);
+/* Has the back end put its devices in the plan, and starts no series. True if the plan changed. */
+bool matching_plan_devices(struct backend *backend, bool force);
+
+/* Looks at every cgroup and device, and starts the series that are missing. */
+void matching_scan(struct counting *counting);
 
 void matching_drop_unmatched(struct counting *counting, const struct series_list *list);
 

@@ -1,7 +1,6 @@
 #include "daemon/count/persist.h"
 
 #include "daemon/base/log.h"
-#include "daemon/count/bpf/backend.h"
 #include "lib/base/array.h"
 #include "lib/base/error.h"
 
@@ -84,7 +83,7 @@ static int write_checkpoint(struct keeper *keeper)
 		save_series(keeper, &saving, series);
 	series_writer_finish(&saving.writer);
 
-	shared_backend_save(keeper->shared, &hook);
+	keeper->shared->ops->save(keeper->shared, &hook);
 	serialize_bytes(&record, buffer_text(&hook), hook.length);
 	return hook.failed ? -ENOMEM : checkpoint_write(&keeper->checkpoint, &record);
 }
@@ -105,7 +104,7 @@ void keeper_save(struct keeper *keeper)
 	if (r < 0)
 		log_warning("cannot save the state: %s; a restart may lose counts", strerror(-r));
 	else
-		shared_backend_saved(keeper->shared);
+		keeper->shared->ops->commit(keeper->shared);
 }
 
 bool keeper_maintain(struct keeper *keeper)
@@ -115,7 +114,7 @@ bool keeper_maintain(struct keeper *keeper)
 	if (checkpoint_enabled(&keeper->checkpoint) && now_ns >= keeper->due_ns)
 		return true;
 	if (now_ns >= keeper->allowed_ns &&
-	    (keeper->registry->changed || shared_backend_wants_saving(keeper->shared)))
+	    (keeper->registry->changed || keeper->shared->ops->needs_save(keeper->shared)))
 		keeper_save(keeper);
 	return false;
 }
@@ -154,7 +153,7 @@ void keeper_note(struct keeper *keeper, const struct selection *selection)
 		struct series *series = selection->series[i];
 
 		if (is_shared(keeper, series) && series->saved_digest != 0 &&
-		    shared_backend_is_exact(keeper->shared))
+		    keeper->shared->ops->is_exact(keeper->shared))
 			continue;
 		if (series_collect(series, keeper->cpus, false, &saving.all) < 0 ||
 		    (digest_of(series, &saving.all) != series->saved_digest &&
@@ -202,21 +201,18 @@ int keeper_begin_restore(struct keeper *keeper, const struct plan *plan)
 	if (hook.next == hook.end)
 		return 0;
 
-	const int r = shared_backend_adopt(keeper->shared, &hook, &error);
+	keeper->resuming = true;
 
+	const int r = keeper->shared->ops->adopt(keeper->shared, &hook, saved_ns, &error);
+
+	keeper->resuming = false;
 	if (error_is_shortage(r))
 		return r;
-	if (r < 0) {
+	if (r < 0)
 		log_with(LOG_WARNING, &dropped,
 		         "dropping the BPF hook that was left running, because %s; totals go on "
 		         "from the last checkpoint, and are partial",
 		         error.message);
-		return 0;
-	}
-	keeper->resuming = true;
-	keeper->shared->ops->survey(keeper->shared);
-	shared_backend_catch_up(keeper->shared, saved_ns);
-	keeper->resuming = false;
 	return 0;
 }
 
@@ -231,17 +227,17 @@ static uint64_t began_ns(const struct totals *totals)
 
 /* The hook's accounts fit the checkpoint, so an update can serve only as a floor. */
 static int resume(struct saved_series *saved, struct series *series, struct backend *backend,
-                  uint64_t born_ns)
+                  uint64_t created_ns)
 {
 	const bool checkpointed = saved->checkpointed.profile;
 
-	if (!checkpointed && born_ns == 0)
+	if (!checkpointed && created_ns == 0)
 		return -EAGAIN;
-	if (checkpointed && born_ns == 0 && !saved->shared && saved->gone_ns == 0)
+	if (checkpointed && created_ns == 0 && !saved->shared && saved->gone_ns == 0)
 		return -EAGAIN;
 
-	const struct seed seed = { .totals = &saved->checkpointed };
-	const int r = checkpointed ? series_attach(series, backend, 0, &seed)
+	const struct resume_point from = { .totals = &saved->checkpointed };
+	const int r = checkpointed ? series_attach(series, backend, 0, &from)
 	                           : series_attach(series, backend,
 	                                           MAX(began_ns(&saved->updated), 1), NULL);
 
@@ -253,7 +249,7 @@ static int resume(struct saved_series *saved, struct series *series, struct back
 }
 
 int keeper_attach(struct keeper *keeper, struct series *series, struct backend *backend,
-                  uint64_t born_ns)
+                  uint64_t created_ns)
 {
 	struct saved_series *saved =
 		saved_set_find(&keeper->saved, series->cgroup_id, series->profile);
@@ -261,17 +257,18 @@ int keeper_attach(struct keeper *keeper, struct series *series, struct backend *
 
 	/* While the hook's backlog is drained, only those that counted through it may be there. */
 	if (!saved || saved->claimed)
-		return keeper->resuming && born_ns == 0
+		return keeper->resuming && created_ns == 0
 		               ? -EAGAIN
-		               : series_attach(series, backend, born_ns, NULL);
+		               : series_attach(series, backend, created_ns, NULL);
 
 	if (keeper->resuming) {
-		r = resume(saved, series, backend, born_ns);
+		r = resume(saved, series, backend, created_ns);
 	} else {
-		const struct seed seed = { saved_series_latest(saved),
-			                   clock_now_ns(CLOCK_MONOTONIC) - saved->refreshed_ns };
+		const struct resume_point from = { saved_series_latest(saved),
+			                           clock_now_ns(CLOCK_MONOTONIC) -
+			                                   saved->refreshed_ns };
 
-		r = series_attach(series, backend, 0, &seed);
+		r = series_attach(series, backend, 0, &from);
 	}
 	series->born = saved->born;
 	saved->claimed = r >= 0;
@@ -289,7 +286,7 @@ static void add_gap(struct totals *totals, uint64_t gap_ns)
 
 static int restore_gone(struct keeper *keeper, struct saved_series *saved, uint64_t now_ns)
 {
-	const struct cgroup_name name = { saved->path, saved->cgroup_id, 0 };
+	const struct cgroup_identity name = { saved->path, saved->cgroup_id, 0 };
 	struct totals *totals = saved_series_latest(saved);
 	_cleanup_(series_freep) struct series *series = NULL;
 

@@ -42,7 +42,7 @@ int keeper_begin_restore(struct keeper *keeper, const struct plan *plan);
 
 /* Attaches a new series, from its saved totals if it has any. -EAGAIN if it must wait its turn. */
 int keeper_attach(struct keeper *keeper, struct series *series, struct backend *backend,
-                  uint64_t born_ns);
+                  uint64_t created_ns);
 
 /*
  * What is left over of cgroups that were removed becomes their final totals. That of a cgroup which

@@ -1,6 +1,5 @@
 #include "daemon/count/plan.h"
 
-#include "daemon/count/bpf/backend.h"
 #include "lib/base/array.h"
 #include "lib/base/error.h"
 #include "lib/event/sysfs-pmu.h"
@@ -92,7 +91,8 @@ static void assign(struct plan_entry *planned, enum backend_choice backend, cons
 	planned->reason = reason;
 }
 
-static int choose(struct plan *plan, enum backend_choice choice, const char *sysfs)
+static int choose(struct plan *plan, enum backend_choice choice, const char *sysfs,
+                  const struct backend_ops *shared)
 {
 	_cleanup_free_ struct profile **sharing = calloc(plan->count + 1, sizeof(struct profile *));
 	const bool on_v1 = diagnose_controller_on_v1();
@@ -106,7 +106,7 @@ static int choose(struct plan *plan, enum backend_choice choice, const char *sys
 		if (planned->profile->parent != 0)
 			assign(planned, BACKEND_KERNEL, REASON_CHILDREN);
 		else if (planned->profile->device)
-			assign(planned, BACKEND_KERNEL, REASON_DEVICE);
+			continue;
 		else if (choice != BACKEND_AUTO)
 			assign(planned, choice, REASON_ASKED);
 		else if (on_v1)
@@ -122,7 +122,7 @@ static int choose(struct plan *plan, enum backend_choice choice, const char *sys
 		if (planned->backend != BACKEND_SHARED)
 			continue;
 		sharing[n_sharing] = planned->profile;
-		if (shared_backend_fits(sharing, n_sharing + 1))
+		if (shared->fits(sharing, n_sharing + 1))
 			n_sharing++;
 		else
 			assign(planned, BACKEND_KERNEL, REASON_CROWDED);
@@ -130,24 +130,16 @@ static int choose(struct plan *plan, enum backend_choice choice, const char *sys
 	return 0;
 }
 
-static int add_planned(struct plan *plan, struct profile *profile)
+int plan_add(struct plan *plan, struct profile *profile)
 {
 	struct plan_entry *planned = ARRAY_APPEND(plan->items, plan->count);
 
 	if (!planned)
 		return -ENOMEM;
 	planned->profile = profile_ref(profile);
+	assign(planned, BACKEND_KERNEL, REASON_DEVICE);
 	planned->logged = calloc(profile->events.count, sizeof(*planned->logged));
 	return planned->logged ? 0 : -ENOMEM;
-}
-
-static int add_rdma_profile(struct plan *plan, struct profile *profile)
-{
-	struct profile **slot = ARRAY_APPEND(plan->rdma_profiles, plan->n_rdma_profiles);
-
-	if (slot)
-		*slot = profile_ref(profile);
-	return slot ? 0 : -ENOMEM;
 }
 
 /* A cgroup's own events are on the PMU when its descendants run, too. */
@@ -212,8 +204,7 @@ static int forecast_planned(struct plan *plan, struct plan_entry *planned,
 	return r;
 }
 
-static int make_forecasts(struct plan *plan, const struct planner *planner,
-                          struct profile *const *profiles, size_t count)
+static int make_forecasts(struct plan *plan, const struct planner *planner)
 {
 	/* Samplers and the shared back end's events are on the PMU whoever runs. */
 	struct pmu_usage permanent = {};
@@ -223,10 +214,10 @@ static int make_forecasts(struct plan *plan, const struct planner *planner,
 	for (size_t i = 0; i < plan->count; i++)
 		if (plan->items[i].backend == BACKEND_SHARED)
 			pmu_usage_add_groups(&permanent, planner, plan->items[i].profile, true);
-	for (size_t i = 0; i < count; i++) {
-		pmu_usage_add_samplers(&permanent, planner, profiles[i]);
+	for (size_t i = 0; i < plan->n_profiles; i++) {
+		pmu_usage_add_samplers(&permanent, planner, plan->profiles[i]);
 		if (!sampled && permanent.n_sampled > 0)
-			sampled = profiles[i];
+			sampled = plan->profiles[i];
 	}
 
 	if (sampled) {
@@ -242,24 +233,27 @@ static int make_forecasts(struct plan *plan, const struct planner *planner,
 }
 
 int plan_init(struct plan *plan, struct profile *const *profiles, size_t count,
-              enum backend_choice choice, const struct planner *planner)
+              enum backend_choice choice, const struct planner *planner,
+              const struct backend_ops *shared)
 {
 	int r = 0;
 
 	*plan = (struct plan){ .provisional = planner->lent };
+	plan->profiles = calloc(count + 1, sizeof(struct profile *));
+	if (!plan->profiles)
+		return -ENOMEM;
 	for (size_t i = 0; r >= 0 && i < count; i++) {
+		plan->profiles[plan->n_profiles++] = profile_ref(profiles[i]);
 		if (packer_arrange(planner, profiles[i]) == -ENOMEM)
 			return -ENOMEM;
 		if (profiles[i]->events.count > 0)
-			r = add_planned(plan, profiles[i]);
+			r = plan_add(plan, profiles[i]);
 		for (size_t j = 0; r >= 0 && j < profiles[i]->n_devices; j++)
-			r = add_planned(plan, profiles[i]->devices[j]);
-		if (r >= 0 && profiles[i]->rdma)
-			r = add_rdma_profile(plan, profiles[i]);
+			r = plan_add(plan, profiles[i]->devices[j]);
 	}
 	if (r >= 0)
-		r = choose(plan, choice, planner->encoder->sysfs);
-	return r < 0 ? r : make_forecasts(plan, planner, profiles, count);
+		r = choose(plan, choice, planner->encoder->sysfs, shared);
+	return r < 0 ? r : make_forecasts(plan, planner);
 }
 
 static void planned_deinit(struct plan_entry *planned)
@@ -274,67 +268,44 @@ void plan_deinit(struct plan *plan)
 	for (size_t i = 0; i < plan->count; i++)
 		planned_deinit(&plan->items[i]);
 	free(plan->items);
-	for (size_t i = 0; i < plan->n_rdma_profiles; i++)
-		profile_unref(plan->rdma_profiles[i]);
-	free(plan->rdma_profiles);
+	for (size_t i = 0; i < plan->n_profiles; i++)
+		profile_unref(plan->profiles[i]);
+	free(plan->profiles);
 	*plan = (struct plan){};
 }
 
-bool plan_wants_port(const void *plan, const char *port)
+enum backend_id plan_backend_id(const struct profile *profile, enum backend_choice choice)
 {
-	const struct plan *self = plan;
+	if (profile->device_kind == DEVICE_RDMA)
+		return BACKEND_ID_RDMA;
+	if (profile->device_kind == DEVICE_HERMON)
+		return BACKEND_ID_HERMON;
+	if (profile->parent != 0)
+		return BACKEND_ID_COMMAND;
+	return choice == BACKEND_SHARED ? BACKEND_ID_SHARED : BACKEND_ID_KERNEL;
+}
 
-	for (size_t i = 0; i < self->n_rdma_profiles; i++)
-		if (rdma_section_selects(self->rdma_profiles[i], port))
+bool plan_selects_device(const struct plan *plan, const struct backend_ops *ops,
+                         const char *profile, const char *device)
+{
+	for (size_t i = 0; i < plan->n_profiles; i++)
+		if (ops->selects_device(plan->profiles[i], device) &&
+		    (!profile || text_equal(plan->profiles[i]->name, profile)))
 			return true;
 	return false;
 }
 
-bool plan_wants_part(const struct plan *plan, const struct profile *part)
+void plan_remove_devices(struct plan *plan, enum device_kind kind, size_t first, size_t end)
 {
-	for (size_t i = 0; part->device_kind == DEVICE_RDMA && i < plan->n_rdma_profiles; i++)
-		if (text_equal(plan->rdma_profiles[i]->name, part->name))
-			return rdma_section_selects(plan->rdma_profiles[i], part->device);
-	return false;
-}
+	size_t kept = first;
 
-static int add_ports(struct plan *plan, const struct profile *profile,
-                     const struct rdma_ports *ports)
-{
-	int r = 0;
-
-	for (size_t i = 0; r >= 0 && i < ports->count; i++) {
-		_cleanup_(profile_unrefp) struct profile *part = NULL;
-
-		if (rdma_section_selects(profile, ports->items[i].name))
-			r = rdma_section_for_port(profile, &ports->items[i], &part);
-		if (part)
-			r = add_planned(plan, part);
-		if (part && r >= 0)
-			assign(&plan->items[plan->count - 1], BACKEND_KERNEL, REASON_DEVICE);
-	}
-	return r;
-}
-
-int plan_set_ports(struct plan *plan, const struct rdma_ports *ports)
-{
-	const size_t n_old = plan->count;
-	size_t kept = 0;
-	int r = 0;
-
-	for (size_t i = 0; r >= 0 && i < plan->n_rdma_profiles; i++)
-		r = add_ports(plan, plan->rdma_profiles[i], ports);
-
-	for (size_t i = 0; i < plan->count; i++) {
-		const bool is_old = i < n_old;
-
-		if (plan->items[i].profile->device_kind == DEVICE_RDMA && is_old == (r >= 0))
+	for (size_t i = first; i < plan->count; i++) {
+		if (i < end && plan->items[i].profile->device_kind == kind)
 			planned_deinit(&plan->items[i]);
 		else
 			plan->items[kept++] = plan->items[i];
 	}
 	plan->count = kept;
-	return r;
 }
 
 void plan_keep_logged(const struct plan *plan, const struct plan *old)

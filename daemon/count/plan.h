@@ -2,7 +2,6 @@
 #pragma once
 
 #include "daemon/count/backend.h"
-#include "lib/config/rdma-section.h"
 #include "lib/plan/fit-prediction.h"
 
 struct plan_entry {
@@ -21,9 +20,9 @@ struct plan_entry {
 struct plan {
 	struct plan_entry *items;
 	size_t count;
-	/* Those with [RDMA]. Their ports are among the items for as long as they exist. */
-	struct profile **rdma_profiles;
-	size_t n_rdma_profiles;
+	/* All profiles in force, including those that have no entry because they lack events. */
+	struct profile **profiles;
+	size_t n_profiles;
 	/* Why the shared back end cannot be used, if it was wanted and cannot. Else empty. */
 	struct pmud_error refusal;
 	/* What pmud's samplers take turns with. */
@@ -34,20 +33,25 @@ struct plan {
 
 /* Arranges the events of profiles that are new. */
 int plan_init(struct plan *plan, struct profile *const *profiles, size_t count,
-              enum backend_choice choice, const struct planner *planner);
+              enum backend_choice choice, const struct planner *planner,
+              const struct backend_ops *shared);
 void plan_deinit(struct plan *plan);
 
 /* What was logged of a profile that has not been read again need not be logged again. */
 void plan_keep_logged(const struct plan *plan, const struct plan *old);
 
-/* An rdma_port_filter, for a plan. */
-bool plan_wants_port(const void *plan, const char *port);
+/* The back end that counts a profile. The choice only matters for one that counts cgroups. */
+enum backend_id plan_backend_id(const struct profile *profile, enum backend_choice choice);
 
-/* Whether the part's profile would count its port, were that there. */
-bool plan_wants_part(const struct plan *plan, const struct profile *part);
+/* Whether that back end would count the device for the named profile. NULL stands for any. */
+bool plan_selects_device(const struct plan *plan, const struct backend_ops *ops,
+                         const char *profile, const char *device);
 
-/* Makes the parts for RDMA ports anew. On failure nothing has changed. */
-int plan_set_ports(struct plan *plan, const struct rdma_ports *ports);
+/* Adds an entry at the end, and takes a reference. Its back end is that of a device. */
+int plan_add(struct plan *plan, struct profile *profile);
+
+/* Removes the entries for that kind of device, among those from first up to end. */
+void plan_remove_devices(struct plan *plan, enum device_kind kind, size_t first, size_t end);
 
 /* Gives the shared back end's profiles to the kernel one. */
 void plan_fall_back(struct plan *plan, const char *cause);

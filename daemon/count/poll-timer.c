@@ -13,7 +13,7 @@ static void on_timer(evutil_socket_t fd, short what, void *userdata)
 	const uint64_t started_ns = clock_now_ns(CLOCK_THREAD_CPUTIME_ID);
 	struct sweeper *sweeper = userdata;
 
-	if (!sweeper->sweep(sweeper->userdata))
+	if (!sweeper->poll(sweeper->backend))
 		return;
 
 	const uint64_t period_ns =
@@ -22,9 +22,11 @@ static void on_timer(evutil_socket_t fd, short what, void *userdata)
 	loop_schedule(sweeper->timer, MIN(MAX(period_ns, PERIOD_MIN_NS), PERIOD_MAX_NS));
 }
 
-int sweeper_init(struct sweeper *sweeper, struct event_base *base)
+int sweeper_init(struct sweeper *sweeper, struct backend *backend,
+                 bool (*poll)(struct backend *backend), uint32_t duty)
 {
-	sweeper->timer = evtimer_new(base, on_timer, sweeper);
+	*sweeper = (struct sweeper){ poll, backend, duty,
+		                     evtimer_new(backend->host->base, on_timer, sweeper) };
 	return sweeper->timer ? 0 : -ENOMEM;
 }
 

@@ -5,21 +5,19 @@
  */
 #pragma once
 
-#include <event2/event.h>
-#include <stdbool.h>
-#include <stdint.h>
+#include "daemon/count/backend.h"
 
 struct sweeper {
 	/* Returns whether there is still anything to sweep. */
-	bool (*sweep)(void *userdata);
-	void *userdata;
+	bool (*poll)(struct backend *backend);
+	struct backend *backend;
 	/* Sweeps take one part in this many of a CPU. */
 	uint32_t duty;
 	struct event *timer;
 };
 
-/* The first three members must be set. */
-int sweeper_init(struct sweeper *sweeper, struct event_base *base);
+int sweeper_init(struct sweeper *sweeper, struct backend *backend,
+                 bool (*poll)(struct backend *backend), uint32_t duty);
 void sweeper_deinit(struct sweeper *sweeper);
 
 /* There is something to sweep. */

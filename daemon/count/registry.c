@@ -82,15 +82,6 @@ int registry_add(struct registry *registry, struct series *series)
 	return 0;
 }
 
-bool registry_has_device(const struct registry *registry, const char *key)
-{
-	const struct series *series = registry->devices;
-
-	while (series && !text_equal(series->profile->key, key))
-		series = series->next_in_cgroup;
-	return series != NULL;
-}
-
 struct series *registry_find_gone_device(const struct registry *registry, const char *key)
 {
 	struct series *series = NULL;
@@ -183,13 +174,12 @@ bool registry_may_select_devices(const struct pattern *cgroup)
 	return !cgroup || !strchr("/*?[", cgroup->text[0]);
 }
 
-bool registry_selects_device(const struct series *series, const struct pattern *cgroup,
+bool registry_selects_device(const struct profile *part, const struct pattern *cgroup,
                              const char *profile)
 {
-	if (!registry_may_select_devices(cgroup) ||
-	    (profile && !text_equal(series->profile->name, profile)))
+	if (!registry_may_select_devices(cgroup) || (profile && !text_equal(part->name, profile)))
 		return false;
-	return !cgroup || fnmatch(cgroup->text, series->path, FNM_NOESCAPE | FNM_LEADING_DIR) == 0;
+	return !cgroup || fnmatch(cgroup->text, part->device, FNM_NOESCAPE | FNM_LEADING_DIR) == 0;
 }
 
 /* end is what the pattern requires, by which most paths are turned down at once. */
@@ -213,7 +203,7 @@ static int select_from(const struct series_list *list, const struct pattern *cgr
 
 	TAILQ_FOREACH(series, list, link) {
 		if (series->cgroup_id == SERIES_DEVICE_ID
-		            ? !registry_selects_device(series, cgroup, profile)
+		            ? !registry_selects_device(series->profile, cgroup, profile)
 		            : !selects_cgroup(series, cgroup, profile, end, end_length))
 			continue;
 

@@ -38,8 +38,6 @@ int registry_add(struct registry *registry, struct series *series);
 /* Moves a live series to the gone ones, with its final totals. */
 void registry_end(struct registry *registry, struct series *series, const struct cpus *cpus);
 
-bool registry_has_device(const struct registry *registry, const char *key);
-
 /* The final totals of a device that has gone, or NULL. */
 struct series *registry_find_gone_device(const struct registry *registry, const char *key);
 
@@ -62,7 +60,7 @@ struct selection {
  * adapters that they are ports of, unless it starts with a slash or a wildcard.
  */
 bool registry_may_select_devices(const struct pattern *cgroup);
-bool registry_selects_device(const struct series *series, const struct pattern *cgroup,
+bool registry_selects_device(const struct profile *part, const struct pattern *cgroup,
                              const char *profile);
 int registry_select(struct registry *registry, const struct pattern *cgroup, const char *profile,
                     struct selection *ret);

@@ -2,7 +2,7 @@
 
 #include "lib/base/array.h"
 
-int series_new(struct profile *profile, const struct cgroup_name *cgroup, struct series **ret)
+int series_new(struct profile *profile, const struct cgroup_identity *cgroup, struct series **ret)
 {
 	_cleanup_(series_freep) struct series *series = malloc(sizeof(*series));
 
@@ -13,7 +13,7 @@ int series_new(struct profile *profile, const struct cgroup_name *cgroup, struct
 		.path = strdup(cgroup->path),
 		.path_length = strlen(cgroup->path),
 		.cgroup_id = cgroup->id,
-		.born = cgroup->born_ns != 0,
+		.born = cgroup->created_ns != 0,
 		.refreshed_ns = clock_now_ns(CLOCK_MONOTONIC),
 		.made_ns = clock_now_ns(CLOCK_MONOTONIC),
 		.made_realtime_ns = clock_now_ns(CLOCK_REALTIME),
@@ -28,8 +28,7 @@ void series_free(struct series *series)
 {
 	if (!series)
 		return;
-	if (series->meter)
-		series->meter->backend->ops->detach(series->meter);
+	backend_detach_meter(series->meter);
 	totals_deinit(&series->final);
 	totals_deinit(&series->common_start);
 	totals_deinit(&series->floor);
@@ -38,13 +37,13 @@ void series_free(struct series *series)
 	free(series);
 }
 
-int series_attach(struct series *series, struct backend *backend, uint64_t born_ns,
-                  const struct seed *seed)
+int series_attach(struct series *series, struct backend *backend, uint64_t created_ns,
+                  const struct resume_point *from)
 {
-	const struct cgroup_name name = { series->path, series->cgroup_id, born_ns };
-	const int r = backend->ops->attach(backend, series->profile, &name, &series->meter);
+	const struct cgroup_identity name = { series->path, series->cgroup_id, created_ns };
+	const int r = backend_attach_meter(backend, series->profile, &name, &series->meter);
 
-	return r >= 0 && seed ? backend->ops->resume(series->meter, seed) : r;
+	return r >= 0 && from ? backend->ops->resume(series->meter, from) : r;
 }
 
 static void refresh(struct series *series)
@@ -168,10 +167,10 @@ int series_totals(struct series *series, const struct cpus *cpus, bool per_cpu, 
 /* Both meters are running when each is read, so only the moment between those reads is lost. */
 int series_move(struct series *series, struct backend *backend, const struct cpus *cpus)
 {
-	const struct cgroup_name name = { series->path, series->cgroup_id, 0 };
+	const struct cgroup_identity name = { series->path, series->cgroup_id, 0 };
 	_cleanup_(totals_deinit) struct totals totals = {};
 	struct meter *meter = NULL;
-	int r = backend->ops->attach(backend, series->profile, &name, &meter);
+	int r = backend_attach_meter(backend, series->profile, &name, &meter);
 
 	if (r < 0)
 		return r;
@@ -180,20 +179,22 @@ int series_move(struct series *series, struct backend *backend, const struct cpu
 
 	r = keep(series, cpus, &totals);
 	if (r >= 0)
-		r = backend->ops->resume(meter, &(struct seed){ .totals = &totals });
+		r = backend->ops->resume(meter, &(struct resume_point){ .totals = &totals });
 
-	struct meter *spare = r < 0 ? meter : series->meter;
-
-	if (r >= 0)
-		series->meter = meter;
-	spare->backend->ops->detach(spare);
-	return r;
+	if (r < 0) {
+		backend_detach_meter(meter);
+		return r;
+	}
+	backend_detach_meter(series->meter);
+	series->meter = meter;
+	return 0;
 }
 
-int series_replan(struct series *series, struct profile *profile, const struct cpus *cpus)
+int series_set_profile(struct series *series, struct profile *profile, const struct cpus *cpus)
 {
 	_cleanup_(totals_deinit) struct totals now = {};
-	const int r = series->meter->backend->ops->replan(series->meter, profile);
+	const struct backend_ops *ops = series->meter->backend->ops;
+	const int r = ops->set_profile ? ops->set_profile(series->meter, profile) : 0;
 
 	if (r < 0)
 		return r;
@@ -212,8 +213,7 @@ int series_end(struct series *series, const struct cpus *cpus)
 
 	const int r = keep(series, cpus, &series->final);
 
-	series->meter->backend->ops->detach(series->meter);
-	series->meter = NULL;
+	backend_detach_meter(TAKE(series->meter));
 	series->gone_ns = clock_now_ns(CLOCK_MONOTONIC);
 	return r;
 }

@@ -48,15 +48,15 @@ struct series {
 };
 
 /* It has no meter yet. */
-int series_new(struct profile *profile, const struct cgroup_name *cgroup, struct series **ret);
+int series_new(struct profile *profile, const struct cgroup_identity *cgroup, struct series **ret);
 void series_free(struct series *series);
 
-int series_attach(struct series *series, struct backend *backend, uint64_t born_ns,
-                  const struct seed *seed);
+int series_attach(struct series *series, struct backend *backend, uint64_t created_ns,
+                  const struct resume_point *from);
 
 /* Both keep the totals. */
 int series_move(struct series *series, struct backend *backend, const struct cpus *cpus);
-int series_replan(struct series *series, struct profile *profile, const struct cpus *cpus);
+int series_set_profile(struct series *series, struct profile *profile, const struct cpus *cpus);
 
 /* Takes the final totals and lets go of the meter. */
 int series_end(struct series *series, const struct cpus *cpus);

@@ -31,11 +31,6 @@ static struct shared_backend *shared_of(const struct backend *backend)
 	return (struct shared_backend *)backend;
 }
 
-static void save(const struct ledger *ledger)
-{
-	ledger->host->save(ledger->host->userdata);
-}
-
 static void catch_up(struct ledger *ledger)
 {
 	ledger_sync(ledger);
@@ -51,9 +46,9 @@ static bool has_timed_events(const struct rig *rig)
 	return false;
 }
 
-static bool sweep(void *userdata)
+static bool poll_counters(struct backend *backend)
 {
-	struct ledger *ledger = userdata;
+	struct ledger *ledger = &shared_of(backend)->ledger;
 
 	if (!has_timed_events(ledger->rig))
 		return false;
@@ -69,7 +64,7 @@ static void on_notices(evutil_socket_t fd, short what, void *userdata)
 	cpus_check(ledger->host->cpus);
 	ledger_sync(ledger);
 	if (notices_crowded(&ledger->rig->notices))
-		save(ledger);
+		ledger->host->save(ledger->backend);
 }
 
 /* Edge-triggered: the ring stays readable for as long as notices are held for a restart. */
@@ -119,7 +114,7 @@ static void mend(struct shared_backend *shared, bool thorough)
 	if (has_timed_events(rig))
 		sweeper_start(&shared->sweeper);
 	rig_store_events(rig);
-	save(ledger);
+	ledger->host->save(ledger->backend);
 }
 
 static void stop(struct shared_backend *shared)
@@ -182,7 +177,7 @@ static int replace_rig(struct shared_backend *shared, struct columns *columns,
 	hook_store(ledger->rig->hook, ledger->host->store);
 	rig_store_events(ledger->rig);
 	if (old) {
-		save(ledger);
+		ledger->host->save(ledger->backend);
 		rig_retire(old);
 	}
 	return 0;
@@ -225,14 +220,14 @@ static int shared_prepare(struct backend *backend, struct profile *const *profil
 	return 0;
 }
 
-bool shared_backend_fits(struct profile *const *profiles, size_t count)
+static bool shared_fits(struct profile *const *profiles, size_t count)
 {
 	_cleanup_(columns_deinit) struct columns columns = {};
 
 	return columns_init(&columns, profiles, count) != -E2BIG;
 }
 
-static void shared_survey(struct backend *backend)
+static void shared_scan(struct backend *backend)
 {
 	struct shared_backend *shared = shared_of(backend);
 	struct ledger *ledger = &shared->ledger;
@@ -241,8 +236,8 @@ static void shared_survey(struct backend *backend)
 		catch_up(ledger);
 	for (const struct node *node = ledger->census.root; node; node = census_next(node, NULL))
 		if (node->removed_ns == 0)
-			ledger->host->present(ledger->host->userdata, backend,
-			                      &(struct cgroup_name){ node->path, node->id, 0 });
+			backend->host->cgroup_found(
+				backend, &(struct cgroup_identity){ node->path, node->id, 0 });
 }
 
 static void shared_sync(struct backend *backend)
@@ -255,15 +250,16 @@ static void shared_detach(struct meter *base)
 {
 	struct shared_meter *meter = (struct shared_meter *)base;
 
-	LIST_REMOVE(meter, link);
+	if (meter->node)
+		LIST_REMOVE(meter, link);
 	shared_meter_deinit(meter);
-	free(meter);
 }
 
-static int shared_attach(struct backend *backend, struct profile *profile,
-                         const struct cgroup_name *cgroup, struct meter **ret)
+static int shared_attach(struct meter *base, struct profile *profile,
+                         const struct cgroup_identity *cgroup)
 {
-	struct shared_backend *shared = shared_of(backend);
+	struct shared_meter *meter = (struct shared_meter *)base;
+	struct shared_backend *shared = shared_of(base->backend);
 	struct ledger *ledger = &shared->ledger;
 	struct node *node = id_map_get(&ledger->census.nodes, cgroup->id);
 
@@ -271,36 +267,29 @@ static int shared_attach(struct backend *backend, struct profile *profile,
 		return -ENOENT;
 
 	/* It would be given what the cgroup did before it began. The next survey tries again. */
-	if (ledger->behind && cgroup->born_ns == 0 && !shared->resuming)
+	if (ledger->behind && cgroup->created_ns == 0 && !shared->resuming)
 		return -ENOMEM;
 
-	struct shared_meter *meter = malloc(sizeof(*meter));
-
-	if (!meter)
-		return -ENOMEM;
-	*meter = (struct shared_meter){ .meter.backend = backend, .node = node };
+	meter->node = node;
 	LIST_INSERT_HEAD(&node->meters, meter, link);
-
-	if (shared_meter_set_profile(meter, profile, ledger->rig) < 0) {
-		shared_detach(&meter->meter);
+	if (shared_meter_set_profile(meter, profile, ledger->rig) < 0)
 		return -ENOMEM;
-	}
-	if (cgroup->born_ns != 0 || !shared->resuming)
+	if (cgroup->created_ns != 0 || !shared->resuming)
 		shared_meter_begin(meter, ledger->rig,
-		                   cgroup->born_ns != 0 ? cgroup->born_ns : ledger->drained_ns);
-	*ret = &meter->meter;
+		                   cgroup->created_ns != 0 ? cgroup->created_ns
+		                                           : ledger->drained_ns);
 	return 0;
 }
 
-static int shared_resume(struct meter *meter, const struct seed *seed)
+static int shared_resume(struct meter *meter, const struct resume_point *from)
 {
 	struct ledger *ledger = &shared_of(meter->backend)->ledger;
-	const int r = shared_meter_resume((struct shared_meter *)meter, seed, ledger->host->cpus);
+	const int r = shared_meter_resume((struct shared_meter *)meter, from, ledger->host->cpus);
 
 	return r < 0 ? r : rig_grow(ledger->rig);
 }
 
-static int shared_replan(struct meter *base, struct profile *profile)
+static int shared_set_profile(struct meter *base, struct profile *profile)
 {
 	struct ledger *ledger = &shared_of(base->backend)->ledger;
 	struct shared_meter *meter = (struct shared_meter *)base;
@@ -358,7 +347,7 @@ static void shared_maintain(struct backend *backend)
 	rig_settle_tasks(shared->ledger.rig);
 	if (shared->ledger.behind || ledger_crowded(&shared->ledger)) {
 		ledger_drain(&shared->ledger);
-		save(&shared->ledger);
+		backend->host->save(backend);
 	}
 }
 
@@ -394,7 +383,7 @@ static void shared_report(struct backend *backend, struct backend_health *health
 	}
 }
 
-static void shared_free(struct backend *backend)
+static void shared_deinit(struct backend *backend)
 {
 	struct shared_backend *shared = shared_of(backend);
 
@@ -402,47 +391,26 @@ static void shared_free(struct backend *backend)
 	sweeper_deinit(&shared->sweeper);
 	census_deinit(&shared->ledger.census);
 	rig_free(shared->ledger.rig);
-	free(shared);
 }
 
-static const struct backend_ops shared_ops = {
-	.free = shared_free,
-	.prepare = shared_prepare,
-	.survey = shared_survey,
-	.sync = shared_sync,
-	.attach = shared_attach,
-	.resume = shared_resume,
-	.replan = shared_replan,
-	.detach = shared_detach,
-	.refresh = shared_refresh,
-	.totals = shared_totals,
-	.maintain = shared_maintain,
-	.report = shared_report,
-};
-
-int shared_backend_new(const struct backend_host *host, struct backend **ret,
-                       struct pmud_error *error)
+static int shared_init(struct backend *backend, struct pmud_error *error)
 {
-	struct shared_backend *shared = calloc(1, sizeof(*shared));
+	struct shared_backend *shared = shared_of(backend);
 
-	if (!shared)
-		return error_oom(error);
-	shared->backend.ops = &shared_ops;
-	shared->ledger.backend = &shared->backend;
-	shared->ledger.host = host;
-	shared->sweeper =
-		(struct sweeper){ .sweep = sweep, .userdata = &shared->ledger, .duty = SWEEP_DUTY };
+	shared->ledger.backend = backend;
+	shared->ledger.host = backend->host;
 	census_init(&shared->ledger.census);
-	*ret = &shared->backend;
-	return sweeper_init(&shared->sweeper, host->base) < 0 ? error_oom(error) : 0;
+	return sweeper_init(&shared->sweeper, backend, poll_counters, SWEEP_DUTY) < 0
+	               ? error_oom(error)
+	               : 0;
 }
 
-bool shared_backend_is_exact(const struct backend *backend)
+static bool shared_is_exact(const struct backend *backend)
 {
 	return !shared_of(backend)->ledger.multiplexed;
 }
 
-bool shared_backend_wants_saving(const struct backend *backend)
+static bool shared_needs_save(const struct backend *backend)
 {
 	const struct ledger *ledger = &shared_of(backend)->ledger;
 
@@ -450,40 +418,64 @@ bool shared_backend_wants_saving(const struct backend *backend)
 	                       notices_crowded(&ledger->rig->notices));
 }
 
-void shared_backend_save(const struct backend *backend, struct buffer *out)
+static void shared_save(const struct backend *backend, struct buffer *out)
 {
 	if (shared_of(backend)->ledger.rig)
 		ledger_save(&shared_of(backend)->ledger, out);
 }
 
-void shared_backend_saved(struct backend *backend)
+static void shared_commit(struct backend *backend)
 {
 	if (shared_of(backend)->ledger.rig)
 		ledger_reclaim(&shared_of(backend)->ledger);
 }
 
-int shared_backend_adopt(struct backend *backend, struct deserializer *in, struct pmud_error *error)
-{
-	struct shared_backend *shared = shared_of(backend);
-	const int r = ledger_adopt(&shared->ledger, in, error);
-
-	if (r < 0 && !error_is_shortage(r))
-		stop(shared);
-	shared->resuming = r >= 0;
-	/* A saved total may still carry a wait. */
-	shared->ledger.multiplexed = has_timed_events(shared->ledger.rig);
-	return r;
-}
-
-void shared_backend_catch_up(struct backend *backend, uint64_t saved_ns)
+static int shared_adopt(struct backend *backend, struct deserializer *in, uint64_t saved_ns,
+                        struct pmud_error *error)
 {
 	struct shared_backend *shared = shared_of(backend);
 	struct ledger *ledger = &shared->ledger;
+	const int r = ledger_adopt(ledger, in, error);
 
-	/* It is stopped only if the last daemon died while it was replacing the hook. */
+	if (r < 0 && !error_is_shortage(r))
+		stop(shared);
+	if (r < 0)
+		return r;
+
+	/* A saved total may include a wait for a counter that has yet to be scaled. */
+	ledger->multiplexed = has_timed_events(ledger->rig);
+	shared->resuming = true;
+	shared_scan(backend);
+
+	/* The hook is stopped only if the last daemon died while it was replacing it. */
 	if (rig_restart(ledger->rig))
 		ledger_lose(ledger, clock_now_ns(CLOCK_MONOTONIC) - saved_ns, CAUSE_DOWNTIME);
 	catch_up(ledger);
 	shared->resuming = false;
 	listen_for_notices(shared);
+	return 0;
 }
+
+const struct backend_ops shared_backend_ops = {
+	.backend_size = sizeof(struct shared_backend),
+	.meter_size = sizeof(struct shared_meter),
+	.init = shared_init,
+	.deinit = shared_deinit,
+	.maintain = shared_maintain,
+	.report = shared_report,
+	.attach = shared_attach,
+	.detach = shared_detach,
+	.resume = shared_resume,
+	.set_profile = shared_set_profile,
+	.refresh = shared_refresh,
+	.totals = shared_totals,
+	.fits = shared_fits,
+	.prepare = shared_prepare,
+	.scan = shared_scan,
+	.sync = shared_sync,
+	.save = shared_save,
+	.commit = shared_commit,
+	.needs_save = shared_needs_save,
+	.is_exact = shared_is_exact,
+	.adopt = shared_adopt,
+};

@@ -45,7 +45,7 @@ static void lose_upwards(const struct ledger *ledger, struct node *node, uint64_
 
 	if (lost_ns == 0)
 		return;
-	ledger->host->missed(ledger->host->userdata);
+	ledger->host->time_missed(ledger->backend);
 	for (; node; node = node->parent)
 		LIST_FOREACH(meter, &node->meters, link)
 			shared_meter_lose(meter, lost_ns, cause);
@@ -57,7 +57,7 @@ void ledger_lose(struct ledger *ledger, uint64_t lost_ns, const char *cause)
 
 	if (lost_ns == 0)
 		return;
-	ledger->host->missed(ledger->host->userdata);
+	ledger->host->time_missed(ledger->backend);
 	for (struct node *node = ledger->census.root; node; node = census_next(node, NULL))
 		LIST_FOREACH(meter, &node->meters, link)
 			shared_meter_lose(meter, lost_ns, cause);
@@ -362,12 +362,12 @@ size_t ledger_look_ups_max(const struct ledger *ledger)
 	return id_map_count(&ledger->census.accounts) / 4 + ledger->rig->hook->shape.capacity / 200;
 }
 
-static void announce(struct ledger *ledger, const struct node *node, uint64_t born_ns)
+static void announce(struct ledger *ledger, const struct node *node, uint64_t created_ns)
 {
-	const struct cgroup_name name = { node->path, node->id, born_ns };
+	const struct cgroup_identity name = { node->path, node->id, created_ns };
 
 	ledger->changed = true;
-	ledger->host->present(ledger->host->userdata, ledger->backend, &name);
+	ledger->host->cgroup_found(ledger->backend, &name);
 }
 
 static void on_made(struct ledger *ledger, const struct hook_notice *notice)
@@ -441,7 +441,7 @@ static void report_removed(struct ledger *ledger)
 	for (struct node *node = TAKE(ledger->unreported); node;
 	     node = TAILQ_NEXT(node, removed_link))
 		if (!LIST_EMPTY(&node->meters))
-			ledger->host->absent(ledger->host->userdata, ledger->backend, node->id);
+			ledger->host->cgroup_removed(ledger->backend, node->id);
 	ledger->ending = false;
 }
 

@@ -112,9 +112,10 @@ void shared_meter_lose(struct shared_meter *meter, uint64_t lost_ns, const char 
 	}
 }
 
-int shared_meter_resume(struct shared_meter *meter, const struct seed *seed, struct cpus *cpus)
+int shared_meter_resume(struct shared_meter *meter, const struct resume_point *from,
+                        struct cpus *cpus)
 {
-	const struct totals *totals = seed->totals;
+	const struct totals *totals = from->totals;
 	const size_t n_events = meter->profile->events.count;
 
 	for (size_t slot = 0; slot < meter->n_rows; slot++)
@@ -140,7 +141,7 @@ int shared_meter_resume(struct shared_meter *meter, const struct seed *seed, str
 		for (size_t i = 0; i < n_events; i++)
 			history_resume(&histories[i], &totals_row(totals, row)[i]);
 	}
-	shared_meter_lose(meter, seed->gap_ns, CAUSE_DOWNTIME);
+	shared_meter_lose(meter, from->gap_ns, CAUSE_DOWNTIME);
 	return 0;
 }
 

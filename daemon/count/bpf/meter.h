@@ -49,7 +49,8 @@ void shared_meter_remap(struct shared_meter *meter, const struct rig *rig);
 /* Begins each counter that has not begun, and whose event is open. */
 void shared_meter_begin(struct shared_meter *meter, const struct rig *rig, uint64_t since_ns);
 
-int shared_meter_resume(struct shared_meter *meter, const struct seed *seed, struct cpus *cpus);
+int shared_meter_resume(struct shared_meter *meter, const struct resume_point *from,
+                        struct cpus *cpus);
 
 /* Has the processor fetch what shared_meter_add() will touch for that CPU. */
 static inline void shared_meter_prefetch(const struct shared_meter *meter, size_t slot)

@@ -18,8 +18,6 @@ enum {
 
 struct kernel_backend {
 	struct backend backend;
-	const struct backend_host *host;
-	LIST_HEAD(, kernel_meter) meters;
 	struct cgroup_watch *tree;
 	struct sweeper sweeper;
 	/* Open while there is a profile to count. */
@@ -32,42 +30,42 @@ static struct kernel_backend *kernel_of(struct backend *backend)
 	return (struct kernel_backend *)backend;
 }
 
-static bool sweep(void *userdata)
+static bool poll_meters(struct backend *backend)
 {
 	const uint64_t now_ns = clock_now_ns(CLOCK_MONOTONIC);
-	struct kernel_backend *kernel = userdata;
-	struct kernel_meter *meter = NULL;
-	bool needed = false;
+	struct meter *base = NULL;
+	bool any = false;
 
-	LIST_FOREACH(meter, &kernel->meters, link) {
-		if (meter->may_multiplex)
-			kernel_meter_read(meter, now_ns);
-		needed |= meter->may_multiplex;
+	LIST_FOREACH(base, &backend->meters, link) {
+		if (!kernel_meter_of(base)->may_multiplex)
+			continue;
+		kernel_meter_read(kernel_meter_of(base), now_ns);
+		any = true;
 	}
-	return needed;
+	return any;
 }
 
 static uint32_t on_interest(void *userdata, const char *path)
 {
-	const struct kernel_backend *kernel = userdata;
+	const struct backend *backend = userdata;
 
-	return kernel->host->interest(kernel->host->userdata, &kernel->backend, path);
+	return backend->host->match_path(backend, path);
 }
 
 static void on_present(void *userdata, const struct cgroup *cgroup, bool born)
 {
-	const struct cgroup_name name = { cgroup->path, cgroup->id,
-		                          born ? clock_now_ns(CLOCK_REALTIME) : 0 };
-	struct kernel_backend *kernel = userdata;
+	const struct cgroup_identity name = { cgroup->path, cgroup->id,
+		                              born ? clock_now_ns(CLOCK_REALTIME) : 0 };
+	struct backend *backend = userdata;
 
-	kernel->host->present(kernel->host->userdata, &kernel->backend, &name);
+	backend->host->cgroup_found(backend, &name);
 }
 
 static void on_absent(void *userdata, const struct cgroup *cgroup)
 {
-	struct kernel_backend *kernel = userdata;
+	struct backend *backend = userdata;
 
-	kernel->host->absent(kernel->host->userdata, &kernel->backend, cgroup->id);
+	backend->host->cgroup_removed(backend, cgroup->id);
 }
 
 static int rebuild(struct kernel_meter *meter, struct profile *profile, bool thorough)
@@ -94,7 +92,7 @@ static int kernel_prepare(struct backend *backend, struct profile *const *profil
 	return 0;
 }
 
-static void kernel_survey(struct backend *backend)
+static void kernel_scan(struct backend *backend)
 {
 	cgroup_watch_rescan(kernel_of(backend)->tree);
 }
@@ -105,49 +103,21 @@ static void kernel_sync(struct backend *backend)
 		cgroup_watch_sync(kernel_of(backend)->tree);
 }
 
-static void kernel_detach(struct meter *base)
+static int kernel_attach(struct meter *base, struct profile *profile,
+                         const struct cgroup_identity *cgroup)
 {
-	struct kernel_meter *meter = (struct kernel_meter *)base;
+	struct kernel_meter *meter = kernel_meter_of(base);
 
-	LIST_REMOVE(meter, link);
-	kernel_meter_deinit(meter);
-	free(meter);
+	meter->host = base->backend->host;
+	meter->cgroup = *cgroup;
+	return rebuild(meter, profile, false);
 }
 
-static int kernel_attach(struct backend *backend, struct profile *profile,
-                         const struct cgroup_name *cgroup, struct meter **ret)
+static int kernel_set_profile(struct meter *meter, struct profile *profile)
 {
-	struct kernel_backend *kernel = kernel_of(backend);
-	struct kernel_meter *meter = malloc(sizeof(*meter));
+	const int r = rebuild(kernel_meter_of(meter), profile, true);
 
-	if (!meter)
-		return -ENOMEM;
-	*meter = (struct kernel_meter){ .meter.backend = backend,
-		                        .host = kernel->host,
-		                        .cgroup = *cgroup };
-	LIST_INSERT_HEAD(&kernel->meters, meter, link);
-
-	const int r = rebuild(meter, profile, false);
-
-	if (r < 0) {
-		kernel_detach(&meter->meter);
-		return r;
-	}
-	*ret = &meter->meter;
-	return 0;
-}
-
-static int kernel_resume(struct meter *meter, const struct seed *seed)
-{
-	kernel_meter_resume((struct kernel_meter *)meter, seed);
-	return 0;
-}
-
-static int kernel_replan(struct meter *meter, struct profile *profile)
-{
-	const int r = rebuild((struct kernel_meter *)meter, profile, true);
-
-	kernel_meter_read((struct kernel_meter *)meter, clock_now_ns(CLOCK_MONOTONIC));
+	kernel_meter_read(kernel_meter_of(meter), clock_now_ns(CLOCK_MONOTONIC));
 	return r;
 }
 
@@ -156,25 +126,19 @@ static void kernel_refresh(struct backend *backend, struct meter *const *meters,
 	const uint64_t now_ns = clock_now_ns(CLOCK_MONOTONIC);
 
 	for (size_t i = 0; i < count; i++)
-		kernel_meter_read((struct kernel_meter *)meters[i], now_ns);
-}
-
-static void kernel_totals(const struct meter *meter, bool per_cpu, struct totals *ret)
-{
-	kernel_meter_totals((const struct kernel_meter *)meter, per_cpu, ret);
+		kernel_meter_read(kernel_meter_of(meters[i]), now_ns);
 }
 
 static void kernel_maintain(struct backend *backend)
 {
-	struct kernel_backend *kernel = kernel_of(backend);
-	struct kernel_meter *meter = NULL;
+	struct meter *base = NULL;
 
-	cgroup_watch_maintain(kernel->tree);
+	cgroup_watch_maintain(kernel_of(backend)->tree);
 
 	/* One that fails for want of memory still wants it at the next call. */
-	LIST_FOREACH(meter, &kernel->meters, link)
-		if (kernel_meter_wants_rebuild(meter))
-			rebuild(meter, meter->grid.profile, false);
+	LIST_FOREACH(base, &backend->meters, link)
+		if (kernel_meter_wants_rebuild(kernel_meter_of(base)))
+			rebuild(kernel_meter_of(base), kernel_meter_of(base)->grid.profile, false);
 }
 
 static void kernel_report(struct backend *backend, struct backend_health *health,
@@ -182,12 +146,12 @@ static void kernel_report(struct backend *backend, struct backend_health *health
 {
 	const struct kernel_backend *kernel = kernel_of(backend);
 	const struct cgroup_watch_health *tree = cgroup_watch_health(kernel->tree);
-	const struct kernel_meter *meter = NULL;
+	const struct meter *base = NULL;
 
 	health->cgroups_missed += tree->missed;
 	health->overflows += tree->overflows;
-	LIST_FOREACH(meter, &kernel->meters, link)
-		health->kernel_memory += meter->n_open * EVENT_MEMORY;
+	LIST_FOREACH(base, &backend->meters, link)
+		health->kernel_memory += kernel_meter_of(base)->n_open * EVENT_MEMORY;
 
 	if (kernel->in_use && diagnose_controller_on_v1())
 		diagnostics_add(problems, SEVERITY_ERROR, 0, DIAGNOSE_CONTROLLER_ON_V1);
@@ -195,48 +159,41 @@ static void kernel_report(struct backend *backend, struct backend_health *health
 		diagnostics_add(problems, SEVERITY_WARNING, 0, "%s", tree->trouble.message);
 }
 
-static void kernel_free(struct backend *backend)
+static void kernel_deinit(struct backend *backend)
 {
 	struct kernel_backend *kernel = kernel_of(backend);
 
 	cgroup_watch_free(kernel->tree);
 	sweeper_deinit(&kernel->sweeper);
 	closep(&kernel->anchor_fd);
-	free(kernel);
 }
 
-static const struct backend_ops kernel_ops = {
-	.free = kernel_free,
-	.prepare = kernel_prepare,
-	.survey = kernel_survey,
-	.sync = kernel_sync,
-	.attach = kernel_attach,
-	.resume = kernel_resume,
-	.replan = kernel_replan,
-	.detach = kernel_detach,
-	.refresh = kernel_refresh,
-	.totals = kernel_totals,
-	.maintain = kernel_maintain,
-	.report = kernel_report,
-};
-
-int kernel_backend_new(const struct backend_host *host, struct backend **ret,
-                       struct pmud_error *error)
+static int kernel_init(struct backend *backend, struct pmud_error *error)
 {
-	struct kernel_backend *kernel = malloc(sizeof(*kernel));
-	const struct cgroup_observer observer = { on_interest, on_present, on_absent, kernel };
+	const struct cgroup_observer observer = { on_interest, on_present, on_absent, backend };
+	const struct backend_host *host = backend->host;
+	struct kernel_backend *kernel = kernel_of(backend);
 
-	if (!kernel)
-		return error_oom(error);
-	*kernel = (struct kernel_backend){
-		.backend.ops = &kernel_ops,
-		.host = host,
-		.sweeper = { .sweep = sweep, .userdata = kernel, .duty = SWEEP_DUTY },
-		.anchor_fd = -1,
-	};
-	*ret = &kernel->backend;
-
-	if (sweeper_init(&kernel->sweeper, host->base) < 0)
+	kernel->anchor_fd = -1;
+	if (sweeper_init(&kernel->sweeper, backend, poll_meters, SWEEP_DUTY) < 0)
 		return error_oom(error);
 	return cgroup_watch_new(host->base, host->hierarchy, &observer, &kernel->tree, error);
 }
+
+const struct backend_ops kernel_backend_ops = {
+	.backend_size = sizeof(struct kernel_backend),
+	.meter_size = sizeof(struct kernel_meter),
+	.init = kernel_init,
+	.deinit = kernel_deinit,
+	.maintain = kernel_maintain,
+	.report = kernel_report,
+	.attach = kernel_attach,
+	.detach = kernel_meter_deinit,
+	.resume = kernel_meter_resume,
+	.set_profile = kernel_set_profile,
+	.refresh = kernel_refresh,
+	.totals = kernel_meter_totals,
+	.prepare = kernel_prepare,
+	.scan = kernel_scan,
+	.sync = kernel_sync,
+};

@@ -1,8 +1,9 @@
-/* The kernel back end: one perf event for each cgroup, CPU and event, which the kernel switches. */
+/*
+ * This directory implements the back end that users know as "kernel": one perf event for each
+ * cgroup, CPU and event, which the kernel switches with the cgroup. It also counts uncore PMUs.
+ */
 #pragma once
 
 #include "daemon/count/backend.h"
 
-/* The caller owns *ret even if this fails. */
-int kernel_backend_new(const struct backend_host *host, struct backend **ret,
-                       struct pmud_error *error);
+extern const struct backend_ops kernel_backend_ops;

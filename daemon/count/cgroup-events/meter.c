@@ -345,8 +345,10 @@ int kernel_meter_rebuild(struct kernel_meter *meter, struct profile *profile, bo
 	return 0;
 }
 
-void kernel_meter_deinit(struct kernel_meter *meter)
+void kernel_meter_deinit(struct meter *base)
 {
+	struct kernel_meter *meter = kernel_meter_of(base);
+
 	for (size_t row = 0; row < meter->grid.n_rows; row++) {
 		const struct group cells = grid_whole_row(&meter->grid, row);
 
@@ -387,11 +389,13 @@ static uint64_t count_rows_of(const struct kernel_grid *grid, size_t event)
 	return MAX(count, 1);
 }
 
-void kernel_meter_resume(struct kernel_meter *meter, const struct seed *seed)
+int kernel_meter_resume(struct meter *base, const struct resume_point *from)
 {
+	const struct kernel_meter *meter = kernel_meter_of(base);
+
 	const struct kernel_grid *grid = &meter->grid;
 	const struct cpus *cpus = meter->host->cpus;
-	const struct raw_count *sums = totals_row(seed->totals, 0);
+	const struct raw_count *sums = totals_row(from->totals, 0);
 	uint64_t shares[SYNTAX_EVENTS_MAX];
 
 	for (size_t i = 0; i < grid->profile->events.count; i++)
@@ -399,7 +403,7 @@ void kernel_meter_resume(struct kernel_meter *meter, const struct seed *seed)
 
 	for (size_t row = 0; row < grid->n_rows; row++) {
 		const struct raw_count *raw_counts =
-			totals_find_row(seed->totals, (int32_t)cpus->slots[row].id, row + 1);
+			totals_find_row(from->totals, (int32_t)cpus->slots[row].id, row + 1);
 
 		for (size_t i = 0; i < grid->profile->events.count; i++) {
 			struct cell *cell = &grid_row(grid, row)[i];
@@ -418,10 +422,11 @@ void kernel_meter_resume(struct kernel_meter *meter, const struct seed *seed)
 			/* Nothing says on which CPU the time was missed, so each takes a share. */
 			history_add_gap(&cell->history, howmany(sums[i].missed_ns, shares[i]),
 			                sums[i].missed_cause);
-			history_add_gap(&cell->history, howmany(seed->gap_ns, shares[i]),
+			history_add_gap(&cell->history, howmany(from->gap_ns, shares[i]),
 			                CAUSE_DOWNTIME);
 		}
 	}
+	return 0;
 }
 
 static void add_row(const struct kernel_grid *grid, size_t row, struct raw_count *raw_counts)
@@ -452,8 +457,10 @@ static void add_early_time(const struct totals *totals, uint64_t early_ns)
 	}
 }
 
-void kernel_meter_totals(const struct kernel_meter *meter, bool per_cpu, struct totals *ret)
+void kernel_meter_totals(const struct meter *base, bool per_cpu, struct totals *ret)
 {
+	const struct kernel_meter *meter = kernel_meter_of(base);
+
 	const struct kernel_grid *grid = &meter->grid;
 
 	for (size_t row = 0; row < grid->n_rows; row++) {
@@ -468,6 +475,6 @@ void kernel_meter_totals(const struct kernel_meter *meter, bool per_cpu, struct 
 			add_row(grid, row,
 			        totals_add_row(ret, (int32_t)meter->host->cpus->slots[row].id));
 	}
-	if (meter->cgroup.born_ns != 0 && meter->first_usage_ns != UINT64_MAX)
+	if (meter->cgroup.created_ns != 0 && meter->first_usage_ns != UINT64_MAX)
 		add_early_time(ret, meter->first_usage_ns);
 }

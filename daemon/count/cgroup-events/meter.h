@@ -11,8 +11,6 @@
 
 #include "daemon/count/event-group.h"
 
-#include <sys/queue.h>
-
 struct kernel_row {
 	/* The CPU's epoch when the row was built. */
 	uint32_t epoch;
@@ -33,9 +31,8 @@ struct kernel_grid {
 
 struct kernel_meter {
 	struct meter meter;
-	LIST_ENTRY(kernel_meter) link;
 	const struct backend_host *host;
-	struct cgroup_name cgroup;
+	struct cgroup_identity cgroup;
 	struct kernel_grid grid;
 	/* The cgroup's CPU time when counting began, for CPUs that have no row yet. */
 	uint64_t first_usage_ns;
@@ -48,13 +45,18 @@ struct kernel_meter {
 	bool may_multiplex;
 };
 
+static inline struct kernel_meter *kernel_meter_of(const struct meter *meter)
+{
+	return (struct kernel_meter *)meter;
+}
+
 /* With thorough, groups that failed for a lasting cause are tried again too. */
 int kernel_meter_rebuild(struct kernel_meter *meter, struct profile *profile, bool thorough);
-void kernel_meter_deinit(struct kernel_meter *meter);
+void kernel_meter_deinit(struct meter *base);
 
 /* For a meter that has just been built. */
-void kernel_meter_resume(struct kernel_meter *meter, const struct seed *seed);
+int kernel_meter_resume(struct meter *base, const struct resume_point *from);
 
 bool kernel_meter_wants_rebuild(const struct kernel_meter *meter);
 void kernel_meter_read(struct kernel_meter *meter, uint64_t now_ns);
-void kernel_meter_totals(const struct kernel_meter *meter, bool per_cpu, struct totals *ret);
+void kernel_meter_totals(const struct meter *base, bool per_cpu, struct totals *ret);

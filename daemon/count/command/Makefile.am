@@ -1,3 +1,2 @@
 %C%_libcommand_a_SOURCES = \
-	%D%/backend.c %D%/backend.h \
-	%D%/meter.c %D%/meter.h
+	%D%/backend.c %D%/backend.h

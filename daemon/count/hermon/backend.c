@@ -28,11 +28,6 @@ struct hermon_meter {
 	struct pmud_error trouble;
 };
 
-struct hermon_backend {
-	struct backend backend;
-	struct event_base *base;
-};
-
 static struct raw_count tally_of(const struct hermon_meter *meter, size_t index)
 {
 	const struct hermon_counter *counter = &meter->monitor.counters[index];
@@ -146,43 +141,33 @@ static void hermon_detach(struct meter *base)
 	stop(meter, true);
 	loop_remove(meter->timer);
 	profile_unref(meter->profile);
-	free(meter);
 }
 
-static int hermon_attach(struct backend *backend, struct profile *profile,
-                         const struct cgroup_name *cgroup, struct meter **ret)
+static int hermon_attach(struct meter *base, struct profile *profile,
+                         const struct cgroup_identity *cgroup)
 {
-	struct hermon_meter *meter = malloc(sizeof(*meter));
+	struct hermon_meter *meter = (struct hermon_meter *)base;
 
-	if (!meter)
+	meter->profile = profile_ref(profile);
+	meter->window.fd = -1;
+	meter->timer = event_new(base->backend->host->base, -1, EV_PERSIST, on_timer, meter);
+	if (!meter->timer)
 		return -ENOMEM;
-	*meter = (struct hermon_meter){
-		.meter.backend = backend,
-		.profile = profile_ref(profile),
-		.window = HERMON_WINDOW_EMPTY,
-		.timer = event_new(((struct hermon_backend *)backend)->base, -1, EV_PERSIST,
-		                   on_timer, meter),
-	};
-	if (!meter->timer) {
-		hermon_detach(&meter->meter);
-		return -ENOMEM;
-	}
 	start_and_log(meter);
-	*ret = &meter->meter;
 	return 0;
 }
 
-static int hermon_resume(struct meter *base, const struct seed *seed)
+static int hermon_resume(struct meter *base, const struct resume_point *from)
 {
 	struct hermon_meter *meter = (struct hermon_meter *)base;
 
 	for (size_t i = 0; i < meter->profile->events.count; i++) {
-		const size_t column = totals_find_event(seed->totals, meter->profile, i);
+		const size_t column = totals_find_event(from->totals, meter->profile, i);
 
-		if (column == SIZE_MAX || totals_row(seed->totals, 0)[column].since_ns == 0)
+		if (column == SIZE_MAX || totals_row(from->totals, 0)[column].since_ns == 0)
 			continue;
-		meter->earlier[i] = totals_row(seed->totals, 0)[column];
-		meter->earlier[i].missed_ns += seed->gap_ns;
+		meter->earlier[i] = totals_row(from->totals, 0)[column];
+		meter->earlier[i].missed_ns += from->gap_ns;
 		meter->earlier[i].missed_cause = CAUSE_DOWNTIME;
 	}
 	if (!meter->monitor.registers)
@@ -197,7 +182,7 @@ static bool keeps_counter(const struct profile *old, const struct profile *fresh
 }
 
 /* The file and the offset are in the device's name, so only the events can differ. */
-static int hermon_replan(struct meter *base, struct profile *profile)
+static int hermon_set_profile(struct meter *base, struct profile *profile)
 {
 	struct hermon_meter *meter = (struct hermon_meter *)base;
 	_cleanup_(profile_unrefp) struct profile *old = meter->profile;
@@ -244,29 +229,13 @@ static void hermon_totals(const struct meter *base, bool per_cpu, struct totals 
 	}
 }
 
-static void hermon_free(struct backend *backend)
-{
-	free(backend);
-}
-
-static const struct backend_ops hermon_ops = {
-	.free = hermon_free,
+const struct backend_ops hermon_backend_ops = {
+	.backend_size = sizeof(struct backend),
+	.meter_size = sizeof(struct hermon_meter),
 	.attach = hermon_attach,
-	.resume = hermon_resume,
-	.replan = hermon_replan,
 	.detach = hermon_detach,
+	.resume = hermon_resume,
+	.set_profile = hermon_set_profile,
 	.refresh = hermon_refresh,
 	.totals = hermon_totals,
 };
-
-int hermon_backend_new(const struct backend_host *host, struct backend **ret,
-                       struct pmud_error *error)
-{
-	struct hermon_backend *hermon = malloc(sizeof(*hermon));
-
-	if (!hermon)
-		return error_oom(error);
-	*hermon = (struct hermon_backend){ .backend.ops = &hermon_ops, .base = host->base };
-	*ret = &hermon->backend;
-	return 0;
-}

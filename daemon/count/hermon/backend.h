@@ -1,7 +1,6 @@
-/* Counts on Hermon monitor blocks: it keeps each one's driver running, and polls it. */
+/* The back end for Hermon monitor blocks. It keeps each block's driver running, and polls it. */
 #pragma once
 
 #include "daemon/count/backend.h"
 
-int hermon_backend_new(const struct backend_host *host, struct backend **ret,
-                       struct pmud_error *error);
+extern const struct backend_ops hermon_backend_ops;

@@ -1,252 +1,283 @@
 #include "daemon/count/rdma/backend.h"
 
-#include "daemon/count/rdma/port-total.h"
+#include "daemon/count/plan.h"
+#include "daemon/count/rdma/meter.h"
+#include "daemon/count/registry.h"
 #include "lib/base/array.h"
 #include "lib/base/error.h"
 #include "lib/base/loop.h"
-#include "lib/event/syntax.h"
+#include "lib/config/rdma-section.h"
 
 #include <sys/eventfd.h>
-#include <sys/queue.h>
 
-#define CAUSE_ABSENT "this port has no such counter"
-#define CAUSE_GONE "the port was removed, and what it counted after its last read is missing"
-#define CAUSE_NO_THREAD "pmud cannot start a thread to read the port; raise TasksMax="
-
-struct rdma_meter {
-	struct meter meter;
-	struct profile *profile;
-	struct port_reader *reader;
-	/* One for each event. */
-	struct port_total *totals;
-	/* CLOCK_REALTIME. It stands for the start of every total, which only the device knows. */
-	uint64_t since_ns;
-	uint64_t due_ns;
-	bool extended;
-	bool lacks_thread;
-	bool gone;
-	LIST_ENTRY(rdma_meter) link;
-};
+/* Ports are read this often without a client, which bounds the counts that a reset can lose. */
+#define POLL_NS (10 * NS_PER_S)
+/* While requests are pending, they are checked and their reads restarted this often. */
+#define RETRY_NS (100 * NS_PER_MS)
 
 struct rdma_backend {
 	struct backend backend;
-	const struct backend_host *host;
-	LIST_HEAD(, rdma_meter) meters;
+	struct rdma_ports ports;
+	/* Why the last look for ports failed, or 0. */
+	int ports_error;
+	/* CLOCK_MONOTONIC: when the ports are next read without a client. */
+	uint64_t poll_ns;
+	struct refresh_queue requests;
+	struct event *retry_timer;
+	/* The reader threads signal it when they have new values. */
 	int event_fd;
 	struct event *event;
 };
 
-static void collect(struct rdma_meter *meter)
+static struct rdma_backend *rdma_of(const struct backend *backend)
 {
-	struct port_sample samples[SYNTAX_EVENTS_MAX];
+	return (struct rdma_backend *)backend;
+}
 
-	port_reader_samples(meter->reader, samples);
-	for (size_t i = 0; i < meter->profile->events.count; i++) {
-		port_total_add(&meter->totals[i], &samples[i]);
-		meter->extended |= port_total_proves_extended(&meter->totals[i]);
+static bool is_selected(const struct meter *base, const struct refresh_request *request)
+{
+	return registry_selects_device(rdma_meter_of(base)->profile, request->cgroup,
+	                               request->profile);
+}
+
+/* Returns whether the request selects any port. */
+static bool start_reads(const struct backend *backend, const struct refresh_request *request,
+                        uint64_t since_ns)
+{
+	struct meter *base = NULL;
+	bool any = false;
+
+	LIST_FOREACH(base, &backend->meters, link) {
+		if (!is_selected(base, request))
+			continue;
+		rdma_meter_start_read(rdma_meter_of(base), since_ns);
+		any = true;
+	}
+	return any;
+}
+
+static bool can_complete(const struct backend *backend, const struct refresh_request *request)
+{
+	const struct meter *base = NULL;
+
+	if (clock_now_ns(CLOCK_MONOTONIC) >= request->since_ns + PORT_READER_TIMEOUT_NS)
+		return true;
+	LIST_FOREACH(base, &backend->meters, link)
+		if (is_selected(base, request) && !rdma_meter_of(base)->lacks_thread &&
+		    !port_reader_is_done(rdma_meter_of(base)->reader, request->since_ns))
+			return false;
+	return true;
+}
+
+static void complete_requests(struct rdma_backend *rdma)
+{
+	struct refresh_request *request = TAILQ_FIRST(&rdma->requests);
+	struct meter *base = NULL;
+
+	while (request) {
+		if (!can_complete(&rdma->backend, request)) {
+			request = TAILQ_NEXT(request, link);
+			continue;
+		}
+		LIST_FOREACH(base, &rdma->backend.meters, link)
+			if (is_selected(base, request))
+				rdma_meter_of(base)->due_ns =
+					MAX(rdma_meter_of(base)->due_ns, request->since_ns);
+		refresh_request_cancel(request);
+		request->done(request->userdata);
+
+		/* Sending one reply can close other connections, and so cancel their requests. */
+		request = TAILQ_FIRST(&rdma->requests);
 	}
 }
 
-/* Each lap is taken in, so that a reset between two requests loses no more than it must. */
-static void on_lap(evutil_socket_t fd, short what, void *userdata)
+/*
+ * Starting the reads again replaces a thread that is stuck. It also keeps the ports that have
+ * answered from being a second out of date by the time that a slow one times out.
+ */
+static void on_retry_timer(evutil_socket_t fd, short what, void *userdata)
 {
+	const uint64_t now_ns = clock_now_ns(CLOCK_MONOTONIC);
+	const struct refresh_request *request = NULL;
 	struct rdma_backend *rdma = userdata;
-	struct rdma_meter *meter = NULL;
+
+	complete_requests(rdma);
+	TAILQ_FOREACH(request, &rdma->requests, link)
+		start_reads(&rdma->backend, request, now_ns);
+	if (!TAILQ_EMPTY(&rdma->requests))
+		loop_schedule(rdma->retry_timer, RETRY_NS);
+}
+
+/* Every value is collected, so that a reset between two requests loses no more than it must. */
+static void on_new_values(evutil_socket_t fd, short what, void *userdata)
+{
+	struct backend *backend = userdata;
+	struct meter *base = NULL;
 
 	eventfd_read(fd, &(eventfd_t){ 0 });
-	LIST_FOREACH(meter, &rdma->meters, link)
-		collect(meter);
-	rdma->host->answered(rdma->host->userdata);
+	LIST_FOREACH(base, &backend->meters, link)
+		rdma_meter_collect(rdma_meter_of(base));
+	backend->host->refreshed(backend);
+	complete_requests(rdma_of(backend));
 }
 
-void rdma_meter_ask(struct meter *base, uint64_t since_ns)
+static bool rdma_refresh_async(struct backend *backend, struct refresh_request *request)
 {
-	struct rdma_meter *meter = (struct rdma_meter *)base;
+	struct rdma_backend *rdma = rdma_of(backend);
 
-	meter->lacks_thread = port_reader_ask(meter->reader, since_ns) < 0;
-}
-
-bool rdma_meter_is_done(const struct meter *base, uint64_t since_ns)
-{
-	const struct rdma_meter *meter = (const struct rdma_meter *)base;
-
-	return meter->lacks_thread || port_reader_is_done(meter->reader, since_ns);
-}
-
-void rdma_meter_set_due(struct meter *base, uint64_t since_ns)
-{
-	struct rdma_meter *meter = (struct rdma_meter *)base;
-
-	meter->due_ns = MAX(meter->due_ns, since_ns);
-}
-
-void rdma_meter_set_gone(struct meter *meter)
-{
-	((struct rdma_meter *)meter)->gone = true;
-}
-
-static bool has_same_files(const struct pmud_event_list *a, const struct pmud_event_list *b)
-{
-	for (size_t i = 0; a->count == b->count && i < a->count; i++) {
-		const char *x = a->events[i].origin;
-		const char *y = b->events[i].origin;
-
-		if (x && y ? !text_equal(x, y) : x != y)
-			return false;
-	}
-	return a->count == b->count;
-}
-
-/* The reader is kept where it can be, since a new one would leave a stuck thread behind. */
-static int rdma_replan(struct meter *base, struct profile *profile)
-{
-	struct rdma_meter *meter = (struct rdma_meter *)base;
-	const struct pmud_event_list *events = &profile->events;
-	const struct pmud_event_list *old = meter->profile ? &meter->profile->events : NULL;
-	_cleanup_free_ struct port_total *totals = calloc(events->count, sizeof(*totals));
-	struct port_reader *reader = old && has_same_files(old, events) ? meter->reader : NULL;
-	const int event_fd = ((struct rdma_backend *)base->backend)->event_fd;
-
-	if (!totals || (!reader && port_reader_new(events, event_fd, &reader) < 0))
-		return -ENOMEM;
-	if (old)
-		collect(meter);
-
-	for (size_t i = 0; i < events->count; i++) {
-		const struct pmud_event *event = &events->events[i];
-		const size_t place = old ? event_list_find_counter(old, event) : SIZE_MAX;
-
-		if (place != SIZE_MAX)
-			totals[i] = meter->totals[place];
-		if (event->origin)
-			totals[i].counter = rdma_counter_describe(event->name, event->origin);
-	}
-
-	if (reader != meter->reader)
-		port_reader_free(meter->reader);
-	free(meter->totals);
-	profile_ref(profile);
-	profile_unref(meter->profile);
-	meter->reader = reader;
-	meter->totals = TAKE(totals);
-	meter->profile = profile;
-	meter->extended |= profile->extended_port;
-	rdma_meter_ask(base, clock_now_ns(CLOCK_MONOTONIC));
-	return 0;
-}
-
-static void rdma_detach(struct meter *base)
-{
-	struct rdma_meter *meter = (struct rdma_meter *)base;
-
-	LIST_REMOVE(meter, link);
-	port_reader_free(meter->reader);
-	profile_unref(meter->profile);
-	free(meter->totals);
-	free(meter);
-}
-
-static int rdma_attach(struct backend *backend, struct profile *profile,
-                       const struct cgroup_name *cgroup, struct meter **ret)
-{
-	struct rdma_meter *meter = malloc(sizeof(*meter));
-
-	if (!meter)
-		return -ENOMEM;
-	*meter = (struct rdma_meter){ .meter.backend = backend,
-		                      .since_ns = clock_now_ns(CLOCK_REALTIME) };
-	LIST_INSERT_HEAD(&((struct rdma_backend *)backend)->meters, meter, link);
-
-	const int r = rdma_replan(&meter->meter, profile);
-
-	if (r < 0)
-		rdma_detach(&meter->meter);
-	else
-		*ret = &meter->meter;
-	return r;
-}
-
-/* The device counts whether or not pmud looks, so a gap costs nothing unless it hides a reset. */
-static int rdma_resume(struct meter *base, const struct seed *seed)
-{
-	const uint64_t read_ns = clock_now_ns(CLOCK_MONOTONIC) - seed->gap_ns;
-	struct rdma_meter *meter = (struct rdma_meter *)base;
-
-	for (size_t i = 0; i < meter->profile->events.count; i++) {
-		const size_t column = totals_find_event(seed->totals, meter->profile, i);
-		const struct raw_count *raw =
-			column != SIZE_MAX ? &totals_row(seed->totals, 0)[column] : NULL;
-
-		if (!raw || raw->since_ns == 0)
-			continue;
-		port_total_resume(&meter->totals[i], raw, read_ns);
-		meter->extended |= port_total_proves_extended(&meter->totals[i]);
-		meter->since_ns = raw->since_ns;
-	}
-	return 0;
+	request->since_ns = clock_now_ns(CLOCK_MONOTONIC);
+	if (!start_reads(backend, request, request->since_ns))
+		return false;
+	if (TAILQ_EMPTY(&rdma->requests))
+		loop_schedule(rdma->retry_timer, RETRY_NS);
+	request->queue = &rdma->requests;
+	TAILQ_INSERT_TAIL(&rdma->requests, request, link);
+	return true;
 }
 
 static void rdma_refresh(struct backend *backend, struct meter *const *meters, size_t count)
 {
 	for (size_t i = 0; i < count; i++)
-		collect((struct rdma_meter *)meters[i]);
+		rdma_meter_collect(rdma_meter_of(meters[i]));
 }
 
-static void rdma_totals(const struct meter *base, bool per_cpu, struct totals *ret)
+static bool rdma_selects_device(const struct profile *profile, const char *port)
 {
-	const struct rdma_meter *meter = (const struct rdma_meter *)base;
-	uint64_t read_ns = 0;
+	return profile->rdma && (!port || rdma_section_selects(profile, port));
+}
 
-	for (size_t i = 0; i < meter->profile->events.count; i++) {
-		const struct port_total *total = &meter->totals[i];
-		struct raw_count *raw = &totals_row(ret, 0)[i];
+static bool is_port_wanted(const void *plan, const char *port)
+{
+	return plan_selects_device(plan, &rdma_backend_ops, NULL, port);
+}
 
-		port_total_tally(total, meter->extended, meter->due_ns, raw);
-		raw->since_ns = total->read_ns != 0 ? meter->since_ns : 0;
-		if (!meter->profile->events.events[i].origin)
-			raw->fault = (struct fault){ .cause = CAUSE_ABSENT, .unreadable = true };
-		else if (meter->gone && total->read_ns != 0)
-			raw->fault = (struct fault){ .cause = CAUSE_GONE };
-		else if (meter->lacks_thread && total->last.began_ns < meter->due_ns)
-			raw->fault.cause = CAUSE_NO_THREAD;
-		read_ns = MAX(read_ns, total->read_ns);
+/* Adds an entry for each pair of a profile and a port that it selects. */
+static int add_ports(struct plan *plan, const struct rdma_ports *ports)
+{
+	int r = 0;
+
+	for (size_t i = 0; i < plan->n_profiles; i++) {
+		for (size_t j = 0; r >= 0 && j < ports->count; j++) {
+			_cleanup_(profile_unrefp) struct profile *part = NULL;
+
+			if (rdma_selects_device(plan->profiles[i], ports->items[j].name))
+				r = rdma_section_for_port(plan->profiles[i], &ports->items[j],
+				                          &part);
+			if (part)
+				r = plan_add(plan, part);
+		}
 	}
-	if (read_ns != 0)
-		ret->read_ns = read_ns;
+	return r;
 }
 
-static void rdma_free(struct backend *backend)
+static bool rdma_plan_devices(struct backend *backend, struct plan *plan, bool force)
 {
-	struct rdma_backend *rdma = (struct rdma_backend *)backend;
+	struct rdma_backend *rdma = rdma_of(backend);
+	const size_t n_old = plan->count;
+	struct meter *base = NULL;
 
-	loop_remove(rdma->event);
-	closep(&rdma->event_fd);
-	free(rdma);
+	rdma->ports_error = 0;
+	if (is_port_wanted(plan, NULL))
+		rdma->ports_error =
+			rdma_ports_update(&rdma->ports, backend->host->sysfs, is_port_wanted, plan);
+	else
+		rdma_ports_deinit(&rdma->ports);
+	backend->reserved_fds = rdma->ports.count;
+	if (!rdma->ports.changed && !force)
+		return false;
+
+	/* After a failure the old entries stay, and the next call tries again. */
+	rdma->ports.changed = add_ports(plan, &rdma->ports) < 0;
+	if (rdma->ports.changed) {
+		plan_remove_devices(plan, DEVICE_RDMA, n_old, plan->count);
+		rdma->ports_error = -ENOMEM;
+		return false;
+	}
+	plan_remove_devices(plan, DEVICE_RDMA, 0, n_old);
+	LIST_FOREACH(base, &backend->meters, link)
+		rdma_meter_of(base)->gone = !plan_find(plan, rdma_meter_of(base)->profile->key);
+	return true;
 }
 
-static const struct backend_ops rdma_ops = {
-	.free = rdma_free,
-	.attach = rdma_attach,
-	.resume = rdma_resume,
-	.replan = rdma_replan,
-	.detach = rdma_detach,
-	.refresh = rdma_refresh,
-	.totals = rdma_totals,
-};
-
-int rdma_backend_new(const struct backend_host *host, struct backend **ret,
-                     struct pmud_error *error)
+static int rdma_attach(struct meter *base, struct profile *profile,
+                       const struct cgroup_identity *cgroup)
 {
-	struct rdma_backend *rdma = malloc(sizeof(*rdma));
+	rdma_meter_of(base)->since_ns = clock_now_ns(CLOCK_REALTIME);
+	rdma_meter_of(base)->event_fd = rdma_of(base->backend)->event_fd;
+	return rdma_meter_set_profile(base, profile);
+}
 
-	if (!rdma)
-		return error_oom(error);
-	*rdma = (struct rdma_backend){ .backend.ops = &rdma_ops,
-		                       .host = host,
-		                       .event_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK) };
-	*ret = &rdma->backend;
+static void rdma_maintain(struct backend *backend)
+{
+	const uint64_t now_ns = clock_now_ns(CLOCK_MONOTONIC);
+
+	if (now_ns < rdma_of(backend)->poll_ns)
+		return;
+	rdma_of(backend)->poll_ns = now_ns + POLL_NS;
+	backend->host->follow_devices(backend);
+	start_reads(backend, &(struct refresh_request){}, clock_now_ns(CLOCK_MONOTONIC));
+}
+
+static void rdma_report(struct backend *backend, struct backend_health *health,
+                        struct diagnostics *problems)
+{
+	const int code = rdma_of(backend)->ports_error;
+
+	if (code == -E2BIG)
+		diagnostics_add(
+			problems, SEVERITY_ERROR, 0,
+			"more than %d RDMA ports match, and those past that are not counted",
+			RDMA_PORTS_MAX);
+	else if (code < 0)
+		diagnostics_add(problems, SEVERITY_ERROR, 0, "cannot look for RDMA ports: %s",
+		                strerror(-code));
+}
+
+static void rdma_report_profile(const struct backend *backend, const struct profile *profile,
+                                struct diagnostics *problems)
+{
+	rdma_section_warn(profile, &rdma_of(backend)->ports, problems);
+}
+
+static int rdma_init(struct backend *backend, struct pmud_error *error)
+{
+	struct rdma_backend *rdma = rdma_of(backend);
+	struct event_base *base = backend->host->base;
+
+	TAILQ_INIT(&rdma->requests);
+	rdma->event_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
 	if (rdma->event_fd < 0)
 		return error_set(error, error_errno(), "cannot make an eventfd: %m");
-	rdma->event = loop_add(host->base, rdma->event_fd, EV_READ | EV_PERSIST, 0, on_lap, rdma);
-	return rdma->event ? 0 : error_oom(error);
+	rdma->event = loop_add(base, rdma->event_fd, EV_READ | EV_PERSIST, 0, on_new_values, rdma);
+	rdma->retry_timer = evtimer_new(base, on_retry_timer, rdma);
+	return rdma->event && rdma->retry_timer ? 0 : error_oom(error);
 }
+
+static void rdma_deinit(struct backend *backend)
+{
+	struct rdma_backend *rdma = rdma_of(backend);
+
+	loop_remove(rdma->retry_timer);
+	loop_remove(rdma->event);
+	closep(&rdma->event_fd);
+	rdma_ports_deinit(&rdma->ports);
+}
+
+const struct backend_ops rdma_backend_ops = {
+	.backend_size = sizeof(struct rdma_backend),
+	.meter_size = sizeof(struct rdma_meter),
+	.init = rdma_init,
+	.deinit = rdma_deinit,
+	.maintain = rdma_maintain,
+	.report = rdma_report,
+	.report_profile = rdma_report_profile,
+	.attach = rdma_attach,
+	.detach = rdma_meter_deinit,
+	.resume = rdma_meter_resume,
+	.set_profile = rdma_meter_set_profile,
+	.refresh = rdma_refresh,
+	.totals = rdma_meter_totals,
+	.selects_device = rdma_selects_device,
+	.plan_devices = rdma_plan_devices,
+	.refresh_async = rdma_refresh_async,
+};

@@ -199,7 +199,7 @@ bool port_reader_is_done(struct port_reader *reader, uint64_t since_ns)
 	pthread_mutex_lock(&reader->lock);
 	for (const struct slot *slot = reader->slots; slot < reader->slots + reader->count;
 	     slot++) {
-		if (has_taken(slot, PORT_READER_PATIENCE_NS, now_ns))
+		if (has_taken(slot, PORT_READER_TIMEOUT_NS, now_ns))
 			n_overdue++;
 		else if (slot->path && slot->sample.began_ns < since_ns)
 			n_awaited++;

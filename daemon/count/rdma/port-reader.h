@@ -12,7 +12,7 @@
 #include "lib/event/event.h"
 
 /* How long a request waits for the firmware. */
-#define PORT_READER_PATIENCE_NS NS_PER_S
+#define PORT_READER_TIMEOUT_NS NS_PER_S
 
 enum port_answer {
 	PORT_ANSWER_NUMBER,

@@ -1,0 +1,7 @@
+/* The back ends that the daemon counts with. No other code names one of their functions. */
+#pragma once
+
+#include "daemon/count/backend.h"
+
+/* For counting_new(), which constructs one back end from each table of operations. */
+extern const struct backend_ops *const backends[BACKEND_ID_COUNT];

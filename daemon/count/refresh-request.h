@@ -1,0 +1,35 @@
+/*
+ * A caller's wait for a back end that refreshes asynchronously. The caller owns the request, and
+ * must cancel it before it frees it.
+ */
+#pragma once
+
+#include "lib/config/pattern.h"
+
+#include <sys/queue.h>
+
+TAILQ_HEAD(refresh_queue, refresh_request);
+
+/* The caller fills in the first four members, and zeroes the rest. */
+struct refresh_request {
+	/* The filters, as registry_select() takes them. */
+	const struct pattern *cgroup;
+	const char *profile;
+	/* Called after the request has left its queue, so it may free the request. */
+	void (*done)(void *userdata);
+	void *userdata;
+
+	/* The back end's queue while the request is pending, and else NULL. */
+	struct refresh_queue *queue;
+	TAILQ_ENTRY(refresh_request) link;
+	/* CLOCK_MONOTONIC: when the request was made. */
+	uint64_t since_ns;
+};
+
+/* Does nothing unless the request is pending. */
+static inline void refresh_request_cancel(struct refresh_request *request)
+{
+	if (request->queue)
+		TAILQ_REMOVE(request->queue, request, link);
+	request->queue = NULL;
+}
