@@ -38,11 +38,13 @@ daemon_archives = \
 	daemon/api/libapi.a \
 	daemon/varlink/libvarlink.a \
 	daemon/sample/query/libquery.a \
+	daemon/sample/reader/libreader.a \
 	daemon/sample/libsample.a \
-	daemon/sample/setup/libsetup.a \
+	daemon/sample/fetch/libfetch.a \
 	daemon/sample/collect/libcollect.a \
 	daemon/sample/store/libstore.a \
-	daemon/sample/reader/libreader.a \
+	daemon/sample/setup/libsetup.a \
+	daemon/sample/protocol/libprotocol.a \
 	daemon/count/bpf/libbpf.a \
 	daemon/count/cgroup-events/libcgroup-events.a \
 	daemon/count/command/libcommand.a \
@@ -140,6 +142,8 @@ include daemon/count/rdma/Makefile.am
 include daemon/host/Makefile.am
 include daemon/sample/Makefile.am
 include daemon/sample/collect/Makefile.am
+include daemon/sample/fetch/Makefile.am
+include daemon/sample/protocol/Makefile.am
 include daemon/sample/query/Makefile.am
 include daemon/sample/reader/Makefile.am
 include daemon/sample/setup/Makefile.am

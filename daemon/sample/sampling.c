@@ -1,10 +1,9 @@
 #include "daemon/sample/sampling.h"
 
 #include "daemon/base/log.h"
-#include "daemon/sample/setup/preflight.h"
-#include "daemon/sample/setup/reconcile.h"
+#include "daemon/sample/preflight.h"
+#include "daemon/sample/reconcile.h"
 #include "lib/base/error.h"
-#include "lib/base/json-writer.h"
 #include "lib/base/loop.h"
 #include "lib/perf/diagnose.h"
 
@@ -12,18 +11,18 @@
 #include <math.h>
 #include <sys/param.h>
 
-/* A ring that fills wakes us itself. This is for catching a short process while it is in /proc. */
+/* A ring that fills wakes the loop itself. The timer is for catching short processes in /proc. */
 #define TICK_NS (100 * NS_PER_MS)
-#define INSPECTION_SLICE_NS (2 * NS_PER_MS)
+#define FETCH_SLICE_NS (2 * NS_PER_MS)
 #define RETRY_NS (10 * NS_PER_S)
-/* How closely a time without a counter is placed, if nobody asks meanwhile. */
+/* The interval of health checks, and so how exactly a time without a counter is dated. */
 #define CHECK_NS (10 * NS_PER_S)
 /* A task is sampled for a moment after the kernel has announced its exit. */
 #define EXIT_GRACE_NS NS_PER_S
 
 enum {
 	GAPS_PER_HISTORY = 4096,
-	/* Readers and perf maps get this part of the limit on descriptors. */
+	/* Readers and perf maps get this fraction of the limit on descriptors. */
 	SYMBOL_DESCRIPTOR_DIVISOR = 16,
 	SYMBOL_DESCRIPTORS_MAX = 8192
 };
@@ -34,18 +33,25 @@ static void collect(struct sampling *sampling)
 {
 	const uint64_t cpu_ns = clock_now_ns(CLOCK_THREAD_CPUTIME_ID);
 
-	collector_run(&sampling->collector, sampling->samplers, SAMPLER_SLOTS);
+	collector_run(&sampling->collector, sampling->samplers);
 
 	const uint64_t now_ns = clock_now_ns(CLOCK_MONOTONIC);
 
-	inspector_run(&sampling->inspector, now_ns + INSPECTION_SLICE_NS);
+	symbol_fetcher_run(&sampling->fetcher, now_ns + FETCH_SLICE_NS);
 	processes_expire(&sampling->processes, now_ns - MIN(now_ns, EXIT_GRACE_NS));
-	sampling->governor.cost_ns += clock_now_ns(CLOCK_THREAD_CPUTIME_ID) - cpu_ns;
+	sampling->cpu_budget.cost_ns += clock_now_ns(CLOCK_THREAD_CPUTIME_ID) - cpu_ns;
 
-	/* Outside the budget: it is done once, and no lower rate would make it cheaper. */
+	/*
+	 * This is not counted against CPUBudget=: it is done once, and a lower rate would not help.
+	 */
 	if (sampling_sideband(sampling))
-		cgroup_filter_canvass(&sampling->filter, &sampling->inspector,
-		                      now_ns + INSPECTION_SLICE_NS);
+		process_scan_run(&sampling->scan, &sampling->fetcher, now_ns + FETCH_SLICE_NS);
+}
+
+static void find_cgroups(struct sampling *sampling)
+{
+	cgroup_filter_walk(&sampling->filter);
+	process_scan_restart(&sampling->scan, &sampling->filter);
 }
 
 static void check_health(struct sampling *sampling, bool hardware_only)
@@ -65,15 +71,15 @@ static void check_health(struct sampling *sampling, bool hardware_only)
 	}
 }
 
-static void close_misfits(struct sampling *sampling)
+static void close_outdated(struct sampling *sampling)
 {
 	bool any = false;
 
-	/* An event's times go with it. */
+	/* An event's enabled and running times are lost when it is closed. */
 	check_health(sampling, true);
 	for (size_t i = 0; i < SAMPLER_SLOTS; i++)
 		if (sampling->samplers[i])
-			any |= sampler_stop_misfits(sampling->samplers[i]);
+			any |= sampler_stop_outdated(sampling->samplers[i]);
 	if (any)
 		collect(sampling);
 	for (size_t i = 0; i < SAMPLER_SLOTS; i++)
@@ -84,21 +90,21 @@ static void close_misfits(struct sampling *sampling)
 /* Returns whether smaller rings might let more open. */
 static bool open_missing(struct sampling *sampling)
 {
-	bool cramped = false;
+	bool lacks_locked_memory = false;
 	bool can_shrink = false;
 
-	/* Backwards, so that processes are followed from before their first sample. */
+	/* Backwards, so that the sideband events are open before the first sample is taken. */
 	for (size_t i = SAMPLER_SLOTS; i-- > 0;) {
 		struct sampler *sampler = sampling->samplers[i];
 
 		if (!sampler)
 			continue;
-		if (sampler_open_missing(sampler) > 0 && sampler->bit == 0)
-			collector_doubt(&sampling->collector);
-		cramped |= sampler->failure == -ENOBUFS;
+		if (sampler_open_missing(sampler) > 0 && sampler_is_sideband(sampler))
+			collector_invalidate(&sampling->collector);
+		lacks_locked_memory |= sampler->failure == -ENOBUFS;
 		can_shrink |= sampler_can_shrink(sampler);
 	}
-	return cramped && can_shrink;
+	return lacks_locked_memory && can_shrink;
 }
 
 static size_t symbol_descriptors(const struct sampling *sampling)
@@ -107,7 +113,7 @@ static size_t symbol_descriptors(const struct sampling *sampling)
 	                   SYMBOL_DESCRIPTORS_MAX);
 }
 
-/* So that counters, which may want every descriptor that there is, leave these. */
+/* Keeps counters, which may want every descriptor that there is, from taking those of sampling. */
 static void reserve_descriptors(const struct sampling *sampling)
 {
 	uint64_t count = 0;
@@ -117,16 +123,20 @@ static void reserve_descriptors(const struct sampling *sampling)
 	sampling->host.budget->sampling = count > 0 ? count + symbol_descriptors(sampling) : 0;
 }
 
-static void settle(struct sampling *sampling)
+/* Closes the events that are out of date, and opens those that are missing. */
+static void reopen_events(struct sampling *sampling)
 {
 	/* All rings shrink together, or the first to open would leave nothing for the last. */
-	for (close_misfits(sampling); open_missing(sampling); close_misfits(sampling))
+	close_outdated(sampling);
+	while (open_missing(sampling)) {
 		sampling->context.ring_shift++;
+		close_outdated(sampling);
+	}
 	if (sampling->filter.stale)
-		cgroup_filter_survey(&sampling->filter);
+		find_cgroups(sampling);
 	reserve_descriptors(sampling);
 	sampling->tried_ns = clock_now_ns(CLOCK_MONOTONIC);
-	governor_reset(&sampling->governor, sampling->samplers, sampling->tried_ns);
+	cpu_budget_reset(&sampling->cpu_budget, sampling->samplers, sampling->tried_ns);
 }
 
 static uint64_t sum_epochs(const struct cpus *cpus)
@@ -138,7 +148,7 @@ static uint64_t sum_epochs(const struct cpus *cpus)
 	return sum;
 }
 
-static void plan(struct sampling *sampling, struct profile *const *profiles, size_t count)
+static void reconfigure(struct sampling *sampling, struct profile *const *profiles, size_t count)
 {
 	_cleanup_(sampler_config_deinit) struct sampler_config config = {};
 
@@ -146,26 +156,25 @@ static void plan(struct sampling *sampling, struct profile *const *profiles, siz
 	const char *refusal = diagnose_controller_on_v1() ? DIAGNOSE_CONTROLLER_ON_V1 : NULL;
 
 	sampling->cpu_epochs = sum_epochs(sampling->host.cpus);
-	sampling->short_of_memory =
+	sampling->out_of_memory =
 		sampler_config_init(&config, profiles, count, sampling->host.encoder, refusal) < 0;
-	if (sampling->short_of_memory)
+	if (sampling->out_of_memory)
 		return;
 
-	const struct sampler_config previous = sampling->config;
-
+	sampler_config_deinit(&sampling->config);
 	sampling->config = config;
-	config = previous;
+	config = (struct sampler_config){};
 
-	/* What the rings hold was sampled for the old profiles. */
+	/* What is in the rings was sampled for the old profiles. */
 	collect(sampling);
-	lineup_match(sampling);
-	close_misfits(sampling);
-	lineup_fill(sampling);
-	settle(sampling);
+	reconcile_match(sampling);
+	close_outdated(sampling);
+	reconcile_apply(sampling);
+	reopen_events(sampling);
 }
 
-/* The same profiles, on a host that has changed. */
-static void replan(struct sampling *sampling)
+/* For when the host has changed, or a failure may have passed. */
+static void reconfigure_same_profiles(struct sampling *sampling)
 {
 	const struct coverage *coverage = &sampling->coverage;
 	_cleanup_free_ struct profile **profiles =
@@ -174,11 +183,11 @@ static void replan(struct sampling *sampling)
 	for (size_t i = 0; profiles && i < coverage->count; i++)
 		profiles[i] = coverage->rules[i].profile;
 	if (profiles)
-		plan(sampling, profiles, coverage->count);
+		reconfigure(sampling, profiles, coverage->count);
 }
 
 /* Whether something failed for a cause that may have passed. */
-static bool deserves_retry(const struct sampling *sampling)
+static bool should_retry(const struct sampling *sampling)
 {
 	for (size_t i = 0; i < SAMPLER_SLOTS; i++) {
 		const struct sampler *sampler = sampling->samplers[i];
@@ -193,28 +202,28 @@ static bool deserves_retry(const struct sampling *sampling)
 	return false;
 }
 
-static void maintain(struct sampling *sampling, uint64_t now_ns)
+static void run_housekeeping(struct sampling *sampling, uint64_t now_ns)
 {
 	const struct sampler *changed =
-		governor_review(&sampling->governor, sampling->samplers, now_ns);
+		cpu_budget_review(&sampling->cpu_budget, sampling->samplers, now_ns);
 
 	if (changed) {
 		log_info("%s is sampled at 1/%" PRIu32 " of its rate: collecting took %.2g%% of a "
 		         "CPU, and CPUBudget= is %.2g%%",
-		         changed->event_set.name, changed->slowdown, 100 * sampling->governor.load,
-		         100 * sampling->governor.budget);
-		settle(sampling);
+		         changed->event_set.name, changed->slowdown,
+		         100 * sampling->cpu_budget.load, 100 * sampling->cpu_budget.limit);
+		reopen_events(sampling);
 	}
 	if (now_ns > sampling->checked_ns + CHECK_NS)
 		check_health(sampling, true);
-	if (now_ns > sampling->tried_ns + RETRY_NS && deserves_retry(sampling))
-		replan(sampling);
+	if (now_ns > sampling->tried_ns + RETRY_NS && should_retry(sampling))
+		reconfigure_same_profiles(sampling);
 	if (sampling->filter.stale)
-		cgroup_filter_survey(&sampling->filter);
+		find_cgroups(sampling);
 	cgroup_filter_prune(&sampling->filter);
 	sample_totals_expire(&sampling->totals, now_ns);
-	archive_expire(&sampling->archive, now_ns);
-	gaps_expire(&sampling->gaps, now_ns - MIN(now_ns, sampling->archive.span_ns));
+	sample_store_expire(&sampling->store, now_ns);
+	gaps_expire(&sampling->gaps, now_ns - MIN(now_ns, sampling->store.span_ns));
 }
 
 static void on_tick(evutil_socket_t fd, short what, void *userdata)
@@ -223,12 +232,12 @@ static void on_tick(evutil_socket_t fd, short what, void *userdata)
 
 	collect(sampling);
 	if (sampling->cpu_epochs != sum_epochs(sampling->host.cpus))
-		replan(sampling);
+		reconfigure_same_profiles(sampling);
 
 	const uint64_t now_ns = clock_now_ns(CLOCK_MONOTONIC);
 
-	if (now_ns >= sampling->governor.window_start_ns + NS_PER_S)
-		maintain(sampling, now_ns);
+	if (now_ns >= sampling->cpu_budget.window_start_ns + NS_PER_S)
+		run_housekeeping(sampling, now_ns);
 }
 
 static void on_readable(evutil_socket_t fd, short what, void *userdata)
@@ -241,36 +250,35 @@ void sampling_apply(struct sampling *sampling, const struct settings *settings,
 {
 	const struct timeval tick = clock_timeval(TICK_NS);
 
-	sampling->archive.span_ns = settings->history_ns;
-	sampling->archive.bytes_max = (size_t)MIN(settings->history_memory_max, SIZE_MAX);
+	sampling->store.span_ns = settings->history_ns;
+	sampling->store.bytes_max = (size_t)MIN(settings->history_memory_max, SIZE_MAX);
 	sampling->totals.keep_ns = settings->keep_gone_ns;
 	sampling->gaps.grain_ns = settings->history_ns / GAPS_PER_HISTORY;
 
-	/* The limits may be others now. */
-	for (size_t i = 0; sampling->governor.budget < settings->cpu_budget && i < SAMPLERS_MAX;
-	     i++)
-		if (sampling->samplers[i])
+	/* The limits may have been raised, so the full rates and ring sizes are tried again. */
+	for (size_t i = 0; i < SAMPLERS_MAX; i++)
+		if (sampling->samplers[i] && sampling->cpu_budget.limit < settings->cpu_budget)
 			sampling->samplers[i]->slowdown = 1;
-	sampling->governor.budget = settings->cpu_budget;
+	sampling->cpu_budget.limit = settings->cpu_budget;
 	sampling->context.ring_shift = 0;
 
-	plan(sampling, profiles, count);
-	if (!sampling->short_of_memory) {
-		archive_restrict(&sampling->archive, &sampling->coverage);
+	reconfigure(sampling, profiles, count);
+	if (!sampling->out_of_memory) {
+		sample_store_restrict(&sampling->store, &sampling->coverage);
 		sample_totals_restrict(&sampling->totals, &sampling->coverage);
 	}
-	archive_expire(&sampling->archive, clock_now_ns(CLOCK_MONOTONIC));
-	inspector_configure(&sampling->inspector,
-	                    (size_t)MIN(settings->symbol_memory_max, SIZE_MAX),
-	                    sampling->config.n_sections > 0 ? symbol_descriptors(sampling) : 0);
+	sample_store_expire(&sampling->store, clock_now_ns(CLOCK_MONOTONIC));
+	symbol_fetcher_configure(
+		&sampling->fetcher, (size_t)MIN(settings->symbol_memory_max, SIZE_MAX),
+		sampling->config.n_sections > 0 ? symbol_descriptors(sampling) : 0);
 	if (!sampling_sideband(sampling))
 		processes_expire(&sampling->processes, UINT64_MAX);
 
 	if (sampling->config.n_sections == 0)
 		event_del(sampling->timer);
 	else if (event_add(sampling->timer, &tick) < 0)
-		sampling->short_of_memory = true;
-	troubles_log(sampling);
+		sampling->out_of_memory = true;
+	preflight_log(sampling);
 }
 
 void sampling_set_paused(struct sampling *sampling, bool paused)
@@ -289,11 +297,11 @@ void sampling_set_paused(struct sampling *sampling, bool paused)
 	sampling->context.paused = paused;
 	sampling->paused_ns = now_ns;
 
-	/* A reload under the hold may have been refused what the holder had. */
+	/* During the hold, a reload may have been refused events that the holder was using. */
 	if (paused)
-		settle(sampling);
+		reopen_events(sampling);
 	else
-		replan(sampling);
+		reconfigure_same_profiles(sampling);
 }
 
 void sampling_catch_up(struct sampling *sampling)
@@ -303,11 +311,14 @@ void sampling_catch_up(struct sampling *sampling)
 	collect(sampling);
 	check_health(sampling, false);
 
-	/* With nothing to announce new cgroups, a report could not even say why it has none. */
-	if (sampling->config.n_sections > 0 && (!sideband || sideband->n_outlets == 0))
-		cgroup_filter_survey(&sampling->filter);
+	/*
+	 * Without sideband events, new cgroups are unknown, and a report could not say why it is
+	 * empty.
+	 */
+	if (sampling->config.n_sections > 0 && (!sideband || sideband->n_cpu_events == 0))
+		find_cgroups(sampling);
 	if (sideband)
-		troubles_check_cgroups(sampling);
+		preflight_check_cgroups(sampling);
 }
 
 int sampling_new(const struct sampling_host *host, struct sampling **ret)
@@ -328,15 +339,15 @@ int sampling_new(const struct sampling_host *host, struct sampling **ret)
 	cgroup_filter_init(&sampling->filter, host->hierarchy, &sampling->coverage,
 	                   &sampling->totals);
 	processes_init(&sampling->processes);
-	sampling->archive.processes = &sampling->processes;
+	sampling->store.processes = &sampling->processes;
 	sampling->collector = (struct collector){ &sampling->filter, &sampling->processes,
-		                                  &sampling->archive, &sampling->gaps };
-	sampling->governor.load = NAN;
-	troubles_check_capabilities(sampling);
+		                                  &sampling->store, &sampling->gaps };
+	sampling->cpu_budget.load = NAN;
+	preflight_check_capabilities(sampling);
 
 	sampling->timer = event_new(host->base, -1, EV_PERSIST, on_tick, sampling);
-	if (!sampling->timer || inspector_init(&sampling->inspector, host->base,
-	                                       &sampling->processes, &sampling->filter) < 0)
+	if (!sampling->timer || symbol_fetcher_init(&sampling->fetcher, host->base,
+	                                            &sampling->processes, &sampling->filter) < 0)
 		return -ENOMEM;
 	*ret = TAKE(sampling);
 	return 0;
@@ -347,17 +358,33 @@ void sampling_free(struct sampling *sampling)
 	if (!sampling)
 		return;
 	loop_remove(sampling->timer);
-	inspector_stop(&sampling->inspector);
-	lineup_clear(sampling);
-	archive_deinit(&sampling->archive);
+	symbol_fetcher_stop(&sampling->fetcher);
+	for (size_t i = 0; i < SAMPLER_SLOTS; i++)
+		sampler_free(sampling->samplers[i]);
+	sample_store_deinit(&sampling->store);
 	processes_deinit(&sampling->processes);
-	inspector_deinit(&sampling->inspector);
+	symbol_fetcher_deinit(&sampling->fetcher);
+	process_scan_deinit(&sampling->scan);
 	gaps_deinit(&sampling->gaps);
 	cgroup_filter_deinit(&sampling->filter);
 	sample_totals_deinit(&sampling->totals);
 	coverage_deinit(&sampling->coverage);
 	sampler_config_deinit(&sampling->config);
 	free(sampling);
+}
+
+size_t sampling_list_worker_descriptors(const struct sampling *sampling, int *fds)
+{
+	const struct perf_map_watch *watch = NULL;
+	size_t count = 0;
+
+	if (!fds)
+		return sampling->fetcher.perf_maps.descriptors;
+	LIST_FOREACH(watch, &sampling->fetcher.perf_maps.watches, link)
+		for (size_t i = 0; i < READER_FDS; i++)
+			if (watch->fds[i] >= 0)
+				fds[count++] = watch->fds[i];
+	return count;
 }
 
 static int compare_descriptors(const void *a, const void *b)
@@ -367,15 +394,15 @@ static int compare_descriptors(const void *a, const void *b)
 
 int sampling_close_descriptors(const struct sampling *sampling, int own)
 {
-	const struct jit_maps *maps = &sampling->inspector.jit_maps;
-	_cleanup_free_ int *kept = calloc(maps->descriptors + 1, sizeof(*kept));
+	const struct perf_map_watcher *watcher = &sampling->fetcher.perf_maps;
+	_cleanup_free_ int *kept = calloc(watcher->descriptors + 1, sizeof(*kept));
 	uint32_t next = STDERR_FILENO + 1;
 
 	if (!kept)
 		return -ENOMEM;
 	kept[0] = own;
 
-	const size_t count = 1 + jit_maps_list_descriptors(maps, kept + 1);
+	const size_t count = 1 + sampling_list_worker_descriptors(sampling, kept + 1);
 
 	qsort(kept, count, sizeof(*kept), compare_descriptors);
 
@@ -385,15 +412,4 @@ int sampling_close_descriptors(const struct sampling *sampling, int own)
 		next = MAX(next, (uint32_t)kept[i] + 1);
 	}
 	return close_range(next, UINT32_MAX, 0) < 0 ? error_errno() : 0;
-}
-
-void sampling_write_symbols_json(const struct sampling *sampling, struct buffer *out)
-{
-	const struct symbol_cache *cache = &sampling->inspector.cache;
-
-	json_write_count(out, "binaries", cache->count);
-	json_write_count(out, "binariesMaximum", cache->bytes_max / SYMBOL_CACHE_ENTRY_OVERHEAD);
-	json_write_count(out, "symbolBytes", cache->bytes);
-	json_write_count(out, "symbolBytesMaximum", cache->bytes_max);
-	json_write_count(out, "pendingReads", readers_count_jobs(sampling->inspector.readers));
 }

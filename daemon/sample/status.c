@@ -14,15 +14,15 @@ static void write_profiles(struct buffer *out, const struct sampler_config *conf
 
 static size_t count_cgroups(const struct cgroup_filter *filter, const struct sampler *sampler)
 {
-	const struct sampled_cgroup *member = NULL;
+	const struct sampled_cgroup *cgroup = NULL;
 	size_t count = 0;
 
-	TAILQ_FOREACH(member, &filter->cgroups, link)
-		count += !member->missing && (member->cover.samplers & sampler->bit);
+	TAILQ_FOREACH(cgroup, &filter->cgroups, link)
+		count += !cgroup->missing && (cgroup->covered.samplers & sampler->bit);
 	return count;
 }
 
-static void write_recipe(struct buffer *out, const struct sampler_spec *spec,
+static void write_events(struct buffer *out, const struct sampler_spec *spec,
                          const struct sampler *sampler)
 {
 	const struct event_selection *recipe = &spec->recipe;
@@ -39,9 +39,9 @@ static void write_recipe(struct buffer *out, const struct sampler_spec *spec,
 	json_begin_array(out, "notes");
 	if (recipe->note.message[0] != '\0')
 		json_write_string(out, NULL, recipe->note.message);
-	if (sampler_takes_turns(sampler))
+	if (sampler_is_multiplexed(sampler))
 		json_write_string(out, NULL, sampler->context->contention.reason.message);
-	if (spec->is_compromise)
+	if (spec->is_merged)
 		json_write_string(
 			out, NULL,
 			"the profiles ask for different things, and share these terms; see "
@@ -63,12 +63,12 @@ static void write_sampler(struct buffer *out, const struct sampling *sampling, s
 	json_write_string(out, "state", sampler_state_name(health.state));
 	if (health.reason)
 		json_write_string(out, "reason", health.reason);
-	write_recipe(out, spec, sampler);
+	write_events(out, spec, sampler);
 
 	json_write_count(out, "cgroups", count_cgroups(&sampling->filter, sampler));
 	json_write_count(out, "slowdown", sampler->slowdown);
 	json_write_float(out, "running", health.running);
-	json_write_count(out, "rings", sampler->n_outlets);
+	json_write_count(out, "rings", sampler->n_cpu_events);
 	json_write_count(out, "ringBytes", health.ring_bytes);
 	json_write_count(out, "received", sampler->counts.received);
 	json_write_count(out, "stored", sampler->counts.stored);
@@ -79,16 +79,21 @@ static void write_sampler(struct buffer *out, const struct sampling *sampling, s
 
 static void write_history(struct buffer *out, const struct sampling *sampling)
 {
-	const struct archive *archive = &sampling->archive;
+	const struct sample_store *store = &sampling->store;
+	const struct symbol_cache *cache = &sampling->fetcher.cache;
 
 	json_begin_object(out, "history");
-	json_write_count(out, "spanNs", archive->span_ns);
-	json_write_count(out, "bytes", archive->bytes);
-	json_write_count(out, "bytesMaximum", archive->bytes_max);
-	json_write_count(out, "samples", archive->n_samples);
-	json_write_count(out, "cgroups", id_map_count(&archive->shelves_by_cgroup));
-	json_write_count(out, "evicted", archive->n_evicted);
-	sampling_write_symbols_json(sampling, out);
+	json_write_count(out, "spanNs", store->span_ns);
+	json_write_count(out, "bytes", store->bytes);
+	json_write_count(out, "bytesMaximum", store->bytes_max);
+	json_write_count(out, "samples", store->n_samples);
+	json_write_count(out, "cgroups", id_map_count(&store->accounts.by_id));
+	json_write_count(out, "evicted", store->n_evicted);
+	json_write_count(out, "binaries", cache->count);
+	json_write_count(out, "binariesMaximum", cache->bytes_max / SYMBOL_CACHE_ENTRY_OVERHEAD);
+	json_write_count(out, "symbolBytes", cache->bytes);
+	json_write_count(out, "symbolBytesMaximum", cache->bytes_max);
+	json_write_count(out, "pendingReads", reader_pool_count_jobs(&sampling->fetcher.readers));
 	json_end_object(out);
 }
 
@@ -99,13 +104,13 @@ static void write_problems(struct buffer *out, const struct sampling *sampling)
 
 	json_begin_array(out, "problems");
 	for (size_t i = 0; i < sampling->config.n_sections; i++) {
-		const struct config_section *line = &sampling->config.sections[i];
+		const struct config_section *section = &sampling->config.sections[i];
 
-		if (line->spec != SIZE_MAX)
+		if (section->spec != SIZE_MAX)
 			continue;
-		error_format(&problem,
-		             "[%s] of the profile %s does not run: pmud has only %d samplers",
-		             sample_kinds[line->kind].section, line->profile->name, SAMPLERS_MAX);
+		error_format(
+			&problem, "[%s] of the profile %s does not run: pmud has only %d samplers",
+			sample_kinds[section->kind].section, section->profile->name, SAMPLERS_MAX);
 		json_write_string(out, NULL, problem.message);
 	}
 	if (sideband && sideband->failure != 0)
@@ -119,11 +124,11 @@ static void write_problems(struct buffer *out, const struct sampling *sampling)
 		             1U << sampling->context.ring_shift);
 		json_write_string(out, NULL, problem.message);
 	}
-	if (sampling->filter.trouble.message[0] != '\0')
-		json_write_string(out, NULL, sampling->filter.trouble.message);
-	if (sideband && sampling->lack.message[0] != '\0')
-		json_write_string(out, NULL, sampling->lack.message);
-	if (sampling->short_of_memory)
+	if (sampling->filter.walk_problem.message[0] != '\0')
+		json_write_string(out, NULL, sampling->filter.walk_problem.message);
+	if (sideband && sampling->capability_problem.message[0] != '\0')
+		json_write_string(out, NULL, sampling->capability_problem.message);
+	if (sampling->out_of_memory)
 		json_write_string(out, NULL, "out of memory: sampling is not as the profiles say");
 	json_end_array(out);
 }
@@ -141,9 +146,9 @@ void sampling_write_status(struct buffer *out, const char *key, struct sampling 
 	json_end_array(out);
 
 	write_history(out, sampling);
-	json_write_float(out, "cpuBudget", sampling->governor.budget);
+	json_write_float(out, "cpuBudget", sampling->cpu_budget.limit);
 	if (sideband) {
-		json_write_float(out, "cpuLoad", sampling->governor.load);
+		json_write_float(out, "cpuLoad", sampling->cpu_budget.load);
 		json_write_count(out, "processRecordsLost", sideband->counts.lost);
 	}
 	write_problems(out, sampling);

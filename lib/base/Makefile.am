@@ -15,6 +15,7 @@
 	%D%/id-map.h \
 	%D%/json-reader.c %D%/json-reader.h \
 	%D%/json-writer.c %D%/json-writer.h \
+	%D%/list.h \
 	%D%/log-level.h \
 	%D%/loop.h \
 	%D%/prioq.c %D%/prioq.h \

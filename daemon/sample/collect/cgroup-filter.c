@@ -1,17 +1,17 @@
 #include "daemon/sample/collect/cgroup-filter.h"
 
-#include "lib/base/array.h"
+#include "daemon/host/cgroup-walk.h"
+#include "lib/base/cleanup.h"
 #include "lib/base/clock.h"
 #include "lib/base/error.h"
 #include "lib/base/escape.h"
-#include "lib/base/file.h"
+#include "lib/base/hash.h"
+#include "lib/base/list.h"
 
-#include <limits.h>
 #include <sys/param.h>
 
 enum {
-	LOOKS_PER_PRUNE = 16,
-	PIDS_SIZE_MAX = 1024 * 1024
+	CHECKS_PER_PRUNE = 16
 };
 
 void cgroup_filter_init(struct cgroup_filter *filter, const struct cgroupfs *hierarchy,
@@ -24,164 +24,120 @@ void cgroup_filter_init(struct cgroup_filter *filter, const struct cgroupfs *hie
 	TAILQ_INIT(&filter->cgroups);
 }
 
-static void forget(struct cgroup_filter *filter, struct sampled_cgroup *member)
+static void remove_cgroup(struct cgroup_filter *filter, struct sampled_cgroup *cgroup)
 {
-	id_map_remove(&filter->by_id, member->id);
-	TAILQ_REMOVE(&filter->cgroups, member, link);
-	sample_totals_release(filter->totals, &member->totals);
-	free(member);
+	id_map_remove(&filter->by_id, cgroup->key.id);
+	TAILQ_REMOVE(&filter->cgroups, cgroup, link);
+	sample_totals_release(filter->totals, &cgroup->totals);
+	free(cgroup);
 }
 
 void cgroup_filter_deinit(struct cgroup_filter *filter)
 {
-	for (struct sampled_cgroup *member = TAILQ_FIRST(&filter->cgroups), *next = NULL; member;
-	     member = next) {
-		next = TAILQ_NEXT(member, link);
-		forget(filter, member);
-	}
+	TAILQ_FOREACH_SAFE(cgroup, &filter->cgroups, link)
+		remove_cgroup(filter, cgroup);
 	id_map_deinit(&filter->by_id);
-	free(TAKE(filter->unmet));
-	free(TAKE(filter->pids));
 }
 
-static void set_cover(struct sampled_cgroup *member, struct cover cover, uint64_t since_ns)
+static void set_coverage(struct sampled_cgroup *cgroup, struct cgroup_coverage covered,
+                         uint64_t since_ns)
 {
-	for (size_t kind = 0; kind < N_SAMPLE_KINDS; kind++)
-		if (!(member->cover.kinds >> kind & 1))
-			member->covered_ns[kind] = since_ns;
-	member->cover = cover;
+	for (enum sample_kind kind = 0; kind < N_SAMPLE_KINDS; kind++)
+		if (!(cgroup->covered.kinds & sample_kind_mask(kind)))
+			cgroup->covered_ns[kind] = since_ns;
+	cgroup->covered = covered;
+	cgroup->key.subtree = hash_add_text(0, cgroup->path, covered.subtree_length);
 }
 
-static void add(struct cgroup_filter *filter, uint64_t id, const char *path,
-                const struct cover *cover, uint64_t since_ns)
+/* Returns whether the cgroup is covered. */
+static bool add_cgroup(struct cgroup_filter *filter, uint64_t id, const char *path,
+                       uint64_t since_ns)
 {
-	if (cover->kinds == 0 || cgroup_filter_find(filter, id))
-		return;
+	const struct cgroup_coverage covered = coverage_of(filter->coverage, path);
+
+	if (covered.kinds == 0 || cgroup_filter_find(filter, id))
+		return covered.kinds != 0;
 
 	const size_t size = strlen(path) + 1;
-	struct sampled_cgroup *member = malloc(sizeof(*member) + size);
+	struct sampled_cgroup *cgroup = calloc(1, sizeof(*cgroup) + size);
 
-	if (!member || id_map_put(&filter->by_id, id, member) < 0) {
-		free(member);
+	if (!cgroup || id_map_put(&filter->by_id, id, cgroup) < 0) {
+		free(cgroup);
 		filter->stale = true;
-		return;
+		return true;
 	}
-	*member = (struct sampled_cgroup){ .id = id };
-	set_cover(member, *cover, since_ns);
-	memcpy(member->path, path, size);
-	sample_totals_hold(filter->totals, filter->coverage, path, &member->totals);
-	TAILQ_INSERT_TAIL(&filter->cgroups, member, link);
+	cgroup->key.id = id;
+	memcpy(cgroup->path, path, size);
+	set_coverage(cgroup, covered, since_ns);
+	sample_totals_acquire(filter->totals, filter->coverage, path, &cgroup->totals);
+	TAILQ_INSERT_TAIL(&filter->cgroups, cgroup, link);
+	return true;
 }
 
-static void note_failure(struct cgroup_filter *filter, const char *path, int code)
-{
-	_cleanup_(buffer_deinit) struct buffer name = {};
-
-	filter->stale |= error_is_shortage(code);
-	if (code >= 0 || code == -ENOENT || code == -ENODEV || filter->trouble.message[0] != '\0')
-		return;
-	escape_path(&name, path);
-	error_format(&filter->trouble,
-	             "cannot list the cgroup %.200s: %s, so older cgroups in it are not sampled%s",
-	             buffer_text(&name), strerror(-code),
-	             code == -EACCES ? "; make it readable, or give pmud CAP_DAC_READ_SEARCH, and "
-	                               "reload"
-	                             : "");
-}
-
-static void walk(struct cgroup_filter *filter, const char *path)
-{
-	_cleanup_(text_list_deinit) struct text_list names = {};
-	const struct cover cover = coverage_of(filter->coverage, path);
-	uint64_t id = 0;
-
-	if (!cover.reaches_below)
-		return;
-
-	int r = cgroupfs_get_id(filter->hierarchy, path, &id);
-
-	if (r >= 0) {
-		add(filter, id, path, &cover, clock_now_ns(CLOCK_MONOTONIC));
-		r = cgroupfs_list(filter->hierarchy, path, id, &names);
-	}
-	note_failure(filter, path, r);
-
-	for (size_t i = 0; i < names.count; i++) {
-		_cleanup_free_ char *child = cgroupfs_child_path(path, names.items[i]);
-
-		if (child)
-			walk(filter, child);
-		else
-			filter->stale = true;
-	}
-}
-
-void cgroup_filter_follow_coverage(struct cgroup_filter *filter, const struct coverage *before)
+void cgroup_filter_update(struct cgroup_filter *filter, const struct coverage *before)
 {
 	const uint64_t now_ns = clock_now_ns(CLOCK_MONOTONIC);
 	const bool is_wider = !coverage_is_within(filter->coverage, before);
 
-	for (struct sampled_cgroup *member = TAILQ_FIRST(&filter->cgroups), *next = NULL; member;
-	     member = next) {
-		next = TAILQ_NEXT(member, link);
-		set_cover(member, coverage_of(filter->coverage, member->path), now_ns);
-		if (member->cover.kinds == 0)
-			forget(filter, member);
+	TAILQ_FOREACH_SAFE(cgroup, &filter->cgroups, link) {
+		set_coverage(cgroup, coverage_of(filter->coverage, cgroup->path), now_ns);
+		if (cgroup->covered.kinds == 0)
+			remove_cgroup(filter, cgroup);
 		else
-			sample_totals_hold(filter->totals, filter->coverage, member->path,
-			                   &member->totals);
+			sample_totals_acquire(filter->totals, filter->coverage, cgroup->path,
+			                      &cgroup->totals);
 	}
 	if (is_wider)
 		filter->widened_ns = now_ns;
-	filter->stale |= filter->trouble.message[0] != '\0' || is_wider;
+	if (is_wider || filter->walk_problem.message[0] != '\0')
+		filter->stale = true;
 }
 
-void cgroup_filter_survey(struct cgroup_filter *filter)
+static uint32_t match_path(void *userdata, const char *path)
 {
+	const struct cgroup_filter *filter = userdata;
+
+	return coverage_of(filter->coverage, path).may_cover_below ? PATTERN_MAY_MATCH_BELOW : 0;
+}
+
+static int on_enter(void *filter, struct cgroup_walk_entry *entry)
+{
+	add_cgroup(filter, entry->id, entry->path, clock_now_ns(CLOCK_MONOTONIC));
+	return 0;
+}
+
+static int on_failure(void *userdata, const struct cgroup_walk_entry *entry, const char *child_name,
+                      int code)
+{
+	struct cgroup_filter *filter = userdata;
+	_cleanup_free_ char *child =
+		child_name ? cgroupfs_child_path(entry->path, child_name) : NULL;
+	const char *advice = "; make it readable, or give pmud CAP_DAC_READ_SEARCH, and reload";
+
+	if (error_is_shortage(code))
+		filter->stale = true;
+	if (code != -ENODEV && filter->walk_problem.message[0] == '\0')
+		error_format(&filter->walk_problem,
+		             "cannot list the cgroup %.200s: %s, so older cgroups in it are not "
+		             "sampled%s",
+		             escape_path_label(child ? child : entry->path).text, strerror(-code),
+		             code == -EACCES ? advice : "");
+	return 0;
+}
+
+void cgroup_filter_walk(struct cgroup_filter *filter)
+{
+	const struct cgroup_visitor visitor = {
+		.match = match_path, .enter = on_enter, .failed = on_failure, .userdata = filter
+	};
+
 	filter->stale = false;
-	filter->trouble = (struct pmud_error){};
-	walk(filter, filter->hierarchy->root);
-
-	const struct sampled_cgroup *member = NULL;
-
-	free(TAKE(filter->unmet));
-	filter->n_unmet = 0;
-	TAILQ_FOREACH(member, &filter->cgroups, link) {
-		uint64_t *slot = ARRAY_APPEND(filter->unmet, filter->n_unmet);
-
-		if (slot)
-			*slot = member->id;
-	}
+	filter->walk_problem = (struct pmud_error){};
+	if (cgroup_walk(filter->hierarchy, &visitor) < 0)
+		filter->stale = true;
 }
 
-static void read_next_pids(struct cgroup_filter *filter)
-{
-	filter->meeting_id = filter->unmet[--filter->n_unmet];
-
-	const struct sampled_cgroup *member = cgroup_filter_find(filter, filter->meeting_id);
-	_cleanup_close_ int fd =
-		member ? cgroupfs_open(filter->hierarchy, member->path, member->id) : -1;
-
-	free(TAKE(filter->pids));
-	if (fd >= 0 && file_read(fd, "cgroup.procs", PIDS_SIZE_MAX, &filter->pids, NULL) >= 0)
-		filter->next_pid = filter->pids;
-}
-
-void cgroup_filter_canvass(struct cgroup_filter *filter, struct inspector *inspector,
-                           uint64_t deadline_ns)
-{
-	while ((filter->next_pid || filter->n_unmet > 0) && inspector_can_meet(inspector) &&
-	       clock_now_ns(CLOCK_MONOTONIC) < deadline_ns) {
-		uint64_t pid = 0;
-
-		if (!filter->next_pid)
-			read_next_pids(filter);
-		else if (text_to_u64(strsep(&filter->next_pid, "\n"), 10, &pid) >= 0)
-			inspector_meet(inspector, (uint32_t)pid, filter->meeting_id);
-	}
-}
-
-static bool is_at(const struct cgroup_filter *filter, const char *path, uint64_t id)
+static bool is_at_path(const struct cgroup_filter *filter, const char *path, uint64_t id)
 {
 	uint64_t found = 0;
 
@@ -189,41 +145,37 @@ static bool is_at(const struct cgroup_filter *filter, const char *path, uint64_t
 	       cgroupfs_get_id(filter->hierarchy, path, &found) == 0 && found == id;
 }
 
-void cgroup_filter_announce(struct cgroup_filter *filter, uint64_t id, const char *host_path)
+void cgroup_filter_add_new(struct cgroup_filter *filter, uint64_t id, const char *host_path)
 {
 	const char *path = host_path;
 
-	/* In a namespace, our name for it is one of the path's tails. */
-	while (filter->hierarchy->in_namespace && path && !is_at(filter, path, id))
+	/* In a cgroup namespace, pmud's path for the cgroup is a suffix of the host's. */
+	while (filter->hierarchy->in_namespace && path && !is_at_path(filter, path, id))
 		path = *path != '\0' ? strchr(path + 1, '/') : NULL;
 	if (!path || *path != '/')
 		return;
 
-	const struct cover cover = coverage_of(filter->coverage, path);
-
-	/* Before it was made it had no samples to miss, so that time is part of a report's window.
-	 */
-	add(filter, id, path, &cover, filter->widened_ns);
-	filter->n_added += cover.kinds != 0;
+	/* It cannot have missed samples before it existed, so that time counts as covered. */
+	if (add_cgroup(filter, id, path, filter->widened_ns))
+		filter->n_added++;
 }
 
 void cgroup_filter_prune(struct cgroup_filter *filter)
 {
-	/* It takes two looks to forget one, and this must outrun those that are added. */
-	size_t looks = MIN(LOOKS_PER_PRUNE + 4 * filter->n_added, id_map_count(&filter->by_id));
+	/* It takes two checks to forget a cgroup, and that must keep ahead of new ones. */
+	size_t checks = MIN(CHECKS_PER_PRUNE + 4 * filter->n_added, id_map_count(&filter->by_id));
 
 	filter->n_added = 0;
-	for (struct sampled_cgroup *member = TAILQ_FIRST(&filter->cgroups), *next = NULL;
-	     member && looks > 0; member = next, looks--) {
-		const bool missing = !is_at(filter, member->path, member->id);
+	for (; checks > 0; checks--) {
+		struct sampled_cgroup *cgroup = TAILQ_FIRST(&filter->cgroups);
+		const bool missing = !is_at_path(filter, cgroup->path, cgroup->key.id);
 
-		next = TAILQ_NEXT(member, link);
-		if (missing && member->missing) {
-			forget(filter, member);
+		if (missing && cgroup->missing) {
+			remove_cgroup(filter, cgroup);
 			continue;
 		}
-		member->missing = missing;
-		TAILQ_REMOVE(&filter->cgroups, member, link);
-		TAILQ_INSERT_TAIL(&filter->cgroups, member, link);
+		cgroup->missing = missing;
+		TAILQ_REMOVE(&filter->cgroups, cgroup, link);
+		TAILQ_INSERT_TAIL(&filter->cgroups, cgroup, link);
 	}
 }

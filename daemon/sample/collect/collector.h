@@ -1,12 +1,15 @@
 /*
- * Empties the rings into the history, in time order across CPUs.
+ * Drains the rings into the sample store and the process table, in time order across CPUs.
  *
- * A round notes the time first, then looks at the rings, and takes only the records that are no
- * later. Whatever caused one of those, such as the fork or the mmap before a sample, had been
- * written in full by then, so it is in the same round or an earlier one. No record needs to wait.
+ * A round first reads the clock, and then takes only the records that are no later than that time,
+ * its horizon. Whatever led to such a record, like the fork or the mmap before a sample, had been
+ * written in full by then, and so is in the same round or an earlier one. So no record has to be
+ * buffered for sorting.
  */
 #pragma once
 
+#include "daemon/sample/collect/cgroup-filter.h"
+#include "daemon/sample/setup/sampler-config.h"
 #include "daemon/sample/setup/sampler.h"
 #include "daemon/sample/store/gaps.h"
 #include "daemon/sample/store/sample-store.h"
@@ -14,13 +17,15 @@
 struct collector {
 	struct cgroup_filter *filter;
 	struct processes *processes;
-	struct archive *archive;
+	struct sample_store *store;
 	struct gaps *gaps;
 };
 
-/* samplers may have holes. */
-void collector_run(const struct collector *collector, struct sampler *const *samplers,
-                   size_t count);
+/* Runs one round. The array may have NULL entries. */
+void collector_run(const struct collector *collector,
+                   struct sampler *const samplers[static SAMPLER_SLOTS]);
 
-/* Some records about processes and cgroups were never seen, so what is known may be out of date. */
-void collector_doubt(const struct collector *collector);
+/*
+ * For when sideband records were missed: marks the processes and cgroups as possibly out of date.
+ */
+void collector_invalidate(const struct collector *collector);

@@ -1,6 +1,8 @@
 %C%_libquery_a_SOURCES = \
+	%D%/moved-memory.c %D%/moved-memory.h \
 	%D%/redact.c %D%/redact.h \
 	%D%/replay.c %D%/replay.h \
 	%D%/replay-files.c %D%/replay-files.h \
 	%D%/store-query.c %D%/store-query.h \
-	%D%/synthesize.c %D%/synthesize.h
+	%D%/synthesize.c %D%/synthesize.h \
+	%D%/worker-fetch.c %D%/worker-fetch.h

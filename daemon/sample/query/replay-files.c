@@ -1,15 +1,17 @@
 #include "daemon/sample/query/replay-files.h"
 
-#include "daemon/sample/reader/perf-map.h"
 #include "lib/base/cleanup.h"
 #include "lib/base/error.h"
 #include "lib/base/hash.h"
 
 #include <sys/mman.h>
+#include <zstd.h>
 
 #define DELETED " (deleted)"
 /* Far above the inode numbers that file systems give out. */
 #define VERSION_STEP (UINT64_C(1) << 48)
+
+DEFINE_CLEANUP(ZSTD_DCtx *, ZSTD_freeDCtx)
 
 void replay_files_deinit(struct replay_files *files)
 {
@@ -29,27 +31,27 @@ static uint64_t path_key(const char *path)
 	                     strlen(path) - (text_ends_with(path, DELETED) ? strlen(DELETED) : 0));
 }
 
-int replay_files_add(struct replay_files *files, const struct region *region, uint64_t *ret_inode)
+int replay_files_add(struct replay_files *files, const struct vma *vma, uint64_t *ret_inode)
 {
-	const int failure = region_failure(region);
+	const int failure = vma_failure(vma);
 
-	/* Shared memory with code in it has no names to lose, and its inode says who shares it. */
+	/* Executable shared memory has no symbols to lose, and its inode shows who shares it. */
 	if (failure < 0 && failure != -ENOEXEC) {
 		*ret_inode = 0;
-		return id_map_put(&files->lost_by_path, path_key(region->path), (void *)region);
+		return id_map_put(&files->lost_by_path, path_key(vma->path), (void *)vma);
 	}
-	for (*ret_inode = region->inode;; *ret_inode += VERSION_STEP) {
-		const uint64_t key = inode_key(region->major, region->minor, *ret_inode);
-		const struct region *known = id_map_get(&files->by_inode, key);
+	for (*ret_inode = vma->inode;; *ret_inode += VERSION_STEP) {
+		const uint64_t key = inode_key(vma->major, vma->minor, *ret_inode);
+		const struct vma *known = id_map_get(&files->by_inode, key);
 
 		if (!known)
-			return id_map_put(&files->by_inode, key, (void *)region);
-		if (known->binary->entry == region->binary->entry)
+			return id_map_put(&files->by_inode, key, (void *)vma);
+		if (known->dso->entry == vma->dso->entry)
 			return 0;
 	}
 }
 
-/* A PID that had two maps gets neither. Of two readings of one map, the later has more. */
+/* A PID that had two different maps gets neither. Of two copies of one map, the later has more. */
 int replay_files_add_perf_map(struct replay_files *files, const struct process *process)
 {
 	const void *known = id_map_get(&files->perf_maps, process->pid);
@@ -64,6 +66,26 @@ int replay_files_add_perf_map(struct replay_files *files, const struct process *
 	return id_map_put(&files->perf_maps, process->pid, (void *)process);
 }
 
+/* Returns a descriptor of the text of a compressed perf map. */
+static int expand_perf_map(const struct symbol_entry *entry)
+{
+	_cleanup_(ZSTD_freeDCtxp) ZSTD_DCtx *context = ZSTD_createDCtx();
+	_cleanup_close_ int fd = memfd_create("perf-map", MFD_CLOEXEC);
+	ZSTD_inBuffer packed = { entry->bytes, entry->size, 0 };
+	char chunk[64 * 1024];
+
+	if (!context || fd < 0)
+		return error_errno();
+	for (size_t left = 1; left > 0;) {
+		ZSTD_outBuffer text = { chunk, sizeof(chunk), 0 };
+
+		left = ZSTD_decompressStream(context, &text, &packed);
+		if (ZSTD_isError(left) || write(fd, chunk, text.pos) != (ssize_t)text.pos)
+			return -ENOMEM;
+	}
+	return lseek(fd, 0, SEEK_SET) < 0 ? error_errno() : take_fd(&fd);
+}
+
 static int open_perf_map(const struct replay_files *files, uint32_t pid)
 {
 	const void *known = id_map_get(&files->perf_maps, pid);
@@ -74,7 +96,7 @@ static int open_perf_map(const struct replay_files *files, uint32_t pid)
 	const struct process_perf_map *map = &((const struct process *)known)->perf_map;
 
 	if (symbol_entry_is_kept(map->entry))
-		return perf_map_expand(map->entry->bytes, map->entry->size);
+		return expand_perf_map(map->entry);
 	if (map->entry)
 		return -ENOSPC;
 	return map->failure < 0 ? map->failure : -ENOENT;
@@ -86,8 +108,9 @@ static int open_extract(const struct symbol_entry *entry)
 
 	if (fd < 0)
 		return error_errno();
-	return write(fd, entry->bytes, entry->size) == (ssize_t)entry->size ? take_fd(&fd)
-	                                                                    : -ENOMEM;
+	if (write(fd, entry->bytes, entry->size) != (ssize_t)entry->size)
+		return -ENOMEM;
+	return take_fd(&fd);
 }
 
 int replay_files_open(const struct replay_files *files, const struct dso *file)
@@ -95,14 +118,14 @@ int replay_files_open(const struct replay_files *files, const struct dso *file)
 	if (file->kind != DSO_FILE)
 		return file->kind == DSO_JIT ? open_perf_map(files, file->pid) : -ENOENT;
 
-	const struct region *region =
+	const struct vma *vma =
 		file->generation == RECORD_GENERATION_LOST
 			? id_map_get(&files->lost_by_path, path_key(file->path))
 			: id_map_get(&files->by_inode,
 	                             inode_key(file->major, file->minor, file->inode));
-	const int failure = region ? region_failure(region) : -ENOENT;
+	const int failure = vma ? vma_failure(vma) : -ENOENT;
 
 	if (failure < 0 || file->generation == RECORD_GENERATION_LOST)
 		return failure < 0 ? failure : -ENOENT;
-	return open_extract(region->binary->entry);
+	return open_extract(vma->dso->entry);
 }

@@ -1,26 +1,30 @@
-/* The binaries and perf maps of a replay, by the names that its consumers know them by. */
+/* Finds the cached extracts and perf maps for the files that a replay's records name. */
 #pragma once
 
 #include "daemon/sample/store/process.h"
 #include "lib/sample/record-source.h"
 
 struct replay_files {
-	/* A region for each device and inode that has been announced. */
+	/* A mapping for each device and inode that has been in a record. */
 	struct id_map by_inode;
-	/* A region for each path that has been announced without those, to say why. */
+	/* A mapping for each path whose record was marked as lost. It has the cause. */
 	struct id_map lost_by_path;
-	/* The process whose perf map stands for each PID, or these files if that is in doubt. */
+	/*
+	 * For each PID, the process whose perf map it has, or this struct itself if that is
+	 * ambiguous.
+	 */
 	struct id_map perf_maps;
 };
 
 void replay_files_deinit(struct replay_files *files);
 
 /*
- * Gives the inode number to announce a binary's region with: 0 if its names are lost, and a made-up
- * one for each later version of a file that was overwritten in place. Both fail only with -ENOMEM.
+ * Gives the inode number for the record of a DSO's mapping: 0 if its symbols are lost, and a
+ * made-up number for each later version of a file that was overwritten in place. Both functions
+ * fail only with -ENOMEM.
  */
-int replay_files_add(struct replay_files *files, const struct region *region, uint64_t *ret_inode);
+int replay_files_add(struct replay_files *files, const struct vma *vma, uint64_t *ret_inode);
 int replay_files_add_perf_map(struct replay_files *files, const struct process *process);
 
-/* As a record source's open_file(). */
+/* Implements open_file() of struct record_source. */
 int replay_files_open(const struct replay_files *files, const struct dso *file);

@@ -2,6 +2,7 @@
 
 #include "daemon/sample/query/redact.h"
 #include "daemon/sample/query/synthesize.h"
+#include "daemon/sample/query/worker-fetch.h"
 #include "lib/base/array.h"
 #include "lib/base/error.h"
 #include "lib/base/prioq.h"
@@ -11,58 +12,54 @@ struct replayed_event {
 	uint64_t id;
 };
 
-/* A place in a track. */
-struct position {
-	const struct track *track;
+/* A position in a stream. */
+struct stream_cursor {
+	const struct store_stream *stream;
 	const struct evsel *event;
-	const struct chunk *chunk;
+	const struct store_chunk *chunk;
 	size_t offset;
 };
 
-/* What the consumer has been told of a PID. */
-struct acquaintance {
+/* What the consumer has been told about a PID: its process, and how many of that one's mappings. */
+struct announced_pid {
+	struct hash_key key;
 	struct process *process;
-	size_t n_regions;
-	/* The TIDs that it has a name for. */
+	size_t n_vmas;
+	/* The TIDs whose names it has been told. */
 	struct id_map threads;
 };
 
-struct run {
+/* One pass over the samples, for one consumer. */
+struct replay_pass {
 	struct replay *replay;
 	record_consumer consumer;
 	void *context;
 	struct pmud_error *error;
-	struct id_map acquaintances;
-	/* The IDs of the cgroups that the consumer has a path for. */
+	/* Of struct announced_pid. */
+	struct hashmap pids;
+	/* The IDs of the cgroups whose paths the consumer has been told. */
 	struct id_map cgroups;
-	/* Of the last record. */
+	/* The time of the last sample. */
 	uint64_t time_ns;
-	struct forge forge;
+	struct synthesized_record out;
 };
 
-static void run_free(struct run *run)
+static void pass_deinit(struct replay_pass *pass)
 {
-	for (size_t i = 0; i < id_map_count(&run->acquaintances); i++) {
-		struct acquaintance *known = id_map_at(&run->acquaintances, i);
-
-		id_map_deinit(&known->threads);
-		free(known);
-	}
-	id_map_deinit(&run->acquaintances);
-	id_map_deinit(&run->cgroups);
-	free(run);
+	for (size_t i = 0; i < pass->pids.count; i++)
+		id_map_deinit(&((struct announced_pid *)hashmap_at(&pass->pids, i))->threads);
+	hashmap_deinit(&pass->pids);
+	id_map_deinit(&pass->cgroups);
 }
 
-DEFINE_CLEANUP(struct run *, run_free)
-
-static int emit(struct run *run, const char *cgroup)
+static int emit(struct replay_pass *pass, const char *cgroup)
 {
 	struct record record;
-	const int r = record_decode(run->forge.event, run->forge.bytes, run->forge.size, &record,
-	                            run->error);
+	const int r = record_decode(pass->out.event, pass->out.bytes, pass->out.size, &record,
+	                            pass->error);
 
 	record.cgroup = cgroup;
-	return r < 0 ? r : run->consumer(run->context, &record, run->error);
+	return r < 0 ? r : pass->consumer(pass->context, &record, pass->error);
 }
 
 static int open_file(struct record_source *source, const struct dso *file)
@@ -70,130 +67,113 @@ static int open_file(struct record_source *source, const struct dso *file)
 	return replay_files_open(&((struct replay *)source)->files, file);
 }
 
-static int introduce(struct run *run, struct acquaintance *known, struct process *process)
+static int announce_process(struct replay_pass *pass, struct announced_pid *announced,
+                            struct process *process)
 {
-	const bool is_reused = known->process;
+	const bool is_reused = announced->process;
 	int r = 0;
 
-	id_map_deinit(&known->threads);
-	*known = (struct acquaintance){ .process = process };
-	if (replay_files_add_perf_map(&run->replay->files, process) < 0)
-		return error_oom(run->error);
+	id_map_deinit(&announced->threads);
+	*announced = (struct announced_pid){ .key = announced->key, .process = process };
+	if (replay_files_add_perf_map(&pass->replay->files, process) < 0)
+		return error_oom(pass->error);
 
-	/* perf keeps a PID's mappings through an exec, but not through a birth. */
+	/* perf keeps a PID's mappings through an exec, but not through a fork. */
 	if (is_reused) {
-		forge_fork(&run->forge);
-		r = emit(run, NULL);
+		synthesize_fork(&pass->out);
+		r = emit(pass, NULL);
 	}
 	if (r < 0 || process->name[0] == '\0')
 		return r;
-	forge_comm(&run->forge, process->name, true);
-	return emit(run, NULL);
+	synthesize_comm(&pass->out, process->name, true);
+	return emit(pass, NULL);
 }
 
-static int name_thread(struct run *run, struct acquaintance *known, uint32_t tid)
+static int announce_thread(struct replay_pass *pass, struct announced_pid *announced, uint32_t tid)
 {
-	struct process *process = known->process;
+	struct process *process = announced->process;
 	const char *name = process_thread_name(process, tid);
 	char found[PROCESS_NAME_SIZE];
 
-	if (tid == process->pid || id_map_get(&known->threads, tid))
+	if (tid == process->pid || id_map_get(&announced->threads, tid))
 		return 0;
-	if (id_map_put(&known->threads, tid, known) < 0)
-		return error_oom(run->error);
+	if (id_map_put(&announced->threads, tid, announced) < 0)
+		return error_oom(pass->error);
 
-	/* A thread that is older than pmud. The name is kept, so that each replay gives the same.
+	/*
+	 * For a thread that started before sampling did. The name is kept, so every pass gives the
+	 * same.
 	 */
-	if (!name && process->current && processes_read_name(process->pid, tid, found))
-		process_name_thread(process, tid, name = found);
+	if (!name && process->current && processes_read_name(process->pid, tid, found)) {
+		process_name_thread(process, tid, found);
+		name = found;
+	}
 	if (!name)
 		name = process->name;
-	run->forge.tid = tid;
-	forge_comm(&run->forge, name, false);
-	return *name != '\0' ? emit(run, NULL) : 0;
+	pass->out.tid = tid;
+	synthesize_comm(&pass->out, name, false);
+	return *name != '\0' ? emit(pass, NULL) : 0;
 }
 
-static int name_cgroup(struct run *run, const struct shelf *shelf)
+static int announce_cgroup(struct replay_pass *pass, const struct store_cgroup *cgroup)
 {
-	if (id_map_get(&run->cgroups, shelf->cgroup_id))
+	if (id_map_get(&pass->cgroups, cgroup->account.id))
 		return 0;
-	if (id_map_put(&run->cgroups, shelf->cgroup_id, run) < 0)
-		return error_oom(run->error);
-	forge_cgroup(&run->forge, shelf->cgroup_id, shelf->path);
-	return emit(run, NULL);
+	if (id_map_put(&pass->cgroups, cgroup->account.id, pass) < 0)
+		return error_oom(pass->error);
+	synthesize_cgroup(&pass->out, cgroup->account.id, cgroup->path);
+	return emit(pass, NULL);
 }
 
-static struct acquaintance *acquaintance_of(struct run *run, uint32_t pid)
+static int announce_vma(struct replay_pass *pass, const struct vma *vma)
 {
-	struct acquaintance *known = id_map_get(&run->acquaintances, pid);
+	uint64_t inode = vma->inode;
 
-	if (known)
-		return known;
-	known = calloc(1, sizeof(*known));
-	if (known && id_map_put(&run->acquaintances, pid, known) < 0)
-		free(TAKE(known));
-	return known;
+	if (vma_is_dso(vma) && replay_files_add(&pass->replay->files, vma, &inode) < 0)
+		return error_oom(pass->error);
+	synthesize_mmap(&pass->out, vma, inode);
+	return emit(pass, NULL);
 }
 
-static int announce(struct run *run, const struct region *region)
+/* Emits the records that the consumer still lacks for resolving the sample. */
+static int announce_for_sample(struct replay_pass *pass, const struct stored_sample *sample)
 {
-	_cleanup_free_ struct region *copy = NULL;
-	uint64_t inode = region->inode;
-
-	if (region_is_binary(region) && replay_files_add(&run->replay->files, region, &inode) < 0)
-		return error_oom(run->error);
-	if (inode != region->inode) {
-		const size_t size = sizeof(*region) + strlen(region->path) + 1;
-
-		copy = malloc(size);
-		if (!copy)
-			return error_oom(run->error);
-		region = memcpy(copy, region, size);
-		copy->inode = inode;
-	}
-	forge_mmap(&run->forge, region, inode != 0 || !copy);
-	return emit(run, NULL);
-}
-
-/* Tells what the consumer needs to know, and does not yet, to place the sample. */
-static int prepare(struct run *run, const struct entry *entry)
-{
-	struct process *process = entry->process;
-	struct acquaintance *known = acquaintance_of(run, process->pid);
+	struct process *process = sample->process;
+	struct announced_pid *announced = hashmap_ensure(&pass->pids, process->pid, 0);
 	uint32_t task[2];
-	int r = known ? 0 : error_oom(run->error);
+	int r = announced ? 0 : error_oom(pass->error);
 
-	run->forge.pid = run->forge.tid = process->pid;
-	run->forge.time_ns = MAX(run->time_ns, entry->time_ns - 1);
-	if (r >= 0 && known->process != process)
-		r = introduce(run, known, process);
+	pass->out.pid = pass->out.tid = process->pid;
+	pass->out.time_ns = MAX(pass->time_ns, sample->time_ns - 1);
+	if (r >= 0 && announced->process != process)
+		r = announce_process(pass, announced, process);
 
-	for (; r >= 0 && known->n_regions < process->n_regions; known->n_regions++) {
-		const struct region *region = process->regions[known->n_regions];
+	for (; r >= 0 && announced->n_vmas < process->n_vmas; announced->n_vmas++) {
+		const struct vma *vma = process->vmas[announced->n_vmas];
 
-		if (!region->from_proc && region->time_ns > entry->time_ns)
+		if (!vma->from_proc && vma->time_ns > sample->time_ns)
 			break;
-		if (run->replay->source.hides_kernel && address_is_kernels(region->start))
+		if (pass->replay->source.hides_kernel && address_in_kernel(vma->start))
 			continue;
-		r = announce(run, region);
+		r = announce_vma(pass, vma);
 	}
 
 	/* PID and TID follow the header and the IP. */
-	memcpy(task, entry->record + 2, sizeof(task));
-	return r < 0 ? r : name_thread(run, known, task[1]);
+	memcpy(task, sample->record + 2, sizeof(task));
+	return r < 0 ? r : announce_thread(pass, announced, task[1]);
 }
 
-/* The entry at the position, or the first after it that is in the span. NULL at the track's end. */
-static const struct entry *seek(struct position *position, uint64_t from_ns)
+/* Advances to the first sample that is no older than from_ns. NULL at the end of the stream. */
+static const struct stored_sample *cursor_peek(struct stream_cursor *cursor, uint64_t from_ns)
 {
-	for (; position->chunk; position->chunk = position->chunk->next, position->offset = 0) {
-		const struct entry *entry = NULL;
+	for (; cursor->chunk; cursor->chunk = cursor->chunk->next, cursor->offset = 0) {
+		const struct stored_sample *sample = NULL;
 
-		while (position->chunk->last_ns >= from_ns &&
-		       (entry = chunk_entry(position->chunk, position->offset))) {
-			if (entry->time_ns >= from_ns)
-				return entry;
-			position->offset += entry_size(entry);
+		while (cursor->chunk->last_ns >= from_ns &&
+		       (sample = store_chunk_sample(cursor->chunk, cursor->offset))) {
+			if (sample->time_ns >= from_ns)
+				return sample;
+			cursor->offset += stored_sample_size(sample);
 		}
 	}
 	return NULL;
@@ -207,41 +187,42 @@ static struct evsel *find_event(const struct record_source *source, const struct
 		struct evsel *event = source->events[i];
 
 		if (text_equal(event->name, desc->name) &&
-		    event->attr.sample_type == (attr->sample_type | FORGE_FIELDS) &&
+		    event->attr.sample_type == (attr->sample_type | SYNTHESIZED_FIELDS) &&
 		    event->attr.branch_sample_type == attr->branch_sample_type)
 			return event;
 	}
 	return NULL;
 }
 
-static int play(struct run *run, struct prioq *merge)
+static int merge_streams(struct replay_pass *pass, struct prioq *merge)
 {
-	const uint64_t from_ns = run->replay->store_query->from_ns;
+	const uint64_t from_ns = pass->replay->query->from_ns;
 
-	for (struct position *position = NULL; (position = prioq_peek(merge));) {
-		const struct entry *entry = chunk_entry(position->chunk, position->offset);
+	for (struct stream_cursor *cursor = NULL; (cursor = prioq_peek(merge));) {
+		const struct stored_sample *sample =
+			store_chunk_sample(cursor->chunk, cursor->offset);
 
-		run->forge.event = position->event;
+		pass->out.event = cursor->event;
 
-		int r = prepare(run, entry);
+		int r = announce_for_sample(pass, sample);
 
 		if (r >= 0)
-			r = name_cgroup(run, position->track->shelf);
+			r = announce_cgroup(pass, cursor->stream->cgroup);
 		if (r < 0)
 			return r;
-		forge_sample(&run->forge, entry, &position->track->desc->event.attr);
-		if (run->replay->source.hides_kernel)
-			r = redact_sample(&run->forge, run->error);
+		synthesize_sample(&pass->out, sample, &cursor->stream->desc->event.attr);
+		if (pass->replay->source.hides_kernel)
+			r = redact_sample(&pass->out, pass->error);
 		if (r >= 0)
-			r = emit(run, position->track->shelf->path);
+			r = emit(pass, cursor->stream->cgroup->path);
 		if (r < 0)
 			return r;
-		run->time_ns = entry->time_ns;
+		pass->time_ns = sample->time_ns;
 
-		position->offset += entry_size(entry);
-		entry = seek(position, from_ns);
-		if (entry)
-			prioq_update(merge, 0, entry->time_ns);
+		cursor->offset += stored_sample_size(sample);
+		sample = cursor_peek(cursor, from_ns);
+		if (sample)
+			prioq_update(merge, 0, sample->time_ns);
 		else
 			prioq_remove(merge, 0);
 	}
@@ -252,31 +233,33 @@ static int replay_records(struct record_source *source, record_consumer consumer
                           struct pmud_error *error)
 {
 	struct replay *replay = (struct replay *)source;
-	const struct store_query *store_query = replay->store_query;
-	_cleanup_free_ struct position *positions =
-		calloc(store_query->n_tracks + 1, sizeof(*positions));
-	_cleanup_(run_freep) struct run *run = calloc(1, sizeof(*run));
+	const struct store_query *query = replay->query;
+	_cleanup_free_ struct stream_cursor *cursors =
+		calloc(query->n_streams + 1, sizeof(*cursors));
+	_cleanup_(pass_deinit) struct replay_pass pass = {
+		.replay = replay,
+		.consumer = consumer,
+		.context = context,
+		.error = error,
+		.pids = HASHMAP_OF(struct announced_pid),
+	};
 	_cleanup_(prioq_deinit) struct prioq merge = {};
 
-	if (!positions || !run)
+	if (!cursors)
 		return error_oom(error);
-	run->replay = replay;
-	run->consumer = consumer;
-	run->context = context;
-	run->error = error;
 
-	for (size_t i = 0; i < store_query->n_tracks; i++) {
-		const struct track *track = store_query->tracks[i];
+	for (size_t i = 0; i < query->n_streams; i++) {
+		const struct store_stream *stream = query->streams[i];
 
-		positions[i] = (struct position){ track, find_event(source, track->desc),
-			                          track->oldest, 0 };
+		cursors[i] = (struct stream_cursor){ stream, find_event(source, stream->desc),
+			                             stream->oldest, 0 };
 
-		const struct entry *entry = seek(&positions[i], store_query->from_ns);
+		const struct stored_sample *sample = cursor_peek(&cursors[i], query->from_ns);
 
-		if (entry && prioq_put(&merge, entry->time_ns, &positions[i], NULL) < 0)
+		if (sample && prioq_put(&merge, sample->time_ns, &cursors[i], NULL) < 0)
 			return error_oom(error);
 	}
-	return play(run, &merge);
+	return merge_streams(&pass, &merge);
 }
 
 static int add_event(struct record_source *source, const struct event_desc *desc)
@@ -291,70 +274,71 @@ static int add_event(struct record_source *source, const struct event_desc *desc
 		return -ENOMEM;
 	*made = (struct replayed_event){ desc->event, source->n_events };
 
-	struct evsel *event = *slot = &TAKE(made)->event;
+	struct evsel *event = &made->event;
 
+	*slot = event;
 	event->index = source->n_events - 1;
-	event->ids = &((struct replayed_event *)event)->id;
+	event->ids = &TAKE(made)->id;
 	event->n_ids = 1;
 	event->fallback =
 		desc->event_set.note.message[0] != '\0' ? desc->event_set.note.message : NULL;
 	event->attr.size = sizeof(event->attr);
-	event->attr.sample_type |= FORGE_FIELDS;
+	event->attr.sample_type |= SYNTHESIZED_FIELDS;
 	event->attr.use_clockid = true;
 	event->attr.clockid = CLOCK_MONOTONIC;
 	event->attr.mmap = event->attr.mmap2 = event->attr.comm = event->attr.comm_exec = true;
 	return 0;
 }
 
-/* Those of the running samplers come first, in their recipes' order, even without a sample. */
-static int add_events(struct record_source *source, const struct store_query *store_query)
+/*
+ * The events of the running samplers come first, in their own order, even if they have no sample.
+ */
+static int add_events(struct record_source *source, const struct store_query *query)
 {
 	int r = 0;
 
 	for (size_t i = 0; r >= 0 && i < (size_t)SAMPLERS_MAX * SELECTED_EVENTS_MAX; i++) {
-		const struct sampler *sampler =
-			store_query->sampling->samplers[i / SELECTED_EVENTS_MAX];
+		const struct sampler *sampler = query->sampling->samplers[i / SELECTED_EVENTS_MAX];
 		const struct event_desc *desc =
 			sampler ? sampler->descs[i % SELECTED_EVENTS_MAX] : NULL;
 		const struct event_set *event_set =
-			desc ? store_query->event_sets[desc->event_set.kind] : NULL;
+			desc ? query->event_sets[desc->event_set.kind] : NULL;
 
 		if (event_set && event_set->identity == desc->event_set.identity)
 			r = add_event(source, desc);
 	}
-	for (size_t i = 0; r >= 0 && i < store_query->n_tracks; i++)
-		r = add_event(source, store_query->tracks[i]->desc);
+	for (size_t i = 0; r >= 0 && i < query->n_streams; i++)
+		r = add_event(source, query->streams[i]->desc);
 	return r;
 }
 
-/* Has the inspector read what the excerpt's processes lack. */
-static int complete_processes(const struct store_query *store_query)
+/* Fetches what the processes of the query's samples lack. */
+static int fetch_for_processes(const struct store_query *query)
 {
 	_cleanup_(id_map_deinit) struct id_map processes = {};
 	const struct process *last = NULL;
 
-	for (size_t i = 0; i < store_query->n_tracks; i++) {
-		struct position position = { .chunk = store_query->tracks[i]->oldest };
+	for (size_t i = 0; i < query->n_streams; i++) {
+		struct stream_cursor cursor = { .chunk = query->streams[i]->oldest };
 
-		for (const struct entry *entry = NULL;
-		     (entry = seek(&position, store_query->from_ns));
-		     position.offset += entry_size(entry)) {
-			if (entry->process != last &&
-			    id_map_put(&processes, (uintptr_t)entry->process, entry->process) < 0)
+		for (const struct stored_sample *sample = NULL;
+		     (sample = cursor_peek(&cursor, query->from_ns));
+		     cursor.offset += stored_sample_size(sample)) {
+			if (sample->process != last &&
+			    id_map_put(&processes, (uintptr_t)sample->process, sample->process) < 0)
 				return -ENOMEM;
-			last = entry->process;
+			last = sample->process;
 		}
 	}
-	return inspector_complete(&store_query->sampling->inspector, &processes,
-	                          store_query->event_sets[SAMPLE_MEMORY] != NULL);
+	return worker_fetch_run(&query->sampling->fetcher, &processes,
+	                        query->event_sets[SAMPLE_MEMORY] != NULL);
 }
 
-int replay_init(struct replay *replay, const struct store_query *store_query,
-                struct pmud_error *error)
+int replay_init(struct replay *replay, const struct store_query *query, struct pmud_error *error)
 {
 	struct record_source *source = &replay->source;
 
-	*replay = (struct replay){ .store_query = store_query };
+	*replay = (struct replay){ .query = query };
 	uname(&replay->host);
 	*source = (struct record_source){
 		.replay = replay_records,
@@ -362,22 +346,22 @@ int replay_init(struct replay *replay, const struct store_query *store_query,
 		.open_file = open_file,
 		.paths_are_foreign = true,
 		.is_live = true,
-		.name = store_query->name,
-		.cpu = store_query->sampling->host.encoder->cpu.full_name,
+		.name = query->name,
+		.cpu = query->sampling->host.encoder->cpu.full_name,
 		.architecture = replay->host.machine,
 		.kernel_release = replay->host.release,
 		.hostname = replay->host.nodename,
-		.hides_kernel = store_query->for_tenant,
-		.lost = store_query->for_tenant ? 0 : store_query->missing.lost,
-		.hides_lost = store_query->for_tenant && store_query->missing.lost > 0,
+		.hides_kernel = query->for_tenant,
+		.lost = query->for_tenant ? 0 : query->missing.lost,
+		.hides_lost = query->for_tenant && query->missing.lost > 0,
 	};
 
-	int r = complete_processes(store_query);
+	int r = fetch_for_processes(query);
 
 	if (r >= 0)
-		r = add_events(source, store_query);
-	for (size_t i = 0; r >= 0 && i < store_query->notes.count; i++)
-		r = text_list_add(&source->notes, "%s", store_query->notes.items[i]);
+		r = add_events(source, query);
+	for (size_t i = 0; r >= 0 && i < query->notes.count; i++)
+		r = text_list_add(&source->notes, "%s", query->notes.items[i]);
 	return r < 0 ? error_oom(error) : 0;
 }
 

@@ -1,11 +1,11 @@
 /*
- * An excerpt as a source of records, as if it were a recording of those cgroups alone. For workers
- * only: it waits for the files and the mappings of those cgroups' processes.
+ * Replays the samples of a query as a source of records, like a recording of those cgroups alone.
+ * It waits for the mappings and the symbols of their processes.
  *
- * Its records make a valid perf stream as they stand. Every event has PERF_SAMPLE_IDENTIFIER, with
- * the id index + 1, and PERF_SAMPLE_PERIOD, so one that ran at several rates is still one event. A
- * process is introduced just before its first sample, as an exec, and each mapping and thread name
- * just before the first sample that could need it. Nothing is said of any other process.
+ * Its records form a valid perf stream. Every event has PERF_SAMPLE_IDENTIFIER, with its index + 1
+ * as the ID, and PERF_SAMPLE_PERIOD, so one that ran at several rates is still one event. A process
+ * is announced as an exec just before its first sample, and each mapping and thread name just
+ * before the first sample that could need it. No other process is mentioned.
  */
 #pragma once
 
@@ -17,12 +17,11 @@
 
 struct replay {
 	struct record_source source;
-	const struct store_query *store_query;
+	const struct store_query *query;
 	struct replay_files files;
 	struct utsname host;
 };
 
-/* The excerpt must outlive it. It hands source.notes a copy of the excerpt's. */
-int replay_init(struct replay *replay, const struct store_query *store_query,
-                struct pmud_error *error);
+/* The query must outlive it. source.notes gets a copy of the query's notes. */
+int replay_init(struct replay *replay, const struct store_query *query, struct pmud_error *error);
 void replay_deinit(struct replay *replay);

@@ -1,8 +1,9 @@
 /*
- * The part of the history that a caller has asked for. It points into the history, which must not
- * change meanwhile: so it is made and used in a worker, on the worker's own copy.
+ * Selects the streams of the sample store that a caller has asked for, and notes what they lack.
+ * The result points into the store, which must not change meanwhile. So a query is made and used in
+ * a worker, on the worker's own copy.
  *
- * Periods of different events cannot be added up, so it takes each kind from one origin.
+ * The periods of different events cannot be added up, so it takes each kind from one set of events.
  */
 #pragma once
 
@@ -11,11 +12,14 @@
 struct store_query_params {
 	/* A path, a glob or a unit name. Descendants are included. */
 	const char *cgroup;
-	/* A bit for each enum sample_kind. It is enough that one of them is sampled. */
+	/* A mask of sample kinds. It is enough that one of them is sampled. */
 	uint32_t kinds;
 	/* How far back, or 0 for all that there is. */
 	uint64_t span_ns;
-	/* An origin's name or an event's, or NULL for the origin that has most to say. */
+	/*
+	 * The name of a set of events or of one event, or NULL for the set that most streams are
+	 * of.
+	 */
 	const char *event;
 	/* What a tenant may see, or NULL. It is not told how much the whole host has lost. */
 	const struct profile_filter *tenant;
@@ -28,11 +32,11 @@ struct store_query {
 	const char *name;
 	bool for_tenant;
 	/* None if there are no samples, and the notes then say why. */
-	const struct track **tracks;
-	size_t n_tracks;
-	/* For each kind, or NULL. */
+	const struct store_stream **streams;
+	size_t n_streams;
+	/* The set of events that was chosen for each kind, or NULL. */
 	const struct event_set *event_sets[N_SAMPLE_KINDS];
-	/* That have samples in it. */
+	/* The number of cgroups that the streams belong to. */
 	size_t n_cgroups;
 	/* CLOCK_MONOTONIC. */
 	uint64_t from_ns;
@@ -40,17 +44,17 @@ struct store_query {
 	/* Added to those, or to a record's time, it gives CLOCK_REALTIME. */
 	uint64_t realtime_offset_ns;
 	struct gap_counts missing;
-	/* Sentences on what it lacks. */
+	/* Sentences for the user, on what is missing. */
 	struct text_list notes;
 };
 
 /*
  * Fails with -EINVAL for a bad pattern, with -ETIME past the deadline, and with -ENODATA if the
- * cgroup is not sampled or cannot be. The query's strings must outlive it.
+ * cgroup is not sampled or cannot be. The parameters' strings must outlive the query.
  */
-int store_query_init(struct store_query *store_query, struct sampling *sampling,
-                     const struct store_query_params *query, struct pmud_error *error);
-void store_query_deinit(struct store_query *store_query);
+int store_query_init(struct store_query *query, struct sampling *sampling,
+                     const struct store_query_params *params, struct pmud_error *error);
+void store_query_deinit(struct store_query *query);
 
-/* source, cgroups, fromNs, toNs and throttled, as io.pmud.reports describes them. */
-void store_query_write_json(const struct store_query *store_query, struct buffer *out);
+/* Writes source, cgroups, fromNs, toNs and throttled, as io.pmud.reports describes them. */
+void store_query_write_json(const struct store_query *query, struct buffer *out);

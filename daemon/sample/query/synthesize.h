@@ -1,14 +1,20 @@
-/* Writes records as the kernel would, for what the history holds in another form. */
+/*
+ * Makes perf records, as the kernel would write them, from what the sample store has in other
+ * forms.
+ */
 #pragma once
 
 #include "daemon/sample/store/sample-store.h"
 
-/* The fields that every forged sample has, whatever the kernel's had. */
-#define FORGE_FIELDS (PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_PERIOD)
+/* The fields that every synthesized sample has, whether or not the kernel's had them. */
+#define SYNTHESIZED_FIELDS (PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_PERIOD)
 
-/* Each function fills it with one record. */
-struct forge {
-	/* Whose trailer the record gets. It has TID, TIME, CPU and IDENTIFIER, and no other. */
+/* The caller sets the first four members, and each function writes one record to bytes. */
+struct synthesized_record {
+	/*
+	 * The event that the record belongs to. Its sample_id has TID, TIME, CPU and IDENTIFIER
+	 * only.
+	 */
 	const struct evsel *event;
 	uint32_t pid;
 	uint32_t tid;
@@ -19,13 +25,16 @@ struct forge {
 };
 
 /* attr is what the sample was taken with. */
-void forge_sample(struct forge *forge, const struct entry *entry,
-                  const struct perf_event_attr *attr);
+void synthesize_sample(struct synthesized_record *out, const struct stored_sample *sample,
+                       const struct perf_event_attr *attr);
 
-/* The process's birth, of no parent. */
-void forge_fork(struct forge *forge);
-void forge_comm(struct forge *forge, const char *name, bool is_exec);
-void forge_cgroup(struct forge *forge, uint64_t id, const char *path);
+/* A fork of the process from no parent. */
+void synthesize_fork(struct synthesized_record *out);
+void synthesize_comm(struct synthesized_record *out, const char *name, bool is_exec);
+void synthesize_cgroup(struct synthesized_record *out, uint64_t id, const char *path);
 
-/* Without its identity, no file is ever taken for the region's. */
-void forge_mmap(struct forge *forge, const struct region *region, bool with_identity);
+/*
+ * inode is written in place of the mapping's own. If it is 0 for the mapping of a file, the record
+ * is marked as lost, so that no other file is ever taken for the mapped one.
+ */
+void synthesize_mmap(struct synthesized_record *out, const struct vma *vma, uint64_t inode);

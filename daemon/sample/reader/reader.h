@@ -1,15 +1,12 @@
 /*
- * A reader is the process that does, for the daemon, whatever a tenant can make wait: it reads
- * /proc/PID/maps, and finds, opens and closes files. It is this same program, executed afresh with
- * only the capabilities for that. It parses no binary itself: each goes to a confined helper of its
- * own, so that a file which subverts its parser has no say in the names of any other.
+ * The main loop of a reader process. A reader does, for the daemon or a worker, whatever a tenant
+ * can cause to block: it reads /proc/PID/maps, and finds, opens and closes files. It is this same
+ * program, executed afresh with only the capabilities for that.
+ *
+ * It parses no DSO itself. Each goes to a confined symbol parser of its own, so a file that
+ * subverts its parser cannot affect the symbols of any other.
  */
 #pragma once
 
-#include <sys/types.h>
-
-/* For main() to call first. In a reader it does not return. */
+/* main() calls this first. If the process was started as a reader, it does not return. */
 void reader_enter(int argc, char **argv);
-
-/* Starts one, and returns the socket to it or a negative errno. */
-int reader_spawn(pid_t *ret_pid);

@@ -2,7 +2,5 @@
 	%D%/coverage.c %D%/coverage.h \
 	%D%/cpu-budget.c %D%/cpu-budget.h \
 	%D%/event-desc.c %D%/event-desc.h \
-	%D%/preflight.c %D%/preflight.h \
-	%D%/reconcile.c %D%/reconcile.h \
 	%D%/sampler.c %D%/sampler.h \
 	%D%/sampler-config.c %D%/sampler-config.h

@@ -2,26 +2,17 @@
 
 #include "lib/base/array.h"
 
-#include <limits.h>
-
-/* A cgroup's ancestors from the root down, and then the cgroup itself. */
-struct lineage {
-	const char *path;
-	size_t length;
-	char text[PATH_MAX];
-};
-
-static bool lineage_next(struct lineage *lineage)
+bool ancestor_iter_next(struct ancestor_iter *iter)
 {
-	const size_t done = lineage->length;
+	const size_t done = iter->length;
 
-	if (lineage->path[done] == '\0')
+	if (iter->path[done] == '\0')
 		return false;
-	lineage->length = done == 0 ? 1 : done + 1 + strcspn(lineage->path + done + 1, "/");
-	if (lineage->length >= sizeof(lineage->text))
+	iter->length = done == 0 ? 1 : done + 1 + strcspn(iter->path + done + 1, "/");
+	if (iter->length >= sizeof(iter->text))
 		return false;
-	memcpy(lineage->text + done, lineage->path + done, lineage->length - done);
-	lineage->text[lineage->length] = '\0';
+	memcpy(iter->text + done, iter->path + done, iter->length - done);
+	iter->text[iter->length] = '\0';
 	return true;
 }
 
@@ -46,7 +37,7 @@ int coverage_add(struct coverage *coverage, struct profile *profile, enum sample
 		rule->profile = profile_ref(profile);
 	}
 	rule->samplers |= samplers;
-	rule->kinds |= 1U << kind;
+	rule->kinds |= sample_kind_mask(kind);
 	return 0;
 }
 
@@ -66,73 +57,63 @@ bool coverage_is_within(const struct coverage *coverage, const struct coverage *
 	return true;
 }
 
-static void apply(const struct coverage_rule *rule, const char *path, struct cover *cover)
+static void apply_rule(const struct coverage_rule *rule, const char *path,
+                       struct cgroup_coverage *covered)
 {
 	const struct match *match = &rule->profile->match;
-	struct lineage lineage = { .path = path };
+	struct ancestor_iter iter = { .path = path };
 	uint32_t matches = PATTERN_MAY_MATCH_BELOW;
-	size_t owner_length = 0;
+	size_t subtree_length = 0;
 
-	while ((owner_length > 0 || (matches & PATTERN_MAY_MATCH_BELOW)) &&
-	       lineage_next(&lineage)) {
-		matches = match_cgroup(match, lineage.text);
-		if (owner_length == 0 && (matches & PATTERN_MATCHES))
-			owner_length = lineage.length;
-		else if (owner_length > 0 && match_excludes(match, lineage.text))
-			owner_length = 0;
+	while ((subtree_length > 0 || (matches & PATTERN_MAY_MATCH_BELOW)) &&
+	       ancestor_iter_next(&iter)) {
+		matches = match_cgroup(match, iter.text);
+		if (subtree_length == 0 && (matches & PATTERN_MATCHES))
+			subtree_length = iter.length;
+		else if (subtree_length > 0 && match_excludes(match, iter.text))
+			subtree_length = 0;
 	}
 
-	cover->reaches_below |= owner_length > 0 || (matches & PATTERN_MAY_MATCH_BELOW);
-	if (owner_length == 0)
+	if (subtree_length > 0 || (matches & PATTERN_MAY_MATCH_BELOW))
+		covered->may_cover_below = true;
+	if (subtree_length == 0)
 		return;
-	if (cover->kinds == 0 || owner_length < cover->owner_length)
-		cover->owner_length = owner_length;
-	cover->samplers |= rule->samplers;
-	cover->kinds |= rule->kinds;
+	if (covered->kinds == 0 || subtree_length < covered->subtree_length)
+		covered->subtree_length = subtree_length;
+	covered->samplers |= rule->samplers;
+	covered->kinds |= rule->kinds;
 }
 
-static struct cover cover_through(const struct coverage *coverage,
-                                  const struct profile_filter *filter, const char *path,
-                                  uint64_t id)
+static struct cgroup_coverage apply_rules(const struct coverage *coverage,
+                                          const struct profile_filter *filter, const char *path,
+                                          uint64_t id)
 {
-	struct cover cover = {};
+	struct cgroup_coverage covered = {};
 
 	for (size_t i = 0; i < coverage->count; i++)
 		if (!filter ||
 		    filter->admits(filter->userdata, coverage->rules[i].profile, path, id))
-			apply(&coverage->rules[i], path, &cover);
-	return cover;
+			apply_rule(&coverage->rules[i], path, &covered);
+	return covered;
 }
 
-struct cover coverage_of(const struct coverage *coverage, const char *path)
+struct cgroup_coverage coverage_of(const struct coverage *coverage, const char *path)
 {
-	return cover_through(coverage, NULL, path, 0);
+	return apply_rules(coverage, NULL, path, 0);
 }
 
-void coverage_visit_owners(const struct coverage_rule *rule, const char *path,
-                           void (*visit)(void *userdata, const char *owner), void *userdata)
+struct cgroup_coverage coverage_matching(const struct coverage *coverage,
+                                         const struct profile_filter *filter, const char *path,
+                                         uint64_t id, const struct pattern *pattern)
 {
-	struct cover cover = {};
-
-	apply(rule, path, &cover);
-	if (cover.kinds == 0)
-		return;
-	for (struct lineage lineage = { .path = path }; lineage_next(&lineage);)
-		if (match_cgroup(&rule->profile->match, lineage.text) & PATTERN_MATCHES)
-			visit(userdata, lineage.text);
-}
-
-struct cover coverage_named_by(const struct coverage *coverage, const struct profile_filter *filter,
-                               const char *path, uint64_t id, const struct pattern *pattern)
-{
-	const struct cover all = { .samplers = UINT32_MAX, .kinds = UINT32_MAX };
-	struct cover cover = filter ? cover_through(coverage, filter, path, id) : all;
-	struct lineage lineage = { .path = path };
+	const struct cgroup_coverage all = { .samplers = UINT32_MAX, .kinds = UINT32_MAX };
+	struct cgroup_coverage covered = filter ? apply_rules(coverage, filter, path, id) : all;
+	struct ancestor_iter iter = { .path = path };
 	uint32_t kinds = 0;
 
-	while (cover.kinds != 0 && lineage_next(&lineage))
-		if (pattern_match(pattern, lineage.text) & PATTERN_MATCHES)
-			kinds |= cover_through(coverage, filter, lineage.text, id).kinds;
-	cover.kinds &= kinds;
-	return cover;
+	while (covered.kinds != 0 && ancestor_iter_next(&iter))
+		if (pattern_match(pattern, iter.text) & PATTERN_MATCHES)
+			kinds |= apply_rules(coverage, filter, iter.text, id).kinds;
+	covered.kinds &= kinds;
+	return covered;
 }

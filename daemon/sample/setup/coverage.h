@@ -1,14 +1,18 @@
 /*
- * Which samplers a cgroup's samples are wanted from. A profile covers the cgroups that it matches
- * and their descendants, but for those that its Exclude= names.
+ * Which samplers each cgroup is sampled by. A profile covers the cgroups that it matches and their
+ * descendants, except those that its Exclude= names. Everything here works on paths alone, and does
+ * not look at the cgroup hierarchy.
  */
 #pragma once
 
 #include "lib/config/profile.h"
 
+#include <limits.h>
+
+/* One profile that has sampling sections. */
 struct coverage_rule {
 	struct profile *profile;
-	/* A bit for each sampler that serves the profile, and for each of its kinds. */
+	/* Masks of the samplers that serve the profile, and of the kinds of its sections. */
 	uint32_t samplers;
 	uint32_t kinds;
 };
@@ -18,31 +22,40 @@ struct coverage {
 	size_t count;
 };
 
-struct cover {
+/* What the rules say about one cgroup. */
+struct cgroup_coverage {
+	/* The union of the masks of the rules that cover it. kinds is 0 if none does. */
 	uint32_t samplers;
 	uint32_t kinds;
-	/* How much of the path names the outermost cgroup that is covered. */
-	size_t owner_length;
+	/* The length of the prefix of its path that names its outermost covered ancestor. */
+	size_t subtree_length;
 	/* Whether a descendant may be covered. */
-	bool reaches_below;
+	bool may_cover_below;
 };
+
+/* Iterates over a cgroup's ancestors from the root down, and ends with the cgroup itself. */
+struct ancestor_iter {
+	/* The cgroup. The other members start as zero. */
+	const char *path;
+	/* The path of the current ancestor. */
+	char text[PATH_MAX];
+	size_t length;
+};
+
+bool ancestor_iter_next(struct ancestor_iter *iter);
 
 void coverage_deinit(struct coverage *coverage);
 
-/* Adds to the last rule if that is the same profile's. */
+/* Adds one section of a profile. A profile's sections must be added one after the other. */
 int coverage_add(struct coverage *coverage, struct profile *profile, enum sample_kind kind,
                  uint32_t samplers);
 
-/* Whether the other surely covers every cgroup that this one does, for some kind or other. */
+/* Whether other is certain to cover, for at least one kind, every cgroup that this one covers. */
 bool coverage_is_within(const struct coverage *coverage, const struct coverage *other);
 
-struct cover coverage_of(const struct coverage *coverage, const char *path);
+struct cgroup_coverage coverage_of(const struct coverage *coverage, const char *path);
 
-/* If the rule covers the cgroup: those that its profile matches, from the root down to it. */
-void coverage_visit_owners(const struct coverage_rule *rule, const char *path,
-                           void (*visit)(void *userdata, const char *owner), void *userdata);
-
-/* Says whether a profile's rule is to count for a cgroup. An ancestor has its descendant's id. */
+/* Says whether a profile applies to a cgroup. For an ancestor, id is still that of the cgroup. */
 struct profile_filter {
 	bool (*admits)(const void *userdata, const struct profile *profile, const char *path,
 	               uint64_t id);
@@ -50,8 +63,10 @@ struct profile_filter {
 };
 
 /*
- * The kinds for which the pattern names the cgroup, or a covered ancestor of it. With a filter it
- * is as if there were no other rules, and samplers is theirs. Without, samplers has every bit.
+ * The kinds for which the pattern matches the cgroup, or a covered ancestor of it. With a filter,
+ * only the rules that it admits count, and samplers is theirs. Without one, samplers has every bit
+ * set.
  */
-struct cover coverage_named_by(const struct coverage *coverage, const struct profile_filter *filter,
-                               const char *path, uint64_t id, const struct pattern *pattern);
+struct cgroup_coverage coverage_matching(const struct coverage *coverage,
+                                         const struct profile_filter *filter, const char *path,
+                                         uint64_t id, const struct pattern *pattern);

@@ -1,28 +1,29 @@
 #include "daemon/sample/setup/cpu-budget.h"
 
 enum {
-	CALM_WINDOWS = 5,
-	/* Below this many in a window, the cost is that of waking, which no rate changes. */
+	SLOWDOWN_MAX = 1 << 16,
+	LOW_WINDOWS_TO_SPEED_UP = 5,
+	/* With fewer samples in a window, the cost is mostly that of the timer, at any rate. */
 	SAMPLES_WORTH_SLOWING = 100
 };
 
-void governor_reset(struct governor *governor, struct sampler *const samplers[static SAMPLER_SLOTS],
-                    uint64_t now_ns)
+void cpu_budget_reset(struct cpu_budget *budget,
+                      struct sampler *const samplers[static SAMPLER_SLOTS], uint64_t now_ns)
 {
-	governor->window_start_ns = now_ns;
-	governor->cost_ns = 0;
+	budget->window_start_ns = now_ns;
+	budget->cost_ns = 0;
 	for (size_t i = 0; i < SAMPLER_SLOTS; i++)
-		governor->received[i] = samplers[i] ? samplers[i]->counts.received : 0;
+		budget->received[i] = samplers[i] ? samplers[i]->counts.received : 0;
 }
 
-static struct sampler *slow_down(const struct governor *governor, struct sampler *const *samplers)
+static struct sampler *slow_down(const struct cpu_budget *budget, struct sampler *const *samplers)
 {
 	struct sampler *busiest = NULL;
 	uint64_t most = SAMPLES_WORTH_SLOWING;
 
 	for (size_t i = 0; i < SAMPLER_SLOTS; i++) {
 		const uint64_t received =
-			samplers[i] ? samplers[i]->counts.received - governor->received[i] : 0;
+			samplers[i] ? samplers[i]->counts.received - budget->received[i] : 0;
 
 		if (received > most) {
 			most = received;
@@ -30,15 +31,14 @@ static struct sampler *slow_down(const struct governor *governor, struct sampler
 		}
 	}
 
-	/* Where the records about processes are most of the work, fewer samples would not help. */
-	if (!busiest || busiest->bit == 0 || busiest->slowdown == GOVERNOR_SLOWDOWN_MAX)
+	/* If sideband records are most of the work, fewer samples would not help. */
+	if (!busiest || sampler_is_sideband(busiest) || busiest->slowdown == SLOWDOWN_MAX)
 		return NULL;
 
 	uint32_t factor = 2;
 
-	while (governor->load / factor > governor->budget &&
-	       most / factor > SAMPLES_WORTH_SLOWING &&
-	       busiest->slowdown * factor < GOVERNOR_SLOWDOWN_MAX)
+	while (budget->load / factor > budget->limit && most / factor > SAMPLES_WORTH_SLOWING &&
+	       busiest->slowdown * factor < SLOWDOWN_MAX)
 		factor *= 2;
 	busiest->slowdown *= factor;
 	return busiest;
@@ -56,21 +56,20 @@ static struct sampler *speed_up(struct sampler *const *samplers)
 	return slowest;
 }
 
-struct sampler *governor_review(struct governor *governor,
-                                struct sampler *const samplers[static SAMPLER_SLOTS],
-                                uint64_t now_ns)
+struct sampler *cpu_budget_review(struct cpu_budget *budget,
+                                  struct sampler *const samplers[static SAMPLER_SLOTS],
+                                  uint64_t now_ns)
 {
 	struct sampler *changed = NULL;
 
-	governor->load = (double)governor->cost_ns / (double)(now_ns - governor->window_start_ns);
+	budget->load = (double)budget->cost_ns / (double)(now_ns - budget->window_start_ns);
 
-	/* Twice the rate must still leave room, or the rate would swing. */
-	governor->calm_windows =
-		governor->load < governor->budget / 3 ? governor->calm_windows + 1 : 0;
-	if (governor->load > governor->budget)
-		changed = slow_down(governor, samplers);
-	else if (governor->calm_windows >= CALM_WINDOWS)
+	/* The load must stay under the limit at twice the rate, or the rate would oscillate. */
+	budget->low_windows = budget->load < budget->limit / 3 ? budget->low_windows + 1 : 0;
+	if (budget->load > budget->limit)
+		changed = slow_down(budget, samplers);
+	else if (budget->low_windows >= LOW_WINDOWS_TO_SPEED_UP)
 		changed = speed_up(samplers);
-	governor_reset(governor, samplers, now_ns);
+	cpu_budget_reset(budget, samplers, now_ns);
 	return changed;
 }

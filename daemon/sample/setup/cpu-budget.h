@@ -1,34 +1,34 @@
 /*
- * Holds collecting to CPUBudget=. Over it, the busiest sampler is slowed by a power of two; well
- * under it for a while, the slowest is sped up one step.
+ * Keeps the CPU time spent on collecting samples within CPUBudget=. The time is measured over
+ * windows of about a second. After a window over the limit, the rate of the busiest sampler is
+ * divided by a power of two. After several well under it, the rate of the most slowed sampler is
+ * doubled.
  */
 #pragma once
 
 #include "daemon/sample/setup/sampler-config.h"
 #include "daemon/sample/setup/sampler.h"
 
-enum {
-	GOVERNOR_SLOWDOWN_MAX = 1 << 16
-};
-
-struct governor {
-	/* A share of one CPU. */
-	double budget;
-	/* What the last window used of one CPU. NAN before the first has ended. */
+struct cpu_budget {
+	/* CPUBudget=, as a fraction of one CPU. */
+	double limit;
+	/* The fraction of one CPU that the last window used. NAN until the first has ended. */
 	double load;
 
 	uint64_t window_start_ns;
+	/* The CPU time used in this window. The caller adds to it. */
 	uint64_t cost_ns;
 	/* Each sampler's count of records when the window began. */
 	uint64_t received[SAMPLER_SLOTS];
-	uint32_t calm_windows;
+	/* How many windows in a row have been well under the limit. */
+	uint32_t low_windows;
 };
 
-/* Begins a window. */
-void governor_reset(struct governor *governor, struct sampler *const samplers[static SAMPLER_SLOTS],
-                    uint64_t now_ns);
+/* Starts a new window. */
+void cpu_budget_reset(struct cpu_budget *budget,
+                      struct sampler *const samplers[static SAMPLER_SLOTS], uint64_t now_ns);
 
-/* Ends a window and begins the next. Returns the sampler whose slowdown it changed, or NULL. */
-struct sampler *governor_review(struct governor *governor,
-                                struct sampler *const samplers[static SAMPLER_SLOTS],
-                                uint64_t now_ns);
+/* Ends a window and starts the next. Returns the sampler whose slowdown it has changed, or NULL. */
+struct sampler *cpu_budget_review(struct cpu_budget *budget,
+                                  struct sampler *const samplers[static SAMPLER_SLOTS],
+                                  uint64_t now_ns);

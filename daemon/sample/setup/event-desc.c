@@ -10,14 +10,14 @@ static bool is_same(const struct event_desc *desc, const struct event_set *event
 	       text_equal(desc->event_set.note.message, event_set->note.message);
 }
 
-struct event_desc *stream_get(struct stream_list *descs, const struct event_set *event_set,
-                              const char *name, const struct sampling_spec *event)
+struct event_desc *event_desc_get(struct event_desc_list *descs, const struct event_set *event_set,
+                                  const char *name, const struct sampling_spec *event)
 {
 	struct event_desc *desc = NULL;
 
 	LIST_FOREACH(desc, descs, link)
 		if (is_same(desc, event_set, name, event))
-			return stream_ref(desc);
+			return event_desc_ref(desc);
 
 	desc = malloc(sizeof(*desc));
 	if (!desc)
@@ -33,13 +33,13 @@ struct event_desc *stream_get(struct stream_list *descs, const struct event_set 
 	return desc;
 }
 
-struct event_desc *stream_ref(struct event_desc *desc)
+struct event_desc *event_desc_ref(struct event_desc *desc)
 {
 	desc->references++;
 	return desc;
 }
 
-void stream_unref(struct event_desc *desc)
+void event_desc_unref(struct event_desc *desc)
 {
 	if (!desc || --desc->references > 0)
 		return;

@@ -1,7 +1,7 @@
 /*
- * One event as it was opened, which is all that is needed to decode its samples and to say what
- * they are. It never changes, and outlives its sampler for as long as the history holds samples of
- * it.
+ * The description of an event as it was opened: all that is needed to decode its samples and to say
+ * what they are. It never changes. It is reference-counted, and outlives its sampler for as long as
+ * the sample store has samples of it.
  */
 #pragma once
 
@@ -10,15 +10,19 @@
 
 #include <sys/queue.h>
 
-/* What a report is made from. */
+/*
+ * The events that one sampler opens together, such as "mem-loads,mem-stores". A report is made from
+ * the samples of one set, since the periods of different sets cannot be added up.
+ */
 struct event_set {
 	enum sample_kind kind;
-	/* See event_selection_id(). Samples of two origins cannot be added up. */
+	/* See event_selection_id(). It is 0 for the sideband event. */
 	uint64_t identity;
 	char name[SELECTION_NAME_MAX + 1];
 	/* A hash of the name. */
 	uint64_t name_key;
 	const char *description;
+	/* How and why the events fall short of what the profile asked for, or empty. */
 	struct pmud_error note;
 };
 
@@ -31,11 +35,11 @@ struct event_desc {
 	uint64_t leader_config;
 };
 
-LIST_HEAD(stream_list, event_desc);
+LIST_HEAD(event_desc_list, event_desc);
 
-/* A reference to the stream, which is the same object for the same event. NULL without memory. */
-struct event_desc *stream_get(struct stream_list *descs, const struct event_set *event_set,
-                              const char *name, const struct sampling_spec *event);
+/* Returns a reference to the list's equal description, added if need be. NULL without memory. */
+struct event_desc *event_desc_get(struct event_desc_list *descs, const struct event_set *event_set,
+                                  const char *name, const struct sampling_spec *event);
 
-struct event_desc *stream_ref(struct event_desc *desc);
-void stream_unref(struct event_desc *desc);
+struct event_desc *event_desc_ref(struct event_desc *desc);
+void event_desc_unref(struct event_desc *desc);

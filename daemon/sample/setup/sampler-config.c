@@ -4,7 +4,8 @@
 #include "lib/base/error.h"
 #include "lib/base/hash.h"
 
-struct resolver {
+/* The arguments of sampler_config_init() that events are selected with. */
+struct select_host {
 	const struct pmud_encoder *encoder;
 	const char *refusal;
 };
@@ -18,16 +19,16 @@ void sampler_config_deinit(struct sampler_config *config)
 	*config = (struct sampler_config){};
 }
 
-static void resolve(struct sampler_spec *spec, const struct resolver *resolver)
+static void select_events(struct sampler_spec *spec, const struct select_host *host)
 {
 	const struct sampling_request *request = &spec->request;
 	const char *text = request->event ? request->event : "";
 
-	if (resolver->refusal)
-		spec->failure = error_set(&spec->reason, -EOPNOTSUPP, "%s", resolver->refusal);
+	if (host->refusal)
+		spec->failure = error_set(&spec->reason, -EOPNOTSUPP, "%s", host->refusal);
 	else
-		spec->failure = event_selection_choose(&spec->recipe, resolver->encoder, request,
-		                                       -1, &spec->reason);
+		spec->failure = event_selection_choose(&spec->recipe, host->encoder, request, -1,
+		                                       &spec->reason);
 	spec->recipe.kind = request->kind;
 	spec->identity = spec->failure == 0
 	                         ? event_selection_id(&spec->recipe)
@@ -35,27 +36,27 @@ static void resolve(struct sampler_spec *spec, const struct resolver *resolver)
 	                                         text, strlen(text));
 }
 
-static bool same_terms(const struct sampling_request *a, const struct sampling_request *b)
+static bool same_parameters(const struct sampling_request *a, const struct sampling_request *b)
 {
 	return a->frequency == b->frequency && a->period == b->period &&
 	       a->min_latency == b->min_latency && a->branch_filter == b->branch_filter &&
 	       a->lbr_call_stack == b->lbr_call_stack;
 }
 
-static const struct sampling_request *request_of(const struct config_section *line)
+static const struct sampling_request *request_of(const struct config_section *section)
 {
-	return &line->profile->sampling.of[line->kind].request;
+	return &section->profile->sampling.of[section->kind].request;
 }
 
-/* Finds the order for the menu's last line, or makes it. */
-static int place(struct sampler_config *config, const struct resolver *resolver)
+/* Finds or adds the specification for the section that was added last. */
+static int assign_spec(struct sampler_config *config, const struct select_host *host)
 {
-	struct config_section *line = &config->sections[config->n_sections - 1];
-	const struct sampling_request *request = request_of(line);
+	struct config_section *section = &config->sections[config->n_sections - 1];
+	const struct sampling_request *request = request_of(section);
 
-	/* A thousand profiles may say the same, and the kernel need only be asked once. */
-	for (const struct config_section *other = config->sections; other < line; other++) {
-		line->spec = other->spec;
+	/* Many profiles may have the same section, and its events need to be probed only once. */
+	for (const struct config_section *other = config->sections; other < section; other++) {
+		section->spec = other->spec;
 		if (sampling_request_same_event(request_of(other), request) &&
 		    request_of(other)->branch_filter == request->branch_filter)
 			return 0;
@@ -66,19 +67,20 @@ static int place(struct sampler_config *config, const struct resolver *resolver)
 	if (!spec)
 		return -ENOMEM;
 	spec->request = *request;
-	resolve(spec, resolver);
-	for (line->spec = 0; config->specs[line->spec].identity != spec->identity;)
-		line->spec++;
-	if (line->spec == SAMPLERS_MAX)
-		line->spec = SIZE_MAX;
-	if (line->spec != config->n_specs - 1)
+	select_events(spec, host);
+	for (section->spec = 0; config->specs[section->spec].identity != spec->identity;)
+		section->spec++;
+	if (section->spec == SAMPLERS_MAX)
+		section->spec = SIZE_MAX;
+	if (section->spec != config->n_specs - 1)
 		config->n_specs--;
 	return 0;
 }
 
-static void widen(struct sampler_spec *spec, const struct sampling_request *request)
+static void merge_request(struct sampler_spec *spec, const struct sampling_request *request)
 {
-	spec->is_compromise |= !same_terms(&spec->request, request);
+	if (!same_parameters(&spec->request, request))
+		spec->is_merged = true;
 	sampling_request_merge(&spec->request, request);
 }
 
@@ -87,22 +89,24 @@ static void share_branch_records(struct sampler_config *config, const struct sam
 {
 	for (struct sampler_spec *spec = config->specs; spec < config->specs + config->n_specs;
 	     spec++) {
-		struct sampling_request terms = spec->request;
+		struct sampling_request request = spec->request;
 
-		/* A filter that was refused must not pass for another section's. */
+		/*
+		 * A filter that the host has refused must not be replaced with another section's.
+		 */
 		if (spec->failure != 0)
 			continue;
-		if (terms.kind == SAMPLE_BRANCHES)
-			terms.branch_filter = owner->request.branch_filter;
-		terms.lbr_call_stack = false;
-		widen(spec, &terms);
+		if (request.kind == SAMPLE_BRANCHES)
+			request.branch_filter = owner->request.branch_filter;
+		request.lbr_call_stack = false;
+		merge_request(spec, &request);
 	}
 }
 
 int sampler_config_init(struct sampler_config *config, struct profile *const *profiles,
                         size_t count, const struct pmud_encoder *encoder, const char *refusal)
 {
-	const struct resolver resolver = { encoder, refusal };
+	const struct select_host host = { encoder, refusal };
 
 	for (size_t i = 0; i < count * N_SAMPLE_KINDS; i++) {
 		struct profile *profile = profiles[i / N_SAMPLE_KINDS];
@@ -111,15 +115,15 @@ int sampler_config_init(struct sampler_config *config, struct profile *const *pr
 		if (profile->sampling.of[kind].line == 0)
 			continue;
 
-		struct config_section *line = ARRAY_APPEND(config->sections, config->n_sections);
+		struct config_section *section = ARRAY_APPEND(config->sections, config->n_sections);
 
-		if (!line)
+		if (!section)
 			return -ENOMEM;
-		*line = (struct config_section){ profile_ref(profile), kind, SIZE_MAX };
-		if (place(config, &resolver) < 0)
+		*section = (struct config_section){ profile_ref(profile), kind, SIZE_MAX };
+		if (assign_spec(config, &host) < 0)
 			return -ENOMEM;
-		if (line->spec != SIZE_MAX)
-			widen(&config->specs[line->spec], request_of(line));
+		if (section->spec != SIZE_MAX)
+			merge_request(&config->specs[section->spec], request_of(section));
 	}
 
 	for (size_t i = 0; i < config->n_specs; i++)
@@ -127,7 +131,7 @@ int sampler_config_init(struct sampler_config *config, struct profile *const *pr
 		    config->specs[i].failure == 0)
 			share_branch_records(config, &config->specs[i]);
 	for (size_t i = 0; i < config->n_specs; i++)
-		if (config->specs[i].is_compromise)
-			resolve(&config->specs[i], &resolver);
+		if (config->specs[i].is_merged)
+			select_events(&config->specs[i], &host);
 	return 0;
 }

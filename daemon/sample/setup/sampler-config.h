@@ -1,6 +1,6 @@
 /*
- * What the profiles ask for, boiled down to one order for each event that is to be sampled.
- * Sections that come to the same event share an order, however they name it.
+ * The sampling sections of all profiles, merged into one specification for each sampler that is to
+ * run. Sections that resolve to the same events share a specification, however they name them.
  */
 #pragma once
 
@@ -9,39 +9,40 @@
 
 enum {
 	SAMPLERS_MAX = 16,
-	/* With the one that follows processes and cgroups, which is the last. */
+	/* An array of samplers has one more slot, the last, for the sideband sampler. */
 	SAMPLER_SLOTS = SAMPLERS_MAX + 1
 };
 
 struct sampler_spec {
-	/* Its event points into one of the profiles. */
+	/* Its event string points into one of the profiles. */
 	struct sampling_request request;
+	/* Equal for specifications of the same events, whatever their rate or filter. */
 	uint64_t identity;
 	struct event_selection recipe;
-	/* Why there is no recipe. */
+	/* Why no events could be selected, or 0. */
 	int failure;
 	struct pmud_error reason;
-	/* The profiles asked for different things. */
-	bool is_compromise;
+	/* The sections asked for different rates or filters, which the request combines. */
+	bool is_merged;
 };
 
-/* One section of one profile. */
+/* One sampling section of one profile. */
 struct config_section {
 	struct profile *profile;
 	enum sample_kind kind;
-	/* SIZE_MAX if there was no room for its order. */
+	/* The index of its specification, or SIZE_MAX if there were SAMPLERS_MAX already. */
 	size_t spec;
 };
 
 struct sampler_config {
 	struct sampler_spec *specs;
 	size_t n_specs;
-	/* By profile. */
+	/* The sections of one profile are adjacent. */
 	struct config_section *sections;
 	size_t n_sections;
 };
 
-/* refusal, if set, is why nothing at all can be sampled here. */
+/* refusal is NULL, or the reason why nothing can be sampled on this host. */
 int sampler_config_init(struct sampler_config *config, struct profile *const *profiles,
                         size_t count, const struct pmud_encoder *encoder, const char *refusal);
 void sampler_config_deinit(struct sampler_config *config);

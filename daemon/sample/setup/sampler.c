@@ -1,13 +1,14 @@
 #include "daemon/sample/setup/sampler.h"
 
 #include "lib/base/error.h"
+#include "lib/base/list.h"
 #include "lib/base/loop.h"
 
 #include <inttypes.h>
 #include <math.h>
 #include <sys/param.h>
 
-/* An event that has had no counter for this long is starved, and not just waiting its turn. */
+/* An event that has had no counter for this long is starved, and not merely multiplexed. */
 #define STARVATION_NS (100 * NS_PER_MS)
 
 #define STARVED_BY_OWN                                                                           \
@@ -18,63 +19,65 @@
 	"other users of the PMU"
 
 enum {
-	/* The floor under a limit on locked memory: room for a few of the largest samples. */
-	RING_SIZE_LEAST = 16 * 1024,
+	/* The least that a limit on locked memory may shrink a ring to: a few large samples. */
+	RING_SIZE_FLOOR = 16 * 1024,
 	RING_SIZE_MIN = 64 * 1024,
 	RING_SIZE_MAX = 4 * 1024 * 1024,
-	/* For one event on all CPUs, unless that would make them smaller than RING_SIZE_MIN. */
+	/* The total for one event on all CPUs, unless rings would fall below RING_SIZE_MIN. */
 	RINGS_BYTES_MAX = 128 * 1024 * 1024,
-	/* What to expect of one CPU, where a period leaves the rate open. */
+	/* The rates to assume for one CPU, where the event has a period and not a frequency. */
 	SOFTWARE_EVENTS_PER_SECOND = 1000 * 1000,
 	HARDWARE_EVENTS_PER_SECOND = 1000 * 1000 * 1000,
-	/* Records about processes, in a burst of short ones. */
+	/* While many short processes are starting. */
 	SIDEBAND_RECORDS_PER_SECOND = 8000,
 };
 
-void sampler_init(struct sampler *sampler, struct sampler_context *context, uint32_t bit)
+struct sampler *sampler_new(struct sampler_context *context, uint32_t bit)
 {
-	*sampler = (struct sampler){
-		.context = context,
-		.bit = bit,
-		.slowdown = 1,
-		.started_ns = clock_now_ns(CLOCK_MONOTONIC),
-	};
+	struct sampler *sampler = calloc(1, sizeof(*sampler));
+
+	if (!sampler)
+		return NULL;
+	sampler->context = context;
+	sampler->bit = bit;
+	sampler->slowdown = 1;
+	sampler->started_ns = clock_now_ns(CLOCK_MONOTONIC);
+	return sampler;
 }
 
-static void outlet_free(struct outlet *outlet)
+static void cpu_event_free(struct cpu_event *cpu_event)
 {
-	loop_remove(outlet->readable);
-	sampling_event_deinit(&outlet->tap);
-	stream_unref(outlet->desc);
-	free(outlet);
+	loop_remove(cpu_event->readable);
+	sampling_event_deinit(&cpu_event->tap);
+	event_desc_unref(cpu_event->desc);
+	free(cpu_event);
 }
 
-DEFINE_CLEANUP(struct outlet *, outlet_free)
+DEFINE_CLEANUP(struct cpu_event *, cpu_event_free)
 
 void sampler_close_stopped(struct sampler *sampler)
 {
-	for (struct outlet *outlet = LIST_FIRST(&sampler->outlets), *next = NULL; outlet;
-	     outlet = next) {
-		next = LIST_NEXT(outlet, link);
-		if (!outlet->stopped)
+	LIST_FOREACH_SAFE(cpu_event, &sampler->cpu_events, link) {
+		if (!cpu_event->stopped)
 			continue;
-		LIST_REMOVE(outlet, link);
-		sampler->n_outlets--;
-		outlet_free(outlet);
+		LIST_REMOVE(cpu_event, link);
+		sampler->n_cpu_events--;
+		cpu_event_free(cpu_event);
 	}
 }
 
-void sampler_deinit(struct sampler *sampler)
+void sampler_free(struct sampler *sampler)
 {
-	struct outlet *outlet = NULL;
-
-	LIST_FOREACH(outlet, &sampler->outlets, link)
-		outlet->stopped = true;
-	sampler_close_stopped(sampler);
+	if (!sampler)
+		return;
+	LIST_FOREACH_SAFE(cpu_event, &sampler->cpu_events, link)
+		cpu_event_free(cpu_event);
 	for (size_t i = 0; i < SELECTED_EVENTS_MAX; i++)
-		stream_unref(TAKE(sampler->descs[i]));
+		event_desc_unref(sampler->descs[i]);
+	free(sampler);
 }
 
+/* An estimate for one CPU, from the typical size of a sample with those fields. */
 static uint64_t bytes_per_second(const struct perf_event_attr *attr)
 {
 	const uint64_t size = 96U + (attr->sample_type & PERF_SAMPLE_CALLCHAIN ? 160U : 0U) +
@@ -90,12 +93,14 @@ static uint64_t bytes_per_second(const struct perf_event_attr *attr)
 	       attr->sample_period;
 }
 
-static size_t least_ring_size(void)
+static size_t ring_size_floor(void)
 {
-	return MAX((size_t)getpagesize(), RING_SIZE_LEAST);
+	return MAX((size_t)getpagesize(), RING_SIZE_FLOOR);
 }
 
-/* Half a second's worth. It goes by the CPUs that have ever been online, so hotplug changes none.
+/*
+ * Room for half a second of records. The limit depends on the number of CPUs that have ever been
+ * online, so taking a CPU offline and back resizes no ring.
  */
 static size_t ring_size(const struct sampler *sampler, size_t index)
 {
@@ -106,19 +111,18 @@ static size_t ring_size(const struct sampler *sampler, size_t index)
 
 	while (size < wanted && 2 * size <= most)
 		size *= 2;
-	return MAX(size >> sampler->context->ring_shift, least_ring_size());
+	return MAX(size >> sampler->context->ring_shift, ring_size_floor());
 }
 
 bool sampler_can_shrink(const struct sampler *sampler)
 {
 	for (size_t i = 0; i < sampler->recipe.n_events; i++)
-		if (ring_size(sampler, i) > least_ring_size())
+		if (ring_size(sampler, i) > ring_size_floor())
 			return true;
 	return false;
 }
 
-static struct event_desc *stream_at_rate(struct sampler *sampler,
-                                         const struct selected_event *event)
+static struct event_desc *desc_at_rate(struct sampler *sampler, const struct selected_event *event)
 {
 	struct sampling_spec slowed = event->spec;
 
@@ -126,18 +130,18 @@ static struct event_desc *stream_at_rate(struct sampler *sampler,
 		slowed.attr.sample_freq = MAX(slowed.attr.sample_freq / sampler->slowdown, 1);
 	else
 		slowed.attr.sample_period *= sampler->slowdown;
-	return stream_get(&sampler->context->descs, &sampler->event_set, event->name, &slowed);
+	return event_desc_get(&sampler->context->descs, &sampler->event_set, event->name, &slowed);
 }
 
-static void update_streams(struct sampler *sampler)
+static void update_descs(struct sampler *sampler)
 {
 	for (size_t i = 0; i < SELECTED_EVENTS_MAX; i++) {
 		struct event_desc *old = sampler->descs[i];
 
 		sampler->descs[i] = i < sampler->recipe.n_events
-		                            ? stream_at_rate(sampler, &sampler->recipe.events[i])
+		                            ? desc_at_rate(sampler, &sampler->recipe.events[i])
 		                            : NULL;
-		stream_unref(old);
+		event_desc_unref(old);
 	}
 }
 
@@ -154,115 +158,117 @@ static bool is_wanted(const struct sampler *sampler, size_t index, size_t slot)
 	       bitmap_has(&sampler->recipe.events[index].cpus, cpu->id);
 }
 
-static bool fits(const struct sampler *sampler, const struct outlet *outlet)
+static bool is_up_to_date(const struct sampler *sampler, const struct cpu_event *cpu_event)
 {
-	return is_wanted(sampler, outlet->index, outlet->slot) && !outlet->evicted &&
-	       outlet->desc == sampler->descs[outlet->index] &&
-	       outlet->epoch == sampler->context->cpus->slots[outlet->slot].epoch &&
-	       outlet->tap.ring.size == ring_size(sampler, outlet->index);
+	return is_wanted(sampler, cpu_event->index, cpu_event->slot) && !cpu_event->evicted &&
+	       cpu_event->desc == sampler->descs[cpu_event->index] &&
+	       cpu_event->epoch == sampler->context->cpus->slots[cpu_event->slot].epoch &&
+	       cpu_event->tap.ring.size == ring_size(sampler, cpu_event->index);
 }
 
-bool sampler_stop_misfits(struct sampler *sampler)
+bool sampler_stop_outdated(struct sampler *sampler)
 {
-	struct outlet *outlet = NULL;
+	struct cpu_event *cpu_event = NULL;
 	bool any = false;
 
-	update_streams(sampler);
-	LIST_FOREACH(outlet, &sampler->outlets, link) {
-		if (fits(sampler, outlet))
+	update_descs(sampler);
+	LIST_FOREACH(cpu_event, &sampler->cpu_events, link) {
+		if (is_up_to_date(sampler, cpu_event))
 			continue;
-		sampling_event_stop(&outlet->tap);
-		outlet->stopped = any = true;
+		sampling_event_stop(&cpu_event->tap);
+		cpu_event->stopped = any = true;
 	}
 	return any;
 }
 
-static int open_outlet(struct sampler *sampler, size_t index, size_t slot)
+static int open_cpu_event(struct sampler *sampler, size_t index, size_t slot)
 {
 	const struct sampler_context *context = sampler->context;
 	const struct cpu *cpu = &context->cpus->slots[slot];
 	struct event_desc *desc = sampler->descs[index];
-	_cleanup_(outlet_freep) struct outlet *outlet = desc ? malloc(sizeof(*outlet)) : NULL;
+	_cleanup_(cpu_event_freep) struct cpu_event *cpu_event =
+		desc ? malloc(sizeof(*cpu_event)) : NULL;
 
-	if (!outlet)
+	if (!cpu_event)
 		return -ENOMEM;
-	*outlet = (struct outlet){
+	*cpu_event = (struct cpu_event){
 		.sampler = sampler,
-		.desc = stream_ref(desc),
+		.desc = event_desc_ref(desc),
 		.index = index,
 		.slot = slot,
 		.epoch = cpu->epoch,
-		.judged_ns = clock_now_ns(CLOCK_MONOTONIC),
+		.checked_ns = clock_now_ns(CLOCK_MONOTONIC),
 	};
 
 	const struct sampling_spec event = { desc->event.attr, desc->leader_config };
-	const int r = sampling_event_init(&outlet->tap, &event,
+	const int r = sampling_event_init(&cpu_event->tap, &event,
 	                                  (struct sampling_target){ -1, (int)cpu->id },
 	                                  ring_size(sampler, index));
 
 	if (r < 0)
 		return r;
 
-	/* On edges, since a pinned event that has lost its counter polls as failed for good. */
-	outlet->readable = loop_add(context->base, outlet->tap.fd, EV_READ | EV_ET | EV_PERSIST, 0,
-	                            context->on_readable, context->userdata);
-	if (!outlet->readable)
+	/* Edge-triggered, since a pinned event that has lost its counter always polls as ready. */
+	cpu_event->readable =
+		loop_add(context->base, cpu_event->tap.fd, EV_READ | EV_ET | EV_PERSIST, 0,
+	                 context->on_readable, context->userdata);
+	if (!cpu_event->readable)
 		return -ENOMEM;
-	LIST_INSERT_HEAD(&sampler->outlets, outlet, link);
-	sampler->n_outlets++;
-	outlet = NULL;
+	LIST_INSERT_HEAD(&sampler->cpu_events, cpu_event, link);
+	sampler->n_cpu_events++;
+	cpu_event = NULL;
 	return 0;
 }
 
-static void open_event(struct sampler *sampler, size_t index)
+static void open_on_missing_cpus(struct sampler *sampler, size_t index)
 {
 	const struct cpus *cpus = sampler->context->cpus;
-	const struct outlet *outlet = NULL;
-	struct bitmap missing;
+	const struct selected_event *event = &sampler->recipe.events[index];
+	const struct cpu_event *cpu_event = NULL;
+	struct bitmap open = {};
 
-	memset(&missing, 0xff, sizeof(missing));
-	LIST_FOREACH(outlet, &sampler->outlets, link)
-		if (outlet->index == index)
-			bitmap_clear(&missing, (uint32_t)outlet->slot);
+	LIST_FOREACH(cpu_event, &sampler->cpu_events, link)
+		if (cpu_event->index == index)
+			bitmap_set(&open, (uint32_t)cpu_event->slot);
 
 	for (uint32_t slot = 0; slot < cpus->count; slot++) {
-		const int r = bitmap_has(&missing, slot) && is_wanted(sampler, index, slot)
-		                      ? open_outlet(sampler, index, slot)
-		                      : 0;
+		if (bitmap_has(&open, slot) || !is_wanted(sampler, index, slot))
+			continue;
 
-		if (r < 0 && sampler->failure == 0)
-			sampler->failure = error_set(
-				&sampler->reason, r,
-				"cannot sample %.100s on CPU %" PRIu32 " (%s): %s",
-				sampler->recipe.events[index].name, cpus->slots[slot].id,
-				strerrorname_np(r == -ENOBUFS ? EPERM : -r),
-				diagnose_sampling(&sampler->recipe.events[index].spec.attr, r,
-			                          sampler->context->sysfs));
+		const int r = open_cpu_event(sampler, index, slot);
+
+		if (r >= 0 || sampler->failure != 0)
+			continue;
+		sampler->failure = r;
+		error_format(&sampler->reason, "cannot sample %.100s on CPU %" PRIu32 " (%s): %s",
+		             event->name, cpus->slots[slot].id,
+		             strerrorname_np(r == -ENOBUFS ? EPERM : -r),
+		             diagnose_sampling(&event->spec.attr, r, sampler->context->sysfs));
 	}
 }
 
 size_t sampler_open_missing(struct sampler *sampler)
 {
-	const size_t before = sampler->n_outlets;
+	const size_t before = sampler->n_cpu_events;
 
 	if (sampler->recipe.n_events > 0)
 		sampler->failure = 0;
 	for (size_t i = 0; i < sampler->recipe.n_events; i++)
-		open_event(sampler, i);
-	return sampler->n_outlets - before;
+		open_on_missing_cpus(sampler, i);
+	return sampler->n_cpu_events - before;
 }
 
 size_t sampler_descriptors(const struct sampler *sampler)
 {
-	const struct outlet *outlet = NULL;
+	const struct cpu_event *cpu_event = NULL;
 	size_t count = 0;
 
-	LIST_FOREACH(outlet, &sampler->outlets, link)
-		count += outlet->tap.leader_fd >= 0 ? 2 : 1;
+	LIST_FOREACH(cpu_event, &sampler->cpu_events, link)
+		count += cpu_event->tap.leader_fd >= 0 ? 2 : 1;
 	return count;
 }
 
-bool sampler_takes_turns(const struct sampler *sampler)
+bool sampler_is_multiplexed(const struct sampler *sampler)
 {
 	for (size_t i = 0; i < sampler->recipe.n_events; i++)
 		if (sampler->recipe.events[i].core_pmu[0] != '\0')
@@ -270,59 +276,61 @@ bool sampler_takes_turns(const struct sampler *sampler)
 	return false;
 }
 
-/* Returns how long it has newly waited for a counter, beyond what its periods make up for. */
-static uint64_t judge(struct outlet *outlet, uint64_t now_ns)
+/* Returns the new time without a counter, less what the scaled periods make up for. */
+static uint64_t check_times(struct cpu_event *cpu_event, uint64_t now_ns)
 {
-	struct sampling_totals totals = outlet->judged;
+	struct sampling_totals totals = cpu_event->checked;
 
-	/* It then reads as empty, and its clocks stand still. */
-	outlet->evicted = sampling_event_read(&outlet->tap, &totals) == -ENODATA;
-	if (outlet->evicted)
-		totals.enabled_ns += now_ns - outlet->judged_ns;
+	/* An evicted event reads as empty, and its times no longer advance. */
+	cpu_event->evicted = sampling_event_read(&cpu_event->tap, &totals) == -ENODATA;
+	if (cpu_event->evicted)
+		totals.enabled_ns += now_ns - cpu_event->checked_ns;
 
-	const struct sampling_totals stretch = {
-		.enabled_ns = totals.enabled_ns - MIN(totals.enabled_ns, outlet->judged.enabled_ns),
-		.running_ns = totals.running_ns - MIN(totals.running_ns, outlet->judged.running_ns),
+	const struct sampling_totals interval = {
+		.enabled_ns =
+			totals.enabled_ns - MIN(totals.enabled_ns, cpu_event->checked.enabled_ns),
+		.running_ns =
+			totals.running_ns - MIN(totals.running_ns, cpu_event->checked.running_ns),
 	};
-	const bool is_telling = stretch.enabled_ns > STARVATION_NS;
+	const bool is_long_enough = interval.enabled_ns > STARVATION_NS;
 
-	if (is_telling || outlet->judged.enabled_ns == 0)
-		outlet->stretch = stretch;
-	if (!is_telling)
+	if (is_long_enough || cpu_event->checked.enabled_ns == 0)
+		cpu_event->interval = interval;
+	if (!is_long_enough)
 		return 0;
-	outlet->judged = totals;
-	outlet->judged_ns = now_ns;
+	cpu_event->checked = totals;
+	cpu_event->checked_ns = now_ns;
 
 	const uint64_t waited_ns = totals.enabled_ns - MIN(totals.enabled_ns, totals.running_ns);
-	const uint64_t booked_ns = outlet->tap.ring.scale.scaled_ns + outlet->missed_ns;
+	const uint64_t counted_ns = cpu_event->tap.ring.scale.scaled_ns + cpu_event->missed_ns;
 
-	/* A short wait may be one for a turn, which the periods have yet to make up for. */
-	if (waited_ns < booked_ns + STARVATION_NS)
+	/* A short wait may be normal multiplexing, for which later periods will be scaled. */
+	if (waited_ns < counted_ns + STARVATION_NS)
 		return 0;
-	outlet->missed_ns += waited_ns - booked_ns;
-	return waited_ns - booked_ns;
+	cpu_event->missed_ns += waited_ns - counted_ns;
+	return waited_ns - counted_ns;
 }
 
 uint64_t sampler_check_health(struct sampler *sampler)
 {
 	const uint64_t now_ns = clock_now_ns(CLOCK_MONOTONIC);
 	struct sampler_health health = { .running = NAN };
-	struct outlet *outlet = NULL;
+	struct cpu_event *cpu_event = NULL;
 	struct sampling_totals sum = {};
 	uint64_t longest_ns = 0;
 	size_t n_starved = 0;
 
-	LIST_FOREACH(outlet, &sampler->outlets, link) {
-		const uint64_t waited_ns = judge(outlet, now_ns);
-		const struct sampling_totals *stretch = &outlet->stretch;
+	LIST_FOREACH(cpu_event, &sampler->cpu_events, link) {
+		const uint64_t waited_ns = check_times(cpu_event, now_ns);
+		const struct sampling_totals *interval = &cpu_event->interval;
 
 		longest_ns = MAX(longest_ns, waited_ns);
-		n_starved += outlet->evicted ||
-		             (stretch->running_ns == 0 && stretch->enabled_ns > STARVATION_NS);
-		sum.enabled_ns += stretch->enabled_ns;
-		sum.running_ns += stretch->running_ns;
-		health.evicted |= outlet->evicted;
-		health.ring_bytes += outlet->tap.ring.size;
+		n_starved += cpu_event->evicted ||
+		             (interval->running_ns == 0 && interval->enabled_ns > STARVATION_NS);
+		sum.enabled_ns += interval->enabled_ns;
+		sum.running_ns += interval->running_ns;
+		health.evicted |= cpu_event->evicted;
+		health.ring_bytes += cpu_event->tap.ring.size;
 	}
 	if (sum.enabled_ns > 0)
 		health.running = (double)sum.running_ns / (double)sum.enabled_ns;
@@ -331,15 +339,15 @@ uint64_t sampler_check_health(struct sampler *sampler)
 		health.state = SAMPLER_PAUSED;
 		health.reason = "the hardware is lent to another tool; see 'pmuctl status'";
 	} else if (sampler->failure != 0) {
-		health.state = sampler->n_outlets > 0 ? SAMPLER_PARTIAL : SAMPLER_UNSUPPORTED;
+		health.state = sampler->n_cpu_events > 0 ? SAMPLER_PARTIAL : SAMPLER_UNSUPPORTED;
 		health.reason = sampler->reason.message;
 	} else if (n_starved > 0) {
 		health.state =
-			n_starved < sampler->n_outlets ? SAMPLER_PARTIAL : SAMPLER_NOT_SCHEDULED;
-		health.reason =
-			sampler_takes_turns(sampler) && sampler->context->contention.caused_by_pmud
-				? STARVED_BY_OWN
-				: STARVED_BY_OTHERS;
+			n_starved < sampler->n_cpu_events ? SAMPLER_PARTIAL : SAMPLER_NOT_SCHEDULED;
+		health.reason = sampler_is_multiplexed(sampler) &&
+		                                sampler->context->contention.caused_by_pmud
+		                        ? STARVED_BY_OWN
+		                        : STARVED_BY_OTHERS;
 	}
 	sampler->health = health;
 	return longest_ns;

@@ -1,9 +1,12 @@
 /*
- * One recipe, open on every CPU that it applies to, for all cgroups at once.
+ * A sampler is one selection of events, open on every CPU that they apply to, for all cgroups at
+ * once. The sideband sampler takes no samples: its dummy event delivers the records about
+ * processes, mappings and new cgroups.
  *
- * Whatever changes, be it the rate, a CPU, a hold or the size of the rings, is handled one way: the
- * outlets that no longer fit are stopped, drained and closed, and those that are missing are
- * opened. A sample therefore always decodes by, and weighs, what its own event was opened with.
+ * Every change, whether of the rate, the online CPUs, a hold or the size of the rings, is handled
+ * in the same way: the events that are out of date are stopped, drained and closed, and those that
+ * are missing are opened. So a sample is always decoded and weighted with the attributes that its
+ * own event was opened with.
  */
 #pragma once
 
@@ -11,12 +14,12 @@
 #include "daemon/sample/setup/event-desc.h"
 #include "lib/plan/fit-prediction.h"
 
-/* One event on one CPU. */
-struct outlet {
-	LIST_ENTRY(outlet) link;
+/* One open event on one CPU, with its ring. */
+struct cpu_event {
+	LIST_ENTRY(cpu_event) link;
 	struct sampler *sampler;
 	struct event_desc *desc;
-	/* Among the recipe's events, and the slots of struct cpus. */
+	/* Its index among the sampler's events, its slot in struct cpus, and that slot's epoch. */
 	size_t index;
 	size_t slot;
 	uint32_t epoch;
@@ -24,22 +27,27 @@ struct outlet {
 	struct event *readable;
 	bool stopped;
 
-	/* The kernel's times are sums since the open, so its health is judged by the last stretch.
+	/*
+	 * The kernel's times are sums since the event was opened. These are the sums at the last
+	 * health check, and how much they grew in the interval before it.
 	 */
-	struct sampling_totals judged;
-	struct sampling_totals stretch;
+	struct sampling_totals checked;
+	struct sampling_totals interval;
 	/* CLOCK_MONOTONIC. */
-	uint64_t judged_ns;
-	/* The waiting that has been reported as not made up for. */
+	uint64_t checked_ns;
+	/* The time without a counter that has been reported as a gap. */
 	uint64_t missed_ns;
-	/* It is pinned and has lost its counter, which it never gets back. */
+	/* It is pinned and has lost its counter, which the kernel never gives back. */
 	bool evicted;
 
-	/* The collector's: the next record, and the losses that it has heard of and has booked. */
+	/*
+	 * For the collector: the next record, the losses that PERF_RECORD_LOST has reported, and
+	 * the lost and damaged records that have been counted.
+	 */
 	struct record record;
-	uint64_t lost_announced;
-	uint64_t lost_booked;
-	uint64_t damage_booked;
+	uint64_t lost_in_records;
+	uint64_t lost_counted;
+	uint64_t damaged_counted;
 };
 
 /* What all samplers have in common. */
@@ -47,17 +55,17 @@ struct sampler_context {
 	struct event_base *base;
 	const struct cpus *cpus;
 	const char *sysfs;
-	struct stream_list descs;
+	struct event_desc_list descs;
 	event_callback_fn on_readable;
 	void *userdata;
-	/* The hardware is lent to another tool. */
+	/* A hold is in force: another tool has the hardware. */
 	bool paused;
 	struct pmu_contention contention;
 	/* How many times the rings have been halved to fit the limit on locked memory. */
 	uint32_t ring_shift;
 };
 
-/* Since the sampler began. */
+/* Numbers of records since the sampler started. */
 struct sampler_counts {
 	uint64_t received;
 	uint64_t stored;
@@ -67,7 +75,7 @@ struct sampler_counts {
 
 enum sampler_state {
 	SAMPLER_SAMPLING,
-	/* Some CPU is missing. */
+	/* On some CPUs only. */
 	SAMPLER_PARTIAL,
 	SAMPLER_NOT_SCHEDULED,
 	SAMPLER_UNSUPPORTED,
@@ -78,27 +86,27 @@ struct sampler_health {
 	enum sampler_state state;
 	/* NULL while it is sampling. */
 	const char *reason;
-	/* The share of the time that its events were on the hardware lately. NAN where unknown. */
+	/* Time running over time enabled, in the last interval. NAN where unknown. */
 	double running;
-	/* It takes new events to get a counter again. */
+	/* A pinned event has lost its counter, and must be reopened to get one again. */
 	bool evicted;
 	size_t ring_bytes;
 };
 
 struct sampler {
 	struct sampler_context *context;
-	/* Its bit in a cover. 0 for the one that follows processes and cgroups. */
+	/* Its bit in a mask of samplers. 0 for the sideband sampler. */
 	uint32_t bit;
 	/* It has no events if nothing can be sampled. */
 	struct event_selection recipe;
 	struct event_set event_set;
-	/* The recipe's rate is divided by this. */
+	/* The configured rate is divided by this, to keep within CPUBudget=. */
 	uint32_t slowdown;
 	struct event_desc *descs[SELECTED_EVENTS_MAX];
-	LIST_HEAD(, outlet) outlets;
-	size_t n_outlets;
+	LIST_HEAD(, cpu_event) cpu_events;
+	size_t n_cpu_events;
 
-	/* Why it has no recipe, or lacks an outlet. */
+	/* Why it has no events, or why one of them is not open on some CPU. Otherwise 0. */
 	int failure;
 	struct pmud_error reason;
 	/* CLOCK_MONOTONIC. */
@@ -108,30 +116,39 @@ struct sampler {
 	struct sampler_health health;
 };
 
-void sampler_init(struct sampler *sampler, struct sampler_context *context, uint32_t bit);
-void sampler_deinit(struct sampler *sampler);
+/* NULL without memory. */
+struct sampler *sampler_new(struct sampler_context *context, uint32_t bit);
+void sampler_free(struct sampler *sampler);
 
-/* Stops the outlets that no longer fit. Returns whether there are any, which must be drained. */
-bool sampler_stop_misfits(struct sampler *sampler);
+static inline bool sampler_is_sideband(const struct sampler *sampler)
+{
+	return sampler->bit == 0;
+}
+
+/*
+ * Stops the events that are out of date. Returns whether there are any, whose rings the caller must
+ * drain before it closes them.
+ */
+bool sampler_stop_outdated(struct sampler *sampler);
 void sampler_close_stopped(struct sampler *sampler);
 
-/* Returns how many outlets it opened. What it could not open is in failure and reason. */
+/* Returns how many events it has opened. It sets failure and reason if one does not open. */
 size_t sampler_open_missing(struct sampler *sampler);
 
 /* Whether a higher ring_shift would make its rings smaller. */
 bool sampler_can_shrink(const struct sampler *sampler);
 
-/* Whether it takes turns on the PMU with other events. The site's contention says why. */
-bool sampler_takes_turns(const struct sampler *sampler);
+/* Whether it is multiplexed with other events on the PMU. The context's contention says why. */
+bool sampler_is_multiplexed(const struct sampler *sampler);
 
 /* How many descriptors it holds. */
 size_t sampler_descriptors(const struct sampler *sampler);
 
 /*
- * Reads its events, which interrupts each CPU. Returns the longest that one has gone without a
- * counter since the last check.
+ * Updates health. It reads the events, which interrupts each CPU. Returns the longest time since
+ * the last check that one of them had no counter, and that scaling does not make up for.
  */
 uint64_t sampler_check_health(struct sampler *sampler);
 
-/* As the socket spells it. */
+/* The state's name in io.pmud.reports. */
 const char *sampler_state_name(enum sampler_state state);

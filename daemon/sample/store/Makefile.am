@@ -1,6 +1,6 @@
 %C%_libstore_a_SOURCES = \
-	%D%/cgroup-key.h \
-	%D%/dso.c %D%/dso.h \
+	%D%/cgroup-accounts.c %D%/cgroup-accounts.h \
+	%D%/dso-table.c %D%/dso-table.h \
 	%D%/gaps.c %D%/gaps.h \
 	%D%/process.c %D%/process.h \
 	%D%/processes.c %D%/processes.h \

@@ -10,32 +10,34 @@ void gaps_deinit(struct gaps *gaps)
 	*gaps = (struct gaps){};
 }
 
+static void add_counts(struct gap_counts *sum, struct gap_counts counts, uint64_t time_max_ns)
+{
+	sum->lost += counts.lost;
+	sum->throttled += counts.throttled;
+	sum->paused_ns += MIN(counts.paused_ns, time_max_ns);
+	sum->waited_ns += MIN(counts.waited_ns, time_max_ns);
+	sum->multiplexed |= counts.multiplexed;
+}
+
 void gaps_add(struct gaps *gaps, uint64_t identity, uint64_t time_ns, struct gap_counts counts)
 {
-	struct gap *latest = NULL;
+	struct gap *gap = NULL;
 
-	for (size_t i = gaps->count; !latest && i-- > 0;)
+	for (size_t i = gaps->count; !gap && i-- > 0;)
 		if (gaps->items[i].identity == identity)
-			latest = &gaps->items[i];
+			gap = &gaps->items[i];
 
-	struct gap *gap = latest && time_ns < latest->first_ns + gaps->grain_ns
-	                          ? NULL
-	                          : ARRAY_APPEND(gaps->items, gaps->count);
+	const bool is_near = gap && time_ns < gap->first_ns + gaps->grain_ns;
 
-	/* Without memory, too, it goes into the latest. */
-	if (gap)
+	/* Without memory for a new gap, the counts go into the latest one, however old it is. */
+	if (!is_near && ARRAY_APPEND(gaps->items, gaps->count)) {
+		gap = &gaps->items[gaps->count - 1];
 		*gap = (struct gap){ .identity = identity, .first_ns = time_ns };
-	else
-		gap = latest;
+	}
 	if (!gap)
 		return;
-
 	gap->last_ns = MAX(gap->last_ns, time_ns);
-	gap->counts.lost += counts.lost;
-	gap->counts.throttled += counts.throttled;
-	gap->counts.paused_ns += counts.paused_ns;
-	gap->counts.waited_ns += counts.waited_ns;
-	gap->counts.multiplexed |= counts.multiplexed;
+	add_counts(&gap->counts, counts, UINT64_MAX);
 }
 
 void gaps_expire(struct gaps *gaps, uint64_t before_ns)
@@ -55,13 +57,8 @@ struct gap_counts gaps_since(const struct gaps *gaps, uint64_t identity, uint64_
 	for (size_t i = 0; i < gaps->count; i++) {
 		const struct gap *gap = &gaps->items[i];
 
-		if (gap->identity != identity || gap->last_ns < from_ns)
-			continue;
-		sum.lost += gap->counts.lost;
-		sum.multiplexed |= gap->counts.multiplexed;
-		sum.throttled += gap->counts.throttled;
-		sum.paused_ns += MIN(gap->counts.paused_ns, gap->last_ns - from_ns);
-		sum.waited_ns += MIN(gap->counts.waited_ns, gap->last_ns - from_ns);
+		if (gap->identity == identity && gap->last_ns >= from_ns)
+			add_counts(&sum, gap->counts, gap->last_ns - from_ns);
 	}
 	return sum;
 }

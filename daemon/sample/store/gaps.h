@@ -1,6 +1,7 @@
 /*
- * When samples went missing, so that a report can count what its own span lacks. A ring serves
- * every cgroup, so a gap belongs to an origin and not to a cgroup.
+ * A record of when samples went missing, so that a report can say what its own time span lacks. A
+ * ring serves every cgroup, so a gap belongs to a set of events, named by its identity, and not to
+ * a cgroup.
  */
 #pragma once
 
@@ -13,11 +14,14 @@ struct gap_counts {
 	uint64_t lost;
 	/* Times that the kernel stopped the event for firing too often. */
 	uint64_t throttled;
-	/* Spent under a hold. */
+	/* Time under a hold. */
 	uint64_t paused_ns;
-	/* Spent without a counter and not made up for, on the CPU where that was longest. */
+	/*
+	 * Time without a counter that scaling does not make up for, on the CPU where it was
+	 * longest.
+	 */
 	uint64_t waited_ns;
-	/* The event took turns on a counter, and its periods were scaled to make up for that. */
+	/* The event was multiplexed, and its periods were scaled to make up for that. */
 	bool multiplexed;
 };
 
@@ -31,7 +35,7 @@ struct gap {
 struct gaps {
 	struct gap *items;
 	size_t count;
-	/* Gaps that are this close count as one, which bounds their number. */
+	/* Gaps that are this close are merged, which limits their number. */
 	uint64_t grain_ns;
 };
 
@@ -42,5 +46,8 @@ void gaps_add(struct gaps *gaps, uint64_t identity, uint64_t time_ns, struct gap
 
 void gaps_expire(struct gaps *gaps, uint64_t before_ns);
 
-/* Of a gap that began earlier, all the losses are counted. */
+/*
+ * The sum of the gaps that ended at from_ns or later. Their times are cut at from_ns, but their
+ * losses are counted in full.
+ */
 struct gap_counts gaps_since(const struct gaps *gaps, uint64_t identity, uint64_t from_ns);

@@ -1,18 +1,21 @@
 #include "daemon/sample/store/process.h"
 
+#include "daemon/sample/protocol/proc-maps.h"
 #include "lib/base/array.h"
 #include "lib/base/cleanup.h"
 #include "lib/base/text.h"
 
 enum {
-	/* An allocator maps the same few ranges over and over. This is how far back to look. */
-	RECENT_REGIONS = 16,
-	/* Most processes are short and never have more, so until then the look is not worth it. */
-	FEW_REGIONS = 64,
-	/* A program's first mappings tend to be those that last. */
-	LASTING_REGIONS = 512,
+	/*
+	 * An allocator maps the same few ranges over and over. This many are checked for repeats.
+	 */
+	RECENT_VMAS = 16,
+	/* Most processes never have more mappings than this, and are not checked for repeats. */
+	FEW_VMAS = 64,
+	/* A program's first mappings tend to last, so this many are never dropped for room. */
+	LASTING_VMAS = 512,
 	/* The allocator's header, and the slot in a process's array. */
-	REGION_OVERHEAD = 4 * sizeof(void *),
+	VMA_OVERHEAD = 4 * sizeof(void *),
 	THREAD_NAME_BYTES = 2 * sizeof(struct id_map_entry) + 2 * (size_t)PROCESS_NAME_SIZE
 };
 
@@ -25,21 +28,21 @@ struct process *process_new(uint32_t pid)
 	return process;
 }
 
-void region_unref(struct region *region)
+void vma_unref(struct vma *vma)
 {
-	if (--region->references > 0)
+	if (--vma->references > 0)
 		return;
-	binary_unref(region->binary);
-	free(region);
+	dso_version_unref(vma->dso);
+	free(vma);
 }
 
 void process_free(struct process *process)
 {
 	if (!process)
 		return;
-	for (size_t i = 0; i < process->n_regions; i++)
-		region_unref(process->regions[i]);
-	free(process->regions);
+	for (size_t i = 0; i < process->n_vmas; i++)
+		vma_unref(process->vmas[i]);
+	free(process->vmas);
 	for (size_t i = 0; i < id_map_count(&process->thread_names); i++)
 		free(id_map_at(&process->thread_names, i));
 	id_map_deinit(&process->thread_names);
@@ -47,56 +50,61 @@ void process_free(struct process *process)
 	free(process);
 }
 
-/* Leaves a hole, which close_up() removes. */
-static void drop(struct process *process, size_t index)
+/* Leaves NULL in the array, which compact_vmas() removes. */
+static void drop_vma(struct process *process, size_t index)
 {
-	process->bytes -= process->regions[index]->bytes;
-	region_unref(TAKE(process->regions[index]));
+	process->bytes -= process->vmas[index]->bytes;
+	vma_unref(TAKE(process->vmas[index]));
 }
 
-static void close_up(struct process *process, size_t first)
+static void compact_vmas(struct process *process, size_t first)
 {
 	size_t kept = first;
 
-	for (size_t i = first; i < process->n_regions; i++)
-		if (process->regions[i])
-			process->regions[kept++] = process->regions[i];
-	process->n_regions = kept;
+	for (size_t i = first; i < process->n_vmas; i++)
+		if (process->vmas[i])
+			process->vmas[kept++] = process->vmas[i];
+	process->n_vmas = kept;
 }
 
-/* Anonymous data goes first, and code from files last. */
+/*
+ * Drops a quarter of the mappings: anonymous data first, then data from files, then anonymous code,
+ * and code from files last.
+ */
 static void make_room(struct process *process)
 {
-	size_t wanted = PROCESS_REGIONS_MAX / 4;
+	size_t wanted = PROCESS_VMAS_MAX / 4;
 
-	for (int worth = 0; wanted > 0; worth++) {
-		for (size_t i = LASTING_REGIONS; wanted > 0 && i < process->n_regions; i++) {
-			const struct region *region = process->regions[i];
+	for (int priority = 0; wanted > 0; priority++) {
+		for (size_t i = LASTING_VMAS; wanted > 0 && i < process->n_vmas; i++) {
+			const struct vma *vma = process->vmas[i];
 
-			if (!region || 2 * region->executable + (region->inode != 0) > worth)
+			if (!vma || 2 * vma->executable + (vma->inode != 0) > priority)
 				continue;
-			drop(process, i);
+			drop_vma(process, i);
 			wanted--;
 		}
 	}
-	close_up(process, LASTING_REGIONS);
+	compact_vmas(process, LASTING_VMAS);
 }
 
 /* Takes a reference of its own. */
-static int append(struct process *process, struct region *region)
+static int append_vma(struct process *process, struct vma *vma)
 {
-	if (process->n_regions == PROCESS_REGIONS_MAX)
+	if (process->n_vmas == PROCESS_VMAS_MAX)
 		make_room(process);
 
-	struct region **slot = ARRAY_APPEND(process->regions, process->n_regions);
+	struct vma **slot = ARRAY_APPEND(process->vmas, process->n_vmas);
 
 	if (!slot)
 		return -ENOMEM;
-	*slot = region;
-	region->references++;
-	process->bytes += region->bytes;
-	process->has_jit |= region->executable && region->inode == 0 && region->path[0] == '/';
-	process->uninspected |= region->executable;
+	*slot = vma;
+	vma->references++;
+	process->bytes += vma->bytes;
+	if (vma->executable)
+		process->needs_fetch = true;
+	if (vma->executable && vma->inode == 0 && vma->path[0] == '/')
+		process->has_jit = true;
 	return 0;
 }
 
@@ -106,22 +114,22 @@ int process_inherit(struct process *process, const struct process *parent, uint3
 	int r = 0;
 
 	process_name_thread(process, process->pid, name ? name : parent->name);
-	for (size_t i = 0; r >= 0 && i < parent->n_regions; i++)
-		r = append(process, parent->regions[i]);
+	for (size_t i = 0; r >= 0 && i < parent->n_vmas; i++)
+		r = append_vma(process, parent->vmas[i]);
 	process->complete = parent->complete && r >= 0;
 	return r;
 }
 
-static int add(struct process *process, const struct record_mmap *map, uint64_t time_ns,
-               bool from_proc)
+static int add_vma(struct process *process, const struct record_mmap *map, uint64_t time_ns,
+                   bool from_proc)
 {
 	const size_t size = strlen(map->path) + 1;
-	_cleanup_free_ struct region *region = malloc(sizeof(*region) + size);
+	_cleanup_free_ struct vma *vma = malloc(sizeof(*vma) + size);
 
-	if (!region)
+	if (!vma)
 		return -ENOMEM;
-	*region = (struct region){
-		.bytes = (uint32_t)(sizeof(*region) + size + REGION_OVERHEAD),
+	*vma = (struct vma){
+		.bytes = (uint32_t)(sizeof(*vma) + size + VMA_OVERHEAD),
 		.start = map->start,
 		.length = map->length,
 		.offset = map->offset,
@@ -135,36 +143,37 @@ static int add(struct process *process, const struct record_mmap *map, uint64_t 
 		.shared = map->shared,
 		.from_proc = from_proc,
 	};
-	memcpy(region->path, map->path, size);
+	memcpy(vma->path, map->path, size);
 
-	const int r = append(process, region);
+	const int r = append_vma(process, vma);
 
 	if (r >= 0)
-		region = NULL;
+		vma = NULL;
 	return r;
 }
 
-static bool covers(uint64_t start, uint64_t length, uint64_t inner_start, uint64_t inner_length)
+static bool range_contains(uint64_t start, uint64_t length, uint64_t inner_start,
+                           uint64_t inner_length)
 {
 	return inner_start >= start && inner_length <= length &&
 	       inner_start - start <= length - inner_length;
 }
 
-static bool overlaps(const struct region *region, uint64_t start, uint64_t length)
+static bool overlaps(const struct vma *vma, uint64_t start, uint64_t length)
 {
-	return region->start < start + length && start < region->start + region->length;
+	return vma->start < start + length && start < vma->start + vma->length;
 }
 
-/* Those from /proc come first, in the order of their addresses. */
-static size_t count_earlier_below(const struct process *process, uint64_t address)
+/* The mappings from /proc come first in the array, sorted by address. */
+static size_t count_proc_vmas_below(const struct process *process, uint64_t address)
 {
 	size_t low = 0;
 
-	for (size_t high = process->n_regions; low < high;) {
+	for (size_t high = process->n_vmas; low < high;) {
 		const size_t middle = (low + high) / 2;
-		const struct region *region = process->regions[middle];
+		const struct vma *vma = process->vmas[middle];
 
-		if (region->from_proc && region->start + region->length <= address)
+		if (vma->from_proc && vma->start + vma->length <= address)
 			low = middle + 1;
 		else
 			high = middle;
@@ -172,135 +181,99 @@ static size_t count_earlier_below(const struct process *process, uint64_t addres
 	return low;
 }
 
-/* The heap and the stack are announced anew each time that they grow, and stay what they are. */
-void process_doubt_earlier(struct process *process, uint64_t start, uint64_t length)
+/*
+ * [heap] and [stack] are kept: the kernel sends a record whenever they grow, but they stay the
+ * same.
+ */
+void process_drop_proc_range(struct process *process, uint64_t start, uint64_t length)
 {
-	const size_t first = count_earlier_below(process, start);
+	const size_t first = count_proc_vmas_below(process, start);
 	bool has_holes = false;
 
-	for (size_t i = first; i < process->n_regions; i++) {
-		const struct region *region = process->regions[i];
+	for (size_t i = first; i < process->n_vmas; i++) {
+		const struct vma *vma = process->vmas[i];
 
-		if (!region->from_proc || !overlaps(region, start, length))
+		if (!vma->from_proc || !overlaps(vma, start, length))
 			break;
-		if (region->path[0] == '[')
+		if (vma->path[0] == '[')
 			continue;
-		drop(process, i);
+		drop_vma(process, i);
 		has_holes = true;
 	}
 	if (has_holes)
-		close_up(process, first);
+		compact_vmas(process, first);
 }
 
-/* Whether the newest of the recent mappings that it touches already says all that it does. */
+/* Whether an anonymous mapping adds nothing to the newest of the recent ones that it overlaps. */
 static bool is_repeat(const struct process *process, size_t first, const struct record_mmap *map)
 {
-	for (size_t i = process->n_regions; map->inode == 0 && i-- > first;) {
-		const struct region *old = process->regions[i];
+	for (size_t i = process->n_vmas; map->inode == 0 && i-- > first;) {
+		const struct vma *old = process->vmas[i];
 
 		if (overlaps(old, map->start, map->length))
-			return covers(old->start, old->length, map->start, map->length) &&
+			return range_contains(old->start, old->length, map->start, map->length) &&
 			       !old->from_proc && old->executable == map->executable &&
 			       text_equal(old->path, map->path);
 	}
 	return false;
 }
 
-int process_map(struct process *process, const struct record_mmap *map, uint64_t time_ns)
+int process_add_mmap(struct process *process, const struct record_mmap *map, uint64_t time_ns)
 {
 	if (time_ns < process->read_ns)
-		process_doubt_earlier(process, map->start, map->length);
-	if (process->n_regions < FEW_REGIONS)
-		return add(process, map, time_ns, false);
+		process_drop_proc_range(process, map->start, map->length);
+	if (process->n_vmas < FEW_VMAS)
+		return add_vma(process, map, time_ns, false);
 
-	const size_t first = process->n_regions - RECENT_REGIONS;
+	const size_t first = process->n_vmas - RECENT_VMAS;
 
 	if (is_repeat(process, first, map))
 		return 0;
 
-	/* What is replaced before any sample was taken will never be asked for. */
-	for (size_t i = first; i < process->n_regions; i++) {
-		const struct region *old = process->regions[i];
+	/* A mapping that is replaced before the process is sampled again will never be needed. */
+	for (size_t i = first; i < process->n_vmas; i++) {
+		const struct vma *old = process->vmas[i];
 
 		if (!old->from_proc && process->sampled_ns < old->time_ns &&
-		    covers(map->start, map->length, old->start, old->length))
-			drop(process, i);
+		    range_contains(map->start, map->length, old->start, old->length))
+			drop_vma(process, i);
 	}
-	close_up(process, first);
-	return add(process, map, time_ns, false);
+	compact_vmas(process, first);
+	return add_vma(process, map, time_ns, false);
 }
 
-/* START-END PERMISSIONS OFFSET MAJOR:MINOR INODE PATH */
-bool process_parse_mapping(char *line, struct record_mmap *ret)
+int process_set_proc_maps(struct process *process, char *lines, uint64_t time_ns)
 {
-	static const struct {
-		const char *separator;
-		uint32_t base;
-	} fields[] = { { "-", 16 }, { " ", 16 }, { " ", 0 }, { " ", 16 },
-		       { ":", 16 }, { " ", 16 }, { " ", 10 } };
-	uint64_t numbers[ARRAY_SIZE(fields)] = {};
-	const char *permissions = "";
+	process_drop_proc_maps(process);
 
-	for (size_t i = 0; i < ARRAY_SIZE(fields); i++) {
-		const char *field = strsep(&line, fields[i].separator);
-
-		if (!field ||
-		    (fields[i].base && text_to_u64(field, fields[i].base, &numbers[i]) < 0))
-			return false;
-		if (fields[i].base == 0)
-			permissions = field;
-	}
-
-	const char *path = line ? line + strspn(line, " ") : "";
-
-	*ret = (struct record_mmap){
-		.start = numbers[0],
-		.length = numbers[1] - numbers[0],
-		.offset = numbers[3],
-		.major = (uint32_t)numbers[4],
-		.minor = (uint32_t)numbers[5],
-		.inode = numbers[6],
-		.executable = strchr(permissions, 'x'),
-		.shared = strchr(permissions, 's'),
-		/* As the kernel's records name it. */
-		.path = *path != '\0' ? path : "//anon",
-	};
-	return true;
-}
-
-int process_map_earlier(struct process *process, char *lines, uint64_t time_ns)
-{
-	process_forget_earlier(process);
-
-	_cleanup_free_ struct region **later = TAKE(process->regions);
-	const size_t n_later = process->n_regions;
+	_cleanup_free_ struct vma **later = TAKE(process->vmas);
+	const size_t n_later = process->n_vmas;
 	struct record_mmap map;
 	int r = 0;
 
-	process->n_regions = 0;
+	process->n_vmas = 0;
 	process->read_ns = time_ns;
-	while (lines && r >= 0)
-		if (process_parse_mapping(strsep(&lines, "\n"), &map))
-			r = add(process, &map, time_ns, true);
+	while (r >= 0 && proc_maps_next(&lines, &map))
+		r = add_vma(process, &map, time_ns, true);
 
 	for (size_t i = 0; i < n_later; i++)
 		if (later[i]->time_ns < time_ns)
-			process_doubt_earlier(process, later[i]->start, later[i]->length);
+			process_drop_proc_range(process, later[i]->start, later[i]->length);
 	for (size_t i = 0; i < n_later; i++) {
 		if (r >= 0)
-			r = append(process, later[i]);
+			r = append_vma(process, later[i]);
 		process->bytes -= later[i]->bytes;
-		region_unref(later[i]);
+		vma_unref(later[i]);
 	}
 	return r;
 }
 
-void process_forget_earlier(struct process *process)
+void process_drop_proc_maps(struct process *process)
 {
-	for (size_t i = 0; i < process->n_regions; i++)
-		if (process->regions[i]->from_proc)
-			drop(process, i);
-	close_up(process, 0);
+	for (size_t i = 0; i < process->n_vmas; i++)
+		if (process->vmas[i]->from_proc)
+			drop_vma(process, i);
+	compact_vmas(process, 0);
 }
 
 void process_name_thread(struct process *process, uint32_t tid, const char *name)

@@ -1,23 +1,23 @@
 /*
- * One run of one program: it begins with a fork or an exec, and ends with an exec or an exit. So a
- * PID has as many of these as it had programs, and a sample that points to one can never be
- * resolved against another's mappings.
+ * One execution of one program, with its mappings and thread names. It begins with a fork or an
+ * exec, and ends with an exec or an exit. So a PID has one of these for each program that it has
+ * run, and a sample can never be resolved against the mappings of another.
  */
 #pragma once
 
-#include "daemon/sample/store/dso.h"
+#include "daemon/sample/store/dso-table.h"
 #include "lib/sample/record.h"
 
 enum {
 	PROCESS_NAME_SIZE = 16,
-	PROCESS_REGIONS_MAX = 8192,
+	PROCESS_VMAS_MAX = 8192,
 	PROCESS_THREAD_NAMES_MAX = 1024
 };
 
-/* A mapping. A process shares those that it inherited with its parent. */
-struct region {
+/* One mapping. Those that a process has inherited are shared with its parent. */
+struct vma {
 	uint32_t references;
-	/* Of memory. */
+	/* The memory that this struct takes. */
 	uint32_t bytes;
 	uint64_t start;
 	uint64_t length;
@@ -31,19 +31,22 @@ struct region {
 	uint32_t generation;
 	bool executable;
 	bool shared;
-	/* It was read from /proc, and so stands for all earlier times too. */
+	/* It was read from /proc, and so is taken to have existed at all earlier times too. */
 	bool from_proc;
 
-	/* A job is looking for its binary. In a worker: one of the daemon's was, at the fork. */
-	bool is_sought;
+	/*
+	 * A job is looking for its file. The second is set in a worker if one of the daemon's jobs
+	 * was doing so at the fork.
+	 */
+	bool is_requested;
 	bool is_pending_in_daemon;
 	/* When the last such job was made (CLOCK_MONOTONIC), and for which process. */
-	uint64_t sought_ns;
-	uint64_t sought_cgroup_id;
-	uint32_t sought_pid;
-	/* Why it has no binary, as a negative errno. */
+	uint64_t requested_ns;
+	uint64_t requested_cgroup_id;
+	uint32_t requested_pid;
+	/* Why it has no DSO, as a negative errno. */
 	int failure;
-	struct binary *binary;
+	struct dso_version *dso;
 	char path[];
 };
 
@@ -59,75 +62,85 @@ struct process_perf_map {
 
 struct process {
 	uint32_t pid;
-	/* Of the latest sample. */
-	uint32_t tid;
 	uint32_t parent_pid;
-	/* Of the latest sample. */
+	/* The thread and the cgroup of its latest sample. */
+	uint32_t tid;
 	uint64_t cgroup_id;
 	/* CLOCK_MONOTONIC, or 0 where it is unknown or has not happened. */
-	uint64_t born_ns;
+	uint64_t started_ns;
 	uint64_t ended_ns;
 	uint64_t sampled_ns;
-	/* When the next run of its PID began. */
+	/* When the next program with its PID started. */
 	uint64_t replaced_ns;
-	/* When /proc gave the mappings that came before. */
+	/* When its older mappings were read from /proc. */
 	uint64_t read_ns;
-	/* It has been followed since its exec, or /proc has been asked for what came before. */
+	/*
+	 * All its mappings are known: from records since its exec, or with the older ones from
+	 * /proc.
+	 */
 	bool complete;
 	/* It is a fork that has not called exec. */
-	bool is_copy;
+	bool is_fork;
 	/* It has code that is in no file. */
 	bool has_jit;
-	/* Something is left to look up in /proc. */
-	bool uninspected;
+	/* The symbol fetcher needs to look at it again. */
+	bool needs_fetch;
 
 	char name[PROCESS_NAME_SIZE];
 	/* By TID, for the threads that have a name of their own. */
 	struct id_map thread_names;
 	/* Oldest first. Where two overlap, the later one holds from its time on. */
-	struct region **regions;
-	size_t n_regions;
+	struct vma **vmas;
+	size_t n_vmas;
 	struct process_perf_map perf_map;
-	/* Of memory, as if it shared nothing. */
+	/* The memory that it takes, as if it shared no mappings. */
 	size_t bytes;
 
-	/* The table's. */
+	/*
+	 * For processes.c. current means that it is the latest program of its PID, and queued that
+	 * it is in the fetch queue.
+	 */
 	TAILQ_ENTRY(process) link;
-	TAILQ_ENTRY(process) inspection_link;
+	TAILQ_ENTRY(process) fetch_link;
 	size_t n_samples;
 	size_t n_pins;
 	uint32_t epoch;
 	bool current;
 	bool queued;
 
-	/* The inspector's: sampled_ns at its last look, and when it asked for the mappings, or 0.
+	/*
+	 * For the symbol fetcher: sampled_ns when it last looked at the process, and when it made
+	 * the pending job for /proc/PID/maps, or 0.
 	 */
-	uint64_t inspected_ns;
+	uint64_t fetched_ns;
 	uint64_t maps_job_ns;
-	struct jit_watch *jit_watch;
+	struct perf_map_watch *perf_map_watch;
 
-	/* The history's: the chunk that is charged for its memory, and with how much. */
-	struct chunk *payer;
-	size_t charged;
+	/* For the sample store: the chunk that is charged for its memory, and with how much. */
+	struct store_chunk *charged_chunk;
+	size_t charged_bytes;
 };
 
 struct process *process_new(uint32_t pid);
 void process_free(struct process *process);
 
-/* Takes over a parent's name and mappings. */
+/* Copies the name of the parent's thread, and shares the parent's mappings. */
 int process_inherit(struct process *process, const struct process *parent, uint32_t parent_tid);
 
-int process_map(struct process *process, const struct record_mmap *map, uint64_t time_ns);
+int process_add_mmap(struct process *process, const struct record_mmap *map, uint64_t time_ns);
 
-/* One line of a /proc/PID/maps, which it overwrites, and which ret->path points into. */
-bool process_parse_mapping(char *line, struct record_mmap *ret);
+/*
+ * Replaces the mappings from /proc with those in the text, which it overwrites. They go before the
+ * mappings from records.
+ */
+int process_set_proc_maps(struct process *process, char *lines, uint64_t time_ns);
+void process_drop_proc_maps(struct process *process);
 
-/* Puts the lines of a /proc/PID/maps, which it overwrites, before the mappings that are known. */
-int process_map_earlier(struct process *process, char *lines, uint64_t time_ns);
-void process_forget_earlier(struct process *process);
-
-/* What /proc showed in a range that had been mapped anew may not be what was there before. */
-void process_doubt_earlier(struct process *process, uint64_t start, uint64_t length);
+/*
+ * Drops the mappings from /proc that overlap the range. The range was mapped anew before /proc was
+ * read, so they may not be what earlier samples ran in.
+ */
+void process_drop_proc_range(struct process *process, uint64_t start, uint64_t length);
 
 /* name may be NULL, for the process's own. */
 void process_name_thread(struct process *process, uint32_t tid, const char *name);
@@ -135,21 +148,21 @@ void process_name_thread(struct process *process, uint32_t tid, const char *name
 /* NULL if the thread is not known to have a name of its own. */
 const char *process_thread_name(const struct process *process, uint32_t tid);
 
-/* It takes NULL. */
+/* process may be NULL. */
 static inline bool process_is_running(const struct process *process)
 {
 	return process && process->current && process->ended_ns == 0;
 }
 
-static inline bool region_is_binary(const struct region *region)
+static inline bool vma_is_dso(const struct vma *vma)
 {
-	return region->executable && region->inode != 0;
+	return vma->executable && vma->inode != 0;
 }
 
-/* 0 if the names of its code are at hand, and otherwise why not. */
-static inline int region_failure(const struct region *region)
+/* 0 if the symbols of its file are cached, and otherwise why not. */
+static inline int vma_failure(const struct vma *vma)
 {
-	return region->binary ? binary_failure(region->binary) : region->failure;
+	return vma->dso ? dso_version_failure(vma->dso) : vma->failure;
 }
 
-void region_unref(struct region *region);
+void vma_unref(struct vma *vma);

@@ -1,5 +1,6 @@
 #include "daemon/sample/store/processes.h"
 
+#include "daemon/sample/protocol/proc-maps.h"
 #include "lib/base/cleanup.h"
 #include "lib/base/clock.h"
 #include "lib/base/file.h"
@@ -7,12 +8,13 @@
 #include <fcntl.h>
 #include <inttypes.h>
 
-/* A sampled process is looked at again after this, so that the cache knows what is in use. */
-#define INSPECTION_INTERVAL_NS (10 * NS_PER_S)
+/*
+ * The fetcher looks at a sampled process this often, which keeps its cache entries marked as used.
+ */
+#define FETCH_INTERVAL_NS (10 * NS_PER_S)
 
 enum {
-	ANCESTORS_MAX = 16,
-	PROC_PATH_MAX = 64
+	ANCESTORS_MAX = 16
 };
 
 void processes_init(struct processes *processes)
@@ -20,7 +22,7 @@ void processes_init(struct processes *processes)
 	*processes = (struct processes){};
 	TAILQ_INIT(&processes->living);
 	TAILQ_INIT(&processes->ended);
-	TAILQ_INIT(&processes->uninspected);
+	TAILQ_INIT(&processes->fetch_queue);
 }
 
 static struct process_list *list_of(struct processes *processes, const struct process *process)
@@ -28,50 +30,54 @@ static struct process_list *list_of(struct processes *processes, const struct pr
 	return process->ended_ns > 0 ? &processes->ended : &processes->living;
 }
 
-static bool is_bystander(const struct process *process)
+static bool is_unused(const struct process *process)
 {
 	return process->n_samples == 0 && process->n_pins == 0;
 }
 
-/* Every change to a process stands between these two, which keep the lists and the sum right. */
-static void check_out(struct processes *processes, struct process *process)
+/*
+ * Every change to a process is made between begin_change() and end_change(), which keep the lists
+ * and unused_bytes right. end_change() may free the process.
+ */
+static void begin_change(struct processes *processes, struct process *process)
 {
-	if (!is_bystander(process))
+	if (!is_unused(process))
 		return;
 	TAILQ_REMOVE(list_of(processes, process), process, link);
-	processes->bystander_bytes -= process->bytes;
+	processes->unused_bytes -= process->bytes;
 }
 
-static void check_in(struct processes *processes, struct process *process)
+static void end_change(struct processes *processes, struct process *process)
 {
 	if (process->n_samples > 0)
 		return;
 	if (process->queued)
-		TAILQ_REMOVE(&processes->uninspected, process, inspection_link);
+		TAILQ_REMOVE(&processes->fetch_queue, process, fetch_link);
 	process->queued = false;
-	if (!is_bystander(process))
+	if (!is_unused(process))
 		return;
 	if (!process->current) {
 		process_free(process);
 		return;
 	}
 	TAILQ_INSERT_TAIL(list_of(processes, process), process, link);
-	processes->bystander_bytes += process->bytes;
+	processes->unused_bytes += process->bytes;
 }
 
+/* The process is no longer the current one of its PID, and is freed once it is unused. */
 static void retire(struct processes *processes, struct process *process)
 {
-	check_out(processes, process);
+	begin_change(processes, process);
 	id_map_remove(&processes->by_pid, process->pid);
 	process->current = false;
-	check_in(processes, process);
+	end_change(processes, process);
 }
 
 void processes_expire(struct processes *processes, uint64_t time_ns)
 {
 	for (;;) {
 		struct process *process = TAILQ_FIRST(&processes->ended);
-		const bool full = processes->bystander_bytes > PROCESSES_BYSTANDER_BYTES_MAX;
+		const bool full = processes->unused_bytes > PROCESSES_UNUSED_BYTES_MAX;
 
 		if (!process && (full || time_ns == UINT64_MAX))
 			process = TAILQ_FIRST(&processes->living);
@@ -87,23 +93,23 @@ void processes_deinit(struct processes *processes)
 	id_map_deinit(&processes->by_pid);
 }
 
-static struct process *find(const struct processes *processes, uint32_t pid)
+static struct process *find_current(const struct processes *processes, uint32_t pid)
 {
 	struct process *process = id_map_get(&processes->by_pid, pid);
 
 	return process && process->epoch == processes->epoch ? process : NULL;
 }
 
-/* The PID's next run, checked out. */
-static struct process *begin(struct processes *processes, uint32_t pid, uint64_t born_ns)
+/* Adds the PID's next program. The caller must call end_change() on it. */
+static struct process *start_process(struct processes *processes, uint32_t pid, uint64_t started_ns)
 {
 	struct process *previous = id_map_get(&processes->by_pid, pid);
 
-	/* /proc was asked too late, and described this run in place of that one. */
-	if (previous && previous->n_samples > 0 && born_ns > 0 && born_ns < previous->read_ns)
-		process_forget_earlier(previous);
+	/* /proc was read too late, and showed the new program's mappings. */
+	if (previous && previous->n_samples > 0 && started_ns > 0 && started_ns < previous->read_ns)
+		process_drop_proc_maps(previous);
 	if (previous) {
-		previous->replaced_ns = born_ns;
+		previous->replaced_ns = started_ns;
 		retire(processes, previous);
 	}
 
@@ -113,57 +119,57 @@ static struct process *begin(struct processes *processes, uint32_t pid, uint64_t
 		process_free(process);
 		return NULL;
 	}
-	process->born_ns = born_ns;
+	process->started_ns = started_ns;
 	process->epoch = processes->epoch;
 	process->current = true;
 	return process;
 }
 
-/* From now on its mmap records are kept. */
-static void follow(struct processes *processes, uint32_t pid)
+/* Makes sure that the process's mmap records are applied from now on. */
+static void ensure_tracked(struct processes *processes, uint32_t pid)
 {
 	struct process *process =
-		pid == 0 || find(processes, pid) ? NULL : begin(processes, pid, 0);
+		pid == 0 || find_current(processes, pid) ? NULL : start_process(processes, pid, 0);
 
 	if (process)
-		check_in(processes, process);
+		end_change(processes, process);
 }
 
 static void on_fork(struct processes *processes, const struct record *record)
 {
-	follow(processes, record->parent.pid);
+	ensure_tracked(processes, record->parent.pid);
 
-	struct process *child = begin(processes, record->pid, record->time_ns);
-	const struct process *parent = find(processes, record->parent.pid);
+	struct process *child = start_process(processes, record->pid, record->time_ns);
+	const struct process *parent = find_current(processes, record->parent.pid);
 
 	if (!child)
 		return;
 	child->parent_pid = record->parent.pid;
-	child->is_copy = true;
+	child->is_fork = true;
 	if (parent)
 		process_inherit(child, parent, record->parent.tid);
-	check_in(processes, child);
+	end_change(processes, child);
 }
 
 static void on_exec(struct processes *processes, const struct record *record)
 {
-	const struct process *before = find(processes, record->pid);
+	const struct process *before = find_current(processes, record->pid);
 	const uint32_t parent_pid = before ? before->parent_pid : 0;
-	struct process *process = begin(processes, record->pid, record->time_ns);
+	struct process *process = start_process(processes, record->pid, record->time_ns);
 
 	if (!process)
 		return;
 	process->parent_pid = parent_pid;
 	process->complete = true;
 	process_name_thread(process, process->pid, record->comm);
-	check_in(processes, process);
+	end_change(processes, process);
 }
 
-static void change(struct process *process, const struct record *record)
+static void apply_record(struct process *process, const struct record *record)
 {
 	switch (record->type) {
 	case PERF_RECORD_MMAP2:
-		if (process_map(process, &record->mmap, record->time_ns) < 0)
+		if (process_add_mmap(process, &record->mmap, record->time_ns) < 0)
 			process->complete = false;
 		break;
 	case PERF_RECORD_COMM:
@@ -186,7 +192,7 @@ static void change(struct process *process, const struct record *record)
 
 void processes_update(struct processes *processes, const struct record *record)
 {
-	struct process *process = find(processes, record->pid);
+	struct process *process = find_current(processes, record->pid);
 
 	/* PID 0 stands for every task outside pmud's PID namespace. */
 	if (record->pid == 0)
@@ -197,62 +203,63 @@ void processes_update(struct processes *processes, const struct record *record)
 	           (record->misc & PERF_RECORD_MISC_COMM_EXEC)) {
 		on_exec(processes, record);
 	} else if (process) {
-		check_out(processes, process);
-		change(process, record);
-		check_in(processes, process);
+		begin_change(processes, process);
+		apply_record(process, record);
+		end_change(processes, process);
 	}
-	if (processes->bystander_bytes > PROCESSES_BYSTANDER_BYTES_MAX)
+	if (processes->unused_bytes > PROCESSES_UNUSED_BYTES_MAX)
 		processes_expire(processes, 0);
 }
 
-struct process *processes_claim(struct processes *processes, const struct record *sample)
+struct process *processes_ref_sample(struct processes *processes, const struct record *sample)
 {
-	struct process *process = find(processes, sample->pid);
+	struct process *process = find_current(processes, sample->pid);
 
 	if (process)
-		check_out(processes, process);
+		begin_change(processes, process);
 	else
-		process = begin(processes, sample->pid, 0);
+		process = start_process(processes, sample->pid, 0);
 	if (!process)
 		return NULL;
 
 	process->n_samples++;
 	process->sampled_ns = sample->time_ns;
 	process->tid = sample->tid;
-	process->uninspected |= process->cgroup_id != sample->sample.cgroup_id ||
-	                        sample->time_ns > process->inspected_ns + INSPECTION_INTERVAL_NS;
+	if (process->cgroup_id != sample->sample.cgroup_id ||
+	    sample->time_ns > process->fetched_ns + FETCH_INTERVAL_NS)
+		process->needs_fetch = true;
 	process->cgroup_id = sample->sample.cgroup_id;
-	if (!process->queued && (!process->complete || process->uninspected)) {
-		TAILQ_INSERT_TAIL(&processes->uninspected, process, inspection_link);
+	if (!process->queued && (!process->complete || process->needs_fetch)) {
+		TAILQ_INSERT_TAIL(&processes->fetch_queue, process, fetch_link);
 		process->queued = true;
 	}
 	return process;
 }
 
-void processes_release(struct processes *processes, struct process *process)
+void processes_unref_sample(struct processes *processes, struct process *process)
 {
 	process->n_samples--;
-	check_in(processes, process);
+	end_change(processes, process);
 }
 
 void processes_pin(struct processes *processes, struct process *process)
 {
-	check_out(processes, process);
+	begin_change(processes, process);
 	process->n_pins++;
 }
 
 void processes_unpin(struct processes *processes, struct process *process)
 {
 	process->n_pins--;
-	check_in(processes, process);
+	end_change(processes, process);
 }
 
-struct process *processes_next_uninspected(struct processes *processes)
+struct process *processes_next_to_fetch(struct processes *processes)
 {
-	struct process *process = TAILQ_FIRST(&processes->uninspected);
+	struct process *process = TAILQ_FIRST(&processes->fetch_queue);
 
 	if (process) {
-		TAILQ_REMOVE(&processes->uninspected, process, inspection_link);
+		TAILQ_REMOVE(&processes->fetch_queue, process, fetch_link);
 		process->queued = false;
 	}
 	return process;
@@ -270,26 +277,30 @@ bool processes_read_name(uint32_t pid, uint32_t tid, char ret[static PROCESS_NAM
 	return true;
 }
 
-/* A fork that has already gone had its parent's mappings, unless the parent has called exec since.
+/*
+ * A child that has not called exec has the mappings of its parent, unless the parent has called
+ * exec since. Returns the parent's PID, or 0.
  */
-static uint32_t twin_of(const struct processes *processes, const struct process *process)
+static uint32_t parent_with_same_maps(const struct processes *processes,
+                                      const struct process *process)
 {
 	const struct process *parent = id_map_get(&processes->by_pid, process->parent_pid);
 
-	return process->is_copy && (!parent || parent->born_ns <= process->born_ns)
+	return process->is_fork && (!parent || parent->started_ns <= process->started_ns)
 	               ? process->parent_pid
 	               : 0;
 }
 
-static void doubt_twin(const struct processes *processes, struct process *process)
+/* What the parent has mapped since the fork was never in the child. */
+static void drop_parents_later_maps(const struct processes *processes, struct process *process)
 {
-	const struct process *parent = find(processes, process->parent_pid);
+	const struct process *parent = find_current(processes, process->parent_pid);
 
-	for (size_t i = 0; parent && i < parent->n_regions; i++) {
-		const struct region *region = parent->regions[i];
+	for (size_t i = 0; parent && i < parent->n_vmas; i++) {
+		const struct vma *vma = parent->vmas[i];
 
-		if (!region->from_proc && region->time_ns > process->born_ns)
-			process_doubt_earlier(process, region->start, region->length);
+		if (!vma->from_proc && vma->time_ns > process->started_ns)
+			process_drop_proc_range(process, vma->start, vma->length);
 	}
 }
 
@@ -298,7 +309,7 @@ void processes_list_tasks(const struct processes *processes, const struct proces
 {
 	ret[0] = process_is_running(process) ? process->pid : 0;
 	ret[1] = process->current && process->tid != process->pid ? process->tid : 0;
-	ret[2] = inherited ? twin_of(processes, process) : 0;
+	ret[2] = inherited ? parent_with_same_maps(processes, process) : 0;
 }
 
 uint32_t processes_living_ancestor(const struct processes *processes, const struct process *process)
@@ -313,30 +324,30 @@ uint32_t processes_living_ancestor(const struct processes *processes, const stru
 	return process->parent_pid;
 }
 
-void processes_take_maps(const struct processes *processes, struct process *process, uint32_t task,
-                         char *lines, uint64_t time_ns)
+void processes_set_proc_maps(const struct processes *processes, struct process *process,
+                             uint32_t task, char *lines, uint64_t time_ns)
 {
-	const bool is_twin = task == process->parent_pid;
+	const bool is_parent = task == process->parent_pid;
 
-	/* The task may have become another program between the question and the reading. */
-	if (is_twin ? twin_of(processes, process) == 0
-	            : !process->current && process->replaced_ns < time_ns)
+	/* The task may have called exec between the request and the read. */
+	if (is_parent ? parent_with_same_maps(processes, process) == 0
+	              : !process->current && process->replaced_ns < time_ns)
 		return;
-	process_map_earlier(process, lines, time_ns);
-	if (is_twin)
-		doubt_twin(processes, process);
-	if (is_twin && process->name[0] == '\0')
+	process_set_proc_maps(process, lines, time_ns);
+	if (is_parent)
+		drop_parents_later_maps(processes, process);
+	if (is_parent && process->name[0] == '\0')
 		processes_read_name(task, task, process->name);
 }
 
-struct process *processes_meet(struct processes *processes, uint32_t pid)
+struct process *processes_add_existing(struct processes *processes, uint32_t pid)
 {
-	/* Past that, it would only push out those that were met before it. */
-	if (processes->bystander_bytes > PROCESSES_BYSTANDER_BYTES_MAX / 2)
+	/* Beyond this, it would only push out the processes that were added before it. */
+	if (processes->unused_bytes > PROCESSES_UNUSED_BYTES_MAX / 2)
 		return NULL;
-	follow(processes, pid);
+	ensure_tracked(processes, pid);
 
-	struct process *process = find(processes, pid);
+	struct process *process = find_current(processes, pid);
 
 	return process && !process->complete && process->n_samples == 0 ? process : NULL;
 }

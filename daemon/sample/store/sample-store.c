@@ -1,11 +1,12 @@
 #include "daemon/sample/store/sample-store.h"
 
+#include "lib/base/cleanup.h"
 #include "lib/base/clock.h"
-#include "lib/base/hash.h"
+#include "lib/base/list.h"
 
 #include <sys/param.h>
 
-/* A chunk goes as a whole, so a quiet cgroup's must not span much time. */
+/* A chunk expires as a whole, so even one that fills slowly must not span much time. */
 #define CHUNK_SPAN_NS (60 * NS_PER_S)
 
 enum {
@@ -13,292 +14,242 @@ enum {
 	CHUNK_SIZE_MAX = 16 * 1024
 };
 
-static void charge(struct archive *archive, struct shelf *shelf, size_t bytes)
+static void charge(struct sample_store *store, struct store_cgroup *cgroup, size_t bytes)
 {
-	struct share *share = shelf->share;
-
-	shelf->bytes += bytes;
-	prioq_update(&share->shelves, shelf->queue_index, prioq_descending(shelf->bytes));
-	share->bytes += bytes;
-	prioq_update(&archive->shares, share->queue_index, prioq_descending(share->bytes));
-	archive->bytes += bytes;
+	cgroup_accounts_charge(&store->accounts, &cgroup->account, bytes, bytes);
+	store->bytes += bytes;
 }
 
-static void refund(struct archive *archive, struct shelf *shelf, size_t bytes)
+static void refund(struct sample_store *store, struct store_cgroup *cgroup, size_t bytes)
 {
-	charge(archive, shelf, -bytes);
+	charge(store, cgroup, -bytes);
 }
 
-static size_t shelf_overhead(const char *path)
+static size_t cgroup_overhead(const char *path)
 {
-	return sizeof(struct shelf) + strlen(path) + sizeof(struct share);
+	return sizeof(struct store_cgroup) + strlen(path) + sizeof(struct account_group);
 }
 
-static void share_free_if_empty(struct archive *archive, struct share *share)
+static struct store_cgroup *ensure_cgroup(struct sample_store *store, struct cgroup_key key,
+                                          const char *path)
 {
-	if (share->shelves.count > 0)
-		return;
-	id_map_remove(&archive->shares_by_key, share->key);
-	prioq_remove(&archive->shares, share->queue_index);
-	prioq_deinit(&share->shelves);
-	free(share);
-}
+	struct store_cgroup *cgroup = id_map_get(&store->accounts.by_id, key.id);
 
-static struct share *share_of(struct archive *archive, const struct sampled_cgroup *cgroup)
-{
-	const uint64_t key = hash_add_text(0, cgroup->path, cgroup->cover.owner_length);
-	struct share *share = id_map_get(&archive->shares_by_key, key);
-
-	if (share)
-		return share;
-	share = calloc(1, sizeof(*share));
-	if (!share ||
-	    prioq_put(&archive->shares, prioq_descending(0), share, &share->queue_index) < 0) {
-		free(share);
+	if (cgroup)
+		return cgroup;
+	cgroup = cgroup_accounts_add(&store->accounts, key, sizeof(*cgroup) + strlen(path) + 1);
+	if (!cgroup)
 		return NULL;
-	}
-	share->key = key;
-	if (id_map_put(&archive->shares_by_key, key, share) < 0)
-		share_free_if_empty(archive, TAKE(share));
-	return share;
+	memcpy(cgroup->path, path, strlen(path) + 1);
+	LIST_INSERT_HEAD(&store->cgroups, cgroup, link);
+	charge(store, cgroup, cgroup_overhead(path));
+	return cgroup;
 }
 
-static void shelf_free_if_empty(struct archive *archive, struct shelf *shelf)
+static void cgroup_free_if_empty(struct sample_store *store, struct store_cgroup *cgroup)
 {
-	if (!LIST_EMPTY(&shelf->tracks))
+	if (!LIST_EMPTY(&cgroup->streams))
 		return;
-	refund(archive, shelf, shelf_overhead(shelf->path));
-	id_map_remove(&archive->shelves_by_cgroup, shelf->cgroup_id);
-	LIST_REMOVE(shelf, link);
-	prioq_remove(&shelf->share->shelves, shelf->queue_index);
-	share_free_if_empty(archive, shelf->share);
-	free(shelf);
+	refund(store, cgroup, cgroup_overhead(cgroup->path));
+	LIST_REMOVE(cgroup, link);
+	cgroup_accounts_remove(&store->accounts, &cgroup->account);
 }
 
-static struct shelf *shelf_new(struct archive *archive, const struct sampled_cgroup *cgroup)
+/*
+ * A process's memory is charged to the chunk that has its latest sample, and so to the cgroup that
+ * it runs in. With a NULL chunk, the charge is only refunded.
+ */
+static void charge_process(struct sample_store *store, struct process *process,
+                           struct store_chunk *chunk)
 {
-	const size_t size = strlen(cgroup->path) + 1;
-	struct share *share = share_of(archive, cgroup);
-	struct shelf *shelf = share ? calloc(1, sizeof(*shelf) + size) : NULL;
-
-	if (!shelf ||
-	    prioq_put(&share->shelves, prioq_descending(0), shelf, &shelf->queue_index) < 0) {
-		free(shelf);
-		if (share)
-			share_free_if_empty(archive, share);
-		return NULL;
-	}
-	shelf->share = share;
-	shelf->cgroup_id = cgroup->id;
-	memcpy(shelf->path, cgroup->path, size);
-	LIST_INSERT_HEAD(&archive->shelves, shelf, link);
-	charge(archive, shelf, shelf_overhead(shelf->path));
-
-	if (id_map_put(&archive->shelves_by_cgroup, cgroup->id, shelf) < 0)
-		shelf_free_if_empty(archive, TAKE(shelf));
-	return shelf;
+	if (process->charged_chunk)
+		refund(store, process->charged_chunk->stream->cgroup, process->charged_bytes);
+	process->charged_chunk = chunk;
+	process->charged_bytes = process->bytes;
+	if (chunk)
+		charge(store, chunk->stream->cgroup, process->charged_bytes);
 }
 
-/* A process's memory counts where its latest sample is, and so against the cgroup that runs it. */
-static void set_payer(struct archive *archive, struct process *process, struct chunk *payer)
+/* Returns the number of samples in the chunk. The stream is freed with its last chunk. */
+static uint64_t drop_oldest_chunk(struct sample_store *store, struct store_stream *stream)
 {
-	if (process->payer)
-		refund(archive, process->payer->track->shelf, process->charged);
-	process->payer = payer;
-	process->charged = process->bytes;
-	if (payer)
-		charge(archive, payer->track->shelf, process->charged);
-}
-
-/* The track goes with its last chunk. Returns the number of samples. */
-static uint64_t drop_oldest(struct archive *archive, struct track *track)
-{
-	_cleanup_free_ struct chunk *chunk = track->oldest;
-	const struct entry *entry = NULL;
+	_cleanup_free_ struct store_chunk *chunk = stream->oldest;
+	const struct stored_sample *sample = NULL;
 	uint64_t count = 0;
 
-	for (size_t at = 0; (entry = chunk_entry(chunk, at)); at += entry_size(entry), count++) {
-		if (entry->process->payer == chunk)
-			set_payer(archive, entry->process, NULL);
-		processes_release(archive->processes, entry->process);
+	for (size_t at = 0; (sample = store_chunk_sample(chunk, at));
+	     at += stored_sample_size(sample)) {
+		if (sample->process->charged_chunk == chunk)
+			charge_process(store, sample->process, NULL);
+		processes_unref_sample(store->processes, sample->process);
+		count++;
 	}
-	archive->n_samples -= count;
-	refund(archive, track->shelf, sizeof(*chunk) + chunk->size);
+	store->n_samples -= count;
+	refund(store, stream->cgroup, sizeof(*chunk) + chunk->size);
 
-	track->oldest = chunk->next;
-	if (!track->oldest) {
-		refund(archive, track->shelf, sizeof(*track));
-		LIST_REMOVE(track, link);
-		stream_unref(track->desc);
-		free(track);
+	stream->oldest = chunk->next;
+	if (!stream->oldest) {
+		refund(store, stream->cgroup, sizeof(*stream));
+		LIST_REMOVE(stream, link);
+		event_desc_unref(stream->desc);
+		free(stream);
 	}
 	return count;
 }
 
-static void evict(struct archive *archive)
+static void evict_chunk(struct sample_store *store)
 {
-	struct share *share = prioq_peek(&archive->shares);
-	struct shelf *shelf = prioq_peek(&share->shelves);
-	struct track *track = LIST_FIRST(&shelf->tracks);
+	struct store_cgroup *cgroup = cgroup_accounts_largest(&store->accounts);
+	struct account_group *group = cgroup->account.group;
+	struct store_stream *stream = LIST_FIRST(&cgroup->streams);
 
-	for (struct track *other = track; other; other = LIST_NEXT(other, link))
-		if (other->oldest->last_ns < track->oldest->last_ns)
-			track = other;
+	for (struct store_stream *other = stream; other; other = LIST_NEXT(other, link))
+		if (other->oldest->last_ns < stream->oldest->last_ns)
+			stream = other;
 
-	const uint64_t newest_ns = track->oldest->last_ns;
+	const uint64_t newest_ns = stream->oldest->last_ns;
 
-	shelf->evicted_ns[track->desc->event_set.kind] = newest_ns;
-	archive->n_evicted += drop_oldest(archive, track);
-	if (!LIST_EMPTY(&shelf->tracks))
+	cgroup->evicted_ns[stream->desc->event_set.kind] = newest_ns;
+	store->n_evicted += drop_oldest_chunk(store, stream);
+	if (!LIST_EMPTY(&cgroup->streams))
 		return;
 
-	share->shelf_vanished_ns = MAX(share->shelf_vanished_ns, newest_ns);
-	archive->shelf_vanished_ns = MAX(archive->shelf_vanished_ns, newest_ns);
-	if (share->shelves.count == 1)
-		archive->share_vanished_ns = MAX(archive->share_vanished_ns, newest_ns);
-	shelf_free_if_empty(archive, shelf);
+	group->cgroup_evicted_ns = MAX(group->cgroup_evicted_ns, newest_ns);
+	store->cgroup_evicted_ns = MAX(store->cgroup_evicted_ns, newest_ns);
+	if (group->accounts.count == 1)
+		store->group_evicted_ns = MAX(store->group_evicted_ns, newest_ns);
+	cgroup_free_if_empty(store, cgroup);
 }
 
-static void fit(struct archive *archive)
+static void evict_to_limit(struct sample_store *store)
 {
-	while (archive->bytes > archive->bytes_max)
-		evict(archive);
+	while (store->bytes > store->bytes_max)
+		evict_chunk(store);
 }
 
-static struct track *track_of(const struct shelf *shelf, const struct event_desc *desc)
+/*
+ * stream is NULL if the cgroup has none for the event yet. A chunk is twice as large as what the
+ * one before it holds, so a busy cgroup gets large chunks and a quiet one small ones.
+ */
+static struct store_chunk *add_chunk(struct sample_store *store, struct store_cgroup *cgroup,
+                                     struct store_stream *stream, struct event_desc *desc,
+                                     size_t needed)
 {
-	struct track *track = NULL;
-
-	LIST_FOREACH(track, &shelf->tracks, link)
-		if (track->desc == desc)
-			break;
-	return track;
-}
-
-/* Each is twice what the last one held, so a busy cgroup gets large ones and a quiet one small. */
-static struct chunk *add_chunk(struct archive *archive, struct shelf *shelf, struct track *track,
-                               struct event_desc *desc, size_t needed)
-{
-	const size_t grown = track ? MIN(2 * track->newest->used, CHUNK_SIZE_MAX) : 0;
+	const size_t grown = stream ? MIN(2 * stream->newest->used, CHUNK_SIZE_MAX) : 0;
 	const size_t size = MAX(MAX(grown, CHUNK_SIZE_MIN), needed);
-	_cleanup_free_ struct chunk *chunk = malloc(sizeof(*chunk) + size);
+	_cleanup_free_ struct store_chunk *chunk = malloc(sizeof(*chunk) + size);
 
 	if (!chunk)
 		return NULL;
-	if (track) {
-		track->newest->next = chunk;
+	if (stream) {
+		stream->newest->next = chunk;
 	} else {
-		track = malloc(sizeof(*track));
-		if (!track)
+		stream = malloc(sizeof(*stream));
+		if (!stream)
 			return NULL;
-		*track =
-			(struct track){ .shelf = shelf, .desc = stream_ref(desc), .oldest = chunk };
-		LIST_INSERT_HEAD(&shelf->tracks, track, link);
-		charge(archive, shelf, sizeof(*track));
+		stream->cgroup = cgroup;
+		stream->desc = event_desc_ref(desc);
+		stream->oldest = chunk;
+		LIST_INSERT_HEAD(&cgroup->streams, stream, link);
+		charge(store, cgroup, sizeof(*stream));
 	}
-	*chunk = (struct chunk){ .track = track, .size = size };
-	track->newest = chunk;
-	charge(archive, shelf, sizeof(*chunk) + size);
+	*chunk = (struct store_chunk){ .stream = stream, .size = size };
+	stream->newest = chunk;
+	charge(store, cgroup, sizeof(*chunk) + size);
 	return TAKE(chunk);
 }
 
-static struct chunk *chunk_for(struct archive *archive, const struct sampled_cgroup *cgroup,
-                               struct event_desc *desc, const struct record *sample)
+/* A chunk with room for the sample, or NULL without memory. */
+static struct store_chunk *ensure_chunk(struct sample_store *store, struct store_cgroup *cgroup,
+                                        struct event_desc *desc, const struct record *sample)
 {
-	const size_t needed = sizeof(struct entry) + sample->size;
-	struct shelf *shelf = id_map_get(&archive->shelves_by_cgroup, cgroup->id);
+	const size_t needed = sizeof(struct stored_sample) + sample->size;
+	struct store_stream *stream = LIST_FIRST(&cgroup->streams);
 
-	if (!shelf)
-		shelf = shelf_new(archive, cgroup);
-	if (!shelf)
-		return NULL;
+	while (stream && stream->desc != desc)
+		stream = LIST_NEXT(stream, link);
 
-	struct track *track = track_of(shelf, desc);
-	struct chunk *chunk = track ? track->newest : NULL;
+	struct store_chunk *chunk = stream ? stream->newest : NULL;
 
-	if (track && chunk->size - chunk->used >= needed &&
+	if (stream && chunk->size - chunk->used >= needed &&
 	    sample->time_ns < chunk->first_ns + CHUNK_SPAN_NS)
 		return chunk;
 
-	chunk = add_chunk(archive, shelf, track, desc, needed);
+	chunk = add_chunk(store, cgroup, stream, desc, needed);
 	if (chunk)
 		chunk->first_ns = sample->time_ns;
 	else
-		shelf_free_if_empty(archive, shelf);
+		cgroup_free_if_empty(store, cgroup);
 	return chunk;
 }
 
-int archive_add(struct archive *archive, const struct sampled_cgroup *cgroup,
-                struct event_desc *desc, const struct record *sample)
+int sample_store_add(struct sample_store *store, struct cgroup_key key, const char *path,
+                     struct event_desc *desc, const struct record *sample)
 {
-	if (sample->size > ARCHIVE_SAMPLE_SIZE_MAX)
+	if (sample->size > STORED_SAMPLE_SIZE_MAX)
 		return -E2BIG;
 
-	struct process *process = processes_claim(archive->processes, sample);
-	struct chunk *chunk = process ? chunk_for(archive, cgroup, desc, sample) : NULL;
+	struct process *process = processes_ref_sample(store->processes, sample);
+
+	if (!process)
+		return -ENOMEM;
+
+	struct store_cgroup *cgroup = ensure_cgroup(store, key, path);
+	struct store_chunk *chunk = cgroup ? ensure_chunk(store, cgroup, desc, sample) : NULL;
 
 	if (!chunk) {
-		if (process)
-			processes_release(archive->processes, process);
+		processes_unref_sample(store->processes, process);
 		return -ENOMEM;
 	}
 
-	struct entry *entry = (void *)((char *)chunk->words + chunk->used);
+	struct stored_sample *stored = (void *)((char *)chunk->words + chunk->used);
 
-	*entry = (struct entry){ process, sample->time_ns, sample->sample.period };
-	memcpy(entry->record, sample->bytes, sample->size);
-	chunk->used += entry_size(entry);
+	*stored = (struct stored_sample){ process, sample->time_ns, sample->sample.period };
+	memcpy(stored->record, sample->bytes, sample->size);
+	chunk->used += stored_sample_size(stored);
 	chunk->last_ns = MAX(chunk->last_ns, sample->time_ns);
-	archive->n_samples++;
+	store->n_samples++;
 
-	if (process->payer != chunk || process->charged != process->bytes)
-		set_payer(archive, process, chunk);
-	fit(archive);
+	if (process->charged_chunk != chunk || process->charged_bytes != process->bytes)
+		charge_process(store, process, chunk);
+	evict_to_limit(store);
 	return 0;
 }
 
-static void purge_track(struct archive *archive, struct track *track, uint64_t before_ns)
+/* Drops the chunks whose latest sample is no later than until_ns, which may free the stream. */
+static void drop_until(struct sample_store *store, struct store_stream *stream, uint64_t until_ns)
 {
-	for (bool more = true; more && MIN(track->oldest->last_ns, UINT64_MAX - 1) < before_ns;) {
-		more = track->oldest->next;
-		drop_oldest(archive, track);
+	for (bool more = true; more && stream->oldest->last_ns <= until_ns;) {
+		more = stream->oldest->next;
+		drop_oldest_chunk(store, stream);
 	}
 }
 
-/* Without a coverage, every kind is covered. */
-static void purge_all(struct archive *archive, uint64_t before_ns, const struct coverage *coverage)
+void sample_store_expire(struct sample_store *store, uint64_t now_ns)
 {
-	for (struct shelf *shelf = LIST_FIRST(&archive->shelves), *next_shelf = NULL; shelf;
-	     shelf = next_shelf) {
-		const uint32_t uncovered = coverage ? ~coverage_of(coverage, shelf->path).kinds : 0;
+	LIST_FOREACH_SAFE(cgroup, &store->cgroups, link) {
+		LIST_FOREACH_SAFE(stream, &cgroup->streams, link)
+			if (now_ns > store->span_ns)
+				drop_until(store, stream, now_ns - store->span_ns - 1);
+		cgroup_free_if_empty(store, cgroup);
+	}
+	evict_to_limit(store);
+}
 
-		next_shelf = LIST_NEXT(shelf, link);
-		for (struct track *track = LIST_FIRST(&shelf->tracks), *next = NULL; track;
-		     track = next) {
-			next = LIST_NEXT(track, link);
-			purge_track(archive, track,
-			            uncovered >> track->desc->event_set.kind & 1 ? UINT64_MAX
-			                                                         : before_ns);
-		}
-		shelf_free_if_empty(archive, shelf);
+void sample_store_restrict(struct sample_store *store, const struct coverage *coverage)
+{
+	LIST_FOREACH_SAFE(cgroup, &store->cgroups, link) {
+		const uint32_t kinds = coverage_of(coverage, cgroup->path).kinds;
+
+		LIST_FOREACH_SAFE(stream, &cgroup->streams, link)
+			if (!(kinds & sample_kind_mask(stream->desc->event_set.kind)))
+				drop_until(store, stream, UINT64_MAX);
+		cgroup_free_if_empty(store, cgroup);
 	}
 }
 
-void archive_expire(struct archive *archive, uint64_t now_ns)
+void sample_store_deinit(struct sample_store *store)
 {
-	purge_all(archive, now_ns - MIN(now_ns, archive->span_ns), NULL);
-	fit(archive);
-}
-
-void archive_restrict(struct archive *archive, const struct coverage *coverage)
-{
-	purge_all(archive, 0, coverage);
-}
-
-void archive_deinit(struct archive *archive)
-{
-	archive_restrict(archive, &(struct coverage){});
-	id_map_deinit(&archive->shares_by_key);
-	id_map_deinit(&archive->shelves_by_cgroup);
-	prioq_deinit(&archive->shares);
+	sample_store_restrict(store, &(struct coverage){});
+	cgroup_accounts_deinit(&store->accounts);
 }

@@ -1,111 +1,104 @@
 /*
- * The history: the samples of the last minutes, as the kernel wrote them.
+ * The sample store: the samples of the last minutes, as the kernel wrote them.
  *
- *     archive -> share -> shelf -> track -> chunk -> entry
+ *     store -> group -> cgroup -> stream -> chunk -> sample
  *
- * A shelf is one cgroup's, and has a track for each stream. The shelves beneath one matched cgroup
- * make up a share. When memory runs out, the oldest samples go from the largest shelf of the
- * largest share. So a cgroup loses samples only while no other has more, and making children gains
- * it nothing.
+ * A stream has one cgroup's samples of one event, in the order in which they were added. They are
+ * kept in chunks, and only whole chunks are dropped. At the limit on memory, the store evicts the
+ * oldest chunk of the largest cgroup of the largest group: see cgroup-accounts.h.
  */
 #pragma once
 
-#include "daemon/sample/collect/cgroup-filter.h"
+#include "daemon/sample/setup/coverage.h"
 #include "daemon/sample/setup/event-desc.h"
 #include "daemon/sample/store/processes.h"
-#include "lib/base/prioq.h"
 
 /* A replay adds two words to a sample, and must still fit it in a record. */
 enum {
-	ARCHIVE_SAMPLE_SIZE_MAX = RECORD_SIZE_MAX - 2 * sizeof(uint64_t)
+	STORED_SAMPLE_SIZE_MAX = RECORD_SIZE_MAX - 2 * sizeof(uint64_t)
 };
 
-/* The sample's record follows. */
-struct entry {
+struct stored_sample {
 	struct process *process;
 	uint64_t time_ns;
-	/* What the sample stands for: the record's period, scaled if the event was multiplexed. */
+	/* The record's period, scaled if the event was multiplexed. */
 	uint64_t period;
+	/* The whole PERF_RECORD_SAMPLE. */
 	struct perf_event_header record[];
 };
 
-struct chunk {
-	struct chunk *next;
-	struct track *track;
+struct store_chunk {
+	struct store_chunk *next;
+	struct store_stream *stream;
+	/* The times of its first and its latest sample. */
 	uint64_t first_ns;
 	uint64_t last_ns;
+	/* In bytes of words, where the samples lie one after the other. */
 	size_t size;
 	size_t used;
 	uint64_t words[];
 };
 
-/* Never empty. */
-struct track {
-	LIST_ENTRY(track) link;
-	struct shelf *shelf;
+/* It exists for as long as it has chunks. */
+struct store_stream {
+	LIST_ENTRY(store_stream) link;
+	struct store_cgroup *cgroup;
 	struct event_desc *desc;
-	struct chunk *oldest;
-	struct chunk *newest;
+	struct store_chunk *oldest;
+	struct store_chunk *newest;
 };
 
-struct shelf {
-	size_t bytes;
-	size_t queue_index;
-	LIST_ENTRY(shelf) link;
-	struct share *share;
-	LIST_HEAD(, track) tracks;
-	uint64_t cgroup_id;
-	/* For each kind, the time of the newest sample that went for want of memory. */
+/* It exists for as long as it has streams, even if the cgroup has been removed. */
+struct store_cgroup {
+	struct cgroup_account account;
+	LIST_ENTRY(store_cgroup) link;
+	LIST_HEAD(, store_stream) streams;
+	/* For each kind, the time of the newest sample that has been evicted. */
 	uint64_t evicted_ns[N_SAMPLE_KINDS];
 	char path[];
 };
 
-struct share {
-	size_t bytes;
-	size_t queue_index;
-	struct prioq shelves;
-	uint64_t key;
-	/* As evicted_ns, for the last of its shelves that was evicted whole. */
-	uint64_t shelf_vanished_ns;
-};
-
-struct archive {
+struct sample_store {
 	struct processes *processes;
-	struct prioq shares;
-	struct id_map shares_by_key;
-	LIST_HEAD(, shelf) shelves;
-	struct id_map shelves_by_cgroup;
+	struct cgroup_accounts accounts;
+	LIST_HEAD(, store_cgroup) cgroups;
+	/* History= and HistoryMemoryMax=. */
 	uint64_t span_ns;
 	size_t bytes_max;
 
-	/* With the processes that the samples point to. */
+	/* It includes the processes that the samples point to. */
 	size_t bytes;
 	uint64_t n_samples;
-	/* Since pmud started. */
+	/* Samples evicted since pmud started. Those that expired do not count. */
 	uint64_t n_evicted;
-	/* As evicted_ns, for the last shelf and the last share that were evicted whole. */
-	uint64_t shelf_vanished_ns;
-	uint64_t share_vanished_ns;
+	/*
+	 * The time of the newest sample with which a cgroup, or a whole group, lost its last one to
+	 * eviction. Each group has a cgroup_evicted_ns for its own cgroups too.
+	 */
+	uint64_t cgroup_evicted_ns;
+	uint64_t group_evicted_ns;
 };
 
-void archive_deinit(struct archive *archive);
+void sample_store_deinit(struct sample_store *store);
 
-int archive_add(struct archive *archive, const struct sampled_cgroup *cgroup,
-                struct event_desc *desc, const struct record *sample);
+/* Copies the sample, and evicts others if need be. Fails with -E2BIG or -ENOMEM. */
+int sample_store_add(struct sample_store *store, struct cgroup_key key, const char *path,
+                     struct event_desc *desc, const struct record *sample);
 
-/* Drops what is too old or too much. */
-void archive_expire(struct archive *archive, uint64_t now_ns);
+/* Drops the chunks that are older than span_ns, and evicts down to bytes_max. */
+void sample_store_expire(struct sample_store *store, uint64_t now_ns);
 
-/* Drops what is no longer covered. */
-void archive_restrict(struct archive *archive, const struct coverage *coverage);
+/* Drops the streams whose cgroup and kind the coverage does not include. */
+void sample_store_restrict(struct sample_store *store, const struct coverage *coverage);
 
-/* The entry at that offset, or NULL past the last. */
-static inline const struct entry *chunk_entry(const struct chunk *chunk, size_t offset)
+/* The sample at that offset in bytes, or NULL past the last. */
+static inline const struct stored_sample *store_chunk_sample(const struct store_chunk *chunk,
+                                                             size_t offset)
 {
 	return offset < chunk->used ? (const void *)((const char *)chunk->words + offset) : NULL;
 }
 
-static inline size_t entry_size(const struct entry *entry)
+static inline size_t stored_sample_size(const struct stored_sample *sample)
 {
-	return sizeof(*entry) + entry->record->size;
+	return sizeof(*sample) + sample->record->size;
 }

@@ -3,13 +3,7 @@
 #include "lib/base/array.h"
 #include "lib/base/clock.h"
 #include "lib/base/hash.h"
-
-/* One cgroup's holds, while they are made for one rule. */
-struct holding {
-	struct sample_totals *totals;
-	const struct coverage_rule *rule;
-	struct total_holds *holds;
-};
+#include "lib/base/list.h"
 
 void sample_totals_init(struct sample_totals *totals)
 {
@@ -20,7 +14,7 @@ void sample_totals_init(struct sample_totals *totals)
 
 static void source_total_deinit(struct source_total *total)
 {
-	stream_unref(total->desc);
+	event_desc_unref(total->desc);
 	free(total->levels);
 	free(total->latencies);
 }
@@ -48,21 +42,21 @@ void sample_totals_deinit(struct sample_totals *totals)
 	sample_totals_init(totals);
 }
 
-static void drop(struct sample_totals *totals, struct sample_total *total)
+static void drop_unused(struct sample_totals *totals, struct sample_total *total)
 {
 	id_map_remove(&totals->by_key, total->key);
 	TAILQ_REMOVE(&totals->unused, total, link);
 	total_free(total);
 }
 
-/* It starts out released. NULL if there is no room. */
-static struct sample_total *make(struct sample_totals *totals, uint64_t key, const char *profile,
-                                 const char *path)
+/* The new total is unused. NULL if there is no room. */
+static struct sample_total *total_new(struct sample_totals *totals, uint64_t key,
+                                      const char *profile, const char *path)
 {
 	if (id_map_count(&totals->by_key) >= SAMPLE_TOTALS_MAX && TAILQ_EMPTY(&totals->unused))
 		return NULL;
 	if (id_map_count(&totals->by_key) >= SAMPLE_TOTALS_MAX)
-		drop(totals, TAILQ_FIRST(&totals->unused));
+		drop_unused(totals, TAILQ_FIRST(&totals->unused));
 
 	const size_t path_size = strlen(path) + 1;
 	const size_t profile_size = strlen(profile) + 1;
@@ -78,7 +72,7 @@ static struct sample_total *make(struct sample_totals *totals, uint64_t key, con
 	return total;
 }
 
-static struct sample_total *find_or_make(struct sample_totals *totals, const char *profile,
+static struct sample_total *ensure_total(struct sample_totals *totals, const char *profile,
                                          const char *path)
 {
 	const uint64_t key =
@@ -86,57 +80,64 @@ static struct sample_total *find_or_make(struct sample_totals *totals, const cha
 	struct sample_total *total = id_map_get(&totals->by_key, key);
 
 	if (!total)
-		return make(totals, key, profile, path);
-	/* Whoever finds a collision is left out, and adds nothing to another's total. */
+		return total_new(totals, key, profile, path);
+	/*
+	 * After a hash collision the cgroup is left out, so that it adds nothing to another's
+	 * total.
+	 */
 	return text_equal(total->path, path) && text_equal(total->profile, profile) ? total : NULL;
 }
 
-static void hold_owner(void *userdata, const char *owner)
+static void add_ref(struct sample_totals *totals, const struct coverage_rule *rule,
+                    const char *path, struct total_refs *refs)
 {
-	const struct holding *holding = userdata;
-	struct sample_totals *totals = holding->totals;
-	struct total_holds *holds = holding->holds;
-	struct sample_total *total = find_or_make(totals, holding->rule->profile->name, owner);
+	struct sample_total *total = ensure_total(totals, rule->profile->name, path);
 
-	if (!total || !ARRAY_APPEND(holds->items, holds->count)) {
-		holds->incomplete = true;
+	if (!total || !ARRAY_APPEND(refs->items, refs->count)) {
+		refs->incomplete = true;
 		return;
 	}
-	holds->items[holds->count - 1] = total;
-	total->samplers = holding->rule->samplers;
-	if (total->holders++ == 0) {
+	refs->items[refs->count - 1] = total;
+	total->samplers = rule->samplers;
+	if (total->references++ == 0) {
 		TAILQ_REMOVE(&totals->unused, total, link);
 		TAILQ_INSERT_TAIL(&totals->in_use, total, link);
 	}
 }
 
-void sample_totals_hold(struct sample_totals *totals, const struct coverage *coverage,
-                        const char *path, struct total_holds *holds)
+void sample_totals_acquire(struct sample_totals *totals, const struct coverage *coverage,
+                           const char *path, struct total_refs *refs)
 {
-	struct total_holds before = *holds;
+	struct total_refs before = *refs;
 
-	*holds = (struct total_holds){};
-	for (size_t i = 0; i < coverage->count; i++)
-		coverage_visit_owners(&coverage->rules[i], path, hold_owner,
-		                      &(struct holding){ totals, &coverage->rules[i], holds });
-	totals->n_left_out += holds->incomplete;
+	*refs = (struct total_refs){};
+	for (size_t i = 0; i < coverage->count; i++) {
+		struct coverage_rule *rule = &coverage->rules[i];
+
+		if (coverage_of(&(struct coverage){ rule, 1 }, path).kinds == 0)
+			continue;
+		for (struct ancestor_iter iter = { .path = path }; ancestor_iter_next(&iter);)
+			if (match_cgroup(&rule->profile->match, iter.text) & PATTERN_MATCHES)
+				add_ref(totals, rule, iter.text, refs);
+	}
+	totals->n_left_out += refs->incomplete;
 	sample_totals_release(totals, &before);
 }
 
-void sample_totals_release(struct sample_totals *totals, struct total_holds *holds)
+void sample_totals_release(struct sample_totals *totals, struct total_refs *refs)
 {
-	for (size_t i = 0; i < holds->count; i++) {
-		struct sample_total *total = holds->items[i];
+	for (size_t i = 0; i < refs->count; i++) {
+		struct sample_total *total = refs->items[i];
 
-		if (--total->holders > 0)
+		if (--total->references > 0)
 			continue;
 		total->released_ns = clock_now_ns(CLOCK_MONOTONIC);
 		TAILQ_REMOVE(&totals->in_use, total, link);
 		TAILQ_INSERT_TAIL(&totals->unused, total, link);
 	}
-	totals->n_left_out -= holds->incomplete;
-	free(holds->items);
-	*holds = (struct total_holds){};
+	totals->n_left_out -= refs->incomplete;
+	free(refs->items);
+	*refs = (struct total_refs){};
 }
 
 static void sum_add(struct sample_sum *sum, const struct record_sample *sample)
@@ -145,7 +146,7 @@ static void sum_add(struct sample_sum *sum, const struct record_sample *sample)
 	sum->events += sample->period;
 }
 
-/* A processor knows few of the levels, so a short list is smaller than a table, and as fast. */
+/* A processor reports few of the levels, so a short list is smaller than a table, and as fast. */
 static void add_level(struct source_total *total, enum memory_level level,
                       const struct record_sample *sample)
 {
@@ -164,15 +165,15 @@ static void add_level(struct source_total *total, enum memory_level level,
 
 static void add_latency(struct source_total *total, const struct record_sample *sample)
 {
+	uint64_t bound = LATENCY_BOUND_FIRST;
 	size_t bucket = 0;
 
 	if (!total->latencies)
 		total->latencies = calloc(LATENCY_BUCKETS, sizeof(*total->latencies));
 	if (!total->latencies)
 		return;
-	while (bucket < LATENCY_BUCKETS - 1 && sample->weight > (uint64_t)LATENCY_BOUND_FIRST
-	                                                                << bucket)
-		bucket++;
+	for (; bucket < LATENCY_BUCKETS - 1 && sample->weight > bound; bucket++)
+		bound *= 2;
 	total->latencies[bucket] += sample->period;
 	total->latency_sum += sample->period * sample->weight;
 }
@@ -197,12 +198,13 @@ static struct source_total *source_for(struct kind_total *total, struct event_de
 	struct source_total *source = ARRAY_APPEND(total->sources, total->n_sources);
 
 	if (source)
-		*source = (struct source_total){ .desc = stream_ref(desc), .operation = operation };
+		*source = (struct source_total){ .desc = event_desc_ref(desc),
+			                         .operation = operation };
 	return source;
 }
 
-void sample_totals_add(const struct total_holds *holds, uint32_t sampler_bit,
-                       struct event_desc *desc, const struct record_sample *sample)
+void sample_totals_add(const struct total_refs *refs, uint32_t sampler_bit, struct event_desc *desc,
+                       const struct record_sample *sample)
 {
 	const struct event_set *event_set = &desc->event_set;
 	const bool of_memory = event_set->kind == SAMPLE_MEMORY;
@@ -210,10 +212,10 @@ void sample_totals_add(const struct total_holds *holds, uint32_t sampler_bit,
 		of_memory ? evsel_classify_access(&desc->event, sample->data_src)
 			  : (struct memory_access){};
 
-	for (size_t i = 0; i < holds->count; i++) {
-		struct kind_total *total = &holds->items[i]->kinds[event_set->kind];
+	for (size_t i = 0; i < refs->count; i++) {
+		struct kind_total *total = &refs->items[i]->kinds[event_set->kind];
 
-		if (!(holds->items[i]->samplers & sampler_bit))
+		if (!(refs->items[i]->samplers & sampler_bit))
 			continue;
 		if (total->name_key != event_set->name_key) {
 			kind_total_deinit(total);
@@ -228,7 +230,7 @@ void sample_totals_add(const struct total_holds *holds, uint32_t sampler_bit,
 		sum_add(&source->sum, sample);
 		if (of_memory)
 			add_level(source, access.level, sample);
-		/* As in the report: 0 is unknown, and nothing waits for a store. */
+		/* As in the memory report: a weight of 0 is unknown, and a store has no latency. */
 		if (of_memory && sample->weight > 0 && access.operation != MEMORY_STORE)
 			add_latency(source, sample);
 	}
@@ -236,10 +238,10 @@ void sample_totals_add(const struct total_holds *holds, uint32_t sampler_bit,
 
 void sample_totals_expire(struct sample_totals *totals, uint64_t now_ns)
 {
-	for (struct sample_total *total = TAILQ_FIRST(&totals->unused), *next = NULL;
-	     total && now_ns - MIN(now_ns, total->released_ns) > totals->keep_ns; total = next) {
-		next = TAILQ_NEXT(total, link);
-		drop(totals, total);
+	TAILQ_FOREACH_SAFE(total, &totals->unused, link) {
+		if (now_ns - MIN(now_ns, total->released_ns) <= totals->keep_ns)
+			break;
+		drop_unused(totals, total);
 	}
 }
 
@@ -256,10 +258,7 @@ static bool is_matched(const struct sample_total *total, const struct coverage *
 
 void sample_totals_restrict(struct sample_totals *totals, const struct coverage *coverage)
 {
-	for (struct sample_total *total = TAILQ_FIRST(&totals->unused), *next = NULL; total;
-	     total = next) {
-		next = TAILQ_NEXT(total, link);
+	TAILQ_FOREACH_SAFE(total, &totals->unused, link)
 		if (!is_matched(total, coverage))
-			drop(totals, total);
-	}
+			drop_unused(totals, total);
 }

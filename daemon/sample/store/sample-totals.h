@@ -1,9 +1,11 @@
 /*
- * Running totals of samples, for monitors: the history is a window, and sums over it would fall.
+ * Running totals of samples, for monitoring. The sample store drops old samples, so sums over it
+ * would decrease.
  *
- * As with counters, there is one for each profile and cgroup that it matches, and it includes the
- * descendants. It belongs to the path, so it goes on when a service restarts. Each member of the
- * roster holds the totals that its samples go to, and one that nothing holds is kept for a while.
+ * As with counters, there is one total for each profile and each cgroup that it matches, and it
+ * includes the descendants. It belongs to the path, so it continues when a service restarts. Each
+ * sampled cgroup has references to the totals that its samples are added to. A total without
+ * references is kept for a while.
  */
 #pragma once
 
@@ -14,9 +16,12 @@
 
 enum {
 	SAMPLE_TOTALS_MAX = 16384,
-	/* Past this many in one kind, as after many changes of MinLatency=, the oldest goes. */
+	/*
+	 * Beyond this many for one kind, as after many changes of MinLatency=, the oldest is
+	 * dropped.
+	 */
 	SOURCE_TOTALS_MAX = 4 * SELECTED_EVENTS_MAX,
-	/* Up to 4, 8, 16 and so on to 8,192 cycles, and the rest. */
+	/* The buckets end at 4, 8, 16 and so on up to 8,192 cycles. The last takes the rest. */
 	LATENCY_BOUND_FIRST = 4,
 	LATENCY_BUCKETS = 13
 };
@@ -34,11 +39,13 @@ struct level_total {
 
 /* The samples whose periods can be added up: those of one event and one operation. */
 struct source_total {
-	/* A reference to the first that had a sample. Later ones count alike. */
+	/*
+	 * The event of its first sample. Later samples may be of others that count the same thing.
+	 */
 	struct event_desc *desc;
 	enum memory_operation operation;
 	struct sample_sum sum;
-	/* The rest is for memory samples. Latencies are weighed by period. */
+	/* The other members are for memory samples. Latencies are weighted by period. */
 	struct level_total *levels;
 	size_t n_levels;
 	uint64_t *latencies;
@@ -46,7 +53,7 @@ struct source_total {
 };
 
 struct kind_total {
-	/* The name_key of the origin that it is of. Another starts it again. */
+	/* The name_key of the set of events that it counts. A sample of another set resets it. */
 	uint64_t name_key;
 	uint64_t samples;
 	struct source_total *sources;
@@ -56,8 +63,8 @@ struct kind_total {
 struct sample_total {
 	TAILQ_ENTRY(sample_total) link;
 	uint64_t key;
-	size_t holders;
-	/* CLOCK_MONOTONIC: when it lost its last holder. */
+	size_t references;
+	/* CLOCK_MONOTONIC: when it lost its last reference. */
 	uint64_t released_ns;
 	/* A bit for each sampler of its profile. */
 	uint32_t samplers;
@@ -71,15 +78,15 @@ TAILQ_HEAD(sample_total_list, sample_total);
 struct sample_totals {
 	struct id_map by_key;
 	struct sample_total_list in_use;
-	/* Oldest first. They also go when there is no room for a new one. */
+	/* Oldest first. They are dropped after keep_ns, or sooner to make room for a new total. */
 	struct sample_total_list unused;
 	uint64_t keep_ns;
-	/* Cgroups that lack one of their totals, for want of room. */
+	/* The number of cgroups that lack one of their totals, because there was no room. */
 	size_t n_left_out;
 };
 
-/* What one cgroup holds. */
-struct total_holds {
+/* The totals that one cgroup's samples are added to. */
+struct total_refs {
 	struct sample_total **items;
 	size_t count;
 	bool incomplete;
@@ -88,14 +95,14 @@ struct total_holds {
 void sample_totals_init(struct sample_totals *totals);
 void sample_totals_deinit(struct sample_totals *totals);
 
-/* Makes the holds those that the coverage gives the cgroup. */
-void sample_totals_hold(struct sample_totals *totals, const struct coverage *coverage,
-                        const char *path, struct total_holds *holds);
-void sample_totals_release(struct sample_totals *totals, struct total_holds *holds);
+/* Replaces the references with those to the totals that the coverage gives the cgroup. */
+void sample_totals_acquire(struct sample_totals *totals, const struct coverage *coverage,
+                           const char *path, struct total_refs *refs);
+void sample_totals_release(struct sample_totals *totals, struct total_refs *refs);
 
-void sample_totals_add(const struct total_holds *holds, uint32_t sampler_bit,
-                       struct event_desc *desc, const struct record_sample *sample);
+void sample_totals_add(const struct total_refs *refs, uint32_t sampler_bit, struct event_desc *desc,
+                       const struct record_sample *sample);
 
-/* Of those that nothing holds: drops the old ones, or those that no profile matches any more. */
+/* Of the unused totals, these drop the old ones, and those that their profile no longer matches. */
 void sample_totals_expire(struct sample_totals *totals, uint64_t now_ns);
 void sample_totals_restrict(struct sample_totals *totals, const struct coverage *coverage);

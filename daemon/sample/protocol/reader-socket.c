@@ -1,4 +1,4 @@
-#include "daemon/sample/reader/socket.h"
+#include "daemon/sample/protocol/reader-socket.h"
 
 #include "lib/base/cleanup.h"
 #include "lib/base/error.h"
@@ -15,6 +15,12 @@ uint32_t reader_fds_mask(const int fds[static READER_FDS])
 	for (uint32_t i = 0; i < READER_FDS; i++)
 		mask |= (uint32_t)(fds[i] >= 0) << i;
 	return mask;
+}
+
+void reader_fds_close(int fds[static READER_FDS])
+{
+	for (size_t i = 0; i < READER_FDS; i++)
+		closep(&fds[i]);
 }
 
 void reader_fds_place(int fds[static READER_FDS], uint32_t mask)

@@ -1,13 +1,15 @@
-/* Bytes with up to two descriptors, between the daemon and a reader. */
+/* Sends and receives bytes, with up to READER_FDS descriptors, between the daemon and a reader. */
 #pragma once
 
-#include "daemon/sample/reader/protocol.h"
+#include "daemon/sample/protocol/messages.h"
 
 #include <sys/types.h>
 #include <sys/uio.h>
 
 /* A bit for each descriptor that is not -1. */
 uint32_t reader_fds_mask(const int fds[static READER_FDS]);
+
+void reader_fds_close(int fds[static READER_FDS]);
 
 /* One sendmsg(), with the descriptors that are not -1. The bytes sent, or a negative errno. */
 ssize_t reader_socket_send(int socket, const struct iovec *parts, size_t n_parts,

@@ -1,27 +1,18 @@
-#include "daemon/sample/setup/reconcile.h"
+#include "daemon/sample/reconcile.h"
 
 #include "lib/base/cleanup.h"
 #include "lib/base/hash.h"
 
 static struct sampler *add_sampler(struct sampling *sampling, size_t slot)
 {
-	sampling->samplers[slot] = malloc(sizeof(struct sampler));
-	if (sampling->samplers[slot])
-		sampler_init(sampling->samplers[slot], &sampling->context,
-		             slot < SAMPLERS_MAX ? 1U << slot : 0);
-	else
-		sampling->short_of_memory = true;
+	sampling->samplers[slot] =
+		sampler_new(&sampling->context, slot < SAMPLERS_MAX ? 1U << slot : 0);
+	if (!sampling->samplers[slot])
+		sampling->out_of_memory = true;
 	return sampling->samplers[slot];
 }
 
-static void remove_sampler(struct sampling *sampling, size_t slot)
-{
-	if (sampling->samplers[slot])
-		sampler_deinit(sampling->samplers[slot]);
-	free(TAKE(sampling->samplers[slot]));
-}
-
-void lineup_match(struct sampling *sampling)
+void reconcile_match(struct sampling *sampling)
 {
 	const struct sampler_config *config = &sampling->config;
 	uint32_t kept = 0;
@@ -44,7 +35,7 @@ void lineup_match(struct sampling *sampling)
 			sampling->samplers[slot]->recipe.n_events = 0;
 }
 
-static void serve(struct sampling *sampling, size_t index)
+static void configure_sampler(struct sampling *sampling, size_t index)
 {
 	const struct sampler_spec *spec = &sampling->config.specs[index];
 	size_t slot = 0;
@@ -71,45 +62,47 @@ static void serve(struct sampling *sampling, size_t index)
 	memcpy(sampler->event_set.name, spec->recipe.name, sizeof(sampler->event_set.name));
 }
 
-/* One event on each CPU tells of processes and cgroups, for all the samplers. */
-static void serve_sideband(struct sampling *sampling)
+/* One sideband sampler serves all the others. It runs only while one of those has events. */
+static void configure_sideband(struct sampling *sampling)
 {
 	uint32_t kinds = 0;
 
 	for (size_t i = 0; i < sampling->config.n_specs; i++)
 		if (sampling->config.specs[i].failure == 0)
-			kinds |= 1U << sampling->config.specs[i].request.kind;
+			kinds |= sample_kind_mask(sampling->config.specs[i].request.kind);
 	if (kinds == 0) {
-		remove_sampler(sampling, SAMPLERS_MAX);
+		sampler_free(TAKE(sampling->samplers[SAMPLERS_MAX]));
 		processes_expire(&sampling->processes, UINT64_MAX);
 		return;
 	}
 
-	struct sampler *sampler = sampling_sideband(sampling) ? sampling_sideband(sampling)
-	                                                      : add_sampler(sampling, SAMPLERS_MAX);
+	struct sampler *sampler = sampling_sideband(sampling);
 
+	if (!sampler)
+		sampler = add_sampler(sampling, SAMPLERS_MAX);
 	if (sampler)
-		event_selection_for_sideband(&sampler->recipe, kinds & 1U << SAMPLE_MEMORY);
+		event_selection_for_sideband(&sampler->recipe,
+		                             kinds & sample_kind_mask(SAMPLE_MEMORY));
 }
 
-static void cover(struct sampling *sampling)
+static void update_coverage(struct sampling *sampling)
 {
 	_cleanup_(coverage_deinit) struct coverage before = sampling->coverage;
 
 	sampling->coverage = (struct coverage){};
 	for (size_t i = 0; i < sampling->config.n_sections; i++) {
-		const struct config_section *line = &sampling->config.sections[i];
+		const struct config_section *section = &sampling->config.sections[i];
 		const struct sampler *sampler =
-			line->spec < SAMPLERS_MAX ? sampling->by_spec[line->spec] : NULL;
+			section->spec < SAMPLERS_MAX ? sampling->by_spec[section->spec] : NULL;
 
-		if (coverage_add(&sampling->coverage, line->profile, line->kind,
+		if (coverage_add(&sampling->coverage, section->profile, section->kind,
 		                 sampler ? sampler->bit : 0) < 0)
-			sampling->short_of_memory = true;
+			sampling->out_of_memory = true;
 	}
-	cgroup_filter_follow_coverage(&sampling->filter, &before);
+	cgroup_filter_update(&sampling->filter, &before);
 }
 
-static bool is_serving(const struct sampling *sampling, const struct sampler *sampler)
+static bool is_wanted(const struct sampling *sampling, const struct sampler *sampler)
 {
 	for (size_t i = 0; i < SAMPLERS_MAX; i++)
 		if (sampling->by_spec[i] == sampler)
@@ -117,19 +110,13 @@ static bool is_serving(const struct sampling *sampling, const struct sampler *sa
 	return false;
 }
 
-void lineup_fill(struct sampling *sampling)
+void reconcile_apply(struct sampling *sampling)
 {
 	for (size_t slot = 0; slot < SAMPLERS_MAX; slot++)
-		if (!is_serving(sampling, sampling->samplers[slot]))
-			remove_sampler(sampling, slot);
+		if (!is_wanted(sampling, sampling->samplers[slot]))
+			sampler_free(TAKE(sampling->samplers[slot]));
 	for (size_t i = 0; i < sampling->config.n_specs; i++)
-		serve(sampling, i);
-	serve_sideband(sampling);
-	cover(sampling);
-}
-
-void lineup_clear(struct sampling *sampling)
-{
-	for (size_t slot = 0; slot < SAMPLER_SLOTS; slot++)
-		remove_sampler(sampling, slot);
+		configure_sampler(sampling, i);
+	configure_sideband(sampling);
+	update_coverage(sampling);
 }

@@ -1,10 +1,10 @@
-#include "daemon/sample/collect/read-queue.h"
+#include "daemon/sample/fetch/read-queue.h"
 
 #include "lib/base/cleanup.h"
 
 enum {
 	CGROUP_JOBS_MAX = 8192,
-	/* Past this many in all, a cgroup may have only the few that follow. */
+	/* With this many jobs in all, a cgroup may have only CGROUP_JOBS_ASSURED. */
 	JOBS_MAX = 32768,
 	CGROUP_JOBS_ASSURED = 256
 };
@@ -38,7 +38,7 @@ int read_queue_add(struct read_queue *queue, struct read_job *job)
 		TAILQ_INSERT_TAIL(&queue->cgroups, own, link);
 	}
 
-	/* These two let go of file systems, which must not wait for a backlog of binaries. */
+	/* These two release file systems, so they must not wait behind a backlog of DSOs. */
 	if (job->request.job == READER_CLOSE || job->request.job == READER_PERF_MAP)
 		TAILQ_INSERT_HEAD(&own->jobs, job, link);
 	else

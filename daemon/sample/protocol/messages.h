@@ -1,6 +1,7 @@
 /*
- * What the daemon and a reader say to each other, over a stream socket. Both are one program, so
- * structs go as they are. A job is one request, and messages from the reader up to READER_DONE.
+ * The messages between the daemon and a reader process, on a stream socket. Both run the same
+ * program, so structs are sent as they are. A job consists of one request, and of the reader's
+ * messages up to READER_DONE.
  */
 #pragma once
 
@@ -10,12 +11,13 @@
 #include <stdint.h>
 
 #define READER_NAME "pmud-reader"
-/* The end of a process that is known is its first thread's, and the others take a moment. */
+/* A process counts as ended when its main thread exits. Others may write for this much longer. */
 #define PERF_MAP_LAST_WRITE_NS (100 * NS_PER_MS)
 
 enum {
-	READER_TASKS_MAX = 3,
-	READER_MAPS_SIZE_MAX = 16 * 1024 * 1024
+	/* The socket is a reader's standard input. */
+	READER_SOCKET = 0,
+	READER_TASKS_MAX = 3
 };
 
 /* The descriptors that go with a request or with READER_DONE. All are O_PATH. */
@@ -28,12 +30,16 @@ enum reader_fd {
 enum reader_job {
 	/* The text of /proc/PID/maps, of the first task that has any. */
 	READER_MAPS,
-	/* The extract of a mapped file. */
-	READER_BINARY,
-	/* A JIT's perf map: descriptors of it and of its directory, or else its text, compressed.
+	/* The extract of a mapped file: the parts that its symbols and source lines come from. */
+	READER_DSO,
+	/*
+	 * A JIT's perf map: either descriptors of it and of its directory, or its compressed text.
 	 */
 	READER_PERF_MAP,
-	/* Closes the descriptors, once a byte has said that the daemon has closed its own. */
+	/*
+	 * Closes the descriptors, once the daemon has sent a byte to say that it has closed its
+	 * copies.
+	 */
 	READER_CLOSE
 };
 
@@ -44,12 +50,12 @@ struct file_id {
 	uint64_t size;
 	uint64_t mtime_ns;
 	uint64_t ctime_ns;
-	/* 0 unless whoever made the file system could choose the rest, as with FUSE or an image. */
+	/* 0 unless a user could have chosen the other members, as with FUSE or a disk image. */
 	uint64_t mount_id;
 };
 
-/* A file as a mapping names it. The path follows the request. */
-struct binary_query {
+/* The file to find, as its mapping describes it. The path follows the request. */
+struct dso_request {
 	uint64_t start;
 	uint64_t end;
 	/* CLOCK_MONOTONIC. A file that has changed since is not the mapped one. */
@@ -59,25 +65,30 @@ struct binary_query {
 	uint64_t generation;
 	uint32_t major;
 	uint32_t minor;
-	/* Tasks that may see it by its path. 0 for none. */
+	/* Tasks under whose root directories the path may lead to the file. 0 for none. */
 	uint32_t roots[READER_TASKS_MAX + 1];
-	/* What it most likely is, and needs no extract of. All 0 if there is no such file. */
+	/*
+	 * The likely result, of which the daemon has an extract already. All zero if there is none.
+	 */
 	struct file_id expected;
 };
 
-/* Whose map it must be. inner_pid is 0 until the process has been seen alive. */
+/*
+ * The process's PID in its own namespace, and its user. inner_pid is 0 until it has been seen
+ * alive.
+ */
 struct perf_map_owner {
 	uint32_t inner_pid;
 	uint32_t uid;
 };
 
-struct perf_map_query {
+struct perf_map_request {
 	uint32_t pid;
 	/* Its nearest ancestor that may be alive, or 0. */
 	uint32_t parent_pid;
 	struct perf_map_owner owner;
 	/* CLOCK_MONOTONIC, or 0 where it is unknown or has not happened. */
-	uint64_t born_ns;
+	uint64_t started_ns;
 	uint64_t ended_ns;
 	bool wants_text;
 };
@@ -89,19 +100,24 @@ struct reader_request {
 	/* Living tasks that have the mappings in question. 0 for none. */
 	uint32_t tasks[READER_TASKS_MAX];
 	uint32_t path_size;
-	/* Of an extract or a compressed map. */
+	/* The largest extract, or compressed perf map, that the daemon accepts. */
 	uint64_t size_max;
 	union {
-		struct binary_query binary;
-		struct perf_map_query perf_map;
+		struct dso_request dso;
+		struct perf_map_request perf_map;
 	};
 };
 
-struct found_binary {
+struct found_dso {
 	struct file_id id;
-	/* CLOCK_MONOTONIC: it is the file of every such mapping made since. */
+	/*
+	 * CLOCK_MONOTONIC: the file has not changed since, so later mappings are of this version.
+	 */
 	uint64_t unchanged_ns;
-	/* Only its path and inode number say that it is the mapped file, and it is not public. */
+	/*
+	 * Only its path and inode number suggest that it is the mapped file, and not every user may
+	 * read it.
+	 */
 	bool may_be_secret;
 };
 
@@ -110,7 +126,9 @@ enum reader_message_type {
 	READER_FOUND,
 	/* The file system has answered, and the time from here on goes into reading the file. */
 	READER_OPENED,
-	/* size bytes follow. The reader has let go of every file but those that it sends. */
+	/*
+	 * size bytes follow. The reader has closed every file but those whose descriptors it sends.
+	 */
 	READER_DONE
 };
 
@@ -122,10 +140,12 @@ struct reader_message {
 	uint64_t size;
 	/* A hash of the bytes that follow. */
 	uint64_t digest;
-	/* With READER_DONE: the file was the expected one, and this stands for READER_FOUND too. */
+	/*
+	 * With READER_DONE: the file was the expected one. No READER_FOUND came, and found is set.
+	 */
 	bool is_expected;
 	union {
-		struct found_binary found;
+		struct found_dso found;
 		struct {
 			uint32_t task;
 			/* CLOCK_MONOTONIC: when the reading ended. */

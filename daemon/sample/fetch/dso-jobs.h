@@ -1,0 +1,12 @@
+/*
+ * The jobs that find the file of each executable mapping, and get its extract into the symbol
+ * cache.
+ */
+#pragma once
+
+#include "daemon/sample/fetch/symbol-fetcher.h"
+
+/*
+ * Gives the process's cgroup a claim on the DSOs that are cached, and submits jobs for the others.
+ */
+void dso_jobs_submit(struct symbol_fetcher *fetcher, struct process *process);

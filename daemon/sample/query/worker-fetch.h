@@ -1,0 +1,15 @@
+/*
+ * In a worker: fetches the mappings and symbols that a report's processes still lack, and waits for
+ * them. It uses the worker's copy of the symbol fetcher, with readers of its own. So a report is up
+ * to date, and never waits for the files of a cgroup that it is not about.
+ */
+#pragma once
+
+#include "daemon/sample/fetch/symbol-fetcher.h"
+
+/*
+ * The map has the processes by their addresses. It waits for up to 15 s. with_data also looks for
+ * memory that has moved: see moved-memory.h.
+ */
+int worker_fetch_run(struct symbol_fetcher *fetcher, const struct id_map *processes,
+                     bool with_data);

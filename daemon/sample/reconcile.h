@@ -1,0 +1,17 @@
+/*
+ * Brings the set of samplers into line with the configuration, and keeps those that are still
+ * wanted. No event is opened here. Between the two steps, the caller drains and closes the events
+ * of the samplers that are to go.
+ */
+#pragma once
+
+#include "daemon/sample/sampling.h"
+
+/*
+ * Step one: pairs each specification with the running sampler of the same events, if there is one.
+ * The other samplers are left with no events to sample.
+ */
+void reconcile_match(struct sampling *sampling);
+
+/* Step two: frees those others, gives every specification a sampler, and computes the coverage. */
+void reconcile_apply(struct sampling *sampling);
