@@ -107,7 +107,7 @@ sampled on the same terms:
 |  CallGraph=
 :  lbr only if all ask for it, and no [Branches] section runs.
 
-A sampler of a hardware event takes one of the PMU's counters on every CPU, and takes turns with
+A sampler of a hardware event takes one of the PMU's counters on every CPU, and is multiplexed with
 pmud's other events where those are too many. *pmuctl check* and *pmuctl status* say so.
 
 Where a cgroup has samples of several events of one kind, a report takes one and names the others.

@@ -25,7 +25,8 @@ unit_tests = \
 	tests/unit/metric/test-metric \
 	tests/unit/perf/test-scaler \
 	tests/unit/sample/test-line-table \
-	tests/unit/sample/test-record
+	tests/unit/sample/test-record \
+	tests/unit/store/test-sample-store
 
 check_PROGRAMS += $(unit_tests)
 TESTS += $(unit_tests)

@@ -280,7 +280,7 @@ static void note_gaps(struct query_builder *builder, const struct set_candidate 
 		builder->has_gaps = true;
 	if (gap.multiplexed)
 		note(builder,
-		     "%s took turns with other events on the hardware for some of this time, and "
+		     "%s was multiplexed with other events for some of this time, and "
 		     "the periods of the samples from then are scaled up.",
 		     name);
 	if (has_waited)
@@ -289,7 +289,7 @@ static void note_gaps(struct query_builder *builder, const struct set_candidate 
 		     "lack whatever ran there meanwhile.",
 		     name, seconds(MIN(gap.waited_ns, span_ns)));
 	if (gap.paused_ns > 0)
-		note(builder, "Sampling of %s paused for %.1f s, while the hardware was lent out.",
+		note(builder, "Sampling of %s paused for %.1f s, while the hardware was held.",
 		     name, seconds(gap.paused_ns));
 	/* A ring serves every cgroup, and the kernel does not say whose samples it has dropped. */
 	if (gap.lost > 0)

@@ -337,7 +337,7 @@ uint64_t sampler_check_health(struct sampler *sampler)
 
 	if (is_paused(sampler)) {
 		health.state = SAMPLER_PAUSED;
-		health.reason = "the hardware is lent to another tool; see 'pmuctl status'";
+		health.reason = "the hardware is held for another tool; see 'pmuctl status'";
 	} else if (sampler->failure != 0) {
 		health.state = sampler->n_cpu_events > 0 ? SAMPLER_PARTIAL : SAMPLER_UNSUPPORTED;
 		health.reason = sampler->reason.message;
