@@ -64,18 +64,16 @@ void preflight_check_capabilities(struct sampling *sampling)
 
 void preflight_log(const struct sampling *sampling)
 {
-	for (size_t i = 0; i < SAMPLER_SLOTS; i++) {
-		const struct sampler *sampler = sampling->samplers[i];
-		const char *section =
-			sampler ? sample_kinds[sampler->event_set.kind].section : NULL;
+	FOR_EACH_SAMPLER(sampler, sampling->samplers) {
+		const char *section = sample_kinds[sampler->event_set.kind].section;
+		const struct log_fields fields = { .message_id = LOG_ID_COUNTER_FAULT,
+			                           .code = sampler->failure };
 
-		if (sampler && sampler->failure != 0)
-			log_with(LOG_WARNING,
-			         &(struct log_fields){ .message_id = LOG_ID_COUNTER_FAULT,
-			                               .code = sampler->failure },
-			         "[%s]: %s", sampler_is_sideband(sampler) ? "Sampling" : section,
+		if (sampler->failure != 0)
+			log_with(LOG_WARNING, &fields, "[%s]: %s",
+			         sampler_is_sideband(sampler) ? "Sampling" : section,
 			         sampler->reason.message);
-		else if (sampler && sampler->event_set.note.message[0] != '\0')
+		else if (sampler->event_set.note.message[0] != '\0')
 			log_info("[%s] samples %s: %s", section, sampler->event_set.name,
 			         sampler->event_set.note.message);
 	}

@@ -12,27 +12,25 @@ static struct sampler *add_sampler(struct sampling *sampling, size_t slot)
 	return sampling->samplers[slot];
 }
 
-void reconcile_match(struct sampling *sampling)
+uint32_t reconcile_match(struct sampling *sampling)
 {
-	const struct sampler_config *config = &sampling->config;
 	uint32_t kept = 0;
 
-	for (size_t i = 0; i < SAMPLERS_MAX; i++) {
-		sampling->by_spec[i] = NULL;
-		for (size_t slot = 0; i < config->n_specs && slot < SAMPLERS_MAX; slot++) {
-			struct sampler *sampler = sampling->samplers[slot];
-
-			if (sampler && !(kept & sampler->bit) && !sampling->by_spec[i] &&
-			    sampler->event_set.identity == config->specs[i].identity) {
+	memset(sampling->by_spec, 0, sizeof(sampling->by_spec));
+	FOR_EACH_SAMPLER(sampler, sampling->samplers) {
+		if (sampler_is_sideband(sampler))
+			continue;
+		for (size_t i = 0; i < sampling->config.n_specs && !(kept & sampler->bit); i++) {
+			if (!sampling->by_spec[i] &&
+			    sampling->config.specs[i].identity == sampler->event_set.identity) {
 				sampling->by_spec[i] = sampler;
 				kept |= sampler->bit;
 			}
 		}
+		if (!(kept & sampler->bit))
+			sampler->recipe.n_events = 0;
 	}
-
-	for (size_t slot = 0; slot < SAMPLERS_MAX; slot++)
-		if (sampling->samplers[slot] && !(kept >> slot & 1))
-			sampling->samplers[slot]->recipe.n_events = 0;
+	return kept;
 }
 
 static void configure_sampler(struct sampling *sampling, size_t index)
@@ -102,18 +100,10 @@ static void update_coverage(struct sampling *sampling)
 	cgroup_filter_update(&sampling->filter, &before);
 }
 
-static bool is_wanted(const struct sampling *sampling, const struct sampler *sampler)
-{
-	for (size_t i = 0; i < SAMPLERS_MAX; i++)
-		if (sampling->by_spec[i] == sampler)
-			return true;
-	return false;
-}
-
-void reconcile_apply(struct sampling *sampling)
+void reconcile_apply(struct sampling *sampling, uint32_t kept)
 {
 	for (size_t slot = 0; slot < SAMPLERS_MAX; slot++)
-		if (!is_wanted(sampling, sampling->samplers[slot]))
+		if (!(kept & 1U << slot))
 			sampler_free(TAKE(sampling->samplers[slot]));
 	for (size_t i = 0; i < sampling->config.n_specs; i++)
 		configure_sampler(sampling, i);

@@ -8,10 +8,10 @@
 #include "daemon/sample/sampling.h"
 
 /*
- * Step one: pairs each specification with the running sampler of the same events, if there is one.
- * The other samplers are left with no events to sample.
+ * Step one: pairs each specification with the running sampler of the same events, if there is one,
+ * and returns the mask of those samplers. The others are left with no events to sample.
  */
-void reconcile_match(struct sampling *sampling);
+uint32_t reconcile_match(struct sampling *sampling);
 
 /* Step two: frees those others, gives every specification a sampler, and computes the coverage. */
-void reconcile_apply(struct sampling *sampling);
+void reconcile_apply(struct sampling *sampling, uint32_t kept);

@@ -41,9 +41,7 @@ static void collect(struct sampling *sampling)
 	processes_expire(&sampling->processes, now_ns - MIN(now_ns, EXIT_GRACE_NS));
 	sampling->cpu_budget.cost_ns += clock_now_ns(CLOCK_THREAD_CPUTIME_ID) - cpu_ns;
 
-	/*
-	 * This is not counted against CPUBudget=: it is done once, and a lower rate would not help.
-	 */
+	/* Not counted against CPUBudget=: it is done once, and a lower rate would not help. */
 	if (sampling_sideband(sampling))
 		process_scan_run(&sampling->scan, &sampling->fetcher, now_ns + FETCH_SLICE_NS);
 }
@@ -57,10 +55,9 @@ static void find_cgroups(struct sampling *sampling)
 static void check_health(struct sampling *sampling, bool hardware_only)
 {
 	sampling->checked_ns = clock_now_ns(CLOCK_MONOTONIC);
-	for (size_t i = 0; i < SAMPLERS_MAX; i++) {
-		struct sampler *sampler = sampling->samplers[i];
-
-		if (!sampler || (hardware_only && !event_selection_uses_hardware(&sampler->recipe)))
+	FOR_EACH_SAMPLER(sampler, sampling->samplers) {
+		if (sampler_is_sideband(sampler) ||
+		    (hardware_only && !event_selection_uses_hardware(&sampler->recipe)))
 			continue;
 
 		const struct gap_counts gap = { .waited_ns = sampler_check_health(sampler) };
@@ -77,14 +74,13 @@ static void close_outdated(struct sampling *sampling)
 
 	/* An event's enabled and running times are lost when it is closed. */
 	check_health(sampling, true);
-	for (size_t i = 0; i < SAMPLER_SLOTS; i++)
-		if (sampling->samplers[i])
-			any |= sampler_stop_outdated(sampling->samplers[i]);
+	FOR_EACH_SAMPLER(sampler, sampling->samplers)
+		if (sampler_stop_outdated(sampler))
+			any = true;
 	if (any)
 		collect(sampling);
-	for (size_t i = 0; i < SAMPLER_SLOTS; i++)
-		if (sampling->samplers[i])
-			sampler_close_stopped(sampling->samplers[i]);
+	FOR_EACH_SAMPLER(sampler, sampling->samplers)
+		sampler_close_stopped(sampler);
 }
 
 /* Returns whether smaller rings might let more open. */
@@ -118,8 +114,8 @@ static void reserve_descriptors(const struct sampling *sampling)
 {
 	uint64_t count = 0;
 
-	for (size_t i = 0; i < SAMPLER_SLOTS; i++)
-		count += sampling->samplers[i] ? sampler_descriptors(sampling->samplers[i]) : 0;
+	FOR_EACH_SAMPLER(sampler, sampling->samplers)
+		count += sampler_descriptors(sampler);
 	sampling->host.budget->sampling = count > 0 ? count + symbol_descriptors(sampling) : 0;
 }
 
@@ -167,9 +163,11 @@ static void reconfigure(struct sampling *sampling, struct profile *const *profil
 
 	/* What is in the rings was sampled for the old profiles. */
 	collect(sampling);
-	reconcile_match(sampling);
+
+	const uint32_t kept = reconcile_match(sampling);
+
 	close_outdated(sampling);
-	reconcile_apply(sampling);
+	reconcile_apply(sampling, kept);
 	reopen_events(sampling);
 }
 
@@ -189,12 +187,10 @@ static void reconfigure_same_profiles(struct sampling *sampling)
 /* Whether something failed for a cause that may have passed. */
 static bool should_retry(const struct sampling *sampling)
 {
-	for (size_t i = 0; i < SAMPLER_SLOTS; i++) {
-		const struct sampler *sampler = sampling->samplers[i];
-
-		if (sampler && sampler->health.evicted)
+	FOR_EACH_SAMPLER(sampler, sampling->samplers) {
+		if (sampler->health.evicted)
 			return true;
-		if (sampler && sampler->failure != 0 &&
+		if (sampler->failure != 0 &&
 		    (sampler->recipe.n_events > 0 || error_is_shortage(sampler->failure) ||
 		     sampler->failure == -EBUSY))
 			return true;
@@ -248,17 +244,15 @@ static void on_readable(evutil_socket_t fd, short what, void *userdata)
 void sampling_apply(struct sampling *sampling, const struct settings *settings,
                     struct profile *const *profiles, size_t count)
 {
-	const struct timeval tick = clock_timeval(TICK_NS);
-
 	sampling->store.span_ns = settings->history_ns;
 	sampling->store.bytes_max = (size_t)MIN(settings->history_memory_max, SIZE_MAX);
 	sampling->totals.keep_ns = settings->keep_gone_ns;
 	sampling->gaps.grain_ns = settings->history_ns / GAPS_PER_HISTORY;
 
 	/* The limits may have been raised, so the full rates and ring sizes are tried again. */
-	for (size_t i = 0; i < SAMPLERS_MAX; i++)
-		if (sampling->samplers[i] && sampling->cpu_budget.limit < settings->cpu_budget)
-			sampling->samplers[i]->slowdown = 1;
+	FOR_EACH_SAMPLER(sampler, sampling->samplers)
+		if (sampling->cpu_budget.limit < settings->cpu_budget)
+			sampler->slowdown = 1;
 	sampling->cpu_budget.limit = settings->cpu_budget;
 	sampling->context.ring_shift = 0;
 
@@ -276,7 +270,7 @@ void sampling_apply(struct sampling *sampling, const struct settings *settings,
 
 	if (sampling->config.n_sections == 0)
 		event_del(sampling->timer);
-	else if (event_add(sampling->timer, &tick) < 0)
+	else if (loop_schedule(sampling->timer, TICK_NS) < 0)
 		sampling->out_of_memory = true;
 	preflight_log(sampling);
 }
@@ -287,13 +281,10 @@ void sampling_set_paused(struct sampling *sampling, bool paused)
 
 	if (sampling->context.paused == paused)
 		return;
-	for (size_t i = 0; !paused && i < SAMPLERS_MAX; i++) {
-		const struct sampler *sampler = sampling->samplers[i];
-
-		if (sampler && event_selection_uses_hardware(&sampler->recipe))
+	FOR_EACH_SAMPLER(sampler, sampling->samplers)
+		if (!paused && event_selection_uses_hardware(&sampler->recipe))
 			gaps_add(&sampling->gaps, sampler->event_set.identity, now_ns,
 			         (struct gap_counts){ .paused_ns = now_ns - sampling->paused_ns });
-	}
 	sampling->context.paused = paused;
 	sampling->paused_ns = now_ns;
 
@@ -311,10 +302,7 @@ void sampling_catch_up(struct sampling *sampling)
 	collect(sampling);
 	check_health(sampling, false);
 
-	/*
-	 * Without sideband events, new cgroups are unknown, and a report could not say why it is
-	 * empty.
-	 */
+	/* Without sideband records, a report could not even say why a new cgroup has no samples. */
 	if (sampling->config.n_sections > 0 && (!sideband || sideband->n_cpu_events == 0))
 		find_cgroups(sampling);
 	if (sideband)
@@ -359,8 +347,8 @@ void sampling_free(struct sampling *sampling)
 		return;
 	loop_remove(sampling->timer);
 	symbol_fetcher_stop(&sampling->fetcher);
-	for (size_t i = 0; i < SAMPLER_SLOTS; i++)
-		sampler_free(sampling->samplers[i]);
+	FOR_EACH_SAMPLER(sampler, sampling->samplers)
+		sampler_free(sampler);
 	sample_store_deinit(&sampling->store);
 	processes_deinit(&sampling->processes);
 	symbol_fetcher_deinit(&sampling->fetcher);

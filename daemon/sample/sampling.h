@@ -19,6 +19,7 @@
 #include "daemon/sample/collect/collector.h"
 #include "daemon/sample/fetch/process-scan.h"
 #include "daemon/sample/setup/cpu-budget.h"
+#include "daemon/sample/setup/sampler-config.h"
 #include "lib/config/settings.h"
 
 /* These must outlive the sampling object. */

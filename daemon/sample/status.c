@@ -3,6 +3,14 @@
 #include "lib/base/error.h"
 #include "lib/base/json-writer.h"
 
+static const char *const state_names[] = {
+	[SAMPLER_SAMPLING] = "sampling",
+	[SAMPLER_PARTIAL] = "partial",
+	[SAMPLER_NOT_SCHEDULED] = "notScheduled",
+	[SAMPLER_UNSUPPORTED] = "unsupported",
+	[SAMPLER_PAUSED] = "paused",
+};
+
 static void write_profiles(struct buffer *out, const struct sampler_config *config, size_t spec)
 {
 	json_begin_array(out, "profiles");
@@ -60,7 +68,7 @@ static void write_sampler(struct buffer *out, const struct sampling *sampling, s
 	sampling_request_write_json(out, &spec->request);
 	json_end_object(out);
 	write_profiles(out, &sampling->config, index);
-	json_write_string(out, "state", sampler_state_name(health.state));
+	json_write_string(out, "state", state_names[health.state]);
 	if (health.reason)
 		json_write_string(out, "reason", health.reason);
 	write_events(out, spec, sampler);

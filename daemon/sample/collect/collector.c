@@ -71,7 +71,7 @@ static void handle_sample(const struct collector *collector, struct cpu_event *c
 	    !passes_filter(&sampler->recipe.software_filter, record))
 		return;
 	record->sample.period =
-		period_scale_apply(&cpu_event->tap.ring.scale, record->sample.period);
+		period_scale_apply(&cpu_event->event.ring.scale, record->sample.period);
 	sample_totals_add(&cgroup->totals, sampler->bit, cpu_event->desc, &record->sample);
 	if (sample_store_add(collector->store, cgroup->key, cgroup->path, cpu_event->desc, record) <
 	    0)
@@ -143,7 +143,7 @@ static void handle_record(const struct collector *collector, struct cpu_event *c
 static bool peek_record(const struct collector *collector, struct cpu_event *cpu_event,
                         uint64_t horizon_ns)
 {
-	struct ring *ring = &cpu_event->tap.ring;
+	struct ring *ring = &cpu_event->event.ring;
 	struct record *record = &cpu_event->record;
 
 	for (const struct perf_event_header *header = NULL; (header = ring_peek(ring));) {
@@ -160,7 +160,7 @@ static bool peek_record(const struct collector *collector, struct cpu_event *cpu
 static bool begin_round(const struct collector *collector, struct cpu_event *cpu_event,
                         uint64_t horizon_ns)
 {
-	struct ring *ring = &cpu_event->tap.ring;
+	struct ring *ring = &cpu_event->event.ring;
 	const bool has_records = ring_begin(ring) > 0;
 
 	ring_update_scale(ring, horizon_ns);
@@ -174,7 +174,7 @@ static bool begin_round(const struct collector *collector, struct cpu_event *cpu
 static void end_round(const struct collector *collector, struct cpu_event *cpu_event,
                       uint64_t horizon_ns)
 {
-	struct ring *ring = &cpu_event->tap.ring;
+	struct ring *ring = &cpu_event->event.ring;
 	const bool was_half_full = ring->head - ring->control->data_tail > ring->size / 2;
 	struct sampling_totals totals;
 
@@ -185,7 +185,7 @@ static void end_round(const struct collector *collector, struct cpu_event *cpu_e
 
 	/* The kernel writes PERF_RECORD_LOST only before the next record, which may never come. */
 	if ((was_half_full || cpu_event->stopped) &&
-	    sampling_event_read(&cpu_event->tap, &totals) == 0)
+	    sampling_event_read(&cpu_event->event, &totals) == 0)
 		count_ring_loss(collector, cpu_event, totals.lost, horizon_ns);
 }
 
@@ -197,24 +197,21 @@ void collector_run(const struct collector *collector,
 	struct cpu_event *cpu_event = NULL;
 
 	/* Without memory for its place in the merge, a ring waits for the next round. */
-	for (size_t i = 0; i < SAMPLER_SLOTS; i++)
-		if (samplers[i])
-			LIST_FOREACH(cpu_event, &samplers[i]->cpu_events, link)
-				if (begin_round(collector, cpu_event, horizon_ns))
-					prioq_put(&merge, cpu_event->record.time_ns, cpu_event,
-					          NULL);
+	FOR_EACH_SAMPLER(sampler, samplers)
+		LIST_FOREACH(cpu_event, &sampler->cpu_events, link)
+			if (begin_round(collector, cpu_event, horizon_ns))
+				prioq_put(&merge, cpu_event->record.time_ns, cpu_event, NULL);
 
 	while ((cpu_event = prioq_peek(&merge))) {
 		handle_record(collector, cpu_event);
-		ring_advance(&cpu_event->tap.ring, cpu_event->record.bytes);
+		ring_advance(&cpu_event->event.ring, cpu_event->record.bytes);
 		if (peek_record(collector, cpu_event, horizon_ns))
 			prioq_update(&merge, 0, cpu_event->record.time_ns);
 		else
 			prioq_remove(&merge, 0);
 	}
 
-	for (size_t i = 0; i < SAMPLER_SLOTS; i++)
-		if (samplers[i])
-			LIST_FOREACH(cpu_event, &samplers[i]->cpu_events, link)
-				end_round(collector, cpu_event, horizon_ns);
+	FOR_EACH_SAMPLER(sampler, samplers)
+		LIST_FOREACH(cpu_event, &sampler->cpu_events, link)
+			end_round(collector, cpu_event, horizon_ns);
 }

@@ -9,7 +9,6 @@
 #pragma once
 
 #include "daemon/sample/collect/cgroup-filter.h"
-#include "daemon/sample/setup/sampler-config.h"
 #include "daemon/sample/setup/sampler.h"
 #include "daemon/sample/store/gaps.h"
 #include "daemon/sample/store/sample-store.h"

@@ -100,10 +100,7 @@ static int announce_thread(struct replay_pass *pass, struct announced_pid *annou
 	if (id_map_put(&announced->threads, tid, announced) < 0)
 		return error_oom(pass->error);
 
-	/*
-	 * For a thread that started before sampling did. The name is kept, so every pass gives the
-	 * same.
-	 */
+	/* A thread may be older than the records. Its name is kept, so that every pass agrees. */
 	if (!name && process->current && processes_read_name(process->pid, tid, found)) {
 		process_name_thread(process, tid, found);
 		name = found;
@@ -141,11 +138,14 @@ static int announce_for_sample(struct replay_pass *pass, const struct stored_sam
 	struct process *process = sample->process;
 	struct announced_pid *announced = hashmap_ensure(&pass->pids, process->pid, 0);
 	uint32_t task[2];
-	int r = announced ? 0 : error_oom(pass->error);
+	int r = 0;
+
+	if (!announced)
+		return error_oom(pass->error);
 
 	pass->out.pid = pass->out.tid = process->pid;
 	pass->out.time_ns = MAX(pass->time_ns, sample->time_ns - 1);
-	if (r >= 0 && announced->process != process)
+	if (announced->process != process)
 		r = announce_process(pass, announced, process);
 
 	for (; r >= 0 && announced->n_vmas < process->n_vmas; announced->n_vmas++) {
@@ -290,22 +290,19 @@ static int add_event(struct record_source *source, const struct event_desc *desc
 	return 0;
 }
 
-/*
- * The events of the running samplers come first, in their own order, even if they have no sample.
- */
+/* The running samplers' events come first, in their own order, even if they have no sample. */
 static int add_events(struct record_source *source, const struct store_query *query)
 {
 	int r = 0;
 
-	for (size_t i = 0; r >= 0 && i < (size_t)SAMPLERS_MAX * SELECTED_EVENTS_MAX; i++) {
-		const struct sampler *sampler = query->sampling->samplers[i / SELECTED_EVENTS_MAX];
-		const struct event_desc *desc =
-			sampler ? sampler->descs[i % SELECTED_EVENTS_MAX] : NULL;
-		const struct event_set *event_set =
-			desc ? query->event_sets[desc->event_set.kind] : NULL;
+	FOR_EACH_SAMPLER(sampler, query->sampling->samplers) {
+		const struct event_set *chosen = query->event_sets[sampler->event_set.kind];
 
-		if (event_set && event_set->identity == desc->event_set.identity)
-			r = add_event(source, desc);
+		if (!chosen || chosen->identity != sampler->event_set.identity)
+			continue;
+		for (size_t i = 0; r >= 0 && i < SELECTED_EVENTS_MAX; i++)
+			if (sampler->descs[i])
+				r = add_event(source, sampler->descs[i]);
 	}
 	for (size_t i = 0; r >= 0 && i < query->n_streams; i++)
 		r = add_event(source, query->streams[i]->desc);

@@ -130,9 +130,9 @@ static void allow_for_eviction(struct query_builder *builder)
 
 static const struct sampler *find_sampler(const struct sampling *sampling, uint64_t identity)
 {
-	for (size_t i = 0; i < SAMPLERS_MAX; i++)
-		if (sampling->samplers[i] && sampling->samplers[i]->event_set.identity == identity)
-			return sampling->samplers[i];
+	FOR_EACH_SAMPLER(sampler, sampling->samplers)
+		if (sampler->event_set.identity == identity)
+			return sampler;
 	return NULL;
 }
 
@@ -215,24 +215,20 @@ static bool is_better(const struct set_candidate *a, const struct set_candidate 
 	return strcmp(a->event_set->name, b->event_set->name) < 0;
 }
 
-/*
- * For a kind without samples: the sampler that would have taken them, which may say why it did not.
- */
+/* For a kind without samples: the sampler that would have taken them, and may say why not. */
 static struct set_candidate candidate_without_samples(const struct query_builder *builder,
                                                       enum sample_kind kind)
 {
 	struct set_candidate best = { .first_ns = UINT64_MAX };
 
-	for (size_t i = 0; i < SAMPLERS_MAX; i++) {
-		const struct sampler *sampler = builder->query->sampling->samplers[i];
+	FOR_EACH_SAMPLER(sampler, builder->query->sampling->samplers) {
 		bool asked = false;
 
-		if (!sampler || sampler->event_set.kind != kind ||
-		    !(builder->covered.samplers & sampler->bit))
+		if (sampler->event_set.kind != kind || !(builder->covered.samplers & sampler->bit))
 			continue;
 		for (size_t e = 0; e < MAX(sampler->recipe.n_events, 1); e++)
-			asked |= is_asked_for(builder->params, &sampler->event_set,
-			                      sampler->recipe.events[e].name);
+			asked = asked || is_asked_for(builder->params, &sampler->event_set,
+			                              sampler->recipe.events[e].name);
 		if (asked && (!best.sampler || best.sampler->failure != 0)) {
 			best.event_set = &sampler->event_set;
 			best.sampler = sampler;
@@ -363,9 +359,8 @@ static void note_sideband(struct query_builder *builder)
 		     "Records were lost, so short-lived processes may lack names or samples.");
 	else if (lost > 0)
 		note(builder,
-		     "%" PRIu64
-		     " records about processes and cgroups were lost, so short-lived ones "
-		     "may lack names or samples.",
+		     "%" PRIu64 " records about processes and cgroups were lost, so "
+		     "short-lived ones may lack names or samples.",
 		     lost);
 }
 
@@ -405,7 +400,8 @@ static int explain_absence(const struct query_builder *builder, struct pmud_erro
 	const char *section = buffer_text(&sections);
 	size_t length = strlen(params->cgroup);
 
-	length -= length > 0 && params->cgroup[length - 1] == '/';
+	if (text_ends_with(params->cgroup, "/"))
+		length--;
 	if (params->tenant && builder->covered.kinds == 0)
 		return error_set(
 			error, -ENODATA,

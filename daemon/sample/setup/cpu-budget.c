@@ -48,9 +48,9 @@ static struct sampler *speed_up(struct sampler *const *samplers)
 {
 	struct sampler *slowest = NULL;
 
-	for (size_t i = 0; i < SAMPLER_SLOTS; i++)
-		if (samplers[i] && samplers[i]->slowdown > (slowest ? slowest->slowdown : 1))
-			slowest = samplers[i];
+	FOR_EACH_SAMPLER(sampler, samplers)
+		if (sampler->slowdown > (slowest ? slowest->slowdown : 1))
+			slowest = sampler;
 	if (slowest)
 		slowest->slowdown /= 2;
 	return slowest;

@@ -6,7 +6,6 @@
  */
 #pragma once
 
-#include "daemon/sample/setup/sampler-config.h"
 #include "daemon/sample/setup/sampler.h"
 
 struct cpu_budget {

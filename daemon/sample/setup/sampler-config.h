@@ -4,14 +4,8 @@
  */
 #pragma once
 
+#include "daemon/sample/setup/sampler.h"
 #include "lib/config/profile.h"
-#include "lib/perf/event-select.h"
-
-enum {
-	SAMPLERS_MAX = 16,
-	/* An array of samplers has one more slot, the last, for the sideband sampler. */
-	SAMPLER_SLOTS = SAMPLERS_MAX + 1
-};
 
 struct sampler_spec {
 	/* Its event string points into one of the profiles. */

@@ -48,7 +48,7 @@ struct sampler *sampler_new(struct sampler_context *context, uint32_t bit)
 static void cpu_event_free(struct cpu_event *cpu_event)
 {
 	loop_remove(cpu_event->readable);
-	sampling_event_deinit(&cpu_event->tap);
+	sampling_event_deinit(&cpu_event->event);
 	event_desc_unref(cpu_event->desc);
 	free(cpu_event);
 }
@@ -138,9 +138,9 @@ static void update_descs(struct sampler *sampler)
 	for (size_t i = 0; i < SELECTED_EVENTS_MAX; i++) {
 		struct event_desc *old = sampler->descs[i];
 
-		sampler->descs[i] = i < sampler->recipe.n_events
-		                            ? desc_at_rate(sampler, &sampler->recipe.events[i])
-		                            : NULL;
+		sampler->descs[i] = NULL;
+		if (i < sampler->recipe.n_events)
+			sampler->descs[i] = desc_at_rate(sampler, &sampler->recipe.events[i]);
 		event_desc_unref(old);
 	}
 }
@@ -163,7 +163,7 @@ static bool is_up_to_date(const struct sampler *sampler, const struct cpu_event 
 	return is_wanted(sampler, cpu_event->index, cpu_event->slot) && !cpu_event->evicted &&
 	       cpu_event->desc == sampler->descs[cpu_event->index] &&
 	       cpu_event->epoch == sampler->context->cpus->slots[cpu_event->slot].epoch &&
-	       cpu_event->tap.ring.size == ring_size(sampler, cpu_event->index);
+	       cpu_event->event.ring.size == ring_size(sampler, cpu_event->index);
 }
 
 bool sampler_stop_outdated(struct sampler *sampler)
@@ -175,7 +175,7 @@ bool sampler_stop_outdated(struct sampler *sampler)
 	LIST_FOREACH(cpu_event, &sampler->cpu_events, link) {
 		if (is_up_to_date(sampler, cpu_event))
 			continue;
-		sampling_event_stop(&cpu_event->tap);
+		sampling_event_stop(&cpu_event->event);
 		cpu_event->stopped = any = true;
 	}
 	return any;
@@ -200,17 +200,17 @@ static int open_cpu_event(struct sampler *sampler, size_t index, size_t slot)
 		.checked_ns = clock_now_ns(CLOCK_MONOTONIC),
 	};
 
-	const struct sampling_spec event = { desc->event.attr, desc->leader_config };
-	const int r = sampling_event_init(&cpu_event->tap, &event,
-	                                  (struct sampling_target){ -1, (int)cpu->id },
-	                                  ring_size(sampler, index));
+	const struct sampling_spec spec = { desc->event.attr, desc->leader_config };
+	const struct sampling_target target = { .pid = -1, .cpu = (int)cpu->id };
+	const int r =
+		sampling_event_init(&cpu_event->event, &spec, target, ring_size(sampler, index));
 
 	if (r < 0)
 		return r;
 
 	/* Edge-triggered, since a pinned event that has lost its counter always polls as ready. */
 	cpu_event->readable =
-		loop_add(context->base, cpu_event->tap.fd, EV_READ | EV_ET | EV_PERSIST, 0,
+		loop_add(context->base, cpu_event->event.fd, EV_READ | EV_ET | EV_PERSIST, 0,
 	                 context->on_readable, context->userdata);
 	if (!cpu_event->readable)
 		return -ENOMEM;
@@ -264,7 +264,7 @@ size_t sampler_descriptors(const struct sampler *sampler)
 	size_t count = 0;
 
 	LIST_FOREACH(cpu_event, &sampler->cpu_events, link)
-		count += cpu_event->tap.leader_fd >= 0 ? 2 : 1;
+		count += cpu_event->event.leader_fd >= 0 ? 2 : 1;
 	return count;
 }
 
@@ -282,19 +282,18 @@ static uint64_t check_times(struct cpu_event *cpu_event, uint64_t now_ns)
 	struct sampling_totals totals = cpu_event->checked;
 
 	/* An evicted event reads as empty, and its times no longer advance. */
-	cpu_event->evicted = sampling_event_read(&cpu_event->tap, &totals) == -ENODATA;
+	cpu_event->evicted = sampling_event_read(&cpu_event->event, &totals) == -ENODATA;
 	if (cpu_event->evicted)
 		totals.enabled_ns += now_ns - cpu_event->checked_ns;
 
+	const struct sampling_totals before = cpu_event->checked;
 	const struct sampling_totals interval = {
-		.enabled_ns =
-			totals.enabled_ns - MIN(totals.enabled_ns, cpu_event->checked.enabled_ns),
-		.running_ns =
-			totals.running_ns - MIN(totals.running_ns, cpu_event->checked.running_ns),
+		.enabled_ns = totals.enabled_ns - MIN(totals.enabled_ns, before.enabled_ns),
+		.running_ns = totals.running_ns - MIN(totals.running_ns, before.running_ns),
 	};
 	const bool is_long_enough = interval.enabled_ns > STARVATION_NS;
 
-	if (is_long_enough || cpu_event->checked.enabled_ns == 0)
+	if (is_long_enough || before.enabled_ns == 0)
 		cpu_event->interval = interval;
 	if (!is_long_enough)
 		return 0;
@@ -302,7 +301,7 @@ static uint64_t check_times(struct cpu_event *cpu_event, uint64_t now_ns)
 	cpu_event->checked_ns = now_ns;
 
 	const uint64_t waited_ns = totals.enabled_ns - MIN(totals.enabled_ns, totals.running_ns);
-	const uint64_t counted_ns = cpu_event->tap.ring.scale.scaled_ns + cpu_event->missed_ns;
+	const uint64_t counted_ns = cpu_event->event.ring.scale.scaled_ns + cpu_event->missed_ns;
 
 	/* A short wait may be normal multiplexing, for which later periods will be scaled. */
 	if (waited_ns < counted_ns + STARVATION_NS)
@@ -330,7 +329,7 @@ uint64_t sampler_check_health(struct sampler *sampler)
 		sum.enabled_ns += interval->enabled_ns;
 		sum.running_ns += interval->running_ns;
 		health.evicted |= cpu_event->evicted;
-		health.ring_bytes += cpu_event->tap.ring.size;
+		health.ring_bytes += cpu_event->event.ring.size;
 	}
 	if (sum.enabled_ns > 0)
 		health.running = (double)sum.running_ns / (double)sum.enabled_ns;
@@ -344,24 +343,10 @@ uint64_t sampler_check_health(struct sampler *sampler)
 	} else if (n_starved > 0) {
 		health.state =
 			n_starved < sampler->n_cpu_events ? SAMPLER_PARTIAL : SAMPLER_NOT_SCHEDULED;
-		health.reason = sampler_is_multiplexed(sampler) &&
-		                                sampler->context->contention.caused_by_pmud
-		                        ? STARVED_BY_OWN
-		                        : STARVED_BY_OTHERS;
+		health.reason = STARVED_BY_OTHERS;
+		if (sampler_is_multiplexed(sampler) && sampler->context->contention.caused_by_pmud)
+			health.reason = STARVED_BY_OWN;
 	}
 	sampler->health = health;
 	return longest_ns;
-}
-
-const char *sampler_state_name(enum sampler_state state)
-{
-	static const char *const names[] = {
-		[SAMPLER_SAMPLING] = "sampling",
-		[SAMPLER_PARTIAL] = "partial",
-		[SAMPLER_NOT_SCHEDULED] = "notScheduled",
-		[SAMPLER_UNSUPPORTED] = "unsupported",
-		[SAMPLER_PAUSED] = "paused",
-	};
-
-	return names[state];
 }

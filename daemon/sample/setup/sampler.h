@@ -14,6 +14,12 @@
 #include "daemon/sample/setup/event-desc.h"
 #include "lib/plan/fit-prediction.h"
 
+enum {
+	SAMPLERS_MAX = 16,
+	/* An array of samplers has one more slot, the last, for the sideband sampler. */
+	SAMPLER_SLOTS = SAMPLERS_MAX + 1
+};
+
 /* One open event on one CPU, with its ring. */
 struct cpu_event {
 	LIST_ENTRY(cpu_event) link;
@@ -23,7 +29,7 @@ struct cpu_event {
 	size_t index;
 	size_t slot;
 	uint32_t epoch;
-	struct sampling_event tap;
+	struct sampling_event event;
 	struct event *readable;
 	bool stopped;
 
@@ -116,6 +122,12 @@ struct sampler {
 	struct sampler_health health;
 };
 
+/* Visits the slots of an array of samplers that are not NULL. */
+#define FOR_EACH_SAMPLER(sampler, slots)                                                        \
+	for (struct sampler *const *slot_ = (slots), *sampler; slot_ < (slots) + SAMPLER_SLOTS; \
+	     slot_++)                                                                           \
+		if (((sampler) = *slot_))
+
 /* NULL without memory. */
 struct sampler *sampler_new(struct sampler_context *context, uint32_t bit);
 void sampler_free(struct sampler *sampler);
@@ -149,6 +161,3 @@ size_t sampler_descriptors(const struct sampler *sampler);
  * the last check that one of them had no counter, and that scaling does not make up for.
  */
 uint64_t sampler_check_health(struct sampler *sampler);
-
-/* The state's name in io.pmud.reports. */
-const char *sampler_state_name(enum sampler_state state);

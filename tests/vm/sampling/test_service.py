@@ -42,4 +42,4 @@ def test_sampling_resumes_after_a_hold_and_the_report_owns_up_to_the_gap(records
     top = records["after"].json()["symbols"][0]
     assert top["symbol"] == "hot_loop"
     assert top["events"] == pytest.approx(50 * CYCLES_PER_MS, rel=0.1)
-    assert "lent out" in " ".join(records["after"].json()["notes"])
+    assert "hardware was held" in " ".join(records["after"].json()["notes"])

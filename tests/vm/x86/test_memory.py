@@ -122,4 +122,4 @@ def test_the_metric_of_loads_is_their_number_or_says_which_it_counts(records, ma
 
 
 def test_a_sampler_that_has_the_counters_to_itself_is_not_said_to_take_turns(records):
-    assert "took turns" not in " ".join(records["shared"].json()["notes"])
+    assert "was multiplexed" not in " ".join(records["shared"].json()["notes"])

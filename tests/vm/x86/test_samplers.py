@@ -99,4 +99,4 @@ def test_a_hold_stops_the_samplers_even_through_a_reload(records):
     assert records["held-written"].registers()["PERFEVTSEL"] == set()
     assert {sampler["state"] for sampler in samplers(records, "resumed")} == {"sampling"}
     assert records["resumed"].json()["samples"] > records["both"].json()["samples"]
-    assert "lent out" in " ".join(records["resumed"].json()["notes"])
+    assert "hardware was held" in " ".join(records["resumed"].json()["notes"])
