@@ -84,8 +84,8 @@ static void write_problems(struct buffer *out, const struct daemon *daemon,
 	diagnostics_write_json(out, NULL, host);
 	diagnostics_write_json(out, configuration->settings_path,
 	                       &configuration->settings_diagnostics);
-	diagnostics_write_json(out, configuration->failed_folder,
-	                       &configuration->folder_diagnostics);
+	diagnostics_write_json(out, configuration->failed_directory,
+	                       &configuration->directory_diagnostics);
 	json_end_array(out);
 }
 

@@ -1,4 +1,7 @@
-/* Messages: with fields to the journal when that is where stderr leads, and else to stderr. */
+/*
+ * The daemon's log. Messages go to the journal, with fields, if stderr is connected to it, and
+ * otherwise to stderr. Control characters are escaped, so a message may hold untrusted names.
+ */
 #pragma once
 
 #include <stdint.h>

@@ -1,11 +1,13 @@
-/* What the daemon gives up, and takes, before it opens anything. */
+/*
+ * The capabilities and resource limits of the daemon and of its child processes.
+ */
 #pragma once
 
-/*
- * Keeps CAP_SYS_ADMIN only where the kernel refuses events without it, passes no capability on to
- * a program that it runs, and raises the limit on descriptors as far as it goes.
+/* Call it before any perf event is opened. It keeps CAP_SYS_ADMIN only where the kernel refuses
+ * events without it, stops programs that pmud runs from gaining any capability, and raises the
+ * limit on descriptors to the hard one.
  */
 void privileges_init(void);
 
-/* For a worker, which reads files and opens no event: gives up the capabilities over events. */
+/* For a child that only reads files: drops the capabilities that perf events and BPF need. */
 int privileges_drop_perf(void);

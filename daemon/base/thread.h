@@ -8,7 +8,7 @@ enum {
 	THREAD_STACK_SIZE = 256 * 1024
 };
 
-/* The thread is detached, and leaves all signals to the event loop. */
+/* The thread is detached, and blocks all signals, which the event loop handles. */
 static inline int thread_start(void *(*run)(void *userdata), void *userdata)
 {
 	pthread_attr_t attributes;

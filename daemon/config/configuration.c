@@ -12,7 +12,7 @@ enum {
 	PROFILES_MAX = 1024
 };
 
-static const char *const standard_folders[] = {
+static const char *const standard_directories[] = {
 	"/etc/pmud/profiles.d",
 	"/run/pmud/profiles.d",
 	PMUD_PROFILE_DIR,
@@ -57,14 +57,14 @@ static const struct profile_file *profile_files_find(const struct profile_files 
 }
 
 int configuration_init(struct configuration *configuration, const char *settings_path,
-                       const char *folder, const char *tables, struct pmud_error *error)
+                       const char *directory, const char *tables, struct pmud_error *error)
 {
-	struct text_list *folders = &configuration->folders;
+	struct text_list *directories = &configuration->directories;
 
 	*configuration = (struct configuration){
 		.settings_path = settings_path ? settings_path : PMUD_SETTINGS,
 		.settings_optional = !settings_path,
-		.folders_optional = !folder,
+		.directories_optional = !directory,
 		.tables = tables,
 		.settings = settings_default(),
 	};
@@ -72,27 +72,27 @@ int configuration_init(struct configuration *configuration, const char *settings
 		return error_set(error, error_errno(), "cannot read %s: %m", settings_path);
 	if (tables && access(tables, F_OK) < 0)
 		return error_set(error, error_errno(), "cannot read the tables in %s: %m", tables);
-	if (folder) {
-		_cleanup_(closedirp) DIR *dir = opendir(folder);
+	if (directory) {
+		_cleanup_(closedirp) DIR *dir = opendir(directory);
 
 		if (!dir)
-			return error_set(error, error_errno(), "cannot read the folder %s: %m",
-			                 folder);
-		return text_list_add(folders, "%s", folder) < 0 ? error_oom(error) : 0;
+			return error_set(error, error_errno(), "cannot read the directory %s: %m",
+			                 directory);
+		return text_list_add(directories, "%s", directory) < 0 ? error_oom(error) : 0;
 	}
 
-	for (size_t i = 0; i < ARRAY_SIZE(standard_folders); i++)
-		if (!text_list_contains(folders, standard_folders[i]) &&
-		    text_list_add(folders, "%s", standard_folders[i]) < 0)
+	for (size_t i = 0; i < ARRAY_SIZE(standard_directories); i++)
+		if (!text_list_contains(directories, standard_directories[i]) &&
+		    text_list_add(directories, "%s", standard_directories[i]) < 0)
 			return error_oom(error);
 	return 0;
 }
 
 void configuration_deinit(struct configuration *configuration)
 {
-	text_list_deinit(&configuration->folders);
+	text_list_deinit(&configuration->directories);
 	diagnostics_deinit(&configuration->settings_diagnostics);
-	diagnostics_deinit(&configuration->folder_diagnostics);
+	diagnostics_deinit(&configuration->directory_diagnostics);
 	profile_files_deinit(&configuration->files);
 }
 
@@ -102,8 +102,9 @@ const struct profile_file *configuration_find(const struct configuration *config
 	return profile_files_find(&configuration->files, name);
 }
 
-static int add_live(struct profile_files *files, struct profile *profile)
+int configuration_add_live(struct configuration *configuration, struct profile *profile)
 {
+	struct profile_files *files = &configuration->files;
 	_cleanup_free_ char *name = strdup(profile->name);
 	struct profile_file *file = name ? ARRAY_APPEND(files->items, files->count) : NULL;
 
@@ -113,11 +114,6 @@ static int add_live(struct profile_files *files, struct profile *profile)
 	file->state = PROFILE_LIVE;
 	file->profile = profile_ref(profile);
 	return 0;
-}
-
-int configuration_add_live(struct configuration *configuration, struct profile *profile)
-{
-	return add_live(&configuration->files, profile);
 }
 
 void configuration_remove_live(struct configuration *configuration, const char *name)
@@ -154,15 +150,15 @@ static void log_diagnostics(const char *profile, const char *path,
 	}
 }
 
-/* Tables that have become unreadable leave those in force that were read before. */
+/* If the event tables have become unreadable, those that were read before stay in force. */
 static void load_tables(struct configuration *configuration, struct pmud_encoder *encoder)
 {
-	const char *folder = configuration->tables;
+	const char *directory = configuration->tables;
 	struct pmud_error error;
 
-	if (!folder && configuration->settings.tables[0] != '\0')
-		folder = configuration->settings.tables;
-	if (pmud_encoder_set_tables(encoder, folder, &error) < 0)
+	if (!directory && configuration->settings.tables[0] != '\0')
+		directory = configuration->settings.tables;
+	if (pmud_encoder_set_tables(encoder, directory, &error) < 0)
 		diagnostics_add(&configuration->settings_diagnostics, SEVERITY_ERROR, 0, "%s",
 		                error.message);
 }
@@ -179,14 +175,14 @@ void configuration_load_settings(struct configuration *configuration, struct pmu
 	load_tables(configuration, encoder);
 }
 
-static int scan_folder(struct profile_files *files, const char *folder, bool optional,
-                       struct pmud_error *error)
+static int scan_directory(struct profile_files *files, const char *directory, bool optional,
+                          struct pmud_error *error)
 {
 	_cleanup_(text_list_deinit) struct text_list names = {};
-	const int r = file_list(AT_FDCWD, folder, &names);
+	const int r = file_list(AT_FDCWD, directory, &names);
 
 	if (r < 0 && (r != -ENOENT || !optional))
-		return error_set(error, r, "cannot read the folder: %s", strerror(-r));
+		return error_set(error, r, "cannot read the directory: %s", strerror(-r));
 
 	for (size_t i = 0; i < names.count; i++) {
 		_cleanup_free_ char *name =
@@ -205,8 +201,8 @@ static int scan_folder(struct profile_files *files, const char *folder, bool opt
 		if (!file)
 			return error_oom(error);
 		file->name = TAKE(name);
-		file->path = text_format("%s%s%s", folder, text_ends_with(folder, "/") ? "" : "/",
-		                         names.items[i]);
+		file->path = text_format("%s%s%s", directory,
+		                         text_ends_with(directory, "/") ? "" : "/", names.items[i]);
 		if (!file->path)
 			return error_oom(error);
 	}
@@ -258,16 +254,16 @@ void configuration_load(struct configuration *configuration, struct pmud_encoder
 	configuration_load_settings(configuration, encoder);
 	log_diagnostics(NULL, configuration->settings_path, &configuration->settings_diagnostics);
 
-	/* A folder that cannot be read must not pass for one whose profiles were deleted. */
-	diagnostics_deinit(&configuration->folder_diagnostics);
-	for (size_t i = 0; i < configuration->folders.count; i++) {
-		if (scan_folder(&files, configuration->folders.items[i],
-		                configuration->folders_optional, &error) < 0) {
-			configuration->failed_folder = configuration->folders.items[i];
-			diagnostics_add(&configuration->folder_diagnostics, SEVERITY_FATAL, 0,
+	/* A directory that cannot be read must not be taken for one whose profiles were deleted. */
+	diagnostics_deinit(&configuration->directory_diagnostics);
+	for (size_t i = 0; i < configuration->directories.count; i++) {
+		if (scan_directory(&files, configuration->directories.items[i],
+		                   configuration->directories_optional, &error) < 0) {
+			configuration->failed_directory = configuration->directories.items[i];
+			diagnostics_add(&configuration->directory_diagnostics, SEVERITY_FATAL, 0,
 			                "%s; no profile has changed", error.message);
-			log_diagnostics(NULL, configuration->failed_folder,
-			                &configuration->folder_diagnostics);
+			log_diagnostics(NULL, configuration->failed_directory,
+			                &configuration->directory_diagnostics);
 			return;
 		}
 	}
@@ -278,14 +274,14 @@ void configuration_load(struct configuration *configuration, struct pmud_encoder
 		load_profile(&files.items[i],
 		             configuration_find(configuration, files.items[i].name), encoder);
 
-	const struct profile_files previous = configuration->files;
+	_cleanup_(profile_files_deinit) struct profile_files previous = configuration->files;
 
+	configuration->files = files;
+	files = (struct profile_files){};
 	for (size_t i = 0; i < previous.count; i++)
 		if (previous.items[i].state == PROFILE_LIVE &&
-		    add_live(&files, previous.items[i].profile) < 0)
+		    configuration_add_live(configuration, previous.items[i].profile) < 0)
 			log_error("out of memory: profile %s has ended", previous.items[i].name);
-	configuration->files = files;
-	files = previous;
 }
 
 void configuration_reparse(struct configuration *configuration, const struct pmud_encoder *encoder)

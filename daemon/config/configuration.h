@@ -1,6 +1,6 @@
 /*
- * The files as they were last read: pmud.conf and the profiles. A file that has become unusable
- * leaves its last good version in force, so that a slip in an editor costs no total.
+ * pmud.conf and the profiles, as they were last read. If a file has become unusable, its last good
+ * version stays in force, so that a typing mistake does not reset any total.
  */
 #pragma once
 
@@ -23,14 +23,14 @@ struct profile_file {
 	char *name;
 	char *path;
 	enum profile_state state;
-	/* What is in force, or NULL. */
+	/* The version that is in force, or NULL, and the text that it was parsed from. */
 	struct profile *profile;
 	struct buffer text;
 	struct diagnostics diagnostics;
 };
 
 struct profile_files {
-	/* By name, and then the live ones. */
+	/* Sorted by name, but for the live profiles, which come last. */
 	struct profile_file *items;
 	size_t count;
 };
@@ -39,40 +39,41 @@ struct configuration {
 	const char *settings_path;
 	/* The standard places may be missing; one that was asked for may not. */
 	bool settings_optional;
-	bool folders_optional;
+	bool directories_optional;
 	/* In falling priority. */
-	struct text_list folders;
+	struct text_list directories;
 	/* From the command line, which overrides Tables=. */
 	const char *tables;
 
 	struct settings settings;
 	struct diagnostics settings_diagnostics;
 	struct profile_files files;
-	/* The folder that could not be read, so that no profile changed, and why. */
-	const char *failed_folder;
-	struct diagnostics folder_diagnostics;
+	/* The directory that could not be read, so that no profile changed, and why. */
+	const char *failed_directory;
+	struct diagnostics directory_diagnostics;
 };
 
 /* Each string may be NULL for the standard places. Reads nothing yet. */
 int configuration_init(struct configuration *configuration, const char *settings_path,
-                       const char *folder, const char *tables, struct pmud_error *error);
+                       const char *directory, const char *tables, struct pmud_error *error);
 void configuration_deinit(struct configuration *configuration);
 
 /* Reads pmud.conf, and gives the encoder the tables that it names. Logs nothing. */
 void configuration_load_settings(struct configuration *configuration, struct pmud_encoder *encoder);
 
-/* Reads every file, and logs and keeps what is wrong with them. */
+/* Reads every file. Their problems are logged, and kept for the status. */
 void configuration_load(struct configuration *configuration, struct pmud_encoder *encoder);
 
-/* Parses the text in force of each file anew, so that its events can be arranged again. */
+/* Parses each profile's text again, without reading its file, to encode and group its events anew.
+ */
 void configuration_reparse(struct configuration *configuration, const struct pmud_encoder *encoder);
 
-/* A live profile outlasts configuration_load(). This takes a reference. */
+/* A live profile stays through configuration_load(). This takes a reference to it. */
 int configuration_add_live(struct configuration *configuration, struct profile *profile);
 void configuration_remove_live(struct configuration *configuration, const char *name);
 
 const struct profile_file *configuration_find(const struct configuration *configuration,
                                               const char *name);
 
-/* As the socket spells it. */
+/* The name that io.pmud.status gives the state. */
 const char *profile_state_name(enum profile_state state);

@@ -11,54 +11,40 @@
 #define STORE_NAME "profiles"
 #define FORMAT_VERSION 1
 
-struct fd_path {
-	char text[32];
-};
-
-static struct fd_path path_of(int fd)
-{
-	struct fd_path path;
-
-	snprintf(path.text, sizeof(path.text), "/proc/self/fd/%d", fd);
-	return path;
-}
-
-static struct profile *load_text(const char *name, const struct deserializer *text,
-                                 const struct pmud_encoder *encoder)
+static struct profile *parse_saved_profile(const struct profile_file *file,
+                                           const struct pmud_encoder *encoder)
 {
 	_cleanup_(diagnostics_deinit) struct diagnostics ignored = {};
-	_cleanup_free_ char *copy =
-		strndup((const char *)text->next, (size_t)(text->end - text->next));
-	_cleanup_free_ char *path = text_format("%s" PROFILE_SUFFIX, name);
+	_cleanup_free_ char *path = text_format("%s" PROFILE_SUFFIX, file->name);
+
+	if (!path || file->text.failed)
+		return NULL;
+
 	_cleanup_(profile_unrefp) struct profile *profile =
-		copy && path ? profile_parse(path, copy, encoder, &ignored) : NULL;
+		profile_parse(path, buffer_text(&file->text), encoder, &ignored);
 
 	return profile && profile->for_this_cpu ? TAKE(profile) : NULL;
 }
 
-static void restore(struct deserializer *in, struct profile_files *files,
-                    const struct pmud_encoder *encoder)
+static void restore_profiles(struct deserializer in, struct profile_files *files,
+                             const struct pmud_encoder *encoder)
 {
-	if (deserialize_number(in) != FORMAT_VERSION)
+	if (deserialize_number(&in) != FORMAT_VERSION)
 		return;
 
-	while (in->next < in->end) {
-		const char *name = deserialize_string(in);
-		const struct deserializer text = deserialize_bytes(in);
+	while (in.next < in.end) {
+		_cleanup_free_ char *name = strdup(deserialize_string(&in));
+		const struct deserializer text = deserialize_bytes(&in);
 		struct profile_file *file =
-			in->failed ? NULL : ARRAY_APPEND(files->items, files->count);
+			name && !in.failed ? ARRAY_APPEND(files->items, files->count) : NULL;
 
 		if (!file)
 			return;
-		file->name = strdup(name);
-		if (!file->name) {
-			files->count--;
-			return;
-		}
-		file->path = strdup(name);
+		file->name = TAKE(name);
 		file->state = PROFILE_STALE;
-		file->profile = load_text(name, &text, encoder);
+		file->path = strdup(file->name);
 		buffer_append(&file->text, (const char *)text.next, (size_t)(text.end - text.next));
+		file->profile = parse_saved_profile(file, encoder);
 	}
 }
 
@@ -67,16 +53,18 @@ void last_good_init(struct last_good *last_good, struct fd_store *store,
 {
 	_cleanup_free_ char *bytes = NULL;
 	size_t size = 0;
+	char path[32];
 
 	last_good->fd = fd_store_take(store, STORE_NAME);
+	snprintf(path, sizeof(path), "/proc/self/fd/%d", last_good->fd);
 	if (last_good->fd < 0 && store->available) {
 		last_good->fd = memfd_create("pmud-profiles", MFD_CLOEXEC);
 		fd_store_add(store, STORE_NAME, &last_good->fd, 1);
-	} else if (last_good->fd >= 0 &&
-	           file_read(AT_FDCWD, path_of(last_good->fd).text, SIZE_MAX, &bytes, &size) == 0) {
+	} else if (last_good->fd >= 0 && file_read(AT_FDCWD, path, SIZE_MAX, &bytes, &size) == 0) {
 		configuration_load_settings(configuration, encoder);
-		restore(&(struct deserializer){ (uint8_t *)bytes, (uint8_t *)bytes + size, false },
-		        &configuration->files, encoder);
+		restore_profiles(
+			(struct deserializer){ (uint8_t *)bytes, (uint8_t *)bytes + size, false },
+			&configuration->files, encoder);
 	}
 }
 

@@ -1,6 +1,6 @@
 /*
- * The text of each profile in force, left with systemd, so that a broken file costs no restart its
- * totals.
+ * The text of each profile that is in force, kept in a memfd in systemd's descriptor store. If a
+ * profile's file is unusable at a restart, its last good version goes on, and with it its totals.
  */
 #pragma once
 

@@ -1,17 +1,16 @@
 #include "daemon/host/cgroup-watch.h"
 
 #include "daemon/base/log.h"
+#include "daemon/host/cgroup-walk.h"
 #include "lib/base/cleanup.h"
 #include "lib/base/error.h"
 #include "lib/base/escape.h"
+#include "lib/base/id-map.h"
 #include "lib/base/loop.h"
-#include "lib/config/pattern.h"
 
-#include <fcntl.h>
 #include <search.h>
 #include <sys/inotify.h>
 #include <sys/ioctl.h>
-#include <sys/stat.h>
 
 struct cgroup_watch {
 	const struct cgroupfs *hierarchy;
@@ -19,41 +18,35 @@ struct cgroup_watch {
 	struct cgroup *root;
 	int inotify_fd;
 	struct event *inotify_event;
-	void *by_watch;
+	struct id_map by_wd;
+	/* The number of the latest scan of the whole hierarchy. */
 	uint64_t scan;
-	/*
-	 * Set during a rescan for new interests, when a cgroup that is new to us is not newly made.
-	 */
-	bool surveying;
-	/* Something failed that a rescan may mend. */
+	/* Set during cgroup_watch_rescan(), which finds cgroups that have existed for some time. */
+	bool interest_changed;
+	/* Something has failed that may work in another scan. */
 	bool polling;
-	bool trouble_logged;
+	bool problem_logged;
 	struct cgroup_watch_health health;
 };
 
 DEFINE_CLEANUP(struct cgroup_watch *, cgroup_watch_free)
-
-static void scan(struct cgroup_watch *tree, struct cgroup *cgroup, uint32_t interest, bool born);
 
 static int compare_names(const void *a, const void *b)
 {
 	return strcmp(((const struct cgroup *)a)->name, ((const struct cgroup *)b)->name);
 }
 
-static int compare_watches(const void *a, const void *b)
+static struct cgroup *find_child(const struct cgroup *parent, const char *name)
 {
-	return ((const struct cgroup *)a)->watch - ((const struct cgroup *)b)->watch;
-}
-
-static struct cgroup *look_up(const struct cgroup *key, void *const *index, comparison_fn_t compare)
-{
-	struct cgroup **found = tfind(key, index, compare);
+	const struct cgroup key = { .name = name };
+	struct cgroup **found = tfind(&key, &parent->children_by_name, compare_names);
 
 	return found ? *found : NULL;
 }
 
-static void report(struct cgroup_watch *tree, const char *verb, const char *path, int code)
+static void record_problem(struct cgroup_watch *watch, const char *verb, const char *path, int code)
 {
+	const bool permanent = cgroup_walk_error_is_permanent(code);
 	const char *remedy = "";
 
 	if (code == -ENOSPC)
@@ -61,66 +54,54 @@ static void report(struct cgroup_watch *tree, const char *verb, const char *path
 	else if (code == -EACCES)
 		remedy = "; make it readable, or give pmud CAP_DAC_READ_SEARCH";
 
-	/* A tenant can cause these two, and looking again would not help. */
-	const bool lasting = code == -EACCES || code == -ENAMETOOLONG;
-
-	error_format(&tree->health.trouble,
+	error_format(&watch->health.trouble,
 	             "cannot %s the cgroup %.200s: %s, so cgroups in it are %s%s", verb,
 	             escape_path_label(path).text,
 	             code == -ENOSPC ? "out of inotify watches" : strerror(-code),
-	             lasting ? "not found" : "found up to a second late", remedy);
-	tree->polling |= !lasting;
-	if (!tree->trouble_logged)
+	             permanent ? "not found" : "found up to a second late", remedy);
+	if (!permanent)
+		watch->polling = true;
+	if (!watch->problem_logged)
 		log_with(LOG_WARNING, &(struct log_fields){ .cgroup = path, .code = code }, "%s",
-		         tree->health.trouble.message);
-	tree->trouble_logged = true;
+		         watch->health.trouble.message);
+	watch->problem_logged = true;
 }
 
-static void watch(struct cgroup_watch *tree, struct cgroup *cgroup)
+static void add_inotify_watch(struct cgroup_watch *watch, struct cgroup *cgroup)
 {
-	if (cgroup->watch >= 0 || tree->inotify_fd < 0)
+	if (cgroup->wd >= 0 || watch->inotify_fd < 0)
 		return;
 
 	_cleanup_free_ char *path =
-		text_format("%s/%s", tree->hierarchy->mount_point,
-	                    cgroupfs_relative_path(tree->hierarchy, cgroup->path));
+		text_format("%s/%s", watch->hierarchy->mount_point,
+	                    cgroupfs_relative_path(watch->hierarchy, cgroup->path));
+	const uint32_t mask = IN_CREATE | IN_DELETE | IN_ONLYDIR;
+	const int wd = path ? inotify_add_watch(watch->inotify_fd, path, mask) : -1;
 
-	cgroup->watch =
-		path ? inotify_add_watch(tree->inotify_fd, path, IN_CREATE | IN_DELETE | IN_ONLYDIR)
-		     : -1;
-	if (cgroup->watch < 0) {
-		if (errno != ENOENT)
-			report(tree, "watch", cgroup->path, error_errno());
-		return;
-	}
-
-	struct cgroup **slot = tsearch(cgroup, &tree->by_watch, compare_watches);
-
-	if (!slot) {
-		cgroup->watch = -1;
-		report(tree, "watch", cgroup->path, -ENOMEM);
-	}
+	if (wd >= 0 && id_map_put(&watch->by_wd, (uint64_t)wd, cgroup) == 0)
+		cgroup->wd = wd;
+	else if (errno != ENOENT)
+		record_problem(watch, "watch", cgroup->path, error_errno());
 }
 
 /* The kernel keeps a watch on a removed cgroup until it is told otherwise. */
-static void unwatch(struct cgroup_watch *tree, struct cgroup *cgroup)
+static void remove_inotify_watch(struct cgroup_watch *watch, struct cgroup *cgroup)
 {
-	if (cgroup->watch < 0)
+	if (cgroup->wd < 0)
 		return;
-	inotify_rm_watch(tree->inotify_fd, cgroup->watch);
-	tdelete(cgroup, &tree->by_watch, compare_watches);
-	cgroup->watch = -1;
+	inotify_rm_watch(watch->inotify_fd, cgroup->wd);
+	id_map_remove(&watch->by_wd, (uint64_t)cgroup->wd);
+	cgroup->wd = -1;
 }
 
-static struct cgroup *cgroup_new(struct cgroup *parent, const char *path, uint64_t id)
+static struct cgroup *add_cgroup(struct cgroup *parent, const char *path, uint64_t id)
 {
 	_cleanup_free_ struct cgroup *cgroup = malloc(sizeof(*cgroup));
 	_cleanup_free_ char *copy = strdup(path);
 
 	if (!cgroup || !copy)
 		return NULL;
-	*cgroup =
-		(struct cgroup){ .id = id, .name = basename(copy), .parent = parent, .watch = -1 };
+	*cgroup = (struct cgroup){ .id = id, .name = basename(copy), .parent = parent, .wd = -1 };
 	if (parent && !tsearch(cgroup, &parent->children_by_name, compare_names))
 		return NULL;
 	if (parent)
@@ -129,151 +110,166 @@ static struct cgroup *cgroup_new(struct cgroup *parent, const char *path, uint64
 	return TAKE(cgroup);
 }
 
-static void cgroup_free(struct cgroup_watch *tree, struct cgroup *cgroup)
+/* Frees children before their parents, without recursion. top may be NULL. */
+static void remove_subtree(struct cgroup_watch *watch, struct cgroup *top)
 {
+	for (struct cgroup *cgroup = top, *next = NULL; cgroup; cgroup = next) {
+		next = LIST_FIRST(&cgroup->children);
+		if (next)
+			continue;
+		if (watch->observer.absent)
+			watch->observer.absent(watch->observer.userdata, cgroup);
+		remove_inotify_watch(watch, cgroup);
+		if (cgroup->parent) {
+			tdelete(cgroup, &cgroup->parent->children_by_name, compare_names);
+			LIST_REMOVE(cgroup, sibling);
+		}
+		next = cgroup == top ? NULL : cgroup->parent;
+		free(cgroup->path);
+		free(cgroup);
+	}
+}
+
+static uint32_t match_path(void *userdata, const char *path)
+{
+	const struct cgroup_watch *watch = userdata;
+
+	return watch->observer.interest(watch->observer.userdata, path);
+}
+
+static int on_enter(void *userdata, struct cgroup_walk_entry *entry)
+{
+	struct cgroup_watch *watch = userdata;
+	struct cgroup *parent = entry->parent_data;
+	struct cgroup *cgroup = parent ? find_child(parent, entry->name) : watch->root;
+	const bool is_known = cgroup && cgroup->id == entry->id;
+
+	if (!is_known) {
+		remove_subtree(watch, cgroup);
+		cgroup = add_cgroup(parent, entry->path, entry->id);
+		if (!cgroup)
+			return -ENOMEM;
+	}
+	entry->data = cgroup;
+	cgroup->seen_in_scan = watch->scan;
+	if (entry->match & PATTERN_MATCHES)
+		watch->observer.present(watch->observer.userdata, cgroup,
+		                        !is_known && !watch->interest_changed);
+
+	/* The walk lists the directory after this, so no new child escapes both. */
+	if (entry->match & PATTERN_MAY_MATCH_BELOW)
+		add_inotify_watch(watch, cgroup);
+	else
+		remove_inotify_watch(watch, cgroup);
+	return 0;
+}
+
+static void on_leave(void *userdata, const struct cgroup_walk_entry *entry)
+{
+	struct cgroup_watch *watch = userdata;
+	const struct cgroup *cgroup = entry->data;
+
 	for (struct cgroup *child = LIST_FIRST(&cgroup->children), *next = NULL; child;
 	     child = next) {
 		next = LIST_NEXT(child, sibling);
-		cgroup_free(tree, child);
+		if (child->seen_in_scan != watch->scan)
+			remove_subtree(watch, child);
 	}
-	if (tree->observer.absent)
-		tree->observer.absent(tree->observer.userdata, cgroup);
-	unwatch(tree, cgroup);
-	if (cgroup->parent) {
-		tdelete(cgroup, &cgroup->parent->children_by_name, compare_names);
-		LIST_REMOVE(cgroup, sibling);
-	}
-	free(cgroup->path);
-	free(cgroup);
 }
 
-/* Why a name is being looked at. */
-enum hint {
-	HINT_CREATED,
-	HINT_DELETED,
-	HINT_LISTED
-};
-
-static void look_at(struct cgroup_watch *tree, struct cgroup *parent, const char *name,
-                    enum hint hint)
+/* A child that cannot be examined is kept, since nothing says that it has gone. */
+static int on_failed(void *userdata, const struct cgroup_walk_entry *entry, const char *child_name,
+                     int code)
 {
-	_cleanup_free_ char *path = cgroupfs_child_path(parent->path, name);
-	struct cgroup *child =
-		look_up(&(struct cgroup){ .name = name }, &parent->children_by_name, compare_names);
-	const uint32_t interest = path ? tree->observer.interest(tree->observer.userdata, path) : 0;
-	uint64_t id = 0;
-	int r = path ? 0 : -ENOMEM;
+	struct cgroup_watch *watch = userdata;
+	struct cgroup *child = child_name ? find_child(entry->data, child_name) : NULL;
 
 	if (child)
-		child->seen_in_scan = tree->scan;
-	if (interest != 0)
-		r = cgroupfs_get_id(tree->hierarchy, path, &id);
-	if (r < 0 && r != -ENOENT) {
-		report(tree, "look into", parent->path, r);
-		return;
-	}
-
-	const bool wanted = interest != 0 && r == 0;
-
-	if (hint == HINT_CREATED && !wanted && !child && (interest & PATTERN_MATCHES))
-		tree->health.missed++;
-	if (child && (!wanted || child->id != id))
-		cgroup_free(tree, TAKE(child));
-	if (!wanted || (child && hint != HINT_LISTED))
-		return;
-
-	const bool born = !child && !tree->surveying;
-
-	if (!child)
-		child = cgroup_new(parent, path, id);
-	if (!child) {
-		report(tree, "look into", parent->path, -ENOMEM);
-		return;
-	}
-	child->seen_in_scan = tree->scan;
-	scan(tree, child, interest, born);
+		child->seen_in_scan = watch->scan;
+	record_problem(watch, child_name ? "look into" : "list", entry->path, code);
+	return 0;
 }
 
-static void scan(struct cgroup_watch *tree, struct cgroup *cgroup, uint32_t interest, bool born)
+static void scan_subtree(struct cgroup_watch *watch, const char *path, uint64_t id,
+                         struct cgroup *parent)
 {
-	_cleanup_(text_list_deinit) struct text_list names = {};
-	int r = 0;
+	const struct cgroup_visitor visitor = { match_path, on_enter, on_leave, on_failed, watch };
+	const int r = cgroup_walk_subtree(watch->hierarchy, &visitor, path, id, parent);
 
-	if (interest & PATTERN_MATCHES)
-		tree->observer.present(tree->observer.userdata, cgroup, born);
+	if (r < 0)
+		record_problem(watch, "look into", path, r);
+}
 
-	/* The watch comes before the listing, so that no child slips in between. */
-	if (interest & PATTERN_MAY_MATCH_BELOW) {
-		watch(tree, cgroup);
-		r = cgroupfs_list(tree->hierarchy, cgroup->path, cgroup->id, &names);
-	} else {
-		unwatch(tree, cgroup);
+static void scan_all(struct cgroup_watch *watch)
+{
+	watch->scan++;
+	watch->polling = watch->inotify_fd < 0;
+	if (!watch->polling)
+		watch->health.trouble = (struct pmud_error){};
+	scan_subtree(watch, watch->root->path, watch->root->id, NULL);
+	watch->problem_logged = watch->health.trouble.message[0] != '\0';
+}
+
+void cgroup_watch_rescan(struct cgroup_watch *watch)
+{
+	watch->interest_changed = true;
+	scan_all(watch);
+	watch->interest_changed = false;
+}
+
+void cgroup_watch_maintain(struct cgroup_watch *watch)
+{
+	if (watch->polling)
+		scan_all(watch);
+}
+
+/* Looks at a name that has been created or deleted in the parent's directory. */
+static void check_child(struct cgroup_watch *watch, struct cgroup *parent, const char *name,
+                        bool was_created)
+{
+	_cleanup_free_ char *path = cgroupfs_child_path(parent->path, name);
+	struct cgroup *child = find_child(parent, name);
+	const uint32_t match = path ? match_path(watch, path) : 0;
+	uint64_t id = 0;
+	int r = path ? -ENOENT : -ENOMEM;
+
+	if (match != 0)
+		r = cgroupfs_get_id(watch->hierarchy, path, &id);
+	if (r == -ENOENT) {
+		if (was_created && !child && (match & PATTERN_MATCHES))
+			watch->health.missed++;
+		remove_subtree(watch, child);
+	} else if (r < 0) {
+		record_problem(watch, "look into", parent->path, r);
+	} else if (!child || child->id != id) {
+		scan_subtree(watch, path, id, parent);
 	}
-	if (r < 0 && r != -ENOENT) {
-		report(tree, "list", cgroup->path, r);
-		return;
-	}
-
-	for (size_t i = 0; i < names.count; i++)
-		look_at(tree, cgroup, names.items[i], HINT_LISTED);
-	for (struct cgroup *child = LIST_FIRST(&cgroup->children), *next = NULL; child;
-	     child = next) {
-		next = LIST_NEXT(child, sibling);
-		if (child->seen_in_scan != tree->scan)
-			cgroup_free(tree, child);
-	}
 }
 
-static void scan_all(struct cgroup_watch *tree)
+static void handle_notification(struct cgroup_watch *watch, const struct inotify_event *event)
 {
-	tree->scan++;
-	tree->polling = tree->inotify_fd < 0;
-	if (!tree->polling)
-		tree->health.trouble = (struct pmud_error){};
-	scan(tree, tree->root, tree->observer.interest(tree->observer.userdata, tree->root->path),
-	     false);
-	tree->trouble_logged = tree->health.trouble.message[0] != '\0';
-}
-
-void cgroup_watch_rescan(struct cgroup_watch *tree)
-{
-	tree->surveying = true;
-	scan_all(tree);
-	tree->surveying = false;
-}
-
-void cgroup_watch_maintain(struct cgroup_watch *tree)
-{
-	if (tree->polling)
-		scan_all(tree);
-}
-
-static void handle(struct cgroup_watch *tree, const struct inotify_event *event)
-{
-	struct cgroup *parent =
-		look_up(&(struct cgroup){ .watch = event->wd }, &tree->by_watch, compare_watches);
+	struct cgroup *parent = id_map_get(&watch->by_wd, (uint64_t)event->wd);
 
 	if (event->mask & IN_Q_OVERFLOW) {
-		tree->health.overflows++;
+		watch->health.overflows++;
 		log_info("cgroups changed faster than they could be followed; rescanning");
-		scan_all(tree);
+		scan_all(watch);
 	} else if (parent && (event->mask & IN_ISDIR) && event->len > 0) {
-		look_at(tree, parent, event->name,
-		        event->mask & IN_CREATE ? HINT_CREATED : HINT_DELETED);
+		check_child(watch, parent, event->name, event->mask & IN_CREATE);
 	}
 }
 
 /* Returns the number of bytes that it handled. */
-static size_t read_notifications(struct cgroup_watch *tree)
+static size_t read_notifications(struct cgroup_watch *watch)
 {
 	_Alignas(struct inotify_event) char bytes[4096];
-	const ssize_t n = read(tree->inotify_fd, bytes, sizeof(bytes));
+	const ssize_t n = read(watch->inotify_fd, bytes, sizeof(bytes));
 	size_t offset = 0;
 
 	while (n > 0 && offset < (size_t)n) {
 		const struct inotify_event *event = (const struct inotify_event *)(bytes + offset);
 
-		handle(tree, event);
+		handle_notification(watch, event);
 		offset += sizeof(*event) + event->len;
 	}
 	return offset;
@@ -284,67 +280,63 @@ static void on_notification(evutil_socket_t fd, short what, void *userdata)
 	read_notifications(userdata);
 }
 
-void cgroup_watch_sync(struct cgroup_watch *tree)
+void cgroup_watch_sync(struct cgroup_watch *watch)
 {
 	int queued = 0;
 
 	/* Only what is queued now, or steady churn would keep the caller here. */
-	if (tree->inotify_fd >= 0 && ioctl(tree->inotify_fd, FIONREAD, &queued) < 0)
+	if (watch->inotify_fd >= 0 && ioctl(watch->inotify_fd, FIONREAD, &queued) < 0)
 		queued = 0;
 	for (size_t done = 0, n = 1; done < (size_t)queued && n > 0; done += n)
-		n = read_notifications(tree);
-	cgroup_watch_maintain(tree);
+		n = read_notifications(watch);
+	cgroup_watch_maintain(watch);
 }
 
 int cgroup_watch_new(struct event_base *base, const struct cgroupfs *hierarchy,
                      const struct cgroup_observer *observer, struct cgroup_watch **ret,
                      struct pmud_error *error)
 {
-	_cleanup_(cgroup_watch_freep) struct cgroup_watch *tree = malloc(sizeof(*tree));
-	struct stat status;
+	_cleanup_(cgroup_watch_freep) struct cgroup_watch *watch = malloc(sizeof(*watch));
 
-	if (!tree)
+	if (!watch)
 		return error_oom(error);
-	*tree = (struct cgroup_watch){ .hierarchy = hierarchy,
-		                       .observer = *observer,
-		                       .inotify_fd = -1 };
+	*watch = (struct cgroup_watch){ .hierarchy = hierarchy,
+		                        .observer = *observer,
+		                        .inotify_fd = -1 };
 
-	if (fstat(hierarchy->fd, &status) < 0)
-		return error_set(error, error_errno(), "cannot read %s: %m",
-		                 hierarchy->mount_point);
-	tree->root = cgroup_new(NULL, hierarchy->root, status.st_ino);
-	if (!tree->root)
+	watch->root = add_cgroup(NULL, hierarchy->root, hierarchy->root_id);
+	if (!watch->root)
 		return error_oom(error);
 
-	tree->inotify_fd = inotify_init1(IN_NONBLOCK | IN_CLOEXEC);
-	if (tree->inotify_fd < 0) {
-		error_format(&tree->health.trouble,
+	watch->inotify_fd = inotify_init1(IN_NONBLOCK | IN_CLOEXEC);
+	if (watch->inotify_fd < 0) {
+		error_format(&watch->health.trouble,
 		             "cannot use inotify: %m, so new cgroups are found up to a second "
 		             "late; raise fs.inotify.max_user_instances and restart pmud");
-		log_warning("%s", tree->health.trouble.message);
+		log_warning("%s", watch->health.trouble.message);
 	} else {
-		tree->inotify_event = loop_add(base, tree->inotify_fd, EV_READ | EV_PERSIST, 0,
-		                               on_notification, tree);
-		if (!tree->inotify_event)
+		watch->inotify_event = loop_add(base, watch->inotify_fd, EV_READ | EV_PERSIST, 0,
+		                                on_notification, watch);
+		if (!watch->inotify_event)
 			return error_oom(error);
 	}
-	*ret = TAKE(tree);
+	*ret = TAKE(watch);
 	return 0;
 }
 
-void cgroup_watch_free(struct cgroup_watch *tree)
+void cgroup_watch_free(struct cgroup_watch *watch)
 {
-	if (!tree)
+	if (!watch)
 		return;
-	tree->observer.absent = NULL;
-	if (tree->root)
-		cgroup_free(tree, tree->root);
-	loop_remove(tree->inotify_event);
-	closep(&tree->inotify_fd);
-	free(tree);
+	watch->observer.absent = NULL;
+	remove_subtree(watch, watch->root);
+	id_map_deinit(&watch->by_wd);
+	loop_remove(watch->inotify_event);
+	closep(&watch->inotify_fd);
+	free(watch);
 }
 
-const struct cgroup_watch_health *cgroup_watch_health(const struct cgroup_watch *tree)
+const struct cgroup_watch_health *cgroup_watch_health(const struct cgroup_watch *watch)
 {
-	return &tree->health;
+	return &watch->health;
 }

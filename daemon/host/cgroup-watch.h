@@ -1,8 +1,8 @@
 /*
- * The cgroups that are of interest, and those on the way to them, kept current through inotify.
+ * Follows the cgroups that an observer wants, and their ancestors, with inotify.
  *
- * A notification is only a hint to look at a name again. What stat() then finds decides, so
- * notifications may come late, twice or not at all, and a rescan is the same look at every name.
+ * A notification only says which name to look at again, and stat() decides what is there. So it
+ * does no harm if notifications come late, twice or not at all: a rescan looks at every name.
  */
 #pragma once
 
@@ -13,25 +13,26 @@
 
 struct cgroup {
 	char *path;
-	/* The kernel's. A new cgroup at an old path has a new one. */
+	/* The kernel's ID. A new cgroup at an old path has a new one. */
 	uint64_t id;
 
-	/* The rest is the tree's. */
+	/* The rest is private to cgroup-watch.c. */
 	const char *name;
 	struct cgroup *parent;
 	LIST_HEAD(, cgroup) children;
 	LIST_ENTRY(cgroup) sibling;
 	void *children_by_name;
-	int watch;
+	/* The inotify watch descriptor, or -1. */
+	int wd;
 	uint64_t seen_in_scan;
 };
 
 struct cgroup_observer {
-	/* Returns enum pattern_match bits. */
+	/* Whether it wants the cgroup, or any below it, as bits of enum pattern_match. */
 	uint32_t (*interest)(void *userdata, const char *path);
-	/* A matching cgroup exists. Said again at each rescan; born is set if it is newly made. */
-	void (*present)(void *userdata, const struct cgroup *cgroup, bool born);
-	/* The cgroup was removed, or is no longer of interest, and is about to be freed. */
+	/* A matching cgroup exists. Repeated at each rescan. is_new: it has just been created. */
+	void (*present)(void *userdata, const struct cgroup *cgroup, bool is_new);
+	/* The cgroup was removed, or is no longer wanted, and is about to be freed. */
 	void (*absent)(void *userdata, const struct cgroup *cgroup);
 	void *userdata;
 };
@@ -41,27 +42,27 @@ struct cgroup_watch_health {
 	uint64_t missed;
 	/* Times that the kernel's queue of notifications overflowed. */
 	uint64_t overflows;
-	/* Why some cgroups may be found late or not at all. Else empty. */
+	/* Why some cgroups may be found late or not at all. Empty if all is well. */
 	struct pmud_error trouble;
 };
 
 struct cgroup_watch;
 
-/* The tree is empty until the first rescan. */
+/* It knows no cgroup until the first rescan. */
 int cgroup_watch_new(struct event_base *base, const struct cgroupfs *hierarchy,
                      const struct cgroup_observer *observer, struct cgroup_watch **ret,
                      struct pmud_error *error);
 
-/* Tells the observer nothing. */
-void cgroup_watch_free(struct cgroup_watch *tree);
+/* Does not call the observer. */
+void cgroup_watch_free(struct cgroup_watch *watch);
 
-/* For when the observer's interest has changed. */
-void cgroup_watch_rescan(struct cgroup_watch *tree);
+/* Looks at every cgroup again. Call it when the observer wants other cgroups than before. */
+void cgroup_watch_rescan(struct cgroup_watch *watch);
 
-/* Catches up with all that has happened so far. */
-void cgroup_watch_sync(struct cgroup_watch *tree);
+/* Handles the notifications that are queued, without waiting for the event loop. */
+void cgroup_watch_sync(struct cgroup_watch *watch);
 
-/* To be called now and then: it stands in for notifications where those fail. */
-void cgroup_watch_maintain(struct cgroup_watch *tree);
+/* Call it once a second. It rescans if inotify cannot be relied on. */
+void cgroup_watch_maintain(struct cgroup_watch *watch);
 
-const struct cgroup_watch_health *cgroup_watch_health(const struct cgroup_watch *tree);
+const struct cgroup_watch_health *cgroup_watch_health(const struct cgroup_watch *watch);

@@ -1,4 +1,9 @@
-/* The cgroup v2 hierarchy, wherever it is mounted, and access to one cgroup in it. */
+/*
+ * The mount of the cgroup v2 hierarchy, wherever that is, and access to single cgroups in it.
+ *
+ * A cgroup's path starts at the root of the hierarchy, as in /proc/PID/cgroup, and not at the mount
+ * point. Its ID is its directory's inode number, which no later cgroup at that path has.
+ */
 #pragma once
 
 #include "lib/base/text.h"
@@ -23,10 +28,11 @@ void cgroupfs_deinit(struct cgroupfs *hierarchy);
 /* Picks the mount from the text of a mountinfo file, which it overwrites. Opens nothing. */
 int cgroupfs_parse_mountinfo(struct cgroupfs *hierarchy, char *mountinfo, struct pmud_error *error);
 
-/* A cgroup's path as one to open relative to fd. */
+/* Turns a cgroup's path into one that is relative to fd. */
 const char *cgroupfs_relative_path(const struct cgroupfs *hierarchy, const char *path);
 
-/* Returns a descriptor. Fails with -ENOENT if the path now leads to another cgroup than id. */
+/* Opens a cgroup's directory. Fails with -ENOENT if the path now leads to another cgroup than id.
+ */
 int cgroupfs_open(const struct cgroupfs *hierarchy, const char *path, uint64_t id);
 
 /*

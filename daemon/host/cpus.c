@@ -14,7 +14,7 @@
 #include <fcntl.h>
 #include <inttypes.h>
 
-#define ONLINE "%s/devices/system/cpu/online"
+#define ONLINE_PATH_FORMAT "%s/devices/system/cpu/online"
 
 static void sentinel_close(struct cpu *cpu)
 {
@@ -22,7 +22,7 @@ static void sentinel_close(struct cpu *cpu)
 		closep(&cpu->sentinel[i]);
 }
 
-/* A CPU that takes no sentinel takes no counter either, and each of those says why. */
+/* A failure is not reported: the counters on this CPU will fail too, and they give the reason. */
 static void sentinel_open(struct cpu *cpu)
 {
 	struct counter_target target = { -1, cpu->id, -1 };
@@ -58,7 +58,7 @@ size_t cpus_online(const struct cpus *cpus)
 
 int cpus_slot_of(struct cpus *cpus, uint32_t id, size_t *ret)
 {
-	/* Where it is on all but odd hosts. */
+	/* On nearly every host the slot is the CPU's number. */
 	*ret = id;
 	if (id < cpus->count && cpus->slots[id].id == id)
 		return 0;
@@ -88,13 +88,15 @@ static int add_slots(struct cpus *cpus, struct bitmap online)
 	return 0;
 }
 
-/* A PMU lists only the CPUs that are online. Returns whether each of those has been found. */
+/* A PMU lists only the CPUs that are online. Returns whether each of those now has its PMU. */
 static bool find_pmus(struct cpus *cpus)
 {
 	_cleanup_(text_list_deinit) struct text_list names = {};
-	bool whole = diagnose_core_pmus(cpus->sysfs, &names) >= 0;
+	const bool listed = diagnose_core_pmus(cpus->sysfs, &names) >= 0;
 
-	for (size_t i = 0; names.count > 1 && i < names.count; i++) {
+	if (names.count <= 1)
+		return listed;
+	for (size_t i = 0; i < names.count; i++) {
 		struct bitmap own;
 
 		if (sysfs_pmu_cpus(cpus->sysfs, names.items[i], &own) < 0)
@@ -103,13 +105,14 @@ static bool find_pmus(struct cpus *cpus)
 			if (bitmap_has(&own, cpu->id))
 				snprintf(cpu->pmu, sizeof(cpu->pmu), "%s", names.items[i]);
 	}
-	for (size_t i = 0; names.count > 1 && i < cpus->count; i++)
-		whole &= !cpus->slots[i].online || cpus->slots[i].pmu[0] != '\0';
-	return whole;
+	for (size_t i = 0; i < cpus->count; i++)
+		if (cpus->slots[i].online && cpus->slots[i].pmu[0] == '\0')
+			return false;
+	return listed;
 }
 
-/* Returns whether an epoch moved. */
-static int update(struct cpus *cpus)
+/* Returns 1 if any CPU has a new epoch. */
+static int update_slots(struct cpus *cpus)
 {
 	const uint64_t now = clock_now_ns(CLOCK_MONOTONIC);
 	_cleanup_free_ char *list = NULL;
@@ -142,15 +145,15 @@ static int update(struct cpus *cpus)
 		if (cpu->online && cpu->sentinel[0] < 0)
 			sentinel_open(cpu);
 	}
-	if (changed || cpus->pmus_unsettled)
-		cpus->pmus_unsettled = !find_pmus(cpus);
+	if (changed || cpus->pmus_incomplete)
+		cpus->pmus_incomplete = !find_pmus(cpus);
 	cpus->checked_ns = now;
 	return changed;
 }
 
 void cpus_check(struct cpus *cpus)
 {
-	const int r = update(cpus);
+	const int r = update_slots(cpus);
 
 	if (r < 0)
 		log_debug("cannot read %s: %s", cpus->online_path, strerror(-r));
@@ -167,42 +170,32 @@ static void on_uevent(void *userdata)
 	cpus_check(userdata);
 }
 
-/* This only shortens the gap when a CPU returns, so pmud can do without. */
-static void listen_for_uevents(struct cpus *cpus, struct event_base *base)
-{
-	cpus->uevents = (struct uevents){ .prefix = "/devices/system/cpu/cpu",
-		                          .changed = on_uevent,
-		                          .userdata = cpus };
-
-	const int r = uevents_listen(&cpus->uevents, base);
-
-	if (r < 0)
-		log_info("cannot hear the kernel's device events: %s; a CPU that comes online is "
-		         "noticed within a second",
-		         strerror(-r));
-}
-
 int cpus_init(struct cpus *cpus, struct event_base *base, const char *sysfs,
               void (*changed)(void *userdata), void *userdata, struct pmud_error *error)
 {
 	*cpus = (struct cpus){
 		.sysfs = sysfs,
-		.online_path = text_format(ONLINE, sysfs),
+		.online_path = text_format(ONLINE_PATH_FORMAT, sysfs),
 		.changed = changed,
 		.userdata = userdata,
 	};
 
-	/* A tree that describes only PMUs or devices leaves the CPUs to the host. */
+	/* With a sysfs tree that has only PMUs or devices, the host's list of CPUs is used. */
 	if (cpus->online_path && access(cpus->online_path, F_OK) < 0) {
 		free(cpus->online_path);
-		cpus->online_path = text_format(ONLINE, "/sys");
+		cpus->online_path = text_format(ONLINE_PATH_FORMAT, "/sys");
 	}
 	if (!cpus->online_path)
 		return error_oom(error);
 
-	listen_for_uevents(cpus, base);
+	/* Uevents only shorten the gap when a CPU returns, so pmud can do without them. */
+	int r = uevents_listen(&cpus->uevents, base, "/devices/system/cpu/cpu", on_uevent, cpus);
 
-	const int r = update(cpus);
+	if (r < 0)
+		log_info("cannot hear the kernel's device events: %s; a CPU that comes online is "
+		         "noticed within a second",
+		         strerror(-r));
+	r = update_slots(cpus);
 
 	return r < 0 ? error_set(error, r, "cannot read a list of CPUs from %s: %s",
 	                         cpus->online_path, strerror(-r))

@@ -1,9 +1,10 @@
 /*
- * The CPUs that have been online, each in a slot that it keeps for good.
+ * The CPUs that have been online. Each has a slot, an index that never changes.
  *
- * An event whose CPU went offline stays frozen after the CPU returns, with no error, and a CPU can
- * go and return between two looks at sysfs. So each CPU holds a sentinel: a disabled group of two,
- * which the kernel breaks up at the moment that it freezes the other events.
+ * A perf event whose CPU went offline stays frozen after the CPU returns, and reports no error. A
+ * CPU can also go and return between two reads of sysfs. So each CPU has a sentinel: a disabled
+ * group of two dummy events, which the kernel breaks up at the moment that it freezes the other
+ * events.
  */
 #pragma once
 
@@ -22,9 +23,7 @@ enum {
 struct cpu {
 	uint32_t id;
 	bool online;
-	/*
-	 * Changes whenever the CPU goes or comes. Events that were opened under another are dead.
-	 */
+	/* Rises when the CPU goes offline or online. Events of an earlier epoch are frozen. */
 	uint32_t epoch;
 	/* CLOCK_MONOTONIC. This epoch began no earlier. */
 	uint64_t epoch_start_ns;
@@ -40,12 +39,11 @@ struct cpus {
 	const char *sysfs;
 	char *online_path;
 	/* Some online CPU of a hybrid is in no PMU's list yet. */
-	bool pmus_unsettled;
+	bool pmus_incomplete;
 	uint64_t checked_ns;
 	struct uevents uevents;
 	uint64_t n_changes;
-	/* If not NULL, it is made active after each change, for work that must wait for the loop.
-	 */
+	/* Optional. It is activated after each change, for work that must run from the loop. */
 	struct event *after_change;
 	void (*changed)(void *userdata);
 	void *userdata;
@@ -55,11 +53,11 @@ int cpus_init(struct cpus *cpus, struct event_base *base, const char *sysfs,
               void (*changed)(void *userdata), void *userdata, struct pmud_error *error);
 void cpus_deinit(struct cpus *cpus);
 
-/* At least 1. */
+/* How many are online, but at least 1. */
 size_t cpus_online(const struct cpus *cpus);
 
-/* The CPU's slot. One that has none, because it has been offline all along, gets one. */
+/* Finds a CPU's slot, and adds one for a CPU that has been offline all along. */
 int cpus_slot_of(struct cpus *cpus, uint32_t id, size_t *ret);
 
-/* Looks now, and calls changed if any epoch moved. */
+/* Reads sysfs and the sentinels now, and calls changed() if any CPU has a new epoch. */
 void cpus_check(struct cpus *cpus);

@@ -1,10 +1,13 @@
-/* The descriptors that counters may use. The rest are kept back, so that clients always get in. */
+/*
+ * How many file descriptors the counters may use. The rest of RLIMIT_NOFILE is reserved for
+ * sampling, for the daemon itself and for clients, so that those can always connect.
+ */
 #pragma once
 
 #include <stdbool.h>
 #include <stdint.h>
 
-/* How its shortage begins. The rest says how many it needs, and so how many cgroups there are. */
+/* The start of the message in shortage. Its rest would tell a tenant how many cgroups there are. */
 #define FD_BUDGET_SHORTAGE "out of file descriptors"
 
 struct fd_budget {
@@ -12,12 +15,13 @@ struct fd_budget {
 	uint64_t limit;
 	/* Held for the life of the daemon by other things than counters. */
 	uint64_t fixed;
-	/* Held by samplers, their binaries and their workers. */
+	/* Held by samplers, and for their DSOs and workers. */
 	uint64_t sampling;
+	/* Held by counters. */
 	uint64_t used;
 	/* Counters that would open but for the limit. */
 	uint64_t denied;
-	/* The cause that every denied counter gives. */
+	/* The reason that is shown for every denied counter. */
 	char shortage[192];
 };
 

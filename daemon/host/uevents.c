@@ -16,26 +16,27 @@ enum {
 static void on_readable(evutil_socket_t fd, short what, void *userdata)
 {
 	const struct uevents *uevents = userdata;
-	bool concerned = false;
+	bool relevant = false;
 
 	for (size_t i = 0; i < UEVENTS_PER_TURN; i++) {
-		/* It starts with ACTION@DEVPATH, and the rest may be cut off. */
+		/* A uevent starts with ACTION@DEVPATH, and the rest may be cut off. */
 		char header[128] = {};
 
 		if (recv(fd, header, sizeof(header) - 1, 0) < 0) {
-			concerned |= errno == ENOBUFS;
+			relevant = relevant || errno == ENOBUFS;
 			break;
 		}
 
 		const char *at = strchr(header, '@');
 
-		concerned |= at && text_after(at + 1, uevents->prefix);
+		relevant = relevant || (at && text_after(at + 1, uevents->prefix));
 	}
-	if (concerned)
+	if (relevant)
 		uevents->changed(uevents->userdata);
 }
 
-int uevents_listen(struct uevents *uevents, struct event_base *base)
+int uevents_listen(struct uevents *uevents, struct event_base *base, const char *prefix,
+                   void (*changed)(void *userdata), void *userdata)
 {
 	const struct sockaddr_nl address = { .nl_family = AF_NETLINK,
 		                             .nl_groups = KERNEL_UEVENT_GROUP };
@@ -44,6 +45,7 @@ int uevents_listen(struct uevents *uevents, struct event_base *base)
 
 	if (fd < 0 || bind(fd, (const struct sockaddr *)&address, sizeof(address)) < 0)
 		return error_errno();
+	*uevents = (struct uevents){ prefix, changed, userdata, NULL };
 	uevents->event = loop_add(base, fd, EV_READ | EV_PERSIST, 0, on_readable, uevents);
 	if (!uevents->event)
 		return -ENOMEM;

@@ -1,18 +1,23 @@
-/* The kernel's device events, for one part of sysfs. */
+/*
+ * A netlink listener for the kernel's uevents about one part of sysfs. It only says that something
+ * has happened there, so its user must read the new state itself.
+ */
 #pragma once
 
 #include <event2/event.h>
 
 struct uevents {
-	/* What the paths start with, such as "/module/kvm". */
 	const char *prefix;
-	/* Called once for a batch of events, and when some were lost. */
 	void (*changed)(void *userdata);
 	void *userdata;
-	/* NULL unless it listens. It owns its socket. */
+	/* NULL unless it listens. The socket is known only to this event. */
 	struct event *event;
 };
 
-/* The first three members must be set. */
-int uevents_listen(struct uevents *uevents, struct event_base *base);
+/*
+ * prefix is what the paths of the devices start with, such as "/module/kvm". changed() is called
+ * once for a batch of uevents, and also when some were lost.
+ */
+int uevents_listen(struct uevents *uevents, struct event_base *base, const char *prefix,
+                   void (*changed)(void *userdata), void *userdata);
 void uevents_deinit(struct uevents *uevents);
