@@ -15,7 +15,7 @@
 struct cgroup_watch {
 	const struct cgroupfs *hierarchy;
 	struct cgroup_observer observer;
-	struct cgroup *root;
+	struct watched_cgroup *root;
 	int inotify_fd;
 	struct event *inotify_event;
 	struct id_map by_wd;
@@ -33,13 +33,14 @@ DEFINE_CLEANUP(struct cgroup_watch *, cgroup_watch_free)
 
 static int compare_names(const void *a, const void *b)
 {
-	return strcmp(((const struct cgroup *)a)->name, ((const struct cgroup *)b)->name);
+	return strcmp(((const struct watched_cgroup *)a)->name,
+	              ((const struct watched_cgroup *)b)->name);
 }
 
-static struct cgroup *find_child(const struct cgroup *parent, const char *name)
+static struct watched_cgroup *find_child(const struct watched_cgroup *parent, const char *name)
 {
-	const struct cgroup key = { .name = name };
-	struct cgroup **found = tfind(&key, &parent->children_by_name, compare_names);
+	const struct watched_cgroup key = { .name = name };
+	struct watched_cgroup **found = tfind(&key, &parent->children_by_name, compare_names);
 
 	return found ? *found : NULL;
 }
@@ -54,7 +55,7 @@ static void record_problem(struct cgroup_watch *watch, const char *verb, const c
 	else if (code == -EACCES)
 		remedy = "; make it readable, or give pmud CAP_DAC_READ_SEARCH";
 
-	error_format(&watch->health.trouble,
+	error_format(&watch->health.problem,
 	             "cannot %s the cgroup %.200s: %s, so cgroups in it are %s%s", verb,
 	             escape_path_label(path).text,
 	             code == -ENOSPC ? "out of inotify watches" : strerror(-code),
@@ -63,11 +64,11 @@ static void record_problem(struct cgroup_watch *watch, const char *verb, const c
 		watch->polling = true;
 	if (!watch->problem_logged)
 		log_with(LOG_WARNING, &(struct log_fields){ .cgroup = path, .code = code }, "%s",
-		         watch->health.trouble.message);
+		         watch->health.problem.message);
 	watch->problem_logged = true;
 }
 
-static void add_inotify_watch(struct cgroup_watch *watch, struct cgroup *cgroup)
+static void add_inotify_watch(struct cgroup_watch *watch, struct watched_cgroup *cgroup)
 {
 	if (cgroup->wd >= 0 || watch->inotify_fd < 0)
 		return;
@@ -85,7 +86,7 @@ static void add_inotify_watch(struct cgroup_watch *watch, struct cgroup *cgroup)
 }
 
 /* The kernel keeps a watch on a removed cgroup until it is told otherwise. */
-static void remove_inotify_watch(struct cgroup_watch *watch, struct cgroup *cgroup)
+static void remove_inotify_watch(struct cgroup_watch *watch, struct watched_cgroup *cgroup)
 {
 	if (cgroup->wd < 0)
 		return;
@@ -94,14 +95,17 @@ static void remove_inotify_watch(struct cgroup_watch *watch, struct cgroup *cgro
 	cgroup->wd = -1;
 }
 
-static struct cgroup *add_cgroup(struct cgroup *parent, const char *path, uint64_t id)
+static struct watched_cgroup *add_cgroup(struct watched_cgroup *parent, const char *path,
+                                         uint64_t id)
 {
-	_cleanup_free_ struct cgroup *cgroup = malloc(sizeof(*cgroup));
+	_cleanup_free_ struct watched_cgroup *cgroup = malloc(sizeof(*cgroup));
 	_cleanup_free_ char *copy = strdup(path);
 
 	if (!cgroup || !copy)
 		return NULL;
-	*cgroup = (struct cgroup){ .id = id, .name = basename(copy), .parent = parent, .wd = -1 };
+	*cgroup = (struct watched_cgroup){
+		.id = id, .name = basename(copy), .parent = parent, .wd = -1
+	};
 	if (parent && !tsearch(cgroup, &parent->children_by_name, compare_names))
 		return NULL;
 	if (parent)
@@ -111,9 +115,9 @@ static struct cgroup *add_cgroup(struct cgroup *parent, const char *path, uint64
 }
 
 /* Frees children before their parents, without recursion. top may be NULL. */
-static void remove_subtree(struct cgroup_watch *watch, struct cgroup *top)
+static void remove_subtree(struct cgroup_watch *watch, struct watched_cgroup *top)
 {
-	for (struct cgroup *cgroup = top, *next = NULL; cgroup; cgroup = next) {
+	for (struct watched_cgroup *cgroup = top, *next = NULL; cgroup; cgroup = next) {
 		next = LIST_FIRST(&cgroup->children);
 		if (next)
 			continue;
@@ -140,8 +144,8 @@ static uint32_t match_path(void *userdata, const char *path)
 static int on_enter(void *userdata, struct cgroup_walk_entry *entry)
 {
 	struct cgroup_watch *watch = userdata;
-	struct cgroup *parent = entry->parent_data;
-	struct cgroup *cgroup = parent ? find_child(parent, entry->name) : watch->root;
+	struct watched_cgroup *parent = entry->parent_data;
+	struct watched_cgroup *cgroup = parent ? find_child(parent, entry->name) : watch->root;
 	const bool is_known = cgroup && cgroup->id == entry->id;
 
 	if (!is_known) {
@@ -167,9 +171,9 @@ static int on_enter(void *userdata, struct cgroup_walk_entry *entry)
 static void on_leave(void *userdata, const struct cgroup_walk_entry *entry)
 {
 	struct cgroup_watch *watch = userdata;
-	const struct cgroup *cgroup = entry->data;
+	const struct watched_cgroup *cgroup = entry->data;
 
-	for (struct cgroup *child = LIST_FIRST(&cgroup->children), *next = NULL; child;
+	for (struct watched_cgroup *child = LIST_FIRST(&cgroup->children), *next = NULL; child;
 	     child = next) {
 		next = LIST_NEXT(child, sibling);
 		if (child->seen_in_scan != watch->scan)
@@ -182,7 +186,7 @@ static int on_failed(void *userdata, const struct cgroup_walk_entry *entry, cons
                      int code)
 {
 	struct cgroup_watch *watch = userdata;
-	struct cgroup *child = child_name ? find_child(entry->data, child_name) : NULL;
+	struct watched_cgroup *child = child_name ? find_child(entry->data, child_name) : NULL;
 
 	if (child)
 		child->seen_in_scan = watch->scan;
@@ -191,7 +195,7 @@ static int on_failed(void *userdata, const struct cgroup_walk_entry *entry, cons
 }
 
 static void scan_subtree(struct cgroup_watch *watch, const char *path, uint64_t id,
-                         struct cgroup *parent)
+                         struct watched_cgroup *parent)
 {
 	const struct cgroup_visitor visitor = { match_path, on_enter, on_leave, on_failed, watch };
 	const int r = cgroup_walk_subtree(watch->hierarchy, &visitor, path, id, parent);
@@ -205,9 +209,9 @@ static void scan_all(struct cgroup_watch *watch)
 	watch->scan++;
 	watch->polling = watch->inotify_fd < 0;
 	if (!watch->polling)
-		watch->health.trouble = (struct pmud_error){};
+		watch->health.problem = (struct pmud_error){};
 	scan_subtree(watch, watch->root->path, watch->root->id, NULL);
-	watch->problem_logged = watch->health.trouble.message[0] != '\0';
+	watch->problem_logged = watch->health.problem.message[0] != '\0';
 }
 
 void cgroup_watch_rescan(struct cgroup_watch *watch)
@@ -224,11 +228,11 @@ void cgroup_watch_maintain(struct cgroup_watch *watch)
 }
 
 /* Looks at a name that has been created or deleted in the parent's directory. */
-static void check_child(struct cgroup_watch *watch, struct cgroup *parent, const char *name,
+static void check_child(struct cgroup_watch *watch, struct watched_cgroup *parent, const char *name,
                         bool was_created)
 {
 	_cleanup_free_ char *path = cgroupfs_child_path(parent->path, name);
-	struct cgroup *child = find_child(parent, name);
+	struct watched_cgroup *child = find_child(parent, name);
 	const uint32_t match = path ? match_path(watch, path) : 0;
 	uint64_t id = 0;
 	int r = path ? -ENOENT : -ENOMEM;
@@ -248,7 +252,7 @@ static void check_child(struct cgroup_watch *watch, struct cgroup *parent, const
 
 static void handle_notification(struct cgroup_watch *watch, const struct inotify_event *event)
 {
-	struct cgroup *parent = id_map_get(&watch->by_wd, (uint64_t)event->wd);
+	struct watched_cgroup *parent = id_map_get(&watch->by_wd, (uint64_t)event->wd);
 
 	if (event->mask & IN_Q_OVERFLOW) {
 		watch->health.overflows++;
@@ -310,10 +314,10 @@ int cgroup_watch_new(struct event_base *base, const struct cgroupfs *hierarchy,
 
 	watch->inotify_fd = inotify_init1(IN_NONBLOCK | IN_CLOEXEC);
 	if (watch->inotify_fd < 0) {
-		error_format(&watch->health.trouble,
+		error_format(&watch->health.problem,
 		             "cannot use inotify: %m, so new cgroups are found up to a second "
 		             "late; raise fs.inotify.max_user_instances and restart pmud");
-		log_warning("%s", watch->health.trouble.message);
+		log_warning("%s", watch->health.problem.message);
 	} else {
 		watch->inotify_event = loop_add(base, watch->inotify_fd, EV_READ | EV_PERSIST, 0,
 		                                on_notification, watch);

@@ -11,16 +11,16 @@
 #include <event2/event.h>
 #include <sys/queue.h>
 
-struct cgroup {
+struct watched_cgroup {
 	char *path;
 	/* The kernel's ID. A new cgroup at an old path has a new one. */
 	uint64_t id;
 
 	/* The rest is private to cgroup-watch.c. */
 	const char *name;
-	struct cgroup *parent;
-	LIST_HEAD(, cgroup) children;
-	LIST_ENTRY(cgroup) sibling;
+	struct watched_cgroup *parent;
+	LIST_HEAD(, watched_cgroup) children;
+	LIST_ENTRY(watched_cgroup) sibling;
 	void *children_by_name;
 	/* The inotify watch descriptor, or -1. */
 	int wd;
@@ -31,9 +31,9 @@ struct cgroup_observer {
 	/* Whether it wants the cgroup, or any below it, as bits of enum pattern_match. */
 	uint32_t (*interest)(void *userdata, const char *path);
 	/* A matching cgroup exists. Repeated at each rescan. is_new: it has just been created. */
-	void (*present)(void *userdata, const struct cgroup *cgroup, bool is_new);
+	void (*present)(void *userdata, const struct watched_cgroup *cgroup, bool is_new);
 	/* The cgroup was removed, or is no longer wanted, and is about to be freed. */
-	void (*absent)(void *userdata, const struct cgroup *cgroup);
+	void (*absent)(void *userdata, const struct watched_cgroup *cgroup);
 	void *userdata;
 };
 
@@ -43,7 +43,7 @@ struct cgroup_watch_health {
 	/* Times that the kernel's queue of notifications overflowed. */
 	uint64_t overflows;
 	/* Why some cgroups may be found late or not at all. Empty if all is well. */
-	struct pmud_error trouble;
+	struct pmud_error problem;
 };
 
 struct cgroup_watch;

@@ -52,7 +52,7 @@ static uint32_t on_interest(void *userdata, const char *path)
 	return backend->host->match_path(backend, path);
 }
 
-static void on_present(void *userdata, const struct cgroup *cgroup, bool born)
+static void on_present(void *userdata, const struct watched_cgroup *cgroup, bool born)
 {
 	const struct cgroup_identity name = { cgroup->path, cgroup->id,
 		                              born ? clock_now_ns(CLOCK_REALTIME) : 0 };
@@ -61,7 +61,7 @@ static void on_present(void *userdata, const struct cgroup *cgroup, bool born)
 	backend->host->cgroup_found(backend, &name);
 }
 
-static void on_absent(void *userdata, const struct cgroup *cgroup)
+static void on_absent(void *userdata, const struct watched_cgroup *cgroup)
 {
 	struct backend *backend = userdata;
 
@@ -155,8 +155,8 @@ static void kernel_report(struct backend *backend, struct backend_health *health
 
 	if (kernel->in_use && diagnose_controller_on_v1())
 		diagnostics_add(problems, SEVERITY_ERROR, 0, DIAGNOSE_CONTROLLER_ON_V1);
-	if (kernel->in_use && tree->trouble.message[0] != '\0')
-		diagnostics_add(problems, SEVERITY_WARNING, 0, "%s", tree->trouble.message);
+	if (kernel->in_use && tree->problem.message[0] != '\0')
+		diagnostics_add(problems, SEVERITY_WARNING, 0, "%s", tree->problem.message);
 }
 
 static void kernel_deinit(struct backend *backend)
