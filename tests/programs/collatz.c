@@ -1,5 +1,5 @@
 /*
- * A program to profile and to optimise: subject ROUNDS PAGES [stop]
+ * A program to profile and to optimise: collatz ROUNDS PAGES [stop]
  *
  * Its time goes to count_steps(), and its page faults to touch_pages(). never_called() is as its
  * name says. With "stop" it sends itself SIGSTOP before and after the work, for the stepper.

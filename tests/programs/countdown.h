@@ -12,10 +12,10 @@ struct countdown {
 	/* The allocation or system call that takes its member from 1 to 0 fails. */
 	int64_t allocations;
 	int64_t calls;
-	/* With what a call fails, and which one it was. */
+	/* The errno that a call fails with, and the number of the call that failed. */
 	int64_t code;
 	int64_t number;
-	/* Not yet, while the dynamic loader does its part. */
+	/* False while the dynamic loader runs, so that nothing fails then. */
 	int64_t active;
 };
 

@@ -56,7 +56,7 @@ struct group *getgrnam(const char *name)
 	return group;
 }
 
-/* A sanitizer has its own of the rest, which would not come through here. */
+/* A sanitizer replaces the following with versions that would not call the above. */
 
 void *reallocarray(void *ptr, size_t nmemb, size_t size)
 {

@@ -1,8 +1,8 @@
 /*
  * Runs a command, and fails one system call of it or of its children: fail-call COMMAND...
  *
- * The command keeps this PID. A child hears of each call through seccomp, and so also of those that
- * the C library makes for itself.
+ * The command keeps this PID. A child is notified of each call through seccomp, and so also of
+ * those that the C library makes for itself.
  */
 #include "countdown.h"
 
@@ -19,7 +19,7 @@
 #include <sys/stat.h>
 #include <sys/syscall.h>
 
-/* Those that the kernel never refuses a correct program, and brk, which is malloc's affair. */
+/* Those that the kernel never refuses a correct program, and brk, which only malloc calls. */
 static const int infallible[] = {
 	SYS_brk,
 	SYS_clock_gettime,
@@ -67,15 +67,15 @@ static bool is_pipe(uint32_t pid, uint64_t fd)
 	return stat(path, &status) == 0 && S_ISFIFO(status.st_mode);
 }
 
-static bool can_fail(const struct seccomp_notif *notice)
+static bool can_fail(const struct seccomp_notif *notification)
 {
-	const struct seccomp_data *call = &notice->data;
+	const struct seccomp_data *call = &notification->data;
 
 	for (size_t i = 0; i < sizeof(infallible) / sizeof(infallible[0]); i++)
 		if (call->nr == infallible[i])
 			return false;
 	if (call->nr == SYS_read || call->nr == SYS_write)
-		return !is_pipe(notice->pid, call->args[0]);
+		return !is_pipe(notification->pid, call->args[0]);
 	if (call->nr == SYS_epoll_ctl)
 		return call->args[1] != EPOLL_CTL_DEL;
 	/* These are malloc's, or a sanitizer's. */
@@ -123,7 +123,7 @@ int main(int argc, char **argv)
 	if (argc < 2 || parent < 0)
 		errx(2, "usage: fail-call COMMAND...");
 
-	/* Once the filter is there, the parent can say nothing until the child has the listener. */
+	/* Under the filter, each call of the parent blocks until the child has the listener. */
 	if (fork() == 0) {
 		int own = -1;
 

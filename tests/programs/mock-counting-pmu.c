@@ -1,9 +1,9 @@
 /*
  * PMUs for hosts without one, preloaded into the program under test.
  *
- * Raw events become descriptors whose figures come from the file $STAND_IN_SCRIPT, which the test
- * rewrites as it goes. So do the events of each PMU that the file declares. Every other event goes
- * to the kernel. A line of the file is one of:
+ * Raw events become descriptors whose figures come from the file $COUNTING_PMU_SCRIPT, which the
+ * test rewrites as it goes. So do the events of each PMU that the file declares. Every other event
+ * goes to the kernel. A line of the file is one of:
  *
  *     count CONFIG CPU VALUE ENABLED-NS RUNNING-NS     a group has its leader's times
  *     open CONFIG CPU ERRNO                            opening fails
@@ -13,7 +13,7 @@
  *     uncore TYPE -1 CPU-MASK COUNTERS
  *     own CONFIG -1 VALUE [ENABLED-NS RUNNING-NS]      what it counts on a task
  *
- * CPU may be -1 for all. Each attr that opens is appended to $STAND_IN_LOG.
+ * CPU may be -1 for all. Each attr that opens is appended to $COUNTING_PMU_LOG.
  */
 #include <dlfcn.h>
 #include <errno.h>
@@ -39,7 +39,7 @@ enum {
 
 #define REAL(function) ((__typeof__(&(function)))dlsym(RTLD_NEXT, #function))
 
-struct call {
+struct open_call {
 	int cpu;
 	int group_fd;
 	bool cgroup;
@@ -54,7 +54,7 @@ struct pmu {
 	uint64_t n_pinned;
 };
 
-static struct fake {
+static struct mock_event {
 	bool open;
 	bool pinned;
 	struct pmu pmu;
@@ -65,16 +65,17 @@ static struct fake {
 	int members[GROUP_MAX];
 	size_t n_members;
 	uint64_t n_failed_reads;
-} fakes[FDS_MAX];
+} events[FDS_MAX];
 
-static struct fake *fake_of(int fd)
+static struct mock_event *event_of(int fd)
 {
-	return fd >= 0 && fd < FDS_MAX && fakes[fd].open ? &fakes[fd] : NULL;
+	return fd >= 0 && fd < FDS_MAX && events[fd].open ? &events[fd] : NULL;
 }
 
-static bool look_up(const char *kind, const struct fake *fake, uint64_t ret[static FIGURES])
+static bool find_script_line(const char *kind, const struct mock_event *event,
+                             uint64_t ret[static FIGURES])
 {
-	FILE *script = fopen(getenv("STAND_IN_SCRIPT"), "re");
+	FILE *script = fopen(getenv("COUNTING_PMU_SCRIPT"), "re");
 	bool found = false;
 	char line[256];
 
@@ -82,12 +83,12 @@ static bool look_up(const char *kind, const struct fake *fake, uint64_t ret[stat
 		char *rest = line + strlen(kind);
 
 		if (strncmp(line, kind, strlen(kind)) != 0 ||
-		    strtoull(rest, &rest, 0) != fake->config)
+		    strtoull(rest, &rest, 0) != event->config)
 			continue;
 
 		const long cpu = strtol(rest, &rest, 10);
 
-		found = cpu < 0 || cpu == fake->cpu;
+		found = cpu < 0 || cpu == event->cpu;
 		for (size_t i = 0; found && i < FIGURES; i++)
 			ret[i] = strtoull(rest, &rest, 10);
 	}
@@ -102,10 +103,10 @@ static int fail(uint64_t code)
 	return -1;
 }
 
-static void log_attr(const struct perf_event_attr *attr, const struct call *call,
-                     const struct fake *leader)
+static void log_attr(const struct perf_event_attr *attr, const struct open_call *call,
+                     const struct mock_event *leader)
 {
-	FILE *log = fopen(getenv("STAND_IN_LOG"), "ae");
+	FILE *log = fopen(getenv("COUNTING_PMU_LOG"), "ae");
 
 	if (!log)
 		abort();
@@ -124,38 +125,38 @@ static bool find_pmu(const struct perf_event_attr *attr, struct pmu *ret)
 {
 	const bool generic = attr->type == PERF_TYPE_HARDWARE || attr->type == PERF_TYPE_HW_CACHE;
 	const uint64_t extended = attr->config >> PERF_PMU_TYPE_SHIFT;
-	const struct fake key = { .config = !generic        ? attr->type
-		                            : extended != 0 ? extended
-		                                            : PERF_TYPE_RAW };
+	const struct mock_event key = { .config = !generic        ? attr->type
+		                                  : extended != 0 ? extended
+		                                                  : PERF_TYPE_RAW };
 	uint64_t figures[FIGURES] = { UINT64_MAX, USUAL_COUNTERS, 0 };
-	const bool uncore = look_up("uncore", &key, figures);
-	const bool declared = uncore || look_up("core", &key, figures);
+	const bool uncore = find_script_line("uncore", &key, figures);
+	const bool declared = uncore || find_script_line("core", &key, figures);
 
 	*ret = (struct pmu){ key.config, declared, uncore, figures[0], figures[1], figures[2] };
 	return declared || attr->type == PERF_TYPE_RAW;
 }
 
-static bool is_topdown_field(const struct fake *fake)
+static bool is_topdown_field(const struct mock_event *event)
 {
-	return !fake->pmu.uncore && (fake->config & ~UINT64_C(0x700)) == 0x8000;
+	return !event->pmu.uncore && (event->config & ~UINT64_C(0x700)) == 0x8000;
 }
 
 /* slots and its fields have registers of their own. */
-static uint64_t counters_taken(const struct fake *leader)
+static uint64_t counters_taken(const struct mock_event *leader)
 {
 	uint64_t count = 0;
 
 	for (size_t i = 0; i < leader->n_members; i++)
-		count += fakes[leader->members[i]].config != SLOTS &&
-		         !is_topdown_field(&fakes[leader->members[i]]);
+		count += events[leader->members[i]].config != SLOTS &&
+		         !is_topdown_field(&events[leader->members[i]]);
 	return count;
 }
 
-/* The kernel's own rules. Returns an errno, or 0. */
-static int judge(const struct perf_event_attr *attr, const struct call *call,
-                 const struct fake *fake, const struct fake *leader)
+/* Applies the kernel's rules for perf_event_open(). Returns an errno, or 0. */
+static int check_open(const struct perf_event_attr *attr, const struct open_call *call,
+                      const struct mock_event *event, const struct mock_event *leader)
 {
-	const struct pmu *pmu = &fake->pmu;
+	const struct pmu *pmu = &event->pmu;
 
 	/* As from a PMU that has no interrupt. */
 	if (attr->sample_period != 0)
@@ -167,38 +168,38 @@ static int judge(const struct perf_event_attr *attr, const struct call *call,
 		return ENOENT;
 	if (attr->precise_ip > 0 && attr->sample_period == 0)
 		return EINVAL;
-	if (pmu->declared && is_topdown_field(fake) && (!leader || leader->config != SLOTS))
+	if (pmu->declared && is_topdown_field(event) && (!leader || leader->config != SLOTS))
 		return EINVAL;
 	if (call->group_fd < 0)
 		return 0;
 	if (!leader || leader->pmu.type != pmu->type || attr->pinned ||
 	    leader->n_members == GROUP_MAX)
 		return EINVAL;
-	return !is_topdown_field(fake) && counters_taken(leader) == pmu->counters ? EINVAL : 0;
+	return !is_topdown_field(event) && counters_taken(leader) == pmu->counters ? EINVAL : 0;
 }
 
-static int open_fake(const struct perf_event_attr *attr, const struct call *call,
-                     const struct pmu *pmu)
+static int open_event(const struct perf_event_attr *attr, const struct open_call *call,
+                      const struct pmu *pmu)
 {
-	struct fake fake = { .open = true,
-		             .config = attr->config,
-		             .cpu = call->cpu,
-		             .pmu = *pmu,
-		             .pinned = attr->pinned };
-	struct fake *leader = fake_of(call->group_fd);
-	uint64_t figures[FIGURES] = { (uint64_t)judge(attr, call, &fake, leader) };
+	struct mock_event event = { .open = true,
+		                    .config = attr->config,
+		                    .cpu = call->cpu,
+		                    .pmu = *pmu,
+		                    .pinned = attr->pinned };
+	struct mock_event *leader = event_of(call->group_fd);
+	uint64_t figures[FIGURES] = { (uint64_t)check_open(attr, call, &event, leader) };
 
-	if (look_up("open", &fake, figures) || figures[0] != 0)
+	if (find_script_line("open", &event, figures) || figures[0] != 0)
 		return fail(figures[0]);
 
-	const int fd = memfd_create("perf_event stand-in", MFD_CLOEXEC);
+	const int fd = memfd_create("perf_event mock", MFD_CLOEXEC);
 
 	if (fd < 0 || fd >= FDS_MAX)
 		return fail(EMFILE);
-	look_up("count", &fake, fake.start);
-	fakes[fd] = fake;
+	find_script_line("count", &event, event.start);
+	events[fd] = event;
 	if (!leader)
-		leader = &fakes[fd];
+		leader = &events[fd];
 	leader->members[leader->n_members++] = fd;
 	log_attr(attr, call, leader);
 	return fd;
@@ -217,32 +218,33 @@ long syscall(long number, ...)
 		rest[i] = va_arg(list, long);
 	va_end(list);
 
-	const struct call call = { (int)rest[1], (int)rest[2], rest[3] & PERF_FLAG_PID_CGROUP };
+	const struct open_call call = { (int)rest[1], (int)rest[2],
+		                        rest[3] & PERF_FLAG_PID_CGROUP };
 	struct pmu pmu;
 
 	if (number == SYS_perf_event_open && find_pmu(first, &pmu))
-		return open_fake(first, &call, &pmu);
+		return open_event(first, &call, &pmu);
 	return REAL(syscall)(number, first, rest[0], rest[1], rest[2], rest[3], rest[4]);
 }
 
 ssize_t read(int fd, void *buffer, size_t size)
 {
-	struct fake *leader = fake_of(fd);
+	struct mock_event *leader = event_of(fd);
 	uint64_t words[FIGURES + GROUP_MAX] = {};
 
 	if (!leader)
 		return REAL(read)(fd, buffer, size);
-	if (look_up("read", leader, words) &&
+	if (find_script_line("read", leader, words) &&
 	    (words[1] == 0 || leader->n_failed_reads++ < words[1]))
 		return words[0] == 0 ? 0 : fail(words[0]);
 	leader->n_failed_reads = 0;
 
 	words[0] = leader->n_members;
 	for (size_t i = 0; i < leader->n_members; i++) {
-		const struct fake *member = &fakes[leader->members[i]];
+		const struct mock_event *member = &events[leader->members[i]];
 		uint64_t figures[FIGURES] = {};
 
-		look_up(member->cpu < 0 ? "own" : "count", member, figures);
+		find_script_line(member->cpu < 0 ? "own" : "count", member, figures);
 		words[FIGURES + i] = figures[0] - (member->cpu < 0 ? 0 : member->start[0]);
 		for (size_t time = 1; i == 0 && time < FIGURES; time++)
 			words[time] = figures[time] - (member->cpu < 0 ? 0 : member->start[time]);
@@ -276,15 +278,15 @@ int ioctl(int fd, unsigned long request, ...)
 	void *argument = va_arg(list, void *);
 
 	va_end(list);
-	return fake_of(fd) ? 0 : REAL(ioctl)(fd, request, argument);
+	return event_of(fd) ? 0 : REAL(ioctl)(fd, request, argument);
 }
 
 int close(int fd)
 {
-	if (fake_of(fd)) {
-		fakes[fd].open = false;
-		/* Enough for a member that was only tried: it is the last of its group. */
-		for (struct fake *leader = fakes; leader < fakes + FDS_MAX; leader++)
+	if (event_of(fd)) {
+		events[fd].open = false;
+		/* Only the last member of a group is removed, which is enough for a trial. */
+		for (struct mock_event *leader = events; leader < events + FDS_MAX; leader++)
 			if (leader->open && leader->n_members > 1 &&
 			    leader->members[leader->n_members - 1] == fd)
 				leader->n_members--;

@@ -12,10 +12,10 @@
  *     locked            no memory can be locked for a ring
  *     fresh             no cgroup has a perf_event state yet
  *     old               the kernel is 5.15, as far as its release tells
- *     sideband          the event that tells of processes is made up too
+ *     sideband          the event for COMM, MMAP2, FORK and EXIT records is mocked too
  *
  * Each ring is a memfd, which stays empty unless the test writes to it. While an event is enabled,
- * a JSON file in $SAMPLING_PMU_FOLDER describes it. The file $SAMPLING_PMU_TIMES, if it is there,
+ * a JSON file in $SAMPLING_PMU_DIRECTORY describes it. The file $SAMPLING_PMU_TIMES, if present,
  * holds the two times that a read gives, or nothing for the end of file of a pinned event.
  */
 #include <dlfcn.h>
@@ -48,7 +48,7 @@ enum {
 
 #define REAL(function) ((__typeof__(&(function)))dlsym(RTLD_NEXT, #function))
 
-static struct fake {
+static struct mock_event {
 	bool open;
 	struct perf_event_attr attr;
 	int cpu;
@@ -56,13 +56,14 @@ static struct fake {
 	int ring;
 	pid_t owner;
 	bool evicted;
-} fakes[FDS_MAX];
+} events[FDS_MAX];
 
-/* A forked worker has closed them all at once, and uses the numbers again. */
-static struct fake *fake_of(int fd)
+/* A forked worker has closed the events without close(), and reuses their numbers. */
+static struct mock_event *event_of(int fd)
 {
-	return fd >= 0 && fd < FDS_MAX && fakes[fd].open && fakes[fd].owner == getpid() ? &fakes[fd]
-	                                                                                : NULL;
+	return fd >= 0 && fd < FDS_MAX && events[fd].open && events[fd].owner == getpid()
+	               ? &events[fd]
+	               : NULL;
 }
 
 static bool has(const char *feature)
@@ -108,7 +109,7 @@ static int check_branches(const struct perf_event_attr *attr)
 	                                                                                   : 0;
 }
 
-static int check_core(const struct perf_event_attr *attr, int cpu, const struct fake *leader)
+static int check_core(const struct perf_event_attr *attr, int cpu, const struct mock_event *leader)
 {
 	const uint64_t named = attr->type == PERF_TYPE_HARDWARE ? attr->config >> 32 : attr->type;
 	const bool on_atom = named == TYPE_ATOM;
@@ -128,7 +129,7 @@ static int check_core(const struct perf_event_attr *attr, int cpu, const struct 
 
 static int check(const struct perf_event_attr *attr, int cpu, int group_fd)
 {
-	const struct fake *leader = fake_of(group_fd);
+	const struct mock_event *leader = event_of(group_fd);
 
 	if ((attr->sample_type & PERF_SAMPLE_WEIGHT) &&
 	    (attr->sample_type & PERF_SAMPLE_WEIGHT_STRUCT))
@@ -141,7 +142,7 @@ static int check(const struct perf_event_attr *attr, int cpu, int group_fd)
 	return attr->type == TYPE_IBS_OP ? check_ibs(attr) : check_core(attr, cpu, leader);
 }
 
-static int open_fake(const struct perf_event_attr *attr, int cpu, int group_fd)
+static int open_event(const struct perf_event_attr *attr, int cpu, int group_fd)
 {
 	const int refusal = check(attr, cpu, group_fd);
 	const int fd = refusal != 0 ? -1 : eventfd(0, EFD_CLOEXEC);
@@ -150,11 +151,11 @@ static int open_fake(const struct perf_event_attr *attr, int cpu, int group_fd)
 		errno = refusal != 0 ? refusal : EMFILE;
 		return -1;
 	}
-	fakes[fd] = (struct fake){ true, *attr, cpu, group_fd, -1, getpid(), false };
+	events[fd] = (struct mock_event){ true, *attr, cpu, group_fd, -1, getpid(), false };
 	return fd;
 }
 
-static bool is_made_up(const struct perf_event_attr *attr)
+static bool is_mocked(const struct perf_event_attr *attr)
 {
 	return attr->type == PERF_TYPE_HARDWARE || attr->type == PERF_TYPE_RAW ||
 	       attr->type == TYPE_ATOM || attr->type == TYPE_IBS_OP ||
@@ -179,31 +180,31 @@ long syscall(long number, ...)
 		errno = ENOENT;
 		return -1;
 	}
-	if (number == SYS_perf_event_open && is_made_up(first))
-		return open_fake(first, (int)rest[1], (int)rest[2]);
+	if (number == SYS_perf_event_open && is_mocked(first))
+		return open_event(first, (int)rest[1], (int)rest[2]);
 	return REAL(syscall)(number, first, rest[0], rest[1], rest[2], rest[3], rest[4]);
 }
 
 void *mmap(void *address, size_t size, int protection, int flags, int fd, off_t offset)
 {
-	struct fake *fake = fake_of(fd);
+	struct mock_event *event = event_of(fd);
 	const size_t data_size = size - (size_t)getpagesize();
 
-	if (!fake)
+	if (!event)
 		return REAL(mmap)(address, size, protection, flags, fd, offset);
 
 	if (has("locked")) {
 		errno = EPERM;
 		return MAP_FAILED;
 	}
-	fake->ring = memfd_create("perf_event ring", MFD_CLOEXEC);
-	if ((data_size & (data_size - 1)) != 0 || ftruncate(fake->ring, (off_t)size) < 0) {
+	event->ring = memfd_create("perf_event ring", MFD_CLOEXEC);
+	if ((data_size & (data_size - 1)) != 0 || ftruncate(event->ring, (off_t)size) < 0) {
 		errno = EINVAL;
 		return MAP_FAILED;
 	}
 
 	struct perf_event_mmap_page *control =
-		REAL(mmap)(NULL, size, protection, flags, fake->ring, 0);
+		REAL(mmap)(NULL, size, protection, flags, event->ring, 0);
 
 	/* So that the very first record wraps around. */
 	control->data_head = control->data_tail = data_size - 16;
@@ -212,21 +213,22 @@ void *mmap(void *address, size_t size, int protection, int flags, int fd, off_t 
 
 static const char *path_of(int fd, char path[static PATH_MAX])
 {
-	snprintf(path, PATH_MAX, "%s/%d", getenv("SAMPLING_PMU_FOLDER"), fd);
+	snprintf(path, PATH_MAX, "%s/%d", getenv("SAMPLING_PMU_DIRECTORY"), fd);
 	return path;
 }
 
 static void describe(int fd)
 {
-	const struct fake *fake = &fakes[fd];
-	const struct perf_event_attr *attr = &fake->attr;
+	const struct mock_event *event = &events[fd];
+	const struct perf_event_attr *attr = &event->attr;
 	char path[PATH_MAX];
 	FILE *file = fopen(path_of(fd, path), "we");
 
 	if (!file)
 		abort();
-	fprintf(file, "{\"cpu\": %d, \"ring\": %d, \"leader\": %llu, \"type\": %u, ", fake->cpu,
-	        fake->ring, fake->leader >= 0 ? fakes[fake->leader].attr.config : 0, attr->type);
+	fprintf(file, "{\"cpu\": %d, \"ring\": %d, \"leader\": %llu, \"type\": %u, ", event->cpu,
+	        event->ring, event->leader >= 0 ? events[event->leader].attr.config : 0,
+	        attr->type);
 	fprintf(file, "\"config\": %llu, \"config1\": %llu, \"precise\": %d, \"%s\": %llu, ",
 	        attr->config, attr->config1, attr->precise_ip, attr->freq ? "frequency" : "period",
 	        attr->sample_period);
@@ -245,12 +247,12 @@ int ioctl(int fd, unsigned long request, ...)
 	void *argument = va_arg(list, void *);
 
 	va_end(list);
-	if (!fake_of(fd))
+	if (!event_of(fd))
 		return REAL(ioctl)(fd, request, argument);
 
 	for (int member = 0; member < FDS_MAX; member++) {
-		if (!fake_of(member) || fakes[member].ring < 0 ||
-		    (member != fd && fakes[member].leader != fd))
+		if (!event_of(member) || events[member].ring < 0 ||
+		    (member != fd && events[member].leader != fd))
 			continue;
 		if (request == PERF_EVENT_IOC_ENABLE)
 			describe(member);
@@ -265,16 +267,16 @@ ssize_t read(int fd, void *buffer, size_t size)
 	const uint64_t second = 1000000000;
 	uint64_t words[] = { 0, second, has("starved") ? 0 : second, 0 };
 
-	if (!fake_of(fd))
+	if (!event_of(fd))
 		return REAL(read)(fd, buffer, size);
 
 	FILE *times = fopen(getenv("SAMPLING_PMU_TIMES"), "re");
 
 	if (times) {
-		fakes[fd].evicted |= fread(words + 1, sizeof(*words), 2, times) != 2;
+		events[fd].evicted |= fread(words + 1, sizeof(*words), 2, times) != 2;
 		fclose(times);
 	}
-	if (fakes[fd].evicted)
+	if (events[fd].evicted)
 		return 0;
 	memcpy(buffer, words, size < sizeof(words) ? size : sizeof(words));
 	return (ssize_t)(size < sizeof(words) ? size : sizeof(words));
@@ -291,14 +293,14 @@ int uname(struct utsname *name)
 
 int close(int fd)
 {
-	struct fake *fake = fake_of(fd);
+	struct mock_event *event = event_of(fd);
 	char path[PATH_MAX];
 
-	if (fake) {
-		fake->open = false;
+	if (event) {
+		event->open = false;
 		unlink(path_of(fd, path));
-		if (fake->ring >= 0)
-			REAL(close)(fake->ring);
+		if (event->ring >= 0)
+			REAL(close)(event->ring);
 	}
 	return REAL(close)(fd);
 }

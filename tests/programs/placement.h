@@ -19,11 +19,11 @@ static inline void pin(const char *cpu)
 		err(EXIT_FAILURE, "CPU %s", cpu);
 }
 
-static inline void join(const char *folder)
+static inline void join(const char *directory)
 {
 	char path[PATH_MAX];
 
-	snprintf(path, sizeof(path), "%s/cgroup.procs", folder);
+	snprintf(path, sizeof(path), "%s/cgroup.procs", directory);
 
 	const int fd = open(path, O_WRONLY | O_CLOEXEC);
 

@@ -1,8 +1,8 @@
 /*
- * Work in functions with known names: sampled [ORDER ARGUMENT]...
+ * Work in functions with known names: sampled [COMMAND ARGUMENT]...
  *
- * After the orders on its command line, "serve -" takes more from stdin, one to a line, and answers
- * each with an empty line.
+ * After the commands on its command line, "serve -" takes more from stdin, one to a line, and
+ * answers each with an empty line.
  */
 #include "placement.h"
 
@@ -81,7 +81,7 @@ static void fault(const char *pages)
 	fault_with(touch_pages, number(pages));
 }
 
-/* For one second. */
+/* Spreads the faults evenly over one second. */
 static void fault_steadily(const char *pages)
 {
 	const uint64_t start_ns = now_ns(CLOCK_MONOTONIC);
@@ -186,7 +186,7 @@ NAMED void call_hot_loop(const char *cpu_ms)
 		hot_loop();
 }
 
-static void become(const char *program)
+static void exec_program(const char *program)
 {
 	execl(program, program, "serve", "-", (char *)NULL);
 	err(EXIT_FAILURE, "%s", program);
@@ -194,10 +194,10 @@ static void become(const char *program)
 
 static void serve(const char *unused);
 
-static const struct order {
+static const struct command {
 	const char *name;
 	void (*run)(const char *argument);
-} orders[] = {
+} commands[] = {
 	{ "join", join },
 	{ "pin", pin },
 	{ "fault", fault },
@@ -208,22 +208,22 @@ static const struct order {
 	{ "plugin", swap_plugin },
 	{ "map", map_many },
 	{ "spin", call_hot_loop },
-	{ "exec", become },
+	{ "exec", exec_program },
 	{ "serve", serve },
 };
 
-static void carry_out(const char *name, const char *argument)
+static void run_command(const char *name, const char *argument)
 {
-	for (size_t i = 0; i < sizeof(orders) / sizeof(orders[0]); i++) {
-		if (strcmp(orders[i].name, name) == 0) {
-			orders[i].run(argument);
+	for (size_t i = 0; i < sizeof(commands) / sizeof(commands[0]); i++) {
+		if (strcmp(commands[i].name, name) == 0) {
+			commands[i].run(argument);
 			return;
 		}
 	}
-	errx(2, "unknown order '%s'", name);
+	errx(2, "unknown command '%s'", name);
 }
 
-/* The first answer says that it is ready. */
+/* Runs commands from stdin. The first empty line says that it is ready. */
 static void serve(const char *unused)
 {
 	char line[4096];
@@ -232,7 +232,7 @@ static void serve(const char *unused)
 		char *argument = line;
 		const char *name = strsep(&argument, " ");
 
-		carry_out(name, argument ? strsep(&argument, "\n") : "");
+		run_command(name, argument ? strsep(&argument, "\n") : "");
 	}
 }
 
@@ -242,6 +242,6 @@ int main(int argc, char **argv)
 
 	touch_pages(&byte, 1, 1);
 	for (int i = 1; i + 1 < argc; i += 2)
-		carry_out(argv[i], argv[i + 1]);
+		run_command(argv[i], argv[i + 1]);
 	return EXIT_SUCCESS;
 }

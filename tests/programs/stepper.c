@@ -38,7 +38,7 @@ struct code {
 	uint64_t last;
 };
 
-struct history {
+struct branch_stack {
 	uint64_t from[DEPTH];
 	uint64_t to[DEPTH];
 	uint64_t count;
@@ -109,12 +109,12 @@ static bool is_taken_branch(const struct code *code, uint64_t from, uint64_t to)
 	return to != next && to != from;
 }
 
-static void write_sample(const struct history *history, uint64_t depth, FILE *trace)
+static void write_sample(const struct branch_stack *stack, uint64_t depth, FILE *trace)
 {
 	fputs("sample", trace);
-	for (uint64_t i = history->count; i > 0 && history->count - i < depth; i--)
-		fprintf(trace, " %" PRIx64 "/%" PRIx64, history->from[(i - 1) % DEPTH],
-		        history->to[(i - 1) % DEPTH]);
+	for (uint64_t i = stack->count; i > 0 && stack->count - i < depth; i--)
+		fprintf(trace, " %" PRIx64 "/%" PRIx64, stack->from[(i - 1) % DEPTH],
+		        stack->to[(i - 1) % DEPTH]);
 	fputc('\n', trace);
 }
 
@@ -148,7 +148,7 @@ static pid_t start(char **command)
 int main(int argc, char **argv)
 {
 	static struct code code;
-	struct history history = {};
+	struct branch_stack stack = {};
 
 	if (argc < 4)
 		errx(2, "usage: stepper PERIOD TRACE PROGRAM [ARGUMENT]...");
@@ -167,14 +167,14 @@ int main(int argc, char **argv)
 		const uint64_t to = program_counter(pid);
 
 		if (is_taken_branch(&code, from, to)) {
-			history.from[history.count % DEPTH] = from;
-			history.to[history.count % DEPTH] = to;
-			if (++history.count % period == 0)
-				write_sample(&history, DEPTH, trace);
+			stack.from[stack.count % DEPTH] = from;
+			stack.to[stack.count % DEPTH] = to;
+			if (++stack.count % period == 0)
+				write_sample(&stack, DEPTH, trace);
 		}
 		from = to;
 	}
-	if (history.count % period > 0 && period <= DEPTH)
-		write_sample(&history, history.count % period, trace);
+	if (stack.count % period > 0 && period <= DEPTH)
+		write_sample(&stack, stack.count % period, trace);
 	return fclose(trace) == 0 ? EXIT_SUCCESS : EXIT_FAILURE;
 }

@@ -1,5 +1,5 @@
 /*
- * Work with a known answer: workload CGROUP-FOLDER KIND AMOUNT [CPU]
+ * Work with a known answer: workload CGROUP-DIRECTORY KIND AMOUNT [CPU]
  *
  * It joins the cgroup only once it is loaded and ready, so that next to nothing else is counted.
  */
@@ -22,7 +22,7 @@
 
 enum {
 	CHURN_FAULTS = 20,
-	FAULTS_PER_NAP = 10
+	FAULTS_PER_SLEEP = 10
 };
 
 static uint64_t now_ms(clockid_t clock)
@@ -65,16 +65,16 @@ static void keep_faulting(uint64_t ms)
 	}
 }
 
-static void take_naps(uint64_t count)
+static void sleep_repeatedly(uint64_t count)
 {
 	for (uint64_t i = 0; i < count; i++)
 		usleep(1000);
 }
 
-static void fault_between_naps(uint64_t count)
+static void fault_and_sleep(uint64_t count)
 {
 	for (uint64_t i = 0; i < count; i++) {
-		take_faults(FAULTS_PER_NAP);
+		take_faults(FAULTS_PER_SLEEP);
 		usleep(1000);
 	}
 }
@@ -117,7 +117,7 @@ static void fault_and_stop(uint64_t pages)
 }
 
 /* A task that is never preempted does the same work, in the same slices, on a busy host. */
-static void keep_the_cpu(void)
+static void use_realtime_priority(void)
 {
 	sched_setscheduler(0, SCHED_FIFO, &(struct sched_param){ .sched_priority = 1 });
 }
@@ -125,23 +125,28 @@ static void keep_the_cpu(void)
 static const struct kind {
 	const char *name;
 	void (*run)(uint64_t amount);
+	/* Runs at realtime priority. */
 	bool exact;
 } kinds[] = {
-	{ "faults", take_faults, true },         { "compute", compute, false },
-	{ "memory", keep_faulting, false },      { "sleepy", take_naps, false },
-	{ "fitful", fault_between_naps, false }, { "populate", populate, true },
-	{ "twice", fault_around_signal, true },  { "stop", fault_and_stop, true },
+	{ "faults", take_faults, true },
+	{ "compute", compute, false },
+	{ "memory", keep_faulting, false },
+	{ "sleepy", sleep_repeatedly, false },
+	{ "fault-and-sleep", fault_and_sleep, false },
+	{ "populate", populate, true },
+	{ "twice", fault_around_signal, true },
+	{ "stop", fault_and_stop, true },
 };
 
-/* Makes, runs in and removes one child after another. The folder itself does no work. */
-static void churn(const char *folder, uint64_t count)
+/* Makes, runs in and removes one child cgroup after another. The parent gets no work. */
+static void churn(const char *directory, uint64_t count)
 {
 	char children[2][PATH_MAX / 2];
 
-	keep_the_cpu();
+	use_realtime_priority();
 	take_faults(1);
 	for (uint64_t i = 0; i < count; i++) {
-		snprintf(children[i % 2], sizeof(children[0]), "%s/c%" PRIu64, folder, i);
+		snprintf(children[i % 2], sizeof(children[0]), "%s/c%" PRIu64, directory, i);
 		if (mkdir(children[i % 2], 0755) < 0)
 			err(EXIT_FAILURE, "%s", children[i % 2]);
 		join(children[i % 2]);
@@ -149,7 +154,7 @@ static void churn(const char *folder, uint64_t count)
 			err(EXIT_FAILURE, "%s", children[(i - 1) % 2]);
 		take_faults(CHURN_FAULTS);
 	}
-	join(folder);
+	join(directory);
 	if (count > 0 && rmdir(children[(count - 1) % 2]) < 0)
 		err(EXIT_FAILURE, "%s", children[(count - 1) % 2]);
 }
@@ -168,11 +173,11 @@ int main(int argc, char **argv)
 		if (argc > 4)
 			pin(argv[4]);
 		if (kinds[i].exact)
-			keep_the_cpu();
+			use_realtime_priority();
 		kinds[i].run(1);
 		join(argv[1]);
 		kinds[i].run(amount);
 		_exit(EXIT_SUCCESS);
 	}
-	errx(2, "usage: workload CGROUP-FOLDER KIND AMOUNT [CPU]");
+	errx(2, "usage: workload CGROUP-DIRECTORY KIND AMOUNT [CPU]");
 }

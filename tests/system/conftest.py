@@ -1,3 +1,5 @@
+"""The options and the main fixtures of the system tests. docs/testing.md has the layout."""
+
 import os
 import subprocess
 import tempfile
@@ -12,14 +14,18 @@ pytest_plugins = [
     "support.built",
     "support.exporter",
     "support.exports",
+    "support.dsos",
+    "support.mock_counting_pmu",
+    "support.mock_daemon",
+    "support.released",
     "support.sampling",
     "support.terminal",
 ]
 
-pytest.register_assert_rewrite(*pytest_plugins, "support.manager")
+pytest.register_assert_rewrite(*pytest_plugins, "support.mock_systemd")
 
 from support.harness import CGroups, Daemon, unavailable  # noqa: E402
-from support.manager import Manager  # noqa: E402
+from support.mock_systemd import MockSystemd  # noqa: E402
 
 
 def pytest_addoption(parser):
@@ -27,7 +33,7 @@ def pytest_addoption(parser):
 
 
 def pytest_collection_modifyitems(config, items):
-    """The case goes by a hash, so that the tests between them use every back end and format."""
+    """With --one-case, a hash picks the case, so that every back end and format is still used."""
     if not config.getoption("--one-case"):
         return
     ranked = sorted(items, key=lambda test: zlib.crc32(test.nodeid.encode()))
@@ -42,6 +48,7 @@ def pytest_configure(config):
 
 @pytest.fixture(scope="session")
 def hierarchy():
+    """Where cgroup v2 is mounted. A test that names it is skipped without root."""
     if os.geteuid() != 0:
         pytest.skip("making cgroups and opening perf events needs root")
     command = "findmnt --noheadings --first-only --types cgroup2 --output TARGET".split()
@@ -60,16 +67,17 @@ def cgroups(hierarchy):
 
 @pytest.fixture
 def backend():
+    """The back end that the daemon is told to use. The mark backends() overrides it."""
     return None
 
 
 @pytest.fixture
 def daemon(cgroups, backend):
-    """Not yet started. Its end checks for leaked descriptors and for a clean exit."""
+    """A daemon that is not yet started. The teardown checks for leaks and for a clean exit."""
     # Short, since a socket's path is; and open, for the tests that act as other users.
-    with tempfile.TemporaryDirectory(prefix="pmud-") as folder:
-        os.chmod(folder, 0o755)
-        made = Daemon(Path(folder), backend)
+    with tempfile.TemporaryDirectory(prefix="pmud-") as directory:
+        os.chmod(directory, 0o755)
+        made = Daemon(Path(directory), backend)
         cgroups.before_work = made.catch_up
         yield made
         made.close()
@@ -77,6 +85,7 @@ def daemon(cgroups, backend):
 
 @pytest.fixture
 def manager(daemon):
-    made = Manager(daemon)
+    """Starts and ends the daemon as systemd would, with a descriptor store."""
+    made = MockSystemd(daemon)
     yield made
     made.close()

@@ -13,21 +13,19 @@ import time
 
 import pytest
 
-from support.harness import wait_for, write_tree
+from support.harness import PING, READ, WATCH, wait_for, write_tree
+from support.mock_sampling_pmu import MADE_UP_PID, MockSamplingPmu
+from support.perfdata import KERNEL, LOST
 from support.recordings import dump
 from support.sampling import (
     EVERY_FAULT,
-    KERNEL,
-    LOST,
-    MADE_UP_PID,
-    Processor,
     cgroup_id,
     configure,
     conforming,
     events_in,
+    live_report,
     notes,
-    report,
-    work,
+    run_sampled,
     write_profile,
 )
 from support.tenants import (
@@ -36,18 +34,15 @@ from support.tenants import (
     DENIED,
     MEMBER,
     OLD_KERNEL,
-    PING,
     PMUD_GROUP,
-    READ,
     STRANGER,
     TEAM,
-    WATCH,
-    Resident,
+    ClientInCGroup,
     connect_as,
     last_reply,
     move,
     pmuctl_as,
-    seen,
+    visible_series,
     with_accounts,
 )
 
@@ -93,13 +88,13 @@ def served_methods(daemon):
         yield from (f"{name}.{m}" for m in re.findall(r"^method (\w+)", text["description"], re.M))
 
 
-def test_every_method_as_every_kind_of_caller(daemon, cgroups):
+def test_each_method_admits_only_the_callers_that_it_should(daemon, cgroups):
     cgroups.make("a", "secret")
     grants = "[Access]\nUser=alice\nGroup=team\nSelf=yes"
     write_profile(daemon, cgroups.path("a"), COUNT + EVERY_FAULT + grants, "open")
     write_profile(daemon, cgroups.path("*"), COUNT + EVERY_FAULT, "secret")
     daemon.start(wrapper=with_accounts(daemon))
-    work(cgroups, "secret", "fault", 10)
+    run_sampled(cgroups, "secret", "fault", 10)
     assert stat.S_IMODE(daemon.socket.stat().st_mode) == 0o666
     assert set(served_methods(daemon)) == set(METHODS), "each method needs a row"
 
@@ -109,7 +104,7 @@ def test_every_method_as_every_kind_of_caller(daemon, cgroups):
         "member by its own group": lambda: connect_as(daemon, MEMBER, gid=PMUD_GROUP),
         "user": lambda: connect_as(daemon, ALICE),
         "group": lambda: connect_as(daemon, STRANGER + 100, [TEAM]),
-        "self": lambda: Resident(daemon, cgroups, "a"),
+        "self": lambda: ClientInCGroup(daemon, cgroups, "a"),
         "stranger": lambda: connect_as(daemon, STRANGER, [1, ALICE]),
     }
     for method, (allowed, parameters) in METHODS.items():
@@ -132,7 +127,7 @@ def test_what_is_hidden_answers_as_what_does_not_exist(daemon, cgroups):
     write_profile(daemon, cgroups.path("a"), COUNT + EVERY_FAULT + FOR_ALICE, "open")
     write_profile(daemon, cgroups.root, COUNT + EVERY_FAULT, "hidden")
     alice = connect_as(daemon.start(), ALICE)
-    work(cgroups, "hidden", "fault", 10)
+    run_sampled(cgroups, "hidden", "fault", 10)
 
     def answers(name):
         calls = [(method, {"cgroup": cgroups.path(name)}) for method in (READ, MEMORY)]
@@ -175,18 +170,22 @@ def test_self_is_the_nearest_matched_cgroup_and_no_other(daemon, cgroups, kernel
     wait_for(lambda: len(daemon.read(cgroup=cgroups.path("a"))) == 2)
 
     for name in "a", "a/inner":
-        client = Resident(daemon, cgroups, name)
+        client = ClientInCGroup(daemon, cgroups, name)
         (reading,) = client.call(READ)["parameters"]["readings"]
         assert reading["cgroupId"] == cgroup_id(cgroups, "a")
-        assert seen(client, cgroup=cgroups.root) == seen(client, cgroup="/**/ab") == set()
-    assert seen(Resident(daemon, cgroups, "excluded")) == set()
-    assert seen(Resident(daemon, cgroups, "ab" + "/x" * 126)) == {("p", "ab")}
-    assert seen(Resident(daemon, cgroups, "ab" + "/x" * 127)) == set()
-    assert seen(connect_as(daemon, BOB)) == set()
+        assert (
+            visible_series(client, cgroup=cgroups.root)
+            == visible_series(client, cgroup="/**/ab")
+            == set()
+        )
+    assert visible_series(ClientInCGroup(daemon, cgroups, "excluded")) == set()
+    assert visible_series(ClientInCGroup(daemon, cgroups, "ab" + "/x" * 126)) == {("p", "ab")}
+    assert visible_series(ClientInCGroup(daemon, cgroups, "ab" + "/x" * 127)) == set()
+    assert visible_series(connect_as(daemon, BOB)) == set()
 
     if kernel:
-        kernel = {**kernel, "LD_PRELOAD": shutil.copy(kernel["LD_PRELOAD"], daemon.folder)}
-    done = pmuctl_as(daemon, BOB, "read", cgroup=cgroups.folder / "ab", environment=kernel)
+        kernel = {**kernel, "LD_PRELOAD": shutil.copy(kernel["LD_PRELOAD"], daemon.directory)}
+    done = pmuctl_as(daemon, BOB, "read", cgroup=cgroups.directory / "ab", environment=kernel)
     assert re.findall(r"^/\S+", done.stdout, re.M) == [cgroups.path("ab")]
 
 
@@ -195,7 +194,7 @@ def test_self_tells_apart_names_that_differ_in_white_space(daemon, cgroups):
     write_profile(daemon, cgroups.path("*"), COUNT + FOR_SELF, "p")
     daemon.start()
     for name in "a", "a ", "a\t":
-        (reading,) = Resident(daemon, cgroups, name).call(READ)["parameters"]["readings"]
+        (reading,) = ClientInCGroup(daemon, cgroups, name).call(READ)["parameters"]["readings"]
         assert reading["cgroupId"] == cgroup_id(cgroups, name)
 
 
@@ -219,9 +218,9 @@ def test_a_pid_that_has_gone_to_another_process_gives_nothing(daemon, cgroups, k
     daemon.start()
     if not accepted:
         daemon.process.send_signal(signal.SIGSTOP)
-    client = Resident(daemon, cgroups, "a", come_of_age=accepted)
+    client = ClientInCGroup(daemon, cgroups, "a", waits_first=accepted)
     if accepted:
-        assert seen(client) == {("p", "a")}
+        assert visible_series(client) == {("p", "a")}
     client.process.kill()
     client.process.wait()
 
@@ -230,7 +229,7 @@ def test_a_pid_that_has_gone_to_another_process_gives_nothing(daemon, cgroups, k
         move(cgroups, "a" if accepted else "b", client.process.pid)
         time.sleep(0.02)
         daemon.process.send_signal(signal.SIGCONT)
-        assert seen(client) == set()
+        assert visible_series(client) == set()
     finally:
         os.kill(client.process.pid, signal.SIGKILL)
         os.waitpid(client.process.pid, 0)
@@ -240,7 +239,7 @@ def test_a_stream_ends_when_its_access_does_and_not_before(daemon, cgroups):
     cgroups.make("a", "b")
     write_profile(daemon, cgroups.path("*"), COUNT + FOR_ALICE + "Self=yes", "p")
     daemon.start()
-    moved, dead, staying = (Resident(daemon, cgroups, "a") for _ in range(3))
+    moved, dead, staying = (ClientInCGroup(daemon, cgroups, "a") for _ in range(3))
     alice = connect_as(daemon, ALICE)
     alice.send(WATCH, {"intervalMs": 3600000}, more=True)
     for client in moved, dead, staying:
@@ -250,12 +249,12 @@ def test_a_stream_ends_when_its_access_does_and_not_before(daemon, cgroups):
     move(cgroups, "b", moved.process.pid)
     dead.process.kill()
     assert last_reply(moved) == last_reply(dead) == DENIED
-    assert seen(moved) == set()
+    assert visible_series(moved) == set()
 
     write_profile(daemon, cgroups.path("*"), COUNT + FOR_SELF, "p")
     daemon.reload()
     reloaded_ns = time.time_ns()
-    assert alice.receive() == DENIED and seen(alice) == set()
+    assert alice.receive() == DENIED and visible_series(alice) == set()
     wait_for(lambda: staying.interval()["timeNs"] > reloaded_ns)
 
 
@@ -267,7 +266,7 @@ def test_a_reload_ends_an_export_that_is_under_way(daemon, cgroups, rest):
     configure(daemon)
     write_profile(daemon, cgroups.path("a"), EVERY_FAULT + FOR_ALICE)
     alice = connect_as(daemon.start(), ALICE)
-    work(cgroups, "a", "fault", 20000)
+    run_sampled(cgroups, "a", "fault", 20000)
     alice.call("io.pmud.exports.Export", {**SAMPLES, "format": "perf"}, more=True)
     write_profile(daemon, cgroups.path("a"), rest)
     daemon.reload()
@@ -277,13 +276,13 @@ def test_a_reload_ends_an_export_that_is_under_way(daemon, cgroups, rest):
 def test_devices_go_with_a_name_and_never_with_self(daemon, cgroups):
     cgroups.make("a")
     port = "class/infiniband/mlx4_0/ports/1"
-    sysfs = write_tree(daemon.folder / "sys", {f"{port}/counters/symbol_error": 3})
+    sysfs = write_tree(daemon.directory / "sys", {f"{port}/counters/symbol_error": 3})
     write_profile(daemon, cgroups.path("a"), f"{COUNT}[RDMA]\nPort=*/*\n{FOR_ALICE}Self=yes", "p")
     daemon.start("--sysfs", sysfs)
-    assert seen(connect_as(daemon, ALICE)) == {("p", "a"), ("p", "mlx4_0/1")}
-    assert seen(connect_as(daemon, ALICE), cgroup="mlx4_0") == {("p", "mlx4_0/1")}
-    assert seen(Resident(daemon, cgroups, "a")) == {("p", "a")}
-    assert seen(connect_as(daemon, STRANGER), cgroup="mlx4_0") == set()
+    assert visible_series(connect_as(daemon, ALICE)) == {("p", "a"), ("p", "mlx4_0/1")}
+    assert visible_series(connect_as(daemon, ALICE), cgroup="mlx4_0") == {("p", "mlx4_0/1")}
+    assert visible_series(ClientInCGroup(daemon, cgroups, "a")) == {("p", "a")}
+    assert visible_series(connect_as(daemon, STRANGER), cgroup="mlx4_0") == set()
 
 
 def test_a_tenant_has_the_samples_of_its_own_profile_and_cgroup_alone(daemon, cgroups):
@@ -293,14 +292,14 @@ def test_a_tenant_has_the_samples_of_its_own_profile_and_cgroup_alone(daemon, cg
     write_profile(daemon, cgroups.path("*"), own)
     write_profile(daemon, cgroups.root, "[Memory]\nEvent=minor-faults\nPeriod=1\n[Stacks]", "other")
     daemon.start()
-    work(cgroups, "a", "fault", 1)
+    run_sampled(cgroups, "a", "fault", 1)
     cgroups.remove("a")
     cgroups.make("a/inner", "a/nested")
     for name, pages in ("a", 10), ("a/inner", 100), ("a/nested", 1000), ("b", 2000):
-        work(cgroups, name, "fault", pages)
-    assert events_in(report(daemon, "Memory", cgroups.path("*"), event="page-faults")) == 3111
+        run_sampled(cgroups, name, "fault", pages)
+    assert events_in(live_report(daemon, "Memory", cgroups.path("*"), event="page-faults")) == 3111
 
-    client = Resident(daemon, cgroups, "a")
+    client = ClientInCGroup(daemon, cgroups, "a")
     for cgroup in cgroups.path("a"), "/**":
         result = conforming(client.call(MEMORY, {"cgroup": cgroup})["parameters"], "Memory")
         assert (events_in(result), result["cgroups"]) == (110, 2)
@@ -323,7 +322,7 @@ def test_no_report_or_export_gives_a_tenant_a_kernel_address(daemon, cgroups, tm
     configure(daemon)
     sections = "[Memory]\n[Branches]\nFilter=any\n[Stacks]\n"
     write_profile(daemon, cgroups.path("a"), sections + FOR_ALICE)
-    processor = Processor(daemon, "skylake")
+    processor = MockSamplingPmu(daemon, "skylake")
     code, user = 0xFFFFFFFF8BADC0DE, 0x401000
     in_kernel, in_user = 2**64 - 128, 2**64 - 512
     chain = struct.pack("7Q", in_kernel, code, code, in_user, user, code, user + 8)
@@ -334,9 +333,9 @@ def test_no_report_or_export_gives_a_tenant_a_kernel_address(daemon, cgroups, tm
             ring = processor.ring(0, ring=event["ring"])
             for misc, ip in (KERNEL, code), (2, code), (2, user):
                 ring.sample(cgroup_id(cgroups, "a"), MADE_UP_PID, ip, misc, **values)
-            ring.tell(LOST, struct.pack("QQ", 0, 7654321))
+            ring.write_with_sample_id(LOST, struct.pack("QQ", 0, 7654321))
 
-    def betrays(data):
+    def leaks(data):
         varint = bytes((code >> shift & 0x7F) | 0x80 for shift in (7, 14, 21, 28))
         forms = b"8badc0", struct.pack("Q", code)[1:], varint, b"7654321", b"[kernel.kallsyms]_"
         return any(form in data for form in forms)
@@ -347,13 +346,13 @@ def test_no_report_or_export_gives_a_tenant_a_kernel_address(daemon, cgroups, tm
             conforming(client.call(f"io.pmud.reports.{kind}", SAMPLES)["parameters"], kind)
             for client in (root, alice)
         )
-        assert betrays(str(whole).encode()) and not betrays(str(hers).encode()), hers
+        assert leaks(str(whole).encode()) and not leaks(str(hers).encode()), hers
         assert hers["events"] == whole["events"] > 0
         assert hers["lost"] is None and "were lost" in notes(hers)
-    assert betrays(exported(root, "perf")[0])
+    assert leaks(exported(root, "perf")[0])
     for kind in "pprof", "folded", "html", "perf":
         data, summary = exported(alice, kind)
-        assert not betrays(data) and summary["lost"] is None, kind
+        assert not leaks(data) and summary["lost"] is None, kind
 
     (tmp_path / "perf.data").write_bytes(data)
     samples = dump(tmp_path / "perf.data")
@@ -371,7 +370,7 @@ def test_each_verb_works_for_a_tenant_or_says_why_not(daemon, cgroups):
         daemon, cgroups.path("a"), COUNT + EVERY_FAULT + "[Stacks]\nFrequency=999\n" + FOR_ALICE
     )
     daemon.start()
-    work(cgroups, "a", "fault", 10, "spin", 30)
+    run_sampled(cgroups, "a", "fault", 10, "spin", 30)
     a = cgroups.path("a")
     for line, expected in {
         "read": a,
@@ -397,10 +396,10 @@ def test_an_unknown_name_is_warned_of_and_withdraws_like_any_edit(daemon, cgroup
     cgroups.make("a")
     write_profile(daemon, cgroups.path("a"), COUNT + FOR_ALICE, "p")
     alice = connect_as(daemon.start(), ALICE)
-    assert seen(alice)
+    assert visible_series(alice)
     write_profile(daemon, cgroups.path("a"), f"{COUNT}{FOR_ALICE}User=\nUser=no-such-user", "p")
     assert "'no-such-user' gets no access" in daemon.pmuctl("reload").stderr
-    assert not seen(alice)
+    assert not visible_series(alice)
 
 
 def test_status_shows_the_access_in_force_and_reload_says_that_it_stays(daemon, cgroups):
@@ -463,7 +462,7 @@ def test_a_tenants_perf_export_names_its_own_cgroup_alone(daemon, cgroups):
     write_profile(daemon, cgroups.path("*"), EVERY_FAULT, "all")
     alice = connect_as(daemon.start(), ALICE)
     for name in "a", "hidden":
-        work(cgroups, name, "fault", 10)
+        run_sampled(cgroups, name, "fault", 10)
     replies = [alice.call("io.pmud.exports.Export", {**SAMPLES, "format": "perf"}, more=True)]
     while replies[-1].get("continues"):
         replies.append(alice.receive())

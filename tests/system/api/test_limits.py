@@ -11,15 +11,15 @@ import time
 
 import pytest
 
-from support.harness import PATIENCE, wait_for
+from support.harness import PING, READ, TIMEOUT_S, WATCH, wait_for
+from support.processes import children
 from support.sampling import (
     EVERY_FAULT,
-    children,
     configure,
     events_in,
-    report,
-    status,
-    work,
+    live_report,
+    run_sampled,
+    sampling_status,
     write_profile,
 )
 from support.tenants import (
@@ -27,15 +27,12 @@ from support.tenants import (
     BOB,
     MEMBER,
     OLD_KERNEL,
-    PING,
     PMUD_GROUP,
-    READ,
     TEAM,
-    WATCH,
-    cap,
     connect_as,
     last_reply,
     limit_of,
+    limit_resources,
     with_accounts,
 )
 
@@ -47,7 +44,7 @@ IDLE = {"intervalMs": 3600000}
 
 def start_capped(daemon):
     daemon.start(wrapper=with_accounts(daemon))
-    cap(daemon.process.pid)
+    limit_resources(daemon.process.pid)
 
 
 def member(daemon):
@@ -111,7 +108,7 @@ def test_callers_with_no_grant_give_way_to_those_with_one(daemon, cgroups):
     assert len(select.select([client.socket for client in strangers], [], [], 0)[0]) == 8
 
 
-def test_a_tenants_reads_are_rationed_across_its_connections(daemon):
+def test_a_tenants_reads_are_rate_limited_across_its_connections(daemon):
     start_capped(daemon)
     replies = []
     while not replies or "error" not in replies[-1]:
@@ -186,7 +183,7 @@ def test_root_is_served_while_others_hold_all_that_they_can(daemon, cgroups):
     configure(daemon)
     write_profile(daemon, cgroups.path("a"), f"[Count]\nEvents=cs\n{EVERY_FAULT}{OPEN}")
     start_capped(daemon)
-    work(cgroups, "a", "fault", 20000)
+    run_sampled(cgroups, "a", "fault", 20000)
     export = "io.pmud.exports.Export", {"cgroup": cgroups.path("a"), "format": "perf"}
 
     # Nobody reads these, so each keeps its worker. A tenant has one.
@@ -203,7 +200,7 @@ def test_root_is_served_while_others_hold_all_that_they_can(daemon, cgroups):
     for _ in range(50):
         connect_as(daemon, ALICE).socket.sendall(f'{{"method":"{READ}"}}\0'.encode() * 1000)
     daemon.process.send_signal(signal.SIGCONT)
-    assert events_in(report(daemon, "Memory", cgroups.path("a"))) > 0
+    assert events_in(live_report(daemon, "Memory", cgroups.path("a"))) > 0
     assert daemon.counter(cgroups.path("a"), "cs")["value"] > 0
     daemon.reload()
     for client in daemon.clients:
@@ -217,8 +214,8 @@ def test_tenants_who_do_not_read_their_exports_lock_nobody_out(daemon, cgroups, 
     configure(daemon)
     write_profile(daemon, cgroups.path("a"), f"{EVERY_FAULT}{OPEN}Group={TEAM}\n")
     start_capped(daemon)
-    while status(daemon)["history"]["samples"] < 100000:
-        work(cgroups, "a", "fault", 50000)
+    while sampling_status(daemon)["history"]["samples"] < 100000:
+        run_sampled(cgroups, "a", "fault", 50000)
     export = "io.pmud.exports.Export", {"cgroup": cgroups.path("a"), "format": "perf"}
     idlers = [connect_as(daemon, 65000 + number, [TEAM]) for number in range(n_tenants)]
     for idler in idlers:
@@ -226,7 +223,7 @@ def test_tenants_who_do_not_read_their_exports_lock_nobody_out(daemon, cgroups, 
 
     alice = connect_as(daemon, ALICE)
     alice.send("io.pmud.reports.Memory", {"cgroup": cgroups.path("a")})
-    deadline = time.monotonic() + PATIENCE / 2
+    deadline = time.monotonic() + TIMEOUT_S / 2
     while not select.select([alice.socket], [], [], 0.2)[0]:
         assert time.monotonic() < deadline
         for idler in idlers if drip else ():
@@ -247,7 +244,7 @@ def lingering_socket(listener):
     with contextlib.suppress(BlockingIOError):
         while True:
             made.send(bytes(1 << 20))
-    made.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 10 * PATIENCE))
+    made.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 10 * TIMEOUT_S))
     return made
 
 
@@ -274,7 +271,7 @@ def test_a_descriptor_that_is_slow_to_close_does_not_stall_the_daemon(daemon, be
         assert daemon.call(PING) == {}
 
 
-def test_a_tenants_reports_are_rationed(daemon, cgroups):
+def test_a_tenants_reports_are_rate_limited(daemon, cgroups):
     write_profile(daemon, cgroups.path("a"), EVERY_FAULT + OPEN)
     start_capped(daemon)
     alice = connect_as(daemon, ALICE)

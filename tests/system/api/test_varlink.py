@@ -1,21 +1,19 @@
 """The wire protocol, and clients that misbehave."""
 
 import json
+import signal
 import socket
 import time
 
 import pytest
 
-from support.harness import wait_for
+from support.harness import PING, READ, WATCH, both_backends, encode_message, wait_for
 
-READ = "io.pmud.counters.Read"
-WATCH = "io.pmud.counters.Watch"
-PING = "io.systemd.service.Ping"
 SERVICE = "org.varlink.service."
 
 
 def wire(*messages):
-    return b"".join(json.dumps(message).encode() + b"\0" for message in messages)
+    return b"".join(map(encode_message, messages))
 
 
 @pytest.fixture
@@ -223,3 +221,21 @@ def test_the_longest_stuck_client_is_dropped_when_queues_grow_too_large(daemon, 
         return reply is not None
 
     assert finishes(clients[-1]) and not finishes(clients[0])
+
+
+@both_backends
+def test_clients_that_ask_together_share_one_reading_and_a_later_one_does_not(daemon, cgroups):
+    cgroups.make("a", "b")
+    daemon.write("p", cgroups.path("*"), "page-faults")
+    daemon.start().process.send_signal(signal.SIGSTOP)
+    *clients, other = [daemon.connect() for _ in range(11)]
+    for client in clients:
+        client.send("io.pmud.counters.Read")
+    other.send("io.pmud.counters.Read", {"cgroup": cgroups.path("b")})
+    daemon.process.send_signal(signal.SIGCONT)
+
+    times = {client.receive()["parameters"]["timeNs"] for client in clients}
+    assert len(times) <= 2
+    assert len(other.receive()["parameters"]["readings"]) == 1
+    asked = time.time_ns()
+    assert clients[0].call("io.pmud.counters.Read")["parameters"]["timeNs"] > asked

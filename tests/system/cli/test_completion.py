@@ -6,8 +6,9 @@ from pathlib import Path
 
 import pytest
 
-from support.harness import BUILD, SOURCE, pmuctl, tool, wait_for
-from support.terminal import CANDIDATES, candidates, reading
+from support.harness import BUILD, SOURCE, pmuctl, pmuctl_verbs, tool, wait_for
+from support.mock_daemon import reading
+from support.terminal import CANDIDATES, candidates
 
 # Enter puts the line's words into a file, through a function in the program's place.
 RECORDER = """
@@ -35,7 +36,7 @@ class Shell:
     def __init__(self, terminal, name):
         tool(name)
         self.terminal = terminal
-        here = terminal.folder
+        here = terminal.directory
         for template, file in [("pmuctl.bash.in", "pmuctl.bash"), ("pmuctl.zsh.in", "_pmuctl")]:
             text = (SOURCE / "completion" / template).read_text()
             (here / file).write_text(text.replace("@pkgdatadir@", str(CANDIDATES.parent)))
@@ -46,7 +47,7 @@ class Shell:
 
     def complete(self, line):
         """The words after the program's name, once Tab has been pressed at the end."""
-        words = Path(self.terminal.folder, "words")
+        words = Path(self.terminal.directory, "words")
         self.terminal.type(f"pmuctl {line}\t\x14")
         try:
             wait_for(words.exists)
@@ -71,7 +72,7 @@ def test_each_kind_of_word_is_completed(shell, mock_daemon):
     counts(mock_daemon, "/system.slice/postgresql@15-main.service", "/system.slice/x/inner.service")
     profile = {"name": "web tier", "file": "f", "events": [{"name": "weight"}]}
     mock_daemon.replies["GetStatus"] = {"parameters": {"profiles": [profile]}}
-    (shell.terminal.folder / "my file.data").touch()
+    (shell.terminal.directory / "my file.data").touch()
     for line, last in {
         "sel": "selftest",
         "--json watch --int": "--interval",
@@ -98,38 +99,38 @@ def test_odd_names_stay_text(shell, mock_daemon, quote):
         assert shell.complete(f"read {quote}{name[:3]}") == ["read", escaped or name]
     typed = f"{quote}/n1 tw" if quote else "/n1\\ tw"
     assert shell.complete(f"read {typed}") == ["read", "/n1 two  words"]
-    assert not (shell.terminal.folder / "ran").exists()
+    assert not (shell.terminal.directory / "ran").exists()
 
 
 def test_what_is_already_typed_is_not_run(shell):
     shell.terminal.type('pmuctl --socket "$(touch ran)" -p `touch ran` read --pe\t')
     shell.terminal.shows("read --per-cpu")
-    assert not (shell.terminal.folder / "ran").exists()
+    assert not (shell.terminal.directory / "ran").exists()
 
 
-def test_every_verb_and_option_of_the_help_is_offered(folder):
-    verbs = re.findall(r"^  ([a-z][a-z-]*) ", pmuctl("--help").stdout, re.M)
-    assert candidates(folder, "") == ["words", *verbs] and "top" in verbs
+def test_every_verb_and_option_of_the_help_is_offered(directory):
+    verbs = pmuctl_verbs()
+    assert candidates(directory, "") == ["words", *verbs] and "top" in verbs
     for verb in verbs:
         text = pmuctl(verb, "--help").stdout.split("Options:")[1].split("Examples:")[0]
         options = [re.search("--[a-z-]+", line)[0] for line in text.strip().splitlines()]
-        assert candidates(folder, verb, "--") == ["words", *options]
+        assert candidates(directory, verb, "--") == ["words", *options]
 
 
-def test_the_kinds_of_decode_are_offered(folder):
-    assert {"perfevtsel", "data-src", "hermon"} < set(candidates(folder, "decode", ""))
-    assert candidates(folder, "decode", "branch", "") == ["words"]
+def test_the_kinds_of_decode_are_offered(directory):
+    assert {"perfevtsel", "data-src", "hermon"} < set(candidates(directory, "decode", ""))
+    assert candidates(directory, "decode", "branch", "") == ["words"]
 
 
-def test_a_daemon_that_never_answers_does_not_hang_the_shell(folder, mock_daemon):
-    assert candidates(folder, "read", "-p", "") == ["words"]
+def test_a_daemon_that_never_answers_does_not_hang_the_shell(directory, mock_daemon):
+    assert candidates(directory, "read", "-p", "") == ["words"]
 
 
-def test_a_name_from_the_hierarchy_selects_that_cgroup_alone(folder, daemon, cgroups):
+def test_a_name_from_the_hierarchy_selects_that_cgroup_alone(directory, daemon, cgroups):
     names = ["a b", "a*", "a%41", "a\x1b\t", "a[1]", os.fsdecode(b"a\xff"), "a\\x2d'é"]
     cgroups.make(*names)
     daemon.write("p", cgroups.path("*"), "cs")
-    wanted = sorted((cgroups.folder / name).stat().st_ino for name in names)
+    wanted = sorted((cgroups.directory / name).stat().st_ino for name in names)
     for verb in ["report", "stacks"], ["read", "--socket", daemon.start().socket]:
-        _, *offered = candidates(folder, *verb, cgroups.path("a"))
+        _, *offered = candidates(directory, *verb, cgroups.path("a"))
         assert sorted(daemon.reading(name)["cgroupId"] for name in offered) == wanted

@@ -1,14 +1,10 @@
 """What pmuctl tells a person about the daemon's answers."""
 
-import json
 import os
-import socket
-import tempfile
-from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from support.harness import PATIENCE, pmuctl
+from support.harness import pmuctl
 
 WATCH_ONCE = "watch", "-i", "20ms", "-n", "1"
 
@@ -64,23 +60,10 @@ def test_a_breakpoint_in_the_kernel_is_refused_for_its_true_cause(daemon, cgroup
         assert "a breakpoint in the kernel needs CAP_SYS_ADMIN" in refused["reason"]
 
 
-def answer_once(listener, parameters):
-    connection, _ = listener.accept()
-    with connection:
-        connection.recv(4096)
-        connection.sendall(json.dumps({"parameters": parameters}).encode() + b"\0")
-
-
-def test_a_metric_that_covers_less_time_says_since_when():
+def test_a_metric_that_covers_less_time_says_since_when(mock_daemon):
     metrics = [{"name": "all", "value": 1}, {"name": "late", "value": 2, "sinceNs": 3723 * 10**9}]
     reading = {"profile": "p", "cgroup": "/a", "counters": [], "metrics": metrics}
-    with tempfile.TemporaryDirectory(prefix="pmud-") as folder:
-        with socket.socket(socket.AF_UNIX) as listener, ThreadPoolExecutor() as pool:
-            listener.settimeout(PATIENCE)
-            listener.bind(f"{folder}/io.pmud")
-            listener.listen()
-            pool.submit(answer_once, listener, {"readings": [reading]})
-            environment = {**os.environ, "TZ": "EAST-2"}
-            done = pmuctl("read", "--socket", f"{folder}/io.pmud", env=environment)
+    mock_daemon.set_readings(reading)
+    done = pmuctl("read", "--socket", mock_daemon.socket, env={**os.environ, "TZ": "EAST-2"})
     states = [row.split(maxsplit=4)[4] for row in done.stdout.splitlines()]
     assert states == ["STATE", "metric", "metric, since 03:02:03"]

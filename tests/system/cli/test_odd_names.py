@@ -10,17 +10,15 @@ from urllib.parse import quote
 import pytest
 
 from support.exports import BASE, FORMATS
-from support.harness import backends, pmuctl, pmuctl_json, wait_for
+from support.harness import both_backends, pmuctl, pmuctl_json, wait_for
+from support.mock_sampling_pmu import MADE_UP_PID, MockSamplingPmu, Ring
 from support.perfdata import CGROUP, Event, Recording, padded
 from support.sampling import (
-    MADE_UP_PID,
-    Processor,
-    Ring,
     cgroup_id,
     configure,
     events_in,
-    report,
-    work,
+    live_report,
+    run_sampled,
     write_profile,
 )
 from support.terminal import candidates
@@ -29,7 +27,7 @@ pytestmark = pytest.mark.usefixtures("drop_samples")
 
 
 PATH_MAX = 4096
-# What stands before and after a name: the mount, the test's own folder, and a control file.
+# What stands before and after a name: the mount, the test's own directory, and a control file.
 ROOM = 120
 SYNTAX = "two  words 'single' \"double\" $(x);`y`&#<b>,=+ 100%s%n% größe数据😀"
 DEEP = "d/" * 99 + "end"
@@ -77,15 +75,15 @@ def counted(daemon, cgroups, odd):
 
 
 @pytest.fixture
-def sampled(daemon, cgroups, odd, subject):
-    """On the stand-in for a PMU, which loses no sample however busy the machine is."""
+def sampled(daemon, cgroups, odd, collatz):
+    """On the mock PMU, which loses no sample however busy the machine is."""
     configure(daemon)
     write_profile(daemon, cgroups.path("*"), "[Stacks]\n[Branches]")
-    processor = Processor(daemon, "skylake", "sideband")
-    file, start = subject.path.stat(), subject.at("count_steps", 0)
+    processor = MockSamplingPmu(daemon, "skylake", "sideband")
+    file, start = collatz.path.stat(), collatz.at("count_steps", 0)
     sideband = processor.sideband()
-    sideband.comm(MADE_UP_PID, b"subject")
-    sideband.map(MADE_UP_PID, BASE, 1 << 20, 0, bytes(subject.path), file.st_dev, file.st_ino)
+    sideband.comm(MADE_UP_PID, b"collatz")
+    sideband.map(MADE_UP_PID, BASE, 1 << 20, 0, bytes(collatz.path), file.st_dev, file.st_ino)
     for ring in [Ring(daemon, event) for event in processor.events(cpu=0, type=0)]:
         for each in odd:
             branches = struct.pack("3Q", start + 12, start + 4, 2) * each.weight
@@ -98,7 +96,7 @@ def in_a_profile(path):
     return path[:-1] + {" ": "%20", "\\": "%5C"}.get(path[-1], path[-1])
 
 
-@backends("kernel", "shared")
+@both_backends
 def test_varlink_gives_each_name_and_takes_it_back(counted, odd):
     names = {reading["cgroupId"]: reading["cgroup"] for reading in counted.read()}
     for each in odd:
@@ -176,7 +174,7 @@ def test_completion_offers_units_by_names_that_pmuctl_takes(daemon, cgroups):
     """systemd puts an underscore before a name that could be a control file's."""
     cgroups.make("-a.service", "_cpu.service", r"b\x2dc.service")
     daemon.write("p", cgroups.path("*"), "cs")
-    _, *offered = candidates(daemon.start().folder, "read", "")
+    _, *offered = candidates(daemon.start().directory, "read", "")
     tables = [daemon.pmuctl("read", name).stdout for name in offered if name != "/"]
     assert [table.count(cgroups.root) for table in tables] == [1, 1, 1]
 
@@ -212,10 +210,12 @@ def in_a_page(text):
 
 def test_pprof_and_the_page_label_samples_with_names_that_can_be_asked_for(sampled, cgroups, odd):
     for kind in "pprof", "html":
-        sampled.pmuctl("export", kind, cgroups.path("*"), "-o", sampled.folder / kind)
-    page = (sampled.folder / "html").read_text().replace("\\u0009", "\\t").replace("\\u000d", "\\r")
+        sampled.pmuctl("export", kind, cgroups.path("*"), "-o", sampled.directory / kind)
+    page = (
+        (sampled.directory / "html").read_text().replace("\\u0009", "\\t").replace("\\u000d", "\\r")
+    )
     for each in odd:
-        assert holds_string((sampled.folder / "pprof").read_bytes(), each.shown), each.shown
+        assert holds_string((sampled.directory / "pprof").read_bytes(), each.shown), each.shown
         assert f'{{"name":{in_a_page(each.text)},"detail":"cgroup"' in page, each.shown
 
 
@@ -235,11 +235,11 @@ EXPORTS = {
 
 
 @pytest.mark.parametrize("kind", FORMATS)
-def test_an_export_is_of_the_named_cgroup(sampled, odd, subject, kind):
-    options = ["--binary", subject.path] if kind in ("bolt", "autofdo") else []
+def test_an_export_is_of_the_named_cgroup(sampled, odd, collatz, kind):
+    options = ["--binary", collatz.path] if kind in ("bolt", "autofdo") else []
     for each in odd:
-        sampled.pmuctl("export", kind, each.shown, "-o", sampled.folder / "out", *options)
-        assert EXPORTS[kind](sampled.folder / "out", each), each.shown
+        sampled.pmuctl("export", kind, each.shown, "-o", sampled.directory / "out", *options)
+        assert EXPORTS[kind](sampled.directory / "out", each), each.shown
 
 
 def test_the_kernels_samples_are_found_under_a_name_that_came_after_the_start(
@@ -251,8 +251,8 @@ def test_the_kernels_samples_are_found_under_a_name_that_came_after_the_start(
     daemon.start()
 
     def has_samples(each):
-        work(cgroups, each.name, "fault", 10)
-        return report(daemon, "Stacks", each.shown, limit=1)["samples"]
+        run_sampled(cgroups, each.name, "fault", 10)
+        return live_report(daemon, "Stacks", each.shown, limit=1)["samples"]
 
     for each in request.getfixturevalue("odd"):
         wait_for(lambda: has_samples(each))

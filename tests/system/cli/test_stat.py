@@ -1,4 +1,4 @@
-"""Profiles over the socket, pmuctl stat, and --for."""
+"""pmuctl stat, and --for in reports and exports."""
 
 import errno
 import json
@@ -12,25 +12,25 @@ import sys
 import pytest
 
 from support.harness import (
-    PATIENCE,
     PMUCTL,
+    TIMEOUT_S,
     WORKLOAD,
-    backends,
     counters_of,
+    live_names,
     metrics_of,
+    two_cpus,
     unavailable,
     wait_for,
 )
-from support.machines import Pmu, two_cpus
+from support.mock_counting_pmu import MockCountingPmu
 
-INSTALL = "io.pmud.profiles.Install"
 PAGES = 20000
 
 
 def faulting(cgroups, pages=PAGES):
     """The command line of a workload, which moves itself into the cgroup 'work'."""
-    (cgroups.folder / "work").mkdir(exist_ok=True)
-    return [WORKLOAD, cgroups.folder / "work", "faults", str(pages)]
+    (cgroups.directory / "work").mkdir(exist_ok=True)
+    return [WORKLOAD, cgroups.directory / "work", "faults", str(pages)]
 
 
 def stat(daemon, *arguments, **options):
@@ -44,10 +44,6 @@ def faults_by_perf(command):
         return int(subprocess.run(perf, capture_output=True, check=True).stderr.split(b",")[0])
     except FileNotFoundError:
         unavailable("perf is not installed")
-
-
-def live_names(daemon):
-    return [p["name"] for p in daemon.status()["profiles"] if p["state"] == "live"]
 
 
 def start(daemon, *arguments):
@@ -67,69 +63,13 @@ def status_of(process):
         return dict(line.split(":", 1) for line in lines)
 
 
-@backends("kernel", "shared")
-def test_a_profile_lasts_as_long_as_its_connection(daemon, cgroups):
-    cgroups.make("a")
-    daemon.write("file", cgroups.path("a"), "page-faults")
-    daemon.start()
-    cgroups.run("a", "faults", PAGES)
-
-    client = daemon.connect()
-    text = f"\ufeff[match]\r\nCGroup={cgroups.path('a')}\r\n[Count]\r\nEvents=minor-faults,nope"
-    reply = client.call(INSTALL, {"text": text}, more=True)
-    name = reply["parameters"]["profile"]
-    assert reply["continues"] and live_names(daemon) == [name]
-    assert [(p["severity"], p["line"]) for p in reply["parameters"]["problems"]] == [("error", 4)]
-
-    cgroups.run("a", "faults", PAGES)
-    daemon.reload()
-    counter = daemon.counter(cgroups.path("a"), "minor-faults", profile=name)
-    assert counter["state"] == "counted" and PAGES <= counter["value"] < PAGES + 100
-
-    client.socket.close()
-    wait_for(lambda: not live_names(daemon))
-    counter = daemon.counter(cgroups.path("a"))
-    assert counter["state"] == "counted" and 2 * PAGES <= counter["value"] < 2 * PAGES + 200
-
-
-@pytest.mark.parametrize(
-    "parameters, reason",
-    [
-        ({"text": "[Count]\nEvents=cs"}, "no cgroup is selected"),
-        ({"text": "[Match]\nCGroup=/\nCPU=GenuineIntel-5-1\n[Stacks]"}, "other processors"),
-        ({"text": "[Stacks]", "children": True}, "neither select cgroups nor sample"),
-        ({"text": "[Match]\nUnit=a\n[Count]\nEvents=cs", "children": True}, "neither select"),
-    ],
-)
-def test_an_unusable_text_is_refused_with_its_cause(daemon, parameters, reason):
-    reply = daemon.start().connect().call(INSTALL, parameters, more=True)
-    assert reply["error"] == "io.pmud.profiles.InvalidProfile"
-    assert reason in reply["parameters"]["reason"]
-    assert not live_names(daemon)
-
-
-def test_a_live_profile_of_one_cgroup_leaves_the_shared_hook_alone(daemon, cgroups):
-    daemon.write("file", cgroups.path("*"), "page-faults")
-    text = f"[Match]\nCGroup={cgroups.root}\n[Count]\nEvents=minor-faults"
-    daemon.start().connect().call(INSTALL, {"text": text}, more=True)
-    assert [p["backend"] for p in daemon.status()["profiles"]] == ["shared", "kernel"]
-
-
-def test_live_profiles_are_limited(daemon):
-    daemon.start()
-    parameters = {"text": "[Count]\nEvents=cs", "children": True}
-    replies = [daemon.connect().call(INSTALL, parameters, more=True) for _ in range(65)]
-    assert all("error" not in reply for reply in replies[:64])
-    assert replies[64]["parameters"] == {"limit": "liveProfiles", "maximum": 64}
-
-
 def test_a_restart_keeps_no_live_profile(daemon, manager, cgroups):
     manager.start()
     process = start(daemon, "stat", "-e", "cs", cgroups.root)
     daemon.reload()
     manager.end()
     manager.start()
-    assert "pmud has stopped" in process.communicate(timeout=PATIENCE)[1]
+    assert "pmud has stopped" in process.communicate(timeout=TIMEOUT_S)[1]
     assert process.returncode == 1
     assert daemon.status()["profiles"] == [] and daemon.read() == []
 
@@ -146,20 +86,10 @@ def test_a_command_is_counted_as_perf_counts_it(daemon, cgroups):
     wait_for(lambda: not live_names(daemon))
 
 
-def test_the_caller_is_not_counted_with_its_children(daemon):
-    client = daemon.start().connect()
-    reply = client.call(INSTALL, {"text": "[Count]\nEvents=faults", "children": True}, more=True)
-    subprocess.run("true")
-    own = bytearray(b"x") * (PAGES * 4096)
-    subprocess.run("true")
-    (reading,) = daemon.read(profile=reply["parameters"]["profile"])
-    assert own and 20 < counters_of(reading)["faults"]["value"] < 500
-
-
 @two_cpus
 def test_a_commands_time_on_each_type_of_core_is_summed_and_never_scaled(daemon, cgroups, tmp_path):
-    pmu = Pmu(daemon, cgroups, tmp_path)
-    pmu.become("alder-lake")
+    pmu = MockCountingPmu(daemon, cgroups, tmp_path)
+    pmu.set_machine("alder-lake")
     daemon.start("--sysfs", tmp_path)
     pmu.set("own", 0x11, -1, 700, 1000, 600)
     pmu.set("own", 0x22, -1, 50, 1000, 400)
@@ -174,7 +104,7 @@ def test_a_commands_time_on_each_type_of_core_is_summed_and_never_scaled(daemon,
 
 
 def test_a_commands_events_are_never_pinned(daemon, cgroups, tmp_path):
-    pmu = Pmu(daemon, cgroups, tmp_path)
+    pmu = MockCountingPmu(daemon, cgroups, tmp_path)
     stat(daemon.start("--sysfs", tmp_path), "-e", "r1:D", "--", "true")
     assert pmu.opened(trials=True)[-1]["config"] == 1
     assert not pmu.opened(trials=True)[-1]["pinned"]
@@ -182,7 +112,7 @@ def test_a_commands_events_are_never_pinned(daemon, cgroups, tmp_path):
 
 @pytest.mark.parametrize("times, is_read", [(3, True), (0, False)])
 def test_a_read_waits_a_little_for_a_child_that_exits(daemon, cgroups, tmp_path, times, is_read):
-    pmu = Pmu(daemon, cgroups, tmp_path)
+    pmu = MockCountingPmu(daemon, cgroups, tmp_path)
     daemon.start("--sysfs", tmp_path)
     pmu.set("own", 1, -1, 700, 1000, 1000)
     pmu.set("read", 1, -1, errno.ECHILD, times)
@@ -209,7 +139,7 @@ def test_a_closed_pipe_does_not_hide_the_commands_status(daemon):
     process = start(daemon.start(), "stat", "--", "sh", "-c", "read line; exit 5")
     process.stdout.close()
     process.stdin.close()
-    assert process.wait(PATIENCE) == 5
+    assert process.wait(TIMEOUT_S) == 5
 
 
 def test_the_time_shown_is_the_time_counted_though_the_daemon_answers_late(daemon):
@@ -222,7 +152,7 @@ def test_a_signal_goes_to_the_command(daemon):
     process = start(daemon.start(), "stat", "-e", "cs", "--", "sh", "-c", "echo >&2; exec cat")
     process.stderr.readline()
     process.terminate()
-    assert process.wait(PATIENCE) == 128 + signal.SIGTERM
+    assert process.wait(TIMEOUT_S) == 128 + signal.SIGTERM
     assert json.load(process.stdout)["readings"]
 
 
@@ -239,7 +169,7 @@ def test_a_cgroup_is_counted_until_a_signal(daemon, cgroups):
     process = start(daemon.start(), "stat", "-e", "page-faults", cgroups.path(name))
     cgroups.run(name, "faults", PAGES)
     process.send_signal(signal.SIGINT)
-    (reading,) = json.loads(process.communicate(timeout=PATIENCE)[0])["readings"]
+    (reading,) = json.loads(process.communicate(timeout=TIMEOUT_S)[0])["readings"]
     assert process.returncode == 0 and reading["cgroup"] == cgroups.path(name)
     assert PAGES <= counters_of(reading)["page-faults"]["value"] < PAGES + 100
 
@@ -272,7 +202,9 @@ def test_wrong_use_is_explained_at_once(daemon, arguments, status, message):
 
 def test_for_samples_a_cgroup_that_no_profile_does(daemon, cgroups, tmp_path):
     cgroups.make("a")
-    spin = f"open('{cgroups.folder}/a/cgroup.procs', 'w').write('0')\nprint(flush=True)\nwhile 1: 1"
+    spin = (
+        f"open('{cgroups.directory}/a/cgroup.procs', 'w').write('0')\nprint(flush=True)\nwhile 1: 1"
+    )
     cgroups.processes.append(subprocess.Popen([sys.executable, "-c", spin], stdout=subprocess.PIPE))
     cgroups.processes[-1].stdout.readline()
     path = cgroups.path("a")
@@ -294,9 +226,9 @@ def test_for_does_not_wait_for_what_cannot_be_sampled(daemon, cgroups, tmp_path)
 
 @pytest.mark.parametrize("mode, state", [(0o755, "counted"), (0o2755, "partial")])
 def test_a_command_that_the_kernel_stops_counting_is_partial(daemon, mode, state):
-    if os.statvfs(daemon.folder).f_flag & os.ST_NOSUID:
+    if os.statvfs(daemon.directory).f_flag & os.ST_NOSUID:
         pytest.skip("the temporary directory is mounted nosuid")
-    program = shutil.copy(shutil.which("awk"), daemon.folder / "awk")
+    program = shutil.copy(shutil.which("awk"), daemon.directory / "awk")
     os.chown(program, 0, 64000)
     os.chmod(program, mode)
     loop = "BEGIN { for (i = 0; i < 5000000; i++) sum += i }"

@@ -10,8 +10,10 @@ from pathlib import Path
 import pytest
 
 from support.harness import PMUCTL, pmuctl, wait_for
-from support.sampling import EVERY_FAULT, Worker, children, configure, write_profile
-from support.terminal import columns, reading
+from support.mock_daemon import reading
+from support.processes import children
+from support.sampling import EVERY_FAULT, SampledProcess, configure, write_profile
+from support.terminal import columns
 
 THREE = [
     reading("/a.slice/low", faults=20, switches=600),
@@ -35,7 +37,7 @@ def show(terminal, mock_daemon, readings, *options, **settings):
 
 
 def process_of(terminal):
-    (pid,) = children(int(terminal.fact("#{pane_pid}")))
+    (pid,) = children(int(terminal.tmux_variable("#{pane_pid}")))
     return pid
 
 
@@ -220,7 +222,7 @@ def test_any_name_stays_text_and_in_its_column(terminal, mock_daemon, locale):
     assert len(rows(text)) == len(names) and len({columns(row) for row in rows(text)}) == 1
     assert all(row.endswith(" 7") for row in rows(text))
     assert "/a%1B]2;owned%07%0A" in text and "/%s%n" in text
-    assert terminal.fact("#{pane_title}") != "owned"
+    assert terminal.tmux_variable("#{pane_title}") != "owned"
     assert (text.isascii() and "/%E6%95%B0" in text) if locale == "C" else "/数据库" in text
     quits(terminal)
 
@@ -293,11 +295,11 @@ def test_a_signal_ends_it_with_the_terminal_as_it_was(terminal, mock_daemon, nam
     number = getattr(signal, f"SIG{name}")
     modes = "#{alternate_on} #{cursor_flag} #{keypad_cursor_flag}"
     show(terminal, mock_daemon, THREE)
-    assert terminal.fact(modes) == "1 0 1"
+    assert terminal.tmux_variable(modes) == "1 0 1"
     os.kill(process_of(terminal), number)
     terminal.shows(f"ended {128 + number}")
-    assert terminal.fact(modes) == "0 1 0"
-    assert (terminal.folder / "after").read_text() == (terminal.folder / "before").read_text()
+    assert terminal.tmux_variable(modes) == "0 1 0"
+    assert (terminal.directory / "after").read_text() == (terminal.directory / "before").read_text()
 
 
 def test_it_can_be_suspended_and_brought_back(terminal, mock_daemon):
@@ -318,11 +320,11 @@ def test_it_ends_with_its_terminal_even_if_hangups_are_ignored(terminal, mock_da
     terminal.start("sh", "-c", f"trap '' HUP; {PMUCTL} top -i 1h; echo $? >status")
     terminal.shows("rates over")
     terminal.tmux("kill-server")
-    wait_for(lambda: Path(terminal.folder, "status").exists())
+    wait_for(lambda: Path(terminal.directory, "status").exists())
 
 
 def test_errors_at_the_start_are_left_on_the_ordinary_screen(terminal, mock_daemon):
-    start(terminal, "--socket", terminal.folder / "absent")
+    start(terminal, "--socket", terminal.directory / "absent")
     terminal.shows("pmud is not running", "ended 1")
     mock_daemon.interval(*THREE)
     start(terminal, "--sort", "fualts")
@@ -339,7 +341,7 @@ def test_a_terminal_without_a_cursor_gets_a_plain_table(terminal, mock_daemon, n
 def test_without_a_terminal_it_prints_sorted_tables_and_ends(mock_daemon):
     starved = {"state": "notScheduled", "reason": "the cause"}
     mock_daemon.interval(*THREE, reading("/z z", faults=0, switches=starved))
-    text = pmuctl("top", "--socket", mock_daemon.path, "--sort", "switches").stdout
+    text = pmuctl("top", "--socket", mock_daemon.socket, "--sort", "switches").stdout
     assert text.splitlines()[1:] == [
         "faults  switches  CGROUP",
         "    10       300  /a.slice/low",
@@ -352,7 +354,7 @@ def test_without_a_terminal_it_prints_sorted_tables_and_ends(mock_daemon):
 
 def test_a_plain_table_has_every_column(mock_daemon):
     mock_daemon.interval(reading("/a", **{f"e{i}": 2 * i for i in range(40)}))
-    text = pmuctl("top", "--socket", mock_daemon.path).stdout
+    text = pmuctl("top", "--socket", mock_daemon.socket).stdout
     assert text.splitlines()[2].split() == [*map(str, range(40)), "/a"]
 
 
@@ -362,7 +364,7 @@ def test_an_rdma_counters_rate_is_over_its_own_time(mock_daemon):
     cgroup = reading("/a", faults={"value": 100, "enabledNs": 10**8, "runningNs": 10**8})
     mock_daemon.interval(cgroup, port)
     lines = [
-        line.split() for line in pmuctl("top", "--socket", mock_daemon.path).stdout.splitlines()
+        line.split() for line in pmuctl("top", "--socket", mock_daemon.socket).stdout.splitlines()
     ]
     assert ["25", "mlx4_0/1"] in lines and ["50", "/a"] in lines
 
@@ -398,8 +400,8 @@ def test_enter_names_a_real_function_and_says_what_is_not_sampled(daemon, cgroup
     configure(daemon)
     write_profile(daemon, cgroups.path("*"), f"[Count]\nEvents=page-faults\n{EVERY_FAULT}")
     daemon.start()
-    Worker(cgroups, name).do("fault", 300)
-    Worker(cgroups, other).do("fault", 5000)
+    SampledProcess(cgroups, name).do("fault", 300)
+    SampledProcess(cgroups, other).do("fault", 5000)
     start(terminal, "--socket", daemon.socket, "-i", "50ms", "--sort", "name")
     terminal.shows("2 cgroups")
     terminal.press("End", "Enter")

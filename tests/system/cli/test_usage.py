@@ -5,11 +5,10 @@ import os
 import re
 import socket
 import subprocess
-import tempfile
 
 import pytest
 
-from support.harness import PATIENCE, PMUCTL, SOURCE, pmuctl, pmuctl_json
+from support.harness import PMUCTL, SOURCE, TIMEOUT_S, pmuctl, pmuctl_json
 from support.terminal import columns
 
 DAEMON_VERBS = ["status", "read", "watch", "reload"]
@@ -17,12 +16,10 @@ VERBS = [*DAEMON_VERBS, "check", "encode", "decode", "compose", "report", "dump"
 
 
 @pytest.fixture(autouse=True)
-def socket_path(monkeypatch):
-    """Where nothing listens, so that no test can reach a pmud of the host's."""
-    # Short, since a socket's path is.
-    with tempfile.TemporaryDirectory(prefix="pmud-") as folder:
-        monkeypatch.setenv("PMUD_SOCKET", f"{folder}/io.pmud")
-        yield f"{folder}/io.pmud"
+def socket_path(monkeypatch, directory):
+    """A path where nothing listens, so that no test can reach a pmud of the host's."""
+    monkeypatch.setenv("PMUD_SOCKET", f"{directory}/io.pmud")
+    return f"{directory}/io.pmud"
 
 
 def test_help_lists_every_verb():
@@ -114,7 +111,7 @@ def test_the_socket_option_wins_over_the_environment(socket_path):
 def test_output_that_cannot_be_written_is_a_failure():
     with open("/dev/full", "w") as full:
         command = [PMUCTL, "compose", "perfevtsel", "usr"]
-        done = subprocess.run(command, stdout=full, stderr=subprocess.PIPE, timeout=PATIENCE)
+        done = subprocess.run(command, stdout=full, stderr=subprocess.PIPE, timeout=TIMEOUT_S)
     assert done.returncode == 1 and b"No space left" in done.stderr
 
 
@@ -155,7 +152,7 @@ def test_a_table_lines_up_whatever_the_script(locale, tmp_path):
     assert {columns(row.split("software")[0]) for row in rows} == {heading.index("PMU")} == {16}
 
 
-def test_a_fresh_checkout_has_the_folder_that_aclocal_looks_in():
+def test_a_fresh_checkout_has_the_directory_that_aclocal_looks_in():
     if not (SOURCE / ".git").exists():
         pytest.skip("not a checkout")
     assert (SOURCE / "build-aux/m4/.gitignore").is_file()

@@ -5,8 +5,7 @@ import re
 
 import pytest
 
-from support.harness import pmuctl, pmuctl_json
-from support.recordings import shared
+from support.harness import pmuctl, pmuctl_json, shared_data
 
 INTEL = "GenuineIntel-6-8F"
 AMD = "AuthenticAMD-25-11"
@@ -144,7 +143,7 @@ def test_random_sample_words_decode_to_their_bits_and_compose_again(kind):
 
 
 def test_published_data_sources_decode_as_they_were_published():
-    rows = shared("data/data-src.tsv").read_text().splitlines()[1:]
+    rows = shared_data("data/data-src.tsv").read_text().splitlines()[1:]
     assert rows
     for word, text in (row.split("\t") for row in rows):
         published = dict((f"{part} N/A".split(" ", 1)) for part in text.split("|"))

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 from pytest import approx
 
-from support.harness import backends, wait_for
+from support.harness import backends, both_backends, wait_for
 
 N = 5000
 
@@ -22,7 +22,7 @@ def watches(daemon):
     return sum(info.read_text().count("inotify wd:") for info in infos)
 
 
-@backends("kernel", "shared")
+@both_backends
 def test_a_removed_cgroup_keeps_its_final_totals(daemon, cgroups):
     daemon.write("p", cgroups.path("*"), "page-faults")
     daemon.start()
@@ -35,12 +35,12 @@ def test_a_removed_cgroup_keeps_its_final_totals(daemon, cgroups):
     assert sum(r["counters"][0]["value"] for r in daemon.read(perCpu=True)) == approx(N, rel=0.01)
 
 
-@backends("kernel", "shared")
+@both_backends
 def test_a_new_cgroup_at_an_old_path_is_a_new_identity(daemon, cgroups):
     daemon.write("p", cgroups.path("*"), "page-faults")
     daemon.start()
     cgroups.make("a")
-    first_id = (cgroups.folder / "a").stat().st_ino
+    first_id = (cgroups.directory / "a").stat().st_ino
     cgroups.run("a", "faults", N)
 
     # Stopped, so that it finds the path in place and has only the ID to go by.
@@ -54,11 +54,11 @@ def test_a_new_cgroup_at_an_old_path_is_a_new_identity(daemon, cgroups):
     found = {r["cgroupId"]: (r.get("gone"), r["counters"][0]["value"]) for r in daemon.read()}
     assert found == {
         first_id: (True, approx(N, rel=0.01)),
-        (cgroups.folder / "a").stat().st_ino: (None, approx(2 * N, rel=0.01)),
+        (cgroups.directory / "a").stat().st_ino: (None, approx(2 * N, rel=0.01)),
     }
 
 
-@backends("kernel", "shared")
+@both_backends
 def test_final_totals_go_after_keep_gone(daemon, cgroups):
     daemon.config.write_text("[Daemon]\nKeepGone=1s\n")
     cgroups.make("a")
@@ -71,7 +71,7 @@ def test_final_totals_go_after_keep_gone(daemon, cgroups):
     assert time.monotonic() - removed >= 0.99
 
 
-@backends("kernel", "shared")
+@both_backends
 def test_churn_leaks_nothing_and_keeps_the_newest_4096(daemon, cgroups):
     daemon.write("p", cgroups.path("*/**"), "page-faults")
     daemon.start()
@@ -98,7 +98,7 @@ def test_a_new_cgroup_is_opened_though_no_client_asks(daemon, cgroups):
 
 
 @backends("kernel")
-def test_an_overflow_of_notifications_is_mended_by_a_rescan(daemon, cgroups):
+def test_an_overflow_of_notifications_is_repaired_by_a_rescan(daemon, cgroups):
     queue = int(Path("/proc/sys/fs/inotify/max_queued_events").read_text())
     if queue > 100000:
         pytest.skip("the queue is too long to overflow")
@@ -118,14 +118,14 @@ def test_an_overflow_of_notifications_is_mended_by_a_rescan(daemon, cgroups):
 
 
 @backends("kernel")
-def test_only_folders_that_can_hold_a_match_are_watched(daemon, cgroups):
+def test_only_directories_that_can_hold_a_match_are_watched(daemon, cgroups):
     cgroups.make(*(f"other/{i}" for i in range(20)), "a/x")
     daemon.write("p", cgroups.path("a/*"), "page-faults")
-    # The root, the test's folder, and a.
+    # The root, the test's directory, and a.
     assert watches(daemon.start()) == 3
 
 
-@backends("kernel", "shared")
+@both_backends
 def test_a_query_takes_a_path_a_glob_or_a_unit(daemon, cgroups):
     cgroups.make("x-a\\x2db.service", "x-c.service", "d.scope")
     daemon.write("p", cgroups.path("*"), "page-faults")
@@ -150,7 +150,7 @@ def test_a_query_takes_a_path_a_glob_or_a_unit(daemon, cgroups):
     ],
     ids=["quotes", "utf8", "invalid", "like-an-escape", "percent", "control", "long"],
 )
-@backends("kernel", "shared")
+@both_backends
 def test_an_odd_name_stays_text_and_can_be_asked_for(daemon, cgroups, name, written):
     daemon.write("p", cgroups.path("*"), "page-faults")
     daemon.start()
@@ -160,7 +160,7 @@ def test_an_odd_name_stays_text_and_can_be_asked_for(daemon, cgroups, name, writ
     assert "page-faults" in table and "\x1b" not in table
 
 
-@backends("kernel", "shared")
+@both_backends
 def test_status_says_which_selector_matches_nothing(daemon, cgroups):
     cgroups.make("a")
     text = f"[Match]\nCGroup={cgroups.path('a')}\nUnit=absent.service\n[Count]\nEvents=cs\n"
@@ -171,7 +171,7 @@ def test_status_says_which_selector_matches_nothing(daemon, cgroups):
     assert "matches nothing" in line
 
 
-@backends("kernel", "shared")
+@both_backends
 def test_cgroups_past_the_limit_are_reported_and_counted_once_there_is_room(daemon, cgroups):
     daemon.config.write_text("[Daemon]\nMaxCGroups=2\n")
     daemon.write("p", cgroups.path("*"), "page-faults")

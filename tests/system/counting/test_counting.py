@@ -8,9 +8,9 @@ import time
 import pytest
 from pytest import approx
 
-from support.harness import CPUS, WORKLOAD, backends, counters_of, metrics_of, write_tree
+from support.harness import CPUS, WORKLOAD, both_backends, counters_of, metrics_of, write_tree
 
-pytestmark = backends("kernel", "shared")
+pytestmark = both_backends
 
 N = 20000
 
@@ -122,7 +122,7 @@ def test_the_count_agrees_with_perf(daemon, cgroups):
     cgroups.make("a")
     daemon.write("p", cgroups.path("a"), "page-faults")
     daemon.start()
-    work = [WORKLOAD, cgroups.folder / "a", "faults", str(N)]
+    work = [WORKLOAD, cgroups.directory / "a", "faults", str(N)]
     perf = ["perf", "stat", "-a", "-x,", "-e", "page-faults", "-G", cgroups.path("a")[1:], "--"]
     report = subprocess.run(perf + work, capture_output=True, text=True, check=True).stderr
     assert daemon.counter(cgroups.path("a"))["value"] == int(report.split(",")[0])

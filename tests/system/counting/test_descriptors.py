@@ -20,7 +20,7 @@ def limited_to(limit):
     return {"preexec_fn": lambda: resource.setrlimit(resource.RLIMIT_NOFILE, (limit, limit))}
 
 
-def starved(daemon):
+def not_counted(daemon):
     live = [r for r in daemon.read() if not r.get("gone")]
     return [r for r in live if any(c["state"] != "counted" for c in r["counters"])]
 
@@ -32,7 +32,7 @@ def crowded(daemon, cgroups):
     cgroups.make(*(f"c{i:02}" for i in range(CGROUPS)))
 
 
-def test_it_stays_up_and_states_need_and_limit(daemon, cgroups, crowded):
+def test_the_daemon_stays_up_and_states_need_and_limit(daemon, cgroups, crowded):
     counter = daemon.counter(cgroups.path(f"c{CGROUPS - 1}"))
     assert (counter["state"], counter["value"]) == ("unsupported", None)
     assert re.search(rf"needs \d+ and its limit is {LIMIT}; raise LimitNOFILE=", counter["reason"])
@@ -51,14 +51,14 @@ def test_the_stated_need_is_exactly_enough(daemon, crowded):
     for limit, enough in (needed - 1, False), (needed, True):
         daemon.close()
         (daemon.profiles / "p.conf").write_text(profile)
-        assert (not starved(daemon.start(**limited_to(limit)))) == enough
+        assert (not not_counted(daemon.start(**limited_to(limit)))) == enough
 
 
 def test_counting_begins_once_descriptors_are_free(daemon, cgroups, crowded):
     last = f"c{CGROUPS - 1}"
     daemon.read()
     cgroups.remove(*(f"c{i:02}" for i in range(CGROUPS - 1)))
-    wait_for(lambda: not starved(daemon))
+    wait_for(lambda: not not_counted(daemon))
     cgroups.run(last, "faults", N)
     counters = counters_of(daemon.reading(cgroups.path(last)))
     assert counters["page-faults"]["value"] == approx(N, rel=0.01)

@@ -1,16 +1,15 @@
-"""No tenant can use up the places for cgroups, whether they are counted or gone."""
+"""No tenant can use up the limit on cgroups, whether they are counted or gone."""
 
 import signal
 
 import pytest
 from pytest import approx
 
-from support.harness import backends
+from support.harness import backends, both_backends
 
 N = 5000
 LIMIT = 20
 GONE_MAX = 4096
-both = backends("kernel", "shared")
 
 
 @pytest.fixture
@@ -23,9 +22,9 @@ def counted_in(daemon, cgroups, name):
     return {r["cgroup"] for r in daemon.read(cgroup=cgroups.path(f"{name}/**"))}
 
 
-@both
+@both_backends
 @pytest.mark.parametrize("shape", ["c{}", "c{}/child", "a/" * 20 + "c{}"])
-def test_a_newcomer_takes_a_place_from_the_greedy_tenant(daemon, cgroups, limited, shape):
+def test_a_new_cgroup_displaces_one_of_the_greedy_tenant(daemon, cgroups, limited, shape):
     cgroups.make("old")
     daemon.start()
     cgroups.run("old", "faults", N)
@@ -41,7 +40,7 @@ def test_a_newcomer_takes_a_place_from_the_greedy_tenant(daemon, cgroups, limite
     assert cgroups.path("greedy") in problem["message"]
 
 
-@both
+@both_backends
 def test_two_greedy_tenants_get_half_each_and_keep_it(daemon, cgroups, limited):
     cgroups.make(*(f"{tenant}/c{i}" for tenant in "ab" for i in range(2 * LIMIT)))
     daemon.write("q", cgroups.path("*/**"), "minor-faults")
@@ -52,8 +51,8 @@ def test_two_greedy_tenants_get_half_each_and_keep_it(daemon, cgroups, limited):
     assert daemon.read() == before and len(before) == 2 * LIMIT
 
 
-@both
-def test_a_restart_gives_no_place_to_another_cgroup(manager, daemon, cgroups, limited):
+@both_backends
+def test_a_restart_counts_the_same_cgroups_as_before(manager, daemon, cgroups, limited):
     cgroups.make("modest", *(f"greedy/c{i}" for i in range(2 * LIMIT)))
     manager.start()
     cgroups.run("modest", "faults", N)

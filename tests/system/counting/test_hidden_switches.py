@@ -14,7 +14,7 @@ import pytest
 from pytest import approx
 
 from support import harness
-from support.harness import BUILD, CPUS, PATIENCE, WORKLOAD, Daemon, backends, counters_of
+from support.harness import BUILD, CPUS, TIMEOUT_S, WORKLOAD, Daemon, backends, counters_of
 
 pytestmark = backends("shared")
 
@@ -29,8 +29,8 @@ N = 5000
 def reference(daemon, cgroups, monkeypatch):
     """The running daemon with the kernel back end. The other one has yet to be started."""
     cgroups.make("a", "b", "idle")
-    with tempfile.TemporaryDirectory(prefix="pmud-") as folder:
-        made = Daemon(Path(folder), "kernel")
+    with tempfile.TemporaryDirectory(prefix="pmud-") as directory:
+        made = Daemon(Path(directory), "kernel")
         for each in made, daemon:
             each.write("p", cgroups.path("*"), EVENTS)
         made.start()
@@ -46,7 +46,7 @@ def start(cgroups, tmp_path):
     def named(name, cgroup, kind, amount):
         if not (tmp_path / name).exists():
             (tmp_path / name).symlink_to(WORKLOAD)
-        command = [tmp_path / name, cgroups.folder / cgroup, kind, str(amount), str(CPUS[-1])]
+        command = [tmp_path / name, cgroups.directory / cgroup, kind, str(amount), str(CPUS[-1])]
         cgroups.processes.append(subprocess.Popen(command))
         return cgroups.processes[-1]
 
@@ -54,7 +54,7 @@ def start(cgroups, tmp_path):
 
 
 def finish(*processes):
-    assert [process.wait(PATIENCE) for process in processes] == [0] * len(processes)
+    assert [process.wait(TIMEOUT_S) for process in processes] == [0] * len(processes)
 
 
 def both(daemon, reference, cgroup):
@@ -77,7 +77,7 @@ def test_a_sleeper_and_its_busy_neighbour_each_get_their_own(
     daemon, reference, cgroups, start, sleeper, neighbour
 ):
     daemon.start()
-    finish(start(sleeper, "a", "fitful", NAPS), start(neighbour, "b", "memory", 300))
+    finish(start(sleeper, "a", "fault-and-sleep", NAPS), start(neighbour, "b", "memory", 300))
 
     for name in "ab":
         ours, theirs = both(daemon, reference, cgroups.path(name))
@@ -100,14 +100,14 @@ def test_a_sleeper_gets_its_run_time_and_not_the_time_that_it_slept(
     daemon, reference, cgroups, start
 ):
     daemon.start()
-    finish(start("hide-in", "a", "fitful", NAPS))
-    used = int((cgroups.folder / "a/cpu.stat").read_text().split()[1]) * 1000
+    finish(start("hide-in", "a", "fault-and-sleep", NAPS))
+    used = int((cgroups.directory / "a/cpu.stat").read_text().split()[1]) * 1000
     assert daemon.counter(cgroups.path("a"), "cpu-clock")["value"] == approx(used, rel=0.25)
 
 
 def test_an_event_that_no_task_accounts_for_is_partial(daemon, reference, cgroups, start):
     daemon.start()
-    finish(start("hide-in", "a", "fitful", NAPS))
+    finish(start("hide-in", "a", "fault-and-sleep", NAPS))
     counter = daemon.counter(cgroups.path("a"), "page-faults:u")
     assert counter["state"] == "partial" and "hid context switches" in counter["reason"]
 
@@ -123,7 +123,7 @@ def test_one_hidden_switch_marks_nothing_in_a_long_total(daemon, reference, cgro
     assert daemon.status()["hiddenSwitches"] > 0
 
 
-def test_a_slice_that_was_hidden_whole_is_found_while_its_task_sleeps(
+def test_a_time_slice_that_was_hidden_whole_is_found_while_its_task_sleeps(
     daemon, reference, cgroups, start
 ):
     daemon.start()
@@ -134,7 +134,7 @@ def test_a_slice_that_was_hidden_whole_is_found_while_its_task_sleeps(
 
 def test_a_task_that_ends_unseen_is_in_the_final_totals(daemon, reference, cgroups, start):
     daemon.start()
-    finish(start("hide-all", "a", "fitful", 1), start("hide-all", "a", "faults", N))
+    finish(start("hide-all", "a", "fault-and-sleep", 1), start("hide-all", "a", "faults", N))
     cgroups.remove("a")
     counter = daemon.counter(cgroups.path("a"))
     assert (counter["state"], counter["value"]) == ("counted", approx(N, rel=0.01))
@@ -144,7 +144,7 @@ def test_work_from_before_a_move_stays_in_the_old_cgroup(daemon, reference, cgro
     daemon.start()
     work = start("hide-all", "a", "stop", N)
     os.waitpid(work.pid, os.WUNTRACED)
-    (cgroups.folder / "b/cgroup.procs").write_text(str(work.pid))
+    (cgroups.directory / "b/cgroup.procs").write_text(str(work.pid))
     work.send_signal(signal.SIGCONT)
     finish(work)
     assert daemon.counter(cgroups.path("a"))["value"] == approx(N, rel=0.01)
@@ -188,9 +188,9 @@ def test_status_counts_the_hidden_switches(daemon, reference, cgroups, start):
     assert reference.status()["hiddenSwitches"] == 0
 
 
-def test_doubt_outlasts_a_restart(manager, daemon, reference, cgroups, start):
+def test_a_partial_state_outlasts_a_restart(manager, daemon, reference, cgroups, start):
     manager.start()
-    finish(start("hide-in", "a", "fitful", NAPS))
+    finish(start("hide-in", "a", "fault-and-sleep", NAPS))
     before = daemon.counter(cgroups.path("a"), "page-faults:u")
     manager.end(signal.SIGTERM)
     assert manager.start().counter(cgroups.path("a"), "page-faults:u") == before

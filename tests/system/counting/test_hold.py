@@ -1,4 +1,4 @@
-"""Lending the hardware counters.
+"""Holds: the daemon frees the hardware counters while another tool uses them.
 
 The made-up "cpu" PMU has the software PMU's type, so its events count on any host and pmud takes
 them for hardware ones. The guest's tests show that real counters come free.
@@ -11,9 +11,18 @@ import subprocess
 import pytest
 from pytest import approx
 
-from support.harness import PATIENCE, PMUCTL, WORKLOAD, backends, counters_of, wait_for, write_tree
+from support.harness import (
+    PMUCTL,
+    TIMEOUT_S,
+    WORKLOAD,
+    both_backends,
+    counters_of,
+    either_signal,
+    wait_for,
+    write_tree,
+)
 
-pytestmark = backends("kernel", "shared")
+pytestmark = both_backends
 
 N = 5000
 
@@ -96,7 +105,7 @@ def test_holds_nest_and_status_names_each(daemon, sysfs):
     wait_for(lambda: state(daemon) == "counted")
 
 
-@pytest.mark.parametrize("end", [signal.SIGTERM, signal.SIGKILL], ids=["term", "kill"])
+@either_signal
 def test_a_hold_outlasts_a_restart(manager, daemon, cgroups, sysfs, end):
     manager.start("--sysfs", sysfs)
     cgroups.run("a", "faults", N)
@@ -118,7 +127,7 @@ def test_a_hold_outlasts_a_restart(manager, daemon, cgroups, sysfs, end):
 
 def test_pmuctl_holds_for_as_long_as_its_command_runs(daemon, cgroups, sysfs):
     daemon.start("--sysfs", sysfs)
-    daemon.pmuctl("hold", "--", WORKLOAD, cgroups.folder / "a", "faults", str(N))
+    daemon.pmuctl("hold", "--", WORKLOAD, cgroups.directory / "a", "faults", str(N))
     counters = counters_of(daemon.reading(cgroups.path("a")))
     assert counters["hard"]["value"] is None
     assert counters["page-faults"]["value"] == approx(N, rel=0.01)
@@ -143,5 +152,5 @@ def test_the_hold_ends_with_pmuctl(daemon, sysfs, number, status):
         process.stdout.readline()
         assert [holder["pid"] for holder in daemon.status()["holders"]] == [process.pid]
         process.send_signal(number)
-        assert process.wait(PATIENCE) == status
+        assert process.wait(TIMEOUT_S) == status
         wait_for(lambda: state(daemon) == "counted")

@@ -1,7 +1,6 @@
 """Counts and metrics whose text does not hold on the host as it is now."""
 
-from support.harness import CPUS, backends, counters_of, metrics_of, wait_for, write_tree
-from support.machines import two_cpus
+from support.harness import CPUS, backends, counters_of, metrics_of, two_cpus, wait_for, write_tree
 
 CPU = "devices/system/cpu"
 

@@ -2,10 +2,10 @@
 
 import pytest
 
-from support.harness import CPUS, backends, counters_of, write_tree
-from support.machines import hybrid_files, two_cpus
+from support.harness import CPUS, both_backends, counters_of, two_cpus, write_tree
+from support.machines import hybrid_files
 
-pytestmark = [backends("kernel", "shared"), two_cpus]
+pytestmark = [both_backends, two_cpus]
 
 # The software PMU's page faults and minor faults.
 BIG = {"touched": "event=2", "only-big": "event=2"}
@@ -27,7 +27,7 @@ def work(cgroups):
     cgroups.run("a", "faults", 1000, cpu=CPUS[1])
 
 
-def verdicts(daemon, cgroups):
+def states_and_values(daemon, cgroups):
     counters = counters_of(daemon.reading(cgroups.path("a")))
     return {
         name: (counter["state"], round(counter["value"], -3)) for name, counter in counters.items()
@@ -38,11 +38,11 @@ def test_each_part_goes_on_through_a_reload_and_a_kill(daemon, cgroups, manager,
     manager.start(*hybrid)
     work(cgroups)
     daemon.reload()
-    before = verdicts(daemon, cgroups)
+    before = states_and_values(daemon, cgroups)
     manager.end()
     manager.start(*hybrid)
     work(cgroups)
-    after = verdicts(daemon, cgroups)
+    after = states_and_values(daemon, cgroups)
     assert {name: value for name, (_, value) in after.items()} == {
         name: 2 * value for name, (_, value) in before.items()
     }

@@ -4,10 +4,11 @@ import signal
 
 import pytest
 
-from support.harness import SOURCE, backends, pmuctl, pmuctl_json, wait_for, write_tree
-from support.machines import MACHINES, Pmu, pmu_files, x86
+from support.harness import SOURCE, backends, pmuctl, pmuctl_json, wait_for, write_tree, x86_only
+from support.machines import MACHINES, pmu_files
+from support.mock_counting_pmu import MockCountingPmu
 
-pytestmark = x86
+pytestmark = x86_only
 
 INTEL = "sys/module/kvm_intel/parameters/enable_mediated_pmu"
 AMD = "sys/module/kvm_amd/parameters/enable_mediated_pmu"
@@ -15,12 +16,12 @@ OPTIONS = "etc/modprobe.d/kvm.conf"
 S = 10**9
 
 
-def host(folder, files, machine="sapphire-rapids"):
+def host(directory, files, machine="sapphire-rapids"):
     tree = MACHINES[machine][0] | pmu_files("msr", 11, {"event": "config:0-63"}, {"tsc": "event=0"})
     tree |= pmu_files("uncore_imc_0", 20, {"event": "config:0-7"}, cpumask=0)
     tree |= pmu_files("ibs_op", 21, {"cnt_ctl": "config:19"})
-    write_tree(folder, {f"sys/{path}": text for path, text in tree.items()} | files)
-    return folder / "sys"
+    write_tree(directory, {f"sys/{path}": text for path, text in tree.items()} | files)
+    return directory / "sys"
 
 
 def encode(sysfs, *events):
@@ -76,14 +77,14 @@ def test_the_shipped_profiles_let_virtual_machines_start(tmp_path):
 
 @pytest.fixture
 def pmu(daemon, cgroups, tmp_path):
-    pmu = Pmu(daemon, cgroups, tmp_path / "sys")
-    pmu.become("sapphire-rapids")
+    pmu = MockCountingPmu(daemon, cgroups, tmp_path / "sys")
+    pmu.set_machine("sapphire-rapids")
     return pmu
 
 
 def mediate(pmu, value):
-    write_tree(pmu.folder.parent, {f"{INTEL}.new": value})
-    (pmu.folder.parent / f"{INTEL}.new").rename(pmu.folder.parent / INTEL)
+    write_tree(pmu.directory.parent, {f"{INTEL}.new": value})
+    (pmu.directory.parent / f"{INTEL}.new").rename(pmu.directory.parent / INTEL)
 
 
 @backends("kernel")
@@ -115,11 +116,11 @@ def test_a_module_that_is_loaded_later_reopens_the_events_and_totals_go_on(pmu, 
 def test_saved_totals_outlast_a_change_of_the_parameter(pmu, daemon, manager, before, after):
     mediate(pmu, before)
     daemon.write("p", pmu.cgroup, "r1")
-    manager.start("--sysfs", pmu.folder)
+    manager.start("--sysfs", pmu.directory)
     pmu.advance(1, 1000, S, S)
     since = pmu.counter()["sinceNs"]
     manager.end(signal.SIGTERM)
     mediate(pmu, after)
     pmu.set("count", 1, pmu.opened()[0]["cpu"])
-    manager.start("--sysfs", pmu.folder)
+    manager.start("--sysfs", pmu.directory)
     assert (pmu.counter()["value"], pmu.counter()["sinceNs"]) == (1000, since)

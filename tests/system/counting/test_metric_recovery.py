@@ -1,7 +1,7 @@
 """A metric comes back after time was missed, over the time since.
 
 As in test_hold.py, the made-up "cpu" PMU has the software PMU's type, so "hard" counts minor faults
-and is lent out like a hardware event.
+and is paused by a hold like a hardware event.
 """
 
 import signal
@@ -10,10 +10,9 @@ import time
 import pytest
 from pytest import approx
 
-from support.harness import CPUS, WORKLOAD, backends, wait_for, write_tree
+from support.harness import CPUS, WORKLOAD, backends, both_backends, wait_for, write_tree
 
 N = 5000
-both = backends("kernel", "shared")
 
 
 @pytest.fixture
@@ -29,18 +28,18 @@ def metrics(daemon, path):
 
 
 def work_under_a_hold(daemon, cgroups):
-    daemon.pmuctl("hold", "--", WORKLOAD, cgroups.folder / "a", "faults", str(N), str(CPUS[0]))
+    daemon.pmuctl("hold", "--", WORKLOAD, cgroups.directory / "a", "faults", str(N), str(CPUS[0]))
     # Unlike a reading, this cannot be what gives the metrics their new start.
     wait_for(lambda: not daemon.call("io.pmud.status.GetHealth")["holders"])
 
 
-def overflow_the_notices(cgroups, parent):
+def overflow_the_ring_buffer(cgroups, parent):
     for name in ["x" * 250] * 2000 + ["x"] * 10:
         cgroups.make(f"{parent}/{name}")
         cgroups.remove(f"{parent}/{name}")
 
 
-@both
+@both_backends
 def test_after_each_hold_a_metric_covers_the_time_since(daemon, cgroups, arguments):
     daemon.start(*arguments)
     for runs in 1, 2:
@@ -64,7 +63,7 @@ def test_after_each_hold_a_metric_covers_the_time_since(daemon, cgroups, argumen
     assert "since" in daemon.pmuctl("read", cgroups.path("a")).stdout
 
 
-@both
+@both_backends
 def test_each_cpu_gets_its_metric_back(daemon, cgroups, arguments):
     daemon.start(*arguments)
     work_under_a_hold(daemon, cgroups)
@@ -75,7 +74,7 @@ def test_each_cpu_gets_its_metric_back(daemon, cgroups, arguments):
     assert reading["metrics"][0]["value"] == approx(N, rel=0.01)
 
 
-@both
+@both_backends
 def test_final_totals_keep_the_metric(daemon, cgroups, arguments):
     daemon.start(*arguments)
     work_under_a_hold(daemon, cgroups)
@@ -84,7 +83,7 @@ def test_final_totals_keep_the_metric(daemon, cgroups, arguments):
     assert metrics(daemon, cgroups.path("a"))["hard_faults"]["value"] == approx(2 * N, rel=0.01)
 
 
-@both
+@both_backends
 def test_a_metric_comes_back_after_a_restart(manager, daemon, cgroups, arguments):
     manager.start(*arguments)
     work_under_a_hold(daemon, cgroups)
@@ -96,11 +95,13 @@ def test_a_metric_comes_back_after_a_restart(manager, daemon, cgroups, arguments
 
 @backends("shared")
 @pytest.mark.parametrize("lost", ["a/x", "a/x/y/z"])
-def test_lost_notices_mark_only_the_cgroups_above_what_was_lost(daemon, cgroups, arguments, lost):
+def test_lost_cgroup_records_mark_only_the_cgroups_above_what_was_lost(
+    daemon, cgroups, arguments, lost
+):
     daemon.start(*arguments)
     cgroups.run("b", "faults", N)
     daemon.process.send_signal(signal.SIGSTOP)
-    overflow_the_notices(cgroups, "b")
+    overflow_the_ring_buffer(cgroups, "b")
     cgroups.make(lost)
     cgroups.run(lost, "faults", N)
     cgroups.remove(*(lost[:end] for end in range(len(lost), 1, -2)))

@@ -9,11 +9,18 @@ from pathlib import Path
 import pytest
 from pytest import approx
 
-from support.harness import CPUS, WORKLOAD, backends, counters_of, wait_for, write_tree
+from support.harness import (
+    CPUS,
+    WORKLOAD,
+    backends,
+    counters_of,
+    perf_event_paranoid,
+    wait_for,
+    write_tree,
+)
 
 N = 5000
 EVENTS = "page-faults,context-switches,cpu-clock,cpu-migrations"
-shared = backends("shared")
 
 
 def values(daemon, cgroup, **parameters):
@@ -24,8 +31,8 @@ def entries(daemon):
     return daemon.status()["kernelMemory"]["entries"]
 
 
-def hardware_tree(folder):
-    return write_tree(folder, {"bus/event_source/devices/cpu/type": 4})
+def hardware_tree(directory):
+    return write_tree(directory, {"bus/event_source/devices/cpu/type": 4})
 
 
 def test_the_two_back_ends_agree(daemon, cgroups, tmp_path):
@@ -48,7 +55,7 @@ def test_the_two_back_ends_agree(daemon, cgroups, tmp_path):
 
 
 def test_auto_falls_back_where_bpf_is_not_allowed_and_says_why(daemon, cgroups):
-    if int(Path("/proc/sys/kernel/perf_event_paranoid").read_text()) >= 3:
+    if perf_event_paranoid() >= 3:
         pytest.skip("here perf events need CAP_SYS_ADMIN, which allows BPF too")
     cgroups.make("a")
     daemon.write("p", cgroups.path("*"), "page-faults")
@@ -99,7 +106,7 @@ def test_the_kernel_back_end_does_not_pass_off_a_late_start_as_zero(daemon, cgro
     assert "before its counters were open" in counter["reason"]
 
 
-@shared
+@backends("shared")
 def test_a_cgroup_that_the_daemon_never_saw_alive_gets_its_totals(daemon, cgroups):
     daemon.write("p", cgroups.path("**"), "page-faults")
     daemon.start().process.send_signal(signal.SIGSTOP)
@@ -118,8 +125,8 @@ def test_a_cgroup_that_the_daemon_never_saw_alive_gets_its_totals(daemon, cgroup
     assert daemon.counter(cgroups.root)["value"] == approx(N, rel=0.01)
 
 
-@shared
-def test_no_slice_goes_astray_among_many_short_workloads(daemon, cgroups):
+@backends("shared")
+def test_no_time_slice_is_lost_among_many_short_workloads(daemon, cgroups):
     # Some kernels skip the hook at a few switches in every thousand.
     names = [f"c{i}" for i in range(150)]
     cgroups.make(*names)
@@ -137,35 +144,35 @@ def stolen_ns():
     return ticks * 10**9 // os.sysconf("SC_CLK_TCK")
 
 
-@shared
-def test_a_running_task_that_another_moves_is_booked_to_its_new_cgroup(daemon, cgroups):
+@backends("shared")
+def test_a_running_task_that_another_moves_is_attributed_to_its_new_cgroup(daemon, cgroups):
     cgroups.make("a", "b")
     daemon.write("p", cgroups.path("*"), "cpu-clock")
     daemon.start()
     stolen = -stolen_ns()
     work = cgroups.start("a", "compute", 600)
-    wait_for(lambda: (cgroups.folder / "a/cgroup.procs").read_text())
-    (cgroups.folder / "b/cgroup.procs").write_text(str(work.pid))
+    wait_for(lambda: (cgroups.directory / "a/cgroup.procs").read_text())
+    (cgroups.directory / "b/cgroup.procs").write_text(str(work.pid))
     work.wait()
-    used = int((cgroups.folder / "b/cpu.stat").read_text().split()[1]) * 1000
+    used = int((cgroups.directory / "b/cpu.stat").read_text().split()[1]) * 1000
     stolen += stolen_ns()
     assert 0.9 * used < values(daemon, cgroups.path("b"))["cpu-clock"] < 1.1 * used + stolen
 
 
-@shared
-def test_a_slice_is_divided_at_a_move_without_the_daemon(daemon, cgroups):
+@backends("shared")
+def test_a_time_slice_is_divided_at_a_move_without_the_daemon(daemon, cgroups):
     if len(CPUS) < 2:
         pytest.skip("the task must run while another moves it")
     cgroups.make("a", "b")
     daemon.write("p", cgroups.path("*"), "page-faults")
     daemon.start().process.send_signal(signal.SIGSTOP)
-    command = [WORKLOAD, cgroups.folder / "a", "twice", str(N), str(CPUS[-1])]
+    command = [WORKLOAD, cgroups.directory / "a", "twice", str(N), str(CPUS[-1])]
     os.sched_setaffinity(0, CPUS[:-1])
     try:
         work = subprocess.Popen(command, stdout=subprocess.PIPE)
         cgroups.processes.append(work)
         work.stdout.readline()
-        (cgroups.folder / "b/cgroup.procs").write_text(str(work.pid))
+        (cgroups.directory / "b/cgroup.procs").write_text(str(work.pid))
         work.send_signal(signal.SIGUSR1)
         work.communicate()
     finally:
@@ -175,7 +182,7 @@ def test_a_slice_is_divided_at_a_move_without_the_daemon(daemon, cgroups):
     assert [(c["state"], c["value"]) for c in counters] == [("counted", approx(N, rel=0.01))] * 2
 
 
-@shared
+@backends("shared")
 def test_descriptors_do_not_grow_with_cgroups_or_with_profiles_that_agree(daemon, cgroups):
     daemon.write("p", cgroups.path("*"), EVENTS)
     before = len(daemon.start().descriptors())
@@ -186,7 +193,7 @@ def test_descriptors_do_not_grow_with_cgroups_or_with_profiles_that_agree(daemon
     assert len(daemon.descriptors()) == before
 
 
-@shared
+@backends("shared")
 def test_churn_loses_nothing_and_leaves_nothing(daemon, cgroups):
     count, faults = 20000, 20
     daemon.config.write_text("[Daemon]\nKeepGone=0\n")
@@ -195,7 +202,7 @@ def test_churn_loses_nothing_and_leaves_nothing(daemon, cgroups):
     daemon.start()
 
     def churn(count):
-        work = [WORKLOAD, cgroups.folder / "parent", "churn", str(count)]
+        work = [WORKLOAD, cgroups.directory / "parent", "churn", str(count)]
         subprocess.run(work, check=True, timeout=600)
         wait_for(lambda: len(daemon.read()) == 1)
 
@@ -226,7 +233,7 @@ def cramped(daemon, cgroups):
     return memory["entriesMaximum"]
 
 
-@shared
+@backends("shared")
 def test_a_full_map_is_partial_and_never_silent(daemon, cgroups, cramped):
     names = [f"parent/c{i}" for i in range(cramped + 20)]
     cgroups.make(*names, "parent/idle")
@@ -245,7 +252,7 @@ def test_a_full_map_is_partial_and_never_silent(daemon, cgroups, cramped):
     assert "has been full" in daemon.pmuctl("status").stdout and "is full" in daemon.log()
 
 
-@shared
+@backends("shared")
 def test_entries_of_live_cgroups_make_way_and_their_totals_go_on(daemon, cgroups, cramped):
     names = [f"parent/c{i}" for i in range(cramped // 2 + 5)]
     cgroups.make(*names)
@@ -258,7 +265,7 @@ def test_entries_of_live_cgroups_make_way_and_their_totals_go_on(daemon, cgroups
         assert (counter["state"], counter["value"]) == ("counted", approx(2000, rel=0.01))
 
 
-@shared
+@backends("shared")
 def test_the_stated_kernel_memory_covers_what_the_kernel_reports(daemon, cgroups):
     daemon.write("p", cgroups.path("*"), EVENTS)
     stated = daemon.start().status()["kernelMemory"]["bytes"]
@@ -275,8 +282,8 @@ def test_a_cap_that_is_too_low_is_named(daemon, cgroups):
     assert problem["message"] in daemon.pmuctl("reload").stderr
 
 
-@shared
-def test_lost_notices_make_totals_partial_and_a_rescan_finds_what_lives(daemon, cgroups):
+@backends("shared")
+def test_lost_cgroup_records_make_totals_partial_and_a_rescan_finds_what_lives(daemon, cgroups):
     cgroups.make("old")
     daemon.write("p", cgroups.path("**"), "page-faults")
     daemon.start().process.send_signal(signal.SIGSTOP)
@@ -300,11 +307,11 @@ def test_lost_notices_make_totals_partial_and_a_rescan_finds_what_lives(daemon, 
     assert 1 <= daemon.status()["cgroups"]["overflows"] < 10
 
 
-@shared
-def test_work_in_a_folder_that_cannot_be_listed_makes_its_ancestors_partial(daemon, cgroups):
+@backends("shared")
+def test_work_in_a_directory_that_cannot_be_listed_makes_its_ancestors_partial(daemon, cgroups):
     cgroups.make("a/closed/hidden", "b")
-    os.chown(cgroups.folder / "a/closed", 65534, 65534)
-    os.chmod(cgroups.folder / "a/closed", 0o700)
+    os.chown(cgroups.directory / "a/closed", 65534, 65534)
+    os.chmod(cgroups.directory / "a/closed", 0o700)
     daemon.write("p", cgroups.path("*"), "page-faults")
     daemon.start(wrapper=["setpriv", "--bounding-set=-dac_override,-dac_read_search"])
     cgroups.run("a/closed/hidden", "faults", N)
@@ -312,7 +319,7 @@ def test_work_in_a_folder_that_cannot_be_listed_makes_its_ancestors_partial(daem
     assert daemon.counter(cgroups.path("b"))["state"] == "counted"
 
 
-@shared
+@backends("shared")
 def test_an_event_of_another_pmu_is_counted_by_its_own_times(daemon, cgroups):
     if not Path("/sys/bus/event_source/devices/msr/events/tsc").exists():
         pytest.skip("this host has no msr PMU")
@@ -325,21 +332,3 @@ def test_an_event_of_another_pmu_is_counted_by_its_own_times(daemon, cgroups):
     assert a["tsc"]["state"] == "counted"
     rates = [c["tsc"]["value"] / c["cpu-clock"]["value"] for c in (a, b)]
     assert rates[0] == approx(rates[1], rel=0.01) and 0.5 < rates[0] < 6
-
-
-@backends("kernel", "shared")
-def test_clients_that_ask_together_share_one_reading_and_a_later_one_does_not(daemon, cgroups):
-    cgroups.make("a", "b")
-    daemon.write("p", cgroups.path("*"), "page-faults")
-    daemon.start().process.send_signal(signal.SIGSTOP)
-    *clients, other = [daemon.connect() for _ in range(11)]
-    for client in clients:
-        client.send("io.pmud.counters.Read")
-    other.send("io.pmud.counters.Read", {"cgroup": cgroups.path("b")})
-    daemon.process.send_signal(signal.SIGCONT)
-
-    times = {client.receive()["parameters"]["timeNs"] for client in clients}
-    assert len(times) <= 2
-    assert len(other.receive()["parameters"]["readings"]) == 1
-    asked = time.time_ns()
-    assert clients[0].call("io.pmud.counters.Read")["parameters"]["timeNs"] > asked

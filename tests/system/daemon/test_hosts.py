@@ -1,19 +1,17 @@
 """Hosts that lack something: what pmud still does there, and that it says what to change."""
 
-import os
 import subprocess
 import sys
-from pathlib import Path
 
 import pytest
 
-from support.harness import PATIENCE
-from support.sampling import EVERY_FAULT, configure, work, write_profile
+from support.harness import TIMEOUT_S, perf_event_paranoid, syscall_number
+from support.sampling import EVERY_FAULT, configure, run_sampled, write_profile
 from support.tenants import in_mount_namespace
 
 pytestmark = pytest.mark.usefixtures("drop_samples")
 
-PARANOID = int(Path("/proc/sys/kernel/perf_event_paranoid").read_text())
+PARANOID = perf_event_paranoid()
 FOR_SYMBOLS = "CHECKPOINT_RESTORE", "DAC_READ_SEARCH", "SYS_PTRACE", "SYSLOG"
 OF_THE_UNIT = "BPF", "PERFMON", "SYS_ADMIN", *FOR_SYMBOLS
 GRANT = "AmbientCapabilities="
@@ -28,10 +26,6 @@ program = struct.pack("HP", len(steps), ctypes.addressof(code))
 assert ctypes.CDLL(None).prctl(22, ctypes.c_ulong(2), program) == 0
 os.execv(sys.argv[2], sys.argv[2:])
 """
-CALLS = {
-    "x86_64": {"bpf": 321, "perf_event_open": 298},
-    "aarch64": {"bpf": 280, "perf_event_open": 241},
-}
 
 admits_perfmon = pytest.mark.skipif(PARANOID >= 3, reason="here events need CAP_SYS_ADMIN")
 
@@ -43,9 +37,7 @@ def without(*names):
 
 
 def refusing(call):
-    if os.uname().machine not in CALLS:
-        pytest.skip("the numbers of this machine's system calls are not listed")
-    return [sys.executable, "-c", REFUSE, str(CALLS[os.uname().machine][call])]
+    return [sys.executable, "-c", REFUSE, str(syscall_number(call))]
 
 
 class Host:
@@ -57,7 +49,7 @@ class Host:
         path = cgroups.path("a")
         write_profile(daemon, path, f"[Count]\nEvents=page-faults\n{EVERY_FAULT}")
         daemon.start(wrapper=wrapper)
-        work(cgroups, "a", "fault", PAGES)
+        run_sampled(cgroups, "a", "fault", PAGES)
         self.counter = daemon.counter(path)
         self.status = daemon.pmuctl("status").stdout
         self.read = daemon.pmuctl("read").stdout
@@ -76,7 +68,7 @@ def says(text, *words):
 
 def test_with_only_cgroup_v1_it_does_not_start_and_names_the_boot_option(daemon):
     command = [*in_mount_namespace("umount --all --lazy --types cgroup2"), *daemon.command()]
-    done = subprocess.run(command, capture_output=True, text=True, timeout=PATIENCE)
+    done = subprocess.run(command, capture_output=True, text=True, timeout=TIMEOUT_S)
     assert done.returncode == 1
     assert says(done.stderr, "no cgroup v2", "systemd.unified_cgroup_hierarchy=1")
     assert "pmud is not running" in daemon.pmuctl("status", status=1).stderr
@@ -141,7 +133,7 @@ def test_where_a_filter_refuses_events_no_capability_is_blamed(daemon, cgroups):
 
 def test_a_cgroup_that_cannot_be_listed_is_named_until_it_can(daemon, cgroups):
     cgroups.make("a/closed/inner")
-    (cgroups.folder / "a/closed").chmod(0)
+    (cgroups.directory / "a/closed").chmod(0)
     write_profile(daemon, cgroups.path("a"), EVERY_FAULT)
     daemon.start(wrapper=without("DAC_READ_SEARCH"))
     words = f"cannot list the cgroup {cgroups.path('a/closed')}", "not sampled", "make it readable"
@@ -149,6 +141,6 @@ def test_a_cgroup_that_cannot_be_listed_is_named_until_it_can(daemon, cgroups):
     for text in daemon.log(), daemon.pmuctl("status").stdout, report:
         assert says(text, *words)
 
-    (cgroups.folder / "a/closed").chmod(0o755)
+    (cgroups.directory / "a/closed").chmod(0o755)
     daemon.reload()
     assert not says(daemon.pmuctl("status").stdout, *words)

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from support.harness import PATIENCE, Client, wait_for
+from support.harness import TIMEOUT_S, Client, perf_event_paranoid, wait_for
 from support.tenants import in_mount_namespace
 
 CAP_SYS_ADMIN = 21
@@ -14,31 +14,27 @@ RELOAD = "io.systemd.service.Reload"
 
 
 def fails(command):
-    done = subprocess.run(command, capture_output=True, text=True, timeout=PATIENCE)
+    done = subprocess.run(command, capture_output=True, text=True, timeout=TIMEOUT_S)
     assert done.returncode != 0
     return done.returncode, done.stderr
-
-
-def paranoid():
-    return int(Path("/proc/sys/kernel/perf_event_paranoid").read_text())
 
 
 def test_cap_sys_admin_is_kept_only_where_the_kernel_demands_it(daemon):
     status = Path(f"/proc/{daemon.start().process.pid}/status").read_text()
     permitted = int(status.split("CapPrm:")[1].split()[0], 16)
     if permitted >> CAP_SYS_ADMIN & 1:
-        assert paranoid() >= 3
+        assert perf_event_paranoid() >= 3
 
 
 def test_without_capabilities_it_says_which_is_missing(daemon, cgroups):
-    if paranoid() < 1:
+    if perf_event_paranoid() < 1:
         pytest.skip("this host lets anyone count")
     cgroups.make("a")
     daemon.write("p", cgroups.path("a"), "page-faults")
     daemon.start(wrapper=["setpriv", "--bounding-set=-perfmon,-sys_admin"])
     counter = daemon.counter(cgroups.path("a"))
     assert counter["state"] == "unsupported"
-    assert ("CAP_SYS_ADMIN" if paranoid() >= 3 else "CAP_PERFMON") in counter["reason"]
+    assert ("CAP_SYS_ADMIN" if perf_event_paranoid() >= 3 else "CAP_PERFMON") in counter["reason"]
 
 
 def test_a_second_daemon_leaves_the_first_ones_socket_alone(daemon):
@@ -88,11 +84,11 @@ def test_a_private_cgroup_namespace_is_pointed_out(daemon):
 
 def test_it_takes_a_socket_from_systemd_and_keeps_it_informed(daemon):
     manager = socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM)
-    manager.settimeout(PATIENCE)
-    manager.bind(str(daemon.folder / "notify"))
+    manager.settimeout(TIMEOUT_S)
+    manager.bind(str(daemon.directory / "notify"))
     listener = socket.create_server(str(daemon.socket), family=socket.AF_UNIX)
     daemon.environment.update(
-        NOTIFY_SOCKET=str(daemon.folder / "notify"), WATCHDOG_USEC="900000", LISTEN_FDS="1"
+        NOTIFY_SOCKET=str(daemon.directory / "notify"), WATCHDOG_USEC="900000", LISTEN_FDS="1"
     )
 
     with manager, listener, Client(daemon.socket) as early:

@@ -5,9 +5,9 @@ import signal
 import pytest
 from pytest import approx
 
-from support.harness import backends, counters_of, wait_for
+from support.harness import both_backends, counters_of, wait_for
 
-pytestmark = backends("kernel", "shared")
+pytestmark = both_backends
 
 N = 10000
 
@@ -92,18 +92,18 @@ def test_a_broken_file_leaves_its_last_good_version_running(daemon, cgroups, run
 def test_a_file_that_is_broken_at_start_stops_no_other(daemon, cgroups):
     cgroups.make("a")
     (daemon.profiles / "bad.conf").write_bytes(b"\x00\x01")
-    (daemon.profiles / "folder.conf").mkdir()
+    (daemon.profiles / "directory.conf").mkdir()
     (daemon.profiles / "ignored.conf.bak").write_text("nonsense")
     daemon.write("good", cgroups.path("a"), "page-faults")
     states = {p["name"]: p["state"] for p in daemon.start().status()["profiles"]}
-    assert states == {"bad": "broken", "folder": "broken", "good": "active"}
+    assert states == {"bad": "broken", "directory": "broken", "good": "active"}
     assert [r["profile"] for r in daemon.read()] == ["good"]
 
 
-def test_a_folder_that_cannot_be_read_changes_no_profile(daemon, running):
-    daemon.profiles.rename(daemon.folder / "aside")
+def test_a_directory_that_cannot_be_read_changes_no_profile(daemon, running):
+    daemon.profiles.rename(daemon.directory / "aside")
     assert "no profile has changed" in daemon.pmuctl("reload", status=1).stderr
-    daemon.profiles.write_text("no longer a folder")
+    daemon.profiles.write_text("no longer a directory")
     assert "no profile has changed" in daemon.pmuctl("reload", status=1).stderr
     assert daemon.counter(running)["value"] == approx(N, rel=0.01)
     daemon.profiles.unlink()

@@ -9,12 +9,9 @@ import time
 import pytest
 from pytest import approx
 
-from support.harness import backends, counters_of
+from support.harness import backends, both_backends, counters_of, either_signal
 
 N = 10000
-shared = backends("shared")
-both = backends("kernel", "shared")
-either_end = pytest.mark.parametrize("end", [signal.SIGTERM, signal.SIGKILL], ids=["term", "kill"])
 
 
 @pytest.fixture
@@ -43,8 +40,8 @@ def rewrite_checkpoint(fd, change):
     os.pwrite(fd, struct.pack("<QQ", len(record), checksum(record)) + record, 24)
 
 
-@shared
-@either_end
+@backends("shared")
+@either_signal
 def test_what_happens_while_the_daemon_is_down_is_counted(manager, daemon, cgroups, first, end):
     cgroups.make("doomed")
     cgroups.run("doomed", "faults", N)
@@ -69,7 +66,7 @@ def test_what_happens_while_the_daemon_is_down_is_counted(manager, daemon, cgrou
 
 
 @backends("kernel")
-@either_end
+@either_signal
 def test_the_kernel_back_end_keeps_its_totals_and_reports_the_gap(
     manager, daemon, cgroups, first, end
 ):
@@ -96,8 +93,8 @@ def test_a_cgroup_that_ended_in_the_gap_is_gone_and_partial(manager, daemon, cgr
     )
 
 
-@both
-@either_end
+@both_backends
+@either_signal
 def test_final_totals_outlast_a_restart(manager, daemon, cgroups, first, end):
     cgroups.remove("a")
     before = daemon.read()
@@ -106,7 +103,7 @@ def test_final_totals_outlast_a_restart(manager, daemon, cgroups, first, end):
         assert manager.start().read() == before
 
 
-@both
+@both_backends
 def test_no_total_falls_however_often_the_daemon_is_killed(manager, daemon, cgroups, first):
     chance = random.Random(1)
     seen = [first["value"]]
@@ -134,7 +131,7 @@ def test_no_total_falls_however_often_the_daemon_is_killed(manager, daemon, cgro
         assert counter["state"] == "partial" and 3 * N <= counter["value"] <= 23 * N * 1.001
 
 
-@shared
+@backends("shared")
 def test_a_kill_while_the_hook_is_being_replaced_loses_nothing_silently(
     manager, daemon, cgroups, first
 ):
@@ -160,7 +157,7 @@ def test_a_kill_while_the_hook_is_being_replaced_loses_nothing_silently(
         assert last["value"] - counter["value"] == approx(N, rel=0.005)
 
 
-@shared
+@backends("shared")
 def test_profiles_may_change_while_the_daemon_is_down(manager, daemon, cgroups, first):
     manager.end()
     cgroups.run("a", "faults", N)
@@ -173,7 +170,7 @@ def test_profiles_may_change_while_the_daemon_is_down(manager, daemon, cgroups, 
     assert sum(name.endswith("-accounts") for name in manager.names()) == 1
 
 
-@both
+@both_backends
 def test_a_profile_that_is_broken_at_a_restart_goes_on_in_its_last_good_version(
     manager, daemon, cgroups, first
 ):
@@ -198,12 +195,12 @@ def encode(*items):
     return bytes(out)
 
 
-@both
+@both_backends
 def test_a_state_of_format_1_opens_whole(manager, daemon, cgroups, first):
     manager.end()
     now = time.monotonic_ns()
     profile = [1, "p", 1, "page-faults", "software", 0, 1, 2, 0, 0, 0]
-    series = [cgroups.path("a"), (cgroups.folder / "a").stat().st_ino, 0, now, 0, 12345, 0]
+    series = [cgroups.path("a"), (cgroups.directory / "a").stat().st_ino, 0, now, 0, 12345, 0]
     row = [1, 0, 700, 300, 7000, 3000, 0]
     record = encode(now, *profile, *series, *row, 0, "")
     fd = manager.saved_state()
@@ -215,7 +212,7 @@ def test_a_state_of_format_1_opens_whole(manager, daemon, cgroups, first):
     assert [counter[key] for key in keys] == [1000, 700, 10000, 7000, 12345]
 
 
-@both
+@both_backends
 def test_stopping_the_service_ends_the_totals(manager, daemon, cgroups, first):
     manager.end(signal.SIGTERM)
     manager.drop(lambda name: True)
@@ -223,7 +220,7 @@ def test_stopping_the_service_ends_the_totals(manager, daemon, cgroups, first):
     assert counter["value"] == 0 and counter["sinceNs"] > first["sinceNs"]
 
 
-@shared
+@backends("shared")
 def test_totals_survive_an_upgrade_that_changes_the_bpf_layout(manager, daemon, cgroups, first):
     manager.end(signal.SIGTERM)
     (name,) = [name for name in manager.names() if name.endswith("-accounts")]
@@ -244,7 +241,7 @@ def test_totals_survive_an_upgrade_that_changes_the_bpf_layout(manager, daemon, 
     assert len(manager.names()) == n_stored
 
 
-@both
+@both_backends
 @pytest.mark.parametrize(
     "harm, message",
     [
@@ -268,7 +265,7 @@ def test_state_that_cannot_be_trusted_is_dropped_with_a_message(
     assert "dropping the saved state" in daemon.log() and message in daemon.log()
 
 
-@shared
+@backends("shared")
 def test_no_garbled_checkpoint_stops_the_daemon(manager, daemon, cgroups, first):
     chance = random.Random(3)
 

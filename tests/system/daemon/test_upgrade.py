@@ -6,14 +6,19 @@ import pytest
 from pytest import approx
 
 from support import harness
-from support.harness import backends, counters_of, wait_for, write_tree
+from support.harness import (
+    backends,
+    both_backends,
+    counters_of,
+    either_signal,
+    wait_for,
+    write_tree,
+)
 from support.released import released_pmud
 
 N = 10000
 # "hard" is on a made-up core PMU, and counts minor faults.
 EVENTS = "page-faults,cpu-clock,context-switches,cpu/config=5,name=hard/"
-both = backends("kernel", "shared")
-either_end = pytest.mark.parametrize("end", [signal.SIGTERM, signal.SIGKILL], ids=["term", "kill"])
 
 
 @pytest.fixture
@@ -44,8 +49,8 @@ def faults(daemon):
     return {r["cgroup"]: r["counters"][0]["value"] for r in daemon.read()}
 
 
-@both
-@either_end
+@both_backends
+@either_signal
 def test_every_figure_is_the_same_after_the_upgrade(manager, daemon, cgroups, start, end):
     cgroups.make("ended")
     cgroups.run("ended", "faults", N)
@@ -69,7 +74,7 @@ def test_every_figure_is_the_same_after_the_upgrade(manager, daemon, cgroups, st
 
 
 @backends("shared")
-@either_end
+@either_signal
 def test_what_the_released_hook_counted_meanwhile_is_kept(manager, daemon, cgroups, start, end):
     before = faults(daemon)[cgroups.path("a")]
     manager.end(end)
@@ -89,7 +94,7 @@ def test_what_the_released_hook_counted_meanwhile_is_kept(manager, daemon, cgrou
     assert old_names and not old_names & set(manager.names())
 
 
-@both
+@both_backends
 def test_a_hold_and_its_gap_outlast_the_upgrade(manager, daemon, cgroups, start):
     holder = daemon.connect()
     holder.call("io.pmud.hardware.Hold", {"purpose": "test"}, more=True)
@@ -109,7 +114,7 @@ def test_a_hold_and_its_gap_outlast_the_upgrade(manager, daemon, cgroups, start)
     assert reading["metrics"][0]["value"] == approx(N, rel=0.01)
 
 
-@both
+@both_backends
 def test_the_last_good_profile_outlasts_the_upgrade(manager, daemon, cgroups, start):
     before = figures(daemon)
     manager.end(signal.SIGTERM)

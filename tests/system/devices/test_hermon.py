@@ -1,4 +1,4 @@
-"""[Hermon], with a plain file for the window. tests/unit/device/test-hermon-monitor.c has the model."""
+"""[Hermon], with a plain file in place of the PCI BAR. The unit tests have a model of the card."""
 
 import os
 import signal
@@ -6,7 +6,7 @@ import struct
 
 import pytest
 
-from support.harness import counters_of, metrics_of, pmuctl, wait_for
+from support.harness import counters_of, either_signal, metrics_of, pmuctl, wait_for
 
 SIZE = 0x3000
 OFFSET = 0x1FF8
@@ -120,7 +120,7 @@ def test_a_reload_keeps_the_totals_of_the_events_that_stay(daemon, card):
     assert card.control() == RESTORED and daemon.read() == []
 
 
-@pytest.mark.parametrize("end", [signal.SIGKILL, signal.SIGTERM])
+@either_signal
 def test_no_value_falls_in_a_restart(card, manager, end):
     card.write()
     manager.start()

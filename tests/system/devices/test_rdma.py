@@ -5,17 +5,22 @@ import json
 import os
 import shutil
 import signal
-import socket
-import subprocess
 import time
 from pathlib import Path
 
 import pytest
 
-from support.harness import PATIENCE, PMUCTL, counters_of, metrics_of, pmuctl, wait_for, write_tree
-from support.recordings import shared
+from support.harness import (
+    READ,
+    counters_of,
+    either_signal,
+    metrics_of,
+    pmuctl,
+    shared_data,
+    wait_for,
+    write_tree,
+)
 
-READ = "io.pmud.counters.Read"
 MAX_32 = 2**32 - 1
 USUAL = {"port_xmit_data": 1000, "port_xmit_packets": 50, "symbol_error": 3}
 
@@ -34,9 +39,9 @@ class Fabric:
     def place(self, device):
         return self.adapters / device.replace("/", "/ports/")
 
-    def set(self, device, folder="counters", **counters):
+    def set(self, device, directory="counters", **counters):
         """Each file is replaced whole, as the daemon may be reading."""
-        place = self.place(device) / folder
+        place = self.place(device) / directory
         place.mkdir(parents=True, exist_ok=True)
         write_tree(self.root / "new", counters)
         for name in counters:
@@ -47,7 +52,7 @@ class Fabric:
         (self.root / "fifo").rename(self.place(device) / "counters" / name)
 
     def take_query(self, device, name):
-        """Returns once the daemon is in a read of that FIFO, which lasts until it is written."""
+        """Opens that FIFO once the daemon is reading it. The read lasts until it is written to."""
 
         def connect():
             try:
@@ -92,7 +97,7 @@ def until(client, condition):
 
 
 def test_real_adapters_read_as_their_files(daemon, fabric):
-    tree = shared("data/sysfs-infiniband")
+    tree = shared_data("data/sysfs-infiniband")
     fabric.write("Port=*/*")
     daemon.start("--sysfs", tree)
 
@@ -372,7 +377,7 @@ def test_a_reload_keeps_totals_and_a_new_counter_is_no_spike(daemon, fabric):
     assert daemon.read() == []
 
 
-@pytest.mark.parametrize("end", [signal.SIGKILL, signal.SIGTERM])
+@either_signal
 def test_a_restart_loses_nothing_and_no_value_falls(fabric, manager, end):
     fabric.write()
     manager.start("--sysfs", fabric.root)
@@ -446,20 +451,12 @@ def test_a_query_so_slow_that_it_blurs_the_interval_gives_no_rate(daemon, fabric
         fabric.set("mlx4_0/1", symbol_error=1003)
 
 
-def test_watch_divides_by_that_time_and_not_by_the_interval(daemon):
+def test_watch_divides_by_a_counters_own_time_and_not_by_the_interval(mock_daemon):
     counter = {"event": "link_downed", "state": "counted", "value": 30, "enabledNs": 10**9}
     reading = {"profile": "ib", "device": "mlx4_0/1", "counters": [counter]}
-    interval = {"timeNs": 1, "elapsedNs": 2 * 10**9, "readings": [reading]}
-    with socket.create_server(str(daemon.socket), family=socket.AF_UNIX) as server:
-        command = [PMUCTL, "--socket", daemon.socket, "watch", "--count", "1"]
-        with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as watch:
-            server.settimeout(PATIENCE)
-            with server.accept()[0] as peer:
-                peer.recv(4096)
-                peer.sendall(
-                    json.dumps({"continues": True, "parameters": interval}).encode() + b"\0"
-                )
-                assert watch.stdout.read().split()[-3:] == ["30", "30", "counted"]
+    mock_daemon.interval(reading)
+    done = pmuctl("--socket", mock_daemon.socket, "watch", "--count", "1")
+    assert done.stdout.split()[-3:] == ["30", "30", "counted"]
 
 
 def test_a_port_that_never_answers_delays_neither_the_start_nor_the_end(daemon, fabric):

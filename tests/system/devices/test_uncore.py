@@ -5,8 +5,9 @@ import time
 
 import pytest
 
-from support.harness import CPUS, counters_of, metrics_of, pmuctl, wait_for, write_tree
-from support.machines import DEVICES, Pmu, pmu_files, two_cpus
+from support.harness import CPUS, counters_of, metrics_of, pmuctl, two_cpus, wait_for, write_tree
+from support.machines import DEVICES, pmu_files
+from support.mock_counting_pmu import MockCountingPmu
 
 MS = 10**6
 FORMATS = {"event": "config:0-7", "umask": "config:8-15"}
@@ -23,7 +24,7 @@ Metric=joules = "power/energy-pkg/"
 @pytest.fixture
 def host(daemon, cgroups, tmp_path):
     """Each CPU is a socket of its own."""
-    pmu = Pmu(daemon, cgroups, tmp_path)
+    pmu = MockCountingPmu(daemon, cgroups, tmp_path)
     mask = ",".join(map(str, CPUS[:2]))
     files = pmu_files("power", 30, FORMATS, ENERGY, cpumask=CPUS[0])
     for number in (2, 10):
@@ -37,7 +38,7 @@ def host(daemon, cgroups, tmp_path):
 
 @two_cpus
 def test_each_instance_is_opened_once_for_each_socket_and_read_as_a_device(daemon, host):
-    daemon.start("--sysfs", host.folder)
+    daemon.start("--sysfs", host.directory)
     assert sorted((a["type"], a["cpu"], a["config"], a["leads"]) for a in host.opened()) == [
         *((t, cpu, c, c == 0x304) for t in (12, 20) for cpu in CPUS[:2] for c in (0x304, 0xC04)),
         (30, CPUS[0], 2, 1),
@@ -72,7 +73,7 @@ def test_nothing_uncore_is_opened_unless_a_profile_asks(daemon, host):
 
 
 def test_a_hold_leaves_the_devices_counting(daemon, host):
-    daemon.start("--sysfs", host.folder)
+    daemon.start("--sysfs", host.directory)
     daemon.connect().call("io.pmud.hardware.Hold", more=True)
     assert {c["state"] for reading in daemon.read() for c in reading["counters"]} == {"counted"}
 
@@ -145,7 +146,7 @@ def test_check_says_what_belongs_where(host, tmp_path, text, status, cause):
 
 
 def test_check_shows_each_device(daemon, host):
-    arguments = ["check", "--sysfs", host.folder, daemon.profiles / "host.conf"]
+    arguments = ["check", "--sysfs", host.directory, daemon.profiles / "host.conf"]
     assert "Device uncore_imc_10, and 1 more like it" in pmuctl(*arguments).stdout
     (profile,) = json.loads(pmuctl(*arguments, "-j").stdout)["profiles"]
     assert [len(device["events"]) for device in profile["devices"]] == [2, 2, 1]

@@ -1,13 +1,12 @@
 """Event text, through pmuctl encode. Numbers are those of linux/perf_event.h and of perf."""
 
-import platform
 import re
 import shutil
 import subprocess
 
 import pytest
 
-from support.harness import PATIENCE, pmuctl, pmuctl_json, unavailable, write_tree
+from support.harness import TIMEOUT_S, pmuctl, pmuctl_json, unavailable, write_tree, x86_only
 
 CORE_2 = "GenuineIntel-6-F"
 SKYLAKE = "GenuineIntel-6-55-4"
@@ -68,10 +67,6 @@ GENERIC = {
     "l1d-miss-write": (3, 0x10100),
 }
 
-x86_only = pytest.mark.skipif(
-    platform.machine() != "x86_64", reason="libpfm4 has only its own architecture's models"
-)
-
 
 class Encoder:
     """On a sysfs of its own, which has no PMU until one is added."""
@@ -125,7 +120,7 @@ def test_perf_opens_the_same_attr(encoder, text):
     if not shutil.which("perf"):
         unavailable("perf is not installed")
     command = ["perf", "stat", "-vv", "-e", text, "true"]
-    log = subprocess.run(command, capture_output=True, text=True, timeout=PATIENCE).stderr
+    log = subprocess.run(command, capture_output=True, text=True, timeout=TIMEOUT_S).stderr
     if "perf_event_attr:" not in log:
         pytest.skip("this perf shows no attr")
     shown = log.split("perf_event_attr:")[1].split("sys_perf_event_open")[0]

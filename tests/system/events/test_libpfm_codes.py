@@ -2,11 +2,10 @@
 
 import pytest
 
-from support.harness import pmuctl
-from support.machines import x86
-from support.perfmon import SPR, encode, words
+from support.harness import pmuctl, x86_only
+from support.perfmon import SPR, config_words, encode
 
-pytestmark = x86
+pytestmark = x86_only
 
 
 # Intel's table has event 0xa4 with unit mask 0x02. libpfm4 4.13 has event 0.
@@ -24,11 +23,11 @@ pytestmark = x86
         ("ARITH:IDIV_ACTIVE:c=3", 0x35308B0),
     ],
 )
-def test_a_wrong_code_is_mended_however_the_event_is_spelt(text, register):
-    assert words(encode(SPR[0], [text])[text], "perfevtsel")[0] == register
+def test_a_wrong_code_is_corrected_however_the_event_is_spelt(text, register):
+    assert config_words(encode(SPR[0], [text])[text], "perfevtsel")[0] == register
 
 
-def test_another_models_wrong_code_is_mended_too():
+def test_another_models_wrong_code_is_corrected_too():
     text = "spr::TOPDOWN:BACKEND_BOUND_SLOTS"
     assert encode("AuthenticAMD-25-11", [text])[text]["config"] == "0x2a4"
 
@@ -61,4 +60,6 @@ ARCHITECTURAL = {
 )
 def test_the_architectural_events_encode_on_any_host(cpu, prefix):
     codes = {f"{prefix}{name}:c=1:u": 0x1510000 | code for name, code in ARCHITECTURAL.items()}
-    assert {name: words(e, "perfevtsel")[0] for name, e in encode(cpu, codes).items()} == codes
+    assert {
+        name: config_words(e, "perfevtsel")[0] for name, e in encode(cpu, codes).items()
+    } == codes

@@ -7,8 +7,9 @@ import subprocess
 
 import pytest
 
-from support.harness import backends, counters_of, pmuctl, pmuctl_json, write_tree
-from support.machines import MACHINES, pmu_files, tables, x86
+from support.harness import pmuctl, pmuctl_json, write_tree, x86_only
+from support.machines import MACHINES, pmu_files
+from support.perfmon import perfmon_directory
 
 IMC = {"event": "config:0-7", "umask": "config:8-15", "thresh": "config:24-31"}
 READS = {"reads": "event=0x04,umask=0x03", "reads.scale": "6.103515625e-5", "reads.unit": "MiB"}
@@ -41,7 +42,7 @@ def perfs_attr(tree, text):
     return {name: int(value, 0) for name, value in fields if value[0].isdigit()}
 
 
-@x86
+@x86_only
 @pytest.mark.parametrize(
     "text",
     [
@@ -87,7 +88,7 @@ def test_an_event_asks_what_perf_would(tree, text):
         ("r1c2", "text"),
         ("MEM-LOADS", "sysfs"),
         ("l1d.replacement", "builtIn"),
-        pytest.param("BR_INST_RETIRED:NEAR_CALL", "libpfm4", marks=x86),
+        pytest.param("BR_INST_RETIRED:NEAR_CALL", "libpfm4", marks=x86_only),
         ("sched:sched_switch", "tracefs"),
     ],
 )
@@ -97,7 +98,9 @@ def test_encode_says_where_a_name_came_from(tree, text, source):
 
 def test_the_tables_come_after_sysfs_and_before_libpfm4(tree):
     write_tree(tree, {"bus/event_source/devices/cpu/events/BACLEARS": "event=0x77"})
-    output = pmuctl("encode", "--sysfs", tree, "--tables", tables(), "baclears", "BACLEARS.ANY")
+    output = pmuctl(
+        "encode", "--sysfs", tree, "--tables", perfmon_directory(), "baclears", "BACLEARS.ANY"
+    )
     assert [line.split("0x53")[1][4:].strip() for line in output.stdout.splitlines()[1:]] == [
         "sysfs",
         "tables: skylakex_core.json",
@@ -114,7 +117,7 @@ def test_an_uncore_event_is_each_instances(tree, text):
     ]
 
 
-@x86
+@x86_only
 def test_libpfm4s_uncore_names_find_their_pmus(tree):
     def pmus(text):
         return [(event["pmu"], event["config"]) for event in encode(tree, text)]
@@ -154,59 +157,12 @@ def test_a_wrong_name_gets_the_cause_or_the_nearest_ones(tree, text, cause):
     assert cause in pmuctl("encode", "--sysfs", tree, text, status=1).stderr
 
 
-@backends("kernel", "shared")
-def test_a_tracepoint_counts_a_known_workload(daemon, cgroups, tmp_path):
-    place = tmp_path / "kernel/tracing"
-    place.mkdir(parents=True)
-    mount = ["unshare", "--mount", "sh", "-c", f'mount -t tracefs none {place} && exec "$@"', "-"]
-    cgroups.make("a")
-    daemon.write("p", cgroups.path("a"), "signal:signal_generate")
-    daemon.start("--sysfs", tmp_path, wrapper=mount)
-    script = f"echo $$ >{cgroups.folder}/a/cgroup.procs; trap : USR1; " + "kill -USR1 $$; " * 70
-    subprocess.run(
-        ["sh", "-c", script + "echo $$ >" + f"{cgroups.folder}/cgroup.procs"], check=True
-    )
-    counter = daemon.counter(cgroups.path("a"), "signal:signal_generate")
-    assert (counter["state"], counter["value"]) == ("counted", 70)
-
-
-WRITER = """
-import ctypes, mmap, os, sys
-libc = ctypes.CDLL(None)
-libc.mmap.restype = ctypes.c_void_p
-flags = mmap.MAP_PRIVATE | mmap.MAP_ANONYMOUS | 0x100000
-assert libc.mmap(ctypes.c_void_p(0x7654000), 4096, 3, flags, -1, 0) == 0x7654000
-word = ctypes.c_uint64.from_address(0x7654000)
-word.value = 1
-with open(sys.argv[1], "w") as procs:
-    procs.write("0")
-for turn in range(500):
-    ctypes.memmove(0x7654000, b"x", 1)
-"""
-
-
-@x86
-@backends("kernel", "shared")
-def test_a_breakpoint_counts_each_write(daemon, cgroups):
-    cgroups.make("a")
-    daemon.write("p", cgroups.path("a"), "mem:0x7654000/1:w:u/name=hit/,mem:0x7654008/8:w:u")
-    daemon.start()
-    subprocess.run(
-        ["/usr/bin/python3", "-c", WRITER, cgroups.folder / "a/cgroup.procs"], check=True
-    )
-    counters = counters_of(daemon.reading(cgroups.path("a")))
-    assert [(c["state"], c["value"]) for c in counters.values()] == [
-        ("counted", 500),
-        ("counted", 0),
-    ]
-
-
 def listed(*arguments):
     return {entry["name"]: entry for entry in pmuctl_json("list", *arguments)["events"]}
 
 
 def test_list_searches_names_and_descriptions():
-    options = ["--cpu", "GenuineIntel-6-97", "--tables", tables()]
+    options = ["--cpu", "GenuineIntel-6-97", "--tables", perfmon_directory()]
     found = listed(*options, "MISPREDICTED", "conditional")
     assert found["BR_MISP_RETIRED.COND"]["pmus"] == ["cpu_core", "cpu_atom"]
     for entry in found.values():
@@ -239,15 +195,17 @@ def test_a_search_without_a_match_fails_with_the_nearest_names():
 
 
 def test_the_socket_gives_what_pmuctl_does(daemon, tree):
-    daemon.start("--sysfs", tree, "--tables", tables())
-    options = ["--sysfs", tree, "--tables", tables()]
+    daemon.start("--sysfs", tree, "--tables", perfmon_directory())
+    options = ["--sysfs", tree, "--tables", perfmon_directory()]
     text = "{cycles,BACLEARS.ANY}:u,imc/reads/,mem:0x10:w"
     assert daemon.call("io.pmud.events.Encode", events=text) == pmuctl_json(
         "encode", *options, text
     )
     other = {"cpu": "GenuineIntel-6-97", "pattern": "topdown"}
     assert daemon.call("io.pmud.events.List", **other) == json.loads(
-        pmuctl("list", "-j", "--tables", tables(), "--cpu", other["cpu"], "topdown").stdout
+        pmuctl(
+            "list", "-j", "--tables", perfmon_directory(), "--cpu", other["cpu"], "topdown"
+        ).stdout
     )
     client = daemon.connect()
     refusal = client.call("io.pmud.events.Encode", {"events": "BACLAERS.ANY"})
@@ -258,16 +216,16 @@ def test_the_socket_gives_what_pmuctl_does(daemon, tree):
         assert reply["parameters"] == {"parameter": next(iter(parameters))}
 
 
-@x86
+@x86_only
 def test_a_whole_config_does_not_erase_the_terms_before_it(tree):
     text = "cpu/event=0xc0,config=0x100/"
     assert int(encode(tree, text)[0]["config"], 16) == perfs_attr(tree, text)["config"] == 0x1C0
 
 
-@x86
+@x86_only
 @pytest.mark.parametrize("with_tables", [False, True])
 def test_a_vendors_modifiers_mean_the_same_from_any_source(tree, with_tables):
-    options = ["--tables", tables()] if with_tables else []
+    options = ["--tables", perfmon_directory()] if with_tables else []
     names = ["UOPS_ISSUED.ANY" + rest for rest in (":c=1:e", ":e:c1", ":c1:e1:SUP", ":c1:i1:USER")]
     events = pmuctl_json("encode", "--sysfs", tree, *options, *names)["events"]
     assert [e["perfevtsel"] for e in events] == ["0x157010e", "0x157010e", "0x156010e", "0x1d1010e"]

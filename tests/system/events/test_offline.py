@@ -4,16 +4,17 @@ import json
 
 import pytest
 
-from support.harness import pmuctl, pmuctl_json, write_tree
-from support.machines import MACHINES, cpu_files, pmu_files, tables, x86
+from support.harness import pmuctl, pmuctl_json, write_tree, x86_only
+from support.machines import MACHINES, cpu_files, pmu_files
+from support.perfmon import perfmon_directory
 
 SPR = "GenuineIntel-6-8F"
 ZEN4 = "AuthenticAMD-25-11"
 
 
-def check(folder, lines, *options, status=0):
-    (folder / "p.conf").write_text("\n".join(["[Match]", "CGroup=/a", *lines]))
-    (profile,) = pmuctl_json("check", *options, folder / "p.conf", status=status)["profiles"]
+def check(directory, lines, *options, status=0):
+    (directory / "p.conf").write_text("\n".join(["[Match]", "CGroup=/a", *lines]))
+    (profile,) = pmuctl_json("check", *options, directory / "p.conf", status=status)["profiles"]
     return profile
 
 
@@ -129,15 +130,17 @@ def test_offline_one_pmu_stands_for_each_of_its_instances(pmu):
 
 
 def test_every_uncore_event_of_sapphire_rapids_has_the_bits_of_its_table():
-    published = json.loads((tables() / "SPR/events/sapphirerapids_uncore.json").read_text())[
-        "Events"
-    ]
+    published = json.loads(
+        (perfmon_directory() / "SPR/events/sapphirerapids_uncore.json").read_text()
+    )["Events"]
     # Linux has no PMU for M2HBM.
     wanted = [e for e in published if e["Unit"] != "M2HBM" and e["CounterType"] == "PGMABLE"]
     ours = []
     for start in range(0, len(wanted), 200):
         names = [event["EventName"] for event in wanted[start : start + 200]]
-        ours += pmuctl_json("encode", "--cpu", SPR, "--tables", tables(), *names)["events"]
+        ours += pmuctl_json("encode", "--cpu", SPR, "--tables", perfmon_directory(), *names)[
+            "events"
+        ]
     assert len(ours) == len(wanted) > 250
     for event, encoding in zip(wanted, ours):
         field = {
@@ -150,10 +153,10 @@ def test_every_uncore_event_of_sapphire_rapids_has_the_bits_of_its_table():
         ), event
 
 
-def uncore_table(folder, cpu, **fields):
+def uncore_table(directory, cpu, **fields):
     event = {"EventName": "UNC_X", "EventCode": "0x05", "UMask": "0x00"} | fields
     files = {"mapfile.csv": f"{cpu},V1,/u.json,uncore", "u.json": json.dumps([event])}
-    return ["--cpu", cpu, "--tables", write_tree(folder, files), event["EventName"]]
+    return ["--cpu", cpu, "--tables", write_tree(directory, files), event["EventName"]]
 
 
 # The PMUs' names and formats are those of arch/x86/events/intel/uncore_snb*.c.
@@ -250,7 +253,7 @@ def test_each_of_amds_units_finds_its_pmu(tmp_path, fields, pmu, config):
     assert [e["pmus"] for e in pmuctl_json("list", *options, "some.name")["events"]] == [[pmu]]
 
 
-@x86
+@x86_only
 def test_libpfm4s_uncore_names_encode_offline():
     names = ["UNC_M_CAS_COUNT:RD", "skx_unc_imc2::UNC_M_CAS_COUNT:RD"]
     events = pmuctl_json("encode", "--cpu", "GenuineIntel-6-55", *names)["events"]
@@ -259,9 +262,9 @@ def test_libpfm4s_uncore_names_encode_offline():
 
 # From Linux's mapfile.csv.
 @pytest.mark.parametrize(
-    "model, folder", [("2", 5), ("44", 5), ("70", 5), ("50", 6), ("80", 6), ("C0", 6)]
+    "model, directory", [("2", 5), ("44", 5), ("70", 5), ("50", 6), ("80", 6), ("C0", 6)]
 )
-def test_zen_5_and_zen_6_each_have_their_tables_and_the_presets(tmp_path, model, folder):
+def test_zen_5_and_zen_6_each_have_their_tables_and_the_presets(tmp_path, model, directory):
     files = {
         f"amdzen{n}/a.json": json.dumps([{"EventName": "which", "EventCode": str(n)}])
         for n in (5, 6)
@@ -269,8 +272,8 @@ def test_zen_5_and_zen_6_each_have_their_tables_and_the_presets(tmp_path, model,
     options = ["--cpu", f"AuthenticAMD-26-{model}", "--tables", write_tree(tmp_path / "t", files)]
     profile = check(tmp_path, ["[Count]", "Events=which", "Preset=cache tlb topdown"], *options)
     codes = {event["name"]: int(event["config"], 16) for event in profile["events"]}
-    walks = "ls_l1_d_tlb_miss." + ("all_l2_miss" if folder == 5 else "l2_miss_all")
-    assert (codes["which"], codes[walks]) == (folder, 0xF045)
+    walks = "ls_l1_d_tlb_miss." + ("all_l2_miss" if directory == 5 else "l2_miss_all")
+    assert (codes["which"], codes[walks]) == (directory, 0xF045)
     assert len(profile["metrics"]) == 8
 
 

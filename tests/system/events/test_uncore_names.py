@@ -1,16 +1,16 @@
 """Uncore events by name. libpfm4's filters must go where Linux's formats have them."""
 
-from support.harness import pmuctl, pmuctl_json, write_tree
-from support.machines import MACHINES, pmu_files, x86
+from support.harness import pmuctl, pmuctl_json, write_tree, x86_only
+from support.machines import MACHINES, pmu_files
 
 
-def encode(folder, pmu, terms, text):
+def encode(directory, pmu, terms, text):
     files = MACHINES["skylake"][0] | pmu_files(pmu, 20, {"event": "config:0-7"} | terms, cpumask=0)
-    (event,) = pmuctl_json("encode", "--sysfs", write_tree(folder, files), text)["events"]
+    (event,) = pmuctl_json("encode", "--sysfs", write_tree(directory, files), text)["events"]
     return event["config"], int(event.get("config1", "0"), 0)
 
 
-@x86
+@x86_only
 def test_a_upi_links_filter_is_part_of_its_unit_mask(tmp_path):
     terms = {"umask": "config:8-15,32-43,45-55"}
     name = "skx_unc_upi0::UNC_UPI_RXL_BASIC_HDR_MATCH:NCB_OPC_NCWR"
@@ -19,7 +19,7 @@ def test_a_upi_links_filter_is_part_of_its_unit_mask(tmp_path):
     )
 
 
-@x86
+@x86_only
 def test_a_cache_agents_second_filter_is_the_upper_half_of_config1(tmp_path):
     terms = {"umask": "config:8-15", "filter_opc0": "config1:41-50"}
     name = "skx_unc_cha0::UNC_C_TOR_INSERTS:IRQ:MISS:OPC0_RFO"

@@ -7,9 +7,9 @@ import pytest
 
 from support import perfdata
 from support.exports import FORMATS, PID, export, pprof, read_folded
-from support.harness import PATIENCE, PMUCTL, pmuctl_json
+from support.harness import PMUCTL, TIMEOUT_S, pmuctl_json
 from support.perfdata import Event, Recording
-from support.recordings import report
+from support.recordings import file_report
 
 COMMON = "identifier ip tid time period"
 
@@ -17,7 +17,7 @@ COMMON = "identifier ip tid time period"
 def piped_report(kind, recording):
     command = [PMUCTL, "report", kind, "--json", "--input", "-"]
     done = subprocess.run(
-        command, input=recording.as_pipe(), capture_output=True, check=True, timeout=PATIENCE
+        command, input=recording.as_pipe(), capture_output=True, check=True, timeout=TIMEOUT_S
     )
     return json.loads(done.stdout)
 
@@ -32,20 +32,22 @@ def sources(result):
 def test_an_event_without_samples_is_passed_over(kind, fields, tmp_path):
     recording = Recording(Event("empty", f"{COMMON} {fields}", type=4), Event("busy", COMMON))
     recording.sample(recording.events[1], period=70)
-    for result in report(kind, recording.write(tmp_path / "data")), piped_report(kind, recording):
+    for result in file_report(kind, recording.write(tmp_path / "data")), piped_report(
+        kind, recording
+    ):
         assert (result["samples"], sources(result)) == (1, {"busy": 70})
         assert "empty has no samples, so those of busy are taken." in result["notes"]
     assert sum(read_folded(export("folded", tmp_path / "data")).values()) == 70
 
 
 @pytest.mark.parametrize("form", ["as_file", "as_pipe"])
-def test_the_best_event_is_taken_alone_however_late_it_samples(form, subject, tmp_path):
+def test_the_best_event_is_taken_alone_however_late_it_samples(form, collatz, tmp_path):
     plain, chained = Event("plain", COMMON), Event("chained", f"{COMMON} callchain")
     recording = Recording(plain, chained)
-    subject.map_into(recording)
+    collatz.map_into(recording)
     recording.mmap(PID, 0x1000, 0x1000, "/nowhere/library.so")
     recording.sample(plain, pid=PID, ip=0x1010)
-    recording.sample(chained, period=5, **subject.stack("main", "run_rounds"))
+    recording.sample(chained, period=5, **collatz.stack("main", "run_rounds"))
     recording.sample(plain, pid=PID, ip=0x1010)
 
     result = piped_report("stacks", recording)
@@ -70,7 +72,7 @@ def test_only_periods_of_one_thing_are_added_up(names, total, tmp_path):
     for power, event in reversed(list(enumerate(recording.events))):
         recording.sample(event, period=10**power)
     path = recording.write(tmp_path / "data")
-    result = report("stacks", path)
+    result = file_report("stacks", path)
     assert result["events"] == sum(read_folded(export("folded", path)).values()) == total
     assert "left out; --event picks them" in result["notes"][0]
 
@@ -81,22 +83,22 @@ def exported_notes(kind, path, *arguments):
 
 
 @pytest.mark.parametrize("kind", FORMATS)
-def test_every_format_warns_as_the_report_does(kind, subject, tmp_path):
+def test_every_format_warns_as_the_report_does(kind, collatz, tmp_path):
     fields = "ip tid time branches regs_user stack_user"
     recording = Recording(Event("cycles", fields, freq=1))
-    subject.map_into(recording)
-    branches = [(subject.at("main"), subject.at("run_rounds"), {}), (0, 0, {})]
-    recording.sample(pid=PID, ip=subject.at("main"), branches=branches, stack_user=True)
+    collatz.map_into(recording)
+    branches = [(collatz.at("main"), collatz.at("run_rounds"), {}), (0, 0, {})]
+    recording.sample(pid=PID, ip=collatz.at("main"), branches=branches, stack_user=True)
     recording.sideband(perfdata.THROTTLE, recording.words([0, 0, 0]))
     path = recording.write(tmp_path / "data")
 
     said = {"throttled sampling 1 times": FORMATS, "lack their periods": FORMATS}
     said["Copies of the stack"] = "pprof", "folded", "html"
     said["1 empty branch records"] = "pprof", "bolt", "autofdo"
-    of_reports = report("stacks", path)["notes"] + report("branches", path)["notes"]
+    of_reports = file_report("stacks", path)["notes"] + file_report("branches", path)["notes"]
     expected = {note for note in of_reports for part in said if part in note and kind in said[part]}
     assert len(set(of_reports)) == len(said)
-    assert set(exported_notes(kind, path, "--binary", subject.path)) == expected
+    assert set(exported_notes(kind, path, "--binary", collatz.path)) == expected
     if kind == "pprof":
         assert set(pprof(tmp_path / "export.pprof", "-comments").splitlines()) == expected
 
@@ -111,4 +113,4 @@ def test_stacks_without_callers_are_said_to_have_none(kind, tmp_path):
 def test_a_stack_copy_that_the_recorder_has_unwound_needs_no_warning(tmp_path):
     recording = Recording(Event("cycles", f"{COMMON} callchain regs_user stack_user"))
     recording.sample(ip=1, callchain=[1, 2])
-    assert report("stacks", recording.write(tmp_path / "data"))["notes"] == []
+    assert file_report("stacks", recording.write(tmp_path / "data"))["notes"] == []

@@ -9,10 +9,10 @@ from support.browser import Browser
 from support.exports import (
     HOSTILE,
     PID,
+    copy_hardware_recording,
     export,
     hostile_recording,
     known_recording,
-    real_recording,
     slow_consumer,
 )
 from support.harness import pmuctl_json
@@ -36,8 +36,8 @@ def browser(chromium):
 
 
 @pytest.fixture
-def known(subject, tmp_path):
-    return export("html", known_recording(subject, hostname="box").write(tmp_path / "known.data"))
+def known(collatz, tmp_path):
+    return export("html", known_recording(collatz, hostname="box").write(tmp_path / "known.data"))
 
 
 def shares(page):
@@ -53,15 +53,15 @@ def test_the_page_names_no_other_file(known):
     assert re.findall(r'href="([^#].*?)"', text) == ["data:,"]
 
 
-def test_no_name_can_end_the_pages_data(subject, tmp_path):
-    text = export("html", hostile_recording(subject, tmp_path)).read_text()
+def test_no_name_can_end_the_pages_data(collatz, tmp_path):
+    text = export("html", hostile_recording(collatz, tmp_path)).read_text()
     assert text.count("</script>") == 2 and "<b>" not in text and "<!--" not in text
 
 
 @slow_consumer
 def test_frames_are_as_wide_as_their_periods_and_a_click_zooms(browser, known):
     page = browser.open(known)
-    above = {"all": 1, "subject": 1, "main": 1}
+    above = {"all": 1, "collatz": 1, "main": 1}
     whole = {**above, "run_rounds": 0.85, "count_steps": 0.8, "touch_pages": 0.15}
     assert shares(page) == whole
 
@@ -79,7 +79,7 @@ def test_frames_are_as_wide_as_their_periods_and_a_click_zooms(browser, known):
 def test_the_keyboard_moves_and_zooms(browser, known):
     page = browser.open(known)
     page.find(".frame", "all").send_keys(DOWN, DOWN, DOWN, RIGHT, ENTER)
-    assert page.texts(".frame") == ["all", "subject", "main", "touch_pages"]
+    assert page.texts(".frame") == ["all", "collatz", "main", "touch_pages"]
     page.driver.switch_to.active_element.send_keys(ESCAPE, "/", "rounds")
     assert len(page.texts(".frame")) == 6 and page.texts(".match") == ["run_rounds"]
 
@@ -103,10 +103,10 @@ def test_search_marks_frames_and_counts_each_stack_once(browser, known):
 @slow_consumer
 def test_each_event_has_a_graph_of_its_own(browser, known):
     page = browser.open(known)
-    assert page.rows("#functions")[0] == ["count_steps", "subject", "80.0%", "80.0%", "6"]
+    assert page.rows("#functions")[0] == ["count_steps", "collatz", "80.0%", "80.0%", "6"]
     page.find("#events button", "branches").click()
-    assert shares(page) == {"all": 1, "subject": 1, "main": 1}
-    assert page.rows("#functions") == [["main", "subject", "100.0%", "100.0%", "3"]]
+    assert shares(page) == {"all": 1, "collatz": 1, "main": 1}
+    assert page.rows("#functions") == [["main", "collatz", "100.0%", "100.0%", "3"]]
 
 
 @slow_consumer
@@ -124,7 +124,7 @@ def test_memory_lines_branches_and_origin_have_the_known_numbers(browser, known)
 
     assert page.texts("#lines .tag") == ["looks like false sharing"]
     assert [(row[0], row[2], *row[4:7]) for row in page.rows("#lines")] == [
-        ("0", f"subject {PID}", "2", "2", "0"),
+        ("0", f"collatz {PID}", "2", "2", "0"),
         ("8", f"second {PID + 1}", "2", "2", "3"),
     ]
 
@@ -152,8 +152,8 @@ def test_what_is_unknown_or_lost_is_said(browser, tmp_path):
 
 
 @slow_consumer
-def test_hostile_names_stay_text(browser, subject, tmp_path):
-    page = browser.open(export("html", hostile_recording(subject, tmp_path)))
+def test_hostile_names_stay_text(browser, collatz, tmp_path):
+    page = browser.open(export("html", hostile_recording(collatz, tmp_path)))
     assert page.evaluate("document.querySelectorAll('b, script').length") == 2
     assert page.driver.title == "<b>hostile.data – pmud"
     for name in HOSTILE.values():
@@ -197,13 +197,13 @@ def test_it_fits_the_window_in_light_and_dark(browser, known, width):
 
 @slow_consumer
 def test_real_recordings_show_the_reports_numbers(browser, tmp_path):
-    recording = real_recording("mem-coffeelake-load-store", tmp_path)
+    recording = copy_hardware_recording("mem-coffeelake-load-store", tmp_path)
     levels = pmuctl_json("report", "memory", "--input", recording)["levels"]
     page = browser.open(export("html", recording))
     rows = page.rows("#memory") + page.rows("#memory > div:last-child")
     assert [int(row[2]) for row in rows] == [level["samples"] for level in levels]
 
-    recording = real_recording("branch-snb-raw-callchain", tmp_path)
+    recording = copy_hardware_recording("branch-snb-raw-callchain", tmp_path)
     worst = pmuctl_json("report", "branches", "--input", recording)["mispredictions"]
     page = browser.open(export("html", recording))
     page.find("#branches .more").click()

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from support.exports import BASE, PID, Subject, export, known_recording, slow_consumer
+from support.exports import BASE, PID, CollatzProgram, export, known_recording, slow_consumer
 from support.harness import pmuctl, run, tool
 from support.perfdata import BRANCH_HW_INDEX, Event, Recording
 
@@ -16,8 +16,8 @@ ROUNDS = 60
 ANY_CALL = 1 << 4
 
 
-def collatz(rounds):
-    """The steps that the subject takes, and how many of them are odd."""
+def collatz_steps(rounds):
+    """The steps that the program takes, and how many of them are odd."""
     steps = odd = 0
     for number in range(1, rounds + 1):
         while number > 1:
@@ -32,10 +32,10 @@ def llvm(name):
 
 
 @functools.cache
-def step(folder, kind):
+def step(directory, kind):
     flags = {"pie": [], "fixed": ["-fno-pie", "-no-pie"]}[kind]
     usual = ["-O2", "-fdebug-info-for-profiling", "-Wl,--emit-relocs"]
-    program = Subject(folder / kind, *usual, *flags, compiler="clang-16")
+    program = CollatzProgram(directory / kind, *usual, *flags, compiler="clang-16")
     # With a period as long as a stack is deep, the samples hold every branch once.
     return program, program.step(ROUNDS, period=32)
 
@@ -74,7 +74,7 @@ def test_the_program_that_bolt_optimises_with_it_runs(stepped, tmp_path):
     )
     assert re.search(r"reordering modified layout of [1-9]", said)
     assert "count_steps.cold" in run("nm", optimised)
-    assert int(run(optimised, 1000, 0)) == collatz(1000)[0]
+    assert int(run(optimised, 1000, 0)) == collatz_steps(1000)[0]
 
 
 @slow_consumer
@@ -96,11 +96,11 @@ def test_clang_takes_the_profile_with_the_hot_function_on_top(stepped, tmp_path)
     assert re.match(rf"count_steps:\d+:{ROUNDS}\n", profile.read_text())
 
     # One range in 32 falls between two samples.
-    source = Subject.SOURCE.read_text().splitlines()
+    source = CollatzProgram.SOURCE.read_text().splitlines()
     start = source.index("APART uint64_t count_steps(uint64_t number)")
     offset = source.index("\t\t\todd_steps++;") - start
     odd = int(re.search(rf"^ {offset}: (\d+)", profile.read_text(), re.M)[1])
-    assert odd == pytest.approx(collatz(ROUNDS)[1] * 31 / 32, rel=0.03)
+    assert odd == pytest.approx(collatz_steps(ROUNDS)[1] * 31 / 32, rel=0.03)
 
     flags = [
         "-O2",
@@ -109,50 +109,50 @@ def test_clang_takes_the_profile_with_the_hot_function_on_top(stepped, tmp_path)
         "-fdebug-info-for-profiling",
         f"-fprofile-sample-use={profile}",
     ]
-    code = run("clang-16", *flags, "-S", "-emit-llvm", "-o", "-", Subject.SOURCE)
+    code = run("clang-16", *flags, "-S", "-emit-llvm", "-o", "-", CollatzProgram.SOURCE)
     (note,) = re.findall(r"define .*@count_steps\(.* !prof (!\d+)", code)
     assert f'{note} = !{{!"function_entry_count", i64 {ROUNDS + 1}}}' in code
 
 
-def branch_recording(subject, samples, **attr):
+def branch_recording(collatz, samples, **attr):
     """Each sample is a period, and branches whose ends are offsets into count_steps()."""
     recording = Recording(Event("branches", "ip tid time period branches", **attr))
-    subject.map_into(recording)
-    start = subject.at("count_steps", 0)
+    collatz.map_into(recording)
+    start = collatz.at("count_steps", 0)
     for period, *entries in samples:
         branches = [(start + source, start + target, flags) for source, target, flags in entries]
         recording.sample(pid=PID, ip=start, period=period, branches=branches)
     return recording
 
 
-def bolt_lines(subject, recording, tmp_path, binary=None):
+def bolt_lines(collatz, recording, tmp_path, binary=None):
     """With addresses as offsets into count_steps()."""
-    path = export("bolt", recording.write(tmp_path / "in.data"), "--binary", binary or subject.path)
-    start = subject.symbols["count_steps"]
+    path = export("bolt", recording.write(tmp_path / "in.data"), "--binary", binary or collatz.path)
+    start = collatz.symbols["count_steps"]
     return [
         (kind, *(int(end, 16) and int(end, 16) - start for end in (first, last)), *map(int, counts))
         for kind, first, last, *counts in map(str.split, path.read_text().splitlines())
     ]
 
 
-def test_counts_weigh_by_period_and_none_that_was_seen_is_zero(subject, tmp_path):
+def test_counts_weigh_by_period_and_none_that_was_seen_is_zero(collatz, tmp_path):
     samples = [(3000, (8, 4, {"mispred": 1}))] * 2 + [(1999, (9, 4, {})), (1, (10, 4, {}))]
-    assert bolt_lines(subject, branch_recording(subject, samples), tmp_path) == [
+    assert bolt_lines(collatz, branch_recording(collatz, samples), tmp_path) == [
         ("B", 8, 4, 3, 3),
         ("B", 9, 4, 1, 0),
         ("B", 10, 4, 1, 0),
     ]
 
 
-def test_what_did_not_run_straight_or_did_not_happen_is_left_out(subject, tmp_path):
-    elsewhere = subject.symbols["touch_pages"] - subject.symbols["count_steps"]
+def test_what_did_not_run_straight_or_did_not_happen_is_left_out(collatz, tmp_path):
+    elsewhere = collatz.symbols["touch_pages"] - collatz.symbols["count_steps"]
     samples = [
         (1, (8, 2, {}), (9, 12, {})),
         (1, (elsewhere, 2, {}), (9, 4, {})),
         (1, (8, 2, {}), (5, 20, {"spec": 1}), (9, 4, {})),
         (1, (7, 30, {"abort": 1}), (9, 4, {})),
     ]
-    assert bolt_lines(subject, branch_recording(subject, samples), tmp_path) == [
+    assert bolt_lines(collatz, branch_recording(collatz, samples), tmp_path) == [
         ("B", 8, 2, 2, 0),
         ("B", 9, 4, 3, 0),
         ("B", 9, 12, 1, 0),
@@ -162,19 +162,19 @@ def test_what_did_not_run_straight_or_did_not_happen_is_left_out(subject, tmp_pa
     ]
 
 
-def test_stacks_that_were_made_from_a_trace_have_no_filter_and_are_taken(subject, tmp_path):
-    recording = branch_recording(subject, [(1, (8, 4, {}))], branch_filter=BRANCH_HW_INDEX)
-    assert bolt_lines(subject, recording, tmp_path) == [("B", 8, 4, 1, 0)]
+def test_stacks_that_were_made_from_a_trace_have_no_filter_and_are_taken(collatz, tmp_path):
+    recording = branch_recording(collatz, [(1, (8, 4, {}))], branch_filter=BRANCH_HW_INDEX)
+    assert bolt_lines(collatz, recording, tmp_path) == [("B", 8, 4, 1, 0)]
 
 
-def test_processes_add_up_by_build_id_whatever_the_path_and_address(subject, tmp_path):
-    recording = branch_recording(subject, [(1, (8, 4, {}))])
-    for pid, build_id in [(PID + 1, bytes.fromhex(subject.build_id)), (PID + 2, b"another")]:
-        recording.mmap(pid, 2 * BASE, 1 << 20, "/in/a/container/subject", build_id=build_id)
-        start = subject.at("count_steps", 0) + BASE
+def test_processes_add_up_by_build_id_whatever_the_path_and_address(collatz, tmp_path):
+    recording = branch_recording(collatz, [(1, (8, 4, {}))])
+    for pid, build_id in [(PID + 1, bytes.fromhex(collatz.build_id)), (PID + 2, b"another")]:
+        recording.mmap(pid, 2 * BASE, 1 << 20, "/in/a/container/collatz", build_id=build_id)
+        start = collatz.at("count_steps", 0) + BASE
         recording.sample(pid=pid, ip=start, period=1, branches=[(start + 8, start + 4, {})])
-    renamed = shutil.copy(subject.path, tmp_path / "renamed")
-    assert bolt_lines(subject, recording, tmp_path, renamed) == [("B", 8, 4, 2, 0)]
+    renamed = shutil.copy(collatz.path, tmp_path / "renamed")
+    assert bolt_lines(collatz, recording, tmp_path, renamed) == [("B", 8, 4, 2, 0)]
 
 
 def refusal(kind, recording, binary, tmp_path):
@@ -187,26 +187,26 @@ def refusal(kind, recording, binary, tmp_path):
 
 
 @pytest.mark.parametrize("kind", ["bolt", "autofdo"])
-def test_another_build_is_refused(kind, subject, tmp_path):
-    rebuilt = Subject(tmp_path / "subject", "-O0")
-    said = refusal(kind, known_recording(subject), rebuilt.path, tmp_path)
-    assert "another build of subject" in said
-    assert subject.build_id in said and rebuilt.build_id in said
+def test_another_build_is_refused(kind, collatz, tmp_path):
+    rebuilt = CollatzProgram(tmp_path / "collatz", "-O0")
+    said = refusal(kind, known_recording(collatz), rebuilt.path, tmp_path)
+    assert "another build of collatz" in said
+    assert collatz.build_id in said and rebuilt.build_id in said
 
 
 def test_without_a_build_id_the_name_decides_and_a_note_says_so(tmp_path):
-    program = Subject(tmp_path / "subject", "-Wl,--build-id=none")
+    program = CollatzProgram(tmp_path / "collatz", "-Wl,--build-id=none")
     path = branch_recording(program, [(1, (8, 4, {}))]).write(tmp_path / "in.data")
     done = pmuctl("export", "bolt", "--input", path, "--binary", program.path, "-o", "-")
     assert done.stdout.startswith("B ") and "only its name" in done.stderr
 
 
-def test_an_empty_profile_says_why(subject, tmp_path):
+def test_an_empty_profile_says_why(collatz, tmp_path):
     plain = Recording(Event("cycles", "ip tid time"))
     plain.sample(ip=1)
-    assert "none has a branch stack" in refusal("bolt", plain, subject.path, tmp_path)
-    calls = branch_recording(subject, [(1, (8, 4, {}))], branch_filter=ANY_CALL)
-    assert "leave some kinds of branch out" in refusal("bolt", calls, subject.path, tmp_path)
-    said = refusal("autofdo", known_recording(subject), tool("true"), tmp_path)
+    assert "none has a branch stack" in refusal("bolt", plain, collatz.path, tmp_path)
+    calls = branch_recording(collatz, [(1, (8, 4, {}))], branch_filter=ANY_CALL)
+    assert "leave some kinds of branch out" in refusal("bolt", calls, collatz.path, tmp_path)
+    said = refusal("autofdo", known_recording(collatz), tool("true"), tmp_path)
     assert "none of the 3 branch stacks" in said and "is in true" in said
-    assert "--binary" in refusal("bolt", plain, Subject.SOURCE, tmp_path)
+    assert "--binary" in refusal("bolt", plain, CollatzProgram.SOURCE, tmp_path)

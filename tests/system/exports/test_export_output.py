@@ -13,13 +13,18 @@ from base64 import b64encode
 import pytest
 
 from support.exports import FORMATS, export, known_recording, read_folded
-from support.harness import PATIENCE, PMUCTL, pmuctl, pmuctl_json, run, tool, unavailable, wait_for
+from support.harness import (
+    PMUCTL,
+    TIMEOUT_S,
+    encode_message,
+    pmuctl,
+    pmuctl_json,
+    run,
+    tool,
+    unavailable,
+    wait_for,
+)
 from support.perfdata import Event, Recording
-
-
-@pytest.fixture
-def known(subject, tmp_path):
-    return known_recording(subject).write(tmp_path / "known.data")
 
 
 @pytest.fixture
@@ -35,21 +40,21 @@ def old(tmp_path):
 class Stream:
     """pmuctl exporting from a daemon whose part the test plays."""
 
-    def __init__(self, folder, output, **options):
+    def __init__(self, directory, output, **options):
         with socket.socket(socket.AF_UNIX) as listener:
-            listener.settimeout(PATIENCE)
-            listener.bind(f"/proc/self/fd/{(handle := os.open(folder, os.O_PATH))}/socket")
+            listener.settimeout(TIMEOUT_S)
+            listener.bind(f"/proc/self/fd/{(handle := os.open(directory, os.O_PATH))}/socket")
             os.close(handle)
             listener.listen()
             command = [PMUCTL, "--socket", "./socket", "export", "folded", "/a", "-o", output]
             options = {"stderr": subprocess.PIPE, "text": True, **options}
-            self.process = subprocess.Popen(command, cwd=folder, **options)
+            self.process = subprocess.Popen(command, cwd=directory, **options)
             self.peer = listener.accept()[0]
         assert json.loads(self.peer.recv(4096)[:-1])["method"] == "io.pmud.exports.Export"
 
     def send(self, continues=True, **parameters):
         message = {"parameters": parameters, "continues": continues}
-        self.peer.sendall(json.dumps(message).encode() + b"\0")
+        self.peer.sendall(encode_message(message))
 
     def data(self, content):
         self.send(data=b64encode(content).decode())
@@ -59,26 +64,26 @@ class Stream:
 
     def finish(self, status):
         self.peer.close()
-        said = self.process.communicate(timeout=PATIENCE)[1]
+        said = self.process.communicate(timeout=TIMEOUT_S)[1]
         assert self.process.returncode == status, said
         return said
 
 
 @pytest.mark.parametrize("kind", FORMATS)
-def test_a_limit_on_file_size_leaves_no_half_file(kind, known, subject, old):
+def test_a_limit_on_file_size_leaves_no_half_file(kind, known_data, collatz, old):
     def limit():
         resource.setrlimit(resource.RLIMIT_FSIZE, (20, 20))
 
-    options = ["--input", known, "--binary", subject.path, "-o", old]
+    options = ["--input", known_data, "--binary", collatz.path, "-o", old]
     done = pmuctl("export", kind, *options, status=1, preexec_fn=limit)
     assert f"cannot write {old}: File too large" in done.stderr
 
 
-def test_a_full_disk_leaves_no_half_file(known, tmp_path):
+def test_a_full_disk_leaves_no_half_file(known_data, tmp_path):
     (disk := tmp_path / "disk").mkdir()
     script = 'mount -t tmpfs -o size=16k disk "$0" || exit 77; "$@"; echo $? $(ls -A "$0")'
     command = ["unshare", "--mount", "sh", "-c", script, disk, PMUCTL, "export", "html"]
-    done = subprocess.run([*command, "--input", known, "-o", disk / "a"], capture_output=True)
+    done = subprocess.run([*command, "--input", known_data, "-o", disk / "a"], capture_output=True)
     if done.returncode != 0:
         pytest.skip("mounting a small disk needs root") if os.geteuid() else unavailable("no mount")
     assert done.stdout == b"1\n" and b"No space left on device" in done.stderr
@@ -140,29 +145,29 @@ def test_a_terminal_shows_progress_and_ends_clean(tmp_path):
     assert b"\r\x1b[Kpmuctl: wrote out: 2.00kB" in shown
 
 
-def test_a_terminal_gets_no_binary_format(known):
+def test_a_terminal_gets_no_binary_format(known_data):
     terminal, theirs = pty.openpty()
-    command = [PMUCTL, "export", "pprof", "--input", known, "-o", "-"]
+    command = [PMUCTL, "export", "pprof", "--input", known_data, "-o", "-"]
     done = subprocess.run(command, stdout=theirs, stderr=subprocess.PIPE, text=True)
     os.close(terminal)
     os.close(theirs)
     assert done.returncode == 1 and "is a terminal" in done.stderr
 
 
-def test_a_link_stays_and_its_file_keeps_its_mode(known, tmp_path):
+def test_a_link_stays_and_its_file_keeps_its_mode(known_data, tmp_path):
     target = tmp_path / "target"
     target.touch(0o640)
     (tmp_path / "link").symlink_to("target")
-    pmuctl("export", "folded", "--input", known, "-o", tmp_path / "link")
+    pmuctl("export", "folded", "--input", known_data, "-o", tmp_path / "link")
     assert (tmp_path / "link").is_symlink() and target.stat().st_mode & 0o777 == 0o640
     assert read_folded(target)
 
 
-def test_a_pipe_is_written_and_not_replaced(known, tmp_path):
+def test_a_pipe_is_written_and_not_replaced(known_data, tmp_path):
     os.mkfifo(pipe := tmp_path / "pipe")
     reader = os.open(pipe, os.O_RDONLY | os.O_NONBLOCK)
-    pmuctl("export", "folded", "--input", known, "-o", pipe)
-    assert os.read(reader, 1 << 16) == export("folded", known).read_bytes() and pipe.is_fifo()
+    pmuctl("export", "folded", "--input", known_data, "-o", pipe)
+    assert os.read(reader, 1 << 16) == export("folded", known_data).read_bytes() and pipe.is_fifo()
     os.close(reader)
 
 
@@ -172,21 +177,28 @@ def test_an_endless_pipe_that_is_no_recording_is_refused(old):
     assert "standard input: " in done.stderr
 
 
-def test_a_file_system_without_nameless_files_gets_a_copy(known, tmp_path):
-    (folder := tmp_path / "nfs").mkdir()
-    refuse = ["-o", "/dev/null", "-P", f"{folder}/.", "-e", "inject=openat:error=EOPNOTSUPP:when=1"]
-    command = [PMUCTL, "export", "perf", "--input", known, "-o", folder / "out"]
+def test_a_file_system_without_nameless_files_gets_a_copy(known_data, tmp_path):
+    (directory := tmp_path / "nfs").mkdir()
+    refuse = [
+        "-o",
+        "/dev/null",
+        "-P",
+        f"{directory}/.",
+        "-e",
+        "inject=openat:error=EOPNOTSUPP:when=1",
+    ]
+    command = [PMUCTL, "export", "perf", "--input", known_data, "-o", directory / "out"]
     # LeakSanitizer cannot run under a tracer.
     options = {"env": {**os.environ, "ASAN_OPTIONS": "detect_leaks=0", "TMPDIR": str(tmp_path)}}
     os.utime(tmp_path, (0, 0))
     run("strace", *refuse, *command, **options)
-    assert tmp_path.stat().st_mtime > 0 and list(folder.iterdir()) == [folder / "out"]
-    assert (folder / "out").read_bytes() == export("perf", known).read_bytes()
+    assert tmp_path.stat().st_mtime > 0 and list(directory.iterdir()) == [directory / "out"]
+    assert (directory / "out").read_bytes() == export("perf", known_data).read_bytes()
 
 
-def test_json_describes_the_file(known, tmp_path):
+def test_json_describes_the_file(known_data, tmp_path):
     path = tmp_path / "out"
-    assert pmuctl_json("export", "pprof", "--input", known, "-o", path) == {
+    assert pmuctl_json("export", "pprof", "--input", known_data, "-o", path) == {
         "format": "pprof",
         "output": str(path),
         "samples": 25,
@@ -197,20 +209,20 @@ def test_json_describes_the_file(known, tmp_path):
 
 
 @pytest.mark.parametrize("kind", FORMATS)
-def test_an_empty_selection_says_why(kind, known, subject, old, tmp_path):
+def test_an_empty_selection_says_why(kind, known_data, collatz, old, tmp_path):
     empty = Recording(Event("cycles", "ip tid time")).as_pipe()
     (tmp_path / "empty.data").write_bytes(empty)
-    common = ["export", kind, "--binary", subject.path, "-o", old, "--input"]
+    common = ["export", kind, "--binary", collatz.path, "-o", old, "--input"]
     assert (
         "no samples: none was taken of cycles"
         in pmuctl(*common, tmp_path / "empty.data", status=1).stderr
     )
-    said = pmuctl(*common, known, "--event", "cycles", status=1).stderr
+    said = pmuctl(*common, known_data, "--event", "cycles", status=1).stderr
     assert "no samples of an event 'cycles'; its events are: cpu-clock, mem-loads, branches" in said
 
 
-def test_a_cut_recording_gives_what_was_whole_and_fails(subject, tmp_path):
-    recording = known_recording(subject)
+def test_a_cut_recording_gives_what_was_whole_and_fails(collatz, tmp_path):
+    recording = known_recording(collatz)
     offset = recording.offset_of(6)
     (path := tmp_path / "cut.data").write_bytes(recording.as_file()[: offset + 12])
     done = pmuctl("export", "folded", "--input", path, "-o", tmp_path / "out", status=1)
@@ -236,23 +248,23 @@ def test_a_cut_recording_gives_what_was_whole_and_fails(subject, tmp_path):
         ("perf /a --socket ./none -o out/old", 1, "pmud is not running"),
     ],
 )
-def test_a_mistake_is_named(arguments, status, said, known, old, tmp_path):
+def test_a_mistake_is_named(arguments, status, said, known_data, old, tmp_path):
     assert said in pmuctl("export", *arguments.split(), status=status, cwd=tmp_path).stderr
 
 
 @pytest.mark.parametrize("kind", ["perf", "pprof", "bolt", "html"])
-def test_memory_does_not_grow_with_the_samples(kind, subject, tmp_path):
+def test_memory_does_not_grow_with_the_samples(kind, collatz, tmp_path):
     if b"libasan" in PMUCTL.read_bytes():
         pytest.skip("a sanitizer holds on to freed memory")
     recording = Recording(Event("cycles", "ip tid period callchain branches raw"))
-    subject.map_into(recording)
-    branches = [(subject.at("count_steps", 8), subject.at("count_steps"), {})] * 8
-    recording.sample(**subject.stack("main", "count_steps"), branches=branches)
+    collatz.map_into(recording)
+    branches = [(collatz.at("count_steps", 8), collatz.at("count_steps"), {})] * 8
+    recording.sample(**collatz.stack("main", "count_steps"), branches=branches)
     sample = recording.records.pop()
 
     def peak_kib(samples):
         (path := tmp_path / "in.data").write_bytes(recording.as_pipe() + sample * samples)
-        command = [PMUCTL, "export", kind, "--input", path, "--binary", subject.path]
+        command = [PMUCTL, "export", kind, "--input", path, "--binary", collatz.path]
         # Through a small process, since a child's peak starts from its parent's.
         timed = subprocess.run(
             [tool("time"), "-f", "%M", *command, "-o", "/dev/null"], capture_output=True, check=True

@@ -7,10 +7,10 @@ from collections import Counter
 
 import pytest
 
-from support.exports import PID, export, known_recording, perf_report, real_recording
-from support.harness import PMUCTL, pmuctl, pmuctl_json
+from support.exports import PID, copy_hardware_recording, export, known_recording, perf_report
+from support.harness import PMUCTL, pmuctl, pmuctl_json, shared_data
 from support.perfdata import FORMAT_LOST, LOST, LOST_SAMPLES, Event, Recording, features_of
-from support.recordings import READABLE, numbered, perf_samples, perf_text, shared
+from support.recordings import READABLE, numbered_recording, perf_samples, perf_text
 
 
 def raw_samples(path):
@@ -32,7 +32,7 @@ def record(path, *arguments):
 
 @pytest.mark.parametrize("name", READABLE)
 def test_a_real_recording_is_the_same_after_it(name, tmp_path):
-    original = real_recording(name, tmp_path)
+    original = copy_hardware_recording(name, tmp_path)
     copy = export("perf", original)
     shown = ["script", "--ns", "--show-lost-events", "-i"]
     assert perf_text(*shown, copy) == perf_text(*shown, original) != ""
@@ -42,7 +42,7 @@ def test_a_real_recording_is_the_same_after_it(name, tmp_path):
 
 
 def test_a_recording_too_new_for_perf_becomes_one_that_it_reads(tmp_path):
-    original = real_recording("zstd2-pipe", tmp_path)
+    original = copy_hardware_recording("zstd2-pipe", tmp_path)
     addresses = perf_text("script", "-G", "-F", "ip", "-i", export("perf", original)).split()
     assert len(addresses) == dump(original).count("\n") > 0
 
@@ -56,12 +56,12 @@ def test_a_recording_too_new_for_perf_becomes_one_that_it_reads(tmp_path):
     ],
     ids=["compressed", "group", "stack-copies"],
 )
-def test_what_perf_records_here_is_the_same_after_it(options, subject, tmp_path):
-    original = record(tmp_path / "in.data", *options, subject.path, "50000", "50")
+def test_what_perf_records_here_is_the_same_after_it(options, collatz, tmp_path):
+    original = record(tmp_path / "in.data", *options, collatz.path, "50000", "50")
     copy = export("perf", original)
     shown = ["script", "--no-inline", "--ns", "-i"]
     assert perf_text(*shown, copy) == perf_text(*shown, original)
-    assert str(subject.path) in perf_text(*shown, copy)
+    assert str(collatz.path) in perf_text(*shown, copy)
     header = [
         set(perf_text("report", "--header-only", "-I", "-i", p).split("\n"))
         for p in (original, copy)
@@ -72,15 +72,15 @@ def test_what_perf_records_here_is_the_same_after_it(options, subject, tmp_path)
 
 @pytest.mark.parametrize("order", "<>")
 @pytest.mark.parametrize("mode", ["as_file", "as_pipe"])
-def test_every_field_survives_from_any_form(order, mode, subject, tmp_path):
-    expected = raw_samples(known_recording(subject).write(tmp_path / "plain.data"))
+def test_every_field_survives_from_any_form(order, mode, collatz, tmp_path):
+    expected = raw_samples(known_recording(collatz).write(tmp_path / "plain.data"))
     other = tmp_path / "other.data"
-    other.write_bytes(getattr(known_recording(subject, order=order, attr_size=144), mode)())
+    other.write_bytes(getattr(known_recording(collatz, order=order, attr_size=144), mode)())
     assert raw_samples(export("perf", other)) == expected
 
 
-def test_perf_reports_stacks_memory_and_branches_from_one_file(subject, tmp_path):
-    original = known_recording(subject).write(tmp_path / "in.data")
+def test_perf_reports_stacks_memory_and_branches_from_one_file(collatz, tmp_path):
+    original = known_recording(collatz).write(tmp_path / "in.data")
     path = export("perf", original, "--event", "cpu-clock")
     assert perf_report(path, "report", "--no-children", "--sort", "sym") == [
         ["6", "[.] count_steps"],
@@ -133,8 +133,8 @@ def test_a_long_recording_keeps_its_order_through_rounds(tmp_path):
     assert Counter(perf_text("report", "--stats", "-i", path).split())["FINISHED_ROUND"] == 1
 
 
-def test_only_its_owner_may_read_what_holds_addresses(subject, tmp_path):
-    original = known_recording(subject).write(tmp_path / "in.data")
+def test_only_its_owner_may_read_what_holds_addresses(collatz, tmp_path):
+    original = known_recording(collatz).write(tmp_path / "in.data")
     for kind in "perf", "pprof", "html":
         path = export(kind, original, umask=0o022)
         assert stat.S_IMODE(path.stat().st_mode) == 0o600, kind
@@ -143,8 +143,8 @@ def test_only_its_owner_may_read_what_holds_addresses(subject, tmp_path):
     assert stat.S_IMODE(export("folded", original, umask=0o022).stat().st_mode) == 0o644
 
 
-def test_it_goes_from_a_pipe_to_a_pipe(subject, tmp_path):
-    recording = known_recording(subject)
+def test_it_goes_from_a_pipe_to_a_pipe(collatz, tmp_path):
+    recording = known_recording(collatz)
     command = [PMUCTL, "export", "perf", "--input", "-", "-o", "-"]
     done = subprocess.run(command, input=recording.as_pipe(), capture_output=True, check=True)
     assert done.stdout == export("perf", recording.write(tmp_path / "in.data")).read_bytes()
@@ -163,8 +163,8 @@ def test_perf_takes_percentages_of_the_sampled_time(form, tmp_path):
     assert "# Samples: 10 " in perf_text("report", "--stdio", "--time", "10%/3", "-i", path)
 
 
-def test_the_sample_times_are_those_of_what_was_exported(subject, tmp_path):
-    recording = known_recording(subject)
+def test_the_sample_times_are_those_of_what_was_exported(collatz, tmp_path):
+    recording = known_recording(collatz)
     recording.more_features[21] = recording.words([1, 2])
     path = export("perf", recording.write(tmp_path / "in.data"), "--event", "mem-loads")
     times = [sample["timeNs"] for sample in perf_samples(path)]
@@ -173,7 +173,7 @@ def test_the_sample_times_are_those_of_what_was_exported(subject, tmp_path):
 
 @pytest.mark.parametrize("form", ["as_file", "as_pipe"])
 def test_features_of_any_number_are_kept(form, tmp_path):
-    recording = numbered(3)
+    recording = numbered_recording(3)
     recording.more_features = {bit: bytes([bit]) * 24 for bit in (32, 35, 63, 64, 128, 255)}
     (tmp_path / "in.data").write_bytes(getattr(recording, form)())
     path = export("perf", tmp_path / "in.data")
@@ -182,14 +182,14 @@ def test_features_of_any_number_are_kept(form, tmp_path):
 
 
 def test_the_features_of_a_newer_perf_are_kept(tmp_path):
-    original = shared("data/deferred-callchains.data")
+    original = shared_data("data/deferred-callchains.data")
     pmuctl("export", "perf", "--input", original, "-o", tmp_path / "out")
     newer = {bit: data for bit, data in features_of(original.read_bytes()).items() if bit >= 32}
     assert newer and newer.items() <= features_of((tmp_path / "out").read_bytes()).items()
 
 
 def test_features_that_cannot_be_converted_are_said_to_be_left_out(tmp_path):
-    recording = numbered(1, order=">")
+    recording = numbered_recording(1, order=">")
     recording.more_features[10] = recording.words([1 << 20])
     path = recording.write(tmp_path / "in.data")
     said = pmuctl("export", "perf", "--input", path, "-o", tmp_path / "out").stderr

@@ -12,22 +12,23 @@ import pytest
 
 from support.built import find_strings
 from support.core_files import three_threads
-from support.exporter import ScriptedDaemon, metric_names
+from support.exporter import metric_names
 from support.exports import HEAP, LOAD_HITM, PID
 from support.harness import (
     BUILD,
-    PATIENCE,
     PMUCTL,
     PMUD,
     SOURCE,
+    TIMEOUT_S,
     pmuctl,
     pmuctl_json,
+    pmuctl_verbs,
     run,
     write_tree,
 )
 from support.machines import DEVICES, MACHINES, pmu_files
 from support.perfdata import CGROUP, FORMAT_GROUP, FORMAT_ID, Event, Recording, padded
-from support.sampling import EVERY_FAULT, configure, work, write_profile
+from support.sampling import EVERY_FAULT, configure, run_sampled, write_profile
 
 LISTS = SOURCE / "tests/interface"
 
@@ -51,7 +52,7 @@ def compare(name, found):
         pytest.fail("\n".join(faults), pytrace=False)
 
 
-def test_the_librarys_symbols():
+def test_the_librarys_symbols_are_the_listed_ones():
     library = BUILD / "lib/.libs/libpmud.so"
     symbols = re.findall(r"^\w+ [^A] (.*)", run("nm", "-D", "--defined-only", library), re.M)
     compare("symbols", symbols + re.findall(r"soname: \[(.*)\]", run("readelf", "-d", library)))
@@ -74,7 +75,7 @@ def probes(header):
             yield f"{tag}: {member} at %zu, size %zu", place
 
 
-def test_the_headers(headers, tmp_path):
+def test_the_headers_declarations_are_the_listed_ones(headers, tmp_path):
     """Sizes are those of every 64-bit Linux."""
     lines = ["#include <pmud/pmud.h>", "#include <stdio.h>", "int main(void) {"]
     for header in headers:
@@ -107,7 +108,7 @@ def declarations(description):
             yield from (f"{kind} {name} has {member}" for member in members(first))
 
 
-def test_varlink(daemon):
+def test_the_varlink_members_are_the_listed_ones(daemon):
     found = []
     for name in daemon.start().call("org.varlink.service.GetInfo")["interfaces"]:
         reply = daemon.call("org.varlink.service.GetInterfaceDescription", interface=name)
@@ -122,7 +123,7 @@ def options_in(text):
             yield f"{short} is {long}"
 
 
-def test_the_command_lines():
+def test_the_verbs_and_options_are_the_listed_ones():
     found = [f"pmud {option}" for option in options_in(run(PMUD, "--help"))]
     # pmud's help is apart from its parser.
     valued = [line.split()[1] for line in found if "VALUE" in line]
@@ -130,7 +131,7 @@ def test_the_command_lines():
     overview = pmuctl("--help").stdout
     common = set(options_in(overview))
     found += [f"pmuctl {option}" for option in common]
-    for verb in re.findall(r"^  ([a-z][a-z-]*) ", overview, re.M):
+    for verb in pmuctl_verbs():
         text = pmuctl(verb, "--help").stdout
         keywords = re.match(r"Usage: pmuctl \S+ \[OPTION\]\.\.\. ([a-z][\w|-]*)?", text)[1] or ""
         own = [*set(options_in(text)) - common, *keywords.split("|"), ""]
@@ -138,15 +139,15 @@ def test_the_command_lines():
     compare("commands", found)
 
 
-def test_the_exit_statuses(daemon):
+def test_the_exit_statuses_are_the_listed_ones(daemon):
     daemon.start()
     pmuctl_here = [PMUCTL, "--socket", daemon.socket]
     commands = {
         "pmud on success": [PMUD, "--version"],
-        "pmud on failure": daemon.command("--socket", daemon.config / "no-folder"),
+        "pmud on failure": daemon.command("--socket", daemon.config / "no-directory"),
         "pmud on wrong usage": [PMUD, "--wrong"],
         "pmuctl on success": [*pmuctl_here, "status"],
-        "pmuctl on failure": [*pmuctl_here, "dump", daemon.folder / "absent"],
+        "pmuctl on failure": [*pmuctl_here, "dump", daemon.directory / "absent"],
         "pmuctl on wrong usage": [*pmuctl_here, "wrong"],
         "pmuctl read, if nothing matches": [*pmuctl_here, "read", "/absent"],
     }
@@ -154,14 +155,14 @@ def test_the_exit_statuses(daemon):
         for case, command in {
             "exits with 7": ["sh", "-c", "exit 7"],
             "gets signal 9": ["sh", "-c", "kill -9 $$"],
-            "is absent": [daemon.folder / "absent"],
+            "is absent": [daemon.directory / "absent"],
             "cannot run": [daemon.config],
         }.items():
             commands[f"pmuctl {verb[0]}, if COMMAND {case}"] = [*pmuctl_here, *verb, "--", *command]
     compare(
         "statuses",
         (
-            f"{case}: {subprocess.run(command, capture_output=True, timeout=PATIENCE).returncode}"
+            f"{case}: {subprocess.run(command, capture_output=True, timeout=TIMEOUT_S).returncode}"
             for case, command in commands.items()
         ),
     )
@@ -211,7 +212,7 @@ def accepted_keys(path):
         yield from (f"[{section}] {key}=" for key in keys if f" {key}= belongs under" not in said)
 
 
-def test_the_keys(tmp_path):
+def test_the_keys_are_the_listed_ones(tmp_path):
     compare("keys", [*accepted_keys(tmp_path / "p.conf"), *accepted_keys(tmp_path / "pmud.conf")])
 
 
@@ -226,7 +227,7 @@ def test_files_that_have_every_key_load_without_a_warning(host, tmp_path):
     assert used == set(listed("keys")), "each key needs a line under tests/interface/files"
 
 
-def test_the_presets(host, tmp_path):
+def test_the_presets_metrics_and_events_are_the_listed_ones(host, tmp_path):
     found = []
     for entry in pmuctl_json("list", *host, "preset")["events"]:
         name = entry["name"]
@@ -238,7 +239,7 @@ def test_the_presets(host, tmp_path):
     compare("presets", found)
 
 
-def test_the_journal():
+def test_the_journals_ids_and_fields_are_the_listed_ones():
     ids = find_strings(r"(?![0-9]{32})[0-9a-f]{32}$", PMUD)
     # A field's name is a string of its own or the start of a format, and never a word of a message.
     fields = find_strings(r"(?<! )((?:PMUD|CONFIG)_[A-Z_]+|ERRNO)(?:=|$)", PMUD)
@@ -246,57 +247,45 @@ def test_the_journal():
     compare("journal", [f"MESSAGE_ID={each}" for each in ids] + [f"{name}=" for name in fields])
 
 
-class FullDaemon(ScriptedDaemon):
-    """Has something to say for every metric."""
-
-    POD = "pod" + "-".join("0" * length for length in (8, 4, 4, 4, 12))
-    PATHS = "/kubepods.slice", f"/kubepods.slice/kubepods-{POD}.slice/crio-{'0' * 64}.scope"
-    COUNTER = dict(event="e", state="estimated", value=1, enabledNs=2, runningNs=1, missedNs=1)
-    COUNTERS = [COUNTER | dict(scale=2, unit="B")]
-    LOADS = dict(operation="load", source="s", minLatency=30, samples=1, events=1)
-    SECTION = dict(kind="memory", event="e", samples=1, events=1) | {
-        "levels": [LOADS | dict(level="L1", countsAccesses=True)],
-        "sources": [LOADS],
+@pytest.fixture
+def full(scraped):
+    """A mock daemon that has something to say for every metric."""
+    pod = "pod" + "-".join("0" * length for length in (8, 4, 4, 4, 12))
+    paths = "/kubepods.slice", f"/kubepods.slice/kubepods-{pod}.slice/crio-{'0' * 64}.scope"
+    counter = dict(event="e", state="estimated", value=1, enabledNs=2, runningNs=1, missedNs=1)
+    counters = [counter | dict(scale=2, unit="B")]
+    loads = dict(operation="load", source="s", minLatency=30, samples=1, events=1)
+    section = dict(kind="memory", event="e", samples=1, events=1) | {
+        "levels": [loads | dict(level="L1", countsAccesses=True)],
+        "sources": [loads],
         "latency": dict(source="s", minLatency=30, missesOnly=True)
         | dict(buckets=[dict(atMost=4, events=1)], events=1, cycles=1),
     }
-    SAMPLER = dict(request={"kind": "memory"}, profiles=["p"], state="sampling", name="e") | dict(
+    sampler = dict(request={"kind": "memory"}, profiles=["p"], state="sampling", name="e") | dict(
         events=["e"], running=1, slowdown=1, received=1, lost=1, throttled=1
     )
 
-    def replies(self):
-        places = [{"profile": "p", "cgroup": path} for path in self.PATHS]
-        counted = [*places, {"profile": "p", "device": "d"}]
-        return {
-            "Read": {"readings": [place | {"counters": self.COUNTERS} for place in counted]},
-            "GetTotals": {"totals": [place | {"sections": [self.SECTION]} for place in places]},
-            "GetSamplers": dict(cpuLoad=0.5, processRecordsLost=1, problems=[])
-            | dict(samplers=[self.SAMPLER], history=dict(bytes=1, bytesMaximum=1, evicted=1)),
-            "GetHealth": dict(version="1", startedNs=1, cpuNs=1, residentBytes=1, holders=[])
-            | dict(descriptors=dict(used=1, needed=1, limit=1), problems=[])
-            | dict(kernelMemory=dict(bytes=1, maximum=1, entries=1, entriesMaximum=1))
-            | dict(cgroups=dict(counted=1, gone=1, missed=1, overflows=1), hiddenSwitches=1)
-            | dict(profiles=[dict(name="p", state="active")]),
-        }
-
-    def converse(self, connection):
-        pending = b""
-        while chunk := connection.recv(65536):
-            *calls, pending = (pending + chunk).split(b"\0")
-            for call in calls:
-                reply = self.replies().get(json.loads(call)["method"].split(".")[-1], {})
-                connection.sendall(json.dumps({"parameters": reply}).encode() + b"\0")
+    places = [{"profile": "p", "cgroup": path} for path in paths]
+    counted = [*places, {"profile": "p", "device": "d"}]
+    replies = {
+        "Read": {"readings": [place | {"counters": counters} for place in counted]},
+        "GetTotals": {"totals": [place | {"sections": [section]} for place in places]},
+        "GetSamplers": dict(cpuLoad=0.5, processRecordsLost=1, problems=[])
+        | dict(samplers=[sampler], history=dict(bytes=1, bytesMaximum=1, evicted=1)),
+        "GetHealth": dict(version="1", startedNs=1, cpuNs=1, residentBytes=1, holders=[])
+        | dict(descriptors=dict(used=1, needed=1, limit=1), problems=[])
+        | dict(kernelMemory=dict(bytes=1, maximum=1, entries=1, entriesMaximum=1))
+        | dict(cgroups=dict(counted=1, gone=1, missed=1, overflows=1), hiddenSwitches=1)
+        | dict(profiles=[dict(name="p", state="active")]),
+    }
+    scraped.replies |= {method: {"parameters": reply} for method, reply in replies.items()}
+    return scraped
 
 
-@pytest.fixture
-def full():
-    yield from FullDaemon.run()
-
-
-def test_prometheus(full, serve, installation):
+def test_the_prometheus_names_are_the_listed_ones(full, serve, installation):
     metrics = serve(full, "--cadvisor").scrape("/metrics?cpu=sum")
     types = dict(re.findall(r"^# TYPE (\S+) (\S+)", metrics.text, re.M))
-    assert metric_names() <= types.keys(), "extend FullDaemon"
+    assert metric_names() <= types.keys(), "extend the fixture full"
     found = [f"{name} is a {kind}" for name, kind in types.items()]
     found += [f"{name} has {label}" for name, labels in metrics.series for label, _ in labels]
     rule_files = "".join(path.read_text() for path in installation.glob("**/prometheus/*.yml"))
@@ -324,7 +313,7 @@ def shape(outputs):
     return lines - {line.partition(": ")[0] for line in lines if ": " in line}
 
 
-def full_recording(subject, path):
+def full_recording(collatz, path):
     """It has every field that dump prints, and something for every table of a report."""
     fields = (
         "identifier ip tid time addr cpu period read callchain branches weight_struct data_src "
@@ -332,15 +321,15 @@ def full_recording(subject, path):
     )
     event = Event("e", fields, type=4, read_format=FORMAT_GROUP | FORMAT_ID)
     recording = Recording(event)
-    subject.map_into(recording)
+    collatz.map_into(recording)
     recording.mmap(PID, HEAP, 1 << 20, "[heap]", data=True)
     recording.sideband(CGROUP, recording.pack("Q", 1) + padded("/a"))
     flags = dict(mispred=1, in_tx=1, abort=1, cycles=1, type=15, spec=1, new_type=1, priv=1)
     for number, name in enumerate(["count_steps", "run_rounds"], 1):
         recording.sample(
-            **subject.stack("main", name),
+            **collatz.stack("main", name),
             read=[1, number, event.id],
-            branches=[(subject.at(name, 8), subject.at(name), flags)] * 2,
+            branches=[(collatz.at(name, 8), collatz.at(name), flags)] * 2,
             addr=HEAP,
             weight_struct=1 << 48 | 1 << 32 | 1,
             data_src=LOAD_HITM | 2 << 24,
@@ -351,8 +340,8 @@ def full_recording(subject, path):
     return recording.write(path)
 
 
-def test_json_without_the_daemon(host, subject, tmp_path):
-    recording = full_recording(subject, tmp_path / "perf.data")
+def test_the_json_members_without_the_daemon_are_the_listed_ones(host, collatz, tmp_path):
+    recording = full_recording(collatz, tmp_path / "perf.data")
     (tmp_path / "cut.data").write_bytes(recording.read_bytes()[:-8])
     (tmp_path / "core").write_bytes(three_threads())
     write_tree(
@@ -386,7 +375,7 @@ def test_json_without_the_daemon(host, subject, tmp_path):
     outputs = []
     for verb, *words in uses:
         command = [PMUCTL, "--json", *verb.split(), *words]
-        done = subprocess.run(command, capture_output=True, cwd=tmp_path, timeout=PATIENCE)
+        done = subprocess.run(command, capture_output=True, cwd=tmp_path, timeout=TIMEOUT_S)
         assert done.stdout, done.stderr
         outputs += [(verb, json.loads(line)) for line in done.stdout.splitlines()]
     # These repeat the names under "fields". Notes come and go with the host's files.
@@ -394,13 +383,13 @@ def test_json_without_the_daemon(host, subject, tmp_path):
     compare("json", (line for line in shape(outputs) if not repeats.search(line)))
 
 
-def test_json_of_the_host(daemon, cgroups):
+def test_the_json_members_of_the_host_are_the_listed_ones(daemon, cgroups):
     """Beneath these members lie the types of varlink.txt."""
     cgroups.make("a")
     configure(daemon)
     write_profile(daemon, cgroups.path("a"), f"[Count]\nEvents=cs\n{EVERY_FAULT}")
     daemon.start()
-    work(cgroups, "a", "fault", 1)
+    run_sampled(cgroups, "a", "fault", 1)
     uses = ["read", "watch -i 10ms -n 1", "top -i 10ms", "stat -e cs -- true", "status", "reload"]
     outputs = [
         (words[0], json.loads(daemon.pmuctl("--json", *words).stdout))
@@ -408,8 +397,10 @@ def test_json_of_the_host(daemon, cgroups):
     ]
     (daemon.profiles / "sampled.conf").unlink()
     daemon.reload()
-    # Its status is the host's verdict.
-    selftest = subprocess.run([PMUCTL, "selftest", "--json"], capture_output=True, timeout=PATIENCE)
+    # Its exit status depends on the host.
+    selftest = subprocess.run(
+        [PMUCTL, "selftest", "--json"], capture_output=True, timeout=TIMEOUT_S
+    )
     tests = [("selftest .tests[]", test) for test in json.loads(selftest.stdout)["tests"]]
     outputs += [("selftest", json.loads(selftest.stdout)), *tests]
     compare("json-of-the-host", {f"{verb} .{key}" for verb, value in outputs for key in value})

@@ -12,9 +12,21 @@ import pytest
 
 from support.core_files import three_threads
 from support.exports import BASE, HEAP, LOAD_HITM, known_recording
-from support.harness import BUILD, PATIENCE, SOURCE, pmuctl, tool, wait_for, write_tree
-from support.machines import MACHINES, pmu_files, tables, x86
-from support.sampling import MADE_UP_PID, Processor, Ring, cgroup_id, configure, write_profile
+from support.harness import (
+    BUILD,
+    SOURCE,
+    TIMEOUT_S,
+    pmuctl,
+    pmuctl_verbs,
+    tool,
+    wait_for,
+    write_tree,
+    x86_only,
+)
+from support.machines import MACHINES, pmu_files
+from support.mock_sampling_pmu import MADE_UP_PID, MockSamplingPmu, Ring
+from support.perfmon import perfmon_directory
+from support.sampling import cgroup_id, configure, write_profile
 
 # By how they begin. Whatever is not here is run, and must succeed.
 CANNOT_RUN = {
@@ -22,7 +34,7 @@ CANNOT_RUN = {
     r"(sudo )?(systemctl|systemd-sysusers) ": "needs systemd, which tests/vm has",
     r"usermod |sudo -u prometheus ": "changes the host's users; see test_serve_access.py",
     r"git clone ": "needs the network",
-    r"sudo pmuctl selftest$": "its status is the hardware's verdict; see test_planner.py",
+    r"sudo pmuctl selftest$": "its status depends on the hardware; see test_selftest.py",
     r"pmuctl hold -- perf stat -a -e '{cycles": "pins events on a hardware PMU",
     r"pmuctl ri show \d": "needs an s390 processor",
     r"cc read-totals\.c ": "needs an installed library; test_clients.py builds it so",
@@ -60,14 +72,14 @@ def examples_in(page, block):
     if re.match(r"[$#] (?![A-Z])", block):
         for step in re.split(r"^[$#] ", block, flags=re.M)[1:]:
             yield Example(page, *step.split("\n", 1))
-    elif re.match(r"#|\[|[A-Z][a-z]+=|cycles:u\n", block) or excuse(block, NO_COMMANDS):
+    elif re.match(r"#|\[|[A-Z][a-z]+=|cycles:u\n", block) or reason_to_skip(block, NO_COMMANDS):
         yield Example(page, block, None)
     else:
         for line in block.replace("\\\n", "").replace("|\n", "|").splitlines():
             yield Example(page, line, "")
 
 
-def excuse(text, table=CANNOT_RUN | NO_COMMANDS):
+def reason_to_skip(text, table=CANNOT_RUN | NO_COMMANDS):
     return next((start for start in table if re.match(start, text)), None)
 
 
@@ -75,13 +87,13 @@ def collect():
     for path in [SOURCE / "README.md", *sorted((SOURCE / "docs").glob("*.[ms]*d"))]:
         for block in blocks(path):
             yield from examples_in(path.name, block)
-    for verb in re.findall(r"^  ([a-z][a-z-]*) ", pmuctl("--help").stdout, re.M):
+    for verb in pmuctl_verbs():
         text = pmuctl(verb, "--help").stdout.split("Examples:\n")[1]
         yield from examples_in("--help", textwrap.dedent(text))
 
 
 ALL = list(collect())
-RUNNABLE = [example for example in ALL if not excuse(example.text)]
+RUNNABLE = [example for example in ALL if not reason_to_skip(example.text)]
 FILES = [example for example in RUNNABLE if example.output is None]
 
 
@@ -102,13 +114,13 @@ def commands(kind):
     return found
 
 
-def test_every_excuse_is_needed_and_every_page_was_read():
-    assert {excuse(example.text) for example in ALL} >= {*CANNOT_RUN, *NO_COMMANDS}
+def test_every_exception_is_needed_and_every_page_was_read():
+    assert {reason_to_skip(example.text) for example in ALL} >= {*CANNOT_RUN, *NO_COMMANDS}
     with_examples = {p.name for p in (SOURCE / "docs").glob("*.*d") if "```" in p.read_text()}
     assert {example.page for example in ALL} >= with_examples | {"README.md", "howto-bolt.md"}
 
 
-@x86
+@x86_only
 @pytest.mark.parametrize("example", FILES, ids=lambda example: example.page)
 def test_a_profile_passes_the_check(example, hierarchy, tmp_path):
     text = example.text
@@ -131,7 +143,7 @@ def test_a_profile_passes_the_check(example, hierarchy, tmp_path):
         files[f"class/infiniband/mlx4_0/ports/1/counters/{counter}"] = 1
     options = ["--sysfs", write_tree(tmp_path / "sys", MACHINES[machine][0] | files)]
     if re.search(r"^Metric=[^=]*$|[A-Z]\.[A-Z]", text, re.M):
-        options += ["--tables", tables()]
+        options += ["--tables", perfmon_directory()]
     (tmp_path / "a.conf").write_text(text)
     (tmp_path / "a.conf").chmod(0o644)
     said = pmuctl("check", *options, tmp_path / "a.conf").stderr.splitlines()
@@ -139,12 +151,12 @@ def test_a_profile_passes_the_check(example, hierarchy, tmp_path):
 
 
 class Host:
-    """A folder, a daemon and cgroups that stand for the reader's."""
+    """A directory, a daemon and cgroups that stand for the reader's."""
 
     UNITS = "nginx", "redis", "postgresql", "server"
 
-    def __init__(self, daemon, cgroups, folder):
-        self.daemon, self.folder = daemon, folder
+    def __init__(self, daemon, cgroups, directory):
+        self.daemon, self.directory = daemon, directory
         # A unit's name matches in every slice of the machine, so each gets a suffix.
         self.units = [f"system.slice/{name}-{os.getpid()}.service" for name in self.UNITS]
         cgroups.make(*self.units, "kubepods.slice/pod")
@@ -152,7 +164,7 @@ class Host:
             (r"\s+# .*|^sudo ", ""),
             (rf"(?<=[ \"=])({'|'.join(self.UNITS)})(?=\.service| |$)", rf"\1-{os.getpid()}"),
             (r"/(system|kubepods)\.slice", rf"{cgroups.root}\g<0>"),
-            (r"/etc/pmud/profiles\.d", str(folder / "profiles.d")),
+            (r"/etc/pmud/profiles\.d", str(directory / "profiles.d")),
             (r"/run/pmud/io\.pmud", str(daemon.socket)),
             (r"\./server \|", "./server 100000 100 |"),
             (r"\^route", "^count_steps"),
@@ -165,7 +177,7 @@ class Host:
             (r"(varlinkctl call -E.*)5000(.*)", r"{ \g<1>10\2 || :; } | grep -q readings"),
             # These two would succeed whatever the answer.
             (r"^curl ", "curl --fail "),
-            (r"socat (- .*)", rf"socat -t {PATIENCE} \1 | grep -a readings"),
+            (r"socat (- .*)", rf"socat -t {TIMEOUT_S} \1 | grep -a readings"),
             # The host's own processor may have no such event.
             (r"pmuctl list (?!.*--cpu)", r"\g<0>--cpu GenuineIntel-6-8F "),
         ]
@@ -173,7 +185,7 @@ class Host:
             **{key: value for key, value in os.environ.items() if not re.match("MAKE|MF", key)},
             "PATH": f"{BUILD}:{os.environ['PATH']}",
             "PMUD_SOCKET": str(daemon.socket),
-            "HOME": str(folder),
+            "HOME": str(directory),
             "no_proxy": "*",
         }
         self.preamble = ""
@@ -193,9 +205,9 @@ class Host:
             stdin=subprocess.DEVNULL,
             capture_output=True,
             errors="replace",
-            cwd=self.folder,
+            cwd=self.directory,
             env=self.environment,
-            timeout=4 * PATIENCE,
+            timeout=4 * TIMEOUT_S,
         )
 
     def check(self, example, done=None):
@@ -206,7 +218,7 @@ class Host:
             assert done.stdout == example.output, example.text
 
     def close(self):
-        """The binaries of a history are no leak while a profile wants it."""
+        """Empties the sample store before the check for leaks, since its DSOs hold descriptors."""
         if self.daemon.process:
             for path in self.daemon.profiles.iterdir():
                 path.unlink()
@@ -220,10 +232,10 @@ def host(daemon, cgroups, tmp_path):
     made.close()
 
 
-def put_samples(processor, cgroup, subject):
-    file, ip = subject.path.stat(), subject.at("count_steps")
+def put_samples(processor, cgroup, collatz):
+    file, ip = collatz.path.stat(), collatz.at("count_steps")
     processor.sideband().comm(MADE_UP_PID, b"server")
-    place = BASE, 1 << 20, 0, bytes(subject.path), file.st_dev, file.st_ino
+    place = BASE, 1 << 20, 0, bytes(collatz.path), file.st_dev, file.st_ino
     processor.sideband().map(MADE_UP_PID, *place)
     branch = struct.pack("3Q", ip + 8, ip, 1)
     for event in processor.events(cpu=0):
@@ -232,23 +244,25 @@ def put_samples(processor, cgroup, subject):
             Ring(processor.daemon, event).sample(cgroup, MADE_UP_PID, ip, **fields)
 
 
-@x86
-def test_the_commands_on_samples_and_files(host, daemon, cgroups, subject, serve):
-    """The daemon has a stand-in for an Intel PMU. The examples run in their pages' order."""
+@x86_only
+def test_the_commands_on_samples_and_files_succeed(host, daemon, cgroups, collatz, serve):
+    """The daemon has a mock Intel PMU. The examples run in their pages' order."""
     web = (SOURCE / "examples/profiles/web.conf").read_text()
     files = {"web.conf": web, "profiles.d/web.conf": web}
-    write_tree(host.folder, files | {"perf.json": '{"core": {"events": ["cycles"]}}'})
-    (host.folder / "server").symlink_to(subject.path)
-    (host.folder / "block.bin").write_bytes(bytes(64))
-    (host.folder / "core.4711").write_bytes(three_threads())
-    known_recording(subject).write(host.folder / "perf.data")
+    write_tree(host.directory, files | {"perf.json": '{"core": {"events": ["cycles"]}}'})
+    (host.directory / "server").symlink_to(collatz.path)
+    (host.directory / "block.bin").write_bytes(bytes(64))
+    (host.directory / "core.4711").write_bytes(three_threads())
+    known_recording(collatz).write(host.directory / "perf.data")
 
-    write_tree(daemon.folder / "sys", {"class/infiniband/mlx4_0/ports/1/counters/symbol_error": 1})
+    write_tree(
+        daemon.directory / "sys", {"class/infiniband/mlx4_0/ports/1/counters/symbol_error": 1}
+    )
     sections = "[Memory]\n[Branches]\n[Stacks]\n[RDMA]"
     write_profile(daemon, cgroups.path("system.slice/*"), sections)
-    processor = Processor(daemon, "skylake", "sideband")
+    processor = MockSamplingPmu(daemon, "skylake", "sideband")
     for unit in host.units:
-        put_samples(processor, cgroup_id(cgroups, unit), subject)
+        put_samples(processor, cgroup_id(cgroups, unit), collatz)
     host.edits.append((r"127\.0\.0\.1:7683", serve(daemon, "--pprof").address))
 
     for example in commands("samples"):
@@ -260,8 +274,8 @@ def test_the_commands_on_samples_and_files(host, daemon, cgroups, subject, serve
             host.check(example)
 
 
-def test_the_commands_that_measure_now(host, daemon, cgroups):
-    write_tree(host.folder, {"Makefile": "all:;"})
+def test_the_commands_that_measure_now_succeed(host, daemon, cgroups):
+    write_tree(host.directory, {"Makefile": "all:;"})
     daemon.start()
     for example in commands("kernel"):
         # An export needs a sample, and on a busy machine a short time may pass without one.
@@ -273,14 +287,14 @@ def test_the_commands_that_measure_now(host, daemon, cgroups):
             host.check(example)
 
 
-@x86
-def test_the_commands_on_intels_tables(host):
-    (host.folder / "perfmon").symlink_to(tables())
+@x86_only
+def test_the_commands_on_intels_tables_succeed(host):
+    (host.directory / "perfmon").symlink_to(perfmon_directory())
     for example in commands("tables"):
         host.check(example)
 
 
-def test_the_commands_of_varlinkctl(host, daemon, varlinkctl):
+def test_the_commands_of_varlinkctl_succeed(host, daemon, varlinkctl):
     host.preamble = f'varlinkctl() {{ command {shlex.join(map(str, varlinkctl))} "$@"; }}; '
     daemon.start()
     for example in commands("varlinkctl"):

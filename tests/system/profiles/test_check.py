@@ -6,7 +6,7 @@ import os
 import pytest
 
 from support.harness import SOURCE, pmuctl, write_tree
-from support.tenants import cap
+from support.tenants import limit_resources
 
 MATCH = "[Match]\nCGroup=/a\n"
 # What follows it is line 5.
@@ -27,16 +27,16 @@ Metric=ipc = instructions / cycles
 
 
 class Checker:
-    def __init__(self, folder):
-        self.folder = folder
-        self.path = folder / "web.conf"
+    def __init__(self, directory):
+        self.directory = directory
+        self.path = directory / "web.conf"
 
     def run(self, content, *options, status=0, **more):
         self.path.write_bytes(content if isinstance(content, bytes) else content.encode())
         return self.run_on(self.path, *options, status=status, **more)
 
     def run_on(self, *arguments, status=0, **more):
-        host = "--cpu", "GenuineIntel-6-8F", "--sysfs", self.folder
+        host = "--cpu", "GenuineIntel-6-8F", "--sysfs", self.directory
         return pmuctl("check", *host, *arguments, status=status, **more)
 
     def profile(self, content, status=0):
@@ -135,7 +135,7 @@ def test_an_unusual_name_that_is_plainly_meant_gets_no_warning(checker):
 
 
 def test_pmud_conf_is_checked_as_settings(checker):
-    checker.path = checker.folder / "pmud.conf"
+    checker.path = checker.directory / "pmud.conf"
     done = checker.run("[Daemon]\nKeepGone=1s\n")
     assert (done.stdout, done.stderr) == (f"Settings ({checker.path}): usable\n", "")
     bad = "[Daemon]\nMaxCGroups=many\n"
@@ -150,7 +150,7 @@ def test_pmud_conf_is_checked_as_settings(checker):
 
 
 def test_pmud_conf_among_the_profiles_is_a_profile(checker):
-    checker.path = checker.folder / "profiles.d/pmud.conf"
+    checker.path = checker.directory / "profiles.d/pmud.conf"
     checker.path.parent.mkdir()
     assert checker.profile(START)["name"] == "pmud"
 
@@ -215,7 +215,7 @@ def test_an_error_gives_file_line_and_cause(checker, more, line, cause):
         ("[Match]\nUnit=a[1", 6, "without its ']'"),
     ],
 )
-def test_a_doubt_is_a_warning_and_no_failure(checker, more, line, cause):
+def test_a_likely_mistake_is_a_warning_and_no_failure(checker, more, line, cause):
     problem = checker.problem(START + more, status=0)
     assert problem.startswith(f"{checker.path}:{line}: warning: ") and cause in problem
 
@@ -249,7 +249,7 @@ def test_one_bad_event_leaves_the_others_usable(checker):
 
 def test_an_event_of_a_whole_socket_is_an_error(checker):
     pmu = {"type": 9, "cpumask": 0, "format/event": "config:0-7"}
-    write_tree(checker.folder / "bus/event_source/devices/power", pmu)
+    write_tree(checker.directory / "bus/event_source/devices/power", pmu)
     assert "never for a cgroup" in checker.problem(START + "Events=power/event=2/", status=1)
 
 
@@ -268,9 +268,9 @@ def test_a_profile_for_other_hosts_is_encoded_for_their_processor(checker):
 
 def test_one_bad_file_does_not_stop_the_next(checker):
     checker.path.write_text(START)
-    os.mkfifo(checker.folder / "pipe.conf")
-    (checker.folder / "folder.conf").mkdir()
-    paths = [checker.folder / f"{name}.conf" for name in ("absent", "pipe", "folder", "web")]
+    os.mkfifo(checker.directory / "pipe.conf")
+    (checker.directory / "directory.conf").mkdir()
+    paths = [checker.directory / f"{name}.conf" for name in ("absent", "pipe", "directory", "web")]
     done = checker.run_on(*paths, status=1)
     causes = [line.split(": ")[-1] for line in done.stderr.splitlines()]
     assert causes == ["No such file or directory", "not a regular file", "Is a directory"]
@@ -293,7 +293,7 @@ def test_access_is_shown_with_the_ids_that_it_comes_to(checker):
 
 
 def test_a_file_that_the_daemon_would_pass_over_is_warned_of(checker):
-    checker.path = checker.folder / "web.conf.txt"
+    checker.path = checker.directory / "web.conf.txt"
     assert "only files named NAME.conf" in checker.problem(START, status=0)
 
 
@@ -323,7 +323,7 @@ def test_a_file_that_the_daemon_would_pass_over_is_warned_of(checker):
     ],
 )
 def test_a_file_past_a_limit_is_refused_quickly_and_briefly(checker, more, cause):
-    messages = checker.run(START + more, status=1, preexec_fn=cap).stderr
+    messages = checker.run(START + more, status=1, preexec_fn=limit_resources).stderr
     assert cause in messages and messages.count("\n") <= 66
 
 
@@ -332,10 +332,37 @@ def test_a_file_past_a_limit_is_refused_quickly_and_briefly(checker, more, cause
     [b"[@]", b"@=1", b"Events=@", b"Events=cs/name=@/", b"Metric=m = @", b"[Match]\nUnit=@"],
 )
 def test_odd_bytes_never_reach_the_terminal_raw(checker, line):
-    checker.path = checker.folder / "\x1b[2J.conf"
+    checker.path = checker.directory / "\x1b[2J.conf"
     odd = b"\x1b\x07\xff\xc2\x9b\xe2\x80\xae"
     status = 0 if b"name=" in line or b"Unit=" in line else 1
     done = checker.run(START.encode() + line.replace(b"@", odd), status=status)
     shown = done.stdout + done.stderr
     assert "%1B%07%FF%C2%9B%E2%80%AE" in shown
     assert shown.replace("\n", "").isprintable()
+
+
+@pytest.mark.parametrize(
+    "lines, message",
+    [
+        ("[Memory]\nFrequency=0", ":4: error: Frequency=: '0' is not a whole number from 1 to"),
+        ("[Memory]\nFrequency=9\nPeriod=9", ":3: error: [Memory] has both Frequency= and Period="),
+        ("[Memory]\nMinLatency=65536", "from 1 to 65535"),
+        ("[Branches]\nFilter=any_cal", "did you mean 'any_call'"),
+        ("[Branches]\nFilter=any,hv", "x86 has no hypervisor level"),
+        (
+            "[Memory]\nEvent=L1-dcache-load-misses",
+            ":4: error: samples of L1-dcache-load-misses have no",
+        ),
+        ("[Stacks]\nEvent=topdown-retiring", "can only be counted"),
+        ("[Stacks]\nFilter=any", "Filter= belongs under [Branches]"),
+        ("[Stacks]\nCallGraph=dwarf", "neither fp nor lbr"),
+        ("[Stacks]\nEvent=cpu-clok", "did you mean 'cpu-clock'"),
+        ("[Stacks]\nEvent={cycles", ":4: error: Event=:"),
+    ],
+)
+def test_an_error_in_a_sampling_section_is_named_with_its_line(tmp_path, lines, message):
+    (tmp_path / "p.conf").write_text(f"[Match]\nCGroup=/\n{lines}\n")
+    assert (
+        message
+        in pmuctl("check", "--cpu", "GenuineIntel-6-8F", tmp_path / "p.conf", status=1).stderr
+    )

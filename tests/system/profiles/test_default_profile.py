@@ -2,7 +2,7 @@
 
 import shutil
 
-from support.harness import SOURCE, backends
+from support.harness import SOURCE, both_backends
 
 ID = "0123456789abcdef" * 4
 POD = "pod00000000_1111_4222_8333_444444444444"
@@ -59,14 +59,16 @@ NOT_COUNTED = [
 ]
 
 
-@backends("kernel", "shared")
-def test_it_counts_every_service_container_and_job_and_nothing_else(daemon, cgroups, hierarchy):
+@both_backends
+def test_the_default_profile_counts_every_service_container_and_job_and_nothing_else(
+    daemon, cgroups, hierarchy
+):
     shutil.copy(SOURCE / "systemd/profiles.d/default.conf", daemon.profiles)
     for path in COUNTED + NOT_COUNTED:
-        (cgroups.folder / path).mkdir(parents=True, exist_ok=True)
+        (cgroups.directory / path).mkdir(parents=True, exist_ok=True)
 
     # In a cgroup namespace, the test's own directory is the root of the hierarchy.
-    enter = f'echo $$ >{cgroups.folder}/cgroup.procs; exec unshare --cgroup --mount "$@"'
+    enter = f'echo $$ >{cgroups.directory}/cgroup.procs; exec unshare --cgroup --mount "$@"'
     remount = f'umount {hierarchy}; mount -t cgroup2 none {hierarchy}; exec "$@"'
     daemon.start(wrapper=["sh", "-ec", enter, "sh", "sh", "-ec", remount, "sh"])
     assert sorted(reading["cgroup"][1:] for reading in daemon.read()) == sorted(COUNTED)

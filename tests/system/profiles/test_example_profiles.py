@@ -5,12 +5,13 @@ import re
 
 import pytest
 
-from support.harness import SOURCE, pmuctl, pmuctl_json, write_tree
-from support.machines import MACHINES, tables, x86
+from support.harness import SOURCE, pmuctl, pmuctl_json, write_tree, x86_only
+from support.machines import MACHINES
+from support.perfmon import perfmon_directory
 
-FOLDER = SOURCE / "examples/profiles"
-EXAMPLES = sorted(path.name for path in FOLDER.glob("*.conf"))
-RAW = FOLDER / "intel-raw.conf"
+DIRECTORY = SOURCE / "examples/profiles"
+EXAMPLES = sorted(path.name for path in DIRECTORY.glob("*.conf"))
+RAW = DIRECTORY / "intel-raw.conf"
 RAW_MODELS = re.findall("^CPU=(.*)", RAW.read_text(), re.M)
 MODELS = {
     "GenuineIntel-6-55-4": "skylake",
@@ -25,14 +26,14 @@ def test_every_example_is_installed(installation):
     assert listed == EXAMPLES and len(EXAMPLES) >= 4
 
 
-@x86
+@x86_only
 @pytest.mark.parametrize("model", MODELS)
 @pytest.mark.parametrize("name", EXAMPLES)
 def test_an_example_is_right_with_its_optional_lines_too(name, model, tmp_path):
     sysfs = write_tree(tmp_path / "sys", MACHINES[MODELS[model]][0])
     fuller = tmp_path / name
-    fuller.write_text(re.sub(r"^#(?=\S)", "", (FOLDER / name).read_text(), flags=re.M))
-    for path in FOLDER / name, fuller:
+    fuller.write_text(re.sub(r"^#(?=\S)", "", (DIRECTORY / name).read_text(), flags=re.M))
+    for path in DIRECTORY / name, fuller:
         done = pmuctl("check", "--json", "--cpu", model, "--sysfs", sysfs, path)
         (profile,) = json.loads(done.stdout)["profiles"]
         assert profile["usable"] and profile["events"]
@@ -41,10 +42,10 @@ def test_an_example_is_right_with_its_optional_lines_too(name, model, tmp_path):
         assert [line for line in done.stderr.splitlines() if "llc_mpki" not in line] == []
 
 
-@x86
+@x86_only
 @pytest.mark.parametrize("model", RAW_MODELS)
 def test_the_raw_codes_are_those_of_intels_tables(model, tmp_path):
-    host = "--cpu", model, "--sysfs", tmp_path, "--tables", tables()
+    host = "--cpu", model, "--sysfs", tmp_path, "--tables", perfmon_directory()
     pairs = re.findall(r"([A-Z_]+\.[A-Z0-9_]+)\b.*\nEvents=(.*)", RAW.read_text())
     assert len(pairs) == 5
     for name, code in pairs:
@@ -61,6 +62,6 @@ def test_the_kubernetes_example_selects_pods_and_nothing_else(daemon, cgroups):
         "kubepods/besteffort/pod7a-8b",
     ]
     cgroups.make(*(f"{pod}/cri-containerd-9c.scope" for pod in pods))
-    text = (FOLDER / "kubernetes.conf").read_text().replace("CGroup=", f"CGroup={cgroups.root}")
+    text = (DIRECTORY / "kubernetes.conf").read_text().replace("CGroup=", f"CGroup={cgroups.root}")
     (daemon.profiles / "kubernetes.conf").write_text(text)
     assert {r["cgroup"] for r in daemon.start().read()} == set(map(cgroups.path, pods))

@@ -4,8 +4,8 @@ import json
 
 import pytest
 
-from support.harness import counters_of, pmuctl, pmuctl_json, write_tree
-from support.machines import MACHINES, pmu_files, x86
+from support.harness import counters_of, pmuctl, pmuctl_json, write_tree, x86_only
+from support.machines import MACHINES, pmu_files
 
 IMC = {"event": "config:0-7", "umask": "config:8-15"}
 CONFIG = {
@@ -29,13 +29,13 @@ CONFIG = {
 
 
 class Importer:
-    def __init__(self, folder):
+    def __init__(self, directory):
         files = dict(MACHINES["skylake"][0])
         for number in (0, 1):
             files |= pmu_files(f"uncore_imc_{number}", 18 + number, IMC, cpumask=0)
-        self.options = ["--sysfs", write_tree(folder / "sys", files)]
-        self.source = folder / "perf.json"
-        self.profile = folder / "p.conf"
+        self.options = ["--sysfs", write_tree(directory / "sys", files)]
+        self.source = directory / "perf.json"
+        self.profile = directory / "p.conf"
 
     def run(self, config, status=0):
         raw = config if isinstance(config, bytes) else json.dumps(config, indent=2).encode()
@@ -88,7 +88,7 @@ def test_it_says_where_the_numbers_will_differ_and_nowhere_else(importer):
     assert "core.events[1][0]" in done.stderr
 
 
-@x86
+@x86_only
 @pytest.mark.parametrize(
     "name, differs",
     [("INST_RETIRED:ANY_P:k=1", True), ("INST_RETIRED:ANY_P:u:k", False), ("L2_RQSTS:MISS", False)],
@@ -97,7 +97,7 @@ def test_libpfm4s_own_modifiers_are_dropped_by_cadvisor_too(importer, name, diff
     assert ("will differ" in importer.run(core(name)).stderr) == differs
 
 
-@x86
+@x86_only
 def test_an_uncore_name_of_libpfm4s_keeps_its_pmu(importer):
     importer.run({"uncore": {"events": ["uncore_imc_1/UNC_M_CAS_COUNT:RD"]}})
     ((device, [event]),) = [(d["device"], d["events"]) for d in importer.meaning()["devices"]]

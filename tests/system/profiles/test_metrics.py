@@ -6,22 +6,26 @@ import time
 
 import pytest
 
-from support.harness import CPUS, backends, counters_of, metrics_of, pmuctl, write_tree
-from support.machines import MACHINES, Pmu, tables
+from support.harness import (
+    CPUS,
+    backends,
+    both_backends,
+    counters_of,
+    metrics_of,
+    pmuctl,
+    write_tree,
+)
+from support.machines import MACHINES
+from support.perfmon import perfmon_directory
 
 MS = 10**6
 SKX = ("GenuineIntel-6-55-4", "SKX/metrics/perf/skylakex_metrics_perf.json")
 SPR = ("GenuineIntel-6-8F", "SPR/metrics/perf/sapphirerapids_metrics_perf.json")
 
 
-@pytest.fixture
-def pmu(daemon, cgroups, tmp_path):
-    return Pmu(daemon, cgroups, tmp_path)
-
-
-def check(folder, lines, *options, status=0):
-    (folder / "p.conf").write_text("\n".join(["[Match]", "CGroup=/", "[Count]", *lines]))
-    done = pmuctl("check", "--json", *options, folder / "p.conf", status=status)
+def check(directory, lines, *options, status=0):
+    (directory / "p.conf").write_text("\n".join(["[Match]", "CGroup=/", "[Count]", *lines]))
+    done = pmuctl("check", "--json", *options, directory / "p.conf", status=status)
     return json.loads(done.stdout)["profiles"][0]
 
 
@@ -30,7 +34,7 @@ def messages(profile):
 
 
 def published(table, core_only=True):
-    metrics = json.loads((tables() / table[1]).read_text())
+    metrics = json.loads((perfmon_directory() / table[1]).read_text())
     return [m for m in metrics if ("UNC_" not in m["MetricExpr"]) == core_only]
 
 
@@ -41,7 +45,7 @@ def feed(pmu, counts, cpu=CPUS[0]):
 
 @pytest.mark.parametrize("table", [SKX, SPR], ids=["skx", "spr"])
 def test_each_core_metric_can_be_named_or_pasted(tmp_path, table):
-    options = ["--cpu", table[0], "--tables", tables()]
+    options = ["--cpu", table[0], "--tables", perfmon_directory()]
     metrics = published(table)
     named = check(tmp_path, [f"Metric={m['MetricName']}" for m in metrics], *options)
     pasted = check(
@@ -57,7 +61,7 @@ def test_each_core_metric_can_be_named_or_pasted(tmp_path, table):
 
 def test_an_uncore_metric_is_refused_and_the_rest_runs(tmp_path):
     names = [metric["MetricName"] for metric in published(SKX, core_only=False)]
-    options = ["--cpu", SKX[0], "--tables", tables()]
+    options = ["--cpu", SKX[0], "--tables", perfmon_directory()]
     profile = check(tmp_path, ["Metric=cpi " + ",".join(names)], *options, status=1)
     assert profile["usable"] and len(profile["events"]) == 2
     assert messages(profile).count("counts for a whole socket") == len(names)
@@ -66,8 +70,10 @@ def test_an_uncore_metric_is_refused_and_the_rest_runs(tmp_path):
 @backends("kernel")
 def test_intels_metrics_come_to_what_their_formulas_say(pmu, daemon):
     metrics = [m for m in published(SPR) if "TSC" not in m["MetricExpr"]]
-    pmu.become("sapphire-rapids")
-    pmu.count(*(f"Metric={m['MetricName']}" for m in metrics), options=["--tables", tables()])
+    pmu.set_machine("sapphire-rapids")
+    pmu.count(
+        *(f"Metric={m['MetricName']}" for m in metrics), options=["--tables", perfmon_directory()]
+    )
     configs = {attr["config"] for attr in pmu.opened()}
     feed(pmu, {config: 1000 + config for config in configs})
     reading = daemon.reading(pmu.cgroup)
@@ -99,7 +105,7 @@ def tma(tmp_path):
         **{f"tma_{n}": f"tma_{n + 1} + tma_{n + 1}" for n in range(40)},
         "tma_40": "INST_RETIRED.ANY",
     }
-    rows = (tables() / "mapfile.csv").read_text()
+    rows = (perfmon_directory() / "mapfile.csv").read_text()
     rows += "GenuineIntel-6-97,V0,/ADL/metrics/latency.json,retire latency,,,\n"
     metrics = [{"MetricName": name, "MetricExpr": text} for name, text in formulas.items()]
     files = {
@@ -107,9 +113,9 @@ def tma(tmp_path):
         "ADL/metrics/perf/alderlake_metrics_goldencove_core_perf.json": json.dumps(metrics),
         "ADL/metrics/latency.json": json.dumps({"Data": {"L1D.REPLACEMENT": {"MEAN": 2.5}}}),
     }
-    folder = write_tree(tmp_path / "perfmon", files)
-    (folder / "ADL/events").symlink_to(tables() / "ADL/events")
-    return ["--cpu", "GenuineIntel-6-97", "--tables", folder]
+    directory = write_tree(tmp_path / "perfmon", files)
+    (directory / "ADL/events").symlink_to(perfmon_directory() / "ADL/events")
+    return ["--cpu", "GenuineIntel-6-97", "--tables", directory]
 
 
 @pytest.mark.parametrize(
@@ -169,7 +175,7 @@ def test_metrics_that_double_each_other_stop_at_the_limit(tmp_path):
     assert "more than 8192 terms" in messages(check(tmp_path, lines, status=1))
 
 
-@backends("kernel", "shared")
+@both_backends
 def test_elapsed_time_is_the_readings_own(daemon, cgroups):
     cgroups.make("a")
     daemon.write("p", cgroups.path("a"), "faults", "t = duration_time + 0 * faults", "u = 2 * t")

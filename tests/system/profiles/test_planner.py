@@ -1,14 +1,11 @@
 """Packing and forecasts with scripted counts and offline. tests/vm/x86 has them on real drivers."""
 
-import json
-import os
 import re
 from pathlib import Path
 
 import pytest
 
-from support.harness import counters_of, metrics_of, pmuctl, pmuctl_json, write_tree
-from support.machines import Pmu
+from support.harness import counters_of, metrics_of, pmuctl_json, write_tree
 
 MS = 10**6
 
@@ -18,17 +15,12 @@ def backend():
     return "kernel"
 
 
-@pytest.fixture
-def pmu(daemon, cgroups, tmp_path):
-    return Pmu(daemon, cgroups, tmp_path)
-
-
 def fits(daemon):
     return {event["name"]: event for event in daemon.profile_status("p")["events"]}
 
 
-def plan(folder, cpu, *texts):
-    paths = [folder / f"p{number}.conf" for number in range(len(texts))]
+def plan(directory, cpu, *texts):
+    paths = [directory / f"p{number}.conf" for number in range(len(texts))]
     for path, text in zip(paths, texts):
         path.write_text(f"[Match]\nCGroup=/\n[Count]\n{text}")
     return pmuctl_json("check", "--cpu", cpu, *paths)["profiles"]
@@ -39,27 +31,27 @@ def kinds(profile):
 
 
 def test_a_software_event_does_not_lead_hardware_events(pmu, daemon):
-    pmu.become("skylake")
+    pmu.set_machine("skylake")
     pmu.start("{cs,r1,faults,r2},r3", "a = r3 / r1")
     assert pmu.groups() == [[1, 2, 3]]
     assert list(counters_of(daemon.reading(pmu.cgroup))) == ["r1", "r2", "r3", "cs", "faults"]
 
 
 def test_a_metrics_events_are_grouped_and_others_left_alone(pmu):
-    pmu.become("skylake")
+    pmu.set_machine("skylake")
     pmu.start("r1,r2,r3,r4,r5,cs", "a = r1 / r4 + cs", "b = r5 / r4")
     assert pmu.groups() == [[1, 4, 5], [2], [3]]
 
 
 def test_a_metric_too_large_for_the_pmu_is_left_to_multiplex(pmu, daemon):
-    pmu.become("core2")
+    pmu.set_machine("core2")
     pmu.start("r1,r2,r3", "sum = r1 + r2 + r3")
     assert pmu.groups() == [[1], [2], [3]]
     assert {event["fit"] for event in fits(daemon).values()} == {"multiplexes"}
 
 
 def test_an_event_in_two_groups_is_shown_once_and_each_metric_reads_its_own(pmu, daemon):
-    pmu.become("core2")
+    pmu.set_machine("core2")
     pmu.start("r1,r2,r3", "a = r2 / r1", "b = r3 / r1")
     assert pmu.groups() == [[2, 1], [3, 1]]
     # Each group has its leader's times: one ran for a half, and one for a quarter.
@@ -84,47 +76,11 @@ def test_an_event_written_in_two_groups_is_not_summed(pmu, daemon):
 
 
 def test_what_fits_is_known_before_any_cgroup_matches(pmu, daemon):
-    pmu.become("skylake")
+    pmu.set_machine("skylake")
     daemon.write("p", "/nothing", "{r1,r2},r3,cs,nosuch")
-    daemon.start("--sysfs", pmu.folder)
+    daemon.start("--sysfs", pmu.directory)
     assert [event["fit"] for event in fits(daemon).values()] == ["fits"] * 4 + ["never"]
     assert not pmu.opened() and not [attr for attr in pmu.opened(trials=True) if attr["pinned"]]
-
-
-@pytest.mark.parametrize("config, count", [(1, 395), (1, 0), (0, 0), (1, 10**8)])
-def test_a_pmu_that_miscounts_known_work_is_implausible(pmu, daemon, config, count):
-    pmu.become("zen4")
-    pmu.set("own", config, -1, count)
-    pmu.start("r1,cs", "m = r1 + 1", "n = cs + 1")
-    pmu.advance(1, 395, 1000 * MS, 1000 * MS)
-    reading = daemon.reading(pmu.cgroup)
-    assert [(c["state"], c["value"]) for c in reading["counters"]] == [
-        ("implausible", None),
-        ("counted", 0),
-    ]
-    assert "pmuctl selftest" in reading["counters"][0]["reason"]
-    assert metrics_of(reading) == {"m": None, "n": 1}
-    assert daemon.status()["host"]["selfTest"] == "failed"
-    watched = daemon.connect().watch()["parameters"]["readings"][0]
-    assert watched["counters"][0]["state"] == "implausible"
-
-
-def test_selftest_gives_a_verdict_for_each_test_and_fails_with_any(pmu, daemon):
-    pmu.become("zen4")
-    pmu.set("own", 4, -1, 500_001)
-    pmu.set("own", 5, -1, 3)
-    done = pmuctl("selftest", "-j", "--sysfs", pmu.folder, env=daemon.environment, status=1)
-    verdicts = {test["name"]: test["verdict"] for test in json.loads(done.stdout)["tests"]}
-    assert [verdicts[name] for name in ("instructions", "cycles", "branches", "branch-misses")] == [
-        *("passed", "passed", "passed", "failed")
-    ]
-
-
-def test_selftest_on_this_host_passes_what_it_can_run(hierarchy):
-    tests = {test["name"]: test for test in pmuctl_json("selftest")["tests"]}
-    assert tests["page-faults"]["verdict"] == tests["memory-samples"]["verdict"] == "passed"
-    if not os.path.exists("/sys/bus/event_source/devices/cpu"):
-        assert tests["instructions"]["verdict"] == tests["branch-samples"]["verdict"] == "skipped"
 
 
 def test_without_a_trial_the_tables_say_what_fits(tmp_path):
@@ -191,7 +147,7 @@ def test_samplers_take_counters_and_profiles_share_them(tmp_path, cpu, sections,
     assert set(kinds(profile)) == {fit} == {profile["plan"]["samplingFit"]}
 
 
-def test_an_arm_event_that_the_core_does_not_implement_is_doubted(tmp_path):
+def test_an_arm_event_that_the_core_does_not_implement_is_warned_of(tmp_path):
     files = {
         "type": 8,
         "cpus": 0,

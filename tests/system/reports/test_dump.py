@@ -8,25 +8,25 @@ import subprocess
 import pytest
 
 from support import perfdata
-from support.harness import PATIENCE, PMUCTL, pmuctl
+from support.harness import PMUCTL, TIMEOUT_S, pmuctl
 from support.perfdata import Event, Recording, records_of
 from support.recordings import (
     READABLE,
+    both_byte_orders,
     dump,
     dump_piped,
+    file_report,
+    hardware_recording,
     ips,
-    numbered,
+    numbered_recording,
     perf,
     perf_samples,
     perf_text,
-    real,
-    report,
     zstd,
 )
-from support.tenants import cap
+from support.tenants import limit_resources
 
 BUSY = ["sh", "-c", "i=0; while [ $i -lt 20000 ]; do i=$((i + 1)); done"]
-ORDERS = pytest.mark.parametrize("order", "<>", ids=["little", "big"])
 
 
 def assert_agrees_with_perf(path):
@@ -42,25 +42,32 @@ def assert_agrees_with_perf(path):
 
 @pytest.mark.parametrize("name", READABLE)
 def test_every_sample_of_a_real_recording_is_perfs(name):
-    assert_agrees_with_perf(real(name))
+    assert_agrees_with_perf(hardware_recording(name))
 
 
 @pytest.mark.parametrize("name", ["callchain-snb", "branch-snb-raw-callchain"])
 def test_real_call_chains_are_perfs(name):
     # Without -D, perf prints the frames of user space as offsets into their files.
-    blocks = perf_text("script", "-D", "-i", real(name)).split("... FP chain:")[1:]
+    blocks = perf_text("script", "-D", "-i", hardware_recording(name)).split("... FP chain:")[1:]
     words = (re.findall(r"^\.{5} *\d+: (\w{16})$", block, re.M) for block in blocks)
     expected = [[hex(int(w, 16)) for w in chain if w < "fffffffffffff001"] for chain in words]
-    assert [sample["callchain"] for sample in dump(real(name))] == expected
+    assert [sample["callchain"] for sample in dump(hardware_recording(name))] == expected
 
 
 def test_what_was_not_recorded_is_absent():
-    assert set(dump(real("throttle-snb"))[0]) == {"event", "ip", "pid", "tid", "timeNs", "cpu"}
-    assert "cycles" not in dump(real("branch-snb-raw-callchain"))[0]["branches"][0]
+    assert set(dump(hardware_recording("throttle-snb"))[0]) == {
+        "event",
+        "ip",
+        "pid",
+        "tid",
+        "timeNs",
+        "cpu",
+    }
+    assert "cycles" not in dump(hardware_recording("branch-snb-raw-callchain"))[0]["branches"][0]
 
 
 def test_a_real_pipe_of_a_newer_perf_holds_what_zstd_finds_in_it():
-    path = real("zstd2-pipe")
+    path = hardware_recording("zstd2-pipe")
     bodies = [body for kind, body in records_of(path.read_bytes()[16:]) if kind == 83]
     stream = b"".join(body[8 : 8 + struct.unpack_from("<Q", body)[0]] for body in bodies)
     samples = [body for kind, body in records_of(zstd("-d", data=stream)) if kind == 9]
@@ -96,7 +103,7 @@ def test_a_leaders_sample_has_the_changes_that_perf_shows_as_samples(tmp_path):
     assert [(c["event"], c["change"]) for c in counters if c["change"]] == expected
     for name in "cpu-clock", "page-faults":
         periods = [period for event, period in expected if event.startswith(name)]
-        totals = report("stacks", path, "--event", name)
+        totals = file_report("stacks", path, "--event", name)
         assert (totals["samples"], totals["events"]) == (len(periods), sum(periods))
 
 
@@ -147,7 +154,7 @@ DUMPED = dict(
 )
 
 
-@ORDERS
+@both_byte_orders
 def test_every_field_is_found_whatever_is_recorded_around_it(order):
     generator = random.Random(order)
     names = [name for name in perfdata.SAMPLE_BITS if name != "weight"]
@@ -174,14 +181,14 @@ def test_perf_reads_a_big_endian_file_as_pmuctl_does(tmp_path):
         recording.sample(event, **VALUES, weight=300)
     path = recording.write(tmp_path / "data")
     assert_agrees_with_perf(path)
-    assert [source["precise"] for source in report("memory", path)["sources"]] == [1, 2]
+    assert [source["precise"] for source in file_report("memory", path)["sources"]] == [1, 2]
 
 
-@ORDERS
+@both_byte_orders
 @pytest.mark.parametrize("attr_size", [64, 72, 96, 136, 512])
 @pytest.mark.parametrize("form", ["as_file", "as_pipe"])
 def test_attrs_older_and_newer_than_ours_are_read(form, attr_size, order):
-    recording = numbered(3, order=order, attr_size=attr_size)
+    recording = numbered_recording(3, order=order, attr_size=attr_size)
     assert ips(dump_piped(getattr(recording, form)())[0]) == [1, 2, 3]
 
 
@@ -214,17 +221,17 @@ def test_the_rings_of_many_cpus_are_merged_by_time(rounds, tmp_path):
 
 
 def test_a_recording_that_decompresses_without_end_is_cut_short(tmp_path):
-    recording = numbered(3)
+    recording = numbered_recording(3)
     frame = zstd(data=struct.pack("<IHH", 100, 0, 32768).ljust(32768, b"\0") * 1024)
     for _ in range(2000):
         recording.record(perfdata.COMPRESSED, frame)
-    done = pmuctl("dump", recording.write(tmp_path / "data"), status=1, preexec_fn=cap)
+    done = pmuctl("dump", recording.write(tmp_path / "data"), status=1, preexec_fn=limit_resources)
     assert "decompresses to more than" in done.stderr and done.stdout.count("\n") == 3
 
 
 @pytest.mark.parametrize("kind", [perfdata.COMPRESSED, perfdata.COMPRESSED2])
 def test_records_may_straddle_compressed_records(kind):
-    recording = numbered(20000)
+    recording = numbered_recording(20000)
     stream = zstd(data=b"".join(recording.records))
     recording.records = []
     for start in range(0, len(stream), 9001):
@@ -241,7 +248,7 @@ def test_records_may_straddle_compressed_records(kind):
 
 @pytest.mark.parametrize("form", ["as_file", "as_pipe"])
 def test_unknown_records_and_trace_payloads_are_stepped_over(form):
-    recording = numbered(1)
+    recording = numbered_recording(1)
     decoy = recording.records[0] * 5000
     recording.sideband(55, bytes(16))
     recording.record(200, bytes(24))
@@ -263,31 +270,31 @@ def test_a_samples_cgroup_is_named():
 
 
 def test_the_file_of_a_killed_recorder_is_read_to_its_end():
-    samples, message = dump_piped(numbered(3).as_file(finished=False))
+    samples, message = dump_piped(numbered_recording(3).as_file(finished=False))
     assert ips(samples) == [1, 2, 3] and samples[0]["event"] == "cycles"
     assert "did not finish" in message
 
 
 @pytest.mark.parametrize("whole, extra", [(0, 0), (2, 0), (2, 3), (2, 8), (3, 31)])
 def test_a_cut_file_gives_what_was_whole_and_the_offset(whole, extra, tmp_path):
-    recording = numbered(4)
+    recording = numbered_recording(4)
     offset = recording.offset_of(whole)
     (tmp_path / "cut").write_bytes(recording.as_file()[: offset + extra])
     done = pmuctl("dump", tmp_path / "cut", status=1)
     assert len(done.stdout.splitlines()) == whole
     assert done.stderr.endswith(f"cut: is cut short in the record at offset {offset}\n")
-    partial = report("stacks", tmp_path / "cut", status=1)
+    partial = file_report("stacks", tmp_path / "cut", status=1)
     assert partial["samples"] == whole and str(offset) in partial["damage"]
 
 
 def test_a_file_cut_after_its_records_gives_them_all_and_says_so():
-    samples, message = dump_piped(numbered(3).as_file()[:-5], status=1)
+    samples, message = dump_piped(numbered_recording(3).as_file()[:-5], status=1)
     assert ips(samples) == [1, 2, 3] and "offset" in message
 
 
 @pytest.mark.parametrize("piped", [False, True])
 def test_a_sample_that_overruns_its_record_is_left_out(piped):
-    recording = numbered(3, "ip time callchain")
+    recording = numbered_recording(3, "ip time callchain")
     recording.records[1] = recording.records[1][:-8] + recording.pack("Q", 2**61)
     samples, message = dump_piped(recording.as_pipe() if piped else recording.as_file(), status=1)
     assert ips(samples) == [1, 3] and "left out: 1" in message
@@ -295,7 +302,7 @@ def test_a_sample_that_overruns_its_record_is_left_out(piped):
 
 
 def test_a_record_of_no_size_ends_the_reading():
-    recording = numbered(3)
+    recording = numbered_recording(3)
     recording.records[2] = bytes(len(recording.records[2]))
     samples, message = dump_piped(recording.as_file(), status=1)
     assert ips(samples) == [1, 2] and f"offset {recording.offset_of(2)}:" in message
@@ -306,8 +313,8 @@ def test_a_record_of_no_size_ends_the_reading():
     [
         (b"", "is empty"),
         (b"#!/bin/sh\necho hello\n", "not a perf.data file"),
-        (numbered(1).as_file()[:50], "cut inside its header, at offset 50"),
-        (numbered(1).as_file()[:150], "table of events at offset 112"),
+        (numbered_recording(1).as_file()[:50], "cut inside its header, at offset 50"),
+        (numbered_recording(1).as_file()[:150], "table of events at offset 112"),
     ],
     ids=["empty", "script", "header", "events"],
 )
@@ -334,6 +341,6 @@ def test_random_damage_never_crashes_a_report(tmp_path):
         (tmp_path / "data").write_bytes(data)
         kind = ("memory", "branches", "stacks")[attempt % 3]
         command = [PMUCTL, "report", kind, "--input", tmp_path / "data"]
-        done = subprocess.run(command, capture_output=True, timeout=PATIENCE)
+        done = subprocess.run(command, capture_output=True, timeout=TIMEOUT_S)
         assert done.returncode == 0 or (done.returncode == 1 and b"offset" in done.stderr), attempt
         assert b"Sanitizer" not in done.stderr and b"runtime error" not in done.stderr, done.stderr

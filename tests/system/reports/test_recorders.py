@@ -13,39 +13,50 @@ import pytest
 
 from support import perfdata
 from support.exports import BASE, PID, export, read_folded
-from support.harness import PATIENCE, PMUCTL, pmuctl
+from support.harness import PMUCTL, TIMEOUT_S, pmuctl
 from support.perfdata import Event, Recording, padded
-from support.recordings import dump, dump_piped, ips, numbered, perf, perf_samples, report, zstd
+from support.recordings import (
+    both_byte_orders,
+    dump,
+    dump_piped,
+    file_report,
+    ips,
+    numbered_recording,
+    perf,
+    perf_samples,
+    zstd,
+)
 
-ORDERS = pytest.mark.parametrize("order", "<>", ids=["little", "big"])
 TWO_BUSY = ["sh", "-c", "for n in 1 2; do awk 'BEGIN { while (i < 300000) i++ }' & done; wait"]
 
 
 def functions(path, **options):
-    return {row["symbol"]: row["samples"] for row in report("stacks", path, **options)["symbols"]}
+    return {
+        row["symbol"]: row["samples"] for row in file_report("stacks", path, **options)["symbols"]
+    }
 
 
-@ORDERS
+@both_byte_orders
 @pytest.mark.parametrize("sample_id_all", [0, 1])
 def test_an_mmap2_without_prot_and_flags_has_its_whole_path(
-    sample_id_all, order, subject, tmp_path
+    sample_id_all, order, collatz, tmp_path
 ):
     recording = Recording(Event("cycles", "ip tid time", sample_id_all=sample_id_all), order=order)
-    for start, path in (0x1000, "[stack]"), (0x2000, "/"), (BASE, bytes(subject.path)):
+    for start, path in (0x1000, "[stack]"), (0x2000, "/"), (BASE, bytes(collatz.path)):
         body = recording.pack("iiQQQ24x", PID, PID, start, 1 << 20, 0) + padded(path)
         recording.sideband(perfdata.MMAP2, body, perfdata.USER)
-    recording.sample(pid=PID, ip=subject.at("main"))
+    recording.sample(pid=PID, ip=collatz.at("main"))
     assert functions(recording.write(tmp_path / "data")) == {"main": 1}
 
 
-def test_made_up_records_may_lack_their_trailer(subject, tmp_path):
+def test_made_up_records_may_lack_their_trailer(collatz, tmp_path):
     recording = Recording(Event("cycles", "ip tid time id cpu"))
     recording.record(perfdata.FORK, recording.pack("4iQ", PID, 1, PID, 1, 0))
-    recording.record(perfdata.COMM, recording.pack("ii", PID, PID) + padded("subject"))
-    body = recording.pack("iiQQQ", PID, PID, BASE, 1 << 20, 0) + padded(bytes(subject.path))
+    recording.record(perfdata.COMM, recording.pack("ii", PID, PID) + padded("collatz"))
+    body = recording.pack("iiQQQ", PID, PID, BASE, 1 << 20, 0) + padded(bytes(collatz.path))
     recording.record(perfdata.MMAP, body, perfdata.USER)
     recording.record(40, b"")
-    recording.sample(pid=PID, ip=subject.at("main"))
+    recording.sample(pid=PID, ip=collatz.at("main"))
     assert functions(recording.write(tmp_path / "data")) == {"main": 1}
 
 
@@ -60,7 +71,7 @@ def test_made_up_records_may_lack_their_trailer(subject, tmp_path):
     ids=["comm", "path", "short", "chain"],
 )
 def test_a_malformed_record_is_still_damage(kind, body):
-    recording = numbered(1)
+    recording = numbered_recording(1)
     recording.sideband(kind, body)
     samples, said = dump_piped(recording.as_file(), status=1)
     assert ips(samples) == [1] and f"damaged at offset {recording.offset_of(1)}" in said
@@ -83,17 +94,17 @@ def test_the_end_of_an_unknown_record_does_not_upset_the_order():
     assert ips(dump_piped(recording.as_file())[0]) == [1, 3, 4]
 
 
-@ORDERS
+@both_byte_orders
 @pytest.mark.parametrize("form", ["as_file", "as_pipe"])
 def test_the_magic_of_the_first_perfs_is_read(form, order):
-    data = getattr(numbered(2, order=order, attr_size=64), form)()
+    data = getattr(numbered_recording(2, order=order, attr_size=64), form)()
     assert ips(dump_piped(b"PERFFILE" + data[8:])[0]) == [1, 2]
 
 
 def test_an_export_takes_the_first_magic_from_a_pipe():
     command = [PMUCTL, "export", "folded", "--input", "-", "-o", "-"]
-    data = b"PERFFILE" + numbered(2).as_pipe()[8:]
-    done = subprocess.run(command, input=data, capture_output=True, check=True, timeout=PATIENCE)
+    data = b"PERFFILE" + numbered_recording(2).as_pipe()[8:]
+    done = subprocess.run(command, input=data, capture_output=True, check=True, timeout=TIMEOUT_S)
     assert done.stdout == b"[unknown] 2000\n"
 
 
@@ -126,20 +137,23 @@ def test_samples_that_do_not_tell_their_event_are_said_not_to():
     assert "do not say which event" in dump_piped(recording.as_file())[1]
 
 
-@ORDERS
+@both_byte_orders
 def test_a_finished_file_without_records_is_sound(order):
-    assert dump_piped(numbered(0, order=order, hostname="elsewhere").as_file()) == ([], "")
+    assert dump_piped(numbered_recording(0, order=order, hostname="elsewhere").as_file()) == (
+        [],
+        "",
+    )
 
 
 def test_build_ids_may_be_followed_by_padding():
-    recording = numbered(1)
+    recording = numbered_recording(1)
     recording.build_ids["/bin/true"] = bytes(range(20))
     recording.more_features[2] = recording.features()[2] + bytes(4)
     assert dump_piped(recording.as_file())[1] == ""
 
 
 def test_events_written_over_the_features_by_perf_inject_are_no_damage():
-    recording = numbered(2)
+    recording = numbered_recording(2)
     records, entry = b"".join(recording.records), recording.attr(recording.events[0])
     ids = 104 + len(records) + 16
     header = recording.words([104, 144, ids + 8, 144, 104, len(records), 0, 0, 1 << 2, 0, 0, 0])
@@ -149,7 +163,7 @@ def test_events_written_over_the_features_by_perf_inject_are_no_damage():
 
 
 def test_a_cut_feature_of_any_number_is_damage():
-    recording = numbered(1)
+    recording = numbered_recording(1)
     recording.more_features[200] = bytes(64)
     assert "damaged or cut" in dump_piped(recording.as_file()[:-1], status=1)[1]
 
@@ -170,17 +184,19 @@ def test_simpleperfs_late_ids_names_and_large_records_are_read():
 
 
 def test_samples_that_a_filter_dropped_are_not_lost(tmp_path):
-    recording = numbered(1)
+    recording = numbered_recording(1)
     recording.sideband(perfdata.LOST_SAMPLES, recording.words([900]), 1 << 15, time=0)
     recording.sideband(perfdata.LOST_SAMPLES, recording.words([7]))
-    assert report("stacks", recording.write(tmp_path / "data"))["lost"] == 7
+    assert file_report("stacks", recording.write(tmp_path / "data"))["lost"] == 7
 
 
 def test_a_hardware_trace_is_said_to_be_left_out(tmp_path):
-    recording = numbered(0)
+    recording = numbered_recording(0)
     recording.record(perfdata.AUXTRACE, recording.words([8, 0, 0, 0, 0]))
     recording.records.append(bytes(8))
-    assert "perf inject --itrace" in report("memory", recording.write(tmp_path / "a"))["notes"][0]
+    assert (
+        "perf inject --itrace" in file_report("memory", recording.write(tmp_path / "a"))["notes"][0]
+    )
 
 
 @pytest.mark.parametrize("options", [[], ["-z"]], ids=["plain", "compressed"])
@@ -191,7 +207,7 @@ def test_a_directory_from_perf_record_threads_is_read_as_perf_reads_it(options, 
     expected = sorted((sample["timeNs"], sample["ip"]) for sample in perf_samples(path))
     for name in path, path / "data", export("perf", path):
         assert [(sample["timeNs"], sample["ip"]) for sample in dump(name)] == expected != []
-    assert any("awk" in (row["file"] or "") for row in report("stacks", path)["symbols"])
+    assert any("awk" in (row["file"] or "") for row in file_report("stacks", path)["symbols"])
 
 
 def write_directory(path, times_of_parts):
@@ -245,37 +261,37 @@ def test_a_cut_file_of_a_directory_is_named(tmp_path):
 
 
 @pytest.mark.parametrize("has_build_id", [True, False])
-def test_the_files_that_perf_inject_makes_of_jitted_code_are_not_doubted(
-    has_build_id, subject, tmp_path
+def test_the_files_that_perf_inject_makes_of_jitted_code_are_not_warned_of(
+    has_build_id, collatz, tmp_path
 ):
     path = tmp_path / "in.data"
     path.touch()
     # File times have the grain of the kernel's tick.
     time.sleep(0.02)
     jitted = tmp_path / f"jitted-{PID}-1.so"
-    shutil.copy(subject.path, jitted)
+    shutil.copy(collatz.path, jitted)
     recording = Recording(Event("cycles", "ip tid time"), hostname=os.uname().nodename)
     if has_build_id:
-        recording.build_ids[str(jitted)] = bytes.fromhex(subject.build_id)
+        recording.build_ids[str(jitted)] = bytes.fromhex(collatz.build_id)
     identity = jitted.stat().st_ino, 1, stat.S_IFREG | 0o644, 1
     body = recording.pack("iiQQQ8xQQII", PID, PID, BASE, 1 << 20, 0, *identity)
     recording.sideband(perfdata.MMAP2, body + padded(bytes(jitted)), perfdata.USER)
-    recording.sample(pid=PID, ip=subject.at("main"))
+    recording.sample(pid=PID, ip=collatz.at("main"))
     assert read_folded(export("folded", recording.write(path))) == {("main",): 1000}
-    assert "may be wrong" not in "".join(report("stacks", path)["notes"])
+    assert "may be wrong" not in "".join(file_report("stacks", path)["notes"])
 
 
-@pytest.mark.parametrize("is_doubted", [False, True], ids=["older", "overwritten"])
-def test_a_program_overwritten_before_the_recording_was_copied_is_doubted(
-    is_doubted, subject, tmp_path
+@pytest.mark.parametrize("is_overwritten", [False, True], ids=["older", "overwritten"])
+def test_a_program_overwritten_before_the_recording_was_copied_is_warned_of(
+    is_overwritten, collatz, tmp_path
 ):
     uptime_ns = time.monotonic_ns()
     if uptime_ns < 20 * 10**9:
         pytest.skip("no recording from this boot can be old enough")
-    program = shutil.copy(subject.path, tmp_path / "program")
+    program = shutil.copy(collatz.path, tmp_path / "program")
     recording = Recording(Event("cycles", "ip tid time"), hostname=os.uname().nodename)
-    recording.time = 2 * 10**9 if is_doubted else uptime_ns
+    recording.time = 2 * 10**9 if is_overwritten else uptime_ns
     recording.mmap(PID, BASE, 1 << 20, bytes(program), inode=program.stat().st_ino)
-    recording.sample(pid=PID, ip=subject.at("main"))
-    notes = report("stacks", recording.write(tmp_path / "copy.data"))["notes"]
-    assert ("may be wrong" in "".join(notes)) == is_doubted
+    recording.sample(pid=PID, ip=collatz.at("main"))
+    notes = file_report("stacks", recording.write(tmp_path / "copy.data"))["notes"]
+    assert ("may be wrong" in "".join(notes)) == is_overwritten

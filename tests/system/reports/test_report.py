@@ -9,7 +9,7 @@ import pytest
 from support import perfdata
 from support.harness import pmuctl
 from support.perfdata import CONTEXT_KERNEL, CONTEXT_USER, Event, Recording
-from support.recordings import READABLE, perf_samples, perf_text, real, report
+from support.recordings import READABLE, file_report, hardware_recording, perf_samples, perf_text
 
 KINDS = "memory", "branches", "stacks"
 MEMORY_FIELDS = "ip tid time addr cpu period weight data_src"
@@ -44,9 +44,9 @@ def by_file(rows, key="events"):
 
 @pytest.mark.parametrize("name", READABLE)
 def test_totals_are_the_sums_over_perfs_samples(name):
-    samples = perf_samples(real(name))
+    samples = perf_samples(hardware_recording(name))
     for kind in KINDS:
-        made = report(kind, real(name))
+        made = file_report(kind, hardware_recording(name))
         sources = {row["event"]: row["events"] for row in made["sources"] if row["samples"]}
         by_event = Counter()
         for sample in samples:
@@ -65,8 +65,8 @@ def test_totals_are_the_sums_over_perfs_samples(name):
 
 @pytest.mark.parametrize("name", ["callchain-snb", "throttle-snb", "mem-skx-weight-struct"])
 def test_samples_fall_in_the_files_that_perf_finds(name):
-    printed = perf_text("script", "-G", "-F", "event,ip,dso", "-i", real(name))
-    made = report("stacks", real(name))
+    printed = perf_text("script", "-G", "-F", "event,ip,dso", "-i", hardware_recording(name))
+    made = file_report("stacks", hardware_recording(name))
     event = re.escape(made["sources"][0]["event"])
     expected = Counter(re.findall(rf"^ *{event}: .*\((/.*)\)$", printed, re.M))
     found = Counter()
@@ -78,19 +78,19 @@ def test_samples_fall_in_the_files_that_perf_finds(name):
 
 @pytest.mark.parametrize("name", ["mem-coffeelake-load-store", "mem-skx-weight-struct"])
 def test_real_levels_tlb_and_locks_are_perfs(name):
-    printed = perf_text("script", "-F", "data_src", "-i", real(name))
+    printed = perf_text("script", "-F", "data_src", "-i", hardware_recording(name))
     levels = Counter()
     for operation, level, outcome in re.findall(r"OP (\w+)\|LVL (\w+)[^|]* (hit|miss)", printed):
         level = {"Local": "local DRAM"}.get(level, level) + " miss" * (outcome == "miss")
         levels[operation.lower(), level] += 1
-    made = report("memory", real(name))
+    made = file_report("memory", hardware_recording(name))
     assert {(row["operation"], row["level"]): row["samples"] for row in made["levels"]} == levels
     assert made["locked"]["samples"] == printed.count("LCK Yes")
     tlb = Counter(dict(pick(made["tlb"], "result", "samples")))
     assert tlb["L1 or L2 hit"] == printed.count("TLB L1 or L2 hit")
     assert tlb["miss"] == printed.count("TLB L2 miss")
 
-    loads = [sample for sample in perf_samples(real(name)) if sample["weight"]]
+    loads = [sample for sample in perf_samples(hardware_recording(name)) if sample["weight"]]
     spread = sorted(sample["weight"] for sample in loads for _ in range(sample["period"]))
     latency = made["latency"]
     assert latency["mean"] == pytest.approx(sum(spread) / len(spread))
@@ -105,12 +105,12 @@ def test_real_levels_tlb_and_locks_are_perfs(name):
 def test_real_branches_are_perfs(name):
     branches = [
         branch | {"period": sample["period"]}
-        for sample in perf_samples(real(name))
+        for sample in perf_samples(hardware_recording(name))
         for branch in sample["branches"]
         if (branch["from"], branch["to"]) != ("0x0", "0x0")
     ]
     missed = [branch for branch in branches if branch["mispred"]]
-    made = report("branches", real(name), "--limit", "100000")
+    made = file_report("branches", hardware_recording(name), "--limit", "100000")
     assert made["branches"]["count"] == sum(row["count"] for row in made["edges"]) == len(branches)
     assert made["branches"]["events"] == sum(branch["period"] for branch in branches)
     assert sum(row["mispredicted"] for row in made["mispredictions"]) == len(missed)
@@ -118,13 +118,13 @@ def test_real_branches_are_perfs(name):
 
 
 def test_the_hottest_real_edges_are_those_of_perf_report():
-    path = real("branch-skx-propeller")
+    path = hardware_recording("branch-skx-propeller")
     printed = perf_text("report", "--stdio", "-n", "-i", path)
     rows = re.findall(r"% +(\d+) .* \[.\] (0x\w+) +\[.\] (0x\w+)", printed)
     expected = Counter()
     for count, source, target in rows:
         expected[int(source, 16), int(target, 16)] += int(count)
-    edges = report("branches", path)["edges"]
+    edges = file_report("branches", path)["edges"]
     found = dict(zip(offsets(edges, "from", "to"), (edge["count"] for edge in edges)))
     assert found == expected
 
@@ -134,7 +134,7 @@ def test_the_order_is_by_period_and_not_by_count(tmp_path):
     for _ in range(5):
         recording.sample(ip=0x1000, period=10)
     recording.sample(ip=0x2000, period=1000)
-    rows = report("stacks", recording.write(tmp_path / "data"))["symbols"]
+    rows = file_report("stacks", recording.write(tmp_path / "data"))["symbols"]
     expected = [("/nowhere/heavy", 1, 1000), ("/nowhere/often", 5, 50)]
     assert pick(rows, "file", "samples", "events") == expected
 
@@ -156,7 +156,7 @@ def test_mappings_follow_fork_exec_overlap_and_a_reused_pid(tmp_path):
     # From another CPU's ring, and so later in the file than the sample that needs it.
     recording.sample(pid=1, ip=0x9000, period=64, time=9000)
     recording.mmap(1, 0x9000, 0x1000, "/nowhere/late", time=8000)
-    rows = report("stacks", recording.write(tmp_path / "data"))["symbols"]
+    rows = file_report("stacks", recording.write(tmp_path / "data"))["symbols"]
     assert by_file(rows) == {"parent": 5, "inside": 34, None: 8, "executed": 16, "late": 64}
 
 
@@ -168,7 +168,7 @@ def test_a_total_counts_a_recursive_stack_once(tmp_path):
     in_kernel = [CONTEXT_KERNEL, 2**64 - 2**20, CONTEXT_USER, 0x3000]
     recording.sample(ip=in_kernel[1], period=4, callchain=in_kernel, mode=perfdata.KERNEL)
     recording.sample(ip=0x1000, period=8)
-    made = report("stacks", recording.write(tmp_path / "data"))
+    made = file_report("stacks", recording.write(tmp_path / "data"))
     kernel = "[kernel.kallsyms]"
     assert by_file(made["symbols"]) == {"leaf": 1, "walk": 2, kernel: 4, "main": 8}
     assert by_file(made["totals"], "totalEvents") == {"leaf": 5, "walk": 3, kernel: 4, "main": 11}
@@ -180,7 +180,7 @@ def test_an_lbr_call_stack_stands_in_for_frame_pointers(tmp_path):
     recording = with_files(fields, *names, branch_filter=perfdata.BRANCH_CALL_STACK)
     calls = [(0x2010, 0x3000, {}), (0x1010, 0x2000, {})]
     recording.sample(ip=0x3010, callchain=[CONTEXT_USER, 0x3010, 0x4010], branches=calls)
-    made = report("stacks", recording.write(tmp_path / "data"))
+    made = file_report("stacks", recording.write(tmp_path / "data"))
     assert by_file(made["totals"], "totalSamples") == {"main": 1, "caller": 1, "leaf": 1}
 
 
@@ -191,7 +191,7 @@ def test_branches_give_rates_blocks_types_and_aborts(tmp_path):
         call = 0x1200, 0x1020, {**PREDICTED, "cycles": 99, "type": 4}
         recording.sample(ip=0x1010, period=period, branches=[loop, call, (0, 0, {})])
     recording.sample(period=50, branches=[(0x1300, 0x1400, {"abort": 1, "in_tx": 1})])
-    made = report("branches", recording.write(tmp_path / "data"))
+    made = file_report("branches", recording.write(tmp_path / "data"))
 
     assert offsets(made["mispredictions"], "from", "to") == [(0x50, 0x10)]
     assert pick(made["mispredictions"], "mispredicted", "mispredictRate") == [(1, 0.25)]
@@ -220,7 +220,7 @@ def false_sharing():
 
 
 def test_a_contended_line_shows_offsets_threads_and_code(tmp_path):
-    made = report("memory", false_sharing().write(tmp_path / "data"))
+    made = file_report("memory", false_sharing().write(tmp_path / "data"))
     keys = "address", "mapping", "threads", "hitm", "remoteHitm", "stores"
     assert pick(made["cacheLines"], *keys) == [("0x50040", "[heap]", 2, 3, 1, 3)]
     accesses = made["cacheLines"][0]["accesses"]
@@ -236,14 +236,14 @@ def test_processes_contend_in_a_shared_file_at_different_addresses(tmp_path):
     recording.mmap(2, 0x70000, 0x1000, "/dev/shm/queue", 0x1000, data=True, shared=True)
     recording.sample(pid=1, addr=0x11000, data_src=STORE_L1)
     recording.sample(pid=2, addr=0x70010, data_src=LOCAL_HITM)
-    (line,) = report("memory", recording.write(tmp_path / "data"))["cacheLines"]
+    (line,) = file_report("memory", recording.write(tmp_path / "data"))["cacheLines"]
     assert pick(line["accesses"], "offset", "pid") == [(0, 1), (16, 2)]
 
 
 def test_what_page_faults_cannot_tell_is_null(tmp_path):
     recording = with_files("ip tid time addr data_src", "program", "data")
     recording.sample(ip=0x1000, addr=0x2000, data_src=0x1E05080021)
-    made = report("memory", recording.write(tmp_path / "data"))
+    made = file_report("memory", recording.write(tmp_path / "data"))
     assert pick([made], "latency", "locked", "contended") == [(None, None, None)]
     assert pick(made["levels"], "operation", "level", "meanLatency") == [(None, None, None)]
     assert pick(made["mappings"], "mapping", "events") == [("/nowhere/data", 1000)]
@@ -261,13 +261,18 @@ def test_loss_is_counted_once_though_perf_tells_it_twice(tmp_path):
     recording.sideband(perfdata.LOST, recording.words([100, 30]))
     recording.sideband(perfdata.LOST_SAMPLES, recording.words([2]))
     recording.sideband(perfdata.LOST_SAMPLES, recording.words([35]), time=0)
-    assert report("stacks", recording.write(tmp_path / "data"))["lost"] == 37
+    assert file_report("stacks", recording.write(tmp_path / "data"))["lost"] == 37
 
 
 def test_real_loss_and_throttling_are_shown():
-    printed = perf_text("report", "--stdio", "-i", real("lost-samples-group"))
-    assert f"Lost Samples: {report('stacks', real('lost-samples-group'))['lost']}\n" in printed
-    assert "throttled sampling 68 times" in "".join(report("stacks", real("throttle-snb"))["notes"])
+    printed = perf_text("report", "--stdio", "-i", hardware_recording("lost-samples-group"))
+    assert (
+        f"Lost Samples: {file_report('stacks', hardware_recording('lost-samples-group'))['lost']}\n"
+        in printed
+    )
+    assert "throttled sampling 68 times" in "".join(
+        file_report("stacks", hardware_recording("throttle-snb"))["notes"]
+    )
 
 
 def test_one_event_can_be_picked(tmp_path):
@@ -276,9 +281,9 @@ def test_one_event_can_be_picked(tmp_path):
     for event in recording.events:
         recording.sample(event)
     path = recording.write(tmp_path / "data")
-    assert pick(report("stacks", path)["sources"], "event", "events") == [("cycles", 1000)]
+    assert pick(file_report("stacks", path)["sources"], "event", "events") == [("cycles", 1000)]
     for wanted, name in ("cycles", names[0]), ("mem-loads", names[2]):
-        made = report("stacks", path, "--event", wanted)
+        made = file_report("stacks", path, "--event", wanted)
         assert made["samples"] == 1 and pick(made["sources"], "event") == [(name,)]
     refusal = pmuctl("report", "stacks", "--input", path, "--event", "mem", status=1).stderr
     assert "no event 'mem'" in refusal and "'cycles:u'" in refusal
@@ -296,11 +301,11 @@ def test_each_report_takes_the_events_of_its_own_kind_and_names_the_others(tmp_p
         recording.sample(event)
     path = recording.write(tmp_path / "data")
     for kind, own in events.items():
-        made = report(kind, path)
+        made = file_report(kind, path)
         assert made["events"] == own.attr["period"]
         others = ", ".join(event.name for event in events.values() if event is not own)
         assert f"Samples of {others} are of another kind" in made["notes"][0]
-    assert report("stacks", path, "--event", "page-faults")["events"] == 1
+    assert file_report("stacks", path, "--event", "page-faults")["events"] == 1
 
 
 @pytest.mark.parametrize(
@@ -311,7 +316,7 @@ def test_data_that_mremap_may_have_moved_gets_a_note(address, caveat, tmp_path):
     recording.mmap(1, 0x1000, 0x1000, "//anon", data=True)
     recording.mmap(1, 0x2000, 0x1000, "/nowhere/big.db", data=True)
     recording.sample(addr=address)
-    notes = report("memory", recording.write(tmp_path / "data"))["notes"]
+    notes = file_report("memory", recording.write(tmp_path / "data"))["notes"]
     assert [caveat in note and "mremap" in note for note in notes] == [True] * bool(caveat)
 
 
@@ -320,7 +325,7 @@ def test_a_limit_keeps_the_top_rows_and_counts_the_rest(tmp_path):
     recording = with_files("ip tid time period", *periods)
     for index, period in enumerate(periods, 1):
         recording.sample(ip=index * 0x1000, period=period)
-    made = report("stacks", recording.write(tmp_path / "data"), "--limit", "3")
+    made = file_report("stacks", recording.write(tmp_path / "data"), "--limit", "3")
     assert [row["events"] for row in made["symbols"]] == [100, 99, 98]
     assert {"table": "symbols", "rows": 97} in made["omitted"] and made["samples"] == 100
 
@@ -349,4 +354,4 @@ def test_one_long_name_does_not_widen_a_table(tmp_path):
     path = recording.write(tmp_path / "data")
     text = pmuctl("report", "stacks", "--input", path, env={"COLUMNS": ""}).stdout
     assert " std::map<…>::find " in text and f" {names[1]} " in text and "x" * 80 not in text
-    assert tuple(row["symbol"] for row in report("stacks", path)["symbols"]) == names
+    assert tuple(row["symbol"] for row in file_report("stacks", path)["symbols"]) == names

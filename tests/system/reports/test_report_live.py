@@ -10,17 +10,14 @@ import pytest
 from support import recordings
 from support.harness import wait_for
 from support.memory_samples import IBS_DRAM, IBS_L1, LOAD
+from support.mock_sampling_pmu import MADE_UP_PID, MODELS, PROCESSORS, MockSamplingPmu
+from support.processes import process_field
 from support.sampling import (
     EVERY_FAULT,
-    MADE_UP_PID,
-    MODELS,
-    PROCESSORS,
-    Processor,
     cgroup_id,
     configure,
-    process_field,
-    report,
-    status,
+    live_report,
+    sampling_status,
     write_profile,
 )
 
@@ -36,7 +33,11 @@ def start(daemon, cgroups):
     def on(processor, sections, **event):
         cgroups.make("a")
         write_profile(daemon, cgroups.path("a"), sections)
-        return Processor(daemon, processor).ring(**event), (cgroup_id(cgroups, "a"), MADE_UP_PID, 1)
+        return MockSamplingPmu(daemon, processor).ring(**event), (
+            cgroup_id(cgroups, "a"),
+            MADE_UP_PID,
+            1,
+        )
 
     return on
 
@@ -48,18 +49,18 @@ def pass_time(daemon, ring, waited_ms, ran_ms):
     ring.control[TIME_ENABLED] += int((waited_ms + ran_ms) * MS)
     ring.control[TIME_RUNNING] += int(ran_ms * MS)
     daemon.process.send_signal(signal.SIGCONT)
-    status(daemon)
+    sampling_status(daemon)
 
 
 @pytest.mark.parametrize("rate", ["Period=1000", "Frequency=100"])
 def test_each_sample_is_scaled_by_the_multiplexing_of_its_own_time(start, daemon, cgroups, rate):
     ring, place = start("skylake", f"[Stacks]\n{rate}", config=0)
     expected = 0
-    # The last wait is no turn, but an hour in which nothing is known.
+    # The last wait is not multiplexing, but an hour in which nothing is known.
     for waited_ms, factor in (0, 1), (60, 4), (20, 2), (0, 1), (3600000, 1):
         pass_time(daemon, ring, waited_ms, 20)
         ring.sample(*place, period=1000)
-        made = report(daemon, "Stacks", cgroups.path("a"))
+        made = live_report(daemon, "Stacks", cgroups.path("a"))
         expected += 1000 * factor
         assert made["events"] == expected
         assert any("scaled" in note for note in made["notes"]) == (expected > 1000)
@@ -71,15 +72,15 @@ def test_the_moment_that_an_event_takes_to_start_is_not_multiplexing(start, daem
     ring, place = start("skylake", "[Stacks]", config=0)
     pass_time(daemon, ring, 0.05, 0.1)
     ring.sample(*place, period=1000)
-    made = report(daemon, "Stacks", cgroups.path("a"))
+    made = live_report(daemon, "Stacks", cgroups.path("a"))
     assert made["events"] == 1000 and not any("scaled" in note for note in made["notes"])
 
 
-def test_a_single_wait_for_a_turn_is_made_up_for_without_a_note(start, daemon, cgroups):
+def test_a_single_wait_for_a_counter_is_scaled_for_without_a_note(start, daemon, cgroups):
     ring, place = start("skylake", "[Stacks]", config=0)
     pass_time(daemon, ring, 1, 20)
     ring.sample(*place, period=1000)
-    made = report(daemon, "Stacks", cgroups.path("a"))
+    made = live_report(daemon, "Stacks", cgroups.path("a"))
     assert made["events"] == 1050 and not any("scaled" in note for note in made["notes"])
 
 
@@ -93,7 +94,9 @@ def test_a_live_report_and_its_export_say_that_zen_3_cannot_report_hitm(
     ring.sample(*place, data_src=LOAD | IBS_L1, period=16)
     path = tmp_path / "data"
     daemon.pmuctl("export", "perf", cgroups.path("a"), "-o", path)
-    for made in report(daemon, "Memory", cgroups.path("a")), recordings.report("memory", path):
+    for made in live_report(daemon, "Memory", cgroups.path("a")), recordings.file_report(
+        "memory", path
+    ):
         assert (made["contended"] is not None) == can_tell
         assert any(note.startswith("Zen 3 cannot") for note in made["notes"]) != can_tell
 
@@ -101,7 +104,7 @@ def test_a_live_report_and_its_export_say_that_zen_3_cannot_report_hitm(
 def test_a_threshold_that_pmud_applies_to_ibs_is_stated(start, daemon, cgroups):
     ring, place = start("zen4", "[Memory]\nMinLatency=50", config=1 << 19)
     ring.sample(*place, data_src=LOAD | IBS_DRAM, weight=300, period=16)
-    assert report(daemon, "Memory", cgroups.path("a"))["scope"]["minLatency"] == 50
+    assert live_report(daemon, "Memory", cgroups.path("a"))["scope"]["minLatency"] == 50
 
 
 # Reads one file, and then moves untouched memory to where another one was, and touches that.
@@ -129,7 +132,7 @@ input()
 """
 
 
-def test_memory_moved_to_where_a_file_was_is_not_booked_to_the_file(daemon, cgroups, tmp_path):
+def test_memory_moved_to_where_a_file_was_is_not_attributed_to_the_file(daemon, cgroups, tmp_path):
     pages = 500
     files = [tmp_path / "kept", tmp_path / "gone"]
     for path in files:
@@ -138,12 +141,19 @@ def test_memory_moved_to_where_a_file_was_is_not_booked_to_the_file(daemon, cgro
     configure(daemon)
     write_profile(daemon, cgroups.path("a"), EVERY_FAULT)
     daemon.start()
-    command = [sys.executable, "-c", MOVER, str(pages), cgroups.folder / "a/cgroup.procs", *files]
+    command = [
+        sys.executable,
+        "-c",
+        MOVER,
+        str(pages),
+        cgroups.directory / "a/cgroup.procs",
+        *files,
+    ]
     mover = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
     cgroups.processes.append(mover)
     assert mover.stdout.readline() == b"\n"
 
-    rows = report(daemon, "Memory", cgroups.path("a"))["mappings"]
+    rows = live_report(daemon, "Memory", cgroups.path("a"))["mappings"]
     samples = {row["mapping"]: row["samples"] for row in rows}
     assert str(files[1]) not in samples
     assert samples[str(files[0])] == samples["[file or moved memory]"] == pages

@@ -29,7 +29,7 @@ from support.memory_samples import (
     SNOOP_NONE,
     STORE,
     ZEN_3,
-    Described,
+    RecordingWithCpu,
     ibs_recording,
     periods,
     rewritten,
@@ -37,7 +37,7 @@ from support.memory_samples import (
     with_contention,
 )
 from support.perfdata import Event
-from support.recordings import real, report
+from support.recordings import file_report, hardware_recording
 
 
 def text_of(path):
@@ -45,9 +45,9 @@ def text_of(path):
 
 
 def test_stores_as_sapphire_rapids_writes_them_change_nothing_of_the_loads(tmp_path):
-    before = report("memory", with_contention(tmp_path / "skl", lambda *same: same))
+    before = file_report("memory", with_contention(tmp_path / "skl", lambda *same: same))
     path = with_contention(tmp_path / "spr", sapphire_rapids_store)
-    after = report("memory", path)
+    after = file_report("memory", path)
     assert after["contended"]["share"] == approx(0.57, abs=0.001)
     for key in "events latency tlb locked contended symbols instructions mappings".split():
         assert after[key] == before[key], key
@@ -63,7 +63,7 @@ def test_stores_as_sapphire_rapids_writes_them_change_nothing_of_the_loads(tmp_p
 
 
 def test_real_loads_and_stores_each_add_up_to_perfs_periods():
-    made = report("memory", real(COFFEE_LAKE))
+    made = file_report("memory", hardware_recording(COFFEE_LAKE))
     assert made["samples"] == 698
     for tables, operation in zip([made, *made["others"]], [LOAD, STORE], strict=True):
         expected = periods(operation)
@@ -85,7 +85,7 @@ def test_one_ibs_load_in_698_is_not_all_of_them(tmp_path):
     path.write_bytes(
         path.read_bytes().replace(b"cpu/mem-stores/P" + bytes(8), b"cpu/mem-loads,ldlat=30/P")
     )
-    made = report("memory", path)
+    made = file_report("memory", path)
     assert made["scope"]["samples"] == 698 and made["scope"]["missesOnly"]
     assert made["contended"]["share"] == made["locked"]["share"] == approx(seen[99] / sum(seen))
 
@@ -93,7 +93,7 @@ def test_one_ibs_load_in_698_is_not_all_of_them(tmp_path):
 @pytest.mark.parametrize("name, precise", [("ibs_op//", 0), ("cycles:p", 1)])
 def test_ibs_latency_is_labelled_as_that_of_misses(name, precise, tmp_path):
     path = ibs_recording(name, precise, cpuid="AuthenticAMD,25,17,1").write(tmp_path / "data")
-    made = report("memory", path)
+    made = file_report("memory", path)
     assert made["scope"] == dict(operation="load", event=name, samples=10, missesOnly=True)
     assert (made["events"], made["latency"]["mean"]) == (10000, 300)
     assert [tables["scope"]["operation"] for tables in made["others"]] == ["store"]
@@ -121,7 +121,7 @@ def test_ibs_latency_is_labelled_as_that_of_misses(name, precise, tmp_path):
 def test_no_hitm_from_ibs_is_a_zero_only_where_it_could_have_been_reported(
     processor, can_tell, tmp_path
 ):
-    made = report("memory", ibs_recording(**processor).write(tmp_path / "data"))
+    made = file_report("memory", ibs_recording(**processor).write(tmp_path / "data"))
     assert (made["contended"] and made["contended"]["share"]) == (0 if can_tell else None)
     assert any("Zen 3 cannot report" in note for note in made["notes"]) != can_tell
     assert made["locked"]["share"] == 0 and made["others"][0]["contended"] is None
@@ -142,9 +142,9 @@ def test_no_hitm_from_ibs_is_a_zero_only_where_it_could_have_been_reported(
     ],
 )
 def test_a_source_is_at_the_level_that_the_driver_means(word, level, tmp_path):
-    recording = Described(Event("loads", FIELDS))
+    recording = RecordingWithCpu(Event("loads", FIELDS))
     recording.sample(addr=0x5000, data_src=LOAD | HIT | word)
-    (row,) = report("memory", recording.write(tmp_path / "data"))["levels"]
+    (row,) = file_report("memory", recording.write(tmp_path / "data"))["levels"]
     assert row["level"] == level
 
 
@@ -155,11 +155,11 @@ def test_both_kinds_of_core_share_tables_and_another_threshold_does_not(tmp_path
         "cpu_atom/mem-loads,ldlat=30/P": 20,
         "cpu_core/mem-loads,ldlat=200/": 300,
     }
-    recording = Described(*(Event(name, FIELDS, period=n) for name, n in weights.items()))
+    recording = RecordingWithCpu(*(Event(name, FIELDS, period=n) for name, n in weights.items()))
     # Linux 6.1 calls an E-core's store a load.
     for event in recording.events:
         recording.sample(event, addr=0x5000, data_src=LOAD | INTEL_L1, weight=250)
-    made = report("memory", recording.write(tmp_path / "data"))
+    made = file_report("memory", recording.write(tmp_path / "data"))
     assert [
         (each["scope"]["operation"], each["scope"].get("minLatency"), each["events"])
         for each in [made, *made["others"]]
@@ -170,7 +170,7 @@ def test_both_kinds_of_core_share_tables_and_another_threshold_does_not(tmp_path
 def loads_and_stores():
     loads = Event("cpu/mem-loads,ldlat=30/", FIELDS, period=10)
     stores = Event("cpu/mem-stores/", FIELDS, period=100000)
-    return Described(loads, stores), loads, stores
+    return RecordingWithCpu(loads, stores), loads, stores
 
 
 def test_a_lines_contended_load_is_not_trimmed_for_its_many_stores(tmp_path):
@@ -181,7 +181,7 @@ def test_a_lines_contended_load_is_not_trimmed_for_its_many_stores(tmp_path):
     recording.sample(loads, **access, data_src=LOAD | INTEL_HITM, weight=200)
     recording.sample(stores, **access, data_src=STORE | INTEL_L1, weight=9)
     recording.sample(loads, tid=3, addr=0x5038, data_src=LOAD | INTEL_L1, weight=40)
-    made = report("memory", recording.write(tmp_path / "data"), "--limit", "1")
+    made = file_report("memory", recording.write(tmp_path / "data"), "--limit", "1")
     (line,) = made["cacheLines"]
     assert (line["events"], line["storeEvents"], line["meanLatency"]) == (20, 4100000, 120)
     assert len(line["accesses"]) == 16
@@ -199,7 +199,7 @@ def test_lines_that_only_stores_found_contended_follow_those_of_loads(tmp_path):
     path = recording.write(tmp_path / "data")
     assert [
         (line["address"], line["hitm"], line["contendedEvents"], line["contendedStores"])
-        for line in report("memory", path)["cacheLines"]
+        for line in file_report("memory", path)["cacheLines"]
     ] == [("0x7000", 1, 10, 0), ("0x6000", 0, 0, 3), ("0x5000", 0, 0, 1)]
     assert re.findall(r"([\d.]+)% of the (?:stores' )?contention", text_of(path)) == [
         "100.0",
@@ -209,9 +209,9 @@ def test_lines_that_only_stores_found_contended_follow_those_of_loads(tmp_path):
 
 
 def test_past_the_limit_on_tables_samples_are_left_out_and_counted(tmp_path):
-    recording = Described(*(Event(f"event{number}", FIELDS) for number in range(35)))
+    recording = RecordingWithCpu(*(Event(f"event{number}", FIELDS) for number in range(35)))
     for event in recording.events:
         recording.sample(event, addr=0x5000, data_src=LOAD | INTEL_HITM)
-    made = report("memory", recording.write(tmp_path / "data"))
+    made = file_report("memory", recording.write(tmp_path / "data"))
     assert Counter(each["events"] for each in [made, *made["others"]]) == {1000: 32}
     assert any("leaves out 3 samples" in note for note in made["notes"])

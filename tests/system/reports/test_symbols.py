@@ -15,9 +15,9 @@ from pathlib import Path
 import pytest
 
 from support import perfdata
-from support.harness import PATIENCE, PMUCTL, run, unavailable, wait_for
+from support.harness import PMUCTL, TIMEOUT_S, run, unavailable, wait_for
 from support.perfdata import Event, Recording
-from support.recordings import perf, perf_text, report
+from support.recordings import file_report, perf, perf_text
 
 BASE = 0x7F0000000000
 LIBRARY = """\
@@ -40,18 +40,18 @@ int main(void) { return method(20000000) + library_work(20000000) == 0; }
 
 @pytest.fixture(scope="module")
 def built(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("programs")
-    (folder / "library.c").write_text(LIBRARY)
-    (folder / "program.c").write_text(PROGRAM)
-    linking = f"program.c libwork.so -Wl,-rpath,{folder}"
+    directory = tmp_path_factory.mktemp("programs")
+    (directory / "library.c").write_text(LIBRARY)
+    (directory / "program.c").write_text(PROGRAM)
+    linking = f"program.c libwork.so -Wl,-rpath,{directory}"
     for line in (
         "cc -shared -fPIC library.c -o libwork.so",
         f"cc -fPIE -pie {linking} -o pie",
         f"cc -no-pie {linking} -o fixed",
         f"clang {linking} -o by-clang",
     ):
-        run(*line.split(), "-g", "-O0", "-Wl,--build-id", cwd=folder)
-    return folder
+        run(*line.split(), "-g", "-O0", "-Wl,--build-id", cwd=directory)
+    return directory
 
 
 def build_id(path):
@@ -72,10 +72,10 @@ def sampled(binary, address, path=None, hostname=None, **identity):
     return recording
 
 
-def look_up(recording, folder, *arguments):
+def look_up(recording, directory, *arguments):
     """The code of the only sample, and the notes."""
-    environment = {**os.environ, "HOME": str(folder)}
-    made = report("memory", recording.write(folder / "data"), *arguments, env=environment)
+    environment = {**os.environ, "HOME": str(directory)}
+    made = file_report("memory", recording.write(directory / "data"), *arguments, env=environment)
     return made["instructions"][0]["code"], " ".join(made["notes"])
 
 
@@ -110,9 +110,9 @@ def test_a_real_run_has_perfs_symbols_also_once_the_program_is_gone(built, tmp_p
     perf("record", *options, tmp_path / "pie", home=tmp_path)
     printed = perf_text("script", "-F", "ip,sym", "-i", path, home=tmp_path)
     expected = Counter(line.split()[1] for line in printed.splitlines())
-    assert "may be wrong" not in "".join(report("stacks", path)["notes"])
+    assert "may be wrong" not in "".join(file_report("stacks", path)["notes"])
     (tmp_path / "pie").unlink()
-    rows = report("stacks", path, env={**os.environ, "HOME": str(tmp_path)})["symbols"]
+    rows = file_report("stacks", path, env={**os.environ, "HOME": str(tmp_path)})["symbols"]
     found = {row["symbol"]: row["samples"] for row in rows}
     for name in "inner", "store::Table<int>::find":
         assert found[name] == expected[name] > 0
@@ -126,9 +126,9 @@ def test_a_stripped_file_takes_names_from_its_own_debug_file(place, built, tmp_p
     run("objcopy", "--strip-all", f"--add-gnu-debuglink={debug}", library, stripped)
     if place == "by build-id":
         digits = build_id(library).hex()
-        folder = tmp_path / ".debug/.build-id" / digits[:2] / digits[2:]
-        folder.mkdir(parents=True)
-        debug.rename(folder / "debug")
+        directory = tmp_path / ".debug/.build-id" / digits[:2] / digits[2:]
+        directory.mkdir(parents=True)
+        debug.rename(directory / "debug")
     code, notes = look_up(sampled(library, address_of(library, "inner"), stripped), tmp_path)
     assert ("parts of stripped.so: stripped" in notes) == ("another" in place)
     expected = (None, None) if "another" in place else ("inner", 1)
@@ -164,7 +164,7 @@ def test_a_program_replaced_during_a_recording_does_not_name_the_old_one(built, 
     recording.mmap(2, BASE, 0x100000, str(binary), inode=binary.stat().st_ino)
     recording.sample(pid=2, ip=BASE + address)
     recording.build_ids[str(binary)] = build_id(binary)
-    rows = report("stacks", recording.write(tmp_path / "data"))["symbols"]
+    rows = file_report("stacks", recording.write(tmp_path / "data"))["symbols"]
     assert [row["symbol"] for row in rows] == [None, "main"]
 
 
@@ -186,7 +186,7 @@ def test_a_file_that_has_taken_over_an_inode_number_is_another(built, tmp_path):
         recording.mmap(pid, BASE, 0x100000, str(binary), inode=inode, generation=generation)
         recording.sample(pid=pid, ip=BASE + address)
     recording.build_ids[str(binary)] = build_id(binary)
-    rows = report("stacks", recording.write(tmp_path / "data"))["symbols"]
+    rows = file_report("stacks", recording.write(tmp_path / "data"))["symbols"]
     assert [(row["symbol"], row["samples"]) for row in rows] == [("main", 2), (None, 1)]
 
 
@@ -200,7 +200,9 @@ def test_a_file_that_has_taken_over_an_inode_number_is_another(built, tmp_path):
         ("after", True, "main", ""),
     ],
 )
-def test_a_file_that_is_overwritten_in_place(when, has_build_id, symbol, note, built, tmp_path):
+def test_a_file_that_is_overwritten_in_place_gives_no_wrong_name_silently(
+    when, has_build_id, symbol, note, built, tmp_path
+):
     binary, path = Path(shutil.copy(built / "pie", tmp_path)), tmp_path / "data"
     address, inode = address_of(binary, "main"), binary.stat().st_ino
     recording = sampled(binary, address, None, os.uname().nodename, inode=inode)
@@ -215,7 +217,7 @@ def test_a_file_that_is_overwritten_in_place(when, has_build_id, symbol, note, b
         time.sleep(0.02)
     if when == "during" and run("stat", "-c%W", path) == "0\n":
         pytest.skip("this file system does not tell when a file was made")
-    made = report("stacks", path, env={"HOME": str(tmp_path)})
+    made = file_report("stacks", path, env={"HOME": str(tmp_path)})
     notes = "".join(text for text in made["notes"] if " pie" in text)
     assert made["symbols"][0]["symbol"] == symbol and note in notes and bool(notes) == bool(note)
 
@@ -231,7 +233,9 @@ def test_overloads_get_their_parameters_and_true_namesakes_share_a_row(tmp_path)
         recording.sample(ip=BASE + address, period=1 << bit)
     path = recording.write(tmp_path / "data")
     expected = [("n::S::S", 24), ("n::g", 4), ("n::f(double)", 2), ("n::f(int)", 1)]
-    assert [(row["symbol"], row["events"]) for row in report("stacks", path)["symbols"]] == expected
+    assert [
+        (row["symbol"], row["events"]) for row in file_report("stacks", path)["symbols"]
+    ] == expected
     folded = run(PMUCTL, "export", "folded", "--input", path, "-o", "-").splitlines()
     assert sorted(folded) == sorted(f"{name} {events}" for name, events in expected)
 
@@ -257,7 +261,7 @@ def test_compiled_code_is_named_by_its_perf_map(tmp_path):
         out.write(b"\xef\xbb\xbf10000 20 old\r\nnonsense\n\n0x10000 0X20 LazyCompile:*a b.js \r\n")
         out.write(b'10100 20 "\xff</script>')
     try:
-        rows = report("stacks", recording.write(tmp_path / "data"))["symbols"]
+        rows = file_report("stacks", recording.write(tmp_path / "data"))["symbols"]
     finally:
         path.unlink()
     assert [row["symbol"] for row in rows] == [None, '"%FF</script>', "LazyCompile:*a b.js"]
@@ -308,7 +312,7 @@ def test_bad_files_cost_only_their_own_names(built, tmp_path):
         recording.sample(pid=pid, ip=BASE + address)
     recording.mmap(99, BASE, 0x100000, str(binary), inode=1)
     recording.sample(pid=99, ip=BASE + address)
-    made = report("memory", recording.write(tmp_path / "data"))
+    made = file_report("memory", recording.write(tmp_path / "data"))
     assert [row["symbol"] for row in made["symbols"] if row["file"] == str(binary)] == ["main"] * 2
     assert "No symbols for fifo, null: it is not a regular file." in made["notes"]
     assert any("text" in note and "not an ELF file" in note for note in made["notes"])
@@ -316,7 +320,7 @@ def test_bad_files_cost_only_their_own_names(built, tmp_path):
 
 @pytest.fixture
 def stopped_parser(built, tmp_path):
-    """pmuctl, with many files to go, and the /proc folder of its parser, which has been stopped."""
+    """pmuctl, with many files still to parse, and /proc/PID of its stopped symbol parser."""
     binary = built / "pie"
     address = address_of(binary, "main")
     recording = Recording(Event("cycles", "ip tid time"))
@@ -359,12 +363,12 @@ def test_the_parser_has_no_privileges_and_its_crash_loses_one_file(stopped_parse
     assert not re.search(r"Max (cpu time|data size|address space) +unlimited", limits)
 
     os.kill(int(proc.name), signal.SIGKILL)
-    text = process.communicate(timeout=PATIENCE)[0]
+    text = process.communicate(timeout=TIMEOUT_S)[0]
     assert "No symbols for pie: the parser crashed." in text and " main " in text
 
 
 def test_a_parser_that_stalls_is_replaced(stopped_parser):
-    text = stopped_parser[0].communicate(timeout=PATIENCE)[0]
+    text = stopped_parser[0].communicate(timeout=TIMEOUT_S)[0]
     assert "No symbols for pie: parsing took too long." in text and " main " in text
 
 

@@ -11,28 +11,27 @@ import time
 import pytest
 
 from support import sampling
-from support.failures import STRIDE, Failures
-from support.harness import Client, backends, counters_of
+from support.failures import STRIDE, FaultInjector
+from support.harness import Client, both_backends, counters_of
 
 N = 1000
 EVENTS = ["faults,cpu-clock", "minor-faults,faults"]
 # The notes that admit to missing samples. Others, such as that page faults stand in for loads or
 # that the cgroup was idle, excuse nothing.
 NOTE_OF_LOSS = re.compile("may lack names or samples|Sampling (is|may be) incomplete")
-both = backends("kernel", "shared")
 
 
 @pytest.fixture(params=["allocations", "EIO", "ENOMEM"] if STRIDE else ["allocations", "EIO"])
 def failures(request, manager, daemon):
-    made = Failures(daemon, request.param)
+    made = FaultInjector(daemon, request.param)
     sampling.configure(daemon, KeepGone="200ms", History="12h", MaxCGroups=16)
     yield made
-    # The binaries that the history holds are no leak.
+    # The DSOs of stored samples hold descriptors, which are no leak.
     (daemon.profiles / "sampled.conf").unlink()
     daemon.reload()
 
 
-class Truth:
+class KnownWork:
     """The work that was done in one cgroup, and when."""
 
     def __init__(self, cgroups, name):
@@ -88,19 +87,19 @@ def attempt(daemon, method, **parameters):
     return reply["parameters"] if reply and "error" not in reply else None
 
 
-def check_recovery(daemon, truth):
-    """Whatever a failure has spoilt, it tells no lie, and one reload mends it."""
-    truth.work()
-    truth.check(daemon.read())
+def check_recovery(daemon, known):
+    """Whatever a failure has spoilt, no total is wrong, and one reload repairs it."""
+    known.work()
+    known.check(daemon.read())
     daemon.reload()
-    truth.work()
-    assert truth.check(daemon.read()), daemon.status()
+    known.work()
+    assert known.check(daemon.read()), daemon.status()
     assert [profile["state"] for profile in daemon.status()["profiles"]] == ["active"] * 2
 
 
 def start(manager, failures, place):
     """Returns whether it runs. If not, it must have said why."""
-    log = manager.daemon.folder / "log"
+    log = manager.daemon.directory / "log"
     log.write_text("")
     failures.countdown.active = False
     with failures.at(place):
@@ -111,54 +110,54 @@ def start(manager, failures, place):
     return running
 
 
-@both
+@both_backends
 @pytest.mark.parametrize("first", [True, False], ids=["first", "again"])
-def test_starting(manager, daemon, cgroups, failures, first):
-    truth = Truth(cgroups, "a")
+def test_a_failure_at_the_start_leaves_no_wrong_total(manager, daemon, cgroups, failures, first):
+    known = KnownWork(cgroups, "a")
     cgroups.make("s")
     write_profiles(daemon, cgroups)
     manager.start()
-    truth.work()
+    known.work()
 
     def trial(place):
         manager.end(signal.SIGTERM)
         if first:
             manager.drop(lambda name: True)
         if not start(manager, failures, place):
-            manager.settle()
+            manager.sync()
             manager.start()
-        check_recovery(daemon, truth)
-        assert first or len(truth.highest) == 1, "the total has begun again"
+        check_recovery(daemon, known)
+        assert first or len(known.highest) == 1, "the total has begun again"
 
     failures.try_each(trial)
     manager.end(signal.SIGTERM)
     manager.start()
 
 
-@both
-def test_reloading(manager, daemon, cgroups, failures):
-    truth = Truth(cgroups, "a")
+@both_backends
+def test_a_failure_in_a_reload_leaves_no_wrong_total(manager, daemon, cgroups, failures):
+    known = KnownWork(cgroups, "a")
     events = itertools.cycle(EVENTS)
     cgroups.make("s")
     write_profiles(daemon, cgroups, next(events))
     manager.start(wrapper=failures.wrapper)
 
     def trial(place):
-        truth.work()
+        known.work()
         write_profiles(daemon, cgroups, next(events))
         with failures.at(place):
             attempt(daemon, "io.systemd.service.Reload")
-        check_recovery(daemon, truth)
-        assert len(truth.highest) == 1, "the total has begun again"
+        check_recovery(daemon, known)
+        assert len(known.highest) == 1, "the total has begun again"
 
     failures.try_each(trial)
 
 
-@both
-def test_reading(manager, daemon, cgroups, failures):
+@both_backends
+def test_a_failure_in_a_read_gives_no_wrong_total(manager, daemon, cgroups, failures):
     """Each reading also has a new cgroup and a removed one to catch up with."""
-    lasting = Truth(cgroups, "a")
-    brief = [Truth(cgroups, "b0")]
+    lasting = KnownWork(cgroups, "a")
+    brief = [KnownWork(cgroups, "b0")]
     write_profiles(daemon, cgroups)
     manager.start(wrapper=failures.wrapper)
 
@@ -167,15 +166,15 @@ def test_reading(manager, daemon, cgroups, failures):
         brief[-1].work()
         with failures.at(place):
             cgroups.remove(brief[-1].name)
-            brief.append(Truth(cgroups, f"b{len(brief)}"))
+            brief.append(KnownWork(cgroups, f"b{len(brief)}"))
             totals = attempt(daemon, "io.pmud.counters.Read")
             by_cpu = attempt(daemon, "io.pmud.counters.Read", cgroup=lasting.path, perCpu=True)
             attempt(daemon, "io.pmud.status.GetStatus")
         if totals:
             assert lasting.path in [reading["cgroup"] for reading in totals["readings"]]
         for readings in (totals or {}).get("readings", []), daemon.read():
-            for truth in lasting, *brief[-2:]:
-                truth.check(readings)
+            for known in lasting, *brief[-2:]:
+                known.check(readings)
         counters = [r["counters"][0] for r in (by_cpu or {}).get("readings", [])]
         if counters and all(counter["state"] == "counted" for counter in counters):
             assert [sum(counter["value"] for counter in counters)] == [*lasting.highest.values()]
@@ -184,12 +183,12 @@ def test_reading(manager, daemon, cgroups, failures):
     check_recovery(daemon, brief[-1])
 
 
-def test_reporting(manager, daemon, cgroups, failures):
+def test_a_failure_in_a_report_gives_no_wrong_figure(manager, daemon, cgroups, failures):
     cgroups.make("s")
     write_profiles(daemon, cgroups)
     manager.start(wrapper=failures.wrapper)
-    sampling.work(cgroups, "s", "fault", N)
-    whole = sampling.report(daemon, "Memory", cgroups.path("s"))
+    sampling.run_sampled(cgroups, "s", "fault", N)
+    whole = sampling.live_report(daemon, "Memory", cgroups.path("s"))
     assert sampling.events_in(whole) == N
 
     def trial(place):
@@ -204,10 +203,10 @@ def test_reporting(manager, daemon, cgroups, failures):
         assert sampling.events_in(result) in (0, N)
 
     failures.try_each(trial)
-    assert sampling.report(daemon, "Memory", cgroups.path("s"))["symbols"] == whole["symbols"]
+    assert sampling.live_report(daemon, "Memory", cgroups.path("s"))["symbols"] == whole["symbols"]
 
 
-def test_collecting_samples(manager, daemon, cgroups, failures):
+def test_a_failure_in_collecting_loses_no_sample_silently(manager, daemon, cgroups, failures):
     names = (f"s{number}" for number in itertools.count())
     sampling.write_profile(daemon, cgroups.path("s*"), sampling.EVERY_FAULT)
     manager.start(wrapper=failures.wrapper)
@@ -216,11 +215,11 @@ def test_collecting_samples(manager, daemon, cgroups, failures):
         name = next(names)
         with failures.at(place):
             cgroups.make(name)
-            worker = sampling.Worker(cgroups, name)
-            worker.do("fault", N)
+            workload = sampling.SampledProcess(cgroups, name)
+            workload.do("fault", N)
             attempt(daemon, "io.pmud.reports.GetTotals")
         result = attempt(daemon, "io.pmud.reports.Memory", cgroup=cgroups.path(name))
-        worker.end()
+        workload.end()
         cgroups.remove(name)
         if not result or any(map(NOTE_OF_LOSS.search, result["notes"])):
             return

@@ -11,39 +11,29 @@ from collections import Counter
 import pytest
 
 from support.harness import CPUS, pmuctl_json
-from support.recordings import dump, real
-from support.sampling import (
+from support.mock_sampling_pmu import (
     ADDR,
     BRANCHES,
     CALLCHAIN,
-    COMM,
     CPU,
     DATA_SRC,
     EXEC,
-    EXIT,
-    FORK,
     ID,
     IDENTIFIER,
     IP,
-    KERNEL,
-    LOST,
-    LOST_SAMPLES,
     MADE_UP_PID,
-    MMAP,
-    MMAP2,
     PERIOD,
     RAW,
-    SAMPLE,
     STREAM_ID,
     TID,
     TIME,
     WEIGHT,
     WEIGHT_STRUCT,
-    Processor,
-    cgroup_id,
-    report,
-    write_profile,
+    MockSamplingPmu,
 )
+from support.perfdata import COMM, EXIT, FORK, KERNEL, LOST, LOST_SAMPLES, MMAP, MMAP2, SAMPLE
+from support.recordings import dump, hardware_recording
+from support.sampling import cgroup_id, live_report, write_profile
 
 pytestmark = pytest.mark.usefixtures("drop_samples")
 
@@ -108,38 +98,40 @@ def records_of(path):
     return sorted(records, key=lambda record: record[0])
 
 
-class Player:
+class Replayer:
     def __init__(self, processor, cgroup, **event):
         self.cgroup = cgroup
         self.rings = [processor.ring(cpu, **event) for cpu in CPUS]
         self.sidebands = [processor.sideband(cpu) for cpu in CPUS]
         self.known = set()
 
-    def moved(self, sideband, pid):
-        """What /proc would say of a process older than pmud, the recording says in its place."""
+    def shifted_pid(self, sideband, pid):
+        """Moves a PID above the real ones. A COMM record keeps pmud from looking in /proc."""
         if pid not in self.known:
             self.known.add(pid)
             sideband.comm(pid + MADE_UP_PID, b"")
         return pid + MADE_UP_PID
 
-    def play(self, turn, kind, misc, body):
-        sideband = self.sidebands[turn % len(CPUS)]
+    def replay(self, index, kind, misc, body):
+        sideband = self.sidebands[index % len(CPUS)]
         if kind == SAMPLE:
             pid, tid = body["task"] & 0xFFFFFFFF, body["task"] >> 32
-            ring = self.rings[body.get("cpu", turn) % len(CPUS)]
+            ring = self.rings[body.get("cpu", index) % len(CPUS)]
             ring.sample(self.cgroup, pid + MADE_UP_PID, misc=misc, tid=tid + MADE_UP_PID, **body)
         elif kind in (LOST, LOST_SAMPLES):
-            self.rings[0].tell(kind, body)
+            self.rings[0].write_with_sample_id(kind, body)
         elif kind in (MMAP, MMAP2) and misc & 7 != KERNEL:
             pid, _, start, length, offset = struct.unpack_from("<II3Q", body)
             path = body[32 if kind == MMAP else 64 :].split(b"\0")[0]
             inode = zlib.crc32(path) if path[:1] == b"/" and path != b"//anon" else 0
             place = (start, length, offset, path)
-            sideband.map(self.moved(sideband, pid), *place, inode=inode, misc=misc & ~(1 << 14))
+            sideband.map(
+                self.shifted_pid(sideband, pid), *place, inode=inode, misc=misc & ~(1 << 14)
+            )
         elif kind == COMM:
             pid, tid = struct.unpack_from("<II", body)
             name = body[8:].split(b"\0")[0]
-            sideband.comm(self.moved(sideband, pid), name, tid + MADE_UP_PID, misc & EXEC)
+            sideband.comm(self.shifted_pid(sideband, pid), name, tid + MADE_UP_PID, misc & EXEC)
         elif kind in (FORK, EXIT) and not misc & EXEC:
             ids = struct.unpack_from("<4I", body)
             self.known.add(ids[0])
@@ -187,27 +179,29 @@ CASES = [
 
 @pytest.mark.parametrize("kind, name, tables", CASES, ids=[case[1] for case in CASES])
 def test_a_ring_gives_the_report_that_the_file_does(daemon, cgroups, kind, name, tables):
-    path = real(name)
+    path = hardware_recording(name)
     cgroups.make("a")
     write_profile(daemon, cgroups.path("a"), f"[{kind}]")
     event = {"config": 0x1CD} if kind == "Memory" else {"type": 0}
-    player = Player(Processor(daemon, "skylake", "sideband"), cgroup_id(cgroups, "a"), **event)
-    filed = pmuctl_json("report", kind.lower(), "--input", path)
+    replayer = Replayer(
+        MockSamplingPmu(daemon, "skylake", "sideband"), cgroup_id(cgroups, "a"), **event
+    )
+    from_file = pmuctl_json("report", kind.lower(), "--input", path)
     # The ring is one event's, so it gets only the samples that the file's report is made from.
-    events = {source["event"] for source in filed["sources"]}
+    events = {source["event"] for source in from_file["sources"]}
     is_chosen = iter(sample["event"] in events for sample in dump(path))
-    for turn, (_, *record) in enumerate(records_of(path)):
+    for index, (_, *record) in enumerate(records_of(path)):
         if record[0] != SAMPLE or next(is_chosen):
-            player.play(turn, *record)
+            replayer.replay(index, *record)
 
-    live = report(daemon, kind, cgroups.path("a"))
+    live = live_report(daemon, kind, cgroups.path("a"))
     assert live["samples"] > 0
     for member in ["samples", "events", "lost", *tables.split()]:
-        assert live[member] == filed[member], member
+        assert live[member] == from_file[member], member
     assert by_file(live["symbols"], "samples", "events") == by_file(
-        filed["symbols"], "samples", "events"
+        from_file["symbols"], "samples", "events"
     )
     if kind == "Branches":
-        assert user_edges(live) == user_edges(filed)
+        assert user_edges(live) == user_edges(from_file)
     if kind == "Memory":
-        assert live["mappings"] == filed["mappings"]
+        assert live["mappings"] == from_file["mappings"]

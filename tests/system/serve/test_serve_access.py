@@ -8,8 +8,8 @@ from pathlib import Path
 
 import pytest
 
-from support.exporter import reading
-from support.harness import PATIENCE, PMUCTL, pmuctl, tool, wait_for
+from support.exporter import cgroup_reading
+from support.harness import PMUCTL, TIMEOUT_S, pmuctl, tool, wait_for
 from support.tenants import ALICE, MEMBER, PMUD_GROUP, STRANGER, in_mount_namespace
 
 NOBODY = 65534
@@ -22,14 +22,14 @@ pytestmark = pytest.mark.skipif(os.geteuid() != 0, reason="acting as other users
 class Accounts:
     """Users and groups that only the programs started with the wrapper see."""
 
-    def __init__(self, folder):
-        self.group = folder / "group"
+    def __init__(self, directory):
+        self.group = directory / "group"
         self.admit("prometheus")
         users = {"alice": ALICE, "prometheus": MEMBER, "nobody": NOBODY}
         lines = [f"{name}:x:{uid}:{uid}::/:/bin/false\n" for name, uid in users.items()]
-        (folder / "passwd").write_text("".join(lines))
+        (directory / "passwd").write_text("".join(lines))
         self.wrapper = in_mount_namespace(
-            f"for name in group passwd; do mount --bind {folder}/$name /etc/$name; done"
+            f"for name in group passwd; do mount --bind {directory}/$name /etc/$name; done"
         )
 
     def admit(self, *names):
@@ -54,7 +54,7 @@ def socket_of(uid, family=socket.AF_INET):
         made = socket.socket(family)
     finally:
         os.seteuid(0)
-    made.settimeout(PATIENCE)
+    made.settimeout(TIMEOUT_S)
     return made
 
 
@@ -72,9 +72,9 @@ def get_as(uid, exporter, *arguments, **options):
     return get(socket_of(uid), ("127.0.0.1", exporter.port), *arguments, **options)
 
 
-def test_on_this_host_only_root_and_the_group_read(scripted, serve, accounts):
-    scripted.answer(reading("/secret"))
-    exporter = serve(scripted, "--pprof", wrapper=accounts.wrapper)
+def test_on_this_host_only_root_and_the_group_read(scraped, serve, accounts):
+    scraped.set_readings(cgroup_reading("/secret"))
+    exporter = serve(scraped, "--pprof", wrapper=accounts.wrapper)
     for uid in 0, MEMBER:
         status, body = get_as(uid, exporter)
         assert status == 200 and "/secret" in body
@@ -85,8 +85,8 @@ def test_on_this_host_only_root_and_the_group_read(scripted, serve, accounts):
     assert get_as(ALICE, exporter, "/")[0] == 200
 
 
-def test_the_command_in_the_refusal_admits_at_once(scripted, serve, accounts):
-    exporter = serve(scripted, wrapper=accounts.wrapper)
+def test_the_command_in_the_refusal_admits_at_once(scraped, serve, accounts):
+    exporter = serve(scraped, wrapper=accounts.wrapper)
     assert get_as(ALICE, exporter)[1].endswith("run: usermod -aG pmud alice\n")
     accounts.admit("alice")
     assert [get_as(uid, exporter)[0] for uid in (ALICE, MEMBER)] == [200, 403]
@@ -95,15 +95,15 @@ def test_the_command_in_the_refusal_admits_at_once(scripted, serve, accounts):
 @pytest.mark.parametrize(
     "family, host", [(socket.AF_INET6, "::1"), (socket.AF_INET, "127.0.0.1")], ids=["v6", "mapped"]
 )
-def test_callers_of_a_dual_stack_socket_are_told_apart(scripted, serve, accounts, family, host):
+def test_callers_of_a_dual_stack_socket_are_told_apart(scraped, serve, accounts, family, host):
     with socket.create_server(("::", 0), family=socket.AF_INET6, dualstack_ipv6=True) as listener:
         wrapper = [*accounts.wrapper, "sh", "-c", 'LISTEN_FDS=1 LISTEN_PID=$$ exec "$@" 3<&0', "-"]
-        address = host, serve(scripted, listen=(), wrapper=wrapper, stdin=listener).port
+        address = host, serve(scraped, listen=(), wrapper=wrapper, stdin=listener).port
     assert [get(socket_of(uid, family), address)[0] for uid in (MEMBER, ALICE)] == [200, 403]
 
 
-def test_a_socket_that_the_lookup_misses_is_not_taken_for_a_listener_of_roots(scripted, serve):
-    exporter = serve(scripted)
+def test_a_socket_that_the_lookup_misses_is_not_taken_for_a_listener_of_roots(scraped, serve):
+    exporter = serve(scraped)
     with socket.socket() as listener:
         # Bound to a device, it is found only by those who ask with that device.
         hidden = socket_of(ALICE)
@@ -117,17 +117,17 @@ def test_a_socket_that_the_lookup_misses_is_not_taken_for_a_listener_of_roots(sc
     assert status == 403 and "does not say who owns" in body
 
 
-def test_a_socket_that_was_closed_is_not_taken_for_roots(scripted, serve):
-    exporter = serve(scripted)
+def test_a_socket_that_was_closed_is_not_taken_for_roots(scraped, serve):
+    exporter = serve(scraped)
     exporter.scrape()
-    scripted.stalls.release()
+    scraped.stalls.release()
     exporter.process.send_signal(signal.SIGSTOP)
     with socket_of(ALICE) as closed:
         closed.connect(("127.0.0.1", exporter.port))
         closed.sendall(b"GET /metrics HTTP/1.0\r\n\r\n")
     exporter.process.send_signal(signal.SIGCONT)
     assert exporter.get("/").status == 200
-    assert not scripted.stalled.wait(0.3), "the daemon was asked"
+    assert not scraped.stalled.wait(0.3), "the daemon was asked"
 
 
 @pytest.fixture
@@ -149,18 +149,18 @@ def curl(wrapper, exporter, *arguments, uid=0):
     user = ["setpriv", f"--reuid={uid}"]
     options = ["--silent", "--noproxy", "*", "--output", "/dev/null", "--write-out", "%{http_code}"]
     command = [*wrapper, *user, "curl", *options, *arguments, f"{exporter.address}/metrics"]
-    return int(subprocess.run(command, capture_output=True, timeout=PATIENCE).stdout)
+    return int(subprocess.run(command, capture_output=True, timeout=TIMEOUT_S).stdout)
 
 
-def test_other_hosts_need_the_token_if_one_is_set(scripted, serve, two_hosts, token_file):
+def test_other_hosts_need_the_token_if_one_is_set(scraped, serve, two_hosts, token_file):
     here, there = two_hosts
     options = {"listen": ("--listen", "192.0.2.1:0"), "wrapper": here}
-    exporter = serve(scripted, **options)
+    exporter = serve(scraped, **options)
     assert curl(there, exporter) == 200
     # The host's own address is no way around the check.
     assert [curl(here, exporter, uid=uid) for uid in (0, ALICE)] == [200, 403]
 
-    exporter = serve(scripted, "--token-file", token_file, **options)
+    exporter = serve(scraped, "--token-file", token_file, **options)
     assert curl(there, exporter) == 401
     for wrong in TOKEN[:-1], TOKEN + "x", TOKEN.swapcase():
         assert curl(there, exporter, "--oauth2-bearer", wrong) == 401
@@ -169,10 +169,10 @@ def test_other_hosts_need_the_token_if_one_is_set(scripted, serve, two_hosts, to
 
 
 @pytest.mark.parametrize("text", [TOKEN, f"\ufeff  {TOKEN} \r\n\r\n"], ids=["bare", "windows"])
-def test_the_token_admits_a_local_caller_too(scripted, serve, token_file, text):
+def test_the_token_admits_a_local_caller_too(scraped, serve, token_file, text):
     token_file.write_bytes(text.encode())
     token_file.chmod(0o600)
-    exporter = serve(scripted, "--token-file", token_file)
+    exporter = serve(scraped, "--token-file", token_file)
     assert [get_as(STRANGER, exporter, token=token)[0] for token in (TOKEN, None)] == [200, 403]
     assert "token is missing or wrong" in get_as(STRANGER, exporter, token=TOKEN[1:])[1]
 
@@ -204,6 +204,6 @@ def test_it_ends_rather_than_stay_root(daemon, accounts):
     daemon.start().socket.chmod(0o600)
     command = [PMUCTL, "serve", "--socket", daemon.socket, "--listen", "127.0.0.1:0"]
     done = subprocess.run(
-        [*accounts.wrapper, *command], capture_output=True, text=True, timeout=PATIENCE
+        [*accounts.wrapper, *command], capture_output=True, text=True, timeout=TIMEOUT_S
     )
     assert done.returncode == 1 and f"{daemon.socket} is closed to" in done.stderr

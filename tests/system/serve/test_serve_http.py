@@ -1,4 +1,4 @@
-"""pmuctl serve as a server: its manners, its limits, and a daemon that fails it."""
+"""pmuctl serve as a server: its HTTP, its limits, and a daemon that fails it."""
 
 import gzip
 import http.client
@@ -15,12 +15,12 @@ from pathlib import Path
 
 import pytest
 
-from support.exporter import reading
-from support.harness import PATIENCE, pmuctl, wait_for
-from support.sampling import process_field
+from support.exporter import cgroup_reading
+from support.harness import TIMEOUT_S, pmuctl, wait_for
+from support.processes import process_field
 
 REQUEST = b"GET /metrics HTTP/1.1\r\nHost: x\r\n\r\n"
-TIMEOUT = "X-Prometheus-Scrape-Timeout-Seconds"
+TIMEOUT_HEADER = "X-Prometheus-Scrape-Timeout-Seconds"
 
 
 def rest_of(connection):
@@ -47,11 +47,11 @@ def idle_descriptors(exporter):
     return idle
 
 
-def test_gzip_is_the_same_text_for_those_who_take_it(scripted, serve):
+def test_gzip_is_the_same_text_for_those_who_take_it(scraped, serve):
     chance = random.Random(1)
     names = [chance.randbytes(chance.choice([1, 8, 32, 200, 2000])).hex() for _ in range(600)]
-    scripted.answer(*(reading(f"/é/{name}") for name in names))
-    exporter = serve(scripted)
+    scraped.set_readings(*(cgroup_reading(f"/é/{name}") for name in names))
+    exporter = serve(scraped)
     plain = exporter.get()
     assert plain.headers["Content-Type"] == "text/plain; version=0.0.4; charset=utf-8"
     for accepted in "gzip", "br, GZIP ;q=0.5":
@@ -81,20 +81,20 @@ def test_with_the_daemon_down_a_scrape_fails_and_afterwards_works(daemon, cgroup
 def test_a_stopped_daemon_fails_the_scrape_within_prometheuss_timeout(daemon, serve):
     exporter = serve(daemon.start())
     daemon.process.send_signal(signal.SIGSTOP)
-    response = exporter.get(headers={TIMEOUT: "0.2"})
+    response = exporter.get(headers={TIMEOUT_HEADER: "0.2"})
     assert response.status == 503 and b"in 0.18 seconds" in response.body
     daemon.process.send_signal(signal.SIGCONT)
     exporter.scrape()
 
 
-def test_a_daemon_whose_backlog_is_full_stalls_nothing(scripted, serve):
-    scripted.socket.unlink()
+def test_a_daemon_whose_backlog_is_full_stalls_nothing(scraped, serve):
+    scraped.socket.unlink()
     with socket.socket(socket.AF_UNIX) as listener, socket.socket(socket.AF_UNIX) as waiting:
-        listener.bind(str(scripted.socket))
-        scripted.socket.chmod(0o666)
+        listener.bind(str(scraped.socket))
+        scraped.socket.chmod(0o666)
         listener.listen(0)
-        waiting.connect(str(scripted.socket))
-        assert serve(scripted).get().status == 503
+        waiting.connect(str(scraped.socket))
+        assert serve(scraped).get().status == 503
 
 
 @pytest.mark.parametrize(
@@ -111,18 +111,18 @@ def test_a_daemon_whose_backlog_is_full_stalls_nothing(scripted, serve):
     ],
     ids=["cut", "malformed", "denied", "limit"],
 )
-def test_half_an_answer_is_no_answer(scripted, serve, answer, words):
-    scripted.read, scripted.hang_up = answer, True
-    response = serve(scripted, "--cadvisor").get()
+def test_half_an_answer_is_no_answer(scraped, serve, answer, words):
+    scraped.replies["Read"], scraped.hangs_up_after_reply = answer, True
+    response = serve(scraped, "--cadvisor").get()
     assert response.status == 503 and words in response.body, response.body
 
 
-def test_one_scrape_that_waits_for_the_daemon_holds_up_no_other(scripted, serve):
-    exporter = serve(scripted)
-    scripted.stalls.release()
+def test_one_scrape_that_waits_for_the_daemon_holds_up_no_other(scraped, serve):
+    exporter = serve(scraped)
+    scraped.stalls.release()
     with exporter.connect() as waiting:
-        waiting.sendall(REQUEST[:-2] + f"{TIMEOUT}: 60\r\n\r\n".encode())
-        assert scripted.stalled.wait(PATIENCE)
+        waiting.sendall(REQUEST[:-2] + f"{TIMEOUT_HEADER}: 60\r\n\r\n".encode())
+        assert scraped.stalled.wait(TIMEOUT_S)
         exporter.scrape()
         assert not select.select([waiting], [], [], 0)[0]
 
@@ -136,13 +136,13 @@ def test_many_scrapes_at_once_all_succeed(daemon, cgroups, serve):
         assert {len(metrics.select("pmud_events_total")) for metrics in scrapes} == {50}
 
 
-def test_a_client_that_leaves_or_never_reads_holds_up_no_other(scripted, serve):
-    scripted.answer(*(reading(f"/{number}{'x' * 4000}") for number in range(1000)))
-    exporter = serve(scripted)
+def test_a_client_that_leaves_or_never_reads_holds_up_no_other(scraped, serve):
+    scraped.set_readings(*(cgroup_reading(f"/{number}{'x' * 4000}") for number in range(1000)))
+    exporter = serve(scraped)
     idle = idle_descriptors(exporter)
-    with exporter.connect() as deaf:
-        deaf.sendall(REQUEST)
-        assert deaf.recv(12) == b"HTTP/1.1 200"
+    with exporter.connect() as not_reading:
+        not_reading.sendall(REQUEST)
+        assert not_reading.recv(12) == b"HTTP/1.1 200"
         with exporter.connect() as leaving:
             leaving.sendall(REQUEST)
             leaving.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
@@ -150,9 +150,9 @@ def test_a_client_that_leaves_or_never_reads_holds_up_no_other(scripted, serve):
     wait_for(lambda: descriptors(exporter) <= idle)
 
 
-def test_requests_that_drip_or_never_come_are_cut_off_but_an_idle_scraper_is_not(scripted, serve):
-    exporter = serve(scripted)
-    scraper = http.client.HTTPConnection(exporter.address, timeout=PATIENCE)
+def test_requests_that_drip_or_never_come_are_cut_off_but_an_idle_scraper_is_not(scraped, serve):
+    exporter = serve(scraped)
+    scraper = http.client.HTTPConnection(exporter.address, timeout=TIMEOUT_S)
 
     def scrape():
         scraper.request("GET", "/metrics")
@@ -163,7 +163,7 @@ def test_requests_that_drip_or_never_come_are_cut_off_but_an_idle_scraper_is_not
         reused.sendall(b"HEAD / HTTP/1.1\r\n\r\n")
         assert reused.recv(4096).endswith(b"\r\n\r\n")
         dripping = [new, reused]
-        deadline = time.monotonic() + PATIENCE
+        deadline = time.monotonic() + TIMEOUT_S
         for connection in dripping:
             connection.sendall(b"GET /metrics HTTP/1.1\r\nX-Slow: ")
         while dripping:
@@ -178,8 +178,8 @@ def test_requests_that_drip_or_never_come_are_cut_off_but_an_idle_scraper_is_not
     scraper.close()
 
 
-def test_silent_connections_make_room_for_a_scrape(scripted, serve):
-    exporter = serve(scripted)
+def test_silent_connections_make_room_for_a_scrape(scraped, serve):
+    exporter = serve(scraped)
     idle = idle_descriptors(exporter)
     with ExitStack() as stack:
         for _ in range(200):
@@ -188,8 +188,8 @@ def test_silent_connections_make_room_for_a_scrape(scripted, serve):
         assert descriptors(exporter) <= idle + 128 + 1
 
 
-def test_out_of_descriptors_it_says_so_once_and_recovers(scripted, serve):
-    exporter = serve(scripted, wrapper=["prlimit", "--nofile=32"])
+def test_out_of_descriptors_it_says_so_once_and_recovers(scraped, serve):
+    exporter = serve(scraped, wrapper=["prlimit", "--nofile=32"])
     idle = idle_descriptors(exporter)
     with ExitStack() as stack:
         for _ in range(40):
@@ -212,16 +212,16 @@ def test_out_of_descriptors_it_says_so_once_and_recovers(scripted, serve):
     ],
     ids=["path", "header", "headers", "body", "chunk", "garbage"],
 )
-def test_an_oversized_or_malformed_request_is_refused(scripted, serve, request_bytes):
-    exporter = serve(scripted)
+def test_an_oversized_or_malformed_request_is_refused(scraped, serve, request_bytes):
+    exporter = serve(scraped)
     with exporter.connect() as connection:
         connection.sendall(request_bytes)
         assert rest_of(connection).split()[1] in (b"400", b"413")
     exporter.scrape()
 
 
-def test_other_pages_methods_and_requests_in_a_row(scripted, serve):
-    exporter = serve(scripted)
+def test_other_pages_other_methods_and_pipelined_requests_are_answered(scraped, serve):
+    exporter = serve(scraped)
     assert b'href="metrics"' in exporter.get("/").body
     assert [exporter.get(path).status for path in ("/x", "/metrics?cpu=3")] == [404, 400]
     refused = exporter.get(method="DELETE")
@@ -239,23 +239,23 @@ def test_a_bad_address_is_wrong_usage(address):
     assert "is not HOST:PORT" in pmuctl("serve", "--listen", address, status=2).stderr
 
 
-def test_a_port_in_use_is_named(scripted, serve):
-    address = serve(scripted).address
+def test_a_port_in_use_is_named(scraped, serve):
+    address = serve(scraped).address
     assert f"cannot listen on {address}: " in pmuctl("serve", "--listen", address, status=1).stderr
 
 
-def test_it_takes_systemds_socket(scripted, serve):
+def test_it_takes_systemds_socket(scraped, serve):
     with socket.create_server(("127.0.0.1", 0)) as listener:
         wrapper = ["sh", "-c", 'LISTEN_FDS=1 LISTEN_PID=$$ exec "$@" 3<&0', "-"]
-        exporter = serve(scripted, listen=(), wrapper=wrapper, stdin=listener)
+        exporter = serve(scraped, listen=(), wrapper=wrapper, stdin=listener)
         assert exporter.port == listener.getsockname()[1]
     exporter.scrape()
 
 
-def test_by_default_it_is_on_loopback_and_has_no_capability(scripted, serve):
+def test_by_default_it_is_on_loopback_and_has_no_capability(scraped, serve):
     if os.geteuid() != 0:
         pytest.skip("a network namespace needs root")
-    exporter = serve(scripted, listen=(), wrapper=["unshare", "--net"])
+    exporter = serve(scraped, listen=(), wrapper=["unshare", "--net"])
     assert exporter.address == "127.0.0.1:7683"
     wait_for(lambda: process_field(exporter.process.pid, "NoNewPrivs") == "1")
     assert int(process_field(exporter.process.pid, "CapPrm"), 16) == 0

@@ -6,8 +6,8 @@ from pathlib import Path
 
 import pytest
 
-from support.exporter import reading
-from support.harness import CPUS, backends, wait_for, write_tree
+from support.exporter import cgroup_reading
+from support.harness import CPUS, both_backends, wait_for, write_tree
 
 TOTAL = "pmud_events_total"
 CADVISOR = "container_perf_events_total"
@@ -19,7 +19,7 @@ POD_SLICE = f"kubepods-burstable-pod{UID.replace('-', '_')}.slice"
 POD = f"/kubepods.slice/kubepods-burstable.slice/{POD_SLICE}"
 
 
-@backends("kernel", "shared")
+@both_backends
 def test_a_known_workload_is_summed_over_cpus_and_fresh_in_each_scrape(daemon, cgroups, serve):
     cgroups.make("web.service")
     daemon.write("web", cgroups.path("*"), "page-faults,cpu-clock")
@@ -90,18 +90,23 @@ def test_a_sum_without_the_nested_counts_each_event_once(daemon, cgroups, serve)
     assert PAGES <= sum(outer) <= PAGES + SLACK
 
 
-def test_the_root_has_every_other_cgroup_beneath_it(scripted, serve):
-    scripted.answer(reading("/a"), reading("/"), reading("/a", "q"), reading("/b/c", gone=True))
-    nested = serve(scripted).scrape().by("cgroup", TOTAL, nested="true")
+def test_the_root_has_every_other_cgroup_beneath_it(scraped, serve):
+    scraped.set_readings(
+        cgroup_reading("/a"),
+        cgroup_reading("/"),
+        cgroup_reading("/a", "q"),
+        cgroup_reading("/b/c", gone=True),
+    )
+    nested = serve(scraped).scrape().by("cgroup", TOTAL, nested="true")
     assert nested.keys() == {"/a", "/b/c"}
 
 
-def test_labels_name_the_unit_the_container_and_the_pod(scripted, serve):
+def test_labels_name_the_unit_the_container_and_the_pod(scraped, serve):
     expected = {
         "/": (None, None, None),
         "/system.slice": ("system.slice", None, None),
         "/system.slice/_cpu.service/sub/x.service": ("cpu.service", None, None),
-        "/system.slice/folder/x.service": (None, None, None),
+        "/system.slice/directory/x.service": (None, None, None),
         "/user.slice/user-1.slice/user@1.service/app.slice": ("user@1.service", None, None),
         f"/system.slice/docker-{ID}.scope": (f"docker-{ID}.scope", ID, None),
         f"/machine.slice/libpod-{ID}.scope/container": (f"libpod-{ID}.scope", ID, None),
@@ -117,14 +122,14 @@ def test_labels_name_the_unit_the_container_and_the_pod(scripted, serve):
         f"{POD}/crio-conmon-{ID}.scope": (f"crio-conmon-{ID}.scope", None, UID),
         f"/system.slice/c.service/{POD_SLICE}:cri-containerd:{ID}": ("c.service", ID, UID),
     }
-    scripted.answer(*map(reading, expected))
+    scraped.set_readings(*map(cgroup_reading, expected))
     assert {
         own["cgroup"]: (own.get("unit"), own.get("container_id"), own.get("pod_uid"))
-        for own, _ in serve(scripted).scrape().select(TOTAL)
+        for own, _ in serve(scraped).scrape().select(TOTAL)
     } == expected
 
 
-def test_shares_times_and_unknown_values(scripted, serve):
+def test_shares_and_times_are_exported_and_unknown_values_are_not(scraped, serve):
     def counter(event, state, value, enabled, running, missed=0):
         times = {"enabledNs": enabled, "runningNs": running, "missedNs": missed}
         return {"event": event, "state": state, "value": value, **times}
@@ -135,8 +140,8 @@ def test_shares_times_and_unknown_values(scripted, serve):
         counter("never", "notScheduled", None, 1500, 0, None),
         counter("held\n", "partial", 7, 10**9, 10**9, 120 * 10**9),
     ]
-    scripted.answer(reading("/a", counters=counters))
-    metrics = serve(scripted).scrape().lint()
+    scraped.set_readings(cgroup_reading("/a", counters=counters))
+    metrics = serve(scraped).scrape().lint()
     assert metrics.by("event", TOTAL) == {"quarter": 2**63 - 1, "nearly": 5, "held\n": 7}
     assert metrics.by("event", "pmud_event_running_ratio") == {
         "quarter": 0.25,
@@ -150,16 +155,16 @@ def test_shares_times_and_unknown_values(scripted, serve):
     assert metrics.by("event", "pmud_event_missed_seconds_total") == {"held\n": 120}
 
 
-def test_devices_have_their_own_total_and_a_scale(scripted, serve):
+def test_devices_have_their_own_total_and_a_scale(scraped, serve):
     reads = {"event": "reads", "state": "counted", "value": 9, "scale": 2**-14, "unit": "MiB"}
     stuck = {"event": "errors", "state": "saturated", "value": 65535}
-    scripted.answer(
-        reading(None, device="uncore_imc_0", counters=[reads]),
-        reading(None, device="mlx4_0/1", counters=[{**stuck, "value": 3}], gone=True),
-        reading(None, device="mlx4_0/1", counters=[stuck]),
-        *(reading(path, counters=[reads]) for path in ("/a", "/b")),
+    scraped.set_readings(
+        cgroup_reading(None, device="uncore_imc_0", counters=[reads]),
+        cgroup_reading(None, device="mlx4_0/1", counters=[{**stuck, "value": 3}], gone=True),
+        cgroup_reading(None, device="mlx4_0/1", counters=[stuck]),
+        *(cgroup_reading(path, counters=[reads]) for path in ("/a", "/b")),
     )
-    metrics = serve(scripted, "--cadvisor").scrape("/metrics?cpu=sum").lint()
+    metrics = serve(scraped, "--cadvisor").scrape("/metrics?cpu=sum").lint()
     assert metrics.select("pmud_device_events_total") == [
         ({"profile": "p", "device": "mlx4_0/1", "event": "errors"}, 65535),
         ({"profile": "p", "device": "uncore_imc_0", "event": "reads"}, 9),

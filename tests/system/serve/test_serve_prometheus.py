@@ -10,23 +10,23 @@ from pathlib import Path
 from urllib.parse import urlencode
 
 from support.exporter import metric_names
-from support.harness import BUILD, PATIENCE, SOURCE, Daemon, tool, wait_for
+from support.harness import BUILD, SOURCE, TIMEOUT_S, Daemon, tool, wait_for
 
 RULES = SOURCE / "prometheus"
 RULE_FILES = [RULES / "pmud-recording.yml", RULES / "pmud-alerts.yml"]
 
 
 class Prometheus:
-    def __init__(self, folder, targets):
+    def __init__(self, directory, targets):
         job = {"job_name": "pmud", "static_configs": [{"targets": targets}]}
         timing = {"scrape_interval": "1s", "evaluation_interval": "200ms"}
         config = {"global": timing, "scrape_configs": [job], "rule_files": [*map(str, RULE_FILES)]}
-        (folder / "prometheus.yml").write_text(json.dumps(config))
-        self.log = folder / "prometheus.log"
+        (directory / "prometheus.yml").write_text(json.dumps(config))
+        self.log = directory / "prometheus.log"
         command = [tool("prometheus"), "--config.file=prometheus.yml"]
         command += ["--storage.tsdb.path=data", "--web.listen-address=127.0.0.1:0"]
         with open(self.log, "wb") as log:
-            self.process = subprocess.Popen(command, cwd=folder, stderr=log)
+            self.process = subprocess.Popen(command, cwd=directory, stderr=log)
 
     def address(self):
         assert self.process.poll() is None, self.log.read_text()
@@ -35,7 +35,7 @@ class Prometheus:
         return "ready to receive web requests" in text and found and found[1]
 
     def ask(self, path):
-        with closing(http.client.HTTPConnection(wait_for(self.address), timeout=PATIENCE)) as api:
+        with closing(http.client.HTTPConnection(wait_for(self.address), timeout=TIMEOUT_S)) as api:
             api.request("GET", f"/api/v1/{path}")
             return json.load(api.getresponse())["data"]
 
@@ -54,7 +54,7 @@ def test_prometheus_scrapes_two_daemons_and_promql_gives_the_workloads_count(
 ):
     with ExitStack() as stack:
         second = Daemon(Path(stack.enter_context(tempfile.TemporaryDirectory())), "kernel")
-        second.folder.chmod(0o755)
+        second.directory.chmod(0o755)
         stack.callback(second.close)
         cgroups.make("one/web.service", "two/web.service/worker")
         daemon.write("web", cgroups.path("one/*"), "page-faults")

@@ -6,16 +6,15 @@ import subprocess
 import pytest
 
 from support.harness import Client, tool, wait_for
+from support.mock_sampling_pmu import MADE_UP_PID, MockSamplingPmu
+from support.perfdata import LOST
 from support.sampling import (
     EVERY_FAULT,
-    LOST,
-    MADE_UP_PID,
-    Processor,
     cgroup_id,
     configure,
     conforming,
-    status,
-    work,
+    run_sampled,
+    sampling_status,
     write_profile,
 )
 
@@ -45,7 +44,7 @@ def sample_faults(daemon, cgroup, **settings):
 def test_levels_and_latencies_are_weighed_by_period(daemon, cgroups, serve):
     cgroups.make("a")
     write_profile(daemon, cgroups.path("a"), "[Memory]")
-    processor = Processor(daemon, "skylake")
+    processor = MockSamplingPmu(daemon, "skylake")
     loads, stores = (processor.ring(config=config) for config in (0x1CD, 0x82D0))
     place = (cgroup_id(cgroups, "a"), MADE_UP_PID, 0x1000)
     for ring, source, weight, period in [
@@ -56,7 +55,7 @@ def test_levels_and_latencies_are_weighed_by_period(daemon, cgroups, serve):
         (stores, STORE | L1_HIT, 5, 500000),
     ]:
         ring.sample(*place, data_src=source, weight=weight, period=period)
-    loads.tell(LOST, (0).to_bytes(8, "little") + (17).to_bytes(8, "little"))
+    loads.write_with_sample_id(LOST, (0).to_bytes(8, "little") + (17).to_bytes(8, "little"))
 
     metrics = serve(daemon).scrape().lint()
     conforming(daemon.call("io.pmud.reports.GetTotals"), "GetTotals")
@@ -84,10 +83,10 @@ def test_levels_and_latencies_are_weighed_by_period(daemon, cgroups, serve):
 
 
 def on_processor(daemon, cgroups, name, sections):
-    """The stand-in, and the first arguments of a sample in the sampled cgroup."""
+    """The mock PMU, and the first arguments of a sample in the sampled cgroup."""
     cgroups.make("a")
     write_profile(daemon, cgroups.path("a"), sections)
-    return Processor(daemon, name), (cgroup_id(cgroups, "a"), MADE_UP_PID, 0x1000)
+    return MockSamplingPmu(daemon, name), (cgroup_id(cgroups, "a"), MADE_UP_PID, 0x1000)
 
 
 @pytest.mark.parametrize("counts_operations", [0, 1])
@@ -135,25 +134,25 @@ def test_loads_above_another_threshold_are_another_series(daemon, cgroups, serve
     assert serve(daemon).scrape().lint().by("min_latency", ACCESSES) == {"100": 7}
 
 
-def test_totals_outlive_the_history_a_reload_and_the_cgroup(daemon, cgroups, serve):
+def test_totals_outlive_the_stored_samples_a_reload_and_the_cgroup(daemon, cgroups, serve):
     cgroups.make("a")
     exporter = serve(sample_faults(daemon, cgroups.path("*"), History="1s"))
     assert exporter.scrape().value(SAMPLES) == 0
-    work(cgroups, "a", "fault", PAGES)
+    run_sampled(cgroups, "a", "fault", PAGES)
     first = exporter.scrape()
     assert PAGES <= first.value(SAMPLES) <= PAGES + SLACK
     assert first.by("level", "pmud_memory_samples_total") == {"unknown": first.value(SAMPLES)}
     assert first.value(EVENTS) == first.value(ACCESSES) == first.value(SAMPLES)
     assert not first.select(f"{LATENCY}_count")
 
-    wait_for(lambda: status(daemon)["history"]["samples"] == 0)
+    wait_for(lambda: sampling_status(daemon)["history"]["samples"] == 0)
     cgroups.remove("a")
     write_profile(daemon, cgroups.path("*"), EVERY_FAULT + "[Stacks]")
     daemon.reload()
     assert exporter.scrape().value(SAMPLES, kind="memory") == first.value(SAMPLES)
 
     cgroups.make("a")
-    work(cgroups, "a", "fault", PAGES)
+    run_sampled(cgroups, "a", "fault", PAGES)
     assert 2 * PAGES <= exporter.scrape().value(SAMPLES, kind="memory") <= 2 * (PAGES + SLACK)
 
 
@@ -162,8 +161,8 @@ def test_a_total_includes_descendants_and_is_each_profiles_own(daemon, cgroups, 
     sections = f"CGroup={cgroups.path('a/b')}\nExclude={cgroups.path('a/left-out')}\n{EVERY_FAULT}"
     write_profile(daemon, cgroups.path("a"), sections, "outer")
     exporter = serve(sample_faults(daemon, cgroups.path("a/*")))
-    work(cgroups, "a/b/c", "fault", PAGES)
-    work(cgroups, "a/left-out", "fault", 2 * PAGES)
+    run_sampled(cgroups, "a/b/c", "fault", PAGES)
+    run_sampled(cgroups, "a/left-out", "fault", 2 * PAGES)
     assert {
         (own["profile"], own["cgroup"], own.get("nested")): value // PAGES
         for own, value in exporter.scrape().select(SAMPLES)
@@ -217,7 +216,7 @@ def test_gos_pprof_pulls_one_cgroup_or_all_and_an_idle_one(daemon, cgroups, serv
     cgroups.make("a", "b", "idle")
     exporter = serve(sample_faults(daemon, cgroups.path("*")), "--pprof")
     for name in "ab":
-        work(cgroups, name, "fault", PAGES)
+        run_sampled(cgroups, name, "fault", PAGES)
     url = f"http://{exporter.address}{PPROF}?seconds=60"
     one = go_pprof(tmp_path, f"{url}&cgroup={cgroups.path('a')}")
     assert "touch_pages" in one and cgroups.path("a") in one and cgroups.path("b") not in one

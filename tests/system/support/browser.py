@@ -18,7 +18,7 @@ FLAGS = [
 
 
 class Browser:
-    def __init__(self, folder):
+    def __init__(self, directory):
         try:
             from selenium import webdriver
             from selenium.webdriver.chrome.service import Service
@@ -28,7 +28,11 @@ class Browser:
         options = webdriver.ChromeOptions()
         options.binary_location = tool("chromium")
         # Chromium does not start as root with its sandbox.
-        for flag in [*FLAGS, f"--user-data-dir={folder}", *["--no-sandbox"] * (os.geteuid() == 0)]:
+        for flag in [
+            *FLAGS,
+            f"--user-data-dir={directory}",
+            *["--no-sandbox"] * (os.geteuid() == 0),
+        ]:
             options.add_argument(flag)
         options.set_capability("goog:loggingPrefs", {"browser": "ALL"})
         self.driver = webdriver.Chrome(service=Service(tool("chromedriver")), options=options)
@@ -57,7 +61,7 @@ class Browser:
         )
 
     def rows(self, selector):
-        """The cells of the first table in it."""
+        """The cells of the first table inside the selected element."""
         rows = "[...document.querySelector(arguments[0] + ' tbody').rows]"
         return self.evaluate(f"{rows}.map((r) => [...r.cells].map((c) => c.textContent))", selector)
 

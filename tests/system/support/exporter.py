@@ -1,20 +1,15 @@
-"""For the tests of pmuctl serve: the process, a strict reader of its text, a scripted daemon."""
+"""For the tests of pmuctl serve: its process, and a strict parser of its metrics."""
 
 import http.client
 import json
-import os
 import re
 import socket
-import socketserver
 import subprocess
-import tempfile
-import threading
-from pathlib import Path
 
 import pytest
 
 from support.built import find_strings
-from support.harness import PATIENCE, PMUCTL, tool, wait_for
+from support.harness import PMUCTL, TIMEOUT_S, tool, wait_for, wait_for_exit
 
 LABEL = r'([a-z_]+)="((?:[^"\\\n]|\\["\\n])*)"'
 SERIES = re.compile(rf"([a-z_]+)(?:{{((?:{LABEL},)*{LABEL})}})? (?P<value>[0-9][0-9.e+-]*)")
@@ -25,7 +20,7 @@ def unescape(text):
 
 
 class Metrics:
-    """Demands that no series comes twice, and that each stands under its family's TYPE."""
+    """A parsed scrape. No series may come twice, and each must follow its family's TYPE line."""
 
     def __init__(self, text):
         self.text = text
@@ -52,13 +47,14 @@ class Metrics:
         ]
 
     def by(self, label, name, **labels):
+        """{value of the label: value of the series} for the series that have the other labels."""
         found = self.select(name, **labels)
         values = {own.get(label): value for own, value in found}
         assert len(values) == len(found)
         return values
 
     def value(self, name, **labels):
-        """None if there is no such series."""
+        """The value of the one series that matches, or None."""
         found = self.select(name, **labels)
         assert len(found) <= 1
         return found[0][1] if found else None
@@ -87,11 +83,11 @@ class Exporter:
         return self.log_path.read_text()
 
     def connect(self):
-        return socket.create_connection((self.host, self.port), PATIENCE)
+        return socket.create_connection((self.host, self.port), TIMEOUT_S)
 
     def get(self, path="/metrics", headers={}, method="GET"):
         """The response, with its bytes in .body."""
-        connection = http.client.HTTPConnection(self.address, timeout=PATIENCE)
+        connection = http.client.HTTPConnection(self.address, timeout=TIMEOUT_S)
         try:
             connection.request(method, path, headers=headers)
             response = connection.getresponse()
@@ -108,7 +104,7 @@ class Exporter:
     def close(self):
         self.process.terminate()
         # A sanitizer's report makes the status non-zero.
-        assert self.process.wait(PATIENCE) == 0, self.log()
+        assert wait_for_exit(self.process) == 0, self.log()
         assert "runtime error" not in self.log()
 
 
@@ -127,64 +123,7 @@ def serve(tmp_path):
         exporter.close()
 
 
-class ScriptedDaemon:
-    """Gives the answers that this machine's kernel cannot. read is the bytes that answer Read."""
-
-    def __init__(self, folder):
-        self.socket = folder / "s"
-        self.read = b""
-        self.hang_up = False
-        self.stalls = threading.Semaphore(0)
-        self.stalled = threading.Event()
-        script = self
-
-        class Handler(socketserver.BaseRequestHandler):
-            def handle(self):
-                try:
-                    script.converse(self.request)
-                except ConnectionError:
-                    pass
-
-        self.server = socketserver.ThreadingUnixStreamServer(str(self.socket), Handler)
-        self.socket.chmod(0o666)
-        threading.Thread(target=self.server.serve_forever, args=(0.01,)).start()
-
-    @classmethod
-    def run(cls):
-        """For a fixture. An exporter does not stay root, and cannot enter pytest's directories."""
-        with tempfile.TemporaryDirectory(prefix="pmud-") as folder:
-            os.chmod(folder, 0o755)
-            made = cls(Path(folder))
-            made.answer()
-            yield made
-            made.server.shutdown()
-            made.server.server_close()
-
-    def answer(self, *readings):
-        self.read = json.dumps({"parameters": {"readings": readings}}).encode() + b"\0"
-
-    def converse(self, connection):
-        stall = self.stalls.acquire(blocking=False)
-        pending = b""
-        while chunk := connection.recv(65536):
-            *calls, pending = (pending + chunk).split(b"\0")
-            if stall:
-                self.stalled.set()
-                continue
-            for call in calls:
-                is_read = json.loads(call)["method"] == "io.pmud.counters.Read"
-                connection.sendall(self.read if is_read else b'{"parameters":{}}\0')
-                if self.hang_up:
-                    return
-
-
-@pytest.fixture
-def scripted():
-    """Name it before serve, whose exporters must leave first."""
-    yield from ScriptedDaemon.run()
-
-
-def reading(
+def cgroup_reading(
     cgroup, profile="p", counters=({"event": "e", "state": "counted", "value": 1},), **more
 ):
     return {"profile": profile, "cgroup": cgroup, "counters": counters, **more}
@@ -193,3 +132,14 @@ def reading(
 def metric_names():
     """The names of pmud's own metrics, from the strings in pmuctl."""
     return find_strings(r"pmud_\w+$", PMUCTL)
+
+
+@pytest.fixture
+def scraped(mock_daemon):
+    """A mock daemon that answers all the calls of a scrape.
+
+    A test names it before serve, so that the exporters end first.
+    """
+    mock_daemon.replies = {"*": {"parameters": {}}}
+    mock_daemon.set_readings()
+    return mock_daemon

@@ -13,14 +13,14 @@ import pytest
 
 from support.harness import BUILD, SOURCE, pmuctl, run
 from support.perfdata import CGROUP, CONTEXT_USER, Event, Recording, padded
-from support.recordings import perf_text, real
+from support.recordings import hardware_recording, perf_text
 
 FORMATS = ["perf", "pprof", "folded", "bolt", "autofdo", "html"]
 
 # What is slow here is another project's program, which a sanitized build of ours does not change.
 slow_consumer = pytest.mark.slow_consumer
 
-# Each name, and how it is to be shown.
+# Names that could break an output format, and how pmuctl must show each.
 HOSTILE = {
     b"</script><b>": "</script><b>",
     b"<!--<script>": "<!--<script>",
@@ -43,7 +43,7 @@ STORE_L1 = 4 | 0x0A << 5 | 1 << 19 | 0x0A << 26
 
 
 def perf_report(path, *arguments):
-    """The rows of its tables, each a list of cells. The first is the number of samples."""
+    """The rows that perf report prints, as lists of cells. The first cell counts samples."""
     text = perf_text(*arguments, "-i", path, "--stdio", "-q", "-n", "-t", "|", "-g", "none")
     return [
         [cell.strip() for cell in row.split("|")[1:]] for row in text.splitlines() if "|" in row
@@ -97,19 +97,19 @@ def by_leaf(stacks):
 
 
 def export(kind, recording, *arguments, **options):
-    """The path of the export, which is beside the recording."""
+    """Exports a recording to a file beside it, and returns the path of that file."""
     path = recording.with_name(f"export.{kind}")
     pmuctl("export", kind, "--input", recording, "-o", path, *arguments, **options)
     return path
 
 
-def real_recording(name, folder):
-    """A copy, since its export is written beside it."""
-    return Path(shutil.copyfile(real(name), folder / "real.data"))
+def copy_hardware_recording(name, directory):
+    """Copies a recording from real hardware, so that an export can be written beside it."""
+    return Path(shutil.copyfile(hardware_recording(name), directory / "real.data"))
 
 
-class Subject:
-    """subject.c, compiled."""
+class CollatzProgram:
+    """A build of tests/programs/collatz.c, with its symbols and its build-id."""
 
     SOURCE = SOURCE / "tests/programs/collatz.c"
 
@@ -122,10 +122,10 @@ class Subject:
         self.symbols = {name: int(address, 16) for address, name in symbols}
 
     def at(self, function, offset=4):
-        """Where it is in a recording that map_into() has been given."""
+        """An address in that function, in a recording that map_into() has been called on."""
         return BASE + self.symbols[function] + offset
 
-    def map_into(self, recording, pid=PID, comm="subject"):
+    def map_into(self, recording, pid=PID, comm="collatz"):
         recording.comm(pid, comm, is_exec=True)
         recording.mmap(pid, BASE, 1 << 20, bytes(self.path), build_id=bytes.fromhex(self.build_id))
 
@@ -135,7 +135,7 @@ class Subject:
         return dict(pid=pid, ip=chain[0], callchain=[CONTEXT_USER, *chain])
 
     def step(self, rounds, period):
-        """A recording of its true branch stacks, one every so many taken branches."""
+        """Single-steps it, and records its branch stack after every `period` taken branches."""
         listing = run("objdump", "-d", "--no-show-raw-insn", self.path)
         base = int(re.search(r"LOAD +\w+ (\w+)", run("readelf", "-lW", self.path))[1], 16)
         starts = [int(start, 16) - base for start in re.findall(r"\n +(\w+):\t", listing)]
@@ -159,30 +159,30 @@ class Subject:
 
 
 @functools.cache
-def build_subject(folder):
-    return Subject(folder / "subject")
+def build_collatz(directory):
+    return CollatzProgram(directory / "collatz")
 
 
 @pytest.fixture
-def subject(tmp_path_factory):
-    return build_subject(tmp_path_factory.getbasetemp())
+def collatz(tmp_path_factory):
+    return build_collatz(tmp_path_factory.getbasetemp())
 
 
-def known_recording(subject, **options):
-    """Three events, as a cgroup with all three kinds of sample has. The tests know its numbers."""
+def known_recording(collatz, **options):
+    """A recording with samples of stacks, memory and branches. The tests know its numbers."""
     common = "identifier ip tid time cpu period"
     clock = Event("cpu-clock", f"{common} callchain", type=1)
     loads = Event("mem-loads", f"{common} addr weight data_src", type=4, config=0x1CD, precise=2)
     taken = Event("branches", f"{common} branches", config=4)
     recording = Recording(clock, loads, taken, **options)
-    subject.map_into(recording)
+    collatz.map_into(recording)
     recording.mmap(PID, HEAP, 1 << 20, "[heap]", data=True)
     recording.comm(PID, "second", tid=PID + 1)
 
     for period in [1000] * 5 + [3000]:
-        recording.sample(clock, period=period, **subject.stack("main", "run_rounds", "count_steps"))
-    recording.sample(clock, period=500, **subject.stack("main", "run_rounds"))
-    recording.sample(clock, period=1500, **subject.stack("main", "touch_pages"))
+        recording.sample(clock, period=period, **collatz.stack("main", "run_rounds", "count_steps"))
+    recording.sample(clock, period=500, **collatz.stack("main", "run_rounds"))
+    recording.sample(clock, period=1500, **collatz.stack("main", "touch_pages"))
 
     for count, function, tid, offset, data_src, weight, period in [
         (6, "count_steps", 0, 256, LOAD_L1, 5, 100),
@@ -193,35 +193,40 @@ def known_recording(subject, **options):
     ]:
         access = dict(addr=HEAP + offset, data_src=data_src, weight=weight, period=period)
         for _ in range(count):
-            recording.sample(loads, pid=PID, tid=PID + tid, ip=subject.at(function), **access)
+            recording.sample(loads, pid=PID, tid=PID + tid, ip=collatz.at(function), **access)
 
-    call = subject.at("run_rounds", 8), subject.at("count_steps", 0)
-    loop = subject.at("count_steps", 12), subject.at("count_steps", 4)
+    call = collatz.at("run_rounds", 8), collatz.at("count_steps", 0)
+    loop = collatz.at("count_steps", 12), collatz.at("count_steps", 4)
     for period, outcome in [(10, "mispred"), (20, "mispred"), (90, "predicted")]:
         branches = [(*loop, {outcome: 1}), (*call, {"predicted": 1})]
-        recording.sample(taken, pid=PID, ip=subject.at("main"), period=period, branches=branches)
+        recording.sample(taken, pid=PID, ip=collatz.at("main"), period=period, branches=branches)
     return recording
 
 
-def hostile_recording(subject, folder):
-    """Each name is that of a function, a command and a cgroup. The Nth has N samples."""
+def hostile_recording(collatz, directory):
+    """Uses each name of HOSTILE for a function, a command and a cgroup. The Nth has N samples."""
     fields = "ip tid time addr period callchain branches weight data_src cgroup"
     recording = Recording(Event("<i>event", fields, type=4), hostname="</title><b>")
     for number, name in enumerate(HOSTILE, 1):
-        binary = folder / f"<b>{number}"
+        binary = directory / f"<b>{number}"
         rename = f"--redefine-sym=count_steps={os.fsdecode(name)}"
-        run("objcopy", "--strip-debug", rename, subject.path, binary)
-        pid, ip = PID + number, subject.at("count_steps")
+        run("objcopy", "--strip-debug", rename, collatz.path, binary)
+        pid, ip = PID + number, collatz.at("count_steps")
         recording.comm(pid, name, is_exec=True)
         recording.mmap(pid, BASE, 1 << 20, bytes(binary), inode=binary.stat().st_ino)
         recording.sideband(CGROUP, recording.pack("Q", number) + padded(b"/" + name))
         for _ in range(number):
             recording.sample(
-                **subject.stack("main", "count_steps", pid=pid),
+                **collatz.stack("main", "count_steps", pid=pid),
                 branches=[(ip + 8, ip, {"mispred": 1})],
                 addr=BASE,
                 weight=100,
                 data_src=LOAD_HITM,
                 cgroup=number,
             )
-    return recording.write(folder / "<b>hostile.data")
+    return recording.write(directory / "<b>hostile.data")
+
+
+@pytest.fixture
+def known_data(collatz, tmp_path):
+    return known_recording(collatz).write(tmp_path / "known.data")

@@ -8,23 +8,24 @@ import os
 
 from support.harness import BUILD
 
-# Every so many of the places are tried. "./dev failures" tries each.
+# A place is one allocation or system call of a code path. Every STRIDEth is failed, or with 0 only
+# a few. "./dev failures" sets it to 1.
 STRIDE = int(os.environ.get("FAILURE_STRIDE", 0))
 
 
 class Countdown(ctypes.Structure):
-    """As in countdown.h."""
+    """struct countdown of tests/programs/countdown.h."""
 
     _fields_ = [(name, ctypes.c_int64) for name in "allocations calls code number active".split()]
 
 
-class Failures:
+class FaultInjector:
     """kind is "allocations", or the name of the error that calls fail with."""
 
     SAMPLE_SIZE = 6
 
     def __init__(self, daemon, kind):
-        path = daemon.folder / "countdown"
+        path = daemon.directory / "countdown"
         path.write_bytes(bytes(ctypes.sizeof(Countdown)))
         with open(path, "r+b") as file:
             self.countdown = Countdown.from_buffer(mmap.mmap(file.fileno(), 0))
@@ -39,7 +40,7 @@ class Failures:
 
     @contextlib.contextmanager
     def at(self, place):
-        """Fails the one with that number from now on, counting from 1. With 0 it fails none."""
+        """Within the block, fails the allocation or call with that number, from 1. 0 fails none."""
         setattr(self.countdown, self.member, place)
         try:
             yield
@@ -50,8 +51,11 @@ class Failures:
             self.n_failed += place > 0 and left <= 0
 
     def try_each(self, trial):
-        """Calls trial(place), which uses at(place): first with none failing, to count them."""
-        # The first may do more than the others, and a timer's work may fall into any.
+        """Calls trial(place) for each place to fail.
+
+        The trial must use at(place). It first runs with place 0, to count the places.
+        """
+        # The median: the first run may do more work, and a timer's work may fall into any.
         count = sorted(trial(0) or self.n_passed for _ in range(3))[1]
         stride = STRIDE or count // self.SAMPLE_SIZE + 1
         for place in range(1 + stride // 2, count + 1, stride):

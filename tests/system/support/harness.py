@@ -1,11 +1,14 @@
-"""The shipped programs, cgroups of a test's own, and a varlink client that is not ours."""
+"""Runs the built programs: the daemon, pmuctl, a workload in cgroups, and a varlink client."""
 
 import json
 import os
+import re
+import select
 import shutil
 import signal
 import socket
 import subprocess
+import tempfile
 import time
 from pathlib import Path
 
@@ -17,37 +20,55 @@ PMUD = BUILD / "pmud"
 PMUCTL = BUILD / "pmuctl"
 WORKLOAD = BUILD / "tests/programs/workload"
 CPUS = sorted(os.sched_getaffinity(0))
-PATIENCE = 30
-# How the links in /proc/PID/fd begin. The stand-ins for perf_event_open hand out memfds.
+TIMEOUT_S = 30
+# How the links in /proc/PID/fd begin. The mock PMUs give memfds in place of perf events.
 PERF_EVENT_LINKS = "anon_inode:[perf_event]", "/memfd:perf_event "
 BPF_LINK = "anon_inode:bpf"
 
+READ = "io.pmud.counters.Read"
+WATCH = "io.pmud.counters.Watch"
+PING = "io.systemd.service.Ping"
+INSTALL = "io.pmud.profiles.Install"
+
 
 def backends(*names):
-    """Marks the tests that run once for each of these. The others leave the choice to pmud."""
+    """Marks a test to run once with each of these back ends. Without it, pmud chooses."""
     return pytest.mark.parametrize("backend", names)
 
 
 def unavailable(reason):
-    """CI must have everything, so there a missing tool is a failure."""
+    """Skips the test for a missing tool. CI must have every tool, so there it fails."""
     if os.environ.get("CI") == "true":
         pytest.fail(reason)
     pytest.skip(reason)
 
 
 def wait_for(probe):
-    """The first true result of the probe."""
-    deadline = time.monotonic() + PATIENCE
+    """Calls probe until it gives a true result, and returns that."""
+    deadline = time.monotonic() + TIMEOUT_S
+    pause = 0.002
     while not (result := probe()):
         assert time.monotonic() < deadline, "gave up waiting"
-        time.sleep(0.02)
+        time.sleep(pause)
+        pause = min(pause * 1.3, 0.02)
     return result
+
+
+def wait_for_exit(process):
+    """Returns its status as soon as it ends. Popen.wait() with a timeout polls, every 50 ms."""
+    if process.poll() is None:
+        pidfd = os.pidfd_open(process.pid)
+        poller = select.poll()
+        poller.register(pidfd, select.POLLIN)
+        poller.poll(TIMEOUT_S * 1000)
+        os.close(pidfd)
+    return process.wait(1)
 
 
 def pmuctl(*arguments, status=0, **options):
     """Runs pmuctl, and demands that exit status."""
     done = subprocess.run(
-        [PMUCTL, *arguments], capture_output=True, text=True, timeout=PATIENCE, **options
+        [PMUCTL, *arguments], capture_output=True, text=True, timeout=TIMEOUT_S, **options
     )
     assert done.returncode == status, done.stderr
     assert "Sanitizer" not in done.stderr and "runtime error" not in done.stderr, done.stderr
@@ -75,51 +96,54 @@ def metrics_of(reading):
 
 
 class CGroups:
-    """One folder of the hierarchy. Names are relative to it."""
+    """A cgroup of the test's own, and the workloads in it. Names are relative to that cgroup."""
 
     def __init__(self, mount, name):
         self.root = f"/{name}"
-        self.folder = Path(mount) / name
+        self.directory = Path(mount) / name
         self.processes = []
         self.before_work = lambda: None
-        self.folder.mkdir()
+        self.directory.mkdir()
 
     def path(self, name):
         return f"{self.root}/{name}"
 
     def make(self, *names):
         for name in names:
-            (self.folder / name).mkdir(parents=True)
+            (self.directory / name).mkdir(parents=True)
 
     def remove(self, *names):
         for name in names:
-            (self.folder / name).rmdir()
+            (self.directory / name).rmdir()
 
     def start(self, name, kind, amount, cpu=None):
+        """Starts tests/programs/workload in a cgroup, and returns its process."""
         self.before_work()
         pin = [] if cpu is None else [str(cpu)]
         self.processes.append(
-            subprocess.Popen([WORKLOAD, self.folder / name, kind, str(amount), *pin])
+            subprocess.Popen([WORKLOAD, self.directory / name, kind, str(amount), *pin])
         )
         return self.processes[-1]
 
     def run(self, *arguments, **options):
-        assert self.start(*arguments, **options).wait(PATIENCE) == 0
+        assert wait_for_exit(self.start(*arguments, **options)) == 0
 
     def close(self):
         for process in self.processes:
             process.kill()
             process.wait()
         # A daemon kills its workers and does not wait for them, so they may still be exiting.
-        wait_for(lambda: "populated 0" in (self.folder / "cgroup.events").read_text())
-        for folder, _, _ in os.walk(self.folder, topdown=False):
-            os.rmdir(folder)
+        wait_for(lambda: "populated 0" in (self.directory / "cgroup.events").read_text())
+        for directory, _, _ in os.walk(self.directory, topdown=False):
+            os.rmdir(directory)
 
 
 class Client:
+    """A varlink client that shares no code with pmud."""
+
     def __init__(self, path):
         self.socket = socket.socket(socket.AF_UNIX)
-        self.socket.settimeout(PATIENCE)
+        self.socket.settimeout(TIMEOUT_S)
         self.socket.connect(str(path))
         self.pending = bytearray()
 
@@ -131,7 +155,7 @@ class Client:
 
     def send(self, method, parameters=None, **flags):
         message = {"method": method, "parameters": parameters or {}, **flags}
-        self.socket.sendall(json.dumps(message).encode() + b"\0")
+        self.socket.sendall(encode_message(message))
 
     def receive(self):
         """The next reply, or None if the daemon has hung up."""
@@ -164,12 +188,14 @@ class Client:
 
 
 class Daemon:
-    def __init__(self, folder, backend):
-        self.folder = folder
+    """A pmud process with its own settings, profiles, socket and log in one directory."""
+
+    def __init__(self, directory, backend):
+        self.directory = directory
         self.backend = backend
-        self.profiles = folder / "profiles.d"
-        self.config = folder / "pmud.conf"
-        self.socket = folder / "io.pmud"
+        self.profiles = directory / "profiles.d"
+        self.config = directory / "pmud.conf"
+        self.socket = directory / "io.pmud"
         self.environment = dict(os.environ)
         self.process = None
         self.clients = []
@@ -177,6 +203,7 @@ class Daemon:
         self.config.write_text("")
 
     def write(self, name, cgroup, events, *metrics):
+        """Writes a profile that counts events in the cgroups that match."""
         lines = ["[Match]", f"CGroup={cgroup}", "[Count]", f"Events={events}"]
         lines += [f"Metric={metric}" for metric in metrics]
         (self.profiles / f"{name}.conf").write_text("\n".join(lines) + "\n")
@@ -187,7 +214,7 @@ class Daemon:
         return [PMUD, *places, *choice, *arguments]
 
     def spawn(self, *arguments, wrapper=(), **options):
-        with open(self.folder / "log", "ab") as log:
+        with open(self.directory / "log", "ab") as log:
             self.process = subprocess.Popen(
                 [*wrapper, *self.command(*arguments)],
                 stdin=subprocess.DEVNULL,
@@ -214,12 +241,12 @@ class Daemon:
             return False
 
     def catch_up(self):
-        """The kernel back end counts a new cgroup only once it has heard of it: a race, if busy."""
+        """Has the kernel back end open its events for new cgroups before a workload starts."""
         if self.backend == "kernel" and self.process and self.process.poll() is None:
             self.read(cgroup="/nothing")
 
     def log(self):
-        return (self.folder / "log").read_text()
+        return (self.directory / "log").read_text()
 
     def connect(self):
         self.clients.append(Client(self.socket))
@@ -270,7 +297,7 @@ class Daemon:
         return int(status.split("RssAnon:")[1].split()[0])
 
     def is_sanitized(self):
-        """A sanitizer holds on to freed memory."""
+        """Whether it runs under ASan, which holds on to freed memory."""
         return "libasan" in Path(f"/proc/{self.process.pid}/maps").read_text()
 
     def perf_descriptors(self):
@@ -282,12 +309,12 @@ class Daemon:
         )
 
     def check_for_leaks(self):
-        """With no clients and no profiles, only what a daemon starts with may be left."""
+        """Removes all clients and profiles. Only the descriptors of the start may be left."""
         for client in self.clients:
             client.socket.close()
         wait_for(lambda: self.other_descriptors() <= self.idle_descriptors)
         if self.profiles.is_dir():
-            self.profiles.rename(self.folder / f"profiles-{time.monotonic_ns()}")
+            self.profiles.rename(self.directory / f"profiles-{time.monotonic_ns()}")
         self.profiles.unlink(missing_ok=True)
         self.profiles.mkdir()
         self.reload()
@@ -305,7 +332,7 @@ class Daemon:
             self.check_for_leaks()
             self.process.terminate()
             # A sanitizer's report makes the status non-zero.
-            assert self.process.wait(PATIENCE) == 0, self.log()
+            assert wait_for_exit(self.process) == 0, self.log()
         finally:
             self.process.kill()
             self.process.wait()
@@ -315,7 +342,7 @@ class Daemon:
 
 @pytest.fixture
 def varlinkctl():
-    """The command: from the unpacked Debian 13 that ./dev fetches, or else the host's."""
+    """The command for varlinkctl: from the Debian 13 that ./dev unpacks, or else the host's."""
     root = Path(os.environ.get("VARLINKCTL_ROOT", SOURCE / "build/debian-13"))
     for loader in root.glob("usr/lib/*-linux-gnu/ld-linux*"):
         libraries = f"{loader.parent}:{loader.parent}/systemd"
@@ -332,7 +359,61 @@ def run(program, *arguments, **options):
     """Runs a program, given by name or by Path, which must succeed. Returns its standard output."""
     command = [tool(program) if isinstance(program, str) else program, *map(str, arguments)]
     done = subprocess.run(
-        command, capture_output=True, errors="surrogateescape", timeout=6 * PATIENCE, **options
+        command, capture_output=True, errors="surrogateescape", timeout=6 * TIMEOUT_S, **options
     )
     assert done.returncode == 0, done.stdout + done.stderr
     return done.stdout
+
+
+def shared_data(name):
+    """The path of a file of test data under ../shared, which lies beside the checkout."""
+    for directory in SOURCE.parents:
+        if (directory / "shared" / name).exists():
+            return directory / "shared" / name
+    unavailable(f"../shared/{name} is absent")
+
+
+two_cpus = pytest.mark.skipif(len(CPUS) < 2, reason="needs two CPUs")
+x86_only = pytest.mark.skipif(os.uname().machine != "x86_64", reason="libpfm4 has x86 only on x86")
+
+
+both_backends = backends("kernel", "shared")
+either_signal = pytest.mark.parametrize(
+    "end", [signal.SIGTERM, signal.SIGKILL], ids=["term", "kill"]
+)
+
+
+def perf_event_paranoid():
+    return int(Path("/proc/sys/kernel/perf_event_paranoid").read_text())
+
+
+def syscall_number(name):
+    """Skips the test on an architecture that is not listed here."""
+    numbers = {
+        "x86_64": {"bpf": 321, "futex": 202, "perf_event_open": 298},
+        "aarch64": {"bpf": 280, "futex": 98, "perf_event_open": 241},
+    }
+    if os.uname().machine not in numbers:
+        pytest.skip("the numbers of this machine's system calls are not listed")
+    return numbers[os.uname().machine][name]
+
+
+def pmuctl_verbs():
+    """As pmuctl --help lists them."""
+    return re.findall(r"^  ([a-z][a-z-]*) ", pmuctl("--help").stdout, re.M)
+
+
+@pytest.fixture
+def directory():
+    """A temporary directory whose path is short enough for a socket, and which all users reach."""
+    with tempfile.TemporaryDirectory(prefix="pmud-") as made:
+        os.chmod(made, 0o755)
+        yield Path(made)
+
+
+def encode_message(message):
+    return json.dumps(message).encode() + b"\0"
+
+
+def live_names(daemon):
+    return [p["name"] for p in daemon.status()["profiles"] if p["state"] == "live"]

@@ -1,18 +1,11 @@
-"""Made-up sysfs trees of real processors, and the preloaded stand-in for their PMUs."""
+"""Made-up sysfs trees that describe real processors and their PMUs."""
 
-import json
 import os
-from pathlib import Path
 
-import pytest
-
-from support.harness import BUILD, CPUS, SOURCE, unavailable, write_tree
+from support.harness import CPUS
 
 DEVICES = "bus/event_source/devices"
 ATOM = 10
-
-two_cpus = pytest.mark.skipif(len(CPUS) < 2, reason="needs two CPUs")
-x86 = pytest.mark.skipif(os.uname().machine != "x86_64", reason="libpfm4 has x86 only on x86")
 
 BASE = {"event": "config:0-7", "umask": "config:8-15", "edge": "config:18"}
 BASE |= {"inv": "config:23", "cmask": "config:24-31"}
@@ -29,15 +22,8 @@ SLOTS |= {f"topdown-{name}": f"event=0x00,umask={0x80 + i:#x}" for i, name in en
 SMALL_TOPDOWN = {"topdown-retiring": "event=0xc2,umask=0x0", "topdown-fe-bound": "event=0x71"}
 
 
-def tables():
-    """The part of intel/perfmon that lies beside the checkout."""
-    for folder in Path(os.environ.get("PMUD_SOURCE", SOURCE)).resolve().parents:
-        if (folder / "shared/data/perfmon/mapfile.csv").exists():
-            return folder / "shared/data/perfmon"
-    unavailable("Intel's tables are not in ../shared/data/perfmon")
-
-
 def pmu_files(name, number, formats, aliases=(), **files):
+    """{path: text} of one PMU's directory in sysfs, for write_tree()."""
     made = {"type": number, **files}
     made |= {f"format/{term}": bits for term, bits in formats.items()}
     made |= {f"events/{alias}": terms for alias, terms in dict(aliases).items()}
@@ -71,75 +57,3 @@ MACHINES = {
     "alder-lake": (hybrid_files(4, ATOM), {4: (BIG, 8), ATOM: (~BIG, 6)}),
     "zen4": (cpu_files(2, 0x19, 0x11) | pmu_files("cpu", 4, ZEN), {4: (-1, 6)}),
 }
-
-
-class Pmu:
-    def __init__(self, daemon, cgroups, folder):
-        self.daemon = daemon
-        self.cgroup = cgroups.path("a")
-        self.folder = folder
-        self.lines = {}
-        self.figures = {}
-        cgroups.make("a")
-        write_tree(folder, {"bus/event_source/devices/cpu/type": 4})
-        daemon.environment.update(
-            LD_PRELOAD=str(BUILD / "tests/programs/mock-counting-pmu.so"),
-            ASAN_OPTIONS="verify_asan_link_order=0",
-            STAND_IN_SCRIPT=str(folder / "script"),
-            STAND_IN_LOG=str(folder / "opened"),
-        )
-
-    def start(self, events, *metrics):
-        self.daemon.write("p", self.cgroup, events, *metrics)
-        self.daemon.start("--sysfs", self.folder)
-
-    def become(self, machine, pinned=0):
-        """Takes that processor's tree and rules. Its counts of the self-test's loop are right."""
-        files, pmus = MACHINES[machine]
-        os.unlink(self.folder / DEVICES / "cpu/type")
-        os.rmdir(self.folder / DEVICES / "cpu")
-        write_tree(self.folder, files)
-        for number, (cpus, counters) in pmus.items():
-            self.set("core", number, -1, cpus % 2**64, counters, pinned)
-            for config in (0, 1):
-                self.set("own", config | (number << 32 if len(pmus) > 1 else 0), -1, 10**6)
-
-    def count(self, *lines, options=()):
-        """Starts the daemon on a profile with these lines under [Count]."""
-        text = "\n".join(["[Match]", f"CGroup={self.cgroup}", "[Count]", *lines])
-        (self.daemon.profiles / "p.conf").write_text(text)
-        self.daemon.start("--sysfs", self.folder, *options)
-
-    def set(self, kind, config, cpu, *figures):
-        """With no figures, takes the line away."""
-        self.lines[kind, config, cpu] = figures
-        rows = [(*key, *value) for key, value in self.lines.items() if value]
-        (self.folder / "next").write_text("".join(" ".join(map(str, r)) + "\n" for r in rows))
-        os.rename(self.folder / "next", self.folder / "script")
-
-    def advance(self, config, value, enabled, running, cpu=CPUS[0]):
-        old = self.figures.get((config, cpu), (0, 0, 0))
-        self.figures[config, cpu] = [a + b for a, b in zip(old, (value, enabled, running))]
-        self.set("count", config, cpu, *self.figures[config, cpu])
-
-    def counter(self, event="r1"):
-        return self.daemon.counter(self.cgroup, event)
-
-    def verdict(self, event="r1"):
-        counter = self.counter(event)
-        return counter["state"], counter["value"]
-
-    def opened(self, trials=False):
-        """What was opened for counting, or else on the daemon's own thread."""
-        log = self.folder / "opened"
-        lines = log.read_text().splitlines() if log.exists() else []
-        return [attr for attr in map(json.loads, lines) if (attr["cpu"] < 0) == trials]
-
-    def groups(self, cpu=CPUS[0]):
-        """The configs of each group that was opened on a CPU, with its leader first."""
-        groups = []
-        for attr in self.opened():
-            if attr["cpu"] == cpu:
-                groups += [[]] * attr["leads"]
-                groups[-1] = groups[-1] + [attr["config"]]
-        return groups

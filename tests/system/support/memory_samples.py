@@ -6,7 +6,7 @@ The words are composed as in Linux's arch/x86/events/intel/ds.c and amd/ibs.c.
 import struct
 
 from support.perfdata import SAMPLE, Event, Recording
-from support.recordings import perf_samples, real
+from support.recordings import hardware_recording, perf_samples
 
 FIELDS = "identifier ip tid time addr period weight data_src"
 
@@ -30,8 +30,8 @@ COFFEE_LAKE = "mem-coffeelake-load-store"
 
 
 def rewritten(path, change):
-    """The real recording, with change(period, weight, word) giving each sample's last two."""
-    data = bytearray(real(COFFEE_LAKE).read_bytes())
+    """Copies the Coffee Lake recording. change() gives each sample's weight and data_src."""
+    data = bytearray(hardware_recording(COFFEE_LAKE).read_bytes())
     at, size = struct.unpack_from("<QQ", data, 40)
     end = at + size
     while at < end:
@@ -46,12 +46,12 @@ def rewritten(path, change):
 
 
 def periods(operation):
-    samples = perf_samples(real(COFFEE_LAKE))
+    samples = perf_samples(hardware_recording(COFFEE_LAKE))
     return [sample["period"] for sample in samples if int(sample["dataSrc"], 16) & operation]
 
 
 def with_contention(path, change_store):
-    """The recording has no HITM of its own, so loads become one up to 57% of their periods."""
+    """Copies the Coffee Lake recording, with HITM in the loads that make up 57% of the periods."""
     room = sum(periods(LOAD)) * 57 // 100
 
     def change(period, weight, word):
@@ -71,8 +71,8 @@ def sapphire_rapids_store(weight, word):
     return 12, STORE | INTEL_L1 | BLOCK_NA
 
 
-class Described(Recording):
-    """With perf's features for the processor's description and its CPUID."""
+class RecordingWithCpu(Recording):
+    """A recording with the header features that describe the processor and give its CPUID."""
 
     def __init__(self, *events, cpu=None, cpuid=None):
         super().__init__(*events)
@@ -81,7 +81,7 @@ class Described(Recording):
 
 
 def ibs_recording(name="ibs_op//", precise=0, **processor):
-    recording = Described(Event(name, FIELDS, type=11, precise=precise), **processor)
+    recording = RecordingWithCpu(Event(name, FIELDS, type=11, precise=precise), **processor)
     for _ in range(8):
         recording.sample(ip=0x1010, addr=0x5000, data_src=LOAD | IBS_L1)
         recording.sample(ip=0x1030, data_src=IBS_OTHER)

@@ -7,7 +7,9 @@ import shutil
 import subprocess
 from functools import cache
 
-from support.harness import PATIENCE, PMUCTL, SOURCE, pmuctl, pmuctl_json, unavailable
+import pytest
+
+from support.harness import PMUCTL, TIMEOUT_S, pmuctl, pmuctl_json, shared_data, unavailable
 from support.perfdata import Event, Recording
 
 # Those of ../shared/data/recordings that perf 6.1 reads.
@@ -30,26 +32,19 @@ SCRIPT_FIELDS = (
 )
 
 
-def shared(name):
-    for folder in SOURCE.parents:
-        if (folder / "shared" / name).exists():
-            return folder / "shared" / name
-    unavailable(f"../shared/{name} is absent")
-
-
-def real(name):
-    return shared(f"data/recordings/{name}.data")
+def hardware_recording(name):
+    return shared_data(f"data/recordings/{name}.data")
 
 
 def perf(*arguments, home=None, **options):
-    """Its output as bytes. It keeps copies of files under home, or nowhere."""
+    """Runs perf, and returns its output as bytes. Its build-id cache is under home, if given."""
     if not shutil.which("perf"):
         unavailable("perf is missing; Debian has it in linux-perf")
     if arguments[0] == "record" and os.geteuid() != 0:
         unavailable("recording needs root")
     environment = {**os.environ, "HOME": str(home or "/dev/null"), "LC_ALL": "C"}
     done = subprocess.run(
-        ["perf", *arguments], capture_output=True, timeout=PATIENCE, env=environment, **options
+        ["perf", *arguments], capture_output=True, timeout=TIMEOUT_S, env=environment, **options
     )
     assert done.returncode == 0, done.stderr
     return done.stdout
@@ -69,7 +64,7 @@ def branch_of(text):
 
 @cache
 def perf_samples(path):
-    """What perf script prints, in dump's terms. There is always a period, as in perf."""
+    """The samples that perf script prints, with the member names of pmuctl dump."""
     recorded = re.search(r"sample_type: (\S+),", perf_text("evlist", "-v", "-f", "-i", path))[1]
     bits = recorded.replace("WEIGHT_STRUCT", "WEIGHT").split("|")
     fields = [row for row in SCRIPT_FIELDS if row[0] in bits]
@@ -95,14 +90,14 @@ def dump(path, **options):
 
 
 def dump_piped(data, status=0):
-    """The samples, and what it said."""
+    """Pipes a recording into pmuctl dump. Returns the samples and its standard error."""
     command = [PMUCTL, "dump", "--json", "-"]
-    done = subprocess.run(command, input=data, capture_output=True, timeout=PATIENCE)
+    done = subprocess.run(command, input=data, capture_output=True, timeout=TIMEOUT_S)
     assert done.returncode == status, done.stderr
     return [json.loads(line) for line in done.stdout.splitlines()], done.stderr.decode()
 
 
-def numbered(count, fields="ip tid time", **options):
+def numbered_recording(count, fields="ip tid time", **options):
     """A recording whose samples have the ips 1, 2, 3..."""
     recording = Recording(Event("cycles", fields), **options)
     for ip in range(1, count + 1):
@@ -121,5 +116,8 @@ def zstd(*options, data):
         unavailable("zstd is missing")
 
 
-def report(kind, path, *arguments, **options):
+def file_report(kind, path, *arguments, **options):
     return pmuctl_json("report", kind, "--input", path, *arguments, **options)
+
+
+both_byte_orders = pytest.mark.parametrize("order", "<>", ids=["little", "big"])

@@ -6,11 +6,8 @@ import socket
 import subprocess
 import time
 
-from support.harness import BUILD, PATIENCE, PMUCTL, Client
+from support.harness import BUILD, PING, PMUCTL, READ, TIMEOUT_S, Client
 
-READ = "io.pmud.counters.Read"
-WATCH = "io.pmud.counters.Watch"
-PING = "io.systemd.service.Ping"
 DENIED = {"error": "org.varlink.service.PermissionDenied", "parameters": {}}
 ALICE, BOB, STRANGER, MEMBER = 64001, 64002, 64003, 64004
 PMUD_GROUP, TEAM = 64123, 64124
@@ -21,8 +18,8 @@ OLD_KERNEL = {
 SANITIZED = b"libasan" in PMUCTL.read_bytes()
 
 
-def cap(pid=0):
-    """On a process's CPU time and memory. A sanitizer reserves terabytes."""
+def limit_resources(pid=0):
+    """Limits a process's CPU time and memory. A sanitizer reserves terabytes, so it is exempt."""
     resource.prlimit(pid, resource.RLIMIT_CPU, (20, 20))
     if not SANITIZED:
         resource.prlimit(pid, resource.RLIMIT_AS, (512 << 20, 512 << 20))
@@ -33,16 +30,16 @@ def in_mount_namespace(script):
 
 
 def with_accounts(daemon):
-    """A wrapper. Only the daemon sees that there are such users and groups."""
-    (daemon.folder / "group").write_text(f"pmud:x:{PMUD_GROUP}:\nteam:x:{TEAM}:\n")
-    (daemon.folder / "passwd").write_text(f"alice:x:{ALICE}:{ALICE}::/:/bin/false\n")
+    """A wrapper for the daemon, under which it alone sees the users and groups of the tests."""
+    (daemon.directory / "group").write_text(f"pmud:x:{PMUD_GROUP}:\nteam:x:{TEAM}:\n")
+    (daemon.directory / "passwd").write_text(f"alice:x:{ALICE}:{ALICE}::/:/bin/false\n")
     return in_mount_namespace(
-        f"for name in group passwd; do mount --bind {daemon.folder}/$name /etc/$name; done"
+        f"for name in group passwd; do mount --bind {daemon.directory}/$name /etc/$name; done"
     )
 
 
 def connect_as(daemon, uid, groups=(), gid=None):
-    """The kernel records the effective credentials at connect()."""
+    """Connects as another user. The kernel records the effective credentials at connect()."""
     saved = os.getgroups()
     os.setgroups(groups)
     os.setegid(gid or uid)
@@ -56,13 +53,17 @@ def connect_as(daemon, uid, groups=(), gid=None):
 
 
 def move(cgroups, name, pid):
-    (cgroups.folder / name / "cgroup.procs").write_text(str(pid))
+    (cgroups.directory / name / "cgroup.procs").write_text(str(pid))
 
 
-class Resident(Client):
-    """A connection that another process has made, from inside a cgroup. It stays until ended."""
+class ClientInCGroup(Client):
+    """A connection made by another process, which stays in a cgroup until the test ends.
 
-    def __init__(self, daemon, cgroups, name, uid=BOB, come_of_age=True):
+    With waits_first, the process waits and pings before it connects, as docs/security.md asks of a
+    new process before Linux 6.5.
+    """
+
+    def __init__(self, daemon, cgroups, name, uid=BOB, waits_first=True):
         self.socket = socket.socket(socket.AF_UNIX)
         self.pending = bytearray()
         daemon.clients.append(self)
@@ -72,7 +73,7 @@ class Resident(Client):
             os.setgroups([])
             os.setgid(uid)
             os.setuid(uid)
-            if come_of_age:
+            if waits_first:
                 time.sleep(0.01)
                 with Client(daemon.socket) as first:
                     first.call(PING)
@@ -80,11 +81,11 @@ class Resident(Client):
 
         self.process = subprocess.Popen(["sleep", "infinity"], preexec_fn=connect)
         cgroups.processes.append(self.process)
-        self.socket.settimeout(PATIENCE)
+        self.socket.settimeout(TIMEOUT_S)
 
 
 def pmuctl_as(daemon, uid, *arguments, status=0, cgroup=None, environment=()):
-    """By its descriptor, since that user may not reach the build folder."""
+    """Runs pmuctl as another user: by descriptor, since that user may not reach the build."""
 
     def enter():
         if cgroup:
@@ -102,13 +103,13 @@ def pmuctl_as(daemon, uid, *arguments, status=0, cgroup=None, environment=()):
             env={**os.environ, **dict(environment)},
             capture_output=True,
             text=True,
-            timeout=PATIENCE,
+            timeout=TIMEOUT_S,
         )
     assert done.returncode == status, done.stderr
     return done
 
 
-def seen(client, **parameters):
+def visible_series(client, **parameters):
     """What a Read shows, as {(profile, the last part of the path or the device)}."""
     readings = client.call(READ, parameters)["parameters"]["readings"]
     return {(r["profile"], r.get("device") or r["cgroup"].split("/", 2)[-1]) for r in readings}

@@ -8,10 +8,10 @@ import subprocess
 
 import pytest
 
-from support.harness import PATIENCE, PMUCTL, SOURCE, pmuctl
-from support.sampling import EVERY_FAULT, configure, work, write_profile
+from support.harness import PMUCTL, SOURCE, TIMEOUT_S, pmuctl, pmuctl_verbs
+from support.sampling import EVERY_FAULT, configure, run_sampled, write_profile
 
-VERBS = re.findall(r"^  ([a-z][a-z-]*) ", pmuctl("--help").stdout, re.M)
+VERBS = pmuctl_verbs()
 ODD = "odd\x1b]2;x\a\x7f\u009b\u202e\r"
 CONTROLS = re.compile("[\0-\x09\x0b-\x1f\x7f-\x9f\u202a-\u202e]")
 
@@ -52,15 +52,15 @@ def use(verb, cgroup="/a"):
     return [verb, *(word.format(cgroup=cgroup, source=SOURCE) for word in USES[verb].split())]
 
 
-def run(folder, words, stdout=subprocess.PIPE, **options):
+def run(directory, words, stdout=subprocess.PIPE, **options):
     done = subprocess.run(
         [PMUCTL, *words],
         stdin=subprocess.DEVNULL,
         stdout=stdout,
         stderr=subprocess.PIPE,
-        cwd=folder,
-        env={**os.environ, "PMUD_SOCKET": f"{folder}/io.pmud", "TERM": "xterm-256color"},
-        timeout=PATIENCE,
+        cwd=directory,
+        env={**os.environ, "PMUD_SOCKET": f"{directory}/io.pmud", "TERM": "xterm-256color"},
+        timeout=TIMEOUT_S,
         **options,
     )
     done.stdout, done.stderr = (done.stdout or b"").decode(), done.stderr.decode()
@@ -96,13 +96,13 @@ def test_a_mistyped_verb_gets_a_suggestion(verb):
 
 
 @pytest.mark.parametrize("verb", among(WITH_DAEMON))
-def test_an_absent_daemon_comes_with_what_to_do(verb, folder):
-    done = run(folder, use(verb))
+def test_an_absent_daemon_comes_with_what_to_do(verb, directory):
+    done = run(directory, use(verb))
     assert (done.returncode, done.stdout) == (1, "")
-    assert re.search(f"pmud is not running.*{folder}/io.pmud.*start pmud", done.stderr)
+    assert re.search(f"pmud is not running.*{directory}/io.pmud.*start pmud", done.stderr)
 
 
-def test_each_limit_in_the_manual_comes_with_what_to_do(folder, mock_daemon):
+def test_each_limit_in_the_manual_comes_with_what_to_do(directory, mock_daemon):
     text = (SOURCE / "docs/varlink.md").read_text().split("## Limits")[1].split("\n## ")[0]
     limits = set(re.findall(r"^\| `(\w+)`", text, re.M)) - {"limit"}
     assert "connections" in limits
@@ -110,22 +110,21 @@ def test_each_limit_in_the_manual_comes_with_what_to_do(folder, mock_daemon):
         parameters = {"limit": limit, "maximum": 7}
         refusal = {"error": "io.pmud.counters.LimitExceeded", "parameters": parameters}
         mock_daemon.replies = {"*": refusal}
-        assert re.search(rf"{limit}, 7, is exceeded; \w", run(folder, use("read")).stderr)
+        assert re.search(rf"{limit}, 7, is exceeded; \w", run(directory, use("read")).stderr)
 
 
 @pytest.mark.parametrize("verb", among(WITH_DAEMON))
-def test_a_denial_comes_with_what_to_do(verb, folder, mock_daemon):
+def test_a_denial_comes_with_what_to_do(verb, directory, mock_daemon):
     denial = {"error": "org.varlink.service.PermissionDenied", "parameters": {}}
     mock_daemon.replies = {"*": denial}
-    results = [run(folder, use(verb))]
+    results = [run(directory, use(verb))]
 
-    folder.chmod(0o755)
-    mock_daemon.path.chmod(0)
-    # By its descriptor, since that user may not reach the build folder.
+    mock_daemon.socket.chmod(0)
+    # By its descriptor, since that user may not reach the build directory.
     with open(PMUCTL, "rb") as program:
         user = {"user": 65534} if os.geteuid() == 0 else {}
         path = f"/proc/self/fd/{program.fileno()}"
-        results += [run(folder, use(verb), executable=path, pass_fds=[program.fileno()], **user)]
+        results += [run(directory, use(verb), executable=path, pass_fds=[program.fileno()], **user)]
     advice = "root.*group pmud"
     # Anyone may begin to watch, so the daemon's denial can only be a withdrawal.
     first = "access has changed; run this again" if verb in ("watch", "top") else advice
@@ -135,14 +134,14 @@ def test_a_denial_comes_with_what_to_do(verb, folder, mock_daemon):
 
 
 @pytest.mark.parametrize("verb", VERBS)
-def test_control_characters_on_the_command_line_are_not_echoed(verb, folder):
+def test_control_characters_on_the_command_line_are_not_echoed(verb, directory):
     words = use(verb)
     lines = [[verb + ODD], [verb, f"--{ODD}"], [verb, "-\x1b"], [verb, ODD], [*words, ODD]]
     lines += [[*words[:i], ODD, *words[i + 1 :]] for i in range(2, len(words))]
     if verb not in ("serve", "selftest"):
         valued = [name for name, value in options_of(verb).items() if value and name[1] == "-"]
         lines += [[verb, name, ODD, *words[1:]] for name in valued]
-    assert "%1B" in "".join([run(folder, line).stderr for line in lines])
+    assert "%1B" in "".join([run(directory, line).stderr for line in lines])
 
 
 def test_piped_output_is_plain_and_a_closed_pipe_is_quiet(daemon, cgroups):
@@ -152,8 +151,8 @@ def test_piped_output_is_plain_and_a_closed_pipe_is_quiet(daemon, cgroups):
         daemon, cgroups.path("*"), f"[Count]\nEvents=cs\n{EVERY_FAULT}[Stacks]\nFrequency=999"
     )
     daemon.start()
-    work(cgroups, ODD, "fault", 100, "spin", 50)
-    here, cgroup = daemon.folder, cgroups.path(ODD)
+    run_sampled(cgroups, ODD, "fault", 100, "spin", 50)
+    here, cgroup = daemon.directory, cgroups.path(ODD)
     (here / "sys").mkdir()
     (here / "perf.json").write_text('{"core": {"events": ["cycles"]}}')
     assert run(here, ["export", "perf", cgroup, "-o", "perf.data"]).returncode == 0

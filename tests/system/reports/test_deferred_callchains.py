@@ -8,7 +8,7 @@ import pytest
 
 from support import perfdata
 from support.exports import PID, export, pprof, read_folded
-from support.harness import pmuctl
+from support.harness import pmuctl, shared_data
 from support.perfdata import (
     CONTEXT_KERNEL,
     CONTEXT_USER_DEFERRED,
@@ -17,7 +17,7 @@ from support.perfdata import (
     Recording,
     records_of,
 )
-from support.recordings import dump, dump_piped, ips, perf_text, report, shared, zstd
+from support.recordings import dump, dump_piped, file_report, ips, perf_text, zstd
 
 IN_KERNEL = 0xFFFF_FFFF_8100_0000
 # Where main's call returns to in the real recording. perf 7.2 finds it in 1,597 of 1,609 samples.
@@ -26,7 +26,7 @@ IN_MAIN, WITH_MAIN, SAMPLES = 0x562ACD7B1219, 1597, 1609
 
 @pytest.fixture
 def real(tmp_path):
-    return shutil.copyfile(shared("data/deferred-callchains.data"), tmp_path / "real.data")
+    return shutil.copyfile(shared_data("data/deferred-callchains.data"), tmp_path / "real.data")
 
 
 def recorded(**options):
@@ -61,7 +61,7 @@ def test_each_real_sample_gets_the_chain_with_its_cookie(real):
 
 
 def test_the_report_has_the_real_callers_and_no_frame_without_a_mapping(real):
-    result = report("stacks", real)
+    result = file_report("stacks", real)
     totals = {row["file"]: row["totalSamples"] for row in result["totals"]}
     assert totals["/w/work"] == WITH_MAIN and None not in totals
     assert result["samples"] == SAMPLES and "deferred" not in "".join(result["notes"])
@@ -124,13 +124,13 @@ def test_chains_are_found_by_cookie_where_records_do_not_name_their_thread():
     assert chains(dump_piped(recording.as_file())[0]) == [[1, 10], [2, 20]]
 
 
-def test_a_chain_that_never_comes_is_said_to_be_missing_and_adds_no_root(subject, tmp_path):
+def test_a_chain_that_never_comes_is_said_to_be_missing_and_adds_no_root(collatz, tmp_path):
     recording = recorded()
-    subject.map_into(recording)
+    collatz.map_into(recording)
     # Its chain was lost, its thread exits, and the recording ends.
-    in_kernel(recording, subject.at("touch_pages"))
+    in_kernel(recording, collatz.at("touch_pages"))
     in_kernel(recording, 2)
-    recording.deferred(2, [subject.at("run_rounds"), subject.at("main")], pid=PID)
+    recording.deferred(2, [collatz.at("run_rounds"), collatz.at("main")], pid=PID)
     in_kernel(recording, 3, tid=PID + 1)
     recording.sideband(perfdata.EXIT, recording.pack("4iQ", PID, 1, PID + 1, 1, 0))
     in_kernel(recording, 4)
@@ -142,24 +142,27 @@ def test_a_chain_that_never_comes_is_said_to_be_missing_and_adds_no_root(subject
     }
     assert [len(chain) for chain in chains(dump(path))] == [1, 3, 1, 1]
     note = "deferred part of 3 call chains never came"
-    assert note in "".join(report("stacks", path)["notes"]) and note in pmuctl("dump", path).stderr
+    assert (
+        note in "".join(file_report("stacks", path)["notes"])
+        and note in pmuctl("dump", path).stderr
+    )
     for kind in "perf", "pprof", "folded", "html":
         assert note in pmuctl("export", kind, "--input", path, "-o", tmp_path / "out").stderr
 
 
-def test_a_sample_inside_execve_is_called_by_the_new_program(subject, tmp_path):
+def test_a_sample_inside_execve_is_called_by_the_new_program(collatz, tmp_path):
     recording = recorded()
     in_kernel(recording, 1)
-    subject.map_into(recording)
-    recording.deferred(1, [subject.at("main")], pid=PID)
+    collatz.map_into(recording)
+    recording.deferred(1, [collatz.at("main")], pid=PID)
     stacks = read_folded(export("folded", recording.write(tmp_path / "in.data")))
     assert stacks == {("main", "[kernel.kallsyms]"): 1000}
 
 
-def test_a_chain_that_perf_has_joined_is_in_user_space(subject, tmp_path):
+def test_a_chain_that_perf_has_joined_is_in_user_space(collatz, tmp_path):
     recording = recorded()
-    subject.map_into(recording)
-    user = [subject.at("run_rounds"), subject.at("main")]
+    collatz.map_into(recording)
+    user = [collatz.at("run_rounds"), collatz.at("main")]
     chain = [CONTEXT_KERNEL, IN_KERNEL, CONTEXT_USER_DEFERRED, *user]
     recording.sample(pid=PID, mode=KERNEL, ip=IN_KERNEL, callchain=chain)
     stacks = read_folded(export("folded", recording.write(tmp_path / "in.data")))

@@ -5,8 +5,7 @@ import re
 
 import pytest
 
-from support.harness import pmuctl, pmuctl_json
-from support.recordings import shared
+from support.harness import pmuctl, pmuctl_json, shared_data
 
 
 def widths(text):
@@ -71,11 +70,11 @@ def samples(size):
 
 
 def test_these_widths_are_those_of_the_published_layouts():
-    text = shared("layouts/hermonprm_performance_monitors_st.txt").read_text()
+    text = shared_data("layouts/hermonprm_performance_monitors_st.txt").read_text()
     rows = re.findall(r"^pseudo_bit_t\t(\w+) \[(\w+)\]", text, re.M)
     assert [(name, int(width, 16)) for name, width in rows] == list(HERMON.items())
     rows = re.findall(
-        r"^__u\d+\t(\w+):? ?(\d*)", shared("layouts/runtime_instr_cb.txt").read_text(), re.M
+        r"^__u\d+\t(\w+):? ?(\d*)", shared_data("layouts/runtime_instr_cb.txt").read_text(), re.M
     )
     assert [(name, int(width or 64)) for name, width in rows] == list(RI.items())
 
@@ -141,7 +140,7 @@ def test_bad_input_is_refused_with_its_cause(arguments, cause):
     assert cause in done.stderr and done.stdout == ""
 
 
-def test_a_word_is_still_one_argument():
+def test_a_kind_that_is_one_word_takes_only_one_argument():
     assert "one number" in pmuctl("decode", "branch", "00", "00", status=2).stderr
 
 
@@ -187,6 +186,6 @@ def test_people_are_told_every_broken_rule_by_decode_and_by_compose():
     assert ["mode", "m", "3", "32-35", "0x0", "cycles"] in [r.split()[:6] for r in text.split("\n")]
 
     bad = pmuctl("compose", "s390-ri", "v", "s", "ps", "pc", "rla=0xfff", "suppr_y")
-    verdict = pmuctl("decode", "s390-ri", bad.stdout).stdout.split("refuse this block:\n")[1]
-    for lines in verdict.splitlines(), bad.stderr.splitlines():
+    refusal = pmuctl("decode", "s390-ri", bad.stdout).stdout.split("refuse this block:\n")[1]
+    for lines in refusal.splitlines(), bad.stderr.splitlines():
         assert len(lines) == 2 and "pstate_set_buf" in lines[0] and "suppr_y" in lines[1]

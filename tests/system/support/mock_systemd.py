@@ -6,20 +6,20 @@ import signal
 import socket
 import threading
 
-from support.harness import PATIENCE
+from support.harness import TIMEOUT_S, wait_for_exit
 
 FIRST_FD = 3
 
 
-class Manager:
+class MockSystemd:
     def __init__(self, daemon):
         self.daemon = daemon
         self.store = []
         self.listener = socket.create_server(str(daemon.socket), family=socket.AF_UNIX)
-        self.address = str(daemon.folder / "notify")
+        self.address = str(daemon.directory / "notify")
         self.notify = socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM)
         self.notify.bind(self.address)
-        self.settled = threading.Event()
+        self.synced = threading.Event()
         self.ready = threading.Event()
         self.thread = threading.Thread(target=self.listen, daemon=True)
         self.thread.start()
@@ -37,8 +37,8 @@ class Manager:
                 self.drop(lambda name: name == fields["FDNAME"])
             elif "READY" in fields:
                 self.ready.set()
-            elif "SETTLE" in fields:
-                self.settled.set()
+            elif "SYNC" in fields:
+                self.synced.set()
             elif "END" in fields:
                 return
 
@@ -48,14 +48,14 @@ class Manager:
                 os.close(fd)
         self.store = [(name, fd) for name, fd in self.store if not condition(name)]
 
-    def settle(self):
+    def sync(self):
         """Returns once all that the daemon has sent so far has been acted on."""
-        self.settled.clear()
-        self.notify.sendto(b"SETTLE=1", self.address)
-        assert self.settled.wait(PATIENCE)
+        self.synced.clear()
+        self.notify.sendto(b"SYNC=1", self.address)
+        assert self.synced.wait(TIMEOUT_S)
 
     def names(self):
-        self.settle()
+        self.sync()
         return [name for name, _ in self.store]
 
     def saved_state(self):
@@ -64,7 +64,7 @@ class Manager:
         return max(files, key=lambda fd: os.fstat(fd).st_size)
 
     def passing_descriptors(self, wrapper):
-        """The options with which the daemon is started."""
+        """The options for Daemon.spawn() that pass the socket and the stored descriptors."""
         names, fds = zip(("varlink", self.listener.fileno()), *self.store)
 
         def renumber():
@@ -82,11 +82,11 @@ class Manager:
         return self.daemon.start(*arguments, **self.passing_descriptors(wrapper))
 
     def launch(self, wrapper=()):
-        """For a start that may fail. Returns whether the daemon is running."""
-        self.settle()
+        """Like start(), where the daemon may refuse to start. Returns whether it is running."""
+        self.sync()
         self.ready.clear()
         self.daemon.spawn(**self.passing_descriptors(wrapper))
-        for _ in range(PATIENCE * 200):
+        for _ in range(TIMEOUT_S * 200):
             if self.ready.wait(0.005) or "counted\n" in self.daemon.log():
                 return True
             if self.daemon.process.poll() is not None:
@@ -95,9 +95,9 @@ class Manager:
 
     def end(self, number=signal.SIGKILL):
         self.daemon.process.send_signal(number)
-        status = self.daemon.process.wait(PATIENCE)
+        status = wait_for_exit(self.daemon.process)
         assert status == (-signal.SIGKILL if number == signal.SIGKILL else 0), self.daemon.log()
-        self.settle()
+        self.sync()
 
     def close(self):
         try:

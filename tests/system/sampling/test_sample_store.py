@@ -1,0 +1,104 @@
+"""The sample store: the time that a query covers, and what is evicted."""
+
+import time
+
+import pytest
+
+from support.harness import wait_for
+from support.sampling import (
+    EVERY_FAULT,
+    configure,
+    events_in,
+    notes,
+    only_sampler,
+    run_sampled,
+    sampling_status,
+    wait_for_readers,
+    write_profile,
+)
+
+pytestmark = pytest.mark.usefixtures("drop_samples")
+
+
+def test_a_reports_time_begins_when_its_cgroup_was_first_matched(daemon, cgroups, fault_report):
+    cgroups.make("b")
+    daemon.start()
+    began_ns = time.time_ns()
+    write_profile(daemon, cgroups.path("b"), EVERY_FAULT, "later")
+    daemon.reload()
+    assert fault_report("a")["fromNs"] < began_ns < fault_report("b")["fromNs"]
+
+
+def test_the_window_of_a_new_cgroup_is_not_cut_to_its_age(daemon, cgroups, fault_report):
+    daemon.start()
+    time.sleep(1)
+    made_ns = time.time_ns()
+    cgroups.make("a/new")
+    run_sampled(cgroups, "a/new", "fault", 100)
+    assert fault_report("a/new")["fromNs"] < made_ns - 900_000_000
+
+
+def test_since_leaves_out_what_is_older(daemon, cgroups, fault_report):
+    daemon.start()
+    run_sampled(cgroups, "a", "fault", 100)
+    time.sleep(1)
+    began = time.monotonic()
+    run_sampled(cgroups, "a", "fault", 200)
+    recent = fault_report(sinceMs=int((time.monotonic() - began) * 1000) + 800)
+    assert (events_in(recent), events_in(fault_report())) == (200, 300)
+    assert "Sampling began only" in notes(fault_report(sinceMs=600_000))
+
+
+def test_old_samples_go_and_take_their_dsos_with_them(daemon, cgroups, fault_report):
+    daemon.start()
+    run_sampled(cgroups, "a", "fault", 100)
+    wait_for_readers(daemon)
+    assert sampling_status(daemon)["history"]["binaries"] > 0
+    configure(daemon, History="1s")
+    daemon.reload()
+    wait_for(lambda: sampling_status(daemon)["history"]["binaries"] == 0)
+    assert sampling_status(daemon)["history"]["bytes"] == 0
+    assert fault_report()["samples"] == 0
+
+
+@pytest.mark.parametrize("n_children", [0, 100])
+def test_a_noisy_cgroup_evicts_only_itself_however_many_children_it_makes(
+    daemon, cgroups, fault_report, n_children
+):
+    configure(daemon, HistoryMemoryMax="1M")
+    noisy = [f"a-noisy/{i}" for i in range(n_children)] or ["a-noisy"]
+    cgroups.make(*noisy)
+    daemon.start()
+    run_sampled(cgroups, "a", "fault", 3000)
+    for name in noisy:
+        run_sampled(cgroups, name, "fault", 40000 // len(noisy))
+
+    history = sampling_status(daemon)["history"]
+    assert history["bytes"] <= 1 << 20 and history["evicted"] > 25000
+    assert history["samples"] + history["evicted"] == only_sampler(daemon)["stored"]
+    assert events_in(fault_report()) == 3000 and "HistoryMemoryMax" not in notes(fault_report())
+    assert "HistoryMemoryMax" in notes(fault_report("a-noisy"))
+
+
+def test_after_an_eviction_a_report_covers_the_time_that_it_says(daemon, cgroups, fault_report):
+    configure(daemon, HistoryMemoryMax="1M")
+    cgroups.make("a/quiet")
+    daemon.start()
+    run_sampled(cgroups, "a/quiet", "fault", 100)
+    began_ns = time.time_ns()
+    while sampling_status(daemon)["history"]["evicted"] == 0:
+        run_sampled(cgroups, "a", "fault", 10000)
+    result = fault_report()
+    assert result["fromNs"] > began_ns and result["cgroups"] == 1
+    assert f"last {(result['toNs'] - result['fromNs']) / 1e9:.1f} s are covered" in notes(result)
+    assert events_in(fault_report("a/quiet")) == 100
+
+
+def test_a_cgroup_that_has_had_all_its_samples_dropped_is_not_called_idle(
+    daemon, cgroups, fault_report
+):
+    configure(daemon, HistoryMemoryMax="256K")
+    daemon.start()
+    cgroups.run("a", "churn", 1000)
+    result = fault_report("a/c*")
+    assert 0 < result["cgroups"] < 1000 and "all their samples dropped" in notes(result)
