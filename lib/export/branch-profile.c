@@ -84,10 +84,10 @@ static uint64_t spot_of(struct maps *maps, uint32_t pid, uint64_t address)
 {
 	const struct dso_offset place = maps_resolve(maps, pid, address, CPUMODE_ANY);
 
-	if (!place.file || place.file->kind != DSO_FILE || place.offset >> OFFSET_BITS ||
-	    (place.file->index + 1) >> (64 - OFFSET_BITS))
+	if (!place.dso || place.dso->kind != DSO_FILE || place.offset >> OFFSET_BITS ||
+	    (place.dso->index + 1) >> (64 - OFFSET_BITS))
 		return SPOT_NONE;
-	return (uint64_t)place.file->index << OFFSET_BITS | place.offset;
+	return (uint64_t)place.dso->index << OFFSET_BITS | place.offset;
 }
 
 static size_t file_of(uint64_t spot)
@@ -176,7 +176,7 @@ static int site_of(struct collector *collector, uint64_t spot, uint32_t *ret)
 
 static bool is_stub(const struct location *site)
 {
-	return site->function->name && text_ends_with(site->function->name, "@plt");
+	return site->symbol->name && text_ends_with(site->symbol->name, "@plt");
 }
 
 /* Once all are looked up. NULL for a spot outside the program. */
@@ -271,7 +271,7 @@ static int keep_runs(struct collector *collector, double scale, struct branch_pr
 		const struct location *end = known_site(collector, seen->key.b);
 
 		/* A stack with a gap in it seems to run from one function into another. */
-		if (!start || !end || start->function != end->function || is_stub(start))
+		if (!start || !end || start->symbol != end->symbol || is_stub(start))
 			continue;
 
 		struct fallthrough *run =
@@ -279,7 +279,7 @@ static int keep_runs(struct collector *collector, double scale, struct branch_pr
 
 		if (!run)
 			return -ENOMEM;
-		if (origin && origin->function == start->function)
+		if (origin && origin->symbol == start->symbol)
 			run->from_inside += seen->count * scale;
 		else
 			run->from_outside += seen->count * scale;

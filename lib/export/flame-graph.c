@@ -67,7 +67,7 @@ int flame_graph_add_stack(struct flame_graph *graph, uint32_t base, const struct
 	for (uint32_t index = sum->leaf; index != CALL_NODE_NONE;) {
 		const struct call_node *call = call_tree_node(&stacks->tree, index);
 		const struct symbol *function =
-			symbolizer_location(stacks->symbols, call->site)->function;
+			symbolizer_location(stacks->symbols, call->location)->symbol;
 
 		graph->path[depth++] = graph->function_labels[function->index];
 		index = call->parent;
@@ -82,7 +82,7 @@ int flame_graph_add_stack(struct flame_graph *graph, uint32_t base, const struct
 
 void flame_graph_frame_name(struct buffer *out, const struct symbol *function)
 {
-	const char *file = function->file ? basename(function->file->path) : "";
+	const char *file = function->dso ? basename(function->dso->path) : "";
 
 	if (function->name && function->name[0] != '\0')
 		buffer_puts(out, function->name);

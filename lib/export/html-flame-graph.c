@@ -37,8 +37,8 @@ static int label_function(struct flame_graph *graph, const struct symbol *functi
 	flame_graph_frame_name(&name, function);
 	if (name.failed)
 		return -ENOMEM;
-	return add_label(graph, buffer_text(&name), function->file ? function->file->path : NULL,
-	                 kind_of(function->file), ret);
+	return add_label(graph, buffer_text(&name), function->dso ? function->dso->path : NULL,
+	                 kind_of(function->dso), ret);
 }
 
 static int descend_to(struct flame_graph *graph, uint32_t *node, const char *name, const char *kind)

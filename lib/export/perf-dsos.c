@@ -30,17 +30,17 @@ int perf_dsos_observe(struct perf_dsos *dsos, const struct record *record)
 
 	const struct map *mapping = maps_find(dsos->maps, record->pid, map->start, CPUMODE_USER);
 
-	if (!mapping || mapping->file->kind != DSO_FILE)
+	if (!mapping || mapping->dso->kind != DSO_FILE)
 		return 0;
 
 	/* One whose file is lost has no inode, and gets a key that no record has. */
 	struct perf_dso *binary =
 		map->inode != 0 ? hashmap_ensure(&dsos->rows, device_of(map), map->inode)
-				: hashmap_ensure(&dsos->rows, UINT64_MAX, mapping->file->index);
+				: hashmap_ensure(&dsos->rows, UINT64_MAX, mapping->dso->index);
 
 	if (!binary)
 		return -ENOMEM;
-	binary->file = mapping->file;
+	binary->file = mapping->dso;
 	return 0;
 }
 

@@ -16,10 +16,10 @@ int pprof_locations_observe(struct hashmap *mappings, struct maps *maps,
 		maps_find(maps, record->pid, record->mmap.start, record_cpumode(record));
 
 	/* Of the other kinds, an offset is the address already. */
-	if (!found || found->file->kind > DSO_VDSO || hashmap_get(mappings, found->file->index, 0))
+	if (!found || found->dso->kind > DSO_VDSO || hashmap_get(mappings, found->dso->index, 0))
 		return 0;
 
-	struct pprof_mapping *mapping = hashmap_ensure(mappings, found->file->index, 0);
+	struct pprof_mapping *mapping = hashmap_ensure(mappings, found->dso->index, 0);
 
 	if (!mapping)
 		return -ENOMEM;
@@ -32,15 +32,15 @@ int pprof_locations_observe(struct hashmap *mappings, struct maps *maps,
 static int cover_site(struct hashmap *mappings, const struct location *site)
 {
 	const size_t known = mappings->count;
-	struct pprof_mapping *mapping = hashmap_ensure(mappings, site->place.file->index, 0);
+	struct pprof_mapping *mapping = hashmap_ensure(mappings, site->position.dso->index, 0);
 
 	if (!mapping)
 		return -ENOMEM;
-	mapping->first = mappings->count > known ? site->place.offset
-	                                         : MIN(mapping->first, site->place.offset);
-	mapping->last = MAX(mapping->last, site->place.offset);
-	mapping->file = site->place.file;
-	mapping->has_functions |= site->function->name != NULL;
+	mapping->first = mappings->count > known ? site->position.offset
+	                                         : MIN(mapping->first, site->position.offset);
+	mapping->last = MAX(mapping->last, site->position.offset);
+	mapping->file = site->position.dso;
+	mapping->has_functions |= site->symbol->name != NULL;
 	mapping->has_lines |= site->source != NULL;
 	return 0;
 }
@@ -93,7 +93,7 @@ static int write_mappings(struct hashmap *mappings, const struct symbolizer *sym
 static int write_function(struct hashmap *functions, const struct location *site,
                           struct pprof_encoder *message, uint32_t *ret_id, struct pmud_error *error)
 {
-	const struct symbol *function = site->function;
+	const struct symbol *function = site->symbol;
 	const uint32_t source = pprof_encoder_string(message, site->source);
 	const size_t known = functions->count;
 	const struct hash_key *row = hashmap_ensure(functions, function->index, source);
@@ -121,12 +121,13 @@ static int write_location(const struct hashmap *mappings, uint32_t number,
                           struct pprof_encoder *message, struct pmud_error *error)
 {
 	const struct pprof_mapping *mapping =
-		site->place.file ? hashmap_get(mappings, site->place.file->index, 0) : NULL;
+		site->position.dso ? hashmap_get(mappings, site->position.dso->index, 0) : NULL;
 	struct buffer *item = &message->item;
 
 	protobuf_number(item, LOCATION_ID, (uint64_t)number + 1);
 	protobuf_number(item, LOCATION_MAPPING, mapping ? mapping->id : 0);
-	protobuf_number(item, LOCATION_ADDRESS, site->place.offset + (mapping ? mapping->bias : 0));
+	protobuf_number(item, LOCATION_ADDRESS,
+	                site->position.offset + (mapping ? mapping->bias : 0));
 	if (function_id != 0) {
 		protobuf_number(&message->part, LINE_FUNCTION, function_id);
 		protobuf_number(&message->part, LINE_NUMBER, site->line);
@@ -142,7 +143,7 @@ int pprof_locations_write(struct hashmap *mappings, const struct symbolizer *sym
 	const size_t n_sites = symbolizer_n_locations(symbols);
 
 	for (uint32_t i = 0; i < n_sites; i++)
-		if (symbolizer_location(symbols, i)->place.file &&
+		if (symbolizer_location(symbols, i)->position.dso &&
 		    cover_site(mappings, symbolizer_location(symbols, i)) < 0)
 			return error_oom(error);
 
@@ -152,7 +153,7 @@ int pprof_locations_write(struct hashmap *mappings, const struct symbolizer *sym
 		const struct location *site = symbolizer_location(symbols, i);
 		uint32_t function_id = 0;
 
-		if (site->function->name)
+		if (site->symbol->name)
 			r = write_function(&functions, site, message, &function_id, error);
 		if (r == 0)
 			r = write_location(mappings, i, site, function_id, message, error);

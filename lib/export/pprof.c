@@ -322,7 +322,8 @@ static int write_samples(struct pprof *pprof, struct pmud_error *error)
 
 		for (uint32_t node = sum->leaf; node != CALL_NODE_NONE;
 		     node = call_tree_node(&stacks->tree, node)->parent)
-			protobuf_varint(locations, call_tree_node(&stacks->tree, node)->site + 1);
+			protobuf_varint(locations,
+			                call_tree_node(&stacks->tree, node)->location + 1);
 		r = write_sample(pprof, sum->owner, &values, error);
 	}
 	for (size_t i = 0; r == 0 && i < pprof->mispredictions.count; i++) {

@@ -6,74 +6,74 @@
 #include <sys/param.h>
 
 enum {
-	/* For the queue, and again for what is kept outside it. */
-	FOOTPRINT_MAX = 128 * 1024 * 1024,
-	/* The mark and the cookie. */
+	/* The limit on queued_bytes, and also that on unqueued_bytes. */
+	MEMORY_MAX = 128 * 1024 * 1024,
+	/* The marker and the cookie. */
 	DEFERRAL_WORDS = 2
 };
 
-struct held_record {
-	TAILQ_ENTRY(held_record) in_queue;
-	STAILQ_ENTRY(held_record) in_thread;
-	/* The thread whose chain it waits for, or NULL. */
+struct pending_record {
+	TAILQ_ENTRY(pending_record) in_queue;
+	STAILQ_ENTRY(pending_record) in_thread;
+	/* The thread whose callchain this sample waits for, or NULL if the record is complete. */
 	struct deferred_thread *thread;
-	/* It waits outside the queue, so that later records need not be held. */
-	bool is_set_aside;
+	/* A parked sample was taken out of a full queue, so that later records can pass it. */
+	bool is_parked;
 	const struct evsel *event;
 	uint8_t *bytes;
 	size_t size;
 };
 
 struct deferred_thread {
-	STAILQ_HEAD(, held_record) waiting;
-	/* Its latest chain. A sample that is taken just after that was written refers to it too. */
+	STAILQ_HEAD(, pending_record) waiting;
+	/* Its latest callchain. A sample taken just after that was written has its cookie too. */
 	struct record_deferred chain;
 };
 
-static size_t footprint_of(const struct held_record *held)
+static size_t memory_of(const struct pending_record *pending)
 {
-	return sizeof(*held) + held->size;
+	return sizeof(*pending) + pending->size;
 }
 
-static void held_free(struct held_record *held)
+static void pending_free(struct pending_record *pending)
 {
-	free(held->bytes);
-	free(held);
+	free(pending->bytes);
+	free(pending);
 }
 
-static void forget_chain(struct data_deferred *deferred, struct deferred_thread *thread)
+static void free_callchain(struct deferred_callchains *deferred, struct deferred_thread *thread)
 {
-	deferred->set_aside -= thread->chain.n_frames * sizeof(uint64_t);
+	deferred->unqueued_bytes -= thread->chain.n_frames * sizeof(uint64_t);
 	free((void *)thread->chain.frames);
 	thread->chain = (struct record_deferred){};
 }
 
-void data_deferred_init(struct data_deferred *deferred,
-                        int (*give)(void *context, struct record *record), void *context)
+void deferred_callchains_init(struct deferred_callchains *deferred,
+                              int (*deliver)(void *context, struct record *record), void *context)
 {
-	*deferred = (struct data_deferred){ .give = give, .context = context };
+	*deferred = (struct deferred_callchains){ .deliver = deliver, .context = context };
 	TAILQ_INIT(&deferred->queue);
 }
 
-void data_deferred_deinit(struct data_deferred *deferred)
+void deferred_callchains_deinit(struct deferred_callchains *deferred)
 {
 	for (size_t i = 0; i < id_map_count(&deferred->threads); i++) {
 		struct deferred_thread *thread = id_map_at(&deferred->threads, i);
 
-		for (struct held_record *held = STAILQ_FIRST(&thread->waiting), *next = NULL; held;
-		     held = next) {
-			next = STAILQ_NEXT(held, in_thread);
-			if (held->is_set_aside)
-				held_free(held);
+		for (struct pending_record *pending = STAILQ_FIRST(&thread->waiting), *next = NULL;
+		     pending; pending = next) {
+			next = STAILQ_NEXT(pending, in_thread);
+			if (pending->is_parked)
+				pending_free(pending);
 		}
-		forget_chain(deferred, thread);
+		free_callchain(deferred, thread);
 		free(thread);
 	}
 	id_map_deinit(&deferred->threads);
-	for (struct held_record *held = TAILQ_FIRST(&deferred->queue), *next = NULL; held;
-	     held = next) {
-		next = TAILQ_NEXT(held, in_queue);
-		held_free(held);
+	for (struct pending_record *pending = TAILQ_FIRST(&deferred->queue), *next = NULL; pending;
+	     pending = next) {
+		next = TAILQ_NEXT(pending, in_queue);
+		pending_free(pending);
 	}
 }
 
@@ -93,8 +93,8 @@ static uint64_t cookie_of(const struct record *record)
 	               : record->deferred.cookie;
 }
 
-/* Where a deferred record does not name its thread, each cookie counts as a thread. */
-static struct deferred_thread *thread_of(struct data_deferred *deferred,
+/* Finds or adds the record's thread. If records have no TID, each cookie counts as a thread. */
+static struct deferred_thread *thread_of(struct deferred_callchains *deferred,
                                          const struct record *record)
 {
 	const struct perf_event_attr *attr = &record->event->attr;
@@ -114,147 +114,150 @@ static struct deferred_thread *thread_of(struct data_deferred *deferred,
 	return thread;
 }
 
-/* It was decoded before it was held, so this cannot fail. */
-static struct record decode(const struct held_record *held)
+/* The record was decoded once before it was queued, so this cannot fail. */
+static struct record decode_pending(const struct pending_record *pending)
 {
 	struct record record = {};
 
-	record_decode(held->event, held->bytes, held->size, &record, NULL);
+	record_decode(pending->event, pending->bytes, pending->size, &record, NULL);
 	return record;
 }
 
-/* Puts the chain in the place of the mark and the cookie if it is the sample's, and else nothing.
+/*
+ * Replaces the sample's marker and cookie with the chain's frames. If chain is NULL or has another
+ * cookie, it only removes them.
  */
-static int complete(struct data_deferred *deferred, struct held_record *held,
-                    const struct record_deferred *chain)
+static int merge_callchain(struct deferred_callchains *deferred, struct pending_record *pending,
+                           const struct record_deferred *chain)
 {
-	const struct record record = decode(held);
+	const struct record record = decode_pending(pending);
 	const struct record_sample *sample = &record.sample;
 	const size_t word = sizeof(uint64_t);
-	const size_t start = (size_t)((const uint8_t *)sample->callchain - held->bytes);
-	const size_t mark = start + (sample->n_callchain - DEFERRAL_WORDS) * word;
-	const size_t rest = held->size - mark - DEFERRAL_WORDS * word;
-	const bool is_its_own = chain && chain->cookie == cookie_of(&record);
+	const size_t start = (size_t)((const uint8_t *)sample->callchain - pending->bytes);
+	const size_t marker = start + (sample->n_callchain - DEFERRAL_WORDS) * word;
+	const size_t rest = pending->size - marker - DEFERRAL_WORDS * word;
+	const bool matches = chain && chain->cookie == cookie_of(&record);
 	const size_t n_frames =
-		is_its_own ? MIN(chain->n_frames, (RECORD_SIZE_MAX - mark - rest) / word - 1) : 0;
+		matches ? MIN(chain->n_frames, (RECORD_SIZE_MAX - marker - rest) / word - 1) : 0;
 	const size_t n_added = n_frames > 0 ? 1 + n_frames : 0;
 	const uint64_t length = sample->n_callchain - DEFERRAL_WORDS + n_added;
 	const uint64_t user = PERF_CONTEXT_USER;
-	const uint16_t size = (uint16_t)(mark + n_added * word + rest);
+	const uint16_t size = (uint16_t)(marker + n_added * word + rest);
 	uint8_t *bytes = malloc(size);
 
 	if (!bytes)
 		return -ENOMEM;
-	memcpy(bytes, held->bytes, mark);
+	memcpy(bytes, pending->bytes, marker);
 	memcpy(bytes + offsetof(struct perf_event_header, size), &size, sizeof(size));
 	memcpy(bytes + start - word, &length, word);
 	if (n_frames > 0) {
-		memcpy(bytes + mark, &user, word);
-		memcpy(bytes + mark + word, chain->frames, n_frames * word);
+		memcpy(bytes + marker, &user, word);
+		memcpy(bytes + marker + word, chain->frames, n_frames * word);
 	}
-	memcpy(bytes + size - rest, held->bytes + held->size - rest, rest);
+	memcpy(bytes + size - rest, pending->bytes + pending->size - rest, rest);
 
-	deferred->n_incomplete += !is_its_own;
-	deferred->queued = deferred->queued - held->size + size;
-	free(held->bytes);
-	held->bytes = bytes;
-	held->size = size;
+	deferred->n_incomplete += !matches;
+	deferred->queued_bytes = deferred->queued_bytes - pending->size + size;
+	free(pending->bytes);
+	pending->bytes = bytes;
+	pending->size = size;
 	return 0;
 }
 
-/* Ends the wait of all of a thread's samples. chain is NULL if none will come. */
-static int end_wait(struct data_deferred *deferred, struct deferred_thread *thread,
-                    const struct record_deferred *chain)
+/* Completes all of a thread's waiting samples. chain is NULL if none will come. */
+static int complete_waiting(struct deferred_callchains *deferred, struct deferred_thread *thread,
+                            const struct record_deferred *chain)
 {
-	for (struct held_record *held = NULL; (held = STAILQ_FIRST(&thread->waiting));) {
+	for (struct pending_record *pending = NULL; (pending = STAILQ_FIRST(&thread->waiting));) {
 		STAILQ_REMOVE_HEAD(&thread->waiting, in_thread);
-		held->thread = NULL;
-		if (held->is_set_aside) {
-			held->is_set_aside = false;
-			deferred->set_aside -= footprint_of(held);
-			deferred->queued += footprint_of(held);
-			TAILQ_INSERT_TAIL(&deferred->queue, held, in_queue);
+		pending->thread = NULL;
+		if (pending->is_parked) {
+			pending->is_parked = false;
+			deferred->unqueued_bytes -= memory_of(pending);
+			deferred->queued_bytes += memory_of(pending);
+			TAILQ_INSERT_TAIL(&deferred->queue, pending, in_queue);
 		}
-		if (complete(deferred, held, chain) < 0)
+		if (merge_callchain(deferred, pending, chain) < 0)
 			return -ENOMEM;
 	}
 	return 0;
 }
 
-/* Gives all that is not behind a waiting sample. A full queue lets records pass that sample. */
-static int drain(struct data_deferred *deferred)
+/* Delivers the records before the first waiting sample. A full queue parks that sample. */
+static int deliver_ready(struct deferred_callchains *deferred)
 {
-	struct held_record *held = TAILQ_FIRST(&deferred->queue);
+	struct pending_record *pending = TAILQ_FIRST(&deferred->queue);
 	int r = 0;
 
-	while (r >= 0 && held && (!held->thread || deferred->queued > FOOTPRINT_MAX)) {
-		if (held->thread && deferred->set_aside > FOOTPRINT_MAX &&
-		    end_wait(deferred, held->thread, NULL) < 0)
+	while (r >= 0 && pending && (!pending->thread || deferred->queued_bytes > MEMORY_MAX)) {
+		if (pending->thread && deferred->unqueued_bytes > MEMORY_MAX &&
+		    complete_waiting(deferred, pending->thread, NULL) < 0)
 			return -ENOMEM;
 
-		struct held_record *next = TAILQ_NEXT(held, in_queue);
+		struct pending_record *next = TAILQ_NEXT(pending, in_queue);
 
-		TAILQ_REMOVE(&deferred->queue, held, in_queue);
-		deferred->queued -= footprint_of(held);
-		if (held->thread) {
-			held->is_set_aside = true;
-			deferred->set_aside += footprint_of(held);
+		TAILQ_REMOVE(&deferred->queue, pending, in_queue);
+		deferred->queued_bytes -= memory_of(pending);
+		if (pending->thread) {
+			pending->is_parked = true;
+			deferred->unqueued_bytes += memory_of(pending);
 		} else {
-			struct record record = decode(held);
+			struct record record = decode_pending(pending);
 
-			r = deferred->give(deferred->context, &record);
-			held_free(held);
+			r = deferred->deliver(deferred->context, &record);
+			pending_free(pending);
 		}
-		held = next;
+		pending = next;
 	}
 	return r;
 }
 
-/* Puts a copy into the queue, before another record or with NULL at the end. */
-static struct held_record *hold(struct data_deferred *deferred, const struct record *record,
-                                struct held_record *before)
+/* Inserts a copy of the record before another, or at the end if before is NULL. */
+static struct pending_record *enqueue_copy(struct deferred_callchains *deferred,
+                                           const struct record *record,
+                                           struct pending_record *before)
 {
-	struct held_record *held = malloc(sizeof(*held));
-	uint8_t *bytes = held ? malloc(record->size) : NULL;
+	struct pending_record *pending = malloc(sizeof(*pending));
+	uint8_t *bytes = pending ? malloc(record->size) : NULL;
 
 	if (!bytes) {
-		free(held);
+		free(pending);
 		return NULL;
 	}
-	*held = (struct held_record){ .event = record->event,
-		                      .bytes = memcpy(bytes, record->bytes, record->size),
-		                      .size = record->size };
-	deferred->queued += footprint_of(held);
+	*pending = (struct pending_record){ .event = record->event,
+		                            .bytes = memcpy(bytes, record->bytes, record->size),
+		                            .size = record->size };
+	deferred->queued_bytes += memory_of(pending);
 	if (before)
-		TAILQ_INSERT_BEFORE(before, held, in_queue);
+		TAILQ_INSERT_BEFORE(before, pending, in_queue);
 	else
-		TAILQ_INSERT_TAIL(&deferred->queue, held, in_queue);
-	return held;
+		TAILQ_INSERT_TAIL(&deferred->queue, pending, in_queue);
+	return pending;
 }
 
-static int take_sample(struct data_deferred *deferred, const struct record *record)
+static int add_deferred_sample(struct deferred_callchains *deferred, const struct record *record)
 {
 	struct deferred_thread *thread = thread_of(deferred, record);
-	struct held_record *held = thread ? hold(deferred, record, NULL) : NULL;
+	struct pending_record *pending = thread ? enqueue_copy(deferred, record, NULL) : NULL;
 
-	if (!held)
+	if (!pending)
 		return -ENOMEM;
 	if (thread->chain.frames && thread->chain.cookie == cookie_of(record))
-		return complete(deferred, held, &thread->chain);
-	held->thread = thread;
-	STAILQ_INSERT_TAIL(&thread->waiting, held, in_thread);
+		return merge_callchain(deferred, pending, &thread->chain);
+	pending->thread = thread;
+	STAILQ_INSERT_TAIL(&thread->waiting, pending, in_thread);
 	return 0;
 }
 
-static int take_chain(struct data_deferred *deferred, const struct record *record)
+static int add_callchain(struct deferred_callchains *deferred, const struct record *record)
 {
 	struct deferred_thread *thread = thread_of(deferred, record);
 	const size_t size = record->deferred.n_frames * sizeof(uint64_t);
 
-	if (!thread || end_wait(deferred, thread, &record->deferred) < 0)
+	if (!thread || complete_waiting(deferred, thread, &record->deferred) < 0)
 		return -ENOMEM;
-	forget_chain(deferred, thread);
-	if (deferred->set_aside > FOOTPRINT_MAX)
+	free_callchain(deferred, thread);
+	if (deferred->unqueued_bytes > MEMORY_MAX)
 		return 0;
 
 	void *frames = malloc(size + 1);
@@ -263,7 +266,7 @@ static int take_chain(struct data_deferred *deferred, const struct record *recor
 		return -ENOMEM;
 	thread->chain = record->deferred;
 	thread->chain.frames = memcpy(frames, record->deferred.frames, size);
-	deferred->set_aside += size;
+	deferred->unqueued_bytes += size;
 	return 0;
 }
 
@@ -275,44 +278,47 @@ static bool loads_code(const struct record *record)
 	       record->mmap.executable;
 }
 
-static int take_other(struct data_deferred *deferred, const struct record *record)
+static int add_other_record(struct deferred_callchains *deferred, const struct record *record)
 {
 	struct deferred_thread *thread = id_map_get(&deferred->threads, record->tid);
-	struct held_record *first = thread ? STAILQ_FIRST(&thread->waiting) : NULL;
+	struct pending_record *first = thread ? STAILQ_FIRST(&thread->waiting) : NULL;
 
 	if (thread && record->type == PERF_RECORD_EXIT) {
-		forget_chain(deferred, thread);
-		if (end_wait(deferred, thread, NULL) < 0)
+		free_callchain(deferred, thread);
+		if (complete_waiting(deferred, thread, NULL) < 0)
 			return -ENOMEM;
 	}
-	/* A sample inside execve gets the new program's chain, so that is loaded ahead of it. */
-	if (!first || first->is_set_aside || !loads_code(record))
+	/*
+	 * A sample inside execve gets the new program's callchain, so that program's exec and mmap
+	 * records are moved ahead of the sample.
+	 */
+	if (!first || first->is_parked || !loads_code(record))
 		first = NULL;
-	return hold(deferred, record, first) ? 0 : -ENOMEM;
+	return enqueue_copy(deferred, record, first) ? 0 : -ENOMEM;
 }
 
-int data_deferred_add(struct data_deferred *deferred, struct record *record)
+int deferred_callchains_add(struct deferred_callchains *deferred, struct record *record)
 {
 	int r = 0;
 
 	if (record->type == RECORD_CALLCHAIN_DEFERRED)
-		r = take_chain(deferred, record);
+		r = add_callchain(deferred, record);
 	else if (is_deferred(record))
-		r = take_sample(deferred, record);
+		r = add_deferred_sample(deferred, record);
 	else if (id_map_count(&deferred->threads) > 0)
-		r = take_other(deferred, record);
+		r = add_other_record(deferred, record);
 	else
-		return deferred->give(deferred->context, record);
-	return r < 0 ? r : drain(deferred);
+		return deferred->deliver(deferred->context, record);
+	return r < 0 ? r : deliver_ready(deferred);
 }
 
-int data_deferred_finish(struct data_deferred *deferred)
+int deferred_callchains_finish(struct deferred_callchains *deferred)
 {
 	for (size_t i = 0; i < id_map_count(&deferred->threads); i++) {
 		struct deferred_thread *thread = id_map_at(&deferred->threads, i);
 
-		if (end_wait(deferred, thread, NULL) < 0)
+		if (complete_waiting(deferred, thread, NULL) < 0)
 			return -ENOMEM;
 	}
-	return drain(deferred);
+	return deliver_ready(deferred);
 }

@@ -1,13 +1,13 @@
 /*
- * Joins samples with their deferred call chains.
+ * Merges samples with their deferred callchains.
  *
- * With 'perf record --call-graph fp,defer' a sample's chain has the kernel's frames, and then a
- * mark and a cookie. When the thread next returns to user space, the kernel writes its frames there
- * in a record of their own, with the same cookie. That can be much later, and never comes if the
- * thread exits or the recording ends first.
+ * With 'perf record --call-graph fp,defer' a sample's callchain has the kernel's frames, then a
+ * marker and a cookie. When the thread next returns to user space, the kernel writes the user
+ * frames in a separate record with the same cookie. That can be much later, and never happens if
+ * the thread exits or the recording ends first.
  *
- * Records go in and come out in time order, so those behind a waiting sample are held too. What
- * comes out has ordinary chains, and no deferred record.
+ * Records go in and come out in time order, so those behind a waiting sample are queued too. The
+ * output has ordinary callchains and no deferred records.
  */
 #pragma once
 
@@ -16,28 +16,28 @@
 
 #include <sys/queue.h>
 
-struct data_deferred {
-	/* Gets each record when its turn has come. A negative errno is passed on. */
-	int (*give)(void *context, struct record *record);
+struct deferred_callchains {
+	/* Receives the output. A negative errno from it is returned to the caller. */
+	int (*deliver)(void *context, struct record *record);
 	void *context;
 
-	/* The first is always a sample that waits. */
-	TAILQ_HEAD(, held_record) queue;
-	/* Of struct deferred_thread. */
+	/* The first record in it is always a sample that waits for its callchain. */
+	TAILQ_HEAD(, pending_record) queue;
+	/* A struct deferred_thread for each TID. */
 	struct id_map threads;
-	/* In bytes: the queue, and what is kept outside it. */
-	size_t queued;
-	size_t set_aside;
+	/* Bytes in the queue, and bytes kept outside it: parked samples and saved callchains. */
+	size_t queued_bytes;
+	size_t unqueued_bytes;
 
-	/* Samples that were given without their frames in user space. */
+	/* Samples that were delivered without their user frames. */
 	uint64_t n_incomplete;
 };
 
-/* It must not move afterwards. */
-void data_deferred_init(struct data_deferred *deferred,
-                        int (*give)(void *context, struct record *record), void *context);
-void data_deferred_deinit(struct data_deferred *deferred);
+/* The struct must not move afterwards. */
+void deferred_callchains_init(struct deferred_callchains *deferred,
+                              int (*deliver)(void *context, struct record *record), void *context);
+void deferred_callchains_deinit(struct deferred_callchains *deferred);
 
-/* Both fail with -ENOMEM, or with what give returned. */
-int data_deferred_add(struct data_deferred *deferred, struct record *record);
-int data_deferred_finish(struct data_deferred *deferred);
+/* Both fail with -ENOMEM, or with what deliver returned. */
+int deferred_callchains_add(struct deferred_callchains *deferred, struct record *record);
+int deferred_callchains_finish(struct deferred_callchains *deferred);

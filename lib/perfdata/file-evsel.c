@@ -3,6 +3,7 @@
 #include "lib/base/array.h"
 #include "lib/base/buffer.h"
 #include "lib/base/cleanup.h"
+#include "lib/event/generic.h"
 
 #include <endian.h>
 #include <inttypes.h>
@@ -14,19 +15,8 @@ static const uint8_t member_sizes[] = {
 
 enum {
 	FLAGS_OFFSET = 40,
-	/* defer_callchain, which defer_output follows. */
+	/* The bit of defer_callchain. defer_output is the next. */
 	FLAG_DEFER_CALLCHAIN = 38
-};
-
-static const char *const generic_names[][12] = {
-	[PERF_TYPE_HARDWARE] = { "cycles", "instructions", "cache-references", "cache-misses",
-	                         "branches", "branch-misses", "bus-cycles",
-	                         "stalled-cycles-frontend", "stalled-cycles-backend",
-	                         "ref-cycles" },
-	[PERF_TYPE_SOFTWARE] = { "cpu-clock", "task-clock", "page-faults", "context-switches",
-	                         "cpu-migrations", "minor-faults", "major-faults",
-	                         "alignment-faults", "emulation-faults", "dummy", "bpf-output",
-	                         "cgroup-switches" },
 };
 
 static void swap_attr(uint8_t *bytes, size_t size)
@@ -38,14 +28,17 @@ static void swap_attr(uint8_t *bytes, size_t size)
 	for (size_t i = 0; i < ARRAY_SIZE(member_sizes); i++)
 		cursor_number(&members, &flags, member_sizes[i]);
 
-	/* The other byte order hands out bit-fields from the other end. */
+	/* In the other byte order, the compiler allocates bit-fields from the other end. */
 	memcpy(&flags, bytes + FLAGS_OFFSET, sizeof(flags));
 	for (int bit = 0; bit < 64; bit++)
 		mirrored |= (flags >> bit & 1) << (63 - bit);
 	memcpy(bytes + FLAGS_OFFSET, &mirrored, sizeof(mirrored));
 }
 
-/* A replay joins deferred chains with their samples, and older perfs refuse an attr with these. */
+/*
+ * Clears the two flags for deferred callchains. A replay merges those into their samples, and older
+ * perf versions refuse an exported attr that has the flags.
+ */
 static void clear_deferral(uint8_t *bytes)
 {
 	const int shift =
@@ -57,8 +50,8 @@ static void clear_deferral(uint8_t *bytes)
 	memcpy(bytes + FLAGS_OFFSET, &flags, sizeof(flags));
 }
 
-/* A size of 0 is the kernel's first, unless the attr is known to fill the cursor. */
-static int take_attr(struct evsel *event, struct cursor *cursor, bool fills_cursor)
+/* An attr.size of 0 means PERF_ATTR_SIZE_VER0, unless the attr is known to fill the cursor. */
+static int read_attr(struct evsel *evsel, struct cursor *cursor, bool fills_cursor)
 {
 	struct cursor start = *cursor;
 
@@ -80,50 +73,42 @@ static int take_attr(struct evsel *event, struct cursor *cursor, bool fills_curs
 	if (cursor->swap)
 		swap_attr(bytes, size);
 	clear_deferral(bytes);
-	memcpy(&event->attr, bytes, MIN(size, sizeof(event->attr)));
-	/* The one flag of two bits, which mirroring has exchanged. */
-	if (cursor->swap && (event->attr.precise_ip == 1 || event->attr.precise_ip == 2))
-		event->attr.precise_ip ^= 3;
+	memcpy(&evsel->attr, bytes, MIN(size, sizeof(evsel->attr)));
+	/* precise_ip is the only flag of two bits, and mirroring has exchanged them. */
+	if (cursor->swap && (evsel->attr.precise_ip == 1 || evsel->attr.precise_ip == 2))
+		evsel->attr.precise_ip ^= 3;
 
-	if (size > sizeof(event->attr)) {
-		event->attr_tail_size = size - sizeof(event->attr);
-		memmove(bytes, bytes + sizeof(event->attr), event->attr_tail_size);
-		event->attr_tail = TAKE(bytes);
+	if (size > sizeof(evsel->attr)) {
+		evsel->attr_tail_size = size - sizeof(evsel->attr);
+		memmove(bytes, bytes + sizeof(evsel->attr), evsel->attr_tail_size);
+		evsel->attr_tail = TAKE(bytes);
 	}
 	return 0;
 }
 
-int data_event_add_id(struct evsel *event, uint64_t id)
+int file_evsel_add_id(struct evsel *evsel, uint64_t id)
 {
-	uint64_t *ids = (uint64_t *)event->ids;
-	uint64_t *slot = ARRAY_APPEND(ids, event->n_ids);
+	uint64_t *ids = (uint64_t *)evsel->ids;
+	uint64_t *slot = ARRAY_APPEND(ids, evsel->n_ids);
 
 	if (!slot)
 		return -ENOMEM;
 	*slot = id;
-	event->ids = ids;
+	evsel->ids = ids;
 	return 0;
 }
 
-static int take_ids(struct evsel *event, struct cursor *cursor)
-{
-	int r = 0;
-
-	while (r >= 0 && cursor->left >= sizeof(uint64_t))
-		r = data_event_add_id(event, cursor_u64(cursor));
-	return r;
-}
-
-static char *make_up_name(const struct perf_event_attr *attr)
+static char *default_name(const struct perf_event_attr *attr)
 {
 	_cleanup_(buffer_deinit) struct buffer name = {};
 	const uint64_t config = attr->config;
-	/* On hybrid processors the upper half names the PMU. */
-	const uint32_t code = (uint32_t)config;
+	/* On hybrid processors the upper half of config selects the PMU. */
+	_cleanup_free_ char *generic = attr->type <= PERF_TYPE_SOFTWARE
+	                                       ? generic_name_of(attr->type, (uint32_t)config)
+	                                       : NULL;
 
-	if (attr->type < ARRAY_SIZE(generic_names) && code < ARRAY_SIZE(*generic_names) &&
-	    generic_names[attr->type][code])
-		buffer_puts(&name, generic_names[attr->type][code]);
+	if (generic)
+		buffer_puts(&name, generic);
 	else if (attr->type == PERF_TYPE_RAW)
 		buffer_printf(&name, "r%" PRIx64, config);
 	else
@@ -137,35 +122,37 @@ static char *make_up_name(const struct perf_event_attr *attr)
 	return buffer_take(&name);
 }
 
-int data_event_new(struct cursor *attr, struct cursor *ids, struct evsel **ret)
+int file_evsel_new(struct cursor *attr, struct cursor *ids, struct evsel **ret)
 {
-	struct evsel *event = calloc(1, sizeof(*event));
-	int r = event ? take_attr(event, attr, ids != NULL) : -ENOMEM;
+	struct evsel *evsel = calloc(1, sizeof(*evsel));
+	int r = evsel ? read_attr(evsel, attr, ids != NULL) : -ENOMEM;
 
-	if (r >= 0)
-		r = take_ids(event, ids ? ids : attr);
+	if (!ids)
+		ids = attr;
+	while (r >= 0 && ids->left >= sizeof(uint64_t))
+		r = file_evsel_add_id(evsel, cursor_u64(ids));
 	if (r >= 0) {
-		event->name = make_up_name(&event->attr);
-		r = event->name ? 0 : -ENOMEM;
+		evsel->name = default_name(&evsel->attr);
+		r = evsel->name ? 0 : -ENOMEM;
 	}
 	if (r < 0)
-		data_event_free(event);
+		file_evsel_free(evsel);
 	else
-		*ret = event;
+		*ret = evsel;
 	return r;
 }
 
-void data_event_free(struct evsel *event)
+void file_evsel_free(struct evsel *evsel)
 {
-	if (!event)
+	if (!evsel)
 		return;
-	free((void *)event->attr_tail);
-	free((void *)event->ids);
-	free((void *)event->name);
-	free(event);
+	free((void *)evsel->attr_tail);
+	free((void *)evsel->ids);
+	free((void *)evsel->name);
+	free(evsel);
 }
 
-int data_event_rename(struct evsel *event, const char *name)
+int file_evsel_rename(struct evsel *evsel, const char *name)
 {
 	if (*name == '\0')
 		return 0;
@@ -174,7 +161,7 @@ int data_event_rename(struct evsel *event, const char *name)
 
 	if (!copy)
 		return -ENOMEM;
-	free((void *)event->name);
-	event->name = copy;
+	free((void *)evsel->name);
+	evsel->name = copy;
 	return 0;
 }

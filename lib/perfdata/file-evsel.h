@@ -1,15 +1,17 @@
-/* One event of a perf.data file: its attr, whatever its size and byte order, and its name. */
+/* Builds an evsel from an attr in a perf.data file, whatever the attr's size and byte order. */
 #pragma once
 
 #include "lib/sample/cursor.h"
 #include "lib/sample/record.h"
 
 /*
- * Takes an attr from the cursor, and all the ids from another, or with ids NULL from what follows
- * the attr. Until it is renamed, the event has the name that perf would make up. -EBADMSG, -ENOMEM.
+ * Reads an attr from one cursor and all the IDs from the other, or from what follows the attr if
+ * ids is NULL. The evsel is named after its attr, as perf would name it, until it is renamed. Fails
+ * with -EBADMSG or -ENOMEM.
  */
-int data_event_new(struct cursor *attr, struct cursor *ids, struct evsel **ret);
-void data_event_free(struct evsel *event);
+int file_evsel_new(struct cursor *attr, struct cursor *ids, struct evsel **ret);
+void file_evsel_free(struct evsel *evsel);
 
-int data_event_add_id(struct evsel *event, uint64_t id);
-int data_event_rename(struct evsel *event, const char *name);
+/* Both fail only with -ENOMEM. An empty name is ignored. */
+int file_evsel_add_id(struct evsel *evsel, uint64_t id);
+int file_evsel_rename(struct evsel *evsel, const char *name);

@@ -14,24 +14,24 @@ enum {
 	SECTION_SIZE = 16
 };
 
-/* The first perfs', which is the same in either byte order. */
+/* The magic of the first perf versions. It is the same in either byte order. */
 #define OLD_MAGIC "PERFFILE"
 
-struct section {
+struct file_section {
 	uint64_t offset;
 	uint64_t size;
 };
 
-static struct section take_section(struct cursor *cursor)
+static struct file_section read_section(struct cursor *cursor)
 {
 	const uint64_t offset = cursor_u64(cursor);
 
-	return (struct section){ offset, cursor_u64(cursor) };
+	return (struct file_section){ offset, cursor_u64(cursor) };
 }
 
 /* The caller frees *ret_bytes. -EBADMSG if the section is not inside the file. */
-static int load_section(const struct data_header *header, const struct data_input *input,
-                        struct section section, void **ret_bytes, struct cursor *ret)
+static int load_section(const struct perf_header *header, const struct input_file *input,
+                        struct file_section section, void **ret_bytes, struct cursor *ret)
 {
 	if (section.size > MIN(input->size, FEATURE_SIZE_MAX) ||
 	    section.offset > input->size - section.size)
@@ -46,19 +46,19 @@ static int load_section(const struct data_header *header, const struct data_inpu
 	return 0;
 }
 
-static int read_event(struct data_header *header, const struct data_input *input,
+static int read_evsel(struct perf_header *header, const struct input_file *input,
                       struct cursor *table, size_t attr_size)
 {
 	struct cursor attr = { cursor_take(table, attr_size, 1), attr_size, .swap = header->swap };
 	_cleanup_free_ void *bytes = NULL;
 	struct cursor ids = {};
-	const int r = load_section(header, input, take_section(table), &bytes, &ids);
+	const int r = load_section(header, input, read_section(table), &bytes, &ids);
 
-	return r < 0 ? r : data_header_add_event(header, &attr, &ids);
+	return r < 0 ? r : perf_header_add_evsel(header, &attr, &ids);
 }
 
-static int read_events(struct data_header *header, const struct data_input *input,
-                       struct section section, uint64_t entry_size, struct pmud_error *error)
+static int read_evsels(struct perf_header *header, const struct input_file *input,
+                       struct file_section section, uint64_t entry_size, struct pmud_error *error)
 {
 	_cleanup_free_ void *bytes = NULL;
 	struct cursor table = {};
@@ -68,8 +68,8 @@ static int read_events(struct data_header *header, const struct data_input *inpu
 	if (entry_size >= PERF_ATTR_SIZE_VER0 + SECTION_SIZE && section.size >= entry_size)
 		r = load_section(header, input, section, &bytes, &table);
 	for (size_t i = 0; r >= 0 && table.left >= entry_size; i++) {
-		r = read_event(header, input, &table, entry_size - SECTION_SIZE);
-		/* Or many events could all claim one large section of ids. */
+		r = read_evsel(header, input, &table, entry_size - SECTION_SIZE);
+		/* Without this limit, many events could all claim one large section of IDs. */
 		if (r >= 0 && (n_ids += header->source.events[i]->n_ids) > input->size / 8)
 			r = -EBADMSG;
 	}
@@ -81,25 +81,28 @@ static int read_events(struct data_header *header, const struct data_input *inpu
 	return r < 0 ? error_oom(error) : 0;
 }
 
-/* An entry of the table that follows the records. -EBADMSG if it or its section is not there. */
-static int locate_feature(const struct data_header *header, const struct data_input *input,
-                          uint64_t entry_offset, struct section *ret)
+/*
+ * Reads an entry of the table of features, which follows the records. -EBADMSG if the entry or its
+ * section is not inside the file.
+ */
+static int locate_feature(const struct perf_header *header, const struct input_file *input,
+                          uint64_t entry_offset, struct file_section *ret)
 {
 	_cleanup_free_ void *bytes = NULL;
 	struct cursor cursor = {};
 
-	*ret = (struct section){ entry_offset, SECTION_SIZE };
+	*ret = (struct file_section){ entry_offset, SECTION_SIZE };
 
 	const int r = load_section(header, input, *ret, &bytes, &cursor);
 
 	if (r < 0)
 		return r;
-	*ret = take_section(&cursor);
+	*ret = read_section(&cursor);
 	return ret->size > input->size || ret->offset > input->size - ret->size ? -EBADMSG : 0;
 }
 
-static int read_feature(struct data_header *header, const struct data_input *input,
-                        uint64_t feature, struct section section)
+static int read_feature(struct perf_header *header, const struct input_file *input,
+                        uint64_t feature, struct file_section section)
 {
 	_cleanup_free_ void *bytes = NULL;
 	struct cursor content = {};
@@ -113,34 +116,34 @@ static int read_feature(struct data_header *header, const struct data_input *inp
 
 	if (r < 0)
 		return r;
-	/* Some features say all they have to say by being there. */
-	return section.size == 0 ? data_header_keep_section(header, feature, bytes, 0)
-	                         : data_header_take_feature(header, feature, &content);
+	/* An empty section is kept too: some features are flags, and have no content. */
+	return section.size == 0 ? perf_header_append_section(header, feature, bytes, 0)
+	                         : perf_header_read_feature(header, feature, &content);
 }
 
 /*
- * Where perf inject makes a file of a pipe, it puts the ids and the table of events behind the
- * records. perf 6.12 writes them over the first features there, and does without those.
+ * When perf inject turns a pipe into a file, it puts the IDs and the table of attrs after the
+ * records. perf 6.12 writes them over the first feature sections, and ignores those when it reads.
  */
-static bool is_under_events(const struct data_header *header, struct section events,
-                            struct section section)
+static bool is_overwritten_by_attrs(const struct perf_header *header, struct file_section events,
+                                    struct file_section section)
 {
-	const uint64_t ids_size = id_map_count(&header->events_by_id) * sizeof(uint64_t);
+	const uint64_t ids_size = id_map_count(&header->evsels_by_id) * sizeof(uint64_t);
 
 	return events.offset >= header->end && section.size > 0 &&
 	       section.offset < events.offset + events.size &&
 	       section.offset + section.size + ids_size > events.offset;
 }
 
-static int read_features(struct data_header *header, const struct data_input *input,
-                         const struct feature_bits *features, struct section events)
+static int read_features(struct perf_header *header, const struct input_file *input,
+                         const struct feature_bits *features, struct file_section events)
 {
 	uint64_t entry_offset = header->end;
-	/* Or many features could all claim one large section. */
+	/* Without this limit, many features could all claim one large section. */
 	uint64_t unclaimed = input->size;
 
 	for (uint64_t feature = 0; feature < HEADER_FEAT_BITS; feature++) {
-		struct section section;
+		struct file_section section;
 
 		if (!feature_bits_has(features, feature))
 			continue;
@@ -150,7 +153,7 @@ static int read_features(struct data_header *header, const struct data_input *in
 		entry_offset += SECTION_SIZE;
 		if (r >= 0 && section.size > unclaimed)
 			r = -EBADMSG;
-		if (r >= 0 && is_under_events(header, events, section)) {
+		if (r >= 0 && is_overwritten_by_attrs(header, events, section)) {
 			r = record_source_note(
 				&header->source,
 				"perf inject wrote over a part of this file's header, so it "
@@ -159,18 +162,18 @@ static int read_features(struct data_header *header, const struct data_input *in
 			unclaimed -= section.size;
 			r = read_feature(header, input, feature, section);
 		}
-		if (r == -EBADMSG && !header->flaw)
-			header->flaw =
+		if (r == -EBADMSG && !header->feature_error)
+			header->feature_error =
 				text_format("the description of the recording at offset %" PRIu64
 			                    " is damaged or cut; the file has %" PRIu64 " bytes",
 			                    section.offset, input->size);
-		if (r < 0 && (r != -EBADMSG || !header->flaw))
+		if (r < 0 && (r != -EBADMSG || !header->feature_error))
 			return -ENOMEM;
 	}
 	return 0;
 }
 
-static struct feature_bits take_features(struct cursor *fixed)
+static struct feature_bits read_feature_bits(struct cursor *fixed)
 {
 	const bool is_big_endian = fixed->swap != (BYTE_ORDER == BIG_ENDIAN);
 	struct feature_bits features = {};
@@ -178,7 +181,10 @@ static struct feature_bits take_features(struct cursor *fixed)
 	for (size_t i = 0; i < ARRAY_SIZE(features.words); i++)
 		features.words[i] = cursor_u64(fixed);
 
-	/* A 32-bit big-endian perf stores the halves the other way round. All have a host name. */
+	/*
+	 * A 32-bit big-endian perf stores the halves of each word the other way round. Every file
+	 * has HEADER_HOSTNAME, so the position of that bit shows the order.
+	 */
 	if (is_big_endian && !feature_bits_has(&features, HEADER_HOSTNAME) &&
 	    feature_bits_has(&features, 32 + HEADER_HOSTNAME))
 		for (size_t i = 0; i < ARRAY_SIZE(features.words); i++)
@@ -187,33 +193,35 @@ static struct feature_bits take_features(struct cursor *fixed)
 }
 
 /*
- * A recorder fills in the size of the records when it ends. If that is 0, either it was killed, or
- * it had no records and the table of features follows at once. No record reads as an entry of that.
+ * A recorder fills in the size of the data section when it exits. If that size is 0, either it was
+ * killed, or it had no records and the table of features follows at once. No record looks like a
+ * valid entry of that table.
  */
-static bool is_unfinished(const struct data_header *header, const struct data_input *input,
-                          struct section data)
+static bool is_unfinished(const struct perf_header *header, const struct input_file *input,
+                          struct file_section data)
 {
-	struct section first;
+	struct file_section first;
 
 	return data.size == 0 && data.offset < input->size &&
 	       (locate_feature(header, input, data.offset, &first) < 0 ||
 	        first.offset <= data.offset);
 }
 
-static int read_file_header(struct data_header *header, struct data_input *input,
+static int read_file_header(struct perf_header *header, struct input_file *input,
                             struct cursor *fixed, struct pmud_error *error)
 {
 	const uint64_t entry_size = cursor_u64(fixed);
-	const struct section events = take_section(fixed);
-	const struct section data = take_section(fixed);
+	const struct file_section events = read_section(fixed);
+	const struct file_section data = read_section(fixed);
 
-	take_section(fixed);
+	/* event_types, which perf no longer uses. */
+	read_section(fixed);
 
-	const struct feature_bits features = take_features(fixed);
-	int r = input->seekable ? 0 : data_input_make_seekable(input, error);
+	const struct feature_bits features = read_feature_bits(fixed);
+	int r = input->seekable ? 0 : input_file_make_seekable(input, error);
 
 	if (r >= 0)
-		r = read_events(header, input, events, entry_size, error);
+		r = read_evsels(header, input, events, entry_size, error);
 	if (r < 0)
 		return r;
 	if (data.offset < FILE_HEADER_SIZE_MIN || data.offset > input->size)
@@ -223,7 +231,7 @@ static int read_file_header(struct data_header *header, struct data_input *input
 		                 data.offset, input->size);
 
 	header->start = data.offset;
-	header->has_parts = feature_bits_has(&features, HEADER_DIR_FORMAT);
+	header->is_dir_format = feature_bits_has(&features, HEADER_DIR_FORMAT);
 	if (is_unfinished(header, input, data)) {
 		r = text_list_add(
 			&header->source.notes,
@@ -245,10 +253,10 @@ bool file_layout_is_magic(const void *bytes)
 	       memcmp(bytes, OLD_MAGIC, sizeof(magic)) == 0;
 }
 
-int data_layout_read(struct data_header *header, struct data_input *input, struct pmud_error *error)
+int file_layout_read(struct perf_header *header, struct input_file *input, struct pmud_error *error)
 {
 	const uint8_t *bytes = NULL;
-	const ssize_t n = data_input_read(input, 0, PERF_FILE_HEADER_SIZE, &bytes);
+	const ssize_t n = input_file_read(input, 0, PERF_FILE_HEADER_SIZE, &bytes);
 
 	if (n <= 0)
 		return n < 0 ? error_set(error, (int)n, "%s", strerror((int)-n))

@@ -1,15 +1,18 @@
 /*
- * Where things are in a perf.data file: the magic, the fixed header, the table of events and the
- * table of features. What they hold goes into a struct data_header.
+ * Reads the parts of a perf.data file that are outside its records: the magic, the file header, the
+ * table of attrs and the table of feature sections. Their content goes into a struct perf_header.
  */
 #pragma once
 
 #include "lib/perfdata/input-file.h"
 #include "lib/perfdata/perf-header.h"
 
-/* Whether the first 8 bytes of a file are those of a recording. */
+/* Whether 8 bytes are the magic that a perf.data file starts with. */
 bool file_layout_is_magic(const void *bytes);
 
-/* Fails if no record could be understood without what is missing. */
-int data_layout_read(struct data_header *header, struct data_input *input,
+/*
+ * Fails only if the damage leaves no record readable. Damage to a feature section sets
+ * header->feature_error.
+ */
+int file_layout_read(struct perf_header *header, struct input_file *input,
                      struct pmud_error *error);

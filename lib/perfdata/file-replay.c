@@ -6,34 +6,34 @@
 #include <sys/param.h>
 
 enum {
-	QUEUE_FOOTPRINT_MAX = 256 * 1024 * 1024,
+	QUEUE_MEMORY_MAX = 256 * 1024 * 1024,
 	/* PERF_RECORD_MISC_LOST_SAMPLES_BPF: the user's --filter dropped them. */
 	MISC_FILTERED = 1 << 15,
 	COUNTERS_MAX = RECORD_SIZE_MAX / sizeof(uint64_t)
 };
 
-struct last_value {
+struct last_read {
 	struct hash_key key;
 	uint64_t value;
 };
 
-void data_replay_deinit(struct data_replay *replay)
+void file_replay_deinit(struct file_replay *replay)
 {
 	for (size_t i = 0; i < id_map_count(&replay->cgroup_paths); i++)
 		free(id_map_at(&replay->cgroup_paths, i));
 	id_map_deinit(&replay->cgroup_paths);
-	data_deferred_deinit(&replay->deferred);
-	data_queue_deinit(&replay->queue);
-	hashmap_deinit(&replay->last_values);
+	deferred_callchains_deinit(&replay->deferred);
+	ordered_events_deinit(&replay->queue);
+	hashmap_deinit(&replay->last_reads);
 	free(replay->counters);
 }
 
-static int add_counters(struct data_replay *replay, struct record *record)
+static int add_counters(struct file_replay *replay, struct record *record)
 {
 	struct record_sample *sample = &record->sample;
 
 	if (!replay->counters) {
-		replay->last_values = (struct hashmap)HASHMAP_OF(struct last_value);
+		replay->last_reads = (struct hashmap)HASHMAP_OF(struct last_read);
 		replay->counters = calloc(COUNTERS_MAX, sizeof(*replay->counters));
 	}
 	if (!replay->counters)
@@ -42,14 +42,14 @@ static int add_counters(struct data_replay *replay, struct record *record)
 	for (size_t i = 0; i < sample->n_reads; i++) {
 		uint64_t id = 0;
 		const uint64_t value = record_read(record, i, &id);
-		const struct evsel *event = id_map_get(&replay->header->events_by_id, id);
+		const struct evsel *event = id_map_get(&replay->header->evsels_by_id, id);
 
 		if (!event)
 			continue;
 
-		/* An inherited event is read for each thread on its own. */
-		struct last_value *last = hashmap_ensure(&replay->last_values, id,
-		                                         event->attr.inherit ? record->tid : 0);
+		/* An inherited event has a separate counter for each thread. */
+		struct last_read *last = hashmap_ensure(&replay->last_reads, id,
+		                                        event->attr.inherit ? record->tid : 0);
 
 		if (!last)
 			return -ENOMEM;
@@ -61,7 +61,7 @@ static int add_counters(struct data_replay *replay, struct record *record)
 	return 0;
 }
 
-static int remember_cgroup(struct data_replay *replay, const struct record *record)
+static int remember_cgroup(struct file_replay *replay, const struct record *record)
 {
 	char *before = id_map_get(&replay->cgroup_paths, record->new_cgroup.id);
 	char *path = strdup(record->new_cgroup.path);
@@ -74,9 +74,9 @@ static int remember_cgroup(struct data_replay *replay, const struct record *reco
 	return 0;
 }
 
-static int give_to_consumer(void *context, struct record *record)
+static int deliver_to_consumer(void *context, struct record *record)
 {
-	struct data_replay *replay = context;
+	struct file_replay *replay = context;
 
 	if (replay->first_ns == 0 && record_is_known(record))
 		replay->first_ns = record->time_ns;
@@ -98,10 +98,12 @@ static int give_to_consumer(void *context, struct record *record)
 	case PERF_RECORD_LOST_SAMPLES:
 		if (record->misc & MISC_FILTERED)
 			return 0;
-		/* perf's own, which counts again what the rings have told. */
+		/*
+		 * perf synthesized this total, which includes what the LOST records have counted.
+		 */
 		if (record->time_ns == 0 && record->misc == 0 &&
 		    (record->event->attr.read_format & RECORD_FORMAT_LOST)) {
-			replay->lost_in_all += record->lost;
+			replay->lost_total += record->lost;
 			return 0;
 		}
 		break;
@@ -111,108 +113,114 @@ static int give_to_consumer(void *context, struct record *record)
 	return replay->consumer(replay->context, record, replay->error);
 }
 
-void data_replay_init(struct data_replay *replay, struct data_header *header,
-                      struct data_input *input, record_consumer consumer, void *context,
+void file_replay_init(struct file_replay *replay, struct perf_header *header,
+                      struct input_file *input, record_consumer consumer, void *context,
                       struct pmud_error *error)
 {
-	*replay = (struct data_replay){ .header = header,
+	*replay = (struct file_replay){ .header = header,
 		                        .input = input,
 		                        .consumer = consumer,
 		                        .context = context,
 		                        .error = error };
-	data_deferred_init(&replay->deferred, give_to_consumer, replay);
+	deferred_callchains_init(&replay->deferred, deliver_to_consumer, replay);
 }
 
-static int give(struct data_replay *replay, struct record *record)
+static int deliver_record(struct file_replay *replay, struct record *record)
 {
-	const int r = data_deferred_add(&replay->deferred, record);
+	const int r = deferred_callchains_add(&replay->deferred, record);
 
 	return r == -ENOMEM ? error_oom(replay->error) : r;
 }
 
-int data_replay_skip(struct data_replay *replay, const struct data_origin *origin,
+int file_replay_skip(struct file_replay *replay, const struct record_origin *origin,
                      const char *reason)
 {
-	if (replay->n_flaws++ == 0 || origin->offset < replay->flaw_origin.offset) {
-		replay->flaw_origin = *origin;
-		error_format(&replay->flaw, "%s", reason);
+	if (replay->n_skipped++ == 0 || origin->offset < replay->skip_origin.offset) {
+		replay->skip_origin = *origin;
+		error_format(&replay->skip_reason, "%s", reason);
 	}
 	return 0;
 }
 
-static int give_queued(void *context, const struct queued_record *queued)
+static int deliver_queued(void *context, const struct ordered_event *queued)
 {
-	struct data_replay *replay = context;
+	struct file_replay *replay = context;
 	const uint8_t *bytes = queued->is_copy ? queued->bytes : NULL;
 	const ssize_t n =
 		bytes ? queued->size
-		      : data_input_read(replay->input, queued->offset, queued->size, &bytes);
-	const struct data_origin origin = { .offset = queued->offset };
-	struct pmud_error flaw;
+		      : input_file_read(replay->input, queued->offset, queued->size, &bytes);
+	const struct record_origin origin = { .offset = queued->offset };
+	struct pmud_error reason;
 	struct record record;
 
 	if (n != queued->size)
-		return data_replay_skip(replay, &origin, "a record could not be read again");
-	if (record_decode(replay->header->source.events[queued->event], bytes, queued->size,
-	                  &record, &flaw) < 0)
-		return data_replay_skip(replay, &origin, flaw.message);
-	return give(replay, &record);
+		return file_replay_skip(replay, &origin, "a record could not be read again");
+	if (record_decode(replay->header->source.events[queued->evsel], bytes, queued->size,
+	                  &record, &reason) < 0)
+		return file_replay_skip(replay, &origin, reason.message);
+	return deliver_record(replay, &record);
 }
 
-static int flush(struct data_replay *replay, uint64_t until_ns, size_t most)
+static int flush_queue(struct file_replay *replay, uint64_t until_ns, size_t max_count)
 {
-	const int r = data_queue_flush(&replay->queue, until_ns, most, give_queued, replay);
+	const int r =
+		ordered_events_flush(&replay->queue, until_ns, max_count, deliver_queued, replay);
 
 	return r == -ENOMEM ? error_oom(replay->error) : r;
 }
 
-/* A record that the recorder made up has the id 0, and the layout of the first event. */
-static const struct evsel *event_of(struct data_replay *replay, const uint8_t *bytes,
+/* A record that the recorder synthesized has the ID 0, and the layout of the first event. */
+static const struct evsel *evsel_of(struct file_replay *replay, const uint8_t *bytes,
                                     const struct perf_event_header *record)
 {
-	const struct data_header *header = replay->header;
+	const struct perf_header *header = replay->header;
 	const struct record_source *source = &header->source;
 	uint64_t id = 0;
 
 	if (source->n_events == 0)
 		return NULL;
 	if (source->n_events > 1 &&
-	    !record_peek_id(&source->events[0]->attr, bytes, record->size, &id))
-		replay->lacks_ids |= record->type == PERF_RECORD_SAMPLE;
+	    !record_peek_id(&source->events[0]->attr, bytes, record->size, &id) &&
+	    record->type == PERF_RECORD_SAMPLE)
+		replay->lacks_ids = true;
 	if (id == 0)
 		return source->events[0];
 
 	const struct evsel *event =
-		id_map_get(&header->events_by_id, header->swap ? bswap_64(id) : id);
+		id_map_get(&header->evsels_by_id, header->swap ? bswap_64(id) : id);
 
 	return event || record->type == PERF_RECORD_SAMPLE ? event : source->events[0];
 }
 
-/* Where only samples have times, the file's order is all that relates them to the rest. */
-static bool can_wait(const struct evsel *event, uint64_t time_ns)
+/*
+ * Whether the record goes through the ordered events. If only samples have times, the order in the
+ * file is all that relates them to the other records, and must be kept.
+ */
+static bool is_sortable(const struct evsel *event, uint64_t time_ns)
 {
 	return time_ns != 0 && time_ns != UINT64_MAX && event->attr.sample_id_all;
 }
 
-static int enqueue(struct data_replay *replay, const struct queued_record *queued)
+static int enqueue(struct file_replay *replay, const struct ordered_event *queued)
 {
-	if (data_queue_add(&replay->queue, queued) < 0)
+	if (ordered_events_add(&replay->queue, queued) < 0)
 		return error_oom(replay->error);
-	if (replay->queue.footprint <= QUEUE_FOOTPRINT_MAX)
+	if (replay->queue.memory_used <= QUEUE_MEMORY_MAX)
 		return 0;
 	replay->overflowed = true;
-	return flush(replay, UINT64_MAX, replay->queue.count / 2);
+	return flush_queue(replay, UINT64_MAX, replay->queue.count / 2);
 }
 
-int data_replay_add(struct data_replay *replay, const uint8_t *bytes,
-                    const struct perf_event_header *header, struct data_origin *origin, bool stays)
+int file_replay_add(struct file_replay *replay, const uint8_t *bytes,
+                    const struct perf_event_header *header, struct record_origin *origin,
+                    bool can_reread)
 {
 	const bool swap = replay->header->swap;
 	_cleanup_free_ uint8_t *copy = NULL;
-	struct pmud_error flaw;
+	struct pmud_error reason;
 	struct record record;
 
-	if (swap || !stays) {
+	if (swap || !can_reread) {
 		copy = malloc(header->size);
 		if (!copy)
 			return error_oom(replay->error);
@@ -220,54 +228,55 @@ int data_replay_add(struct data_replay *replay, const uint8_t *bytes,
 		bytes = memcpy(copy, header, sizeof(*header));
 	}
 
-	const struct evsel *event = event_of(replay, bytes, header);
+	const struct evsel *event = evsel_of(replay, bytes, header);
 
 	if (!event)
-		return data_replay_skip(replay, origin, "a record belongs to no event of the file");
+		return file_replay_skip(replay, origin, "a record belongs to no event of the file");
 
-	struct queued_record queued = { .offset = origin->offset,
-		                        .event = (uint32_t)event->index,
+	struct ordered_event queued = { .offset = origin->offset,
+		                        .evsel = (uint32_t)event->index,
 		                        .size = header->size,
 		                        .is_copy = copy };
 
-	/* The common case is decoded only once, when its turn comes. */
+	/* A sample that can be read again is decoded only once, when it leaves the queue. */
 	if (!copy && header->type == PERF_RECORD_SAMPLE)
 		queued.time_ns = record_peek_time(&event->attr, bytes, header->size);
-	if (can_wait(event, queued.time_ns)) {
-		origin->newest_ns = MAX(origin->newest_ns, queued.time_ns);
+	if (is_sortable(event, queued.time_ns)) {
+		origin->max_time_ns = MAX(origin->max_time_ns, queued.time_ns);
 		return enqueue(replay, &queued);
 	}
 
-	if ((swap ? record_decode_foreign(event, copy, header->size, &record, &flaw)
-	          : record_decode(event, bytes, header->size, &record, &flaw)) < 0)
-		return data_replay_skip(replay, origin, flaw.message);
-	if (!can_wait(event, record.time_ns))
-		return give(replay, &record);
-	/* What looks like the time of an unknown record may be anything, and must settle nothing.
+	if ((swap ? record_decode_foreign(event, copy, header->size, &record, &reason)
+	          : record_decode(event, bytes, header->size, &record, &reason)) < 0)
+		return file_replay_skip(replay, origin, reason.message);
+	if (!is_sortable(event, record.time_ns))
+		return deliver_record(replay, &record);
+	/*
+	 * The time of an unknown type of record may be garbage, so it must not advance the flush.
 	 */
 	if (record_is_known(&record))
-		origin->newest_ns = MAX(origin->newest_ns, record.time_ns);
+		origin->max_time_ns = MAX(origin->max_time_ns, record.time_ns);
 	queued.time_ns = record.time_ns;
 	if (copy)
 		queued.bytes = TAKE(copy);
 	return enqueue(replay, &queued);
 }
 
-int data_replay_end_round(struct data_replay *replay, uint64_t newest_ns)
+int file_replay_end_round(struct file_replay *replay, uint64_t max_time_ns)
 {
-	const uint64_t settled_ns = replay->settled_ns;
+	const uint64_t next_flush_ns = replay->next_flush_ns;
 
-	replay->settled_ns = newest_ns;
-	return flush(replay, settled_ns, SIZE_MAX);
+	replay->next_flush_ns = max_time_ns;
+	return flush_queue(replay, next_flush_ns, SIZE_MAX);
 }
 
-int data_replay_finish(struct data_replay *replay)
+int file_replay_finish(struct file_replay *replay)
 {
-	int r = flush(replay, UINT64_MAX, SIZE_MAX);
+	int r = flush_queue(replay, UINT64_MAX, SIZE_MAX);
 
 	if (r >= 0)
-		r = data_deferred_finish(&replay->deferred);
+		r = deferred_callchains_finish(&replay->deferred);
 	replay->header->source.lost =
-		replay->lost_in_all - MIN(replay->lost_in_all, replay->lost_in_rings);
+		replay->lost_total - MIN(replay->lost_total, replay->lost_in_rings);
 	return r == -ENOMEM ? error_oom(replay->error) : r;
 }

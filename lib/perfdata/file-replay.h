@@ -1,6 +1,7 @@
 /*
- * One pass over the kernel's records of a perf.data file: finds each one's event, puts them in time
- * order, and adds what only earlier records can tell, such as a cgroup's path.
+ * One pass over the kernel's records in a perf.data file. It finds each record's evsel, puts the
+ * records in time order, adds what only earlier records can tell, such as a cgroup's path, and
+ * delivers them to the consumer.
  */
 #pragma once
 
@@ -10,63 +11,70 @@
 #include "lib/perfdata/perf-header.h"
 
 /* Where a record comes from. */
-struct data_origin {
-	/* The file's name in a directory, or NULL where the recording is one file. */
-	const char *part;
+struct record_origin {
+	/* The file's name in a directory, or NULL if the recording is a single file. */
+	const char *file_name;
 	uint64_t offset;
-	/* The latest time that a record from this file has had. */
-	uint64_t newest_ns;
+	/* The latest time of any record from this file so far. */
+	uint64_t max_time_ns;
 };
 
-struct data_replay {
-	struct data_header *header;
-	struct data_input *input;
+struct file_replay {
+	struct perf_header *header;
+	struct input_file *input;
 	record_consumer consumer;
 	void *context;
 	struct pmud_error *error;
 
-	struct data_queue queue;
-	/* The newest time of the round before: no later record is older than that. */
-	uint64_t settled_ns;
-	/* The queue was full, so some records may have been given too early. */
+	struct ordered_events queue;
+	/* The latest time in the previous round. No record after this round is older. */
+	uint64_t next_flush_ns;
+	/* The queue was full, so some records may have been delivered too early. */
 	bool overflowed;
-	struct data_deferred deferred;
+	struct deferred_callchains deferred;
 
-	/* The time of the first record that was given with one, or 0. */
+	/* The time of the first delivered record that had one, or 0. */
 	uint64_t first_ns;
 	/* There was AUX data. */
-	bool has_trace;
-	/* There are several events, and samples that do not tell theirs. */
+	bool has_auxtrace;
+	/* There are several events, but the samples have no ID to say which is theirs. */
 	bool lacks_ids;
 
-	/* What LOST records told, and what the recorder read from the events in the end. */
+	/*
+	 * The sum of the LOST records, and the total that perf read with PERF_FORMAT_LOST at exit.
+	 */
 	uint64_t lost_in_rings;
-	uint64_t lost_in_all;
+	uint64_t lost_total;
 
-	/* Records that were malformed and left out, and the first of them in the file. */
-	uint64_t n_flaws;
-	struct data_origin flaw_origin;
-	struct pmud_error flaw;
+	/* The number of malformed records, and the position and fault of the first. */
+	uint64_t n_skipped;
+	struct record_origin skip_origin;
+	struct pmud_error skip_reason;
 
+	/* Paths by cgroup ID. */
 	struct id_map cgroup_paths;
-	struct hashmap last_values;
+	/*
+	 * For PERF_SAMPLE_READ: each counter's previous value, and the current sample's counters.
+	 */
+	struct hashmap last_reads;
 	struct record_counter *counters;
 };
 
-/* It must not move afterwards. input is the file from which records can be read again. */
-void data_replay_init(struct data_replay *replay, struct data_header *header,
-                      struct data_input *input, record_consumer consumer, void *context,
+/* The struct must not move afterwards. input is the file that queued records are read from. */
+void file_replay_init(struct file_replay *replay, struct perf_header *header,
+                      struct input_file *input, record_consumer consumer, void *context,
                       struct pmud_error *error);
-void data_replay_deinit(struct data_replay *replay);
+void file_replay_deinit(struct file_replay *replay);
 
-/* Takes a record as it is stored. With stays, it can be read again from its offset. */
-int data_replay_add(struct data_replay *replay, const uint8_t *bytes,
-                    const struct perf_event_header *header, struct data_origin *origin, bool stays);
+/* Adds a record as it is stored. Unless can_reread says that input has it, it is copied. */
+int file_replay_add(struct file_replay *replay, const uint8_t *bytes,
+                    const struct perf_event_header *header, struct record_origin *origin,
+                    bool can_reread);
 
-/* Counts a record as left out. Returns 0. */
-int data_replay_skip(struct data_replay *replay, const struct data_origin *origin,
+/* Counts a malformed record that is left out. Returns 0. */
+int file_replay_skip(struct file_replay *replay, const struct record_origin *origin,
                      const char *reason);
 
-/* No record after the end of the next round will be older than newest_ns. */
-int data_replay_end_round(struct data_replay *replay, uint64_t newest_ns);
-int data_replay_finish(struct data_replay *replay);
+/* Handles FINISHED_ROUND: no record after the next round will be older than max_time_ns. */
+int file_replay_end_round(struct file_replay *replay, uint64_t max_time_ns);
+int file_replay_finish(struct file_replay *replay);

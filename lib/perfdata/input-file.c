@@ -10,16 +10,18 @@
 
 enum {
 	BLOCK_SPAN = 8 * 1024,
-	/* Read beyond a block's span, so that the record that straddles its end is mostly there. */
+	/*
+	 * Extra bytes after a block's span, so that a record that crosses its end is usually whole.
+	 */
 	BLOCK_OVERLAP = 1024,
-	BLOCK_CAPACITY = BLOCK_SPAN + DATA_INPUT_READ_MAX
+	BLOCK_CAPACITY = BLOCK_SPAN + INPUT_FILE_READ_MAX
 };
 
-int data_input_init(struct data_input *input, const char *path, struct pmud_error *error)
+int input_file_init(struct input_file *input, const char *path, struct pmud_error *error)
 {
 	struct stat status;
 
-	*input = (struct data_input){
+	*input = (struct input_file){
 		.fd = text_equal(path, "-") ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 3)
 		                            : open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY),
 	};
@@ -34,20 +36,20 @@ int data_input_init(struct data_input *input, const char *path, struct pmud_erro
 	return 0;
 }
 
-void data_input_deinit(struct data_input *input)
+void input_file_deinit(struct input_file *input)
 {
 	closep(&input->fd);
 	for (size_t i = 0; i < ARRAY_SIZE(input->blocks); i++)
 		free(TAKE(input->blocks[i].bytes));
 }
 
-static int fill_from_file(int fd, struct data_block *block, uint64_t offset, size_t size)
+static int fill_from_file(int fd, struct input_block *block, uint64_t offset, size_t size)
 {
 	const size_t needed = offset % BLOCK_SPAN + size;
 	const size_t wanted = MAX(needed, BLOCK_SPAN + BLOCK_OVERLAP);
 
 	if (block->offset != offset - offset % BLOCK_SPAN)
-		*block = (struct data_block){ block->bytes, offset - offset % BLOCK_SPAN, 0 };
+		*block = (struct input_block){ block->bytes, offset - offset % BLOCK_SPAN, 0 };
 	while (block->length < needed) {
 		const ssize_t n = TEMP_FAILURE_RETRY(pread(fd, block->bytes + block->length,
 		                                           wanted - block->length,
@@ -60,16 +62,16 @@ static int fill_from_file(int fd, struct data_block *block, uint64_t offset, siz
 	return 0;
 }
 
-static int fill_from_pipe(int fd, struct data_block *block, uint64_t offset, size_t size)
+static int fill_from_pipe(int fd, struct input_block *block, uint64_t offset, size_t size)
 {
 	if (offset < block->offset)
 		return -ESPIPE;
 	while (block->offset + block->length < offset + size) {
-		const size_t passed = (size_t)MIN(offset - block->offset, block->length);
+		const size_t consumed = (size_t)MIN(offset - block->offset, block->length);
 
-		block->offset += passed;
-		block->length -= passed;
-		memmove(block->bytes, block->bytes + passed, block->length);
+		block->offset += consumed;
+		block->length -= consumed;
+		memmove(block->bytes, block->bytes + consumed, block->length);
 
 		const ssize_t n = TEMP_FAILURE_RETRY(
 			read(fd, block->bytes + block->length, BLOCK_CAPACITY - block->length));
@@ -81,12 +83,12 @@ static int fill_from_pipe(int fd, struct data_block *block, uint64_t offset, siz
 	return 0;
 }
 
-ssize_t data_input_fetch(struct data_input *input, uint64_t offset, size_t size,
+ssize_t input_file_fetch(struct input_file *input, uint64_t offset, size_t size,
                          const uint8_t **ret)
 {
-	const bool has_many = input->seekable && !input->is_sequential;
-	struct data_block *block =
-		&input->blocks[has_many ? offset / BLOCK_SPAN % DATA_INPUT_BLOCKS : 0];
+	const bool uses_all_blocks = input->seekable && !input->is_sequential;
+	struct input_block *block =
+		&input->blocks[uses_all_blocks ? offset / BLOCK_SPAN % INPUT_FILE_BLOCKS : 0];
 
 	if (offset > INT64_MAX - BLOCK_CAPACITY)
 		return 0;
@@ -108,14 +110,14 @@ ssize_t data_input_fetch(struct data_input *input, uint64_t offset, size_t size,
 	return (ssize_t)MIN(size, block->offset + block->length - offset);
 }
 
-int data_input_make_seekable(struct data_input *input, struct pmud_error *error)
+int input_file_make_seekable(struct input_file *input, struct pmud_error *error)
 {
 	_cleanup_(fclosep) FILE *copy = tmpfile();
 	const uint8_t *bytes = NULL;
 	ssize_t n = 0;
 
 	input->size = 0;
-	while (copy && (n = data_input_read(input, input->size, DATA_INPUT_READ_MAX, &bytes)) > 0 &&
+	while (copy && (n = input_file_read(input, input->size, INPUT_FILE_READ_MAX, &bytes)) > 0 &&
 	       fwrite(bytes, (size_t)n, 1, copy) == 1)
 		input->size += (uint64_t)n;
 	if (n < 0)

@@ -1,7 +1,7 @@
 /*
- * The bytes of a perf.data file, by offset. A file is read through a few cached blocks and is never
- * mapped, so that it neither counts as memory nor raises SIGBUS when someone truncates it. Of a
- * pipe, only what follows the last offset asked for can still be had.
+ * Reads the bytes of a perf.data file by offset, through a small cache of blocks. The file is never
+ * mapped, so it does not count as memory, and truncating it raises no SIGBUS. On a pipe, bytes
+ * before the last requested offset are gone.
  */
 #pragma once
 
@@ -11,48 +11,51 @@
 #include <sys/types.h>
 
 enum {
-	/* Records are replayed from as many places at once as the recorder had CPUs. */
-	DATA_INPUT_BLOCKS = 127,
-	DATA_INPUT_READ_MAX = 64 * 1024
+	/*
+	 * Replaying in time order reads at as many offsets at once as the recorded host had CPUs.
+	 */
+	INPUT_FILE_BLOCKS = 127,
+	INPUT_FILE_READ_MAX = 64 * 1024
 };
 
-struct data_input {
+struct input_file {
 	int fd;
 	bool seekable;
 	/* A seekable file that is read from front to back, for which one block is enough. */
 	bool is_sequential;
-	/* Of a seekable file. */
+	/* Valid only for a seekable file. */
 	uint64_t size;
-	struct data_block {
+	struct input_block {
 		uint8_t *bytes;
 		uint64_t offset;
 		size_t length;
-	} blocks[DATA_INPUT_BLOCKS];
+	} blocks[INPUT_FILE_BLOCKS];
 	/* The block that was read from last, or NULL. */
-	const struct data_block *recent;
+	const struct input_block *recent;
 };
 
 /* A path of "-" is the standard input. */
-int data_input_init(struct data_input *input, const char *path, struct pmud_error *error);
-void data_input_deinit(struct data_input *input);
+int input_file_init(struct input_file *input, const char *path, struct pmud_error *error);
+void input_file_deinit(struct input_file *input);
 
-ssize_t data_input_fetch(struct data_input *input, uint64_t offset, size_t size,
+/* The slow path of input_file_read(). */
+ssize_t input_file_fetch(struct input_file *input, uint64_t offset, size_t size,
                          const uint8_t **ret);
 
 /*
- * Points at up to DATA_INPUT_READ_MAX bytes, which stay until the next call. Returns how many there
- * are, which is less than size only at the end, or a negative errno.
+ * Points *ret at size bytes, at most INPUT_FILE_READ_MAX, which are valid until the next call.
+ * Returns their number, which is less than size only at the end of the file, or a negative errno.
  */
-static inline ssize_t data_input_read(struct data_input *input, uint64_t offset, size_t size,
+static inline ssize_t input_file_read(struct input_file *input, uint64_t offset, size_t size,
                                       const uint8_t **ret)
 {
-	const struct data_block *block = input->recent;
+	const struct input_block *block = input->recent;
 
 	if (!block || size > block->length || offset - block->offset > block->length - size)
-		return data_input_fetch(input, offset, size, ret);
+		return input_file_fetch(input, offset, size, ret);
 	*ret = block->bytes + (offset - block->offset);
 	return (ssize_t)size;
 }
 
-/* Copies a pipe, whose first bytes must still be at hand, to a temporary file, and reads that. */
-int data_input_make_seekable(struct data_input *input, struct pmud_error *error);
+/* Copies a pipe to a temporary file, and reads that from now on. Offset 0 must still be cached. */
+int input_file_make_seekable(struct input_file *input, struct pmud_error *error);

@@ -1,6 +1,7 @@
 /*
- * Records that wait for their turn. A recorder writes each CPU's ring in one piece, so they arrive
- * as a few long runs in time order, and are merged and not sorted. Ties keep their order.
+ * The queue that puts records in time order, like perf's of the same name. A recorder writes each
+ * CPU's ring buffer in one piece, so records arrive as a few long runs that are each in order. The
+ * queue merges the runs and does not sort. Records with equal times keep their order.
  */
 #pragma once
 
@@ -8,33 +9,35 @@
 #include <stddef.h>
 #include <stdint.h>
 
-struct queued_record {
+struct ordered_event {
 	uint64_t time_ns;
 	union {
-		/* Where to read it again. */
+		/* The record's offset in the file, from which it is read again. */
 		uint64_t offset;
-		/* With is_copy: the queue frees it. */
+		/* If is_copy: the record itself, which the queue frees. */
 		uint8_t *bytes;
 	};
-	uint32_t event;
+	/* The index of its evsel. */
+	uint32_t evsel;
 	/* 0 once it has left the queue. */
 	uint16_t size;
 	bool is_copy;
 };
 
-struct data_queue {
-	struct queued_record *records;
+struct ordered_events {
+	struct ordered_event *records;
 	size_t count;
 	size_t capacity;
 	/* In bytes, copies included. */
-	size_t footprint;
+	size_t memory_used;
 };
 
-void data_queue_deinit(struct data_queue *queue);
+void ordered_events_deinit(struct ordered_events *queue);
 
-/* Takes over a copy, even when it fails. */
-int data_queue_add(struct data_queue *queue, const struct queued_record *record);
+/* The queue owns the record's copy from now on, even if this fails. */
+int ordered_events_add(struct ordered_events *queue, const struct ordered_event *record);
 
-/* Hands out the oldest records, up to a time and a number. A negative errno from take ends it. */
-int data_queue_flush(struct data_queue *queue, uint64_t until_ns, size_t most,
-                     int (*take)(void *context, const struct queued_record *record), void *context);
+/* Delivers the oldest records, up to a time and a count. A negative errno from deliver stops it. */
+int ordered_events_flush(struct ordered_events *queue, uint64_t until_ns, size_t max_count,
+                         int (*deliver)(void *context, const struct ordered_event *record),
+                         void *context);

@@ -7,15 +7,15 @@
 
 enum {
 	EVENTS_MAX = 65536,
-	UPDATE_NAME = 2
+	EVENT_UPDATE_NAME = 2
 };
 
-void data_header_deinit(struct data_header *header)
+void perf_header_deinit(struct perf_header *header)
 {
 	struct record_source *source = &header->source;
 
 	for (size_t i = 0; i < source->n_events; i++)
-		data_event_free(source->events[i]);
+		file_evsel_free(source->events[i]);
 	for (size_t i = 0; i < source->n_build_ids; i++)
 		free((void *)source->build_ids[i].path);
 	for (size_t i = 0; i < HEADER_FEAT_BITS; i++)
@@ -27,15 +27,15 @@ void data_header_deinit(struct data_header *header)
 	free((void *)source->kernel_release);
 	free((void *)source->hostname);
 	text_list_deinit(&source->notes);
-	id_map_deinit(&header->events_by_id);
-	free(header->flaw);
+	id_map_deinit(&header->evsels_by_id);
+	free(header->feature_error);
 }
 
-int data_header_add_event(struct data_header *header, struct cursor *attr, struct cursor *ids)
+int perf_header_add_evsel(struct perf_header *header, struct cursor *attr, struct cursor *ids)
 {
 	struct record_source *source = &header->source;
-	struct evsel *event = NULL;
-	int r = source->n_events < EVENTS_MAX ? data_event_new(attr, ids, &event) : -EBADMSG;
+	struct evsel *evsel = NULL;
+	int r = source->n_events < EVENTS_MAX ? file_evsel_new(attr, ids, &evsel) : -EBADMSG;
 
 	if (r < 0)
 		return r;
@@ -43,28 +43,29 @@ int data_header_add_event(struct data_header *header, struct cursor *attr, struc
 	struct evsel **slot = ARRAY_APPEND(source->events, source->n_events);
 
 	if (!slot) {
-		data_event_free(event);
+		file_evsel_free(evsel);
 		return -ENOMEM;
 	}
-	*slot = event;
-	event->index = source->n_events - 1;
-	for (size_t i = 0; r >= 0 && i < event->n_ids; i++)
-		r = id_map_put(&header->events_by_id, event->ids[i], event);
+	*slot = evsel;
+	evsel->index = source->n_events - 1;
+	for (size_t i = 0; r >= 0 && i < evsel->n_ids; i++)
+		r = id_map_put(&header->evsels_by_id, evsel->ids[i], evsel);
 	return r;
 }
 
-int data_header_add_id(struct data_header *header, struct evsel *event, uint64_t id)
+int perf_header_add_id(struct perf_header *header, struct evsel *evsel, uint64_t id)
 {
-	if (id_map_get(&header->events_by_id, id))
+	if (id_map_get(&header->evsels_by_id, id))
 		return 0;
-	return data_event_add_id(event, id) < 0 ? -ENOMEM
-	                                        : id_map_put(&header->events_by_id, id, event);
+	return file_evsel_add_id(evsel, id) < 0 ? -ENOMEM
+	                                        : id_map_put(&header->evsels_by_id, id, evsel);
 }
 
 static int add_build_id(struct record_source *source, uint16_t misc, struct cursor *body)
 {
 	const uint16_t mode = misc & PERF_RECORD_MISC_CPUMODE_MASK;
 
+	/* The PID. */
 	cursor_u32(body);
 
 	const uint8_t *stored = cursor_take(body, BUILD_ID_SIZE_MAX + 4, 1);
@@ -99,7 +100,7 @@ static bool is_padding(const struct cursor *content)
 	return content->left <= sizeof(struct perf_event_header);
 }
 
-static int take_build_ids(struct record_source *source, struct cursor *content)
+static int read_build_ids(struct record_source *source, struct cursor *content)
 {
 	int r = 0;
 
@@ -115,9 +116,9 @@ static int take_build_ids(struct record_source *source, struct cursor *content)
 	return r;
 }
 
-static int take_text(struct cursor *content, const char **text)
+static int read_string(struct cursor *content, const char **text)
 {
-	const char *stored = cursor_string(content, cursor_u32(content));
+	const char *stored = cursor_sized_string(content);
 
 	if (content->failed)
 		return -EBADMSG;
@@ -127,7 +128,7 @@ static int take_text(struct cursor *content, const char **text)
 	return *text ? 0 : -ENOMEM;
 }
 
-static int take_event_names(struct data_header *header, struct cursor *content)
+static int read_event_desc(struct perf_header *header, struct cursor *content)
 {
 	const uint32_t count = cursor_u32(content);
 	const uint32_t attr_size = cursor_u32(content);
@@ -137,26 +138,26 @@ static int take_event_names(struct data_header *header, struct cursor *content)
 		cursor_take(content, attr_size, 1);
 
 		const uint32_t n_ids = cursor_u32(content);
-		const char *name = cursor_string(content, cursor_u32(content));
+		const char *name = cursor_sized_string(content);
 		struct cursor ids = *content;
 		struct cursor first_id = *content;
-		struct evsel *event =
-			n_ids > 0 ? id_map_get(&header->events_by_id, cursor_u64(&first_id)) : NULL;
+		struct evsel *evsel =
+			n_ids > 0 ? id_map_get(&header->evsels_by_id, cursor_u64(&first_id)) : NULL;
 
 		cursor_take(content, n_ids, sizeof(uint64_t));
-		if (!event && count == header->source.n_events)
-			event = header->source.events[i];
-		if (event)
-			r = data_event_rename(event, name);
+		if (!evsel && count == header->source.n_events)
+			evsel = header->source.events[i];
+		if (evsel)
+			r = file_evsel_rename(evsel, name);
 		/* Some recorders list the ids only here. */
-		for (uint32_t j = 0; r >= 0 && event && !content->failed && j < n_ids; j++)
-			r = data_header_add_id(header, event, cursor_u64(&ids));
+		for (uint32_t j = 0; r >= 0 && evsel && !content->failed && j < n_ids; j++)
+			r = perf_header_add_id(header, evsel, cursor_u64(&ids));
 	}
 	return content->failed ? -EBADMSG : r;
 }
 
-int data_header_keep_section(struct data_header *header, uint64_t feature, const void *bytes,
-                             size_t size)
+int perf_header_append_section(struct perf_header *header, uint64_t feature, const void *bytes,
+                               size_t size)
 {
 	if (feature >= HEADER_FEAT_BITS)
 		return 0;
@@ -177,60 +178,60 @@ int data_header_keep_section(struct data_header *header, uint64_t feature, const
 	return 0;
 }
 
-int data_header_take_feature(struct data_header *header, uint64_t feature, struct cursor *content)
+int perf_header_read_feature(struct perf_header *header, uint64_t feature, struct cursor *content)
 {
 	struct record_source *source = &header->source;
 
-	/* perf leaves a feature empty if it could not find it out. */
+	/* perf leaves a section empty if it could not get the information. */
 	if (content->left == 0)
 		return 0;
 	if (feature < HEADER_FEAT_BITS && !source->sections[feature].data &&
-	    data_header_keep_section(header, feature, content->at, content->left) < 0)
+	    perf_header_append_section(header, feature, content->at, content->left) < 0)
 		return -ENOMEM;
 	switch (feature) {
 	case HEADER_BUILD_ID:
-		return take_build_ids(source, content);
+		return read_build_ids(source, content);
 	case HEADER_HOSTNAME:
-		return take_text(content, &source->hostname);
+		return read_string(content, &source->hostname);
 	case HEADER_OSRELEASE:
-		return take_text(content, &source->kernel_release);
+		return read_string(content, &source->kernel_release);
 	case HEADER_ARCH:
-		return take_text(content, &source->architecture);
+		return read_string(content, &source->architecture);
 	case HEADER_CPUDESC:
-		return take_text(content, &source->cpu);
+		return read_string(content, &source->cpu);
 	case HEADER_EVENT_DESC:
-		return take_event_names(header, content);
+		return read_event_desc(header, content);
 	case SIMPLEPERF_FEATURE_META_INFO:
-		return simpleperf_take_meta_info(header, content);
+		return simpleperf_read_meta_info(header, content);
 	default:
 		return 0;
 	}
 }
 
-static int take_event_update(struct data_header *header, struct cursor *body)
+static int read_event_update(struct perf_header *header, struct cursor *body)
 {
 	const uint64_t kind = cursor_u64(body);
-	struct evsel *event = id_map_get(&header->events_by_id, cursor_u64(body));
+	struct evsel *evsel = id_map_get(&header->evsels_by_id, cursor_u64(body));
 
-	if (kind != UPDATE_NAME || !event)
+	if (kind != EVENT_UPDATE_NAME || !evsel)
 		return 0;
-	return data_event_rename(event, cursor_string(body, body->left));
+	return file_evsel_rename(evsel, cursor_string(body, body->left));
 }
 
-int data_header_take_record(struct data_header *header, uint32_t type, uint16_t misc,
+int perf_header_read_record(struct perf_header *header, uint32_t type, uint16_t misc,
                             struct cursor *body)
 {
 	switch (type) {
 	case PERF_RECORD_HEADER_ATTR:
-		return data_header_add_event(header, body, NULL);
+		return perf_header_add_evsel(header, body, NULL);
 	case PERF_RECORD_HEADER_BUILD_ID:
 		return add_build_id(&header->source, misc, body);
 	case PERF_RECORD_EVENT_UPDATE:
-		return take_event_update(header, body);
+		return read_event_update(header, body);
 	case PERF_RECORD_HEADER_FEATURE:
-		return data_header_take_feature(header, cursor_u64(body), body);
+		return perf_header_read_feature(header, cursor_u64(body), body);
 	case SIMPLEPERF_RECORD_EVENT_IDS:
-		return simpleperf_take_event_ids(header, body);
+		return simpleperf_read_event_ids(header, body);
 	default:
 		return 0;
 	}

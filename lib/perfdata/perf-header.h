@@ -1,6 +1,7 @@
 /*
- * What a perf.data file says about its records: events, build-ids and the machine. A file has it
- * before and after the records, and a pipe among them. It is kept in the record_source.
+ * The description of a recording: its events, its build-ids and the machine. In file mode that is
+ * in the sections around the records, and in pipe mode in records of perf's own types. It is
+ * collected in the embedded record_source. The constants have the names that they have in perf.
  */
 #pragma once
 
@@ -9,7 +10,7 @@
 #include "lib/sample/cursor.h"
 #include "lib/sample/record-source.h"
 
-/* The records that a recorder adds to the kernel's. */
+/* The record types that perf adds to the kernel's. */
 enum {
 	PERF_RECORD_HEADER_ATTR = 64,
 	PERF_RECORD_HEADER_TRACING_DATA = 66,
@@ -22,7 +23,7 @@ enum {
 	PERF_RECORD_COMPRESSED2 = 83
 };
 
-/* The bits of perf's HEADER_ features. */
+/* The numbers of the feature sections. */
 enum {
 	HEADER_TRACING_DATA = 1,
 	HEADER_BUILD_ID = 2,
@@ -46,12 +47,12 @@ enum {
 
 enum {
 	PERF_FILE_HEADER_SIZE = 104,
-	/* An entry's build-id is followed by its size, which is otherwise taken to be 20. */
+	/* In a build-id entry's misc: the size follows the build-id. Otherwise that is 20. */
 	RECORD_MISC_BUILD_ID_SIZE = 1 << 15,
 	FEATURE_SIZE_MAX = 64 * 1024 * 1024
 };
 
-/* Which features a file has, as its header stores it. */
+/* The bitmap in the file header that says which feature sections the file has. */
 struct feature_bits {
 	uint64_t words[HEADER_FEAT_BITS / 64];
 };
@@ -61,35 +62,35 @@ static inline bool feature_bits_has(const struct feature_bits *features, uint64_
 	return features->words[feature / 64] >> feature % 64 & 1;
 }
 
-struct data_header {
+struct perf_header {
 	struct record_source source;
-	struct id_map events_by_id;
+	struct id_map evsels_by_id;
 	/* The file has the other byte order. */
 	bool swap;
 	/* Where the records are. end is UINT64_MAX if they go on to the end of the input. */
 	uint64_t start;
 	uint64_t end;
-	/* Most records are in other files of its directory. */
-	bool has_parts;
-	/* The first flaw in what follows the records, or NULL. */
-	char *flaw;
+	/* From 'perf record --threads': most records are in other files of its directory. */
+	bool is_dir_format;
+	/* A message about the first damaged feature section, or NULL. */
+	char *feature_error;
 };
 
-void data_header_deinit(struct data_header *header);
+void perf_header_deinit(struct perf_header *header);
 
-/* The arguments are those of data_event_new(). -EBADMSG, -ENOMEM. */
-int data_header_add_event(struct data_header *header, struct cursor *attr, struct cursor *ids);
+/* The arguments are those of file_evsel_new(). Fails with -EBADMSG or -ENOMEM. */
+int perf_header_add_evsel(struct perf_header *header, struct cursor *attr, struct cursor *ids);
 
-/* Keeps a feature's content, and takes from it what is of interest. -EBADMSG, -ENOMEM. */
-int data_header_take_feature(struct data_header *header, uint64_t feature, struct cursor *content);
+/* Keeps a copy of a feature section, and parses it if pmud uses it. -EBADMSG or -ENOMEM. */
+int perf_header_read_feature(struct perf_header *header, uint64_t feature, struct cursor *content);
 
-/* Makes an id known as the event's, unless it is known already. Only -ENOMEM. */
-int data_header_add_id(struct data_header *header, struct evsel *event, uint64_t id);
+/* Assigns an ID to the event, unless some event has it already. Fails only with -ENOMEM. */
+int perf_header_add_id(struct perf_header *header, struct evsel *evsel, uint64_t id);
 
-/* Adds to one of the source's sections, which a pipe may bring in pieces. Only -ENOMEM. */
-int data_header_keep_section(struct data_header *header, uint64_t feature, const void *bytes,
-                             size_t size);
+/* Appends to a feature section, since a pipe may send one in pieces. Fails only with -ENOMEM. */
+int perf_header_append_section(struct perf_header *header, uint64_t feature, const void *bytes,
+                               size_t size);
 
-/* Takes what follows the header of a recorder's record, if it is of interest. -EBADMSG, -ENOMEM. */
-int data_header_take_record(struct data_header *header, uint32_t type, uint16_t misc,
+/* Parses the body of a record of perf's own types, if pmud uses it. -EBADMSG or -ENOMEM. */
+int perf_header_read_record(struct perf_header *header, uint32_t type, uint16_t misc,
                             struct cursor *body);

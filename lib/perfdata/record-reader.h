@@ -1,40 +1,39 @@
-/* Cuts one file of a recording into records, and unpacks those that are compressed. */
+/*
+ * Splits one file of a recording into records, decompresses those that are compressed, and passes
+ * them to a file_replay. Damage ends the reading of this file, and is not a failure.
+ */
 #pragma once
 
 #include "lib/perfdata/file-replay.h"
 
 #include <zstd.h>
 
-struct data_stream {
-	struct data_replay *replay;
-	struct data_input *input;
-	/* Its offset is that of the record in hand, or of the compressed record that it ended in.
-	 */
-	struct data_origin origin;
+struct record_reader {
+	struct file_replay *replay;
+	struct input_file *input;
+	/* Its offset is that of the current record, or of the compressed record that ends it. */
+	struct record_origin origin;
 	/* UINT64_MAX if the records go on to the end of the input. */
 	uint64_t end;
-	/* Records that describe the recording are to be taken, as they are in the first replay. */
-	bool takes_descriptions;
-	/* Other files hold records of the same time, so the end of a round here settles nothing. */
-	bool has_siblings;
+	/* Parse the records that describe the recording. That is done in the first replay only. */
+	bool reads_header_records;
+	/* Other files have records of the same times, so FINISHED_ROUND here is ignored. */
+	bool is_one_of_many;
 
 	bool has_ended;
-	/* Why it ended early, or empty. */
-	struct pmud_error stop;
+	/* Why reading ended early, or an empty message. */
+	struct pmud_error damage;
 
-	/* The compressed records make one stream. A record may begin in one and end in another. */
+	/* All compressed records form one zstd stream, and a record may span two of them. */
 	ZSTD_DStream *zstd;
-	uint8_t *packed;
-	ZSTD_outBuffer unpacked;
+	uint8_t *compressed;
+	ZSTD_outBuffer decompressed;
 	bool is_inside_block;
 	uint64_t bytes_in;
 	uint64_t bytes_out;
 };
 
-void data_stream_deinit(struct data_stream *stream);
+void record_reader_deinit(struct record_reader *reader);
 
-/*
- * Hands about size bytes of records to the replay, or all that are left. Damage is no failure, but
- * ends the stream.
- */
-int data_stream_advance(struct data_stream *stream, uint64_t size);
+/* Passes about size bytes of records to the replay, or all that are left. */
+int record_reader_advance(struct record_reader *reader, uint64_t size);

@@ -1,4 +1,4 @@
-/* Opens the file or files of a recording, merges their records, and says what was wrong. */
+/* Opens the files of a recording, merges their records, and describes any damage. */
 #include "lib/perfdata/recording.h"
 
 #include "lib/base/array.h"
@@ -15,137 +15,144 @@
 #include <sys/utsname.h>
 
 enum {
-	/* How much of one file is read before the others have their turn. */
-	TURN_SIZE = 64 * 1024,
-	/* The scheduler's clock is not steered by NTP, and drifts by less than one part in this. */
+	/* How many bytes of one file are read before the next file is chosen. */
+	CHUNK_SIZE = 64 * 1024,
+	/* The clock in records is not adjusted by NTP. It drifts by less than one part in this. */
 	CLOCK_DRIFT_PARTS = 1000,
 	CLOCK_OFFSET_MAX_S = 10
 };
 
 /* One of the files data.N, in which 'perf record --threads' keeps the records of one CPU. */
-struct part {
+struct data_file {
 	char *name;
-	struct data_input input;
+	struct input_file input;
 };
 
 struct recording {
-	/* First, and it starts with the record_source. */
-	struct data_header header;
-	struct data_input input;
-	struct part *parts;
-	size_t n_parts;
+	/* Must be first: it starts with the record_source, which is cast to a recording. */
+	struct perf_header header;
+	struct input_file input;
+	struct data_file *files;
+	size_t n_files;
 	char *name;
 	char *damage;
 	bool was_replayed;
 };
 
-struct pass {
-	struct data_replay replay;
-	/* That of the file with the header, and then one for each part. */
-	struct data_stream *streams;
-	size_t n_streams;
+/* The state of one replay. */
+struct replay_pass {
+	struct file_replay replay;
+	/* The reader of the file with the header, and then one for each data file. */
+	struct record_reader *readers;
+	size_t n_readers;
 };
 
-static void pass_deinit(struct pass *pass)
+static void replay_pass_deinit(struct replay_pass *pass)
 {
-	for (size_t i = 0; i < pass->n_streams; i++)
-		data_stream_deinit(&pass->streams[i]);
-	free(pass->streams);
-	data_replay_deinit(&pass->replay);
+	for (size_t i = 0; i < pass->n_readers; i++)
+		record_reader_deinit(&pass->readers[i]);
+	free(pass->readers);
+	file_replay_deinit(&pass->replay);
 }
 
-static int add_streams(struct pass *pass, struct recording *recording)
+static int add_readers(struct replay_pass *pass, struct recording *recording)
 {
-	pass->streams = calloc(1 + recording->n_parts, sizeof(*pass->streams));
-	if (!pass->streams)
+	pass->readers = calloc(1 + recording->n_files, sizeof(*pass->readers));
+	if (!pass->readers)
 		return -ENOMEM;
-	pass->streams[pass->n_streams++] = (struct data_stream){
+	pass->readers[pass->n_readers++] = (struct record_reader){
 		.replay = &pass->replay,
 		.input = &recording->input,
-		.origin = { .part = recording->n_parts > 0 ? "data" : NULL,
+		.origin = { .file_name = recording->n_files > 0 ? "data" : NULL,
 		            .offset = recording->header.start },
 		.end = recording->header.end,
-		.takes_descriptions = !recording->was_replayed,
-		.has_siblings = recording->n_parts > 0,
+		.reads_header_records = !recording->was_replayed,
+		.is_one_of_many = recording->n_files > 0,
 	};
-	for (size_t i = 0; i < recording->n_parts; i++)
-		pass->streams[pass->n_streams++] = (struct data_stream){
+	for (size_t i = 0; i < recording->n_files; i++)
+		pass->readers[pass->n_readers++] = (struct record_reader){
 			.replay = &pass->replay,
-			.input = &recording->parts[i].input,
-			.origin.part = recording->parts[i].name,
+			.input = &recording->files[i].input,
+			.origin.file_name = recording->files[i].name,
 			.end = UINT64_MAX,
-			.has_siblings = true,
+			.is_one_of_many = true,
 		};
 	return 0;
 }
 
-/* The stream whose records have come least far in time, or NULL once all have ended. */
-static struct data_stream *furthest_behind(const struct pass *pass)
+/* The reader that is furthest behind in time, or NULL once all have ended. */
+static struct record_reader *furthest_behind(const struct replay_pass *pass)
 {
-	struct data_stream *found = NULL;
+	struct record_reader *found = NULL;
 
-	for (size_t i = 0; i < pass->n_streams; i++) {
-		struct data_stream *stream = &pass->streams[i];
+	for (size_t i = 0; i < pass->n_readers; i++) {
+		struct record_reader *reader = &pass->readers[i];
 
-		if (!stream->has_ended &&
-		    (!found || stream->origin.newest_ns < found->origin.newest_ns))
-			found = stream;
+		if (!reader->has_ended &&
+		    (!found || reader->origin.max_time_ns < found->origin.max_time_ns))
+			found = reader;
 	}
 	return found;
 }
 
-/* A part is in time order and has no rounds, so a round ends at a time that all have reached. */
-static int read_streams(struct pass *pass)
+/*
+ * A data file is in time order and has no rounds, so a round is ended at a time that all files have
+ * reached.
+ */
+static int read_files(struct replay_pass *pass)
 {
-	int r = data_stream_advance(&pass->streams[0], UINT64_MAX);
-	struct data_stream *stream = NULL;
+	int r = record_reader_advance(&pass->readers[0], UINT64_MAX);
+	struct record_reader *reader = NULL;
 
-	for (size_t turn = 1; r >= 0 && (stream = furthest_behind(pass)); turn++) {
-		if (turn % pass->n_streams == 0)
-			r = data_replay_end_round(&pass->replay, stream->origin.newest_ns);
+	for (size_t chunk = 1; r >= 0 && (reader = furthest_behind(pass)); chunk++) {
+		if (chunk % pass->n_readers == 0)
+			r = file_replay_end_round(&pass->replay, reader->origin.max_time_ns);
 		if (r >= 0)
-			r = data_stream_advance(stream, TURN_SIZE);
+			r = record_reader_advance(reader, CHUNK_SIZE);
 	}
-	return r < 0 ? r : data_replay_finish(&pass->replay);
+	return r < 0 ? r : file_replay_finish(&pass->replay);
 }
 
-static void begin_flaw(struct buffer *text, const struct recording *recording, const char *part)
+static void begin_damage_message(struct buffer *text, const struct recording *recording,
+                                 const char *file_name)
 {
-	buffer_printf(text, "%s%s", text->length > 0 ? "" : recording->name,
-	              text->length > 0 ? "; " : ": ");
-	if (part)
-		buffer_printf(text, "%s: ", part);
+	if (text->length > 0)
+		buffer_puts(text, "; ");
+	else
+		buffer_printf(text, "%s: ", recording->name);
+	if (file_name)
+		buffer_printf(text, "%s: ", file_name);
 }
 
-static int describe_damage(struct recording *recording, const struct pass *pass)
+static int describe_damage(struct recording *recording, const struct replay_pass *pass)
 {
 	_cleanup_(buffer_deinit) struct buffer text = {};
-	const struct data_replay *replay = &pass->replay;
-	const char *end = recording->header.flaw;
-	const char *part = pass->streams[0].origin.part;
+	const struct file_replay *replay = &pass->replay;
+	const char *end = recording->header.feature_error;
+	const char *file_name = pass->readers[0].origin.file_name;
 
-	for (size_t i = pass->n_streams; i-- > 0;)
-		if (pass->streams[i].stop.message[0] != '\0') {
-			end = pass->streams[i].stop.message;
-			part = pass->streams[i].origin.part;
+	for (size_t i = pass->n_readers; i-- > 0;)
+		if (pass->readers[i].damage.message[0] != '\0') {
+			end = pass->readers[i].damage.message;
+			file_name = pass->readers[i].origin.file_name;
 		}
-	if (replay->n_flaws == 0 && !end)
+	if (replay->n_skipped == 0 && !end)
 		return 0;
-	if (replay->n_flaws > 0) {
-		begin_flaw(&text, recording, replay->flaw_origin.part);
-		buffer_printf(&text,
-		              "damaged at offset %" PRIu64 ": %s (records left out: %" PRIu64 ")",
-		              replay->flaw_origin.offset, replay->flaw.message, replay->n_flaws);
+	if (replay->n_skipped > 0) {
+		begin_damage_message(&text, recording, replay->skip_origin.file_name);
+		buffer_printf(
+			&text, "damaged at offset %" PRIu64 ": %s (records left out: %" PRIu64 ")",
+			replay->skip_origin.offset, replay->skip_reason.message, replay->n_skipped);
 	}
 	if (end) {
-		begin_flaw(&text, recording, part);
+		begin_damage_message(&text, recording, file_name);
 		buffer_puts(&text, end);
 	}
 	recording->header.source.damage = recording->damage = buffer_take(&text);
 	return recording->damage ? 0 : -ENOMEM;
 }
 
-static int add_notes(struct record_source *source, const struct data_replay *replay)
+static int add_notes(struct record_source *source, const struct file_replay *replay)
 {
 	int r = 0;
 
@@ -159,7 +166,7 @@ static int add_notes(struct record_source *source, const struct data_replay *rep
 		                       " call chains never came, so those "
 		                       "samples lack their callers in user space.",
 		                       replay->deferred.n_incomplete);
-	if (r >= 0 && replay->has_trace)
+	if (r >= 0 && replay->has_auxtrace)
 		r = record_source_note(source, "Its hardware trace (AUX data) is left out; "
 		                               "'perf inject --itrace' makes samples of it.");
 	if (r >= 0 && replay->lacks_ids)
@@ -171,15 +178,16 @@ static int add_notes(struct record_source *source, const struct data_replay *rep
 }
 
 /*
- * A copy or a pipe is younger than its recording. But a record's time counts from a boot, which was
- * this host's last or an earlier one, so the recording cannot have begun after that time.
+ * Lowers begun_ns for a copied or piped recording, whose file is younger than its records. A
+ * record's time counts from a boot of this host, either the last or an earlier one. So the
+ * recording began no later than the last boot plus the time of its first record.
  */
-static void bound_beginning(struct record_source *source, uint64_t first_ns)
+static void bound_start_time(struct record_source *source, uint64_t first_ns)
 {
 	const struct perf_event_attr *attr = &source->events[0]->attr;
 	struct utsname host;
 
-	/* No recorder runs in a kernel's first second: such times count from something else. */
+	/* No recorder runs in a kernel's first second, so such a time does not count from boot. */
 	if (first_ns < NS_PER_S || first_ns > INT64_MAX / 2 ||
 	    (attr->use_clockid && attr->clockid != CLOCK_MONOTONIC &&
 	     attr->clockid != CLOCK_MONOTONIC_RAW) ||
@@ -192,39 +200,42 @@ static void bound_beginning(struct record_source *source, uint64_t first_ns)
 	source->begun_ns = MIN(source->begun_ns, boot_ns + first_ns + error_ns);
 }
 
-static int replay(struct record_source *source, record_consumer consumer, void *context,
-                  struct pmud_error *error)
+static int replay_recording(struct record_source *source, record_consumer consumer, void *context,
+                            struct pmud_error *error)
 {
 	struct recording *recording = (struct recording *)source;
-	_cleanup_(pass_deinit) struct pass pass = {};
+	_cleanup_(replay_pass_deinit) struct replay_pass pass = {};
 	const bool is_first = !recording->was_replayed;
 
-	data_replay_init(&pass.replay, &recording->header, &recording->input, consumer, context,
+	file_replay_init(&pass.replay, &recording->header, &recording->input, consumer, context,
 	                 error);
 	if (!is_first && !source->repeatable)
 		return error_set(error, -ESPIPE, "%s: a pipe cannot be read twice", source->name);
-	if (add_streams(&pass, recording) < 0)
+	if (add_readers(&pass, recording) < 0)
 		return error_oom(error);
 
-	const int r = read_streams(&pass);
+	const int r = read_files(&pass);
 
 	recording->was_replayed = true;
 	if (r < 0 || !is_first)
 		return r;
 	if (source->n_events > 0)
-		bound_beginning(source, pass.replay.first_ns);
+		bound_start_time(source, pass.replay.first_ns);
 	if (describe_damage(recording, &pass) < 0 || add_notes(source, &pass.replay) < 0)
 		return error_oom(error);
 	return 0;
 }
 
-static uint64_t stamp_ns(struct statx_timestamp stamp)
+static uint64_t timestamp_ns(struct statx_timestamp stamp)
 {
 	return (uint64_t)stamp.tv_sec * NS_PER_S + stamp.tv_nsec;
 }
 
-/* Records are stamped by a clock that cannot be compared with a file's. A pipe is taken as live. */
-static void take_times(struct record_source *source, const struct data_input *input)
+/*
+ * Takes the recording's start and end from its file, because the clock in records cannot be
+ * compared with the times of files. A pipe is assumed to be recorded now.
+ */
+static void read_file_times(struct record_source *source, const struct input_file *input)
 {
 	struct statx status;
 
@@ -233,13 +244,13 @@ static void take_times(struct record_source *source, const struct data_input *in
 	if (!input->seekable ||
 	    statx(input->fd, "", AT_EMPTY_PATH, STATX_BTIME | STATX_MTIME, &status) < 0)
 		return;
-	source->begun_ns = source->ended_ns = stamp_ns(status.stx_mtime);
+	source->begun_ns = source->ended_ns = timestamp_ns(status.stx_mtime);
 	if (status.stx_mask & STATX_BTIME)
-		source->begun_ns = MIN(source->ended_ns, stamp_ns(status.stx_btime));
+		source->begun_ns = MIN(source->ended_ns, timestamp_ns(status.stx_btime));
 }
 
-static int open_in(struct data_input *input, const char *directory, const char *name,
-                   struct pmud_error *error)
+static int open_in_directory(struct input_file *input, const char *directory, const char *name,
+                             struct pmud_error *error)
 {
 	_cleanup_free_ char *path = text_format("%s/%s", directory, name);
 	struct stat status;
@@ -250,21 +261,21 @@ static int open_in(struct data_input *input, const char *directory, const char *
 	if (stat(path, &status) == 0 && !S_ISREG(status.st_mode))
 		r = error_set(error, -EBADFD, "is not a regular file");
 	else
-		r = data_input_init(input, path, error);
+		r = input_file_init(input, path, error);
 	if (r < 0)
 		error_prefix(error, "%s", name);
 	return r;
 }
 
-static bool is_part(const struct dirent *entry)
+static bool is_data_file(const struct dirent *entry)
 {
 	const char *number = text_after(entry->d_name, "data.");
 
 	return number && *number != '\0' && number[strspn(number, "0123456789")] == '\0';
 }
 
-/* There is a part for each CPU, which can be more than the soft limit lets a process open. */
-static void allow_descriptors(void)
+/* There is a data file for each CPU, which can exceed the soft limit on open files. */
+static void raise_nofile_limit(void)
 {
 	struct rlimit limit;
 
@@ -274,51 +285,53 @@ static void allow_descriptors(void)
 	}
 }
 
-static int open_parts(struct recording *recording, const char *directory, struct pmud_error *error)
+static int open_data_files(struct recording *recording, const char *directory,
+                           struct pmud_error *error)
 {
 	_cleanup_(text_list_deinit) struct text_list names = {};
 	const int fd = open(directory, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-	int r = fd < 0 ? error_errno() : file_list_if(fd, is_part, &names);
+	int r = fd < 0 ? error_errno() : file_list_if(fd, is_data_file, &names);
 
 	if (r < 0)
 		return error_set(error, r, "cannot list its directory: %s", strerror(-r));
-	recording->parts = calloc(names.count + 1, sizeof(*recording->parts));
-	if (!recording->parts)
+	recording->files = calloc(names.count + 1, sizeof(*recording->files));
+	if (!recording->files)
 		return error_oom(error);
-	allow_descriptors();
+	raise_nofile_limit();
 	for (size_t i = 0; r >= 0 && i < names.count; i++) {
-		struct part *part = &recording->parts[recording->n_parts++];
+		struct data_file *file = &recording->files[recording->n_files++];
 
-		part->name = TAKE(names.items[i]);
-		part->input.fd = -1;
-		r = open_in(&part->input, directory, part->name, error);
-		part->input.is_sequential = true;
+		file->name = TAKE(names.items[i]);
+		file->input.fd = -1;
+		r = open_in_directory(&file->input, directory, file->name, error);
+		file->input.is_sequential = true;
 	}
 	return r;
 }
 
-/* A directory has the header in its file 'data', and may be named by either. */
+/* A directory has the header in its file 'data'. The path may name either of the two. */
 static int open_files(struct recording *recording, const char *path, struct pmud_error *error)
 {
 	struct stat status;
 	const bool is_directory =
 		!text_equal(path, "-") && stat(path, &status) == 0 && S_ISDIR(status.st_mode);
-	int r = is_directory ? open_in(&recording->input, path, "data", error)
-	                     : data_input_init(&recording->input, path, error);
+	int r = is_directory ? open_in_directory(&recording->input, path, "data", error)
+	                     : input_file_init(&recording->input, path, error);
 
 	if (r < 0)
 		return r;
-	take_times(&recording->header.source, &recording->input);
-	r = data_layout_read(&recording->header, &recording->input, error);
+	read_file_times(&recording->header.source, &recording->input);
+	r = file_layout_read(&recording->header, &recording->input, error);
 	if (r >= 0 && is_directory) {
-		r = open_parts(recording, path, error);
-	} else if (r >= 0 && recording->header.has_parts && text_equal(basename(path), "data")) {
+		r = open_data_files(recording, path, error);
+	} else if (r >= 0 && recording->header.is_dir_format &&
+	           text_equal(basename(path), "data")) {
 		_cleanup_free_ char *directory =
 			text_format("%.*s.", (int)(basename(path) - path), path);
 
-		r = directory ? open_parts(recording, directory, error) : error_oom(error);
+		r = directory ? open_data_files(recording, directory, error) : error_oom(error);
 	}
-	if (r >= 0 && recording->header.has_parts && recording->n_parts == 0 &&
+	if (r >= 0 && recording->header.is_dir_format && recording->n_files == 0 &&
 	    record_source_note(
 		    &recording->header.source,
 		    "This is the header of a directory from 'perf record --threads'. The "
@@ -348,7 +361,7 @@ int recording_open(const char *path, struct record_source **ret, struct pmud_err
 	source->name = recording->name = strdup(name);
 	if (!source->name)
 		return error_oom(error);
-	source->replay = replay;
+	source->replay = replay_recording;
 	source->repeatable = recording->input.seekable;
 	*ret = TAKE(source);
 	return 0;
@@ -360,13 +373,13 @@ void recording_free(struct record_source *source)
 
 	if (!recording)
 		return;
-	data_header_deinit(&recording->header);
-	data_input_deinit(&recording->input);
-	for (size_t i = 0; i < recording->n_parts; i++) {
-		data_input_deinit(&recording->parts[i].input);
-		free(recording->parts[i].name);
+	perf_header_deinit(&recording->header);
+	input_file_deinit(&recording->input);
+	for (size_t i = 0; i < recording->n_files; i++) {
+		input_file_deinit(&recording->files[i].input);
+		free(recording->files[i].name);
 	}
-	free(recording->parts);
+	free(recording->files);
 	free(recording->name);
 	free(recording->damage);
 	free(recording);
@@ -380,9 +393,9 @@ bool recording_has_file(const struct record_source *source, const char *path)
 
 	if (stat(path, &named) < 0)
 		return false;
-	for (size_t i = 0; i <= recording->n_parts; i++) {
-		const struct data_input *input =
-			i < recording->n_parts ? &recording->parts[i].input : &recording->input;
+	for (size_t i = 0; i <= recording->n_files; i++) {
+		const struct input_file *input =
+			i < recording->n_files ? &recording->files[i].input : &recording->input;
 
 		if (fstat(input->fd, &own) == 0 && own.st_dev == named.st_dev &&
 		    own.st_ino == named.st_ino)

@@ -1,14 +1,14 @@
 /*
- * A perf.data file as a source of records: file or pipe mode, either byte order, plain or zstd, or
- * a directory from 'perf record --threads'. It is read once from front to back, and only the
- * records that wait for their turn are held.
+ * A perf.data file as a record_source: in file or pipe mode, in either byte order, plain or
+ * compressed with zstd, or a directory from 'perf record --threads'. A replay reads it from front
+ * to back, and keeps in memory only the records that wait to be put in time order.
  */
 #pragma once
 
 #include "lib/base/cleanup.h"
 #include "lib/sample/record-source.h"
 
-/* A path of "-" is the standard input. Fails if there is no recording there at all. */
+/* A path of "-" is the standard input. Fails only if no record of it can be read. */
 int recording_open(const char *path, struct record_source **ret, struct pmud_error *error);
 void recording_free(struct record_source *source);
 

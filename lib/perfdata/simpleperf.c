@@ -3,7 +3,7 @@
 #include "lib/base/cleanup.h"
 #include "lib/perfdata/file-evsel.h"
 
-int simpleperf_take_event_ids(struct data_header *header, struct cursor *body)
+int simpleperf_read_event_ids(struct perf_header *header, struct cursor *body)
 {
 	const uint64_t count = cursor_u64(body);
 	int r = body->failed ? -EBADMSG : 0;
@@ -14,13 +14,13 @@ int simpleperf_take_event_ids(struct data_header *header, struct cursor *body)
 
 		if (body->failed || index >= header->source.n_events)
 			return -EBADMSG;
-		r = data_header_add_id(header, header->source.events[index], id);
+		r = perf_header_add_id(header, header->source.events[index], id);
 	}
 	return r;
 }
 
 /* There is a line NAME,TYPE,CONFIG for each event, in the order of the file's events. */
-static int take_names(struct record_source *source, const char *text)
+static int read_names(struct record_source *source, const char *text)
 {
 	_cleanup_free_ char *copy = strdup(text);
 	char *rest = copy;
@@ -30,25 +30,25 @@ static int take_names(struct record_source *source, const char *text)
 		char *name = strsep(&rest, "\n");
 
 		name[strcspn(name, ",")] = '\0';
-		r = data_event_rename(source->events[i], name);
+		r = file_evsel_rename(source->events[i], name);
 	}
 	return r;
 }
 
-static const char *take_string(struct cursor *content)
+static const char *read_string(struct cursor *content)
 {
 	return cursor_string(content, strnlen((const char *)content->at, content->left) + 1);
 }
 
-/* Keys and values take turns, and each ends with a NUL. */
-int simpleperf_take_meta_info(struct data_header *header, struct cursor *content)
+/* Keys and values alternate, and each ends with a NUL. */
+int simpleperf_read_meta_info(struct perf_header *header, struct cursor *content)
 {
 	while (content->left > 0) {
-		const char *key = take_string(content);
-		const char *value = take_string(content);
+		const char *key = read_string(content);
+		const char *value = read_string(content);
 
 		if (text_equal(key, "event_type_info"))
-			return take_names(&header->source, value);
+			return read_names(&header->source, value);
 	}
 	return 0;
 }

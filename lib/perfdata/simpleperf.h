@@ -1,4 +1,4 @@
-/* What Android's simpleperf adds to the perf.data format, in order to describe its events. */
+/* Reads what Android's simpleperf adds to the perf.data format to describe its events. */
 #pragma once
 
 #include "lib/perfdata/perf-header.h"
@@ -10,8 +10,10 @@ enum {
 	SIMPLEPERF_FEATURE_META_INFO = 129
 };
 
-/* The ids of events that were opened after the header was written. -EBADMSG, -ENOMEM. */
-int simpleperf_take_event_ids(struct data_header *header, struct cursor *body);
+/* Reads the IDs of events that were opened after the header was written. -EBADMSG or -ENOMEM. */
+int simpleperf_read_event_ids(struct perf_header *header, struct cursor *body);
 
-/* Names the events, since it writes no HEADER_EVENT_DESC. Only -ENOMEM. */
-int simpleperf_take_meta_info(struct data_header *header, struct cursor *content);
+/*
+ * Reads the events' names, since simpleperf writes no HEADER_EVENT_DESC. Fails only with -ENOMEM.
+ */
+int simpleperf_read_meta_info(struct perf_header *header, struct cursor *content);

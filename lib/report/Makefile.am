@@ -4,6 +4,7 @@
 	%D%/c2c.c %D%/c2c.h \
 	%D%/call-tree.c %D%/call-tree.h \
 	%D%/evsel-filter.c %D%/evsel-filter.h \
+	%D%/hist.h \
 	%D%/latency-histogram.c %D%/latency-histogram.h \
 	%D%/memory-analysis.c \
 	%D%/memory-tables.c %D%/memory-tables.h \

@@ -1,75 +1,47 @@
 #include "lib/report/analysis.h"
 
-#include "lib/base/json-writer.h"
-
 enum {
-	/* Each may cost the line table of another compilation unit. */
+	/* Rows that get source lines. Each may mean decoding another compilation unit. */
 	ROWS_WITH_LINES = 100
 };
 
-void share_merge(struct share *share, const struct share *other)
+#define ROW(kind, name, section) &name##_analysis,
+const struct analysis_kind *const analysis_kinds[N_SAMPLE_KINDS] = { FOR_EACH_SAMPLE_KIND(ROW) };
+
+void analysis_want_srcline(struct analysis *analysis, size_t rank, uint64_t location)
 {
-	share->samples += other->samples;
-	share->events += other->events;
-	share->timed_events += other->timed_events;
-	share->latency_sum += other->latency_sum;
+	if (rank < ROWS_WITH_LINES)
+		symbolizer_want_srcline(analysis->symbolizer, (uint32_t)location);
 }
 
-void share_write(const struct share *share, struct buffer *out)
+static void write_symbol(const struct symbol *symbol, struct buffer *out)
 {
-	json_write_count(out, "samples", share->samples);
-	json_write_count(out, "events", share->events);
-	analysis_write_ratio(out, "meanLatency", share->latency_sum, (double)share->timed_events);
+	const struct dso *dso = symbol->dso;
+	const char *path = dso ? dso->path : NULL;
+
+	json_write_string(out, "symbol", symbol->name);
+	json_write_string(out, "file", dso && dso->kind == DSO_KSYMBOL ? "[generated]" : path);
 }
 
-double share_row_events(const void *row)
+void analysis_write_location(const struct analysis *analysis, struct buffer *out, const char *key,
+                             uint64_t index)
 {
-	const struct share *share = &((const struct share_row *)row)->share;
-
-	return share->samples > 0 ? (double)share->events : -1;
-}
-
-void analysis_write_ratio(struct buffer *out, const char *key, double dividend, double divisor)
-{
-	if (divisor > 0)
-		json_write_float(out, key, dividend / divisor);
-}
-
-void analysis_want_line(struct analysis *analysis, size_t place, uint64_t site)
-{
-	if (place < ROWS_WITH_LINES)
-		symbolizer_want_srcline(analysis->symbols, (uint32_t)site);
-}
-
-static void write_function(const struct symbol *function, struct buffer *out)
-{
-	const struct dso *file = function->file;
-
-	json_write_string(out, "symbol", function->name);
-	json_write_string(out, "file",
-	                  !file                       ? NULL
-	                  : file->kind == DSO_KSYMBOL ? "[generated]"
-	                                              : file->path);
-}
-
-void analysis_write_code(const struct analysis *analysis, struct buffer *out, const char *key,
-                         uint64_t number)
-{
-	const struct location *site = symbolizer_location(analysis->symbols, (uint32_t)number);
-	const struct dso *file = site->place.file;
-	const bool is_in_file = file && file->kind <= DSO_VDSO;
+	const struct location *location =
+		symbolizer_location(analysis->symbolizer, (uint32_t)index);
+	const struct dso *dso = location->position.dso;
+	const bool is_in_file = dso && dso->kind <= DSO_VDSO;
 
 	json_begin_object(out, key);
-	write_function(site->function, out);
-	if (site->function_address != 0)
-		json_write_count(out, "symbolOffset", site->address - site->function_address);
-	if (site->has_address || !is_in_file)
-		json_write_hex(out, "address", site->address);
+	write_symbol(location->symbol, out);
+	if (location->symbol_address != 0)
+		json_write_count(out, "symbolOffset", location->address - location->symbol_address);
+	if (location->has_address || !is_in_file)
+		json_write_hex(out, "address", location->address);
 	if (is_in_file)
-		json_write_hex(out, "offset", site->place.offset);
-	if (site->source) {
-		json_write_string(out, "source", site->source);
-		json_write_count(out, "line", site->line);
+		json_write_hex(out, "offset", location->position.offset);
+	if (location->source) {
+		json_write_string(out, "source", location->source);
+		json_write_count(out, "line", location->line);
 	}
 	json_end_object(out);
 }
@@ -101,11 +73,11 @@ int analysis_write_omitted(const struct analysis *analysis, struct buffer *out)
 
 void analysis_restrict(struct analysis *analysis, const struct hashmap *part)
 {
-	for (size_t i = 0; i < analysis->sites.count; i++) {
-		struct site_share *row = hashmap_at(&analysis->sites, i);
-		const struct site_share *kept = hashmap_get(part, row->site, 0);
+	for (size_t i = 0; i < analysis->locations.count; i++) {
+		struct location_hist_entry *row = hashmap_at(&analysis->locations, i);
+		const struct location_hist_entry *kept = hashmap_get(part, row->location, 0);
 
-		row->share = kept ? kept->share : (struct share){};
+		row->stat = kept ? kept->stat : (struct hist_stat){};
 	}
 }
 
@@ -113,41 +85,42 @@ uint64_t analysis_events(const struct analysis *analysis)
 {
 	uint64_t events = 0;
 
-	for (size_t i = 0; i < analysis->sites.count; i++)
-		events +=
-			((const struct site_share *)hashmap_at(&analysis->sites, i))->share.events;
+	for (size_t i = 0; i < analysis->locations.count; i++)
+		events += ((const struct location_hist_entry *)hashmap_at(&analysis->locations, i))
+		                  ->stat.events;
 	return events;
 }
 
-int analysis_sum_functions(struct analysis *analysis, const struct hashmap *sites)
+int analysis_sum_symbols(struct analysis *analysis, const struct hashmap *locations)
 {
-	for (size_t i = 0; i < sites->count; i++) {
-		const struct site_share *row = hashmap_at(sites, i);
-		const struct location *site = symbolizer_location(analysis->symbols, row->site);
-		struct function_share *sum =
-			hashmap_ensure(&analysis->functions, site->function->index, 0);
+	for (size_t i = 0; i < locations->count; i++) {
+		const struct location_hist_entry *row = hashmap_at(locations, i);
+		const struct location *location =
+			symbolizer_location(analysis->symbolizer, row->location);
+		struct symbol_hist_entry *sum =
+			hashmap_ensure(&analysis->symbol_hist, location->symbol->index, 0);
 
 		if (!sum)
 			return -ENOMEM;
-		share_merge(&sum->self, &row->share);
+		hist_stat_merge(&sum->self, &row->stat);
 	}
 	return 0;
 }
 
-int analysis_write_functions(struct analysis *analysis, struct buffer *out, const char *key,
-                             ranking_score score)
+int analysis_write_symbols(struct analysis *analysis, struct buffer *out, const char *key,
+                           ranking_score score)
 {
 	_cleanup_(ranking_deinit) struct ranking ranking = {};
 
-	if (ranking_init(&ranking, &analysis->functions, score, analysis->limits.functions) < 0)
+	if (ranking_init(&ranking, &analysis->symbol_hist, score, analysis->limits.symbol_rows) < 0)
 		return -ENOMEM;
 	analysis_begin_table(analysis, out, key, &ranking);
 	for (size_t i = 0; i < ranking.count; i++) {
-		const struct function_share *row = ranking_at(&ranking, i);
+		const struct symbol_hist_entry *row = ranking_at(&ranking, i);
 
 		json_begin_object(out, NULL);
-		write_function(symbolizer_symbol(analysis->symbols, (uint32_t)row->key.a), out);
-		share_write(&row->self, out);
+		write_symbol(symbolizer_symbol(analysis->symbolizer, (uint32_t)row->key.a), out);
+		hist_stat_write(&row->self, out);
 		if (row->total.samples > 0) {
 			json_write_count(out, "totalSamples", row->total.samples);
 			json_write_count(out, "totalEvents", row->total.events);

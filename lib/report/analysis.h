@@ -1,41 +1,33 @@
-/* What the three kinds of report share while they are made, and what each must provide. */
+/*
+ * An analysis is the part of a report that depends on the kind of sample. This has the interface
+ * that each kind implements in KIND-analysis.c, and the state and the tables that all kinds share.
+ */
 #pragma once
 
+#include "lib/perf/sample-kind.h"
+#include "lib/report/hist.h"
 #include "lib/report/ranking.h"
-#include "lib/report/report.h"
+#include "lib/report/sample-warnings.h"
 #include "lib/symbol/symbolizer.h"
 
-/* Samples, with the mean latency of those that have one. All is weighed by period. */
-struct share {
-	uint64_t samples;
-	uint64_t events;
-	uint64_t timed_events;
-	double latency_sum;
-};
-
-struct share_row {
+/* The samples whose ip is at one location. */
+struct location_hist_entry {
 	struct hash_key key;
-	struct share share;
+	struct hist_stat stat;
+	uint32_t location;
 };
 
-/* By the place of a sample's ip, which saves looking up the site for each sample. */
-struct site_share {
+/* The samples of one symbol. The key is its index. */
+struct symbol_hist_entry {
 	struct hash_key key;
-	struct share share;
-	uint32_t site;
+	struct hist_stat self;
+	/* Including everything that it called. Only the stacks report sets it. */
+	struct hist_stat total;
 };
 
-/* By a function's index. */
-struct function_share {
-	struct hash_key key;
-	struct share self;
-	/* With all that it called. Only stacks have it. */
-	struct share total;
-};
-
-/* The most rows in a table. */
+/* The most rows that each table may have. */
 struct row_limits {
-	size_t functions;
+	size_t symbol_rows;
 	/* For each cache line. */
 	size_t accesses;
 	size_t others;
@@ -44,78 +36,75 @@ struct row_limits {
 struct analysis {
 	struct record_source *source;
 	struct maps *maps;
-	struct symbolizer *symbols;
+	struct symbolizer *symbolizer;
 	struct row_limits limits;
-	struct hashmap sites;
-	/* Filled from the sites once they have names. */
-	struct hashmap functions;
+	/*
+	 * A struct location_hist_entry by DSO and offset, which saves a look-up in the symbolizer
+	 * for each sample.
+	 */
+	struct hashmap locations;
+	/*
+	 * A struct symbol_hist_entry for each symbol. It is filled once the locations are resolved.
+	 */
+	struct hashmap symbol_hist;
 	/* The elements of the array "omitted". */
 	struct buffer omitted;
+	struct sample_warnings warnings;
 };
 
-/* Those that can fail return -ENOMEM. state is size zeroed bytes at first. */
+/* The functions that can fail return -ENOMEM. state starts as state_size zeroed bytes. */
 struct analysis_kind {
-	size_t size;
+	/* How well an event suits the kind. A report is made from those with the highest score. */
+	int (*score_evsel)(const struct evsel *evsel);
+	/* It has separate tables for each event, so the events need not count the same thing. */
+	bool separates_evsels;
+	size_t state_size;
 	void (*init)(void *state);
 	void (*deinit)(void *state);
-	/* site is that of the sample's ip. */
+	/* Adds a sample. location is that of its ip. */
 	int (*add)(void *state, struct analysis *analysis, const struct record *record,
-	           uint32_t site);
-	/* Before the symbols are looked up: chooses the rows, and asks for their source lines. */
+	           uint32_t location);
+	/*
+	 * Runs before symbols are resolved: picks the rows, requests their source lines, adds
+	 * notes.
+	 */
 	int (*rank)(void *state, struct analysis *analysis);
+	/* Writes the members of the report that belong to this kind. */
 	int (*write)(void *state, struct analysis *analysis, struct buffer *out);
 };
 
-extern const struct analysis_kind memory_analysis;
-extern const struct analysis_kind branches_analysis;
-extern const struct analysis_kind stacks_analysis;
+#define ROW(kind, name, section) extern const struct analysis_kind name##_analysis;
+FOR_EACH_SAMPLE_KIND(ROW)
+#undef ROW
 
-/* A latency of 0 is unknown. */
-static inline void share_add(struct share *share, uint64_t period, uint64_t latency)
-{
-	share->samples++;
-	share->events += period;
-	if (latency > 0) {
-		share->timed_events += period;
-		share->latency_sum += (double)period * (double)latency;
-	}
-}
+extern const struct analysis_kind *const analysis_kinds[N_SAMPLE_KINDS];
 
-void share_merge(struct share *share, const struct share *other);
-void share_write(const struct share *share, struct buffer *out);
+/* Requests a location's source line, if a row of that rank is high enough to get one. */
+void analysis_want_srcline(struct analysis *analysis, size_t rank, uint64_t location);
 
-/* A ranking_score for every row type that starts as struct share_row does. */
-double share_row_events(const void *row);
+void analysis_write_location(const struct analysis *analysis, struct buffer *out, const char *key,
+                             uint64_t location);
 
-/* Leaves the member out if the divisor is 0. */
-void analysis_write_ratio(struct buffer *out, const char *key, double dividend, double divisor);
-
-/* Asks for a source line, if a row in that place of its table gets one. */
-void analysis_want_line(struct analysis *analysis, size_t place, uint64_t site);
-
-void analysis_write_code(const struct analysis *analysis, struct buffer *out, const char *key,
-                         uint64_t site);
-
-/* Begins the array for a ranking's rows, and records how many it lacks. */
+/* Begins the JSON array for a ranking's rows, and records how many its limit cut off. */
 void analysis_begin_table(struct analysis *analysis, struct buffer *out, const char *key,
                           const struct ranking *ranking);
 void analysis_note_omitted(struct analysis *analysis, const char *key, size_t rows);
 
 /*
- * Makes the report's "events" and "symbols" those of some of the samples. part has a struct
- * site_share by site.
+ * Restricts the report's "events" and "symbols" to some of the samples. part has a struct
+ * location_hist_entry for each of their locations, with the location's index as the key.
  */
 void analysis_restrict(struct analysis *analysis, const struct hashmap *part);
 
-/* Fills analysis->functions from rows of struct site_share, once the sites have names. */
-int analysis_sum_functions(struct analysis *analysis, const struct hashmap *sites);
+/* Sums a table of struct location_hist_entry into symbol_hist, once the locations are resolved. */
+int analysis_sum_symbols(struct analysis *analysis, const struct hashmap *locations);
 
-/* The sum of the periods in analysis->sites. */
+/* The sum of the periods in analysis->locations. */
 uint64_t analysis_events(const struct analysis *analysis);
 
-/* The member "omitted", after the last table. */
+/* Writes the member "omitted". Call it after the last table. */
 int analysis_write_omitted(const struct analysis *analysis, struct buffer *out);
 
-/* A whole table of analysis->functions. */
-int analysis_write_functions(struct analysis *analysis, struct buffer *out, const char *key,
-                             ranking_score score);
+/* Writes the top of symbol_hist as a table. */
+int analysis_write_symbols(struct analysis *analysis, struct buffer *out, const char *key,
+                           ranking_score score);

@@ -1,14 +1,15 @@
-/* The branches report: taken branches by edge and by type, and the blocks that lie between them. */
-#include "lib/base/json-writer.h"
+/*
+ * The branches report: taken branches by edge (source and target) and by type, and the basic blocks
+ * between them.
+ */
+
 #include "lib/report/analysis.h"
 
-#include <inttypes.h>
-
-/* Each branch record weighs as much as its sample. The latency in share is cycles. */
+/* Each branch entry has the period of its sample. The latency in stat is the entry's cycles. */
 struct branch_sums {
-	struct share share;
-	/* Of those whose prediction is known. */
-	uint64_t judged_events;
+	struct hist_stat stat;
+	/* The events of the entries that say whether they were predicted. */
+	uint64_t prediction_events;
 	uint64_t mispredicted;
 	uint64_t mispredicted_events;
 	uint64_t in_transaction;
@@ -16,8 +17,8 @@ struct branch_sums {
 	uint64_t aborted_events;
 };
 
-/* By the sites of both ends. */
-struct edge {
+/* The key is the locations of the source and the target. */
+struct branch_edge {
 	struct hash_key key;
 	struct branch_sums sums;
 	uint8_t kind;
@@ -30,56 +31,64 @@ enum edge_table {
 	TABLE_COUNT
 };
 
-struct branches {
+struct branch_tables {
 	struct hashmap edges;
-	/* A struct share_row by the sites of a block's first instruction and of its branch. */
+	/* A struct hist_entry by the locations of a block's first instruction and of its branch. */
 	struct hashmap blocks;
-	/* A struct edge by kind alone. */
+	/* A struct branch_edge for each type of branch. */
 	struct hashmap kinds;
 	struct ranking top_edges[TABLE_COUNT];
 	struct ranking top_blocks;
-	uint64_t samples;
 	uint64_t empty_entries;
 };
 
 static double mispredicted_events(const void *row)
 {
-	const struct branch_sums *sums = &((const struct edge *)row)->sums;
+	const struct branch_sums *sums = &((const struct branch_edge *)row)->sums;
 
 	return sums->mispredicted > 0 ? (double)sums->mispredicted_events : -1;
 }
 
 static double aborted_events(const void *row)
 {
-	const struct branch_sums *sums = &((const struct edge *)row)->sums;
+	const struct branch_sums *sums = &((const struct branch_edge *)row)->sums;
 
 	return sums->aborted > 0 ? (double)sums->aborted_events : -1;
 }
 
 static double block_cycles(const void *row)
 {
-	return ((const struct share_row *)row)->share.latency_sum;
+	return ((const struct hist_entry *)row)->stat.latency_sum;
 }
 
 static const struct {
 	const char *key;
 	ranking_score score;
 } edge_tables[TABLE_COUNT] = {
-	[TABLE_HOTTEST] = { "edges", share_row_events },
+	[TABLE_HOTTEST] = { "edges", hist_entry_events },
 	[TABLE_MISPREDICTED] = { "mispredictions", mispredicted_events },
 	[TABLE_ABORTED] = { "aborts", aborted_events },
 };
 
-static void init(void *state)
+/* Prefers a branch stack, and then one with every kind of branch, from which blocks can be made. */
+static int branches_score_evsel(const struct evsel *evsel)
 {
-	*(struct branches *)state = (struct branches){ .edges = HASHMAP_OF(struct edge),
-		                                       .blocks = HASHMAP_OF(struct share_row),
-		                                       .kinds = HASHMAP_OF(struct edge) };
+	if (!evsel_has_branch_stack(evsel))
+		return 0;
+	return evsel->attr.branch_sample_type & PERF_SAMPLE_BRANCH_ANY ? 2 : 1;
 }
 
-static void deinit(void *state)
+static void branches_init(void *state)
 {
-	struct branches *branches = state;
+	*(struct branch_tables *)state =
+		(struct branch_tables){ .edges = HASHMAP_OF(struct branch_edge),
+		                        .blocks = HASHMAP_OF(struct hist_entry),
+		                        .kinds = HASHMAP_OF(struct branch_edge) };
+}
+
+static void branches_deinit(void *state)
+{
+	struct branch_tables *branches = state;
 
 	hashmap_deinit(&branches->edges);
 	hashmap_deinit(&branches->blocks);
@@ -91,8 +100,8 @@ static void deinit(void *state)
 
 static void sums_add(struct branch_sums *sums, const struct branch *branch, uint64_t period)
 {
-	share_add(&sums->share, period, branch->cycles);
-	sums->judged_events += branch->mispredicted || branch->predicted ? period : 0;
+	hist_stat_add(&sums->stat, period, branch->cycles);
+	sums->prediction_events += branch->mispredicted || branch->predicted ? period : 0;
 	sums->mispredicted += branch->mispredicted;
 	sums->mispredicted_events += branch->mispredicted ? period : 0;
 	sums->in_transaction += branch->in_transaction;
@@ -101,22 +110,23 @@ static void sums_add(struct branch_sums *sums, const struct branch *branch, uint
 }
 
 /* One end of a branch. */
-struct end {
-	struct dso_offset place;
-	uint32_t site;
+struct branch_end {
+	struct dso_offset position;
+	uint32_t location;
 };
 
-static int find_end(struct analysis *analysis, uint32_t pid, uint64_t address, struct end *ret)
+static int resolve_end(struct analysis *analysis, uint32_t pid, uint64_t address,
+                       struct branch_end *ret)
 {
-	ret->place = maps_resolve(analysis->maps, pid, address, CPUMODE_ANY);
-	return symbolizer_add(analysis->symbols, ret->place, &ret->site);
+	ret->position = maps_resolve(analysis->maps, pid, address, CPUMODE_ANY);
+	return symbolizer_add(analysis->symbolizer, ret->position, &ret->location);
 }
 
-static int add_edge(struct branches *branches, const struct branch *branch, uint32_t from,
+static int add_edge(struct branch_tables *branches, const struct branch *branch, uint32_t from,
                     uint32_t to, uint64_t period)
 {
-	struct edge *edge = hashmap_ensure(&branches->edges, from, to);
-	struct edge *by_kind = hashmap_ensure(&branches->kinds, branch->kind, 0);
+	struct branch_edge *edge = hashmap_ensure(&branches->edges, from, to);
+	struct branch_edge *by_kind = hashmap_ensure(&branches->kinds, branch->kind, 0);
 
 	if (!edge || !by_kind)
 		return -ENOMEM;
@@ -128,49 +138,51 @@ static int add_edge(struct branches *branches, const struct branch *branch, uint
 	return 0;
 }
 
-static int add_block(struct branches *branches, const struct end *start, const struct end *end,
-                     uint16_t cycles, uint64_t period)
+/* A block runs from one branch's target to the next branch, whose entry has its cycles. */
+static int add_block(struct branch_tables *branches, const struct branch_end *start,
+                     const struct branch_end *end, uint16_t cycles, uint64_t period)
 {
-	if (cycles == 0 || start->place.file != end->place.file ||
-	    start->place.offset > end->place.offset)
+	if (cycles == 0 || start->position.dso != end->position.dso ||
+	    start->position.offset > end->position.offset)
 		return 0;
 
-	struct share_row *block = hashmap_ensure(&branches->blocks, start->site, end->site);
+	struct hist_entry *block =
+		hashmap_ensure(&branches->blocks, start->location, end->location);
 
 	if (!block)
 		return -ENOMEM;
-	share_add(&block->share, period, cycles);
+	hist_stat_add(&block->stat, period, cycles);
 	return 0;
 }
 
-static int add(void *state, struct analysis *analysis, const struct record *record, uint32_t site)
+static int branches_add(void *state, struct analysis *analysis, const struct record *record,
+                        uint32_t location)
 {
-	struct branches *branches = state;
+	struct branch_tables *branches = state;
 	const uint64_t period = record->sample.period;
 	const uint64_t filter = record->event->attr.branch_sample_type;
-	/* With a filter on the kind of branch, others were taken between two that are recorded. */
-	const bool is_unbroken = filter & PERF_SAMPLE_BRANCH_ANY;
-	struct end newer_from = {};
+	/* With a filter on the type, other branches may have been taken between two entries. */
+	const bool has_all_branches = filter & PERF_SAMPLE_BRANCH_ANY;
+	struct branch_end newer_from = {};
 	uint16_t newer_cycles = 0;
 
-	branches->samples++;
 	for (size_t i = 0; i < record->sample.n_branches; i++) {
 		const struct branch branch = record_branch(record, i);
-		struct end from;
-		struct end to;
+		struct branch_end from;
+		struct branch_end to;
 
 		if (branch.from == 0 && branch.to == 0) {
 			branches->empty_entries++;
 			newer_cycles = 0;
 			continue;
 		}
-		if (find_end(analysis, record->pid, branch.from, &from) < 0 ||
-		    find_end(analysis, record->pid, branch.to, &to) < 0 ||
-		    add_edge(branches, &branch, from.site, to.site, period) < 0 ||
+		if (resolve_end(analysis, record->pid, branch.from, &from) < 0 ||
+		    resolve_end(analysis, record->pid, branch.to, &to) < 0 ||
+		    add_edge(branches, &branch, from.location, to.location, period) < 0 ||
 		    add_block(branches, &to, &newer_from, newer_cycles, period) < 0)
 			return -ENOMEM;
 		newer_from = from;
-		newer_cycles = is_unbroken ? branch.cycles : 0;
+		newer_cycles = has_all_branches ? branch.cycles : 0;
 	}
 	return 0;
 }
@@ -181,55 +193,53 @@ static int rank_pairs(struct analysis *analysis, struct ranking *ranking,
 	const int r = ranking_init(ranking, rows, score, analysis->limits.others);
 
 	for (size_t i = 0; i < ranking->count; i++) {
-		const struct hash_key *sites = ranking_at(ranking, i);
+		const struct hash_key *locations = ranking_at(ranking, i);
 
-		analysis_want_line(analysis, i, sites->a);
-		analysis_want_line(analysis, i, sites->b);
+		analysis_want_srcline(analysis, i, locations->a);
+		analysis_want_srcline(analysis, i, locations->b);
 	}
 	return r;
 }
 
-static int rank(void *state, struct analysis *analysis)
+static int branches_rank(void *state, struct analysis *analysis)
 {
-	struct branches *branches = state;
+	struct branch_tables *branches = state;
 	int r = rank_pairs(analysis, &branches->top_blocks, &branches->blocks, block_cycles);
 
 	for (size_t i = 0; r >= 0 && i < TABLE_COUNT; i++)
 		r = rank_pairs(analysis, &branches->top_edges[i], &branches->edges,
 		               edge_tables[i].score);
-	if (r >= 0 && branches->samples > 0 && branches->edges.count == 0)
+	if (r >= 0 && analysis->warnings.samples.count > 0 && branches->edges.count == 0)
 		r = record_source_note(
 			analysis->source,
 			"The samples have no branch stacks; 'perf record -b' records "
 			"them, on a processor that keeps branch records.");
-	if (r >= 0 && branches->empty_entries > 0)
-		r = record_source_note(analysis->source,
-		                       "%" PRIu64 " empty branch records are left out.",
-		                       branches->empty_entries);
-	return r;
+	return r < 0 ? r
+	             : sample_warnings_note_empty_branches(branches->empty_entries,
+	                                                   analysis->source);
 }
 
-static void write_counts(const struct share *share, struct buffer *out)
+static void write_counts(const struct hist_stat *stat, struct buffer *out)
 {
-	json_write_count(out, "count", share->samples);
-	json_write_count(out, "events", share->events);
-	analysis_write_ratio(out, "meanCycles", share->latency_sum, (double)share->timed_events);
+	json_write_count(out, "count", stat->samples);
+	json_write_count(out, "events", stat->events);
+	hist_write_ratio(out, "meanCycles", stat->latency_sum, (double)stat->timed_events);
 }
 
 static void write_sums(const struct branch_sums *sums, struct buffer *out)
 {
-	write_counts(&sums->share, out);
-	if (sums->judged_events > 0) {
+	write_counts(&sums->stat, out);
+	if (sums->prediction_events > 0) {
 		json_write_count(out, "mispredicted", sums->mispredicted);
 		json_write_count(out, "mispredictedEvents", sums->mispredicted_events);
 	}
-	analysis_write_ratio(out, "mispredictRate", (double)sums->mispredicted_events,
-	                     (double)sums->judged_events);
+	hist_write_ratio(out, "mispredictRate", (double)sums->mispredicted_events,
+	                 (double)sums->prediction_events);
 	json_write_count(out, "inTransaction", sums->in_transaction);
 	json_write_count(out, "aborted", sums->aborted);
 }
 
-static void write_all(const struct hashmap *kinds, struct buffer *out)
+static void write_totals(const struct hashmap *kinds, struct buffer *out)
 {
 	struct branch_sums all = {};
 
@@ -238,10 +248,11 @@ static void write_all(const struct hashmap *kinds, struct buffer *out)
 		return;
 	}
 	for (size_t i = 0; i < kinds->count; i++) {
-		const struct branch_sums *sums = &((const struct edge *)hashmap_at(kinds, i))->sums;
+		const struct branch_sums *sums =
+			&((const struct branch_edge *)hashmap_at(kinds, i))->sums;
 
-		share_merge(&all.share, &sums->share);
-		all.judged_events += sums->judged_events;
+		hist_stat_merge(&all.stat, &sums->stat);
+		all.prediction_events += sums->prediction_events;
 		all.mispredicted += sums->mispredicted;
 		all.mispredicted_events += sums->mispredicted_events;
 		all.in_transaction += sums->in_transaction;
@@ -257,12 +268,12 @@ static void write_edges(struct analysis *analysis, const char *key, const struct
 {
 	analysis_begin_table(analysis, out, key, ranking);
 	for (size_t i = 0; i < ranking->count; i++) {
-		const struct edge *edge = ranking_at(ranking, i);
+		const struct branch_edge *edge = ranking_at(ranking, i);
 
 		json_begin_object(out, NULL);
 		if (with_ends) {
-			analysis_write_code(analysis, out, "from", edge->key.a);
-			analysis_write_code(analysis, out, "to", edge->key.b);
+			analysis_write_location(analysis, out, "from", edge->key.a);
+			analysis_write_location(analysis, out, "to", edge->key.b);
 		}
 		json_write_string(out, "type", branch_kind_name(edge->kind));
 		write_sums(&edge->sums, out);
@@ -271,7 +282,7 @@ static void write_edges(struct analysis *analysis, const char *key, const struct
 	json_end_array(out);
 }
 
-static void write_blocks(const struct branches *branches, struct analysis *analysis,
+static void write_blocks(const struct branch_tables *branches, struct analysis *analysis,
                          struct buffer *out)
 {
 	double all_cycles = 0;
@@ -280,26 +291,26 @@ static void write_blocks(const struct branches *branches, struct analysis *analy
 		all_cycles += block_cycles(hashmap_at(&branches->blocks, i));
 	analysis_begin_table(analysis, out, "blocks", &branches->top_blocks);
 	for (size_t i = 0; i < branches->top_blocks.count; i++) {
-		const struct share_row *block = ranking_at(&branches->top_blocks, i);
+		const struct hist_entry *block = ranking_at(&branches->top_blocks, i);
 
 		json_begin_object(out, NULL);
-		analysis_write_code(analysis, out, "start", block->key.a);
-		analysis_write_code(analysis, out, "end", block->key.b);
-		write_counts(&block->share, out);
-		analysis_write_ratio(out, "cycleShare", block_cycles(block), all_cycles);
+		analysis_write_location(analysis, out, "start", block->key.a);
+		analysis_write_location(analysis, out, "end", block->key.b);
+		write_counts(&block->stat, out);
+		hist_write_ratio(out, "cycleShare", block_cycles(block), all_cycles);
 		json_end_object(out);
 	}
 	json_end_array(out);
 }
 
-static int write_tables(void *state, struct analysis *analysis, struct buffer *out)
+static int branches_write(void *state, struct analysis *analysis, struct buffer *out)
 {
-	const struct branches *branches = state;
+	const struct branch_tables *branches = state;
 	_cleanup_(ranking_deinit) struct ranking kinds = {};
 
-	if (ranking_init(&kinds, &branches->kinds, share_row_events, BRANCH_KIND_COUNT) < 0)
+	if (ranking_init(&kinds, &branches->kinds, hist_entry_events, BRANCH_KIND_COUNT) < 0)
 		return -ENOMEM;
-	write_all(&branches->kinds, out);
+	write_totals(&branches->kinds, out);
 	for (size_t i = 0; i < TABLE_COUNT; i++)
 		write_edges(analysis, edge_tables[i].key, &branches->top_edges[i], true, out);
 	write_blocks(branches, analysis, out);
@@ -308,5 +319,11 @@ static int write_tables(void *state, struct analysis *analysis, struct buffer *o
 }
 
 const struct analysis_kind branches_analysis = {
-	sizeof(struct branches), init, deinit, add, rank, write_tables,
+	.score_evsel = branches_score_evsel,
+	.state_size = sizeof(struct branch_tables),
+	.init = branches_init,
+	.deinit = branches_deinit,
+	.add = branches_add,
+	.rank = branches_rank,
+	.write = branches_write,
 };

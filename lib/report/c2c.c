@@ -1,7 +1,6 @@
 #include "lib/report/c2c.h"
 
 #include "lib/base/array.h"
-#include "lib/base/json-writer.h"
 
 enum {
 	LINE_SIZE = 64,
@@ -11,17 +10,20 @@ enum {
 	LATENCY_BITS = 24
 };
 
-/* A space says whose addresses these are. Otherwise it is a process's run. */
+/*
+ * A space identifies what a position is relative to: the kernel, a DSO that is mapped shared, or
+ * otherwise a process's maps_exec_id().
+ */
 #define SPACE_KERNEL UINT32_MAX
 #define SPACE_OF_FILE (UINT32_C(1) << 31)
 
 struct logged_access {
-	/* The address, or in a shared mapping the offset. */
+	/* The address, or in a shared map the offset in the DSO. */
 	uint64_t position;
 	uint64_t period;
 	uint32_t space;
 	uint32_t thread;
-	uint32_t site;
+	uint32_t location;
 	uint32_t latency : LATENCY_BITS;
 	uint32_t tables : MEMORY_TABLES_BITS;
 	bool hitm : 1;
@@ -29,9 +31,9 @@ struct logged_access {
 	bool peer : 1;
 };
 
-/* Of one event and operation. */
+/* The sums for one event and operation. */
 struct operation_sums {
-	struct share share;
+	struct hist_stat stat;
 	uint64_t hitm;
 	uint64_t remote_hitm;
 	uint64_t peer;
@@ -43,8 +45,8 @@ struct access_sums {
 	struct operation_sums stores;
 };
 
-/* By line, tables and offset; thread and site. */
-struct booked_row {
+/* The key is the line, the tables and the offset; and the thread and the location. */
+struct c2c_partial_sums {
 	struct hash_key key;
 	struct operation_sums sums;
 	uint32_t line;
@@ -52,83 +54,82 @@ struct booked_row {
 	uint32_t offset;
 };
 
-/* By space, and position divided by LINE_SIZE. */
-struct line_row {
+/* The key is the space, and the position divided by LINE_SIZE. */
+struct c2c_line {
 	struct hash_key key;
 	struct access_sums sums;
 	uint64_t address;
-	const struct dso *file;
-	/* One more than its place among the top lines, or 0. */
-	uint32_t place;
+	const struct dso *dso;
+	/* Its rank among the top lines, from 1, or 0. */
+	uint32_t rank;
 	uint32_t n_threads;
 };
 
-/* By line and offset, thread and site. */
-struct access_row {
+/* The key is the line and the offset; and the thread and the location. */
+struct c2c_access {
 	struct hash_key key;
 	struct access_sums sums;
 	uint32_t line;
 	uint32_t offset;
 	uint32_t thread;
-	uint32_t site;
-	/* That of its line. */
-	uint32_t place;
-	/* Its largest share of the line's loads, of its stores, or of the contended ones of either.
-	 */
+	uint32_t location;
+	/* The rank of its line. */
+	uint32_t rank;
+	/* Its largest share of the line's loads, stores, contended loads or contended stores. */
 	double score;
 };
 
-/* By run and TID. */
-struct thread_row {
+/* The key is maps_exec_id() and the TID. */
+struct c2c_thread {
 	struct hash_key key;
 	uint32_t pid;
 	const char *comm;
 };
 
-void contention_init(struct contention *contention)
+void c2c_init(struct c2c *c2c)
 {
-	*contention = (struct contention){ .lines = HASHMAP_OF(struct line_row),
-		                           .booked = HASHMAP_OF(struct booked_row),
-		                           .accesses = HASHMAP_OF(struct access_row),
-		                           .threads = HASHMAP_OF(struct thread_row) };
+	*c2c = (struct c2c){ .lines = HASHMAP_OF(struct c2c_line),
+		             .by_tables = HASHMAP_OF(struct c2c_partial_sums),
+		             .accesses = HASHMAP_OF(struct c2c_access),
+		             .threads = HASHMAP_OF(struct c2c_thread) };
 }
 
-void contention_deinit(struct contention *contention)
+void c2c_deinit(struct c2c *c2c)
 {
-	hashmap_deinit(&contention->lines);
-	hashmap_deinit(&contention->booked);
-	hashmap_deinit(&contention->accesses);
-	hashmap_deinit(&contention->threads);
-	ranking_deinit(&contention->top_lines);
-	free(contention->log);
-	free(contention->shown);
+	hashmap_deinit(&c2c->lines);
+	hashmap_deinit(&c2c->by_tables);
+	hashmap_deinit(&c2c->accesses);
+	hashmap_deinit(&c2c->threads);
+	ranking_deinit(&c2c->top_lines);
+	free(c2c->log);
+	free(c2c->shown);
 }
 
 static void sums_merge(struct operation_sums *sums, const struct operation_sums *other)
 {
-	share_merge(&sums->share, &other->share);
+	hist_stat_merge(&sums->stat, &other->stat);
 	sums->hitm += other->hitm;
 	sums->remote_hitm += other->remote_hitm;
 	sums->peer += other->peer;
 	sums->contended_events += other->contended_events;
 }
 
-static int book(struct contention *contention, const struct line_row *line,
-                const struct logged_access *access)
+static int account_access(struct c2c *c2c, const struct c2c_line *line,
+                          const struct logged_access *access)
 {
-	const uint32_t index = hashmap_index(&contention->lines, line);
+	const uint32_t index = hashmap_index(&c2c->lines, line);
 	const uint32_t offset = access->position % LINE_SIZE;
-	struct booked_row *row = hashmap_ensure(
-		&contention->booked,
+	struct c2c_partial_sums *row = hashmap_ensure(
+		&c2c->by_tables,
 		(uint64_t)index << 32 | ((uint64_t)access->tables * LINE_SIZE + offset),
-		(uint64_t)access->thread << 32 | access->site);
+		(uint64_t)access->thread << 32 | access->location);
 
 	if (!row)
 		return -ENOMEM;
 	row->line = index;
 	row->tables = access->tables;
 	row->offset = offset;
-	share_add(&row->sums.share, access->period, access->latency);
+	hist_stat_add(&row->sums.stat, access->period, access->latency);
 	row->sums.hitm += access->hitm;
 	row->sums.remote_hitm += access->hitm && access->remote;
 	row->sums.peer += access->peer;
@@ -136,32 +137,31 @@ static int book(struct contention *contention, const struct line_row *line,
 	return 0;
 }
 
-static int keep_for_later(struct contention *contention, const struct logged_access *access)
+static int log_access(struct c2c *c2c, const struct logged_access *access)
 {
-	if (contention->n_logged == LOGGED_MAX) {
-		contention->log_overflowed = true;
+	if (c2c->n_logged == LOGGED_MAX) {
+		c2c->log_overflowed = true;
 		return 0;
 	}
 
 	/* Only the pages that are written to take memory. */
-	if (contention->n_logged % LOG_STEP == 0) {
-		void *grown = reallocarray(contention->log, contention->n_logged + LOG_STEP,
-		                           sizeof(*access));
+	if (c2c->n_logged % LOG_STEP == 0) {
+		void *grown = reallocarray(c2c->log, c2c->n_logged + LOG_STEP, sizeof(*access));
 
 		if (!grown)
 			return -ENOMEM;
-		contention->log = grown;
+		c2c->log = grown;
 	}
-	contention->log[contention->n_logged++] = *access;
+	c2c->log[c2c->n_logged++] = *access;
 	return 0;
 }
 
-int contention_add(struct contention *contention, struct analysis *analysis,
-                   const struct record *record, const struct memory_access *access,
-                   const struct map *mapping, uint32_t site, uint32_t tables)
+int c2c_add(struct c2c *c2c, struct analysis *analysis, const struct record *record,
+            const struct memory_access *access, const struct map *map, uint32_t location,
+            uint32_t tables)
 {
-	const uint32_t run = maps_exec_id(analysis->maps, record->pid);
-	struct thread_row *thread = hashmap_ensure(&contention->threads, run, record->tid);
+	const uint32_t exec_id = maps_exec_id(analysis->maps, record->pid);
+	struct c2c_thread *thread = hashmap_ensure(&c2c->threads, exec_id, record->tid);
 
 	if (!thread)
 		return -ENOMEM;
@@ -171,10 +171,10 @@ int contention_add(struct contention *contention, struct analysis *analysis,
 	struct logged_access logged = {
 		.position = record->sample.address,
 		.period = record->sample.period,
-		/* Processes that the recording says nothing of must still be told apart. */
-		.space = run != 0 ? run : (SPACE_OF_FILE - 1) & ~record->pid,
-		.thread = hashmap_index(&contention->threads, thread),
-		.site = site,
+		/* A process with no records of its own must still have a space of its own. */
+		.space = exec_id != 0 ? exec_id : (SPACE_OF_FILE - 1) & ~record->pid,
+		.thread = hashmap_index(&c2c->threads, thread),
+		.location = location,
 		.latency = MIN(record->sample.weight, (1 << LATENCY_BITS) - 1) &
 		           ((1 << LATENCY_BITS) - 1),
 		.tables = tables % MEMORY_TABLES_MAX,
@@ -183,75 +183,75 @@ int contention_add(struct contention *contention, struct analysis *analysis,
 		.peer = access->peer,
 	};
 
-	if (mapping && mapping->file->kind >= DSO_KERNEL) {
+	if (map && map->dso->kind >= DSO_KERNEL) {
 		logged.space = SPACE_KERNEL;
-	} else if (mapping && mapping->shared) {
-		logged.space = SPACE_OF_FILE | mapping->file->index;
-		logged.position = map_resolve(mapping, logged.position).offset;
+	} else if (map && map->shared) {
+		logged.space = SPACE_OF_FILE | map->dso->index;
+		logged.position = map_resolve(map, logged.position).offset;
 	}
 
 	const uint64_t number = logged.position / LINE_SIZE;
-	struct line_row *line = hashmap_get(&contention->lines, logged.space, number);
+	struct c2c_line *line = hashmap_get(&c2c->lines, logged.space, number);
 
 	if (!line && !access->hitm && !access->peer)
-		return keep_for_later(contention, &logged);
+		return log_access(c2c, &logged);
 	if (!line) {
-		line = hashmap_ensure(&contention->lines, logged.space, number);
+		line = hashmap_ensure(&c2c->lines, logged.space, number);
 		if (!line)
 			return -ENOMEM;
 		line->address = record->sample.address / LINE_SIZE * LINE_SIZE;
-		line->file = mapping ? mapping->file : NULL;
+		line->dso = map ? map->dso : NULL;
 	}
-	return book(contention, line, &logged);
+	return account_access(c2c, line, &logged);
 }
 
-static int book_log(struct contention *contention)
+static int account_log(struct c2c *c2c)
 {
-	for (size_t i = 0; i < contention->n_logged; i++) {
-		const struct logged_access *access = &contention->log[i];
-		struct line_row *line = hashmap_get(&contention->lines, access->space,
-		                                    access->position / LINE_SIZE);
+	for (size_t i = 0; i < c2c->n_logged; i++) {
+		const struct logged_access *access = &c2c->log[i];
+		struct c2c_line *line =
+			hashmap_get(&c2c->lines, access->space, access->position / LINE_SIZE);
 
-		if (line && book(contention, line, access) < 0)
+		if (line && account_access(c2c, line, access) < 0)
 			return -ENOMEM;
 	}
-	free(TAKE(contention->log));
-	contention->n_logged = 0;
+	free(TAKE(c2c->log));
+	c2c->n_logged = 0;
 	return 0;
 }
 
-/* Fills accesses, and the lines' sums, from what was booked for the two tables. */
-static int pair_up(struct contention *contention, uint32_t load_tables, uint32_t store_tables)
+/* Fills accesses, and the sums of the lines, from the two chosen tables. */
+static int merge_loads_and_stores(struct c2c *c2c, uint32_t load_tables, uint32_t store_tables)
 {
-	for (size_t i = 0; i < contention->booked.count; i++) {
-		const struct booked_row *booked = hashmap_at(&contention->booked, i);
-		struct line_row *line = hashmap_at(&contention->lines, booked->line);
-		const bool is_store = booked->tables == store_tables;
+	for (size_t i = 0; i < c2c->by_tables.count; i++) {
+		const struct c2c_partial_sums *by_tables = hashmap_at(&c2c->by_tables, i);
+		struct c2c_line *line = hashmap_at(&c2c->lines, by_tables->line);
+		const bool is_store = by_tables->tables == store_tables;
 
-		if (!is_store && booked->tables != load_tables)
+		if (!is_store && by_tables->tables != load_tables)
 			continue;
 
-		struct access_row *row = hashmap_ensure(
-			&contention->accesses, (uint64_t)booked->line << 32 | booked->offset,
-			booked->key.b);
+		struct c2c_access *row = hashmap_ensure(
+			&c2c->accesses, (uint64_t)by_tables->line << 32 | by_tables->offset,
+			by_tables->key.b);
 
 		if (!row)
 			return -ENOMEM;
-		row->line = booked->line;
-		row->offset = booked->offset;
-		row->thread = (uint32_t)(booked->key.b >> 32);
-		row->site = (uint32_t)booked->key.b;
-		sums_merge(is_store ? &row->sums.stores : &row->sums.loads, &booked->sums);
-		sums_merge(is_store ? &line->sums.stores : &line->sums.loads, &booked->sums);
+		row->line = by_tables->line;
+		row->offset = by_tables->offset;
+		row->thread = (uint32_t)(by_tables->key.b >> 32);
+		row->location = (uint32_t)by_tables->key.b;
+		sums_merge(is_store ? &row->sums.stores : &row->sums.loads, &by_tables->sums);
+		sums_merge(is_store ? &line->sums.stores : &line->sums.loads, &by_tables->sums);
 	}
-	hashmap_deinit(&contention->booked);
+	hashmap_deinit(&c2c->by_tables);
 	return 0;
 }
 
-/* By the contended loads. Lines that only stores found contended score below 1, and so follow. */
+/* Ranks by contended loads. Lines that only stores found contended score below 1, and come last. */
 static double line_score(const void *row)
 {
-	const struct access_sums *sums = &((const struct line_row *)row)->sums;
+	const struct access_sums *sums = &((const struct c2c_line *)row)->sums;
 
 	if (sums->loads.hitm + sums->loads.peer > 0)
 		return 1 + (double)sums->loads.contended_events;
@@ -262,7 +262,7 @@ static double line_score(const void *row)
 
 static double largest_share(const struct operation_sums *part, const struct operation_sums *whole)
 {
-	return MAX((double)part->share.events / (double)MAX(whole->share.events, 1),
+	return MAX((double)part->stat.events / (double)MAX(whole->stat.events, 1),
 	           (double)part->contended_events / (double)MAX(whole->contended_events, 1));
 }
 
@@ -273,10 +273,10 @@ static int compare_numbers(uint64_t a, uint64_t b)
 
 static int compare_busiest_first(const void *left, const void *right)
 {
-	const struct access_row *a = left;
-	const struct access_row *b = right;
+	const struct c2c_access *a = left;
+	const struct c2c_access *b = right;
 
-	return compare_numbers(a->place, b->place)
+	return compare_numbers(a->rank, b->rank)
 	               ?: (a->score < b->score) - (a->score > b->score)
 	               ?: compare_numbers(a->offset, b->offset)
 	               ?: compare_numbers(a->key.b, b->key.b);
@@ -284,74 +284,72 @@ static int compare_busiest_first(const void *left, const void *right)
 
 static int compare_by_offset(const void *left, const void *right)
 {
-	const struct access_row *a = left;
-	const struct access_row *b = right;
+	const struct c2c_access *a = left;
+	const struct c2c_access *b = right;
 
-	return compare_numbers(a->place, b->place)
+	return compare_numbers(a->rank, b->rank)
 	               ?: compare_numbers(a->offset, b->offset) ?: compare_busiest_first(a, b);
 }
 
 /* Copies the accesses of the top lines to shown, and counts each line's threads. */
-static int gather_accesses(struct contention *contention)
+static int gather_accesses(struct c2c *c2c)
 {
 	_cleanup_(hashmap_deinit) struct hashmap line_threads = HASHMAP_OF(struct hash_key);
 
-	for (uint32_t i = 0; i < contention->top_lines.count; i++)
-		((struct line_row *)ranking_at(&contention->top_lines, i))->place = i + 1;
-	for (size_t i = 0; i < contention->accesses.count; i++) {
-		const struct access_row *row = hashmap_at(&contention->accesses, i);
-		struct line_row *line = hashmap_at(&contention->lines, row->line);
+	for (uint32_t i = 0; i < c2c->top_lines.count; i++)
+		((struct c2c_line *)ranking_at(&c2c->top_lines, i))->rank = i + 1;
+	for (size_t i = 0; i < c2c->accesses.count; i++) {
+		const struct c2c_access *row = hashmap_at(&c2c->accesses, i);
+		struct c2c_line *line = hashmap_at(&c2c->lines, row->line);
 		const size_t known = line_threads.count;
 
-		if (line->place == 0)
+		if (line->rank == 0)
 			continue;
 
-		struct access_row *copy = ARRAY_APPEND(contention->shown, contention->n_shown);
+		struct c2c_access *copy = ARRAY_APPEND(c2c->shown, c2c->n_shown);
 
 		if (!copy || !hashmap_ensure(&line_threads, row->line, row->thread))
 			return -ENOMEM;
 		line->n_threads += line_threads.count > known;
 		*copy = *row;
-		copy->place = line->place;
+		copy->rank = line->rank;
 		copy->score = MAX(largest_share(&row->sums.loads, &line->sums.loads),
 		                  largest_share(&row->sums.stores, &line->sums.stores));
 	}
 	return 0;
 }
 
-/* Keeps the busiest of each line, in the order of their offsets. */
-static void trim_accesses(struct contention *contention, size_t limit)
+/* Keeps each line's accesses with the highest scores, and orders them by offset. */
+static void trim_accesses(struct c2c *c2c, size_t limit)
 {
-	struct access_row *shown = contention->shown;
+	struct c2c_access *shown = c2c->shown;
 	size_t kept = 0;
 	size_t in_line = 0;
 
-	qsort(shown, contention->n_shown, sizeof(*shown), compare_busiest_first);
-	for (size_t i = 0; i < contention->n_shown; i++) {
-		in_line = kept > 0 && shown[kept - 1].place == shown[i].place ? in_line + 1 : 0;
+	qsort(shown, c2c->n_shown, sizeof(*shown), compare_busiest_first);
+	for (size_t i = 0; i < c2c->n_shown; i++) {
+		in_line = kept > 0 && shown[kept - 1].rank == shown[i].rank ? in_line + 1 : 0;
 		if (in_line < limit)
 			shown[kept++] = shown[i];
 	}
-	contention->n_omitted = contention->n_shown - kept;
-	contention->n_shown = kept;
+	c2c->n_omitted = c2c->n_shown - kept;
+	c2c->n_shown = kept;
 	qsort(shown, kept, sizeof(*shown), compare_by_offset);
 }
 
-int contention_rank(struct contention *contention, struct analysis *analysis, uint32_t load_tables,
-                    uint32_t store_tables)
+int c2c_rank(struct c2c *c2c, struct analysis *analysis, uint32_t load_tables,
+             uint32_t store_tables)
 {
-	if (book_log(contention) < 0 || pair_up(contention, load_tables, store_tables) < 0 ||
-	    ranking_init(&contention->top_lines, &contention->lines, line_score,
-	                 analysis->limits.others) < 0 ||
-	    gather_accesses(contention) < 0)
+	if (account_log(c2c) < 0 || merge_loads_and_stores(c2c, load_tables, store_tables) < 0 ||
+	    ranking_init(&c2c->top_lines, &c2c->lines, line_score, analysis->limits.others) < 0 ||
+	    gather_accesses(c2c) < 0)
 		return -ENOMEM;
-	if (contention->n_shown == 0)
+	if (c2c->n_shown == 0)
 		return 0;
-	trim_accesses(contention, analysis->limits.accesses);
-	for (size_t i = 0; i < contention->n_shown; i++)
-		analysis_want_line(analysis, contention->shown[i].place - 1,
-		                   contention->shown[i].site);
-	if (!contention->log_overflowed)
+	trim_accesses(c2c, analysis->limits.accesses);
+	for (size_t i = 0; i < c2c->n_shown; i++)
+		analysis_want_srcline(analysis, c2c->shown[i].rank - 1, c2c->shown[i].location);
+	if (!c2c->log_overflowed)
 		return 0;
 	return record_source_note(
 		analysis->source,
@@ -361,24 +359,26 @@ int contention_rank(struct contention *contention, struct analysis *analysis, ui
 
 static void write_sums(const struct access_sums *sums, struct buffer *out)
 {
-	struct share loads = sums->loads.share;
+	struct hist_stat loads = sums->loads.stat;
 
-	/* Samples can be added up. The periods and the latency are the loads' alone. */
-	loads.samples += sums->stores.share.samples;
-	share_write(&loads, out);
-	json_write_count(out, "loads", sums->loads.share.samples);
-	json_write_count(out, "stores", sums->stores.share.samples);
+	/*
+	 * Samples of loads and stores can be added up. The events and the latency are of the loads.
+	 */
+	loads.samples += sums->stores.stat.samples;
+	hist_stat_write(&loads, out);
+	json_write_count(out, "loads", sums->loads.stat.samples);
+	json_write_count(out, "stores", sums->stores.stat.samples);
 	json_write_count(out, "hitm", sums->loads.hitm);
 	json_write_count(out, "remoteHitm", sums->loads.remote_hitm);
 	json_write_count(out, "peer", sums->loads.peer);
-	json_write_count(out, "storeEvents", sums->stores.share.events);
+	json_write_count(out, "storeEvents", sums->stores.stat.events);
 	json_write_count(out, "contendedStores", sums->stores.hitm + sums->stores.peer);
 }
 
-static void write_access(const struct contention *contention, const struct analysis *analysis,
-                         const struct access_row *access, struct buffer *out)
+static void write_access(const struct c2c *c2c, const struct analysis *analysis,
+                         const struct c2c_access *access, struct buffer *out)
 {
-	const struct thread_row *thread = hashmap_at(&contention->threads, access->thread);
+	const struct c2c_thread *thread = hashmap_at(&c2c->threads, access->thread);
 
 	json_begin_object(out, NULL);
 	json_write_count(out, "offset", access->offset);
@@ -387,32 +387,30 @@ static void write_access(const struct contention *contention, const struct analy
 		json_write_count(out, "tid", thread->key.b);
 	}
 	json_write_string(out, "comm", thread->comm);
-	analysis_write_code(analysis, out, "code", access->site);
+	analysis_write_location(analysis, out, "code", access->location);
 	write_sums(&access->sums, out);
 	json_end_object(out);
 }
 
-void contention_write(const struct contention *contention, struct analysis *analysis,
-                      struct buffer *out)
+void c2c_write(const struct c2c *c2c, struct analysis *analysis, struct buffer *out)
 {
 	size_t next = 0;
 
-	analysis_begin_table(analysis, out, "cacheLines", &contention->top_lines);
-	analysis_note_omitted(analysis, "accesses", contention->n_omitted);
-	for (size_t i = 0; i < contention->top_lines.count; i++) {
-		const struct line_row *line = ranking_at(&contention->top_lines, i);
+	analysis_begin_table(analysis, out, "cacheLines", &c2c->top_lines);
+	analysis_note_omitted(analysis, "accesses", c2c->n_omitted);
+	for (size_t i = 0; i < c2c->top_lines.count; i++) {
+		const struct c2c_line *line = ranking_at(&c2c->top_lines, i);
 
 		json_begin_object(out, NULL);
 		json_write_hex(out, "address", line->address);
-		json_write_string(out, "mapping", line->file ? line->file->path : NULL);
+		json_write_string(out, "mapping", line->dso ? line->dso->path : NULL);
 		write_sums(&line->sums, out);
 		json_write_count(out, "contendedEvents", line->sums.loads.contended_events);
 		json_write_count(out, "contendedStoreEvents", line->sums.stores.contended_events);
 		json_write_count(out, "threads", line->n_threads);
 		json_begin_array(out, "accesses");
-		for (; next < contention->n_shown && contention->shown[next].place == line->place;
-		     next++)
-			write_access(contention, analysis, &contention->shown[next], out);
+		for (; next < c2c->n_shown && c2c->shown[next].rank == line->rank; next++)
+			write_access(c2c, analysis, &c2c->shown[next], out);
 		json_end_array(out);
 		json_end_object(out);
 	}

@@ -6,21 +6,21 @@ void call_tree_deinit(struct call_tree *tree)
 	free(TAKE(tree->frames));
 }
 
-/* Keyed by place and not by site, so that a known frame costs one look-up and not two. */
-static struct call_node *child_of(struct call_tree *tree, struct symbolizer *symbols,
-                                  uint32_t parent, struct dso_offset place)
+/* The key has the DSO and offset, not the location, so a known frame costs only one look-up. */
+static struct call_node *child_of(struct call_tree *tree, struct symbolizer *symbolizer,
+                                  uint32_t parent, struct dso_offset position)
 {
-	const size_t known = tree->nodes.count;
+	const size_t n_known = tree->nodes.count;
 	struct call_node *node = hashmap_ensure(
-		&tree->nodes, (uint64_t)parent << 32 | dso_offset_key(place), place.offset);
+		&tree->nodes, (uint64_t)parent << 32 | dso_offset_key(position), position.offset);
 
-	if (!node || tree->nodes.count == known)
+	if (!node || tree->nodes.count == n_known)
 		return node;
 	node->parent = parent;
-	return symbolizer_add(symbols, place, &node->site) < 0 ? NULL : node;
+	return symbolizer_add(symbolizer, position, &node->location) < 0 ? NULL : node;
 }
 
-int call_tree_add(struct call_tree *tree, struct maps *maps, struct symbolizer *symbols,
+int call_tree_add(struct call_tree *tree, struct maps *maps, struct symbolizer *symbolizer,
                   const struct record *record, uint32_t *ret_leaf)
 {
 	struct call_node *node = NULL;
@@ -36,7 +36,7 @@ int call_tree_add(struct call_tree *tree, struct maps *maps, struct symbolizer *
 
 	do {
 		frame--;
-		node = child_of(tree, symbols, index,
+		node = child_of(tree, symbolizer, index,
 		                maps_resolve(maps, record->pid, frame->address, frame->mode));
 		if (!node)
 			return -ENOMEM;

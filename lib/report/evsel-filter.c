@@ -1,197 +1,176 @@
 #include "lib/report/evsel-filter.h"
 
-#include "lib/base/buffer.h"
-#include "lib/base/cleanup.h"
-#include "lib/sample/evsel.h"
+#include "lib/report/analysis.h"
 
-struct verdict {
+/* The key is the evsel's index. */
+struct evsel_decision {
 	struct hash_key key;
-	const struct evsel *event;
-	bool is_taken;
+	const struct evsel *evsel;
+	bool is_accepted;
 };
 
-void evsel_filter_init(struct evsel_filter *choice, const struct record_source *source,
-                       enum sample_kind purpose, const char *name)
+void evsel_filter_init(struct evsel_filter *filter, const struct record_source *source,
+                       enum sample_kind kind, const char *name)
 {
-	*choice = (struct evsel_filter){ source, purpose, name, HASHMAP_OF(struct verdict), NULL };
+	*filter = (struct evsel_filter){ source, kind, name, HASHMAP_OF(struct evsel_decision),
+		                         NULL };
 }
 
-void evsel_filter_deinit(struct evsel_filter *choice)
+void evsel_filter_deinit(struct evsel_filter *filter)
 {
-	hashmap_deinit(&choice->verdicts);
+	hashmap_deinit(&filter->decisions);
 }
 
-static bool has_namesake(const struct evsel_filter *choice)
+/* Whether the event has that name with modifiers or terms after it, or with a PMU around it. */
+static bool is_variant_of(const struct evsel *evsel, const char *name)
 {
-	for (size_t i = 0; choice->name && i < choice->source->n_events; i++)
-		if (text_equal(choice->source->events[i]->name, choice->name))
-			return true;
-	return false;
-}
-
-/* A name stands for its variants only where no event has that very name. */
-static bool is_named(const struct evsel *event, const char *name, bool exactly)
-{
-	if (!name || exactly)
-		return !name || text_equal(event->name, name);
-
-	const char *slash = strchr(event->name, '/');
-	const char *rest = text_after_fold(event->name, name);
+	const char *slash = strchr(evsel->name, '/');
+	const char *rest = text_after_fold(evsel->name, name);
 
 	if (slash && (!rest || !strchr(":,/", *rest)))
 		rest = text_after_fold(slash + 1, name);
 	return rest && strchr(":,/", *rest);
 }
 
-/* perf record -d asks every event for addresses, also those that never have one. */
-static bool tells_of_memory(const struct evsel *event)
+/* A name matches its variants only if no event has exactly that name. */
+static bool matches_name(const struct evsel_filter *filter, const struct evsel *evsel)
 {
-	const struct perf_event_attr *attr = &event->attr;
-
-	return (attr->sample_type & (PERF_SAMPLE_ADDR | PERF_SAMPLE_DATA_SRC)) &&
-	       !evsel_is_clock(event) && (attr->type != PERF_TYPE_HARDWARE || attr->precise_ip > 0);
+	if (!filter->name || text_equal(evsel->name, filter->name))
+		return true;
+	if (!is_variant_of(evsel, filter->name))
+		return false;
+	for (size_t i = 0; i < filter->source->n_events; i++)
+		if (text_equal(filter->source->events[i]->name, filter->name))
+			return false;
+	return true;
 }
 
-/* Higher is better. A file's reports must agree with the daemon's, which knows each one's kind. */
-static int fitness(const struct evsel *event, enum sample_kind purpose)
+/*
+ * Higher is better. The scores must make a report on an exported file agree with the daemon's,
+ * which knows the kind of each event.
+ */
+static int score(const struct evsel *evsel, enum sample_kind kind)
 {
-	const bool is_memory = tells_of_memory(event);
-	const bool is_branches = evsel_has_branch_stack(event);
-
-	if (purpose == SAMPLE_ANY)
+	if (kind == SAMPLE_ANY)
 		return 0;
-	if (evsel_is_dummy(event))
-		return -1;
-	if (purpose == SAMPLE_MEMORY)
-		return is_memory;
-	if (purpose == SAMPLE_BRANCHES)
-		return is_branches ? 1 + !!(event->attr.branch_sample_type & PERF_SAMPLE_BRANCH_ANY)
-		                   : 0;
-	return 4 * evsel_has_callchain(event) + 2 * !is_memory + !is_branches;
+	return evsel_is_dummy(evsel) ? -1 : analysis_kinds[kind]->score_evsel(evsel);
 }
 
-static bool is_wanted(const struct evsel_filter *choice, const struct evsel *event)
+/* Positive if the event suits better than the other. With equal scores, loads beat stores. */
+static int compare_evsels(const struct evsel_filter *filter, const struct evsel *evsel,
+                          const struct evsel *other)
 {
-	return is_named(event, choice->name, has_namesake(choice));
+	const int order = score(evsel, filter->kind) - score(other, filter->kind);
+
+	return order != 0 ? order : evsel_samples_stores(other) - evsel_samples_stores(evsel);
 }
 
-/* Positive if the event suits better than its rival. Where both fit, loads come before stores. */
-static int lead_over(const struct evsel_filter *choice, const struct evsel *event,
-                     const struct evsel *rival)
+/* Whether one report can be made from both events. */
+static bool are_compatible(const struct evsel_filter *filter, const struct evsel *a,
+                           const struct evsel *b)
 {
-	const int lead = fitness(event, choice->purpose) - fitness(rival, choice->purpose);
-
-	return lead != 0 ? lead : evsel_samples_stores(rival) - evsel_samples_stores(event);
-}
-
-static bool go_together(const struct evsel_filter *choice, const struct evsel *a,
-                        const struct evsel *b)
-{
-	return fitness(a, choice->purpose) == fitness(b, choice->purpose) &&
-	       (choice->purpose == SAMPLE_ANY || choice->purpose == SAMPLE_MEMORY ||
+	return score(a, filter->kind) == score(b, filter->kind) &&
+	       (filter->kind == SAMPLE_ANY || analysis_kinds[filter->kind]->separates_evsels ||
 	        evsel_counts_same(a, b));
 }
 
-/* Between equals the source's order decides, in which events that go together count as one. */
-static bool is_better(const struct evsel_filter *choice, const struct evsel *event,
-                      const struct evsel *rival)
+/* A tie goes to the first in the source, where compatible events count as one. */
+static bool is_better(const struct evsel_filter *filter, const struct evsel *evsel,
+                      const struct evsel *other)
 {
-	const int lead = lead_over(choice, event, rival);
+	const int order = compare_evsels(filter, evsel, other);
 
-	for (size_t i = 0; lead == 0 && i < choice->source->n_events; i++) {
-		if (go_together(choice, choice->source->events[i], rival))
+	for (size_t i = 0; order == 0 && i < filter->source->n_events; i++) {
+		if (are_compatible(filter, filter->source->events[i], other))
 			return false;
-		if (go_together(choice, choice->source->events[i], event))
+		if (are_compatible(filter, filter->source->events[i], evsel))
 			return true;
 	}
-	return lead > 0;
+	return order > 0;
 }
 
-/* The event that would be taken if all had samples. NULL if none has the name. */
-static const struct evsel *best_of_all(const struct evsel_filter *choice)
+/* The event that would be best if all had samples. NULL if none matches the name. */
+static const struct evsel *best_of_all(const struct evsel_filter *filter)
 {
-	const bool exactly = has_namesake(choice);
+
 	const struct evsel *best = NULL;
 
-	for (size_t i = 0; i < choice->source->n_events; i++) {
-		const struct evsel *event = choice->source->events[i];
+	for (size_t i = 0; i < filter->source->n_events; i++) {
+		const struct evsel *evsel = filter->source->events[i];
 
-		if (is_named(event, choice->name, exactly) &&
-		    (!best || lead_over(choice, event, best) > 0))
-			best = event;
+		if (matches_name(filter, evsel) &&
+		    (!best || compare_evsels(filter, evsel, best) > 0))
+			best = evsel;
 	}
 	return best;
 }
 
-bool evsel_filter_accepts(const struct evsel_filter *choice, const struct evsel *event)
+bool evsel_filter_accepts(const struct evsel_filter *filter, const struct evsel *evsel)
 {
-	return is_wanted(choice, event) &&
-	       go_together(choice, event, choice->best ? choice->best : best_of_all(choice));
+	return matches_name(filter, evsel) &&
+	       are_compatible(filter, evsel, filter->best ? filter->best : best_of_all(filter));
 }
 
-bool evsel_filter_may_restart(const struct evsel_filter *choice)
+bool evsel_filter_may_restart(const struct evsel_filter *filter)
 {
-	const struct record_source *source = choice->source;
-	const struct evsel *best = best_of_all(choice);
-	const bool exactly = has_namesake(choice);
+	const struct record_source *source = filter->source;
+	const struct evsel *best = best_of_all(filter);
 
-	if (choice->purpose == SAMPLE_ANY)
+	if (filter->kind == SAMPLE_ANY)
 		return false;
 	for (size_t i = 0; best && i < source->n_events; i++)
-		if (!evsel_is_dummy(source->events[i]) &&
-		    is_named(source->events[i], choice->name, exactly) &&
-		    !go_together(choice, source->events[i], best))
+		if (!evsel_is_dummy(source->events[i]) && matches_name(filter, source->events[i]) &&
+		    !are_compatible(filter, source->events[i], best))
 			return true;
 	/* A recording in pipe mode describes its events among its records. */
 	return source->n_events == 0;
 }
 
-int evsel_filter_add(struct evsel_filter *choice, const struct evsel *event)
+int evsel_filter_add(struct evsel_filter *filter, const struct evsel *evsel)
 {
-	struct verdict *verdict = hashmap_ensure(&choice->verdicts, event->index, 0);
-	const struct evsel *best = choice->best;
+	struct evsel_decision *decision = hashmap_ensure(&filter->decisions, evsel->index, 0);
+	const struct evsel *best = filter->best;
 
-	if (!verdict)
+	if (!decision)
 		return -ENOMEM;
-	if (verdict->event)
-		return verdict->is_taken ? EVSEL_ACCEPTED : EVSEL_REJECTED;
-	verdict->event = event;
-	if (!is_wanted(choice, event))
+	if (decision->evsel)
+		return decision->is_accepted ? EVSEL_ACCEPTED : EVSEL_REJECTED;
+	decision->evsel = evsel;
+	if (!matches_name(filter, evsel))
 		return EVSEL_REJECTED;
-	if (!best || is_better(choice, event, best))
-		choice->best = event;
-	if (!best || go_together(choice, event, best)) {
-		verdict->is_taken = true;
+	if (!best || is_better(filter, evsel, best))
+		filter->best = evsel;
+	if (!best || are_compatible(filter, evsel, best)) {
+		decision->is_accepted = true;
 		return EVSEL_ACCEPTED;
 	}
-	if (choice->best != event)
+	if (filter->best != evsel)
 		return EVSEL_REJECTED;
-	for (size_t i = 0; i < choice->verdicts.count; i++)
-		((struct verdict *)hashmap_at(&choice->verdicts, i))->is_taken = false;
-	verdict->is_taken = true;
+	for (size_t i = 0; i < filter->decisions.count; i++)
+		((struct evsel_decision *)hashmap_at(&filter->decisions, i))->is_accepted = false;
+	decision->is_accepted = true;
 	return EVSEL_REPLACES_OTHERS;
 }
 
-int evsel_filter_note(const struct evsel_filter *choice, struct record_source *source)
+int evsel_filter_note(const struct evsel_filter *filter, struct record_source *source)
 {
 	_cleanup_(buffer_deinit) struct buffer others = {};
-	const bool exactly = has_namesake(choice);
-	const struct evsel *ideal = best_of_all(choice);
+
+	const struct evsel *ideal = best_of_all(filter);
 	int r = 0;
 
-	if (!choice->best || !ideal)
+	if (!filter->best || !ideal)
 		return 0;
-	for (size_t i = 0; i < choice->source->n_events; i++) {
-		const struct verdict *verdict = hashmap_get(&choice->verdicts, i, 0);
+	for (size_t i = 0; i < filter->source->n_events; i++) {
+		const struct evsel_decision *decision = hashmap_get(&filter->decisions, i, 0);
 
-		if (verdict && !verdict->is_taken &&
-		    is_named(verdict->event, choice->name, exactly))
+		if (decision && !decision->is_accepted && matches_name(filter, decision->evsel))
 			buffer_printf(&others, "%s%s", others.length > 0 ? ", " : "",
-			              verdict->event->name);
+			              decision->evsel->name);
 	}
-	if (!go_together(choice, ideal, choice->best))
+	if (!are_compatible(filter, ideal, filter->best))
 		r = record_source_note(source, "%s has no samples, so those of %s are taken.",
-		                       ideal->name, choice->best->name);
+		                       ideal->name, filter->best->name);
 	if (r >= 0 && others.length > 0)
 		r = record_source_note(
 			source,

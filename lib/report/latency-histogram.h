@@ -1,23 +1,17 @@
-/* A distribution of latencies. It keeps every distinct value, so its percentiles are exact. */
+/* A histogram of latencies. It has an entry for every distinct value, so percentiles are exact. */
 #pragma once
 
-#include "lib/report/analysis.h"
+#include "lib/report/hist.h"
 
-struct latencies {
-	/* A struct share_row by latency. */
+struct latency_histogram {
+	/* HASHMAP_OF(struct hist_entry), by latency. The owner sets it up and frees it. */
 	struct hashmap values;
-	struct share all;
+	struct hist_stat all;
 };
 
-#define LATENCIES_EMPTY                                \
-	{                                              \
-		.values = HASHMAP_OF(struct share_row) \
-	}
+/* A latency of 0 is unknown, and is left out. Fails only with -ENOMEM. */
+int latency_histogram_add(struct latency_histogram *histogram, uint64_t period, uint64_t latency);
 
-void latencies_deinit(struct latencies *latencies);
-
-/* A latency of 0 is unknown, and is left out. Only -ENOMEM. */
-int latencies_add(struct latencies *latencies, uint64_t period, uint64_t latency);
-
-/* Writes null if there are none. Only -ENOMEM. */
-int latencies_write(const struct latencies *latencies, const char *key, struct buffer *out);
+/* Writes null if it is empty. Fails only with -ENOMEM. */
+int latency_histogram_write(const struct latency_histogram *histogram, const char *key,
+                            struct buffer *out);

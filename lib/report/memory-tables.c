@@ -1,108 +1,106 @@
 #include "lib/report/memory-tables.h"
 
-#include "lib/base/json-writer.h"
-
 enum {
-	/* A mapping with less than one part in this many is not worth a note. */
+	/* Memory with less than one part in this many of the events gets no note. */
 	NOTABLE_PARTS = 100
 };
 
-struct mapping_row {
+struct mapping_hist_entry {
 	struct hash_key key;
-	struct share share;
-	/* One of the files with that path, or NULL. */
-	const struct dso *file;
+	struct hist_stat stat;
+	/* One of the DSOs with that path, or NULL. */
+	const struct dso *dso;
 };
 
-void memory_tables_init(struct memory_tables *tables, const struct evsel *event,
+void memory_tables_init(struct memory_tables *tables, const struct evsel *evsel,
                         enum memory_operation operation)
 {
 	*tables = (struct memory_tables){
-		.event = event,
+		.evsel = evsel,
 		.operation = operation,
-		.latencies = LATENCIES_EMPTY,
-		.sites = HASHMAP_OF(struct site_share),
-		.mappings = HASHMAP_OF(struct mapping_row),
+		.latencies.values = HASHMAP_OF(struct hist_entry),
+		.locations = HASHMAP_OF(struct location_hist_entry),
+		.mappings = HASHMAP_OF(struct mapping_hist_entry),
 	};
 }
 
 void memory_tables_deinit(struct memory_tables *tables)
 {
-	latencies_deinit(&tables->latencies);
-	hashmap_deinit(&tables->sites);
+	hashmap_deinit(&tables->latencies.values);
+	hashmap_deinit(&tables->locations);
 	hashmap_deinit(&tables->mappings);
 	ranking_deinit(&tables->top_instructions);
 }
 
-static void property_add(struct property *property, bool is_told, bool yes,
+static void property_add(struct access_property *property, bool is_reported, bool yes,
                          const struct record_sample *sample)
 {
-	property->is_told |= is_told;
+	property->is_reported |= is_reported;
 	if (yes)
-		share_add(&property->yes, sample->period, sample->weight);
+		hist_stat_add(&property->yes, sample->period, sample->weight);
 }
 
 static int add_mapping(struct memory_tables *tables, const struct record_sample *sample,
-                       const struct map *mapping)
+                       const struct map *map)
 {
-	const char *path = mapping ? mapping->file->path : NULL;
-	struct mapping_row *row = hashmap_ensure(&tables->mappings, (uintptr_t)path, 0);
+	const char *path = map ? map->dso->path : NULL;
+	struct mapping_hist_entry *row = hashmap_ensure(&tables->mappings, (uintptr_t)path, 0);
 
 	if (!row)
 		return -ENOMEM;
-	row->file = mapping ? mapping->file : NULL;
-	share_add(&row->share, sample->period, sample->weight);
+	row->dso = map ? map->dso : NULL;
+	hist_stat_add(&row->stat, sample->period, sample->weight);
 	return 0;
 }
 
 int memory_tables_add(struct memory_tables *tables, const struct record_sample *sample,
-                      const struct memory_access *access, const struct map *mapping, uint32_t site)
+                      const struct memory_access *access, const struct map *map, uint32_t location)
 {
-	struct site_share *at_ip = hashmap_ensure(&tables->sites, site, 0);
+	struct location_hist_entry *at_ip = hashmap_ensure(&tables->locations, location, 0);
 
 	if (!at_ip)
 		return -ENOMEM;
-	at_ip->site = site;
-	share_add(&at_ip->share, sample->period, sample->weight);
-	share_add(&tables->all, sample->period, sample->weight);
-	share_add(&tables->levels[access->level], sample->period, sample->weight);
-	share_add(&tables->translations[access->tlb], sample->period, sample->weight);
+	at_ip->location = location;
+	hist_stat_add(&at_ip->stat, sample->period, sample->weight);
+	hist_stat_add(&tables->all, sample->period, sample->weight);
+	hist_stat_add(&tables->levels[access->level], sample->period, sample->weight);
+	hist_stat_add(&tables->translations[access->tlb], sample->period, sample->weight);
 	property_add(&tables->locked, access->lock_known, access->locked, sample);
 	property_add(&tables->contended, access->snoop_known, access->hitm || access->peer, sample);
 	tables->is_ibs |= access->is_ibs;
 
-	/* Nothing waits for a store, so its time is no latency in that sense. */
+	/* Nothing waits for a store, so its weight is not counted as a latency. */
 	if (tables->operation != MEMORY_STORE &&
-	    latencies_add(&tables->latencies, sample->period, sample->weight) < 0)
+	    latency_histogram_add(&tables->latencies, sample->period, sample->weight) < 0)
 		return -ENOMEM;
-	return sample->address != 0 ? add_mapping(tables, sample, mapping) : 0;
+	return sample->address != 0 ? add_mapping(tables, sample, map) : 0;
 }
 
-static double time_spent(const void *row)
+static double latency_sum_of(const void *row)
 {
-	const struct share *share = &((const struct share_row *)row)->share;
+	const struct hist_stat *stat = &((const struct hist_entry *)row)->stat;
 
-	return share->timed_events > 0 ? share->latency_sum : -1;
+	return stat->timed_events > 0 ? stat->latency_sum : -1;
 }
 
 /*
- * The kernel records neither munmap nor mremap. So memory that was moved lies in no known mapping,
- * or in one that has gone. Files of data come and go, where programs and libraries mostly stay.
+ * The kernel records neither munmap nor mremap, so moved memory is in no known map, or in a stale
+ * one. Stale maps are mostly of data files, because programs and libraries stay mapped.
  */
-static int note_moves(const struct memory_tables *tables, struct record_source *source)
+static int note_moved_memory(const struct memory_tables *tables, struct record_source *source)
 {
 	uint64_t all = 0;
 	uint64_t unknown = 0;
 	uint64_t in_files = 0;
 
 	for (size_t i = 0; i < tables->mappings.count; i++) {
-		const struct mapping_row *row = hashmap_at(&tables->mappings, i);
+		const struct mapping_hist_entry *row = hashmap_at(&tables->mappings, i);
 
-		all += row->share.events;
-		if (!row->file)
-			unknown += row->share.events;
-		else if (row->file->kind == DSO_FILE && !row->file->has_code)
-			in_files += row->share.events;
+		all += row->stat.events;
+		if (!row->dso)
+			unknown += row->stat.events;
+		else if (row->dso->kind == DSO_FILE && !row->dso->has_code)
+			in_files += row->stat.events;
 	}
 	if (in_files > all / NOTABLE_PARTS &&
 	    record_source_note(
@@ -117,20 +115,23 @@ static int note_moves(const struct memory_tables *tables, struct record_source *
 	return 0;
 }
 
-/* The models on which Linux's driver never sets HITM, since they lack the bit that tells. */
+/* On these models Linux's driver never sets HITM, because the hardware lacks the bit for it. */
 static bool is_zen3(const struct cpu_model *cpu)
 {
 	return cpu->family == 0x19 &&
 	       (cpu->model <= 0x0f || (cpu->model >= 0x20 && cpu->model <= 0x5f));
 }
 
-/* IBS has no way to say no, so its silence is a no wherever it could have said yes. */
+/*
+ * IBS only ever reports that an access has a property. So on a processor that can report it, a
+ * sample that does not means no.
+ */
 static int interpret_ibs(struct memory_tables *tables, struct record_source *source)
 {
 	struct cpu_model cpu;
 
-	tables->locked.is_told = true;
-	if (tables->operation != MEMORY_LOAD || tables->contended.is_told)
+	tables->locked.is_reported = true;
+	if (tables->operation != MEMORY_LOAD || tables->contended.is_reported)
 		return 0;
 	if (!record_source_cpu_model(source, &cpu) || cpu.vendor != CPU_VENDOR_AMD)
 		return record_source_note(
@@ -140,7 +141,7 @@ static int interpret_ibs(struct memory_tables *tables, struct record_source *sou
 		return record_source_note(source,
 		                          "Zen 3 cannot report HITM, so contended cache lines go "
 		                          "unseen on this processor.");
-	tables->contended.is_told = true;
+	tables->contended.is_reported = true;
 	return 0;
 }
 
@@ -149,16 +150,17 @@ int memory_tables_rank(struct memory_tables *tables, struct analysis *analysis)
 	struct ranking *top = &tables->top_instructions;
 
 	tables->is_ibs = tables->operation != MEMORY_OPERATION_UNKNOWN &&
-	                 (tables->is_ibs || evsel_is_ibs(analysis->source, tables->event));
+	                 (tables->is_ibs || evsel_is_ibs(analysis->source, tables->evsel));
 	if ((tables->is_ibs && interpret_ibs(tables, analysis->source) < 0) ||
-	    ranking_init(top, &tables->sites,
-	                 tables->latencies.all.samples > 0 ? time_spent : share_row_events,
+	    ranking_init(top, &tables->locations,
+	                 tables->latencies.all.samples > 0 ? latency_sum_of : hist_entry_events,
 	                 analysis->limits.others) < 0)
 		return -ENOMEM;
 	for (size_t i = 0; i < top->count; i++)
-		analysis_want_line(analysis, i,
-		                   ((const struct site_share *)ranking_at(top, i))->site);
-	return note_moves(tables, analysis->source);
+		analysis_want_srcline(
+			analysis, i,
+			((const struct location_hist_entry *)ranking_at(top, i))->location);
+	return note_moved_memory(tables, analysis->source);
 }
 
 void memory_tables_write_levels(const struct memory_tables *tables, struct buffer *out)
@@ -169,20 +171,20 @@ void memory_tables_write_levels(const struct memory_tables *tables, struct buffe
 		json_begin_object(out, NULL);
 		json_write_string(out, "operation", memory_operation_name(tables->operation));
 		json_write_string(out, "level", memory_level_name(level));
-		share_write(&tables->levels[level], out);
+		hist_stat_write(&tables->levels[level], out);
 		json_end_object(out);
 	}
 }
 
 static void write_scope(const struct memory_tables *tables, struct buffer *out)
 {
-	if (!tables->event) {
+	if (!tables->evsel) {
 		json_write_null(out, "scope");
 		return;
 	}
 
-	const struct evsel_name common = evsel_base_name(tables->event);
-	const uint32_t min_latency = evsel_min_latency(tables->event);
+	const struct evsel_name common = evsel_base_name(tables->evsel);
+	const uint32_t min_latency = evsel_min_latency(tables->evsel);
 	_cleanup_free_ char *name = strndup(common.text, common.length);
 
 	out->failed |= !name;
@@ -197,24 +199,24 @@ static void write_scope(const struct memory_tables *tables, struct buffer *out)
 }
 
 static void write_row(struct buffer *out, const char *key, const char *name,
-                      const struct share *share)
+                      const struct hist_stat *stat)
 {
 	json_begin_object(out, NULL);
 	json_write_string(out, key, name);
-	share_write(share, out);
+	hist_stat_write(stat, out);
 	json_end_object(out);
 }
 
-static void write_property(struct buffer *out, const char *key, const struct property *property,
-                           const struct share *all)
+static void write_property(struct buffer *out, const char *key,
+                           const struct access_property *property, const struct hist_stat *all)
 {
-	if (!property->is_told) {
+	if (!property->is_reported) {
 		json_write_null(out, key);
 		return;
 	}
 	json_begin_object(out, key);
-	share_write(&property->yes, out);
-	analysis_write_ratio(out, "share", (double)property->yes.events, (double)all->events);
+	hist_stat_write(&property->yes, out);
+	hist_write_ratio(out, "share", (double)property->yes.events, (double)all->events);
 	json_end_object(out);
 }
 
@@ -225,14 +227,14 @@ static void write_instructions(const struct memory_tables *tables, struct analys
 
 	analysis_begin_table(analysis, out, "instructions", top);
 	for (size_t i = 0; i < top->count; i++) {
-		const struct site_share *row = ranking_at(top, i);
+		const struct location_hist_entry *row = ranking_at(top, i);
 
 		json_begin_object(out, NULL);
-		analysis_write_code(analysis, out, "code", row->site);
-		share_write(&row->share, out);
-		if (row->share.timed_events > 0)
-			analysis_write_ratio(out, "latencyShare", row->share.latency_sum,
-			                     tables->latencies.all.latency_sum);
+		analysis_write_location(analysis, out, "code", row->location);
+		hist_stat_write(&row->stat, out);
+		if (row->stat.timed_events > 0)
+			hist_write_ratio(out, "latencyShare", row->stat.latency_sum,
+			                 tables->latencies.all.latency_sum);
 		json_end_object(out);
 	}
 	json_end_array(out);
@@ -244,8 +246,8 @@ int memory_tables_write(const struct memory_tables *tables, struct analysis *ana
 	_cleanup_(ranking_deinit) struct ranking mappings = {};
 
 	write_scope(tables, out);
-	if (latencies_write(&tables->latencies, "latency", out) < 0 ||
-	    ranking_init(&mappings, &tables->mappings, share_row_events, analysis->limits.others) <
+	if (latency_histogram_write(&tables->latencies, "latency", out) < 0 ||
+	    ranking_init(&mappings, &tables->mappings, hist_entry_events, analysis->limits.others) <
 	            0)
 		return -ENOMEM;
 
@@ -260,9 +262,9 @@ int memory_tables_write(const struct memory_tables *tables, struct analysis *ana
 
 	analysis_begin_table(analysis, out, "mappings", &mappings);
 	for (size_t i = 0; i < mappings.count; i++) {
-		const struct mapping_row *row = ranking_at(&mappings, i);
+		const struct mapping_hist_entry *row = ranking_at(&mappings, i);
 
-		write_row(out, "mapping", row->file ? row->file->path : NULL, &row->share);
+		write_row(out, "mapping", row->dso ? row->dso->path : NULL, &row->stat);
 	}
 	json_end_array(out);
 	return 0;

@@ -4,19 +4,19 @@
 #include <stdlib.h>
 #include <sys/param.h>
 
-static int compare(const void *left, const void *right)
+static int compare_best_first(const void *left, const void *right)
 {
-	const struct ranked *a = left;
-	const struct ranked *b = right;
+	const struct ranked_row *a = left;
+	const struct ranked_row *b = right;
 
 	if (a->score != b->score)
 		return a->score > b->score ? -1 : 1;
 	return (a->index > b->index) - (a->index < b->index);
 }
 
-static void cut(struct ranking *ranking, size_t limit)
+static void sort_and_cut(struct ranking *ranking, size_t limit)
 {
-	qsort(ranking->top, ranking->count, sizeof(*ranking->top), compare);
+	qsort(ranking->top, ranking->count, sizeof(*ranking->top), compare_best_first);
 	ranking->omitted += ranking->count - MIN(ranking->count, limit);
 	ranking->count = MIN(ranking->count, limit);
 }
@@ -30,20 +30,20 @@ int ranking_init(struct ranking *ranking, const struct hashmap *rows, ranking_sc
 	if (!ranking->top)
 		return -ENOMEM;
 	for (uint32_t i = 0; i < rows->count; i++) {
-		const struct ranked row = { score(hashmap_at(rows, i)), i };
+		const struct ranked_row row = { score(hashmap_at(rows, i)), i };
 
 		if (row.score < 0)
 			continue;
-		/* After a cut, the last that stayed is the one to beat. */
+		/* After a cut, a row must beat the last one that was kept. */
 		if (ranking->omitted > 0 && row.score <= ranking->top[limit - 1].score) {
 			ranking->omitted++;
 			continue;
 		}
 		ranking->top[ranking->count++] = row;
 		if (ranking->count == capacity)
-			cut(ranking, limit);
+			sort_and_cut(ranking, limit);
 	}
-	cut(ranking, limit);
+	sort_and_cut(ranking, limit);
 	return 0;
 }
 

@@ -1,45 +1,37 @@
-/* The pass over the records, and the members that every report has. */
+/* The replay that feeds an analysis, and the members that every report has. */
 #include "lib/report/report.h"
 
 #include "lib/base/array.h"
 #include "lib/base/error.h"
-#include "lib/base/json-writer.h"
+
 #include "lib/report/analysis.h"
 #include "lib/report/evsel-filter.h"
-#include "lib/report/sample-warnings.h"
-
-#include <sys/param.h>
-
-#define ROW(kind, name, section) &name##_analysis,
-static const struct analysis_kind *const analyses[] = { FOR_EACH_SAMPLE_KIND(ROW) };
 
 struct report {
 	const struct report_options *options;
-	struct evsel_filter choice;
+	struct evsel_filter filter;
 	struct analysis analysis;
 	const struct analysis_kind *kind;
 	void *state;
-	uint64_t samples;
+
 	/* By an event's index. */
-	struct share *events;
+	struct hist_stat *events;
 	size_t n_events;
 	uint64_t lost;
-	struct sample_warnings warnings;
 };
 
-/* The sums are all that is gathered from samples. They start again if the choice changes. */
+/* The sums are all that comes from samples. They start again after EVSEL_REPLACES_OTHERS. */
 static int sums_init(struct report *report)
 {
 	struct analysis *analysis = &report->analysis;
 
-	report->samples = 0;
-	report->warnings.samples = (struct sample_stats){};
-	analysis->sites = (struct hashmap)HASHMAP_OF(struct site_share);
-	report->state = calloc(1, report->kind->size);
+	analysis->warnings.samples = (struct sample_stats){};
+	analysis->locations = (struct hashmap)HASHMAP_OF(struct location_hist_entry);
+	report->state = calloc(1, report->kind->state_size);
 	if (!report->state)
 		return -ENOMEM;
 	report->kind->init(report->state);
-	return symbolizer_new(analysis->source, report->options->binary, &analysis->symbols);
+	return symbolizer_new(analysis->source, report->options->binary, &analysis->symbolizer);
 }
 
 static void sums_deinit(struct report *report)
@@ -49,30 +41,31 @@ static void sums_deinit(struct report *report)
 	free(TAKE(report->state));
 	free(TAKE(report->events));
 	report->n_events = 0;
-	hashmap_deinit(&report->analysis.sites);
-	symbolizer_free(TAKE(report->analysis.symbols));
+	hashmap_deinit(&report->analysis.locations);
+	symbolizer_free(TAKE(report->analysis.symbolizer));
 }
 
 static void report_deinit(struct report *report)
 {
 	sums_deinit(report);
-	evsel_filter_deinit(&report->choice);
-	hashmap_deinit(&report->analysis.functions);
+	evsel_filter_deinit(&report->filter);
+	hashmap_deinit(&report->analysis.symbol_hist);
 	buffer_deinit(&report->analysis.omitted);
 	maps_free(report->analysis.maps);
 }
 
-static struct site_share *share_of_ip(struct analysis *analysis, const struct record *record)
+static struct location_hist_entry *hist_entry_of_ip(struct analysis *analysis,
+                                                    const struct record *record)
 {
 	const enum cpumode mode =
 		record->fields & PERF_SAMPLE_IP ? record_cpumode(record) : CPUMODE_GUEST;
-	const struct dso_offset place =
+	const struct dso_offset position =
 		maps_resolve(analysis->maps, record->pid, record->sample.ip, mode);
-	struct site_share *row =
-		hashmap_ensure(&analysis->sites, dso_offset_key(place), place.offset);
+	struct location_hist_entry *row =
+		hashmap_ensure(&analysis->locations, dso_offset_key(position), position.offset);
 
-	if (row && row->share.samples == 0 &&
-	    symbolizer_add(analysis->symbols, place, &row->site) < 0)
+	if (row && row->stat.samples == 0 &&
+	    symbolizer_add(analysis->symbolizer, position, &row->location) < 0)
 		return NULL;
 	return row;
 }
@@ -81,13 +74,13 @@ static int add_sample(struct report *report, const struct record *record)
 {
 	const struct record_sample *sample = &record->sample;
 	const size_t index = record->event->index;
-	const int verdict = index < report->n_events && report->events[index].samples > 0
-	                            ? EVSEL_ACCEPTED
-	                            : evsel_filter_add(&report->choice, record->event);
+	const int decision = index < report->n_events && report->events[index].samples > 0
+	                             ? EVSEL_ACCEPTED
+	                             : evsel_filter_add(&report->filter, record->event);
 
-	if (verdict < 0 || verdict == EVSEL_REJECTED)
-		return verdict;
-	if (verdict == EVSEL_REPLACES_OTHERS) {
+	if (decision < 0 || decision == EVSEL_REJECTED)
+		return decision;
+	if (decision == EVSEL_REPLACES_OTHERS) {
 		sums_deinit(report);
 		if (sums_init(report) < 0)
 			return -ENOMEM;
@@ -96,21 +89,20 @@ static int add_sample(struct report *report, const struct record *record)
 		if (!ARRAY_APPEND(report->events, report->n_events))
 			return -ENOMEM;
 
-	struct share *of_event = &report->events[index];
-	struct site_share *at_ip = share_of_ip(&report->analysis, record);
+	struct hist_stat *of_event = &report->events[index];
+	struct location_hist_entry *at_ip = hist_entry_of_ip(&report->analysis, record);
 
 	if (!at_ip)
 		return -ENOMEM;
-	sample_warnings_add(&report->warnings, record,
+	sample_warnings_add(&report->analysis.warnings, record,
 	                    at_ip->key.a != dso_offset_key((struct dso_offset){}));
-	share_add(&at_ip->share, sample->period, 0);
-	share_add(of_event, sample->period, 0);
-	report->samples++;
-	return report->kind->add(report->state, &report->analysis, record, at_ip->site);
+	hist_stat_add(&at_ip->stat, sample->period, 0);
+	hist_stat_add(of_event, sample->period, 0);
+
+	return report->kind->add(report->state, &report->analysis, record, at_ip->location);
 }
 
-/* A leader's sample stands for one of each event in its group that has moved, as it does in perf.
- */
+/* As in perf, a leader's sample counts as one sample of each member whose counter has increased. */
 static int add_group(struct report *report, const struct record *record)
 {
 	struct record member = *record;
@@ -125,7 +117,7 @@ static int add_group(struct report *report, const struct record *record)
 	return r;
 }
 
-static int take_record(void *context, const struct record *record, struct pmud_error *error)
+static int handle_record(void *context, const struct record *record, struct pmud_error *error)
 {
 	struct report *report = context;
 	int r = 0;
@@ -137,20 +129,21 @@ static int take_record(void *context, const struct record *record, struct pmud_e
 	} else if (record->type == PERF_RECORD_LOST || record->type == PERF_RECORD_LOST_SAMPLES) {
 		report->lost += record->lost;
 	} else if (record->type == PERF_RECORD_THROTTLE) {
-		report->warnings.throttles++;
+		report->analysis.warnings.throttles++;
 	} else {
 		r = maps_update(report->analysis.maps, record);
 	}
 	return r < 0 ? error_oom(error) : 0;
 }
 
+/* Fails if the user's --event matches none of the source's events. */
 static int check_event(const struct report *report, struct pmud_error *error)
 {
 	const struct record_source *source = report->analysis.source;
 	_cleanup_(buffer_deinit) struct buffer names = {};
 
 	for (size_t i = 0; i < source->n_events; i++) {
-		if (evsel_filter_accepts(&report->choice, source->events[i]))
+		if (evsel_filter_accepts(&report->filter, source->events[i]))
 			return 0;
 		if (!evsel_is_dummy(source->events[i]))
 			buffer_printf(&names, "%s'%s'", names.length > 0 ? ", " : "",
@@ -162,26 +155,14 @@ static int check_event(const struct report *report, struct pmud_error *error)
 	                 report->options->event, buffer_text(&names));
 }
 
-static int add_notes(const struct report *report)
-{
-	struct record_source *source = report->analysis.source;
-
-	if (evsel_filter_note(&report->choice, source) < 0 ||
-	    sample_warnings_note(&report->warnings, source) < 0)
-		return -ENOMEM;
-	return report->options->kind == SAMPLE_STACKS
-	               ? sample_warnings_note_stacks(&report->warnings, source)
-	               : 0;
-}
-
-static void write_head(const struct report *report, struct buffer *out)
+static void write_summary(const struct report *report, struct buffer *out)
 {
 	const struct record_source *source = report->analysis.source;
 
 	json_write_string(out, "report", sample_kinds[report->options->kind].name);
 	json_write_string(out, "name", source->name);
 	json_write_string(out, "cpu", source->cpu);
-	json_write_count(out, "samples", report->samples);
+	json_write_count(out, "samples", report->analysis.warnings.samples.count);
 	json_write_count(out, "events", analysis_events(&report->analysis));
 	if (source->hides_lost)
 		json_write_null(out, "lost");
@@ -190,15 +171,15 @@ static void write_head(const struct report *report, struct buffer *out)
 	json_begin_array(out, "sources");
 	for (size_t i = 0; i < source->n_events; i++) {
 		const struct evsel *event = source->events[i];
-		const struct share share =
-			i < report->n_events ? report->events[i] : (struct share){};
+		const struct hist_stat stat =
+			i < report->n_events ? report->events[i] : (struct hist_stat){};
 
-		if (share.samples == 0 &&
-		    (evsel_is_dummy(event) || !evsel_filter_accepts(&report->choice, event)))
+		if (stat.samples == 0 &&
+		    (evsel_is_dummy(event) || !evsel_filter_accepts(&report->filter, event)))
 			continue;
 		json_begin_object(out, NULL);
 		json_write_string(out, "event", event->name);
-		share_write(&share, out);
+		hist_stat_write(&stat, out);
 		json_write_count(out, "precise", event->attr.precise_ip);
 		if (event->fallback)
 			json_write_string(out, "fallback", event->fallback);
@@ -213,14 +194,16 @@ static int write_members(struct report *report, struct buffer *out)
 	const struct text_list *notes = &analysis->source->notes;
 
 	maps_apply_build_ids(analysis->maps, analysis->source);
-	if (add_notes(report) < 0 || report->kind->rank(report->state, analysis) < 0 ||
-	    symbolizer_resolve(analysis->symbols) < 0 ||
-	    analysis_sum_functions(analysis, &analysis->sites) < 0)
+	if (evsel_filter_note(&report->filter, analysis->source) < 0 ||
+	    sample_warnings_note(&analysis->warnings, analysis->source) < 0 ||
+	    report->kind->rank(report->state, analysis) < 0 ||
+	    symbolizer_resolve(analysis->symbolizer) < 0 ||
+	    analysis_sum_symbols(analysis, &analysis->locations) < 0)
 		return -ENOMEM;
 
-	write_head(report, out);
+	write_summary(report, out);
 	if (report->kind->write(report->state, analysis, out) < 0 ||
-	    analysis_write_functions(analysis, out, "symbols", share_row_events) < 0 ||
+	    analysis_write_symbols(analysis, out, "symbols", hist_entry_events) < 0 ||
 	    analysis_write_omitted(analysis, out) < 0)
 		return -ENOMEM;
 	json_begin_array(out, "notes");
@@ -233,9 +216,11 @@ static int write_members(struct report *report, struct buffer *out)
 static struct row_limits limits_for(size_t rows)
 {
 	if (rows == 0)
-		return (struct row_limits){ .functions = 10000, .accesses = 32, .others = 1000 };
-	/* However few lines are shown, there is room for every word of one in two threads. */
-	return (struct row_limits){ .functions = rows, .accesses = MAX(rows, 16), .others = rows };
+		return (struct row_limits){ .symbol_rows = 10000, .accesses = 32, .others = 1000 };
+	/* Even a small limit leaves room for each of a cache line's 8 words in two threads. */
+	return (struct row_limits){ .symbol_rows = rows,
+		                    .accesses = MAX(rows, 16),
+		                    .others = rows };
 }
 
 int report_write(struct record_source *source, const struct report_options *options,
@@ -245,16 +230,16 @@ int report_write(struct record_source *source, const struct report_options *opti
 		.options = options,
 		.analysis = { .source = source,
 		              .limits = limits_for(options->rows),
-		              .functions = HASHMAP_OF(struct function_share) },
-		.kind = analyses[options->kind],
+		              .symbol_hist = HASHMAP_OF(struct symbol_hist_entry) },
+		.kind = analysis_kinds[options->kind],
 	};
 
 	if (maps_new(&report.analysis.maps) < 0 || sums_init(&report) < 0)
 		return error_oom(error);
-	evsel_filter_init(&report.choice, source, options->takes_all ? SAMPLE_ANY : options->kind,
+	evsel_filter_init(&report.filter, source, options->takes_all ? SAMPLE_ANY : options->kind,
 	                  options->event);
 
-	int r = source->replay(source, take_record, &report, error);
+	int r = source->replay(source, handle_record, &report, error);
 
 	if (r >= 0)
 		r = check_event(&report, error);

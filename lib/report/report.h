@@ -1,4 +1,4 @@
-/* From a source of records to a report in JSON. pmuctl-report(1) describes the members. */
+/* Makes a report in JSON from a record_source. pmuctl-report(1) describes the members. */
 #pragma once
 
 #include "lib/base/buffer.h"
@@ -15,7 +15,7 @@ struct report_options {
 	size_t rows;
 	/* Only the samples of the event with this name, unless it is NULL. */
 	const char *event;
-	/* Also the events that are of another kind: the source has made the choice. */
+	/* Accept every event, because the source has only those of this kind. */
 	bool takes_all;
 	/* See symbolizer_new(). */
 	const char *binary;
@@ -23,7 +23,7 @@ struct report_options {
 
 /*
  * Replays the source once, and writes the report's members into a JSON object that the caller has
- * begun and will end. Blocks while symbols are looked up.
+ * begun and will end. Blocks while symbols are resolved.
  */
 int report_write(struct record_source *source, const struct report_options *options,
                  struct buffer *out, struct pmud_error *error);

@@ -1,15 +1,16 @@
 /*
- * What a reader must know about the samples in order to trust a result. Reports and exports gather
- * it here, so that they say the same.
+ * Collects the limitations of the samples, such as throttling, and turns them into notes. Reports
+ * and exports both use it, so that they warn of the same things.
  */
 #pragma once
 
 #include "lib/sample/record-source.h"
 
 struct sample_warnings {
+	/* The number of PERF_RECORD_THROTTLE records. */
 	uint64_t throttles;
 
-	/* Of the samples that the result is made from. */
+	/* Only of the samples that the result is made from. */
 	struct sample_stats {
 		uint64_t count;
 		uint64_t unmapped;
@@ -19,7 +20,7 @@ struct sample_warnings {
 	} samples;
 };
 
-/* is_mapped says whether the sample's ip is in a known mapping. */
+/* is_mapped says whether the sample's ip is in a known map. */
 static inline void sample_warnings_add(struct sample_warnings *warnings,
                                        const struct record *record, bool is_mapped)
 {
@@ -27,19 +28,19 @@ static inline void sample_warnings_add(struct sample_warnings *warnings,
 
 	samples->count++;
 	samples->unmapped += !is_mapped;
-	/* The period of a group's member is the change in its counter. */
+	/* With leader sampling, the period is the increase of the counter, so none is needed. */
 	samples->lacks_periods |= record->event->attr.freq &&
 	                          !(record->fields & (PERF_SAMPLE_PERIOD | PERF_SAMPLE_READ));
 	samples->has_chains |= evsel_has_callchain(record->event);
 	samples->has_stack_copies |= record->sample.has_stack_copy;
 }
 
-/* Adds to the source's notes what holds for any result. Only -ENOMEM. */
+/* Adds the notes that apply to any result. All three fail only with -ENOMEM. */
 int sample_warnings_note(const struct sample_warnings *warnings, struct record_source *source);
 
-/* The same for a result that shows callers. */
+/* Adds the notes for a result that shows callers. */
 int sample_warnings_note_stacks(const struct sample_warnings *warnings,
                                 struct record_source *source);
 
-/* For a result that is made from branch stacks, of which count entries had no addresses. */
+/* Adds the note for a result made from branch stacks, of which count entries had no addresses. */
 int sample_warnings_note_empty_branches(uint64_t count, struct record_source *source);

@@ -1,52 +1,55 @@
-/* The stacks report: what each function cost by itself, and with all that it called. */
+/* The stacks report: the cost of each symbol by itself, and including everything that it called. */
 #include "lib/report/analysis.h"
 #include "lib/report/call-tree.h"
 
-struct stacks {
-	struct call_tree tree;
-};
-
-/* Walking the tree needs the links that lead down, and what lies beneath each node. */
-struct subtree {
+/* For each call_node: the links to its children, and the sums of all that is below it. */
+struct call_subtree {
 	uint32_t first_child;
 	uint32_t next_sibling;
 	uint64_t samples;
 	uint64_t events;
 };
 
-static void init(void *state)
+/* Prefers callchains, and then an event that was not meant for memory, and then not for branches.
+ */
+static int stacks_score_evsel(const struct evsel *evsel)
 {
-	*(struct stacks *)state = (struct stacks){ .tree = CALL_TREE_EMPTY };
+	return 4 * evsel_has_callchain(evsel) + 2 * !evsel_has_memory_info(evsel) +
+	       !evsel_has_branch_stack(evsel);
 }
 
-static void deinit(void *state)
+static void stacks_init(void *state)
 {
-	call_tree_deinit(&((struct stacks *)state)->tree);
+	*(struct call_tree *)state = (struct call_tree)CALL_TREE_EMPTY;
 }
 
-static int add(void *state, struct analysis *analysis, const struct record *record, uint32_t site)
+static void stacks_deinit(void *state)
 {
-	struct stacks *stacks = state;
-
-	return call_tree_add(&stacks->tree, analysis->maps, analysis->symbols, record, NULL);
+	call_tree_deinit(state);
 }
 
-static int rank(void *state, struct analysis *analysis)
+static int stacks_add(void *state, struct analysis *analysis, const struct record *record,
+                      uint32_t location)
 {
-	return 0;
+	return call_tree_add(state, analysis->maps, analysis->symbolizer, record, NULL);
 }
 
-/* The entry after the last node is the root, and is also what "no node" is written as. */
-static struct subtree *link_subtrees(const struct call_tree *tree)
+static int stacks_rank(void *state, struct analysis *analysis)
+{
+	return sample_warnings_note_stacks(&analysis->warnings, analysis->source);
+}
+
+/* The entry after the last node is the root. Its index also stands for "no node" in the links. */
+static struct call_subtree *link_subtrees(const struct call_tree *tree)
 {
 	const uint32_t root = (uint32_t)tree->nodes.count;
-	struct subtree *subtrees = calloc(root + 1, sizeof(*subtrees));
+	struct call_subtree *subtrees = calloc(root + 1, sizeof(*subtrees));
 
 	for (uint32_t i = 0; subtrees && i <= root; i++)
 		subtrees[i].first_child = root;
 	for (uint32_t i = root; subtrees && i-- > 0;) {
 		const struct call_node *node = call_tree_node(tree, i);
-		struct subtree *parent =
+		struct call_subtree *parent =
 			&subtrees[node->parent == CALL_NODE_NONE ? root : node->parent];
 
 		subtrees[i].samples += node->samples;
@@ -59,27 +62,27 @@ static struct subtree *link_subtrees(const struct call_tree *tree)
 	return subtrees;
 }
 
-static uint32_t function_of(const struct analysis *analysis, const struct call_node *node)
+static uint32_t symbol_of(const struct analysis *analysis, const struct call_node *node)
 {
-	return symbolizer_location(analysis->symbols, node->site)->function->index;
+	return symbolizer_location(analysis->symbolizer, node->location)->symbol->index;
 }
 
-/* A function that is on a stack twice gets that stack once: at its outermost frame. */
+/* Walks the tree depth first. A recursive symbol is counted once, at its outermost frame. */
 static int sum_totals(const struct call_tree *tree, struct analysis *analysis)
 {
 	const uint32_t root = (uint32_t)tree->nodes.count;
-	_cleanup_free_ struct subtree *subtrees = link_subtrees(tree);
+	_cleanup_free_ struct call_subtree *subtrees = link_subtrees(tree);
 	_cleanup_free_ uint32_t *depths =
-		calloc(symbolizer_n_symbols(analysis->symbols) + 1, sizeof(*depths));
+		calloc(symbolizer_n_symbols(analysis->symbolizer) + 1, sizeof(*depths));
 
 	if (!subtrees || !depths)
 		return -ENOMEM;
 	for (uint32_t at = subtrees[root].first_child; at != root;) {
-		const uint32_t function = function_of(analysis, call_tree_node(tree, at));
+		const uint32_t symbol = symbol_of(analysis, call_tree_node(tree, at));
 
-		if (depths[function]++ == 0) {
-			struct function_share *row =
-				hashmap_ensure(&analysis->functions, function, 0);
+		if (depths[symbol]++ == 0) {
+			struct symbol_hist_entry *row =
+				hashmap_ensure(&analysis->symbol_hist, symbol, 0);
 
 			if (!row)
 				return -ENOMEM;
@@ -90,7 +93,7 @@ static int sum_totals(const struct call_tree *tree, struct analysis *analysis)
 		uint32_t next = subtrees[at].first_child;
 
 		while (next == root && at != CALL_NODE_NONE) {
-			depths[function_of(analysis, call_tree_node(tree, at))]--;
+			depths[symbol_of(analysis, call_tree_node(tree, at))]--;
 			next = subtrees[at].next_sibling;
 			at = call_tree_node(tree, at)->parent;
 		}
@@ -101,16 +104,22 @@ static int sum_totals(const struct call_tree *tree, struct analysis *analysis)
 
 static double total_events(const void *row)
 {
-	return (double)((const struct function_share *)row)->total.events;
+	return (double)((const struct symbol_hist_entry *)row)->total.events;
 }
 
-static int write_tables(void *state, struct analysis *analysis, struct buffer *out)
+static int stacks_write(void *state, struct analysis *analysis, struct buffer *out)
 {
-	const int r = sum_totals(&((struct stacks *)state)->tree, analysis);
+	const int r = sum_totals(state, analysis);
 
-	return r < 0 ? r : analysis_write_functions(analysis, out, "totals", total_events);
+	return r < 0 ? r : analysis_write_symbols(analysis, out, "totals", total_events);
 }
 
 const struct analysis_kind stacks_analysis = {
-	sizeof(struct stacks), init, deinit, add, rank, write_tables,
+	.score_evsel = stacks_score_evsel,
+	.state_size = sizeof(struct call_tree),
+	.init = stacks_init,
+	.deinit = stacks_deinit,
+	.add = stacks_add,
+	.rank = stacks_rank,
+	.write = stacks_write,
 };

@@ -1,30 +1,19 @@
 #include "lib/sample/callchain.h"
 
-enum cpumode record_cpumode(const struct record *record)
+static enum cpumode cpumode_of_context(uint64_t context)
 {
-	switch (record->misc & PERF_RECORD_MISC_CPUMODE_MASK) {
-	case PERF_RECORD_MISC_CPUMODE_UNKNOWN:
-		return CPUMODE_ANY;
-	case PERF_RECORD_MISC_KERNEL:
+	if (context == (uint64_t)PERF_CONTEXT_KERNEL)
 		return CPUMODE_KERNEL;
-	case PERF_RECORD_MISC_USER:
-		return CPUMODE_USER;
-	default:
-		return CPUMODE_GUEST;
-	}
-}
-
-static enum cpumode mode_of_mark(uint64_t mark)
-{
-	if (mark == (uint64_t)PERF_CONTEXT_KERNEL)
-		return CPUMODE_KERNEL;
-	/* Where perf has joined a chain with its deferred part, it has left that mark. */
-	if (mark == (uint64_t)PERF_CONTEXT_USER || mark == RECORD_CONTEXT_USER_DEFERRED)
+	/* perf leaves the deferred marker in a callchain that it has merged with its user part. */
+	if (context == (uint64_t)PERF_CONTEXT_USER || context == RECORD_CONTEXT_USER_DEFERRED)
 		return CPUMODE_USER;
 	return CPUMODE_GUEST;
 }
 
-/* A precise event's chain starts where the interrupt came, a little past the sample's ip. */
+/*
+ * Whether the callchain's first frame is the sample's ip again. With a precise event it is where
+ * the interrupt arrived, a little past the ip.
+ */
 static bool repeats_ip(const struct record *record, const struct callchain_frame *frame)
 {
 	return frame->address == record->sample.ip ||
@@ -48,10 +37,11 @@ size_t callchain_from_sample(const struct record *record,
 		const uint64_t address = sample->callchain[i];
 
 		if (address >= (uint64_t)PERF_CONTEXT_MAX) {
-			mode = mode_of_mark(address);
+			mode = cpumode_of_context(address);
 			is_caller = false;
 			continue;
 		}
+		/* An LBR call stack replaces the callchain's callers in user space. */
 		if (address == 0 || (has_lbr && is_caller && mode == CPUMODE_USER))
 			continue;
 		frames[count] = (struct callchain_frame){ address - is_caller, mode };

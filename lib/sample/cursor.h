@@ -1,6 +1,6 @@
 /*
- * Reading bytes that nobody vouches for. A read past the end gives zero and sticks, so a parser
- * reads freely and checks once. With swap, numbers are in the other byte order.
+ * A bounds-checked reader of untrusted bytes. A read past the end returns zero and sets failed,
+ * which stays set, so a parser can read many fields and check once.
  */
 #pragma once
 
@@ -13,13 +13,14 @@
 struct cursor {
 	const uint8_t *at;
 	size_t left;
+	/* The numbers are stored in the other byte order. */
 	bool swap;
-	/* The bytes may be written, and each number is put back in the host's order once read. */
+	/* With swap: each number that is read is also written back in the host's order. */
 	bool rewrite;
 	bool failed;
 };
 
-/* Steps over count items, and returns the first, or NULL. */
+/* Advances past count items and returns the first, or NULL if there are fewer. */
 static inline const void *cursor_take(struct cursor *cursor, uint64_t count, size_t item_size)
 {
 	const uint8_t *start = cursor->at;
@@ -75,7 +76,7 @@ static inline uint16_t cursor_u16(struct cursor *cursor)
 	return number;
 }
 
-/* A string that ends within the next size bytes, which are all taken. "" on failure. */
+/* Advances past size bytes that hold a NUL-terminated string. Returns "" on failure. */
 static inline const char *cursor_string(struct cursor *cursor, size_t size)
 {
 	const char *text = cursor_take(cursor, size, 1);
@@ -84,4 +85,10 @@ static inline const char *cursor_string(struct cursor *cursor, size_t size)
 		return text;
 	cursor->failed = true;
 	return "";
+}
+
+/* The same for a string that follows its 32-bit size, as in perf's struct perf_header_string. */
+static inline const char *cursor_sized_string(struct cursor *cursor)
+{
+	return cursor_string(cursor, cursor_u32(cursor));
 }

@@ -1,52 +1,15 @@
 /*
- * Where records come from: a perf.data file, or the daemon's history of a cgroup. Reports and
- * exports know no other difference between the two. An implementation embeds this struct, and owns
- * all that it points to.
+ * A stream of perf records: a perf.data file, or a query on the daemon's sample store. Reports and
+ * exports read both through this interface. An implementation embeds this struct, and owns all that
+ * it points to.
  */
 #pragma once
 
 #include "lib/base/text.h"
-#include "lib/sample/record.h"
+#include "lib/event/cpu-model.h"
+#include "lib/sample/dso.h"
 
-enum dso_kind {
-	/* Offsets are into the file. */
-	DSO_FILE,
-	DSO_VDSO,
-	/* Heap, stack and the like. From here on, an offset is the address itself. */
-	DSO_ANONYMOUS,
-	/* Executable anonymous memory. The path is /tmp/perf-PID.map. */
-	DSO_JIT,
-	DSO_KERNEL,
-	DSO_MODULE,
-	/* One function that the kernel made, such as a BPF program. The path is its name. */
-	DSO_KSYMBOL
-};
-
-/* What a mapping shows. Processes that map the same file share one of these. */
-struct dso {
-	enum dso_kind kind;
-	/* As its process saw it, but without " (deleted)". */
-	const char *path;
-	struct build_id build_id;
-	/* 0 where unknown. */
-	uint32_t major;
-	uint32_t minor;
-	uint64_t inode;
-	uint64_t generation;
-	/* Some process mapped it as code. */
-	bool has_code;
-	/* The first process that mapped it. */
-	uint32_t pid;
-	/* The kernel's: a symbol, and where it was during the recording. NULL and 0 if unknown. */
-	const char *anchor;
-	uint64_t anchor_address;
-	/* Of a module, and of the kernel itself: the kernel. */
-	const struct dso *kernel;
-	/* Counts from 0 in the order of appearance. */
-	uint32_t index;
-};
-
-/* A build-id that is known apart from the mmap records. */
+/* A build-id that does not come from an mmap record, such as one from HEADER_BUILD_ID. */
 struct dso_build_id {
 	const char *path;
 	struct build_id build_id;
@@ -54,54 +17,58 @@ struct dso_build_id {
 };
 
 enum {
+	HEADER_CPUID = 9,
 	HEADER_FEAT_BITS = 256
 };
 
 /*
- * A part of a perf.data file's header, as it is stored. data is NULL where there is none, and size
- * is then 0 unless there was one that was too large or of the other byte order.
+ * One feature section of a perf.data file, as it is stored. data is NULL if it was not kept. size
+ * is then 0 if the file has no such section, and not 0 if it was too large or in the other byte
+ * order.
  */
 struct feature_section {
 	const void *data;
 	size_t size;
 };
 
-/* A negative errno ends the replay, which then returns it. The record is gone after the call. */
+/* A negative errno ends the replay, which returns it. The record is valid only during the call. */
 typedef int (*record_consumer)(void *context, const struct record *record,
                                struct pmud_error *error);
 
 struct record_source {
-	/* Gives the kernel's records in time order. Damage is no failure: see below. */
+	/* Delivers the kernel's records in time order. A damaged file only sets damage, below. */
 	int (*replay)(struct record_source *source, record_consumer consumer, void *context,
 	              struct pmud_error *error);
-	/* Whether replay() may be called again. A pipe cannot. */
+	/* Whether replay() may be called again. It may not on a pipe. */
 	bool repeatable;
 
 	/*
-	 * Optional. A descriptor that the caller will close, or a negative errno: of the ELF file,
-	 * for DSO_JIT of the perf map, and for DSO_KERNEL of kallsyms. After a failure the
-	 * file is looked for on this host by build-id, and by path unless paths_are_foreign.
+	 * Optional. Opens a DSO's ELF file, or the perf map for DSO_JIT, or kallsyms for
+	 * DSO_KERNEL. Returns a descriptor that the caller closes, or a negative errno. After a
+	 * failure the file is looked for on this host by build-id, and by path unless
+	 * paths_are_foreign.
 	 */
-	int (*open_file)(struct record_source *source, const struct dso *file);
-	/* Paths may be those of other mount namespaces, and are never opened as they stand. */
+	int (*open_file)(struct record_source *source, const struct dso *dso);
+	/* Paths may belong to other mount namespaces, so they must not be opened on this host. */
 	bool paths_are_foreign;
 	/* The records come from the kernel that is running now. */
 	bool is_live;
-	/* The kernel's addresses have been taken out, and the reader is not to learn them. */
+	/* Kernel addresses have been removed, because the client may not see them. */
 	bool hides_kernel;
-	/* Of a recording, in CLOCK_REALTIME: when its file was made, and last written. */
+	/* When a recording's file was created and last written, in CLOCK_REALTIME. */
 	uint64_t begun_ns;
 	uint64_t ended_ns;
 
 	/*
-	 * All that follows is complete only after a replay, since a pipe tells it along the way. A
-	 * string is NULL where unknown. An event never moves, and is here before its first record.
+	 * The members from here on are complete only after a replay, because pipe mode sends this
+	 * information among the records. A string is NULL if unknown. An evsel never moves, and is
+	 * in events before its first record is delivered.
 	 */
 	struct evsel **events;
 	size_t n_events;
 	const struct dso_build_id *build_ids;
 	size_t n_build_ids;
-	/* By their HEADER_ number in perf. */
+	/* Indexed by perf's HEADER_ number. */
 	struct feature_section sections[HEADER_FEAT_BITS];
 	/* The file's name, or the cgroup that was asked for. */
 	const char *name;
@@ -111,16 +78,21 @@ struct record_source {
 	const char *kernel_release;
 	const char *hostname;
 
-	/* Samples that are missing, and that no LOST record in the replay accounts for. */
+	/* Lost samples that no LOST record in the replay accounts for. */
 	uint64_t lost;
-	/* Some may be missing, and the reader is not to learn how many. lost is then 0. */
+	/* Samples may have been lost, but the client may not see how many. lost is then 0. */
 	bool hides_lost;
-	/* Sentences for whoever reads the result. */
+	/* Remarks that are shown with the report or export. */
 	struct text_list notes;
-	/* What is wrong with the file, and at which offset. All that was whole has been given. */
+	/*
+	 * What is wrong with the file and at which offset, or NULL. Intact records were delivered.
+	 */
 	const char *damage;
 };
 
-/* Adds a sentence to the notes, unless it is there already. Only -ENOMEM. */
+/* Adds a sentence to the notes, unless it is there already. Fails only with -ENOMEM. */
 int record_source_note(struct record_source *source, const char *format, ...)
 	__attribute__((format(printf, 2, 3)));
+
+/* The x86 processor that the samples were taken on. False if the source does not name one. */
+bool record_source_cpu_model(const struct record_source *source, struct cpu_model *ret);

@@ -2,21 +2,23 @@
 
 #include "lib/base/error.h"
 #include "lib/sample/cursor.h"
-#include "lib/sample/record-size.h"
 
+#include <ctype.h>
 #include <endian.h>
 #include <inttypes.h>
 #include <sys/mman.h>
 #include <sys/param.h>
 
-/* Debian 12's headers lack the first. */
 enum {
+	/* PERF_SAMPLE_BRANCH_COUNTERS, which Debian 12's headers lack. */
 	BRANCH_SAMPLE_COUNTERS = 1 << 19,
 	FORMAT_TIMES = PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING,
 	TRAILER_FIELDS = PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_ID |
 	                 PERF_SAMPLE_STREAM_ID | PERF_SAMPLE_CPU | PERF_SAMPLE_IDENTIFIER,
-	/* From here on, records are the recorder's own and have no trailer. */
-	RECORDER_TYPE_FIRST = 64
+	/* Types from this one up are written by perf, not by the kernel, and have no trailer. */
+	USER_TYPE_START = 64,
+	/* In the body of a PERF_RECORD_MMAP2: after the task, the range and the inode. */
+	MMAP2_PROT_OFFSET = 56
 };
 
 /* Not __builtin_popcount(), which is a library call on plain x86-64. */
@@ -29,12 +31,12 @@ static size_t count_bits(uint64_t bits)
 	return count;
 }
 
-static inline uint64_t take_if(struct cursor *cursor, uint64_t present)
+static inline uint64_t read_u64_if(struct cursor *cursor, uint64_t present)
 {
 	return present ? cursor_u64(cursor) : 0;
 }
 
-static const record_word *take_words(struct cursor *cursor, uint64_t count)
+static const record_word *read_words(struct cursor *cursor, uint64_t count)
 {
 	struct cursor words = *cursor;
 	const record_word *first = cursor_take(cursor, count, sizeof(*first));
@@ -44,47 +46,48 @@ static const record_word *take_words(struct cursor *cursor, uint64_t count)
 	return first;
 }
 
-static inline void take_task(struct cursor *cursor, struct record *record)
+static inline void read_task(struct cursor *cursor, struct record *record)
 {
 	record->pid = cursor_u32(cursor);
 	record->tid = cursor_u32(cursor);
 }
 
-/* The run of fields that samples and trailers have in common. */
-static inline void take_id_and_cpu(struct cursor *cursor, struct record *record)
+/* These fields are in the same order in samples and in trailers. */
+static inline void read_id_and_cpu(struct cursor *cursor, struct record *record)
 {
 	if (record->fields & PERF_SAMPLE_ID)
 		record->id = cursor_u64(cursor);
-	take_if(cursor, record->fields & PERF_SAMPLE_STREAM_ID);
+	read_u64_if(cursor, record->fields & PERF_SAMPLE_STREAM_ID);
 	if (record->fields & PERF_SAMPLE_CPU) {
 		record->cpu = cursor_u32(cursor);
 		cursor_u32(cursor);
 	}
 }
 
-static size_t words_per_read(uint64_t format)
+static size_t words_per_value(uint64_t format)
 {
 	const uint64_t own = format & PERF_FORMAT_GROUP ? 0 : FORMAT_TIMES;
 
 	return 1 + count_bits(format & (own | PERF_FORMAT_ID | RECORD_FORMAT_LOST));
 }
 
-static void take_reads(struct cursor *cursor, uint64_t format, struct record_sample *sample)
+static void read_counter_values(struct cursor *cursor, uint64_t format,
+                                struct record_sample *sample)
 {
 	uint64_t count = 1;
 
 	if (format & PERF_FORMAT_GROUP) {
 		count = cursor_u64(cursor);
-		take_words(cursor, count_bits(format & FORMAT_TIMES));
+		read_words(cursor, count_bits(format & FORMAT_TIMES));
 	}
 	sample->n_reads = (size_t)MIN(count, RECORD_SIZE_MAX);
-	sample->reads = take_words(cursor, sample->n_reads * words_per_read(format));
+	sample->reads = read_words(cursor, sample->n_reads * words_per_value(format));
 }
 
 uint64_t record_read(const struct record *record, size_t index, uint64_t *ret_id)
 {
 	const uint64_t format = record->event->attr.read_format;
-	const size_t n_words = words_per_read(format);
+	const size_t n_words = words_per_value(format);
 	const record_word *words = record->sample.reads + index * n_words;
 
 	*ret_id = format & PERF_FORMAT_ID ? words[n_words - (format & RECORD_FORMAT_LOST ? 2 : 1)]
@@ -92,20 +95,20 @@ uint64_t record_read(const struct record *record, size_t index, uint64_t *ret_id
 	return words[0];
 }
 
-static void take_branches(struct cursor *cursor, uint64_t type, struct record_sample *sample)
+static void read_branches(struct cursor *cursor, uint64_t type, struct record_sample *sample)
 {
 	const uint64_t stored = cursor_u64(cursor);
 	const size_t count = (size_t)MIN(stored, RECORD_SIZE_MAX);
 
-	take_if(cursor, type & PERF_SAMPLE_BRANCH_HW_INDEX);
+	read_u64_if(cursor, type & PERF_SAMPLE_BRANCH_HW_INDEX);
 
-	record_word *words = (record_word *)take_words(cursor, count * 3);
+	record_word *words = (record_word *)read_words(cursor, count * 3);
 
 	for (size_t i = 2; words && cursor->swap && i < count * 3; i += 3)
 		words[i] = BYTE_ORDER == BIG_ENDIAN ? pmud_branch_to_big_endian(words[i])
 		                                    : pmud_branch_from_big_endian(words[i]);
 	if (type & BRANCH_SAMPLE_COUNTERS)
-		take_words(cursor, count);
+		read_words(cursor, count);
 	sample->branches = (const uint8_t *)words;
 	sample->n_branches = count;
 }
@@ -113,21 +116,22 @@ static void take_branches(struct cursor *cursor, uint64_t type, struct record_sa
 static void skip_registers(struct cursor *cursor, uint64_t mask)
 {
 	if (cursor_u64(cursor) != PERF_SAMPLE_REGS_ABI_NONE)
-		take_words(cursor, count_bits(mask));
+		read_words(cursor, count_bits(mask));
 }
 
-/* Returns whether there was any. A recorder that has unwound the copy leaves it empty. */
+/* Returns whether the copy has any bytes. A recorder that has unwound it leaves it empty. */
 static bool skip_user_stack(struct cursor *cursor)
 {
 	const uint64_t size = cursor_u64(cursor);
 
 	cursor_take(cursor, size, 1);
-	return take_if(cursor, size) > 0;
+	return read_u64_if(cursor, size) > 0;
 }
 
-static void take_weight(struct cursor *cursor, uint64_t fields, struct record_sample *sample)
+static void read_weight(struct cursor *cursor, uint64_t fields, struct record_sample *sample)
 {
-	sample->weight = take_if(cursor, fields & (PERF_SAMPLE_WEIGHT | PERF_SAMPLE_WEIGHT_STRUCT));
+	sample->weight =
+		read_u64_if(cursor, fields & (PERF_SAMPLE_WEIGHT | PERF_SAMPLE_WEIGHT_STRUCT));
 	sample->weight2 = sample->weight3 = 0;
 	if (fields & PERF_SAMPLE_WEIGHT_STRUCT) {
 		sample->weight2 = (uint16_t)(sample->weight >> 32);
@@ -136,8 +140,8 @@ static void take_weight(struct cursor *cursor, uint64_t fields, struct record_sa
 	}
 }
 
-/* In the order of perf_output_sample(), which the comment in the kernel's header departs from. */
-static void take_sample_payload(struct cursor *cursor, const struct perf_event_attr *attr,
+/* The order is that of perf_output_sample(). The comment in perf_event.h has another. */
+static void read_sample_payload(struct cursor *cursor, const struct perf_event_attr *attr,
                                 struct record_sample *sample)
 {
 	const uint64_t fields = attr->sample_type;
@@ -148,68 +152,133 @@ static void take_sample_payload(struct cursor *cursor, const struct perf_event_a
 	sample->n_callchain = sample->n_reads = sample->n_branches = sample->n_counters = 0;
 
 	if (fields & PERF_SAMPLE_READ)
-		take_reads(cursor, attr->read_format, sample);
+		read_counter_values(cursor, attr->read_format, sample);
 	if (fields & PERF_SAMPLE_CALLCHAIN) {
 		const uint64_t count = cursor_u64(cursor);
 
-		sample->callchain = take_words(cursor, count);
+		sample->callchain = read_words(cursor, count);
 		sample->n_callchain = (size_t)count;
 	}
 	if (fields & PERF_SAMPLE_RAW)
 		cursor_take(cursor, cursor_u32(cursor), 1);
 	if (fields & PERF_SAMPLE_BRANCH_STACK)
-		take_branches(cursor, attr->branch_sample_type, sample);
+		read_branches(cursor, attr->branch_sample_type, sample);
 	if (fields & PERF_SAMPLE_REGS_USER)
 		skip_registers(cursor, attr->sample_regs_user);
 	sample->has_stack_copy = (fields & PERF_SAMPLE_STACK_USER) && skip_user_stack(cursor);
-	take_weight(cursor, fields, sample);
-	sample->data_src = take_if(cursor, fields & PERF_SAMPLE_DATA_SRC);
-	sample->transaction = take_if(cursor, fields & PERF_SAMPLE_TRANSACTION);
+	read_weight(cursor, fields, sample);
+	sample->data_src = read_u64_if(cursor, fields & PERF_SAMPLE_DATA_SRC);
+	sample->transaction = read_u64_if(cursor, fields & PERF_SAMPLE_TRANSACTION);
 	if (fields & PERF_SAMPLE_REGS_INTR)
 		skip_registers(cursor, attr->sample_regs_intr);
-	sample->physical_address = take_if(cursor, fields & PERF_SAMPLE_PHYS_ADDR);
-	sample->cgroup_id = take_if(cursor, fields & PERF_SAMPLE_CGROUP);
-	sample->data_page_size = take_if(cursor, fields & PERF_SAMPLE_DATA_PAGE_SIZE);
-	sample->code_page_size = take_if(cursor, fields & PERF_SAMPLE_CODE_PAGE_SIZE);
+	sample->physical_address = read_u64_if(cursor, fields & PERF_SAMPLE_PHYS_ADDR);
+	sample->cgroup_id = read_u64_if(cursor, fields & PERF_SAMPLE_CGROUP);
+	sample->data_page_size = read_u64_if(cursor, fields & PERF_SAMPLE_DATA_PAGE_SIZE);
+	sample->code_page_size = read_u64_if(cursor, fields & PERF_SAMPLE_CODE_PAGE_SIZE);
 	if (fields & PERF_SAMPLE_AUX)
 		cursor_take(cursor, cursor_u64(cursor), 1);
 }
 
-static void take_sample(struct cursor *cursor, struct record *record)
+static void read_sample(struct cursor *cursor, struct record *record)
 {
 	const struct perf_event_attr *attr = &record->event->attr;
 	struct record_sample *sample = &record->sample;
 	const uint64_t fields = record->fields = attr->sample_type;
 
-	record->id = take_if(cursor, fields & PERF_SAMPLE_IDENTIFIER);
-	sample->ip = take_if(cursor, fields & PERF_SAMPLE_IP);
+	record->id = read_u64_if(cursor, fields & PERF_SAMPLE_IDENTIFIER);
+	sample->ip = read_u64_if(cursor, fields & PERF_SAMPLE_IP);
 	if (fields & PERF_SAMPLE_TID)
-		take_task(cursor, record);
-	record->time_ns = take_if(cursor, fields & PERF_SAMPLE_TIME);
-	sample->address = take_if(cursor, fields & PERF_SAMPLE_ADDR);
-	take_id_and_cpu(cursor, record);
+		read_task(cursor, record);
+	record->time_ns = read_u64_if(cursor, fields & PERF_SAMPLE_TIME);
+	sample->address = read_u64_if(cursor, fields & PERF_SAMPLE_ADDR);
+	read_id_and_cpu(cursor, record);
 	if (fields & PERF_SAMPLE_PERIOD)
 		sample->period = cursor_u64(cursor);
 	else
 		sample->period = attr->freq ? 1 : MAX(attr->sample_period, 1);
-	take_sample_payload(cursor, attr, sample);
+	read_sample_payload(cursor, attr, sample);
 }
 
-/* Where several events ask for these, many kernels leave unwritten room after the trailer. */
+/*
+ * Whether a PERF_RECORD_MMAP2 has its path where prot and flags should be, as on RHEL 7.0 and in
+ * the first perf versions with that type. Neither a real prot nor the st_mode that perf inject puts
+ * in its place looks like text.
+ */
+static bool mmap2_lacks_prot(const struct cursor *body)
+{
+	const uint8_t *at = body->at + MIN(body->left, MMAP2_PROT_OFFSET);
+
+	return body->left >= MMAP2_PROT_OFFSET + 2 &&
+	       (at[0] == '/' || (isascii(at[0] | at[1]) && isprint(at[0]) && isprint(at[1])));
+}
+
+static size_t size_with_string(const struct cursor *body, size_t fixed)
+{
+	const size_t start = MIN(fixed, body->left);
+
+	return roundup(fixed + strnlen((const char *)body->at + start, body->left - start) + 1,
+	               sizeof(uint64_t));
+}
+
+static size_t size_of_text_poke(struct cursor body)
+{
+	body.rewrite = false;
+	cursor_u64(&body);
+
+	const size_t old_length = cursor_u16(&body);
+
+	return roundup(12 + old_length + cursor_u16(&body), sizeof(uint64_t));
+}
+
+/*
+ * The size between the header and the trailer, worked out from the content, or 0 for a type that is
+ * not decoded. Kernels and recorders differ in what they write, so the size in the header does not
+ * always locate the trailer.
+ */
+static size_t expected_body_size(uint32_t type, const struct cursor *body)
+{
+	switch (type) {
+	case PERF_RECORD_MMAP:
+		return size_with_string(body, 32);
+	case PERF_RECORD_MMAP2:
+		return size_with_string(body, MMAP2_PROT_OFFSET + (mmap2_lacks_prot(body) ? 0 : 8));
+	case PERF_RECORD_COMM:
+	case PERF_RECORD_CGROUP:
+		return size_with_string(body, 8);
+	case PERF_RECORD_KSYMBOL:
+		return size_with_string(body, 16);
+	case PERF_RECORD_TEXT_POKE:
+		return size_of_text_poke(*body);
+	case PERF_RECORD_LOST_SAMPLES:
+		return 8;
+	case PERF_RECORD_LOST:
+	case PERF_RECORD_BPF_EVENT:
+		return 16;
+	case PERF_RECORD_FORK:
+	case PERF_RECORD_EXIT:
+	case PERF_RECORD_THROTTLE:
+	case PERF_RECORD_UNTHROTTLE:
+		return 24;
+	default:
+		return 0;
+	}
+}
+
+/* If several events request these types, many kernels leave unwritten bytes after the trailer. */
 static bool may_be_oversized(uint32_t type)
 {
 	return type == PERF_RECORD_KSYMBOL || type == PERF_RECORD_BPF_EVENT ||
 	       type == PERF_RECORD_TEXT_POKE;
 }
 
-/* Takes the trailer off the end of what the cursor has left. */
-static void take_trailer(struct cursor *cursor, struct record *record)
+/* Decodes the trailer, and shortens the cursor so that only the body is left. */
+static void read_trailer(struct cursor *cursor, struct record *record)
 {
 	const uint64_t fields = record->event->attr.sample_type & TRAILER_FIELDS;
 	const size_t size = count_bits(fields) * sizeof(uint64_t);
-	const size_t body_size = record_body_size(record->type, cursor);
+	const size_t body_size = expected_body_size(record->type, cursor);
 
-	/* A recorder may leave it out of the records that it makes up, and perf reads those too. */
+	/* A recorder may omit the trailer from records that it synthesizes. perf accepts that. */
 	if (body_size > 0 ? cursor->left == body_size : cursor->left < size)
 		return;
 	if (size > cursor->left) {
@@ -225,14 +294,14 @@ static void take_trailer(struct cursor *cursor, struct record *record)
 	cursor->left -= size;
 	cursor_take(&trailer, cursor->left, 1);
 	if (fields & PERF_SAMPLE_TID)
-		take_task(&trailer, record);
-	record->time_ns = take_if(&trailer, fields & PERF_SAMPLE_TIME);
-	take_id_and_cpu(&trailer, record);
+		read_task(&trailer, record);
+	record->time_ns = read_u64_if(&trailer, fields & PERF_SAMPLE_TIME);
+	read_id_and_cpu(&trailer, record);
 	if (fields & PERF_SAMPLE_IDENTIFIER)
 		record->id = cursor_u64(&trailer);
 }
 
-static void take_file_identity(struct cursor *cursor, struct record *record)
+static void read_file_id(struct cursor *cursor, struct record *record)
 {
 	struct record_mmap *map = &record->mmap;
 
@@ -251,18 +320,18 @@ static void take_file_identity(struct cursor *cursor, struct record *record)
 	map->generation = cursor_u64(cursor);
 }
 
-static void take_mmap(struct cursor *cursor, struct record *record)
+static void read_mmap(struct cursor *cursor, struct record *record)
 {
 	struct record_mmap *map = &record->mmap;
-	const bool has_prot = record->type == PERF_RECORD_MMAP2 && !record_lacks_prot(cursor);
+	const bool has_prot = record->type == PERF_RECORD_MMAP2 && !mmap2_lacks_prot(cursor);
 
-	take_task(cursor, record);
+	read_task(cursor, record);
 	map->start = cursor_u64(cursor);
 	map->length = cursor_u64(cursor);
 	map->offset = cursor_u64(cursor);
 	map->executable = !(record->misc & PERF_RECORD_MISC_MMAP_DATA);
 	if (record->type == PERF_RECORD_MMAP2)
-		take_file_identity(cursor, record);
+		read_file_id(cursor, record);
 	if (has_prot) {
 		cursor_u32(cursor);
 		map->shared = cursor_u32(cursor) & MAP_SHARED;
@@ -270,25 +339,25 @@ static void take_mmap(struct cursor *cursor, struct record *record)
 	map->path = cursor_string(cursor, cursor->left);
 }
 
-static void take_deferred(struct cursor *cursor, struct record_deferred *deferred)
+static void read_deferred(struct cursor *cursor, struct record_deferred *deferred)
 {
 	deferred->cookie = cursor_u64(cursor);
 
 	const uint64_t count = cursor_u64(cursor);
 
-	deferred->frames = take_words(cursor, count);
+	deferred->frames = read_words(cursor, count);
 	deferred->n_frames = (size_t)count;
 }
 
-static void take_body(struct cursor *cursor, struct record *record)
+static void read_body(struct cursor *cursor, struct record *record)
 {
 	switch (record->type) {
 	case PERF_RECORD_MMAP:
 	case PERF_RECORD_MMAP2:
-		take_mmap(cursor, record);
+		read_mmap(cursor, record);
 		break;
 	case PERF_RECORD_COMM:
-		take_task(cursor, record);
+		read_task(cursor, record);
 		record->comm = cursor_string(cursor, cursor->left);
 		break;
 	case PERF_RECORD_FORK:
@@ -308,7 +377,7 @@ static void take_body(struct cursor *cursor, struct record *record)
 		break;
 	case PERF_RECORD_THROTTLE:
 	case PERF_RECORD_UNTHROTTLE:
-		take_words(cursor, 3);
+		read_words(cursor, 3);
 		break;
 	case PERF_RECORD_KSYMBOL:
 		record->ksymbol.start = cursor_u64(cursor);
@@ -318,7 +387,7 @@ static void take_body(struct cursor *cursor, struct record *record)
 		record->ksymbol.name = cursor_string(cursor, cursor->left);
 		break;
 	case RECORD_CALLCHAIN_DEFERRED:
-		take_deferred(cursor, &record->deferred);
+		read_deferred(cursor, &record->deferred);
 		break;
 	case PERF_RECORD_CGROUP:
 		record->new_cgroup.id = cursor_u64(cursor);
@@ -329,8 +398,8 @@ static void take_body(struct cursor *cursor, struct record *record)
 	}
 }
 
-static int decode(const struct evsel *event, struct cursor *cursor, struct record *ret,
-                  struct pmud_error *error)
+static int decode_record(const struct evsel *event, struct cursor *cursor, struct record *ret,
+                         struct pmud_error *error)
 {
 	struct perf_event_header header = {};
 
@@ -340,7 +409,7 @@ static int decode(const struct evsel *event, struct cursor *cursor, struct recor
 		return error_set(error, -EBADMSG, "a record claims %d bytes where there are %zu",
 		                 header.size, cursor->left);
 
-	/* In pieces: clearing the whole struct at once makes decoding a sample twice as slow. */
+	/* Only the part before the union: clearing it all doubles the time to decode a sample. */
 	memset(ret, 0, offsetof(struct record, sample));
 	ret->pid = ret->tid = UINT32_MAX;
 	ret->bytes = cursor->at;
@@ -352,12 +421,12 @@ static int decode(const struct evsel *event, struct cursor *cursor, struct recor
 	cursor_take(cursor, 1, sizeof(header));
 
 	if (header.type == PERF_RECORD_SAMPLE) {
-		take_sample(cursor, ret);
+		read_sample(cursor, ret);
 	} else {
 		ret->sample = (struct record_sample){};
-		if (header.type < RECORDER_TYPE_FIRST && event->attr.sample_id_all)
-			take_trailer(cursor, ret);
-		take_body(cursor, ret);
+		if (header.type < USER_TYPE_START && event->attr.sample_id_all)
+			read_trailer(cursor, ret);
+		read_body(cursor, ret);
 	}
 	if (cursor->failed)
 		return error_set(error, -EBADMSG,
@@ -367,14 +436,14 @@ static int decode(const struct evsel *event, struct cursor *cursor, struct recor
 	return 0;
 }
 
-/* Inlining everything keeps the cursor in registers and drops the swaps. */
+/* Inlining everything keeps the cursor in registers and removes the tests for swapping. */
 __attribute__((flatten)) int record_decode(const struct evsel *event, const void *bytes,
                                            size_t size, struct record *ret,
                                            struct pmud_error *error)
 {
 	struct cursor cursor = { .at = bytes, .left = size };
 
-	return decode(event, &cursor, ret, error);
+	return decode_record(event, &cursor, ret, error);
 }
 
 int record_decode_foreign(const struct evsel *event, void *bytes, size_t size, struct record *ret,
@@ -382,7 +451,7 @@ int record_decode_foreign(const struct evsel *event, void *bytes, size_t size, s
 {
 	struct cursor cursor = { .at = bytes, .left = size, .swap = true, .rewrite = true };
 
-	return decode(event, &cursor, ret, error);
+	return decode_record(event, &cursor, ret, error);
 }
 
 bool record_peek_id(const struct perf_event_attr *attr, const void *bytes, size_t size,
@@ -417,5 +486,5 @@ uint64_t record_peek_time(const struct perf_event_attr *attr, const void *bytes,
 	struct cursor cursor = { .at = bytes, .left = size };
 
 	cursor_take(&cursor, 1 + count_bits(attr->sample_type & before), sizeof(uint64_t));
-	return take_if(&cursor, attr->sample_type & PERF_SAMPLE_TIME);
+	return read_u64_if(&cursor, attr->sample_type & PERF_SAMPLE_TIME);
 }

@@ -1,12 +1,12 @@
 /*
- * The one decoder of perf records, for rings and for files. It reads nothing outside the bytes that
- * it is given, and copies nothing: a struct record points into them, and lives no longer.
+ * The decoder of perf records, for both ring buffers and perf.data files. It reads nothing outside
+ * the bytes that it is given, and copies nothing: a struct record points into those bytes, and is
+ * valid only as long as they are.
  */
 #pragma once
 
 #include "lib/codec/branch.h"
-
-#include <linux/perf_event.h>
+#include "lib/sample/evsel.h"
 
 enum {
 	RECORD_SIZE_MAX = UINT16_MAX,
@@ -16,85 +16,54 @@ enum {
 	RECORD_FORMAT_LOST = 1 << 4
 };
 
-/* From Linux 6.19: the callers in user space that earlier samples of the thread have left out. */
+/* Since Linux 6.19: a record with the user callchain that a thread's earlier samples left out. */
 #define RECORD_CALLCHAIN_DEFERRED 22
-/* In a call chain, it stands for those. A cookie follows, which that record has too. */
+/* Marks the place of that part in a sample's callchain. A cookie follows, to match the two. */
 #define RECORD_CONTEXT_USER_DEFERRED ((uint64_t)-640)
 
-/* No kernel gives it. pmud marks with it a mapping whose file was overwritten or not found. */
+/*
+ * An inode generation that no kernel reports. pmud puts it in the mmap records of a file that was
+ * overwritten or not found.
+ */
 #define RECORD_GENERATION_LOST UINT64_MAX
 
 /* Records in a file need not be aligned. */
 typedef uint64_t record_word __attribute__((aligned(1), may_alias));
 
-/* size is 0 where it is unknown. */
+/* The privilege level that an address belongs to. */
+enum cpumode {
+	/* Not recorded, as for branch entries and data addresses. */
+	CPUMODE_ANY,
+	CPUMODE_USER,
+	CPUMODE_KERNEL,
+	/* A guest or the hypervisor, whose addresses are in none of the host's maps. */
+	CPUMODE_GUEST
+};
+
+/* size is 0 if the build-id is unknown. */
 struct build_id {
 	uint8_t size;
 	uint8_t bytes[BUILD_ID_SIZE_MAX];
 };
 
-/* An event that records come from. Decoding needs only attr. */
-struct evsel {
-	/* In the host's byte order, cut or padded with zeros to the size that this build knows. */
-	struct perf_event_attr attr;
-	/* What a newer recorder stored after that, or NULL. */
-	const void *attr_tail;
-	size_t attr_tail_size;
-	/* What its records carry as their id. */
-	const uint64_t *ids;
-	size_t n_ids;
-	const char *name;
-	/* Why it stands in for the event that was wanted, as a sentence, or NULL. */
-	const char *fallback;
-	/* Its place among the events of its source. */
-	size_t index;
-};
-
-/* It is there for its side records, and takes no sample. */
-static inline bool evsel_is_dummy(const struct evsel *event)
-{
-	return event->attr.type == PERF_TYPE_SOFTWARE && event->attr.config == PERF_COUNT_SW_DUMMY;
-}
-
-/* Whether its periods are nanoseconds. */
-static inline bool evsel_is_clock(const struct evsel *event)
-{
-	return event->attr.type == PERF_TYPE_SOFTWARE &&
-	       (event->attr.config == PERF_COUNT_SW_CPU_CLOCK ||
-	        event->attr.config == PERF_COUNT_SW_TASK_CLOCK);
-}
-
-static inline bool evsel_has_callchain(const struct evsel *event)
-{
-	return (event->attr.sample_type & PERF_SAMPLE_CALLCHAIN) ||
-	       (event->attr.branch_sample_type & PERF_SAMPLE_BRANCH_CALL_STACK);
-}
-
-/* Whether it records the last branches, as against the callers. */
-static inline bool evsel_has_branch_stack(const struct evsel *event)
-{
-	return (event->attr.sample_type & PERF_SAMPLE_BRANCH_STACK) &&
-	       !(event->attr.branch_sample_type & PERF_SAMPLE_BRANCH_CALL_STACK);
-}
-
 /* One value of PERF_SAMPLE_READ. */
 struct record_counter {
 	const struct evsel *event;
 	uint64_t value;
-	/* Since the last sample that read it. */
+	/* The increase since the last sample that read this counter. */
 	uint64_t change;
 };
 
 struct record_sample {
 	uint64_t ip;
 	uint64_t address;
-	/* What the sample weighs: as recorded, else the event's fixed period, else 1. */
+	/* The recorded period, or else the event's fixed period, or else 1. */
 	uint64_t period;
-	/* The latency. Of a weight struct these are its three fields. */
+	/* The latency. With PERF_SAMPLE_WEIGHT_STRUCT these are that struct's three fields. */
 	uint64_t weight;
 	uint16_t weight2;
 	uint16_t weight3;
-	/* It holds some of the user's stack, from which callers could be unwound. */
+	/* It has a copy of the user stack (PERF_SAMPLE_STACK_USER), for DWARF unwinding. */
 	bool has_stack_copy;
 	uint64_t data_src;
 	uint64_t transaction;
@@ -102,7 +71,7 @@ struct record_sample {
 	uint64_t cgroup_id;
 	uint64_t data_page_size;
 	uint64_t code_page_size;
-	/* With its PERF_CONTEXT_ marks. sample/frames.h makes a stack of it. */
+	/* Includes the PERF_CONTEXT_ markers. See callchain_from_sample(). */
 	const record_word *callchain;
 	size_t n_callchain;
 	/* Newest first. See record_branch(). */
@@ -111,7 +80,7 @@ struct record_sample {
 	/* PERF_SAMPLE_READ as it is stored. See record_read(). */
 	const record_word *reads;
 	size_t n_reads;
-	/* The same with events and changes, from a source that keeps track of them. */
+	/* The same values with their events and increases, if the record_source tracks those. */
 	const struct record_counter *counters;
 	size_t n_counters;
 };
@@ -124,7 +93,7 @@ struct record_mmap {
 	uint32_t major;
 	uint32_t minor;
 	uint64_t inode;
-	/* Tells apart the files that have had one inode number. 0 where unknown. */
+	/* Distinguishes files that have had the same inode number. 0 if unknown. */
 	uint64_t generation;
 	struct build_id build_id;
 	bool executable;
@@ -132,7 +101,7 @@ struct record_mmap {
 	const char *path;
 };
 
-/* RECORD_CALLCHAIN_DEFERRED. The frames are innermost first, and have no context marks. */
+/* RECORD_CALLCHAIN_DEFERRED. The frames are innermost first, and have no context markers. */
 struct record_deferred {
 	uint64_t cookie;
 	const record_word *frames;
@@ -146,12 +115,12 @@ struct record {
 	uint16_t misc;
 	uint16_t size;
 	const struct evsel *event;
-	/* A sample's cgroup as a path, which its source fills in where it knows it. */
+	/* The path of a sample's cgroup, if the record_source knows it. */
 	const char *cgroup;
 
-	/* The PERF_SAMPLE_ bits that were recorded. What was not is 0, but pid and tid are -1. */
+	/* The PERF_SAMPLE_ bits that were recorded. Other fields are 0, but pid and tid are -1. */
 	uint64_t fields;
-	/* Of mmap, comm, fork and exit: the task that the record is about. */
+	/* In mmap, comm, fork and exit records: the task that the record is about. */
 	uint32_t pid;
 	uint32_t tid;
 	uint32_t cpu;
@@ -185,30 +154,46 @@ struct record {
 };
 
 /*
- * Decodes the record that starts the size bytes. Of a type that it does not know, it gives the
- * header and the trailing time and task. Fails with -EBADMSG if the record is cut or malformed.
+ * Decodes the record at the start of the bytes. For an unknown type it decodes only the header and
+ * the trailer, which is the sample_id that ends a record under sample_id_all. Fails with -EBADMSG
+ * if the record is truncated or malformed.
  */
 int record_decode(const struct evsel *event, const void *bytes, size_t size, struct record *ret,
                   struct pmud_error *error);
 
 /*
- * The same for a record of the other byte order, whose header has been swapped already. It turns
- * the rest into the host's order in place. Raw data, user stacks and AUX data stay as they are.
+ * The same for a record in the other byte order, whose header has been swapped already. It swaps
+ * the rest in place, except for raw data, user stacks and AUX data.
  */
 int record_decode_foreign(const struct evsel *event, void *bytes, size_t size, struct record *ret,
                           struct pmud_error *error);
 
 /*
- * Finds the id that tells which event a record belongs to, before it can be decoded. attr is that
- * of any event in the same stream. False if the record has none.
+ * Reads the ID that identifies a record's event, which must be known before the record can be
+ * decoded. attr is that of any event in the same stream. False if the record has no ID.
  */
 bool record_peek_id(const struct perf_event_attr *attr, const void *bytes, size_t size,
                     uint64_t *ret);
 
-/* A sample's time, for putting it in order before it is decoded. 0 if it has none. */
+/* Reads a sample's time without decoding the rest, for sorting. 0 if it has none. */
 uint64_t record_peek_time(const struct perf_event_attr *attr, const void *bytes, size_t size);
 
-/* Of a record of a newer type, nothing but the header is certain. */
+/* The cpumode of a sample's ip, or of an mmap record's addresses. */
+static inline enum cpumode record_cpumode(const struct record *record)
+{
+	switch (record->misc & PERF_RECORD_MISC_CPUMODE_MASK) {
+	case PERF_RECORD_MISC_CPUMODE_UNKNOWN:
+		return CPUMODE_ANY;
+	case PERF_RECORD_MISC_KERNEL:
+		return CPUMODE_KERNEL;
+	case PERF_RECORD_MISC_USER:
+		return CPUMODE_USER;
+	default:
+		return CPUMODE_GUEST;
+	}
+}
+
+/* If this is false, the type is newer than pmud, and only the header can be relied on. */
 static inline bool record_is_known(const struct record *record)
 {
 	return record->type <= RECORD_CALLCHAIN_DEFERRED;
@@ -219,5 +204,5 @@ static inline struct branch record_branch(const struct record *record, size_t in
 	return branch_decode(record->sample.branches + index * BRANCH_ENTRY_SIZE);
 }
 
-/* One of the n_reads values. *ret_id is 0 without PERF_FORMAT_ID. */
+/* Returns one of the n_reads values. *ret_id is 0 without PERF_FORMAT_ID. */
 uint64_t record_read(const struct record *record, size_t index, uint64_t *ret_id);

@@ -1,4 +1,4 @@
-/* Build-ids as people and other tools write them. */
+/* GNU build-ids: as text, compared with each other, and that of the running kernel. */
 #pragma once
 
 #include "lib/sample/record.h"
@@ -12,8 +12,11 @@ struct build_id_text {
 /* Lower-case hexadecimal. Empty for a build-id that is unknown. */
 struct build_id_text build_id_text(const struct build_id *id);
 
-/* Takes either case, and the empty text. Only -EINVAL. */
+/* Accepts either case, and the empty string. Fails only with -EINVAL. */
 int build_id_parse(const char *text, struct build_id *ret);
+
+/* The running kernel's. Its size is 0 if /sys/kernel/notes does not have it. */
+struct build_id build_id_of_kernel(void);
 
 /* Old versions of perf pad a short build-id with zeros, and do not store its size. */
 static inline bool build_id_equal(const struct build_id *a, const struct build_id *b)

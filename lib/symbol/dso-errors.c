@@ -5,65 +5,65 @@
 #include "lib/base/cleanup.h"
 
 enum {
-	/* Of the files that lack symbols for one reason, a note names this many. */
+	/* A note names this many DSOs, and counts the rest. */
 	EXAMPLES_MAX = 3
 };
 
-static const char *const failure_openings[] = {
-	[FAILURE_NAMES] = "No symbols for",
-	[FAILURE_SOME_NAMES] = "No symbols for parts of",
-	[FAILURE_LINES] = "No source lines for",
-	[FAILURE_PROOF] = "Names may be wrong in",
+static const char *const note_prefixes[] = {
+	[DSO_NO_SYMBOLS] = "No symbols for",
+	[DSO_SOME_SYMBOLS] = "No symbols for parts of",
+	[DSO_NO_SRCLINES] = "No source lines for",
+	[DSO_UNVERIFIED] = "Names may be wrong in",
 };
 
-/* By the kept text of the reason, and an enum failure. */
-struct failure_row {
+/* The DSOs with one error. The key is the interned reason and the enum dso_error. */
+struct dso_error_group {
 	struct hash_key key;
 	const char *reason;
 	const char *examples[EXAMPLES_MAX];
 	size_t count;
 };
 
-void failures_deinit(struct failures *failures)
+void dso_errors_deinit(struct dso_errors *errors)
 {
-	hashmap_deinit(&failures->rows);
-	string_pool_deinit(&failures->reasons);
+	hashmap_deinit(&errors->groups);
+	string_pool_deinit(&errors->reasons);
 }
 
-int failures_add(struct failures *failures, const struct dso *file, enum failure failure,
-                 const char *reason)
+int dso_errors_add(struct dso_errors *errors, const struct dso *dso, enum dso_error kind,
+                   const char *reason)
 {
-	if (failures->rows.entry_size == 0)
-		failures->rows = (struct hashmap)HASHMAP_OF(struct failure_row);
-	reason = string_pool_intern(&failures->reasons, reason, strlen(reason));
+	if (errors->groups.entry_size == 0)
+		errors->groups = (struct hashmap)HASHMAP_OF(struct dso_error_group);
+	reason = string_pool_intern(&errors->reasons, reason, strlen(reason));
 
-	struct failure_row *row =
-		reason ? hashmap_ensure(&failures->rows, (uintptr_t)reason, failure) : NULL;
+	struct dso_error_group *group =
+		reason ? hashmap_ensure(&errors->groups, (uintptr_t)reason, kind) : NULL;
 
-	if (!row)
+	if (!group)
 		return -ENOMEM;
-	row->reason = reason;
-	if (row->count < EXAMPLES_MAX)
-		row->examples[row->count] = basename(file->path);
-	row->count++;
+	group->reason = reason;
+	if (group->count < EXAMPLES_MAX)
+		group->examples[group->count] = basename(dso->path);
+	group->count++;
 	return 0;
 }
 
-int failures_note(struct failures *failures, struct record_source *source)
+int dso_errors_note(struct dso_errors *errors, struct record_source *source)
 {
 	int r = 0;
 
-	for (size_t i = 0; r >= 0 && i < failures->rows.count; i++) {
-		const struct failure_row *row = hashmap_at(&failures->rows, i);
-		_cleanup_(buffer_deinit) struct buffer files = {};
+	for (size_t i = 0; r >= 0 && i < errors->groups.count; i++) {
+		const struct dso_error_group *group = hashmap_at(&errors->groups, i);
+		_cleanup_(buffer_deinit) struct buffer names = {};
 
-		for (size_t j = 0; j < MIN(row->count, EXAMPLES_MAX); j++)
-			buffer_printf(&files, "%s%s", j > 0 ? ", " : "", row->examples[j]);
-		if (row->count > EXAMPLES_MAX)
-			buffer_printf(&files, " and %zu more", row->count - EXAMPLES_MAX);
-		r = record_source_note(source, "%s %s: %s.", failure_openings[row->key.b],
-		                       buffer_text(&files), row->reason);
+		for (size_t j = 0; j < MIN(group->count, EXAMPLES_MAX); j++)
+			buffer_printf(&names, "%s%s", j > 0 ? ", " : "", group->examples[j]);
+		if (group->count > EXAMPLES_MAX)
+			buffer_printf(&names, " and %zu more", group->count - EXAMPLES_MAX);
+		r = record_source_note(source, "%s %s: %s.", note_prefixes[group->key.b],
+		                       buffer_text(&names), group->reason);
 	}
-	failures_deinit(failures);
+	dso_errors_deinit(errors);
 	return r;
 }

@@ -1,27 +1,30 @@
-/* Why files gave no names, or doubtful ones. Those that have one reason share a note. */
+/*
+ * Collects the reasons why DSOs have no symbols, or doubtful ones, and turns them into notes. DSOs
+ * with the same reason share one note. A zeroed struct is ready for use.
+ */
 #pragma once
 
 #include "lib/base/string-pool.h"
 #include "lib/sample/record-source.h"
 
-enum failure {
-	FAILURE_NAMES,
-	FAILURE_SOME_NAMES,
-	FAILURE_LINES,
-	FAILURE_PROOF
+enum dso_error {
+	DSO_NO_SYMBOLS,
+	DSO_SOME_SYMBOLS,
+	DSO_NO_SRCLINES,
+	DSO_UNVERIFIED
 };
 
-struct failures {
-	struct hashmap rows;
+struct dso_errors {
+	struct hashmap groups;
 	struct string_pool reasons;
 };
 
-/* Leaves it empty, and fit for use. */
-void failures_deinit(struct failures *failures);
+/* Leaves it empty and ready for use. */
+void dso_errors_deinit(struct dso_errors *errors);
 
-/* The file must last until the notes are written. Both fail only with -ENOMEM. */
-int failures_add(struct failures *failures, const struct dso *file, enum failure failure,
-                 const char *reason);
+/* The DSO must stay valid until the notes are written. Both fail only with -ENOMEM. */
+int dso_errors_add(struct dso_errors *errors, const struct dso *dso, enum dso_error kind,
+                   const char *reason);
 
-/* Writes the notes, and forgets what they tell. */
-int failures_note(struct failures *failures, struct record_source *source);
+/* Adds the notes to the source, and empties the collection. */
+int dso_errors_note(struct dso_errors *errors, struct record_source *source);

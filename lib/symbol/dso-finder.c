@@ -5,13 +5,12 @@
 #include "lib/base/clock.h"
 #include "lib/base/error.h"
 #include "lib/base/file.h"
-#include "lib/sample/cursor.h"
+
 #include "lib/symbol/build-id.h"
 #include "lib/symbol/public-file.h"
 
-#include <elf.h>
 #include <fcntl.h>
-#include <limits.h>
+
 #include <link.h>
 #include <linux/fs.h>
 #include <sys/auxv.h>
@@ -19,28 +18,32 @@
 #include <sys/mman.h>
 #include <sys/utsname.h>
 
-#define DEBUG_FOLDER "/usr/lib/debug"
-#define GONE "it was overwritten, or gone before pmud could open it"
+#define DEBUG_DIRECTORY "/usr/lib/debug"
+#define FILE_GONE "it was overwritten, or gone before pmud could open it"
+#define STILL_READING "pmud has not finished reading it; ask again"
 
-struct search {
-	const struct finder *finder;
-	/* What a candidate must have, unless its size is 0. */
+/* The search for one file among several candidates. */
+struct dso_search {
+	const struct dso_finder *finder;
+	/* The build-id that a candidate must have, unless its size is 0. */
 	struct build_id build_id;
-	/* Of the candidate that was taken. */
+	/* The accepted candidate. */
 	int fd;
 	struct elf_identity identity;
-	/* Why the first candidate that exists was refused. */
-	struct pmud_error refusal;
+	/* Why the first candidate that exists was rejected. */
+	struct pmud_error rejection;
 	bool is_unverified;
 };
 
-void found_files_deinit(struct found_files *found)
+void dso_files_deinit(struct dso_files *found)
 {
 	closep(&found->fd);
 	closep(&found->debug_fd);
 }
 
-/* Opening a device or a FIFO that a recording names could block, or do worse. */
+/*
+ * Opens only a regular file: opening a device or FIFO that a recording names could block or harm.
+ */
 __attribute__((format(printf, 1, 2))) static int open_regular(const char *format, ...)
 {
 	_cleanup_free_ char *path = NULL;
@@ -65,8 +68,8 @@ __attribute__((format(printf, 1, 2))) static int open_regular(const char *format
 	return fd < 0 ? error_errno() : fd;
 }
 
-/* perf keeps a copy of every file that it has recorded samples in. */
-static int open_in_perf_cache(const struct search *search, const char *name)
+/* perf's build-id cache has a copy of every file in which it has recorded samples. */
+static int open_in_perf_cache(const struct dso_search *search, const char *name)
 {
 	const struct build_id_text id = build_id_text(&search->build_id);
 	const char *home = secure_getenv("HOME");
@@ -76,87 +79,82 @@ static int open_in_perf_cache(const struct search *search, const char *name)
 	return open_regular("%s/.debug/.build-id/%.2s/%s/%s", home, id.text, id.text + 2, name);
 }
 
-static bool refuse(struct search *search, const char *reason)
+static bool reject(struct dso_search *search, const char *reason)
 {
-	if (search->refusal.message[0] == '\0')
-		error_format(&search->refusal, "%s", reason);
+	if (search->rejection.message[0] == '\0')
+		error_format(&search->rejection, "%s", reason);
 	return false;
 }
 
-/* Takes over the candidate, which may be a negative errno. */
-static bool offer(struct search *search, int candidate)
+/*
+ * Accepts the candidate if it is an ELF file with the right build-id, and otherwise closes it. The
+ * candidate may be a negative errno.
+ */
+static bool try_candidate(struct dso_search *search, int candidate)
 {
-	const struct parser_request request = { .job = HELPER_IDENTIFY };
+	const struct parser_request request = { .op = PARSER_IDENTIFY };
 	_cleanup_(buffer_deinit) struct buffer reply = {};
 	_cleanup_close_ int fd = candidate;
 	struct elf_identity *identity = &search->identity;
 	struct pmud_error error;
 
 	if (fd == -EBADFD)
-		return refuse(search, "it is not a regular file");
+		return reject(search, "it is not a regular file");
+	if (fd == -ENOENT || fd == -ENOTDIR)
+		return false;
 	if (fd < 0)
-		return fd != -ENOENT && fd != -ENOTDIR && refuse(search, strerror(-fd));
-	if (parser_client_call(search->finder->child, &request, fd, -1, NULL, &reply, &error) < 0)
-		return refuse(search, error.message);
+		return reject(search, strerror(-fd));
+	if (parser_client_call(search->finder->parser, &request, fd, -1, NULL, &reply, &error) < 0)
+		return reject(search, error.message);
 	if (reply.length != sizeof(*identity))
-		return refuse(search, "the parser crashed");
+		return reject(search, "the parser crashed");
 
 	memcpy(identity, reply.data, sizeof(*identity));
-	identity->facts.build_id.size = MIN(identity->facts.build_id.size, BUILD_ID_SIZE_MAX);
+	identity->info.build_id.size = MIN(identity->info.build_id.size, BUILD_ID_SIZE_MAX);
 	identity->debug_link[sizeof(identity->debug_link) - 1] = '\0';
 	if (search->build_id.size > 0 &&
-	    !build_id_equal(&search->build_id, &identity->facts.build_id))
-		return refuse(search, "the build-id here is not the recorded one");
+	    !build_id_equal(&search->build_id, &identity->info.build_id))
+		return reject(search, "the build-id here is not the recorded one");
 	search->fd = take_fd(&fd);
 	return true;
 }
 
-/* Why the daemon has nothing of a file, from what the source's open_file() returned. */
-static const char *explain_loss(int code, const char *otherwise)
+/* What the errors of the daemon's open_file() mean. */
+static const char *const open_errors[] = {
+	[ETIMEDOUT] = "its file system or its process did not answer in time",
+	[ECANCELED] = STILL_READING,
+	[EINPROGRESS] = STILL_READING,
+	[ENOSPC] = "its symbols were dropped to stay within SymbolMemoryMax=",
+	[EFBIG] = "its symbols would take over half of SymbolMemoryMax=",
+	[ENOBUFS] = "it was gone before its turn came, with too many files waiting to be read",
+	[EKEYREJECTED] = ("its process had exited, and on btrfs or an overlay the path alone is "
+	                  "trusted only for a file that every user can reach and read"),
+	[ENOTUNIQ] = "several processes had that PID",
+	[ECHILD] = "the process that was reading it could not start, or was killed",
+	[EBADMSG] = "the parser could not read it",
+	[ENOEXEC] = "it is not an ELF file",
+	[ETIME] = "parsing took too long",
+	[EPIPE] = "the parser crashed",
+};
+
+static const char *describe_open_error(int code, const char *if_missing)
 {
-	switch (code) {
-	case -ETIMEDOUT:
-		return "its file system or its process did not answer in time";
-	case -ECANCELED:
-	case -EINPROGRESS:
-		return "pmud has not finished reading it; ask again";
-	case -ENOSPC:
-		return "its symbols were dropped to stay within SymbolMemoryMax=";
-	case -EFBIG:
-		return "its symbols would take over half of SymbolMemoryMax=";
-	case -ENOBUFS:
-		return "it was gone before its turn came, with too many files waiting to be read";
-	case -EKEYREJECTED:
-		return "its process had exited, and on btrfs or an overlay the path alone is "
-		       "trusted only for a file that every user can reach and read";
-	case -ENOTUNIQ:
-		return "several processes had that PID";
-	case -ECHILD:
-		return "the process that was reading it could not start, or was killed";
-	case -EBADMSG:
-		return "the parser could not read it";
-	case -ENOEXEC:
-		return "it is not an ELF file";
-	case -ETIME:
-		return "parsing took too long";
-	case -EPIPE:
-		return "the parser crashed";
-	case -ENOENT:
-	case -ESTALE:
-		return otherwise;
-	default:
-		return strerror(-code);
-	}
+	const size_t number = (size_t)-code;
+
+	if (code == -ENOENT || code == -ESTALE)
+		return if_missing;
+	return number < ARRAY_SIZE(open_errors) && open_errors[number] ? open_errors[number]
+	                                                               : strerror(-code);
 }
 
-static int open_supplied(const struct finder *finder, const struct dso *file)
+static int open_from_source(const struct dso_finder *finder, const struct dso *dso)
 {
 	struct record_source *source = finder->source;
 
-	return source->open_file ? source->open_file(source, file) : -ENOENT;
+	return source->open_file ? source->open_file(source, dso) : -ENOENT;
 }
 
-/* A recording that does not say where it was made gets the benefit of the doubt. */
+/* A recording without a host name is assumed to be from this host. */
 static bool is_from_this_host(const struct record_source *source)
 {
 	struct utsname host;
@@ -174,95 +172,105 @@ static bool is_from_this_kernel(const struct record_source *source)
 	        text_equal(host.release, source->kernel_release));
 }
 
-static uint64_t stamp_ns(struct timespec stamp)
+static uint64_t timespec_ns(struct timespec stamp)
 {
 	return (uint64_t)stamp.tv_sec * NS_PER_S + (uint64_t)stamp.tv_nsec;
 }
 
-static bool is_recorded_inode(int fd, const struct stat *status, const struct dso *file)
+static bool is_recorded_inode(int fd, const struct stat *status, const struct dso *dso)
 {
-	/* The request is declared with a long, and file systems write an int. */
+	/* FS_IOC_GETVERSION is declared with a long, but file systems write an int. */
 	uint32_t generation[2] = {};
 
-	/* overlayfs may put a layer's number into the upper bits, and tells no generation. */
-	return (uint32_t)status->st_ino == (uint32_t)file->inode &&
-	       (file->generation == 0 || ioctl(fd, FS_IOC_GETVERSION, generation) < 0 ||
-	        generation[0] == file->generation);
+	/* overlayfs may put a layer's number in the upper bits, and reports no generation. */
+	return (uint32_t)status->st_ino == (uint32_t)dso->inode &&
+	       (dso->generation == 0 || ioctl(fd, FS_IOC_GETVERSION, generation) < 0 ||
+	        generation[0] == dso->generation);
 }
 
 /*
- * 'perf inject --jit' makes a file of each compiled function while it writes the recording, and
- * gives its mapping the generation 1, whatever the inode's is.
+ * 'perf inject --jit' creates a file for each compiled function while it writes the recording, and
+ * gives its mmap record the generation 1, whatever the inode's is.
  */
-static bool is_made_by_inject(const struct dso *file)
+static bool is_made_by_inject(const struct dso *dso)
 {
-	return file->generation == 1 && text_after(basename(file->path), "jitted-");
+	return dso->generation == 1 && text_after(basename(dso->path), "jitted-");
 }
 
-/* For want of a build-id: why the file at the recorded path cannot be the mapped one, or NULL. */
-static const char *objection(const struct record_source *source, const struct dso *file, int fd,
-                             const struct stat *status)
+/* For a DSO without a build-id: why the file at its path cannot be the mapped one, or NULL. */
+static const char *why_not_same_file(const struct record_source *source, const struct dso *dso,
+                                     int fd, const struct stat *status)
 {
-	if (is_made_by_inject(file) ? status->st_ino != file->inode
-	    : file->inode != 0      ? !is_recorded_inode(fd, status, file)
-	                            : !is_from_this_host(source))
+	bool is_same = false;
+
+	if (is_made_by_inject(dso))
+		is_same = status->st_ino == dso->inode;
+	else
+		is_same = dso->inode != 0 ? is_recorded_inode(fd, status, dso)
+		                          : is_from_this_host(source);
+	if (!is_same)
 		return "no build-id was recorded, and the file here is another";
-	if (stamp_ns(status->st_mtim) > source->ended_ns)
+	if (timespec_ns(status->st_mtim) > source->ended_ns)
 		return "no build-id was recorded, and the file has been written since";
 	return NULL;
 }
 
-/* perf reads the build-ids in its header when it ends, so those vouch only for that moment. */
-static bool may_have_changed(const struct record_source *source, const struct dso *file,
+/*
+ * Whether the file may have been overwritten after it was mapped. perf reads the build-ids for its
+ * header when it exits, so those only prove what the file was at that moment.
+ */
+static bool may_have_changed(const struct record_source *source, const struct dso *dso,
                              const struct stat *status)
 {
-	/* The ctime also sees through cp -p, but moves when perf links the file into its cache. */
+	/* The ctime also reveals cp -p, but it changes when perf links the file into its cache. */
 	const uint64_t changed_ns =
-		stamp_ns(status->st_nlink > 1 ? status->st_mtim : status->st_ctim);
+		timespec_ns(status->st_nlink > 1 ? status->st_mtim : status->st_ctim);
 
-	return changed_ns > source->begun_ns && !is_made_by_inject(file) &&
-	       (file->build_id.size == 0 || (file->inode != 0 && changed_ns <= source->ended_ns));
+	return changed_ns > source->begun_ns && !is_made_by_inject(dso) &&
+	       (dso->build_id.size == 0 || (dso->inode != 0 && changed_ns <= source->ended_ns));
 }
 
-static bool offer_path(struct search *search, const struct dso *file)
+static bool try_path(struct dso_search *search, const struct dso *dso)
 {
 	const struct record_source *source = search->finder->source;
 	struct stat status;
 
-	if (source->paths_are_foreign || *file->path != '/')
+	if (source->paths_are_foreign || *dso->path != '/')
 		return false;
 
-	_cleanup_close_ int fd = open_regular("%s", file->path);
-	const bool can_tell = fd >= 0 && source->hostname && fstat(fd, &status) == 0;
-	const char *reason =
-		can_tell && file->build_id.size == 0 ? objection(source, file, fd, &status) : NULL;
+	_cleanup_close_ int fd = open_regular("%s", dso->path);
+	const bool can_check = fd >= 0 && source->hostname && fstat(fd, &status) == 0;
+	const char *reason = can_check && dso->build_id.size == 0
+	                             ? why_not_same_file(source, dso, fd, &status)
+	                             : NULL;
 
 	if (reason)
-		return refuse(search, reason);
-	if (!offer(search, take_fd(&fd)))
+		return reject(search, reason);
+	if (!try_candidate(search, take_fd(&fd)))
 		return false;
-	search->is_unverified = can_tell && may_have_changed(source, file, &status);
+	search->is_unverified = can_check && may_have_changed(source, dso, &status);
 	return true;
 }
 
-static bool offer_binary(struct search *search, const struct dso *file)
+/* Tries the user's --binary. Its rejection is reported only if it has the DSO's name. */
+static bool try_binary(struct dso_search *search, const struct dso *dso)
 {
 	const char *binary = search->finder->binary;
-	const bool has_its_name = binary && text_equal(basename(binary), basename(file->path));
-	const struct pmud_error refusal = search->refusal;
+	const bool has_its_name = binary && text_equal(basename(binary), basename(dso->path));
+	const struct pmud_error rejection = search->rejection;
 
-	if (!binary || (!has_its_name && file->build_id.size == 0))
+	if (!binary || (!has_its_name && dso->build_id.size == 0))
 		return false;
-	if (offer(search, open_regular("%s", binary)))
+	if (try_candidate(search, open_regular("%s", binary)))
 		return true;
 	if (!has_its_name)
-		search->refusal = refusal;
+		search->rejection = rejection;
 	return false;
 }
 
 static int open_own_vdso(void)
 {
-	/* NOLINTNEXTLINE(performance-no-int-to-ptr): that is how the kernel hands it over. */
+	/* NOLINTNEXTLINE(performance-no-int-to-ptr): the auxiliary vector holds integers. */
 	const ElfW(Ehdr) *image = (const void *)getauxval(AT_SYSINFO_EHDR);
 	_cleanup_close_ int fd = image ? memfd_create("vdso", MFD_CLOEXEC) : -1;
 
@@ -272,32 +280,35 @@ static int open_own_vdso(void)
 	return take_fd(&fd);
 }
 
-static bool offer_supplied(struct search *search, const struct dso *file)
+static bool try_source(struct dso_search *search, const struct dso *dso)
 {
-	const int fd = open_supplied(search->finder, file);
+	const int fd = open_from_source(search->finder, dso);
 
 	if (fd < 0 && fd != -ENOENT)
-		return refuse(search, explain_loss(fd, GONE));
-	return offer(search, fd);
+		return reject(search, describe_open_error(fd, FILE_GONE));
+	return try_candidate(search, fd);
 }
 
-static bool find_elf(struct search *search, const struct dso *file)
+static bool find_elf(struct dso_search *search, const struct dso *dso)
 {
-	const struct finder *finder = search->finder;
+	const struct dso_finder *finder = search->finder;
 
-	if (file->kind == DSO_VDSO)
-		return ((file->build_id.size > 0 || is_from_this_kernel(finder->source)) &&
-		        offer(search, open_own_vdso())) ||
-		       offer(search, open_in_perf_cache(search, "vdso"));
-	return offer_binary(search, file) || offer_supplied(search, file) ||
-	       offer_path(search, file) || offer(search, open_in_perf_cache(search, "elf"));
+	if (dso->kind == DSO_VDSO)
+		return ((dso->build_id.size > 0 || is_from_this_kernel(finder->source)) &&
+		        try_candidate(search, open_own_vdso())) ||
+		       try_candidate(search, open_in_perf_cache(search, "vdso"));
+	return try_binary(search, dso) || try_source(search, dso) || try_path(search, dso) ||
+	       try_candidate(search, open_in_perf_cache(search, "elf"));
 }
 
-/* A tenant can give its own program any build-id, so it gets only what every user can read. */
+/*
+ * An unprivileged client can give its own program any build-id, so it gets only the debug files
+ * that every user can read.
+ */
 static int open_installed_debug_file(const struct record_source *source, const char *id)
 {
 	_cleanup_free_ char *path =
-		text_format(DEBUG_FOLDER "/.build-id/%.2s/%s.debug", id, id + 2);
+		text_format(DEBUG_DIRECTORY "/.build-id/%.2s/%s.debug", id, id + 2);
 	_cleanup_free_ char *target = path ? realpath(path, NULL) : NULL;
 
 	if (!target)
@@ -312,69 +323,49 @@ static int open_installed_debug_file(const struct record_source *source, const c
 	return open_regular("%s", target);
 }
 
-/* Where gdb looks. Only a file with the same build-id will do. */
-static int open_debug_file(const struct search *found, const struct dso *file)
+/*
+ * Looks where gdb does, and accepts only a file with the same build-id. Returns -1 if there is
+ * none.
+ */
+static int open_debug_file(const struct dso_search *found, const struct dso *dso)
 {
-	struct search search = { found->finder, found->identity.facts.build_id, .fd = -1 };
+	struct dso_search search = { found->finder, found->identity.info.build_id, .fd = -1 };
 	const struct build_id_text id = build_id_text(&search.build_id);
 	const char *link = found->identity.debug_link;
-	const int folder = (int)(basename(file->path) - file->path);
+	const int dir_length = (int)(basename(dso->path) - dso->path);
 
 	if (search.build_id.size == 0)
 		return -1;
-	if (offer(&search, open_installed_debug_file(found->finder->source, id.text)) ||
-	    offer(&search, open_in_perf_cache(&search, "debug")))
+	if (try_candidate(&search, open_installed_debug_file(found->finder->source, id.text)) ||
+	    try_candidate(&search, open_in_perf_cache(&search, "debug")))
 		return search.fd;
 	if (*link == '\0' || strchr(link, '/') || found->finder->source->paths_are_foreign)
 		return -1;
-	if (!offer(&search, open_regular("%.*s%s", folder, file->path, link)) &&
-	    !offer(&search, open_regular("%.*s.debug/%s", folder, file->path, link)))
-		offer(&search, open_regular(DEBUG_FOLDER "%.*s%s", folder, file->path, link));
+	if (!try_candidate(&search, open_regular("%.*s%s", dir_length, dso->path, link)) &&
+	    !try_candidate(&search, open_regular("%.*s.debug/%s", dir_length, dso->path, link)))
+		try_candidate(&search,
+		              open_regular(DEBUG_DIRECTORY "%.*s%s", dir_length, dso->path, link));
 	return search.fd;
 }
 
-struct build_id build_id_of_kernel(void)
+int dso_finder_open_kallsyms_copy(const struct dso_finder *finder, const struct dso *kernel)
 {
-	_cleanup_free_ char *bytes = NULL;
-	struct cursor notes = {};
-	struct build_id id = {};
-
-	if (file_read(AT_FDCWD, "/sys/kernel/notes", 1 << 16, &bytes, &notes.left) < 0)
-		return id;
-	for (notes.at = (const uint8_t *)bytes; notes.left > 0 && id.size == 0;) {
-		const uint64_t name_size = cursor_u32(&notes);
-		const uint64_t size = cursor_u32(&notes);
-		const uint32_t type = cursor_u32(&notes);
-		const char *name = cursor_take(&notes, (name_size + 3) / 4, 4);
-		const uint8_t *content = cursor_take(&notes, (size + 3) / 4, 4);
-
-		if (name && content && type == NT_GNU_BUILD_ID && name_size == 4 &&
-		    memcmp(name, "GNU", 4) == 0) {
-			id.size = (uint8_t)MIN(size, BUILD_ID_SIZE_MAX);
-			memcpy(id.bytes, content, id.size);
-		}
-	}
-	return id;
-}
-
-int finder_open_kallsyms_copy(const struct finder *finder, const struct dso *kernel)
-{
-	return open_in_perf_cache(&(struct search){ finder, kernel->build_id, .fd = -1 },
+	return open_in_perf_cache(&(struct dso_search){ finder, kernel->build_id, .fd = -1 },
 	                          "kallsyms");
 }
 
-static int open_kallsyms(const struct finder *finder, const struct dso *kernel,
+static int open_kallsyms(const struct dso_finder *finder, const struct dso *kernel,
                          struct pmud_error *error)
 {
 	const struct build_id running = build_id_of_kernel();
 	const bool is_running = kernel->build_id.size > 0 && running.size > 0
 	                                ? build_id_equal(&kernel->build_id, &running)
 	                                : is_from_this_kernel(finder->source);
-	int fd = open_supplied(finder, kernel);
+	int fd = open_from_source(finder, kernel);
 
 	if (fd < 0)
 		fd = is_running ? open_regular("/proc/kallsyms")
-		                : finder_open_kallsyms_copy(finder, kernel);
+		                : dso_finder_open_kallsyms_copy(finder, kernel);
 	if (fd >= 0)
 		return fd;
 	if (is_running)
@@ -384,41 +375,42 @@ static int open_kallsyms(const struct finder *finder, const struct dso *kernel,
 	return error_set(error, fd, "the recorded kernel is not the running one");
 }
 
-static int open_perf_map(const struct finder *finder, const struct dso *file,
+static int open_perf_map(const struct dso_finder *finder, const struct dso *dso,
                          struct pmud_error *error)
 {
-	int fd = open_supplied(finder, file);
+	int fd = open_from_source(finder, dso);
 
 	if (fd < 0 && !finder->source->paths_are_foreign && is_from_this_host(finder->source))
-		fd = open_regular("%s", file->path);
+		fd = open_regular("%s", dso->path);
 	if (fd >= 0)
 		return fd;
-	return error_set(error, fd, "%s",
-	                 finder->source->is_live
-	                         ? explain_loss(fd, "pmud found no such map while the process ran")
-	                         : "the JIT compiler left no such map here");
+	return error_set(
+		error, fd, "%s",
+		finder->source->is_live
+			? describe_open_error(fd, "pmud found no such map while the process ran")
+			: "the JIT compiler left no such map here");
 }
 
-int finder_open(const struct finder *finder, const struct dso *file, struct found_files *ret,
-                struct pmud_error *error)
+int dso_finder_open(const struct dso_finder *finder, const struct dso *dso, struct dso_files *ret,
+                    struct pmud_error *error)
 {
-	struct search search = { finder, file->build_id, .fd = -1 };
+	struct dso_search search = { finder, dso->build_id, .fd = -1 };
 
-	if (file->kind == DSO_KERNEL || file->kind == DSO_JIT) {
-		ret->fd = file->kind == DSO_JIT ? open_perf_map(finder, file, error)
-		                                : open_kallsyms(finder, file, error);
+	if (dso->kind == DSO_KERNEL || dso->kind == DSO_JIT) {
+		ret->fd = dso->kind == DSO_JIT ? open_perf_map(finder, dso, error)
+		                               : open_kallsyms(finder, dso, error);
 		return MIN(ret->fd, 0);
 	}
-	if (file->generation == RECORD_GENERATION_LOST)
+	if (dso->generation == RECORD_GENERATION_LOST)
 		return error_set(error, -ESTALE, "%s",
-		                 explain_loss(open_supplied(finder, file), GONE));
-	if (!find_elf(&search, file)) {
-		refuse(&search, "not found on this host");
-		return error_set(error, -ENOENT, "%s", search.refusal.message);
+		                 describe_open_error(open_from_source(finder, dso), FILE_GONE));
+	if (!find_elf(&search, dso)) {
+		reject(&search, "not found on this host");
+		return error_set(error, -ENOENT, "%s", search.rejection.message);
 	}
 	ret->fd = search.fd;
-	ret->facts = search.identity.facts;
-	ret->debug_fd = open_debug_file(&search, file);
+	ret->info = search.identity.info;
+	ret->debug_fd = open_debug_file(&search, dso);
 	ret->is_stripped = search.identity.is_stripped && ret->debug_fd < 0;
 	ret->is_unverified = search.is_unverified;
 	return 0;
@@ -426,15 +418,15 @@ int finder_open(const struct finder *finder, const struct dso *file, struct foun
 
 int dso_finder_identify(const char *path, struct elf_info *ret, struct pmud_error *error)
 {
-	_cleanup_(parser_client_deinit) struct parser_client child = {};
-	const struct finder finder = { .child = &child };
-	struct search search = { .finder = &finder, .fd = -1 };
+	_cleanup_(parser_client_deinit) struct parser_client parser = {};
+	const struct dso_finder finder = { .parser = &parser };
+	struct dso_search search = { .finder = &finder, .fd = -1 };
 
-	if (!offer(&search, open_regular("%s", path))) {
-		refuse(&search, strerror(ENOENT));
-		return error_set(error, -ENOEXEC, "%s: %s", path, search.refusal.message);
+	if (!try_candidate(&search, open_regular("%s", path))) {
+		reject(&search, strerror(ENOENT));
+		return error_set(error, -ENOEXEC, "%s: %s", path, search.rejection.message);
 	}
 	closep(&search.fd);
-	*ret = search.identity.facts;
+	*ret = search.identity.info;
 	return 0;
 }

@@ -1,41 +1,45 @@
 /*
- * Finds the file that a mapping showed, and its debug file. The rule is that no name is better than
- * a wrong one: a recorded build-id must match, and without one the file must be the recorded inode,
- * or at least on the recorded host, and not have been written since.
+ * Finds the file that has a DSO's symbols, and its separate debug file. No symbol is better than a
+ * wrong one, so a recorded build-id must match. Without one, the file must be the recorded inode,
+ * or at least be on the recorded host, and must not have been written since.
  */
 #pragma once
 
 #include "lib/sample/record-source.h"
 #include "lib/symbol/parser-client.h"
 
-struct finder {
+struct dso_finder {
 	struct record_source *source;
 	/* See symbolizer_new(). */
 	const char *binary;
-	struct parser_client *child;
+	struct parser_client *parser;
 };
 
-struct found_files {
+struct dso_files {
 	int fd;
 	int debug_fd;
-	/* Of an ELF file. */
-	struct elf_info facts;
-	/* It lacks its symbol table, and no debug file was found. */
+	/* Set only for an ELF file. */
+	struct elf_info info;
+	/* It has no .symtab, and no debug file was found. */
 	bool is_stripped;
 	/* It may have been overwritten after it was mapped. */
 	bool is_unverified;
 };
 
-#define FOUND_FILES_EMPTY                \
-	{                                \
-		.fd = -1, .debug_fd = -1 \
-	}
+void dso_files_deinit(struct dso_files *files);
 
-void found_files_deinit(struct found_files *found);
+/*
+ * ret's descriptors must be -1. The error message completes "No symbols for FILE: ". For a module,
+ * pass the kernel's DSO.
+ */
+int dso_finder_open(const struct dso_finder *finder, const struct dso *dso, struct dso_files *ret,
+                    struct pmud_error *error);
 
-/* The message completes "No symbols for FILE: ". For a module, pass its kernel. */
-int finder_open(const struct finder *finder, const struct dso *file, struct found_files *ret,
-                struct pmud_error *error);
+/*
+ * Opens the copy of this kernel's kallsyms in perf's build-id cache. Returns a negative errno if
+ * there is none.
+ */
+int dso_finder_open_kallsyms_copy(const struct dso_finder *finder, const struct dso *kernel);
 
-/* The copy of this kernel's kallsyms that perf has kept, or a negative errno. */
-int finder_open_kallsyms_copy(const struct finder *finder, const struct dso *kernel);
+/* Reads the build-id and text address of any ELF file, in a parser process of its own. */
+int dso_finder_identify(const char *path, struct elf_info *ret, struct pmud_error *error);

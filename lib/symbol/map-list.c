@@ -1,120 +1,114 @@
 #include "lib/symbol/map-list.h"
 
-#include <sys/param.h>
+#include "lib/symbol/bisect.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
 
 enum {
 	HINT_BITS = 6
 };
 
-struct layout {
+struct map_list {
 	size_t references;
 	size_t count;
 	size_t capacity;
-	/* By a hash of the address: what was found there last. Any index below count will do. */
+	/* A cache of look-ups: by a hash of the page, the last index found. Always below count. */
 	uint32_t hints[1 << HINT_BITS];
-	struct map mappings[];
+	struct map maps[];
 };
 
-struct layout *layout_ref(struct layout *layout)
+struct map_list *map_list_ref(struct map_list *list)
 {
-	if (layout)
-		layout->references++;
-	return layout;
+	if (list)
+		list->references++;
+	return list;
 }
 
-void layout_unref(struct layout *layout)
+void map_list_unref(struct map_list *list)
 {
-	if (layout && --layout->references == 0)
-		free(layout);
+	if (list && --list->references == 0)
+		free(list);
 }
 
-/* The first mapping that ends above the address. */
-static size_t first_above(const struct layout *layout, uint64_t address)
+/* The index of the first map that ends above the address. */
+static size_t first_above(const struct map_list *list, uint64_t address)
 {
-	size_t low = 0;
-
-	for (size_t high = layout->count; low < high;) {
-		const size_t middle = (low + high) / 2;
-
-		if (layout->mappings[middle].end <= address)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return low;
+	return bisect_above(&list->maps->end, list->count, sizeof(struct map), address);
 }
 
-/* An insertion into the middle of a mapping adds two. */
-static int make_room(struct layout **layout)
+/* Makes the list private, with room for two more maps: inserting one may split another. */
+static int make_writable(struct map_list **list)
 {
-	struct layout *old = *layout;
+	struct map_list *old = *list;
 	const size_t count = old ? old->count : 0;
 
 	if (old && old->references == 1 && count + 2 <= old->capacity)
 		return 0;
 
 	const size_t capacity = count + count / 2 + 8;
-	struct layout *copy = malloc(sizeof(*copy) + capacity * sizeof(*copy->mappings));
+	struct map_list *copy = malloc(sizeof(*copy) + capacity * sizeof(*copy->maps));
 
 	if (!copy)
 		return -ENOMEM;
-	*copy = (struct layout){ .references = 1, .count = count, .capacity = capacity };
+	*copy = (struct map_list){ .references = 1, .count = count, .capacity = capacity };
 	if (old)
-		memcpy(copy->mappings, old->mappings, count * sizeof(*copy->mappings));
-	layout_unref(old);
-	*layout = copy;
+		memcpy(copy->maps, old->maps, count * sizeof(*copy->maps));
+	map_list_unref(old);
+	*list = copy;
 	return 0;
 }
 
-int layout_insert(struct layout **layout, const struct map *mapping)
+int map_list_insert(struct map_list **list, const struct map *map)
 {
-	if (mapping->end <= mapping->start)
+	if (map->end <= map->start)
 		return 0;
-	if (make_room(layout) < 0)
+	if (make_writable(list) < 0)
 		return -ENOMEM;
 
-	struct map *all = (*layout)->mappings;
-	const size_t count = (*layout)->count;
-	const size_t first = first_above(*layout, mapping->start);
+	struct map *all = (*list)->maps;
+	const size_t count = (*list)->count;
+	const size_t first = first_above(*list, map->start);
 	size_t after = first;
 	struct map pieces[3];
 	size_t n_pieces = 0;
 
-	while (after < count && all[after].start < mapping->end)
+	while (after < count && all[after].start < map->end)
 		after++;
-	if (after > first && all[first].start < mapping->start) {
+	if (after > first && all[first].start < map->start) {
 		pieces[n_pieces] = all[first];
-		pieces[n_pieces++].end = mapping->start;
+		pieces[n_pieces++].end = map->start;
 	}
-	pieces[n_pieces++] = *mapping;
-	if (after > first && all[after - 1].end > mapping->end) {
+	pieces[n_pieces++] = *map;
+	if (after > first && all[after - 1].end > map->end) {
 		pieces[n_pieces] = all[after - 1];
-		pieces[n_pieces].offset += mapping->end - all[after - 1].start;
-		pieces[n_pieces++].start = mapping->end;
+		pieces[n_pieces].offset += map->end - all[after - 1].start;
+		pieces[n_pieces++].start = map->end;
 	}
 	memmove(&all[first + n_pieces], &all[after], (count - after) * sizeof(*all));
 	memcpy(&all[first], pieces, n_pieces * sizeof(*all));
-	(*layout)->count = count - (after - first) + n_pieces;
-	memset((*layout)->hints, 0, sizeof((*layout)->hints));
+	(*list)->count = count - (after - first) + n_pieces;
+	memset((*list)->hints, 0, sizeof((*list)->hints));
 	return 0;
 }
 
-const struct map *layout_find(struct layout *layout, uint64_t address)
+const struct map *map_list_find(struct map_list *list, uint64_t address)
 {
-	if (!layout)
+	if (!list)
 		return NULL;
 
 	uint32_t *hint =
-		&layout->hints[(address >> 12) * UINT64_C(0x9e3779b97f4a7c15) >> (64 - HINT_BITS)];
-	const struct map *mapping = &layout->mappings[*hint];
+		&list->hints[(address >> 12) * UINT64_C(0x9e3779b97f4a7c15) >> (64 - HINT_BITS)];
+	const struct map *map = &list->maps[*hint];
 
-	if (address >= mapping->start && address < mapping->end)
-		return mapping;
+	if (address >= map->start && address < map->end)
+		return map;
 
-	const size_t index = first_above(layout, address);
+	const size_t index = first_above(list, address);
 
-	if (index == layout->count || layout->mappings[index].start > address)
+	if (index == list->count || list->maps[index].start > address)
 		return NULL;
 	*hint = (uint32_t)index;
-	return &layout->mappings[index];
+	return &list->maps[index];
 }

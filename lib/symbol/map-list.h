@@ -1,16 +1,30 @@
-/* The mappings of one address space, in order. A fork shares them until either side changes one. */
+/*
+ * The maps of one address space, sorted by address and without overlaps. After a fork, parent and
+ * child share one list until either of them changes it.
+ */
 #pragma once
 
-#include "lib/symbol/maps.h"
+#include "lib/sample/dso.h"
 
-struct layout;
+/* A range of addresses that shows a part of a DSO. */
+struct map {
+	uint64_t start;
+	uint64_t end;
+	/* The offset in the DSO that start corresponds to. */
+	uint64_t offset;
+	/* Valid as long as the struct maps. */
+	const struct dso *dso;
+	bool shared;
+};
 
-/* NULL is a layout without mappings. */
-struct layout *layout_ref(struct layout *layout);
-void layout_unref(struct layout *layout);
+struct map_list;
 
-/* The mapping replaces whatever it overlaps. The layout may move, and is then the caller's alone.
- */
-int layout_insert(struct layout **layout, const struct map *mapping);
+/* NULL is an empty list. */
+struct map_list *map_list_ref(struct map_list *list);
+void map_list_unref(struct map_list *list);
 
-const struct map *layout_find(struct layout *layout, uint64_t address);
+/* The map replaces whatever it overlaps. A shared list is copied first, so *list may change. */
+int map_list_insert(struct map_list **list, const struct map *map);
+
+/* NULL if nothing is mapped there. */
+const struct map *map_list_find(struct map_list *list, uint64_t address);

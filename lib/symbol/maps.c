@@ -3,41 +3,39 @@
 #include "lib/base/array.h"
 #include "lib/base/id-map.h"
 #include "lib/base/string-pool.h"
-#include "lib/symbol/map-list.h"
 
 #include <inttypes.h>
 
 #define KERNEL_PATH "[kernel.kallsyms]"
 #define DELETED " (deleted)"
 
-struct process {
-	struct layout *layout;
-	uint32_t run;
+struct process_maps {
+	struct map_list *list;
+	uint32_t exec_id;
 };
 
 struct maps {
+	/* A struct process_maps by PID, and a name by TID. */
 	struct id_map processes;
 	struct id_map comms;
-	uint32_t n_runs;
+	uint32_t last_exec_id;
 	/* Nearly every look-up is for the same process as the one before. */
-	struct process *recent;
+	struct process_maps *recent;
 	uint32_t recent_pid;
 
-	struct string_pool names;
-	/* By the kept copy of a struct identity. */
-	struct id_map files_by_identity;
-	struct dso **files;
-	size_t n_files;
+	struct string_pool strings;
+	/* By the interned copy of a struct dso_key. None is removed, so they are in index order. */
+	struct id_map dsos;
 
-	/* Modules and what the kernel generates. Every other kernel address is the image's. */
-	struct layout *kernel_layout;
+	/* Modules and generated code. Every other kernel address belongs to kernel_image. */
+	struct map_list *kernel_list;
 	struct map kernel_image;
 	uint64_t kernel_text_start;
 	uint64_t kernel_text_end;
 };
 
-/* Compared as bytes, so it has no padding. */
-struct identity {
+/* What makes two DSOs the same. It is compared as bytes, so it must have no padding. */
+struct dso_key {
 	uint64_t path;
 	uint64_t inode;
 	uint64_t generation;
@@ -47,59 +45,63 @@ struct identity {
 	uint8_t build_id[BUILD_ID_SIZE_MAX];
 };
 
-/* How the kernel names memory that no file on a disk backs. */
+/* The kernel's names for memory that is not backed by a file on disk. */
 static const char *const anonymous_prefixes[] = {
 	"//anon", "[", "/dev/zero", "/anon_hugepage", "/SYSV", "/memfd:doublemapper",
 };
+
+static struct dso *dso_at(const struct maps *maps, size_t index)
+{
+	return id_map_at(&maps->dsos, index);
+}
 
 static bool generations_differ(const struct dso *a, const struct dso *b)
 {
 	return a->generation != 0 && b->generation != 0 && a->generation != b->generation;
 }
 
-/* 0 without memory. */
-static uintptr_t key_of(struct maps *maps, const struct dso *file, uint64_t generation)
+/* Returns 0 without memory. */
+static uintptr_t intern_key(struct maps *maps, const struct dso *dso, uint64_t generation)
 {
-	struct identity identity = { (uintptr_t)file->path, file->inode, generation, file->major,
-		                     file->minor,           file->kind,  {} };
+	struct dso_key key = { (uintptr_t)dso->path, dso->inode, generation, dso->major,
+		               dso->minor,           dso->kind,  {} };
 
-	memcpy(identity.build_id, file->build_id.bytes, sizeof(identity.build_id));
-	return (uintptr_t)string_pool_intern(&maps->names, &identity, sizeof(identity));
+	memcpy(key.build_id, dso->build_id.bytes, sizeof(key.build_id));
+	return (uintptr_t)string_pool_intern(&maps->strings, &key, sizeof(key));
 }
 
-static const struct dso *keep_file(struct maps *maps, struct dso file, size_t path_length)
+/* Returns the DSO that is equal to this one, which is added if it is new. NULL without memory. */
+static const struct dso *find_or_add_dso(struct maps *maps, struct dso dso, size_t path_length)
 {
-	file.path = string_pool_intern(&maps->names, file.path, path_length);
+	dso.path = string_pool_intern(&maps->strings, dso.path, path_length);
 
-	/* What perf read from /proc has no generation, and is the same file as the first that has.
+	/*
+	 * A record that perf made from /proc has no generation, and matches the first DSO that has
+	 * one.
 	 */
-	uintptr_t key = key_of(maps, &file, 0);
-	struct dso *kept = id_map_get(&maps->files_by_identity, key);
+	uintptr_t key = intern_key(maps, &dso, 0);
+	struct dso *known = id_map_get(&maps->dsos, key);
 
-	if (kept && generations_differ(kept, &file)) {
-		key = key_of(maps, &file, file.generation);
-		kept = id_map_get(&maps->files_by_identity, key);
+	if (known && generations_differ(known, &dso)) {
+		key = intern_key(maps, &dso, dso.generation);
+		known = id_map_get(&maps->dsos, key);
 	}
-	if (kept) {
-		kept->generation = MAX(kept->generation, file.generation);
-		kept->has_code |= file.has_code;
+	if (known) {
+		known->generation = MAX(known->generation, dso.generation);
+		known->has_code |= dso.has_code;
 	}
-	if (kept || !file.path || key == 0)
-		return kept;
-	kept = malloc(sizeof(*kept));
-
-	struct dso **slot = kept ? ARRAY_APPEND(maps->files, maps->n_files) : NULL;
-
-	if (!slot) {
-		free(kept);
+	if (known || !dso.path || key == 0)
+		return known;
+	known = malloc(sizeof(*known));
+	if (!known || id_map_put(&maps->dsos, key, known) < 0) {
+		free(known);
 		return NULL;
 	}
-	*slot = kept;
-	*kept = file;
-	kept->index = (uint32_t)(maps->n_files - 1);
-	if (file.kind == DSO_KERNEL || file.kind == DSO_MODULE)
-		kept->kernel = maps->files[0];
-	return id_map_put(&maps->files_by_identity, key, kept) < 0 ? NULL : kept;
+	*known = dso;
+	known->index = (uint32_t)id_map_count(&maps->dsos) - 1;
+	if (dso.kind == DSO_KERNEL || dso.kind == DSO_MODULE)
+		known->kernel = dso_at(maps, 0);
+	return known;
 }
 
 int maps_new(struct maps **ret)
@@ -110,8 +112,8 @@ int maps_new(struct maps **ret)
 	if (!maps)
 		return -ENOMEM;
 	maps->kernel_image.end = UINT64_MAX;
-	maps->kernel_image.file = keep_file(maps, kernel, strlen(kernel.path));
-	if (!maps->kernel_image.file)
+	maps->kernel_image.dso = find_or_add_dso(maps, kernel, strlen(kernel.path));
+	if (!maps->kernel_image.dso)
 		return -ENOMEM;
 	*ret = TAKE(maps);
 	return 0;
@@ -122,23 +124,22 @@ void maps_free(struct maps *maps)
 	if (!maps)
 		return;
 	for (size_t i = 0; i < id_map_count(&maps->processes); i++) {
-		struct process *process = id_map_at(&maps->processes, i);
+		struct process_maps *process = id_map_at(&maps->processes, i);
 
-		layout_unref(process->layout);
+		map_list_unref(process->list);
 		free(process);
 	}
-	for (size_t i = 0; i < maps->n_files; i++)
-		free(maps->files[i]);
-	free(maps->files);
-	layout_unref(maps->kernel_layout);
+	for (size_t i = 0; i < id_map_count(&maps->dsos); i++)
+		free(dso_at(maps, i));
+	map_list_unref(maps->kernel_list);
 	id_map_deinit(&maps->processes);
 	id_map_deinit(&maps->comms);
-	id_map_deinit(&maps->files_by_identity);
-	string_pool_deinit(&maps->names);
+	id_map_deinit(&maps->dsos);
+	string_pool_deinit(&maps->strings);
 	free(maps);
 }
 
-static struct process *find_process(struct maps *maps, uint32_t pid)
+static struct process_maps *find_process(struct maps *maps, uint32_t pid)
 {
 	if (!maps->recent || maps->recent_pid != pid) {
 		maps->recent = id_map_get(&maps->processes, pid);
@@ -147,10 +148,10 @@ static struct process *find_process(struct maps *maps, uint32_t pid)
 	return maps->recent;
 }
 
-/* Whatever had the PID before is gone. */
-static struct process *start_process(struct maps *maps, uint32_t pid, struct layout *layout)
+/* Gives the PID a new address space, which replaces that of any process that had it before. */
+static struct process_maps *start_process(struct maps *maps, uint32_t pid, struct map_list *list)
 {
-	struct process *process = find_process(maps, pid);
+	struct process_maps *process = find_process(maps, pid);
 
 	if (!process) {
 		process = calloc(1, sizeof(*process));
@@ -159,100 +160,104 @@ static struct process *start_process(struct maps *maps, uint32_t pid, struct lay
 			return NULL;
 		}
 	}
-	layout_ref(layout);
-	layout_unref(process->layout);
-	*process = (struct process){ layout, ++maps->n_runs };
+	map_list_ref(list);
+	map_list_unref(process->list);
+	*process = (struct process_maps){ list, ++maps->last_exec_id };
 	return process;
 }
 
-static enum dso_kind kind_of(const struct record_mmap *map)
+static enum dso_kind dso_kind_of(const struct record_mmap *mmap)
 {
-	/* That of a 32-bit process is another, of which there is no copy to read. */
-	if (text_equal(map->path, "[vdso]"))
-		return map->start > UINT32_MAX ? DSO_VDSO : DSO_ANONYMOUS;
+	/* A 32-bit process has another vDSO, of which pmud has no copy to read symbols from. */
+	if (text_equal(mmap->path, "[vdso]"))
+		return mmap->start > UINT32_MAX ? DSO_VDSO : DSO_ANONYMOUS;
 	for (size_t i = 0; i < ARRAY_SIZE(anonymous_prefixes); i++)
-		if (text_after(map->path, anonymous_prefixes[i]))
-			return map->executable && *map->path == '/' ? DSO_JIT : DSO_ANONYMOUS;
+		if (text_after(mmap->path, anonymous_prefixes[i]))
+			return mmap->executable && *mmap->path == '/' ? DSO_JIT : DSO_ANONYMOUS;
 	return DSO_FILE;
 }
 
-static int insert(struct maps *maps, struct layout **layout, const struct record *record,
-                  enum dso_kind kind)
+static int insert_map(struct maps *maps, struct map_list **list, const struct record *record,
+                      enum dso_kind kind)
 {
-	const struct record_mmap *map = &record->mmap;
-	struct dso file = { .kind = kind, .path = map->path, .pid = record->pid };
-	struct map mapping = { .start = map->start, .shared = map->shared };
+	const struct record_mmap *mmap = &record->mmap;
+	struct dso dso = { .kind = kind, .path = mmap->path, .pid = record->pid };
+	struct map map = { .start = mmap->start, .shared = mmap->shared };
 	char jit_path[32];
 
 	if (kind == DSO_JIT) {
 		snprintf(jit_path, sizeof(jit_path), "/tmp/perf-%" PRIu32 ".map", record->pid);
-		file.path = jit_path;
+		dso.path = jit_path;
 	} else {
-		file.build_id = map->build_id;
-		file.major = map->major;
-		file.minor = map->minor;
-		file.inode = map->inode;
-		file.generation = map->generation;
-		file.has_code = map->executable;
+		dso.build_id = mmap->build_id;
+		dso.major = mmap->major;
+		dso.minor = mmap->minor;
+		dso.inode = mmap->inode;
+		dso.generation = mmap->generation;
+		dso.has_code = mmap->executable;
 	}
-	if (__builtin_add_overflow(map->start, map->length, &mapping.end))
-		mapping.end = UINT64_MAX;
-	/* What the kernel gives as the offset of the vDSO has changed over the years. */
+	if (__builtin_add_overflow(mmap->start, mmap->length, &map.end))
+		map.end = UINT64_MAX;
+	/*
+	 * The offset that the kernel reports for the vDSO differs between versions, so it is
+	 * ignored.
+	 */
 	if (kind != DSO_VDSO)
-		mapping.offset = kind == DSO_FILE ? map->offset : map->start;
-	mapping.file = keep_file(
-		maps, file,
-		strlen(file.path) - (text_ends_with(file.path, DELETED) ? strlen(DELETED) : 0));
-	return mapping.file ? layout_insert(layout, &mapping) : -ENOMEM;
+		map.offset = kind == DSO_FILE ? mmap->offset : mmap->start;
+	map.dso = find_or_add_dso(
+		maps, dso,
+		strlen(dso.path) - (text_ends_with(dso.path, DELETED) ? strlen(DELETED) : 0));
+	return map.dso ? map_list_insert(list, &map) : -ENOMEM;
 }
 
-static int add_kernel_mapping(struct maps *maps, const struct record *record)
+static int handle_kernel_mmap(struct maps *maps, const struct record *record)
 {
-	const struct record_mmap *map = &record->mmap;
-	const char *anchor = text_after(map->path, KERNEL_PATH);
-	struct dso *kernel = maps->files[0];
+	const struct record_mmap *mmap = &record->mmap;
+	const char *ref_symbol = text_after(mmap->path, KERNEL_PATH);
+	struct dso *kernel = dso_at(maps, 0);
 
-	if (!anchor)
-		return *map->path == '/' || *map->path == '['
-		               ? insert(maps, &maps->kernel_layout, record, DSO_MODULE)
-		               : 0;
-	maps->kernel_text_start = map->start;
-	maps->kernel_text_end = map->start + map->length;
-	kernel->build_id = map->build_id;
-	kernel->anchor_address = map->offset;
-	kernel->anchor = string_pool_intern(&maps->names, anchor, strlen(anchor));
-	return kernel->anchor ? 0 : -ENOMEM;
+	if (!ref_symbol && *mmap->path != '/' && *mmap->path != '[')
+		return 0;
+	if (!ref_symbol)
+		return insert_map(maps, &maps->kernel_list, record, DSO_MODULE);
+	maps->kernel_text_start = mmap->start;
+	maps->kernel_text_end = mmap->start + mmap->length;
+	kernel->build_id = mmap->build_id;
+	kernel->ref_address = mmap->offset;
+	kernel->ref_symbol = string_pool_intern(&maps->strings, ref_symbol, strlen(ref_symbol));
+	return kernel->ref_symbol ? 0 : -ENOMEM;
 }
 
-static int add_mapping(struct maps *maps, const struct record *record)
+static int handle_mmap(struct maps *maps, const struct record *record)
 {
 	const enum cpumode mode = record_cpumode(record);
 
 	if (mode == CPUMODE_GUEST)
 		return 0;
 	if (mode == CPUMODE_KERNEL)
-		return add_kernel_mapping(maps, record);
+		return handle_kernel_mmap(maps, record);
 
-	struct process *process = find_process(maps, record->pid);
+	struct process_maps *process = find_process(maps, record->pid);
 
 	if (!process)
 		process = start_process(maps, record->pid, NULL);
-	return process ? insert(maps, &process->layout, record, kind_of(&record->mmap)) : -ENOMEM;
+	return process ? insert_map(maps, &process->list, record, dso_kind_of(&record->mmap))
+	               : -ENOMEM;
 }
 
-static int add_ksymbol(struct maps *maps, const struct record *record)
+static int handle_ksymbol(struct maps *maps, const struct record *record)
 {
 	const uint64_t start = record->ksymbol.start;
-	const struct dso file = { .kind = DSO_KSYMBOL, .path = record->ksymbol.name };
-	const struct map mapping = {
+	const struct dso dso = { .kind = DSO_KSYMBOL, .path = record->ksymbol.name };
+	const struct map map = {
 		.start = start,
 		.end = start + record->ksymbol.length,
 		.offset = start,
-		.file = record->ksymbol.removed ? maps->kernel_image.file
-		                                : keep_file(maps, file, strlen(file.path)),
+		.dso = record->ksymbol.removed ? maps->kernel_image.dso
+		                               : find_or_add_dso(maps, dso, strlen(dso.path)),
 	};
 
-	return mapping.file ? layout_insert(&maps->kernel_layout, &mapping) : -ENOMEM;
+	return map.dso ? map_list_insert(&maps->kernel_list, &map) : -ENOMEM;
 }
 
 static int set_comm(struct maps *maps, uint32_t tid, const char *comm)
@@ -263,9 +268,9 @@ static int set_comm(struct maps *maps, uint32_t tid, const char *comm)
 	return 0;
 }
 
-static int take_comm(struct maps *maps, const struct record *record)
+static int handle_comm(struct maps *maps, const struct record *record)
 {
-	const char *comm = string_pool_intern(&maps->names, record->comm, strlen(record->comm));
+	const char *comm = string_pool_intern(&maps->strings, record->comm, strlen(record->comm));
 
 	if (!comm || ((record->misc & PERF_RECORD_MISC_COMM_EXEC) &&
 	              !start_process(maps, record->pid, NULL)))
@@ -273,16 +278,17 @@ static int take_comm(struct maps *maps, const struct record *record)
 	return set_comm(maps, record->tid, comm);
 }
 
-static int take_fork(struct maps *maps, const struct record *record)
+static int handle_fork(struct maps *maps, const struct record *record)
 {
-	/* perf marks the forks that it makes up for tasks that were there before it. */
-	const bool is_made_up = record->misc & PERF_RECORD_MISC_FORK_EXEC;
-	const struct process *parent = is_made_up ? NULL : find_process(maps, record->parent.pid);
+	/* perf sets this flag in the forks that it synthesizes for tasks that existed before it. */
+	const bool is_synthesized = record->misc & PERF_RECORD_MISC_FORK_EXEC;
+	const struct process_maps *parent =
+		is_synthesized ? NULL : find_process(maps, record->parent.pid);
 
 	if (record->pid == record->tid && record->pid != record->parent.pid &&
-	    !start_process(maps, record->pid, parent ? parent->layout : NULL))
+	    !start_process(maps, record->pid, parent ? parent->list : NULL))
 		return -ENOMEM;
-	if (is_made_up)
+	if (is_synthesized)
 		return 0;
 	return set_comm(maps, record->tid, maps_comm(maps, record->parent.tid));
 }
@@ -292,32 +298,34 @@ int maps_update(struct maps *maps, const struct record *record)
 	switch (record->type) {
 	case PERF_RECORD_MMAP:
 	case PERF_RECORD_MMAP2:
-		return add_mapping(maps, record);
+		return handle_mmap(maps, record);
 	case PERF_RECORD_KSYMBOL:
-		return add_ksymbol(maps, record);
+		return handle_ksymbol(maps, record);
 	case PERF_RECORD_COMM:
-		return take_comm(maps, record);
+		return handle_comm(maps, record);
 	case PERF_RECORD_FORK:
-		return take_fork(maps, record);
+		return handle_fork(maps, record);
 	default:
 		return 0;
 	}
 }
 
-/* A program that was replaced meanwhile has one path, and a build-id for that fits only one file.
+/*
+ * If a program was replaced during the recording, its path has several files, and the build-id for
+ * that path is right for only one of them.
  */
 static bool has_several_inodes(const struct maps *maps, const char *path)
 {
 	const struct dso *seen = NULL;
 
-	for (size_t i = 0; i < maps->n_files; i++) {
-		const struct dso *file = maps->files[i];
+	for (size_t i = 0; i < id_map_count(&maps->dsos); i++) {
+		const struct dso *dso = dso_at(maps, i);
 
-		if (file->path != path || file->inode == 0)
+		if (dso->path != path || dso->inode == 0)
 			continue;
-		if (seen && (seen->inode != file->inode || generations_differ(seen, file)))
+		if (seen && (seen->inode != dso->inode || generations_differ(seen, dso)))
 			return true;
-		seen = file;
+		seen = dso;
 	}
 	return false;
 }
@@ -329,13 +337,13 @@ void maps_apply_build_ids(struct maps *maps, const struct record_source *source)
 		/* perf names the kernel by its vmlinux, if it found one. */
 		const bool is_image = entry->is_kernel && strstr(entry->path, "vmlinux");
 		const char *path =
-			string_pool_find(&maps->names, is_image ? KERNEL_PATH : entry->path);
+			string_pool_find(&maps->strings, is_image ? KERNEL_PATH : entry->path);
 
 		if (!path || has_several_inodes(maps, path))
 			continue;
-		for (size_t j = 0; j < maps->n_files; j++)
-			if (maps->files[j]->path == path && maps->files[j]->build_id.size == 0)
-				maps->files[j]->build_id = entry->build_id;
+		for (size_t j = 0; j < id_map_count(&maps->dsos); j++)
+			if (dso_at(maps, j)->path == path && dso_at(maps, j)->build_id.size == 0)
+				dso_at(maps, j)->build_id = entry->build_id;
 	}
 }
 
@@ -349,19 +357,19 @@ static bool is_kernel_address(const struct maps *maps, uint64_t address)
 
 const struct map *maps_find(struct maps *maps, uint32_t pid, uint64_t address, enum cpumode mode)
 {
-	const struct map *mapping = NULL;
+	const struct map *map = NULL;
 
 	if (mode == CPUMODE_GUEST)
 		return NULL;
 	if (mode != CPUMODE_KERNEL) {
-		const struct process *process = find_process(maps, pid);
+		const struct process_maps *process = find_process(maps, pid);
 
-		mapping = layout_find(process ? process->layout : NULL, address);
+		map = map_list_find(process ? process->list : NULL, address);
 	}
-	if (!mapping && mode != CPUMODE_USER)
-		mapping = layout_find(maps->kernel_layout, address);
-	if (mapping || mode == CPUMODE_USER)
-		return mapping;
+	if (!map && mode != CPUMODE_USER)
+		map = map_list_find(maps->kernel_list, address);
+	if (map || mode == CPUMODE_USER)
+		return map;
 	return mode == CPUMODE_KERNEL || is_kernel_address(maps, address) ? &maps->kernel_image
 	                                                                  : NULL;
 }
@@ -373,12 +381,12 @@ const char *maps_comm(const struct maps *maps, uint32_t tid)
 
 uint32_t maps_exec_id(struct maps *maps, uint32_t pid)
 {
-	const struct process *process = find_process(maps, pid);
+	const struct process_maps *process = find_process(maps, pid);
 
-	return process ? process->run : 0;
+	return process ? process->exec_id : 0;
 }
 
 const struct dso *maps_dso(const struct maps *maps, size_t index)
 {
-	return index < maps->n_files ? maps->files[index] : NULL;
+	return index < id_map_count(&maps->dsos) ? dso_at(maps, index) : NULL;
 }

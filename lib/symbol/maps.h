@@ -1,35 +1,26 @@
 /*
- * The address spaces and thread names of a recording, as they are at the record last given. Follows
- * mmap, fork, exec and the reuse of PIDs. A process stays known after its exit, since the samples
- * of its last moments come later.
+ * The maps and thread names of every process in a recording, as of the last record that was passed
+ * to maps_update(). It follows mmap, fork, exec and the reuse of PIDs, and owns the DSOs. A process
+ * is kept after its exit, because its last samples come after its exit record.
  */
 #pragma once
 
 #include "lib/base/cleanup.h"
-#include "lib/sample/callchain.h"
+
 #include "lib/sample/record-source.h"
+#include "lib/symbol/map-list.h"
 
-struct map {
-	uint64_t start;
-	uint64_t end;
-	/* The offset that start has. */
-	uint64_t offset;
-	/* Lives as long as the spaces. */
-	const struct dso *file;
-	bool shared;
-};
-
-/* An address in a form that means the same in every process, and at every time. */
+/* An address in a form that is the same in every process, wherever the DSO was mapped. */
 struct dso_offset {
-	/* NULL where nothing is mapped. offset is then the address. */
-	const struct dso *file;
+	/* NULL if nothing was mapped. offset is then the address. */
+	const struct dso *dso;
 	uint64_t offset;
 };
 
-/* With the offset, this is a key for a place. */
-static inline uint32_t dso_offset_key(struct dso_offset place)
+/* This and the offset are a key for a hashmap. */
+static inline uint32_t dso_offset_key(struct dso_offset position)
 {
-	return place.file ? place.file->index : UINT32_MAX;
+	return position.dso ? position.dso->index : UINT32_MAX;
 }
 
 struct maps;
@@ -38,20 +29,20 @@ int maps_new(struct maps **ret);
 void maps_free(struct maps *maps);
 DEFINE_CLEANUP(struct maps *, maps_free)
 
-/* Takes every record, in time order, and ignores those that change nothing. Only -ENOMEM. */
+/* Must get every record, in time order. Ignores other types. Fails only with -ENOMEM. */
 int maps_update(struct maps *maps, const struct record *record);
 
-/* After the replay: gives files the build-ids that the source knows apart from its records. */
+/* Call it after the replay: gives the DSOs the build-ids from the source's header. */
 void maps_apply_build_ids(struct maps *maps, const struct record_source *source);
 
 /* Valid until the next update. NULL where nothing is mapped. */
 const struct map *maps_find(struct maps *maps, uint32_t pid, uint64_t address, enum cpumode mode);
 
-static inline struct dso_offset map_resolve(const struct map *mapping, uint64_t address)
+static inline struct dso_offset map_resolve(const struct map *map, uint64_t address)
 {
-	if (!mapping)
+	if (!map)
 		return (struct dso_offset){ NULL, address };
-	return (struct dso_offset){ mapping->file, address - mapping->start + mapping->offset };
+	return (struct dso_offset){ map->dso, address - map->start + map->offset };
 }
 
 static inline struct dso_offset maps_resolve(struct maps *maps, uint32_t pid, uint64_t address,
@@ -60,11 +51,14 @@ static inline struct dso_offset maps_resolve(struct maps *maps, uint32_t pid, ui
 	return map_resolve(maps_find(maps, pid, address, mode), address);
 }
 
-/* A thread's name, which lives as long as the spaces, or NULL. Equal names are one pointer. */
+/* A thread's name, or NULL. It is valid as long as the maps, and equal names are one pointer. */
 const char *maps_comm(const struct maps *maps, uint32_t tid);
 
-/* Tells one program run from another: it changes with an exec, and when a PID is used again. */
+/*
+ * A number for the process's address space, which changes with an exec and when the PID is reused.
+ * 0 for an unknown process.
+ */
 uint32_t maps_exec_id(struct maps *maps, uint32_t pid);
 
-/* By index, or NULL past the last. */
+/* The DSO with that index, or NULL after the last. */
 const struct dso *maps_dso(const struct maps *maps, size_t index);

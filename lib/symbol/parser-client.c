@@ -11,24 +11,26 @@
 #include <sys/socket.h>
 #include <sys/wait.h>
 
-#define JOB_NS_MAX (10 * NS_PER_S)
-/* Less than a client of the daemon waits for a reply. */
-#define ALL_NS_MAX (30 * NS_PER_S)
+#define CALL_NS_MAX (10 * NS_PER_S)
+/* For all calls together. It is less than a client of the daemon waits for a reply. */
+#define TOTAL_NS_MAX (30 * NS_PER_S)
 
-void parser_client_deinit(struct parser_client *child)
+void parser_client_deinit(struct parser_client *client)
 {
-	if (child->pid == 0)
+	if (client->pid == 0)
 		return;
-	/* It ends at that by itself, should it be another user's by now and not take the signal. */
-	closep(&child->fd);
-	kill(child->pid, SIGKILL);
-	TEMP_FAILURE_RETRY(waitpid(child->pid, NULL, 0));
-	child->pid = 0;
+	/*
+	 * The parser also exits on end of file, in case it has changed user and refuses the signal.
+	 */
+	closep(&client->fd);
+	kill(client->pid, SIGKILL);
+	TEMP_FAILURE_RETRY(waitpid(client->pid, NULL, 0));
+	client->pid = 0;
 }
 
-static int start(struct parser_client *child)
+static int spawn_parser(struct parser_client *client)
 {
-	char *const arguments[] = { HELPER_NAME, NULL };
+	char *const arguments[] = { PARSER_NAME, NULL };
 	char *const environment[] = { NULL };
 	posix_spawn_file_actions_t actions;
 	int ends[2];
@@ -49,16 +51,17 @@ static int start(struct parser_client *child)
 	posix_spawn_file_actions_destroy(&actions);
 	if (r != 0)
 		return -r;
-	child->pid = pid;
-	child->fd = take_fd(&ours);
+	client->pid = pid;
+	client->fd = take_fd(&ours);
 	return 0;
 }
 
-static int transfer(const struct parser_client *child, void *bytes, size_t size, short direction,
+/* Sends or receives size bytes, for a direction of POLLOUT or POLLIN. */
+static int transfer(const struct parser_client *client, void *bytes, size_t size, short direction,
                     uint64_t deadline_ns)
 {
 	for (uint8_t *at = bytes; size > 0;) {
-		struct pollfd ready = { .fd = child->fd, .events = direction };
+		struct pollfd ready = { .fd = client->fd, .events = direction };
 		const uint64_t now_ns = clock_now_ns(CLOCK_MONOTONIC);
 
 		if (now_ns >= deadline_ns)
@@ -66,8 +69,8 @@ static int transfer(const struct parser_client *child, void *bytes, size_t size,
 		poll(&ready, 1, (int)((deadline_ns - now_ns) / NS_PER_MS) + 1);
 
 		const ssize_t n = direction == POLLOUT
-		                          ? send(child->fd, at, size, MSG_DONTWAIT | MSG_NOSIGNAL)
-		                          : recv(child->fd, at, size, MSG_DONTWAIT);
+		                          ? send(client->fd, at, size, MSG_DONTWAIT | MSG_NOSIGNAL)
+		                          : recv(client->fd, at, size, MSG_DONTWAIT);
 
 		if (n == 0 || (n < 0 && errno != EAGAIN && errno != EINTR))
 			return -EPIPE;
@@ -77,10 +80,10 @@ static int transfer(const struct parser_client *child, void *bytes, size_t size,
 	return 0;
 }
 
-static int send_request(const struct parser_client *child, const struct parser_request *request,
+static int send_request(const struct parser_client *client, const struct parser_request *request,
                         int fd, int debug_fd)
 {
-	const int fds[HELPER_FILES_MAX] = { fd, debug_fd };
+	const int fds[PARSER_FILES_MAX] = { fd, debug_fd };
 	const size_t size = debug_fd >= 0 ? sizeof(fds) : sizeof(fd);
 	_Alignas(struct cmsghdr) char control[CMSG_SPACE(sizeof(fds))] = {};
 	struct iovec part = { (void *)request, sizeof(*request) };
@@ -94,75 +97,75 @@ static int send_request(const struct parser_client *child, const struct parser_r
 	rights->cmsg_type = SCM_RIGHTS;
 	rights->cmsg_len = CMSG_LEN(size);
 	memcpy(CMSG_DATA(rights), fds, size);
-	return sendmsg(child->fd, &message, MSG_DONTWAIT | MSG_NOSIGNAL) == sizeof(*request)
+	return sendmsg(client->fd, &message, MSG_DONTWAIT | MSG_NOSIGNAL) == sizeof(*request)
 	               ? 0
 	               : -EPIPE;
 }
 
-/* 1 if the reply is a reason for failure. */
-static int receive_reply(const struct parser_client *child, struct buffer *reply,
+/* Returns 1 if the reply is an error message. */
+static int receive_reply(const struct parser_client *client, struct buffer *reply,
                          uint64_t deadline_ns)
 {
-	struct helper_reply header = {};
-	int r = transfer(child, &header, sizeof(header), POLLIN, deadline_ns);
+	struct parser_reply header = {};
+	int r = transfer(client, &header, sizeof(header), POLLIN, deadline_ns);
 
-	if (r < 0 || header.size > HELPER_REPLY_MAX)
+	if (r < 0 || header.size > PARSER_REPLY_MAX)
 		return r < 0 ? r : -EPIPE;
 	buffer_clear(reply);
 
 	char *room = buffer_room(reply, header.size);
 
-	r = room ? transfer(child, room, header.size, POLLIN, deadline_ns) : -ENOMEM;
+	r = room ? transfer(client, room, header.size, POLLIN, deadline_ns) : -ENOMEM;
 	if (r < 0)
 		return r;
 	buffer_commit(reply, room + header.size);
 	return header.failed != 0;
 }
 
-/* With close_early, the descriptor is closed as soon as the helper has its own. */
-static int ask(struct parser_client *child, const struct parser_request *request, int *fd,
-               bool close_early, int debug_fd, const uint64_t *offsets, struct buffer *reply,
-               struct pmud_error *error)
+/* With close_early, *fd is closed as soon as the parser has its own copy. */
+static int call_parser(struct parser_client *client, const struct parser_request *request, int *fd,
+                       bool close_early, int debug_fd, const uint64_t *offsets,
+                       struct buffer *reply, struct pmud_error *error)
 {
-	if (child->spent_ns >= ALL_NS_MAX)
+	if (client->spent_ns >= TOTAL_NS_MAX)
 		return error_set(error, -ETIMEDOUT, "the 30 seconds for all files were used up");
 
 	const uint64_t start_ns = clock_now_ns(CLOCK_MONOTONIC);
-	const uint64_t deadline_ns = start_ns + MIN(JOB_NS_MAX, ALL_NS_MAX - child->spent_ns);
-	int r = child->pid != 0 ? 0 : start(child);
+	const uint64_t deadline_ns = start_ns + MIN(CALL_NS_MAX, TOTAL_NS_MAX - client->spent_ns);
+	int r = client->pid != 0 ? 0 : spawn_parser(client);
 
 	if (r < 0)
 		return error_set(error, -ECHILD, "the parser cannot be started: %s", strerror(-r));
-	r = send_request(child, request, *fd, debug_fd);
+	r = send_request(client, request, *fd, debug_fd);
 	if (close_early)
 		closep(fd);
 	if (r >= 0)
-		r = transfer(child, (void *)offsets, request->n_offsets * sizeof(*offsets), POLLOUT,
-		             deadline_ns);
+		r = transfer(client, (void *)offsets, request->n_offsets * sizeof(*offsets),
+		             POLLOUT, deadline_ns);
 	if (r >= 0)
-		r = receive_reply(child, reply, deadline_ns);
-	child->spent_ns += clock_now_ns(CLOCK_MONOTONIC) - start_ns;
+		r = receive_reply(client, reply, deadline_ns);
+	client->spent_ns += clock_now_ns(CLOCK_MONOTONIC) - start_ns;
 	if (r >= 0)
 		return r == 0 ? 0 : error_set(error, -ENOEXEC, "%.200s", buffer_text(reply));
 
-	parser_client_deinit(child);
+	parser_client_deinit(client);
 	if (r == -ENOMEM)
 		return error_oom(error);
 	return error_set(error, r,
 	                 r == -ETIMEDOUT ? "parsing took too long" : "the parser crashed");
 }
 
-int parser_client_call(struct parser_client *child, const struct parser_request *request, int fd,
+int parser_client_call(struct parser_client *client, const struct parser_request *request, int fd,
                        int debug_fd, const uint64_t *offsets, struct buffer *reply,
                        struct pmud_error *error)
 {
-	return ask(child, request, &fd, false, debug_fd, offsets, reply, error);
+	return call_parser(client, request, &fd, false, debug_fd, offsets, reply, error);
 }
 
-int parser_client_call_and_close(struct parser_client *child, const struct parser_request *request,
+int parser_client_call_and_close(struct parser_client *client, const struct parser_request *request,
                                  int fd, struct buffer *reply)
 {
 	_cleanup_close_ int own = fd;
 
-	return ask(child, request, &own, true, -1, NULL, reply, NULL);
+	return call_parser(client, request, &own, true, -1, NULL, reply, NULL);
 }

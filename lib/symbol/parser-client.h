@@ -1,6 +1,7 @@
 /*
- * The parent's side of the helper. It is started when it is first needed, and again after a file
- * has crashed it or used up its time, so that one bad file costs only its own names.
+ * The caller's side of the symbol parser, the confined child process that reads ELF files and
+ * symbol tables. The process is started on the first call, and again after a file has crashed it or
+ * timed out, so one bad file loses only its own symbols. A zeroed struct is ready for use.
  */
 #pragma once
 
@@ -10,20 +11,20 @@
 #include <sys/types.h>
 
 struct parser_client {
-	/* 0 while there is none. */
+	/* 0 while no parser is running. */
 	pid_t pid;
 	int fd;
-	/* Waited for it so far. */
+	/* The time spent waiting for replies so far. */
 	uint64_t spent_ns;
 };
 
-void parser_client_deinit(struct parser_client *child);
+void parser_client_deinit(struct parser_client *client);
 
-/* debug_fd may be -1. The reply replaces what is in the buffer. */
-int parser_client_call(struct parser_client *child, const struct parser_request *request, int fd,
+/* Sends a request and waits for the reply, which replaces the buffer's text. debug_fd may be -1. */
+int parser_client_call(struct parser_client *client, const struct parser_request *request, int fd,
                        int debug_fd, const uint64_t *offsets, struct buffer *reply,
                        struct pmud_error *error);
 
-/* For a job that takes one file and no offsets. It closes the descriptor before it waits. */
-int parser_client_call_and_close(struct parser_client *child, const struct parser_request *request,
+/* The same for one file and no offsets. It closes fd before it waits, even on failure. */
+int parser_client_call_and_close(struct parser_client *client, const struct parser_request *request,
                                  int fd, struct buffer *reply);

@@ -1,75 +1,87 @@
 /*
- * What the parent and the helper say to each other, over a stream socket. Both are one program, so
- * structs go as they are. The parent trusts nothing in a reply.
+ * The messages between a parser_client and the symbol parser process, over a stream socket. Both
+ * ends are the same program, so structs are sent as they are. The client trusts nothing in a reply,
+ * because a hostile file may have taken over the parser.
  */
 #pragma once
 
-#include "lib/symbol/symbolizer.h"
+#include "lib/sample/record.h"
 
 #include <time.h>
 
-#define HELPER_NAME "pmud-symbols"
-/* How an extract begins, which may be sent in place of an ELF file: see extract.h. */
+/* The parser's argv[0] and comm. */
+#define PARSER_NAME "pmud-symbols"
+/*
+ * The first bytes of an extract, which may be sent in place of an ELF file: see parser/extract.h.
+ */
 #define EXTRACT_MAGIC "pmudELF1"
 
 enum {
 	/* A longer name or path is cut. */
-	HELPER_TEXT_MAX = 4096,
-	HELPER_REPLY_MAX = 256 * 1024 * 1024,
-	HELPER_FILES_MAX = 2
+	PARSER_TEXT_MAX = 4096,
+	PARSER_REPLY_MAX = 256 * 1024 * 1024,
+	PARSER_FILES_MAX = 2
 };
 
-enum helper_job {
+enum parser_op {
 	/* The reply is a struct elf_identity. */
-	HELPER_IDENTIFY,
-	/* These give a struct helper_answer for each offset. ELF files come with a debug file. */
-	HELPER_ELF_NAMES,
-	HELPER_ELF_LINES,
-	HELPER_KALLSYMS,
-	HELPER_PERF_MAP,
-	/* These take no offsets, and the reply is that frame of the file's extract. */
+	PARSER_IDENTIFY,
+	/*
+	 * These reply with a struct parser_result for each offset. ELF files may have a debug file.
+	 */
+	PARSER_ELF_SYMBOLS,
+	PARSER_ELF_SRCLINES,
+	PARSER_KALLSYMS,
+	PARSER_PERF_MAP,
+	/* These take no offsets, and reply with that frame of the file's extract. */
 	PARSER_EXTRACT_SYMBOLS,
 	PARSER_EXTRACT_LINES
 };
 
-/* It carries the descriptors, and the offsets follow it. */
+/* The file's descriptors are attached to it, and n_offsets of uint64_t follow it. */
 struct parser_request {
-	uint32_t job;
+	uint32_t op;
 	uint32_t n_offsets;
-	/* See struct dso. */
-	uint64_t anchor_address;
-	char anchor[64];
-	/* For PARSER_EXTRACT_LINES: the file's time of modification when its names were taken. */
+	/* For PARSER_KALLSYMS: see struct dso. */
+	uint64_t ref_address;
+	char ref_symbol[64];
+	/* For PARSER_EXTRACT_LINES: the file's mtime when its symbols were extracted. */
 	struct timespec modified;
 };
 
-/* size bytes follow: the answer, or with failed a sentence. */
-struct helper_reply {
+/* size bytes follow: the results, or an error message if failed is set. */
+struct parser_reply {
 	uint32_t failed;
 	uint32_t size;
 };
 
+struct elf_info {
+	struct build_id build_id;
+	/* The address of the first executable segment. */
+	uint64_t text_address;
+};
+
 struct elf_identity {
-	struct elf_info facts;
-	/* The name of its debug file, or "". */
+	struct elf_info info;
+	/* The file name in .gnu_debuglink, or "". */
 	char debug_link[256];
 	uint32_t is_stripped;
 };
 
 enum {
-	ANSWER_HAS_ADDRESS = 1 << 0,
-	/* Three strings follow: its name as it is stored, demangled, and with parameters. */
-	ANSWER_NEW_FUNCTION = 1 << 1,
-	/* It is in the function that was named last. */
-	ANSWER_SAME_FUNCTION = 1 << 2,
+	RESULT_HAS_ADDRESS = 1 << 0,
+	/* Three strings follow: the symbol as stored, demangled, and demangled with parameters. */
+	RESULT_NEW_SYMBOL = 1 << 1,
+	/* The offset is in the same symbol as the last result that had one. */
+	RESULT_SAME_SYMBOL = 1 << 2,
 	/* The source file's path follows. */
-	ANSWER_HAS_LINE = 1 << 3
+	RESULT_HAS_SRCLINE = 1 << 3
 };
 
-/* Each string after it is a uint32_t size, and that many bytes with the NUL. */
-struct helper_answer {
+/* Each string that follows it is a uint32_t size, and that many bytes including the NUL. */
+struct parser_result {
 	uint64_t address;
-	uint64_t function_address;
+	uint64_t symbol_address;
 	uint32_t line;
 	uint32_t flags;
 };

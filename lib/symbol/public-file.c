@@ -18,8 +18,8 @@ static bool has_acl(int fd)
 	       (errno != ENODATA && errno != EOPNOTSUPP);
 }
 
-/* The group's bits count too: a member gets those, even where others get more. */
-static bool is_open(int fd, mode_t type, mode_t permissions)
+/* Callers test the group's bits too: a member of the group gets those, even if others get more. */
+static bool has_permissions(int fd, mode_t type, mode_t permissions)
 {
 	struct stat status;
 
@@ -39,7 +39,7 @@ int public_file_open(int root_fd, const char *path)
 
 		if (*name == '\0')
 			continue;
-		if (text_equal(name, "..") || !is_open(fd, S_IFDIR, S_IXGRP | S_IXOTH))
+		if (text_equal(name, "..") || !has_permissions(fd, S_IFDIR, S_IXGRP | S_IXOTH))
 			return -EACCES;
 
 		const int next = openat(fd, name, O_PATH | O_NOFOLLOW | O_CLOEXEC);
@@ -49,5 +49,5 @@ int public_file_open(int root_fd, const char *path)
 		close(fd);
 		fd = next;
 	}
-	return is_open(fd, S_IFREG, S_IRGRP | S_IROTH) ? take_fd(&fd) : -EACCES;
+	return has_permissions(fd, S_IFREG, S_IRGRP | S_IROTH) ? take_fd(&fd) : -EACCES;
 }

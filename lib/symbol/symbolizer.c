@@ -5,416 +5,416 @@
 #include "lib/base/string-pool.h"
 #include "lib/sample/cursor.h"
 #include "lib/symbol/dso-errors.h"
-#include "lib/symbol/dso-finder.h"
 
-struct site_row {
+/* The key is dso_offset_key() and the offset. */
+struct location_entry {
 	struct hash_key key;
-	struct location site;
-	bool wants_line;
-	bool line_was_sought;
+	struct location location;
+	bool wants_srcline;
+	bool tried_srcline;
 };
 
-struct function_row {
+/* The key is the DSO and an interned name. The symbol is allocated apart, so it never moves. */
+struct symbol_entry {
 	struct hash_key key;
-	struct symbol *function;
+	struct symbol *symbol;
 };
 
-struct facts_row {
+/* The key is the DSO's index. */
+struct elf_info_entry {
 	struct hash_key key;
-	struct elf_info facts;
+	struct elf_info info;
 };
 
 struct symbolizer {
-	struct finder finder;
-	struct parser_client child;
-	struct string_pool names;
-	struct hashmap sites;
-	struct hashmap functions;
-	/* The first function of each file and name. */
-	struct hashmap namesakes;
-	struct failures failures;
-	struct hashmap facts;
+	struct dso_finder finder;
+	struct parser_client parser;
+	struct string_pool strings;
+	struct hashmap locations;
+	/* Every symbol, by signature, in index order. */
+	struct hashmap symbols;
+	/* The first symbol with each name, to detect overloads. */
+	struct hashmap by_name;
+	struct dso_errors errors;
+	struct hashmap info;
 };
 
-/* Sites in one file, or in the kernel and its modules, by rising offset. */
-struct batch {
-	const struct dso *file;
-	struct site_row **rows;
+/* The locations in one DSO, or in the kernel and its modules, by rising offset. */
+struct location_batch {
+	const struct dso *dso;
+	struct location_entry **entries;
 	size_t count;
 };
 
 int symbolizer_new(struct record_source *source, const char *binary, struct symbolizer **ret)
 {
-	struct symbolizer *symbols = malloc(sizeof(*symbols));
+	struct symbolizer *symbolizer = malloc(sizeof(*symbolizer));
 
-	if (!symbols)
+	if (!symbolizer)
 		return -ENOMEM;
-	*symbols = (struct symbolizer){
-		.finder = { source, binary, &symbols->child },
-		.sites = HASHMAP_OF(struct site_row),
-		.functions = HASHMAP_OF(struct function_row),
-		.namesakes = HASHMAP_OF(struct function_row),
-		.facts = HASHMAP_OF(struct facts_row),
+	*symbolizer = (struct symbolizer){
+		.finder = { source, binary, &symbolizer->parser },
+		.locations = HASHMAP_OF(struct location_entry),
+		.symbols = HASHMAP_OF(struct symbol_entry),
+		.by_name = HASHMAP_OF(struct symbol_entry),
+		.info = HASHMAP_OF(struct elf_info_entry),
 	};
-	*ret = symbols;
+	*ret = symbolizer;
 	return 0;
 }
 
-void symbolizer_free(struct symbolizer *symbols)
+void symbolizer_free(struct symbolizer *symbolizer)
 {
-	if (!symbols)
+	if (!symbolizer)
 		return;
-	for (uint32_t i = 0; i < symbols->functions.count; i++)
-		free((void *)symbolizer_symbol(symbols, i));
-	parser_client_deinit(&symbols->child);
-	string_pool_deinit(&symbols->names);
-	hashmap_deinit(&symbols->sites);
-	hashmap_deinit(&symbols->functions);
-	hashmap_deinit(&symbols->namesakes);
-	failures_deinit(&symbols->failures);
-	hashmap_deinit(&symbols->facts);
-	free(symbols);
+	for (uint32_t i = 0; i < symbolizer->symbols.count; i++)
+		free((void *)symbolizer_symbol(symbolizer, i));
+	parser_client_deinit(&symbolizer->parser);
+	string_pool_deinit(&symbolizer->strings);
+	hashmap_deinit(&symbolizer->locations);
+	hashmap_deinit(&symbolizer->symbols);
+	hashmap_deinit(&symbolizer->by_name);
+	dso_errors_deinit(&symbolizer->errors);
+	hashmap_deinit(&symbolizer->info);
+	free(symbolizer);
 }
 
-static struct site_row *row_of(const struct symbolizer *symbols, size_t site)
+static struct location_entry *entry_at(const struct symbolizer *symbolizer, size_t index)
 {
-	return (struct site_row *)symbols->sites.entries + site;
+	return (struct location_entry *)symbolizer->locations.entries + index;
 }
 
-int symbolizer_add(struct symbolizer *symbols, struct dso_offset place, uint32_t *ret_site)
+int symbolizer_add(struct symbolizer *symbolizer, struct dso_offset position, uint32_t *ret_index)
 {
-	struct site_row *row = hashmap_ensure(&symbols->sites, dso_offset_key(place), place.offset);
+	struct location_entry *entry =
+		hashmap_ensure(&symbolizer->locations, dso_offset_key(position), position.offset);
 
-	if (!row)
+	if (!entry)
 		return -ENOMEM;
-	row->site.place = place;
-	*ret_site = (uint32_t)(row - row_of(symbols, 0));
+	entry->location.position = position;
+	*ret_index = (uint32_t)(entry - entry_at(symbolizer, 0));
 	return 0;
 }
 
-void symbolizer_want_srcline(struct symbolizer *symbols, uint32_t site)
+void symbolizer_want_srcline(struct symbolizer *symbolizer, uint32_t index)
 {
-	row_of(symbols, site)->wants_line = true;
+	entry_at(symbolizer, index)->wants_srcline = true;
 }
 
-const struct location *symbolizer_location(const struct symbolizer *symbols, uint32_t site)
+const struct location *symbolizer_location(const struct symbolizer *symbolizer, uint32_t index)
 {
-	return &row_of(symbols, site)->site;
+	return &entry_at(symbolizer, index)->location;
 }
 
-size_t symbolizer_n_locations(const struct symbolizer *symbols)
+size_t symbolizer_n_locations(const struct symbolizer *symbolizer)
 {
-	return symbols->sites.count;
+	return symbolizer->locations.count;
 }
 
-const struct symbol *symbolizer_symbol(const struct symbolizer *symbols, uint32_t index)
+const struct symbol *symbolizer_symbol(const struct symbolizer *symbolizer, uint32_t index)
 {
-	return ((const struct function_row *)symbols->functions.entries)[index].function;
+	return ((const struct symbol_entry *)symbolizer->symbols.entries)[index].symbol;
 }
 
-size_t symbolizer_n_symbols(const struct symbolizer *symbols)
+size_t symbolizer_n_symbols(const struct symbolizer *symbolizer)
 {
-	return symbols->functions.count;
+	return symbolizer->symbols.count;
 }
 
-const struct elf_info *symbolizer_elf_info(const struct symbolizer *symbols, const struct dso *file)
+const struct elf_info *symbolizer_elf_info(const struct symbolizer *symbolizer,
+                                           const struct dso *dso)
 {
-	const struct facts_row *row = hashmap_get(&symbols->facts, file->index, 0);
+	const struct elf_info_entry *entry = hashmap_get(&symbolizer->info, dso->index, 0);
 
-	return row ? &row->facts : NULL;
+	return entry ? &entry->info : NULL;
 }
 
-static const char *keep(struct symbolizer *symbols, const char *text)
+static const char *intern(struct symbolizer *symbolizer, const char *text)
 {
-	return string_pool_intern(&symbols->names, text, strlen(text));
+	return string_pool_intern(&symbolizer->strings, text, strlen(text));
 }
 
-/* Overloads get their parameters. */
-static int tell_apart(struct symbolizer *symbols, struct symbol *function)
+/* If another symbol of the DSO has the same name, both are named with their parameters. */
+static int name_overloads(struct symbolizer *symbolizer, struct symbol *symbol)
 {
-	struct function_row *first = hashmap_ensure(&symbols->namesakes, (uintptr_t)function->file,
-	                                            (uintptr_t)function->name);
+	struct symbol_entry *first = hashmap_ensure(&symbolizer->by_name, (uintptr_t)symbol->dso,
+	                                            (uintptr_t)symbol->name);
 
 	if (!first)
 		return -ENOMEM;
-	if (first->function) {
-		first->function->name = first->function->signature;
-		function->name = function->signature;
+	if (first->symbol) {
+		first->symbol->name = first->symbol->signature;
+		symbol->name = symbol->signature;
 	} else {
-		first->function = function;
+		first->symbol = symbol;
 	}
 	return 0;
 }
 
-/* wanted's strings need not last. NULL without memory. */
-static const struct symbol *keep_function(struct symbolizer *symbols, struct symbol wanted)
+/*
+ * Returns the equal symbol, which is added if it is new. Copies the strings. NULL without memory.
+ */
+static const struct symbol *find_or_add_symbol(struct symbolizer *symbolizer, struct symbol wanted)
 {
 	if (wanted.name) {
-		wanted.name = keep(symbols, wanted.name);
-		wanted.signature = keep(symbols, wanted.signature);
-		wanted.linkage_name = keep(symbols, wanted.linkage_name);
+		wanted.name = intern(symbolizer, wanted.name);
+		wanted.signature = intern(symbolizer, wanted.signature);
+		wanted.linkage_name = intern(symbolizer, wanted.linkage_name);
 		if (!wanted.name || !wanted.signature || !wanted.linkage_name)
 			return NULL;
 	}
 
-	const struct hash_key key = { (uintptr_t)wanted.file, (uintptr_t)wanted.signature };
-	struct function_row *row = hashmap_get(&symbols->functions, key.a, key.b);
+	const struct hash_key key = { (uintptr_t)wanted.dso, (uintptr_t)wanted.signature };
+	struct symbol_entry *entry = hashmap_get(&symbolizer->symbols, key.a, key.b);
 
-	if (row)
-		return row->function;
-	wanted.index = (uint32_t)symbols->functions.count;
+	if (entry)
+		return entry->symbol;
+	wanted.index = (uint32_t)symbolizer->symbols.count;
 
-	_cleanup_free_ struct symbol *function = malloc(sizeof(*function));
+	_cleanup_free_ struct symbol *symbol = malloc(sizeof(*symbol));
 
-	row = function ? hashmap_ensure(&symbols->functions, key.a, key.b) : NULL;
-	if (!row)
+	entry = symbol ? hashmap_ensure(&symbolizer->symbols, key.a, key.b) : NULL;
+	if (!entry)
 		return NULL;
-	*function = wanted;
-	row->function = TAKE(function);
-	return tell_apart(symbols, row->function) < 0 ? NULL : row->function;
+	*symbol = wanted;
+	entry->symbol = TAKE(symbol);
+	return name_overloads(symbolizer, entry->symbol) < 0 ? NULL : entry->symbol;
 }
 
-static const char *take_text(struct cursor *reply)
+static int read_results(struct symbolizer *symbolizer, struct location_entry **entries,
+                        size_t count, struct cursor reply, struct pmud_error *error)
 {
-	return cursor_string(reply, cursor_u32(reply));
-}
-
-static int take_answers(struct symbolizer *symbols, const struct batch *batch, struct cursor reply,
-                        struct pmud_error *error)
-{
-	const struct symbol *function = NULL;
+	const struct symbol *symbol = NULL;
 	struct symbol named = {};
 
-	for (size_t i = 0; i < batch->count; i++) {
-		struct location *site = &batch->rows[i]->site;
-		struct helper_answer answer = {};
+	for (size_t i = 0; i < count; i++) {
+		struct location *location = &entries[i]->location;
+		struct parser_result result = {};
 
-		cursor_number(&reply, &answer, sizeof(answer));
-		if (answer.flags & ANSWER_NEW_FUNCTION) {
-			named.linkage_name = take_text(&reply);
-			named.name = take_text(&reply);
-			named.signature = take_text(&reply);
-			function = NULL;
+		cursor_number(&reply, &result, sizeof(result));
+		if (result.flags & RESULT_NEW_SYMBOL) {
+			named.linkage_name = cursor_sized_string(&reply);
+			named.name = cursor_sized_string(&reply);
+			named.signature = cursor_sized_string(&reply);
+			symbol = NULL;
 		}
 
-		const char *source = answer.flags & ANSWER_HAS_LINE ? take_text(&reply) : NULL;
+		const char *source =
+			result.flags & RESULT_HAS_SRCLINE ? cursor_sized_string(&reply) : NULL;
 
 		if (reply.failed)
 			return error_set(error, -EPIPE, "the parser crashed");
-		if (answer.flags & ANSWER_HAS_ADDRESS) {
-			site->address = answer.address;
-			site->has_address = true;
+		if (result.flags & RESULT_HAS_ADDRESS) {
+			location->address = result.address;
+			location->has_address = true;
 		}
-		if (answer.flags & (ANSWER_NEW_FUNCTION | ANSWER_SAME_FUNCTION)) {
-			named.file = site->place.file;
-			if (!function || function->file != named.file)
-				function = keep_function(symbols, named);
-			if (!function)
+		if (result.flags & (RESULT_NEW_SYMBOL | RESULT_SAME_SYMBOL)) {
+			named.dso = location->position.dso;
+			if (!symbol || symbol->dso != named.dso)
+				symbol = find_or_add_symbol(symbolizer, named);
+			if (!symbol)
 				return -ENOMEM;
-			site->function = function;
-			site->function_address = answer.function_address;
+			location->symbol = symbol;
+			location->symbol_address = result.symbol_address;
 		}
 		if (source) {
-			site->source = keep(symbols, source);
-			site->line = answer.line;
-			if (!site->source)
+			location->source = intern(symbolizer, source);
+			location->line = result.line;
+			if (!location->source)
 				return -ENOMEM;
 		}
 	}
 	return 0;
 }
 
-static int ask(struct symbolizer *symbols, const struct batch *batch,
-               const struct found_files *found, enum helper_job job, struct pmud_error *error)
+static bool lacks_srcline(const struct location_entry *entry)
 {
-	struct parser_request request = { .job = job,
-		                          .n_offsets = (uint32_t)batch->count,
-		                          .anchor_address = batch->file->anchor_address };
-	_cleanup_free_ uint64_t *offsets = calloc(batch->count + 1, sizeof(*offsets));
-	_cleanup_(buffer_deinit) struct buffer reply = {};
-
-	if (!offsets || batch->count == 0)
-		return offsets ? 0 : -ENOMEM;
-	for (size_t i = 0; i < batch->count; i++)
-		offsets[i] = batch->rows[i]->site.place.offset;
-	if (batch->file->anchor)
-		snprintf(request.anchor, sizeof(request.anchor), "%s", batch->file->anchor);
-
-	const int r = parser_client_call(&symbols->child, &request, found->fd, found->debug_fd,
-	                                 offsets, &reply, error);
-	const struct cursor answers = { .at = (uint8_t *)reply.data, .left = reply.length };
-
-	return r < 0 ? r : take_answers(symbols, batch, answers, error);
+	return entry->wants_srcline && !entry->tried_srcline && entry->location.has_address;
 }
 
-static int ask_or_note(struct symbolizer *symbols, const struct batch *batch,
-                       const struct found_files *found, enum helper_job job)
+/* Has the parser resolve those of the batch's locations that still lack what op provides. */
+static int resolve_missing(struct symbolizer *symbolizer, const struct location_batch *all,
+                           const struct dso_files *files, enum parser_op op,
+                           struct pmud_error *error)
+{
+	struct parser_request request = { .op = op, .ref_address = all->dso->ref_address };
+	_cleanup_free_ struct location_entry **entries =
+		calloc(all->count, sizeof(struct location_entry *));
+	_cleanup_free_ uint64_t *offsets = calloc(all->count, sizeof(*offsets));
+	_cleanup_(buffer_deinit) struct buffer reply = {};
+
+	if (!entries || !offsets)
+		return -ENOMEM;
+	for (size_t i = 0; i < all->count; i++) {
+		struct location_entry *entry = all->entries[i];
+
+		if (op == PARSER_ELF_SRCLINES ? lacks_srcline(entry) : !entry->location.symbol) {
+			entries[request.n_offsets] = entry;
+			offsets[request.n_offsets++] = entry->location.position.offset;
+		}
+	}
+	if (request.n_offsets == 0)
+		return 0;
+	if (all->dso->ref_symbol)
+		snprintf(request.ref_symbol, sizeof(request.ref_symbol), "%s",
+		         all->dso->ref_symbol);
+
+	const int r = parser_client_call(&symbolizer->parser, &request, files->fd, files->debug_fd,
+	                                 offsets, &reply, error);
+	const struct cursor results = { .at = (uint8_t *)reply.data, .left = reply.length };
+
+	return r < 0 ? r : read_results(symbolizer, entries, request.n_offsets, results, error);
+}
+
+static int resolve_or_note(struct symbolizer *symbolizer, const struct location_batch *batch,
+                           const struct dso_files *files, enum parser_op op)
 {
 	struct pmud_error error;
-	const int r = ask(symbols, batch, found, job, &error);
+	const int r = resolve_missing(symbolizer, batch, files, op, &error);
 
 	if (r < 0 && r != -ENOMEM)
-		return failures_add(&symbols->failures, batch->file,
-		                    job == HELPER_ELF_LINES ? FAILURE_LINES : FAILURE_NAMES,
-		                    error.message);
+		return dso_errors_add(&symbolizer->errors, batch->dso,
+		                      op == PARSER_ELF_SRCLINES ? DSO_NO_SRCLINES : DSO_NO_SYMBOLS,
+		                      error.message);
 	return r;
 }
 
 /*
- * The kernel takes longer to write kallsyms than a large recording takes to read. A copy will do
- * for the image, but the modules in it may be those of an earlier day.
+ * Tries perf's cached copy of kallsyms, because the kernel takes longer to generate its own than a
+ * large recording takes to read. The copy is right for the kernel image, but its modules may be
+ * those of an earlier boot.
  */
-static bool ask_kallsyms_copy(struct symbolizer *symbols, const struct batch *batch)
+static bool try_cached_kallsyms(struct symbolizer *symbolizer, const struct location_batch *batch)
 {
-	_cleanup_(found_files_deinit) struct found_files found = FOUND_FILES_EMPTY;
+	_cleanup_(dso_files_deinit) struct dso_files files = { .fd = -1, .debug_fd = -1 };
 
 	for (size_t i = 0; i < batch->count; i++)
-		if (batch->rows[i]->site.place.file->kind != DSO_KERNEL)
+		if (batch->entries[i]->location.position.dso->kind != DSO_KERNEL)
 			return false;
-	if (batch->file->anchor_address != 0)
-		found.fd = finder_open_kallsyms_copy(&symbols->finder, batch->file);
-	return found.fd >= 0 && ask(symbols, batch, &found, HELPER_KALLSYMS, NULL) >= 0;
+	if (batch->dso->ref_address != 0)
+		files.fd = dso_finder_open_kallsyms_copy(&symbolizer->finder, batch->dso);
+	return files.fd >= 0 &&
+	       resolve_missing(symbolizer, batch, &files, PARSER_KALLSYMS, NULL) >= 0;
 }
 
-static bool lacks_line(const struct site_row *row)
+static int note_file_problems(struct symbolizer *symbolizer, const struct location_batch *batch,
+                              const struct dso_files *files)
 {
-	return row->wants_line && !row->line_was_sought && row->site.has_address;
-}
+	const char *reason = symbolizer->finder.source->is_live
+	                             ? "stripped, with no debug file under /usr/lib/debug/.build-id"
+	                             : "stripped, with no debug file here";
 
-static bool lacks_function(const struct site_row *row)
-{
-	return !row->site.function;
-}
+	if (files->is_unverified)
+		return dso_errors_add(&symbolizer->errors, batch->dso, DSO_UNVERIFIED,
+		                      "changed after the recording began, perhaps after it ran");
 
-static int ask_for_some(struct symbolizer *symbols, const struct batch *all,
-                        const struct found_files *found, enum helper_job job)
-{
-	_cleanup_free_ struct site_row **rows = calloc(all->count, sizeof(struct site_row *));
-	struct batch some = { all->file, rows, 0 };
-
-	if (!rows)
-		return -ENOMEM;
-	for (size_t i = 0; i < all->count; i++)
-		if (job == HELPER_ELF_LINES ? lacks_line(all->rows[i])
-		                            : lacks_function(all->rows[i]))
-			rows[some.count++] = all->rows[i];
-	return ask_or_note(symbols, &some, found, job);
-}
-
-static int note_doubts(struct symbolizer *symbols, const struct batch *batch,
-                       const struct found_files *found)
-{
-	const bool is_live = symbols->finder.source->is_live;
-	bool lacks_names = false;
-
-	if (found->is_unverified)
-		return failures_add(&symbols->failures, batch->file, FAILURE_PROOF,
-		                    "changed after the recording began, perhaps after it ran");
-
-	/* At offset 0 is the ELF header, which is asked for only to have the file identified. */
-	for (size_t i = 0; i < batch->count; i++)
-		lacks_names |=
-			lacks_function(batch->rows[i]) && batch->rows[i]->site.place.offset > 0;
-	if (!lacks_names || !found->is_stripped || batch->file->kind != DSO_FILE)
+	if (!files->is_stripped || batch->dso->kind != DSO_FILE)
 		return 0;
-	return failures_add(&symbols->failures, batch->file, FAILURE_SOME_NAMES,
-	                    is_live ? "stripped, with no debug file under /usr/lib/debug/.build-id"
-	                            : "stripped, with no debug file here");
+	/* Offset 0 is the ELF header, which callers add only to have the file identified. */
+	for (size_t i = 0; i < batch->count; i++)
+		if (!batch->entries[i]->location.symbol &&
+		    batch->entries[i]->location.position.offset > 0)
+			return dso_errors_add(&symbolizer->errors, batch->dso, DSO_SOME_SYMBOLS,
+			                      reason);
+	return 0;
 }
 
-static int look_up(struct symbolizer *symbols, const struct batch *batch)
+static int resolve_batch(struct symbolizer *symbolizer, const struct location_batch *batch)
 {
-	_cleanup_(found_files_deinit) struct found_files found = FOUND_FILES_EMPTY;
-	const struct dso *file = batch->file;
+	_cleanup_(dso_files_deinit) struct dso_files files = { .fd = -1, .debug_fd = -1 };
+	const struct dso *dso = batch->dso;
 	struct pmud_error error;
 
-	if (!file || file->kind == DSO_ANONYMOUS || file->kind == DSO_KSYMBOL)
+	if (!dso || dso->kind == DSO_ANONYMOUS || dso->kind == DSO_KSYMBOL)
 		return 0;
-	if (file->kind == DSO_KERNEL && symbols->finder.source->hides_kernel)
-		return failures_add(&symbols->failures, file, FAILURE_NAMES,
-		                    "only root and the group pmud see the kernel's addresses");
-	if (file->kind == DSO_KERNEL && ask_kallsyms_copy(symbols, batch))
+	if (dso->kind == DSO_KERNEL && symbolizer->finder.source->hides_kernel)
+		return dso_errors_add(&symbolizer->errors, dso, DSO_NO_SYMBOLS,
+		                      "only root and the group pmud see the kernel's addresses");
+	if (dso->kind == DSO_KERNEL && try_cached_kallsyms(symbolizer, batch))
 		return 0;
-	if (finder_open(&symbols->finder, file, &found, &error) < 0)
-		return failures_add(&symbols->failures, file, FAILURE_NAMES, error.message);
-	if (file->kind == DSO_KERNEL || file->kind == DSO_JIT)
-		return ask_or_note(symbols, batch, &found,
-		                   file->kind == DSO_JIT ? HELPER_PERF_MAP : HELPER_KALLSYMS);
+	if (dso_finder_open(&symbolizer->finder, dso, &files, &error) < 0)
+		return dso_errors_add(&symbolizer->errors, dso, DSO_NO_SYMBOLS, error.message);
+	if (dso->kind == DSO_KERNEL || dso->kind == DSO_JIT)
+		return resolve_or_note(symbolizer, batch, &files,
+		                       dso->kind == DSO_JIT ? PARSER_PERF_MAP : PARSER_KALLSYMS);
 
-	struct facts_row *row = hashmap_ensure(&symbols->facts, file->index, 0);
+	struct elf_info_entry *entry = hashmap_ensure(&symbolizer->info, dso->index, 0);
 
-	if (!row)
+	if (!entry)
 		return -ENOMEM;
-	row->facts = found.facts;
+	entry->info = files.info;
 
-	int r = ask_for_some(symbols, batch, &found, HELPER_ELF_NAMES);
+	int r = resolve_or_note(symbolizer, batch, &files, PARSER_ELF_SYMBOLS);
 
 	if (r >= 0)
-		r = note_doubts(symbols, batch, &found);
-	return r < 0 ? r : ask_for_some(symbols, batch, &found, HELPER_ELF_LINES);
+		r = note_file_problems(symbolizer, batch, &files);
+	return r < 0 ? r : resolve_or_note(symbolizer, batch, &files, PARSER_ELF_SRCLINES);
 }
 
-static int settle(struct symbolizer *symbols, struct site_row *row)
+/* Fills in what the parser left open, so that every location has an address and a symbol. */
+static int finish_location(struct symbolizer *symbolizer, struct location_entry *entry)
 {
-	struct location *site = &row->site;
-	const struct dso *file = site->place.file;
-	const char *name = file && file->kind == DSO_KSYMBOL ? file->path : NULL;
+	struct location *location = &entry->location;
+	const struct dso *dso = location->position.dso;
+	const char *name = dso && dso->kind == DSO_KSYMBOL ? dso->path : NULL;
 
-	row->line_was_sought = row->wants_line;
-	if (!site->has_address)
-		site->address = site->place.offset;
-	if (!site->function)
-		site->function = keep_function(symbols, (struct symbol){ .name = name,
-		                                                         .signature = name,
-		                                                         .linkage_name = name,
-		                                                         .file = file });
-	return site->function ? 0 : -ENOMEM;
+	entry->tried_srcline = entry->wants_srcline;
+	if (!location->has_address)
+		location->address = location->position.offset;
+	if (!location->symbol)
+		location->symbol =
+			find_or_add_symbol(symbolizer, (struct symbol){ .name = name,
+		                                                        .signature = name,
+		                                                        .linkage_name = name,
+		                                                        .dso = dso });
+	return location->symbol ? 0 : -ENOMEM;
 }
 
-/* The file that has the site's symbols. */
-static const struct dso *table_of(const struct site_row *row)
+/* The DSO whose symbol table covers the location. For a module that is the kernel. */
+static const struct dso *symtab_dso(const struct location_entry *entry)
 {
-	const struct dso *file = row->site.place.file;
+	const struct dso *dso = entry->location.position.dso;
 
-	return file && file->kernel ? file->kernel : file;
+	return dso && dso->kernel ? dso->kernel : dso;
 }
 
-static int compare_sites(const void *left, const void *right)
+static int compare_locations(const void *left, const void *right)
 {
-	const struct site_row *a = *(struct site_row *const *)left;
-	const struct site_row *b = *(struct site_row *const *)right;
-	const uint64_t file_a = table_of(a) ? table_of(a)->index : UINT64_MAX;
-	const uint64_t file_b = table_of(b) ? table_of(b)->index : UINT64_MAX;
+	const struct location_entry *a = *(struct location_entry *const *)left;
+	const struct location_entry *b = *(struct location_entry *const *)right;
+	const uint64_t dso_a = symtab_dso(a) ? symtab_dso(a)->index : UINT64_MAX;
+	const uint64_t dso_b = symtab_dso(b) ? symtab_dso(b)->index : UINT64_MAX;
 
-	if (file_a != file_b)
-		return file_a < file_b ? -1 : 1;
+	if (dso_a != dso_b)
+		return dso_a < dso_b ? -1 : 1;
 	return (a->key.b > b->key.b) - (a->key.b < b->key.b);
 }
 
-int symbolizer_resolve(struct symbolizer *symbols)
+int symbolizer_resolve(struct symbolizer *symbolizer)
 {
-	_cleanup_free_ struct site_row **rows =
-		calloc(symbols->sites.count + 1, sizeof(struct site_row *));
+	_cleanup_free_ struct location_entry **entries =
+		calloc(symbolizer->locations.count + 1, sizeof(struct location_entry *));
 	size_t count = 0;
 	int r = 0;
 
-	if (!rows)
+	if (!entries)
 		return -ENOMEM;
-	for (size_t i = 0; i < symbols->sites.count; i++)
-		if (lacks_function(row_of(symbols, i)) || lacks_line(row_of(symbols, i)))
-			rows[count++] = row_of(symbols, i);
-	qsort(rows, count, sizeof(struct site_row *), compare_sites);
+	for (size_t i = 0; i < symbolizer->locations.count; i++)
+		if (!entry_at(symbolizer, i)->location.symbol ||
+		    lacks_srcline(entry_at(symbolizer, i)))
+			entries[count++] = entry_at(symbolizer, i);
+	qsort(entries, count, sizeof(struct location_entry *), compare_locations);
 
 	for (size_t first = 0; r >= 0 && first < count;) {
-		struct batch batch = { table_of(rows[first]), &rows[first], 0 };
+		struct location_batch batch = { symtab_dso(entries[first]), &entries[first], 0 };
 
 		while (first + batch.count < count &&
-		       table_of(batch.rows[batch.count]) == batch.file)
+		       symtab_dso(batch.entries[batch.count]) == batch.dso)
 			batch.count++;
-		r = look_up(symbols, &batch);
+		r = resolve_batch(symbolizer, &batch);
 		first += batch.count;
 	}
 	for (size_t i = 0; r >= 0 && i < count; i++)
-		r = settle(symbols, rows[i]);
-	return r < 0 ? r : failures_note(&symbols->failures, symbols->finder.source);
+		r = finish_location(symbolizer, entries[i]);
+	return r < 0 ? r : dso_errors_note(&symbolizer->errors, symbolizer->finder.source);
 }

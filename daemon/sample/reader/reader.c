@@ -127,7 +127,7 @@ static int make_extract(struct current_job *job, struct found_file *file)
 	send_opened();
 
 	const int r = parser_client_call(&parser,
-	                                 &(struct parser_request){ .job = PARSER_EXTRACT_SYMBOLS },
+	                                 &(struct parser_request){ .op = PARSER_EXTRACT_SYMBOLS },
 	                                 fd, -1, NULL, &frame, NULL);
 
 	if (!found_file_is_intact(file))
@@ -142,7 +142,7 @@ static int make_extract(struct current_job *job, struct found_file *file)
 	found_file_deinit(file);
 
 	const struct parser_request request = {
-		.job = PARSER_EXTRACT_LINES,
+		.op = PARSER_EXTRACT_LINES,
 		.modified = { file->status.stx_mtime.tv_sec, file->status.stx_mtime.tv_nsec },
 	};
 	const int lines = parser_client_call_and_close(&parser, &request, take_fd(&fd), &frame);

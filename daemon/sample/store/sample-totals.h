@@ -12,7 +12,7 @@
 #include "daemon/sample/setup/coverage.h"
 #include "daemon/sample/setup/event-desc.h"
 #include "lib/base/id-map.h"
-#include "lib/sample/evsel.h"
+#include "lib/sample/record-source.h"
 
 enum {
 	SAMPLE_TOTALS_MAX = 16384,

@@ -1,4 +1,4 @@
-/* Build-ids, function names and source lines from ELF files, with elfutils. */
+/* Reads build-ids, symbols and source lines from ELF files and their extracts, with elfutils. */
 #include "lib/base/array.h"
 #include "lib/base/cleanup.h"
 #include "lib/base/error.h"
@@ -15,7 +15,10 @@
 
 enum {
 	PLT_ENTRY_SIZE = 16,
-	/* The DWARF of a larger file might not fit the limit on data, and is mapped instead. */
+	/*
+	 * Files up to this size are copied into memory. The DWARF of a larger one might exceed
+	 * RLIMIT_DATA, so it is mapped.
+	 */
 	COPIED_FILE_SIZE_MAX = 512 * 1024 * 1024
 };
 
@@ -60,7 +63,7 @@ static bool has_symbol_table(Elf *elf)
 	return false;
 }
 
-int job_identify(const struct job *job, struct buffer *out, struct pmud_error *error)
+int handle_identify(struct parser_call *call, struct buffer *out, struct pmud_error *error)
 {
 	_cleanup_(extract_deinit) struct extract extract = {};
 	_cleanup_(elf_endp) Elf *elf = NULL;
@@ -68,7 +71,7 @@ int job_identify(const struct job *job, struct buffer *out, struct pmud_error *e
 	const void *bytes = NULL;
 	GElf_Word checksum = 0;
 	GElf_Phdr segment;
-	const int r = open_elf_or_extract(job->fds[0], &extract, &elf, error);
+	const int r = open_elf_or_extract(call->fds[0], &extract, &elf, error);
 
 	if (r < 0)
 		return r;
@@ -77,12 +80,12 @@ int job_identify(const struct job *job, struct buffer *out, struct pmud_error *e
 	const char *link = dwelf_elf_gnu_debuglink(elf, &checksum);
 
 	if (size > 0) {
-		identity.facts.build_id.size = (uint8_t)MIN(size, BUILD_ID_SIZE_MAX);
-		memcpy(identity.facts.build_id.bytes, bytes, identity.facts.build_id.size);
+		identity.info.build_id.size = (uint8_t)MIN(size, BUILD_ID_SIZE_MAX);
+		memcpy(identity.info.build_id.bytes, bytes, identity.info.build_id.size);
 	}
 	for (int i = 0; gelf_getphdr(elf, i, &segment); i++) {
 		if (segment.p_type == PT_LOAD && (segment.p_flags & PF_X)) {
-			identity.facts.text_address = segment.p_vaddr;
+			identity.info.text_address = segment.p_vaddr;
 			break;
 		}
 	}
@@ -92,26 +95,27 @@ int job_identify(const struct job *job, struct buffer *out, struct pmud_error *e
 	return 0;
 }
 
-static struct helper_answer locate(Elf *elf, uint64_t offset)
+/* Turns an offset in the file into a virtual address, by the PT_LOAD segments. */
+static struct parser_result offset_to_address(Elf *elf, uint64_t offset)
 {
 	GElf_Phdr segment;
 
 	for (int i = 0; gelf_getphdr(elf, i, &segment); i++)
 		if (segment.p_type == PT_LOAD && offset >= segment.p_offset &&
 		    offset - segment.p_offset < segment.p_filesz)
-			return (struct helper_answer){
+			return (struct parser_result){
 				.address = offset - segment.p_offset + segment.p_vaddr,
-				.flags = ANSWER_HAS_ADDRESS,
+				.flags = RESULT_HAS_ADDRESS,
 			};
-	return (struct helper_answer){ .address = UINT64_MAX };
+	return (struct parser_result){ .address = UINT64_MAX };
 }
 
-/* perf's choice among aliases: with a size, not weak, global, few underscores, a long name. */
+/* Ranks aliases as perf does: with a size, not weak, global, few underscores, a long name. */
 static uint32_t rank_of(const GElf_Sym *symbol, const char *name)
 {
 	const uint32_t binding = GELF_ST_BIND(symbol->st_info);
 	const uint32_t underscores = (uint32_t)strspn(name, "_");
-	const uint32_t length = (uint32_t)strnlen(name, HELPER_TEXT_MAX);
+	const uint32_t length = (uint32_t)strnlen(name, PARSER_TEXT_MAX);
 
 	return (uint32_t)(symbol->st_size > 0) << 30 | (uint32_t)(binding != STB_WEAK) << 29 |
 	       (uint32_t)(binding == STB_GLOBAL) << 28 | (255 - MIN(underscores, 255)) << 16 |
@@ -126,29 +130,28 @@ static void add_symbols(struct symbol_table *table, Elf *elf, Elf_Scn *section, 
 
 	for (int i = 0; data && gelf_getsym(data, i, &symbol); i++) {
 		const int type = GELF_ST_TYPE(symbol.st_info);
-		GElf_Shdr home;
+		GElf_Shdr section_header;
 
 		if ((type != STT_FUNC && type != STT_GNU_IFUNC && type != STT_NOTYPE) ||
-		    !gelf_getshdr(elf_getscn(elf, symbol.st_shndx), &home) ||
-		    !(home.sh_flags & SHF_EXECINSTR))
+		    !gelf_getshdr(elf_getscn(elf, symbol.st_shndx), &section_header) ||
+		    !(section_header.sh_flags & SHF_EXECINSTR))
 			continue;
 
 		const char *name = elf_strptr(elf, strings, symbol.st_name);
 		/* The lowest bit marks Thumb code. */
 		const uint64_t start = symbol.st_value & ~(uint64_t)is_arm;
 
-		/* $x and $d mark code and data, and name nothing. */
+		/* Arm's $x and $d only mark code and data, and are not names. */
 		if (!name || *name == '\0' || (*name == '$' && type == STT_NOTYPE))
 			continue;
+
+		const bool is_sized = symbol.st_size > 0;
+		const uint64_t end = is_sized ? start + symbol.st_size
+		                              : section_header.sh_addr + section_header.sh_size;
+
 		symbol_table_add(table,
-		                 &(struct table_symbol){
-					 .start = start,
-					 .end = symbol.st_size > 0 ? start + symbol.st_size
-		                                                   : home.sh_addr + home.sh_size,
-					 .name = name,
-					 .rank = rank_of(&symbol, name),
-					 .is_sized = symbol.st_size > 0,
-				 });
+		                 &(struct table_symbol){ start, end, name, rank_of(&symbol, name),
+		                                         .is_sized = is_sized });
 	}
 }
 
@@ -178,7 +181,10 @@ static Elf_Scn *find_section(Elf *elf, const char *wanted, GElf_Shdr *ret)
 	return NULL;
 }
 
-/* On x86-64 and arm64, stubs are in the order of their slots in the GOT, and end the section. */
+/*
+ * Adds a symbol for each PLT stub. On x86-64 and arm64 the stubs are in the order of their slots in
+ * the GOT, and end the section.
+ */
 static void add_plt(struct symbol_table *table, Elf *elf, uint64_t header_size)
 {
 	GElf_Shdr plt;
@@ -216,59 +222,62 @@ static void add_plt(struct symbol_table *table, Elf *elf, uint64_t header_size)
 	}
 }
 
-int job_elf_names(const struct job *job, struct buffer *out, struct pmud_error *error)
+int handle_elf_symbols(struct parser_call *call, struct buffer *out, struct pmud_error *error)
 {
 	_cleanup_(extract_deinit) struct extract extract = {};
 	_cleanup_(elf_endp) Elf *elf = NULL;
 	_cleanup_(elf_endp) Elf *debug = NULL;
 	_cleanup_(symbol_table_deinit) struct symbol_table table = {};
 	GElf_Ehdr header = {};
-	const int r = open_elf_or_extract(job->fds[0], &extract, &elf, error);
+	const int r = open_elf_or_extract(call->fds[0], &extract, &elf, error);
 
 	if (r < 0)
 		return r;
 	gelf_getehdr(elf, &header);
 	add_symbol_tables(&table, elf, header.e_machine == EM_ARM);
-	if (job->fds[1] >= 0 && open_elf(job->fds[1], ELF_C_READ_MMAP, &debug, NULL) >= 0)
+	if (call->fds[1] >= 0 && open_elf(call->fds[1], ELF_C_READ_MMAP, &debug, NULL) >= 0)
 		add_symbol_tables(&table, debug, header.e_machine == EM_ARM);
 	if (header.e_machine == EM_X86_64 || header.e_machine == EM_AARCH64)
 		add_plt(&table, elf, header.e_machine == EM_X86_64 ? 16 : 32);
 	if (symbol_table_sort(&table) < 0)
 		return error_oom(error);
 
-	for (size_t i = 0; i < job->request.n_offsets; i++)
-		symbol_table_answer(&table, locate(elf, job->offsets[i]), out);
+	for (size_t i = 0; i < call->request.n_offsets; i++)
+		symbol_table_append_result(&table, offset_to_address(elf, call->offsets[i]), out);
 	return 0;
 }
 
 static int compare_addresses(const void *left, const void *right)
 {
-	const struct wanted_line *a = left;
-	const struct wanted_line *b = right;
+	const struct srcline *a = left;
+	const struct srcline *b = right;
 
 	return (a->address > b->address) - (a->address < b->address);
 }
 
 static int compare_orders(const void *left, const void *right)
 {
-	const struct wanted_line *a = left;
-	const struct wanted_line *b = right;
+	const struct srcline *a = left;
+	const struct srcline *b = right;
 
 	return (a->order > b->order) - (a->order < b->order);
 }
 
-static void answer_line(const struct wanted_line *line, struct buffer *out)
+static void append_srcline(const struct srcline *line, struct buffer *out)
 {
-	const struct helper_answer answer = { .line = line->number,
-		                              .flags = line->source ? ANSWER_HAS_LINE : 0 };
+	const struct parser_result result = { .line = line->number,
+		                              .flags = line->source ? RESULT_HAS_SRCLINE : 0 };
 
-	buffer_append(out, (const char *)&answer, sizeof(answer));
+	buffer_append(out, (const char *)&result, sizeof(result));
 	if (line->source)
-		answer_append_text(out, line->source, "");
+		symbol_table_append_string(out, line->source, "");
 }
 
-/* libdw decompresses every section that it knows, and these can be half of all there is. */
-static Dwarf *open_lines(Elf *elf)
+/*
+ * Opens the DWARF without the sections that source lines do not need. libdw decompresses every
+ * section that it knows, and these can be half of the total.
+ */
+static Dwarf *open_dwarf(Elf *elf)
 {
 	static const char *const unneeded[] = {
 		".debug_loc",   ".debug_loclists", ".debug_macro",    ".debug_macinfo",
@@ -286,26 +295,28 @@ static Dwarf *open_lines(Elf *elf)
 	return dwarf_begin_elf(elf, DWARF_C_READ, NULL);
 }
 
-int job_elf_lines(const struct job *job, struct buffer *out, struct pmud_error *error)
+int handle_elf_srclines(struct parser_call *call, struct buffer *out, struct pmud_error *error)
 {
-	const size_t count = job->request.n_offsets;
-	_cleanup_free_ struct wanted_line *wanted = calloc(count, sizeof(*wanted));
+	const size_t count = call->request.n_offsets;
+	_cleanup_free_ struct srcline *wanted = calloc(count, sizeof(*wanted));
 	_cleanup_(extract_deinit) struct extract extract = {};
 	_cleanup_(buffer_deinit) struct buffer table = {};
 	_cleanup_(elf_endp) Elf *elf = NULL;
 	_cleanup_(elf_endp) Elf *debug = NULL;
 	_cleanup_(dwarf_endp) Dwarf *dwarf = NULL;
-	int r = wanted ? open_elf_or_extract(job->fds[0], &extract, &elf, error) : error_oom(error);
+	int r = wanted ? open_elf_or_extract(call->fds[0], &extract, &elf, error)
+	               : error_oom(error);
 
 	if (r < 0)
 		return r;
 	for (size_t i = 0; i < count; i++)
-		wanted[i] = (struct wanted_line){ .address = locate(elf, job->offsets[i]).address,
-			                          .order = i };
-	if (job->fds[1] >= 0 && open_elf(job->fds[1], ELF_C_READ_MMAP, &debug, NULL) >= 0)
-		dwarf = open_lines(debug);
+		wanted[i] = (struct srcline){
+			.address = offset_to_address(elf, call->offsets[i]).address, .order = i
+		};
+	if (call->fds[1] >= 0 && open_elf(call->fds[1], ELF_C_READ_MMAP, &debug, NULL) >= 0)
+		dwarf = open_dwarf(debug);
 	if (!dwarf && !extract.bytes)
-		dwarf = open_lines(elf);
+		dwarf = open_dwarf(elf);
 	if (!dwarf && extract.bytes)
 		r = extract_read_lines(&extract, &table, error);
 	if (r < 0)
@@ -319,42 +330,44 @@ int job_elf_lines(const struct job *job, struct buffer *out, struct pmud_error *
 	qsort(wanted, count, sizeof(*wanted), compare_orders);
 
 	for (size_t i = 0; i < count; i++)
-		answer_line(&wanted[i], out);
+		append_srcline(&wanted[i], out);
 	return 0;
 }
 
-int job_extract_names(const struct job *job, struct buffer *out, struct pmud_error *error)
+int handle_extract_symbols(struct parser_call *call, struct buffer *out, struct pmud_error *error)
 {
 	_cleanup_(elf_endp) Elf *elf = NULL;
-	const int r = open_elf(job->fds[0], ELF_C_READ_MMAP, &elf, error);
+	const int r = open_elf(call->fds[0], ELF_C_READ_MMAP, &elf, error);
 
-	return r < 0 ? r : extract_write_names(elf, out, error);
+	return r < 0 ? r : extract_write_symbols(elf, out, error);
 }
 
-/* Decoding may take seconds, and the file's program may have exited: the file is let go first. */
-int job_extract_lines(const struct job *job, struct buffer *out, struct pmud_error *error)
+/*
+ * Decoding may take seconds, and the program may have exited by then, so the file is closed first.
+ */
+int handle_extract_lines(struct parser_call *call, struct buffer *out, struct pmud_error *error)
 {
 	_cleanup_(buffer_deinit) struct buffer table = {};
 	_cleanup_(elf_endp) Elf *elf = NULL;
 	struct stat status;
 	const bool is_copied =
-		fstat(job->fds[0], &status) == 0 && status.st_size <= COPIED_FILE_SIZE_MAX;
-	const int r = open_elf(job->fds[0], is_copied ? ELF_C_READ : ELF_C_READ_MMAP, &elf, error);
+		fstat(call->fds[0], &status) == 0 && status.st_size <= COPIED_FILE_SIZE_MAX;
+	const int r = open_elf(call->fds[0], is_copied ? ELF_C_READ : ELF_C_READ_MMAP, &elf, error);
 
 	if (r < 0)
 		return r;
 
-	/* This reads the sections, which stay with the Elf. */
-	Dwarf *dwarf = open_lines(elf);
+	/* This reads the sections, which the Elf then keeps in memory. */
+	Dwarf *dwarf = open_dwarf(elf);
 	const bool has_dwarf = dwarf != NULL;
 
 	dwarf_end(dwarf);
-	if (fstat(job->fds[0], &status) < 0 ||
-	    status.st_mtim.tv_sec != job->request.modified.tv_sec ||
-	    status.st_mtim.tv_nsec != job->request.modified.tv_nsec)
+	if (fstat(call->fds[0], &status) < 0 ||
+	    status.st_mtim.tv_sec != call->request.modified.tv_sec ||
+	    status.st_mtim.tv_nsec != call->request.modified.tv_nsec)
 		return error_set(error, -ESTALE, "it was overwritten");
 	elf_cntl(elf, ELF_C_FDDONE);
-	closep(&job->fds[0]);
+	closep(&call->fds[0]);
 	if (has_dwarf)
 		line_table_write(elf, &table);
 	return extract_write_frame(&table, out, error);

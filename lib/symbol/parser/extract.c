@@ -19,14 +19,14 @@ enum {
 	COMPRESSION_LEVEL = 1
 };
 
-/* The names are the size of the file, and then ranges: an offset, a size and that many bytes. */
-struct ranges {
+/* The frame of symbols has the file's size, and then ranges: an offset, a size and those bytes. */
+struct file_ranges {
 	const char *file;
 	size_t file_size;
 	struct buffer content;
 };
 
-static void add_range(struct ranges *ranges, uint64_t offset, uint64_t size)
+static void add_range(struct file_ranges *ranges, uint64_t offset, uint64_t size)
 {
 	if (offset > ranges->file_size || size > ranges->file_size - offset)
 		return;
@@ -49,7 +49,7 @@ static bool is_needed(const GElf_Shdr *section, const char *name)
 	}
 }
 
-static void add_ranges(struct ranges *ranges, Elf *elf, const GElf_Ehdr *header)
+static void add_ranges(struct file_ranges *ranges, Elf *elf, const GElf_Ehdr *header)
 {
 	size_t n_segments = 0;
 	size_t n_sections = 0;
@@ -76,11 +76,11 @@ static void add_ranges(struct ranges *ranges, Elf *elf, const GElf_Ehdr *header)
 
 int extract_write_frame(const struct buffer *content, struct buffer *out, struct pmud_error *error)
 {
-	const size_t most = ZSTD_compressBound(content->length);
-	char *room = content->failed ? NULL : buffer_room(out, most);
-	const size_t size =
-		room ? ZSTD_compress(room, most, content->data, content->length, COMPRESSION_LEVEL)
-		     : 0;
+	const size_t max_size = ZSTD_compressBound(content->length);
+	char *room = content->failed ? NULL : buffer_room(out, max_size);
+	const size_t size = room ? ZSTD_compress(room, max_size, content->data, content->length,
+	                                         COMPRESSION_LEVEL)
+	                         : 0;
 
 	if (!room || ZSTD_isError(size))
 		return error_oom(error);
@@ -88,9 +88,9 @@ int extract_write_frame(const struct buffer *content, struct buffer *out, struct
 	return 0;
 }
 
-int extract_write_names(Elf *elf, struct buffer *out, struct pmud_error *error)
+int extract_write_symbols(Elf *elf, struct buffer *out, struct pmud_error *error)
 {
-	struct ranges ranges = {};
+	struct file_ranges ranges = {};
 	GElf_Ehdr header;
 
 	ranges.file = elf_rawfile(elf, &ranges.file_size);
@@ -114,27 +114,27 @@ static struct cursor first_frame(const struct extract *extract)
 
 static int read_frame(struct cursor frames, struct buffer *ret, struct pmud_error *error)
 {
-	const size_t packed_size = ZSTD_findFrameCompressedSize(frames.at, frames.left);
+	const size_t compressed_size = ZSTD_findFrameCompressedSize(frames.at, frames.left);
 	const uint64_t size = ZSTD_getFrameContentSize(frames.at, frames.left);
 
-	if (ZSTD_isError(packed_size) || size > INT32_MAX)
+	if (ZSTD_isError(compressed_size) || size > INT32_MAX)
 		return error_set(error, -EBADMSG, DAMAGED);
 
 	char *room = buffer_room(ret, size);
 
 	if (!room)
 		return error_oom(error);
-	if (ZSTD_decompress(room, size, frames.at, packed_size) != size)
+	if (ZSTD_decompress(room, size, frames.at, compressed_size) != size)
 		return error_set(error, -EBADMSG, DAMAGED);
 	buffer_commit(ret, room + size);
 	return 0;
 }
 
-/* Only the pages that get something are made writable, since those count as the helper's data. */
-static int restore_image(struct extract *extract, struct cursor names, struct pmud_error *error)
+/* Only pages that get content are made writable, because those count towards RLIMIT_DATA. */
+static int restore_image(struct extract *extract, struct cursor content, struct pmud_error *error)
 {
 	const uint64_t page = (uint64_t)getpagesize();
-	const uint64_t file_size = cursor_u64(&names);
+	const uint64_t file_size = cursor_u64(&content);
 	char *image = mmap(NULL, file_size, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 
 	if (image == MAP_FAILED)
@@ -142,12 +142,12 @@ static int restore_image(struct extract *extract, struct cursor names, struct pm
 	extract->image = image;
 	extract->image_size = file_size;
 
-	while (names.left > 0) {
-		const uint64_t offset = cursor_u64(&names);
-		const uint64_t size = cursor_u64(&names);
-		const void *bytes = cursor_take(&names, size, 1);
+	while (content.left > 0) {
+		const uint64_t offset = cursor_u64(&content);
+		const uint64_t size = cursor_u64(&content);
+		const void *bytes = cursor_take(&content, size, 1);
 
-		if (names.failed || offset > file_size || size > file_size - offset)
+		if (content.failed || offset > file_size || size > file_size - offset)
 			return error_set(error, -EBADMSG, DAMAGED);
 		if (size > 0 && mprotect(image + offset - offset % page, size + offset % page,
 		                         PROT_READ | PROT_WRITE) < 0)
@@ -159,7 +159,7 @@ static int restore_image(struct extract *extract, struct cursor names, struct pm
 
 int extract_init(struct extract *extract, int fd, struct pmud_error *error)
 {
-	_cleanup_(buffer_deinit) struct buffer names = {};
+	_cleanup_(buffer_deinit) struct buffer content = {};
 	char magic[MAGIC_SIZE];
 	struct stat status;
 
@@ -176,8 +176,8 @@ int extract_init(struct extract *extract, int fd, struct pmud_error *error)
 	extract->bytes = bytes;
 	extract->size = (size_t)status.st_size;
 
-	const int r = read_frame(first_frame(extract), &names, error);
-	const struct cursor ranges = { .at = (uint8_t *)names.data, .left = names.length };
+	const int r = read_frame(first_frame(extract), &content, error);
+	const struct cursor ranges = { .at = (uint8_t *)content.data, .left = content.length };
 
 	return r < 0 ? r : restore_image(extract, ranges, error);
 }

@@ -1,13 +1,13 @@
 /*
- * An extract is what reports need of an ELF file, in a form that can stand in for the file:
+ * An extract holds what reports need from an ELF file, and can be used in place of the file:
  *
- *     EXTRACT_MAGIC, a zstd frame of names, and a zstd frame of source lines
+ *     EXTRACT_MAGIC, a zstd frame of symbols, and a zstd frame of source lines
  *
- * The names are the file's headers, notes and symbol tables, as ranges of its bytes, so the code
- * that reads a file reads them too. The lines are a table: see line-table.h. That frame is missing
- * if it could not be made or kept.
+ * The first frame has the file's headers, notes and symbol tables as ranges of its bytes, so the
+ * code that reads an ELF file reads those too. The second has a table: see line-table.h. It is
+ * missing if it could not be made or kept.
  *
- * Extracts are made and read in the helper only, which trusts one no more than it does a file.
+ * Only the symbol parser writes and reads extracts, and it trusts them no more than ELF files.
  */
 #pragma once
 
@@ -17,22 +17,23 @@
 #include <libelf.h>
 
 struct extract {
-	/* The descriptor's contents, mapped. NULL if they are no extract. */
+	/* The mapped file. NULL if it is not an extract. */
 	void *bytes;
 	size_t size;
-	/* The file as it was, with zeros for all that was left out. */
+	/* The original ELF file, with zeros for all that was left out. */
 	char *image;
 	size_t image_size;
 };
 
-/* Appends the frame of names. */
-int extract_write_names(Elf *elf, struct buffer *out, struct pmud_error *error);
+/* Appends the frame of symbols. */
+int extract_write_symbols(Elf *elf, struct buffer *out, struct pmud_error *error);
 
 /* Appends one frame that holds the content. */
 int extract_write_frame(const struct buffer *content, struct buffer *out, struct pmud_error *error);
 
-/* Returns 0, and leaves it empty, if the descriptor is of anything but an extract. */
+/* Returns 0, and leaves the struct empty, if the file is not an extract. */
 int extract_init(struct extract *extract, int fd, struct pmud_error *error);
 void extract_deinit(struct extract *extract);
 
+/* Decompresses the line table. */
 int extract_read_lines(const struct extract *extract, struct buffer *ret, struct pmud_error *error);

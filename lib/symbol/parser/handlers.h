@@ -1,21 +1,22 @@
-/* In the helper: the parsers. Each appends its reply to out, or fails with a reason. */
+/* The handler of each enum parser_op. Each appends its reply to out, or fails with a message. */
 #pragma once
 
 #include "lib/base/buffer.h"
 #include "lib/symbol/parser-protocol.h"
 
-struct job {
+/* A request as it was received. */
+struct parser_call {
 	struct parser_request request;
-	/* The file, and its debug file or -1. A job may close them early. */
-	int *fds;
+	/* The file, and its debug file or -1. A handler may close them early. */
+	int fds[PARSER_FILES_MAX];
 	/* In rising order. */
 	uint64_t *offsets;
 };
 
-int job_identify(const struct job *job, struct buffer *out, struct pmud_error *error);
-int job_elf_names(const struct job *job, struct buffer *out, struct pmud_error *error);
-int job_elf_lines(const struct job *job, struct buffer *out, struct pmud_error *error);
-int job_extract_names(const struct job *job, struct buffer *out, struct pmud_error *error);
-int job_extract_lines(const struct job *job, struct buffer *out, struct pmud_error *error);
-int job_kallsyms(const struct job *job, struct buffer *out, struct pmud_error *error);
-int job_perf_map(const struct job *job, struct buffer *out, struct pmud_error *error);
+int handle_identify(struct parser_call *call, struct buffer *out, struct pmud_error *error);
+int handle_elf_symbols(struct parser_call *call, struct buffer *out, struct pmud_error *error);
+int handle_elf_srclines(struct parser_call *call, struct buffer *out, struct pmud_error *error);
+int handle_extract_symbols(struct parser_call *call, struct buffer *out, struct pmud_error *error);
+int handle_extract_lines(struct parser_call *call, struct buffer *out, struct pmud_error *error);
+int handle_kallsyms(struct parser_call *call, struct buffer *out, struct pmud_error *error);
+int handle_perf_map(struct parser_call *call, struct buffer *out, struct pmud_error *error);

@@ -2,11 +2,12 @@
 
 #include "lib/base/array.h"
 #include "lib/base/cleanup.h"
-#include "lib/base/id-map.h"
+#include "lib/base/hashmap.h"
 #include "lib/sample/cursor.h"
+#include "lib/symbol/bisect.h"
 
 enum {
-	/* libdw keeps every line that it has decoded, so it is begun afresh after this many. */
+	/* libdw keeps every line that it has decoded, so it is reopened after this many. */
 	DECODED_ROWS_MAX = 256 * 1024
 };
 
@@ -16,38 +17,26 @@ struct unit_header {
 	uint64_t names_size;
 };
 
-struct range {
+struct address_range {
 	uint64_t start;
 	uint64_t end;
 };
 
-/* It holds from its address up to the next row's. As stored, each member is a difference. */
-struct row {
+/*
+ * A row applies from its address up to the next row's. In the table, each member is stored as the
+ * difference from the previous row.
+ */
+struct line_row {
 	uint64_t address;
 	/* 0 where there is no code, or no line for it. */
 	uint32_t number;
-	/* Where in the unit's names its source file's is. */
+	/* The offset of its source file's name in the unit's names. */
 	uint32_t name;
 };
 
-/* The first of the wanted lines at or above the address. */
-static size_t first_from(const struct wanted_line *wanted, size_t count, uint64_t address)
-{
-	size_t first = 0;
-
-	for (size_t high = count; first < high;) {
-		const size_t middle = (first + high) / 2;
-
-		if (wanted[middle].address < address)
-			first = middle + 1;
-		else
-			high = middle;
-	}
-	return first;
-}
-
 /* A unit's own ranges are used, since clang writes no .debug_aranges. */
-static bool next_range(Dwarf_Die *unit, ptrdiff_t *next, Dwarf_Addr *base, struct range *ret)
+static bool next_range(Dwarf_Die *unit, ptrdiff_t *next, Dwarf_Addr *base,
+                       struct address_range *ret)
 {
 	/* A linker moves the ranges of the code that it drops to 0. */
 	while ((*next = dwarf_ranges(unit, *next, base, &ret->start, &ret->end)) > 0)
@@ -56,7 +45,7 @@ static bool next_range(Dwarf_Die *unit, ptrdiff_t *next, Dwarf_Addr *base, struc
 	return false;
 }
 
-static void describe(Dwarf_Line *line, struct wanted_line *ret)
+static void read_dwarf_line(Dwarf_Line *line, struct srcline *ret)
 {
 	int number = 0;
 
@@ -66,82 +55,79 @@ static void describe(Dwarf_Line *line, struct wanted_line *ret)
 	ret->number = (uint32_t)number;
 }
 
-void line_table_find_in_dwarf(Dwarf *dwarf, struct wanted_line *wanted, size_t count)
+void line_table_find_in_dwarf(Dwarf *dwarf, struct srcline *wanted, size_t count)
 {
 	Dwarf_Die die;
 
 	for (Dwarf_CU *unit = NULL;
 	     dwarf_get_units(dwarf, unit, &unit, NULL, NULL, &die, NULL) == 0;) {
 		Dwarf_Addr base = 0;
-		struct range range;
+		struct address_range range;
 
 		for (ptrdiff_t next = 0; next_range(&die, &next, &base, &range);)
-			for (size_t i = first_from(wanted, count, range.start);
+			for (size_t i = bisect_from(wanted, count, sizeof(*wanted), range.start);
 			     i < count && wanted[i].address < range.end; i++)
 				if (!wanted[i].source)
-					describe(dwarf_getsrc_die(&die, wanted[i].address),
-					         &wanted[i]);
+					read_dwarf_line(dwarf_getsrc_die(&die, wanted[i].address),
+					                &wanted[i]);
 	}
 }
 
 /* The names of one unit's source files, each once. */
 struct source_names {
 	struct buffer text;
-	/* Each name's place in the text, as a uint32_t, by libdw's pointer to it. */
-	struct id_map places;
+	struct hashmap offsets;
 };
 
-static void source_names_deinit(struct source_names *names)
-{
-	for (size_t i = 0; i < id_map_count(&names->places); i++)
-		free(id_map_at(&names->places, i));
-	id_map_deinit(&names->places);
-	buffer_deinit(&names->text);
-}
+/* The key is libdw's pointer to the name. */
+struct source_name_entry {
+	struct hash_key key;
+	uint32_t offset;
+};
 
+/* Returns the name's offset in the text. */
 static uint32_t source_names_add(struct source_names *names, const char *source)
 {
-	const uint32_t *known = id_map_get(&names->places, (uintptr_t)source);
+	const size_t n_known = names->offsets.count;
+	struct source_name_entry *entry = hashmap_ensure(&names->offsets, (uintptr_t)source, 0);
 
-	if (known)
-		return *known;
-
-	_cleanup_free_ uint32_t *place = malloc(sizeof(*place));
-
-	if (!place || id_map_put(&names->places, (uintptr_t)source, place) < 0) {
+	if (!entry) {
 		names->text.failed = true;
 		return 0;
 	}
-	*place = (uint32_t)names->text.length;
-	buffer_append(&names->text, source, strlen(source) + 1);
-	return *TAKE(place);
+	if (names->offsets.count > n_known) {
+		entry->offset = (uint32_t)names->text.length;
+		buffer_append(&names->text, source, strlen(source) + 1);
+	}
+	return entry->offset;
 }
 
 static uint64_t write_rows(Dwarf_Lines *lines, size_t count, struct source_names *names,
                            struct buffer *out)
 {
-	struct row last = {};
+	struct line_row last = {};
 	uint64_t n_rows = 0;
 
 	for (size_t i = 0; i < count; i++) {
 		Dwarf_Line *line = dwarf_onesrcline(lines, i);
-		struct wanted_line found = {};
+		struct srcline found = {};
 		Dwarf_Addr following = 0;
 		bool is_end = true;
 
-		/* Of several lines at one address, the last holds. */
+		/* Of several lines at one address, the last applies. */
 		if (dwarf_lineaddr(line, &found.address) < 0 ||
 		    (i + 1 < count &&
 		     dwarf_lineaddr(dwarf_onesrcline(lines, i + 1), &following) == 0 &&
 		     following == found.address))
 			continue;
 		if (dwarf_lineendsequence(line, &is_end) == 0 && !is_end)
-			describe(line, &found);
+			read_dwarf_line(line, &found);
 
-		const struct row row = { found.address, found.source ? found.number : 0,
-			                 found.source ? source_names_add(names, found.source) : 0 };
-		const struct row stored = { row.address - last.address, row.number - last.number,
-			                    row.name - last.name };
+		const struct line_row row = { found.address, found.source ? found.number : 0,
+			                      found.source ? source_names_add(names, found.source)
+			                                   : 0 };
+		const struct line_row stored = { row.address - last.address,
+			                         row.number - last.number, row.name - last.name };
 
 		if (stored.number == 0 && stored.name == 0)
 			continue;
@@ -155,12 +141,12 @@ static uint64_t write_rows(Dwarf_Lines *lines, size_t count, struct source_names
 /* Returns how many lines libdw had to decode. */
 static size_t write_unit(Dwarf_Die *unit, struct buffer *out)
 {
-	_cleanup_(source_names_deinit) struct source_names names = {};
+	struct source_names names = { .offsets = HASHMAP_OF(struct source_name_entry) };
 	struct unit_header header = {};
 	const size_t start = out->length;
 	Dwarf_Lines *lines = NULL;
 	Dwarf_Addr base = 0;
-	struct range range;
+	struct address_range range;
 	size_t count = 0;
 
 	buffer_append(out, (const char *)&header, sizeof(header));
@@ -174,10 +160,12 @@ static size_t write_unit(Dwarf_Die *unit, struct buffer *out)
 	out->failed |= names.text.failed;
 	if (!out->failed)
 		memcpy(out->data + start, &header, sizeof(header));
+	hashmap_deinit(&names.offsets);
+	buffer_deinit(&names.text);
 	return count;
 }
 
-/* Goes on from the unit at that offset. False after the last. */
+/* Continues from the unit at that offset. Returns false after the last unit. */
 static bool write_some_units(Dwarf *dwarf, Dwarf_Off *offset, struct buffer *out)
 {
 	for (size_t n_decoded = 0; n_decoded < DECODED_ROWS_MAX;) {
@@ -202,17 +190,17 @@ void line_table_write(Elf *elf, struct buffer *out)
 	for (bool more = true; more;) {
 		Dwarf *dwarf = dwarf_begin_elf(elf, DWARF_C_READ, NULL);
 
-		/* What opened once can only fail for want of memory. */
+		/* DWARF that has opened once can fail only for lack of memory. */
 		out->failed |= !dwarf && offset > 0;
 		more = dwarf && write_some_units(dwarf, &offset, out);
 		dwarf_end(dwarf);
 	}
 }
 
-static struct row *read_rows(struct cursor stored, size_t count)
+static struct line_row *read_rows(struct cursor stored, size_t count)
 {
-	struct row *rows = calloc(count + 1, sizeof(*rows));
-	struct row last = {};
+	struct line_row *rows = calloc(count + 1, sizeof(*rows));
+	struct line_row last = {};
 
 	for (size_t i = 0; rows && i < count; i++) {
 		last.address += cursor_u64(&stored);
@@ -223,51 +211,44 @@ static struct row *read_rows(struct cursor stored, size_t count)
 	return rows;
 }
 
-static const struct row *find_row(const struct row *rows, size_t count, uint64_t address)
+static const struct line_row *find_row(const struct line_row *rows, size_t count, uint64_t address)
 {
-	size_t above = 0;
+	const size_t above = bisect_above(rows, count, sizeof(*rows), address);
 
-	for (size_t high = count; above < high;) {
-		const size_t middle = (above + high) / 2;
-
-		if (rows[middle].address <= address)
-			above = middle + 1;
-		else
-			high = middle;
-	}
 	return above > 0 && rows[above - 1].number > 0 ? &rows[above - 1] : NULL;
 }
 
-static int find_in_unit(struct cursor *table, struct wanted_line *wanted, size_t count)
+static int find_in_unit(struct cursor *table, struct srcline *wanted, size_t count)
 {
-	_cleanup_free_ struct row *rows = NULL;
+	_cleanup_free_ struct line_row *rows = NULL;
 	struct unit_header header = {};
 
 	cursor_number(table, &header, sizeof(header));
 
 	struct cursor ranges = *table;
 
-	cursor_take(table, header.n_ranges, sizeof(struct range));
+	cursor_take(table, header.n_ranges, sizeof(struct address_range));
 
 	const struct cursor stored_rows = *table;
 
-	cursor_take(table, header.n_rows, sizeof(struct row));
+	cursor_take(table, header.n_rows, sizeof(struct line_row));
 
-	/* The buffer's own NUL ends a name that has none. */
+	/* If the last name is not terminated, the NUL that ends every buffer does that. */
 	const char *names = cursor_take(table, header.names_size, 1);
 
 	for (size_t n = 0; !table->failed && n < header.n_ranges; n++) {
-		struct range range = {};
+		struct address_range range = {};
 
 		cursor_number(&ranges, &range, sizeof(range));
-		for (size_t i = first_from(wanted, count, range.start);
+		for (size_t i = bisect_from(wanted, count, sizeof(*wanted), range.start);
 		     i < count && wanted[i].address < range.end; i++) {
 			if (!rows)
 				rows = read_rows(stored_rows, header.n_rows);
 			if (!rows)
 				return -ENOMEM;
 
-			const struct row *row = find_row(rows, header.n_rows, wanted[i].address);
+			const struct line_row *row =
+				find_row(rows, header.n_rows, wanted[i].address);
 
 			if (wanted[i].source || !row || row->name >= header.names_size)
 				continue;
@@ -278,7 +259,7 @@ static int find_in_unit(struct cursor *table, struct wanted_line *wanted, size_t
 	return 0;
 }
 
-int line_table_find(const struct buffer *table, struct wanted_line *wanted, size_t count)
+int line_table_find(const struct buffer *table, struct srcline *wanted, size_t count)
 {
 	struct cursor units = { .at = (const uint8_t *)table->data, .left = table->length };
 	int r = 0;

@@ -39,17 +39,17 @@ static const uint32_t allowed_calls[] = {
 	SYS_brk,   SYS_madvise, SYS_rt_sigreturn, SYS_sysinfo, SYS_exit_group, SYS_sigaltstack,
 };
 
-static int set_limit(int resource, uint64_t most)
+static int set_limit(int resource, uint64_t max)
 {
 	struct rlimit limit;
 
 	if (getrlimit(resource, &limit) < 0)
 		return -1;
-	limit.rlim_cur = limit.rlim_max = MIN(limit.rlim_cur, most);
+	limit.rlim_cur = limit.rlim_max = MIN(limit.rlim_cur, max);
 	return setrlimit(resource, &limit);
 }
 
-/* On top of what the process has already, which under a sanitizer is terabytes. */
+/* The limits are added to what the process uses already, which under a sanitizer is terabytes. */
 static int limit_resources(void)
 {
 	_cleanup_free_ char *statm = NULL;
@@ -63,7 +63,7 @@ static int limit_resources(void)
 
 	for (size_t i = 0; i < ARRAY_SIZE(pages); i++)
 		pages[i] = strtoull(next, &next, 10);
-	/* Files are mapped, which counts only towards the first. */
+	/* Mapped files count only towards RLIMIT_AS. */
 	if (set_limit(RLIMIT_AS, pages[0] * page + 16 * GIB) < 0 ||
 	    set_limit(RLIMIT_DATA, pages[5] * page + GIB) < 0 ||
 	    set_limit(RLIMIT_CPU, CPU_SECONDS_MAX) < 0 || set_limit(RLIMIT_FSIZE, 0) < 0)
@@ -77,7 +77,8 @@ static int drop_privileges(void)
 	const struct __user_cap_data_struct none[_LINUX_CAPABILITY_U32S_3] = {};
 	const pid_t parent = getppid();
 
-	/* A root that may not change its IDs, as in some containers, still loses its capabilities.
+	/*
+	 * If root may not change its IDs, as in some containers, it still drops its capabilities.
 	 */
 	if (geteuid() == 0 && setgroups(0, NULL) == 0 && setresgid(NOBODY, NOBODY, NOBODY) == 0 &&
 	    setresuid(NOBODY, NOBODY, NOBODY) < 0 && errno != EPERM && errno != EINVAL)
@@ -90,7 +91,7 @@ static int drop_privileges(void)
 	return 0;
 }
 
-static int filter_calls(void)
+static int install_seccomp_filter(void)
 {
 	enum {
 		N_CALLS = ARRAY_SIZE(allowed_calls),
@@ -113,14 +114,14 @@ static int filter_calls(void)
 	return prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &program, 0, 0);
 }
 
-int confine_self(struct pmud_error *error)
+int sandbox_enter(struct pmud_error *error)
 {
 	closefrom(STDIN_FILENO + 1);
 	if (limit_resources() < 0)
 		return error_set(error, error_errno(), "the parser's limits cannot be set: %m");
 	if (drop_privileges() < 0)
 		return error_set(error, error_errno(), "the parser cannot drop its privileges: %m");
-	if (filter_calls() < 0)
+	if (install_seccomp_filter() < 0)
 		return error_set(error, error_errno(), "the parser cannot use seccomp: %m");
 	return 0;
 }

@@ -15,18 +15,21 @@ enum {
 	SOCKET_FD = STDIN_FILENO
 };
 
-static int (*const jobs[])(const struct job *, struct buffer *, struct pmud_error *) = {
-	[HELPER_IDENTIFY] = job_identify,           [HELPER_ELF_NAMES] = job_elf_names,
-	[HELPER_ELF_LINES] = job_elf_lines,         [HELPER_KALLSYMS] = job_kallsyms,
-	[HELPER_PERF_MAP] = job_perf_map,           [PARSER_EXTRACT_SYMBOLS] = job_extract_names,
-	[PARSER_EXTRACT_LINES] = job_extract_lines,
+static int (*const handlers[])(struct parser_call *, struct buffer *, struct pmud_error *) = {
+	[PARSER_IDENTIFY] = handle_identify,
+	[PARSER_ELF_SYMBOLS] = handle_elf_symbols,
+	[PARSER_ELF_SRCLINES] = handle_elf_srclines,
+	[PARSER_KALLSYMS] = handle_kallsyms,
+	[PARSER_PERF_MAP] = handle_perf_map,
+	[PARSER_EXTRACT_SYMBOLS] = handle_extract_symbols,
+	[PARSER_EXTRACT_LINES] = handle_extract_lines,
 };
 
-static void job_deinit(struct job *job)
+static void parser_call_deinit(struct parser_call *call)
 {
-	for (size_t i = 0; i < HELPER_FILES_MAX; i++)
-		closep(&job->fds[i]);
-	free(job->offsets);
+	for (size_t i = 0; i < PARSER_FILES_MAX; i++)
+		closep(&call->fds[i]);
+	free(call->offsets);
 }
 
 static bool transfer(void *bytes, size_t size, bool is_write)
@@ -43,46 +46,49 @@ static bool transfer(void *bytes, size_t size, bool is_write)
 	return true;
 }
 
-static bool receive(struct job *job)
+static bool receive_call(struct parser_call *call)
 {
-	_Alignas(struct cmsghdr) char control[CMSG_SPACE(HELPER_FILES_MAX * sizeof(int))] = {};
-	struct iovec part = { &job->request, sizeof(job->request) };
+	_Alignas(struct cmsghdr) char control[CMSG_SPACE(PARSER_FILES_MAX * sizeof(int))] = {};
+	struct iovec part = { &call->request, sizeof(call->request) };
 	struct msghdr message = { .msg_iov = &part,
 		                  .msg_iovlen = 1,
 		                  .msg_control = control,
 		                  .msg_controllen = sizeof(control) };
 
 	/* On s390 the C library would go through socketcall(), which can do anything. */
-	if (syscall(SYS_recvmsg, SOCKET_FD, &message, MSG_WAITALL) != sizeof(job->request))
+	if (syscall(SYS_recvmsg, SOCKET_FD, &message, MSG_WAITALL) != sizeof(call->request))
 		return false;
 
 	const struct cmsghdr *rights = CMSG_FIRSTHDR(&message);
 
 	if (rights)
-		memcpy(job->fds, CMSG_DATA(rights), rights->cmsg_len - CMSG_LEN(0));
-	job->offsets = calloc(job->request.n_offsets + 1, sizeof(*job->offsets));
-	return job->offsets && job->request.job < ARRAY_SIZE(jobs) &&
-	       transfer(job->offsets, job->request.n_offsets * sizeof(*job->offsets), false);
+		memcpy(call->fds, CMSG_DATA(rights), rights->cmsg_len - CMSG_LEN(0));
+	call->offsets = calloc(call->request.n_offsets + 1, sizeof(*call->offsets));
+	return call->offsets && call->request.op < ARRAY_SIZE(handlers) &&
+	       transfer(call->offsets, call->request.n_offsets * sizeof(*call->offsets), false);
 }
 
-/* With a refusal, no file is touched, and each job gets that for an answer. */
-static bool serve(const struct pmud_error *refusal)
+/*
+ * Handles one request. If the sandbox could not be set up, no file is touched, and the reply is
+ * sandbox_error.
+ */
+static bool serve_call(const struct pmud_error *sandbox_error)
 {
-	int fds[HELPER_FILES_MAX] = { -1, -1 };
-	_cleanup_(job_deinit) struct job job = { .fds = fds };
+
+	_cleanup_(parser_call_deinit) struct parser_call call = { .fds = { -1, -1 } };
 	_cleanup_(buffer_deinit) struct buffer out = {};
 	struct pmud_error error = {};
 
-	if (!receive(&job))
+	if (!receive_call(&call))
 		return false;
 
-	int r = refusal ? error_set(&error, -EPERM, "%s", refusal->message)
-	                : jobs[job.request.job](&job, &out, &error);
+	int r = sandbox_error ? error_set(&error, -EPERM, "%s", sandbox_error->message)
+	                      : handlers[call.request.op](&call, &out, &error);
 
-	if (r >= 0 && (out.failed || out.length > HELPER_REPLY_MAX))
+	if (r >= 0 && (out.failed || out.length > PARSER_REPLY_MAX))
 		r = error_oom(&error);
 
-	struct helper_reply reply = { r < 0,
+	struct parser_reply reply = { r < 0,
 		                      (uint32_t)(r < 0 ? strlen(error.message) : out.length) };
 
 	return transfer(&reply, sizeof(reply), true) &&
@@ -91,15 +97,15 @@ static bool serve(const struct pmud_error *refusal)
 
 void symbol_parser_enter(int argc, char **argv)
 {
-	struct pmud_error refusal;
+	struct pmud_error sandbox_error;
 
-	if (argc != 1 || !text_equal(argv[0], HELPER_NAME))
+	if (argc != 1 || !text_equal(argv[0], PARSER_NAME))
 		return;
-	prctl(PR_SET_NAME, HELPER_NAME, 0, 0, 0);
+	prctl(PR_SET_NAME, PARSER_NAME, 0, 0, 0);
 
-	const bool is_confined = confine_self(&refusal) >= 0;
+	const bool is_confined = sandbox_enter(&sandbox_error) >= 0;
 
-	while (serve(is_confined ? NULL : &refusal))
+	while (serve_call(is_confined ? NULL : &sandbox_error))
 		continue;
 	_exit(EXIT_SUCCESS);
 }

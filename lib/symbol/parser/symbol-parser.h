@@ -1,9 +1,12 @@
 /*
- * The child that parses files which tenants control. It is this same program, executed afresh, so
- * it holds none of the parent's memory. It has no privileges, no descriptors but the files that it
- * is sent, limits on time and memory, and a seccomp filter that lets it open nothing.
+ * The symbol parser: a child process that parses files which untrusted users control. It is the
+ * same program, executed afresh, so it has none of its parent's memory. It has no privileges, no
+ * descriptors but its socket and the files that it is sent, limits on time and memory, and a
+ * seccomp filter that lets it open nothing.
+ *
+ * All code in this directory runs only in that process. lib/symbol/parser-client.h starts it.
  */
 #pragma once
 
-/* The first call of every main() that looks up symbols. In the helper it does not return. */
+/* Must be the first call in main(). If this process is a symbol parser, it does not return. */
 void symbol_parser_enter(int argc, char **argv);

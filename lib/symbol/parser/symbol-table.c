@@ -2,11 +2,12 @@
 
 #include "lib/base/array.h"
 #include "lib/base/cleanup.h"
+#include "lib/symbol/bisect.h"
 
 #include <libiberty/demangle.h>
 
 enum {
-	/* How many functions may lie inside another one, before an address in it gets no name. */
+	/* A symbol is still found if up to this many others lie inside it, before the address. */
 	NESTED_MAX = 16
 };
 
@@ -60,27 +61,20 @@ int symbol_table_sort(struct symbol_table *table)
 	return 0;
 }
 
-static const struct table_symbol *find(const struct symbol_table *table, uint64_t address)
+static const struct table_symbol *find_symbol(const struct symbol_table *table, uint64_t address)
 {
-	size_t above = 0;
+	const size_t above =
+		bisect_above(table->symbols, table->count, sizeof(*table->symbols), address);
 
-	for (size_t high = table->count; above < high;) {
-		const size_t middle = (above + high) / 2;
-
-		if (table->symbols[middle].start <= address)
-			above = middle + 1;
-		else
-			high = middle;
-	}
 	for (size_t back = 1; back <= MIN(above, NESTED_MAX); back++)
 		if (address < table->symbols[above - back].end)
 			return &table->symbols[above - back];
 	return NULL;
 }
 
-void answer_append_text(struct buffer *out, const char *text, const char *suffix)
+void symbol_table_append_string(struct buffer *out, const char *text, const char *suffix)
 {
-	const size_t length = strnlen(text, HELPER_TEXT_MAX);
+	const size_t length = strnlen(text, PARSER_TEXT_MAX);
 	const uint32_t size = (uint32_t)(length + strlen(suffix) + 1);
 
 	buffer_append(out, (const char *)&size, sizeof(size));
@@ -90,32 +84,35 @@ void answer_append_text(struct buffer *out, const char *text, const char *suffix
 
 static void append_names(const struct table_symbol *symbol, struct buffer *out)
 {
-	/* Without parameters, as perf shows them, and with. This also knows Rust's two schemes. */
+	/*
+	 * Without parameters, as perf shows them, and with. DMGL_AUTO also covers Rust's two
+	 * schemes.
+	 */
 	static const int styles[] = { DMGL_AUTO, DMGL_AUTO | DMGL_PARAMS | DMGL_ANSI };
 	const char *suffix = symbol->is_plt ? "@plt" : "";
 
-	answer_append_text(out, symbol->name, suffix);
+	symbol_table_append_string(out, symbol->name, suffix);
 	for (size_t i = 0; i < ARRAY_SIZE(styles); i++) {
 		_cleanup_free_ char *demangled =
 			*symbol->name == '_' ? cplus_demangle(symbol->name, styles[i]) : NULL;
 
-		answer_append_text(out, demangled ? demangled : symbol->name, suffix);
+		symbol_table_append_string(out, demangled ? demangled : symbol->name, suffix);
 	}
 }
 
-void symbol_table_answer(struct symbol_table *table, struct helper_answer answer,
-                         struct buffer *out)
+void symbol_table_append_result(struct symbol_table *table, struct parser_result result,
+                                struct buffer *out)
 {
-	const struct table_symbol *symbol = find(table, answer.address);
+	const struct table_symbol *symbol = find_symbol(table, result.address);
 	const bool is_named = symbol && symbol->name;
-	const bool is_new = is_named && symbol != table->named_last;
+	const bool is_new = is_named && symbol != table->last_sent;
 
 	if (is_named) {
-		answer.function_address = symbol->start;
-		answer.flags |= is_new ? ANSWER_NEW_FUNCTION : ANSWER_SAME_FUNCTION;
-		table->named_last = symbol;
+		result.symbol_address = symbol->start;
+		result.flags |= is_new ? RESULT_NEW_SYMBOL : RESULT_SAME_SYMBOL;
+		table->last_sent = symbol;
 	}
-	buffer_append(out, (const char *)&answer, sizeof(answer));
+	buffer_append(out, (const char *)&result, sizeof(result));
 	if (is_new)
 		append_names(symbol, out);
 }

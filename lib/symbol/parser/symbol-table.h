@@ -1,4 +1,4 @@
-/* In the helper: the functions of one file, by address, and the answers that they give. */
+/* The symbols of one file, sorted by address, and the parser_result for an address in them. */
 #pragma once
 
 #include "lib/base/buffer.h"
@@ -6,30 +6,31 @@
 
 struct table_symbol {
 	uint64_t start;
-	/* Without is_sized: the most that it can be. It ends where the next one starts. */
+	/* Without is_sized this is an upper bound, and the symbol ends where the next starts. */
 	uint64_t end;
-	/* Not owned. NULL for one that only ends the one before. */
+	/* Not owned. NULL for an entry that only ends the previous symbol. */
 	const char *name;
-	/* Of two at one address, the higher is used. */
+	/* Of several symbols at one address, the one with the highest rank is used. */
 	uint32_t rank;
 	bool is_sized;
 	bool is_plt;
 };
 
-/* A failed allocation sticks until symbol_table_sort(). */
+/* A failed allocation sets failed, and symbol_table_sort() reports it. */
 struct symbol_table {
 	struct table_symbol *symbols;
 	size_t count;
 	bool failed;
-	const struct table_symbol *named_last;
+	const struct table_symbol *last_sent;
 };
 
 void symbol_table_deinit(struct symbol_table *table);
 void symbol_table_add(struct symbol_table *table, const struct table_symbol *symbol);
 int symbol_table_sort(struct symbol_table *table);
 
-/* Appends the answer, completed with the function at its address. */
-void symbol_table_answer(struct symbol_table *table, struct helper_answer answer,
-                         struct buffer *out);
+/* Looks up the symbol at result.address, and appends the result and any new names to the reply. */
+void symbol_table_append_result(struct symbol_table *table, struct parser_result result,
+                                struct buffer *out);
 
-void answer_append_text(struct buffer *out, const char *text, const char *suffix);
+/* Appends a string in the form that follows a struct parser_result. */
+void symbol_table_append_string(struct buffer *out, const char *text, const char *suffix);

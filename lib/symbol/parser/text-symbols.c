@@ -1,8 +1,11 @@
-/* The two symbol tables that are text: the kernel's, and those that JIT compilers write. */
+/*
+ * Parses the two symbol tables that are text: kallsyms, and the perf maps that JIT compilers write.
+ */
 #include "lib/base/cleanup.h"
 #include "lib/base/error.h"
 #include "lib/base/string-pool.h"
 #include "lib/base/text.h"
+#include "lib/symbol/bisect.h"
 #include "lib/symbol/parser/handlers.h"
 #include "lib/symbol/parser/symbol-table.h"
 
@@ -16,11 +19,14 @@ enum {
 	LINE_SIZE_MAX = 1024 * 1024,
 	READ_SIZE = 64 * 1024,
 	KERNEL_NAME_SIZE = 512,
-	/* kallsyms has no sizes, and what follows the last symbol of a region is not part of it. */
+	/*
+	 * kallsyms has no sizes. This keeps the last symbol of a region from covering the gap after
+	 * it.
+	 */
 	KERNEL_FUNCTION_SIZE_MAX = 256 * 1024
 };
 
-struct lines {
+struct line_reader {
 	int fd;
 	struct buffer text;
 	size_t next;
@@ -29,7 +35,7 @@ struct lines {
 	int failure;
 };
 
-static bool read_more(struct lines *lines)
+static bool read_more(struct line_reader *lines)
 {
 	struct buffer *text = &lines->text;
 
@@ -50,14 +56,14 @@ static bool read_more(struct lines *lines)
 	lines->total += (size_t)n;
 	lines->ended = n == 0;
 	buffer_commit(text, room + n);
-	/* The last line may lack its own. */
+	/* The last line may lack its newline. */
 	if (lines->ended)
 		buffer_putc(text, '\n');
 	return true;
 }
 
-/* The next line, which stays until the next call, or NULL at the end and after a failure. */
-static char *next_line(struct lines *lines)
+/* The next line, which is valid until the next call, or NULL at the end and after a failure. */
+static char *next_line(struct line_reader *lines)
 {
 	struct buffer *text = &lines->text;
 	char *end = NULL;
@@ -74,8 +80,8 @@ static char *next_line(struct lines *lines)
 	return line;
 }
 
-/* Several times faster than strtoull(), which shows in 100,000 lines. */
-static uint64_t take_hex(char **text)
+/* Several times faster than strtoull(), which matters for the 100,000 lines of kallsyms. */
+static uint64_t parse_hex(char **text)
 {
 	char *next = *text + strspn(*text, " \t");
 	uint64_t number = 0;
@@ -88,24 +94,17 @@ static uint64_t take_hex(char **text)
 	return number;
 }
 
-/* Only symbols that might hold a wanted address are kept. */
-static bool holds_wanted(const struct job *job, uint64_t start, uint64_t end)
+/* Whether a requested address is in the range. Other symbols are not kept. */
+static bool covers_request(const struct parser_call *call, uint64_t start, uint64_t end)
 {
-	size_t first = 0;
+	const size_t first =
+		bisect_from(call->offsets, call->request.n_offsets, sizeof(uint64_t), start);
 
-	for (size_t high = job->request.n_offsets; first < high;) {
-		const size_t middle = (first + high) / 2;
-
-		if (job->offsets[middle] < start)
-			first = middle + 1;
-		else
-			high = middle;
-	}
-	return first < job->request.n_offsets && job->offsets[first] < end;
+	return first < call->request.n_offsets && call->offsets[first] < end;
 }
 
 struct text_table {
-	struct lines lines;
+	struct line_reader lines;
 	struct symbol_table table;
 	struct string_pool names;
 };
@@ -117,19 +116,20 @@ static void text_table_deinit(struct text_table *text)
 	string_pool_deinit(&text->names);
 }
 
-/* Of two at one address, the later holds. */
+/* Of two symbols at one address, the later is used. */
 static void add_symbol(struct text_table *text, struct table_symbol symbol)
 {
 	if (symbol.name) {
 		symbol.name = string_pool_intern(&text->names, symbol.name, strlen(symbol.name));
-		text->table.failed |= !symbol.name;
+		if (!symbol.name)
+			text->table.failed = true;
 	}
 	symbol.rank = (uint32_t)text->table.count;
 	symbol_table_add(&text->table, &symbol);
 }
 
-static int answer_all(const struct job *job, struct text_table *text, struct buffer *out,
-                      struct pmud_error *error)
+static int append_results(const struct parser_call *call, struct text_table *text,
+                          struct buffer *out, struct pmud_error *error)
 {
 	if (text->lines.failure == -EFBIG)
 		return error_set(error, -EFBIG, "it is over 256 MiB, or has a line over 1 MiB");
@@ -137,9 +137,9 @@ static int answer_all(const struct job *job, struct text_table *text, struct buf
 		return error_set(error, text->lines.failure, "%s", strerror(-text->lines.failure));
 	if (symbol_table_sort(&text->table) < 0)
 		return error_oom(error);
-	for (size_t i = 0; i < job->request.n_offsets; i++)
-		symbol_table_answer(&text->table,
-		                    (struct helper_answer){ .address = job->offsets[i] }, out);
+	for (size_t i = 0; i < call->request.n_offsets; i++)
+		symbol_table_append_result(
+			&text->table, (struct parser_result){ .address = call->offsets[i] }, out);
 	return 0;
 }
 
@@ -153,7 +153,7 @@ struct kernel_symbol {
 /* "ffffffff81000000 T _text", and then a tab and a module's name if it is in one. */
 static bool parse_kernel_symbol(char *line, struct kernel_symbol *ret)
 {
-	ret->start = take_hex(&line);
+	ret->start = parse_hex(&line);
 	if (ret->start == 0 || strnlen(line, 4) < 4 || line[3] == '$')
 		return false;
 
@@ -169,87 +169,91 @@ static bool parse_kernel_symbol(char *line, struct kernel_symbol *ret)
 }
 
 /* The image's symbols are in order, so each ends at the next. Those of modules are not. */
-static void add_kernel_symbol(const struct job *job, struct text_table *text,
+static void add_kernel_symbol(const struct parser_call *call, struct text_table *text,
                               const struct kernel_symbol *symbol, const struct kernel_symbol *next)
 {
 	uint64_t end = symbol->start + MIN(KERNEL_FUNCTION_SIZE_MAX, UINT64_MAX - symbol->start);
 
 	if (next && !next->is_in_module && next->start >= symbol->start)
 		end = MIN(end, next->start);
-	if (symbol->start != 0 && holds_wanted(job, symbol->start, end))
+	if (symbol->start != 0 && covers_request(call, symbol->start, end))
 		add_symbol(text,
 		           (struct table_symbol){ .start = symbol->start,
 		                                  .end = end,
 		                                  .name = symbol->is_code ? symbol->name : NULL });
 }
 
-/* Modules come last in the file, but on arm64 they lie below the image. */
-static bool is_past_all(const struct job *job, uint64_t address, uint64_t text_start)
+/*
+ * Whether the rest of kallsyms can be skipped. Modules come last in the file, but on arm64 their
+ * addresses are below the image's.
+ */
+static bool is_past_requests(const struct parser_call *call, uint64_t address, uint64_t text_start)
 {
-	return text_start != 0 && job->offsets[0] >= text_start &&
-	       job->offsets[job->request.n_offsets - 1] < address;
+	return text_start != 0 && call->offsets[0] >= text_start &&
+	       call->offsets[call->request.n_offsets - 1] < address;
 }
 
-int job_kallsyms(const struct job *job, struct buffer *out, struct pmud_error *error)
+int handle_kallsyms(struct parser_call *call, struct buffer *out, struct pmud_error *error)
 {
-	_cleanup_(text_table_deinit) struct text_table text = { .lines.fd = job->fds[0] };
-	const struct parser_request *request = &job->request;
+	_cleanup_(text_table_deinit) struct text_table text = { .lines.fd = call->fds[0] };
+	const struct parser_request *request = &call->request;
 	struct kernel_symbol symbols[2] = {};
 	struct kernel_symbol *last = &symbols[0];
 	struct kernel_symbol *next = &symbols[1];
-	bool awaits_anchor = request->anchor_address != 0 && request->anchor[0] != '\0';
-	/* Not 0 if the kernel has been started again at another address. */
-	uint64_t distance = 0;
+	bool awaits_ref_symbol = request->ref_address != 0 && request->ref_symbol[0] != '\0';
+	/* The KASLR difference: not 0 if the kernel has been booted again at another address. */
+	uint64_t relocation = 0;
 	uint64_t text_start = 0;
 
 	for (char *line = NULL; (line = next_line(&text.lines));) {
 		if (!parse_kernel_symbol(line, next))
 			continue;
-		if (awaits_anchor && text_equal(next->name, request->anchor)) {
-			awaits_anchor = false;
-			distance = request->anchor_address - next->start;
+		if (awaits_ref_symbol && text_equal(next->name, request->ref_symbol)) {
+			awaits_ref_symbol = false;
+			relocation = request->ref_address - next->start;
 			text.table.count = 0;
 			last->start = text_start = 0;
 		}
-		/* Modules have then moved each by itself. */
-		if (next->is_in_module && distance != 0)
+		/*
+		 * After a reboot each module has moved by its own amount, so they get no symbols.
+		 */
+		if (next->is_in_module && relocation != 0)
 			break;
-		next->start += distance;
+		next->start += relocation;
 		if (text_start == 0 && next->is_code)
 			text_start = next->start;
-		add_kernel_symbol(job, &text, last, next);
+		add_kernel_symbol(call, &text, last, next);
 		last = next;
 		next = &symbols[last == symbols];
-		/* The kernel takes longer to write this file than all the rest of a report takes.
-		 */
-		if (!awaits_anchor && !last->is_in_module &&
-		    is_past_all(job, last->start, text_start))
+		/* Stop early: generating this file takes longer than all the rest of a report. */
+		if (!awaits_ref_symbol && !last->is_in_module &&
+		    is_past_requests(call, last->start, text_start))
 			break;
 	}
 	if (last->start == 0 && text.lines.failure == 0)
 		return error_set(error, -EPERM,
 		                 "kallsyms hides its addresses from this user; see "
 		                 "kernel.kptr_restrict and kernel.perf_event_paranoid");
-	add_kernel_symbol(job, &text, last, NULL);
-	return answer_all(job, &text, out, error);
+	add_kernel_symbol(call, &text, last, NULL);
+	return append_results(call, &text, out, error);
 }
 
 /* "START SIZE name", in hexadecimal. Code that was compiled again has a later line. */
-int job_perf_map(const struct job *job, struct buffer *out, struct pmud_error *error)
+int handle_perf_map(struct parser_call *call, struct buffer *out, struct pmud_error *error)
 {
-	_cleanup_(text_table_deinit) struct text_table text = { .lines.fd = job->fds[0] };
+	_cleanup_(text_table_deinit) struct text_table text = { .lines.fd = call->fds[0] };
 
 	for (char *line = NULL; (line = next_line(&text.lines));) {
 		if (text_after(line, BYTE_ORDER_MARK))
 			line += strlen(BYTE_ORDER_MARK);
 
-		const uint64_t start = take_hex(&line);
-		const uint64_t end = start + take_hex(&line);
+		const uint64_t start = parse_hex(&line);
+		const uint64_t end = start + parse_hex(&line);
 		const char *name = text_is_space(*line) ? text_trim(line) : "";
 
-		if (*name != '\0' && holds_wanted(job, start, end))
+		if (*name != '\0' && covers_request(call, start, end))
 			add_symbol(&text,
 			           (struct table_symbol){ start, end, name, .is_sized = true });
 	}
-	return answer_all(job, &text, out, error);
+	return append_results(call, &text, out, error);
 }

@@ -1,4 +1,4 @@
-/* The table that stands in for DWARF, against libdw's own look-up in this very program. */
+/* Compares the line table of an extract with libdw's own look-up, on this test's executable. */
 #include "tests/unit/support.h"
 
 #include "lib/symbol/parser/line-table.h"
@@ -18,9 +18,9 @@ static GElf_Phdr find_text(Elf *elf)
 	return segment;
 }
 
-static struct wanted_line *want_all(GElf_Phdr text)
+static struct srcline *want_all(GElf_Phdr text)
 {
-	struct wanted_line *wanted = calloc(text.p_memsz + 1, sizeof(*wanted));
+	struct srcline *wanted = calloc(text.p_memsz + 1, sizeof(*wanted));
 
 	assert_non_null(wanted);
 	for (size_t i = 0; i < text.p_memsz; i++)
@@ -37,8 +37,8 @@ static void every_address_has_the_line_that_libdw_gives(void **state)
 	Elf *elf = elf_begin(fd, ELF_C_READ_MMAP, NULL);
 	Dwarf *dwarf = dwarf_begin_elf(elf, DWARF_C_READ, NULL);
 	const GElf_Phdr text = find_text(elf);
-	struct wanted_line *expected = want_all(text);
-	struct wanted_line *found = want_all(text);
+	struct srcline *expected = want_all(text);
+	struct srcline *found = want_all(text);
 	struct buffer table = {};
 	size_t n_lines = 0;
 
@@ -56,7 +56,7 @@ static void every_address_has_the_line_that_libdw_gives(void **state)
 
 	/* A table that is cut anywhere gives fewer lines, and no crash. */
 	for (; table.length > 0; table.length -= table.length / 7 + 1) {
-		struct wanted_line *again = want_all(text);
+		struct srcline *again = want_all(text);
 
 		assert_int_equal(line_table_find(&table, again, text.p_memsz), 0);
 		free(again);

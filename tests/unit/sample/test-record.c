@@ -1,7 +1,7 @@
 #include "lib/base/cleanup.h"
 #include "lib/codec/data-src.h"
 #include "lib/sample/callchain.h"
-#include "lib/symbol/map-list.h"
+#include "lib/symbol/maps.h"
 #include "lib/symbol/parser/sandbox.h"
 #include "tests/unit/support.h"
 
@@ -151,44 +151,44 @@ static void random_records_are_decoded_within_their_bytes_or_refused(void **stat
 	assert_in_range(n_decoded, 10000, 90000);
 }
 
-static void a_layout_agrees_with_a_map_of_every_byte(void **state)
+static void a_map_list_agrees_with_a_table_of_every_byte(void **state)
 {
 	enum {
 		BYTES = 200
 	};
 	uint64_t offsets[BYTES] = {};
-	struct layout *layout = NULL;
+	struct map_list *list = NULL;
 	uint64_t seed = 3;
 
 	for (uint64_t step = 1; step < 2000; step++) {
 		const uint64_t start = random_below(&seed, BYTES - 20);
-		const struct map mapping = { start, start + random_below(&seed, 20),
-			                     .offset = step * 1000 };
-		struct layout *forked = step % 3 ? NULL : layout_ref(layout);
-		const struct map *inherited = layout_find(forked, start);
+		const struct map map = { start, start + random_below(&seed, 20),
+			                 .offset = step * 1000 };
+		struct map_list *forked = step % 3 ? NULL : map_list_ref(list);
+		const struct map *inherited = map_list_find(forked, start);
 
-		assert_int_equal(layout_insert(&layout, &mapping), 0);
+		assert_int_equal(map_list_insert(&list, &map), 0);
 		if (inherited)
 			assert_int_equal(map_resolve(inherited, start).offset, offsets[start]);
-		layout_unref(forked);
+		map_list_unref(forked);
 
 		for (uint64_t at = 0; at < BYTES; at++) {
-			const struct map *found = layout_find(layout, at);
+			const struct map *found = map_list_find(list, at);
 
-			if (at >= mapping.start && at < mapping.end)
-				offsets[at] = mapping.offset + at - start;
+			if (at >= map.start && at < map.end)
+				offsets[at] = map.offset + at - start;
 			assert_int_equal(found ? map_resolve(found, at).offset : 0, offsets[at]);
 		}
 	}
-	layout_unref(layout);
+	map_list_unref(list);
 }
 
-/* A bit for each thing that it should not have been able to do. */
+/* Returns a bit for each forbidden thing that succeeded. */
 static int try_what_is_forbidden(int inherited)
 {
 	const pid_t self = getpid();
 
-	if (confine_self(NULL) < 0)
+	if (sandbox_enter(NULL) < 0)
 		return 1;
 	return (open("/dev/null", O_RDONLY) >= 0) << 1 |
 	       (socket(AF_UNIX, SOCK_STREAM, 0) >= 0) << 2 | (kill(self, 0) == 0) << 3 |
@@ -219,7 +219,7 @@ int main(void)
 		cmocka_unit_test(a_value_out_of_range_changes_nothing),
 		cmocka_unit_test(big_endian_branch_flags_convert_both_ways),
 		cmocka_unit_test(random_records_are_decoded_within_their_bytes_or_refused),
-		cmocka_unit_test(a_layout_agrees_with_a_map_of_every_byte),
+		cmocka_unit_test(a_map_list_agrees_with_a_table_of_every_byte),
 		cmocka_unit_test(a_confined_process_can_open_nothing),
 		cmocka_unit_test(no_descriptor_is_leaked),
 	};

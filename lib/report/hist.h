@@ -1,0 +1,66 @@
+/*
+ * Hist entries, as perf calls the rows of a report: each sums the samples that have one key. They
+ * are the entries of hashmaps. Every figure but the number of samples is weighted by period.
+ */
+#pragma once
+
+#include "lib/base/hashmap.h"
+#include "lib/base/json-writer.h"
+
+struct hist_stat {
+	uint64_t samples;
+	/* The sum of the periods. */
+	uint64_t events;
+	/* For the samples that have a latency: the sum of the periods, and of period times latency.
+	 */
+	uint64_t timed_events;
+	double latency_sum;
+};
+
+/* Other types of entry start with the same two members. */
+struct hist_entry {
+	struct hash_key key;
+	struct hist_stat stat;
+};
+
+/* A latency of 0 is unknown. */
+static inline void hist_stat_add(struct hist_stat *stat, uint64_t period, uint64_t latency)
+{
+	stat->samples++;
+	stat->events += period;
+	if (latency > 0) {
+		stat->timed_events += period;
+		stat->latency_sum += (double)period * (double)latency;
+	}
+}
+
+static inline void hist_stat_merge(struct hist_stat *stat, const struct hist_stat *other)
+{
+	stat->samples += other->samples;
+	stat->events += other->events;
+	stat->timed_events += other->timed_events;
+	stat->latency_sum += other->latency_sum;
+}
+
+/* Leaves the member out if the divisor is 0. */
+static inline void hist_write_ratio(struct buffer *out, const char *key, double dividend,
+                                    double divisor)
+{
+	if (divisor > 0)
+		json_write_float(out, key, dividend / divisor);
+}
+
+static inline void hist_stat_write(const struct hist_stat *stat, struct buffer *out)
+{
+	json_write_count(out, "samples", stat->samples);
+	json_write_count(out, "events", stat->events);
+	hist_write_ratio(out, "meanLatency", stat->latency_sum, (double)stat->timed_events);
+}
+
+/* A ranking_score for any type of entry: its events. */
+static inline double hist_entry_events(const void *entry)
+{
+	const struct hist_stat *stat = &((const struct hist_entry *)entry)->stat;
+
+	return stat->samples > 0 ? (double)stat->events : -1;
+}

@@ -1,0 +1,30 @@
+/*
+ * Binary search in an array that is sorted by a uint64_t member, the key. first points at the first
+ * element's key, and stride is the size of an element.
+ */
+#pragma once
+
+#include <stddef.h>
+#include <stdint.h>
+
+/* The number of keys that are at most the value, which is the index of the first that is above. */
+static inline size_t bisect_above(const void *first, size_t count, size_t stride, uint64_t value)
+{
+	size_t low = 0;
+
+	for (size_t high = count; low < high;) {
+		const size_t middle = (low + high) / 2;
+
+		if (*(const uint64_t *)((const char *)first + middle * stride) <= value)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	return low;
+}
+
+/* The index of the first key that is at least the value, or count. */
+static inline size_t bisect_from(const void *first, size_t count, size_t stride, uint64_t value)
+{
+	return value == 0 ? 0 : bisect_above(first, count, stride, value - 1);
+}
