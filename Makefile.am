@@ -62,11 +62,13 @@ internal_archives = \
 	lib/symbol/parser/libparser.a \
 	lib/symbol/libsymbol.a \
 	lib/perfdata/libperfdata.a \
+	lib/selftest/libselftest.a \
 	lib/sample/libsample.a \
 	lib/plan/libplan.a \
 	lib/config/libconfig.a \
 	lib/metric/libmetric.a \
 	lib/perf/libperf.a \
+	lib/format/libformat.a \
 	lib/device/libdevice.a
 
 libpmud_archives = \
@@ -158,6 +160,7 @@ include lib/config/Makefile.am
 include lib/device/Makefile.am
 include lib/event/Makefile.am
 include lib/export/Makefile.am
+include lib/format/Makefile.am
 include lib/metric/Makefile.am
 include lib/perf/Makefile.am
 include lib/perfdata/Makefile.am
@@ -165,6 +168,7 @@ include lib/plan/Makefile.am
 include lib/report/Makefile.am
 include lib/s390/Makefile.am
 include lib/sample/Makefile.am
+include lib/selftest/Makefile.am
 include lib/symbol/Makefile.am
 include lib/symbol/parser/Makefile.am
 include systemd/Makefile.am

@@ -156,7 +156,7 @@ The device is *hermon:*_FILE_*+*_OFFSET_, and its counters are *clock_counter*,
 ## Allowing the file
 
 _pmud.service_ runs as the user *pmud*, which cannot write a PCI resource. To
-lend it one, and with it all of that card's registers, add this with *systemctl
+give it one, and with it all of that card's registers, add this with *systemctl
 edit pmud*, and restart pmud:
 
 ```

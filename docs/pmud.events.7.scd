@@ -59,7 +59,7 @@ then it is *cycles:u*. A preset that needs the unrestricted event beside it adds
 	and pmud warns if they are set.
 
 *PMU/TERM[=VALUE],.../*
-	Terms from the PMU's _format_ folder, *config=*, *config1=*, *config2=*, or
+	Terms from the PMU's _format_ directory, *config=*, *config1=*, *config2=*, or
 	one name, which the other terms override. On x86, *cpu/.../* also encodes on
 	a host without a PMU, with *offcore_rsp*, *ldlat* and *frontend*.
 
@@ -162,7 +162,7 @@ systemctl reload pmud
 pmuctl status
 ```
 
-Only _mapfile.csv_ and the folder of the host's model are needed. pmud looks in
+Only _mapfile.csv_ and the directory of the host's model are needed. pmud looks in
 *--tables*, then *Tables=* of *pmud.conf*(5), then
 _/usr/local/share/pmud/perfmon_ and _/usr/share/pmud/perfmon_. A table that is
 missing or damaged gets a message, and hides no name of another source.
@@ -176,10 +176,10 @@ something else. A model without a stepping is stepping 0.
 # AMD'S NAMES
 
 libpfm4 has AMD's events under long names, such as *RETIRED_INSTRUCTIONS*. For
-perf's, such as *ls_int_taken*, copy the _amdzen_ folders from
-_tools/perf/pmu-events/arch/x86_ in Linux's source into the folder of the tables.
+perf's, such as *ls_int_taken*, copy the _amdzen_ directories from
+_tools/perf/pmu-events/arch/x86_ in Linux's source into the directory of the tables.
 pmud reads the events of the cores, and those of *amd_l3*, *amd_df* and *amd_umc*.
-The folders go from _amdzen1_ to _amdzen6_.
+The directories go from _amdzen1_ to _amdzen6_.
 
 # HYBRID PROCESSORS
 

@@ -21,7 +21,7 @@ where they fit, so that a ratio holds while they are multiplexed.
 
 A metric is null if a divisor is zero, or if any event in it is neither *counted*
 nor *estimated*, even one in the branch of an *if* that is not taken. A test of
-constants alone, though, is settled at loading, and the other branch dropped. If its
+constants alone, though, is evaluated at loading, and the other branch dropped. If its
 events began at different times, as after a reload that added one, or one has
 missed time, as in a hold, it covers the time since all of them were whole.
 *sinceNs* says when that was.

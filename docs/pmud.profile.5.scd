@@ -74,7 +74,7 @@ At least one *CGroup=* or *Unit=* is needed, unless only devices are counted.
 *Unit=*
 	Unit names or globs, separated by spaces or commas. A name without a suffix is
 	a service. A unit matches only beneath an unbroken chain of slices from the
-	root, because a delegated subtree can name its folders anything. For the
+	root, because a delegated subtree can name its directories anything. For the
 	units of a user manager, use *CGroup=*.
 
 *Exclude=*

@@ -38,7 +38,10 @@ PMUD_EXPORT int pmud_branch_set(uint64_t *flags, enum pmud_branch_field field, u
 /* The largest value that the field holds, or 0 for an unknown field. The smallest is always 0. */
 PMUD_EXPORT uint64_t pmud_branch_max(enum pmud_branch_field field);
 
-/* From and to the number that a big-endian machine reads in that word. Both move no bytes. */
+/*
+ * Convert from and to the value that a big-endian machine reads in that word. They move bit-fields,
+ * and swap no bytes.
+ */
 PMUD_EXPORT uint64_t pmud_branch_from_big_endian(uint64_t word);
 PMUD_EXPORT uint64_t pmud_branch_to_big_endian(uint64_t flags);
 

@@ -30,7 +30,7 @@ PMUD_EXPORT void pmud_encoder_free(struct pmud_encoder *encoder);
 
 /*
  * Takes Intel's names from this checkout of intel/perfmon. NULL, as at first, is for the standard
- * folders. The PMUs are read anew too. On failure nothing has changed.
+ * directories. The PMUs are read anew too. On failure nothing has changed.
  */
 PMUD_EXPORT int pmud_encoder_set_tables(struct pmud_encoder *encoder, const char *folder,
                                         struct pmud_error *error);
@@ -51,7 +51,7 @@ PMUD_EXPORT const char *pmud_event_name(const struct pmud_event *event);
 /* The index in the list of its group's first event. An event outside braces leads itself. */
 PMUD_EXPORT size_t pmud_event_leader(const struct pmud_event *event);
 
-/* Ways in which the event will not count what it seems to. NULL past the last. */
+/* A sentence on a way in which the event will not count what it seems to. NULL past the last. */
 PMUD_EXPORT const char *pmud_event_warning(const struct pmud_event *event, size_t index);
 
 /* The PMU that counts it, as sysfs names it. */

@@ -89,8 +89,9 @@ PMUD_EXPORT int pmud_ri_get(const void *block, enum pmud_ri_field field, uint64_
 PMUD_EXPORT int pmud_ri_set(void *block, enum pmud_ri_field field, uint64_t value);
 
 /*
- * Of the rules by which the kernel's ptrace judges a block, the one at this index among those that
- * it breaks, as a static sentence. NULL past the last, so at 0 for a block that would be accepted.
+ * The kernel's ptrace() accepts only a block that keeps certain rules. This gives the index-th rule
+ * that the block breaks, as a static sentence, or NULL past the last. So index 0 gives NULL for a
+ * valid block.
  */
 PMUD_EXPORT const char *pmud_ri_broken_rule(const void *block, size_t index);
 
@@ -116,7 +117,10 @@ PMUD_EXPORT int pmud_ri_start(void *buffer, size_t size, enum pmud_ri_mode mode,
 PMUD_EXPORT int pmud_ri_drain(const void *buffer, void *out, size_t capacity, size_t *ret_size,
                               struct pmud_error *error);
 
-/* What was not drained is the first *ret_size bytes of the buffer. Returns 1, 0 or -ESRCH alike. */
+/*
+ * Stops recording. The records that were not drained are the first *ret_size bytes of the buffer.
+ * Returns 1, 0 or -ESRCH as pmud_ri_drain() does.
+ */
 PMUD_EXPORT int pmud_ri_stop(const void *buffer, size_t *ret_size, struct pmud_error *error);
 
 #ifdef __cplusplus

@@ -1,4 +1,4 @@
-/* The layout of a branch entry's flags, and one entry taken apart. */
+/* The layout of a perf_branch_entry's flags, and the decoding of one entry. */
 #pragma once
 
 #include "lib/codec/register.h"

@@ -4,26 +4,10 @@
 
 #include <linux/perf_event.h>
 
-/* Debian 12's headers lack several of these. */
-enum level_number {
-	NUMBER_L1 = 1,
-	NUMBER_L2,
-	NUMBER_L3,
-	NUMBER_L4,
-	NUMBER_L2_MHB,
-	NUMBER_MSC,
-	NUMBER_L0,
-	NUMBER_UNCACHED,
-	NUMBER_CXL,
-	NUMBER_IO,
-	NUMBER_ANY_CACHE,
-	NUMBER_LFB,
-	NUMBER_RAM,
-	NUMBER_PMEM,
-	NUMBER_UNKNOWN
-};
-
 enum {
+	/* Two values of mem_lvl_num. */
+	NUMBER_L3 = 3,
+	NUMBER_UNKNOWN = 15,
 	SNOOPX_PEER = 2,
 	HOPS_SAME_NODE = 1,
 	LVL_REMOTE_RAM = PERF_MEM_LVL_REM_RAM1 | PERF_MEM_LVL_REM_RAM2,
@@ -67,21 +51,24 @@ static const struct register_names names[ARRAY_SIZE(fields)] = {
 	                        "memory 5", "memory 6", "memory 7" } },
 };
 
+/* Indexed by mem_lvl_num, in which 0 and 15 stand for no level. */
 static const enum memory_level levels_by_number[] = {
-	[NUMBER_L1] = MEMORY_L1,
-	[NUMBER_L2] = MEMORY_L2,
-	[NUMBER_L3] = MEMORY_L3,
-	[NUMBER_L4] = MEMORY_L4,
-	[NUMBER_L2_MHB] = MEMORY_L2_MHB,
-	[NUMBER_MSC] = MEMORY_MSC,
-	[NUMBER_L0] = MEMORY_L0,
-	[NUMBER_UNCACHED] = MEMORY_UNCACHED,
-	[NUMBER_CXL] = MEMORY_CXL,
-	[NUMBER_IO] = MEMORY_IO,
-	[NUMBER_ANY_CACHE] = MEMORY_ANY_CACHE,
-	[NUMBER_LFB] = MEMORY_LFB,
-	[NUMBER_RAM] = MEMORY_LOCAL_DRAM,
-	[NUMBER_PMEM] = MEMORY_PMEM,
+	MEMORY_LEVEL_UNKNOWN,
+	MEMORY_L1,
+	MEMORY_L2,
+	MEMORY_L3,
+	MEMORY_L4,
+	MEMORY_L2_MHB,
+	MEMORY_MSC,
+	MEMORY_L0,
+	MEMORY_UNCACHED,
+	MEMORY_CXL,
+	MEMORY_IO,
+	MEMORY_ANY_CACHE,
+	MEMORY_LFB,
+	MEMORY_LOCAL_DRAM,
+	MEMORY_PMEM,
+	MEMORY_LEVEL_UNKNOWN,
 };
 
 /* The first match counts. AMD before Zen 4 sets both L3 and REM_CCE1 for a cache in the node. */
@@ -106,14 +93,16 @@ static enum memory_level level_named(uint64_t word)
 	const uint64_t number = get(word, PMUD_MEM_LVL_NUM);
 	const uint64_t bits = get(word, PMUD_MEM_LVL);
 
-	/* From Sandy Bridge to Broadwell, Intel's source 0x0b is remote RAM with the number of L3.
+	/*
+	 * From Sandy Bridge to Broadwell, Intel's data source 0x0b is remote RAM, but has the level
+	 * number of L3.
 	 */
 	if (number == NUMBER_L3 && (bits & LVL_REMOTE_RAM))
 		return MEMORY_REMOTE_DRAM;
 	/* Linux 6.1 writes this for another cache in a Zen 4's own node. Later ones name it. */
 	if (number == NUMBER_UNKNOWN && bits == (PERF_MEM_LVL_HIT | PERF_MEM_LVL_REM_CCE1))
 		return MEMORY_ANY_CACHE;
-	if (number != 0 && number != NUMBER_UNKNOWN)
+	if (levels_by_number[number] != MEMORY_LEVEL_UNKNOWN)
 		return levels_by_number[number];
 	for (size_t i = 0; i < ARRAY_SIZE(levels_by_bit); i++)
 		if (bits & levels_by_bit[i].bits)
@@ -196,7 +185,7 @@ struct memory_access data_src_classify(uint64_t word)
 		.locked = lock & PERF_MEM_LOCK_LOCKED,
 		.lock_known = (lock & PERF_MEM_LOCK_LOCKED) ||
 		              (lock == 0 && operation != MEMORY_OPERATION_UNKNOWN),
-		/* Intel's driver tells either of both the lock and the TLB, or of neither. */
+		/* Intel's driver reports both the lock and the TLB, or neither. */
 		.is_ibs = lock == PERF_MEM_LOCK_NA && tlb != MEMORY_TLB_UNKNOWN,
 	};
 }

@@ -1,4 +1,7 @@
-/* The layout of data_src, and what a word says once its old and new encodings are reconciled. */
+/*
+ * The layout of perf's data_src word, and its classification into one memory access, whether it
+ * uses the old level bits or the new level number.
+ */
 #pragma once
 
 #include "lib/codec/register.h"
@@ -35,7 +38,7 @@ enum memory_level {
 	MEMORY_CXL,
 	MEMORY_IO,
 	MEMORY_UNCACHED,
-	/* Only where the data was not is known. */
+	/* These say only where the data was not found. */
 	MEMORY_L1_MISS,
 	MEMORY_L2_MISS,
 	MEMORY_L3_MISS,
@@ -65,7 +68,10 @@ struct memory_access {
 	bool remote;
 	bool locked;
 	bool lock_known;
-	/* Only AMD's driver writes such a word. Not all of its words show that. */
+	/*
+	 * The word can only come from AMD's IBS driver. Not every word of that driver can be told
+	 * so.
+	 */
 	bool is_ibs;
 };
 

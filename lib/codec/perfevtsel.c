@@ -1,7 +1,7 @@
 #include "lib/codec/perfevtsel.h"
 
 #include "lib/base/array.h"
-#include "lib/event/cpu-model.h"
+#include "lib/codec/cpu-vendor.h"
 
 enum {
 	ALL = 0,

@@ -1,4 +1,7 @@
-/* The layout of the x86 event select register. event/raw.h has the kernel's rules for it. */
+/*
+ * The layout of the x86 event select register. lib/event/raw-config.h has the kernel's rules for
+ * it.
+ */
 #pragma once
 
 #include "lib/codec/register.h"

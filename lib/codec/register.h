@@ -62,14 +62,15 @@ struct register_layout {
 	/* A bit for each field that counts something, by its index. */
 	uint64_t counts;
 
-	/* Of a block, in bytes: the whole, the start that may stand alone if any does, and a word.
+	/*
+	 * Of a block, in bytes: its size, that of a shorter form if it has one, and that of a word.
 	 */
 	size_t size;
 	size_t short_size;
 	size_t word_size;
 	/* Whether people number a word's bits from the most significant, as IBM does. */
 	bool bits_from_top;
-	/* Of the rules that a value breaks, the one at this index, or NULL. May be NULL itself. */
+	/* Optional: gives the index-th of the rules that a value breaks, or NULL past the last. */
 	const char *(*broken_rule)(const struct register_value *value, size_t index);
 };
 

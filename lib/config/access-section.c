@@ -9,11 +9,11 @@
 #include <pwd.h>
 
 enum {
-	/* A group's entry holds the names of all its members. */
+	/* The buffer for getgrnam_r(), which must hold the names of all of a group's members. */
 	ENTRY_SIZE_MAX = 1024 * 1024
 };
 
-enum key {
+enum access_key {
 	KEY_USER,
 	KEY_GROUP,
 	KEY_SELF
@@ -59,7 +59,10 @@ static int look_up(const char *name, bool is_group, id_t *ret)
 	return 0;
 }
 
-/* A name that has gone must not make the file unusable, which would keep its old readers. */
+/*
+ * An unknown name is only a warning. An unusable file would leave its old version, and so its old
+ * readers, in force.
+ */
 static void add_reader(struct access_section *section, const char *name, bool is_group,
                        uint32_t line, struct diagnostics *diagnostics)
 {
@@ -68,9 +71,8 @@ static void add_reader(struct access_section *section, const char *name, bool is
 	const int r = look_up(name, is_group, &id);
 
 	if (r < 0) {
-		diagnostics_add(diagnostics, SEVERITY_WARNING, line,
-		                "the %s '%.80s' gets no access: %s", kind, name,
-		                r == -ENOENT ? "this host has none of that name" : strerror(-r));
+		diagnostics_warn(diagnostics, line, "the %s '%.80s' gets no access: %s", kind, name,
+		                 r == -ENOENT ? "this host has none of that name" : strerror(-r));
 		return;
 	}
 
@@ -81,24 +83,19 @@ static void add_reader(struct access_section *section, const char *name, bool is
 	if (slot)
 		*slot = (struct access_reader){ is_group, TAKE(copy), id };
 	else
-		diagnostics_add(diagnostics, SEVERITY_FATAL, line, "out of memory");
+		diagnostics_fail(diagnostics, line, "out of memory");
 }
 
-static int load_names(struct access_section *section, const struct ini_entry *entry, char *names,
+static int load_names(struct access_section *section, const struct ini_entry *entry,
                       size_t *n_names, struct diagnostics *diagnostics, struct pmud_error *error)
 {
-	char *state = NULL;
-
-	for (char *name = strtok_r(names, INI_LIST_SEPARATORS, &state); name;
-	     name = strtok_r(NULL, INI_LIST_SEPARATORS, &state)) {
-		/* Its words would be taken for names. */
-		if (*name == '#' || *name == ';')
-			return error_set(error, -EINVAL, "a comment needs a line of its own");
+	for (struct ini_words words = INI_WORDS_OF(entry); ini_words_next(&words);) {
+		if (ini_check_word(words.word, error) < 0)
+			return -EINVAL;
 		if (++*n_names > ACCESS_READERS_MAX)
 			return error_set(error, -E2BIG, "more than %d users and groups",
 			                 ACCESS_READERS_MAX);
-		add_reader(section, name, entry->key == KEY_GROUP,
-		           ini_entry_line(entry, (size_t)(name - names)), diagnostics);
+		add_reader(section, words.word, entry->key == KEY_GROUP, words.line, diagnostics);
 	}
 	return 0;
 }
@@ -124,20 +121,16 @@ void access_section_load(struct access_section *section, const struct ini_file *
 
 	for (size_t i = 0; i < file->count && n_names <= ACCESS_READERS_MAX; i++) {
 		const struct ini_entry *entry = &file->entries[i];
+		struct pmud_error error;
+		int r = 0;
 
 		if (entry->table != access_keys)
 			continue;
-
-		_cleanup_free_ char *value = strdup(entry->value);
-		struct pmud_error error;
-		int r = value ? 0 : error_oom(&error);
-
-		if (value && entry->key == KEY_SELF)
-			r = load_self(section, value, &error);
-		else if (value)
-			r = load_names(section, entry, value, &n_names, diagnostics, &error);
+		if (entry->key == KEY_SELF)
+			r = load_self(section, entry->value, &error);
+		else
+			r = load_names(section, entry, &n_names, diagnostics, &error);
 		if (r < 0)
-			diagnostics_add(diagnostics, SEVERITY_FATAL, entry->line, "%s",
-			                error.message);
+			diagnostics_fail(diagnostics, entry->line, "%s", error.message);
 	}
 }

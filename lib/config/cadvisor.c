@@ -1,7 +1,6 @@
 #include "lib/config/cadvisor.h"
 
 #include "lib/base/array.h"
-#include "lib/base/error.h"
 #include "lib/base/suggestion.h"
 #include "lib/codec/perfevtsel.h"
 #include "lib/event/generic.h"
@@ -14,7 +13,7 @@ enum {
 	PLACE_SIZE = 96
 };
 
-struct custom {
+struct custom_event {
 	char *name;
 	uint64_t type;
 	uint64_t configs[CONFIGS_MAX];
@@ -26,15 +25,15 @@ struct converter {
 	struct diagnostics *diagnostics;
 	struct buffer *out;
 	bool uncore;
-	struct custom *customs;
+	struct custom_event *customs;
 	size_t n_customs;
 	/* In the JSON, such as core.events[2]. */
 	char place[PLACE_SIZE];
 };
 
-#define FAIL(converter, format, ...)                                                \
-	diagnostics_add((converter)->diagnostics, SEVERITY_FATAL, 0, "%s: " format, \
-	                (converter)->place, ##__VA_ARGS__)
+#define FAIL(converter, format, ...)                                                     \
+	diagnostics_fail((converter)->diagnostics, 0, "%s: " format, (converter)->place, \
+	                 ##__VA_ARGS__)
 
 static void converter_deinit(struct converter *converter)
 {
@@ -43,8 +42,8 @@ static void converter_deinit(struct converter *converter)
 	free(converter->customs);
 }
 
-__attribute__((format(printf, 2, 3))) static void note(struct converter *converter,
-                                                       const char *format, ...)
+__attribute__((format(printf, 2, 3))) static void warn_in_profile(struct converter *converter,
+                                                                  const char *format, ...)
 {
 	va_list arguments;
 
@@ -56,13 +55,15 @@ __attribute__((format(printf, 2, 3))) static void note(struct converter *convert
 	converter->out->failed |= !text;
 	if (!text)
 		return;
-	diagnostics_add(converter->diagnostics, SEVERITY_WARNING, 0, "%s: %s", converter->place,
-	                text);
+	diagnostics_warn(converter->diagnostics, 0, "%s: %s", converter->place, text);
 	buffer_printf(converter->out, "# %s\n", text);
 }
 
-/* Go matches keys in any case, takes the last of two, and passes over those that it lacks. */
-static void take_members(struct converter *converter, json_t *object, const char *const *keys,
+/*
+ * Finds the values of the keys as Go's decoder does: it ignores case, takes the last of two, and
+ * skips unknown keys.
+ */
+static void read_members(struct converter *converter, json_t *object, const char *const *keys,
                          json_t **ret)
 {
 	const char *key = NULL;
@@ -77,15 +78,15 @@ static void take_members(struct converter *converter, json_t *object, const char
 		if (keys[index])
 			ret[index] = json_is_null(value) ? NULL : value;
 		else
-			diagnostics_add(
-				converter->diagnostics, SEVERITY_WARNING, 0,
+			diagnostics_warn(
+				converter->diagnostics, 0,
 				"%s: cAdvisor ignores the key '%.80s', and so it is left out%s",
 				converter->place, key, suggestion.hint);
 	}
 }
 
 /* The trimmed name, or NULL if it is none that a profile could hold. */
-static char *take_name(struct converter *converter, const json_t *json)
+static char *read_name(struct converter *converter, const json_t *json)
 {
 	_cleanup_free_ char *copy = strdup(json_is_string(json) ? json_string_value(json) : "");
 	const char *name = copy ? text_trim(copy) : "";
@@ -108,7 +109,7 @@ static char *take_name(struct converter *converter, const json_t *json)
 }
 
 /* As Go's ParseUint() reads it, to which a leading 0 means octal. */
-static bool take_number(const json_t *json, uint64_t *ret)
+static bool read_number(const json_t *json, uint64_t *ret)
 {
 	char digits[80] = {};
 	size_t length = 0;
@@ -133,7 +134,7 @@ static bool take_number(const json_t *json, uint64_t *ret)
 	return errno == 0 && *end == '\0';
 }
 
-static void read_custom(struct converter *converter, json_t *json, struct custom *custom)
+static void read_custom(struct converter *converter, json_t *json, struct custom_event *custom)
 {
 	static const char *const keys[] = { "name", "type", "config", NULL };
 	json_t *members[3] = {};
@@ -142,9 +143,9 @@ static void read_custom(struct converter *converter, json_t *json, struct custom
 		FAIL(converter, "expected an object with a name and a config");
 		return;
 	}
-	take_members(converter, json, keys, members);
-	custom->name = take_name(converter, members[0]);
-	if (members[1] && (!take_number(members[1], &custom->type) || custom->type > UINT32_MAX))
+	read_members(converter, json, keys, members);
+	custom->name = read_name(converter, members[0]);
+	if (members[1] && (!read_number(members[1], &custom->type) || custom->type > UINT32_MAX))
 		FAIL(converter, "type is not the number of a PMU");
 
 	const size_t count = json_array_size(members[2]);
@@ -155,12 +156,12 @@ static void read_custom(struct converter *converter, json_t *json, struct custom
 		return;
 	}
 	for (size_t i = 0; i < count; i++)
-		if (!take_number(json_array_get(members[2], i), &custom->configs[i]))
+		if (!read_number(json_array_get(members[2], i), &custom->configs[i]))
 			FAIL(converter,
 			     "config[%zu] is not a number of up to 64 bits, as in \"0x5300c0\"", i);
 }
 
-static struct custom *find_custom(const struct converter *converter, const char *name)
+static struct custom_event *find_custom(const struct converter *converter, const char *name)
 {
 	for (size_t i = converter->n_customs; i-- > 0;)
 		if (converter->customs[i].name && text_equal(converter->customs[i].name, name))
@@ -170,12 +171,14 @@ static struct custom *find_custom(const struct converter *converter, const char 
 
 static void write_name_term(struct buffer *line, const char *name)
 {
-	const char *quote = strchr(name, '\'') ? "\"" : strpbrk(name, "\" ,/={}\\") ? "'" : "";
+	const char *quote = strpbrk(name, "\" ,/={}\\") ? "'" : "";
 
+	if (strchr(name, '\''))
+		quote = "\"";
 	buffer_printf(line, "name=%s%s%s/", quote, name, quote);
 }
 
-static void write_core_head(struct converter *converter, const struct custom *custom,
+static void write_core_head(struct converter *converter, const struct custom_event *custom,
                             struct buffer *line)
 {
 	const uint64_t user = perfevtsel_mask(PMUD_SEL_USR);
@@ -194,24 +197,28 @@ static void write_core_head(struct converter *converter, const struct custom *cu
 		buffer_printf(line, "r%" PRIx64 "/", config);
 
 	if (custom->type == PERF_TYPE_RAW && (modes == user || modes == kernel))
-		note(converter,
-		     "%s will differ: its register asks for %s mode alone, which pmud honours, "
-		     "while cAdvisor counted both; for cAdvisor's number write %#" PRIx64,
-		     custom->name, modes == user ? "user" : "kernel", config | user | kernel);
+		warn_in_profile(
+			converter,
+			"%s will differ: its register asks for %s mode alone, which pmud honours, "
+			"while cAdvisor counted both; for cAdvisor's number write %#" PRIx64,
+			custom->name, modes == user ? "user" : "kernel", config | user | kernel);
 	else if (!generic && custom->type == PERF_TYPE_HARDWARE)
-		note(converter,
-		     "%s counts nothing, in cAdvisor too: without a type it is a generic hardware "
-		     "event, and there is no %#" PRIx64 "; for a raw code give it \"type\": 4",
-		     custom->name, config);
+		warn_in_profile(converter,
+		                "%s counts nothing, in cAdvisor too: without a type it is a "
+		                "generic hardware "
+		                "event, and there is no %#" PRIx64
+		                "; for a raw code give it \"type\": 4",
+		                custom->name, config);
 	else if (custom->type >= PERF_TYPE_MAX || custom->type == PERF_TYPE_TRACEPOINT)
-		note(converter,
-		     "%s is given by a number that can change with each boot; name its PMU or "
-		     "tracepoint instead",
-		     custom->name);
+		warn_in_profile(
+			converter,
+			"%s is given by a number that can change with each boot; name its PMU or "
+			"tracepoint instead",
+			custom->name);
 }
 
 /* cAdvisor takes the PMU from the type, and without one from what stands before the slash. */
-static void write_uncore_head(struct converter *converter, const struct custom *custom,
+static void write_uncore_head(struct converter *converter, const struct custom_event *custom,
                               struct buffer *line)
 {
 	const int length = (int)strspn(custom->name, "abcdefghijklmnopqrstuvwxyz0123456789_");
@@ -221,38 +228,45 @@ static void write_uncore_head(struct converter *converter, const struct custom *
 	encoder_set_type(converter->encoder, &typed, (uint32_t)custom->type);
 	if (typed.host_wide) {
 		buffer_printf(line, "%s/config=%#" PRIx64 ",", typed.pmu, custom->configs[0]);
-		note(converter, "%s has type %" PRIu64 ", which on this host is %s", custom->name,
-		     custom->type, typed.pmu);
+		warn_in_profile(converter, "%s has type %" PRIu64 ", which on this host is %s",
+		                custom->name, custom->type, typed.pmu);
 	} else if (prefixed) {
 		buffer_printf(line, "%.*s/config=%#" PRIx64 ",", length, custom->name,
 		              custom->configs[0]);
 		if (custom->type != 0)
-			note(converter,
-			     "%s may differ: no uncore PMU here has its type %" PRIu64
-			     ", so it counts on every %.*s",
-			     custom->name, custom->type, length, custom->name);
+			warn_in_profile(converter,
+			                "%s may differ: no uncore PMU here has its type %" PRIu64
+			                ", so it counts on every %.*s",
+			                custom->name, custom->type, length, custom->name);
 	} else if (custom->type != 0) {
 		buffer_printf(line, "%" PRIu64 ":%#" PRIx64 "/", custom->type, custom->configs[0]);
-		note(converter,
-		     "%s has type %" PRIu64 ", which no uncore PMU here has, and which can change "
-		     "with each boot; name its PMU instead",
-		     custom->name, custom->type);
+		warn_in_profile(converter,
+		                "%s has type %" PRIu64
+		                ", which no uncore PMU here has, and which can change "
+		                "with each boot; name its PMU instead",
+		                custom->name, custom->type);
 	} else {
 		FAIL(converter, "%s has neither a type nor a PMU before a slash", custom->name);
 	}
 }
 
-static void write_custom(struct converter *converter, struct custom *custom, struct buffer *line)
+static void write_custom(struct converter *converter, struct custom_event *custom,
+                         struct buffer *line)
 {
 	custom->used = true;
-	(converter->uncore ? write_uncore_head : write_core_head)(converter, custom, line);
+	if (converter->uncore)
+		write_uncore_head(converter, custom, line);
+	else
+		write_core_head(converter, custom, line);
 	for (size_t i = 1; i < CONFIGS_MAX; i++)
 		if (custom->configs[i] != 0)
 			buffer_printf(line, "config%zu=%#" PRIx64 ",", i, custom->configs[i]);
 	write_name_term(line, custom->name);
 }
 
-/* Whether a libpfm4 name narrows its modes, which cAdvisor undoes by overwriting the attr's flags.
+/*
+ * Whether a libpfm4 name restricts its privilege levels. cAdvisor undoes that by overwriting the
+ * attr's flags.
  */
 static bool narrows_modes(const char *name)
 {
@@ -274,8 +288,8 @@ static bool narrows_modes(const char *name)
 
 static void write_event(struct converter *converter, const json_t *json, struct buffer *line)
 {
-	_cleanup_free_ char *name = take_name(converter, json);
-	struct custom *custom = name ? find_custom(converter, name) : NULL;
+	_cleanup_free_ char *name = read_name(converter, json);
+	struct custom_event *custom = name ? find_custom(converter, name) : NULL;
 	const char *slash = name ? strchr(name, '/') : NULL;
 
 	if (!name)
@@ -293,10 +307,11 @@ static void write_event(struct converter *converter, const json_t *json, struct 
 	} else {
 		buffer_puts(line, name);
 		if (narrows_modes(name))
-			note(converter,
-			     "%s will differ: pmud honours its modifier, while cAdvisor drops that "
-			     "and counts user and kernel mode",
-			     name);
+			warn_in_profile(converter,
+			                "%s will differ: pmud honours its modifier, while cAdvisor "
+			                "drops that "
+			                "and counts user and kernel mode",
+			                name);
 	}
 }
 
@@ -334,7 +349,7 @@ static void convert_section(const struct converter *model, const char *key, json
 		return;
 
 	for (size_t i = 0; i < n_customs; i++) {
-		struct custom *custom = ARRAY_APPEND(converter.customs, converter.n_customs);
+		struct custom_event *custom = ARRAY_APPEND(converter.customs, converter.n_customs);
 
 		snprintf(converter.place, PLACE_SIZE, "%s.custom_events[%zu]", key, i);
 		converter.out->failed |= !custom;
@@ -356,10 +371,11 @@ static void convert_section(const struct converter *model, const char *key, json
 	for (size_t i = 0; i < converter.n_customs; i++) {
 		snprintf(converter.place, PLACE_SIZE, "%s.custom_events[%zu]", key, i);
 		if (converter.customs[i].name && !converter.customs[i].used)
-			note(&converter,
-			     "%s is left out: events does not name it, so cAdvisor did not count "
-			     "it",
-			     converter.customs[i].name);
+			warn_in_profile(&converter,
+			                "%s is left out: events does not name it, so cAdvisor did "
+			                "not count "
+			                "it",
+			                converter.customs[i].name);
 	}
 }
 
@@ -376,12 +392,12 @@ void cadvisor_convert(const char *text, const struct pmud_encoder *encoder, stru
 	json_auto_t *root = json_loads(text, 0, &fault);
 
 	if (!root) {
-		diagnostics_add(diagnostics, SEVERITY_FATAL, (uint32_t)MAX(fault.line, 0),
-		                "this is not JSON: %s", fault.text);
+		diagnostics_fail(diagnostics, (uint32_t)MAX(fault.line, 0), "this is not JSON: %s",
+		                 fault.text);
 		return;
 	}
 	buffer_puts(out, "# Converted from cAdvisor's perf configuration. See pmud.profile(5).\n");
-	take_members(&model, root, keys, members);
+	read_members(&model, root, keys, members);
 	if (!members[0])
 		convert_section(&model, "core", members[2], members[3]);
 
@@ -392,14 +408,15 @@ void cadvisor_convert(const char *text, const struct pmud_encoder *encoder, stru
 		snprintf(model.place, PLACE_SIZE, "%s", keys[i]);
 		if (members[i] && !json_is_object(members[i]))
 			FAIL(&model, "expected an object with events and custom_events");
-		take_members(&model, members[i], keys + 2, lists);
+		read_members(&model, members[i], keys + 2, lists);
 		convert_section(&model, keys[i], lists[0], lists[1]);
 	}
 
 	if (out->failed)
-		diagnostics_add(diagnostics, SEVERITY_FATAL, 0, "out of memory");
+		diagnostics_fail(diagnostics, 0, "out of memory");
 	else if (!diagnostics_fatal(diagnostics) && !strstr(buffer_text(out), "\nEvents="))
-		diagnostics_add(diagnostics, SEVERITY_FATAL, 0,
-		                "there are no events: expected {\"core\": {\"events\": [...]}}, as "
-		                "cAdvisor's --perf_events_config takes it");
+		diagnostics_fail(
+			diagnostics, 0,
+			"there are no events: expected {\"core\": {\"events\": [...]}}, as "
+			"cAdvisor's --perf_events_config takes it");
 }

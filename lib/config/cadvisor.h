@@ -1,4 +1,4 @@
-/* cAdvisor's perf configuration, written out as a profile that counts the same events. */
+/* Converts cAdvisor's perf configuration into a profile that counts the same events. */
 #pragma once
 
 #include "lib/config/diagnostics.h"

@@ -7,7 +7,7 @@
 #include "lib/metric/parser.h"
 #include "lib/metric/preset.h"
 
-enum key {
+enum count_key {
 	KEY_EVENTS,
 	KEY_METRIC,
 	KEY_PRESET
@@ -23,28 +23,31 @@ const struct ini_key count_keys[] = {
 const struct ini_key uncore_keys[] = {
 	[KEY_EVENTS] = { "Uncore", "Events" },
 	[KEY_METRIC] = { "Uncore", "Metric" },
-	{},
+	[KEY_PRESET] = {},
 };
 
-struct loader {
+struct count_loader {
 	struct profile *profile;
 	const struct count_source *source;
-	/* Repeats and failures included: each costs a search, so each counts towards its limit. */
+	/*
+	 * These include repeats and failures. Each costs a look-up, so each counts towards the
+	 * limit.
+	 */
 	size_t n_events_listed;
 	size_t n_metrics_listed;
-	/* There are too many events, and that has been said. */
+	/* There are too many events, and that has been reported. */
 	bool overflowed;
 	/* The first so many metrics are the presets', which a Metric= may replace. */
 	size_t n_preset_metrics;
 	struct diagnostics *diagnostics;
 };
 
-static bool is_uncore(const struct loader *loader)
+static bool is_uncore(const struct count_loader *loader)
 {
 	return loader->source->keys == uncore_keys;
 }
 
-static void report_event(struct loader *loader, struct pmud_event *event, uint32_t line)
+static void report_event(struct count_loader *loader, struct pmud_event *event, uint32_t line)
 {
 	struct diagnostics *diagnostics = loader->diagnostics;
 	const bool names_apply = loader->source->names_apply;
@@ -60,13 +63,13 @@ static void report_event(struct loader *loader, struct pmud_event *event, uint32
 		return;
 	}
 	for (size_t i = 0; i < event->warnings.count; i++)
-		diagnostics_add(diagnostics, SEVERITY_WARNING, line, "%s: %s", event->name,
-		                event->warnings.items[i]);
+		diagnostics_warn(diagnostics, line, "%s: %s", event->name,
+		                 event->warnings.items[i]);
 	if (event->foreign && names_apply)
-		diagnostics_add(diagnostics, SEVERITY_WARNING, line,
-		                "%s: encoded for another processor than %s, where the code may "
-		                "mean another event; add CPU= to [Match]",
-		                event->name, loader->source->encoder->cpu.name);
+		diagnostics_warn(diagnostics, line,
+		                 "%s: encoded for another processor than %s, where the code may "
+		                 "mean another event; add CPU= to [Match]",
+		                 event->name, loader->source->encoder->cpu.name);
 	if (event->host_wide && !is_uncore(loader))
 		diagnostics_add(diagnostics, SEVERITY_ERROR, line,
 		                "%s: the %s PMU counts for a whole socket or device, never for a "
@@ -90,8 +93,11 @@ static bool may_join(const struct pmud_event *a, const struct pmud_event *b)
 	return b->host_wide || b->reach != EVENT_REACH_ALL;
 }
 
-/* For an event whose name is taken. Returns whether it is still to be listed. */
-static bool settle_repeat(struct loader *loader, struct pmud_event *earlier,
+/*
+ * Handles an event whose name is already in the list. Returns whether it is still to be added, as a
+ * hidden copy.
+ */
+static bool handle_repeat(struct count_loader *loader, struct pmud_event *earlier,
                           struct pmud_event *event, bool in_other_group, uint32_t line)
 {
 	int r = 0;
@@ -111,34 +117,27 @@ static bool settle_repeat(struct loader *loader, struct pmud_event *earlier,
 		event->line = line;
 		r = event_list_name_copy(&loader->profile->events, event);
 	} else {
-		diagnostics_add(loader->diagnostics, SEVERITY_WARNING, line,
-		                "%s is listed twice, and counted once, where it first stands; give "
-		                "it a name= to count it here too",
-		                event->name);
+		diagnostics_warn(
+			loader->diagnostics, line,
+			"%s is listed twice, and counted once, where it first stands; give "
+			"it a name= to count it here too",
+			event->name);
 	}
 	if (r < 0)
-		diagnostics_add(loader->diagnostics, SEVERITY_FATAL, line, "out of memory");
+		diagnostics_fail(loader->diagnostics, line, "out of memory");
 	return event->hidden;
 }
 
-static struct pmud_event *find_named(const struct pmud_event_list *list, const char *name)
-{
-	for (size_t i = 0; i < list->count; i++)
-		if (text_equal(list->events[i].name, name))
-			return &list->events[i];
-	return NULL;
-}
-
-static void refuse_event(struct loader *loader, struct pmud_event *event, uint32_t line)
+static void refuse_event(struct count_loader *loader, struct pmud_event *event, uint32_t line)
 {
 	if (!loader->overflowed)
-		diagnostics_add(loader->diagnostics, SEVERITY_FATAL, line, "more than %d events",
-		                SYNTAX_EVENTS_MAX);
+		diagnostics_fail(loader->diagnostics, line, "more than %d events",
+		                 SYNTAX_EVENTS_MAX);
 	loader->overflowed = true;
 	event_deinit(event);
 }
 
-static void load_events(struct loader *loader, const struct ini_entry *entry)
+static void load_events(struct count_loader *loader, const struct ini_entry *entry)
 {
 	struct pmud_event_list *list = &loader->profile->events;
 	const size_t first = list->count;
@@ -150,8 +149,8 @@ static void load_events(struct loader *loader, const struct ini_entry *entry)
 		encoder_append_long(loader->source->encoder, entry->value, list, &offset, &error);
 
 	if (r < 0) {
-		diagnostics_add(loader->diagnostics, SEVERITY_FATAL, ini_entry_line(entry, offset),
-		                "%s", error.message);
+		diagnostics_fail(loader->diagnostics, ini_entry_line(entry, offset), "%s",
+		                 error.message);
 		loader->overflowed |= r == -E2BIG;
 		return;
 	}
@@ -160,14 +159,14 @@ static void load_events(struct loader *loader, const struct ini_entry *entry)
 
 	loader->n_events_listed += end - first;
 	if (loader->n_events_listed > SYNTAX_LISTED_MAX)
-		diagnostics_add(loader->diagnostics, SEVERITY_FATAL, entry->line, SYNTAX_TOO_LONG,
-		                SYNTAX_LISTED_MAX);
+		diagnostics_fail(loader->diagnostics, entry->line, SYNTAX_TOO_LONG,
+		                 SYNTAX_LISTED_MAX);
 
 	/* The list is built anew over the new events, leaving out those that repeat. */
 	list->count = first;
 	for (size_t i = first; i < end; i++) {
 		struct pmud_event event = list->events[i];
-		struct pmud_event *earlier = find_named(list, event.name);
+		struct pmud_event *earlier = event_list_find_name(list, event.name);
 		const uint32_t line = ini_entry_line(entry, event.offset);
 		const bool grouped =
 			event.leader != i || (i + 1 < end && list->events[i + 1].leader == i);
@@ -178,7 +177,7 @@ static void load_events(struct loader *loader, const struct ini_entry *entry)
 		}
 		if (!earlier) {
 			report_event(loader, &event, line);
-		} else if (!settle_repeat(loader, earlier, &event,
+		} else if (!handle_repeat(loader, earlier, &event,
 		                          grouped && earlier->leader != new_leader, line)) {
 			event_deinit(&event);
 			continue;
@@ -192,7 +191,7 @@ static void load_events(struct loader *loader, const struct ini_entry *entry)
 	}
 }
 
-static struct metric_scope scope_of(struct loader *loader)
+static struct metric_scope scope_of(struct count_loader *loader)
 {
 	return (struct metric_scope){
 		.encoder = loader->source->encoder,
@@ -205,33 +204,25 @@ static struct metric_scope scope_of(struct loader *loader)
 	};
 }
 
-static size_t find_metric(const struct profile *profile, const char *name)
-{
-	size_t index = 0;
-
-	while (index < profile->n_metrics && !text_equal(profile->metrics[index].name, name))
-		index++;
-	return index;
-}
-
 /* Takes the metric, and reports the events that have joined the list since it had n_before. */
-static void add_metric(struct loader *loader, struct metric *metric, size_t n_before, uint32_t line)
+static void add_metric(struct count_loader *loader, struct metric *metric, size_t n_before,
+                       uint32_t line)
 {
 	struct profile *profile = loader->profile;
-	const size_t index = find_metric(profile, metric->name);
+	const size_t index = profile_find_metric(profile, metric->name);
 
 	for (size_t i = n_before; i < profile->events.count; i++)
 		report_event(loader, &profile->events.events[i], line);
 
 	if (index < profile->n_metrics && index >= loader->n_preset_metrics) {
-		diagnostics_add(loader->diagnostics, SEVERITY_FATAL, line,
-		                "there is already a metric named %s", metric->name);
+		diagnostics_fail(loader->diagnostics, line, "there is already a metric named %s",
+		                 metric->name);
 	} else if (index == PROFILE_METRICS_MAX) {
-		diagnostics_add(loader->diagnostics, SEVERITY_FATAL, line, "more than %d metrics",
-		                PROFILE_METRICS_MAX);
+		diagnostics_fail(loader->diagnostics, line, "more than %d metrics",
+		                 PROFILE_METRICS_MAX);
 	} else if (index == profile->n_metrics &&
 	           !ARRAY_APPEND(profile->metrics, profile->n_metrics)) {
-		diagnostics_add(loader->diagnostics, SEVERITY_FATAL, line, "out of memory");
+		diagnostics_fail(loader->diagnostics, line, "out of memory");
 	} else {
 		metric_deinit(&profile->metrics[index]);
 		metric->line = line;
@@ -240,9 +231,8 @@ static void add_metric(struct loader *loader, struct metric *metric, size_t n_be
 	}
 }
 
-/* One that this host lacks stays, as null, so that one profile serves a mixed fleet. */
-static void load_metric(struct loader *loader, const char *text, bool is_name,
-                        const struct ini_entry *entry, size_t start)
+/* A metric that this host lacks is kept, as null, so that one profile serves a mixed fleet. */
+static void load_metric(struct count_loader *loader, char *text, bool is_name, uint32_t first_line)
 {
 	_cleanup_(metric_deinit) struct metric metric = {};
 	_cleanup_free_ char *name = strndup(text, strcspn(text, "=" TEXT_SPACE));
@@ -261,7 +251,8 @@ static void load_metric(struct loader *loader, const char *text, bool is_name,
 	else
 		r = metric_define(&metric, &scope, text, &offset, &error);
 
-	const uint32_t line = ini_entry_line(entry, start + offset);
+	const uint32_t line =
+		ini_entry_line(&(struct ini_entry){ .line = first_line, .value = text }, offset);
 
 	if (r == -ENODEV) {
 		diagnostics_add(loader->diagnostics,
@@ -270,49 +261,35 @@ static void load_metric(struct loader *loader, const char *text, bool is_name,
 		r = metric_define_absent(&metric, name) < 0 ? error_oom(&error) : 0;
 	}
 	if (r < 0)
-		diagnostics_add(loader->diagnostics, SEVERITY_FATAL, line, "%s", error.message);
+		diagnostics_fail(loader->diagnostics, line, "%s", error.message);
 	else
 		add_metric(loader, &metric, n_before, line);
 }
 
-/* Cuts the next word out of a list, in place. */
-static char *next_word(char **rest)
-{
-	if (*rest)
-		*rest += strspn(*rest, INI_LIST_SEPARATORS);
-	return *rest && **rest != '\0' ? strsep(rest, INI_LIST_SEPARATORS) : NULL;
-}
-
-static void load_metrics(struct loader *loader, const struct ini_entry *entry)
+/* The value is one definition, or a list of the names of Intel's metrics. */
+static void load_metrics(struct count_loader *loader, const struct ini_entry *entry)
 {
 	char *text = text_unquote(entry->value);
+	struct ini_words words = { .rest = text, .line = entry->line };
 
 	if (is_uncore(loader) ||
 	    text[strspn(text, PARSER_NAME_CHARACTERS INI_LIST_SEPARATORS)] != '\0') {
-		load_metric(loader, text, false, entry, (size_t)(text - entry->value));
+		load_metric(loader, text, false, entry->line);
 		return;
 	}
-
-	_cleanup_free_ char *copy = strdup(text);
-	char *rest = copy;
-
-	if (!copy)
-		diagnostics_add(loader->diagnostics, SEVERITY_FATAL, entry->line, "out of memory");
-	for (const char *name = NULL;
-	     loader->n_metrics_listed <= PROFILE_METRICS_MAX && (name = next_word(&rest));)
-		load_metric(loader, name, true, entry,
-		            (size_t)(text - entry->value) + (size_t)(name - copy));
+	while (loader->n_metrics_listed <= PROFILE_METRICS_MAX && ini_words_next(&words))
+		load_metric(loader, words.word, true, words.line);
 }
 
-static int add_preset_events(struct loader *loader, const char *text, struct pmud_error *error)
+static int add_preset_events(struct count_loader *loader, const char *text,
+                             struct pmud_error *error)
 {
 	_cleanup_(event_list_deinit) struct pmud_event_list fresh = {};
 	struct pmud_event_list *list = &loader->profile->events;
-	size_t offset = 0;
-	int r = encoder_append(loader->source->encoder, text, &fresh, &offset, error);
+	int r = encoder_append(loader->source->encoder, text, &fresh, &(size_t){ 0 }, error);
 
 	for (size_t i = 0; r >= 0 && i < fresh.count; i++) {
-		const struct pmud_event *listed = find_named(list, fresh.events[i].name);
+		const struct pmud_event *listed = event_list_find_name(list, fresh.events[i].name);
 
 		if (listed && event_same_encoding(listed, &fresh.events[i]))
 			continue;
@@ -325,8 +302,8 @@ static int add_preset_events(struct loader *loader, const char *text, struct pmu
 	return r;
 }
 
-static int add_preset_metric(struct loader *loader, const struct core_row *row, uint32_t line,
-                             struct pmud_error *error)
+static int add_preset_metric(struct count_loader *loader, const struct cpu_db_row *row,
+                             uint32_t line, struct pmud_error *error)
 {
 	_cleanup_(metric_deinit) struct metric metric = {};
 	_cleanup_free_ char *formula = NULL;
@@ -344,8 +321,11 @@ static int add_preset_metric(struct loader *loader, const struct core_row *row, 
 	return 0;
 }
 
-/* So that readings say why the metrics are missing, as they do of any event. */
-static int add_absent_preset(struct loader *loader, const char *name, const char *reason)
+/*
+ * Adds an event that has failed, named after the preset, so that readings say why its metrics are
+ * missing.
+ */
+static int add_absent_preset(struct count_loader *loader, const char *name, const char *reason)
 {
 	_cleanup_(event_deinit) struct pmud_event event = { .name = strdup(name),
 		                                            .failure = -ENODEV,
@@ -355,21 +335,20 @@ static int add_absent_preset(struct loader *loader, const char *name, const char
 
 	if (!event.name || !event.failure_reason)
 		return -ENOMEM;
-	return find_named(list, name) || list->count == SYNTAX_EVENTS_MAX
-	               ? 0
-	               : event_list_add(list, &event);
+	if (event_list_find_name(list, name) || list->count == SYNTAX_EVENTS_MAX)
+		return 0;
+	return event_list_add(list, &event);
 }
 
-static int load_preset(struct loader *loader, const char *name, uint32_t line,
+static int load_preset(struct count_loader *loader, const struct cpu_db_row *preset, uint32_t line,
                        struct pmud_error *error)
 {
 	_cleanup_(buffer_deinit) struct buffer lacking = {};
-	const struct core_row *preset = NULL;
 	struct pmud_error cause = {};
 	size_t n_made = 0;
-	int r = preset_find(name, &preset, error);
+	int r = 0;
 
-	for (const struct core_row *row = preset; r >= 0 && (row = core_next(row));) {
+	for (const struct cpu_db_row *row = preset; r >= 0 && (row = cpu_db_next(row));) {
 		if (text_equal(row->key, "events")) {
 			r = add_preset_events(loader, row->name, error);
 			continue;
@@ -390,65 +369,55 @@ static int load_preset(struct loader *loader, const char *name, uint32_t line,
 
 	if (!reason || (n_made == 0 && add_absent_preset(loader, preset->name, reason) < 0))
 		return error_oom(error);
-	diagnostics_add(loader->diagnostics, SEVERITY_WARNING, line, "Preset=%s: %s", preset->name,
-	                reason);
+	diagnostics_warn(loader->diagnostics, line, "Preset=%s: %s", preset->name, reason);
 	return 0;
 }
 
-static void load_presets(struct loader *loader, const struct ini_entry *entry,
+static void load_presets(struct count_loader *loader, const struct ini_entry *entry,
                          struct text_list *seen)
 {
-	_cleanup_free_ char *copy = strdup(entry->value);
+	struct ini_words words = INI_WORDS_OF(entry);
 	struct pmud_error error;
-	char *rest = copy;
-	int r = copy ? 0 : error_oom(&error);
-	uint32_t line = entry->line;
+	int r = 0;
 
-	for (const char *name = NULL; r >= 0 && (name = next_word(&rest));) {
-		const struct core_row *preset = core_section("preset", name);
+	while (r >= 0 && ini_words_next(&words)) {
+		const struct cpu_db_row *preset = NULL;
 
-		line = ini_entry_line(entry, (size_t)(name - copy));
-		if (preset && text_list_contains(seen, preset->name))
+		r = preset_find(words.word, &preset, &error);
+		if (r < 0 || text_list_contains(seen, preset->name))
 			continue;
-		r = load_preset(loader, name, line, &error);
-		if (r >= 0 && preset && text_list_add(seen, "%s", preset->name) < 0)
+		r = load_preset(loader, preset, words.line, &error);
+		if (r >= 0 && text_list_add(seen, "%s", preset->name) < 0)
 			r = error_oom(&error);
 	}
 	if (r < 0)
-		diagnostics_add(loader->diagnostics, SEVERITY_FATAL, line, "%s", error.message);
+		diagnostics_fail(loader->diagnostics, words.line, "%s", error.message);
 }
 
-static bool is_key(const struct loader *loader, const struct ini_entry *entry, enum key key)
-{
-	return entry->table == loader->source->keys && entry->key == key;
-}
-
-void count_load(struct profile *profile, const struct count_source *source,
-                struct diagnostics *diagnostics)
+void count_section_load(struct profile *profile, const struct count_source *source,
+                        struct diagnostics *diagnostics)
 {
 	_cleanup_(text_list_deinit) struct text_list presets = {};
-	struct loader loader = { .profile = profile, .source = source, .diagnostics = diagnostics };
-	const struct ini_entry *const first = source->file->entries;
-	const size_t count = source->file->count;
-	bool has_events = false;
+	struct count_loader loader = { .profile = profile,
+		                       .source = source,
+		                       .diagnostics = diagnostics };
+	const struct ini_file *file = source->file;
+	const struct ini_key *keys = source->keys;
+	const struct ini_entry *entry = NULL;
 
-	for (size_t i = 0;
-	     i < count && loader.n_events_listed <= SYNTAX_LISTED_MAX && !loader.overflowed; i++) {
-		has_events |= is_key(&loader, &first[i], KEY_EVENTS);
-		if (is_key(&loader, &first[i], KEY_EVENTS))
-			load_events(&loader, &first[i]);
-	}
+	while (loader.n_events_listed <= SYNTAX_LISTED_MAX && !loader.overflowed &&
+	       (entry = ini_file_next(file, &keys[KEY_EVENTS], entry)))
+		load_events(&loader, entry);
 
-	/* After a lost Events= line, every metric would only echo that fault. */
-	if (has_events && profile->events.count == 0)
+	/* If Events= gave nothing, every metric would only repeat that error. */
+	if (profile->events.count == 0 && ini_file_last(file, &keys[KEY_EVENTS]))
 		return;
 
-	for (size_t i = 0; i < count; i++)
-		if (is_key(&loader, &first[i], KEY_PRESET))
-			load_presets(&loader, &first[i], &presets);
-	for (size_t i = 0; i < count && loader.n_metrics_listed <= PROFILE_METRICS_MAX; i++)
-		if (is_key(&loader, &first[i], KEY_METRIC))
-			load_metrics(&loader, &first[i]);
+	for (entry = NULL; (entry = ini_file_next(file, &keys[KEY_PRESET], entry));)
+		load_presets(&loader, entry, &presets);
+	while (loader.n_metrics_listed <= PROFILE_METRICS_MAX &&
+	       (entry = ini_file_next(file, &keys[KEY_METRIC], entry)))
+		load_metrics(&loader, entry);
 	if (event_list_leaves_out_guests(&profile->events))
-		diagnostics_add(diagnostics, SEVERITY_WARNING, 0, KVM_GUESTS_LEFT_OUT);
+		diagnostics_warn(diagnostics, 0, KVM_GUESTS_LEFT_OUT);
 }

@@ -1,4 +1,7 @@
-/* The sections that count, [Count] and [Uncore]: their Events=, Preset= and Metric=. */
+/*
+ * Loads the sections that count perf events, [Count] and [Uncore]: their Events=, Preset= and
+ * Metric=.
+ */
 #pragma once
 
 #include "lib/config/profile.h"
@@ -17,5 +20,5 @@ struct count_source {
 };
 
 /* Fills in the profile's events and metrics. */
-void count_load(struct profile *profile, const struct count_source *source,
-                struct diagnostics *diagnostics);
+void count_section_load(struct profile *profile, const struct count_source *source,
+                        struct diagnostics *diagnostics);

@@ -1,7 +1,7 @@
 #include "lib/config/cpu-pattern.h"
 
 #include "lib/base/array.h"
-#include "lib/event/cores.h"
+#include "lib/event/cpu-db.h"
 #include "lib/event/libpfm-models.h"
 
 #include <inttypes.h>
@@ -21,28 +21,28 @@ enum {
 static const char *const x86_families[] = { "GenuineIntel-6", "AuthenticAMD-23", "AuthenticAMD-25",
 	                                    "AuthenticAMD-26", "HygonGenuine-24" };
 
-/* Two processors of one kind have the same events. */
-struct kind {
-	const struct core_row *core;
+/* Two processors for which these are equal have the same events. */
+struct model_class {
+	const struct cpu_db_row *core;
 	const char *libpfm_model;
 };
 
 struct expansion {
 	const char *pattern;
 	struct text_list *names;
-	struct kind kinds[KINDS_MAX];
+	struct model_class kinds[KINDS_MAX];
 	size_t n_kinds;
 	int failure;
 };
 
-static void offer(struct expansion *expansion, const char *name)
+static void add_if_matching(struct expansion *expansion, const char *name)
 {
 	struct cpu_model cpu;
 
 	if (cpu_model_parse(name, &cpu, NULL) < 0 || !cpu_model_matches(&cpu, expansion->pattern))
 		return;
 
-	const struct kind kind = { core_of(&cpu, "cpu"), libpfm_model_for(&cpu) };
+	const struct model_class kind = { cpu_db_core(&cpu, "cpu"), libpfm_model_for(&cpu) };
 
 	if (text_equal(kind.core->name, "intel-unlisted") || expansion->n_kinds == KINDS_MAX)
 		return;
@@ -51,26 +51,26 @@ static void offer(struct expansion *expansion, const char *name)
 		    expansion->kinds[i].libpfm_model == kind.libpfm_model)
 			return;
 	expansion->kinds[expansion->n_kinds++] = kind;
-	if (expansion->failure == 0 && !text_list_contains(expansion->names, cpu.full_name))
-		expansion->failure = text_list_add(expansion->names, "%s", cpu.full_name);
+	if (expansion->failure == 0)
+		expansion->failure = text_list_add_once(expansion->names, "%s", cpu.full_name);
 }
 
-static void offer_x86(struct expansion *expansion, const char *family, uint32_t model)
+static void add_x86(struct expansion *expansion, const char *family, uint32_t model)
 {
 	char name[64];
 
-	/* Each of Intel's has tables of its own. */
+	/* Each of Intel's models has tables of its own, so none stands for another. */
 	if (text_after(family, "GenuineIntel"))
 		expansion->n_kinds = 0;
 	snprintf(name, sizeof(name), "%s-%" PRIX32, family, model);
-	offer(expansion, name);
+	add_if_matching(expansion, name);
 	for (uint32_t stepping = 0; stepping < X86_STEPPINGS; stepping++) {
 		snprintf(name, sizeof(name), "%s-%" PRIX32 "-%" PRIX32, family, model, stepping);
-		offer(expansion, name);
+		add_if_matching(expansion, name);
 	}
 }
 
-static void offer_arm(struct expansion *expansion, uint32_t part)
+static void add_arm(struct expansion *expansion, uint32_t part)
 {
 	char name[16];
 
@@ -78,12 +78,12 @@ static void offer_arm(struct expansion *expansion, uint32_t part)
 		for (uint32_t revision = 0; revision < ARM_REVISIONS; revision++) {
 			snprintf(name, sizeof(name), "%#" PRIx32,
 			         ARM_MIDR_FIRST | variant << 20 | part << 4 | revision);
-			offer(expansion, name);
+			add_if_matching(expansion, name);
 		}
 	}
 }
 
-/* It is checked whether it is known or not. */
+/* A model that is named exactly is added even if pmud does not know it. */
 static int add_named(struct expansion *expansion, const struct cpu_model *cpu)
 {
 	char family[sizeof(cpu->name)];
@@ -91,11 +91,9 @@ static int add_named(struct expansion *expansion, const struct cpu_model *cpu)
 	if (cpu->vendor != CPU_VENDOR_NOT_X86) {
 		snprintf(family, sizeof(family), "%.*s", (int)(strrchr(cpu->name, '-') - cpu->name),
 		         cpu->name);
-		offer_x86(expansion, family, cpu->model);
+		add_x86(expansion, family, cpu->model);
 	}
-	if (expansion->failure < 0 || text_list_contains(expansion->names, cpu->full_name))
-		return expansion->failure;
-	return text_list_add(expansion->names, "%s", cpu->full_name);
+	return expansion->failure ?: text_list_add_once(expansion->names, "%s", cpu->full_name);
 }
 
 int cpu_pattern_expand(const char *pattern, struct text_list *names)
@@ -108,8 +106,8 @@ int cpu_pattern_expand(const char *pattern, struct text_list *names)
 
 	for (size_t i = 0; i < ARRAY_SIZE(x86_families); i++)
 		for (uint32_t model = 0; model < X86_MODELS; model++)
-			offer_x86(&expansion, x86_families[i], model);
+			add_x86(&expansion, x86_families[i], model);
 	for (uint32_t part = 0; part < ARM_PARTS; part++)
-		offer_arm(&expansion, part);
+		add_arm(&expansion, part);
 	return expansion.failure;
 }

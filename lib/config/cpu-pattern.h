@@ -1,4 +1,4 @@
-/* The processors that a pattern of CPU= stands for, so that a profile can be checked for each. */
+/* Expands a pattern of CPU= into processor models, so that a profile can be checked for each. */
 #pragma once
 
 #include "lib/base/text.h"

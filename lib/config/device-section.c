@@ -5,54 +5,34 @@
 #include "lib/metric/compiler.h"
 #include "lib/metric/parser.h"
 
-/* A first pass over a formula, for the counters that it names. */
-struct gatherer {
+/* The state of a first pass over a formula, which adds the counters that it names. */
+struct counter_scan {
 	struct parser parser;
 	struct profile *part;
 	uint32_t line;
 };
 
-static bool is_of(const struct ini_entry *entry, const struct ini_key *key)
-{
-	return &entry->table[entry->key] == key;
-}
-
-const struct ini_entry *device_section_last(const struct ini_file *file, const struct ini_key *key)
-{
-	for (size_t i = file->count; i > 0; i--)
-		if (is_of(&file->entries[i - 1], key))
-			return &file->entries[i - 1];
-	return NULL;
-}
-
 void device_section_each_word(const struct ini_file *file, const struct ini_key *key,
-                              int (*take)(void *userdata, const char *word, uint32_t line,
-                                          struct pmud_error *error),
+                              int (*add)(void *userdata, const char *word, uint32_t line,
+                                         struct pmud_error *error),
                               void *userdata, struct diagnostics *diagnostics)
 {
-	for (size_t i = 0; i < file->count; i++) {
-		const struct ini_entry *entry = &file->entries[i];
-		const char *text = is_of(entry, key) ? entry->value : "";
+	for (const struct ini_entry *entry = NULL; (entry = ini_file_next(file, key, entry));) {
+		struct ini_words words = INI_WORDS_OF(entry);
+		struct pmud_error error;
+		int r = 0;
 
-		while (*(text += strspn(text, INI_LIST_SEPARATORS)) != '\0') {
-			const uint32_t line = ini_entry_line(entry, (size_t)(text - entry->value));
-			_cleanup_free_ char *word =
-				strndup(text, strcspn(text, INI_LIST_SEPARATORS));
-			struct pmud_error error;
-			int r = word ? 0 : error_oom(&error);
-
-			if (word && strpbrk(word, "#;"))
+		while (r >= 0 && ini_words_next(&words)) {
+			if (strpbrk(words.word, "#;"))
 				r = error_set(
 					&error, -EINVAL,
 					"'%.80s' is no name; a comment needs a line of its own",
-					word);
-			if (r < 0 || take(userdata, word, line, &error) < 0) {
-				diagnostics_add(diagnostics, SEVERITY_FATAL, line, "%s",
-				                error.message);
-				break;
-			}
-			text += strcspn(text, INI_LIST_SEPARATORS);
+					words.word);
+			else
+				r = add(userdata, words.word, words.line, &error);
 		}
+		if (r < 0)
+			diagnostics_fail(diagnostics, words.line, "%s", error.message);
 	}
 }
 
@@ -72,7 +52,7 @@ int device_section_add_event(struct profile *part, const char *name, uint32_t li
 	if (part->events.count == SYNTAX_EVENTS_MAX)
 		return error_set(error, -E2BIG, "more than %d counters", SYNTAX_EVENTS_MAX);
 
-	/* No PMU has that type, so no perf event passes for the same counter. */
+	/* No PMU has that type, so the counter never compares equal to a perf event. */
 	_cleanup_(event_deinit) struct pmud_event event = {
 		.name = strdup(name),
 		.line = line,
@@ -84,40 +64,32 @@ int device_section_add_event(struct profile *part, const char *name, uint32_t li
 	return event.name && event_list_add(&part->events, &event) == 0 ? 0 : error_oom(error);
 }
 
-static bool has_metric(const struct profile *part, const char *name)
+static int add_named_counter(struct parser *parser, const struct parser_name *name)
 {
-	for (size_t i = 0; i < part->n_metrics; i++)
-		if (text_equal(part->metrics[i].name, name))
-			return true;
-	return false;
-}
-
-static int gather_name(struct parser *parser, const struct parser_name *name)
-{
-	const struct gatherer *gatherer = (const struct gatherer *)parser;
+	const struct counter_scan *scan = (const struct counter_scan *)parser;
 	const char *text = name->text;
 	int r = 0;
 
 	if (!name->asked_about && !strpbrk(text, "#-./:*?[") &&
-	    !text_equal(text, "duration_time") && !has_metric(gatherer->part, text))
-		r = device_section_add_event(gatherer->part, text, gatherer->line, parser->error);
+	    !text_equal(text, "duration_time") &&
+	    profile_find_metric(scan->part, text) == scan->part->n_metrics)
+		r = device_section_add_event(scan->part, text, scan->line, parser->error);
 	return r < 0 ? r : expression_add_number(parser->expression, 1, parser->error);
 }
 
-/* Whatever is wrong with the formula, the compiler will say. */
-static void gather(struct profile *part, const char *text, uint32_t line)
+/* Errors are ignored here, since the compiler will report them. */
+static void add_formula_counters(struct profile *part, const char *text, uint32_t line)
 {
 	_cleanup_(expression_deinit) struct expression expression = {};
 	const char *formula = strchr(text, '=');
-	struct pmud_error ignored;
-	struct gatherer gatherer = {
-		.parser = { .expression = &expression, .resolve = gather_name, .error = &ignored },
+	struct counter_scan scan = {
+		.parser = { .expression = &expression, .resolve = add_named_counter },
 		.part = part,
 		.line = line,
 	};
 
 	if (formula && strlen(text) <= METRIC_LENGTH_MAX)
-		parser_run(&gatherer.parser, formula + 1);
+		parser_run(&scan.parser, formula + 1);
 }
 
 static int add_metric(struct profile *part, const char *text, uint32_t line,
@@ -141,7 +113,7 @@ static int add_metric(struct profile *part, const char *text, uint32_t line,
 	if (part->events.count > n_events)
 		return error_set(error, -ENOENT, "'%.80s' is no counter of this section's device",
 		                 part->events.events[n_events].name);
-	if (has_metric(part, metric.name))
+	if (profile_find_metric(part, metric.name) < part->n_metrics)
 		return error_set(error, -EEXIST, "there is already a metric named %s", metric.name);
 	if (!ARRAY_APPEND(part->metrics, part->n_metrics))
 		return error_oom(error);
@@ -152,32 +124,29 @@ static int add_metric(struct profile *part, const char *text, uint32_t line,
 }
 
 void device_section_load_metrics(struct profile *part, const struct ini_file *file,
-                                 const struct ini_key *key, bool open,
+                                 const struct ini_key *key, bool add_counters,
                                  const struct pmud_encoder *encoder,
                                  struct diagnostics *diagnostics)
 {
 	size_t n_listed = 0;
 
-	for (size_t i = 0; i < file->count; i++) {
-		const struct ini_entry *entry = &file->entries[i];
+	for (const struct ini_entry *entry = NULL; (entry = ini_file_next(file, key, entry));) {
 		struct pmud_error error;
 		size_t offset = 0;
 
-		if (!is_of(entry, key))
-			continue;
 		if (++n_listed > PROFILE_METRICS_MAX) {
-			diagnostics_add(diagnostics, SEVERITY_FATAL, entry->line,
-			                "more than %d metrics", PROFILE_METRICS_MAX);
+			diagnostics_fail(diagnostics, entry->line, "more than %d metrics",
+			                 PROFILE_METRICS_MAX);
 			return;
 		}
 
 		const char *text = text_unquote(entry->value);
 
-		if (open)
-			gather(part, text, entry->line);
+		if (add_counters)
+			add_formula_counters(part, text, entry->line);
 		if (add_metric(part, text, entry->line, encoder, &offset, &error) < 0)
-			diagnostics_add(
-				diagnostics, SEVERITY_FATAL,
+			diagnostics_fail(
+				diagnostics,
 				ini_entry_line(entry, (size_t)(text - entry->value) + offset), "%s",
 				error.message);
 	}

@@ -1,4 +1,4 @@
-/* Everything that is wrong with one file, so that one pass reports it all. */
+/* The errors and warnings of one file, collected so that one pass reports them all. */
 #pragma once
 
 #include "lib/base/buffer.h"
@@ -30,7 +30,7 @@ struct diagnostics {
 	/* By line. */
 	struct diagnostic *items;
 	size_t count;
-	/* Those that found no room. They still count towards worst. */
+	/* The number that did not fit. They still count towards worst. */
 	size_t omitted;
 	enum severity worst;
 };
@@ -42,12 +42,16 @@ bool diagnostics_has(const struct diagnostics *diagnostics, uint32_t line, const
 void diagnostics_add(struct diagnostics *diagnostics, enum severity severity, uint32_t line,
                      const char *format, ...) __attribute__((format(printf, 4, 5)));
 
+#define diagnostics_warn(diagnostics, ...) \
+	diagnostics_add(diagnostics, SEVERITY_WARNING, __VA_ARGS__)
+#define diagnostics_fail(diagnostics, ...) diagnostics_add(diagnostics, SEVERITY_FATAL, __VA_ARGS__)
+
 static inline bool diagnostics_fatal(const struct diagnostics *diagnostics)
 {
 	return diagnostics->worst == SEVERITY_FATAL;
 }
 
-/* Each as a Problem of io.pmud.status, into an array. file may be NULL. */
+/* Writes each as a Problem of io.pmud.status, into an array that is open. file may be NULL. */
 void diagnostics_write_json(struct buffer *out, const char *file,
                             const struct diagnostics *diagnostics);
 

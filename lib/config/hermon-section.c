@@ -1,12 +1,11 @@
 #include "lib/config/hermon-section.h"
 
-#include "lib/base/array.h"
 #include "lib/codec/hermon.h"
 #include "lib/config/device-section.h"
 
 #include <inttypes.h>
 
-enum key {
+enum hermon_key {
 	KEY_HEADER,
 	KEY_FILE,
 	KEY_OFFSET,
@@ -54,8 +53,8 @@ static const char *load_file(const struct ini_entry *entry, struct diagnostics *
 
 	if (*path == '/' && strlen(path) < PATH_MAX && !strchr(path, '\n'))
 		return path;
-	diagnostics_add(diagnostics, SEVERITY_FATAL, entry->line,
-	                "File= takes one absolute path, not '%.80s'", path);
+	diagnostics_fail(diagnostics, entry->line, "File= takes one absolute path, not '%.80s'",
+	                 path);
 	return NULL;
 }
 
@@ -66,43 +65,41 @@ static bool load_offset(const struct ini_entry *entry, uint64_t *ret,
 
 	/* 0100 is 64 to some and 100 to others, and a wrong guess writes to another register. */
 	if (text[0] == '0' && text[1] >= '0' && text[1] <= '9')
-		diagnostics_add(diagnostics, SEVERITY_FATAL, entry->line,
-		                "Offset=%.80s starts with a 0; write it with 0x, or in decimal",
-		                text);
+		diagnostics_fail(diagnostics, entry->line,
+		                 "Offset=%.80s starts with a 0; write it with 0x, or in decimal",
+		                 text);
 	else if (text_to_u64(text, 0, ret) < 0 || *ret > INT64_MAX - PMUD_HERMON_BLOCK_SIZE)
-		diagnostics_add(diagnostics, SEVERITY_FATAL, entry->line,
-		                "Offset= takes a number of bytes below 2^63, not '%.80s'", text);
+		diagnostics_fail(diagnostics, entry->line,
+		                 "Offset= takes a number of bytes below 2^63, not '%.80s'", text);
 	else if (*ret % sizeof(uint32_t) != 0)
-		diagnostics_add(diagnostics, SEVERITY_FATAL, entry->line,
-		                "Offset=%.80s is not aligned: registers lie at multiples of 4",
-		                text);
+		diagnostics_fail(diagnostics, entry->line,
+		                 "Offset=%.80s is not aligned: registers lie at multiples of 4",
+		                 text);
 	else
 		return true;
 	return false;
 }
 
-static const struct ini_entry *require(const struct ini_file *file, enum key key, uint32_t line,
-                                       struct diagnostics *diagnostics)
+static const struct ini_entry *require(const struct ini_file *file, enum hermon_key key,
+                                       uint32_t line, struct diagnostics *diagnostics)
 {
-	const struct ini_entry *entry = device_section_last(file, &hermon_keys[key]);
+	const struct ini_entry *entry = ini_file_last(file, &hermon_keys[key]);
 
 	if (!entry)
-		diagnostics_add(diagnostics, SEVERITY_FATAL, line,
-		                "[Hermon] needs %s=: it has no default, and pmud never probes",
-		                hermon_keys[key].name);
+		diagnostics_fail(diagnostics, line,
+		                 "[Hermon] needs %s=: it has no default, and pmud never probes",
+		                 hermon_keys[key].name);
 
-	/* Two sections merge, so the last one's place would get the events of both. */
-	for (const struct ini_entry *other = file->entries;
-	     entry && key != KEY_EVENTS && other < entry; other++) {
-		if (other->table != hermon_keys || other->key != key)
-			continue;
-		diagnostics_add(diagnostics, SEVERITY_FATAL, entry->line,
-		                "%s= is already set on line %" PRIu32
-		                "; give each block a profile of its own",
-		                hermon_keys[key].name, other->line);
-		return NULL;
-	}
-	return entry;
+	/* Two [Hermon] sections merge, so the last one's block would get the events of both. */
+	const struct ini_entry *first = ini_file_next(file, &hermon_keys[key], NULL);
+
+	if (key == KEY_EVENTS || first == entry)
+		return entry;
+	diagnostics_fail(diagnostics, entry->line,
+	                 "%s= is already set on line %" PRIu32
+	                 "; give each block a profile of its own",
+	                 hermon_keys[key].name, first->line);
+	return NULL;
 }
 
 static struct profile *add_part(struct profile *profile, const char *path, uint64_t offset,
@@ -122,7 +119,7 @@ static struct profile *add_part(struct profile *profile, const char *path, uint6
 void hermon_section_load(struct profile *profile, const struct ini_file *file,
                          const struct pmud_encoder *encoder, struct diagnostics *diagnostics)
 {
-	const struct ini_entry *header = device_section_last(file, &hermon_keys[KEY_HEADER]);
+	const struct ini_entry *header = ini_file_last(file, &hermon_keys[KEY_HEADER]);
 	uint64_t offset = 0;
 
 	if (!header)
@@ -140,29 +137,29 @@ void hermon_section_load(struct profile *profile, const struct ini_file *file,
 	struct profile *part = add_part(profile, path, offset, file_entry->line);
 
 	if (!part) {
-		diagnostics_add(diagnostics, SEVERITY_FATAL, header->line, "out of memory");
+		diagnostics_fail(diagnostics, header->line, "out of memory");
 		return;
 	}
 	device_section_each_word(file, &hermon_keys[KEY_EVENTS], add_event, part, diagnostics);
 	if (diagnostics_fatal(diagnostics))
 		return;
 	if (part->events.count == 1)
-		diagnostics_add(diagnostics, SEVERITY_FATAL, events_entry->line,
-		                "Events= takes one or two event numbers");
+		diagnostics_fail(diagnostics, events_entry->line,
+		                 "Events= takes one or two event numbers");
 	device_section_load_metrics(part, file, &hermon_keys[KEY_METRIC], false, encoder,
 	                            diagnostics);
-	diagnostics_add(diagnostics, SEVERITY_WARNING, header->line,
-	                "the Hermon driver has never run on a card, only against a model of the "
-	                "registers, and it writes wherever Offset= points; see pmud.devices(7)");
+	diagnostics_warn(diagnostics, header->line,
+	                 "the Hermon driver has never run on a card, only against a model of the "
+	                 "registers, and it writes wherever Offset= points; see pmud.devices(7)");
 }
 
 void hermon_section_refuse(const struct ini_file *file, struct diagnostics *diagnostics)
 {
-	const struct ini_entry *header = device_section_last(file, &hermon_keys[KEY_HEADER]);
+	const struct ini_entry *header = ini_file_last(file, &hermon_keys[KEY_HEADER]);
 
 	if (header)
-		diagnostics_add(
-			diagnostics, SEVERITY_FATAL, header->line,
+		diagnostics_fail(
+			diagnostics, header->line,
 			"[Hermon] cannot be set up over the socket, only in a file of root's");
 }
 
@@ -189,7 +186,7 @@ static bool is_roots_alone(const struct stat *status)
 	       (!(status->st_mode & S_IWGRP) || status->st_gid == 0);
 }
 
-/* The window is not opened. One that is not there may come later, or be another host's. */
+/* File= is not opened. If it is missing it may appear later, or be another host's. */
 static void check_part(const struct profile *part, bool for_this_cpu, const struct stat *source,
                        struct diagnostics *diagnostics)
 {
@@ -198,21 +195,21 @@ static void check_part(const struct profile *part, bool for_this_cpu, const stru
 	struct stat window;
 
 	if (!is_roots_alone(source)) {
-		diagnostics_add(diagnostics, SEVERITY_FATAL, line,
-		                "[Hermon] is obeyed only in a file that root owns and nobody else "
-		                "can write");
+		diagnostics_fail(diagnostics, line,
+		                 "[Hermon] is obeyed only in a file that root owns and nobody else "
+		                 "can write");
 		return;
 	}
 	if (!for_this_cpu)
 		return;
 	if (stat(part->window_path, &window) < 0)
-		diagnostics_add(diagnostics, SEVERITY_WARNING, line,
-		                "cannot check Offset= against %s: %m", part->window_path);
+		diagnostics_warn(diagnostics, line, "cannot check Offset= against %s: %m",
+		                 part->window_path);
 	else if (hermon_section_check_file(part, &window, &error) < 0)
-		diagnostics_add(diagnostics, SEVERITY_FATAL, line, "%s", error.message);
+		diagnostics_fail(diagnostics, line, "%s", error.message);
 }
 
-void hermon_profile_check(const struct profile *profile, const struct stat *source,
+void hermon_section_check(const struct profile *profile, const struct stat *source,
                           struct diagnostics *diagnostics)
 {
 	for (size_t i = 0; i < profile->n_devices; i++)

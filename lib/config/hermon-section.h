@@ -1,6 +1,6 @@
 /*
- * The [Hermon] section, which becomes one part of the profile. Its events are the clock's counter
- * and then the one or two others, each with its event number in attr.config.
+ * The [Hermon] section, which becomes one device profile. Its events are the clock counter and then
+ * one or two event counters, each with its event number in attr.config.
  */
 #pragma once
 
@@ -10,15 +10,18 @@
 
 extern const struct ini_key hermon_keys[];
 
-/* It touches no file. */
+/* Does not look at the file that File= names. */
 void hermon_section_load(struct profile *profile, const struct ini_file *file,
                          const struct pmud_encoder *encoder, struct diagnostics *diagnostics);
 
-/* For text that is not from a file of root's: the section is fatal to it. */
+/* For text that is not from a file of root's: if it has the section, it is unusable. */
 void hermon_section_refuse(const struct ini_file *file, struct diagnostics *diagnostics);
 
-/* Holds the section against the status of the profile's file, and against its window's size. */
-void hermon_profile_check(const struct profile *profile, const struct stat *source,
+/*
+ * Checks that only root can write the profile's file, whose status is source, and that the block
+ * lies inside File=.
+ */
+void hermon_section_check(const struct profile *profile, const struct stat *source,
                           struct diagnostics *diagnostics);
 
 /* Whether the block lies inside a file that has this status. */

@@ -6,18 +6,18 @@
 #include "lib/base/escape.h"
 #include "lib/base/suggestion.h"
 
-struct parser {
+struct ini_parser {
 	struct ini_file *file;
 	const struct ini_key *const *tables;
 	struct diagnostics *diagnostics;
 	uint32_t line;
 	const char *section;
-	/* The section has been reported, so its keys need not be. */
+	/* The section header was reported as an error, so its keys need not be. */
 	bool skipping;
 };
 
 #define parser_fail(parser, ...) \
-	diagnostics_add((parser)->diagnostics, SEVERITY_FATAL, (parser)->line, __VA_ARGS__)
+	diagnostics_fail((parser)->diagnostics, (parser)->line, __VA_ARGS__)
 
 static bool is_comment(const char *line)
 {
@@ -35,7 +35,7 @@ static const struct ini_key *next_key(const struct ini_key *const **table,
 }
 
 /* Keeps a copy of the value. NULL without memory. */
-static const struct ini_entry *add_entry(struct parser *parser, struct ini_entry entry,
+static const struct ini_entry *add_entry(struct ini_parser *parser, struct ini_entry entry,
                                          const char *value)
 {
 	entry.value = strdup(value);
@@ -52,7 +52,7 @@ static const struct ini_entry *add_entry(struct parser *parser, struct ini_entry
 	return slot;
 }
 
-static void parse_section(struct parser *parser, char *line)
+static void parse_section(struct ini_parser *parser, char *line)
 {
 	char *rest = line + 1;
 	struct suggestion suggestion = { .typed = text_trim(strsep(&rest, "]")) };
@@ -74,17 +74,17 @@ static void parse_section(struct parser *parser, char *line)
 			continue;
 		parser->section = key->section;
 		parser->skipping = false;
+		const struct ini_entry header = { *table, (size_t)(key - *table), parser->line,
+			                          NULL };
+
 		if (text_equal(key->name, INI_HEADER))
-			add_entry(parser,
-			          (struct ini_entry){ *table, (size_t)(key - *table), parser->line,
-			                              NULL },
-			          key->section);
+			add_entry(parser, header, key->section);
 		return;
 	}
 	parser_fail(parser, "unknown section [%.80s]%s", suggestion.typed, suggestion.hint);
 }
 
-static const struct ini_key *find_key(struct parser *parser, const char *name,
+static const struct ini_key *find_key(struct ini_parser *parser, const char *name,
                                       const struct ini_key **ret_table)
 {
 	struct suggestion suggestion = { .typed = name };
@@ -124,22 +124,21 @@ static void reset_key(struct ini_file *file, const struct ini_key *key)
 }
 
 /* Word processors and web pages put these, U+2018 to U+201F, in place of plain quotes. */
-static void warn_of_curly_quotes(struct parser *parser, const struct ini_entry *entry)
+static void warn_of_curly_quotes(struct ini_parser *parser, const struct ini_entry *entry)
 {
 	for (const char *p = entry->value; *p != '\0'; p++) {
 		uint32_t point = 0;
 
 		if (escape_decode_utf8(p, &point) == 0 || point < 0x2018 || point > 0x201f)
 			continue;
-		diagnostics_add(
-			parser->diagnostics, SEVERITY_WARNING,
-			ini_entry_line(entry, (size_t)(p - entry->value)),
+		diagnostics_warn(
+			parser->diagnostics, ini_entry_line(entry, (size_t)(p - entry->value)),
 			"a curly quote is taken as part of the value: write \" or leave it out");
 		return;
 	}
 }
 
-static void parse_assignment(struct parser *parser, char *line)
+static void parse_assignment(struct ini_parser *parser, char *line)
 {
 	struct ini_file *file = parser->file;
 	char *value = line;
@@ -199,7 +198,7 @@ static uint32_t join_lines(char **rest, struct buffer *joined)
 void ini_file_parse(struct ini_file *file, const char *text, const struct ini_key *const *tables,
                     struct diagnostics *diagnostics)
 {
-	struct parser parser = { .file = file, .tables = tables, .diagnostics = diagnostics };
+	struct ini_parser parser = { .file = file, .tables = tables, .diagnostics = diagnostics };
 	_cleanup_free_ char *copy = strdup(text);
 
 	if (!copy)
@@ -236,4 +235,42 @@ uint32_t ini_entry_line(const struct ini_entry *entry, size_t offset)
 	for (size_t i = 0; i < offset && entry->value[i] != '\0'; i++)
 		line += entry->value[i] == '\n';
 	return line;
+}
+
+const struct ini_entry *ini_file_next(const struct ini_file *file, const struct ini_key *key,
+                                      const struct ini_entry *after)
+{
+	for (size_t i = after ? (size_t)(after - file->entries) + 1 : 0; i < file->count; i++)
+		if (&file->entries[i].table[file->entries[i].key] == key)
+			return &file->entries[i];
+	return NULL;
+}
+
+const struct ini_entry *ini_file_last(const struct ini_file *file, const struct ini_key *key)
+{
+	const struct ini_entry *last = NULL;
+
+	for (const struct ini_entry *entry = NULL; (entry = ini_file_next(file, key, entry));)
+		last = entry;
+	return last;
+}
+
+bool ini_words_next(struct ini_words *words)
+{
+	words->line += words->ends_line;
+	for (; *words->rest != '\0' && strchr(INI_LIST_SEPARATORS, *words->rest); words->rest++)
+		words->line += *words->rest == '\n';
+
+	words->word = words->rest;
+	words->rest += strcspn(words->rest, INI_LIST_SEPARATORS);
+	words->ends_line = *words->rest == '\n';
+	if (*words->rest != '\0')
+		*words->rest++ = '\0';
+	return *words->word != '\0';
+}
+
+int ini_check_word(const char *word, struct pmud_error *error)
+{
+	return is_comment(word) ? error_set(error, -EINVAL, "a comment needs a line of its own")
+	                        : 0;
 }

@@ -4,6 +4,18 @@
 #include "lib/base/cleanup.h"
 #include "lib/base/error.h"
 
+enum {
+	KEY_CPU = SELECTOR_EXCLUDE + 1
+};
+
+const struct ini_key match_keys[] = {
+	[SELECTOR_CGROUP] = { "Match", "CGroup" },
+	[SELECTOR_UNIT] = { "Match", "Unit" },
+	[SELECTOR_EXCLUDE] = { "Match", "Exclude" },
+	[KEY_CPU] = { "Match", "CPU" },
+	{},
+};
+
 void match_deinit(struct match *match)
 {
 	for (size_t i = 0; i < match->n_selectors; i++)
@@ -43,17 +55,11 @@ bool match_may_nest(const struct match *match)
 
 const char *selector_key_name(enum selector_key key)
 {
-	static const char *const names[] = {
-		[SELECTOR_CGROUP] = "CGroup",
-		[SELECTOR_UNIT] = "Unit",
-		[SELECTOR_EXCLUDE] = "Exclude",
-	};
-
-	return names[key];
+	return match_keys[key].name;
 }
 
 /* Each of these is a legal name for a cgroup, and far more often a mistake. */
-static const char *doubt_about_path(const char *path)
+static const char *likely_mistake(const char *path)
 {
 	if (strstr(path, " #") || strstr(path, " ;") || strstr(path, "\t#"))
 		return "this is all one path: a comment needs a line of its own";
@@ -62,17 +68,10 @@ static const char *doubt_about_path(const char *path)
 	return NULL;
 }
 
-static int check_word(const char *word, struct pmud_error *error)
-{
-	if (*word == '#' || *word == ';')
-		return error_set(error, -EINVAL, "a comment needs a line of its own");
-	return 0;
-}
-
 static int add_selector(struct match *match, struct selector selector, enum pattern_kind kind,
                         const char *text, struct diagnostics *diagnostics, struct pmud_error *error)
 {
-	struct pmud_error doubt;
+	struct pmud_error mistake;
 
 	if (match->n_selectors == MATCH_SELECTORS_MAX)
 		return error_set(error, -E2BIG, "more than %d selectors", MATCH_SELECTORS_MAX);
@@ -89,37 +88,32 @@ static int add_selector(struct match *match, struct selector selector, enum patt
 		return r < 0 ? r : error_oom(error);
 	}
 	*slot = selector;
-	if (pattern_find_mistake(&slot->pattern, &doubt))
-		diagnostics_add(diagnostics, SEVERITY_WARNING, selector.line, "%s", doubt.message);
+	if (pattern_find_mistake(&slot->pattern, &mistake))
+		diagnostics_warn(diagnostics, selector.line, "%s", mistake.message);
 	return 0;
 }
 
 static int add_units(struct match *match, struct selector selector, char *names,
                      struct diagnostics *diagnostics, struct pmud_error *error)
 {
-	char *state = NULL;
-	int r = 0;
-
-	for (char *name = strtok_r(names, INI_LIST_SEPARATORS, &state); name && r >= 0;
-	     name = strtok_r(NULL, INI_LIST_SEPARATORS, &state)) {
-		r = check_word(name, error);
-		if (r >= 0)
-			r = add_selector(match, selector, PATTERN_UNIT, name, diagnostics, error);
-	}
-	return r;
+	for (struct ini_words words = { .rest = names }; ini_words_next(&words);)
+		if (ini_check_word(words.word, error) < 0 ||
+		    add_selector(match, selector, PATTERN_UNIT, words.word, diagnostics, error) < 0)
+			return -EINVAL;
+	return 0;
 }
 
 static int add_path(struct match *match, struct selector selector, char *text,
                     struct diagnostics *diagnostics, struct pmud_error *error)
 {
 	const char *path = text_unquote(text_trim(text));
-	const char *doubt = doubt_about_path(path);
+	const char *mistake = likely_mistake(path);
 
-	if (doubt)
-		diagnostics_add(diagnostics, SEVERITY_WARNING, selector.line, "%s", doubt);
-	return *path == '\0'
-	               ? 0
-	               : add_selector(match, selector, PATTERN_PATH, path, diagnostics, error);
+	if (mistake)
+		diagnostics_warn(diagnostics, selector.line, "%s", mistake);
+	if (*path == '\0')
+		return 0;
+	return add_selector(match, selector, PATTERN_PATH, path, diagnostics, error);
 }
 
 void match_add_selectors(struct match *match, enum selector_key key, const struct ini_entry *entry,
@@ -142,38 +136,39 @@ void match_add_selectors(struct match *match, enum selector_key key, const struc
 		selector.line += r >= 0;
 	}
 	if (r < 0)
-		diagnostics_add(diagnostics, SEVERITY_FATAL, selector.line, "%s", error.message);
+		diagnostics_fail(diagnostics, selector.line, "%s", error.message);
 }
 
-static int add_cpu(struct match *match, const char *name, struct pmud_error *error)
+static void add_cpus(struct match *match, const struct ini_entry *entry,
+                     struct diagnostics *diagnostics)
 {
-	struct cpu_model model;
-	int r = check_word(name, error);
-
-	if (r >= 0 && !strpbrk(name, "*?["))
-		r = cpu_model_parse(name, &model, error);
-	if (r >= 0 && text_list_add(&match->cpus, "%s", name) < 0)
-		r = error_oom(error);
-	return r;
-}
-
-void match_add_cpus(struct match *match, const struct ini_entry *entry,
-                    struct diagnostics *diagnostics)
-{
-	_cleanup_free_ char *copy = strdup(entry->value);
+	struct ini_words words = INI_WORDS_OF(entry);
 	struct pmud_error error;
-	char *state = NULL;
-	size_t offset = 0;
-	int r = copy ? 0 : error_oom(&error);
+	struct cpu_model model;
+	int r = 0;
 
-	for (char *word = copy ? strtok_r(copy, INI_LIST_SEPARATORS, &state) : NULL; word && r >= 0;
-	     word = strtok_r(NULL, INI_LIST_SEPARATORS, &state)) {
-		offset = (size_t)(word - copy);
-		r = add_cpu(match, word, &error);
+	while (r >= 0 && ini_words_next(&words)) {
+		r = ini_check_word(words.word, &error);
+		if (r >= 0 && !strpbrk(words.word, "*?["))
+			r = cpu_model_parse(words.word, &model, &error);
+		if (r >= 0 && text_list_add(&match->cpus, "%s", words.word) < 0)
+			r = error_oom(&error);
 	}
 	if (r < 0)
-		diagnostics_add(diagnostics, SEVERITY_FATAL, ini_entry_line(entry, offset), "%s",
-		                error.message);
+		diagnostics_fail(diagnostics, words.line, "%s", error.message);
+}
+
+void match_load(struct match *match, const struct ini_file *file, struct diagnostics *diagnostics)
+{
+	for (size_t i = 0; i < file->count; i++) {
+		const struct ini_entry *entry = &file->entries[i];
+
+		if (entry->table == match_keys && entry->key == KEY_CPU)
+			add_cpus(match, entry, diagnostics);
+		else if (entry->table == match_keys)
+			match_add_selectors(match, (enum selector_key)entry->key, entry,
+			                    diagnostics);
+	}
 }
 
 bool match_selects(const struct match *match)

@@ -27,12 +27,15 @@ struct match {
 	struct text_list cpus;
 };
 
+extern const struct ini_key match_keys[];
+
+/* Takes the entries whose table is match_keys. */
+void match_load(struct match *match, const struct ini_file *file, struct diagnostics *diagnostics);
 void match_deinit(struct match *match);
 
+/* Adds the selectors of one entry. */
 void match_add_selectors(struct match *match, enum selector_key key, const struct ini_entry *entry,
                          struct diagnostics *diagnostics);
-void match_add_cpus(struct match *match, const struct ini_entry *entry,
-                    struct diagnostics *diagnostics);
 
 /* Whether there is a CGroup= or a Unit=. */
 bool match_selects(const struct match *match);
@@ -45,7 +48,10 @@ uint32_t match_cgroup(const struct match *match, const char *path);
 /* Whether an Exclude= names the cgroup. */
 bool match_excludes(const struct match *match, const char *path);
 
-/* Whether it surely selects all that the other does: no selector has gone, no Exclude= has come. */
+/*
+ * Whether it surely selects all that before did: no CGroup= or Unit= was removed, and no Exclude=
+ * added.
+ */
 bool match_keeps(const struct match *match, const struct match *before);
 
 /* Whether a cgroup of one may be, or lie within, a cgroup of the other. */

@@ -139,7 +139,7 @@ static bool next_component(const char **path, char name[static NAME_MAX + 1])
 	return length > 0;
 }
 
-static bool glob_spells(const char *glob, const char *name)
+static bool glob_is_literally(const char *glob, const char *name)
 {
 	for (; *glob != '\0'; glob++, name++) {
 		glob += *glob == '\\';
@@ -152,7 +152,8 @@ static bool glob_spells(const char *glob, const char *name)
 /* A name always matches itself, so that a path with brackets in it can be pasted. */
 static bool glob_matches(const char *glob, const char *name)
 {
-	return glob_spells(glob, name) || (strpbrk(glob, WILDCARDS) && fnmatch(glob, name, 0) == 0);
+	return glob_is_literally(glob, name) ||
+	       (strpbrk(glob, WILDCARDS) && fnmatch(glob, name, 0) == 0);
 }
 
 static uint32_t match_unit(const struct pattern *pattern, const char *path)
@@ -235,7 +236,7 @@ static bool has_alternatives(const struct pattern *pattern)
 	       (pattern->kind == PATTERN_UNIT || strchr(brace, ',') || strstr(brace, ".."));
 }
 
-static bool doubt_suffix(const char *name, struct pmud_error *ret)
+static bool has_wrong_suffix(const char *name, struct pmud_error *ret)
 {
 	const char *suffix = strrchr(name, '.');
 
@@ -279,7 +280,7 @@ bool pattern_find_mistake(const struct pattern *pattern, struct pmud_error *ret)
 			                 "'%.80s': a '[' without its ']' is no wildcard; write "
 			                 "%%5B if the name holds one",
 			                 name);
-		if (may_be_unit && doubt_suffix(name, ret))
+		if (may_be_unit && has_wrong_suffix(name, ret))
 			return true;
 		may_be_unit = text_ends_with(name, ".slice") || text_ends_with(name, "*");
 	}
@@ -299,7 +300,7 @@ const char *pattern_required_end(const struct pattern *pattern)
 	return strpbrk(last, WILDCARDS "\\") ? "" : last;
 }
 
-/* Two globs that both have wildcards are taken to agree. */
+/* Whether some name could match both. Two globs that both have wildcards are assumed to. */
 static bool globs_may_agree(const char *a, const char *b)
 {
 	return text_equal(a, b) || fnmatch(a, b, 0) == 0 || fnmatch(b, a, 0) == 0 ||

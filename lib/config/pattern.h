@@ -1,6 +1,6 @@
 /*
- * One way to name cgroups: a glob over paths, or a glob over unit names. Matching takes time in
- * proportion to the path's depth times the pattern's, however many ** the pattern holds.
+ * A pattern that names cgroups: a glob over paths, or a glob over unit names. Matching takes time
+ * in proportion to the path's depth times the pattern's, however many ** the pattern holds.
  */
 #pragma once
 
@@ -53,5 +53,5 @@ bool pattern_has_wildcards(const struct pattern *pattern);
  */
 bool pattern_may_overlap(const struct pattern *a, const struct pattern *b);
 
-/* What every path that matches must end in, perhaps "". Most can be turned down by that alone. */
+/* The suffix that every matching path has, perhaps "". Most paths can be rejected by that alone. */
 const char *pattern_required_end(const struct pattern *pattern);

@@ -8,23 +8,17 @@
 #include "lib/config/text-file.h"
 #include "lib/config/uncore-section.h"
 
-enum key {
-	KEY_CGROUP,
-	KEY_UNIT,
-	KEY_EXCLUDE,
-	KEY_CPU
-};
+static const struct ini_key *const tables[] = { match_keys, count_keys,  uncore_keys, sampling_keys,
+	                                        rdma_keys,  hermon_keys, access_keys, NULL };
 
-static const struct ini_key keys[] = {
-	[KEY_CGROUP] = { "Match", "CGroup" },
-	[KEY_UNIT] = { "Match", "Unit" },
-	[KEY_EXCLUDE] = { "Match", "Exclude" },
-	[KEY_CPU] = { "Match", "CPU" },
-	{},
-};
+size_t profile_find_metric(const struct profile *profile, const char *name)
+{
+	size_t index = 0;
 
-static const struct ini_key *const tables[] = { keys,      count_keys,  uncore_keys, sampling_keys,
-	                                        rdma_keys, hermon_keys, access_keys, NULL };
+	while (index < profile->n_metrics && !text_equal(profile->metrics[index].name, name))
+		index++;
+	return index;
+}
 
 struct profile *profile_ref(struct profile *profile)
 {
@@ -84,7 +78,7 @@ static struct profile *profile_new(const char *path)
 	return profile->path && profile->key ? TAKE(profile) : NULL;
 }
 
-struct profile *profile_new_part(const struct profile *profile, const char *device)
+struct profile *profile_new_device(const struct profile *profile, const char *device)
 {
 	_cleanup_(profile_unrefp) struct profile *part = profile_new(profile->path);
 
@@ -98,23 +92,10 @@ struct profile *profile_new_part(const struct profile *profile, const char *devi
 
 struct profile *profile_add_device(struct profile *profile, const char *device)
 {
-	_cleanup_(profile_unrefp) struct profile *part = profile_new_part(profile, device);
+	_cleanup_(profile_unrefp) struct profile *part = profile_new_device(profile, device);
 	struct profile **slot = part ? ARRAY_APPEND(profile->devices, profile->n_devices) : NULL;
 
 	return slot ? (*slot = TAKE(part)) : NULL;
-}
-
-static void load_match(struct match *match, const struct ini_entry *entry,
-                       struct diagnostics *diagnostics)
-{
-	if (entry->key == KEY_CGROUP)
-		match_add_selectors(match, SELECTOR_CGROUP, entry, diagnostics);
-	else if (entry->key == KEY_UNIT)
-		match_add_selectors(match, SELECTOR_UNIT, entry, diagnostics);
-	else if (entry->key == KEY_EXCLUDE)
-		match_add_selectors(match, SELECTOR_EXCLUDE, entry, diagnostics);
-	else
-		match_add_cpus(match, entry, diagnostics);
 }
 
 /* Returns whether the section lists anything, even if this host has none of it. */
@@ -124,12 +105,12 @@ static bool load_uncore(struct profile *profile, struct count_source source,
 	_cleanup_(profile_unrefp) struct profile *section = profile_new(profile->path);
 
 	if (!section) {
-		diagnostics_add(diagnostics, SEVERITY_FATAL, 0, "out of memory");
+		diagnostics_fail(diagnostics, 0, "out of memory");
 		return false;
 	}
 	source.keys = uncore_keys;
-	count_load(section, &source, diagnostics);
-	devices_split(profile, section, diagnostics);
+	count_section_load(section, &source, diagnostics);
+	uncore_section_split(profile, section, diagnostics);
 	return section->events.count > 0;
 }
 
@@ -141,20 +122,20 @@ static void check_whole(const struct profile *profile, bool has_devices,
 
 	if (profile->parent != 0 &&
 	    (match_selects(&profile->match) || sampling_sections_any(&profile->sampling)))
-		diagnostics_add(diagnostics, SEVERITY_FATAL, 0,
-		                "a profile for children can neither select cgroups nor sample");
+		diagnostics_fail(diagnostics, 0,
+		                 "a profile for children can neither select cgroups nor sample");
 	if (profile->parent == 0 && !match_selects(&profile->match) &&
 	    (for_cgroups || !has_devices))
-		diagnostics_add(diagnostics, SEVERITY_FATAL, 0,
-		                "no cgroup is selected: add CGroup= or Unit= under [Match]");
+		diagnostics_fail(diagnostics, 0,
+		                 "no cgroup is selected: add CGroup= or Unit= under [Match]");
 	if (!for_cgroups && !has_devices)
-		diagnostics_add(diagnostics, SEVERITY_FATAL, 0,
-		                "nothing is counted: add Events= or Preset= under [Count], or a "
-		                "section that samples");
+		diagnostics_fail(diagnostics, 0,
+		                 "nothing is counted: add Events= or Preset= under [Count], or a "
+		                 "section that samples");
 	else if (profile->n_metrics > 0 && profile->events.count == 0 &&
 	         diagnostics->worst == SEVERITY_WARNING)
-		diagnostics_add(
-			diagnostics, SEVERITY_WARNING, 0,
+		diagnostics_warn(
+			diagnostics, 0,
 			"there is no event under [Count], so its metrics have no reading to be in");
 }
 
@@ -168,14 +149,12 @@ static struct profile *parse(struct profile *empty, const char *text,
 	struct count_source source = { &file, count_keys, encoder, true, NULL };
 
 	if (!profile) {
-		diagnostics_add(diagnostics, SEVERITY_FATAL, 0, "out of memory");
+		diagnostics_fail(diagnostics, 0, "out of memory");
 		return NULL;
 	}
 
 	ini_file_parse(&file, text, tables, diagnostics);
-	for (size_t i = 0; i < file.count; i++)
-		if (file.entries[i].table == keys)
-			load_match(&profile->match, &file.entries[i], diagnostics);
+	match_load(&profile->match, &file, diagnostics);
 
 	/* A profile for other hosts is still checked, against the first model that it names. */
 	profile->for_this_cpu = match_cpu(&profile->match, &encoder->cpu);
@@ -188,7 +167,7 @@ static struct profile *parse(struct profile *empty, const char *text,
 	profile->constants.encoder = source.encoder;
 	source.constants = &profile->constants;
 	access_section_load(&profile->access, &file, diagnostics);
-	count_load(profile, &source, diagnostics);
+	count_section_load(profile, &source, diagnostics);
 	sampling_sections_load(&profile->sampling, &file, source.encoder, diagnostics);
 	rdma_section_load(profile, &file, source.encoder, diagnostics);
 	if (profile->live)
@@ -220,7 +199,7 @@ struct profile *profile_load(const char *path, const struct pmud_encoder *encode
 		text ? profile_parse(path, text, encoder, diagnostics) : NULL;
 
 	if (profile)
-		hermon_profile_check(profile, &status, diagnostics);
+		hermon_section_check(profile, &status, diagnostics);
 	if (diagnostics_fatal(diagnostics))
 		return NULL;
 	*ret_text = TAKE(text);

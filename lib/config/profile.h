@@ -1,4 +1,7 @@
-/* One profile file, validated and encoded. Once planned it never changes, and is shared. */
+/*
+ * One profile file, validated and with its events encoded. After the packer has grouped the events
+ * it never changes, and is shared by reference.
+ */
 #pragma once
 
 #include "lib/config/access-section.h"
@@ -35,17 +38,20 @@ struct profile {
 	struct pmud_event_list events;
 	struct metric *metrics;
 	size_t n_metrics;
-	/* Those that its metrics were compiled with. It has no encoder once the file is read. */
+	/*
+	 * The constants that its metrics were compiled with. Their encoder is NULL once the file is
+	 * read.
+	 */
 	struct constants constants;
-	/* The packer has been at the events. */
+	/* packer_arrange() has grouped the events. */
 	bool arranged;
 	struct sampling_sections sampling;
 	/* NULL without [RDMA]. */
 	struct rdma_section *rdma;
 
 	/*
-	 * What it counts on each device is a profile too, with the same name, that has only events
-	 * and metrics. key tells them apart: it is NAME, or NAME/DEVICE.
+	 * What it counts on each device is a profile too, called a device profile. That has the
+	 * same name, and only events and metrics. key tells them apart: it is NAME, or NAME/DEVICE.
 	 */
 	struct profile **devices;
 	size_t n_devices;
@@ -54,21 +60,21 @@ struct profile {
 	enum device_kind device_kind;
 	/* Of an RDMA port: its files show that its data and packet counters have 64 bits. */
 	bool extended_port;
-	/* Of a Hermon block: where it lies. */
+	/* Of a Hermon block: the file to map, and the block's offset in it. */
 	char *window_path;
 	uint64_t window_offset;
-	/* If not 0, the events are on this process's children, which pass for a device. */
+	/* If not 0, the events count this process's children, which are treated as a device. */
 	pid_t parent;
 };
 
 /*
- * NULL if the file cannot be used. diagnostics, which must start empty, says why. The caller owns
- * the text of one that can.
+ * Returns NULL if the file cannot be used. diagnostics, which must start empty, says why. On
+ * success the caller owns the file's text.
  */
 struct profile *profile_load(const char *path, const struct pmud_encoder *encoder, char **ret_text,
                              struct diagnostics *diagnostics);
 
-/* The same for text that profile_load() has taken before. It does not ask who wrote it. */
+/* The same for text that profile_load() has accepted before. The file's owner is not checked. */
 struct profile *profile_parse(const char *path, const char *text,
                               const struct pmud_encoder *encoder, struct diagnostics *diagnostics);
 
@@ -77,9 +83,15 @@ struct profile *profile_parse_live(const char *name, const char *text, pid_t par
                                    const struct pmud_encoder *encoder,
                                    struct diagnostics *diagnostics);
 
-/* An empty part, or NULL. The profile owns the second kind, and knows nothing of the first. */
-struct profile *profile_new_part(const struct profile *profile, const char *device);
+/*
+ * Both make an empty device profile, or NULL. The caller owns the first kind, and the profile the
+ * second.
+ */
+struct profile *profile_new_device(const struct profile *profile, const char *device);
 struct profile *profile_add_device(struct profile *profile, const char *device);
+
+/* The index of the metric with that name, or n_metrics. */
+size_t profile_find_metric(const struct profile *profile, const char *name);
 
 struct profile *profile_ref(struct profile *profile);
 void profile_unref(struct profile *profile);

@@ -14,7 +14,7 @@ enum {
 	SELECTORS_MAX = 1024
 };
 
-enum key {
+enum rdma_key {
 	KEY_HEADER,
 	KEY_PORT,
 	KEY_COUNTERS,
@@ -77,7 +77,7 @@ static int add_counter(void *userdata, const char *word, uint32_t line, struct p
 
 	if (strchr(word, '/'))
 		return error_set(error, -EINVAL,
-		                 "'%.80s' is a path; name a counter without its folder", word);
+		                 "'%.80s' is a path; name a counter without its directory", word);
 	if (strpbrk(word, WILDCARDS))
 		return add_selector(&section->counters, &section->n_counters, word, line, error);
 	if (text_equal_fold(word, "lifespan"))
@@ -102,7 +102,7 @@ static void load(struct rdma_section *section, const struct ini_file *file, uint
 	if (r >= 0 && section->n_counters == 0 && section->named->events.count == 0)
 		r = add_counter(section, "*", line, &error);
 	if (r < 0)
-		diagnostics_add(diagnostics, SEVERITY_FATAL, line, "%s", error.message);
+		diagnostics_fail(diagnostics, line, "%s", error.message);
 
 	device_section_load_metrics(section->named, file, &rdma_keys[KEY_METRIC], true, encoder,
 	                            diagnostics);
@@ -111,17 +111,17 @@ static void load(struct rdma_section *section, const struct ini_file *file, uint
 void rdma_section_load(struct profile *profile, const struct ini_file *file,
                        const struct pmud_encoder *encoder, struct diagnostics *diagnostics)
 {
-	const struct ini_entry *header = device_section_last(file, &rdma_keys[KEY_HEADER]);
+	const struct ini_entry *header = ini_file_last(file, &rdma_keys[KEY_HEADER]);
 
 	if (!header)
 		return;
 	profile->rdma = calloc(1, sizeof(*profile->rdma));
 	if (profile->rdma)
-		profile->rdma->named = profile_new_part(profile, "");
+		profile->rdma->named = profile_new_device(profile, "");
 	if (profile->rdma && profile->rdma->named)
 		load(profile->rdma, file, header->line, encoder, diagnostics);
 	else
-		diagnostics_add(diagnostics, SEVERITY_FATAL, header->line, "out of memory");
+		diagnostics_fail(diagnostics, header->line, "out of memory");
 }
 
 /* An adapter's name stands for its ports too. */
@@ -174,7 +174,7 @@ static int add_event(struct profile *part, const char *name, const struct rdma_f
 int rdma_section_for_port(const struct profile *profile, const struct rdma_port *port,
                           struct profile **ret)
 {
-	_cleanup_(profile_unrefp) struct profile *part = profile_new_part(profile, port->name);
+	_cleanup_(profile_unrefp) struct profile *part = profile_new_device(profile, port->name);
 	const struct profile *named = profile->rdma->named;
 	int r = part ? 0 : -ENOMEM;
 
@@ -222,8 +222,8 @@ static void warn_of_counter(const struct profile *profile, const struct rdma_por
 			suggestion_offer(&suggestion, port->files[j].name);
 		}
 	}
-	diagnostics_add(diagnostics, SEVERITY_WARNING, wanted->line,
-	                "no selected port has a counter '%.80s'%s", wanted->glob, suggestion.hint);
+	diagnostics_warn(diagnostics, wanted->line, "no selected port has a counter '%.80s'%s",
+	                 wanted->glob, suggestion.hint);
 }
 
 static void warn_of_excess(const struct rdma_section *section, const struct rdma_port *port,
@@ -234,9 +234,10 @@ static void warn_of_excess(const struct rdma_section *section, const struct rdma
 	for (size_t i = 0; i < port->n_files; i++)
 		count += is_globbed(section, &port->files[i]);
 	if (count > SYNTAX_EVENTS_MAX)
-		diagnostics_add(diagnostics, SEVERITY_WARNING, 0,
-		                "only %d of the %zu counters of %s are read; choose with Counters=",
-		                SYNTAX_EVENTS_MAX, count, port->name);
+		diagnostics_warn(
+			diagnostics, 0,
+			"only %d of the %zu counters of %s are read; choose with Counters=",
+			SYNTAX_EVENTS_MAX, count, port->name);
 }
 
 void rdma_section_warn(const struct profile *profile, const struct rdma_ports *ports,
@@ -253,10 +254,11 @@ void rdma_section_warn(const struct profile *profile, const struct rdma_ports *p
 			port++;
 		any |= port < ports->count;
 		if (port == ports->count)
-			diagnostics_add(diagnostics, SEVERITY_WARNING, section->ports[i].line,
-			                "Port=%.80s matches nothing now: no such port has counters "
-			                "in sysfs, under class/infiniband",
-			                section->ports[i].glob);
+			diagnostics_warn(
+				diagnostics, section->ports[i].line,
+				"Port=%.80s matches nothing now: no such port has counters "
+				"in sysfs, under class/infiniband",
+				section->ports[i].glob);
 	}
 	if (!any)
 		return;

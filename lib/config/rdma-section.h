@@ -1,6 +1,6 @@
 /*
- * The [RDMA] section. Ports come and go, and differ in their counters, so the profile holds no part
- * for any: one is made from the section whenever a port is found.
+ * The [RDMA] section. Ports come and go, and differ in their counters, so the profile holds no
+ * device profile for any: one is made from the section whenever a port is found.
  */
 #pragma once
 
@@ -34,8 +34,8 @@ void rdma_section_free(struct rdma_section *section);
 bool rdma_section_selects(const void *profile, const char *port);
 
 /*
- * What the profile counts on a port, or NULL in ret if that is nothing. An event's origin is its
- * file, or NULL if the port lacks it.
+ * Makes the device profile for a port, or NULL if nothing is counted there. An event's origin is
+ * its sysfs file, or NULL if the port lacks it.
  */
 int rdma_section_for_port(const struct profile *profile, const struct rdma_port *port,
                           struct profile **ret);

@@ -1,18 +1,12 @@
 #include "lib/config/sampling-section.h"
 
-#include "lib/base/array.h"
-#include "lib/base/error.h"
-#include "lib/base/json-writer.h"
-#include "lib/base/suggestion.h"
-#include "lib/perf/branch-filter.h"
-#include "lib/perf/event-select.h"
+#include "lib/perf/sampling-ops.h"
 
-#include <inttypes.h>
-
+#define FREQUENCY_MAX 1000000
 #define PERIOD_MAX (UINT64_C(1) << 40)
 
 /* Each section has these, in this order. The last is its own. */
-enum key {
+enum sampling_key {
 	KEY_HEADER,
 	KEY_EVENT,
 	KEY_FREQUENCY,
@@ -21,126 +15,21 @@ enum key {
 	KEYS_PER_SECTION
 };
 
-enum {
-	FREQUENCY_MAX = 1000000,
-	LATENCY_MAX = 65535
-};
+#define ROW(kind, name, section)                                                    \
+	{ #section, INI_HEADER }, { #section, "Event" }, { #section, "Frequency" }, \
+		{ #section, "Period" }, { #section, name##_sampling_ops.key },
 
-const struct ini_key sampling_keys[] = {
-	{ "Memory", INI_HEADER },   { "Memory", "Event" },
-	{ "Memory", "Frequency" },  { "Memory", "Period" },
-	{ "Memory", "MinLatency" }, { "Branches", INI_HEADER },
-	{ "Branches", "Event" },    { "Branches", "Frequency" },
-	{ "Branches", "Period" },   { "Branches", "Filter" },
-	{ "Stacks", INI_HEADER },   { "Stacks", "Event" },
-	{ "Stacks", "Frequency" },  { "Stacks", "Period" },
-	{ "Stacks", "CallGraph" },  {},
-};
+const struct ini_key sampling_keys[] = { FOR_EACH_SAMPLE_KIND(ROW){} };
 
-/* perf's names. Types are saved wherever the processor can, so save_type adds nothing. */
-static const struct {
-	const char *name;
-	uint64_t bit;
-} filters[] = {
-	{ "any", PERF_SAMPLE_BRANCH_ANY },
-	{ "any_call", PERF_SAMPLE_BRANCH_ANY_CALL },
-	{ "any_ret", PERF_SAMPLE_BRANCH_ANY_RETURN },
-	{ "call", PERF_SAMPLE_BRANCH_CALL },
-	{ "cond", PERF_SAMPLE_BRANCH_COND },
-	{ "ind_call", PERF_SAMPLE_BRANCH_IND_CALL },
-	{ "ind_jmp", PERF_SAMPLE_BRANCH_IND_JUMP },
-	{ "abort_tx", PERF_SAMPLE_BRANCH_ABORT_TX },
-	{ "in_tx", PERF_SAMPLE_BRANCH_IN_TX },
-	{ "no_tx", PERF_SAMPLE_BRANCH_NO_TX },
-	{ "u", PERF_SAMPLE_BRANCH_USER },
-	{ "k", PERF_SAMPLE_BRANCH_KERNEL },
-	{ "hv", PERF_SAMPLE_BRANCH_HV },
-	{ "save_type", 0 },
-};
-
-void branch_filter_format(struct buffer *out, uint64_t branch_filter)
+static int parse_own_key(struct sampling_request *request, char *value, struct pmud_error *error)
 {
-	const char *separator = "";
-
-	for (size_t i = 0; i < ARRAY_SIZE(filters); i++) {
-		if (!(branch_filter & filters[i].bit))
-			continue;
-		buffer_printf(out, "%s%s", separator, filters[i].name);
-		separator = ",";
-	}
-}
-
-void sampling_request_write_json(struct buffer *out, const struct sampling_request *request)
-{
-	_cleanup_(buffer_deinit) struct buffer filter = {};
-
-	json_write_string(out, "kind", sample_kinds[request->kind].name);
-	if (request->event)
-		json_write_string(out, "event", request->event);
-	if (request->period > 0)
-		json_write_count(out, "period", request->period);
-	else
-		json_write_count(out, "frequency", request->frequency);
-	if (request->min_latency > 0)
-		json_write_count(out, "minLatency", request->min_latency);
-
-	branch_filter_format(&filter, request->branch_filter);
-	if (request->kind == SAMPLE_BRANCHES)
-		json_write_string(out, "filter", buffer_text(&filter));
-	if (request->kind == SAMPLE_STACKS)
-		json_write_string(out, "callGraph", request->lbr_call_stack ? "lbr" : "fp");
-}
-
-static int add_filter(const char *word, uint64_t *filter, struct pmud_error *error)
-{
-	struct suggestion suggestion = { .typed = word };
-
-	for (size_t i = 0; i < ARRAY_SIZE(filters); i++) {
-		if (text_equal_fold(filters[i].name, word)) {
-			*filter |= filters[i].bit;
-			return 0;
-		}
-		suggestion_offer(&suggestion, filters[i].name);
-	}
-	return error_set(error, -EINVAL, "'%.40s' is not a type of branch or a privilege level%s",
-	                 word, suggestion.hint[0] ? suggestion.hint : "; see pmud.sampling(5)");
-}
-
-static int parse_filter(char *text, uint64_t *filter, struct pmud_error *error)
-{
-	char *state = NULL;
+	const struct sampling_ops *ops = sampling_ops[request->kind];
 	int r = 0;
 
-	for (char *word = strtok_r(text, INI_LIST_SEPARATORS, &state); word && r >= 0;
-	     word = strtok_r(NULL, INI_LIST_SEPARATORS, &state))
-		r = add_filter(word, filter, error);
-	return r;
-}
-
-static int parse_number(const char *text, uint64_t maximum, uint64_t *ret, struct pmud_error *error)
-{
-	if (text_to_u64(text, 0, ret) < 0 || *ret == 0 || *ret > maximum)
-		return error_set(error, -EINVAL, "'%.40s' is not a whole number from 1 to %" PRIu64,
-		                 text, maximum);
-	return 0;
-}
-
-static int parse_own(struct sampling_request *request, char *text, struct pmud_error *error)
-{
-	uint64_t latency = 0;
-
-	if (request->kind == SAMPLE_BRANCHES)
-		return parse_filter(text, &request->branch_filter, error);
-	if (request->kind == SAMPLE_STACKS) {
-		request->lbr_call_stack = text_equal_fold(text, "lbr");
-		if (!request->lbr_call_stack && !text_equal_fold(text, "fp"))
-			return error_set(error, -EINVAL, "'%.40s' is neither fp nor lbr", text);
-		return 0;
-	}
-
-	const int r = parse_number(text, LATENCY_MAX, &latency, error);
-
-	request->min_latency = (uint32_t)latency;
+	if (!ops->key_is_list)
+		return ops->parse_key(request, value, error);
+	for (struct ini_words words = { .rest = value }; r >= 0 && ini_words_next(&words);)
+		r = ops->parse_key(request, words.word, error);
 	return r;
 }
 
@@ -150,8 +39,7 @@ static int check_event(enum sample_kind kind, const char *text, uint32_t line,
                        struct pmud_error *error)
 {
 	_cleanup_(event_list_deinit) struct pmud_event_list list = {};
-	size_t offset = 0;
-	const int r = encoder_append(encoder, text, &list, &offset, error);
+	const int r = encoder_append(encoder, text, &list, &(size_t){ 0 }, error);
 
 	if (r < 0)
 		return r;
@@ -159,8 +47,8 @@ static int check_event(enum sample_kind kind, const char *text, uint32_t line,
 		return error_set(error, -EINVAL, "expected from 1 to %d events",
 		                 SELECTED_EVENTS_MAX);
 	if (strstr(text, "period=") || strstr(text, "freq="))
-		diagnostics_add(diagnostics, SEVERITY_WARNING, line,
-		                "a rate inside Event= is ignored; use Frequency= or Period=");
+		diagnostics_warn(diagnostics, line,
+		                 "a rate inside Event= is ignored; use Frequency= or Period=");
 
 	for (const struct pmud_event *event = list.events; event < list.events + list.count;
 	     event++) {
@@ -177,9 +65,9 @@ static int check_event(enum sample_kind kind, const char *text, uint32_t line,
 	return 0;
 }
 
-static int apply(struct sampling_section *section, const struct ini_entry *entry,
-                 const struct pmud_encoder *encoder, struct diagnostics *diagnostics,
-                 struct pmud_error *error)
+static int load_entry(struct sampling_section *section, const struct ini_entry *entry,
+                      const struct pmud_encoder *encoder, struct diagnostics *diagnostics,
+                      struct pmud_error *error)
 {
 	struct sampling_request *request = &section->request;
 	char *value = text_unquote(entry->value);
@@ -188,52 +76,40 @@ static int apply(struct sampling_section *section, const struct ini_entry *entry
 	case KEY_EVENT:
 		free(section->event);
 		request->event = section->event = strdup(value);
-		return section->event ? check_event(request->kind, value, entry->line, encoder,
-		                                    diagnostics, error)
-		                      : error_oom(error);
+		if (!section->event)
+			return error_oom(error);
+		return check_event(request->kind, value, entry->line, encoder, diagnostics, error);
 	case KEY_FREQUENCY:
-		return parse_number(value, FREQUENCY_MAX, &request->frequency, error);
+		return sampling_request_parse_number(value, FREQUENCY_MAX, &request->frequency,
+		                                     error);
 	case KEY_PERIOD:
-		return parse_number(value, PERIOD_MAX, &request->period, error);
+		return sampling_request_parse_number(value, PERIOD_MAX, &request->period, error);
 	case KEY_OWN:
-		return parse_own(request, value, error);
+		return parse_own_key(request, value, error);
 	default:
 		return 0;
 	}
 }
 
-static void check_filter(const struct sampling_section *section, const struct pmud_encoder *encoder,
-                         struct diagnostics *diagnostics)
-{
-	uint64_t filter = section->request.branch_filter;
-	const char *note = NULL;
-	struct pmud_error error;
-	const int r = branch_filter_adapt(&filter, encoder, &note, &error);
-
-	if (r < 0 || note)
-		diagnostics_add(diagnostics, r == -EINVAL ? SEVERITY_ERROR : SEVERITY_WARNING,
-		                section->line, "%s", r < 0 ? error.message : note);
-}
-
-static void finish(struct sampling_section *section, const struct pmud_encoder *encoder,
-                   struct diagnostics *diagnostics)
+static void finish_section(struct sampling_section *section, const struct pmud_encoder *encoder,
+                           struct diagnostics *diagnostics)
 {
 	struct sampling_request *request = &section->request;
-	const struct sampling_request defaults = sampling_request_default(request->kind);
+	const struct sampling_ops *ops = sampling_ops[request->kind];
+	struct pmud_error error;
 
 	if (request->frequency > 0 && request->period > 0)
-		diagnostics_add(diagnostics, SEVERITY_FATAL, section->line,
-		                "[%s] has both Frequency= and Period=; keep one",
-		                sample_kinds[request->kind].section);
+		diagnostics_fail(diagnostics, section->line,
+		                 "[%s] has both Frequency= and Period=; keep one",
+		                 sample_kinds[request->kind].section);
 	if (request->frequency == 0 && request->period == 0)
-		request->frequency = defaults.frequency;
-	if ((request->branch_filter & BRANCH_FILTER_TYPES) == 0)
-		request->branch_filter |= defaults.branch_filter;
-	if (request->kind == SAMPLE_BRANCHES)
-		check_filter(section, encoder, diagnostics);
-	if (request->event && request->min_latency > 0 && !strstr(request->event, "ibs_op"))
-		diagnostics_add(diagnostics, SEVERITY_WARNING, section->line,
-		                "MinLatency= does not change an Event=; give that an ldlat= term");
+		request->frequency = ops->default_frequency;
+
+	const int r = ops->finish_section ? ops->finish_section(request, encoder, &error) : 0;
+
+	if (r != 0)
+		diagnostics_add(diagnostics, r == -EINVAL ? SEVERITY_ERROR : SEVERITY_WARNING,
+		                section->line, "%s", error.message);
 }
 
 void sampling_sections_load(struct sampling_sections *sections, const struct ini_file *file,
@@ -251,13 +127,13 @@ void sampling_sections_load(struct sampling_sections *sections, const struct ini
 
 		if (section->line == 0)
 			*section = (struct sampling_section){ entry->line, { .kind = kind }, NULL };
-		if (apply(section, entry, encoder, diagnostics, &error) < 0)
-			diagnostics_add(diagnostics, SEVERITY_FATAL, entry->line, "%s=: %s",
-			                sampling_keys[entry->key].name, error.message);
+		if (load_entry(section, entry, encoder, diagnostics, &error) < 0)
+			diagnostics_fail(diagnostics, entry->line, "%s=: %s",
+			                 sampling_keys[entry->key].name, error.message);
 	}
 	for (size_t kind = 0; kind < N_SAMPLE_KINDS; kind++)
 		if (sections->of[kind].line > 0)
-			finish(&sections->of[kind], encoder, diagnostics);
+			finish_section(&sections->of[kind], encoder, diagnostics);
 }
 
 void sampling_sections_deinit(struct sampling_sections *sections)

@@ -1,12 +1,12 @@
-/* A profile's [Memory], [Branches] and [Stacks] sections. */
+/* A profile's sampling sections, such as [Memory]. There is one for each kind of sample. */
 #pragma once
 
 #include "lib/config/ini.h"
-#include "lib/event/encoder.h"
+#include "lib/perf/branch-filter.h"
 #include "lib/perf/sampling-request.h"
 
 struct sampling_section {
-	/* Of its header. 0 if the profile has no such section. */
+	/* The line of its header, or 0 if the profile has no such section. */
 	uint32_t line;
 	struct sampling_request request;
 	/* What request.event points to. */
@@ -26,11 +26,3 @@ void sampling_sections_deinit(struct sampling_sections *sections);
 
 /* Whether the profile samples anything. */
 bool sampling_sections_any(const struct sampling_sections *sections);
-
-/* "Memory", "Branches" or "Stacks". */
-
-/* As Filter= would spell it. */
-void branch_filter_format(struct buffer *out, uint64_t branch_filter);
-
-/* The members of a Request of io.pmud.reports. */
-void sampling_request_write_json(struct buffer *out, const struct sampling_request *request);

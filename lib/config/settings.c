@@ -8,7 +8,7 @@
 #include "lib/config/ini.h"
 #include "lib/config/text-file.h"
 
-enum key {
+enum settings_key {
 	KEY_BACKEND,
 	KEY_MAX_CGROUPS,
 	KEY_KEEP_GONE,
@@ -24,7 +24,7 @@ enum {
 	MAX_CGROUPS_DEFAULT = 16384,
 	MAX_CGROUPS_MAX = 1000000,
 	HISTORY_SECONDS_MAX = 24 * 3600,
-	HISTORY_MEMORY_MIN = 256 * 1024
+	MEMORY_LIMIT_MIN = 256 * 1024
 };
 
 static const struct ini_key keys[] = {
@@ -107,7 +107,7 @@ static int parse_size(const char *text, uint64_t *ret, struct pmud_error *error)
 	                 "'%.40s' is not a size of up to 1024G, such as 512K or 64M", text);
 }
 
-static int parse_folder(const char *text, char ret[static PATH_MAX], struct pmud_error *error)
+static int parse_directory(const char *text, char ret[static PATH_MAX], struct pmud_error *error)
 {
 	if (*text != '/' || snprintf(ret, PATH_MAX, "%s", text) >= PATH_MAX)
 		return error_set(error, -EINVAL, "'%.80s' is not an absolute path", text);
@@ -123,16 +123,16 @@ static int parse_history(const char *text, uint64_t *ret, struct pmud_error *err
 	return r;
 }
 
-static int parse_history_memory(const char *text, uint64_t *ret, struct pmud_error *error)
+static int parse_memory_limit(const char *text, uint64_t *ret, struct pmud_error *error)
 {
 	const int r = parse_size(text, ret, error);
 
-	if (r >= 0 && *ret < HISTORY_MEMORY_MIN)
+	if (r >= 0 && *ret < MEMORY_LIMIT_MIN)
 		return error_set(error, -ERANGE, "'%.40s' is less than 256K", text);
 	return r;
 }
 
-/* Without its sign, 0.5 could mean a half or a two-hundredth. */
+/* The % is required: a bare 0.5 could mean a half or a two-hundredth. */
 static int parse_percentage(const char *text, double *ret, struct pmud_error *error)
 {
 	const char *rest = NULL;
@@ -149,33 +149,41 @@ static int parse_percentage(const char *text, double *ret, struct pmud_error *er
 	return 0;
 }
 
-static int apply(struct settings *settings, const struct ini_entry *entry, struct pmud_error *error)
+static int parse_max_cgroups(const char *text, uint32_t *ret, struct pmud_error *error)
 {
-	const char *value = text_unquote(entry->value);
 	uint64_t number = 0;
 
-	if (entry->key == KEY_BACKEND)
-		return backend_choice_parse(value, &settings->backend, error);
-	if (entry->key == KEY_KERNEL_MEMORY_MAX)
-		return parse_size(value, &settings->kernel_memory_max, error);
-	if (entry->key == KEY_TABLES)
-		return parse_folder(value, settings->tables, error);
-	if (entry->key == KEY_KEEP_GONE)
-		return duration_parse(value, &settings->keep_gone_ns, error);
-	if (entry->key == KEY_HISTORY)
-		return parse_history(value, &settings->history_ns, error);
-	if (entry->key == KEY_HISTORY_MEMORY_MAX)
-		return parse_history_memory(value, &settings->history_memory_max, error);
-	if (entry->key == KEY_SYMBOL_MEMORY_MAX)
-		return parse_history_memory(value, &settings->symbol_memory_max, error);
-	if (entry->key == KEY_CPU_BUDGET)
-		return parse_percentage(value, &settings->cpu_budget, error);
-
-	if (text_to_u64(value, 10, &number) < 0 || number == 0 || number > MAX_CGROUPS_MAX)
-		return error_set(error, -EINVAL, "'%.40s' is not a whole number from 1 to %d",
-		                 value, MAX_CGROUPS_MAX);
-	settings->max_cgroups = (uint32_t)number;
+	if (text_to_u64(text, 10, &number) < 0 || number == 0 || number > MAX_CGROUPS_MAX)
+		return error_set(error, -EINVAL, "'%.40s' is not a whole number from 1 to %d", text,
+		                 MAX_CGROUPS_MAX);
+	*ret = (uint32_t)number;
 	return 0;
+}
+
+static int load_entry(struct settings *settings, const struct ini_entry *entry,
+                      struct pmud_error *error)
+{
+	const char *value = text_unquote(entry->value);
+	switch (entry->key) {
+	case KEY_BACKEND:
+		return backend_choice_parse(value, &settings->backend, error);
+	case KEY_KERNEL_MEMORY_MAX:
+		return parse_size(value, &settings->kernel_memory_max, error);
+	case KEY_TABLES:
+		return parse_directory(value, settings->tables, error);
+	case KEY_KEEP_GONE:
+		return duration_parse(value, &settings->keep_gone_ns, error);
+	case KEY_HISTORY:
+		return parse_history(value, &settings->history_ns, error);
+	case KEY_HISTORY_MEMORY_MAX:
+		return parse_memory_limit(value, &settings->history_memory_max, error);
+	case KEY_SYMBOL_MEMORY_MAX:
+		return parse_memory_limit(value, &settings->symbol_memory_max, error);
+	case KEY_CPU_BUDGET:
+		return parse_percentage(value, &settings->cpu_budget, error);
+	default:
+		return parse_max_cgroups(value, &settings->max_cgroups, error);
+	}
 }
 
 bool settings_load(const char *path, struct settings *ret, struct diagnostics *diagnostics)
@@ -191,9 +199,9 @@ bool settings_load(const char *path, struct settings *ret, struct diagnostics *d
 		const struct ini_entry *entry = &file.entries[i];
 		struct pmud_error error;
 
-		if (apply(&settings, entry, &error) < 0)
-			diagnostics_add(diagnostics, SEVERITY_FATAL, entry->line, "%s=: %s",
-			                keys[entry->key].name, error.message);
+		if (load_entry(&settings, entry, &error) < 0)
+			diagnostics_fail(diagnostics, entry->line, "%s=: %s", keys[entry->key].name,
+			                 error.message);
 	}
 	if (diagnostics_fatal(diagnostics))
 		return false;

@@ -1,4 +1,4 @@
-/* pmud.conf: the [Daemon] section. */
+/* The [Daemon] section of pmud.conf. */
 #pragma once
 
 #include "lib/config/diagnostics.h"
@@ -24,7 +24,7 @@ struct settings {
 	uint64_t symbol_memory_max;
 	/* The share of one CPU that collecting samples may take. */
 	double cpu_budget;
-	/* Empty for the standard folders. */
+	/* Empty for the standard directories. */
 	char tables[PATH_MAX];
 };
 

@@ -98,6 +98,6 @@ char *text_file_load_with_status(const char *path, struct stat *ret_status,
 	char *text = NULL;
 
 	if (read_text(path, &text, ret_status, &error) < 0)
-		diagnostics_add(diagnostics, SEVERITY_FATAL, 0, "%s", error.message);
+		diagnostics_fail(diagnostics, 0, "%s", error.message);
 	return text;
 }

@@ -1,4 +1,6 @@
-/* A text file as editors really save it, made into plain UTF-8 with one kind of line end. */
+/*
+ * Reads a text file in any form that editors save, and turns it into plain UTF-8 with LF line ends.
+ */
 #pragma once
 
 #include "lib/config/diagnostics.h"
@@ -17,5 +19,8 @@ char *text_file_load(const char *path, struct diagnostics *diagnostics);
 char *text_file_load_with_status(const char *path, struct stat *ret_status,
                                  struct diagnostics *diagnostics);
 
-/* For text that came another way: drops byte order marks, and mends line ends and spaces. */
+/*
+ * For text that came another way: drops byte order marks, and replaces CR, CRLF and no-break
+ * spaces.
+ */
 void text_file_normalise(char *text);

@@ -10,8 +10,11 @@ static bool has_device(const struct profile *profile, const char *pmu)
 	return false;
 }
 
-/* Fills in, for each of the section's events, its place in the device or SIZE_MAX. */
-static int take_events(struct profile *device, const struct pmud_event_list *all, size_t *places)
+/*
+ * Copies the events that count on the device. places gets the index of each of the section's events
+ * in the device, or SIZE_MAX.
+ */
+static int copy_events(struct profile *device, const struct pmud_event_list *all, size_t *places)
 {
 	struct pmud_event_list *own = &device->events;
 	size_t old_leader = SIZE_MAX;
@@ -40,7 +43,7 @@ static int take_events(struct profile *device, const struct pmud_event_list *all
 }
 
 /* Returns 1, or 0 if the device lacks one of the metric's events. */
-static int take_metric(struct profile *device, const struct metric *metric, const size_t *places)
+static int copy_metric(struct profile *device, const struct metric *metric, const size_t *places)
 {
 	for (size_t i = 0; i < metric->n_inputs; i++)
 		if (places[metric->inputs[i]] == SIZE_MAX)
@@ -56,15 +59,15 @@ static int take_metric(struct profile *device, const struct metric *metric, cons
 }
 
 static int add_device(struct profile *profile, const struct profile *section, const char *pmu,
-                      bool *metrics_taken)
+                      bool *metrics_copied)
 {
 	struct profile *device = profile_add_device(profile, pmu);
 	size_t places[SYNTAX_EVENTS_MAX];
-	int r = device ? take_events(device, &section->events, places) : -ENOMEM;
+	int r = device ? copy_events(device, &section->events, places) : -ENOMEM;
 
 	for (size_t i = 0; r >= 0 && i < section->n_metrics; i++) {
-		r = take_metric(device, &section->metrics[i], places);
-		metrics_taken[i] |= r > 0;
+		r = copy_metric(device, &section->metrics[i], places);
+		metrics_copied[i] |= r > 0;
 	}
 	return r;
 }
@@ -77,24 +80,24 @@ static bool all_encode(const struct profile *section, const struct metric *metri
 	return metric->n_inputs > 0;
 }
 
-void devices_split(struct profile *profile, const struct profile *section,
-                   struct diagnostics *diagnostics)
+void uncore_section_split(struct profile *profile, const struct profile *section,
+                          struct diagnostics *diagnostics)
 {
-	bool metrics_taken[PROFILE_METRICS_MAX] = {};
+	bool metrics_copied[PROFILE_METRICS_MAX] = {};
 
 	for (size_t i = 0; i < section->events.count; i++) {
 		for (const struct pmud_event *part = &section->events.events[i];
 		     part && part->host_wide; part = part->next) {
 			if (has_device(profile, part->pmu) ||
-			    add_device(profile, section, part->pmu, metrics_taken) >= 0)
+			    add_device(profile, section, part->pmu, metrics_copied) >= 0)
 				continue;
-			diagnostics_add(diagnostics, SEVERITY_FATAL, 0, "out of memory");
+			diagnostics_fail(diagnostics, 0, "out of memory");
 			return;
 		}
 	}
 
 	for (size_t i = 0; i < section->n_metrics; i++)
-		if (!metrics_taken[i] && all_encode(section, &section->metrics[i]))
+		if (!metrics_copied[i] && all_encode(section, &section->metrics[i]))
 			diagnostics_add(diagnostics, SEVERITY_ERROR, section->metrics[i].line,
 			                "%s: each PMU has a reading of its own, and none has all "
 			                "of this metric's events",

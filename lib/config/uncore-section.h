@@ -1,8 +1,8 @@
-/* Splits what [Uncore] counts into a part of the profile for each PMU that it names. */
+/* Splits what [Uncore] counts into one device profile for each PMU that its events are on. */
 #pragma once
 
 #include "lib/config/profile.h"
 
 /* section holds all the section's events and metrics. */
-void devices_split(struct profile *profile, const struct profile *section,
-                   struct diagnostics *diagnostics);
+void uncore_section_split(struct profile *profile, const struct profile *section,
+                          struct diagnostics *diagnostics);

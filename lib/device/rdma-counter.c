@@ -1,18 +1,17 @@
 #include "lib/device/rdma-counter.h"
 
-#include "lib/base/array.h"
 #include "lib/base/text.h"
 
 #include <errno.h>
 #include <fnmatch.h>
 
-struct rule {
+struct width_rule {
 	const char *glob;
 	struct rdma_counter counter;
 };
 
 /* As drivers/infiniband/core/sysfs.c cuts them out of the PortCounters attribute. */
-static const struct rule standard_rules[] = {
+static const struct width_rule standard_rules[] = {
 	{ "local_link_integrity_errors", { .width = 4 } },
 	{ "excessive_buffer_overrun_errors", { .width = 4 } },
 	{ "link_error_recovery", { .width = 8 } },
@@ -32,7 +31,7 @@ static const struct rule standard_rules[] = {
 };
 
 /* The first three are mlx4's, which it copies from 32-bit fields. */
-static const struct rule driver_rules[] = {
+static const struct width_rule driver_rules[] = {
 	{ "rq_num_*", { .width = 32 } },
 	{ "sq_num_*", { .width = 32 } },
 	{ "num_cqovf", { .width = 32 } },
@@ -47,7 +46,7 @@ bool rdma_path_is_in(const char *path, const char *folder)
 	return start && text_after(start + 1, folder) == end;
 }
 
-static struct rdma_counter look_up(const struct rule *rule, const char *name)
+static struct rdma_counter look_up(const struct width_rule *rule, const char *name)
 {
 	while (fnmatch(rule->glob, name, 0) != 0 && !text_equal(rule->glob, "*"))
 		rule++;

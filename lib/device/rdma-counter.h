@@ -16,7 +16,10 @@ struct rdma_counter {
 	bool widens;
 	/* Only such a port has it. */
 	bool proves_extended;
-	/* Its file is in counters_ext, and its twin in counters has this width. Else 0. */
+	/*
+	 * If its file is in counters_ext, the width of the narrower file of the same name in
+	 * counters. Else 0.
+	 */
 	uint8_t twin_width;
 	/* It counts words of 2^shift bytes, unless this is 0. */
 	uint8_t shift;
@@ -25,8 +28,11 @@ struct rdma_counter {
 /* path is that of its file. */
 struct rdma_counter rdma_counter_describe(const char *name, const char *path);
 
-/* Whether the file lies directly in a folder of that name. */
+/* Whether the file lies directly in a directory of that name. */
 bool rdma_path_is_in(const char *path, const char *folder);
 
-/* For a file in counters_ext, the path of its narrower twin. Otherwise ret is NULL. */
+/*
+ * For a file in counters_ext, the path of its twin: the narrower file in counters. Otherwise ret is
+ * NULL.
+ */
 int rdma_path_of_twin(const char *path, char **ret);

@@ -5,9 +5,7 @@
 #include "lib/base/file.h"
 #include "lib/device/rdma-counter.h"
 
-#include <fcntl.h>
-
-struct scan {
+struct port_scan {
 	struct rdma_ports *ports;
 	rdma_port_filter wanted;
 	const void *userdata;
@@ -47,11 +45,10 @@ const struct rdma_file *rdma_port_find_file(const struct rdma_port *port, const 
 	return NULL;
 }
 
-/* A driver makes only the folders that it has a use for, and takes them away when it goes. */
-static int list(const char *parent, const char *name, struct text_list *ret)
+/* A driver makes only the directories that it has a use for, and takes them away when it goes. */
+static int list_optional(const char *parent, const char *name, struct text_list *ret)
 {
-	_cleanup_free_ char *path = text_format("%s/%s", parent, name);
-	const int r = path ? file_list(AT_FDCWD, path, ret) : -ENOMEM;
+	const int r = file_listf(ret, "%s/%s", parent, name);
 
 	return r == -ENOENT || r == -ENOTDIR || r == -ENODEV || r == -EACCES ? 0 : r;
 }
@@ -101,11 +98,11 @@ static int add_port(struct rdma_ports *ports, const char *name)
 	return 0;
 }
 
-static int scan_folder(struct rdma_ports *ports, const char *name, const char *place,
-                       const char *folder)
+static int scan_directory(struct rdma_ports *ports, const char *name, const char *place,
+                          const char *folder)
 {
 	_cleanup_(text_list_deinit) struct text_list files = {};
-	int r = list(place, folder, &files);
+	int r = list_optional(place, folder, &files);
 
 	if (r >= 0 && files.count > 0 && !find_port(ports, name))
 		r = add_port(ports, name);
@@ -114,7 +111,7 @@ static int scan_folder(struct rdma_ports *ports, const char *name, const char *p
 
 	for (size_t i = 0; r >= 0 && i < files.count; i++) {
 		port->seen = true;
-		/* That is for how long the kernel caches the others. */
+		/* lifespan is no counter, but the time for which the kernel caches the others. */
 		if (!text_equal(files.items[i], "lifespan"))
 			r = add_file(port, place, folder, files.items[i]);
 		ports->changed |= r > 0;
@@ -122,7 +119,7 @@ static int scan_folder(struct rdma_ports *ports, const char *name, const char *p
 	return MIN(r, 0);
 }
 
-static int scan_port(const struct scan *scan, const char *name, const char *place)
+static int scan_port(const struct port_scan *scan, const char *name, const char *place)
 {
 	static const char *const folders[] = { RDMA_FOLDER_STANDARD, RDMA_FOLDER_EXTENDED,
 		                               RDMA_FOLDER_DRIVER };
@@ -133,18 +130,18 @@ static int scan_port(const struct scan *scan, const char *name, const char *plac
 	if (!scan->wanted(scan->userdata, name))
 		return 0;
 	for (size_t i = 0; r >= 0 && i < ARRAY_SIZE(folders); i++)
-		r = scan_folder(scan->ports, name, place, folders[i]);
+		r = scan_directory(scan->ports, name, place, folders[i]);
 	return r;
 }
 
-static int scan_adapter(const struct scan *scan, const char *sysfs, const char *adapter)
+static int scan_adapter(const struct port_scan *scan, const char *sysfs, const char *adapter)
 {
 	_cleanup_(text_list_deinit) struct text_list numbers = {};
 	_cleanup_free_ char *folder = text_format("%s/class/infiniband/%s", sysfs, adapter);
 	int r = scan_port(scan, adapter, folder);
 
 	if (r >= 0)
-		r = list(folder, "ports", &numbers);
+		r = list_optional(folder, "ports", &numbers);
 	for (size_t i = 0; r >= 0 && i < numbers.count; i++) {
 		_cleanup_free_ char *name = text_format("%s/%s", adapter, numbers.items[i]);
 		_cleanup_free_ char *place = text_format("%s/ports/%s", folder, numbers.items[i]);
@@ -158,9 +155,9 @@ int rdma_ports_update(struct rdma_ports *ports, const char *sysfs, rdma_port_fil
                       const void *userdata)
 {
 	_cleanup_(text_list_deinit) struct text_list adapters = {};
-	const struct scan scan = { ports, wanted, userdata };
-	int r = list(sysfs, "class/infiniband", &adapters);
-	bool crowded = false;
+	const struct port_scan scan = { ports, wanted, userdata };
+	int r = list_optional(sysfs, "class/infiniband", &adapters);
+	bool too_many = false;
 	size_t kept = 0;
 
 	for (size_t i = 0; i < ports->count; i++)
@@ -169,8 +166,10 @@ int rdma_ports_update(struct rdma_ports *ports, const char *sysfs, rdma_port_fil
 	/* The ports that are known must still be seen, or seen to go, when there are too many. */
 	for (size_t i = 0; r >= 0 && i < adapters.count; i++) {
 		r = scan_adapter(&scan, sysfs, adapters.items[i]);
-		crowded |= r == -E2BIG;
-		r = r == -E2BIG ? 0 : r;
+		if (r == -E2BIG) {
+			too_many = true;
+			r = 0;
+		}
 	}
 	if (r < 0)
 		return r;
@@ -183,5 +182,5 @@ int rdma_ports_update(struct rdma_ports *ports, const char *sysfs, rdma_port_fil
 	}
 	ports->changed |= kept < ports->count;
 	ports->count = kept;
-	return crowded ? -E2BIG : 0;
+	return too_many ? -E2BIG : 0;
 }

@@ -1,6 +1,6 @@
 /*
- * The RDMA ports in sysfs, and the files of their counters. Only folders are read here, which asks
- * nothing of the firmware.
+ * The RDMA ports in sysfs, and the files of their counters. Only directories are read here, which
+ * asks nothing of the firmware.
  */
 #pragma once
 
@@ -20,7 +20,7 @@ struct rdma_file {
 /* A port, ADAPTER/NUMBER, or an ADAPTER that has counters of its own. */
 struct rdma_port {
 	char *name;
-	/* None is forgotten while the port lasts, so that its total is not. */
+	/* A file stays listed as long as its port exists, so that its total is kept. */
 	struct rdma_file *files;
 	size_t n_files;
 	bool seen;
@@ -37,9 +37,9 @@ typedef bool (*rdma_port_filter)(const void *userdata, const char *name);
 
 void rdma_ports_deinit(struct rdma_ports *ports);
 
-/* Catches up with the wanted ports. After a failure, none has been taken for gone. */
+/* Scans sysfs for the wanted ports. After a failure, no port has been removed. */
 int rdma_ports_update(struct rdma_ports *ports, const char *sysfs, rdma_port_filter wanted,
                       const void *userdata);
 
-/* Whatever the case of its letters. */
+/* Ignores the case of letters. */
 const struct rdma_file *rdma_port_find_file(const struct rdma_port *port, const char *name);

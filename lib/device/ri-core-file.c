@@ -1,4 +1,7 @@
-/* A core file has an NT_PRSTATUS note for each thread, and after it that thread's other notes. */
+/*
+ * Reads s390 control blocks from a core file. That has an NT_PRSTATUS note for each thread,
+ * followed by the thread's other notes.
+ */
 #include "lib/device/ri-threads.h"
 
 #include "lib/base/array.h"
@@ -23,14 +26,14 @@ static const struct status_layout {
 	size_t psw;
 } status_layouts[] = { [ELFCLASS32] = { 24, 72 }, [ELFCLASS64] = { 32, 112 } };
 
-struct core {
+struct core_file {
 	Elf *elf;
 	uint64_t size;
 	uint64_t notes_size;
 	struct ri_threads *threads;
 };
 
-struct note {
+struct core_note {
 	GElf_Nhdr header;
 	const char *owner;
 	const uint8_t *body;
@@ -48,13 +51,14 @@ static uint32_t big_u32(const uint8_t *bytes)
 	return be32toh(number);
 }
 
-static bool note_is(const struct note *note, const char *owner, uint32_t type)
+static bool note_is(const struct core_note *note, const char *owner, uint32_t type)
 {
 	return note->header.n_type == type && note->header.n_namesz == strlen(owner) + 1 &&
 	       memcmp(note->owner, owner, note->header.n_namesz) == 0;
 }
 
-static int take_status(struct core *core, const struct note *note, struct pmud_error *error)
+static int read_status_note(struct core_file *core, const struct core_note *note,
+                            struct pmud_error *error)
 {
 	const struct status_layout *layout = &status_layouts[gelf_getclass(core->elf)];
 
@@ -72,7 +76,8 @@ static int take_status(struct core *core, const struct note *note, struct pmud_e
 	return 0;
 }
 
-static int take_block(struct core *core, const struct note *note, struct pmud_error *error)
+static int read_block_note(struct core_file *core, const struct core_note *note,
+                           struct pmud_error *error)
 {
 	struct ri_threads *threads = core->threads;
 	struct ri_thread *thread = threads->count > 0 ? &threads->items[threads->count - 1] : NULL;
@@ -91,7 +96,7 @@ static int take_block(struct core *core, const struct note *note, struct pmud_er
 	return 0;
 }
 
-static int read_notes(struct core *core, const GElf_Phdr *segment, struct pmud_error *error)
+static int read_notes(struct core_file *core, const GElf_Phdr *segment, struct pmud_error *error)
 {
 	const uint64_t start = MIN(segment->p_offset, core->size);
 	const uint64_t size = MIN(segment->p_filesz, core->size - start);
@@ -106,7 +111,7 @@ static int read_notes(struct core *core, const GElf_Phdr *segment, struct pmud_e
 		                 start, elf_errmsg(-1));
 
 	while (at < size) {
-		struct note note = { .offset = start + at };
+		struct core_note note = { .offset = start + at };
 		size_t owner = 0;
 		size_t body = 0;
 		const size_t next = gelf_getnote(data, at, &note.header, &owner, &body);
@@ -117,9 +122,9 @@ static int read_notes(struct core *core, const GElf_Phdr *segment, struct pmud_e
 		note.owner = (const char *)data->d_buf + owner;
 		note.body = (const uint8_t *)data->d_buf + body;
 		if (note_is(&note, "CORE", NT_PRSTATUS))
-			r = take_status(core, &note, error);
+			r = read_status_note(core, &note, error);
 		else if (note_is(&note, "LINUX", NT_S390_RI_CB))
-			r = take_block(core, &note, error);
+			r = read_block_note(core, &note, error);
 		if (r < 0)
 			return r;
 		at = next;
@@ -130,7 +135,7 @@ static int read_notes(struct core *core, const GElf_Phdr *segment, struct pmud_e
 	return 0;
 }
 
-static int read_segments(struct core *core, struct pmud_error *error)
+static int read_segments(struct core_file *core, struct pmud_error *error)
 {
 	size_t count = 0;
 
@@ -178,7 +183,9 @@ static int read_file(struct ri_threads *threads, const char *path, struct pmud_e
 		                 "is not the core of an s390x process, but of ELF machine %d",
 		                 header.e_machine);
 
-	struct core core = { .elf = elf, .size = (uint64_t)status.st_size, .threads = threads };
+	struct core_file core = { .elf = elf,
+		                  .size = (uint64_t)status.st_size,
+		                  .threads = threads };
 
 	return read_segments(&core, error);
 }

@@ -1,4 +1,7 @@
-/* PTRACE_SEIZE sends no signal, so a thread goes on as it was, even if this process dies. */
+/*
+ * Reads s390 control blocks from a live process. PTRACE_SEIZE sends no signal, so a thread goes on
+ * as it was, even if this process dies.
+ */
 #include "lib/device/ri-threads.h"
 
 #include "lib/base/array.h"
@@ -22,7 +25,7 @@ enum {
 	STATUS_SIZE_MAX = 1024 * 1024
 };
 
-struct job {
+struct tracer_job {
 	struct ri_threads *threads;
 	pid_t pid;
 	struct pmud_error *error;
@@ -87,7 +90,8 @@ static int read_registers(pid_t tid, uintptr_t set, void *bytes, size_t size)
 
 static int read_stopped(pid_t tid, struct ri_thread *ret, struct pmud_error *error)
 {
-	/* The general registers start with the PSW, and the kernel gives as many as are asked for.
+	/*
+	 * The general registers start with the PSW, and the kernel gives as many as are asked for.
 	 */
 	uint32_t psw[2] = {};
 	int r = read_registers(tid, NT_PRSTATUS, psw, sizeof(psw));
@@ -149,7 +153,7 @@ static int read_process(struct ri_threads *threads, pid_t pid, struct pmud_error
 
 static void *run_job(void *argument)
 {
-	struct job *job = argument;
+	struct tracer_job *job = argument;
 
 	job->result = read_process(job->threads, job->pid, job->error);
 	return NULL;
@@ -161,7 +165,7 @@ static void *run_job(void *argument)
  */
 int ri_threads_read_process(struct ri_threads *threads, pid_t pid, struct pmud_error *error)
 {
-	struct job job = { .threads = threads, .pid = pid, .error = error };
+	struct tracer_job job = { .threads = threads, .pid = pid, .error = error };
 	pthread_t tracer;
 	const int r = pthread_create(&tracer, NULL, run_job, &job);
 

@@ -1,4 +1,7 @@
-/* perf's mem:ADDRESS[/LENGTH][:ACCESS][:MODIFIERS], which counts the accesses to an address. */
+/*
+ * Encodes perf's mem:ADDRESS[/LENGTH][:ACCESS][:MODIFIERS], a hardware breakpoint that counts the
+ * accesses to an address.
+ */
 #pragma once
 
 #include "lib/event/modifiers.h"

@@ -6,13 +6,13 @@
 #include "lib/event/tracepoint.h"
 #include "lib/event/uncore-units.h"
 
-static void note_failure(struct listing *listing, int r)
+static void note_failure(struct catalog_visitor *visitor, int r)
 {
-	if (listing->failure >= 0 && error_is_shortage(r))
-		listing->failure = r;
+	if (visitor->failure >= 0 && error_is_shortage(r))
+		visitor->failure = r;
 }
 
-static void list_aliases(const struct pmu *pmu, struct listing *listing)
+static void list_aliases(const struct pmu *pmu, struct catalog_visitor *visitor)
 {
 	const int kind_length = (int)pmu_kind_length(pmu);
 
@@ -24,18 +24,15 @@ static void list_aliases(const struct pmu *pmu, struct listing *listing)
 
 		if (!sysfs_pmu_find_alias(&pmu->sysfs, alias))
 			continue;
-		note_failure(listing, sysfs_pmu_read(&pmu->sysfs, "events", alias, &terms));
+		note_failure(visitor, sysfs_pmu_read(&pmu->sysfs, "events", alias, &terms));
 		snprintf(kind, sizeof(kind), "%.*s", kind_length, pmu->name);
 		snprintf(name, sizeof(name), "%s/%s/", kind, alias);
-		listing_offer(listing, &(struct listed){ .name = pmu->core ? alias : name,
-		                                         .pmu = kind,
-		                                         .source = EVENT_SOURCE_SYSFS,
-		                                         .description = terms });
+		catalog_visit(visitor, pmu->core ? alias : name, kind, EVENT_SOURCE_SYSFS, terms);
 	}
 }
 
 static void list_tables(const struct pmud_encoder *encoder, const char *pmu,
-                        struct listing *listing)
+                        struct catalog_visitor *visitor)
 {
 	const struct table_file *file = NULL;
 	int r = 0;
@@ -46,42 +43,38 @@ static void list_tables(const struct pmud_encoder *encoder, const char *pmu,
 			const struct table_event *event = &file->events[i];
 			const struct unit_pmu unit =
 				uncore_unit_pmu(encoder->pmus, event->unit ?: "");
+			const struct catalog_entry entry = { event->name, pmu ?: unit.name,
+				                             EVENT_SOURCE_TABLES,
+				                             event->description,
+				                             event->deprecated };
 
-			listing_offer(listing,
-			              &(struct listed){ event->name, pmu ? pmu : unit.name,
-			                                EVENT_SOURCE_TABLES, event->description,
-			                                event->deprecated });
+			catalog_visit_entry(visitor, &entry);
 		}
 	}
-	note_failure(listing, r);
+	note_failure(visitor, r);
 }
 
-static void list_built_in(const struct pmu *pmu, struct listing *listing)
+static void list_built_in(const struct pmu *pmu, struct catalog_visitor *visitor)
 {
-	for (const struct core_row *core = pmu->core; core; core = core_parent(core)) {
-		for (const struct core_row *row = core; (row = core_next(row));) {
+	for (const struct cpu_db_row *core = pmu->core; core; core = cpu_db_parent(core)) {
+		for (const struct cpu_db_row *row = core; (row = cpu_db_next(row));) {
 			const bool serves = text_equal(row->key, "event") ||
 			                    (pmu->assumed && text_equal(row->key, "alias"));
 
-			if (serves && core_find(pmu->core, row->key, row->name) == row)
-				listing_offer(listing,
-				              &(struct listed){ .name = row->name,
-				                                .pmu = pmu->name,
-				                                .source = EVENT_SOURCE_BUILT_IN,
-				                                .description = row->text });
+			if (serves && cpu_db_find(pmu->core, row->key, row->name) == row)
+				catalog_visit(visitor, row->name, pmu->name, EVENT_SOURCE_BUILT_IN,
+				              row->text);
 		}
 	}
 }
 
-static void list_tracepoints(const char *sysfs, struct listing *listing)
+static void list_tracepoints(const char *sysfs, struct catalog_visitor *visitor)
 {
 	_cleanup_(text_list_deinit) struct text_list names = {};
 
-	note_failure(listing, tracepoint_list(sysfs, "*:*", &names));
+	note_failure(visitor, tracepoint_list(sysfs, "*:*", &names));
 	for (size_t i = 0; i < names.count; i++)
-		listing_offer(listing, &(struct listed){ .name = names.items[i],
-		                                         .pmu = "tracepoint",
-		                                         .source = EVENT_SOURCE_TRACEFS });
+		catalog_visit(visitor, names.items[i], "tracepoint", EVENT_SOURCE_TRACEFS, NULL);
 }
 
 /* Whether the PMU before it is another instance of its kind, with the same events. */
@@ -92,29 +85,30 @@ static bool repeats_kind(const struct pmu *pmu)
 	return pmu_kind_length(pmu - 1) == length && strncmp(pmu[-1].name, pmu->name, length) == 0;
 }
 
-int catalog_walk(const struct pmud_encoder *encoder, uint32_t flags, struct listing *listing)
+int catalog_walk(const struct pmud_encoder *encoder, uint32_t flags,
+                 struct catalog_visitor *visitor)
 {
 	const struct pmu_set *pmus = encoder->pmus;
 
-	generic_list(listing);
+	generic_list(visitor);
 	for (const struct pmu *pmu = pmus->items; pmu < pmus->items + pmus->n_cores; pmu++) {
-		list_aliases(pmu, listing);
-		list_tables(encoder, pmu->name, listing);
-		list_built_in(pmu, listing);
+		list_aliases(pmu, visitor);
+		list_tables(encoder, pmu->name, visitor);
+		list_built_in(pmu, visitor);
 	}
 	libpfm_list(&(struct libpfm_target){ &encoder->cpu, encoder->for_host, pmus->items },
-	            listing);
+	            visitor);
 
 	for (struct pmu *pmu = pmus->items + pmus->n_cores; pmu < pmus->items + pmus->count;
 	     pmu++) {
 		if (repeats_kind(pmu))
 			continue;
-		note_failure(listing, pmu_set_describe(pmus, pmu, NULL));
-		list_aliases(pmu, listing);
+		note_failure(visitor, pmu_set_describe(pmus, pmu, NULL));
+		list_aliases(pmu, visitor);
 	}
 	if (flags & CATALOG_UNCORE_TABLES)
-		list_tables(encoder, NULL, listing);
+		list_tables(encoder, NULL, visitor);
 	if (flags & CATALOG_TRACEPOINTS)
-		list_tracepoints(encoder->sysfs, listing);
-	return listing->failure < 0 ? listing->failure : 0;
+		list_tracepoints(encoder->sysfs, visitor);
+	return visitor->failure < 0 ? visitor->failure : 0;
 }

@@ -21,14 +21,14 @@ static const uint16_t intel_generic_codes[PERF_COUNT_HW_MAX] = {
 };
 
 /* What the rows of cores.txt are matched against: a generic cache event's name, or else a code. */
-struct key {
+struct constraint_key {
 	const char *cache_event;
 	uint64_t event;
 	uint64_t umask;
 };
 
 /* word is 0xEE for an event with any unit mask, 0xUUEE, a range of either, or a glob over names. */
-static bool word_matches(const char *word, const struct key *key)
+static bool word_matches(const char *word, const struct constraint_key *key)
 {
 	if (key->cache_event)
 		return fnmatch(word, key->cache_event, 0) == 0;
@@ -44,7 +44,7 @@ static bool word_matches(const char *word, const struct key *key)
 	return key->event == (first & 0xff) && first >> 8 <= key->umask && key->umask <= last >> 8;
 }
 
-static bool row_matches(const struct core_row *row, const struct key *key)
+static bool row_matches(const struct cpu_db_row *row, const struct constraint_key *key)
 {
 	for (const char *p = row->text; *p != '\0'; p += strspn(p, " ")) {
 		const size_t length = strcspn(p, " ");
@@ -59,16 +59,17 @@ static bool row_matches(const struct core_row *row, const struct key *key)
 }
 
 /* The driver has one list for each core, so only the nearest core that has such rows is read. */
-static const struct core_row *find_row(const struct core_row *core, const char *kind,
-                                       const struct key *key)
+static const struct cpu_db_row *find_row(const struct cpu_db_row *core, const char *kind,
+                                         const struct constraint_key *key)
 {
-	for (const struct core_row *row = core_find(core, kind, NULL); row; row = core_next(row))
+	for (const struct cpu_db_row *row = cpu_db_find(core, kind, NULL); row;
+	     row = cpu_db_next(row))
 		if (text_equal(row->key, kind) && row_matches(row, key))
 			return row;
 	return NULL;
 }
 
-static uint32_t counters_of(const struct core_row *row)
+static uint32_t counters_of(const struct cpu_db_row *row)
 {
 	struct bitmap counters;
 
@@ -85,26 +86,28 @@ static bool is_qualified(uint64_t code)
 	               perfevtsel_mask(PMUD_SEL_IN_TXCP));
 }
 
-static void apply_code(struct pmud_event *part, enum cpu_vendor vendor, const struct core_row *core,
-                       uint64_t code)
+static void apply_code(struct pmud_event *part, enum cpu_vendor vendor,
+                       const struct cpu_db_row *core, uint64_t code)
 {
 	const uint64_t high = vendor == CPU_VENDOR_AMD ? code >> 24 & 0xf00 : 0;
-	const struct key key = { .event = high | (code & 0xff), .umask = code >> 8 & 0xff };
-	const struct core_row *pair = find_row(core, "pair", &key);
+	const struct constraint_key key = { .event = high | (code & 0xff),
+		                            .umask = code >> 8 & 0xff };
+	const struct cpu_db_row *pair = find_row(core, "pair", &key);
 
 	part->paired = pair != NULL;
 	part->counters = counters_of(pair ?: find_row(core, "general", &key)) ?: part->counters;
 	if (is_qualified(code))
 		return;
 
-	/* Event 0 is no event of a general counter's. Linux numbers the fixed ones with it. */
+	/* No general counter has an event 0. Linux uses that code to number the fixed counters. */
 	part->fixed_counters = counters_of(find_row(core, "fixed", &key));
 	part->fixed_only = part->fixed_counters != 0 && key.event == 0;
 	if (part->fixed_only)
 		part->counters = 0;
 }
 
-void constraints_apply(struct pmud_event *part, enum cpu_vendor vendor, const struct core_row *core)
+void constraints_apply(struct pmud_event *part, enum cpu_vendor vendor,
+                       const struct cpu_db_row *core)
 {
 	const uint64_t generic = part->attr.config & PERF_HW_EVENT_MASK;
 
@@ -112,8 +115,8 @@ void constraints_apply(struct pmud_event *part, enum cpu_vendor vendor, const st
 		_cleanup_free_ char *name = generic_name_of(PERF_TYPE_HW_CACHE, generic);
 
 		if (name)
-			part->counters = counters_of(
-				find_row(core, "general", &(struct key){ .cache_event = name }));
+			part->counters = counters_of(find_row(
+				core, "general", &(struct constraint_key){ .cache_event = name }));
 	} else if (part->attr.type != PERF_TYPE_HARDWARE) {
 		apply_code(part, vendor, core, part->attr.config);
 	} else if (vendor == CPU_VENDOR_INTEL && generic < PERF_COUNT_HW_MAX) {

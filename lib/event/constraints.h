@@ -1,7 +1,7 @@
-/* Which counters of an x86 core can count an event, by the constraints in Linux's drivers. */
+/* Finds which counters of an x86 core can count an event, by the constraints in Linux's drivers. */
 #pragma once
 
-#include "lib/event/cores.h"
+#include "lib/event/cpu-db.h"
 #include "lib/event/event.h"
 
 /*
@@ -9,4 +9,4 @@
  * that came from. Where the driver has no constraint, a mask from Intel's tables stays.
  */
 void constraints_apply(struct pmud_event *part, enum cpu_vendor vendor,
-                       const struct core_row *core);
+                       const struct cpu_db_row *core);

@@ -6,7 +6,6 @@
 #include "lib/base/file.h"
 #include "lib/base/suggestion.h"
 
-#include <fcntl.h>
 #include <fnmatch.h>
 #include <inttypes.h>
 
@@ -14,7 +13,7 @@
 #include <cpuid.h>
 #endif
 
-static const struct vendor {
+static const struct x86_vendor {
 	const char *name;
 	enum cpu_vendor layout;
 	/* The kernel's number for it. */
@@ -26,7 +25,7 @@ static const struct vendor {
 	{ "CentaurHauls", CPU_VENDOR_INTEL, 5 },
 };
 
-static const struct vendor *vendor_find(const char *name)
+static const struct x86_vendor *vendor_find(const char *name)
 {
 	for (size_t i = 0; i < ARRAY_SIZE(vendors); i++)
 		if (text_equal_fold(vendors[i].name, name))
@@ -63,7 +62,7 @@ static void init_running(struct cpu_model *cpu)
 	__get_cpuid(0, &unused, &name[0], &name[2], &name[1]);
 	__get_cpuid(1, &eax, &unused, &unused, &unused);
 
-	const struct vendor *vendor = vendor_find((const char *)name);
+	const struct x86_vendor *vendor = vendor_find((const char *)name);
 
 	*cpu = (struct cpu_model){
 		.vendor = vendor ? vendor->layout : CPU_VENDOR_INTEL,
@@ -104,9 +103,9 @@ static void apply_modalias(struct cpu_model *cpu, const char *text)
 	struct cpu_model named = { .family = hex_after(text, "fam"),
 		                   .model = hex_after(text, "mod") };
 
-	for (size_t i = 0;
-	     named.family != UINT32_MAX && named.model != UINT32_MAX && i < ARRAY_SIZE(vendors);
-	     i++) {
+	if (named.family == UINT32_MAX || named.model == UINT32_MAX)
+		return;
+	for (size_t i = 0; i < ARRAY_SIZE(vendors); i++) {
 		if (vendors[i].number != hex_after(text, "x86,ven"))
 			continue;
 		named.vendor = vendors[i].layout;
@@ -116,19 +115,14 @@ static void apply_modalias(struct cpu_model *cpu, const char *text)
 	}
 }
 
-static char *read_cpu_file(const char *sysfs, const char *name)
-{
-	_cleanup_free_ char *path = text_format("%s/devices/system/cpu/%s", sysfs, name);
-	char *text = NULL;
-
-	return path && file_read_attribute(AT_FDCWD, path, &text) == 0 ? text : NULL;
-}
-
 bool cpu_model_init_host(struct cpu_model *cpu, const char *sysfs)
 {
-	_cleanup_free_ char *midr = read_cpu_file(sysfs, "cpu0/regs/identification/midr_el1");
-	_cleanup_free_ char *modalias = read_cpu_file(sysfs, "modalias");
+	_cleanup_free_ char *midr = NULL;
+	_cleanup_free_ char *modalias = NULL;
 
+	file_read_attributef(&midr, "%s/devices/system/cpu/cpu0/regs/identification/midr_el1",
+	                     sysfs);
+	file_read_attributef(&modalias, "%s/devices/system/cpu/modalias", sysfs);
 	init_running(cpu);
 	if (midr)
 		name_other(cpu, midr);
@@ -169,7 +163,7 @@ int cpu_model_parse(const char *text, struct cpu_model *ret, struct pmud_error *
 	const bool fits = snprintf(copy, sizeof(copy), "%s", text) < (int)sizeof(copy);
 	char *rest = copy;
 	struct suggestion suggestion = { .typed = strsep(&rest, "-") };
-	const struct vendor *vendor = vendor_find(suggestion.typed);
+	const struct x86_vendor *vendor = vendor_find(suggestion.typed);
 
 	*ret = (struct cpu_model){};
 	if (fits && vendor && parse_part(strsep(&rest, "-"), 10, &ret->family) == 0 &&

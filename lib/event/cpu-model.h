@@ -1,16 +1,11 @@
-/* Which processor events are encoded for, named as perf and Intel's tables name it. */
+/* A processor model, named as perf and Intel's tables name it. */
 #pragma once
+
+#include "lib/codec/cpu-vendor.h"
 
 #include <pmud/error.h>
 #include <stdbool.h>
 #include <stdint.h>
-
-/* Bits, so that a table row can hold for several. */
-enum cpu_vendor {
-	CPU_VENDOR_NOT_X86 = 0,
-	CPU_VENDOR_INTEL = 1 << 0,
-	CPU_VENDOR_AMD = 1 << 1,
-};
 
 struct cpu_model {
 	enum cpu_vendor vendor;
@@ -23,7 +18,10 @@ struct cpu_model {
 	char full_name[64];
 };
 
-/* The processor that the tree names, or else, with false, the one that this runs on. */
+/*
+ * Takes the processor that the sysfs tree names. If it names none, takes the one that this runs on,
+ * and returns false.
+ */
 bool cpu_model_init_host(struct cpu_model *cpu, const char *sysfs);
 bool cpu_model_is_running(const struct cpu_model *cpu);
 

@@ -1,6 +1,5 @@
 #include "lib/event/encoder.h"
 
-#include "lib/base/array.h"
 #include "lib/base/error.h"
 #include "lib/event/kvm.h"
 #include "lib/event/resolve.h"
@@ -15,8 +14,10 @@ static int read_pmus(struct pmud_encoder *encoder, struct tables *tables, struct
 		.sysfs = encoder->sysfs,
 		.cpu = &encoder->cpu,
 		.tables = tables,
-		.suppose_hybrid = encoder->cpu_given,
-		/* The model was named but the tree was not, so its core PMUs are another model's.
+		.assume_hybrid = encoder->cpu_given,
+		/*
+		 * If the model was named but the tree was not, the tree's core PMUs are another
+		 * model's.
 		 */
 		.ignore_core_pmus = !encoder->for_host && !encoder->sysfs_given,
 		.ignore_tree = !encoder_has_tree(encoder),
@@ -64,7 +65,7 @@ static int encoder_new(const char *cpu, const char *sysfs, bool offline, struct 
 	if (sysfs && stat(sysfs, &status) < 0)
 		return error_set(error, error_errno(), "cannot use %s as sysfs: %m", sysfs);
 	if (sysfs && !S_ISDIR(status.st_mode))
-		return error_set(error, -ENOTDIR, "cannot use %s as sysfs: not a folder", sysfs);
+		return error_set(error, -ENOTDIR, "cannot use %s as sysfs: not a directory", sysfs);
 
 	encoder->cpu_given = cpu != NULL;
 	encoder->sysfs_given = sysfs != NULL;
@@ -79,15 +80,16 @@ static int encoder_new(const char *cpu, const char *sysfs, bool offline, struct 
 
 	if (r < 0)
 		return r;
-	if (offline && !cpu && !named &&
-	    encoder_assume(encoder, "the processor is this machine's, since the tree names none") <
-	            0)
+	if (offline && !cpu && !named)
+		r = encoder_assume(encoder,
+		                   "the processor is this machine's, since the tree names none");
+	if (r < 0)
 		return error_oom(error);
 	encoder->for_host = !(offline && cpu) && cpu_model_is_running(&encoder->cpu);
 	if (!cpu || sysfs)
 		encoder_follow_kvm(encoder);
 
-	/* Damaged tables in a standard folder must not keep the other names from working. */
+	/* Damaged tables in a standard directory must not keep the other names from working. */
 	if (pmud_encoder_set_tables(encoder, NULL, NULL) < 0) {
 		struct tables *none = calloc(1, sizeof(*none));
 
@@ -108,20 +110,6 @@ int encoder_new_offline(const char *cpu, const char *sysfs, struct pmud_encoder 
                         struct pmud_error *error)
 {
 	return encoder_new(cpu, sysfs, true, ret, error);
-}
-
-int encoder_assume(const struct pmud_encoder *encoder, const char *format, ...)
-{
-	va_list arguments;
-
-	va_start(arguments, format);
-
-	_cleanup_free_ char *text = text_vformat(format, arguments);
-
-	va_end(arguments);
-	if (text && text_list_contains(encoder->assumptions, text))
-		return 0;
-	return text ? text_list_add(encoder->assumptions, "%s", text) : -ENOMEM;
 }
 
 int encoder_new_for(const struct pmud_encoder *like, const char *cpu, struct pmud_encoder **ret,
@@ -228,18 +216,11 @@ static int add_group_modifiers(struct pmud_event *event, const char *plain_name)
 {
 	if (event->group_modifiers[0] == '\0' || !text_equal(event->name, plain_name))
 		return 0;
-
-	char *name = text_format("%s:%s", plain_name, event->group_modifiers);
-
-	if (!name)
-		return -ENOMEM;
-	free(event->name);
-	event->name = name;
-	return 0;
+	return event_rename(event, text_format("%s:%s", plain_name, event->group_modifiers));
 }
 
 /* {cycles}:u and {cycles}:k are two counters, so each takes its group's modifiers into its name. */
-static int tell_apart(const struct pmud_event_list *list, struct pmud_event *event)
+static int make_names_distinct(const struct pmud_event_list *list, struct pmud_event *event)
 {
 	_cleanup_free_ char *name = strdup(event->name);
 	int r = name ? 0 : -ENOMEM;
@@ -258,7 +239,10 @@ static int tell_apart(const struct pmud_event_list *list, struct pmud_event *eve
 	return r;
 }
 
-/* The search for names that are near an unknown one is slow, so it is rationed and not repeated. */
+/*
+ * Suggesting names for an unknown one is slow, so a repeated failure is copied, and failures are
+ * limited.
+ */
 static int encode_listed(const struct pmud_encoder *encoder, const char *text,
                          const char *group_modifiers, const struct pmud_event_list *list,
                          struct pmud_event *event, struct pmud_error *error)
@@ -295,7 +279,7 @@ static int append_event(const struct pmud_encoder *encoder, const char *text,
 	event.offset = item->offset;
 	snprintf(event.group_modifiers, sizeof(event.group_modifiers), "%s",
 	         item->group_modifiers ?: "");
-	if (tell_apart(list, &event) < 0 || event_list_add(list, &event) < 0)
+	if (make_names_distinct(list, &event) < 0 || event_list_add(list, &event) < 0)
 		return error_oom(error);
 	if (leader != SIZE_MAX)
 		list->events[list->count - 1].leader = leader;
@@ -344,8 +328,8 @@ int encoder_append_long(const struct pmud_encoder *encoder, const char *text,
 		*ret_offset = item->offset;
 		r = append_item(encoder, item, item->leader == i ? SIZE_MAX : leader, list, error);
 	}
-	while (r < 0 && list->count > first)
-		event_deinit(&list->events[--list->count]);
+	if (r < 0)
+		event_list_truncate(list, first);
 	return r;
 }
 
@@ -358,8 +342,7 @@ int encoder_append(const struct pmud_encoder *encoder, const char *text,
 	if (r < 0 || list->count <= SYNTAX_EVENTS_MAX)
 		return r;
 	*ret_offset = list->events[SYNTAX_EVENTS_MAX].offset;
-	while (list->count > first)
-		event_deinit(&list->events[--list->count]);
+	event_list_truncate(list, first);
 	return error_set(error, -E2BIG, "more than %d events", SYNTAX_EVENTS_MAX);
 }
 

@@ -1,4 +1,8 @@
-/* Lists of events to encodings, for one processor, its PMUs and its tables. */
+/*
+ * The encoder turns the text of an event list into perf_event_attrs, for one processor model, one
+ * set of PMUs and one set of vendor tables. "The tree" is the sysfs tree that the PMUs are read
+ * from.
+ */
 #pragma once
 
 #include "lib/event/pmu-set.h"
@@ -6,22 +10,26 @@
 struct pmud_encoder {
 	struct cpu_model cpu;
 	char *sysfs;
+	/* cpu is the processor that this runs on. */
 	bool for_host;
 	/* Whether the caller named the model, and the tree. */
 	bool cpu_given;
 	bool sysfs_given;
 	/* It encodes for a host that is described to it, and opens nothing. */
 	bool offline;
-	/* What an offline one has had to assume, as sentences. It grows behind a const encoder. */
+	/*
+	 * What an offline encoder has had to assume, as sentences. It grows even if the encoder is
+	 * const.
+	 */
 	struct text_list *assumptions;
 	/* KVM's mediated PMU is enabled, so the events of core PMUs exclude guests. */
 	bool kvm_mediated;
-	/* Both read more of their files as they are asked, behind a const encoder too. */
+	/* Both load their files on demand, even if the encoder is const. */
 	struct tables *tables;
 	struct pmu_set *pmus;
 };
 
-/* Looks at KVM's parameters again. Returns whether events are now encoded otherwise. */
+/* Reads KVM's parameters again. Returns whether that changes how events are encoded. */
 bool encoder_follow_kvm(struct pmud_encoder *encoder);
 
 /*
@@ -31,15 +39,14 @@ bool encoder_follow_kvm(struct pmud_encoder *encoder);
 int encoder_new_offline(const char *cpu, const char *sysfs, struct pmud_encoder **ret,
                         struct pmud_error *error);
 
-/* Whether encoder->sysfs is about the host that it encodes for. */
+/* Whether encoder->sysfs describes the host that it encodes for. */
 static inline bool encoder_has_tree(const struct pmud_encoder *encoder)
 {
 	return !encoder->offline || encoder->sysfs_given;
 }
 
-/* Adds to assumptions, unless it is there. */
-int encoder_assume(const struct pmud_encoder *encoder, const char *format, ...)
-	__attribute__((format(printf, 2, 3)));
+/* Adds a formatted sentence to assumptions, unless it is there. */
+#define encoder_assume(encoder, ...) text_list_add_once((encoder)->assumptions, __VA_ARGS__)
 
 /* An offline encoder with that one's tables, for another model. */
 int encoder_new_for(const struct pmud_encoder *like, const char *cpu, struct pmud_encoder **ret,
@@ -60,7 +67,7 @@ int encoder_append_long(const struct pmud_encoder *encoder, const char *text,
 int encoder_encode_one(const struct pmud_encoder *encoder, const char *text, struct pmud_event *ret,
                        struct pmud_error *error);
 
-/* Gives the event the PMU that has that number. */
+/* Sets the event's PMU to the one that has this perf_event_attr.type. */
 void encoder_set_type(const struct pmud_encoder *encoder, struct pmud_event *event, uint32_t type);
 
 DEFINE_CLEANUP(struct pmud_encoder *, pmud_encoder_free)

@@ -1,4 +1,4 @@
-/* Encodings as JSON, the same from pmuctl and over the socket. */
+/* Writes encoded events as JSON, in the one form that pmuctl and the socket share. */
 #pragma once
 
 #include "lib/base/buffer.h"

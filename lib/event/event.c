@@ -65,20 +65,13 @@ int event_copy(struct pmud_event *event, const struct pmud_event *source)
 	return r;
 }
 
-int event_warn(struct pmud_event *event, const char *format, ...)
+int event_rename(struct pmud_event *event, char *name)
 {
-	va_list arguments;
-
-	va_start(arguments, format);
-
-	_cleanup_free_ char *text = text_vformat(format, arguments);
-
-	va_end(arguments);
-	if (!text)
+	if (!name)
 		return -ENOMEM;
-	return text_list_contains(&event->warnings, text)
-	               ? 0
-	               : text_list_add(&event->warnings, "%s", text);
+	free(event->name);
+	event->name = name;
+	return 0;
 }
 
 int event_add_part(struct pmud_event *event, struct pmud_event *part)
@@ -144,11 +137,12 @@ int event_ignore_sampling_term(struct pmud_event *event, const char *key, struct
 	for (size_t i = 0; i < ARRAY_SIZE(ignored_terms); i++) {
 		if (!text_equal_fold(key, ignored_terms[i]))
 			continue;
-		if (event_warn(event,
-		               "%s= is for sampling or the perf tool, and has no effect on a count",
-		               key) < 0)
-			return error_oom(error);
-		return 1;
+
+		const int r = event_warn(
+			event, "%s= is for sampling or the perf tool, and has no effect on a count",
+			key);
+
+		return r < 0 ? error_oom(error) : 1;
 	}
 	return 0;
 }
@@ -196,12 +190,24 @@ bool event_same_counter(const struct pmud_event *a, const struct pmud_event *b)
 	return text_equal(a->name, b->name) && same_parts(a, b, true);
 }
 
+void event_list_truncate(struct pmud_event_list *list, size_t count)
+{
+	while (list->count > count)
+		event_deinit(&list->events[--list->count]);
+}
+
 void event_list_deinit(struct pmud_event_list *list)
 {
+	event_list_truncate(list, 0);
+	free(TAKE(list->events));
+}
+
+struct pmud_event *event_list_find_name(const struct pmud_event_list *list, const char *name)
+{
 	for (size_t i = 0; i < list->count; i++)
-		event_deinit(&list->events[i]);
-	free(list->events);
-	*list = (struct pmud_event_list){};
+		if (text_equal(list->events[i].name, name))
+			return &list->events[i];
+	return NULL;
 }
 
 int event_list_add(struct pmud_event_list *list, struct pmud_event *event)
@@ -223,14 +229,8 @@ int event_list_name_copy(const struct pmud_event_list *list, struct pmud_event *
 	for (size_t i = 0; i < list->count; i++)
 		number += list->events[i].hidden && event_same_encoding(&list->events[i], event);
 
-	char *name = text_format("%s#%zu", event->name, number);
-
-	if (!name)
-		return -ENOMEM;
-	free(event->name);
-	event->name = name;
 	event->hidden = true;
-	return 0;
+	return event_rename(event, text_format("%s#%zu", event->name, number));
 }
 
 bool event_list_leaves_out_guests(const struct pmud_event_list *list)
@@ -318,17 +318,9 @@ int pmud_event_perfevtsel(const struct pmud_event *event, uint64_t *ret)
 
 int event_list_make_name_free(const struct pmud_event_list *list, struct pmud_event *event)
 {
-	for (size_t i = 0; i < list->count; i++) {
-		if (!text_equal(list->events[i].name, event->name))
-			continue;
+	int r = 0;
 
-		char *name = text_format("%s:ukh", event->name);
-
-		if (!name)
-			return -ENOMEM;
-		free(event->name);
-		event->name = name;
-		return event_list_make_name_free(list, event);
-	}
-	return 0;
+	while (r >= 0 && event_list_find_name(list, event->name))
+		r = event_rename(event, text_format("%s:ukh", event->name));
+	return r;
 }

@@ -1,4 +1,7 @@
-/* One encoded event, and lists of them. The members of a group are neighbours in their list. */
+/*
+ * An encoded event, and lists of them. The members of a group are neighbours in their list, and the
+ * first is its leader.
+ */
 #pragma once
 
 #include "lib/base/cleanup.h"
@@ -25,40 +28,48 @@ enum event_source {
 	EVENT_SOURCE_TRACEFS,
 };
 
+/* Which CPUs count an event. Saved state holds these numbers. */
 enum event_reach {
 	EVENT_REACH_ALL,
-	/* The CPUs of its parts' PMUs, which is what was asked for. */
+	/* Only the CPUs of its parts' PMUs, as the text asked, such as with cpu_core/.../. */
 	EVENT_REACH_NAMED,
-	/* The same, but every type of core was asked for, so what another one does is missing. */
+	/*
+	 * The same CPUs, but the text asked for all, so the count is partial if a type of core has
+	 * no part.
+	 */
 	EVENT_REACH_WANTED,
 };
 
 /*
  * An event that several PMUs count, such as the core types of a hybrid or the instances of an
- * uncore PMU, is a chain with one part for each. The members down to warnings are the whole
- * event's, and only its first part has them.
+ * uncore PMU, is a chain with one part for each PMU. The members down to warnings belong to the
+ * whole event, and only its first part has them.
  */
 struct pmud_event {
 	char *name;
 	/* Where the event starts in the text of its list. */
 	size_t offset;
-	/* In its profile, or 0. */
+	/* Its line in its profile, or 0. */
 	uint32_t line;
 	size_t leader;
-	/* What followed its group's brace. */
+	/* The modifiers after its group's closing brace. */
 	char group_modifiers[16];
 	enum event_reach reach;
 	/* Its group may be broken up if it does not fit. */
 	bool weak;
-	/* Its group does not fit, so no other event should count on it. */
+	/* Its group does not fit the PMU, so no other profile should share its counter. */
 	bool group_too_large;
-	/* A second counter for an event, so that a metric finds it in its own group. Never shown.
+	/*
+	 * A second counter for an event, so that a metric finds it in its own group. Never shown.
 	 */
 	bool hidden;
-	/* Why the event has no encoding, if so. Only its name and place mean anything then. */
+	/*
+	 * If not 0, the negative errno for why it has no encoding. Only its name and position are
+	 * valid then.
+	 */
 	int failure;
 	char *failure_reason;
-	/* Why its counts cannot be believed, or NULL. Static. */
+	/* Why its counts are implausible, or NULL. A static string. */
 	const char *doubt;
 	/* Why it may find no counter, where pmud's own events are the cause, or NULL. Static. */
 	const char *starvation;
@@ -74,11 +85,10 @@ struct pmud_event {
 	bool guests_left_out;
 	/* The name came from the tables of another processor than the encoder's. */
 	bool foreign;
-	/* Whose event select register attr.config is for, if anyone's. */
+	/* The vendor whose event select register attr.config is for, if any. */
 	enum cpu_vendor vendor;
 	uint64_t perfevtsel;
-	/* The general counters that can count it, a bit each. 0 where nothing is known against any.
-	 */
+	/* The general counters that can count it, a bit each. 0 if no constraint is known. */
 	uint32_t counters;
 	/* Intel's fixed counters that can count it. A top-down field has that of slots. */
 	uint32_t fixed_counters;
@@ -121,8 +131,11 @@ bool event_has_perfevtsel(const struct pmud_event *part);
 /* As JSON spells it. */
 const char *event_source_name(enum event_source source);
 
-int event_warn(struct pmud_event *event, const char *format, ...)
-	__attribute__((format(printf, 2, 3)));
+/* Adds a formatted warning, unless the event has it. */
+#define event_warn(event, ...) text_list_add_once(&(event)->warnings, __VA_ARGS__)
+
+/* Takes the new name. Fails if that is NULL. */
+int event_rename(struct pmud_event *event, char *name);
 void event_set_pmu(struct pmud_event *event, const char *pmu, uint32_t type);
 
 /* Returns 1, and warns, for a term such as period= that means nothing to a count. Otherwise 0. */
@@ -131,15 +144,27 @@ int event_ignore_sampling_term(struct pmud_event *event, const char *key, struct
 /* Whether the two ask the same of the kernel, whatever their names. */
 bool event_same_encoding(const struct pmud_event *a, const struct pmud_event *b);
 
-/* Whether a total of one may go on as a total of the other. guests_left_out does not part them. */
+/*
+ * Whether a total of one may be continued by the other: name and encoding agree, guests_left_out
+ * aside.
+ */
 bool event_same_counter(const struct pmud_event *a, const struct pmud_event *b);
 
 void event_list_deinit(struct pmud_event_list *list);
 
+/* Frees the events from that index on. */
+void event_list_truncate(struct pmud_event_list *list, size_t count);
+
+/* The event with exactly that name, or NULL. */
+struct pmud_event *event_list_find_name(const struct pmud_event_list *list, const char *name);
+
 /* Moves an event to the end of the list, as a group of its own. */
 int event_list_add(struct pmud_event_list *list, struct pmud_event *event);
 
-/* Hides an event that is about to join the list, and names it apart from those that are there. */
+/*
+ * Makes an event that is about to join the list a hidden copy, named NAME#2 or the next free
+ * number.
+ */
 int event_list_name_copy(const struct pmud_event_list *list, struct pmud_event *event);
 
 /* Whether any event has guests_left_out. */
@@ -154,7 +179,7 @@ size_t event_list_find_counter(const struct pmud_event_list *list, const struct 
 DEFINE_CLEANUP(struct pmud_event_list *, pmud_event_list_free)
 
 /*
- * For an event that a preset or a formula brings. Where a restricted one has its name, as in
- * {cycles}:u, it says in its own that it counts every mode.
+ * For an event that a preset or a formula adds. If a restricted event in the list has its name, as
+ * {cycles}:u does, it is renamed to say that it counts every mode.
  */
 int event_list_make_name_free(const struct pmud_event_list *list, struct pmud_event *event);

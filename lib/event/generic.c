@@ -1,6 +1,5 @@
 #include "lib/event/generic.h"
 
-#include "lib/base/array.h"
 #include "lib/base/error.h"
 
 enum {
@@ -8,13 +7,13 @@ enum {
 };
 
 /* The first spelling is the one to suggest. */
-struct word {
+struct generic_word {
 	uint64_t code;
 	const char *spellings[SPELLINGS_MAX];
 	const char *description;
 };
 
-static const struct word hardware[] = {
+static const struct generic_word hardware[] = {
 	{ PERF_COUNT_HW_CPU_CYCLES,
 	  { "cycles", "cpu-cycles" },
 	  "Cycles in which the core was not halted" },
@@ -42,7 +41,7 @@ static const struct word hardware[] = {
 	{},
 };
 
-static const struct word software[] = {
+static const struct generic_word software[] = {
 	{ PERF_COUNT_SW_CPU_CLOCK, { "cpu-clock" }, "CPU time" },
 	{ PERF_COUNT_SW_TASK_CLOCK, { "task-clock" }, "CPU time of tasks" },
 	{ PERF_COUNT_SW_PAGE_FAULTS, { "page-faults", "faults" }, "Page faults" },
@@ -68,7 +67,7 @@ static const struct word software[] = {
 	{},
 };
 
-static const struct word caches[] = {
+static const struct generic_word caches[] = {
 	{ PERF_COUNT_HW_CACHE_L1D, { "L1-dcache", "l1-d", "l1d", "L1-data" }, "the L1 data cache" },
 	{ PERF_COUNT_HW_CACHE_L1I,
 	  { "L1-icache", "l1-i", "l1i", "L1-instruction" },
@@ -82,7 +81,7 @@ static const struct word caches[] = {
 };
 
 /* Singular, then plural: it is LLC-loads, but LLC-load-misses. */
-static const struct word operations[] = {
+static const struct generic_word operations[] = {
 	{ PERF_COUNT_HW_CACHE_OP_READ, { "load", "loads", "read" }, "Reads" },
 	{ PERF_COUNT_HW_CACHE_OP_WRITE, { "store", "stores", "write" }, "Writes" },
 	{ PERF_COUNT_HW_CACHE_OP_PREFETCH,
@@ -91,16 +90,16 @@ static const struct word operations[] = {
 	{},
 };
 
-static const struct word results[] = {
+static const struct generic_word results[] = {
 	{ PERF_COUNT_HW_CACHE_RESULT_ACCESS, { "refs", "Reference", "ops", "access" }, NULL },
 	{ PERF_COUNT_HW_CACHE_RESULT_MISS, { "misses", "miss" }, NULL },
 	{},
 };
 
 /* Steps over one of the words, if it ends the text or a dash and more follow. */
-static bool take_word(const struct word *words, const char **text, uint64_t *ret)
+static bool take_word(const struct generic_word *words, const char **text, uint64_t *ret)
 {
-	for (const struct word *word = words; word->spellings[0]; word++) {
+	for (const struct generic_word *word = words; word->spellings[0]; word++) {
 		for (size_t i = 0; i < SPELLINGS_MAX && word->spellings[i]; i++) {
 			const char *rest = text_after_fold(*text, word->spellings[i]);
 
@@ -114,7 +113,7 @@ static bool take_word(const struct word *words, const char **text, uint64_t *ret
 	return false;
 }
 
-static bool is_word(const struct word *words, const char *text, uint64_t *ret)
+static bool is_word(const struct generic_word *words, const char *text, uint64_t *ret)
 {
 	return take_word(words, &text, ret) && *text == '\0';
 }
@@ -143,7 +142,7 @@ static bool is_cache_event(const char *text, uint64_t *ret)
 	return *text == '\0' && cache_has_operation(cache, operation);
 }
 
-static bool is_clock(const struct perf_event_attr *attr)
+bool generic_is_clock(const struct perf_event_attr *attr)
 {
 	return attr->type == PERF_TYPE_SOFTWARE && (attr->config == PERF_COUNT_SW_CPU_CLOCK ||
 	                                            attr->config == PERF_COUNT_SW_TASK_CLOCK);
@@ -164,35 +163,29 @@ bool generic_encode(const char *name, struct pmud_event *event)
 
 	event->attr.config = config;
 	event->source = EVENT_SOURCE_GENERIC;
-	if (is_clock(&event->attr))
+	if (generic_is_clock(&event->attr))
 		snprintf(event->unit, sizeof(event->unit), "ns");
 	return true;
 }
 
-static void list_words(const struct word *words, const char *pmu, struct listing *listing)
+static void list_words(const struct generic_word *words, const char *pmu,
+                       struct catalog_visitor *visitor)
 {
-	for (const struct word *word = words; word->spellings[0]; word++)
+	for (const struct generic_word *word = words; word->spellings[0]; word++)
 		for (size_t i = 0; i < SPELLINGS_MAX && word->spellings[i]; i++)
-			listing_offer(listing,
-			              &(struct listed){ .name = word->spellings[i],
-			                                .pmu = pmu,
-			                                .source = EVENT_SOURCE_GENERIC,
-			                                .description = word->description });
+			catalog_visit(visitor, word->spellings[i], pmu, EVENT_SOURCE_GENERIC,
+			              word->description);
 }
 
-void generic_list(struct listing *listing)
+void generic_list(struct catalog_visitor *visitor)
 {
-	list_words(hardware, "cpu", listing);
-	list_words(software, "software", listing);
+	list_words(hardware, "cpu", visitor);
+	list_words(software, "software", visitor);
 
-	for (const struct word *cache = caches; cache->spellings[0]; cache++) {
-		for (const struct word *op = operations; op->spellings[0]; op++) {
+	for (const struct generic_word *cache = caches; cache->spellings[0]; cache++) {
+		for (const struct generic_word *op = operations; op->spellings[0]; op++) {
 			char name[64];
 			char description[96];
-			const struct listed listed = { .name = name,
-				                       .pmu = "cpu",
-				                       .source = EVENT_SOURCE_GENERIC,
-				                       .description = description };
 
 			if (!cache_has_operation(cache->code, op->code))
 				continue;
@@ -200,47 +193,44 @@ void generic_list(struct listing *listing)
 			         op->spellings[1]);
 			snprintf(description, sizeof(description), "%s in %s", op->description,
 			         cache->description);
-			listing_offer(listing, &listed);
+			catalog_visit(visitor, name, "cpu", EVENT_SOURCE_GENERIC, description);
 			snprintf(name, sizeof(name), "%s-%s-misses", cache->spellings[0],
 			         op->spellings[0]);
 			snprintf(description, sizeof(description), "%s that miss %s",
 			         op->description, cache->description);
-			listing_offer(listing, &listed);
+			catalog_visit(visitor, name, "cpu", EVENT_SOURCE_GENERIC, description);
 		}
 	}
 }
 
 struct reverse_search {
-	struct listing listing;
 	uint32_t type;
 	uint64_t config;
 	char *name;
 };
 
-static int take_if_same(struct listing *listing, const struct listed *listed)
+static int keep_if_same(void *userdata, const struct catalog_entry *entry)
 {
-	struct reverse_search *search = (struct reverse_search *)listing;
+	struct reverse_search *search = userdata;
 	struct pmud_event event = {};
 
-	if (!search->name && generic_encode(listed->name, &event) &&
+	if (!search->name && generic_encode(entry->name, &event) &&
 	    event.attr.type == search->type && event.attr.config == search->config)
-		search->name = strdup(listed->name);
+		search->name = strdup(entry->name);
 	return 0;
 }
 
 char *generic_name_of(uint32_t type, uint64_t config)
 {
-	struct reverse_search search = { .listing.take = take_if_same,
-		                         .type = type,
-		                         .config = config };
+	struct reverse_search search = { .type = type, .config = config };
 
-	generic_list(&search.listing);
+	generic_list(&(struct catalog_visitor){ .visit = keep_if_same, .userdata = &search });
 	return search.name;
 }
 
-static const char *doubt_about_privilege(const struct perf_event_attr *attr, bool names_hypervisor)
+static const char *privilege_warning(const struct perf_event_attr *attr, bool names_hypervisor)
 {
-	if (is_clock(attr) && (attr->exclude_user || attr->exclude_kernel))
+	if (generic_is_clock(attr) && (attr->exclude_user || attr->exclude_kernel))
 		return "the kernel counts this clock in user and kernel mode alike, "
 		       "whatever the modifiers say";
 	if (attr->type == PERF_TYPE_SOFTWARE && attr->exclude_kernel &&
@@ -267,30 +257,30 @@ int generic_check_modes(struct pmud_event *event, const struct modifiers *modifi
 		return error_set(error, -EINVAL,
 		                 "the kernel cannot tell guests from the host in a software event, "
 		                 "so this would be the host's count; leave out G");
-	if (is_clock(attr) && attr->exclude_user && attr->exclude_kernel)
+	if (generic_is_clock(attr) && attr->exclude_user && attr->exclude_kernel)
 		return error_set(error, -EINVAL,
 		                 "the kernel has no such clock for the hypervisor, so this would "
 		                 "be user and kernel time; leave out h");
 
-	const char *const doubts[] = {
-		doubt_about_privilege(attr, modifiers->hypervisor),
-		attr->exclude_guest ? "the kernel cannot tell guests from the host in a software "
-				      "event, so H has no effect"
-				    : NULL,
-		attr->exclude_idle
-			? "the kernel counts a software event while idle too, so I has no effect"
-			: NULL,
-	};
+	const char *warning = privilege_warning(attr, modifiers->hypervisor);
+	int r = warning ? event_warn(event, "%s", warning) : 0;
 
-	for (size_t i = 0; i < ARRAY_SIZE(doubts); i++)
-		if (doubts[i] && text_list_add(&event->warnings, "%s", doubts[i]) < 0)
-			return error_oom(error);
+	if (r >= 0 && attr->exclude_guest)
+		r = event_warn(event, "the kernel cannot tell guests from the host in a software "
+		                      "event, so H has no effect");
+	if (r >= 0 && attr->exclude_idle)
+		r = event_warn(
+			event,
+			"the kernel counts a software event while idle too, so I has no effect");
+	if (r < 0)
+		return error_oom(error);
 	return 0;
 }
 
-void generic_doubt_clock(struct pmud_event *event, const struct modifiers *own)
+void generic_check_clock(struct pmud_event *event, const struct modifiers *own)
 {
-	if (is_clock(&event->attr) && (own->user != own->kernel || (own->host && !own->guest)))
+	if (generic_is_clock(&event->attr) &&
+	    (own->user != own->kernel || (own->host && !own->guest)))
 		event->doubt =
 			"the kernel counts all of this clock's time, whatever the modifiers say; "
 			"take them away";

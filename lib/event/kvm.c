@@ -14,7 +14,7 @@ enum {
 
 static const char *const modules[] = { "kvm_intel", "kvm_amd" };
 
-static const char *const modprobe_folders[] = {
+static const char *const modprobe_dirs[] = {
 	"etc/modprobe.d",     "run/modprobe.d", "usr/local/lib/modprobe.d",
 	"usr/lib/modprobe.d", "lib/modprobe.d",
 };
@@ -53,15 +53,13 @@ static bool is_configured(const char *sysfs)
 {
 	bool found = file_turns_on(sysfs, "proc", "cmdline");
 
-	for (size_t i = 0; !found && i < ARRAY_SIZE(modprobe_folders); i++) {
-		_cleanup_free_ char *path = text_format("%s/../%s", sysfs, modprobe_folders[i]);
+	for (size_t i = 0; !found && i < ARRAY_SIZE(modprobe_dirs); i++) {
 		_cleanup_(text_list_deinit) struct text_list names = {};
 
-		if (path)
-			file_list(AT_FDCWD, path, &names);
+		file_listf(&names, "%s/../%s", sysfs, modprobe_dirs[i]);
 		for (size_t j = 0; !found && j < names.count; j++)
 			found = text_ends_with(names.items[j], ".conf") &&
-			        file_turns_on(sysfs, modprobe_folders[i], names.items[j]);
+			        file_turns_on(sysfs, modprobe_dirs[i], names.items[j]);
 	}
 	return found;
 }
@@ -78,12 +76,13 @@ bool kvm_pmu_is_mediated(const char *sysfs)
 		if (access(path, F_OK) < 0)
 			continue;
 		loaded = true;
-		snprintf(path, sizeof(path), "%s/module/%s/parameters/" PARAMETER, sysfs,
-		         modules[i]);
 
-		const int r = file_read_attribute(AT_FDCWD, path, &value);
+		const int r = file_read_attributef(&value, "%s/parameters/" PARAMETER, path);
 
-		/* Older kernels lack the file. After any other failure the VMs come first. */
+		/*
+		 * Older kernels lack the file. After any other failure, assume yes, which cannot
+		 * harm a guest.
+		 */
 		if (r < 0 ? r != -ENOENT : !is_off(value))
 			return true;
 	}

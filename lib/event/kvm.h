@@ -13,7 +13,8 @@
 
 /*
  * Whether the loaded kvm_intel or kvm_amd has enable_mediated_pmu, or, with neither loaded, whether
- * the kernel's command line or modprobe.d will give it that. Those lie beside the sysfs tree.
+ * the kernel's command line or modprobe.d will set it. Those files are looked for beside the sysfs
+ * tree.
  */
 bool kvm_pmu_is_mediated(const char *sysfs);
 

@@ -15,37 +15,39 @@ enum {
 static const struct intel_row {
 	const char *name;
 	uint8_t models[MODELS_MAX];
+	/* What the names of its uncore models start with, if libpfm4 has any. */
+	const char *uncore;
 } intel_rows[] = {
-	{ "core", { 0x0f, 0x16, 0x17, 0x1d } },
-	{ "atom", { 0x1c, 0x26, 0x27, 0x35, 0x36 } },
-	{ "nhm", { 0x1a, 0x1e, 0x1f } },
-	{ "nhm_ex", { 0x2e } },
-	{ "wsm", { 0x25 } },
-	{ "wsm_dp", { 0x2c, 0x2f } },
-	{ "snb", { 0x2a } },
-	{ "snb_ep", { 0x2d } },
-	{ "ivb", { 0x3a } },
-	{ "ivb_ep", { 0x3e } },
-	{ "hsw", { 0x3c, 0x45, 0x46 } },
-	{ "hsw_ep", { 0x3f } },
-	{ "bdw", { 0x3d, 0x47 } },
-	{ "bdw_ep", { 0x4f, 0x56 } },
-	{ "skl", { 0x4e, 0x5e, 0x8e, 0x9e, 0xa5, 0xa6 } },
-	{ "skx", { SKYLAKE_SERVER } },
-	{ "clx", {} },
-	{ "icl", { 0x7d, 0x7e, 0x8c, 0x8d, 0x9d, 0xa7 } },
-	{ "icx", { 0x6a, 0x6c } },
-	{ "spr", { 0x8f } },
-	{ "slm", { 0x37, 0x4c, 0x4d } },
-	{ "glm", { 0x5c, 0x5f } },
-	{ "tmt", { 0x86, 0x96 } },
-	{ "knl", { 0x57 } },
-	{ "knm", { 0x85 } },
-	{ "ix86arch", {} },
+	{ "core", { 0x0f, 0x16, 0x17, 0x1d }, NULL },
+	{ "atom", { 0x1c, 0x26, 0x27, 0x35, 0x36 }, NULL },
+	{ "nhm", { 0x1a, 0x1e, 0x1f }, NULL },
+	{ "nhm_ex", { 0x2e }, NULL },
+	{ "wsm", { 0x25 }, NULL },
+	{ "wsm_dp", { 0x2c, 0x2f }, NULL },
+	{ "snb", { 0x2a }, NULL },
+	{ "snb_ep", { 0x2d }, "snbep_unc_" },
+	{ "ivb", { 0x3a }, NULL },
+	{ "ivb_ep", { 0x3e }, "ivbep_unc_" },
+	{ "hsw", { 0x3c, 0x45, 0x46 }, NULL },
+	{ "hsw_ep", { 0x3f }, "hswep_unc_" },
+	{ "bdw", { 0x3d, 0x47 }, NULL },
+	{ "bdw_ep", { 0x4f, 0x56 }, "bdx_unc_" },
+	{ "skl", { 0x4e, 0x5e, 0x8e, 0x9e, 0xa5, 0xa6 }, NULL },
+	{ "skx", { SKYLAKE_SERVER }, "skx_unc_" },
+	{ "clx", {}, "skx_unc_" },
+	{ "icl", { 0x7d, 0x7e, 0x8c, 0x8d, 0x9d, 0xa7 }, NULL },
+	{ "icx", { 0x6a, 0x6c }, "icx_unc_" },
+	{ "spr", { 0x8f }, "spr_unc_" },
+	{ "slm", { 0x37, 0x4c, 0x4d }, NULL },
+	{ "glm", { 0x5c, 0x5f }, NULL },
+	{ "tmt", { 0x86, 0x96 }, NULL },
+	{ "knl", { 0x57 }, NULL },
+	{ "knm", { 0x85 }, NULL },
+	{ "ix86arch", {}, NULL },
 };
 
 /* The first row that fits wins. */
-static const struct amd_row {
+static const struct libpfm_amd_row {
 	const char *name;
 	uint8_t family;
 	uint8_t first_model;
@@ -66,14 +68,13 @@ static const struct amd_row {
 	{ "amd64_fam19h_zen4", 0x19, 0x10, 0xff },
 };
 
-static const struct uncore_row {
-	const char *core;
-	const char *prefix;
-} uncore_rows[] = {
-	{ "snb_ep", "snbep_unc_" }, { "ivb_ep", "ivbep_unc_" }, { "hsw_ep", "hswep_unc_" },
-	{ "bdw_ep", "bdx_unc_" },   { "skx", "skx_unc_" },      { "clx", "skx_unc_" },
-	{ "icx", "icx_unc_" },      { "spr", "spr_unc_" },
-};
+static const struct intel_row *find_intel_row(const char *model)
+{
+	for (size_t i = 0; model && i < ARRAY_SIZE(intel_rows); i++)
+		if (text_equal(intel_rows[i].name, model))
+			return &intel_rows[i];
+	return NULL;
+}
 
 static const char *intel_model_for(const struct cpu_model *cpu)
 {
@@ -97,7 +98,7 @@ const char *libpfm_model_for(const struct cpu_model *cpu)
 		return intel_model_for(cpu);
 
 	for (size_t i = 0; text_after(cpu->name, "AuthenticAMD") && i < ARRAY_SIZE(amd_rows); i++) {
-		const struct amd_row *row = &amd_rows[i];
+		const struct libpfm_amd_row *row = &amd_rows[i];
 
 		if (row->family == cpu->family && row->first_model <= cpu->model &&
 		    cpu->model <= row->last_model)
@@ -108,36 +109,27 @@ const char *libpfm_model_for(const struct cpu_model *cpu)
 
 bool libpfm_model_intel_cpu(const char *model, struct cpu_model *ret)
 {
-	for (size_t i = 0; i < ARRAY_SIZE(intel_rows); i++) {
-		const uint8_t number =
-			text_equal(model, "clx") ? SKYLAKE_SERVER : intel_rows[i].models[0];
-		char name[32];
+	const struct intel_row *row = find_intel_row(text_equal(model, "clx") ? "skx" : model);
+	char name[32];
 
-		snprintf(name, sizeof(name), "GenuineIntel-6-%X", number);
-		if (number != 0 && text_equal(intel_rows[i].name, model))
-			return cpu_model_parse(name, ret, NULL) == 0;
-	}
-	return false;
+	if (!row || row->models[0] == 0)
+		return false;
+	snprintf(name, sizeof(name), "GenuineIntel-6-%X", row->models[0]);
+	return cpu_model_parse(name, ret, NULL) == 0;
 }
 
 enum cpu_vendor libpfm_model_vendor(const char *model)
 {
 	if (text_after(model, "amd64_"))
 		return CPU_VENDOR_AMD;
-	for (size_t i = 0; i < ARRAY_SIZE(intel_rows); i++)
-		if (text_equal(intel_rows[i].name, model))
-			return CPU_VENDOR_INTEL;
-	return CPU_VENDOR_NOT_X86;
+	return find_intel_row(model) ? CPU_VENDOR_INTEL : CPU_VENDOR_NOT_X86;
 }
 
 bool libpfm_model_is_uncore_of(const char *model, const struct cpu_model *cpu)
 {
-	const char *core = libpfm_model_for(cpu);
+	const struct intel_row *row = find_intel_row(libpfm_model_for(cpu));
 
-	for (size_t i = 0; core && i < ARRAY_SIZE(uncore_rows); i++)
-		if (text_equal(uncore_rows[i].core, core))
-			return text_after(model, uncore_rows[i].prefix);
-	return false;
+	return row && row->uncore && text_after(model, row->uncore);
 }
 
 bool libpfm_model_counts_on(const char *model, const char *pmu, bool exact)
@@ -153,7 +145,7 @@ bool libpfm_model_counts_on(const char *model, const char *pmu, bool exact)
 	while (isdigit((uint8_t)unit[length - 1]))
 		length--;
 
-	/* Its cbo, sbo and ubo are Linux's cbox, sbox and ubox. */
+	/* libpfm4's cbo, sbo and ubo are Linux's cbox, sbox and ubox. */
 	char kind[32];
 
 	snprintf(kind, sizeof(kind), "uncore_%.*s%s", (int)length, unit,

@@ -12,7 +12,9 @@ enum cpu_vendor libpfm_model_vendor(const char *model);
 /* Whether the model is one of that processor's uncore PMUs. */
 bool libpfm_model_is_uncore_of(const char *model, const struct cpu_model *cpu);
 
-/* Whether an uncore model, such as skx_unc_imc0, is that PMU's kind, and with exact that instance.
+/*
+ * Whether an uncore model, such as skx_unc_imc0, is of that PMU's kind. With exact, the instance
+ * must agree too.
  */
 bool libpfm_model_counts_on(const char *model, const char *pmu, bool exact);
 

@@ -32,7 +32,10 @@ static int initialise(struct pmud_error *error)
 	if (done)
 		return 0;
 
-	/* The only way to reach models that the host is not. It is read once, here. */
+	/*
+	 * This variable is the only way to use models other than the host's. libpfm4 reads it once,
+	 * here.
+	 */
 	const bool ours = !getenv(ENCODE_INACTIVE);
 
 	if (ours && setenv(ENCODE_INACTIVE, "1", 1) < 0)
@@ -94,15 +97,20 @@ static bool find_event(const pfm_pmu_info_t *model, const char *name, struct sug
 	return false;
 }
 
+static bool get_attribute(const pfm_event_info_t *info, int index, pfm_event_attr_info_t *ret)
+{
+	*ret = (pfm_event_attr_info_t){ .size = sizeof(*ret) };
+	return pfm_get_event_attr_info(info->idx, index, PFM_OS_NONE, ret) == PFM_SUCCESS;
+}
+
 static bool has_attribute(const pfm_event_info_t *info, pfm_attr_t type, const char *name,
                           struct suggestion *suggestion)
 {
 	for (int i = 0; i < info->nattrs; i++) {
-		pfm_event_attr_info_t attribute = { .size = sizeof(attribute) };
+		pfm_event_attr_info_t attribute;
 
-		if (pfm_get_event_attr_info(info->idx, i, PFM_OS_NONE, &attribute) != PFM_SUCCESS)
-			continue;
-		if (type != PFM_ATTR_NONE && attribute.type != type)
+		if (!get_attribute(info, i, &attribute) ||
+		    (type != PFM_ATTR_NONE && attribute.type != type))
 			continue;
 		if (text_equal_fold(attribute.name, name))
 			return true;
@@ -123,11 +131,10 @@ static size_t count_attributes(const pfm_event_info_t *info, const char *list)
 		size_t weight = 1;
 
 		for (int i = 0; i < info->nattrs; i++) {
-			pfm_event_attr_info_t known = { .size = sizeof(known) };
+			pfm_event_attr_info_t known;
 
-			if (pfm_get_event_attr_info(info->idx, i, PFM_OS_NONE, &known) ==
-			            PFM_SUCCESS &&
-			    known.equiv && text_after_fold(list, known.name) == end)
+			if (get_attribute(info, i, &known) && known.equiv &&
+			    text_after_fold(list, known.name) == end)
 				weight = count_attributes(info, known.equiv);
 		}
 		count += weight;
@@ -142,7 +149,7 @@ static bool has_too_many(const pfm_pmu_info_t *model, const pfm_event_info_t *in
 	pfm_event_info_t meant = {};
 	char name[256] = "";
 
-	/* An event that is another's name takes that one's attributes. */
+	/* An event that is an alias takes the attributes of its target. */
 	if (info->equiv)
 		snprintf(name, sizeof(name), "%.*s",
 		         (int)strcspn(info->equiv, ATTRIBUTE_SEPARATORS), info->equiv);
@@ -188,19 +195,14 @@ static int find_in_target(const struct libpfm_target *target, const char *name,
 	return 0;
 }
 
-/* What libpfm4 is asked, and what was learnt while writing it. */
-struct request {
-	struct buffer text;
+/* The text to pass to libpfm4, and what was learnt while building it. */
+struct libpfm_request {
+	struct buffer *text;
 	bool no_guest;
 	bool no_host;
 	/* The first attribute that the event does not list. It may be valid, like "period". */
 	struct suggestion unlisted;
 };
-
-static void request_deinit(struct request *request)
-{
-	buffer_deinit(&request->text);
-}
 
 /* 1 or 0 for NAME=VALUE in any of libpfm4's spellings of a truth value, and else -1. */
 static int switch_value(const char *attribute, const char *name)
@@ -217,10 +219,13 @@ static int switch_value(const char *attribute, const char *name)
 	return strchr("0nNfF", rest[1]) ? 0 : -1;
 }
 
-static int request_add(struct request *request, const pfm_event_info_t *info, char *attribute,
-                       struct modifiers *modifiers, struct pmud_error *error)
+static int request_add(struct libpfm_request *request, const pfm_event_info_t *info,
+                       char *attribute, struct modifiers *modifiers, struct pmud_error *error)
 {
-	/* Or the bare letter in :u=1:k would narrow what libpfm4 made of the other. */
+	/*
+	 * These become perf's modifiers. Otherwise the bare k in :u=1:k would narrow what libpfm4
+	 * made of u=1.
+	 */
 	for (size_t i = 0; i < ARRAY_SIZE(switches); i++)
 		if (switch_value(attribute, switches[i].name) == 1)
 			return modifiers_add(modifiers, switches[i].letter, error);
@@ -247,7 +252,7 @@ static int request_add(struct request *request, const pfm_event_info_t *info, ch
 	    !has_attribute(info, PFM_ATTR_UMASK, attribute, NULL))
 		return modifiers_add(modifiers, attribute, error);
 
-	buffer_printf(&request->text, ":%s", attribute);
+	buffer_printf(request->text, ":%s", attribute);
 	attribute[strcspn(attribute, "=")] = '\0';
 	if (!request->unlisted.typed && !has_attribute(info, PFM_ATTR_NONE, attribute, NULL)) {
 		request->unlisted.typed = attribute;
@@ -264,7 +269,10 @@ static int encode_core(const char *text, struct perf_event_attr *attr)
 	                                 PFM_OS_PERF_EVENT_EXT, &argument);
 }
 
-/* As registers, since libpfm4's attr needs the PMU in the host's own sysfs. Filters follow. */
+/*
+ * Asks for register values, since libpfm4 can fill an attr only for a PMU in the host's own sysfs.
+ * The filter registers follow the first.
+ */
 static int encode_uncore(const char *text, struct perf_event_attr *attr)
 {
 	uint64_t codes[8] = {};
@@ -282,15 +290,16 @@ static int encode_uncore(const char *text, struct perf_event_attr *attr)
 	return r;
 }
 
-static int request_encode(const struct request *request, const pfm_event_info_t *info, bool core,
-                          struct perf_event_attr *attr, struct pmud_error *error)
+static int request_encode(const struct libpfm_request *request, const pfm_event_info_t *info,
+                          bool core, struct perf_event_attr *attr, struct pmud_error *error)
 {
-	if (buffer_status(&request->text) < 0)
+	if (buffer_status(request->text) < 0)
 		return error_oom(error);
 
 	*attr = (struct perf_event_attr){ .size = sizeof(*attr) };
 
-	const int r = (core ? encode_core : encode_uncore)(buffer_text(&request->text), attr);
+	const char *text = buffer_text(request->text);
+	const int r = core ? encode_core(text, attr) : encode_uncore(text, attr);
 
 	if (r == PFM_ERR_NOMEM)
 		return error_oom(error);
@@ -308,13 +317,8 @@ static int request_encode(const struct request *request, const pfm_event_info_t 
 	return 0;
 }
 
-void libpfm_reading_deinit(struct libpfm_reading *reading)
-{
-	text_list_deinit(&reading->names);
-}
-
 /* libpfm4 spells an event out as MODEL::EVENT:UMASK...:MODIFIER=VALUE..., defaults included. */
-static int read_back(const char *text, struct libpfm_reading *reading)
+static int read_back(const char *text, struct libpfm_parse *parse)
 {
 	_cleanup_(buffer_deinit) struct buffer plain = {};
 	_cleanup_free_ char *full = NULL;
@@ -338,19 +342,19 @@ static int read_back(const char *text, struct libpfm_reading *reading)
 		if (strchr(word, '='))
 			continue;
 		buffer_printf(&plain, ":%s", word);
-		r = text_list_add(&reading->names, "%s.%s", event, word);
+		r = text_list_add(&parse->names, "%s.%s", event, word);
 	}
-	if (r >= 0 && reading->names.count == 0)
-		r = text_list_add(&reading->names, "%s", event);
+	if (r >= 0 && parse->names.count == 0)
+		r = text_list_add(&parse->names, "%s", event);
 	if (r < 0 || plain.failed)
 		return -ENOMEM;
 
 	/* An event that demands a modifier, such as a latency, has no plain form to compare. */
 	attr = (struct perf_event_attr){ .size = sizeof(attr) };
 	if (encode_core(buffer_text(&plain), &attr) != PFM_SUCCESS)
-		text_list_deinit(&reading->names);
-	reading->plain_config = attr.config;
-	reading->plain_config1 = attr.config1;
+		text_list_deinit(&parse->names);
+	parse->plain_config = attr.config;
+	parse->plain_config1 = attr.config1;
 	return 0;
 }
 
@@ -362,10 +366,10 @@ static const char *pmu_name(uint32_t type)
 }
 
 int libpfm_encode(const struct libpfm_target *target, const char *text, struct pmud_event *event,
-                  struct modifiers *modifiers, struct libpfm_reading *reading,
-                  struct pmud_error *error)
+                  struct modifiers *modifiers, struct libpfm_parse *parse, struct pmud_error *error)
 {
-	_cleanup_(request_deinit) struct request request = {};
+	_cleanup_(buffer_deinit) struct buffer full_text = {};
+	struct libpfm_request request = { .text = &full_text };
 	_cleanup_free_ char *copy = strdup(text);
 	pfm_pmu_info_t model = {};
 	pfm_event_info_t info = {};
@@ -396,7 +400,7 @@ int libpfm_encode(const struct libpfm_target *target, const char *text, struct p
 		                 "it comes to more than %d unit masks and modifiers",
 		                 ATTRIBUTES_MAX);
 
-	buffer_printf(&request.text, "%s::%s", model.name, info.name);
+	buffer_printf(&full_text, "%s::%s", model.name, info.name);
 	while (rest && r >= 0)
 		r = request_add(&request, &info, strsep(&rest, ATTRIBUTE_SEPARATORS), modifiers,
 		                error);
@@ -407,7 +411,7 @@ int libpfm_encode(const struct libpfm_target *target, const char *text, struct p
 
 	event_set_pmu(event, pmu_name(event->attr.type), event->attr.type);
 	event->vendor = libpfm_model_vendor(model.name);
-	if (event->vendor == CPU_VENDOR_INTEL && read_back(buffer_text(&request.text), reading) < 0)
+	if (event->vendor == CPU_VENDOR_INTEL && read_back(buffer_text(&full_text), parse) < 0)
 		return error_oom(error);
 	event->foreign = model.type == PFM_PMU_TYPE_CORE && !is_target(target, &model);
 	event->source = EVENT_SOURCE_LIBPFM;
@@ -415,33 +419,28 @@ int libpfm_encode(const struct libpfm_target *target, const char *text, struct p
 	return event->origin ? 1 : error_oom(error);
 }
 
-static void list_event(const pfm_event_info_t *info, const char *pmu, struct listing *listing)
+static void list_event(const pfm_event_info_t *info, const char *pmu,
+                       struct catalog_visitor *visitor)
 {
 	char description[512];
 	char name[256];
-	struct listed listed = {
-		.name = name, .pmu = pmu, .source = EVENT_SOURCE_LIBPFM, .description = description
-	};
 	bool stands_alone = true;
 
 	for (int i = 0; i < info->nattrs; i++) {
-		pfm_event_attr_info_t mask = { .size = sizeof(mask) };
+		pfm_event_attr_info_t mask;
 
-		if (pfm_get_event_attr_info(info->idx, i, PFM_OS_NONE, &mask) != PFM_SUCCESS ||
-		    mask.type != PFM_ATTR_UMASK)
+		if (!get_attribute(info, i, &mask) || mask.type != PFM_ATTR_UMASK)
 			continue;
 		stands_alone = false;
 		snprintf(name, sizeof(name), "%s:%s", info->name, mask.name);
 		snprintf(description, sizeof(description), "%s (%s)", info->desc, mask.desc);
-		listing_offer(listing, &listed);
+		catalog_visit(visitor, name, pmu, EVENT_SOURCE_LIBPFM, description);
 	}
-	listed.name = info->name;
-	listed.description = info->desc;
 	if (stands_alone)
-		listing_offer(listing, &listed);
+		catalog_visit(visitor, info->name, pmu, EVENT_SOURCE_LIBPFM, info->desc);
 }
 
-void libpfm_list(const struct libpfm_target *target, struct listing *listing)
+void libpfm_list(const struct libpfm_target *target, struct catalog_visitor *visitor)
 {
 	pfm_pmu_info_t model = {};
 
@@ -454,7 +453,7 @@ void libpfm_list(const struct libpfm_target *target, struct listing *listing)
 			pfm_event_info_t info = { .size = sizeof(info) };
 
 			if (pfm_get_event_info(i, PFM_OS_NONE, &info) == PFM_SUCCESS)
-				list_event(&info, target->pmu->name, listing);
+				list_event(&info, target->pmu->name, visitor);
 		}
 	}
 }

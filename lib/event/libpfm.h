@@ -1,7 +1,9 @@
-/* Event names through libpfm4. Its error codes and its defaults stop here. */
+/*
+ * Encodes event names with libpfm4. Its error codes and its defaults go no further than this file.
+ */
 #pragma once
 
-#include "lib/event/listing.h"
+#include "lib/event/catalog-visitor.h"
 #include "lib/event/modifiers.h"
 #include "lib/event/pmu-set.h"
 
@@ -13,29 +15,28 @@ struct libpfm_target {
 	const struct cpu_model *cpu;
 	/* Also those that libpfm4 finds on this host. */
 	bool host;
-	/* A core PMU takes the names of core models, and any other those of its own uncore model.
+	/*
+	 * A core PMU takes the names of core models, and any other those of its own uncore model.
 	 */
 	const struct pmu *pmu;
 };
 
-/* What libpfm4 took the text of one of Intel's core events for. Empty for any other. */
-struct libpfm_reading {
+/* How libpfm4 parsed the text of one of Intel's core events. Empty for any other event. */
+struct libpfm_parse {
 	/* EVENT.UMASK for each unit mask, or just EVENT. */
 	struct text_list names;
-	/* The codes that it gives those without any modifier. */
+	/* The codes that libpfm4 gives those names without any modifier. */
 	uint64_t plain_config;
 	uint64_t plain_config1;
 };
-
-void libpfm_reading_deinit(struct libpfm_reading *reading);
 
 /*
  * Encodes [MODEL::]EVENT[:UMASK...][:MODIFIER...]. perf's modifier letters among them are added to
  * modifiers, not applied. Returns 1, or 0 if no model of the target has an event of that name.
  */
 int libpfm_encode(const struct libpfm_target *target, const char *text, struct pmud_event *event,
-                  struct modifiers *modifiers, struct libpfm_reading *reading,
+                  struct modifiers *modifiers, struct libpfm_parse *parse,
                   struct pmud_error *error);
 
 /* The core models' events, as EVENT:UMASK where they have unit masks. */
-void libpfm_list(const struct libpfm_target *target, struct listing *listing);
+void libpfm_list(const struct libpfm_target *target, struct catalog_visitor *visitor);

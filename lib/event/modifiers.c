@@ -1,5 +1,6 @@
 #include "lib/event/modifiers.h"
 
+#include "lib/base/array.h"
 #include "lib/base/error.h"
 
 enum {
@@ -13,57 +14,44 @@ bool modifiers_recognise(const char *text)
 	return *text != '\0' && modifiers_add(&scratch, text, NULL) == 0;
 }
 
+static int set_flag(struct modifiers *modifiers, char letter)
+{
+	const struct {
+		char letter;
+		bool *flag;
+	} flags[] = {
+		{ 'u', &modifiers->user },       { 'k', &modifiers->kernel },
+		{ 'h', &modifiers->hypervisor }, { 'G', &modifiers->guest },
+		{ 'H', &modifiers->host },       { 'I', &modifiers->not_idle },
+		{ 'D', &modifiers->pinned },     { 'e', &modifiers->exclusive },
+		{ 'W', &modifiers->weak },
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(flags); i++) {
+		if (flags[i].letter == letter) {
+			*flags[i].flag = true;
+			return 0;
+		}
+	}
+	return -EINVAL;
+}
+
 int modifiers_add(struct modifiers *modifiers, const char *text, struct pmud_error *error)
 {
 	for (const char *p = text; *p != '\0'; p++) {
-		switch (*p) {
-		case 'u':
-			modifiers->user = true;
-			break;
-		case 'k':
-			modifiers->kernel = true;
-			break;
-		case 'h':
-			modifiers->hypervisor = true;
-			break;
-		case 'G':
-			modifiers->guest = true;
-			break;
-		case 'H':
-			modifiers->host = true;
-			break;
-		case 'I':
-			modifiers->not_idle = true;
-			break;
-		case 'D':
-			modifiers->pinned = true;
-			break;
-		case 'e':
-			modifiers->exclusive = true;
-			break;
-		case 'P':
-			modifiers->precise = PRECISE_MAX;
-			break;
-		case 'p':
-			if (modifiers->precise == PRECISE_MAX)
-				return error_set(error, -EINVAL, "the most precise is ppp");
+		if (*p == 'p' && modifiers->precise == PRECISE_MAX)
+			return error_set(error, -EINVAL, "the most precise is ppp");
+		if (*p == 'p')
 			modifiers->precise++;
-			break;
-		case 'W':
-			modifiers->weak = true;
-			break;
-		case 'S':
-		case 'b':
+		else if (*p == 'P')
+			modifiers->precise = PRECISE_MAX;
+		else if (*p == 'S' || *p == 'b')
 			modifiers->ignored = *p;
-			break;
-		case ':':
-			break;
-		default:
+		else if (*p != ':' && set_flag(modifiers, *p) < 0)
 			return error_set(
 				error, -EINVAL,
 				"'%.40s' is not a modifier; the letters are u k h G H I D e W p P",
 				text);
-		}
 	}
 	return 0;
 }
@@ -101,9 +89,8 @@ int modifiers_apply(const struct modifiers *modifiers, struct pmud_event *event,
 		return error_set(error, -EINVAL,
 		                 "it would count neither on the host nor in guests");
 	if (modifiers->ignored != '\0' &&
-	    text_list_add(&event->warnings,
-	                  "the modifier %c is for the perf tool, and has no effect here",
-	                  modifiers->ignored) < 0)
+	    event_warn(event, "the modifier %c is for the perf tool, and has no effect here",
+	               modifiers->ignored) < 0)
 		return error_oom(error);
 	return 0;
 }

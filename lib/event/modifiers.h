@@ -14,7 +14,7 @@ struct modifiers {
 	bool exclusive;
 	bool weak;
 	uint8_t precise;
-	/* The last of the letters that steer the perf tool and not the kernel, or 0. */
+	/* The last letter that concerns only the perf tool and not the kernel, or 0. */
 	char ignored;
 };
 

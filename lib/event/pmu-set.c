@@ -2,7 +2,7 @@
 
 #include "lib/base/array.h"
 #include "lib/base/error.h"
-#include "lib/event/known-pmus.h"
+#include "lib/event/builtin-pmus.h"
 
 #include <fnmatch.h>
 
@@ -12,12 +12,13 @@ static const char *const hybrid_names[] = { "cpu_core", "cpu_atom", "cpu_lowpowe
 
 void pmu_set_free(struct pmu_set *set)
 {
-	for (size_t i = 0; set && i < set->count; i++) {
+	if (!set)
+		return;
+	for (size_t i = 0; i < set->count; i++) {
 		free(set->items[i].name);
 		sysfs_pmu_deinit(&set->items[i].sysfs);
 	}
-	if (set)
-		free(set->items);
+	free(set->items);
 	free(set);
 }
 
@@ -48,7 +49,7 @@ static int add_core(struct pmu_set *set, const struct cpu_model *cpu, const char
 	if (!pmu)
 		return error_oom(error);
 	set->n_cores++;
-	pmu->core = core_of(cpu, name);
+	pmu->core = cpu_db_core(cpu, name);
 
 	/* One that is described badly still counts the generic events. */
 	const int r = assumed ? -ENOENT : pmu_set_describe(set, pmu, error);
@@ -79,22 +80,22 @@ static int add_real_cores(struct pmu_set *set, const struct cpu_model *cpu,
 	return r;
 }
 
-static int add_supposed_cores(struct pmu_set *set, const struct pmu_set_options *options,
-                              struct pmud_error *error)
+static int add_assumed_cores(struct pmu_set *set, const struct pmu_set_options *options,
+                             struct pmud_error *error)
 {
 	int r = 0;
 
-	for (size_t i = 0; r >= 0 && options->suppose_hybrid && i < ARRAY_SIZE(hybrid_names); i++)
-		if (core_pmu_exists(options->cpu, hybrid_names[i]) ||
+	for (size_t i = 0; r >= 0 && options->assume_hybrid && i < ARRAY_SIZE(hybrid_names); i++)
+		if (cpu_db_has_pmu(options->cpu, hybrid_names[i]) ||
 		    tables_name_pmu(options->tables, hybrid_names[i]))
 			r = add_core(set, options->cpu, hybrid_names[i], true, error);
 	return r >= 0 && set->n_cores == 0 ? add_core(set, options->cpu, "cpu", true, error) : r;
 }
 
-static int add_supposed_others(struct pmu_set *set, const struct cpu_model *cpu)
+static int add_assumed_others(struct pmu_set *set, const struct cpu_model *cpu)
 {
 	_cleanup_(text_list_deinit) struct text_list names = {};
-	int r = known_pmus_list(cpu, &names);
+	int r = builtin_pmus_list(cpu, &names);
 
 	for (size_t i = 0; r >= 0 && i < names.count; i++) {
 		struct pmu *pmu = add_pmu(set, names.items[i]);
@@ -102,7 +103,7 @@ static int add_supposed_others(struct pmu_set *set, const struct cpu_model *cpu)
 		if (!pmu)
 			return -ENOMEM;
 		pmu->assumed = true;
-		r = sysfs_pmu_init_known(&pmu->sysfs, cpu, pmu->name);
+		r = sysfs_pmu_init_builtin(&pmu->sysfs, cpu, pmu->name);
 	}
 	return r;
 }
@@ -122,10 +123,10 @@ int pmu_set_new(const struct pmu_set_options *options, struct pmu_set **ret,
 	if (r >= 0 && !options->ignore_core_pmus)
 		r = add_real_cores(set, options->cpu, &names, error);
 	if (r >= 0 && set->n_cores == 0)
-		r = add_supposed_cores(set, options, error);
+		r = add_assumed_cores(set, options, error);
 	if (r < 0)
 		return r;
-	if (options->ignore_tree && add_supposed_others(set, options->cpu) < 0)
+	if (options->ignore_tree && add_assumed_others(set, options->cpu) < 0)
 		return error_oom(error);
 
 	for (size_t i = 0; i < names.count; i++)

@@ -1,19 +1,19 @@
 /*
- * The PMUs that events are encoded for: those of a sysfs tree, the core PMUs first. Where the tree
- * has no core PMU, or they are another model's, those that Linux would show take their place.
- * With no tree at all, the same goes for the other PMUs, of which each kind then has one instance.
+ * The PMUs that events are encoded for: those of a sysfs tree, with the core PMUs first. If the
+ * tree has no core PMU, or they are another model's, the set assumes those that Linux would show.
+ * With no tree at all it also assumes the other PMUs, with one instance of each kind.
  */
 #pragma once
 
-#include "lib/event/cores.h"
+#include "lib/event/cpu-db.h"
 #include "lib/event/sysfs-pmu.h"
 #include "lib/event/tables.h"
 
 struct pmu {
 	char *name;
 	/* Its type of core, or NULL if it is no core PMU. */
-	const struct core_row *core;
-	/* It is not in the tree. */
+	const struct cpu_db_row *core;
+	/* It is not in the tree, and its description is built in. */
 	bool assumed;
 	/* A large host has hundreds, so this is empty until pmu_set_describe(). */
 	struct sysfs_pmu sysfs;
@@ -32,8 +32,11 @@ struct pmu_set_options {
 	const char *sysfs;
 	const struct cpu_model *cpu;
 	const struct tables *tables;
-	/* A host that shows no PMU shows no types of core either. */
-	bool suppose_hybrid;
+	/*
+	 * Assume a hybrid's several core PMUs. This is not done for a host that shows no PMU at
+	 * all.
+	 */
+	bool assume_hybrid;
 	bool ignore_core_pmus;
 	bool ignore_tree;
 };
@@ -42,7 +45,7 @@ int pmu_set_new(const struct pmu_set_options *options, struct pmu_set **ret,
                 struct pmud_error *error);
 void pmu_set_free(struct pmu_set *set);
 
-/* Core PMUs need none of this. */
+/* Reads pmu->sysfs from the tree, unless that has been done. For core PMUs it always has. */
 int pmu_set_describe(const struct pmu_set *set, struct pmu *pmu, struct pmud_error *error);
 
 struct pmu *pmu_set_find(const struct pmu_set *set, const char *name);

@@ -5,13 +5,13 @@
 #include "lib/event/constraints.h"
 #include "lib/event/generic.h"
 #include "lib/event/kvm.h"
-#include "lib/event/names.h"
-#include "lib/event/raw.h"
+#include "lib/event/name-lookup.h"
+#include "lib/event/raw-config.h"
 #include "lib/event/tracepoint.h"
 #include "lib/event/unknown-name.h"
 
-/* One event on its way from text to encoding. */
-struct job {
+/* The state of encoding one event. */
+struct event_resolver {
 	const struct pmud_encoder *encoder;
 	const struct syntax_event *text;
 	const char *group_modifiers;
@@ -37,17 +37,17 @@ static bool parse_raw(const char *name, uint64_t *ret)
 }
 
 /* An event without a PMU's terms, such as a generic one, takes only those that every PMU has. */
-static int apply_terms(const struct job *job, const struct lookup *lookup)
+static int apply_terms(const struct event_resolver *resolver, const struct name_lookup *lookup)
 {
 	static const struct sysfs_pmu no_terms = { .name = "event's" };
 	struct pmud_event *event = lookup->event;
 	const bool generic = event->source == EVENT_SOURCE_GENERIC;
-	const size_t count = job->terms.count;
+	const size_t count = resolver->terms.count;
 	int r = 0;
 
 	/* As in perf, whole words go first, wherever they stand, and the fields change them. */
 	for (size_t i = 0; r >= 0 && i < 2 * count; i++) {
-		const struct syntax_term *term = &job->terms.items[i < count ? i : i - count];
+		const struct syntax_term *term = &resolver->terms.items[i < count ? i : i - count];
 
 		if (sysfs_pmu_has_term(&no_terms, term->key) != (i < count))
 			continue;
@@ -58,7 +58,8 @@ static int apply_terms(const struct job *job, const struct lookup *lookup)
 		else if ((r = event_ignore_sampling_term(event, term->key, lookup->error)) == 0)
 			r = error_set(lookup->error, -EINVAL,
 			              "%s is an event, not a PMU, and takes no term '%.80s'",
-			              job->name ? job->name : job->text->head, term->key);
+			              resolver->name ? resolver->name : resolver->text->head,
+			              term->key);
 	}
 	return r;
 }
@@ -73,8 +74,8 @@ static const struct pmu *core_pmu_of(const struct pmu_set *pmus, const struct pm
 	return text_equal(part->pmu, "cpu") ? pmus->items : NULL;
 }
 
-/* What the kernel makes of a core PMU's event. */
-static int finish_core_part(const struct pmud_encoder *encoder, const struct lookup *lookup)
+/* Adds what the kernel will do with a core PMU's event: its counters and its register value. */
+static int finish_core_part(const struct pmud_encoder *encoder, const struct name_lookup *lookup)
 {
 	struct pmud_event *part = lookup->event;
 	const struct pmu *pmu = core_pmu_of(encoder->pmus, part);
@@ -84,20 +85,20 @@ static int finish_core_part(const struct pmud_encoder *encoder, const struct loo
 	if (encoder->kvm_mediated && kvm_leave_out_guests(part, &lookup->modifiers) < 0)
 		return -ENOMEM;
 	constraints_apply(part, encoder->cpu.vendor, pmu->core);
-	return raw_finish(part, &encoder->cpu, pmu);
+	return raw_config_finish(part, &encoder->cpu, pmu);
 }
 
 /* Applies what follows the name, and moves the part into the event. */
-static int add_part(struct job *job, struct lookup *lookup)
+static int add_part(struct event_resolver *resolver, struct name_lookup *lookup)
 {
 	struct pmud_event *part = lookup->event;
-	int r = apply_terms(job, lookup);
+	int r = apply_terms(resolver, lookup);
 
-	if (r >= 0 && job->text->modifiers)
-		r = modifiers_add(&lookup->modifiers, job->text->modifiers, lookup->error);
-	generic_doubt_clock(part, &lookup->modifiers);
-	if (r >= 0 && job->group_modifiers)
-		r = modifiers_add(&lookup->modifiers, job->group_modifiers, lookup->error);
+	if (r >= 0 && resolver->text->modifiers)
+		r = modifiers_add(&lookup->modifiers, resolver->text->modifiers, lookup->error);
+	generic_check_clock(part, &lookup->modifiers);
+	if (r >= 0 && resolver->group_modifiers)
+		r = modifiers_add(&lookup->modifiers, resolver->group_modifiers, lookup->error);
 	if (r >= 0)
 		r = modifiers_apply(&lookup->modifiers, part, lookup->error);
 	if (r >= 0)
@@ -110,45 +111,45 @@ static int add_part(struct job *job, struct lookup *lookup)
 			"the %s PMU cannot tell user mode from the kernel; take the modifier away",
 			part->pmu);
 
-	if (finish_core_part(job->encoder, lookup) < 0 ||
-	    (job->n_parts > 0 && event_add_part(job->event, part) < 0))
+	if (finish_core_part(resolver->encoder, lookup) < 0 ||
+	    (resolver->n_parts > 0 && event_add_part(resolver->event, part) < 0))
 		return error_oom(lookup->error);
-	if (job->n_parts++ == 0) {
-		*job->event = *part;
+	if (resolver->n_parts++ == 0) {
+		*resolver->event = *part;
 		*part = (struct pmud_event){};
 	}
 	return 1;
 }
 
 /* Returns 1, or 0 if that PMU lacks the name. */
-static int encode_on(struct job *job, struct pmu *pmu, struct pmud_error *error)
+static int encode_on(struct event_resolver *resolver, struct pmu *pmu, struct pmud_error *error)
 {
 	_cleanup_(event_deinit) struct pmud_event part = { .scale = 1 };
-	struct lookup lookup = { .encoder = job->encoder,
-		                 .pmu = pmu,
-		                 .terms = &job->terms,
-		                 .bare = job->bare,
-		                 .event = &part,
-		                 .error = error };
-	int r = pmu_set_describe(job->encoder->pmus, pmu, error);
+	struct name_lookup lookup = { .encoder = resolver->encoder,
+		                      .pmu = pmu,
+		                      .terms = &resolver->terms,
+		                      .bare = resolver->bare,
+		                      .event = &part,
+		                      .error = error };
+	int r = pmu_set_describe(resolver->encoder->pmus, pmu, error);
 
 	/* A PMU that is described badly must not hide the names of the others. */
 	if (r < 0)
-		return job->bare && !error_is_shortage(r) ? 0 : r;
-	if (job->name && (r = names_encode(&lookup, job->name)) <= 0)
+		return resolver->bare && !error_is_shortage(r) ? 0 : r;
+	if (resolver->name && (r = name_lookup_encode(&lookup, resolver->name)) <= 0)
 		return r;
-	if (!job->name)
-		names_set_pmu(&lookup);
-	return add_part(job, &lookup);
+	if (!resolver->name)
+		name_lookup_set_pmu(&lookup);
+	return add_part(resolver, &lookup);
 }
 
 /* The same code is another event on another type of core, so it is given to the first alone. */
-static int keep_to_big_cores(struct job *job)
+static int keep_to_big_cores(struct event_resolver *resolver)
 {
-	const struct pmu_set *pmus = job->encoder->pmus;
-	struct pmud_event *event = job->event;
+	const struct pmu_set *pmus = resolver->encoder->pmus;
+	struct pmud_event *event = resolver->event;
 
-	if (!is_x86_hybrid(job->encoder))
+	if (!is_x86_hybrid(resolver->encoder))
 		return 1;
 	event_set_pmu(event, pmus->items[0].name, pmus->items[0].sysfs.type);
 	event->reach = EVENT_REACH_WANTED;
@@ -156,87 +157,92 @@ static int keep_to_big_cores(struct job *job)
 	               "a raw code is one core type's, so only %s counts it and it will be "
 	               "partial; write %s/.../ and %s/.../ with one name= to sum both",
 	               pmus->items[0].name, pmus->items[0].name, pmus->items[1].name) < 0)
-		return error_oom(job->error);
+		return error_oom(resolver->error);
 	return 1;
 }
 
-static int encode_on_cores(struct job *job)
+static int encode_on_cores(struct event_resolver *resolver)
 {
-	const struct pmu_set *pmus = job->encoder->pmus;
+	const struct pmu_set *pmus = resolver->encoder->pmus;
 	struct pmud_error cause = {};
 	int failure = 0;
 
 	for (size_t i = 0; i < pmus->n_cores; i++) {
-		const int r = encode_on(job, &pmus->items[i], &cause);
+		const int r = encode_on(resolver, &pmus->items[i], &cause);
 
 		if (error_is_shortage(r) || (r < 0 && failure == 0))
-			failure = error_set(job->error, r, "%s", cause.message);
+			failure = error_set(resolver->error, r, "%s", cause.message);
 		if (error_is_shortage(r))
 			return r;
 		/* It is the same on every core, or no core's at all. */
-		if (r > 0 && !text_equal(job->event->pmu, pmus->items[i].name) && job->n_parts == 1)
+		if (r > 0 && !text_equal(resolver->event->pmu, pmus->items[i].name) &&
+		    resolver->n_parts == 1)
 			return 1;
 	}
-	if (job->n_parts == 0)
+	if (resolver->n_parts == 0)
 		return failure;
 	if (pmus->n_cores == 1)
 		return 1;
 
-	job->event->reach = EVENT_REACH_WANTED;
+	resolver->event->reach = EVENT_REACH_WANTED;
 	for (size_t i = 0; i < pmus->n_cores; i++)
-		if (!event_part_on(job->event, pmus->items[i].name) &&
-		    event_warn(job->event, "the %s PMU lacks it, so it will be partial",
+		if (!event_part_on(resolver->event, pmus->items[i].name) &&
+		    event_warn(resolver->event, "the %s PMU lacks it, so it will be partial",
 		               pmus->items[i].name) < 0)
-			return error_oom(job->error);
+			return error_oom(resolver->error);
 	return 1;
 }
 
-/* kind is NULL for all. Only host-wide PMUs can share an event: others' counts would be summed. */
-static int encode_on_others(struct job *job, const char *kind)
+/*
+ * Tries the PMUs of that kind that are no core PMUs, or all of them for NULL. Only host-wide PMUs
+ * can share an event, since the counts of any others would be summed.
+ */
+static int encode_on_others(struct event_resolver *resolver, const char *kind)
 {
-	const struct pmu_set *pmus = job->encoder->pmus;
+	const struct pmu_set *pmus = resolver->encoder->pmus;
 
 	for (size_t i = pmus->n_cores; i < pmus->count; i++) {
 		struct pmu *pmu = &pmus->items[i];
 
 		if ((kind && !pmu_is_instance_of(pmu, kind)) ||
-		    (job->n_parts > 0 && pmu_set_describe(pmus, pmu, NULL) == 0 &&
+		    (resolver->n_parts > 0 && pmu_set_describe(pmus, pmu, NULL) == 0 &&
 		     !pmu->sysfs.host_wide))
 			continue;
 
-		const int r = encode_on(job, pmu, job->error);
+		const int r = encode_on(resolver, pmu, resolver->error);
 
-		if (r < 0 || (r > 0 && !job->event->host_wide))
+		if (r < 0 || (r > 0 && !resolver->event->host_wide))
 			return r;
 	}
-	return job->n_parts > 0;
+	return resolver->n_parts > 0;
 }
 
-static int encode_perfevtsel(struct job *job, struct lookup *lookup)
+static int encode_perfevtsel(struct event_resolver *resolver, struct name_lookup *lookup)
 {
-	const enum cpu_vendor vendor = job->encoder->cpu.vendor;
-	struct syntax_terms *terms = &job->terms;
+	const enum cpu_vendor vendor = resolver->encoder->cpu.vendor;
+	struct syntax_terms *terms = &resolver->terms;
 	uint64_t reg = 0;
 
 	if (terms->count == 0 || terms->items[0].value ||
 	    text_to_u64(terms->items[0].key, 16, &reg) < 0 ||
 	    (terms->count > 1 && !terms->items[1].value))
 		return error_set(
-			job->error, -EINVAL,
+			resolver->error, -EINVAL,
 			"expected one 64-bit hexadecimal value, as in perfevtsel/0x5300c0/");
 	memmove(terms->items, terms->items + 1, --terms->count * sizeof(terms->items[0]));
 
-	if (raw_from_perfevtsel(lookup->event,
-	                        vendor == CPU_VENDOR_NOT_X86 ? CPU_VENDOR_INTEL : vendor, reg) < 0)
-		return error_oom(job->error);
+	if (raw_config_from_perfevtsel(lookup->event,
+	                               vendor == CPU_VENDOR_NOT_X86 ? CPU_VENDOR_INTEL : vendor,
+	                               reg) < 0)
+		return error_oom(resolver->error);
 	lookup->event->foreign = vendor == CPU_VENDOR_NOT_X86;
 	return 1;
 }
 
 /* rNNN, perf's TYPE:CONFIG, and the software events. */
-static int encode_plain(const struct job *job, struct lookup *lookup)
+static int encode_plain(const struct event_resolver *resolver, struct name_lookup *lookup)
 {
-	_cleanup_free_ char *copy = strdup(job->text->head);
+	_cleanup_free_ char *copy = strdup(resolver->text->head);
 	struct pmud_event *event = lookup->event;
 	struct pmud_event generic = {};
 	char *rest = copy;
@@ -245,80 +251,85 @@ static int encode_plain(const struct job *job, struct lookup *lookup)
 	uint64_t config = 0;
 
 	if (!copy)
-		return error_oom(job->error);
+		return error_oom(resolver->error);
 
 	if (generic_encode(first, &generic) && event_is_software(&generic)) {
 		generic_encode(first, event);
 	} else if (parse_raw(first, &config) ||
 	           (rest && text_to_u64(first, 0, &type) == 0 && type <= UINT32_MAX &&
 	            text_to_u64(strsep(&rest, ":"), 0, &config) == 0)) {
-		encoder_set_type(job->encoder, event, (uint32_t)type);
+		encoder_set_type(resolver->encoder, event, (uint32_t)type);
 		event->attr.config = config;
 	} else {
 		return 0;
 	}
-	return rest && modifiers_add(&lookup->modifiers, rest, job->error) < 0 ? -EINVAL : 1;
+	return rest && modifiers_add(&lookup->modifiers, rest, resolver->error) < 0 ? -EINVAL : 1;
 }
 
 /* The forms that belong to no PMU in particular. */
-static int encode_special(struct job *job, bool last_resort)
+static int encode_special(struct event_resolver *resolver, bool last_resort)
 {
 	_cleanup_(event_deinit) struct pmud_event part = { .scale = 1 };
-	struct lookup lookup = { .event = &part, .error = job->error };
-	const char *head = job->text->head;
+	struct name_lookup lookup = { .event = &part, .error = resolver->error };
+	const char *head = resolver->text->head;
 	const char *address = text_after_fold(head, "mem:");
 	int r = 0;
 
 	if (last_resort)
-		r = tracepoint_encode(job->encoder->sysfs, head, &part, &lookup.modifiers,
-		                      job->error);
+		r = tracepoint_encode(resolver->encoder->sysfs, head, &part, &lookup.modifiers,
+		                      resolver->error);
 	else if (address)
-		r = breakpoint_encode(address, &part, &lookup.modifiers, job->error) < 0 ? -EINVAL
-		                                                                         : 1;
+		r = breakpoint_encode(address, &part, &lookup.modifiers, resolver->error) < 0
+		            ? -EINVAL
+		            : 1;
 	else if (text_equal_fold(head, "perfevtsel"))
-		r = encode_perfevtsel(job, &lookup);
+		r = encode_perfevtsel(resolver, &lookup);
 	else
-		r = encode_plain(job, &lookup);
+		r = encode_plain(resolver, &lookup);
 
 	if (r > 0)
-		r = add_part(job, &lookup);
-	return r > 0 && job->event->attr.type == PERF_TYPE_RAW ? keep_to_big_cores(job) : r;
+		r = add_part(resolver, &lookup);
+	return r > 0 && resolver->event->attr.type == PERF_TYPE_RAW ? keep_to_big_cores(resolver)
+	                                                            : r;
 }
 
-static int encode_name(struct job *job)
+static int encode_name(struct event_resolver *resolver)
 {
-	int r = encode_special(job, false);
+	int r = encode_special(resolver, false);
 
-	job->bare = true;
-	job->name = job->text->head;
+	resolver->bare = true;
+	resolver->name = resolver->text->head;
 	if (r == 0)
-		r = encode_on_cores(job);
+		r = encode_on_cores(resolver);
 	if (r == 0)
-		r = encode_on_others(job, NULL);
+		r = encode_on_others(resolver, NULL);
 	if (r == 0)
-		r = encode_special(job, true);
+		r = encode_special(resolver, true);
 	if (r == -ENOENT)
-		unknown_add_hint(job->encoder, job->name, job->error);
+		unknown_name_add_hint(resolver->encoder, resolver->name, resolver->error);
 	if (r != 0)
 		return r;
-	return job->text->modifiers ? unknown_pmu_or_event(job->encoder, job->name, job->error)
-	                            : unknown_event(job->encoder, NULL, job->name, job->error);
+	return resolver->text->modifiers
+	               ? unknown_name_pmu_or_event(resolver->encoder, resolver->name,
+	                                           resolver->error)
+	               : unknown_name_event(resolver->encoder, NULL, resolver->name,
+	                                    resolver->error);
 }
 
 /* Of what stands between the slashes, one word may be a name. */
-static int take_name(struct job *job, struct pmu *pmu)
+static int extract_name(struct event_resolver *resolver, struct pmu *pmu)
 {
-	const struct syntax_terms all = job->terms;
+	const struct syntax_terms all = resolver->terms;
 	struct pmud_event scratch = {};
 	uint64_t config = 0;
-	const int r = pmu_set_describe(job->encoder->pmus, pmu, job->error);
+	const int r = pmu_set_describe(resolver->encoder->pmus, pmu, resolver->error);
 
 	if (r < 0)
 		return r;
 	if (all.count == 0)
-		return error_set(job->error, -EINVAL, "no event is named between the slashes");
+		return error_set(resolver->error, -EINVAL, "no event is named between the slashes");
 
-	job->terms.count = 0;
+	resolver->terms.count = 0;
 	for (size_t i = 0; i < all.count; i++) {
 		const struct syntax_term *term = &all.items[i];
 		const bool is_name = !term->value &&
@@ -328,23 +339,23 @@ static int take_name(struct job *job, struct pmu *pmu)
 		                       event_ignore_sampling_term(&scratch, term->key, NULL) == 0));
 
 		event_deinit(&scratch);
-		if (is_name && job->name && sysfs_pmu_find_alias(&pmu->sysfs, term->key))
-			return error_set(job->error, -EINVAL,
+		if (is_name && resolver->name && sysfs_pmu_find_alias(&pmu->sysfs, term->key))
+			return error_set(resolver->error, -EINVAL,
 			                 "%s and %s are two events; give each its own slashes",
-			                 job->name, term->key);
-		if (is_name && !job->name)
-			job->name = term->key;
+			                 resolver->name, term->key);
+		if (is_name && !resolver->name)
+			resolver->name = term->key;
 		else
-			job->terms.items[job->terms.count++] = *term;
+			resolver->terms.items[resolver->terms.count++] = *term;
 	}
 	return 0;
 }
 
 /* The PMU that the head names, or the first of those that it stands for. */
-static struct pmu *find_pmu(const struct job *job, bool *ret_exact)
+static struct pmu *find_pmu(const struct event_resolver *resolver, bool *ret_exact)
 {
-	const struct pmu_set *pmus = job->encoder->pmus;
-	const char *head = job->text->head;
+	const struct pmu_set *pmus = resolver->encoder->pmus;
+	const char *head = resolver->text->head;
 	struct pmu *pmu = pmu_set_find(pmus, head);
 
 	*ret_exact = pmu != NULL;
@@ -356,39 +367,40 @@ static struct pmu *find_pmu(const struct job *job, bool *ret_exact)
 	return pmu;
 }
 
-static int encode_in_pmu(struct job *job, struct pmu *pmu, bool exact)
+static int encode_in_pmu(struct event_resolver *resolver, struct pmu *pmu, bool exact)
 {
-	int r = take_name(job, pmu);
+	int r = extract_name(resolver, pmu);
 
 	if (r < 0)
 		return r;
 	if (!exact && !pmu->core)
-		r = encode_on_others(job, job->text->head);
-	else if (!exact && job->name)
-		r = encode_on_cores(job);
+		r = encode_on_others(resolver, resolver->text->head);
+	else if (!exact && resolver->name)
+		r = encode_on_cores(resolver);
 	else
-		r = encode_on(job, pmu, job->error);
+		r = encode_on(resolver, pmu, resolver->error);
 
 	if (r == 0)
-		return unknown_event(job->encoder, pmu, job->name, job->error);
-	if (r < 0 || !pmu->core || job->encoder->pmus->n_cores == 1 || (!exact && job->name))
+		return unknown_name_event(resolver->encoder, pmu, resolver->name, resolver->error);
+	if (r < 0 || !pmu->core || resolver->encoder->pmus->n_cores == 1 ||
+	    (!exact && resolver->name))
 		return r;
-	job->event->reach = exact ? EVENT_REACH_NAMED : EVENT_REACH_WANTED;
-	return exact ? 1 : keep_to_big_cores(job);
+	resolver->event->reach = exact ? EVENT_REACH_NAMED : EVENT_REACH_WANTED;
+	return exact ? 1 : keep_to_big_cores(resolver);
 }
 
 int resolve_event(const struct pmud_encoder *encoder, const struct syntax_event *text,
                   const char *group_modifiers, struct pmud_event *event, struct pmud_error *error)
 {
-	struct job job = { .encoder = encoder,
-		           .text = text,
-		           .group_modifiers = group_modifiers,
-		           .terms = text->terms,
-		           .event = event,
-		           .error = error };
+	struct event_resolver resolver = { .encoder = encoder,
+		                           .text = text,
+		                           .group_modifiers = group_modifiers,
+		                           .terms = text->terms,
+		                           .event = event,
+		                           .error = error };
 	bool exact = false;
-	struct pmu *pmu = text->modifiers ? find_pmu(&job, &exact) : NULL;
-	const int r = pmu ? encode_in_pmu(&job, pmu, exact) : encode_name(&job);
+	struct pmu *pmu = text->modifiers ? find_pmu(&resolver, &exact) : NULL;
+	const int r = pmu ? encode_in_pmu(&resolver, pmu, exact) : encode_name(&resolver);
 
 	if (r < 0)
 		event_deinit(event);

@@ -1,4 +1,4 @@
-/* One event's text to its encoding, with a part for each PMU that counts it. */
+/* Encodes one event whose text has been split, with a part for each PMU that counts it. */
 #pragma once
 
 #include "lib/event/encoder.h"

@@ -1,15 +1,13 @@
-/*
- * The punctuation of an event list: where events and groups start and end. No names are known here.
- */
+/* Splits the text of an event list into events, groups and terms. It knows no event names. */
 #pragma once
 
 #include <pmud/error.h>
 #include <stddef.h>
 
 enum {
-	/* In a profile, once those that repeat have been left out. */
+	/* The most events in a profile, once repeats have been left out. */
 	SYNTAX_EVENTS_MAX = 256,
-	/* As they are written. Each costs a search. */
+	/* The most events as they are written. Each costs a look-up. */
 	SYNTAX_LISTED_MAX = 4 * SYNTAX_EVENTS_MAX,
 	SYNTAX_EVENT_LENGTH_MAX = 1024,
 	SYNTAX_TERMS_MAX = 32

@@ -4,7 +4,7 @@
 #include "lib/base/error.h"
 #include "lib/base/file.h"
 #include "lib/base/suggestion.h"
-#include "lib/event/known-pmus.h"
+#include "lib/event/builtin-pmus.h"
 
 #include <fcntl.h>
 
@@ -16,44 +16,13 @@ enum {
 
 static const char *const word_names[] = { "config", "config1", "config2", "config3" };
 
-static const struct x86_format {
-	uint32_t vendors;
-	const char *name;
-	const char *bits;
-} x86_formats[] = {
-	{ CPU_VENDOR_INTEL, "event", "config:0-7" },
-	{ CPU_VENDOR_AMD, "event", "config:0-7,32-35" },
-	{ CPU_VENDOR_INTEL | CPU_VENDOR_AMD, "umask", "config:8-15" },
-	{ CPU_VENDOR_INTEL | CPU_VENDOR_AMD, "edge", "config:18" },
-	{ CPU_VENDOR_INTEL | CPU_VENDOR_AMD, "inv", "config:23" },
-	{ CPU_VENDOR_INTEL | CPU_VENDOR_AMD, "cmask", "config:24-31" },
-	{ CPU_VENDOR_INTEL, "pc", "config:19" },
-	{ CPU_VENDOR_INTEL, "any", "config:21" },
-	{ CPU_VENDOR_INTEL, "in_tx", "config:32" },
-	{ CPU_VENDOR_INTEL, "in_tx_cp", "config:33" },
-	{ CPU_VENDOR_INTEL, "eq", "config:36" },
-	{ CPU_VENDOR_INTEL, "offcore_rsp", "config1:0-63" },
-	{ CPU_VENDOR_INTEL, "ldlat", "config1:0-15" },
-	{ CPU_VENDOR_INTEL, "frontend", "config1:0-23" },
-};
-
-static int list_optional(int dir_fd, const char *path, struct text_list *ret)
-{
-	const int r = file_list(dir_fd, path, ret);
-
-	return r == -ENOENT ? 0 : r;
-}
-
 int sysfs_pmu_list(const char *sysfs, struct text_list *ret, struct pmud_error *error)
 {
-	_cleanup_free_ char *path = text_format(DEVICES, sysfs);
+	const int r = file_listf(ret, DEVICES, sysfs);
 
-	if (!path)
-		return error_oom(error);
-
-	const int r = list_optional(AT_FDCWD, path, ret);
-
-	return r < 0 ? error_set(error, r, "cannot list %s: %s", path, strerror(-r)) : 0;
+	if (r < 0 && r != -ENOENT)
+		return error_set(error, r, "cannot list " DEVICES ": %s", sysfs, strerror(-r));
+	return 0;
 }
 
 static struct sysfs_format *own_format(const struct sysfs_pmu *pmu, const char *name)
@@ -97,7 +66,7 @@ static int read_row(const struct sysfs_pmu *pmu, const char *folder, const char 
                     const char *suffix, char **ret)
 {
 	for (size_t i = pmu->n_event_rows; i > 0; i--) {
-		const struct core_row *row = pmu->event_rows[i - 1];
+		const struct cpu_db_row *row = pmu->event_rows[i - 1];
 		const char *rest = text_after(row->name, name);
 
 		if (text_equal(row->key, folder) && rest && text_equal(rest, suffix)) {
@@ -113,10 +82,7 @@ static int read_file(const struct sysfs_pmu *pmu, const char *folder, const char
 {
 	if (!pmu->path)
 		return read_row(pmu, folder, name, suffix, ret);
-
-	_cleanup_free_ char *path = text_format("%s/%s/%s%s", pmu->path, folder, name, suffix);
-
-	return path ? file_read_attribute(AT_FDCWD, path, ret) : -ENOMEM;
+	return file_read_attributef(ret, "%s/%s/%s%s", pmu->path, folder, name, suffix);
 }
 
 int sysfs_pmu_read(const struct sysfs_pmu *pmu, const char *folder, const char *name, char **ret)
@@ -130,15 +96,21 @@ int sysfs_pmu_cpus(const char *sysfs, const char *name, struct bitmap *ret)
 	int r = -ENOENT;
 
 	for (size_t i = 0; r == -ENOENT && i < ARRAY_SIZE(files); i++) {
-		_cleanup_free_ char *path = text_format(DEVICES "/%s/%s", sysfs, name, files[i]);
 		_cleanup_free_ char *list = NULL;
 
 		*ret = (struct bitmap){};
-		r = path ? file_read_attribute(AT_FDCWD, path, &list) : -ENOMEM;
+		r = file_read_attributef(&list, DEVICES "/%s/%s", sysfs, name, files[i]);
 		if (r >= 0 && *list != '\0')
 			r = bitmap_parse(list, BITMAP_BITS, ret);
 	}
 	return r;
+}
+
+static int list_optional(int dir_fd, const char *path, struct text_list *ret)
+{
+	const int r = file_list(dir_fd, path, ret);
+
+	return r == -ENOENT ? 0 : r;
 }
 
 static int read_description(struct sysfs_pmu *pmu)
@@ -185,7 +157,7 @@ int sysfs_pmu_init(struct sysfs_pmu *pmu, const char *sysfs, const char *name,
 	             : 0;
 }
 
-static int take_row(const struct core_row *row, void *userdata)
+static int apply_builtin_row(const struct cpu_db_row *row, void *userdata)
 {
 	struct sysfs_pmu *pmu = userdata;
 
@@ -197,31 +169,34 @@ static int take_row(const struct core_row *row, void *userdata)
 	if (!text_equal(row->key, "events"))
 		return 0;
 
-	const struct core_row **slot = ARRAY_APPEND(pmu->event_rows, pmu->n_event_rows);
+	const struct cpu_db_row **slot = ARRAY_APPEND(pmu->event_rows, pmu->n_event_rows);
 
 	if (!slot)
 		return -ENOMEM;
 	*slot = row;
-	return text_list_contains(&pmu->aliases, row->name)
-	               ? 0
-	               : text_list_add(&pmu->aliases, "%s", row->name);
+	return text_list_add_once(&pmu->aliases, "%s", row->name);
 }
 
-int sysfs_pmu_init_known(struct sysfs_pmu *pmu, const struct cpu_model *cpu, const char *name)
+int sysfs_pmu_init_builtin(struct sysfs_pmu *pmu, const struct cpu_model *cpu, const char *name)
 {
 	pmu->name = strdup(name);
 	pmu->type = PERF_TYPE_RAW;
 	pmu->host_wide = text_after(name, "uncore_");
-	return pmu->name ? known_pmus_walk(cpu, name, take_row, pmu) : -ENOMEM;
+	return pmu->name ? builtin_pmus_walk(cpu, name, apply_builtin_row, pmu) : -ENOMEM;
 }
 
 int sysfs_pmu_add_usual_terms(struct sysfs_pmu *pmu, enum cpu_vendor vendor)
 {
-	int r = vendor == CPU_VENDOR_NOT_X86 ? add_format(pmu, "event", "config:0-15") : 0;
+	static const char *const layouts[] = {
+		[CPU_VENDOR_NOT_X86] = "other-core",
+		[CPU_VENDOR_INTEL] = "intel-core",
+		[CPU_VENDOR_AMD] = "amd-core",
+	};
+	const struct cpu_db_row *row = cpu_db_section("layout", layouts[vendor]);
+	int r = 0;
 
-	for (size_t i = 0; r >= 0 && i < ARRAY_SIZE(x86_formats); i++)
-		if (x86_formats[i].vendors & vendor)
-			r = add_format(pmu, x86_formats[i].name, x86_formats[i].bits);
+	while (r >= 0 && (row = cpu_db_next(row)))
+		r = add_format(pmu, row->name, row->text);
 	return r;
 }
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "lib/base/bitmap.h"
-#include "lib/event/cores.h"
+#include "lib/event/cpu-db.h"
 #include "lib/event/event.h"
 #include "lib/event/syntax.h"
 
@@ -22,8 +22,8 @@ struct sysfs_pmu {
 	struct sysfs_format *formats;
 	size_t n_formats;
 	struct text_list aliases;
-	/* Of a built-in description: the rows that stand for the files in its events folder. */
-	const struct core_row **event_rows;
+	/* Of a built-in description: the rows that stand for the files in its events directory. */
+	const struct cpu_db_row **event_rows;
 	size_t n_event_rows;
 };
 
@@ -34,7 +34,7 @@ int sysfs_pmu_init(struct sysfs_pmu *pmu, const char *sysfs, const char *name,
                    struct pmud_error *error);
 
 /* From what pmus.txt says of that model's PMU. Its type is PERF_TYPE_RAW if Linux picks it. */
-int sysfs_pmu_init_known(struct sysfs_pmu *pmu, const struct cpu_model *cpu, const char *name);
+int sysfs_pmu_init_builtin(struct sysfs_pmu *pmu, const struct cpu_model *cpu, const char *name);
 
 /* The terms that Linux would list for a core PMU on that vendor's hardware. */
 int sysfs_pmu_add_usual_terms(struct sysfs_pmu *pmu, enum cpu_vendor vendor);
@@ -56,10 +56,13 @@ bool sysfs_pmu_has_term(const struct sysfs_pmu *pmu, const char *name);
 /* The CPUs of a core PMU, or those through which a host-wide one is read. -ENOENT if it is all. */
 int sysfs_pmu_cpus(const char *sysfs, const char *name, struct bitmap *ret);
 
-/* A file in the PMU's folder, such as events/NAME. */
+/* A file in the PMU's directory, such as events/NAME. */
 int sysfs_pmu_read(const struct sysfs_pmu *pmu, const char *folder, const char *name, char **ret);
 
-/* Each overrides what is in the event. given holds the values that an alias leaves open. */
+/*
+ * Each overrides what is in the event. given holds the terms that must supply an alias's TERM=?
+ * values.
+ */
 int sysfs_pmu_apply_alias(const struct sysfs_pmu *pmu, const char *alias,
                           const struct syntax_terms *given, struct pmud_event *event,
                           struct pmud_error *error);

@@ -74,8 +74,8 @@ static const struct free_running_row {
 	{ "_RDCAS_COUNT_", 0x20 }, { "_BANDWIDTH_OUT.", 0x30 },  { "_WRCAS_COUNT_", 0x30 },
 };
 
-/* Reads fields, and keeps the first fault. */
-struct fields {
+/* Reads the fields of one JSON object, and keeps the first error. */
+struct field_reader {
 	const json_t *json;
 	int failure;
 	struct pmud_error *error;
@@ -89,7 +89,7 @@ static const char *get_text(const json_t *json, const char *key)
 }
 
 /* Of a pair such as "0xB7, 0xBB" the first: Linux moves to the second when its MSR is taken. */
-static uint64_t get_number(struct fields *fields, const char *key)
+static uint64_t get_number(struct field_reader *fields, const char *key)
 {
 	const json_t *json = json_object_get(fields->json, key);
 	const char *text = get_text(fields->json, key);
@@ -118,7 +118,8 @@ static bool read_counters(struct table_event *event, const char *text)
 	return false;
 }
 
-static void write_core(struct fields *fields, const char *name, bool fixed, struct buffer *terms)
+static void write_core(struct field_reader *fields, const char *name, bool fixed,
+                       struct buffer *terms)
 {
 	const uint64_t code =
 		perfevtsel_mask(PMUD_SEL_EVENT_SELECT) | perfevtsel_mask(PMUD_SEL_UNIT_MASK);
@@ -143,7 +144,7 @@ static void write_core(struct fields *fields, const char *name, bool fixed, stru
 		buffer_printf(terms, ",config1=%#" PRIx64, get_number(fields, "MSRValue"));
 }
 
-static void write_terms(struct fields *fields, const struct term_row *rows, size_t count,
+static void write_terms(struct field_reader *fields, const struct term_row *rows, size_t count,
                         struct buffer *terms)
 {
 	for (size_t i = 0; i < count; i++)
@@ -152,13 +153,13 @@ static void write_terms(struct fields *fields, const struct term_row *rows, size
 			              get_number(fields, rows[i].key));
 }
 
-static void write_amd(struct fields *fields, struct buffer *terms)
+static void write_amd(struct field_reader *fields, struct buffer *terms)
 {
 	buffer_printf(terms, "event=%#" PRIx64, get_number(fields, "EventCode"));
 	write_terms(fields, amd_terms, ARRAY_SIZE(amd_terms), terms);
 }
 
-static void write_uncore(struct fields *fields, bool fixed, struct buffer *terms)
+static void write_uncore(struct field_reader *fields, bool fixed, struct buffer *terms)
 {
 	const uint64_t code = get_number(fields, "EventCode") | get_number(fields, "ExtSel") << 8;
 	/* Where there are port and channel masks, the extension only repeats them. */
@@ -203,7 +204,7 @@ int table_event_init(struct table_event *event, const json_t *json, bool amd,
                      struct pmud_error *error)
 {
 	_cleanup_(buffer_deinit) struct buffer terms = {};
-	struct fields fields = { .json = json, .error = error };
+	struct field_reader fields = { .json = json, .error = error };
 	const char *name = get_text(json, "EventName");
 	const char *unit = get_text(json, "Unit");
 	const char *type = get_text(json, "CounterType");

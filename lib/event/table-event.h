@@ -1,4 +1,4 @@
-/* One event of Intel's tables, turned into the terms that Linux takes for it. */
+/* One event of the vendors' JSON tables, turned into the terms that Linux takes for it. */
 #pragma once
 
 #include "lib/base/cleanup.h"

@@ -11,12 +11,12 @@
 #define MAP_FILE "mapfile.csv"
 #define UTF8_BOM "\xef\xbb\xbf"
 
-static const char *const standard_folders[] = {
+static const char *const standard_dirs[] = {
 	"/usr/local/share/pmud/perfmon",
 	"/usr/share/pmud/perfmon",
 };
 
-enum column {
+enum mapfile_column {
 	COLUMN_MODEL,
 	COLUMN_VERSION,
 	COLUMN_FILE,
@@ -46,8 +46,8 @@ static const struct role_row {
 	{ "LowPower_Atom", "cpu_lowpower" },
 };
 
-/* AMD publishes none, but Linux has a folder for each model. The first row that fits wins. */
-static const struct amd_row {
+/* AMD publishes none, but Linux has a directory for each model. The first row that fits wins. */
+static const struct amd_table_row {
 	const char *model;
 	const char *folder;
 } amd_rows[] = {
@@ -92,6 +92,17 @@ static char *path_of(const char *folder, enum table_kind kind, const char *name)
 	                   (int)strcspn(base, "."), base);
 }
 
+/* Takes the file's path, which is NULL if there was no memory for it. */
+static int add_file(struct tables *tables, struct table_file file)
+{
+	if (!file.path || !ARRAY_APPEND(tables->files, tables->count)) {
+		free(file.path);
+		return -ENOMEM;
+	}
+	tables->files[tables->count - 1] = file;
+	return 0;
+}
+
 static int add_row(struct tables *tables, const char *const *columns)
 {
 	const struct type_row *type = type_rows;
@@ -104,15 +115,10 @@ static int add_row(struct tables *tables, const char *const *columns)
 		if (++role == role_rows + ARRAY_SIZE(role_rows))
 			return 0;
 
-	struct table_file *file = ARRAY_APPEND(tables->files, tables->count);
+	char *path = path_of(tables->folder, type->kind, columns[COLUMN_FILE]);
 
-	if (!file)
-		return -ENOMEM;
-	*file = (struct table_file){ .kind = type->kind,
-		                     .pmu = role->pmu,
-		                     .path = path_of(tables->folder, type->kind,
-		                                     columns[COLUMN_FILE]) };
-	return file->path ? 0 : -ENOMEM;
+	return add_file(tables,
+	                (struct table_file){ .kind = type->kind, .pmu = role->pmu, .path = path });
 }
 
 static int parse_map(struct tables *tables, const struct cpu_model *cpu, char *text,
@@ -172,20 +178,16 @@ static int read_map(struct tables *tables, const char *folder, const struct cpu_
 static int add_amd_file(struct tables *tables, enum table_kind kind, const char *folder,
                         const char *name)
 {
-	struct table_file *file = ARRAY_APPEND(tables->files, tables->count);
+	char *path = text_format("%s/%s", folder, name);
 
-	if (file)
-		*file = (struct table_file){ .kind = kind,
-			                     .amd = true,
-			                     .path = text_format("%s/%s", folder, name) };
-	return file && file->path ? 0 : -ENOMEM;
+	return add_file(tables, (struct table_file){ .kind = kind, .amd = true, .path = path });
 }
 
-/* Returns 1, or 0 if the folder has none for this processor. */
+/* Returns 1, or 0 if the directory has none for this processor. */
 static int list_amd_files(struct tables *tables, const char *folder, const struct cpu_model *cpu)
 {
 	_cleanup_(text_list_deinit) struct text_list names = {};
-	const struct amd_row *row = amd_rows;
+	const struct amd_table_row *row = amd_rows;
 
 	while (fnmatch(row->model, cpu->name, 0) != 0)
 		if (++row == amd_rows + ARRAY_SIZE(amd_rows))
@@ -214,9 +216,9 @@ int tables_new(const char *folder, const struct cpu_model *cpu, struct tables **
 
 	if (!tables)
 		return error_oom(error);
-	for (size_t i = 0; !folder && i < ARRAY_SIZE(standard_folders); i++)
-		if (access(standard_folders[i], F_OK) == 0)
-			folder = standard_folders[i];
+	for (size_t i = 0; !folder && i < ARRAY_SIZE(standard_dirs); i++)
+		if (access(standard_dirs[i], F_OK) == 0)
+			folder = standard_dirs[i];
 
 	int r = folder ? list_amd_files(tables, folder, cpu) : 1;
 
@@ -242,7 +244,7 @@ bool tables_may_have_uncore(const struct tables *tables, const char *name)
 	return text_after_fold(name, "UNC_") || (tables->count > 0 && tables->files[0].amd);
 }
 
-static int take_events(struct table_file *file, const json_t *json, struct pmud_error *error)
+static int load_events(struct table_file *file, const json_t *json, struct pmud_error *error)
 {
 	/* Until 2022 a file was the bare array. */
 	const json_t *events = json_is_array(json) ? json : json_object_get(json, "Events");
@@ -253,7 +255,9 @@ static int take_events(struct table_file *file, const json_t *json, struct pmud_
 	for (size_t i = 0; i < json_array_size(events); i++) {
 		const json_t *item = json_array_get(events, i);
 
-		/* Linux's files also hold metrics, and each is read once for either kind of event.
+		/*
+		 * Linux's files also hold metrics. Each is read twice, for core and for uncore
+		 * events.
 		 */
 		if (file->amd && (!json_object_get(item, "EventName") ||
 		                  !json_object_get(item, "Unit") != (file->kind == TABLE_CORE)))
@@ -289,7 +293,7 @@ static int load(struct table_file *file, struct pmud_error *error)
 	if (file->kind != TABLE_CORE && file->kind != TABLE_UNCORE)
 		return 0;
 
-	r = take_events(file, file->json, error);
+	r = load_events(file, file->json, error);
 	json_decref(TAKE(file->json));
 	/* The tree was several times the size of the file, and a daemon would keep its pages. */
 	malloc_trim(0);

@@ -1,6 +1,7 @@
 /*
- * A checkout of intel/perfmon, or Linux's folders for AMD, as one processor sees them. mapfile.csv
- * is read at once, and each file that it names when that is first needed.
+ * The vendors' event tables for one processor: a checkout of intel/perfmon, or Linux's pmu-events
+ * directories for AMD. mapfile.csv is read at once, and each file that it names when that is first
+ * needed.
  */
 #pragma once
 
@@ -29,7 +30,7 @@ struct table_file {
 	char *fault;
 	struct table_event *events;
 	size_t n_events;
-	/* Of the other kinds. */
+	/* The parsed file, for metrics and latencies. */
 	json_t *json;
 };
 
@@ -40,7 +41,7 @@ struct tables {
 	size_t count;
 };
 
-/* folder is NULL for the standard ones, which may be missing. */
+/* directory is NULL for the standard ones, which may be missing. */
 int tables_new(const char *folder, const struct cpu_model *cpu, struct tables **ret,
                struct pmud_error *error);
 void tables_free(struct tables *tables);
@@ -48,7 +49,9 @@ void tables_free(struct tables *tables);
 /* Whether they give the processor a core PMU of that name, as a hybrid. */
 bool tables_name_pmu(const struct tables *tables, const char *pmu);
 
-/* Intel's uncore tables run to megabytes, so they are read only for a name that could be in them.
+/*
+ * Whether the name could be in the uncore tables. Intel's run to megabytes, so they are read only
+ * then.
  */
 bool tables_may_have_uncore(const struct tables *tables, const char *name);
 

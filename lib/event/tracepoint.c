@@ -99,7 +99,7 @@ int tracepoint_list(const char *sysfs, const char *pattern, struct text_list *re
 	return error_is_shortage(r) ? r : 0;
 }
 
-const char *tracepoint_excuse(const char *sysfs)
+const char *tracepoint_why_unavailable(const char *sysfs)
 {
 	_cleanup_close_ int fd = open_events(sysfs);
 

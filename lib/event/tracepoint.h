@@ -11,4 +11,4 @@ int tracepoint_encode(const char *sysfs, const char *text, struct pmud_event *ev
 int tracepoint_list(const char *sysfs, const char *pattern, struct text_list *ret);
 
 /* Why no tracepoint can be looked up, or NULL. */
-const char *tracepoint_excuse(const char *sysfs);
+const char *tracepoint_why_unavailable(const char *sysfs);

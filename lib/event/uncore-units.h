@@ -1,4 +1,4 @@
-/* How the units and terms of the vendors' tables are named by Linux's PMUs. */
+/* Maps the uncore units and terms of the vendors' tables to the names that Linux's PMUs have. */
 #pragma once
 
 #include "lib/event/pmu-set.h"

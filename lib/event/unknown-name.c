@@ -3,33 +3,26 @@
 #include "lib/base/error.h"
 #include "lib/event/catalog.h"
 #include "lib/event/modifiers.h"
-#include "lib/event/names.h"
+#include "lib/event/name-lookup.h"
 #include "lib/event/tracepoint.h"
 #include "lib/event/uncore-units.h"
 
 #include <ctype.h>
 
-struct search {
-	struct listing listing;
-	struct suggestion_list *nearest;
-};
-
-static int take(struct listing *listing, const struct listed *listed)
+static int offer_name(void *nearest, const struct catalog_entry *entry)
 {
-	suggestion_list_offer(((struct search *)listing)->nearest, listed->name);
+	suggestion_list_offer(nearest, entry->name);
 	return 0;
 }
 
 void unknown_name_offer_events(const struct pmud_encoder *encoder, struct suggestion_list *nearest)
 {
-	struct search search = { .listing.take = take, .nearest = nearest };
+	struct catalog_visitor visitor = { .visit = offer_name, .userdata = nearest };
+	uint32_t flags = strchr(nearest->typed, ':') ? CATALOG_TRACEPOINTS : 0;
 
-	catalog_walk(encoder,
-	             (tables_may_have_uncore(encoder->tables, nearest->typed)
-	                      ? CATALOG_UNCORE_TABLES
-	                      : 0U) |
-	                     (strchr(nearest->typed, ':') ? CATALOG_TRACEPOINTS : 0U),
-	             &search.listing);
+	if (tables_may_have_uncore(encoder->tables, nearest->typed))
+		flags |= CATALOG_UNCORE_TABLES;
+	catalog_walk(encoder, flags, &visitor);
 }
 
 static char *without_modifiers(const char *text)
@@ -67,10 +60,10 @@ static int unknown_in_pmu(const struct pmud_encoder *encoder, const struct pmu *
 }
 
 /* Why the source that a name of this shape comes from was not searched, or NULL. */
-static const char *excuse(const struct pmud_encoder *encoder, const char *name)
+static const char *why_not_searched(const struct pmud_encoder *encoder, const char *name)
 {
 	if (strchr(name, ':') && islower((uint8_t)name[0]))
-		return tracepoint_excuse(encoder->sysfs);
+		return tracepoint_why_unavailable(encoder->sysfs);
 	if (encoder->cpu.vendor == CPU_VENDOR_AMD && encoder->tables->count == 0 &&
 	    islower((uint8_t)name[0]) && strchr(name, '_'))
 		return "perf's names for AMD need Linux's tables: see pmud.events(7)";
@@ -80,12 +73,12 @@ static const char *excuse(const struct pmud_encoder *encoder, const char *name)
 	                          text_after_fold(name, "UNC_") ? TABLE_UNCORE : TABLE_CORE);
 }
 
-int unknown_event(const struct pmud_encoder *encoder, const struct pmu *pmu, const char *text,
-                  struct pmud_error *error)
+int unknown_name_event(const struct pmud_encoder *encoder, const struct pmu *pmu, const char *text,
+                       struct pmud_error *error)
 {
 	_cleanup_free_ char *name = without_modifiers(text);
 	struct suggestion_list nearest = { .typed = name };
-	const char *unit = names_uncore_unit(encoder, text);
+	const char *unit = name_lookup_uncore_unit(encoder, text);
 
 	if (!name)
 		return error_oom(error);
@@ -105,7 +98,7 @@ int unknown_event(const struct pmud_encoder *encoder, const struct pmu *pmu, con
 
 	unknown_name_offer_events(encoder, &nearest);
 
-	const char *cause = excuse(encoder, name);
+	const char *cause = why_not_searched(encoder, name);
 
 	if (cause)
 		return error_set(error, -ENOENT, "unknown event on %s (%s)%s", encoder->cpu.name,
@@ -117,8 +110,8 @@ int unknown_event(const struct pmud_encoder *encoder, const struct pmu *pmu, con
 	                 encoder->cpu.name);
 }
 
-int unknown_pmu_or_event(const struct pmud_encoder *encoder, const char *text,
-                         struct pmud_error *error)
+int unknown_name_pmu_or_event(const struct pmud_encoder *encoder, const char *text,
+                              struct pmud_error *error)
 {
 	struct suggestion suggestion = { .typed = text };
 	struct suggestion_list nearest = { .typed = text };
@@ -135,15 +128,15 @@ int unknown_pmu_or_event(const struct pmud_encoder *encoder, const char *text,
 	if (suggestion.hint[0] == '\0')
 		unknown_name_offer_events(encoder, &nearest);
 	if (strpbrk(text, ".:") || (nearest.count > 0 && nearest.names[0].cost <= 2))
-		return unknown_event(encoder, NULL, text, error);
+		return unknown_name_event(encoder, NULL, text, error);
 
 	/* With nothing like it here, it is more likely another host's than a typo. */
 	return error_set(error, suggestion.hint[0] ? -ENOENT : -ENODEV,
 	                 "there is no PMU '%.80s' here%s", text, suggestion.hint);
 }
 
-void unknown_add_hint(const struct pmud_encoder *encoder, const char *text,
-                      struct pmud_error *error)
+void unknown_name_add_hint(const struct pmud_encoder *encoder, const char *text,
+                           struct pmud_error *error)
 {
 	_cleanup_free_ char *name = without_modifiers(text);
 	struct suggestion_list nearest = { .typed = name };

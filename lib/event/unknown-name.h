@@ -1,6 +1,6 @@
 /*
- * What to say of a name that was not found. Each returns -ENOENT for what looks like a slip, and
- * -ENODEV for what another host may have.
+ * Builds the message for a name that was not found, with suggestions. The result is -ENOENT for
+ * what looks like a typing mistake, and -ENODEV for what another host may have.
  */
 #pragma once
 
@@ -8,16 +8,16 @@
 #include "lib/event/encoder.h"
 
 /* pmu is the one that was written, or NULL. */
-int unknown_event(const struct pmud_encoder *encoder, const struct pmu *pmu, const char *text,
-                  struct pmud_error *error);
+int unknown_name_event(const struct pmud_encoder *encoder, const struct pmu *pmu, const char *text,
+                       struct pmud_error *error);
 
 /* For what stood before a slash. */
-int unknown_pmu_or_event(const struct pmud_encoder *encoder, const char *text,
-                         struct pmud_error *error);
+int unknown_name_pmu_or_event(const struct pmud_encoder *encoder, const char *text,
+                              struct pmud_error *error);
 
 /* Offers the name of every event that could be meant. */
 void unknown_name_offer_events(const struct pmud_encoder *encoder, struct suggestion_list *nearest);
 
 /* Ends a message that has no suggestion yet with the names that are nearest to the text. */
-void unknown_add_hint(const struct pmud_encoder *encoder, const char *text,
-                      struct pmud_error *error);
+void unknown_name_add_hint(const struct pmud_encoder *encoder, const char *text,
+                           struct pmud_error *error);

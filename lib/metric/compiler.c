@@ -7,8 +7,8 @@
 #include "lib/metric/operands.h"
 #include "lib/metric/parser.h"
 
-/* A formula of Intel's that has been named. Its node is -1 while it is being parsed. */
-struct reference {
+/* One of Intel's formulas that has been referred to. Its node is -1 while it is being parsed. */
+struct intel_reference {
 	const char *formula;
 	int node;
 };
@@ -17,7 +17,7 @@ struct compiler {
 	const struct metric_scope *scope;
 	struct expression expression;
 	struct operands operands;
-	struct reference *references;
+	struct intel_reference *references;
 	size_t n_references;
 	size_t depth;
 	/* In the outermost text, of the name that is being resolved. */
@@ -26,10 +26,10 @@ struct compiler {
 };
 
 /* One text that is being parsed. */
-struct frame {
+struct formula_frame {
 	struct parser parser;
 	struct compiler *compiler;
-	/* It is the profile's own, so its names may be the profile's. */
+	/* The text is from the profile, so its names may be the profile's events and metrics. */
 	bool own;
 	/* Of a hybrid, the core PMU that its events are on. */
 	const char *pmu;
@@ -44,12 +44,7 @@ static void compiler_deinit(struct compiler *compiler)
 
 static int add_node(struct compiler *compiler, enum expression_operation operation, int a, int b)
 {
-	if (a < 0 || b < 0)
-		return MIN(a, b);
-	return expression_add(&compiler->expression,
-	                      (struct expression_node){ .operation = operation,
-	                                                .operands = { (uint32_t)a, (uint32_t)b } },
-	                      compiler->error);
+	return expression_add_operation(&compiler->expression, operation, a, b, 0, compiler->error);
 }
 
 static int add_operand(struct compiler *compiler, const char *text, size_t event,
@@ -73,7 +68,10 @@ static int add_constant(struct compiler *compiler, const char *name)
 	return r < 0 ? r : expression_add_number(&compiler->expression, value, compiler->error);
 }
 
-/* To Intel, the ticks that passed on all CPUs. msr/tsc/ would count only while the cgroup ran. */
+/*
+ * Intel's formulas mean by TSC the ticks that passed on all CPUs. msr/tsc/ would count only while
+ * the cgroup ran.
+ */
 static int add_tsc(struct compiler *compiler)
 {
 	const int frequency = add_constant(compiler, "#system_tsc_freq");
@@ -97,10 +95,10 @@ static int add_earlier(struct compiler *compiler, const struct metric *metric)
 
 	for (size_t i = first; root >= 0 && i < expression->count; i++) {
 		struct expression_node *node = &expression->nodes[i];
-		const int index =
-			node->operation != EXPRESSION_INPUT
-				? 0
-				: operands_add(&compiler->operands, "", metric->inputs[node->input],
+		if (node->operation != EXPRESSION_INPUT)
+			continue;
+
+		const int index = operands_add(&compiler->operands, "", metric->inputs[node->input],
 		                               OPERAND_LISTED, compiler->offset);
 
 		if (index < 0)
@@ -112,7 +110,7 @@ static int add_earlier(struct compiler *compiler, const struct metric *metric)
 
 static int resolve(struct parser *parser, const struct parser_name *name);
 
-static int parse(struct compiler *compiler, struct frame *frame, const char *text)
+static int parse(struct compiler *compiler, struct formula_frame *frame, const char *text)
 {
 	frame->compiler = compiler;
 	frame->parser.expression = &compiler->expression;
@@ -123,7 +121,7 @@ static int parse(struct compiler *compiler, struct frame *frame, const char *tex
 
 static int add_intel(struct compiler *compiler, const struct intel_metric *metric)
 {
-	struct frame frame = { .parser.dash_subtracts = true, .pmu = metric->pmu };
+	struct formula_frame frame = { .parser.dash_subtracts = true, .pmu = metric->pmu };
 	size_t index = 0;
 
 	while (index < compiler->n_references &&
@@ -137,7 +135,7 @@ static int add_intel(struct compiler *compiler, const struct intel_metric *metri
 		                 metric->name, METRIC_REFERENCES_DEPTH_MAX);
 	if (!ARRAY_APPEND(compiler->references, compiler->n_references))
 		return error_oom(compiler->error);
-	compiler->references[index] = (struct reference){ metric->formula, -1 };
+	compiler->references[index] = (struct intel_reference){ metric->formula, -1 };
 
 	compiler->depth++;
 
@@ -171,7 +169,7 @@ static int add_latency(struct compiler *compiler, const char *text)
 }
 
 /* The event's text, on the frame's PMU. */
-static char *event_text(const struct frame *frame, const char *text)
+static char *event_text(const struct formula_frame *frame, const char *text)
 {
 	const char *terms = strchr(text, '/');
 
@@ -181,7 +179,7 @@ static char *event_text(const struct frame *frame, const char *text)
 	             : text_format("%s/%s/", frame->pmu, text);
 }
 
-static int add_event(const struct frame *frame, const struct parser_name *name)
+static int add_event(const struct formula_frame *frame, const struct parser_name *name)
 {
 	struct compiler *compiler = frame->compiler;
 	_cleanup_(event_deinit) struct pmud_event event = {};
@@ -227,7 +225,7 @@ static int add_own(struct compiler *compiler, const struct parser_name *name)
 
 static int resolve(struct parser *parser, const struct parser_name *name)
 {
-	const struct frame *frame = (const struct frame *)parser;
+	const struct formula_frame *frame = (const struct formula_frame *)parser;
 	struct compiler *compiler = frame->compiler;
 	struct intel_metric intel;
 
@@ -252,14 +250,13 @@ static int resolve(struct parser *parser, const struct parser_name *name)
 		return r;
 
 	/* Built-in formulas name none of Intel's, and so never load that file. */
-	r = (frame->own || parser->dash_subtracts) && !compiler->scope->host_wide &&
-	                    !strpbrk(name->text, "./")
-	            ? intel_metric_find(compiler->scope->encoder, name->text, &intel,
-	                                compiler->error)
-	            : 0;
-	if (r != 0)
-		return r < 0 ? r : add_intel(compiler, &intel);
-	return add_event(frame, name);
+	if ((!frame->own && !parser->dash_subtracts) || compiler->scope->host_wide ||
+	    strpbrk(name->text, "./"))
+		return add_event(frame, name);
+	r = intel_metric_find(compiler->scope->encoder, name->text, &intel, compiler->error);
+	if (r < 0)
+		return r;
+	return r > 0 ? add_intel(compiler, &intel) : add_event(frame, name);
 }
 
 static int finish(struct compiler *compiler, int root, const char *name, size_t name_length,
@@ -293,7 +290,7 @@ int metric_define(struct metric *metric, const struct metric_scope *scope, const
                   size_t *ret_offset, struct pmud_error *error)
 {
 	_cleanup_(compiler_deinit) struct compiler compiler = { .scope = scope, .error = error };
-	struct frame frame = { .own = true };
+	struct formula_frame frame = { .own = true };
 	const char *name = text + strspn(text, TEXT_SPACE);
 	const size_t length = strspn(name, PARSER_NAME_CHARACTERS);
 	const size_t word_length = strcspn(name, "=" TEXT_SPACE);
@@ -327,26 +324,26 @@ int metric_define_built_in(struct metric *metric, const struct metric_scope *sco
 {
 	_cleanup_(compiler_deinit) struct compiler compiler = { .scope = scope, .error = error };
 
-	return finish(&compiler, parse(&compiler, &(struct frame){}, formula), name, strlen(name),
-	              formula, metric);
+	return finish(&compiler, parse(&compiler, &(struct formula_frame){}, formula), name,
+	              strlen(name), formula, metric);
 }
 
 static int unknown_metric(const struct pmud_encoder *encoder, const char *name,
                           struct pmud_error *error)
 {
-	const char *excuse = text_after(encoder->cpu.name, "GenuineIntel")
-	                             ? tables_why_missing(encoder->tables, TABLE_METRICS)
-	                             : "it is not Intel's";
+	const char *cause = text_after(encoder->cpu.name, "GenuineIntel")
+	                            ? tables_why_missing(encoder->tables, TABLE_METRICS)
+	                            : "it is not Intel's";
 	struct suggestion_list nearest = { .typed = name };
 	struct intel_metric other;
 
 	for (size_t i = 0; intel_metric_get(encoder, i, &other, NULL) > 0; i++)
 		suggestion_list_offer(&nearest, other.name);
-	if (excuse)
+	if (cause)
 		return error_set(error, -ENODEV,
 		                 "no metric is published for %s (%s); for one of your own, write "
 		                 "NAME = EXPRESSION",
-		                 encoder->cpu.name, excuse);
+		                 encoder->cpu.name, cause);
 	return error_set(error, -ENODEV, "Intel publishes no such metric for %s%s",
 	                 encoder->cpu.name, suggestion_list_hint(&nearest));
 }

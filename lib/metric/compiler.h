@@ -1,7 +1,7 @@
 /*
- * Formulas to metrics. A name is a listed event, an earlier metric, one of Intel's metrics, or an
- * event that joins the list for the metric's sake. Events are bound last, so that those which a
- * constant condition leaves out need not exist.
+ * Compiles formulas into metrics. A name in a formula is a listed event, an earlier metric, one of
+ * Intel's metrics, or an event that is added to the list for the metric's sake. Events are bound
+ * last, so that those in a branch which a constant condition rules out need not exist.
  */
 #pragma once
 
@@ -21,8 +21,8 @@ struct metric_scope {
 	const struct metric *metrics;
 	size_t n_metrics;
 	/*
-	 * Any event may join. Otherwise only one with a vendor's name may: "cycles" beside a listed
-	 * "cycles:u" is more likely a slip than a wish for a second counter.
+	 * Any event may be added. Otherwise only one with a vendor's name may: "cycles" beside a
+	 * listed "cycles:u" is more likely a mistake than a wish for a second counter.
 	 */
 	bool open;
 	/* The events are for a socket or a device, not for a cgroup. */
@@ -30,8 +30,8 @@ struct metric_scope {
 };
 
 /*
- * Each fails with -ENODEV where the formula is sound but this host lacks what it takes.
- * ret_offset is then the place in the text.
+ * Each fails with -ENODEV where the formula is sound but this host lacks what it needs. After a
+ * failure, ret_offset is its position in the text.
  */
 int metric_define(struct metric *metric, const struct metric_scope *scope, const char *text,
                   size_t *ret_offset, struct pmud_error *error);

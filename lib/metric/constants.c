@@ -6,23 +6,18 @@
 #include "lib/base/file.h"
 #include "lib/base/suggestion.h"
 
-#include <fcntl.h>
 #include <inttypes.h>
 #include <math.h>
 
-/* To the daemon, a tree that describes only PMUs leaves the rest to the host. */
+/* Unless the encoder is offline, what its sysfs tree lacks is read from the host's. */
 static char *read_cpu_file(const struct pmud_encoder *encoder, const char *name)
 {
 	const char *const trees[] = { encoder_has_tree(encoder) ? encoder->sysfs : NULL,
 		                      encoder->offline ? NULL : "/sys" };
 	char *text = NULL;
 
-	for (size_t i = 0; !text && i < ARRAY_SIZE(trees) && trees[i]; i++) {
-		_cleanup_free_ char *path = text_format("%s/devices/system/cpu/%s", trees[i], name);
-
-		if (path)
-			file_read_attribute(AT_FDCWD, path, &text);
-	}
+	for (size_t i = 0; !text && i < ARRAY_SIZE(trees) && trees[i]; i++)
+		file_read_attributef(&text, "%s/devices/system/cpu/%s", trees[i], name);
 	return text;
 }
 
@@ -154,7 +149,9 @@ static const struct constant {
 	const char *name;
 	double (*find)(const struct pmud_encoder *encoder, const char *file);
 	const char *file;
-	/* What stands in for it offline, where it chooses between formulas. */
+	/*
+	 * The value that an offline encoder assumes, for a constant that chooses between formulas.
+	 */
 	const char *assumed;
 } rows[CONSTANTS_COUNT] = {
 	{ "#num_cpus", count_cpus, "present", NULL },

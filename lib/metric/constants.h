@@ -1,4 +1,7 @@
-/* What a formula may ask about the host, under perf's names: #num_packages, #smt_on and so on. */
+/*
+ * The constants of the host that a formula may use, under perf's names: #num_packages, #smt_on and
+ * so on.
+ */
 #pragma once
 
 #include "lib/event/encoder.h"
@@ -18,5 +21,8 @@ struct constants {
 int constants_get(struct constants *constants, const char *name, double *ret,
                   struct pmud_error *error);
 
-/* Whether one that has been looked up, and that depends on the online CPUs, is another by now. */
+/*
+ * Whether a constant that has been looked up has changed since, because CPUs went online or
+ * offline.
+ */
 bool constants_are_stale(const struct constants *constants, const struct pmud_encoder *encoder);

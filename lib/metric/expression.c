@@ -55,7 +55,7 @@ static double apply(enum expression_operation operation, double a, double b)
 	}
 }
 
-/* Null at each step, or dividing by an overflow would give a believable 0. */
+/* An overflow becomes null at once. Otherwise dividing by it would give a believable 0. */
 static double combine(enum expression_operation operation, double a, double b)
 {
 	const double value = isnan(a) || isnan(b) ? NAN : apply(operation, a, b);
@@ -92,6 +92,17 @@ int expression_add(struct expression *expression, struct expression_node node,
 	return (int)expression->count - 1;
 }
 
+int expression_add_operation(struct expression *expression, enum expression_operation operation,
+                             int a, int b, int c, struct pmud_error *error)
+{
+	const struct expression_node node = {
+		.operation = operation, .operands = { (uint32_t)a, (uint32_t)b, (uint32_t)c }
+	};
+
+	return a < 0 || b < 0 || c < 0 ? MIN(a, MIN(b, c))
+	                               : expression_add(expression, node, error);
+}
+
 int expression_add_number(struct expression *expression, double number, struct pmud_error *error)
 {
 	return expression_add(expression, (struct expression_node){ .number = number }, error);
@@ -103,7 +114,7 @@ int expression_add_all(struct expression *expression, const struct expression *o
 	const uint32_t first = (uint32_t)expression->count;
 	int r = 0;
 
-	/* What could be folded has been, so each node keeps its place. */
+	/* The other's constants are folded already, so each of its nodes adds exactly one here. */
 	for (size_t i = 0; r >= 0 && i < other->count; i++) {
 		struct expression_node node = other->nodes[i];
 

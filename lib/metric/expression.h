@@ -1,6 +1,6 @@
 /*
- * Arithmetic as a list of nodes, each of which comes after its operands. A node may serve many
- * others, so a formula that is named many times is there once.
+ * An arithmetic expression as a list of nodes, each of which comes after its operands. A node may
+ * be an operand of many others, so a formula that is named many times is stored once.
  */
 #pragma once
 
@@ -41,7 +41,7 @@ enum expression_operation {
 struct expression_node {
 	enum expression_operation operation;
 	uint32_t operands[3];
-	/* What each is for: a number, or the index of an input. */
+	/* The value of an EXPRESSION_NUMBER, and the index of an EXPRESSION_INPUT. */
 	double number;
 	size_t input;
 };
@@ -62,6 +62,9 @@ void expression_deinit(struct expression *expression);
 /* Returns the index of the node, or of one that always has the same value. */
 int expression_add(struct expression *expression, struct expression_node node,
                    struct pmud_error *error);
+/* The same from the operands' indexes. If one is a negative errno, that is returned. */
+int expression_add_operation(struct expression *expression, enum expression_operation operation,
+                             int a, int b, int c, struct pmud_error *error);
 int expression_add_number(struct expression *expression, double number, struct pmud_error *error);
 
 /* Returns the index that the other's last node has here. */

@@ -1,4 +1,4 @@
-/* The metrics that Intel publishes in perf's format. */
+/* Looks up the metrics that Intel publishes, in perf's format, in its tables. */
 #pragma once
 
 #include "lib/event/encoder.h"

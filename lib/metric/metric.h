@@ -7,7 +7,7 @@
 struct metric {
 	char *name;
 	char *text;
-	/* In its profile. */
+	/* Its line in its profile. */
 	uint32_t line;
 	/* The value times scale is the quantity in unit, which may be empty. */
 	double scale;
@@ -24,6 +24,9 @@ void metric_deinit(struct metric *metric);
 /* Leaves a half-built metric if it fails. */
 int metric_copy(struct metric *metric, const struct metric *source);
 
-/* quantities has one for each event. NAN stands for null, as any input that is dead makes it. */
+/*
+ * quantities has a scaled value for each event of the list. NAN stands for null, and any null input
+ * makes the result null.
+ */
 double metric_evaluate(const struct metric *metric, const double *quantities,
                        const struct expression_span *span);

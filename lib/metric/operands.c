@@ -150,7 +150,7 @@ int operands_bind(struct operands *operands, const struct metric_scope *scope,
 		*ret_offset = operands->items[node->input].offset;
 		r = bind_node(node, &operands->items[node->input], scope, metric, error);
 	}
-	while (r < 0 && scope->events->count > n_listed)
-		event_deinit(&scope->events->events[--scope->events->count]);
+	if (r < 0)
+		event_list_truncate(scope->events, n_listed);
 	return r;
 }

@@ -1,9 +1,12 @@
-/* The events that a formula names, until they are bound to the events of a list. */
+/*
+ * The events that a formula names, collected while it is parsed and then bound to the events of a
+ * list.
+ */
 #pragma once
 
 #include "lib/metric/compiler.h"
 
-/* What may become of an event that is not in the list. */
+/* What happens to an event that is not in the list. */
 enum operand_rule {
 	/* It is a fault of the formula. */
 	OPERAND_LISTED,
@@ -38,6 +41,9 @@ int operands_add(struct operands *operands, const char *text, size_t event, enum
 /* The index of the event with that name, or SIZE_MAX. */
 size_t operands_find_listed(const struct pmud_event_list *events, const char *name);
 
-/* The metric's expression has operands as its inputs, and is left with metric->inputs. */
+/*
+ * Replaces the operand indexes in the metric's expression with indexes into metric->inputs, which
+ * it fills.
+ */
 int operands_bind(struct operands *operands, const struct metric_scope *scope,
                   struct metric *metric, size_t *ret_offset, struct pmud_error *error);

@@ -90,15 +90,10 @@ static int unexpected(struct parser *parser, const char *wanted)
 	                 next == '#' || next == ';' ? "; give a comment a line of its own" : "");
 }
 
-static int add(struct parser *parser, enum expression_operation operation, int a, int b, int c)
+static int add_operation(struct parser *parser, enum expression_operation operation, int a, int b,
+                         int c)
 {
-	if (a < 0 || b < 0 || c < 0)
-		return MIN(a, MIN(b, c));
-	return expression_add(
-		parser->expression,
-		(struct expression_node){ .operation = operation,
-	                                  .operands = { (uint32_t)a, (uint32_t)b, (uint32_t)c } },
-		parser->error);
+	return expression_add_operation(parser->expression, operation, a, b, c, parser->error);
 }
 
 static int close_parenthesis(struct parser *parser, int node)
@@ -166,7 +161,7 @@ static int parse_arguments(struct parser *parser, enum expression_operation oper
 	if (node >= 0 && peek(parser) != ',')
 		return unexpected(parser, "','");
 	while (node >= 0 && take_character(parser, ',')) {
-		node = add(parser, operation, node, parse_choice(parser), 0);
+		node = add_operation(parser, operation, node, parse_choice(parser), 0);
 		if (operation == EXPRESSION_DIVIDE)
 			break;
 	}
@@ -209,8 +204,8 @@ static int parse_operand(struct parser *parser)
 
 	if (!negative || node < 0)
 		return node;
-	return add(parser, EXPRESSION_SUBTRACT,
-	           expression_add_number(parser->expression, 0, parser->error), node, 0);
+	return add_operation(parser, EXPRESSION_SUBTRACT,
+	                     expression_add_number(parser->expression, 0, parser->error), node, 0);
 }
 
 static const struct infix *peek_infix(struct parser *parser)
@@ -230,8 +225,8 @@ static int parse_infixes(struct parser *parser, uint8_t binding)
 	for (const struct infix *infix = NULL;
 	     node >= 0 && (infix = peek_infix(parser)) && infix->binding > binding;) {
 		parser->cursor += strlen(infix->text);
-		node = add(parser, infix->operation, node, parse_infixes(parser, infix->binding),
-		           0);
+		node = add_operation(parser, infix->operation, node,
+		                     parse_infixes(parser, infix->binding), 0);
 	}
 	return node;
 }
@@ -252,7 +247,8 @@ static int parse_choice(struct parser *parser)
 			return condition;
 		if (!take_word(parser, "else", false))
 			return unexpected(parser, "'else'");
-		node = add(parser, EXPRESSION_SELECT, node, condition, parse_choice(parser));
+		node = add_operation(parser, EXPRESSION_SELECT, node, condition,
+		                     parse_choice(parser));
 	}
 	parser->depth--;
 	return node;

@@ -1,4 +1,4 @@
-/* The text of an expression, in perf's language. What a name stands for is the caller's to say. */
+/* Parses a formula in perf's metric language into an expression. The caller resolves the names. */
 #pragma once
 
 #include "lib/metric/expression.h"
@@ -12,13 +12,16 @@ enum {
 #define PARSER_NAME_CHARACTERS "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz_0123456789.-"
 
 struct parser_name {
-	/* Without quotes and backslashes, and with a slash for each '@'. A constant keeps its '#'.
+	/*
+	 * Without quotes and backslashes, and with a slash for each '@'. A constant keeps its '#'.
 	 */
 	const char *text;
 	size_t offset;
 	/* It had a backslash or an '@', as only a formula that was written for perf does. */
 	bool in_perf_form;
-	/* It is the argument of has_event(), whose answer is wanted in its place. */
+	/*
+	 * It is the argument of has_event(), so resolve() must give 1 or 0 in place of its value.
+	 */
 	bool asked_about;
 };
 

@@ -6,16 +6,16 @@
 
 #define QUANTITY_CHARACTERS "abcdefghijklmnopqrstuvwxyz0123456789_"
 
-int preset_find(const char *name, const struct core_row **ret, struct pmud_error *error)
+int preset_find(const char *name, const struct cpu_db_row **ret, struct pmud_error *error)
 {
 	_cleanup_(buffer_deinit) struct buffer names = {};
 	struct suggestion suggestion = { .typed = name };
 
-	*ret = core_section("preset", name);
+	*ret = cpu_db_section("preset", name);
 	if (*ret)
 		return 0;
 
-	for (const struct core_row *row = core_rows; row->key; row++) {
+	for (const struct cpu_db_row *row = cpu_db_rows; row->key; row++) {
 		if (!text_equal(row->key, "preset"))
 			continue;
 		suggestion_offer(&suggestion, row->name);
@@ -26,18 +26,18 @@ int preset_find(const char *name, const struct core_row **ret, struct pmud_error
 }
 
 /* Steps over $NAME, and finds what that core makes of it. */
-static const struct core_row *take_quantity(const char **text, const struct pmu *pmu)
+static const struct cpu_db_row *take_quantity(const char **text, const struct pmu *pmu)
 {
 	const size_t length = strspn(*text + 1, QUANTITY_CHARACTERS);
 	char name[64];
 
 	snprintf(name, sizeof(name), "%.*s", (int)length, *text + 1);
 	*text += 1 + length;
-	return core_find(pmu->core, "define", name);
+	return cpu_db_find(pmu->core, "define", name);
 }
 
 /* With qualified, each event is named with the PMU. */
-static int write_quantity(struct buffer *out, const struct core_row *row, const struct pmu *pmu,
+static int write_quantity(struct buffer *out, const struct cpu_db_row *row, const struct pmu *pmu,
                           bool qualified)
 {
 	if (!row)
@@ -70,7 +70,7 @@ static int write_quantity(struct buffer *out, const struct core_row *row, const 
 static int write_sum(struct buffer *out, const char **text, const struct pmu_set *pmus)
 {
 	const char *const start = *text;
-	const struct core_row *first = take_quantity(text, pmus->items);
+	const struct cpu_db_row *first = take_quantity(text, pmus->items);
 	bool alike = true;
 	int r = 0;
 
@@ -90,7 +90,7 @@ static int write_sum(struct buffer *out, const char **text, const struct pmu_set
 	return r;
 }
 
-int preset_formula(const struct pmud_encoder *encoder, const struct core_row *row, char **ret)
+int preset_formula(const struct pmud_encoder *encoder, const struct cpu_db_row *row, char **ret)
 {
 	_cleanup_(buffer_deinit) struct buffer out = {};
 	int r = 0;

@@ -8,6 +8,10 @@
 	%D%/probe.c %D%/probe.h \
 	%D%/ring.c %D%/ring.h \
 	%D%/sample-kind.c %D%/sample-kind.h \
+	%D%/sampling-branches.c \
 	%D%/sampling-event.c %D%/sampling-event.h \
+	%D%/sampling-memory.c \
+	%D%/sampling-ops.h \
 	%D%/sampling-request.c %D%/sampling-request.h \
+	%D%/sampling-stacks.c \
 	%D%/scaler.c %D%/scaler.h

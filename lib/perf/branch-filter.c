@@ -1,11 +1,58 @@
 #include "lib/perf/branch-filter.h"
 
+#include "lib/base/array.h"
 #include "lib/base/error.h"
+#include "lib/base/suggestion.h"
+
+/* perf's names. pmud saves types wherever the processor can, so save_type adds nothing. */
+static const struct {
+	const char *name;
+	uint64_t bit;
+} words[] = {
+	{ "any", PERF_SAMPLE_BRANCH_ANY },
+	{ "any_call", PERF_SAMPLE_BRANCH_ANY_CALL },
+	{ "any_ret", PERF_SAMPLE_BRANCH_ANY_RETURN },
+	{ "call", PERF_SAMPLE_BRANCH_CALL },
+	{ "cond", PERF_SAMPLE_BRANCH_COND },
+	{ "ind_call", PERF_SAMPLE_BRANCH_IND_CALL },
+	{ "ind_jmp", PERF_SAMPLE_BRANCH_IND_JUMP },
+	{ "abort_tx", PERF_SAMPLE_BRANCH_ABORT_TX },
+	{ "in_tx", PERF_SAMPLE_BRANCH_IN_TX },
+	{ "no_tx", PERF_SAMPLE_BRANCH_NO_TX },
+	{ "u", PERF_SAMPLE_BRANCH_USER },
+	{ "k", PERF_SAMPLE_BRANCH_KERNEL },
+	{ "hv", PERF_SAMPLE_BRANCH_HV },
+	{ "save_type", 0 },
+};
+
+int branch_filter_add(uint64_t *filter, const char *word, struct pmud_error *error)
+{
+	struct suggestion suggestion = { .typed = word };
+
+	for (size_t i = 0; i < ARRAY_SIZE(words); i++) {
+		if (text_equal_fold(words[i].name, word)) {
+			*filter |= words[i].bit;
+			return 0;
+		}
+		suggestion_offer(&suggestion, words[i].name);
+	}
+	return error_set(error, -EINVAL, "'%.40s' is not a type of branch or a privilege level%s",
+	                 word, suggestion.hint[0] ? suggestion.hint : "; see pmud.sampling(5)");
+}
+
+void branch_filter_format(struct buffer *out, uint64_t filter)
+{
+	const size_t start = out->length;
+
+	for (size_t i = 0; i < ARRAY_SIZE(words); i++)
+		if (filter & words[i].bit)
+			buffer_printf(out, "%s%s", out->length > start ? "," : "", words[i].name);
+}
 
 uint64_t branch_filter_merge(uint64_t a, uint64_t b)
 {
 	const uint64_t types = (a | b) & BRANCH_FILTER_TYPES;
-	/* One that names no level has all those of its event. */
+	/* A filter that names no privilege level takes all the levels of its event. */
 	const bool both_name_levels = (a & BRANCH_FILTER_LEVELS) && (b & BRANCH_FILTER_LEVELS);
 
 	return (types & PERF_SAMPLE_BRANCH_ANY ? PERF_SAMPLE_BRANCH_ANY : types) |
@@ -24,12 +71,12 @@ static int adapt_to_no_tsx(uint64_t *filter, struct pmud_error *error)
 			"memory (TSX), or that is turned off",
 			only_aborts ? "abort_tx" : "in_tx");
 
-	/* Every branch is outside a transaction, and AMD's driver refuses to hear of them. */
+	/* Every branch is outside a transaction here, and AMD's driver refuses these bits. */
 	*filter &= ~(BRANCH_FILTER_TRANSACTION | PERF_SAMPLE_BRANCH_ABORT_TX);
 	return 0;
 }
 
-/* For these, Linux has no setting of LBR_SELECT for direct calls, and suppresses every branch. */
+/* On these processors Linux has no LBR_SELECT value for direct calls, and records no branch. */
 static bool lacks_call_filter(const struct sysfs_pmu *pmu)
 {
 	_cleanup_free_ char *name = NULL;

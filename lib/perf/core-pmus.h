@@ -1,6 +1,6 @@
 /*
- * The processor's own PMUs, and the CPUs that each serves now. A hybrid processor has several.
- * These are what events can be opened on; those of event/pmu-set.h may be another model's.
+ * The core PMUs of this host, and the CPUs that each serves now. A hybrid processor has several.
+ * Events can be opened on these, while those of lib/event/pmu-set.h may describe another model.
  */
 #pragma once
 
@@ -23,7 +23,7 @@ struct core_pmus {
 int core_pmus_init(struct core_pmus *pmus, const char *sysfs, struct pmud_error *error);
 void core_pmus_deinit(struct core_pmus *pmus);
 
-/* The one that the kernel would give this event to, or NULL. */
+/* The PMU that the kernel would give this event to, or NULL if that is no core PMU. */
 const struct core_pmu *core_pmus_find(const struct core_pmus *pmus,
                                       const struct perf_event_attr *attr);
 

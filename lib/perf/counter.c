@@ -7,7 +7,7 @@
 #include <unistd.h>
 
 enum {
-	/* The waits double, and come to 5 ms at most. */
+	/* The waits of counter_read() double, and add up to 5 ms at most. */
 	EXIT_WAIT_MIN_US = 20,
 	EXIT_WAIT_MAX_US = 2560
 };
@@ -20,7 +20,7 @@ static int open_event(const struct perf_event_attr *event, int pid, int cpu, int
 	attr.size = sizeof(attr);
 	attr.read_format =
 		PERF_FORMAT_GROUP | PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING;
-	/* Precision is about samples, and x86 refuses it without them. */
+	/* precise_ip concerns only samples, and x86 refuses it on an event that takes none. */
 	if (attr.sample_period == 0)
 		attr.precise_ip = 0;
 	/*
@@ -54,7 +54,10 @@ int counter_open_children(const struct perf_event_attr *event, pid_t parent, int
 	struct perf_event_attr inherited = *event;
 
 	inherited.inherit = true;
-	/* A child's pinned copy that loses its counter stops its clocks, and no read tells. */
+	/*
+	 * If a child's pinned copy lost its counter, its times would stop and no read would show
+	 * that.
+	 */
 	inherited.pinned = false;
 	return open_event(&inherited, parent, -1, group_fd, 0);
 }
@@ -91,7 +94,10 @@ int counter_read(int fd, struct counter_values *ret, size_t capacity)
 {
 	ssize_t n = read(fd, ret, counter_values_size(capacity));
 
-	/* An inherited group cannot be read while a child that exits takes its copy apart. */
+	/*
+	 * An inherited group cannot be read while the kernel tears down the copy of an exiting
+	 * child.
+	 */
 	for (useconds_t us = EXIT_WAIT_MIN_US; n < 0 && errno == ECHILD && us <= EXIT_WAIT_MAX_US;
 	     us *= 2) {
 		usleep(us);

@@ -1,4 +1,4 @@
-/* Opening and reading counting events. Every one is read as a group, if only of itself. */
+/* Opens and reads counting events. Each is read with PERF_FORMAT_GROUP, even if it is alone. */
 #pragma once
 
 #include <linux/perf_event.h>
@@ -7,14 +7,14 @@
 #include <sys/types.h>
 
 struct counter_target {
-	/* -1 for all that runs on the CPU. */
+	/* -1 to count all that runs on the CPU. */
 	int cgroup_fd;
 	uint32_t cpu;
 	/* -1 to lead a group. */
 	int group_fd;
 };
 
-/* As the kernel writes it. */
+/* The layout that read() gives. */
 struct counter_values {
 	uint64_t count;
 	uint64_t enabled_ns;
@@ -34,19 +34,20 @@ int counter_open_own(const struct perf_event_attr *event, int group_fd);
  */
 int counter_open_children(const struct perf_event_attr *event, pid_t parent, int group_fd);
 
-/* An event that counts nothing, to learn whether any could be opened there. */
+/* Opens an event that counts nothing, to learn whether any event can be opened on the target. */
 int counter_open_dummy(const struct counter_target *target);
 
 /*
  * While no task or cgroup event exists, the kernel has its scheduler hooks patched out, and the
- * next open waits some 15 ms for them. This descriptor, on the caller's own task, keeps them in.
+ * next open waits some 15 ms for them. This opens a dummy event on the caller's own task, which
+ * keeps them patched in.
  */
 int counter_open_anchor(void);
 
 int counter_enable(int fd);
 int counter_disable(int fd);
 
-/* The kernel's number for the event, which no other has had since boot. */
+/* The kernel's ID of the event, which is unique since boot. */
 int counter_id(int fd, uint64_t *ret);
 
 /*

@@ -1,7 +1,6 @@
 #include "lib/perf/diagnose.h"
 
 #include "lib/base/capability.h"
-#include "lib/base/error.h"
 #include "lib/base/file.h"
 #include "lib/event/kvm.h"
 #include "lib/event/sysfs-pmu.h"
@@ -42,7 +41,7 @@ int diagnose_paranoid_level(int32_t *ret)
 {
 	_cleanup_free_ char *text = NULL;
 	uint64_t level = 0;
-	int r = file_read_attribute(AT_FDCWD, "/proc/sys/kernel/perf_event_paranoid", &text);
+	int r = file_read_attributef(&text, "/proc/sys/kernel/perf_event_paranoid");
 
 	if (r >= 0)
 		r = text_to_u64(text + (*text == '-'), 10, &level);
@@ -71,7 +70,7 @@ const char *diagnose_starvation(void)
 		"the other users of the PMU";
 }
 
-/* Whether that attempt succeeded. */
+/* Takes the result of an open, closes the descriptor, and returns whether there was one. */
 static bool opened(int fd)
 {
 	if (fd >= 0)
@@ -183,4 +182,26 @@ const char *diagnose_open(const struct pmud_event *event, const struct counter_t
 		return DIAGNOSE_NO_PMU;
 	found = cgroup_cause(target);
 	return found ? found : event_cause(event, target, sysfs, code);
+}
+
+const char *diagnose_sampling(const struct perf_event_attr *attr, int code, const char *sysfs)
+{
+	switch (-code) {
+	case ENOBUFS:
+		return "the limit on locked memory leaves no room for a ring buffer; raise "
+		       "LimitMEMLOCK= or kernel.perf_event_mlock_kb";
+	case ENOENT:
+		return "this CPU's PMU has no such event";
+	case ENODEV:
+		return "the CPU is offline, or lacks a feature that the event needs";
+	case EINVAL:
+		return "the kernel does not accept this event at this rate";
+	case EOPNOTSUPP:
+		return "its PMU cannot sample it";
+	case ENODATA:
+		return "the processor needs mem-loads-aux beside it, and sysfs does not list that";
+	default:
+		return diagnose_open(&(struct pmud_event){ .attr = *attr },
+		                     &(struct counter_target){ -1, 0, -1 }, sysfs, code);
+	}
 }

@@ -1,26 +1,29 @@
 /*
- * Why the kernel refused an event. One errno has several causes, so each cause that is named here
- * has been confirmed, by a second attempt or by a look at the host. The rest get the errno alone.
+ * Explains why the kernel refused an event, or gives it no counter. One errno has several causes,
+ * so a cause is named only after a second open or a look at the host has confirmed it.
  */
 #pragma once
 
 #include "lib/event/event.h"
 #include "lib/perf/counter.h"
 
-/* code is what counter_open() returned. Every cause is a static string. */
+/* code is what counter_open() returned. Returns a static string. */
 const char *diagnose_open(const struct pmud_event *event, const struct counter_target *target,
                           const char *sysfs, int code);
+
+/* The same for a code from sampling_event_init() or sampling_event_probe(). */
+const char *diagnose_sampling(const struct perf_event_attr *attr, int code, const char *sysfs);
 
 /* Whether the NMI watchdog is on, and so has pinned a count of cycles on every CPU. */
 bool diagnose_watchdog_on(void);
 
-/* Begins each reason for that state. */
+/* The start of every reason for the state notScheduled. */
 #define DIAGNOSE_STARVED "the cgroup ran but the event got no hardware counter: "
 
 /* Why an event that is open gets no counter, where pmud's own events are not the cause. */
 const char *diagnose_starvation(void);
 
-/* The PMUs that count on the processor's own counters. Empty in most virtual machines. */
+/* Lists the names of the core PMUs. Most virtual machines have none. */
 int diagnose_core_pmus(const char *sysfs, struct text_list *ret);
 
 /* Whether the perf_event controller is bound to a cgroup v1 hierarchy. */

@@ -1,13 +1,14 @@
 /*
- * The events that serve a sampling request on this host.
+ * An event selection: the perf events that serve a sampling request on this host.
  *
- * sysfs says what may work, and the kernel has the last word: each event in a recipe has been
- * opened once. Where the best source is refused the next is taken, and the note says why.
+ * sysfs only says what may work, so each event of a selection has been opened once to prove it. If
+ * the kernel refuses the best candidate, the next one is taken, and the note says why.
  */
 #pragma once
 
 #include "lib/base/bitmap.h"
 #include "lib/event/encoder.h"
+#include "lib/perf/diagnose.h"
 #include "lib/perf/sampling-event.h"
 #include "lib/perf/sampling-request.h"
 
@@ -19,19 +20,19 @@ enum {
 struct selected_event {
 	char name[SELECTION_NAME_MAX + 1];
 	struct sampling_spec spec;
-	/* The core PMU whose counter it takes, or empty. */
+	/* The name of the core PMU whose counter it takes, or empty. */
 	char core_pmu[EVENT_PMU_NAME_MAX + 1];
-	/* Where it must be opened, as far as those CPUs are online. */
+	/* The CPUs to open it on. Some may be offline. */
 	struct bitmap cpus;
 };
 
-/* What the hardware samples although it was not asked for, and the reader must pass over. */
+/* The samples that the hardware cannot filter out, and that the ring's reader must drop. */
 struct software_filter {
 	/* Operations that are neither loads nor stores. */
 	bool other_operations;
 	bool user;
 	bool kernel;
-	/* Loads that took fewer cycles. */
+	/* Loads that took fewer cycles than this. */
 	uint32_t loads_below;
 };
 
@@ -49,10 +50,10 @@ struct event_selection {
 };
 
 /*
- * pid is -1 for events on whole CPUs, whose samples then say which cgroup they are from, or 0 for
- * the calling thread. If nothing can be sampled, error says why and what to do.
+ * pid is -1 for CPU-wide events, whose samples then carry a cgroup ID, or 0 for the calling thread.
+ * If nothing can be sampled, error says why and what to do.
  */
-int event_selection_choose(struct event_selection *recipe, const struct pmud_encoder *encoder,
+int event_selection_choose(struct event_selection *selection, const struct pmud_encoder *encoder,
                            const struct sampling_request *request, pid_t pid,
                            struct pmud_error *error);
 
@@ -60,14 +61,11 @@ int event_selection_choose(struct event_selection *recipe, const struct pmud_enc
 int event_selection_check_event(enum sample_kind kind, const struct pmud_event *event,
                                 const struct pmud_encoder *encoder, struct pmud_error *error);
 
-/* The event that tells of new cgroups, of processes, and of where their code and data are. */
-void event_selection_for_sideband(struct event_selection *recipe, bool with_data);
+/* Selects a dummy event that reports new cgroups, processes and their memory mappings. */
+void event_selection_for_sideband(struct event_selection *selection, bool with_data);
 
 /* Whether it takes any of the processor's sampling or counting hardware. */
-bool event_selection_uses_hardware(const struct event_selection *recipe);
+bool event_selection_uses_hardware(const struct event_selection *selection);
 
-/* The same number for recipes whose samples are of the same things, at whatever rate or filter. */
-uint64_t event_selection_id(const struct event_selection *recipe);
-
-/* Why the kernel refused a sampling event with that code. A static string. */
-const char *diagnose_sampling(const struct perf_event_attr *attr, int code, const char *sysfs);
+/* A hash that is equal for selections that sample the same things, at whatever rate or filter. */
+uint64_t event_selection_id(const struct event_selection *selection);

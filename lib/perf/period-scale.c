@@ -5,12 +5,18 @@
 #include <stdbool.h>
 #include <sys/param.h>
 
-/* A turn lasts a tick, 10 ms at most. A ratio over less than a few would swing with their edges. */
+/*
+ * The kernel rotates events each tick, 10 ms at most. A ratio over fewer than a few ticks would
+ * jump.
+ */
 #define STEADY_NS (20 * NS_PER_MS)
-/* A turn is a millisecond at least. Less than half is the time that it takes to start an event. */
-#define TURN_WAIT_MIN_NS (NS_PER_MS / 2)
-/* The longest wait for a turn. It allows for 125 groups in the queue at 250 Hz. */
-#define TURN_WAIT_MAX_NS (500 * NS_PER_MS)
+/*
+ * A rotation takes a millisecond at least. A wait under half of that is the cost of starting an
+ * event.
+ */
+#define ROTATION_MIN_NS (NS_PER_MS / 2)
+/* The longest wait for a counter that rotation explains. It allows for 125 groups at 250 Hz. */
+#define ROTATION_MAX_NS (500 * NS_PER_MS)
 
 enum {
 	/* A ratio of less than one part in this many is what is left of earlier multiplexing. */
@@ -23,15 +29,17 @@ void period_scale_update(struct period_scale *scale, uint64_t enabled_ns, uint64
 	const uint64_t enabled = enabled_ns - MIN(enabled_ns, scale->enabled_ns);
 	const uint64_t running = MIN(enabled, running_ns - MIN(running_ns, scale->running_ns));
 	const uint64_t round_ns = scale->updated_ns > 0 ? now_ns - scale->updated_ns : 0;
-	/* The kernel tells of a wait when it ends, so it may have begun before the last update. */
+	/* The kernel reports a wait when it ends, so it may have begun before the last update. */
 	const uint64_t wait = enabled - running;
-	const bool is_for_turns = wait >= TURN_WAIT_MIN_NS && wait <= round_ns + TURN_WAIT_MAX_NS;
-	const uint64_t waited = is_for_turns ? wait : 0;
-	/* Nor does it tell of a long turn without samples, which has no bearing on this round. */
+	const bool is_rotation = wait >= ROTATION_MIN_NS && wait <= round_ns + ROTATION_MAX_NS;
+	const uint64_t waited = is_rotation ? wait : 0;
+	/*
+	 * It also reports a long run without samples late, and that has no bearing on this round.
+	 */
 	const uint64_t ran = round_ns > 0 ? MIN(running, round_ns + STEADY_NS) : running;
 
 	scale->updated_ns = now_ns;
-	/* A wait belongs with the turn that follows it. */
+	/* A wait is accounted together with the run that follows it. */
 	if (ran == 0 && waited == enabled)
 		return;
 	scale->enabled_ns = enabled_ns;

@@ -1,9 +1,11 @@
 /*
- * Makes up for multiplexing. An event that takes turns on a counter samples only during its turns,
- * so each period stands for more: by the time that it was enabled over the time that it ran.
+ * Scales sample periods for multiplexing. A multiplexed event samples only while it is on a
+ * counter, so each period is multiplied by the time that the event was enabled over the time that
+ * it ran.
  *
- * The factor follows the last round of reading, so that it is that of the samples in hand. A wait
- * too long to be a turn is not made up for, since no sample says what went on meanwhile.
+ * The factor comes from the last round of reading the ring, so that it fits the samples of that
+ * round. A wait too long to be due to rotation is not scaled for, since no sample says what went on
+ * meanwhile.
  */
 #pragma once
 
@@ -17,9 +19,9 @@ struct period_scale {
 	uint64_t updated_ns;
 	/* The time waited for each unit of time run, lately: the factor less one. */
 	double wait_ratio;
-	/* The running time that the ratio rests on, up to the least that makes it steady. */
+	/* The running time that the ratio was measured over, capped at what makes it steady. */
 	uint64_t observed_ns;
-	/* All the waiting that has been made up for. */
+	/* The sum of the waits that have been scaled for. */
 	uint64_t scaled_ns;
 };
 

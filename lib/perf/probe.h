@@ -1,31 +1,33 @@
-/* A recipe in the making: events are proposed to the kernel one by one, and kept if it agrees. */
+/*
+ * Builds an event selection by probing: each event is opened once, without being enabled, and joins
+ * the selection if the kernel accepts it.
+ */
 #pragma once
 
 #include "lib/perf/core-pmus.h"
 #include "lib/perf/event-select.h"
 
-enum {
-	INTEL_MEM_LOADS_AUX = 0x8203,
-	/* cnt_ctl: a period is of operations, and so the samples stand for a number of loads. */
-	IBS_COUNT_OPERATIONS = 1 << 19,
-};
+/* With cnt_ctl, IBS counts its period in operations, so a sample stands for a number of loads. */
+#define IBS_COUNT_OPERATIONS (1 << 19)
 
-struct draft {
-	struct event_selection *recipe;
+struct probe {
+	struct event_selection *selection;
 	const struct pmud_encoder *encoder;
-	/* A copy, since a source may have to bend the rate or the filter. */
+	/* A copy, since a candidate may have to change the rate or the filter. */
 	struct sampling_request request;
 	const struct core_pmus *pmus;
 	pid_t pid;
 	struct pmud_error *error;
 };
 
-/* Takes an event that has only its encoding and modes, and adds all that sampling needs. */
-int draft_add(struct draft *draft, const char *name, struct perf_event_attr attr);
+/* Probes and adds an event. attr needs only its encoding and its exclude flags. */
+int probe_add_attr(struct probe *probe, const char *name, struct perf_event_attr attr);
 
-/* The same for each event of a text. */
-int draft_add_text(struct draft *draft, const char *format, ...)
+/* The same for each event of a list in the syntax of Event=. */
+int probe_add_text(struct probe *probe, const char *format, ...)
 	__attribute__((format(printf, 2, 3)));
 
-/* Adds a sentence to the recipe's note. */
-void draft_note(struct draft *draft, const char *format, ...) __attribute__((format(printf, 2, 3)));
+bool probe_is_ibs(const struct probe *probe, const struct perf_event_attr *attr);
+
+/* Adds a sentence to the selection's note, unless it is there already. */
+void probe_note(struct probe *probe, const char *format, ...) __attribute__((format(printf, 2, 3)));

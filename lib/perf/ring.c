@@ -32,7 +32,7 @@ void ring_deinit(struct ring *ring)
 	*ring = (struct ring){};
 }
 
-static void give_up(struct ring *ring)
+static void drop_round(struct ring *ring)
 {
 	ring->damaged++;
 	ring->tail = ring->head;
@@ -42,7 +42,7 @@ size_t ring_begin(struct ring *ring)
 {
 	ring->head = __atomic_load_n(&ring->control->data_head, __ATOMIC_ACQUIRE);
 	if (ring->head - ring->tail > ring->size)
-		give_up(ring);
+		drop_round(ring);
 	return (size_t)(ring->head - ring->tail);
 }
 
@@ -58,7 +58,7 @@ void ring_update_scale(struct ring *ring, uint64_t now_ns)
 		period_scale_update(&ring->scale, enabled_ns, running_ns, now_ns);
 }
 
-static const struct perf_event_header *join(struct ring *ring, size_t offset, size_t size)
+static const struct perf_event_header *copy_wrapped(struct ring *ring, size_t offset, size_t size)
 {
 	const size_t first = ring->size - offset;
 	uint8_t *joined = realloc(ring->joined, size);
@@ -84,10 +84,11 @@ const struct perf_event_header *ring_peek(struct ring *ring)
 
 	if (!record || record->size == 0 || record->size % sizeof(uint64_t) != 0 ||
 	    record->size > ring->head - ring->tail) {
-		give_up(ring);
+		drop_round(ring);
 		return NULL;
 	}
-	return offset + record->size <= ring->size ? record : join(ring, offset, record->size);
+	return offset + record->size <= ring->size ? record
+	                                           : copy_wrapped(ring, offset, record->size);
 }
 
 void ring_end(struct ring *ring)

@@ -1,8 +1,9 @@
 /*
  * The reader's side of a perf event's ring buffer.
  *
- * Reading goes in rounds. A round sees what had been written when it began, and the kernel gets the
- * room back when it ends, so a record stays in place until then or until the next ring_peek().
+ * Reading goes in rounds, from ring_begin() to ring_end(). A round sees what had been written when
+ * it began, and the kernel gets the space back when it ends. A record from ring_peek() is valid
+ * until then, or until the next ring_peek().
  */
 #pragma once
 
@@ -16,19 +17,19 @@
 struct ring {
 	struct perf_event_mmap_page *control;
 	const uint8_t *data;
-	/* Of the data, in bytes: a power of two. */
+	/* The size of the data in bytes: a power of two. */
 	size_t size;
 	uint64_t head;
 	uint64_t tail;
 	/* A copy of the record that wraps around the end. */
 	void *joined;
-	/* Times that a record's size made no sense, and the rest of a round was given up. */
+	/* How often a record had an impossible size, so that the rest of a round was dropped. */
 	uint64_t damaged;
 	/* For the periods of the round's samples. See ring_update_scale(). */
 	struct period_scale scale;
 };
 
-/* size is a power of two, and at least a page. -EPERM is the limit on locked memory. */
+/* size is a power of two, and at least a page. Fails with -EPERM at the limit on locked memory. */
 int ring_init(struct ring *ring, int fd, size_t size);
 void ring_deinit(struct ring *ring);
 
@@ -36,8 +37,9 @@ void ring_deinit(struct ring *ring);
 size_t ring_begin(struct ring *ring);
 
 /*
- * Follows the event's times, which the kernel puts in the control page at each sample and at each
- * end of a turn. Unlike read(), that interrupts no CPU. Call it in every round, even an empty one.
+ * Updates the scale from the event's times, which the kernel puts in the control page at each
+ * sample and whenever it takes the event off its counter. Unlike read(), that interrupts no CPU.
+ * Call it in every round, even an empty one.
  */
 void ring_update_scale(struct ring *ring, uint64_t now_ns);
 

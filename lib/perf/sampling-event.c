@@ -31,15 +31,15 @@ static int open_attr(struct perf_event_attr attr, struct sampling_target target,
 	}
 }
 
-static int open_group(struct sampling_event *tap, const struct sampling_spec *event,
+static int open_group(struct sampling_event *event, const struct sampling_spec *spec,
                       struct sampling_target target, size_t watermark)
 {
-	struct perf_event_attr attr = event->attr;
+	struct perf_event_attr attr = spec->attr;
 
-	if (event->leader_config != 0) {
+	if (spec->leader_config != 0) {
 		const struct perf_event_attr leader = {
 			.type = attr.type,
-			.config = event->leader_config,
+			.config = spec->leader_config,
 			.pinned = attr.pinned,
 			.exclusive = attr.exclusive,
 			.exclude_user = attr.exclude_user,
@@ -47,70 +47,70 @@ static int open_group(struct sampling_event *tap, const struct sampling_spec *ev
 			.exclude_guest = attr.exclude_guest,
 		};
 
-		tap->leader_fd = open_attr(leader, target, -1);
-		if (tap->leader_fd < 0)
-			return take_fd(&tap->leader_fd);
+		event->leader_fd = open_attr(leader, target, -1);
+		if (event->leader_fd < 0)
+			return take_fd(&event->leader_fd);
 		attr.pinned = attr.exclusive = false;
 	}
 
 	attr.watermark = true;
 	attr.wakeup_watermark = (uint32_t)watermark;
-	tap->fd = open_attr(attr, target, tap->leader_fd);
-	return tap->fd < 0 ? take_fd(&tap->fd) : 0;
+	event->fd = open_attr(attr, target, event->leader_fd);
+	return event->fd < 0 ? take_fd(&event->fd) : 0;
 }
 
-int sampling_event_probe(const struct sampling_spec *event, struct sampling_target target)
+int sampling_event_probe(const struct sampling_spec *spec, struct sampling_target target)
 {
-	_cleanup_(sampling_event_deinit) struct sampling_event tap = SAMPLING_EVENT_EMPTY;
+	_cleanup_(sampling_event_deinit) struct sampling_event event = SAMPLING_EVENT_EMPTY;
 
-	return open_group(&tap, event, target, 0);
+	return open_group(&event, spec, target, 0);
 }
 
-static int head_of(const struct sampling_event *tap)
+static int group_leader_fd(const struct sampling_event *event)
 {
-	return tap->leader_fd >= 0 ? tap->leader_fd : tap->fd;
+	return event->leader_fd >= 0 ? event->leader_fd : event->fd;
 }
 
-static int start(struct sampling_event *tap, size_t ring_size)
+static int map_and_enable(struct sampling_event *event, size_t ring_size)
 {
-	const int r = ring_init(&tap->ring, tap->fd, ring_size);
+	const int r = ring_init(&event->ring, event->fd, ring_size);
 
 	if (r < 0)
 		return r == -EPERM ? -ENOBUFS : r;
-	return ioctl(head_of(tap), PERF_EVENT_IOC_ENABLE, 0) < 0 ? error_errno() : 0;
+	return ioctl(group_leader_fd(event), PERF_EVENT_IOC_ENABLE, 0) < 0 ? error_errno() : 0;
 }
 
-int sampling_event_init(struct sampling_event *tap, const struct sampling_spec *event,
+int sampling_event_init(struct sampling_event *event, const struct sampling_spec *spec,
                         struct sampling_target target, size_t ring_size)
 {
-	*tap = (struct sampling_event)SAMPLING_EVENT_EMPTY;
+	*event = (struct sampling_event)SAMPLING_EVENT_EMPTY;
 
-	int r = open_group(tap, event, target, ring_size / 4);
+	int r = open_group(event, spec, target, ring_size / 4);
 
 	if (r >= 0)
-		r = start(tap, ring_size);
+		r = map_and_enable(event, ring_size);
 	if (r < 0)
-		sampling_event_deinit(tap);
+		sampling_event_deinit(event);
 	return r;
 }
 
-void sampling_event_deinit(struct sampling_event *tap)
+void sampling_event_deinit(struct sampling_event *event)
 {
-	ring_deinit(&tap->ring);
-	closep(&tap->fd);
-	closep(&tap->leader_fd);
+	ring_deinit(&event->ring);
+	closep(&event->fd);
+	closep(&event->leader_fd);
 }
 
-void sampling_event_stop(const struct sampling_event *tap)
+void sampling_event_stop(const struct sampling_event *event)
 {
-	if (tap->fd >= 0)
-		ioctl(head_of(tap), PERF_EVENT_IOC_DISABLE, 0);
+	if (event->fd >= 0)
+		ioctl(group_leader_fd(event), PERF_EVENT_IOC_DISABLE, 0);
 }
 
-int sampling_event_read(const struct sampling_event *tap, struct sampling_totals *ret)
+int sampling_event_read(const struct sampling_event *event, struct sampling_totals *ret)
 {
 	uint64_t words[4] = {};
-	const ssize_t n = read(tap->fd, words, sizeof(words));
+	const ssize_t n = read(event->fd, words, sizeof(words));
 
 	if (n < 0)
 		return error_errno();

@@ -1,10 +1,14 @@
-/* One open sampling event, with its ring and, where the processor demands one, its leader. */
+/*
+ * One open sampling event with its ring buffer and, where the processor needs one, its group
+ * leader.
+ */
 #pragma once
 
 #include "lib/perf/ring.h"
 
 #include <sys/types.h>
 
+/* What to open. */
 struct sampling_spec {
 	struct perf_event_attr attr;
 	/* The config of an event of the same PMU that must lead this one, or 0. */
@@ -36,18 +40,18 @@ struct sampling_totals {
 	}
 
 /* Whether the kernel would take the event. It is never enabled, and so takes no counter. */
-int sampling_event_probe(const struct sampling_spec *event, struct sampling_target target);
+int sampling_event_probe(const struct sampling_spec *spec, struct sampling_target target);
 
 /*
  * Opens and starts the event. Times in its records are CLOCK_MONOTONIC, and the descriptor is
  * readable when the ring is a quarter full. ring_size is a power of two, and at least a page. Fails
  * with -ENOBUFS if the limit on locked memory has no room for that.
  */
-int sampling_event_init(struct sampling_event *tap, const struct sampling_spec *event,
+int sampling_event_init(struct sampling_event *event, const struct sampling_spec *spec,
                         struct sampling_target target, size_t ring_size);
-void sampling_event_deinit(struct sampling_event *tap);
+void sampling_event_deinit(struct sampling_event *event);
 
-/* Frees its counter at once. What is in the ring can still be read. */
-void sampling_event_stop(const struct sampling_event *tap);
+/* Disables the event, which frees its counter at once. What is in the ring can still be read. */
+void sampling_event_stop(const struct sampling_event *event);
 
-int sampling_event_read(const struct sampling_event *tap, struct sampling_totals *ret);
+int sampling_event_read(const struct sampling_event *event, struct sampling_totals *ret);

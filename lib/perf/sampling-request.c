@@ -1,23 +1,32 @@
 #include "lib/perf/sampling-request.h"
 
-#include "lib/base/text.h"
+#include "lib/base/error.h"
+#include "lib/base/json-writer.h"
 #include "lib/perf/branch-filter.h"
+#include "lib/perf/sampling-ops.h"
 
-#include <linux/perf_event.h>
+#include <inttypes.h>
 #include <sys/param.h>
 
-struct sampling_request sampling_request_default(enum sample_kind kind)
+int sampling_request_parse_number(const char *text, uint64_t maximum, uint64_t *ret,
+                                  struct pmud_error *error)
 {
-	static const struct sampling_request defaults[N_SAMPLE_KINDS] = {
-		{ .kind = SAMPLE_MEMORY, .frequency = 100 },
-		{ .kind = SAMPLE_BRANCHES,
-		  .frequency = 100,
-		  .branch_filter = PERF_SAMPLE_BRANCH_ANY },
-		/* Not a round number, so as not to keep step with periodic work. */
-		{ .kind = SAMPLE_STACKS, .frequency = 49 },
-	};
+	if (text_to_u64(text, 0, ret) < 0 || *ret == 0 || *ret > maximum)
+		return error_set(error, -EINVAL, "'%.40s' is not a whole number from 1 to %" PRIu64,
+		                 text, maximum);
+	return 0;
+}
 
-	return defaults[kind];
+void sampling_request_write_json(struct buffer *out, const struct sampling_request *request)
+{
+	json_write_string(out, "kind", sample_kinds[request->kind].name);
+	if (request->event)
+		json_write_string(out, "event", request->event);
+	if (request->period > 0)
+		json_write_count(out, "period", request->period);
+	else
+		json_write_count(out, "frequency", request->frequency);
+	sampling_ops[request->kind]->write_key(out, request);
 }
 
 bool sampling_request_same_event(const struct sampling_request *a, const struct sampling_request *b)
@@ -25,20 +34,18 @@ bool sampling_request_same_event(const struct sampling_request *a, const struct 
 	return a->kind == b->kind && text_equal(a->event ? a->event : "", b->event ? b->event : "");
 }
 
-static uint32_t latency_of(const struct sampling_request *request)
-{
-	return request->min_latency > 0 ? request->min_latency : SAMPLING_MIN_LATENCY_DEFAULT;
-}
-
 void sampling_request_merge(struct sampling_request *request, const struct sampling_request *other)
 {
-	/* The two cannot be compared, and only a period promises anything about each event. */
+	/*
+	 * A period and a frequency cannot be compared. The period wins, since only it guarantees a
+	 * share of the events.
+	 */
 	if (other->period > 0 && (request->period == 0 || other->period < request->period))
 		request->period = other->period;
 	request->frequency = request->period > 0 ? 0 : MAX(request->frequency, other->frequency);
 
 	request->wants_all_ibs_loads |= request->min_latency == 0 || other->min_latency == 0;
-	if (latency_of(other) < latency_of(request))
+	if (sampling_request_latency(other) < sampling_request_latency(request))
 		request->min_latency = other->min_latency;
 	request->branch_filter = branch_filter_merge(request->branch_filter, other->branch_filter);
 	request->lbr_call_stack &= other->lbr_call_stack;

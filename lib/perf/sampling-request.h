@@ -1,10 +1,13 @@
-/* What a profile's section asks to have sampled, before any hardware has been looked at. */
+/*
+ * What a profile's sampling section asks for, whatever the hardware. event-select.h turns it into
+ * perf events.
+ */
 #pragma once
 
+#include "lib/base/buffer.h"
 #include "lib/perf/sample-kind.h"
 
-#include <stdbool.h>
-#include <stdint.h>
+#include <pmud/error.h>
 
 struct sampling_request {
 	enum sample_kind kind;
@@ -13,22 +16,31 @@ struct sampling_request {
 	/* Samples a second on each CPU, or events for each sample. Exactly one is set. */
 	uint64_t frequency;
 	uint64_t period;
-	/* Memory: in cycles. 0 for the default. */
+	/* Memory: only loads that take at least this many cycles. 0 for the default. */
 	uint32_t min_latency;
-	/* Memory: it also serves a section with no least latency, for which IBS has no default. */
+	/*
+	 * Memory: a section without MinLatency= was merged in. IBS has no default, so it keeps all
+	 * loads.
+	 */
 	bool wants_all_ibs_loads;
 	/* Branches: PERF_SAMPLE_BRANCH_ bits. With no privilege level, the event's own apply. */
 	uint64_t branch_filter;
-	/* Stacks: the processor's call stack, in place of frame pointers. */
+	/* Stacks: use the LBR's call stack in place of frame pointers. */
 	bool lbr_call_stack;
 };
 
-enum {
-	SAMPLING_MIN_LATENCY_DEFAULT = 30
-};
+/* Parses the value of a numeric key, which must be from 1 to maximum. */
+int sampling_request_parse_number(const char *text, uint64_t maximum, uint64_t *ret,
+                                  struct pmud_error *error);
 
-/* What a section with no keys asks for. */
-struct sampling_request sampling_request_default(enum sample_kind kind);
+/* min_latency, or its default for Intel's load events. */
+static inline uint32_t sampling_request_latency(const struct sampling_request *request)
+{
+	return request->min_latency > 0 ? request->min_latency : 30;
+}
+
+/* Writes the members of a Request of io.pmud.reports. */
+void sampling_request_write_json(struct buffer *out, const struct sampling_request *request);
 
 /* Whether the two are of one kind, and spell their events alike. */
 bool sampling_request_same_event(const struct sampling_request *a,

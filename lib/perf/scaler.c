@@ -2,9 +2,9 @@
 
 #include <sys/param.h>
 
-/* Scaling up by more than this needs a run of at least SLIVER_NS to go by. */
-#define SLIVER_FACTOR 100
-#define SLIVER_NS NS_PER_MS
+/* To be scaled up by more than this factor, a count needs a run of at least SHORT_RUN_NS. */
+#define SHORT_RUN_FACTOR 100
+#define SHORT_RUN_NS NS_PER_MS
 
 static void counts_add(struct scaler_counts *sum, const struct scaler_counts *difference)
 {
@@ -13,16 +13,21 @@ static void counts_add(struct scaler_counts *sum, const struct scaler_counts *di
 	sum->running_ns += difference->running_ns;
 }
 
-/* How much of the open window's enabled time its count can stand for. The rest is carried. */
+/*
+ * How much of the open window's enabled time its count can be scaled to. The rest is carried over.
+ */
 static uint64_t scalable_ns(const struct scaler *scaler)
 {
 	const struct scaler_counts *window = &scaler->window;
 	uint64_t span = window->enabled_ns - MIN(scaler->waiting_ns, window->enabled_ns);
 
-	/* A short wait in a window that was shared anyway is the next rotation, not a freeze. */
+	/*
+	 * In a window that was multiplexed anyway, a short wait is the next rotation and not
+	 * starvation.
+	 */
 	if (span > window->running_ns && !scaler_starved(scaler))
 		span = window->enabled_ns;
-	if (window->running_ns < SLIVER_NS && span > window->running_ns * SLIVER_FACTOR)
+	if (window->running_ns < SHORT_RUN_NS && span > window->running_ns * SHORT_RUN_FACTOR)
 		return window->running_ns;
 	return MAX(span, window->running_ns);
 }
@@ -50,7 +55,9 @@ void scaler_add(struct scaler *scaler, const struct scaler_counts *difference)
 	const uint64_t estimate = scaler->closed + scale(window, span_ns);
 	const uint64_t carried_ns = window->enabled_ns - MIN(span_ns, window->enabled_ns);
 
-	/* An open window's estimate can shrink. What was shown stands until it is overtaken. */
+	/*
+	 * An open window's estimate can shrink. The value then stays until the estimate passes it.
+	 */
 	if ((int64_t)(estimate - scaler->value) > 0)
 		scaler->value = estimate;
 

@@ -1,10 +1,12 @@
 /*
- * The total of one event on one CPU, from differences of the kernel's count and times.
+ * Scales the count of one event on one CPU for multiplexing, from differences of the kernel's count
+ * and times.
  *
- * Differences are gathered into windows of enabled time. Each window is scaled by its own times and
- * added to the total, so a change in the event's share never reaches back, and the total never
- * falls. A window has a least length, because a reader who asks every millisecond would otherwise
- * scale whole rotations by slivers, and get another total than one who asks once.
+ * Differences are summed into windows of enabled time. Each window is scaled by its own times and
+ * added to the total, so a change in the event's share of the counter never alters the past, and
+ * the total never falls. A window has a minimum length. Otherwise a reader who asks every
+ * millisecond would scale whole rotations from tiny runs, and get another total than one who asks
+ * once.
  */
 #pragma once
 
@@ -28,14 +30,14 @@ struct scaler {
 	/* The estimate, and the sums of all that it was made from. They wrap at 2^64. */
 	uint64_t value;
 	struct scaler_counts total;
-	/* Enabled time that value will never stand for. */
+	/* Enabled time that the estimate will never cover. */
 	uint64_t missed_ns;
-	/* Enabled time that value does not stand for yet. */
+	/* Enabled time that the estimate does not cover yet. */
 	uint64_t carried_ns;
 	/* Enabled time since the event was last seen to run. */
 	uint64_t waiting_ns;
 
-	/* The closed windows, and the open one. */
+	/* The sum of the closed windows' estimates, and the counts of the open window. */
 	uint64_t closed;
 	struct scaler_counts window;
 };

@@ -1,4 +1,6 @@
 %C%_libplan_a_SOURCES = \
+	%D%/affinity.c %D%/affinity.h \
+	%D%/count-test.c %D%/count-test.h \
 	%D%/counter-model.c %D%/counter-model.h \
 	%D%/event-search.c %D%/event-search.h \
 	%D%/fit-prediction.c %D%/fit-prediction.h \
@@ -7,6 +9,4 @@
 	%D%/packer.c %D%/packer.h \
 	%D%/planner.c %D%/planner.h \
 	%D%/pmu-usage.c %D%/pmu-usage.h \
-	%D%/selftest.c %D%/selftest.h \
-	%D%/selftest-samples.c \
-	%D%/workloads.c %D%/workloads.h
+	%D%/selftest.h

@@ -13,7 +13,7 @@
 #include <fnmatch.h>
 
 /* One name, from the first source that has it. */
-struct entry {
+struct search_entry {
 	char *name;
 	char *description;
 	struct text_list pmus;
@@ -21,28 +21,27 @@ struct entry {
 	bool deprecated;
 };
 
-struct search {
-	struct listing listing;
+struct event_search {
 	const struct planner *planner;
 	const char *pattern;
 	struct constants constants;
-	struct entry *entries;
+	struct search_entry *entries;
 	size_t count;
 	/* From a name, in one spelling, to the index of its entry. */
 	json_t *index;
 };
 
 /* Whether this host can count something. */
-struct answer {
+struct countability {
 	enum {
-		ANSWER_YES,
-		ANSWER_UNKNOWN,
-		ANSWER_NO
+		COUNTABLE,
+		COUNTABLE_UNKNOWN,
+		NOT_COUNTABLE
 	} kind;
 	struct pmud_error reason;
 };
 
-static void search_deinit(struct search *search)
+static void search_deinit(struct event_search *search)
 {
 	for (size_t i = 0; i < search->count; i++) {
 		free(search->entries[i].name);
@@ -68,7 +67,8 @@ static bool matches(const char *pattern, const char *name, const char *pmu, cons
 	return true;
 }
 
-static struct entry *entry_for(struct search *search, const struct listed *listed)
+static struct search_entry *entry_for(struct event_search *search,
+                                      const struct catalog_entry *listed)
 {
 	_cleanup_free_ char *key = strdup(listed->name);
 
@@ -84,18 +84,18 @@ static struct entry *entry_for(struct search *search, const struct listed *liste
 	                                        json_integer((json_int_t)search->count)) < 0)
 		return NULL;
 
-	struct entry *entry = ARRAY_APPEND(search->entries, search->count);
+	struct search_entry *entry = ARRAY_APPEND(search->entries, search->count);
 
 	if (entry)
-		*entry = (struct entry){ .name = strdup(listed->name),
-			                 .source = listed->source,
-			                 .deprecated = listed->deprecated };
+		*entry = (struct search_entry){ .name = strdup(listed->name),
+			                        .source = listed->source,
+			                        .deprecated = listed->deprecated };
 	return entry && entry->name ? entry : NULL;
 }
 
-static int take(struct listing *listing, const struct listed *listed)
+static int add_entry(void *search, const struct catalog_entry *listed)
 {
-	struct entry *entry = entry_for((struct search *)listing, listed);
+	struct search_entry *entry = entry_for(search, listed);
 
 	if (!entry)
 		return -ENOMEM;
@@ -112,84 +112,88 @@ static int take(struct listing *listing, const struct listed *listed)
 	return text_list_add(&entry->pmus, "%s", listed->pmu);
 }
 
-static struct answer refusal(const char *reason)
+static struct countability not_countable(const char *reason)
 {
-	struct answer answer = { .kind = ANSWER_NO };
+	struct countability result = { .kind = NOT_COUNTABLE };
 
-	error_format(&answer.reason, "%s", reason);
-	return answer;
+	error_format(&result.reason, "%s", reason);
+	return result;
 }
 
-static struct answer try_event(const struct planner *planner, const struct pmud_event *event)
+static struct countability try_event(const struct planner *planner, const struct pmud_event *event)
 {
 	const struct pmud_encoder *encoder = planner->encoder;
-	struct fit fit;
+	struct group_fit fit;
 
 	if (event->failure != 0)
-		return refusal(event->failure_reason);
+		return not_countable(event->failure_reason);
 	if (!counter_model_takes_counter(event, encoder->pmus))
-		return (struct answer){ .kind = ANSWER_YES };
+		return (struct countability){ .kind = COUNTABLE };
 	if (encoder->pmus->items[0].assumed)
-		return refusal(encoder->for_host ? "this host has no hardware PMU"
-		                                 : "it is another processor's");
+		return not_countable(encoder->for_host ? "this host has no hardware PMU"
+		                                       : "it is another processor's");
 	if (event->doubt)
-		return refusal(event->doubt);
+		return not_countable(event->doubt);
 
-	/* A tree stands for its host. A topdown field is listed only where it works, after slots.
+	/*
+	 * A sysfs tree given with --sysfs is taken at its word. A topdown event cannot be probed
+	 * alone, and sysfs lists it only where it works.
 	 */
 	for (const struct pmud_event *part = event; part; part = part->next)
-		if (counters_needs_slots(part) || (encoder->sysfs_given && !planner->may_try))
-			return (struct answer){ .kind = ANSWER_YES };
+		if (counter_model_needs_slots(part) || (encoder->sysfs_given && !planner->may_try))
+			return (struct countability){ .kind = COUNTABLE };
 
-	planner_try(planner, &event, 1, PLANNER_BY_RUNNING, &fit);
+	planner_check_group(planner, &event, 1, PLANNER_BY_RUNNING, &fit);
 	if (!fit.tried)
-		return (struct answer){ .kind = ANSWER_UNKNOWN,
-			                .reason = { "no trial could be run" } };
+		return (struct countability){ .kind = COUNTABLE_UNKNOWN,
+			                      .reason = { "no trial could be run" } };
 	if (fit.n_refused > 0)
-		return refusal("the PMU refuses it");
+		return not_countable("the PMU refuses it");
 	if (planner->self_test == PLANNER_FAILED)
-		return refusal(PLANNER_MISCOUNTS);
-	return fit.result == TRIAL_RAN
-	               ? (struct answer){ .kind = ANSWER_YES }
-	               : refusal("pinned events hold every counter that could count it");
+		return not_countable(PLANNER_MISCOUNTS);
+	return fit.result == GROUP_RAN
+	               ? (struct countability){ .kind = COUNTABLE }
+	               : not_countable("pinned events hold every counter that could count it");
 }
 
-static struct answer try_events(const struct planner *planner, const struct pmud_event_list *events)
+static struct countability try_events(const struct planner *planner,
+                                      const struct pmud_event_list *events)
 {
-	struct answer worst = { .kind = ANSWER_YES };
+	struct countability worst = { .kind = COUNTABLE };
 
-	for (size_t i = 0; i < events->count && worst.kind != ANSWER_NO; i++) {
-		const struct answer answer = try_event(planner, &events->events[i]);
+	for (size_t i = 0; i < events->count && worst.kind != NOT_COUNTABLE; i++) {
+		const struct countability result = try_event(planner, &events->events[i]);
 
-		if (answer.kind > worst.kind)
-			worst = answer;
+		if (result.kind > worst.kind)
+			worst = result;
 	}
 	return worst;
 }
 
-static struct answer try_entry(const struct planner *planner, const struct entry *entry)
+static struct countability try_entry(const struct planner *planner,
+                                     const struct search_entry *entry)
 {
 	_cleanup_(event_deinit) struct pmud_event event = {};
 	const struct pmu_set *pmus = planner->encoder->pmus;
 	const char *pmu = entry->pmus.items[0];
-	struct answer answer = { .kind = ANSWER_UNKNOWN };
+	struct countability result = { .kind = COUNTABLE_UNKNOWN };
 
 	/* These are thousands, and count wherever their PMU is. */
 	if (entry->source == EVENT_SOURCE_TRACEFS)
-		return (struct answer){ .kind = ANSWER_YES };
+		return (struct countability){ .kind = COUNTABLE };
 	if (entry->source == EVENT_SOURCE_TABLES && text_after(pmu, "uncore_")) {
 		for (size_t i = pmus->n_cores; i < pmus->count; i++)
 			if (pmu_is_instance_of(&pmus->items[i], pmu))
-				return (struct answer){ .kind = ANSWER_YES };
-		return refusal("this host has no such PMU");
+				return (struct countability){ .kind = COUNTABLE };
+		return not_countable("this host has no such PMU");
 	}
-	return encoder_encode_one(planner->encoder, entry->name, &event, &answer.reason) < 0
-	               ? answer
+	return encoder_encode_one(planner->encoder, entry->name, &event, &result.reason) < 0
+	               ? result
 	               : try_event(planner, &event);
 }
 
-static void write_entry(struct buffer *out, const char *kind, const struct entry *entry,
-                        const struct answer *answer)
+static void write_entry(struct buffer *out, const char *kind, const struct search_entry *entry,
+                        const struct countability *result)
 {
 	json_begin_object(out, NULL);
 	json_write_string(out, "name", entry->name);
@@ -201,28 +205,27 @@ static void write_entry(struct buffer *out, const char *kind, const struct entry
 	json_write_string(out, "source", event_source_name(entry->source));
 	json_write_string(out, "description", entry->description);
 	json_write_bool(out, "deprecated", entry->deprecated);
-	if (answer->kind == ANSWER_UNKNOWN)
+	if (result->kind == COUNTABLE_UNKNOWN)
 		json_write_null(out, "countable");
 	else
-		json_write_bool(out, "countable", answer->kind == ANSWER_YES);
-	json_write_string(out, "reason",
-	                  answer->kind == ANSWER_YES ? NULL : answer->reason.message);
+		json_write_bool(out, "countable", result->kind == COUNTABLE);
+	json_write_string(out, "reason", result->kind == COUNTABLE ? NULL : result->reason.message);
 	json_end_object(out);
 }
 
-static struct metric_scope scope_of(struct search *search, struct pmud_event_list *events)
+static struct metric_scope scope_of(struct event_search *search, struct pmud_event_list *events)
 {
 	return (struct metric_scope){ .encoder = search->planner->encoder,
 		                      .constants = &search->constants,
 		                      .events = events };
 }
 
-static struct answer try_preset(struct search *search, const struct core_row *preset)
+static struct countability try_preset(struct event_search *search, const struct cpu_db_row *preset)
 {
 	_cleanup_(event_list_deinit) struct pmud_event_list events = {};
 	const struct metric_scope scope = scope_of(search, &events);
 
-	for (const struct core_row *row = preset; (row = core_next(row));) {
+	for (const struct cpu_db_row *row = preset; (row = cpu_db_next(row));) {
 		_cleanup_(metric_deinit) struct metric metric = {};
 		_cleanup_free_ char *formula = NULL;
 
@@ -231,27 +234,27 @@ static struct answer try_preset(struct search *search, const struct core_row *pr
 			metric_define_built_in(&metric, &scope, row->name, formula, NULL);
 	}
 	return events.count > 0 ? try_events(search->planner, &events)
-	                        : refusal("this CPU has no events for it");
+	                        : not_countable("this CPU has no events for it");
 }
 
-static void write_presets(struct buffer *out, struct search *search)
+static void write_presets(struct buffer *out, struct event_search *search)
 {
-	for (const struct core_row *row = core_rows; row->key; row++) {
+	for (const struct cpu_db_row *row = cpu_db_rows; row->key; row++) {
 		if (!text_equal(row->key, "preset") ||
 		    !matches(search->pattern, row->name, "preset", row->text))
 			continue;
 
-		const struct answer answer = try_preset(search, row);
+		const struct countability result = try_preset(search, row);
 
 		write_entry(out, "preset",
-		            &(struct entry){ .name = (char *)row->name,
-		                             .description = (char *)row->text,
-		                             .source = EVENT_SOURCE_BUILT_IN },
-		            &answer);
+		            &(struct search_entry){ .name = (char *)row->name,
+		                                    .description = (char *)row->text,
+		                                    .source = EVENT_SOURCE_BUILT_IN },
+		            &result);
 	}
 }
 
-static int write_metrics(struct buffer *out, struct search *search, struct pmud_error *error)
+static int write_metrics(struct buffer *out, struct event_search *search, struct pmud_error *error)
 {
 	struct intel_metric intel;
 	int r = 0;
@@ -261,17 +264,17 @@ static int write_metrics(struct buffer *out, struct search *search, struct pmud_
 		_cleanup_(event_list_deinit) struct pmud_event_list events = {};
 		_cleanup_(metric_deinit) struct metric metric = {};
 		const struct metric_scope scope = scope_of(search, &events);
-		struct answer answer = { .kind = ANSWER_NO };
+		struct countability result = { .kind = NOT_COUNTABLE };
 
 		if (!matches(search->pattern, intel.name, "metric", intel.description))
 			continue;
-		if (metric_define_intel(&metric, &scope, intel.name, &answer.reason) == 0)
-			answer = try_events(search->planner, &events);
+		if (metric_define_intel(&metric, &scope, intel.name, &result.reason) == 0)
+			result = try_events(search->planner, &events);
 		write_entry(out, "metric",
-		            &(struct entry){ .name = (char *)intel.name,
-		                             .description = (char *)intel.description,
-		                             .source = EVENT_SOURCE_TABLES },
-		            &answer);
+		            &(struct search_entry){ .name = (char *)intel.name,
+		                                    .description = (char *)intel.description,
+		                                    .source = EVENT_SOURCE_TABLES },
+		            &result);
 	}
 	return r;
 }
@@ -279,33 +282,34 @@ static int write_metrics(struct buffer *out, struct search *search, struct pmud_
 int event_search_write_json(struct buffer *out, const struct planner *planner, const char *pattern,
                             struct pmud_error *error)
 {
-	_cleanup_(search_deinit) struct search search = { .listing.take = take,
-		                                          .planner = planner,
-		                                          .pattern = pattern,
-		                                          .constants.encoder = planner->encoder,
-		                                          .index = json_object() };
+	_cleanup_(search_deinit) struct event_search search = { .planner = planner,
+		                                                .pattern = pattern,
+		                                                .constants.encoder =
+		                                                        planner->encoder,
+		                                                .index = json_object() };
+	struct catalog_visitor visitor = { .visit = add_entry, .userdata = &search };
 
 	if (strlen(pattern) > SEARCH_PATTERN_MAX)
 		return error_set(error, -E2BIG, "the pattern is longer than %d bytes",
 		                 SEARCH_PATTERN_MAX);
 
 	int r = catalog_walk(planner->encoder, CATALOG_UNCORE_TABLES | CATALOG_TRACEPOINTS,
-	                     &search.listing);
+	                     &visitor);
 
 	if (r < 0)
 		return error_set(error, r, "cannot list the events: %s", strerror(-r));
 
 	json_begin_array(out, "events");
 	write_presets(out, &search);
-	for (const struct entry *entry = search.entries; entry < search.entries + search.count;
-	     entry++) {
+	for (const struct search_entry *entry = search.entries;
+	     entry < search.entries + search.count; entry++) {
 		if (!matches(pattern, entry->name, entry->pmus.items[0],
 		             entry->description ? entry->description : ""))
 			continue;
 
-		const struct answer answer = try_entry(planner, entry);
+		const struct countability result = try_entry(planner, entry);
 
-		write_entry(out, "event", entry, &answer);
+		write_entry(out, "event", entry, &result);
 	}
 	r = write_metrics(out, &search, error);
 	json_end_array(out);

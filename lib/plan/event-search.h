@@ -1,4 +1,7 @@
-/* Finds events, presets and metrics by words, and tries whether this host can count each. */
+/*
+ * 'pmuctl list': finds events, presets and metrics by words, and checks whether this host can count
+ * each.
+ */
 #pragma once
 
 #include "lib/base/buffer.h"

@@ -1,4 +1,7 @@
-/* What will become of each event of a profile, said before anything is counted. */
+/*
+ * Predicts for each event of a profile, before anything is counted, whether it will always have a
+ * counter, be multiplexed, or never run.
+ */
 #pragma once
 
 #include "lib/plan/pmu-usage.h"
@@ -12,18 +15,18 @@ enum fit_kind {
 
 struct event_fit {
 	enum fit_kind kind;
-	/* One of the forecast's, or NULL. */
+	/* One of the prediction's reasons, or NULL. */
 	const char *reason;
-	/* The fault lies in the profile's groups, or in others' use of the PMU. */
-	bool mendable;
-	/* It waits for counters that pmud's own events have. */
+	/* An operator can fix it: the cause is the profile's groups, or another user of the PMU. */
+	bool fixable;
+	/* It waits for counters that pmud's own events use. */
 	bool caused_by_pmud;
 };
 
-/* Why the PMU's events take turns. The reason is empty if they all fit. */
+/* Why the PMU's events are multiplexed. The reason is empty if they all fit. */
 struct pmu_contention {
 	struct pmud_error reason;
-	/* pmud's own would be too many even if nobody else held a counter. */
+	/* pmud's own events would be too many even if nobody else used a counter. */
 	bool caused_by_pmud;
 };
 
@@ -33,18 +36,17 @@ struct fit_prediction {
 	/* For those of its samplers that take counters. Unknown, with no reason, if none does. */
 	struct event_fit samplers;
 	struct text_list reasons;
-	/* Every group that takes counters was put to the kernel, and none worked out from the
-	 * tables. */
+	/* The kernel was asked about every group that takes counters, and the model about none. */
 	bool tried;
 };
 
-/* The demand holds the profile's own groups too. */
-int fit_prediction_init(struct fit_prediction *forecast, const struct planner *planner,
-                        const struct profile *profile, const struct pmu_usage *demand);
-void fit_prediction_deinit(struct fit_prediction *forecast);
+/* usage must include the profile's own groups. */
+int fit_prediction_init(struct fit_prediction *prediction, const struct planner *planner,
+                        const struct profile *profile, const struct pmu_usage *usage);
+void fit_prediction_deinit(struct fit_prediction *prediction);
 
-/* Adds a warning for each reason that an operator could mend. */
-void fit_prediction_warn(const struct fit_prediction *forecast, const struct profile *profile,
+/* Adds a warning for each cause that an operator can fix. */
+void fit_prediction_warn(const struct fit_prediction *prediction, const struct profile *profile,
                          struct diagnostics *diagnostics);
 
 /* As JSON spells it. */

@@ -4,28 +4,22 @@
 #include "lib/base/error.h"
 #include "lib/perf/counter.h"
 #include "lib/perf/diagnose.h"
+#include "lib/plan/affinity.h"
 #include "lib/plan/counter-model.h"
 
-#include <sched.h>
-
-struct attempt {
-	struct trial *trial;
-	void (*work)(void);
-	bool pinned;
-	/* The config of the PMU's generic count of cycles. */
-	uint64_t cycles_config;
-	int fds[TRIAL_MEMBERS_MAX];
+/* The descriptors of the members that opened. The first is the leader's. */
+struct open_group {
+	int fds[GROUP_PROBE_MEMBERS_MAX];
 	size_t n_open;
 };
 
-static void attempt_deinit(struct attempt *attempt)
+static void open_group_close(struct open_group *group)
 {
-	while (attempt->n_open > 0)
-		close(attempt->fds[--attempt->n_open]);
+	while (group->n_open > 0)
+		close(group->fds[--group->n_open]);
 }
 
-/* The modes do not change which counters it takes, and user mode alone needs the least privilege.
- */
+/* Retries in user mode alone, which needs the least privilege and takes the same counters. */
 static int open_member(const struct pmud_event *event, int group_fd, bool pinned)
 {
 	struct perf_event_attr attr = event->attr;
@@ -41,140 +35,104 @@ static int open_member(const struct pmud_event *event, int group_fd, bool pinned
 	return counter_open_own(&attr, group_fd);
 }
 
-static bool says_nothing(int code)
+/* Whether an error says nothing about the event or its group. */
+static bool is_inconclusive(int code)
 {
 	return code == -EACCES || code == -EPERM || code == -ENOSYS || code == -EBUSY ||
 	       error_is_shortage(code);
 }
 
-static bool open_all(struct attempt *attempt)
+/* Sets each member's place. Returns false if an open was inconclusive. */
+static bool open_all(struct open_group *group, struct group_probe *probe, bool pinned)
 {
-	struct trial *trial = attempt->trial;
-
-	for (struct trial_member *member = trial->members; member < trial->members + trial->count;
+	for (struct probe_member *member = probe->members; member < probe->members + probe->count;
 	     member++) {
-		const int leader_fd = attempt->n_open > 0 ? attempt->fds[0] : -1;
-		const int fd = open_member(member->event, leader_fd, attempt->pinned);
+		const int leader_fd = group->n_open > 0 ? group->fds[0] : -1;
+		const int fd = open_member(member->event, leader_fd, pinned);
 
-		*member = (struct trial_member){ .event = member->event, .code = MIN(fd, 0) };
-		if (says_nothing(fd))
+		*member = (struct probe_member){ .event = member->event, .code = MIN(fd, 0) };
+		if (is_inconclusive(fd))
 			return false;
 		if (fd >= 0) {
-			attempt->fds[attempt->n_open++] = fd;
+			group->fds[group->n_open++] = fd;
 			continue;
 		}
 
-		_cleanup_close_ int alone = leader_fd < 0 || counters_needs_slots(member->event)
-		                                    ? fd
-		                                    : open_member(member->event, -1, false);
+		_cleanup_close_ int alone =
+			leader_fd < 0 || counter_model_needs_slots(member->event)
+				? fd
+				: open_member(member->event, -1, false);
 
-		member->place = alone >= 0 ? TRIAL_CROWDED_OUT : TRIAL_REFUSED;
+		member->place = alone >= 0 ? MEMBER_NO_ROOM : MEMBER_REFUSED;
 	}
 	return true;
 }
 
-static enum trial_result attempt_run(struct attempt *attempt)
+static enum group_result run_once(struct group_probe *probe, bool pinned, void (*work)(void))
 {
-	uint64_t words[3 + TRIAL_MEMBERS_MAX];
+	_cleanup_(open_group_close) struct open_group group = {};
+	uint64_t words[3 + GROUP_PROBE_MEMBERS_MAX];
 	struct counter_values *values = (struct counter_values *)words;
-	struct trial *trial = attempt->trial;
+	if (!open_all(&group, probe, pinned))
+		return GROUP_UNKNOWN;
+	if (group.n_open == 0)
+		return GROUP_RAN;
+	if (counter_enable(group.fds[0]) < 0)
+		return GROUP_UNKNOWN;
+	if (work)
+		work();
 
-	if (!open_all(attempt))
-		return TRIAL_UNKNOWN;
-	if (attempt->n_open == 0)
-		return TRIAL_RAN;
-	if (counter_enable(attempt->fds[0]) < 0)
-		return TRIAL_UNKNOWN;
-	if (attempt->work)
-		attempt->work();
-
-	const int r = counter_read(attempt->fds[0], values, attempt->n_open);
+	const int r = counter_read(group.fds[0], values, group.n_open);
 
 	if (r == -ENODATA)
-		return TRIAL_STARVED;
-	if (r < 0 || values->count != attempt->n_open || values->enabled_ns == 0)
-		return TRIAL_UNKNOWN;
+		return GROUP_STARVED;
+	if (r < 0 || values->count != group.n_open || values->enabled_ns == 0)
+		return GROUP_UNKNOWN;
 
-	for (size_t i = 0, next = 0; i < trial->count; i++)
-		if (trial->members[i].place == TRIAL_IN)
-			trial->members[i].value = values->values[next++];
-	/* A count of known work is worth nothing unless it is whole. */
-	return values->running_ns >= (attempt->work ? values->enabled_ns : 1) ? TRIAL_RAN
-	                                                                      : TRIAL_STARVED;
+	for (size_t i = 0, next = 0; i < probe->count; i++)
+		if (probe->members[i].place == MEMBER_FITS)
+			probe->members[i].value = values->values[next++];
+	/* A count of known work is useless unless the group ran all the time. */
+	return values->running_ns >= (work ? values->enabled_ns : 1) ? GROUP_RAN : GROUP_STARVED;
 }
 
-/*
- * A task's events come after every CPU-wide one, though those would take turns with it. Pinned to
- * this thread it comes after the pinned ones only, which are the question, and can oust none.
- */
-static void run_attempts(void *userdata)
+void group_probe_run(struct group_probe *probe, const struct pmu_set *pmus, const struct pmu *pmu,
+                     void (*work)(void))
 {
-	const struct attempt *model = userdata;
+	_cleanup_(affinity_restore) struct affinity affinity = {};
 
-	for (int pinned = 0; pinned <= 1; pinned++) {
-		_cleanup_(attempt_deinit) struct attempt attempt = { .trial = model->trial,
-			                                             .work = model->work,
-			                                             .pinned = pinned };
+	probe->result = GROUP_UNKNOWN;
+	if (affinity_set_pmu(&affinity, pmus, pmu) == 0)
+		probe->result = run_once(probe, false, work);
 
-		model->trial->result = attempt_run(&attempt);
-		if (model->trial->result != TRIAL_STARVED)
-			return;
-	}
+	/*
+	 * The kernel schedules a task's events after every CPU-wide one, even those that a CPU-wide
+	 * group would be multiplexed with. Pinned to this thread, the group comes after the pinned
+	 * ones only, which are those that matter, and it cannot displace any of them.
+	 */
+	if (probe->result == GROUP_STARVED)
+		probe->result = run_once(probe, true, work);
 }
 
-static void open_attempt(void *userdata)
+void group_probe_open(struct group_probe *probe, const struct pmu_set *pmus, const struct pmu *pmu)
 {
-	_cleanup_(attempt_deinit) struct attempt attempt = *(const struct attempt *)userdata;
-	const struct pmud_event watchdog = { .attr = { .config = attempt.cycles_config,
-		                                       .exclude_guest = true } };
-
-	if (!open_all(&attempt))
-		return;
-	attempt.trial->result = TRIAL_RAN;
-	if (attempt.n_open == 0 || !diagnose_watchdog_on())
-		return;
-
-	_cleanup_close_ int fd = open_member(&watchdog, attempt.fds[0], false);
-
-	if (fd < 0)
-		attempt.trial->result = says_nothing(fd) ? TRIAL_UNKNOWN : TRIAL_STARVED;
-}
-
-bool trial_on_cpus_of(const struct pmu_set *pmus, const struct pmu *pmu,
-                      void (*run)(void *userdata), void *userdata)
-{
-	struct bitmap allowed;
-	struct bitmap wanted;
-
-	if (pmus->n_cores == 1) {
-		run(userdata);
-		return true;
-	}
-	if (sched_getaffinity(0, sizeof(allowed), (cpu_set_t *)&allowed) < 0 ||
-	    sysfs_pmu_cpus(pmus->sysfs, pmu->name, &wanted) < 0 ||
-	    sched_setaffinity(0, sizeof(wanted), (const cpu_set_t *)&wanted) < 0)
-		return false;
-	run(userdata);
-	sched_setaffinity(0, sizeof(allowed), (const cpu_set_t *)&allowed);
-	return true;
-}
-
-void trial_run(struct trial *trial, const struct pmu_set *pmus, const struct pmu *pmu,
-               void (*work)(void))
-{
-	trial->result = TRIAL_UNKNOWN;
-	trial_on_cpus_of(pmus, pmu, run_attempts,
-	                 &(struct attempt){ .trial = trial, .work = work });
-}
-
-void trial_open(struct trial *trial, const struct pmu_set *pmus, const struct pmu *pmu)
-{
+	_cleanup_(affinity_restore) struct affinity affinity = {};
+	_cleanup_(open_group_close) struct open_group group = {};
 	const uint64_t type = pmus->n_cores > 1 ? pmu->sysfs.type : 0;
-	struct attempt attempt = {
-		.trial = trial,
-		.cycles_config = type << PERF_PMU_TYPE_SHIFT | PERF_COUNT_HW_CPU_CYCLES,
+	const struct pmud_event watchdog = {
+		.attr.config = type << PERF_PMU_TYPE_SHIFT | PERF_COUNT_HW_CPU_CYCLES,
+		.attr.exclude_guest = true,
 	};
 
-	trial->result = TRIAL_UNKNOWN;
-	trial_on_cpus_of(pmus, pmu, open_attempt, &attempt);
+	probe->result = GROUP_UNKNOWN;
+	if (affinity_set_pmu(&affinity, pmus, pmu) < 0 || !open_all(&group, probe, false))
+		return;
+	probe->result = GROUP_RAN;
+	if (group.n_open == 0 || !diagnose_watchdog_on())
+		return;
+
+	_cleanup_close_ int fd = open_member(&watchdog, group.fds[0], false);
+
+	if (fd < 0)
+		probe->result = is_inconclusive(fd) ? GROUP_UNKNOWN : GROUP_STARVED;
 }

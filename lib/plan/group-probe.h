@@ -1,7 +1,7 @@
 /*
- * A trial run of one group on one core PMU, on the calling thread, so that no other task's counts
- * are disturbed. The kernel opens any group that would fit an empty PMU: only running it shows
- * whether others have pinned the counters that it needs.
+ * Asks the kernel whether one group of events fits one core PMU. The group is opened on the calling
+ * thread, so that no other task's counts are disturbed. The kernel opens any group that would fit
+ * an empty PMU: only running it shows whether others have pinned the counters that it needs.
  */
 #pragma once
 
@@ -9,50 +9,51 @@
 
 /* More than any PMU has counters. */
 enum {
-	TRIAL_MEMBERS_MAX = 32
+	GROUP_PROBE_MEMBERS_MAX = 32
 };
 
-enum trial_result {
-	/* This process may not count, or cannot get to that PMU's CPUs. */
-	TRIAL_UNKNOWN,
-	/* The members that are in it were on the PMU together. */
-	TRIAL_RAN,
-	TRIAL_STARVED,
+enum group_result {
+	/* This process may not count, or cannot move to that PMU's CPUs. */
+	GROUP_UNKNOWN,
+	/* The members whose place is MEMBER_FITS were on the PMU together. */
+	GROUP_RAN,
+	/* The group opened, but got no counters. */
+	GROUP_STARVED,
 };
 
-enum trial_place {
-	TRIAL_IN,
+enum member_place {
+	MEMBER_FITS,
 	/* It opens alone, but not beside those before it. */
-	TRIAL_CROWDED_OUT,
-	TRIAL_REFUSED,
+	MEMBER_NO_ROOM,
+	/* It does not even open alone. */
+	MEMBER_REFUSED,
 };
 
-struct trial_member {
-	/* A part that counts on the PMU. */
+struct probe_member {
+	/* The event's part on that PMU. */
 	const struct pmud_event *event;
-	enum trial_place place;
-	/* Of one that was refused. */
+	enum member_place place;
+	/* The negative errno of one that was refused. */
 	int code;
 	uint64_t value;
 };
 
-struct trial {
-	struct trial_member members[TRIAL_MEMBERS_MAX];
+struct group_probe {
+	struct probe_member members[GROUP_PROBE_MEMBERS_MAX];
 	size_t count;
-	enum trial_result result;
+	enum group_result result;
 };
 
-/* work, which may be NULL, is what the group counts. */
-void trial_run(struct trial *trial, const struct pmu_set *pmus, const struct pmu *pmu,
-               void (*work)(void));
+/*
+ * Opens the group and runs it briefly. If work is not NULL, the members' values are the counts of
+ * that function.
+ */
+void group_probe_run(struct group_probe *probe, const struct pmu_set *pmus, const struct pmu *pmu,
+                     void (*work)(void));
 
 /*
  * Opens the group and never enables it, so it takes no counter from anyone. The driver still says
- * which members fit together. It is starved if it leaves no room for the NMI watchdog while that is
- * on; what else is pinned cannot be seen this way.
+ * which members fit together. The result is GROUP_STARVED if the NMI watchdog is on and the group
+ * leaves it no room. Other pinned events cannot be seen this way.
  */
-void trial_open(struct trial *trial, const struct pmu_set *pmus, const struct pmu *pmu);
-
-/* Runs a function on the CPUs of that PMU. False if this thread may use none of them. */
-bool trial_on_cpus_of(const struct pmu_set *pmus, const struct pmu *pmu,
-                      void (*run)(void *userdata), void *userdata);
+void group_probe_open(struct group_probe *probe, const struct pmu_set *pmus, const struct pmu *pmu);

@@ -7,13 +7,16 @@
 #include <fcntl.h>
 
 enum {
-	HOLDERS_NAMED_MAX = 4,
+	PROCESSES_NAMED_MAX = 4,
 	/* The search is not worth holding up a large host for. */
 	DESCRIPTORS_SEEN_MAX = 50000,
 };
 
-/* A guest's counters are pinned events too, which have no descriptor. */
-static const char *holding(int proc_fd, const char *pid, size_t *n_seen)
+/*
+ * What the process does that may take counters, or NULL. A guest's counters are pinned events
+ * without a descriptor.
+ */
+static const char *use_of_counters(int proc_fd, const char *pid, size_t *n_seen)
 {
 	char path[NAME_MAX + 8];
 
@@ -44,7 +47,7 @@ static size_t name_processes(struct buffer *out)
 	size_t n_named = 0;
 	size_t n_seen = 0;
 
-	for (const struct dirent *entry = NULL; proc && n_named < HOLDERS_NAMED_MAX &&
+	for (const struct dirent *entry = NULL; proc && n_named < PROCESSES_NAMED_MAX &&
 	                                        n_seen < DESCRIPTORS_SEEN_MAX &&
 	                                        (entry = readdir(proc));) {
 		_cleanup_free_ char *command = NULL;
@@ -59,7 +62,7 @@ static size_t name_processes(struct buffer *out)
 		    text_equal(command, "pmud"))
 			continue;
 
-		const char *what = holding(dirfd(proc), entry->d_name, &n_seen);
+		const char *what = use_of_counters(dirfd(proc), entry->d_name, &n_seen);
 
 		if (what)
 			buffer_printf(out, "%s%s (PID %s) %s", n_named++ > 0 ? ", " : "", command,
@@ -68,7 +71,7 @@ static size_t name_processes(struct buffer *out)
 	return n_named;
 }
 
-void holders_describe(struct buffer *out)
+void other_users_describe(struct buffer *out)
 {
 	_cleanup_(buffer_deinit) struct buffer processes = {};
 	const bool watchdog = diagnose_watchdog_on();

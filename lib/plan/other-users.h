@@ -1,7 +1,10 @@
-/* Who may be holding the counter that a group lacks. Linux does not say, so these are suspects. */
+/*
+ * Finds who else may be using the counters that a group lacks. Linux does not say who has pinned
+ * one, so these are only likely causes.
+ */
 #pragma once
 
 #include "lib/base/buffer.h"
 
 /* Appends a clause that names them, and says what would help. */
-void holders_describe(struct buffer *out);
+void other_users_describe(struct buffer *out);

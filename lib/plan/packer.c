@@ -3,12 +3,14 @@
 #include "lib/base/array.h"
 #include "lib/plan/counter-model.h"
 
-/* A group to be. Its members are indexes of events, and never of hidden copies. */
+/* A group that is being formed. Its members are indexes of events, and never of hidden copies. */
 struct bin {
 	uint16_t members[SYNTAX_EVENTS_MAX];
 	size_t count;
 	/* The profile has these in braces. */
 	bool written;
+	/* The index of its leader in the packed list. SIZE_MAX until it is there. */
+	size_t leader;
 };
 
 struct packer {
@@ -17,10 +19,14 @@ struct packer {
 	struct pmud_event_list *events;
 	struct bin *bins;
 	size_t n_bins;
+	/* The new list, and for each old event the index of its shown copy there, or SIZE_MAX. */
+	struct pmud_event_list packed;
+	size_t places[SYNTAX_EVENTS_MAX];
 };
 
 static void packer_deinit(struct packer *packer)
 {
+	event_list_deinit(&packer->packed);
 	free(packer->bins);
 }
 
@@ -59,7 +65,8 @@ static const struct pmud_event *find_part(const struct pmud_event *event,
 static size_t find_slots(const struct pmud_event_list *events, const struct pmud_event *field)
 {
 	for (size_t i = 0; i < events->count; i++) {
-		const struct pmud_event *slots = find_part(&events->events[i], counters_is_slots);
+		const struct pmud_event *slots =
+			find_part(&events->events[i], counter_model_is_slots);
 
 		if (slots && text_equal(slots->pmu, field->pmu) &&
 		    slots->attr.exclude_user == field->attr.exclude_user &&
@@ -87,7 +94,7 @@ static void bin_insert(const struct pmud_event_list *events, struct bin *bin, si
 static void bin_add(const struct packer *packer, struct bin *bin, size_t event)
 {
 	const struct pmud_event *field =
-		find_part(&packer->events->events[event], counters_needs_slots);
+		find_part(&packer->events->events[event], counter_model_needs_slots);
 	const size_t slots = field ? find_slots(packer->events, field) : packer->events->count;
 
 	if (!bin_has(bin, event))
@@ -102,22 +109,14 @@ static void bin_add(const struct packer *packer, struct bin *bin, size_t event)
 	bin->members[0] = (uint16_t)slots;
 }
 
-static struct bin bin_union(const struct packer *packer, const struct bin *a, const struct bin *b)
-{
-	struct bin both = *a;
-
-	both.written |= b->written;
-	for (size_t i = 0; i < b->count; i++)
-		bin_add(packer, &both, b->members[i]);
-	return both;
-}
-
 static bool claims_pmu(const struct pmud_event *event)
 {
 	return event->attr.pinned || event->attr.exclusive;
 }
 
-/* Growing it would pin events that nobody asked to. */
+/*
+ * Whether it has a pinned or exclusive event. Adding to it would pin events that nobody asked to.
+ */
 static bool bin_is_closed(const struct packer *packer, const struct bin *bin)
 {
 	for (size_t i = 0; i < bin->count; i++)
@@ -129,16 +128,30 @@ static bool bin_is_closed(const struct packer *packer, const struct bin *bin)
 static bool bin_fits(const struct packer *packer, const struct bin *bin)
 {
 	const struct pmud_event *events[SYNTAX_EVENTS_MAX];
-	struct fit fit;
+	struct group_fit fit;
 
 	for (size_t i = 0; i < bin->count; i++)
 		events[i] = &packer->events->events[bin->members[i]];
-	planner_try(packer->planner, events, bin->count, PLANNER_BY_RUNNING, &fit);
+	planner_check_group(packer->planner, events, bin->count, PLANNER_BY_RUNNING, &fit);
 
-	/* A trial says nothing of the room that an event would take if it opened. */
-	if (fit.n_refused > 0 && fit.n_crowded_out == 0 && fit.result == TRIAL_RAN)
-		planner_try(packer->planner, events, bin->count, PLANNER_BY_TABLES, &fit);
-	return fit.result == TRIAL_RAN && fit.n_crowded_out == 0 && !fit.tight;
+	/* A probe says nothing of the counter that a refused event would take where it opens. */
+	if (fit.n_refused > 0 && fit.n_without_room == 0 && fit.result == GROUP_RAN)
+		planner_check_group(packer->planner, events, bin->count, PLANNER_BY_MODEL, &fit);
+	return fit.result == GROUP_RAN && fit.n_without_room == 0 && !fit.needs_watchdog_off;
+}
+
+/* Adds the other's events to the bin, if they then fit. */
+static bool bin_merge(const struct packer *packer, struct bin *bin, const struct bin *other)
+{
+	struct bin both = *bin;
+
+	both.written |= other->written;
+	for (size_t i = 0; i < other->count; i++)
+		bin_add(packer, &both, other->members[i]);
+	if (bin_is_closed(packer, &both) || !bin_fits(packer, &both))
+		return false;
+	*bin = both;
+	return true;
 }
 
 static int add_bin(struct packer *packer, const struct bin *bin)
@@ -173,7 +186,7 @@ static int add_slots(struct pmud_event_list *events)
 {
 	for (size_t i = 0; i < events->count && events->count < SYNTAX_EVENTS_MAX; i++) {
 		const struct pmud_event *field =
-			find_part(&events->events[i], counters_needs_slots);
+			find_part(&events->events[i], counter_model_needs_slots);
 
 		if (!field || find_slots(events, field) < events->count)
 			continue;
@@ -192,7 +205,7 @@ static int add_slots(struct pmud_event_list *events)
 		};
 
 		event_set_pmu(&slots, field->pmu, field->attr.type);
-		slots.attr.config = COUNTERS_SLOTS_CONFIG;
+		slots.attr.config = INTEL_SLOTS_CONFIG;
 		if (!slots.name || event_list_add(events, &slots) < 0)
 			return -ENOMEM;
 	}
@@ -216,22 +229,18 @@ static int take_written_groups(struct packer *packer)
 	return r;
 }
 
-/* Puts the set into the bin that it has most in common with and still fits, or into its own. */
-static int place(struct packer *packer, const struct bin *set, bool needed)
+/*
+ * Merges the set into the bin that shares most events with it and still fits. Failing that, the set
+ * becomes a bin of its own, if it fits or is needed in any case.
+ */
+static int place_set(struct packer *packer, const struct bin *set, bool needed)
 {
 	for (size_t overlap = set->count; overlap > 0; overlap--) {
 		for (struct bin *bin = packer->bins; bin < packer->bins + packer->n_bins; bin++) {
 			if (bin_overlap(bin, set) != overlap)
 				continue;
-			if (overlap == set->count)
+			if (overlap == set->count || bin_merge(packer, bin, set))
 				return 0;
-
-			const struct bin both = bin_union(packer, bin, set);
-
-			if (!bin_is_closed(packer, &both) && bin_fits(packer, &both)) {
-				*bin = both;
-				return 0;
-			}
 		}
 	}
 	return needed || bin_fits(packer, set) ? add_bin(packer, set) : 0;
@@ -244,16 +253,16 @@ static int place_fields(struct packer *packer)
 	for (size_t i = 0; r >= 0 && i < packer->events->count; i++) {
 		struct bin set = {};
 
-		if (!find_part(&packer->events->events[i], counters_needs_slots) ||
+		if (!find_part(&packer->events->events[i], counter_model_needs_slots) ||
 		    packer->events->events[i].hidden || is_in_bin(packer, i, false))
 			continue;
 		bin_add(packer, &set, i);
-		r = place(packer, &set, true);
+		r = place_set(packer, &set, true);
 	}
 	return r;
 }
 
-/* The metric's events that wait for counters. */
+/* The metric's events that may be multiplexed. */
 static struct bin set_of(const struct packer *packer, const struct metric *metric)
 {
 	struct bin set = {};
@@ -276,14 +285,16 @@ static int place_metrics(struct packer *packer)
 		const struct bin set = set_of(packer, &packer->profile->metrics[i]);
 		bool all_written = true;
 
-		/* Where the profile has put each in a group, it has said how it wants them. */
-		for (size_t j = 0; j < set.count; j++)
-			all_written &= is_in_bin(packer, set.members[j], true) &&
-			               event_list_group_size(
-					       packer->events,
-					       packer->events->events[set.members[j]].leader) > 1;
+		/* If the profile has put every one of them in a group, its grouping is kept. */
+		for (size_t j = 0; j < set.count; j++) {
+			const size_t leader = packer->events->events[set.members[j]].leader;
+
+			if (!is_in_bin(packer, set.members[j], true) ||
+			    event_list_group_size(packer->events, leader) == 1)
+				all_written = false;
+		}
 		if (set.count > 1 && !all_written)
-			r = place(packer, &set, false);
+			r = place_set(packer, &set, false);
 	}
 	return r;
 }
@@ -291,111 +302,84 @@ static int place_metrics(struct packer *packer)
 /* Two bins that share an event take fewer counters as one. */
 static void merge_bins(struct packer *packer)
 {
-	for (struct bin *a = packer->bins; a < packer->bins + packer->n_bins; a++) {
-		for (struct bin *b = a + 1; b < packer->bins + packer->n_bins; b++) {
-			if ((a->written && b->written) || bin_overlap(a, b) == 0)
-				continue;
-
-			const struct bin both = bin_union(packer, a, b);
-
-			if (!bin_is_closed(packer, &both) && bin_fits(packer, &both)) {
-				*a = both;
+	for (struct bin *a = packer->bins; a < packer->bins + packer->n_bins; a++)
+		for (struct bin *b = a + 1; b < packer->bins + packer->n_bins; b++)
+			if (!(a->written && b->written) && bin_overlap(a, b) > 0 &&
+			    bin_merge(packer, a, b))
 				b->count = 0;
-			}
-		}
-	}
 }
 
-/* The new list, and where things went. */
-struct layout {
-	struct pmud_event_list events;
-	/* For each old event its shown one, and for each bin its leader. SIZE_MAX until it is
-	 * there. */
-	size_t places[SYNTAX_EVENTS_MAX];
-	size_t *leaders;
-};
-
-static void layout_deinit(struct layout *layout)
+static int emit_group(struct packer *packer, struct bin *bin)
 {
-	event_list_deinit(&layout->events);
-	free(layout->leaders);
-}
+	struct pmud_event_list *packed = &packer->packed;
+	const bool too_large = bin->written && !bin_fits(packer, bin);
 
-static int lay_bin(const struct packer *packer, const struct bin *bin, struct layout *layout)
-{
-	const size_t leader = layout->events.count;
-	const bool group_too_large = bin->written && !bin_fits(packer, bin);
-
-	if (leader + bin->count > SYNTAX_EVENTS_MAX)
+	bin->leader = packed->count;
+	if (bin->leader + bin->count > SYNTAX_EVENTS_MAX)
 		return -E2BIG;
 	for (size_t i = 0; i < bin->count; i++) {
 		_cleanup_(event_deinit) struct pmud_event copy = {};
-		size_t *place = &layout->places[bin->members[i]];
+		size_t *place = &packer->places[bin->members[i]];
 
 		if (event_copy(&copy, &packer->events->events[bin->members[i]]) < 0 ||
-		    (*place != SIZE_MAX && event_list_name_copy(&layout->events, &copy) < 0) ||
-		    event_list_add(&layout->events, &copy) < 0)
+		    (*place != SIZE_MAX && event_list_name_copy(packed, &copy) < 0) ||
+		    event_list_add(packed, &copy) < 0)
 			return -ENOMEM;
-		layout->events.events[leader + i].leader = leader;
-		layout->events.events[leader + i].group_too_large = group_too_large;
+		packed->events[bin->leader + i].leader = bin->leader;
+		packed->events[bin->leader + i].group_too_large = too_large;
 		if (*place == SIZE_MAX)
-			*place = leader + i;
+			*place = bin->leader + i;
 	}
 	return 0;
 }
 
-/* Each group stands where the first of its events did. */
-static int lay_out(const struct packer *packer, struct layout *layout)
+/* Builds the packed list. Each group stands where the first of its events did. */
+static int emit_groups(struct packer *packer)
 {
 	int r = 0;
 
-	layout->leaders = malloc((packer->n_bins + 1) * sizeof(*layout->leaders));
-	if (!layout->leaders)
-		return -ENOMEM;
-	memset(layout->leaders, 0xff, packer->n_bins * sizeof(*layout->leaders));
-	memset(layout->places, 0xff, sizeof(layout->places));
+	for (size_t i = 0; i < packer->n_bins; i++)
+		packer->bins[i].leader = SIZE_MAX;
+	memset(packer->places, 0xff, sizeof(packer->places));
 
 	for (size_t event = 0; r >= 0 && event < packer->events->count; event++) {
-		for (size_t i = 0; r >= 0 && i < packer->n_bins; i++) {
-			if (layout->leaders[i] != SIZE_MAX || !bin_has(&packer->bins[i], event))
-				continue;
-			layout->leaders[i] = layout->events.count;
-			r = lay_bin(packer, &packer->bins[i], layout);
-		}
-		if (r >= 0 && layout->places[event] == SIZE_MAX &&
+		struct bin alone = { .members = { (uint16_t)event }, .count = 1 };
+
+		for (size_t i = 0; r >= 0 && i < packer->n_bins; i++)
+			if (packer->bins[i].leader == SIZE_MAX && bin_has(&packer->bins[i], event))
+				r = emit_group(packer, &packer->bins[i]);
+		if (r >= 0 && packer->places[event] == SIZE_MAX &&
 		    !packer->events->events[event].hidden)
-			r = lay_bin(packer,
-			            &(struct bin){ .members = { (uint16_t)event }, .count = 1 },
-			            layout);
+			r = emit_group(packer, &alone);
 	}
 	return r;
 }
 
-/* A metric reads the copies in the first group that has all its events. */
-static void rewire(const struct packer *packer, const struct layout *layout, struct metric *metric)
+/* Points a metric at the copies of its events in the first group that has them all. */
+static void rebind_metric(const struct packer *packer, struct metric *metric)
 {
 	const struct bin set = set_of(packer, metric);
-	size_t home = 0;
+	const struct bin *home = NULL;
 
-	while (home < packer->n_bins && bin_overlap(&packer->bins[home], &set) < MAX(set.count, 2))
-		home++;
+	for (size_t i = 0; !home && i < packer->n_bins; i++)
+		if (bin_overlap(&packer->bins[i], &set) >= MAX(set.count, 2))
+			home = &packer->bins[i];
 
 	for (size_t i = 0; i < metric->n_inputs; i++) {
 		const size_t event = original_of(packer->events, metric->inputs[i]);
 
-		if (home < packer->n_bins && bin_has(&packer->bins[home], event))
-			metric->inputs[i] =
-				layout->leaders[home] + bin_find(&packer->bins[home], event);
+		if (home && bin_has(home, event))
+			metric->inputs[i] = home->leader + bin_find(home, event);
 		else
-			metric->inputs[i] = layout->places[event];
+			metric->inputs[i] = packer->places[event];
 	}
 }
 
 int packer_arrange(const struct planner *planner, struct profile *profile)
 {
-	_cleanup_(packer_deinit) struct packer packer = { planner, profile, &profile->events, NULL,
-		                                          0 };
-	_cleanup_(layout_deinit) struct layout layout = {};
+	_cleanup_(packer_deinit) struct packer packer = { .planner = planner,
+		                                          .profile = profile,
+		                                          .events = &profile->events };
 
 	if (profile->arranged)
 		return 0;
@@ -415,16 +399,14 @@ int packer_arrange(const struct planner *planner, struct profile *profile)
 	if (r < 0)
 		return r;
 	merge_bins(&packer);
-	r = lay_out(&packer, &layout);
+	r = emit_groups(&packer);
 	if (r < 0)
 		return r;
 
 	for (size_t i = 0; i < profile->n_metrics; i++)
-		rewire(&packer, &layout, &profile->metrics[i]);
-
-	const struct pmud_event_list old = profile->events;
-
-	profile->events = layout.events;
-	layout.events = old;
+		rebind_metric(&packer, &profile->metrics[i]);
+	event_list_deinit(&profile->events);
+	profile->events = packer.packed;
+	packer.packed = (struct pmud_event_list){};
 	return 0;
 }

@@ -1,7 +1,7 @@
 /*
- * Packs a profile's events into groups, so that a metric's events are on the PMU at the same times.
- * An event that two such groups need is counted in both and shown once: the second is hidden, and
- * serves only its own group's metrics.
+ * Packs a profile's events into groups, so that the events of a metric are on the PMU at the same
+ * times. An event that two groups need is counted in both and shown once: the second copy is
+ * hidden, and serves only its own group's metrics.
  */
 #pragma once
 

@@ -1,74 +1,74 @@
 #include "lib/plan/planner.h"
 
 #include "lib/perf/diagnose.h"
+#include "lib/plan/count-test.h"
 #include "lib/plan/counter-model.h"
-#include "lib/plan/selftest.h"
 
-static void work_out(const struct planner *planner, const struct pmu *pmu, struct trial *trial,
-                     struct fit *fit)
+static void ask_model(const struct planner *planner, const struct pmu *pmu,
+                      struct group_probe *probe, struct group_fit *fit)
 {
-	counters_model(trial, &planner->encoder->cpu, pmu, true);
+	counter_model_assign(probe, &planner->encoder->cpu, pmu, true);
 	fit->tried = false;
-	if (trial->result != TRIAL_STARVED || (planner->may_try && diagnose_watchdog_on()))
+	if (probe->result != GROUP_STARVED || (planner->may_try && diagnose_watchdog_on()))
 		return;
-	fit->tight |= !planner->may_try;
-	trial->result = TRIAL_RAN;
+	fit->needs_watchdog_off |= !planner->may_try;
+	probe->result = GROUP_RAN;
 }
 
-static void try_on(const struct planner *planner, const struct pmu *pmu,
-                   const struct pmud_event *const *events, size_t count, enum planner_method method,
-                   struct fit *fit)
+static void check_on_pmu(const struct planner *planner, const struct pmu *pmu,
+                         const struct pmud_event *const *events, size_t count,
+                         enum planner_method method, struct group_fit *fit)
 {
 	const struct pmu_set *pmus = planner->encoder->pmus;
-	size_t indexes[TRIAL_MEMBERS_MAX] = {};
-	struct trial trial = {};
+	size_t indexes[GROUP_PROBE_MEMBERS_MAX] = {};
+	struct group_probe probe = {};
 
 	for (size_t i = 0; i < count; i++) {
 		const struct pmud_event *part = counter_model_takes_counter(events[i], pmus)
 		                                        ? event_part_on(events[i], pmu->name)
 		                                        : NULL;
 
-		if (part && trial.count == TRIAL_MEMBERS_MAX) {
-			fit->members[i].place = TRIAL_CROWDED_OUT;
+		if (part && probe.count == GROUP_PROBE_MEMBERS_MAX) {
+			fit->members[i].place = MEMBER_NO_ROOM;
 		} else if (part) {
-			indexes[trial.count] = i;
-			trial.members[trial.count++].event = part;
+			indexes[probe.count] = i;
+			probe.members[probe.count++].event = part;
 		}
 	}
-	if (trial.count == 0)
+	if (probe.count == 0)
 		return;
 
 	if (planner->may_try && method == PLANNER_BY_RUNNING && !planner->lent)
-		trial_run(&trial, pmus, pmu, NULL);
-	else if (planner->may_try && method != PLANNER_BY_TABLES)
-		trial_open(&trial, pmus, pmu);
-	if (trial.result == TRIAL_UNKNOWN)
-		work_out(planner, pmu, &trial, fit);
+		group_probe_run(&probe, pmus, pmu, NULL);
+	else if (planner->may_try && method != PLANNER_BY_MODEL)
+		group_probe_open(&probe, pmus, pmu);
+	if (probe.result == GROUP_UNKNOWN)
+		ask_model(planner, pmu, &probe, fit);
 
-	for (size_t i = 0; i < trial.count; i++) {
-		if (trial.members[i].place == TRIAL_IN)
+	for (size_t i = 0; i < probe.count; i++) {
+		if (probe.members[i].place == MEMBER_FITS)
 			continue;
 		fit->members[indexes[i]] =
-			(struct fit_member){ trial.members[i].place, trial.members[i].code };
+			(struct fit_member){ probe.members[i].place, probe.members[i].code };
 		fit->pmu = pmu;
 	}
-	if (trial.result != TRIAL_RAN && fit->result != TRIAL_STARVED) {
-		fit->result = trial.result;
+	if (probe.result != GROUP_RAN && fit->result != GROUP_STARVED) {
+		fit->result = probe.result;
 		fit->pmu = pmu;
 	}
 }
 
-void planner_try(const struct planner *planner, const struct pmud_event *const *events,
-                 size_t count, enum planner_method method, struct fit *ret)
+void planner_check_group(const struct planner *planner, const struct pmud_event *const *events,
+                         size_t count, enum planner_method method, struct group_fit *ret)
 {
 	const struct pmu_set *pmus = planner->encoder->pmus;
 
-	*ret = (struct fit){ .result = TRIAL_RAN, .tried = true, .pmu = pmus->items };
+	*ret = (struct group_fit){ .result = GROUP_RAN, .tried = true, .pmu = pmus->items };
 	for (size_t i = 0; i < pmus->n_cores; i++)
-		try_on(planner, &pmus->items[i], events, count, method, ret);
+		check_on_pmu(planner, &pmus->items[i], events, count, method, ret);
 	for (size_t i = 0; i < count; i++) {
-		ret->n_crowded_out += ret->members[i].place == TRIAL_CROWDED_OUT;
-		ret->n_refused += ret->members[i].place == TRIAL_REFUSED;
+		ret->n_without_room += ret->members[i].place == MEMBER_NO_ROOM;
+		ret->n_refused += ret->members[i].place == MEMBER_REFUSED;
 	}
 }
 
@@ -79,13 +79,19 @@ void planner_run_self_test(struct planner *planner)
 	if (!planner->may_try || planner->lent || planner->self_test != PLANNER_NOT_TESTED)
 		return;
 
-	for (size_t i = 0; i < pmus->n_cores && planner->self_test != PLANNER_FAILED; i++) {
-		const enum selftest_outcome verdict =
-			selftest_quick(planner->encoder, &pmus->items[i]);
+	for (const struct pmu *pmu = pmus->items; pmu < pmus->items + pmus->n_cores; pmu++) {
+		for (size_t i = 0; i < N_BASIC_COUNT_TESTS; i++) {
+			const enum selftest_outcome outcome =
+				count_test_run(&basic_count_tests[i], planner->encoder, pmu, 2)
+					.verdict;
 
-		if (verdict != SELFTEST_SKIPPED)
-			planner->self_test =
-				verdict == SELFTEST_PASSED ? PLANNER_PASSED : PLANNER_FAILED;
+			if (outcome == SELFTEST_FAILED) {
+				planner->self_test = PLANNER_FAILED;
+				return;
+			}
+			if (outcome == SELFTEST_PASSED)
+				planner->self_test = PLANNER_PASSED;
+		}
 	}
 }
 

@@ -1,4 +1,7 @@
-/* What is known of a host's core PMUs: whether a group fits, and whether their counts are true. */
+/*
+ * Answers two questions about a host's core PMUs: whether a group of events fits, and whether their
+ * counts can be trusted.
+ */
 #pragma once
 
 #include "lib/event/encoder.h"
@@ -16,44 +19,50 @@ enum planner_self_test {
 
 struct planner {
 	const struct pmud_encoder *encoder;
-	/* The encoder's PMUs are the ones that the kernel has. */
+	/* The encoder describes the running kernel's PMUs, so events may be opened to try them. */
 	bool may_try;
-	/* Another tool holds the counters, so no trial may take one. */
+	/* Another tool holds the counters ('pmuctl hold'), so no probe may take one. */
 	bool lent;
 	enum planner_self_test self_test;
 };
 
 /* How to find out what fits. Where one cannot be used, the next is. */
 enum planner_method {
-	/* trial_run(), which sees what others have pinned. */
+	/* group_probe_run(), which sees what others have pinned. */
 	PLANNER_BY_RUNNING,
-	/* trial_open(), which sees the driver's constraints and the NMI watchdog. */
+	/* group_probe_open(), which sees the driver's constraints and the NMI watchdog. */
 	PLANNER_BY_OPENING,
-	PLANNER_BY_TABLES,
+	/* counter_model_assign(), which opens nothing. */
+	PLANNER_BY_MODEL,
 };
 
-/* What would become of one group, on the PMU where it fares worst. */
-struct fit {
-	enum trial_result result;
-	/* The kernel was asked, and nothing was worked out from the tables. */
+/* How one group fits. With several core PMUs, this is the worst of their results. */
+struct group_fit {
+	enum group_result result;
+	/* The kernel was asked, and nothing comes from the model. */
 	bool tried;
-	/* Worked out: it would starve if the NMI watchdog were on, which is not known. */
-	bool tight;
+	/*
+	 * By the model it starves if the NMI watchdog is on, and whether that is on is not known.
+	 */
+	bool needs_watchdog_off;
 	const struct pmu *pmu;
 	/* For each event that was given. */
 	struct fit_member {
-		enum trial_place place;
+		enum member_place place;
 		int code;
 	} members[SYNTAX_EVENTS_MAX];
-	size_t n_crowded_out;
+	size_t n_without_room;
 	size_t n_refused;
 };
 
-/* Events that take no counter may be among them. */
-void planner_try(const struct planner *planner, const struct pmud_event *const *events,
-                 size_t count, enum planner_method method, struct fit *ret);
+/* Checks the events as one group. Events that take no counter may be among them. */
+void planner_check_group(const struct planner *planner, const struct pmud_event *const *events,
+                         size_t count, enum planner_method method, struct group_fit *ret);
 
-/* Runs the cheap part of the self-test, unless it has had a result before. */
+/*
+ * Counts a known loop, unless that has given a result before. It takes about a millisecond, and
+ * fails only a PMU that is wrong by a factor of two.
+ */
 void planner_run_self_test(struct planner *planner);
 
 const char *planner_self_test_name(enum planner_self_test result);

@@ -1,11 +1,11 @@
 #include "lib/plan/pmu-usage.h"
 
 #include "lib/event/constraints.h"
-#include "lib/perf/event-select.h"
+#include "lib/perf/sampling-ops.h"
 #include "lib/plan/counter-model.h"
 
-void members_init(struct members *members, const struct planner *planner,
-                  const struct pmud_event_list *list, size_t leader)
+void group_members_init(struct group_members *members, const struct planner *planner,
+                        const struct pmud_event_list *list, size_t leader)
 {
 	members->count = 0;
 	members->pinned = false;
@@ -18,81 +18,82 @@ void members_init(struct members *members, const struct planner *planner,
 	}
 }
 
-static bool group_has(const struct pmu_usage *demand, size_t leader, const struct pmud_event *event)
+static bool group_has(const struct pmu_usage *usage, size_t leader, const struct pmud_event *event)
 {
-	for (size_t i = leader; i < demand->count && demand->leaders[i] == leader; i++)
-		if (event_same_encoding(demand->events[i], event))
+	for (size_t i = leader; i < usage->count && usage->leaders[i] == leader; i++)
+		if (event_same_encoding(usage->events[i], event))
 			return true;
 	return false;
 }
 
-static bool is_covered(const struct pmu_usage *demand, const struct members *members)
+static bool is_covered(const struct pmu_usage *usage, const struct group_members *members)
 {
-	for (size_t leader = 0; leader < demand->count; leader++) {
+	for (size_t leader = 0; leader < usage->count; leader++) {
 		size_t n_found = 0;
 
-		while (demand->leaders[leader] == leader && n_found < members->count &&
-		       group_has(demand, leader, members->events[n_found]))
+		while (usage->leaders[leader] == leader && n_found < members->count &&
+		       group_has(usage, leader, members->events[n_found]))
 			n_found++;
-		if (n_found == members->count && demand->owners[leader] &&
-		    demand->events[leader]->group_too_large == members->events[0]->group_too_large)
+		if (n_found == members->count && usage->owners[leader] &&
+		    usage->events[leader]->group_too_large == members->events[0]->group_too_large)
 			return true;
 	}
 	return false;
 }
 
-static void add_event(struct pmu_usage *demand, const struct pmud_event *event, size_t leader,
+static void add_event(struct pmu_usage *usage, const struct pmud_event *event, size_t leader,
                       const struct profile *owner)
 {
-	if (demand->count == SYNTAX_EVENTS_MAX)
+	if (usage->count == SYNTAX_EVENTS_MAX)
 		return;
-	demand->leaders[demand->count] = leader;
-	demand->owners[demand->count] = owner;
-	demand->events[demand->count++] = event;
+	usage->leaders[usage->count] = leader;
+	usage->owners[usage->count] = owner;
+	usage->events[usage->count++] = event;
 }
 
-void pmu_usage_add_groups(struct pmu_usage *demand, const struct planner *planner,
+void pmu_usage_add_groups(struct pmu_usage *usage, const struct planner *planner,
                           const struct profile *profile, bool shares)
 {
-	struct members members;
+	struct group_members members;
 
 	/* Lone events come last, so that they can be found in a group. */
 	for (int lone = 0; lone <= 1; lone++) {
 		for (size_t leader = 0; leader < profile->events.count; leader++) {
-			const size_t first = demand->count;
+			const size_t first = usage->count;
 
-			members_init(&members, planner, &profile->events, leader);
+			group_members_init(&members, planner, &profile->events, leader);
 			if (members.count == 0 || (members.count == 1) != lone ||
-			    (shares && is_covered(demand, &members)))
+			    (shares && is_covered(usage, &members)))
 				continue;
 			for (size_t i = 0; i < members.count; i++)
-				add_event(demand, members.events[i], first, profile);
+				add_event(usage, members.events[i], first, profile);
 		}
 	}
 }
 
-/* One section, whose events are being added. */
-struct section {
-	struct pmu_usage *demand;
+/* A sampling section whose events are being added. */
+struct sampled_section {
+	struct pmu_usage *usage;
 	const struct planner *planner;
 	const struct sampling_request *request;
 	/* How many of the sampled events were there before its own. */
 	size_t n_before;
 };
 
-/* For loads, config1 is the least latency, on which the sections come to terms. */
-static bool is_sampled(const struct section *section, const struct pmud_event *event)
+/* Whether an earlier section's sampler would serve for this event too. */
+static bool is_sampled(const struct sampled_section *section, const struct pmud_event *event)
 {
 	const enum sample_kind kind = section->request->kind;
+	const struct sampling_ops *ops = sampling_ops[kind];
 
 	for (size_t i = 0; i < section->n_before; i++) {
-		const struct demand_sampled *other = &section->demand->sampled[i];
+		const struct sampled_event *other = &section->usage->sampled[i];
 		const struct perf_event_attr *attr = &other->event.attr;
 
 		if (other->request->kind == kind && text_equal(other->event.pmu, event->pmu) &&
 		    attr->type == event->attr.type && attr->config == event->attr.config &&
-		    (kind == SAMPLE_MEMORY || attr->config1 == event->attr.config1) &&
-		    (kind == SAMPLE_BRANCHES ||
+		    (ops->config1_is_threshold || attr->config1 == event->attr.config1) &&
+		    (ops->modes_follow_filter ||
 		     (attr->exclude_user == event->attr.exclude_user &&
 		      attr->exclude_kernel == event->attr.exclude_kernel)))
 			return true;
@@ -100,19 +101,19 @@ static bool is_sampled(const struct section *section, const struct pmud_event *e
 	return false;
 }
 
-static void add_sampled(const struct section *section, const struct pmud_event *part)
+static void add_sampled(const struct sampled_section *section, const struct pmud_event *part)
 {
-	struct pmu_usage *demand = section->demand;
+	struct pmu_usage *usage = section->usage;
 
-	if (demand->n_sampled == DEMAND_SAMPLED_MAX || demand->count == SYNTAX_EVENTS_MAX ||
+	if (usage->n_sampled == PMU_USAGE_SAMPLED_MAX || usage->count == SYNTAX_EVENTS_MAX ||
 	    !counter_model_takes_counter(part, section->planner->encoder->pmus) ||
 	    is_sampled(section, part))
 		return;
 
-	struct demand_sampled *sampled = &demand->sampled[demand->n_sampled++];
+	struct sampled_event *sampled = &usage->sampled[usage->n_sampled++];
 	struct perf_event_attr *attr = &sampled->event.attr;
 
-	*sampled = (struct demand_sampled){
+	*sampled = (struct sampled_event){
 		.event = { .reach = EVENT_REACH_NAMED,
 		           .attr = part->attr,
 		           .vendor = part->vendor,
@@ -125,17 +126,17 @@ static void add_sampled(const struct section *section, const struct pmud_event *
 	event_set_pmu(&sampled->event, part->pmu, part->attr.type);
 
 	/*
-	 * Precision narrows the choice of counters, and is only for events that sample. So it keeps
-	 * a period, which no trial lasts long enough to reach.
+	 * precise_ip narrows the choice of counters, and is allowed only on an event that samples.
+	 * So a precise event keeps a period, which no probe lasts long enough to reach.
 	 */
 	attr->sample_type = attr->branch_sample_type = 0;
 	attr->freq = false;
 	attr->sample_period = attr->precise_ip > 0 ? INT32_MAX : 0;
 	attr->wakeup_events = 1;
-	add_event(demand, &sampled->event, demand->count, NULL);
+	add_event(usage, &sampled->event, usage->count, NULL);
 }
 
-static void add_attr(const struct section *section, const struct pmu *pmu,
+static void add_attr(const struct sampled_section *section, const struct pmu *pmu,
                      const struct perf_event_attr *attr)
 {
 	struct pmud_event part = { .attr = *attr };
@@ -145,10 +146,11 @@ static void add_attr(const struct section *section, const struct pmu *pmu,
 	add_sampled(section, &part);
 }
 
-static void add_recipe(const struct section *section, const struct event_selection *recipe)
+static void add_selection(const struct sampled_section *section,
+                          const struct event_selection *selection)
 {
-	for (const struct selected_event *event = recipe->events;
-	     event < recipe->events + recipe->n_events; event++) {
+	for (const struct selected_event *event = selection->events;
+	     event < selection->events + selection->n_events; event++) {
 		const struct pmu *pmu =
 			pmu_set_find(section->planner->encoder->pmus, event->core_pmu);
 		struct perf_event_attr leader = event->spec.attr;
@@ -163,18 +165,14 @@ static void add_recipe(const struct section *section, const struct event_selecti
 	}
 }
 
-/* Where the kernel cannot be asked, the host is taken to have all that its model has. */
-static void add_expected(const struct section *section)
+/* Where the kernel cannot be asked, the host is assumed to have all that its model has. */
+static void add_expected(const struct sampled_section *section)
 {
 	const struct sampling_request *request = section->request;
-	const char *usual =
-		request->kind == SAMPLE_MEMORY ? "mem-loads-aux,mem-loads,mem-stores" : "cycles";
+	const char *text = request->event ?: sampling_ops[request->kind]->expected_events;
 	_cleanup_(event_list_deinit) struct pmud_event_list list = {};
-	struct pmud_error ignored;
-	size_t offset = 0;
 
-	if (encoder_append(section->planner->encoder, request->event ? request->event : usual,
-	                   &list, &offset, &ignored) < 0)
+	if (encoder_append(section->planner->encoder, text, &list, &(size_t){ 0 }, NULL) < 0)
 		return;
 	for (size_t i = 0; i < list.count; i++)
 		for (const struct pmud_event *part = &list.events[i]; part; part = part->next)
@@ -182,15 +180,15 @@ static void add_expected(const struct section *section)
 }
 
 /* A thousand profiles may say the same, and the kernel need only be asked once. */
-static bool was_asked(const struct pmu_usage *demand, const struct sampling_request *request)
+static bool was_asked(const struct pmu_usage *usage, const struct sampling_request *request)
 {
-	for (size_t i = 0; i < demand->n_sampled; i++)
-		if (sampling_request_same_event(demand->sampled[i].request, request))
+	for (size_t i = 0; i < usage->n_sampled; i++)
+		if (sampling_request_same_event(usage->sampled[i].request, request))
 			return true;
 	return false;
 }
 
-void pmu_usage_add_samplers(struct pmu_usage *demand, const struct planner *planner,
+void pmu_usage_add_samplers(struct pmu_usage *usage, const struct planner *planner,
                             const struct profile *profile)
 {
 	/* A host without a PMU has no counters to compete for. */
@@ -198,77 +196,75 @@ void pmu_usage_add_samplers(struct pmu_usage *demand, const struct planner *plan
 		return;
 
 	for (size_t kind = 0; kind < N_SAMPLE_KINDS; kind++) {
-		const struct section section = { demand, planner,
-			                         &profile->sampling.of[kind].request,
-			                         demand->n_sampled };
-		struct pmud_error ignored;
-		struct event_selection recipe;
+		const struct sampling_request *request = &profile->sampling.of[kind].request;
+		const struct sampled_section section = { usage, planner, request,
+			                                 usage->n_sampled };
+		struct event_selection selection;
 		int r = -EACCES;
 
-		if (profile->sampling.of[kind].line == 0 || was_asked(demand, section.request))
+		if (profile->sampling.of[kind].line == 0 || was_asked(usage, request))
 			continue;
 		if (planner->may_try)
-			r = event_selection_choose(&recipe, planner->encoder, section.request, -1,
-			                           &ignored);
+			r = event_selection_choose(&selection, planner->encoder, request, -1, NULL);
 		if (r >= 0)
-			add_recipe(&section, &recipe);
+			add_selection(&section, &selection);
 		else if (r == -EACCES || r == -EPERM)
 			add_expected(&section);
 	}
 }
 
-bool demand_has_sampler(const struct pmu_usage *demand, enum sample_kind kind)
+bool pmu_usage_has_sampler(const struct pmu_usage *usage, enum sample_kind kind)
 {
-	for (size_t i = 0; i < demand->n_sampled; i++)
-		if (demand->sampled[i].request->kind == kind)
+	for (size_t i = 0; i < usage->n_sampled; i++)
+		if (usage->sampled[i].request->kind == kind)
 			return true;
 	return false;
 }
 
-static bool is_pinned(const struct pmu_usage *demand, size_t index)
+static bool is_pinned(const struct pmu_usage *usage, size_t index)
 {
-	for (size_t i = demand->leaders[index];
-	     i < demand->count && demand->leaders[i] == demand->leaders[index]; i++)
-		if (demand->events[i]->attr.pinned)
+	for (size_t i = usage->leaders[index];
+	     i < usage->count && usage->leaders[i] == usage->leaders[index]; i++)
+		if (usage->events[i]->attr.pinned)
 			return true;
 	return false;
 }
 
-size_t demand_gather(const struct pmu_usage *demand, bool only_pinned,
-                     const struct pmud_event **ret)
+size_t pmu_usage_list(const struct pmu_usage *usage, bool only_pinned,
+                      const struct pmud_event **ret)
 {
 	size_t count = 0;
 
-	for (size_t i = 0; i < demand->count; i++) {
-		if (only_pinned && !is_pinned(demand, i))
+	for (size_t i = 0; i < usage->count; i++) {
+		if (only_pinned && !is_pinned(usage, i))
 			continue;
-		ret[count] = demand->events[i];
-		if (counters_is_slots(demand->events[i])) {
+		ret[count] = usage->events[i];
+		if (counter_model_is_slots(usage->events[i])) {
 			ret[count] = ret[0];
-			ret[0] = demand->events[i];
+			ret[0] = usage->events[i];
 		}
 		count++;
 	}
 	return count;
 }
 
-void demand_write_owners(struct buffer *out, const struct pmu_usage *demand, bool only_pinned)
+void pmu_usage_write_owners(struct buffer *out, const struct pmu_usage *usage, bool only_pinned)
 {
 	const struct profile *last = NULL;
 	uint32_t kinds = 0;
 
-	for (size_t i = 0; i < demand->count; i++) {
-		if (!demand->owners[i] || demand->owners[i] == last ||
-		    (only_pinned && !is_pinned(demand, i)))
+	for (size_t i = 0; i < usage->count; i++) {
+		if (!usage->owners[i] || usage->owners[i] == last ||
+		    (only_pinned && !is_pinned(usage, i)))
 			continue;
-		buffer_printf(out, "%s%s", last ? ", " : "profile ", demand->owners[i]->name);
-		last = demand->owners[i];
+		buffer_printf(out, "%s%s", last ? ", " : "profile ", usage->owners[i]->name);
+		last = usage->owners[i];
 	}
 
-	for (size_t i = 0; i < demand->n_sampled; i++) {
-		const enum sample_kind kind = demand->sampled[i].request->kind;
+	for (size_t i = 0; i < usage->n_sampled; i++) {
+		const enum sample_kind kind = usage->sampled[i].request->kind;
 
-		if ((kinds >> kind & 1) || (only_pinned && !demand->sampled[i].event.attr.pinned))
+		if ((kinds >> kind & 1) || (only_pinned && !usage->sampled[i].event.attr.pinned))
 			continue;
 		if (kinds == 0)
 			buffer_puts(out, last ? " and the sampling of " : "the sampling of ");

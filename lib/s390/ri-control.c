@@ -6,7 +6,7 @@
 
 #include <inttypes.h>
 
-struct setting {
+struct ri_setting {
 	enum pmud_ri_field field;
 	uint64_t value;
 };
@@ -18,8 +18,11 @@ static uint64_t get(const struct ri_controls *controls, enum pmud_ri_field field
 	return ri_block_read(&block, field);
 }
 
-/* MRIC passes over what user mode may not set, and which fields those are is not public. */
-static int apply(const struct ri_cpu *cpu, const struct setting *settings, size_t count,
+/*
+ * Reads the settings back, since MRIC ignores the fields that user mode may not set, and which
+ * those are is not public.
+ */
+static int apply(const struct ri_cpu *cpu, const struct ri_setting *settings, size_t count,
                  struct pmud_error *error)
 {
 	struct ri_controls controls;
@@ -56,7 +59,7 @@ static int command(const struct ri_cpu *cpu, enum ri_command which, struct pmud_
 {
 	const int r = cpu->command(which);
 
-	/* An emulator gives the second. */
+	/* An emulator gives ENOSYS. */
 	if (r == -EOPNOTSUPP || r == -ENOSYS)
 		return error_set(error, -EOPNOTSUPP,
 		                 "runtime instrumentation is not supported by this kernel");
@@ -84,7 +87,7 @@ int ri_control_start(const struct ri_cpu *cpu, void *buffer, size_t size, enum p
                      uint64_t scaling_factor, struct pmud_error *error)
 {
 	const uintptr_t origin = (uintptr_t)buffer;
-	const struct setting settings[] = {
+	const struct ri_setting settings[] = {
 		{ PMUD_RI_BUF_ORIGIN, origin },
 		{ PMUD_RI_BUF_CURRENT, origin },
 		{ PMUD_RI_BUF_LIMIT, origin + size - 1 },
@@ -152,7 +155,7 @@ static int suspend(const struct ri_cpu *cpu, const void *buffer, size_t *ret_siz
 int ri_control_drain(const struct ri_cpu *cpu, const void *buffer, void *out, size_t capacity,
                      size_t *ret_size, struct pmud_error *error)
 {
-	const struct setting to_start = { PMUD_RI_BUF_CURRENT, (uintptr_t)buffer };
+	const struct ri_setting to_start = { PMUD_RI_BUF_CURRENT, (uintptr_t)buffer };
 	const int was_full = suspend(cpu, buffer, ret_size, error);
 
 	if (was_full < 0)

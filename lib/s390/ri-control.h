@@ -1,7 +1,8 @@
 /*
- * The sequences that start, drain and stop runtime instrumentation: pmud_ri_start() and its kin,
- * on a given processor. All state is in the thread's control block, so none goes stale at a fork.
- * A block that points at another buffer is someone else's, a JVM's perhaps, and is left as it was.
+ * The sequences that start, drain and stop runtime instrumentation. pmud_ri_start() and the other
+ * public calls run them on the host's processor, and tests on a model. All state is in the thread's
+ * control block, so none goes stale at a fork. A block that points at another buffer is someone
+ * else's, a JVM's perhaps, and is left as it was.
  */
 #pragma once
 

@@ -9,7 +9,7 @@ flags := -std=gnu11 -gline-tables-only $(sanitizers) -D_GNU_SOURCE -DPACKAGE_VER
 tracing = -fsanitize=fuzzer-no-link $(MODE_FLAGS)
 
 # These scan tables for each name. Traced, they would take nearly all of the time.
-lib/base/suggestion.o lib/event/cores.o lib/event/libpfm-models.o: tracing = -O2
+lib/base/suggestion.o lib/event/cpu-db.o lib/event/libpfm-models.o: tracing = -O2
 # These hash addresses, so their paths differ from run to run.
 lib/base/hashmap.o lib/base/string-pool.o: tracing = -O2
 
@@ -17,7 +17,7 @@ lib/base/hashmap.o lib/base/string-pool.o: tracing = -O2
 wrapped := open openat fopen opendir socketpair geteuid getpwnam_r getgrnam_r catalog_walk
 libraries := -l:libpfm.a -levent_core -ljansson -lelf -lzstd -lz -lm
 
-patterns := $(patsubst %,lib/%/*.c,base client codec config device event metric perf perfdata report \
+patterns := $(patsubst %,lib/%/*.c,base client codec config device event format metric perf perfdata report \
 	s390 sample symbol) \
 	daemon/varlink/call.c daemon/varlink/client-socket.c daemon/varlink/connection.c \
 	daemon/state/checkpoint.c daemon/state/serialize.c \
@@ -37,7 +37,7 @@ vpath %.c $(top)
 %.o: %.c $(top)/tests/fuzz/targets.mk
 	mkdir -p $(@D) && $(CLANG) $(flags) $(tracing) -MMD -MP -c $< -o $@
 
-core-rows.c: $(top)/lib/event/cores.awk $(top)/lib/event/cores.txt
+core-rows.c: $(top)/lib/event/cpu-db.awk $(top)/lib/event/cores.txt $(top)/lib/event/pmus.txt
 	awk -f $^ >$@.tmp && mv $@.tmp $@
 
 .SECONDARY:

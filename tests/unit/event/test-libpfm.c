@@ -115,7 +115,7 @@ static void compare(struct census *census, const char *text)
 		return;
 	}
 	assert_int_equal(pmud_encoder_encode(census->encoder, text, &list, NULL), 0);
-	/* test_tables.py compares those whose code pmud mends with Intel's tables. */
+	/* test_tables.py compares those whose code pmud corrects with Intel's tables. */
 	if (list->events[0].source != EVENT_SOURCE_LIBPFM)
 		census->mended++;
 	else

@@ -1,11 +1,11 @@
-#include "lib/event/names.h"
+#include "lib/event/name-lookup.h"
 
 #include "lib/base/array.h"
 #include "lib/base/buffer.h"
 #include "lib/base/error.h"
 #include "lib/codec/perfevtsel.h"
 #include "lib/event/generic.h"
-#include "lib/event/libpfm-mend.h"
+#include "lib/event/libpfm-errata.h"
 #include "lib/event/uncore-units.h"
 
 #include <ctype.h>
@@ -47,7 +47,7 @@ static const struct synonym metric_fields[] = {
 };
 
 /* A text, and its halves before and after the first colon. */
-struct name {
+struct split_name {
 	const char *text;
 	const char *first;
 	const char *rest;
@@ -71,7 +71,7 @@ static bool sets_threshold(const char *attributes)
 }
 
 /* Beside a threshold, a bare e is libpfm4's edge. Elsewhere it is perf's exclusive. */
-static int apply_attribute(struct lookup *lookup, char *text, bool e_is_edge)
+static int apply_attribute(struct name_lookup *lookup, char *text, bool e_is_edge)
 {
 	const char *letters = meaning_of(modifier_words, ARRAY_SIZE(modifier_words), text);
 	struct syntax_term term = {};
@@ -100,9 +100,12 @@ static int apply_attribute(struct lookup *lookup, char *text, bool e_is_edge)
 	return sysfs_pmu_apply_term(&lookup->pmu->sysfs, &term, lookup->event, lookup->error);
 }
 
-/* The last step of each source but libpfm4. Returns 1. */
-static int found(struct lookup *lookup, enum event_source source, const char *origin,
-                 const char *attributes)
+/*
+ * Records where the name was found, and applies its attributes. Every source but libpfm4 ends with
+ * this. Returns 1.
+ */
+static int finish_lookup(struct name_lookup *lookup, enum event_source source, const char *origin,
+                         const char *attributes)
 {
 	_cleanup_free_ char *copy = strdup(attributes);
 	int r = 0;
@@ -116,7 +119,7 @@ static int found(struct lookup *lookup, enum event_source source, const char *or
 	return r < 0 ? r : 1;
 }
 
-void names_set_pmu(const struct lookup *lookup)
+void name_lookup_set_pmu(const struct name_lookup *lookup)
 {
 	const struct pmu *pmu = lookup->pmu;
 	struct pmud_event *event = lookup->event;
@@ -128,15 +131,15 @@ void names_set_pmu(const struct lookup *lookup)
 	                      pmu->sysfs.type == PERF_TYPE_RAW;
 }
 
-static int apply_terms(const struct lookup *lookup, const char *terms)
+static int apply_terms(const struct name_lookup *lookup, const char *terms)
 {
-	names_set_pmu(lookup);
+	name_lookup_set_pmu(lookup);
 	return sysfs_pmu_apply_text(&lookup->pmu->sysfs, terms, lookup->terms, lookup->event,
 	                            lookup->error);
 }
 
 /* On x86 a hybrid's generic event carries its PMU's type. Arm's kernel goes by the CPU. */
-static void bind_generic(const struct lookup *lookup)
+static void bind_generic(const struct name_lookup *lookup)
 {
 	const struct pmud_encoder *encoder = lookup->encoder;
 	struct pmud_event *event = lookup->event;
@@ -145,14 +148,14 @@ static void bind_generic(const struct lookup *lookup)
 
 	if (encoder->pmus->n_cores == 1 || (lookup->bare && !x86))
 		return;
-	names_set_pmu(lookup);
+	name_lookup_set_pmu(lookup);
 	event->vendor = CPU_VENDOR_NOT_X86;
 	if (x86 && !event->type_unknown)
 		event->attr.config |= (uint64_t)event->attr.type << PERF_PMU_TYPE_SHIFT;
 	event->attr.type = type;
 }
 
-static int from_generic(struct lookup *lookup, const struct name *name)
+static int from_generic(struct name_lookup *lookup, const struct split_name *name)
 {
 	struct pmud_event generic = {};
 
@@ -164,25 +167,25 @@ static int from_generic(struct lookup *lookup, const struct name *name)
 	return modifiers_add(&lookup->modifiers, name->rest, lookup->error) < 0 ? -EINVAL : 1;
 }
 
-static int from_sysfs(struct lookup *lookup, const struct name *name)
+static int from_sysfs(struct name_lookup *lookup, const struct split_name *name)
 {
 	const struct sysfs_pmu *pmu = &lookup->pmu->sysfs;
 	const char *alias = sysfs_pmu_find_alias(pmu, name->first);
 
 	if (!alias)
 		return 0;
-	names_set_pmu(lookup);
+	name_lookup_set_pmu(lookup);
 
 	const int r =
 		sysfs_pmu_apply_alias(pmu, alias, lookup->terms, lookup->event, lookup->error);
 
 	if (r < 0)
 		return r;
-	return pmu->path ? found(lookup, EVENT_SOURCE_SYSFS, pmu->path, name->rest)
-	                 : found(lookup, EVENT_SOURCE_BUILT_IN, pmu->name, name->rest);
+	return pmu->path ? finish_lookup(lookup, EVENT_SOURCE_SYSFS, pmu->path, name->rest)
+	                 : finish_lookup(lookup, EVENT_SOURCE_BUILT_IN, pmu->name, name->rest);
 }
 
-const char *names_uncore_unit(const struct pmud_encoder *encoder, const char *text)
+const char *name_lookup_uncore_unit(const struct pmud_encoder *encoder, const char *text)
 {
 	struct table_match match;
 
@@ -191,7 +194,7 @@ const char *names_uncore_unit(const struct pmud_encoder *encoder, const char *te
 }
 
 /* Without these bits the same code is another event, and the kernel would drop them silently. */
-static int check_newer_fields(const struct lookup *lookup)
+static int check_newer_fields(const struct name_lookup *lookup)
 {
 	const uint64_t newer = perfevtsel_mask(PMUD_SEL_EQ) | perfevtsel_mask(PMUD_SEL_UNIT_MASK2);
 	const struct pmu *pmu = lookup->pmu;
@@ -205,7 +208,7 @@ static int check_newer_fields(const struct lookup *lookup)
 	                 pmu->name);
 }
 
-static int from_tables(struct lookup *lookup, const struct name *name)
+static int from_tables(struct name_lookup *lookup, const struct split_name *name)
 {
 	const struct pmu *pmu = lookup->pmu;
 	struct table_match match;
@@ -223,7 +226,7 @@ static int from_tables(struct lookup *lookup, const struct name *name)
 		                 "it is a free-running counter, which goes by the name that sysfs "
 		                 "gives it; try 'pmuctl list free_running'");
 
-	names_set_pmu(lookup);
+	name_lookup_set_pmu(lookup);
 	r = match.event->unit ? uncore_unit_apply(&pmu->sysfs, match.event->terms, lookup->event,
 	                                          lookup->error)
 	                      : apply_terms(lookup, match.event->terms);
@@ -232,42 +235,48 @@ static int from_tables(struct lookup *lookup, const struct name *name)
 	if (r < 0)
 		return r;
 	lookup->event->counters = match.event->counters;
-	return found(lookup, EVENT_SOURCE_TABLES, match.file->path, match.rest);
+	return finish_lookup(lookup, EVENT_SOURCE_TABLES, match.file->path, match.rest);
 }
 
-static int from_row(struct lookup *lookup, const struct core_row *row, const char *origin,
+static int from_row(struct name_lookup *lookup, const struct cpu_db_row *row, const char *origin,
                     const char *attributes)
 {
-	const int r = row ? apply_terms(lookup, row->text) : 0;
+	if (!row)
+		return 0;
 
-	return r < 0 || !row ? r : found(lookup, EVENT_SOURCE_BUILT_IN, origin, attributes);
+	const int r = apply_terms(lookup, row->text);
+
+	return r < 0 ? r : finish_lookup(lookup, EVENT_SOURCE_BUILT_IN, origin, attributes);
 }
 
-static int from_built_in(struct lookup *lookup, const struct name *name)
+static int from_built_in(struct name_lookup *lookup, const struct split_name *name)
 {
 	const struct pmu *pmu = lookup->pmu;
-	const struct core_row *row = core_find(pmu->core, "event", name->first);
+	const struct cpu_db_row *row = cpu_db_find(pmu->core, "event", name->first);
 
 	if (!row && pmu->assumed)
-		row = core_find(pmu->core, "alias", name->first);
+		row = cpu_db_find(pmu->core, "alias", name->first);
 	return row ? from_row(lookup, row, pmu->core->name, name->rest) : 0;
 }
 
-/* libpfm4 fills its model of these from the host's CPUID, so it has none for another host. */
-static int from_architectural(struct lookup *lookup, const struct name *name)
+/*
+ * Intel's architectural events. libpfm4 fills its model of these from the host's CPUID, so it has
+ * none for another host.
+ */
+static int from_architectural(struct name_lookup *lookup, const struct split_name *name)
 {
 	const char *prefixed = text_after_fold(name->text, LIBPFM_ARCHITECTURAL "::");
 	const char *text = prefixed ?: name->text;
-	const struct core_row *core = lookup->pmu->core;
+	const struct cpu_db_row *core = lookup->pmu->core;
 	const bool intel = lookup->encoder->cpu.vendor == CPU_VENDOR_INTEL;
 	const int length = (int)strcspn(text, ":");
 	char first[64];
 
 	snprintf(first, sizeof(first), "%.*s", length, text);
 	if (core && prefixed)
-		core = core_section("core", "intel");
+		core = cpu_db_section("core", "intel");
 
-	const int r = from_row(lookup, core_find(core, "architectural", first),
+	const int r = from_row(lookup, cpu_db_find(core, "architectural", first),
 	                       LIBPFM_ARCHITECTURAL, text + length);
 
 	if (r > 0 && !intel) {
@@ -278,7 +287,7 @@ static int from_architectural(struct lookup *lookup, const struct name *name)
 }
 
 /* Intel's :c1 and :SUP are libpfm4's :c=1 and :k, so a name works alike without the tables. */
-static void spell_for_libpfm(const struct name *name, struct buffer *out)
+static void spell_for_libpfm(const struct split_name *name, struct buffer *out)
 {
 	_cleanup_free_ char *copy = strdup(name->text);
 
@@ -297,29 +306,29 @@ static void spell_for_libpfm(const struct name *name, struct buffer *out)
 	}
 }
 
-static int from_libpfm(struct lookup *lookup, const struct name *name)
+static int from_libpfm(struct name_lookup *lookup, const struct split_name *name)
 {
 	const struct pmud_encoder *encoder = lookup->encoder;
 	const struct pmu *pmu = lookup->pmu;
 	const struct libpfm_target target = { &encoder->cpu, encoder->for_host, pmu };
 	struct pmud_event *event = lookup->event;
 	_cleanup_(buffer_deinit) struct buffer text = {};
-	_cleanup_(libpfm_reading_deinit) struct libpfm_reading reading = {};
+	struct libpfm_parse parse = {};
 
 	spell_for_libpfm(name, &text);
 
 	int r = text.failed ? error_oom(lookup->error)
 	                    : libpfm_encode(&target, buffer_text(&text), event, &lookup->modifiers,
-	                                    &reading, lookup->error);
+	                                    &parse, lookup->error);
 
+	if (r > 0 && !event_is_software(event))
+		r = libpfm_errata_apply(event, &parse, encoder->tables, lookup->error) ?: 1;
+	text_list_deinit(&parse.names);
 	if (r <= 0 || event_is_software(event))
-		return r;
-	r = libpfm_mend(event, &reading, encoder->tables, lookup->error);
-	if (r < 0)
 		return r;
 
 	if (!pmu->core) {
-		names_set_pmu(lookup);
+		name_lookup_set_pmu(lookup);
 	} else if (event->attr.type == PERF_TYPE_HARDWARE ||
 	           event->attr.type == PERF_TYPE_HW_CACHE) {
 		bind_generic(lookup);
@@ -330,18 +339,18 @@ static int from_libpfm(struct lookup *lookup, const struct name *name)
 		/* A model's code is one core type's, unless it is architectural. */
 		if (!own && !text_equal(event->origin, LIBPFM_ARCHITECTURAL))
 			return 0;
-		names_set_pmu(lookup);
+		name_lookup_set_pmu(lookup);
 	}
 	return 1;
 }
 
 /* libpfm4's EVENT:UMASK is Intel's EVENT.UMASK, which serves where libpfm4 lacks the model. */
-static int from_libpfm_form(struct lookup *lookup, const struct name *name)
+static int from_libpfm_form(struct name_lookup *lookup, const struct split_name *name)
 {
 	const int length = (int)strcspn(name->rest, ":");
 	_cleanup_free_ char *text = text_format("%s.%s", name->first, name->rest);
 	_cleanup_free_ char *first = text_format("%s.%.*s", name->first, length, name->rest);
-	const struct name dotted = { text, first, name->rest + length };
+	const struct split_name dotted = { text, first, name->rest + length };
 
 	if (!text || !first)
 		return error_oom(lookup->error);
@@ -353,9 +362,9 @@ static int from_libpfm_form(struct lookup *lookup, const struct name *name)
 	return r != 0 ? r : from_built_in(lookup, &dotted);
 }
 
-int names_encode(struct lookup *lookup, const char *text)
+int name_lookup_encode(struct name_lookup *lookup, const char *text)
 {
-	int (*const sources[])(struct lookup *, const struct name *) = {
+	int (*const sources[])(struct name_lookup *, const struct split_name *) = {
 		lookup->bare ? from_generic : from_sysfs,
 		lookup->bare ? from_sysfs : from_generic,
 		from_tables,
@@ -371,15 +380,18 @@ int names_encode(struct lookup *lookup, const char *text)
 	if (!first)
 		return error_oom(lookup->error);
 
-	const struct name name = { text,
-		                   meaning_of(metric_fields, ARRAY_SIZE(metric_fields), first),
-		                   text + length + (text[length] == ':') };
+	const struct split_name name = {
+		text, meaning_of(metric_fields, ARRAY_SIZE(metric_fields), first),
+		text + length + (text[length] == ':')
+	};
 
 	for (size_t i = 0; i < ARRAY_SIZE(sources); i++) {
-		const int r = strstr(text, "::") && sources[i] != from_libpfm &&
-		                              sources[i] != from_architectural
-		                      ? 0
-		                      : sources[i](lookup, &name);
+		/* Only these two know MODEL::EVENT. */
+		if (strstr(text, "::") && sources[i] != from_libpfm &&
+		    sources[i] != from_architectural)
+			continue;
+
+		const int r = sources[i](lookup, &name);
 
 		/* A unit mask that libpfm4 lacks may be in the tables. */
 		if (r == -ENOENT && sources[i] == from_libpfm)

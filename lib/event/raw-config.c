@@ -1,4 +1,4 @@
-#include "lib/event/raw.h"
+#include "lib/event/raw-config.h"
 
 #include "lib/base/array.h"
 #include "lib/base/error.h"
@@ -66,17 +66,16 @@ static int warn_dropped(struct pmud_event *event, uint64_t dropped)
 		if (!named || !(dropped & register_field_mask(field)))
 			continue;
 		dropped &= ~register_field_mask(field);
-		if (text_list_add(&event->warnings, "the kernel drops %s (bit %d, %s)", field->name,
-		                  field->shift, field->meaning) < 0)
+		if (event_warn(event, "the kernel drops %s (bit %d, %s)", field->name, field->shift,
+		               field->meaning) < 0)
 			return -ENOMEM;
 	}
 	if (dropped == 0)
 		return 0;
-	return text_list_add(&event->warnings, "the kernel drops the reserved bits %#" PRIx64,
-	                     dropped);
+	return event_warn(event, "the kernel drops the reserved bits %#" PRIx64, dropped);
 }
 
-int raw_from_perfevtsel(struct pmud_event *event, enum cpu_vendor vendor, uint64_t reg)
+int raw_config_from_perfevtsel(struct pmud_event *event, enum cpu_vendor vendor, uint64_t reg)
 {
 	struct perf_event_attr *attr = &event->attr;
 	uint64_t honoured = perfevtsel_mask(PMUD_SEL_USR) | perfevtsel_mask(PMUD_SEL_OS);
@@ -122,14 +121,14 @@ static int check_optional_fields(struct pmud_event *event, const struct cpu_mode
 
 		if (format_mask == 0 && !is_before_perfmon_3(cpu)) {
 			if (!any_thread)
-				r = text_list_add(&event->warnings,
-				                  "the kernel drops %s unless the processor has %s",
-				                  name, optional->needs);
+				r = event_warn(event,
+				               "the kernel drops %s unless the processor has %s",
+				               name, optional->needs);
 		} else if (any_thread) {
-			r = text_list_add(&event->warnings,
-			                  "this processor lacks %s (%s, bit 21), so the kernel may "
-			                  "refuse the event",
-			                  optional->needs, name);
+			r = event_warn(event,
+			               "this processor lacks %s (%s, bit 21), so the kernel may "
+			               "refuse the event",
+			               optional->needs, name);
 		} else {
 			*kept &= ~mask;
 		}
@@ -165,7 +164,7 @@ static int check_arm_event(struct pmud_event *event, const struct sysfs_pmu *pmu
 	return event_warn(event, "%s", event->doubt);
 }
 
-int raw_finish(struct pmud_event *event, const struct cpu_model *cpu, const struct pmu *pmu)
+int raw_config_finish(struct pmud_event *event, const struct cpu_model *cpu, const struct pmu *pmu)
 {
 	/* The bits that the PMU lists in sysfs, or 0 where that says nothing about the event. */
 	const uint64_t format_mask =
@@ -182,10 +181,10 @@ int raw_finish(struct pmud_event *event, const struct cpu_model *cpu, const stru
 	    !(pmu->assumed && event->source == EVENT_SOURCE_TABLES))
 		r = check_optional_fields(event, cpu, format_mask, &kept);
 	if (r >= 0 && (config & modes))
-		r = text_list_add(&event->warnings,
-		                  "the kernel ignores USR and OS (bits 16 and 17) in a raw config; "
-		                  "write perfevtsel/%#" PRIx64 "/ to honour them, or use :u or :k",
-		                  config);
+		r = event_warn(event,
+		               "the kernel ignores USR and OS (bits 16 and 17) in a raw config; "
+		               "write perfevtsel/%#" PRIx64 "/ to honour them, or use :u or :k",
+		               config);
 	if (r >= 0)
 		r = warn_dropped(event, config & ~kept & ~modes);
 

@@ -1,25 +1,18 @@
-/* Work whose counts are known without a PMU. The loops are assembly, which no compiler can change.
- */
+/* Pieces of work whose event counts are known without a PMU. */
 #pragma once
 
-#include <stdbool.h>
 #include <stddef.h>
 
 enum {
-	/* Each turn is two instructions, of which one is a branch. */
-	WORKLOAD_LOOP_TURNS = 500000,
-	/* Each turn has one branch that goes either way at random. */
-	WORKLOAD_TOSSES = 200000,
+	/* Each of these goes either way at random. */
+	WORKLOAD_BRANCHES = 200000,
 	WORKLOAD_PAGES = 256,
 };
 
-/* Whether the first two exist for this architecture. */
-bool workload_loops_exist(void);
+/* The branch is assembly. It exists for the same architectures as count_test_loop(). */
+void workload_random_branches(void);
 
-void workload_loop(void);
-void workload_toss(void);
-
-/* Touches that many fresh pages. */
+/* Touches WORKLOAD_PAGES fresh pages. */
 void workload_fault(void);
 
 /* A buffer that is larger than the caches that a core has to itself. */

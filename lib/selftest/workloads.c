@@ -1,4 +1,4 @@
-#include "lib/plan/workloads.h"
+#include "lib/selftest/workloads.h"
 
 #include "lib/base/error.h"
 
@@ -7,16 +7,12 @@
 #include <unistd.h>
 
 #if defined(__x86_64__)
-#define LOOP "1: sub $1, %0\n jnz 1b"
 #define SKIP_IF_ZERO "test %0, %0\n jz 1f\n nop\n 1:"
 #elif defined(__aarch64__)
-#define LOOP "1: subs %0, %0, #1\n b.ne 1b"
 #define SKIP_IF_ZERO "cbz %0, 1f\n nop\n 1:"
 #elif defined(__s390x__)
-#define LOOP "1: aghi %0, -1\n jne 1b"
 #define SKIP_IF_ZERO "ltgr %0, %0\n jz 1f\n nopr %%r0\n 1:"
 #else
-#define LOOP ""
 #define SKIP_IF_ZERO ""
 #endif
 
@@ -34,23 +30,11 @@ static inline uint64_t next_random(uint64_t state)
 	return state ^ state << 17;
 }
 
-bool workload_loops_exist(void)
-{
-	return sizeof(LOOP) > 1;
-}
-
-void workload_loop(void)
-{
-	uint64_t turns = WORKLOAD_LOOP_TURNS;
-
-	__asm__ volatile(LOOP : "+r"(turns) : : "cc");
-}
-
-void workload_toss(void)
+void workload_random_branches(void)
 {
 	uint64_t state = SEED;
 
-	for (uint32_t i = 0; i < WORKLOAD_TOSSES; i++) {
+	for (uint32_t i = 0; i < WORKLOAD_BRANCHES; i++) {
 		state = next_random(state);
 		__asm__ volatile(SKIP_IF_ZERO : : "r"(state >> 63) : "cc");
 	}
@@ -67,7 +51,7 @@ static int map_pages(struct workload_memory *memory, size_t size)
 	return 0;
 }
 
-/* A sanitizer's own memory would fault, and be loaded from, too. */
+/* Not instrumented, since a sanitizer's shadow memory would add faults and loads. */
 __attribute__((no_sanitize_address)) static void touch_pages(const struct workload_memory *memory)
 {
 	for (size_t offset = 0; offset < memory->size; offset += (size_t)getpagesize())

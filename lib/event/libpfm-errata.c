@@ -1,4 +1,4 @@
-#include "lib/event/libpfm-mend.h"
+#include "lib/event/libpfm-errata.h"
 
 #include "lib/base/array.h"
 #include "lib/base/error.h"
@@ -26,9 +26,9 @@ static int encode_terms(const char *terms, enum event_source source, const char 
 }
 
 /* Returns 1, or 0 if only libpfm4 has the name. The tables are of no use for another model. */
-static int encode_rightly(const struct pmud_event *event, const char *name,
-                          const struct tables *tables, struct pmud_event *ret,
-                          struct pmud_error *error)
+static int encode_corrected(const struct pmud_event *event, const char *name,
+                            const struct tables *tables, struct pmud_event *ret,
+                            struct pmud_error *error)
 {
 	struct table_match match;
 	struct cpu_model cpu;
@@ -43,32 +43,32 @@ static int encode_rightly(const struct pmud_event *event, const char *name,
 		             : encode_terms(match.event->terms, EVENT_SOURCE_TABLES,
 		                            match.file->path, ret, error);
 
-	const struct core_row *core = core_of(&cpu, "cpu");
-	const struct core_row *row = core_find(core, "event", name);
+	const struct cpu_db_row *core = cpu_db_core(&cpu, "cpu");
+	const struct cpu_db_row *row = cpu_db_find(core, "event", name);
 
 	return row ? encode_terms(row->text, EVENT_SOURCE_BUILT_IN, core->name, ret, error) : 0;
 }
 
-static void replace_code(struct pmud_event *event, const struct libpfm_reading *reading,
-                         struct pmud_event *right)
+static void replace_code(struct pmud_event *event, const struct libpfm_parse *parse,
+                         struct pmud_event *corrected)
 {
 	struct perf_event_attr *attr = &event->attr;
-	uint64_t config = right->attr.config;
+	uint64_t config = corrected->attr.config;
 
-	if (config == reading->plain_config && right->attr.config1 == reading->plain_config1)
+	if (config == parse->plain_config && corrected->attr.config1 == parse->plain_config1)
 		return;
 	for (size_t i = 0; i < ARRAY_SIZE(modifier_fields); i++) {
 		const uint64_t mask = perfevtsel_mask(modifier_fields[i]);
 
-		if ((attr->config ^ reading->plain_config) & mask)
+		if ((attr->config ^ parse->plain_config) & mask)
 			config = (config & ~mask) | (attr->config & mask);
 	}
 	attr->config = config;
-	if (attr->config1 == reading->plain_config1)
-		attr->config1 = right->attr.config1;
-	event->source = right->source;
+	if (attr->config1 == parse->plain_config1)
+		attr->config1 = corrected->attr.config1;
+	event->source = corrected->source;
 	free(event->origin);
-	event->origin = TAKE(right->origin);
+	event->origin = TAKE(corrected->origin);
 }
 
 /* Whether a code with several unit masks counts, among the rest, what that one does. */
@@ -78,19 +78,19 @@ static bool includes(uint64_t config, uint64_t one)
 	       !(one & ~config & perfevtsel_mask(PMUD_SEL_UNIT_MASK));
 }
 
-int libpfm_mend(struct pmud_event *event, const struct libpfm_reading *reading,
-                const struct tables *tables, struct pmud_error *error)
+int libpfm_errata_apply(struct pmud_event *event, const struct libpfm_parse *parse,
+                        const struct tables *tables, struct pmud_error *error)
 {
-	for (size_t i = 0; i < reading->names.count; i++) {
-		_cleanup_(event_deinit) struct pmud_event right = {};
-		const char *name = reading->names.items[i];
-		const int r = encode_rightly(event, name, tables, &right, error);
+	for (size_t i = 0; i < parse->names.count; i++) {
+		_cleanup_(event_deinit) struct pmud_event corrected = {};
+		const char *name = parse->names.items[i];
+		const int r = encode_corrected(event, name, tables, &corrected, error);
 
 		if (r < 0)
 			return r;
-		if (r > 0 && reading->names.count == 1)
-			replace_code(event, reading, &right);
-		else if (r > 0 && !includes(event->attr.config, right.attr.config))
+		if (r > 0 && parse->names.count == 1)
+			replace_code(event, parse, &corrected);
+		else if (r > 0 && !includes(event->attr.config, corrected.attr.config))
 			return error_set(error, -EINVAL,
 			                 "libpfm4 has a wrong code for %s, so it cannot be joined "
 			                 "with other unit masks; count it by itself",

@@ -1,7 +1,7 @@
 # Turns cores.txt and pmus.txt into rows of C. A line is KEY, NAME and the rest.
 BEGIN {
-	print "#include \"lib/event/cores.h\"\n"
-	print "const struct core_row core_rows[] = {"
+	print "#include \"lib/event/cpu-db.h\"\n"
+	print "const struct cpu_db_row cpu_db_rows[] = {"
 }
 NF > 0 && $1 !~ /^#/ {
 	gsub(/\?/, "\\?")

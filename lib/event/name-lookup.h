@@ -1,13 +1,13 @@
 /*
- * What a name means on one PMU. It is looked for among the PMU's aliases in sysfs, the generic
- * events, Intel's tables, the events that the presets use, and libpfm4's.
+ * Looks up an event name on one PMU: among the PMU's aliases in sysfs, the generic events, the
+ * vendor's tables, pmud's built-in events, and libpfm4's.
  */
 #pragma once
 
 #include "lib/event/encoder.h"
 #include "lib/event/modifiers.h"
 
-struct lookup {
+struct name_lookup {
 	const struct pmud_encoder *encoder;
 	const struct pmu *pmu;
 	/* The terms that follow the name. They are the caller's to apply. */
@@ -21,10 +21,10 @@ struct lookup {
 };
 
 /* Encodes NAME[:ATTRIBUTE]... Returns 1, or 0 if the PMU has no such name. */
-int names_encode(struct lookup *lookup, const char *text);
+int name_lookup_encode(struct name_lookup *lookup, const char *text);
 
-/* Makes the event that PMU's. */
-void names_set_pmu(const struct lookup *lookup);
+/* Sets the event's PMU, type and vendor from lookup->pmu. */
+void name_lookup_set_pmu(const struct name_lookup *lookup);
 
 /* The uncore unit that the tables give for a name, or NULL. */
-const char *names_uncore_unit(const struct pmud_encoder *encoder, const char *text);
+const char *name_lookup_uncore_unit(const struct pmud_encoder *encoder, const char *text);

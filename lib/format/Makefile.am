@@ -1,0 +1,2 @@
+%C%_libformat_a_SOURCES = \
+	%D%/register-text.c %D%/register-text.h

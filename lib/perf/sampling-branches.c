@@ -1,0 +1,121 @@
+/* How [Branches] samples taken branches: with AMD's BRS, or else with the LBR. */
+#include "lib/base/error.h"
+#include "lib/base/json-writer.h"
+#include "lib/perf/branch-filter.h"
+#include "lib/perf/sampling-ops.h"
+
+#include <inttypes.h>
+#include <sys/param.h>
+
+enum {
+	/* BRS needs a period above its depth of 16. */
+	BRS_PERIOD_MIN = 17,
+	/* The taken branches of a busy core, roughly. BRS has no frequency mode. */
+	BRS_BRANCHES_PER_SECOND = 400 * 1000 * 1000,
+};
+
+static int parse_key(struct sampling_request *request, const char *text, struct pmud_error *error)
+{
+	return branch_filter_add(&request->branch_filter, text, error);
+}
+
+static void write_key(struct buffer *out, const struct sampling_request *request)
+{
+	_cleanup_(buffer_deinit) struct buffer filter = {};
+
+	branch_filter_format(&filter, request->branch_filter);
+	json_write_string(out, "filter", buffer_text(&filter));
+}
+
+static int finish_section(struct sampling_request *request, const struct pmud_encoder *encoder,
+                          struct pmud_error *error)
+{
+	if ((request->branch_filter & BRANCH_FILTER_TYPES) == 0)
+		request->branch_filter |= PERF_SAMPLE_BRANCH_ANY;
+
+	uint64_t filter = request->branch_filter;
+	const char *note = NULL;
+	const int r = branch_filter_adapt(&filter, encoder, &note, error);
+
+	return note ? error_set(error, 1, "%s", note) : r;
+}
+
+static int adapt(struct probe *probe, const char **ret_note)
+{
+	uint64_t *filter = &probe->request.branch_filter;
+	const int r = branch_filter_adapt(filter, probe->encoder, ret_note, probe->error);
+
+	*filter |= PERF_SAMPLE_BRANCH_TYPE_SAVE;
+	return r;
+}
+
+/* A sample in a mode whose branches are not recorded would repeat the previous sample's. */
+static int add_in_filtered_modes(struct probe *probe, const char *event)
+{
+	const uint64_t levels = probe->request.branch_filter & BRANCH_FILTER_LEVELS;
+
+	if (levels == PERF_SAMPLE_BRANCH_USER)
+		return probe_add_text(probe, "%s:u", event);
+	return probe_add_text(probe, "%s%s", event,
+	                      levels == PERF_SAMPLE_BRANCH_KERNEL ? ":k" : "");
+}
+
+static int add_brs(struct probe *probe)
+{
+	struct sampling_request *request = &probe->request;
+	const uint64_t unfiltered =
+		(request->branch_filter & BRANCH_FILTER_LEVELS) | PERF_SAMPLE_BRANCH_ANY;
+
+	if (probe->pmus->count != 1 ||
+	    !sysfs_pmu_find_alias(&probe->pmus->items->sysfs, "branch-brs"))
+		return CANDIDATE_ABSENT;
+
+	if (request->branch_filter != (unfiltered | PERF_SAMPLE_BRANCH_TYPE_SAVE))
+		probe_note(probe, "BRS cannot filter, so branches of every type are recorded");
+	request->branch_filter = unfiltered;
+	if (request->period == 0) {
+		request->period = BRS_BRANCHES_PER_SECOND / request->frequency | 1;
+		probe_note(probe, "BRS takes no frequency, so Period=%" PRIu64 " stands in for it",
+		           request->period);
+	}
+	request->period = MAX(request->period, BRS_PERIOD_MIN);
+	return add_in_filtered_modes(probe, "branch-brs");
+}
+
+static int add_lbr(struct probe *probe)
+{
+	return probe->pmus->count > 0 ? add_in_filtered_modes(probe, "cycles") : CANDIDATE_ABSENT;
+}
+
+static const struct event_candidate candidates[] = {
+	{ "branch-brs", "AMD's branch sampling (BRS)", add_brs, NULL },
+	{ "cycles", "branch records (LBR)", add_lbr, NULL },
+	{},
+};
+
+static int set_attr(struct probe *probe, const struct core_pmu *pmu, struct sampling_spec *spec)
+{
+	spec->attr.sample_type |= PERF_SAMPLE_BRANCH_STACK;
+	spec->attr.branch_sample_type = probe->request.branch_filter;
+	return 0;
+}
+
+static const char *describe(const struct perf_event_attr *attr)
+{
+	return "branch records";
+}
+
+const struct sampling_ops branches_sampling_ops = {
+	.default_frequency = 100,
+	.key = "Filter",
+	.key_is_list = true,
+	.parse_key = parse_key,
+	.write_key = write_key,
+	.finish_section = finish_section,
+	.candidates = candidates,
+	.expected_events = "cycles",
+	.adapt = adapt,
+	.set_attr = set_attr,
+	.describe = describe,
+	.modes_follow_filter = true,
+};

@@ -1,0 +1,4 @@
+%C%_libselftest_a_SOURCES = \
+	%D%/selftest.c \
+	%D%/selftest-samples.c \
+	%D%/workloads.c %D%/workloads.h
