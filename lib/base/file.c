@@ -109,3 +109,27 @@ int file_list(int dir_fd, const char *path, struct text_list *ret)
 	names = (struct text_list){};
 	return 0;
 }
+
+int file_read_attributef(char **ret, const char *format, ...)
+{
+	va_list arguments;
+
+	va_start(arguments, format);
+
+	_cleanup_free_ char *path = text_vformat(format, arguments);
+
+	va_end(arguments);
+	return path ? file_read_attribute(AT_FDCWD, path, ret) : -ENOMEM;
+}
+
+int file_listf(struct text_list *ret, const char *format, ...)
+{
+	va_list arguments;
+
+	va_start(arguments, format);
+
+	_cleanup_free_ char *path = text_vformat(format, arguments);
+
+	va_end(arguments);
+	return path ? file_list(AT_FDCWD, path, ret) : -ENOMEM;
+}

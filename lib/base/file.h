@@ -28,3 +28,8 @@ int file_list_if(int fd, bool (*wanted)(const struct dirent *entry), struct text
 
 /* The sorted names in a directory, but for those that start with a dot. */
 int file_list(int dir_fd, const char *path, struct text_list *ret);
+
+/* file_read_attribute() and file_list() on a path that is formatted. */
+int file_read_attributef(char **ret, const char *format, ...) __attribute__((format(printf, 2, 3)));
+int file_listf(struct text_list *ret, const char *format, ...)
+	__attribute__((format(printf, 2, 3)));

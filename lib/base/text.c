@@ -133,6 +133,20 @@ int text_list_add(struct text_list *list, const char *format, ...)
 	return 0;
 }
 
+int text_list_add_once(struct text_list *list, const char *format, ...)
+{
+	va_list arguments;
+
+	va_start(arguments, format);
+
+	_cleanup_free_ char *text = text_vformat(format, arguments);
+
+	va_end(arguments);
+	if (!text)
+		return -ENOMEM;
+	return text_list_contains(list, text) ? 0 : text_list_add(list, "%s", text);
+}
+
 bool text_list_contains(const struct text_list *list, const char *text)
 {
 	for (size_t i = 0; i < list->count; i++)

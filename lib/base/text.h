@@ -54,4 +54,8 @@ struct text_list {
 void text_list_deinit(struct text_list *list);
 int text_list_add(struct text_list *list, const char *format, ...)
 	__attribute__((format(printf, 2, 3)));
+
+/* Adds nothing if the list has that text already. */
+int text_list_add_once(struct text_list *list, const char *format, ...)
+	__attribute__((format(printf, 2, 3)));
 bool text_list_contains(const struct text_list *list, const char *text);
