@@ -158,7 +158,9 @@ These count on InfiniBand and RoCE adapters. See *pmud.devices*(7).
 
 # [MEMORY], [BRANCHES] AND [STACKS] SECTIONS
 
-These sample. See *pmud.sampling*(5).
+These sample. See *pmud.sampling*(5). With *--cpu* or *--sysfs*, *pmuctl check* warns
+of *[Branches]* on Zen and Zen 2, which record no branches, and on a Zen 3 unless its
+PMU lists *branch-brs* and the section samples that.
 
 # LIMITS
 

@@ -27,6 +27,28 @@ static void write_key(struct buffer *out, const struct sampling_request *request
 	json_write_string(out, "filter", buffer_text(&filter));
 }
 
+/* For a host that is only described, where no refusal by its kernel will show this. */
+static int check_model(const struct sampling_request *request, const struct pmud_encoder *encoder,
+                       struct pmud_error *error)
+{
+	const struct pmu *pmu = encoder->pmus->items;
+	const struct cpu_db_row *row = cpu_db_find(pmu->core, "branch-records", NULL);
+	const bool uses_brs = !request->event || strstr(request->event, "branch-brs");
+
+	if (row && text_equal(row->name, "none"))
+		return error_set(error, -ENODEV,
+		                 "[Branches] cannot run on %s, which records no branches",
+		                 encoder->cpu.name);
+	if (row && !(uses_brs && sysfs_pmu_find_alias(&pmu->sysfs, "branch-brs")))
+		return error_set(
+			error, -ENODEV,
+			"[Branches] runs on %s only with the event branch-brs, which Linux has "
+		        "only "
+			"if the processor has BRS and the kernel CONFIG_PERF_EVENTS_AMD_BRS",
+			encoder->cpu.name);
+	return 0;
+}
+
 static int finish_section(struct sampling_request *request, const struct pmud_encoder *encoder,
                           struct pmud_error *error)
 {
@@ -37,7 +59,9 @@ static int finish_section(struct sampling_request *request, const struct pmud_en
 	const char *note = NULL;
 	const int r = branch_filter_adapt(&filter, encoder, &note, error);
 
-	return note ? error_set(error, 1, "%s", note) : r;
+	if (note)
+		return error_set(error, 1, "%s", note);
+	return r == 0 && encoder->offline ? check_model(request, encoder, error) : r;
 }
 
 static int adapt(struct probe *probe, const char **ret_note)
