@@ -43,7 +43,7 @@ static int check_model(const struct sampling_request *request, const struct pmud
 		return error_set(
 			error, -ENODEV,
 			"[Branches] runs on %s only with the event branch-brs, which Linux has "
-		        "only "
+			"only "
 			"if the processor has BRS and the kernel CONFIG_PERF_EVENTS_AMD_BRS",
 			encoder->cpu.name);
 	return 0;

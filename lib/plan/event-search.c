@@ -143,7 +143,7 @@ static struct countability try_event(const struct planner *planner, const struct
 		if (counter_model_needs_slots(part) || (encoder->sysfs_given && !planner->may_try))
 			return (struct countability){ .kind = COUNTABLE };
 
-	planner_check_group(planner, &event, 1, PLANNER_BY_RUNNING, &fit);
+	planner_check_group(planner, NULL, &event, 1, PLANNER_BY_RUNNING, &fit);
 	if (!fit.tried)
 		return (struct countability){ .kind = COUNTABLE_UNKNOWN,
 			                      .reason = { "no trial could be run" } };

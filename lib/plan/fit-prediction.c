@@ -9,8 +9,12 @@ struct predictor {
 	struct fit_prediction *prediction;
 	const struct planner *planner;
 	const struct pmu_usage *usage;
-	/* The fit of any group that can run at all, given everything else on the PMU. */
-	struct event_fit running;
+	/* For each core PMU, the fit of a group that shares it with all the others. Found on
+	 * demand. */
+	struct shared_fit {
+		bool known;
+		struct event_fit fit;
+	} * shared;
 	bool failed;
 };
 
@@ -40,32 +44,24 @@ static enum planner_method method_for(bool pinned)
 	return pinned ? PLANNER_BY_OPENING : PLANNER_BY_RUNNING;
 }
 
-/* How many of the events want a counter of the PMU where they fare worst. */
-static size_t count_competing(const struct pmud_event *const *events, size_t count,
-                              const struct group_fit *fit)
-{
-	size_t n_competing = 0;
-
-	for (size_t i = 0; i < count; i++)
-		n_competing += fit->members[i].place != MEMBER_REFUSED &&
-		               event_part_on(events[i], fit->pmu->name);
-	return n_competing;
-}
-
-static struct event_fit predict_shared(struct predictor *predictor)
+static struct event_fit predict_pmu(struct predictor *predictor, const struct pmu *pmu)
 {
 	_cleanup_(buffer_deinit) struct buffer text = {};
 	const struct pmud_event *events[SYNTAX_EVENTS_MAX];
 	const struct pmu_usage *usage = predictor->usage;
 	const bool any_pinned = pmu_usage_list(usage, true, events) > 0;
 	const size_t count = pmu_usage_list(usage, false, events);
+	size_t n_competing = 0;
 	bool exclusive = false;
 	struct group_fit fit;
 
-	for (size_t i = 0; i < count; i++)
+	planner_check_group(predictor->planner, pmu, events, count, method_for(any_pinned), &fit);
+	for (size_t i = 0; i < count; i++) {
+		if (!event_part_on(events[i], pmu->name))
+			continue;
+		n_competing += fit.members[i].place != MEMBER_REFUSED;
 		exclusive |= events[i]->attr.exclusive && usage->leaders[count - 1] > 0;
-
-	planner_check_group(predictor->planner, events, count, method_for(any_pinned), &fit);
+	}
 	predictor->prediction->tried &= fit.tried;
 	if (fit.result == GROUP_UNKNOWN) {
 		buffer_puts(&text, "no trial could be run, and this core's counters are not known");
@@ -79,10 +75,10 @@ static struct event_fit predict_shared(struct predictor *predictor)
 		return fit.needs_watchdog_off ? with_reason(predictor, item, &text) : item;
 	}
 
-	buffer_printf(&text, "%zu hardware events, of ", count_competing(events, count, &fit));
+	buffer_printf(&text, "%zu hardware events, of ", n_competing);
 	pmu_usage_write_owners(&text, usage, false);
 	buffer_printf(&text, ", take turns on the %s PMU, so their values are estimates",
-	              fit.pmu->name);
+	              pmu->name);
 
 	const struct event_fit item = { .kind = EVENT_MULTIPLEXES,
 		                        .caused_by_pmud = fit.n_without_room > 0 || exclusive };
@@ -92,6 +88,38 @@ static struct event_fit predict_shared(struct predictor *predictor)
 		other_users_describe(&text);
 	}
 	return with_reason(predictor, item, &text);
+}
+
+/* The worst fit among the core PMUs that the events are on, with the reason from each such PMU. */
+static struct event_fit predict_shared(struct predictor *predictor,
+                                       const struct pmud_event *const *events, size_t count)
+{
+	const struct pmu_set *pmus = predictor->planner->encoder->pmus;
+	struct event_fit worst = { .kind = EVENT_FITS };
+
+	for (size_t i = 0; i < pmus->n_cores; i++) {
+		_cleanup_(buffer_deinit) struct buffer text = {};
+		struct shared_fit *shared = &predictor->shared[i];
+		bool used = pmus->n_cores == 1;
+
+		for (size_t j = 0; j < count; j++)
+			used |= event_part_on(events[j], pmus->items[i].name) != NULL;
+		if (used && !shared->known)
+			*shared = (struct shared_fit){ true,
+				                       predict_pmu(predictor, &pmus->items[i]) };
+		if (!used || !shared->fit.reason)
+			continue;
+
+		if (worst.kind == EVENT_MULTIPLEXES && shared->fit.kind == EVENT_MULTIPLEXES) {
+			buffer_printf(&text, "%s; %s", worst.reason, shared->fit.reason);
+			worst.caused_by_pmud |= shared->fit.caused_by_pmud;
+			worst.reason = NULL;
+			worst = with_reason(predictor, worst, &text);
+		} else if (worst.kind == EVENT_FITS || shared->fit.kind == EVENT_MULTIPLEXES) {
+			worst = shared->fit;
+		}
+	}
+	return worst;
 }
 
 /* Whether the pinned events of the profiles leave the group room. */
@@ -107,9 +135,9 @@ static bool fits_beside_pinned(const struct predictor *predictor,
 		return true;
 	for (size_t i = 0; i < members->count && count < SYNTAX_EVENTS_MAX; i++)
 		events[count++] = members->events[i];
-	planner_check_group(predictor->planner, members->events, members->count, PLANNER_BY_OPENING,
-	                    &alone);
-	planner_check_group(predictor->planner, events, count, PLANNER_BY_OPENING, &beside);
+	planner_check_group(predictor->planner, NULL, members->events, members->count,
+	                    PLANNER_BY_OPENING, &alone);
+	planner_check_group(predictor->planner, NULL, events, count, PLANNER_BY_OPENING, &beside);
 	return beside.result != GROUP_STARVED && beside.n_without_room <= alone.n_without_room;
 }
 
@@ -119,6 +147,7 @@ static struct event_fit predict_members(struct predictor *predictor,
                                         const struct group_fit *fit)
 {
 	_cleanup_(buffer_deinit) struct buffer text = {};
+	const struct event_fit shared = predict_shared(predictor, members->events, members->count);
 	const struct event_fit never = { .kind = EVENT_NEVER_FITS,
 		                         .fixable = true,
 		                         .caused_by_pmud =
@@ -136,34 +165,39 @@ static struct event_fit predict_members(struct predictor *predictor,
 		other_users_describe(&text);
 	} else if (fit->needs_watchdog_off) {
 		buffer_puts(&text, NEEDS_WATCHDOG_OFF);
-		return with_reason(predictor, (struct event_fit){ .kind = predictor->running.kind },
-		                   &text);
+		return with_reason(predictor, (struct event_fit){ .kind = shared.kind }, &text);
 	} else {
-		return predictor->running;
+		return shared;
 	}
 	return with_reason(predictor, never, &text);
 }
 
-static struct event_fit predict_left_out(struct predictor *predictor, const struct group_fit *fit,
+static struct event_fit predict_left_out(struct predictor *predictor,
                                          const struct fit_member *member)
 {
+	const struct pmu_set *pmus = predictor->planner->encoder->pmus;
+	const struct event_fit never = { .kind = EVENT_NEVER_FITS,
+		                         .fixable = member->place == MEMBER_NO_ROOM };
+	_cleanup_(buffer_deinit) struct buffer names = {};
 	_cleanup_(buffer_deinit) struct buffer text = {};
-	const bool crowded = member->place == MEMBER_NO_ROOM;
 
-	if (crowded)
+	for (size_t i = 0; i < pmus->n_cores; i++)
+		if (member->pmus >> i % 32 & 1)
+			buffer_printf(&names, "%sthe %s PMU", names.length > 0 ? " and " : "",
+			              pmus->items[i].name);
+
+	if (never.fixable)
 		buffer_printf(&text,
-		              "its group is too large for the %s PMU; split the group, or add :W "
-		              "to have that done",
-		              fit->pmu->name);
-	else if (fit->pmu->assumed)
+		              "its group is too large for %s; split the group, or add :W to have "
+		              "that done",
+		              buffer_text(&names));
+	else if (pmus->items[0].assumed)
 		buffer_puts(&text, DIAGNOSE_NO_PMU);
 	else
-		buffer_printf(&text, "the %s PMU refuses it (%s)", fit->pmu->name,
+		buffer_printf(&text, "%s refuse%s it (%s)", buffer_text(&names),
+		              __builtin_popcount(member->pmus) > 1 ? "" : "s",
 		              strerror(-member->code));
-
-	return with_reason(predictor,
-	                   (struct event_fit){ .kind = EVENT_NEVER_FITS, .fixable = crowded },
-	                   &text);
+	return with_reason(predictor, never, &text);
 }
 
 static void predict_group(struct predictor *predictor, const struct group_members *members)
@@ -172,20 +206,20 @@ static void predict_group(struct predictor *predictor, const struct group_member
 	struct event_fit inside = {};
 	struct group_fit fit;
 
-	planner_check_group(planner, members->events, members->count, method_for(members->pinned),
-	                    &fit);
+	planner_check_group(planner, NULL, members->events, members->count,
+	                    method_for(members->pinned), &fit);
 	predictor->prediction->tried &= fit.tried;
 
 	/* That the host has no PMU can be seen without the privilege to open events. */
-	for (size_t i = 0; planner->may_try && !fit.tried && fit.pmu->assumed && i < members->count;
-	     i++)
-		fit.members[i].place = MEMBER_REFUSED;
+	if (planner->may_try && !fit.tried && planner->encoder->pmus->items[0].assumed)
+		for (size_t i = 0; i < members->count; i++)
+			fit.members[i].place = MEMBER_REFUSED;
 
 	for (size_t i = 0; i < members->count; i++) {
 		struct event_fit *item = &predictor->prediction->items[members->places[i]];
 
 		if (fit.members[i].place != MEMBER_FITS) {
-			*item = predict_left_out(predictor, &fit, &fit.members[i]);
+			*item = predict_left_out(predictor, &fit.members[i]);
 			continue;
 		}
 		if (inside.kind == EVENT_FIT_UNKNOWN)
@@ -197,17 +231,18 @@ static void predict_group(struct predictor *predictor, const struct group_member
 int fit_prediction_init(struct fit_prediction *prediction, const struct planner *planner,
                         const struct profile *profile, const struct pmu_usage *usage)
 {
-	struct predictor predictor = { .prediction = prediction,
-		                       .planner = planner,
-		                       .usage = usage };
+	_cleanup_free_ struct shared_fit *shared =
+		calloc(planner->encoder->pmus->n_cores, sizeof(*shared));
+	struct predictor predictor = { prediction, planner, usage, shared, false };
 	const struct pmud_event_list *events = &profile->events;
+	const struct pmud_event *sampled[PMU_USAGE_SAMPLED_MAX];
 	struct group_members members;
-	bool predicted = false;
+	size_t n_sampled = 0;
 
 	*prediction = (struct fit_prediction){
 		.items = calloc(events->count + 1, sizeof(*prediction->items)), .tried = true
 	};
-	if (!prediction->items)
+	if (!prediction->items || !shared)
 		return -ENOMEM;
 
 	for (size_t i = 0; i < events->count; i++) {
@@ -220,19 +255,15 @@ int fit_prediction_init(struct fit_prediction *prediction, const struct planner 
 	}
 	for (size_t leader = 0; leader < events->count; leader++) {
 		group_members_init(&members, planner, events, leader);
-		if (members.count == 0)
-			continue;
-		if (!predicted)
-			predictor.running = predict_shared(&predictor);
-		predicted = true;
-		predict_group(&predictor, &members);
+		if (members.count > 0)
+			predict_group(&predictor, &members);
 	}
-	for (enum sample_kind kind = 0; kind < N_SAMPLE_KINDS; kind++) {
-		if (profile->sampling.of[kind].line == 0 || !pmu_usage_has_sampler(usage, kind))
-			continue;
-		prediction->samplers = predicted ? predictor.running : predict_shared(&predictor);
-		break;
-	}
+
+	for (size_t i = 0; i < usage->n_sampled; i++)
+		if (profile->sampling.of[usage->sampled[i].request->kind].line > 0)
+			sampled[n_sampled++] = &usage->sampled[i].event;
+	if (n_sampled > 0)
+		prediction->samplers = predict_shared(&predictor, sampled, n_sampled);
 	return predictor.failed ? -ENOMEM : 0;
 }
 

@@ -132,11 +132,12 @@ static bool bin_fits(const struct packer *packer, const struct bin *bin)
 
 	for (size_t i = 0; i < bin->count; i++)
 		events[i] = &packer->events->events[bin->members[i]];
-	planner_check_group(packer->planner, events, bin->count, PLANNER_BY_RUNNING, &fit);
+	planner_check_group(packer->planner, NULL, events, bin->count, PLANNER_BY_RUNNING, &fit);
 
 	/* A probe says nothing of the counter that a refused event would take where it opens. */
 	if (fit.n_refused > 0 && fit.n_without_room == 0 && fit.result == GROUP_RAN)
-		planner_check_group(packer->planner, events, bin->count, PLANNER_BY_MODEL, &fit);
+		planner_check_group(packer->planner, NULL, events, bin->count, PLANNER_BY_MODEL,
+		                    &fit);
 	return fit.result == GROUP_RAN && fit.n_without_room == 0 && !fit.needs_watchdog_off;
 }
 

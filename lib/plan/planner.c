@@ -20,6 +20,7 @@ static void check_on_pmu(const struct planner *planner, const struct pmu *pmu,
                          enum planner_method method, struct group_fit *fit)
 {
 	const struct pmu_set *pmus = planner->encoder->pmus;
+	const uint32_t pmu_bit = 1U << (pmu - pmus->items) % 32;
 	size_t indexes[GROUP_PROBE_MEMBERS_MAX] = {};
 	struct group_probe probe = {};
 
@@ -29,7 +30,8 @@ static void check_on_pmu(const struct planner *planner, const struct pmu *pmu,
 		                                        : NULL;
 
 		if (part && probe.count == GROUP_PROBE_MEMBERS_MAX) {
-			fit->members[i].place = MEMBER_NO_ROOM;
+			fit->members[i] =
+				(struct fit_member){ .place = MEMBER_NO_ROOM, .pmus = pmu_bit };
 		} else if (part) {
 			indexes[probe.count] = i;
 			probe.members[probe.count++].event = part;
@@ -46,26 +48,29 @@ static void check_on_pmu(const struct planner *planner, const struct pmu *pmu,
 		ask_model(planner, pmu, &probe, fit);
 
 	for (size_t i = 0; i < probe.count; i++) {
-		if (probe.members[i].place == MEMBER_FITS)
+		const struct probe_member *found = &probe.members[i];
+		struct fit_member *member = &fit->members[indexes[i]];
+
+		if (found->place == MEMBER_FITS)
 			continue;
-		fit->members[indexes[i]] =
-			(struct fit_member){ probe.members[i].place, probe.members[i].code };
-		fit->pmu = pmu;
+		if (member->place != found->place)
+			*member = (struct fit_member){ .place = found->place, .code = found->code };
+		member->pmus |= pmu_bit;
 	}
-	if (probe.result != GROUP_RAN && fit->result != GROUP_STARVED) {
+	if (probe.result != GROUP_RAN && fit->result != GROUP_STARVED)
 		fit->result = probe.result;
-		fit->pmu = pmu;
-	}
 }
 
-void planner_check_group(const struct planner *planner, const struct pmud_event *const *events,
-                         size_t count, enum planner_method method, struct group_fit *ret)
+void planner_check_group(const struct planner *planner, const struct pmu *only,
+                         const struct pmud_event *const *events, size_t count,
+                         enum planner_method method, struct group_fit *ret)
 {
 	const struct pmu_set *pmus = planner->encoder->pmus;
 
-	*ret = (struct group_fit){ .result = GROUP_RAN, .tried = true, .pmu = pmus->items };
+	*ret = (struct group_fit){ .result = GROUP_RAN, .tried = true };
 	for (size_t i = 0; i < pmus->n_cores; i++)
-		check_on_pmu(planner, &pmus->items[i], events, count, method, ret);
+		if (!only || only == &pmus->items[i])
+			check_on_pmu(planner, &pmus->items[i], events, count, method, ret);
 	for (size_t i = 0; i < count; i++) {
 		ret->n_without_room += ret->members[i].place == MEMBER_NO_ROOM;
 		ret->n_refused += ret->members[i].place == MEMBER_REFUSED;

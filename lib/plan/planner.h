@@ -36,7 +36,7 @@ enum planner_method {
 	PLANNER_BY_MODEL,
 };
 
-/* How one group fits. With several core PMUs, this is the worst of their results. */
+/* How one group fits. Over several core PMUs, this is the worst of their results. */
 struct group_fit {
 	enum group_result result;
 	/* The kernel was asked, and nothing comes from the model. */
@@ -45,19 +45,24 @@ struct group_fit {
 	 * By the model it starves if the NMI watchdog is on, and whether that is on is not known.
 	 */
 	bool needs_watchdog_off;
-	const struct pmu *pmu;
 	/* For each event that was given. */
 	struct fit_member {
 		enum member_place place;
 		int code;
+		/* The core PMUs where it has that place, a bit for each index. 0 if it fits. */
+		uint32_t pmus;
 	} members[SYNTAX_EVENTS_MAX];
 	size_t n_without_room;
 	size_t n_refused;
 };
 
-/* Checks the events as one group. Events that take no counter may be among them. */
-void planner_check_group(const struct planner *planner, const struct pmud_event *const *events,
-                         size_t count, enum planner_method method, struct group_fit *ret);
+/*
+ * Checks the events as one group, on one core PMU, or on all if only is NULL. Events that take no
+ * counter may be among them.
+ */
+void planner_check_group(const struct planner *planner, const struct pmu *only,
+                         const struct pmud_event *const *events, size_t count,
+                         enum planner_method method, struct group_fit *ret);
 
 /*
  * Counts a known loop, unless that has given a result before. It takes about a millisecond, and

@@ -213,14 +213,6 @@ void pmu_usage_add_samplers(struct pmu_usage *usage, const struct planner *plann
 	}
 }
 
-bool pmu_usage_has_sampler(const struct pmu_usage *usage, enum sample_kind kind)
-{
-	for (size_t i = 0; i < usage->n_sampled; i++)
-		if (usage->sampled[i].request->kind == kind)
-			return true;
-	return false;
-}
-
 static bool is_pinned(const struct pmu_usage *usage, size_t index)
 {
 	for (size_t i = usage->leaders[index];

@@ -58,9 +58,6 @@ void pmu_usage_add_groups(struct pmu_usage *usage, const struct planner *planner
 void pmu_usage_add_samplers(struct pmu_usage *usage, const struct planner *planner,
                             const struct profile *profile);
 
-/* Whether a sampler of that kind takes a counter. */
-bool pmu_usage_has_sampler(const struct pmu_usage *usage, enum sample_kind kind);
-
 /*
  * Lists the events, or only the pinned ones, in an order in which they could be one group. Returns
  * their number.
