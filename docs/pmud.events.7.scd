@@ -61,7 +61,9 @@ then it is *cycles:u*. A preset that needs the unrestricted event beside it adds
 *PMU/TERM[=VALUE],.../*
 	Terms from the PMU's _format_ directory, *config=*, *config1=*, *config2=*, or
 	one name, which the other terms override. On x86, *cpu/.../* also encodes on
-	a host without a PMU, with *offcore_rsp*, *ldlat* and *frontend*.
+	a host without a PMU, with *offcore_rsp*, *ldlat* and *frontend*. An *ibs_op*
+	that lacks *ldlat* takes it with a warning: under *[Memory]*, pmud then drops the
+	faster loads itself, as for *MinLatency=*.
 
 _TYPE_:_CONFIG_
 	The numbers of *perf_event_attr*.

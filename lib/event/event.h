@@ -96,6 +96,8 @@ struct pmud_event {
 	bool fixed_only;
 	/* It also takes the general counter after its own, as AMD's count of FLOPs does. */
 	bool paired;
+	/* ldlat= on an IBS PMU that has no such term. Sampling applies it in software. */
+	uint16_t min_latency;
 	double scale;
 	char unit[EVENT_UNIT_MAX + 1];
 	enum event_source source;

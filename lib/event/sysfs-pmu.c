@@ -298,6 +298,24 @@ static int unknown_term(const struct sysfs_pmu *pmu, const struct syntax_term *t
 	                 term->value ? "term" : "event or term", term->key, suggestion.hint);
 }
 
+/* Reports name an IBS event with ldlat= when pmud filters by latency, so that name must encode. */
+static int apply_software_ldlat(const char *text, struct pmud_event *event,
+                                struct pmud_error *error)
+{
+	uint64_t cycles = 0;
+
+	if (!text || text_to_u64(text, 0, &cycles) < 0 || cycles > UINT16_MAX)
+		return error_set(error, -EINVAL, "ldlat= takes a number of cycles up to %d",
+		                 UINT16_MAX);
+	event->min_latency = (uint16_t)cycles;
+	if (event_warn(
+		    event,
+		    "this PMU has no ldlat=; only under [Memory] does pmud drop the faster loads") <
+	    0)
+		return error_oom(error);
+	return 0;
+}
+
 int sysfs_pmu_apply_term(const struct sysfs_pmu *pmu, const struct syntax_term *term,
                          struct pmud_event *event, struct pmud_error *error)
 {
@@ -311,6 +329,8 @@ int sysfs_pmu_apply_term(const struct sysfs_pmu *pmu, const struct syntax_term *
 		return MIN(r, 0);
 
 	if (!find_format(pmu, term->key, &format)) {
+		if (text_equal(pmu->name, "ibs_op") && text_equal_fold(term->key, "ldlat"))
+			return apply_software_ldlat(term->value, event, error);
 		if (term->value || term->key[0] != 'r' ||
 		    text_to_u64(term->key + 1, 16, &value) < 0)
 			return unknown_term(pmu, term, error);

@@ -186,6 +186,10 @@ static int add_parts(struct probe *probe, const struct pmud_event *event)
 		if (!event_part_on(event, probe->pmus->items[i].sysfs.name))
 			probe_note(probe, "%s is not sampled on every kind of core: %s lacks it",
 			           event->name, probe->pmus->items[i].sysfs.name);
+	if (event->min_latency > 0) {
+		probe->request.min_latency = event->min_latency;
+		probe->request.wants_all_ibs_loads = false;
+	}
 	if (!event->next)
 		return probe_add_attr(probe, event->name, event->attr);
 

@@ -1,5 +1,36 @@
 if HAVE_CMOCKA
-unit_tests =
+unit_tests = \
+	tests/unit/base/test-decimal \
+	tests/unit/base/test-duration \
+	tests/unit/base/test-escape \
+	tests/unit/base/test-id-map \
+	tests/unit/base/test-json-reader \
+	tests/unit/base/test-json-writer \
+	tests/unit/base/test-prioq \
+	tests/unit/cli/test-number \
+	tests/unit/client/test-snapshot \
+	tests/unit/client/test-varlink \
+	tests/unit/codec/test-blocks \
+	tests/unit/codec/test-perfevtsel \
+	tests/unit/config/test-pattern \
+	tests/unit/config/test-sampling-section \
+	tests/unit/config/test-settings \
+	tests/unit/device/test-hermon-monitor \
+	tests/unit/device/test-hermon-window \
+	tests/unit/device/test-ri-control \
+	tests/unit/device/test-ri-process \
+	tests/unit/event/test-event-api \
+	tests/unit/event/test-ibs \
+	tests/unit/event/test-libpfm \
+	tests/unit/host/test-cgroup-walk \
+	tests/unit/host/test-cgroupfs \
+	tests/unit/metric/test-metric \
+	tests/unit/perf/test-scaler \
+	tests/unit/plan/test-fit-prediction \
+	tests/unit/plan/test-packer \
+	tests/unit/sample/test-line-table \
+	tests/unit/sample/test-record \
+	tests/unit/store/test-sample-store
 
 check_PROGRAMS += $(unit_tests)
 TESTS += $(unit_tests)
