@@ -1,5 +1,7 @@
 %C%_libcount_a_SOURCES = \
+	%D%/accumulator.c %D%/accumulator.h \
 	%D%/backend.c %D%/backend.h \
+	%D%/counter-value.c %D%/counter-value.h \
 	%D%/counting.c %D%/counting.h \
 	%D%/event-group.c %D%/event-group.h \
 	%D%/fair-share.c %D%/fair-share.h \

@@ -7,6 +7,7 @@
  */
 #pragma once
 
+#include "daemon/count/accumulator.h"
 #include "daemon/count/refresh-request.h"
 #include "daemon/count/totals.h"
 #include "daemon/host/cgroupfs.h"

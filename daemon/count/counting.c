@@ -1,7 +1,6 @@
 #include "daemon/count/counting.h"
 
 #include "daemon/count/matching.h"
-#include "lib/base/array.h"
 #include "lib/base/error.h"
 #include "lib/base/loop.h"
 
@@ -11,7 +10,7 @@ DEFINE_CLEANUP(struct counting *, counting_free)
 
 static void on_save(struct backend *backend)
 {
-	keeper_save(&backend->host->counting->keeper);
+	persist_save(&backend->host->counting->persist);
 }
 
 /* So that a device's rates start with its first values, and not when a client first asks. */
@@ -26,7 +25,7 @@ static void on_refreshed(struct backend *backend)
 			series_totals(series, &counting->cpus, false, &totals);
 }
 
-static int refresh(struct counting *counting, const struct selection *selection)
+static int refresh_selection(struct counting *counting, const struct selection *selection)
 {
 	_cleanup_free_ struct meter **meters = calloc(selection->count + 1, sizeof(struct meter *));
 	struct backend *const *backends = counting->backends;
@@ -51,24 +50,17 @@ static int refresh(struct counting *counting, const struct selection *selection)
 	return 0;
 }
 
-/* Gives a common start to each series whose metrics need one, so that it need not wait for a
- * client. */
+/* Gives a common start to each series whose metrics need one, without waiting for a client. */
 static void restart_metrics(struct counting *counting)
 {
 	_cleanup_(selection_deinit) struct selection selection = {};
 	_cleanup_(totals_deinit) struct totals totals = {};
 	struct series *series = NULL;
 
-	TAILQ_FOREACH(series, &counting->registry.live, link) {
-		if (series->profile->n_metrics == 0 || series->profile->device_kind != DEVICE_PERF)
-			continue;
-
-		struct series **slot = ARRAY_APPEND(selection.series, selection.count);
-
-		if (slot)
-			*slot = series;
-	}
-	if (selection.count == 0 || refresh(counting, &selection) < 0)
+	TAILQ_FOREACH(series, &counting->registry.live, link)
+		if (series->profile->n_metrics > 0 && series->profile->device_kind == DEVICE_PERF)
+			selection_add(&selection, series);
+	if (selection.count == 0 || refresh_selection(counting, &selection) < 0)
 		return;
 	for (size_t i = 0; i < selection.count; i++)
 		series_totals(selection.series[i], &counting->cpus, false, &totals);
@@ -135,7 +127,7 @@ static void on_timer(evutil_socket_t fd, short what, void *userdata)
 	    (matching_is_over_limit(counting) &&
 	     id_map_count(&counting->registry.by_cgroup) < counting->settings.max_cgroups))
 		matching_scan(counting);
-	if (keeper_maintain(&counting->keeper))
+	if (persist_maintain(&counting->persist))
 		counting_save(counting);
 }
 
@@ -151,7 +143,7 @@ int counting_new(struct event_base *base, const struct pmud_encoder *encoder,
 		.hierarchy.fd = -1,
 		.settings = settings_default(),
 		.planner = { .encoder = encoder, .may_try = true },
-		.keeper = KEEPER_EMPTY,
+		.persist.checkpoint = CHECKPOINT_EMPTY,
 	};
 	counting->host = (struct backend_host){
 		.base = base,
@@ -183,11 +175,9 @@ int counting_new(struct event_base *base, const struct pmud_encoder *encoder,
 	for (size_t i = 0; r >= 0 && i < BACKEND_ID_COUNT; i++)
 		r = backend_new(backends[i], &counting->host, &counting->backends[i], error);
 
-	counting->keeper.registry = &counting->registry;
-	counting->keeper.cpus = &counting->cpus;
-	counting->keeper.shared = counting->backends[BACKEND_ID_SHARED];
 	if (r >= 0)
-		r = keeper_init(&counting->keeper, store, error);
+		r = persist_init(&counting->persist, &counting->registry,
+		                 counting->backends[BACKEND_ID_SHARED], error);
 	if (r < 0)
 		return r;
 
@@ -205,7 +195,7 @@ void counting_free(struct counting *counting)
 		return;
 	loop_remove(counting->timer);
 	loop_remove(counting->metrics_timer);
-	keeper_deinit(&counting->keeper);
+	persist_deinit(&counting->persist);
 	registry_deinit(&counting->registry);
 	plan_deinit(&counting->plan);
 	for (size_t i = 0; i < BACKEND_ID_COUNT; i++)
@@ -215,8 +205,8 @@ void counting_free(struct counting *counting)
 	free(counting);
 }
 
-/* profiles is scratch space for the whole plan. */
-static void hand_to_kernel(struct counting *counting, struct profile **profiles)
+/* profiles is scratch space, with room for every entry of the plan. */
+static void move_to_kernel_backend(struct counting *counting, struct profile **profiles)
 {
 	const size_t count = plan_profiles_of(&counting->plan, BACKEND_KERNEL, profiles);
 	struct backend *kernel = counting->backends[BACKEND_ID_KERNEL];
@@ -236,12 +226,12 @@ static int prepare_backends(struct counting *counting)
 	if (!profiles)
 		return -ENOMEM;
 
-	/* A series leaves the shared back end while that still has its events. */
-	hand_to_kernel(counting, profiles);
+	/* A series must leave the shared back end while that still has its events open. */
+	move_to_kernel_backend(counting, profiles);
 	if (shared->ops->prepare(shared, profiles, plan_profiles_of(plan, BACKEND_SHARED, profiles),
 	                         &error) < 0) {
 		plan_fall_back(plan, error.message);
-		hand_to_kernel(counting, profiles);
+		move_to_kernel_backend(counting, profiles);
 		shared->ops->prepare(shared, profiles, 0, NULL);
 	}
 	matching_move_series(counting, shared);
@@ -252,12 +242,10 @@ int counting_apply(struct counting *counting, const struct settings *settings,
                    struct profile *const *profiles, size_t count, struct pmud_error *error)
 {
 	_cleanup_(plan_deinit) struct plan plan = {};
-	struct keeper *keeper = &counting->keeper;
+	struct persist *persist = &counting->persist;
 	struct series *series = NULL;
 
-	/*
-	 * Cgroups that have just ended get their final totals under the profiles that counted them.
-	 */
+	/* Cgroups that have just ended get their final totals under the old profiles. */
 	catch_up(counting);
 	for (size_t i = 0; i < BACKEND_ID_COUNT; i++)
 		matching_follow_devices(counting->backends[i]);
@@ -266,7 +254,7 @@ int counting_apply(struct counting *counting, const struct settings *settings,
 	if (plan_init(&plan, profiles, count, settings->backend, &counting->planner,
 	              counting->backends[BACKEND_ID_SHARED]->ops) < 0)
 		return error_oom(error);
-	keeper_forget_saved(keeper);
+	persist_forget_saved(persist);
 	plan_keep_logged(&plan, &counting->plan);
 	plan_deinit(&counting->plan);
 	counting->plan = plan;
@@ -275,35 +263,35 @@ int counting_apply(struct counting *counting, const struct settings *settings,
 	for (size_t i = 0; i < BACKEND_ID_COUNT; i++)
 		matching_plan_devices(counting->backends[i], true);
 
-	if (keeper->restoring &&
-	    (keeper_begin_restore(keeper, &counting->plan) < 0 || counting->short_of_memory))
+	if (persist->restoring &&
+	    (persist_begin_restore(persist, &counting->plan) < 0 || counting->short_of_memory))
 		return error_set(error, -ENOMEM, CANNOT_RESTORE);
 
-	/* What ends goes first, to free its descriptors for what begins. */
+	/* Series are dropped first, to free their descriptors for the new ones. */
 	matching_drop_unmatched(counting, &counting->registry.live);
 	matching_drop_unmatched(counting, &counting->registry.gone);
 
 	bool failed = prepare_backends(counting) < 0;
 
 	TAILQ_FOREACH(series, &counting->registry.live, link) {
-		struct plan_entry *planned = plan_find(&counting->plan, series->profile->key);
+		struct plan_entry *entry = plan_find(&counting->plan, series->profile->key);
 
-		if (series_set_profile(series, planned->profile, &counting->cpus) < 0)
+		if (series_set_profile(series, entry->profile) < 0)
 			failed = true;
 		else
-			matching_log_faults(counting, planned, series);
+			matching_log_faults(counting, entry, series);
 	}
 	matching_scan(counting);
 
-	if (keeper->restoring && (failed || counting->short_of_memory ||
-	                          keeper_finish_restore(keeper, &counting->hierarchy) < 0))
+	if (persist->restoring &&
+	    (failed || counting->short_of_memory || persist_finish_restore(persist) < 0))
 		return error_set(error, -ENOMEM, CANNOT_RESTORE);
 	restart_metrics(counting);
-	keeper_save(keeper);
-	return failed ? error_set(error, -ENOMEM,
-	                          "out of memory: some cgroups keep their old events until the "
-	                          "next reload")
-	              : 0;
+	persist_save(persist);
+	if (!failed)
+		return 0;
+	return error_set(error, -ENOMEM,
+	                 "out of memory: some cgroups keep their old events until the next reload");
 }
 
 void counting_set_paused(struct counting *counting, bool paused)
@@ -323,12 +311,12 @@ void counting_save(struct counting *counting)
 	const uint64_t started_ns = clock_now_ns(CLOCK_THREAD_CPUTIME_ID);
 	_cleanup_(selection_deinit) struct selection all = {};
 
-	if (!checkpoint_enabled(&counting->keeper.checkpoint))
+	if (!checkpoint_enabled(&counting->persist.checkpoint))
 		return;
 	if (counting_select(counting, NULL, NULL, &all) == 0)
-		refresh(counting, &all);
-	keeper_save(&counting->keeper);
-	keeper_reschedule(&counting->keeper, clock_now_ns(CLOCK_THREAD_CPUTIME_ID) - started_ns);
+		refresh_selection(counting, &all);
+	persist_save(&counting->persist);
+	persist_reschedule(&counting->persist, clock_now_ns(CLOCK_THREAD_CPUTIME_ID) - started_ns);
 }
 
 void counting_report(struct counting *counting, struct backend_health *health,
@@ -408,9 +396,9 @@ int counting_select(struct counting *counting, const struct pattern *cgroup, con
 
 int counting_refresh(struct counting *counting, const struct selection *selection)
 {
-	const int r = refresh(counting, selection);
+	const int r = refresh_selection(counting, selection);
 
 	if (r >= 0)
-		keeper_note(&counting->keeper, selection);
+		persist_append_changes(&counting->persist, selection);
 	return r;
 }

@@ -1,4 +1,7 @@
-/* Joins profiles to cgroups and devices: there is one live series for each pair that matches. */
+/*
+ * The top object of counting. It owns the back ends, the plan, the series and their saved state,
+ * and keeps one live series for each pair of a profile and a cgroup or device that match.
+ */
 #pragma once
 
 #include "daemon/count/persist.h"
@@ -13,21 +16,21 @@ struct counting {
 	struct planner planner;
 	struct plan plan;
 	struct registry registry;
-	struct keeper keeper;
+	struct persist persist;
 	struct event *timer;
-	/* Begins metrics anew after time was missed. CLOCK_MONOTONIC: when that was last done. */
+	/* Restarts metrics after time was missed, and when it last did so (CLOCK_MONOTONIC). */
 	struct event *metrics_timer;
 	uint64_t metrics_restarted_ns;
 
 	/* The series of devices do not match the plan, for lack of memory. */
 	bool devices_stale;
 
-	/* The survey under way is only for cgroups that have saved totals. */
+	/* The scan that is under way starts series only for cgroups that have saved totals. */
 	bool saved_first;
 
-	/* Some matching cgroup has no series, because of MaxCGroups= or for want of memory. */
+	/* Some matching cgroup or device has no series, for lack of memory. */
 	bool short_of_memory;
-	/* Empty unless the cause is the first. */
+	/* Says that MaxCGroups= has left a cgroup out. Empty if it has not. */
 	struct pmud_error limit_message;
 };
 
@@ -38,19 +41,19 @@ int counting_new(struct event_base *base, const struct pmud_encoder *encoder,
 void counting_free(struct counting *counting);
 
 /*
- * Changes what differs from the profiles that are in force, which are known by their names. The
- * first call also goes on from the saved state.
+ * Puts these profiles in force, and changes only what differs from the present ones of the same
+ * names. The first call also restores the saved state.
  */
 int counting_apply(struct counting *counting, const struct settings *settings,
                    struct profile *const *profiles, size_t count, struct pmud_error *error);
 
-/* When it returns, the processor's counters are free, or in use again. */
+/* Starts or ends a hold. On return the hardware counters are free, or in use again. */
 void counting_set_paused(struct counting *counting, bool paused);
 
 /* Reads every counter and saves the totals. */
 void counting_save(struct counting *counting);
 
-/* Adds what is wrong with the host, or with pmud's means, as a whole. */
+/* Adds the problems that concern the whole host or daemon, and not one profile. */
 void counting_report(struct counting *counting, struct backend_health *health,
                      struct diagnostics *diagnostics);
 

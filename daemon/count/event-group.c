@@ -7,40 +7,53 @@
 #include "lib/perf/counter.h"
 #include "lib/perf/diagnose.h"
 
-#define CAUSE_PINNED_OUT                                                                       \
-	"it is pinned, and lost its counter to another pinned event; remove :D to take turns " \
+#define CAUSE_PINNED_OUT                                                                         \
+	"it is pinned, and lost its counter to another pinned event; remove :D to multiplex it " \
 	"instead"
 
-#define CAUSE_PAUSED "the hardware counters are lent to another tool; 'pmuctl status' names it"
+#define CAUSE_PAUSED "the hardware counters are held by another tool; 'pmuctl status' names it"
 #define CAUSE_OTHER_CORE "some types of core lack the event, so what ran on those is missing"
 #define CAUSE_UNREAD "the value lacks what happened there since the last read that worked"
 
-static struct fault failure(const char *cause, const char *verb, uint32_t cpu, int code)
+struct event_group event_group_at(const struct pmud_event_list *list, struct group_member *members,
+                                  size_t leader)
 {
-	return (struct fault){ .cause = cause, .verb = verb, .cpu = cpu, .code = code };
+	if (leader >= list->count)
+		return (struct event_group){};
+	return (struct event_group){ &list->events[leader], members ? &members[leader] : NULL,
+		                     event_list_group_size(list, leader), leader };
 }
 
-static struct cell *leader_of(const struct group *group)
+struct group_member *event_group_new_members(size_t count)
+{
+	struct group_member *members = calloc(count + 1, sizeof(*members));
+
+	for (size_t i = 0; members && i < count; i++)
+		members[i].fd = -1;
+	return members;
+}
+
+static struct group_member *leader_of(const struct event_group *group)
 {
 	for (size_t i = 0; i < group->size; i++)
-		if (group->cells[i].fd >= 0)
-			return &group->cells[i];
+		if (group->members[i].fd >= 0)
+			return &group->members[i];
 	return NULL;
 }
 
-size_t group_descriptors(const struct group *group)
+size_t event_group_descriptors(const struct event_group *group)
 {
 	size_t count = 0;
 
 	for (size_t i = 0; i < group->size; i++)
-		count += group->cells[i].fd >= 0;
+		count += group->members[i].fd >= 0;
 	return count;
 }
 
-bool group_may_wait(const struct group *group)
+bool event_group_may_wait(const struct event_group *group)
 {
 	for (size_t i = 0; i < group->size; i++)
-		if (group->cells[i].fd >= 0 && !event_is_software(&group->events[i]))
+		if (group->members[i].fd >= 0 && !event_is_software(&group->events[i]))
 			return true;
 	return false;
 }
@@ -50,26 +63,29 @@ static const char *cgroup_cause(int code)
 	if (code == -ENOENT)
 		return "the cgroup was removed before counting could begin";
 	if (code == -EACCES)
-		return "the cgroup's folder is not readable; make it so, or give pmud "
+		return "the cgroup's directory is not readable; make it so, or give pmud "
 		       "CAP_DAC_READ_SEARCH";
-	return "the cgroup's folder cannot be opened";
+	return "the cgroup's directory cannot be opened";
 }
 
-static struct fault open_member(struct cell *cell, const struct pmud_event *event,
-                                const struct group_site *site, const struct counter_target *target,
-                                const struct fault *known)
+static struct counter_fault open_member(struct group_member *member, const struct pmud_event *event,
+                                        const struct group_site *site,
+                                        const struct counter_target *target,
+                                        const struct counter_fault *known)
 {
 	struct fd_budget *budget = site->host->budget;
 
 	if (event->failure != 0)
-		return (struct fault){ .cause = event->failure_reason };
+		return (struct counter_fault){ .cause = event->failure_reason };
 	if (event->host_wide && !site->device_cpus)
-		return (struct fault){ .cause = GROUP_CAUSE_HOST_WIDE };
+		return (struct counter_fault){ .cause = GROUP_CAUSE_HOST_WIDE };
 	if (site->cgroup_error < 0)
-		return failure(cgroup_cause(site->cgroup_error), "open", site->cpu->id,
-		               site->cgroup_error);
+		return counter_fault_of(cgroup_cause(site->cgroup_error), "open", site->cpu->id,
+		                        site->cgroup_error);
 
-	/* Tried even with no room or under a hold, so that one which never opens says why. */
+	/*
+	 * This is tried even over budget or under a hold, to find out if the event can never open.
+	 */
 	_cleanup_close_ int fd =
 		site->parent != 0
 			? counter_open_children(&event->attr, site->parent, target->group_fd)
@@ -77,43 +93,45 @@ static struct fault open_member(struct cell *cell, const struct pmud_event *even
 
 	if ((fd >= 0 || fd == -EBUSY) && site->host->paused &&
 	    sysfs_pmu_is_core(site->host->sysfs, event->pmu))
-		return (struct fault){ .cause = CAUSE_PAUSED, .paused = true };
-	if (fd == -EMFILE || (fd >= 0 && budget->used >= fd_budget_capacity(budget) + site->credit))
-		return failure(budget->shortage, "open", site->cpu->id, -EMFILE);
+		return (struct counter_fault){ .cause = CAUSE_PAUSED, .paused = true };
+	if (fd == -EMFILE ||
+	    (fd >= 0 && budget->used >= fd_budget_capacity(budget) + site->closing_fds))
+		return counter_fault_of(budget->shortage, "open", site->cpu->id, -EMFILE);
 	if (fd < 0) {
 		const bool same = known && known->code == fd && fd != -ENODEV && fd != -EINVAL;
 
-		return failure(same ? known->cause
-		                    : diagnose_open(event, target, site->host->sysfs, fd),
-		               "open", site->cpu->id, fd);
+		return counter_fault_of(same ? known->cause
+		                             : diagnose_open(event, target, site->host->sysfs, fd),
+		                        "open", site->cpu->id, fd);
 	}
-	cell->fd = take_fd(&fd);
+	member->fd = take_fd(&fd);
 	budget->used++;
-	return (struct fault){};
+	return (struct counter_fault){};
 }
 
-/* The part of the event that counts on the site's CPU. If there is none, the cell says why. */
+/* The event's encoding for this CPU's type of core. If it has none, the member is told why. */
 static const struct pmud_event *part_for(const struct pmud_event *event,
-                                         const struct group_site *site, struct cell *cell)
+                                         const struct group_site *site, struct group_member *member)
 {
 	const struct cpu *cpu = site->cpu;
 	const struct pmud_event *part =
 		event->reach == EVENT_REACH_ALL ? event : event_part_on(event, cpu->pmu);
 
-	cell->fault = (struct fault){};
-	cell->elsewhere = false;
+	member->fault = (struct counter_fault){};
+	member->elsewhere = false;
 	if (!part && cpu->pmu[0] == '\0')
-		cell->fault = failure("no core PMU lists that CPU", "open", cpu->id, -ENODEV);
+		member->fault =
+			counter_fault_of("no core PMU lists that CPU", "open", cpu->id, -ENODEV);
 	else if (!part && event->reach == EVENT_REACH_WANTED)
-		cell->fault.cause = CAUSE_OTHER_CORE;
+		member->fault.cause = CAUSE_OTHER_CORE;
 	else
-		cell->elsewhere =
+		member->elsewhere =
 			!part || (site->device_cpus && !bitmap_has(site->device_cpus, cpu->id));
-	return cell->elsewhere ? NULL : part;
+	return member->elsewhere ? NULL : part;
 }
 
-void group_open(const struct group *group, const struct group_site *site,
-                const struct cell *previous)
+void event_group_open(const struct event_group *group, const struct group_site *site,
+                      const struct group_member *previous)
 {
 	struct counter_target target = { site->cgroup_fd, site->cpu->id, -1 };
 	bool exclusive = false;
@@ -126,10 +144,10 @@ void group_open(const struct group *group, const struct group_site *site,
 	}
 
 	for (size_t i = 0; i < group->size; i++) {
-		struct cell *cell = &group->cells[i];
-		const struct pmud_event *part = part_for(&group->events[i], site, cell);
+		struct group_member *member = &group->members[i];
+		const struct pmud_event *part = part_for(&group->events[i], site, member);
 
-		cell->last = (struct scaler_counts){};
+		member->last = (struct scaler_counts){};
 		if (!part)
 			continue;
 
@@ -137,33 +155,34 @@ void group_open(const struct group *group, const struct group_site *site,
 
 		event.attr.exclusive = exclusive;
 		event.attr.pinned = pinned;
-		cell->fault = open_member(cell, &event, site, &target,
-		                          previous ? &previous[i].fault : NULL);
+		member->fault = open_member(member, &event, site, &target,
+		                            previous ? &previous[i].fault : NULL);
 		if (target.group_fd < 0)
-			target.group_fd = cell->fd;
+			target.group_fd = member->fd;
 	}
 }
 
-static void set_faults(const struct group *group, struct fault fault)
+void event_group_set_faults(const struct event_group *group, struct counter_fault fault)
 {
 	for (size_t i = 0; i < group->size; i++)
-		if (group->cells[i].fd >= 0)
-			group->cells[i].fault = fault;
+		if (group->members[i].fd >= 0)
+			group->members[i].fault = fault;
 }
 
-void group_enable(const struct group *group, const struct group_site *site)
+void event_group_enable(const struct event_group *group, const struct group_site *site)
 {
-	const struct cell *leader = leader_of(group);
+	const struct group_member *leader = leader_of(group);
 	const int r = leader ? counter_enable(leader->fd) : 0;
 
 	if (r < 0) {
-		set_faults(group, failure("the kernel refused it", "enable", site->cpu->id, r));
-		group_close(group, site->host->budget);
+		event_group_set_faults(group, counter_fault_of("the kernel refused it", "enable",
+		                                               site->cpu->id, r));
+		event_group_close(group->members, group->size, site->host->budget);
 	}
 }
 
-/* A figure that the kernel takes back must not turn into 2^64. */
-static uint64_t advance(uint64_t *last, uint64_t now)
+/* How far a figure has grown. If the kernel lowers it, that must not wrap to 2^64. */
+static uint64_t take_increase(uint64_t *last, uint64_t now)
 {
 	const uint64_t difference = now - *last;
 
@@ -173,35 +192,36 @@ static uint64_t advance(uint64_t *last, uint64_t now)
 	return difference;
 }
 
-static void cell_add(struct cell *cell, uint64_t raw, const struct counter_values *times,
-                     uint64_t now_ns)
+static void member_add(struct group_member *member, uint64_t raw,
+                       const struct counter_values *times, uint64_t now_ns)
 {
 	struct scaler_counts difference = {
-		.raw = advance(&cell->last.raw, raw),
-		.enabled_ns = advance(&cell->last.enabled_ns, times->enabled_ns),
-		.running_ns = advance(&cell->last.running_ns, times->running_ns),
+		.raw = take_increase(&member->last.raw, raw),
+		.enabled_ns = take_increase(&member->last.enabled_ns, times->enabled_ns),
+		.running_ns = take_increase(&member->last.running_ns, times->running_ns),
 	};
 
 	difference.running_ns = MIN(difference.running_ns, difference.enabled_ns);
-	history_add(&cell->history, &difference, now_ns);
-	cell->covered_ns = now_ns;
-	cell->fault = (struct fault){};
+	accumulator_add(&member->accumulator, &difference, now_ns);
+	member->covered_ns = now_ns;
+	member->fault = (struct counter_fault){};
 }
 
-/* After its CPU went offline each member stands alone. Only recent kernels let it be read then. */
-static int read_strays(const struct group *group, struct counter_values *values)
+/* The kernel breaks a group up when its CPU goes offline. Only recent kernels can read it then. */
+static int read_detached_members(const struct event_group *group, struct counter_values *values)
 {
 	uint64_t words[4];
 	struct counter_values *alone = (struct counter_values *)words;
-	const struct cell *leader = leader_of(group);
+	const struct group_member *leader = leader_of(group);
 
 	if (values->count != 1)
 		return -EBADMSG;
-	for (const struct cell *cell = leader + 1; cell < group->cells + group->size; cell++) {
-		if (cell->fd < 0)
+	for (const struct group_member *member = leader + 1; member < group->members + group->size;
+	     member++) {
+		if (member->fd < 0)
 			continue;
 
-		const int r = counter_read(cell->fd, alone, 1);
+		const int r = counter_read(member->fd, alone, 1);
 
 		if (r < 0)
 			return r;
@@ -210,12 +230,12 @@ static int read_strays(const struct group *group, struct counter_values *values)
 	return 0;
 }
 
-void group_read(const struct group *group, uint32_t cpu, uint64_t now_ns)
+void event_group_read(const struct event_group *group, uint32_t cpu, uint64_t now_ns)
 {
 	uint64_t words[3 + SYNTAX_EVENTS_MAX];
 	struct counter_values *values = (struct counter_values *)words;
-	const size_t n_open = group_descriptors(group);
-	const struct cell *leader = leader_of(group);
+	const size_t n_open = event_group_descriptors(group);
+	const struct group_member *leader = leader_of(group);
 
 	if (!leader)
 		return;
@@ -223,40 +243,43 @@ void group_read(const struct group *group, uint32_t cpu, uint64_t now_ns)
 	int r = counter_read(leader->fd, values, n_open);
 
 	if (r >= 0 && values->count < n_open)
-		r = read_strays(group, values);
+		r = read_detached_members(group, values);
 	if (r < 0) {
-		set_faults(group, failure(r == -ENODATA ? CAUSE_PINNED_OUT : CAUSE_UNREAD, "read",
-		                          cpu, r));
+		event_group_set_faults(
+			group, counter_fault_of(r == -ENODATA ? CAUSE_PINNED_OUT : CAUSE_UNREAD,
+		                                "read", cpu, r));
 		return;
 	}
 
-	/* On Linux 6.1 the cgroup's clock runs on while other PMUs are switched, like a wait. */
-	if (!group_may_wait(group))
+	/*
+	 * On Linux 6.1 the enabled time grows while other PMUs are switched, which is no real wait.
+	 */
+	if (!event_group_may_wait(group))
 		values->running_ns = values->enabled_ns;
 
 	for (size_t i = 0, next = 0; i < group->size; i++)
-		if (group->cells[i].fd >= 0)
-			cell_add(&group->cells[i], values->values[next++], values, now_ns);
+		if (group->members[i].fd >= 0)
+			member_add(&group->members[i], values->values[next++], values, now_ns);
 }
 
-bool group_is_pinned_out(const struct group *group)
+bool event_group_is_pinned_out(const struct event_group *group)
 {
 	uint64_t words[3 + SYNTAX_EVENTS_MAX];
-	const struct cell *leader = leader_of(group);
+	const struct group_member *leader = leader_of(group);
 
-	return leader && group_may_wait(group) &&
+	return leader && event_group_may_wait(group) &&
 	       counter_read(leader->fd, (struct counter_values *)words, group->size) == -ENODATA;
 }
 
-void group_disable(const struct group *group)
+void event_group_disable(const struct event_group *group)
 {
-	const struct cell *leader = leader_of(group);
+	const struct group_member *leader = leader_of(group);
 
 	if (leader)
 		counter_disable(leader->fd);
 }
 
-bool group_uses_core_pmu(const struct group *group, const char *sysfs)
+bool event_group_uses_core_pmu(const struct event_group *group, const char *sysfs)
 {
 	for (size_t i = 0; i < group->size; i++)
 		if (group->events[i].failure == 0 && sysfs_pmu_is_core(sysfs, group->events[i].pmu))
@@ -264,7 +287,7 @@ bool group_uses_core_pmu(const struct group *group, const char *sysfs)
 	return false;
 }
 
-bool group_same_events(const struct group *a, const struct group *b)
+bool event_group_same_events(const struct event_group *a, const struct event_group *b)
 {
 	for (size_t i = 0; a->size == b->size && i < a->size; i++) {
 		const struct pmud_event *x = &a->events[i];
@@ -277,17 +300,18 @@ bool group_same_events(const struct group *a, const struct group *b)
 	return a->size == b->size;
 }
 
-void group_close(const struct group *group, struct fd_budget *budget)
+void event_group_close(struct group_member *members, size_t count, struct fd_budget *budget)
 {
-	budget->used -= group_descriptors(group);
-	for (size_t i = 0; i < group->size; i++)
-		closep(&group->cells[i].fd);
+	for (size_t i = 0; i < count; i++) {
+		budget->used -= members[i].fd >= 0;
+		closep(&members[i].fd);
+	}
 }
 
-bool group_wants_retry(const struct group *group, const struct fd_budget *budget)
+bool event_group_wants_retry(const struct event_group *group, const struct fd_budget *budget)
 {
 	for (size_t i = 0; i < group->size; i++) {
-		const int code = group->cells[i].fault.code;
+		const int code = group->members[i].fault.code;
 
 		if (code == -EMFILE ? budget->used < fd_budget_capacity(budget)
 		                    : error_is_shortage(code))

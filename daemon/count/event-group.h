@@ -1,4 +1,7 @@
-/* One group of perf events on one CPU: a run of cells, one for each member. */
+/*
+ * One group of perf events on one CPU: opening, reading and closing it, within the descriptor
+ * budget. A member that cannot be opened keeps the reason, and the others count without it.
+ */
 #pragma once
 
 #include "daemon/count/backend.h"
@@ -6,29 +9,49 @@
 
 #define GROUP_CAUSE_HOST_WIDE "its PMU counts for a whole socket or device, never for a cgroup"
 
-struct cell {
+struct group_member {
 	int fd;
-	/* What fd gave last. */
+	/* The last values that were read from fd. */
 	struct scaler_counts last;
 	/* Why fd is closed, or could not be read. */
-	struct fault fault;
+	struct counter_fault fault;
 	/* fd is closed because the event is not meant for this CPU, so nothing is missing. */
 	bool elsewhere;
 
-	/* What follows outlives any one descriptor. Only the kernel back end counts in it. */
-	struct history history;
+	/* These outlive any one descriptor. Only the kernel back end takes its totals from them. */
+	struct accumulator accumulator;
 	bool has_counted;
-	/* CLOCK_MONOTONIC: up to when nothing is unaccounted for. */
+	/* CLOCK_MONOTONIC: all time up to this is either counted or recorded as missed. */
 	uint64_t covered_ns;
 };
 
-#define CELL_EMPTY ((struct cell){ .fd = -1 })
+#define GROUP_MEMBER_EMPTY ((struct group_member){ .fd = -1 })
 
-struct group {
+/* A view of arrays that others own, with one element of each for every member. */
+struct event_group {
 	const struct pmud_event *events;
-	struct cell *cells;
+	struct group_member *members;
 	size_t size;
+	/* The index of the first event in its list. */
+	size_t leader;
 };
+
+/*
+ * The group whose leader has that index in the list, or one of size 0 past the end. members has an
+ * element for each event in the list, or is NULL.
+ */
+struct event_group event_group_at(const struct pmud_event_list *list, struct group_member *members,
+                                  size_t leader);
+
+#define EVENT_GROUP_FOREACH(group, list, members)                                           \
+	for (struct event_group group = event_group_at(list, members, 0); (group).size > 0; \
+	     (group) = event_group_at(list, members, (group).leader + (group).size))
+
+/* An array of members that are not open, or NULL without memory. */
+struct group_member *event_group_new_members(size_t count);
+
+/* Closes any number of members, of one group or of several. */
+void event_group_close(struct group_member *members, size_t count, struct fd_budget *budget);
 
 /* Where groups are being opened. */
 struct group_site {
@@ -38,42 +61,53 @@ struct group_site {
 	/* Why the cgroup could not be opened, or 0. */
 	int cgroup_error;
 	const struct cpu *cpu;
-	/* If not 0, the events are on its children, and cpu only stands for a type of core. */
+	/*
+	 * If not 0, the events are for this process's children, and cpu only gives a type of core.
+	 */
 	pid_t parent;
 	/* For a device, the CPUs through which it is read. Else NULL. */
 	const struct bitmap *device_cpus;
-	/* Descriptors that are about to be closed, and so may be spent already. */
-	uint64_t credit;
+	/*
+	 * Descriptors that are about to be closed, by which the budget may be exceeded meanwhile.
+	 */
+	uint64_t closing_fds;
 };
 
 /*
- * Opens the members that can be opened, disabled. The first of those leads. previous, which may be
- * NULL, is the same group's cells on another CPU, and spares diagnosing one fault twice.
+ * Opens the members that can be opened, disabled. The first of them is the leader. previous, which
+ * may be NULL, is the same group's members on another CPU, and saves diagnosing a fault twice.
  */
-void group_open(const struct group *group, const struct group_site *site,
-                const struct cell *previous);
-void group_enable(const struct group *group, const struct group_site *site);
+void event_group_open(const struct event_group *group, const struct group_site *site,
+                      const struct group_member *previous);
+void event_group_enable(const struct event_group *group, const struct group_site *site);
 
-/* Adds what has happened since the last read to each member's history. */
-void group_read(const struct group *group, uint32_t cpu, uint64_t now_ns);
+/* Adds what has been counted since the last read to each member's accumulator. */
+void event_group_read(const struct event_group *group, uint32_t cpu, uint64_t now_ns);
 
-/* Frees its counters at once, even if a map or systemd's store still holds the events. */
-/* For a group that is not read otherwise: it has lost its counters until it is opened again. */
-bool group_is_pinned_out(const struct group *group);
+/*
+ * Whether a pinned group has lost its counters, which lasts until it is opened again. This is for a
+ * group that is not otherwise read.
+ */
+bool event_group_is_pinned_out(const struct event_group *group);
 
-void group_disable(const struct group *group);
-void group_close(const struct group *group, struct fd_budget *budget);
+/* Frees the hardware counters at once, even if a BPF map or systemd still has the events open. */
+void event_group_disable(const struct event_group *group);
 
-/* Whether a member has a fault that opening the group anew may mend. */
-bool group_wants_retry(const struct group *group, const struct fd_budget *budget);
+/* Gives the fault to every member that is open. */
+void event_group_set_faults(const struct event_group *group, struct counter_fault fault);
 
-/* Whether a member takes one of the processor's counters, and so stops for a hold. */
-bool group_uses_core_pmu(const struct group *group, const char *sysfs);
+/* Whether a member has a fault that may go away if the group is opened again. */
+bool event_group_wants_retry(const struct event_group *group, const struct fd_budget *budget);
 
-/* Whether the two have the same members, pinned or not alike. Names do not matter. */
-bool group_same_events(const struct group *a, const struct group *b);
+/* Whether a member takes one of the core PMU's counters, and so must stop for a hold. */
+bool event_group_uses_core_pmu(const struct event_group *group, const char *sysfs);
 
-size_t group_descriptors(const struct group *group);
+/*
+ * Whether both have the same encodings, and the same pinned and exclusive bits. Names may differ.
+ */
+bool event_group_same_events(const struct event_group *a, const struct event_group *b);
+
+size_t event_group_descriptors(const struct event_group *group);
 
 /* Whether an open member needs a counter, for which it may have to wait. */
-bool group_may_wait(const struct group *group);
+bool event_group_may_wait(const struct event_group *group);

@@ -9,23 +9,25 @@
 enum {
 	/* Deeper cgroups count as their ancestor at this depth, which bounds a member's cost. */
 	DEPTH_MAX = 16,
-	/* A node's rank has its places in the top 21 bits, and its age in the rest. */
+	/*
+	 * A node's key in its parent's queue has its slots in the top 21 bits, and its age below.
+	 */
 	AGE_BITS = sizeof(size_t) * CHAR_BIT - 21,
 };
 
 struct share_node {
 	size_t queue_index;
 	struct share_node *parent;
-	/* The children, by their places and by their names. */
+	/* The children, largest first, and a tsearch() tree of them by name. */
 	struct prioq children;
 	void *by_name;
-	/* Those of one cgroup stand side by side. */
+	/* The series of one cgroup are adjacent. */
 	TAILQ_HEAD(share_members, series) members;
-	/* Taken by its own members, and by its whole subtree. */
-	size_t own_places;
-	size_t places;
+	/* The slots that its own members take, and that its whole subtree takes. */
+	size_t own_slots;
+	size_t slots;
 	size_t age;
-	/* One component of a path. Only in a key for a search is it not followed by a NUL. */
+	/* One component of a path. It ends with a NUL, except in a key for a search. */
 	const char *name;
 	size_t name_length;
 };
@@ -56,7 +58,7 @@ static struct share_node *find_child(const struct share_node *node, const struct
 	return found ? *found : NULL;
 }
 
-static struct share_node *fullest_child(const struct share_node *node)
+static struct share_node *largest_child(const struct share_node *node)
 {
 	return prioq_peek(&node->children);
 }
@@ -90,7 +92,7 @@ static struct share_node *node_new(struct fair_share *share, struct share_node *
 /* Frees the node and its ancestors, as far as they are empty. */
 static void prune(struct fair_share *share, struct share_node *node)
 {
-	while (node && node->places == 0) {
+	while (node && node->slots == 0) {
 		struct share_node *parent = node->parent;
 
 		if (parent) {
@@ -126,31 +128,31 @@ static struct share_node *make_nodes(struct fair_share *share, const char *path)
 	return node;
 }
 
-static void set_own_places(struct share_node *node, size_t places)
+static void set_own_slots(struct share_node *node, size_t slots)
 {
-	const size_t old_places = node->own_places;
+	const size_t old_slots = node->own_slots;
 
-	node->own_places = places;
+	node->own_slots = slots;
 	for (; node; node = node->parent) {
-		node->places = node->places - old_places + places;
+		node->slots = node->slots - old_slots + slots;
 		if (node->parent)
 			prioq_update(&node->parent->children, node->queue_index,
-			             prioq_descending(node->places << AGE_BITS | node->age));
+			             prioq_descending(node->slots << AGE_BITS | node->age));
 	}
 }
 
-int fair_share_add(struct fair_share *share, struct series *series, struct series *beside)
+int fair_share_add(struct fair_share *share, struct series *series, struct series *sibling)
 {
-	struct share_node *node = beside ? beside->share.node : NULL;
+	struct share_node *node = sibling ? sibling->share.node : NULL;
 
 	if (node) {
-		TAILQ_INSERT_AFTER(&node->members, beside, series, share.link);
+		TAILQ_INSERT_AFTER(&node->members, sibling, series, share.link);
 	} else {
 		node = make_nodes(share, series->path);
 		if (!node)
 			return -ENOMEM;
 		TAILQ_INSERT_TAIL(&node->members, series, share.link);
-		set_own_places(node, node->own_places + 1);
+		set_own_slots(node, node->own_slots + 1);
 	}
 	series->share.node = node;
 	return 0;
@@ -169,23 +171,23 @@ void fair_share_remove(struct fair_share *share, struct series *series)
 
 	TAILQ_REMOVE(&node->members, series, share.link);
 	if (is_last) {
-		set_own_places(node, node->own_places - 1);
+		set_own_slots(node, node->own_slots - 1);
 		prune(share, node);
 	}
 }
 
-/* A cgroup's totals include its descendants', so it gives way after them. */
-static struct series *greediest_in(const struct fair_share *share, const struct share_node *node)
+/* A cgroup's totals include its descendants', so it loses its slot after them. */
+static struct series *victim_in(const struct fair_share *share, const struct share_node *node)
 {
-	while (fullest_child(node) && fullest_child(node)->places >= node->own_places)
-		node = fullest_child(node);
+	while (largest_child(node) && largest_child(node)->slots >= node->own_slots)
+		node = largest_child(node);
 	return share->oldest_first ? TAILQ_FIRST(&node->members)
 	                           : TAILQ_LAST(&node->members, share_members);
 }
 
-struct series *fair_share_greediest(const struct fair_share *share)
+struct series *fair_share_pick_victim(const struct fair_share *share)
 {
-	return share->root ? greediest_in(share, share->root) : NULL;
+	return share->root ? victim_in(share, share->root) : NULL;
 }
 
 struct series *fair_share_victim_for(const struct fair_share *share, const char *path)
@@ -193,12 +195,12 @@ struct series *fair_share_victim_for(const struct fair_share *share, const char 
 	struct share_node key = { .name = path };
 
 	for (const struct share_node *node = share->root; node && next_name(&key);) {
-		const struct share_node *fullest = fullest_child(node);
+		const struct share_node *largest = largest_child(node);
 
-		/* With a lead of only one, the two would just change roles. */
+		/* If the largest were ahead by only one slot, the two would just swap roles. */
 		node = find_child(node, &key);
-		if (fullest && fullest->places > (node ? node->places : 0) + 1)
-			return greediest_in(share, fullest);
+		if (largest && largest->slots > (node ? node->slots : 0) + 1)
+			return victim_in(share, largest);
 	}
 	return NULL;
 }

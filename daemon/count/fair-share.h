@@ -1,9 +1,9 @@
 /*
- * Divides a limited number of places for cgroups fairly, as the scheduler divides CPU time: at each
- * level of the hierarchy, a subtree has the same claim as its siblings, whatever lies in it. So
- * however many cgroups a tenant makes, it takes no place that a subtree with fewer needs.
+ * Divides a limited number of slots for cgroups fairly, as the scheduler divides CPU time: at each
+ * level of the hierarchy, a subtree has the same claim as its siblings, however large it is. So a
+ * tenant that creates many cgroups cannot take a slot that a smaller subtree needs.
  *
- * A member is a series. Those of one cgroup have one place between them.
+ * The members are series. All series of one cgroup share one slot.
  */
 #pragma once
 
@@ -16,12 +16,14 @@ struct series;
 
 struct fair_share {
 	struct share_node *root;
-	/* Among equals, the oldest gives way. Else the newest does. */
+	/*
+	 * Among subtrees of equal size, the oldest loses a slot first. Otherwise the newest does.
+	 */
 	bool oldest_first;
 	uint64_t n_nodes_made;
 };
 
-/* A part of each series. */
+/* Embedded in each series. */
 struct share_member {
 	/* NULL if the series is in no fair share. */
 	struct share_node *node;
@@ -29,14 +31,13 @@ struct share_member {
 };
 
 /* beside is a member of the same cgroup, or NULL if there is none. */
-int fair_share_add(struct fair_share *share, struct series *series, struct series *beside);
+int fair_share_add(struct fair_share *share, struct series *series, struct series *sibling);
 
 /* Does nothing for a series that is no member. */
 void fair_share_remove(struct fair_share *share, struct series *series);
 
-/* A member from the fullest subtree at each level, or NULL if there is none. */
-struct series *fair_share_greediest(const struct fair_share *share);
+/* A member of the largest subtree at each level, or NULL if there are no members. */
+struct series *fair_share_pick_victim(const struct fair_share *share);
 
-/* A member that should give its place to a cgroup at this path, or NULL if that would be no fairer.
- */
+/* The member that should give its slot to a cgroup at this path, or NULL if that is no fairer. */
 struct series *fair_share_victim_for(const struct fair_share *share, const char *path);

@@ -3,16 +3,16 @@
 #include "daemon/base/log.h"
 #include "lib/base/error.h"
 #include "lib/base/escape.h"
+#include "lib/base/list.h"
 
 #include <inttypes.h>
 
-static struct backend *backend_of(const struct counting *counting, const struct plan_entry *planned)
+static struct backend *backend_of(const struct counting *counting, const struct plan_entry *entry)
 {
-	return counting->backends[plan_backend_id(planned->profile, planned->backend)];
+	return counting->backends[plan_backend_id(entry->profile, entry->backend)];
 }
 
-void matching_log_faults(struct counting *counting, struct plan_entry *planned,
-                         struct series *series)
+void matching_log_faults(struct counting *counting, struct plan_entry *entry, struct series *series)
 {
 	_cleanup_(totals_deinit) struct totals totals = {};
 	const struct pmud_event_list *events = &series->profile->events;
@@ -25,11 +25,11 @@ void matching_log_faults(struct counting *counting, struct plan_entry *planned,
 		_cleanup_(buffer_deinit) struct buffer reason = {};
 		struct counter_value count;
 
-		/* A fault without a verb is the file's, and was logged with its line. */
+		/* A fault without a verb is the profile's own, and was logged with its line. */
 		if (!raw->fault.verb || events->events[i].hidden ||
-		    raw->fault.cause == planned->logged[i])
+		    raw->fault.cause == entry->logged[i])
 			continue;
-		planned->logged[i] = raw->fault.cause;
+		entry->logged[i] = raw->fault.cause;
 		counter_value_of_total(&count, raw);
 		counter_value_explain(&count, &events->events[i], &reason);
 
@@ -58,36 +58,16 @@ uint32_t matching_match_path(const struct backend *backend, const char *path)
 	return interest;
 }
 
-static bool has_device(const struct counting *counting, const char *key)
+/* A device that has come back continues from its final totals. */
+static int attach_series(struct counting *counting, struct series *series, struct backend *backend,
+                         uint64_t created_ns)
 {
-	const struct series *series = counting->registry.devices;
-
-	while (series && !text_equal(series->profile->key, key))
-		series = series->next_in_cgroup;
-	return series != NULL;
-}
-
-static bool has_series(const struct counting *counting, uint64_t cgroup_id,
-                       const struct profile *profile)
-{
-	for (const struct series *series = id_map_get(&counting->registry.by_cgroup, cgroup_id);
-	     series; series = series->next_in_cgroup)
-		if (text_equal(series->profile->name, profile->name))
-			return true;
-	return false;
-}
-
-/* A device that has come back goes on from its final totals. */
-static int attach(struct counting *counting, struct series *series, struct backend *backend,
-                  uint64_t created_ns)
-{
-	struct series *gone =
-		backend->ops->plan_devices
-			? registry_find_gone_device(&counting->registry, series->profile->key)
-			: NULL;
+	struct series *gone = backend->ops->plan_devices
+	                              ? registry_find_gone(&counting->registry, series->profile)
+	                              : NULL;
 
 	if (!gone)
-		return keeper_attach(&counting->keeper, series, backend, created_ns);
+		return persist_attach(&counting->persist, series, backend, created_ns);
 
 	const struct resume_point from = { &gone->final,
 		                           clock_now_ns(CLOCK_MONOTONIC) - gone->final.read_ns };
@@ -98,24 +78,25 @@ static int attach(struct counting *counting, struct series *series, struct backe
 	return r;
 }
 
-static int add_series(struct counting *counting, struct plan_entry *planned,
+static int add_series(struct counting *counting, struct plan_entry *entry,
                       const struct cgroup_identity *cgroup)
 {
 	_cleanup_(series_freep) struct series *series = NULL;
-	int r = series_new(planned->profile, cgroup, &series);
+	int r = series_new(entry->profile, cgroup, &series);
 
 	if (r >= 0)
-		r = attach(counting, series, backend_of(counting, planned), cgroup->created_ns);
+		r = attach_series(counting, series, backend_of(counting, entry),
+		                  cgroup->created_ns);
 	if (r >= 0)
 		r = registry_add(&counting->registry, series);
 	if (r < 0)
 		return r;
 
 	log_with(LOG_DEBUG,
-	         &(struct log_fields){ .profile = planned->profile->name, .cgroup = cgroup->path },
-	         "profile %s counts %s", planned->profile->name,
+	         &(struct log_fields){ .profile = entry->profile->name, .cgroup = cgroup->path },
+	         "profile %s counts %s", entry->profile->name,
 	         escape_path_label(cgroup->path).text);
-	matching_log_faults(counting, planned, TAKE(series));
+	matching_log_faults(counting, entry, TAKE(series));
 	return 0;
 }
 
@@ -124,7 +105,7 @@ bool matching_is_over_limit(const struct counting *counting)
 	return counting->limit_message.message[0] != '\0';
 }
 
-static void pass_over(struct counting *counting, const char *path)
+static void report_over_limit(struct counting *counting, const char *path)
 {
 	if (matching_is_over_limit(counting))
 		return;
@@ -135,7 +116,7 @@ static void pass_over(struct counting *counting, const char *path)
 	log_warning("%s", counting->limit_message.message);
 }
 
-/* At the limit, a cgroup takes the place of one whose subtree has more than its share. */
+/* At MaxCGroups=, a cgroup takes the slot of one whose subtree has more than its share. */
 static bool make_room(struct counting *counting, const struct cgroup_identity *cgroup)
 {
 	struct registry *registry = &counting->registry;
@@ -146,7 +127,7 @@ static bool make_room(struct counting *counting, const struct cgroup_identity *c
 
 	const struct series *victim = fair_share_victim_for(&registry->live_share, cgroup->path);
 
-	pass_over(counting, victim ? victim->path : cgroup->path);
+	report_over_limit(counting, victim ? victim->path : cgroup->path);
 	if (victim)
 		registry_drop_cgroup(registry, victim->cgroup_id);
 	return victim != NULL;
@@ -157,16 +138,15 @@ void matching_cgroup_found(struct backend *backend, const struct cgroup_identity
 	struct counting *counting = backend->host->counting;
 	const struct plan *plan = &counting->plan;
 
-	if ((counting->saved_first || counting->keeper.resuming) && cgroup->created_ns == 0 &&
-	    !id_map_get(&counting->keeper.saved.by_cgroup, cgroup->id))
+	if ((counting->saved_first || counting->persist.resuming) && cgroup->created_ns == 0 &&
+	    !id_map_get(&counting->persist.saved.by_cgroup, cgroup->id))
 		return;
-	for (struct plan_entry *planned = plan->items; planned < plan->items + plan->count;
-	     planned++) {
-		if (backend_of(counting, planned) != backend ||
-		    has_series(counting, cgroup->id, planned->profile) ||
-		    !(match_cgroup(&planned->profile->match, cgroup->path) & PATTERN_MATCHES))
+	for (struct plan_entry *entry = plan->items; entry < plan->items + plan->count; entry++) {
+		if (backend_of(counting, entry) != backend ||
+		    registry_has(&counting->registry, cgroup->id, entry->profile) ||
+		    !(match_cgroup(&entry->profile->match, cgroup->path) & PATTERN_MATCHES))
 			continue;
-		if (make_room(counting, cgroup) && add_series(counting, planned, cgroup) == -ENOMEM)
+		if (make_room(counting, cgroup) && add_series(counting, entry, cgroup) == -ENOMEM)
 			counting->short_of_memory = true;
 	}
 }
@@ -180,7 +160,7 @@ void matching_cgroup_removed(struct backend *backend, uint64_t cgroup_id)
 	     series; series = next) {
 		next = series->next_in_cgroup;
 		if (series->meter->backend == backend)
-			registry_end(&counting->registry, series, &counting->cpus);
+			registry_end(&counting->registry, series);
 	}
 	registry_expire(&counting->registry, counting->settings.keep_gone_ns);
 }
@@ -193,7 +173,7 @@ static void scan_devices(struct counting *counting)
 		const struct profile *profile = plan->items[i].profile;
 		const struct cgroup_identity name = { profile->device, SERIES_DEVICE_ID, 0 };
 
-		if (profile->device && !has_device(counting, profile->key) &&
+		if (profile->device && !registry_has(&counting->registry, name.id, profile) &&
 		    add_series(counting, &plan->items[i], &name) < 0)
 			counting->short_of_memory = true;
 	}
@@ -215,14 +195,14 @@ void matching_follow_devices(struct backend *backend)
 	counting->devices_stale = false;
 	for (struct series *series = counting->registry.devices, *next = NULL; series;
 	     series = next) {
-		const struct plan_entry *planned = plan_find(&counting->plan, series->profile->key);
+		const struct plan_entry *entry = plan_find(&counting->plan, series->profile->key);
 
 		next = series->next_in_cgroup;
 		if (series->meter->backend != backend)
 			continue;
-		if (!planned)
-			registry_end(&counting->registry, series, &counting->cpus);
-		else if (series_set_profile(series, planned->profile, &counting->cpus) < 0)
+		if (!entry)
+			registry_end(&counting->registry, series);
+		else if (series_set_profile(series, entry->profile) < 0)
 			counting->devices_stale = true;
 	}
 	scan_devices(counting);
@@ -240,8 +220,8 @@ void matching_scan(struct counting *counting)
 	counting->limit_message.message[0] = '\0';
 	counting->short_of_memory = false;
 
-	/* So that the cgroups which were counted before a restart keep their places. */
-	if (counting->keeper.restoring && counting->keeper.saved.count > 0) {
+	/* The cgroups that were counted before a restart come first, so they keep their slots. */
+	if (counting->persist.restoring && counting->persist.saved.count > 0) {
 		counting->saved_first = true;
 		scan_backends(counting);
 		counting->saved_first = false;
@@ -262,30 +242,30 @@ static bool may_return(const struct counting *counting, const struct profile *pa
 
 void matching_drop_unmatched(struct counting *counting, const struct series_list *list)
 {
-	for (struct series *series = TAILQ_FIRST(list), *next = NULL; series; series = next) {
-		const struct plan_entry *planned = plan_find(&counting->plan, series->profile->key);
+	TAILQ_FOREACH_SAFE(series, list, link) {
+		const struct plan_entry *entry = plan_find(&counting->plan, series->profile->key);
 
-		next = TAILQ_NEXT(series, link);
 		if (series_is_gone(series) && may_return(counting, series->profile))
 			continue;
-		if (!planned ||
-		    (!planned->profile->device &&
-		     !(match_cgroup(&planned->profile->match, series->path) & PATTERN_MATCHES)))
+		if (!entry ||
+		    (!entry->profile->device &&
+		     !(match_cgroup(&entry->profile->match, series->path) & PATTERN_MATCHES)))
 			registry_drop(&counting->registry, series);
 	}
 }
 
 void matching_move_series(struct counting *counting, struct backend *to)
 {
-	for (struct series *series = TAILQ_FIRST(&counting->registry.live), *next = NULL; series;
-	     series = next) {
-		next = TAILQ_NEXT(series, link);
+	TAILQ_FOREACH_SAFE(series, &counting->registry.live, link) {
 		if (series->meter->backend == to ||
 		    backend_of(counting, plan_find(&counting->plan, series->profile->key)) != to)
 			continue;
 
-		/* It fails if the cgroup has just been removed. Else the survey begins it again. */
-		if (series_move(series, to, &counting->cpus) < 0)
-			registry_end(&counting->registry, series, &counting->cpus);
+		/*
+		 * This fails if the cgroup has just been removed. If not, the next scan restarts
+		 * it.
+		 */
+		if (series_move(series, to) < 0)
+			registry_end(&counting->registry, series);
 	}
 }

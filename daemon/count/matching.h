@@ -1,4 +1,7 @@
-/* The part of counting that keeps one live series for each profile and place that match. */
+/*
+ * The part of counting that starts and ends series, so that each profile has one live series for
+ * every cgroup and device that it matches, within MaxCGroups=.
+ */
 #pragma once
 
 #include "daemon/count/counting.h"
@@ -15,14 +18,15 @@ bool matching_plan_devices(struct backend *backend, bool force);
 /* Looks at every cgroup and device, and starts the series that are missing. */
 void matching_scan(struct counting *counting);
 
+/* Frees the series in the list that the plan no longer asks for. */
 void matching_drop_unmatched(struct counting *counting, const struct series_list *list);
 
-/* Gives that back end the series that the plan has for it, and that the other one holds. */
+/* Moves to that back end the series that the plan gives it, and that another one now counts. */
 void matching_move_series(struct counting *counting, struct backend *to);
 
 /* Whether MaxCGroups= has left some cgroup out. */
 bool matching_is_over_limit(const struct counting *counting);
 
-/* Logs why its events do not open, once for each profile, event and cause. */
-void matching_log_faults(struct counting *counting, struct plan_entry *planned,
+/* Logs why the series' events do not open, once for each profile, event and cause. */
+void matching_log_faults(struct counting *counting, struct plan_entry *entry,
                          struct series *series);

@@ -8,186 +8,190 @@
 #define PERIOD_MAX_NS (300 * NS_PER_S)
 
 enum {
-	/* Checkpoints take one part in this many of a CPU: after changes, and with none. */
+	/* Checkpoints take at most one part in this many of a CPU: after changes, and periodic. */
 	CHANGE_DUTY = 50,
 	IDLE_DUTY = 4000,
 	/* Updates may add this much, or as much as the checkpoint, before it is written anew. */
 	UPDATES_SIZE_MIN = 1024 * 1024,
 };
 
-int keeper_init(struct keeper *keeper, struct fd_store *store, struct pmud_error *error)
+int persist_init(struct persist *persist, struct registry *registry, struct backend *shared,
+                 struct pmud_error *error)
 {
-	keeper->restoring = true;
-	keeper->due_ns = clock_now_ns(CLOCK_MONOTONIC) + PERIOD_MIN_NS;
-	return checkpoint_init(&keeper->checkpoint, store, &keeper->image, error);
+	persist->registry = registry;
+	persist->shared = shared;
+	persist->restoring = true;
+	persist->due_ns = clock_now_ns(CLOCK_MONOTONIC) + PERIOD_MIN_NS;
+	return checkpoint_init(&persist->checkpoint, shared->host->store, &persist->image, error);
 }
 
-void keeper_deinit(struct keeper *keeper)
+void persist_deinit(struct persist *persist)
 {
-	saved_set_deinit(&keeper->saved);
-	checkpoint_image_deinit(&keeper->image);
-	checkpoint_deinit(&keeper->checkpoint);
+	saved_set_deinit(&persist->saved);
+	checkpoint_image_deinit(&persist->image);
+	checkpoint_deinit(&persist->checkpoint);
 }
 
-static bool is_shared(const struct keeper *keeper, const struct series *series)
+static bool is_shared(const struct persist *persist, const struct series *series)
 {
-	return series->meter && series->meter->backend == keeper->shared;
+	return series->meter && series->meter->backend == persist->shared;
 }
 
-static uint64_t digest_of(const struct series *series, const struct totals *totals)
+static uint64_t hash_totals(const struct series *series, const struct totals *totals)
 {
-	uint64_t digest = 1 + series->gone_ns;
+	uint64_t hash = 1 + series->gone_ns;
 
 	for (size_t i = 0; i < totals->profile->events.count; i++) {
 		const struct raw_count *sum = &totals_row(totals, 0)[i];
 
-		digest += sum->value + sum->counts.enabled_ns + sum->missed_ns + sum->since_ns;
+		hash += sum->value + sum->counts.enabled_ns + sum->missed_ns + sum->since_ns;
 	}
-	return digest;
+	return hash;
 }
 
-struct saving {
+struct record_builder {
 	struct series_writer writer;
 	struct totals all;
 	struct totals busy;
 };
 
-static void saving_deinit(struct saving *saving)
+static void record_builder_deinit(struct record_builder *builder)
 {
-	totals_deinit(&saving->all);
-	totals_deinit(&saving->busy);
+	totals_deinit(&builder->all);
+	totals_deinit(&builder->busy);
 }
 
-static void save_series(const struct keeper *keeper, struct saving *saving, struct series *series)
+static void save_series(const struct persist *persist, struct record_builder *builder,
+                        struct series *series)
 {
-	if (series_collect(series, keeper->cpus, true, &saving->all) < 0 ||
-	    totals_copy(&saving->busy, &saving->all, true) < 0) {
-		saving->writer.out->failed = true;
+	if (series_collect(series, persist->shared->host->cpus, true, &builder->all) < 0 ||
+	    totals_copy(&builder->busy, &builder->all, TOTALS_AFFECTED_CPUS) < 0) {
+		builder->writer.out->failed = true;
 		return;
 	}
-	series_writer_add(&saving->writer, series, &saving->busy, is_shared(keeper, series));
-	series->saved_digest = digest_of(series, &saving->all);
+	series_writer_add(&builder->writer, series, &builder->busy, is_shared(persist, series));
+	series->saved_hash = hash_totals(series, &builder->all);
 }
 
-static int write_checkpoint(struct keeper *keeper)
+static int write_checkpoint(struct persist *persist)
 {
 	_cleanup_(buffer_deinit) struct buffer record = {};
 	_cleanup_(buffer_deinit) struct buffer hook = {};
-	_cleanup_(saving_deinit) struct saving saving = { .writer.out = &record };
+	_cleanup_(record_builder_deinit) struct record_builder builder = { .writer.out = &record };
 	struct series *series = NULL;
 
 	serialize_number(&record, clock_now_ns(CLOCK_MONOTONIC));
-	TAILQ_FOREACH(series, &keeper->registry->gone, link)
-		save_series(keeper, &saving, series);
-	TAILQ_FOREACH(series, &keeper->registry->live, link)
-		save_series(keeper, &saving, series);
-	series_writer_finish(&saving.writer);
+	TAILQ_FOREACH(series, &persist->registry->gone, link)
+		save_series(persist, &builder, series);
+	TAILQ_FOREACH(series, &persist->registry->live, link)
+		save_series(persist, &builder, series);
+	series_writer_finish(&builder.writer);
 
-	keeper->shared->ops->save(keeper->shared, &hook);
+	persist->shared->ops->save(persist->shared, &hook);
 	serialize_bytes(&record, buffer_text(&hook), hook.length);
-	return hook.failed ? -ENOMEM : checkpoint_write(&keeper->checkpoint, &record);
+	return hook.failed ? -ENOMEM : checkpoint_write(&persist->checkpoint, &record);
 }
 
-void keeper_save(struct keeper *keeper)
+void persist_save(struct persist *persist)
 {
 	const uint64_t started_ns = clock_now_ns(CLOCK_THREAD_CPUTIME_ID);
 
 	/* The series that have yet to be restored would be left out. */
-	if (keeper->restoring)
+	if (persist->restoring)
 		return;
 
-	const int r = checkpoint_enabled(&keeper->checkpoint) ? write_checkpoint(keeper) : 0;
+	const int r = checkpoint_enabled(&persist->checkpoint) ? write_checkpoint(persist) : 0;
 
-	keeper->allowed_ns = clock_now_ns(CLOCK_MONOTONIC) +
-	                     (clock_now_ns(CLOCK_THREAD_CPUTIME_ID) - started_ns) * CHANGE_DUTY;
-	keeper->registry->changed = r < 0;
+	persist->allowed_ns = clock_now_ns(CLOCK_MONOTONIC) +
+	                      (clock_now_ns(CLOCK_THREAD_CPUTIME_ID) - started_ns) * CHANGE_DUTY;
+	persist->registry->changed = r < 0;
 	if (r < 0)
 		log_warning("cannot save the state: %s; a restart may lose counts", strerror(-r));
 	else
-		keeper->shared->ops->commit(keeper->shared);
+		persist->shared->ops->commit(persist->shared);
 }
 
-bool keeper_maintain(struct keeper *keeper)
+bool persist_maintain(struct persist *persist)
 {
 	const uint64_t now_ns = clock_now_ns(CLOCK_MONOTONIC);
 
-	if (checkpoint_enabled(&keeper->checkpoint) && now_ns >= keeper->due_ns)
+	if (checkpoint_enabled(&persist->checkpoint) && now_ns >= persist->due_ns)
 		return true;
-	if (now_ns >= keeper->allowed_ns &&
-	    (keeper->registry->changed || keeper->shared->ops->needs_save(keeper->shared)))
-		keeper_save(keeper);
+	if (now_ns >= persist->allowed_ns &&
+	    (persist->registry->changed || persist->shared->ops->needs_save(persist->shared)))
+		persist_save(persist);
 	return false;
 }
 
-void keeper_reschedule(struct keeper *keeper, uint64_t cost_ns)
+void persist_reschedule(struct persist *persist, uint64_t cost_ns)
 {
-	keeper->due_ns = clock_now_ns(CLOCK_MONOTONIC) +
-	                 MIN(MAX(cost_ns * IDLE_DUTY, PERIOD_MIN_NS), PERIOD_MAX_NS);
+	persist->due_ns = clock_now_ns(CLOCK_MONOTONIC) +
+	                  MIN(MAX(cost_ns * IDLE_DUTY, PERIOD_MIN_NS), PERIOD_MAX_NS);
 }
 
-/* An exact count in the hook's accounts comes out the same whenever it is drained. */
-static bool is_reproducible(const struct keeper *keeper, const struct series *series,
+/* An unscaled count from the hook's map comes out the same whenever it is drained. */
+static bool is_reproducible(const struct persist *persist, const struct series *series,
                             const struct totals *totals)
 {
 	for (size_t i = 0; i < totals->profile->events.count; i++)
 		if (totals_row(totals, 0)[i].value != totals_row(totals, 0)[i].counts.raw)
 			return false;
-	return is_shared(keeper, series) && series->saved_digest != 0;
+	return is_shared(persist, series) && series->saved_hash != 0;
 }
 
-void keeper_note(struct keeper *keeper, const struct selection *selection)
+void persist_append_changes(struct persist *persist, const struct selection *selection)
 {
-	struct checkpoint *checkpoint = &keeper->checkpoint;
+	struct checkpoint *checkpoint = &persist->checkpoint;
 	_cleanup_(buffer_deinit) struct buffer record = {};
-	_cleanup_(saving_deinit) struct saving saving = { .writer.out = &record };
+	_cleanup_(record_builder_deinit) struct record_builder builder = { .writer.out = &record };
 
 	if (!checkpoint_enabled(checkpoint))
 		return;
 	if (checkpoint->size - checkpoint->base_size >
 	    MAX(checkpoint->base_size, UPDATES_SIZE_MIN)) {
-		keeper_save(keeper);
+		persist_save(persist);
 		return;
 	}
 
 	for (size_t i = 0; i < selection->count; i++) {
 		struct series *series = selection->series[i];
 
-		if (is_shared(keeper, series) && series->saved_digest != 0 &&
-		    keeper->shared->ops->is_exact(keeper->shared))
+		if (is_shared(persist, series) && series->saved_hash != 0 &&
+		    persist->shared->ops->is_exact(persist->shared))
 			continue;
-		if (series_collect(series, keeper->cpus, false, &saving.all) < 0 ||
-		    (digest_of(series, &saving.all) != series->saved_digest &&
-		     !is_reproducible(keeper, series, &saving.all)))
-			save_series(keeper, &saving, series);
+		if (series_collect(series, persist->shared->host->cpus, false, &builder.all) < 0 ||
+		    (hash_totals(series, &builder.all) != series->saved_hash &&
+		     !is_reproducible(persist, series, &builder.all)))
+			save_series(persist, &builder, series);
 	}
 
 	const bool any = record.length > 0 || record.failed;
 
-	series_writer_finish(&saving.writer);
+	series_writer_finish(&builder.writer);
 	if (any && checkpoint_append(checkpoint, &record) < 0)
-		keeper_save(keeper);
+		persist_save(persist);
 }
 
-int keeper_begin_restore(struct keeper *keeper, const struct plan *plan)
+int persist_begin_restore(struct persist *persist, const struct plan *plan)
 {
 	const struct log_fields dropped = { .message_id = LOG_ID_STATE_DROPPED };
 	struct pmud_error error;
 
-	if (keeper->image.count == 0)
+	if (persist->image.count == 0)
 		return 0;
 	errno = 0;
 
-	struct deserializer *base = &keeper->image.records[0];
+	struct deserializer *base = &persist->image.records[0];
 	const uint64_t saved_ns = deserialize_number(base);
 
-	saved_set_read(&keeper->saved, base, plan, false);
+	saved_set_read(&persist->saved, base, plan, false);
 
 	struct deserializer hook = deserialize_bytes(base);
 	bool damaged = base->failed;
 
-	for (size_t i = 1; i < keeper->image.count && !damaged; i++) {
-		saved_set_read(&keeper->saved, &keeper->image.records[i], plan, true);
-		damaged = keeper->image.records[i].failed;
+	for (size_t i = 1; i < persist->image.count && !damaged; i++) {
+		saved_set_read(&persist->saved, &persist->image.records[i], plan, true);
+		damaged = persist->image.records[i].failed;
 	}
 	if (damaged && errno == ENOMEM)
 		return -ENOMEM;
@@ -195,17 +199,17 @@ int keeper_begin_restore(struct keeper *keeper, const struct plan *plan)
 		log_with(LOG_WARNING, &dropped,
 		         "dropping the saved state, because it makes no sense; all totals begin "
 		         "again");
-		saved_set_deinit(&keeper->saved);
+		saved_set_deinit(&persist->saved);
 		return 0;
 	}
 	if (hook.next == hook.end)
 		return 0;
 
-	keeper->resuming = true;
+	persist->resuming = true;
 
-	const int r = keeper->shared->ops->adopt(keeper->shared, &hook, saved_ns, &error);
+	const int r = persist->shared->ops->adopt(persist->shared, &hook, saved_ns, &error);
 
-	keeper->resuming = false;
+	persist->resuming = false;
 	if (error_is_shortage(r))
 		return r;
 	if (r < 0)
@@ -225,9 +229,12 @@ static uint64_t began_ns(const struct totals *totals)
 	return since_ns;
 }
 
-/* The hook's accounts fit the checkpoint, so an update can serve only as a floor. */
-static int resume(struct saved_series *saved, struct series *series, struct backend *backend,
-                  uint64_t created_ns)
+/*
+ * The saved snapshots of the hook's map are of the same moment as the checkpoint, so the meter
+ * continues from the checkpoint. A later update only sets a floor for its values.
+ */
+static int resume_in_hook(struct saved_series *saved, struct series *series,
+                          struct backend *backend, uint64_t created_ns)
 {
 	const bool checkpointed = saved->checkpointed.profile;
 
@@ -248,29 +255,26 @@ static int resume(struct saved_series *saved, struct series *series, struct back
 	return r;
 }
 
-int keeper_attach(struct keeper *keeper, struct series *series, struct backend *backend,
-                  uint64_t created_ns)
+int persist_attach(struct persist *persist, struct series *series, struct backend *backend,
+                   uint64_t created_ns)
 {
 	struct saved_series *saved =
-		saved_set_find(&keeper->saved, series->cgroup_id, series->profile);
-	int r = 0;
+		saved_set_find(&persist->saved, series->cgroup_id, series->profile);
 
-	/* While the hook's backlog is drained, only those that counted through it may be there. */
-	if (!saved || saved->claimed)
-		return keeper->resuming && created_ns == 0
-		               ? -EAGAIN
-		               : series_attach(series, backend, created_ns, NULL);
-
-	if (keeper->resuming) {
-		r = resume(saved, series, backend, created_ns);
-	} else {
-		const struct resume_point from = { saved_series_latest(saved),
-			                           clock_now_ns(CLOCK_MONOTONIC) -
-			                                   saved->refreshed_ns };
-
-		r = series_attach(series, backend, 0, &from);
+	if (!saved || saved->claimed) {
+		/* While the hook's backlog is drained, only series that counted during it may
+		 * begin. */
+		if (persist->resuming && created_ns == 0)
+			return -EAGAIN;
+		return series_attach(series, backend, created_ns, NULL);
 	}
-	series->born = saved->born;
+
+	const uint64_t gap_ns = clock_now_ns(CLOCK_MONOTONIC) - saved->refreshed_ns;
+	const struct resume_point from = { saved_series_latest(saved), gap_ns };
+	const int r = persist->resuming ? resume_in_hook(saved, series, backend, created_ns)
+	                                : series_attach(series, backend, 0, &from);
+
+	series->from_creation = saved->from_creation;
 	saved->claimed = r >= 0;
 	return r;
 }
@@ -284,7 +288,7 @@ static void add_gap(struct totals *totals, uint64_t gap_ns)
 	}
 }
 
-static int restore_gone(struct keeper *keeper, struct saved_series *saved, uint64_t now_ns)
+static int restore_gone(struct persist *persist, struct saved_series *saved, uint64_t now_ns)
 {
 	const struct cgroup_identity name = { saved->path, saved->cgroup_id, 0 };
 	struct totals *totals = saved_series_latest(saved);
@@ -294,16 +298,16 @@ static int restore_gone(struct keeper *keeper, struct saved_series *saved, uint6
 		return -ENOMEM;
 	if (saved->gone_ns == 0)
 		add_gap(totals, now_ns - saved->refreshed_ns);
-	series->born = saved->born;
+	series->from_creation = saved->from_creation;
 	series->refreshed_ns = saved->refreshed_ns;
 	series->gone_ns = saved->gone_ns != 0 ? saved->gone_ns : now_ns;
 	series->final = *totals;
 	*totals = (struct totals){};
 	saved->claimed = true;
-	return registry_add(keeper->registry, TAKE(series));
+	return registry_add(persist->registry, TAKE(series));
 }
 
-/* In doubt it is taken to be there, since a reading must not call it gone. */
+/* If that cannot be told, the cgroup is taken to exist, since a reading must not call it gone. */
 static bool has_ended(const struct saved_series *saved, const struct cgroupfs *hierarchy)
 {
 	uint64_t id = 0;
@@ -316,42 +320,49 @@ static bool has_ended(const struct saved_series *saved, const struct cgroupfs *h
 	return r == -ENOENT || (r == 0 && id != saved->cgroup_id);
 }
 
-int keeper_finish_restore(struct keeper *keeper, const struct cgroupfs *hierarchy)
+/* Restores the unclaimed series that had, or had not, ended. True in *awaited if one remains. */
+static int restore_unclaimed(struct persist *persist, bool had_ended, bool *awaited)
 {
 	const uint64_t now_ns = clock_now_ns(CLOCK_MONOTONIC);
-	struct series_list *gone = &keeper->registry->gone;
+
+	for (size_t i = 0; i < persist->saved.count; i++) {
+		struct saved_series *saved = persist->saved.items[i];
+		const struct match *match = &saved_series_latest(saved)->profile->match;
+
+		if (saved->claimed || (saved->gone_ns != 0) != had_ended ||
+		    !(match_cgroup(match, saved->path) & PATTERN_MATCHES))
+			continue;
+		if (!has_ended(saved, persist->shared->host->hierarchy))
+			*awaited = true;
+		else if (restore_gone(persist, saved, now_ns) < 0)
+			return -ENOMEM;
+	}
+	return 0;
+}
+
+int persist_finish_restore(struct persist *persist)
+{
+	struct series_list *gone = &persist->registry->gone;
 	struct series_list newer = TAILQ_HEAD_INITIALIZER(newer);
 	bool awaited = false;
-	int r = 0;
 
-	/* Those that ended while the hook's backlog was drained are the most recent. */
+	/* The list is oldest first, and those that ended in the hook's backlog are the newest. */
 	TAILQ_CONCAT(&newer, gone, link);
-	for (size_t pass = 0; pass < 2; pass++) {
-		for (size_t i = 0; r >= 0 && i < keeper->saved.count; i++) {
-			struct saved_series *saved = keeper->saved.items[i];
 
-			if (saved->claimed || (saved->gone_ns == 0) != (pass == 1))
-				continue;
-			if (!(match_cgroup(&saved_series_latest(saved)->profile->match,
-			                   saved->path) &
-			      PATTERN_MATCHES))
-				continue;
-			if (has_ended(saved, hierarchy))
-				r = restore_gone(keeper, saved, now_ns);
-			else
-				awaited = true;
-		}
-	}
+	int r = restore_unclaimed(persist, true, &awaited);
+
+	if (r >= 0)
+		r = restore_unclaimed(persist, false, &awaited);
 	TAILQ_CONCAT(gone, &newer, link);
 
 	if (!awaited)
-		keeper_forget_saved(keeper);
-	checkpoint_image_deinit(&keeper->image);
-	keeper->restoring = r < 0;
+		persist_forget_saved(persist);
+	checkpoint_image_deinit(&persist->image);
+	persist->restoring = r < 0;
 	return r;
 }
 
-void keeper_forget_saved(struct keeper *keeper)
+void persist_forget_saved(struct persist *persist)
 {
-	saved_set_deinit(&keeper->saved);
+	saved_set_deinit(&persist->saved);
 }

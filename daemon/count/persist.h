@@ -1,7 +1,8 @@
 /*
- * Keeps the totals through a restart. A checkpoint holds every series, and the shared back end's
- * state of the same moment. Whatever a client is told that could not be worked out again from those
- * is appended first, so no total falls, however the daemon ends.
+ * Saves the totals, and restores them after a restart. A checkpoint holds every series, and the
+ * shared back end's state of the same moment. Before a client is told a value that could not be
+ * computed again from those, the value is appended as an update. So no total falls, however the
+ * daemon ends.
  */
 #pragma once
 
@@ -9,55 +10,59 @@
 #include "daemon/count/saved-series.h"
 #include "daemon/state/checkpoint.h"
 
-struct keeper {
+struct persist {
 	struct registry *registry;
-	const struct cpus *cpus;
+	/* The back end whose BPF hook goes on counting while no daemon runs. */
 	struct backend *shared;
 	struct checkpoint checkpoint;
 	/*
-	 * CLOCK_MONOTONIC: the earliest next checkpoint after a change, and the next in any case.
+	 * CLOCK_MONOTONIC: the earliest time for a checkpoint after a change, and the time for the
+	 * next periodic one.
 	 */
 	uint64_t allowed_ns;
 	uint64_t due_ns;
 
-	/* What the last daemon left, from the start until keeper_finish_restore(). */
+	/* What the last daemon left, from the start until persist_finish_restore(). */
 	bool restoring;
 	struct checkpoint_image image;
 	struct saved_set saved;
-	/* The hook has gone on counting, and its series are being attached to it. */
+	/*
+	 * The hook is being adopted, and the series that it has been counting are being attached.
+	 */
 	bool resuming;
 };
 
-#define KEEPER_EMPTY                           \
-	{                                      \
-		.checkpoint = CHECKPOINT_EMPTY \
-	}
-
-/* The first three members must be set. */
-int keeper_init(struct keeper *keeper, struct fd_store *store, struct pmud_error *error);
-void keeper_deinit(struct keeper *keeper);
-
-/* Reads the saved series, and resumes those whose hook is still there. Only a shortage fails it. */
-int keeper_begin_restore(struct keeper *keeper, const struct plan *plan);
-
-/* Attaches a new series, from its saved totals if it has any. -EAGAIN if it must wait its turn. */
-int keeper_attach(struct keeper *keeper, struct series *series, struct backend *backend,
-                  uint64_t created_ns);
+int persist_init(struct persist *persist, struct registry *registry, struct backend *shared,
+                 struct pmud_error *error);
+void persist_deinit(struct persist *persist);
 
 /*
- * What is left over of cgroups that were removed becomes their final totals. That of a cgroup which
- * has yet to be found waits for it, until the profiles change and it must be forgotten.
+ * Reads the saved series, and resumes those whose hook still runs. It fails only for lack of memory
+ * or descriptors.
  */
-int keeper_finish_restore(struct keeper *keeper, const struct cgroupfs *hierarchy);
-void keeper_forget_saved(struct keeper *keeper);
+int persist_begin_restore(struct persist *persist, const struct plan *plan);
 
-void keeper_save(struct keeper *keeper);
+/*
+ * Attaches a new series, from its saved totals if it has any. Returns -EAGAIN for one that must
+ * wait until the hook has been adopted.
+ */
+int persist_attach(struct persist *persist, struct series *series, struct backend *backend,
+                   uint64_t created_ns);
 
-/* Saves if something has changed, as far as the cost allows. True if fresh totals are due too. */
-bool keeper_maintain(struct keeper *keeper);
+/*
+ * The unclaimed saved totals of removed cgroups become their final totals. Those of a cgroup that
+ * exists but has no series yet are kept for it, until persist_forget_saved() at the next reload.
+ */
+int persist_finish_restore(struct persist *persist);
+void persist_forget_saved(struct persist *persist);
 
-/* After those fresh totals have been saved, at that cost in CPU time. */
-void keeper_reschedule(struct keeper *keeper, uint64_t cost_ns);
+void persist_save(struct persist *persist);
 
-/* To be called between refreshing these series and telling a client. */
-void keeper_note(struct keeper *keeper, const struct selection *selection);
+/* Saves after a change, as often as the cost allows. Returns true if a periodic save is due. */
+bool persist_maintain(struct persist *persist);
+
+/* Schedules the next periodic save, given the CPU time that the last one took. */
+void persist_reschedule(struct persist *persist, uint64_t cost_ns);
+
+/* Appends an update if needed. Call it between refreshing these series and telling a client. */
+void persist_append_changes(struct persist *persist, const struct selection *selection);

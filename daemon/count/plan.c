@@ -18,13 +18,14 @@ enum {
 	"it names few cgroups, and its own hardware events would take counters from all the " \
 	"others"
 #define REASON_DEVICE "a device is not switched with cgroups"
-#define REASON_CHILDREN "a command inherits its events"
-#define REASON_BRIEF "it names few cgroups, and does not last long enough to be worth a new hook"
-#define REASON_CROWDED "the shared set has no room for its events"
+#define REASON_COMMAND "a command inherits its events"
+#define REASON_SHORT_LIVED \
+	"it names few cgroups, and does not last long enough to be worth a new hook"
+#define REASON_NO_ROOM "the shared set has no room for its events"
 
-#define STARVED_BY_TURNS                                                                           \
-	DIAGNOSE_STARVED "pmud's own events and samplers take turns on the PMU, and its turn did " \
-			 "not come; 'pmuctl status' says whose they are"
+#define STARVED_BY_MULTIPLEXING                                                               \
+	DIAGNOSE_STARVED "pmud's own events and samplers are multiplexed on the PMU, and it " \
+			 "was not scheduled; 'pmuctl status' says whose they are"
 #define STARVED_BY_PINNED \
 	DIAGNOSE_STARVED  \
 	"pmud's own pinned events (:D) hold them; 'pmuctl status' says whose they are"
@@ -52,47 +53,57 @@ static bool is_hardware(const struct pmud_event *event, const char *sysfs)
 	return event->failure == 0 && sysfs_pmu_is_core(sysfs, event->pmu);
 }
 
-static bool has_encoding(const struct profile *profile, const struct pmud_event *event)
+static bool is_counted_widely(const struct plan *plan, const struct pmud_event *event)
+{
+	for (size_t i = 0; i < plan->count; i++) {
+		const struct profile *profile = plan->items[i].profile;
+
+		for (size_t j = 0; j < profile->events.count; j++)
+			if (event_same_encoding(&profile->events.events[j], event) &&
+			    !names_few_cgroups(&profile->match))
+				return true;
+	}
+	return false;
+}
+
+/* Whether any other entry counts a hardware event. */
+static bool others_use_hardware(const struct plan *plan, const struct profile *profile,
+                                const char *sysfs)
+{
+	for (size_t i = 0; i < plan->count; i++) {
+		const struct profile *other = plan->items[i].profile;
+
+		for (size_t j = 0; other != profile && j < other->events.count; j++)
+			if (is_hardware(&other->events.events[j], sysfs))
+				return true;
+	}
+	return false;
+}
+
+/* Whether the profile has a hardware event that no profile for many cgroups has. */
+static bool has_own_hardware_event(const struct plan *plan, const struct profile *profile,
+                                   const char *sysfs)
 {
 	for (size_t i = 0; i < profile->events.count; i++)
-		if (event_same_encoding(&profile->events.events[i], event))
+		if (is_hardware(&profile->events.events[i], sysfs) &&
+		    !is_counted_widely(plan, &profile->events.events[i]))
 			return true;
 	return false;
 }
 
-/* A shared event is on the PMU whoever runs, so it competes with those of every other profile. */
-static bool would_crowd_others(const struct plan *plan, const struct profile *profile,
-                               const char *sysfs)
+static void set_backend(struct plan_entry *entry, enum backend_choice backend, const char *reason)
 {
-	bool others_use_hardware = false;
-	bool brings_own = false;
-
-	for (size_t i = 0; i < plan->count; i++) {
-		const struct pmud_event_list *events = &plan->items[i].profile->events;
-
-		for (size_t j = 0;
-		     plan->items[i].profile != profile && !others_use_hardware && j < events->count;
-		     j++)
-			others_use_hardware = is_hardware(&events->events[j], sysfs);
-	}
-	for (size_t i = 0; others_use_hardware && !brings_own && i < profile->events.count; i++) {
-		brings_own = is_hardware(&profile->events.events[i], sysfs);
-		for (size_t j = 0; brings_own && j < plan->count; j++)
-			brings_own =
-				names_few_cgroups(&plan->items[j].profile->match) ||
-				!has_encoding(plan->items[j].profile, &profile->events.events[i]);
-	}
-	return brings_own;
+	entry->backend = backend;
+	entry->reason = reason;
 }
 
-static void assign(struct plan_entry *planned, enum backend_choice backend, const char *reason)
-{
-	planned->backend = backend;
-	planned->reason = reason;
-}
-
-static int choose(struct plan *plan, enum backend_choice choice, const char *sysfs,
-                  const struct backend_ops *shared)
+/*
+ * A shared event is on the PMU whatever runs, and so competes with those of every other profile.
+ * That is why a profile for a few cgroups may get the kernel back end. docs/backends.md has the
+ * rules.
+ */
+static int choose_backends(struct plan *plan, enum backend_choice choice, const char *sysfs,
+                           const struct backend_ops *shared)
 {
 	_cleanup_free_ struct profile **sharing = calloc(plan->count + 1, sizeof(struct profile *));
 	const bool on_v1 = diagnose_controller_on_v1();
@@ -101,45 +112,45 @@ static int choose(struct plan *plan, enum backend_choice choice, const char *sys
 	if (!sharing)
 		return -ENOMEM;
 
-	for (struct plan_entry *planned = plan->items; planned < plan->items + plan->count;
-	     planned++) {
-		if (planned->profile->parent != 0)
-			assign(planned, BACKEND_KERNEL, REASON_CHILDREN);
-		else if (planned->profile->device)
+	for (struct plan_entry *entry = plan->items; entry < plan->items + plan->count; entry++) {
+		if (entry->profile->parent != 0)
+			set_backend(entry, BACKEND_KERNEL, REASON_COMMAND);
+		else if (entry->profile->device)
 			continue;
 		else if (choice != BACKEND_AUTO)
-			assign(planned, choice, REASON_ASKED);
+			set_backend(entry, choice, REASON_ASKED);
 		else if (on_v1)
-			assign(planned, BACKEND_SHARED, REASON_V1);
-		else if (planned->profile->live && names_few_cgroups(&planned->profile->match))
-			assign(planned, BACKEND_KERNEL, REASON_BRIEF);
-		else if (names_few_cgroups(&planned->profile->match) &&
-		         would_crowd_others(plan, planned->profile, sysfs))
-			assign(planned, BACKEND_KERNEL, REASON_NARROW);
+			set_backend(entry, BACKEND_SHARED, REASON_V1);
+		else if (entry->profile->live && names_few_cgroups(&entry->profile->match))
+			set_backend(entry, BACKEND_KERNEL, REASON_SHORT_LIVED);
+		else if (names_few_cgroups(&entry->profile->match) &&
+		         others_use_hardware(plan, entry->profile, sysfs) &&
+		         has_own_hardware_event(plan, entry->profile, sysfs))
+			set_backend(entry, BACKEND_KERNEL, REASON_NARROW);
 		else
-			assign(planned, BACKEND_SHARED, REASON_CHEAPEST);
+			set_backend(entry, BACKEND_SHARED, REASON_CHEAPEST);
 
-		if (planned->backend != BACKEND_SHARED)
+		if (entry->backend != BACKEND_SHARED)
 			continue;
-		sharing[n_sharing] = planned->profile;
+		sharing[n_sharing] = entry->profile;
 		if (shared->fits(sharing, n_sharing + 1))
 			n_sharing++;
 		else
-			assign(planned, BACKEND_KERNEL, REASON_CROWDED);
+			set_backend(entry, BACKEND_KERNEL, REASON_NO_ROOM);
 	}
 	return 0;
 }
 
 int plan_add(struct plan *plan, struct profile *profile)
 {
-	struct plan_entry *planned = ARRAY_APPEND(plan->items, plan->count);
+	struct plan_entry *entry = ARRAY_APPEND(plan->items, plan->count);
 
-	if (!planned)
+	if (!entry)
 		return -ENOMEM;
-	planned->profile = profile_ref(profile);
-	assign(planned, BACKEND_KERNEL, REASON_DEVICE);
-	planned->logged = calloc(profile->events.count, sizeof(*planned->logged));
-	return planned->logged ? 0 : -ENOMEM;
+	entry->profile = profile_ref(profile);
+	set_backend(entry, BACKEND_KERNEL, REASON_DEVICE);
+	entry->logged = calloc(profile->events.count, sizeof(*entry->logged));
+	return entry->logged ? 0 : -ENOMEM;
 }
 
 /* A cgroup's own events are on the PMU when its descendants run, too. */
@@ -169,44 +180,44 @@ static bool takes_counters(const struct profile *profile, const struct planner *
 	return false;
 }
 
-/* NULL where pmud's own events leave it room, so that only others can keep it waiting. */
-static const char *starvation_of(const struct plan_entry *planned, const struct event_fit *item)
+/* How pmud's own events can starve this one, or NULL if only other programs can. */
+static const char *starvation_of(const struct plan_entry *entry, const struct event_fit *item)
 {
 	if (item->caused_by_pmud)
-		return item->kind == EVENT_NEVER_FITS ? STARVED_BY_PINNED : STARVED_BY_TURNS;
-	if (item->kind == EVENT_FITS && planned->backend == BACKEND_KERNEL &&
-	    match_may_nest(&planned->profile->match))
+		return item->kind == EVENT_NEVER_FITS ? STARVED_BY_PINNED : STARVED_BY_MULTIPLEXING;
+	if (item->kind == EVENT_FITS && entry->backend == BACKEND_KERNEL &&
+	    match_may_nest(&entry->profile->match))
 		return STARVED_BY_ANCESTORS;
 	return NULL;
 }
 
 /* The events of the kernel back end join the permanent ones only in their own cgroups. */
-static int forecast_planned(struct plan *plan, struct plan_entry *planned,
-                            const struct planner *planner, const struct pmu_usage *permanent)
+static int predict_entry(struct plan *plan, struct plan_entry *entry, const struct planner *planner,
+                         const struct pmu_usage *permanent)
 {
 	const bool joins =
-		planned->backend != BACKEND_SHARED && takes_counters(planned->profile, planner);
-	struct pmu_usage demand = *permanent;
+		entry->backend != BACKEND_SHARED && takes_counters(entry->profile, planner);
+	struct pmu_usage usage = *permanent;
 
 	for (const struct plan_entry *other = plan->items;
 	     joins && other < plan->items + plan->count; other++)
-		if (other->backend != BACKEND_SHARED && may_run_together(planned, other))
-			pmu_usage_add_groups(&demand, planner, other->profile, false);
+		if (other->backend != BACKEND_SHARED && may_run_together(entry, other))
+			pmu_usage_add_groups(&usage, planner, other->profile, false);
 
-	const int r = fit_prediction_init(&planned->forecast, planner, planned->profile, &demand);
+	const int r = fit_prediction_init(&entry->forecast, planner, entry->profile, &usage);
 
-	for (size_t i = 0; r >= 0 && i < planned->profile->events.count; i++) {
-		const struct event_fit *item = &planned->forecast.items[i];
+	for (size_t i = 0; r >= 0 && i < entry->profile->events.count; i++) {
+		const struct event_fit *item = &entry->forecast.items[i];
 
-		planned->profile->events.events[i].starvation = starvation_of(planned, item);
+		entry->profile->events.events[i].starvation = starvation_of(entry, item);
 		note_contention(plan, item);
 	}
 	return r;
 }
 
-static int make_forecasts(struct plan *plan, const struct planner *planner)
+static int predict_all(struct plan *plan, const struct planner *planner)
 {
-	/* Samplers and the shared back end's events are on the PMU whoever runs. */
+	/* Samplers and the shared back end's events are on the PMU whatever runs. */
 	struct pmu_usage permanent = {};
 	const struct profile *sampled = NULL;
 	int r = 0;
@@ -228,7 +239,7 @@ static int make_forecasts(struct plan *plan, const struct planner *planner)
 	}
 	for (size_t i = 0; r >= 0 && i < plan->count; i++)
 		if (plan->items[i].profile->device_kind == DEVICE_PERF)
-			r = forecast_planned(plan, &plan->items[i], planner, &permanent);
+			r = predict_entry(plan, &plan->items[i], planner, &permanent);
 	return r;
 }
 
@@ -252,21 +263,21 @@ int plan_init(struct plan *plan, struct profile *const *profiles, size_t count,
 			r = plan_add(plan, profiles[i]->devices[j]);
 	}
 	if (r >= 0)
-		r = choose(plan, choice, planner->encoder->sysfs, shared);
-	return r < 0 ? r : make_forecasts(plan, planner);
+		r = choose_backends(plan, choice, planner->encoder->sysfs, shared);
+	return r < 0 ? r : predict_all(plan, planner);
 }
 
-static void planned_deinit(struct plan_entry *planned)
+static void plan_entry_deinit(struct plan_entry *entry)
 {
-	profile_unref(planned->profile);
-	free(planned->logged);
-	fit_prediction_deinit(&planned->forecast);
+	profile_unref(entry->profile);
+	free(entry->logged);
+	fit_prediction_deinit(&entry->forecast);
 }
 
 void plan_deinit(struct plan *plan)
 {
 	for (size_t i = 0; i < plan->count; i++)
-		planned_deinit(&plan->items[i]);
+		plan_entry_deinit(&plan->items[i]);
 	free(plan->items);
 	for (size_t i = 0; i < plan->n_profiles; i++)
 		profile_unref(plan->profiles[i]);
@@ -301,7 +312,7 @@ void plan_remove_devices(struct plan *plan, enum device_kind kind, size_t first,
 
 	for (size_t i = first; i < plan->count; i++) {
 		if (i < end && plan->items[i].profile->device_kind == kind)
-			planned_deinit(&plan->items[i]);
+			plan_entry_deinit(&plan->items[i]);
 		else
 			plan->items[kept++] = plan->items[i];
 	}
@@ -325,7 +336,7 @@ void plan_fall_back(struct plan *plan, const char *cause)
 	error_format(&plan->refusal, "the shared back end cannot be used: %s", cause);
 	for (size_t i = 0; i < plan->count; i++)
 		if (plan->items[i].backend == BACKEND_SHARED)
-			assign(&plan->items[i], BACKEND_KERNEL, plan->refusal.message);
+			set_backend(&plan->items[i], BACKEND_KERNEL, plan->refusal.message);
 }
 
 struct plan_entry *plan_find(const struct plan *plan, const char *key)

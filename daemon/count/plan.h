@@ -1,4 +1,7 @@
-/* The profiles in force and their devices: which back end counts each, and how that will go. */
+/*
+ * The profiles in force, with an entry for each that counts cgroups and for each of their devices.
+ * An entry says which back end counts it, and whether its events are predicted to fit on the PMU.
+ */
 #pragma once
 
 #include "daemon/count/backend.h"
@@ -7,11 +10,9 @@
 struct plan_entry {
 	struct profile *profile;
 	enum backend_choice backend;
-	/* Why that back end. Static, or the plan's. */
+	/* Why that back end was chosen. The text is static, or the plan's refusal. */
 	const char *reason;
-	/*
-	 * For each event, the cause that was last logged, so that it is not logged for each cgroup.
-	 */
+	/* For each event, the last cause that was logged, so as not to log it for every cgroup. */
 	const char **logged;
 	/* Empty unless the events are perf's. */
 	struct fit_prediction forecast;
@@ -25,19 +26,19 @@ struct plan {
 	size_t n_profiles;
 	/* Why the shared back end cannot be used, if it was wanted and cannot. Else empty. */
 	struct pmud_error refusal;
-	/* What pmud's samplers take turns with. */
+	/* What pmud's samplers are multiplexed with. */
 	struct pmu_contention contention;
 	/* It was made during a hold, when no trial could show what others have pinned. */
 	bool provisional;
 };
 
-/* Arranges the events of profiles that are new. */
+/* Also packs the events of new profiles into groups. */
 int plan_init(struct plan *plan, struct profile *const *profiles, size_t count,
               enum backend_choice choice, const struct planner *planner,
               const struct backend_ops *shared);
 void plan_deinit(struct plan *plan);
 
-/* What was logged of a profile that has not been read again need not be logged again. */
+/* Copies what was logged for unchanged profiles, so that a reload does not log it again. */
 void plan_keep_logged(const struct plan *plan, const struct plan *old);
 
 /* The back end that counts a profile. The choice only matters for one that counts cgroups. */
@@ -58,6 +59,8 @@ void plan_fall_back(struct plan *plan, const char *cause);
 
 struct plan_entry *plan_find(const struct plan *plan, const char *key);
 
-/* Fills an array that has room for every profile, and returns how many of those for cgroups are
- * that back end's. */
+/*
+ * Lists the profiles for cgroups that a back end counts, and returns how many. ret must have room
+ * for every entry.
+ */
 size_t plan_profiles_of(const struct plan *plan, enum backend_choice backend, struct profile **ret);

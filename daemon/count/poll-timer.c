@@ -11,32 +11,32 @@
 static void on_timer(evutil_socket_t fd, short what, void *userdata)
 {
 	const uint64_t started_ns = clock_now_ns(CLOCK_THREAD_CPUTIME_ID);
-	struct sweeper *sweeper = userdata;
+	struct poll_timer *poll_timer = userdata;
 
-	if (!sweeper->poll(sweeper->backend))
+	if (!poll_timer->poll(poll_timer->backend))
 		return;
 
 	const uint64_t period_ns =
-		(clock_now_ns(CLOCK_THREAD_CPUTIME_ID) - started_ns) * sweeper->duty;
+		(clock_now_ns(CLOCK_THREAD_CPUTIME_ID) - started_ns) * poll_timer->duty;
 
-	loop_schedule(sweeper->timer, MIN(MAX(period_ns, PERIOD_MIN_NS), PERIOD_MAX_NS));
+	loop_schedule(poll_timer->timer, MIN(MAX(period_ns, PERIOD_MIN_NS), PERIOD_MAX_NS));
 }
 
-int sweeper_init(struct sweeper *sweeper, struct backend *backend,
-                 bool (*poll)(struct backend *backend), uint32_t duty)
+int poll_timer_init(struct poll_timer *poll_timer, struct backend *backend,
+                    bool (*poll)(struct backend *backend), uint32_t duty)
 {
-	*sweeper = (struct sweeper){ poll, backend, duty,
-		                     evtimer_new(backend->host->base, on_timer, sweeper) };
-	return sweeper->timer ? 0 : -ENOMEM;
+	*poll_timer = (struct poll_timer){ poll, backend, duty,
+		                           evtimer_new(backend->host->base, on_timer, poll_timer) };
+	return poll_timer->timer ? 0 : -ENOMEM;
 }
 
-void sweeper_deinit(struct sweeper *sweeper)
+void poll_timer_deinit(struct poll_timer *poll_timer)
 {
-	loop_remove(TAKE(sweeper->timer));
+	loop_remove(TAKE(poll_timer->timer));
 }
 
-void sweeper_start(struct sweeper *sweeper)
+void poll_timer_start(struct poll_timer *poll_timer)
 {
-	if (!evtimer_pending(sweeper->timer, NULL))
-		loop_schedule(sweeper->timer, PERIOD_MIN_NS);
+	if (!evtimer_pending(poll_timer->timer, NULL))
+		loop_schedule(poll_timer->timer, PERIOD_MIN_NS);
 }

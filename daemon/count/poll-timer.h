@@ -1,24 +1,24 @@
 /*
- * Reads events that may share a counter, on a timer. That keeps scaling windows short when no
- * client asks, so that a total does not depend on whether one does. On a large host the sweeps are
- * spread out, to keep their share of a CPU.
+ * A timer for reading events that may be multiplexed. It keeps the scaling windows short when no
+ * client reads, so that a total does not depend on whether one does. On a large host it fires less
+ * often, to bound its CPU time.
  */
 #pragma once
 
 #include "daemon/count/backend.h"
 
-struct sweeper {
-	/* Returns whether there is still anything to sweep. */
+struct poll_timer {
+	/* Reads the events, and returns whether there are any. If not, the timer stops. */
 	bool (*poll)(struct backend *backend);
 	struct backend *backend;
-	/* Sweeps take one part in this many of a CPU. */
+	/* Polling takes at most one part in this many of a CPU. */
 	uint32_t duty;
 	struct event *timer;
 };
 
-int sweeper_init(struct sweeper *sweeper, struct backend *backend,
-                 bool (*poll)(struct backend *backend), uint32_t duty);
-void sweeper_deinit(struct sweeper *sweeper);
+int poll_timer_init(struct poll_timer *poll_timer, struct backend *backend,
+                    bool (*poll)(struct backend *backend), uint32_t duty);
+void poll_timer_deinit(struct poll_timer *poll_timer);
 
-/* There is something to sweep. */
-void sweeper_start(struct sweeper *sweeper);
+/* Does nothing if the timer is running. */
+void poll_timer_start(struct poll_timer *poll_timer);

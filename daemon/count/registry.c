@@ -3,6 +3,7 @@
 #include "daemon/base/log.h"
 #include "lib/base/array.h"
 #include "lib/base/escape.h"
+#include "lib/base/list.h"
 
 #include <fnmatch.h>
 
@@ -15,8 +16,7 @@ void registry_init(struct registry *registry)
 
 static void free_list(struct series_list *list, struct fair_share *share)
 {
-	for (struct series *series = TAILQ_FIRST(list), *next = NULL; series; series = next) {
-		next = TAILQ_NEXT(series, link);
+	TAILQ_FOREACH_SAFE(series, list, link) {
 		fair_share_remove(share, series);
 		series_free(series);
 	}
@@ -32,25 +32,26 @@ void registry_deinit(struct registry *registry)
 static void add_gone(struct registry *registry, struct series *series)
 {
 	struct series *last = TAILQ_LAST(&registry->gone, series_list);
-	struct series *beside = series_same_cgroup(series, last) ? last : NULL;
+	struct series *sibling = series_same_cgroup(series, last) ? last : NULL;
 
 	TAILQ_INSERT_TAIL(&registry->gone, series, link);
 	if (series->profile->device)
 		return;
-	registry->n_gone_cgroups += !beside;
+	if (!sibling)
+		registry->n_gone_cgroups++;
 
-	/* Without memory for that, it only expires with time. */
-	fair_share_add(&registry->gone_share, series, beside);
+	/* If this fails for lack of memory, the series only expires with time. */
+	fair_share_add(&registry->gone_share, series, sibling);
 }
 
-static struct series *first_beside(const struct registry *registry, const struct series *series)
+/* The first live series of a cgroup, or of all devices. */
+static struct series *chain_head(const struct registry *registry, uint64_t id)
 {
-	return series->profile->device ? registry->devices
-	                               : id_map_get(&registry->by_cgroup, series->cgroup_id);
+	return id == SERIES_DEVICE_ID ? registry->devices : id_map_get(&registry->by_cgroup, id);
 }
 
-static int set_first_beside(struct registry *registry, const struct series *series,
-                            struct series *first)
+static int set_chain_head(struct registry *registry, const struct series *series,
+                          struct series *first)
 {
 	if (series->profile->device)
 		registry->devices = first;
@@ -66,11 +67,11 @@ int registry_add(struct registry *registry, struct series *series)
 	if (series_is_gone(series)) {
 		add_gone(registry, series);
 	} else {
-		series->next_in_cgroup = first_beside(registry, series);
+		series->next_in_cgroup = chain_head(registry, series->cgroup_id);
 		if (!series->profile->device &&
 		    fair_share_add(&registry->live_share, series, series->next_in_cgroup) < 0)
 			return -ENOMEM;
-		if (set_first_beside(registry, series, series) < 0) {
+		if (set_chain_head(registry, series, series) < 0) {
 			fair_share_remove(&registry->live_share, series);
 			return -ENOMEM;
 		}
@@ -82,34 +83,43 @@ int registry_add(struct registry *registry, struct series *series)
 	return 0;
 }
 
-struct series *registry_find_gone_device(const struct registry *registry, const char *key)
+bool registry_has(const struct registry *registry, uint64_t id, const struct profile *profile)
+{
+	const struct series *series = chain_head(registry, id);
+
+	while (series && !text_equal(series->profile->key, profile->key))
+		series = series->next_in_cgroup;
+	return series != NULL;
+}
+
+struct series *registry_find_gone(const struct registry *registry, const struct profile *part)
 {
 	struct series *series = NULL;
 
 	TAILQ_FOREACH(series, &registry->gone, link)
-		if (series->profile->device && text_equal(series->profile->key, key))
+		if (text_equal(series->profile->key, part->key))
 			break;
 	return series;
 }
 
 static void remove_live(struct registry *registry, struct series *series)
 {
-	struct series *first = first_beside(registry, series);
+	struct series *first = chain_head(registry, series->cgroup_id);
 	struct series **link = &first;
 
 	while (*link != series)
 		link = &(*link)->next_in_cgroup;
 	*link = series->next_in_cgroup;
-	set_first_beside(registry, series, first);
+	set_chain_head(registry, series, first);
 	fair_share_remove(&registry->live_share, series);
 	TAILQ_REMOVE(&registry->live, series, link);
 	registry->changed = true;
 }
 
-void registry_end(struct registry *registry, struct series *series, const struct cpus *cpus)
+void registry_end(struct registry *registry, struct series *series)
 {
 	remove_live(registry, series);
-	if (series_end(series, cpus) == 0) {
+	if (series_end(series) == 0) {
 		add_gone(registry, series);
 		return;
 	}
@@ -121,10 +131,10 @@ void registry_end(struct registry *registry, struct series *series, const struct
 void registry_drop(struct registry *registry, struct series *series)
 {
 	if (series_is_gone(series)) {
-		if (!series->profile->device &&
+		if (!series->profile->device && registry->n_gone_cgroups > 0 &&
 		    !series_same_cgroup(series, TAILQ_NEXT(series, link)) &&
 		    !series_same_cgroup(series, TAILQ_PREV(series, series_list, link)))
-			registry->n_gone_cgroups -= registry->n_gone_cgroups > 0;
+			registry->n_gone_cgroups--;
 		fair_share_remove(&registry->gone_share, series);
 		TAILQ_REMOVE(&registry->gone, series, link);
 	} else {
@@ -135,24 +145,21 @@ void registry_drop(struct registry *registry, struct series *series)
 
 void registry_drop_cgroup(struct registry *registry, uint64_t cgroup_id)
 {
-	for (struct series *series = id_map_get(&registry->by_cgroup, cgroup_id), *next = NULL;
-	     series; series = next) {
-		next = series->next_in_cgroup;
-		registry_drop(registry, series);
-	}
+	while (chain_head(registry, cgroup_id))
+		registry_drop(registry, chain_head(registry, cgroup_id));
 }
 
 void registry_expire(struct registry *registry, uint64_t keep_ns)
 {
 	const uint64_t now_ns = clock_now_ns(CLOCK_MONOTONIC);
 
-	for (struct series *series = TAILQ_FIRST(&registry->gone), *next = NULL;
-	     series && now_ns - series->gone_ns >= keep_ns; series = next) {
-		next = TAILQ_NEXT(series, link);
+	TAILQ_FOREACH_SAFE(series, &registry->gone, link) {
+		if (now_ns - series->gone_ns < keep_ns)
+			break;
 		registry_drop(registry, series);
 	}
 	while (registry->n_gone_cgroups > REGISTRY_GONE_MAX && registry->gone_share.root)
-		registry_drop(registry, fair_share_greediest(&registry->gone_share));
+		registry_drop(registry, fair_share_pick_victim(&registry->gone_share));
 }
 
 static int compare_series(const void *left, const void *right)
@@ -182,7 +189,7 @@ bool registry_selects_device(const struct profile *part, const struct pattern *c
 	return !cgroup || fnmatch(cgroup->text, part->device, FNM_NOESCAPE | FNM_LEADING_DIR) == 0;
 }
 
-/* end is what the pattern requires, by which most paths are turned down at once. */
+/* end is the suffix that the pattern requires, which rejects most paths quickly. */
 static bool selects_cgroup(const struct series *series, const struct pattern *cgroup,
                            const char *profile, const char *end, size_t end_length)
 {
@@ -207,11 +214,8 @@ static int select_from(const struct series_list *list, const struct pattern *cgr
 		            : !selects_cgroup(series, cgroup, profile, end, end_length))
 			continue;
 
-		struct series **slot = ARRAY_APPEND(selection->series, selection->count);
-
-		if (!slot)
+		if (selection_add(selection, series) < 0)
 			return -ENOMEM;
-		*slot = series;
 	}
 	return 0;
 }
@@ -240,6 +244,16 @@ int registry_select(struct registry *registry, const struct pattern *cgroup, con
 		TAILQ_REMOVE(&registry->live, ret->series[i], link);
 		TAILQ_INSERT_TAIL(&registry->live, ret->series[i], link);
 	}
+	return 0;
+}
+
+int selection_add(struct selection *selection, struct series *series)
+{
+	struct series **slot = ARRAY_APPEND(selection->series, selection->count);
+
+	if (!slot)
+		return -ENOMEM;
+	*slot = series;
 	return 0;
 }
 

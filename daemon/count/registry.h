@@ -1,4 +1,7 @@
-/* Owns every series: the live ones, found by cgroup, and for a while those of removed cgroups. */
+/*
+ * Owns every series: the live ones, indexed by cgroup, and for a while the "gone" ones, which hold
+ * the final totals of removed cgroups and devices.
+ */
 #pragma once
 
 #include "daemon/count/series.h"
@@ -12,18 +15,18 @@ TAILQ_HEAD(series_list, series);
 
 struct registry {
 	struct series_list live;
-	/* Oldest first, with the series of one cgroup side by side. */
+	/* Oldest first. The series of one cgroup are adjacent. */
 	struct series_list gone;
 	/* The first live series of each cgroup. */
 	struct id_map by_cgroup;
-	/* The devices' series, linked as a cgroup's are. */
+	/* The first live series of a device. The others follow through next_in_cgroup. */
 	struct series *devices;
 	size_t n_gone_cgroups;
-	/* Who has the places under MaxCGroups=, and under REGISTRY_GONE_MAX. */
+	/* Which cgroups have the slots under MaxCGroups=, and under REGISTRY_GONE_MAX. */
 	struct fair_share live_share;
 	struct fair_share gone_share;
 	uint64_t last_serial;
-	/* The live series are in the order of a selection. */
+	/* The live list is sorted as a selection is. */
 	bool sorted;
 	/* A series has come or gone since this was last cleared. */
 	bool changed;
@@ -32,25 +35,30 @@ struct registry {
 void registry_init(struct registry *registry);
 void registry_deinit(struct registry *registry);
 
-/* Live or gone. On failure the caller still owns the series. */
+/* Adds a live or a gone series. On failure the caller still owns it. */
 int registry_add(struct registry *registry, struct series *series);
 
 /* Moves a live series to the gone ones, with its final totals. */
-void registry_end(struct registry *registry, struct series *series, const struct cpus *cpus);
+void registry_end(struct registry *registry, struct series *series);
 
 /* The final totals of a device that has gone, or NULL. */
-struct series *registry_find_gone_device(const struct registry *registry, const char *key);
+struct series *registry_find_gone(const struct registry *registry, const struct profile *part);
 
+/* Whether the profile has a live series for that cgroup ID, which may be SERIES_DEVICE_ID. */
+bool registry_has(const struct registry *registry, uint64_t id, const struct profile *profile);
+
+/* Frees a live or a gone series, without keeping its final totals. */
 void registry_drop(struct registry *registry, struct series *series);
 
 /* Drops every live series of a cgroup. */
 void registry_drop_cgroup(struct registry *registry, uint64_t cgroup_id);
 
+/* Frees the gone series that are older than keep_ns, or beyond REGISTRY_GONE_MAX. */
 void registry_expire(struct registry *registry, uint64_t keep_ns);
 
-/* It holds until the event loop next runs. */
+/* The series that a query has picked. The pointers are valid until the event loop next runs. */
 struct selection {
-	/* By path, then cgroup ID, then profile. */
+	/* Sorted by path, then cgroup ID, then profile. */
 	struct series **series;
 	size_t count;
 };
@@ -64,4 +72,5 @@ bool registry_selects_device(const struct profile *part, const struct pattern *c
                              const char *profile);
 int registry_select(struct registry *registry, const struct pattern *cgroup, const char *profile,
                     struct selection *ret);
+int selection_add(struct selection *selection, struct series *series);
 void selection_deinit(struct selection *selection);

@@ -8,22 +8,22 @@
 #define CAUSE_NEVER "the event was not being counted before pmud last restarted"
 
 enum {
-	FLAG_BORN = 1 << 0,
+	FLAG_FROM_CREATION = 1 << 0,
 	FLAG_SHARED = 1 << 1,
-	/* Since format 2: each tally ends with its doubt. */
-	FLAG_DOUBT = 1 << 2
+	/* Since format 2: each raw count ends with its uncertainty. */
+	FLAG_UNCERTAINTY = 1 << 2
 };
 
 /* A profile as it was when it was saved. */
-struct description {
+struct saved_profile {
 	/* NULL if no profile has that name now. */
 	struct profile *profile;
 	size_t n_events;
-	/* For each saved event, its place in the profile of now, or SIZE_MAX. */
-	size_t places[SYNTAX_EVENTS_MAX];
+	/* For each saved event, its index in the present profile, or SIZE_MAX. */
+	size_t columns[SYNTAX_EVENTS_MAX];
 };
 
-/* Profiles are numbered from 1, and described where the next number first stands. */
+/* Profiles are numbered from 1. Each is described after the first use of its number. */
 static void write_profile(struct series_writer *writer, const struct profile *profile)
 {
 	size_t index = 0;
@@ -43,10 +43,10 @@ static void write_profile(struct series_writer *writer, const struct profile *pr
 	serialize_events(writer->out, &profile->events);
 }
 
-static bool has_doubt(const struct totals *totals)
+static bool has_uncertainty(const struct totals *totals)
 {
 	for (const struct raw_count *sum = totals->raw_counts; sum < totals_row(totals, 1); sum++)
-		if (sum->doubt.count > 0 || sum->doubt.ns > 0)
+		if (sum->uncertainty.count > 0 || sum->uncertainty.ns > 0)
 			return true;
 	return false;
 }
@@ -55,14 +55,15 @@ void series_writer_add(struct series_writer *writer, const struct series *series
                        const struct totals *totals, bool shared)
 {
 	const size_t n_events = totals->profile->events.count;
-	const bool with_doubt = has_doubt(totals);
+	const bool with_uncertainty = has_uncertainty(totals);
 	struct buffer *out = writer->out;
 
 	write_profile(writer, totals->profile);
 	serialize_string(out, series->path);
 	serialize_number(out, series->cgroup_id);
-	serialize_number(out, (series->born ? FLAG_BORN : 0U) | (shared ? FLAG_SHARED : 0U) |
-	                              (with_doubt ? FLAG_DOUBT : 0U));
+	serialize_number(out, (series->from_creation ? FLAG_FROM_CREATION : 0U) |
+	                              (shared ? FLAG_SHARED : 0U) |
+	                              (with_uncertainty ? FLAG_UNCERTAINTY : 0U));
 	serialize_number(out, series->refreshed_ns);
 	serialize_number(out, series->gone_ns);
 	for (size_t i = 0; i < n_events; i++) {
@@ -84,9 +85,9 @@ void series_writer_add(struct series_writer *writer, const struct series *series
 			serialize_number(out, raw->counts.running_ns);
 			serialize_number(out, raw->counts.enabled_ns - raw->counts.running_ns);
 			serialize_number(out, raw->carried_ns);
-			if (with_doubt) {
-				serialize_number(out, raw->doubt.count);
-				serialize_number(out, raw->doubt.ns);
+			if (with_uncertainty) {
+				serialize_number(out, raw->uncertainty.count);
+				serialize_number(out, raw->uncertainty.ns);
 			}
 		}
 	}
@@ -98,20 +99,14 @@ void series_writer_finish(struct series_writer *writer)
 	free(TAKE(writer->profiles));
 }
 
-static void saved_series_free(struct saved_series *saved)
-{
-	if (!saved)
-		return;
-	totals_deinit(&saved->checkpointed);
-	totals_deinit(&saved->updated);
-	free(saved->path);
-	free(saved);
-}
-
 void saved_set_deinit(struct saved_set *set)
 {
-	for (size_t i = 0; i < set->count; i++)
-		saved_series_free(set->items[i]);
+	for (size_t i = 0; i < set->count; i++) {
+		totals_deinit(&set->items[i]->checkpointed);
+		totals_deinit(&set->items[i]->updated);
+		free(set->items[i]->path);
+		free(set->items[i]);
+	}
 	free(set->items);
 	id_map_deinit(&set->by_cgroup);
 	*set = (struct saved_set){};
@@ -127,26 +122,26 @@ struct saved_series *saved_set_find(const struct saved_set *set, uint64_t cgroup
 	return saved;
 }
 
-static void read_description(struct description *description, struct deserializer *in,
-                             const struct plan *plan)
+static void read_profile(struct saved_profile *saved_profile, struct deserializer *in,
+                         const struct plan *plan)
 {
 	_cleanup_(event_list_deinit) struct pmud_event_list events = {};
-	const struct plan_entry *planned = plan_find(plan, deserialize_string(in));
+	const struct plan_entry *entry = plan_find(plan, deserialize_string(in));
 
 	deserialize_events(in, &events);
-	description->profile = planned ? planned->profile : NULL;
-	description->n_events = in->failed ? 0 : events.count;
-	for (size_t i = 0; i < description->n_events; i++)
-		description->places[i] =
-			planned ? event_list_find_counter(&planned->profile->events,
-		                                          &events.events[i])
-				: SIZE_MAX;
+	saved_profile->profile = entry ? entry->profile : NULL;
+	saved_profile->n_events = in->failed ? 0 : events.count;
+	for (size_t i = 0; i < saved_profile->n_events; i++)
+		saved_profile->columns[i] =
+			entry ? event_list_find_counter(&entry->profile->events, &events.events[i])
+			      : SIZE_MAX;
 }
 
 /* Which CPU missed the time is not saved, so every row shows it all. */
-static void read_row(struct deserializer *in, const struct description *description, uint64_t flags,
-                     struct totals *totals)
+static void read_row(struct deserializer *in, const struct saved_profile *saved_profile,
+                     uint64_t flags, struct totals *totals)
 {
+	static const struct counter_fault none = {};
 	const uint64_t cpu = deserialize_number(in);
 	struct raw_count *row = totals->profile ? totals_add_row(totals, (int32_t)cpu) : NULL;
 
@@ -162,35 +157,35 @@ static void read_row(struct deserializer *in, const struct description *descript
 		};
 	}
 
-	for (size_t i = 0; i < description->n_events; i++) {
-		const size_t place = description->places[i];
-		struct history history = {};
-		struct scaler *scaler = &history.scaler;
+	for (size_t i = 0; i < saved_profile->n_events; i++) {
+		const size_t column = saved_profile->columns[i];
+		struct accumulator accumulator = {};
+		struct scaler *scaler = &accumulator.scaler;
 
 		scaler->total.raw = deserialize_number(in);
 		scaler->value = scaler->total.raw + deserialize_number(in);
 		scaler->total.running_ns = deserialize_number(in);
 		scaler->total.enabled_ns = scaler->total.running_ns + deserialize_number(in);
 		scaler->carried_ns = deserialize_number(in);
-		if (flags & FLAG_DOUBT) {
-			history.doubt.count = deserialize_number(in);
-			history.doubt.ns = deserialize_number(in);
+		if (flags & FLAG_UNCERTAINTY) {
+			accumulator.uncertainty.count = deserialize_number(in);
+			accumulator.uncertainty.ns = deserialize_number(in);
 		}
-		if (!row || place == SIZE_MAX)
+		if (!row || column == SIZE_MAX)
 			continue;
-		raw_count_add_accumulator(&row[place], &history, 0, &(struct fault){}, false);
-		raw_count_add_accumulator(&totals_row(totals, 0)[place], &history, 0,
-		                          &(struct fault){}, false);
+		raw_count_add_accumulator(&row[column], &accumulator, 0, &none, false);
+		raw_count_add_accumulator(&totals_row(totals, 0)[column], &accumulator, 0, &none,
+		                          false);
 	}
 }
 
 /* ret stays empty for a profile that is gone. */
-static void read_totals(struct deserializer *in, const struct description *description,
+static void read_totals(struct deserializer *in, const struct saved_profile *saved_profile,
                         uint64_t flags, struct totals *ret)
 {
 	uint64_t since_ns[SYNTAX_EVENTS_MAX];
 	uint64_t missed_ns[SYNTAX_EVENTS_MAX];
-	const size_t n_saved = description->n_events;
+	const size_t n_saved = saved_profile->n_events;
 
 	for (size_t i = 0; i < n_saved; i++) {
 		since_ns[i] = deserialize_number(in);
@@ -199,20 +194,20 @@ static void read_totals(struct deserializer *in, const struct description *descr
 
 	const size_t n_rows = deserialize_count(in, BITMAP_BITS);
 
-	if (description->profile && totals_reset(ret, description->profile, n_rows) < 0)
+	if (saved_profile->profile && totals_reset(ret, saved_profile->profile, n_rows) < 0)
 		in->failed = true;
 	for (size_t i = 0; ret->profile && i < ret->profile->events.count; i++)
 		totals_row(ret, 0)[i].fault.cause = CAUSE_NEVER;
 	for (size_t i = 0; ret->profile && i < n_saved; i++)
-		if (description->places[i] != SIZE_MAX && since_ns[i] != 0)
-			totals_row(ret, 0)[description->places[i]] = (struct raw_count){
+		if (saved_profile->columns[i] != SIZE_MAX && since_ns[i] != 0)
+			totals_row(ret, 0)[saved_profile->columns[i]] = (struct raw_count){
 				.since_ns = since_ns[i],
 				.missed_ns = missed_ns[i],
 				.missed_cause = missed_ns[i] > 0 ? CAUSE_EARLIER : NULL,
 			};
 
 	for (size_t row = 0; row < n_rows && !in->failed; row++)
-		read_row(in, description, flags, ret);
+		read_row(in, saved_profile, flags, ret);
 }
 
 static struct saved_series *add_series(struct saved_set *set, uint64_t cgroup_id, const char *path)
@@ -232,7 +227,7 @@ static struct saved_series *add_series(struct saved_set *set, uint64_t cgroup_id
 }
 
 static void read_series(struct saved_set *set, struct deserializer *in,
-                        const struct description *description, bool is_update)
+                        const struct saved_profile *saved_profile, bool is_update)
 {
 	_cleanup_(totals_deinit) struct totals totals = {};
 	const char *path = deserialize_string(in);
@@ -241,7 +236,7 @@ static void read_series(struct saved_set *set, struct deserializer *in,
 	const uint64_t refreshed_ns = deserialize_number(in);
 	const uint64_t gone_ns = deserialize_number(in);
 
-	read_totals(in, description, flags, &totals);
+	read_totals(in, saved_profile, flags, &totals);
 	if (in->failed || !totals.profile)
 		return;
 
@@ -254,33 +249,33 @@ static void read_series(struct saved_set *set, struct deserializer *in,
 		return;
 	}
 
-	struct totals *place = is_update ? &saved->updated : &saved->checkpointed;
+	struct totals *target = is_update ? &saved->updated : &saved->checkpointed;
 
-	saved->born = flags & FLAG_BORN;
+	saved->from_creation = flags & FLAG_FROM_CREATION;
 	saved->shared = flags & FLAG_SHARED;
 	saved->refreshed_ns = refreshed_ns;
 	saved->gone_ns = gone_ns;
-	totals_deinit(place);
-	*place = totals;
+	totals_deinit(target);
+	*target = totals;
 	totals = (struct totals){};
 }
 
 void saved_set_read(struct saved_set *set, struct deserializer *in, const struct plan *plan,
                     bool is_update)
 {
-	_cleanup_free_ struct description *descriptions = NULL;
+	_cleanup_free_ struct saved_profile *saved_profiles = NULL;
 	size_t count = 0;
 
 	for (uint64_t number = 0; (number = deserialize_number(in)) != 0;) {
-		struct description *fresh =
-			number == count + 1 ? ARRAY_APPEND(descriptions, count) : NULL;
+		struct saved_profile *fresh =
+			number == count + 1 ? ARRAY_APPEND(saved_profiles, count) : NULL;
 
 		if (fresh)
-			read_description(fresh, in, plan);
+			read_profile(fresh, in, plan);
 		if (number > count) {
 			in->failed = true;
 			return;
 		}
-		read_series(set, in, &descriptions[number - 1], is_update);
+		read_series(set, in, &saved_profiles[number - 1], is_update);
 	}
 }

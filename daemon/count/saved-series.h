@@ -1,4 +1,7 @@
-/* Series in the saved state: writing them, and what the last daemon left of them. */
+/*
+ * The encoding of series in the saved state. A run is a sequence of series that ends with a 0, and
+ * describes each profile only once. docs/saved-state.md gives the format.
+ */
 #pragma once
 
 #include "daemon/count/plan.h"
@@ -6,7 +9,7 @@
 #include "daemon/state/serialize.h"
 #include "lib/base/id-map.h"
 
-/* One run of series. It describes each profile only once. */
+/* Writes one run. */
 struct series_writer {
 	struct buffer *out;
 	const struct profile **profiles;
@@ -19,19 +22,22 @@ void series_writer_add(struct series_writer *writer, const struct series *series
 /* Ends the run. */
 void series_writer_finish(struct series_writer *writer);
 
-/* One saved series. Its totals have been put under the profile that is now in force. */
+/* One series as it was read back. Its totals are mapped to the profile that is now in force. */
 struct saved_series {
 	char *path;
 	uint64_t cgroup_id;
-	bool born;
+	bool from_creation;
+	/* The shared back end was counting it. */
 	bool shared;
 	/* CLOCK_MONOTONIC. */
 	uint64_t refreshed_ns;
 	uint64_t gone_ns;
-	/* As in the checkpoint, and as in the last update. At least one is not empty. */
+	/*
+	 * The totals in the checkpoint, and in the last update. At least one of them is not empty.
+	 */
 	struct totals checkpointed;
 	struct totals updated;
-	/* A series has gone on from it. */
+	/* A series has been restored from it. */
 	bool claimed;
 	struct saved_series *next_in_cgroup;
 };

@@ -2,14 +2,14 @@
 
 #include <math.h>
 
-static void count_since(struct counter_value *count, const struct totals *now, size_t row,
-                        size_t event, const struct totals *before, bool born)
+static void value_since(struct counter_value *counter, const struct totals *now, size_t row,
+                        size_t event, const struct totals *before, bool from_creation)
 {
 	const size_t column = totals_find_event(before, now->profile, event);
 	const struct raw_count *raw = &totals_row(now, row)[event];
 
 	if (!before->profile || column == SIZE_MAX) {
-		counter_value_of_interval(count, raw, NULL, born);
+		counter_value_of_interval(counter, raw, NULL, from_creation);
 		return;
 	}
 
@@ -17,19 +17,19 @@ static void count_since(struct counter_value *count, const struct totals *now, s
 	const struct raw_count *earlier = totals_find_row(before, now->cpus[row], row);
 
 	if (earlier)
-		counter_value_of_interval(count, raw, &earlier[column], true);
+		counter_value_of_interval(counter, raw, &earlier[column], true);
 	else
-		counter_value_of_interval(count, raw, NULL,
+		counter_value_of_interval(counter, raw, NULL,
 		                          totals_row(before, 0)[column].since_ns == raw->since_ns);
 }
 
-static double quantity(const struct counter_value *count, const struct pmud_event *event)
+static double metric_input(const struct counter_value *counter, const struct pmud_event *event)
 {
-	return counter_state_is_complete(count->state) ? (double)count->raw.value * event->scale
-	                                               : NAN;
+	return counter_state_is_complete(counter->state) ? (double)counter->raw.value * event->scale
+	                                                 : NAN;
 }
 
-/* From start, or if that is empty from when the metric's events began. */
+/* The time that a metric covers: from start or, if that is empty, from when its events began. */
 static struct expression_span span_of(const struct series *series, const struct metric *metric,
                                       const struct totals *now, size_t row,
                                       const struct totals *start)
@@ -47,21 +47,22 @@ static struct expression_span span_of(const struct series *series, const struct 
 	return span;
 }
 
-/* A port's counters are read one by one, so for a rate each is brought to the first one's span. */
-static double evaluate(const struct metric *metric, const double *quantities,
-                       const struct counter_value *counts, struct expression_span span)
+/* A port's counters are read one by one, so for a rate each is scaled to the first one's span. */
+static double evaluate_metric(const struct metric *metric, const double *inputs,
+                              const struct counter_value *counts, struct expression_span span)
 {
 	const uint64_t span_ns = metric->n_inputs > 0 ? counts[metric->inputs[0]].span_ns : 0;
 	double scaled[SYNTAX_EVENTS_MAX];
 
 	if (span_ns == 0 || !totals_metric_uses_time(metric))
-		return metric_evaluate(metric, quantities, &span);
+		return metric_evaluate(metric, inputs, &span);
 
-	for (const size_t *event = metric->inputs; event < metric->inputs + metric->n_inputs;
-	     event++)
-		scaled[*event] = counts[*event].span_ns > 0 ? quantities[*event] * (double)span_ns /
-		                                                      (double)counts[*event].span_ns
-		                                            : NAN;
+	for (size_t i = 0; i < metric->n_inputs; i++) {
+		const size_t event = metric->inputs[i];
+		const double own_ns = (double)counts[event].span_ns;
+
+		scaled[event] = own_ns > 0 ? inputs[event] * (double)span_ns / own_ns : NAN;
+	}
 	span.seconds = (double)span_ns / (double)NS_PER_S;
 	return metric_evaluate(metric, scaled, &span);
 }
@@ -70,32 +71,32 @@ static void evaluate_metrics(struct series_reading *reading, const struct series
                              const struct totals *now, size_t row, const struct totals *start)
 {
 	const struct profile *profile = reading->profile;
-	double quantities[SYNTAX_EVENTS_MAX];
+	double inputs[SYNTAX_EVENTS_MAX];
 
 	for (size_t i = 0; i < profile->events.count; i++) {
 		counter_value_mark_implausible(&reading->counts[i],
 		                               profile->events.events[i].doubt);
 		if (profile->n_metrics > 0)
-			quantities[i] = quantity(&reading->counts[i], &profile->events.events[i]);
+			inputs[i] = metric_input(&reading->counts[i], &profile->events.events[i]);
 	}
 	for (size_t i = 0; i < profile->n_metrics; i++) {
 		const struct expression_span span =
 			span_of(series, &profile->metrics[i], now, row, start);
 
 		reading->metrics[i] =
-			evaluate(&profile->metrics[i], quantities, reading->counts, span);
+			evaluate_metric(&profile->metrics[i], inputs, reading->counts, span);
 		reading->since_common_start[i] = false;
 	}
 }
 
-static void count_since_start(struct counter_value *count, const struct totals *now, size_t row,
-                              size_t event, const struct totals *start)
+static void value_since_common_start(struct counter_value *counter, const struct totals *now,
+                                     size_t row, size_t event, const struct totals *start)
 {
 	const size_t column = totals_find_event(start, now->profile, event);
 	const struct raw_count *raw = &totals_row(now, row)[event];
 
 	if (column == SIZE_MAX || totals_find_row(start, now->cpus[row], row)) {
-		count_since(count, now, row, event, start, false);
+		value_since(counter, now, row, event, start, false);
 		return;
 	}
 
@@ -105,28 +106,28 @@ static void count_since_start(struct counter_value *count, const struct totals *
 	const struct raw_count idle = { .since_ns = sum->since_ns,
 		                        .missed_ns = whole ? raw->missed_ns : 0 };
 
-	counter_value_of_interval(count, raw, &idle, true);
+	counter_value_of_interval(counter, raw, &idle, true);
 }
 
-static double evaluate_since(const struct series *series, const struct metric *metric,
-                             const struct totals *now, size_t row)
+static double evaluate_since_common_start(const struct series *series, const struct metric *metric,
+                                          const struct totals *now, size_t row)
 {
 	const struct expression_span span =
 		span_of(series, metric, now, row, &series->common_start);
-	double quantities[SYNTAX_EVENTS_MAX];
+	double inputs[SYNTAX_EVENTS_MAX];
 	struct counter_value counts[SYNTAX_EVENTS_MAX];
 
 	for (const size_t *input = metric->inputs; input < metric->inputs + metric->n_inputs;
 	     input++) {
 		const struct pmud_event *event = &now->profile->events.events[*input];
 
-		count_since_start(&counts[*input], now, row, *input, &series->common_start);
+		value_since_common_start(&counts[*input], now, row, *input, &series->common_start);
 		counter_value_mark_implausible(&counts[*input], event->doubt);
-		quantities[*input] = totals_row(now, row)[*input].starved
-		                             ? NAN
-		                             : quantity(&counts[*input], event);
+		inputs[*input] = totals_row(now, row)[*input].starved
+		                         ? NAN
+		                         : metric_input(&counts[*input], event);
 	}
-	return evaluate(metric, quantities, counts, span);
+	return evaluate_metric(metric, inputs, counts, span);
 }
 
 void series_reading_of_totals(struct series_reading *reading, const struct series *series,
@@ -141,9 +142,10 @@ void series_reading_of_totals(struct series_reading *reading, const struct serie
 
 	evaluate_metrics(reading, series, now, row, &(struct totals){});
 	for (size_t i = 0; i < profile->n_metrics; i++) {
-		if (totals_serve_metric(now, row, &profile->metrics[i]))
+		if (totals_suffice_for_metric(now, row, &profile->metrics[i]))
 			continue;
-		reading->metrics[i] = evaluate_since(series, &profile->metrics[i], now, row);
+		reading->metrics[i] =
+			evaluate_since_common_start(series, &profile->metrics[i], now, row);
 		reading->since_common_start[i] = series->common_start.profile != NULL;
 	}
 }
@@ -154,7 +156,7 @@ void series_reading_of_interval(struct series_reading *reading, const struct ser
 	reading->profile = now->profile;
 	reading->cpu = now->cpus[row];
 	for (size_t i = 0; i < now->profile->events.count; i++)
-		count_since(&reading->counts[i], now, row, i, before,
-		            !before->profile && series->born);
+		value_since(&reading->counts[i], now, row, i, before,
+		            !before->profile && series->from_creation);
 	evaluate_metrics(reading, series, now, row, before);
 }

@@ -1,4 +1,4 @@
-/* One row of totals as a client gets it: counts with their states, and metrics over them. */
+/* One row of a series' totals as a client gets it: counter values, and the metrics over them. */
 #pragma once
 
 #include "daemon/count/series.h"
@@ -6,7 +6,7 @@
 
 struct series_reading {
 	const struct profile *profile;
-	/* Or TOTALS_SUM. */
+	/* A CPU's number, or TOTALS_SUM. */
 	int32_t cpu;
 	struct counter_value counts[SYNTAX_EVENTS_MAX];
 	/* NAN for null. */
@@ -15,13 +15,13 @@ struct series_reading {
 };
 
 /*
- * Totals that began at different times, or that have missed some time, cannot be divided. A metric
- * over such events is taken over the time since the series' common start, which is empty, or a
- * moment since which all of them have been whole.
+ * Totals that began at different times, or that have missed some time, cannot be divided by each
+ * other. A metric over such events is computed from the series' common start instead: a moment
+ * since which none of them has missed anything. The metric is null until there is one.
  */
 void series_reading_of_totals(struct series_reading *reading, const struct series *series,
                               const struct totals *now, size_t row);
 
-/* before is empty if nothing was counted then. */
+/* The reading for the interval since before, which is empty if nothing was counted then. */
 void series_reading_of_interval(struct series_reading *reading, const struct series *series,
                                 const struct totals *now, size_t row, const struct totals *before);

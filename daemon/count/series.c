@@ -13,7 +13,7 @@ int series_new(struct profile *profile, const struct cgroup_identity *cgroup, st
 		.path = strdup(cgroup->path),
 		.path_length = strlen(cgroup->path),
 		.cgroup_id = cgroup->id,
-		.born = cgroup->created_ns != 0,
+		.from_creation = cgroup->created_ns != 0,
 		.refreshed_ns = clock_now_ns(CLOCK_MONOTONIC),
 		.made_ns = clock_now_ns(CLOCK_MONOTONIC),
 		.made_realtime_ns = clock_now_ns(CLOCK_REALTIME),
@@ -46,7 +46,7 @@ int series_attach(struct series *series, struct backend *backend, uint64_t creat
 	return r >= 0 && from ? backend->ops->resume(series->meter, from) : r;
 }
 
-static void refresh(struct series *series)
+static void refresh_meter(struct series *series)
 {
 	series->refreshed_ns = clock_now_ns(CLOCK_MONOTONIC);
 	series->meter->backend->ops->refresh(series->meter->backend, &series->meter, 1);
@@ -67,21 +67,21 @@ static void raise_to_floor(const struct totals *floor, struct totals *totals)
 	}
 }
 
-static int collect(const struct series *series, const struct cpus *cpus, bool per_cpu,
-                   struct totals *ret)
+static int meter_totals(const struct series *series, bool per_cpu, struct totals *ret)
 {
-	const int r = totals_reset(ret, series->profile, per_cpu ? cpus->count : 0);
+	const struct backend *backend = series->meter->backend;
+	const int r = totals_reset(ret, series->profile, per_cpu ? backend->host->cpus->count : 0);
 
 	if (r < 0)
 		return r;
 	ret->read_ns = series->refreshed_ns;
-	series->meter->backend->ops->totals(series->meter, per_cpu, ret);
+	backend->ops->totals(series->meter, per_cpu, ret);
 	if (series->floor.profile)
 		raise_to_floor(&series->floor, ret);
 	return 0;
 }
 
-static bool serves_as_start(const struct raw_count *start, const struct raw_count *now)
+static bool is_usable_start(const struct raw_count *start, const struct raw_count *now)
 {
 	if (!raw_count_continues(now, start))
 		return false;
@@ -91,7 +91,7 @@ static bool serves_as_start(const struct raw_count *start, const struct raw_coun
 	return !start->fault.cause && !raw_count_is_incomplete_since(now, start);
 }
 
-/* Whether a metric that the totals do not serve has an event that is not whole since the start. */
+/* Whether a metric needs the common start, and one of its events has missed something since. */
 static bool lacks_common_start(const struct series *series, const struct totals *now)
 {
 	const struct totals *start = &series->common_start;
@@ -100,7 +100,7 @@ static bool lacks_common_start(const struct series *series, const struct totals 
 
 	for (const struct metric *metric = profile->metrics;
 	     metric < profile->metrics + profile->n_metrics; metric++) {
-		if (totals_serve_metric(now, 0, metric))
+		if (totals_suffice_for_metric(now, 0, metric))
 			continue;
 		for (const size_t *event = metric->inputs;
 		     event < metric->inputs + metric->n_inputs; event++) {
@@ -110,27 +110,28 @@ static bool lacks_common_start(const struct series *series, const struct totals 
 			const size_t column = totals_find_event(start, profile, *event);
 
 			if (column == SIZE_MAX ||
-			    !serves_as_start(&totals_row(start, 0)[column], &sums[*event]))
+			    !is_usable_start(&totals_row(start, 0)[column], &sums[*event]))
 				return true;
 		}
 	}
 	return false;
 }
 
-static int keep(const struct series *series, const struct cpus *cpus, struct totals *ret)
+/* Totals to be kept, with rows only for the CPUs on which the cgroup has run. */
+static int snapshot(const struct series *series, enum totals_rows rows, struct totals *ret)
 {
 	_cleanup_(totals_deinit) struct totals all = {};
-	const int r = collect(series, cpus, true, &all);
+	const int r = meter_totals(series, true, &all);
 
-	ret->read_ns = all.read_ns;
-	return r < 0 ? r : totals_copy(ret, &all, true);
+	return r < 0 ? r : totals_copy(ret, &all, rows);
 }
 
 int series_collect(const struct series *series, const struct cpus *cpus, bool per_cpu,
                    struct totals *ret)
 {
-	const int r = series_is_gone(series) ? totals_copy(ret, &series->final, per_cpu)
-	                                     : collect(series, cpus, per_cpu, ret);
+	const enum totals_rows rows = per_cpu ? TOTALS_AFFECTED_CPUS : TOTALS_NO_CPUS;
+	const int r = series_is_gone(series) ? totals_copy(ret, &series->final, rows)
+	                                     : meter_totals(series, per_cpu, ret);
 
 	if (series_is_gone(series))
 		ret->read_ns = series->refreshed_ns;
@@ -138,34 +139,22 @@ int series_collect(const struct series *series, const struct cpus *cpus, bool pe
 	return r;
 }
 
-static int set_common_start(struct series *series, const struct cpus *cpus)
-{
-	_cleanup_(totals_deinit) struct totals all = {};
-	int r = collect(series, cpus, true, &all);
-
-	if (r < 0)
-		return r;
-	totals_drop_idle_rows(&all);
-	r = totals_copy(&series->common_start, &all, true);
-	if (r < 0)
-		return r;
-	series->common_start.read_ns = all.read_ns;
-	series->common_start_ns =
-		clock_now_ns(CLOCK_REALTIME) - (clock_now_ns(CLOCK_MONOTONIC) - all.read_ns);
-	return 0;
-}
-
 int series_totals(struct series *series, const struct cpus *cpus, bool per_cpu, struct totals *ret)
 {
-	const int r = series_collect(series, cpus, per_cpu, ret);
+	int r = series_collect(series, cpus, per_cpu, ret);
 
 	if (r < 0 || series_is_gone(series) || !lacks_common_start(series, ret))
 		return r;
-	return set_common_start(series, cpus);
+	r = snapshot(series, TOTALS_COUNTED_CPUS, &series->common_start);
+	if (r >= 0)
+		series->common_start_ns =
+			clock_now_ns(CLOCK_REALTIME) -
+			(clock_now_ns(CLOCK_MONOTONIC) - series->common_start.read_ns);
+	return r;
 }
 
 /* Both meters are running when each is read, so only the moment between those reads is lost. */
-int series_move(struct series *series, struct backend *backend, const struct cpus *cpus)
+int series_move(struct series *series, struct backend *backend)
 {
 	const struct cgroup_identity name = { series->path, series->cgroup_id, 0 };
 	_cleanup_(totals_deinit) struct totals totals = {};
@@ -174,10 +163,10 @@ int series_move(struct series *series, struct backend *backend, const struct cpu
 
 	if (r < 0)
 		return r;
-	refresh(series);
+	refresh_meter(series);
 	backend->ops->refresh(backend, &meter, 1);
 
-	r = keep(series, cpus, &totals);
+	r = snapshot(series, TOTALS_AFFECTED_CPUS, &totals);
 	if (r >= 0)
 		r = backend->ops->resume(meter, &(struct resume_point){ .totals = &totals });
 
@@ -190,11 +179,12 @@ int series_move(struct series *series, struct backend *backend, const struct cpu
 	return 0;
 }
 
-int series_set_profile(struct series *series, struct profile *profile, const struct cpus *cpus)
+int series_set_profile(struct series *series, struct profile *profile)
 {
 	_cleanup_(totals_deinit) struct totals now = {};
-	const struct backend_ops *ops = series->meter->backend->ops;
-	const int r = ops->set_profile ? ops->set_profile(series->meter, profile) : 0;
+	const struct backend *backend = series->meter->backend;
+	const int r =
+		backend->ops->set_profile ? backend->ops->set_profile(series->meter, profile) : 0;
 
 	if (r < 0)
 		return r;
@@ -203,15 +193,15 @@ int series_set_profile(struct series *series, struct profile *profile, const str
 	series->profile = profile;
 	series->refreshed_ns = clock_now_ns(CLOCK_MONOTONIC);
 
-	/* So that the common start is now, and not whenever a client first asks. */
-	return series_totals(series, cpus, false, &now);
+	/* This sets the common start now, and not whenever a client first asks. */
+	return series_totals(series, backend->host->cpus, false, &now);
 }
 
-int series_end(struct series *series, const struct cpus *cpus)
+int series_end(struct series *series)
 {
-	refresh(series);
+	refresh_meter(series);
 
-	const int r = keep(series, cpus, &series->final);
+	const int r = snapshot(series, TOTALS_AFFECTED_CPUS, &series->final);
 
 	backend_detach_meter(TAKE(series->meter));
 	series->gone_ns = clock_now_ns(CLOCK_MONOTONIC);

@@ -1,4 +1,6 @@
-/* The totals of one profile in one cgroup or device, from the first count until they are forgotten.
+/*
+ * A series: the totals of one profile in one cgroup or device. While it is live, a back end's meter
+ * has the totals. When the cgroup or device is removed, the series keeps the final ones.
  */
 #pragma once
 
@@ -17,58 +19,64 @@ struct series {
 	char *path;
 	size_t path_length;
 	uint64_t cgroup_id;
-	/* Counting began because the cgroup was made, not because a profile changed. */
-	bool born;
+	/* Counting began when the cgroup was created, and not later, when a profile changed. */
+	bool from_creation;
 
 	/* NULL once the cgroup is gone, and final holds what it had. */
 	struct meter *meter;
 	struct totals final;
 	/* CLOCK_MONOTONIC. */
 	uint64_t refreshed_ns;
+	/* CLOCK_MONOTONIC. 0 while the series is live. */
 	uint64_t gone_ns;
-	/* One moment by both clocks, so that setting the time does not change how long ago that
-	 * was. */
+	/*
+	 * When the series was made, by both clocks, so that setting the time does not change its
+	 * age.
+	 */
 	uint64_t made_ns;
 	uint64_t made_realtime_ns;
 
-	/* For metrics that the totals themselves do not serve: see series_reading_of_totals(). */
+	/*
+	 * The totals at the common start, and its CLOCK_REALTIME: see series_reading_of_totals().
+	 */
 	struct totals common_start;
 	uint64_t common_start_ns;
 	/*
-	 * What clients were told before a restart. An estimate that is made again may come out
-	 * lower.
+	 * What clients were told before a restart. Values never go below it, though an estimate
+	 * that is computed again may come out lower.
 	 */
 	struct totals floor;
-	/* Stands for the totals as they were last saved, or is 0. */
-	uint64_t saved_digest;
+	/* A hash of the totals as they were last saved, or 0. */
+	uint64_t saved_hash;
 
 	TAILQ_ENTRY(series) link;
 	struct series *next_in_cgroup;
 	struct share_member share;
 };
 
-/* It has no meter yet. */
+/* The new series has no meter until series_attach(). */
 int series_new(struct profile *profile, const struct cgroup_identity *cgroup, struct series **ret);
 void series_free(struct series *series);
 
+/* from may be NULL, to start at zero. created_ns is as in struct cgroup_identity. */
 int series_attach(struct series *series, struct backend *backend, uint64_t created_ns,
                   const struct resume_point *from);
 
-/* Both keep the totals. */
-int series_move(struct series *series, struct backend *backend, const struct cpus *cpus);
-int series_set_profile(struct series *series, struct profile *profile, const struct cpus *cpus);
+/* These change the back end and the profile. Both keep the totals. */
+int series_move(struct series *series, struct backend *backend);
+int series_set_profile(struct series *series, struct profile *profile);
 
-/* Takes the final totals and lets go of the meter. */
-int series_end(struct series *series, const struct cpus *cpus);
+/* Reads the final totals, and detaches the meter. */
+int series_end(struct series *series);
 
 /* The totals as the meter has them, with rows for CPUs if per_cpu. */
 int series_collect(const struct series *series, const struct cpus *cpus, bool per_cpu,
                    struct totals *ret);
 
-/* The same, just after a refresh. If a metric needs a new common start, that moment becomes it. */
+/* The same, just after a refresh. If a metric needs a new common start, these totals become it. */
 int series_totals(struct series *series, const struct cpus *cpus, bool per_cpu, struct totals *ret);
 
-/* From a CLOCK_REALTIME start of one of its totals to the last refresh. */
+/* The time from the CLOCK_REALTIME start of one of its totals to the last refresh. */
 double series_seconds_since(const struct series *series, uint64_t since_ns);
 
 static inline bool series_is_gone(const struct series *series)

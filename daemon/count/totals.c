@@ -18,12 +18,12 @@ struct raw_count *totals_add_row(struct totals *totals, int32_t cpu)
 int totals_reset(struct totals *totals, struct profile *profile, size_t n_cpus)
 {
 	const size_t n_rows = n_cpus + 1;
-	const size_t n_tallies = n_rows * profile->events.count;
+	const size_t n_counts = n_rows * profile->events.count;
 
-	if (n_rows > totals->cpus_capacity || n_tallies > totals->raw_counts_capacity) {
+	if (n_rows > totals->cpus_capacity || n_counts > totals->raw_counts_capacity) {
 		_cleanup_free_ int32_t *cpus = calloc(n_rows, sizeof(*cpus));
 		_cleanup_free_ struct raw_count *raw_counts =
-			calloc(n_tallies + 1, sizeof(*raw_counts));
+			calloc(n_counts + 1, sizeof(*raw_counts));
 
 		if (!cpus || !raw_counts)
 			return -ENOMEM;
@@ -32,7 +32,7 @@ int totals_reset(struct totals *totals, struct profile *profile, size_t n_cpus)
 		totals->cpus = TAKE(cpus);
 		totals->raw_counts = TAKE(raw_counts);
 		totals->cpus_capacity = n_rows;
-		totals->raw_counts_capacity = n_tallies;
+		totals->raw_counts_capacity = n_counts;
 	}
 
 	profile_ref(profile);
@@ -43,51 +43,33 @@ int totals_reset(struct totals *totals, struct profile *profile, size_t n_cpus)
 	return 0;
 }
 
-static bool row_has_run(const struct totals *totals, size_t row)
+static bool is_wanted(const struct totals *totals, size_t row, enum totals_rows rows)
 {
-	const struct raw_count *raw_counts = totals_row(totals, row);
+	const struct raw_count *raw = totals_row(totals, row);
 
-	for (size_t i = 0; i < totals->profile->events.count; i++)
-		if (raw_counts[i].counts.enabled_ns > 0 || raw_counts[i].value > 0 ||
-		    raw_counts[i].missed_ns > 0)
+	for (size_t i = 0; rows != TOTALS_NO_CPUS && i < totals->profile->events.count; i++)
+		if (raw[i].counts.enabled_ns > 0 || raw[i].value > 0 ||
+		    (rows == TOTALS_AFFECTED_CPUS && raw[i].missed_ns > 0))
 			return true;
 	return false;
 }
 
-void totals_drop_idle_rows(struct totals *totals)
-{
-	const size_t n_events = totals->profile->events.count;
-	size_t n_kept = 1;
-
-	for (size_t row = 1; row < totals->n_rows; row++) {
-		const struct raw_count *raw_counts = totals_row(totals, row);
-		bool idle = true;
-
-		for (size_t i = 0; i < n_events; i++)
-			idle &= raw_counts[i].counts.enabled_ns == 0 && raw_counts[i].value == 0;
-		if (idle)
-			continue;
-		totals->cpus[n_kept] = totals->cpus[row];
-		memmove(totals_row(totals, n_kept++), raw_counts, n_events * sizeof(*raw_counts));
-	}
-	totals->n_rows = n_kept;
-}
-
-int totals_copy(struct totals *totals, const struct totals *source, bool per_cpu)
+int totals_copy(struct totals *totals, const struct totals *source, enum totals_rows rows)
 {
 	const size_t row_size = source->profile->events.count * sizeof(struct raw_count);
 	size_t n_cpus = 0;
 
-	for (size_t row = 1; per_cpu && row < source->n_rows; row++)
-		n_cpus += row_has_run(source, row);
+	for (size_t row = 1; row < source->n_rows; row++)
+		n_cpus += is_wanted(source, row, rows);
 
 	const int r = totals_reset(totals, source->profile, n_cpus);
 
 	if (r < 0)
 		return r;
+	totals->read_ns = source->read_ns;
 	memcpy(totals_row(totals, 0), totals_row(source, 0), row_size);
-	for (size_t row = 1; per_cpu && row < source->n_rows; row++)
-		if (row_has_run(source, row))
+	for (size_t row = 1; row < source->n_rows; row++)
+		if (is_wanted(source, row, rows))
 			memcpy(totals_add_row(totals, source->cpus[row]), totals_row(source, row),
 			       row_size);
 	return 0;
@@ -121,7 +103,7 @@ bool totals_metric_uses_time(const struct metric *metric)
 	return false;
 }
 
-bool totals_serve_metric(const struct totals *totals, size_t row, const struct metric *metric)
+bool totals_suffice_for_metric(const struct totals *totals, size_t row, const struct metric *metric)
 {
 	uint64_t first_ns = 0;
 

@@ -1,7 +1,10 @@
-/* The tallies of one profile in one cgroup at one moment: a row of sums, and a row for each CPU. */
+/*
+ * The raw counts of one profile in one cgroup or device at one moment. Row 0 has the sums, and any
+ * other row is for one CPU. Totals without a profile are called empty.
+ */
 #pragma once
 
-#include "daemon/count/raw-count.h"
+#include "daemon/count/counter-value.h"
 #include "lib/config/profile.h"
 
 /* The cpu of row 0. */
@@ -16,7 +19,7 @@ struct totals {
 	size_t n_online;
 	size_t n_rows;
 	int32_t *cpus;
-	/* Row by row, with a tally for each of the profile's events. */
+	/* Row by row, with a raw count for each of the profile's events. */
 	struct raw_count *raw_counts;
 	size_t cpus_capacity;
 	size_t raw_counts_capacity;
@@ -27,14 +30,19 @@ void totals_deinit(struct totals *totals);
 /* Leaves a zeroed row of sums, and room for n_cpus more. Memory is reused. */
 int totals_reset(struct totals *totals, struct profile *profile, size_t n_cpus);
 
-/* The new row, zeroed. */
+/* Returns the new row, zeroed. totals_reset() must have made room for it. */
 struct raw_count *totals_add_row(struct totals *totals, int32_t cpu);
 
-/* Leaves out the CPUs that have only a share of time which was missed somewhere. */
-void totals_drop_idle_rows(struct totals *totals);
+/* Which rows are copied besides the sums. */
+enum totals_rows {
+	TOTALS_NO_CPUS,
+	/* The CPUs on which the cgroup has been counted. */
+	TOTALS_COUNTED_CPUS,
+	/* Those, and the CPUs that have only missed time. */
+	TOTALS_AFFECTED_CPUS,
+};
 
-/* Copies the sums, and with per_cpu the rows of the CPUs on which the cgroup has run. */
-int totals_copy(struct totals *totals, const struct totals *source, bool per_cpu);
+int totals_copy(struct totals *totals, const struct totals *source, enum totals_rows rows);
 
 static inline struct raw_count *totals_row(const struct totals *totals, size_t row)
 {
@@ -48,9 +56,10 @@ const struct raw_count *totals_find_row(const struct totals *totals, int32_t cpu
 size_t totals_find_event(const struct totals *totals, const struct profile *profile, size_t event);
 
 /*
- * Whether a metric can be worked out from the totals themselves: those of its events that have
- * begun did so at one moment, and none is incomplete. Time counts as one of them, and did not begin
- * with a device's own totals.
+ * Whether a metric can be computed from the totals themselves: those of its events that have begun
+ * did so at one moment, and none is incomplete. A metric that uses the elapsed time cannot be
+ * computed from a device's own totals, whose start is not known.
  */
-bool totals_serve_metric(const struct totals *totals, size_t row, const struct metric *metric);
+bool totals_suffice_for_metric(const struct totals *totals, size_t row,
+                               const struct metric *metric);
 bool totals_metric_uses_time(const struct metric *metric);

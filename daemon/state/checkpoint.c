@@ -14,7 +14,7 @@
 
 static const char *const file_names[] = { "state-0", "state-1" };
 
-/* Little-endian, as is the next. */
+/* The numbers in both headers are little-endian. */
 struct file_header {
 	char magic[8];
 	uint64_t version;
@@ -119,7 +119,7 @@ static int read_newest(struct checkpoint *checkpoint, struct checkpoint_image *r
 		uint64_t sequence = 0;
 		const int r = read_image(checkpoint->fds[i], &image, &sequence, &damage);
 
-		/* The next start may have better luck. */
+		/* The start fails, which leaves the state for the next one to read. */
 		if (r < 0 && r != -EBADMSG && r != -EPROTO)
 			return error_set(error, r, "cannot read the saved state: %s", strerror(-r));
 		if (r < 0 || image.count == 0 ||
@@ -143,7 +143,7 @@ static int read_newest(struct checkpoint *checkpoint, struct checkpoint_image *r
 int checkpoint_init(struct checkpoint *checkpoint, struct fd_store *store,
                     struct checkpoint_image *ret, struct pmud_error *error)
 {
-	*checkpoint = (struct checkpoint)CHECKPOINT_EMPTY;
+	*checkpoint = CHECKPOINT_EMPTY;
 	if (!store->available)
 		return 0;
 
@@ -208,10 +208,11 @@ int checkpoint_write(struct checkpoint *checkpoint, const struct buffer *record)
 
 int checkpoint_append(struct checkpoint *checkpoint, const struct buffer *record)
 {
-	const ssize_t size = checkpoint->size > 0
-	                             ? write_record(checkpoint->fds[checkpoint->current],
-	                                            checkpoint->size, NULL, record)
-	                             : -ENODATA;
+	if (checkpoint->size == 0)
+		return -ENODATA;
+
+	const ssize_t size =
+		write_record(checkpoint->fds[checkpoint->current], checkpoint->size, NULL, record);
 
 	if (size < 0)
 		return (int)size;

@@ -24,12 +24,9 @@ struct checkpoint {
 	size_t base_size;
 };
 
-#define CHECKPOINT_EMPTY          \
-	{                         \
-		.fds = { -1, -1 } \
-	}
+#define CHECKPOINT_EMPTY ((struct checkpoint){ .fds = { -1, -1 } })
 
-/* What the last daemon left. */
+/* The contents of the file that the last daemon left. */
 struct checkpoint_image {
 	char *bytes;
 	/* The checkpoint, then each update. Empty if there is none that can be used. */
@@ -37,7 +34,10 @@ struct checkpoint_image {
 	size_t count;
 };
 
-/* Does nothing without a store. State that cannot be used is logged, and is no failure. */
+/*
+ * Reads the newest valid file into ret. State that cannot be used is logged, and is no failure.
+ * Without systemd's store, it leaves the checkpoint disabled.
+ */
 int checkpoint_init(struct checkpoint *checkpoint, struct fd_store *store,
                     struct checkpoint_image *ret, struct pmud_error *error);
 void checkpoint_deinit(struct checkpoint *checkpoint);
@@ -48,5 +48,7 @@ static inline bool checkpoint_enabled(const struct checkpoint *checkpoint)
 	return checkpoint->fds[0] >= 0;
 }
 
+/* Replaces the checkpoint and all its updates with this record. */
 int checkpoint_write(struct checkpoint *checkpoint, const struct buffer *record);
+/* Adds an update. Fails with -ENODATA until this daemon has written a checkpoint. */
 int checkpoint_append(struct checkpoint *checkpoint, const struct buffer *record);

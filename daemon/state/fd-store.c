@@ -60,7 +60,7 @@ void fd_store_drop_unclaimed(struct fd_store *store)
 	fd_store_deinit(store);
 }
 
-/* Nothing would send it later, so it gets a second chance. */
+/* A failed message is sent once more, since nothing would repeat it later. */
 static int notify(const char *message, const int *fds, uint32_t count)
 {
 	const int r = sd_pid_notify_with_fds(0, false, message, fds, count);

@@ -1,6 +1,6 @@
 /*
  * systemd's descriptor store, which outlives the daemon until the service is stopped, and the
- * descriptors that systemd passed at start. Without systemd it takes nothing and gives nothing.
+ * descriptors that systemd passed at start. Without systemd, nothing is stored or passed.
  */
 #pragma once
 
@@ -9,7 +9,7 @@
 
 struct fd_store {
 	bool available;
-	/* As passed. A descriptor is -1 once it has been taken. */
+	/* The descriptors that systemd passed. One is -1 once it has been taken. */
 	int *fds;
 	char **names;
 	size_t count;

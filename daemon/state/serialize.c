@@ -66,10 +66,10 @@ const char *deserialize_string(struct deserializer *in)
 	return bytes.failed ? "" : (const char *)bytes.next;
 }
 
-/* Above the attr's own flags, in the same number. */
+/* Bits of an event's flags. Bits 0 to 7 are flags of perf_event_attr. */
 enum {
 	BIT_FAILED = 8,
-	BIT_UNFIT,
+	BIT_GROUP_TOO_LARGE,
 	BIT_BREAKPOINT,
 	BIT_MORE_PARTS,
 	/* Two bits. */
@@ -90,7 +90,7 @@ static void put_part(struct buffer *out, const struct pmud_event *part)
 		attr->pinned,
 		attr->exclusive,
 		[BIT_FAILED] = part->failure != 0,
-		[BIT_UNFIT] = part->group_too_large,
+		[BIT_GROUP_TOO_LARGE] = part->group_too_large,
 		[BIT_BREAKPOINT] = attr->bp_type != 0,
 		[BIT_MORE_PARTS] = part->next != NULL,
 		[BIT_GUESTS_LEFT_OUT] = part->guests_left_out,
@@ -146,7 +146,7 @@ static bool get_part(struct deserializer *in, const char *pmu, struct pmud_event
 	attr->exclusive = bits >> 7 & 1;
 	attr->bp_type = bits >> BIT_BREAKPOINT & 1 ? (uint32_t)deserialize_number(in) : 0;
 	part->failure = bits >> BIT_FAILED & 1 ? -ENOENT : 0;
-	part->group_too_large = bits >> BIT_UNFIT & 1;
+	part->group_too_large = bits >> BIT_GROUP_TOO_LARGE & 1;
 	part->reach = (enum event_reach)MIN(bits >> BIT_REACH & 3, EVENT_REACH_WANTED);
 	part->guests_left_out = bits >> BIT_GUESTS_LEFT_OUT & 1;
 	return bits >> BIT_MORE_PARTS & 1;

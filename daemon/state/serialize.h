@@ -1,7 +1,7 @@
 /*
  * The numbers and strings of the saved state. A number is LEB128, and a string is its length, its
- * bytes and a NUL. A reader that meets nonsense stays failed, and gives 0 and "" from then on.
- * So does one whose user runs out of memory, which errno tells apart.
+ * bytes and a NUL. A deserializer that meets invalid input stays failed, and gives 0 and "" from
+ * then on. Its user also marks it failed on running out of memory, and errno then says so.
  */
 #pragma once
 

@@ -10,14 +10,14 @@
 
 #include <sys/mman.h>
 
-static struct plan_entry planned;
+static struct plan_entry entry;
 static int files[2];
 
 /* These stand in for the rest of the daemon: one profile, and a store with two files. */
 
 struct plan_entry *plan_find(const struct plan *plan, const char *key)
 {
-	return text_equal(key, planned.profile->key) ? &planned : NULL;
+	return text_equal(key, entry.profile->key) ? &entry : NULL;
 }
 
 int fd_store_take(struct fd_store *store, const char *name)
@@ -39,11 +39,11 @@ int LLVMFuzzerInitialize(int *argc, char ***argv)
 		scratch_encoder("server", NULL);
 	_cleanup_(diagnostics_deinit) struct diagnostics diagnostics = {};
 
-	planned.profile = profile_parse("p.conf", "[Match]\nCGroup=/a\n[Count]\nEvents=cs,faults\n",
-	                                encoder, &diagnostics);
+	entry.profile = profile_parse("p.conf", "[Match]\nCGroup=/a\n[Count]\nEvents=cs,faults\n",
+	                              encoder, &diagnostics);
 	files[0] = memfd_create("state-0", MFD_CLOEXEC);
 	files[1] = memfd_create("state-1", MFD_CLOEXEC);
-	CHECK(planned.profile && files[0] >= 0 && files[1] >= 0);
+	CHECK(entry.profile && files[0] >= 0 && files[1] >= 0);
 	return 0;
 }
 
@@ -56,10 +56,10 @@ static void use_series(struct saved_series *saved)
 	struct series_writer writer = { .out = &out };
 
 	for (size_t i = 0; i < totals->n_rows * totals->profile->events.count; i++) {
-		struct counter_value count;
+		struct counter_value counter;
 
-		counter_value_of_total(&count, &totals->raw_counts[i]);
-		counter_value_explain(&count, &(struct pmud_event){ .name = (char *)"event" },
+		counter_value_of_total(&counter, &totals->raw_counts[i]);
+		counter_value_explain(&counter, &(struct pmud_event){ .name = (char *)"event" },
 		                      &out);
 	}
 	buffer_clear(&out);

@@ -15,8 +15,8 @@ unit_tests = \
 	tests/unit/config/test-pattern \
 	tests/unit/config/test-sampling-section \
 	tests/unit/config/test-settings \
-	tests/unit/device/test-hermon-monitor \
-	tests/unit/device/test-hermon-window \
+	tests/unit/count/test-hermon-mmio \
+	tests/unit/count/test-hermon-monitor \
 	tests/unit/device/test-ri-control \
 	tests/unit/device/test-ri-process \
 	tests/unit/event/test-event-api \

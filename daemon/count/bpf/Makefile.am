@@ -1,18 +1,18 @@
 %C%_libbpf_a_SOURCES = \
 	%D%/backend.c %D%/backend.h \
 	%D%/bpf-state.c %D%/bpf-state.h \
-	%D%/cgroup-table.c %D%/cgroup-table.h \
+	%D%/cgroup-sync.c %D%/cgroup-sync.h \
 	%D%/columns.c %D%/columns.h \
-	%D%/credit.c %D%/credit.h \
 	%D%/drain.c %D%/drain.h \
 	%D%/hook.c %D%/hook.h \
 	%D%/layout.h \
 	%D%/meter.c %D%/meter.h \
 	%D%/ringbuf.c %D%/ringbuf.h \
-	%D%/saved.c %D%/saved.h
+	%D%/saved-hook.c %D%/saved-hook.h \
+	%D%/task-credit.c %D%/task-credit.h
 
 bpf_headers = \
-	%D%/booking.bpf.h \
+	%D%/attribution.bpf.h \
 	%D%/event-times.bpf.h \
 	%D%/hidden-switches.bpf.h \
 	%D%/kernel-types.bpf.h \

@@ -1,6 +1,7 @@
 #include "daemon/count/bpf/backend.h"
 
-#include "daemon/count/bpf/saved.h"
+#include "daemon/count/bpf/cgroup-sync.h"
+#include "daemon/count/bpf/saved-hook.h"
 #include "daemon/count/poll-timer.h"
 #include "lib/base/error.h"
 #include "lib/base/escape.h"
@@ -8,21 +9,20 @@
 
 #include <inttypes.h>
 
-#define CAUSE_LEFT_BEHIND \
-	"some counts could not be read before a reload; missedNs is an upper bound"
+#define CAUSE_UNDRAINED "some counts could not be read before a reload; missedNs is an upper bound"
 
 enum {
-	SWEEP_DUTY = 2000
+	POLL_DUTY = 2000
 };
 
 struct shared_backend {
 	struct backend backend;
-	struct ledger ledger;
-	struct event *notice_event;
-	struct sweeper sweeper;
-	/* The meters that are being attached go on from saved totals, in an adopted hook. */
+	struct drain drain;
+	struct event *ringbuf_event;
+	struct poll_timer poll_timer;
+	/* The meters that are being attached continue from saved totals, in an adopted hook. */
 	bool resuming;
-	/* What the hooks before the present one have noticed. */
+	/* The hidden switches that earlier hooks have counted. */
 	uint64_t earlier_hidden_switches;
 };
 
@@ -31,154 +31,149 @@ static struct shared_backend *shared_of(const struct backend *backend)
 	return (struct shared_backend *)backend;
 }
 
-static void catch_up(struct ledger *ledger)
+static void catch_up(struct drain *drain)
 {
-	ledger_sync(ledger);
-	rig_flush(ledger->rig);
-	ledger_drain(ledger);
+	cgroup_sync(drain);
+	bpf_state_flush(drain->state);
+	drain_all(drain);
 }
 
-static bool has_timed_events(const struct rig *rig)
+static bool has_timed_events(const struct bpf_state *state)
 {
-	for (size_t i = rig ? rig->columns.n_plain : 0; rig && i < rig->columns.list.count; i++)
-		if (rig_column_open(rig, i))
+	for (size_t slot = 0; state && slot < state->n_rows; slot++)
+		if (columns_timed(&state->columns) > 0 &&
+		    state->rows[slot].live >> state->columns.n_plain != 0)
 			return true;
 	return false;
 }
 
 static bool poll_counters(struct backend *backend)
 {
-	struct ledger *ledger = &shared_of(backend)->ledger;
+	struct drain *drain = &shared_of(backend)->drain;
 
-	if (!has_timed_events(ledger->rig))
+	if (!has_timed_events(drain->state))
 		return false;
-	cpus_check(ledger->host->cpus);
-	catch_up(ledger);
+	cpus_check(drain->host->cpus);
+	catch_up(drain);
 	return true;
 }
 
-static void on_notices(evutil_socket_t fd, short what, void *userdata)
+static void on_ringbuf(evutil_socket_t fd, short what, void *userdata)
 {
-	struct ledger *ledger = userdata;
+	struct drain *drain = userdata;
 
-	cpus_check(ledger->host->cpus);
-	ledger_sync(ledger);
-	if (notices_crowded(&ledger->rig->notices))
-		ledger->host->save(ledger->backend);
+	cpus_check(drain->host->cpus);
+	cgroup_sync(drain);
+	if (ringbuf_needs_release(&drain->state->ringbuf))
+		drain->host->save(drain->backend);
 }
 
-/* Edge-triggered: the ring stays readable for as long as notices are held for a restart. */
-static void listen_for_notices(struct shared_backend *shared)
+/* Edge-triggered, since the ring buffer stays readable while it keeps records for a restart. */
+static void watch_ringbuf(struct shared_backend *shared)
 {
-	const struct rig *rig = shared->ledger.rig;
+	const struct bpf_state *state = shared->drain.state;
 
-	loop_remove(TAKE(shared->notice_event));
-	if (rig)
-		shared->notice_event =
-			loop_add(rig->host->base, rig->hook->fds[HOOK_FD_NOTICES],
-		                 EV_READ | EV_ET | EV_PERSIST, 0, on_notices, &shared->ledger);
-	if (has_timed_events(rig))
-		sweeper_start(&shared->sweeper);
+	loop_remove(TAKE(shared->ringbuf_event));
+	if (state)
+		shared->ringbuf_event =
+			loop_add(state->host->base, state->hook->fds[HOOK_FD_RINGBUF],
+		                 EV_READ | EV_ET | EV_PERSIST, 0, on_ringbuf, &shared->drain);
+	if (has_timed_events(state))
+		poll_timer_start(&shared->poll_timer);
 }
 
-static void begin_counters(struct shared_meter *meter, struct ledger *ledger)
+/* Opens and closes events after CPU hotplug, for holds, and to retry after transient faults. */
+static void update_events(struct shared_backend *shared, bool retry_all)
 {
-	shared_meter_begin(meter, ledger->rig, ledger->drained_ns);
-}
+	struct drain *drain = &shared->drain;
+	struct bpf_state *state = drain->state;
+	struct meter *meter = NULL;
 
-static void remap_meter(struct shared_meter *meter, struct ledger *ledger)
-{
-	shared_meter_remap(meter, ledger->rig);
-}
-
-/* Opens and closes events, as CPUs, holds and passing faults demand. */
-static void mend(struct shared_backend *shared, bool thorough)
-{
-	struct ledger *ledger = &shared->ledger;
-	struct rig *rig = ledger->rig;
-
-	if (rig_grow(rig) < 0 || !rig_release(rig, thorough))
+	if (bpf_state_grow(state) < 0 || !bpf_state_release(state, retry_all))
 		return;
-	ledger_sync(ledger);
-	ledger_drain(ledger);
-	rig_settle(rig);
+	cgroup_sync(drain);
+	drain_all(drain);
+	bpf_state_commit(state);
 
-	const bool changed = rig_reopen(rig);
+	const bool changed = bpf_state_reopen(state);
 
-	ledger_drain(ledger);
-	rig_settle(rig);
+	drain_all(drain);
+	bpf_state_commit(state);
 	if (!changed)
 		return;
 
-	ledger_visit_meters(ledger, begin_counters);
-	if (has_timed_events(rig))
-		sweeper_start(&shared->sweeper);
-	rig_store_events(rig);
-	ledger->host->save(ledger->backend);
+	LIST_FOREACH(meter, &shared->backend.meters, link)
+		shared_meter_begin((struct shared_meter *)meter, state, drain->drained_ns);
+	if (has_timed_events(state))
+		poll_timer_start(&shared->poll_timer);
+	bpf_state_store_events(state);
+	drain->host->save(drain->backend);
 }
 
-static void stop(struct shared_backend *shared)
+static void stop_hook(struct shared_backend *shared)
 {
-	struct ledger *ledger = &shared->ledger;
-	_cleanup_(rig_freep) struct rig *rig = TAKE(ledger->rig);
+	struct drain *drain = &shared->drain;
+	_cleanup_(bpf_state_freep) struct bpf_state *state = TAKE(drain->state);
 
-	listen_for_notices(shared);
-	census_deinit(&ledger->census);
-	if (rig) {
-		shared->earlier_hidden_switches += rig->hook->losses->hidden_switches;
-		rig_retire(rig);
-		fd_store_remove(ledger->host->store, RIG_EVENTS);
+	watch_ringbuf(shared);
+	drain_clear(drain);
+	if (state) {
+		shared->earlier_hidden_switches += state->hook->losses->hidden_switches;
+		bpf_state_stop(state);
+		fd_store_remove(drain->host->store, STORED_EVENTS_NAME);
 	}
 }
 
-static void drain_for_good(struct ledger *ledger)
+static void drain_old_hook(struct drain *drain)
 {
-	const uint64_t age_ns = clock_now_ns(CLOCK_MONOTONIC) - ledger->rig->hook->generation;
+	const uint64_t age_ns = clock_now_ns(CLOCK_MONOTONIC) - drain->state->hook->generation;
 
-	ledger_sync(ledger);
-	ledger_drain(ledger);
-	if (ledger->behind)
-		ledger_lose(ledger, age_ns, CAUSE_LEFT_BEHIND);
+	cgroup_sync(drain);
+	drain_all(drain);
+	if (drain->behind)
+		drain_charge_all(drain, age_ns, CAUSE_UNDRAINED);
 }
 
-/* The new hook is attached before the folders are walked, so no cgroup slips in between. */
-static int replace_rig(struct shared_backend *shared, struct columns *columns,
-                       const struct hook_shape *shape, struct pmud_error *error)
+/* The new hook is attached before the directories are scanned, so that no cgroup is missed. */
+static int replace_hook(struct shared_backend *shared, struct columns *columns,
+                        const struct hook_config *config, struct pmud_error *error)
 {
-	struct ledger *ledger = &shared->ledger;
-	_cleanup_(rig_freep) struct rig *spare = NULL;
-	struct rig *old = ledger->rig;
+	struct drain *drain = &shared->drain;
+	_cleanup_(bpf_state_freep) struct bpf_state *spare = NULL;
+	struct bpf_state *old = drain->state;
+	struct meter *meter = NULL;
 	struct hook *hook = NULL;
-	int r = hook_load(shape, clock_now_ns(CLOCK_MONOTONIC), &hook, error);
+	int r = hook_load(config, clock_now_ns(CLOCK_MONOTONIC), &hook, error);
 
 	if (r < 0)
 		return r;
-	r = rig_new(ledger->host, columns, hook, &spare);
+	r = bpf_state_new(drain->host, columns, hook, &spare);
 	if (r >= 0 && !old)
-		r = census_walk(&ledger->census, ledger->host->hierarchy, NULL, NULL);
+		r = cgroup_table_scan(&drain->table, drain->host->hierarchy, NULL, NULL);
 	if (r < 0) {
 		if (!old)
-			census_deinit(&ledger->census);
+			drain_clear(drain);
 		return error_set(error, r, "it cannot be set up: %s", strerror(-r));
 	}
 
-	rig_start(spare, old);
+	bpf_state_start(spare, old);
 	if (old) {
-		drain_for_good(ledger);
+		drain_old_hook(drain);
 		shared->earlier_hidden_switches += old->hook->losses->hidden_switches;
 	}
-	ledger->rig = spare;
+	drain->state = spare;
 	spare = old;
-	census_clear_accounts(&ledger->census);
-	memset(&ledger->charged, 0, sizeof(ledger->charged));
-	ledger_visit_meters(ledger, remap_meter);
-	listen_for_notices(shared);
+	drain_clear_snapshots(drain);
+	memset(&drain->charged, 0, sizeof(drain->charged));
+	LIST_FOREACH(meter, &shared->backend.meters, link)
+		shared_meter_remap((struct shared_meter *)meter, drain->state);
+	watch_ringbuf(shared);
 
-	hook_store(ledger->rig->hook, ledger->host->store);
-	rig_store_events(ledger->rig);
+	hook_store(drain->state->hook, drain->host->store);
+	bpf_state_store_events(drain->state);
 	if (old) {
-		ledger->host->save(ledger->backend);
-		rig_retire(old);
+		drain->host->save(drain->backend);
+		bpf_state_stop(old);
 	}
 	return 0;
 }
@@ -187,36 +182,36 @@ static int shared_prepare(struct backend *backend, struct profile *const *profil
                           struct pmud_error *error)
 {
 	struct shared_backend *shared = shared_of(backend);
-	const struct settings *settings = shared->ledger.host->settings;
+	const struct settings *settings = shared->drain.host->settings;
 	_cleanup_(columns_deinit) struct columns columns = {};
-	const struct rig *rig = shared->ledger.rig;
+	const struct bpf_state *state = shared->drain.state;
 
 	if (count == 0) {
-		stop(shared);
+		stop_hook(shared);
 		return 0;
 	}
 	if (columns_init(&columns, profiles, count) < 0)
 		return error_oom(error);
 
-	struct hook_shape shape = { .layout = HOOK_LAYOUT_VERSION,
-		                    .n_plain = columns.n_plain,
-		                    .n_timed = columns_timed(&columns),
-		                    .faults = columns_faults(&columns) };
-	int r = hook_shape_fit(&shape, settings->max_cgroups, settings->kernel_memory_max, error);
+	struct hook_config config = { .layout = HOOK_LAYOUT_VERSION,
+		                      .n_plain = columns.n_plain,
+		                      .n_timed = columns_timed(&columns),
+		                      .faults = columns_faults(&columns) };
+	int r = hook_config_fit(&config, settings->max_cgroups, settings->kernel_memory_max, error);
 
-	if (rig)
-		mend(shared, false);
-	if (r >= 0 && !(rig && columns_equal(&rig->columns, &columns) &&
-	                rig->hook->shape.layout == shape.layout &&
-	                rig->hook->shape.capacity == shape.capacity))
-		r = replace_rig(shared, &columns, &shape, error);
+	if (state)
+		update_events(shared, false);
+	if (r >= 0 && !(state && columns_equal(&state->columns, &columns) &&
+	                state->hook->config.layout == config.layout &&
+	                state->hook->config.capacity == config.capacity))
+		r = replace_hook(shared, &columns, &config, error);
 	if (r < 0)
 		return r;
 
 	/* Last, since events that have just been closed may have made room. */
-	if (rig)
-		mend(shared, true);
-	catch_up(&shared->ledger);
+	if (state)
+		update_events(shared, true);
+	catch_up(&shared->drain);
 	return 0;
 }
 
@@ -230,11 +225,11 @@ static bool shared_fits(struct profile *const *profiles, size_t count)
 static void shared_scan(struct backend *backend)
 {
 	struct shared_backend *shared = shared_of(backend);
-	struct ledger *ledger = &shared->ledger;
+	struct drain *drain = &shared->drain;
 
-	if (ledger->rig && !shared->resuming)
-		catch_up(ledger);
-	for (const struct node *node = ledger->census.root; node; node = census_next(node, NULL))
+	if (drain->state && !shared->resuming)
+		catch_up(drain);
+	CGROUP_TABLE_FOREACH(node, &drain->table)
 		if (node->removed_ns == 0)
 			backend->host->cgroup_found(
 				backend, &(struct cgroup_identity){ node->path, node->id, 0 });
@@ -242,8 +237,8 @@ static void shared_scan(struct backend *backend)
 
 static void shared_sync(struct backend *backend)
 {
-	if (shared_of(backend)->ledger.rig)
-		ledger_sync(&shared_of(backend)->ledger);
+	if (shared_of(backend)->drain.state)
+		cgroup_sync(&shared_of(backend)->drain);
 }
 
 static void shared_detach(struct meter *base)
@@ -260,55 +255,56 @@ static int shared_attach(struct meter *base, struct profile *profile,
 {
 	struct shared_meter *meter = (struct shared_meter *)base;
 	struct shared_backend *shared = shared_of(base->backend);
-	struct ledger *ledger = &shared->ledger;
-	struct node *node = id_map_get(&ledger->census.nodes, cgroup->id);
+	struct drain *drain = &shared->drain;
+	struct cgroup_node *node = cgroup_table_find(&drain->table, cgroup->id);
 
 	if (!node || node->removed_ns != 0)
 		return -ENOENT;
 
-	/* It would be given what the cgroup did before it began. The next survey tries again. */
-	if (ledger->behind && cgroup->created_ns == 0 && !shared->resuming)
+	/* The meter would get counts from before it began. The next scan tries again. */
+	if (drain->behind && cgroup->created_ns == 0 && !shared->resuming)
 		return -ENOMEM;
 
 	meter->node = node;
-	LIST_INSERT_HEAD(&node->meters, meter, link);
-	if (shared_meter_set_profile(meter, profile, ledger->rig) < 0)
+	LIST_INSERT_HEAD(&shared_cgroup_of(node)->meters, meter, link);
+	if (shared_meter_set_profile(meter, profile, drain->state) < 0)
 		return -ENOMEM;
-	if (cgroup->created_ns != 0 || !shared->resuming)
-		shared_meter_begin(meter, ledger->rig,
-		                   cgroup->created_ns != 0 ? cgroup->created_ns
-		                                           : ledger->drained_ns);
+	if (cgroup->created_ns != 0)
+		shared_meter_begin(meter, drain->state, cgroup->created_ns);
+	else if (!shared->resuming)
+		shared_meter_begin(meter, drain->state, drain->drained_ns);
 	return 0;
 }
 
 static int shared_resume(struct meter *meter, const struct resume_point *from)
 {
-	struct ledger *ledger = &shared_of(meter->backend)->ledger;
-	const int r = shared_meter_resume((struct shared_meter *)meter, from, ledger->host->cpus);
+	struct drain *drain = &shared_of(meter->backend)->drain;
+	const int r = shared_meter_resume((struct shared_meter *)meter, from, drain->host->cpus);
 
-	return r < 0 ? r : rig_grow(ledger->rig);
+	return r < 0 ? r : bpf_state_grow(drain->state);
 }
 
 static int shared_set_profile(struct meter *base, struct profile *profile)
 {
-	struct ledger *ledger = &shared_of(base->backend)->ledger;
+	struct drain *drain = &shared_of(base->backend)->drain;
 	struct shared_meter *meter = (struct shared_meter *)base;
-	const int r = shared_meter_set_profile(meter, profile, ledger->rig);
+	const int r = shared_meter_set_profile(meter, profile, drain->state);
 
 	if (r >= 0)
-		begin_counters(meter, ledger);
+		shared_meter_begin(meter, drain->state, drain->drained_ns);
 	return r;
 }
 
-static bool few_look_ups(const struct ledger *ledger, struct meter *const *meters, size_t count)
+static bool is_cheaper_to_look_up(const struct drain *drain, struct meter *const *meters,
+                                  size_t count)
 {
-	size_t room = ledger_look_ups_max(ledger) / ledger->host->cpus->count;
+	size_t room = drain_look_ups_max(drain) / drain->host->cpus->count;
 
 	for (size_t i = 0; count <= room && i < count; i++) {
-		const struct node *top = ((const struct shared_meter *)meters[i])->node;
+		const struct cgroup_node *top = ((const struct shared_meter *)meters[i])->node;
 
-		for (const struct node *node = census_next(top, top); node && count <= room;
-		     node = census_next(node, top))
+		for (const struct cgroup_node *node = cgroup_table_next(top, top);
+		     node && count <= room; node = cgroup_table_next(node, top))
 			room--;
 	}
 	return count <= room;
@@ -316,37 +312,37 @@ static bool few_look_ups(const struct ledger *ledger, struct meter *const *meter
 
 static void shared_refresh(struct backend *backend, struct meter *const *meters, size_t count)
 {
-	struct ledger *ledger = &shared_of(backend)->ledger;
+	struct drain *drain = &shared_of(backend)->drain;
 
-	if (count == 0 || ledger->ending)
+	if (count == 0 || drain->ending)
 		return;
 
-	rig_flush(ledger->rig);
-	if (!few_look_ups(ledger, meters, count)) {
-		ledger_drain(ledger);
+	bpf_state_flush(drain->state);
+	if (!is_cheaper_to_look_up(drain, meters, count)) {
+		drain_all(drain);
 		return;
 	}
 	for (size_t i = 0; i < count; i++)
-		ledger_drain_subtree(ledger, ((struct shared_meter *)meters[i])->node);
+		drain_subtree(drain, ((struct shared_meter *)meters[i])->node);
 }
 
 static void shared_totals(const struct meter *meter, bool per_cpu, struct totals *ret)
 {
 	shared_meter_totals((const struct shared_meter *)meter,
-	                    shared_of(meter->backend)->ledger.rig, per_cpu, ret);
+	                    shared_of(meter->backend)->drain.state, per_cpu, ret);
 }
 
 static void shared_maintain(struct backend *backend)
 {
 	struct shared_backend *shared = shared_of(backend);
 
-	if (!shared->ledger.rig)
+	if (!shared->drain.state)
 		return;
-	mend(shared, false);
-	ledger_sync(&shared->ledger);
-	rig_settle_tasks(shared->ledger.rig);
-	if (shared->ledger.behind || ledger_crowded(&shared->ledger)) {
-		ledger_drain(&shared->ledger);
+	update_events(shared, false);
+	cgroup_sync(&shared->drain);
+	bpf_state_reconcile_tasks(shared->drain.state);
+	if (shared->drain.behind || drain_is_map_half_full(&shared->drain)) {
+		drain_all(&shared->drain);
 		backend->host->save(backend);
 	}
 }
@@ -354,26 +350,26 @@ static void shared_maintain(struct backend *backend)
 static void shared_report(struct backend *backend, struct backend_health *health,
                           struct diagnostics *problems)
 {
-	const struct ledger *ledger = &shared_of(backend)->ledger;
+	const struct drain *drain = &shared_of(backend)->drain;
 
-	health->overflows += ledger->overflows;
+	health->overflows += drain->overflows;
 	health->hidden_switches += shared_of(backend)->earlier_hidden_switches;
-	if (!ledger->rig)
+	if (!drain->state)
 		return;
 
-	health->hidden_switches += ledger->rig->hook->losses->hidden_switches;
-	health->kernel_memory += hook_memory(&ledger->rig->hook->shape);
-	health->entries += id_map_count(&ledger->census.accounts);
-	health->entries_max += ledger->rig->hook->shape.capacity;
-	if (ledger->charged.bookings > 0)
+	health->hidden_switches += drain->state->hook->losses->hidden_switches;
+	health->kernel_memory += hook_memory(&drain->state->hook->config);
+	health->entries += id_map_count(&drain->snapshots);
+	health->entries_max += drain->state->hook->config.capacity;
+	if (drain->charged.map_full > 0)
 		diagnostics_add(problems, SEVERITY_ERROR, 0,
 		                "the BPF map has been full at %" PRIu64
 		                " switches, so some totals are partial; raise KernelMemoryMax=",
-		                (uint64_t)ledger->charged.bookings);
+		                (uint64_t)drain->charged.map_full);
 
-	for (const struct node *node = ledger->census.root; ledger->census.n_opaque > 0 && node;
-	     node = census_next(node, NULL)) {
-		if (node->opaque) {
+	for (const struct cgroup_node *node = drain->table.root;
+	     drain->table.n_unlistable > 0 && node; node = cgroup_table_next(node, NULL)) {
+		if (node->unlistable) {
 			diagnostics_add(problems, SEVERITY_WARNING, 0,
 			                "cannot list the cgroup %.200s, so cgroups that were in it "
 			                "before pmud started are not found",
@@ -387,72 +383,72 @@ static void shared_deinit(struct backend *backend)
 {
 	struct shared_backend *shared = shared_of(backend);
 
-	loop_remove(shared->notice_event);
-	sweeper_deinit(&shared->sweeper);
-	census_deinit(&shared->ledger.census);
-	rig_free(shared->ledger.rig);
+	loop_remove(shared->ringbuf_event);
+	poll_timer_deinit(&shared->poll_timer);
+	drain_clear(&shared->drain);
+	bpf_state_free(shared->drain.state);
 }
 
 static int shared_init(struct backend *backend, struct pmud_error *error)
 {
 	struct shared_backend *shared = shared_of(backend);
 
-	shared->ledger.backend = backend;
-	shared->ledger.host = backend->host;
-	census_init(&shared->ledger.census);
-	return sweeper_init(&shared->sweeper, backend, poll_counters, SWEEP_DUTY) < 0
-	               ? error_oom(error)
-	               : 0;
+	shared->drain.backend = backend;
+	shared->drain.host = backend->host;
+	cgroup_table_init(&shared->drain.table, sizeof(struct shared_cgroup));
+	if (poll_timer_init(&shared->poll_timer, backend, poll_counters, POLL_DUTY) < 0)
+		return error_oom(error);
+	return 0;
 }
 
 static bool shared_is_exact(const struct backend *backend)
 {
-	return !shared_of(backend)->ledger.multiplexed;
+	return !shared_of(backend)->drain.multiplexed;
 }
 
 static bool shared_needs_save(const struct backend *backend)
 {
-	const struct ledger *ledger = &shared_of(backend)->ledger;
+	const struct drain *drain = &shared_of(backend)->drain;
 
-	return ledger->rig && (ledger->changed || !TAILQ_EMPTY(&ledger->census.removed) ||
-	                       notices_crowded(&ledger->rig->notices));
+	return drain->state && (drain->changed || !TAILQ_EMPTY(&drain->table.removed) ||
+	                        ringbuf_needs_release(&drain->state->ringbuf));
 }
 
 static void shared_save(const struct backend *backend, struct buffer *out)
 {
-	if (shared_of(backend)->ledger.rig)
-		ledger_save(&shared_of(backend)->ledger, out);
+	if (shared_of(backend)->drain.state)
+		saved_hook_write(&shared_of(backend)->drain, out);
 }
 
 static void shared_commit(struct backend *backend)
 {
-	if (shared_of(backend)->ledger.rig)
-		ledger_reclaim(&shared_of(backend)->ledger);
+	if (shared_of(backend)->drain.state)
+		drain_reclaim(&shared_of(backend)->drain);
 }
 
 static int shared_adopt(struct backend *backend, struct deserializer *in, uint64_t saved_ns,
                         struct pmud_error *error)
 {
 	struct shared_backend *shared = shared_of(backend);
-	struct ledger *ledger = &shared->ledger;
-	const int r = ledger_adopt(ledger, in, error);
+	struct drain *drain = &shared->drain;
+	const int r = saved_hook_adopt(drain, in, error);
 
 	if (r < 0 && !error_is_shortage(r))
-		stop(shared);
+		stop_hook(shared);
 	if (r < 0)
 		return r;
 
 	/* A saved total may include a wait for a counter that has yet to be scaled. */
-	ledger->multiplexed = has_timed_events(ledger->rig);
+	drain->multiplexed = has_timed_events(drain->state);
 	shared->resuming = true;
 	shared_scan(backend);
 
 	/* The hook is stopped only if the last daemon died while it was replacing it. */
-	if (rig_restart(ledger->rig))
-		ledger_lose(ledger, clock_now_ns(CLOCK_MONOTONIC) - saved_ns, CAUSE_DOWNTIME);
-	catch_up(ledger);
+	if (bpf_state_restart(drain->state))
+		drain_charge_all(drain, clock_now_ns(CLOCK_MONOTONIC) - saved_ns, CAUSE_DOWNTIME);
+	catch_up(drain);
 	shared->resuming = false;
-	listen_for_notices(shared);
+	watch_ringbuf(shared);
 	return 0;
 }
 

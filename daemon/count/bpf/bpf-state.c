@@ -2,431 +2,398 @@
 
 #include "lib/base/array.h"
 
+#define CAUSE_UNSHARED "BPF cannot read it; use Backend=kernel"
+#define CAUSE_REOPENING "it is about to be opened again"
 #define CAUSE_UNFLUSHED "the value lacks what the task that is running there has done"
 
-static struct group row_group(const struct rig *rig, size_t slot, size_t leader)
+static const struct cpu *cpu_of(const struct bpf_state *state, size_t slot)
 {
-	struct group group = columns_group(&rig->columns, leader);
-
-	group.cells = &rig->rows[slot].cells[leader];
-	return group;
+	return &state->host->cpus->slots[slot];
 }
 
-static struct group whole_row(const struct rig *rig, size_t slot)
-{
-	return (struct group){ rig->columns.list.events, rig->rows[slot].cells,
-		               rig->columns.list.count };
-}
-
-static const struct cpu *cpu_of(const struct rig *rig, size_t slot)
-{
-	return &rig->host->cpus->slots[slot];
-}
-
-static uint64_t open_mask(const struct rig *rig, size_t slot)
+static uint64_t open_mask(const struct bpf_state *state, size_t slot)
 {
 	uint64_t mask = 0;
 
-	for (size_t i = 0; i < rig->columns.list.count; i++)
-		mask |= (uint64_t)(rig->rows[slot].cells[i].fd >= 0) << i;
+	for (size_t i = 0; i < state->columns.list.count; i++)
+		mask |= (uint64_t)(state->rows[slot].members[i].fd >= 0) << i;
 	return mask;
 }
 
-static uint64_t paused_mask(const struct rig *rig, size_t slot)
+static uint64_t paused_mask(const struct bpf_state *state, size_t slot)
 {
 	uint64_t mask = 0;
 
-	for (size_t i = 0; i < rig->columns.list.count; i++)
-		mask |= (uint64_t)rig->rows[slot].cells[i].fault.paused << i;
+	for (size_t i = 0; i < state->columns.list.count; i++)
+		mask |= (uint64_t)state->rows[slot].members[i].fault.paused << i;
 	return mask;
 }
 
-static uint64_t group_mask(const struct group *group, size_t leader)
+static uint64_t group_mask(const struct event_group *group)
 {
-	return UINT64_MAX >> (64 - group->size) << leader;
+	return UINT64_MAX >> (64 - group->size) << group->leader;
 }
 
-int rig_grow(struct rig *rig)
+int bpf_state_grow(struct bpf_state *state)
 {
-	while (rig->n_rows < rig->host->cpus->count) {
-		_cleanup_free_ struct cell *cells =
-			calloc(rig->columns.list.count + 1, sizeof(*cells));
-		struct rig_row *row = cells ? ARRAY_APPEND(rig->rows, rig->n_rows) : NULL;
+	while (state->n_rows < state->host->cpus->count) {
+		_cleanup_free_ struct group_member *members =
+			event_group_new_members(state->columns.list.count);
 
-		if (!row)
+		if (!members || !ARRAY_APPEND(state->rows, state->n_rows))
 			return -ENOMEM;
-		for (size_t i = 0; i < rig->columns.list.count; i++)
-			cells[i] = CELL_EMPTY;
-		row->cells = TAKE(cells);
+		state->rows[state->n_rows - 1].members = TAKE(members);
 	}
 	return 0;
 }
 
-int rig_new(const struct backend_host *host, struct columns *columns, struct hook *hook,
-            struct rig **ret)
+int bpf_state_new(const struct backend_host *host, struct columns *columns, struct hook *hook,
+                  struct bpf_state **ret)
 {
-	_cleanup_(rig_freep) struct rig *rig = malloc(sizeof(*rig));
+	_cleanup_(bpf_state_freep) struct bpf_state *state = malloc(sizeof(*state));
 
-	if (!rig) {
+	if (!state) {
 		hook_free(hook);
 		return -ENOMEM;
 	}
-	*rig = (struct rig){
+	*state = (struct bpf_state){
 		.host = host, .columns = *columns, .hook = hook, .paused = host->paused
 	};
 	*columns = (struct columns){};
 
-	int r = notices_init(&rig->notices, hook->fds[HOOK_FD_NOTICES]);
+	int r = ringbuf_init(&state->ringbuf, hook->fds[HOOK_FD_RINGBUF]);
 
 	if (r >= 0)
-		r = rig_grow(rig);
+		r = bpf_state_grow(state);
 	if (r < 0)
 		return r;
-	*ret = TAKE(rig);
+	*ret = TAKE(state);
 	return 0;
 }
 
-void rig_free(struct rig *rig)
+void bpf_state_free(struct bpf_state *state)
 {
-	if (!rig)
+	if (!state)
 		return;
-	for (size_t slot = 0; slot < rig->n_rows; slot++) {
-		const struct group all = whole_row(rig, slot);
-
-		group_close(&all, rig->host->budget);
-		free(rig->rows[slot].cells);
+	for (size_t slot = 0; slot < state->n_rows; slot++) {
+		event_group_close(state->rows[slot].members, state->columns.list.count,
+		                  state->host->budget);
+		free(state->rows[slot].members);
 	}
-	rig->host->budget->denied -= rig->n_denied;
-	free(rig->rows);
-	notices_deinit(&rig->notices);
-	hook_free(rig->hook);
-	columns_deinit(&rig->columns);
-	free(rig);
+	state->host->budget->denied -= state->n_denied;
+	free(state->rows);
+	ringbuf_deinit(&state->ringbuf);
+	hook_free(state->hook);
+	columns_deinit(&state->columns);
+	free(state);
 }
 
-static void count_denied(struct rig *rig)
+static void count_denied(struct bpf_state *state)
 {
-	rig->host->budget->denied -= rig->n_denied;
-	rig->n_denied = 0;
-	for (size_t slot = 0; slot < rig->n_rows; slot++)
-		for (size_t i = 0; i < rig->columns.list.count; i++)
-			rig->n_denied += rig->rows[slot].cells[i].fault.code == -EMFILE;
-	rig->host->budget->denied += rig->n_denied;
-	fd_budget_update(rig->host->budget);
+	state->host->budget->denied -= state->n_denied;
+	state->n_denied = 0;
+	for (size_t slot = 0; slot < state->n_rows; slot++)
+		for (size_t i = 0; i < state->columns.list.count; i++)
+			state->n_denied += state->rows[slot].members[i].fault.code == -EMFILE;
+	state->host->budget->denied += state->n_denied;
+	fd_budget_update(state->host->budget);
 }
 
-/* An order that fails is given again, at once and then with every flush. */
-static void flush_row(struct rig *rig, size_t slot, uint64_t mode, uint64_t live)
+/* A change of mode that fails is tried again at once. HOOK_RUN is also repeated at every flush. */
+static void flush_row(struct bpf_state *state, size_t slot, uint64_t mode, uint64_t live)
 {
-	const struct cpu *cpu = cpu_of(rig, slot);
-	struct rig_row *row = &rig->rows[slot];
-	int r = cpu->online ? hook_flush(rig->hook, cpu->id, mode, live) : 0;
+	const struct cpu *cpu = cpu_of(state, slot);
+	struct bpf_state_row *row = &state->rows[slot];
+	int r = cpu->online ? hook_flush(state->hook, cpu->id, mode, live) : 0;
 
 	if (r < 0 && mode != 0)
-		r = hook_flush(rig->hook, cpu->id, mode, live);
-	row->flush_fault = (struct fault){
-		.cause = r < 0 ? CAUSE_UNFLUSHED : NULL, .verb = "flush", .cpu = cpu->id, .code = r
-	};
+		r = hook_flush(state->hook, cpu->id, mode, live);
+	row->flush_fault = counter_fault_of(r < 0 ? CAUSE_UNFLUSHED : NULL, "flush", cpu->id, r);
 	if (mode != HOOK_RUN)
 		return;
 
 	const uint64_t now_ns = clock_now_ns(CLOCK_MONOTONIC);
 
 	if (row->stalled_ns != 0)
-		rig->lost_ns += now_ns - row->stalled_ns;
+		state->lost_ns += now_ns - row->stalled_ns;
 	row->stalled_ns = r < 0 && r != -ENXIO ? now_ns : 0;
 }
 
-void rig_settle_tasks(struct rig *rig)
+void bpf_state_reconcile_tasks(struct bpf_state *state)
 {
-	const uint64_t unexplained = rig->hook->losses->unexplained;
+	const uint64_t unexplained = state->hook->losses->unexplained;
 
-	if (unexplained != rig->unexplained && hook_settle_tasks(rig->hook) >= 0)
-		rig->unexplained = unexplained;
+	if (unexplained != state->unexplained && hook_reconcile_tasks(state->hook) >= 0)
+		state->unexplained = unexplained;
 }
 
-void rig_flush(struct rig *rig)
+void bpf_state_flush(struct bpf_state *state)
 {
-	for (size_t slot = 0; slot < rig->n_rows; slot++)
-		flush_row(rig, slot, rig->rows[slot].stalled_ns != 0 ? HOOK_RUN : 0,
-		          rig->rows[slot].next_live);
-	rig_settle_tasks(rig);
+	for (size_t slot = 0; slot < state->n_rows; slot++)
+		flush_row(state, slot, state->rows[slot].stalled_ns != 0 ? HOOK_RUN : 0,
+		          state->rows[slot].next_live);
+	bpf_state_reconcile_tasks(state);
 }
 
-static void hand_to_hook(const struct rig *rig, size_t slot, const struct group *group,
-                         size_t leader)
+static void add_to_events_map(const struct bpf_state *state, uint32_t cpu,
+                              const struct event_group *group)
 {
 	for (size_t i = 0; i < group->size; i++) {
-		struct cell *cell = &group->cells[i];
-		const int r = cell->fd >= 0 ? hook_set_event(rig->hook, cpu_of(rig, slot)->id,
-		                                             leader + i, cell->fd)
-		                            : 0;
+		struct group_member *member = &group->members[i];
+
+		if (member->fd < 0)
+			continue;
+
+		const int r = hook_set_event(state->hook, cpu, group->leader + i, member->fd);
 
 		if (r >= 0)
 			continue;
-		cell->fault = (struct fault){ .cause = "BPF cannot read it; use Backend=kernel",
-			                      .verb = "share",
-			                      .cpu = cpu_of(rig, slot)->id,
-			                      .code = r };
-		group_close(&(struct group){ &group->events[i], cell, 1 }, rig->host->budget);
+		member->fault = counter_fault_of(CAUSE_UNSHARED, "share", cpu, r);
+		event_group_close(member, 1, state->host->budget);
 	}
 }
 
 /* Opens the groups in the mask, disabled. */
-static void open_groups(const struct rig *rig, size_t slot, uint64_t mask, uint64_t credit)
+static void open_groups(const struct bpf_state *state, size_t slot, uint64_t mask,
+                        uint64_t closing_fds)
 {
-	const struct group_site site = {
-		.host = rig->host, .cgroup_fd = -1, .cpu = cpu_of(rig, slot), .credit = credit
-	};
-	struct group group = {};
+	const struct group_site site = { .host = state->host,
+		                         .cgroup_fd = -1,
+		                         .cpu = cpu_of(state, slot),
+		                         .closing_fds = closing_fds };
 
-	for (size_t leader = 0; leader < rig->columns.list.count; leader += group.size) {
-		group = row_group(rig, slot, leader);
-		if (mask >> leader & 1)
-			group_open(&group, &site,
-			           slot > 0 ? &rig->rows[slot - 1].cells[leader] : NULL);
-		hand_to_hook(rig, slot, &group, leader);
+	EVENT_GROUP_FOREACH(group, &state->columns.list, state->rows[slot].members) {
+		if (mask >> group.leader & 1)
+			event_group_open(&group, &site,
+			                 slot > 0 ? &state->rows[slot - 1].members[group.leader]
+			                          : NULL);
+		add_to_events_map(state, site.cpu->id, &group);
 	}
 }
 
-static void enable_groups(const struct rig *rig, size_t slot, uint64_t mask)
+static void enable_groups(const struct bpf_state *state, size_t slot, uint64_t mask)
 {
-	const struct group_site site = { .host = rig->host, .cpu = cpu_of(rig, slot) };
-	struct group group = {};
+	const struct group_site site = { .host = state->host, .cpu = cpu_of(state, slot) };
 
-	for (size_t leader = 0; leader < rig->columns.list.count; leader += group.size) {
-		group = row_group(rig, slot, leader);
-		if (mask >> leader & 1)
-			group_enable(&group, &site);
-	}
+	EVENT_GROUP_FOREACH(group, &state->columns.list, state->rows[slot].members)
+		if (mask >> group.leader & 1)
+			event_group_enable(&group, &site);
 }
 
-static void disable_groups(const struct rig *rig, size_t slot, uint64_t mask)
+static void disable_groups(const struct bpf_state *state, size_t slot, uint64_t mask)
 {
-	struct group group = {};
-
-	for (size_t leader = 0; leader < rig->columns.list.count; leader += group.size) {
-		group = row_group(rig, slot, leader);
-		if (mask >> leader & 1)
-			group_disable(&group);
-	}
+	EVENT_GROUP_FOREACH(group, &state->columns.list, state->rows[slot].members)
+		if (mask >> group.leader & 1)
+			event_group_disable(&group);
 }
 
-/* Moves over the events that both rigs have, which so never stop. Returns their columns. */
-static uint64_t take_groups(struct rig *rig, const struct rig *old, size_t slot)
+/* Moves over the events that both states have, so those never stop. Returns their columns. */
+static uint64_t take_groups(struct bpf_state *state, const struct bpf_state *old, size_t slot)
 {
-	struct group group = {};
 	uint64_t taken = 0;
 
-	for (size_t leader = 0; leader < rig->columns.list.count; leader += group.size) {
-		group = row_group(rig, slot, leader);
-
+	EVENT_GROUP_FOREACH(group, &state->columns.list, state->rows[slot].members) {
 		const size_t old_leader = columns_find_group(&old->columns, &group);
 
 		for (size_t i = 0; old_leader != SIZE_MAX && i < group.size; i++) {
-			group.cells[i] = old->rows[slot].cells[old_leader + i];
-			old->rows[slot].cells[old_leader + i].fd = -1;
-			taken |= group_mask(&group, leader);
+			group.members[i] = old->rows[slot].members[old_leader + i];
+			old->rows[slot].members[old_leader + i].fd = -1;
+			taken |= group_mask(&group);
 		}
 	}
 	return taken;
 }
 
-void rig_start(struct rig *rig, struct rig *old)
+void bpf_state_start(struct bpf_state *state, struct bpf_state *old)
 {
-	for (size_t slot = 0; slot < rig->n_rows; slot++) {
-		struct rig_row *row = &rig->rows[slot];
+	for (size_t slot = 0; slot < state->n_rows; slot++) {
+		struct bpf_state_row *row = &state->rows[slot];
 		const bool takes_over = old && slot < old->n_rows &&
-		                        old->rows[slot].epoch == cpu_of(rig, slot)->epoch;
+		                        old->rows[slot].epoch == cpu_of(state, slot)->epoch;
 
-		row->epoch = cpu_of(rig, slot)->epoch;
-		if (!cpu_of(rig, slot)->online)
+		row->epoch = cpu_of(state, slot)->epoch;
+		if (!cpu_of(state, slot)->online)
 			continue;
 
-		const uint64_t fresh = takes_over ? ~take_groups(rig, old, slot) : UINT64_MAX;
+		const uint64_t fresh = takes_over ? ~take_groups(state, old, slot) : UINT64_MAX;
 
-		open_groups(rig, slot, fresh,
+		open_groups(state, slot, fresh,
 		            takes_over ? (uint64_t)__builtin_popcountll(open_mask(old, slot)) : 0);
 		if (takes_over)
 			disable_groups(old, slot, UINT64_MAX << old->columns.n_plain % 64);
-		enable_groups(rig, slot, fresh);
-		row->live = row->next_live = open_mask(rig, slot);
-		row->paused = paused_mask(rig, slot);
+		enable_groups(state, slot, fresh);
+		row->live = row->next_live = open_mask(state, slot);
+		row->paused = paused_mask(state, slot);
 
 		if (old && slot < old->n_rows)
 			flush_row(old, slot, HOOK_STOP, 0);
-		flush_row(rig, slot, HOOK_RUN, row->live);
+		flush_row(state, slot, HOOK_RUN, row->live);
 	}
 	if (old)
-		rig_settle_tasks(old);
-	count_denied(rig);
+		bpf_state_reconcile_tasks(old);
+	count_denied(state);
 }
 
-bool rig_restart(struct rig *rig)
+bool bpf_state_restart(struct bpf_state *state)
 {
 	bool stopped = false;
 
-	for (size_t slot = 0; slot < rig->n_rows; slot++)
-		stopped |= hook_flush(rig->hook, cpu_of(rig, slot)->id, HOOK_RUN,
-		                      rig->rows[slot].live) > 0;
+	for (size_t slot = 0; slot < state->n_rows; slot++)
+		stopped |= hook_flush(state->hook, cpu_of(state, slot)->id, HOOK_RUN,
+		                      state->rows[slot].live) > 0;
 	return stopped;
 }
 
-/* The trial is a second copy of the group, which is never enabled. */
-static void explain_group(const struct rig *rig, size_t slot, const struct group *group)
+/* Opens a second copy of the group, which is never enabled, to see which members fail. */
+static void diagnose_group(const struct bpf_state *state, size_t slot,
+                           const struct event_group *group)
 {
-	const struct group_site site = {
-		.host = rig->host, .cgroup_fd = -1, .cpu = cpu_of(rig, slot), .credit = group->size
-	};
-	struct cell cells[HOOK_COLUMNS_MAX];
-	const struct group trial = { group->events, cells, group->size };
+	const struct group_site site = { .host = state->host,
+		                         .cgroup_fd = -1,
+		                         .cpu = cpu_of(state, slot),
+		                         .closing_fds = group->size };
+	struct group_member members[HOOK_COLUMNS_MAX];
+	const struct event_group trial = { group->events, members, group->size, 0 };
 
 	for (size_t i = 0; i < group->size; i++)
-		cells[i] = CELL_EMPTY;
-	group_open(&trial, &site, NULL);
-	group_close(&trial, rig->host->budget);
+		members[i] = GROUP_MEMBER_EMPTY;
+	event_group_open(&trial, &site, NULL);
+	event_group_close(members, group->size, state->host->budget);
 
 	for (size_t i = 0; i < group->size; i++) {
-		const struct fault passing = { .cause = "it is about to be opened again",
-			                       .code = -EAGAIN };
-
-		if (group->cells[i].fd >= 0)
+		if (group->members[i].fd >= 0)
 			continue;
-		group->cells[i].elsewhere = cells[i].elsewhere;
-		group->cells[i].fault =
-			cells[i].fault.cause || cells[i].elsewhere ? cells[i].fault : passing;
+		if (!members[i].fault.cause && !members[i].elsewhere)
+			members[i].fault = counter_fault_of(CAUSE_REOPENING, NULL, 0, -EAGAIN);
+		group->members[i].elsewhere = members[i].elsewhere;
+		group->members[i].fault = members[i].fault;
 	}
 }
 
-void rig_explain(struct rig *rig)
+void bpf_state_diagnose(struct bpf_state *state)
 {
-	struct group group = {};
-
-	rig->paused = false;
-	for (size_t slot = 0; slot < rig->n_rows; slot++) {
-		for (size_t leader = 0;
-		     cpu_of(rig, slot)->online && leader < rig->columns.list.count;
-		     leader += group.size) {
-			group = row_group(rig, slot, leader);
-			if (group_descriptors(&group) < group.size)
-				explain_group(rig, slot, &group);
-		}
-	}
+	state->paused = false;
+	for (size_t slot = 0; slot < state->n_rows; slot++)
+		EVENT_GROUP_FOREACH(group, &state->columns.list, state->rows[slot].members)
+			if (cpu_of(state, slot)->online &&
+			    event_group_descriptors(&group) < group.size)
+				diagnose_group(state, slot, &group);
 }
 
-static bool must_swap(const struct rig *rig, size_t slot, const struct group *group, bool thorough)
+static bool must_reopen(const struct bpf_state *state, size_t slot, const struct event_group *group,
+                        bool retry_all)
 {
-	if (rig->rows[slot].suspect)
+	if (state->rows[slot].maybe_dead)
 		return true;
-	if (!cpu_of(rig, slot)->online)
+	if (!cpu_of(state, slot)->online)
 		return false;
-	if (rig->paused != rig->host->paused && group_uses_core_pmu(group, rig->host->sysfs))
+	if (state->paused != state->host->paused &&
+	    event_group_uses_core_pmu(group, state->host->sysfs))
 		return true;
-	return (thorough && (group_descriptors(group) == 0 || group_is_pinned_out(group))) ||
-	       group_wants_retry(group, rig->host->budget);
+	return (retry_all &&
+	        (event_group_descriptors(group) == 0 || event_group_is_pinned_out(group))) ||
+	       event_group_wants_retry(group, state->host->budget);
 }
 
-bool rig_release(struct rig *rig, bool thorough)
+bool bpf_state_release(struct bpf_state *state, bool retry_all)
 {
 	bool changes = false;
 
-	for (size_t slot = 0; slot < rig->n_rows; slot++) {
-		struct rig_row *row = &rig->rows[slot];
-		struct group group = {};
+	for (size_t slot = 0; slot < state->n_rows; slot++) {
+		struct bpf_state_row *row = &state->rows[slot];
 
-		row->suspect |= row->epoch != cpu_of(rig, slot)->epoch;
-		for (size_t leader = 0; leader < rig->columns.list.count; leader += group.size) {
-			group = row_group(rig, slot, leader);
-			if (must_swap(rig, slot, &group, thorough))
-				row->wanted |= group_mask(&group, leader);
-		}
-		if (row->wanted == 0 && !row->suspect)
+		row->maybe_dead |= row->epoch != cpu_of(state, slot)->epoch;
+		EVENT_GROUP_FOREACH(group, &state->columns.list, state->rows[slot].members)
+			if (must_reopen(state, slot, &group, retry_all))
+				row->wanted |= group_mask(&group);
+		if (row->wanted == 0 && !row->maybe_dead)
 			continue;
 		row->next_live = row->live & ~row->wanted;
-		flush_row(rig, slot, HOOK_RUN, row->next_live);
+		flush_row(state, slot, HOOK_RUN, row->next_live);
 		changes = true;
 	}
-	rig->paused = rig->host->paused;
+	state->paused = state->host->paused;
 	return changes;
 }
 
-bool rig_reopen(struct rig *rig)
+bool bpf_state_reopen(struct bpf_state *state)
 {
 	bool changed = false;
 
-	for (size_t slot = 0; slot < rig->n_rows; slot++) {
-		struct rig_row *row = &rig->rows[slot];
-		const struct cpu *cpu = cpu_of(rig, slot);
+	for (size_t slot = 0; slot < state->n_rows; slot++) {
+		struct bpf_state_row *row = &state->rows[slot];
+		const struct cpu *cpu = cpu_of(state, slot);
 		const uint64_t wanted = row->wanted;
 
 		row->wanted = 0;
-		row->suspect = false;
+		row->maybe_dead = false;
 		row->epoch = cpu->epoch;
 		if (wanted == 0)
 			continue;
 
-		changed |= (open_mask(rig, slot) & wanted) != 0;
-		disable_groups(rig, slot, wanted);
-		for (size_t i = 0; i < rig->columns.list.count; i++) {
+		changed |= (open_mask(state, slot) & wanted) != 0;
+		disable_groups(state, slot, wanted);
+		for (size_t i = 0; i < state->columns.list.count; i++) {
 			if (!(wanted >> i & 1))
 				continue;
-			hook_set_event(rig->hook, cpu->id, i, -1);
-			group_close(
-				&(struct group){ &rig->columns.list.events[i], &row->cells[i], 1 },
-				rig->host->budget);
-			row->cells[i] = CELL_EMPTY;
+			hook_set_event(state->hook, cpu->id, i, -1);
+			event_group_close(&row->members[i], 1, state->host->budget);
+			row->members[i] = GROUP_MEMBER_EMPTY;
 		}
 		if (cpu->online) {
-			open_groups(rig, slot, wanted, 0);
-			enable_groups(rig, slot, wanted);
+			open_groups(state, slot, wanted, 0);
+			enable_groups(state, slot, wanted);
 		}
-		row->next_live = open_mask(rig, slot);
-		flush_row(rig, slot, HOOK_RUN, row->next_live);
+		row->next_live = open_mask(state, slot);
+		flush_row(state, slot, HOOK_RUN, row->next_live);
 		changed |= (row->next_live & wanted) != 0;
-		row->paused |= paused_mask(rig, slot);
+		row->paused |= paused_mask(state, slot);
 	}
-	count_denied(rig);
+	count_denied(state);
 	return changed;
 }
 
-void rig_settle(struct rig *rig)
+void bpf_state_commit(struct bpf_state *state)
 {
-	for (struct rig_row *row = rig->rows; row < rig->rows + rig->n_rows; row++) {
+	for (struct bpf_state_row *row = state->rows; row < state->rows + state->n_rows; row++) {
 		row->live = row->next_live;
 		row->paused &= ~row->live;
 	}
 }
 
-void rig_store_events(const struct rig *rig)
+void bpf_state_store_events(const struct bpf_state *state)
 {
 	int fds[HOOK_COLUMNS_MAX];
 
-	/* Removal goes by name, so dropping unclaimed ones later would take these with them. */
-	for (int fd = -1; (fd = fd_store_take(rig->host->store, RIG_EVENTS)) >= 0;)
+	/* Removal is by name, so dropping the unclaimed ones later would drop the new ones too. */
+	for (int fd = -1; (fd = fd_store_take(state->host->store, STORED_EVENTS_NAME)) >= 0;)
 		close(fd);
 
-	/* First, since systemd takes no second copy of a descriptor that it has. */
-	fd_store_remove(rig->host->store, RIG_EVENTS);
-	for (size_t slot = 0; slot < rig->n_rows; slot++) {
-		for (size_t i = 0; i < rig->columns.list.count; i++)
-			fds[i] = rig->rows[slot].cells[i].fd;
-		fd_store_add(rig->host->store, RIG_EVENTS, fds, rig->columns.list.count);
+	/*
+	 * The old ones are removed first, since systemd ignores a descriptor that it already has.
+	 */
+	fd_store_remove(state->host->store, STORED_EVENTS_NAME);
+	for (size_t slot = 0; slot < state->n_rows; slot++) {
+		for (size_t i = 0; i < state->columns.list.count; i++)
+			fds[i] = state->rows[slot].members[i].fd;
+		fd_store_add(state->host->store, STORED_EVENTS_NAME, fds,
+		             state->columns.list.count);
 	}
 }
 
-void rig_retire(struct rig *rig)
+void bpf_state_stop(struct bpf_state *state)
 {
-	for (size_t slot = 0; slot < rig->n_rows; slot++) {
-		flush_row(rig, slot, HOOK_STOP, 0);
-		disable_groups(rig, slot, UINT64_MAX);
+	for (size_t slot = 0; slot < state->n_rows; slot++) {
+		flush_row(state, slot, HOOK_STOP, 0);
+		disable_groups(state, slot, UINT64_MAX);
 	}
-	hook_unstore(rig->hook, rig->host->store);
+	hook_unstore(state->hook, state->host->store);
 }
 
-bool rig_column_open(const struct rig *rig, size_t column)
+bool bpf_state_column_open(const struct bpf_state *state, size_t column)
 {
-	for (size_t slot = 0; slot < rig->n_rows; slot++)
-		if (rig->rows[slot].live >> column & 1)
+	for (size_t slot = 0; slot < state->n_rows; slot++)
+		if (state->rows[slot].live >> column & 1)
 			return true;
 	return false;
 }

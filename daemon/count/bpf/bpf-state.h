@@ -1,88 +1,93 @@
 /*
  * All that the shared back end has in the kernel: a hook, and its columns' events on each CPU.
  *
- * An event is swapped in two steps, with the accounts drained after each: rig_release() has the
- * hook stop reading it, and rig_reopen() has it read the new one. live changes only after a drain,
- * so it always says which columns the undrained differences cover.
+ * An event is replaced in two steps. bpf_state_release() has the hook stop reading it, and
+ * bpf_state_reopen() has it read the new one. Each is followed by a drain and bpf_state_commit().
+ * So a row's live mask always says which columns the undrained counts cover.
  */
 #pragma once
 
 #include "daemon/count/bpf/columns.h"
 #include "daemon/count/bpf/ringbuf.h"
 
-struct rig_row {
+/* One CPU. The masks have a bit for each column. */
+struct bpf_state_row {
 	/* The CPU's epoch when its events were opened. */
 	uint32_t epoch;
 	/* The CPU may have been offline since then, so its events may be dead. */
-	bool suspect;
+	bool maybe_dead;
+	/* The columns that the hook reads. */
 	uint64_t live;
 	/* The columns that are closed because of a hold. */
 	uint64_t paused;
-	/* What live becomes at rig_settle(), and the columns that rig_reopen() is to open. */
+	/* What live becomes at the next commit, and the columns that are to be reopened. */
 	uint64_t next_live;
 	uint64_t wanted;
 	/* Why the hook could not be run on this CPU when it was last tried. */
-	struct fault flush_fault;
-	/* CLOCK_MONOTONIC: since when it has not heard what to count there. 0 if it has. */
+	struct counter_fault flush_fault;
+	/*
+	 * CLOCK_MONOTONIC: since when the CPU is stalled, because HOOK_RUN has failed there. Else
+	 * 0.
+	 */
 	uint64_t stalled_ns;
-	struct cell *cells;
+	struct group_member *members;
 };
 
-struct rig {
+struct bpf_state {
 	const struct backend_host *host;
 	struct columns columns;
 	struct hook *hook;
-	struct notices notices;
+	struct ringbuf ringbuf;
 	/* By CPU slot. */
-	struct rig_row *rows;
+	struct bpf_state_row *rows;
 	size_t n_rows;
 	bool paused;
 	uint64_t n_denied;
 	/* Time for which a CPU was stalled, and which has yet to be charged to the meters. */
 	uint64_t lost_ns;
-	/* The hook's count of unexplained work when its task records were last settled. */
+	/* The hook's count of unexplained work when its task records were last reconciled. */
 	uint64_t unexplained;
 };
 
-/* The name of the events in the store. */
-#define RIG_EVENTS "e"
+/* The name of the perf events in systemd's descriptor store. */
+#define STORED_EVENTS_NAME "e"
 
 /* Takes the columns and the hook, even if it fails. No event is open yet. */
-int rig_new(const struct backend_host *host, struct columns *columns, struct hook *hook,
-            struct rig **ret);
-void rig_free(struct rig *rig);
+int bpf_state_new(const struct backend_host *host, struct columns *columns, struct hook *hook,
+                  struct bpf_state **ret);
+void bpf_state_free(struct bpf_state *state);
 
 /* Gives every CPU slot a row. */
-int rig_grow(struct rig *rig);
+int bpf_state_grow(struct bpf_state *state);
 
 /* Opens the events and starts the hook, CPU by CPU, taking over from old, which may be NULL. */
-void rig_start(struct rig *rig, struct rig *old);
+void bpf_state_start(struct bpf_state *state, struct bpf_state *old);
 
-/* For an adopted rig: finds out again why the members that are not open are not. */
-void rig_explain(struct rig *rig);
+/* After adopting: finds out again why each event that is not open fails to open. */
+void bpf_state_diagnose(struct bpf_state *state);
 
-/* For an adopted rig. Returns whether its hook had been stopped on some CPU. */
-bool rig_restart(struct rig *rig);
+/* After adopting: runs the hook on every CPU. Returns whether it had been stopped on any. */
+bool bpf_state_restart(struct bpf_state *state);
 
-/* Books what each CPU has been doing up to now. */
-void rig_flush(struct rig *rig);
+/* Has the hook attribute what each CPU has counted up to now. */
+void bpf_state_flush(struct bpf_state *state);
 
-/* Has the hook credit tasks that ran wholly unseen, if there is a sign of any. */
-void rig_settle_tasks(struct rig *rig);
+/* Has the hook credit tasks that ran between two hidden switches, if there is a sign of any. */
+void bpf_state_reconcile_tasks(struct bpf_state *state);
 
-/* Returns whether any event must be swapped. With thorough, lasting faults are tried again too. */
-bool rig_release(struct rig *rig, bool thorough);
+/* Returns whether any event must be reopened. With retry_all, permanent faults are retried too. */
+bool bpf_state_release(struct bpf_state *state, bool retry_all);
 /* Returns whether an event was closed or opened. */
-bool rig_reopen(struct rig *rig);
-void rig_settle(struct rig *rig);
+bool bpf_state_reopen(struct bpf_state *state);
+void bpf_state_commit(struct bpf_state *state);
 
-/* Leaves the events with systemd, in place of any that were left before. */
-void rig_store_events(const struct rig *rig);
+/* Puts the events in systemd's store, in place of any that were there. */
+void bpf_state_store_events(const struct bpf_state *state);
 
-/* Stops counting for good, even in what the kernel has yet to free, and takes the hook back. */
-void rig_retire(struct rig *rig);
+/* Stops counting, even in what the kernel has yet to free, and removes the hook from the store. */
+void bpf_state_stop(struct bpf_state *state);
 
 /* Whether a column's events are open on some CPU. */
-bool rig_column_open(const struct rig *rig, size_t column);
+bool bpf_state_column_open(const struct bpf_state *state, size_t column);
 
-DEFINE_CLEANUP(struct rig *, rig_free)
+DEFINE_CLEANUP(struct bpf_state *, bpf_state_free)

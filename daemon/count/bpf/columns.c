@@ -2,29 +2,30 @@
 
 #include "lib/base/array.h"
 
-/* A profile's group without the members that need no counter. The events are borrowed copies. */
+/* A profile's group without the members that need no counter. The events are shallow copies. */
 struct timed_group {
 	struct pmud_event events[HOOK_COLUMNS_MAX + 1];
-	struct group group;
+	struct event_group group;
 };
 
-static struct source classify(const struct pmud_event *event)
+static struct column_source classify(const struct pmud_event *event)
 {
 	const struct perf_event_attr *attr = &event->attr;
 
 	if (event->failure != 0 || event->host_wide)
-		return (struct source){ .kind = SOURCE_NONE };
+		return (struct column_source){ .kind = SOURCE_NONE };
 	if (attr->type != PERF_TYPE_SOFTWARE || event->reach != EVENT_REACH_ALL)
-		return (struct source){ .kind = event_is_software(event) ? SOURCE_PLAIN
-			                                                 : SOURCE_TIMED };
+		return (struct column_source){ .kind = event_is_software(event) ? SOURCE_PLAIN
+			                                                        : SOURCE_TIMED };
 
 	if (attr->config == PERF_COUNT_SW_CPU_CLOCK || attr->config == PERF_COUNT_SW_TASK_CLOCK)
-		return (struct source){ .kind = SOURCE_HOOK, .word = HOOK_WORD_ELAPSED_NS };
+		return (struct column_source){ .kind = SOURCE_HOOK, .word = HOOK_WORD_ELAPSED_NS };
 	if (attr->config == PERF_COUNT_SW_CONTEXT_SWITCHES && !attr->exclude_kernel)
-		return (struct source){ .kind = SOURCE_HOOK, .word = HOOK_WORD_SWITCHES };
+		return (struct column_source){ .kind = SOURCE_HOOK, .word = HOOK_WORD_SWITCHES };
 	if (attr->config == PERF_COUNT_SW_CGROUP_SWITCHES && !attr->exclude_kernel)
-		return (struct source){ .kind = SOURCE_HOOK, .word = HOOK_WORD_CGROUP_SWITCHES };
-	return (struct source){ .kind = SOURCE_PLAIN };
+		return (struct column_source){ .kind = SOURCE_HOOK,
+			                       .word = HOOK_WORD_CGROUP_SWITCHES };
+	return (struct column_source){ .kind = SOURCE_PLAIN };
 }
 
 static enum source_credit credit_of(const struct pmud_event *event)
@@ -72,71 +73,60 @@ static void timed_group_init(struct timed_group *timed, const struct pmud_event_
 {
 	const size_t end = leader + event_list_group_size(events, leader);
 
-	timed->group = (struct group){ .events = timed->events };
+	timed->group = (struct event_group){ .events = timed->events };
 	for (size_t i = leader; i < end && timed->group.size < ARRAY_SIZE(timed->events); i++)
 		if (classify(&events->events[i]).kind == SOURCE_TIMED)
 			timed->events[timed->group.size++] = events->events[i];
 }
 
-struct group columns_group(const struct columns *columns, size_t leader)
+size_t columns_find_group(const struct columns *columns, const struct event_group *group)
 {
-	return (struct group){ .events = &columns->list.events[leader],
-		               .size = event_list_group_size(&columns->list, leader) };
-}
-
-size_t columns_find_group(const struct columns *columns, const struct group *group)
-{
-	for (size_t leader = 0; leader < columns->list.count;) {
-		const struct group candidate = columns_group(columns, leader);
-
-		if (group_same_events(&candidate, group))
-			return leader;
-		leader += candidate.size;
-	}
+	EVENT_GROUP_FOREACH(candidate, &columns->list, NULL)
+		if (event_group_same_events(&candidate, group))
+			return candidate.leader;
 	return SIZE_MAX;
 }
 
-/* With alike, it must also be pinned or not alike. */
-static size_t find_event(const struct group *among, const struct pmud_event *event, bool alike)
+/* With same_pinning, the pinned and exclusive bits must match too. */
+static size_t find_event(const struct event_group *among, const struct pmud_event *event,
+                         bool same_pinning)
 {
-	const struct group wanted = { .events = event, .size = 1 };
+	const struct event_group wanted = { .events = event, .size = 1 };
 
 	for (size_t i = 0; i < among->size; i++) {
-		const struct group candidate = { .events = &among->events[i], .size = 1 };
+		const struct event_group candidate = { .events = &among->events[i], .size = 1 };
 
-		if (alike ? group_same_events(&candidate, &wanted)
-		          : event_same_encoding(candidate.events, event))
+		if (same_pinning ? event_group_same_events(&candidate, &wanted)
+		                 : event_same_encoding(candidate.events, event))
 			return i;
 	}
 	return SIZE_MAX;
 }
 
 /* The leader of the same group, or else of one that can run and has all of this one's events. */
-static size_t find_home(const struct columns *columns, const struct group *group)
+static size_t find_covering_group(const struct columns *columns, const struct event_group *group)
 {
 	const size_t same = columns_find_group(columns, group);
-	struct group home = {};
 
-	for (size_t leader = 0; same == SIZE_MAX && leader < columns->list.count;
-	     leader += home.size) {
+	if (same != SIZE_MAX || group->events->group_too_large)
+		return same;
+	EVENT_GROUP_FOREACH(covering, &columns->list, NULL) {
 		size_t n_found = 0;
 
-		home = columns_group(columns, leader);
 		while (n_found < group->size &&
-		       find_event(&home, &group->events[n_found], true) != SIZE_MAX)
+		       find_event(&covering, &group->events[n_found], true) != SIZE_MAX)
 			n_found++;
-		if (n_found == group->size && !home.events->group_too_large &&
-		    !group->events->group_too_large)
-			return leader;
+		if (n_found == group->size && !covering.events->group_too_large)
+			return covering.leader;
 	}
-	return same;
+	return SIZE_MAX;
 }
 
-static int add_group(struct columns *columns, const struct group *group)
+static int add_group(struct columns *columns, const struct event_group *group)
 {
 	const size_t leader = columns->list.count;
 
-	if (find_home(columns, group) != SIZE_MAX)
+	if (find_covering_group(columns, group) != SIZE_MAX)
 		return 0;
 	if (leader + group->size > HOOK_COLUMNS_MAX)
 		return -E2BIG;
@@ -157,8 +147,8 @@ static int add_plain(struct columns *columns, const struct pmud_event_list *even
 
 	for (size_t i = 0; r >= 0 && i < events->count; i++)
 		if (classify(&events->events[i]).kind == SOURCE_PLAIN)
-			r = add_group(columns,
-			              &(struct group){ .events = &events->events[i], .size = 1 });
+			r = add_group(columns, &(struct event_group){ .events = &events->events[i],
+			                                              .size = 1 });
 	return r;
 }
 
@@ -203,39 +193,38 @@ void columns_deinit(struct columns *columns)
 
 bool columns_equal(const struct columns *a, const struct columns *b)
 {
-	for (size_t leader = 0; leader < a->list.count;) {
-		const struct group group = columns_group(a, leader);
-
+	EVENT_GROUP_FOREACH(group, &a->list, NULL)
 		if (columns_find_group(b, &group) == SIZE_MAX)
 			return false;
-		leader += group.size;
-	}
 	return a->list.count == b->list.count;
 }
 
 /* The column of a member of that group, which is the index-th that needs a counter. */
-static size_t find_member(const struct columns *columns, const struct group *group, size_t index)
+static size_t find_member(const struct columns *columns, const struct event_group *group,
+                          size_t index)
 {
-	const size_t leader = index < group->size ? find_home(columns, group) : SIZE_MAX;
+	const size_t leader = index < group->size ? find_covering_group(columns, group) : SIZE_MAX;
 
 	if (leader == SIZE_MAX)
 		return SIZE_MAX;
 
-	const struct group home = columns_group(columns, leader);
+	const struct event_group covering = event_group_at(&columns->list, NULL, leader);
 
-	return leader + (group_same_events(&home, group)
-	                         ? index
-	                         : find_event(&home, &group->events[index], true));
+	if (event_group_same_events(&covering, group))
+		return leader + index;
+	return leader + find_event(&covering, &group->events[index], true);
 }
 
-void columns_map(const struct columns *columns, const struct profile *profile, struct source *ret)
+void columns_map(const struct columns *columns, const struct profile *profile,
+                 struct column_source *ret)
 {
-	const struct group all = { .events = columns->list.events, .size = columns->list.count };
+	const struct event_group all = { .events = columns->list.events,
+		                         .size = columns->list.count };
 	const struct pmud_event_list *events = &profile->events;
 	struct timed_group timed;
 	size_t n_timed = 0;
 
-	timed.group = (struct group){};
+	timed.group = (struct event_group){};
 	for (size_t i = 0; i < events->count; i++) {
 		const struct pmud_event *event = &events->events[i];
 		size_t column = SIZE_MAX;

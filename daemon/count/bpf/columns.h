@@ -1,7 +1,10 @@
 /*
- * The one set of events that all shared profiles count from. An event that several profiles ask for
- * is in it once. Software events never wait for a counter, so each stands alone; the others keep
- * their groups, unless a larger group has all their members.
+ * The one set of events that all shared profiles count from. Each event in it is a column, and one
+ * that several profiles ask for is in it once.
+ *
+ * A plain column is a software event. It never waits for a counter, so it is in no group, and the
+ * hook reads only its count. A timed column may be multiplexed, so the hook reads its times too.
+ * Timed columns keep their groups, unless a larger group has all their members.
  */
 #pragma once
 
@@ -16,7 +19,7 @@ struct columns {
 };
 
 /* Where the counts of one of a profile's events come from. */
-struct source {
+struct column_source {
 	enum source_kind {
 		SOURCE_NONE,
 		/* The hook measures it itself. */
@@ -24,7 +27,7 @@ struct source {
 		SOURCE_PLAIN,
 		SOURCE_TIMED,
 	} kind;
-	/* What stands in for its counts around a switch that the kernel hid from BPF. */
+	/* Which of the tasks' own statistics replaces the count around a hidden switch. */
 	enum source_credit {
 		CREDIT_NONE,
 		CREDIT_RUN_TIME,
@@ -32,15 +35,15 @@ struct source {
 		CREDIT_FAULTS,
 		CREDIT_MINOR_FAULTS,
 		CREDIT_MAJOR_FAULTS,
-		/* Nothing, but the count cannot have been more than that of these. */
+		/* None does, but these give an upper bound. */
 		CREDIT_AT_MOST_SWITCHES,
 		CREDIT_AT_MOST_FAULTS,
 		CREDIT_AT_MOST_MIGRATIONS,
 	} credit;
 	uint16_t column;
-	/* In an entry of the accounts. */
+	/* Its index in an entry of the accounts map. */
 	uint16_t word;
-	/* How many columns before it its group's leader stands. */
+	/* Its position in its group. The leader's is 0. */
 	uint16_t rank;
 };
 
@@ -51,14 +54,12 @@ void columns_deinit(struct columns *columns);
 /* Whether they hold the same groups, in any order. */
 bool columns_equal(const struct columns *a, const struct columns *b);
 
-/* The group that starts at leader, without cells. */
-struct group columns_group(const struct columns *columns, size_t leader);
-
 /* The leader of the group with the same events, or SIZE_MAX. */
-size_t columns_find_group(const struct columns *columns, const struct group *group);
+size_t columns_find_group(const struct columns *columns, const struct event_group *group);
 
 /* A source for each of the profile's events. */
-void columns_map(const struct columns *columns, const struct profile *profile, struct source *ret);
+void columns_map(const struct columns *columns, const struct profile *profile,
+                 struct column_source *ret);
 
 /* The column that counts every minor fault, or HOOK_COLUMNS_MAX. */
 uint32_t columns_faults(const struct columns *columns);

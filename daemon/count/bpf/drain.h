@@ -1,35 +1,47 @@
 /*
- * Carries what the hook has booked, and what it has noticed, over to the meters.
+ * Draining reads the hook's accounts map, and adds each entry's growth to the meters of its cgroup
+ * and of that cgroup's ancestors. To charge time to a meter is to record it as missed.
  *
- * An entry only grows, and the census remembers each as it was last seen, so a drain can be
- * repeated or left out without harm. Nothing is taken out of the kernel until ledger_reclaim(),
- * which comes after the state has been saved. That is why a daemon can be killed at any moment.
+ * An entry only grows, and a snapshot keeps each as it was last seen, so a drain can be repeated or
+ * left out without harm. Nothing is deleted in the kernel until drain_reclaim(), which comes after
+ * the state has been saved. That is why the daemon can be killed at any moment.
  */
 #pragma once
 
 #include "daemon/count/bpf/meter.h"
 
-struct ledger {
+/* One entry of the hook's accounts map, as it was when it was last drained. */
+struct entry_snapshot {
+	/* The same cgroup's snapshot for another CPU. */
+	struct entry_snapshot *next;
+	struct cgroup_node *node;
+	uint32_t cpu;
+	uint32_t slot;
+	uint64_t words[];
+};
+
+struct drain {
 	struct backend *backend;
 	const struct backend_host *host;
 	/* NULL while there is no profile to count. */
-	struct rig *rig;
-	struct census census;
+	struct bpf_state *state;
+	/* Every cgroup, counted or not, since a cgroup's counts are added to all its ancestors. */
+	struct cgroup_table table;
+	/* By the entry's key. */
+	struct id_map snapshots;
 	/* The hook's losses, as far as they have been charged to meters. */
 	struct hook_losses charged;
 	/* CLOCK_REALTIME: when all entries were last drained, and where a new total begins. */
 	uint64_t drained_ns;
-	/* Some entry could not be taken in since then. */
+	/* Some entry could not be drained since then. */
 	bool behind;
-	/* Notices were lost, and the folders have yet to be walked in their place. */
-	bool blind;
-	/* Entries of cgroups that never got into the census have yet to be charged for. */
-	bool unnoticed;
-	/*
-	 * The first removed node that the host has not been told of. Those after it are the rest.
-	 */
-	struct node *unreported;
-	/* The host is taking final totals, which have just been drained. */
+	/* Notifications were lost, and the directories have yet to be scanned instead. */
+	bool needs_rescan;
+	/* Some cgroups may never have got into the table, and their time has yet to be charged. */
+	bool missed_cgroups;
+	/* The first node in the table's removed list that the host has not been told of. */
+	struct cgroup_node *unreported;
+	/* The host is taking final totals, which have just been drained and need no refresh. */
 	bool ending;
 	/* Some event may have waited for a counter, so that not every value is a plain sum. */
 	bool multiplexed;
@@ -38,27 +50,33 @@ struct ledger {
 	uint64_t overflows;
 };
 
-/* Tells the host of the cgroups that have come and gone, the latter with their final totals. */
-void ledger_sync(struct ledger *ledger);
+/* Frees the snapshots and the cgroup table, and leaves both ready for use. */
+void drain_clear(struct drain *drain);
+void drain_clear_snapshots(struct drain *drain);
 
-/* Neither flushes. If they fall behind, readings are partial until the next flush. */
-void ledger_drain(struct ledger *ledger);
-void ledger_drain_subtree(struct ledger *ledger, struct node *top);
-
-/* About how many look-ups are cheaper than one drain of everything. */
-size_t ledger_look_ups_max(const struct ledger *ledger);
-
-/* Charges time that went uncounted to every meter. */
-void ledger_lose(struct ledger *ledger, uint64_t lost_ns, const char *cause);
-
-/* Whether the accounts are more than half full. */
-bool ledger_crowded(const struct ledger *ledger);
+/* Its words are zero. Returns NULL without memory. */
+struct entry_snapshot *drain_add_snapshot(struct drain *drain, struct cgroup_node *node,
+                                          uint32_t cpu, size_t slot);
 
 /*
- * Frees the notices that have been read, the entries of removed cgroups, and if crowded the rest.
+ * Neither flushes the hook. If an entry cannot be read, readings are partial until the next flush.
  */
-void ledger_reclaim(struct ledger *ledger);
+void drain_all(struct drain *drain);
+void drain_subtree(struct drain *drain, struct cgroup_node *top);
 
-/* Calls the function for every meter. */
-void ledger_visit_meters(struct ledger *ledger,
-                         void (*visit)(struct shared_meter *meter, struct ledger *ledger));
+/* Drains at least the removed cgroups that the host has not been told of. */
+void drain_unreported(struct drain *drain);
+
+/* About how many look-ups are cheaper than one drain of everything. */
+size_t drain_look_ups_max(const struct drain *drain);
+
+/* Charges time that went uncounted to every meter. */
+void drain_charge_all(struct drain *drain, uint64_t lost_ns, const char *cause);
+
+bool drain_is_map_half_full(const struct drain *drain);
+
+/*
+ * Frees the notifications that have been read, and the entries of removed cgroups. If the map is
+ * more than half full, it also deletes the entries that have not changed since the last drain.
+ */
+void drain_reclaim(struct drain *drain);

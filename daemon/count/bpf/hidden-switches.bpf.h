@@ -1,9 +1,11 @@
 /*
- * Follows the running task, and repairs the booking when the kernel has hidden a switch from BPF.
+ * Tracks the running task, and repairs the attribution when the kernel has hidden a context switch
+ * from BPF.
  *
  * A switch was hidden if the running task is not the one that was last seen to get the CPU, or has
- * left it since. The counters' gain since the last booking is then a mixture. It goes to the root,
- * the only cgroup that surely holds it, and each task's cgroup is credited from the task's record.
+ * left it since. The time since the last attribution is then a mixed interval, in which several
+ * cgroups may have run. Its counts go to the root, the only cgroup that surely includes them all,
+ * and each task's cgroup is credited from the task's record.
  */
 #pragma once
 
@@ -15,49 +17,50 @@
 /* Less time than this, unexplained, is no sign of a task that ran unseen. */
 #define SLICE_MIN_NS 1000
 
-/* perf counts a fault as it begins, and the task as it ends. Each party may have been in one. */
+/* perf counts a fault as it begins, and the task as it ends. Each side may have been in one. */
 #define FAULTS_UNDER_WAY 2
 
 #define FAULTS_UNKNOWN (1ULL << 62)
 
-static __always_inline void follow(struct cpu_state *state, const struct task_struct *task,
-                                   const struct cgroup_ref *cgroup, const struct usage *usage)
+static __always_inline void track_task(struct cpu_state *state, const struct task_struct *task,
+                                       const struct cgroup_ref *cgroup,
+                                       const struct task_usage *usage)
 {
-	state->followed.address = (__u64)task;
-	state->followed.pid = task->pid;
-	state->followed.cgroup = *cgroup;
-	state->followed.usage = *usage;
+	state->tracked.address = (__u64)task;
+	state->tracked.pid = task->pid;
+	state->tracked.cgroup = *cgroup;
+	state->tracked.usage = *usage;
 }
 
 static __always_inline bool switch_was_hidden(const struct cpu_state *state,
                                               const struct task_struct *task, __u64 switches)
 {
-	return state->followed.address != (__u64)task || state->followed.usage.switches != switches;
+	return state->tracked.address != (__u64)task || state->tracked.usage.switches != switches;
 }
 
-/* The followed task has run up to this usage, all of which the next booking covers. */
-static __always_inline void record_followed(struct cpu_state *state, const struct usage *usage)
+/* Records the tracked task's usage so far, all of which the next attribution covers. */
+static __always_inline void record_tracked(struct cpu_state *state, const struct task_usage *usage)
 {
-	struct task_record *record = record_slot(state, state->followed.pid);
+	struct task_record *record = record_slot(state, state->tracked.pid);
 
 	if (!record)
 		return;
-	if (record_is_of(record, state->followed.address, state->followed.pid)) {
+	if (record_is_of(record, state->tracked.address, state->tracked.pid)) {
 		/* It may have run unseen before it got this CPU. */
-		if (record->usage.switches != state->followed.usage.switches)
-			record_settle(record, &state->followed);
+		if (record->usage.switches != state->tracked.usage.switches)
+			record_reconcile(record, &state->tracked);
 		/* A migration is accounted before the task arrives, and perf counts it after. */
-		state->followed.usage.migrations = record->usage.migrations;
+		state->tracked.usage.migrations = record->usage.migrations;
 	}
-	usage_add_difference(&state->unbooked, usage, &state->followed.usage);
-	record_write(record, state->followed.address, state->followed.pid,
-	             state->followed.cgroup.id, usage);
+	usage_add_difference(&state->pending, usage, &state->tracked.usage);
+	record_write(record, state->tracked.address, state->tracked.pid, state->tracked.cgroup.id,
+	             usage);
 }
 
-/* Sees to it that the followed task has a record, no older than the start of its slice. */
+/* Makes sure that the tracked task has a record, no older than the start of its slice. */
 static __always_inline void record_slice_start(struct cpu_state *state)
 {
-	const struct task_view *task = &state->followed;
+	const struct task_view *task = &state->tracked;
 	struct task_record *record = record_slot(state, task->pid);
 
 	if (!record)
@@ -65,27 +68,30 @@ static __always_inline void record_slice_start(struct cpu_state *state)
 	if (!record_is_of(record, task->address, task->pid))
 		record_write(record, task->address, task->pid, task->cgroup.id, &task->usage);
 	else if (record->usage.switches < task->usage.switches)
-		record_settle(record, task);
+		record_reconcile(record, task);
 }
 
-/* The owner: the tasks that it was seen to end, and the followed one, unless that runs again. */
+/*
+ * Fills in state->former, the owner's side of a hidden switch: the usage of the tasks that were
+ * seen to leave the CPU, and of the tracked one unless that is running again.
+ */
 VERIFIED_ONCE int find_former(struct cpu_state *state)
 {
 	if (!state)
 		return 0;
 
-	struct task_record *record = record_slot(state, state->followed.pid);
+	struct task_record *record = record_slot(state, state->tracked.pid);
 	struct task_view *view = &state->left;
-	struct party *former = &state->former;
-	struct usage used = {};
+	struct switch_side *former = &state->former;
+	struct task_usage used = {};
 
-	view->address = state->followed.address;
-	view->pid = state->followed.pid;
-	former->cgroup = state->followed.cgroup;
-	former->used = state->unbooked;
+	view->address = state->tracked.address;
+	view->pid = state->tracked.pid;
+	former->cgroup = state->tracked.cgroup;
+	former->used = state->pending;
 	former->known = former->recent = true;
 	if (!record || view->address == state->current.address ||
-	    record->usage.switches != state->followed.usage.switches)
+	    record->usage.switches != state->tracked.usage.switches)
 		return 0;
 
 	const enum task_lookup found = task_look_up(view);
@@ -95,26 +101,26 @@ VERIFIED_ONCE int find_former(struct cpu_state *state)
 	if (found == TASK_GONE || !record_advance(record, view, &used)) {
 		former->known = false;
 		count_hidden(1);
-	} else if (used.switches == 1 && view->cgroup.id == state->followed.cgroup.id) {
+	} else if (used.switches == 1 && view->cgroup.id == state->tracked.cgroup.id) {
 		former->used.switches = 1;
-		usage_add_difference(&former->used, &used, &(struct usage){});
+		usage_add_difference(&former->used, &used, &(struct task_usage){});
 	} else {
-		credit(&view->cgroup, &used, ANY_TIME);
+		credit_usage(&view->cgroup, &used, ANY_TIME);
 	}
 	return 0;
 }
 
-/* If one cgroup had most of the time, it gets that share of the events that no task accounts for.
- */
-static __always_inline void find_share(const struct party *former, const struct party *running,
-                                       __u64 elapsed_ns, struct share *share)
+/* If one cgroup had most of the time, it gets that share of the timed columns' counts. */
+static __always_inline void find_share(const struct switch_side *former,
+                                       const struct switch_side *running, __u64 elapsed_ns,
+                                       struct timed_share *share)
 {
 	const __u64 former_ns = former->used.run_ns;
 	const __u64 running_ns = running->recent ? running->used.run_ns : 0;
 	const __u64 most_ns = former->cgroup.id == running->cgroup.id ? former_ns + running_ns
 	                      : former_ns > running_ns                ? former_ns
 	                                                              : running_ns;
-	const __u64 own_ns = less(most_ns, elapsed_ns);
+	const __u64 own_ns = min_u64(most_ns, elapsed_ns);
 	const __u64 others_ns = elapsed_ns - own_ns;
 	__u64 *entry = NULL;
 
@@ -122,12 +128,12 @@ static __always_inline void find_share(const struct party *former, const struct 
 		entry = entry_for(former_ns > running_ns ? &former->cgroup : &running->cgroup, 0);
 	if (!entry)
 		return;
-	*share = (struct share){ entry, (own_ns << SHARE_BITS) / elapsed_ns };
+	*share = (struct timed_share){ entry, (own_ns << SHARE_BITS) / elapsed_ns };
 	add_to_tail(entry, HOOK_TAIL_COVERED_NS, own_ns - others_ns);
 }
 
-/* Returns the page faults that it booked, or FAULTS_UNKNOWN if no column counts them. */
-VERIFIED_ONCE __u64 book_mixture(struct cpu_state *state, __u64 now_ns)
+/* Attributes a mixed interval. Returns its page faults, or FAULTS_UNKNOWN if none are counted. */
+VERIFIED_ONCE __u64 attribute_mixed(struct cpu_state *state, __u64 now_ns)
 {
 	if (!state)
 		return 0;
@@ -138,66 +144,70 @@ VERIFIED_ONCE __u64 book_mixture(struct cpu_state *state, __u64 now_ns)
 	const __u64 before = counts_faults ? state->last[column].counter : 0;
 	__u64 *owner = entry_for(&state->former.cgroup, 0);
 	__u64 *root = entry_for(&(struct cgroup_ref){ HOOK_ROOT_CGROUP_ID, 0 }, elapsed_ns);
-	struct share share = { root, 0 };
+	struct timed_share share = { root, 0 };
 
 	if (!owner || !root)
 		return 0;
 	owner[HOOK_WORD_SWITCHES] += state->switches;
 	find_share(&state->former, &state->running, elapsed_ns, &share);
-	book_counters(state, root, now_ns, &share);
+	attribute_counters(state, root, now_ns, &share);
 	return counts_faults ? state->last[column].counter - before : FAULTS_UNKNOWN;
 }
 
 /*
  * The kernel also accounts a fault for each page that it maps ahead, as for MAP_POPULATE, and perf
- * does not. So two parties can claim more than was counted, and then neither gets the surplus.
+ * does not. So the two sides can claim more than was counted, and then neither gets the surplus.
  */
-VERIFIED_ONCE int credit_party(struct party *party, __u64 claimed_faults, __u64 faults,
-                               __u64 spare_ns)
+VERIFIED_ONCE int credit_side(struct switch_side *side, __u64 claimed_faults, __u64 faults,
+                              __u64 spare_ns)
 {
-	if (!party)
+	if (!side)
 		return 0;
 
-	const __u64 own = party->recent ? party->used.minor_faults : 0;
-	const __u64 refused = less(own, excess_over(claimed_faults, faults + FAULTS_UNDER_WAY));
+	const __u64 own = side->recent ? side->used.minor_faults : 0;
+	const __u64 refused =
+		min_u64(own, saturating_sub(claimed_faults, faults + FAULTS_UNDER_WAY));
 
-	party->used.minor_faults -= (__u32)refused;
-	credit(&party->cgroup, &party->used, party->recent ? spare_ns : ANY_TIME);
-	return doubt(&party->cgroup, 0, less(refused, claimed_faults - own));
+	side->used.minor_faults -= (__u32)refused;
+	credit_usage(&side->cgroup, &side->used, side->recent ? spare_ns : ANY_TIME);
+	return add_uncertainty(&side->cgroup, 0, min_u64(refused, claimed_faults - own));
 }
 
-/* Credits both parties, and says what may be theirs of the rest. */
-VERIFIED_ONCE int divide(struct cpu_state *state, __u64 elapsed_ns, __u64 faults, __u64 doubtful_ns)
+/* Credits both sides of a mixed interval. What neither accounts for becomes their uncertainty. */
+VERIFIED_ONCE int divide_mixed(struct cpu_state *state, __u64 elapsed_ns, __u64 faults,
+                               __u64 uncertain_ns)
 {
 	struct hook_losses *lost = only_value(&losses);
 
 	if (!state || !lost)
 		return 0;
 
-	struct party *former = &state->former;
-	struct party *running = &state->running;
+	struct switch_side *former = &state->former;
+	struct switch_side *running = &state->running;
 	const __u64 claimed_faults = (__u64)former->used.minor_faults +
 	                             (running->recent ? running->used.minor_faults : 0);
 	const __u64 spare_faults =
-		faults != FAULTS_UNKNOWN ? excess_over(faults, claimed_faults) : 0;
-	const __u64 spare_ns = excess_over(
+		faults != FAULTS_UNKNOWN ? saturating_sub(faults, claimed_faults) : 0;
+	const __u64 spare_ns = saturating_sub(
 		elapsed_ns, former->used.run_ns + (running->recent ? running->used.run_ns : 0));
 
-	credit_party(former, claimed_faults, faults, spare_ns);
-	credit_party(running, claimed_faults, faults, spare_ns);
+	credit_side(former, claimed_faults, faults, spare_ns);
+	credit_side(running, claimed_faults, faults, spare_ns);
 	if (!former->known)
-		doubt(&former->cgroup, spare_ns, spare_faults);
-	doubt(&running->cgroup, less(spare_ns, doubtful_ns), running->known ? 0 : spare_faults);
+		add_uncertainty(&former->cgroup, spare_ns, spare_faults);
+	add_uncertainty(&running->cgroup, min_u64(spare_ns, uncertain_ns),
+	                running->known ? 0 : spare_faults);
 	if (spare_ns >= SLICE_MIN_NS || spare_faults > 0)
 		__sync_fetch_and_add(&lost->unexplained, 1);
 	return 0;
 }
 
 /*
- * Books all since the last booking, and follows state->current from here. It may have run for
- * unaccounted_ns beyond its usage, and without a record, for slice_ns before that.
+ * Attributes the mixed interval that ends now, and tracks state->current from here. That task may
+ * have run for unaccounted_ns beyond its usage and, if it has no record, for slice_ns before that.
  */
-VERIFIED_ONCE int repair(struct cpu_state *state, __u64 unaccounted_ns, __u64 slice_ns)
+VERIFIED_ONCE int repair_hidden_switch(struct cpu_state *state, __u64 unaccounted_ns,
+                                       __u64 slice_ns)
 {
 	if (!state)
 		return 0;
@@ -206,7 +216,7 @@ VERIFIED_ONCE int repair(struct cpu_state *state, __u64 unaccounted_ns, __u64 sl
 	const __u64 elapsed_ns = now_ns - state->since_ns;
 	const struct task_view *task = &state->current;
 	struct task_record *record = record_slot(state, task->pid);
-	struct party *running = &state->running;
+	struct switch_side *running = &state->running;
 
 	if (!record)
 		return 0;
@@ -217,9 +227,9 @@ VERIFIED_ONCE int repair(struct cpu_state *state, __u64 unaccounted_ns, __u64 sl
 	running->recent = running->used.switches == 0;
 	if (!running->known)
 		record_write(record, task->address, task->pid, task->cgroup.id, &task->usage);
-	divide(state, elapsed_ns, book_mixture(state, now_ns),
-	       unaccounted_ns + (running->known ? 0 : slice_ns));
-	state->followed = *task;
+	divide_mixed(state, elapsed_ns, attribute_mixed(state, now_ns),
+	             unaccounted_ns + (running->known ? 0 : slice_ns));
+	state->tracked = *task;
 	return 0;
 }
 
@@ -229,29 +239,33 @@ static __always_inline __u64 slice_of(const struct task_struct *task)
 	return task->se.sum_exec_runtime - task->se.prev_sum_exec_runtime;
 }
 
-/* Books the followed task's slice so far. state->current is that task now. */
-VERIFIED_ONCE int book_part_of_slice(struct cpu_state *state)
+/* Attributes the tracked task's slice so far. state->current is that task now. */
+VERIFIED_ONCE int attribute_partial_slice(struct cpu_state *state)
 {
 	if (!state)
 		return 0;
 
-	struct usage *usage = &state->current.usage;
+	struct task_usage *usage = &state->current.usage;
 
-	/* What the kernel has yet to account is booked now, and must not be credited later. */
+	/*
+	 * Time that the kernel has yet to account is attributed now, and must not be credited
+	 * later.
+	 */
 	const __u64 slice_ns =
-		excess_over(bpf_ktime_get_ns() - state->since_ns, state->unbooked.run_ns);
+		saturating_sub(bpf_ktime_get_ns() - state->since_ns, state->pending.run_ns);
 
-	usage->run_ns += less(excess_over(state->followed.usage.run_ns + slice_ns, usage->run_ns),
-	                      TICK_MAX_NS);
-	record_followed(state, usage);
-	book(state, false);
+	usage->run_ns += min_u64(
+		saturating_sub(state->tracked.usage.run_ns + slice_ns, usage->run_ns), TICK_MAX_NS);
+	record_tracked(state, usage);
+	attribute_to_owner(state, false);
 	return 0;
 }
 
-/* Books up to now in the middle of a slice. state->current is the running task. */
-static __always_inline void book_running(struct cpu_state *state, const struct task_struct *task)
+/* Attributes up to now in the middle of a slice. state->current is the running task. */
+static __always_inline void attribute_running(struct cpu_state *state,
+                                              const struct task_struct *task)
 {
 	if (switch_was_hidden(state, task, state->current.usage.switches))
-		repair(state, TICK_MAX_NS, slice_of(task));
-	book_part_of_slice(state);
+		repair_hidden_switch(state, TICK_MAX_NS, slice_of(task));
+	attribute_partial_slice(state);
 }

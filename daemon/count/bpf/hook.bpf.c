@@ -1,8 +1,9 @@
 /*
- * Books each CPU's counters to the cgroup that has been running, whenever that changes.
+ * The BPF programs. They attribute each CPU's counts to the cgroup that has been running, whenever
+ * that changes, and notify the daemon of cgroups that are created and removed.
  *
- * The programs that book run with interrupts or preemption off and touch only their own CPU's state
- * and entries, so none needs a lock.
+ * The programs that attribute run with interrupts or preemption off, and touch only their own CPU's
+ * state and entries, so none needs a lock.
  */
 #include "daemon/count/bpf/hidden-switches.bpf.h"
 #include "daemon/count/bpf/moves.bpf.h"
@@ -32,8 +33,8 @@ VERIFIED_ONCE int view_current(struct cpu_state *state)
 	return 0;
 }
 
-/* Follows the running task, whose usage in state->current is all booked, in its present cgroup. */
-VERIFIED_ONCE int follow_afresh(struct cpu_state *state)
+/* Tracks the running task in its present cgroup. Its usage in state->current is all attributed. */
+VERIFIED_ONCE int track_current(struct cpu_state *state)
 {
 	if (!state)
 		return 0;
@@ -42,7 +43,7 @@ VERIFIED_ONCE int follow_afresh(struct cpu_state *state)
 	const struct cgroup_ref cgroup = cgroup_of(task);
 	struct task_record *record = record_slot(state, task->pid);
 
-	follow(state, task, &cgroup, &state->current.usage);
+	track_task(state, task, &cgroup, &state->current.usage);
 	if (record)
 		record_write(record, (__u64)task, task->pid, cgroup.id, &state->current.usage);
 	return 0;
@@ -58,33 +59,33 @@ int BPF_PROG(on_switch, bool preempt, struct task_struct *previous, struct task_
 
 	const struct cgroup_ref next_owner = cgroup_of_directly(next);
 	const __u64 previous_id = cgroup_of_directly(previous).id;
-	struct usage usage = usage_of(previous);
+	struct task_usage usage = usage_of(previous);
 
-	if (state->followed.cgroup.id == 0) {
+	if (state->tracked.cgroup.id == 0) {
 		state->since_ns = bpf_ktime_get_ns();
 	} else {
 		/* The kernel has already counted this switch. */
 		const bool hidden = switch_was_hidden(state, previous, usage.switches - 1);
 
-		if (hidden || previous_id != state->followed.cgroup.id) {
+		if (hidden || previous_id != state->tracked.cgroup.id) {
 			view_current(state);
 			state->current.usage.switches--;
 			if (hidden)
-				repair(state, 0, slice_of(previous));
+				repair_hidden_switch(state, 0, slice_of(previous));
 			else
 				divide_moved_slice(state, previous->tgid);
 		}
-		record_followed(state, &usage);
+		record_tracked(state, &usage);
 		state->switches++;
-		if (state->followed.cgroup.id != next_owner.id)
-			book(state, true);
+		if (state->tracked.cgroup.id != next_owner.id)
+			attribute_to_owner(state, true);
 	}
 	usage = usage_of(next);
-	follow(state, next, &next_owner, &usage);
+	track_task(state, next, &next_owner, &usage);
 	return 0;
 }
 
-/* Only on its own CPU can an entry be compared and deleted with no booking in between. */
+/* Only on its own CPU can an entry be compared and deleted with no update in between. */
 static __always_inline int evict(__u64 key, __u64 elapsed_ns)
 {
 	const __u64 *entry = bpf_map_lookup_elem(&accounts, &key);
@@ -104,40 +105,40 @@ int flush(struct hook_flush *arguments)
 		return 0;
 	if (arguments->mode == HOOK_EVICT)
 		return evict(arguments->key, arguments->elapsed_ns);
-	if (arguments->mode == HOOK_SETTLE) {
+	if (arguments->mode == HOOK_RECONCILE) {
 		__u32 first = (__u32)arguments->key;
 
-		bpf_loop(HOOK_SETTLE_BATCH, settle_slot, &first, 0);
+		bpf_loop(HOOK_RECONCILE_BATCH, reconcile_slot, &first, 0);
 		return 0;
 	}
 
 	const int was_stopped = state->stopped != 0;
 
 	view_current(state);
-	if (state->followed.cgroup.id != 0) {
-		if (state->current.cgroup.id != state->followed.cgroup.id &&
+	if (state->tracked.cgroup.id != 0) {
+		if (state->current.cgroup.id != state->tracked.cgroup.id &&
 		    !switch_was_hidden(state, current, state->current.usage.switches))
 			divide_moved_slice(state, current->tgid);
-		book_running(state, current);
-		follow_afresh(state);
+		attribute_running(state, current);
+		track_current(state);
 	}
 	if (arguments->mode == HOOK_STOP) {
-		state->followed.cgroup.id = 0;
+		state->tracked.cgroup.id = 0;
 		state->stopped = true;
 	}
 	if (arguments->mode != HOOK_RUN)
 		return was_stopped;
 
 	const __u64 live = arguments->live;
-	const __u64 fresh = state->followed.cgroup.id == 0 ? live : live & ~state->live;
+	const __u64 fresh = state->tracked.cgroup.id == 0 ? live : live & ~state->live;
 
 	for (__u32 i = 0; i < columns.n_plain + columns.n_timed && i < HOOK_COLUMNS_MAX; i++)
 		if (fresh >> i & 1)
 			begin_column(state, bpf_get_smp_processor_id(), i);
-	if (state->followed.cgroup.id == 0)
+	if (state->tracked.cgroup.id == 0)
 		state->since_ns = bpf_ktime_get_ns();
 	state->live = live;
-	follow_afresh(state);
+	track_current(state);
 	state->stopped = false;
 	return was_stopped;
 }
@@ -150,51 +151,51 @@ static __always_inline bool is_v2(const struct cgroup *cgroup)
 /* It only wakes the daemon, so one that finds no room is no loss. */
 static __always_inline void notify_move(void)
 {
-	__u64 kind = HOOK_NOTICE_MOVED;
+	__u64 kind = HOOK_NOTIFY_MOVE;
 
 	bpf_ringbuf_output(&notices, &kind, sizeof(kind), BPF_RB_FORCE_WAKEUP);
 }
 
 static __always_inline void notify(__u64 kind, const struct cgroup *cgroup)
 {
-	struct hook_notice notice = { .kind = kind,
-		                      .id = cgroup->kn->id,
-		                      .time_ns = bpf_ktime_get_ns() };
-	__u64 size = offsetof(struct hook_notice, name);
+	struct hook_notification notification = { .kind = kind,
+		                                  .id = cgroup->kn->id,
+		                                  .time_ns = bpf_ktime_get_ns() };
+	__u64 size = offsetof(struct hook_notification, name);
 
-	if (kind == HOOK_NOTICE_MADE) {
-		const long length = bpf_probe_read_kernel_str(notice.name, sizeof(notice.name),
-		                                              BPF_CORE_READ(cgroup, kn, name));
+	if (kind == HOOK_NOTIFY_MKDIR) {
+		const long length =
+			bpf_probe_read_kernel_str(notification.name, sizeof(notification.name),
+		                                  BPF_CORE_READ(cgroup, kn, name));
 
-		notice.parent_id = cgroup->self.parent->cgroup->kn->id;
+		notification.parent_id = cgroup->self.parent->cgroup->kn->id;
 		if (length > 0)
 			size += (__u64)length;
 
 		/* The verifier of Linux 6.1 must see the bound on the value that is passed. */
 		barrier_var(size);
-		if (size > sizeof(notice))
-			size = sizeof(notice);
+		if (size > sizeof(notification))
+			size = sizeof(notification);
 	}
 
 	/* Cgroups that come and go can wait for the next reading, unless the ring is filling. */
-	const bool urgent =
-		bpf_ringbuf_query(&notices, BPF_RB_AVAIL_DATA) > HOOK_NOTICE_RING_SIZE / 4;
+	const bool urgent = bpf_ringbuf_query(&notices, BPF_RB_AVAIL_DATA) > HOOK_RINGBUF_SIZE / 4;
 
-	if (bpf_ringbuf_output(&notices, &notice, size,
+	if (bpf_ringbuf_output(&notices, &notification, size,
 	                       urgent ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP) == 0)
 		return;
 
 	struct hook_losses *lost = only_value(&losses);
 
 	if (lost)
-		__sync_fetch_and_add(&lost->notices, 1);
+		__sync_fetch_and_add(&lost->notifications, 1);
 }
 
 SEC("tp_btf/cgroup_mkdir")
 int BPF_PROG(on_mkdir, struct cgroup *cgroup)
 {
 	if (is_v2(cgroup))
-		notify(HOOK_NOTICE_MADE, cgroup);
+		notify(HOOK_NOTIFY_MKDIR, cgroup);
 	return 0;
 }
 
@@ -202,11 +203,11 @@ SEC("tp_btf/cgroup_rmdir")
 int BPF_PROG(on_rmdir, struct cgroup *cgroup)
 {
 	if (is_v2(cgroup))
-		notify(HOOK_NOTICE_REMOVED, cgroup);
+		notify(HOOK_NOTIFY_RMDIR, cgroup);
 	return 0;
 }
 
-/* A task that has just been moved did all that is not yet booked in the cgroup of its record. */
+/* A task that has just been moved did its unattributed work in the cgroup that its record names. */
 static __always_inline void view_before_move(const struct task_record *record,
                                              struct task_view *view)
 {
@@ -218,11 +219,11 @@ static __always_inline void move_running(struct cpu_state *state, const struct t
 {
 	view_current(state);
 	view_before_move(record_slot(state, task->pid), &state->current);
-	book_running(state, task);
-	follow_afresh(state);
+	attribute_running(state, task);
+	track_current(state);
 }
 
-static __noinline int move_sleeper(struct cpu_state *state, const struct task_struct *task)
+static __noinline int move_off_cpu_task(struct cpu_state *state, const struct task_struct *task)
 {
 	struct task_record *record = record_slot(state, task->pid);
 	struct task_view view = { .address = (__u64)task, .pid = task->pid };
@@ -230,7 +231,7 @@ static __noinline int move_sleeper(struct cpu_state *state, const struct task_st
 	if (!record || task_look_up(&view) != TASK_OFF_CPU)
 		return 0;
 	view_before_move(record, &view);
-	record_settle(record, &view);
+	record_reconcile(record, &view);
 	record_write(record, view.address, view.pid, cgroup_of(task).id, &view.usage);
 	return 0;
 }
@@ -245,13 +246,13 @@ int BPF_PROG(on_move, struct cgroup *cgroup, const char *path, struct task_struc
 	if (!state || !is_v2(cgroup))
 		return 0;
 	if (task != current || task->signal->nr_threads > 1) {
-		move_note(task);
+		move_save(task);
 		notify_move();
 	}
-	if (state->followed.cgroup.id == 0)
+	if (state->tracked.cgroup.id == 0)
 		return 0;
 	if (task != current)
-		move_sleeper(state, task);
+		move_off_cpu_task(state, task);
 	if (task->signal == current->signal)
 		move_running(state, current);
 	return 0;
@@ -263,14 +264,14 @@ int BPF_PROG(on_fork, struct task_struct *task)
 {
 	const __u32 index = (__u32)task->pid & (columns.n_tasks - 1);
 	struct task_record *record = bpf_map_lookup_elem(&tasks, &index);
-	const struct usage usage = usage_of(task);
+	const struct task_usage usage = usage_of(task);
 
 	if (record && task->pid != 0)
 		record_write(record, (__u64)task, task->pid, cgroup_of(task).id, &usage);
 	return 0;
 }
 
-/* The last chance to settle a task's record. */
+/* The last chance to reconcile a task's record. */
 SEC("tp_btf/sched_process_free")
 int BPF_PROG(on_free, struct task_struct *task)
 {
@@ -282,7 +283,7 @@ int BPF_PROG(on_free, struct task_struct *task)
 
 	const struct task_view view = view_of(task);
 
-	record_settle(record, &view);
+	record_reconcile(record, &view);
 	record->freed = true;
 	return 0;
 }

@@ -37,9 +37,10 @@ enum {
 extern const unsigned char hook_object[];
 extern const size_t hook_object_size;
 
+/* The names of the maps and programs. They are also in systemd's store, so they must not change. */
 static const char *const names[HOOK_FD_COUNT] = {
 	[HOOK_FD_EVENTS] = "events",     [HOOK_FD_ACCOUNTS] = "accounts",
-	[HOOK_FD_LOSSES] = "losses",     [HOOK_FD_NOTICES] = "notices",
+	[HOOK_FD_LOSSES] = "losses",     [HOOK_FD_RINGBUF] = "notices",
 	[HOOK_FD_FLUSH] = "flush",       [HOOK_FD_ON_SWITCH] = "on_switch",
 	[HOOK_FD_ON_MKDIR] = "on_mkdir", [HOOK_FD_ON_RMDIR] = "on_rmdir",
 	[HOOK_FD_ON_MOVE] = "on_move",   [HOOK_FD_ON_FORK] = "on_fork",
@@ -53,33 +54,33 @@ static uint32_t possible_cpus(void)
 	return (uint32_t)MAX(libbpf_num_possible_cpus(), 1);
 }
 
-static uint32_t n_columns(const struct hook_shape *shape)
+static uint32_t n_columns(const struct hook_config *config)
 {
-	return shape->n_plain + shape->n_timed;
+	return config->n_plain + config->n_timed;
 }
 
 static size_t n_fds(const struct hook *hook)
 {
-	return hook->shape.layout > 1 ? HOOK_FD_COUNT : HOOK_FD_ON_FORK;
+	return hook->config.layout > 1 ? HOOK_FD_COUNT : HOOK_FD_ON_FORK;
 }
 
-uint64_t hook_memory(const struct hook_shape *shape)
+uint64_t hook_memory(const struct hook_config *config)
 {
-	const uint64_t value_size = hook_words(shape) * sizeof(uint64_t);
+	const uint64_t value_size = hook_words(config) * sizeof(uint64_t);
 	const uint64_t entry_size = ENTRY_OVERHEAD + value_size;
 	uint64_t buckets = 1;
 
-	while (buckets < shape->capacity)
+	while (buckets < config->capacity)
 		buckets *= 2;
-	return FIXED_OVERHEAD + HOOK_NOTICE_RING_SIZE + sizeof(struct hook_losses) +
-	       shape->capacity * entry_size + buckets * BUCKET_SIZE +
-	       (uint64_t)shape->n_tasks * HOOK_TASK_RECORD_SIZE +
-	       possible_cpus() *
-	               (CPU_OVERHEAD + entry_size + value_size + n_columns(shape) * sizeof(void *));
+	return FIXED_OVERHEAD + HOOK_RINGBUF_SIZE + sizeof(struct hook_losses) +
+	       config->capacity * entry_size + buckets * BUCKET_SIZE +
+	       (uint64_t)config->n_tasks * HOOK_TASK_RECORD_SIZE +
+	       possible_cpus() * (CPU_OVERHEAD + entry_size + value_size +
+	                          n_columns(config) * sizeof(void *));
 }
 
-int hook_shape_fit(struct hook_shape *shape, uint64_t max_cgroups, uint64_t memory_max,
-                   struct pmud_error *error)
+int hook_config_fit(struct hook_config *config, uint64_t max_cgroups, uint64_t memory_max,
+                    struct pmud_error *error)
 {
 	/* Cgroups that are not counted themselves take entries too. */
 	uint64_t high = MIN(MAX(2 * max_cgroups, 4096) * possible_cpus(), INT32_MAX);
@@ -87,34 +88,34 @@ int hook_shape_fit(struct hook_shape *shape, uint64_t max_cgroups, uint64_t memo
 	const uint64_t tasks_max = MIN(memory_max / TASKS_SHARE / HOOK_TASK_RECORD_SIZE,
 	                               (uint64_t)TASKS_MAX_PER_CPU * possible_cpus());
 
-	shape->n_tasks = TASKS_MIN;
-	while (shape->n_tasks <= tasks_max / 2)
-		shape->n_tasks *= 2;
-	shape->capacity = CAPACITY_MIN;
-	if (hook_memory(shape) > memory_max)
+	config->n_tasks = TASKS_MIN;
+	while (config->n_tasks <= tasks_max / 2)
+		config->n_tasks *= 2;
+	config->capacity = CAPACITY_MIN;
+	if (hook_memory(config) > memory_max)
 		return error_set(error, -ENOSPC,
 		                 "KernelMemoryMax= is less than the %" PRIu64
 		                 "K that it needs at the least",
-		                 hook_memory(shape) / 1024 + 1);
+		                 hook_memory(config) / 1024 + 1);
 
 	while (low < high) {
-		shape->capacity = (uint32_t)((low + high + 1) / 2);
-		if (hook_memory(shape) <= memory_max)
-			low = shape->capacity;
+		config->capacity = (uint32_t)((low + high + 1) / 2);
+		if (hook_memory(config) <= memory_max)
+			low = config->capacity;
 		else
-			high = shape->capacity - 1;
+			high = config->capacity - 1;
 	}
-	shape->capacity = (uint32_t)low;
+	config->capacity = (uint32_t)low;
 	return 0;
 }
 
-static struct hook *hook_new(const struct hook_shape *shape, uint64_t generation)
+static struct hook *hook_new(const struct hook_config *config, uint64_t generation)
 {
 	struct hook *hook = malloc(sizeof(*hook));
 
 	if (!hook)
 		return NULL;
-	*hook = (struct hook){ .generation = generation, .shape = *shape };
+	*hook = (struct hook){ .generation = generation, .config = *config };
 	for (size_t i = 0; i < HOOK_FD_COUNT; i++)
 		hook->fds[i] = -1;
 	return hook;
@@ -152,31 +153,31 @@ __attribute__((format(printf, 2, 0))) static int log_libbpf(enum libbpf_print_le
 	if (level == LIBBPF_DEBUG || vasprintf(&text, format, arguments) < 0)
 		return 0;
 
-	/* The verifier's log is one long message, with the verdict at its end. */
+	/* The verifier's log is one long message, with the result at its end. */
 	for (char *line = strtok_r(text, "\n", &rest); line; line = strtok_r(NULL, "\n", &rest))
 		log_debug("%s", line);
 	return 0;
 }
 
-static int set_shape(struct bpf_object *object, const struct hook_shape *shape,
-                     bool lacks_read_value)
+static int apply_config(struct bpf_object *object, const struct hook_config *config,
+                        bool lacks_read_value)
 {
 	struct bpf_map *accounts = bpf_object__find_map_by_name(object, names[HOOK_FD_ACCOUNTS]);
-	const uint32_t value_size = (uint32_t)(hook_words(shape) * sizeof(uint64_t));
-	const struct hook_columns columns = { shape->n_plain, shape->n_timed, shape->faults,
-		                              shape->n_tasks, lacks_read_value };
+	const uint32_t value_size = (uint32_t)(hook_words(config) * sizeof(uint64_t));
+	const struct hook_columns columns = { config->n_plain, config->n_timed, config->faults,
+		                              config->n_tasks, lacks_read_value };
 	int r = bpf_map__set_initial_value(bpf_object__find_map_by_name(object, ".rodata.columns"),
 	                                   &columns, sizeof(columns));
 
 	if (r >= 0)
 		r = bpf_map__set_max_entries(
 			bpf_object__find_map_by_name(object, names[HOOK_FD_EVENTS]),
-			MAX(possible_cpus() * n_columns(shape), 1));
+			MAX(possible_cpus() * n_columns(config), 1));
 	if (r >= 0)
 		r = bpf_map__set_max_entries(bpf_object__find_map_by_name(object, "tasks"),
-		                             shape->n_tasks);
+		                             config->n_tasks);
 	if (r >= 0)
-		r = bpf_map__set_max_entries(accounts, shape->capacity);
+		r = bpf_map__set_max_entries(accounts, config->capacity);
 	if (r >= 0)
 		r = bpf_map__set_value_size(accounts, value_size);
 	if (r >= 0)
@@ -185,32 +186,48 @@ static int set_shape(struct bpf_object *object, const struct hook_shape *shape,
 	return r;
 }
 
+/* A CPU that is offline refuses, and starts by itself when it comes online. */
+static int stop_on_all_cpus(const struct hook *hook)
+{
+	for (uint32_t cpu = 0; cpu < possible_cpus(); cpu++) {
+		const int r = hook_flush(hook, cpu, HOOK_STOP, 0);
+
+		if (r < 0 && r != -ENXIO)
+			return r;
+	}
+	return 0;
+}
+
+/* Returns a new descriptor for a map or the flush program, or attaches another program. */
+static int open_descriptor(const struct bpf_object *object, size_t index)
+{
+	if (index < HOOK_FD_FLUSH)
+		return fcntl(bpf_object__find_map_fd_by_name(object, names[index]), F_DUPFD_CLOEXEC,
+		             0);
+
+	const int fd = bpf_program__fd(bpf_object__find_program_by_name(object, names[index]));
+
+	return index == HOOK_FD_FLUSH ? fcntl(fd, F_DUPFD_CLOEXEC, 0)
+	                              : bpf_raw_tracepoint_open(NULL, fd);
+}
+
 static int take_descriptors(struct hook *hook, const struct bpf_object *object)
 {
 	for (size_t i = 0; i < HOOK_FD_COUNT; i++) {
-		const int fd = i < HOOK_FD_FLUSH ? bpf_object__find_map_fd_by_name(object, names[i])
-		                                 : bpf_program__fd(bpf_object__find_program_by_name(
-							   object, names[i]));
-
-		hook->fds[i] = i <= HOOK_FD_FLUSH ? fcntl(fd, F_DUPFD_CLOEXEC, 0)
-		                                  : bpf_raw_tracepoint_open(NULL, fd);
+		hook->fds[i] = open_descriptor(object, i);
 		if (hook->fds[i] < 0)
 			return error_errno();
 
-		/*
-		 * Before anything is attached. A CPU that is offline refuses, and starts by itself.
-		 */
-		for (uint32_t cpu = 0; i == HOOK_FD_FLUSH && cpu < possible_cpus(); cpu++) {
-			const int r = hook_flush(hook, cpu, HOOK_STOP, 0);
+		/* The hook is stopped before any program is attached. */
+		const int r = i == HOOK_FD_FLUSH ? stop_on_all_cpus(hook) : 0;
 
-			if (r < 0 && r != -ENXIO)
-				return r;
-		}
+		if (r < 0)
+			return r;
 	}
 	return map_losses(hook);
 }
 
-static int explain(int code, struct pmud_error *error)
+static int explain_load_error(int code, struct pmud_error *error)
 {
 	if (code == -EPERM && !capability_held(CAP_SYS_ADMIN) &&
 	    (!capability_held(CAP_BPF) || !capability_held(CAP_PERFMON)))
@@ -230,12 +247,12 @@ static int explain(int code, struct pmud_error *error)
 	                 strerror(-code));
 }
 
-static int load(struct hook *hook, bool lacks_read_value)
+static int load_object(struct hook *hook, bool lacks_read_value)
 {
 	const struct bpf_object_open_opts options = { .sz = sizeof(options),
 		                                      .object_name = "pmud" };
 	struct bpf_object *object = bpf_object__open_mem(hook_object, hook_object_size, &options);
-	int r = object ? set_shape(object, &hook->shape, lacks_read_value) : error_errno();
+	int r = object ? apply_config(object, &hook->config, lacks_read_value) : error_errno();
 
 	if (r >= 0)
 		r = bpf_object__load(object);
@@ -245,27 +262,30 @@ static int load(struct hook *hook, bool lacks_read_value)
 	return r;
 }
 
-int hook_load(const struct hook_shape *shape, uint64_t generation, struct hook **ret,
+int hook_load(const struct hook_config *config, uint64_t generation, struct hook **ret,
               struct pmud_error *error)
 {
-	_cleanup_(hook_freep) struct hook *hook = hook_new(shape, generation);
+	_cleanup_(hook_freep) struct hook *hook = hook_new(config, generation);
 
 	if (!hook)
 		return error_oom(error);
 	libbpf_set_print(log_libbpf);
 
-	int r = load(hook, false);
+	int r = load_object(hook, false);
 
-	/* libbpf's probe for a helper goes by the verifier's wording, which has changed. */
+	/*
+	 * Support is found by trial, since libbpf's probe goes by verifier messages that have
+	 * changed.
+	 */
 	if (r == -EINVAL && hook->fds[0] < 0) {
 		log_debug("loading the BPF hook again, without bpf_perf_event_read_value()");
-		r = load(hook, true);
+		r = load_object(hook, true);
 	}
 
 	/* libbpf has just had two copies of the kernel's type information in the heap. */
 	malloc_trim(0);
 	if (r < 0)
-		return explain(r, error);
+		return explain_load_error(r, error);
 	*ret = TAKE(hook);
 	return 0;
 }
@@ -282,10 +302,10 @@ static struct store_name store_name(const struct hook *hook, size_t fd)
 	return name;
 }
 
-int hook_adopt(const struct hook_shape *shape, uint64_t generation, struct fd_store *store,
+int hook_adopt(const struct hook_config *config, uint64_t generation, struct fd_store *store,
                struct hook **ret)
 {
-	_cleanup_(hook_freep) struct hook *hook = hook_new(shape, generation);
+	_cleanup_(hook_freep) struct hook *hook = hook_new(config, generation);
 	struct bpf_map_info info = {};
 	uint32_t info_size = sizeof(info);
 
@@ -297,7 +317,7 @@ int hook_adopt(const struct hook_shape *shape, uint64_t generation, struct fd_st
 	int r = bpf_obj_get_info_by_fd(hook->fds[HOOK_FD_ACCOUNTS], &info, &info_size);
 
 	/* The kernel copies whole values out, so a wrong size here would overrun a buffer. */
-	if (r >= 0 && info.value_size != hook_words(shape) * sizeof(uint64_t))
+	if (r >= 0 && info.value_size != hook_words(config) * sizeof(uint64_t))
 		r = -EBADMSG;
 	for (size_t i = 0; i < n_fds(hook); i++)
 		if (hook->fds[i] < 0)
@@ -338,12 +358,13 @@ int hook_flush(const struct hook *hook, uint32_t cpu, uint64_t mode, uint64_t li
 	return run_on(hook, cpu, &(struct hook_flush){ .mode = mode, .live = live });
 }
 
-int hook_settle_tasks(const struct hook *hook)
+int hook_reconcile_tasks(const struct hook *hook)
 {
 	int r = 0;
 
-	for (uint32_t slot = 0; r >= 0 && slot < hook->shape.n_tasks; slot += HOOK_SETTLE_BATCH) {
-		const struct hook_flush arguments = { .mode = HOOK_SETTLE, .key = slot };
+	for (uint32_t slot = 0; r >= 0 && slot < hook->config.n_tasks;
+	     slot += HOOK_RECONCILE_BATCH) {
+		const struct hook_flush arguments = { .mode = HOOK_RECONCILE, .key = slot };
 		LIBBPF_OPTS(bpf_test_run_opts, run, .ctx_in = &arguments,
 		            .ctx_size_in = sizeof(arguments));
 
@@ -363,7 +384,7 @@ bool hook_evict(const struct hook *hook, uint64_t cgroup_id, uint32_t cpu, uint6
 
 int hook_set_event(const struct hook *hook, uint32_t cpu, size_t column, int fd)
 {
-	const uint32_t index = cpu * n_columns(&hook->shape) + (uint32_t)column;
+	const uint32_t index = cpu * n_columns(&hook->config) + (uint32_t)column;
 
 	if (fd < 0)
 		return bpf_map_delete_elem(hook->fds[HOOK_FD_EVENTS], &index);
@@ -382,7 +403,7 @@ int hook_visit_entry(const struct hook *hook, uint64_t key, hook_visitor *visito
 
 int hook_visit_entries(const struct hook *hook, hook_visitor *visitor, void *userdata)
 {
-	const size_t n_words = hook_words(&hook->shape);
+	const size_t n_words = hook_words(&hook->config);
 	const uint32_t room = (uint32_t)(BATCH_SIZE / sizeof(uint64_t) / (n_words + 1));
 	uint64_t keys[BATCH_SIZE / sizeof(uint64_t)];
 	uint64_t *values = keys + room;

@@ -1,6 +1,7 @@
 /*
- * One loaded copy of hook.bpf.c, as bare descriptors, so that one which systemd kept through a
- * restart is the same thing as one just loaded. Its sizes are fixed: new columns need a new hook.
+ * A hook is one loaded copy of the programs and maps in hook.bpf.c. It is held as bare descriptors,
+ * so one that systemd kept through a restart works like one that was just loaded. Its sizes are
+ * fixed, so new columns need a new hook.
  */
 #pragma once
 
@@ -14,7 +15,7 @@ enum hook_fd {
 	HOOK_FD_EVENTS,
 	HOOK_FD_ACCOUNTS,
 	HOOK_FD_LOSSES,
-	HOOK_FD_NOTICES,
+	HOOK_FD_RINGBUF,
 	HOOK_FD_FLUSH,
 	/* The links, which keep the other programs loaded and attached. */
 	HOOK_FD_ON_SWITCH,
@@ -26,12 +27,12 @@ enum hook_fd {
 	HOOK_FD_COUNT,
 };
 
-struct hook_shape {
+struct hook_config {
 	/* HOOK_LAYOUT_VERSION, unless the hook was adopted from an earlier pmud. */
 	uint32_t layout;
 	uint32_t n_plain;
 	uint32_t n_timed;
-	/* Of the accounts. */
+	/* The most entries in the accounts map. */
 	uint32_t capacity;
 	/* As in struct hook_columns. */
 	uint32_t faults;
@@ -39,54 +40,54 @@ struct hook_shape {
 };
 
 struct hook {
-	/* Tells its descriptors in the store from those of the hook before it. */
+	/*
+	 * CLOCK_MONOTONIC at loading. It is in its descriptors' names in the store, to tell hooks
+	 * apart.
+	 */
 	uint64_t generation;
-	struct hook_shape shape;
+	struct hook_config config;
 	int fds[HOOK_FD_COUNT];
 	const volatile struct hook_losses *losses;
 };
 
 /* Where an entry's tail begins. */
-static inline size_t hook_tail(const struct hook_shape *shape)
+static inline size_t hook_tail(const struct hook_config *config)
 {
-	return HOOK_WORD_COLUMNS + shape->n_plain + (size_t)shape->n_timed * HOOK_TIMED_WORDS;
+	return HOOK_WORD_COLUMNS + config->n_plain + (size_t)config->n_timed * HOOK_TIMED_WORDS;
 }
 
-static inline size_t hook_words(const struct hook_shape *shape)
+static inline size_t hook_words(const struct hook_config *config)
 {
-	return hook_tail(shape) + (shape->layout > 1 ? HOOK_TAIL_WORDS : 0);
+	return hook_tail(config) + (config->layout > 1 ? HOOK_TAIL_WORDS : 0);
 }
 
 /* Bytes of kernel memory, all of which is allocated at the start. */
-uint64_t hook_memory(const struct hook_shape *shape);
+uint64_t hook_memory(const struct hook_config *config);
 
-/*
- * Sets n_tasks, and the capacity: room for every CPU of twice that many cgroups, as far as the
- * memory goes.
- */
-int hook_shape_fit(struct hook_shape *shape, uint64_t max_cgroups, uint64_t memory_max,
-                   struct pmud_error *error);
+/* Sets n_tasks, and a capacity for twice max_cgroups on every CPU, as far as memory_max allows. */
+int hook_config_fit(struct hook_config *config, uint64_t max_cgroups, uint64_t memory_max,
+                    struct pmud_error *error);
 
 /* It starts out stopped on every CPU that is online. */
-int hook_load(const struct hook_shape *shape, uint64_t generation, struct hook **ret,
+int hook_load(const struct hook_config *config, uint64_t generation, struct hook **ret,
               struct pmud_error *error);
-int hook_adopt(const struct hook_shape *shape, uint64_t generation, struct fd_store *store,
+int hook_adopt(const struct hook_config *config, uint64_t generation, struct fd_store *store,
                struct hook **ret);
 void hook_free(struct hook *hook);
 
 void hook_store(const struct hook *hook, const struct fd_store *store);
 void hook_unstore(const struct hook *hook, const struct fd_store *store);
 
-/* Returns whether the hook was stopped on that CPU. */
+/* Runs the flush program on a CPU. Returns 1 if the hook was stopped there, 0 if not, or -errno. */
 int hook_flush(const struct hook *hook, uint32_t cpu, uint64_t mode, uint64_t live);
 
 /* Credits what tasks that are not running did between two hidden switches. */
-int hook_settle_tasks(const struct hook *hook);
+int hook_reconcile_tasks(const struct hook *hook);
 
-/* Deletes an entry if it still holds that time, and returns whether it is gone. */
+/* Deletes an entry if its elapsed time is still that, and returns whether it is gone. */
 bool hook_evict(const struct hook *hook, uint64_t cgroup_id, uint32_t cpu, uint64_t elapsed_ns);
 
-/* fd is -1 to let go of the event. */
+/* Puts an event in the events map or, if fd is -1, removes it. */
 int hook_set_event(const struct hook *hook, uint32_t cpu, size_t column, int fd);
 
 static inline uint64_t hook_key(uint64_t cgroup_id, uint32_t cpu)

@@ -1,4 +1,4 @@
-/* The kernel's structs, for the BPF programs. */
+/* The kernel's structs that the BPF programs read, declared for CO-RE relocation. */
 #pragma once
 
 #include <linux/types.h>

@@ -1,4 +1,4 @@
-/* What the BPF programs and the daemon agree on. */
+/* The layout of the maps and arguments that the BPF programs and the daemon share. */
 #pragma once
 
 #include <linux/types.h>
@@ -10,13 +10,14 @@
  */
 #define HOOK_LAYOUT_VERSION 2
 
-/* A bit each in a mask. */
+/* Each column has a bit in a 64-bit mask. */
 #define HOOK_COLUMNS_MAX 64
 
 /*
- * An entry of the accounts holds what one cgroup, without its descendants, has done on one CPU.
- * Every word only grows. The hook measures the first three itself, which is cheaper than asking
- * perf. Then comes a count for each plain column, three words for each timed one, and the tail.
+ * An entry of the accounts map holds what one cgroup, without its descendants, has done on one CPU.
+ * It is an array of 64-bit words, which only grow. The hook measures the first three itself, which
+ * is cheaper than asking perf. After HOOK_WORD_CREATED_NS come a count for each plain column, three
+ * words for each timed one (columns.h defines both kinds), and the tail.
  */
 enum {
 	HOOK_WORD_ELAPSED_NS,
@@ -27,7 +28,7 @@ enum {
 	HOOK_WORD_COLUMNS,
 };
 
-/* Time waited, not time run: a reader that sees half an update must not find a wait in it. */
+/* The wait is kept, not the running time, so that half an update does not look like a wait. */
 enum {
 	HOOK_TIMED_RAW,
 	HOOK_TIMED_ENABLED_NS,
@@ -39,8 +40,9 @@ enum {
 #define HOOK_ANCESTORS 4
 
 /*
- * The tail. Most of it is what the cgroup's tasks did around hidden switches, by the kernel's own
- * account of them. The counters' gain of that time, and the time itself, are in the root's entry.
+ * The tail of an entry. Most of it is what the cgroup's tasks did around hidden switches, by the
+ * kernel's statistics for them. The counts of that time, and the time itself, are in the root
+ * cgroup's entry. See hidden-switches.bpf.h.
  */
 enum {
 	HOOK_TAIL_SWITCHES,
@@ -48,12 +50,14 @@ enum {
 	HOOK_TAIL_MINOR_FAULTS,
 	HOOK_TAIL_MAJOR_FAULTS,
 	HOOK_TAIL_MIGRATIONS,
-	/* Run time for which the timed columns got a share, less the others' time in those
-	 * mixtures. */
+	/*
+	 * Run time for which the timed columns got a share of a mixed interval, less the time of
+	 * other cgroups in those intervals.
+	 */
 	HOOK_TAIL_COVERED_NS,
-	/* What may be the cgroup's, and has not been credited. */
-	HOOK_TAIL_DOUBTFUL_NS,
-	HOOK_TAIL_DOUBTFUL_FAULTS,
+	/* Time and faults that may be the cgroup's, and have not been credited. */
+	HOOK_TAIL_UNCERTAIN_NS,
+	HOOK_TAIL_UNCERTAIN_FAULTS,
 	/* Set once: how far each ancestor's ID lies below the cgroup's, in 32 bits, the parent
 	 * lowest. */
 	HOOK_TAIL_ANCESTORS,
@@ -64,7 +68,7 @@ enum {
 
 #define HOOK_TASK_RECORD_SIZE 64
 
-/* Of the host's whole hierarchy. */
+/* The root of the host's whole hierarchy, whatever the cgroup namespace. */
 #define HOOK_ROOT_CGROUP_ID 1
 
 /* Set before loading, so that the verifier knows each loop's length. Plain columns come first. */
@@ -82,39 +86,42 @@ struct hook_columns {
 /* An entry's key is the cgroup's ID above the CPU's number. */
 #define HOOK_CPU_BITS 13
 
-/* The arguments of a flush. It books what is due, and then goes on as they say. */
+/*
+ * The arguments of the flush program. It attributes the counts so far, and then applies the mode.
+ */
 struct hook_flush {
 	/* 0 to keep the mode, or one of the following. */
 	__u64 mode;
 	/* With HOOK_RUN, the columns whose events are open on this CPU. */
 	__u64 live;
-	/* With HOOK_EVICT, an entry of this CPU to delete, unless it has changed from that time. */
+	/* With HOOK_EVICT, an entry of this CPU to delete if its elapsed time is still this. */
 	__u64 key;
 	__u64 elapsed_ns;
 };
 
 /*
- * The last two book nothing. HOOK_EVICT returns whether the entry is gone. HOOK_SETTLE credits what
- * tasks did unseen, for one batch of task records from the slot in key.
+ * The last two attribute nothing. HOOK_EVICT returns whether the entry is gone. HOOK_RECONCILE
+ * credits what tasks did unseen, for one batch of task records from the slot in key.
  */
 enum {
 	HOOK_RUN = 1,
 	HOOK_STOP,
 	HOOK_EVICT,
-	HOOK_SETTLE
+	HOOK_RECONCILE
 };
 
-#define HOOK_SETTLE_BATCH 1024
+#define HOOK_RECONCILE_BATCH 1024
 
 #define HOOK_LOSS_BUCKETS 4096
 #define HOOK_LOSS_BUCKET(id) ((__u64)(id)*0x9e3779b97f4a7c15ULL >> 52)
 
-/* What found no room, and how many entries did. It only grows. */
+/* What the hook could not record, and some other statistics. Every member only grows. */
 struct hook_losses {
 	__u64 entries_made;
-	__u64 notices;
-	__u64 bookings;
-	/* Time that was not booked, by a hash of the cgroup's ID. */
+	/* How often the ring buffer was full, and how often the accounts map was. */
+	__u64 notifications;
+	__u64 map_full;
+	/* Time that was lost because the map was full, by a hash of the cgroup's ID. */
 	__u64 elapsed_ns[HOOK_LOSS_BUCKETS];
 	__u64 hidden_switches;
 	/* Times that a hidden switch left work which neither task around it accounts for. */
@@ -122,16 +129,18 @@ struct hook_losses {
 };
 
 enum {
-	HOOK_NOTICE_MADE = 1,
-	HOOK_NOTICE_REMOVED,
-	HOOK_NOTICE_MOVED
+	HOOK_NOTIFY_MKDIR = 1,
+	HOOK_NOTIFY_RMDIR,
+	HOOK_NOTIFY_MOVE
 };
 
-#define HOOK_NOTICE_RING_SIZE (512 * 1024)
+#define HOOK_RINGBUF_SIZE (512 * 1024)
 
-/* In the ring, name is only as long as it needs to be, and only HOOK_NOTICE_MADE has one.
- * HOOK_NOTICE_MOVED has nothing but its kind. */
-struct hook_notice {
+/*
+ * A record in the ring buffer. Only HOOK_NOTIFY_MKDIR has a name, which is only as long as it needs
+ * to be. HOOK_NOTIFY_MOVE has nothing but its kind.
+ */
+struct hook_notification {
 	__u64 kind;
 	__u64 id;
 	__u64 parent_id;

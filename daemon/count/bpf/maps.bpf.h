@@ -1,4 +1,8 @@
-/* All that the BPF programs keep. Kernel addresses in it are only compared, or read with care. */
+/*
+ * The maps, and the types that are in them. A kernel address that is kept here may be stale, so it
+ * is only compared, or read with bpf_probe_read_kernel(). The maps' names must not change, since
+ * the daemon stores their descriptors with systemd under those names.
+ */
 #pragma once
 
 #include "daemon/count/bpf/layout.h"
@@ -23,7 +27,7 @@ struct cgroup_ref {
 };
 
 /* What the kernel has accounted to a task so far, or a difference of that. */
-struct usage {
+struct task_usage {
 	/* Times that it has left a CPU. */
 	__u64 switches;
 	__u64 run_ns;
@@ -32,15 +36,15 @@ struct usage {
 	__u64 migrations;
 };
 
-/* A task's usage as far as it has been booked or credited, and its cgroup at that point. */
+/* A task's usage as far as it has been attributed or credited, and its cgroup at that point. */
 struct task_record {
 	/* Of its struct task_struct. */
 	__u64 address;
 	__u64 cgroup_id;
 	__s32 pid;
 	__u32 freed;
-	struct usage usage;
-	/* Over the rest, since two CPUs can write one slot at once. */
+	struct task_usage usage;
+	/* Covers the other members, since two CPUs can write one slot at once. */
 	__u64 checksum;
 };
 
@@ -51,20 +55,20 @@ struct task_view {
 	__u64 address;
 	__s32 pid;
 	struct cgroup_ref cgroup;
-	struct usage usage;
+	struct task_usage usage;
 };
 
 /* One of the two cgroups that are known to have run on either side of a hidden switch. */
-struct party {
+struct switch_side {
 	struct cgroup_ref cgroup;
-	struct usage used;
-	/* Whether used is known, and whether it all lies after the last booking. */
+	struct task_usage used;
+	/* Whether used is known, and whether it all lies after the last attribution. */
 	bool known;
 	bool recent;
 };
 
 /* A process as it was when another moved it, which may have been while it ran. */
-struct move {
+struct task_move {
 	/* Its first thread, in the new cgroup. */
 	struct task_view task;
 	__u64 time_ns;
@@ -74,16 +78,18 @@ struct move {
 
 struct cpu_state {
 	/*
-	 * The task that was last seen to get the CPU, as it was then or at the last booking. Its
-	 * cgroup is the owner of the counters, and has the ID 0 while stopped and until the CPU
-	 * first switches.
+	 * The task that was last seen to get the CPU, as it was then or at the last attribution.
+	 * Its cgroup is called the owner of the counters. The owner's ID is 0 while the hook is
+	 * stopped, and until the CPU first switches.
 	 */
-	struct task_view followed;
+	struct task_view tracked;
 	__u32 stopped;
-	/* Since the last booking: the owner's switches, and the usage of the tasks that they ended.
+	/*
+	 * Since the last attribution: the owner's switches, and the usage of the tasks that left.
 	 */
 	__u64 switches;
-	struct usage unbooked;
+	struct task_usage pending;
+	/* A bit for each column that is read, and the time of the last attribution. */
 	__u64 live;
 	__u64 since_ns;
 	/* The idle tasks all have the ID 0, so their records are here. */
@@ -91,8 +97,8 @@ struct cpu_state {
 	/* Locals of a repair, for which BPF's stack of 512 bytes has no room. */
 	struct task_view current;
 	struct task_view left;
-	struct party former;
-	struct party running;
+	struct switch_side former;
+	struct switch_side running;
 	struct bpf_perf_event_value last[HOOK_COLUMNS_MAX];
 };
 
@@ -113,7 +119,10 @@ struct {
 	__uint(value_size, sizeof(__u32));
 } events SEC(".maps");
 
-/* Not a per-CPU map, which would pay for every CPU that a cgroup never runs on. */
+/*
+ * The counts of each cgroup on each CPU: see layout.h. It is not a per-CPU map, which would take
+ * memory for every CPU that a cgroup never runs on.
+ */
 struct {
 	__uint(type, BPF_MAP_TYPE_HASH);
 	__uint(key_size, sizeof(__u64));
@@ -131,10 +140,10 @@ struct {
 	__uint(type, BPF_MAP_TYPE_ARRAY);
 	__uint(max_entries, MOVE_SLOTS);
 	__uint(key_size, sizeof(__u32));
-	__uint(value_size, sizeof(struct move));
+	__uint(value_size, sizeof(struct task_move));
 } moves SEC(".maps");
 
-/* Stands in for an entry that finds no room, so that the counters are still read past it. */
+/* Takes the counts of an entry that finds no room, so that they do not go to the next cgroup. */
 struct {
 	__uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
 	__uint(max_entries, 1);
@@ -149,9 +158,10 @@ struct {
 	__uint(value_size, sizeof(struct hook_losses));
 } losses SEC(".maps");
 
+/* Carries struct hook_notification to the daemon. */
 struct {
 	__uint(type, BPF_MAP_TYPE_RINGBUF);
-	__uint(max_entries, HOOK_NOTICE_RING_SIZE);
+	__uint(max_entries, HOOK_RINGBUF_SIZE);
 } notices SEC(".maps");
 
 static __always_inline void *only_value(void *map)

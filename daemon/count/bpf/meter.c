@@ -1,6 +1,6 @@
 #include "daemon/count/bpf/meter.h"
 
-#include "daemon/count/bpf/credit.h"
+#include "daemon/count/bpf/task-credit.h"
 #include "lib/event/syntax.h"
 
 #define CAUSE_HOTPLUG                                                                             \
@@ -9,7 +9,7 @@
 #define CAUSE_CLOSED "the cgroup ran on a CPU while the event was not open there"
 #define CAUSE_NO_MEMORY "pmud ran out of memory"
 
-static void free_rows(struct history **rows, size_t count)
+static void free_rows(struct accumulator **rows, size_t count)
 {
 	for (size_t i = 0; rows && i < count; i++)
 		free(rows[i]);
@@ -23,23 +23,23 @@ void shared_meter_deinit(struct shared_meter *meter)
 	profile_unref(TAKE(meter->profile));
 }
 
-void shared_meter_remap(struct shared_meter *meter, const struct rig *rig)
+void shared_meter_remap(struct shared_meter *meter, const struct bpf_state *state)
 {
-	struct source sources[SYNTAX_EVENTS_MAX];
+	struct column_source sources[SYNTAX_EVENTS_MAX];
 
-	columns_map(&rig->columns, meter->profile, sources);
+	columns_map(&state->columns, meter->profile, sources);
 	for (size_t i = 0; i < meter->profile->events.count; i++)
 		meter->counters[i].source = sources[i];
 }
 
 int shared_meter_set_profile(struct shared_meter *meter, struct profile *profile,
-                             const struct rig *rig)
+                             const struct bpf_state *state)
 {
 	const size_t n_events = profile->events.count;
 	_cleanup_(shared_meter_deinit) struct shared_meter next = {
 		.profile = profile_ref(profile),
 		.counters = calloc(n_events, sizeof(*next.counters)),
-		.rows = calloc(meter->n_rows + 1, sizeof(struct history *)),
+		.rows = calloc(meter->n_rows + 1, sizeof(struct accumulator *)),
 		.n_rows = meter->n_rows,
 	};
 
@@ -47,7 +47,7 @@ int shared_meter_set_profile(struct shared_meter *meter, struct profile *profile
 		return -ENOMEM;
 	for (size_t slot = 0; slot < meter->n_rows; slot++) {
 		next.rows[slot] =
-			meter->rows[slot] ? calloc(n_events, sizeof(struct history)) : NULL;
+			meter->rows[slot] ? calloc(n_events, sizeof(struct accumulator)) : NULL;
 		if (meter->rows[slot] && !next.rows[slot])
 			return -ENOMEM;
 	}
@@ -68,11 +68,12 @@ int shared_meter_set_profile(struct shared_meter *meter, struct profile *profile
 	meter->profile = TAKE(next.profile);
 	meter->counters = TAKE(next.counters);
 	meter->rows = TAKE(next.rows);
-	shared_meter_remap(meter, rig);
+	shared_meter_remap(meter, state);
 	return 0;
 }
 
-void shared_meter_begin(struct shared_meter *meter, const struct rig *rig, uint64_t since_ns)
+void shared_meter_begin(struct shared_meter *meter, const struct bpf_state *state,
+                        uint64_t since_ns)
 {
 	for (size_t i = 0; i < meter->profile->events.count; i++) {
 		struct shared_counter *counter = &meter->counters[i];
@@ -80,16 +81,16 @@ void shared_meter_begin(struct shared_meter *meter, const struct rig *rig, uint6
 		if (counter->since_ns != 0 || counter->source.kind == SOURCE_NONE)
 			continue;
 		if (counter->source.kind == SOURCE_HOOK ||
-		    rig_column_open(rig, counter->source.column))
+		    bpf_state_column_open(state, counter->source.column))
 			counter->since_ns = since_ns;
 	}
 }
 
-static struct history *row_for(struct shared_meter *meter, size_t slot)
+static struct accumulator *row_for(struct shared_meter *meter, size_t slot)
 {
 	if (slot >= meter->n_rows) {
-		struct history **rows =
-			reallocarray(meter->rows, slot + 1, sizeof(struct history *));
+		struct accumulator **rows =
+			reallocarray(meter->rows, slot + 1, sizeof(struct accumulator *));
 
 		if (!rows)
 			return NULL;
@@ -98,11 +99,12 @@ static struct history *row_for(struct shared_meter *meter, size_t slot)
 			rows[meter->n_rows++] = NULL;
 	}
 	if (!meter->rows[slot])
-		meter->rows[slot] = calloc(meter->profile->events.count, sizeof(struct history));
+		meter->rows[slot] =
+			calloc(meter->profile->events.count, sizeof(struct accumulator));
 	return meter->rows[slot];
 }
 
-void shared_meter_lose(struct shared_meter *meter, uint64_t lost_ns, const char *cause)
+void shared_meter_add_missed(struct shared_meter *meter, uint64_t lost_ns, const char *cause)
 {
 	for (size_t i = 0; lost_ns > 0 && i < meter->profile->events.count; i++) {
 		if (meter->counters[i].since_ns == 0)
@@ -131,30 +133,32 @@ int shared_meter_resume(struct shared_meter *meter, const struct resume_point *f
 	}
 	for (size_t row = 1; row < totals->n_rows; row++) {
 		size_t slot = 0;
-		struct history *histories =
-			cpus_slot_of(cpus, (uint32_t)totals->cpus[row], &slot) < 0
-				? NULL
-				: row_for(meter, slot);
 
-		if (!histories)
+		if (cpus_slot_of(cpus, (uint32_t)totals->cpus[row], &slot) < 0 ||
+		    !row_for(meter, slot))
 			return -ENOMEM;
 		for (size_t i = 0; i < n_events; i++)
-			history_resume(&histories[i], &totals_row(totals, row)[i]);
+			accumulator_resume(&meter->rows[slot][i], &totals_row(totals, row)[i]);
 	}
-	shared_meter_lose(meter, from->gap_ns, CAUSE_DOWNTIME);
+	shared_meter_add_missed(meter, from->gap_ns, CAUSE_DOWNTIME);
 	return 0;
 }
 
-static const char *gap_cause(const struct difference *difference, size_t column)
+static const char *gap_cause(const struct entry_difference *difference, size_t column)
 {
 	if (difference->row->paused >> column & 1)
 		return CAUSE_HOLD;
-	return difference->suspect || !difference->row->cells[column].fault.cause ? CAUSE_HOTPLUG
-	                                                                          : CAUSE_CLOSED;
+	if (difference->maybe_dead || !difference->row->members[column].fault.cause)
+		return CAUSE_HOTPLUG;
+	return CAUSE_CLOSED;
 }
 
-/* When a pinned group loses its counters, only its leader tells. The others' clocks just stop. */
-static const uint64_t *times_of(const struct source *source, const struct difference *difference)
+/*
+ * An event's times are its leader's: when a pinned group loses its counters, only the leader shows
+ * a wait, and the other members' times just stop.
+ */
+static const uint64_t *times_of(const struct column_source *source,
+                                const struct entry_difference *difference)
 {
 	const uint64_t *own = &difference->words[source->word];
 	const uint64_t open = difference->row->live >> (source->column - source->rank);
@@ -163,31 +167,31 @@ static const uint64_t *times_of(const struct source *source, const struct differ
 	return led_from < source->rank ? own - (source->rank - led_from) * HOOK_TIMED_WORDS : own;
 }
 
-void shared_meter_add(struct shared_meter *meter, const struct difference *difference)
+void shared_meter_add(struct shared_meter *meter, const struct entry_difference *difference)
 {
 	const uint64_t elapsed_ns = difference->words[HOOK_WORD_ELAPSED_NS];
-	struct history *histories = row_for(meter, difference->slot);
+	struct accumulator *accumulators = row_for(meter, difference->slot);
 
-	if (!histories) {
-		shared_meter_lose(meter, elapsed_ns, CAUSE_NO_MEMORY);
+	if (!accumulators) {
+		shared_meter_add_missed(meter, elapsed_ns, CAUSE_NO_MEMORY);
 		return;
 	}
 
 	for (size_t i = 0; i < meter->profile->events.count; i++) {
-		const struct source *source = &meter->counters[i].source;
+		const struct column_source *source = &meter->counters[i].source;
 		const uint64_t *words = &difference->words[source->word];
 		const bool live = source->kind == SOURCE_HOOK ||
 		                  (difference->row->live >> source->column & 1);
-		const struct credit credit =
-			difference->tail ? credit_for(source, difference->tail,
-		                                      meter->node->id == HOOK_ROOT_CGROUP_ID)
-					 : (struct credit){};
+		const struct task_credit credit =
+			difference->tail ? task_credit_of(source, difference->tail,
+		                                          meter->node->id == HOOK_ROOT_CGROUP_ID)
+					 : (struct task_credit){};
 		const uint64_t ran_ns = elapsed_ns + credit.run_ns;
 		struct scaler_counts counts = { words[0] + credit.count, ran_ns, ran_ns };
 
 		if (meter->counters[i].since_ns == 0 || source->kind == SOURCE_NONE ||
 		    (source->kind != SOURCE_HOOK &&
-		     difference->row->cells[source->column].elsewhere))
+		     difference->row->members[source->column].elsewhere))
 			continue;
 		if (source->kind == SOURCE_TIMED) {
 			const uint64_t *times = times_of(source, difference);
@@ -196,60 +200,63 @@ void shared_meter_add(struct shared_meter *meter, const struct difference *diffe
 			counts.running_ns = counts.enabled_ns - times[HOOK_TIMED_WAITED_NS];
 		}
 		if (live) {
-			history_add(&histories[i], &counts, difference->now_ns);
-			doubt_add(&histories[i].doubt, &credit.doubt);
+			accumulator_add(&accumulators[i], &counts, difference->now_ns);
+			uncertainty_add(&accumulators[i].uncertainty, &credit.uncertainty);
 		}
-		if (!live || (difference->suspect && source->kind != SOURCE_HOOK))
-			history_add_gap(&histories[i], ran_ns,
-			                gap_cause(difference, source->column));
+		if (!live || (difference->maybe_dead && source->kind != SOURCE_HOOK))
+			accumulator_add_gap(&accumulators[i], ran_ns,
+			                    gap_cause(difference, source->column));
 	}
 }
 
-static void add_row(const struct shared_meter *meter, const struct history *histories,
-                    const struct rig_row *row, bool online, struct raw_count *raw_counts)
+static void add_row(const struct shared_meter *meter, const struct accumulator *accumulators,
+                    const struct bpf_state_row *row, bool online, struct raw_count *raw_counts)
 {
-	static const struct history idle = {};
+	static const struct accumulator idle = {};
 
 	for (size_t i = 0; i < meter->profile->events.count; i++) {
 		const struct pmud_event *event = &meter->profile->events.events[i];
-		const struct source *source = &meter->counters[i].source;
-		const struct fault *fault = &row->flush_fault;
-		struct fault unusable;
+		const struct column_source *source = &meter->counters[i].source;
+		const struct counter_fault *fault = &row->flush_fault;
+		struct counter_fault unusable;
 
 		if (source->kind == SOURCE_NONE) {
-			unusable = (struct fault){ .cause = event->failure != 0
-				                                    ? event->failure_reason
-				                                    : GROUP_CAUSE_HOST_WIDE };
+			unusable =
+				(struct counter_fault){ .cause = event->failure != 0
+				                                         ? event->failure_reason
+				                                         : GROUP_CAUSE_HOST_WIDE };
 			fault = &unusable;
-		} else if (source->kind != SOURCE_HOOK && row->cells[source->column].fault.cause) {
-			fault = &row->cells[source->column].fault;
+		} else if (source->kind != SOURCE_HOOK &&
+		           row->members[source->column].fault.cause) {
+			fault = &row->members[source->column].fault;
 		}
-		raw_count_add_accumulator(&raw_counts[i], histories ? &histories[i] : &idle,
+		raw_count_add_accumulator(&raw_counts[i], accumulators ? &accumulators[i] : &idle,
 		                          meter->counters[i].since_ns, fault, online);
 	}
 }
 
-void shared_meter_totals(const struct shared_meter *meter, const struct rig *rig, bool per_cpu,
-                         struct totals *ret)
+void shared_meter_totals(const struct shared_meter *meter, const struct bpf_state *state,
+                         bool per_cpu, struct totals *ret)
 {
-	const struct rig_row *last = NULL;
+	const struct bpf_state_row *last = NULL;
 
-	for (size_t slot = 0; slot < rig->n_rows; slot++) {
-		const struct history *histories = slot < meter->n_rows ? meter->rows[slot] : NULL;
-		const struct cpu *cpu = &rig->host->cpus->slots[slot];
-		const struct rig_row *row = &rig->rows[slot];
+	for (size_t slot = 0; slot < state->n_rows; slot++) {
+		const struct accumulator *accumulators =
+			slot < meter->n_rows ? meter->rows[slot] : NULL;
+		const struct cpu *cpu = &state->host->cpus->slots[slot];
+		const struct bpf_state_row *row = &state->rows[slot];
 
-		if (!histories && !cpu->online)
+		if (!accumulators && !cpu->online)
 			continue;
 		if (per_cpu)
-			add_row(meter, histories, row, cpu->online,
+			add_row(meter, accumulators, row, cpu->online,
 			        totals_add_row(ret, (int32_t)cpu->id));
 
 		/*
 		 * On a large host most rows are idle, and add nothing that the one before did not.
 		 */
-		if (histories || !last || row->live != last->live || row->flush_fault.cause)
-			add_row(meter, histories, row, cpu->online, totals_row(ret, 0));
+		if (accumulators || !last || row->live != last->live || row->flush_fault.cause)
+			add_row(meter, accumulators, row, cpu->online, totals_row(ret, 0));
 		last = cpu->online ? row : NULL;
 	}
 

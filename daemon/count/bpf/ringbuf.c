@@ -16,16 +16,16 @@ static size_t page_size(void)
 /* The kernel maps the data twice over. One more page is enough for a record that wraps. */
 static size_t read_only_size(void)
 {
-	return 2 * page_size() + (size_t)HOOK_NOTICE_RING_SIZE;
+	return 2 * page_size() + (size_t)HOOK_RINGBUF_SIZE;
 }
 
-int notices_init(struct notices *notices, int ring_fd)
+int ringbuf_init(struct ringbuf *ringbuf, int ring_fd)
 {
 	void *released = mmap(NULL, page_size(), PROT_READ | PROT_WRITE, MAP_SHARED, ring_fd, 0);
 
 	if (released == MAP_FAILED)
 		return error_errno();
-	*notices = (struct notices){ .released = released };
+	*ringbuf = (struct ringbuf){ .released = released };
 
 	void *written =
 		mmap(NULL, read_only_size(), PROT_READ, MAP_SHARED, ring_fd, (off_t)page_size());
@@ -34,48 +34,48 @@ int notices_init(struct notices *notices, int ring_fd)
 		return error_errno();
 	madvise(released, page_size(), MADV_DONTFORK);
 	madvise(written, read_only_size(), MADV_DONTFORK);
-	notices->written = written;
-	notices->data = (const char *)written + page_size();
-	notices->position = *notices->released;
+	ringbuf->written = written;
+	ringbuf->data = (const char *)written + page_size();
+	ringbuf->position = *ringbuf->released;
 	return 0;
 }
 
-void notices_deinit(struct notices *notices)
+void ringbuf_deinit(struct ringbuf *ringbuf)
 {
-	if (notices->released)
-		munmap(notices->released, page_size());
-	if (notices->written)
-		munmap((void *)notices->written, read_only_size());
-	*notices = (struct notices){};
+	if (ringbuf->released)
+		munmap(ringbuf->released, page_size());
+	if (ringbuf->written)
+		munmap((void *)ringbuf->written, read_only_size());
+	*ringbuf = (struct ringbuf){};
 }
 
-uint64_t notices_end(const struct notices *notices)
+uint64_t ringbuf_end(const struct ringbuf *ringbuf)
 {
-	return __atomic_load_n(notices->written, __ATOMIC_ACQUIRE);
+	return __atomic_load_n(ringbuf->written, __ATOMIC_ACQUIRE);
 }
 
-bool notices_next(struct notices *notices, uint64_t end, struct hook_notice *ret)
+bool ringbuf_next(struct ringbuf *ringbuf, uint64_t end, struct hook_notification *ret)
 {
-	if (notices->position >= end)
+	if (ringbuf->position >= end)
 		return false;
 
-	const char *record = notices->data + notices->position % (uint64_t)HOOK_NOTICE_RING_SIZE;
+	const char *record = ringbuf->data + ringbuf->position % (uint64_t)HOOK_RINGBUF_SIZE;
 	const uint32_t length = __atomic_load_n((const uint32_t *)record, __ATOMIC_ACQUIRE);
 
 	if (length & BPF_RINGBUF_BUSY_BIT)
 		return false;
-	*ret = (struct hook_notice){};
+	*ret = (struct hook_notification){};
 	memcpy(ret, record + BPF_RINGBUF_HDR_SZ, MIN(length, sizeof(*ret) - 1));
-	notices->position += (BPF_RINGBUF_HDR_SZ + (uint64_t)length + 7) / 8 * 8;
+	ringbuf->position += (BPF_RINGBUF_HDR_SZ + (uint64_t)length + 7) / 8 * 8;
 	return true;
 }
 
-bool notices_crowded(const struct notices *notices)
+bool ringbuf_needs_release(const struct ringbuf *ringbuf)
 {
-	return notices->position - *notices->released >= HOOK_NOTICE_RING_SIZE / 8;
+	return ringbuf->position - *ringbuf->released >= HOOK_RINGBUF_SIZE / 8;
 }
 
-void notices_release(struct notices *notices)
+void ringbuf_release(struct ringbuf *ringbuf)
 {
-	__atomic_store_n(notices->released, notices->position, __ATOMIC_RELEASE);
+	__atomic_store_n(ringbuf->released, ringbuf->position, __ATOMIC_RELEASE);
 }

@@ -1,39 +1,42 @@
 /*
  * Credits a cgroup with what its tasks did while the hook could not see them.
  *
- * Whenever a task is seen to leave a CPU, its record gets the kernel's own account of it. If that
- * account later shows more than the hook has booked, the difference is credited to the task's
- * cgroup, once, by whichever CPU finds it first. That is called settling the record.
+ * Whenever a task is seen to leave a CPU, its record gets its usage: the kernel's own statistics
+ * for it. If the usage later shows more than the hook has attributed, the difference is credited,
+ * that is, added to the tail of its cgroup's entry. Whichever CPU finds it first does so, once.
+ * That is called reconciling the record.
  */
 #pragma once
 
-#include "daemon/count/bpf/booking.bpf.h"
+#include "daemon/count/bpf/attribution.bpf.h"
 
 /* A task's run time lacks what a hypervisor and interrupts took: about one part in this many. */
 #define STOLEN_SHARE 50
 
 #define ANY_TIME ((__u64)-1)
 
-static __always_inline __u64 less(__u64 a, __u64 b)
+static __always_inline __u64 min_u64(__u64 a, __u64 b)
 {
 	return a < b ? a : b;
 }
 
-static __always_inline __u64 excess_over(__u64 a, __u64 b)
+static __always_inline __u64 saturating_sub(__u64 a, __u64 b)
 {
 	return a > b ? a - b : 0;
 }
 
-static __always_inline struct usage usage_of(const struct task_struct *task)
+static __always_inline struct task_usage usage_of(const struct task_struct *task)
 {
-	return (struct usage){ task->nvcsw + task->nivcsw, task->se.sum_exec_runtime,
-		               (__u32)task->min_flt, (__u32)task->maj_flt, task->se.nr_migrations };
+	return (struct task_usage){ task->nvcsw + task->nivcsw, task->se.sum_exec_runtime,
+		                    (__u32)task->min_flt, (__u32)task->maj_flt,
+		                    task->se.nr_migrations };
 }
 
-static __always_inline void usage_add_difference(struct usage *sum, const struct usage *now,
-                                                 const struct usage *before)
+static __always_inline void usage_add_difference(struct task_usage *sum,
+                                                 const struct task_usage *now,
+                                                 const struct task_usage *before)
 {
-	sum->run_ns += excess_over(now->run_ns, before->run_ns);
+	sum->run_ns += saturating_sub(now->run_ns, before->run_ns);
 	sum->minor_faults += now->minor_faults - before->minor_faults;
 	sum->major_faults += now->major_faults - before->major_faults;
 	sum->migrations += now->migrations - before->migrations;
@@ -53,7 +56,7 @@ static __always_inline bool record_is_of(const struct task_record *record, __u64
 
 static __always_inline __u64 record_checksum(const struct task_record *record)
 {
-	const struct usage *usage = &record->usage;
+	const struct task_usage *usage = &record->usage;
 
 	return ((__u64)record->pid << 16) + (record->cgroup_id << 40) + (usage->switches << 24) +
 	       usage->run_ns + ((__u64)usage->minor_faults << 32) +
@@ -61,7 +64,7 @@ static __always_inline __u64 record_checksum(const struct task_record *record)
 }
 
 static __always_inline void record_write(struct task_record *record, __u64 address, __s32 pid,
-                                         __u64 cgroup_id, const struct usage *usage)
+                                         __u64 cgroup_id, const struct task_usage *usage)
 {
 	struct task_record fresh = { address, cgroup_id, pid, false, *usage, 0 };
 
@@ -69,7 +72,7 @@ static __always_inline void record_write(struct task_record *record, __u64 addre
 	*record = fresh;
 }
 
-/* Atomic, since a program that settles a record may be interrupted by another. */
+/* Atomic, since a program that reconciles a record may be interrupted by another. */
 static __always_inline void add_to_tail(__u64 *entry, __u32 word, __u64 amount)
 {
 	__sync_fetch_and_add(&tail_of(entry)[word], amount);
@@ -90,7 +93,8 @@ static __always_inline void count_hidden(__u64 switches)
 }
 
 /* spare_ns is the most by which the task can have been on the CPU for longer than it has used. */
-VERIFIED_ONCE int credit(const struct cgroup_ref *cgroup, const struct usage *used, __u64 spare_ns)
+VERIFIED_ONCE int credit_usage(const struct cgroup_ref *cgroup, const struct task_usage *used,
+                               __u64 spare_ns)
 {
 	__u64 *entry = cgroup && used ? entry_for(cgroup, used->run_ns + 1) : NULL;
 
@@ -101,20 +105,20 @@ VERIFIED_ONCE int credit(const struct cgroup_ref *cgroup, const struct usage *us
 	add_to_tail(entry, HOOK_TAIL_MINOR_FAULTS, used->minor_faults);
 	add_to_tail(entry, HOOK_TAIL_MAJOR_FAULTS, used->major_faults);
 	add_to_tail(entry, HOOK_TAIL_MIGRATIONS, used->migrations);
-	add_to_tail(entry, HOOK_TAIL_DOUBTFUL_NS, less(spare_ns, used->run_ns / STOLEN_SHARE));
+	add_to_tail(entry, HOOK_TAIL_UNCERTAIN_NS, min_u64(spare_ns, used->run_ns / STOLEN_SHARE));
 	mark_changed(entry);
 	return 0;
 }
 
 /* For time and faults that may be the cgroup's, and may be another's. */
-VERIFIED_ONCE int doubt(const struct cgroup_ref *cgroup, __u64 run_ns, __u64 faults)
+VERIFIED_ONCE int add_uncertainty(const struct cgroup_ref *cgroup, __u64 run_ns, __u64 faults)
 {
 	__u64 *entry = cgroup && run_ns + faults > 0 ? entry_for(cgroup, run_ns + 1) : NULL;
 
 	if (!entry)
 		return 0;
-	add_to_tail(entry, HOOK_TAIL_DOUBTFUL_NS, run_ns);
-	add_to_tail(entry, HOOK_TAIL_DOUBTFUL_FAULTS, faults);
+	add_to_tail(entry, HOOK_TAIL_UNCERTAIN_NS, run_ns);
+	add_to_tail(entry, HOOK_TAIL_UNCERTAIN_FAULTS, faults);
 	mark_changed(entry);
 	return 0;
 }
@@ -124,14 +128,14 @@ VERIFIED_ONCE int doubt(const struct cgroup_ref *cgroup, __u64 run_ns, __u64 fau
  * view's cgroup. Returns false if the record is not the task's.
  */
 VERIFIED_ONCE int record_advance(struct task_record *record, const struct task_view *task,
-                                 struct usage *ret)
+                                 struct task_usage *ret)
 {
 	if (!record || !task || !ret)
 		return false;
 
 	struct task_record old = *record;
 
-	*ret = (struct usage){};
+	*ret = (struct task_usage){};
 	barrier();
 	if (!record_is_of(&old, task->address, task->pid) || old.checksum != record_checksum(&old))
 		return false;
@@ -147,28 +151,28 @@ VERIFIED_ONCE int record_advance(struct task_record *record, const struct task_v
 	if (old.cgroup_id == task->cgroup.id)
 		return true;
 
-	/* It has been moved, and nothing says how much it did before that. */
+	/* It has been moved, and it is not known how much it did before that. */
 	const __u64 faults = (__u64)ret->minor_faults + ret->major_faults;
 
-	doubt(&(struct cgroup_ref){ old.cgroup_id, 0 }, ret->run_ns, faults);
-	doubt(&task->cgroup, ret->run_ns, faults);
-	*ret = (struct usage){ .switches = ret->switches };
+	add_uncertainty(&(struct cgroup_ref){ old.cgroup_id, 0 }, ret->run_ns, faults);
+	add_uncertainty(&task->cgroup, ret->run_ns, faults);
+	*ret = (struct task_usage){ .switches = ret->switches };
 	return true;
 }
 
-VERIFIED_ONCE int record_settle(struct task_record *record, const struct task_view *task)
+VERIFIED_ONCE int record_reconcile(struct task_record *record, const struct task_view *task)
 {
-	struct usage used = {};
+	struct task_usage used = {};
 
 	if (record && task && record->usage.switches != task->usage.switches &&
 	    record_advance(record, task, &used))
-		credit(&task->cgroup, &used, ANY_TIME);
+		credit_usage(&task->cgroup, &used, ANY_TIME);
 	return 0;
 }
 
 enum task_lookup {
 	TASK_OFF_CPU,
-	/* The CPU that runs it will settle its record. */
+	/* The CPU that runs it will reconcile its record. */
 	TASK_ON_CPU,
 	TASK_GONE,
 };
@@ -196,9 +200,8 @@ VERIFIED_ONCE enum task_lookup task_look_up(struct task_view *view)
 	return TASK_OFF_CPU;
 }
 
-/* For bpf_loop(). Settles the record in a slot, counted from *first, if its task is off the CPUs.
- */
-static long settle_slot(__u32 offset, const __u32 *first)
+/* For bpf_loop(). Reconciles the record in slot *first + offset, unless its task is running. */
+static long reconcile_slot(__u32 offset, const __u32 *first)
 {
 	const __u32 index = *first + offset;
 	struct task_record *record = bpf_map_lookup_elem(&tasks, &index);
@@ -211,6 +214,6 @@ static long settle_slot(__u32 offset, const __u32 *first)
 
 	if (BPF_CORE_READ(task, nvcsw) + BPF_CORE_READ(task, nivcsw) != record->usage.switches &&
 	    task_look_up(&view) == TASK_OFF_CPU)
-		record_settle(record, &view);
+		record_reconcile(record, &view);
 	return 0;
 }

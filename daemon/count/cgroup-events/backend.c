@@ -8,19 +8,16 @@
 #include "lib/perf/diagnose.h"
 
 enum {
-	SWEEP_DUTY = 200
-};
-
-/* About what Linux allocates for a perf event and its file. */
-enum {
+	POLL_DUTY = 200,
+	/* About what Linux allocates for a perf event and its file. */
 	EVENT_MEMORY = 2048
 };
 
 struct kernel_backend {
 	struct backend backend;
 	struct cgroup_watch *tree;
-	struct sweeper sweeper;
-	/* Open while there is a profile to count. */
+	struct poll_timer poll_timer;
+	/* See counter_open_anchor(). It is open while there is a profile to count. */
 	int anchor_fd;
 	bool in_use;
 };
@@ -45,35 +42,35 @@ static bool poll_meters(struct backend *backend)
 	return any;
 }
 
-static uint32_t on_interest(void *userdata, const char *path)
+static uint32_t on_match(void *userdata, const char *path)
 {
 	const struct backend *backend = userdata;
 
 	return backend->host->match_path(backend, path);
 }
 
-static void on_present(void *userdata, const struct watched_cgroup *cgroup, bool born)
+static void on_found(void *userdata, const struct watched_cgroup *cgroup, bool is_new)
 {
 	const struct cgroup_identity name = { cgroup->path, cgroup->id,
-		                              born ? clock_now_ns(CLOCK_REALTIME) : 0 };
+		                              is_new ? clock_now_ns(CLOCK_REALTIME) : 0 };
 	struct backend *backend = userdata;
 
 	backend->host->cgroup_found(backend, &name);
 }
 
-static void on_absent(void *userdata, const struct watched_cgroup *cgroup)
+static void on_removed(void *userdata, const struct watched_cgroup *cgroup)
 {
 	struct backend *backend = userdata;
 
 	backend->host->cgroup_removed(backend, cgroup->id);
 }
 
-static int rebuild(struct kernel_meter *meter, struct profile *profile, bool thorough)
+static int rebuild(struct kernel_meter *meter, struct profile *profile, bool retry_all)
 {
-	const int r = kernel_meter_rebuild(meter, profile, thorough);
+	const int r = kernel_meter_rebuild(meter, profile, retry_all);
 
 	if (meter->may_multiplex)
-		sweeper_start(&kernel_of(meter->meter.backend)->sweeper);
+		poll_timer_start(&kernel_of(meter->meter.backend)->poll_timer);
 	if (meter->host->budget->denied > 0)
 		fd_budget_update(meter->host->budget);
 	return r;
@@ -135,7 +132,7 @@ static void kernel_maintain(struct backend *backend)
 
 	cgroup_watch_maintain(kernel_of(backend)->tree);
 
-	/* One that fails for want of memory still wants it at the next call. */
+	/* A rebuild that fails for lack of memory is tried again at the next call. */
 	LIST_FOREACH(base, &backend->meters, link)
 		if (kernel_meter_wants_rebuild(kernel_meter_of(base)))
 			rebuild(kernel_meter_of(base), kernel_meter_of(base)->grid.profile, false);
@@ -164,18 +161,18 @@ static void kernel_deinit(struct backend *backend)
 	struct kernel_backend *kernel = kernel_of(backend);
 
 	cgroup_watch_free(kernel->tree);
-	sweeper_deinit(&kernel->sweeper);
+	poll_timer_deinit(&kernel->poll_timer);
 	closep(&kernel->anchor_fd);
 }
 
 static int kernel_init(struct backend *backend, struct pmud_error *error)
 {
-	const struct cgroup_observer observer = { on_interest, on_present, on_absent, backend };
+	const struct cgroup_observer observer = { on_match, on_found, on_removed, backend };
 	const struct backend_host *host = backend->host;
 	struct kernel_backend *kernel = kernel_of(backend);
 
 	kernel->anchor_fd = -1;
-	if (sweeper_init(&kernel->sweeper, backend, poll_meters, SWEEP_DUTY) < 0)
+	if (poll_timer_init(&kernel->poll_timer, backend, poll_meters, POLL_DUTY) < 0)
 		return error_oom(error);
 	return cgroup_watch_new(host->base, host->hierarchy, &observer, &kernel->tree, error);
 }

@@ -19,7 +19,7 @@ struct rebuild {
 	struct kernel_meter *meter;
 	struct kernel_grid *old;
 	struct kernel_grid *new;
-	bool thorough;
+	bool retry_all;
 	struct group_site site;
 	/* For each new event, its column in the old grid, or SIZE_MAX. */
 	size_t old_column[SYNTAX_EVENTS_MAX];
@@ -27,31 +27,23 @@ struct rebuild {
 	uint64_t began_ns;
 };
 
-static struct cell *grid_row(const struct kernel_grid *grid, size_t row)
+static struct group_member *grid_row(const struct kernel_grid *grid, size_t row)
 {
-	return grid->cells + row * grid->profile->events.count;
+	return grid->members + row * grid->profile->events.count;
 }
 
-static struct group grid_group(const struct kernel_grid *grid, size_t row, size_t leader)
+/* A whole row as one group, for operations in which leaders do not matter. */
+static struct event_group grid_whole_row(const struct kernel_grid *grid, size_t row)
 {
-	const struct pmud_event_list *events = &grid->profile->events;
-
-	return (struct group){ &events->events[leader], &grid_row(grid, row)[leader],
-		               event_list_group_size(events, leader) };
-}
-
-/* A whole row passes for one group wherever leaders do not matter. */
-static struct group grid_whole_row(const struct kernel_grid *grid, size_t row)
-{
-	return (struct group){ grid->profile->events.events, grid_row(grid, row),
-		               grid->profile->events.count };
+	return (struct event_group){ grid->profile->events.events, grid_row(grid, row),
+		                     grid->profile->events.count, 0 };
 }
 
 static void grid_deinit(struct kernel_grid *grid)
 {
 	profile_unref(grid->profile);
 	free(grid->rows);
-	free(grid->cells);
+	free(grid->members);
 	free(grid->since_ns);
 	*grid = (struct kernel_grid){};
 }
@@ -64,28 +56,20 @@ static int grid_init(struct kernel_grid *grid, struct profile *profile, size_t n
 		.profile = profile_ref(profile),
 		.n_rows = n_rows,
 		.rows = calloc(n_rows, sizeof(*grid->rows)),
-		.cells = calloc(n_rows * n_events, sizeof(*grid->cells)),
+		.members = event_group_new_members(n_rows * n_events),
 		.since_ns = calloc(n_events, sizeof(*grid->since_ns)),
 	};
-	if (!grid->rows || !grid->cells || !grid->since_ns)
-		return -ENOMEM;
-	for (size_t i = 0; i < n_rows * n_events; i++)
-		grid->cells[i] = CELL_EMPTY;
-	return 0;
+	return grid->rows && grid->members && grid->since_ns ? 0 : -ENOMEM;
 }
 
 static void read_row(const struct kernel_meter *meter, const struct kernel_grid *grid, size_t row,
                      uint64_t now_ns)
 {
-	for (size_t leader = 0; leader < grid->profile->events.count;) {
-		const struct group group = grid_group(grid, row, leader);
-
-		group_read(&group, meter->host->cpus->slots[row].id, now_ns);
-		leader += group.size;
-	}
+	EVENT_GROUP_FOREACH(group, &grid->profile->events, grid_row(grid, row))
+		event_group_read(&group, meter->host->cpus->slots[row].id, now_ns);
 }
 
-/* UINT64_MAX where it says nothing: the root also counts while it is idle. */
+/* The cgroup's CPU time, or UINT64_MAX if it is unknown, or no bound: "/" also counts when idle. */
 static uint64_t usage_ns(const struct rebuild *rebuild)
 {
 	uint64_t usage = UINT64_MAX;
@@ -95,11 +79,11 @@ static uint64_t usage_ns(const struct rebuild *rebuild)
 	return usage;
 }
 
-/* The old grid's group with the same members, if it is fit to go on. */
-static bool find_sound_group(const struct rebuild *rebuild, size_t row, const struct group *group,
-                             size_t leader, struct group *ret)
+/* Finds the old grid's group with the same members, if it can be kept open. */
+static bool find_reusable_group(const struct rebuild *rebuild, size_t row,
+                                const struct event_group *group, struct event_group *ret)
 {
-	const size_t old_leader = rebuild->old_column[leader];
+	const size_t old_leader = rebuild->old_column[group->leader];
 
 	if (row >= rebuild->old->n_rows ||
 	    rebuild->old->rows[row].epoch != rebuild->new->rows[row].epoch)
@@ -108,37 +92,40 @@ static bool find_sound_group(const struct rebuild *rebuild, size_t row, const st
 	    rebuild->old->profile->events.events[old_leader].leader != old_leader)
 		return false;
 
-	*ret = grid_group(rebuild->old, row, old_leader);
-	if (!group_same_events(ret, group))
+	*ret = event_group_at(&rebuild->old->profile->events, grid_row(rebuild->old, row),
+	                      old_leader);
+	if (!event_group_same_events(ret, group))
 		return false;
 	for (size_t i = 0; i < group->size; i++)
-		if (rebuild->old_column[leader + i] != old_leader + i)
+		if (rebuild->old_column[group->leader + i] != old_leader + i)
 			return false;
 	if (rebuild->old->paused != rebuild->new->paused &&
-	    group_uses_core_pmu(group, rebuild->meter->host->sysfs))
+	    event_group_uses_core_pmu(group, rebuild->meter->host->sysfs))
 		return false;
 	/* When a CPU goes offline, the kernel reads its devices through another. */
 	if (rebuild->site.device_cpus && rebuild->new->rows[row].online &&
-	    ret->cells[0].elsewhere == bitmap_has(rebuild->site.device_cpus,
-	                                          rebuild->meter->host->cpus->slots[row].id))
+	    ret->members[0].elsewhere == bitmap_has(rebuild->site.device_cpus,
+	                                            rebuild->meter->host->cpus->slots[row].id))
 		return false;
-	if (rebuild->thorough && group_descriptors(ret) == 0)
+	if (rebuild->retry_all && event_group_descriptors(ret) == 0)
 		return false;
-	return !group_wants_retry(ret, rebuild->meter->host->budget);
+	return !event_group_wants_retry(ret, rebuild->meter->host->budget);
 }
 
-static void move_group(const struct group *to, const struct group *from)
+static void move_group(const struct event_group *to, const struct event_group *from)
 {
 	for (size_t i = 0; i < to->size; i++) {
-		to->cells[i] = from->cells[i];
-		from->cells[i].fd = -1;
+		to->members[i] = from->members[i];
+		from->members[i].fd = -1;
 		/* That text belongs to the profile, and the old one is going. */
 		if (to->events[i].failure != 0)
-			to->cells[i].fault.cause = to->events[i].failure_reason;
+			to->members[i].fault.cause = to->events[i].failure_reason;
 	}
 }
 
-/* How much of a stretch of time the cgroup can have run for, given its usage at the start. */
+/*
+ * How much of a gap the cgroup can have run for on one of that many CPUs, given its earlier usage.
+ */
 static uint64_t bound_by_usage(const struct rebuild *rebuild, uint64_t gap_ns, uint64_t before,
                                uint64_t shares)
 {
@@ -149,127 +136,128 @@ static uint64_t bound_by_usage(const struct rebuild *rebuild, uint64_t gap_ns, u
 	               : MIN(gap_ns, howmany(after - before, shares));
 }
 
-/* Books the time between a cell's last cover and now. */
-static void book_gap(const struct rebuild *rebuild, size_t row, struct cell *cell,
-                     const struct cell *old, bool hotplug)
+/* Records as missed the time from the member's covered_ns until now. */
+static void add_gap(const struct rebuild *rebuild, size_t row, struct group_member *member,
+                    const struct group_member *old, bool hotplug)
 {
-	const uint64_t gap_ns = clock_now_ns(CLOCK_MONOTONIC) - cell->covered_ns;
+	const uint64_t gap_ns = clock_now_ns(CLOCK_MONOTONIC) - member->covered_ns;
 
-	/* A hold stops every CPU, and nothing says which the cgroup ran on: each takes a share. */
+	/*
+	 * A hold stops every CPU, and it is not known where the cgroup ran, so each takes a share.
+	 */
 	if (old && old->fault.paused)
-		history_add_gap(&cell->history,
-		                bound_by_usage(rebuild, gap_ns, rebuild->meter->paused_usage_ns,
-		                               cpus_online(rebuild->meter->host->cpus)),
-		                CAUSE_HOLD);
+		accumulator_add_gap(&member->accumulator,
+		                    bound_by_usage(rebuild, gap_ns, rebuild->meter->paused_usage_ns,
+		                                   cpus_online(rebuild->meter->host->cpus)),
+		                    CAUSE_HOLD);
 	else
-		history_add_gap(
-			&cell->history,
+		accumulator_add_gap(
+			&member->accumulator,
 			bound_by_usage(rebuild, gap_ns, rebuild->new->rows[row].usage_ns, 1),
 			hotplug ? CAUSE_HOTPLUG : CAUSE_REOPENED);
 }
 
-/* Gives a newly made cell the history of the one that it replaces. */
-static void inherit(const struct rebuild *rebuild, size_t row, size_t event, uint64_t now_ns)
+/* Gives a newly opened member the totals of the one that it replaces, and records any gap. */
+static void continue_member(const struct rebuild *rebuild, size_t row, size_t event,
+                            uint64_t now_ns)
 {
 	const size_t column = rebuild->old_column[event];
 	const bool had_row = row < rebuild->old->n_rows;
-	const struct cell *old =
+	const struct group_member *old =
 		column != SIZE_MAX && had_row ? &grid_row(rebuild->old, row)[column] : NULL;
 	const bool hotplug =
 		!had_row || rebuild->old->rows[row].epoch != rebuild->new->rows[row].epoch;
 	const bool had_begun = column != SIZE_MAX && rebuild->old->since_ns[column] != 0;
-	struct cell *cell = &grid_row(rebuild->new, row)[event];
+	struct group_member *member = &grid_row(rebuild->new, row)[event];
 
 	if (old) {
-		cell->history = old->history;
-		cell->has_counted = old->has_counted;
-		cell->covered_ns = old->covered_ns;
+		member->accumulator = old->accumulator;
+		member->has_counted = old->has_counted;
+		member->covered_ns = old->covered_ns;
 	}
-	/* A dead event reads as well as a live one, so its last read proves nothing. */
+	/*
+	 * An event whose CPU has been offline reads without error, so its last read proves nothing.
+	 */
 	if (!had_begun)
-		cell->covered_ns = now_ns;
+		member->covered_ns = now_ns;
 	else if (hotplug && !(old && old->fault.cause))
-		cell->covered_ns = rebuild->meter->host->cpus->slots[row].epoch_start_ns;
+		member->covered_ns = rebuild->meter->host->cpus->slots[row].epoch_start_ns;
 
 	/* Its last read failed, and with its CPU gone there will be no other. */
 	if (had_begun && old && old->fd >= 0 && old->fault.cause && !rebuild->new->rows[row].online)
-		history_add_gap(&cell->history,
-		                bound_by_usage(rebuild, now_ns - MIN(old->covered_ns, now_ns),
-		                               rebuild->old->rows[row].usage_ns, 1),
-		                CAUSE_UNPLUGGED);
-	if (cell->fd < 0)
+		accumulator_add_gap(&member->accumulator,
+		                    bound_by_usage(rebuild, now_ns - MIN(old->covered_ns, now_ns),
+		                                   rebuild->old->rows[row].usage_ns, 1),
+		                    CAUSE_UNPLUGGED);
+	if (member->fd < 0)
 		return;
 
 	if (had_begun && !(old && old->elsewhere) &&
 	    (hotplug || !old || old->fd < 0 || old->fault.cause))
-		book_gap(rebuild, row, cell, old, hotplug);
+		add_gap(rebuild, row, member, old, hotplug);
 	if (rebuild->new->since_ns[event] == 0)
 		rebuild->new->since_ns[event] = rebuild->began_ns;
-	cell->has_counted = true;
-	cell->covered_ns = now_ns;
+	member->has_counted = true;
+	member->covered_ns = now_ns;
 }
 
 static void rebuild_row(struct rebuild *rebuild, size_t row)
 {
-	const size_t n_events = rebuild->new->profile->events.count;
-	const bool online = rebuild->new->rows[row].online;
-	struct group leftovers = {};
+	const struct pmud_event_list *events = &rebuild->new->profile->events;
+	struct group_member *members = grid_row(rebuild->new, row);
 	bool moved[SYNTAX_EVENTS_MAX] = {};
-	struct group group = {};
-	struct group old = {};
+	struct event_group old_row = {};
+	struct event_group old = {};
 
-	for (size_t leader = 0; leader < n_events; leader += group.size) {
-		group = grid_group(rebuild->new, row, leader);
-		if (find_sound_group(rebuild, row, &group, leader, &old)) {
+	EVENT_GROUP_FOREACH(group, events, members) {
+		if (find_reusable_group(rebuild, row, &group, &old)) {
 			move_group(&group, &old);
-			memset(&moved[leader], true, group.size);
+			memset(&moved[group.leader], true, group.size);
 		}
 	}
 	if (row < rebuild->old->n_rows)
-		leftovers = grid_whole_row(rebuild->old, row);
+		old_row = grid_whole_row(rebuild->old, row);
 
 	rebuild->site.cpu = &rebuild->meter->host->cpus->slots[row];
-	rebuild->site.credit = group_descriptors(&leftovers);
-	for (size_t leader = 0; online && leader < n_events; leader += group.size) {
-		group = grid_group(rebuild->new, row, leader);
-		if (!moved[leader])
-			group_open(&group, &rebuild->site, row > 0 ? group.cells - n_events : NULL);
-	}
+	rebuild->site.closing_fds = event_group_descriptors(&old_row);
+	EVENT_GROUP_FOREACH(group, events, members)
+		if (rebuild->new->rows[row].online && !moved[group.leader])
+			event_group_open(&group, &rebuild->site,
+			                 row > 0 ? group.members - events->count : NULL);
 
 	const uint64_t now_ns = clock_now_ns(CLOCK_MONOTONIC);
 
-	if (leftovers.cells)
+	if (old_row.members)
 		read_row(rebuild->meter, rebuild->old, row, now_ns);
-	for (size_t leader = 0; leader < n_events; leader += group.size) {
-		group = grid_group(rebuild->new, row, leader);
-		if (!moved[leader])
-			group_enable(&group, &rebuild->site);
-	}
-	for (size_t event = 0; event < n_events; event++)
+	EVENT_GROUP_FOREACH(group, events, members)
+		if (!moved[group.leader])
+			event_group_enable(&group, &rebuild->site);
+	for (size_t event = 0; event < events->count; event++)
 		if (!moved[event])
-			inherit(rebuild, row, event, now_ns);
-	group_close(&leftovers, rebuild->meter->host->budget);
+			continue_member(rebuild, row, event, now_ns);
+	event_group_close(old_row.members, old_row.size, rebuild->meter->host->budget);
 }
 
 /*
- * A row keeps its mark unless it is known to lack nothing now: an older mark only widens a bound.
+ * A row keeps its usage_ns unless it has surely missed nothing: an older one only widens a bound.
  */
-static void mark_rows(const struct rebuild *rebuild, uint64_t usage)
+static void init_rows(const struct rebuild *rebuild, uint64_t usage)
 {
 	const struct kernel_grid *old = rebuild->old;
 
 	for (size_t row = 0; row < rebuild->new->n_rows; row++) {
 		const struct cpu *cpu = &rebuild->meter->host->cpus->slots[row];
-		uint64_t mark = usage;
+		uint64_t start_usage = usage;
 
 		if (old->n_rows > 0 && cpu->online)
-			mark = row < old->n_rows ? old->rows[row].usage_ns
-			                         : rebuild->meter->first_usage_ns;
-		rebuild->new->rows[row] = (struct kernel_row){ cpu->epoch, cpu->online, mark };
+			start_usage = row < old->n_rows ? old->rows[row].usage_ns
+			                                : rebuild->meter->first_usage_ns;
+		rebuild->new->rows[row] =
+			(struct kernel_row){ cpu->epoch, cpu->online, start_usage };
 	}
 }
 
-static void take_stock(struct kernel_meter *meter)
+static void update_summary(struct kernel_meter *meter)
 {
 	const struct kernel_grid *grid = &meter->grid;
 	struct fd_budget *budget = meter->host->budget;
@@ -278,17 +266,17 @@ static void take_stock(struct kernel_meter *meter)
 	meter->n_open = meter->n_denied = 0;
 	meter->may_multiplex = false;
 	for (size_t row = 0; row < grid->n_rows; row++) {
-		const struct group all = grid_whole_row(grid, row);
+		const struct event_group all = grid_whole_row(grid, row);
 
-		meter->n_open += group_descriptors(&all);
-		meter->may_multiplex |= group_may_wait(&all);
+		meter->n_open += event_group_descriptors(&all);
+		meter->may_multiplex |= event_group_may_wait(&all);
 		for (size_t i = 0; i < all.size; i++)
-			meter->n_denied += all.cells[i].fault.code == -EMFILE;
+			meter->n_denied += all.members[i].fault.code == -EMFILE;
 	}
 	budget->denied += meter->n_denied;
 }
 
-int kernel_meter_rebuild(struct kernel_meter *meter, struct profile *profile, bool thorough)
+int kernel_meter_rebuild(struct kernel_meter *meter, struct profile *profile, bool retry_all)
 {
 	const struct backend_host *host = meter->host;
 	_cleanup_close_ int cgroup_fd =
@@ -296,13 +284,13 @@ int kernel_meter_rebuild(struct kernel_meter *meter, struct profile *profile, bo
 			? -1
 			: cgroupfs_open(host->hierarchy, meter->cgroup.path, meter->cgroup.id);
 	struct bitmap device_cpus = {};
-	_cleanup_(grid_deinit) struct kernel_grid spare = {};
+	_cleanup_(grid_deinit) struct kernel_grid grid = {};
 	struct kernel_grid *old = &meter->grid;
 	struct rebuild rebuild = {
 		.meter = meter,
 		.old = old,
-		.new = &spare,
-		.thorough = thorough,
+		.new = &grid,
+		.retry_all = retry_all,
 		.site = { .host = host,
 		          .cgroup_fd = cgroup_fd,
 		          .cgroup_error = profile->device ? 0 : MIN(cgroup_fd, 0),
@@ -312,7 +300,7 @@ int kernel_meter_rebuild(struct kernel_meter *meter, struct profile *profile, bo
 	int r = profile->device ? sysfs_pmu_cpus(host->sysfs, profile->device, &device_cpus) : 0;
 
 	if (!error_is_shortage(r))
-		r = grid_init(&spare, profile, host->cpus->count);
+		r = grid_init(&grid, profile, host->cpus->count);
 	if (r < 0)
 		return r;
 
@@ -323,7 +311,7 @@ int kernel_meter_rebuild(struct kernel_meter *meter, struct profile *profile, bo
 		                              : SIZE_MAX;
 
 		rebuild.old_column[i] = column;
-		spare.since_ns[i] = column != SIZE_MAX ? old->since_ns[column] : 0;
+		grid.since_ns[i] = column != SIZE_MAX ? old->since_ns[column] : 0;
 	}
 
 	const uint64_t usage = usage_ns(&rebuild);
@@ -332,30 +320,29 @@ int kernel_meter_rebuild(struct kernel_meter *meter, struct profile *profile, bo
 		meter->first_usage_ns = usage;
 	if (host->paused && !old->paused)
 		meter->paused_usage_ns = usage;
-	spare.paused = host->paused;
-	mark_rows(&rebuild, usage);
-	for (size_t row = 0; row < spare.n_rows; row++)
+	grid.paused = host->paused;
+	init_rows(&rebuild, usage);
+	for (size_t row = 0; row < grid.n_rows; row++)
 		rebuild_row(&rebuild, row);
 
-	const struct kernel_grid built = spare;
+	const struct kernel_grid built = grid;
 
-	spare = *old;
+	grid = *old;
 	meter->grid = built;
-	take_stock(meter);
+	update_summary(meter);
 	return 0;
 }
 
 void kernel_meter_deinit(struct meter *base)
 {
 	struct kernel_meter *meter = kernel_meter_of(base);
+	struct kernel_grid *grid = &meter->grid;
 
-	for (size_t row = 0; row < meter->grid.n_rows; row++) {
-		const struct group cells = grid_whole_row(&meter->grid, row);
-
-		group_close(&cells, meter->host->budget);
-	}
-	grid_deinit(&meter->grid);
-	take_stock(meter);
+	if (grid->profile)
+		event_group_close(grid->members, grid->n_rows * grid->profile->events.count,
+		                  meter->host->budget);
+	grid_deinit(grid);
+	update_summary(meter);
 }
 
 bool kernel_meter_wants_rebuild(const struct kernel_meter *meter)
@@ -364,10 +351,10 @@ bool kernel_meter_wants_rebuild(const struct kernel_meter *meter)
 	const struct cpus *cpus = meter->host->cpus;
 
 	for (size_t row = 0; row < grid->n_rows; row++) {
-		const struct group cells = grid_whole_row(grid, row);
+		const struct event_group all = grid_whole_row(grid, row);
 
 		if (grid->rows[row].epoch != cpus->slots[row].epoch ||
-		    group_wants_retry(&cells, meter->host->budget))
+		    event_group_wants_retry(&all, meter->host->budget))
 			return true;
 	}
 	return grid->n_rows != cpus->count || grid->paused != meter->host->paused;
@@ -406,24 +393,25 @@ int kernel_meter_resume(struct meter *base, const struct resume_point *from)
 			totals_find_row(from->totals, (int32_t)cpus->slots[row].id, row + 1);
 
 		for (size_t i = 0; i < grid->profile->events.count; i++) {
-			struct cell *cell = &grid_row(grid, row)[i];
+			struct group_member *member = &grid_row(grid, row)[i];
 
 			if (sums[i].since_ns == 0)
 				continue;
 			grid->since_ns[i] = sums[i].since_ns;
-			cell->history = (struct history){};
+			member->accumulator = (struct accumulator){};
 			if (raw_counts)
-				history_resume(&cell->history, &raw_counts[i]);
-			cell->has_counted |=
-				raw_counts || (grid->rows[row].online && !cell->elsewhere);
-			if (!grid->rows[row].online || cell->elsewhere)
+				accumulator_resume(&member->accumulator, &raw_counts[i]);
+			member->has_counted |=
+				raw_counts || (grid->rows[row].online && !member->elsewhere);
+			if (!grid->rows[row].online || member->elsewhere)
 				continue;
 
-			/* Nothing says on which CPU the time was missed, so each takes a share. */
-			history_add_gap(&cell->history, howmany(sums[i].missed_ns, shares[i]),
-			                sums[i].missed_cause);
-			history_add_gap(&cell->history, howmany(from->gap_ns, shares[i]),
-			                CAUSE_DOWNTIME);
+			/* It is not known which CPU missed the time, so each takes a share. */
+			accumulator_add_gap(&member->accumulator,
+			                    howmany(sums[i].missed_ns, shares[i]),
+			                    sums[i].missed_cause);
+			accumulator_add_gap(&member->accumulator, howmany(from->gap_ns, shares[i]),
+			                    CAUSE_DOWNTIME);
 		}
 	}
 	return 0;
@@ -432,16 +420,16 @@ int kernel_meter_resume(struct meter *base, const struct resume_point *from)
 static void add_row(const struct kernel_grid *grid, size_t row, struct raw_count *raw_counts)
 {
 	for (size_t i = 0; i < grid->profile->events.count; i++) {
-		const struct cell *cell = &grid_row(grid, row)[i];
-		const bool has_begun = cell->has_counted || !cell->fault.cause;
+		const struct group_member *member = &grid_row(grid, row)[i];
+		const bool has_begun = member->has_counted || !member->fault.cause;
 
-		raw_count_add_accumulator(&raw_counts[i], &cell->history,
-		                          has_begun ? grid->since_ns[i] : 0, &cell->fault,
-		                          cell->fd >= 0);
+		raw_count_add_accumulator(&raw_counts[i], &member->accumulator,
+		                          has_begun ? grid->since_ns[i] : 0, &member->fault,
+		                          member->fd >= 0);
 	}
 }
 
-/* Nothing says on which CPU it was, so each row takes a share by the time that it has seen. */
+/* It is not known on which CPU that time was, so each row takes a share by its enabled time. */
 static void add_early_time(const struct totals *totals, uint64_t early_ns)
 {
 	for (size_t i = 0; i < totals->profile->events.count; i++) {
@@ -464,14 +452,14 @@ void kernel_meter_totals(const struct meter *base, bool per_cpu, struct totals *
 	const struct kernel_grid *grid = &meter->grid;
 
 	for (size_t row = 0; row < grid->n_rows; row++) {
-		bool plays_part = grid->rows[row].online &&
-		                  !(grid->profile->device && grid_row(grid, row)->elsewhere);
+		bool has_row = grid->rows[row].online &&
+		               !(grid->profile->device && grid_row(grid, row)->elsewhere);
 
 		for (size_t i = 0; i < grid->profile->events.count; i++)
-			plays_part |= grid_row(grid, row)[i].has_counted;
-		if (plays_part)
+			has_row |= grid_row(grid, row)[i].has_counted;
+		if (has_row)
 			add_row(grid, row, totals_row(ret, 0));
-		if (plays_part && per_cpu)
+		if (has_row && per_cpu)
 			add_row(grid, row,
 			        totals_add_row(ret, (int32_t)meter->host->cpus->slots[row].id));
 	}

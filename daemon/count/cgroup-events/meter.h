@@ -1,11 +1,10 @@
 /*
- * One profile in one cgroup or device, as a grid of cells: a row for each CPU and a column for each
- * event.
+ * The kernel back end's meter: a grid of perf events, with a row for each CPU and a column for each
+ * of the profile's events.
  *
- * Attaching, reloading, CPU hotplug and trying again are all one step, the rebuild: make a new
- * grid, move over each group that is unchanged and sound, and open the others. A replacement is
- * opened before the old group's last read and enabled right after it, so totals go on without a
- * gap.
+ * Attaching, reloading, CPU hotplug and retrying are all one step, the rebuild. It makes a new
+ * grid, moves over each group that is unchanged and working, and opens the others. A replacement is
+ * opened before the old group's last read and enabled right after it, so the totals have no gap.
  */
 #pragma once
 
@@ -15,7 +14,7 @@ struct kernel_row {
 	/* The CPU's epoch when the row was built. */
 	uint32_t epoch;
 	bool online;
-	/* The cgroup's CPU time at a moment when the row lacked nothing. */
+	/* The cgroup's CPU time at a moment when the row had missed nothing. */
 	uint64_t usage_ns;
 };
 
@@ -23,7 +22,7 @@ struct kernel_grid {
 	struct profile *profile;
 	size_t n_rows;
 	struct kernel_row *rows;
-	struct cell *cells;
+	struct group_member *members;
 	/* For each event, CLOCK_REALTIME. 0 until it opens somewhere. */
 	uint64_t *since_ns;
 	bool paused;
@@ -38,7 +37,7 @@ struct kernel_meter {
 	uint64_t first_usage_ns;
 	/* The same when the hold began, if the grid was built under one. */
 	uint64_t paused_usage_ns;
-	/* Cells that have a descriptor, and that wait for one. */
+	/* Events that are open, and events that are not for lack of descriptors. */
 	uint64_t n_open;
 	uint64_t n_denied;
 	/* Some open event may have to share a hardware counter. */
@@ -50,11 +49,11 @@ static inline struct kernel_meter *kernel_meter_of(const struct meter *meter)
 	return (struct kernel_meter *)meter;
 }
 
-/* With thorough, groups that failed for a lasting cause are tried again too. */
-int kernel_meter_rebuild(struct kernel_meter *meter, struct profile *profile, bool thorough);
+/* With retry_all, groups that failed for a permanent cause are tried again too. */
+int kernel_meter_rebuild(struct kernel_meter *meter, struct profile *profile, bool retry_all);
 void kernel_meter_deinit(struct meter *base);
 
-/* For a meter that has just been built. */
+/* Only for a meter that has just been built. */
 int kernel_meter_resume(struct meter *base, const struct resume_point *from);
 
 bool kernel_meter_wants_rebuild(const struct kernel_meter *meter);

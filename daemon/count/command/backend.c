@@ -3,18 +3,17 @@
 #include "daemon/count/event-group.h"
 #include "lib/base/array.h"
 
-#define CAUSE_LENT                                                                              \
-	"the hardware counters were lent to another tool, and a command that has begun cannot " \
+#define CAUSE_HELD                                                                              \
+	"the hardware counters were held by another tool, and a command that has begun cannot " \
 	"get them back"
 #define CAUSE_ELSEWHERE                                                                         \
 	"the command also ran on a type of core that does not count the event, or had to wait " \
-	"for "                                                                                  \
-	"a counter"
+	"for a counter"
 
 /* One event, summed over all types of core. */
 struct command_sum {
 	struct scaler_counts last;
-	struct history history;
+	struct accumulator accumulator;
 	bool has_opened;
 	/* Some type of core lacks the event, so the time that it did not run must not be scaled. */
 	bool lacks_core;
@@ -26,26 +25,23 @@ struct command_meter {
 	struct profile *profile;
 	/* A row for each type of core, with an element for each event. */
 	size_t n_rows;
-	struct cell *cells;
+	struct group_member *members;
 	struct command_sum *sums;
 	/* CLOCK_REALTIME: when the events were opened. */
 	uint64_t since_ns;
 };
 
-static struct cell *cell_at(const struct command_meter *meter, size_t row, size_t event)
+static struct group_member *member_at(const struct command_meter *meter, size_t row, size_t event)
 {
-	return &meter->cells[row * meter->profile->events.count + event];
+	return &meter->members[row * meter->profile->events.count + event];
 }
 
-static struct group group_at(const struct command_meter *meter, size_t row, size_t leader)
+static struct event_group group_at(const struct command_meter *meter, size_t row, size_t leader)
 {
-	const struct pmud_event_list *events = &meter->profile->events;
-
-	return (struct group){ &events->events[leader], cell_at(meter, row, leader),
-		               event_list_group_size(events, leader) };
+	return event_group_at(&meter->profile->events, member_at(meter, row, 0), leader);
 }
 
-/* One CPU of each type. ret has room for all. */
+/* Finds one online CPU of each type of core. ret must have room for all CPUs. */
 static size_t find_core_types(const struct cpus *cpus, const struct cpu **ret)
 {
 	size_t count = 0;
@@ -74,20 +70,21 @@ static void open_rows(const struct command_meter *meter, const struct cpu *const
 	bool in_hardware = false;
 
 	for (size_t row = 0; row < meter->n_rows; row++) {
-		const struct group group = group_at(meter, row, leader);
+		const struct event_group group = group_at(meter, row, leader);
 
 		site.cpu = types[row];
-		group_open(&group, &site, NULL);
-		in_hardware |= group_may_wait(&group);
+		event_group_open(&group, &site, NULL);
+		in_hardware |= event_group_may_wait(&group);
 	}
 	for (size_t row = 0; row < meter->n_rows; row++) {
-		const struct group group = group_at(meter, row, leader);
+		const struct event_group group = group_at(meter, row, leader);
 
-		if (in_hardware ? !group_may_wait(&group) : row > 0)
-			group_close(&group, meter->host->budget);
+		if (in_hardware ? !event_group_may_wait(&group) : row > 0)
+			event_group_close(group.members, group.size, meter->host->budget);
 		for (size_t i = 0; i < group.size; i++) {
-			meter->sums[leader + i].has_opened |= group.cells[i].fd >= 0;
-			meter->sums[leader + i].lacks_core |= in_hardware && group.cells[i].fd < 0;
+			meter->sums[leader + i].has_opened |= group.members[i].fd >= 0;
+			meter->sums[leader + i].lacks_core |=
+				in_hardware && group.members[i].fd < 0;
 		}
 	}
 }
@@ -103,14 +100,12 @@ static int command_attach(struct meter *base, struct profile *profile,
 
 	meter->host = base->backend->host;
 	meter->profile = profile_ref(profile);
-	meter->cells = calloc(n_rows * events->count + 1, sizeof(*meter->cells));
+	meter->members = event_group_new_members(n_rows * events->count);
 	meter->sums = calloc(events->count, sizeof(*meter->sums));
-	if (!types || !meter->cells || !meter->sums)
+	if (!types || !meter->members || !meter->sums)
 		return -ENOMEM;
 
 	meter->n_rows = n_rows;
-	for (size_t i = 0; i < n_rows * events->count; i++)
-		meter->cells[i] = CELL_EMPTY;
 	for (size_t i = 0; i < events->count; i += event_list_group_size(events, i))
 		open_rows(meter, types, i);
 	meter->since_ns = clock_now_ns(CLOCK_REALTIME);
@@ -121,32 +116,25 @@ static void command_detach(struct meter *base)
 {
 	struct command_meter *meter = (struct command_meter *)base;
 
-	for (size_t row = 0; row < meter->n_rows; row++)
-		group_close(&(struct group){ meter->profile->events.events, cell_at(meter, row, 0),
-		                             meter->profile->events.count },
-		            meter->host->budget);
+	event_group_close(meter->members, meter->n_rows * meter->profile->events.count,
+	                  meter->host->budget);
 	profile_unref(meter->profile);
-	free(meter->cells);
+	free(meter->members);
 	free(meter->sums);
 }
 
 /* Closes the groups that use hardware counters, for good. */
 static void release_counters(struct command_meter *meter)
 {
-	struct group group = {};
+	const struct counter_fault held = { .cause = CAUSE_HELD, .paused = true };
 
 	for (size_t row = 0; row < meter->n_rows; row++) {
-		for (size_t i = 0; i < meter->profile->events.count; i += group.size) {
-			group = group_at(meter, row, i);
-			if (!group_may_wait(&group) ||
-			    !group_uses_core_pmu(&group, meter->host->sysfs))
+		EVENT_GROUP_FOREACH(group, &meter->profile->events, member_at(meter, row, 0)) {
+			if (!event_group_may_wait(&group) ||
+			    !event_group_uses_core_pmu(&group, meter->host->sysfs))
 				continue;
-			for (struct cell *cell = group.cells; cell < group.cells + group.size;
-			     cell++)
-				if (cell->fd >= 0)
-					cell->fault = (struct fault){ .cause = CAUSE_LENT,
-						                      .paused = true };
-			group_close(&group, meter->host->budget);
+			event_group_set_faults(&group, held);
+			event_group_close(group.members, group.size, meter->host->budget);
 		}
 	}
 }
@@ -157,29 +145,26 @@ static uint64_t time_elsewhere(const struct command_meter *meter, size_t event)
 	uint64_t sum_ns = 0;
 
 	for (size_t row = 0; row < meter->n_rows; row++) {
-		struct group group = {};
 		uint64_t longest_ns = 0;
 
-		if (cell_at(meter, row, event)->last.enabled_ns > 0)
+		if (member_at(meter, row, event)->last.enabled_ns > 0)
 			continue;
-		for (size_t i = 0; i < meter->profile->events.count; i += group.size) {
-			group = group_at(meter, row, i);
-			for (size_t j = 0; group_may_wait(&group) && j < group.size; j++)
-				longest_ns = MAX(longest_ns, group.cells[j].last.running_ns);
-		}
+		EVENT_GROUP_FOREACH(group, &meter->profile->events, member_at(meter, row, 0))
+			for (size_t i = 0; event_group_may_wait(&group) && i < group.size; i++)
+				longest_ns = MAX(longest_ns, group.members[i].last.running_ns);
 		sum_ns += longest_ns;
 	}
 	return sum_ns;
 }
 
 /* Every row is enabled whenever the command runs, and each runs on its own type of core. */
-static void add_up(const struct command_meter *meter, size_t event, uint64_t now_ns)
+static void sum_core_types(const struct command_meter *meter, size_t event, uint64_t now_ns)
 {
 	struct command_sum *sum = &meter->sums[event];
 	struct scaler_counts now = {};
 
 	for (size_t row = 0; row < meter->n_rows; row++) {
-		const struct scaler_counts *last = &cell_at(meter, row, event)->last;
+		const struct scaler_counts *last = &member_at(meter, row, event)->last;
 
 		now.raw += last->raw;
 		now.enabled_ns = MAX(now.enabled_ns, last->enabled_ns);
@@ -199,28 +184,23 @@ static void add_up(const struct command_meter *meter, size_t event, uint64_t now
 
 	difference.running_ns = MIN(now.running_ns - sum->last.running_ns, difference.enabled_ns);
 	if (sum->lacks_core) {
-		history_add_gap(&sum->history, difference.enabled_ns - difference.running_ns,
-		                CAUSE_ELSEWHERE);
+		accumulator_add_gap(&sum->accumulator,
+		                    difference.enabled_ns - difference.running_ns, CAUSE_ELSEWHERE);
 		difference.enabled_ns = difference.running_ns;
 	}
-	history_add(&sum->history, &difference, now_ns);
+	accumulator_add(&sum->accumulator, &difference, now_ns);
 	sum->last = now;
 }
 
 static void read_meter(struct command_meter *meter)
 {
 	const uint64_t now_ns = clock_now_ns(CLOCK_MONOTONIC);
-	const size_t n_events = meter->profile->events.count;
-	struct group group = {};
 
-	for (size_t row = 0; row < meter->n_rows; row++) {
-		for (size_t i = 0; i < n_events; i += group.size) {
-			group = group_at(meter, row, i);
-			group_read(&group, 0, now_ns);
-		}
-	}
-	for (size_t i = 0; i < n_events; i++)
-		add_up(meter, i, now_ns);
+	for (size_t row = 0; row < meter->n_rows; row++)
+		EVENT_GROUP_FOREACH(group, &meter->profile->events, member_at(meter, row, 0))
+			event_group_read(&group, 0, now_ns);
+	for (size_t i = 0; i < meter->profile->events.count; i++)
+		sum_core_types(meter, i, now_ns);
 }
 
 static void command_refresh(struct backend *backend, struct meter *const *meters, size_t count)
@@ -246,13 +226,13 @@ static void command_totals(const struct meter *base, bool per_cpu, struct totals
 
 	for (size_t i = 0; i < meter->profile->events.count; i++) {
 		const struct command_sum *sum = &meter->sums[i];
-		struct fault fault = {};
+		struct counter_fault fault = {};
 
 		for (size_t row = 0; row < meter->n_rows && !fault.cause; row++)
-			fault = cell_at(meter, row, i)->fault;
+			fault = member_at(meter, row, i)->fault;
 		if (fault.paused && !meter->host->paused)
-			fault = (struct fault){ .cause = CAUSE_LENT };
-		raw_count_add_accumulator(&totals_row(ret, 0)[i], &sum->history,
+			fault = (struct counter_fault){ .cause = CAUSE_HELD };
+		raw_count_add_accumulator(&totals_row(ret, 0)[i], &sum->accumulator,
 		                          sum->has_opened ? meter->since_ns : 0, &fault,
 		                          sum->has_opened);
 	}

@@ -10,14 +10,14 @@
 #define RETRY_NS NS_PER_S
 
 #define CAUSE_STOPPED "the driver was not running for a while, and nothing counted meanwhile"
-#define CAUSE_STILL                                                                                \
+#define CAUSE_NEVER_MOVED                                                                          \
 	"no counter has ever moved, not even the clock's, so this may be no monitor block; check " \
 	"Offset="
 
 struct hermon_meter {
 	struct meter meter;
 	struct profile *profile;
-	struct hermon_window window;
+	struct hermon_mmio mmio;
 	struct hermon_monitor monitor;
 	struct event *timer;
 	/* What the driver's earlier runs have counted. */
@@ -25,16 +25,16 @@ struct hermon_meter {
 	/* CLOCK_MONOTONIC: when it last started, or stopped. */
 	uint64_t changed_ns;
 	/* Why it is not running. */
-	struct pmud_error trouble;
+	struct pmud_error problem;
 };
 
-static struct raw_count tally_of(const struct hermon_meter *meter, size_t index)
+static struct raw_count raw_count_of(const struct hermon_meter *meter, size_t index)
 {
 	const struct hermon_counter *counter = &meter->monitor.counters[index];
 	struct raw_count raw = meter->earlier[index];
 
 	if (!meter->monitor.registers) {
-		raw.fault = (struct fault){ .cause = meter->trouble.message };
+		raw.fault = (struct counter_fault){ .cause = meter->problem.message };
 		return raw;
 	}
 	raw.value += counter->total;
@@ -44,41 +44,41 @@ static struct raw_count tally_of(const struct hermon_meter *meter, size_t index)
 	raw.missed_ns += counter->missed_ns;
 	if (counter->missed_cause)
 		raw.missed_cause = counter->missed_cause;
-	raw.fault = (struct fault){ .cause = meter->monitor.fault };
+	raw.fault = (struct counter_fault){ .cause = meter->monitor.fault };
 	return raw;
 }
 
-static void stop(struct hermon_meter *meter, bool is_there)
+static void stop_driver(struct hermon_meter *meter, bool is_present)
 {
 	if (meter->monitor.registers) {
 		for (size_t i = 0; i < meter->profile->events.count; i++)
-			meter->earlier[i] = tally_of(meter, i);
+			meter->earlier[i] = raw_count_of(meter, i);
 		meter->changed_ns = meter->monitor.polled_ns;
 	}
-	if (is_there)
+	if (is_present)
 		hermon_monitor_stop(&meter->monitor);
 	meter->monitor.registers = NULL;
-	hermon_window_deinit(&meter->window);
+	hermon_mmio_deinit(&meter->mmio);
 }
 
 static void poll_block(struct hermon_meter *meter)
 {
 	if (!meter->monitor.registers)
 		return;
-	if (hermon_window_is_there(&meter->window, meter->profile)) {
+	if (hermon_mmio_is_present(&meter->mmio, meter->profile)) {
 		hermon_monitor_poll(&meter->monitor, clock_now_ns(CLOCK_MONOTONIC));
 		return;
 	}
 
-	/* What takes its place may be another card, so only a reload starts the driver again. */
-	stop(meter, false);
+	/* Another card may appear at that path, so only a reload starts the driver again. */
+	stop_driver(meter, false);
 	event_del(meter->timer);
-	error_format(&meter->trouble, "%.200s has gone, or shrunk; reload when it is back",
+	error_format(&meter->problem, "%.200s has gone, or shrunk; reload when it is back",
 	             meter->profile->window_path);
 }
 
 /* A file that cannot be mapped is tried again. Registers that misbehave are left alone. */
-static void start(struct hermon_meter *meter)
+static void start_driver(struct hermon_meter *meter)
 {
 	const struct pmud_event_list *events = &meter->profile->events;
 	const uint64_t now_ns = clock_now_ns(CLOCK_MONOTONIC);
@@ -88,14 +88,14 @@ static void start(struct hermon_meter *meter)
 	for (size_t i = 1; i < events->count; i++)
 		numbers[i - 1] = (uint32_t)events->events[i].attr.config;
 
-	if (hermon_window_init(&meter->window, meter->profile, &meter->trouble) < 0) {
-		hermon_window_deinit(&meter->window);
+	if (hermon_mmio_init(&meter->mmio, meter->profile, &meter->problem) < 0) {
+		hermon_mmio_deinit(&meter->mmio);
 		loop_schedule(meter->timer, RETRY_NS);
 		return;
 	}
-	if (hermon_monitor_start(&meter->monitor, &meter->window.registers, numbers,
-	                         events->count - 1, now_ns, &meter->trouble) < 0) {
-		hermon_window_deinit(&meter->window);
+	if (hermon_monitor_start(&meter->monitor, &meter->mmio.registers, numbers,
+	                         events->count - 1, now_ns, &meter->problem) < 0) {
+		hermon_mmio_deinit(&meter->mmio);
 		event_del(meter->timer);
 		return;
 	}
@@ -117,10 +117,10 @@ static void start_and_log(struct hermon_meter *meter)
 	const struct log_fields fields = { .message_id = LOG_ID_COUNTER_FAULT,
 		                           .profile = meter->profile->name };
 
-	start(meter);
+	start_driver(meter);
 	if (!meter->monitor.registers)
 		log_with(LOG_WARNING, &fields, "profile %s: %s", fields.profile,
-		         meter->trouble.message);
+		         meter->problem.message);
 }
 
 static void on_timer(evutil_socket_t fd, short what, void *userdata)
@@ -130,7 +130,7 @@ static void on_timer(evutil_socket_t fd, short what, void *userdata)
 	if (meter->monitor.registers)
 		poll_block(meter);
 	else
-		start(meter);
+		start_driver(meter);
 }
 
 static void hermon_detach(struct meter *base)
@@ -138,7 +138,7 @@ static void hermon_detach(struct meter *base)
 	struct hermon_meter *meter = (struct hermon_meter *)base;
 
 	poll_block(meter);
-	stop(meter, true);
+	stop_driver(meter, true);
 	loop_remove(meter->timer);
 	profile_unref(meter->profile);
 }
@@ -149,7 +149,7 @@ static int hermon_attach(struct meter *base, struct profile *profile,
 	struct hermon_meter *meter = (struct hermon_meter *)base;
 
 	meter->profile = profile_ref(profile);
-	meter->window.fd = -1;
+	meter->mmio.fd = -1;
 	meter->timer = event_new(base->backend->host->base, -1, EV_PERSIST, on_timer, meter);
 	if (!meter->timer)
 		return -ENOMEM;
@@ -189,14 +189,14 @@ static int hermon_set_profile(struct meter *base, struct profile *profile)
 
 	poll_block(meter);
 
-	bool goes_on = meter->monitor.registers && !meter->monitor.fault;
+	bool keeps_running = meter->monitor.registers && !meter->monitor.fault;
 
 	for (size_t i = 0; i < MAX(old->events.count, profile->events.count); i++)
-		goes_on &= keeps_counter(old, profile, i);
-	if (!goes_on)
-		stop(meter, true);
+		keeps_running &= keeps_counter(old, profile, i);
+	if (!keeps_running)
+		stop_driver(meter, true);
 	meter->profile = profile_ref(profile);
-	if (goes_on)
+	if (keeps_running)
 		return 0;
 
 	for (size_t i = 0; i < HERMON_COUNTERS; i++)
@@ -216,16 +216,16 @@ static void hermon_totals(const struct meter *base, bool per_cpu, struct totals 
 {
 	const struct hermon_meter *meter = (const struct hermon_meter *)base;
 	struct raw_count *raw_counts = totals_row(ret, 0);
-	bool still = true;
+	bool all_zero = true;
 
 	for (size_t i = 0; i < meter->profile->events.count; i++) {
-		raw_counts[i] = tally_of(meter, i);
-		still &= raw_counts[i].value == 0;
+		raw_counts[i] = raw_count_of(meter, i);
+		all_zero &= raw_counts[i].value == 0;
 	}
-	for (size_t i = 0; still && i < meter->profile->events.count; i++) {
+	for (size_t i = 0; all_zero && i < meter->profile->events.count; i++) {
 		raw_counts[i].fault.implausible = true;
 		if (!raw_counts[i].fault.cause)
-			raw_counts[i].fault.cause = CAUSE_STILL;
+			raw_counts[i].fault.cause = CAUSE_NEVER_MOVED;
 	}
 }
 

@@ -10,40 +10,42 @@
 #include <signal.h>
 #include <sys/mman.h>
 
-/* Where the register access in progress goes on, if it raises SIGBUS. */
+/* Where the register access in progress jumps to if it raises SIGBUS. */
 static _Thread_local sigjmp_buf *volatile access_in_progress;
 
 static void on_bus_error(int number)
 {
 	if (access_in_progress)
 		siglongjmp(*access_in_progress, 1);
-	/* It is another thread's, and comes again with the default action. */
+	/*
+	 * Another thread has caused it. The access is repeated, and then gets the default action.
+	 */
 	signal(SIGBUS, SIG_DFL);
 }
 
 /*
- * Reads a register, or writes it if value is not NULL. The kernel takes the mapping away when the
- * card is removed, at any moment, and an access then raises SIGBUS. From then on the window acts
- * as PCI does for a card that has gone: reads give all ones, and writes are dropped.
+ * Reads a register, or writes it if value is not NULL. The kernel revokes the mapping when the card
+ * is removed, at any moment, and an access then raises SIGBUS. From then on this acts as PCI does
+ * for a card that has gone: reads give all ones, and writes are dropped.
  */
-static uint32_t access_word(struct hermon_window *window, size_t word, const uint32_t *value)
+static uint32_t access_word(struct hermon_mmio *mmio, size_t word, const uint32_t *value)
 {
 	const struct sigaction action = { .sa_handler = on_bus_error };
 	struct sigaction previous;
 	volatile uint32_t result = UINT32_MAX;
 	sigjmp_buf recovery;
 
-	if (window->revoked)
+	if (mmio->revoked)
 		return result;
 	sigaction(SIGBUS, &action, &previous);
 	if (sigsetjmp(recovery, true) == 0) {
 		access_in_progress = &recovery;
 		if (value)
-			window->words[word] = htobe32(*value);
+			mmio->words[word] = htobe32(*value);
 		else
-			result = be32toh(window->words[word]);
+			result = be32toh(mmio->words[word]);
 	} else {
-		window->revoked = true;
+		mmio->revoked = true;
 	}
 	access_in_progress = NULL;
 	sigaction(SIGBUS, &previous, NULL);
@@ -52,16 +54,15 @@ static uint32_t access_word(struct hermon_window *window, size_t word, const uin
 
 static uint32_t read_word(struct hermon_registers *registers, size_t word)
 {
-	return access_word((struct hermon_window *)registers, word, NULL);
+	return access_word((struct hermon_mmio *)registers, word, NULL);
 }
 
 static void write_word(struct hermon_registers *registers, size_t word, uint32_t value)
 {
-	access_word((struct hermon_window *)registers, word, &value);
+	access_word((struct hermon_mmio *)registers, word, &value);
 }
 
-static int open_file(struct hermon_window *window, const struct profile *part,
-                     struct pmud_error *error)
+static int open_file(struct hermon_mmio *mmio, const struct profile *part, struct pmud_error *error)
 {
 	const char *path = part->window_path;
 	const struct flock lock = { .l_type = F_WRLCK,
@@ -70,22 +71,22 @@ static int open_file(struct hermon_window *window, const struct profile *part,
 		                    .l_len = PMUD_HERMON_BLOCK_SIZE };
 	struct stat status;
 
-	/* Before it is opened too, since opening a device can be enough to start it. */
+	/* The file is also checked before it is opened, since opening a device can start it. */
 	int r = stat(path, &status) == 0 ? hermon_section_check_file(part, &status, error) : 0;
 
 	if (r < 0)
 		return r;
-	window->fd = open(path, O_RDWR | O_SYNC | O_CLOEXEC | O_NOCTTY | O_NONBLOCK);
-	if (window->fd < 0 || fstat(window->fd, &status) < 0)
+	mmio->fd = open(path, O_RDWR | O_SYNC | O_CLOEXEC | O_NOCTTY | O_NONBLOCK);
+	if (mmio->fd < 0 || fstat(mmio->fd, &status) < 0)
 		return error_set(error, error_errno(), "cannot open %.200s: %m%s", path,
 		                 errno == EACCES || errno == EPERM || errno == EROFS
 		                         ? "; pmud.service denies it without the drop-in that "
 		                           "pmud.devices(7) gives"
 		                         : "");
-	window->inode = status.st_ino;
+	mmio->inode = status.st_ino;
 
 	r = hermon_section_check_file(part, &status, error);
-	if (r >= 0 && fcntl(window->fd, F_OFD_SETLK, &lock) < 0)
+	if (r >= 0 && fcntl(mmio->fd, F_OFD_SETLK, &lock) < 0)
 		r = error_set(error, error_errno(),
 		              "cannot lock the block in %.200s, which another profile or program "
 		              "may be using: %m",
@@ -93,50 +94,48 @@ static int open_file(struct hermon_window *window, const struct profile *part,
 	return r;
 }
 
-int hermon_window_init(struct hermon_window *window, const struct profile *part,
-                       struct pmud_error *error)
+int hermon_mmio_init(struct hermon_mmio *mmio, const struct profile *part, struct pmud_error *error)
 {
 	const size_t skipped = part->window_offset % (size_t)sysconf(_SC_PAGESIZE);
 
-	*window = (struct hermon_window){ .registers = { read_word, write_word },
-		                          .fd = -1,
-		                          .mapping_size = skipped + PMUD_HERMON_BLOCK_SIZE };
+	*mmio = (struct hermon_mmio){ .registers = { read_word, write_word },
+		                      .fd = -1,
+		                      .mapping_size = skipped + PMUD_HERMON_BLOCK_SIZE };
 
-	const int r = open_file(window, part, error);
+	const int r = open_file(mmio, part, error);
 
 	if (r < 0)
 		return r;
 
-	void *mapping = mmap(NULL, window->mapping_size, PROT_READ | PROT_WRITE, MAP_SHARED,
-	                     window->fd, (off_t)(part->window_offset - skipped));
+	void *mapping = mmap(NULL, mmio->mapping_size, PROT_READ | PROT_WRITE, MAP_SHARED, mmio->fd,
+	                     (off_t)(part->window_offset - skipped));
 
 	if (mapping == MAP_FAILED)
 		return error_set(error, error_errno(), "cannot map %.200s: %m%s", part->window_path,
 		                 errno == EPERM ? "; kernel lockdown forbids it" : "");
-	window->mapping = mapping;
-	window->words = (volatile uint32_t *)((char *)mapping + skipped);
+	mmio->mapping = mapping;
+	mmio->words = (volatile uint32_t *)((char *)mapping + skipped);
 
-	/* The workers that make reports parse other people's files. */
-	if (madvise(mapping, window->mapping_size, MADV_DONTFORK) < 0)
+	/* Workers parse untrusted files, so they must not inherit the registers. */
+	if (madvise(mapping, mmio->mapping_size, MADV_DONTFORK) < 0)
 		return error_set(error, error_errno(),
 		                 "cannot keep %.200s from child processes: %m", part->window_path);
 	return 0;
 }
 
-void hermon_window_deinit(struct hermon_window *window)
+void hermon_mmio_deinit(struct hermon_mmio *mmio)
 {
-	if (window->mapping)
-		munmap(window->mapping, window->mapping_size);
-	closep(&window->fd);
-	*window = (struct hermon_window)HERMON_WINDOW_EMPTY;
+	if (mmio->mapping)
+		munmap(mmio->mapping, mmio->mapping_size);
+	closep(&mmio->fd);
+	*mmio = (struct hermon_mmio){ .fd = -1 };
 }
 
 /* By path, because sysfs does not tell an open file that its device has gone. */
-bool hermon_window_is_there(const struct hermon_window *window, const struct profile *part)
+bool hermon_mmio_is_present(const struct hermon_mmio *mmio, const struct profile *part)
 {
 	struct stat status;
 
-	return !window->revoked && stat(part->window_path, &status) == 0 &&
-	       status.st_ino == window->inode &&
-	       hermon_section_check_file(part, &status, NULL) == 0;
+	return !mmio->revoked && stat(part->window_path, &status) == 0 &&
+	       status.st_ino == mmio->inode && hermon_section_check_file(part, &status, NULL) == 0;
 }

@@ -1,4 +1,7 @@
-/* The mapping of the 16 bytes that a profile's [Hermon] names, and of no other page. */
+/*
+ * Maps the 16 bytes of registers that a profile's [Hermon] section names, and no other page. An
+ * access after the card has been removed does not crash the daemon.
+ */
 #pragma once
 
 #include "daemon/count/hermon/monitor.h"
@@ -6,7 +9,7 @@
 
 #include <sys/types.h>
 
-struct hermon_window {
+struct hermon_mmio {
 	struct hermon_registers registers;
 	/* It holds a lock on the block, against other profiles and other daemons. */
 	int fd;
@@ -18,15 +21,10 @@ struct hermon_window {
 	bool revoked;
 };
 
-#define HERMON_WINDOW_EMPTY \
-	{                   \
-		.fd = -1    \
-	}
-
-/* It touches no register. */
-int hermon_window_init(struct hermon_window *window, const struct profile *part,
-                       struct pmud_error *error);
-void hermon_window_deinit(struct hermon_window *window);
+/* Opens, locks and maps the block. It accesses no register. */
+int hermon_mmio_init(struct hermon_mmio *mmio, const struct profile *part,
+                     struct pmud_error *error);
+void hermon_mmio_deinit(struct hermon_mmio *mmio);
 
 /* False once the file has gone or shrunk. */
-bool hermon_window_is_there(const struct hermon_window *window, const struct profile *part);
+bool hermon_mmio_is_present(const struct hermon_mmio *mmio, const struct profile *part);

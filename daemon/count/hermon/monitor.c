@@ -5,8 +5,8 @@
 
 #include <inttypes.h>
 
-#define FAULT_SILENT "the registers read as all ones, as those of a card that does not answer"
-#define FAULT_TAKEN                                                                            \
+#define FAULT_ALL_ONES "the registers read as all ones, as those of a card that does not answer"
+#define FAULT_REPROGRAMMED                                                                     \
 	"the control word was changed by a reset or by another program; reload to program it " \
 	"again"
 #define CAUSE_RESET "the counter fell without an overflow, so something else has reset it"
@@ -26,34 +26,36 @@ enum {
 };
 
 /* A value at the place of one of the control word's fields. */
-static uint32_t place(size_t field, uint32_t value)
+static uint32_t field_value(size_t field, uint32_t value)
 {
 	return value << hermon_layout.fields[field].shift;
 }
 
 static uint32_t mask_of(size_t field)
 {
-	return place(field, (1U << hermon_layout.fields[field].width) - 1);
+	return field_value(field, (1U << hermon_layout.fields[field].width) - 1);
 }
 
-/* One of e, r, i and f, for the first so many counters. */
-static uint32_t bits(enum pmud_hermon_field first, size_t count)
+/*
+ * The enable (e), reset (r), interrupt (i) or overflow flag (f) bits of the first count counters.
+ */
+static uint32_t counter_bits(enum pmud_hermon_field first, size_t count)
 {
-	return place(first, (1U << count) - 1);
+	return field_value(first, (1U << count) - 1);
 }
 
 /* Writing back an r or an f would reset a counter, or lose an overflow. */
 static uint32_t without_actions(uint32_t control)
 {
-	return control &
-	       ~(bits(PMUD_HERMON_R0, HERMON_COUNTERS) | bits(PMUD_HERMON_F0, HERMON_COUNTERS));
+	return control & ~(counter_bits(PMUD_HERMON_R0, HERMON_COUNTERS) |
+	                   counter_bits(PMUD_HERMON_F0, HERMON_COUNTERS));
 }
 
 static uint32_t settings_of(uint32_t control)
 {
-	return control &
-	       (bits(PMUD_HERMON_E0, HERMON_COUNTERS) | bits(PMUD_HERMON_I0, HERMON_COUNTERS) |
-	        mask_of(PMUD_HERMON_EV_CNT1) | mask_of(PMUD_HERMON_EV_CNT2));
+	return control & (counter_bits(PMUD_HERMON_E0, HERMON_COUNTERS) |
+	                  counter_bits(PMUD_HERMON_I0, HERMON_COUNTERS) |
+	                  mask_of(PMUD_HERMON_EV_CNT1) | mask_of(PMUD_HERMON_EV_CNT2));
 }
 
 static uint32_t read_word(const struct hermon_monitor *monitor, size_t word)
@@ -69,8 +71,8 @@ static void write_control(const struct hermon_monitor *monitor, uint32_t control
 static const char *fault_of(const struct hermon_monitor *monitor, uint32_t control)
 {
 	if (control == UINT32_MAX)
-		return FAULT_SILENT;
-	return settings_of(control) != settings_of(monitor->programmed) ? FAULT_TAKEN : NULL;
+		return FAULT_ALL_ONES;
+	return settings_of(control) != settings_of(monitor->programmed) ? FAULT_REPROGRAMMED : NULL;
 }
 
 int hermon_monitor_start(struct hermon_monitor *monitor, struct hermon_registers *registers,
@@ -80,45 +82,46 @@ int hermon_monitor_start(struct hermon_monitor *monitor, struct hermon_registers
 	const uint32_t found = registers->read(registers, WORD_CONTROL);
 	const size_t count = n_events + 1;
 	const uint32_t idle = (without_actions(found) ^ settings_of(found)) |
-	                      place(PMUD_HERMON_EV_CNT1, events[0]) |
-	                      place(PMUD_HERMON_EV_CNT2, n_events > 1 ? events[1] : 0);
+	                      field_value(PMUD_HERMON_EV_CNT1, events[0]) |
+	                      field_value(PMUD_HERMON_EV_CNT2, n_events > 1 ? events[1] : 0);
 
 	*monitor = (struct hermon_monitor){};
 	if (found == UINT32_MAX)
-		return error_set(error, -ENODEV, FAULT_SILENT);
+		return error_set(error, -ENODEV, FAULT_ALL_ONES);
 	*monitor = (struct hermon_monitor){
 		.registers = registers,
 		.n_counters = count,
 		.original = without_actions(found),
-		.programmed = idle | bits(PMUD_HERMON_E0, count),
+		.programmed = idle | counter_bits(PMUD_HERMON_E0, count),
 		.polled_ns = now_ns,
 	};
 
 	/* Stopped first, so that the old events can neither count nor overflow after the reset. */
 	write_control(monitor, idle);
-	write_control(monitor, idle | bits(PMUD_HERMON_R0, count) | bits(PMUD_HERMON_F0, count));
+	write_control(monitor, idle | counter_bits(PMUD_HERMON_R0, count) |
+	                               counter_bits(PMUD_HERMON_F0, count));
 	for (size_t i = 0; i < count; i++)
 		monitor->counters[i].last = read_word(monitor, WORD_FIRST_COUNTER + i);
 	write_control(monitor, monitor->programmed);
 
-	const uint32_t held = read_word(monitor, WORD_CONTROL);
+	const uint32_t read_back = read_word(monitor, WORD_CONTROL);
 
-	if (!fault_of(monitor, held))
+	if (!fault_of(monitor, read_back))
 		return 0;
 	write_control(monitor, monitor->original);
 	monitor->registers = NULL;
 	return error_set(error, -EIO,
 	                 "the control word reads 0x%08" PRIx32 " after 0x%08" PRIx32
 	                 " was written, so this is no monitor block; check Offset=",
-	                 held, monitor->programmed);
+	                 read_back, monitor->programmed);
 }
 
-static void advance(struct hermon_counter *counter, uint32_t value, bool flagged, bool stuck,
-                    uint64_t gap_ns)
+static void extend_counter(struct hermon_counter *counter, uint32_t value, bool flagged, bool stuck,
+                           uint64_t gap_ns)
 {
 	const bool fell = value < counter->last;
 	const bool overflowed = flagged && (!counter->stuck || fell);
-	const char *doubt = NULL;
+	const char *cause = NULL;
 
 	counter->wide |= value > NARROW_MAX || counter->last > NARROW_MAX;
 	if (overflowed)
@@ -128,16 +131,16 @@ static void advance(struct hermon_counter *counter, uint32_t value, bool flagged
 		counter->total += fell ? value : value - counter->last;
 
 	if (fell && !overflowed)
-		doubt = CAUSE_RESET;
+		cause = CAUSE_RESET;
 	else if (stuck)
-		doubt = CAUSE_STUCK;
+		cause = CAUSE_STUCK;
 	else if (overflowed && gap_ns > HERMON_SAFE_GAP_NS)
-		doubt = CAUSE_GAP;
+		cause = CAUSE_GAP;
 	else if (overflowed && !counter->wide)
-		doubt = CAUSE_NARROW;
-	if (doubt) {
+		cause = CAUSE_NARROW;
+	if (cause) {
 		counter->missed_ns += gap_ns;
-		counter->missed_cause = doubt;
+		counter->missed_cause = cause;
 	}
 	counter->last = value;
 	counter->stuck = stuck;
@@ -153,14 +156,17 @@ void hermon_monitor_poll(struct hermon_monitor *monitor, uint64_t now_ns)
 {
 	uint32_t values[HERMON_COUNTERS] = {};
 
-	/* It lasts: were the word to come back, the counters would hold someone else's events. */
+	/*
+	 * A fault is permanent: even if the word were restored, the counters would hold other
+	 * events.
+	 */
 	if (monitor->fault)
 		return;
 	for (size_t i = 0; i < monitor->n_counters; i++)
 		values[i] = read_word(monitor, WORD_FIRST_COUNTER + i);
 
 	uint32_t control = read_word(monitor, WORD_CONTROL);
-	const uint32_t flags = control & bits(PMUD_HERMON_F0, monitor->n_counters);
+	const uint32_t flags = control & counter_bits(PMUD_HERMON_F0, monitor->n_counters);
 
 	if (!fault_of(monitor, control) && flags != 0) {
 		write_control(monitor, monitor->programmed | flags);
@@ -177,8 +183,8 @@ void hermon_monitor_poll(struct hermon_monitor *monitor, uint64_t now_ns)
 	for (size_t i = 0; i < monitor->n_counters; i++) {
 		const uint32_t flag = flags & mask_of(PMUD_HERMON_F0 + i);
 
-		advance(&monitor->counters[i], values[i], flag, flag & control,
-		        now_ns - monitor->polled_ns);
+		extend_counter(&monitor->counters[i], values[i], flag, flag & control,
+		               now_ns - monitor->polled_ns);
 	}
 	monitor->polled_ns = now_ns;
 }

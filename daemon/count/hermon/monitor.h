@@ -10,11 +10,11 @@
 #include <stdbool.h>
 #include <stddef.h>
 
-/* A flag tells of one overflow only. Up to 4 GHz, a counter takes longer than this to make two. */
+/* A flag records one overflow only. Up to 4 GHz, a counter takes longer than this to make two. */
 #define HERMON_SAFE_GAP_NS NS_PER_S
 
 enum {
-	/* The clock's, and then one for each event. */
+	/* One counts clock cycles, and the others count an event each. */
 	HERMON_COUNTERS = 3
 };
 
@@ -26,7 +26,7 @@ struct hermon_registers {
 
 struct hermon_counter {
 	uint64_t total;
-	/* The time between polls that total may lack something of, and the last cause. */
+	/* The sum of the poll intervals in which total may have lost counts, and the last cause. */
 	uint64_t missed_ns;
 	const char *missed_cause;
 
@@ -38,10 +38,12 @@ struct hermon_counter {
 };
 
 struct hermon_monitor {
-	/* NULL unless it runs. */
+	/* NULL while the monitor is stopped. */
 	struct hermon_registers *registers;
 	size_t n_counters;
-	/* The control word as it was found, and as it was programmed, without r and f bits. */
+	/*
+	 * The control word as it was found, and as it was programmed, without reset and flag bits.
+	 */
 	uint32_t original;
 	uint32_t programmed;
 	uint64_t polled_ns;

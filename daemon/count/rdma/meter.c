@@ -51,10 +51,10 @@ int rdma_meter_set_profile(struct meter *base, struct profile *profile)
 
 	for (size_t i = 0; i < events->count; i++) {
 		const struct pmud_event *event = &events->events[i];
-		const size_t place = old ? event_list_find_counter(old, event) : SIZE_MAX;
+		const size_t column = old ? event_list_find_counter(old, event) : SIZE_MAX;
 
-		if (place != SIZE_MAX)
-			totals[i] = meter->totals[place];
+		if (column != SIZE_MAX)
+			totals[i] = meter->totals[column];
 		if (event->origin)
 			totals[i].counter = rdma_counter_describe(event->name, event->origin);
 	}
@@ -81,7 +81,7 @@ void rdma_meter_deinit(struct meter *base)
 	free(meter->totals);
 }
 
-/* The device counts whether or not pmud looks, so a gap costs nothing unless it hides a reset. */
+/* The device counts while pmud is not running, so a gap loses nothing unless it hides a reset. */
 int rdma_meter_resume(struct meter *base, const struct resume_point *from)
 {
 	const uint64_t read_ns = clock_now_ns(CLOCK_MONOTONIC) - from->gap_ns;
@@ -110,12 +110,13 @@ void rdma_meter_totals(const struct meter *base, bool per_cpu, struct totals *re
 		const struct port_total *total = &meter->totals[i];
 		struct raw_count *raw = &totals_row(ret, 0)[i];
 
-		port_total_tally(total, meter->extended, meter->due_ns, raw);
+		port_total_to_raw_count(total, meter->extended, meter->due_ns, raw);
 		raw->since_ns = total->read_ns != 0 ? meter->since_ns : 0;
 		if (!meter->profile->events.events[i].origin)
-			raw->fault = (struct fault){ .cause = CAUSE_ABSENT, .unreadable = true };
+			raw->fault =
+				(struct counter_fault){ .cause = CAUSE_ABSENT, .unreadable = true };
 		else if (meter->gone && total->read_ns != 0)
-			raw->fault = (struct fault){ .cause = CAUSE_GONE };
+			raw->fault = (struct counter_fault){ .cause = CAUSE_GONE };
 		else if (meter->lacks_thread && total->last.began_ns < meter->due_ns)
 			raw->fault.cause = CAUSE_NO_THREAD;
 		read_ns = MAX(read_ns, total->read_ns);

@@ -15,8 +15,11 @@ enum {
 	THREADS_MAX = 4
 };
 
-struct slot {
-	/* Neither changes. The first is NULL if there is nothing to read. */
+struct port_file {
+	/*
+	 * Both are constant. path is NULL if there is nothing to read, and twin_path if it has no
+	 * twin.
+	 */
 	char *path;
 	char *twin_path;
 	/* When the read that is under way began, or 0. */
@@ -26,32 +29,32 @@ struct slot {
 
 struct port_reader {
 	pthread_mutex_t lock;
-	/* -1 once the owner has let go. */
+	/* -1 after port_reader_free(). */
 	int event_fd;
 	size_t n_threads;
 	uint64_t wanted_ns;
 	size_t next;
 	size_t count;
-	struct slot slots[];
+	struct port_file files[];
 };
 
-static void destroy(struct port_reader *reader)
+static void reader_destroy(struct port_reader *reader)
 {
 	for (size_t i = 0; i < reader->count; i++) {
-		free(reader->slots[i].path);
-		free(reader->slots[i].twin_path);
+		free(reader->files[i].path);
+		free(reader->files[i].twin_path);
 	}
 	pthread_mutex_destroy(&reader->lock);
 	free(reader);
 }
 
-static void unlock_and_leave(struct port_reader *reader)
+static void unlock_and_release(struct port_reader *reader)
 {
 	const bool last = reader->event_fd < 0 && reader->n_threads == 0;
 
 	pthread_mutex_unlock(&reader->lock);
 	if (last)
-		destroy(reader);
+		reader_destroy(reader);
 }
 
 void port_reader_free(struct port_reader *reader)
@@ -60,13 +63,13 @@ void port_reader_free(struct port_reader *reader)
 		return;
 	pthread_mutex_lock(&reader->lock);
 	reader->event_fd = -1;
-	unlock_and_leave(reader);
+	unlock_and_release(reader);
 }
 
 int port_reader_new(const struct pmud_event_list *events, int event_fd, struct port_reader **ret)
 {
 	_cleanup_(port_reader_freep) struct port_reader *reader =
-		calloc(1, sizeof(*reader) + events->count * sizeof(struct slot));
+		calloc(1, sizeof(*reader) + events->count * sizeof(struct port_file));
 
 	if (!reader)
 		return -ENOMEM;
@@ -76,21 +79,21 @@ int port_reader_new(const struct pmud_event_list *events, int event_fd, struct p
 
 	for (size_t i = 0; i < events->count; i++) {
 		const char *path = events->events[i].origin;
-		struct slot *slot = &reader->slots[i];
+		struct port_file *file = &reader->files[i];
 
-		slot->path = path ? strdup(path) : NULL;
-		if (path && (!slot->path || rdma_path_of_twin(path, &slot->twin_path) < 0))
+		file->path = path ? strdup(path) : NULL;
+		if (path && (!file->path || rdma_path_of_twin(path, &file->twin_path) < 0))
 			return -ENOMEM;
 	}
 	*ret = TAKE(reader);
 	return 0;
 }
 
-static struct port_sample read_file(const char *path)
+static struct port_sample read_number(const char *path)
 {
 	_cleanup_close_ int fd = open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY);
 	char text[64] = "";
-	struct port_sample sample = { .answer = PORT_ANSWER_NONSENSE };
+	struct port_sample sample = { .answer = PORT_ANSWER_MALFORMED };
 
 	if (fd < 0 || read(fd, text, sizeof(text) - 1) < 0)
 		return (struct port_sample){ .answer = PORT_ANSWER_FAILURE, .code = error_errno() };
@@ -101,27 +104,27 @@ static struct port_sample read_file(const char *path)
 	return sample;
 }
 
-static struct port_sample read_slot(const struct slot *slot)
+static struct port_sample read_counter(const struct port_file *file)
 {
-	struct port_sample sample = read_file(slot->path);
+	struct port_sample sample = read_number(file->path);
 
-	if (sample.answer == PORT_ANSWER_NUMBER || !slot->twin_path)
+	if (sample.answer == PORT_ANSWER_NUMBER || !file->twin_path)
 		return sample;
 
-	const struct port_sample twin = read_file(slot->twin_path);
+	const struct port_sample twin = read_number(file->twin_path);
 
 	sample.narrow = twin.answer == PORT_ANSWER_NUMBER;
 	sample.number = twin.number;
 	return sample;
 }
 
-static struct slot *find_work(struct port_reader *reader)
+static struct port_file *find_work(struct port_reader *reader)
 {
 	for (size_t i = 0; reader->event_fd >= 0 && i < reader->count; i++) {
-		struct slot *slot = &reader->slots[(reader->next + i) % reader->count];
+		struct port_file *file = &reader->files[(reader->next + i) % reader->count];
 
-		if (slot->path && slot->busy_ns == 0 && slot->sample.began_ns < reader->wanted_ns)
-			return slot;
+		if (file->path && file->busy_ns == 0 && file->sample.began_ns < reader->wanted_ns)
+			return file;
 	}
 	return NULL;
 }
@@ -132,36 +135,36 @@ static void notify(const struct port_reader *reader)
 		eventfd_write(reader->event_fd, 1);
 }
 
-static void *run(void *userdata)
+static void *reader_thread(void *userdata)
 {
 	struct port_reader *reader = userdata;
-	struct slot *slot = NULL;
+	struct port_file *file = NULL;
 
 	pthread_mutex_lock(&reader->lock);
-	for (size_t n_read = 0; (slot = find_work(reader)); n_read++) {
+	for (size_t n_read = 0; (file = find_work(reader)); n_read++) {
 		if (n_read > 0 && n_read % reader->count == 0)
 			notify(reader);
-		reader->next = (size_t)(slot - reader->slots) + 1;
-		slot->busy_ns = clock_now_ns(CLOCK_MONOTONIC);
+		reader->next = (size_t)(file - reader->files) + 1;
+		file->busy_ns = clock_now_ns(CLOCK_MONOTONIC);
 		pthread_mutex_unlock(&reader->lock);
 
-		const struct port_sample sample = read_slot(slot);
+		const struct port_sample sample = read_counter(file);
 
 		pthread_mutex_lock(&reader->lock);
-		slot->sample = sample;
-		slot->sample.began_ns = slot->busy_ns;
-		slot->sample.took_ns = clock_now_ns(CLOCK_MONOTONIC) - slot->busy_ns;
-		slot->busy_ns = 0;
+		file->sample = sample;
+		file->sample.began_ns = file->busy_ns;
+		file->sample.took_ns = clock_now_ns(CLOCK_MONOTONIC) - file->busy_ns;
+		file->busy_ns = 0;
 	}
 	notify(reader);
 	reader->n_threads--;
-	unlock_and_leave(reader);
+	unlock_and_release(reader);
 	return NULL;
 }
 
-static bool has_taken(const struct slot *slot, uint64_t span_ns, uint64_t now_ns)
+static bool is_busy_for(const struct port_file *file, uint64_t span_ns, uint64_t now_ns)
 {
-	return slot->busy_ns != 0 && slot->busy_ns + span_ns <= now_ns;
+	return file->busy_ns != 0 && file->busy_ns + span_ns <= now_ns;
 }
 
 int port_reader_ask(struct port_reader *reader, uint64_t since_ns)
@@ -172,7 +175,7 @@ int port_reader_ask(struct port_reader *reader, uint64_t since_ns)
 	pthread_mutex_lock(&reader->lock);
 	reader->wanted_ns = MAX(reader->wanted_ns, since_ns);
 	for (size_t i = 0; i < reader->count; i++)
-		n_stuck += has_taken(&reader->slots[i], STUCK_NS, now_ns);
+		n_stuck += is_busy_for(&reader->files[i], STUCK_NS, now_ns);
 
 	const bool needed =
 		reader->n_threads == n_stuck && n_stuck < THREADS_MAX && find_work(reader);
@@ -180,7 +183,7 @@ int port_reader_ask(struct port_reader *reader, uint64_t since_ns)
 	reader->n_threads += needed;
 	pthread_mutex_unlock(&reader->lock);
 
-	const int r = needed ? thread_start(run, reader) : 0;
+	const int r = needed ? thread_start(reader_thread, reader) : 0;
 
 	if (r < 0) {
 		pthread_mutex_lock(&reader->lock);
@@ -197,11 +200,11 @@ bool port_reader_is_done(struct port_reader *reader, uint64_t since_ns)
 	size_t n_awaited = 0;
 
 	pthread_mutex_lock(&reader->lock);
-	for (const struct slot *slot = reader->slots; slot < reader->slots + reader->count;
-	     slot++) {
-		if (has_taken(slot, PORT_READER_TIMEOUT_NS, now_ns))
+	for (const struct port_file *file = reader->files; file < reader->files + reader->count;
+	     file++) {
+		if (is_busy_for(file, PORT_READER_TIMEOUT_NS, now_ns))
 			n_overdue++;
-		else if (slot->path && slot->sample.began_ns < since_ns)
+		else if (file->path && file->sample.began_ns < since_ns)
 			n_awaited++;
 	}
 	pthread_mutex_unlock(&reader->lock);
@@ -212,6 +215,6 @@ void port_reader_samples(struct port_reader *reader, struct port_sample *ret)
 {
 	pthread_mutex_lock(&reader->lock);
 	for (size_t i = 0; i < reader->count; i++)
-		ret[i] = reader->slots[i].sample;
+		ret[i] = reader->files[i].sample;
 	pthread_mutex_unlock(&reader->lock);
 }

@@ -1,10 +1,10 @@
 /*
- * Reads the counter files of one RDMA port, away from the event loop: each read is a query to the
- * firmware, which may take any time and cannot be interrupted.
+ * Reads the counter files of one RDMA port in threads, since each read is a query to the firmware,
+ * which may take any time and cannot be interrupted.
  *
- * A thread lasts only while there is something to read. It goes round the files, so however many
- * requests come, one lap serves them all. It takes no signal, and no lock but its reader's, which
- * makes it safe for the daemon to fork.
+ * A thread lasts only while there is something to read. It reads the files in rotation, so one pass
+ * serves any number of requests. It takes no signal, and no lock but its reader's, which makes it
+ * safe for the daemon to fork.
  */
 #pragma once
 
@@ -17,7 +17,7 @@
 enum port_answer {
 	PORT_ANSWER_NUMBER,
 	PORT_ANSWER_NO_PMA,
-	PORT_ANSWER_NONSENSE,
+	PORT_ANSWER_MALFORMED,
 	PORT_ANSWER_FAILURE,
 };
 
@@ -27,24 +27,26 @@ struct port_sample {
 	uint64_t took_ns;
 	enum port_answer answer;
 	uint64_t number;
-	/* The file gave no number, but its narrower twin gave this one. */
+	/*
+	 * The 64-bit file gave no number, so this is from its twin: the same counter's 32-bit file.
+	 */
 	bool narrow;
-	/* Of a failure. */
+	/* A negative errno, with PORT_ANSWER_FAILURE. */
 	int code;
 };
 
 struct port_reader;
 
-/* It reads the origin of each event that has one, and adds to the eventfd after each lap. */
+/* The reader reads each event's origin, if it has one, and signals the eventfd after each pass. */
 int port_reader_new(const struct pmud_event_list *events, int event_fd, struct port_reader **ret);
 
 /* Never waits: a thread that is in a read frees the reader when that returns. */
 void port_reader_free(struct port_reader *reader);
 
-/* Has every file read that has not been since that time. Fails if no thread can be started. */
+/* Starts to read the files not read since that time. Fails if no thread can be started. */
 int port_reader_ask(struct port_reader *reader, uint64_t since_ns);
 
-/* Whether every file has been read since then, but for those that are past all patience. */
+/* Whether every file has been read since then, except those whose read has timed out. */
 bool port_reader_is_done(struct port_reader *reader, uint64_t since_ns);
 
 /* The latest sample of each event. */

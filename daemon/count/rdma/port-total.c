@@ -8,7 +8,7 @@
 #define CAUSE_LATE                                                                              \
 	"the adapter has not answered within 1 s, so what it has counted since it last did is " \
 	"missing"
-#define CAUSE_SILENT "the adapter has not answered yet"
+#define CAUSE_NO_ANSWER "the adapter has not answered yet"
 #define CAUSE_SATURATED                                                                          \
 	"the counter is stuck at the largest number that it can hold, until someone resets the " \
 	"port's counters, as perfquery -R does"
@@ -60,26 +60,28 @@ static const char *explain_failure(int code)
 	return "the driver or the firmware refused the query";
 }
 
-static struct fault fault_of(const struct port_total *total, bool extended, uint64_t due_ns)
+static struct counter_fault fault_of(const struct port_total *total, bool extended, uint64_t due_ns)
 {
 	const struct port_sample *last = &total->last;
 	uint32_t width = total->counter.widens && extended ? 64 : total->counter.width;
-	struct fault fault = { .cpu = FAULT_NO_CPU, .unreadable = true };
+	struct counter_fault fault = { .cpu = FAULT_NO_CPU, .unreadable = true };
 
 	if (last->began_ns == 0 || last->began_ns < due_ns)
-		return (struct fault){ .cause = total->read_ns != 0 ? CAUSE_LATE : CAUSE_SILENT };
+		return (struct counter_fault){ .cause = total->read_ns != 0 ? CAUSE_LATE
+			                                                    : CAUSE_NO_ANSWER };
 
 	switch (last->answer) {
 	case PORT_ANSWER_NUMBER:
 		width = last->narrow ? total->counter.twin_width : width;
 		return total->raw == UINT64_MAX >> (64 - width)
-		               ? (struct fault){ .cause = CAUSE_SATURATED, .saturated = true }
-		               : (struct fault){};
+		               ? (struct counter_fault){ .cause = CAUSE_SATURATED,
+			                                 .saturated = true }
+		               : (struct counter_fault){};
 	case PORT_ANSWER_NO_PMA:
 		fault.cause = "its file says \"N/A (no PMA)\": the port has no performance "
 			      "management agent to ask";
 		break;
-	case PORT_ANSWER_NONSENSE:
+	case PORT_ANSWER_MALFORMED:
 		fault.cause = "its file does not give a number";
 		break;
 	case PORT_ANSWER_FAILURE:
@@ -91,8 +93,8 @@ static struct fault fault_of(const struct port_total *total, bool extended, uint
 	return fault;
 }
 
-void port_total_tally(const struct port_total *total, bool extended, uint64_t due_ns,
-                      struct raw_count *ret)
+void port_total_to_raw_count(const struct port_total *total, bool extended, uint64_t due_ns,
+                             struct raw_count *ret)
 {
 	*ret = (struct raw_count){
 		.value = total->value,

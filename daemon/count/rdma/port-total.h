@@ -7,7 +7,7 @@
 
 struct port_total {
 	struct rdma_counter counter;
-	/* The last sample that was taken in, whatever it said. */
+	/* The last sample that was added, even if it had no number. */
 	struct port_sample last;
 	/* CLOCK_MONOTONIC: when the last number was read. 0 until there is one. */
 	uint64_t read_ns;
@@ -15,18 +15,18 @@ struct port_total {
 	uint64_t value;
 	/* The time between the reads on either side of each reset. */
 	uint64_t missed_ns;
-	/* The 64-bit file has answered, so its twin can no longer stand in for it. */
+	/* The 64-bit file has answered, so the 32-bit one must no longer be used in its place. */
 	bool wide;
 };
 
 void port_total_add(struct port_total *total, const struct port_sample *sample);
 
-/* Goes on from a tally that was read at that time. */
+/* Continues from a raw count that was read at that time. */
 void port_total_resume(struct port_total *total, const struct raw_count *raw, uint64_t read_ns);
 
 /* Whether this counter shows that its port has the extended counters. */
 bool port_total_proves_extended(const struct port_total *total);
 
-/* All but since_ns. A sample from before due_ns is not passed off as fresh. */
-void port_total_tally(const struct port_total *total, bool extended, uint64_t due_ns,
-                      struct raw_count *ret);
+/* Fills in all but since_ns. A sample from before due_ns gets a fault that says it is late. */
+void port_total_to_raw_count(const struct port_total *total, bool extended, uint64_t due_ns,
+                             struct raw_count *ret);

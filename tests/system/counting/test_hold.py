@@ -58,14 +58,14 @@ def test_hardware_events_pause_and_software_events_go_on(daemon, cgroups, sysfs)
     hard, soft = reading["counters"]
     assert (hard["state"], hard["value"]) == ("paused", approx(N, rel=0.01))
     assert (soft["state"], soft["value"]) == ("counted", approx(2 * N, rel=0.01))
-    assert "lent" in hard["reason"] and reading["metrics"][0]["value"] is None
+    assert "held by another tool" in hard["reason"] and reading["metrics"][0]["value"] is None
 
     holder.socket.close()
     wait_for(lambda: state(daemon) != "paused")
     cgroups.run("a", "faults", N)
     hard, soft = daemon.reading(cgroups.path("a"))["counters"]
     assert (hard["state"], hard["value"]) == ("partial", approx(2 * N, rel=0.01))
-    assert hard["missedNs"] > 0 and "lent" in hard["reason"]
+    assert hard["missedNs"] > 0 and "held by another tool" in hard["reason"]
     assert (soft["state"], soft["value"]) == ("counted", approx(3 * N, rel=0.01))
 
 

@@ -20,6 +20,9 @@ def test_a_commands_multiplexed_events_are_scaled(records):
 
 def test_a_hold_takes_a_commands_counters_and_leaves_its_total_partial(records):
     counters = records["held"].counters()
-    assert counters["r8:u"]["state"] == "partial" and "lent" in counters["r8:u"]["reason"]
+    assert (
+        counters["r8:u"]["state"] == "partial"
+        and "held by another tool" in counters["r8:u"]["reason"]
+    )
     assert counters["r8:u"]["value"] == pytest.approx(INSTRUCTIONS / 2, 0.05)
     assert counters["page-faults"]["state"] == "counted"

@@ -50,7 +50,7 @@ def test_samplers_are_named_where_they_take_the_counters(records):
 def test_an_event_whose_turn_did_not_come_blames_pmuds_own(records):
     waiting = [c for c in records["turns"].counters().values() if c["state"] == "notScheduled"]
     assert waiting
-    assert all("pmud's own events and samplers take turns" in c["reason"] for c in waiting)
+    assert all("pmud's own events and samplers are multiplexed" in c["reason"] for c in waiting)
 
 
 def test_pinned_events_are_blamed_on_whoever_has_them(records):

@@ -1,4 +1,7 @@
-/* Reads a CPU's counters, and adds what they have gained to a cgroup's entry of the accounts. */
+/*
+ * Attribution: reading a CPU's counters, and adding what they have gained since the last
+ * attribution to a cgroup's entry in the accounts map.
+ */
 #pragma once
 
 #include "daemon/count/bpf/event-times.bpf.h"
@@ -8,7 +11,7 @@
 #define SHARE_BITS 16
 
 /* A part of the timed columns' gains that goes to another entry than the rest. */
-struct share {
+struct timed_share {
 	__u64 *entry;
 	__u64 fraction;
 };
@@ -35,7 +38,7 @@ static __always_inline __u64 *tail_of(__u64 *entry)
 	return &entry[HOOK_WORD_COLUMNS + columns.n_plain + columns.n_timed * HOOK_TIMED_WORDS];
 }
 
-static __always_inline void note_ancestors(__u64 *entry, const struct cgroup_ref *owner)
+static __always_inline void record_ancestors(__u64 *entry, const struct cgroup_ref *owner)
 {
 	const struct cgroup *cgroup = kernel_pointer(owner->address);
 
@@ -63,12 +66,12 @@ static __noinline __u64 *make_entry(const struct cgroup_ref *owner, __u64 key, _
 		return entry;
 	if (entry) {
 		entry[HOOK_WORD_CREATED_NS] = bpf_ktime_get_ns();
-		note_ancestors(entry, owner);
+		record_ancestors(entry, owner);
 		__sync_fetch_and_add(&lost->entries_made, 1);
 		return entry;
 	}
 	__sync_fetch_and_add(&lost->elapsed_ns[HOOK_LOSS_BUCKET(owner->id)], elapsed_ns);
-	__sync_fetch_and_add(&lost->bookings, 1);
+	__sync_fetch_and_add(&lost->map_full, 1);
 	return only_value(&discard);
 }
 
@@ -116,7 +119,7 @@ static __always_inline void read_timed(struct cpu_state *state, __u32 cpu, __u32
 	}
 }
 
-/* Takes the reading from which a newly opened event is counted. */
+/* Reads a newly opened event, to get the value from which it is counted. */
 static __always_inline void begin_column(struct cpu_state *state, __u32 cpu, __u32 column)
 {
 	struct bpf_perf_event_value ignored;
@@ -139,10 +142,13 @@ static __always_inline void add_timed(__u64 *entry, __u32 column, __u64 raw, __u
 	words[HOOK_TIMED_WAITED_NS] += waited_ns;
 }
 
-static __always_inline void book_timed(struct cpu_state *state, __u32 cpu, __u32 column,
-                                       __u64 elapsed_ns, __u64 *entry, const struct share *share)
+static __always_inline void attribute_timed(struct cpu_state *state, __u32 cpu, __u32 column,
+                                            __u64 elapsed_ns, __u64 *entry,
+                                            const struct timed_share *share)
 {
-	/* A pinned event that has lost its counter cannot be read. It waits for good. */
+	/*
+	 * A pinned event that has lost its counter cannot be read. All the time counts as a wait.
+	 */
 	struct bpf_perf_event_value gained = { .enabled = elapsed_ns };
 
 	read_timed(state, cpu, column, elapsed_ns, &gained);
@@ -159,9 +165,9 @@ static __always_inline void book_timed(struct cpu_state *state, __u32 cpu, __u32
 	          waited_ns - shared_waited_ns);
 }
 
-/* Books all since the last booking, but for the switches. share may be NULL. */
-static __always_inline void book_counters(struct cpu_state *state, __u64 *entry, __u64 now_ns,
-                                          const struct share *share)
+/* Attributes everything since the last attribution, except the switches. share may be NULL. */
+static __always_inline void attribute_counters(struct cpu_state *state, __u64 *entry, __u64 now_ns,
+                                               const struct timed_share *share)
 {
 	const __u32 cpu = bpf_get_smp_processor_id();
 	const __u64 elapsed_ns = now_ns - state->since_ns;
@@ -172,24 +178,24 @@ static __always_inline void book_counters(struct cpu_state *state, __u64 *entry,
 	for (__u32 i = columns.n_plain;
 	     i < columns.n_plain + columns.n_timed && i < HOOK_COLUMNS_MAX; i++)
 		if (state->live >> i & 1)
-			book_timed(state, cpu, i, elapsed_ns, entry, share);
+			attribute_timed(state, cpu, i, elapsed_ns, entry, share);
 
 	/* Last, since the daemon tells by this word that the entry has changed. */
 	entry[HOOK_WORD_ELAPSED_NS] += elapsed_ns;
 	state->switches = 0;
-	state->unbooked = (struct usage){};
+	state->pending = (struct task_usage){};
 	state->since_ns = now_ns;
 }
 
-/* Books all since the last booking to the owner. switched says that another cgroup is to run. */
-static __always_inline void book(struct cpu_state *state, bool switched)
+/* Attributes everything since the last attribution. switched says that another cgroup is to run. */
+static __always_inline void attribute_to_owner(struct cpu_state *state, bool switched)
 {
 	const __u64 now_ns = bpf_ktime_get_ns();
-	__u64 *entry = entry_for(&state->followed.cgroup, now_ns - state->since_ns);
+	__u64 *entry = entry_for(&state->tracked.cgroup, now_ns - state->since_ns);
 
 	if (!entry)
 		return;
 	entry[HOOK_WORD_SWITCHES] += state->switches;
 	entry[HOOK_WORD_CGROUP_SWITCHES] += switched;
-	book_counters(state, entry, now_ns, NULL);
+	attribute_counters(state, entry, now_ns, NULL);
 }

@@ -13,15 +13,15 @@ enum {
 static void remove_card_before(bool writing)
 {
 	const int fd = memfd_create("resource0", MFD_CLOEXEC);
-	struct hermon_window window = HERMON_WINDOW_EMPTY;
-	struct hermon_registers *registers = &window.registers;
+	struct hermon_mmio mmio = { .fd = -1 };
+	struct hermon_registers *registers = &mmio.registers;
 	struct pmud_error error;
 	char path[64];
 	const struct profile part = { .window_path = path };
 
 	snprintf(path, sizeof(path), "/proc/self/fd/%d", fd);
 	assert_int_equal(ftruncate(fd, FILE_SIZE), 0);
-	require(hermon_window_init(&window, &part, &error) == 0, "%s", error.message);
+	require(hermon_mmio_init(&mmio, &part, &error) == 0, "%s", error.message);
 	registers->write(registers, 1, 42);
 	assert_int_equal(registers->read(registers, 1), 42);
 
@@ -34,8 +34,8 @@ static void remove_card_before(bool writing)
 	/* What comes in its place may be another card. */
 	assert_int_equal(ftruncate(fd, FILE_SIZE), 0);
 	assert_int_equal(registers->read(registers, 1), UINT32_MAX);
-	assert_false(hermon_window_is_there(&window, &part));
-	hermon_window_deinit(&window);
+	assert_false(hermon_mmio_is_present(&mmio, &part));
+	hermon_mmio_deinit(&mmio);
 	close(fd);
 }
 

@@ -21,7 +21,7 @@ struct model {
 	uint32_t control;
 	uint32_t counters[3];
 	/* Since each counter's last reset. */
-	uint64_t truth[3];
+	uint64_t true_counts[3];
 	/* What each counter gains before every access. */
 	uint32_t steps[3];
 	size_t n_writes;
@@ -39,7 +39,7 @@ static inline void model_count(struct model *model, size_t counter, uint64_t amo
 
 	if (!(model->control & MODEL_ENABLE << counter))
 		return;
-	model->truth[counter] += amount;
+	model->true_counts[counter] += amount;
 	model->counters[counter] = (uint32_t)sum & model->maximum;
 	if (sum > model->maximum)
 		model->control |= MODEL_FLAG << counter;
@@ -78,7 +78,7 @@ static inline void model_write(struct hermon_registers *registers, size_t word, 
 	for (size_t i = 0; i < 3; i++) {
 		if (value & MODEL_RESET << i) {
 			model->counters[i] = 0;
-			model->truth[i] = 0;
+			model->true_counts[i] = 0;
 		}
 	}
 }

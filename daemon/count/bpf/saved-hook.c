@@ -1,0 +1,264 @@
+#include "daemon/count/bpf/saved-hook.h"
+
+#include "lib/base/array.h"
+#include "lib/base/bitmap.h"
+#include "lib/base/error.h"
+#include "lib/perf/counter.h"
+
+static void save_rows(const struct bpf_state *state, struct buffer *out)
+{
+	serialize_number(out, state->n_rows);
+	for (size_t slot = 0; slot < state->n_rows; slot++) {
+		serialize_number(out, state->host->cpus->slots[slot].id);
+		serialize_number(out, state->rows[slot].live);
+		serialize_number(out, state->rows[slot].paused);
+		for (size_t i = 0; i < state->columns.list.count; i++) {
+			uint64_t id = 0;
+
+			if (state->rows[slot].members[i].fd >= 0)
+				counter_id(state->rows[slot].members[i].fd, &id);
+			serialize_number(out, id);
+		}
+	}
+}
+
+static void save_node(const struct cgroup_node *node, size_t n_words, struct buffer *out)
+{
+	size_t n_snapshots = 0;
+
+	serialize_number(out, node->id);
+	serialize_number(out, node->parent ? node->parent->id : 0);
+	serialize_string(out, node->parent ? basename(node->path) : node->path);
+	serialize_number(out, node->unlistable);
+
+	for (const struct entry_snapshot *snapshot = shared_cgroup_of(node)->snapshots; snapshot;
+	     snapshot = snapshot->next)
+		n_snapshots++;
+	serialize_number(out, n_snapshots);
+	for (const struct entry_snapshot *snapshot = shared_cgroup_of(node)->snapshots; snapshot;
+	     snapshot = snapshot->next) {
+		serialize_number(out, snapshot->cpu);
+		for (size_t i = 0; i < n_words; i++)
+			serialize_number(out, snapshot->words[i]);
+	}
+}
+
+void saved_hook_write(const struct drain *drain, struct buffer *out)
+{
+	const struct bpf_state *state = drain->state;
+	const struct cgroup_node *node = NULL;
+
+	serialize_number(out, state->hook->config.layout);
+	serialize_number(out, state->hook->generation);
+	serialize_number(out, state->hook->config.capacity);
+	if (state->hook->config.layout > 1)
+		serialize_number(out, state->hook->config.n_tasks);
+	serialize_number(out, state->columns.n_plain);
+	serialize_events(out, &state->columns.list);
+	save_rows(state, out);
+
+	serialize_number(out, state->ringbuf.position);
+	serialize_number(out, drain->needs_rescan || drain->missed_cgroups);
+	serialize_number(out, drain->charged.notifications);
+	serialize_number(out, drain->charged.map_full);
+	for (size_t i = 0; drain->charged.map_full > 0 && i < HOOK_LOSS_BUCKETS; i++)
+		serialize_number(out, drain->charged.elapsed_ns[i]);
+
+	serialize_number(out, id_map_count(&drain->table.nodes));
+	for (node = drain->table.root; node; node = cgroup_table_next(node, NULL))
+		save_node(node, hook_words(&state->hook->config), out);
+	TAILQ_FOREACH(node, &drain->table.removed, removed_link)
+		serialize_number(out, node->id);
+	serialize_number(out, 0);
+}
+
+/* The events that systemd kept, by the kernel's ID. A value points at a descriptor, or at -1. */
+struct stored_events {
+	int *fds;
+	size_t count;
+	struct id_map by_id;
+};
+
+static void stored_events_deinit(struct stored_events *stored)
+{
+	for (size_t i = 0; i < stored->count; i++)
+		closep(&stored->fds[i]);
+	free(stored->fds);
+	id_map_deinit(&stored->by_id);
+}
+
+static int stored_events_init(struct stored_events *stored, struct fd_store *store)
+{
+	stored->fds = calloc(store->count + 1, sizeof(*stored->fds));
+	if (!stored->fds)
+		return -ENOMEM;
+
+	for (int fd = -1; (fd = fd_store_take(store, STORED_EVENTS_NAME)) >= 0;) {
+		int *slot = &stored->fds[stored->count++];
+		uint64_t id = 0;
+
+		*slot = fd;
+		if (counter_id(fd, &id) == 0 && id_map_put(&stored->by_id, id, slot) < 0)
+			return -ENOMEM;
+	}
+	return 0;
+}
+
+/* An enabled event's time stands still only if its CPU has been offline. */
+static bool is_time_advancing(int fd)
+{
+	uint64_t words[3 + HOOK_COLUMNS_MAX];
+	struct counter_values *values = (struct counter_values *)words;
+
+	if (counter_read(fd, values, HOOK_COLUMNS_MAX) < 0)
+		return false;
+
+	const uint64_t first_ns = values->enabled_ns;
+
+	return counter_read(fd, values, HOOK_COLUMNS_MAX) == 0 && values->enabled_ns > first_ns;
+}
+
+static bool read_cpu(struct drain *drain, struct deserializer *in, uint32_t *ret, size_t *ret_slot)
+{
+	const uint64_t cpu = deserialize_number(in);
+
+	*ret = (uint32_t)cpu;
+	in->failed = in->failed || cpu >= BITMAP_BITS ||
+	             cpus_slot_of(drain->host->cpus, *ret, ret_slot) < 0 ||
+	             bpf_state_grow(drain->state) < 0;
+	return !in->failed;
+}
+
+static void adopt_row(struct drain *drain, struct deserializer *in, struct stored_events *stored)
+{
+	struct bpf_state *state = drain->state;
+	uint32_t cpu = 0;
+	size_t slot = 0;
+
+	if (!read_cpu(drain, in, &cpu, &slot))
+		return;
+
+	struct bpf_state_row *row = &state->rows[slot];
+
+	row->epoch = drain->host->cpus->slots[slot].epoch;
+	row->live = row->next_live = deserialize_number(in);
+	row->paused = deserialize_number(in);
+	row->maybe_dead = !drain->host->cpus->slots[slot].online;
+
+	for (size_t i = 0; i < state->columns.list.count; i++) {
+		int *fd = id_map_get(&stored->by_id, deserialize_number(in));
+		struct group_member *member = &row->members[i];
+
+		if (fd && *fd >= 0 && member->fd < 0) {
+			member->fd = take_fd(fd);
+			drain->host->budget->used++;
+		}
+		if (row->live >> i & 1)
+			row->maybe_dead |= member->fd < 0 || !is_time_advancing(member->fd);
+	}
+}
+
+static void adopt_node(struct drain *drain, struct deserializer *in)
+{
+	struct cgroup_table *table = &drain->table;
+	const size_t n_words = hook_words(&drain->state->hook->config);
+	const uint64_t id = deserialize_number(in);
+	struct cgroup_node *parent = cgroup_table_find(table, deserialize_number(in));
+	const char *name = deserialize_string(in);
+	const bool placed = !in->failed && !parent == !table->root && !cgroup_table_find(table, id);
+	struct cgroup_node *node = placed ? cgroup_table_add(table, parent, name, id) : NULL;
+
+	if (!node) {
+		in->failed = true;
+		return;
+	}
+	cgroup_table_set_unlistable(table, node, deserialize_number(in) != 0);
+
+	for (size_t count = deserialize_count(in, BITMAP_BITS); count > 0; count--) {
+		uint32_t cpu = 0;
+		size_t slot = 0;
+		struct entry_snapshot *snapshot =
+			read_cpu(drain, in, &cpu, &slot)
+				? drain_add_snapshot(drain, node, cpu, slot)
+				: NULL;
+
+		in->failed |= !snapshot;
+		for (size_t i = 0; snapshot && i < n_words; i++)
+			snapshot->words[i] = deserialize_number(in);
+	}
+}
+
+static void adopt_drain(struct drain *drain, struct deserializer *in)
+{
+	struct ringbuf *ringbuf = &drain->state->ringbuf;
+	const uint64_t position = deserialize_number(in);
+
+	in->failed |= position < ringbuf->position || position > ringbuf_end(ringbuf) ||
+	              position % 8 != 0;
+	ringbuf->position = position;
+	drain->needs_rescan = deserialize_number(in) != 0;
+	drain->charged.notifications = deserialize_number(in);
+	drain->charged.map_full = deserialize_number(in);
+	for (size_t i = 0; drain->charged.map_full > 0 && i < HOOK_LOSS_BUCKETS; i++)
+		drain->charged.elapsed_ns[i] = deserialize_number(in);
+
+	for (size_t count = deserialize_count(in, SIZE_MAX); count > 0 && !in->failed; count--)
+		adopt_node(drain, in);
+	for (struct cgroup_node *node = NULL;
+	     (node = cgroup_table_find(&drain->table, deserialize_number(in)));)
+		cgroup_table_mark_removed(&drain->table, node, clock_now_ns(CLOCK_MONOTONIC));
+	in->failed |= !drain->table.root;
+}
+
+static int damage_error(struct pmud_error *error)
+{
+	return errno == ENOMEM ? error_oom(error)
+	                       : error_set(error, -EBADMSG, "its description is damaged");
+}
+
+int saved_hook_adopt(struct drain *drain, struct deserializer *in, struct pmud_error *error)
+{
+	_cleanup_(columns_deinit) struct columns columns = {};
+	_cleanup_(stored_events_deinit) struct stored_events stored = {};
+	struct hook *hook = NULL;
+	const uint64_t layout = deserialize_number(in);
+
+	if (layout < 1 || layout > HOOK_LAYOUT_VERSION)
+		return error_set(error, -EPROTO, "its maps have another version's layout");
+
+	const uint64_t generation = deserialize_number(in);
+	const uint32_t capacity = (uint32_t)deserialize_number(in);
+	const uint64_t n_tasks = layout > 1 ? deserialize_number(in) : 0;
+
+	columns.n_plain = (uint32_t)deserialize_count(in, HOOK_COLUMNS_MAX);
+	errno = 0;
+	deserialize_events(in, &columns.list);
+	if (in->failed || columns.list.count > HOOK_COLUMNS_MAX ||
+	    columns.n_plain > columns.list.count || n_tasks > INT32_MAX)
+		return damage_error(error);
+
+	const struct hook_config config = { .layout = (uint32_t)layout,
+		                            .n_plain = columns.n_plain,
+		                            .n_timed = columns_timed(&columns),
+		                            .capacity = capacity,
+		                            .n_tasks = (uint32_t)n_tasks };
+	int r = hook_adopt(&config, generation, drain->host->store, &hook);
+
+	if (r >= 0)
+		r = bpf_state_new(drain->host, &columns, hook, &drain->state);
+	if (r >= 0)
+		r = stored_events_init(&stored, drain->host->store);
+	if (r == -ENOENT || r == -EBADF)
+		return error_set(error, r,
+		                 "systemd did not keep all of it; check FileDescriptorStoreMax=");
+	if (r < 0)
+		return error_set(error, r, "it cannot be taken over: %s", strerror(-r));
+
+	for (size_t count = deserialize_count(in, BITMAP_BITS); count > 0; count--)
+		adopt_row(drain, in, &stored);
+	adopt_drain(drain, in);
+	if (in->failed)
+		return damage_error(error);
+	bpf_state_diagnose(drain->state);
+	return 0;
+}

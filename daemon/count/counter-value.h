@@ -1,0 +1,39 @@
+/*
+ * A raw count with the state that a client is told. Only counter-value.c derives states, and
+ * docs/counting.md defines them.
+ */
+#pragma once
+
+#include "daemon/count/raw-count.h"
+#include "lib/base/buffer.h"
+#include "lib/client/counter-state.h"
+#include "lib/event/event.h"
+
+struct counter_value {
+	struct raw_count raw;
+	enum pmud_state state;
+	/* False if value would be a guess, and so is null. */
+	bool known;
+	/* The reason, where that is neither a fault nor starvation. */
+	const char *cause;
+	/* For a difference of a device's totals, the time between the two reads. Otherwise 0. */
+	uint64_t span_ns;
+};
+
+/* The total so far. Its state is what is wrong now, or else the weakest that went into it. */
+void counter_value_of_total(struct counter_value *counter, const struct raw_count *now);
+
+/*
+ * The difference between two raw counts, with the state of that interval. before is NULL if the
+ * counter did not exist then. In that case complete says whether it has counted all of the
+ * interval.
+ */
+void counter_value_of_interval(struct counter_value *counter, const struct raw_count *now,
+                               const struct raw_count *before, bool complete);
+
+/* Marks the value of an event that is known to miscount. Does nothing if cause is NULL. */
+void counter_value_mark_implausible(struct counter_value *counter, const char *cause);
+
+/* Appends the reason for a state other than counted and estimated. */
+void counter_value_explain(const struct counter_value *counter, const struct pmud_event *event,
+                           struct buffer *out);
