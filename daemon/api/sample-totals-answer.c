@@ -30,7 +30,7 @@ static void find_sources(struct section *section, const struct kind_total *total
 	bool is_taken[SOURCE_TOTALS_MAX] = {};
 
 	for (uint32_t operation = 1; operation <= MEMORY_OPERATION_COUNT; operation++)
-		for (size_t e = 0; e < sampler->recipe.n_events; e++)
+		for (size_t e = 0; e < sampler->selection.n_events; e++)
 			for (size_t i = 0; sampler->descs[e] && i < total->n_sources; i++) {
 				const struct source_total *source = &total->sources[i];
 
@@ -165,7 +165,7 @@ static void write_total(struct buffer *out, const struct sampling *sampling,
 		const struct sampler *sampler =
 			line->spec < SAMPLERS_MAX ? sampling->by_spec[line->spec] : NULL;
 
-		if (sampler && sampler->recipe.n_events > 0 &&
+		if (sampler && sampler->selection.n_events > 0 &&
 		    text_equal(line->profile->name, total->profile))
 			write_section(out, sampling, total, sampler);
 	}

@@ -28,7 +28,7 @@ uint32_t reconcile_match(struct sampling *sampling)
 			}
 		}
 		if (!(kept & sampler->bit))
-			sampler->recipe.n_events = 0;
+			sampler->selection.n_events = 0;
 	}
 	return kept;
 }
@@ -47,17 +47,17 @@ static void configure_sampler(struct sampling *sampling, size_t index)
 
 	if (!sampler)
 		return;
-	sampler->recipe = spec->recipe;
+	sampler->selection = spec->selection;
 	sampler->failure = spec->failure;
 	sampler->reason = spec->reason;
 	sampler->event_set = (struct event_set){
 		.kind = spec->request.kind,
 		.identity = spec->identity,
-		.name_key = hash_add_text(0, spec->recipe.name, strlen(spec->recipe.name)),
-		.description = spec->recipe.description,
-		.note = spec->recipe.note,
+		.name_key = hash_add_text(0, spec->selection.name, strlen(spec->selection.name)),
+		.description = spec->selection.description,
+		.note = spec->selection.note,
 	};
-	memcpy(sampler->event_set.name, spec->recipe.name, sizeof(sampler->event_set.name));
+	memcpy(sampler->event_set.name, spec->selection.name, sizeof(sampler->event_set.name));
 }
 
 /* One sideband sampler serves all the others. It runs only while one of those has events. */
@@ -79,7 +79,7 @@ static void configure_sideband(struct sampling *sampling)
 	if (!sampler)
 		sampler = add_sampler(sampling, SAMPLERS_MAX);
 	if (sampler)
-		event_selection_for_sideband(&sampler->recipe,
+		event_selection_for_sideband(&sampler->selection,
 		                             kinds & sample_kind_mask(SAMPLE_MEMORY));
 }
 

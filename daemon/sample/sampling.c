@@ -57,7 +57,7 @@ static void check_health(struct sampling *sampling, bool hardware_only)
 	sampling->checked_ns = clock_now_ns(CLOCK_MONOTONIC);
 	FOR_EACH_SAMPLER(sampler, sampling->samplers) {
 		if (sampler_is_sideband(sampler) ||
-		    (hardware_only && !event_selection_uses_hardware(&sampler->recipe)))
+		    (hardware_only && !event_selection_uses_hardware(&sampler->selection)))
 			continue;
 
 		const struct gap_counts gap = { .waited_ns = sampler_check_health(sampler) };
@@ -191,7 +191,7 @@ static bool should_retry(const struct sampling *sampling)
 		if (sampler->health.evicted)
 			return true;
 		if (sampler->failure != 0 &&
-		    (sampler->recipe.n_events > 0 || error_is_shortage(sampler->failure) ||
+		    (sampler->selection.n_events > 0 || error_is_shortage(sampler->failure) ||
 		     sampler->failure == -EBUSY))
 			return true;
 	}
@@ -282,7 +282,7 @@ void sampling_set_paused(struct sampling *sampling, bool paused)
 	if (sampling->context.paused == paused)
 		return;
 	FOR_EACH_SAMPLER(sampler, sampling->samplers)
-		if (!paused && event_selection_uses_hardware(&sampler->recipe))
+		if (!paused && event_selection_uses_hardware(&sampler->selection))
 			gaps_add(&sampling->gaps, sampler->event_set.identity, now_ns,
 			         (struct gap_counts){ .paused_ns = now_ns - sampling->paused_ns });
 	sampling->context.paused = paused;

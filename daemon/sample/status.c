@@ -33,20 +33,20 @@ static size_t count_cgroups(const struct cgroup_filter *filter, const struct sam
 static void write_events(struct buffer *out, const struct sampler_spec *spec,
                          const struct sampler *sampler)
 {
-	const struct event_selection *recipe = &spec->recipe;
+	const struct event_selection *selection = &spec->selection;
 
-	if (recipe->n_events > 0) {
-		json_write_string(out, "name", recipe->name);
-		json_write_string(out, "description", recipe->description);
+	if (selection->n_events > 0) {
+		json_write_string(out, "name", selection->name);
+		json_write_string(out, "description", selection->description);
 	}
 	json_begin_array(out, "events");
-	for (size_t i = 0; i < recipe->n_events; i++)
-		json_write_string(out, NULL, recipe->events[i].name);
+	for (size_t i = 0; i < selection->n_events; i++)
+		json_write_string(out, NULL, selection->events[i].name);
 	json_end_array(out);
 
 	json_begin_array(out, "notes");
-	if (recipe->note.message[0] != '\0')
-		json_write_string(out, NULL, recipe->note.message);
+	if (selection->note.message[0] != '\0')
+		json_write_string(out, NULL, selection->note.message);
 	if (sampler_is_multiplexed(sampler))
 		json_write_string(out, NULL, sampler->context->contention.reason.message);
 	if (spec->is_merged)

@@ -68,7 +68,7 @@ static void handle_sample(const struct collector *collector, struct cpu_event *c
 	struct sampler *sampler = cpu_event->sampler;
 
 	if (!cgroup || !(cgroup->covered.samplers & sampler->bit) ||
-	    !passes_filter(&sampler->recipe.software_filter, record))
+	    !passes_filter(&sampler->selection.software_filter, record))
 		return;
 	record->sample.period =
 		period_scale_apply(&cpu_event->event.ring.scale, record->sample.period);

@@ -226,9 +226,9 @@ static struct set_candidate candidate_without_samples(const struct query_builder
 
 		if (sampler->event_set.kind != kind || !(builder->covered.samplers & sampler->bit))
 			continue;
-		for (size_t e = 0; e < MAX(sampler->recipe.n_events, 1); e++)
+		for (size_t e = 0; e < MAX(sampler->selection.n_events, 1); e++)
 			asked = asked || is_asked_for(builder->params, &sampler->event_set,
-			                              sampler->recipe.events[e].name);
+			                              sampler->selection.events[e].name);
 		if (asked && (!best.sampler || best.sampler->failure != 0)) {
 			best.event_set = &sampler->event_set;
 			best.sampler = sampler;
@@ -262,7 +262,8 @@ static void note_gaps(struct query_builder *builder, const struct set_candidate 
 	struct gap_counts gap =
 		gaps_since(&sampling->gaps, chosen->event_set->identity, query->from_ns);
 
-	if (sampler && sampling->context.paused && event_selection_uses_hardware(&sampler->recipe))
+	if (sampler && sampling->context.paused &&
+	    event_selection_uses_hardware(&sampler->selection))
 		gap.paused_ns += query->to_ns - MAX(sampling->paused_ns, query->from_ns);
 	query->missing.lost += gap.lost;
 	query->missing.throttled += gap.throttled;

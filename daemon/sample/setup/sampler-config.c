@@ -27,11 +27,11 @@ static void select_events(struct sampler_spec *spec, const struct select_host *h
 	if (host->refusal)
 		spec->failure = error_set(&spec->reason, -EOPNOTSUPP, "%s", host->refusal);
 	else
-		spec->failure = event_selection_choose(&spec->recipe, host->encoder, request, -1,
+		spec->failure = event_selection_choose(&spec->selection, host->encoder, request, -1,
 		                                       &spec->reason);
-	spec->recipe.kind = request->kind;
+	spec->selection.kind = request->kind;
 	spec->identity = spec->failure == 0
-	                         ? event_selection_id(&spec->recipe)
+	                         ? event_selection_id(&spec->selection)
 	                         : hash_add_text(hash_add(request->kind, request->branch_filter),
 	                                         text, strlen(text));
 }

@@ -12,7 +12,7 @@ struct sampler_spec {
 	struct sampling_request request;
 	/* Equal for specifications of the same events, whatever their rate or filter. */
 	uint64_t identity;
-	struct event_selection recipe;
+	struct event_selection selection;
 	/* Why no events could be selected, or 0. */
 	int failure;
 	struct pmud_error reason;

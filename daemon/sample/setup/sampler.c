@@ -104,7 +104,7 @@ static size_t ring_size_floor(void)
  */
 static size_t ring_size(const struct sampler *sampler, size_t index)
 {
-	const uint64_t wanted = bytes_per_second(&sampler->recipe.events[index].spec.attr) / 2;
+	const uint64_t wanted = bytes_per_second(&sampler->selection.events[index].spec.attr) / 2;
 	const size_t most =
 		MIN(RINGS_BYTES_MAX / MAX(sampler->context->cpus->count, 1), RING_SIZE_MAX);
 	size_t size = RING_SIZE_MIN;
@@ -116,7 +116,7 @@ static size_t ring_size(const struct sampler *sampler, size_t index)
 
 bool sampler_can_shrink(const struct sampler *sampler)
 {
-	for (size_t i = 0; i < sampler->recipe.n_events; i++)
+	for (size_t i = 0; i < sampler->selection.n_events; i++)
 		if (ring_size(sampler, i) > ring_size_floor())
 			return true;
 	return false;
@@ -139,23 +139,23 @@ static void update_descs(struct sampler *sampler)
 		struct event_desc *old = sampler->descs[i];
 
 		sampler->descs[i] = NULL;
-		if (i < sampler->recipe.n_events)
-			sampler->descs[i] = desc_at_rate(sampler, &sampler->recipe.events[i]);
+		if (i < sampler->selection.n_events)
+			sampler->descs[i] = desc_at_rate(sampler, &sampler->selection.events[i]);
 		event_desc_unref(old);
 	}
 }
 
 static bool is_paused(const struct sampler *sampler)
 {
-	return sampler->context->paused && event_selection_uses_hardware(&sampler->recipe);
+	return sampler->context->paused && event_selection_uses_hardware(&sampler->selection);
 }
 
 static bool is_wanted(const struct sampler *sampler, size_t index, size_t slot)
 {
 	const struct cpu *cpu = &sampler->context->cpus->slots[slot];
 
-	return index < sampler->recipe.n_events && cpu->online && !is_paused(sampler) &&
-	       bitmap_has(&sampler->recipe.events[index].cpus, cpu->id);
+	return index < sampler->selection.n_events && cpu->online && !is_paused(sampler) &&
+	       bitmap_has(&sampler->selection.events[index].cpus, cpu->id);
 }
 
 static bool is_up_to_date(const struct sampler *sampler, const struct cpu_event *cpu_event)
@@ -223,7 +223,7 @@ static int open_cpu_event(struct sampler *sampler, size_t index, size_t slot)
 static void open_on_missing_cpus(struct sampler *sampler, size_t index)
 {
 	const struct cpus *cpus = sampler->context->cpus;
-	const struct selected_event *event = &sampler->recipe.events[index];
+	const struct selected_event *event = &sampler->selection.events[index];
 	const struct cpu_event *cpu_event = NULL;
 	struct bitmap open = {};
 
@@ -251,9 +251,9 @@ size_t sampler_open_missing(struct sampler *sampler)
 {
 	const size_t before = sampler->n_cpu_events;
 
-	if (sampler->recipe.n_events > 0)
+	if (sampler->selection.n_events > 0)
 		sampler->failure = 0;
-	for (size_t i = 0; i < sampler->recipe.n_events; i++)
+	for (size_t i = 0; i < sampler->selection.n_events; i++)
 		open_on_missing_cpus(sampler, i);
 	return sampler->n_cpu_events - before;
 }
@@ -270,8 +270,8 @@ size_t sampler_descriptors(const struct sampler *sampler)
 
 bool sampler_is_multiplexed(const struct sampler *sampler)
 {
-	for (size_t i = 0; i < sampler->recipe.n_events; i++)
-		if (sampler->recipe.events[i].core_pmu[0] != '\0')
+	for (size_t i = 0; i < sampler->selection.n_events; i++)
+		if (sampler->selection.events[i].core_pmu[0] != '\0')
 			return sampler->context->contention.reason.message[0] != '\0';
 	return false;
 }

@@ -104,7 +104,7 @@ struct sampler {
 	/* Its bit in a mask of samplers. 0 for the sideband sampler. */
 	uint32_t bit;
 	/* It has no events if nothing can be sampled. */
-	struct event_selection recipe;
+	struct event_selection selection;
 	struct event_set event_set;
 	/* The configured rate is divided by this, to keep within CPUBudget=. */
 	uint32_t slowdown;
