@@ -1,4 +1,4 @@
-"""seeds.py FOLDER TARGET...: makes each target's folder, with seeds and made-up machines."""
+"""seeds.py DIRECTORY TARGET...: makes each target's directory, with seeds and made-up machines."""
 
 import struct
 import sys

@@ -14,7 +14,7 @@ SECONDS_TO_BOOT = 1800
 
 @dataclass
 class Scenario:
-    # FOLDER/NAME, with :BACKEND where it has one.
+    # DIRECTORY/NAME, with :BACKEND where it has one.
     name: str
     script: Path
     # Of the guest's time.
@@ -22,10 +22,10 @@ class Scenario:
     # The files in $INPUTS, by name: a text, or a Path to copy.
     inputs: dict = field(default_factory=dict)
 
-    def install(self, folder):
+    def install(self, directory):
         stem = self.name.partition(":")[0]
         for name, content in {"": self.script, **self.inputs}.items():
-            path = folder / (f"{stem}.inputs/{name}" if name else f"{stem}.sh")
+            path = directory / (f"{stem}.inputs/{name}" if name else f"{stem}.sh")
             path.parent.mkdir(parents=True, exist_ok=True)
             if isinstance(content, str):
                 path.write_text(content)
@@ -48,10 +48,10 @@ def write_initramfs(file, machine, scenarios):
     file.flush()
 
     with tempfile.TemporaryDirectory() as root:
-        folder = Path(root, "opt/vm")
+        directory = Path(root, "opt/vm")
         for scenario in scenarios:
-            scenario.install(folder)
-        (folder / "scenarios").write_text("".join(f"{s.name} {s.seconds}\n" for s in scenarios))
+            scenario.install(directory)
+        (directory / "scenarios").write_text("".join(f"{s.name} {s.seconds}\n" for s in scenarios))
         pack = "find opt | cpio --quiet --create --format=newc --owner=0:0"
         subprocess.run(pack, shell=True, cwd=root, stdout=file, check=True)
 
@@ -61,15 +61,15 @@ def boot(machine, title, scenarios):
     console = machine.out / f"{title}.log"
     with open(console, "w") as log, tempfile.NamedTemporaryFile(dir=machine.out) as initramfs:
         write_initramfs(initramfs, machine, scenarios)
-        patience = SECONDS_TO_BOOT + sum(scenario.seconds for scenario in scenarios)
+        timeout_s = SECONDS_TO_BOOT + sum(scenario.seconds for scenario in scenarios)
         try:
             subprocess.run(
                 machine.command(initramfs.name),
                 stdin=subprocess.DEVNULL,
                 stdout=log,
                 stderr=subprocess.STDOUT,
-                timeout=patience,
+                timeout=timeout_s,
             )
         except subprocess.TimeoutExpired:
-            print(f"\nthe guest was killed after {patience} s", file=log)
+            print(f"\nthe guest was killed after {timeout_s} s", file=log)
     return read_console(console, [scenario.name for scenario in scenarios])

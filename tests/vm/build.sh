@@ -1,5 +1,5 @@
 #!/bin/bash
-# What build-arm64 and build-x86 share. Both are called with two folders, OUT and CACHE.
+# What build-arm64 and build-x86 share. Both are called with two directories, OUT and CACHE.
 #
 # OUT gets what depends on this tree. CACHE gets what comes from Debian, and may be shared by
 # several trees.
@@ -13,7 +13,7 @@ cache=$(readlink -f "$2")
 readonly here out cache
 readonly source=$here/../.. stage=$out/stage
 
-# pack FOLDER [FIND-EXPRESSION]...
+# pack DIRECTORY [FIND-EXPRESSION]...
 pack() {
 	(cd "$1" && find . "${@:2}" -print0 | cpio --quiet --null --create --format=newc --owner=0:0)
 }
@@ -34,7 +34,7 @@ quietly() {
 	fi
 }
 
-# install_pmud BUILD-FOLDER
+# install_pmud BUILD-DIRECTORY
 install_pmud() {
 	rm -rf "$stage"
 	quietly make make -j"$(nproc)" -C "$1" install DESTDIR="$stage"

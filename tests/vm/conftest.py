@@ -1,11 +1,11 @@
 """Runs the scenarios that the selected tests need, with one boot for all that share a machine.
 
-FOLDER/NAME.sh runs in the guest and makes records (see guest/library.sh). FOLDER/test_NAME.py gets
+NAME.sh runs in the guest and makes records (see guest/library.sh). test_NAME.py, beside it, gets
 them from the fixture `records`. Its tests run once for each machine and back end, which are
 fixtures too. The module may define:
 
 MACHINES         from machine.py. The default is the arm64 guest with one CPU.
-BACKENDS         to run the scenario once with each. In counting/, the default is both.
+BACKENDS         to run the scenario once with each. In counting/ (not x86's), the default is both.
 SCRIPT           the scenario's file, if it is not NAME.sh.
 SECONDS          after which the scenario is ended.
 inputs(machine)  files for the scenario's $INPUTS: by name, a text or a Path to copy.
@@ -16,8 +16,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from boot import Scenario, boot, build
-from brief import BRIEF
+from boot import HERE, Scenario, boot, build
+from ci_scenarios import CI_SCENARIOS
 from machine import KERNELS, MODELS, ONE_CPU
 
 BACKENDS = ("kernel", "shared")
@@ -51,7 +51,7 @@ def pytest_generate_tests(metafunc):
         [m for m in machines if is_wanted(m.model, MODELS) and is_wanted(m.kernel, KERNELS)],
         ids=lambda machine: machine.name,
     )
-    in_counting = metafunc.definition.path.parent.name == "counting"
+    in_counting = metafunc.definition.path.parent == HERE / "counting"
     if backends := getattr(metafunc.module, "BACKENDS", BACKENDS if in_counting else ()):
         parametrize("backend", [name for name in backends if is_wanted(name, BACKENDS)])
 
@@ -59,7 +59,9 @@ def pytest_generate_tests(metafunc):
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
     for test in items:
-        if not is_skipped(test) and scenario_of(test) not in BRIEF.get(machine_of(test).name, ()):
+        if is_skipped(test):
+            continue
+        if scenario_of(test) not in CI_SCENARIOS.get(machine_of(test).name, ()):
             test.add_marker("slow")
 
 
@@ -76,7 +78,7 @@ def backend_of(test):
 
 
 def scenario_of(test):
-    name = f"{test.path.parent.name}/{test.path.stem.removeprefix('test_')}"
+    name = f"{test.path.parent.relative_to(HERE)}/{test.path.stem.removeprefix('test_')}"
     return f"{name}:{backend_of(test)}" if backend_of(test) else name
 
 
@@ -86,7 +88,7 @@ def plan_boots(tests):
     for test in tests:
         machine, name, module = machine_of(test), scenario_of(test), test.module
         title = machine.name
-        # This one has so much to do that it is better done side by side.
+        # This machine has so many scenarios that they are split over boots that run in parallel.
         if machine == ONE_CPU:
             title += f"-{backend_of(test) or 'lifecycle'}"
         scenarios = boots.setdefault((machine, title), {})
@@ -125,7 +127,7 @@ def outcomes(request):
 def records(request, outcomes):
     scenario = scenario_of(request.node)
     outcome = outcomes[machine_of(request.node), scenario]
-    print(*outcome.chatter, sep="\n")
+    print(*outcome.other_lines, sep="\n")
     if outcome.status != 0:
         end = "did not finish" if outcome.status is None else f"exited with {outcome.status}"
         pytest.fail(f"{scenario} {end}; see {outcome.console}", pytrace=False)

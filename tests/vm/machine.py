@@ -84,7 +84,7 @@ class Arm64(Machine):
 ONE_CPU = Arm64("one-cpu")
 TWO_CPUS = Arm64("two-cpus", cpus=2)
 CGROUP_V1 = Arm64("cgroup-v1", arguments="systemd.unified_cgroup_hierarchy=0")
-LYING_PMU = Arm64("lying-pmu", counts_instructions=False)
+MISCOUNTING_PMU = Arm64("miscounting-pmu", counts_instructions=False)
 
 # The model in qemu/ chooses its PMU by these, as Linux does its driver.
 INTEL_CPU = "vendor=GenuineIntel,family=6"

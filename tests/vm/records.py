@@ -61,9 +61,9 @@ class Outcome(dict):
         super().__init__()
         self.console = console
         self.status = None
-        self.chatter = []
+        self.other_lines = []
 
-    def take(self, line):
+    def parse_line(self, line):
         tag, _, rest = line.partition(" ")
         if tag == "@record":
             label, status = rest.split()
@@ -75,7 +75,7 @@ class Outcome(dict):
         elif tag == "@end":
             self.status = int(rest)
         else:
-            self.chatter.append(line)
+            self.other_lines.append(line)
 
 
 def read_console(console, scenarios):
@@ -87,8 +87,8 @@ def read_console(console, scenarios):
         if "@begin " in line:
             current = outcomes[line.split()[-1]]
         elif current is not None and current.status is None:
-            current.take(line)
+            current.parse_line(line)
     for outcome in outcomes.values():
         if outcome.status is None:
-            outcome.chatter = lines[-30:]
+            outcome.other_lines = lines[-30:]
     return outcomes

@@ -1,4 +1,4 @@
-"""Packing and forecasts with scripted counts and offline. tests/vm/x86 has them on real drivers."""
+"""Packing and forecasts with scripted counts and offline. The x86 guests have real drivers."""
 
 import re
 from pathlib import Path

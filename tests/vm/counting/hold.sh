@@ -15,8 +15,8 @@ end_hold() {
 	: >"/run/work/$1"
 }
 
-# look LABEL: takes 50 million instructions.
-look() {
+# record_state LABEL: takes 50 million instructions.
+record_state() {
 	record "$1-status" pmuctl --json status
 	record_full_group "$1-group" flexible loop 50
 	record_read "$1" loop
@@ -30,24 +30,24 @@ record_full_group pinned pinned loop 100 pmuctl hold --
 record_full_group flexible flexible loop 100 pmuctl hold --
 eventually holders_are 0
 work loop 200
-record_read lent loop
+record_read after-hold loop
 
 begin_hold outer
 outer=$!
 eventually holders_are 1
 begin_hold inner
 eventually holders_are 2
-look both
+record_state both
 record status-text pmuctl status
 
 systemctl restart pmud
-look restarted
+record_state restarted
 signal_pmud KILL
-look killed
+record_state killed
 
 end_hold inner
 eventually holders_are 1
-look outer
+record_state outer
 
 # Its command lives on.
 kill -s KILL "$outer"

@@ -30,12 +30,12 @@ record_read unseen-back unseen
 work unseen 100 1
 record_read unseen-resumed unseen
 
-start_worker blind
-work blind 100 1
+start_worker unnoticed
+work unnoticed 100 1
 signal_pmud STOP
 eventually grep -q '^State:.T' "/proc/$(main_pid)/status"
 set_online 1 0
 set_online 1 1
-work blind 100 1
+work unnoticed 100 1
 signal_pmud CONT
-record_read blind blind
+record_read unnoticed unnoticed

@@ -1,5 +1,5 @@
 #!/bin/sh
-# Twelve events take turns on six counters.
+# Twelve events are multiplexed on six counters.
 write_profile twelve '*' "$(copies 12)"
 systemctl start pmud
 

@@ -15,12 +15,12 @@ def test_a_full_group_runs_all_the_time_under_a_hold(records, kind):
     assert records[kind].share_running() == 1
 
 
-def test_a_full_group_has_to_take_turns_without_a_hold(records):
+def test_a_full_group_is_multiplexed_without_a_hold(records):
     assert records["unheld"].share_running() < 0.8
 
 
 @pytest.mark.parametrize(
-    "label, millions", [("lent", 400), ("released", 600), ("ended-unseen", 800)]
+    "label, millions", [("after-hold", 400), ("released", 600), ("ended-unseen", 800)]
 )
 def test_the_total_lacks_just_the_held_work_and_is_not_scaled(records, expect, label, millions):
     for event, factor in ("r8:u", 1), ("r11:u", 2):
@@ -32,18 +32,18 @@ def test_the_total_lacks_just_the_held_work_and_is_not_scaled(records, expect, l
 def test_nothing_is_scaled_when_the_counters_are_back(records, backend):
     # Linux 6.1 can report a cgroup's event as waiting for some microseconds at each switch.
     slack = 0.001 if backend == "kernel" else 0
-    for label in "lent", "released", "ended-unseen":
+    for label in "after-hold", "released", "ended-unseen":
         for counter in records[label].counters().values():
             assert 0 <= counter["value"] - counter["raw"] <= slack * counter["raw"], counter
 
 
 def test_the_missed_time_covers_the_held_work(records):
     # An instruction takes 2 ns.
-    assert records["lent"].counters()["r8:u"]["missedNs"] >= 400_000_000
+    assert records["after-hold"].counters()["r8:u"]["missedNs"] >= 400_000_000
 
 
 def test_software_events_miss_nothing(records, expect):
-    counter = records["lent"].counters()["cpu-clock"]
+    counter = records["after-hold"].counters()["cpu-clock"]
     assert counter["state"] == "counted"
     expect(counter, 1200, percent=2)
 
@@ -62,7 +62,7 @@ def test_hardware_events_are_paused_and_flat(records, expect, label):
 
 
 def test_software_events_go_on_while_the_others_are_paused(records):
-    clock = [records[label].counters()["cpu-clock"]["value"] for label in ["lent", *HELD]]
+    clock = [records[label].counters()["cpu-clock"]["value"] for label in ["after-hold", *HELD]]
     for earlier, later in zip(clock, clock[1:]):
         assert later - earlier == pytest.approx(100_000_000, rel=0.02)
 

@@ -45,7 +45,7 @@ def test_only_work_from_before_pmud_saw_the_cpu_come_is_in_doubt(records, label,
 
 
 def test_work_done_before_pmud_noticed_the_return_makes_the_total_partial(records):
-    for counter in records["blind"].counters().values():
+    for counter in records["unnoticed"].counters().values():
         assert counter["state"] == "partial" and "CPU" in counter["reason"]
         # 100 million instructions take 200 ms.
         assert counter["missedNs"] >= 200_000_000

@@ -45,7 +45,7 @@ profile() (
 	printf '%s\n' '[Match]' "Unit=$unit" "$@" >"/etc/pmud/profiles.d/$name.conf"
 )
 
-# write_profile NAME WORKER EVENTS [FOLDER]
+# write_profile NAME WORKER EVENTS [DIRECTORY]
 write_profile() {
 	printf '[Match]\nUnit=work-%s.service\n[Count]\nEvents=%s\n' "$2" "$3" \
 		>"${4-/etc/pmud/profiles.d}/$1.conf"
@@ -75,8 +75,8 @@ reading_has() {
 
 # spawn_worker NAME: the idle service work-NAME.service.
 spawn_worker() {
-	mkfifo "/run/work/$1.orders" "/run/work/$1.answers"
-	start_service "$1" worker "/run/work/$1.orders" "/run/work/$1.answers"
+	mkfifo "/run/work/$1.commands" "/run/work/$1.answers"
+	start_service "$1" worker "/run/work/$1.commands" "/run/work/$1.answers"
 }
 
 # start_worker NAME: the same, once pmud counts it.
@@ -87,7 +87,7 @@ start_worker() {
 
 # work WORKER MILLIONS [CPU [BURSTS]]: returns when the worker has retired that many instructions.
 work() {
-	echo "${3-0} $(($2 * 1000000)) ${4-1}" >"/run/work/$1.orders"
+	echo "${3-0} $(($2 * 1000000)) ${4-1}" >"/run/work/$1.commands"
 	read -r _ <"/run/work/$1.answers"
 }
 
@@ -115,9 +115,9 @@ run_on() (
 # record_full_group LABEL pinned|flexible WORKER MILLIONS [WRAPPER]...: how a group that needs every
 # counter fares during that work.
 record_full_group() (
-	label=$1 kind=$2 order="work $3 $4"
+	label=$1 kind=$2 command="work $3 $4"
 	shift 4
-	record "$label" "$@" full-group "$kind" sh -c ". ./library.sh; $order"
+	record "$label" "$@" full-group "$kind" sh -c ". ./library.sh; $command"
 )
 
 # set_online CPU 0|1

@@ -1,8 +1,8 @@
 /*
- * Work with a known answer, on request: worker ORDERS-FIFO ANSWERS-FIFO
+ * Work with a known answer, on request: worker COMMANDS-FIFO ANSWERS-FIFO
  *
- * An order is the line "CPU INSTRUCTIONS BURSTS". The worker retires that many instructions in
- * user mode on that CPU, with a nap after each burst, and answers with an empty line. It does
+ * A command is the line "CPU INSTRUCTIONS BURSTS". The worker retires that many instructions in
+ * user mode on that CPU, with a sleep after each burst, and answers with an empty line. It does
  * nothing until asked, so a scenario can first make sure that pmud has seen the cgroup.
  */
 #include <err.h>
@@ -14,7 +14,7 @@
 
 enum {
 	/* Bursts must not fall into step with the kernel's 4 ms rotation. */
-	NAP_US = 7300,
+	SLEEP_US = 7300,
 	INSTRUCTIONS_PER_TURN = 16,
 };
 
@@ -46,33 +46,33 @@ static void pin(uint64_t cpu)
 		err(EXIT_FAILURE, "sched_setaffinity");
 }
 
-static void carry_out(char *order)
+static void run_command(char *command)
 {
-	const uint64_t cpu = strtoull(order, &order, 10);
-	const uint64_t instructions = strtoull(order, &order, 10);
-	const uint64_t bursts = strtoull(order, &order, 10);
+	const uint64_t cpu = strtoull(command, &command, 10);
+	const uint64_t instructions = strtoull(command, &command, 10);
+	const uint64_t bursts = strtoull(command, &command, 10);
 
 	pin(cpu);
 	for (uint64_t i = 0; i < bursts; i++) {
 		retire(instructions / bursts);
-		usleep(NAP_US);
+		usleep(SLEEP_US);
 	}
 }
 
 int main(int argc, char **argv)
 {
 	if (argc != 3)
-		errx(2, "usage: worker ORDERS-FIFO ANSWERS-FIFO");
+		errx(2, "usage: worker COMMANDS-FIFO ANSWERS-FIFO");
 
 	/* Holding both ends of a FIFO keeps it open between one client and the next. */
-	FILE *orders = fopen(argv[1], "r+");
+	FILE *commands = fopen(argv[1], "r+");
 	FILE *answers = fopen(argv[2], "r+");
-	char order[128];
+	char command[128];
 
-	if (!orders || !answers)
+	if (!commands || !answers)
 		err(EXIT_FAILURE, "fopen");
-	while (fgets(order, sizeof(order), orders)) {
-		carry_out(order);
+	while (fgets(command, sizeof(command), commands)) {
+		run_command(command);
 		if (fputc('\n', answers) == EOF || fflush(answers) == EOF)
 			err(EXIT_FAILURE, "%s", argv[2]);
 	}

@@ -3,10 +3,10 @@ ln -s /dev/null /etc/pmud/profiles.d/default.conf
 systemctl start pmud
 
 # Its grandchild retires 100 million instructions, before and after the given command.
-mkfifo /run/work/own.orders /run/work/own.answers
+mkfifo /run/work/own.commands /run/work/own.answers
 cat >/run/work/job <<'END'
 . /opt/vm/library.sh
-worker /run/work/own.orders /run/work/own.answers &
+worker /run/work/own.commands /run/work/own.answers &
 work own 100
 "$@"
 work own 100

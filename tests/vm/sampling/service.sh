@@ -1,5 +1,5 @@
 #!/bin/sh
-# run_work NAME ORDER...: as another user, to its end.
+# run_work NAME COMMAND...: as another user, to its end.
 run_work() (
 	unit=work-$1
 	shift
@@ -19,10 +19,10 @@ cat >/etc/pmud/profiles.d/sampled.conf <<-PROFILE
 PROFILE
 
 # It is older than pmud, and its binary was only ever in a private /tmp.
-mkfifo -m 666 /run/work/orders /run/work/answers
-exec 3<>/run/work/orders 4<>/run/work/answers
+mkfifo -m 666 /run/work/commands /run/work/answers
+exec 3<>/run/work/commands 4<>/run/work/answers
 systemd-run --quiet --unit work-hidden --uid stranger --property PrivateTmp=yes sh -c \
-	'cp /usr/bin/sampled /tmp/hidden && exec /tmp/hidden serve - </run/work/orders >/run/work/answers'
+	'cp /usr/bin/sampled /tmp/hidden && exec /tmp/hidden serve - </run/work/commands >/run/work/answers'
 read -r _ <&4
 rm /tmp/systemd-private-*work-hidden*/tmp/hidden
 

@@ -6,7 +6,7 @@ import pytest
 CYCLES_PER_MS = 1_000_000
 
 
-def test_a_raw_event_finds_the_hot_loop_of_another_user_s_exited_service(records):
+def test_a_raw_event_finds_the_hot_loop_of_another_users_exited_service(records):
     report = records["loop"].json()
     top = report["symbols"][0]
     assert (top["symbol"], top["file"]) == ("hot_loop", "/usr/bin/sampled")
@@ -14,7 +14,7 @@ def test_a_raw_event_finds_the_hot_loop_of_another_user_s_exited_service(records
     assert (report["lost"], report["source"]) == (0, "r11, with frame pointers")
 
 
-def test_its_callers_and_the_kernel_s_functions_have_names(records):
+def test_its_callers_and_the_kernels_functions_have_names(records):
     totals = {row.get("symbol"): row for row in records["loop"].json()["totals"]}
     assert totals["main"]["totalEvents"] >= 0.9 * totals["hot_loop"]["events"]
     assert totals["el0_svc"]["file"] == "[kernel.kallsyms]"
@@ -30,7 +30,7 @@ def test_a_pmu_without_branch_records_is_named_as_the_cause(records):
     assert "no branch records (LBR)" in records["branches"].err
 
 
-def test_a_hold_frees_the_sampler_s_counter(records):
+def test_a_hold_frees_the_samplers_counter(records):
     assert records["beside"].share_running() < 0.9
     samplers = records["hold-status"].json()["sampling"]["samplers"]
     states = {sampler["request"]["kind"]: sampler["state"] for sampler in samplers}
@@ -38,7 +38,7 @@ def test_a_hold_frees_the_sampler_s_counter(records):
     assert records["under-hold"].share_running() == 1
 
 
-def test_sampling_resumes_after_a_hold_and_the_report_owns_up_to_the_gap(records):
+def test_sampling_resumes_after_a_hold_and_the_report_states_the_gap(records):
     top = records["after"].json()["symbols"][0]
     assert top["symbol"] == "hot_loop"
     assert top["events"] == pytest.approx(50 * CYCLES_PER_MS, rel=0.1)

@@ -1,5 +1,5 @@
 """Counts the core events of Intel's tables in batches, and compares what the driver wrote for each
-batch with what `pmuctl encode` claims. table_events.sh is the guest's part."""
+batch with what `pmuctl encode` claims. events/table_events.sh is the guest's part."""
 
 import json
 import os

@@ -127,7 +127,7 @@ def test_branch_finds_that_the_loop_is_predicted(records, metrics, machine, expe
 
 
 @pytest.mark.only("skx", "icx", "spr", "adl", "zen4")
-def test_topdown_gives_each_part_s_share_of_the_slots(metrics, cores):
+def test_topdown_gives_each_parts_share_of_the_slots(metrics, cores):
     total = sum(share * TOPDOWN[core][1] for core, share in cores.items())
     expected = {
         name: sum(share * TOPDOWN[core][0][name] for core, share in cores.items()) / total
@@ -137,7 +137,7 @@ def test_topdown_gives_each_part_s_share_of_the_slots(metrics, cores):
 
 
 @pytest.mark.only("zen4")
-def test_amd_s_long_event_selects_are_written_whole(records):
+def test_amds_long_event_selects_are_written_whole(records):
     assert {0x1_0000_01A0, 0x1_0000_1EA0} <= event_codes(records)
 
 

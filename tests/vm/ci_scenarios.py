@@ -4,7 +4,7 @@ A boot costs more than most scenarios, so these use few machines. Between them t
 vendors, both kernels, both back ends and both types of core.
 """
 
-BRIEF = {
+CI_SCENARIOS = {
     "one-cpu": [
         "counting/exact:shared",
         "counting/multiplexed:shared",
@@ -15,16 +15,20 @@ BRIEF = {
         "sampling/service",
     ],
     "two-cpus": ["counting/hotplug:kernel", "counting/hotplug:shared"],
-    "spr-6.12-systemd": ["x86/service"],
+    "spr-6.12-systemd": ["x86/systemd/service"],
     "spr-6.12": [
-        "x86/branches",
-        "x86/memory",
-        "x86/presets:shared",
-        "x86/raw_forms",
-        "x86/selftest",
-        "x86/table_sample",
+        "x86/sampling/branches",
+        "x86/sampling/memory",
+        "x86/counting/presets:shared",
+        "x86/events/raw_forms",
+        "x86/planner/selftest",
+        "x86/events/table_sample",
     ],
-    "skx-6.1": ["x86/presets:kernel", "x86/table_sample"],
-    "adl-6.12": ["x86/presets:kernel"],
-    "zen4-6.1": ["x86/memory", "x86/presets:shared", "x86/scaling:shared"],
+    "skx-6.1": ["x86/counting/presets:kernel", "x86/events/table_sample"],
+    "adl-6.12": ["x86/counting/presets:kernel"],
+    "zen4-6.1": [
+        "x86/sampling/memory",
+        "x86/counting/presets:shared",
+        "x86/sampling/scaling:shared",
+    ],
 }

@@ -7,7 +7,7 @@ from machine import x86
 MACHINES = x86()
 with_pebs = pytest.mark.only("skx", "icx", "spr", "adl")
 PERIOD = 100003
-# The planner's trial borrows the counters for a moment. Taking turns would leave a half.
+# The planner's trial takes the counters for a moment. Multiplexing would leave a half.
 ALL_THE_TIME = pytest.approx(1, abs=0.2)
 
 

@@ -1,6 +1,6 @@
 #!/bin/sh
-# Samplers that take turns with more counting events than there are counters. One has a fixed period
-# and one a frequency. The codes mean nothing to either vendor.
+# Samplers that are multiplexed with more counting events than there are counters. One has a fixed
+# period and one a frequency. The codes mean nothing to either vendor.
 profile fixed loop '[Stacks]' Event=branches:u Period=10007
 profile adaptive loop '[Stacks]' Event=instructions:u Frequency=500
 profile crowd loop '[Count]' "Events=$(seq 20 | sed 's/.*/r&34:u/' | paste -sd,)"

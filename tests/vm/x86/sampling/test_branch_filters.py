@@ -69,7 +69,7 @@ def test_a_filter_that_no_branch_could_pass_is_refused(records, text):
 
 
 @with_lbr
-def test_a_refused_filter_neither_spoils_nor_borrows_the_shared_one(records):
+def test_a_refused_filter_neither_changes_nor_uses_the_shared_one(records):
     assert types_in(records["shared"]) >= {"call", "ret"}
     assert "cond" not in types_in(records["shared"])
     assert records["shared-refused"].status != 0

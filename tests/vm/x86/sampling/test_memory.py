@@ -121,5 +121,5 @@ def test_the_metric_of_loads_is_their_number_or_says_which_it_counts(records, ma
         assert re.search("HELP pmud_memory_accesses_total .*random", records["metrics"].text())
 
 
-def test_a_sampler_that_has_the_counters_to_itself_is_not_said_to_take_turns(records):
+def test_a_sampler_that_has_the_counters_to_itself_is_not_said_to_be_multiplexed(records):
     assert "was multiplexed" not in " ".join(records["shared"].json()["notes"])

@@ -1,4 +1,4 @@
-"""The standard profile folders, as the sandboxed service sees them."""
+"""The standard profile directories, as the sandboxed service sees them."""
 
 
 def file_in_use(records, label):

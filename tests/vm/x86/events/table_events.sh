@@ -1,5 +1,5 @@
 #!/bin/sh
-# See tables.py.
+# See ../tables.py.
 [ -d "$INPUTS/tables" ] || {
 	echo "Intel's tables are not in ../shared/data/perfmon" >&2
 	exit 1

@@ -2,9 +2,9 @@
 
 import json
 
-from machine import LYING_PMU
+from machine import MISCOUNTING_PMU
 
-MACHINES = [LYING_PMU]
+MACHINES = [MISCOUNTING_PMU]
 
 
 def test_its_events_are_implausible_and_have_no_value(records):

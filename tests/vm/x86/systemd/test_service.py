@@ -30,7 +30,7 @@ def test_the_unit_runs_and_passes_its_self_test(records):
     assert records["status"].json()["host"]["selfTest"] == "passed"
 
 
-def test_a_service_s_own_profile_counts_its_loop(records, machine, expect):
+def test_a_services_own_profile_counts_its_loop(records, machine, expect):
     # Core 2 has too few counters for both profiles and the watchdog, so it estimates.
     percent = 3 if machine.model == "core2" else 0.2
     counters = records["looped"].counters(profile="raw")
@@ -46,7 +46,7 @@ def test_the_default_profile_counts_every_service_with_the_shared_back_end(recor
 
 
 @pytest.mark.only("skx", "icx", "spr", "adl", "zen3", "zen4")
-def test_pebs_or_ibs_finds_the_loads_of_another_user_s_exited_service(records):
+def test_pebs_or_ibs_finds_the_loads_of_another_users_exited_service(records):
     report = records["memory"].json()
     top, level = report["symbols"][0], report["levels"][0]
     assert (report["scope"]["operation"], report["lost"]) == ("load", 0)

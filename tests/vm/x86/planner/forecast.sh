@@ -36,7 +36,7 @@ begin pinned '[Count]' Events=r1
 observe pinned
 rm /etc/pmud/profiles.d/q.conf
 
-# Each group fills the PMU, and the cgroup runs for too short a time to give all a turn.
+# Each group fills the PMU, and the cgroup runs for too short a time for all to be scheduled.
 groups=$(seq 17 46 | sed 's/.*/{r1&,r2&,r3&,r4&}/' | paste -sd,)
 begin turns '[Count]' "Events=$groups"
 work turns 0 0

@@ -8,7 +8,7 @@
  *
  * chosen: a fixed mix, whose sources are chosen by address; see qemu/guest-interface.h.
  */
-#include "../qemu/guest-interface.h"
+#include "qemu/guest-interface.h"
 
 #include <err.h>
 #include <pthread.h>
