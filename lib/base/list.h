@@ -6,10 +6,10 @@
 
 #include <sys/queue.h>
 
-#define LIST_FOREACH_SAFE(item, head, link)                                        \
-	for (__typeof__(*LIST_FIRST(head)) *item = LIST_FIRST(head), *item##_next; \
+#define LIST_FOREACH_SAFE(item, head, link)                                          \
+	for (__typeof__(*LIST_FIRST(head)) *(item) = LIST_FIRST(head), *item##_next; \
 	     (item) && (item##_next = LIST_NEXT(item, link), 1); (item) = item##_next)
 
-#define TAILQ_FOREACH_SAFE(item, head, link)                                         \
-	for (__typeof__(*TAILQ_FIRST(head)) *item = TAILQ_FIRST(head), *item##_next; \
+#define TAILQ_FOREACH_SAFE(item, head, link)                                           \
+	for (__typeof__(*TAILQ_FIRST(head)) *(item) = TAILQ_FIRST(head), *item##_next; \
 	     (item) && (item##_next = TAILQ_NEXT(item, link), 1); (item) = item##_next)

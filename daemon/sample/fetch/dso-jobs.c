@@ -113,10 +113,7 @@ static void on_finish(struct read_job *job, struct read_result *result)
 	for (size_t i = 0; i < own->n_vmas; i++) {
 		struct vma *vma = own->vmas[i];
 
-		/*
-		 * A worker may be too late for a file that the daemon's pending job will still
-		 * find.
-		 */
+		/* The daemon's pending job may still find a file that a worker is too late for. */
 		if (code < 0 && !(code == -ENOENT && vma->is_pending_in_daemon))
 			vma->failure = code;
 		vma->is_requested = false;
@@ -253,6 +250,7 @@ void dso_jobs_submit(struct symbol_fetcher *fetcher, struct process *process)
 	};
 	uint32_t *roots = common.request.dso.roots;
 
+	/* Its own two tasks, then an ancestor, then another process of its cgroup. */
 	processes_list_tasks(fetcher->processes, process, false, roots);
 	roots[2] = processes_living_ancestor(fetcher->processes, process);
 	roots[3] = living_pid_in_cgroup(fetcher, process);

@@ -18,6 +18,7 @@
 #define READ_TIMEOUT_NS (25 * NS_PER_S)
 /* For this long after a timeout, the cgroup's jobs that need the same resource fail at once. */
 #define HUNG_NS (10 * NS_PER_S)
+/* How long a spare reader stays, and how often the busy ones are checked. */
 #define IDLE_NS (10 * NS_PER_S)
 #define CHECK_NS (250 * NS_PER_MS)
 
@@ -185,9 +186,9 @@ static void fail_waiting(struct reader_pool *pool, uint64_t cgroup_id, uint64_t 
 
 static bool is_overdue(const struct reader_process *reader, uint64_t now_ns)
 {
-	return reader->state == READER_BUSY &&
-	       now_ns > reader->message_ns +
-	                        (reader->has_opened ? READ_TIMEOUT_NS : OPEN_TIMEOUT_NS);
+	const uint64_t timeout_ns = reader->has_opened ? READ_TIMEOUT_NS : OPEN_TIMEOUT_NS;
+
+	return reader->state == READER_BUSY && now_ns > reader->message_ns + timeout_ns;
 }
 
 static void mark_hung(struct reader_pool *pool, const struct reader_process *reader,

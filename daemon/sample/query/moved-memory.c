@@ -7,7 +7,7 @@
 #define MOVED_MEMORY_PATH "[file or moved memory]"
 
 /* end is exclusive. */
-struct address_range {
+struct moved_range {
 	uint64_t start;
 	uint64_t end;
 };
@@ -18,7 +18,7 @@ static bool is_data_file(const struct vma *vma)
 }
 
 /* Inserts a mapping that hides part of the file's, from the same time on. */
-static int overlay_file(struct process *process, size_t file_index, struct address_range range)
+static int overlay_file(struct process *process, size_t file_index, struct moved_range range)
 {
 	const struct vma *file = process->vmas[file_index];
 	const size_t size = sizeof(struct vma) + sizeof(MOVED_MEMORY_PATH);
@@ -44,7 +44,7 @@ static int overlay_file(struct process *process, size_t file_index, struct addre
  * Returns the index of the newest mapping at the start of the range, or n_vmas if there is none. It
  * shortens the range to the part for which that answer holds.
  */
-static size_t find_newest(const struct process *process, struct address_range *range)
+static size_t find_newest(const struct process *process, struct moved_range *range)
 {
 	for (size_t i = process->n_vmas; i-- > 0;) {
 		const struct vma *vma = process->vmas[i];
@@ -59,10 +59,10 @@ static size_t find_newest(const struct process *process, struct address_range *r
 	return process->n_vmas;
 }
 
-static int check_anonymous(struct process *process, struct address_range whole)
+static int check_anonymous(struct process *process, struct moved_range whole)
 {
 	while (whole.start < whole.end && process->n_vmas < (size_t)2 * PROCESS_VMAS_MAX) {
-		struct address_range part = whole;
+		struct moved_range part = whole;
 		const size_t newest = find_newest(process, &part);
 
 		if (newest < process->n_vmas && is_data_file(process->vmas[newest]) &&
@@ -83,7 +83,7 @@ static void on_finish(struct read_job *job, struct read_result *result)
 		if (map.inode == 0)
 			r = check_anonymous(
 				own->process,
-				(struct address_range){ map.start, map.start + map.length });
+				(struct moved_range){ map.start, map.start + map.length });
 	processes_unpin(own->fetcher->processes, own->process);
 }
 

@@ -30,7 +30,7 @@ struct announced_pid {
 };
 
 /* One pass over the samples, for one consumer. */
-struct replay_pass {
+struct stream_replay {
 	struct replay *replay;
 	record_consumer consumer;
 	void *context;
@@ -44,7 +44,7 @@ struct replay_pass {
 	struct synthesized_record out;
 };
 
-static void pass_deinit(struct replay_pass *pass)
+static void pass_deinit(struct stream_replay *pass)
 {
 	for (size_t i = 0; i < pass->pids.count; i++)
 		id_map_deinit(&((struct announced_pid *)hashmap_at(&pass->pids, i))->threads);
@@ -52,7 +52,7 @@ static void pass_deinit(struct replay_pass *pass)
 	id_map_deinit(&pass->cgroups);
 }
 
-static int emit(struct replay_pass *pass, const char *cgroup)
+static int emit(struct stream_replay *pass, const char *cgroup)
 {
 	struct record record;
 	const int r = record_decode(pass->out.event, pass->out.bytes, pass->out.size, &record,
@@ -67,7 +67,7 @@ static int open_file(struct record_source *source, const struct dso *file)
 	return replay_files_open(&((struct replay *)source)->files, file);
 }
 
-static int announce_process(struct replay_pass *pass, struct announced_pid *announced,
+static int announce_process(struct stream_replay *pass, struct announced_pid *announced,
                             struct process *process)
 {
 	const bool is_reused = announced->process;
@@ -89,7 +89,8 @@ static int announce_process(struct replay_pass *pass, struct announced_pid *anno
 	return emit(pass, NULL);
 }
 
-static int announce_thread(struct replay_pass *pass, struct announced_pid *announced, uint32_t tid)
+static int announce_thread(struct stream_replay *pass, struct announced_pid *announced,
+                           uint32_t tid)
 {
 	struct process *process = announced->process;
 	const char *name = process_thread_name(process, tid);
@@ -112,7 +113,7 @@ static int announce_thread(struct replay_pass *pass, struct announced_pid *annou
 	return *name != '\0' ? emit(pass, NULL) : 0;
 }
 
-static int announce_cgroup(struct replay_pass *pass, const struct store_cgroup *cgroup)
+static int announce_cgroup(struct stream_replay *pass, const struct store_cgroup *cgroup)
 {
 	if (id_map_get(&pass->cgroups, cgroup->account.id))
 		return 0;
@@ -122,7 +123,7 @@ static int announce_cgroup(struct replay_pass *pass, const struct store_cgroup *
 	return emit(pass, NULL);
 }
 
-static int announce_vma(struct replay_pass *pass, const struct vma *vma)
+static int announce_vma(struct stream_replay *pass, const struct vma *vma)
 {
 	uint64_t inode = vma->inode;
 
@@ -133,7 +134,7 @@ static int announce_vma(struct replay_pass *pass, const struct vma *vma)
 }
 
 /* Emits the records that the consumer still lacks for resolving the sample. */
-static int announce_for_sample(struct replay_pass *pass, const struct stored_sample *sample)
+static int announce_for_sample(struct stream_replay *pass, const struct stored_sample *sample)
 {
 	struct process *process = sample->process;
 	struct announced_pid *announced = hashmap_ensure(&pass->pids, process->pid, 0);
@@ -194,7 +195,7 @@ static struct evsel *find_event(const struct record_source *source, const struct
 	return NULL;
 }
 
-static int merge_streams(struct replay_pass *pass, struct prioq *merge)
+static int merge_streams(struct stream_replay *pass, struct prioq *merge)
 {
 	const uint64_t from_ns = pass->replay->query->from_ns;
 
@@ -236,7 +237,7 @@ static int replay_records(struct record_source *source, record_consumer consumer
 	const struct store_query *query = replay->query;
 	_cleanup_free_ struct stream_cursor *cursors =
 		calloc(query->n_streams + 1, sizeof(*cursors));
-	_cleanup_(pass_deinit) struct replay_pass pass = {
+	_cleanup_(pass_deinit) struct stream_replay pass = {
 		.replay = replay,
 		.consumer = consumer,
 		.context = context,

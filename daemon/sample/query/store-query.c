@@ -295,8 +295,8 @@ static void note_gaps(struct query_builder *builder, const struct set_candidate 
 	if (gap.throttled > 0 && query->for_tenant)
 		note(builder, "The kernel throttled %s.", name);
 	else if (gap.throttled > 0)
-		note(builder, "The kernel throttled %s %" PRIu64 " times; lower its rate.", name,
-		     gap.throttled);
+		note(builder, "The kernel throttled %s %" PRIu64 " time%s; lower its rate.", name,
+		     gap.throttled, gap.throttled == 1 ? "" : "s");
 	if (!sampler)
 		note(builder, "No profile samples %s any more.", name);
 	else if (sampler->health.reason && sampler->health.state != SAMPLER_PAUSED)

@@ -37,10 +37,8 @@ static bool last_number(const char *status, const char *label, uint32_t *ret)
 static bool read_owner(uint32_t task, struct perf_map_owner *ret)
 {
 	_cleanup_free_ char *status = NULL;
-	char path[PROC_PATH_MAX];
 
-	snprintf(path, sizeof(path), "/proc/%" PRIu32 "/status", task);
-	return file_read_attribute(AT_FDCWD, path, &status) == 0 &&
+	return file_read_attributef(&status, "/proc/%" PRIu32 "/status", task) == 0 &&
 	       last_number(status, "\nUid:", &ret->uid) &&
 	       last_number(status, "\nNSpid:", &ret->inner_pid);
 }
@@ -51,9 +49,7 @@ static bool is_trusted_for(uint32_t uid, const struct statx *status)
 	return status->stx_uid == uid || (status->stx_uid == 0 && (status->stx_mode & S_IROTH));
 }
 
-/*
- * A process that was never seen alive gets its parent's user, if that is in pmud's PID namespace.
- */
+/* A process never seen alive gets its parent's user, if that is in pmud's PID namespace. */
 static bool assume_parents_owner(struct perf_map_request *request)
 {
 	struct perf_map_owner parent = {};
@@ -125,10 +121,10 @@ uint64_t perf_map_file_key(const struct found_file *file)
 {
 	const struct statx *status = &file->status;
 	const uint64_t device = (uint64_t)status->stx_dev_major << 32 | status->stx_dev_minor;
+	const bool has_btime = status->stx_mask & STATX_BTIME;
 
 	return hash_add(hash_add(hash_add(0, device), status->stx_ino),
-	                status->stx_mask & STATX_BTIME ? found_file_stamp_ns(status->stx_btime)
-	                                               : 0);
+	                has_btime ? found_file_stamp_ns(status->stx_btime) : 0);
 }
 
 static int compress_chunk(ZSTD_CCtx *context, ZSTD_inBuffer chunk, struct buffer *out)

@@ -98,9 +98,7 @@ static int read_maps(struct current_job *job)
 
 static int parser_failure(int code)
 {
-	/*
-	 * To the daemon, -ETIMEDOUT means a hung file system, and -ENOEXEC a file that is not ELF.
-	 */
+	/* To the daemon, -ETIMEDOUT is a hung file system, and -ENOEXEC a file that is not ELF. */
 	if (code == -ETIMEDOUT)
 		return -ETIME;
 	return code == -ENOEXEC ? -EBADMSG : code;

@@ -123,9 +123,9 @@ struct sampler {
 };
 
 /* Visits the slots of an array of samplers that are not NULL. */
-#define FOR_EACH_SAMPLER(sampler, slots)                                                        \
-	for (struct sampler *const *slot_ = (slots), *sampler; slot_ < (slots) + SAMPLER_SLOTS; \
-	     slot_++)                                                                           \
+#define FOR_EACH_SAMPLER(sampler, slots)                                                          \
+	for (struct sampler *const *slot_ = (slots), *(sampler); slot_ < (slots) + SAMPLER_SLOTS; \
+	     slot_++)                                                                             \
 		if (((sampler) = *slot_))
 
 /* NULL without memory. */

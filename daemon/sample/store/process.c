@@ -6,9 +6,7 @@
 #include "lib/base/text.h"
 
 enum {
-	/*
-	 * An allocator maps the same few ranges over and over. This many are checked for repeats.
-	 */
+	/* Allocators map the same ranges over and over. This many are checked for repeats. */
 	RECENT_VMAS = 16,
 	/* Most processes never have more mappings than this, and are not checked for repeats. */
 	FEW_VMAS = 64,
@@ -181,10 +179,7 @@ static size_t count_proc_vmas_below(const struct process *process, uint64_t addr
 	return low;
 }
 
-/*
- * [heap] and [stack] are kept: the kernel sends a record whenever they grow, but they stay the
- * same.
- */
+/* [heap] and [stack] are kept: they get a record whenever they grow, but stay the same. */
 void process_drop_proc_range(struct process *process, uint64_t start, uint64_t length)
 {
 	const size_t first = count_proc_vmas_below(process, start);

@@ -1,16 +1,12 @@
 #include "daemon/sample/store/processes.h"
 
-#include "daemon/sample/protocol/proc-maps.h"
 #include "lib/base/cleanup.h"
 #include "lib/base/clock.h"
 #include "lib/base/file.h"
 
-#include <fcntl.h>
 #include <inttypes.h>
 
-/*
- * The fetcher looks at a sampled process this often, which keeps its cache entries marked as used.
- */
+/* The fetcher looks at a sampled process this often, to mark its cache entries as used. */
 #define FETCH_INTERVAL_NS (10 * NS_PER_S)
 
 enum {
@@ -128,8 +124,10 @@ static struct process *start_process(struct processes *processes, uint32_t pid, 
 /* Makes sure that the process's mmap records are applied from now on. */
 static void ensure_tracked(struct processes *processes, uint32_t pid)
 {
-	struct process *process =
-		pid == 0 || find_current(processes, pid) ? NULL : start_process(processes, pid, 0);
+	if (pid == 0 || find_current(processes, pid))
+		return;
+
+	struct process *process = start_process(processes, pid, 0);
 
 	if (process)
 		end_change(processes, process);
@@ -268,10 +266,8 @@ struct process *processes_next_to_fetch(struct processes *processes)
 bool processes_read_name(uint32_t pid, uint32_t tid, char ret[static PROCESS_NAME_SIZE])
 {
 	_cleanup_free_ char *name = NULL;
-	char path[PROC_PATH_MAX];
 
-	snprintf(path, sizeof(path), "/proc/%" PRIu32 "/task/%" PRIu32 "/comm", pid, tid);
-	if (file_read_attribute(AT_FDCWD, path, &name) < 0)
+	if (file_read_attributef(&name, "/proc/%" PRIu32 "/task/%" PRIu32 "/comm", pid, tid) < 0)
 		return false;
 	snprintf(ret, PROCESS_NAME_SIZE, "%s", name);
 	return true;
@@ -286,9 +282,9 @@ static uint32_t parent_with_same_maps(const struct processes *processes,
 {
 	const struct process *parent = id_map_get(&processes->by_pid, process->parent_pid);
 
-	return process->is_fork && (!parent || parent->started_ns <= process->started_ns)
-	               ? process->parent_pid
-	               : 0;
+	if (!process->is_fork || (parent && parent->started_ns > process->started_ns))
+		return 0;
+	return process->parent_pid;
 }
 
 /* What the parent has mapped since the fork was never in the child. */
@@ -330,8 +326,9 @@ void processes_set_proc_maps(const struct processes *processes, struct process *
 	const bool is_parent = task == process->parent_pid;
 
 	/* The task may have called exec between the request and the read. */
-	if (is_parent ? parent_with_same_maps(processes, process) == 0
-	              : !process->current && process->replaced_ns < time_ns)
+	if (is_parent && parent_with_same_maps(processes, process) == 0)
+		return;
+	if (!is_parent && !process->current && process->replaced_ns < time_ns)
 		return;
 	process_set_proc_maps(process, lines, time_ns);
 	if (is_parent)

@@ -30,6 +30,7 @@ static size_t cgroup_overhead(const char *path)
 	return sizeof(struct store_cgroup) + strlen(path) + sizeof(struct account_group);
 }
 
+/* Finds or adds the cgroup. NULL without memory. */
 static struct store_cgroup *ensure_cgroup(struct sample_store *store, struct cgroup_key key,
                                           const char *path)
 {
