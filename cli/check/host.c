@@ -82,8 +82,8 @@ static int assume_of_profile(const struct pmud_encoder *encoder, const struct pr
 		r = encoder_assume(encoder, "its RDMA ports have the counters that are named");
 	if (r >= 0 && profile->access.n_readers > 0)
 		r = encoder_assume(encoder, "it has this machine's users and groups");
-	if (r >= 0 && encoder->tables->folder)
-		r = encoder_assume(encoder, "it has the tables in %s", encoder->tables->folder);
+	if (r >= 0 && encoder->tables->directory)
+		r = encoder_assume(encoder, "it has the tables in %s", encoder->tables->directory);
 	return r;
 }
 

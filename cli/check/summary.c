@@ -6,7 +6,7 @@
 #include "cli/common/table.h"
 #include "lib/base/json-writer.h"
 #include "lib/config/rdma-section.h"
-#include "lib/event/event-json.h"
+#include "lib/format/event-json.h"
 
 #include <inttypes.h>
 

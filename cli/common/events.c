@@ -3,7 +3,7 @@
 #include "cli/common/output.h"
 #include "cli/common/table.h"
 #include "lib/config/settings.h"
-#include "lib/event/event-json.h"
+#include "lib/format/event-json.h"
 
 #include <inttypes.h>
 

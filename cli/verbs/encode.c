@@ -2,8 +2,8 @@
 #include "cli/common/output.h"
 #include "cli/common/verb.h"
 #include "lib/base/json-writer.h"
-#include "lib/event/event-json.h"
 #include "lib/event/kvm.h"
+#include "lib/format/event-json.h"
 
 /* Returns whether every event has an encoding. */
 static bool report(const struct pmud_event_list *list)

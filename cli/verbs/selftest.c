@@ -1,4 +1,4 @@
-#include "lib/plan/selftest.h"
+#include "lib/selftest/selftest.h"
 
 #include "cli/common/events.h"
 #include "cli/common/number.h"
@@ -18,8 +18,8 @@ static int print_json(const struct pmud_encoder *encoder, const struct selftest_
 		json_begin_object(&out, NULL);
 		json_write_string(&out, "name", result->name);
 		json_write_string(&out, "pmu", result->pmu);
-		json_write_string(&out, "verdict", selftest_outcome_name(result->verdict));
-		if (result->verdict != SELFTEST_SKIPPED) {
+		json_write_string(&out, "verdict", selftest_outcome_name(result->outcome));
+		if (result->outcome != SELFTEST_SKIPPED) {
 			json_write_count(&out, "measured", result->measured);
 			json_write_count(&out, "least", result->least);
 			json_write_count(&out, "most", result->most);
@@ -40,11 +40,11 @@ static int print_table(const struct pmud_encoder *encoder, const struct selftest
 	table_add_cells(&table, "TEST\tPMU\tVERDICT\tMEASURED\tEXPECTED\tNOTE");
 	for (const struct selftest_result *result = results->items;
 	     result < results->items + results->count; result++) {
-		counts[result->verdict]++;
+		counts[result->outcome]++;
 		table_add(&table, "%s", result->name);
 		table_add(&table, "%s", result->pmu);
-		table_add(&table, "%s", selftest_outcome_name(result->verdict));
-		if (result->verdict == SELFTEST_SKIPPED) {
+		table_add(&table, "%s", selftest_outcome_name(result->outcome));
+		if (result->outcome == SELFTEST_SKIPPED) {
 			table_add_cells(&table, "-\t-");
 		} else {
 			table_add(&table, "%s", number_exact(result->measured).text);
@@ -76,8 +76,8 @@ static int run(const struct invocation *invocation)
 		invocation->json ? print_json(encoder, &results) : print_table(encoder, &results);
 
 	for (size_t i = 0; i < results.count; i++) {
-		any_ran |= results.items[i].verdict != SELFTEST_SKIPPED;
-		if (results.items[i].verdict == SELFTEST_FAILED)
+		any_ran |= results.items[i].outcome != SELFTEST_SKIPPED;
+		if (results.items[i].outcome == SELFTEST_FAILED)
 			status = EXIT_FAILURE;
 	}
 	return any_ran ? status : output_failure("no test could be run");

@@ -2,7 +2,7 @@
 #include "daemon/daemon.h"
 #include "lib/base/error.h"
 #include "lib/base/json-writer.h"
-#include "lib/event/event-json.h"
+#include "lib/format/event-json.h"
 #include "lib/plan/event-search.h"
 
 /* *ret is left NULL for the daemon's own. Returns 1 if an error has answered the call. */

@@ -27,7 +27,7 @@ static void write_host(struct buffer *out, const struct daemon *daemon,
 	                  planner_self_test_name(daemon->counting->planner.self_test));
 	json_write_bool(out, "nmiWatchdog", diagnose_watchdog_on());
 	json_write_bool(out, "runtimeInstrumentation", ri_host_cpu.has_facility());
-	json_write_string(out, "tables", daemon->encoder->tables->folder);
+	json_write_string(out, "tables", daemon->encoder->tables->directory);
 	json_write_string(out, "cgroupMount", daemon->counting->hierarchy.mount_point);
 	if (diagnose_paranoid_level(&paranoid) == 0)
 		json_write_integer(out, "perfEventParanoid", paranoid);

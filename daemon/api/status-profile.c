@@ -3,7 +3,7 @@
 #include "daemon/count/matching.h"
 #include "lib/base/array.h"
 #include "lib/base/json-writer.h"
-#include "lib/event/event-json.h"
+#include "lib/format/event-json.h"
 
 /* The live series that have one event in one state. */
 struct survey {
@@ -166,7 +166,8 @@ static void survey_series(const struct rows *rows, const struct series *series,
 		struct counter_value count;
 
 		counter_value_of_total(&count, &totals_row(totals, 0)[event]);
-		counter_value_mark_implausible(&count, series->profile->events.events[event].doubt);
+		counter_value_mark_implausible(&count,
+		                               series->profile->events.events[event].implausible);
 		if (row && row->by_state[count.state].series++ == 0)
 			row->by_state[count.state] = (struct survey){ 1, series->path, count };
 	}

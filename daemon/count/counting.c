@@ -300,7 +300,7 @@ void counting_set_paused(struct counting *counting, bool paused)
 		return;
 	cpus_check(&counting->cpus);
 	counting->host.paused = paused;
-	counting->planner.lent = paused;
+	counting->planner.held = paused;
 	maintain_backends(counting);
 	if (!paused)
 		restart_metrics(counting);

@@ -115,14 +115,14 @@ static const struct pmud_event *part_for(const struct pmud_event *event,
 {
 	const struct cpu *cpu = site->cpu;
 	const struct pmud_event *part =
-		event->reach == EVENT_REACH_ALL ? event : event_part_on(event, cpu->pmu);
+		event->coverage == EVENT_COVERS_ALL ? event : event_part_on(event, cpu->pmu);
 
 	member->fault = (struct counter_fault){};
 	member->elsewhere = false;
 	if (!part && cpu->pmu[0] == '\0')
 		member->fault =
 			counter_fault_of("no core PMU lists that CPU", "open", cpu->id, -ENODEV);
-	else if (!part && event->reach == EVENT_REACH_WANTED)
+	else if (!part && event->coverage == EVENT_COVERS_FOUND)
 		member->fault.cause = CAUSE_OTHER_CORE;
 	else
 		member->elsewhere =

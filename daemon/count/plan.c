@@ -249,7 +249,7 @@ int plan_init(struct plan *plan, struct profile *const *profiles, size_t count,
 {
 	int r = 0;
 
-	*plan = (struct plan){ .provisional = planner->lent };
+	*plan = (struct plan){ .provisional = planner->held };
 	plan->profiles = calloc(count + 1, sizeof(struct profile *));
 	if (!plan->profiles)
 		return -ENOMEM;

@@ -75,7 +75,7 @@ static void evaluate_metrics(struct series_reading *reading, const struct series
 
 	for (size_t i = 0; i < profile->events.count; i++) {
 		counter_value_mark_implausible(&reading->counts[i],
-		                               profile->events.events[i].doubt);
+		                               profile->events.events[i].implausible);
 		if (profile->n_metrics > 0)
 			inputs[i] = metric_input(&reading->counts[i], &profile->events.events[i]);
 	}
@@ -122,7 +122,7 @@ static double evaluate_since_common_start(const struct series *series, const str
 		const struct pmud_event *event = &now->profile->events.events[*input];
 
 		value_since_common_start(&counts[*input], now, row, *input, &series->common_start);
-		counter_value_mark_implausible(&counts[*input], event->doubt);
+		counter_value_mark_implausible(&counts[*input], event->implausible);
 		inputs[*input] = totals_row(now, row)[*input].starved
 		                         ? NAN
 		                         : metric_input(&counts[*input], event);

@@ -73,8 +73,8 @@ enum {
 	BIT_BREAKPOINT,
 	BIT_MORE_PARTS,
 	/* Two bits. */
-	BIT_REACH,
-	BIT_GUESTS_LEFT_OUT = BIT_REACH + 2,
+	BIT_COVERAGE,
+	BIT_GUESTS_LEFT_OUT = BIT_COVERAGE + 2,
 };
 
 static void put_part(struct buffer *out, const struct pmud_event *part)
@@ -95,7 +95,7 @@ static void put_part(struct buffer *out, const struct pmud_event *part)
 		[BIT_MORE_PARTS] = part->next != NULL,
 		[BIT_GUESTS_LEFT_OUT] = part->guests_left_out,
 	};
-	uint64_t bits = (uint64_t)part->reach << BIT_REACH;
+	uint64_t bits = (uint64_t)part->coverage << BIT_COVERAGE;
 
 	for (size_t i = 0; i < ARRAY_SIZE(flags); i++)
 		bits |= (uint64_t)flags[i] << i;
@@ -147,7 +147,7 @@ static bool get_part(struct deserializer *in, const char *pmu, struct pmud_event
 	attr->bp_type = bits >> BIT_BREAKPOINT & 1 ? (uint32_t)deserialize_number(in) : 0;
 	part->failure = bits >> BIT_FAILED & 1 ? -ENOENT : 0;
 	part->group_too_large = bits >> BIT_GROUP_TOO_LARGE & 1;
-	part->reach = (enum event_reach)MIN(bits >> BIT_REACH & 3, EVENT_REACH_WANTED);
+	part->coverage = (enum event_coverage)MIN(bits >> BIT_COVERAGE & 3, EVENT_COVERS_FOUND);
 	part->guests_left_out = bits >> BIT_GUESTS_LEFT_OUT & 1;
 	return bits >> BIT_MORE_PARTS & 1;
 }

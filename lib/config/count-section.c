@@ -90,7 +90,7 @@ static bool may_join(const struct pmud_event *a, const struct pmud_event *b)
 	for (const struct pmud_event *part = b; part; part = part->next)
 		if (event_part_on(a, part->pmu))
 			return false;
-	return b->host_wide || b->reach != EVENT_REACH_ALL;
+	return b->host_wide || b->coverage != EVENT_COVERS_ALL;
 }
 
 /*
@@ -106,7 +106,7 @@ static bool handle_repeat(struct count_loader *loader, struct pmud_event *earlie
 		report_event(loader, event, line);
 		r = event_add_part(earlier, event);
 		if (!earlier->host_wide)
-			earlier->reach = EVENT_REACH_WANTED;
+			earlier->coverage = EVENT_COVERS_FOUND;
 	} else if (!event_same_encoding(earlier, event)) {
 		diagnostics_add(loader->diagnostics, SEVERITY_ERROR, line,
 		                "another event is already named %s, so this one is left out; give "

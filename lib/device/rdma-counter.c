@@ -38,12 +38,12 @@ static const struct width_rule driver_rules[] = {
 	{ "*", { .width = 64 } },
 };
 
-bool rdma_path_is_in(const char *path, const char *folder)
+bool rdma_path_is_in(const char *path, const char *directory)
 {
 	const char *end = strrchr(path, '/');
 	const char *start = end ? memrchr(path, '/', (size_t)(end - path)) : NULL;
 
-	return start && text_after(start + 1, folder) == end;
+	return start && text_after(start + 1, directory) == end;
 }
 
 static struct rdma_counter look_up(const struct width_rule *rule, const char *name)
@@ -57,25 +57,25 @@ struct rdma_counter rdma_counter_describe(const char *name, const char *path)
 {
 	const struct rdma_counter standard = look_up(standard_rules, name);
 
-	if (rdma_path_is_in(path, RDMA_FOLDER_EXTENDED))
+	if (rdma_path_is_in(path, RDMA_DIR_EXTENDED))
 		return (struct rdma_counter){ .width = 64,
 			                      .twin_width = standard.width,
 			                      .shift = standard.shift };
-	return rdma_path_is_in(path, RDMA_FOLDER_STANDARD) ? standard : look_up(driver_rules, name);
+	return rdma_path_is_in(path, RDMA_DIR_STANDARD) ? standard : look_up(driver_rules, name);
 }
 
 int rdma_path_of_twin(const char *path, char **ret)
 {
 	*ret = NULL;
-	if (!rdma_path_is_in(path, RDMA_FOLDER_EXTENDED))
+	if (!rdma_path_is_in(path, RDMA_DIR_EXTENDED))
 		return 0;
 
 	const char *file = strrchr(path, '/');
 	const size_t cut =
 		text_ends_with(file, RDMA_SUFFIX_EXTENDED) ? strlen(RDMA_SUFFIX_EXTENDED) : 0;
 
-	*ret = text_format("%.*s" RDMA_FOLDER_STANDARD "%.*s",
-	                   (int)((size_t)(file - path) - strlen(RDMA_FOLDER_EXTENDED)), path,
+	*ret = text_format("%.*s" RDMA_DIR_STANDARD "%.*s",
+	                   (int)((size_t)(file - path) - strlen(RDMA_DIR_EXTENDED)), path,
 	                   (int)(strlen(file) - cut), file);
 	return *ret ? 0 : -ENOMEM;
 }

@@ -4,9 +4,9 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-#define RDMA_FOLDER_STANDARD "counters"
-#define RDMA_FOLDER_EXTENDED "counters_ext"
-#define RDMA_FOLDER_DRIVER "hw_counters"
+#define RDMA_DIR_STANDARD "counters"
+#define RDMA_DIR_EXTENDED "counters_ext"
+#define RDMA_DIR_DRIVER "hw_counters"
 #define RDMA_SUFFIX_EXTENDED "_64"
 
 struct rdma_counter {
@@ -29,7 +29,7 @@ struct rdma_counter {
 struct rdma_counter rdma_counter_describe(const char *name, const char *path);
 
 /* Whether the file lies directly in a directory of that name. */
-bool rdma_path_is_in(const char *path, const char *folder);
+bool rdma_path_is_in(const char *path, const char *directory);
 
 /*
  * For a file in counters_ext, the path of its twin: the narrower file in counters. Otherwise ret is

@@ -54,10 +54,10 @@ static int list_optional(const char *parent, const char *name, struct text_list 
 }
 
 /* Returns 1 if the port has changed. */
-static int add_file(struct rdma_port *port, const char *place, const char *folder,
+static int add_file(struct rdma_port *port, const char *place, const char *directory,
                     const char *file_name)
 {
-	const bool extended = text_equal(folder, RDMA_FOLDER_EXTENDED);
+	const bool extended = text_equal(directory, RDMA_DIR_EXTENDED);
 	const size_t cut = extended && text_ends_with(file_name, RDMA_SUFFIX_EXTENDED)
 	                           ? strlen(RDMA_SUFFIX_EXTENDED)
 	                           : 0;
@@ -68,11 +68,11 @@ static int add_file(struct rdma_port *port, const char *place, const char *folde
 
 	struct rdma_file *file = (struct rdma_file *)rdma_port_find_file(port, name);
 
-	if (file ? !extended || rdma_path_is_in(file->path, RDMA_FOLDER_EXTENDED)
+	if (file ? !extended || rdma_path_is_in(file->path, RDMA_DIR_EXTENDED)
 	         : port->n_files == RDMA_FILES_MAX)
 		return 0;
 
-	_cleanup_free_ char *path = text_format("%s/%s/%s", place, folder, file_name);
+	_cleanup_free_ char *path = text_format("%s/%s/%s", place, directory, file_name);
 
 	if (path && !file)
 		file = ARRAY_APPEND(port->files, port->n_files);
@@ -99,10 +99,10 @@ static int add_port(struct rdma_ports *ports, const char *name)
 }
 
 static int scan_directory(struct rdma_ports *ports, const char *name, const char *place,
-                          const char *folder)
+                          const char *directory)
 {
 	_cleanup_(text_list_deinit) struct text_list files = {};
-	int r = list_optional(place, folder, &files);
+	int r = list_optional(place, directory, &files);
 
 	if (r >= 0 && files.count > 0 && !find_port(ports, name))
 		r = add_port(ports, name);
@@ -113,7 +113,7 @@ static int scan_directory(struct rdma_ports *ports, const char *name, const char
 		port->seen = true;
 		/* lifespan is no counter, but the time for which the kernel caches the others. */
 		if (!text_equal(files.items[i], "lifespan"))
-			r = add_file(port, place, folder, files.items[i]);
+			r = add_file(port, place, directory, files.items[i]);
 		ports->changed |= r > 0;
 	}
 	return MIN(r, 0);
@@ -121,30 +121,31 @@ static int scan_directory(struct rdma_ports *ports, const char *name, const char
 
 static int scan_port(const struct port_scan *scan, const char *name, const char *place)
 {
-	static const char *const folders[] = { RDMA_FOLDER_STANDARD, RDMA_FOLDER_EXTENDED,
-		                               RDMA_FOLDER_DRIVER };
+	static const char *const directories[] = { RDMA_DIR_STANDARD, RDMA_DIR_EXTENDED,
+		                                   RDMA_DIR_DRIVER };
 	int r = 0;
 
 	if (!name || !place)
 		return -ENOMEM;
 	if (!scan->wanted(scan->userdata, name))
 		return 0;
-	for (size_t i = 0; r >= 0 && i < ARRAY_SIZE(folders); i++)
-		r = scan_directory(scan->ports, name, place, folders[i]);
+	for (size_t i = 0; r >= 0 && i < ARRAY_SIZE(directories); i++)
+		r = scan_directory(scan->ports, name, place, directories[i]);
 	return r;
 }
 
 static int scan_adapter(const struct port_scan *scan, const char *sysfs, const char *adapter)
 {
 	_cleanup_(text_list_deinit) struct text_list numbers = {};
-	_cleanup_free_ char *folder = text_format("%s/class/infiniband/%s", sysfs, adapter);
-	int r = scan_port(scan, adapter, folder);
+	_cleanup_free_ char *directory = text_format("%s/class/infiniband/%s", sysfs, adapter);
+	int r = scan_port(scan, adapter, directory);
 
 	if (r >= 0)
-		r = list_optional(folder, "ports", &numbers);
+		r = list_optional(directory, "ports", &numbers);
 	for (size_t i = 0; r >= 0 && i < numbers.count; i++) {
 		_cleanup_free_ char *name = text_format("%s/%s", adapter, numbers.items[i]);
-		_cleanup_free_ char *place = text_format("%s/ports/%s", folder, numbers.items[i]);
+		_cleanup_free_ char *place =
+			text_format("%s/ports/%s", directory, numbers.items[i]);
 
 		r = scan_port(scan, name, place);
 	}

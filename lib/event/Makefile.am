@@ -8,7 +8,6 @@
 	%D%/cpu-model.c %D%/cpu-model.h \
 	%D%/encoder.c %D%/encoder.h \
 	%D%/event.c %D%/event.h \
-	%D%/event-json.c %D%/event-json.h \
 	%D%/generic.c %D%/generic.h \
 	%D%/kvm.c %D%/kvm.h \
 	%D%/libpfm.c %D%/libpfm.h \

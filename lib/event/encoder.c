@@ -36,11 +36,11 @@ static int read_pmus(struct pmud_encoder *encoder, struct tables *tables, struct
 	return 0;
 }
 
-int pmud_encoder_set_tables(struct pmud_encoder *encoder, const char *folder,
+int pmud_encoder_set_tables(struct pmud_encoder *encoder, const char *directory,
                             struct pmud_error *error)
 {
 	struct tables *tables = NULL;
-	const int r = tables_new(folder, &encoder->cpu, &tables, error);
+	const int r = tables_new(directory, &encoder->cpu, &tables, error);
 
 	return r < 0 ? r : read_pmus(encoder, tables, error);
 }
@@ -118,8 +118,8 @@ int encoder_new_for(const struct pmud_encoder *like, const char *cpu, struct pmu
 	_cleanup_(pmud_encoder_freep) struct pmud_encoder *encoder = NULL;
 	int r = encoder_new_offline(cpu, NULL, &encoder, error);
 
-	if (r >= 0 && like->tables->folder)
-		r = pmud_encoder_set_tables(encoder, like->tables->folder, error);
+	if (r >= 0 && like->tables->directory)
+		r = pmud_encoder_set_tables(encoder, like->tables->directory, error);
 	if (r >= 0)
 		*ret = TAKE(encoder);
 	return r;
@@ -161,7 +161,7 @@ void encoder_set_type(const struct pmud_encoder *encoder, struct pmud_event *eve
 		event_set_pmu(event, pmu->name, type);
 		event->host_wide = pmu->sysfs.host_wide;
 		if (pmu->core && pmus->n_cores > 1)
-			event->reach = EVENT_REACH_NAMED;
+			event->coverage = EVENT_COVERS_NAMED;
 	}
 }
 

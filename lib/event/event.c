@@ -79,8 +79,8 @@ int event_add_part(struct pmud_event *event, struct pmud_event *part)
 	for (size_t i = 0; i < part->warnings.count; i++)
 		if (event_warn(event, "%s", part->warnings.items[i]) < 0)
 			return -ENOMEM;
-	if (!event->doubt)
-		event->doubt = part->doubt;
+	if (!event->implausible)
+		event->implausible = part->implausible;
 
 	while (event->next)
 		event = event->next;
@@ -94,7 +94,7 @@ int event_add_part(struct pmud_event *event, struct pmud_event *part)
 
 const struct pmud_event *event_part_on(const struct pmud_event *event, const char *pmu)
 {
-	if (event->reach == EVENT_REACH_ALL && !event->host_wide)
+	if (event->coverage == EVENT_COVERS_ALL && !event->host_wide)
 		return event;
 	while (event && !text_equal(event->pmu, pmu))
 		event = event->next;
@@ -167,11 +167,11 @@ static bool same_attr(const struct pmud_event *a, const struct pmud_event *b, bo
 
 static bool same_parts(const struct pmud_event *a, const struct pmud_event *b, bool as_written)
 {
-	const bool bound = a->reach != EVENT_REACH_ALL;
+	const bool bound = a->coverage != EVENT_COVERS_ALL;
 
 	if (a->failure != 0 || b->failure != 0)
 		return a->failure == b->failure;
-	if (a->reach != b->reach)
+	if (a->coverage != b->coverage)
 		return false;
 	for (; a && b; a = a->next, b = b->next)
 		if (!same_attr(a, b, as_written) ||

@@ -29,15 +29,15 @@ enum event_source {
 };
 
 /* Which CPUs count an event. Saved state holds these numbers. */
-enum event_reach {
-	EVENT_REACH_ALL,
+enum event_coverage {
+	EVENT_COVERS_ALL,
 	/* Only the CPUs of its parts' PMUs, as the text asked, such as with cpu_core/.../. */
-	EVENT_REACH_NAMED,
+	EVENT_COVERS_NAMED,
 	/*
 	 * The same CPUs, but the text asked for all, so the count is partial if a type of core has
 	 * no part.
 	 */
-	EVENT_REACH_WANTED,
+	EVENT_COVERS_FOUND,
 };
 
 /*
@@ -54,7 +54,7 @@ struct pmud_event {
 	size_t leader;
 	/* The modifiers after its group's closing brace. */
 	char group_modifiers[16];
-	enum event_reach reach;
+	enum event_coverage coverage;
 	/* Its group may be broken up if it does not fit. */
 	bool weak;
 	/* Its group does not fit the PMU, so no other profile should share its counter. */
@@ -70,7 +70,7 @@ struct pmud_event {
 	int failure;
 	char *failure_reason;
 	/* Why its counts are implausible, or NULL. A static string. */
-	const char *doubt;
+	const char *implausible;
 	/* Why it may find no counter, where pmud's own events are the cause, or NULL. Static. */
 	const char *starvation;
 	struct text_list warnings;

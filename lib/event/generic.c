@@ -281,7 +281,7 @@ void generic_check_clock(struct pmud_event *event, const struct modifiers *own)
 {
 	if (generic_is_clock(&event->attr) &&
 	    (own->user != own->kernel || (own->host && !own->guest)))
-		event->doubt =
+		event->implausible =
 			"the kernel counts all of this clock's time, whatever the modifiers say; "
 			"take them away";
 }

@@ -26,9 +26,9 @@ static bool is_off(const char *value)
 }
 
 /* Whether a line that is no comment turns the parameter on. Dashes stand for underscores there. */
-static bool file_turns_on(const char *sysfs, const char *folder, const char *name)
+static bool file_turns_on(const char *sysfs, const char *directory, const char *name)
 {
-	_cleanup_free_ char *path = text_format("%s/../%s/%s", sysfs, folder, name);
+	_cleanup_free_ char *path = text_format("%s/../%s/%s", sysfs, directory, name);
 	_cleanup_free_ char *text = NULL;
 
 	if (!path || file_read(AT_FDCWD, path, OPTIONS_SIZE_MAX, &text, NULL) < 0)

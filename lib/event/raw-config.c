@@ -160,8 +160,8 @@ static int check_arm_event(struct pmud_event *event, const struct sysfs_pmu *pmu
 		if (error_is_shortage(r) || (r >= 0 && listed.attr.config == event->attr.config))
 			return r;
 	}
-	event->doubt = "this core does not implement the event: it opens, but counts nothing";
-	return event_warn(event, "%s", event->doubt);
+	event->implausible = "this core does not implement the event: it opens, but counts nothing";
+	return event_warn(event, "%s", event->implausible);
 }
 
 int raw_config_finish(struct pmud_event *event, const struct cpu_model *cpu, const struct pmu *pmu)

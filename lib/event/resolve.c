@@ -152,7 +152,7 @@ static int keep_to_big_cores(struct event_resolver *resolver)
 	if (!is_x86_hybrid(resolver->encoder))
 		return 1;
 	event_set_pmu(event, pmus->items[0].name, pmus->items[0].sysfs.type);
-	event->reach = EVENT_REACH_WANTED;
+	event->coverage = EVENT_COVERS_FOUND;
 	if (event_warn(event,
 	               "a raw code is one core type's, so only %s counts it and it will be "
 	               "partial; write %s/.../ and %s/.../ with one name= to sum both",
@@ -184,7 +184,7 @@ static int encode_on_cores(struct event_resolver *resolver)
 	if (pmus->n_cores == 1)
 		return 1;
 
-	resolver->event->reach = EVENT_REACH_WANTED;
+	resolver->event->coverage = EVENT_COVERS_FOUND;
 	for (size_t i = 0; i < pmus->n_cores; i++)
 		if (!event_part_on(resolver->event, pmus->items[i].name) &&
 		    event_warn(resolver->event, "the %s PMU lacks it, so it will be partial",
@@ -385,7 +385,7 @@ static int encode_in_pmu(struct event_resolver *resolver, struct pmu *pmu, bool 
 	if (r < 0 || !pmu->core || resolver->encoder->pmus->n_cores == 1 ||
 	    (!exact && resolver->name))
 		return r;
-	resolver->event->reach = exact ? EVENT_REACH_NAMED : EVENT_REACH_WANTED;
+	resolver->event->coverage = exact ? EVENT_COVERS_NAMED : EVENT_COVERS_FOUND;
 	return exact ? 1 : keep_to_big_cores(resolver);
 }
 

@@ -62,14 +62,14 @@ static int add_format(struct sysfs_pmu *pmu, const char *name, const char *bits)
 }
 
 /* The last row of that name wins. */
-static int read_row(const struct sysfs_pmu *pmu, const char *folder, const char *name,
+static int read_row(const struct sysfs_pmu *pmu, const char *directory, const char *name,
                     const char *suffix, char **ret)
 {
 	for (size_t i = pmu->n_event_rows; i > 0; i--) {
 		const struct cpu_db_row *row = pmu->event_rows[i - 1];
 		const char *rest = text_after(row->name, name);
 
-		if (text_equal(row->key, folder) && rest && text_equal(rest, suffix)) {
+		if (text_equal(row->key, directory) && rest && text_equal(rest, suffix)) {
 			*ret = strdup(row->text);
 			return *ret ? 0 : -ENOMEM;
 		}
@@ -77,17 +77,17 @@ static int read_row(const struct sysfs_pmu *pmu, const char *folder, const char 
 	return -ENOENT;
 }
 
-static int read_file(const struct sysfs_pmu *pmu, const char *folder, const char *name,
+static int read_file(const struct sysfs_pmu *pmu, const char *directory, const char *name,
                      const char *suffix, char **ret)
 {
 	if (!pmu->path)
-		return read_row(pmu, folder, name, suffix, ret);
-	return file_read_attributef(ret, "%s/%s/%s%s", pmu->path, folder, name, suffix);
+		return read_row(pmu, directory, name, suffix, ret);
+	return file_read_attributef(ret, "%s/%s/%s%s", pmu->path, directory, name, suffix);
 }
 
-int sysfs_pmu_read(const struct sysfs_pmu *pmu, const char *folder, const char *name, char **ret)
+int sysfs_pmu_read(const struct sysfs_pmu *pmu, const char *directory, const char *name, char **ret)
 {
-	return read_file(pmu, folder, name, "", ret);
+	return read_file(pmu, directory, name, "", ret);
 }
 
 int sysfs_pmu_cpus(const char *sysfs, const char *name, struct bitmap *ret)

@@ -57,7 +57,8 @@ bool sysfs_pmu_has_term(const struct sysfs_pmu *pmu, const char *name);
 int sysfs_pmu_cpus(const char *sysfs, const char *name, struct bitmap *ret);
 
 /* A file in the PMU's directory, such as events/NAME. */
-int sysfs_pmu_read(const struct sysfs_pmu *pmu, const char *folder, const char *name, char **ret);
+int sysfs_pmu_read(const struct sysfs_pmu *pmu, const char *directory, const char *name,
+                   char **ret);
 
 /*
  * Each overrides what is in the event. given holds the terms that must supply an alias's TERM=?

@@ -49,7 +49,7 @@ static const struct role_row {
 /* AMD publishes none, but Linux has a directory for each model. The first row that fits wins. */
 static const struct amd_table_row {
 	const char *model;
-	const char *folder;
+	const char *directory;
 } amd_rows[] = {
 	{ "AuthenticAMD-23-?", "amdzen1" },      { "AuthenticAMD-23-[12]?", "amdzen1" },
 	{ "AuthenticAMD-23-*", "amdzen2" },      { "AuthenticAMD-25-?", "amdzen3" },
@@ -77,18 +77,18 @@ void tables_free(struct tables *tables)
 		free(tables->files[i].fault);
 	}
 	free(tables->files);
-	free(tables->folder);
+	free(tables->directory);
 	free(tables);
 }
 
 /* The map names X/metrics/NAME.json, whose form for perf is X/metrics/perf/NAME_perf.json. */
-static char *path_of(const char *folder, enum table_kind kind, const char *name)
+static char *path_of(const char *directory, enum table_kind kind, const char *name)
 {
 	const char *base = basename(name += *name == '/');
 
 	if (kind != TABLE_METRICS)
-		return text_format("%s/%s", folder, name);
-	return text_format("%s/%.*sperf/%.*s_perf.json", folder, (int)(base - name), name,
+		return text_format("%s/%s", directory, name);
+	return text_format("%s/%.*sperf/%.*s_perf.json", directory, (int)(base - name), name,
 	                   (int)strcspn(base, "."), base);
 }
 
@@ -115,7 +115,7 @@ static int add_row(struct tables *tables, const char *const *columns)
 		if (++role == role_rows + ARRAY_SIZE(role_rows))
 			return 0;
 
-	char *path = path_of(tables->folder, type->kind, columns[COLUMN_FILE]);
+	char *path = path_of(tables->directory, type->kind, columns[COLUMN_FILE]);
 
 	return add_file(tables,
 	                (struct table_file){ .kind = type->kind, .pmu = role->pmu, .path = path });
@@ -146,7 +146,7 @@ static int parse_map(struct tables *tables, const struct cpu_model *cpu, char *t
 			return error_set(error, -EBADMSG,
 			                 "%s/" MAP_FILE ":%zu: expected a model, a version, a file "
 			                 "and a type, separated by commas",
-			                 tables->folder, number);
+			                 tables->directory, number);
 		if (cpu_model_matches(&stepped, columns[COLUMN_MODEL]) &&
 		    add_row(tables, columns) < 0)
 			return error_oom(error);
@@ -159,10 +159,10 @@ static char *skip_mark(char *text)
 	return text + (text_after(text, UTF8_BOM) ? strlen(UTF8_BOM) : 0);
 }
 
-static int read_map(struct tables *tables, const char *folder, const struct cpu_model *cpu,
+static int read_map(struct tables *tables, const char *directory, const struct cpu_model *cpu,
                     struct pmud_error *error)
 {
-	_cleanup_free_ char *path = text_format("%s/" MAP_FILE, folder);
+	_cleanup_free_ char *path = text_format("%s/" MAP_FILE, directory);
 	_cleanup_free_ char *text = NULL;
 	const int r = path ? file_read(AT_FDCWD, path, TABLES_FILE_SIZE_MAX, &text, NULL) : -ENOMEM;
 
@@ -170,21 +170,22 @@ static int read_map(struct tables *tables, const char *folder, const struct cpu_
 		return error_set(error, r,
 		                 "cannot read %s/" MAP_FILE
 		                 ": %s; the tables are a checkout of intel/perfmon",
-		                 folder, strerror(-r));
-	tables->folder = strndup(folder, strlen(folder) - text_ends_with(folder, "/"));
-	return tables->folder ? parse_map(tables, cpu, skip_mark(text), error) : error_oom(error);
+		                 directory, strerror(-r));
+	tables->directory = strndup(directory, strlen(directory) - text_ends_with(directory, "/"));
+	return tables->directory ? parse_map(tables, cpu, skip_mark(text), error)
+	                         : error_oom(error);
 }
 
-static int add_amd_file(struct tables *tables, enum table_kind kind, const char *folder,
+static int add_amd_file(struct tables *tables, enum table_kind kind, const char *directory,
                         const char *name)
 {
-	char *path = text_format("%s/%s", folder, name);
+	char *path = text_format("%s/%s", directory, name);
 
 	return add_file(tables, (struct table_file){ .kind = kind, .amd = true, .path = path });
 }
 
 /* Returns 1, or 0 if the directory has none for this processor. */
-static int list_amd_files(struct tables *tables, const char *folder, const struct cpu_model *cpu)
+static int list_amd_files(struct tables *tables, const char *directory, const struct cpu_model *cpu)
 {
 	_cleanup_(text_list_deinit) struct text_list names = {};
 	const struct amd_table_row *row = amd_rows;
@@ -193,7 +194,7 @@ static int list_amd_files(struct tables *tables, const char *folder, const struc
 		if (++row == amd_rows + ARRAY_SIZE(amd_rows))
 			return 0;
 
-	_cleanup_free_ char *path = text_format("%s/%s", folder, row->folder);
+	_cleanup_free_ char *path = text_format("%s/%s", directory, row->directory);
 	const int r = path ? file_list(AT_FDCWD, path, &names) : -ENOMEM;
 
 	if (r < 0)
@@ -205,27 +206,27 @@ static int list_amd_files(struct tables *tables, const char *folder, const struc
 		    add_amd_file(tables, TABLE_UNCORE, path, names.items[i]) < 0)
 			return -ENOMEM;
 	}
-	tables->folder = strdup(folder);
-	return tables->folder ? 1 : -ENOMEM;
+	tables->directory = strdup(directory);
+	return tables->directory ? 1 : -ENOMEM;
 }
 
-int tables_new(const char *folder, const struct cpu_model *cpu, struct tables **ret,
+int tables_new(const char *directory, const struct cpu_model *cpu, struct tables **ret,
                struct pmud_error *error)
 {
 	_cleanup_(tables_freep) struct tables *tables = calloc(1, sizeof(*tables));
 
 	if (!tables)
 		return error_oom(error);
-	for (size_t i = 0; !folder && i < ARRAY_SIZE(standard_dirs); i++)
+	for (size_t i = 0; !directory && i < ARRAY_SIZE(standard_dirs); i++)
 		if (access(standard_dirs[i], F_OK) == 0)
-			folder = standard_dirs[i];
+			directory = standard_dirs[i];
 
-	int r = folder ? list_amd_files(tables, folder, cpu) : 1;
+	int r = directory ? list_amd_files(tables, directory, cpu) : 1;
 
 	if (r < 0)
-		return error_set(error, r, "cannot read %s: %s", folder, strerror(-r));
+		return error_set(error, r, "cannot read %s: %s", directory, strerror(-r));
 	if (r == 0)
-		r = read_map(tables, folder, cpu, error);
+		r = read_map(tables, directory, cpu, error);
 	if (r >= 0)
 		*ret = TAKE(tables);
 	return MIN(r, 0);
@@ -357,7 +358,7 @@ const char *tables_why_missing(const struct tables *tables, enum table_kind kind
 {
 	bool any = false;
 
-	if (!tables->folder)
+	if (!tables->directory)
 		return "Intel's tables are not installed: see pmud.events(7)";
 	for (size_t i = 0; i < tables->count; i++) {
 		if (tables->files[i].kind == kind && tables->files[i].fault)

@@ -36,13 +36,13 @@ struct table_file {
 
 struct tables {
 	/* NULL if there are none. */
-	char *folder;
+	char *directory;
 	struct table_file *files;
 	size_t count;
 };
 
 /* directory is NULL for the standard ones, which may be missing. */
-int tables_new(const char *folder, const struct cpu_model *cpu, struct tables **ret,
+int tables_new(const char *directory, const struct cpu_model *cpu, struct tables **ret,
                struct pmud_error *error);
 void tables_free(struct tables *tables);
 

@@ -182,7 +182,7 @@ static int add_parts(struct probe *probe, const struct pmud_event *event)
 	if (event_selection_check_event(probe->request.kind, event, probe->encoder, probe->error) <
 	    0)
 		return -EINVAL;
-	for (size_t i = 0; event->reach == EVENT_REACH_WANTED && i < probe->pmus->count; i++)
+	for (size_t i = 0; event->coverage == EVENT_COVERS_FOUND && i < probe->pmus->count; i++)
 		if (!event_part_on(event, probe->pmus->items[i].sysfs.name))
 			probe_note(probe, "%s is not sampled on every kind of core: %s lacks it",
 			           event->name, probe->pmus->items[i].sysfs.name);

@@ -8,5 +8,4 @@
 	%D%/other-users.c %D%/other-users.h \
 	%D%/packer.c %D%/packer.h \
 	%D%/planner.c %D%/planner.h \
-	%D%/pmu-usage.c %D%/pmu-usage.h \
-	%D%/selftest.h
+	%D%/pmu-usage.c %D%/pmu-usage.h

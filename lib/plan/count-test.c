@@ -88,14 +88,14 @@ struct selftest_result count_test_run(const struct count_test *test,
 		error_format(&result.note, "there is no known loop for this architecture");
 		return result;
 	}
-	for (size_t i = 0; i < ATTEMPTS && result.verdict != SELFTEST_PASSED; i++) {
+	for (size_t i = 0; i < ATTEMPTS && result.outcome != SELFTEST_PASSED; i++) {
 		if (measure(encoder, pmu, text, test, &result.measured, &result.note) < 0)
 			return result;
 		if (result.measured >= result.least && result.measured <= result.most)
-			result.verdict = SELFTEST_PASSED;
+			result.outcome = SELFTEST_PASSED;
 	}
-	if (result.verdict != SELFTEST_PASSED)
-		result.verdict = SELFTEST_FAILED;
+	if (result.outcome != SELFTEST_PASSED)
+		result.outcome = SELFTEST_FAILED;
 	error_format(&result.note, "%s", test->about);
 	return result;
 }

@@ -24,7 +24,7 @@ struct selftest_result {
 	/* Both are static, or belong to the encoder. */
 	const char *name;
 	const char *pmu;
-	enum selftest_outcome verdict;
+	enum selftest_outcome outcome;
 	/* What was counted, and the range that passes. They mean nothing in a skipped test. */
 	uint64_t measured;
 	uint64_t least;

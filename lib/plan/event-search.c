@@ -132,8 +132,8 @@ static struct countability try_event(const struct planner *planner, const struct
 	if (encoder->pmus->items[0].assumed)
 		return not_countable(encoder->for_host ? "this host has no hardware PMU"
 		                                       : "it is another processor's");
-	if (event->doubt)
-		return not_countable(event->doubt);
+	if (event->implausible)
+		return not_countable(event->implausible);
 
 	/*
 	 * A sysfs tree given with --sysfs is taken at its word. A topdown event cannot be probed

@@ -194,8 +194,9 @@ static int add_slots(struct pmud_event_list *events)
 
 		_cleanup_(event_deinit) struct pmud_event slots = {
 			.name = text_format("slots#%s", events->events[i].name),
-			.reach = events->events[i].reach == EVENT_REACH_ALL ? EVENT_REACH_ALL
-			                                                    : EVENT_REACH_NAMED,
+			.coverage = events->events[i].coverage == EVENT_COVERS_ALL
+			                    ? EVENT_COVERS_ALL
+			                    : EVENT_COVERS_NAMED,
 			.hidden = true,
 			.attr = field->attr,
 			.guests_left_out = field->guests_left_out,
@@ -387,7 +388,7 @@ int packer_arrange(const struct planner *planner, struct profile *profile)
 	profile->arranged = true;
 	for (size_t i = 0; planner->self_test == PLANNER_FAILED && i < profile->events.count; i++)
 		if (counter_model_takes_counter(&profile->events.events[i], planner->encoder->pmus))
-			profile->events.events[i].doubt = PLANNER_MISCOUNTS;
+			profile->events.events[i].implausible = PLANNER_MISCOUNTS;
 
 	int r = add_slots(&profile->events);
 

@@ -40,7 +40,7 @@ static void check_on_pmu(const struct planner *planner, const struct pmu *pmu,
 	if (probe.count == 0)
 		return;
 
-	if (planner->may_try && method == PLANNER_BY_RUNNING && !planner->lent)
+	if (planner->may_try && method == PLANNER_BY_RUNNING && !planner->held)
 		group_probe_run(&probe, pmus, pmu, NULL);
 	else if (planner->may_try && method != PLANNER_BY_MODEL)
 		group_probe_open(&probe, pmus, pmu);
@@ -81,14 +81,14 @@ void planner_run_self_test(struct planner *planner)
 {
 	const struct pmu_set *pmus = planner->encoder->pmus;
 
-	if (!planner->may_try || planner->lent || planner->self_test != PLANNER_NOT_TESTED)
+	if (!planner->may_try || planner->held || planner->self_test != PLANNER_NOT_TESTED)
 		return;
 
 	for (const struct pmu *pmu = pmus->items; pmu < pmus->items + pmus->n_cores; pmu++) {
 		for (size_t i = 0; i < N_BASIC_COUNT_TESTS; i++) {
 			const enum selftest_outcome outcome =
 				count_test_run(&basic_count_tests[i], planner->encoder, pmu, 2)
-					.verdict;
+					.outcome;
 
 			if (outcome == SELFTEST_FAILED) {
 				planner->self_test = PLANNER_FAILED;

@@ -22,7 +22,7 @@ struct planner {
 	/* The encoder describes the running kernel's PMUs, so events may be opened to try them. */
 	bool may_try;
 	/* Another tool holds the counters ('pmuctl hold'), so no probe may take one. */
-	bool lent;
+	bool held;
 	enum planner_self_test self_test;
 };
 

@@ -114,7 +114,7 @@ static void add_sampled(const struct sampled_section *section, const struct pmud
 	struct perf_event_attr *attr = &sampled->event.attr;
 
 	*sampled = (struct sampled_event){
-		.event = { .reach = EVENT_REACH_NAMED,
+		.event = { .coverage = EVENT_COVERS_NAMED,
 		           .attr = part->attr,
 		           .vendor = part->vendor,
 		           .counters = part->counters,

@@ -9,8 +9,8 @@
 #include "lib/perf/counter.h"
 #include "lib/perf/event-select.h"
 #include "lib/plan/affinity.h"
-#include "lib/plan/selftest.h"
 #include "lib/sample/record.h"
+#include "lib/selftest/selftest.h"
 #include "lib/selftest/workloads.h"
 
 #include <sched.h>
@@ -215,7 +215,7 @@ static void run_test(const struct pmud_encoder *encoder, const struct pmu *pmu,
 	result->measured = test.matching;
 	result->most = MAX(test.seen, SAMPLES_MIN);
 	result->least = result->most * 4 / 5;
-	result->verdict = test.matching >= result->least ? SELFTEST_PASSED : SELFTEST_FAILED;
+	result->outcome = test.matching >= result->least ? SELFTEST_PASSED : SELFTEST_FAILED;
 	error_format(&result->note, "%s, by %s",
 	             selection->kind == SAMPLE_MEMORY
 	                     ? "samples that lie in the buffer that was walked"

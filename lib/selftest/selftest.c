@@ -1,4 +1,4 @@
-#include "lib/plan/selftest.h"
+#include "lib/selftest/selftest.h"
 
 #include "lib/base/array.h"
 #include "lib/selftest/workloads.h"

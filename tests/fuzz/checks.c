@@ -2,7 +2,7 @@
 
 #include "lib/base/array.h"
 #include "lib/base/json-writer.h"
-#include "lib/event/event-json.h"
+#include "lib/format/event-json.h"
 
 #include <math.h>
 

@@ -14,7 +14,7 @@ static struct column_source classify(const struct pmud_event *event)
 
 	if (event->failure != 0 || event->host_wide)
 		return (struct column_source){ .kind = SOURCE_NONE };
-	if (attr->type != PERF_TYPE_SOFTWARE || event->reach != EVENT_REACH_ALL)
+	if (attr->type != PERF_TYPE_SOFTWARE || event->coverage != EVENT_COVERS_ALL)
 		return (struct column_source){ .kind = event_is_software(event) ? SOURCE_PLAIN
 			                                                        : SOURCE_TIMED };
 

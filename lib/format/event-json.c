@@ -1,4 +1,4 @@
-#include "lib/event/event-json.h"
+#include "lib/format/event-json.h"
 
 #include "lib/base/json-writer.h"
 
