@@ -2,9 +2,7 @@
 
 #include "cli/common/output.h"
 #include "lib/base/array.h"
-#include "lib/base/cleanup.h"
 #include "lib/base/duration.h"
-#include "lib/base/suggestion.h"
 #include "lib/event/cpu-model.h"
 #include "lib/report/report.h"
 
@@ -15,67 +13,151 @@ enum {
 	INTERVAL_MS_MAX = 3600 * 1000
 };
 
-/* Options with no short form. The others' key is their letter. */
+/* An option's key is what getopt_long() returns: its letter, or KEY_LONG_ONLY plus its index. */
 enum {
-	/* What getopt_long() calls a word that is no option. */
+	/* For a word that is not an option. */
 	KEY_WORD = 1,
-	KEY_LONG_ONLY = 256,
-	KEY_PER_CPU,
-	KEY_CPU,
-	KEY_SYSFS,
-	KEY_TABLES,
-	KEY_INPUT,
-	KEY_SINCE,
-	KEY_BINARY,
-	KEY_PRESET,
-	KEY_METRIC,
-	KEY_FOR,
-	KEY_LIMIT,
-	KEY_SORT,
-	KEY_LISTEN,
-	KEY_TOKEN_FILE,
-	KEY_CADVISOR,
-	KEY_PPROF,
-	KEY_SOCKET
+	KEY_LONG_ONLY = 256
 };
+
+/*
+ * Each parser stores an option's value in the field, and returns the exit status. option is the
+ * option's name, for messages.
+ */
+
+static int parse_flag(const char *option, const char *text, void *field)
+{
+	*(bool *)field = true;
+	return EXIT_SUCCESS;
+}
+
+static int parse_string(const char *option, const char *text, void *field)
+{
+	*(const char **)field = text;
+	return EXIT_SUCCESS;
+}
+
+static int parse_repeated(const char *option, const char *text, void *field)
+{
+	struct option_values *values = field;
+	const char **slot = ARRAY_APPEND(values->items, values->count);
+
+	return slot ? parse_string(option, text, slot) : output_failure("out of memory");
+}
+
+static int parse_interval(const char *option, const char *text, void *field)
+{
+	struct pmud_error error;
+	uint64_t ns = 0;
+
+	if (duration_parse(text, &ns, &error) < 0)
+		return output_misuse("--%s: %s", option, error.message);
+	if (ns < INTERVAL_MS_MIN * NS_PER_MS || ns > INTERVAL_MS_MAX * NS_PER_MS)
+		return output_misuse("--%s: '%s' is not between 10ms and 1h", option, text);
+	*(uint32_t *)field = (uint32_t)(ns / NS_PER_MS);
+	return EXIT_SUCCESS;
+}
+
+static int parse_span(const char *option, const char *text, void *field)
+{
+	struct pmud_error error;
+	uint64_t *ns = field;
+
+	if (duration_parse(text, ns, &error) < 0)
+		return output_misuse("--%s: %s", option, error.message);
+	return *ns > 0 ? EXIT_SUCCESS : output_misuse("--%s: the time is 0", option);
+}
+
+static int parse_count(const char *option, const char *text, void *field)
+{
+	uint64_t *count = field;
+
+	if (text_to_u64(text, 10, count) < 0 || *count == 0)
+		return output_misuse("--%s: '%s' is not a whole number above 0", option, text);
+	return EXIT_SUCCESS;
+}
+
+static int parse_limit(const char *option, const char *text, void *field)
+{
+	uint64_t *limit = field;
+
+	if (text_to_u64(text, 10, limit) < 0 || *limit == 0 || *limit > REPORT_ROWS_MAX)
+		return output_misuse("--%s: '%s' is not a whole number from 1 to %d", option, text,
+		                     REPORT_ROWS_MAX);
+	return EXIT_SUCCESS;
+}
+
+static int parse_cpu(const char *option, const char *text, void *field)
+{
+	struct pmud_error error;
+	struct cpu_model cpu;
+
+	if (cpu_model_parse(text, &cpu, &error) < 0)
+		return output_misuse("--%s: %s", option, error.message);
+	return parse_string(option, text, field);
+}
+
+#define FIELD(member) offsetof(struct invocation, member)
 
 static const struct option_row {
 	const char *name;
+	/* The placeholder in --help, or NULL if the option takes no value. */
 	const char *argument;
-	int key;
-	/* 0 for those that go with every verb. */
+	/* 0 if it has no short form. */
+	int letter;
+	/* Its bit of enum option_set, or 0 if it goes with every verb. */
 	uint32_t set;
+	int (*parse)(const char *option, const char *text, void *field);
+	size_t offset;
 	const char *help;
 } option_rows[] = {
-	{ "profile", "NAME", 'p', OPTION_PROFILE, "only this profile" },
-	{ "per-cpu", NULL, KEY_PER_CPU, OPTION_PER_CPU,
+	{ "profile", "NAME", 'p', OPTION_PROFILE, parse_string, FIELD(profile),
+	  "only this profile" },
+	{ "per-cpu", NULL, 0, OPTION_PER_CPU, parse_flag, FIELD(per_cpu),
 	  "a reading for each CPU, in place of their sum" },
-	{ "interval", "TIME", 'i', OPTION_INTERVAL, "such as 200ms or 5s; the default is 1s" },
-	{ "count", "N", 'n', OPTION_COUNT, "stop after N intervals" },
-	{ "cpu", "MODEL", KEY_CPU, OPTION_CPU, "for this processor, such as GenuineIntel-6-8F" },
-	{ "sysfs", "DIR", KEY_SYSFS, OPTION_SYSFS, "read PMUs from this tree, in place of /sys" },
-	{ "tables", "DIR", KEY_TABLES, OPTION_TABLES, "a checkout of Intel's event tables" },
-	{ "input", "FILE", KEY_INPUT, OPTION_INPUT, "a perf.data file, in place of a cgroup" },
-	{ "since", "TIME", KEY_SINCE, OPTION_SINCE, "only the last TIME, such as 30s or 5min" },
-	{ "output", "FILE", 'o', OPTION_OUTPUT, "the file to write" },
-	{ "binary", "FILE", KEY_BINARY, OPTION_BINARY, "the program that the profile is for" },
-	{ "event", "NAME", 'e', OPTION_EVENT, "only the samples of this event" },
-	{ "event", "EVENTS", 'e', OPTION_EVENTS, "as perf takes them; may be repeated" },
-	{ "preset", "NAME", KEY_PRESET, OPTION_EVENTS, "basic, cache, branch, tlb or topdown" },
-	{ "metric", "METRIC", KEY_METRIC, OPTION_EVENTS, "'NAME = EXPRESSION', or one of Intel's" },
-	{ "for", "TIME", KEY_FOR, OPTION_FOR, "measure the next TIME, with no profile" },
-	{ "limit", "N", KEY_LIMIT, OPTION_LIMIT, "at most N rows in each table" },
-	{ "sort", "NAME", KEY_SORT, OPTION_SORT, "list the cgroups by this event or metric" },
-	{ "listen", "ADDRESS", KEY_LISTEN, OPTION_LISTEN, "HOST:PORT; the default is on loopback" },
-	{ "token-file", "FILE", KEY_TOKEN_FILE, OPTION_TOKEN_FILE,
+	{ "interval", "TIME", 'i', OPTION_INTERVAL, parse_interval, FIELD(interval_ms),
+	  "such as 200ms or 5s; the default is 1s" },
+	{ "count", "N", 'n', OPTION_COUNT, parse_count, FIELD(count), "stop after N intervals" },
+	{ "cpu", "MODEL", 0, OPTION_CPU, parse_cpu, FIELD(cpu),
+	  "for this processor, such as GenuineIntel-6-8F" },
+	{ "sysfs", "DIR", 0, OPTION_SYSFS, parse_string, FIELD(sysfs),
+	  "read PMUs from this tree, in place of /sys" },
+	{ "tables", "DIR", 0, OPTION_TABLES, parse_string, FIELD(tables),
+	  "a checkout of Intel's event tables" },
+	{ "input", "FILE", 0, OPTION_INPUT, parse_string, FIELD(input),
+	  "a perf.data file, in place of a cgroup" },
+	{ "since", "TIME", 0, OPTION_SINCE, parse_span, FIELD(since_ns),
+	  "only the last TIME, such as 30s or 5min" },
+	{ "output", "FILE", 'o', OPTION_OUTPUT, parse_string, FIELD(output), "the file to write" },
+	{ "binary", "FILE", 0, OPTION_BINARY, parse_string, FIELD(binary),
+	  "the program that the profile is for" },
+	{ "event", "NAME", 'e', OPTION_EVENT, parse_repeated, FIELD(events),
+	  "only the samples of this event" },
+	{ "event", "EVENTS", 'e', OPTION_EVENTS, parse_repeated, FIELD(events),
+	  "as perf takes them; may be repeated" },
+	{ "preset", "NAME", 0, OPTION_EVENTS, parse_repeated, FIELD(presets),
+	  "basic, cache, branch, tlb or topdown" },
+	{ "metric", "METRIC", 0, OPTION_EVENTS, parse_repeated, FIELD(metrics),
+	  "'NAME = EXPRESSION', or one of Intel's" },
+	{ "for", "TIME", 0, OPTION_FOR, parse_span, FIELD(for_ns),
+	  "measure the next TIME, with no profile" },
+	{ "limit", "N", 0, OPTION_LIMIT, parse_limit, FIELD(limit),
+	  "at most N rows in each table" },
+	{ "sort", "NAME", 0, OPTION_SORT, parse_string, FIELD(sort),
+	  "list the cgroups by this event or metric" },
+	{ "listen", "ADDRESS", 0, OPTION_LISTEN, parse_string, FIELD(listen),
+	  "HOST:PORT; the default is on loopback" },
+	{ "token-file", "FILE", 0, OPTION_TOKEN_FILE, parse_string, FIELD(token_file),
 	  "the bearer token that other hosts must send" },
-	{ "cadvisor", NULL, KEY_CADVISOR, OPTION_CADVISOR, "also serve cAdvisor's names" },
-	{ "pprof", NULL, KEY_PPROF, OPTION_PPROF, "also serve samples to continuous profilers" },
-	{ "socket", "PATH", KEY_SOCKET, 0,
+	{ "cadvisor", NULL, 0, OPTION_CADVISOR, parse_flag, FIELD(cadvisor),
+	  "also serve cAdvisor's names" },
+	{ "pprof", NULL, 0, OPTION_PPROF, parse_flag, FIELD(pprof),
+	  "also serve samples to continuous profilers" },
+	{ "socket", "PATH", 0, 0, parse_string, FIELD(socket),
 	  "the daemon's socket; the default is $PMUD_SOCKET, or /run/pmud/io.pmud" },
-	{ "json", NULL, 'j', 0, "print JSON" },
-	{ "help", NULL, 'h', 0, "show this" },
-	{ "version", NULL, 'V', 0, "show the version" },
+	{ "json", NULL, 'j', 0, parse_flag, FIELD(json), "print JSON" },
+	{ "help", NULL, 'h', 0, parse_flag, FIELD(help), "show this" },
+	{ "version", NULL, 'V', 0, parse_flag, FIELD(version), "show the version" },
 };
 
 _Static_assert(ARRAY_SIZE(option_rows) <= 64, "command_line.given has too few bits");
@@ -99,153 +181,44 @@ void command_line_print_options(uint32_t sets)
 			continue;
 		snprintf(form, sizeof(form), "--%s %s", row->name,
 		         row->argument ? row->argument : "");
-		if (row->key < KEY_LONG_ONLY)
-			printf("  -%c, %-19s%s\n", row->key, form, row->help);
+		if (row->letter != 0)
+			printf("  -%c, %-19s%s\n", row->letter, form, row->help);
 		else
 			printf("      %-19s%s\n", form, row->help);
 	}
 }
 
-static int take_interval(struct invocation *invocation, const char *text)
+static int key_of(size_t index)
 {
-	struct pmud_error error;
-	uint64_t ns = 0;
-
-	if (duration_parse(text, &ns, &error) < 0)
-		return output_misuse("--interval: %s", error.message);
-	if (ns < INTERVAL_MS_MIN * NS_PER_MS || ns > INTERVAL_MS_MAX * NS_PER_MS)
-		return output_misuse("--interval: '%s' is not between 10ms and 1h", text);
-	invocation->interval_ms = (uint32_t)(ns / NS_PER_MS);
-	return EXIT_SUCCESS;
+	return option_rows[index].letter ?: KEY_LONG_ONLY + (int)index;
 }
 
-static int take_span(const char *option, const char *text, uint64_t *ret_ns)
+static int parse_option(struct command_line *line, int key, char *text)
 {
-	struct pmud_error error;
-
-	if (duration_parse(text, ret_ns, &error) < 0)
-		return output_misuse("%s: %s", option, error.message);
-	return *ret_ns > 0 ? EXIT_SUCCESS : output_misuse("%s: the time is 0", option);
-}
-
-static int take_repeated(struct repeated *values, const char *text)
-{
-	const char **slot = ARRAY_APPEND(values->items, values->count);
-
-	if (!slot)
-		return output_failure("out of memory");
-	*slot = text;
-	return EXIT_SUCCESS;
-}
-
-static int take_limit(struct invocation *invocation, const char *text)
-{
-	if (text_to_u64(text, 10, &invocation->limit) < 0 || invocation->limit == 0 ||
-	    invocation->limit > REPORT_ROWS_MAX)
-		return output_misuse("--limit: '%s' is not a whole number from 1 to %d", text,
-		                     REPORT_ROWS_MAX);
-	return EXIT_SUCCESS;
-}
-
-static int take_cpu(struct invocation *invocation, const char *text)
-{
-	struct pmud_error error;
-	struct cpu_model cpu;
-
-	if (cpu_model_parse(text, &cpu, &error) < 0)
-		return output_misuse("--cpu: %s", error.message);
-	invocation->cpu = text;
-	return EXIT_SUCCESS;
-}
-
-static int take_option(struct command_line *line, int key, char *text)
-{
-	struct invocation *invocation = &line->invocation;
-
-	switch (key) {
-	case KEY_WORD:
+	if (key == KEY_WORD) {
 		line->words[line->n_words++] = text;
-		break;
-	case 'p':
-		invocation->profile = text;
-		break;
-	case KEY_PER_CPU:
-		invocation->per_cpu = true;
-		break;
-	case 'i':
-		return take_interval(invocation, text);
-	case 'n':
-		if (text_to_u64(text, 10, &invocation->count) < 0 || invocation->count == 0)
-			return output_misuse("--count: '%s' is not a whole number above 0", text);
-		break;
-	case KEY_CPU:
-		return take_cpu(invocation, text);
-	case KEY_SYSFS:
-		invocation->sysfs = text;
-		break;
-	case KEY_TABLES:
-		invocation->tables = text;
-		break;
-	case KEY_INPUT:
-		invocation->input = text;
-		break;
-	case KEY_SINCE:
-		return take_span("--since", text, &invocation->since_ns);
-	case KEY_FOR:
-		return take_span("--for", text, &invocation->for_ns);
-	case 'o':
-		invocation->output = text;
-		break;
-	case KEY_BINARY:
-		invocation->binary = text;
-		break;
-	case 'e':
-		invocation->event = text;
-		return take_repeated(&invocation->events, text);
-	case KEY_PRESET:
-		return take_repeated(&invocation->presets, text);
-	case KEY_METRIC:
-		return take_repeated(&invocation->metrics, text);
-	case KEY_LIMIT:
-		return take_limit(invocation, text);
-	case KEY_SORT:
-		invocation->sort = text;
-		break;
-	case KEY_LISTEN:
-		invocation->listen = text;
-		break;
-	case KEY_TOKEN_FILE:
-		invocation->token_file = text;
-		break;
-	case KEY_CADVISOR:
-		invocation->cadvisor = true;
-		break;
-	case KEY_PPROF:
-		invocation->pprof = true;
-		break;
-	case KEY_SOCKET:
-		invocation->socket = text;
-		break;
-	case 'j':
-		invocation->json = true;
-		break;
-	case 'h':
-		line->help = true;
-		break;
-	default:
-		line->version = true;
+		return EXIT_SUCCESS;
 	}
-	return EXIT_SUCCESS;
+
+	size_t index = 0;
+
+	while (key_of(index) != key)
+		index++;
+
+	const struct option_row *row = &option_rows[index];
+
+	line->given |= UINT64_C(1) << index;
+	return row->parse(row->name, text, (char *)&line->invocation + row->offset);
 }
 
-static int bad_option(int key, char *word)
+static int explain_bad_option(int key, char *word)
 {
 	struct suggestion suggestion = { .typed = word };
 
 	if (key == ':')
 		return output_misuse("%s needs a value", word);
 	for (size_t i = 0; i < ARRAY_SIZE(option_rows); i++)
-		if (option_rows[i].key == optopt)
+		if (key_of(i) == optopt)
 			return output_misuse("--%s takes no value", option_rows[i].name);
 	if (optopt != 0)
 		return output_misuse(
@@ -260,13 +233,13 @@ static int bad_option(int key, char *word)
 		suggestion_offer(&suggestion, name);
 	}
 	return output_misuse("unknown option %s%s", word,
-	                     suggestion.hint[0] != '\0' ? suggestion.hint
-	                                                : "; see 'pmuctl --help'");
+	                     output_hint(&suggestion, "; see 'pmuctl --help'"));
 }
 
 int command_line_parse(struct command_line *line, int argc, char **argv)
 {
 	struct option options[ARRAY_SIZE(option_rows) + 1] = {};
+	const struct option_values *events = &line->invocation.events;
 
 	line->words = calloc((size_t)argc + 1, sizeof(*line->words));
 	if (!line->words)
@@ -275,18 +248,19 @@ int command_line_parse(struct command_line *line, int argc, char **argv)
 		options[i] =
 			(struct option){ option_rows[i].name,
 			                 option_rows[i].argument ? required_argument : no_argument,
-			                 NULL, option_rows[i].key };
+			                 NULL, key_of(i) };
 
 	/* The leading dash keeps POSIXLY_CORRECT from ending the options at the verb. */
 	for (int key = 0; (key = getopt_long(argc, argv, "-:p:i:n:o:e:jhV", options, NULL)) >= 0;) {
-		const int status = key == '?' || key == ':' ? bad_option(key, argv[optind - 1])
-		                                            : take_option(line, key, optarg);
+		const int status = key == '?' || key == ':'
+		                           ? explain_bad_option(key, argv[optind - 1])
+		                           : parse_option(line, key, optarg);
 
 		if (status != EXIT_SUCCESS)
 			return status;
-		for (size_t i = 0; i < ARRAY_SIZE(option_rows); i++)
-			line->given |= (uint64_t)(option_rows[i].key == key) << i;
 	}
+	if (events->count > 0)
+		line->invocation.event = events->items[events->count - 1];
 	/* The verb itself may stand after the dashes. */
 	line->invocation.n_after_dashes =
 		(size_t)(argc - optind) - (optind < argc && line->n_words == 0);
@@ -297,11 +271,11 @@ int command_line_parse(struct command_line *line, int argc, char **argv)
 	return EXIT_SUCCESS;
 }
 
-/* One key may have a row for each of its meanings. */
+/* -e has two rows, since it means one thing to stat and another to report and export. */
 static bool verb_takes(const struct verb *verb, int key)
 {
 	for (size_t i = 0; i < ARRAY_SIZE(option_rows); i++)
-		if (option_rows[i].key == key &&
+		if (key_of(i) == key &&
 		    (option_rows[i].set == 0 || (option_rows[i].set & verb->options)))
 			return true;
 	return false;
@@ -312,7 +286,7 @@ int command_line_check(const struct command_line *line, const struct verb *verb)
 	const size_t n_arguments = line->invocation.n_arguments;
 
 	for (size_t i = 0; i < ARRAY_SIZE(option_rows); i++)
-		if ((line->given >> i & 1) && !verb_takes(verb, option_rows[i].key))
+		if ((line->given >> i & 1) && !verb_takes(verb, key_of(i)))
 			return output_misuse("%s takes no --%s", verb->name, option_rows[i].name);
 	if (line->invocation.events.count > 1 && !(verb->options & OPTION_EVENTS))
 		return output_misuse("%s takes one --event", verb->name);

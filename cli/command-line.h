@@ -1,4 +1,6 @@
-/* pmuctl's options. They may stand anywhere, and the first other word is the verb. */
+/*
+ * Parses pmuctl's command line. Options may stand anywhere, and the first other word is the verb.
+ */
 #pragma once
 
 #include "cli/common/verb.h"
@@ -8,17 +10,15 @@ struct command_line {
 	/* The verb and its arguments. */
 	char **words;
 	size_t n_words;
-	/* A bit for each option. */
+	/* A bit for each option that was given, by its index in the table of options. */
 	uint64_t given;
-	bool help;
-	bool version;
 };
 
-/* Both return the exit status, having said what is wrong. The line starts zeroed. */
+/* Both return the exit status, and print the message of a failure. line must start zeroed. */
 int command_line_parse(struct command_line *line, int argc, char **argv);
 int command_line_check(const struct command_line *line, const struct verb *verb);
 
 void command_line_deinit(struct command_line *line);
 
-/* For --help: those of these enum option_set bits, and those that go with every verb. */
+/* Prints the help for the options in sets (enum option_set), and for those of every verb. */
 void command_line_print_options(uint32_t sets);

@@ -1,18 +1,15 @@
-/* pmuctl's verbs, and their help. */
+/* pmuctl's entry point: it finds the verb, and runs it or prints its help. */
 #include "cli/command-line.h"
 #include "cli/common/output.h"
+#include "cli/verbs/verbs.h"
 #include "lib/base/array.h"
 #include "lib/base/cleanup.h"
-#include "lib/base/suggestion.h"
 #include "lib/base/text.h"
 #include "lib/symbol/parser/symbol-parser.h"
 
-static const struct verb *const verbs[] = {
-	&status_verb,  &read_verb,   &watch_verb,    &top_verb,    &stat_verb,
-	&reload_verb,  &hold_verb,   &serve_verb,    &report_verb, &export_verb,
-	&dump_verb,    &check_verb,  &list_verb,     &encode_verb, &decode_verb,
-	&compose_verb, &import_verb, &selftest_verb, &ri_verb,     &log_level_verb,
-};
+#define VERB_ADDRESS(name) &name##_verb,
+
+static const struct verb *const verbs[] = { FOR_EACH_VERB(VERB_ADDRESS) };
 
 static int print_help(const struct verb *verb)
 {
@@ -39,7 +36,7 @@ static int print_help(const struct verb *verb)
 
 static int run_verb(const struct verb *verb, const struct command_line *line)
 {
-	if (line->help)
+	if (line->invocation.help)
 		return print_help(verb);
 
 	const int status = command_line_check(line, verb);
@@ -47,20 +44,20 @@ static int run_verb(const struct verb *verb, const struct command_line *line)
 	return status == EXIT_SUCCESS ? verb->run(&line->invocation) : status;
 }
 
-static int run(int argc, char **argv)
+static int run_command_line(int argc, char **argv)
 {
 	_cleanup_(command_line_deinit) struct command_line line = {};
 	const int status = command_line_parse(&line, argc, argv);
 
 	if (status != EXIT_SUCCESS)
 		return status;
-	if (line.version) {
+	if (line.invocation.version) {
 		puts("pmuctl " PACKAGE_VERSION);
 		return EXIT_SUCCESS;
 	}
 	if (line.n_words == 0)
-		return line.help ? print_help(NULL)
-		                 : output_misuse("no verb given; see 'pmuctl --help'");
+		return line.invocation.help ? print_help(NULL)
+		                            : output_misuse("no verb given; see 'pmuctl --help'");
 
 	struct suggestion suggestion = { .typed = line.words[0] };
 
@@ -70,15 +67,14 @@ static int run(int argc, char **argv)
 		suggestion_offer(&suggestion, verbs[i]->name);
 	}
 	return output_misuse("unknown verb '%s'%s", suggestion.typed,
-	                     suggestion.hint[0] != '\0' ? suggestion.hint
-	                                                : "; see 'pmuctl --help'");
+	                     output_hint(&suggestion, "; see 'pmuctl --help'"));
 }
 
 int main(int argc, char **argv)
 {
 	symbol_parser_enter(argc, argv);
 
-	const int status = run(argc, argv);
+	const int status = run_command_line(argc, argv);
 
 	if ((fflush(stdout) != 0 || ferror(stdout)) && errno != EPIPE)
 		return output_failure("cannot write the output: %m");

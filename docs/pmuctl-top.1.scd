@@ -12,19 +12,18 @@ pmuctl-top - show the busiest cgroups on a live screen
 
 Shows a row for each counted cgroup, with a short history, the rates of its
 events and its metrics. _CGROUP_ is a path, a glob or a unit name, as in
-*pmuctl*(1). A cgroup's figures include its descendants.
+*pmuctl*(1). A cgroup's values include its descendants.
 
 One profile shows at a time. The devices of a profile, such as memory
 controllers and RDMA ports, have a tab of their own, as has each running *pmuctl stat*.
-The columns are the profile's first event,
-its metrics, and its other events. Those that do not fit come into view as the
-sort moves to them.
+The columns are the profile's first event, its metrics, and its other events.
+Those that do not fit come into view as the sort moves to them.
 
-Under the rows stand the selected cgroup's whole path and, if one of its figures
+Under the rows stand the selected cgroup's whole path and, if one of its values
 is not exact, why. The selection follows its cgroup as the order changes, except
 on the first line.
 
-In the tree, a cgroup that is not counted itself has no figures, and is sorted
+In the tree, a cgroup that is not counted itself has no values, and is sorted
 by its highest descendant. A removed cgroup is marked *(gone)* for its last
 interval. A restarted service keeps its row and its history.
 
@@ -72,10 +71,12 @@ interval. A restarted service keeps its row and its history.
 |  *q*
 :  Go back, or quit.
 
-A filter is up to 255 bytes of words that a path must all hold, in either case.
+A filter is up to 255 bytes of words that a path must all contain, in either case.
 A word may be a glob, and *!*_WORD_ must not be there: *kubepods !besteffort*.
 
-# FIGURES
+# VALUES
+
+The states are those of *pmuctl*(1).
 
 [[ *1.23M*
 :< A rate per second, or a metric over the interval.
@@ -83,30 +84,31 @@ A word may be a glob, and *!*_WORD_ must not be there: *kubepods !besteffort*.
 :  Of a clock, such as cpu-clock: the share of one CPU.
 |  *~1.23M*
 :  _estimated_: the event shared the hardware, and was scaled. A metric has the
-   mark if any event of its row has.
+   mark if any event of its row has; top derives no other state.
 |  *>1.23M*
 :  _partial_: some CPU or some time is missing.
 |  *-*
 :  Unknown. For a metric, an input is missing or a divisor is 0.
-|  *n/a*
-:  _unsupported_: this host cannot count it.
-|  *starved*
-:  _notScheduled_: it got no counter.
-|  *lent*
-:  _paused_: *pmuctl hold* has the counters.
-|  *suspect*
-:  _implausible_: the PMU fails its self-test.
-|  *stuck*
-:  _saturated_: a device counter is at its maximum.
+|  *unsupported*
+:  This host cannot count the event. It also stands for a state of a newer pmud
+   that this pmuctl does not know.
+|  *notScheduled*
+:  The event got no counter.
+|  *paused*
+:  *pmuctl hold* has the hardware counters.
+|  *implausible*
+:  The PMU fails its self-test.
+|  *saturated*
+:  A device counter is at its maximum.
 |  *?*
 :  pmud is not answering.
 
 The history has a block for each of up to 40 intervals, the newest at the right,
-on a scale from 0 to that row's own peak. A dot is an interval without a whole
-value.
+on a scale from 0 to that row's own peak. A dot is an interval that was neither
+counted nor estimated.
 
 If pmud stops, or an interval is two seconds late, the first line says so and
-every figure becomes *?*. top connects again by itself, and keeps the sort, the
+every value becomes *?*. top connects again by itself, and keeps the sort, the
 filter and the history. If any of the user's access is withdrawn, top says so and
 ends.
 
@@ -118,12 +120,11 @@ mispredictions. *Tab*, *Left*, *Right* and *1* to *5* lead to a page for each, w
 reason for each state. A device has only counters.
 
 The samples are those of the last minute, and *w* changes that to five minutes,
-the whole history, or ten seconds. They are fetched again after five seconds.
+all that pmud has stored, or ten seconds. They are fetched again after five seconds.
 They need *[Stacks]*, *[Memory]* and *[Branches]* in a profile; see
 *pmud.sampling*(5). Where one is missing or cannot run, its place says why.
 Without *[Stacks]*, the functions come from the other samples; of memory samples,
-from the loads alone. The tables are
-explained in *pmuctl-report*(1).
+from the loads alone. The tables are explained in *pmuctl-report*(1).
 
 # WITHOUT A TERMINAL
 

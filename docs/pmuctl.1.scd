@@ -18,7 +18,7 @@ table of counts.
 A _CGROUP_ is a path (*/system.slice*), a glob (*'/system.slice/\*'*) or a unit
 name (*nginx.service*, *nginx*, *'postgresql@\*'*), matched as *CGroup=* and
 *Unit=* are in *pmud.profile*(5). It selects among the cgroups that some profile
-counts. A name can be given back as it was shown. If it holds a *\**, *?* or *[*,
+counts. A name can be given back as it was shown. If it contains a *\**, *?* or *[*,
 it may then match others too: *%2A*, *%3F* and *%5B* are the literal characters.
 A unit's leading dash is *%2D*.
 
@@ -61,7 +61,7 @@ that is withdrawn. The limits on calls are fixed, and a refusal says what to do.
 	changes its IDs by running a set-user-ID or set-group-ID program. The totals are
 	*partial* if the command's user time shows that. After a *hold* its hardware
 	events stay *partial* too.
-	The modifier *D* has no effect here: the events always take turns with others.
+	The modifier *D* has no effect here: the events are always multiplexed with others.
 	If an event is mistyped, _COMMAND_ does not run. The totals follow its output,
 	unless *-o* _FILE_ takes them. If they are lost and _COMMAND_ succeeds, the
 	status is 1.
@@ -100,7 +100,8 @@ These give up if the daemon has not answered for 45 seconds.
 	Validate profiles, and show their selectors, encodings and metrics. Each
 	problem is a line of *FILE:LINE: error: CAUSE*. Errors fail, and warnings do
 	not. A profile whose *CPU=* names other processors is checked against each
-	of them, and what is assumed of such a host is listed. A file named _pmud.conf_ is checked as settings.
+	of them, and what is assumed of such a host is listed. A file named
+	_pmud.conf_ is checked as settings.
 
 	FIT says whether an event *fits*, *multiplexes* or can *never* run, with all
 	the given files on the PMU together, and why. It is *unknown* where nothing
@@ -108,7 +109,7 @@ These give up if the daemon has not answered for 45 seconds.
 	the model's tables, and never changes the exit status.
 
 *list* [_PATTERN_]...
-	Events, presets and metrics whose name or description holds every _PATTERN_,
+	Events, presets and metrics whose name or description contains every _PATTERN_,
 	a word or a glob of up to 256 bytes. HERE says whether this host can count
 	it.
 
@@ -147,7 +148,7 @@ These give up if the daemon has not answered for 45 seconds.
 *selftest*
 	Count and sample known workloads on each core PMU: page faults, instructions,
 	cycles, branches, mispredictions, memory samples and branch samples. Each gets
-	the verdict *passed*, *failed* or *skipped*, with the measured value and the
+	the result *passed*, *failed* or *skipped*, with the measured value and the
 	expected range. It fails if any test does. It needs no daemon, but the right
 	to open events. While pmud fills the PMU, run it under *hold*.
 
@@ -162,7 +163,7 @@ These give up if the daemon has not answered for 45 seconds.
 	numbers.
 
 *-p*, *--profile* _NAME_
-	With *read* and *watch*: only this profile.
+	With *read*, *watch* and *top*: only this profile.
 
 *-e*, *--event* _EVENTS_, *--preset* _NAME_, *--metric* _METRIC_
 	With *stat*: as the keys of *[Count]* in *pmud.profile*(5). Each may be
@@ -211,16 +212,17 @@ These give up if the daemon has not answered for 45 seconds.
 	The cgroup ran, but the event got no counter.
 
 *unsupported*
-	This host cannot open the event.
+	This host cannot open the event. A state of a newer daemon that pmuctl or
+	libpmud does not know is also shown as this, with no value.
 
 *paused*
-	The counters are lent to another tool.
+	*pmuctl hold* has the hardware counters.
 
 *implausible*
 	The PMU failed the self-test at start, or does not implement this event.
 
 *saturated*
-	A device counter is stuck at its maximum.
+	A device counter has reached its maximum.
 
 In *watch* the state is that of the interval. In *read* it is what is wrong now,
 if anything is, and else the weakest that went into the total.

@@ -1,6 +1,6 @@
 #include "cli/check/host.h"
 
-#include "cli/common/events.h"
+#include "cli/common/target-host.h"
 #include "lib/base/array.h"
 #include "lib/config/rdma-section.h"
 #include "lib/plan/counter-model.h"
@@ -8,10 +8,10 @@
 
 void check_host_deinit(struct check_host *host)
 {
-	for (struct checked *file = host->files; file < host->files + host->count; file++) {
+	for (struct checked_file *file = host->files; file < host->files + host->count; file++) {
 		profile_unref(file->profile);
 		diagnostics_deinit(&file->diagnostics);
-		fit_prediction_deinit(&file->forecast);
+		fit_prediction_deinit(&file->prediction);
 		text_list_deinit(&file->assumptions);
 	}
 	free(host->files);
@@ -19,8 +19,8 @@ void check_host_deinit(struct check_host *host)
 	*host = (struct check_host){};
 }
 
-/* Gives the profile a part for each port that is there now, for the sake of showing it. */
-static int add_ports(struct checked *file, const char *sysfs)
+/* Adds a device to the profile for each RDMA port that exists now, so that check can show it. */
+static int add_ports(struct checked_file *file, const char *sysfs)
 {
 	_cleanup_(rdma_ports_deinit) struct rdma_ports ports = {};
 	struct profile *profile = file->profile;
@@ -87,9 +87,12 @@ static int assume_of_profile(const struct pmud_encoder *encoder, const struct pr
 	return r;
 }
 
-/* The first n_general of the encoder's are about every file. It is left with only those. */
-static int take_assumptions(struct checked *file, const struct pmud_encoder *encoder,
-                            size_t n_general)
+/*
+ * Copies the encoder's assumptions to the file. The first n_general apply to every file, and only
+ * those stay in the encoder.
+ */
+static int collect_assumptions(struct checked_file *file, const struct pmud_encoder *encoder,
+                               size_t n_general)
 {
 	struct text_list *all = encoder->assumptions;
 	int r = file->planned && encoder->offline ? assume_of_profile(encoder, file->profile) : 0;
@@ -101,8 +104,8 @@ static int take_assumptions(struct checked *file, const struct pmud_encoder *enc
 	return r;
 }
 
-static int load(struct checked *file, const char *path, const struct planner *planner,
-                struct pmu_usage *demand)
+static int load_file(struct checked_file *file, const char *path, const struct planner *planner,
+                     struct pmu_usage *demand)
 {
 	const struct pmud_encoder *encoder = planner->encoder;
 	_cleanup_free_ char *text = NULL;
@@ -132,7 +135,7 @@ static int load(struct checked *file, const char *path, const struct planner *pl
 int check_host_init(struct check_host *host, struct pmud_encoder *encoder,
                     const struct text_list *paths)
 {
-	const struct planner planner = events_planner(encoder);
+	const struct planner planner = target_host_planner(encoder);
 	const size_t n_general = encoder->assumptions->count;
 	struct pmu_usage demand = {};
 	int r = 0;
@@ -144,17 +147,17 @@ int check_host_init(struct check_host *host, struct pmud_encoder *encoder,
 	host->count = paths->count;
 
 	for (size_t i = 0; r >= 0 && i < host->count; i++) {
-		r = load(&host->files[i], paths->items[i], &planner, &demand);
+		r = load_file(&host->files[i], paths->items[i], &planner, &demand);
 		if (r >= 0)
-			r = take_assumptions(&host->files[i], encoder, n_general);
+			r = collect_assumptions(&host->files[i], encoder, n_general);
 	}
-	for (struct checked *file = host->files; r >= 0 && file < host->files + host->count;
+	for (struct checked_file *file = host->files; r >= 0 && file < host->files + host->count;
 	     file++) {
 		if (!file->planned)
 			continue;
-		r = fit_prediction_init(&file->forecast, &planner, file->profile, &demand);
+		r = fit_prediction_init(&file->prediction, &planner, file->profile, &demand);
 		if (r >= 0)
-			fit_prediction_warn(&file->forecast, file->profile, &file->diagnostics);
+			fit_prediction_warn(&file->prediction, file->profile, &file->diagnostics);
 	}
 	return r;
 }

@@ -1,30 +1,30 @@
 /*
- * Profiles as they would fare together on one host: this one, one that options describe, or one
- * that is only a model's name.
+ * Loads and plans a set of profiles together, as pmud would on one host: this one, one that options
+ * describe, or one of which only the CPU model is known.
  */
 #pragma once
 
 #include "lib/plan/fit-prediction.h"
 
-struct checked {
+struct checked_file {
 	/* NULL if the file cannot be used. */
 	struct profile *profile;
 	struct diagnostics diagnostics;
-	/* Whether it is for that processor, and so has a forecast. */
+	/* Whether the profile is for this host's processor. Only then does it have a prediction. */
 	bool planned;
-	struct fit_prediction forecast;
-	/* What was taken for granted about a host that is not this one. */
+	struct fit_prediction prediction;
+	/* What had to be assumed about a host that is not this one. */
 	struct text_list assumptions;
 };
 
 struct check_host {
 	struct pmud_encoder *encoder;
 	/* One for each path. */
-	struct checked *files;
+	struct checked_file *files;
 	size_t count;
 };
 
-/* Takes the encoder, also if it fails. What is wrong with a file is no failure. */
+/* Takes ownership of the encoder, even on failure. Errors in a file go to its diagnostics. */
 int check_host_init(struct check_host *host, struct pmud_encoder *encoder,
                     const struct text_list *paths);
 void check_host_deinit(struct check_host *host);

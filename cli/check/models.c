@@ -10,7 +10,7 @@ enum {
 	NAMES_SHOWN = 4
 };
 
-/* Some of a file's models, in words. */
+/* A list of models for a message: "A, B, C, D and 2 more". */
 struct model_names {
 	struct buffer text;
 	size_t count;
@@ -59,7 +59,7 @@ static int add_host(struct check_models *models, const char *name, const struct 
 	struct check_host *host = ARRAY_APPEND(models->hosts, models->count);
 	int r = host ? encoder_new_for(own, name, &encoder, NULL) : -ENOMEM;
 
-	/* The folder of the tables may have those of one vendor alone. */
+	/* The directory of event tables may lack this vendor, so try again without it. */
 	if (r < 0 && r != -ENOMEM)
 		r = encoder_new_offline(name, NULL, &encoder, NULL);
 	return r < 0 ? r : check_host_init(host, encoder, paths);
@@ -107,8 +107,8 @@ const struct check_host *check_models_first(const struct check_models *models, s
 	return host;
 }
 
-/* Whether the texts are the same but for the names of their own processors. */
-static bool says_the_same(const char *a, const char *a_cpu, const char *b, const char *b_cpu)
+/* Whether two messages are the same, apart from the name of the model that each is about. */
+static bool is_same_message(const char *a, const char *a_cpu, const char *b, const char *b_cpu)
 {
 	while (*a != '\0' || *b != '\0') {
 		const char *a_rest = text_after(a, a_cpu);
@@ -131,13 +131,16 @@ static bool has_problem(const struct check_host *host, size_t file,
 
 	for (size_t i = 0; i < own->count; i++)
 		if (own->items[i].line == problem->line &&
-		    says_the_same(own->items[i].message, host->encoder->cpu.name, problem->message,
-		                  found_on->encoder->cpu.name))
+		    is_same_message(own->items[i].message, host->encoder->cpu.name,
+		                    problem->message, found_on->encoder->cpu.name))
 			return true;
 	return false;
 }
 
-/* Whether CPU= has the model by name. A glob may take in models that the fleet has none of. */
+/*
+ * Whether CPU= names the model without a glob. Only then is its problem surely an error, since a
+ * glob may match models that the user does not have.
+ */
 static bool is_named(const struct check_models *models, size_t file, const struct check_host *host)
 {
 	const struct text_list *patterns = &models->own->files[file].profile->match.cpus;
@@ -164,7 +167,7 @@ static void write_without_model(struct buffer *out, const char *message, const c
 	buffer_puts(out, message);
 }
 
-/* Adds it once for all the models that have it, when it is met on the first of them. */
+/* Adds one problem for all the models that share it, if found_on is the first of them. */
 static int add_problem(const struct check_models *models, size_t file,
                        const struct check_host *found_on, const struct diagnostic *problem,
                        struct diagnostics *ret)
@@ -172,7 +175,7 @@ static int add_problem(const struct check_models *models, size_t file,
 	_cleanup_(model_names_deinit) struct model_names names = {};
 	_cleanup_(buffer_deinit) struct buffer message = {};
 	const char *model = found_on->encoder->cpu.name;
-	const struct checked *own = &models->own->files[file];
+	const struct checked_file *own = &models->own->files[file];
 	enum severity severity = SEVERITY_WARNING;
 	bool everywhere = !own->planned;
 
@@ -234,7 +237,7 @@ static int warn_of_unknown_globs(const struct profile *profile, struct diagnosti
 
 int check_models_problems(const struct check_models *models, size_t file, struct diagnostics *ret)
 {
-	const struct checked *own = &models->own->files[file];
+	const struct checked_file *own = &models->own->files[file];
 	const struct check_host *host = next_host(models, file, NULL);
 	int r = 0;
 
@@ -250,49 +253,48 @@ int check_models_problems(const struct check_models *models, size_t file, struct
 	return r < 0 ? r : warn_of_unknown_globs(own->profile, ret);
 }
 
-/* How a file's events fare on one host. */
-struct outcome {
+/* How many of a file's events fit one host's PMU, in words. */
+struct fit_summary {
 	char text[96];
 };
 
-static struct outcome outcome_of(const struct checked *checked)
+static struct fit_summary summarize_fit(const struct checked_file *checked)
 {
-	struct outcome outcome = { "the file cannot be used" };
+	struct fit_summary fit = { "the file cannot be used" };
 	size_t counts[EVENT_NEVER_FITS + 1] = {};
 
 	if (!checked->planned)
-		return outcome;
+		return fit;
 
 	const struct pmud_event_list *events = &checked->profile->events;
 
 	for (size_t i = 0; i < events->count; i++)
-		counts[checked->forecast.items[i].kind] += !events->events[i].hidden;
-	snprintf(outcome.text, sizeof(outcome.text),
+		counts[checked->prediction.items[i].kind] += !events->events[i].hidden;
+	snprintf(fit.text, sizeof(fit.text),
 	         "events that fit: %zu, multiplex: %zu, never count: %zu", counts[EVENT_FITS],
 	         counts[EVENT_MULTIPLEXES], counts[EVENT_NEVER_FITS]);
 	if (events->count == 0)
-		snprintf(outcome.text, sizeof(outcome.text), "usable");
-	return outcome;
+		snprintf(fit.text, sizeof(fit.text), "usable");
+	return fit;
 }
 
-static int print_outcome(const struct check_models *models, size_t file,
-                         const struct check_host *first)
+static int print_fit(const struct check_models *models, size_t file, const struct check_host *first)
 {
 	_cleanup_(model_names_deinit) struct model_names names = {};
-	const struct outcome outcome = outcome_of(&first->files[file]);
+	const struct fit_summary fit = summarize_fit(&first->files[file]);
 
 	for (const struct check_host *host = NULL; (host = next_host(models, file, host));) {
-		if (!text_equal(outcome_of(&host->files[file]).text, outcome.text))
+		if (!text_equal(summarize_fit(&host->files[file]).text, fit.text))
 			continue;
 		if (host < first)
 			return 0;
 		model_names_add(&names, host);
 	}
-	output_line(stdout, "  On %s: %s", model_names_finish(&names), outcome.text);
+	output_line(stdout, "  On %s: %s", model_names_finish(&names), fit.text);
 	return buffer_status(&names.text);
 }
 
-static int print_assumptions(const struct checked *checked, struct text_list *printed)
+static int print_assumptions(const struct checked_file *checked, struct text_list *printed)
 {
 	for (size_t i = 0; i < checked->assumptions.count; i++) {
 		const char *text = checked->assumptions.items[i];
@@ -311,20 +313,19 @@ static int print_assumptions(const struct checked *checked, struct text_list *pr
 int check_models_print(const struct check_models *models, size_t file)
 {
 	_cleanup_(text_list_deinit) struct text_list printed = {};
-	int r = 0;
 
-	for (const struct check_host *host = NULL;
-	     r >= 0 && (host = next_host(models, file, host));)
-		r = print_outcome(models, file, host);
-	if (r >= 0)
-		r = print_assumptions(&models->own->files[file], &printed);
-	for (const struct check_host *host = NULL;
-	     r >= 0 && (host = next_host(models, file, host));)
-		r = print_assumptions(&host->files[file], &printed);
-	return r;
+	for (const struct check_host *host = NULL; (host = next_host(models, file, host));)
+		if (print_fit(models, file, host) < 0)
+			return -ENOMEM;
+	if (print_assumptions(&models->own->files[file], &printed) < 0)
+		return -ENOMEM;
+	for (const struct check_host *host = NULL; (host = next_host(models, file, host));)
+		if (print_assumptions(&host->files[file], &printed) < 0)
+			return -ENOMEM;
+	return 0;
 }
 
-static void write_assumptions(struct buffer *out, const struct checked *checked)
+static void write_assumptions(struct buffer *out, const struct checked_file *checked)
 {
 	json_begin_array(out, "assumptions");
 	for (size_t i = 0; i < checked->assumptions.count; i++)
@@ -337,13 +338,13 @@ void check_models_write_json(struct buffer *out, const struct check_models *mode
 	write_assumptions(out, &models->own->files[file]);
 	json_begin_array(out, "models");
 	for (const struct check_host *host = NULL; (host = next_host(models, file, host));) {
-		const struct checked *checked = &host->files[file];
+		const struct checked_file *checked = &host->files[file];
 
 		json_begin_object(out, NULL);
 		json_write_string(out, "cpu", host->encoder->cpu.full_name);
 		json_write_bool(out, "usable", checked->planned);
 		if (checked->planned)
-			meaning_write_counts(out, checked->profile, &checked->forecast);
+			summary_write_counts(out, checked->profile, &checked->prediction);
 		write_assumptions(out, checked);
 		json_end_object(out);
 	}

@@ -1,4 +1,4 @@
-/* The same profiles on each other model that their CPU= names. */
+/* Checks profiles for each other CPU model that their CPU= names, and merges the results. */
 #pragma once
 
 #include "cli/check/host.h"
@@ -6,7 +6,7 @@
 struct check_models {
 	/* The host that the options describe. */
 	const struct check_host *own;
-	/* One for each model that any file names, but for the own host's. */
+	/* One for each model that any file names, except the model of own. */
 	struct check_host *hosts;
 	size_t count;
 	/* For each file, the names of its models. */
@@ -22,11 +22,11 @@ void check_models_deinit(struct check_models *models);
 /* The first of the file's models on which it can be used, or NULL. */
 const struct check_host *check_models_first(const struct check_models *models, size_t file);
 
-/* The problems on the own host and on the models. One that only some models have names them. */
+/* The problems on own and on all the models. A problem that only some models have names them. */
 int check_models_problems(const struct check_models *models, size_t file, struct diagnostics *ret);
 
-/* A line for each outcome, and for each assumption. */
+/* Prints a line for each group of models on which the events fit alike, and for each assumption. */
 int check_models_print(const struct check_models *models, size_t file);
 
-/* The members models and assumptions. */
+/* Writes the members "models" and "assumptions". */
 void check_models_write_json(struct buffer *out, const struct check_models *models, size_t file);

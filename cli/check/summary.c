@@ -1,16 +1,16 @@
 #include "cli/check/summary.h"
 
-#include "cli/common/events.h"
+#include "cli/common/event-table.h"
 #include "cli/common/output.h"
-#include "cli/common/sampling.h"
 #include "cli/common/table.h"
 #include "lib/base/json-writer.h"
 #include "lib/config/rdma-section.h"
+#include "lib/config/sampling-section.h"
 #include "lib/format/event-json.h"
 
 #include <inttypes.h>
 
-/* For devices whose counters are no perf events, and so have no encoding to show. */
+/* For devices whose counters are not perf events, and so have no encoding to show. */
 static int print_counters(const struct profile *part, const char *indent)
 {
 	_cleanup_(table_deinit) struct table table = { .alignment = "lll", .indent = indent };
@@ -32,7 +32,7 @@ static int print_counters(const struct profile *part, const char *indent)
 	return table_print(&table, true);
 }
 
-static int print_counts(const struct profile *profile, const struct fit_prediction *forecast,
+static int print_counts(const struct profile *profile, const struct fit_prediction *prediction,
                         const char *indent)
 {
 	int status = EXIT_SUCCESS;
@@ -40,14 +40,14 @@ static int print_counts(const struct profile *profile, const struct fit_predicti
 	if (profile->device_kind != DEVICE_PERF)
 		status = print_counters(profile, indent);
 	else if (profile->events.count > 0)
-		status = events_print(&profile->events, forecast, indent);
+		status = event_table_print(&profile->events, prediction, indent);
 	for (size_t i = 0; i < profile->n_metrics; i++)
 		output_line(stdout, "%sMetric=%s = %s", indent, profile->metrics[i].name,
 		            profile->metrics[i].text);
 	return status;
 }
 
-/* The instances of one PMU differ only in their type. */
+/* Whether two devices have the same encodings, as the instances of one uncore PMU do. */
 static bool are_alike(const struct profile *a, const struct profile *b)
 {
 	if (a->device_kind != DEVICE_PERF || b->device_kind != DEVICE_PERF)
@@ -83,19 +83,61 @@ static int print_devices(const struct profile *profile)
 	return status;
 }
 
-static bool is_for_this_cpu(const struct meaning *meaning)
+static void print_sampling(const struct sampling_sections *sections)
 {
-	return meaning->profile->for_this_cpu && !meaning->other_cpu;
+	for (enum sample_kind kind = 0; kind < N_SAMPLE_KINDS; kind++) {
+		const struct sampling_request *request = &sections->of[kind].request;
+		_cleanup_(buffer_deinit) struct buffer terms = {};
+
+		if (sections->of[kind].line == 0)
+			continue;
+		if (request->period > 0)
+			buffer_printf(&terms, "one sample in %s",
+			              number_of(request->period, "event").text);
+		else
+			buffer_printf(&terms, "%s a second on each CPU",
+			              number_of(request->frequency, "sample").text);
+		if (request->min_latency > 0)
+			buffer_printf(&terms, ", loads from %s",
+			              number_of(request->min_latency, "cycle").text);
+		if (request->lbr_call_stack)
+			buffer_puts(&terms, ", LBR call stacks");
+		if (kind == SAMPLE_BRANCHES)
+			buffer_puts(&terms, ", filter ");
+		branch_filter_format(&terms, request->branch_filter);
+
+		output_line(stdout, "  [%s] %s, %s", sample_kinds[kind].section,
+		            request->event ? request->event : "the best event that the host has",
+		            buffer_text(&terms));
+	}
 }
 
-int meaning_print(const struct meaning *meaning)
+static void write_sampling(struct buffer *out, const struct sampling_sections *sections)
 {
-	const struct profile *profile = meaning->profile;
-	const struct fit_prediction *forecast = meaning->forecast;
+	json_begin_array(out, "sampling");
+	for (size_t kind = 0; kind < N_SAMPLE_KINDS; kind++) {
+		if (sections->of[kind].line == 0)
+			continue;
+		json_begin_object(out, NULL);
+		sampling_request_write_json(out, &sections->of[kind].request);
+		json_end_object(out);
+	}
+	json_end_array(out);
+}
+
+static bool is_for_this_cpu(const struct profile_summary *summary)
+{
+	return summary->profile->for_this_cpu && !summary->other_cpu;
+}
+
+int summary_print(const struct profile_summary *summary)
+{
+	const struct profile *profile = summary->profile;
+	const struct fit_prediction *prediction = summary->prediction;
 	const struct match *match = &profile->match;
 
 	output_line(stdout, "Profile %s (%s)%s", profile->name, profile->path,
-	            is_for_this_cpu(meaning) ? "" : ": not for this CPU");
+	            is_for_this_cpu(summary) ? "" : ": not for this CPU");
 	for (size_t i = 0; i < match->n_selectors; i++)
 		output_line(stdout, "  %s=%s", selector_key_name(match->selectors[i].key),
 		            match->selectors[i].pattern.text);
@@ -109,17 +151,17 @@ int meaning_print(const struct meaning *meaning)
 		            profile->access.readers[i].name);
 	if (profile->access.self)
 		output_line(stdout, "  Self=yes");
-	if (meaning->other_cpu)
-		output_line(stdout, "  As encoded for %s:", meaning->other_cpu);
+	if (summary->other_cpu)
+		output_line(stdout, "  As encoded for %s:", summary->other_cpu);
 
-	const int status = print_counts(profile, forecast, "  ");
+	const int status = print_counts(profile, prediction, "  ");
 
-	if (forecast && !forecast->tried)
+	if (prediction && !prediction->tried)
 		output_line(stdout,
 		            "  FIT is worked out from the tables, since no trial could be run.");
-	sampling_print_sections(&profile->sampling, "  ");
-	if (forecast && forecast->samplers.kind == EVENT_MULTIPLEXES)
-		output_line(stdout, "  Sampling multiplexes: %s", forecast->samplers.reason);
+	print_sampling(&profile->sampling);
+	if (prediction && prediction->samplers.kind == EVENT_MULTIPLEXES)
+		output_line(stdout, "  Sampling multiplexes: %s", prediction->samplers.reason);
 	return status == EXIT_SUCCESS ? print_devices(profile) : status;
 }
 
@@ -165,20 +207,20 @@ static void write_counts(struct buffer *out, const struct profile *profile)
 }
 
 static void write_plan(struct buffer *out, const struct pmud_event_list *events,
-                       const struct fit_prediction *forecast)
+                       const struct fit_prediction *prediction)
 {
 	json_begin_object(out, "plan");
-	json_write_bool(out, "tried", forecast->tried);
-	json_write_string(out, "samplingFit", fit_kind_name(forecast->samplers.kind));
-	json_write_string(out, "samplingReason", forecast->samplers.reason);
+	json_write_bool(out, "tried", prediction->tried);
+	json_write_string(out, "samplingFit", fit_kind_name(prediction->samplers.kind));
+	json_write_string(out, "samplingReason", prediction->samplers.reason);
 	json_begin_array(out, "counters");
 	for (size_t i = 0; i < events->count; i++) {
 		json_begin_object(out, NULL);
 		json_write_string(out, "name", events->events[i].name);
 		json_write_string(out, "group", event_group_name(events, &events->events[i]));
 		json_write_bool(out, "hidden", events->events[i].hidden);
-		json_write_string(out, "fit", fit_kind_name(forecast->items[i].kind));
-		json_write_string(out, "reason", forecast->items[i].reason);
+		json_write_string(out, "fit", fit_kind_name(prediction->items[i].kind));
+		json_write_string(out, "reason", prediction->items[i].reason);
 		json_end_object(out);
 	}
 	json_end_array(out);
@@ -201,12 +243,12 @@ static void write_access(struct buffer *out, const struct access_section *access
 	json_end_object(out);
 }
 
-void meaning_write_counts(struct buffer *out, const struct profile *profile,
-                          const struct fit_prediction *forecast)
+void summary_write_counts(struct buffer *out, const struct profile *profile,
+                          const struct fit_prediction *prediction)
 {
 	write_counts(out, profile);
-	if (forecast)
-		write_plan(out, &profile->events, forecast);
+	if (prediction)
+		write_plan(out, &profile->events, prediction);
 
 	json_begin_array(out, "devices");
 	for (size_t i = 0; i < profile->n_devices; i++) {
@@ -218,12 +260,12 @@ void meaning_write_counts(struct buffer *out, const struct profile *profile,
 	json_end_array(out);
 }
 
-void meaning_write_json(struct buffer *out, const struct meaning *meaning)
+void summary_write_json(struct buffer *out, const struct profile_summary *summary)
 {
-	const struct profile *profile = meaning->profile;
+	const struct profile *profile = summary->profile;
 
 	json_write_string(out, "name", profile->name);
-	json_write_bool(out, "forThisCpu", is_for_this_cpu(meaning));
+	json_write_bool(out, "forThisCpu", is_for_this_cpu(summary));
 
 	json_begin_array(out, "selectors");
 	for (size_t i = 0; i < profile->match.n_selectors; i++) {
@@ -241,6 +283,6 @@ void meaning_write_json(struct buffer *out, const struct meaning *meaning)
 	json_end_array(out);
 
 	write_access(out, &profile->access);
-	meaning_write_counts(out, profile, meaning->forecast);
-	sampling_write_sections(out, &profile->sampling);
+	summary_write_counts(out, profile, summary->prediction);
+	write_sampling(out, &profile->sampling);
 }

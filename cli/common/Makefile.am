@@ -1,13 +1,15 @@
 %C%_libcommon_a_SOURCES = \
-	%D%/events.c %D%/events.h \
-	%D%/fields.c %D%/fields.h \
+	%D%/empty-result.c %D%/empty-result.h \
+	%D%/event-table.c %D%/event-table.h \
+	%D%/invocation.c %D%/invocation.h \
 	%D%/live-profile.c %D%/live-profile.h \
+	%D%/member.h \
 	%D%/number.c %D%/number.h \
 	%D%/output.c %D%/output.h \
-	%D%/readings.c %D%/readings.h \
+	%D%/reading-table.c %D%/reading-table.h \
 	%D%/registers.c %D%/registers.h \
-	%D%/sampling.c %D%/sampling.h \
 	%D%/table.c %D%/table.h \
+	%D%/target-host.c %D%/target-host.h \
 	%D%/timed-sampling.c %D%/timed-sampling.h \
 	%D%/verb.h \
-	%D%/waiter.c %D%/waiter.h
+	%D%/wait-loop.c %D%/wait-loop.h

@@ -7,7 +7,7 @@
 void live_profile_deinit(struct live_profile *profile)
 {
 	buffer_deinit(&profile->text);
-	varlink_deinit(&profile->link);
+	varlink_deinit(&profile->connection);
 	free(profile->name);
 }
 
@@ -16,7 +16,7 @@ void live_profile_match(struct live_profile *profile, const char *cgroup)
 	buffer_printf(&profile->text, "[Match]\n%s=",
 	              pattern_guess_kind(cgroup) == PATTERN_UNIT ? "Unit" : "CGroup");
 
-	/* What a file's syntax would drop, join or split. */
+	/* Escape the bytes that the profile's parser would drop, join lines at, or split at. */
 	for (const uint8_t *p = (const uint8_t *)cgroup; *p != '\0'; p++)
 		if (*p <= ' ' || *p > '~' || strchr("\"'\\,", *p))
 			buffer_printf(&profile->text, "%%%02X", *p);
@@ -30,19 +30,21 @@ void live_profile_add(struct live_profile *profile, const char *key, const char 
 	buffer_printf(&profile->text, "%s=", key);
 	for (; *value != '\0'; value++)
 		buffer_append(&profile->text, strchr("\r\n", *value) ? " " : value, 1);
-	/* The empty line ends one that a last backslash would continue. */
+	/*
+	 * If the value ends in a backslash, the empty line keeps it from continuing onto the next
+	 * key.
+	 */
 	buffer_puts(&profile->text, "\n\n");
 }
 
-static int show_problems(const json_t *problems)
+static int print_problems(const json_t *reply)
 {
 	int status = EXIT_SUCCESS;
 
-	for (size_t i = 0; i < json_array_size(problems); i++) {
-		const json_t *problem = json_array_get(problems, i);
+	MEMBER_FOREACH(problem, reply, "problems") {
 		const char *message = member_string(problem, "message");
 
-		if (text_equal(member_string(problem, "severity"), "warning"))
+		if (member_is(problem, "severity", "warning"))
 			output_message("warning: %s", message);
 		else
 			status = output_failure("%s", message);
@@ -54,22 +56,21 @@ int live_profile_install(struct live_profile *profile, const char *socket, bool 
 {
 	_cleanup_(buffer_deinit) struct buffer call = {};
 	_cleanup_json_ json_t *reply = NULL;
-	struct varlink *link = &profile->link;
+	struct varlink *connection = &profile->connection;
 	struct pmud_error error;
 
 	json_begin_object(&call, NULL);
 	json_write_string(&call, "text", buffer_text(&profile->text));
 	json_write_bool(&call, "children", children);
 	json_end_object(&call);
-	if (profile->text.failed || call.failed)
+	if (profile->text.failed)
 		return output_failure("out of memory");
 
-	if (varlink_connect(link, socket, &error) < 0 ||
-	    varlink_send(link, "io.pmud.profiles.Install", buffer_text(&call), true, &error) < 0 ||
-	    varlink_receive(link, &reply, &error) < 0)
+	if (varlink_start_call(connection, socket, "io.pmud.profiles.Install", &call, true,
+	                       &error) < 0 ||
+	    varlink_receive(connection, &reply, &error) < 0)
 		return output_failure("%s", error.message);
 
 	profile->name = strdup(member_string(reply, "profile"));
-	return profile->name ? show_problems(json_object_get(reply, "problems"))
-	                     : output_failure("out of memory");
+	return profile->name ? print_problems(reply) : output_failure("out of memory");
 }

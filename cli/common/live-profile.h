@@ -1,19 +1,19 @@
-/* A profile that is written from the command line, and is in force while its link is open. */
+/*
+ * A live profile is one that pmuctl builds from its options and installs over the socket. The
+ * daemon runs it until the connection closes.
+ */
 #pragma once
 
 #include "lib/client/varlink.h"
 
 struct live_profile {
 	struct buffer text;
-	struct varlink link;
-	/* The daemon's, once it is installed. */
+	struct varlink connection;
+	/* The name that the daemon gave it, once it is installed. */
 	char *name;
 };
 
-#define LIVE_PROFILE_EMPTY            \
-	{                             \
-		.link = VARLINK_EMPTY \
-	}
+#define LIVE_PROFILE_EMPTY ((struct live_profile){ .connection = VARLINK_EMPTY })
 #define LIVE_PROFILE_LOST "pmud has stopped, and what it had measured is lost"
 
 void live_profile_deinit(struct live_profile *profile);
@@ -21,8 +21,11 @@ void live_profile_deinit(struct live_profile *profile);
 /* Begins the text with a [Match] for a CGROUP argument. */
 void live_profile_match(struct live_profile *profile, const char *cgroup);
 
-/* Whatever the value holds, it stays on its line. */
+/* Adds KEY=VALUE. Line breaks in the value become spaces, so it cannot add other keys. */
 void live_profile_add(struct live_profile *profile, const char *key, const char *value);
 
-/* Returns the exit status, having shown the problems. Any error among them is a failure. */
+/*
+ * Prints the problems that the daemon finds, and fails if any is an error. With children, it counts
+ * pmuctl's child processes in place of a cgroup. Returns the exit status.
+ */
 int live_profile_install(struct live_profile *profile, const char *socket, bool children);

@@ -1,6 +1,7 @@
 #include "cli/common/number.h"
 
 #include "lib/base/array.h"
+#include "lib/base/clock.h"
 
 #include <inttypes.h>
 #include <math.h>
@@ -29,8 +30,8 @@ struct number_text number_of(uint64_t number, const char *noun)
 	return out;
 }
 
-/* Steps of a thousand, up to the last suffix. */
-static struct number_text in_steps(double number, const char *const *suffixes, size_t n_suffixes)
+/* Divides by 1000 for each suffix, until three digits are left or the suffixes run out. */
+static struct number_text with_suffix(double number, const char *const *suffixes, size_t n_suffixes)
 {
 	struct number_text out;
 	size_t step = 0;
@@ -54,12 +55,23 @@ struct number_text number_short(double number)
 {
 	static const char *const suffixes[] = { "", "k", "M", "G", "T", "P" };
 
-	return in_steps(number, suffixes, ARRAY_SIZE(suffixes));
+	return with_suffix(number, suffixes, ARRAY_SIZE(suffixes));
 }
 
 struct number_text number_duration(double ns)
 {
 	static const char *const suffixes[] = { " ns", " us", " ms", " s" };
 
-	return in_steps(ns, suffixes, ARRAY_SIZE(suffixes));
+	return with_suffix(ns, suffixes, ARRAY_SIZE(suffixes));
+}
+
+struct number_text number_time_of_day(int64_t realtime_ns)
+{
+	const time_t seconds = (time_t)(realtime_ns / (int64_t)NS_PER_S);
+	struct number_text result = {};
+	struct tm local;
+
+	if (localtime_r(&seconds, &local))
+		strftime(result.text, sizeof(result.text), "%T", &local);
+	return result;
 }

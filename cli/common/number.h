@@ -1,4 +1,6 @@
-/* Numbers for people. Each is returned by value, for use in the expression that made it. */
+/*
+ * Formats numbers for people. The text is returned by value, so use it within the same expression.
+ */
 #pragma once
 
 #include <stdint.h>
@@ -13,8 +15,11 @@ struct number_text number_exact(uint64_t number);
 /* With a noun, whose plural ends in s: "1 sample", "1,234 samples". */
 struct number_text number_of(uint64_t number, const char *noun);
 
-/* The three digits that matter: "0.734", "12.5", "1.23M". */
+/* Three significant digits: "0.734", "12.5", "1.23M". */
 struct number_text number_short(double number);
 
 /* "850 ns", "12.3 ms", "4.20 s". */
 struct number_text number_duration(double ns);
+
+/* HH:MM:SS in the local zone. */
+struct number_text number_time_of_day(int64_t realtime_ns);

@@ -3,6 +3,7 @@
 #include "lib/base/cleanup.h"
 #include "lib/base/escape.h"
 #include "lib/base/text.h"
+#include "lib/client/snapshot.h"
 
 #include <inttypes.h>
 #include <stdarg.h>
@@ -18,7 +19,7 @@ void output_line(FILE *stream, const char *format, ...)
 	va_end(arguments);
 	escape_printable(&printable, text ? text : "out of memory");
 
-	/* So that the two stay in order when they lead to one pipe. */
+	/* This keeps stdout and stderr in order when both go to one pipe. */
 	if (stream == stderr)
 		fflush(stdout);
 	fprintf(stream, "%s\n", buffer_text(&printable));
@@ -37,15 +38,12 @@ static void output_problem(FILE *stream, const char *indent, const char *file, i
 		            message);
 }
 
-void output_problems(FILE *stream, const char *indent, const json_t *problems)
+void output_problems(FILE *stream, const char *indent, const json_t *object)
 {
-	for (size_t i = 0; i < json_array_size(problems); i++) {
-		const json_t *problem = json_array_get(problems, i);
-
+	MEMBER_FOREACH(problem, object, "problems")
 		output_problem(stream, indent, json_string_value(json_object_get(problem, "file")),
 		               member_integer(problem, "line"), member_string(problem, "severity"),
 		               member_string(problem, "message"));
-	}
 }
 
 void output_diagnostics(const char *file, const struct diagnostics *diagnostics)
@@ -61,7 +59,7 @@ void output_diagnostics(const char *file, const struct diagnostics *diagnostics)
 		            diagnostics->omitted == 1 ? "" : "s");
 }
 
-/* Outside ASCII's printable characters, a terminal might take one for a command. */
+/* Writes all but printable ASCII as \u escapes, since a terminal might act on those characters. */
 static void put_json(const char *text)
 {
 	const char *plain = text;
@@ -82,7 +80,8 @@ static void put_json(const char *text)
 			       0xdc00 + (point & 0x3ff));
 		else
 			printf("\\u%04" PRIX32, length > 0 ? point : 0xfffd);
-		plain = text += length > 0 ? length : 1;
+		text += length > 0 ? length : 1;
+		plain = text;
 	}
 	puts(plain);
 }
@@ -105,14 +104,9 @@ int output_json_text(const struct buffer *json)
 	return EXIT_SUCCESS;
 }
 
-const char *member_string(const json_t *object, const char *key)
+int output_snapshot_json(const struct pmud_snapshot *snapshot)
 {
-	const char *text = json_string_value(json_object_get(object, key));
+	_cleanup_json_ json_t *json = snapshot_to_json(snapshot);
 
-	return text ? text : "";
-}
-
-int64_t member_integer(const json_t *object, const char *key)
-{
-	return json_integer_value(json_object_get(object, key));
+	return output_json(json);
 }

@@ -1,12 +1,14 @@
 /*
- * Results go to stdout and messages to stderr, and no byte from outside reaches either unescaped.
+ * pmuctl's output. Results go to stdout and messages to stderr. Control characters and bytes that
+ * are not UTF-8 never reach either unescaped.
  */
 #pragma once
 
+#include "cli/common/member.h"
+#include "lib/base/suggestion.h"
 #include "lib/config/diagnostics.h"
 
-#include <jansson.h>
-#include <stdint.h>
+#include <pmud/client.h>
 #include <stdio.h>
 
 enum {
@@ -17,20 +19,23 @@ enum {
 void output_line(FILE *stream, const char *format, ...) __attribute__((format(printf, 2, 3)));
 
 #define output_message(...) output_line(stderr, "pmuctl: " __VA_ARGS__)
-/* These evaluate to the exit status. */
+/* These print a message, and evaluate to the exit status: 1 for a failure, 2 for wrong usage. */
 #define output_failure(...) (output_message(__VA_ARGS__), EXIT_FAILURE)
 #define output_misuse(...) (output_message(__VA_ARGS__), EXIT_USAGE)
 
-/* Each Problem of io.pmud.status in an array, as a compiler would: "FILE:LINE: error: MESSAGE". */
-void output_problems(FILE *stream, const char *indent, const json_t *problems);
+/* Prints the object's "problems" (see io.pmud.status) like a compiler: "FILE:LINE: error: TEXT". */
+void output_problems(FILE *stream, const char *indent, const json_t *object);
 
-/* The same, to stderr, for all that is wrong with one file. */
+/* The same for one file's diagnostics, to stderr. */
 void output_diagnostics(const char *file, const struct diagnostics *diagnostics);
 
-/* One line of JSON, in printable ASCII. Both return the exit status. */
+/* One line of JSON, in printable ASCII. Each returns the exit status. */
 int output_json(const json_t *json);
 int output_json_text(const struct buffer *json);
+int output_snapshot_json(const struct pmud_snapshot *snapshot);
 
-/* "" or 0 where the member is missing. */
-const char *member_string(const json_t *object, const char *key);
-int64_t member_integer(const json_t *object, const char *key);
+/* "; did you mean ...?" if a name was close enough, and otherwise the fallback. */
+static inline const char *output_hint(const struct suggestion *suggestion, const char *fallback)
+{
+	return suggestion->hint[0] != '\0' ? suggestion->hint : fallback;
+}

@@ -13,15 +13,16 @@
 enum {
 	COLUMN_GAP = 2,
 	SHORTENED_WIDTH_MIN = 12,
-	/* Without a terminal. Or one long name would pad every row to its width. */
+	/* The limit if the table has no width. Otherwise one long name would pad every row. */
 	SHORTENED_WIDTH_MAX = 80,
-	/* The cgroup of a Kubernetes container still lines up. */
+	/* For a w column. It is wide enough for the cgroup of a Kubernetes container. */
 	WHOLE_WIDTH_MAX = 200
 };
 
 void table_deinit(struct table *table)
 {
 	text_list_deinit(&table->cells);
+	text_list_deinit(&table->notes);
 }
 
 void table_add(struct table *table, const char *format, ...)
@@ -38,6 +39,22 @@ void table_add(struct table *table, const char *format, ...)
 	if (!text || printable.failed ||
 	    text_list_add(&table->cells, "%s", buffer_text(&printable)) < 0)
 		table->failed = true;
+}
+
+void table_add_with_note(struct table *table, const char *text, const char *note)
+{
+	struct text_list *notes = &table->notes;
+	size_t index = 0;
+
+	while (note && index < notes->count && !text_equal(notes->items[index], note))
+		index++;
+	if (!note || (table->notes_max > 0 && index == table->notes_max)) {
+		table_add(table, "%s", text);
+		return;
+	}
+	if (index == notes->count && text_list_add(notes, "%s", note) < 0)
+		table->failed = true;
+	table_add(table, "%s [%zu]", text, index + 1);
 }
 
 void table_add_name(struct table *table, const char *name, bool gone)
@@ -83,7 +100,7 @@ int table_screen_width(void)
 }
 
 /* Steps over one character, and returns its width. */
-static int step(const char **text)
+static int next_character(const char **text)
 {
 	uint32_t point = 0;
 	const size_t length = escape_decode_utf8(*text, &point);
@@ -98,11 +115,11 @@ static int width_of(const char *text)
 	int width = 0;
 
 	while (*text != '\0')
-		width += step(&text);
+		width += next_character(&text);
 	return width;
 }
 
-/* Both ends stay, since a name starts with its namespace and ends with its offset. */
+/* Cuts out the middle, since a symbol starts with its namespace and ends with its offset. */
 static void print_shortened(const char *text, int width, FILE *out)
 {
 	const char *head_end = text;
@@ -111,15 +128,18 @@ static void print_shortened(const char *text, int width, FILE *out)
 	int head_width = 0;
 
 	while (head_width < (width - 2) / 2)
-		head_width += step(&head_end);
+		head_width += next_character(&head_end);
 	while (head_width + 1 + tail_width > width && *tail != '\0')
-		tail_width -= step(&tail);
+		tail_width -= next_character(&tail);
 	fprintf(out, "%.*s…%s%*s", (int)(head_end - text), text, tail,
 	        width - head_width - 1 - tail_width, "");
 }
 
-/* Takes from the widest column that may give, until the table fits. The first gives last. */
-static void fit(const struct table *table, int *widths, size_t n_columns)
+/*
+ * Narrows the widest s column, one step at a time, until the table fits. The first s column counts
+ * as two thirds of its width, so it keeps more than the others.
+ */
+static void fit_widths(const struct table *table, int *widths, size_t n_columns)
 {
 	int total = (table->indent ? width_of(table->indent) : 0) - COLUMN_GAP;
 
@@ -134,12 +154,12 @@ static void fit(const struct table *table, int *widths, size_t n_columns)
 		int most = 0;
 
 		for (size_t i = first; i < n_columns; i++) {
-			const int claim = i == first ? widths[i] * 2 / 3 : widths[i];
+			const int weight = i == first ? widths[i] * 2 / 3 : widths[i];
 
 			if (table->alignment[i] == 's' && widths[i] > SHORTENED_WIDTH_MIN &&
-			    claim >= most) {
+			    weight >= most) {
 				widest = &widths[i];
-				most = claim;
+				most = weight;
 			}
 		}
 		if (!widest)
@@ -151,6 +171,7 @@ static void fit(const struct table *table, int *widths, size_t n_columns)
 static void print_row(const struct table *table, char *const *cells, const int *widths,
                       size_t n_columns, FILE *out)
 {
+	/* Spaces are written only once text follows them, so that no line ends in any. */
 	int pending = 0;
 
 	fputs(table->indent ? table->indent : "", out);
@@ -191,16 +212,17 @@ int table_write(const struct table *table, bool has_heading, FILE *out)
 
 	if (utf8)
 		uselocale(utf8);
+	/* Bottom up, so that a heading counts only if its column has other text. */
 	for (size_t i = cells->count; i-- > 0;) {
 		int *width = &widths[i % n_columns];
-		const int own = width_of(cells->items[i]);
-		const bool juts_out =
-			table->alignment[i % n_columns] == 'w' && own > WHOLE_WIDTH_MAX;
+		const int cell_width = width_of(cells->items[i]);
+		const bool overflows =
+			table->alignment[i % n_columns] == 'w' && cell_width > WHOLE_WIDTH_MAX;
 
 		if (*width > 0 || i >= n_columns || !has_heading)
-			*width = MAX(*width, juts_out ? 1 : own);
+			*width = MAX(*width, overflows ? 1 : cell_width);
 	}
-	fit(table, widths, n_columns);
+	fit_widths(table, widths, n_columns);
 	for (size_t i = 0; i + n_columns <= cells->count; i += n_columns)
 		print_row(table, &cells->items[i], widths, n_columns, out);
 
@@ -214,4 +236,11 @@ int table_print(const struct table *table, bool has_heading)
 {
 	return table_write(table, has_heading, stdout) < 0 ? output_failure("out of memory")
 	                                                   : EXIT_SUCCESS;
+}
+
+void table_print_notes(const struct table *table)
+{
+	for (size_t i = 0; i < table->notes.count; i++)
+		output_line(stdout, "%s[%zu] %s", table->indent ?: "", i + 1,
+		            table->notes.items[i]);
 }

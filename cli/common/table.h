@@ -1,5 +1,6 @@
 /*
- * Columns that line up, whatever script the text is in. A failed allocation sticks until printing.
+ * A text table whose columns line up, also with wide characters. Cells are added row by row, and
+ * are escaped for the terminal. A failed allocation is remembered, and makes printing fail.
  */
 #pragma once
 
@@ -15,10 +16,13 @@ struct table {
 	 */
 	const char *alignment;
 	const char *indent;
-	/* In columns of the terminal, or 0 where there is none. */
+	/* The width to fit, in columns of the terminal, or 0 for no limit. */
 	int width;
-	/* Row by row, already printable. */
+	/* Row by row, already escaped. */
 	struct text_list cells;
+	/* Footnotes, each kept once. Cells refer to them by number. notes_max is 0 for no limit. */
+	struct text_list notes;
+	size_t notes_max;
 	bool failed;
 };
 
@@ -26,16 +30,24 @@ void table_deinit(struct table *table);
 
 void table_add(struct table *table, const char *format, ...) __attribute__((format(printf, 2, 3)));
 
-/* A cgroup's or a device's. A last space, which padding would hide, is shown as %20. */
+/* Two cells: the label, and the formatted text. */
+#define table_add_pair(table, label, ...) \
+	(table_add(table, "%s", label), table_add(table, __VA_ARGS__))
+
+/* Adds "TEXT [N]", where N is the number of the footnote. If note is NULL, it adds only the text.
+ */
+void table_add_with_note(struct table *table, const char *text, const char *note);
+
+/* The name of a cgroup or a device. A trailing space, which padding would hide, becomes %20. */
 void table_add_name(struct table *table, const char *name, bool gone);
 
 /* Several cells, separated by tabs. For headings, not for text from outside. */
 void table_add_cells(struct table *table, const char *cells);
 
-/* A bar that is a fraction of this many columns long. Above 0, it always shows. */
+/* A bar whose length is that fraction of columns. Any fraction above 0 is visible. */
 void table_add_bar(struct table *table, double fraction, int columns);
 
-/* The terminal's, or $COLUMNS, or 0 where the output goes elsewhere. */
+/* $COLUMNS, or else the terminal's width, or 0 if stdout is no terminal. */
 int table_screen_width(void);
 
 /* Leaves out columns with nothing below their heading. */
@@ -43,3 +55,6 @@ int table_write(const struct table *table, bool has_heading, FILE *out);
 
 /* The same, to stdout. Returns the exit status. */
 int table_print(const struct table *table, bool has_heading);
+
+/* Prints the footnotes to stdout, a line for each. */
+void table_print_notes(const struct table *table);

@@ -1,14 +1,13 @@
 #include "cli/common/timed-sampling.h"
 
-#include "cli/common/number.h"
 #include "cli/common/output.h"
-#include "cli/common/waiter.h"
+#include "cli/common/wait-loop.h"
 #include "lib/base/clock.h"
-#include "lib/config/sampling-section.h"
+#include "lib/perf/sample-kind.h"
 
 #include <sys/param.h>
 
-/* A few seconds must give enough samples. It is a prime, so as not to beat with a timer. */
+/* High enough for a few seconds, and a prime so as not to run in step with a timer. */
 #define FREQUENCY "997"
 
 int timed_sampling_check(const struct invocation *invocation)
@@ -19,34 +18,28 @@ int timed_sampling_check(const struct invocation *invocation)
 		"--for measures the time to come, and goes with neither --since nor --input");
 }
 
-static bool lists(const json_t *names, const char *name)
+static bool serves_profile(const json_t *sampler, const char *profile)
 {
-	for (size_t i = 0; i < json_array_size(names); i++)
-		if (text_equal(json_string_value(json_array_get(names, i)) ?: "", name))
+	MEMBER_FOREACH(name, sampler, "profiles")
+		if (text_equal(json_string_value(name) ?: "", profile))
 			return true;
 	return false;
 }
 
-/* What can never give a sample should not be waited for. */
-static int check_samplers(const struct live_profile *profile, const char *socket)
+/* Fails at once if all of the profile's samplers are unsupported, since waiting would be useless.
+ */
+static int check_samplers(const struct live_profile *profile, const struct invocation *invocation)
 {
-	_cleanup_(varlink_deinit) struct varlink link = VARLINK_EMPTY;
 	_cleanup_json_ json_t *reply = NULL;
 	const char *reason = NULL;
-	struct pmud_error error;
 
-	if (varlink_connect(&link, socket, &error) < 0 ||
-	    varlink_call(&link, "io.pmud.reports.GetSamplers", &reply, &error) < 0)
-		return output_failure("%s", error.message);
-
-	const json_t *samplers = json_object_get(reply, "samplers");
-
-	for (size_t i = 0; i < json_array_size(samplers); i++) {
-		const json_t *sampler = json_array_get(samplers, i);
-
-		if (!lists(json_object_get(sampler, "profiles"), profile->name))
+	if (invocation_call(invocation, "io.pmud.reports.GetSamplers", "{}", &reply) !=
+	    EXIT_SUCCESS)
+		return EXIT_FAILURE;
+	MEMBER_FOREACH(sampler, reply, "samplers") {
+		if (!serves_profile(sampler, profile->name))
 			continue;
-		if (!text_equal(member_string(sampler, "state"), "unsupported"))
+		if (!member_is(sampler, "state", "unsupported"))
 			return EXIT_SUCCESS;
 		reason = member_string(sampler, "reason");
 	}
@@ -68,23 +61,23 @@ static int install(struct live_profile *profile, const struct invocation *invoca
 
 	const int status = live_profile_install(profile, invocation->socket, false);
 
-	return status == EXIT_SUCCESS ? check_samplers(profile, invocation->socket) : status;
+	return status == EXIT_SUCCESS ? check_samplers(profile, invocation) : status;
 }
 
 int timed_sampling_run(struct live_profile *profile, struct invocation *invocation,
                        const char *cgroup, uint32_t kinds)
 {
-	_cleanup_(waiter_deinit) struct waiter waiter = WAITER_EMPTY;
+	_cleanup_(wait_loop_deinit) struct wait_loop loop = WAIT_LOOP_EMPTY;
 	const uint64_t began_ns = clock_now_ns(CLOCK_MONOTONIC);
 
-	/* One event makes one sampler, and a stack is of use in every format that has a choice. */
+	/* --event allows only one sampler. Stacks suit every format that takes several kinds. */
 	if (invocation->event && (kinds & 1U << SAMPLE_STACKS))
 		kinds = 1U << SAMPLE_STACKS;
 
 	int status = install(profile, invocation, cgroup, kinds);
 
 	if (status == EXIT_SUCCESS)
-		status = waiter_init(&waiter);
+		status = wait_loop_init(&loop);
 	if (status != EXIT_SUCCESS)
 		return status;
 	if (isatty(STDERR_FILENO))
@@ -94,7 +87,7 @@ int timed_sampling_run(struct live_profile *profile, struct invocation *invocati
 	const uint64_t deadline_ns =
 		clock_now_ns(CLOCK_MONOTONIC) + MIN(invocation->for_ns, INT64_MAX);
 
-	if (waiter_wait(&waiter, profile->link.fd, deadline_ns) == WAITER_HUNG_UP)
+	if (wait_loop_run(&loop, profile->connection.fd, deadline_ns) == WAIT_LOOP_HUNG_UP)
 		return output_failure(LIVE_PROFILE_LOST);
 	invocation->since_ns = clock_now_ns(CLOCK_MONOTONIC) - began_ns;
 	return EXIT_SUCCESS;

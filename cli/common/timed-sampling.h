@@ -1,15 +1,16 @@
-/* --for: samples a cgroup for a while, with a profile that lasts until the caller is done. */
+/* --for of report and export: installs a live profile that samples a cgroup, and waits. */
 #pragma once
 
+#include "cli/common/invocation.h"
 #include "cli/common/live-profile.h"
-#include "cli/common/verb.h"
 
-/* Returns the exit status, having said if --for does not go with the other options. */
+/* Refuses options that do not go with --for. Returns the exit status. */
 int timed_sampling_check(const struct invocation *invocation);
 
 /*
- * kinds has a bit for each enum sample_kind. Returns the exit status once the time is up, or a
- * signal has come. invocation's since_ns then reaches back to the start.
+ * kinds has a bit for each enum sample_kind. Returns the exit status once the time is up or a
+ * signal has come, and sets the invocation's since_ns to the time since the start. The caller keeps
+ * the profile until it has fetched the samples.
  */
 int timed_sampling_run(struct live_profile *profile, struct invocation *invocation,
                        const char *cgroup, uint32_t kinds);

@@ -1,4 +1,7 @@
 %C%_libreport_a_SOURCES = \
 	%D%/branches.c \
-	%D%/memory.c \
-	%D%/text.c %D%/text.h
+	%D%/cell.c %D%/cell.h \
+	%D%/memory.c %D%/memory.h \
+	%D%/printer.c %D%/printer.h \
+	%D%/section.c %D%/section.h \
+	%D%/stacks.c

@@ -1,19 +1,17 @@
 %C%_libtop_a_SOURCES = \
-	%D%/browser.c %D%/browser.h \
-	%D%/detail.c %D%/detail.h \
-	%D%/feed.c %D%/feed.h \
-	%D%/figure.c %D%/figure.h \
+	%D%/batch.c %D%/batch.h \
+	%D%/detail-page.c %D%/detail-page.h \
+	%D%/detail-view.c %D%/detail-view.h \
+	%D%/draw.c %D%/draw.h \
 	%D%/grid.c %D%/grid.h \
-	%D%/interval.c %D%/interval.h \
 	%D%/keys.h \
-	%D%/listing.c %D%/listing.h \
+	%D%/list-view.c %D%/list-view.h \
 	%D%/model.c %D%/model.h \
 	%D%/pager.c %D%/pager.h \
-	%D%/pages.c %D%/pages.h \
-	%D%/paint.c %D%/paint.h \
-	%D%/plain.c %D%/plain.h \
-	%D%/request.c %D%/request.h \
-	%D%/samples.c %D%/samples.h \
-	%D%/session.c %D%/session.h \
-	%D%/sheet.c %D%/sheet.h \
-	%D%/terminal.c %D%/terminal.h
+	%D%/rate-format.c %D%/rate-format.h \
+	%D%/rate-table.c %D%/rate-table.h \
+	%D%/report-fetcher.c %D%/report-fetcher.h \
+	%D%/row-list.c %D%/row-list.h \
+	%D%/screen.c %D%/screen.h \
+	%D%/terminal.c %D%/terminal.h \
+	%D%/watch-stream.c %D%/watch-stream.h

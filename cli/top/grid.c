@@ -1,40 +1,42 @@
 #include "cli/top/grid.h"
 
-#include "cli/top/figure.h"
-#include "cli/top/paint.h"
+#include "cli/top/draw.h"
+#include "cli/top/rate-format.h"
 #include "lib/base/array.h"
 #include "lib/base/cleanup.h"
 
 #include <curses.h>
 
 enum {
-	FIGURE_WIDTH = 7,
-	/* A longer heading is broken in two, and one that is still longer than the most is cut. */
-	HEADING_WIDTH_EASY = 9,
+	/* A heading is split in two above the first width, and each line is cut at the second. */
+	HEADING_WIDTH_ONE_LINE = 9,
 	HEADING_WIDTH_MAX = 18,
 	NAME_WIDTH_MIN = 26,
 	HISTORY_WIDTH_MIN = 8,
-	/* On a narrower screen the figures need the room. */
+	/* A narrower screen has no history, since the values need the room. */
 	HISTORY_SCREEN_MIN = 60,
-	SHOWN_MAX = 64
+	SLOTS_MAX = 64
 };
 
-/* A column's place, which has one more cell at its right: the gap, or the mark of the sort. */
-struct slot {
-	const struct column *column;
+/* A column's position on the screen. To its right is a gap, which may hold the sort mark. */
+struct grid_slot {
+	const struct rate_column *column;
 	char heading[GRID_HEADING_LINES][128];
 	int x;
 	int width;
 };
 
-struct layout {
+struct grid_layout {
 	int name_width;
 	int history_width;
-	struct slot slots[SHOWN_MAX];
+	struct grid_slot slots[SLOTS_MAX];
 	size_t n_slots;
 };
 
-/* Before the unit, else after the punctuation that is nearest the middle, else in the middle. */
+/*
+ * Where to split a heading: before the unit, or else after the punctuation that is nearest the
+ * middle, or else in the middle. 0 keeps it on one line.
+ */
 static size_t find_break(const char *heading, size_t name_length)
 {
 	const size_t length = strlen(heading);
@@ -42,60 +44,53 @@ static size_t find_break(const char *heading, size_t name_length)
 
 	if (name_length < length && name_length <= HEADING_WIDTH_MAX)
 		return name_length;
-	if (paint_width(heading) <= HEADING_WIDTH_EASY)
+	if (draw_width(heading) <= HEADING_WIDTH_ONE_LINE)
 		return 0;
 	for (size_t i = 1; i < length; i++)
 		if (strchr("-_.:/, ", heading[i - 1]) &&
 		    MAX(i, length - i) < MAX(best, length - best))
 			best = i;
-	if (best > 0 || paint_width(heading) <= HEADING_WIDTH_MAX)
+	if (best > 0 || draw_width(heading) <= HEADING_WIDTH_MAX)
 		return best;
 	for (best = length / 2; (heading[best] & 0xc0) == 0x80;)
 		best++;
 	return best;
 }
 
-static struct slot slot_of(const struct column *column)
+static struct grid_slot make_slot(const struct rate_column *column)
 {
-	_cleanup_(buffer_deinit) struct buffer text = {};
-	struct slot slot = { .column = column, .width = FIGURE_WIDTH };
+	struct grid_slot slot = { .column = column, .width = rate_format_width(column) };
 
-	figure_heading(&text, column);
-
-	const char *heading = buffer_text(&text);
+	const char *heading = column->heading;
 	const size_t at = find_break(heading, strlen(column->name));
 
 	snprintf(slot.heading[0], sizeof(slot.heading[0]), "%.*s", (int)at, heading);
 	snprintf(slot.heading[1], sizeof(slot.heading[1]), "%s",
 	         heading + at + (heading[at] == ' '));
 	for (size_t i = 0; i < GRID_HEADING_LINES; i++)
-		slot.width = MAX(slot.width, MIN(paint_width(slot.heading[i]), HEADING_WIDTH_MAX));
+		slot.width = MAX(slot.width, MIN(draw_width(slot.heading[i]), HEADING_WIDTH_MAX));
 	return slot;
 }
 
-static int indent_of(const struct entry *entry)
-{
-	return 2 * (int)entry->depth;
-}
-
-static int widest_name(const struct listing *listing)
+static int widest_name(const struct row_list *rows)
 {
 	size_t widest = 0;
 
-	for (size_t i = 0; i < listing->count; i++) {
-		const struct entry *entry = &listing->entries[i];
+	for (size_t i = 0; i < rows->count; i++) {
+		const struct row_list_entry *entry = &rows->entries[i];
 
-		widest = MAX(widest, (size_t)indent_of(entry) + entry->length - entry->start);
+		widest = MAX(widest, 2 * (size_t)entry->depth + entry->length - entry->start);
 	}
 	return (int)MIN(widest + strlen(" (gone)"), INT16_MAX);
 }
 
-/* Returns the room that is left. */
-static int fill_slots(struct layout *layout, const struct sheet *sheet, size_t first, int room)
+/* Places as many columns as fit, starting with first. Returns the width that is left. */
+static int fill_slots(struct grid_layout *layout, const struct rate_table *table, size_t first,
+                      int room)
 {
 	layout->n_slots = 0;
-	for (size_t i = first; i < sheet->n_columns && layout->n_slots < SHOWN_MAX; i++) {
-		const struct slot slot = slot_of(sheet->columns[i]);
+	for (size_t i = first; i < table->n_columns && layout->n_slots < SLOTS_MAX; i++) {
+		const struct grid_slot slot = make_slot(table->columns[i]);
 
 		if (slot.width + 1 > room && i > first)
 			break;
@@ -105,25 +100,26 @@ static int fill_slots(struct layout *layout, const struct sheet *sheet, size_t f
 	return room;
 }
 
-static void lay_out(struct layout *layout, const struct grid *grid, struct grid_scroll *scroll)
+static void lay_out(struct grid_layout *layout, const struct grid *grid, struct grid_scroll *scroll)
 {
-	const struct sheet *sheet = grid->sheet;
-	const int wanted = widest_name(grid->listing);
+	const struct rate_table *table = grid->table;
+	const int wanted = widest_name(grid->rows);
 	size_t sorted = 0;
 
-	for (size_t i = 0; i < sheet->n_columns; i++)
-		if (sheet->columns[i] == grid->arrangement->column)
+	for (size_t i = 0; i < table->n_columns; i++)
+		if (table->columns[i] == grid->options->column)
 			sorted = i;
-	layout->name_width = MAX(MIN(wanted, MAX(NAME_WIDTH_MIN, COLS / 4)), HEADING_WIDTH_EASY);
+	layout->name_width =
+		MAX(MIN(wanted, MAX(NAME_WIDTH_MIN, COLS / 4)), HEADING_WIDTH_ONE_LINE);
 	layout->history_width = COLS >= HISTORY_SCREEN_MIN ? HISTORY_WIDTH_MIN : 0;
 
 	const int room = COLS - layout->name_width - layout->history_width - 2;
-	int spare = fill_slots(layout, sheet, 0, room);
+	int spare = fill_slots(layout, table, 0, room);
 
 	scroll->first_column = sorted < layout->n_slots ? 0 : MIN(scroll->first_column, sorted);
 	for (;; scroll->first_column++) {
-		spare = fill_slots(layout, sheet, scroll->first_column, room);
-		if (sheet->n_columns == 0 || sorted < scroll->first_column + layout->n_slots)
+		spare = fill_slots(layout, table, scroll->first_column, room);
+		if (table->n_columns == 0 || sorted < scroll->first_column + layout->n_slots)
 			break;
 	}
 
@@ -142,11 +138,12 @@ static void lay_out(struct layout *layout, const struct grid *grid, struct grid_
 	}
 }
 
-static void draw_headings(const struct grid *grid, const struct layout *layout, size_t first_column)
+static void draw_headings(const struct grid *grid, const struct grid_layout *layout,
+                          size_t first_column)
 {
-	const struct arrangement *arrangement = grid->arrangement;
-	const char *mark = arrangement->reversed == !arrangement->column ? "▼" : "▲";
-	const size_t n_after = grid->sheet->n_columns - first_column - layout->n_slots;
+	const struct row_list_options *options = grid->options;
+	const char *mark = options->reversed == !options->column ? "▼" : "▲";
+	const size_t n_after = grid->table->n_columns - first_column - layout->n_slots;
 	const int y = grid->y + 1;
 	char more[64] = "";
 
@@ -154,33 +151,33 @@ static void draw_headings(const struct grid *grid, const struct layout *layout, 
 		snprintf(more, sizeof(more), "‹ %zu more  ", first_column);
 	if (n_after > 0)
 		snprintf(more + strlen(more), sizeof(more) - strlen(more), "%zu more ›", n_after);
-	paint_line(grid->y, STYLE_BAR, "%s", "");
-	paint((struct field){ grid->y, 0, layout->name_width + layout->history_width }, FIT_LEFT,
-	      STYLE_BAR, more);
-	paint_line(y, STYLE_BAR, "%s%s", grid->sheet->of_devices ? "DEVICE" : "CGROUP",
-	           arrangement->column ? "" : mark);
-	paint((struct field){ y, layout->name_width + 1, layout->history_width }, FIT_RIGHT,
-	      STYLE_BAR, "HISTORY");
+	draw_line(grid->y, STYLE_BAR, "%s", "");
+	draw_text(grid->y, 0, layout->name_width + layout->history_width, FIT_LEFT, STYLE_BAR,
+	          more);
+	draw_line(y, STYLE_BAR, "%s%s", grid->table->of_devices ? "DEVICE" : "CGROUP",
+	          options->column ? "" : mark);
+	draw_text(y, layout->name_width + 1, layout->history_width, FIT_RIGHT, STYLE_BAR,
+	          "HISTORY");
 
-	for (const struct slot *slot = layout->slots; slot < layout->slots + layout->n_slots;
+	for (const struct grid_slot *slot = layout->slots; slot < layout->slots + layout->n_slots;
 	     slot++) {
-		const bool is_sorted = slot->column == arrangement->column;
-		const enum style style = is_sorted ? STYLE_SELECTED : STYLE_BAR;
+		const bool is_sorted = slot->column == options->column;
+		const enum draw_style style = is_sorted ? STYLE_SELECTED : STYLE_BAR;
 
 		for (int i = 0; i < GRID_HEADING_LINES; i++) {
-			paint((struct field){ grid->y + i, slot->x, slot->width }, FIT_RIGHT, style,
-			      slot->heading[i]);
-			paint((struct field){ grid->y + i, slot->x + slot->width, 1 }, FIT_LEFT,
-			      style, is_sorted && grid->y + i == y ? mark : "");
+			draw_text(grid->y + i, slot->x, slot->width, FIT_RIGHT, style,
+			          slot->heading[i]);
+			draw_text(grid->y + i, slot->x + slot->width, 1, FIT_LEFT, style,
+			          is_sorted && grid->y + i == y ? mark : "");
 		}
 	}
 }
 
-static void draw_name(const struct entry *entry, struct field field, enum style style)
+static void draw_name(const struct row_list_entry *entry, int y, int width, enum draw_style style)
 {
 	_cleanup_(buffer_deinit) struct buffer text = {};
-	/* Of a deep one, only the last levels are drawn. */
-	const unsigned levels = MIN(entry->depth, (unsigned)MAX(field.width / 4, 0));
+	/* Of a deeply nested cgroup, only the last levels of the tree are drawn. */
+	const unsigned levels = MIN(entry->depth, (unsigned)MAX(width / 4, 0));
 
 	for (unsigned depth = entry->depth - levels + 1; depth <= entry->depth; depth++) {
 		const bool continues = depth < 64 && entry->continues >> depth & 1;
@@ -190,9 +187,8 @@ static void draw_name(const struct entry *entry, struct field field, enum style 
 		else
 			buffer_puts(&text, continues ? "│ " : "  ");
 	}
-	paint(field, FIT_LEFT, style == STYLE_SELECTED ? style : STYLE_FAINT, buffer_text(&text));
-	field.x += 2 * (int)levels;
-	field.width -= 2 * (int)levels;
+	draw_text(y, 0, width, FIT_LEFT, style == STYLE_SELECTED ? style : STYLE_FAINT,
+	          buffer_text(&text));
 
 	buffer_clear(&text);
 	buffer_append(&text, entry->path + entry->start, entry->length - entry->start);
@@ -200,50 +196,52 @@ static void draw_name(const struct entry *entry, struct field field, enum style 
 		buffer_puts(&text, " (gone)");
 	if (entry->n_hidden > 0)
 		buffer_printf(&text, " +%zu", entry->n_hidden);
-	paint(field, FIT_PATH, style, buffer_text(&text));
+	draw_text(y, 2 * (int)levels, width - 2 * (int)levels, FIT_PATH, style, buffer_text(&text));
 }
 
-static void draw_entry(const struct grid *grid, const struct layout *layout, size_t index, int y)
+static void draw_entry(const struct grid *grid, const struct grid_layout *layout, size_t index,
+                       int y)
 {
-	static const enum style trust_styles[] = {
+	static const enum draw_style trust_styles[] = {
 		[TRUST_EXACT] = STYLE_PLAIN,
 		[TRUST_ESTIMATE] = STYLE_ESTIMATE,
 		[TRUST_ABSENT] = STYLE_FAINT,
 		[TRUST_FAULT] = STYLE_FAULT,
 	};
-	const struct entry *entry = &grid->listing->entries[index];
-	const struct column *traced = grid->arrangement->column;
+	const struct row_list_entry *entry = &grid->rows->entries[index];
+
 	const bool selected = index == grid->selected;
-	const enum style style = entry->row && !entry->row->gone ? STYLE_PLAIN : STYLE_FAINT;
+	const enum draw_style style = entry->row && !entry->row->gone ? STYLE_PLAIN : STYLE_FAINT;
 
 	if (selected)
-		paint_line(y, STYLE_SELECTED, "%s", "");
-	draw_name(entry, (struct field){ y, 0, layout->name_width },
-	          selected ? STYLE_SELECTED : style);
+		draw_line(y, STYLE_SELECTED, "%s", "");
+	draw_name(entry, y, layout->name_width, selected ? STYLE_SELECTED : style);
 	if (!entry->row || layout->n_slots == 0)
 		return;
 
-	/* Reversed blocks would hang from the top. */
-	paint((struct field){ y, layout->name_width + 1, layout->history_width }, FIT_RIGHT,
-	      STYLE_HISTORY,
-	      figure_history(row_cell(entry->row, traced ? traced : layout->slots[0].column),
-	                     grid->tick, layout->history_width)
-	              .text);
-	for (size_t i = 0; i < layout->n_slots; i++) {
-		const struct slot *slot = &layout->slots[i];
-		const struct cell *cell = row_cell(entry->row, slot->column);
+	const struct rate_column *plotted = grid->options->column ?: layout->slots[0].column;
+	const struct sparkline history = rate_format_history(rate_row_cell(entry->row, plotted),
+	                                                     grid->tick, layout->history_width);
 
-		paint((struct field){ y, slot->x, slot->width }, FIT_RIGHT,
-		      selected ? STYLE_SELECTED : trust_styles[figure_trust(cell, grid->tick)],
-		      figure_text(cell, grid->tick).text);
+	/* It is never highlighted: in reverse video the blocks would hang from the top. */
+	draw_text(y, layout->name_width + 1, layout->history_width, FIT_RIGHT, STYLE_HISTORY,
+	          history.text);
+	for (size_t i = 0; i < layout->n_slots; i++) {
+		const struct grid_slot *slot = &layout->slots[i];
+		const struct rate_cell *cell = rate_row_cell(entry->row, slot->column);
+		const enum rate_trust trust = rate_format_trust(cell, grid->tick);
+
+		draw_text(y, slot->x, slot->width, FIT_RIGHT,
+		          selected ? STYLE_SELECTED : trust_styles[trust],
+		          rate_format_value(cell, grid->tick).text);
 	}
 }
 
 void grid_draw(const struct grid *grid, struct grid_scroll *scroll)
 {
 	const size_t n_lines = (size_t)MAX(grid->height - GRID_HEADING_LINES, 1);
-	const size_t count = grid->listing->count;
-	struct layout layout = {};
+	const size_t count = grid->rows->count;
+	struct grid_layout layout = {};
 
 	scroll->first_entry = MIN(scroll->first_entry, count - MIN(count, n_lines));
 	scroll->first_entry = MIN(scroll->first_entry, grid->selected);

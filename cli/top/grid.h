@@ -1,21 +1,21 @@
 /*
- * Draws a listing as columns under two lines of headings. The names keep a least width, and the
- * columns that do not fit beside them scroll, so that the sorted one always shows.
+ * Draws a row list as columns under two lines of headings. The names keep a minimum width. The
+ * columns that do not fit beside them scroll, so that the sort column is always visible.
  */
 #pragma once
 
-#include "cli/top/listing.h"
+#include "cli/top/row-list.h"
 
 enum {
 	GRID_HEADING_LINES = 2
 };
 
 struct grid {
-	const struct sheet *sheet;
-	const struct listing *listing;
-	const struct arrangement *arrangement;
+	const struct rate_table *table;
+	const struct row_list *rows;
+	const struct row_list_options *options;
 	uint64_t tick;
-	/* The lines that it may use, headings included. */
+	/* The lines of the screen that it may use, headings included. */
 	int y;
 	int height;
 	size_t selected;

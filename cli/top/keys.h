@@ -21,7 +21,7 @@ static inline bool key_is_backspace(int key)
 	return key == KEY_BACKSPACE || key == '\b' || key == 0x7f;
 }
 
-/* Moves a position that runs from 0 to last. False if it is no such key. */
+/* If the key moves up or down, moves *position between 0 and last, and returns true. */
 static inline bool key_moves(int key, size_t *position, size_t last, int page)
 {
 	const size_t step = key == KEY_PPAGE || key == KEY_NPAGE ? (size_t)MAX(page, 1) : 1;
@@ -37,6 +37,12 @@ static inline bool key_moves(int key, size_t *position, size_t last, int page)
 	else
 		return false;
 	return true;
+}
+
+/* 1 for a key that moves right, -1 for one that moves left, or 0. */
+static inline int key_horizontal_step(int key)
+{
+	return (key == KEY_RIGHT || key == 'l') - (key == KEY_LEFT || key == 'h');
 }
 
 /* 1 for the next tab, -1 for the one before, or 0. */

@@ -1,97 +1,96 @@
 #include "cli/top/model.h"
 
+#include "cli/common/output.h"
 #include "lib/base/array.h"
 #include "lib/base/cleanup.h"
 #include "lib/base/error.h"
-#include "lib/base/suggestion.h"
 
-void board_deinit(struct board *board)
+void model_deinit(struct model *model)
 {
-	for (size_t i = 0; i < board->n_sheets; i++)
-		sheet_deinit(&board->sheets[i]);
-	free(board->sheets);
+	for (size_t i = 0; i < model->n_tables; i++)
+		rate_table_deinit(&model->tables[i]);
+	free(model->tables);
 }
 
-/* Those that last only for someone's pmuctl stat begin with a dot, and go last. */
+/* The temporary profiles of pmuctl stat have names that start with a dot. They go last. */
 static int compare_profiles(const char *a, const char *b)
 {
 	return (*a == '.') == (*b == '.') ? strcmp(a, b) : (*a == '.') - (*b == '.');
 }
 
-static struct sheet *get_sheet(struct board *board, const struct reading *reading)
+static struct rate_table *ensure_table(struct model *model, const struct pmud_reading *reading)
 {
 	const char *profile = reading->profile;
-	const bool of_devices = reading->is_device;
+	const bool of_devices = reading->device != NULL;
 	size_t at = 0;
 
-	for (; at < board->n_sheets; at++) {
-		struct sheet *sheet = &board->sheets[at];
-		const int order = sheet->of_devices == of_devices
-		                          ? compare_profiles(sheet->profile, profile)
-		                          : sheet->of_devices - of_devices;
+	for (; at < model->n_tables; at++) {
+		struct rate_table *table = &model->tables[at];
+		const int order = table->of_devices == of_devices
+		                          ? compare_profiles(table->profile, profile)
+		                          : table->of_devices - of_devices;
 
 		if (order == 0)
-			return sheet;
+			return table;
 		if (order > 0)
 			break;
 	}
 
 	_cleanup_free_ char *name = strdup(profile);
 
-	if (!name || !ARRAY_APPEND(board->sheets, board->n_sheets))
+	if (!name || !ARRAY_APPEND(model->tables, model->n_tables))
 		return NULL;
-	for (size_t i = board->n_sheets - 1; i > at; i--)
-		board->sheets[i] = board->sheets[i - 1];
-	board->sheets[at] = (struct sheet){ .profile = TAKE(name), .of_devices = of_devices };
-	return &board->sheets[at];
+	for (size_t i = model->n_tables - 1; i > at; i--)
+		model->tables[i] = model->tables[i - 1];
+	model->tables[at] = (struct rate_table){ .profile = TAKE(name), .of_devices = of_devices };
+	return &model->tables[at];
 }
 
-void board_miss(struct board *board)
+void model_next_tick(struct model *model)
 {
-	board->tick += 1 + board->n_skipped;
-	board->n_skipped = 0;
+	model->tick += 1 + model->n_skipped;
+	model->n_skipped = 0;
 }
 
-int board_take(struct board *board, const struct interval *interval)
+int model_update(struct model *model, const struct pmud_snapshot *snapshot)
 {
 	size_t kept = 0;
 
-	board_miss(board);
-	board->time_ns = (int64_t)interval->time_ns;
-	board->elapsed_ns = (int64_t)interval->elapsed_ns;
+	model_next_tick(model);
+	model->time_ns = pmud_snapshot_time_ns(snapshot);
+	model->elapsed_ns = pmud_snapshot_elapsed_ns(snapshot);
 
-	for (size_t i = 0; i < interval->n_readings; i++) {
-		const struct reading *reading = &interval->readings[i];
-		struct sheet *sheet = get_sheet(board, reading);
+	for (size_t i = 0; i < snapshot->n_readings; i++) {
+		const struct decoded_reading *reading = &snapshot->readings[i];
+		struct rate_table *table = ensure_table(model, &reading->public);
 
-		if (!sheet || sheet_take(sheet, interval, reading, board->tick) < 0)
+		if (!table || rate_table_update(table, snapshot, reading, model->tick) < 0)
 			return -ENOMEM;
 	}
-	for (size_t i = 0; i < board->n_sheets; i++) {
-		sheet_sweep(&board->sheets[i], board->tick);
-		if (board->sheets[i].n_rows > 0)
-			board->sheets[kept++] = board->sheets[i];
+	for (size_t i = 0; i < model->n_tables; i++) {
+		rate_table_prune(&model->tables[i], model->tick);
+		if (model->tables[i].n_rows > 0)
+			model->tables[kept++] = model->tables[i];
 		else
-			sheet_deinit(&board->sheets[i]);
+			rate_table_deinit(&model->tables[i]);
 	}
-	board->n_sheets = kept;
+	model->n_tables = kept;
 	return 0;
 }
 
-int board_check_sort(const struct board *board, const char *name, struct pmud_error *error)
+int model_check_sort(const struct model *model, const char *name, struct pmud_error *error)
 {
 	struct suggestion suggestion = { .typed = name };
 
-	if (board->n_sheets == 0 || text_equal_fold(name, "name"))
+	if (model->n_tables == 0 || text_equal_fold(name, "name"))
 		return 0;
-	for (const struct sheet *sheet = board->sheets; sheet < board->sheets + board->n_sheets;
-	     sheet++) {
-		if (sheet_column(sheet, name))
+	for (const struct rate_table *table = model->tables;
+	     table < model->tables + model->n_tables; table++) {
+		if (rate_table_column(table, name))
 			return 0;
-		for (size_t i = 0; i < sheet->n_columns; i++)
-			suggestion_offer(&suggestion, sheet->columns[i]->name);
+		for (size_t i = 0; i < table->n_columns; i++)
+			suggestion_offer(&suggestion, table->columns[i]->name);
 	}
 	return error_set(error, -EINVAL, "--sort: there is no event or metric '%.200s'%s", name,
-	                 suggestion.hint[0] != '\0' ? suggestion.hint
-	                                            : "; 'pmuctl read' shows those that there are");
+	                 output_hint(&suggestion, "; 'pmuctl read' shows those that there are"));
 }

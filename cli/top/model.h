@@ -1,28 +1,28 @@
-/* All that top knows of the counters: the sheets, as of the newest interval. */
+/* All that top knows of the counters: its rate tables, as of the newest interval. */
 #pragma once
 
-#include "cli/top/sheet.h"
+#include "cli/top/rate-table.h"
 
-struct board {
-	/* Those of cgroups first, and then by profile. None is empty. */
-	struct sheet *sheets;
-	size_t n_sheets;
-	/* The present. A cell of an earlier tick is out of date, and its value is not shown. */
+struct model {
+	/* The tables of cgroups come before those of devices, each by profile. None is empty. */
+	struct rate_table *tables;
+	size_t n_tables;
+	/* The current tick. A cell of an earlier one is out of date, and its value is not shown. */
 	uint64_t tick;
-	/* Intervals that passed while the board stood still. */
+	/* Intervals that have passed during a pause. They become a gap in the history. */
 	uint64_t n_skipped;
 	/* Of the newest interval. Both are 0 before the first. */
 	int64_t time_ns;
 	int64_t elapsed_ns;
 };
 
-void board_deinit(struct board *board);
+void model_deinit(struct model *model);
 
-/* Sheets, rows and cells may move or go. */
-int board_take(struct board *board, const struct interval *interval);
+/* Stores an interval. Tables, rows and cells may move or be freed. */
+int model_update(struct model *model, const struct pmud_snapshot *snapshot);
 
-/* An interval has passed, and the daemon has said nothing. */
-void board_miss(struct board *board);
+/* Starts the next tick, which makes every cell out of date. */
+void model_next_tick(struct model *model);
 
-/* Fails unless it is "name" or some sheet's column, or the board is empty. */
-int board_check_sort(const struct board *board, const char *name, struct pmud_error *error);
+/* Fails unless name is "name" or a column of some table, or there are no tables yet. */
+int model_check_sort(const struct model *model, const char *name, struct pmud_error *error);

@@ -1,7 +1,7 @@
 #include "cli/top/pager.h"
 
+#include "cli/top/draw.h"
 #include "cli/top/keys.h"
-#include "cli/top/paint.h"
 
 #include <string.h>
 
@@ -20,15 +20,15 @@ void pager_draw(struct pager *pager, int y, const char *text, const char *keys)
 		const size_t length = strcspn(text, "\n");
 
 		if (i >= pager->first)
-			paint_line(y++, *text == ' ' ? STYLE_PLAIN : STYLE_STRONG, "%.*s",
-			           (int)length, text);
+			draw_line(y++, *text == ' ' ? STYLE_PLAIN : STYLE_STRONG, "%.*s",
+			          (int)length, text);
 		text += length + 1;
 	}
-	paint_line(LINES - 1, STYLE_BAR, "%s%s", keys,
-	           pager->first < pager->first_max ? "  ▼ more" : "");
+	draw_line(LINES - 1, STYLE_BAR, "%s%s", keys,
+	          pager->first < pager->first_max ? "  ▼ more" : "");
 }
 
-bool pager_press(struct pager *pager, int key)
+bool pager_handle_key(struct pager *pager, int key)
 {
 	return key_moves(key, &pager->first, pager->first_max, pager->height);
 }

@@ -1,4 +1,4 @@
-/* Lines that scroll. One that starts with a space is body, and any other a title. */
+/* Scrolls lines of text. A line that starts with a space is body text, and any other is a title. */
 #pragma once
 
 #include <stdbool.h>
@@ -6,13 +6,13 @@
 
 struct pager {
 	size_t first;
-	/* As of the last drawing. */
+	/* Set by pager_draw(). */
 	size_t first_max;
 	int height;
 };
 
-/* Uses the lines from y to the last but one, and puts the keys on the last. */
+/* Draws the text from line y down, and the list of keys on the last line of the screen. */
 void pager_draw(struct pager *pager, int y, const char *text, const char *keys);
 
-/* False if it is no key of the pager's. */
-bool pager_press(struct pager *pager, int key);
+/* Returns whether the key is one that scrolls. */
+bool pager_handle_key(struct pager *pager, int key);

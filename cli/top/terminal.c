@@ -18,31 +18,32 @@ enum {
 	ESCAPE_DELAY_MS = 50
 };
 
-/* A signal handler can reach nothing else, and may not call curses. */
+/* Global for the signal handlers. They may not call curses, so they write reset_sequence. */
 static struct {
 	SCREEN *screen;
 	struct termios modes;
-	char farewell[512];
+	char reset_sequence[512];
 	sigset_t caught;
-	sigset_t usual_mask;
-	volatile sig_atomic_t is_disturbed;
-} loan;
+	sigset_t old_mask;
+	volatile sig_atomic_t needs_refresh;
+} terminal;
 
 static void on_fatal_signal(int number)
 {
 	const pid_t owner = tcgetpgrp(STDIN_FILENO);
 
-	/* A suspended job has given the terminal back already. */
+	/* A suspended job has restored the terminal already. */
 	if (owner < 0 || owner == getpgrp()) {
-		tcsetattr(STDOUT_FILENO, TCSANOW, &loan.modes);
-		(void)!write(STDOUT_FILENO, loan.farewell, strlen(loan.farewell));
+		tcsetattr(STDOUT_FILENO, TCSANOW, &terminal.modes);
+		(void)!write(STDOUT_FILENO, terminal.reset_sequence,
+		             strlen(terminal.reset_sequence));
 	}
 	raise(number);
 }
 
-static void on_disturbance(int number)
+static void on_resize_or_continue(int number)
 {
-	loan.is_disturbed = true;
+	terminal.needs_refresh = true;
 }
 
 static bool ends_process(int number)
@@ -57,74 +58,75 @@ static bool ends_process(int number)
 	return true;
 }
 
-/* Before curses starts, since it would take SIGINT and SIGTERM, and exit with 1. */
+/* Must run before curses starts, which would catch SIGINT and SIGTERM itself and exit with 1. */
 static void catch_signals(void)
 {
 	struct sigaction fatal = { .sa_handler = on_fatal_signal, .sa_flags = (int)SA_RESETHAND };
-	const struct sigaction waking = { .sa_handler = on_disturbance };
+	const struct sigaction waking = { .sa_handler = on_resize_or_continue };
 	sigset_t wakers;
 
 	sigfillset(&fatal.sa_mask);
-	sigemptyset(&loan.caught);
+	sigemptyset(&terminal.caught);
 	for (int number = 1; number < NSIG; number++) {
 		struct sigaction old;
 
 		if (ends_process(number) && sigaction(number, NULL, &old) == 0 &&
 		    old.sa_handler == SIG_DFL && sigaction(number, &fatal, NULL) == 0)
-			sigaddset(&loan.caught, number);
+			sigaddset(&terminal.caught, number);
 	}
 
-	/* These arrive only during the wait, so that none slips in just before it. */
+	/* These are blocked except in ppoll(), so that none is missed just before it. */
 	sigemptyset(&wakers);
 	sigaddset(&wakers, SIGWINCH);
 	sigaddset(&wakers, SIGCONT);
-	sigprocmask(SIG_BLOCK, &wakers, &loan.usual_mask);
+	sigprocmask(SIG_BLOCK, &wakers, &terminal.old_mask);
 	sigaction(SIGWINCH, &waking, NULL);
 	sigaction(SIGCONT, &waking, NULL);
-	sigorset(&loan.caught, &loan.caught, &wakers);
+	sigorset(&terminal.caught, &terminal.caught, &wakers);
 }
 
-/* Delays, written $<N>, are for curses to carry out, and are left off. */
-static void add_to_farewell(const char *sequence)
+/* A delay, written $<N>, is an instruction to curses and not to the terminal, so it is cut off. */
+static void add_to_reset(const char *sequence)
 {
 	const char *delay = sequence ? strstr(sequence, "$<") : NULL;
-	const size_t used = strlen(loan.farewell);
+	const size_t used = strlen(terminal.reset_sequence);
 
 	if (sequence)
-		snprintf(loan.farewell + used, sizeof(loan.farewell) - used, "%.*s",
-		         (int)(delay ? (size_t)(delay - sequence) : strlen(sequence)), sequence);
+		snprintf(terminal.reset_sequence + used, sizeof(terminal.reset_sequence) - used,
+		         "%.*s", (int)(delay ? (size_t)(delay - sequence) : strlen(sequence)),
+		         sequence);
 }
 
-static bool learn_terminal(void)
+static bool load_terminfo(void)
 {
 	int problem = 0;
 
-	if (tcgetattr(STDOUT_FILENO, &loan.modes) < 0 ||
+	if (tcgetattr(STDOUT_FILENO, &terminal.modes) < 0 ||
 	    setupterm(NULL, STDOUT_FILENO, &problem) == ERR)
 		return false;
 
-	const bool is_able = cursor_address != NULL;
+	const bool can_move_cursor = cursor_address != NULL;
 
-	add_to_farewell(exit_attribute_mode);
-	add_to_farewell(cursor_normal);
-	add_to_farewell(keypad_local);
-	add_to_farewell(exit_ca_mode ? exit_ca_mode : clear_screen);
+	add_to_reset(exit_attribute_mode);
+	add_to_reset(cursor_normal);
+	add_to_reset(keypad_local);
+	add_to_reset(exit_ca_mode ? exit_ca_mode : clear_screen);
 	del_curterm(cur_term);
-	return is_able;
+	return can_move_cursor;
 }
 
 bool terminal_open(void)
 {
-	/* Exported $LINES and $COLUMNS would hold the size still. */
+	/* Otherwise exported $LINES and $COLUMNS would fix the size. */
 	use_env(false);
 	use_tioctl(true);
-	if (!learn_terminal())
+	if (!load_terminfo())
 		return false;
 
 	setlocale(LC_CTYPE, "");
 	catch_signals();
-	loan.screen = newterm(NULL, stdout, stdin);
-	if (!loan.screen) {
+	terminal.screen = newterm(NULL, stdout, stdin);
+	if (!terminal.screen) {
 		terminal_close();
 		return false;
 	}
@@ -140,15 +142,15 @@ bool terminal_open(void)
 
 void terminal_close(void)
 {
-	if (loan.screen) {
+	if (terminal.screen) {
 		endwin();
-		delscreen(loan.screen);
-		loan.screen = NULL;
+		delscreen(terminal.screen);
+		terminal.screen = NULL;
 	}
 	for (int number = 1; number < NSIG; number++)
-		if (sigismember(&loan.caught, number) == 1)
+		if (sigismember(&terminal.caught, number) == 1)
 			signal(number, SIG_DFL);
-	sigprocmask(SIG_SETMASK, &loan.usual_mask, NULL);
+	sigprocmask(SIG_SETMASK, &terminal.old_mask, NULL);
 }
 
 void terminal_wait(struct pollfd *fds, nfds_t n_fds, uint64_t deadline_ns)
@@ -158,12 +160,12 @@ void terminal_wait(struct pollfd *fds, nfds_t n_fds, uint64_t deadline_ns)
 	const struct timespec wait = { (time_t)(wait_ns / NS_PER_S), (long)(wait_ns % NS_PER_S) };
 	struct winsize size;
 
-	ppoll(fds, n_fds, &wait, &loan.usual_mask);
-	if (!loan.is_disturbed)
+	ppoll(fds, n_fds, &wait, &terminal.old_mask);
+	if (!terminal.needs_refresh)
 		return;
 
-	/* SIGSTOP gives no warning, and a shell may have had the terminal since. */
-	loan.is_disturbed = false;
+	/* SIGSTOP cannot be caught, and a shell may have changed the terminal meanwhile. */
+	terminal.needs_refresh = false;
 	reset_prog_mode();
 	clearok(curscr, true);
 	if (ioctl(STDOUT_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_row > 0 && size.ws_col > 0)

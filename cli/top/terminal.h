@@ -1,6 +1,6 @@
 /*
- * Borrows the terminal for curses, and gives it back as it was: on closing, on being suspended, and
- * on every signal that ends the process and can be caught. There is one, as there is one stdscr.
+ * Sets the terminal up for curses, and restores it on closing, on being suspended, and on every
+ * catchable signal that ends the process. Its state is global, like that of curses.
  */
 #pragma once
 
@@ -8,12 +8,12 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-/* False, with nothing changed, if $TERM is unknown or cannot move its cursor. */
+/* Returns false, having changed nothing, if $TERM is unknown or cannot move its cursor. */
 bool terminal_open(void);
 void terminal_close(void);
 
 /*
- * poll() until a time of CLOCK_MONOTONIC. It also returns once the terminal has been resized, or
- * the process continued, and then the screen needs drawing.
+ * poll() until a time of CLOCK_MONOTONIC. It also returns when the terminal has been resized or the
+ * process continued, and the caller must then redraw.
  */
 void terminal_wait(struct pollfd *fds, nfds_t n_fds, uint64_t deadline_ns);

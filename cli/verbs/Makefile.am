@@ -18,4 +18,5 @@
 	%D%/stat.c \
 	%D%/status.c \
 	%D%/top.c \
+	%D%/verbs.h \
 	%D%/watch.c

@@ -1,7 +1,9 @@
+/* pmuctl check: validates profiles and pmud.conf without the daemon. */
 #include "cli/check/models.h"
 #include "cli/check/summary.h"
-#include "cli/common/events.h"
 #include "cli/common/output.h"
+#include "cli/common/target-host.h"
+#include "cli/common/verb.h"
 #include "lib/base/json-writer.h"
 #include "lib/config/settings.h"
 
@@ -16,7 +18,7 @@ static void begin_file(struct buffer *out, const char *path, bool usable,
 	json_end_array(out);
 }
 
-static bool lack_memory(void)
+static bool fail_out_of_memory(void)
 {
 	output_message("out of memory");
 	return false;
@@ -27,30 +29,30 @@ static bool check_profile(const struct check_models *models, size_t file, const 
                           struct buffer *json)
 {
 	_cleanup_(diagnostics_deinit) struct diagnostics problems = {};
-	const struct checked *own = &models->own->files[file];
+	const struct checked_file *own = &models->own->files[file];
 	const struct check_host *other = own->planned ? NULL : check_models_first(models, file);
-	const struct meaning meaning = {
+	const struct profile_summary summary = {
 		.profile = other ? other->files[file].profile : own->profile,
-		.forecast = own->planned ? &own->forecast : NULL,
+		.prediction = own->planned ? &own->prediction : NULL,
 		.other_cpu = other ? other->encoder->cpu.full_name : NULL,
 	};
 
 	if (check_models_problems(models, file, &problems) < 0)
-		return lack_memory();
+		return fail_out_of_memory();
 	output_diagnostics(path, &problems);
 
 	if (json) {
 		begin_file(json, path, own->profile != NULL, &problems);
 		if (own->profile) {
-			meaning_write_json(json, &meaning);
+			summary_write_json(json, &summary);
 			check_models_write_json(json, models, file);
 		}
 		json_end_object(json);
 	} else if (own->profile) {
-		if (meaning_print(&meaning) != EXIT_SUCCESS)
+		if (summary_print(&summary) != EXIT_SUCCESS)
 			return false;
 		if (check_models_print(models, file) < 0)
-			return lack_memory();
+			return fail_out_of_memory();
 	}
 	return problems.worst == SEVERITY_WARNING;
 }
@@ -77,7 +79,7 @@ static bool check_settings(const char *path, struct buffer *json)
 	return problems.worst == SEVERITY_WARNING;
 }
 
-/* In a folder of profiles, pmud.conf is the profile named pmud. */
+/* In a directory of profiles, pmud.conf is the profile named pmud. */
 static bool is_settings(const char *path)
 {
 	const char *name = basename(path);
@@ -85,8 +87,8 @@ static bool is_settings(const char *path)
 	if (!text_equal(name, "pmud.conf"))
 		return false;
 
-	_cleanup_free_ char *folder = text_format("%.*s.", (int)(name - path), path);
-	_cleanup_free_ char *resolved = folder ? realpath(folder, NULL) : NULL;
+	_cleanup_free_ char *directory = text_format("%.*s.", (int)(name - path), path);
+	_cleanup_free_ char *resolved = directory ? realpath(directory, NULL) : NULL;
 
 	return !resolved || !text_ends_with(resolved, "/profiles.d");
 }
@@ -116,11 +118,11 @@ static int run(const struct invocation *invocation)
 	_cleanup_(buffer_deinit) struct buffer json = {};
 	struct buffer *out = invocation->json ? &json : NULL;
 	struct pmud_encoder *encoder = NULL;
-	bool good = true;
+	bool is_valid = true;
 
 	if (list_profiles(invocation, &paths) < 0)
 		return output_failure("out of memory");
-	if (events_new_encoder(invocation, &encoder) != EXIT_SUCCESS)
+	if (target_host_new_encoder(invocation, &encoder) != EXIT_SUCCESS)
 		return EXIT_FAILURE;
 
 	int r = check_host_init(&own, encoder, &paths);
@@ -133,19 +135,19 @@ static int run(const struct invocation *invocation)
 	json_begin_object(&json, NULL);
 	json_begin_array(&json, "profiles");
 	for (size_t i = 0; i < paths.count; i++)
-		good &= check_profile(&models, i, paths.items[i], out);
+		is_valid &= check_profile(&models, i, paths.items[i], out);
 	json_end_array(&json);
 
 	json_begin_array(&json, "settings");
 	for (size_t i = 0; i < invocation->n_arguments; i++)
 		if (is_settings(invocation->arguments[i]))
-			good &= check_settings(invocation->arguments[i], out);
+			is_valid &= check_settings(invocation->arguments[i], out);
 	json_end_array(&json);
 	json_end_object(&json);
 
 	if (invocation->json)
-		good &= output_json_text(&json) == EXIT_SUCCESS;
-	return good ? EXIT_SUCCESS : EXIT_FAILURE;
+		is_valid &= output_json_text(&json) == EXIT_SUCCESS;
+	return is_valid ? EXIT_SUCCESS : EXIT_FAILURE;
 }
 
 const struct verb check_verb = {

@@ -1,13 +1,15 @@
-#include "cli/common/fields.h"
+/* pmuctl compose: builds a register value from FIELD=VALUE arguments. */
 #include "cli/common/output.h"
 #include "cli/common/registers.h"
+#include "cli/common/verb.h"
+#include "lib/format/register-text.h"
 
 #include <stdlib.h>
 
 static int run(const struct invocation *invocation)
 {
 	const struct register_layout *layout = NULL;
-	char text[FIELDS_VALUE_SIZE];
+
 	struct pmud_error error;
 	uint32_t vendor = 0;
 	struct register_value value;
@@ -23,11 +25,10 @@ static int run(const struct invocation *invocation)
 		output_message("warning: the kernel would refuse this block: %s",
 		               layout->broken_rule(&value, i));
 
-	fields_format_value(layout, &value, text);
 	if (invocation->json)
-		printf("{\"value\":\"%s\"}\n", text);
+		printf("{\"value\":\"%s\"}\n", registers_format_value(layout, &value).text);
 	else
-		puts(text);
+		puts(registers_format_value(layout, &value).text);
 	return EXIT_SUCCESS;
 }
 

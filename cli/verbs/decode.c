@@ -1,6 +1,7 @@
-#include "cli/common/fields.h"
+/* pmuctl decode: parses a register value in hexadecimal, and prints its fields. */
 #include "cli/common/output.h"
 #include "cli/common/registers.h"
+#include "cli/common/verb.h"
 #include "lib/base/array.h"
 #include "lib/base/cleanup.h"
 #include "lib/base/error.h"
@@ -10,7 +11,7 @@
 
 #include <ctype.h>
 
-/* What dumps and C arrays have between bytes. */
+/* The characters that hex dumps and C arrays have between bytes. */
 #define SEPARATORS TEXT_SPACE ",:"
 
 /* Groups of whole bytes, each with or without 0x. */
@@ -91,10 +92,10 @@ static int run(const struct invocation *invocation)
 		vendor = host.vendor == CPU_VENDOR_AMD ? CPU_VENDOR_AMD : CPU_VENDOR_INTEL;
 	}
 	if (!invocation->json)
-		return fields_print(layout, vendor, &value);
+		return registers_print(layout, vendor, &value);
 
 	json_begin_object(&out, NULL);
-	fields_write_json(layout, vendor, &value, &out);
+	registers_write_json(layout, vendor, &value, &out);
 	json_end_object(&out);
 	return output_json_text(&out);
 }

@@ -1,3 +1,4 @@
+/* pmuctl dump: prints every sample of a perf.data file, as text or as lines of JSON. */
 #include "cli/common/output.h"
 #include "cli/common/verb.h"
 #include "lib/base/array.h"
@@ -15,23 +16,24 @@ struct dump {
 	struct buffer line;
 };
 
-struct value {
+/* A number of a sample. is_recorded says whether the sample has it. */
+struct dump_value {
 	const char *key;
 	uint64_t number;
 	bool is_recorded;
-	bool is_pattern;
+	bool is_hex;
 };
 
-static void write_values(struct dump *dump, const struct value *values, size_t count)
+static void write_values(struct dump *dump, const struct dump_value *values, size_t count)
 {
-	for (const struct value *value = values; value < values + count; value++) {
+	for (const struct dump_value *value = values; value < values + count; value++) {
 		if (!value->is_recorded)
 			continue;
 		if (!dump->json)
 			buffer_printf(&dump->line,
-			              value->is_pattern ? " %s=0x%" PRIx64 : " %s=%" PRIu64,
-			              value->key, value->number);
-		else if (value->is_pattern)
+			              value->is_hex ? " %s=0x%" PRIx64 : " %s=%" PRIu64, value->key,
+			              value->number);
+		else if (value->is_hex)
 			json_write_hex(&dump->line, value->key, value->number);
 		else
 			json_write_count(&dump->line, value->key, value->number);
@@ -40,7 +42,7 @@ static void write_values(struct dump *dump, const struct value *values, size_t c
 
 static void write_task(struct dump *dump, const struct record *record)
 {
-	/* The kernel gives -1 for a task that has all but gone. */
+	/* The kernel gives -1 for a task that is exiting. */
 	const int32_t pid = (int32_t)record->pid;
 	const int32_t tid = (int32_t)record->tid;
 
@@ -58,7 +60,7 @@ static void write_numbers(struct dump *dump, const struct record *record)
 {
 	const struct record_sample *sample = &record->sample;
 	const uint64_t has = record->fields;
-	const struct value values[] = {
+	const struct dump_value values[] = {
 		{ "ip", sample->ip, has & PERF_SAMPLE_IP, true },
 		{ "timeNs", record->time_ns, has & PERF_SAMPLE_TIME, false },
 		{ "cpu", record->cpu, has & PERF_SAMPLE_CPU, false },
@@ -79,7 +81,7 @@ static void write_numbers(struct dump *dump, const struct record *record)
 	write_values(dump, values, ARRAY_SIZE(values));
 }
 
-/* The numbers of a branch's flags. 0 is unknown in each, and is left out. */
+/* The numeric fields of a branch's flags. In each, 0 means unknown and is left out. */
 static void write_branch_numbers(struct dump *dump, const struct branch *branch)
 {
 	static const struct {
@@ -92,7 +94,7 @@ static void write_branch_numbers(struct dump *dump, const struct branch *branch)
 	};
 
 	for (size_t i = 0; i < ARRAY_SIZE(numbers); i++) {
-		struct value value = { .key = numbers[i].key };
+		struct dump_value value = { .key = numbers[i].key };
 
 		pmud_branch_get(branch->flags, numbers[i].field, &value.number);
 		value.is_recorded =
@@ -190,7 +192,7 @@ static void print_text(struct dump *dump, const struct record *record)
 	}
 }
 
-static int take_record(void *context, const struct record *record, struct pmud_error *error)
+static int print_record(void *context, const struct record *record, struct pmud_error *error)
 {
 	struct dump *dump = context;
 
@@ -206,23 +208,19 @@ static int take_record(void *context, const struct record *record, struct pmud_e
 	return dump->line.failed ? error_oom(error) : 0;
 }
 
-static void dump_deinit(struct dump *dump)
-{
-	buffer_deinit(&dump->line);
-}
-
 static int run(const struct invocation *invocation)
 {
 	_cleanup_(recording_freep) struct record_source *source = NULL;
-	_cleanup_(dump_deinit) struct dump dump = { .json = invocation->json };
+	struct dump dump = { .json = invocation->json };
 	struct pmud_error error;
 
 	if (recording_open(invocation->arguments[0], &source, &error) < 0)
 		return output_failure("%s", error.message);
 
-	const int r = source->replay(source, take_record, &dump, &error);
+	const int r = source->replay(source, print_record, &dump, &error);
 
-	/* main() says what is wrong with the output. */
+	buffer_deinit(&dump.line);
+	/* main() reports a failure to write. */
 	if (r < 0)
 		return r == -EPIPE ? EXIT_FAILURE : output_failure("%s", error.message);
 	for (size_t i = 0; i < source->notes.count; i++)

@@ -1,22 +1,24 @@
-#include "cli/common/events.h"
+/* pmuctl encode: prints the perf_event_attr that each event is encoded to. */
+#include "cli/common/event-table.h"
 #include "cli/common/output.h"
+#include "cli/common/target-host.h"
 #include "cli/common/verb.h"
 #include "lib/base/json-writer.h"
 #include "lib/event/kvm.h"
 #include "lib/format/event-json.h"
 
-/* Returns whether every event has an encoding. */
-static bool report(const struct pmud_event_list *list)
+/* Prints the events' errors and warnings. Returns whether every event has an encoding. */
+static bool print_problems(const struct pmud_event_list *list)
 {
 	const char *unnumbered = NULL;
-	bool good = true;
+	bool is_valid = true;
 
 	for (size_t i = 0; i < list->count; i++) {
 		const struct pmud_event *event = &list->events[i];
 
 		if (event->failure != 0) {
 			output_message("%s", event->failure_reason);
-			good = false;
+			is_valid = false;
 			continue;
 		}
 		for (size_t j = 0; j < event->warnings.count; j++)
@@ -33,7 +35,7 @@ static bool report(const struct pmud_event_list *list)
 		               text_after(unnumbered, "cpu_")
 		                       ? ", also from the top of a generic event's config"
 		                       : "");
-	return good;
+	return is_valid;
 }
 
 static int run(const struct invocation *invocation)
@@ -48,16 +50,16 @@ static int run(const struct invocation *invocation)
 		buffer_printf(&text, "%s ", invocation->arguments[i]);
 	if (buffer_status(&text) < 0)
 		return output_failure("out of memory");
-	if (events_new_encoder(invocation, &encoder) != EXIT_SUCCESS)
+	if (target_host_new_encoder(invocation, &encoder) != EXIT_SUCCESS)
 		return EXIT_FAILURE;
 	if (encoder_append(encoder, text_trim(text.data), &list, &offset, &error) < 0)
 		return output_failure("%s", error.message);
 	if (list.count == 0)
 		return output_failure("no event is given");
-	if (!report(&list))
+	if (!print_problems(&list))
 		return EXIT_FAILURE;
 	if (!invocation->json)
-		return events_print(&list, NULL, NULL);
+		return event_table_print(&list, NULL, NULL);
 
 	buffer_clear(&text);
 	json_begin_object(&text, NULL);

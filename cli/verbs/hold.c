@@ -1,6 +1,7 @@
+/* pmuctl hold: has the daemon free the hardware counters for as long as a command runs. */
 #include "cli/common/output.h"
 #include "cli/common/verb.h"
-#include "cli/common/waiter.h"
+#include "cli/common/wait-loop.h"
 #include "lib/base/json-writer.h"
 #include "lib/client/varlink.h"
 
@@ -8,7 +9,7 @@ enum {
 	PURPOSE_MAX = 200
 };
 
-static int take_hold(struct varlink *link, const struct invocation *invocation,
+static int take_hold(struct varlink *connection, const struct invocation *invocation,
                      struct pmud_error *error)
 {
 	_cleanup_(buffer_deinit) struct buffer purpose = {};
@@ -22,41 +23,39 @@ static int take_hold(struct varlink *link, const struct invocation *invocation,
 	json_write_string(&parameters, "purpose", buffer_text(&purpose));
 	json_end_object(&parameters);
 
-	int r = varlink_connect(link, invocation->socket, error);
+	const int r = varlink_start_call(connection, invocation->socket, "io.pmud.hardware.Hold",
+	                                 &parameters, true, error);
 
-	if (r >= 0)
-		r = varlink_send(link, "io.pmud.hardware.Hold", buffer_text(&parameters), true,
-		                 error);
-	return r < 0 ? r : varlink_receive(link, &reply, error);
+	return r < 0 ? r : varlink_receive(connection, &reply, error);
 }
 
 static int run(const struct invocation *invocation)
 {
-	_cleanup_(varlink_deinit) struct varlink link = VARLINK_EMPTY;
-	_cleanup_(waiter_deinit) struct waiter waiter = WAITER_EMPTY;
+	_cleanup_(varlink_deinit) struct varlink connection = VARLINK_EMPTY;
+	_cleanup_(wait_loop_deinit) struct wait_loop loop = WAIT_LOOP_EMPTY;
 	struct pmud_error error;
 
-	if (take_hold(&link, invocation, &error) < 0)
+	if (take_hold(&connection, invocation, &error) < 0)
 		return output_failure("%s", error.message);
 
-	int status = waiter_init(&waiter);
+	int status = wait_loop_init(&loop);
 
 	if (status == EXIT_SUCCESS)
-		status = waiter_spawn(&waiter, invocation->arguments);
+		status = wait_loop_spawn(&loop, invocation->arguments);
 	if (status != EXIT_SUCCESS)
 		return status;
-	if (waiter_wait(&waiter, link.fd, WAITER_FOREVER) == WAITER_HUNG_UP) {
+	if (wait_loop_run(&loop, connection.fd, WAIT_LOOP_FOREVER) == WAIT_LOOP_HUNG_UP) {
 		output_message("warning: pmud has stopped, and will not know of this hold if it "
 		               "starts again");
-		waiter_wait(&waiter, -1, WAITER_FOREVER);
+		wait_loop_run(&loop, -1, WAIT_LOOP_FOREVER);
 	}
-	return waiter.exit_status;
+	return loop.exit_status;
 }
 
 const struct verb hold_verb = {
 	.name = "hold",
 	.synopsis = "-- COMMAND [ARGUMENT]...",
-	.summary = "lend the hardware counters while a command runs",
+	.summary = "free the hardware counters for a command, while it runs",
 	.examples = "pmuctl hold -- perf stat -a -e '{cycles,instructions}:D' sleep 10",
 	.arguments_min = 1,
 	.arguments_max = SIZE_MAX,

@@ -1,5 +1,7 @@
-#include "cli/common/events.h"
+/* pmuctl import: converts cAdvisor's perf configuration to a profile. */
 #include "cli/common/output.h"
+#include "cli/common/target-host.h"
+#include "cli/common/verb.h"
 #include "lib/base/json-writer.h"
 #include "lib/base/suggestion.h"
 #include "lib/config/cadvisor.h"
@@ -44,10 +46,9 @@ static int run(const struct invocation *invocation)
 	if (!text_equal_fold(suggestion.typed, "cadvisor")) {
 		suggestion_offer(&suggestion, "cadvisor");
 		return output_misuse("unknown format '%s'%s", suggestion.typed,
-		                     suggestion.hint[0] != '\0' ? suggestion.hint
-		                                                : "; there is only cadvisor");
+		                     output_hint(&suggestion, "; there is only cadvisor"));
 	}
-	if (events_new_encoder(invocation, &encoder) != EXIT_SUCCESS)
+	if (target_host_new_encoder(invocation, &encoder) != EXIT_SUCCESS)
 		return EXIT_FAILURE;
 
 	_cleanup_free_ char *text = text_file_load(path, &diagnostics);

@@ -1,6 +1,8 @@
-#include "cli/common/events.h"
+/* pmuctl list: searches the events, presets and metrics of a host. */
 #include "cli/common/output.h"
 #include "cli/common/table.h"
+#include "cli/common/target-host.h"
+#include "cli/common/verb.h"
 #include "lib/base/array.h"
 #include "lib/base/json-writer.h"
 #include "lib/client/varlink.h"
@@ -13,7 +15,7 @@ enum {
 	DESCRIPTION_WIDTH_MIN = 24,
 };
 
-static const char *key_of(const json_t *entry)
+static const char *profile_key_of(const json_t *entry)
 {
 	const char *kind = member_string(entry, "kind");
 
@@ -22,19 +24,17 @@ static const char *key_of(const json_t *entry)
 	return text_equal(kind, "preset") ? "Preset=" : "Metric=";
 }
 
-/* What a terminal has left for descriptions. A pipe gets them whole. */
-static int description_width(const json_t *entries)
+/* The width that the terminal has left for descriptions. Without one they are not cut. */
+static int description_width(const json_t *reply)
 {
 	struct winsize size;
 	size_t widest = 0;
 
 	if (ioctl(STDOUT_FILENO, TIOCGWINSZ, &size) < 0 || size.ws_col == 0)
 		return INT_MAX;
-	for (size_t i = 0; i < json_array_size(entries); i++) {
-		const json_t *entry = json_array_get(entries, i);
-
-		widest = MAX(widest, strlen(key_of(entry)) + strlen(member_string(entry, "name")));
-	}
+	MEMBER_FOREACH(entry, reply, "events")
+		widest = MAX(widest,
+		             strlen(profile_key_of(entry)) + strlen(member_string(entry, "name")));
 	return MAX(size.ws_col - (int)widest - (int)strlen("HERE    libpfm4  "),
 	           DESCRIPTION_WIDTH_MIN);
 }
@@ -43,33 +43,35 @@ static void add_entry(struct table *table, const json_t *entry, int width)
 {
 	const json_t *countable = json_object_get(entry, "countable");
 	const char *description = member_string(entry, "description");
-	const bool deprecated = json_is_true(json_object_get(entry, "deprecated"));
+	const bool deprecated = member_bool(entry, "deprecated");
 	const bool cut = strlen(description) > (size_t)width;
 
-	table_add(table, "%s",
-	          json_is_null(countable)   ? "?"
-	          : json_is_true(countable) ? "yes"
-	                                    : "no");
-	table_add(table, "%s%s", key_of(entry), member_string(entry, "name"));
+	if (json_is_null(countable))
+		table_add(table, "?");
+	else
+		table_add(table, "%s", json_is_true(countable) ? "yes" : "no");
+	table_add(table, "%s%s", profile_key_of(entry), member_string(entry, "name"));
 	table_add(table, "%s", member_string(entry, "source"));
 
-	/* Never in the middle of a character. */
-	for (width -= cut ? 3 : 0; cut && (description[width] & 0xc0) == 0x80;)
+	/* Do not cut in the middle of a character. */
+	if (cut)
+		width -= (int)strlen("...");
+	while (cut && (description[width] & 0xc0) == 0x80)
 		width--;
 	table_add(table, "%s%.*s%s",
 	          deprecated && !strcasestr(description, "deprecated") ? "Deprecated. " : "", width,
 	          description, cut ? "..." : "");
 }
 
-/* The commonest reason speaks for the rest. */
-static void explain_refusals(const json_t *entries)
+/* Prints the commonest reason why entries cannot be counted on this host. */
+static void explain_uncountable(const json_t *reply)
 {
 	_cleanup_json_ json_t *counts = json_object();
 	const char *commonest = NULL;
 	json_int_t most = 0;
 
-	for (size_t i = 0; i < json_array_size(entries); i++) {
-		const char *reason = member_string(json_array_get(entries, i), "reason");
+	MEMBER_FOREACH(entry, reply, "events") {
+		const char *reason = member_string(entry, "reason");
 		const json_int_t count = member_integer(counts, reason) + 1;
 
 		if (*reason == '\0' ||
@@ -84,19 +86,19 @@ static void explain_refusals(const json_t *entries)
 		                                            : "");
 }
 
-static int print_entries(const json_t *entries)
+static int print_entries(const json_t *reply)
 {
 	_cleanup_(table_deinit) struct table table = { .alignment = "llll" };
-	const int width = description_width(entries);
+	const int width = description_width(reply);
 
 	table_add_cells(&table, "HERE\tNAME\tFROM\tDESCRIPTION");
-	for (size_t i = 0; i < json_array_size(entries); i++)
-		add_entry(&table, json_array_get(entries, i), width);
+	MEMBER_FOREACH(entry, reply, "events")
+		add_entry(&table, entry, width);
 
 	const int status = table_print(&table, true);
 
 	fflush(stdout);
-	explain_refusals(entries);
+	explain_uncountable(reply);
 	return status;
 }
 
@@ -117,10 +119,10 @@ static int run(const struct invocation *invocation)
 
 	for (size_t i = 0; i < invocation->n_arguments; i++)
 		buffer_printf(&pattern, "%s%s", i > 0 ? " " : "", invocation->arguments[i]);
-	if (events_new_encoder(invocation, &encoder) != EXIT_SUCCESS)
+	if (target_host_new_encoder(invocation, &encoder) != EXIT_SUCCESS)
 		return EXIT_FAILURE;
 
-	struct planner planner = events_planner(encoder);
+	struct planner planner = target_host_planner(encoder);
 
 	planner_run_self_test(&planner);
 	json_begin_object(&out, NULL);
@@ -128,20 +130,19 @@ static int run(const struct invocation *invocation)
 		return output_failure("%s", error.message);
 	json_end_object(&out);
 
-	const char *excuse = tables_why_missing(encoder->tables, TABLE_CORE);
+	const char *why_missing = tables_why_missing(encoder->tables, TABLE_CORE);
 
-	if (excuse && text_after(encoder->cpu.name, "GenuineIntel"))
-		output_message("some names are missing: %s", excuse);
+	if (why_missing && text_after(encoder->cpu.name, "GenuineIntel"))
+		output_message("some names are missing: %s", why_missing);
 	if (invocation->json)
 		return output_json_text(&out);
 
 	_cleanup_json_ json_t *reply = json_loads(buffer_text(&out), 0, NULL);
-	const json_t *entries = json_object_get(reply, "events");
 
 	if (!reply || pattern.failed)
 		return output_failure("out of memory");
-	if (json_array_size(entries) > 0)
-		return print_entries(entries);
+	if (member_size(reply, "events") > 0)
+		return print_entries(reply);
 	explain_none(encoder, buffer_text(&pattern));
 	return EXIT_FAILURE;
 }

@@ -1,6 +1,8 @@
+/* pmuctl read: prints the totals of io.pmud.counters.Read. */
+#include "cli/common/empty-result.h"
 #include "cli/common/output.h"
-#include "cli/common/readings.h"
-#include "lib/client/snapshot.h"
+#include "cli/common/reading-table.h"
+#include "cli/common/verb.h"
 
 static int run(const struct invocation *invocation)
 {
@@ -9,7 +11,7 @@ static int run(const struct invocation *invocation)
 	const uint32_t flags = invocation->per_cpu ? PMUD_READ_PER_CPU : 0;
 	const char *cgroup = NULL;
 	struct pmud_error error;
-	const int status = readings_cgroup_argument(invocation, &cgroup);
+	const int status = invocation_cgroup(invocation, &cgroup);
 
 	if (status != EXIT_SUCCESS)
 		return status;
@@ -18,10 +20,10 @@ static int run(const struct invocation *invocation)
 		return output_failure("%s", error.message);
 
 	if (invocation->json)
-		return readings_print_json(snapshot);
+		return output_snapshot_json(snapshot);
 	if (pmud_snapshot_reading(snapshot, 0))
-		return readings_print(snapshot);
-	readings_explain_none(invocation, cgroup);
+		return reading_table_print(snapshot, READING_TABLE_ALL);
+	empty_result_explain(invocation, cgroup);
 	return EXIT_SUCCESS;
 }
 

@@ -1,37 +1,38 @@
+/* pmuctl reload: has the daemon read its files again, and prints their problems. */
 #include "cli/common/output.h"
 #include "cli/common/verb.h"
-#include "lib/base/text.h"
 #include "lib/client/varlink.h"
 
-/* Collects all but warnings about the host, and returns whether a file has an error. */
-static bool collect(const json_t *problems, json_t *collected)
+/*
+ * Adds the object's problems to the array, except warnings about the host. Returns whether one of
+ * them is an error in a file.
+ */
+static bool collect_problems(const json_t *object, json_t *collected)
 {
 	bool failed = false;
 
-	for (size_t i = 0; i < json_array_size(problems); i++) {
-		json_t *problem = json_array_get(problems, i);
-		const bool is_error = text_equal(member_string(problem, "severity"), "error");
+	MEMBER_FOREACH(problem, object, "problems") {
+		const bool is_error = member_is(problem, "severity", "error");
 		const bool in_file = json_object_get(problem, "file") != NULL;
 
 		if (is_error || in_file)
 			json_array_append(collected, problem);
-		failed |= is_error && in_file;
+		if (is_error && in_file)
+			failed = true;
 	}
 	return failed;
 }
 
-/* An error in a usable file costs one event, but reads as if the file had been refused. */
+/* An error in a usable file drops one event. Say so, or the user may think the file was refused. */
 static void report_lost_events(const json_t *profile, bool surely_applied)
 {
-	const json_t *problems = json_object_get(profile, "problems");
 	size_t errors = 0;
 
-	for (size_t i = 0; i < json_array_size(problems); i++)
-		errors +=
-			text_equal(member_string(json_array_get(problems, i), "severity"), "error");
+	MEMBER_FOREACH(problem, profile, "problems")
+		errors += member_is(problem, "severity", "error");
 	if (errors == 0)
 		return;
-	if (text_equal(member_string(profile, "state"), "otherCpu"))
+	if (member_is(profile, "state", "otherCpu"))
 		output_message("profile %s is for other processors, and does not run here",
 		               member_string(profile, "name"));
 	else
@@ -43,9 +44,8 @@ static void report_lost_events(const json_t *profile, bool surely_applied)
 static int report_stale(const json_t *profile)
 {
 	const json_t *access = json_object_get(profile, "access");
-	const bool has_grants = json_array_size(json_object_get(access, "uids")) > 0 ||
-	                        json_array_size(json_object_get(access, "gids")) > 0 ||
-	                        json_is_true(json_object_get(access, "self"));
+	const bool has_grants = member_size(access, "uids") > 0 ||
+	                        member_size(access, "gids") > 0 || member_bool(access, "self");
 
 	return output_failure(
 		"profile %s goes on in its last good version%s", member_string(profile, "name"),
@@ -54,43 +54,38 @@ static int report_stale(const json_t *profile)
 
 static int run(const struct invocation *invocation)
 {
-	_cleanup_(varlink_deinit) struct varlink link = VARLINK_EMPTY;
 	_cleanup_json_ json_t *result = json_pack("{s[]}", "problems");
 	_cleanup_json_ json_t *done = NULL;
-	_cleanup_json_ json_t *status = NULL;
+	_cleanup_json_ json_t *reply = NULL;
 	json_t *problems = json_object_get(result, "problems");
-	struct pmud_error error;
 
-	if (varlink_connect(&link, invocation->socket, &error) < 0 ||
-	    varlink_call(&link, "io.systemd.service.Reload", &done, &error) < 0 ||
-	    varlink_call(&link, "io.pmud.status.GetStatus", &status, &error) < 0)
-		return output_failure("%s", error.message);
+	if (invocation_call(invocation, "io.systemd.service.Reload", "{}", &done) != EXIT_SUCCESS ||
+	    invocation_call(invocation, "io.pmud.status.GetStatus", "{}", &reply) != EXIT_SUCCESS)
+		return EXIT_FAILURE;
 
-	const json_t *profiles = json_object_get(status, "profiles");
-	bool failed = collect(json_object_get(status, "problems"), problems);
-	/* One such error is a folder that cannot be read, and then no profile has changed. */
-	const bool surely_applied = !failed;
+	/* Such an error may be a directory that cannot be read, and then no profile has changed. */
+	const bool surely_applied = !collect_problems(reply, problems);
+	int status = surely_applied ? EXIT_SUCCESS : EXIT_FAILURE;
 
 	/* A profile with a bad event is applied all the same, so that is no failure. */
-	for (size_t i = 0; i < json_array_size(profiles); i++)
-		collect(json_object_get(json_array_get(profiles, i), "problems"), problems);
-	if (invocation->json)
-		failed |= output_json(result) != EXIT_SUCCESS;
-	else
-		output_problems(stderr, "", problems);
+	MEMBER_FOREACH(profile, reply, "profiles")
+		collect_problems(profile, problems);
+	if (!invocation->json)
+		output_problems(stderr, "", result);
+	else if (output_json(result) != EXIT_SUCCESS)
+		status = EXIT_FAILURE;
 
-	for (size_t i = 0; i < json_array_size(profiles); i++) {
-		const char *name = member_string(json_array_get(profiles, i), "name");
-		const char *state = member_string(json_array_get(profiles, i), "state");
+	MEMBER_FOREACH(profile, reply, "profiles") {
+		const char *name = member_string(profile, "name");
 
-		if (text_equal(state, "stale"))
-			failed |= report_stale(json_array_get(profiles, i));
-		else if (text_equal(state, "broken"))
-			failed |= output_failure("profile %s is not running", name);
+		if (member_is(profile, "state", "stale"))
+			status = report_stale(profile);
+		else if (member_is(profile, "state", "broken"))
+			status = output_failure("profile %s is not running", name);
 		else
-			report_lost_events(json_array_get(profiles, i), surely_applied);
+			report_lost_events(profile, surely_applied);
 	}
-	return failed ? EXIT_FAILURE : EXIT_SUCCESS;
+	return status;
 }
 
 const struct verb reload_verb = {

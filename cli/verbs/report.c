@@ -1,16 +1,14 @@
-/* Gets a report as JSON, from a file or from the daemon. Tables are made from that JSON alone. */
+/* pmuctl report: gets a report as JSON, from a file or the daemon. The text is made from that. */
 #include "lib/report/report.h"
 
 #include "cli/common/output.h"
 #include "cli/common/timed-sampling.h"
 #include "cli/common/verb.h"
-#include "cli/report/text.h"
+#include "cli/report/printer.h"
 #include "lib/base/clock.h"
 #include "lib/base/json-writer.h"
-#include "lib/base/suggestion.h"
 #include "lib/client/varlink.h"
 #include "lib/config/pattern.h"
-#include "lib/config/sampling-section.h"
 #include "lib/perfdata/recording.h"
 #include "lib/symbol/symbolizer.h"
 
@@ -23,17 +21,17 @@ static int print_from_text(enum sample_kind kind, const struct buffer *text)
 	_cleanup_json_ json_t *report =
 		text->failed ? NULL : json_loadb(text->data, text->length, 0, NULL);
 
-	return report ? report_text_print(kind, report) : output_failure("out of memory");
+	return report ? report_printer_print(kind, report) : output_failure("out of memory");
 }
 
 static int report_file(const struct invocation *invocation, const struct report_options *options)
 {
 	_cleanup_(recording_freep) struct record_source *source = NULL;
 	_cleanup_(buffer_deinit) struct buffer out = {};
-	struct elf_info facts;
+	struct elf_info binary;
 	struct pmud_error error;
 
-	if (options->binary && dso_finder_identify(options->binary, &facts, &error) < 0)
+	if (options->binary && dso_finder_identify(options->binary, &binary, &error) < 0)
 		return output_failure("--binary: %s", error.message);
 	json_begin_object(&out, NULL);
 	if (recording_open(invocation->input, &source, &error) < 0 ||
@@ -49,16 +47,15 @@ static int report_file(const struct invocation *invocation, const struct report_
 	return source->damage ? output_failure("%s", source->damage) : status;
 }
 
-static int ask_daemon(const struct invocation *invocation, const struct report_options *options)
+static int fetch_and_print(const struct invocation *invocation,
+                           const struct report_options *options)
 {
-	_cleanup_(varlink_deinit) struct varlink link = VARLINK_EMPTY;
 	_cleanup_(buffer_deinit) struct buffer call = {};
 	_cleanup_json_ json_t *report = NULL;
-	const char *cgroup = invocation->arguments[1];
-	struct pmud_error error;
+	const char *method = sample_kinds[options->kind].method;
 
 	json_begin_object(&call, NULL);
-	json_write_string(&call, "cgroup", cgroup);
+	json_write_string(&call, "cgroup", invocation->arguments[1]);
 	if (invocation->since_ns > 0)
 		json_write_count(&call, "sinceMs", (invocation->since_ns - 1) / NS_PER_MS + 1);
 	if (options->event)
@@ -69,12 +66,9 @@ static int ask_daemon(const struct invocation *invocation, const struct report_o
 	if (call.failed)
 		return output_failure("out of memory");
 
-	if (varlink_connect(&link, invocation->socket, &error) < 0 ||
-	    varlink_send(&link, sample_kinds[options->kind].method, buffer_text(&call), false,
-	                 &error) < 0 ||
-	    varlink_receive(&link, &report, &error) < 0)
-		return output_failure("%s", error.message);
-	return invocation->json ? output_json(report) : report_text_print(options->kind, report);
+	if (invocation_call(invocation, method, buffer_text(&call), &report) != EXIT_SUCCESS)
+		return EXIT_FAILURE;
+	return invocation->json ? output_json(report) : report_printer_print(options->kind, report);
 }
 
 static int report_cgroup(const struct invocation *given, const struct report_options *options)
@@ -91,7 +85,7 @@ static int report_cgroup(const struct invocation *given, const struct report_opt
 	if (invocation.for_ns > 0)
 		status = timed_sampling_run(&profile, &invocation, cgroup,
 		                            sample_kind_mask(options->kind));
-	return status == EXIT_SUCCESS ? ask_daemon(&invocation, options) : status;
+	return status == EXIT_SUCCESS ? fetch_and_print(&invocation, options) : status;
 }
 
 static int find_kind(const char *name, enum sample_kind *ret)
@@ -104,9 +98,7 @@ static int find_kind(const char *name, enum sample_kind *ret)
 		suggestion_offer(&suggestion, sample_kinds[*ret].name);
 	}
 	return output_misuse("unknown report '%s'%s", name,
-	                     suggestion.hint[0] != '\0'
-	                             ? suggestion.hint
-	                             : "; there are memory, branches and stacks");
+	                     output_hint(&suggestion, "; see 'pmuctl report --help'"));
 }
 
 static int run(const struct invocation *invocation)
@@ -133,9 +125,12 @@ static int run(const struct invocation *invocation)
 	return has_cgroup ? report_cgroup(invocation, &options) : report_file(invocation, &options);
 }
 
+/* The synopsis skips the bar before the first kind. */
+#define KIND_CHOICE(kind, name, section) "|" #name
+
 const struct verb report_verb = {
 	.name = "report",
-	.synopsis = "memory|branches|stacks (CGROUP | --input FILE)",
+	.synopsis = &(FOR_EACH_SAMPLE_KIND(KIND_CHOICE) " (CGROUP | --input FILE)")[1],
 	.summary = "sum up the samples of a cgroup or of a perf.data file",
 	.examples = "pmuctl report memory postgresql.service --since 5min\n"
 		    "pmuctl report stacks '/system.slice/*' --for 10s --limit 30\n"

@@ -1,5 +1,6 @@
-#include "cli/common/fields.h"
+/* pmuctl ri: prints the s390 runtime instrumentation blocks of a process or a core file. */
 #include "cli/common/output.h"
+#include "cli/common/registers.h"
 #include "cli/common/verb.h"
 #include "lib/base/cleanup.h"
 #include "lib/base/error.h"
@@ -10,6 +11,8 @@
 
 #include <inttypes.h>
 
+#define SYNOPSIS "show (PID | CORE)"
+
 static int print_json(const struct ri_threads *threads)
 {
 	_cleanup_(buffer_deinit) struct buffer out = {};
@@ -19,15 +22,14 @@ static int print_json(const struct ri_threads *threads)
 	for (size_t i = 0; i < threads->count; i++) {
 		const struct ri_thread *thread = &threads->items[i];
 		const struct register_value block = ri_block_load(thread->block.bytes);
-		char text[FIELDS_VALUE_SIZE];
+		const struct register_text value = registers_format_value(&ri_layout, &block);
 
-		fields_format_value(&ri_layout, &block, text);
 		json_begin_object(&out, NULL);
 		json_write_count(&out, "tid", thread->tid);
 		json_write_bool(&out, "on", thread->is_on);
-		json_write_string(&out, "value", thread->has_block ? text : NULL);
+		json_write_string(&out, "value", thread->has_block ? value.text : NULL);
 		if (thread->has_block)
-			fields_write_json(&ri_layout, 0, &block, &out);
+			registers_write_json(&ri_layout, 0, &block, &out);
 		json_end_object(&out);
 	}
 	json_end_array(&out);
@@ -42,7 +44,6 @@ static int print_text(const struct ri_threads *threads)
 	for (size_t i = 0; status == EXIT_SUCCESS && i < threads->count; i++) {
 		const struct ri_thread *thread = &threads->items[i];
 		const struct register_value block = ri_block_load(thread->block.bytes);
-		char text[FIELDS_VALUE_SIZE];
 
 		if (i > 0 && (thread->has_block || thread[-1].has_block))
 			putchar('\n');
@@ -53,9 +54,8 @@ static int print_text(const struct ri_threads *threads)
 			                   : "; no control block");
 			continue;
 		}
-		fields_format_value(&ri_layout, &block, text);
-		printf("\n%s\n\n", text);
-		status = fields_print(&ri_layout, 0, &block);
+		printf("\n%s\n\n", registers_format_value(&ri_layout, &block).text);
+		status = registers_print(&ri_layout, 0, &block);
 	}
 	return status;
 }
@@ -85,7 +85,7 @@ static int run(const struct invocation *invocation)
 
 	if (!text_equal(invocation->arguments[0], "show"))
 		return output_misuse("ri has no '%s'; usage: pmuctl ri %s",
-		                     invocation->arguments[0], ri_verb.synopsis);
+		                     invocation->arguments[0], SYNOPSIS);
 
 	const int r = read_threads(invocation->arguments[1], &threads, &error);
 
@@ -96,7 +96,7 @@ static int run(const struct invocation *invocation)
 
 const struct verb ri_verb = {
 	.name = "ri",
-	.synopsis = "show (PID | CORE)",
+	.synopsis = SYNOPSIS,
 	.summary = "show the s390 runtime instrumentation of a process's threads",
 	.examples = "pmuctl ri show core.4711\n"
 		    "pmuctl ri show 4711 --json",

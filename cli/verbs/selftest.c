@@ -1,9 +1,11 @@
+/* pmuctl selftest: counts and samples known workloads, and prints the results. */
 #include "lib/selftest/selftest.h"
 
-#include "cli/common/events.h"
 #include "cli/common/number.h"
 #include "cli/common/output.h"
 #include "cli/common/table.h"
+#include "cli/common/target-host.h"
+#include "cli/common/verb.h"
 #include "lib/base/json-writer.h"
 
 static int print_json(const struct pmud_encoder *encoder, const struct selftest_results *results)
@@ -37,7 +39,7 @@ static int print_table(const struct pmud_encoder *encoder, const struct selftest
 	_cleanup_(table_deinit) struct table table = { .alignment = "lllrrl" };
 	size_t counts[SELFTEST_FAILED + 1] = {};
 
-	table_add_cells(&table, "TEST\tPMU\tVERDICT\tMEASURED\tEXPECTED\tNOTE");
+	table_add_cells(&table, "TEST\tPMU\tRESULT\tMEASURED\tEXPECTED\tNOTE");
 	for (const struct selftest_result *result = results->items;
 	     result < results->items + results->count; result++) {
 		counts[result->outcome]++;
@@ -67,7 +69,7 @@ static int run(const struct invocation *invocation)
 	_cleanup_(selftest_results_deinit) struct selftest_results results = {};
 	bool any_ran = false;
 
-	if (events_new_encoder(invocation, &encoder) != EXIT_SUCCESS)
+	if (target_host_new_encoder(invocation, &encoder) != EXIT_SUCCESS)
 		return EXIT_FAILURE;
 	if (selftest_count(encoder, &results) < 0 || selftest_sample(encoder, &results) < 0)
 		return output_failure("out of memory");

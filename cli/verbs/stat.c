@@ -1,18 +1,18 @@
+/* pmuctl stat: counts a cgroup or a command with a live profile, and prints the totals. */
 #include "cli/common/live-profile.h"
-#include "cli/common/number.h"
 #include "cli/common/output.h"
-#include "cli/common/readings.h"
-#include "cli/common/waiter.h"
+#include "cli/common/reading-table.h"
+#include "cli/common/verb.h"
+#include "cli/common/wait-loop.h"
 #include "lib/base/clock.h"
 #include "lib/base/text.h"
-#include "lib/client/snapshot.h"
 
 #include <fcntl.h>
 #include <math.h>
 #include <sys/param.h>
 #include <sys/resource.h>
 
-/* User time is apportioned by the scheduler's ticks, so it is not exact. */
+/* The kernel splits CPU time into user and system time by sampling at ticks, so it is inexact. */
 #define TICK_S 0.01
 #define TIME_TOLERANCE 0.1
 #define REASON_SET_ID                                                                          \
@@ -21,13 +21,13 @@
 
 struct stat_run {
 	const struct invocation *invocation;
-	/* At least one is set. With both, the command only says for how long. */
+	/* At least one is set. With both, the cgroup is counted for as long as the command runs. */
 	const char *cgroup;
 	char *const *command;
 	struct live_profile profile;
 	struct pmud_client *client;
-	struct waiter waiter;
-	/* Where the totals go, apart from the command's own output, or -1. */
+	struct wait_loop loop;
+	/* The file of --output, or -1. */
 	int output_fd;
 };
 
@@ -35,11 +35,11 @@ static void stat_run_deinit(struct stat_run *run)
 {
 	pmud_client_free(run->client);
 	live_profile_deinit(&run->profile);
-	waiter_deinit(&run->waiter);
+	wait_loop_deinit(&run->loop);
 	closep(&run->output_fd);
 }
 
-static int take_arguments(struct stat_run *run)
+static int parse_arguments(struct stat_run *run)
 {
 	const struct invocation *invocation = run->invocation;
 	const size_t n_cgroups = invocation->n_arguments - invocation->n_after_dashes;
@@ -55,12 +55,12 @@ static int take_arguments(struct stat_run *run)
 		return output_misuse(
 			"--per-cpu goes with a CGROUP; a command's events follow it from "
 			"CPU to CPU");
-	return n_cgroups > 0 ? readings_cgroup_argument(invocation, &run->cgroup) : EXIT_SUCCESS;
+	return n_cgroups > 0 ? invocation_cgroup(invocation, &run->cgroup) : EXIT_SUCCESS;
 }
 
-/* An empty value would reset those before it. */
+/* An empty value is refused, since in a profile it would reset the values before it. */
 static int add_values(struct live_profile *profile, const char *key, const char *option,
-                      const struct repeated *values)
+                      const struct option_values *values)
 {
 	for (size_t i = 0; i < values->count; i++) {
 		if (values->items[i][strspn(values->items[i], TEXT_SPACE)] == '\0')
@@ -103,15 +103,15 @@ static int read_totals(struct stat_run *run, struct pmud_snapshot **ret)
 	return EXIT_SUCCESS;
 }
 
-static int no_cgroup(const struct stat_run *run)
+static int fail_unmatched(const struct stat_run *run)
 {
 	return output_failure("no cgroup matches '%s'%s", run->cgroup,
 	                      run->command || run->cgroup[0] == '/' ? ""
 	                                                            : "; put -- before a command");
 }
 
-/* With no end in sight, a mistyped CGROUP must not be found out only after Ctrl-C. */
-static int begin_open_ended(struct stat_run *run)
+/* Counting will last until Ctrl-C, so check now that the CGROUP matches something. */
+static int check_before_waiting(struct stat_run *run)
 {
 	_cleanup_(pmud_snapshot_freep) struct pmud_snapshot *snapshot = NULL;
 	const int status = read_totals(run, &snapshot);
@@ -119,31 +119,32 @@ static int begin_open_ended(struct stat_run *run)
 	if (status != EXIT_SUCCESS)
 		return status;
 	if (!pmud_snapshot_reading(snapshot, 0))
-		return no_cgroup(run);
+		return fail_unmatched(run);
 	if (isatty(STDERR_FILENO))
 		output_message("counting; Ctrl-C shows the totals");
 	return EXIT_SUCCESS;
 }
 
-/* Counting runs from when the daemon applies the profile until it reads, however busy it is. */
+/* The time from when the daemon applied the profile until it read the counters, by its clock. */
 static int64_t counted_ns(const struct pmud_snapshot *snapshot)
 {
-	const struct pmud_reading *reading = NULL;
+	const int64_t now_ns = pmud_snapshot_time_ns(snapshot);
 	int64_t span_ns = 0;
 
-	for (size_t i = 0; (reading = pmud_snapshot_reading(snapshot, i)); i++)
-		for (size_t j = 0; pmud_reading_counter(reading, j); j++)
-			if (pmud_reading_counter(reading, j)->since_ns != PMUD_UNKNOWN)
-				span_ns = MAX(span_ns,
-				              pmud_snapshot_time_ns(snapshot) -
-				                      pmud_reading_counter(reading, j)->since_ns);
+	for (size_t i = 0; i < snapshot->n_readings; i++) {
+		const struct decoded_reading *reading = &snapshot->readings[i];
+
+		for (size_t j = 0; j < reading->n_counters; j++)
+			if (reading->counters[j].since_ns != PMUD_UNKNOWN)
+				span_ns = MAX(span_ns, now_ns - reading->counters[j].since_ns);
+	}
 	return span_ns;
 }
 
 /*
- * The kernel takes the events off a process that changes its IDs by execve(), and says nothing. It
- * shows only in that the command has used more CPU time than the events were enabled for. System
- * time is left out, since a process spends some of it after its events have ended.
+ * The kernel silently detaches events from a process that changes its IDs in execve(). The only
+ * sign is that the command has used more CPU time than its events were enabled for. System time is
+ * left out, since a process spends some of that after its events have ended.
  */
 static bool lacks_time(const struct pmud_counter *counter, const struct rusage *usage)
 {
@@ -154,7 +155,7 @@ static bool lacks_time(const struct pmud_counter *counter, const struct rusage *
 	       (double)counter->enabled_ns / NS_PER_S < user_s * (1 - TIME_TOLERANCE) - TICK_S;
 }
 
-/* Makes such totals partial and the metrics null, in both forms of the command's reading. */
+/* Makes such totals partial and the metrics null, in the command's reading and in its JSON. */
 static int mark_partial(struct decoded_reading *reading, const json_t *json)
 {
 	struct rusage usage = {};
@@ -197,14 +198,14 @@ static int print_totals(struct stat_run *run, uint64_t waited_ns)
 	if (!run->cgroup && snapshot->n_readings > 0 && mark_partial(snapshot->readings, first) < 0)
 		return output_failure("out of memory");
 	if (run->cgroup && !pmud_snapshot_reading(snapshot, 0))
-		return no_cgroup(run);
+		return fail_unmatched(run);
 	if (run->output_fd >= 0 && dup2(run->output_fd, STDOUT_FILENO) < 0)
 		return output_failure("cannot write %s: %m", run->invocation->output);
-	/* So that a closed pipe does not take the place of the command's status. */
+	/* Otherwise a closed pipe would kill pmuctl, and the command's status would be lost. */
 	signal(SIGPIPE, SIG_IGN);
 	if (run->invocation->json)
 		return output_json(json);
-	status = readings_print_alone(snapshot, run->cgroup != NULL);
+	status = reading_table_print(snapshot, run->cgroup ? READING_TABLE_NAME : 0);
 
 	const int64_t elapsed_ns = run->cgroup ? counted_ns(snapshot) : (int64_t)waited_ns;
 
@@ -213,29 +214,30 @@ static int print_totals(struct stat_run *run, uint64_t waited_ns)
 	return status;
 }
 
-static int count(struct stat_run *run)
+static int count_and_print(struct stat_run *run)
 {
 	const uint64_t for_ns = run->invocation->for_ns;
 	const uint64_t began_ns = clock_now_ns(CLOCK_MONOTONIC);
 	const uint64_t deadline_ns =
-		for_ns > 0 ? began_ns + MIN(for_ns, INT64_MAX) : WAITER_FOREVER;
+		for_ns > 0 ? began_ns + MIN(for_ns, INT64_MAX) : WAIT_LOOP_FOREVER;
 	int status = EXIT_SUCCESS;
 
 	if (run->command)
-		status = waiter_spawn(&run->waiter, run->command);
+		status = wait_loop_spawn(&run->loop, run->command);
 	else if (for_ns == 0)
-		status = begin_open_ended(run);
+		status = check_before_waiting(run);
 	if (status != EXIT_SUCCESS)
 		return status;
 
-	if (waiter_wait(&run->waiter, run->profile.link.fd, deadline_ns) != WAITER_HUNG_UP) {
+	if (wait_loop_run(&run->loop, run->profile.connection.fd, deadline_ns) !=
+	    WAIT_LOOP_HUNG_UP) {
 		status = print_totals(run, clock_now_ns(CLOCK_MONOTONIC) - began_ns);
 	} else {
 		status = output_failure(LIVE_PROFILE_LOST);
 		if (run->command)
-			waiter_wait(&run->waiter, -1, WAITER_FOREVER);
+			wait_loop_run(&run->loop, -1, WAIT_LOOP_FOREVER);
 	}
-	return run->waiter.exit_status != EXIT_SUCCESS ? run->waiter.exit_status : status;
+	return run->loop.exit_status != EXIT_SUCCESS ? run->loop.exit_status : status;
 }
 
 static int open_output(struct stat_run *run)
@@ -252,17 +254,17 @@ static int run_stat(const struct invocation *invocation)
 {
 	_cleanup_(stat_run_deinit) struct stat_run run = { .invocation = invocation,
 		                                           .profile = LIVE_PROFILE_EMPTY,
-		                                           .waiter = WAITER_EMPTY,
+		                                           .loop = WAIT_LOOP_EMPTY,
 		                                           .output_fd = -1 };
-	int status = take_arguments(&run);
+	int status = parse_arguments(&run);
 
 	if (status == EXIT_SUCCESS)
 		status = install(&run);
 	if (status == EXIT_SUCCESS)
 		status = open_output(&run);
 	if (status == EXIT_SUCCESS)
-		status = waiter_init(&run.waiter);
-	return status == EXIT_SUCCESS ? count(&run) : status;
+		status = wait_loop_init(&run.loop);
+	return status == EXIT_SUCCESS ? count_and_print(&run) : status;
 }
 
 const struct verb stat_verb = {

@@ -1,6 +1,5 @@
-#include "cli/common/number.h"
+/* pmuctl status: prints the reply of io.pmud.status.GetStatus: host, profiles and samplers. */
 #include "cli/common/output.h"
-#include "cli/common/sampling.h"
 #include "cli/common/table.h"
 #include "cli/common/verb.h"
 #include "lib/base/array.h"
@@ -9,61 +8,65 @@
 
 #include <inttypes.h>
 
-static struct number_text member_number(const json_t *object, const char *key)
+static double mebibytes(const json_t *object, const char *key)
 {
-	return number_exact((uint64_t)member_integer(object, key));
+	return (double)member_integer(object, key) / (1 << 20);
+}
+
+/* A row for each string of the array. */
+static void add_each(struct table *table, const char *label, const json_t *object, const char *key)
+{
+	MEMBER_FOREACH(item, object, key)
+		table_add_pair(table, label, "%s", json_string_value(item));
+}
+
+static void join_strings(struct buffer *out, const json_t *object, const char *key)
+{
+	MEMBER_FOREACH(item, object, key)
+		buffer_printf(out, "%s%s", out->length > 0 ? ", " : "", json_string_value(item));
 }
 
 static void add_pmus(struct table *table, const json_t *host)
 {
 	_cleanup_(buffer_deinit) struct buffer text = {};
-	const json_t *pmus = json_object_get(host, "corePmus");
+
 	const char *self_test = member_string(host, "selfTest");
 
-	for (size_t i = 0; i < json_array_size(pmus); i++)
-		buffer_printf(&text, "%s%s", i > 0 ? ", " : "",
-		              json_string_value(json_array_get(pmus, i)));
+	join_strings(&text, host, "corePmus");
 	if (text.length == 0)
 		buffer_puts(&text, "none, so only software events count");
-	else if (json_is_true(json_object_get(host, "nmiWatchdog")))
+	else if (member_bool(host, "nmiWatchdog"))
 		buffer_puts(&text, "; the NMI watchdog holds a counter");
 	if (!text_equal(self_test, "notRun"))
 		buffer_printf(&text, "; self-test %s", self_test);
 
-	table_add(table, "Hardware PMU:");
-	table_add(table, "%s", buffer_text(&text));
-	if (*member_string(host, "tables") != '\0') {
-		table_add(table, "Intel's tables:");
-		table_add(table, "%s", member_string(host, "tables"));
-	}
+	table_add_pair(table, "Hardware PMU:", "%s", buffer_text(&text));
+	if (*member_string(host, "tables") != '\0')
+		table_add_pair(table, "Intel's tables:", "%s", member_string(host, "tables"));
 }
 
 static void add_memory(struct table *table, const json_t *memory)
 {
-	const double mebibytes = (double)member_integer(memory, "bytes") / (1 << 20);
-
 	table_add(table, "Kernel memory:");
 	if (member_integer(memory, "entriesMaximum") == 0)
-		table_add(table, "%.1f MiB", mebibytes);
+		table_add(table, "%.1f MiB", mebibytes(memory, "bytes"));
 	else
 		table_add(table, "%.1f MiB; BPF map at %s of %s entries, capped at %.1f MiB",
-		          mebibytes, member_number(memory, "entries").text,
-		          member_number(memory, "entriesMaximum").text,
-		          (double)member_integer(memory, "maximum") / (1 << 20));
+		          mebibytes(memory, "bytes"), member_exact(memory, "entries").text,
+		          member_exact(memory, "entriesMaximum").text,
+		          mebibytes(memory, "maximum"));
 }
 
-static void add_holders(struct table *table, const json_t *holders)
+static void add_holders(struct table *table, const json_t *status)
 {
 	const int64_t now_ns = (int64_t)clock_now_ns(CLOCK_REALTIME);
 
-	for (size_t i = 0; i < json_array_size(holders); i++) {
-		const json_t *holder = json_array_get(holders, i);
+	MEMBER_FOREACH(holder, status, "holders") {
+		const int64_t held_ns = now_ns - member_integer(holder, "sinceNs");
 
-		table_add(table, "PMU held by:");
-		table_add(
-			table, "PID %" PRId64 ", for %s: %s", member_integer(holder, "pid"),
-			number_duration((double)(now_ns - member_integer(holder, "sinceNs"))).text,
-			member_string(holder, "purpose"));
+		table_add_pair(table, "PMU held by:", "PID %" PRId64 ", for %s: %s",
+		               member_integer(holder, "pid"), number_duration((double)held_ns).text,
+		               member_string(holder, "purpose"));
 	}
 }
 
@@ -74,34 +77,28 @@ static int print_host(const json_t *status)
 	const json_t *cgroups = json_object_get(status, "cgroups");
 	const json_t *descriptors = json_object_get(status, "descriptors");
 
-	table_add(&table, "Daemon:");
-	table_add(&table, "pmud %s, PID %" PRId64, member_string(status, "version"),
-	          member_integer(status, "pid"));
-	table_add(&table, "CPU:");
-	table_add(&table, "%s, %s online", member_string(host, "cpu"),
-	          member_number(host, "onlineCpus").text);
+	table_add_pair(&table, "Daemon:", "pmud %s, PID %" PRId64, member_string(status, "version"),
+	               member_integer(status, "pid"));
+	table_add_pair(&table, "CPU:", "%s, %s online", member_string(host, "cpu"),
+	               member_exact(host, "onlineCpus").text);
 	add_pmus(&table, host);
-	table_add(&table, "s390 RI:");
-	table_add(&table, "runtime instrumentation is %s",
-	          json_is_true(json_object_get(host, "runtimeInstrumentation"))
-	                  ? "available, though pmud has never been run with it"
-	                  : "not available on this processor");
-	table_add(&table, "CGroups:");
-	table_add(&table, "%s counted, %s gone, %s too brief to count, under %s",
-	          member_number(cgroups, "counted").text, member_number(cgroups, "gone").text,
-	          member_number(cgroups, "missed").text, member_string(host, "cgroupMount"));
-	if (json_integer_value(json_object_get(status, "hiddenSwitches")) > 0) {
-		table_add(&table, "Hidden switches:");
-		table_add(&table, "%s not shown to BPF, and made up from the tasks' CPU time",
-		          member_number(status, "hiddenSwitches").text);
-	}
-	table_add(&table, "Descriptors:");
-	table_add(&table, "%s in counters, %s needed in all, limit %s",
-	          member_number(descriptors, "used").text,
-	          member_number(descriptors, "needed").text,
-	          member_number(descriptors, "limit").text);
+	table_add_pair(&table, "s390 RI:", "runtime instrumentation is %s",
+	               member_bool(host, "runtimeInstrumentation")
+	                       ? "available, though pmud has never been run with it"
+	                       : "not available on this processor");
+	table_add_pair(&table, "CGroups:", "%s counted, %s gone, %s too brief to count, under %s",
+	               member_exact(cgroups, "counted").text, member_exact(cgroups, "gone").text,
+	               member_exact(cgroups, "missed").text, member_string(host, "cgroupMount"));
+	if (member_integer(status, "hiddenSwitches") > 0)
+		table_add_pair(&table, "Hidden switches:",
+		               "%s not shown to BPF, and made up from the tasks' CPU time",
+		               member_exact(status, "hiddenSwitches").text);
+	table_add_pair(&table, "Descriptors:", "%s in counters, %s needed in all, limit %s",
+	               member_exact(descriptors, "used").text,
+	               member_exact(descriptors, "needed").text,
+	               member_exact(descriptors, "limit").text);
 	add_memory(&table, json_object_get(status, "kernelMemory"));
-	add_holders(&table, json_object_get(status, "holders"));
+	add_holders(&table, status);
 	return table_print(&table, false);
 }
 
@@ -116,53 +113,40 @@ static const char *explain_state(const char *state)
 	return text_equal(state, "otherCpu") ? "not running: CPU= names other processors" : state;
 }
 
-static const char *plural(int64_t count)
-{
-	return count == 1 ? "" : "s";
-}
-
 static void add_selector(struct table *table, const json_t *selector)
 {
-	const int64_t cgroups = member_integer(selector, "cgroups");
+	const uint64_t cgroups = (uint64_t)member_integer(selector, "cgroups");
 
 	table_add(table, "%s=%s", member_string(selector, "key"),
 	          member_string(selector, "pattern"));
-	if (json_is_true(json_object_get(selector, "mayMatchMore")))
-		table_add(table,
-		          "matches %" PRId64 " counted cgroup%s, and perhaps some past MaxCGroups=",
-		          cgroups, plural(cgroups));
+	if (member_bool(selector, "mayMatchMore"))
+		table_add(table, "matches %s, and perhaps some past MaxCGroups=",
+		          number_of(cgroups, "counted cgroup").text);
 	else if (cgroups == 0)
 		table_add(table, "matches nothing");
 	else
-		table_add(table, "matches %" PRId64 " cgroup%s", cgroups, plural(cgroups));
-}
-
-static void put_readers(struct buffer *out, const char *kind, const json_t *ids)
-{
-	for (size_t i = 0; i < json_array_size(ids); i++)
-		buffer_printf(out, ", %s %lld", kind, json_integer_value(json_array_get(ids, i)));
+		table_add(table, "matches %s", number_of(cgroups, "cgroup").text);
 }
 
 static void add_access(struct table *table, const json_t *access)
 {
 	_cleanup_(buffer_deinit) struct buffer others = {};
 
-	put_readers(&others, "UID", json_object_get(access, "uids"));
-	put_readers(&others, "GID", json_object_get(access, "gids"));
-	if (json_is_true(json_object_get(access, "self")))
+	MEMBER_FOREACH(uid, access, "uids")
+		buffer_printf(&others, ", UID %lld", json_integer_value(uid));
+	MEMBER_FOREACH(gid, access, "gids")
+		buffer_printf(&others, ", GID %lld", json_integer_value(gid));
+	if (member_bool(access, "self"))
 		buffer_puts(&others, ", Self=yes");
-	table_add(table, "Access");
-	table_add(table, "root, the group pmud%s", buffer_text(&others));
+	table_add_pair(table, "Access", "root, the group pmud%s", buffer_text(&others));
 	table->failed |= others.failed;
 }
 
 static void add_event(struct table *table, const json_t *event)
 {
-	const json_t *states = json_object_get(event, "states");
-	const char *noun = json_is_true(json_object_get(event, "onDevices")) ? "device" : "cgroup";
+	const char *noun = member_bool(event, "onDevices") ? "device" : "cgroup";
 
-	for (size_t i = 0; i < json_array_size(states); i++) {
-		const json_t *state = json_array_get(states, i);
+	MEMBER_FOREACH(state, event, "states") {
 		const int64_t count = member_integer(state, "cgroups");
 
 		table_add(table, "%s", member_string(event, "name"));
@@ -171,19 +155,19 @@ static void add_event(struct table *table, const json_t *event)
 			          member_string(state, "example"), count > 1 ? " and others" : "",
 			          member_string(state, "reason"));
 		else
-			table_add(table, "%s in %" PRId64 " %s%s", member_string(state, "state"),
-			          count, noun, plural(count));
+			table_add(table, "%s in %s", member_string(state, "state"),
+			          member_count_of(state, "cgroups", noun).text);
 	}
 }
 
-static bool same_forecast(const json_t *a, const json_t *b)
+static bool same_prediction(const json_t *a, const json_t *b)
 {
-	return text_equal(member_string(a, "fit"), member_string(b, "fit")) &&
-	       text_equal(member_string(a, "fitReason"), member_string(b, "fitReason"));
+	return member_is(a, "fit", member_string(b, "fit")) &&
+	       member_is(a, "fitReason", member_string(b, "fitReason"));
 }
 
-/* One row for all the events that fare alike, when the first of them is given. */
-static void add_forecast(struct table *table, const json_t *events, size_t first)
+/* Adds one row for all the events with the same prediction, if first is the first of them. */
+static void add_prediction(struct table *table, const json_t *events, size_t first)
 {
 	static const char *const headings[][2] = {
 		{ "fits", "Will fit" },
@@ -191,86 +175,164 @@ static void add_forecast(struct table *table, const json_t *events, size_t first
 		{ "never", "Can never run" },
 	};
 	_cleanup_(buffer_deinit) struct buffer names = {};
-	const json_t *model = json_array_get(events, first);
-	const char *reason = member_string(model, "fitReason");
+	const json_t *event = json_array_get(events, first);
+	const char *reason = member_string(event, "fitReason");
 
 	for (size_t i = 0; i < json_array_size(events); i++) {
-		if (!same_forecast(json_array_get(events, i), model))
+		if (!same_prediction(json_array_get(events, i), event))
 			continue;
 		if (i < first)
 			return;
 		buffer_printf(&names, "%s%s", i > first ? ", " : "",
 		              member_string(json_array_get(events, i), "name"));
 	}
-	for (size_t i = 0; i < ARRAY_SIZE(headings); i++) {
-		if (!text_equal(member_string(model, "fit"), headings[i][0]))
-			continue;
-		table_add(table, "%s", headings[i][1]);
-		table_add(table, "%s%s%s", buffer_text(&names), *reason != '\0' ? ": " : "",
-		          reason);
-	}
+	for (size_t i = 0; i < ARRAY_SIZE(headings); i++)
+		if (member_is(event, "fit", headings[i][0]))
+			table_add_pair(table, headings[i][1], "%s%s%s", buffer_text(&names),
+			               *reason != '\0' ? ": " : "", reason);
 }
 
 static int print_profile(const json_t *profile)
 {
 	_cleanup_(table_deinit) struct table table = { .alignment = "ll", .indent = "  " };
-	const json_t *selectors = json_object_get(profile, "selectors");
-	const json_t *devices = json_object_get(profile, "devices");
+
 	const json_t *events = json_object_get(profile, "events");
 
 	putchar('\n');
 	output_line(stdout, "Profile %s (%s): %s", member_string(profile, "name"),
 	            json_object_get(profile, "file") ? member_string(profile, "file") : "no file",
 	            explain_state(member_string(profile, "state")));
-	output_problems(stdout, "  ", json_object_get(profile, "problems"));
-	if (json_object_get(profile, "backend")) {
-		table_add(&table, "Back end");
-		table_add(&table, "%s, because %s", member_string(profile, "backend"),
-		          member_string(profile, "backendReason"));
-	}
-	for (size_t i = 0; i < json_array_size(selectors); i++)
-		add_selector(&table, json_array_get(selectors, i));
+	output_problems(stdout, "  ", profile);
+	if (json_object_get(profile, "backend"))
+		table_add_pair(&table, "Back end", "%s, because %s",
+		               member_string(profile, "backend"),
+		               member_string(profile, "backendReason"));
+	MEMBER_FOREACH(selector, profile, "selectors")
+		add_selector(&table, selector);
 	if (json_object_get(profile, "access"))
 		add_access(&table, json_object_get(profile, "access"));
-	for (size_t i = 0; i < json_array_size(devices); i++) {
-		table_add(&table, "Device");
-		table_add(&table, "%s", json_string_value(json_array_get(devices, i)));
-	}
+	add_each(&table, "Device", profile, "devices");
 	for (size_t i = 0; i < json_array_size(events); i++)
-		add_forecast(&table, events, i);
-	for (size_t i = 0; i < json_array_size(events); i++)
-		add_event(&table, json_array_get(events, i));
+		add_prediction(&table, events, i);
+	MEMBER_FOREACH(event, profile, "events")
+		add_event(&table, event);
+	return table_print(&table, false);
+}
+
+static double percent(const json_t *object, const char *key)
+{
+	return 100 * member_number(object, key);
+}
+
+static void add_joined(struct table *table, const char *label, const json_t *object,
+                       const char *key)
+{
+	_cleanup_(buffer_deinit) struct buffer text = {};
+
+	join_strings(&text, object, key);
+	table_add_pair(table, label, "%s", buffer_text(&text));
+}
+
+static void add_rate(struct table *table, const json_t *sampler, const json_t *request)
+{
+	_cleanup_(buffer_deinit) struct buffer text = {};
+	const double running = percent(sampler, "running");
+
+	if (json_object_get(request, "period"))
+		buffer_printf(&text, "one sample in %s",
+		              member_count_of(request, "period", "event").text);
+	else
+		buffer_printf(&text, "%s a second on each CPU",
+		              member_exact(request, "frequency").text);
+	if (member_integer(sampler, "slowdown") > 1)
+		buffer_printf(&text, ", slowed to 1/%s by CPUBudget=",
+		              member_exact(sampler, "slowdown").text);
+	if (running > 0 && running < 99)
+		buffer_printf(&text, ", on the hardware %.0f%% of the time", running);
+	table_add_pair(table, "Rate", "%s", buffer_text(&text));
+}
+
+static int print_sampler(const json_t *sampler)
+{
+	_cleanup_(table_deinit) struct table table = { .alignment = "ll", .indent = "  " };
+	const json_t *request = json_object_get(sampler, "request");
+	const char *reason = member_string(sampler, "reason");
+	const uint64_t cgroups = (uint64_t)member_integer(sampler, "cgroups");
+
+	putchar('\n');
+	output_line(stdout, "Sampler of %s: %s%s%s", member_string(request, "kind"),
+	            member_string(sampler, "state"), *reason != '\0' ? ": " : "", reason);
+	add_joined(&table, "Profiles", sampler, "profiles");
+	if (!json_object_get(sampler, "name"))
+		return table_print(&table, false);
+
+	add_joined(&table, "Events", sampler, "events");
+	table_add_pair(&table, "With", "%s", member_string(sampler, "description"));
+	add_rate(&table, sampler, request);
+	if (json_object_get(request, "filter"))
+		table_add_pair(&table, "Filter", "%s", member_string(request, "filter"));
+	table_add_pair(&table, "Covers", "%s",
+	               cgroups > 0 ? number_of(cgroups, "cgroup").text : "no cgroup");
+	table_add_pair(&table, "Samples", "%s stored of %s on the host, %s lost, throttled %s",
+	               member_exact(sampler, "stored").text, member_exact(sampler, "received").text,
+	               member_exact(sampler, "lost").text,
+	               member_count_of(sampler, "throttled", "time").text);
+	add_each(&table, "Note", sampler, "notes");
+	return table_print(&table, false);
+}
+
+static int print_sample_store(const json_t *sampling)
+{
+	_cleanup_(table_deinit) struct table table = { .alignment = "ll", .indent = "  " };
+	const json_t *store = json_object_get(sampling, "history");
+
+	printf("\nHistory of the last %s\n",
+	       number_duration((double)member_integer(store, "spanNs")).text);
+	table_add_pair(&table, "Samples", "%s in %.1f of %.1f MiB, %s dropped for room",
+	               member_exact(store, "samples").text, mebibytes(store, "bytes"),
+	               mebibytes(store, "bytesMaximum"), member_exact(store, "evicted").text);
+	table_add_pair(&table, "Binaries", "the symbols of %s in %.1f of %.1f MiB",
+	               member_exact(store, "binaries").text, mebibytes(store, "symbolBytes"),
+	               mebibytes(store, "symbolBytesMaximum"));
+	if (json_is_number(json_object_get(sampling, "cpuLoad")))
+		table_add_pair(&table, "Cost", "%.2f%% of a CPU, with a budget of %g%%",
+		               percent(sampling, "cpuLoad"), percent(sampling, "cpuBudget"));
+	if (member_integer(sampling, "processRecordsLost") > 0)
+		table_add_pair(&table, "Lost", "%s about processes and cgroups",
+		               member_count_of(sampling, "processRecordsLost", "record").text);
+	add_each(&table, "Problem", sampling, "problems");
 	return table_print(&table, false);
 }
 
 static int run(const struct invocation *invocation)
 {
-	_cleanup_(varlink_deinit) struct varlink link = VARLINK_EMPTY;
 	_cleanup_json_ json_t *reply = NULL;
-	struct pmud_error error;
 
-	if (varlink_connect(&link, invocation->socket, &error) < 0 ||
-	    varlink_call(&link, "io.pmud.status.GetStatus", &reply, &error) < 0)
-		return output_failure("%s", error.message);
+	if (invocation_call(invocation, "io.pmud.status.GetStatus", "{}", &reply) != EXIT_SUCCESS)
+		return EXIT_FAILURE;
 	if (invocation->json)
 		return output_json(reply);
+	if (print_host(reply) != EXIT_SUCCESS)
+		return EXIT_FAILURE;
 
-	const json_t *profiles = json_object_get(reply, "profiles");
-	int status = print_host(reply);
+	const json_t *sampling = json_object_get(reply, "sampling");
 
-	output_problems(stdout, "", json_object_get(reply, "problems"));
-	if (json_array_size(profiles) == 0)
+	output_problems(stdout, "", reply);
+	if (member_size(reply, "profiles") == 0)
 		puts("\nThere are no profiles. See pmud.profile(5).");
-	for (size_t i = 0; status == EXIT_SUCCESS && i < json_array_size(profiles); i++)
-		status = print_profile(json_array_get(profiles, i));
-	return status == EXIT_SUCCESS ? sampling_print_status(json_object_get(reply, "sampling"))
-	                              : status;
+	MEMBER_FOREACH(profile, reply, "profiles")
+		if (print_profile(profile) != EXIT_SUCCESS)
+			return EXIT_FAILURE;
+	MEMBER_FOREACH(sampler, sampling, "samplers")
+		if (print_sampler(sampler) != EXIT_SUCCESS)
+			return EXIT_FAILURE;
+	return member_size(sampling, "samplers") > 0 ? print_sample_store(sampling) : EXIT_SUCCESS;
 }
 
 const struct verb status_verb = {
 	.name = "status",
 	.synopsis = "",
-	.summary = "show the hardware, the profiles, and what is starved or unmatched",
+	.summary = "show the hardware, the profiles, and what is unmatched or gets no counter",
 	.examples = "pmuctl status",
 	.run = run,
 };

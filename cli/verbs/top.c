@@ -1,37 +1,38 @@
-/* Chooses between the live screen and plain tables. */
+/* pmuctl top: runs the live screen on a terminal, and otherwise prints plain tables. */
 #include "cli/common/output.h"
-#include "cli/common/readings.h"
-#include "cli/top/plain.h"
-#include "cli/top/session.h"
+#include "cli/top/batch.h"
+#include "cli/top/screen.h"
 #include "cli/top/terminal.h"
+#include "cli/verbs/verbs.h"
 
 static int run_json(struct invocation invocation)
 {
-	invocation.count += invocation.count == 0;
+	if (invocation.count == 0)
+		invocation.count = 1;
 	return watch_verb.run(&invocation);
 }
 
 static int run(const struct invocation *invocation)
 {
-	_cleanup_(feed_deinit) struct feed feed = { .link = VARLINK_EMPTY };
+	_cleanup_(watch_stream_deinit) struct watch_stream stream = { .connection = VARLINK_EMPTY };
 	const char *cgroup = NULL;
 	struct pmud_error error;
-	const int status = readings_cgroup_argument(invocation, &cgroup);
+	const int status = invocation_cgroup(invocation, &cgroup);
 
 	if (status != EXIT_SUCCESS)
 		return status;
 	if (invocation->json)
 		return run_json(*invocation);
-	if (feed_init(&feed, invocation, cgroup, &error) < 0)
+	if (watch_stream_init(&stream, invocation, cgroup, &error) < 0)
 		return output_failure("%s", error.message);
 
 	if (isatty(STDIN_FILENO) && isatty(STDOUT_FILENO)) {
 		if (terminal_open())
-			return session_run(&feed, invocation);
+			return screen_run(&stream, invocation);
 		output_message(
 			"$TERM names no terminal that can show a live screen; try TERM=xterm");
 	}
-	return plain_run(&feed, invocation, cgroup);
+	return batch_run(&stream, invocation, cgroup);
 }
 
 const struct verb top_verb = {

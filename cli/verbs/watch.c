@@ -1,16 +1,17 @@
-#include "cli/common/number.h"
+/* pmuctl watch: prints the intervals of io.pmud.counters.Watch. */
+#include "cli/common/empty-result.h"
 #include "cli/common/output.h"
-#include "cli/common/readings.h"
-#include "lib/client/snapshot.h"
+#include "cli/common/reading-table.h"
+#include "cli/common/verb.h"
 
 static int print_interval(const struct pmud_snapshot *snapshot, bool first)
 {
 	printf("%s%s, the last %s\n", first ? "" : "\n",
-	       readings_time_of_day(pmud_snapshot_time_ns(snapshot)).text,
+	       number_time_of_day(pmud_snapshot_time_ns(snapshot)).text,
 	       number_duration((double)pmud_snapshot_elapsed_ns(snapshot)).text);
 
 	if (pmud_snapshot_reading(snapshot, 0))
-		return readings_print(snapshot);
+		return reading_table_print(snapshot, READING_TABLE_ALL);
 	puts("no counted cgroup matches yet");
 	return EXIT_SUCCESS;
 }
@@ -21,7 +22,7 @@ static int run(const struct invocation *invocation)
 	const uint32_t flags = invocation->per_cpu ? PMUD_READ_PER_CPU : 0;
 	const char *cgroup = NULL;
 	struct pmud_error error;
-	int status = readings_cgroup_argument(invocation, &cgroup);
+	int status = invocation_cgroup(invocation, &cgroup);
 
 	if (status != EXIT_SUCCESS)
 		return status;
@@ -37,8 +38,8 @@ static int run(const struct invocation *invocation)
 		if (pmud_client_next(client, &snapshot, &error) < 0)
 			return output_failure("%s", error.message);
 		if (i == 0 && !invocation->json && !pmud_snapshot_reading(snapshot, 0))
-			readings_explain_none(invocation, cgroup);
-		status = invocation->json ? readings_print_json(snapshot)
+			empty_result_explain(invocation, cgroup);
+		status = invocation->json ? output_snapshot_json(snapshot)
 		                          : print_interval(snapshot, i == 0);
 		if (fflush(stdout) != 0)
 			break;

@@ -79,8 +79,8 @@ PMUD_EXPORT int pmud_client_new(const char *path, struct pmud_client **ret,
 PMUD_EXPORT void pmud_client_free(struct pmud_client *client);
 
 /*
- * Fresh totals. cgroup is a path, a glob or a unit name; it and profile may be NULL for all.
- * The caller owns *ret.
+ * Totals, read after the call arrives. cgroup is a path, a glob or a unit name; it and profile may
+ * be NULL for all. The caller owns *ret.
  */
 PMUD_EXPORT int pmud_client_read(struct pmud_client *client, const char *cgroup,
                                  const char *profile, uint32_t flags, struct pmud_snapshot **ret,
@@ -104,7 +104,7 @@ PMUD_EXPORT int64_t pmud_snapshot_time_ns(const struct pmud_snapshot *snapshot);
 /* The length of the interval, or PMUD_UNKNOWN for totals. */
 PMUD_EXPORT int64_t pmud_snapshot_elapsed_ns(const struct pmud_snapshot *snapshot);
 
-/* Each returns NULL past the end. The snapshot owns all that they lead to. */
+/* Each returns NULL past the end. The result and its strings belong to the snapshot. */
 PMUD_EXPORT const struct pmud_reading *pmud_snapshot_reading(const struct pmud_snapshot *snapshot,
                                                              size_t index);
 PMUD_EXPORT const struct pmud_counter *pmud_reading_counter(const struct pmud_reading *reading,
@@ -112,7 +112,7 @@ PMUD_EXPORT const struct pmud_counter *pmud_reading_counter(const struct pmud_re
 PMUD_EXPORT const struct pmud_metric *pmud_reading_metric(const struct pmud_reading *reading,
                                                           size_t index);
 
-/* The state as the socket spells it, such as "notScheduled". NULL if there is no such state. */
+/* The state's name in varlink, such as "notScheduled". NULL if there is no such state. */
 PMUD_EXPORT const char *pmud_state_name(enum pmud_state state);
 
 #ifdef __cplusplus

@@ -1,4 +1,4 @@
-/* Where the daemon listens. */
+/* The address of the daemon's socket, for the daemon and for its clients. */
 #pragma once
 
 #include "lib/base/error.h"

@@ -3,6 +3,8 @@
 #include "lib/base/array.h"
 #include "lib/base/error.h"
 
+#include <math.h>
+
 /* NULL only without memory. */
 static void *copy_array(const void *items, size_t count, size_t item_size)
 {
@@ -72,6 +74,17 @@ void pmud_snapshot_free(struct pmud_snapshot *snapshot)
 	free(snapshot->replies);
 	reading_decoder_deinit(&snapshot->decoder);
 	free(snapshot);
+}
+
+double snapshot_rate(const struct pmud_snapshot *snapshot, const struct pmud_counter *counter)
+{
+	/* An RDMA counter has no runningNs, and its enabledNs is the time between its two reads. */
+	const bool has_own_time = counter->running_ns == PMUD_UNKNOWN && counter->enabled_ns > 0;
+	const int64_t ns = has_own_time ? counter->enabled_ns : snapshot->decoder.elapsed_ns;
+
+	if (counter->value == PMUD_UNKNOWN)
+		return NAN;
+	return (double)counter->value * counter->scale / ((double)ns / 1e9);
 }
 
 json_t *snapshot_to_json(const struct pmud_snapshot *snapshot)

@@ -25,6 +25,9 @@ struct pmud_snapshot {
 int snapshot_receive(struct pmud_snapshot **snapshot, struct varlink *connection,
                      struct pmud_error *error);
 
+/* A counter's quantity per second, in a snapshot of an interval. NAN if its value is unknown. */
+double snapshot_rate(const struct pmud_snapshot *snapshot, const struct pmud_counter *counter);
+
 /* The replies as if the daemon had sent them as one. The caller owns it. NULL without memory. */
 json_t *snapshot_to_json(const struct pmud_snapshot *snapshot);
 

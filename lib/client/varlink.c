@@ -295,7 +295,7 @@ int varlink_receive_with(struct varlink *connection, varlink_decode_fn decode, v
 	return 0;
 }
 
-static void decode_as_tree(void *userdata, struct json_reader *reader)
+void varlink_decode_tree(void *userdata, struct json_reader *reader)
 {
 	const char *start = reader->cursor;
 	json_t **tree = userdata;
@@ -310,7 +310,7 @@ static void decode_as_tree(void *userdata, struct json_reader *reader)
 int varlink_receive(struct varlink *connection, json_t **ret, struct pmud_error *error)
 {
 	_cleanup_json_ json_t *parameters = NULL;
-	const int r = varlink_receive_with(connection, decode_as_tree, &parameters, error);
+	const int r = varlink_receive_with(connection, varlink_decode_tree, &parameters, error);
 
 	if (r == 0)
 		*ret = TAKE(parameters);

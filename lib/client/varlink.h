@@ -74,7 +74,10 @@ bool varlink_reply_is_ready(struct varlink *connection);
 int varlink_receive_with(struct varlink *connection, varlink_decode_fn decode, void *userdata,
                          struct pmud_error *error);
 
-/* The same, with the parameters as a JSON object that the caller owns. */
+/* A varlink_decode_fn. userdata is a json_t **, whose value it frees and replaces. */
+void varlink_decode_tree(void *userdata, struct json_reader *reader);
+
+/* varlink_receive_with(), giving the parameters as a JSON object that the caller owns. */
 int varlink_receive(struct varlink *connection, json_t **ret, struct pmud_error *error);
 
 /* Sends a call without parameters, and receives its one reply. */

@@ -1,4 +1,4 @@
-/* What a daemon answers, through libpmud's client, as totals and as a stream. */
+/* Feeds the input to libpmud's client as a daemon's replies, to Read and then to Watch. */
 #include "checks.h"
 #include "lib/client/address.h"
 #include "lib/client/snapshot.h"
@@ -32,7 +32,7 @@ static void check_reading(const struct pmud_reading *reading)
 		CHECK(metric->name);
 }
 
-static int take_answer(struct pmud_client *client, bool watching)
+static int receive_snapshot(struct pmud_client *client, bool watching)
 {
 	_cleanup_(pmud_snapshot_freep) struct pmud_snapshot *snapshot = NULL;
 	struct pmud_error error = {};
@@ -57,7 +57,7 @@ static void replay(const uint8_t *data, size_t size, bool watching)
 	CHECK(!watching || pmud_client_watch(client, NULL, NULL, 0, 100, NULL) == 0);
 
 	/* Nobody reads the requests, so they must fit in the socket. */
-	for (size_t i = 0; i < 4 && take_answer(client, watching) >= 0; i++)
+	for (size_t i = 0; i < 4 && receive_snapshot(client, watching) >= 0; i++)
 		continue;
 }
 

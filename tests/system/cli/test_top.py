@@ -85,11 +85,11 @@ def test_every_state_shows_in_the_text_and_unknown_values_sort_last(terminal, mo
         "counted": "5",
         "estimated": "~5",
         "partial": ">5",
-        "notScheduled": "starved",
-        "unsupported": "n/a",
-        "implausible": "suspect",
-        "saturated": "stuck",
-        "paused": "lent",
+        "notScheduled": "notScheduled",
+        "unsupported": "unsupported",
+        "implausible": "implausible",
+        "saturated": "saturated",
+        "paused": "paused",
     }
     counter = {"value": 10, "enabledNs": 8, "runningNs": 2, "reason": "the cause"}
     given = [
@@ -271,12 +271,12 @@ def test_enter_shows_functions_levels_and_mispredictions(terminal, mock_daemon):
     quits(terminal)
 
 
-def test_one_sample_is_not_a_plural(scripted):
+def test_one_sample_is_not_a_plural(mock_daemon):
     one = {"samples": 1, "events": 1, "share": 1}
     scope = one | {"operation": "load", "event": "e"}
     members = one | {"name": "/a", "scope": scope, "locked": one, "sources": [scope]}
-    scripted.replies["Memory"] = {"parameters": members}
-    text = pmuctl("report", "memory", "/a", "--socket", scripted.path).stdout
+    mock_daemon.replies["Memory"] = {"parameters": members}
+    text = pmuctl("report", "memory", "/a", "--socket", mock_daemon.socket).stdout
     assert text.count("1 sample") == 4 and "1 samples" not in text and "1 events" not in text
 
 
@@ -339,17 +339,25 @@ def test_a_terminal_without_a_cursor_gets_a_plain_table(terminal, mock_daemon, n
 
 
 def test_without_a_terminal_it_prints_sorted_tables_and_ends(mock_daemon):
-    starved = {"state": "notScheduled", "reason": "the cause"}
-    mock_daemon.interval(*THREE, reading("/z z", faults=0, switches=starved))
+    waiting = {"state": "notScheduled", "reason": "the cause"}
+    mock_daemon.interval(*THREE, reading("/z z", faults=0, switches=waiting))
     text = pmuctl("top", "--socket", mock_daemon.socket, "--sort", "switches").stdout
     assert text.splitlines()[1:] == [
-        "faults  switches  CGROUP",
-        "    10       300  /a.slice/low",
-        "   200        20  /b.slice/deep/mid",
-        " 3.00k         1  /a.slice/high",
-        "     0   starved  /z z",
+        "faults      switches  CGROUP",
+        "    10           300  /a.slice/low",
+        "   200            20  /b.slice/deep/mid",
+        " 3.00k             1  /a.slice/high",
+        "     0  notScheduled  /z z",
         "switches: notScheduled: the cause",
     ]
+
+
+@pytest.mark.parametrize("verb", [["top"], ["watch", "-n", "1"]])
+def test_a_value_in_an_unknown_state_is_not_shown(mock_daemon, verb):
+    mock_daemon.interval(reading("/a", metrics={"m": 777}, e={"state": "guessed", "value": 1554}))
+    text = pmuctl(*verb, "--socket", mock_daemon.socket).stdout
+    assert "unsupported" in text and "does not know" in text
+    assert "777" not in text and "554" not in text
 
 
 def test_a_plain_table_has_every_column(mock_daemon):

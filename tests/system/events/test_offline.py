@@ -58,14 +58,14 @@ def test_models_that_have_the_same_problem_share_one_message(tmp_path):
 
 
 @pytest.mark.parametrize(
-    "line, cause",
-    [("Preset=topdown", "this CPU has no events"), ("Events=NO_SUCH.EVENT", "on these models")],
+    "line, status, cause",
+    [("Preset=topdown", 0, "this CPU has no events"), ("Events=NO.SUCH", 1, "on these models")],
 )
-def test_a_shared_message_singles_out_none_of_its_models(tmp_path, line, cause):
+def test_a_shared_message_singles_out_none_of_its_models(tmp_path, line, status, cause):
     (tmp_path / "p.conf").write_text(
         f"[Match]\nCGroup=/a\nCPU=GenuineIntel-6-1E GenuineIntel-6-1F\n[Count]\n{line}\n"
     )
-    said = pmuctl("check", "--cpu", SPR, tmp_path / "p.conf", status=1).stderr
+    said = pmuctl("check", "--cpu", SPR, tmp_path / "p.conf", status=status).stderr
     _, rest = said.split("on GenuineIntel-6-1E, GenuineIntel-6-1F: ")
     assert cause in rest and "GenuineIntel" not in rest
 

@@ -1,0 +1,87 @@
+#include "cli/common/empty-result.h"
+
+#include "cli/common/output.h"
+#include "lib/client/varlink.h"
+#include "lib/config/pattern.h"
+
+/* NULL for a profile that runs. */
+static const char *why_not_running(const json_t *profile)
+{
+	const char *state = member_string(profile, "state");
+
+	if (text_equal(state, "broken"))
+		return "its file has errors, which 'pmuctl status' shows";
+	if (text_equal(state, "masked"))
+		return "it is masked by a link to /dev/null";
+	if (text_equal(state, "otherCpu"))
+		return "its CPU= names other processors than this one";
+	return NULL;
+}
+
+/* If the cause is that no selected profile runs for this user, says so and returns true. */
+static bool explain_profiles(const struct invocation *invocation, bool *ret_has_devices)
+{
+	_cleanup_(varlink_deinit) struct varlink connection = VARLINK_EMPTY;
+	_cleanup_json_ json_t *status = NULL;
+
+	if (varlink_connect(&connection, invocation->socket, NULL) < 0)
+		return false;
+
+	const int r = varlink_call(&connection, "io.pmud.status.GetStatus", &status, NULL);
+
+	if (r == -EACCES)
+		output_message(
+			"nothing that you may read matches; outside the group pmud, it takes "
+			"a profile that counts, and whose [Access] admits you");
+	if (r < 0)
+		return r == -EACCES;
+
+	MEMBER_FOREACH(profile, status, "profiles")
+		if (member_size(profile, "devices") > 0)
+			*ret_has_devices = true;
+
+	MEMBER_FOREACH(profile, status, "profiles") {
+		const char *cause = why_not_running(profile);
+
+		if (invocation->profile && !member_is(profile, "name", invocation->profile))
+			continue;
+		if (!cause)
+			return false;
+		if (invocation->profile) {
+			output_message("profile %s is not running: %s", invocation->profile, cause);
+			return true;
+		}
+	}
+	if (invocation->profile)
+		return false;
+	output_message("no profile is running; 'pmuctl status' lists those that there are");
+	return true;
+}
+
+void empty_result_explain(const struct invocation *invocation, const char *cgroup)
+{
+	_cleanup_(pattern_deinit) struct pattern pattern = {};
+	const char *advice = "'pmuctl status' shows what the profiles select";
+	const char *profile = invocation->profile;
+	bool has_devices = false;
+	struct pmud_error doubt;
+
+	if (explain_profiles(invocation, &has_devices))
+		return;
+	if (cgroup && pattern_init(&pattern, pattern_guess_kind(cgroup), cgroup, NULL) == 0 &&
+	    pattern_find_mistake(&pattern, &doubt))
+		advice = doubt.message;
+
+	if (cgroup && has_devices && !strchr("/*?[", *cgroup))
+		output_message("no counted cgroup or device matches '%s'%s%s; %s", cgroup,
+		               profile ? " in profile " : "", profile ? profile : "", advice);
+	else if (cgroup && profile)
+		output_message("no cgroup that profile %s counts matches '%s'; %s", profile, cgroup,
+		               advice);
+	else if (cgroup)
+		output_message("no counted cgroup matches '%s'; %s", cgroup, advice);
+	else if (profile)
+		output_message("profile %s counts no cgroup; %s", profile, advice);
+	else
+		output_message("no cgroup is counted; %s", advice);
+}

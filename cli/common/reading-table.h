@@ -1,0 +1,18 @@
+/*
+ * The table that read, watch and stat print: a row for each counter and metric, with the reasons
+ * for their states beneath it. The table of an interval also has a column of rates.
+ */
+#pragma once
+
+#include "lib/client/snapshot.h"
+
+/* The columns that say what a row is of, as bits. */
+enum reading_table_columns {
+	/* The cgroup or the device. */
+	READING_TABLE_NAME = 1 << 0,
+	READING_TABLE_PROFILE = 1 << 1,
+	READING_TABLE_ALL = READING_TABLE_NAME | READING_TABLE_PROFILE
+};
+
+/* Returns the exit status. */
+int reading_table_print(const struct pmud_snapshot *snapshot, uint32_t columns);

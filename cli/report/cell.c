@@ -1,0 +1,124 @@
+#include "cli/report/cell.h"
+
+#include "lib/base/buffer.h"
+#include "lib/base/cleanup.h"
+
+#include <inttypes.h>
+#include <math.h>
+
+enum {
+	BAR_COLUMNS = 10,
+	TEMPLATE_ARGUMENTS_MAX = 24
+};
+
+void cell_add_percent(struct table *table, double fraction)
+{
+	if (!isfinite(fraction))
+		table_add_cells(table, "");
+	else if (fraction > 0 && fraction < 0.0005)
+		table_add(table, "<0.1%%");
+	else
+		table_add(table, "%.1f%%", fraction * 100);
+}
+
+void cell_add_share(struct table *table, double part, double whole)
+{
+	const double fraction = whole > 0 ? part / whole : (double)NAN;
+
+	cell_add_percent(table, fraction);
+	table_add_bar(table, fraction, BAR_COLUMNS);
+}
+
+void cell_add_count(struct table *table, const json_t *row, const char *key)
+{
+	const bool is_given = json_is_integer(json_object_get(row, key));
+
+	table_add(table, "%s", is_given ? member_exact(row, key).text : "");
+}
+
+void cell_add_mean(struct table *table, const json_t *row, const char *key)
+{
+	const double mean = member_number(row, key);
+
+	if (isnan(mean))
+		table_add_cells(table, "");
+	else
+		table_add(table, "%.1f", mean);
+}
+
+void cell_add_name(struct table *table, const json_t *row, const char *key)
+{
+	table_add(table, "%s", *member_string(row, key) ? member_string(row, key) : "unknown");
+}
+
+/* Returns what follows the '>' that closes the '<' at text, or NULL if there is none. */
+static const char *skip_arguments(const char *text)
+{
+	for (size_t depth = 0; *text != '\0'; text++) {
+		depth += *text == '<';
+		if (*text == '>' && --depth == 0)
+			return text + 1;
+	}
+	return NULL;
+}
+
+/* Long C++ template arguments are left out, so that the name stays visible. The JSON has them. */
+static void add_symbol(struct table *table, const char *symbol, int64_t distance)
+{
+	_cleanup_(buffer_deinit) struct buffer text = {};
+
+	for (const char *at = symbol; *at != '\0';) {
+		const char *end = *at == '<' && at > symbol ? skip_arguments(at) : NULL;
+
+		if (end && end - at > TEMPLATE_ARGUMENTS_MAX) {
+			buffer_puts(&text, "<…>");
+			at = end;
+		} else {
+			buffer_putc(&text, *at++);
+		}
+	}
+	if (distance > 0)
+		buffer_printf(&text, "+0x%" PRIx64, distance);
+	table_add(table, "%s", buffer_text(&text));
+	table->failed |= text.failed;
+}
+
+void cell_add_code(struct table *table, const json_t *code)
+{
+	const char *symbol = member_string(code, "symbol");
+	const int64_t distance = member_integer(code, "symbolOffset");
+
+	if (*symbol != '\0')
+		add_symbol(table, symbol, distance);
+	else if (*member_string(code, "offset") != '\0')
+		table_add(table, "%s+%s", basename(member_string(code, "file")),
+		          member_string(code, "offset"));
+	else
+		table_add(table, "%s", member_string(code, "address"));
+}
+
+void cell_add_source(struct table *table, const json_t *code)
+{
+	if (*member_string(code, "source") != '\0')
+		table_add(table, "%s:%" PRId64, basename(member_string(code, "source")),
+		          member_integer(code, "line"));
+	else
+		table_add_cells(table, "");
+}
+
+void cell_add_function(struct table *table, const json_t *row)
+{
+	const char *symbol = member_string(row, "symbol");
+	const char *file = member_string(row, "file");
+
+	add_symbol(table, *symbol != '\0' ? symbol : "(no symbol)", 0);
+	table_add(table, "%s", *file != '\0' ? basename(file) : "(not mapped)");
+}
+
+void cell_add_mispredictions(struct table *table, const json_t *row, const json_t *report)
+{
+	cell_add_share(table, member_number(row, "mispredictedEvents"),
+	               member_number(json_object_get(report, "branches"), "mispredictedEvents"));
+	cell_add_count(table, row, "mispredicted");
+	cell_add_percent(table, member_number(row, "mispredictRate"));
+}

@@ -1,0 +1,23 @@
+/*
+ * Adds the members of a report's rows to a table. Each function adds one cell, which is empty if
+ * the member is missing, unless its comment says otherwise.
+ */
+#pragma once
+
+#include "cli/common/member.h"
+#include "cli/common/table.h"
+
+/* Two cells: a percentage and its bar. */
+void cell_add_share(struct table *table, double part, double whole);
+void cell_add_percent(struct table *table, double fraction);
+void cell_add_count(struct table *table, const json_t *row, const char *key);
+void cell_add_mean(struct table *table, const json_t *row, const char *key);
+/* "unknown" where it is missing. */
+void cell_add_name(struct table *table, const json_t *row, const char *key);
+/* These take a Code of io.pmud.reports. "function+0x1c", else "file+0x401c", else the address. */
+void cell_add_code(struct table *table, const json_t *code);
+void cell_add_source(struct table *table, const json_t *code);
+/* Two cells: the row's symbol and its file. */
+void cell_add_function(struct table *table, const json_t *row);
+/* Four cells: a branch's share of the report's mispredictions with its bar, its count and rate. */
+void cell_add_mispredictions(struct table *table, const json_t *row, const json_t *report);

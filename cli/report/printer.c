@@ -1,0 +1,56 @@
+#include "cli/report/printer.h"
+
+#include "cli/common/output.h"
+
+#include <inttypes.h>
+
+#define PRINTER_ADDRESS(kind, name, section) &name##_printer,
+
+static const struct report_printer *const printers[] = { FOR_EACH_SAMPLE_KIND(PRINTER_ADDRESS) };
+
+static void print_summary(const char *title, const json_t *report)
+{
+	/*
+	 * The daemon knows only how many samples the whole host has lost, which is an upper bound.
+	 */
+	const bool is_upper_bound =
+		member_integer(report, "fromNs") > 0 && member_integer(report, "lost") > 0;
+
+	output_line(
+		stdout, "%s of %s: %s, %s%s lost", title, member_string(report, "name"),
+		member_count_of(report, "samples", "sample").text, is_upper_bound ? "at most " : "",
+		json_is_null(json_object_get(report, "lost")) ? "some"
+							      : member_exact(report, "lost").text);
+	if (member_integer(report, "fromNs") > 0)
+		printf("  from %s to %s\n",
+		       number_time_of_day(member_integer(report, "fromNs")).text,
+		       number_time_of_day(member_integer(report, "toNs")).text);
+	if (member_integer(report, "cgroups") > 1)
+		printf("  in %" PRId64 " cgroups\n", member_integer(report, "cgroups"));
+	if (*member_string(report, "cpu") != '\0')
+		output_line(stdout, "  on %s", member_string(report, "cpu"));
+	MEMBER_FOREACH(source, report, "sources") {
+		output_line(stdout, "  made from %s: %s for %s event%s",
+		            member_string(source, "event"),
+		            member_count_of(source, "samples", "sample").text,
+		            number_short(member_number(source, "events")).text,
+		            member_number(source, "events") == 1 ? "" : "s");
+		if (*member_string(source, "fallback") != '\0')
+			output_line(stdout, "    %s", member_string(source, "fallback"));
+	}
+}
+
+int report_printer_print(enum sample_kind kind, const json_t *report)
+{
+	struct report_view view = { report, table_screen_width(), member_number(report, "events"),
+		                    EXIT_SUCCESS };
+
+	print_summary(printers[kind]->title, report);
+	printers[kind]->print(&view);
+	if (member_size(report, "notes") > 0)
+		putchar('\n');
+	MEMBER_FOREACH(note, report, "notes")
+		if (json_is_string(note))
+			output_line(stdout, "%s", json_string_value(note));
+	return view.status;
+}

@@ -1,0 +1,18 @@
+/* Prints a report's JSON as text. Each sample kind has a printer, in the file of the kind's name.
+ */
+#pragma once
+
+#include "cli/report/section.h"
+#include "lib/perf/sample-kind.h"
+
+struct report_printer {
+	const char *title;
+	/* Prints all that stands between the summary and the notes. */
+	void (*print)(struct report_view *view);
+};
+
+#define DECLARE_PRINTER(kind, name, section) extern const struct report_printer name##_printer;
+FOR_EACH_SAMPLE_KIND(DECLARE_PRINTER)
+
+/* Returns the exit status. */
+int report_printer_print(enum sample_kind kind, const json_t *report);

@@ -1,0 +1,35 @@
+/* Prints the report of stacks. */
+#include "cli/report/cell.h"
+#include "cli/report/printer.h"
+
+static void add_total(const struct report_view *view, struct table *table, const json_t *row)
+{
+	cell_add_share(table, member_number(row, "totalEvents"), view->events);
+	cell_add_percent(table, member_number(row, "events") / view->events);
+	cell_add_count(table, row, "totalSamples");
+	cell_add_function(table, row);
+}
+
+/* Without call chains, the totals would only repeat the table of functions. */
+static bool has_callers(const json_t *report)
+{
+	MEMBER_FOREACH(row, report, "totals")
+		if (member_integer(row, "totalSamples") != member_integer(row, "samples"))
+			return true;
+	return false;
+}
+
+static void print_stacks(struct report_view *view)
+{
+	static const struct report_section totals = {
+		"totals",  "Functions with all that they called",
+		"rlrrss",  "TOTAL\t\tSELF\tSAMPLES\tFUNCTION\tFILE",
+		add_total,
+	};
+
+	section_print(view, &section_functions);
+	if (has_callers(view->report))
+		section_print(view, &totals);
+}
+
+const struct report_printer stacks_printer = { "Stacks", print_stacks };

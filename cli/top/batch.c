@@ -1,0 +1,124 @@
+#include "cli/top/batch.h"
+
+#include "cli/common/empty-result.h"
+#include "cli/common/output.h"
+#include "cli/common/table.h"
+#include "cli/top/model.h"
+#include "cli/top/rate-format.h"
+#include "cli/top/row-list.h"
+#include "lib/base/array.h"
+#include "lib/base/clock.h"
+#include "lib/base/error.h"
+
+#include <poll.h>
+
+enum {
+	NOTES_MAX = 32
+};
+
+/* These notes have no numbers. Each starts with the name of its column. */
+static void add_reason(struct table *out, const struct rate_cell *cell)
+{
+	_cleanup_free_ char *note = text_format("%s: %s: %s", cell->column->name,
+	                                        pmud_state_name(cell->state), cell->reason);
+
+	if (note && text_list_contains(&out->notes, note))
+		return;
+	if (!note || text_list_add(&out->notes, "%s", note) < 0)
+		out->failed = true;
+}
+
+/* The name comes last, since it may be long, and may hold spaces. */
+static void add_row(struct table *out, const struct rate_table *table, const struct rate_row *row)
+{
+	for (size_t i = 0; i < table->n_columns; i++) {
+		const struct rate_cell *cell = rate_row_cell(row, table->columns[i]);
+
+		table_add(out, "%s", cell ? rate_format_value(cell, row->tick).text : "-");
+		if (cell && cell->reason && out->notes.count < NOTES_MAX)
+			add_reason(out, cell);
+	}
+	table_add_name(out, row->name, row->gone);
+}
+
+static int print_table(const struct rate_table *table, const char *sort)
+{
+	_cleanup_free_ char *alignment = calloc(table->n_columns + 2, 1);
+	_cleanup_(table_deinit) struct table out = { .alignment = alignment };
+
+	_cleanup_(row_list_deinit) struct row_list rows = {};
+	const struct row_list_options options = { .column = rate_table_sort_column(table, sort) };
+
+	if (!alignment || row_list_build(&rows, table, &options) < 0)
+		return output_failure("out of memory");
+	memset(alignment, 'r', table->n_columns);
+	alignment[table->n_columns] = 'l';
+
+	for (size_t i = 0; i < table->n_columns; i++)
+		table_add(&out, "%s", table->columns[i]->heading);
+	table_add(&out, "%s", table->of_devices ? "DEVICE" : "CGROUP");
+	for (size_t i = 0; i < rows.count; i++)
+		add_row(&out, table, rows.entries[i].row);
+
+	const int status = table_print(&out, true);
+
+	for (size_t i = 0; i < out.notes.count; i++)
+		output_line(stdout, "%s", out.notes.items[i]);
+	return status;
+}
+
+static int print_model(const struct model *model, const char *sort)
+{
+	int status = EXIT_SUCCESS;
+
+	for (size_t i = 0; status == EXIT_SUCCESS && i < model->n_tables; i++) {
+		if (i > 0 || model->tick > 1)
+			putchar('\n');
+		output_line(stdout, "%s  rates over %s  profile %s",
+		            number_time_of_day(model->time_ns).text,
+		            number_duration((double)model->elapsed_ns).text,
+		            model->tables[i].profile);
+		status = print_table(&model->tables[i], sort);
+	}
+	return status;
+}
+
+/* Unlike the live screen, this fails if the daemon goes away: a script should not hang. */
+static int await_interval(struct watch_stream *stream, struct pmud_error *error)
+{
+	const uint64_t timeout_ns = stream->interval_ns + VARLINK_TIMEOUT_MS * NS_PER_MS;
+
+	for (;;) {
+		const int event = watch_stream_next(stream, error);
+		struct pollfd readable = { .fd = stream->connection.fd, .events = POLLIN };
+
+		if (event < 0 || event == WATCH_STREAM_INTERVAL)
+			return event;
+		if (stream->connection.fd < 0 ||
+		    clock_now_ns(CLOCK_MONOTONIC) > stream->last_heard_ns + timeout_ns)
+			return error_set(error, -EIO, "%s", stream->outage.message);
+		poll(&readable, 1, 1000);
+	}
+}
+
+int batch_run(struct watch_stream *stream, const struct invocation *invocation, const char *cgroup)
+{
+	_cleanup_(model_deinit) struct model model = {};
+	struct pmud_error error;
+	int status = EXIT_SUCCESS;
+
+	while (status == EXIT_SUCCESS && model.tick < MAX(invocation->count, 1) &&
+	       fflush(stdout) == 0 && !ferror(stdout)) {
+		if (await_interval(stream, &error) < 0)
+			return output_failure("%s", error.message);
+		if (model_update(&model, stream->snapshot) < 0)
+			return output_failure("out of memory");
+		if (model.tick == 1 && invocation->sort &&
+		    model_check_sort(&model, invocation->sort, &error) < 0)
+			return output_misuse("%s", error.message);
+		if (model.tick == 1 && model.n_tables == 0)
+			empty_result_explain(invocation, cgroup);
+		status = print_model(&model, invocation->sort);
+	}
+	return status;
+}

@@ -1,0 +1,98 @@
+#include "cli/top/detail-view.h"
+
+#include "cli/top/draw.h"
+#include "cli/top/keys.h"
+
+enum {
+	/* The page starts below the screen's title, the name and the tabs. */
+	FIRST_LINE = 3
+};
+
+static const struct {
+	const char *name;
+	uint64_t ms;
+} spans[] = {
+	{ "1min", 60000 },
+	{ "5min", 300000 },
+	{ "all", 0 },
+	{ "10s", 10000 },
+};
+
+static const char *const titles[N_PAGES] = {
+	[PAGE_OVERVIEW] = "1 Overview",
+	[PAGE_COUNTERS] = "2 Counters",
+	[PAGE_FUNCTIONS] = "3 Functions",
+	[PAGE_MEMORY] = "4 Memory",
+	[PAGE_MISPREDICTIONS] = "5 Mispredictions",
+};
+
+int detail_view_open(struct detail_view *view, const struct row_list_entry *entry, bool is_device)
+{
+	view->name = strndup(entry->path, entry->length);
+	view->is_device = is_device;
+	view->page = is_device ? PAGE_COUNTERS : PAGE_OVERVIEW;
+	view->pager = (struct pager){};
+	if (!view->name)
+		return -ENOMEM;
+	return is_device ? 0
+	                 : report_fetcher_open(&view->fetcher, view->name, spans[view->span].ms);
+}
+
+void detail_view_close(struct detail_view *view)
+{
+	free(TAKE(view->name));
+	report_fetcher_close(&view->fetcher);
+}
+
+int detail_view_handle_key(struct detail_view *view, int key)
+{
+	const int step = key_tab_step(key) + key_horizontal_step(key);
+	const bool is_number = key >= '1' && key < '1' + N_PAGES;
+
+	if (key == KEY_ESCAPE || key == 'q' || key_is_backspace(key)) {
+		detail_view_close(view);
+	} else if (pager_handle_key(&view->pager, key) || view->is_device) {
+		return 0;
+	} else if (key == 'w') {
+		view->span = (view->span + 1) % ARRAY_SIZE(spans);
+		return report_fetcher_open(&view->fetcher, view->name, spans[view->span].ms);
+	} else if (step != 0 || is_number) {
+		const int page = is_number ? key - '1' : (int)view->page + step + N_PAGES;
+
+		view->page = (enum detail_page)(page % N_PAGES);
+		view->pager = (struct pager){};
+	}
+	return 0;
+}
+
+int detail_view_draw(struct detail_view *view, const struct model *model)
+{
+
+	_cleanup_free_ char *text = NULL;
+	size_t length = 0;
+	FILE *out = open_memstream(&text, &length);
+	struct page_writer writer = { view->name,
+		                      view->is_device,
+		                      model,
+		                      &view->fetcher,
+		                      .out = out,
+		                      .width = COLS,
+		                      .height = LINES - FIRST_LINE - 1 };
+	char keys[80] = "? help  q back  p pause";
+
+	if (!out)
+		return -ENOMEM;
+
+	const int r = detail_page_write(&writer, view->page);
+
+	if (fclose(out) != 0 || r < 0)
+		return -ENOMEM;
+	draw_text(1, 0, COLS, FIT_PATH, STYLE_SELECTED, view->name);
+	if (!view->is_device) {
+		draw_tabs(2, titles, N_PAGES, view->page);
+		snprintf(keys + strlen(keys), sizeof(keys) - strlen(keys),
+		         "  Tab page  w span of samples: %s", spans[view->span].name);
+	}
+	pager_draw(&view->pager, FIRST_LINE, text, keys);
+	return 0;
+}

@@ -1,0 +1,27 @@
+/*
+ * top's view of one cgroup or device: which page is shown, and the reports that pages are made of.
+ */
+#pragma once
+
+#include "cli/top/detail-page.h"
+#include "cli/top/pager.h"
+#include "cli/top/row-list.h"
+
+struct detail_view {
+	/* Of the cgroup or device. NULL while the view is closed. */
+	char *name;
+	bool is_device;
+	enum detail_page page;
+	/* How far back the samples go, as an index of the choices. Closing keeps it. */
+	size_t span;
+	struct pager pager;
+	struct report_fetcher fetcher;
+};
+
+int detail_view_open(struct detail_view *view, const struct row_list_entry *entry, bool is_device);
+void detail_view_close(struct detail_view *view);
+
+int detail_view_handle_key(struct detail_view *view, int key);
+
+/* Draws all but the first line of the screen. */
+int detail_view_draw(struct detail_view *view, const struct model *model);

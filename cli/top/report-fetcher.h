@@ -1,0 +1,39 @@
+/*
+ * Fetches a report of each sample kind for one cgroup, again and again, without blocking. It asks
+ * for one at a time and pauses between rounds, since the daemon forks a worker for each.
+ */
+#pragma once
+
+#include "lib/client/varlink.h"
+#include "lib/perf/sample-kind.h"
+
+struct fetched_report {
+	/* NULL until the report has arrived, or if the call failed with error. */
+	json_t *json;
+	struct pmud_error error;
+};
+
+struct report_fetcher {
+	struct varlink connection;
+	const char *socket;
+	/* A pattern that matches the cgroup alone. NULL while none is open. */
+	char *pattern;
+	/* How far back the samples go. 0 for all that the daemon has stored. */
+	uint64_t span_ms;
+	struct fetched_report reports[N_SAMPLE_KINDS];
+	/* The number of calls that have ended. */
+	size_t n_calls;
+	/* CLOCK_MONOTONIC: when to make the next call, or to give this one up. */
+	uint64_t deadline_ns;
+};
+
+/* Drops the previous reports, and starts on this cgroup. */
+int report_fetcher_open(struct report_fetcher *fetcher, const char *cgroup, uint64_t span_ms);
+void report_fetcher_close(struct report_fetcher *fetcher);
+
+/*
+ * Never blocks. Call it when connection.fd is readable, and at report_fetcher_deadline(). While
+ * paused, it only completes the first round.
+ */
+void report_fetcher_advance(struct report_fetcher *fetcher, bool paused);
+uint64_t report_fetcher_deadline(const struct report_fetcher *fetcher, bool paused);
