@@ -20,12 +20,12 @@ pmuctl-report - sum up and print memory, branch and stack samples
 
 *report* sums up the samples that *pmud*(8) holds for a cgroup, or those of a
 perf.data file, as tables or with *--json*. A _FILE_ of *-* is the standard
-input. Every share is weighed by period: _events_ is the sum of the samples'
+input. Every share is weighted by period: _events_ is the sum of the samples'
 periods. Periods of different events, or of loads and stores, are never added up
 or divided; one event on two kinds of core counts as one. The daemon scales the
 periods of a sampler that was multiplexed, and a note says so. A perf.data file
-from *perf* does not tell of that, so its periods are as recorded.
-What the hardware did not tell is blank in a table, and null or absent
+from *perf* does not record that, so its periods are as recorded.
+What the hardware did not report is blank in a table, and null or absent
 in JSON.
 
 *--since* _TIME_
@@ -41,8 +41,8 @@ in JSON.
 	the event that suits it best, and a note names the others: for *branches* one
 	with branch stacks, and for *stacks* one with callers, of which it prefers one
 	with neither branches nor data addresses. *memory* takes all that have data
-	addresses, and gives each its own tables. An event without samples is passed
-	over. Among equals it is the first in the file, with loads before stores.
+	addresses, and gives each its own tables. An event without samples is
+	ignored. Among equals it is the first in the file, with loads before stores.
 
 *--limit* _N_
 	At most _N_ rows in each table. The default is 10, and for JSON 10,000
@@ -68,7 +68,7 @@ _samples_, _events_, _lost_
 
 _sources_
 	What the report was made from: _event_, _samples_, _events_, _precise_, and
-	_fallback_ if the event stands in for another.
+	_fallback_ if the event was sampled in place of the requested one.
 
 _symbols_
 	_symbol_, _file_, _samples_ and _events_ for the function of each sample's
@@ -107,7 +107,7 @@ _levels_
 	By _operation_ and _level_: L0, L1, LFB, L2, L2 MHB, L3, L4, memory-side
 	cache, any cache, remote cache, local DRAM, remote DRAM, PMEM, CXL, I/O or
 	uncached, or L1, L2 or L3 miss where no more is known. Each sample is in one.
-	Each operation is a whole of its own.
+	The shares of each operation add up to 100%.
 
 _latency_
 	Null for stores, since nothing waits for one. Otherwise _mean_, _min_, _p50_, _p90_, _p99_, _max_, and a
@@ -133,14 +133,14 @@ _cacheLines_
 	and the same for their _accesses_ by _offset_, thread and _code_. _events_,
 	_meanLatency_, _hitm_ (which includes _remoteHitm_), _peer_ and
 	_contendedEvents_ are of the loads. _storeEvents_, _contendedStores_ and
-	_contendedStoreEvents_ are of the stores, which tell of HITM from Sapphire
+	_contendedStoreEvents_ are of the stores, which report HITM from Sapphire
 	Rapids on. Lines that only stores found contended come last. The limit keeps
 	the accesses with the largest share of a line's loads, stores or contention. A
 	line in a shared mapping is one line in all processes.
 
 ## branches
 
-_count_ is of branch records, and in _events_ each weighs as much as its sample.
+_count_ is of branch records, and in _events_ each has the period of its sample.
 Only taken branches are recorded, so _mispredictRate_ is of those.
 
 _branches_
@@ -176,7 +176,7 @@ _callchain_
 _branches_
 	Newest first: _from_, _to_, _mispred_, _predicted_, _inTx_ and _abort_, and
 	where known the numbers _cycles_, _type_, _newType_, _spec_ and _priv_. If
-	neither _mispred_ nor _predicted_ is true, the hardware did not tell.
+	neither _mispred_ nor _predicted_ is true, the hardware did not report it.
 
 _counters_
 	With leader sampling: each _event_ of the group, its _value_ and its _change_.
@@ -194,13 +194,13 @@ new_type and priv.
 
 With *--json*, *decode* gives _fields_, _meanings_, the _names_ of the values,
 and a _summary_. *compose* takes those names as well as numbers, with *+* between
-bits, and does without the prefix mem\_.
+bits, and the prefix mem\_ is optional.
 
 # LIMITS
 
 Recordings may be from any perf or from simpleperf, in file or pipe mode, of either
 byte order, and compressed with zstd. _FILE_ may be a directory from
-*perf record --threads*. Records and features of unknown types are passed over.
+*perf record --threads*. Records and features of unknown types are skipped.
 
 A deferred call chain (*--call-graph fp,defer*) is joined with its samples. If it
 never comes, as when the thread exits first, they have only their frames in the
@@ -212,7 +212,7 @@ not decoded, and inlined functions count as the function that holds them.
 
 The kernel reports new mappings, but neither *munmap*(2) nor *mremap*(2), which a
 large *realloc*(3) uses. Moved memory therefore has no mapping. Where it lies in
-place of a file, the daemon finds that out from _/proc_ when it is asked, and books
+place of a file, the daemon finds that out from _/proc_ when it is asked, and attributes
 the range to *[file or moved memory]*. A recording from *perf*, or memory that has
 gone by then, leaves no trace of the move. So the shares of data files are upper
 bounds, and a note says so once they have 1% of the events.
@@ -220,7 +220,7 @@ bounds, and a note says so once they have 1% of the events.
 Scaling for multiplexing is by CPU and by round of reading, a tenth of a second.
 With *Backend=kernel*, a cgroup's counters compete with a sampler only while that
 cgroup runs, so the sums of one that runs in shorter bursts are too low. Scaling
-also assumes that the work goes as fast during a sampler's turns as between them,
+also assumes that the work goes as fast while a sampler is scheduled as while it is not,
 so a rate that slows it down noticeably gives sums that are too low by as much.
 
 A compressed recording is read only while it has given less than 64 MiB plus
@@ -229,12 +229,12 @@ A compressed recording is read only while it has given less than 64 MiB plus
 At most 256 MiB of records wait to be put in order, and 8,388,608 accesses wait
 to see whether their line is contended. A note says when either is passed.
 
-The parser of symbols has 1 GiB of memory, 10 seconds for a file and 30 for a
+The symbol parser has 1 GiB of memory, 10 seconds for a file and 30 for a
 report. Names are cut at 4,096 bytes, and a perf map may have 256 MiB.
 
 # EXIT STATUS
 
-As in *pmuctl*(1). For a damaged or cut file, all that was whole is printed, a
+As in *pmuctl*(1). For a damaged or cut file, every intact record is used, a
 message gives the offset, and the status is 1.
 
 # EXAMPLES

@@ -1,6 +1,7 @@
 #include "lib/perfdata/deferred-callchains.h"
 
 #include "lib/base/cleanup.h"
+#include "lib/base/list.h"
 
 #include <string.h>
 #include <sys/param.h>
@@ -70,11 +71,8 @@ void deferred_callchains_deinit(struct deferred_callchains *deferred)
 		free(thread);
 	}
 	id_map_deinit(&deferred->threads);
-	for (struct pending_record *pending = TAILQ_FIRST(&deferred->queue), *next = NULL; pending;
-	     pending = next) {
-		next = TAILQ_NEXT(pending, in_queue);
-		pending_free(pending);
-	}
+	TAILQ_FOREACH_SAFE(pending, &deferred->queue, in_queue)
+pending_free(pending);
 }
 
 static bool is_deferred(const struct record *record)

@@ -19,8 +19,7 @@ struct last_read {
 
 void file_replay_deinit(struct file_replay *replay)
 {
-	for (size_t i = 0; i < id_map_count(&replay->cgroup_paths); i++)
-		free(id_map_at(&replay->cgroup_paths, i));
+	string_pool_deinit(&replay->strings);
 	id_map_deinit(&replay->cgroup_paths);
 	deferred_callchains_deinit(&replay->deferred);
 	ordered_events_deinit(&replay->queue);
@@ -32,29 +31,27 @@ static int add_counters(struct file_replay *replay, struct record *record)
 {
 	struct record_sample *sample = &record->sample;
 
-	if (!replay->counters) {
-		replay->last_reads = (struct hashmap)HASHMAP_OF(struct last_read);
+	if (!replay->counters)
 		replay->counters = calloc(COUNTERS_MAX, sizeof(*replay->counters));
-	}
 	if (!replay->counters)
 		return -ENOMEM;
 	sample->counters = replay->counters;
 	for (size_t i = 0; i < sample->n_reads; i++) {
 		uint64_t id = 0;
 		const uint64_t value = record_read(record, i, &id);
-		const struct evsel *event = id_map_get(&replay->header->evsels_by_id, id);
+		const struct evsel *evsel = id_map_get(&replay->header->evsels_by_id, id);
 
-		if (!event)
+		if (!evsel)
 			continue;
 
 		/* An inherited event has a separate counter for each thread. */
 		struct last_read *last = hashmap_ensure(&replay->last_reads, id,
-		                                        event->attr.inherit ? record->tid : 0);
+		                                        evsel->attr.inherit ? record->tid : 0);
 
 		if (!last)
 			return -ENOMEM;
 		replay->counters[sample->n_counters++] = (struct record_counter){
-			event, value, value >= last->value ? value - last->value : value
+			evsel, value, value >= last->value ? value - last->value : value
 		};
 		last->value = value;
 	}
@@ -63,15 +60,11 @@ static int add_counters(struct file_replay *replay, struct record *record)
 
 static int remember_cgroup(struct file_replay *replay, const struct record *record)
 {
-	char *before = id_map_get(&replay->cgroup_paths, record->new_cgroup.id);
-	char *path = strdup(record->new_cgroup.path);
+	const char *path = record->new_cgroup.path;
 
-	if (!path || id_map_put(&replay->cgroup_paths, record->new_cgroup.id, path) < 0) {
-		free(path);
-		return -ENOMEM;
-	}
-	free(before);
-	return 0;
+	path = string_pool_intern(&replay->strings, path, strlen(path));
+	return path ? id_map_put(&replay->cgroup_paths, record->new_cgroup.id, (void *)path)
+	            : -ENOMEM;
 }
 
 static int deliver_to_consumer(void *context, struct record *record)
@@ -86,11 +79,11 @@ static int deliver_to_consumer(void *context, struct record *record)
 			record->cgroup =
 				id_map_get(&replay->cgroup_paths, record->sample.cgroup_id);
 		if (record->sample.n_reads > 0 && add_counters(replay, record) < 0)
-			return error_oom(replay->error);
+			return -ENOMEM;
 		break;
 	case PERF_RECORD_CGROUP:
 		if (remember_cgroup(replay, record) < 0)
-			return error_oom(replay->error);
+			return -ENOMEM;
 		break;
 	case PERF_RECORD_LOST:
 		replay->lost_in_rings += record->lost;
@@ -98,9 +91,7 @@ static int deliver_to_consumer(void *context, struct record *record)
 	case PERF_RECORD_LOST_SAMPLES:
 		if (record->misc & MISC_FILTERED)
 			return 0;
-		/*
-		 * perf synthesized this total, which includes what the LOST records have counted.
-		 */
+		/* perf synthesized this total, which includes the LOST records' counts. */
 		if (record->time_ns == 0 && record->misc == 0 &&
 		    (record->event->attr.read_format & RECORD_FORMAT_LOST)) {
 			replay->lost_total += record->lost;
@@ -121,15 +112,9 @@ void file_replay_init(struct file_replay *replay, struct perf_header *header,
 		                        .input = input,
 		                        .consumer = consumer,
 		                        .context = context,
-		                        .error = error };
+		                        .error = error,
+		                        .last_reads = HASHMAP_OF(struct last_read) };
 	deferred_callchains_init(&replay->deferred, deliver_to_consumer, replay);
-}
-
-static int deliver_record(struct file_replay *replay, struct record *record)
-{
-	const int r = deferred_callchains_add(&replay->deferred, record);
-
-	return r == -ENOMEM ? error_oom(replay->error) : r;
 }
 
 int file_replay_skip(struct file_replay *replay, const struct record_origin *origin,
@@ -158,15 +143,12 @@ static int deliver_queued(void *context, const struct ordered_event *queued)
 	if (record_decode(replay->header->source.events[queued->evsel], bytes, queued->size,
 	                  &record, &reason) < 0)
 		return file_replay_skip(replay, &origin, reason.message);
-	return deliver_record(replay, &record);
+	return deferred_callchains_add(&replay->deferred, &record);
 }
 
 static int flush_queue(struct file_replay *replay, uint64_t until_ns, size_t max_count)
 {
-	const int r =
-		ordered_events_flush(&replay->queue, until_ns, max_count, deliver_queued, replay);
-
-	return r == -ENOMEM ? error_oom(replay->error) : r;
+	return ordered_events_flush(&replay->queue, until_ns, max_count, deliver_queued, replay);
 }
 
 /* A record that the recorder synthesized has the ID 0, and the layout of the first event. */
@@ -186,25 +168,25 @@ static const struct evsel *evsel_of(struct file_replay *replay, const uint8_t *b
 	if (id == 0)
 		return source->events[0];
 
-	const struct evsel *event =
+	const struct evsel *evsel =
 		id_map_get(&header->evsels_by_id, header->swap ? bswap_64(id) : id);
 
-	return event || record->type == PERF_RECORD_SAMPLE ? event : source->events[0];
+	return evsel || record->type == PERF_RECORD_SAMPLE ? evsel : source->events[0];
 }
 
 /*
  * Whether the record goes through the ordered events. If only samples have times, the order in the
  * file is all that relates them to the other records, and must be kept.
  */
-static bool is_sortable(const struct evsel *event, uint64_t time_ns)
+static bool is_sortable(const struct evsel *evsel, uint64_t time_ns)
 {
-	return time_ns != 0 && time_ns != UINT64_MAX && event->attr.sample_id_all;
+	return time_ns != 0 && time_ns != UINT64_MAX && evsel->attr.sample_id_all;
 }
 
 static int enqueue(struct file_replay *replay, const struct ordered_event *queued)
 {
 	if (ordered_events_add(&replay->queue, queued) < 0)
-		return error_oom(replay->error);
+		return -ENOMEM;
 	if (replay->queue.memory_used <= QUEUE_MEMORY_MAX)
 		return 0;
 	replay->overflowed = true;
@@ -223,37 +205,35 @@ int file_replay_add(struct file_replay *replay, const uint8_t *bytes,
 	if (swap || !can_reread) {
 		copy = malloc(header->size);
 		if (!copy)
-			return error_oom(replay->error);
+			return -ENOMEM;
 		memcpy(copy, bytes, header->size);
 		bytes = memcpy(copy, header, sizeof(*header));
 	}
 
-	const struct evsel *event = evsel_of(replay, bytes, header);
+	const struct evsel *evsel = evsel_of(replay, bytes, header);
 
-	if (!event)
+	if (!evsel)
 		return file_replay_skip(replay, origin, "a record belongs to no event of the file");
 
 	struct ordered_event queued = { .offset = origin->offset,
-		                        .evsel = (uint32_t)event->index,
+		                        .evsel = (uint32_t)evsel->index,
 		                        .size = header->size,
 		                        .is_copy = copy };
 
 	/* A sample that can be read again is decoded only once, when it leaves the queue. */
 	if (!copy && header->type == PERF_RECORD_SAMPLE)
-		queued.time_ns = record_peek_time(&event->attr, bytes, header->size);
-	if (is_sortable(event, queued.time_ns)) {
+		queued.time_ns = record_peek_time(&evsel->attr, bytes, header->size);
+	if (is_sortable(evsel, queued.time_ns)) {
 		origin->max_time_ns = MAX(origin->max_time_ns, queued.time_ns);
 		return enqueue(replay, &queued);
 	}
 
-	if ((swap ? record_decode_foreign(event, copy, header->size, &record, &reason)
-	          : record_decode(event, bytes, header->size, &record, &reason)) < 0)
+	if ((swap ? record_decode_foreign(evsel, copy, header->size, &record, &reason)
+	          : record_decode(evsel, bytes, header->size, &record, &reason)) < 0)
 		return file_replay_skip(replay, origin, reason.message);
-	if (!is_sortable(event, record.time_ns))
-		return deliver_record(replay, &record);
-	/*
-	 * The time of an unknown type of record may be garbage, so it must not advance the flush.
-	 */
+	if (!is_sortable(evsel, record.time_ns))
+		return deferred_callchains_add(&replay->deferred, &record);
+	/* An unknown type of record may have garbage for a time, which must not count. */
 	if (record_is_known(&record))
 		origin->max_time_ns = MAX(origin->max_time_ns, record.time_ns);
 	queued.time_ns = record.time_ns;
@@ -278,5 +258,5 @@ int file_replay_finish(struct file_replay *replay)
 		r = deferred_callchains_finish(&replay->deferred);
 	replay->header->source.lost =
 		replay->lost_total - MIN(replay->lost_total, replay->lost_in_rings);
-	return r == -ENOMEM ? error_oom(replay->error) : r;
+	return r;
 }

@@ -2,10 +2,12 @@
  * One pass over the kernel's records in a perf.data file. It finds each record's evsel, puts the
  * records in time order, adds what only earlier records can tell, such as a cgroup's path, and
  * delivers them to the consumer.
+ *
+ * The functions return the consumer's error, or -ENOMEM, for which the caller sets the message.
  */
 #pragma once
 
-#include "lib/base/hashmap.h"
+#include "lib/base/string-pool.h"
 #include "lib/perfdata/deferred-callchains.h"
 #include "lib/perfdata/ordered-events.h"
 #include "lib/perfdata/perf-header.h"
@@ -53,6 +55,7 @@ struct file_replay {
 
 	/* Paths by cgroup ID. */
 	struct id_map cgroup_paths;
+	struct string_pool strings;
 	/*
 	 * For PERF_SAMPLE_READ: each counter's previous value, and the current sample's counters.
 	 */

@@ -68,7 +68,7 @@ static int dispatch_record(struct record_reader *reader, const uint8_t *bytes,
 	if (r == -EBADMSG)
 		return file_replay_skip(reader->replay, &reader->origin,
 		                        "a record that describes the recording is malformed");
-	return r < 0 ? error_oom(reader->replay->error) : 0;
+	return r;
 }
 
 static int dispatch_decompressed(struct record_reader *reader)
@@ -108,7 +108,7 @@ static int decompress(struct record_reader *reader, uint32_t type, struct cursor
 			(ZSTD_outBuffer){ malloc(DECOMPRESSED_SIZE), DECOMPRESSED_SIZE, 0 };
 	}
 	if (!reader->zstd || !reader->compressed || !reader->decompressed.dst)
-		return error_oom(reader->replay->error);
+		return -ENOMEM;
 
 	/*
 	 * A copy, because delivering queued records reads the input again, which invalidates
@@ -178,9 +178,8 @@ static int read_tracing_data(struct record_reader *reader, uint64_t skip, uint64
 		const size_t piece = (size_t)MIN(size - done, INPUT_FILE_READ_MAX);
 
 		r = read_bytes(reader, skip + done, piece, &bytes);
-		if (r == 0 &&
-		    perf_header_append_section(header, HEADER_TRACING_DATA, bytes, piece) < 0)
-			r = error_oom(reader->replay->error);
+		if (r == 0)
+			r = perf_header_append_section(header, HEADER_TRACING_DATA, bytes, piece);
 	}
 	return r;
 }

@@ -34,20 +34,18 @@ struct recording {
 	struct input_file input;
 	struct data_file *files;
 	size_t n_files;
-	char *name;
-	char *damage;
 	bool was_replayed;
 };
 
 /* The state of one replay. */
-struct replay_pass {
+struct recording_pass {
 	struct file_replay replay;
 	/* The reader of the file with the header, and then one for each data file. */
 	struct record_reader *readers;
 	size_t n_readers;
 };
 
-static void replay_pass_deinit(struct replay_pass *pass)
+static void recording_pass_deinit(struct recording_pass *pass)
 {
 	for (size_t i = 0; i < pass->n_readers; i++)
 		record_reader_deinit(&pass->readers[i]);
@@ -55,7 +53,7 @@ static void replay_pass_deinit(struct replay_pass *pass)
 	file_replay_deinit(&pass->replay);
 }
 
-static int add_readers(struct replay_pass *pass, struct recording *recording)
+static int add_readers(struct recording_pass *pass, struct recording *recording)
 {
 	pass->readers = calloc(1 + recording->n_files, sizeof(*pass->readers));
 	if (!pass->readers)
@@ -81,7 +79,7 @@ static int add_readers(struct replay_pass *pass, struct recording *recording)
 }
 
 /* The reader that is furthest behind in time, or NULL once all have ended. */
-static struct record_reader *furthest_behind(const struct replay_pass *pass)
+static struct record_reader *furthest_behind(const struct recording_pass *pass)
 {
 	struct record_reader *found = NULL;
 
@@ -99,7 +97,7 @@ static struct record_reader *furthest_behind(const struct replay_pass *pass)
  * A data file is in time order and has no rounds, so a round is ended at a time that all files have
  * reached.
  */
-static int read_files(struct replay_pass *pass)
+static int read_files(struct recording_pass *pass)
 {
 	int r = record_reader_advance(&pass->readers[0], UINT64_MAX);
 	struct record_reader *reader = NULL;
@@ -119,12 +117,12 @@ static void begin_damage_message(struct buffer *text, const struct recording *re
 	if (text->length > 0)
 		buffer_puts(text, "; ");
 	else
-		buffer_printf(text, "%s: ", recording->name);
+		buffer_printf(text, "%s: ", recording->header.source.name);
 	if (file_name)
 		buffer_printf(text, "%s: ", file_name);
 }
 
-static int describe_damage(struct recording *recording, const struct replay_pass *pass)
+static int describe_damage(struct recording *recording, const struct recording_pass *pass)
 {
 	_cleanup_(buffer_deinit) struct buffer text = {};
 	const struct file_replay *replay = &pass->replay;
@@ -148,8 +146,8 @@ static int describe_damage(struct recording *recording, const struct replay_pass
 		begin_damage_message(&text, recording, file_name);
 		buffer_puts(&text, end);
 	}
-	recording->header.source.damage = recording->damage = buffer_take(&text);
-	return recording->damage ? 0 : -ENOMEM;
+	recording->header.source.damage = buffer_take(&text);
+	return recording->header.source.damage ? 0 : -ENOMEM;
 }
 
 static int add_notes(struct record_source *source, const struct file_replay *replay)
@@ -204,7 +202,7 @@ static int replay_recording(struct record_source *source, record_consumer consum
                             struct pmud_error *error)
 {
 	struct recording *recording = (struct recording *)source;
-	_cleanup_(replay_pass_deinit) struct replay_pass pass = {};
+	_cleanup_(recording_pass_deinit) struct recording_pass pass = {};
 	const bool is_first = !recording->was_replayed;
 
 	file_replay_init(&pass.replay, &recording->header, &recording->input, consumer, context,
@@ -217,6 +215,8 @@ static int replay_recording(struct record_source *source, record_consumer consum
 	const int r = read_files(&pass);
 
 	recording->was_replayed = true;
+	if (r == -ENOMEM)
+		return error_oom(error);
 	if (r < 0 || !is_first)
 		return r;
 	if (source->n_events > 0)
@@ -358,7 +358,7 @@ int recording_open(const char *path, struct record_source **ret, struct pmud_err
 		error_prefix(error, "%s", name);
 		return r;
 	}
-	source->name = recording->name = strdup(name);
+	source->name = strdup(name);
 	if (!source->name)
 		return error_oom(error);
 	source->replay = replay_recording;
@@ -380,8 +380,8 @@ void recording_free(struct record_source *source)
 		free(recording->files[i].name);
 	}
 	free(recording->files);
-	free(recording->name);
-	free(recording->damage);
+	free((void *)source->name);
+	free((void *)source->damage);
 	free(recording);
 }
 

@@ -73,22 +73,14 @@ int analysis_write_omitted(const struct analysis *analysis, struct buffer *out)
 
 void analysis_restrict(struct analysis *analysis, const struct hashmap *part)
 {
+	analysis->events = 0;
 	for (size_t i = 0; i < analysis->locations.count; i++) {
 		struct location_hist_entry *row = hashmap_at(&analysis->locations, i);
 		const struct location_hist_entry *kept = hashmap_get(part, row->location, 0);
 
 		row->stat = kept ? kept->stat : (struct hist_stat){};
+		analysis->events += row->stat.events;
 	}
-}
-
-uint64_t analysis_events(const struct analysis *analysis)
-{
-	uint64_t events = 0;
-
-	for (size_t i = 0; i < analysis->locations.count; i++)
-		events += ((const struct location_hist_entry *)hashmap_at(&analysis->locations, i))
-		                  ->stat.events;
-	return events;
 }
 
 int analysis_sum_symbols(struct analysis *analysis, const struct hashmap *locations)

@@ -43,9 +43,9 @@ struct analysis {
 	 * for each sample.
 	 */
 	struct hashmap locations;
-	/*
-	 * A struct symbol_hist_entry for each symbol. It is filled once the locations are resolved.
-	 */
+	/* The sum of their periods. */
+	uint64_t events;
+	/* A struct symbol_hist_entry for each symbol, once the locations are resolved. */
 	struct hashmap symbol_hist;
 	/* The elements of the array "omitted". */
 	struct buffer omitted;
@@ -64,10 +64,7 @@ struct analysis_kind {
 	/* Adds a sample. location is that of its ip. */
 	int (*add)(void *state, struct analysis *analysis, const struct record *record,
 	           uint32_t location);
-	/*
-	 * Runs before symbols are resolved: picks the rows, requests their source lines, adds
-	 * notes.
-	 */
+	/* Runs before symbols are resolved: picks rows, requests source lines, adds notes. */
 	int (*rank)(void *state, struct analysis *analysis);
 	/* Writes the members of the report that belong to this kind. */
 	int (*write)(void *state, struct analysis *analysis, struct buffer *out);
@@ -83,7 +80,7 @@ extern const struct analysis_kind *const analysis_kinds[N_SAMPLE_KINDS];
 void analysis_want_srcline(struct analysis *analysis, size_t rank, uint64_t location);
 
 void analysis_write_location(const struct analysis *analysis, struct buffer *out, const char *key,
-                             uint64_t location);
+                             uint64_t index);
 
 /* Begins the JSON array for a ranking's rows, and records how many its limit cut off. */
 void analysis_begin_table(struct analysis *analysis, struct buffer *out, const char *key,
@@ -98,9 +95,6 @@ void analysis_restrict(struct analysis *analysis, const struct hashmap *part);
 
 /* Sums a table of struct location_hist_entry into symbol_hist, once the locations are resolved. */
 int analysis_sum_symbols(struct analysis *analysis, const struct hashmap *locations);
-
-/* The sum of the periods in analysis->locations. */
-uint64_t analysis_events(const struct analysis *analysis);
 
 /* Writes the member "omitted". Call it after the last table. */
 int analysis_write_omitted(const struct analysis *analysis, struct buffer *out);

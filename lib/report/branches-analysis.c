@@ -2,7 +2,7 @@
  * The branches report: taken branches by edge (source and target) and by type, and the basic blocks
  * between them.
  */
-
+#include "lib/base/array.h"
 #include "lib/report/analysis.h"
 
 /* Each branch entry has the period of its sample. The latency in stat is the entry's cycles. */
@@ -22,24 +22,6 @@ struct branch_edge {
 	struct hash_key key;
 	struct branch_sums sums;
 	uint8_t kind;
-};
-
-enum edge_table {
-	TABLE_HOTTEST,
-	TABLE_MISPREDICTED,
-	TABLE_ABORTED,
-	TABLE_COUNT
-};
-
-struct branch_tables {
-	struct hashmap edges;
-	/* A struct hist_entry by the locations of a block's first instruction and of its branch. */
-	struct hashmap blocks;
-	/* A struct branch_edge for each type of branch. */
-	struct hashmap kinds;
-	struct ranking top_edges[TABLE_COUNT];
-	struct ranking top_blocks;
-	uint64_t empty_entries;
 };
 
 static double mispredicted_events(const void *row)
@@ -64,10 +46,21 @@ static double block_cycles(const void *row)
 static const struct {
 	const char *key;
 	ranking_score score;
-} edge_tables[TABLE_COUNT] = {
-	[TABLE_HOTTEST] = { "edges", hist_entry_events },
-	[TABLE_MISPREDICTED] = { "mispredictions", mispredicted_events },
-	[TABLE_ABORTED] = { "aborts", aborted_events },
+} edge_tables[] = {
+	{ "edges", hist_entry_events },
+	{ "mispredictions", mispredicted_events },
+	{ "aborts", aborted_events },
+};
+
+struct branch_tables {
+	struct hashmap edges;
+	/* A struct hist_entry by the locations of a block's first instruction and of its branch. */
+	struct hashmap blocks;
+	/* A struct branch_edge for each type of branch. */
+	struct hashmap kinds;
+	struct ranking top_edges[ARRAY_SIZE(edge_tables)];
+	struct ranking top_blocks;
+	uint64_t empty_entries;
 };
 
 /* Prefers a branch stack, and then one with every kind of branch, from which blocks can be made. */
@@ -93,7 +86,7 @@ static void branches_deinit(void *state)
 	hashmap_deinit(&branches->edges);
 	hashmap_deinit(&branches->blocks);
 	hashmap_deinit(&branches->kinds);
-	for (size_t i = 0; i < TABLE_COUNT; i++)
+	for (size_t i = 0; i < ARRAY_SIZE(edge_tables); i++)
 		ranking_deinit(&branches->top_edges[i]);
 	ranking_deinit(&branches->top_blocks);
 }
@@ -206,7 +199,7 @@ static int branches_rank(void *state, struct analysis *analysis)
 	struct branch_tables *branches = state;
 	int r = rank_pairs(analysis, &branches->top_blocks, &branches->blocks, block_cycles);
 
-	for (size_t i = 0; r >= 0 && i < TABLE_COUNT; i++)
+	for (size_t i = 0; r >= 0 && i < ARRAY_SIZE(edge_tables); i++)
 		r = rank_pairs(analysis, &branches->top_edges[i], &branches->edges,
 		               edge_tables[i].score);
 	if (r >= 0 && analysis->warnings.samples.count > 0 && branches->edges.count == 0)
@@ -214,9 +207,9 @@ static int branches_rank(void *state, struct analysis *analysis)
 			analysis->source,
 			"The samples have no branch stacks; 'perf record -b' records "
 			"them, on a processor that keeps branch records.");
-	return r < 0 ? r
-	             : sample_warnings_note_empty_branches(branches->empty_entries,
-	                                                   analysis->source);
+	if (r >= 0)
+		r = sample_warnings_note_empty_branches(branches->empty_entries, analysis->source);
+	return r;
 }
 
 static void write_counts(const struct hist_stat *stat, struct buffer *out)
@@ -311,7 +304,7 @@ static int branches_write(void *state, struct analysis *analysis, struct buffer 
 	if (ranking_init(&kinds, &branches->kinds, hist_entry_events, BRANCH_KIND_COUNT) < 0)
 		return -ENOMEM;
 	write_totals(&branches->kinds, out);
-	for (size_t i = 0; i < TABLE_COUNT; i++)
+	for (size_t i = 0; i < ARRAY_SIZE(edge_tables); i++)
 		write_edges(analysis, edge_tables[i].key, &branches->top_edges[i], true, out);
 	write_blocks(branches, analysis, out);
 	write_edges(analysis, "types", &kinds, false, out);

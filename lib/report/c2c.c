@@ -216,7 +216,6 @@ static int account_log(struct c2c *c2c)
 			return -ENOMEM;
 	}
 	free(TAKE(c2c->log));
-	c2c->n_logged = 0;
 	return 0;
 }
 
@@ -224,25 +223,24 @@ static int account_log(struct c2c *c2c)
 static int merge_loads_and_stores(struct c2c *c2c, uint32_t load_tables, uint32_t store_tables)
 {
 	for (size_t i = 0; i < c2c->by_tables.count; i++) {
-		const struct c2c_partial_sums *by_tables = hashmap_at(&c2c->by_tables, i);
-		struct c2c_line *line = hashmap_at(&c2c->lines, by_tables->line);
-		const bool is_store = by_tables->tables == store_tables;
+		const struct c2c_partial_sums *part = hashmap_at(&c2c->by_tables, i);
+		struct c2c_line *line = hashmap_at(&c2c->lines, part->line);
+		const bool is_store = part->tables == store_tables;
 
-		if (!is_store && by_tables->tables != load_tables)
+		if (!is_store && part->tables != load_tables)
 			continue;
 
 		struct c2c_access *row = hashmap_ensure(
-			&c2c->accesses, (uint64_t)by_tables->line << 32 | by_tables->offset,
-			by_tables->key.b);
+			&c2c->accesses, (uint64_t)part->line << 32 | part->offset, part->key.b);
 
 		if (!row)
 			return -ENOMEM;
-		row->line = by_tables->line;
-		row->offset = by_tables->offset;
-		row->thread = (uint32_t)(by_tables->key.b >> 32);
-		row->location = (uint32_t)by_tables->key.b;
-		sums_merge(is_store ? &row->sums.stores : &row->sums.loads, &by_tables->sums);
-		sums_merge(is_store ? &line->sums.stores : &line->sums.loads, &by_tables->sums);
+		row->line = part->line;
+		row->offset = part->offset;
+		row->thread = (uint32_t)(part->key.b >> 32);
+		row->location = (uint32_t)part->key.b;
+		sums_merge(is_store ? &row->sums.stores : &row->sums.loads, &part->sums);
+		sums_merge(is_store ? &line->sums.stores : &line->sums.loads, &part->sums);
 	}
 	hashmap_deinit(&c2c->by_tables);
 	return 0;
@@ -255,9 +253,9 @@ static double line_score(const void *row)
 
 	if (sums->loads.hitm + sums->loads.peer > 0)
 		return 1 + (double)sums->loads.contended_events;
-	return sums->stores.hitm + sums->stores.peer > 0
-	               ? (double)sums->stores.contended_events / 0x1p65
-	               : -1;
+	if (sums->stores.hitm + sums->stores.peer > 0)
+		return (double)sums->stores.contended_events / 0x1p65;
+	return -1;
 }
 
 static double largest_share(const struct operation_sums *part, const struct operation_sums *whole)
@@ -276,10 +274,11 @@ static int compare_busiest_first(const void *left, const void *right)
 	const struct c2c_access *a = left;
 	const struct c2c_access *b = right;
 
-	return compare_numbers(a->rank, b->rank)
-	               ?: (a->score < b->score) - (a->score > b->score)
-	               ?: compare_numbers(a->offset, b->offset)
-	               ?: compare_numbers(a->key.b, b->key.b);
+	if (a->rank != b->rank)
+		return compare_numbers(a->rank, b->rank);
+	if (a->score != b->score)
+		return a->score > b->score ? -1 : 1;
+	return compare_numbers(a->offset, b->offset) ?: compare_numbers(a->key.b, b->key.b);
 }
 
 static int compare_by_offset(const void *left, const void *right)
@@ -287,8 +286,9 @@ static int compare_by_offset(const void *left, const void *right)
 	const struct c2c_access *a = left;
 	const struct c2c_access *b = right;
 
-	return compare_numbers(a->rank, b->rank)
-	               ?: compare_numbers(a->offset, b->offset) ?: compare_busiest_first(a, b);
+	if (a->rank == b->rank && a->offset != b->offset)
+		return compare_numbers(a->offset, b->offset);
+	return compare_busiest_first(a, b);
 }
 
 /* Copies the accesses of the top lines to shown, and counts each line's threads. */
@@ -361,9 +361,7 @@ static void write_sums(const struct access_sums *sums, struct buffer *out)
 {
 	struct hist_stat loads = sums->loads.stat;
 
-	/*
-	 * Samples of loads and stores can be added up. The events and the latency are of the loads.
-	 */
+	/* Loads and stores add up as samples. The events and the latency are the loads'. */
 	loads.samples += sums->stores.stat.samples;
 	hist_stat_write(&loads, out);
 	json_write_count(out, "loads", sums->loads.stat.samples);

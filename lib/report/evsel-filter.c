@@ -92,7 +92,6 @@ static bool is_better(const struct evsel_filter *filter, const struct evsel *evs
 /* The event that would be best if all had samples. NULL if none matches the name. */
 static const struct evsel *best_of_all(const struct evsel_filter *filter)
 {
-
 	const struct evsel *best = NULL;
 
 	for (size_t i = 0; i < filter->source->n_events; i++) {
@@ -155,7 +154,6 @@ int evsel_filter_add(struct evsel_filter *filter, const struct evsel *evsel)
 int evsel_filter_note(const struct evsel_filter *filter, struct record_source *source)
 {
 	_cleanup_(buffer_deinit) struct buffer others = {};
-
 	const struct evsel *ideal = best_of_all(filter);
 	int r = 0;
 

@@ -120,7 +120,8 @@ static int memory_add(void *state, struct analysis *analysis, const struct recor
 }
 
 /*
- * Loads first, then stores, then unknown operations. Of two events, that with more samples first.
+ * Loads first, then stores, then unknown operations: subtracting 1 wraps their 0 to the end. Of two
+ * events, that with more samples comes first.
  */
 static int compare_tables(const void *left, const void *right)
 {

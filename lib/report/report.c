@@ -3,7 +3,6 @@
 
 #include "lib/base/array.h"
 #include "lib/base/error.h"
-
 #include "lib/report/analysis.h"
 #include "lib/report/evsel-filter.h"
 
@@ -13,7 +12,6 @@ struct report {
 	struct analysis analysis;
 	const struct analysis_kind *kind;
 	void *state;
-
 	/* By an event's index. */
 	struct hist_stat *events;
 	size_t n_events;
@@ -26,6 +24,7 @@ static int sums_init(struct report *report)
 	struct analysis *analysis = &report->analysis;
 
 	analysis->warnings.samples = (struct sample_stats){};
+	analysis->events = 0;
 	analysis->locations = (struct hashmap)HASHMAP_OF(struct location_hist_entry);
 	report->state = calloc(1, report->kind->state_size);
 	if (!report->state)
@@ -57,6 +56,7 @@ static void report_deinit(struct report *report)
 static struct location_hist_entry *hist_entry_of_ip(struct analysis *analysis,
                                                     const struct record *record)
 {
+	/* A sample without an ip is looked up as a guest's, so that it is in no map. */
 	const enum cpumode mode =
 		record->fields & PERF_SAMPLE_IP ? record_cpumode(record) : CPUMODE_GUEST;
 	const struct dso_offset position =
@@ -98,7 +98,7 @@ static int add_sample(struct report *report, const struct record *record)
 	                    at_ip->key.a != dso_offset_key((struct dso_offset){}));
 	hist_stat_add(&at_ip->stat, sample->period, 0);
 	hist_stat_add(of_event, sample->period, 0);
-
+	report->analysis.events += sample->period;
 	return report->kind->add(report->state, &report->analysis, record, at_ip->location);
 }
 
@@ -163,7 +163,7 @@ static void write_summary(const struct report *report, struct buffer *out)
 	json_write_string(out, "name", source->name);
 	json_write_string(out, "cpu", source->cpu);
 	json_write_count(out, "samples", report->analysis.warnings.samples.count);
-	json_write_count(out, "events", analysis_events(&report->analysis));
+	json_write_count(out, "events", report->analysis.events);
 	if (source->hides_lost)
 		json_write_null(out, "lost");
 	else

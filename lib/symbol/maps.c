@@ -198,10 +198,7 @@ static int insert_map(struct maps *maps, struct map_list **list, const struct re
 	}
 	if (__builtin_add_overflow(mmap->start, mmap->length, &map.end))
 		map.end = UINT64_MAX;
-	/*
-	 * The offset that the kernel reports for the vDSO differs between versions, so it is
-	 * ignored.
-	 */
+	/* The vDSO's offset is ignored, since kernel versions report different ones. */
 	if (kind != DSO_VDSO)
 		map.offset = kind == DSO_FILE ? mmap->offset : mmap->start;
 	map.dso = find_or_add_dso(

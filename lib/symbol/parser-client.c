@@ -19,9 +19,7 @@ void parser_client_deinit(struct parser_client *client)
 {
 	if (client->pid == 0)
 		return;
-	/*
-	 * The parser also exits on end of file, in case it has changed user and refuses the signal.
-	 */
+	/* End of file stops the parser too, in case its new user makes kill() fail. */
 	closep(&client->fd);
 	kill(client->pid, SIGKILL);
 	TEMP_FAILURE_RETRY(waitpid(client->pid, NULL, 0));

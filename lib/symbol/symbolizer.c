@@ -7,7 +7,7 @@
 #include "lib/symbol/dso-errors.h"
 
 /* The key is dso_offset_key() and the offset. */
-struct location_entry {
+struct location_slot {
 	struct hash_key key;
 	struct location location;
 	bool wants_srcline;
@@ -15,13 +15,13 @@ struct location_entry {
 };
 
 /* The key is the DSO and an interned name. The symbol is allocated apart, so it never moves. */
-struct symbol_entry {
+struct symbol_slot {
 	struct hash_key key;
 	struct symbol *symbol;
 };
 
 /* The key is the DSO's index. */
-struct elf_info_entry {
+struct elf_info_slot {
 	struct hash_key key;
 	struct elf_info info;
 };
@@ -42,7 +42,7 @@ struct symbolizer {
 /* The locations in one DSO, or in the kernel and its modules, by rising offset. */
 struct location_batch {
 	const struct dso *dso;
-	struct location_entry **entries;
+	struct location_slot **entries;
 	size_t count;
 };
 
@@ -54,10 +54,10 @@ int symbolizer_new(struct record_source *source, const char *binary, struct symb
 		return -ENOMEM;
 	*symbolizer = (struct symbolizer){
 		.finder = { source, binary, &symbolizer->parser },
-		.locations = HASHMAP_OF(struct location_entry),
-		.symbols = HASHMAP_OF(struct symbol_entry),
-		.by_name = HASHMAP_OF(struct symbol_entry),
-		.info = HASHMAP_OF(struct elf_info_entry),
+		.locations = HASHMAP_OF(struct location_slot),
+		.symbols = HASHMAP_OF(struct symbol_slot),
+		.by_name = HASHMAP_OF(struct symbol_slot),
+		.info = HASHMAP_OF(struct elf_info_slot),
 	};
 	*ret = symbolizer;
 	return 0;
@@ -79,31 +79,31 @@ void symbolizer_free(struct symbolizer *symbolizer)
 	free(symbolizer);
 }
 
-static struct location_entry *entry_at(const struct symbolizer *symbolizer, size_t index)
+static struct location_slot *slot_at(const struct symbolizer *symbolizer, size_t index)
 {
-	return (struct location_entry *)symbolizer->locations.entries + index;
+	return (struct location_slot *)symbolizer->locations.entries + index;
 }
 
 int symbolizer_add(struct symbolizer *symbolizer, struct dso_offset position, uint32_t *ret_index)
 {
-	struct location_entry *entry =
+	struct location_slot *slot =
 		hashmap_ensure(&symbolizer->locations, dso_offset_key(position), position.offset);
 
-	if (!entry)
+	if (!slot)
 		return -ENOMEM;
-	entry->location.position = position;
-	*ret_index = (uint32_t)(entry - entry_at(symbolizer, 0));
+	slot->location.position = position;
+	*ret_index = (uint32_t)(slot - slot_at(symbolizer, 0));
 	return 0;
 }
 
 void symbolizer_want_srcline(struct symbolizer *symbolizer, uint32_t index)
 {
-	entry_at(symbolizer, index)->wants_srcline = true;
+	slot_at(symbolizer, index)->wants_srcline = true;
 }
 
 const struct location *symbolizer_location(const struct symbolizer *symbolizer, uint32_t index)
 {
-	return &entry_at(symbolizer, index)->location;
+	return &slot_at(symbolizer, index)->location;
 }
 
 size_t symbolizer_n_locations(const struct symbolizer *symbolizer)
@@ -113,7 +113,7 @@ size_t symbolizer_n_locations(const struct symbolizer *symbolizer)
 
 const struct symbol *symbolizer_symbol(const struct symbolizer *symbolizer, uint32_t index)
 {
-	return ((const struct symbol_entry *)symbolizer->symbols.entries)[index].symbol;
+	return ((const struct symbol_slot *)symbolizer->symbols.entries)[index].symbol;
 }
 
 size_t symbolizer_n_symbols(const struct symbolizer *symbolizer)
@@ -124,9 +124,9 @@ size_t symbolizer_n_symbols(const struct symbolizer *symbolizer)
 const struct elf_info *symbolizer_elf_info(const struct symbolizer *symbolizer,
                                            const struct dso *dso)
 {
-	const struct elf_info_entry *entry = hashmap_get(&symbolizer->info, dso->index, 0);
+	const struct elf_info_slot *slot = hashmap_get(&symbolizer->info, dso->index, 0);
 
-	return entry ? &entry->info : NULL;
+	return slot ? &slot->info : NULL;
 }
 
 static const char *intern(struct symbolizer *symbolizer, const char *text)
@@ -137,8 +137,8 @@ static const char *intern(struct symbolizer *symbolizer, const char *text)
 /* If another symbol of the DSO has the same name, both are named with their parameters. */
 static int name_overloads(struct symbolizer *symbolizer, struct symbol *symbol)
 {
-	struct symbol_entry *first = hashmap_ensure(&symbolizer->by_name, (uintptr_t)symbol->dso,
-	                                            (uintptr_t)symbol->name);
+	struct symbol_slot *first = hashmap_ensure(&symbolizer->by_name, (uintptr_t)symbol->dso,
+	                                           (uintptr_t)symbol->name);
 
 	if (!first)
 		return -ENOMEM;
@@ -151,9 +151,7 @@ static int name_overloads(struct symbolizer *symbolizer, struct symbol *symbol)
 	return 0;
 }
 
-/*
- * Returns the equal symbol, which is added if it is new. Copies the strings. NULL without memory.
- */
+/* Finds the equal symbol, or adds one with copies of the strings. NULL without memory. */
 static const struct symbol *find_or_add_symbol(struct symbolizer *symbolizer, struct symbol wanted)
 {
 	if (wanted.name) {
@@ -165,24 +163,24 @@ static const struct symbol *find_or_add_symbol(struct symbolizer *symbolizer, st
 	}
 
 	const struct hash_key key = { (uintptr_t)wanted.dso, (uintptr_t)wanted.signature };
-	struct symbol_entry *entry = hashmap_get(&symbolizer->symbols, key.a, key.b);
+	struct symbol_slot *slot = hashmap_get(&symbolizer->symbols, key.a, key.b);
 
-	if (entry)
-		return entry->symbol;
+	if (slot)
+		return slot->symbol;
 	wanted.index = (uint32_t)symbolizer->symbols.count;
 
 	_cleanup_free_ struct symbol *symbol = malloc(sizeof(*symbol));
 
-	entry = symbol ? hashmap_ensure(&symbolizer->symbols, key.a, key.b) : NULL;
-	if (!entry)
+	slot = symbol ? hashmap_ensure(&symbolizer->symbols, key.a, key.b) : NULL;
+	if (!slot)
 		return NULL;
 	*symbol = wanted;
-	entry->symbol = TAKE(symbol);
-	return name_overloads(symbolizer, entry->symbol) < 0 ? NULL : entry->symbol;
+	slot->symbol = TAKE(symbol);
+	return name_overloads(symbolizer, slot->symbol) < 0 ? NULL : slot->symbol;
 }
 
-static int read_results(struct symbolizer *symbolizer, struct location_entry **entries,
-                        size_t count, struct cursor reply, struct pmud_error *error)
+static int read_results(struct symbolizer *symbolizer, struct location_slot **entries, size_t count,
+                        struct cursor reply, struct pmud_error *error)
 {
 	const struct symbol *symbol = NULL;
 	struct symbol named = {};
@@ -227,9 +225,9 @@ static int read_results(struct symbolizer *symbolizer, struct location_entry **e
 	return 0;
 }
 
-static bool lacks_srcline(const struct location_entry *entry)
+static bool lacks_srcline(const struct location_slot *slot)
 {
-	return entry->wants_srcline && !entry->tried_srcline && entry->location.has_address;
+	return slot->wants_srcline && !slot->tried_srcline && slot->location.has_address;
 }
 
 /* Has the parser resolve those of the batch's locations that still lack what op provides. */
@@ -238,19 +236,19 @@ static int resolve_missing(struct symbolizer *symbolizer, const struct location_
                            struct pmud_error *error)
 {
 	struct parser_request request = { .op = op, .ref_address = all->dso->ref_address };
-	_cleanup_free_ struct location_entry **entries =
-		calloc(all->count, sizeof(struct location_entry *));
+	_cleanup_free_ struct location_slot **entries =
+		calloc(all->count, sizeof(struct location_slot *));
 	_cleanup_free_ uint64_t *offsets = calloc(all->count, sizeof(*offsets));
 	_cleanup_(buffer_deinit) struct buffer reply = {};
 
 	if (!entries || !offsets)
 		return -ENOMEM;
 	for (size_t i = 0; i < all->count; i++) {
-		struct location_entry *entry = all->entries[i];
+		struct location_slot *slot = all->entries[i];
 
-		if (op == PARSER_ELF_SRCLINES ? lacks_srcline(entry) : !entry->location.symbol) {
-			entries[request.n_offsets] = entry;
-			offsets[request.n_offsets++] = entry->location.position.offset;
+		if (op == PARSER_ELF_SRCLINES ? lacks_srcline(slot) : !slot->location.symbol) {
+			entries[request.n_offsets] = slot;
+			offsets[request.n_offsets++] = slot->location.position.offset;
 		}
 	}
 	if (request.n_offsets == 0)
@@ -338,11 +336,11 @@ static int resolve_batch(struct symbolizer *symbolizer, const struct location_ba
 		return resolve_or_note(symbolizer, batch, &files,
 		                       dso->kind == DSO_JIT ? PARSER_PERF_MAP : PARSER_KALLSYMS);
 
-	struct elf_info_entry *entry = hashmap_ensure(&symbolizer->info, dso->index, 0);
+	struct elf_info_slot *slot = hashmap_ensure(&symbolizer->info, dso->index, 0);
 
-	if (!entry)
+	if (!slot)
 		return -ENOMEM;
-	entry->info = files.info;
+	slot->info = files.info;
 
 	int r = resolve_or_note(symbolizer, batch, &files, PARSER_ELF_SYMBOLS);
 
@@ -352,13 +350,13 @@ static int resolve_batch(struct symbolizer *symbolizer, const struct location_ba
 }
 
 /* Fills in what the parser left open, so that every location has an address and a symbol. */
-static int finish_location(struct symbolizer *symbolizer, struct location_entry *entry)
+static int finish_location(struct symbolizer *symbolizer, struct location_slot *slot)
 {
-	struct location *location = &entry->location;
+	struct location *location = &slot->location;
 	const struct dso *dso = location->position.dso;
 	const char *name = dso && dso->kind == DSO_KSYMBOL ? dso->path : NULL;
 
-	entry->tried_srcline = entry->wants_srcline;
+	slot->tried_srcline = slot->wants_srcline;
 	if (!location->has_address)
 		location->address = location->position.offset;
 	if (!location->symbol)
@@ -371,17 +369,17 @@ static int finish_location(struct symbolizer *symbolizer, struct location_entry 
 }
 
 /* The DSO whose symbol table covers the location. For a module that is the kernel. */
-static const struct dso *symtab_dso(const struct location_entry *entry)
+static const struct dso *symtab_dso(const struct location_slot *slot)
 {
-	const struct dso *dso = entry->location.position.dso;
+	const struct dso *dso = slot->location.position.dso;
 
 	return dso && dso->kernel ? dso->kernel : dso;
 }
 
 static int compare_locations(const void *left, const void *right)
 {
-	const struct location_entry *a = *(struct location_entry *const *)left;
-	const struct location_entry *b = *(struct location_entry *const *)right;
+	const struct location_slot *a = *(struct location_slot *const *)left;
+	const struct location_slot *b = *(struct location_slot *const *)right;
 	const uint64_t dso_a = symtab_dso(a) ? symtab_dso(a)->index : UINT64_MAX;
 	const uint64_t dso_b = symtab_dso(b) ? symtab_dso(b)->index : UINT64_MAX;
 
@@ -392,18 +390,18 @@ static int compare_locations(const void *left, const void *right)
 
 int symbolizer_resolve(struct symbolizer *symbolizer)
 {
-	_cleanup_free_ struct location_entry **entries =
-		calloc(symbolizer->locations.count + 1, sizeof(struct location_entry *));
+	_cleanup_free_ struct location_slot **entries =
+		calloc(symbolizer->locations.count + 1, sizeof(struct location_slot *));
 	size_t count = 0;
 	int r = 0;
 
 	if (!entries)
 		return -ENOMEM;
 	for (size_t i = 0; i < symbolizer->locations.count; i++)
-		if (!entry_at(symbolizer, i)->location.symbol ||
-		    lacks_srcline(entry_at(symbolizer, i)))
-			entries[count++] = entry_at(symbolizer, i);
-	qsort(entries, count, sizeof(struct location_entry *), compare_locations);
+		if (!slot_at(symbolizer, i)->location.symbol ||
+		    lacks_srcline(slot_at(symbolizer, i)))
+			entries[count++] = slot_at(symbolizer, i);
+	qsort(entries, count, sizeof(struct location_slot *), compare_locations);
 
 	for (size_t first = 0; r >= 0 && first < count;) {
 		struct location_batch batch = { symtab_dso(entries[first]), &entries[first], 0 };

@@ -1,4 +1,4 @@
-/* A perf.data file, and each report of it. No file that it names can be found. */
+/* The input is a perf.data file, of which each kind of report is made. None of its DSOs exists. */
 #include "checks.h"
 #include "lib/base/json-writer.h"
 #include "lib/perfdata/recording.h"

@@ -1,10 +1,10 @@
-/* One record as a ring holds it, after the parts of its event's attr that decide its layout. */
+/* The input is a struct attr_fields, which decides the layout, and then one record. */
 #include "checks.h"
 #include "lib/codec/data-src.h"
 #include "lib/sample/callchain.h"
 #include "scratch.h"
 
-struct layout {
+struct attr_fields {
 	uint64_t sample_type;
 	uint64_t read_format;
 	uint64_t branch_sample_type;
@@ -48,21 +48,21 @@ static const char *text_of(const struct record *record)
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-	struct layout layout;
+	struct attr_fields fields;
 
-	if (size <= sizeof(layout))
+	if (size <= sizeof(fields))
 		return 0;
-	memcpy(&layout, data, sizeof(layout));
-	size -= sizeof(layout);
+	memcpy(&fields, data, sizeof(fields));
+	size -= sizeof(fields);
 
-	_cleanup_free_ void *bytes = memcpy(malloc(size), data + sizeof(layout), size);
+	_cleanup_free_ void *bytes = memcpy(malloc(size), data + sizeof(fields), size);
 	const struct evsel event = { .attr = {
-					     .sample_type = layout.sample_type,
-					     .read_format = layout.read_format,
-					     .branch_sample_type = layout.branch_sample_type,
-					     .sample_regs_user = layout.registers,
-					     .sample_regs_intr = layout.registers,
-					     .sample_id_all = layout.sample_id_all & 1,
+					     .sample_type = fields.sample_type,
+					     .read_format = fields.read_format,
+					     .branch_sample_type = fields.branch_sample_type,
+					     .sample_regs_user = fields.registers,
+					     .sample_regs_intr = fields.registers,
+					     .sample_id_all = fields.sample_id_all & 1,
 				     } };
 	struct pmud_error error = {};
 	struct record record;
@@ -71,7 +71,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	record_peek_id(&event.attr, bytes, size, &id);
 	record_peek_time(&event.attr, bytes, size);
 
-	const int r = layout.foreign & 1
+	const int r = fields.foreign & 1
 	                      ? record_decode_foreign(&event, bytes, size, &record, &error)
 	                      : record_decode(&event, bytes, size, &record, &error);
 

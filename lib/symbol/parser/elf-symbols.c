@@ -130,11 +130,11 @@ static void add_symbols(struct symbol_table *table, Elf *elf, Elf_Scn *section, 
 
 	for (int i = 0; data && gelf_getsym(data, i, &symbol); i++) {
 		const int type = GELF_ST_TYPE(symbol.st_info);
-		GElf_Shdr section_header;
+		GElf_Shdr code;
 
 		if ((type != STT_FUNC && type != STT_GNU_IFUNC && type != STT_NOTYPE) ||
-		    !gelf_getshdr(elf_getscn(elf, symbol.st_shndx), &section_header) ||
-		    !(section_header.sh_flags & SHF_EXECINSTR))
+		    !gelf_getshdr(elf_getscn(elf, symbol.st_shndx), &code) ||
+		    !(code.sh_flags & SHF_EXECINSTR))
 			continue;
 
 		const char *name = elf_strptr(elf, strings, symbol.st_name);
@@ -146,12 +146,9 @@ static void add_symbols(struct symbol_table *table, Elf *elf, Elf_Scn *section, 
 			continue;
 
 		const bool is_sized = symbol.st_size > 0;
-		const uint64_t end = is_sized ? start + symbol.st_size
-		                              : section_header.sh_addr + section_header.sh_size;
+		const uint64_t end = is_sized ? start + symbol.st_size : code.sh_addr + code.sh_size;
 
-		symbol_table_add(table,
-		                 &(struct table_symbol){ start, end, name, rank_of(&symbol, name),
-		                                         .is_sized = is_sized });
+symbol_table_add(table, &(struct table_symbol){ start, end, name, rank_of(&symbol, name), .is_sized = is_sized });
 	}
 }
 
@@ -342,9 +339,7 @@ int handle_extract_symbols(struct parser_call *call, struct buffer *out, struct 
 	return r < 0 ? r : extract_write_symbols(elf, out, error);
 }
 
-/*
- * Decoding may take seconds, and the program may have exited by then, so the file is closed first.
- */
+/* Closes the file before decoding, which can take seconds, since its program may have exited. */
 int handle_extract_lines(struct parser_call *call, struct buffer *out, struct pmud_error *error)
 {
 	_cleanup_(buffer_deinit) struct buffer table = {};

@@ -17,7 +17,7 @@ struct unit_header {
 	uint64_t names_size;
 };
 
-struct address_range {
+struct unit_range {
 	uint64_t start;
 	uint64_t end;
 };
@@ -35,8 +35,7 @@ struct line_row {
 };
 
 /* A unit's own ranges are used, since clang writes no .debug_aranges. */
-static bool next_range(Dwarf_Die *unit, ptrdiff_t *next, Dwarf_Addr *base,
-                       struct address_range *ret)
+static bool next_range(Dwarf_Die *unit, ptrdiff_t *next, Dwarf_Addr *base, struct unit_range *ret)
 {
 	/* A linker moves the ranges of the code that it drops to 0. */
 	while ((*next = dwarf_ranges(unit, *next, base, &ret->start, &ret->end)) > 0)
@@ -62,7 +61,7 @@ void line_table_find_in_dwarf(Dwarf *dwarf, struct srcline *wanted, size_t count
 	for (Dwarf_CU *unit = NULL;
 	     dwarf_get_units(dwarf, unit, &unit, NULL, NULL, &die, NULL) == 0;) {
 		Dwarf_Addr base = 0;
-		struct address_range range;
+		struct unit_range range;
 
 		for (ptrdiff_t next = 0; next_range(&die, &next, &base, &range);)
 			for (size_t i = bisect_from(wanted, count, sizeof(*wanted), range.start);
@@ -146,7 +145,7 @@ static size_t write_unit(Dwarf_Die *unit, struct buffer *out)
 	const size_t start = out->length;
 	Dwarf_Lines *lines = NULL;
 	Dwarf_Addr base = 0;
-	struct address_range range;
+	struct unit_range range;
 	size_t count = 0;
 
 	buffer_append(out, (const char *)&header, sizeof(header));
@@ -227,7 +226,7 @@ static int find_in_unit(struct cursor *table, struct srcline *wanted, size_t cou
 
 	struct cursor ranges = *table;
 
-	cursor_take(table, header.n_ranges, sizeof(struct address_range));
+	cursor_take(table, header.n_ranges, sizeof(struct unit_range));
 
 	const struct cursor stored_rows = *table;
 
@@ -237,7 +236,7 @@ static int find_in_unit(struct cursor *table, struct srcline *wanted, size_t cou
 	const char *names = cursor_take(table, header.names_size, 1);
 
 	for (size_t n = 0; !table->failed && n < header.n_ranges; n++) {
-		struct address_range range = {};
+		struct unit_range range = {};
 
 		cursor_number(&ranges, &range, sizeof(range));
 		for (size_t i = bisect_from(wanted, count, sizeof(*wanted), range.start);
