@@ -72,7 +72,7 @@ void deferred_callchains_deinit(struct deferred_callchains *deferred)
 	}
 	id_map_deinit(&deferred->threads);
 	TAILQ_FOREACH_SAFE(pending, &deferred->queue, in_queue)
-pending_free(pending);
+		pending_free(pending);
 }
 
 static bool is_deferred(const struct record *record)

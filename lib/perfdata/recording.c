@@ -152,18 +152,19 @@ static int describe_damage(struct recording *recording, const struct recording_p
 
 static int add_notes(struct record_source *source, const struct file_replay *replay)
 {
+	const uint64_t n = replay->deferred.n_incomplete;
 	int r = 0;
 
 	if (replay->overflowed)
 		r = record_source_note(
 			source, "More than 256 MiB of records waited to be put in order, so some "
 				"samples may be matched with the wrong mappings.");
-	if (r >= 0 && replay->deferred.n_incomplete > 0)
-		r = record_source_note(source,
-		                       "The deferred part of %" PRIu64
-		                       " call chains never came, so those "
-		                       "samples lack their callers in user space.",
-		                       replay->deferred.n_incomplete);
+	if (r >= 0 && n > 0)
+		r = record_source_note(
+			source,
+			"The deferred part of %" PRIu64
+			" call chain%s never came, so callers in user space are missing there.",
+			n, n == 1 ? "" : "s");
 	if (r >= 0 && replay->has_auxtrace)
 		r = record_source_note(source, "Its hardware trace (AUX data) is left out; "
 		                               "'perf inject --itrace' makes samples of it.");

@@ -151,14 +151,15 @@ static int choose_shown(struct memory_report *memory, struct record_source *sour
 {
 	for (size_t i = 0; i < MAX(memory->n_tables, 1); i++) {
 		struct memory_tables *tables = &memory->tables[i];
+		const uint64_t n = tables->all.samples;
 
 		if (!is_non_memory(memory, tables))
 			memory->shown[memory->n_shown++] = tables;
-		else if (record_source_note(source,
-		                            "%" PRIu64
-		                            " samples of %s are neither loads nor stores, and are "
-		                            "in no table.",
-		                            tables->all.samples, tables->evsel->name) < 0)
+		else if (record_source_note(
+				 source,
+				 "The tables leave out %" PRIu64
+				 " sample%s of %s: operations that are neither loads nor stores.",
+				 n, n == 1 ? "" : "s", tables->evsel->name) < 0)
 			return -ENOMEM;
 	}
 	qsort(memory->shown, memory->n_shown, sizeof(struct memory_tables *), compare_tables);
@@ -167,8 +168,8 @@ static int choose_shown(struct memory_report *memory, struct record_source *sour
 	return record_source_note(
 		source,
 		"There are tables for %d events and operations, which leaves out %" PRIu64
-		" samples; --event picks theirs.",
-		MEMORY_TABLES_MAX, memory->left_out);
+		" sample%s; --event picks the event.",
+		MEMORY_TABLES_MAX, memory->left_out, memory->left_out == 1 ? "" : "s");
 }
 
 /* The index of the first tables that are, or are not, of stores. MEMORY_TABLES_MAX if none. */

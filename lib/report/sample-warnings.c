@@ -4,18 +4,19 @@
 
 int sample_warnings_note(const struct sample_warnings *warnings, struct record_source *source)
 {
+	const uint64_t unmapped = warnings->samples.unmapped;
 	int r = 0;
 
-	if (source->is_live && warnings->samples.unmapped > 0)
+	if (source->is_live && unmapped > 0)
 		r = record_source_note(source,
 		                       "No mapping is known for the code of %" PRIu64
-		                       " samples: it may have gone before pmud could look.",
-		                       warnings->samples.unmapped);
+		                       " sample%s: it may have gone before pmud could look.",
+		                       unmapped, unmapped == 1 ? "" : "s");
 	if (r >= 0 && warnings->throttles > 0)
 		r = record_source_note(source,
 		                       "The kernel throttled sampling %" PRIu64
-		                       " times, and took no samples meanwhile.",
-		                       warnings->throttles);
+		                       " time%s, and took no samples meanwhile.",
+		                       warnings->throttles, warnings->throttles == 1 ? "" : "s");
 	if (r >= 0 && warnings->samples.lacks_periods)
 		r = record_source_note(source,
 		                       "Samples were taken by frequency but lack their periods, so "
@@ -41,5 +42,6 @@ int sample_warnings_note_empty_branches(uint64_t count, struct record_source *so
 {
 	if (count == 0)
 		return 0;
-	return record_source_note(source, "%" PRIu64 " empty branch records are left out.", count);
+	return record_source_note(source, "%" PRIu64 " empty branch %s left out.", count,
+	                          count == 1 ? "record is" : "records are");
 }

@@ -146,9 +146,12 @@ static void add_symbols(struct symbol_table *table, Elf *elf, Elf_Scn *section, 
 			continue;
 
 		const bool is_sized = symbol.st_size > 0;
-		const uint64_t end = is_sized ? start + symbol.st_size : code.sh_addr + code.sh_size;
+		const uint64_t end =
+			is_sized ? start + symbol.st_size : code.sh_addr + code.sh_size;
 
-symbol_table_add(table, &(struct table_symbol){ start, end, name, rank_of(&symbol, name), .is_sized = is_sized });
+		symbol_table_add(table,
+		                 &(struct table_symbol){ start, end, name, rank_of(&symbol, name),
+		                                         .is_sized = is_sized });
 	}
 }
 

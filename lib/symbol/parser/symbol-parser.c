@@ -74,7 +74,7 @@ static bool receive_call(struct parser_call *call)
  */
 static bool serve_call(const struct pmud_error *sandbox_error)
 {
-_cleanup_(parser_call_deinit) struct parser_call call = { .fds = { -1, -1 } };
+	_cleanup_(parser_call_deinit) struct parser_call call = { .fds = { -1, -1 } };
 	_cleanup_(buffer_deinit) struct buffer out = {};
 	struct pmud_error error = {};
 

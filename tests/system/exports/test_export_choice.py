@@ -92,9 +92,9 @@ def test_every_format_warns_as_the_report_does(kind, collatz, tmp_path):
     recording.sideband(perfdata.THROTTLE, recording.words([0, 0, 0]))
     path = recording.write(tmp_path / "data")
 
-    said = {"throttled sampling 1 times": FORMATS, "lack their periods": FORMATS}
+    said = {"throttled sampling 1 time,": FORMATS, "lack their periods": FORMATS}
     said["Copies of the stack"] = "pprof", "folded", "html"
-    said["1 empty branch records"] = "pprof", "bolt", "autofdo"
+    said["1 empty branch record is"] = "pprof", "bolt", "autofdo"
     of_reports = file_report("stacks", path)["notes"] + file_report("branches", path)["notes"]
     expected = {note for note in of_reports for part in said if part in note and kind in said[part]}
     assert len(set(of_reports)) == len(said)

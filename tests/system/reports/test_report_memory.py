@@ -208,10 +208,11 @@ def test_lines_that_only_stores_found_contended_follow_those_of_loads(tmp_path):
     ]
 
 
-def test_past_the_limit_on_tables_samples_are_left_out_and_counted(tmp_path):
-    recording = RecordingWithCpu(*(Event(f"event{number}", FIELDS) for number in range(35)))
+@pytest.mark.parametrize("n_events, left_out", [(35, "3 samples;"), (33, "1 sample;")])
+def test_past_the_limit_on_tables_samples_are_left_out_and_counted(n_events, left_out, tmp_path):
+    recording = RecordingWithCpu(*(Event(f"event{number}", FIELDS) for number in range(n_events)))
     for event in recording.events:
         recording.sample(event, addr=0x5000, data_src=LOAD | INTEL_HITM)
     made = file_report("memory", recording.write(tmp_path / "data"))
     assert Counter(each["events"] for each in [made, *made["others"]]) == {1000: 32}
-    assert any("leaves out 3 samples" in note for note in made["notes"])
+    assert any(f"leaves out {left_out}" in note for note in made["notes"])
