@@ -10,10 +10,10 @@ _Noreturn void check_failed(const char *file, int line, const char *condition);
 /* A failure comes with a message. The error must have started empty. */
 void check_explained(int result, const struct pmud_error *error);
 
-/* By jansson's judgement. */
+/* Checks that jansson can parse it. */
 void check_json(const char *text, size_t length);
 
-/* Each also does with the object what the daemon would. */
+/* Each checks the object, and also uses it as the daemon would. */
 void check_diagnostics(const struct diagnostics *diagnostics);
 void check_events(const struct pmud_event_list *events);
 void check_metric(const struct metric *metric, size_t n_events);

@@ -2,9 +2,7 @@
 
 import os
 import subprocess
-import tempfile
 import zlib
-from pathlib import Path
 
 import pytest
 
@@ -24,7 +22,7 @@ pytest_plugins = [
 
 pytest.register_assert_rewrite(*pytest_plugins, "support.mock_systemd")
 
-from support.harness import CGroups, Daemon, unavailable  # noqa: E402
+from support.harness import CGroups, Daemon, socket_directory, unavailable  # noqa: E402
 from support.mock_systemd import MockSystemd  # noqa: E402
 
 
@@ -74,10 +72,8 @@ def backend():
 @pytest.fixture
 def daemon(cgroups, backend):
     """A daemon that is not yet started. The teardown checks for leaks and for a clean exit."""
-    # Short, since a socket's path is; and open, for the tests that act as other users.
-    with tempfile.TemporaryDirectory(prefix="pmud-") as directory:
-        os.chmod(directory, 0o755)
-        made = Daemon(Path(directory), backend)
+    with socket_directory() as directory:
+        made = Daemon(directory, backend)
         cgroups.before_work = made.catch_up
         yield made
         made.close()

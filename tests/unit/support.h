@@ -14,10 +14,10 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* It includes nothing that it needs. */
+/* It needs the headers above, and does not include them. */
 #include <cmocka.h>
 
-/* Any folder will do that has no bus/event_source in it. */
+/* Any directory will do that has no bus/event_source in it. */
 #define SYSFS_WITHOUT_PMUS "/proc/self/fdinfo"
 
 /* cmocka leaves a test with longjmp(), which the static analyser cannot see. */

@@ -1,4 +1,4 @@
-"""No tenant can use up the limit on cgroups, whether they are counted or gone."""
+"""No tenant can use up the limits on counted cgroups and on removed ones."""
 
 import signal
 

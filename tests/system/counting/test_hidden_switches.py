@@ -7,14 +7,22 @@ The expected values are those of a second daemon, which uses the kernel back end
 import os
 import signal
 import subprocess
-import tempfile
 from pathlib import Path
 
 import pytest
 from pytest import approx
 
 from support import harness
-from support.harness import BUILD, CPUS, TIMEOUT_S, WORKLOAD, Daemon, backends, counters_of
+from support.harness import (
+    BUILD,
+    CPUS,
+    TIMEOUT_S,
+    WORKLOAD,
+    Daemon,
+    backends,
+    counters_of,
+    socket_directory,
+)
 
 pytestmark = backends("shared")
 
@@ -29,8 +37,8 @@ N = 5000
 def reference(daemon, cgroups, monkeypatch):
     """The running daemon with the kernel back end. The other one has yet to be started."""
     cgroups.make("a", "b", "idle")
-    with tempfile.TemporaryDirectory(prefix="pmud-") as directory:
-        made = Daemon(Path(directory), "kernel")
+    with socket_directory() as directory:
+        made = Daemon(directory, "kernel")
         for each in made, daemon:
             each.write("p", cgroups.path("*"), EVENTS)
         made.start()

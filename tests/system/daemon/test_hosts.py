@@ -1,4 +1,4 @@
-"""Hosts that lack something: what pmud still does there, and that it says what to change."""
+"""Hosts that lack a kernel feature or a capability: what pmud still does, and what it says."""
 
 import subprocess
 import sys

@@ -113,7 +113,7 @@ def test_no_total_falls_however_often_the_daemon_is_killed(manager, daemon, cgro
         cgroups.run("a/x", "faults", N // 10)
         cgroups.remove("a/x")
         seen.append(daemon.counter(cgroups.path("a"))["value"])
-        # That much was done under the daemon's eyes, whatever the kills have cost.
+        # That much ran while the daemon was up, so no kill can have lost it.
         assert seen[-1] - seen[-2] >= N // 10
         # Some kills land in a reload, which replaces the hook and writes a checkpoint.
         if chance.random() < 0.5:

@@ -1,4 +1,4 @@
-"""Reports and exports take the same events, and warn of the same things."""
+"""Reports and exports choose the same events of a recording, and warn of the same things."""
 
 import json
 import subprocess

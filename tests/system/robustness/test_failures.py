@@ -17,7 +17,7 @@ from support.harness import Client, both_backends, counters_of
 N = 1000
 EVENTS = ["faults,cpu-clock", "minor-faults,faults"]
 # The notes that admit to missing samples. Others, such as that page faults stand in for loads or
-# that the cgroup was idle, excuse nothing.
+# that the cgroup was idle, do not count.
 NOTE_OF_LOSS = re.compile("may lack names or samples|Sampling (is|may be) incomplete")
 
 
@@ -88,7 +88,7 @@ def attempt(daemon, method, **parameters):
 
 
 def check_recovery(daemon, known):
-    """Whatever a failure has spoilt, no total is wrong, and one reload repairs it."""
+    """After a failure no total is wrong, and one reload brings everything back."""
     known.work()
     known.check(daemon.read())
     daemon.reload()

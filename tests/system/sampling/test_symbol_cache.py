@@ -136,15 +136,15 @@ def test_a_copied_build_id_neither_changes_nor_reads_another_files_names(
     daemon, cgroups, shared_report
 ):
     daemon.start()
-    forged = renamed(FIXED, "forged_name")
-    run_and_delete(daemon, cgroups, "a", install(daemon.directory / "forged", forged))
+    copy = renamed(FIXED, "copied_name")
+    run_and_delete(daemon, cgroups, "a", install(daemon.directory / "copy", copy))
     run_and_delete(daemon, cgroups, "b", Path(shutil.copy(FIXED, daemon.directory)), 200)
     run("strip", "-o", daemon.directory / "stripped", FIXED)
     run_and_delete(daemon, cgroups, "a", daemon.directory / "stripped", 400)
 
     copier, victim = shared_report("a"), shared_report("b")
-    assert (events_in(copier, "forged_name"), events_in(copier)) == (100, 0)
-    assert (events_in(victim, "forged_name"), events_in(victim)) == (0, 200)
+    assert (events_in(copier, "copied_name"), events_in(copier)) == (100, 0)
+    assert (events_in(victim, "copied_name"), events_in(victim)) == (0, 200)
 
 
 @pytest.mark.parametrize("mode, named", [(0o755, 100), (0o700, 0)])

@@ -4,13 +4,11 @@ import http.client
 import json
 import re
 import subprocess
-import tempfile
 from contextlib import ExitStack, closing
-from pathlib import Path
 from urllib.parse import urlencode
 
 from support.exporter import metric_names
-from support.harness import BUILD, SOURCE, TIMEOUT_S, Daemon, tool, wait_for
+from support.harness import BUILD, SOURCE, TIMEOUT_S, Daemon, socket_directory, tool, wait_for
 
 RULES = SOURCE / "prometheus"
 RULE_FILES = [RULES / "pmud-recording.yml", RULES / "pmud-alerts.yml"]
@@ -53,8 +51,7 @@ def test_prometheus_scrapes_two_daemons_and_promql_gives_the_workloads_count(
     daemon, cgroups, serve, tmp_path
 ):
     with ExitStack() as stack:
-        second = Daemon(Path(stack.enter_context(tempfile.TemporaryDirectory())), "kernel")
-        second.directory.chmod(0o755)
+        second = Daemon(stack.enter_context(socket_directory()), "kernel")
         stack.callback(second.close)
         cgroups.make("one/web.service", "two/web.service/worker")
         daemon.write("web", cgroups.path("one/*"), "page-faults")

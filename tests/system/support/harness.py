@@ -1,5 +1,6 @@
 """Runs the built programs: the daemon, pmuctl, a workload in cgroups, and a varlink client."""
 
+import contextlib
 import json
 import os
 import re
@@ -403,12 +404,18 @@ def pmuctl_verbs():
     return re.findall(r"^  ([a-z][a-z-]*) ", pmuctl("--help").stdout, re.M)
 
 
-@pytest.fixture
-def directory():
+@contextlib.contextmanager
+def socket_directory():
     """A temporary directory whose path is short enough for a socket, and which all users reach."""
     with tempfile.TemporaryDirectory(prefix="pmud-") as made:
         os.chmod(made, 0o755)
         yield Path(made)
+
+
+@pytest.fixture
+def directory():
+    with socket_directory() as made:
+        yield made
 
 
 def encode_message(message):

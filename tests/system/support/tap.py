@@ -22,5 +22,5 @@ def pytest_collectreport(report):
 @pytest.hookimpl(trylast=True)
 def pytest_unconfigure():
     print(f"\n1..{len(results)}")
-    for number, (name, (verdict, note)) in enumerate(results.items(), 1):
-        print(f"{verdict} {number} - {name.replace('#', '_')}{note}")
+    for number, (name, (result, note)) in enumerate(results.items(), 1):
+        print(f"{result} {number} - {name.replace('#', '_')}{note}")

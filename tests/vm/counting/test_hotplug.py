@@ -37,11 +37,11 @@ def test_a_cgroup_that_was_idle_while_the_cpu_was_away_lacks_nothing(records):
         assert counter["state"] == "counted", counter
 
 
-@pytest.mark.parametrize("label, doubtful_ms", [("late", 10), ("unseen-resumed", 210)])
-def test_only_work_from_before_pmud_saw_the_cpu_come_is_in_doubt(records, label, doubtful_ms):
+@pytest.mark.parametrize("label, most_missed_ms", [("late", 10), ("unseen-resumed", 210)])
+def test_only_work_from_before_pmud_saw_the_cpu_come_is_missed(records, label, most_missed_ms):
     # That is the worker's start of 3 ms, and the 200 ms that it ran before an unseen absence.
     for counter in records[label].counters().values():
-        assert counter["missedNs"] < doubtful_ms * 1_000_000, counter
+        assert counter["missedNs"] < most_missed_ms * 1_000_000, counter
 
 
 def test_work_done_before_pmud_noticed_the_return_makes_the_total_partial(records):

@@ -9,7 +9,7 @@ KILLS = 20
 
 
 @pytest.fixture(params=["r8:u", "cpu-clock"])
-def history(request, records):
+def counters(request, records):
     labels = (f"{when}-{kill + 1}" for kill in range(KILLS) for when in ("before", "after"))
     return [records[label].counters()[request.param] for label in labels]
 
@@ -18,17 +18,17 @@ def test_systemd_replaced_the_daemon_each_time(records):
     assert records["unit"].fields()["NRestarts"] == str(KILLS)
 
 
-def test_no_reading_is_lower_than_an_earlier_one(history):
-    values = [counter["value"] for counter in history]
+def test_no_reading_is_lower_than_an_earlier_one(counters):
+    values = [counter["value"] for counter in counters]
     assert values == sorted(values)
 
 
-def test_the_total_never_begins_again(history):
-    assert len({counter["sinceNs"] for counter in history}) == 1
+def test_the_total_never_begins_again(counters):
+    assert len({counter["sinceNs"] for counter in counters}) == 1
 
 
-def test_every_reading_is_counted(history):
-    assert {(counter["state"], counter["missedNs"]) for counter in history} == {("counted", 0)}
+def test_every_reading_is_counted(counters):
+    assert {(counter["state"], counter["missedNs"]) for counter in counters} == {("counted", 0)}
 
 
 def test_nothing_is_lost(records, expect):

@@ -38,10 +38,10 @@ rm /etc/pmud/profiles.d/q.conf
 
 # Each group fills the PMU, and the cgroup runs for too short a time for all to be scheduled.
 groups=$(seq 17 46 | sed 's/.*/{r1&,r2&,r3&,r4&}/' | paste -sd,)
-begin turns '[Count]' "Events=$groups"
-work turns 0 0
-record_read turns turns
-stop_service turns
+begin crowded '[Count]' "Events=$groups"
+work crowded 0 0
+record_read crowded crowded
+stop_service crowded
 
 pin-counters 1 sleep 1000 &
 pinner=$!

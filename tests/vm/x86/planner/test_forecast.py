@@ -48,7 +48,7 @@ def test_samplers_are_named_where_they_take_the_counters(records):
 
 
 def test_an_event_that_was_never_scheduled_blames_pmuds_own_events(records):
-    waiting = [c for c in records["turns"].counters().values() if c["state"] == "notScheduled"]
+    waiting = [c for c in records["crowded"].counters().values() if c["state"] == "notScheduled"]
     assert waiting
     assert all("pmud's own events and samplers are multiplexed" in c["reason"] for c in waiting)
 
