@@ -1,9 +1,12 @@
 #include "daemon/daemon.h"
 
-#include "daemon/api/interfaces.h"
+#include "daemon/api/api.h"
 #include "daemon/backends.h"
 #include "daemon/base/log.h"
 #include "daemon/base/privileges.h"
+#include "daemon/config/last-good.h"
+#include "daemon/host/host-watch.h"
+#include "daemon/varlink/listener.h"
 #include "lib/base/array.h"
 #include "lib/base/error.h"
 #include "lib/base/loop.h"
@@ -13,14 +16,28 @@
 #include <signal.h>
 #include <systemd/sd-daemon.h>
 
+struct daemon {
+	const struct daemon_options *options;
+	struct fd_store store;
+	struct event_base *base;
+	struct event *signals[3];
+	struct event *watchdog;
+	struct pmud_encoder *encoder;
+	struct host_watch host_watch;
+	/* What cpus.n_changes was when the metrics' constants were last checked. */
+	uint64_t constants_checked;
+	struct configuration configuration;
+	struct last_good last_good;
+	struct counting *counting;
+	struct sampling *sampling;
+	struct listener listener;
+	struct api *api;
+};
+
 static void daemon_deinit(struct daemon *daemon)
 {
 	host_watch_deinit(&daemon->host_watch);
-	holds_deinit(&daemon->holds);
-	daemon->live_profiles.daemon = NULL;
-	recent_answer_deinit(&daemon->recent);
-	server_free(daemon->server);
-	workers_free(daemon->workers);
+	api_free(daemon->api);
 	sampling_free(daemon->sampling);
 	listener_deinit(&daemon->listener);
 	counting_free(daemon->counting);
@@ -35,7 +52,8 @@ static void daemon_deinit(struct daemon *daemon)
 		event_base_free(daemon->base);
 }
 
-static void announce(struct daemon *daemon)
+/* Logs a summary of the configuration, and tells systemd that the daemon is ready. */
+static void notify_ready(struct daemon *daemon)
 {
 	const struct profile_files *files = &daemon->configuration.files;
 	_cleanup_(diagnostics_deinit) struct diagnostics host = {};
@@ -62,22 +80,23 @@ static void announce(struct daemon *daemon)
 	sd_notifyf(false, "READY=1\nSTATUS=%s", summary);
 }
 
-int daemon_apply(struct daemon *daemon, struct pmud_error *error)
+/* Makes counting and sampling follow the configuration as it is in memory. */
+static int apply_configuration(void *userdata, struct pmud_error *error)
 {
+	struct daemon *daemon = userdata;
 	const struct profile_files *files = &daemon->configuration.files;
 	const struct settings *settings = &daemon->configuration.settings;
 	_cleanup_free_ struct profile **profiles =
 		calloc(files->count + 1, sizeof(struct profile *));
 	size_t count = 0;
 
-	server_review(daemon->server);
+	api_configuration_changed(daemon->api);
 	if (!profiles)
 		return error_oom(error);
 	for (size_t i = 0; i < files->count; i++)
 		if (files->items[i].profile)
 			profiles[count++] = files->items[i].profile;
 
-	recent_answer_clear(&daemon->recent);
 	/* Samplers need few descriptors, and counters take what is left. */
 	sampling_apply(daemon->sampling, settings, profiles, count);
 
@@ -85,6 +104,14 @@ int daemon_apply(struct daemon *daemon, struct pmud_error *error)
 
 	daemon->sampling->context.contention = daemon->counting->plan.contention;
 	return r;
+}
+
+static int replan(void *userdata, struct pmud_error *error)
+{
+	struct daemon *daemon = userdata;
+
+	configuration_reparse(&daemon->configuration, daemon->encoder);
+	return apply_configuration(daemon, error);
 }
 
 /* Returns whether the profiles have changed. */
@@ -125,7 +152,7 @@ static void on_host_change(void *userdata)
 	struct pmud_error error;
 
 	if ((follow_kvm(userdata) || follow_constants(userdata)) &&
-	    daemon_apply(userdata, &error) < 0)
+	    apply_configuration(userdata, &error) < 0)
 		log_error("cannot open the events anew: %s", error.message);
 }
 
@@ -137,23 +164,25 @@ static int apply_files(struct daemon *daemon, struct pmud_error *error)
 	if (daemon->options->has_backend)
 		daemon->configuration.settings.backend = daemon->options->backend;
 
-	return daemon_apply(daemon, error);
+	return apply_configuration(daemon, error);
 }
 
-int daemon_reload(struct daemon *daemon)
+/* Problems in the files are no failure: they are logged, and shown in the status. */
+static int reload(void *userdata)
 {
+	struct daemon *daemon = userdata;
 	struct pmud_error error;
 
 	sd_notifyf(false, "RELOADING=1\nMONOTONIC_USEC=%" PRIu64,
 	           clock_now_ns(CLOCK_MONOTONIC) / NS_PER_US);
 
-	access_policy_find_group(&daemon->policy);
+	api_reload_group(daemon->api);
 
 	const int r = apply_files(daemon, &error);
 
 	if (r < 0)
 		log_error("cannot reload: %s", error.message);
-	announce(daemon);
+	notify_ready(daemon);
 	return r;
 }
 
@@ -162,7 +191,7 @@ static void on_signal(evutil_socket_t number, short what, void *userdata)
 	struct daemon *daemon = userdata;
 
 	if (number == SIGHUP)
-		daemon_reload(daemon);
+		reload(daemon);
 	else
 		event_base_loopbreak(daemon->base);
 }
@@ -206,7 +235,7 @@ static int init_loop(struct daemon *daemon, struct pmud_error *error)
 	return 0;
 }
 
-static int init_sampling(struct daemon *daemon, struct pmud_error *error)
+static int init_sampling(struct daemon *daemon)
 {
 	const struct sampling_host host = {
 		.base = daemon->base,
@@ -216,38 +245,31 @@ static int init_sampling(struct daemon *daemon, struct pmud_error *error)
 		.budget = &daemon->counting->budget,
 	};
 
-	return sampling_new(&host, &daemon->sampling) < 0 ? error_oom(error) : 0;
+	return sampling_new(&host, &daemon->sampling);
 }
 
-static int init_server(struct daemon *daemon, struct pmud_error *error)
+static int init_api(struct daemon *daemon, uint64_t started_ns)
 {
-	const struct server_options options = {
+	const struct api_options options = {
+		.base = daemon->base,
 		.listen_fd = daemon->listener.fd,
-		.connections_max = fd_budget_connections(&daemon->counting->budget),
-		.policy = &daemon->policy,
-		.interfaces = interfaces,
-		.userdata = daemon,
+		.store = &daemon->store,
+		.configuration = &daemon->configuration,
+		.counting = daemon->counting,
+		.sampling = daemon->sampling,
+		.callbacks = { reload, apply_configuration, replan, daemon },
+		.started_ns = started_ns,
 	};
 
-	daemon->policy.hierarchy = &daemon->counting->hierarchy;
-	access_policy_find_group(&daemon->policy);
-	if (workers_new(daemon->base, daemon->sampling, daemon, &daemon->workers) < 0 ||
-	    server_new(daemon->base, &options, &daemon->server) < 0 ||
-	    recent_answer_init(&daemon->recent, daemon->base) < 0)
-		return error_oom(error);
-	return 0;
+	return api_new(&options, &daemon->api);
 }
 
 int daemon_run(const struct daemon_options *options, struct pmud_error *error)
 {
-	_cleanup_(daemon_deinit) struct daemon daemon = {
-		.options = options,
-		.policy.configuration = &daemon.configuration,
-		.last_good.fd = -1,
-		.live_profiles.daemon = &daemon,
-		.listener = LISTENER_EMPTY,
-		.started_ns = clock_now_ns(CLOCK_REALTIME),
-	};
+	_cleanup_(daemon_deinit) struct daemon daemon = { .options = options,
+		                                          .last_good.fd = -1,
+		                                          .listener.fd = -1 };
+	const uint64_t started_ns = clock_now_ns(CLOCK_REALTIME);
 	int r = pmud_encoder_new(options->cpu, options->sysfs, &daemon.encoder, error);
 
 	if (r >= 0)
@@ -265,26 +287,22 @@ int daemon_run(const struct daemon_options *options, struct pmud_error *error)
 	privileges_init();
 	r = counting_new(daemon.base, daemon.encoder, &daemon.store, backends, &daemon.counting,
 	                 error);
-	if (r >= 0)
-		r = init_sampling(&daemon, error);
-	if (r >= 0)
-		r = init_server(&daemon, error);
-	if (r >= 0 && host_watch_init(&daemon.host_watch, daemon.base, daemon.encoder,
-	                              &daemon.counting->cpus, on_host_change, &daemon) < 0)
-		r = error_oom(error);
 	if (r < 0)
 		return r;
+	if (init_sampling(&daemon) < 0 ||
+	    host_watch_init(&daemon.host_watch, daemon.base, daemon.encoder, &daemon.counting->cpus,
+	                    on_host_change, &daemon) < 0 ||
+	    init_api(&daemon, started_ns) < 0)
+		return error_oom(error);
 
-	/* Holds come first, so that no counter is opened under one. */
-	holds_init(&daemon.holds, &daemon);
 	last_good_init(&daemon.last_good, &daemon.store, &daemon.configuration, daemon.encoder);
 	r = apply_files(&daemon, error);
 	if (r < 0)
 		return r;
 
-	/* Only now, so that a start which fails leaves everything to the next. */
+	/* Only now, so that a start that fails leaves the saved state to the next one. */
 	fd_store_drop_unclaimed(&daemon.store);
-	announce(&daemon);
+	notify_ready(&daemon);
 
 	if (event_base_dispatch(daemon.base) < 0)
 		return error_set(error, error_errno(), "the event loop failed: %m");

@@ -6,6 +6,8 @@
 #include "lib/symbol/parser/symbol-parser.h"
 
 #include <getopt.h>
+#include <stdio.h>
+#include <stdlib.h>
 
 enum {
 	EXIT_USAGE = 2
@@ -16,11 +18,11 @@ static const char usage[] =
 	"Count and sample performance events for each cgroup, and serve the results over varlink.\n"
 	"\n"
 	"  --config FILE     settings, in place of /etc/pmud/pmud.conf\n"
-	"  --profiles DIR    profiles, in place of the standard folders\n"
+	"  --profiles DIR    profiles, in place of the standard directories\n"
 	"  --socket PATH     where to listen, in place of /run/pmud/io.pmud\n"
 	"  --backend NAME    auto, kernel or shared\n"
 	"  --sysfs DIR       read PMUs, CPUs and RDMA ports from this tree, in place of /sys\n"
-	"  --tables DIR      a checkout of Intel's event tables, in place of the standard folders\n"
+	"  --tables DIR      a checkout of Intel's event tables, in place of the standard ones\n"
 	"  --cpu MODEL       take the processor for this model, such as GenuineIntel-6-8F\n"
 	"  --log-level LEVEL err, warning, info (the default), debug, or a number from 0 to 7\n"
 	"  -h, --help        show this\n"

@@ -26,7 +26,7 @@ exports are made in forked processes, named *pmud-worker*.
 	Settings, in place of _/etc/pmud/pmud.conf_. See *pmud.conf*(5).
 
 *--profiles* _DIR_
-	Profiles, in place of the standard folders. Unlike those, it must exist.
+	Profiles, in place of the standard directories. Unlike those, it must exist.
 
 *--socket* _PATH_
 	Where to listen, in place of _/run/pmud/io.pmud_. A socket that systemd
@@ -62,7 +62,7 @@ fail if a file is unusable.
 - A counter keeps its total as long as its profile, its cgroup, its name and its
   encoding stay the same, even if it moves to another group.
 - A file that has become unusable leaves its last good version running.
-- If a folder of profiles cannot be read, no profile changes.
+- If a directory of profiles cannot be read, no profile changes.
 - A profile that is removed or masked, or stops matching a cgroup, takes those
   totals with it.
 
@@ -109,7 +109,7 @@ For symbols, the unit also grants *CAP_DAC_READ_SEARCH*, *CAP_SYS_PTRACE* and
 those files, and the process that parses them has none of these capabilities.
 Do not set *TasksMax=* below 600.
 
-*CAP_DAC_READ_SEARCH* also opens cgroup folders that are closed to the user
+*CAP_DAC_READ_SEARCH* also opens cgroup directories that are closed to the user
 *pmud*. Without it, *pmuctl status* names each one that cannot be counted.
 
 The unit gives pmud no network. Do not add *ProtectKernelTunables=*, which hides

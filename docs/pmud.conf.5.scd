@@ -17,8 +17,8 @@ defaults at start, and *pmuctl status* says why. *pmuctl check* validates it.
 # [DAEMON] SECTION
 
 *Backend=*
-	*shared* opens one set of events on each CPU, and a BPF hook books them to
-	the running cgroup. *kernel* opens an event for each cgroup, CPU and event.
+	*shared* opens one set of events on each CPU, and a BPF hook attributes their
+	counts to the running cgroup. *kernel* opens an event for each cgroup, CPU and event.
 	*auto*, the default, chooses for each profile, and *pmuctl status* says which
 	and why. Where BPF is not allowed, *auto* and *shared* both fall back on
 	*kernel*, the latter with an error. Totals go on when a reload changes the
@@ -46,7 +46,7 @@ defaults at start, and *pmuctl status* says why. *pmuctl check* validates it.
 	that, the oldest goes from the subtree that has the most.
 
 *Tables=*
-	The folder that holds Intel's _mapfile.csv_, in place of the standard ones.
+	The directory that holds Intel's _mapfile.csv_, in place of the standard ones.
 	See *pmud.events*(7). pmuctl uses it too.
 
 *History=*, *HistoryMemoryMax=*, *SymbolMemoryMax=*, *CPUBudget=*

@@ -1,8 +1,8 @@
 %C%_libapi_a_SOURCES = \
 	%D%/access.c %D%/access.h \
-	%D%/answer.c %D%/answer.h \
+	%D%/api.c %D%/api.h \
 	%D%/deferred-call.c %D%/deferred-call.h \
-	%D%/holds.c %D%/holds.h \
+	%D%/export-worker.c \
 	%D%/interfaces.h \
 	%D%/io.pmud.counters.c \
 	%D%/io.pmud.events.c \
@@ -12,15 +12,18 @@
 	%D%/io.pmud.reports.c \
 	%D%/io.pmud.status.c \
 	%D%/io.systemd.service.c \
-	%D%/live-profiles.c %D%/live-profiles.h \
 	%D%/org.varlink.service.c \
-	%D%/query.c %D%/query.h \
+	%D%/profile-status.c %D%/profile-status.h \
+	%D%/query-worker.c %D%/query-worker.h \
+	%D%/read-query.c %D%/read-query.h \
 	%D%/reading-json.c %D%/reading-json.h \
-	%D%/recent-answer.c %D%/recent-answer.h \
-	%D%/sample-query.c %D%/sample-query.h \
-	%D%/sample-totals-answer.c %D%/sample-totals-answer.h \
-	%D%/status-profile.c %D%/status-profile.h \
-	%D%/watch.c %D%/watch.h
+	%D%/readings-reply.c %D%/readings-reply.h \
+	%D%/report-worker.c \
+	%D%/sample-totals-reply.c %D%/sample-totals-reply.h \
+	%D%/shared-read.c %D%/shared-read.h \
+	%D%/watch-stream.c %D%/watch-stream.h \
+	%D%/worker-calls.c %D%/worker-calls.h \
+	%D%/worker-handlers.h
 
 varlinkdir = $(pkgdatadir)/varlink
 dist_varlink_DATA = \

@@ -6,9 +6,9 @@
 
 #include <limits.h>
 
-/* Finding a home takes time by the square of the depth, which is a tenant's to choose. */
+/* find_self_cgroup() takes time by the square of the depth, which a tenant can choose. */
 enum {
-	HOME_DEPTH_MAX = 128
+	SELF_DEPTH_MAX = 128
 };
 
 void access_policy_find_group(struct access_policy *policy)
@@ -19,40 +19,38 @@ void access_policy_find_group(struct access_policy *policy)
 		policy->has_group = r == 0;
 }
 
-int access_init(struct access *access, const struct access_policy *policy, int socket_fd)
+static struct access *access_create(const void *userdata, struct peer *peer)
 {
-	const struct peer *peer = &access->peer;
+	const struct access_policy *policy = userdata;
+	struct access *access = malloc(sizeof(*access));
 
-	*access = (struct access){ .policy = policy, .level = ACCESS_TENANT };
-
-	const int r = peer_init(&access->peer, socket_fd);
-
-	if (r < 0)
-		return r;
 	if (peer->uid == 0 || peer->uid == geteuid())
-		access->level = ACCESS_CONTROL;
+		peer->level = ACCESS_CONTROL;
 	else if (policy->has_group && peer_is_in_group(peer, policy->group))
-		access->level = ACCESS_READ;
-	return 0;
+		peer->level = ACCESS_READ;
+	else
+		peer->level = ACCESS_TENANT;
+	if (access)
+		*access = (struct access){ .policy = policy, .peer = peer };
+	return access;
 }
 
-static void free_grants(struct grant *grants, size_t count)
+static void free_grants(struct access_grant *grants, size_t count)
 {
 	for (size_t i = 0; i < count; i++) {
 		profile_unref(grants[i].profile);
-		free(grants[i].home);
+		free(grants[i].self_path);
 	}
 	free(grants);
 }
 
-void access_deinit(struct access *access)
+static void access_free(struct access *access)
 {
 	free_grants(access->grants, access->n_grants);
-	peer_deinit(&access->peer);
-	*access = (struct access){};
+	free(access);
 }
 
-static bool is_named(const struct access_section *section, const struct peer *peer)
+static bool section_names_peer(const struct access_section *section, const struct peer *peer)
 {
 	for (size_t i = 0; i < section->n_readers; i++) {
 		const struct access_reader *reader = &section->readers[i];
@@ -67,52 +65,56 @@ static bool is_named(const struct access_section *section, const struct peer *pe
  * The nearest cgroup, from path upwards, that the profile matches. A process in an excluded cgroup
  * has none, and does not get the parent in its place.
  */
-static bool find_home(const struct profile *profile, const char *path, char home[static PATH_MAX])
+static bool find_self_cgroup(const struct profile *profile, const char *path,
+                             char self_path[static PATH_MAX])
 {
 	size_t depth = 0;
 
 	for (const char *p = path; *p != '\0'; p++)
 		depth += *p == '/';
-	if (depth > HOME_DEPTH_MAX || snprintf(home, PATH_MAX, "%s", path) >= PATH_MAX)
+	if (depth > SELF_DEPTH_MAX || snprintf(self_path, PATH_MAX, "%s", path) >= PATH_MAX)
 		return false;
 
-	while (!(match_cgroup(&profile->match, home) & PATTERN_MATCHES)) {
-		char *slash = strrchr(home, '/');
+	while (!(match_cgroup(&profile->match, self_path) & PATTERN_MATCHES)) {
+		char *slash = strrchr(self_path, '/');
 
-		if (!slash || text_equal(home, "/") || match_excludes(&profile->match, home))
+		if (!slash || text_equal(self_path, "/") ||
+		    match_excludes(&profile->match, self_path))
 			return false;
-		slash[slash == home] = '\0';
+		if (slash == self_path)
+			slash++;
+		*slash = '\0';
 	}
 	return true;
 }
 
-static void consider(struct access *access, struct profile *profile)
+static void add_grant_if_allowed(struct access *access, struct profile *profile)
 {
-	struct peer *peer = &access->peer;
+	struct peer *peer = access->peer;
 	_cleanup_free_ char *own = NULL;
-	char home[PATH_MAX];
-	uint64_t home_id = 0;
+	char self_path[PATH_MAX];
+	uint64_t self_id = 0;
 
-	if (!is_named(&profile->access, peer)) {
+	if (!section_names_peer(&profile->access, peer)) {
 		if (!profile->access.self || !peer->cgroup ||
-		    !find_home(profile, peer->cgroup, home) || !peer_prove(peer) ||
-		    cgroupfs_get_id(access->policy->hierarchy, home, &home_id) < 0)
+		    !find_self_cgroup(profile, peer->cgroup, self_path) || !peer_verify(peer) ||
+		    cgroupfs_get_id(access->policy->hierarchy, self_path, &self_id) < 0)
 			return;
 
-		/* IDs rise, so this one was made after the tenant's own, and is no ancestor. */
-		own = home_id > peer->cgroup_id ? NULL : strdup(home);
+		/* IDs rise, so a higher one than the tenant's own is not that of an ancestor. */
+		own = self_id > peer->cgroup_id ? NULL : strdup(self_path);
 		if (!own)
 			return;
 	}
 
-	struct grant *slot = ARRAY_APPEND(access->grants, access->n_grants);
+	struct access_grant *slot = ARRAY_APPEND(access->grants, access->n_grants);
 
 	if (slot)
-		*slot = (struct grant){ profile_ref(profile), TAKE(own), home_id };
+		*slot = (struct access_grant){ profile_ref(profile), TAKE(own), self_id };
 }
 
 /* By name, since a removed cgroup's totals may hold an older version of the profile. */
-static const struct grant *find_grant(const struct access *access, const char *profile)
+static const struct access_grant *find_grant(const struct access *access, const char *profile)
 {
 	for (size_t i = 0; i < access->n_grants; i++)
 		if (text_equal(access->grants[i].profile->name, profile))
@@ -120,82 +122,90 @@ static const struct grant *find_grant(const struct access *access, const char *p
 	return NULL;
 }
 
-static bool keeps(const struct grant *now, const struct grant *before)
+/* Whether the new grant shows all that the earlier one did. */
+static bool grant_covers(const struct access_grant *now, const struct access_grant *before)
 {
-	if (now->home)
-		return now->home_id == before->home_id;
-	return before->home || now->profile == before->profile ||
+	if (now->self_path)
+		return now->self_id == before->self_id;
+	return before->self_path || now->profile == before->profile ||
 	       match_keeps(&now->profile->match, &before->profile->match);
 }
 
-bool access_renew(struct access *access)
+static bool access_renew(struct access *access)
 {
-	if (!access_is_tenant(access))
+	if (!peer_is_tenant(access->peer))
 		return true;
 
 	const struct profile_files *files = &access->policy->configuration->files;
-	struct grant *before = TAKE(access->grants);
+	struct access_grant *before = TAKE(access->grants);
 	const size_t n_before = access->n_grants;
 	bool has_all = true;
 
 	access->n_grants = 0;
-	peer_confirm(&access->peer, access->policy->hierarchy);
+	peer_recheck_cgroup(access->peer, access->policy->hierarchy);
 	for (size_t i = 0; i < files->count; i++)
 		if (files->items[i].profile)
-			consider(access, files->items[i].profile);
+			add_grant_if_allowed(access, files->items[i].profile);
 
 	for (size_t i = 0; i < n_before; i++) {
-		const struct grant *now = find_grant(access, before[i].profile->name);
+		const struct access_grant *now = find_grant(access, before[i].profile->name);
 
-		has_all &= now && keeps(now, &before[i]);
+		if (!now || !grant_covers(now, &before[i]))
+			has_all = false;
 	}
 	free_grants(before, n_before);
 	return has_all;
 }
 
-bool access_meets(const struct access *access, enum access_level level)
+/* A tenant with no grant has none to lose, so renewing its access ends no stream. */
+static bool access_is_empty(struct access *access)
 {
-	return level != ACCESS_UNSET && access->level >= level;
+	if (!peer_is_tenant(access->peer) || access->n_grants > 0)
+		return false;
+	access_renew(access);
+	return access->n_grants == 0;
 }
+
+const struct access_ops access_ops = { access_create, access_free, access_renew, access_is_empty };
 
 bool access_knows(const struct access *access, const char *profile)
 {
-	return access_is_tenant(access)
-	               ? find_grant(access, profile) != NULL
-	               : configuration_find(access->policy->configuration, profile) != NULL;
+	if (peer_is_tenant(access->peer))
+		return find_grant(access, profile) != NULL;
+	return configuration_find(access->policy->configuration, profile) != NULL;
 }
 
 bool access_shows(const struct access *access, const char *profile, const char *path, uint64_t id)
 {
-	if (!access_is_tenant(access))
+	if (!peer_is_tenant(access->peer))
 		return true;
 
-	const struct grant *grant = find_grant(access, profile);
-	char home[PATH_MAX];
+	const struct access_grant *grant = find_grant(access, profile);
+	char self_path[PATH_MAX];
 
-	if (!grant || !grant->home)
+	if (!grant || !grant->self_path)
 		return grant != NULL;
 
-	/*
-	 * What is older than the home belonged to an earlier cgroup at its path. A descendant that
-	 * the profile matches by itself is another tenant's home.
+	/* A lower ID than the tenant's cgroup has is from an earlier cgroup at the same path. A
+	 * descendant that the profile matches by itself belongs to another tenant.
 	 */
-	return path && id >= grant->home_id && text_after(path, grant->home) &&
-	       find_home(grant->profile, path, home) && text_equal(home, grant->home);
+	return path && id >= grant->self_id && text_after(path, grant->self_path) &&
+	       find_self_cgroup(grant->profile, path, self_path) &&
+	       text_equal(self_path, grant->self_path);
 }
 
-bool access_reaches_samples(const struct access *access)
+bool access_includes_samples(const struct access *access)
 {
 	for (size_t i = 0; i < access->n_grants; i++)
 		if (sampling_sections_any(&access->grants[i].profile->sampling))
 			return true;
-	return !access_is_tenant(access);
+	return !peer_is_tenant(access->peer);
 }
 
-bool access_reaches_ports(const struct access *access)
+bool access_includes_ports(const struct access *access)
 {
 	for (size_t i = 0; i < access->n_grants; i++)
-		if (!access->grants[i].home && access->grants[i].profile->rdma)
+		if (!access->grants[i].self_path && access->grants[i].profile->rdma)
 			return true;
-	return !access_is_tenant(access);
+	return !peer_is_tenant(access->peer);
 }

@@ -1,25 +1,16 @@
 /*
- * What a caller may do and see. Every such decision is made here: a method's table names the level
- * that it needs, and a tenant is shown nothing that access_shows() has not passed.
+ * What a caller may see. Every such decision is made here: a method's table names the level that it
+ * needs, and a tenant is shown nothing that access_shows() has not passed.
  *
- * Whatever cannot be established, be it for want of memory, counts against the caller.
+ * root and the daemon's own user, who could signal it anyway, have ACCESS_CONTROL. The group pmud
+ * has ACCESS_READ. Anyone else is a tenant, and sees what the [Access] sections of profiles grant.
+ *
+ * Whatever cannot be established, even for lack of memory, is denied.
  */
 #pragma once
 
 #include "daemon/config/configuration.h"
-#include "daemon/varlink/peer.h"
-
-/* In rising order. */
-enum access_level {
-	/* What a table that names no level asks for. Nobody meets it. */
-	ACCESS_UNSET,
-	/* Anyone. Sees what [Access] grants, which may be nothing. */
-	ACCESS_TENANT,
-	/* The group pmud. Sees everything. */
-	ACCESS_READ,
-	/* root, and the user that the daemon runs as, who could signal it anyway. */
-	ACCESS_CONTROL,
-};
+#include "daemon/varlink/connection.h"
 
 struct access_policy {
 	/* The group pmud. */
@@ -30,37 +21,26 @@ struct access_policy {
 };
 
 /* A profile that a tenant may read. */
-struct grant {
+struct access_grant {
 	struct profile *profile;
 	/* For Self=, the matched cgroup that the tenant runs in. NULL for the whole profile. */
-	char *home;
-	uint64_t home_id;
+	char *self_path;
+	uint64_t self_id;
 };
 
 struct access {
 	const struct access_policy *policy;
-	struct peer peer;
-	enum access_level level;
-	/* A tenant's, as of the last access_renew(). */
-	struct grant *grants;
+	struct peer *peer;
+	/* A tenant's. They are worked out again before each answer. */
+	struct access_grant *grants;
 	size_t n_grants;
 };
 
-/* A look-up that fails, as it may for want of descriptors, leaves the last answer. */
+/* For the server, whose policy is a struct access_policy. */
+extern const struct access_ops access_ops;
+
+/* If the look-up fails, as it may for lack of descriptors, the last result stays. */
 void access_policy_find_group(struct access_policy *policy);
-
-int access_init(struct access *access, const struct access_policy *policy, int socket_fd);
-void access_deinit(struct access *access);
-
-/* Works the grants out afresh, as each answer needs. False if the caller has lost any. */
-bool access_renew(struct access *access);
-
-bool access_meets(const struct access *access, enum access_level level);
-
-static inline bool access_is_tenant(const struct access *access)
-{
-	return access->level < ACCESS_READ;
-}
 
 /* Whether the caller may know that there is a profile of that name. */
 bool access_knows(const struct access *access, const char *profile);
@@ -69,5 +49,5 @@ bool access_knows(const struct access *access, const char *profile);
 bool access_shows(const struct access *access, const char *profile, const char *path, uint64_t id);
 
 /* Whether any profile that it may read has samples, or RDMA ports. */
-bool access_reaches_samples(const struct access *access);
-bool access_reaches_ports(const struct access *access);
+bool access_includes_samples(const struct access *access);
+bool access_includes_ports(const struct access *access);

@@ -2,58 +2,47 @@
 
 struct deferred_call {
 	struct call call;
-	struct daemon *daemon;
-	struct query query;
-	struct refresh_request refresh_request;
-	int (*handler)(const struct call *call, void *userdata);
+	struct read_query query;
+	call_handler handler;
+	void *userdata;
 };
 
 static void deferred_call_free(void *stream)
 {
 	struct deferred_call *deferred = stream;
 
-	refresh_request_cancel(&deferred->refresh_request);
-	query_deinit(&deferred->query);
-	json_decref((json_t *)deferred->call.parameters);
+	read_query_deinit(&deferred->query);
+	json_decref(deferred->call.parameters);
 	free(deferred);
 }
 
-static void on_done(void *userdata)
+static void on_devices_read(void *userdata)
 {
 	const struct deferred_call *deferred = userdata;
 	struct connection *connection = deferred->call.connection;
-	_cleanup_(stopwatch_stop) struct stopwatch stopwatch = stopwatch_start(connection->account);
+	QUOTA_CHARGE_SCOPE(connection->account);
 
-	if (!call_review_stream(connection))
-		return;
-	if (deferred->handler(&deferred->call, deferred->daemon) < 0)
-		connection_close(connection);
-	else
-		connection_end_stream(connection);
+	if (call_check_stream_access(connection))
+		connection_end_stream(connection,
+		                      deferred->handler(&deferred->call, deferred->userdata));
 }
 
-int deferred_call_start(const struct call *call, struct daemon *daemon, struct query *query,
-                        int (*handler)(const struct call *call, void *userdata))
+int deferred_call_start(const struct call *call, struct read_query *query, call_handler handler,
+                        void *userdata)
 {
-	struct deferred_call *deferred = call->oneway ? NULL : malloc(sizeof(*deferred));
+	if (call->oneway)
+		return 0;
+
+	_cleanup_free_ struct deferred_call *deferred = malloc(sizeof(*deferred));
 
 	if (!deferred)
-		return call->oneway ? 0 : -ENOMEM;
-	*deferred = (struct deferred_call){
-		.call = *call,
-		.daemon = daemon,
-		.query = query ? *query : (struct query){ .access = &call->connection->access },
-		.refresh_request = { .done = on_done, .userdata = deferred },
-		.handler = handler,
-	};
-	if (!query_await(&deferred->query, daemon->counting, &deferred->refresh_request)) {
-		free(deferred);
+		return -ENOMEM;
+	*deferred = (struct deferred_call){ *call, *query, handler, userdata };
+	if (!read_query_start_wait(&deferred->query, on_devices_read, deferred))
 		return 0;
-	}
 
-	if (query)
-		*query = (struct query){};
-	json_incref((json_t *)call->parameters);
-	connection_begin_stream(call->connection, deferred, deferred_call_free);
+	*query = (struct read_query){};
+	json_incref(call->parameters);
+	connection_begin_stream(call->connection, TAKE(deferred), deferred_call_free);
 	return 1;
 }

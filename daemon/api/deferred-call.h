@@ -1,11 +1,11 @@
-/* A call whose handler is run only once the RDMA ports that it asks about have been read. */
+/* A call whose handler runs only once the devices that it selects have been read. */
 #pragma once
 
-#include "daemon/api/query.h"
+#include "daemon/api/read-query.h"
 
 /*
- * query is NULL for every port, and is left empty if the call has to wait. Returns 1 if it does, or
- * 0 if the caller is to answer it now. The handler gets the daemon.
+ * Returns 1 if the call waits, and then leaves the query empty. Returns 0 if there is nothing to
+ * wait for, and the caller must answer now. A one-way call never waits.
  */
-int deferred_call_start(const struct call *call, struct daemon *daemon, struct query *query,
-                        int (*handler)(const struct call *call, void *userdata));
+int deferred_call_start(const struct call *call, struct read_query *query, call_handler handler,
+                        void *userdata);

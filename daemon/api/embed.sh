@@ -1,10 +1,12 @@
 #!/bin/sh
-# Prints each interface file as a C string: io.pmud.status.varlink becomes io_pmud_status_varlink.
+# Prints the C table interface_descriptions, with the name and the text of each interface file.
 set -eu
 
 echo '#include "daemon/api/interfaces.h"'
+echo 'const struct interface_description interface_descriptions[] = {'
 for file; do
-	printf '\nconst char %s[] =\n' "$(basename "$file" | tr . _)"
+	printf '{ "%s",\n' "$(basename "$file" .varlink)"
 	sed -e 's/[\\"?]/\\&/g' -e 's/.*/	"&\\n"/' "$file"
-	echo '	;'
+	echo '},'
 done
+echo '{} };'

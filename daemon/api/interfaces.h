@@ -1,28 +1,85 @@
-/* The interfaces that pmud serves. Every handler's userdata is the struct daemon. */
+/*
+ * The varlink interfaces that pmud serves. Each has a file that is named for it, with a table of
+ * methods. Its handlers get a context as their userdata, which has only what they use.
+ */
 #pragma once
 
-#include "daemon/varlink/call.h"
+#include "daemon/api/api.h"
+#include "daemon/api/shared-read.h"
+#include "daemon/api/worker-calls.h"
+#include "daemon/varlink/server.h"
 
-extern const struct interface counters_interface;
-extern const struct interface events_interface;
-extern const struct interface exports_interface;
-extern const struct interface hardware_interface;
-extern const struct interface profiles_interface;
-extern const struct interface reports_interface;
-extern const struct interface status_interface;
-extern const struct interface systemd_interface;
-extern const struct interface varlink_interface;
+struct counters_context {
+	struct event_base *base;
+	struct counting *counting;
+	const struct server *server;
+	struct shared_read shared;
+};
 
-/* Ends with NULL. */
-extern const struct interface *const interfaces[];
+extern const struct method counters_methods[];
 
-/* The .varlink files, embedded at build time. */
-extern const char io_pmud_counters_varlink[];
-extern const char io_pmud_events_varlink[];
-extern const char io_pmud_exports_varlink[];
-extern const char io_pmud_hardware_varlink[];
-extern const char io_pmud_profiles_varlink[];
-extern const char io_pmud_reports_varlink[];
-extern const char io_pmud_status_varlink[];
-extern const char io_systemd_service_varlink[];
-extern const char org_varlink_service_varlink[];
+/* The context is the struct planner. */
+extern const struct method events_methods[];
+
+struct reports_context {
+	struct sampling *sampling;
+	struct worker_calls *workers;
+};
+
+extern const struct method reports_methods[];
+extern const struct method exports_methods[];
+
+/* Has a worker answer the call from the samples. The handler's userdata is the struct sampling. */
+int reports_run_in_worker(const struct reports_context *context, const struct call *call,
+                          call_handler handler);
+
+struct hardware_context {
+	struct counting *counting;
+	struct sampling *sampling;
+	struct fd_store *store;
+	/* NULL once the daemon is stopping, when the holds must be left as they are. */
+	const struct api_callbacks *callbacks;
+	TAILQ_HEAD(, hold) holds;
+};
+
+extern const struct method hardware_methods[];
+
+/* Takes over the holds that the last daemon left in systemd's descriptor store. */
+void hardware_restore_holds(struct hardware_context *context, struct server *server);
+
+/* The member holders of io.pmud.status. */
+void hardware_write_holders(const struct hardware_context *context, struct buffer *out);
+
+struct profiles_context {
+	struct configuration *configuration;
+	const struct pmud_encoder *encoder;
+	/* NULL once the daemon is stopping, when there is no point in applying changes. */
+	const struct api_callbacks *callbacks;
+	size_t n_live;
+	uint64_t last_number;
+};
+
+extern const struct method profiles_methods[];
+
+struct status_context {
+	const struct configuration *configuration;
+	struct counting *counting;
+	struct sampling *sampling;
+	const struct hardware_context *hardware;
+	/* CLOCK_REALTIME. */
+	uint64_t started_ns;
+};
+
+extern const struct method status_methods[];
+
+/* The context is the struct api_callbacks. */
+extern const struct method systemd_service_methods[];
+
+/* It has no context. */
+extern const struct method varlink_service_methods[];
+
+/* The .varlink files, which embed.sh compiles in. The list ends with an empty one. */
+extern const struct interface_description {
+	const char *name;
+	const char *text;
+} interface_descriptions[];

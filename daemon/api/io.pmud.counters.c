@@ -1,7 +1,8 @@
-#include "daemon/api/answer.h"
+/* io.pmud.counters: the totals of the counters, and streams of their differences. */
 #include "daemon/api/deferred-call.h"
 #include "daemon/api/interfaces.h"
-#include "daemon/api/watch.h"
+#include "daemon/api/readings-reply.h"
+#include "daemon/api/watch-stream.h"
 
 enum {
 	INTERVAL_MS_MIN = 10,
@@ -10,81 +11,86 @@ enum {
 	INTERVAL_MS_MAX = 3600 * 1000
 };
 
-/* recent may be NULL. */
-static int send_totals(const struct call *call, struct daemon *daemon, const struct query *query,
-                       struct recent_answer *recent)
+/* If shared is not NULL, it keeps the replies for other callers. */
+static int send_totals(const struct call *call, const struct read_query *query,
+                       struct shared_read *shared)
 {
 	_cleanup_(selection_deinit) struct selection selection = {};
 	_cleanup_(totals_deinit) struct totals totals = {};
-	_cleanup_(answer_deinit) struct answer answer = { .call = call, .recent = recent };
+	_cleanup_(readings_reply_deinit) struct readings_reply reply = { .call = call,
+		                                                         .shared = shared };
 	struct series_reading reading;
-	int r = query_run(query, call, daemon->counting, &selection);
+	int r = read_query_run(query, call, &selection);
 
-	answer.time_ns = clock_now_ns(CLOCK_REALTIME);
+	reply.time_ns = clock_now_ns(CLOCK_REALTIME);
 
 	for (size_t i = 0; r == 0 && i < selection.count; i++) {
 		struct series *series = selection.series[i];
 
-		r = series_totals(series, &daemon->counting->cpus, query->per_cpu, &totals);
-		for (size_t row = query_first_row(query, &totals); r == 0 && row < totals.n_rows;
-		     row++) {
+		r = series_totals(series, &query->counting->cpus, query->per_cpu, &totals);
+		for (size_t row = read_query_first_row(query, &totals);
+		     r == 0 && row < totals.n_rows; row++) {
 			series_reading_of_totals(&reading, series, &totals, row);
-			r = answer_add(&answer, series, &reading);
+			r = readings_reply_add(&reply, series, &reading);
 		}
 	}
-	return r != 0 ? r : answer_finish(&answer);
+	return r != 0 ? r : readings_reply_finish(&reply);
 }
 
-/* The ports were read before now, so this answer is no use to those who have asked since. */
-static int read_after_wait(const struct call *call, void *userdata)
+/* The devices were read some time ago, so this answer is not shared with later calls. */
+static int read_after_wait(const struct call *call, void *counting)
 {
-	_cleanup_(query_deinit) struct query query = {};
-	const int r = query_init(&query, call);
+	_cleanup_(read_query_deinit) struct read_query query = {};
+	const int r = read_query_init(&query, call, counting);
 
-	return r != 0 ? r : send_totals(call, userdata, &query, NULL);
+	return r != 0 ? r : send_totals(call, &query, NULL);
 }
 
 static int read_counters(const struct call *call, void *userdata)
 {
-	struct daemon *daemon = userdata;
-	_cleanup_(query_deinit) struct query query = {};
+	struct counters_context *context = userdata;
+	_cleanup_(read_query_deinit) struct read_query query = {};
 
-	/* No two tenants need see the same, so theirs are neither given nor kept. */
-	const bool may_share = !access_is_tenant(&call->connection->access);
+	/* What a tenant may see is particular to it, so its answers are never shared. */
+	const bool may_share = !peer_is_tenant(&call->connection->peer);
 
-	if (may_share && recent_answer_fits(&daemon->recent, call))
-		return recent_answer_send(&daemon->recent, call);
+	if (may_share && shared_read_matches(&context->shared, call))
+		return shared_read_send(&context->shared, call);
 
-	int r = call_spend(call, QUOTA_READS);
+	int r = call_spend(call, QUOTA_CALLS);
 
 	if (r == 0)
-		r = query_init(&query, call);
-	if (r == 0)
-		r = deferred_call_start(call, daemon, &query, read_after_wait);
+		r = read_query_init(&query, call, context->counting);
+	if (r == 0 && read_query_may_wait(&query))
+		r = deferred_call_start(call, &query, read_after_wait, context->counting);
 	if (r != 0)
 		return r;
 
-	/* A one-way call has not waited for the ports. */
+	/* A one-way call has not waited for the devices. */
 	const bool shared = may_share && !call->oneway &&
-	                    server_has_others_waiting(daemon->server, call->connection) &&
-	                    recent_answer_begin(&daemon->recent, call) == 0;
+	                    server_has_others_waiting(context->server, call->connection) &&
+	                    shared_read_begin(&context->shared, call) == 0;
 
-	return send_totals(call, daemon, &query, shared ? &daemon->recent : NULL);
+	return send_totals(call, &query, shared ? &context->shared : NULL);
 }
 
 static int watch_counters(const struct call *call, void *userdata)
 {
+	const struct counters_context *context = userdata;
 	const int64_t interval_ms = call_int(call, "intervalMs", INTERVAL_MS_DEFAULT);
 
 	if (interval_ms < INTERVAL_MS_MIN || interval_ms > INTERVAL_MS_MAX)
 		return call_invalid_parameter(call, "intervalMs");
-	if (interval_ms < TENANT_INTERVAL_MS_MIN && access_is_tenant(&call->connection->access))
+	if (interval_ms < TENANT_INTERVAL_MS_MIN && peer_is_tenant(&call->connection->peer))
 		return call_limit_exceeded(call, "intervalsPerSecond",
 		                           1000 / TENANT_INTERVAL_MS_MIN);
 
-	const int r = call_spend(call, QUOTA_READS);
+	const int r = call_spend(call, QUOTA_CALLS);
 
-	return r != 0 ? r : watch_start(call, userdata, (uint64_t)interval_ms * NS_PER_MS);
+	if (r != 0)
+		return r;
+	return watch_stream_start(call, context->base, context->counting,
+	                          (uint64_t)interval_ms * NS_PER_MS);
 }
 
 static const struct parameter read_parameters[] = {
@@ -102,11 +108,8 @@ static const struct parameter watch_parameters[] = {
 	{},
 };
 
-static const struct method methods[] = {
+const struct method counters_methods[] = {
 	{ "Read", read_counters, ACCESS_TENANT, read_parameters, false },
 	{ "Watch", watch_counters, ACCESS_TENANT, watch_parameters, true },
 	{},
 };
-
-const struct interface counters_interface = { "io.pmud.counters", io_pmud_counters_varlink,
-	                                      methods };

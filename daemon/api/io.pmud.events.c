@@ -1,34 +1,32 @@
+/* io.pmud.events: the names of events, and their encodings. It opens no lasting counter. */
 #include "daemon/api/interfaces.h"
-#include "daemon/daemon.h"
 #include "lib/base/error.h"
 #include "lib/base/json-writer.h"
 #include "lib/format/event-json.h"
 #include "lib/plan/event-search.h"
 
-/* *ret is left NULL for the daemon's own. Returns 1 if an error has answered the call. */
-static int take_cpu(const struct call *call, const struct daemon *daemon, struct pmud_encoder **ret)
+/* Leaves *ret NULL if the call has no parameter cpu. */
+static int make_encoder_for_cpu(const struct call *call, const struct planner *host,
+                                struct pmud_encoder **ret)
 {
 	const char *cpu = call_string(call, "cpu");
-	const int r = cpu ? encoder_new_for(daemon->encoder, cpu, ret, NULL) : 0;
+	const int r = cpu ? encoder_new_for(host->encoder, cpu, ret, NULL) : 0;
 
-	if (r >= 0 || error_is_shortage(r))
-		return r;
-	return call_invalid_parameter(call, "cpu") < 0 ? -EIO : 1;
+	return r >= 0 || error_is_shortage(r) ? r : call_invalid_parameter(call, "cpu");
 }
 
-static int list(const struct call *call, void *userdata)
+static int list_events(const struct call *call, void *userdata)
 {
-	const struct daemon *daemon = userdata;
+	const struct planner *host = userdata;
 	_cleanup_(pmud_encoder_freep) struct pmud_encoder *other = NULL;
 	_cleanup_(buffer_deinit) struct buffer out = {};
 	const char *pattern = call_string(call, "pattern");
-	int r = take_cpu(call, daemon, &other);
+	int r = make_encoder_for_cpu(call, host, &other);
 
 	if (r != 0)
 		return r;
 
-	const struct planner planner =
-		other ? (struct planner){ .encoder = other } : daemon->counting->planner;
+	const struct planner planner = other ? (struct planner){ .encoder = other } : *host;
 
 	json_begin_object(&out, NULL);
 	r = event_search_write_json(&out, &planner, pattern ? pattern : "", NULL);
@@ -38,23 +36,23 @@ static int list(const struct call *call, void *userdata)
 	return r < 0 ? r : call_reply(call, &out, false);
 }
 
-static int encode(const struct call *call, void *userdata)
+static int encode_events(const struct call *call, void *userdata)
 {
-	const struct daemon *daemon = userdata;
+	const struct planner *host = userdata;
 	_cleanup_(pmud_encoder_freep) struct pmud_encoder *other = NULL;
 	_cleanup_(pmud_event_list_freep) struct pmud_event_list *events = NULL;
 	_cleanup_(buffer_deinit) struct buffer out = {};
 	struct pmud_error error;
-	int r = take_cpu(call, daemon, &other);
+	int r = make_encoder_for_cpu(call, host, &other);
 
 	if (r != 0)
 		return r;
-	r = pmud_encoder_encode(other ? other : daemon->encoder, call_string(call, "events"),
-	                        &events, &error);
+	r = pmud_encoder_encode(other ? other : host->encoder, call_string(call, "events"), &events,
+	                        &error);
+	if (error_is_shortage(r))
+		return r;
 	if (r < 0)
-		return error_is_shortage(r) ? r
-		                            : call_error(call, "io.pmud.events.InvalidEvent",
-		                                         "reason", error.message);
+		return call_error(call, "io.pmud.events.InvalidEvent", "reason", error.message);
 
 	json_begin_object(&out, NULL);
 	event_list_write_json(&out, events);
@@ -74,10 +72,8 @@ static const struct parameter encode_parameters[] = {
 	{},
 };
 
-static const struct method methods[] = {
-	{ "List", list, ACCESS_READ, list_parameters, false },
-	{ "Encode", encode, ACCESS_READ, encode_parameters, false },
+const struct method events_methods[] = {
+	{ "List", list_events, ACCESS_READ, list_parameters, false },
+	{ "Encode", encode_events, ACCESS_READ, encode_parameters, false },
 	{},
 };
-
-const struct interface events_interface = { "io.pmud.events", io_pmud_events_varlink, methods };

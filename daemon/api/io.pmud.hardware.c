@@ -1,13 +1,147 @@
+/*
+ * io.pmud.hardware: clients hold the processor's counters, which pmud leaves free meanwhile.
+ *
+ * A hold is a connection. It lasts until the client closes that, even through a restart, because
+ * systemd's descriptor store keeps the daemon's end of it.
+ */
 #include "daemon/api/interfaces.h"
-#include "daemon/daemon.h"
+#include "daemon/base/log.h"
+#include "lib/base/json-writer.h"
 
-static int hold(const struct call *call, void *userdata)
+#include <inttypes.h>
+
+#define NAME_PREFIX "hold-"
+
+/* So that it fits in the name under which systemd keeps the connection. */
+enum {
+	PURPOSE_MAX = 100
+};
+
+struct hold {
+	TAILQ_ENTRY(hold) link;
+	struct hardware_context *context;
+	pid_t pid;
+	/* CLOCK_REALTIME. */
+	uint64_t since_ns;
+	char purpose[PURPOSE_MAX + 1];
+};
+
+/* hold-SINCE-PURPOSE, with the purpose in hexadecimal. So a hold needs no other saved state. */
+struct hold_name {
+	char text[sizeof(NAME_PREFIX) + 21 + (size_t)2 * PURPOSE_MAX];
+};
+
+static struct hold_name name_of(const struct hold *hold)
 {
-	struct daemon *daemon = userdata;
-	const char *purpose = call_string(call, "purpose");
-	const int r = holds_add(&daemon->holds, call->connection, purpose ? purpose : "");
+	struct hold_name name;
+	size_t length = (size_t)snprintf(name.text, sizeof(name.text), NAME_PREFIX "%" PRIu64 "-",
+	                                 hold->since_ns);
 
-	return r < 0 ? r : call_reply(call, NULL, true);
+	for (const char *p = hold->purpose; *p != '\0'; p++, length += 2)
+		snprintf(name.text + length, sizeof(name.text) - length, "%02x", (uint8_t)*p);
+	return name;
+}
+
+static void pause_if_held(const struct hardware_context *context)
+{
+	counting_set_paused(context->counting, !TAILQ_EMPTY(&context->holds));
+	sampling_set_paused(context->sampling, !TAILQ_EMPTY(&context->holds));
+}
+
+static void hold_end(void *stream)
+{
+	_cleanup_free_ struct hold *hold = stream;
+	struct hardware_context *context = hold->context;
+	const struct api_callbacks *callbacks = context->callbacks;
+	struct pmud_error error;
+
+	TAILQ_REMOVE(&context->holds, hold, link);
+	if (!callbacks)
+		return;
+	log_info("PID %d no longer holds the hardware counters", hold->pid);
+	pause_if_held(context);
+	fd_store_remove(context->store, name_of(hold).text);
+
+	/* Profiles that were loaded during the hold have had no trial run and no self-test yet. */
+	if (TAILQ_EMPTY(&context->holds) && context->counting->plan.provisional &&
+	    callbacks->replan(callbacks->userdata, &error) < 0)
+		log_error("cannot plan the profiles after a hold: %s", error.message);
+}
+
+/* The connection owns the hold. */
+static struct hold *hold_begin(struct hardware_context *context, struct connection *connection,
+                               uint64_t since_ns)
+{
+	struct hold *hold = malloc(sizeof(*hold));
+
+	if (!hold)
+		return NULL;
+	*hold = (struct hold){ .context = context,
+		               .pid = connection->peer.pid,
+		               .since_ns = since_ns };
+	TAILQ_INSERT_TAIL(&context->holds, hold, link);
+	connection_begin_stream(connection, hold, hold_end);
+	return hold;
+}
+
+static int hold_counters(const struct call *call, void *userdata)
+{
+	struct hardware_context *context = userdata;
+	struct hold *hold = hold_begin(context, call->connection, clock_now_ns(CLOCK_REALTIME));
+	const char *purpose = call_has(call, "purpose") ? call_string(call, "purpose") : "";
+	size_t length = strnlen(purpose, PURPOSE_MAX);
+
+	if (!hold)
+		return -ENOMEM;
+	/* The cut must not fall inside a UTF-8 character. */
+	while (length > 0 && (purpose[length] & 0xc0) == 0x80)
+		length--;
+	memcpy(hold->purpose, purpose, length);
+
+	log_info("PID %d holds the hardware counters: %s", hold->pid, hold->purpose);
+	fd_store_add(context->store, name_of(hold).text, &call->connection->fd, 1);
+	pause_if_held(context);
+	return call_reply(call, NULL, true);
+}
+
+static void restore_hold(struct hardware_context *context, struct server *server, int fd,
+                         const char *description)
+{
+	char *hex = NULL;
+	const uint64_t since_ns = strtoull(description, &hex, 10);
+	struct connection *connection = server_adopt(server, fd);
+	struct hold *hold = connection ? hold_begin(context, connection, since_ns) : NULL;
+
+	hex += *hex == '-';
+	for (size_t i = 0; hold && i < PURPOSE_MAX && hex[0] != '\0' && hex[1] != '\0';
+	     i++, hex += 2)
+		hold->purpose[i] = (char)strtoul((char[]){ hex[0], hex[1], '\0' }, NULL, 16);
+}
+
+void hardware_restore_holds(struct hardware_context *context, struct server *server)
+{
+	struct fd_store *store = context->store;
+
+	for (size_t i = 0; i < store->count; i++)
+		if (store->fds[i] >= 0 && text_after(store->names[i], NAME_PREFIX))
+			restore_hold(context, server, take_fd(&store->fds[i]),
+			             text_after(store->names[i], NAME_PREFIX));
+	pause_if_held(context);
+}
+
+void hardware_write_holders(const struct hardware_context *context, struct buffer *out)
+{
+	const struct hold *hold = NULL;
+
+	json_begin_array(out, "holders");
+	TAILQ_FOREACH(hold, &context->holds, link) {
+		json_begin_object(out, NULL);
+		json_write_count(out, "pid", (uint64_t)hold->pid);
+		json_write_string(out, "purpose", hold->purpose);
+		json_write_count(out, "sinceNs", hold->since_ns);
+		json_end_object(out);
+	}
+	json_end_array(out);
 }
 
 static const struct parameter hold_parameters[] = {
@@ -15,10 +149,7 @@ static const struct parameter hold_parameters[] = {
 	{},
 };
 
-static const struct method methods[] = {
-	{ "Hold", hold, ACCESS_CONTROL, hold_parameters, true },
+const struct method hardware_methods[] = {
+	{ "Hold", hold_counters, ACCESS_CONTROL, hold_parameters, true },
 	{},
 };
-
-const struct interface hardware_interface = { "io.pmud.hardware", io_pmud_hardware_varlink,
-	                                      methods };

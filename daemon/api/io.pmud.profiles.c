@@ -1,7 +1,64 @@
+/*
+ * io.pmud.profiles: live profiles, which clients install. Each belongs to a connection, and ends
+ * when that closes. They are in the configuration beside those from files, and are never saved.
+ */
 #include "daemon/api/interfaces.h"
-#include "daemon/daemon.h"
+#include "daemon/base/log.h"
 #include "lib/base/json-writer.h"
 #include "lib/config/text-file.h"
+
+#include <inttypes.h>
+
+enum {
+	LIVE_PROFILES_MAX = 64
+};
+
+struct installed_profile {
+	struct profiles_context *context;
+	/* It begins with a dot, which the name of no file's profile does. */
+	char name[32];
+};
+
+static void installed_profile_end(void *stream)
+{
+	_cleanup_free_ struct installed_profile *live = stream;
+	const struct api_callbacks *callbacks = live->context->callbacks;
+	struct pmud_error error;
+
+	live->context->n_live--;
+	if (!callbacks)
+		return;
+	configuration_remove_live(live->context->configuration, live->name);
+	if (callbacks->apply(callbacks->userdata, &error) < 0)
+		log_error("cannot remove profile %s: %s", live->name, error.message);
+}
+
+/* NULL without memory, or after a fatal diagnostic. */
+static struct profile *parse_profile(const struct installed_profile *live, const struct call *call,
+                                     struct diagnostics *diagnostics)
+{
+	_cleanup_free_ char *text = strdup(call_string(call, "text"));
+	const bool children = call_bool(call, "children");
+	const pid_t parent = children ? call->connection->peer.pid : 0;
+
+	if (!text)
+		return NULL;
+	if (children && parent == 0) {
+		diagnostics_add(diagnostics, SEVERITY_FATAL, 0,
+		                "pmud cannot see the caller, which is outside its PID namespace");
+		return NULL;
+	}
+	text_file_normalise(text);
+
+	_cleanup_(profile_unrefp) struct profile *profile =
+		profile_parse_live(live->name, text, parent, live->context->encoder, diagnostics);
+
+	if (!profile || profile->for_this_cpu)
+		return TAKE(profile);
+	diagnostics_add(diagnostics, SEVERITY_FATAL, 0,
+	                "CPU= names other processors than this one");
+	return NULL;
+}
 
 static void write_problems(struct buffer *out, const struct diagnostics *diagnostics)
 {
@@ -10,7 +67,7 @@ static void write_problems(struct buffer *out, const struct diagnostics *diagnos
 	json_end_array(out);
 }
 
-static int refuse(const struct call *call, const struct diagnostics *diagnostics)
+static int reply_invalid_profile(const struct call *call, const struct diagnostics *diagnostics)
 {
 	_cleanup_(buffer_deinit) struct buffer out = {};
 	const char *reason = "the profile has too many problems";
@@ -26,30 +83,39 @@ static int refuse(const struct call *call, const struct diagnostics *diagnostics
 	return call_error_with(call, "io.pmud.profiles.InvalidProfile", &out);
 }
 
-static int install(const struct call *call, void *userdata)
+static int install_profile(const struct call *call, void *userdata)
 {
-	struct live_profiles *profiles = &((struct daemon *)userdata)->live_profiles;
+	struct profiles_context *context = userdata;
+	_cleanup_free_ struct installed_profile *live = malloc(sizeof(*live));
 	_cleanup_(diagnostics_deinit) struct diagnostics diagnostics = {};
 	_cleanup_(buffer_deinit) struct buffer out = {};
-	const char *name = NULL;
+	struct pmud_error error;
 
-	if (profiles->count == LIVE_PROFILES_MAX)
-		return call_limit_exceeded(call, "liveProfiles", LIVE_PROFILES_MAX);
-
-	_cleanup_free_ char *text = strdup(call_string(call, "text"));
-
-	if (!text)
+	if (!live)
 		return -ENOMEM;
-	text_file_normalise(text);
+	if (context->n_live == LIVE_PROFILES_MAX)
+		return call_limit_exceeded(call, "liveProfiles", LIVE_PROFILES_MAX);
+	live->context = context;
+	snprintf(live->name, sizeof(live->name), ".live-%" PRIu64, ++context->last_number);
 
-	const int r = live_profiles_add(profiles, call->connection, text,
-	                                call_bool(call, "children"), &diagnostics, &name);
+	_cleanup_(profile_unrefp) struct profile *profile = parse_profile(live, call, &diagnostics);
+
+	if (!profile)
+		return diagnostics_fatal(&diagnostics) ? reply_invalid_profile(call, &diagnostics)
+		                                       : -ENOMEM;
+	if (configuration_add_live(context->configuration, profile) < 0)
+		return -ENOMEM;
+	log_with(LOG_INFO, &(struct log_fields){ .profile = live->name },
+	         "PID %d installs profile %s", call->connection->peer.pid, live->name);
+	context->n_live++;
+	connection_begin_stream(call->connection, TAKE(live), installed_profile_end);
+
+	const int r = context->callbacks->apply(context->callbacks->userdata, &error);
 
 	if (r < 0)
-		return diagnostics_fatal(&diagnostics) ? refuse(call, &diagnostics) : r;
-
+		return r;
 	json_begin_object(&out, NULL);
-	json_write_string(&out, "profile", name);
+	json_write_string(&out, "profile", profile->name);
 	write_problems(&out, &diagnostics);
 	json_end_object(&out);
 	return call_reply(call, &out, true);
@@ -61,10 +127,7 @@ static const struct parameter install_parameters[] = {
 	{},
 };
 
-static const struct method methods[] = {
-	{ "Install", install, ACCESS_CONTROL, install_parameters, true },
+const struct method profiles_methods[] = {
+	{ "Install", install_profile, ACCESS_CONTROL, install_parameters, true },
 	{},
 };
-
-const struct interface profiles_interface = { "io.pmud.profiles", io_pmud_profiles_varlink,
-	                                      methods };

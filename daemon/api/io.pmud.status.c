@@ -1,7 +1,7 @@
+/* io.pmud.status: the state of the host, the daemon and each profile, and their problems. */
 #include "daemon/api/deferred-call.h"
 #include "daemon/api/interfaces.h"
-#include "daemon/api/status-profile.h"
-#include "daemon/daemon.h"
+#include "daemon/api/profile-status.h"
 #include "daemon/sample/status.h"
 #include "lib/base/file.h"
 #include "lib/base/json-writer.h"
@@ -10,43 +10,27 @@
 
 #include <fcntl.h>
 
-static void write_host(struct buffer *out, const struct daemon *daemon,
+static void write_host(struct buffer *out, const struct counting *counting,
                        const struct text_list *core_pmus)
 {
-	const struct cpus *cpus = &daemon->counting->cpus;
+	const struct cpus *cpus = &counting->cpus;
 	int32_t paranoid = 0;
 
 	json_begin_object(out, "host");
-	json_write_string(out, "cpu", daemon->encoder->cpu.full_name);
+	json_write_string(out, "cpu", counting->planner.encoder->cpu.full_name);
 	json_write_count(out, "onlineCpus", cpus_online(cpus));
 	json_begin_array(out, "corePmus");
 	for (size_t i = 0; i < core_pmus->count; i++)
 		json_write_string(out, NULL, core_pmus->items[i]);
 	json_end_array(out);
-	json_write_string(out, "selfTest",
-	                  planner_self_test_name(daemon->counting->planner.self_test));
+	json_write_string(out, "selfTest", planner_self_test_name(counting->planner.self_test));
 	json_write_bool(out, "nmiWatchdog", diagnose_watchdog_on());
 	json_write_bool(out, "runtimeInstrumentation", ri_host_cpu.has_facility());
-	json_write_string(out, "tables", daemon->encoder->tables->directory);
-	json_write_string(out, "cgroupMount", daemon->counting->hierarchy.mount_point);
+	json_write_string(out, "tables", counting->planner.encoder->tables->directory);
+	json_write_string(out, "cgroupMount", counting->hierarchy.mount_point);
 	if (diagnose_paranoid_level(&paranoid) == 0)
 		json_write_integer(out, "perfEventParanoid", paranoid);
 	json_end_object(out);
-}
-
-static void write_holders(struct buffer *out, const struct holds *holds)
-{
-	const struct hold *hold = NULL;
-
-	json_begin_array(out, "holders");
-	TAILQ_FOREACH(hold, &holds->list, link) {
-		json_begin_object(out, NULL);
-		json_write_count(out, "pid", (uint64_t)hold->pid);
-		json_write_string(out, "purpose", hold->purpose);
-		json_write_count(out, "sinceNs", hold->since_ns);
-		json_end_object(out);
-	}
-	json_end_array(out);
 }
 
 static void write_usage(struct buffer *out, const struct counting *counting,
@@ -75,11 +59,9 @@ static void write_usage(struct buffer *out, const struct counting *counting,
 	json_write_count(out, "hiddenSwitches", health->hidden_switches);
 }
 
-static void write_problems(struct buffer *out, const struct daemon *daemon,
+static void write_problems(struct buffer *out, const struct configuration *configuration,
                            const struct diagnostics *host)
 {
-	const struct configuration *configuration = &daemon->configuration;
-
 	json_begin_array(out, "problems");
 	diagnostics_write_json(out, NULL, host);
 	diagnostics_write_json(out, configuration->settings_path,
@@ -91,46 +73,52 @@ static void write_problems(struct buffer *out, const struct daemon *daemon,
 
 static int send_status(const struct call *call, void *userdata)
 {
-	const struct daemon *daemon = userdata;
-	const struct profile_files *files = &daemon->configuration.files;
+	const struct status_context *context = userdata;
+	const struct profile_files *files = &context->configuration->files;
 	_cleanup_(text_list_deinit) struct text_list core_pmus = {};
 	_cleanup_(selection_deinit) struct selection all = {};
 	_cleanup_(buffer_deinit) struct buffer out = {};
 	_cleanup_(diagnostics_deinit) struct diagnostics problems = {};
 	struct backend_health health = {};
-	int r = counting_select(daemon->counting, NULL, NULL, &all);
+	int r = counting_select(context->counting, NULL, NULL, &all);
 
 	if (r >= 0)
-		r = counting_refresh(daemon->counting, &all);
+		r = counting_refresh(context->counting, &all);
 	if (r >= 0)
-		r = diagnose_core_pmus(daemon->encoder->sysfs, &core_pmus);
+		r = diagnose_core_pmus(context->counting->planner.encoder->sysfs, &core_pmus);
 	if (r < 0)
 		return r;
 
 	json_begin_object(&out, NULL);
 	json_write_string(&out, "version", PACKAGE_VERSION);
 	json_write_count(&out, "pid", (uint64_t)getpid());
-	json_write_count(&out, "startedNs", daemon->started_ns);
-	json_write_string(&out, "backend", backend_choice_name(daemon->counting->settings.backend));
-	write_host(&out, daemon, &core_pmus);
-	counting_report(daemon->counting, &health, &problems);
-	write_usage(&out, daemon->counting, &health);
-	write_holders(&out, &daemon->holds);
+	json_write_count(&out, "startedNs", context->started_ns);
+	json_write_string(&out, "backend",
+	                  backend_choice_name(context->counting->settings.backend));
+	write_host(&out, context->counting, &core_pmus);
+	counting_report(context->counting, &health, &problems);
+	write_usage(&out, context->counting, &health);
+	hardware_write_holders(context->hardware, &out);
 
 	json_begin_array(&out, "profiles");
 	for (size_t i = 0; r >= 0 && i < files->count; i++)
-		r = status_write_profile(&out, &files->items[i], daemon, &all);
+		r = profile_status_write(&out, &files->items[i], context, &all);
 	json_end_array(&out);
 
-	sampling_write_status(&out, "sampling", daemon->sampling);
-	write_problems(&out, daemon, &problems);
+	sampling_write_status(&out, "sampling", context->sampling);
+	write_problems(&out, context->configuration, &problems);
 	json_end_object(&out);
 	return r < 0 ? r : call_reply(call, &out, false);
 }
 
 static int get_status(const struct call *call, void *userdata)
 {
-	const int r = deferred_call_start(call, userdata, NULL, send_status);
+	const struct status_context *context = userdata;
+	struct read_query all = { .counting = context->counting,
+		                  .access = call->connection->access };
+	const int r = read_query_may_wait(&all)
+	                      ? deferred_call_start(call, &all, send_status, userdata)
+	                      : 0;
 
 	return r != 0 ? r : send_status(call, userdata);
 }
@@ -150,19 +138,19 @@ static void write_process(struct buffer *out)
 
 static int get_health(const struct call *call, void *userdata)
 {
-	const struct daemon *daemon = userdata;
-	const struct profile_files *files = &daemon->configuration.files;
+	const struct status_context *context = userdata;
+	const struct profile_files *files = &context->configuration->files;
 	_cleanup_(buffer_deinit) struct buffer out = {};
 	_cleanup_(diagnostics_deinit) struct diagnostics problems = {};
 	struct backend_health health = {};
 
 	json_begin_object(&out, NULL);
 	json_write_string(&out, "version", PACKAGE_VERSION);
-	json_write_count(&out, "startedNs", daemon->started_ns);
+	json_write_count(&out, "startedNs", context->started_ns);
 	write_process(&out);
-	counting_report(daemon->counting, &health, &problems);
-	write_usage(&out, daemon->counting, &health);
-	write_holders(&out, &daemon->holds);
+	counting_report(context->counting, &health, &problems);
+	write_usage(&out, context->counting, &health);
+	hardware_write_holders(context->hardware, &out);
 
 	json_begin_array(&out, "profiles");
 	for (size_t i = 0; i < files->count; i++) {
@@ -173,15 +161,13 @@ static int get_health(const struct call *call, void *userdata)
 	}
 	json_end_array(&out);
 
-	write_problems(&out, daemon, &problems);
+	write_problems(&out, context->configuration, &problems);
 	json_end_object(&out);
 	return call_reply(call, &out, false);
 }
 
-static const struct method methods[] = {
+const struct method status_methods[] = {
 	{ "GetHealth", get_health, ACCESS_READ, NULL, false },
 	{ "GetStatus", get_status, ACCESS_READ, NULL, false },
 	{},
 };
-
-const struct interface status_interface = { "io.pmud.status", io_pmud_status_varlink, methods };

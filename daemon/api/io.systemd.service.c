@@ -1,6 +1,6 @@
+/* io.systemd.service: the controls that systemd's own services have. */
 #include "daemon/api/interfaces.h"
 #include "daemon/base/log.h"
-#include "daemon/daemon.h"
 
 static int ping(const struct call *call, void *userdata)
 {
@@ -9,7 +9,8 @@ static int ping(const struct call *call, void *userdata)
 
 static int reload(const struct call *call, void *userdata)
 {
-	const int r = daemon_reload(userdata);
+	const struct api_callbacks *callbacks = userdata;
+	const int r = callbacks->reload(callbacks->userdata);
 
 	return r < 0 ? r : call_reply(call, NULL, false);
 }
@@ -29,12 +30,9 @@ static const struct parameter level_parameters[] = {
 	{},
 };
 
-static const struct method methods[] = {
+const struct method systemd_service_methods[] = {
 	{ "Ping", ping, ACCESS_TENANT, NULL, false },
 	{ "Reload", reload, ACCESS_CONTROL, NULL, false },
 	{ "SetLogLevel", set_log_level, ACCESS_CONTROL, level_parameters, false },
 	{},
 };
-
-const struct interface systemd_interface = { "io.systemd.service", io_systemd_service_varlink,
-	                                     methods };

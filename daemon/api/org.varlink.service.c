@@ -1,15 +1,6 @@
+/* org.varlink.service: what this service is, and the descriptions of its interfaces. */
 #include "daemon/api/interfaces.h"
-#include "lib/base/cleanup.h"
 #include "lib/base/json-writer.h"
-#include "lib/base/text.h"
-
-const struct interface *const interfaces[] = {
-	&counters_interface, &events_interface,
-	&exports_interface,  &hardware_interface,
-	&profiles_interface, &reports_interface,
-	&status_interface,   &systemd_interface,
-	&varlink_interface,  NULL,
-};
 
 static int get_info(const struct call *call, void *userdata)
 {
@@ -21,8 +12,8 @@ static int get_info(const struct call *call, void *userdata)
 	json_write_string(&out, "version", PACKAGE_VERSION);
 	json_write_string(&out, "url", "man:pmud(8)");
 	json_begin_array(&out, "interfaces");
-	for (size_t i = 0; interfaces[i]; i++)
-		json_write_string(&out, NULL, interfaces[i]->name);
+	for (size_t i = 0; interface_descriptions[i].name; i++)
+		json_write_string(&out, NULL, interface_descriptions[i].name);
 	json_end_array(&out);
 	json_end_object(&out);
 	return call_reply(call, &out, false);
@@ -33,11 +24,11 @@ static int get_interface_description(const struct call *call, void *userdata)
 	_cleanup_(buffer_deinit) struct buffer out = {};
 	const char *name = call_string(call, "interface");
 
-	for (size_t i = 0; interfaces[i]; i++) {
-		if (!text_equal(interfaces[i]->name, name))
+	for (size_t i = 0; interface_descriptions[i].name; i++) {
+		if (!text_equal(interface_descriptions[i].name, name))
 			continue;
 		json_begin_object(&out, NULL);
-		json_write_string(&out, "description", interfaces[i]->description);
+		json_write_string(&out, "description", interface_descriptions[i].text);
 		json_end_object(&out);
 		return call_reply(call, &out, false);
 	}
@@ -49,12 +40,9 @@ static const struct parameter description_parameters[] = {
 	{},
 };
 
-static const struct method methods[] = {
+const struct method varlink_service_methods[] = {
 	{ "GetInfo", get_info, ACCESS_TENANT, NULL, false },
 	{ "GetInterfaceDescription", get_interface_description, ACCESS_TENANT,
 	  description_parameters, false },
 	{},
 };
-
-const struct interface varlink_interface = { "org.varlink.service", org_varlink_service_varlink,
-	                                     methods };

@@ -4,9 +4,9 @@
 #include "lib/base/decimal.h"
 #include "lib/base/json-writer.h"
 
-/* More than a counter's figures and their keys can take. */
+/* More than a counter's state, numbers and their keys can take. */
 enum {
-	FIGURES_SIZE_MAX = 384
+	COUNTER_SIZE_MAX = 384
 };
 
 /* Piece 0 opens the reading. Each event then has one that opens its counter, and its unit. */
@@ -84,8 +84,8 @@ static void write_piece(struct buffer *out, const struct reading_template *templ
 		buffer_append(out, template->text.data + start, template->ends[piece] - start);
 }
 
-/* The figures of one reading repeat a great deal, so each keeps the digits of the last. */
-struct figures {
+/* The numbers in one reading often repeat, so the digits of the last of each kind are kept. */
+struct digit_cache {
 	struct decimal count;
 	struct decimal time;
 	struct decimal since;
@@ -99,14 +99,15 @@ static char *put_count(char *cursor, struct decimal *last, uint64_t count)
 	return decimal_put(cursor, last);
 }
 
-static char *put_times(char *cursor, const struct raw_count *raw, struct figures *figures)
+static char *put_times(char *cursor, const struct raw_count *raw, struct digit_cache *digits)
 {
-	cursor = put_count(PUT(cursor, ",\"enabledNs\":"), &figures->time, raw->counts.enabled_ns);
-	cursor = put_count(PUT(cursor, ",\"runningNs\":"), &figures->time, raw->counts.running_ns);
-	return put_count(PUT(cursor, ",\"sinceNs\":"), &figures->since, raw->since_ns);
+	cursor = put_count(PUT(cursor, ",\"enabledNs\":"), &digits->time, raw->counts.enabled_ns);
+	cursor = put_count(PUT(cursor, ",\"runningNs\":"), &digits->time, raw->counts.running_ns);
+	return put_count(PUT(cursor, ",\"sinceNs\":"), &digits->since, raw->since_ns);
 }
 
-static char *put_figures(char *cursor, const struct counter_value *count, struct figures *figures)
+static char *put_counter(char *cursor, const struct counter_value *count,
+                         struct digit_cache *digits)
 {
 	const struct raw_count *raw = &count->raw;
 
@@ -116,22 +117,22 @@ static char *put_figures(char *cursor, const struct counter_value *count, struct
 		cursor = stpcpy(PUT(cursor, ",\"state\":\""), pmud_state_name(count->state));
 
 	if (count->known) {
-		cursor = put_count(PUT(cursor, "\",\"value\":"), &figures->count, raw->value);
-		cursor = put_count(PUT(cursor, ",\"raw\":"), &figures->count, raw->counts.raw);
+		cursor = put_count(PUT(cursor, "\",\"value\":"), &digits->count, raw->value);
+		cursor = put_count(PUT(cursor, ",\"raw\":"), &digits->count, raw->counts.raw);
 	} else {
 		cursor = PUT(cursor, "\",\"value\":null");
 	}
 	if (raw->since_ns == 0)
 		return cursor;
 	if (!raw->from_device)
-		cursor = put_times(cursor, raw, figures);
+		cursor = put_times(cursor, raw, digits);
 	else if (count->span_ns > 0)
-		cursor = put_count(PUT(cursor, ",\"enabledNs\":"), &figures->time, count->span_ns);
+		cursor = put_count(PUT(cursor, ",\"enabledNs\":"), &digits->time, count->span_ns);
 
-	/* While a fault lasts, how much it hides is not known. */
+	/* While a fault lasts, it is not known how much time has been missed. */
 	return raw->fault.cause
 	               ? cursor
-	               : put_count(PUT(cursor, ",\"missedNs\":"), &figures->count, raw->missed_ns);
+	               : put_count(PUT(cursor, ",\"missedNs\":"), &digits->count, raw->missed_ns);
 }
 
 static void write_reason(struct buffer *out, const struct pmud_event *event,
@@ -169,7 +170,7 @@ void reading_json_write(struct reading_json *json, struct buffer *out, const str
 {
 	const struct profile *profile = reading->profile;
 	const struct reading_template *template = template_for(json, profile);
-	struct figures figures = {};
+	struct digit_cache digits = {};
 
 	if (!template) {
 		out->failed = true;
@@ -194,10 +195,10 @@ void reading_json_write(struct reading_json *json, struct buffer *out, const str
 			continue;
 		write_piece(out, template, 1 + i * PIECES_PER_EVENT);
 
-		char *room = buffer_room(out, FIGURES_SIZE_MAX);
+		char *room = buffer_room(out, COUNTER_SIZE_MAX);
 
 		if (room)
-			buffer_commit(out, put_figures(room, &reading->counts[i], &figures));
+			buffer_commit(out, put_counter(room, &reading->counts[i], &digits));
 		write_piece(out, template, 2 + i * PIECES_PER_EVENT);
 		if (!counter_state_is_complete(reading->counts[i].state))
 			write_reason(out, &profile->events.events[i], &reading->counts[i],

@@ -7,6 +7,7 @@
 #include "daemon/count/series-reading.h"
 #include "daemon/count/series.h"
 
+/* The JSON that is the same in every reading of one profile. */
 struct reading_template {
 	const struct profile *profile;
 	/* The pieces, one after another, and where each ends. */
@@ -14,7 +15,7 @@ struct reading_template {
 	size_t *ends;
 };
 
-/* The templates of the profiles that have been met. It must not outlive them. */
+/* The templates of the profiles that have been written so far. It must not outlive those. */
 struct reading_json {
 	struct reading_template *templates;
 	size_t count;

@@ -1,44 +1,29 @@
 /*
- * Calls that take long, each answered by a forked process.
+ * Workers: forked copies of the daemon, for work that takes long or may block.
  *
- * The fork is a snapshot of the history, which costs nothing to take and needs no lock. A worker
- * keeps none of the daemon's sockets, events or capabilities over events, and only its perf maps.
- * It replies through the daemon, waits while the client is behind, and is killed when the client
- * leaves. Each level of access leaves a worker free for the one above.
- *
- * A worker that has waited for its client for a second in all is called slow. It goes on, but no
- * longer counts against WORKERS_MAX, so a client cannot keep others waiting by not reading.
+ * The fork is a snapshot of the daemon's memory, which costs little to take and needs no lock. A
+ * worker has a socket to the daemon, and none of the daemon's other descriptors unless a hook
+ * lists them. It cannot open perf events or load BPF programs, and it dies with the daemon.
  */
 #pragma once
 
-#include "daemon/sample/sampling.h"
-#include "daemon/varlink/call.h"
+#include <sys/types.h>
 
-enum {
-	WORKERS_MAX = 4,
-	/* With the slow ones. When all are taken, a slow one ends to make room. */
-	WORKERS_PROCESSES_MAX = 8,
-	/* Calls that wait for a worker, of each level and of each user but root. */
-	WORKERS_WAITING_MAX = 32,
-	WORKERS_USER_WAITING_MAX = 8
+/* For the part of the daemon whose data the worker reads. */
+struct worker_hooks {
+	/* In the daemon: brings the data up to date. */
+	void (*before_fork)(void *userdata);
+	/* Fills fds with the descriptors to keep, and returns how many. With NULL, the most. */
+	size_t (*list_descriptors)(void *userdata, int *fds);
+	void *userdata;
 };
 
-/* For a worker that cannot answer. Its one parameter is reason. */
-#define WORKERS_ERROR_FAILED "io.pmud.reports.Failed"
-
-struct workers;
-
 /*
- * Runs in the worker, as a method's handler would in the daemon, but may block. It answers with
- * call_reply() and call_error(), which wait, and must not log. A negative result becomes Failed.
+ * Runs in the worker, which then exits. fd is its blocking socket to the daemon. If setup_result
+ * is negative, the worker still has descriptors or privileges, and must only report that error.
  */
-typedef int (*worker_handler)(const struct call *call, void *userdata);
+typedef int (*worker_main)(void *userdata, int fd, int setup_result);
 
-int workers_new(struct event_base *base, struct sampling *sampling, void *userdata,
-                struct workers **ret);
-
-/* The connections must have gone first. */
-void workers_free(struct workers *workers);
-
-/* For a handler to return. The history is brought up to date just before the fork. */
-int workers_run(struct workers *workers, const struct call *call, worker_handler handler);
+/* Returns the PID, which also names the worker's process group, and the daemon's end of the socket.
+ */
+pid_t worker_start(const struct worker_hooks *hooks, worker_main run, void *userdata, int *ret_fd);

@@ -204,10 +204,10 @@ static int predict_entry(struct plan *plan, struct plan_entry *entry, const stru
 		if (other->backend != BACKEND_SHARED && may_run_together(entry, other))
 			pmu_usage_add_groups(&usage, planner, other->profile, false);
 
-	const int r = fit_prediction_init(&entry->forecast, planner, entry->profile, &usage);
+	const int r = fit_prediction_init(&entry->prediction, planner, entry->profile, &usage);
 
 	for (size_t i = 0; r >= 0 && i < entry->profile->events.count; i++) {
-		const struct event_fit *item = &entry->forecast.items[i];
+		const struct event_fit *item = &entry->prediction.items[i];
 
 		entry->profile->events.events[i].starvation = starvation_of(entry, item);
 		note_contention(plan, item);
@@ -232,10 +232,10 @@ static int predict_all(struct plan *plan, const struct planner *planner)
 	}
 
 	if (sampled) {
-		_cleanup_(fit_prediction_deinit) struct fit_prediction forecast = {};
+		_cleanup_(fit_prediction_deinit) struct fit_prediction prediction = {};
 
-		r = fit_prediction_init(&forecast, planner, sampled, &permanent);
-		note_contention(plan, &forecast.samplers);
+		r = fit_prediction_init(&prediction, planner, sampled, &permanent);
+		note_contention(plan, &prediction.samplers);
 	}
 	for (size_t i = 0; r >= 0 && i < plan->count; i++)
 		if (plan->items[i].profile->device_kind == DEVICE_PERF)
@@ -271,7 +271,7 @@ static void plan_entry_deinit(struct plan_entry *entry)
 {
 	profile_unref(entry->profile);
 	free(entry->logged);
-	fit_prediction_deinit(&entry->forecast);
+	fit_prediction_deinit(&entry->prediction);
 }
 
 void plan_deinit(struct plan *plan)

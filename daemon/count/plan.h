@@ -15,7 +15,7 @@ struct plan_entry {
 	/* For each event, the last cause that was logged, so as not to log it for every cgroup. */
 	const char **logged;
 	/* Empty unless the events are perf's. */
-	struct fit_prediction forecast;
+	struct fit_prediction prediction;
 };
 
 struct plan {

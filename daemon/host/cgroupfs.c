@@ -136,20 +136,6 @@ int cgroupfs_usage_ns(int cgroup_fd, uint64_t *ret)
 	return -ENODATA;
 }
 
-static bool is_child(const struct dirent *entry)
-{
-	return entry->d_type == DT_DIR && !text_equal(entry->d_name, ".") &&
-	       !text_equal(entry->d_name, "..");
-}
-
-int cgroupfs_list(const struct cgroupfs *hierarchy, const char *path, uint64_t id,
-                  struct text_list *ret)
-{
-	const int fd = cgroupfs_open(hierarchy, path, id);
-
-	return fd < 0 ? fd : file_list_if(fd, is_child, ret);
-}
-
 char *cgroupfs_child_path(const char *path, const char *name)
 {
 	return text_format("%s/%s", text_equal(path, "/") ? "" : path, name);

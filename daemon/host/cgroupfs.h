@@ -35,12 +35,6 @@ const char *cgroupfs_relative_path(const struct cgroupfs *hierarchy, const char 
  */
 int cgroupfs_open(const struct cgroupfs *hierarchy, const char *path, uint64_t id);
 
-/*
- * The names of its children, all at once, so that a deep walk holds no descriptor for each level.
- */
-int cgroupfs_list(const struct cgroupfs *hierarchy, const char *path, uint64_t id,
-                  struct text_list *ret);
-
 /* A child's path, or NULL without memory. */
 char *cgroupfs_child_path(const char *path, const char *name);
 

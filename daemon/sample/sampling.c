@@ -374,30 +374,3 @@ size_t sampling_list_worker_descriptors(const struct sampling *sampling, int *fd
 				fds[count++] = watch->fds[i];
 	return count;
 }
-
-static int compare_descriptors(const void *a, const void *b)
-{
-	return *(const int *)a - *(const int *)b;
-}
-
-int sampling_close_descriptors(const struct sampling *sampling, int own)
-{
-	const struct perf_map_watcher *watcher = &sampling->fetcher.perf_maps;
-	_cleanup_free_ int *kept = calloc(watcher->descriptors + 1, sizeof(*kept));
-	uint32_t next = STDERR_FILENO + 1;
-
-	if (!kept)
-		return -ENOMEM;
-	kept[0] = own;
-
-	const size_t count = 1 + sampling_list_worker_descriptors(sampling, kept + 1);
-
-	qsort(kept, count, sizeof(*kept), compare_descriptors);
-
-	for (size_t i = 0; i < count; i++) {
-		if ((uint32_t)kept[i] > next && close_range(next, (uint32_t)kept[i] - 1, 0) < 0)
-			return error_errno();
-		next = MAX(next, (uint32_t)kept[i] + 1);
-	}
-	return close_range(next, UINT32_MAX, 0) < 0 ? error_errno() : 0;
-}

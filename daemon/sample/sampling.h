@@ -86,9 +86,6 @@ void sampling_set_paused(struct sampling *sampling, bool paused);
 /* Brings the sample store, and the samplers' health, up to now. */
 void sampling_catch_up(struct sampling *sampling);
 
-/* In a new worker: closes every descriptor but own, the standard ones and those of perf maps. */
-int sampling_close_descriptors(const struct sampling *sampling, int own);
-
 /*
  * The descriptors that a worker must keep, which are those of perf maps. It fills fds and returns
  * their number. If fds is NULL, it only returns how many there can be.

@@ -27,7 +27,10 @@ int call_error_with(const struct call *call, const char *error, const struct buf
 	char head[128];
 
 	snprintf(head, sizeof(head), "{\"error\":\"%s\",\"parameters\":", error);
-	return send_message(call, head, parameters, true);
+
+	const int r = send_message(call, head, parameters, true);
+
+	return r < 0 ? r : 1;
 }
 
 int call_error(const struct call *call, const char *error, const char *key, const char *value)
@@ -59,42 +62,34 @@ int call_limit_exceeded(const struct call *call, const char *limit, uint64_t max
 	json_write_string(&parameters, "limit", limit);
 	json_write_count(&parameters, "maximum", maximum);
 	json_end_object(&parameters);
-	return call_error_with(call, "io.pmud.counters.LimitExceeded", &parameters);
+	return call_error_with(call, call->connection->owner->limit_error, &parameters);
 }
 
 int call_spend(const struct call *call, enum quota_rate rate)
 {
-	const struct quota_limit limit = account_spend(call->connection->account, rate);
-	const int r = limit.name ? call_limit_exceeded(call, limit.name, limit.maximum) : 0;
+	const struct quota_limit limit = quota_spend(call->connection->account, rate);
 
-	return r < 0 ? r : limit.name != NULL;
+	return limit.name ? call_limit_exceeded(call, limit.name, limit.maximum) : 0;
 }
 
-bool call_review_stream(struct connection *connection)
+bool call_check_stream_access(struct connection *connection)
 {
-	if (access_renew(&connection->access))
+	if (connection->owner->access_ops->renew(connection->access))
 		return true;
-	if (call_deny(&(struct call){ .connection = connection }) < 0)
-		connection_close(connection);
-	else
-		connection_end_stream(connection);
+	connection_end_stream(connection, call_deny(&(struct call){ .connection = connection }));
 	return false;
 }
 
 int call_reply(const struct call *call, const struct buffer *parameters, bool continues)
 {
 	const char *head = continues ? "{\"continues\":true,\"parameters\":" : "{\"parameters\":";
-	int r = 0;
 
-	if (parameters && strlen(head) + parameters->length + 2 > CALL_REPLY_MAX) {
-		r = call_limit_exceeded(call, "replyBytes", CALL_REPLY_MAX);
-	} else {
-		r = send_message(call, head, parameters, false);
-		if (r != -ENOBUFS)
-			return r;
-		r = call_limit_exceeded(call, "queuedBytes", CONNECTION_QUEUE_MAX);
-	}
-	return r < 0 ? r : 1;
+	if (parameters && strlen(head) + parameters->length + 2 > CALL_REPLY_MAX)
+		return call_limit_exceeded(call, "replyBytes", CALL_REPLY_MAX);
+
+	const int r = send_message(call, head, parameters, false);
+
+	return r == -ENOBUFS ? call_limit_exceeded(call, "queuedBytes", CONNECTION_QUEUE_MAX) : r;
 }
 
 const char *call_string(const struct call *call, const char *name)
@@ -153,6 +148,7 @@ static const char *find_bad_parameter(const struct parameter *known, json_t *giv
 	return NULL;
 }
 
+/* The name of a member of the message itself that is ill-typed or unsupported, or NULL. */
 static const char *find_bad_member(const json_t *message)
 {
 	static const char *const flags[] = { "more", "oneway", "upgrade" };
@@ -169,26 +165,26 @@ static const char *find_bad_member(const json_t *message)
 	return is_absent(parameters) || json_is_object(parameters) ? NULL : "parameters";
 }
 
-static int run_method(const struct call *call, const struct method *method, const json_t *message,
+static int run_method(struct call *call, const struct method *method, const json_t *message,
                       void *userdata)
 {
-	if (!access_meets(&call->connection->access, method->access))
+	if (method->access == ACCESS_UNSET || call->connection->peer.level < method->access)
 		return call_deny(call);
 
 	const char *bad = find_bad_member(message);
 
 	if (!bad)
-		bad = find_bad_parameter(method->parameters,
-		                         json_object_get(message, "parameters"));
+		bad = find_bad_parameter(method->parameters, call->parameters);
 	if (bad)
 		return call_invalid_parameter(call, bad);
 	if (method->stream_only && (!call->more || call->oneway))
 		return call_error(call, SERVICE_ERROR("ExpectedMore"), NULL, NULL);
-	access_renew(&call->connection->access);
+	call->connection->owner->access_ops->renew(call->connection->access);
+	call->method = method->name;
 	return method->handler(call, userdata);
 }
 
-/* jansson recurses, and its own bound is 2,048. */
+/* jansson parses by recursion, and its own limit is as high as 2,048 levels. */
 static bool is_too_deep(const char *text, size_t length)
 {
 	bool in_string = false;
@@ -199,15 +195,16 @@ static bool is_too_deep(const char *text, size_t length)
 			in_string = !in_string;
 		else if (in_string)
 			i += text[i] == '\\';
-		else
-			depth += (text[i] == '{' || text[i] == '[') -
-			         (text[i] == '}' || text[i] == ']');
+		else if (text[i] == '{' || text[i] == '[')
+			depth++;
+		else if (text[i] == '}' || text[i] == ']')
+			depth--;
 	}
 	return depth > CALL_DEPTH_MAX;
 }
 
 int call_dispatch(struct connection *connection, const char *text, size_t length,
-                  const struct interface *const *interfaces, void *userdata)
+                  const struct interface *interfaces)
 {
 	if (is_too_deep(text, length)) {
 		call_limit_exceeded(&(struct call){ .connection = connection }, "requestDepth",
@@ -218,7 +215,7 @@ int call_dispatch(struct connection *connection, const char *text, size_t length
 	_cleanup_(json_decrefp) json_t *message =
 		json_loadb(text, length, JSON_REJECT_DUPLICATES | JSON_ALLOW_NUL, NULL);
 	const json_t *method_json = json_object_get(message, "method");
-	const struct call call = {
+	struct call call = {
 		.connection = connection,
 		.parameters = json_object_get(message, "parameters"),
 		.more = json_is_true(json_object_get(message, "more")),
@@ -238,14 +235,14 @@ int call_dispatch(struct connection *connection, const char *text, size_t length
 
 	if (!interface)
 		return -ENOMEM;
-	while (*interfaces && !text_equal((*interfaces)->name, interface))
+	while (interfaces->name && !text_equal(interfaces->name, interface))
 		interfaces++;
-	if (!*interfaces)
+	if (!interfaces->name)
 		return call_error(&call, SERVICE_ERROR("InterfaceNotFound"), "interface",
 		                  interface);
 
-	for (const struct method *method = (*interfaces)->methods; method->name; method++)
+	for (const struct method *method = interfaces->methods; method->name; method++)
 		if (text_equal(method->name, dot + 1))
-			return run_method(&call, method, message, userdata);
+			return run_method(&call, method, message, interfaces->userdata);
 	return call_error(&call, SERVICE_ERROR("MethodNotFound"), "method", name);
 }

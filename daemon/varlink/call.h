@@ -1,24 +1,29 @@
-/* One varlink call: checked against its method's table, handed to the handler, and answered. */
+/*
+ * One varlink call: it is checked against its method's table, handed to the handler, and answered.
+ *
+ * The functions that answer with an error return 1 once they have sent it. So wherever a function
+ * takes a call, 0 means to go on, 1 that an error has ended the call, and a negative errno that the
+ * connection must close. A handler can return any of the three as it is.
+ */
 #pragma once
 
 #include "daemon/varlink/connection.h"
 
 #include <jansson.h>
 
-/* The most that sd-varlink takes. */
 enum {
-	CALL_REPLY_MAX = 16 * 1024 * 1024
-};
-
-/* Of objects and arrays in a request. A call needs 2. */
-enum {
+	/* In bytes. It is the most that sd-varlink takes. */
+	CALL_REPLY_MAX = 16 * 1024 * 1024,
+	/* How deeply a request may nest objects and arrays. A call needs 2. */
 	CALL_DEPTH_MAX = 16
 };
 
 struct call {
 	struct connection *connection;
-	/* NULL if there are none. It lives only as long as the handler runs. */
-	const json_t *parameters;
+	/* The name in the method's table. */
+	const char *method;
+	/* NULL if there are none. A stream that needs them must take a reference. */
+	json_t *parameters;
 	bool more;
 	bool oneway;
 };
@@ -35,26 +40,29 @@ struct parameter {
 	bool required;
 };
 
+/* It sends its replies itself. userdata is that of the method's interface. */
+typedef int (*call_handler)(const struct call *call, void *userdata);
+
 struct method {
 	const char *name;
-	/* Sends its replies itself. A negative result ends the connection. */
-	int (*handler)(const struct call *call, void *userdata);
+	call_handler handler;
 	enum access_level access;
 	/* Ends with an empty one. NULL if there are none. */
 	const struct parameter *parameters;
+	/* The call must have 'more'. */
 	bool stream_only;
 };
 
 struct interface {
 	const char *name;
-	const char *description;
 	/* Ends with an empty one. */
 	const struct method *methods;
+	void *userdata;
 };
 
-/* interfaces ends with NULL. Fails with -EBADMSG for what is not a call at all. */
+/* interfaces ends with an empty one. Fails with -EBADMSG for what is not a call at all. */
 int call_dispatch(struct connection *connection, const char *text, size_t length,
-                  const struct interface *const *interfaces, void *userdata);
+                  const struct interface *interfaces);
 
 /* Whether the parameter is there, and not null. */
 bool call_has(const struct call *call, const char *name);
@@ -65,8 +73,8 @@ bool call_bool(const struct call *call, const char *name);
 int64_t call_int(const struct call *call, const char *name, int64_t absent);
 
 /*
- * parameters holds one JSON object, or is NULL for an empty one. A reply that would pass a limit
- * is not sent: LimitExceeded ends the call in its place, and the result is 1.
+ * parameters holds one JSON object, or is NULL for an empty one. A reply that would exceed a limit
+ * is not sent, and an error ends the call in its place.
  */
 int call_reply(const struct call *call, const struct buffer *parameters, bool continues);
 
@@ -78,11 +86,11 @@ int call_deny(const struct call *call);
 int call_invalid_parameter(const struct call *call, const char *name);
 int call_limit_exceeded(const struct call *call, const char *limit, uint64_t maximum);
 
-/* Charges the caller's account. Returns 1 if LimitExceeded has answered the call instead. */
+/* Charges the caller's account. Answers with an error if the rate is used up. */
 int call_spend(const struct call *call, enum quota_rate rate);
 
 /*
- * For a stream, before each thing that it sends: renews the caller's access. If it has lost any,
+ * A stream calls this before each reply, to renew the caller's access. If the caller has lost any,
  * this ends the stream with PermissionDenied, which frees it, and returns false.
  */
-bool call_review_stream(struct connection *connection);
+bool call_check_stream_access(struct connection *connection);

@@ -30,8 +30,8 @@ struct socket_closer *socket_closer_new(void)
 	return closer;
 }
 
-/* Unlocks it, and frees it if neither its owner nor its thread is left. */
-static void release(struct socket_closer *closer)
+/* It is unused when neither its owner nor its thread is left. */
+static void unlock_and_free_if_unused(struct socket_closer *closer)
 {
 	const bool is_unused = closer->orphaned && !closer->has_thread;
 
@@ -48,7 +48,7 @@ void socket_closer_free(struct socket_closer *closer)
 		return;
 	pthread_mutex_lock(&closer->lock);
 	closer->orphaned = true;
-	release(closer);
+	unlock_and_free_if_unused(closer);
 }
 
 static void *close_queued(void *userdata)
@@ -64,7 +64,7 @@ static void *close_queued(void *userdata)
 		pthread_mutex_lock(&closer->lock);
 	}
 	closer->has_thread = false;
-	release(closer);
+	unlock_and_free_if_unused(closer);
 	return NULL;
 }
 

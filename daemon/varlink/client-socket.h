@@ -22,7 +22,7 @@ void socket_closer_free(struct socket_closer *closer);
 /* Call it before the two below. */
 void client_socket_prepare(int fd);
 
-/* Returns the bytes that it has added, or 0 at the end. Fails with -EPROTO at descriptors. */
+/* Returns the bytes that it has added, or 0 at the end. -EPROTO if descriptors come next. */
 int client_socket_read(int fd, struct evbuffer *input);
 
 void client_socket_close(int fd, struct socket_closer *closer);

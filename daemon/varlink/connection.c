@@ -26,11 +26,11 @@ bool connection_has_input(const struct connection *connection)
 	return !connection->stream && evbuffer_get_length(connection->input) > 0;
 }
 
-/* Whatever happened, what to do about it is decided in on_turn(), with no caller on the stack. */
-static void request_turn(struct connection *connection)
+/* on_process() may free the connection, so it runs from the event loop, and is never called. */
+static void schedule_processing(struct connection *connection)
 {
-	if (!evtimer_pending(connection->turn_event, NULL))
-		loop_schedule(connection->turn_event, 0);
+	if (!evtimer_pending(connection->process_event, NULL))
+		loop_schedule(connection->process_event, 0);
 }
 
 static void end_output(struct connection *connection)
@@ -59,7 +59,7 @@ static void flush(struct connection *connection)
 	if (connection_queued(connection) > 0 && event_add(connection->write_event, NULL) < 0)
 		end_output(connection);
 	if (connection_queued(connection) == 0)
-		request_turn(connection);
+		schedule_processing(connection);
 }
 
 static void on_writable(evutil_socket_t fd, short what, void *userdata)
@@ -67,7 +67,7 @@ static void on_writable(evutil_socket_t fd, short what, void *userdata)
 	flush(userdata);
 }
 
-/* Queues all but the first bytes. With the room made first, it is all queued or none is. */
+/* Queues all but the first skip bytes. Room is made first, so that all or nothing is queued. */
 static int enqueue(struct connection *connection, const struct iovec *parts, size_t count,
                    size_t skip, size_t length)
 {
@@ -90,7 +90,7 @@ static int enqueue(struct connection *connection, const struct iovec *parts, siz
 	return evbuffer_commit_space(connection->output, &room, 1) < 0 ? -ENOMEM : 0;
 }
 
-/* Nothing may follow half a message. */
+/* After a failure it writes no more, since that would follow half a message. */
 static int send_blocking(struct connection *connection, const struct iovec *parts, size_t count)
 {
 	for (size_t i = 0; i < count; i++) {
@@ -149,17 +149,13 @@ void connection_begin_stream(struct connection *connection, void *stream,
 	connection->stream_resume = NULL;
 }
 
-void connection_end_stream(struct connection *connection)
+void connection_end_stream(struct connection *connection, int result)
 {
+	if (result < 0)
+		end_input(connection);
 	if (connection->stream)
 		connection->stream_free(TAKE(connection->stream));
-	request_turn(connection);
-}
-
-void connection_close(struct connection *connection)
-{
-	end_input(connection);
-	connection_end_stream(connection);
+	schedule_processing(connection);
 }
 
 /* Returns whether there was a message to handle. */
@@ -194,12 +190,14 @@ static bool has_hung_up(const struct connection *connection)
 	return poll(&state, 1, 0) > 0 && (state.revents & (POLLHUP | POLLERR));
 }
 
-static void advance(struct connection *connection)
+static void on_process(evutil_socket_t fd, short what, void *userdata)
 {
+	struct connection *connection = userdata;
+
 	if (connection->stream &&
 	    (connection->output_ended || (connection->input_ended && has_hung_up(connection)))) {
 		end_output(connection);
-		connection_end_stream(connection);
+		connection_end_stream(connection, 0);
 	}
 
 	if (connection->stream && connection->stream_resume && connection_queued(connection) == 0)
@@ -207,7 +205,7 @@ static void advance(struct connection *connection)
 
 	if (!connection->stream && connection_queued(connection) == 0) {
 		if (handle_message(connection)) {
-			request_turn(connection);
+			schedule_processing(connection);
 		} else if (connection->input_ended) {
 			connection->owner->finished(connection->owner->userdata, connection);
 			return;
@@ -222,12 +220,7 @@ static void advance(struct connection *connection)
 	    evbuffer_get_length(connection->input) > CONNECTION_REQUEST_MAX)
 		event_del(connection->read_event);
 	else if (event_add(connection->read_event, NULL) < 0)
-		connection_close(connection);
-}
-
-static void on_turn(evutil_socket_t fd, short what, void *userdata)
-{
-	advance(userdata);
+		connection_end_stream(connection, -ENOMEM);
 }
 
 static void on_readable(evutil_socket_t fd, short what, void *userdata)
@@ -237,12 +230,10 @@ static void on_readable(evutil_socket_t fd, short what, void *userdata)
 
 	if (n == 0 || (n < 0 && n != -EAGAIN && n != -EINTR))
 		connection->input_ended = true;
-	connection->heard_ns = clock_now_ns(CLOCK_MONOTONIC);
+	connection->received_ns = clock_now_ns(CLOCK_MONOTONIC);
 
-	/*
-	 * Not at once: every client that is ready is heard first, so that they can share a reading.
-	 */
-	request_turn(connection);
+	/* Every client that is ready is read first, so that equal calls can share one answer. */
+	schedule_processing(connection);
 }
 
 int connection_new(struct event_base *base, int fd, const struct connection_owner *owner,
@@ -262,14 +253,14 @@ int connection_new(struct event_base *base, int fd, const struct connection_owne
 		.output = evbuffer_new(),
 		.read_event = loop_add(base, fd, EV_READ | EV_PERSIST, 0, on_readable, connection),
 		.write_event = event_new(base, fd, EV_WRITE, on_writable, connection),
-		.turn_event = evtimer_new(base, on_turn, connection),
-		.hang_up_event = evtimer_new(base, on_turn, connection),
+		.process_event = evtimer_new(base, on_process, connection),
+		.hang_up_event = evtimer_new(base, on_process, connection),
 	};
 	if (!connection->input || !connection->output || !connection->read_event ||
-	    !connection->write_event || !connection->turn_event || !connection->hang_up_event)
+	    !connection->write_event || !connection->process_event || !connection->hang_up_event)
 		return -ENOMEM;
 
-	/* As far as net.core.wmem_max allows, a full reading then leaves without a wait. */
+	/* As far as net.core.wmem_max allows, a large reply then leaves without a wait. */
 	setsockopt(fd, SOL_SOCKET, SO_SNDBUF, &(int){ SOCKET_BUFFER_SIZE }, sizeof(int));
 	*ret = TAKE(connection);
 	return 0;
@@ -283,19 +274,21 @@ void connection_free(struct connection *connection)
 		connection->stream_free(connection->stream);
 	loop_remove(connection->read_event);
 	loop_remove(connection->write_event);
-	loop_remove(connection->turn_event);
+	loop_remove(connection->process_event);
 	loop_remove(connection->hang_up_event);
 	if (connection->input)
 		evbuffer_free(connection->input);
 	if (connection->output)
 		evbuffer_free(connection->output);
 
-	/* systemd keeps a copy of a hold's connection over a restart, so it must not be shut down.
+	/* systemd may keep a copy of such a socket through a restart, so it must not be shut down.
 	 */
-	if (connection->access.level == ACCESS_CONTROL)
+	if (connection->peer.level == ACCESS_CONTROL)
 		close(connection->fd);
 	else
 		client_socket_close(connection->fd, connection->owner->closer);
-	access_deinit(&connection->access);
+	if (connection->access)
+		connection->owner->access_ops->free(connection->access);
+	peer_deinit(&connection->peer);
 	free(connection);
 }

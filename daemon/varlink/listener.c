@@ -9,7 +9,7 @@
 #include <sys/stat.h>
 #include <systemd/sd-daemon.h>
 
-/* Returns 1 if there was a socket to take. Its name is not ours to choose, so any will do. */
+/* Returns 1 if there was a socket to take. The unit chooses its name, so any name will do. */
 static int take_from_systemd(struct listener *listener, struct fd_store *store,
                              struct pmud_error *error)
 {
@@ -64,7 +64,7 @@ static int bind_own(struct listener *listener, const char *path, struct pmud_err
 	if (r < 0)
 		return r;
 
-	struct sockaddr_un folder = address;
+	struct sockaddr_un directory = address;
 
 	listener->fd = socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
 	if (listener->fd < 0)
@@ -72,7 +72,7 @@ static int bind_own(struct listener *listener, const char *path, struct pmud_err
 
 	const mode_t mask = umask(0);
 
-	r = mkdir(dirname(folder.sun_path), 0755) < 0 && errno != EEXIST ? -1 : 0;
+	r = mkdir(dirname(directory.sun_path), 0755) < 0 && errno != EEXIST ? -1 : 0;
 	umask(0111);
 	if (r == 0)
 		r = bind(listener->fd, (const struct sockaddr *)&address, sizeof(address));
@@ -101,8 +101,7 @@ int listener_init(struct listener *listener, struct fd_store *store, const char 
 	if (r < 0)
 		return r;
 
-	/* Clients have no reason to send descriptors. See client-socket.h for kernels before 6.16.
-	 */
+	/* Refuses descriptors from clients. See client-socket.h for kernels before 6.16. */
 	setsockopt(listener->fd, SOL_SOCKET, SO_PASSRIGHTS, &(int){ 0 }, sizeof(int));
 	return 0;
 }

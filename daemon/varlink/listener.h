@@ -1,4 +1,7 @@
-/* The listening socket: systemd's if it passed one, and else one of our own. */
+/*
+ * The listening socket: systemd's if it passed one, and otherwise one that pmud binds. Only a
+ * socket that pmud has bound, and that is still at its path, is ever removed at exit.
+ */
 #pragma once
 
 #include "daemon/state/fd-store.h"
@@ -12,11 +15,6 @@ struct listener {
 	char *own_path;
 	ino_t own_inode;
 };
-
-#define LISTENER_EMPTY   \
-	{                \
-		.fd = -1 \
-	}
 
 /* path may be NULL for the default. A socket from systemd wins over it. */
 int listener_init(struct listener *listener, struct fd_store *store, const char *path,

@@ -96,7 +96,7 @@ static bool main_thread_runs(pid_t pid)
 	return status && !strstr(status, "\nState:\tZ") && !strstr(status, "\nState:\tX");
 }
 
-/* A process that is alive now has had its PID all along, so what was read of that PID is its. */
+/* A process that is alive now has had its PID all along, so /proc/PID was about it. */
 static bool is_alive(int pidfd)
 {
 	return poll(&(struct pollfd){ .fd = pidfd, .events = POLLIN }, 1, 0) == 0;
@@ -123,7 +123,8 @@ static char *read_cgroup(pid_t pid, const struct cgroupfs *hierarchy)
 }
 
 /* The path and the ID of the process's cgroup, or NULL if it has ended or they are unknown. */
-static char *find_cgroup(pid_t pid, int pidfd, const struct cgroupfs *hierarchy, uint64_t *ret_id)
+static char *identify_cgroup(pid_t pid, int pidfd, const struct cgroupfs *hierarchy,
+                             uint64_t *ret_id)
 {
 	_cleanup_free_ char *path = read_cgroup(pid, hierarchy);
 
@@ -144,7 +145,7 @@ static bool proc_is_ours(void)
 }
 
 /* In a cgroup namespace, the paths of /proc need not start where those of the mount do. */
-static bool is_listed(const struct peer *peer, const struct cgroupfs *hierarchy)
+static bool is_in_cgroup_procs(const struct peer *peer, const struct cgroupfs *hierarchy)
 {
 	_cleanup_close_ int fd = cgroupfs_open(hierarchy, peer->cgroup, peer->cgroup_id);
 	_cleanup_free_ char *lines = NULL;
@@ -158,48 +159,48 @@ static bool is_listed(const struct peer *peer, const struct cgroupfs *hierarchy)
 	return false;
 }
 
-void peer_locate(struct peer *peer, int socket_fd, uint64_t not_before_ns,
-                 const struct cgroupfs *hierarchy)
+void peer_find_cgroup(struct peer *peer, int socket_fd, uint64_t not_before_ns,
+                      const struct cgroupfs *hierarchy)
 {
 	_cleanup_close_ int pidfd = -1;
 
 	if (peer->pid <= 0 || !proc_is_ours())
 		return;
 	peer->not_before_ns = not_before_ns;
-	peer->is_proven = getsockopt(socket_fd, SOL_SOCKET, SO_PEERPIDFD, &pidfd,
-	                             &(socklen_t){ sizeof(pidfd) }) == 0;
-	if (!peer->is_proven && errno == ENOPROTOOPT)
+	peer->is_verified = getsockopt(socket_fd, SOL_SOCKET, SO_PEERPIDFD, &pidfd,
+	                               &(socklen_t){ sizeof(pidfd) }) == 0;
+	if (!peer->is_verified && errno == ENOPROTOOPT)
 		pidfd = (int)syscall(SYS_pidfd_open, peer->pid, 0);
 	if (pidfd >= 0)
-		peer->cgroup = find_cgroup(peer->pid, pidfd, hierarchy, &peer->cgroup_id);
+		peer->cgroup = identify_cgroup(peer->pid, pidfd, hierarchy, &peer->cgroup_id);
 	if (!peer->cgroup)
 		return;
 	peer->pidfd = take_fd(&pidfd);
-	if (hierarchy->in_namespace && !is_listed(peer, hierarchy))
+	if (hierarchy->in_namespace && !is_in_cgroup_procs(peer, hierarchy))
 		forget_cgroup(peer);
 }
 
-bool peer_prove(struct peer *peer)
+bool peer_verify(struct peer *peer)
 {
-	if (peer->cgroup && !peer->is_proven)
-		peer->is_proven =
+	if (peer->cgroup && !peer->is_verified)
+		peer->is_verified =
 			read_start_time(peer->pid) <= peer->not_before_ns && is_alive(peer->pidfd);
-	if (!peer->is_proven)
+	if (!peer->is_verified)
 		forget_cgroup(peer);
 	return peer->cgroup != NULL;
 }
 
-void peer_confirm(struct peer *peer, const struct cgroupfs *hierarchy)
+void peer_recheck_cgroup(struct peer *peer, const struct cgroupfs *hierarchy)
 {
 	uint64_t id = 0;
 	_cleanup_free_ char *now =
-		peer->cgroup ? find_cgroup(peer->pid, peer->pidfd, hierarchy, &id) : NULL;
+		peer->cgroup ? identify_cgroup(peer->pid, peer->pidfd, hierarchy, &id) : NULL;
 
 	if (!now || id != peer->cgroup_id)
 		forget_cgroup(peer);
 }
 
-bool peer_needs_age(void)
+bool peer_is_verified_by_age(void)
 {
 	_cleanup_close_ int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
 

@@ -1,79 +1,110 @@
 /*
- * What each user has of the daemon. root has an account too, but no limits.
+ * Limits on what each user may take of the daemon. There are two kinds: on how much of a resource
+ * the user holds at once, and on rates, which are token buckets.
  *
- * An account outlives its user's connections until its rates have recovered, so connecting again
- * gains nothing. One person may have thousands of UIDs, so all tenants also share an account.
+ * Each user has an account. It outlives the user's connections until its buckets have refilled,
+ * so connecting again gains nothing. One person may have thousands of UIDs, so all tenants are
+ * also charged to one account that they share. root has no limits of its own.
  */
 #pragma once
 
-#include "daemon/api/access.h"
+#include "daemon/varlink/peer.h"
 
 #include <sys/queue.h>
 
 enum quota_rate {
-	/* Charged 1 for each. */
-	QUOTA_READS,
-	QUOTA_REPORTS,
-	/* Charged the nanoseconds of the daemon's own thread. */
-	QUOTA_TIME,
-	QUOTA_RATES
+	/* Calls that the daemon answers itself, and those that need a worker. Handlers charge
+	 * these. */
+	QUOTA_CALLS,
+	QUOTA_WORKER_CALLS,
+	/* Nanoseconds of CPU time in the daemon's own thread. */
+	QUOTA_CPU_TIME,
+	N_QUOTA_RATES
 };
 
-enum quota_stock {
+enum quota_resource {
 	QUOTA_CONNECTIONS,
-	QUOTA_WATCHED_COUNTERS,
-	QUOTA_STOCKS
+	/* What the user's streams make the daemon remember. Handlers charge these. */
+	QUOTA_STREAM_ITEMS,
+	N_QUOTA_RESOURCES
 };
 
-/* For LimitExceeded. name is NULL if none is. */
+/* A limit as an error names it. With a NULL name there is no limit, or none was exceeded. */
 struct quota_limit {
 	const char *name;
 	uint64_t maximum;
 };
 
-struct account {
-	LIST_ENTRY(account) link;
+struct rate_limit {
+	struct quota_limit limit;
+	/* How long the bucket takes to regain one unit, and to fill from empty. */
+	uint64_t unit_ns;
+	uint64_t burst_ns;
+};
+
+struct account_limits {
+	struct quota_limit stream_items;
+	struct rate_limit rates[N_QUOTA_RATES];
+};
+
+struct quota_config {
+	/* The varlink error for any exceeded limit. Its parameters are limit and maximum. */
+	const char *error;
+	struct account_limits tenant;
+	struct account_limits all_tenants;
+	/* For each user with ACCESS_READ. */
+	struct account_limits reader;
+};
+
+struct quota_account {
+	LIST_ENTRY(quota_account) link;
 	uid_t uid;
 	enum access_level level;
-	/* The wider one that is charged along with it, or NULL. */
-	struct account *parent;
-	uint64_t held[QUOTA_STOCKS];
-	uint64_t held_max[QUOTA_STOCKS];
-	/* CLOCK_MONOTONIC: when all that it has spent is paid off. */
-	uint64_t paid_ns[QUOTA_RATES];
-	/* NULL if it has no rates. */
-	const struct rate *rates;
+	/* The shared account that is charged along with it, or NULL. */
+	struct quota_account *parent;
+	uint64_t connections_max;
+	/* NULL if only connections are limited. */
+	const struct account_limits *limits;
+	uint64_t held[N_QUOTA_RESOURCES];
+	/* CLOCK_MONOTONIC: when each bucket will be full again. */
+	uint64_t refilled_ns[N_QUOTA_RATES];
 };
 
-/* It must not move. */
+/* All the accounts. They point into it, so it must not move. */
 struct quotas {
-	LIST_HEAD(, account) users;
-	/* Each is the parent of the next. */
-	struct account everyone;
-	struct account unprivileged;
-	struct account tenants;
+	const struct quota_config *config;
+	LIST_HEAD(, quota_account) users;
+	/* The shared accounts. Each is the parent of the next. */
+	struct quota_account everyone;
+	struct quota_account unprivileged;
+	struct quota_account tenants;
 };
 
-void quotas_init(struct quotas *quotas, uint64_t connections_max);
+void quotas_init(struct quotas *quotas, const struct quota_config *config,
+                 uint64_t connections_max);
 void quotas_deinit(struct quotas *quotas);
 
-/* NULL without memory. It may be freed at the next call, unless it holds a connection by then. */
-struct account *quotas_find(struct quotas *quotas, const struct access *access);
+/* NULL without memory. The next call may free the account, unless it holds a connection by then. */
+struct quota_account *quotas_get_account(struct quotas *quotas, const struct peer *peer);
 
-/* Changes what one holder has, unless that passes a limit. Lowering it always works. */
-struct quota_limit account_hold(struct account *account, enum quota_stock stock, uint64_t before,
-                                uint64_t after);
+/* Changes one holder's amount, unless that would exceed a limit. Lowering it always works. */
+struct quota_limit quota_hold(struct quota_account *account, enum quota_resource resource,
+                              uint64_t before, uint64_t after);
 
-struct quota_limit account_check(const struct account *account, enum quota_rate rate);
+/* Returns the limit if the bucket, or that of a shared account, is empty. */
+struct quota_limit quota_check(const struct quota_account *account, enum quota_rate rate);
 
-/* Charges 1, unless the rate is used up. */
-struct quota_limit account_spend(struct account *account, enum quota_rate rate);
+/* The same, and takes one unit if there is one. */
+struct quota_limit quota_spend(struct quota_account *account, enum quota_rate rate);
 
-/* Put it in a scope, with _cleanup_(stopwatch_stop), to charge the time that the scope takes. */
-struct stopwatch {
-	struct account *account;
+struct quota_timer {
+	struct quota_account *account;
 	uint64_t started_ns;
 };
 
-struct stopwatch stopwatch_start(struct account *account);
-void stopwatch_stop(struct stopwatch *stopwatch);
+struct quota_timer quota_timer_start(struct quota_account *account);
+void quota_timer_stop(struct quota_timer *timer);
+
+/* Charges the account with the CPU time from here to the end of the scope. */
+#define QUOTA_CHARGE_SCOPE(account) \
+	_cleanup_(quota_timer_stop) struct quota_timer quota_timer_ = quota_timer_start(account)

@@ -3,6 +3,7 @@
 #include "daemon/base/log.h"
 #include "lib/base/array.h"
 #include "lib/base/cleanup.h"
+#include "lib/base/list.h"
 #include "lib/base/loop.h"
 
 #include <inttypes.h>
@@ -26,8 +27,8 @@ struct server {
 	struct quotas quotas;
 	/* CLOCK_BOOTTIME: every client that is yet to be accepted has connected since. */
 	uint64_t backlog_empty_ns;
-	/* How often to look at an idle listener, to keep that time recent. 0 for never. */
-	uint64_t look_ns;
+	/* How often to poll an idle listener, to keep that time recent. 0 for never. */
+	uint64_t idle_poll_ns;
 	/* CLOCK_MONOTONIC: no refusal is logged before then. */
 	uint64_t quiet_until_ns;
 };
@@ -36,7 +37,7 @@ DEFINE_CLEANUP(struct server *, server_free)
 
 static void on_finished(void *userdata, struct connection *connection)
 {
-	account_hold(connection->account, QUOTA_CONNECTIONS, 1, 0);
+	quota_hold(connection->account, QUOTA_CONNECTIONS, 1, 0);
 	LIST_REMOVE(connection, link);
 	connection_free(connection);
 }
@@ -44,7 +45,7 @@ static void on_finished(void *userdata, struct connection *connection)
 static void log_refusal(struct server *server, const struct connection *refused, const char *limit)
 {
 	const uint64_t now_ns = clock_now_ns(CLOCK_MONOTONIC);
-	const struct account *greediest = refused->account;
+	const struct quota_account *largest = refused->account;
 	const struct connection *connection = NULL;
 
 	if (now_ns < server->quiet_until_ns)
@@ -52,15 +53,15 @@ static void log_refusal(struct server *server, const struct connection *refused,
 	server->quiet_until_ns = now_ns + REFUSAL_QUIET_NS;
 
 	LIST_FOREACH(connection, &server->connections, link)
-		if (connection->account->held[QUOTA_CONNECTIONS] >
-		    greediest->held[QUOTA_CONNECTIONS])
-			greediest = connection->account;
+		if (connection->account->held[QUOTA_CONNECTIONS] > largest->held[QUOTA_CONNECTIONS])
+			largest = connection->account;
 	log_info("refusing UID %ju at the limit on %s; UID %ju has the most connections, %" PRIu64,
-	         (uintmax_t)refused->account->uid, limit, (uintmax_t)greediest->uid,
-	         greediest->held[QUOTA_CONNECTIONS]);
+	         (uintmax_t)refused->account->uid, limit, (uintmax_t)largest->uid,
+	         largest->held[QUOTA_CONNECTIONS]);
 }
 
-static bool refuse(struct server *server, struct connection *connection, struct quota_limit limit)
+static bool refuse_if_exceeded(struct server *server, struct connection *connection,
+                               struct quota_limit limit)
 {
 	if (!limit.name)
 		return false;
@@ -75,12 +76,12 @@ static int on_message(void *userdata, struct connection *connection, const char 
 	struct server *server = userdata;
 
 	/* Before it is parsed, since that takes time too. */
-	if (refuse(server, connection, account_check(connection->account, QUOTA_TIME)))
+	if (refuse_if_exceeded(server, connection,
+	                       quota_check(connection->account, QUOTA_CPU_TIME)))
 		return -EDQUOT;
 
-	_cleanup_(stopwatch_stop) struct stopwatch stopwatch = stopwatch_start(connection->account);
-	const int r = call_dispatch(connection, text, length, server->options.interfaces,
-	                            server->options.userdata);
+	QUOTA_CHARGE_SCOPE(connection->account);
+	const int r = call_dispatch(connection, text, length, server->options.interfaces);
 
 	if (r == -EBADMSG)
 		log_debug("closing a connection that sent something other than a varlink call");
@@ -91,32 +92,32 @@ static int on_message(void *userdata, struct connection *connection, const char 
 
 static void on_oversized(void *userdata, struct connection *connection)
 {
-	refuse(userdata, connection,
-	       (struct quota_limit){ "requestBytes", CONNECTION_REQUEST_MAX });
+	refuse_if_exceeded(userdata, connection,
+	                   (struct quota_limit){ "requestBytes", CONNECTION_REQUEST_MAX });
 }
 
-/* root has the limit for each connection, and the others for all of theirs together. */
+/* For root the limit is on each connection, and for any other user on all of theirs together. */
 static size_t on_room(void *userdata, const struct connection *sender)
 {
 	const struct server *server = userdata;
 	const struct connection *connection = NULL;
 	size_t queued = connection_queued(sender);
 
-	if (sender->access.level < ACCESS_CONTROL)
+	if (sender->peer.level < ACCESS_CONTROL)
 		LIST_FOREACH(connection, &server->connections, link)
 			if (connection != sender && connection->account == sender->account)
 				queued += connection_queued(connection);
 	return CONNECTION_QUEUE_MAX - MIN(queued, CONNECTION_QUEUE_MAX);
 }
 
-static bool goes_before(const struct connection *a, const struct connection *b)
+static bool is_dropped_before(const struct connection *a, const struct connection *b)
 {
-	if (a->access.level != b->access.level)
-		return a->access.level < b->access.level;
+	if (a->peer.level != b->peer.level)
+		return a->peer.level < b->peer.level;
 	return a->progress_ns < b->progress_ns;
 }
 
-/* Memory is taken back from the lowest level, and there from who has not read for longest. */
+/* Past SERVER_QUEUE_MAX, drops the clients of the lowest level that have not read for longest. */
 static void on_backed_up(void *userdata, struct connection *sender)
 {
 	struct server *server = userdata;
@@ -129,8 +130,8 @@ static void on_backed_up(void *userdata, struct connection *sender)
 		LIST_FOREACH(connection, &server->connections, link) {
 			total += connection_queued(connection);
 			if (connection != sender && connection_queued(connection) > 0 &&
-			    connection->access.level <= sender->access.level &&
-			    (!stuck || goes_before(connection, stuck)))
+			    connection->peer.level <= sender->peer.level &&
+			    (!stuck || is_dropped_before(connection, stuck)))
 				stuck = connection;
 		}
 		if (total <= SERVER_QUEUE_MAX || !stuck)
@@ -143,31 +144,23 @@ static void on_backed_up(void *userdata, struct connection *sender)
 static void on_resume(evutil_socket_t fd, short what, void *userdata)
 {
 	const struct server *server = userdata;
-	const struct timeval look = clock_timeval(server->look_ns);
+	const struct timeval period = clock_timeval(server->idle_poll_ns);
 
-	event_add(server->accept_event, server->look_ns > 0 ? &look : NULL);
+	event_add(server->accept_event, server->idle_poll_ns > 0 ? &period : NULL);
 }
 
-/* One with no grant has none to lose, so renewing its access ends no stream. */
-static bool is_stranger(struct access *access)
+/* Anyone can connect, with as many UIDs as they have. So a tenant that has a grant comes first. */
+static bool evict_peer_without_grants(struct server *server, struct connection *newcomer)
 {
-	if (!access_is_tenant(access) || access->n_grants > 0)
-		return false;
-	access_renew(access);
-	return access->n_grants == 0;
-}
-
-/* Anyone can connect, with as many UIDs as they have. Those who may read something go first. */
-static bool displace_stranger(struct server *server, struct connection *newcomer)
-{
-	const struct account *account = newcomer->account;
+	const struct access_ops *ops = server->options.access_ops;
+	const struct quota_account *account = newcomer->account;
 	struct connection *connection = NULL;
 
-	if (account->held[QUOTA_CONNECTIONS] >= account->held_max[QUOTA_CONNECTIONS] ||
-	    !access_is_tenant(&newcomer->access) || is_stranger(&newcomer->access))
+	if (account->held[QUOTA_CONNECTIONS] >= account->connections_max ||
+	    !peer_is_tenant(&newcomer->peer) || ops->is_empty(newcomer->access))
 		return false;
 	LIST_FOREACH(connection, &server->connections, link) {
-		if (connection->account != account && is_stranger(&connection->access)) {
+		if (connection->account != account && ops->is_empty(connection->access)) {
 			on_finished(server, connection);
 			return true;
 		}
@@ -177,25 +170,29 @@ static bool displace_stranger(struct server *server, struct connection *newcomer
 
 static bool admit(struct server *server, struct connection *connection)
 {
-	struct access *access = &connection->access;
+	const struct server_options *options = &server->options;
+	struct peer *peer = &connection->peer;
 
-	if (access_init(access, server->options.policy, connection->fd) == 0)
-		connection->account = quotas_find(&server->quotas, access);
+	if (peer_init(peer, connection->fd) == 0)
+		connection->access = options->access_ops->create(options->policy, peer);
+	if (connection->access)
+		connection->account = quotas_get_account(&server->quotas, peer);
 	if (!connection->account ||
-	    refuse(server, connection, account_check(connection->account, QUOTA_TIME)))
+	    refuse_if_exceeded(server, connection,
+	                       quota_check(connection->account, QUOTA_CPU_TIME)))
 		return false;
 
-	_cleanup_(stopwatch_stop) struct stopwatch stopwatch = stopwatch_start(connection->account);
+	QUOTA_CHARGE_SCOPE(connection->account);
 
-	if (access_is_tenant(access))
-		peer_locate(&access->peer, connection->fd, server->backlog_empty_ns,
-		            access->policy->hierarchy);
+	if (peer_is_tenant(peer))
+		peer_find_cgroup(peer, connection->fd, server->backlog_empty_ns,
+		                 options->hierarchy);
 
-	struct quota_limit limit = account_hold(connection->account, QUOTA_CONNECTIONS, 0, 1);
+	struct quota_limit limit = quota_hold(connection->account, QUOTA_CONNECTIONS, 0, 1);
 
-	if (limit.name && displace_stranger(server, connection))
-		limit = account_hold(connection->account, QUOTA_CONNECTIONS, 0, 1);
-	return !refuse(server, connection, limit);
+	if (limit.name && evict_peer_without_grants(server, connection))
+		limit = quota_hold(connection->account, QUOTA_CONNECTIONS, 0, 1);
+	return !refuse_if_exceeded(server, connection, limit);
 }
 
 struct connection *server_adopt(struct server *server, int fd)
@@ -232,28 +229,28 @@ static bool accept_one(struct server *server, int listen_fd)
 	return fd >= 0;
 }
 
-/* Several at a time, so that clients who come together are also heard together. */
+/* Several at a time, so that the calls of clients that connect together can share an answer. */
 static void on_accept(evutil_socket_t listen_fd, short what, void *userdata)
 {
 	for (size_t i = 0; i < ACCEPTS_PER_TURN && accept_one(userdata, listen_fd); i++)
 		continue;
 }
 
-void server_review(struct server *server)
+void server_check_stream_access(struct server *server)
 {
 	struct connection *connection = NULL;
 
 	LIST_FOREACH(connection, &server->connections, link)
 		if (connection->stream)
-			call_review_stream(connection);
+			call_check_stream_access(connection);
 }
 
-bool server_has_others_waiting(const struct server *server, const struct connection *asker)
+bool server_has_others_waiting(const struct server *server, const struct connection *caller)
 {
 	const struct connection *connection = NULL;
 
 	LIST_FOREACH(connection, &server->connections, link)
-		if (connection != asker && connection_has_input(connection))
+		if (connection != caller && connection_has_input(connection))
 			return true;
 	return false;
 }
@@ -261,21 +258,21 @@ bool server_has_others_waiting(const struct server *server, const struct connect
 int server_new(struct event_base *base, const struct server_options *options, struct server **ret)
 {
 	_cleanup_(server_freep) struct server *server = malloc(sizeof(*server));
-	const uint64_t look_ns = peer_needs_age() ? NS_PER_S : 0;
+	const uint64_t idle_poll_ns = peer_is_verified_by_age() ? NS_PER_S : 0;
 
 	if (!server)
 		return -ENOMEM;
 	*server = (struct server){
 		.base = base,
 		.options = *options,
-		.look_ns = look_ns,
+		.idle_poll_ns = idle_poll_ns,
 		.owner = { on_message, on_oversized, on_room, on_backed_up, on_finished, server,
-		           socket_closer_new() },
-		.accept_event = loop_add(base, options->listen_fd, EV_READ | EV_PERSIST, look_ns,
-		                         on_accept, server),
+		           socket_closer_new(), options->access_ops, options->quota_config->error },
+		.accept_event = loop_add(base, options->listen_fd, EV_READ | EV_PERSIST,
+		                         idle_poll_ns, on_accept, server),
 		.resume_event = evtimer_new(base, on_resume, server),
 	};
-	quotas_init(&server->quotas, options->connections_max);
+	quotas_init(&server->quotas, options->quota_config, options->connections_max);
 	if (!server->owner.closer || !server->accept_event || !server->resume_event)
 		return -ENOMEM;
 	*ret = TAKE(server);
@@ -286,11 +283,8 @@ void server_free(struct server *server)
 {
 	if (!server)
 		return;
-	for (struct connection *connection = LIST_FIRST(&server->connections), *next = NULL;
-	     connection; connection = next) {
-		next = LIST_NEXT(connection, link);
+	LIST_FOREACH_SAFE(connection, &server->connections, link)
 		connection_free(connection);
-	}
 	socket_closer_free(server->owner.closer);
 	quotas_deinit(&server->quotas);
 	loop_remove(server->accept_event);

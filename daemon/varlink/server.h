@@ -1,12 +1,13 @@
 /*
- * Accepts clients, finds out who they are, and holds them to the limits on connections, time and
- * queued bytes. No caller ever loses anything to make room for one of a lower level.
+ * The varlink server. It accepts clients, identifies them, and enforces the limits on connections,
+ * CPU time and queued bytes. No caller ever loses anything to make room for one of a lower level.
  */
 #pragma once
 
 #include "daemon/varlink/call.h"
 
 enum {
+	/* The bytes of replies that all connections together may have queued. */
 	SERVER_QUEUE_MAX = 256 * 1024 * 1024
 };
 
@@ -14,10 +15,14 @@ struct server_options {
 	int listen_fd;
 	/* Half of these are kept for root. */
 	uint64_t connections_max;
-	const struct access_policy *policy;
-	const struct interface *const *interfaces;
-	/* For the handlers. */
-	void *userdata;
+	const struct quota_config *quota_config;
+	/* Where the cgroups of tenants are looked up. */
+	const struct cgroupfs *hierarchy;
+	const struct access_ops *access_ops;
+	/* For access_ops->create(). */
+	const void *policy;
+	/* Ends with an empty one. */
+	const struct interface *interfaces;
 };
 
 struct server;
@@ -32,7 +37,7 @@ void server_free(struct server *server);
 struct connection *server_adopt(struct server *server, int fd);
 
 /* Ends the streams of those who have lost access. */
-void server_review(struct server *server);
+void server_check_stream_access(struct server *server);
 
 /* Whether another client's request has been read, and not yet handled. */
-bool server_has_others_waiting(const struct server *server, const struct connection *asker);
+bool server_has_others_waiting(const struct server *server, const struct connection *caller);

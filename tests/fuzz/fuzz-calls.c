@@ -11,23 +11,18 @@ static struct event_base *base;
 
 /* These stand in for the rest of the daemon: the caller is a tenant without limits. */
 
-bool access_meets(const struct access *access, enum access_level level)
-{
-	return level == ACCESS_TENANT;
-}
-
-bool access_renew(struct access *access)
+static bool renew_access(struct access *access)
 {
 	return true;
 }
 
-void access_deinit(struct access *access)
-{
-}
-
-struct quota_limit account_spend(struct account *account, enum quota_rate rate)
+struct quota_limit quota_spend(struct quota_account *account, enum quota_rate rate)
 {
 	return (struct quota_limit){};
+}
+
+void peer_deinit(struct peer *peer)
+{
 }
 
 static int echo(const struct call *call, void *userdata)
@@ -69,11 +64,10 @@ static int on_message(void *userdata, struct connection *connection, const char 
 		{ "Denied", NULL, ACCESS_CONTROL, NULL, false },
 		{},
 	};
-	static const struct interface interface = { "a.b", "", methods };
+	static const struct interface interfaces[] = { { "a.b", methods, NULL }, {} };
 
 	CHECK(strlen(text) == length);
-	return call_dispatch(connection, text, length,
-	                     (const struct interface *const[]){ &interface, NULL }, NULL);
+	return call_dispatch(connection, text, length, interfaces);
 }
 
 static void on_oversized(void *userdata, struct connection *connection)
@@ -101,8 +95,8 @@ int LLVMFuzzerInitialize(int *argc, char ***argv)
 	return 0;
 }
 
-/* Serves and listens by turns, until the daemon hangs up. */
-static void converse(int fd, struct buffer *replies)
+/* Runs the event loop and reads the replies, until the daemon's side closes. */
+static void collect_replies(int fd, struct buffer *replies)
 {
 	char chunk[4096];
 
@@ -120,11 +114,14 @@ static void converse(int fd, struct buffer *replies)
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
+	static const struct access_ops access_ops = { .renew = renew_access };
 	static const struct connection_owner owner = { .message = on_message,
 		                                       .oversized = on_oversized,
 		                                       .room = on_room,
 		                                       .backed_up = on_backed_up,
-		                                       .finished = on_finished };
+		                                       .finished = on_finished,
+		                                       .access_ops = &access_ops,
+		                                       .limit_error = "a.b.LimitExceeded" };
 	_cleanup_(buffer_deinit) struct buffer replies = {};
 	struct connection *connection = NULL;
 	int fds[2];
@@ -132,7 +129,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	scratch_socketpair(fds);
 	scratch_send(fds[0], data, size);
 	CHECK(connection_new(base, fds[1], &owner, &connection) == 0);
-	converse(fds[0], &replies);
+	connection->peer.level = ACCESS_TENANT;
+	collect_replies(fds[0], &replies);
 	close(fds[0]);
 
 	CHECK(replies.length == 0 || replies.data[replies.length - 1] == '\0');

@@ -1,30 +1,30 @@
-#include "daemon/api/status-profile.h"
+#include "daemon/api/profile-status.h"
 
 #include "daemon/count/matching.h"
 #include "lib/base/array.h"
 #include "lib/base/json-writer.h"
 #include "lib/format/event-json.h"
 
-/* The live series that have one event in one state. */
-struct survey {
+/* How many live series have one event in one state, and the path and value of the first. */
+struct state_summary {
 	uint64_t series;
 	const char *example;
 	struct counter_value count;
 };
 
-/* One event of a profile. Its devices have theirs in common, by name. */
-struct row {
-	const struct plan_entry *planned;
+/* One event of a profile. Events of its devices share a row if they have the same name. */
+struct event_row {
+	const struct plan_entry *entry;
 	size_t event;
-	struct survey by_state[N_COUNTER_STATES];
+	struct state_summary by_state[N_COUNTER_STATES];
 };
 
-struct rows {
-	struct row *items;
+struct event_rows {
+	struct event_row *items;
 	size_t count;
 };
 
-static void rows_deinit(struct rows *rows)
+static void event_rows_deinit(struct event_rows *rows)
 {
 	free(rows->items);
 }
@@ -36,9 +36,9 @@ static bool selects(const struct selector *selector, const char *path)
 
 /* A profile that only samples has no series. selector is NULL for the whole profile. */
 static uint64_t count_cgroups(const struct profile *profile, const struct selector *selector,
-                              const struct daemon *daemon, const struct selection *own)
+                              const struct status_context *context, const struct selection *own)
 {
-	const struct sampled_cgroup *member = NULL;
+	const struct sampled_cgroup *cgroup = NULL;
 	uint64_t count = 0;
 
 	for (size_t i = 0; i < own->count; i++)
@@ -47,15 +47,15 @@ static uint64_t count_cgroups(const struct profile *profile, const struct select
 	if (profile->events.count > 0)
 		return count;
 
-	TAILQ_FOREACH(member, &daemon->sampling->filter.cgroups, link)
-		count += !member->missing &&
-		         (match_cgroup(&profile->match, member->path) & PATTERN_MATCHES) &&
-		         (!selector || selects(selector, member->path));
+	TAILQ_FOREACH(cgroup, &context->sampling->filter.cgroups, link)
+		count += !cgroup->missing &&
+		         (match_cgroup(&profile->match, cgroup->path) & PATTERN_MATCHES) &&
+		         (!selector || selects(selector, cgroup->path));
 	return count;
 }
 
 static void write_selectors(struct buffer *out, const struct profile *profile,
-                            const struct daemon *daemon, const struct selection *own)
+                            const struct status_context *context, const struct selection *own)
 {
 	const struct match *match = &profile->match;
 
@@ -67,10 +67,10 @@ static void write_selectors(struct buffer *out, const struct profile *profile,
 		json_write_string(out, "key", selector_key_name(selector->key));
 		json_write_string(out, "pattern", selector->pattern.text);
 		json_write_count(out, "line", selector->line);
-		json_write_count(out, "cgroups", count_cgroups(profile, selector, daemon, own));
+		json_write_count(out, "cgroups", count_cgroups(profile, selector, context, own));
 		json_write_bool(out, "mayMatchMore",
 		                profile->events.count > 0 &&
-		                        matching_is_over_limit(daemon->counting));
+		                        matching_is_over_limit(context->counting));
 		json_end_object(out);
 	}
 }
@@ -93,32 +93,32 @@ static void write_access(struct buffer *out, const struct access_section *access
 	json_end_object(out);
 }
 
-static void write_row(struct buffer *out, const struct row *row)
+static void write_row(struct buffer *out, const struct event_row *row)
 {
-	const struct profile *profile = row->planned->profile;
+	const struct profile *profile = row->entry->profile;
 	const struct pmud_event *event = &profile->events.events[row->event];
-	const struct event_fit *items = row->planned->forecast.items;
-	const struct event_fit *forecast = items ? &items[row->event] : &(struct event_fit){};
+	const struct event_fit *items = row->entry->prediction.items;
+	const struct event_fit *prediction = items ? &items[row->event] : &(struct event_fit){};
 
 	json_begin_object(out, NULL);
 	json_write_string(out, "name", event->name);
 	json_write_bool(out, "onDevices", profile->device != NULL);
 	json_write_string(out, "group", event_group_name(&profile->events, event));
-	json_write_string(out, "fit", fit_kind_name(forecast->kind));
-	json_write_string(out, "fitReason", forecast->reason);
+	json_write_string(out, "fit", fit_kind_name(prediction->kind));
+	json_write_string(out, "fitReason", prediction->reason);
 	json_begin_array(out, "states");
-	for (const struct survey *survey = row->by_state; survey < row->by_state + N_COUNTER_STATES;
-	     survey++) {
+	for (const struct state_summary *summary = row->by_state;
+	     summary < row->by_state + N_COUNTER_STATES; summary++) {
 		_cleanup_(buffer_deinit) struct buffer reason = {};
 
-		if (survey->series == 0)
+		if (summary->series == 0)
 			continue;
 		json_begin_object(out, NULL);
-		json_write_string(out, "state", pmud_state_name(survey->count.state));
-		json_write_count(out, "cgroups", survey->series);
-		json_write_path(out, "example", survey->example);
-		if (!counter_state_is_complete(survey->count.state)) {
-			counter_value_explain(&survey->count, event, &reason);
+		json_write_string(out, "state", pmud_state_name(summary->count.state));
+		json_write_count(out, "cgroups", summary->series);
+		json_write_path(out, "example", summary->example);
+		if (!counter_state_is_complete(summary->count.state)) {
+			counter_value_explain(&summary->count, event, &reason);
 			json_write_string(out, "reason", buffer_text(&reason));
 		}
 		json_end_object(out);
@@ -127,14 +127,15 @@ static void write_row(struct buffer *out, const struct row *row)
 	json_end_object(out);
 }
 
-static struct row *find_row(const struct rows *rows, const struct profile *profile, size_t event)
+static struct event_row *find_row(const struct event_rows *rows, const struct profile *profile,
+                                  size_t event)
 {
 	/* The rows of the cgroups' events come first, in order. */
 	if (!profile->device)
 		return event < rows->count ? &rows->items[event] : NULL;
 
 	for (size_t i = 0; i < rows->count; i++) {
-		const struct profile *other = rows->items[i].planned->profile;
+		const struct profile *other = rows->items[i].entry->profile;
 
 		if (other->device && text_equal(other->events.events[rows->items[i].event].name,
 		                                profile->events.events[event].name))
@@ -143,37 +144,38 @@ static struct row *find_row(const struct rows *rows, const struct profile *profi
 	return NULL;
 }
 
-static int add_rows(struct rows *rows, const struct plan *plan, const struct profile *profile)
+static int add_rows(struct event_rows *rows, const struct plan *plan, const struct profile *profile)
 {
-	const struct plan_entry *planned = plan_find(plan, profile->key);
+	const struct plan_entry *entry = plan_find(plan, profile->key);
 
-	for (size_t i = 0; planned && planned->profile == profile && i < profile->events.count;
-	     i++) {
+	for (size_t i = 0; entry && entry->profile == profile && i < profile->events.count; i++) {
 		if (find_row(rows, profile, i))
 			continue;
 		if (!ARRAY_APPEND(rows->items, rows->count))
 			return -ENOMEM;
-		rows->items[rows->count - 1] = (struct row){ .planned = planned, .event = i };
+		rows->items[rows->count - 1] = (struct event_row){ .entry = entry, .event = i };
 	}
 	return 0;
 }
 
-static void survey_series(const struct rows *rows, const struct series *series,
-                          const struct totals *totals)
+static void summarize_series(const struct event_rows *rows, const struct series *series,
+                             const struct totals *totals)
 {
 	for (size_t event = 0; event < series->profile->events.count; event++) {
-		struct row *row = find_row(rows, series->profile, event);
+		struct event_row *row = find_row(rows, series->profile, event);
 		struct counter_value count;
 
 		counter_value_of_total(&count, &totals_row(totals, 0)[event]);
 		counter_value_mark_implausible(&count,
 		                               series->profile->events.events[event].implausible);
 		if (row && row->by_state[count.state].series++ == 0)
-			row->by_state[count.state] = (struct survey){ 1, series->path, count };
+			row->by_state[count.state] =
+				(struct state_summary){ 1, series->path, count };
 	}
 }
 
-static bool is_part_of(const struct profile *part, const struct profile *profile)
+/* Each device that a profile names gets a profile of its own, with the same name. */
+static bool is_device_profile_of(const struct profile *part, const struct profile *profile)
 {
 	return part != profile && part->device && text_equal(part->name, profile->name);
 }
@@ -182,31 +184,31 @@ static int write_events(struct buffer *out, const struct profile *profile,
                         const struct counting *counting, const struct selection *own)
 {
 	_cleanup_(totals_deinit) struct totals totals = {};
-	_cleanup_(rows_deinit) struct rows rows = {};
+	_cleanup_(event_rows_deinit) struct event_rows rows = {};
 	int r = add_rows(&rows, &counting->plan, profile);
 
 	for (size_t i = 0; r >= 0 && i < counting->plan.count; i++)
-		if (is_part_of(counting->plan.items[i].profile, profile))
+		if (is_device_profile_of(counting->plan.items[i].profile, profile))
 			r = add_rows(&rows, &counting->plan, counting->plan.items[i].profile);
 	for (size_t i = 0; r >= 0 && i < own->count; i++) {
 		r = series_totals(own->series[i], &counting->cpus, false, &totals);
 		if (r >= 0)
-			survey_series(&rows, own->series[i], &totals);
+			summarize_series(&rows, own->series[i], &totals);
 	}
 	for (size_t i = 0; r >= 0 && i < rows.count; i++)
-		if (!rows.items[i].planned->profile->events.events[rows.items[i].event].hidden)
+		if (!rows.items[i].entry->profile->events.events[rows.items[i].event].hidden)
 			write_row(out, &rows.items[i]);
 	return r;
 }
 
-static int select_own(const struct profile *profile, const struct selection *all,
-                      struct selection *ret)
+static int select_series_of(const struct profile *profile, const struct selection *all,
+                            struct selection *ret)
 {
 	for (size_t i = 0; profile && i < all->count; i++) {
 		const struct profile *other = all->series[i]->profile;
 
 		if (series_is_gone(all->series[i]) ||
-		    (other != profile && !is_part_of(other, profile)))
+		    (other != profile && !is_device_profile_of(other, profile)))
 			continue;
 		if (!ARRAY_APPEND(ret->series, ret->count))
 			return -ENOMEM;
@@ -215,51 +217,51 @@ static int select_own(const struct profile *profile, const struct selection *all
 	return 0;
 }
 
-int status_write_profile(struct buffer *out, const struct profile_file *file,
-                         const struct daemon *daemon, const struct selection *all)
+int profile_status_write(struct buffer *out, const struct profile_file *file,
+                         const struct status_context *context, const struct selection *all)
 {
-	const struct plan *plan = &daemon->counting->plan;
-	const struct plan_entry *planned = plan_find(plan, file->name);
+	const struct plan *plan = &context->counting->plan;
+	const struct plan_entry *entry = plan_find(plan, file->name);
 	_cleanup_(diagnostics_deinit) struct diagnostics unmatched = {};
 	const struct profile *profile = file->profile;
 	_cleanup_(selection_deinit) struct selection own = {};
 
-	if (select_own(profile, all, &own) < 0)
+	if (select_series_of(profile, all, &own) < 0)
 		return -ENOMEM;
 
 	json_begin_object(out, NULL);
 	json_write_string(out, "name", file->name);
 	json_write_string(out, "file", file->path);
 	json_write_string(out, "state", profile_state_name(file->state));
-	if (planned) {
-		json_write_string(out, "backend", backend_choice_name(planned->backend));
-		json_write_string(out, "backendReason", planned->reason);
+	if (entry) {
+		json_write_string(out, "backend", backend_choice_name(entry->backend));
+		json_write_string(out, "backendReason", entry->reason);
 	}
-	json_write_count(out, "cgroups", profile ? count_cgroups(profile, NULL, daemon, &own) : 0);
+	json_write_count(out, "cgroups", profile ? count_cgroups(profile, NULL, context, &own) : 0);
 
 	json_begin_array(out, "devices");
 	for (size_t i = 0; profile && i < plan->count; i++)
-		if (is_part_of(plan->items[i].profile, profile))
+		if (is_device_profile_of(plan->items[i].profile, profile))
 			json_write_string(out, NULL, plan->items[i].profile->device);
 	json_end_array(out);
 
 	json_begin_array(out, "selectors");
 	if (profile)
-		write_selectors(out, profile, daemon, &own);
+		write_selectors(out, profile, context, &own);
 	json_end_array(out);
 
 	if (profile)
 		write_access(out, &profile->access);
 
 	json_begin_array(out, "events");
-	if (profile && write_events(out, profile, daemon->counting, &own) < 0)
+	if (profile && write_events(out, profile, context->counting, &own) < 0)
 		return -ENOMEM;
 	json_end_array(out);
 
 	json_begin_array(out, "problems");
 	diagnostics_write_json(out, file->path, &file->diagnostics);
 	if (profile)
-		counting_report_profile(daemon->counting, profile, &unmatched);
+		counting_report_profile(context->counting, profile, &unmatched);
 	diagnostics_write_json(out, file->path, &unmatched);
 	json_end_array(out);
 	json_end_object(out);

@@ -1,10 +1,10 @@
-#include "daemon/api/sample-totals-answer.h"
+#include "daemon/api/sample-totals-reply.h"
 
 #include "lib/base/array.h"
 #include "lib/base/json-writer.h"
 
 enum {
-	/* Small enough to leave while the next is being written. */
+	/* Small enough to be sent while the next is being written. */
 	PART_SIZE = 80 * 1024
 };
 
@@ -15,16 +15,16 @@ static void write_sum(struct buffer *out, const struct sample_sum *sum)
 }
 
 /* The sources of one total that its sampler still samples, in the order of the sampler's events. */
-struct section {
+struct section_sources {
 	const struct source_total *sources[SOURCE_TOTALS_MAX];
 	size_t count;
 	const struct event_set *event_set;
-	/* Names this host's processor. */
+	/* Only its cpu is set, to this host's processor. */
 	struct record_source host;
 };
 
 /* Loads come before stores, and the unknown operation last. */
-static void find_sources(struct section *section, const struct kind_total *total,
+static void find_sources(struct section_sources *section, const struct kind_total *total,
                          const struct sampler *sampler)
 {
 	bool is_taken[SOURCE_TOTALS_MAX] = {};
@@ -44,8 +44,8 @@ static void find_sources(struct section *section, const struct kind_total *total
 			}
 }
 
-/* The members that tell a source from the others, where the section's event does not. */
-static void write_identity(struct buffer *out, const struct section *section,
+/* Writes the members that tell a source from the others, if the section's event does not. */
+static void write_identity(struct buffer *out, const struct section_sources *section,
                            const struct source_total *source)
 {
 	const struct evsel *event = &source->desc->event;
@@ -63,7 +63,7 @@ static void write_identity(struct buffer *out, const struct section *section,
 		json_write_count(out, "minLatency", min_latency);
 }
 
-static void write_sources(struct buffer *out, const struct section *section)
+static void write_sources(struct buffer *out, const struct section_sources *section)
 {
 	json_begin_array(out, "sources");
 	for (size_t i = 0; i < section->count; i++) {
@@ -80,7 +80,7 @@ static void write_sources(struct buffer *out, const struct section *section)
 	json_end_array(out);
 }
 
-static void write_levels(struct buffer *out, const struct section *section)
+static void write_levels(struct buffer *out, const struct section_sources *section)
 {
 	json_begin_array(out, "levels");
 	for (size_t i = 0; i < section->count; i++) {
@@ -102,7 +102,7 @@ static void write_levels(struct buffer *out, const struct section *section)
 	json_end_array(out);
 }
 
-static void write_latency(struct buffer *out, const struct section *section,
+static void write_latency(struct buffer *out, const struct section_sources *section,
                           const struct source_total *total)
 {
 	uint64_t events = 0;
@@ -130,8 +130,8 @@ static void write_section(struct buffer *out, const struct sampling *sampling,
 	const struct event_set *event_set = &sampler->event_set;
 	const struct kind_total none = {};
 	const struct kind_total *own = &total->kinds[event_set->kind];
-	struct section section = { .event_set = event_set,
-		                   .host.cpu = sampling->host.encoder->cpu.full_name };
+	struct section_sources section = { .event_set = event_set,
+		                           .host.cpu = sampling->host.encoder->cpu.full_name };
 
 	if (own->name_key != event_set->name_key)
 		own = &none;
@@ -161,12 +161,12 @@ static void write_total(struct buffer *out, const struct sampling *sampling,
 	json_write_path(out, "cgroup", total->path);
 	json_begin_array(out, "sections");
 	for (size_t i = 0; i < sampling->config.n_sections; i++) {
-		const struct config_section *line = &sampling->config.sections[i];
+		const struct config_section *section = &sampling->config.sections[i];
 		const struct sampler *sampler =
-			line->spec < SAMPLERS_MAX ? sampling->by_spec[line->spec] : NULL;
+			section->spec < SAMPLERS_MAX ? sampling->by_spec[section->spec] : NULL;
 
 		if (sampler && sampler->selection.n_events > 0 &&
-		    text_equal(line->profile->name, total->profile))
+		    text_equal(section->profile->name, total->profile))
 			write_section(out, sampling, total, sampler);
 	}
 	json_end_array(out);
@@ -188,7 +188,7 @@ static int send_part(const struct call *call, struct buffer *out, bool continues
 	return call_reply(call, out, continues);
 }
 
-int sample_totals_answer(const struct call *call, struct sampling *sampling)
+int sample_totals_reply(const struct call *call, struct sampling *sampling)
 {
 	const struct sample_totals *totals = &sampling->totals;
 	const struct sample_total_list *const lists[] = { &totals->in_use, &totals->unused };
@@ -197,7 +197,7 @@ int sample_totals_answer(const struct call *call, struct sampling *sampling)
 
 	sampling_catch_up(sampling);
 	begin_part(&out, totals);
-	/* While samples do not say whose they are, a total of 0 would be false. */
+	/* While samples do not say which cgroup they are from, a total of 0 would be false. */
 	for (size_t i = 0; !sampling->cgroup_id_problem && i < ARRAY_SIZE(lists); i++) {
 		TAILQ_FOREACH(total, lists[i], link) {
 			if (call->more && out.length > PART_SIZE) {

@@ -1,10 +1,11 @@
-#include "daemon/api/sample-query.h"
+#include "daemon/api/query-worker.h"
 
+#include "daemon/api/access.h"
 #include "lib/base/clock.h"
 
 #include <sys/param.h>
 
-/* What a caller other than root may spend on finding the cgroups of a report. */
+/* The CPU time that a caller other than root may spend on finding the cgroups of a report. */
 #define MATCH_MS_MAX 1000
 
 static bool admits(const void *access, const struct profile *profile, const char *path, uint64_t id)
@@ -12,10 +13,10 @@ static bool admits(const void *access, const struct profile *profile, const char
 	return access_shows(access, profile->name, path, id);
 }
 
-int sample_query_init(struct sample_query *query, const struct call *call,
+int query_worker_init(struct query_worker *query, const struct call *call,
                       struct sampling *sampling, uint32_t kinds)
 {
-	const struct access *access = &call->connection->access;
+	const struct access *access = call->connection->access;
 	const struct profile_filter tenant = { admits, access };
 	const int64_t span_ms = call_int(call, "sinceMs", 0);
 	struct store_query_params wanted = {
@@ -23,20 +24,19 @@ int sample_query_init(struct sample_query *query, const struct call *call,
 		.kinds = kinds,
 		.span_ns = MIN((uint64_t)span_ms, UINT64_MAX / NS_PER_MS) * NS_PER_MS,
 		.event = call_string(call, "event"),
-		.tenant = access_is_tenant(access) ? &tenant : NULL,
-		.deadline_ns =
-			access_meets(access, ACCESS_CONTROL)
-				? 0
-				: clock_now_ns(CLOCK_THREAD_CPUTIME_ID) + MATCH_MS_MAX * NS_PER_MS,
+		.tenant = peer_is_tenant(access->peer) ? &tenant : NULL,
 	};
 	struct pmud_error error;
 
 	if (call_has(call, "sinceMs") && span_ms <= 0)
-		return call_invalid_parameter(call, "sinceMs") < 0 ? -EPIPE : 1;
+		return call_invalid_parameter(call, "sinceMs");
+	if (access->peer->level < ACCESS_CONTROL)
+		wanted.deadline_ns =
+			clock_now_ns(CLOCK_THREAD_CPUTIME_ID) + MATCH_MS_MAX * NS_PER_MS;
 
 	int r = store_query_init(&query->store_query, sampling, &wanted, &error);
 
-	/* Every sample has a stack, be it of one frame, so another section's event will do. */
+	/* Every sample has a stack, if only of one frame, so another section's event will do. */
 	for (uint32_t kind = 0;
 	     r == -ENODATA && wanted.event && kinds == 1U << SAMPLE_STACKS && kind < N_SAMPLE_KINDS;
 	     kind++) {
@@ -48,15 +48,15 @@ int sample_query_init(struct sample_query *query, const struct call *call,
 	if (r >= 0)
 		return replay_init(&query->replay, &query->store_query, &error);
 	if (r == -EINVAL)
-		r = call_invalid_parameter(call, "cgroup");
-	else if (r == -ETIME)
-		r = call_limit_exceeded(call, "matchMs", MATCH_MS_MAX);
-	else if (r == -ENODATA)
-		r = call_error(call, "io.pmud.reports.NotSampled", "reason", error.message);
-	return r < 0 ? r : 1;
+		return call_invalid_parameter(call, "cgroup");
+	if (r == -ETIME)
+		return call_limit_exceeded(call, "matchMs", MATCH_MS_MAX);
+	if (r == -ENODATA)
+		return call_error(call, "io.pmud.reports.NotSampled", "reason", error.message);
+	return r;
 }
 
-void sample_query_deinit(struct sample_query *query)
+void query_worker_deinit(struct query_worker *query)
 {
 	replay_deinit(&query->replay);
 	store_query_deinit(&query->store_query);

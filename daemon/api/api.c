@@ -1,0 +1,112 @@
+#include "daemon/api/api.h"
+
+#include "daemon/api/access.h"
+#include "daemon/api/interfaces.h"
+#include "daemon/api/read-query.h"
+
+/* docs/varlink.md lists these limits. A tenant can watch the largest answer that there is. */
+static const struct quota_config quota_config = {
+	.error = "io.pmud.counters.LimitExceeded",
+	.tenant.stream_items = { "watchedCounters", READ_QUERY_COUNTERS_MAX },
+	.tenant.rates = {
+		[QUOTA_CALLS] = { { "readsPerSecond", 20 }, NS_PER_S / 20, 50 * NS_PER_S / 20 },
+		[QUOTA_WORKER_CALLS] = { { "reportsPerSecond", 2 }, NS_PER_S / 2, 30 * NS_PER_S / 2 },
+		[QUOTA_CPU_TIME] = { { "cpuPercent", 10 }, 100 / 10, 5 * NS_PER_S },
+	},
+	.all_tenants.stream_items = { "watchedCounters", UINT64_C(4) * READ_QUERY_COUNTERS_MAX },
+	.all_tenants.rates = {
+		[QUOTA_WORKER_CALLS] = { { "reportsPerSecond", 8 }, NS_PER_S / 8, 120 * NS_PER_S / 8 },
+		[QUOTA_CPU_TIME] = { { "cpuPercent", 25 }, 100 / 25, 5 * NS_PER_S },
+	},
+	.reader.stream_items = { "watchedCounters", UINT64_C(4) * READ_QUERY_COUNTERS_MAX },
+	.reader.rates[QUOTA_CPU_TIME] = { { "cpuPercent", 50 }, 100 / 50, 5 * NS_PER_S },
+};
+
+struct api {
+	struct api_callbacks callbacks;
+	struct access_policy policy;
+	struct server *server;
+	struct counters_context counters;
+	struct reports_context reports;
+	struct hardware_context hardware;
+	struct profiles_context profiles;
+	struct status_context status;
+	struct interface interfaces[10];
+};
+
+DEFINE_CLEANUP(struct api *, api_free)
+
+int api_new(const struct api_options *options, struct api **ret)
+{
+	_cleanup_(api_freep) struct api *api = malloc(sizeof(*api));
+	struct configuration *configuration = options->configuration;
+	struct counting *counting = options->counting;
+	struct sampling *sampling = options->sampling;
+
+	if (!api)
+		return -ENOMEM;
+	*api = (struct api){
+		.callbacks = options->callbacks,
+		.policy = { .configuration = configuration, .hierarchy = &counting->hierarchy },
+		.counters = { .base = options->base, .counting = counting },
+		.reports = { .sampling = sampling },
+		.hardware = { counting, sampling, options->store, &api->callbacks, TAILQ_HEAD_INITIALIZER(api->hardware.holds) },
+		.profiles = { configuration, counting->planner.encoder, .callbacks = &api->callbacks },
+		.status = { configuration, counting, sampling, &api->hardware, options->started_ns },
+		.interfaces = {
+			{ "io.pmud.counters", counters_methods, &api->counters },
+			{ "io.pmud.events", events_methods, &counting->planner },
+			{ "io.pmud.exports", exports_methods, &api->reports },
+			{ "io.pmud.hardware", hardware_methods, &api->hardware },
+			{ "io.pmud.profiles", profiles_methods, &api->profiles },
+			{ "io.pmud.reports", reports_methods, &api->reports },
+			{ "io.pmud.status", status_methods, &api->status },
+			{ "io.systemd.service", systemd_service_methods, &api->callbacks },
+			{ "org.varlink.service", varlink_service_methods, NULL },
+			{},
+		},
+	};
+
+	const struct server_options server_options = {
+		.listen_fd = options->listen_fd,
+		.connections_max = fd_budget_connections(&counting->budget),
+		.quota_config = &quota_config,
+		.hierarchy = &counting->hierarchy,
+		.access_ops = &access_ops,
+		.policy = &api->policy,
+		.interfaces = api->interfaces,
+	};
+
+	access_policy_find_group(&api->policy);
+	if (worker_calls_new(options->base, &api->reports.workers) < 0 ||
+	    server_new(options->base, &server_options, &api->server) < 0 ||
+	    shared_read_init(&api->counters.shared, options->base) < 0)
+		return -ENOMEM;
+	api->counters.server = api->server;
+	hardware_restore_holds(&api->hardware, api->server);
+	*ret = TAKE(api);
+	return 0;
+}
+
+void api_free(struct api *api)
+{
+	if (!api)
+		return;
+	api->hardware.callbacks = NULL;
+	api->profiles.callbacks = NULL;
+	shared_read_deinit(&api->counters.shared);
+	server_free(api->server);
+	worker_calls_free(api->reports.workers);
+	free(api);
+}
+
+void api_reload_group(struct api *api)
+{
+	access_policy_find_group(&api->policy);
+}
+
+void api_configuration_changed(struct api *api)
+{
+	server_check_stream_access(api->server);
+	shared_read_clear(&api->counters.shared);
+}

@@ -1,0 +1,70 @@
+#include "daemon/api/readings-reply.h"
+
+#include "lib/base/json-writer.h"
+
+enum {
+	/* Small enough to be sent while the next is being written. */
+	TOTALS_PART_SIZE = 80 * 1024,
+	/* Large enough that few watchers ever have to join parts. */
+	INTERVAL_PART_SIZE = 8 * 1024 * 1024,
+};
+
+void readings_reply_deinit(struct readings_reply *reply)
+{
+	buffer_deinit(&reply->text);
+	reading_json_deinit(&reply->json);
+}
+
+static void begin_part(struct readings_reply *reply)
+{
+	if (reply->text.length > 0)
+		return;
+	json_begin_object(&reply->text, NULL);
+	json_write_count(&reply->text, "timeNs", reply->time_ns);
+	if (reply->elapsed_ns > 0)
+		json_write_count(&reply->text, "elapsedNs", reply->elapsed_ns);
+	json_begin_array(&reply->text, "readings");
+}
+
+static int send_part(struct readings_reply *reply, bool last)
+{
+	const bool interval = reply->elapsed_ns > 0;
+
+	begin_part(reply);
+	json_end_array(&reply->text);
+	if (interval && !last)
+		json_write_bool(&reply->text, "incomplete", true);
+	json_end_object(&reply->text);
+
+	const int r = call_reply(reply->call, &reply->text, interval || !last);
+
+	if (reply->shared && r == 0)
+		shared_read_add(reply->shared, &reply->text, last);
+	buffer_clear(&reply->text);
+	return r;
+}
+
+int readings_reply_add(struct readings_reply *reply, const struct series *series,
+                       const struct series_reading *reading)
+{
+	size_t part_size = reply->elapsed_ns > 0 ? INTERVAL_PART_SIZE : TOTALS_PART_SIZE;
+
+	/* Without 'more' there is one reply, and sending it past the limit gives the error. */
+	if (!reply->call->more)
+		part_size = CALL_REPLY_MAX;
+	if (reply->text.length > part_size) {
+		const int r = send_part(reply, false);
+
+		if (r != 0)
+			return r;
+	}
+	begin_part(reply);
+	reply->json.for_tenant = peer_is_tenant(&reply->call->connection->peer);
+	reading_json_write(&reply->json, &reply->text, series, reading);
+	return buffer_status(&reply->text);
+}
+
+int readings_reply_finish(struct readings_reply *reply)
+{
+	return send_part(reply, true);
+}
