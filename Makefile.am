@@ -105,7 +105,7 @@ pkginclude_HEADERS = \
 # The programs link all of lib statically. libiberty demangles, and has no pkg-config file.
 
 program_libs = $(internal_archives) $(libpmud_archives) \
-	$(JANSSON_LIBS) $(LIBDW_LIBS) $(PFM_LIBS) $(ZLIB_LIBS) $(ZSTD_LIBS) -liberty
+	$(ISAL_LIBS) $(JANSSON_LIBS) $(LIBDW_LIBS) $(PFM_LIBS) $(ZLIB_LIBS) $(ZSTD_LIBS) -liberty
 
 sbin_PROGRAMS = pmud
 pmud_SOURCES = daemon/main.c
@@ -114,7 +114,7 @@ pmud_LDADD = $(daemon_archives) $(daemon_archives) $(daemon_archives) $(program_
 
 bin_PROGRAMS = pmuctl
 pmuctl_SOURCES = cli/main.c
-pmuctl_LDADD = $(cli_archives) $(program_libs) $(ISAL_LIBS) $(LIBEVENT_HTTP_LIBS) $(NCURSES_LIBS)
+pmuctl_LDADD = $(cli_archives) $(program_libs) $(LIBEVENT_HTTP_LIBS) $(NCURSES_LIBS)
 
 # For Prometheus
 

@@ -99,7 +99,7 @@ int export_client_receive(const struct invocation *invocation, const char *cgrou
 
 	if (r == 0)
 		r = varlink_send(&link, "io.pmud.exports.Export", buffer_text(&call), true, error);
-	while (r == 0 && link.continues)
+	while (r == 0 && link.n_pending > 0)
 		r = take_reply(&link, output, ret, error);
 	if (r == 0 && (ret->bytes == 0 || ret->bytes != output->written))
 		return error_set(error, -EBADMSG,

@@ -1,213 +1,106 @@
 #include "cli/serve/async-call.h"
 
-#include "lib/base/cleanup.h"
 #include "lib/base/error.h"
-#include "lib/base/json-writer.h"
 #include "lib/base/loop.h"
 #include "lib/base/text.h"
-#include "lib/client/varlink.h"
-
-#include <sys/socket.h>
 
 enum {
-	RECEIVE_SIZE = 96 * 1024,
-	/* Of all replies together. */
-	ANSWER_SIZE_MAX = 256 * 1024 * 1024
+	/* The limit on all replies together. */
+	RECEIVED_SIZE_MAX = 256 * 1024 * 1024
 };
 
 struct async_call {
-	struct async_call_options plan;
-	size_t n_answered;
-	size_t received;
-	struct varlink link;
+	struct async_call_options options;
+	struct varlink connection;
+	size_t received_size;
 	struct event *readable;
 	struct event *deadline;
 };
 
 DEFINE_CLEANUP(struct async_call *, async_call_free)
 
-/* Given a whole reply as its input, the link reads nothing, and only puts the error into words. */
-static int explain(struct async_call *inquiry, const char *message, struct pmud_error *error)
+/* The daemon answers in order, so a reply belongs to the first method that is still pending. */
+static void decode_reply(void *userdata, struct json_reader *reader)
 {
-	struct buffer *input = &inquiry->link.input;
-	_cleanup_json_ json_t *parameters = NULL;
-	const size_t size = strlen(message) + 1;
+	struct async_call *call = userdata;
+	const struct async_call_method *method =
+		&call->options.methods[call->options.n_methods - call->connection.n_pending];
 
-	buffer_commit(input, (char *)memmove(input->data, message, size) + size);
-	inquiry->link.continues = true;
-	varlink_receive(&inquiry->link, &parameters, error);
-	return -EREMOTEIO;
+	call->received_size += (size_t)(reader->end - reader->cursor);
+	method->decode(method->target, reader);
 }
 
-static int take_message(struct async_call *inquiry, const char *message, size_t length,
-                        struct async_call_result *outcome)
+static int receive_replies(struct async_call *call, struct pmud_error *error)
 {
-	const struct question *question = &inquiry->plan.questions[inquiry->n_answered];
-	_cleanup_(json_reader_deinit) struct json_reader reader;
-	struct json_text name;
-	bool continues = false;
+	struct varlink *connection = &call->connection;
+	int r = 0;
 
-	json_reader_init(&reader, message, length);
-	for (json_enter_object(&reader); json_next_member(&reader);) {
-		if (json_at_key(&reader, "parameters")) {
-			question->take(question->target, &reader);
-		} else if (json_at_key(&reader, "continues")) {
-			continues = json_read_bool(&reader);
-		} else if (!json_at_key(&reader, "error")) {
-			json_skip_member(&reader);
-		} else if (json_read_string(&reader, &name)) {
-			snprintf(outcome->name, sizeof(outcome->name), "%.*s", (int)name.length,
-			         name.data);
-			if (text_equal(outcome->name, "org.varlink.service.PermissionDenied"))
-				return error_set(
-					&outcome->error, -EREMOTEIO,
-					"pmud refuses the exporter itself, which runs with UID %ju "
-					"and GID %ju; restart it as root, or in the group pmud",
-					(uintmax_t)geteuid(), (uintmax_t)getegid());
-			return explain(inquiry, message, &outcome->error);
-		}
+	while (r == 0 && connection->n_pending > 0 && varlink_reply_is_ready(connection)) {
+		r = varlink_receive_with(connection, decode_reply, call, error);
+		if (call->received_size > RECEIVED_SIZE_MAX)
+			return error_set(error, -EMSGSIZE, "pmud's answer is larger than 256 MiB");
 	}
-
-	const int r = json_reader_finish(&reader);
-
-	inquiry->n_answered += !continues;
-	if (r == -ENOMEM)
-		return error_oom(&outcome->error);
-	return r < 0 ? error_set(&outcome->error, r, "the reply on %s is not what pmud would send",
-	                         inquiry->link.path)
-	             : 0;
-}
-
-static bool is_finished(const struct async_call *inquiry)
-{
-	return inquiry->n_answered == inquiry->plan.count;
-}
-
-/* fresh is where the bytes begin that have not been searched for an end. */
-static int take_messages(struct async_call *inquiry, const char *fresh,
-                         struct async_call_result *outcome)
-{
-	struct buffer *input = &inquiry->link.input;
-	const char *end = input->data + input->length;
-	const char *message = input->data;
-
-	for (const char *nul = strchr(fresh, '\0'); nul < end && !is_finished(inquiry);
-	     nul = strchr(message, '\0')) {
-		const int r = take_message(inquiry, message, (size_t)(nul - message), outcome);
-
-		if (r < 0)
-			return r;
-		message = nul + 1;
-	}
-
-	const size_t left = (size_t)(end - message);
-
-	if (message != input->data)
-		buffer_commit(input, (char *)memmove(input->data, message, left) + left);
-	return 0;
-}
-
-static int receive(struct async_call *inquiry, struct async_call_result *outcome)
-{
-	struct varlink *link = &inquiry->link;
-	char *room = buffer_room(&link->input, RECEIVE_SIZE);
-
-	if (!room)
-		return error_oom(&outcome->error);
-
-	const ssize_t n = recv(link->fd, room, RECEIVE_SIZE, 0);
-
-	if (n < 0 && (errno == EAGAIN || errno == EINTR))
-		return 0;
-	if (n <= 0)
-		return error_set(&outcome->error, -ECONNRESET,
-		                 "pmud closed the connection on %s before it had answered",
-		                 link->path);
-	buffer_commit(&link->input, room + n);
-	inquiry->received += (size_t)n;
-	if (inquiry->received > ANSWER_SIZE_MAX)
-		return error_set(&outcome->error, -EMSGSIZE,
-		                 "pmud's answer is larger than 256 MiB");
-	return take_messages(inquiry, room, outcome);
+	if (text_equal(connection->error_name, "org.varlink.service.PermissionDenied"))
+		return error_set(error, r,
+		                 "pmud refuses the exporter itself, which runs with UID %ju "
+		                 "and GID %ju; restart it as root, or in the group pmud",
+		                 (uintmax_t)geteuid(), (uintmax_t)getegid());
+	return r;
 }
 
 static void on_event(evutil_socket_t fd, short what, void *userdata)
 {
-	struct async_call *inquiry = userdata;
-	struct async_call_result outcome = {};
+	struct async_call *call = userdata;
+	struct async_call_result result = { .error_name = call->connection.error_name };
 
 	if (what & EV_TIMEOUT)
-		outcome.code = error_set(
-			&outcome.error, -ETIMEDOUT, "pmud has not answered on %s in %g seconds",
-			inquiry->link.path, (double)inquiry->plan.timeout_ns / NS_PER_S);
+		result.code = error_set(
+			&result.error, -ETIMEDOUT, "pmud has not answered on %s in %g seconds",
+			call->connection.path, (double)call->options.timeout_ns / NS_PER_S);
 	else
-		outcome.code = receive(inquiry, &outcome);
-	if (outcome.code == 0 && !is_finished(inquiry))
+		result.code = receive_replies(call, &result.error);
+	if (result.code == 0 && call->connection.n_pending > 0)
 		return;
-	event_del(inquiry->readable);
-	event_del(inquiry->deadline);
-	inquiry->plan.done(inquiry->plan.userdata, &outcome);
+	event_del(call->readable);
+	event_del(call->deadline);
+	call->options.on_done(call->options.userdata, &result);
 }
 
-/* All at once, since the daemon answers in order. A new socket has room for them. */
-static int ask(const struct async_call *inquiry, struct pmud_error *error)
-{
-	_cleanup_(buffer_deinit) struct buffer calls = {};
-	_cleanup_(buffer_deinit) struct buffer call = {};
-
-	for (size_t i = 0; i < inquiry->plan.count; i++) {
-		buffer_clear(&call);
-		json_begin_object(&call, NULL);
-		json_write_string(&call, "method", inquiry->plan.questions[i].method);
-		json_write_raw(&call, "parameters", inquiry->plan.questions[i].parameters);
-		json_write_bool(&call, "more", true);
-		json_end_object(&call);
-		buffer_append(&calls, buffer_text(&call), call.length + 1);
-		calls.failed |= call.failed;
-	}
-	if (calls.failed)
-		return error_oom(error);
-
-	const ssize_t n = send(inquiry->link.fd, calls.data, calls.length, MSG_NOSIGNAL);
-
-	/* A daemon that turns a client away says why before it hangs up. */
-	if (n == (ssize_t)calls.length || (n < 0 && (errno == EPIPE || errno == ECONNRESET)))
-		return 0;
-	return error_set(error, -EIO, "cannot write to %s: %s", inquiry->link.path,
-	                 strerror(n < 0 ? errno : EAGAIN));
-}
-
-int async_call_new(const struct async_call_options *plan, struct async_call **ret,
+int async_call_new(const struct async_call_options *options, struct async_call **ret,
                    struct pmud_error *error)
 {
-	_cleanup_(async_call_freep) struct async_call *inquiry = malloc(sizeof(*inquiry));
+	_cleanup_(async_call_freep) struct async_call *call = malloc(sizeof(*call));
 
-	if (!inquiry)
+	if (!call)
 		return error_oom(error);
-	*inquiry = (struct async_call){ .plan = *plan, .link = VARLINK_EMPTY };
+	*call = (struct async_call){ .options = *options, .connection = VARLINK_EMPTY };
 
-	int r = varlink_connect_nonblocking(&inquiry->link, plan->socket, error);
+	int r = varlink_connect_nonblocking(&call->connection, options->socket, error);
 
-	if (r == 0)
-		r = ask(inquiry, error);
+	/* A new socket has room for all the calls, so sending never has to wait. */
+	for (size_t i = 0; r == 0 && i < options->n_methods; i++)
+		r = varlink_send(&call->connection, options->methods[i].name,
+		                 options->methods[i].parameters, true, error);
 	if (r < 0)
 		return r;
+	/* This leaves advice about pmuctl's options out of error messages. */
+	call->connection.method = NULL;
 
-	inquiry->readable =
-		loop_add(plan->base, inquiry->link.fd, EV_READ | EV_PERSIST, 0, on_event, inquiry);
-	inquiry->deadline = loop_add(plan->base, -1, 0, plan->timeout_ns, on_event, inquiry);
-	if (!inquiry->readable || !inquiry->deadline)
+	call->readable = loop_add(options->base, call->connection.fd, EV_READ | EV_PERSIST, 0,
+	                          on_event, call);
+	call->deadline = loop_add(options->base, -1, 0, options->timeout_ns, on_event, call);
+	if (!call->readable || !call->deadline)
 		return error_oom(error);
-	*ret = TAKE(inquiry);
+	*ret = TAKE(call);
 	return 0;
 }
 
-void async_call_free(struct async_call *inquiry)
+void async_call_free(struct async_call *call)
 {
-	if (!inquiry)
+	if (!call)
 		return;
-	loop_remove(inquiry->readable);
-	loop_remove(inquiry->deadline);
-	varlink_deinit(&inquiry->link);
-	free(inquiry);
+	loop_remove(call->readable);
+	loop_remove(call->deadline);
+	varlink_deinit(&call->connection);
+	free(call);
 }

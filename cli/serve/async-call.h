@@ -1,32 +1,28 @@
 /*
- * A few calls to the daemon, on a connection of their own, with never a wait. Each reply is read
- * as it comes and then forgotten, so a large answer is never in memory as a whole.
+ * Calls one or more methods of the daemon from the event loop, on a new connection and under one
+ * deadline. It never blocks. Each reply is decoded as it arrives and then discarded, so a large
+ * answer is never in memory as a whole.
  */
 #pragma once
 
-#include "lib/base/json-reader.h"
+#include "lib/client/varlink.h"
 
 #include <event2/event.h>
-#include <pmud/error.h>
 
-enum {
-	INQUIRY_QUESTIONS_MAX = 8
-};
-
-struct question {
-	const char *method;
+struct async_call_method {
+	const char *name;
 	/* The text of a JSON object. */
 	const char *parameters;
-	/* Reads the parameters of one reply. Its failure is the reader's. */
-	void (*take)(void *target, struct json_reader *reader);
+	/* Called with target for each reply. */
+	varlink_decode_fn decode;
 	void *target;
 };
 
 struct async_call_result {
-	/* -ETIMEDOUT past the deadline, and -EREMOTEIO for an error reply. */
+	/* 0, or a negative errno. */
 	int code;
-	/* Of an error reply, and otherwise empty. */
-	char name[128];
+	/* The name of the varlink error if the daemon replied with one, and otherwise empty. */
+	const char *error_name;
 	struct pmud_error error;
 };
 
@@ -34,16 +30,16 @@ struct async_call_options {
 	struct event_base *base;
 	const char *socket;
 	uint64_t timeout_ns;
-	struct question questions[INQUIRY_QUESTIONS_MAX];
-	size_t count;
-	/* Called once, from the loop. It may free the inquiry. */
-	void (*done)(void *userdata, const struct async_call_result *outcome);
+	struct async_call_method methods[8];
+	size_t n_methods;
+	/* Called once from the loop, after the last reply or a failure. It may free the call. */
+	void (*on_done)(void *userdata, const struct async_call_result *result);
 	void *userdata;
 };
 
 struct async_call;
 
-/* The questions' methods and parameters are not kept. */
-int async_call_new(const struct async_call_options *plan, struct async_call **ret,
+/* The methods' names and parameters need not outlive this function. */
+int async_call_new(const struct async_call_options *options, struct async_call **ret,
                    struct pmud_error *error);
-void async_call_free(struct async_call *inquiry);
+void async_call_free(struct async_call *call);

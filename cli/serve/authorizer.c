@@ -49,11 +49,11 @@ int authorizer_load_token(struct authorizer *authorizer, const char *path, struc
 
 void authorizer_deinit(struct authorizer *authorizer)
 {
-	netlink_sockets_deinit(&authorizer->netlink);
+	socket_owner_close_netlink(&authorizer->netlink);
 	free(TAKE(authorizer->token));
 }
 
-/* The time that it takes does not depend on how much of the token is right. */
+/* Compares in constant time, so that timing does not reveal how much of the token is right. */
 static bool has_token(const struct http_client *client, const char *token)
 {
 	const char *header = http_header(client, "Authorization");
@@ -70,7 +70,9 @@ static bool has_token(const struct http_client *client, const char *token)
 	return difference == 0;
 }
 
-/* A TCP socket has an owner but no groups, so this goes by the group database. */
+/*
+ * The kernel gives a TCP socket's owner but not its groups, so they come from the group database.
+ */
 static bool is_in_reader_group(const char *name, gid_t primary)
 {
 	_cleanup_free_ gid_t *groups = malloc(NGROUPS_MAX * sizeof(*groups));
@@ -86,10 +88,13 @@ static bool is_in_reader_group(const char *name, gid_t primary)
 	return false;
 }
 
-/* rule begins the refusal. */
-static bool admits_user(struct http_client *client, uid_t uid, const char *rule)
+/* If the user is refused, the response starts with the text in rule. */
+static bool allows_user(struct http_client *client, uid_t uid, const char *rule)
 {
-	/* The exporter's own user could trace it anyway. Many unrelated programs run as nobody. */
+	/*
+	 * The exporter's own user could ptrace it anyway, and so is allowed. The exception is
+	 * nobody, which many unrelated programs share.
+	 */
 	if (uid == 0 || (uid == geteuid() && uid != UID_NOBODY))
 		return true;
 
@@ -123,12 +128,11 @@ bool authorizer_allows(const struct authorizer *authorizer, struct http_client *
 	uid_t uid = 0;
 	const int r = socket_owner_find(&authorizer->netlink, http_socket(client), &uid);
 
+	if (r == 0 && authorizer->token)
+		return allows_user(client, uid,
+		                   "the token is missing or wrong, and without it " LOCAL_RULE);
 	if (r == 0)
-		return admits_user(
-			client, uid,
-			authorizer->token
-				? "the token is missing or wrong, and without it " LOCAL_RULE
-				: LOCAL_RULE);
+		return allows_user(client, uid, LOCAL_RULE);
 	if (r == -EREMOTE && !authorizer->token)
 		return true;
 

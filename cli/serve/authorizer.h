@@ -1,12 +1,12 @@
 /*
- * Who may read from the exporter. It reads everything from the daemon, so it answers only those to
- * whom the daemon would show everything too, and whoever else the administrator has let in:
+ * Decides who may read from the exporter. The exporter may read everything from the daemon, so it
+ * serves only users who could do the same, and callers whom the administrator has allowed:
  *
  * - on this host, root and the members of the group pmud;
  * - anyone who sends the bearer token, if one is set;
  * - callers from other hosts, unless a token is set.
  *
- * A caller who cannot be told to be one of these is refused.
+ * A caller who cannot be identified as one of these is refused.
  */
 #pragma once
 
@@ -17,7 +17,7 @@
 
 struct authorizer {
 	struct netlink_sockets netlink;
-	/* NULL if none is set. */
+	/* The bearer token, or NULL if none is set. */
 	char *token;
 };
 

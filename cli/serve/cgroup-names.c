@@ -21,7 +21,7 @@ static bool ends_with(struct json_text name, const char *suffix)
 	       memcmp(name.data + name.length - length, suffix, length) == 0;
 }
 
-static struct json_text without(struct json_text name, const char *suffix)
+static struct json_text strip_suffix(struct json_text name, const char *suffix)
 {
 	if (ends_with(name, suffix))
 		name.length -= strlen(suffix);
@@ -36,10 +36,13 @@ static bool is_unit(struct json_text name)
 	return false;
 }
 
-/* ID, RUNTIME-ID.scope, or SLICE:RUNTIME:ID. conmon watches a container, and is not part of it. */
-static struct json_text container_in(struct json_text name)
+/*
+ * Accepts ID, RUNTIME-ID.scope and SLICE:RUNTIME:ID. conmon's scope has the ID too, but conmon only
+ * monitors the container and is not part of it.
+ */
+static struct json_text parse_container_id(struct json_text name)
 {
-	name = without(name, ".scope");
+	name = strip_suffix(name, ".scope");
 	if (name.length < CONTAINER_ID_LENGTH)
 		return (struct json_text){};
 
@@ -52,8 +55,11 @@ static struct json_text container_in(struct json_text name)
 	return (struct json_text){ id, CONTAINER_ID_LENGTH };
 }
 
-/* podUID, or PARENT-podUID.slice, where the UID has underscores since a dash means nesting. */
-static void find_pod(struct json_text name, char *uid)
+/*
+ * Accepts podUID and PARENT-podUID.slice. In the latter the UID has underscores, since a dash in a
+ * slice's name means nesting.
+ */
+static void parse_pod_uid(struct json_text name, char *uid)
 {
 	const char *end = name.data + name.length;
 
@@ -81,20 +87,23 @@ void cgroup_names_init(struct cgroup_names *names, const char *path)
 
 		at = name.data + name.length;
 		if (in_slices) {
-			/* systemd puts an underscore before a name that the kernel might use. */
+			/*
+			 * systemd prefixes an underscore to a name that could clash with a kernel
+			 * file.
+			 */
 			const size_t escape = name.data[0] == '_';
 
 			in_slices = ends_with(name, ".slice");
-			names->unit = in_slices || is_unit(name)
-			                      ? (struct json_text){ name.data + escape,
-				                                    name.length - escape }
-			                      : (struct json_text){};
+			names->unit =
+				(struct json_text){ name.data + escape, name.length - escape };
+			if (!in_slices && !is_unit(name))
+				names->unit.length = 0;
 		}
-		/* Whatever is beneath a container is the container's to name. */
+		/* A container chooses the names below it, so they are not trusted. */
 		if (names->container_id.length > 0)
 			continue;
 		if (kubepods && kubepods < at && names->pod_uid[0] == '\0')
-			find_pod(name, names->pod_uid);
-		names->container_id = container_in(name);
+			parse_pod_uid(name, names->pod_uid);
+		names->container_id = parse_container_id(name);
 	}
 }

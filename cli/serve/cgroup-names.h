@@ -1,6 +1,7 @@
 /*
- * What a cgroup's path says about its owner. Where it holds several names of a kind, the outermost
- * counts, since whoever has a delegated subtree can name its folders anything.
+ * Extracts the systemd unit, the container ID and the pod UID from a cgroup's path. If the path has
+ * several of one kind, the outermost is used, since the owner of a delegated subtree can give its
+ * directories any name.
  */
 #pragma once
 
@@ -10,12 +11,12 @@ enum {
 	POD_UID_LENGTH_MAX = 36
 };
 
-/* Each is empty where the path holds none. The first two point into the path. */
+/* Each member is empty if the path has no such name. The first two point into the path. */
 struct cgroup_names {
-	/* As systemd sees it: beneath an unbroken chain of slices. */
+	/* As in systemd, a component is a unit only if every component above it is a slice. */
 	struct json_text unit;
 	struct json_text container_id;
-	/* As Kubernetes spells it, with dashes. */
+	/* With dashes, as Kubernetes writes it. */
 	char pod_uid[POD_UID_LENGTH_MAX + 1];
 };
 

@@ -1,11 +1,26 @@
-/* The families that are made of counters, whose subjects must be settled. */
+/* Decodes the replies of io.pmud.counters.Read, and writes the metric families of counters. */
 #pragma once
 
-#include "cli/serve/counters.h"
+#include "cli/serve/label-sets.h"
+#include "lib/client/reading-decoder.h"
 
-/* From a reading that is summed over CPUs. */
-void counter_metrics_write(struct exposition *out, const struct counters *counters);
+/* It starts zeroed. */
+struct counter_metrics {
+	struct reading_decoder decoder;
+	/* Each label set has a range of rows. */
+	struct label_sets sets;
+	struct counter_row *rows;
+	size_t n_rows;
+};
 
-/* cAdvisor's two families. per_cpu says which kind of reading it is. */
-void counter_metrics_write_cadvisor(struct exposition *out, const struct counters *counters,
+void counter_metrics_deinit(struct counter_metrics *metrics);
+
+/* A varlink_decode_fn that adds one reply to a struct counter_metrics. */
+void counter_metrics_decode(void *userdata, struct json_reader *reader);
+
+/* Writes pmud's own families, after label_sets_finish(). The readings must be summed over CPUs. */
+void counter_metrics_write(struct exposition *out, const struct counter_metrics *metrics);
+
+/* The same for cAdvisor's two families. per_cpu says whether the readings are of each CPU. */
+void counter_metrics_write_cadvisor(struct exposition *out, const struct counter_metrics *metrics,
                                     bool per_cpu);

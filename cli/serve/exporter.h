@@ -1,24 +1,20 @@
-/* What every route is given. */
+/*
+ * The Prometheus exporter: a single-threaded HTTP server that answers each request by calling the
+ * daemon. This file sets the server up and routes requests. It caches no readings between them.
+ */
 #pragma once
 
+#include "cli/common/verb.h"
 #include "cli/serve/authorizer.h"
-#include "cli/serve/http.h"
 
-#include <pmud/error.h>
-
+/* The state that all request handlers share. */
 struct exporter {
+	const struct invocation *invocation;
 	struct event_base *base;
-	/* NULL for the default. */
-	const char *socket;
-	bool cadvisor;
-	bool pprof;
 	struct authorizer authorizer;
-	/* Why the last scrape failed, so that a daemon that stays down is logged once. */
-	struct pmud_error trouble;
+	/* Why the last scrape failed, or empty. A lasting failure is thus logged only once. */
+	struct pmud_error last_scrape_error;
 };
 
-/* /metrics */
-void scrape_start(struct http_client *client, struct exporter *exporter);
-
-/* /debug/pprof/profile */
-void pprof_request_start(struct http_client *client, struct exporter *exporter);
+/* Serves until SIGTERM or SIGINT, and returns the exit status. */
+int exporter_run(const struct invocation *invocation);

@@ -6,14 +6,14 @@
 #include <stdio.h>
 
 enum {
-	/* More than a value, a suffix and the punctuation can take. */
+	/* Enough room for a line's value, suffix and punctuation. */
 	LINE_EXTRA = 96,
 	SECOND_PLACES = 9,
-	SHARE_PLACES = 6,
-	SHARE_UNITS = 1000000,
+	RATIO_PLACES = 6,
+	RATIO_UNITS = 1000000,
 };
 
-void label_write(struct buffer *out, const char *name, struct json_text value)
+void exposition_put_label_text(struct buffer *out, const char *name, struct json_text value)
 {
 	char *cursor = buffer_room(out, strlen(name) + 2 * value.length + sizeof(",=\"\""));
 
@@ -34,37 +34,45 @@ void label_write(struct buffer *out, const char *name, struct json_text value)
 	buffer_commit(out, cursor);
 }
 
-void label_write_string(struct buffer *out, const char *name, const char *value)
+void exposition_put_label(struct buffer *out, const char *name, const char *value)
 {
-	label_write(out, name, (struct json_text){ value, strlen(value) });
+	exposition_put_label_text(out, name, (struct json_text){ value, strlen(value) });
 }
 
-void exposition_begin(struct exposition *out, const struct metric_family *family)
+void exposition_put_label_number(struct buffer *out, const char *name, uint64_t value)
+{
+	char digits[DECIMAL_DIGITS_MAX];
+	struct decimal decimal;
+
+	decimal_init(&decimal, value);
+	decimal_put(digits, &decimal);
+	exposition_put_label_text(out, name, (struct json_text){ digits, decimal.length });
+}
+
+struct label_text exposition_labels(struct exposition *out, const struct buffer *labels)
+{
+	if (labels->failed)
+		out->body.failed = true;
+	return (struct label_text){ labels->data, labels->length };
+}
+
+void exposition_begin_family(struct exposition *out, const struct metric_family *family)
 {
 	out->family = family;
 	out->name_length = strlen(family->name);
-	out->announced = false;
+	out->has_metadata = false;
 }
 
-static void announce(struct exposition *out)
-{
-	const struct metric_family *family = out->family;
-	const char *const words[] = { "# HELP ",    family->name, " ",
-		                      family->help, "\n# TYPE ",  family->name,
-		                      " ",          family->type, "\n" };
-
-	for (size_t i = 0; i < ARRAY_SIZE(words); i++)
-		buffer_puts(&out->body.pending, words[i]);
-	out->announced = true;
-}
-
-/* Returns where the value goes, or NULL. */
+/* Writes a line up to its value, and returns where the value goes. NULL if memory runs out. */
 static char *begin_line(struct exposition *out, const struct series_name *name)
 {
+	const struct metric_family *family = out->family;
 	size_t length = 0;
 
-	if (!out->announced)
-		announce(out);
+	if (!out->has_metadata)
+		buffer_printf(&out->body.pending, "# HELP %s %s\n# TYPE %s %s\n", family->name,
+		              family->help, family->name, family->type);
+	out->has_metadata = true;
 	for (size_t i = 0; i < ARRAY_SIZE(name->parts); i++)
 		length += name->parts[i].length;
 
@@ -72,7 +80,7 @@ static char *begin_line(struct exposition *out, const struct series_name *name)
 
 	if (!cursor)
 		return NULL;
-	cursor = mempcpy(cursor, out->family->name, out->name_length);
+	cursor = mempcpy(cursor, family->name, out->name_length);
 	if (name->suffix)
 		cursor = stpcpy(cursor, name->suffix);
 	if (length > 0) {
@@ -96,7 +104,7 @@ static void end_line(struct exposition *out, char *cursor)
 	response_body_flush_if_full(&out->body);
 }
 
-/* Writes number / 10^places exactly, without the zeros at its end. */
+/* Writes number / 10^places exactly, without trailing zeros. */
 static void write_fixed(struct exposition *out, const struct series_name *name, uint64_t number,
                         size_t places)
 {
@@ -105,7 +113,7 @@ static void write_fixed(struct exposition *out, const struct series_name *name, 
 
 	if (!cursor)
 		return;
-	/* Two thirds of the values are a 1. */
+	/* A fast path: two thirds of all values are 1. */
 	if (number < 10 && places == 0) {
 		*cursor = (char)('0' + number);
 		end_line(out, cursor + 1);
@@ -137,7 +145,7 @@ void exposition_seconds(struct exposition *out, const struct series_name *name, 
 	write_fixed(out, name, ns, SECOND_PLACES);
 }
 
-void exposition_share(struct exposition *out, const struct series_name *name, uint64_t part,
+void exposition_ratio(struct exposition *out, const struct series_name *name, uint64_t part,
                       uint64_t whole)
 {
 	if (part >= whole) {
@@ -145,11 +153,14 @@ void exposition_share(struct exposition *out, const struct series_name *name, ui
 		return;
 	}
 
-	/* Rounding must not make "nearly always" or "hardly ever" read as always or never. */
-	const uint64_t units = (uint64_t)((double)part / (double)whole * SHARE_UNITS + 0.5);
+	/*
+	 * A ratio strictly between 0 and 1 must not be rounded to either, which mean never and
+	 * always.
+	 */
+	const uint64_t units = (uint64_t)((double)part / (double)whole * RATIO_UNITS + 0.5);
 
-	write_fixed(out, name, MIN(MAX(units, (uint64_t)(part > 0)), SHARE_UNITS - 1),
-	            SHARE_PLACES);
+	write_fixed(out, name, MIN(MAX(units, (uint64_t)(part > 0)), RATIO_UNITS - 1),
+	            RATIO_PLACES);
 }
 
 void exposition_float(struct exposition *out, const struct series_name *name, double number)

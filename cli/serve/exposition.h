@@ -1,6 +1,7 @@
 /*
- * Prometheus's text format, version 0.0.4. The series of a family must stand together, so a writer
- * begins a family and then gives all of them. A family that gets none is left out.
+ * Writes Prometheus's text exposition format, version 0.0.4. The series of a metric family must be
+ * adjacent, so a caller begins a family and then writes all of its series. A family without series
+ * is left out.
  */
 #pragma once
 
@@ -14,17 +15,15 @@ struct metric_family {
 	const char *help;
 };
 
-/* Labels as they are written, each with a comma before it: ,name="value" */
-struct labels {
+/* Labels in their output form, each with a leading comma: ,name="value" */
+struct label_text {
 	const char *data;
 	size_t length;
 };
 
-#define LABELS(literal) ((struct labels){ literal, sizeof(literal) - 1 })
-
-/* What names a series within its family. Any part may be empty. */
+/* Identifies a series within its family. The parts are concatenated, and any may be empty. */
 struct series_name {
-	struct labels parts[3];
+	struct label_text parts[3];
 	/* Such as _bucket, or NULL. */
 	const char *suffix;
 };
@@ -33,24 +32,25 @@ struct exposition {
 	struct response_body body;
 	const struct metric_family *family;
 	size_t name_length;
-	bool announced;
+	/* Whether the family's HELP and TYPE lines have been written. */
+	bool has_metadata;
 };
 
-/* Appends one label. The value must be UTF-8, as all from the daemon is. */
-void label_write(struct buffer *out, const char *name, struct json_text value);
-void label_write_string(struct buffer *out, const char *name, const char *value);
+/* These append one label. The value must be UTF-8, as all of the daemon's strings are. */
+void exposition_put_label_text(struct buffer *out, const char *name, struct json_text value);
+void exposition_put_label(struct buffer *out, const char *name, const char *value);
+void exposition_put_label_number(struct buffer *out, const char *name, uint64_t value);
 
-static inline struct labels labels_in(const struct buffer *buffer)
-{
-	return (struct labels){ buffer->data, buffer->length };
-}
+/* The labels that a buffer holds. If the buffer has run out of memory, the exposition fails too. */
+struct label_text exposition_labels(struct exposition *out, const struct buffer *labels);
 
-void exposition_begin(struct exposition *out, const struct metric_family *family);
+void exposition_begin_family(struct exposition *out, const struct metric_family *family);
 
+/* Each of these writes one series of the current family. */
 void exposition_count(struct exposition *out, const struct series_name *name, uint64_t count);
 void exposition_seconds(struct exposition *out, const struct series_name *name, uint64_t ns);
 void exposition_float(struct exposition *out, const struct series_name *name, double number);
 
-/* part / whole, to six places. whole is not 0. */
-void exposition_share(struct exposition *out, const struct series_name *name, uint64_t part,
+/* Writes part / whole with six decimal places. whole must not be 0. */
+void exposition_ratio(struct exposition *out, const struct series_name *name, uint64_t part,
                       uint64_t whole);

@@ -1,15 +1,15 @@
-/* The families that tell of pmud itself. Their replies are small, and are read as trees. */
+/*
+ * The metric families that describe pmud itself. The replies that they come from are small, so they
+ * are parsed as JSON trees.
+ */
 #pragma once
 
 #include "cli/serve/exposition.h"
 
 #include <jansson.h>
 
-/* Takes one reply into a json_t *. For a struct question. */
-void health_take(void *tree, struct json_reader *reader);
-
-/* From io.pmud.status.GetHealth. */
+/* Takes the reply of io.pmud.status.GetHealth. */
 void health_metrics_write(struct exposition *out, const json_t *health);
 
-/* From io.pmud.reports.GetSamplers. */
+/* Takes the reply of io.pmud.reports.GetSamplers. */
 void health_metrics_write_samplers(struct exposition *out, const json_t *samplers);

@@ -12,39 +12,39 @@
 enum {
 	CLIENTS_MAX = 128,
 	HEADERS_SIZE_MAX = 8 * 1024,
-	/* Of all replies together. */
+	/* The limit on the unsent bytes of all responses together. */
 	UNSENT_SIZE_MAX = 256 * 1024 * 1024,
 	/* libevent would otherwise make a system call for each 16 KiB. */
 	WRITE_SIZE = 4 * 1024 * 1024,
-	/* Beyond this, the requests that a client sends ahead stay in its socket. */
+	/* Beyond this, a client's pipelined requests stay in its socket. */
 	INPUT_SIZE_MAX = 4 * HEADERS_SIZE_MAX,
 };
 
-/* In the order in which clients are dropped to make room. */
-enum phase {
-	PHASE_ASKING,
+/* What a connection is doing. If there are too many, those in an earlier phase are closed first. */
+enum http_phase {
+	PHASE_READING,
 	PHASE_IDLE,
-	PHASE_TAKING,
-	PHASE_WAITING,
+	PHASE_SENDING,
+	PHASE_HANDLING,
 };
 
-/* A job has its own deadline. */
-static const uint64_t seconds_allowed[] = {
-	[PHASE_ASKING] = 5,
+/* 0 means none: a handler keeps its own deadline. */
+static const uint64_t timeouts_s[] = {
+	[PHASE_READING] = 5,
 	[PHASE_IDLE] = 120,
-	[PHASE_TAKING] = 30,
-	[PHASE_WAITING] = 0,
+	[PHASE_SENDING] = 30,
+	[PHASE_HANDLING] = 0,
 };
 
 struct http_client {
 	TAILQ_ENTRY(http_client) link;
 	struct http_server *server;
 	struct bufferevent *stream;
-	/* NULL until it is adopted, and until then the client holds a reference to the stream. */
+	/* NULL until attach_connection(). Until then the client holds a reference to stream. */
 	struct evhttp_connection *connection;
 	struct evbuffer_cb_entry *on_input;
 	struct event *timer;
-	enum phase phase;
+	enum http_phase phase;
 
 	struct evhttp_request *request;
 	struct evkeyvalq parameters;
@@ -56,23 +56,23 @@ struct http_server {
 	struct evhttp *evhttp;
 	http_handler handler;
 	void *userdata;
-	/* By the time at which they entered their phase. */
+	/* Ordered by the time at which they entered their current phase. */
 	TAILQ_HEAD(, http_client) clients;
-	size_t n_adopted;
+	size_t n_connections;
 };
 
-static void enter(struct http_client *client, enum phase phase)
+static void enter_phase(struct http_client *client, enum http_phase phase)
 {
 	client->phase = phase;
 	TAILQ_REMOVE(&client->server->clients, client, link);
 	TAILQ_INSERT_TAIL(&client->server->clients, client, link);
-	if (seconds_allowed[phase] > 0)
-		loop_schedule(client->timer, seconds_allowed[phase] * NS_PER_S);
+	if (timeouts_s[phase] > 0)
+		loop_schedule(client->timer, timeouts_s[phase] * NS_PER_S);
 	else
 		event_del(client->timer);
 }
 
-static void forget_request(struct http_client *client)
+static void clear_request(struct http_client *client)
 {
 	if (client->job)
 		client->job_free(TAKE(client->job));
@@ -82,14 +82,14 @@ static void forget_request(struct http_client *client)
 
 static void client_free(struct http_client *client)
 {
-	/* libevent leaves an unanswered request to us when its connection fails. */
+	/* When a connection fails, libevent does not free its unanswered request. */
 	if (client->request && !evhttp_request_get_connection(client->request))
 		evhttp_request_free(client->request);
-	forget_request(client);
+	clear_request(client);
 	if (client->on_input)
 		evbuffer_remove_cb_entry(bufferevent_get_input(client->stream), client->on_input);
 	if (client->connection)
-		client->server->n_adopted--;
+		client->server->n_connections--;
 	else
 		bufferevent_decref(client->stream);
 	TAILQ_REMOVE(&client->server->clients, client, link);
@@ -102,45 +102,45 @@ static void on_close(struct evhttp_connection *connection, void *client)
 	client_free(client);
 }
 
-static void drop(struct http_client *client)
+static void disconnect(struct http_client *client)
 {
-	/* Or the kernel would go on holding what the client does not take. */
-	const struct linger reset = { .l_onoff = client->phase == PHASE_TAKING };
+	/* Without a reset, the kernel would keep the data that the client has not read. */
+	const struct linger reset = { .l_onoff = client->phase == PHASE_SENDING };
 
 	setsockopt(http_socket(client), SOL_SOCKET, SO_LINGER, &reset, sizeof(reset));
 	evhttp_connection_free(client->connection);
 }
 
-/* The one that has been in that phase the longest, or NULL. */
-static struct http_client *oldest(const struct http_client *spared, enum phase phase)
+/* The client, other than except, that has been in the phase longest, or NULL. */
+static struct http_client *oldest_in_phase(const struct http_client *except, enum http_phase phase)
 {
 	struct http_client *client = NULL;
 
-	TAILQ_FOREACH(client, &spared->server->clients, link)
-		if (client != spared && client->connection && client->phase == phase)
+	TAILQ_FOREACH(client, &except->server->clients, link)
+		if (client != except && client->connection && client->phase == phase)
 			break;
 	return client;
 }
 
-static void make_room(struct http_client *newcomer)
+static void limit_clients(struct http_client *newest)
 {
-	struct http_client *victim = NULL;
+	struct http_client *oldest = NULL;
 
-	for (enum phase phase = PHASE_ASKING; !victim && phase < PHASE_WAITING; phase++)
-		victim = oldest(newcomer, phase);
-	drop(victim ? victim : newcomer);
+	for (enum http_phase phase = PHASE_READING; !oldest && phase < PHASE_HANDLING; phase++)
+		oldest = oldest_in_phase(newest, phase);
+	disconnect(oldest ? oldest : newest);
 }
 
-static void limit_unsent(const struct http_client *spared)
+static void limit_unsent(const struct http_client *except)
 {
 	struct http_client *client = NULL;
 	size_t unsent = 0;
 
-	TAILQ_FOREACH(client, &spared->server->clients, link)
+	TAILQ_FOREACH(client, &except->server->clients, link)
 		unsent += evbuffer_get_length(bufferevent_get_output(client->stream));
-	while (unsent > UNSENT_SIZE_MAX && (client = oldest(spared, PHASE_TAKING))) {
+	while (unsent > UNSENT_SIZE_MAX && (client = oldest_in_phase(except, PHASE_SENDING))) {
 		unsent -= evbuffer_get_length(bufferevent_get_output(client->stream));
-		drop(client);
+		disconnect(client);
 	}
 }
 
@@ -149,14 +149,15 @@ static void on_input(struct evbuffer *input, const struct evbuffer_cb_info *chan
 	struct http_client *client = userdata;
 
 	if (change->n_added > 0 && client->phase == PHASE_IDLE)
-		enter(client, PHASE_ASKING);
+		enter_phase(client, PHASE_READING);
 }
 
 /*
- * libevent 2.1 tells of no new connection. But it asks for a stream, and by the time that the loop
- * comes here it has made the connection the argument of that stream's callbacks.
+ * libevent 2.1 has no callback for a new connection. It does call on_accept() for a bufferevent,
+ * and afterwards makes the connection the argument of that bufferevent's callbacks. So on_accept()
+ * activates the timer, and this function then finds the connection there.
  */
-static void adopt(struct http_client *client)
+static void attach_connection(struct http_client *client)
 {
 	void *connection = NULL;
 
@@ -166,13 +167,13 @@ static void adopt(struct http_client *client)
 		return;
 	}
 	client->connection = connection;
-	client->server->n_adopted++;
+	client->server->n_connections++;
 	bufferevent_decref(client->stream);
 	evhttp_connection_set_closecb(connection, on_close, client);
 	client->on_input = evbuffer_add_cb(bufferevent_get_input(client->stream), on_input, client);
-	enter(client, PHASE_ASKING);
-	if (client->server->n_adopted > CLIENTS_MAX)
-		make_room(client);
+	enter_phase(client, PHASE_READING);
+	if (client->server->n_connections > CLIENTS_MAX)
+		limit_clients(client);
 }
 
 static void on_timer(evutil_socket_t fd, short what, void *userdata)
@@ -180,12 +181,14 @@ static void on_timer(evutil_socket_t fd, short what, void *userdata)
 	struct http_client *client = userdata;
 
 	if (client->connection)
-		drop(client);
+		disconnect(client);
 	else
-		adopt(client);
+		attach_connection(client);
 }
 
-/* Without memory, libevent makes a stream of its own, and on_request() turns that client away. */
+/*
+ * If this returns NULL, libevent makes its own bufferevent, and on_request() refuses that client.
+ */
 static struct bufferevent *on_accept(struct event_base *base, void *userdata)
 {
 	struct http_server *server = userdata;
@@ -211,9 +214,9 @@ static struct bufferevent *on_accept(struct event_base *base, void *userdata)
 static void on_sent(struct evhttp_request *request, void *userdata)
 {
 	struct http_client *client = userdata;
-	const size_t sent_ahead = evbuffer_get_length(bufferevent_get_input(client->stream));
+	const size_t pipelined = evbuffer_get_length(bufferevent_get_input(client->stream));
 
-	enter(client, sent_ahead > 0 ? PHASE_ASKING : PHASE_IDLE);
+	enter_phase(client, pipelined > 0 ? PHASE_READING : PHASE_IDLE);
 }
 
 static void send_reply(struct http_client *client, int status, const char *type)
@@ -223,18 +226,18 @@ static void send_reply(struct http_client *client, int status, const char *type)
 	struct evbuffer *body = evhttp_request_get_output_buffer(request);
 	char length[DECIMAL_DIGITS_MAX + 1];
 
-	/* libevent gives none for HTTP/1.0, where a reply that is cut off would pass for whole. */
+	/* libevent omits this for HTTP/1.0, where a truncated response would then look complete. */
 	snprintf(length, sizeof(length), "%zu", evbuffer_get_length(body));
 	evhttp_add_header(headers, "Content-Length", length);
 	evhttp_add_header(headers, "Content-Type", type);
 	evhttp_add_header(headers, "Cache-Control", "no-store");
 	evhttp_add_header(headers, "X-Content-Type-Options", "nosniff");
-	/* libevent 2.1 would send the body all the same. */
+	/* libevent 2.1 would send the body even for HEAD. */
 	if (evhttp_request_get_command(request) == EVHTTP_REQ_HEAD)
 		evbuffer_drain(body, evbuffer_get_length(body));
 
-	forget_request(client);
-	enter(client, PHASE_TAKING);
+	clear_request(client);
+	enter_phase(client, PHASE_SENDING);
 	evhttp_request_set_on_complete_cb(request, on_sent, client);
 	evhttp_send_reply(request, status, NULL, NULL);
 	limit_unsent(client);
@@ -252,7 +255,7 @@ void http_reply(struct http_client *client, const char *type, const char *encodi
 
 	if (evbuffer_add_buffer(evhttp_request_get_output_buffer(client->request), body) < 0 ||
 	    (encoding && evhttp_add_header(headers, "Content-Encoding", encoding) < 0))
-		drop(client);
+		disconnect(client);
 	else
 		send_reply(client, HTTP_OK, type);
 }
@@ -289,7 +292,7 @@ static void on_request(struct evhttp_request *request, void *userdata)
 	}
 
 	client->request = request;
-	enter(client, PHASE_WAITING);
+	enter_phase(client, PHASE_HANDLING);
 	if (!(evhttp_request_get_command(request) & (EVHTTP_REQ_GET | EVHTTP_REQ_HEAD))) {
 		http_add_header(client, "Allow", "GET, HEAD");
 		http_fail(client, HTTP_BADMETHOD, "only GET and HEAD are served");
@@ -315,7 +318,7 @@ const char *http_parameter(const struct http_client *client, const char *name)
 	return evhttp_find_header(&client->parameters, name);
 }
 
-const char *http_other_parameter(const struct http_client *client, const char *const *names)
+const char *http_unknown_parameter(const struct http_client *client, const char *const *names)
 {
 	const struct evkeyval *parameter = NULL;
 
@@ -363,11 +366,13 @@ struct http_server *http_server_new(struct event_base *base, http_handler handle
 		(struct http_server){ .evhttp = evhttp, .handler = handler, .userdata = userdata };
 	TAILQ_INIT(&server->clients);
 
-	/* All of them, since libevent would answer the others with 501. */
+	/*
+	 * Allow every method, so that on_request() can respond with 405. libevent would send 501.
+	 */
 	evhttp_set_allowed_methods(evhttp, UINT16_MAX);
 	evhttp_set_max_headers_size(evhttp, HEADERS_SIZE_MAX);
 	evhttp_set_max_body_size(evhttp, 0);
-	evhttp_set_timeout(evhttp, (int)seconds_allowed[PHASE_IDLE]);
+	evhttp_set_timeout(evhttp, (int)timeouts_s[PHASE_IDLE]);
 	evhttp_set_bevcb(evhttp, on_accept, server);
 	evhttp_set_gencb(evhttp, on_request, server);
 	return TAKE(server);

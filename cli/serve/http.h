@@ -1,7 +1,8 @@
 /*
- * libevent's HTTP server, held to limits. libevent times only silences, so a client that drips
- * bytes could stay for ever: here every connection has a deadline for whatever it is doing, and
- * when there are too many, one that is not being answered makes room.
+ * libevent's HTTP server, with limits on what a client can use. libevent's own timeout covers only
+ * inactivity, so a client that sends a byte now and then could stay connected for ever. Here each
+ * phase of a connection has a deadline. If there are too many connections, one that is not waiting
+ * for the handler is closed.
  */
 #pragma once
 
@@ -22,37 +23,40 @@ struct http_server;
 /* A connection, and the one request on it that awaits its answer. */
 struct http_client;
 
-/* Must answer, now or later. */
+/* The handler must call http_reply() or http_fail(), either at once or after http_defer(). */
 typedef void (*http_handler)(struct http_client *client, const char *path, void *userdata);
 
 struct http_server *http_server_new(struct event_base *base, http_handler handler, void *userdata);
 void http_server_free(struct http_server *server);
 
-/* For giving it sockets. */
+/* For adding listening sockets. */
 struct evhttp *http_server_evhttp(const struct http_server *server);
 
 int http_socket(const struct http_client *client);
 
-/* Of the request's headers, and of its query. NULL if it is absent. */
+/* The value of a request header, and of a query parameter. NULL if it is absent. */
 const char *http_header(const struct http_client *client, const char *name);
 const char *http_parameter(const struct http_client *client, const char *name);
 
-/* The name of a parameter that is none of these, or NULL. The list ends with NULL. */
-const char *http_other_parameter(const struct http_client *client, const char *const *names);
+/* Returns a query parameter that is not among the names, or NULL. names ends with NULL. */
+const char *http_unknown_parameter(const struct http_client *client, const char *const *names);
 
 bool http_accepts_gzip(const struct http_client *client);
 
-/* The job is freed when the request has been answered, or the client is gone. */
+/*
+ * Attaches the handler's state to the request. It is freed once the response is queued, or the
+ * client has disconnected.
+ */
 void http_defer(struct http_client *client, void *job, void (*job_free)(void *job));
 
-/* To the reply that follows. */
+/* Adds a header to the next response. */
 void http_add_header(struct http_client *client, const char *name, const char *value);
 
-/* Empties the body. encoding may be NULL. */
+/* Responds with status 200, and empties body. encoding may be NULL. */
 void http_reply(struct http_client *client, const char *type, const char *encoding,
                 struct evbuffer *body);
 
-/* Answers with a line of text. */
+/* Responds with the status and one line of text. */
 void http_fail(struct http_client *client, int status, const char *format, ...)
 	__attribute__((format(printf, 3, 4)));
 

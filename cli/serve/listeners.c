@@ -16,7 +16,7 @@
 
 DEFINE_CLEANUP(struct addrinfo *, freeaddrinfo)
 
-static void announce(int fd)
+static void print_address(int fd)
 {
 	struct sockaddr_storage address = {};
 	socklen_t size = sizeof(address);
@@ -32,32 +32,35 @@ static void announce(int fd)
 	               host, address.ss_family == AF_INET6 ? "]" : "", port);
 }
 
-static void resume(evutil_socket_t fd, short what, void *listener)
+static void resume_accepting(evutil_socket_t fd, short what, void *listener)
 {
 	evconnlistener_enable(listener);
 }
 
-/* Out of descriptors, the connection stays in the backlog, and libevent would spin on it. */
+/*
+ * Without a free descriptor the connection stays in the backlog, and libevent would spin on it. So
+ * accepting pauses.
+ */
 static void on_accept_error(struct evconnlistener *listener, void *http)
 {
 	static const struct timeval pause = { .tv_usec = 100000 };
-	static int last_told;
+	static int last_logged;
 	const int cause = errno;
 
-	if (cause != last_told)
+	if (cause != last_logged)
 		output_message("cannot accept a connection: %s%s", strerror(cause),
 		               cause == EMFILE ? "; raise LimitNOFILE=" : "");
-	last_told = cause;
-	if (event_base_once(evconnlistener_get_base(listener), -1, EV_TIMEOUT, resume, listener,
-	                    &pause) == 0)
+	last_logged = cause;
+	if (event_base_once(evconnlistener_get_base(listener), -1, EV_TIMEOUT, resume_accepting,
+	                    listener, &pause) == 0)
 		evconnlistener_disable(listener);
 }
 
-static int hand_over(struct evhttp *http, int fd, struct pmud_error *error)
+static int add_listener(struct evhttp *http, int fd, struct pmud_error *error)
 {
 	const int on = 1;
 
-	/* Connections inherit it. Without it, the end of a reply waits for an acknowledgement. */
+	/* Connections inherit this. Without it, the end of a response would wait for an ACK. */
 	setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &on, sizeof(on));
 
 	struct evhttp_bound_socket *bound = evutil_make_socket_nonblocking(fd) == 0
@@ -67,15 +70,15 @@ static int hand_over(struct evhttp *http, int fd, struct pmud_error *error)
 	if (!bound)
 		return error_set(error, -EIO, "cannot accept connections: %m");
 	evconnlistener_set_error_cb(evhttp_bound_socket_get_listener(bound), on_accept_error);
-	announce(fd);
+	print_address(fd);
 	return 0;
 }
 
 /*
- * As sd_listen_fds() does it. libsystemd and the libraries that it needs would add 0.8 MB to every
- * run of pmuctl.
+ * Does what sd_listen_fds() does. libsystemd and its dependencies would add 0.8 MB to every run of
+ * pmuctl.
  */
-static int count_passed(void)
+static int count_listen_fds(void)
 {
 	uint64_t pid = 0;
 	uint64_t count = 0;
@@ -94,8 +97,8 @@ static int socket_option(int fd, int option)
 	return getsockopt(fd, SOL_SOCKET, option, &value, &size) < 0 ? -1 : value;
 }
 
-static int take_passed(struct evhttp *http, int fd, struct netlink_sockets *netlink,
-                       struct pmud_error *error)
+static int add_listen_fd(struct evhttp *http, int fd, struct netlink_sockets *netlink,
+                         struct pmud_error *error)
 {
 	const bool is_netlink = socket_option(fd, SO_DOMAIN) == AF_NETLINK;
 
@@ -104,7 +107,7 @@ static int take_passed(struct evhttp *http, int fd, struct netlink_sockets *netl
 	else if (is_netlink && socket_option(fd, SO_PROTOCOL) == NETLINK_SOCK_DIAG)
 		netlink->diag_fd = fd;
 	else if (socket_option(fd, SO_TYPE) == SOCK_STREAM && socket_option(fd, SO_ACCEPTCONN) > 0)
-		return hand_over(http, fd, error);
+		return add_listener(http, fd, error);
 	else
 		return error_set(error, -ENOTSOCK,
 		                 "systemd passed a socket that does not listen for streams; use "
@@ -126,8 +129,8 @@ static int listen_on(const struct addrinfo *info)
 	return take_fd(&fd);
 }
 
-/* Cuts the text up. The host is NULL if it is empty. */
-static bool split(char *text, const char **ret_host, const char **ret_port)
+/* Splits HOST:PORT in place. An empty host is returned as NULL. */
+static bool split_address(char *text, const char **ret_host, const char **ret_port)
 {
 	char *colon = strrchr(text, ':');
 	uint64_t port = 0;
@@ -145,7 +148,7 @@ static bool split(char *text, const char **ret_host, const char **ret_port)
 	return !strpbrk(text, ":[]/");
 }
 
-static bool came_before(const struct addrinfo *first, const struct addrinfo *info)
+static bool is_duplicate(const struct addrinfo *first, const struct addrinfo *info)
 {
 	for (; first != info; first = first->ai_next)
 		if (first->ai_addrlen == info->ai_addrlen &&
@@ -157,28 +160,27 @@ static bool came_before(const struct addrinfo *first, const struct addrinfo *inf
 static int bind_all(struct evhttp *http, const char *address, const struct addrinfo *first,
                     struct pmud_error *error)
 {
-	bool any = false;
+	bool is_listening = false;
 	int r = 0;
 
 	for (const struct addrinfo *info = first; info; info = info->ai_next) {
-		if (came_before(first, info))
+		if (is_duplicate(first, info))
 			continue;
 		r = listen_on(info);
 		/* A name such as localhost may have an address of a family that the host lacks. */
 		if (r == -EAFNOSUPPORT || r == -EADDRNOTAVAIL)
 			continue;
-		if (r < 0) {
-			any = false;
+		is_listening = r >= 0;
+		if (!is_listening)
 			break;
-		}
-		r = hand_over(http, r, error);
+		r = add_listener(http, r, error);
 		if (r < 0)
 			return r;
-		any = true;
 	}
-	return any ? 0
-	           : error_set(error, -EIO, "cannot listen on %s: %s%s", address, strerror(-r),
-	                       r == -EADDRINUSE ? "; choose another port with --listen" : "");
+	if (is_listening)
+		return 0;
+	return error_set(error, -EIO, "cannot listen on %s: %s%s", address, strerror(-r),
+	                 r == -EADDRINUSE ? "; choose another port with --listen" : "");
 }
 
 static int open_address(struct evhttp *http, const char *address, struct pmud_error *error)
@@ -192,7 +194,7 @@ static int open_address(struct evhttp *http, const char *address, struct pmud_er
 
 	if (!text)
 		return error_oom(error);
-	if (!split(text_trim(text), &host, &port))
+	if (!split_address(text_trim(text), &host, &port))
 		return error_set(error, -EINVAL,
 		                 "--listen: '%.200s' is not HOST:PORT, such as " LISTENERS_DEFAULT
 		                 " or [::1]:7683",
@@ -209,12 +211,12 @@ static int open_address(struct evhttp *http, const char *address, struct pmud_er
 int listeners_open(struct evhttp *http, const char *address, struct netlink_sockets *netlink,
                    struct pmud_error *error)
 {
-	const int n_passed = address ? 0 : count_passed();
+	const int n_passed = address ? 0 : count_listen_fds();
 	int r = 0;
 
 	if (n_passed == 0)
 		return open_address(http, address ? address : LISTENERS_DEFAULT, error);
 	for (int i = 0; r == 0 && i < n_passed; i++)
-		r = take_passed(http, SD_LISTEN_FDS_START + i, netlink, error);
+		r = add_listen_fd(http, SD_LISTEN_FDS_START + i, netlink, error);
 	return r;
 }

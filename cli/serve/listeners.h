@@ -9,9 +9,10 @@
 #define LISTENERS_DEFAULT "127.0.0.1:7683"
 
 /*
- * Hands the sockets to the server, and says on stderr where each is. address is HOST:PORT,
- * [IPV6]:PORT or :PORT, or NULL for systemd's sockets and then the default. Fails with -EINVAL
- * where it is none of these. The netlink sockets that systemd passed go into netlink.
+ * Adds the sockets to the server, and prints each one's address on stderr. address is HOST:PORT,
+ * [IPV6]:PORT or :PORT; anything else fails with -EINVAL. If it is NULL, the sockets that systemd
+ * passed are used, or LISTENERS_DEFAULT if there are none. Netlink sockets that systemd passed are
+ * stored in netlink.
  */
 int listeners_open(struct evhttp *http, const char *address, struct netlink_sockets *netlink,
                    struct pmud_error *error);

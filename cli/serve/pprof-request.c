@@ -1,11 +1,7 @@
-/*
- * /debug/pprof/profile. Go's own route samples for the given seconds and then answers. pmud has
- * the seconds that have just passed, so it answers at once.
- */
+#include "cli/serve/pprof-request.h"
+
 #include "cli/serve/async-call.h"
-#include "cli/serve/exporter.h"
 #include "cli/serve/response-body.h"
-#include "lib/base/array.h"
 #include "lib/base/clock.h"
 #include "lib/base/error.h"
 #include "lib/base/json-writer.h"
@@ -19,19 +15,14 @@ enum {
 	SECONDS_MAX = 24 * 3600
 };
 
-/* Kept whole, so that a failure half-way is a status and not a short file. */
-struct pull {
+/*
+ * The whole profile is buffered, so that a failure midway gives an error status and not a truncated
+ * file.
+ */
+struct pprof_request {
 	struct http_client *client;
-	struct async_call *inquiry;
+	struct async_call *call;
 	struct response_body body;
-};
-
-static const struct {
-	const char *error;
-	int status;
-} statuses[] = {
-	{ "io.pmud.reports.NotSampled", HTTP_NOTFOUND },
-	{ "org.varlink.service.InvalidParameter", HTTP_BADREQUEST },
 };
 
 /* A profile.proto with the sample type samples/count, and nothing else. */
@@ -41,16 +32,16 @@ static const char empty_profile[] = "\x0a\x04\x08\x01\x10\x02"
 				    "\x32\x05"
 				    "count";
 
-static void pull_free(void *job)
+static void pprof_request_free(void *job)
 {
-	struct pull *pull = job;
+	struct pprof_request *request = job;
 
-	async_call_free(pull->inquiry);
-	response_body_deinit(&pull->body);
-	free(pull);
+	async_call_free(request->call);
+	response_body_deinit(&request->body);
+	free(request);
 }
 
-static void take_data(struct response_body *body, struct json_reader *reader)
+static void decode_data(struct response_body *body, struct json_reader *reader)
 {
 	struct json_text text;
 
@@ -65,40 +56,44 @@ static void take_data(struct response_body *body, struct json_reader *reader)
 	response_body_flush_if_full(body);
 }
 
-static void take_reply(void *body, struct json_reader *reader)
+static void decode_reply(void *body, struct json_reader *reader)
 {
 	for (json_enter_object(reader); json_next_member(reader);)
 		if (json_at_key(reader, "data"))
-			take_data(body, reader);
+			decode_data(body, reader);
 		else
 			json_skip_member(reader);
 }
 
-static int status_of(const struct async_call_result *outcome)
+static int http_status_of(const struct async_call_result *result)
 {
-	for (size_t i = 0; i < ARRAY_SIZE(statuses); i++)
-		if (text_equal(outcome->name, statuses[i].error))
-			return statuses[i].status;
+	if (text_equal(result->error_name, "io.pmud.reports.NotSampled"))
+		return HTTP_NOTFOUND;
+	if (text_equal(result->error_name, "org.varlink.service.InvalidParameter"))
+		return HTTP_BADREQUEST;
 	return HTTP_SERVUNAVAIL;
 }
 
-static void on_done(void *userdata, const struct async_call_result *outcome)
+static void on_done(void *userdata, const struct async_call_result *result)
 {
-	struct pull *pull = userdata;
+	struct pprof_request *request = userdata;
 
-	/* An idle cgroup is no failure of the target. */
-	if (text_equal(outcome->name, "io.pmud.exports.NothingToExport")) {
-		response_body_deinit(&pull->body);
-		response_body_init(&pull->body, true);
-		buffer_append(&pull->body.pending, empty_profile, sizeof(empty_profile) - 1);
-	} else if (outcome->code < 0) {
-		http_fail(pull->client, status_of(outcome), "%s", outcome->error.message);
+	/*
+	 * An idle cgroup gets an empty profile, so that the scraper does not mark the target as
+	 * down.
+	 */
+	if (text_equal(result->error_name, "io.pmud.exports.NothingToExport")) {
+		response_body_deinit(&request->body);
+		response_body_init(&request->body, true);
+		buffer_append(&request->body.pending, empty_profile, sizeof(empty_profile) - 1);
+	} else if (result->code < 0) {
+		http_fail(request->client, http_status_of(result), "%s", result->error.message);
 		return;
 	}
-	if (response_body_finish(&pull->body) < 0)
-		http_fail(pull->client, HTTP_SERVUNAVAIL, "out of memory");
+	if (response_body_finish(&request->body) < 0)
+		http_fail(request->client, HTTP_SERVUNAVAIL, "out of memory");
 	else
-		http_reply(pull->client, "application/octet-stream", NULL, pull->body.bytes);
+		http_reply(request->client, "application/octet-stream", NULL, request->body.bytes);
 }
 
 static void write_parameters(struct buffer *out, const struct http_client *client, uint64_t seconds)
@@ -113,51 +108,51 @@ static void write_parameters(struct buffer *out, const struct http_client *clien
 	json_end_object(out);
 }
 
-static int ask(struct http_client *client, const struct exporter *exporter, uint64_t seconds,
-               struct pmud_error *error)
+static int call_daemon(struct http_client *client, const struct exporter *exporter,
+                       uint64_t seconds, struct pmud_error *error)
 {
 	_cleanup_(buffer_deinit) struct buffer parameters = {};
 
 	write_parameters(&parameters, client, seconds);
 
-	struct pull *pull = parameters.failed ? NULL : calloc(1, sizeof(*pull));
+	struct pprof_request *request = parameters.failed ? NULL : calloc(1, sizeof(*request));
 
-	if (!pull)
+	if (!request)
 		return error_oom(error);
-	pull->client = client;
-	response_body_init(&pull->body, false);
-	http_defer(client, pull, pull_free);
+	request->client = client;
+	response_body_init(&request->body, false);
+	http_defer(client, request, pprof_request_free);
 
-	const struct async_call_options plan = {
+	const struct async_call_options options = {
 		.base = exporter->base,
-		.socket = exporter->socket,
+		.socket = exporter->invocation->socket,
 		.timeout_ns = TIMEOUT_NS,
-		.questions = { { "io.pmud.exports.Export", parameters.data, take_reply,
-		                 &pull->body } },
-		.count = 1,
-		.done = on_done,
-		.userdata = pull,
+		.methods = { { "io.pmud.exports.Export", parameters.data, decode_reply,
+		               &request->body } },
+		.n_methods = 1,
+		.on_done = on_done,
+		.userdata = request,
 	};
 
-	return async_call_new(&plan, &pull->inquiry, error);
+	return async_call_new(&options, &request->call, error);
 }
 
-void pprof_request_start(struct http_client *client, struct exporter *exporter)
+void pprof_request_start(struct http_client *client, const struct exporter *exporter)
 {
 	static const char *const known[] = { "cgroup", "event", "seconds", NULL };
-	const char *other = http_other_parameter(client, known);
+	const char *unknown = http_unknown_parameter(client, known);
 	const char *text = http_parameter(client, "seconds");
 	uint64_t seconds = SECONDS_DEFAULT;
 	struct pmud_error error;
 
-	/* A mistyped cgroup would otherwise give every cgroup. */
-	if (other)
+	/* Otherwise a typo in the name "cgroup" would silently select every cgroup. */
+	if (unknown)
 		http_fail(client, HTTP_BADREQUEST,
-		          "'%.80s' is no parameter; there are cgroup, event and seconds", other);
+		          "'%.80s' is no parameter; there are cgroup, event and seconds", unknown);
 	else if (text &&
 	         (text_to_u64(text, 10, &seconds) < 0 || seconds == 0 || seconds > SECONDS_MAX))
 		http_fail(client, HTTP_BADREQUEST,
 		          "seconds: '%.80s' is not a whole number from 1 to %d", text, SECONDS_MAX);
-	else if (ask(client, exporter, seconds, &error) < 0)
+	else if (call_daemon(client, exporter, seconds, &error) < 0)
 		http_fail(client, HTTP_SERVUNAVAIL, "%s", error.message);
 }

@@ -25,7 +25,9 @@ static int become_nobody(const char *path, struct pmud_error *error)
 			"with 'groupadd --system pmud', and reload pmud",
 			strerror(-r));
 
-	/* A change of IDs turns core dumps off, and it holds nothing that the group may not read.
+	/*
+	 * Changing IDs disables core dumps. They are enabled again, since the process holds nothing
+	 * that the group pmud may not read.
 	 */
 	if (setgroups(0, NULL) < 0 || setresgid(group, group, group) < 0 ||
 	    setresuid(UID_NOBODY, UID_NOBODY, UID_NOBODY) < 0 ||
@@ -34,7 +36,7 @@ static int become_nobody(const char *path, struct pmud_error *error)
 		                 "cannot become the user nobody: %m; start it as a member of the "
 		                 "group pmud");
 
-	/* A socket that is not there is no error: the daemon may start later. */
+	/* A missing socket is not an error, since the daemon may start later. */
 	if (access(path, W_OK) < 0 && errno == EACCES)
 		return error_set(
 			error, -EACCES,

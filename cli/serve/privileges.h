@@ -1,4 +1,7 @@
-/* Who the exporter runs as. Its unit grants nothing; this is for when root starts it by hand. */
+/*
+ * Drops the exporter's privileges. Its systemd unit grants none, so this matters when root starts
+ * it by hand.
+ */
 #pragma once
 
 #include <pmud/error.h>
@@ -8,7 +11,7 @@ enum {
 };
 
 /*
- * Gives up every capability. Root also becomes nobody in the group pmud, and fails if the daemon's
- * socket is closed to that user. socket may be NULL for the default.
+ * Drops every capability. If run as root, it also switches to the user nobody in the group pmud,
+ * and fails if that user cannot open the daemon's socket. socket may be NULL for the default.
  */
 int privileges_drop(const char *socket, struct pmud_error *error);

@@ -2,40 +2,36 @@
 
 #include <errno.h>
 
-void response_body_init(struct response_body *body, bool compressed)
+void response_body_init(struct response_body *body, bool is_compressed)
 {
-	*body = (struct response_body){ .bytes = evbuffer_new(),
-		                        .compressor = compressed ? compressor_new() : NULL };
-	body->failed = !body->bytes || (compressed && !body->compressor);
+	*body = (struct response_body){ .bytes = evbuffer_new() };
+	body->gzip = is_compressed ? gzip_new(GZIP_FAST) : NULL;
+	body->failed = !body->bytes || (is_compressed && !body->gzip);
 }
 
 void response_body_deinit(struct response_body *body)
 {
-	compressor_free(body->compressor);
+	gzip_free(body->gzip);
 	buffer_deinit(&body->pending);
+	buffer_deinit(&body->compressed);
 	if (body->bytes)
 		evbuffer_free(body->bytes);
-	*body = (struct response_body){};
 }
 
-static int pass_on(struct response_body *body, bool last)
+void response_body_flush(struct response_body *body, bool is_last)
 {
-	const struct buffer *pending = &body->pending;
+	struct buffer *ready = body->gzip ? &body->compressed : &body->pending;
 
-	if (body->failed || pending->failed)
-		return -ENOMEM;
-	if (body->compressor)
-		return compressor_write(body->compressor, pending, last, body->bytes);
-	return evbuffer_add(body->bytes, buffer_text(pending), pending->length) < 0 ? -ENOMEM : 0;
-}
-
-void response_body_flush(struct response_body *body)
-{
-	body->failed = pass_on(body, false) < 0;
-	buffer_clear(&body->pending);
+	if (body->gzip)
+		gzip_compress(body->gzip, &body->pending, is_last, ready);
+	if (body->failed || ready->failed ||
+	    evbuffer_add(body->bytes, buffer_text(ready), ready->length) < 0)
+		body->failed = true;
+	buffer_clear(ready);
 }
 
 int response_body_finish(struct response_body *body)
 {
-	return pass_on(body, true);
+	response_body_flush(body, true);
+	return body->failed ? -ENOMEM : 0;
 }

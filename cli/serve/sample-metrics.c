@@ -16,7 +16,7 @@ enum sample_family {
 /* One series. */
 struct sample_row {
 	enum sample_family family;
-	/* As labels: what is sampled, and what else tells the series apart. */
+	/* Labels: the sampled event, and any others that distinguish the series. */
 	struct label_span event;
 	struct label_span detail;
 	const char *suffix;
@@ -27,20 +27,17 @@ static const struct metric_family families[] = {
 	[SAMPLES] = { "pmud_samples_total", "counter", "Samples of a cgroup and its descendants." },
 	[SAMPLED_EVENTS] = { "pmud_sampled_events_total", "counter",
 	                     "Sum of the periods of a cgroup's samples, scaled for multiplexing, "
-	                     "in "
-	                     "the sampled event's unit. Series of different event, source or "
+	                     "in the sampled event's unit. Series of different event, source or "
 	                     "operation do not add up." },
 	[LEVEL_SAMPLES] = { "pmud_memory_samples_total", "counter",
 	                    "Memory samples, by where the data was found." },
 	[LEVEL_EVENTS] = { "pmud_memory_accesses_total", "counter",
 	                   "Accesses that the sampled event counted, by where the data was found. "
 	                   "With min_latency, only loads of at least that many cycles, and on "
-	                   "Intel "
-	                   "only those that the processor picked at random to time." },
+	                   "Intel only those that the processor picked at random to time." },
 	[LATENCY] = { "pmud_memory_latency_cycles", "histogram",
 	              "Latency of loads, weighed by period. Loads faster than min_latency cycles "
-	              "are "
-	              "left out, and with loads=l1_misses so are those that hit L1." },
+	              "are left out, and with loads=l1_misses so are those that hit L1." },
 };
 
 static const struct metric_family left_out_family = {
@@ -52,80 +49,75 @@ void sample_metrics_deinit(struct sample_metrics *metrics)
 {
 	label_sets_deinit(&metrics->sets);
 	free(metrics->rows);
-	*metrics = (struct sample_metrics){};
 }
 
-static void add(struct sample_metrics *metrics, struct sample_row row)
+static void add_row(struct sample_metrics *metrics, struct sample_row row)
 {
-	if (ARRAY_APPEND(metrics->rows, metrics->count))
-		metrics->rows[metrics->count - 1] = row;
+	if (ARRAY_APPEND(metrics->rows, metrics->n_rows))
+		metrics->rows[metrics->n_rows - 1] = row;
 	else
 		metrics->sets.pool.failed = true;
 }
 
-/* The labels of both, side by side. */
-static struct label_span join(struct sample_metrics *metrics, struct label_span first,
-                              struct label_span second)
+/* Returns a span that has the labels of both. */
+static struct label_span concat_labels(struct sample_metrics *metrics, struct label_span first,
+                                       struct label_span second)
 {
 	struct buffer *pool = &metrics->sets.pool;
 	const size_t start = pool->length;
 
 	if (first.length == 0 || second.length == 0)
 		return first.length > 0 ? first : second;
-	/* With room made first, the pool does not move while it is copied from. */
+	/* Reserving room first keeps the pool from moving while it is copied from. */
 	if (buffer_room(pool, first.length + second.length)) {
 		buffer_append(pool, pool->data + first.start, first.length);
 		buffer_append(pool, pool->data + second.start, second.length);
 	}
-	return label_sets_span_since(&metrics->sets, start);
+	return label_sets_since(&metrics->sets, start);
 }
 
-/* Reads a count as a row of its own. */
-static void take_row(struct sample_metrics *metrics, struct sample_row row,
-                     struct json_reader *reader)
+/* Reads a string as a label. The label is empty for null. */
+static struct label_span read_label(struct label_sets *sets, const char *name,
+                                    struct json_reader *reader)
 {
-	if (json_read_count(reader, &row.value))
-		add(metrics, row);
+	const size_t start = sets->pool.length;
+	struct json_text value;
+
+	if (json_read_string(reader, &value))
+		exposition_put_label_text(&sets->pool, name, value);
+	return label_sets_since(sets, start);
 }
 
-/* So that the levels add up to all samples, the unknown ones have a label too. */
-static void write_word(struct buffer *out, const char *name, struct json_reader *reader)
+/* Reads a string as a label, and null as "unknown", so that the series add up to all samples. */
+static void read_enum_label(struct buffer *out, const char *name, struct json_reader *reader)
 {
 	struct json_text word = { "unknown", strlen("unknown") };
 
 	json_read_string(reader, &word);
-	label_write(out, name, word);
+	exposition_put_label_text(out, name, word);
 }
 
-static void write_number(struct buffer *out, const char *name, uint64_t number)
-{
-	char digits[DECIMAL_DIGITS_MAX];
-	struct decimal decimal;
-
-	decimal_init(&decimal, number);
-	decimal_put(digits, &decimal);
-	label_write(out, name, (struct json_text){ digits, decimal.length });
-}
-
-/* Turns a member that tells one source of samples from another into a label. False if it is none.
+/*
+ * If the member is one that distinguishes sources of samples, appends it to the pool as a label.
+ * Returns false, and reads nothing, for any other member.
  */
-static bool take_source_label(struct sample_metrics *metrics, struct json_reader *reader)
+static bool read_source_label(struct sample_metrics *metrics, struct json_reader *reader)
 {
 	struct buffer *pool = &metrics->sets.pool;
 	uint64_t cycles = 0;
 
 	if (json_at_key(reader, "operation"))
-		write_word(pool, "operation", reader);
+		read_enum_label(pool, "operation", reader);
 	else if (json_at_key(reader, "source"))
-		write_word(pool, "source", reader);
+		read_enum_label(pool, "source", reader);
 	else if (!json_at_key(reader, "minLatency"))
 		return false;
 	else if (json_read_count(reader, &cycles))
-		write_number(pool, "min_latency", cycles);
+		exposition_put_label_number(pool, "min_latency", cycles);
 	return true;
 }
 
-static void take_source(struct sample_metrics *metrics, struct json_reader *reader)
+static void read_source(struct sample_metrics *metrics, struct json_reader *reader)
 {
 	const size_t start = metrics->sets.pool.length;
 	struct sample_row row = { .family = SAMPLED_EVENTS };
@@ -133,13 +125,13 @@ static void take_source(struct sample_metrics *metrics, struct json_reader *read
 	for (json_enter_object(reader); json_next_member(reader);)
 		if (json_at_key(reader, "events"))
 			json_read_count(reader, &row.value);
-		else if (!take_source_label(metrics, reader))
+		else if (!read_source_label(metrics, reader))
 			json_skip_member(reader);
-	row.detail = label_sets_span_since(&metrics->sets, start);
-	add(metrics, row);
+	row.detail = label_sets_since(&metrics->sets, start);
+	add_row(metrics, row);
 }
 
-static void take_level(struct sample_metrics *metrics, struct json_reader *reader)
+static void read_level(struct sample_metrics *metrics, struct json_reader *reader)
 {
 	const size_t start = metrics->sets.pool.length;
 	struct sample_row samples = { .family = LEVEL_SAMPLES };
@@ -148,31 +140,32 @@ static void take_level(struct sample_metrics *metrics, struct json_reader *reade
 
 	for (json_enter_object(reader); json_next_member(reader);)
 		if (json_at_key(reader, "level"))
-			write_word(&metrics->sets.pool, "level", reader);
+			read_enum_label(&metrics->sets.pool, "level", reader);
 		else if (json_at_key(reader, "samples"))
 			json_read_count(reader, &samples.value);
 		else if (json_at_key(reader, "events"))
 			json_read_count(reader, &accesses.value);
 		else if (json_at_key(reader, "countsAccesses"))
 			counts_accesses = json_read_bool(reader);
-		else if (!take_source_label(metrics, reader))
+		else if (!read_source_label(metrics, reader))
 			json_skip_member(reader);
-	samples.detail = accesses.detail = label_sets_span_since(&metrics->sets, start);
-	add(metrics, samples);
+	samples.detail = label_sets_since(&metrics->sets, start);
+	accesses.detail = samples.detail;
+	add_row(metrics, samples);
 	if (counts_accesses)
-		add(metrics, accesses);
+		add_row(metrics, accesses);
 }
 
-/* Its bound is the label that has been written since start. */
+/* The bucket's "le" label is what has been appended to the pool since start. */
 static void add_bucket(struct sample_metrics *metrics, size_t start, uint64_t events)
 {
-	add(metrics, (struct sample_row){ .family = LATENCY,
-	                                  .detail = label_sets_span_since(&metrics->sets, start),
-	                                  .suffix = "_bucket",
-	                                  .value = events });
+	add_row(metrics, (struct sample_row){ .family = LATENCY,
+	                                      .detail = label_sets_since(&metrics->sets, start),
+	                                      .suffix = "_bucket",
+	                                      .value = events });
 }
 
-static void take_bucket(struct sample_metrics *metrics, struct json_reader *reader)
+static void read_bucket(struct sample_metrics *metrics, struct json_reader *reader)
 {
 	const size_t start = metrics->sets.pool.length;
 	uint64_t bound = 0;
@@ -185,39 +178,33 @@ static void take_bucket(struct sample_metrics *metrics, struct json_reader *read
 			json_read_count(reader, &events);
 		else
 			json_skip_member(reader);
-	write_number(&metrics->sets.pool, "le", bound);
+	exposition_put_label_number(&metrics->sets.pool, "le", bound);
 	add_bucket(metrics, start, events);
 }
 
-static void take_misses_only(struct sample_metrics *metrics, struct json_reader *reader)
-{
-	if (json_read_bool(reader))
-		label_write(&metrics->sets.pool, "loads",
-		            (struct json_text){ "l1_misses", strlen("l1_misses") });
-}
-
-/* The daemon writes the members that become labels before the buckets. */
-static void take_latency(struct sample_metrics *metrics, struct json_reader *reader)
+/* This relies on the daemon writing the members that become labels before the buckets. */
+static void read_latency(struct sample_metrics *metrics, struct json_reader *reader)
 {
 	struct buffer *pool = &metrics->sets.pool;
 	const size_t start = pool->length;
-	const size_t first = metrics->count;
+	const size_t first = metrics->n_rows;
 	struct sample_row sum = { .family = LATENCY, .suffix = "_sum" };
 	struct sample_row count = { .family = LATENCY, .suffix = "_count" };
 	struct label_span source = {};
 
 	for (json_enter_object(reader); json_next_member(reader);)
 		if (json_at_key(reader, "buckets")) {
-			source = label_sets_span_since(&metrics->sets, start);
+			source = label_sets_since(&metrics->sets, start);
 			for (json_enter_array(reader); json_next_item(reader);)
-				take_bucket(metrics, reader);
+				read_bucket(metrics, reader);
 		} else if (json_at_key(reader, "events")) {
 			json_read_count(reader, &count.value);
 		} else if (json_at_key(reader, "cycles")) {
 			json_read_count(reader, &sum.value);
 		} else if (json_at_key(reader, "missesOnly")) {
-			take_misses_only(metrics, reader);
-		} else if (!take_source_label(metrics, reader)) {
+			if (json_read_bool(reader))
+				exposition_put_label(pool, "loads", "l1_misses");
+		} else if (!read_source_label(metrics, reader)) {
 			json_skip_member(reader);
 		}
 	if (count.value == 0)
@@ -225,92 +212,109 @@ static void take_latency(struct sample_metrics *metrics, struct json_reader *rea
 
 	const size_t last_bound = pool->length;
 
-	label_write(pool, "le", (struct json_text){ "+Inf", strlen("+Inf") });
+	exposition_put_label(pool, "le", "+Inf");
 	add_bucket(metrics, last_bound, count.value);
-	add(metrics, sum);
-	add(metrics, count);
-	for (size_t i = first; i < metrics->count; i++)
-		metrics->rows[i].detail = join(metrics, source, metrics->rows[i].detail);
+	add_row(metrics, sum);
+	add_row(metrics, count);
+	for (size_t i = first; i < metrics->n_rows; i++)
+		metrics->rows[i].detail = concat_labels(metrics, source, metrics->rows[i].detail);
 }
 
-static void take_section(struct sample_metrics *metrics, struct json_reader *reader)
+static void read_section(struct sample_metrics *metrics, struct json_reader *reader)
 {
-	const size_t first = metrics->count;
+	const size_t first = metrics->n_rows;
 	struct label_span kind = {};
 	struct label_span event = {};
+	struct sample_row samples = { .family = SAMPLES };
 	struct sample_row events = { .family = SAMPLED_EVENTS };
+	bool has_samples = false;
 	size_t n_sources = 0;
 
 	for (json_enter_object(reader); json_next_member(reader);)
 		if (json_at_key(reader, "kind"))
-			kind = label_sets_take_label(&metrics->sets, "kind", reader);
+			kind = read_label(&metrics->sets, "kind", reader);
 		else if (json_at_key(reader, "event"))
-			event = label_sets_take_label(&metrics->sets, "event", reader);
+			event = read_label(&metrics->sets, "event", reader);
 		else if (json_at_key(reader, "samples"))
-			take_row(metrics, (struct sample_row){ .family = SAMPLES }, reader);
+			has_samples = json_read_count(reader, &samples.value);
 		else if (json_at_key(reader, "events"))
 			json_read_count(reader, &events.value);
 		else if (json_at_key(reader, "sources"))
 			for (json_enter_array(reader); json_next_item(reader); n_sources++)
-				take_source(metrics, reader);
+				read_source(metrics, reader);
 		else if (json_at_key(reader, "levels"))
 			for (json_enter_array(reader); json_next_item(reader);)
-				take_level(metrics, reader);
+				read_level(metrics, reader);
 		else if (json_at_key(reader, "latency"))
-			take_latency(metrics, reader);
+			read_latency(metrics, reader);
 		else
 			json_skip_member(reader);
 
+	if (has_samples)
+		add_row(metrics, samples);
 	if (n_sources == 0)
-		add(metrics, events);
-	for (size_t i = first; i < metrics->count; i++) {
+		add_row(metrics, events);
+	for (size_t i = first; i < metrics->n_rows; i++) {
 		metrics->rows[i].event = event;
 		if (metrics->rows[i].family == SAMPLES || metrics->rows[i].family == SAMPLED_EVENTS)
-			metrics->rows[i].detail = join(metrics, kind, metrics->rows[i].detail);
+			metrics->rows[i].detail =
+				concat_labels(metrics, kind, metrics->rows[i].detail);
 	}
 }
 
-static void take_total(struct sample_metrics *metrics, struct json_reader *reader)
+static struct label_span read_name(struct label_sets *sets, struct json_reader *reader)
 {
-	struct label_set set = { .first = metrics->count };
+	struct json_text name = { "", 0 };
+
+	json_read_string(reader, &name);
+	return label_sets_copy(sets, name.data, name.length);
+}
+
+static void read_total(struct sample_metrics *metrics, struct json_reader *reader)
+{
+	struct label_set set = { .first = metrics->n_rows };
 
 	for (json_enter_object(reader); json_next_member(reader);)
 		if (json_at_key(reader, "sections"))
 			for (json_enter_array(reader); json_next_item(reader);)
-				take_section(metrics, reader);
-		else if (!label_sets_take_member(&metrics->sets, &set, reader))
+				read_section(metrics, reader);
+		else if (json_at_key(reader, "profile"))
+			set.profile = read_name(&metrics->sets, reader);
+		else if (json_at_key(reader, "cgroup"))
+			set.path = read_name(&metrics->sets, reader);
+		else
 			json_skip_member(reader);
 
-	set.count = metrics->count - set.first;
+	set.count = metrics->n_rows - set.first;
 	if (label_sets_add(&metrics->sets, &set) < 0)
 		json_reader_fail(reader, -ENOMEM);
 }
 
-void sample_metrics_take(void *target, struct json_reader *reader)
+void sample_metrics_decode(void *userdata, struct json_reader *reader)
 {
-	struct sample_metrics *metrics = target;
+	struct sample_metrics *metrics = userdata;
 
 	for (json_enter_object(reader); json_next_member(reader);)
 		if (json_at_key(reader, "totals"))
 			for (json_enter_array(reader); json_next_item(reader);)
-				take_total(metrics, reader);
+				read_total(metrics, reader);
 		else if (json_at_key(reader, "leftOut"))
 			json_read_count(reader, &metrics->left_out);
 		else
 			json_skip_member(reader);
 }
 
-static void write_subject(struct exposition *out, const struct sample_metrics *metrics,
-                          const struct label_set *set, enum sample_family family)
+static void write_set(struct exposition *out, const struct sample_metrics *metrics,
+                      const struct label_set *set, enum sample_family family)
 {
 	const struct label_sets *sets = &metrics->sets;
 
 	for (size_t i = set->first; i < set->first + set->count; i++) {
 		const struct sample_row *row = &metrics->rows[i];
 		const struct series_name name = {
-			.parts = { label_sets_labels(sets, set->labels),
-			           label_sets_labels(sets, row->event),
-			           label_sets_labels(sets, row->detail) },
+			.parts = { label_sets_text(sets, set->labels),
+			           label_sets_text(sets, row->event),
+			           label_sets_text(sets, row->detail) },
 			.suffix = row->suffix,
 		};
 
@@ -322,10 +326,10 @@ static void write_subject(struct exposition *out, const struct sample_metrics *m
 void sample_metrics_write(struct exposition *out, const struct sample_metrics *metrics)
 {
 	for (enum sample_family family = 0; family < FAMILY_COUNT; family++) {
-		exposition_begin(out, &families[family]);
+		exposition_begin_family(out, &families[family]);
 		for (size_t i = 0; i < metrics->sets.count; i++)
-			write_subject(out, metrics, &metrics->sets.items[i], family);
+			write_set(out, metrics, &metrics->sets.items[i], family);
 	}
-	exposition_begin(out, &left_out_family);
+	exposition_begin_family(out, &left_out_family);
 	exposition_count(out, &(struct series_name){}, metrics->left_out);
 }

@@ -1,35 +1,32 @@
-/*
- * /metrics. Every scrape asks the daemon afresh, and answers only once it has heard all: with
- * every family, or with an error and none.
- */
+#include "cli/serve/scrape.h"
+
 #include "cli/common/output.h"
 #include "cli/serve/async-call.h"
 #include "cli/serve/counter-metrics.h"
-#include "cli/serve/exporter.h"
 #include "cli/serve/health-metrics.h"
 #include "cli/serve/sample-metrics.h"
-#include "lib/base/array.h"
 #include "lib/base/clock.h"
 #include "lib/base/error.h"
 #include "lib/base/text.h"
 
 #include <sys/param.h>
 
+#define READ_METHOD "io.pmud.counters.Read"
 #define CONTENT_TYPE "text/plain; version=0.0.4; charset=utf-8"
 #define TIMEOUT_DEFAULT_S 10.0
 #define TIMEOUT_MIN_S 0.01
 #define TIMEOUT_MAX_S 60.0
-/* The rest is for sending the answer, or the reason that there is none. */
-#define TIMEOUT_SHARE 0.9
+/* The daemon gets this part of the scrape's timeout. The rest is for sending the response. */
+#define DAEMON_TIMEOUT_RATIO 0.9
 
 struct scrape {
 	struct http_client *client;
 	struct exporter *exporter;
-	struct async_call *inquiry;
-	/* Of cAdvisor's names. */
+	struct async_call *call;
+	/* Whether cAdvisor's metrics have a series for each CPU. Only then is by_cpu read. */
 	bool per_cpu;
-	struct counters sums;
-	struct counters by_cpu;
+	struct counter_metrics sums;
+	struct counter_metrics by_cpu;
 	struct sample_metrics samples;
 	json_t *health;
 	json_t *samplers;
@@ -39,31 +36,31 @@ static void scrape_free(void *job)
 {
 	struct scrape *scrape = job;
 
-	async_call_free(scrape->inquiry);
-	counters_deinit(&scrape->sums);
-	counters_deinit(&scrape->by_cpu);
+	async_call_free(scrape->call);
+	counter_metrics_deinit(&scrape->sums);
+	counter_metrics_deinit(&scrape->by_cpu);
 	sample_metrics_deinit(&scrape->samples);
 	json_decref(scrape->health);
 	json_decref(scrape->samplers);
 	free(scrape);
 }
 
-/* trouble is empty for none. */
-static void log_change(struct exporter *exporter, const struct pmud_error *trouble)
+/* The message is empty after a scrape that succeeded. */
+static void log_if_changed(struct exporter *exporter, const struct pmud_error *error)
 {
-	if (text_equal(exporter->trouble.message, trouble->message))
+	if (text_equal(exporter->last_scrape_error.message, error->message))
 		return;
-	if (trouble->message[0] != '\0')
-		output_message("scrapes fail: %s", trouble->message);
+	if (error->message[0] != '\0')
+		output_message("scrapes fail: %s", error->message);
 	else
 		output_message("scrapes work again");
-	exporter->trouble = *trouble;
+	exporter->last_scrape_error = *error;
 }
 
-static void fail(struct http_client *client, struct exporter *exporter,
-                 const struct pmud_error *error)
+static void fail_scrape(struct http_client *client, struct exporter *exporter,
+                        const struct pmud_error *error)
 {
-	log_change(exporter, error);
+	log_if_changed(exporter, error);
 	http_fail(client, HTTP_SERVUNAVAIL, "%s", error->message);
 }
 
@@ -75,7 +72,7 @@ static int write_metrics(struct scrape *scrape, struct exposition *out)
 		return -ENOMEM;
 
 	counter_metrics_write(out, &scrape->sums);
-	if (scrape->exporter->cadvisor)
+	if (scrape->exporter->invocation->cadvisor)
 		counter_metrics_write_cadvisor(
 			out, scrape->per_cpu ? &scrape->by_cpu : &scrape->sums, scrape->per_cpu);
 	sample_metrics_write(out, &scrape->samples);
@@ -84,27 +81,28 @@ static int write_metrics(struct scrape *scrape, struct exposition *out)
 	return response_body_finish(&out->body);
 }
 
-static void on_done(void *userdata, const struct async_call_result *outcome)
+static void on_done(void *userdata, const struct async_call_result *result)
 {
 	struct scrape *scrape = userdata;
-	struct pmud_error error = outcome->error;
+	struct pmud_error error = result->error;
 	struct exposition out = {};
 
-	if (outcome->code < 0) {
-		if (scrape->per_cpu && text_equal(outcome->name, "io.pmud.counters.LimitExceeded"))
+	if (result->code < 0) {
+		if (scrape->per_cpu &&
+		    text_equal(result->error_name, "io.pmud.counters.LimitExceeded"))
 			error_format(&error, "%.200s; /metrics?cpu=sum needs fewer counters",
-			             outcome->error.message);
-		fail(scrape->client, scrape->exporter, &error);
+			             result->error.message);
+		fail_scrape(scrape->client, scrape->exporter, &error);
 		return;
 	}
 
 	response_body_init(&out.body, http_accepts_gzip(scrape->client));
 	if (write_metrics(scrape, &out) < 0) {
 		error_format(&error, "out of memory");
-		fail(scrape->client, scrape->exporter, &error);
+		fail_scrape(scrape->client, scrape->exporter, &error);
 	} else {
-		log_change(scrape->exporter, &error);
-		http_reply(scrape->client, CONTENT_TYPE, out.body.compressor ? "gzip" : NULL,
+		log_if_changed(scrape->exporter, &error);
+		http_reply(scrape->client, CONTENT_TYPE, out.body.gzip ? "gzip" : NULL,
 		           out.body.bytes);
 	}
 	response_body_deinit(&out.body);
@@ -117,31 +115,28 @@ static uint64_t timeout_ns(const struct http_client *client)
 
 	if (!text || text_to_double(text, NULL, &seconds) < 0 || seconds < TIMEOUT_MIN_S)
 		seconds = TIMEOUT_DEFAULT_S;
-	return (uint64_t)(MIN(seconds, TIMEOUT_MAX_S) * TIMEOUT_SHARE * NS_PER_S);
+	return (uint64_t)(MIN(seconds, TIMEOUT_MAX_S) * DAEMON_TIMEOUT_RATIO * NS_PER_S);
 }
 
-static int ask(struct scrape *scrape, struct pmud_error *error)
+static int call_daemon(struct scrape *scrape, struct pmud_error *error)
 {
-	struct async_call_options plan = {
+	const struct async_call_options options = {
 		.base = scrape->exporter->base,
-		.socket = scrape->exporter->socket,
+		.socket = scrape->exporter->invocation->socket,
 		.timeout_ns = timeout_ns(scrape->client),
-		.done = on_done,
+		.methods = {
+			{ READ_METHOD, "{}", counter_metrics_decode, &scrape->sums },
+			{ "io.pmud.reports.GetTotals", "{}", sample_metrics_decode, &scrape->samples },
+			{ "io.pmud.reports.GetSamplers", "{}", varlink_decode_tree, &scrape->samplers },
+			{ "io.pmud.status.GetHealth", "{}", varlink_decode_tree, &scrape->health },
+			{ READ_METHOD, "{\"perCpu\":true}", counter_metrics_decode, &scrape->by_cpu },
+		},
+		.n_methods = scrape->per_cpu ? 5 : 4,
+		.on_done = on_done,
 		.userdata = scrape,
 	};
-	const struct question questions[] = {
-		{ "io.pmud.counters.Read", "{}", counters_take, &scrape->sums },
-		{ "io.pmud.counters.Read", scrape->per_cpu ? "{\"perCpu\":true}" : NULL,
-		  counters_take, &scrape->by_cpu },
-		{ "io.pmud.reports.GetTotals", "{}", sample_metrics_take, &scrape->samples },
-		{ "io.pmud.reports.GetSamplers", "{}", health_take, &scrape->samplers },
-		{ "io.pmud.status.GetHealth", "{}", health_take, &scrape->health },
-	};
 
-	for (size_t i = 0; i < ARRAY_SIZE(questions); i++)
-		if (questions[i].parameters)
-			plan.questions[plan.count++] = questions[i];
-	return async_call_new(&plan, &scrape->inquiry, error);
+	return async_call_new(&options, &scrape->call, error);
 }
 
 void scrape_start(struct http_client *client, struct exporter *exporter)
@@ -163,8 +158,8 @@ void scrape_start(struct http_client *client, struct exporter *exporter)
 	}
 	*scrape = (struct scrape){ .client = client,
 		                   .exporter = exporter,
-		                   .per_cpu = exporter->cadvisor && !cpu };
+		                   .per_cpu = exporter->invocation->cadvisor && !cpu };
 	http_defer(client, scrape, scrape_free);
-	if (ask(scrape, &error) < 0)
-		fail(client, exporter, &error);
+	if (call_daemon(scrape, &error) < 0)
+		fail_scrape(client, exporter, &error);
 }

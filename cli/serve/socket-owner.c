@@ -54,7 +54,10 @@ static struct tcp_endpoint endpoint_of(const union socket_address *address)
 	return endpoint;
 }
 
-/* Gives the fixed part of the kernel's reply, which is ready as soon as the request is sent. */
+/*
+ * Sends a request and copies the fixed part of the reply. The kernel queues the reply during
+ * send().
+ */
 static int netlink_call(int fd, const struct nlmsghdr *request, void *ret, size_t size)
 {
 	union {
@@ -112,7 +115,7 @@ static int is_remote(int route_fd, const struct tcp_endpoint *peer)
 	return r < 0 ? r : route.rtm_type == RTN_UNICAST;
 }
 
-static int find_tcp_owner(int diag_fd, const struct tcp_endpoint *own,
+static int find_tcp_owner(int diag_fd, const struct tcp_endpoint *local,
                           const struct tcp_endpoint *peer, uid_t *ret)
 {
 	struct {
@@ -125,14 +128,14 @@ static int find_tcp_owner(int diag_fd, const struct tcp_endpoint *own,
 		.socket = { .sdiag_family = peer->family,
 		            .sdiag_protocol = IPPROTO_TCP,
 		            .id = { .idiag_sport = peer->port,
-		                    .idiag_dport = own->port,
+		                    .idiag_dport = local->port,
 		                    .idiag_if = peer->scope_id,
 		                    .idiag_cookie = { INET_DIAG_NOCOOKIE, INET_DIAG_NOCOOKIE } } },
 	};
 	struct inet_diag_msg found = {};
 
 	memcpy(request.socket.id.idiag_src, peer->address, sizeof(peer->address));
-	memcpy(request.socket.id.idiag_dst, own->address, sizeof(own->address));
+	memcpy(request.socket.id.idiag_dst, local->address, sizeof(local->address));
 
 	const int r = netlink_call(diag_fd, &request.header, &found, sizeof(found));
 
@@ -140,10 +143,11 @@ static int find_tcp_owner(int diag_fd, const struct tcp_endpoint *own,
 		return r;
 
 	/*
-	 * For want of the connection, the kernel answers with whatever listens on the peer's port.
-	 * And a socket that its owner has closed has no inode, and may be shown as root's.
+	 * If the connection no longer exists, the kernel returns whichever socket listens on the
+	 * peer's port. A socket that its owner has closed has no inode, and may be reported as
+	 * root's. Neither identifies the caller.
 	 */
-	if (found.id.idiag_dport != own->port || found.idiag_inode == 0)
+	if (found.id.idiag_dport != local->port || found.idiag_inode == 0)
 		return -ENOENT;
 	*ret = found.idiag_uid;
 	return 0;
@@ -161,27 +165,27 @@ static int find_unix_owner(int fd, uid_t *ret)
 
 int socket_owner_find(const struct netlink_sockets *sockets, int fd, uid_t *ret)
 {
-	union socket_address own_address = {};
+	union socket_address local_address = {};
 	union socket_address peer_address = {};
 
-	if (getsockname(fd, &own_address.any, &(socklen_t){ sizeof(own_address) }) < 0 ||
+	if (getsockname(fd, &local_address.any, &(socklen_t){ sizeof(local_address) }) < 0 ||
 	    getpeername(fd, &peer_address.any, &(socklen_t){ sizeof(peer_address) }) < 0)
 		return error_errno();
-	if (own_address.any.sa_family == AF_UNIX)
+	if (local_address.any.sa_family == AF_UNIX)
 		return find_unix_owner(fd, ret);
-	if (own_address.any.sa_family != AF_INET && own_address.any.sa_family != AF_INET6)
+	if (local_address.any.sa_family != AF_INET && local_address.any.sa_family != AF_INET6)
 		return -EAFNOSUPPORT;
 
-	const struct tcp_endpoint own = endpoint_of(&own_address);
+	const struct tcp_endpoint local = endpoint_of(&local_address);
 	const struct tcp_endpoint peer = endpoint_of(&peer_address);
 	const int r = is_remote(sockets->route_fd, &peer);
 
 	if (r != 0)
 		return r < 0 ? r : -EREMOTE;
-	return find_tcp_owner(sockets->diag_fd, &own, &peer, ret);
+	return find_tcp_owner(sockets->diag_fd, &local, &peer, ret);
 }
 
-void netlink_sockets_open(struct netlink_sockets *sockets)
+void socket_owner_open_netlink(struct netlink_sockets *sockets)
 {
 	if (sockets->route_fd < 0)
 		sockets->route_fd = socket(AF_NETLINK, SOCK_RAW | SOCK_CLOEXEC, NETLINK_ROUTE);
@@ -189,7 +193,7 @@ void netlink_sockets_open(struct netlink_sockets *sockets)
 		sockets->diag_fd = socket(AF_NETLINK, SOCK_RAW | SOCK_CLOEXEC, NETLINK_SOCK_DIAG);
 }
 
-void netlink_sockets_deinit(struct netlink_sockets *sockets)
+void socket_owner_close_netlink(struct netlink_sockets *sockets)
 {
 	closep(&sockets->route_fd);
 	closep(&sockets->diag_fd);

@@ -7,23 +7,21 @@
 
 #include <sys/types.h>
 
-/* They answer for the network namespace that they were made in, which must be the listener's. */
+/*
+ * A netlink socket describes the network namespace in which it was created, so these must come from
+ * the namespace of the listening socket. Each is -1 until it is open.
+ */
 struct netlink_sockets {
 	int route_fd;
 	int diag_fd;
 };
 
-#define NETLINK_SOCKETS_EMPTY                 \
-	{                                     \
-		.route_fd = -1, .diag_fd = -1 \
-	}
-
-/* Opens those that systemd has not passed. Without them, every TCP peer is unknown. */
-void netlink_sockets_open(struct netlink_sockets *sockets);
-void netlink_sockets_deinit(struct netlink_sockets *sockets);
+/* Opens the sockets that systemd has not passed. If that fails, every TCP peer is unknown. */
+void socket_owner_open_netlink(struct netlink_sockets *sockets);
+void socket_owner_close_netlink(struct netlink_sockets *sockets);
 
 /*
- * The user who owns the other end of a connected socket. Fails with -EREMOTE if that end is known
- * to be on another host or in another network namespace. Any other error means that it is unknown.
+ * Finds the user who owns the other end of a connected socket. Fails with -EREMOTE if that end is
+ * on another host or in another network namespace. Any other error means that the owner is unknown.
  */
 int socket_owner_find(const struct netlink_sockets *sockets, int fd, uid_t *ret);

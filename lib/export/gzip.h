@@ -1,18 +1,24 @@
-/* A sink that compresses into another. It must not move once it is initialised. */
+/*
+ * A streaming gzip compressor. It uses ISA-L if the build has it, and zlib otherwise. With zlib,
+ * compression is half of the exporter's work, and ISA-L gives the same size in a fifth of the time.
+ */
 #pragma once
 
-#include "lib/export/export-output.h"
+#include "lib/base/buffer.h"
 
-#include <zlib.h>
-
-struct gzip {
-	struct export_output output;
-	struct export_output *next;
-	z_stream stream;
+enum gzip_level {
+	GZIP_FAST,
+	GZIP_SMALL
 };
 
-int gzip_init(struct gzip *gzip, struct export_output *next, struct pmud_error *error);
-void gzip_deinit(struct gzip *gzip);
+struct gzip;
 
-/* Leaves the end of the stream pending in the next sink. */
-int gzip_finish(struct gzip *gzip, struct pmud_error *error);
+/* Returns NULL if memory runs out. */
+struct gzip *gzip_new(enum gzip_level level);
+void gzip_free(struct gzip *gzip);
+
+/*
+ * Compresses all of in, which must be smaller than 4 GiB, appends the result to out, and empties
+ * in. is_last ends the stream. If either buffer has run out of memory, out is marked as failed.
+ */
+void gzip_compress(struct gzip *gzip, struct buffer *in, bool is_last, struct buffer *out);

@@ -2,52 +2,68 @@
 
 #include "lib/base/escape.h"
 
-int pprof_encoder_init(struct pprof_encoder *message, struct export_output *output,
-                       struct pmud_error *error)
+#include <errno.h>
+
+enum {
+	UNCOMPRESSED_SIZE_MAX = 96 * 1024
+};
+
+int pprof_encoder_init(struct pprof_encoder *encoder, struct export_output *output)
 {
-	*message = (struct pprof_encoder){ .strings = HASHMAP_OF(struct hash_key) };
-
-	const int r = gzip_init(&message->gzip, output, error);
-
-	if (r == 0)
-		pprof_encoder_string(message, "");
-	return r;
+	*encoder = (struct pprof_encoder){
+		.output = output,
+		.gzip = gzip_new(GZIP_SMALL),
+		.strings = HASHMAP_OF(struct hash_key),
+	};
+	pprof_encoder_string(encoder, "");
+	return encoder->gzip ? 0 : -ENOMEM;
 }
 
-void pprof_encoder_deinit(struct pprof_encoder *message)
+void pprof_encoder_deinit(struct pprof_encoder *encoder)
 {
-	buffer_deinit(&message->text);
-	buffer_deinit(&message->part);
-	buffer_deinit(&message->item);
-	hashmap_deinit(&message->strings);
-	string_pool_deinit(&message->names);
-	gzip_deinit(&message->gzip);
+	buffer_deinit(&encoder->escaped);
+	string_pool_deinit(&encoder->string_pool);
+	hashmap_deinit(&encoder->strings);
+	buffer_deinit(&encoder->submessage);
+	buffer_deinit(&encoder->message);
+	buffer_deinit(&encoder->profile);
+	gzip_free(encoder->gzip);
 }
 
-uint32_t pprof_encoder_string(struct pprof_encoder *message, const char *text)
+uint32_t pprof_encoder_string(struct pprof_encoder *encoder, const char *text)
 {
 	if (!text)
 		return 0;
 
-	const size_t known = message->strings.count;
-	const char *kept = string_pool_intern(&message->names, text, strlen(text));
-	const struct hash_key *row =
-		kept ? hashmap_ensure(&message->strings, (uintptr_t)kept, 0) : NULL;
+	const size_t n_before = encoder->strings.count;
+	const char *interned = string_pool_intern(&encoder->string_pool, text, strlen(text));
+	const struct hash_key *entry =
+		interned ? hashmap_ensure(&encoder->strings, (uintptr_t)interned, 0) : NULL;
 
-	if (!row) {
-		pprof_encoder_out(message)->failed = true;
+	if (!entry) {
+		encoder->profile.failed = true;
 		return 0;
 	}
-	if (message->strings.count > known) {
-		/* Strict readers refuse what is not UTF-8, and pprof prints the rest as it is. */
-		escape_printable(&message->text, text);
-		protobuf_move(pprof_encoder_out(message), PROFILE_STRING, &message->text);
+	if (encoder->strings.count > n_before) {
+		/*
+		 * Strict parsers reject invalid UTF-8, and pprof prints control characters
+		 * unescaped.
+		 */
+		escape_printable(&encoder->escaped, text);
+		protobuf_move(&encoder->profile, PROFILE_STRING, &encoder->escaped);
 	}
-	return hashmap_index(&message->strings, row);
+	return hashmap_index(&encoder->strings, entry);
 }
 
-int pprof_encoder_put(struct pprof_encoder *message, uint32_t field, struct pmud_error *error)
+int pprof_encoder_write(struct pprof_encoder *encoder, uint32_t field, struct pmud_error *error)
 {
-	protobuf_move(pprof_encoder_out(message), field, &message->item);
-	return export_output_flush_if_full(&message->gzip.output, error);
+	protobuf_move(&encoder->profile, field, &encoder->message);
+	if (encoder->profile.length >= UNCOMPRESSED_SIZE_MAX || encoder->profile.failed)
+		gzip_compress(encoder->gzip, &encoder->profile, false, &encoder->output->pending);
+	return export_output_flush_if_full(encoder->output, error);
+}
+
+void pprof_encoder_finish(struct pprof_encoder *encoder)
+{
+	gzip_compress(encoder->gzip, &encoder->profile, true, &encoder->output->pending);
 }

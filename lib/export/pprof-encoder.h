@@ -1,14 +1,15 @@
 /*
- * A profile.proto message that is written as it is made, through gzip. A string goes out when it is
- * first used. It must not move once it is initialised.
+ * Writes pprof's profile.proto as a gzip stream, one field at a time, so the profile is never in
+ * memory as a whole. Each string is written when it is first used.
  */
 #pragma once
 
 #include "lib/base/string-pool.h"
+#include "lib/export/export-output.h"
 #include "lib/export/gzip.h"
 #include "lib/export/protobuf.h"
 
-/* The field numbers of each message. */
+/* The field numbers of each message of profile.proto. */
 enum {
 	PROFILE_SAMPLE_TYPE = 1,
 	PROFILE_SAMPLE,
@@ -58,27 +59,32 @@ enum {
 };
 
 struct pprof_encoder {
-	struct gzip gzip;
-	struct string_pool names;
-	/* The string table, by the kept name. */
+	struct export_output *output;
+	struct gzip *gzip;
+	/* Complete fields of the Profile message that are not yet compressed. */
+	struct buffer profile;
+	/* The field of the Profile that is being built, such as a Sample. */
+	struct buffer message;
+	/* The field of that message that is being built, such as a Label. */
+	struct buffer submessage;
+	/* The string table. Its key is a string's address in string_pool. */
 	struct hashmap strings;
-	/* The field of the profile that is being made, and a field of that. */
-	struct buffer item;
-	struct buffer part;
-	struct buffer text;
+	struct string_pool string_pool;
+	struct buffer escaped;
 };
 
-int pprof_encoder_init(struct pprof_encoder *message, struct export_output *output,
-                       struct pmud_error *error);
-void pprof_encoder_deinit(struct pprof_encoder *message);
+/* Fails only with -ENOMEM. */
+int pprof_encoder_init(struct pprof_encoder *encoder, struct export_output *output);
+void pprof_encoder_deinit(struct pprof_encoder *encoder);
 
-static inline struct buffer *pprof_encoder_out(struct pprof_encoder *message)
-{
-	return &message->gzip.output.pending;
-}
+/*
+ * Returns the text's index in the string table. NULL counts as the empty string, whose index is 0.
+ * If memory runs out, the next write fails.
+ */
+uint32_t pprof_encoder_string(struct pprof_encoder *encoder, const char *text);
 
-/* Its index in the string table. NULL is the empty string, which is 0. A failure sticks. */
-uint32_t pprof_encoder_string(struct pprof_encoder *message, const char *text);
+/* Adds encoder->message to the Profile as the given field, and empties it. */
+int pprof_encoder_write(struct pprof_encoder *encoder, uint32_t field, struct pmud_error *error);
 
-/* Makes the item a field of the profile. */
-int pprof_encoder_put(struct pprof_encoder *message, uint32_t field, struct pmud_error *error);
+/* Ends the gzip stream. The caller then flushes the output, which reports any failure. */
+void pprof_encoder_finish(struct pprof_encoder *encoder);

@@ -28,4 +28,4 @@ int pprof_locations_observe(struct hashmap *mappings, struct maps *maps,
 
 /* After the symbols are resolved. */
 int pprof_locations_write(struct hashmap *mappings, const struct symbolizer *symbols,
-                          struct pprof_encoder *message, struct pmud_error *error);
+                          struct pprof_encoder *encoder, struct pmud_error *error);

@@ -32,7 +32,7 @@ struct pprof {
 	const struct evsel *prediction_event;
 
 	const struct export_input *input;
-	struct pprof_encoder message;
+	struct pprof_encoder encoder;
 };
 
 /* One sample's. */
@@ -45,7 +45,7 @@ struct values {
 
 static void pprof_deinit(struct pprof *pprof)
 {
-	pprof_encoder_deinit(&pprof->message);
+	pprof_encoder_deinit(&pprof->encoder);
 	hashmap_deinit(&pprof->mispredictions);
 	hashmap_deinit(&pprof->mappings);
 	stack_profile_deinit(&pprof->stacks);
@@ -100,12 +100,12 @@ static int observe(struct stack_profile *stacks, const struct record *record, ui
 	return add_mispredictions(pprof, record, owner);
 }
 
-static void put_type(struct pprof_encoder *message, uint32_t field, const char *type,
+static void put_type(struct pprof_encoder *encoder, uint32_t field, const char *type,
                      const char *unit)
 {
-	protobuf_number(&message->item, VALUE_TYPE_TYPE, pprof_encoder_string(message, type));
-	protobuf_number(&message->item, VALUE_TYPE_UNIT, pprof_encoder_string(message, unit));
-	protobuf_move(pprof_encoder_out(message), field, &message->item);
+	protobuf_number(&encoder->message, VALUE_TYPE_TYPE, pprof_encoder_string(encoder, type));
+	protobuf_number(&encoder->message, VALUE_TYPE_UNIT, pprof_encoder_string(encoder, unit));
+	protobuf_move(&encoder->profile, field, &encoder->message);
 }
 
 static const char *unit_of(const struct evsel *event)
@@ -147,7 +147,7 @@ static int put_types(struct pprof *pprof)
 	static const char *const fixed[] = { "samples", "latency", "mispredictions",
 		                             "weighted_mispredictions" };
 	_cleanup_(text_list_deinit) struct text_list names = {};
-	struct pprof_encoder *message = &pprof->message;
+	struct pprof_encoder *encoder = &pprof->encoder;
 	const struct export_input *input = pprof->input;
 	const size_t default_event = export_input_default_event(input);
 
@@ -156,7 +156,7 @@ static int put_types(struct pprof *pprof)
 			return -ENOMEM;
 
 	/* Parca multiplies "samples" in the unit "count" by the period, which is one event's. */
-	put_type(message, PROFILE_SAMPLE_TYPE, "samples",
+	put_type(encoder, PROFILE_SAMPLE_TYPE, "samples",
 	         input->counts.count > 1 ? "sample" : "count");
 	for (size_t i = 0; i < input->source.n_events; i++) {
 		const struct evsel *event = input->source.events[i];
@@ -169,20 +169,19 @@ static int put_types(struct pprof *pprof)
 
 		const char *name = names.items[names.count - 1];
 
-		put_type(message, PROFILE_SAMPLE_TYPE, name, unit_of(event));
+		put_type(encoder, PROFILE_SAMPLE_TYPE, name, unit_of(event));
 		if (i != default_event)
 			continue;
-		put_type(message, PROFILE_PERIOD_TYPE, name, unit_of(event));
-		protobuf_number(pprof_encoder_out(message), PROFILE_PERIOD,
-		                count.events / count.samples);
-		protobuf_number(pprof_encoder_out(message), PROFILE_DEFAULT_SAMPLE_TYPE,
-		                pprof_encoder_string(message, name));
+		put_type(encoder, PROFILE_PERIOD_TYPE, name, unit_of(event));
+		protobuf_number(&encoder->profile, PROFILE_PERIOD, count.events / count.samples);
+		protobuf_number(&encoder->profile, PROFILE_DEFAULT_SAMPLE_TYPE,
+		                pprof_encoder_string(encoder, name));
 	}
 	if (pprof->latency_event)
-		put_type(message, PROFILE_SAMPLE_TYPE, "latency", "cycles");
+		put_type(encoder, PROFILE_SAMPLE_TYPE, "latency", "cycles");
 	if (pprof->prediction_event) {
-		put_type(message, PROFILE_SAMPLE_TYPE, "mispredictions", "count");
-		put_type(message, PROFILE_SAMPLE_TYPE, "weighted_mispredictions", "count");
+		put_type(encoder, PROFILE_SAMPLE_TYPE, "mispredictions", "count");
+		put_type(encoder, PROFILE_SAMPLE_TYPE, "weighted_mispredictions", "count");
 	}
 	return 0;
 }
@@ -235,41 +234,39 @@ static int add_notes(const struct pprof *pprof, struct record_source *source)
 	return r;
 }
 
-static void put_comment(struct pprof_encoder *message, const char *text)
+static void put_comment(struct pprof_encoder *encoder, const char *text)
 {
-	protobuf_number(pprof_encoder_out(message), PROFILE_COMMENT,
-	                pprof_encoder_string(message, text));
+	protobuf_number(&encoder->profile, PROFILE_COMMENT, pprof_encoder_string(encoder, text));
 }
 
 static void put_description(struct pprof *pprof, const struct export_options *options)
 {
-	struct pprof_encoder *message = &pprof->message;
+	struct pprof_encoder *encoder = &pprof->encoder;
 	const struct export_input *input = pprof->input;
 	const struct time_span window = export_window(options, input);
 	char lost[64];
 
 	if (options->has_realtime)
-		protobuf_number(pprof_encoder_out(message), PROFILE_TIME,
+		protobuf_number(&encoder->profile, PROFILE_TIME,
 		                window.from_ns + (uint64_t)options->realtime_offset_ns);
 	/* Parca divides by it, so the idle time before and after the samples is part of it. */
-	protobuf_number(pprof_encoder_out(message), PROFILE_DURATION,
-	                window.to_ns - window.from_ns);
+	protobuf_number(&encoder->profile, PROFILE_DURATION, window.to_ns - window.from_ns);
 
 	snprintf(lost, sizeof(lost), "%" PRIu64 " samples were lost.", input->lost);
-	put_comment(message, input->lost > 0 ? lost : NULL);
-	put_comment(message, input->source.hides_lost ? "Some samples may have been lost." : NULL);
-	put_comment(message, input->source.damage);
+	put_comment(encoder, input->lost > 0 ? lost : NULL);
+	put_comment(encoder, input->source.hides_lost ? "Some samples may have been lost." : NULL);
+	put_comment(encoder, input->source.damage);
 	for (size_t i = 0; i < input->source.notes.count; i++)
-		put_comment(message, input->source.notes.items[i]);
+		put_comment(encoder, input->source.notes.items[i]);
 }
 
-static void put_label(struct pprof_encoder *message, const char *key, const char *value)
+static void put_label(struct pprof_encoder *encoder, const char *key, const char *value)
 {
 	if (!value || *value == '\0')
 		return;
-	protobuf_number(&message->part, LABEL_KEY, pprof_encoder_string(message, key));
-	protobuf_number(&message->part, LABEL_STRING, pprof_encoder_string(message, value));
-	protobuf_move(&message->item, SAMPLE_LABEL, &message->part);
+	protobuf_number(&encoder->submessage, LABEL_KEY, pprof_encoder_string(encoder, key));
+	protobuf_number(&encoder->submessage, LABEL_STRING, pprof_encoder_string(encoder, value));
+	protobuf_move(&encoder->message, SAMPLE_LABEL, &encoder->submessage);
 }
 
 /* The message's part holds the sample's locations. */
@@ -279,41 +276,42 @@ static int write_sample(struct pprof *pprof, uint32_t owner_index, const struct 
 	const struct stack_labels *owner = stack_profile_labels(&pprof->stacks, owner_index);
 	const struct record_source *source = &pprof->input->source;
 	const struct evsel *event = source->events[owner->event_index];
-	struct pprof_encoder *message = &pprof->message;
-	struct buffer *part = &message->part;
+	struct pprof_encoder *encoder = &pprof->encoder;
+	struct buffer *submessage = &encoder->submessage;
 
-	protobuf_move(&message->item, SAMPLE_LOCATIONS, part);
+	protobuf_move(&encoder->message, SAMPLE_LOCATIONS, submessage);
 
 	/* In the order of put_types(). They are signed, and what is too large stays the largest. */
-	protobuf_varint(part, values->samples);
+	protobuf_varint(submessage, values->samples);
 	for (size_t i = 0; i < source->n_events; i++)
 		if (export_input_stats(pprof->input, i).samples > 0)
-			protobuf_varint(
-				part, i == owner->event_index ? MIN(values->events, INT64_MAX) : 0);
+			protobuf_varint(submessage, i == owner->event_index
+			                                    ? MIN(values->events, INT64_MAX)
+			                                    : 0);
 	if (pprof->latency_event) {
 		const double latency =
 			evsel_counts_same(event, pprof->latency_event) ? values->latency : 0;
 
-		protobuf_varint(part, latency < 0x1p63 ? (uint64_t)latency : INT64_MAX);
+		protobuf_varint(submessage, latency < 0x1p63 ? (uint64_t)latency : INT64_MAX);
 	}
 	if (pprof->prediction_event) {
-		protobuf_varint(part, values->mispredicted.count);
-		protobuf_varint(part, evsel_counts_same(event, pprof->prediction_event)
-		                              ? MIN(values->mispredicted.events, INT64_MAX)
-		                              : 0);
+		protobuf_varint(submessage, values->mispredicted.count);
+		protobuf_varint(submessage, evsel_counts_same(event, pprof->prediction_event)
+		                                    ? MIN(values->mispredicted.events, INT64_MAX)
+		                                    : 0);
 	}
-	protobuf_move(&message->item, SAMPLE_VALUES, part);
+	protobuf_move(&encoder->message, SAMPLE_VALUES, submessage);
 
-	put_label(message, "cgroup", owner->cgroup);
-	put_label(message, "comm", owner->command);
-	put_label(message, "event", event->name);
-	return pprof_encoder_put(message, PROFILE_SAMPLE, error);
+	put_label(encoder, "cgroup", owner->cgroup);
+	put_label(encoder, "comm", owner->command);
+	put_label(encoder, "event", event->name);
+	return pprof_encoder_write(encoder, PROFILE_SAMPLE, error);
 }
 
 static int write_samples(struct pprof *pprof, struct pmud_error *error)
 {
 	const struct stack_profile *stacks = &pprof->stacks;
-	struct buffer *locations = &pprof->message.part;
+	struct buffer *locations = &pprof->encoder.submessage;
 	int r = 0;
 
 	for (size_t i = 0; r == 0 && i < stacks->sums.count; i++) {
@@ -350,19 +348,20 @@ static int write_pprof(struct export_input *input, const struct export_options *
 
 	int r = stack_profile_collect(&pprof.stacks, input, options, true, error);
 
-	if (r == 0)
-		r = pprof_encoder_init(&pprof.message, output, error);
 	if (r < 0)
 		return r;
 	find_latency_event(&pprof);
-	if (add_notes(&pprof, &input->source) < 0 || put_types(&pprof) < 0)
+	if (pprof_encoder_init(&pprof.encoder, output) < 0 ||
+	    add_notes(&pprof, &input->source) < 0 || put_types(&pprof) < 0)
 		return error_oom(error);
 	put_description(&pprof, options);
 	r = write_samples(&pprof, error);
 	if (r == 0)
-		r = pprof_locations_write(&pprof.mappings, pprof.stacks.symbols, &pprof.message,
+		r = pprof_locations_write(&pprof.mappings, pprof.stacks.symbols, &pprof.encoder,
 		                          error);
-	return r < 0 ? r : gzip_finish(&pprof.message.gzip, error);
+	if (r == 0)
+		pprof_encoder_finish(&pprof.encoder);
+	return r;
 }
 
 const struct export_format pprof_format = {
