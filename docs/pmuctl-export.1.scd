@@ -17,7 +17,7 @@ Writes the samples that pmud holds of a cgroup and its descendants, or those of 
 perf.data file, as *perf*, *pprof*, *folded*, *bolt*, *autofdo* or *html*. A
 cgroup has samples if a profile with *[Memory]*, *[Branches]* or *[Stacks]*
 matches it: see *pmud.profile*(5). Functions are named as in *pmuctl-report*(1),
-and every sample weighs its period.
+and every sample is weighted by its period.
 
 The daemon makes the export in a worker process and streams it over the socket.
 It never sees _OUT_ or *--binary*, and other clients do not wait for it. Memory
@@ -29,12 +29,12 @@ it, and leaves an older _OUT_ as it was. If the selection has nothing for the
 format, pmuctl says why, writes nothing and fails.
 
 What *pmuctl report* would warn of, such as lost samples, throttling or missing
-callers, goes to standard error, as far as it bears on the format. *pprof* also
+callers, goes to standard error, if it applies to the format. *pprof* also
 has it in its comments, and *html* on the page.
 
 *perf*, *pprof* and *html* hold addresses of the kernel and of processes, so only
 its owner may read such an _OUT_, even where it replaces a file that others could.
-With *-o -* the mode is up to the shell. The other formats hold names, or places
+With *-o -* the mode is up to the shell. The other formats hold names, or addresses
 within one binary, and follow the umask.
 
 # OPTIONS
@@ -46,11 +46,11 @@ within one binary, and follow the umask.
 *--input* _FILE_
 	A recording as in *pmuctl-report*(1), or *-* for standard input. An export
 	reads its samples more than once, so a pipe is first copied to *$TMPDIR*, or
-	_/var/tmp_. Of a damaged file, all that is whole is exported, and the exit
+	_/var/tmp_. If the file is damaged, its intact records are exported, and the exit
 	status is 1.
 
 *--since* _TIME_
-	Only the last _TIME_ of a cgroup's history, such as *30s* or *5min*.
+	Only the last _TIME_ of a cgroup's stored samples, such as *30s* or *5min*.
 
 *--for* _TIME_
 	The next _TIME_ instead, as in *pmuctl-report*(1).
@@ -73,20 +73,19 @@ A perf.data file for *perf script*, *perf report*, *perf report -b*, *perf mem
 report* and *perf c2c report*. It has the times of its first and last sample, for
 *perf report --time 10%/3*.
 
-Of a cgroup it has all three kinds of sample, the names and mappings of the
-processes that own them, their build-ids, and nothing of any other process.
-It has the path of each cgroup whose samples it holds, and of no other, for *perf
-report --sort cgroup*.
+For a cgroup it has every kind of sample, the names and mappings of the sampled
+processes, their build-ids, and nothing of any other process. It has the path of
+each cgroup whose samples it holds, and of no other, for *perf report --sort cgroup*.
 *perf script -F +tod* shows the time of day. perf finds a binary by its path on
 the host or in its cache, so give it a container's with *perf buildid-cache -a*
 _FILE_. For a binary without a build-id perf takes whatever has its path, and a note
 warns of that.
 
-Of a recording it has the same samples, in time order, uncompressed, in file mode
+For a recording it has the same samples, in time order, uncompressed, in file mode
 and in this host's byte order. Deferred call chains are joined with their samples,
 so a perf that knows nothing of them shows the callers too. Hardware traces (AUX
 data) are left out. The header keeps its features, also those that pmud does not
-know. Only one of the other byte order, or of more than 64 MiB, cannot be copied,
+know. A feature in the other byte order, or of more than 64 MiB, cannot be copied,
 and a note counts those.
 
 ## pprof
@@ -104,11 +103,11 @@ among these sample types:
 |  latency
 :  Each load's cycles, times its period.
 |  mispredictions
-:  Mispredicted branches in the branch stacks, booked to the branch.
+:  Mispredicted branches in the branch stacks, attributed to the branch.
 |  weighted_mispredictions
 :  The same, each times its sample's period.
 
-A type that was not recorded is absent. Inlined code is booked to the function
+A type that was not recorded is absent. Inlined code is attributed to the function
 that holds it, with its own file and line.
 
 An event's type is its name with an underscore for whatever is not a letter or a
@@ -122,12 +121,12 @@ event and *sample* for several, since Parca multiplies a count of samples by the
 period of the default type.
 
 The duration includes idle time. For a cgroup it is the time that was asked for, as
-far back as the history goes. For a recording it runs from the first record of any
+far back as samples are stored. For a recording it runs from the first record of any
 kind to the last, such as from the program's start to its exit.
 
 ## folded
 
-A line for each stack, for flamegraph.pl and its kin: the frames from the
+A line for each stack, for flamegraph.pl and similar tools: the frames from the
 outermost in, joined by semicolons, and the sum of the periods. The sums are
 those of *pmuctl report stacks*. A frame without a name is *[*_FILE_*]*, or
 *[unknown]*. It has the same events as that report, such as those of a cgroup's
@@ -139,7 +138,7 @@ The pre-aggregated profile that *perf2bolt -pa* reads: taken branches with their
 mispredictions, and the fall-through ranges between them.
 
 Samples of every process that ran *--binary* are added up, wherever it was
-mapped and whatever it was called. It is known by its build-id, and another build
+mapped and whatever it was called. It is identified by its build-id, and another build
 is refused. Where there is no build-id, the file's name decides, and a note says
 so. The kernel cannot be the binary.
 
@@ -170,8 +169,9 @@ lines, and tables of functions for 8 events.
 # NAMES
 
 In *pprof*, *folded* and *html*, control characters and bytes that are not UTF-8
-are written as *%XX*, and a cgroup is named as in *pmuctl read*. In *folded*, so are a semicolon, and a space that would make
-the end of a name read as a weight. *perf* keeps names as they are, and *bolt*
+are written as *%XX*, and a cgroup is named as in *pmuctl read*. *folded* also
+escapes a semicolon, and a space that would make the end of a name read as a
+weight. *perf* keeps names as they are, and *bolt*
 and *autofdo* have none.
 
 # EXIT STATUS

@@ -30,7 +30,7 @@ scrape_configs:
       - targets: ["127.0.0.1:7683"]
 ```
 
-Every scrape takes a fresh reading. If the daemon is down, refuses or is late,
+Every scrape takes a fresh reading. If the daemon is down, refuses or times out,
 the scrape fails with status 503 and a line that says why: it never gets old
 numbers, or only some. While *pmud.socket* is active, a scrape starts a daemon
 that was stopped.
@@ -54,7 +54,7 @@ addresses too.
 |  On another host, or in another network namespace
 :  With *--token-file*, if it sends the token, and otherwise it gets status 401.
    Without that option, always.
-|  One that the kernel cannot place
+|  One that the kernel cannot identify
 :  Only if it sends the token.
 
 The kernel says which user owns a local connection (*sock_diag*(7), in the
@@ -167,7 +167,7 @@ devices alike.
 	the total began. Absent until the cgroup has run.
 
 *pmud_event_enabled_seconds_total*, *pmud_event_running_seconds_total*
-	Those two times, for a recent share. Present once the event has had to wait.
+	Those two times, for a recent share. Present once it has been multiplexed.
 
 *pmud_event_missed_seconds_total*
 	Time that the total lacks. Present if there is any, and it is known.
@@ -183,12 +183,12 @@ moves. Divide rates instead, as the *RULES* do.
 
 Running totals, for each cgroup that a sampling profile matches, descendants
 included. They do not depend on *History=*, and go on through a reload and
-through a new cgroup at the same path. They start again when pmud does, and when
-a reload changes what is sampled. *event*
-is what is sampled in fact, and *kind* is memory, branches or stacks.
+through a new cgroup at the same path. They reset when pmud restarts, and when a
+reload changes what is sampled. *event* is the event that is actually sampled, and
+*kind* is memory, branches or stacks.
 
 While a profile that shares the sampler asks for a higher rate, as
-*pmuctl report --for* may, the numbers of samples rise faster. What is weighed by
+*pmuctl report --for* may, the numbers of samples rise faster. What is weighted by
 period does not.
 
 *pmud_samples_total*
@@ -209,7 +209,7 @@ period does not.
 	is absent where periods are cycles, as with *Event=ibs_op/cnt_ctl=0/*.
 
 *pmud_memory_latency_cycles*
-	A histogram of the sampled loads, weighed by period, with bounds of 4, 8, 16
+	A histogram of the sampled loads, weighted by period, with bounds of 4, 8, 16
 	and so on to 8,192 cycles. It has *min_latency* too, and *loads="l1_misses"* from
 	AMD's IBS, which times no others. Absent where samples have no latency.
 
@@ -226,7 +226,8 @@ profiles that share one show the same figures, so do not sum over *profile*.
 	paused.
 
 *pmud_sampler_received_samples_total*, *pmud_sampler_lost_samples_total*
-	Samples that were read, and that found no room.
+	Samples that were read from its ring buffers, and that were lost because one
+	was full.
 
 *pmud_sampler_throttles_total*
 	Times that the kernel stopped it for firing too often.
@@ -252,14 +253,14 @@ profiles that share one show the same figures, so do not sum over *profile*.
 	of sampling.
 
 *pmud_holds*
-	Clients to which the hardware counters are lent.
+	Clients that hold the hardware counters, as *pmuctl hold* does.
 
 *pmud_cgroups*, *pmud_gone_cgroups*, *pmud_missed_cgroups_total*
-	Cgroups that are counted, that are removed and kept, and that went before they
-	could be counted.
+	Cgroups that are counted, that are removed and kept, and that were removed
+	before they could be counted.
 
 *pmud_notification_overflows_total*
-	Times that news of cgroups was lost, and a rescan made up for it.
+	Times that notifications of cgroups were lost, and a rescan made up for them.
 
 *pmud_hidden_switches_total*
 	Context switches that the kernel did not show to the BPF hook.
@@ -274,7 +275,8 @@ profiles that share one show the same figures, so do not sum over *profile*.
 	How full the BPF map is.
 
 *pmud_history_bytes*, *pmud_history_limit_bytes*, *pmud_history_evicted_samples_total*
-	The history of samples, *HistoryMemoryMax=*, and the samples that went early.
+	The size of the sample store, *HistoryMemoryMax=*, and the samples that were
+	evicted early.
 
 *pmud_sampling_cpu_ratio*, *pmud_sampling_lost_process_records_total*
 	The share of a CPU that collecting takes, and the lost records of processes.
@@ -295,8 +297,8 @@ without *percpu*. In the scrape's configuration that is *params: {cpu: [sum]}*.
 
 _pmud-recording.yml_ and _pmud-alerts.yml_ are in _/usr/share/pmud/prometheus_.
 *pmud:events:rate5m* and *pmud:instructions_per_cycle:ratio_rate5m* are absent
-wherever a total lacks part of the five minutes, so a starved or lent counter
-never reads as a slow program. The second needs events named *instructions* and
+wherever a total lacks part of the five minutes, so an unscheduled or held counter
+never looks like a slow program. The second needs events named *instructions* and
 *cycles*, as in the default profile.
 
 [[ *alert*
@@ -316,7 +318,7 @@ never reads as a slow program. The second needs events named *instructions* and
 
 With *--pprof*, */debug/pprof/profile* is what *pmuctl export pprof* writes: see
 *pmuctl-export*(1). It answers at once, with the time that has just passed, so
-set *seconds* to the interval between pulls.
+set *seconds* to the interval between requests.
 
 ```
 go tool pprof 'http://127.0.0.1:7683/debug/pprof/profile?cgroup=nginx.service'
@@ -333,8 +335,8 @@ go tool pprof 'http://127.0.0.1:7683/debug/pprof/profile?cgroup=nginx.service'
 *event*
 	Only the samples of this event.
 
-Any other parameter gives status 400. The route serves whatever is in the history,
-so also a cgroup that only *pmuctl report --for* samples at the time.
+Any other parameter gives status 400. The route serves whatever is in the sample
+store, including a cgroup that only *pmuctl report --for* is sampling.
 
 # LIMITS
 
@@ -347,12 +349,12 @@ so also a cgroup that only *pmuctl report --for* samples at the time.
    sent and as 60 s at most. For a profile, 60 s.
 |  Counters in a scrape
 :  262,144, counting each CPU with *--cadvisor*.
-|  Taking a reply
-:  30 s. Past 256 MiB of replies that wait, the oldest is cut off.
+|  Sending a response
+:  30 s. Past 256 MiB of unsent responses, the oldest is cut off.
 |  An idle connection
 :  2 minutes.
 |  Connections
-:  128. The oldest that is not waiting for the daemon makes room for a new one.
+:  128. The oldest that is not waiting for the daemon is closed for a new one.
 
 # EXIT STATUS
 

@@ -18,7 +18,7 @@ groups:
             {{ $value | humanizePercentage }} of the usual
           description: Look for a noisy neighbour, or a new build, with pmuctl top.
 
-      # One alert for each event, however many cgroups it starves in.
+      # One alert for each event, however many cgroups it is not scheduled in.
       - alert: PmudCountersStarved
         expr: |
           count without (cgroup, device, unit, container_id, pod_uid, nested, state) (
@@ -55,7 +55,7 @@ groups:
           summary: The profile {{ $labels.profile }} on {{ $labels.instance }} is {{ $labels.state }}
           description: pmuctl status gives the line and the cause.
 
-      # Whatever the job is called: a target that was pmud within the last day.
+      # Matches any target that exported pmud_build_info in the last day, whatever its job name.
       - alert: PmudDown
         expr: up == 0 and on (job, instance) last_over_time(pmud_build_info[1d])
         for: 5m

@@ -31,7 +31,7 @@ groups:
             / ignoring (event)
           (pmud:events:rate5m{event="cycles"} > 0)
 
-      # Only for events that have ever had to wait for a counter.
+      # Only for events that have ever been multiplexed.
       - record: pmud:event_running:ratio_rate5m
         expr: |
           rate(pmud_event_running_seconds_total[5m])

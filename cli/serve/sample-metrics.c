@@ -36,7 +36,7 @@ static const struct metric_family families[] = {
 	                   "With min_latency, only loads of at least that many cycles, and on "
 	                   "Intel only those that the processor picked at random to time." },
 	[LATENCY] = { "pmud_memory_latency_cycles", "histogram",
-	              "Latency of loads, weighed by period. Loads faster than min_latency cycles "
+	              "Latency of loads, weighted by period. Loads faster than min_latency cycles "
 	              "are left out, and with loads=l1_misses so are those that hit L1." },
 };
 
