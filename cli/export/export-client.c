@@ -8,12 +8,12 @@
 #include "lib/export/base64.h"
 #include "lib/symbol/build-id.h"
 
-/* Once it has begun, the worker is silent while large debug files are read. */
-#define PATIENCE_MS UINT64_C(300000)
+/* The timeout after the first reply. The worker sends nothing while it reads large debug files. */
+#define WORKER_TIMEOUT_MS UINT64_C(300000)
 
-static void write_call(const struct invocation *invocation, const char *cgroup,
-                       const struct export_format *format, const struct export_options *options,
-                       struct buffer *out)
+static void write_parameters(const struct invocation *invocation, const char *cgroup,
+                             const struct export_format *format,
+                             const struct export_options *options, struct buffer *out)
 {
 	json_begin_object(out, NULL);
 	json_write_string(out, "format", format->name);
@@ -29,7 +29,7 @@ static void write_call(const struct invocation *invocation, const char *cgroup,
 	json_end_object(out);
 }
 
-static int take_data(const char *text, struct export_output *output, struct pmud_error *error)
+static int receive_data(const char *text, struct export_output *output, struct pmud_error *error)
 {
 	const int r = base64_decode(&output->pending, text);
 
@@ -38,7 +38,8 @@ static int take_data(const char *text, struct export_output *output, struct pmud
 	return r < 0 ? error_oom(error) : export_output_flush(output, error);
 }
 
-static int take_progress(const json_t *json, struct export_output *output, struct pmud_error *error)
+static int receive_progress(const json_t *json, struct export_output *output,
+                            struct pmud_error *error)
 {
 	const struct export_progress progress = {
 		.pass = (uint32_t)member_integer(json, "pass"),
@@ -49,8 +50,8 @@ static int take_progress(const json_t *json, struct export_output *output, struc
 	return output->report_progress(output, &progress, error);
 }
 
-static int take_summary(const json_t *json, struct export_summary *summary,
-                        struct pmud_error *error)
+static int receive_summary(const json_t *json, struct export_summary *summary,
+                           struct pmud_error *error)
 {
 	const json_t *notes = json_object_get(json, "notes");
 
@@ -67,21 +68,21 @@ static int take_summary(const json_t *json, struct export_summary *summary,
 	return 0;
 }
 
-static int take_reply(struct varlink *link, struct export_output *output,
-                      struct export_summary *summary, struct pmud_error *error)
+static int receive_reply(struct varlink *connection, struct export_output *output,
+                         struct export_summary *summary, struct pmud_error *error)
 {
 	_cleanup_json_ json_t *reply = NULL;
-	const int r = varlink_receive(link, &reply, error);
+	const int r = varlink_receive(connection, &reply, error);
 
 	if (r < 0)
 		return r;
-	link->timeout_ms = PATIENCE_MS;
+	connection->timeout_ms = WORKER_TIMEOUT_MS;
 	if (json_is_string(json_object_get(reply, "data")))
-		return take_data(member_string(reply, "data"), output, error);
+		return receive_data(member_string(reply, "data"), output, error);
 	if (json_is_object(json_object_get(reply, "progress")))
-		return take_progress(json_object_get(reply, "progress"), output, error);
+		return receive_progress(json_object_get(reply, "progress"), output, error);
 	if (json_is_object(json_object_get(reply, "summary")))
-		return take_summary(json_object_get(reply, "summary"), summary, error);
+		return receive_summary(json_object_get(reply, "summary"), summary, error);
 	return 0;
 }
 
@@ -90,17 +91,16 @@ int export_client_receive(const struct invocation *invocation, const char *cgrou
                           struct export_output *output, struct export_summary *ret,
                           struct pmud_error *error)
 {
-	_cleanup_(varlink_deinit) struct varlink link = VARLINK_EMPTY;
-	_cleanup_(buffer_deinit) struct buffer call = {};
+	_cleanup_(varlink_deinit) struct varlink connection = VARLINK_EMPTY;
+	_cleanup_(buffer_deinit) struct buffer parameters = {};
 
-	write_call(invocation, cgroup, format, options, &call);
+	write_parameters(invocation, cgroup, format, options, &parameters);
 
-	int r = call.failed ? error_oom(error) : varlink_connect(&link, invocation->socket, error);
+	int r = varlink_start_call(&connection, invocation->socket, "io.pmud.exports.Export",
+	                           &parameters, true, error);
 
-	if (r == 0)
-		r = varlink_send(&link, "io.pmud.exports.Export", buffer_text(&call), true, error);
-	while (r == 0 && link.n_pending > 0)
-		r = take_reply(&link, output, ret, error);
+	while (r == 0 && connection.n_pending > 0)
+		r = receive_reply(&connection, output, ret, error);
 	if (r == 0 && (ret->bytes == 0 || ret->bytes != output->written))
 		return error_set(error, -EBADMSG,
 		                 "pmud ended the export before all of it had come");

@@ -1,10 +1,10 @@
-/* The caller's side of io.pmud.exports. */
+/* The client of io.pmud.exports. */
 #pragma once
 
 #include "cli/common/verb.h"
 #include "lib/export/export.h"
 
-/* As export_write(), but the daemon does the work, on the cgroup's history. */
+/* Like export_write(), but the daemon makes the export from the cgroup's stored samples. */
 int export_client_receive(const struct invocation *invocation, const char *cgroup,
                           const struct export_format *format, const struct export_options *options,
                           struct export_output *output, struct export_summary *ret,

@@ -1,7 +1,7 @@
 /*
- * The file that an export becomes. It has no name until it is whole, so neither a failure nor a
- * kill leaves half of one, or harms the file that it would have replaced. Standard output, a pipe
- * and a device cannot be replaced, and are written as they stand.
+ * The file that an export is written to. It has no name until it is committed, so a failure or a
+ * kill neither leaves a partial file nor damages the file that it would replace. The standard
+ * output, pipes and devices cannot be replaced, and are written directly.
  */
 #pragma once
 
@@ -11,18 +11,14 @@
 #include <sys/types.h>
 
 struct output_file {
+	/* -1 until it is open. */
 	int fd;
-	/* For messages. */
+	/* The name to use in messages. */
 	const char *name;
-	/* What is replaced at the end, or NULL. */
+	/* The path that the commit creates or replaces, or NULL if the file is written directly. */
 	char *target;
 	mode_t mode;
 };
-
-#define OUTPUT_FILE_EMPTY \
-	{                 \
-		.fd = -1  \
-	}
 
 bool output_file_is_stdout(const char *path);
 
@@ -31,10 +27,9 @@ int output_file_open(struct output_file *file, const char *path, mode_t mode,
                      struct pmud_error *error);
 int output_file_write(struct output_file *file, const void *bytes, size_t size,
                       struct pmud_error *error);
+
+/* Syncs the file, and renames it over the target. */
 int output_file_commit(struct output_file *file, struct pmud_error *error);
 
-/* Discards all that was not committed. */
+/* Discards the data unless it was committed. */
 void output_file_deinit(struct output_file *file);
-
-/* Copies a recording into a file with no name, in $TMPDIR or /var/tmp, and returns that. */
-int output_file_spool(int from, struct pmud_error *error);

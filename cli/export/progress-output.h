@@ -1,11 +1,15 @@
-/* pmuctl's sink: the file, and a line of progress if the standard error is a terminal. */
+/*
+ * pmuctl's implementation of struct export_output. It writes to an output file, and shows a
+ * progress line if the standard error is a terminal.
+ */
 #pragma once
 
 #include "cli/export/output-file.h"
 #include "lib/export/export.h"
 
 struct progress_output {
-	struct export_output output;
+	/* First, so that its callbacks can cast it to the whole. */
+	struct export_output base;
 	struct output_file file;
 
 	struct export_progress progress;
@@ -14,14 +18,9 @@ struct progress_output {
 	bool is_drawn;
 };
 
-#define PROGRESS_OUTPUT_EMPTY             \
-	{                                 \
-		.file = OUTPUT_FILE_EMPTY \
-	}
-
-int progress_output_init(struct progress_output *target, const char *path,
+int progress_output_init(struct progress_output *output, const char *path,
                          const struct export_format *format, struct pmud_error *error);
-void progress_output_deinit(struct progress_output *target);
+void progress_output_deinit(struct progress_output *output);
 
-/* Takes the line of progress away, before a message. */
-void progress_output_hide_progress(struct progress_output *target);
+/* Erases the progress line, so that a message can be printed. */
+void progress_output_clear_line(struct progress_output *output);

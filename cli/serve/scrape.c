@@ -126,11 +126,15 @@ static int call_daemon(struct scrape *scrape, struct pmud_error *error)
 		.timeout_ns = timeout_ns(scrape->client),
 		.methods = {
 			{ READ_METHOD, "{}", counter_metrics_decode, &scrape->sums },
-			{ "io.pmud.reports.GetTotals", "{}", sample_metrics_decode, &scrape->samples },
-			{ "io.pmud.reports.GetSamplers", "{}", varlink_decode_tree, &scrape->samplers },
+			{ "io.pmud.reports.GetTotals", "{}", sample_metrics_decode,
+			  &scrape->samples },
+			{ "io.pmud.reports.GetSamplers", "{}", varlink_decode_tree,
+			  &scrape->samplers },
 			{ "io.pmud.status.GetHealth", "{}", varlink_decode_tree, &scrape->health },
-			{ READ_METHOD, "{\"perCpu\":true}", counter_metrics_decode, &scrape->by_cpu },
+			{ READ_METHOD, "{\"perCpu\":true}", counter_metrics_decode,
+			  &scrape->by_cpu },
 		},
+		/* The last is only for cAdvisor's series of each CPU. */
 		.n_methods = scrape->per_cpu ? 5 : 4,
 		.on_done = on_done,
 		.userdata = scrape,

@@ -1,8 +1,10 @@
+/* pmuctl export: checks the arguments, runs the export here or in the daemon, and sums it up. */
 #include "cli/common/number.h"
 #include "cli/common/output.h"
 #include "cli/common/timed-sampling.h"
 #include "cli/export/export-client.h"
 #include "cli/export/progress-output.h"
+#include "cli/export/spool.h"
 #include "lib/base/error.h"
 #include "lib/base/json-writer.h"
 #include "lib/base/suggestion.h"
@@ -11,7 +13,6 @@
 #include "lib/perfdata/recording.h"
 #include "lib/symbol/symbolizer.h"
 
-#include <fcntl.h>
 #include <signal.h>
 #include <sys/stat.h>
 
@@ -66,36 +67,6 @@ static int check_usage(const struct invocation *invocation, const char *cgroup,
 	return timed_sampling_check(invocation);
 }
 
-/* An export reads its source more than once, so a pipe is first copied to a file. */
-static int open_input(const char *path, struct record_source **ret, struct pmud_error *error)
-{
-	const bool is_stdin = text_equal(path, "-");
-	struct stat status;
-
-	if ((is_stdin ? fstat(STDIN_FILENO, &status) : stat(path, &status)) < 0 ||
-	    !(S_ISFIFO(status.st_mode) || S_ISSOCK(status.st_mode)))
-		return recording_open(path, ret, error);
-
-	_cleanup_close_ int pipe_fd =
-		is_stdin ? dup(STDIN_FILENO) : open(path, O_RDONLY | O_CLOEXEC);
-
-	if (pipe_fd < 0)
-		return error_set(error, error_errno(), "%s: %m", path);
-
-	_cleanup_close_ int copy = output_file_spool(pipe_fd, error);
-
-	if (copy < 0)
-		return copy;
-	if (lseek(copy, 0, SEEK_SET) < 0 || dup2(copy, STDIN_FILENO) < 0)
-		return error_set(error, error_errno(), "%s: %m", path);
-
-	const int r = recording_open("-", ret, error);
-
-	if (r == 0 && !is_stdin)
-		(*ret)->name = path;
-	return r;
-}
-
 static int print_summary(const struct invocation *invocation, const struct export_format *format,
                          const struct export_summary *summary, const char *name)
 {
@@ -104,13 +75,13 @@ static int print_summary(const struct invocation *invocation, const struct expor
 	if (summary->hides_lost)
 		output_message("some samples may have been lost, and are not in it");
 	if (summary->lost > 0)
-		output_message("%s%s samples were lost, and are not in it",
-		               invocation->input ? "" : "at most ",
-		               number_exact(summary->lost).text);
+		output_message("%s%s %s not in it", invocation->input ? "" : "at most ",
+		               number_of(summary->lost, "sample").text,
+		               summary->lost == 1 ? "was lost, and is" : "were lost, and are");
 	if (!invocation->json) {
-		output_message("wrote %s: %sB, from %s samples", name,
+		output_message("wrote %s: %sB, from %s", name,
 		               number_short((double)summary->bytes).text,
-		               number_exact(summary->samples).text);
+		               number_of(summary->samples, "sample").text);
 		return EXIT_SUCCESS;
 	}
 	json_begin_object(&out, NULL);
@@ -125,38 +96,37 @@ static int export(struct invocation *invocation, const char *cgroup,
                   const struct export_format *format, const struct export_options *options)
 {
 	_cleanup_(live_profile_deinit) struct live_profile profile = LIVE_PROFILE_EMPTY;
-	_cleanup_(progress_output_deinit) struct progress_output target = PROGRESS_OUTPUT_EMPTY;
+	_cleanup_(progress_output_deinit) struct progress_output output = { .file.fd = -1 };
 	_cleanup_(export_summary_deinit) struct export_summary summary = {};
 	_cleanup_(recording_freep) struct record_source *source = NULL;
 	struct pmud_error error;
-	int r = progress_output_init(&target, invocation->output, format, &error);
+	int r = progress_output_init(&output, invocation->output, format, &error);
 
 	if (r == 0 && invocation->for_ns > 0 &&
 	    timed_sampling_run(&profile, invocation, cgroup, sample_kind_mask(format->kind)) !=
 	            EXIT_SUCCESS)
 		return EXIT_FAILURE;
 	if (r == 0 && !cgroup)
-		r = open_input(invocation->input, &source, &error);
-	if (r == 0 && source && target.file.target &&
-	    recording_has_file(source, target.file.target))
+		r = spool_open_recording(invocation->input, &source, &error);
+	if (r == 0 && source && output.file.target &&
+	    recording_has_file(source, output.file.target))
 		r = error_set(&error, -EBUSY,
 		              "%s is being read, and would be lost; choose another output",
 		              invocation->output);
 	if (r == 0)
 		r = cgroup ? export_client_receive(invocation, cgroup, format, options,
-		                                   &target.output, &summary, &error)
-		           : export_write(format, source, options, &target.output, &summary,
-		                          &error);
+		                                   &output.base, &summary, &error)
+		           : export_write(format, source, options, &output.base, &summary, &error);
 	if (r == 0)
-		r = output_file_commit(&target.file, &error);
+		r = output_file_commit(&output.file, &error);
 
-	progress_output_hide_progress(&target);
+	progress_output_clear_line(&output);
 	for (size_t i = 0; i < summary.notes.count; i++)
 		output_message("%s", summary.notes.items[i]);
 	if (r < 0)
 		return output_failure("%s", error.message);
 
-	const int status = print_summary(invocation, format, &summary, target.file.name);
+	const int status = print_summary(invocation, format, &summary, output.file.name);
 
 	if (source && source->damage)
 		return output_failure("%s; all that was whole is exported", source->damage);
@@ -168,7 +138,7 @@ static int run(const struct invocation *invocation)
 	const char *cgroup = invocation->n_arguments > 1 ? invocation->arguments[1] : NULL;
 	const struct export_format *format = NULL;
 	struct export_options options = { .event = invocation->event };
-	struct invocation own = *invocation;
+	struct invocation copy = *invocation;
 	struct elf_info binary = {};
 	struct pmud_error error;
 	int status = find_format(invocation->arguments[0], &format);
@@ -185,9 +155,9 @@ static int run(const struct invocation *invocation)
 		options.binary.file_name = basename(invocation->binary);
 		options.binary.build_id = binary.build_id;
 	}
-	/* So that a limit on the size of files is an error with a message. */
+	/* Exceeding RLIMIT_FSIZE then gives an error message instead of killing the process. */
 	signal(SIGXFSZ, SIG_IGN);
-	return export(&own, cgroup, format, &options);
+	return export(&copy, cgroup, format, &options);
 }
 
 const struct verb export_verb = {

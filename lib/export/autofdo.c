@@ -1,6 +1,7 @@
 /*
- * What "llvm-profgen --unsymbolized-profile" reads: how many ranges there are, a line of
- * START-END:COUNT for each, and then the same for branches, as FROM->TO:COUNT.
+ * The autofdo format, which "llvm-profgen --unsymbolized-profile" reads. It has the number of
+ * fall-through ranges, a line START-END:COUNT for each, and then the number of branches and a line
+ * FROM->TO:COUNT for each.
  */
 #include "lib/base/cleanup.h"
 #include "lib/export/branch-profile.h"
@@ -8,9 +9,12 @@
 #include <inttypes.h>
 
 enum {
-	/* Addresses count from the start of the first executable segment's page, of this size. */
+	/*
+	 * Addresses are relative to the page, of this size, where the first executable segment
+	 * starts.
+	 */
 	PROFGEN_PAGE_SIZE = 4096,
-	/* Its address for all that is not in the program. */
+	/* llvm-profgen's address for anything outside the program. */
 	PROFGEN_OUTSIDE = 1
 };
 
@@ -23,37 +27,39 @@ static void write_pair(struct buffer *out, const struct hash_key *key, const cha
 	              key->b - base, branch_profile_round(count));
 }
 
-static int write_autofdo(struct export_input *input, const struct export_options *options,
-                         struct export_output *output, struct pmud_error *error)
+/* llvm-profgen uses branches to count calls, so it has no use for one that leaves the program. */
+static bool ends_in_program(const struct taken_branch *branch)
 {
-	_cleanup_(branch_profile_deinit) struct branch_profile profile = BRANCH_PROFILE_EMPTY;
+	return branch->key.b != BRANCH_PROFILE_OUTSIDE;
+}
 
-	profile.stubs_are_outside = true;
-
-	int r = branch_profile_collect(&profile, input, options, error);
+static int write_autofdo(struct export_input *input, struct export_output *output,
+                         struct pmud_error *error)
+{
+	_cleanup_(branch_profile_deinit) struct branch_profile profile = { .excludes_plt = true };
+	int r = branch_profile_collect(&profile, input, error);
 	const uint64_t base = profile.text_address - profile.text_address % PROFGEN_PAGE_SIZE;
 	size_t n_branches = 0;
 
 	if (r < 0)
 		return r;
-	buffer_printf(&output->pending, "%zu\n", profile.runs.count);
-	for (size_t i = 0; r == 0 && i < profile.runs.count; i++) {
-		const struct fallthrough *run = hashmap_at(&profile.runs, i);
+	buffer_printf(&output->pending, "%zu\n", profile.fallthroughs.count);
+	for (size_t i = 0; r == 0 && i < profile.fallthroughs.count; i++) {
+		const struct fallthrough *range = hashmap_at(&profile.fallthroughs, i);
 
-		write_pair(&output->pending, &run->key, "-", base,
-		           run->from_inside + run->from_outside);
+		write_pair(&output->pending, &range->key, "-", base,
+		           range->from_inside + range->from_outside);
 		r = export_output_flush_if_full(output, error);
 	}
 
-	/* Branches serve to count calls, so one that leaves the program says nothing. */
 	for (size_t i = 0; i < profile.branches.count; i++)
-		n_branches += ((const struct hash_key *)hashmap_at(&profile.branches, i))->b !=
-		              BRANCH_PROFILE_OUTSIDE;
+		if (ends_in_program(hashmap_at(&profile.branches, i)))
+			n_branches++;
 	buffer_printf(&output->pending, "%zu\n", n_branches);
 	for (size_t i = 0; r == 0 && i < profile.branches.count; i++) {
 		const struct taken_branch *branch = hashmap_at(&profile.branches, i);
 
-		if (branch->key.b != BRANCH_PROFILE_OUTSIDE)
+		if (ends_in_program(branch))
 			write_pair(&output->pending, &branch->key, "->", base, branch->count);
 		r = export_output_flush_if_full(output, error);
 	}

@@ -29,7 +29,7 @@ int base64_decode(struct buffer *out, const char *text)
 {
 	const size_t padded = strlen(text);
 	const size_t length = strcspn(text, "=");
-	/* One more than each character's value. */
+	/* Each character's value plus one, or 0 if it is not in the alphabet. */
 	uint8_t values[UINT8_MAX + 1] = {};
 	uint32_t bits = 0;
 

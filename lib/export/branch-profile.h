@@ -1,7 +1,8 @@
 /*
- * How often one program took each branch, and ran straight through each stretch between two: what
- * a feedback-directed optimiser wants. Addresses are the ELF file's own, whichever processes ran it
- * and wherever they had it mapped.
+ * The input of a feedback-directed optimiser: how often one program took each branch, and how often
+ * it ran each fall-through range, which is the code between two consecutive taken branches.
+ * Addresses are the ELF file's virtual addresses, whichever processes ran it and wherever they
+ * mapped it.
  */
 #pragma once
 
@@ -11,11 +12,11 @@
 #define BRANCH_PROFILE_OUTSIDE 0
 
 /*
- * A sample weighs its period divided by the mean period. So these are plain counts where the period
- * is fixed, and in every case as large as optimisers expect. See branch_profile_round().
+ * A sample's weight is its period divided by the mean period. With a fixed period the counts are
+ * therefore plain counts, and otherwise they have the magnitude that optimisers expect.
  */
 struct taken_branch {
-	/* From and to. */
+	/* The source and target addresses. */
 	struct hash_key key;
 	double count;
 	double mispredicted;
@@ -24,34 +25,30 @@ struct taken_branch {
 struct fallthrough {
 	/* A branch's target, and the address of the next branch that was taken. */
 	struct hash_key key;
-	/* By whether it was entered from its own function, or by a call or return from another. */
+	/* Counts for entry from the same function, and by a call or return from another. */
 	double from_inside;
 	double from_outside;
 };
 
-/* Both tables are sorted by key, and good only for hashmap_at(). */
+/* The tables are sorted by key, which breaks hashing: read them only with hashmap_at(). */
 struct branch_profile {
-	/* The caller's choice: whether the stubs that lead to libraries are no part of the program.
+	/*
+	 * The caller sets this and zeroes the rest. If true, PLT stubs count as outside the
+	 * program.
 	 */
-	bool stubs_are_outside;
+	bool excludes_plt;
 
 	struct hashmap branches;
-	struct hashmap runs;
-	/* Of the first executable segment. */
+	struct hashmap fallthroughs;
+	/* The address of the first executable segment. */
 	uint64_t text_address;
 };
 
-#define BRANCH_PROFILE_EMPTY                                 \
-	{                                                    \
-		.branches = HASHMAP_OF(struct taken_branch), \
-		.runs = HASHMAP_OF(struct fallthrough)       \
-	}
-
 void branch_profile_deinit(struct branch_profile *profile);
 
-/* Replays the view once. Fails with -ENODATA, and the reason, if no branch is the program's. */
+/* Replays the input once. Fails with -ENODATA, and says why, if no branch is in the program. */
 int branch_profile_collect(struct branch_profile *profile, struct export_input *input,
-                           const struct export_options *options, struct pmud_error *error);
+                           struct pmud_error *error);
 
-/* What was seen at all does not become 0, which would tell an optimiser that it never runs. */
+/* A nonzero count never rounds to 0, which would tell an optimiser that the code never runs. */
 uint64_t branch_profile_round(double count);

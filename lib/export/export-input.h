@@ -1,7 +1,8 @@
 /*
- * A source as an export reads it: only the samples that are wanted, with progress told to the sink
- * along the way. It is a source itself, so reports and symbols read through it too. It keeps the
- * census that tells why a selection is empty.
+ * The input of an export. It wraps a record source, passes on only the samples of the chosen
+ * events, and reports progress to the output. It is a record source itself, so reports and the
+ * symbolizer can read through it. The first replay also collects statistics, which the formats use
+ * and which explain why a selection is empty.
  */
 #pragma once
 
@@ -10,63 +11,97 @@
 #include "lib/report/sample-warnings.h"
 #include "lib/symbol/maps.h"
 
-/* What one event contributed. */
+/* Statistics on the samples of one event. The key is the event's index. */
 struct event_stats {
 	struct hash_key key;
 	uint64_t samples;
 	/* The sum of their periods. */
 	uint64_t events;
-	/* Some sample tells of a load, a store or a fault. perf often asks where none can. */
+	/*
+	 * Some sample describes a load, a store or a page fault. sample_type does not show this,
+	 * since perf often requests addresses of events that have none.
+	 */
 	bool has_memory;
 };
 
-/* By the records' clock. Both are 0 where records have no time. */
+/* Times are on the records' clock. Both are 0 if the records have no timestamps. */
 struct time_span {
 	uint64_t from_ns;
 	uint64_t to_ns;
 };
 
+struct export_options {
+	/* If not NULL, only the samples of the event with this name are exported. */
+	const char *event;
+	/*
+	 * The program that a branch profile is for. If it has a path, symbols are read from it too.
+	 */
+	struct {
+		const char *path;
+		const char *file_name;
+		struct build_id build_id;
+	} binary;
+	/* Adding this to a record's timestamp gives CLOCK_REALTIME. */
+	int64_t realtime_offset_ns;
+	bool has_realtime;
+	/* The requested time, which may have no samples at either end. Zero for a recording. */
+	struct time_span window;
+};
+
 struct export_input {
+	/* The filtered source. It is first, so that its callbacks can cast it to the whole. */
 	struct record_source source;
-	struct record_source *whole;
+	struct record_source *unfiltered;
+	const struct export_options *options;
 	struct export_output *output;
 	struct export_progress progress;
 	uint64_t next_progress_ns;
 
-	struct evsel_filter choice;
-	/* A further choice, which may change from one replay to the next, or NULL. */
-	bool (*wants)(const struct evsel *event, const void *context);
-	const void *wants_context;
-	/* A sample that reads its group is given as one sample for each member, unless this is set.
+	/* Chooses the events by the format's kind of sample and by options->event. */
+	struct evsel_filter filter;
+	/* An optional second filter, which a format may change between replays. */
+	bool (*is_selected)(const struct evsel *event, const void *context);
+	const void *selection_context;
+	/*
+	 * Unless this is set, a sample with a group read becomes one sample for each group member.
 	 */
 	bool keeps_groups;
 
-	/* The census, taken in the first replay, of the samples that were chosen. */
-	struct hashmap counts;
+	/* The statistics on the samples that pass filter. stats holds struct event_stats. */
+	struct hashmap stats;
 	uint64_t samples;
 	uint64_t lost;
-	/* From the first to the last of them. */
+	/* From the first to the last of those samples. */
 	struct time_span sampled;
 	/* From the first to the last record of any kind. */
 	struct time_span recorded;
 	struct sample_warnings warnings;
-	/* Of a live source, to count the samples that have no mapping. */
+	/* Only for the first replay of a live source, to count the samples that are in no map. */
 	struct maps *maps;
-	/* How many of them went into the export: all, unless the format says otherwise. */
-	uint64_t used;
+	/* How many samples went into the export. It equals samples unless the format changes it. */
+	uint64_t exported_samples;
 };
 
-void export_input_init(struct export_input *input, struct record_source *whole,
-                       enum sample_kind kind, const char *event, struct export_output *output);
+void export_input_init(struct export_input *input, struct record_source *unfiltered,
+                       enum sample_kind kind, const struct export_options *options,
+                       struct export_output *output);
 void export_input_deinit(struct export_input *input);
 
-/* Fails with -ENODATA, and the reason, if the user's choice has no sample. */
+/* Fails with -ENODATA, and says why, if no sample passes the filter. */
 int export_input_replay(struct export_input *input, record_consumer consumer, void *context,
                         struct pmud_error *error);
 
-/* Zeros for an event without samples. */
+/* Returns zeros for an event without samples. */
 struct event_stats export_input_stats(const struct export_input *input, size_t event_index);
 
-/* The event to show first: of those that tell only where the code was, the busiest; else the first.
+/*
+ * The index of the event to show first. Of the events with neither memory nor branch data, it is
+ * the one with the most samples. If there is none, it is the first event that has samples.
  */
 size_t export_input_default_event(const struct export_input *input);
+
+/* The time that the export covers: the requested window, or else the whole recording. */
+static inline struct time_span export_input_window(const struct export_input *input)
+{
+	return input->options->window.to_ns > 0 ? input->options->window : input->recorded;
+}

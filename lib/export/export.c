@@ -23,14 +23,14 @@ int export_write(const struct export_format *format, struct record_source *sourc
 {
 	_cleanup_(export_input_deinit) struct export_input input = {};
 
-	export_input_init(&input, source, format->kind, options->event, output);
+	export_input_init(&input, source, format->kind, options, output);
 
-	int r = format->write(&input, options, output, error);
+	int r = format->write(&input, output, error);
 
 	if (r == 0)
 		r = export_output_flush(output, error);
 	*ret = (struct export_summary){
-		.samples = input.used,
+		.samples = input.exported_samples,
 		.lost = input.lost,
 		.hides_lost = input.source.hides_lost,
 		.bytes = output->written,

@@ -1,28 +1,29 @@
 /*
- * Stacks merged by what their frames are called, as a flame graph shows them: the call tree keeps
- * each call site apart, and this does not. A parent has a lower index than its children.
+ * A flame graph: a tree of stacks in which frames with the same label are merged, whereas the call
+ * tree keeps each call site apart. A parent has a lower index than its children. The functions fail
+ * only with -ENOMEM.
  */
 #pragma once
 
 #include "lib/export/stack-profile.h"
 
-#define FLAME_NONE UINT32_MAX
+#define FLAME_NODE_NONE UINT32_MAX
 
 struct flame_label {
 	struct hash_key key;
 	const char *name;
-	/* What tells apart the frames of one name, or NULL. */
+	/* Distinguishes frames of the same name, or is NULL. */
 	const char *detail;
-	/* The caller's to set. */
+	/* The CSS class of the frame in the HTML page, or NULL. */
 	const char *kind;
 };
 
 struct flame_node {
 	struct hash_key key;
-	/* FLAME_NONE for a root. */
+	/* FLAME_NODE_NONE for a root. */
 	uint32_t parent;
 	uint32_t label;
-	/* Of the stacks that end here. */
+	/* The sums of the stacks that end at this node. */
 	uint64_t samples;
 	uint64_t events;
 };
@@ -32,39 +33,40 @@ struct flame_graph {
 	struct hashmap nodes;
 	struct hashmap labels;
 	struct string_pool names;
-	/* By a function's index. */
-	uint32_t *function_labels;
-	/* Room for the labels of one stack. */
+	/* The label of each symbol, by the symbol's index. */
+	uint32_t *symbol_labels;
+	/* Scratch space for the labels of one stack. */
 	uint32_t *path;
 };
 
-/* These all fail only with -ENOMEM. */
-typedef int (*flame_graph_label_fn)(struct flame_graph *graph, const struct symbol *function,
+/* Makes a symbol's label with flame_graph_add_label(). */
+typedef int (*flame_graph_label_fn)(struct flame_graph *graph, const struct symbol *symbol,
                                     uint32_t *ret);
 
-/* Has no stacks at first. */
+/* Labels every symbol of the profile, but adds no stack yet. */
 int flame_graph_init(struct flame_graph *graph, const struct stack_profile *stacks,
-                     flame_graph_label_fn labeller);
+                     flame_graph_label_fn make_label);
 void flame_graph_deinit(struct flame_graph *graph);
 
-/* Keeps copies. Equal strings give the same label. */
+/* Copies name and detail, but not kind. The same name and detail give the same label. */
 int flame_graph_add_label(struct flame_graph *graph, const char *name, const char *detail,
-                          uint32_t *ret);
+                          const char *kind, uint32_t *ret);
 
-/* Steps from *node, which may be FLAME_NONE, to its child with that label. */
+/* Moves *node, which may be FLAME_NODE_NONE, to its child with that label, adding one if needed. */
 int flame_graph_descend(struct flame_graph *graph, uint32_t *node, uint32_t label);
 
+/* Adds the stack below the node base, which may be FLAME_NODE_NONE. */
 int flame_graph_add_stack(struct flame_graph *graph, uint32_t base, const struct stack_sum *sum);
 
-static inline struct flame_node *flame_node(const struct flame_graph *graph, uint32_t index)
+static inline struct flame_node *flame_graph_node(const struct flame_graph *graph, uint32_t index)
 {
 	return hashmap_at(&graph->nodes, index);
 }
 
-static inline struct flame_label *flame_label(const struct flame_graph *graph, uint32_t label)
+static inline struct flame_label *flame_graph_label(const struct flame_graph *graph, uint32_t label)
 {
 	return hashmap_at(&graph->labels, label);
 }
 
-/* Appends the function's name, or else "[FILE]" or "[unknown]". */
-void flame_graph_frame_name(struct buffer *out, const struct symbol *function);
+/* Appends the symbol's name, or else "[FILE]" or "[unknown]". */
+void flame_graph_frame_name(struct buffer *out, const struct symbol *symbol);

@@ -2,43 +2,41 @@
 
 #include "lib/base/json-writer.h"
 
-/* A node with all that is beneath it. */
+enum {
+	FRAMES_MAX = 50000
+};
+
+/* The sums of a node and all its descendants. */
 struct subtree {
 	uint64_t samples;
 	uint64_t events;
 	uint32_t root;
-	/* One more than its place in the page, or 0. */
-	uint32_t place;
+	/*
+	 * The frame's position in the page's array, counting from 1. It is 0 if the frame is
+	 * pruned.
+	 */
+	uint32_t number;
 };
 
-static int add_label(struct flame_graph *graph, const char *name, const char *detail,
-                     const char *kind, uint32_t *ret)
+static const char *kind_of(const struct dso *dso)
 {
-	const int r = flame_graph_add_label(graph, name, detail, ret);
-
-	if (r == 0)
-		flame_label(graph, *ret)->kind = kind;
-	return r;
-}
-
-static const char *kind_of(const struct dso *file)
-{
-	if (!file || file->kind == DSO_ANONYMOUS)
+	if (!dso || dso->kind == DSO_ANONYMOUS)
 		return "unknown";
-	if (file->kind >= DSO_KERNEL)
+	if (dso->kind >= DSO_KERNEL)
 		return "kernel";
-	return stack_profile_is_executable(file) || file->kind == DSO_JIT ? "program" : "library";
+	return stack_profile_is_executable(dso) || dso->kind == DSO_JIT ? "program" : "library";
 }
 
-static int label_function(struct flame_graph *graph, const struct symbol *function, uint32_t *ret)
+static int label_symbol(struct flame_graph *graph, const struct symbol *symbol, uint32_t *ret)
 {
 	_cleanup_(buffer_deinit) struct buffer name = {};
 
-	flame_graph_frame_name(&name, function);
+	flame_graph_frame_name(&name, symbol);
 	if (name.failed)
 		return -ENOMEM;
-	return add_label(graph, buffer_text(&name), function->dso ? function->dso->path : NULL,
-	                 kind_of(function->dso), ret);
+	return flame_graph_add_label(graph, buffer_text(&name),
+	                             symbol->dso ? symbol->dso->path : NULL, kind_of(symbol->dso),
+	                             ret);
 }
 
 static int descend_to(struct flame_graph *graph, uint32_t *node, const char *name, const char *kind)
@@ -47,23 +45,23 @@ static int descend_to(struct flame_graph *graph, uint32_t *node, const char *nam
 
 	if (!name)
 		return 0;
-	return add_label(graph, name, kind, kind, &label) < 0
-	               ? -ENOMEM
-	               : flame_graph_descend(graph, node, label);
+	if (flame_graph_add_label(graph, name, kind, kind, &label) < 0)
+		return -ENOMEM;
+	return flame_graph_descend(graph, node, label);
 }
 
-/* A root's label is its event's index. Above the stacks come the cgroup and the command. */
-static int build(struct flame_graph *graph, const struct stack_profile *stacks)
+/* A root's label is its event's index. Below it come the cgroup, the comm, and then the stack. */
+static int add_stacks(struct flame_graph *graph, const struct stack_profile *stacks)
 {
 	for (size_t i = 0; i < stacks->sums.count; i++) {
 		const struct stack_sum *sum = hashmap_at(&stacks->sums, i);
-		const struct stack_labels *owner = stack_profile_labels(stacks, sum->owner);
-		uint32_t node = FLAME_NONE;
+		const struct stack_labels *labels = stack_profile_labels(stacks, sum->labels);
+		const char *comm = labels->comm ? labels->comm : "[no name]";
+		uint32_t node = FLAME_NODE_NONE;
 
-		if (flame_graph_descend(graph, &node, (uint32_t)owner->event_index) < 0 ||
-		    descend_to(graph, &node, owner->cgroup, "cgroup") < 0 ||
-		    descend_to(graph, &node, owner->command ? owner->command : "[no name]",
-		               "command") < 0 ||
+		if (flame_graph_descend(graph, &node, (uint32_t)labels->event->index) < 0 ||
+		    descend_to(graph, &node, labels->cgroup, "cgroup") < 0 ||
+		    descend_to(graph, &node, comm, "command") < 0 ||
 		    flame_graph_add_stack(graph, node, sum) < 0)
 			return -ENOMEM;
 	}
@@ -73,55 +71,61 @@ static int build(struct flame_graph *graph, const struct stack_profile *stacks)
 static void sum_subtrees(const struct flame_graph *graph, struct subtree *subtrees)
 {
 	for (uint32_t i = 0; i < graph->nodes.count; i++) {
-		const uint32_t parent = flame_node(graph, i)->parent;
+		const uint32_t parent = flame_graph_node(graph, i)->parent;
 
-		subtrees[i].root = parent == FLAME_NONE ? i : subtrees[parent].root;
+		subtrees[i].root = parent == FLAME_NODE_NONE ? i : subtrees[parent].root;
 	}
 	for (uint32_t i = (uint32_t)graph->nodes.count; i-- > 0;) {
-		const struct flame_node *node = flame_node(graph, i);
+		const struct flame_node *node = flame_graph_node(graph, i);
 
 		subtrees[i].samples += node->samples;
 		subtrees[i].events += node->events;
-		if (node->parent == FLAME_NONE)
+		if (node->parent == FLAME_NODE_NONE)
 			continue;
 		subtrees[node->parent].samples += subtrees[i].samples;
 		subtrees[node->parent].events += subtrees[i].events;
 	}
 }
 
-/* Places the frames with more than that share of their event, and returns how many there are. */
-static uint32_t place_frames(const struct flame_graph *graph, struct subtree *subtrees,
-                             double share)
+/*
+ * Numbers the frames that have more than that share of their event, and returns how many they are.
+ * A negative share keeps every frame.
+ */
+static uint32_t number_frames(const struct flame_graph *graph, struct subtree *subtrees,
+                              double share)
 {
 	uint32_t count = 0;
 
 	for (uint32_t i = 0; i < graph->nodes.count; i++) {
-		const uint32_t parent = flame_node(graph, i)->parent;
-		const double least = share * (double)subtrees[subtrees[i].root].events;
-		const bool is_kept = parent == FLAME_NONE || (subtrees[parent].place > 0 &&
-		                                              (double)subtrees[i].events > least);
+		const uint32_t parent = flame_graph_node(graph, i)->parent;
+		const double threshold = share * (double)subtrees[subtrees[i].root].events;
+		const bool is_kept =
+			parent == FLAME_NODE_NONE ||
+			(subtrees[parent].number > 0 && (double)subtrees[i].events > threshold);
 
-		subtrees[i].place = is_kept ? ++count : 0;
+		subtrees[i].number = is_kept ? ++count : 0;
 	}
 	return count;
 }
 
-/* Only the labels that are in use. places is by label. */
+/* Writes the labels that numbered frames use, and fills label_numbers, which counts from 1. */
 static void write_labels(const struct flame_graph *graph, const struct subtree *subtrees,
-                         uint32_t *places, struct buffer *out)
+                         uint32_t *label_numbers, struct buffer *out)
 {
 	uint32_t count = 0;
 
 	json_begin_array(out, "labels");
 	for (uint32_t i = 0; i < graph->nodes.count; i++) {
-		const struct flame_node *node = flame_node(graph, i);
+		const struct flame_node *node = flame_graph_node(graph, i);
 
-		if (subtrees[i].place == 0 || node->parent == FLAME_NONE || places[node->label] > 0)
+		if (subtrees[i].number == 0 || node->parent == FLAME_NODE_NONE ||
+		    label_numbers[node->label] > 0)
 			continue;
 
-		const struct flame_label *label = flame_label(graph, node->label);
+		const struct flame_label *label = flame_graph_label(graph, node->label);
 
-		places[node->label] = ++count;
+		count++;
+		label_numbers[node->label] = count;
 		json_begin_object(out, NULL);
 		json_write_string(out, "name", label->name);
 		json_write_string(out, "detail", label->detail);
@@ -132,19 +136,19 @@ static void write_labels(const struct flame_graph *graph, const struct subtree *
 }
 
 static void write_frames(const struct flame_graph *graph, const struct subtree *subtrees,
-                         const uint32_t *label_places, struct buffer *out)
+                         const uint32_t *label_numbers, struct buffer *out)
 {
 	json_begin_array(out, "frames");
 	for (uint32_t i = 0; i < graph->nodes.count; i++) {
-		const struct flame_node *node = flame_node(graph, i);
-		const bool is_root = node->parent == FLAME_NONE;
+		const struct flame_node *node = flame_graph_node(graph, i);
+		const bool is_root = node->parent == FLAME_NODE_NONE;
 
-		if (subtrees[i].place == 0)
+		if (subtrees[i].number == 0)
 			continue;
 		json_begin_array(out, NULL);
 		json_write_integer(out, NULL,
-		                   is_root ? -1 : (int64_t)subtrees[node->parent].place - 1);
-		json_write_count(out, NULL, is_root ? node->label : label_places[node->label] - 1);
+		                   is_root ? -1 : (int64_t)subtrees[node->parent].number - 1);
+		json_write_count(out, NULL, is_root ? node->label : label_numbers[node->label] - 1);
 		json_write_count(out, NULL, subtrees[i].samples);
 		json_write_count(out, NULL, subtrees[i].events);
 		json_write_count(out, NULL, node->events);
@@ -157,22 +161,22 @@ int html_flame_graph_write(const struct stack_profile *stacks, struct buffer *ou
 {
 	_cleanup_(flame_graph_deinit) struct flame_graph graph = {};
 
-	if (flame_graph_init(&graph, stacks, label_function) < 0 || build(&graph, stacks) < 0)
+	if (flame_graph_init(&graph, stacks, label_symbol) < 0 || add_stacks(&graph, stacks) < 0)
 		return -ENOMEM;
 
 	_cleanup_free_ struct subtree *subtrees = calloc(graph.nodes.count + 1, sizeof(*subtrees));
-	_cleanup_free_ uint32_t *label_places = calloc(graph.labels.count + 1, sizeof(uint32_t));
+	_cleanup_free_ uint32_t *label_numbers = calloc(graph.labels.count + 1, sizeof(uint32_t));
 
-	if (!subtrees || !label_places)
+	if (!subtrees || !label_numbers)
 		return -ENOMEM;
 	sum_subtrees(&graph, subtrees);
 
-	uint32_t count = place_frames(&graph, subtrees, -1);
+	uint32_t count = number_frames(&graph, subtrees, -1);
 
-	for (uint32_t parts = 1 << 24; count > HTML_FLAME_FRAMES_MAX && parts > 0; parts /= 2)
-		count = place_frames(&graph, subtrees, 1.0 / parts);
-	write_labels(&graph, subtrees, label_places, out);
-	write_frames(&graph, subtrees, label_places, out);
+	for (uint32_t parts = 1 << 24; count > FRAMES_MAX && parts > 0; parts /= 2)
+		count = number_frames(&graph, subtrees, 1.0 / parts);
+	write_labels(&graph, subtrees, label_numbers, out);
+	write_frames(&graph, subtrees, label_numbers, out);
 	json_write_count(out, "framesLeftOut", graph.nodes.count - count);
 	return 0;
 }

@@ -1,11 +1,7 @@
-/* The page's flame graph: a tree for each event, cut down to what a browser handles with ease. */
+/* The HTML page's flame graph: one tree for each event, pruned to a size that a browser handles. */
 #pragma once
 
 #include "lib/export/flame-graph.h"
 
-enum {
-	HTML_FLAME_FRAMES_MAX = 50000
-};
-
-/* Writes the members "labels", "frames" and "framesLeftOut", as page/types.js has them. */
+/* Writes the members "labels", "frames" and "framesLeftOut" of PageData in page/types.js. */
 int html_flame_graph_write(const struct stack_profile *stacks, struct buffer *out);

@@ -1,6 +1,6 @@
 /*
- * One page that needs no other file and no network. It is the text of page/, with JSON in the
- * middle that its script draws: the flame graph's frames, and the reports as they are.
+ * The html format: one page that needs no other file and no network. It is the text from page/ with
+ * JSON in the middle, from which the page's script draws the flame graph and the reports.
  */
 #include "lib/base/clock.h"
 #include "lib/base/error.h"
@@ -11,11 +11,11 @@
 
 enum {
 	TABLE_ROWS = 50,
-	/* Each costs another pass over the samples. */
+	/* Each table of functions costs another pass over the samples. */
 	FUNCTION_TABLES_MAX = 8
 };
 
-static bool is_that_event(const struct evsel *event, const void *wanted)
+static bool is_same_event(const struct evsel *event, const void *wanted)
 {
 	return event == wanted;
 }
@@ -30,34 +30,36 @@ static bool has_branches(const struct evsel *event, const void *context)
 	return evsel_has_branch_stack(event);
 }
 
-/* Of the events that the view wants. null if they have no samples. */
-static int write_report(struct export_input *input, const struct export_options *options,
-                        enum sample_kind kind, struct buffer *out, struct pmud_error *error)
+/*
+ * Writes the report on the events that input->is_selected accepts, or null if they have no samples.
+ */
+static int write_report(struct export_input *input, enum sample_kind kind, struct buffer *out,
+                        struct pmud_error *error)
 {
-	const struct report_options wanted = {
+	const struct report_options options = {
 		.kind = kind,
 		.rows = TABLE_ROWS,
-		/* Of several events with branch stacks, the report must still choose one. */
+		/* If several events have branch stacks, the report must still choose one. */
 		.takes_all = kind != SAMPLE_BRANCHES,
-		.binary = options->binary.path,
+		.binary = input->options->binary.path,
 	};
 	bool has_samples = false;
 
-	for (size_t i = 0; i < input->source.n_events; i++)
-		has_samples |= export_input_stats(input, i).samples > 0 &&
-		               input->wants(input->source.events[i], input->wants_context);
+	for (size_t i = 0; !has_samples && i < input->source.n_events; i++)
+		has_samples = export_input_stats(input, i).samples > 0 &&
+		              input->is_selected(input->source.events[i], input->selection_context);
 	if (!has_samples) {
 		json_write_null(out, sample_kinds[kind].name);
 		return 0;
 	}
 
-	/* The first pass has said what there is to say of symbols, and the page says the rest. */
+	/* The page shows the notes of the first pass separately, so keep them out of the report. */
 	const struct text_list notes = input->source.notes;
 
 	input->source.notes = (struct text_list){};
 	json_begin_object(out, sample_kinds[kind].name);
 
-	const int r = report_write(&input->source, &wanted, out, error);
+	const int r = report_write(&input->source, &options, out, error);
 
 	json_end_object(out);
 	text_list_deinit(&input->source.notes);
@@ -65,41 +67,41 @@ static int write_report(struct export_input *input, const struct export_options 
 	return r;
 }
 
-static int write_events(struct export_input *input, const struct export_options *options,
-                        struct buffer *out, struct pmud_error *error)
+static int write_events(struct export_input *input, struct buffer *out, struct pmud_error *error)
 {
 	const size_t default_event = export_input_default_event(input);
-	size_t n_tables = 1;
+	size_t n_others = 0;
 	int r = 0;
 
-	json_write_count(out, "chiefEvent", default_event);
+	json_write_count(out, "defaultEvent", default_event);
 	json_begin_array(out, "events");
 	for (size_t i = 0; r >= 0 && i < input->source.n_events; i++) {
 		const struct evsel *event = input->source.events[i];
-		const struct event_stats count = export_input_stats(input, i);
+		const struct event_stats stats = export_input_stats(input, i);
 
 		json_begin_object(out, NULL);
 		json_write_string(out, "name", event->name);
-		json_write_count(out, "samples", count.samples);
-		json_write_count(out, "events", count.events);
+		json_write_count(out, "samples", stats.samples);
+		json_write_count(out, "events", stats.events);
 		json_write_bool(out, "isTime", evsel_is_clock(event));
 		json_write_count(out, "precise", event->attr.precise_ip);
 		json_write_string(out, "fallback", event->fallback);
-		input->wants = is_that_event;
-		input->wants_context = event;
-		if (i == default_event || (count.samples > 0 && n_tables++ < FUNCTION_TABLES_MAX))
-			r = write_report(input, options, SAMPLE_STACKS, out, error);
+		input->is_selected = is_same_event;
+		input->selection_context = event;
+		if (i != default_event && stats.samples > 0)
+			n_others++;
+		if (i == default_event || (stats.samples > 0 && n_others < FUNCTION_TABLES_MAX))
+			r = write_report(input, SAMPLE_STACKS, out, error);
 		json_end_object(out);
 	}
 	json_end_array(out);
 	return r;
 }
 
-static void write_origin(const struct export_input *input, const struct export_options *options,
-                         struct buffer *out)
+static void write_metadata(const struct export_input *input, struct buffer *out)
 {
 	const struct record_source *source = &input->source;
-	const struct time_span window = export_window(options, input);
+	const struct time_span window = export_input_window(input);
 
 	json_write_string(out, "version", PACKAGE_VERSION);
 	json_write_string(out, "name", source->name);
@@ -115,9 +117,9 @@ static void write_origin(const struct export_input *input, const struct export_o
 		json_write_count(out, "lost", input->lost);
 	if (window.to_ns > 0)
 		json_write_count(out, "durationNs", window.to_ns - window.from_ns);
-	if (options->has_realtime)
+	if (input->options->has_realtime)
 		json_write_count(out, "startMs",
-		                 (window.from_ns + (uint64_t)options->realtime_offset_ns) /
+		                 (window.from_ns + (uint64_t)input->options->realtime_offset_ns) /
 		                         NS_PER_MS);
 	json_write_string(out, "damage", source->damage);
 	json_begin_array(out, "notes");
@@ -126,47 +128,48 @@ static void write_origin(const struct export_input *input, const struct export_o
 	json_end_array(out);
 }
 
-static int write_flame(struct export_input *input, const struct export_options *options,
-                       struct buffer *out, struct pmud_error *error)
+static int write_flame_graph(struct export_input *input, struct buffer *out,
+                             struct pmud_error *error)
 {
-	_cleanup_(stack_profile_deinit) struct stack_profile stacks = STACKS_EMPTY;
-	const int r = stack_profile_collect(&stacks, input, options, false, error);
+	_cleanup_(stack_profile_deinit) struct stack_profile stacks = {};
+	const int r = stack_profile_collect(&stacks, input, false, error);
 
 	return r == 0 && html_flame_graph_write(&stacks, out) < 0 ? error_oom(error) : r;
 }
 
-static int write_data(struct export_input *input, const struct export_options *options,
-                      struct buffer *out, struct pmud_error *error)
+static int write_data(struct export_input *input, struct buffer *out, struct pmud_error *error)
 {
 	json_begin_object(out, NULL);
 
-	int r = write_flame(input, options, out, error);
+	int r = write_flame_graph(input, out, error);
 
 	if (r >= 0)
-		r = write_events(input, options, out, error);
-	input->wants = has_memory;
-	input->wants_context = input;
+		r = write_events(input, out, error);
+	input->is_selected = has_memory;
+	input->selection_context = input;
 	if (r >= 0)
-		r = write_report(input, options, SAMPLE_MEMORY, out, error);
-	input->wants = has_branches;
+		r = write_report(input, SAMPLE_MEMORY, out, error);
+	input->is_selected = has_branches;
 	if (r >= 0)
-		r = write_report(input, options, SAMPLE_BRANCHES, out, error);
-	write_origin(input, options, out);
+		r = write_report(input, SAMPLE_BRANCHES, out, error);
+	write_metadata(input, out);
 	json_end_object(out);
 	return r >= 0 && buffer_status(out) < 0 ? error_oom(error) : r;
 }
 
-static int write_html(struct export_input *input, const struct export_options *options,
-                      struct export_output *output, struct pmud_error *error)
+static int write_html(struct export_input *input, struct export_output *output,
+                      struct pmud_error *error)
 {
 	_cleanup_(buffer_deinit) struct buffer data = {};
-	int r = write_data(input, options, &data, error);
+	int r = write_data(input, &data, error);
 
 	if (r < 0)
 		return r;
 	buffer_puts(&output->pending, page_before_data);
-	/* Only a '<' can end a script element or change how it is read. JSON has it only in
-	 * strings. */
+	/*
+	 * Only a '<' can end a script element or change how it is parsed. In JSON it occurs only
+	 * inside strings, where it can be escaped.
+	 */
 	for (const char *p = buffer_text(&data); r == 0 && *p != '\0';) {
 		const size_t plain = strcspn(p, "<");
 

@@ -1,4 +1,4 @@
-/* The page around its data. page/embed.sh makes these at build time. */
+/* The HTML page's text before and after its JSON data. page/embed.sh generates both. */
 #pragma once
 
 extern const char page_before_data[];

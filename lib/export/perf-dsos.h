@@ -1,7 +1,8 @@
 /*
- * The build-ids of a live source's programs and libraries. Its records know a file by its inode,
- * which means nothing elsewhere or later, and perf would take whatever has that path on the host
- * for a container's file.
+ * The build-ids of a live source's DSOs, for its perf.data file. The source's MMAP2 records
+ * identify a file by its inode, which means nothing on another host or at a later time. Without a
+ * build-id, perf would read whatever file has the same path on the host, even for a container's
+ * DSO.
  */
 #pragma once
 
@@ -12,26 +13,27 @@
 struct perf_dso {
 	/* The device, and the inode. */
 	struct hash_key key;
-	const struct dso *file;
+	const struct dso *dso;
 	struct build_id build_id;
 };
 
 struct perf_dsos {
 	struct maps *maps;
-	struct hashmap rows;
+	/* The caller initialises it with HASHMAP_OF(struct perf_dso). */
+	struct hashmap table;
 };
-
-#define PERF_BINARIES_EMPTY                         \
-	{                                           \
-		.rows = HASHMAP_OF(struct perf_dso) \
-	}
 
 void perf_dsos_deinit(struct perf_dsos *dsos);
 
-/* Takes every record of a replay, and then reads the files. Both fail only with -ENOMEM. */
-int perf_dsos_observe(struct perf_dsos *dsos, const struct record *record);
-int perf_dsos_identify(struct perf_dsos *dsos, struct record_source *source);
+/*
+ * The first takes every record of a replay, and then the second reads the files. Both fail only
+ * with -ENOMEM.
+ */
+int perf_dsos_add_record(struct perf_dsos *dsos, const struct record *record);
+int perf_dsos_read_build_ids(struct perf_dsos *dsos, struct record_source *source);
 
-/* Copies any record, but gives a mapping its build-id in place of its inode. The size stays. */
+/*
+ * Appends a copy of the record. In an MMAP2 the build-id replaces the inode, which keeps the size.
+ */
 void perf_dsos_put_record(const struct perf_dsos *dsos, const struct record *record,
                           struct buffer *out);

@@ -3,8 +3,8 @@
 #include <sys/param.h>
 
 enum {
-	TRAILER_FIELDS = PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_ID |
-	                 PERF_SAMPLE_STREAM_ID | PERF_SAMPLE_CPU | PERF_SAMPLE_IDENTIFIER
+	SAMPLE_ID_FIELDS = PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_ID |
+	                   PERF_SAMPLE_STREAM_ID | PERF_SAMPLE_CPU | PERF_SAMPLE_IDENTIFIER
 };
 
 void perf_encode_header(struct buffer *out, uint32_t type, uint16_t misc, size_t size)
@@ -43,7 +43,7 @@ static uint8_t attr_byte(const struct evsel *event, size_t offset)
 	return offset < event->attr_tail_size ? ((const uint8_t *)event->attr_tail)[offset] : 0;
 }
 
-/* perf refuses an attr larger than its own, even if all that it does not know is zero. */
+/* perf rejects an attr that is larger than its own, even if the extra bytes are zero. */
 uint32_t perf_encode_attr_size(const struct record_source *source)
 {
 	size_t size = PERF_ATTR_SIZE_VER7;
@@ -70,10 +70,11 @@ void perf_encode_record(struct buffer *out, const struct record_source *source, 
                         uint16_t misc, const struct buffer *body)
 {
 	const struct perf_event_attr *first = &source->events[0]->attr;
-	const uint64_t fields = first->sample_id_all ? first->sample_type & TRAILER_FIELDS : 0;
+	const uint64_t fields = first->sample_id_all ? first->sample_type & SAMPLE_ID_FIELDS : 0;
 	const size_t size = body->length + (size_t)__builtin_popcountll(fields) * sizeof(uint64_t);
 
 	perf_encode_header(out, type, misc, sizeof(struct perf_event_header) + size);
 	perf_encode_padded(out, buffer_text(body), body->length, size);
-	out->failed |= body->failed;
+	if (body->failed)
+		out->failed = true;
 }

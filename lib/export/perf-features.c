@@ -9,22 +9,27 @@ enum {
 	CLOCK_SECTION_VERSION = 1
 };
 
-void perf_features_deinit(struct perf_features *sections)
+void perf_features_deinit(struct perf_features *features)
 {
 	for (size_t i = 0; i < HEADER_FEAT_BITS; i++)
-		buffer_deinit(&sections->contents[i]);
+		buffer_deinit(&features->sections[i]);
 }
 
 static void put_build_id(struct buffer *out, const char *path, const struct build_id *id,
                          bool is_kernel)
 {
+	/*
+	 * Between the header and the path are the PID, the build-id, and its size padded to 4
+	 * bytes.
+	 */
+	const size_t fixed_size = sizeof(struct perf_event_header) + 4 + BUILD_ID_SIZE_MAX + 4;
 	const uint16_t mode = is_kernel ? PERF_RECORD_MISC_KERNEL : PERF_RECORD_MISC_USER;
 
-	/* perf reads the path into a buffer of that size, whatever the entry says. */
+	/* perf reads the path into a buffer of PATH_MAX bytes, whatever size the entry has. */
 	if (id->size == 0 || perf_encode_string_size(path) > PATH_MAX)
 		return;
 	perf_encode_header(out, 0, mode | RECORD_MISC_BUILD_ID_SIZE,
-	                   sizeof(struct perf_event_header) + 28 + perf_encode_string_size(path));
+	                   fixed_size + perf_encode_string_size(path));
 	perf_encode_u32(out, UINT32_MAX);
 	perf_encode_padded(out, id->bytes, id->size, BUILD_ID_SIZE_MAX);
 	perf_encode_padded(out, &id->size, 1, 4);
@@ -36,14 +41,14 @@ static void put_live_build_ids(struct buffer *out, const struct perf_dsos *dsos)
 	const struct build_id kernel = build_id_of_kernel();
 
 	put_build_id(out, "[kernel.kallsyms]", &kernel, true);
-	for (size_t i = 0; i < dsos->rows.count; i++) {
-		const struct perf_dso *binary = hashmap_at(&dsos->rows, i);
+	for (size_t i = 0; i < dsos->table.count; i++) {
+		const struct perf_dso *entry = hashmap_at(&dsos->table, i);
 
-		put_build_id(out, binary->file->path, &binary->build_id, false);
+		put_build_id(out, entry->dso->path, &entry->build_id, false);
 	}
 }
 
-static void put_events(struct buffer *out, const struct record_source *source)
+static void put_event_desc(struct buffer *out, const struct record_source *source)
 {
 	const uint32_t attr_size = perf_encode_attr_size(source);
 
@@ -60,21 +65,23 @@ static void put_events(struct buffer *out, const struct record_source *source)
 	}
 }
 
-/* It lets perf script -F tod give the time of day. */
-static void put_clock(struct buffer *out, const struct export_input *input,
-                      int64_t realtime_offset_ns)
+/* With this, "perf script -F tod" can show the time of day. */
+static void put_clock_data(struct buffer *out, const struct export_input *input)
 {
 	const struct perf_event_attr *attr = &input->source.events[0]->attr;
 
-	if (!attr->use_clockid)
+	if (!input->options->has_realtime || !attr->use_clockid)
 		return;
 	perf_encode_u32(out, CLOCK_SECTION_VERSION);
 	perf_encode_u32(out, (uint32_t)attr->clockid);
-	perf_encode_u64(out, input->sampled.from_ns + (uint64_t)realtime_offset_ns);
+	perf_encode_u64(out, input->sampled.from_ns + (uint64_t)input->options->realtime_offset_ns);
 	perf_encode_u64(out, input->sampled.from_ns);
 }
 
-/* With this section, plain perf report shows branches, and nothing of a sample without them. */
+/*
+ * With HEADER_BRANCH_STACK, "perf report" shows branches by default and ignores samples without
+ * them.
+ */
 static bool has_only_branch_samples(const struct export_input *input)
 {
 	for (size_t i = 0; i < input->source.n_events; i++)
@@ -93,29 +100,30 @@ static void put_sample_times(struct buffer *out, const struct export_input *inpu
 	perf_encode_u64(out, input->sampled.to_ns);
 }
 
-/* These are made anew, or describe how the recording was stored. */
-static bool is_stale(size_t feature)
+static bool is_copied(size_t feature)
 {
 	switch (feature) {
+	/* These are generated afresh. */
 	case HEADER_BUILD_ID:
 	case HEADER_EVENT_DESC:
 	case HEADER_BRANCH_STACK:
-	case HEADER_AUXTRACE:
 	case HEADER_SAMPLE_TIME:
+	/* These describe how the recording was stored. */
+	case HEADER_AUXTRACE:
 	case HEADER_DIR_FORMAT:
 	case HEADER_COMPRESSED:
-		return true;
-	default:
 		return false;
+	default:
+		return true;
 	}
 }
 
-static void mark_present(struct perf_features *sections, size_t feature)
+static void mark_present(struct perf_features *features, size_t feature)
 {
-	sections->present.words[feature / 64] |= UINT64_C(1) << feature % 64;
+	features->present.words[feature / 64] |= UINT64_C(1) << feature % 64;
 }
 
-static int put_stored(struct perf_features *sections, struct record_source *source)
+static int copy_features(struct perf_features *features, struct record_source *source)
 {
 	const char *const strings[HEADER_FEAT_BITS] = {
 		[HEADER_HOSTNAME] = source->hostname,
@@ -129,16 +137,16 @@ static int put_stored(struct perf_features *sections, struct record_source *sour
 		const struct feature_section *stored = &source->sections[i];
 
 		if (strings[i]) {
-			perf_encode_string(&sections->contents[i], strings[i]);
-		} else if (!is_stale(i) && stored->data) {
-			buffer_append(&sections->contents[i], stored->data, stored->size);
-			mark_present(sections, i);
-		} else if (!is_stale(i) && stored->size > 0) {
+			perf_encode_string(&features->sections[i], strings[i]);
+		} else if (is_copied(i) && stored->data) {
+			buffer_append(&features->sections[i], stored->data, stored->size);
+			mark_present(features, i);
+		} else if (is_copied(i) && stored->size > 0) {
 			n_left_out++;
 		}
 	}
 	for (size_t i = 0; i < source->n_build_ids; i++)
-		put_build_id(&sections->contents[HEADER_BUILD_ID], source->build_ids[i].path,
+		put_build_id(&features->sections[HEADER_BUILD_ID], source->build_ids[i].path,
 		             &source->build_ids[i].build_id, source->build_ids[i].is_kernel);
 	if (n_left_out == 0)
 		return 0;
@@ -149,47 +157,46 @@ static int put_stored(struct perf_features *sections, struct record_source *sour
 		n_left_out, FEATURE_SIZE_MAX >> 20);
 }
 
-int perf_features_init(struct perf_features *sections, struct export_input *input,
-                       const struct export_options *options, const struct perf_dsos *dsos)
+int perf_features_init(struct perf_features *features, struct export_input *input,
+                       const struct perf_dsos *dsos)
 {
-	struct buffer *contents = sections->contents;
+	struct buffer *sections = features->sections;
 
-	if (put_stored(sections, &input->source) < 0)
+	if (copy_features(features, &input->source) < 0)
 		return -ENOMEM;
-	put_sample_times(&contents[HEADER_SAMPLE_TIME], input);
-	put_events(&contents[HEADER_EVENT_DESC], &input->source);
-	if (options->has_realtime)
-		put_clock(&contents[HEADER_CLOCK_DATA], input, options->realtime_offset_ns);
+	put_sample_times(&sections[HEADER_SAMPLE_TIME], input);
+	put_event_desc(&sections[HEADER_EVENT_DESC], &input->source);
+	put_clock_data(&sections[HEADER_CLOCK_DATA], input);
 	if (input->source.is_live) {
-		perf_host_put_cpu_counts(&contents[HEADER_NRCPUS]);
-		perf_host_put_nodes(&contents[HEADER_NUMA_TOPOLOGY]);
-		put_live_build_ids(&contents[HEADER_BUILD_ID], dsos);
+		perf_host_put_cpu_counts(&sections[HEADER_NRCPUS]);
+		perf_host_put_nodes(&sections[HEADER_NUMA_TOPOLOGY]);
+		put_live_build_ids(&sections[HEADER_BUILD_ID], dsos);
 	}
 
 	if (has_only_branch_samples(input))
-		mark_present(sections, HEADER_BRANCH_STACK);
+		mark_present(features, HEADER_BRANCH_STACK);
 	for (size_t i = 0; i < HEADER_FEAT_BITS; i++) {
-		if (buffer_status(&contents[i]) < 0)
+		if (buffer_status(&sections[i]) < 0)
 			return -ENOMEM;
-		if (contents[i].length > 0)
-			mark_present(sections, i);
+		if (sections[i].length > 0)
+			mark_present(features, i);
 	}
 	return 0;
 }
 
-void perf_features_put(const struct perf_features *sections, uint64_t offset, struct buffer *out)
+void perf_features_put(const struct perf_features *features, uint64_t offset, struct buffer *out)
 {
 	for (size_t i = 0; i < HEADER_FEAT_BITS; i++)
-		if (feature_bits_has(&sections->present, i))
+		if (feature_bits_has(&features->present, i))
 			offset += 2 * sizeof(uint64_t);
 	for (size_t i = 0; i < HEADER_FEAT_BITS; i++) {
-		if (!feature_bits_has(&sections->present, i))
+		if (!feature_bits_has(&features->present, i))
 			continue;
 		perf_encode_u64(out, offset);
-		perf_encode_u64(out, sections->contents[i].length);
-		offset += sections->contents[i].length;
+		perf_encode_u64(out, features->sections[i].length);
+		offset += features->sections[i].length;
 	}
 	for (size_t i = 0; i < HEADER_FEAT_BITS; i++)
-		buffer_append(out, buffer_text(&sections->contents[i]),
-		              sections->contents[i].length);
+		buffer_append(out, buffer_text(&features->sections[i]),
+		              features->sections[i].length);
 }

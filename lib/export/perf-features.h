@@ -1,7 +1,7 @@
 /*
- * The sections that follow a perf.data file's records: build-ids, the names of events, and facts
- * about the host. A recording keeps those that it came with, but for the ones that describe how it
- * was stored.
+ * The feature sections that follow a perf.data file's records: build-ids, event names, and facts
+ * about the host. An exported recording keeps the features that it had, except those that describe
+ * how it was stored.
  */
 #pragma once
 
@@ -10,16 +10,16 @@
 #include "lib/perfdata/perf-header.h"
 
 struct perf_features {
-	/* A bit for each that is there, if only empty. */
+	/* A bit for each feature that is present. Its section may be empty. */
 	struct feature_bits present;
-	struct buffer contents[HEADER_FEAT_BITS];
+	struct buffer sections[HEADER_FEAT_BITS];
 };
 
-void perf_features_deinit(struct perf_features *sections);
+void perf_features_deinit(struct perf_features *features);
 
-/* After a replay. Only -ENOMEM. */
-int perf_features_init(struct perf_features *sections, struct export_input *input,
-                       const struct export_options *options, const struct perf_dsos *dsos);
+/* Call it after a replay. Fails only with -ENOMEM. */
+int perf_features_init(struct perf_features *features, struct export_input *input,
+                       const struct perf_dsos *dsos);
 
-/* offset is where in the file they go. */
-void perf_features_put(const struct perf_features *sections, uint64_t offset, struct buffer *out);
+/* Appends the table of sections and then the sections. offset is the table's offset in the file. */
+void perf_features_put(const struct perf_features *features, uint64_t offset, struct buffer *out);

@@ -10,7 +10,7 @@ static void put_map(const struct record_source *source, const char *name, uint64
 {
 	_cleanup_(buffer_deinit) struct buffer body = {};
 
-	/* The host's kernel is the process -1. */
+	/* perf uses the PID -1 for the host's kernel. */
 	perf_encode_u32(&body, UINT32_MAX);
 	perf_encode_u32(&body, 0);
 	perf_encode_u64(&body, start);
@@ -28,7 +28,9 @@ static void put_kernel(const struct record_source *source, struct buffer *out)
 	const char *name = NULL;
 	uint64_t start = 0;
 
-	/* arm64 lists no _text. Addresses are 0 for a reader who may not know them. */
+	/*
+	 * arm64 lists no _text. The addresses are 0 if kptr_restrict hides them from this process.
+	 */
 	while (symbols && getline(&line, &capacity, symbols) > 0) {
 		if (text_ends_with(line, " _text\n")) {
 			name = "[kernel.kallsyms]_text";
@@ -115,5 +117,6 @@ void perf_host_put_nodes(struct buffer *out)
 		return;
 	perf_encode_u32(out, count);
 	buffer_append(out, buffer_text(&nodes), nodes.length);
-	out->failed |= nodes.failed;
+	if (nodes.failed)
+		out->failed = true;
 }

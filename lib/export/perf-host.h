@@ -1,14 +1,14 @@
 /*
- * What perf record learns from the host that it runs on, and a history of records lacks. Each adds
- * nothing where the host does not tell.
+ * The facts that "perf record" reads from the host, and that the daemon's sample store lacks. Each
+ * function appends nothing if the host does not provide them.
  */
 #pragma once
 
 #include "lib/export/perf-encode.h"
 
-/* Where the kernel and its modules are, without which perf names no kernel address. */
+/* MMAP records for the kernel and its modules. Without them perf resolves no kernel address. */
 void perf_host_put_kernel_maps(const struct record_source *source, struct buffer *out);
 
-/* The contents of two header sections, both of which perf c2c insists on. */
+/* The sections HEADER_NRCPUS and HEADER_NUMA_TOPOLOGY, both of which "perf c2c" requires. */
 void perf_host_put_cpu_counts(struct buffer *out);
 void perf_host_put_nodes(struct buffer *out);

@@ -1,6 +1,7 @@
 /*
- * A perf.data file: header, ids, attrs, records and sections. The header gives the size of the
- * records, so they are read twice: to measure them, and to write them.
+ * The perf format: a perf.data file, with a header, event IDs, attrs, records and feature sections.
+ * The header gives the size of the records, so the input is replayed twice: once to measure them,
+ * and once to write them.
  */
 #include "lib/base/error.h"
 #include "lib/export/perf-features.h"
@@ -8,11 +9,11 @@
 #include "lib/perfdata/perf-header.h"
 
 enum {
-	/* The end of a round tells perf that it need not hold the whole file to sort it. */
+	/* With FINISHED_ROUND records, perf need not hold the whole file in memory to sort it. */
 	RECORDS_PER_ROUND = 4096
 };
 
-struct writer {
+struct perf_writer {
 	struct export_output *output;
 	struct perf_dsos *dsos;
 	bool is_live;
@@ -23,21 +24,21 @@ struct writer {
 
 static int measure_record(void *context, const struct record *record, struct pmud_error *error)
 {
-	struct writer *writer = context;
+	struct perf_writer *writer = context;
 
 	writer->size += record->size;
 	if (++writer->n_records % RECORDS_PER_ROUND == 0)
 		writer->size += sizeof(struct perf_event_header);
 	if (record->type == PERF_RECORD_LOST)
 		writer->lost_in_rings += record->lost;
-	if (writer->is_live && perf_dsos_observe(writer->dsos, record) < 0)
+	if (writer->is_live && perf_dsos_add_record(writer->dsos, record) < 0)
 		return error_oom(error);
 	return 0;
 }
 
 static int write_record(void *context, const struct record *record, struct pmud_error *error)
 {
-	struct writer *writer = context;
+	struct perf_writer *writer = context;
 	struct buffer *out = &writer->output->pending;
 
 	perf_dsos_put_record(writer->dsos, record, out);
@@ -47,9 +48,9 @@ static int write_record(void *context, const struct record *record, struct pmud_
 	return export_output_flush_if_full(writer->output, error);
 }
 
-/* Returns where the records end. */
-static uint64_t put_head(const struct record_source *source, uint64_t data_size,
-                         const struct feature_bits *features, struct buffer *out)
+/* Appends the header, the IDs and the attrs. Returns the offset at which the records will end. */
+static uint64_t put_file_header(const struct record_source *source, uint64_t data_size,
+                                const struct feature_bits *features, struct buffer *out)
 {
 	const uint32_t attr_size = perf_encode_attr_size(source);
 	const uint64_t entry_size = attr_size + 2 * sizeof(uint64_t);
@@ -81,7 +82,7 @@ static uint64_t put_head(const struct record_source *source, uint64_t data_size,
 	return data_offset + data_size;
 }
 
-/* A file in which no sample can have a kernel address does not tell where the kernel is either. */
+/* If no event samples the kernel, the file does not reveal the kernel's addresses either. */
 static bool samples_kernel(const struct record_source *source)
 {
 	for (size_t i = 0; i < source->n_events; i++)
@@ -90,7 +91,9 @@ static bool samples_kernel(const struct record_source *source)
 	return false;
 }
 
-/* Where the kernel keeps count, perf adds a total that includes what the rings have told. */
+/*
+ * With PERF_FORMAT_LOST, perf writes a total that includes the losses in PERF_RECORD_LOST records.
+ */
 static void put_lost(const struct record_source *source, uint64_t lost_in_rings, struct buffer *out)
 {
 	const bool is_total = source->events[0]->attr.read_format & RECORD_FORMAT_LOST;
@@ -102,14 +105,15 @@ static void put_lost(const struct record_source *source, uint64_t lost_in_rings,
 		perf_encode_record(out, source, PERF_RECORD_LOST_SAMPLES, 0, &body);
 }
 
-static int write_perf(struct export_input *input, const struct export_options *options,
-                      struct export_output *output, struct pmud_error *error)
+static int write_perf(struct export_input *input, struct export_output *output,
+                      struct pmud_error *error)
 {
-	_cleanup_(perf_dsos_deinit) struct perf_dsos dsos = PERF_BINARIES_EMPTY;
-	_cleanup_(perf_features_deinit) struct perf_features sections = {};
-	_cleanup_(buffer_deinit) struct buffer own = {};
+	_cleanup_(perf_dsos_deinit) struct perf_dsos dsos = { .table =
+		                                                      HASHMAP_OF(struct perf_dso) };
+	_cleanup_(perf_features_deinit) struct perf_features features = {};
+	_cleanup_(buffer_deinit) struct buffer synthesized = {};
 	struct record_source *source = &input->source;
-	struct writer writer = { .output = output, .dsos = &dsos, .is_live = source->is_live };
+	struct perf_writer writer = { .output = output, .dsos = &dsos, .is_live = source->is_live };
 
 	input->keeps_groups = true;
 
@@ -118,16 +122,16 @@ static int write_perf(struct export_input *input, const struct export_options *o
 	if (r < 0)
 		return r;
 	if (source->is_live && !source->hides_kernel && samples_kernel(source))
-		perf_host_put_kernel_maps(source, &own);
-	put_lost(source, writer.lost_in_rings, &own);
-	if (own.failed || perf_dsos_identify(&dsos, source) < 0 ||
-	    perf_features_init(&sections, input, options, &dsos) < 0)
+		perf_host_put_kernel_maps(source, &synthesized);
+	put_lost(source, writer.lost_in_rings, &synthesized);
+	if (synthesized.failed || perf_dsos_read_build_ids(&dsos, source) < 0 ||
+	    perf_features_init(&features, input, &dsos) < 0)
 		return error_oom(error);
 
-	const uint64_t end =
-		put_head(source, own.length + writer.size, &sections.present, &output->pending);
+	const uint64_t end = put_file_header(source, synthesized.length + writer.size,
+	                                     &features.present, &output->pending);
 
-	buffer_append(&output->pending, buffer_text(&own), own.length);
+	buffer_append(&output->pending, buffer_text(&synthesized), synthesized.length);
 	writer.n_records = 0;
 	r = export_input_replay(input, write_record, &writer, error);
 	if (r == 0)
@@ -137,7 +141,7 @@ static int write_perf(struct export_input *input, const struct export_options *o
 	if (output->written != end)
 		return error_set(error, -ESTALE, "%s changed while it was being read",
 		                 source->name);
-	perf_features_put(&sections, end, &output->pending);
+	perf_features_put(&features, end, &output->pending);
 	return 0;
 }
 

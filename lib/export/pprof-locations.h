@@ -1,6 +1,7 @@
 /*
- * The mappings, locations and functions of a profile. A site's number plus one is its location's
- * id. There is one mapping for each file, however many processes had it: that of the first.
+ * Writes the Mapping, Location and Function messages of a pprof profile. A Location's ID is the
+ * symbolizer's index of the location plus one. Each DSO has one Mapping, at the address where the
+ * first process mapped it.
  */
 #pragma once
 
@@ -8,24 +9,27 @@
 #include "lib/symbol/symbolizer.h"
 
 struct pprof_mapping {
-	/* The file's index. */
+	/* The DSO's index. */
 	struct hash_key key;
-	/* Added to a place's offset, it gives the address. */
+	/* Adding this to an offset in the DSO gives the address. */
 	uint64_t bias;
-	/* The offsets that it covers. */
+	/* The first and last offset that the mapping covers. */
 	uint64_t first;
 	uint64_t last;
-	/* NULL, and id 0, if no location is in it. */
-	const struct dso *file;
+	/* NULL, with id 0, if no location is in the mapping. */
+	const struct dso *dso;
 	uint32_t id;
 	bool has_functions;
 	bool has_lines;
 };
 
-/* Takes every record after the spaces have. mappings has struct pprof_mapping. Only -ENOMEM. */
-int pprof_locations_observe(struct hashmap *mappings, struct maps *maps,
-                            const struct record *record);
+/*
+ * Call it for each record, after maps_update(). It adds to mappings, a table of struct
+ * pprof_mapping. Fails only with -ENOMEM.
+ */
+int pprof_locations_add_mmap(struct hashmap *mappings, struct maps *maps,
+                             const struct record *record);
 
-/* After the symbols are resolved. */
-int pprof_locations_write(struct hashmap *mappings, const struct symbolizer *symbols,
+/* Call it after symbolizer_resolve(). */
+int pprof_locations_write(struct hashmap *mappings, const struct symbolizer *symbolizer,
                           struct pprof_encoder *encoder, struct pmud_error *error);

@@ -1,6 +1,6 @@
 /*
- * A profile for pprof. Periods of different events cannot be added up, so each event has a sample
- * type of its own. A misprediction is booked to its branch, and not to the sample that recorded it.
+ * The pprof format. Periods of different events cannot be added up, so each event has its own
+ * sample type. A misprediction is attributed to its branch, and not to the sample that recorded it.
  */
 #include "lib/base/array.h"
 #include "lib/base/error.h"
@@ -11,7 +11,9 @@
 #include <ctype.h>
 #include <inttypes.h>
 
-/* By site and owner. */
+/*
+ * The mispredictions of one branch. The key is the index of its location, and that of the labels.
+ */
 struct misprediction {
 	struct hash_key key;
 	uint64_t count;
@@ -19,28 +21,20 @@ struct misprediction {
 };
 
 struct pprof {
-	/* First, so that the observer finds the rest. */
+	/* First, so that on_record() can cast it to the whole. */
 	struct stack_profile stacks;
 	struct hashmap mappings;
 	struct hashmap mispredictions;
 	uint64_t empty_branches;
 	/*
-	 * Latencies and mispredictions are weighed by period, so each is of one event and of those
-	 * that count alike: the first that has any. NULL if none has.
+	 * Latencies and mispredictions are weighted by period, so each can be summed only over
+	 * events that count the same thing. These are the first events that have any, or NULL.
 	 */
 	const struct evsel *latency_event;
 	const struct evsel *prediction_event;
 
 	const struct export_input *input;
 	struct pprof_encoder encoder;
-};
-
-/* One sample's. */
-struct values {
-	uint64_t samples;
-	uint64_t events;
-	double latency;
-	struct misprediction mispredicted;
 };
 
 static void pprof_deinit(struct pprof *pprof)
@@ -51,13 +45,13 @@ static void pprof_deinit(struct pprof *pprof)
 	stack_profile_deinit(&pprof->stacks);
 }
 
-static void keep_first(const struct evsel **kept, const struct evsel *event)
+static void keep_first_event(const struct evsel **kept, const struct evsel *event)
 {
 	if (!*kept || event->index < (*kept)->index)
 		*kept = event;
 }
 
-static int add_mispredictions(struct pprof *pprof, const struct record *record, uint32_t owner)
+static int add_mispredictions(struct pprof *pprof, const struct record *record, uint32_t labels)
 {
 	struct stack_profile *stacks = &pprof->stacks;
 
@@ -65,39 +59,41 @@ static int add_mispredictions(struct pprof *pprof, const struct record *record, 
 		return 0;
 	for (size_t i = 0; i < record->sample.n_branches; i++) {
 		const struct branch branch = record_branch(record, i);
-		uint32_t site = 0;
+		uint32_t location = 0;
 
 		if (branch.from == 0 && branch.to == 0) {
 			pprof->empty_branches++;
 			continue;
 		}
 		if (branch.mispredicted || branch.predicted)
-			keep_first(&pprof->prediction_event, record->event);
+			keep_first_event(&pprof->prediction_event, record->event);
 		if (!branch.mispredicted)
 			continue;
-		if (symbolizer_add(
-			    stacks->symbols,
-			    maps_resolve(stacks->maps, record->pid, branch.from, CPUMODE_ANY),
-			    &site) < 0)
+
+		const struct dso_offset from =
+			maps_resolve(stacks->maps, record->pid, branch.from, CPUMODE_ANY);
+
+		if (symbolizer_add(stacks->symbolizer, from, &location) < 0)
 			return -ENOMEM;
 
-		struct misprediction *row = hashmap_ensure(&pprof->mispredictions, site, owner);
+		struct misprediction *entry =
+			hashmap_ensure(&pprof->mispredictions, location, labels);
 
-		if (!row)
+		if (!entry)
 			return -ENOMEM;
-		row->count++;
-		row->events += record->sample.period;
+		entry->count++;
+		entry->events += record->sample.period;
 	}
 	return 0;
 }
 
-static int observe(struct stack_profile *stacks, const struct record *record, uint32_t owner)
+static int on_record(struct stack_profile *stacks, const struct record *record, uint32_t labels)
 {
 	struct pprof *pprof = (struct pprof *)stacks;
 
 	if (record->type != PERF_RECORD_SAMPLE)
-		return pprof_locations_observe(&pprof->mappings, stacks->maps, record);
-	return add_mispredictions(pprof, record, owner);
+		return pprof_locations_add_mmap(&pprof->mappings, stacks->maps, record);
+	return add_mispredictions(pprof, record, labels);
 }
 
 static void put_type(struct pprof_encoder *encoder, uint32_t field, const char *type,
@@ -114,9 +110,9 @@ static const char *unit_of(const struct evsel *event)
 }
 
 /*
- * Adds the name of an event's sample type: "cycles_u" for "cycles:u". Pyroscope refuses a profile
- * whose type has a dash, and Parca's queries hold the type in a Prometheus metric name, between
- * colons. So it has letters, digits and underscores alone, and is none of the names before it.
+ * Adds the name of an event's sample type, such as "cycles_u" for "cycles:u". Pyroscope rejects a
+ * type with a dash, and Parca's queries put the type between colons in a Prometheus metric name. So
+ * the name has only letters, digits and underscores, and differs from all earlier names.
  */
 static int add_type_name(struct text_list *names, const struct evsel *event)
 {
@@ -126,7 +122,7 @@ static int add_type_name(struct text_list *names, const struct evsel *event)
 	for (const char *p = event->name; *p != '\0'; p++) {
 		const bool is_kept = isascii(*p) && (isalnum(*p) || *p == '_');
 
-		/* pprof takes a number for the index of a type. */
+		/* pprof would read a number as the index of a type. */
 		if (is_kept && name.length == 0 && isdigit(*p))
 			buffer_puts(&name, "event_");
 		else if (is_kept && name.length > 0 && after_gap)
@@ -155,14 +151,17 @@ static int put_types(struct pprof *pprof)
 		if (text_list_add(&names, "%s", fixed[i]) < 0)
 			return -ENOMEM;
 
-	/* Parca multiplies "samples" in the unit "count" by the period, which is one event's. */
+	/*
+	 * If "samples" has the unit "count", Parca multiplies it by the period, which is right only
+	 * for one event.
+	 */
 	put_type(encoder, PROFILE_SAMPLE_TYPE, "samples",
-	         input->counts.count > 1 ? "sample" : "count");
+	         input->stats.count > 1 ? "sample" : "count");
 	for (size_t i = 0; i < input->source.n_events; i++) {
 		const struct evsel *event = input->source.events[i];
-		const struct event_stats count = export_input_stats(input, i);
+		const struct event_stats stats = export_input_stats(input, i);
 
-		if (count.samples == 0)
+		if (stats.samples == 0)
 			continue;
 		if (add_type_name(&names, event) < 0)
 			return -ENOMEM;
@@ -173,7 +172,7 @@ static int put_types(struct pprof *pprof)
 		if (i != default_event)
 			continue;
 		put_type(encoder, PROFILE_PERIOD_TYPE, name, unit_of(event));
-		protobuf_number(&encoder->profile, PROFILE_PERIOD, count.events / count.samples);
+		protobuf_number(&encoder->profile, PROFILE_PERIOD, stats.events / stats.samples);
 		protobuf_number(&encoder->profile, PROFILE_DEFAULT_SAMPLE_TYPE,
 		                pprof_encoder_string(encoder, name));
 	}
@@ -186,10 +185,9 @@ static int put_types(struct pprof *pprof)
 	return 0;
 }
 
-static const struct evsel *event_of(const struct pprof *pprof, uint32_t owner)
+static const struct evsel *event_of(const struct pprof *pprof, uint32_t labels)
 {
-	return pprof->input->source
-	        .events[stack_profile_labels(&pprof->stacks, owner)->event_index];
+	return stack_profile_labels(&pprof->stacks, labels)->event;
 }
 
 static void find_latency_event(struct pprof *pprof)
@@ -198,18 +196,18 @@ static void find_latency_event(struct pprof *pprof)
 		const struct stack_sum *sum = hashmap_at(&pprof->stacks.sums, i);
 
 		if (sum->latency > 0)
-			keep_first(&pprof->latency_event, event_of(pprof, sum->owner));
+			keep_first_event(&pprof->latency_event, event_of(pprof, sum->labels));
 	}
 }
 
-static int note_left_out(struct record_source *source, const char *type, const struct evsel *taken,
+static int note_left_out(struct record_source *source, const char *type, const struct evsel *chosen,
                          const struct evsel *event)
 {
-	if (evsel_counts_same(taken, event))
+	if (evsel_counts_same(chosen, event))
 		return 0;
 	return record_source_note(source,
 	                          "The type %s is of %s, and leaves out %s; --event picks it.",
-	                          type, taken->name, event->name);
+	                          type, chosen->name, event->name);
 }
 
 static int add_notes(const struct pprof *pprof, struct record_source *source)
@@ -223,13 +221,13 @@ static int add_notes(const struct pprof *pprof, struct record_source *source)
 
 		if (sum->latency > 0)
 			r = note_left_out(source, "latency", pprof->latency_event,
-			                  event_of(pprof, sum->owner));
+			                  event_of(pprof, sum->labels));
 	}
 	for (size_t i = 0; r >= 0 && i < pprof->mispredictions.count; i++) {
-		const struct misprediction *row = hashmap_at(&pprof->mispredictions, i);
+		const struct misprediction *entry = hashmap_at(&pprof->mispredictions, i);
 
 		r = note_left_out(source, "weighted_mispredictions", pprof->prediction_event,
-		                  event_of(pprof, (uint32_t)row->key.b));
+		                  event_of(pprof, (uint32_t)entry->key.b));
 	}
 	return r;
 }
@@ -239,20 +237,24 @@ static void put_comment(struct pprof_encoder *encoder, const char *text)
 	protobuf_number(&encoder->profile, PROFILE_COMMENT, pprof_encoder_string(encoder, text));
 }
 
-static void put_description(struct pprof *pprof, const struct export_options *options)
+static void put_metadata(struct pprof *pprof)
 {
 	struct pprof_encoder *encoder = &pprof->encoder;
 	const struct export_input *input = pprof->input;
-	const struct time_span window = export_window(options, input);
+	const struct time_span window = export_input_window(input);
 	char lost[64];
 
-	if (options->has_realtime)
+	if (input->options->has_realtime)
 		protobuf_number(&encoder->profile, PROFILE_TIME,
-		                window.from_ns + (uint64_t)options->realtime_offset_ns);
-	/* Parca divides by it, so the idle time before and after the samples is part of it. */
+		                window.from_ns + (uint64_t)input->options->realtime_offset_ns);
+	/*
+	 * Parca divides by the duration, so it must include the idle time before and after the
+	 * samples.
+	 */
 	protobuf_number(&encoder->profile, PROFILE_DURATION, window.to_ns - window.from_ns);
 
-	snprintf(lost, sizeof(lost), "%" PRIu64 " samples were lost.", input->lost);
+	snprintf(lost, sizeof(lost), "%" PRIu64 " %s lost.", input->lost,
+	         input->lost == 1 ? "sample was" : "samples were");
 	put_comment(encoder, input->lost > 0 ? lost : NULL);
 	put_comment(encoder, input->source.hides_lost ? "Some samples may have been lost." : NULL);
 	put_comment(encoder, input->source.damage);
@@ -269,41 +271,42 @@ static void put_label(struct pprof_encoder *encoder, const char *key, const char
 	protobuf_move(&encoder->message, SAMPLE_LABEL, &encoder->submessage);
 }
 
-/* The message's part holds the sample's locations. */
-static int write_sample(struct pprof *pprof, uint32_t owner_index, const struct values *values,
-                        struct pmud_error *error)
+/* The caller has put the sample's location IDs in the encoder's submessage. */
+static int write_sample(struct pprof *pprof, const struct stack_sum *sum,
+                        const struct misprediction *mispredicted, struct pmud_error *error)
 {
-	const struct stack_labels *owner = stack_profile_labels(&pprof->stacks, owner_index);
-	const struct record_source *source = &pprof->input->source;
-	const struct evsel *event = source->events[owner->event_index];
+	const struct stack_labels *labels = stack_profile_labels(&pprof->stacks, sum->labels);
+	const struct evsel *event = labels->event;
 	struct pprof_encoder *encoder = &pprof->encoder;
-	struct buffer *submessage = &encoder->submessage;
+	struct buffer *values = &encoder->submessage;
 
-	protobuf_move(&encoder->message, SAMPLE_LOCATIONS, submessage);
+	protobuf_move(&encoder->message, SAMPLE_LOCATIONS, &encoder->submessage);
 
-	/* In the order of put_types(). They are signed, and what is too large stays the largest. */
-	protobuf_varint(submessage, values->samples);
-	for (size_t i = 0; i < source->n_events; i++)
+	/*
+	 * The values are in the order of put_types(). They are signed, so they saturate at
+	 * INT64_MAX.
+	 */
+	protobuf_varint(values, sum->samples);
+	for (size_t i = 0; i < pprof->input->source.n_events; i++)
 		if (export_input_stats(pprof->input, i).samples > 0)
-			protobuf_varint(submessage, i == owner->event_index
-			                                    ? MIN(values->events, INT64_MAX)
-			                                    : 0);
+			protobuf_varint(values,
+			                i == event->index ? MIN(sum->events, INT64_MAX) : 0);
 	if (pprof->latency_event) {
 		const double latency =
-			evsel_counts_same(event, pprof->latency_event) ? values->latency : 0;
+			evsel_counts_same(event, pprof->latency_event) ? sum->latency : 0;
 
-		protobuf_varint(submessage, latency < 0x1p63 ? (uint64_t)latency : INT64_MAX);
+		protobuf_varint(values, latency < 0x1p63 ? (uint64_t)latency : INT64_MAX);
 	}
 	if (pprof->prediction_event) {
-		protobuf_varint(submessage, values->mispredicted.count);
-		protobuf_varint(submessage, evsel_counts_same(event, pprof->prediction_event)
-		                                    ? MIN(values->mispredicted.events, INT64_MAX)
-		                                    : 0);
+		protobuf_varint(values, mispredicted->count);
+		protobuf_varint(values, evsel_counts_same(event, pprof->prediction_event)
+		                                ? MIN(mispredicted->events, INT64_MAX)
+		                                : 0);
 	}
-	protobuf_move(&encoder->message, SAMPLE_VALUES, submessage);
+	protobuf_move(&encoder->message, SAMPLE_VALUES, values);
 
-	put_label(encoder, "cgroup", owner->cgroup);
-	put_label(encoder, "comm", owner->command);
+	put_label(encoder, "cgroup", labels->cgroup);
+	put_label(encoder, "comm", labels->comm);
 	put_label(encoder, "event", event->name);
 	return pprof_encoder_write(encoder, PROFILE_SAMPLE, error);
 }
@@ -316,37 +319,33 @@ static int write_samples(struct pprof *pprof, struct pmud_error *error)
 
 	for (size_t i = 0; r == 0 && i < stacks->sums.count; i++) {
 		const struct stack_sum *sum = hashmap_at(&stacks->sums, i);
-		const struct values values = { sum->samples, sum->events, sum->latency, {} };
 
 		for (uint32_t node = sum->leaf; node != CALL_NODE_NONE;
 		     node = call_tree_node(&stacks->tree, node)->parent)
 			protobuf_varint(locations,
 			                call_tree_node(&stacks->tree, node)->location + 1);
-		r = write_sample(pprof, sum->owner, &values, error);
+		r = write_sample(pprof, sum, &(struct misprediction){}, error);
 	}
 	for (size_t i = 0; r == 0 && i < pprof->mispredictions.count; i++) {
-		const struct misprediction *row = hashmap_at(&pprof->mispredictions, i);
+		const struct misprediction *entry = hashmap_at(&pprof->mispredictions, i);
 
-		protobuf_varint(locations, row->key.a + 1);
-		r = write_sample(pprof, (uint32_t)row->key.b,
-		                 &(struct values){ .mispredicted = *row }, error);
+		protobuf_varint(locations, entry->key.a + 1);
+		r = write_sample(pprof, &(struct stack_sum){ .labels = (uint32_t)entry->key.b },
+		                 entry, error);
 	}
 	return r;
 }
 
-static int write_pprof(struct export_input *input, const struct export_options *options,
-                       struct export_output *output, struct pmud_error *error)
+static int write_pprof(struct export_input *input, struct export_output *output,
+                       struct pmud_error *error)
 {
 	_cleanup_(pprof_deinit) struct pprof pprof = {
-		.stacks = STACKS_EMPTY,
+		.stacks.on_record = on_record,
 		.mappings = HASHMAP_OF(struct pprof_mapping),
 		.mispredictions = HASHMAP_OF(struct misprediction),
 		.input = input,
 	};
-
-	pprof.stacks.observe = observe;
-
-	int r = stack_profile_collect(&pprof.stacks, input, options, true, error);
+	int r = stack_profile_collect(&pprof.stacks, input, true, error);
 
 	if (r < 0)
 		return r;
@@ -354,10 +353,10 @@ static int write_pprof(struct export_input *input, const struct export_options *
 	if (pprof_encoder_init(&pprof.encoder, output) < 0 ||
 	    add_notes(&pprof, &input->source) < 0 || put_types(&pprof) < 0)
 		return error_oom(error);
-	put_description(&pprof, options);
+	put_metadata(&pprof);
 	r = write_samples(&pprof, error);
 	if (r == 0)
-		r = pprof_locations_write(&pprof.mappings, pprof.stacks.symbols, &pprof.encoder,
+		r = pprof_locations_write(&pprof.mappings, pprof.stacks.symbolizer, &pprof.encoder,
 		                          error);
 	if (r == 0)
 		pprof_encoder_finish(&pprof.encoder);

@@ -1,6 +1,6 @@
 /*
- * The two wire types of protocol buffers that profile.proto uses. A profile is written field by
- * field as it is made, which a generated encoder, needing the whole message first, cannot do.
+ * Encodes the two protocol buffer wire types that profile.proto uses. A generated encoder would
+ * need the whole message in memory, whereas these write it one field at a time.
  */
 #pragma once
 
@@ -13,7 +13,7 @@ enum {
 	PROTOBUF_DELIMITED = 2
 };
 
-/* On its own, an element of a packed field. */
+/* Without a tag before it, this is an element of a packed field. */
 static inline void protobuf_varint(struct buffer *out, uint64_t number)
 {
 	char *room = buffer_room(out, 10);
@@ -26,7 +26,7 @@ static inline void protobuf_varint(struct buffer *out, uint64_t number)
 	buffer_commit(out, room);
 }
 
-/* 0 is the default, and is left out. */
+/* Writes an integer field. 0 is the default value, and is left out. */
 static inline void protobuf_number(struct buffer *out, uint32_t field, uint64_t number)
 {
 	if (number == 0)
@@ -35,12 +35,13 @@ static inline void protobuf_number(struct buffer *out, uint32_t field, uint64_t 
 	protobuf_varint(out, number);
 }
 
-/* A string, a message or a packed field. Empties the content for its next use. */
+/* Writes content as a string, a message or a packed field, and empties it for reuse. */
 static inline void protobuf_move(struct buffer *out, uint32_t field, struct buffer *content)
 {
 	protobuf_varint(out, field << 3 | PROTOBUF_DELIMITED);
 	protobuf_varint(out, content->length);
 	buffer_append(out, buffer_text(content), content->length);
-	out->failed |= content->failed;
+	if (content->failed)
+		out->failed = true;
 	buffer_clear(content);
 }

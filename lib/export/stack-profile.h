@@ -1,6 +1,6 @@
 /*
- * The reports' call tree, with what they leave out: whose samples each stack has. It is what the
- * formats that hold stacks are written from.
+ * Samples summed by call stack, cgroup, comm and event. It uses the reports' call tree, which by
+ * itself keeps only the stack. The pprof, folded and html formats are written from it.
  */
 #pragma once
 
@@ -8,21 +8,25 @@
 #include "lib/export/export.h"
 #include "lib/report/call-tree.h"
 
+/* What is known of a sample besides its stack. pprof calls these its labels. */
 struct stack_labels {
 	struct hash_key key;
-	/* NULL where unknown. The cgroup is escaped as on the socket, so that it can be asked for.
+	/*
+	 * NULL if unknown. The cgroup is escaped as in varlink, so that it can be used in a query.
 	 */
 	const char *cgroup;
-	const char *command;
-	size_t event_index;
+	const char *comm;
+	const struct evsel *event;
 };
 
-/* The samples of one owner with one stack. */
+/* The samples that have the same stack and the same labels. */
 struct stack_sum {
 	struct hash_key key;
+	/* Indices into the call tree, and into the table of labels. */
 	uint32_t leaf;
-	uint32_t owner;
+	uint32_t labels;
 	uint64_t samples;
+	/* The sum of their periods. */
 	uint64_t events;
 	/* The sum of their latencies, each times its period. */
 	double latency;
@@ -30,36 +34,33 @@ struct stack_sum {
 
 struct stack_profile {
 	struct maps *maps;
-	struct symbolizer *symbols;
+	struct symbolizer *symbolizer;
 	struct call_tree tree;
-	/* Numbers each pair of cgroup and command. */
+	/* Gives each pair of cgroup and comm an index, which is part of the key of labels. */
 	struct hashmap tasks;
-	struct hashmap owners;
+	struct hashmap labels;
 	struct hashmap sums;
 	struct string_pool cgroups;
 
-	/* Optional. Sees each record after the spaces have. owner is that of a sample. */
-	int (*observe)(struct stack_profile *stacks, const struct record *record, uint32_t owner);
+	/* Optional. Called for each record, after maps is updated. labels is valid for a sample. */
+	int (*on_record)(struct stack_profile *profile, const struct record *record,
+	                 uint32_t labels);
 };
 
-#define STACKS_EMPTY                                                                            \
-	{                                                                                       \
-		.tree = CALL_TREE_EMPTY, .tasks = HASHMAP_OF(struct hash_key),                  \
-		.owners = HASHMAP_OF(struct stack_labels), .sums = HASHMAP_OF(struct stack_sum) \
-	}
+void stack_profile_deinit(struct stack_profile *profile);
 
-void stack_profile_deinit(struct stack_profile *stacks);
+/*
+ * Replays the input once and resolves the symbols, and if with_lines also the source lines. The
+ * profile must be zeroed, except for on_record.
+ */
+int stack_profile_collect(struct stack_profile *profile, struct export_input *input,
+                          bool with_lines, struct pmud_error *error);
 
-/* Replays the view once, and looks up the functions, and with_lines the source lines too. */
-int stack_profile_collect(struct stack_profile *stacks, struct export_input *input,
-                          const struct export_options *options, bool with_lines,
-                          struct pmud_error *error);
-
-static inline const struct stack_labels *stack_profile_labels(const struct stack_profile *stacks,
+static inline const struct stack_labels *stack_profile_labels(const struct stack_profile *profile,
                                                               uint32_t index)
 {
-	return hashmap_at(&stacks->owners, index);
+	return hashmap_at(&profile->labels, index);
 }
 
-/* As against a library, going by its name. */
-bool stack_profile_is_executable(const struct dso *file);
+/* Guesses from its name whether a DSO is an executable and not a shared library. */
+bool stack_profile_is_executable(const struct dso *dso);

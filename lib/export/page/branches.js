@@ -1,6 +1,6 @@
 // The branches report: the worst mispredictions, and the hottest branches.
-/* global make, byId, percent, count, bar, codeOf, figures, table, panel, leaveEmpty, omittedFrom,
-   refusalOf */
+/* global make, byId, percent, count, bar, codeOf, keyNumbers, table, panel, leaveEmpty, omittedFrom,
+   unsupportedNote */
 /* exported showBranches */
 "use strict";
 
@@ -35,7 +35,7 @@ function showBranches(data) {
 
   if (!report || !report.branches) {
     const remedy = data.isLive ? "A profile's [Branches] section" : "perf record -b";
-    const why = refusalOf(data, "[Branches]") || `${remedy} takes them, where the processor can.`;
+    const why = unsupportedNote(data, "[Branches]") || `${remedy} takes them, where the processor can.`;
 
     leaveEmpty(section, `There are no branch stacks. ${why}`);
     return;
@@ -45,7 +45,7 @@ function showBranches(data) {
   const rate = all.mispredictRate === undefined ? "–" : percent(all.mispredictRate, 1);
 
   section.append(
-    figures([
+    keyNumbers([
       [count(all.count), "taken branches recorded"],
       [rate, "mispredicted"],
     ]),

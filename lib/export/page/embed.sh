@@ -1,6 +1,6 @@
 #!/bin/sh
 # Prints the page as two C strings, before and after its data: embed.sh HTML CSS SCRIPT...
-# The page's policy names the style and the script by their hashes, so that nothing else can run.
+# The Content-Security-Policy allows the style and the script by their hashes, and nothing else.
 set -eu
 
 html=$1

@@ -43,7 +43,7 @@ function buildTrees(data) {
 }
 
 /**
- * Neighbours differ a little, and a name has the same colour everywhere.
+ * Varies the hue by name, so that neighbours differ and a name has the same colour everywhere.
  * @param {string} name
  */
 function hueShift(name) {
@@ -54,7 +54,7 @@ function hueShift(name) {
 }
 
 /**
- * Names are full of what regular expressions take for syntax, so those go between slashes.
+ * Names often contain regex syntax, so the text is a regular expression only between slashes.
  * @param {string} text
  * @returns {?(name: string) => boolean} null for an expression that is not valid.
  */
@@ -77,8 +77,8 @@ class FlameGraph {
     this.area = byId("flame");
     this.input = /** @type {HTMLInputElement} */ (byId("search"));
     this.resetButton = /** @type {HTMLButtonElement} */ (byId("reset"));
-    this.event = data.events[data.chiefEvent];
-    this.root = /** @type {Frame} */ (this.roots.get(data.chiefEvent));
+    this.event = data.events[data.defaultEvent];
+    this.root = /** @type {Frame} */ (this.roots.get(data.defaultEvent));
     this.zoomed = this.root;
     this.width = 0;
     /** @type {Set<Label>} */
@@ -147,12 +147,12 @@ class FlameGraph {
 
   /** A stack counts once, however many of its frames match. */
   matchedEvents() {
-    const waiting = [this.root];
+    const stack = [this.root];
     let events = 0;
 
-    for (let frame; (frame = waiting.pop()); ) {
+    for (let frame; (frame = stack.pop()); ) {
       if (this.matches.has(frame.label)) events += frame.events;
-      else for (const child of frame.children) waiting.push(child);
+      else for (const child of frame.children) stack.push(child);
     }
     return events;
   }
@@ -190,7 +190,7 @@ class FlameGraph {
     byId("frame-details").replaceChildren(title, make("span", "quiet", facts.filter(Boolean).join(" · ")));
   }
 
-  /** @param {Frame} frame @param {number} left @param {number} share Both of the whole width. */
+  /** @param {Frame} frame @param {number} left @param {number} share Both are fractions of the width. */
   place(frame, left, share) {
     const { name, kind } = frame.label;
     const element = make("button", `frame ${kind}`, share * this.width < PIXELS_TO_NAME ? null : name);
@@ -210,7 +210,7 @@ class FlameGraph {
 
   draw() {
     const drawn = document.createDocumentFragment();
-    const waiting = [{ frame: this.zoomed, left: 0, share: 1 }];
+    const stack = [{ frame: this.zoomed, left: 0, share: 1 }];
     let depth = 0;
 
     this.width = this.area.clientWidth;
@@ -218,7 +218,7 @@ class FlameGraph {
     for (let above = this.zoomed.parent; above; above = above.parent) {
       drawn.prepend(this.place(above, 0, 1));
     }
-    for (let next; (next = waiting.pop()); ) {
+    for (let next; (next = stack.pop()); ) {
       let left = next.left;
 
       drawn.append(this.place(next.frame, left, next.share));
@@ -226,7 +226,7 @@ class FlameGraph {
       for (const frame of next.frame.children) {
         const share = frame.events / this.zoomed.events;
 
-        if (share * this.width >= PIXELS_TO_DRAW) waiting.push({ frame, left, share });
+        if (share * this.width >= PIXELS_TO_DRAW) stack.push({ frame, left, share });
         left += share;
       }
     }

@@ -3,7 +3,7 @@
    showMemory, showLines, showBranches */
 "use strict";
 
-/** Controls, and the marks that reorder text, are shown as %XX, as they are on a terminal. */
+/** Control characters and bidirectional marks are shown as %XX, as in pmuctl's terminal output. */
 function readData() {
   const unprintable = /[\p{Cc}\u2028-\u202e\u2066-\u2069]/gu;
 
@@ -90,11 +90,12 @@ function showStacks(data) {
     button.addEventListener("click", () => choose(index));
     if (data.events[index].samples > 0) byId("events").append(button);
   });
-  choose(data.chiefEvent);
+  choose(data.defaultEvent);
 }
 
 /**
- * What a report says of symbols has been said for all of them. Its advice on recording is for files.
+ * A report's notes, without those that the page shows already, such as those on missing symbols.
+ * For a live source, advice on perf's options is left out too.
  * @param {PageData} data
  * @param {?BaseReport | undefined} report
  */
@@ -105,7 +106,7 @@ function notesOf(data, report) {
 }
 
 /** @param {PageData} data */
-function showOrigin(data) {
+function showMetadata(data) {
   /** @type {[string, ?string][]} */
   const facts = [
     [data.isLive ? "Cgroup" : "Recording", data.name],
@@ -140,7 +141,7 @@ function showOrigin(data) {
 function main() {
   const data = readData();
 
-  for (const show of [showHeader, showMemory, showLines, showBranches, showOrigin, showStacks]) {
+  for (const show of [showHeader, showMemory, showLines, showBranches, showMetadata, showStacks]) {
     show(data);
   }
 }

@@ -1,5 +1,5 @@
 // The memory report: levels, latency, instructions, and contended cache lines.
-/* global refusalOf, make, byId, percent, count, short, baseName, bar, codeOf, figures, table, panel,
+/* global unsupportedNote, make, byId, percent, count, short, baseName, bar, codeOf, keyNumbers, table, panel,
    leaveEmpty, omittedFrom */
 /* exported showMemory, showLines */
 "use strict";
@@ -9,7 +9,7 @@ const LINES_SHOWN = 10;
 const WORD_SIZE = 8;
 
 /** @param {?string} level */
-function toneOf(level) {
+function levelClass(level) {
   if (!level) return "";
   if (/^(L[012]|LFB|L2 MHB)$/.test(level)) return "near";
   return /^(L[34]|L[12] miss|any cache|memory-side cache)$/.test(level) ? "middle" : "far";
@@ -34,7 +34,7 @@ function latencyHeading(report) {
 }
 
 /**
- * The report's own levels have the other operations' rows too.
+ * The rows of this operation. The top-level report's levels include those of other operations.
  * @param {MemoryTables} report
  */
 function levelsOf(report) {
@@ -51,7 +51,7 @@ function levelsPanel(report) {
       rows,
       [
         ["Level", "word", (row) => row.level || "unknown"],
-        [operationsOf(report), "", (row) => bar(row.events, report.events, toneOf(row.level))],
+        [operationsOf(report), "", (row) => bar(row.events, report.events, levelClass(row.level))],
         ["Samples", "number wide", (row) => count(row.samples)],
         [latencyHeading(report), "number", (row) => count(row.meanLatency)],
       ],
@@ -81,7 +81,7 @@ function latencyPanel(latency, missesOnly) {
 }
 
 /** @param {MemoryTables} report */
-function memoryFigures(report) {
+function memorySummary(report) {
   /** @type {[string, string][]} */
   const pairs = [[count(report.scope.samples), "samples"]];
   const translated = report.tlb.filter((row) => row.result);
@@ -100,7 +100,7 @@ function memoryFigures(report) {
   }
   if (locked) pairs.push([percent(locked.share || 0, 1), "locked"]);
   if (contended) pairs.push([percent(contended.share || 0, 1), "contended"]);
-  return figures(pairs);
+  return keyNumbers(pairs);
 }
 
 /** @param {MemoryTables} report */
@@ -160,7 +160,7 @@ function headingOf(report) {
 }
 
 /**
- * Those of one event and operation. No share in them is of anything else.
+ * The tables of one event and operation. Every share in them is relative to that pair alone.
  * @param {MemoryTables} report
  * @param {boolean} withHeading
  */
@@ -173,7 +173,7 @@ function tablesOf(report, withHeading) {
     const levels = hasLevels ? levelsPanel(report) : null;
     const histogram = latency && latencyPanel(latency, scope.missesOnly);
 
-    whole.append(memoryFigures(report), make("div", "columns", levels, histogram));
+    whole.append(memorySummary(report), make("div", "columns", levels, histogram));
   } else {
     const origin = `${count(scope.samples)} samples of ${scope.event}`;
 
@@ -190,7 +190,7 @@ function showMemory(data) {
 
   if (!report) {
     const remedy = data.isLive ? "A profile's [Memory] section" : "perf mem record";
-    const why = refusalOf(data, "[Memory]") || `${remedy} takes them.`;
+    const why = unsupportedNote(data, "[Memory]") || `${remedy} takes them.`;
 
     leaveEmpty(section, `There are no samples of loads and stores. ${why}`);
     return;
@@ -202,10 +202,10 @@ function showMemory(data) {
 }
 
 /**
- * A sample does not tell an access's size, and few are sampled, so this is a hint.
+ * Guesses the kind of sharing. A sample lacks the access's size, and few accesses are sampled.
  * @param {CacheLine} line
  */
-function verdictOn(line) {
+function sharingHint(line) {
   /** @type {Map<number, Set<number | undefined>>} */
   const threadsAt = new Map();
 
@@ -261,7 +261,7 @@ function lineDetails(line, report) {
       make("strong", "", percent(events, contendedEvents(report, byStores))),
       make("code", "", line.address),
       make("span", "quiet", facts.filter(Boolean).join(" · ")),
-      make("span", "tag", verdictOn(line))
+      make("span", "tag", sharingHint(line))
     ),
     table(line.accesses, [
       ["Offset", "number", (row) => String(row.offset)],

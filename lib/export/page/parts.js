@@ -1,9 +1,9 @@
-// The parts that every section is made of. Names reach the page only as text nodes, never as markup.
-/* exported refusalOf, byId, percent, count, short, amount, baseName, bar, codeOf, figures, table, panel,
+// The building blocks of every section. Names reach the page only as text nodes, never as markup.
+/* exported unsupportedNote, byId, percent, count, short, amount, baseName, bar, codeOf, keyNumbers, table, panel,
    leaveEmpty, omittedFrom */
 "use strict";
 
-const ROWS_AT_FIRST = 10;
+const INITIAL_ROWS = 10;
 
 /** @typedef {Node | string | null} Content */
 
@@ -37,7 +37,7 @@ function count(number) {
   return number === undefined ? "–" : Math.round(number).toLocaleString("en-US");
 }
 
-/** @param {number} number @param {string[]} suffixes Each is a thousand of the one before. */
+/** @param {number} number @param {string[]} suffixes Each is 1,000 times the one before. */
 function short(number, suffixes = ["", "k", "M", "G", "T", "P"]) {
   let step = 0;
 
@@ -75,7 +75,7 @@ function codeOf(code) {
 }
 
 /** @param {[value: string, meaning: string][]} pairs */
-function figures(pairs) {
+function keyNumbers(pairs) {
   return make(
     "div",
     "figures",
@@ -89,15 +89,15 @@ function figures(pairs) {
  * @template Row
  * @param {Row[]} rows
  * @param {[heading: string, className: string, cell: (row: Row) => Content][]} columns
- * @param {number} omitted How many more the report had.
- * @param {number} atFirst
+ * @param {number} omitted How many rows the report left out.
+ * @param {number} initialRows
  */
-function table(rows, columns, omitted = 0, atFirst = ROWS_AT_FIRST) {
+function table(rows, columns, omitted = 0, initialRows = INITIAL_ROWS) {
   const head = make("tr", "", ...columns.map(([text, style]) => make("th", style, text)));
   const body = make("tbody", "");
   const whole = make("div", "table", make("table", "", make("thead", "", head), body));
   const rest = make("p", "quiet", omitted > 0 ? `${count(omitted)} more are left out.` : null);
-  const more = make("button", "more", `Show ${count(rows.length - atFirst)} more`);
+  const more = make("button", "more", `Show ${count(rows.length - initialRows)} more`);
 
   /** @param {Row[]} some */
   function add(some) {
@@ -106,10 +106,10 @@ function table(rows, columns, omitted = 0, atFirst = ROWS_AT_FIRST) {
     }
   }
 
-  add(rows.slice(0, atFirst));
-  whole.append(rows.length > atFirst ? more : rest);
+  add(rows.slice(0, initialRows));
+  whole.append(rows.length > initialRows ? more : rest);
   more.addEventListener("click", () => {
-    add(rows.slice(atFirst));
+    add(rows.slice(initialRows));
     more.replaceWith(rest);
   });
   return whole;
@@ -138,6 +138,6 @@ function leaveEmpty(section, reason) {
  * @param {PageData} data
  * @param {string} section
  */
-function refusalOf(data, section) {
+function unsupportedNote(data, section) {
   return data.notes.find((note) => note.startsWith(`${section} cannot run`));
 }

@@ -1,4 +1,4 @@
-// What html.c puts in the page. The reports' members are those of io.pmud.reports.
+// The types of the JSON that html.c puts in the page. The reports' members are those of io.pmud.reports.
 
 /**
  * @typedef {object} PageData
@@ -19,7 +19,7 @@
  * @property {StoredFrame[]} frames A parent comes before its children.
  * @property {number} framesLeftOut
  * @property {SampledEvent[]} events
- * @property {number} chiefEvent
+ * @property {number} defaultEvent
  * @property {?MemoryReport} memory
  * @property {?BranchesReport} branches
  */
@@ -83,7 +83,7 @@
 /** @typedef {{operation: ?string, event: string, samples: number, minLatency?: number, missesOnly: boolean}} Scope */
 
 /**
- * Of one event and operation.
+ * The tables of one event and operation.
  * @typedef {object} MemoryTables
  * @property {Scope} scope
  * @property {number} events
