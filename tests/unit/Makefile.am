@@ -15,6 +15,7 @@ unit_tests = \
 	tests/unit/config/test-pattern \
 	tests/unit/config/test-sampling-section \
 	tests/unit/config/test-settings \
+	tests/unit/count/test-counter-value \
 	tests/unit/count/test-hermon-mmio \
 	tests/unit/count/test-hermon-monitor \
 	tests/unit/device/test-ri-control \
@@ -30,6 +31,7 @@ unit_tests = \
 	tests/unit/plan/test-packer \
 	tests/unit/sample/test-line-table \
 	tests/unit/sample/test-record \
+	tests/unit/state/test-checkpoint \
 	tests/unit/store/test-sample-store
 
 check_PROGRAMS += $(unit_tests)
