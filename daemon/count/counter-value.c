@@ -123,7 +123,8 @@ void counter_value_of_interval(struct counter_value *counter, const struct raw_c
 
 	derive_state(counter);
 	/* It is not known how much of a device's own total lies in this interval. */
-	counter->known &= continues || !now->from_device;
+	if (now->from_device && !continues)
+		counter->known = false;
 	if (cause && counter_state_is_complete(counter->state)) {
 		counter->state = PMUD_STATE_PARTIAL;
 		counter->cause = cause;

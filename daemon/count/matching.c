@@ -23,15 +23,15 @@ void matching_log_faults(struct counting *counting, struct plan_entry *entry, st
 	for (size_t i = 0; i < events->count; i++) {
 		const struct raw_count *raw = &totals_row(&totals, 0)[i];
 		_cleanup_(buffer_deinit) struct buffer reason = {};
-		struct counter_value count;
+		struct counter_value counter;
 
 		/* A fault without a verb is the profile's own, and was logged with its line. */
 		if (!raw->fault.verb || events->events[i].hidden ||
 		    raw->fault.cause == entry->logged[i])
 			continue;
 		entry->logged[i] = raw->fault.cause;
-		counter_value_of_total(&count, raw);
-		counter_value_explain(&count, &events->events[i], &reason);
+		counter_value_of_total(&counter, raw);
+		counter_value_explain(&counter, &events->events[i], &reason);
 
 		const struct log_fields fields = {
 			.message_id = LOG_ID_COUNTER_FAULT,
@@ -50,12 +50,12 @@ uint32_t matching_match_path(const struct backend *backend, const char *path)
 {
 	const struct counting *counting = backend->host->counting;
 	const struct plan *plan = &counting->plan;
-	uint32_t interest = 0;
+	uint32_t match = 0;
 
 	for (size_t i = 0; i < plan->count; i++)
 		if (backend_of(counting, &plan->items[i]) == backend)
-			interest |= match_cgroup(&plan->items[i].profile->match, path);
-	return interest;
+			match |= match_cgroup(&plan->items[i].profile->match, path);
+	return match;
 }
 
 /* A device that has come back continues from its final totals. */
@@ -261,10 +261,7 @@ void matching_move_series(struct counting *counting, struct backend *to)
 		    backend_of(counting, plan_find(&counting->plan, series->profile->key)) != to)
 			continue;
 
-		/*
-		 * This fails if the cgroup has just been removed. If not, the next scan restarts
-		 * it.
-		 */
+		/* It fails if the cgroup has just gone. Otherwise the next scan restarts it. */
 		if (series_move(series, to) < 0)
 			registry_end(&counting->registry, series);
 	}

@@ -52,9 +52,10 @@ struct deserializer deserialize_bytes(struct deserializer *in)
 	const size_t length = deserialize_count(in, SIZE_MAX);
 	const uint8_t *start = in->next;
 
-	in->failed = in->failed || start + length == in->end || start[length] != '\0';
-	if (in->failed)
+	if (in->failed || start + length == in->end || start[length] != '\0') {
+		in->failed = true;
 		return (struct deserializer){ .failed = true };
+	}
 	in->next += length + 1;
 	return (struct deserializer){ start, start + length, false };
 }

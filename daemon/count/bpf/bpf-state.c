@@ -290,9 +290,9 @@ static bool must_reopen(const struct bpf_state *state, size_t slot, const struct
 	if (state->paused != state->host->paused &&
 	    event_group_uses_core_pmu(group, state->host->sysfs))
 		return true;
-	return (retry_all &&
-	        (event_group_descriptors(group) == 0 || event_group_is_pinned_out(group))) ||
-	       event_group_wants_retry(group, state->host->budget);
+	if (retry_all && (event_group_descriptors(group) == 0 || event_group_is_pinned_out(group)))
+		return true;
+	return event_group_wants_retry(group, state->host->budget);
 }
 
 bool bpf_state_release(struct bpf_state *state, bool retry_all)

@@ -25,10 +25,7 @@ struct bpf_state_row {
 	uint64_t wanted;
 	/* Why the hook could not be run on this CPU when it was last tried. */
 	struct counter_fault flush_fault;
-	/*
-	 * CLOCK_MONOTONIC: since when the CPU is stalled, because HOOK_RUN has failed there. Else
-	 * 0.
-	 */
+	/* CLOCK_MONOTONIC: since when HOOK_RUN has been failing on the CPU, or 0. */
 	uint64_t stalled_ns;
 	struct group_member *members;
 };

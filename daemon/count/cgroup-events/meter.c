@@ -457,9 +457,10 @@ void kernel_meter_totals(const struct meter *base, bool per_cpu, struct totals *
 
 		for (size_t i = 0; i < grid->profile->events.count; i++)
 			has_row |= grid_row(grid, row)[i].has_counted;
-		if (has_row)
-			add_row(grid, row, totals_row(ret, 0));
-		if (has_row && per_cpu)
+		if (!has_row)
+			continue;
+		add_row(grid, row, totals_row(ret, 0));
+		if (per_cpu)
 			add_row(grid, row,
 			        totals_add_row(ret, (int32_t)meter->host->cpus->slots[row].id));
 	}
