@@ -202,9 +202,12 @@ def test_churn_loses_nothing_and_leaves_nothing(daemon, cgroups):
     daemon.start()
 
     def churn(count):
-        work = [WORKLOAD, cgroups.directory / "parent", "churn", str(count)]
-        subprocess.run(work, check=True, timeout=600)
-        wait_for(lambda: len(daemon.read()) == 1)
+        # The workload has a real-time priority, and may keep the daemon off the CPU throughout. So
+        # each run is short enough for the ring buffer, which must then be emptied for the next.
+        for _ in range(count // 2000):
+            work = [WORKLOAD, cgroups.directory / "parent", "churn", "2000"]
+            subprocess.run(work, check=True, timeout=600)
+            wait_for(lambda: len(daemon.read()) == 1)
 
     # The first round warms the heap.
     churn(count // 10)
@@ -329,6 +332,11 @@ def test_an_event_of_another_pmu_is_counted_by_its_own_times(daemon, cgroups):
     cgroups.run("a", "compute", 100)
     cgroups.run("b", "compute", 300)
     a, b = (counters_of(daemon.reading(cgroups.path(name))) for name in "ab")
-    assert a["tsc"]["state"] == "counted"
+    states = [c[event]["state"] for c in (a, b) for event in ("tsc", "cpu-clock")]
+    # Only hidden switches may make a value an estimate, and each is then within a tenth.
+    allowed = {"counted", "estimated"} if daemon.status()["hiddenSwitches"] > 0 else {"counted"}
+    assert set(states) <= allowed
+    assert [c["tsc"]["runningNs"] for c in (a, b)] == [c["tsc"]["enabledNs"] for c in (a, b)]
     rates = [c["tsc"]["value"] / c["cpu-clock"]["value"] for c in (a, b)]
-    assert rates[0] == approx(rates[1], rel=0.01) and 0.5 < rates[0] < 6
+    assert rates[0] == approx(rates[1], rel=0.01 + 0.1 * states.count("estimated"))
+    assert 0.5 < rates[0] < 6
