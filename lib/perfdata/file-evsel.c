@@ -22,17 +22,17 @@ enum {
 static void swap_attr(uint8_t *bytes, size_t size)
 {
 	struct cursor members = { .at = bytes, .left = size, .swap = true, .rewrite = true };
-	uint64_t flags = 0;
+	record_word *flags = (record_word *)(bytes + FLAGS_OFFSET);
+	uint64_t unused = 0;
 	uint64_t mirrored = 0;
 
 	for (size_t i = 0; i < ARRAY_SIZE(member_sizes); i++)
-		cursor_number(&members, &flags, member_sizes[i]);
+		cursor_number(&members, &unused, member_sizes[i]);
 
 	/* In the other byte order, the compiler allocates bit-fields from the other end. */
-	memcpy(&flags, bytes + FLAGS_OFFSET, sizeof(flags));
 	for (int bit = 0; bit < 64; bit++)
-		mirrored |= (flags >> bit & 1) << (63 - bit);
-	memcpy(bytes + FLAGS_OFFSET, &mirrored, sizeof(mirrored));
+		mirrored |= (*flags >> bit & 1) << (63 - bit);
+	*flags = mirrored;
 }
 
 /*
@@ -43,11 +43,8 @@ static void clear_deferral(uint8_t *bytes)
 {
 	const int shift =
 		BYTE_ORDER == BIG_ENDIAN ? 62 - FLAG_DEFER_CALLCHAIN : FLAG_DEFER_CALLCHAIN;
-	uint64_t flags = 0;
 
-	memcpy(&flags, bytes + FLAGS_OFFSET, sizeof(flags));
-	flags &= ~(UINT64_C(3) << shift);
-	memcpy(bytes + FLAGS_OFFSET, &flags, sizeof(flags));
+	*(record_word *)(bytes + FLAGS_OFFSET) &= ~(UINT64_C(3) << shift);
 }
 
 /* An attr.size of 0 means PERF_ATTR_SIZE_VER0, unless the attr is known to fill the cursor. */

@@ -4,7 +4,6 @@
  * Each event and operation has its own struct memory_tables. The first, which is that of the loads
  * if there are any, becomes the report's own members. The rest go into "others".
  */
-
 #include "lib/report/c2c.h"
 #include "lib/report/memory-tables.h"
 

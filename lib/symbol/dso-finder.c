@@ -5,12 +5,10 @@
 #include "lib/base/clock.h"
 #include "lib/base/error.h"
 #include "lib/base/file.h"
-
 #include "lib/symbol/build-id.h"
 #include "lib/symbol/public-file.h"
 
 #include <fcntl.h>
-
 #include <link.h>
 #include <linux/fs.h>
 #include <sys/auxv.h>
@@ -35,15 +33,13 @@ struct dso_search {
 	bool is_unverified;
 };
 
-void dso_files_deinit(struct dso_files *found)
+void dso_files_deinit(struct dso_files *files)
 {
-	closep(&found->fd);
-	closep(&found->debug_fd);
+	closep(&files->fd);
+	closep(&files->debug_fd);
 }
 
-/*
- * Opens only a regular file: opening a device or FIFO that a recording names could block or harm.
- */
+/* Opening a device or FIFO that a recording names could block, or have side effects. */
 __attribute__((format(printf, 1, 2))) static int open_regular(const char *format, ...)
 {
 	_cleanup_free_ char *path = NULL;

@@ -6,7 +6,6 @@
 #pragma once
 
 #include "lib/base/cleanup.h"
-
 #include "lib/sample/record-source.h"
 #include "lib/symbol/map-list.h"
 

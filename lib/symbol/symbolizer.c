@@ -237,8 +237,8 @@ static int resolve_missing(struct symbolizer *symbolizer, const struct location_
 {
 	struct parser_request request = { .op = op, .ref_address = all->dso->ref_address };
 	_cleanup_free_ struct location_slot **entries =
-		calloc(all->count, sizeof(struct location_slot *));
-	_cleanup_free_ uint64_t *offsets = calloc(all->count, sizeof(*offsets));
+		calloc(all->count + 1, sizeof(struct location_slot *));
+	_cleanup_free_ uint64_t *offsets = calloc(all->count + 1, sizeof(*offsets));
 	_cleanup_(buffer_deinit) struct buffer reply = {};
 
 	if (!entries || !offsets)
