@@ -5,7 +5,6 @@
 #include "daemon/base/log.h"
 #include "daemon/base/privileges.h"
 #include "daemon/config/last-good.h"
-#include "daemon/host/host-watch.h"
 #include "daemon/varlink/listener.h"
 #include "lib/base/array.h"
 #include "lib/base/error.h"
@@ -16,6 +15,9 @@
 #include <signal.h>
 #include <systemd/sd-daemon.h>
 
+/* How often KVM's module is looked for, in case pmud gets no uevents, as in a user namespace. */
+#define KVM_POLL_NS (2 * NS_PER_S)
+
 struct daemon {
 	const struct daemon_options *options;
 	struct fd_store store;
@@ -23,25 +25,28 @@ struct daemon {
 	struct event *signals[3];
 	struct event *watchdog;
 	struct pmud_encoder *encoder;
-	struct host_watch host_watch;
+	struct uevents kvm_uevents;
+	/* It fires after each change of the CPUs, and periodically where KVM matters. */
+	struct event *host_timer;
 	/* What cpus.n_changes was when the metrics' constants were last checked. */
 	uint64_t constants_checked;
 	struct configuration configuration;
-	struct last_good last_good;
+	int last_good_fd;
 	struct counting *counting;
 	struct sampling *sampling;
 	struct listener listener;
-	struct api *api;
+	struct api api;
 };
 
 static void daemon_deinit(struct daemon *daemon)
 {
-	host_watch_deinit(&daemon->host_watch);
-	api_free(daemon->api);
+	api_deinit(&daemon->api);
 	sampling_free(daemon->sampling);
 	listener_deinit(&daemon->listener);
 	counting_free(daemon->counting);
-	last_good_deinit(&daemon->last_good);
+	uevents_deinit(&daemon->kvm_uevents);
+	loop_remove(daemon->host_timer);
+	closep(&daemon->last_good_fd);
 	configuration_deinit(&daemon->configuration);
 	pmud_encoder_free(daemon->encoder);
 	fd_store_deinit(&daemon->store);
@@ -90,7 +95,7 @@ static int apply_configuration(void *userdata, struct pmud_error *error)
 		calloc(files->count + 1, sizeof(struct profile *));
 	size_t count = 0;
 
-	api_configuration_changed(daemon->api);
+	api_configuration_changed(&daemon->api);
 	if (!profiles)
 		return error_oom(error);
 	for (size_t i = 0; i < files->count; i++)
@@ -147,6 +152,10 @@ static bool follow_constants(struct daemon *daemon)
 	return false;
 }
 
+/*
+ * The host may no longer be what the profiles were encoded for: KVM's module has been loaded (see
+ * lib/event/kvm.h), or a CPU has come or gone, which can change a metric's constants.
+ */
 static void on_host_change(void *userdata)
 {
 	struct pmud_error error;
@@ -156,11 +165,35 @@ static void on_host_change(void *userdata)
 		log_error("cannot open the events anew: %s", error.message);
 }
 
+static void on_host_timer(evutil_socket_t fd, short what, void *userdata)
+{
+	on_host_change(userdata);
+}
+
+static int init_host_watch(struct daemon *daemon)
+{
+	const struct pmud_encoder *encoder = daemon->encoder;
+	/* With --cpu, the core PMU is taken from the model even where the host has one. */
+	const bool kvm_matters = encoder->cpu.vendor != CPU_VENDOR_NOT_X86 &&
+	                         (!encoder->pmus->items[0].assumed || encoder->cpu_given);
+	int r = 0;
+
+	daemon->host_timer = loop_add(daemon->base, -1, EV_PERSIST, kvm_matters ? KVM_POLL_NS : 0,
+	                              on_host_timer, daemon);
+	daemon->counting->cpus.after_change = daemon->host_timer;
+	if (kvm_matters)
+		r = uevents_listen(&daemon->kvm_uevents, daemon->base, "/module/kvm_",
+		                   on_host_change, daemon);
+	if (r < 0)
+		log_debug("cannot hear of modules that are loaded: %s", strerror(-r));
+	return daemon->host_timer ? 0 : -ENOMEM;
+}
+
 static int apply_files(struct daemon *daemon, struct pmud_error *error)
 {
 	follow_kvm(daemon);
 	configuration_load(&daemon->configuration, daemon->encoder);
-	last_good_save(&daemon->last_good, &daemon->configuration);
+	last_good_save(daemon->last_good_fd, &daemon->configuration);
 	if (daemon->options->has_backend)
 		daemon->configuration.settings.backend = daemon->options->backend;
 
@@ -176,7 +209,7 @@ static int reload(void *userdata)
 	sd_notifyf(false, "RELOADING=1\nMONOTONIC_USEC=%" PRIu64,
 	           clock_now_ns(CLOCK_MONOTONIC) / NS_PER_US);
 
-	api_reload_group(daemon->api);
+	access_policy_find_group(&daemon->api.policy);
 
 	const int r = apply_files(daemon, &error);
 
@@ -248,28 +281,12 @@ static int init_sampling(struct daemon *daemon)
 	return sampling_new(&host, &daemon->sampling);
 }
 
-static int init_api(struct daemon *daemon, uint64_t started_ns)
-{
-	const struct api_options options = {
-		.base = daemon->base,
-		.listen_fd = daemon->listener.fd,
-		.store = &daemon->store,
-		.configuration = &daemon->configuration,
-		.counting = daemon->counting,
-		.sampling = daemon->sampling,
-		.callbacks = { reload, apply_configuration, replan, daemon },
-		.started_ns = started_ns,
-	};
-
-	return api_new(&options, &daemon->api);
-}
-
 int daemon_run(const struct daemon_options *options, struct pmud_error *error)
 {
 	_cleanup_(daemon_deinit) struct daemon daemon = { .options = options,
-		                                          .last_good.fd = -1,
+		                                          .last_good_fd = -1,
 		                                          .listener.fd = -1 };
-	const uint64_t started_ns = clock_now_ns(CLOCK_REALTIME);
+	const struct api_callbacks callbacks = { reload, apply_configuration, replan, &daemon };
 	int r = pmud_encoder_new(options->cpu, options->sysfs, &daemon.encoder, error);
 
 	if (r >= 0)
@@ -289,13 +306,13 @@ int daemon_run(const struct daemon_options *options, struct pmud_error *error)
 	                 error);
 	if (r < 0)
 		return r;
-	if (init_sampling(&daemon) < 0 ||
-	    host_watch_init(&daemon.host_watch, daemon.base, daemon.encoder, &daemon.counting->cpus,
-	                    on_host_change, &daemon) < 0 ||
-	    init_api(&daemon, started_ns) < 0)
+	if (init_sampling(&daemon) < 0 || init_host_watch(&daemon) < 0 ||
+	    api_init(&daemon.api, daemon.listener.fd, &daemon.store, &daemon.configuration,
+	             daemon.counting, daemon.sampling, &callbacks) < 0)
 		return error_oom(error);
 
-	last_good_init(&daemon.last_good, &daemon.store, &daemon.configuration, daemon.encoder);
+	daemon.last_good_fd =
+		last_good_restore(&daemon.store, &daemon.configuration, daemon.encoder);
 	r = apply_files(&daemon, error);
 	if (r < 0)
 		return r;

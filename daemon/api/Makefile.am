@@ -2,7 +2,6 @@
 	%D%/access.c %D%/access.h \
 	%D%/api.c %D%/api.h \
 	%D%/deferred-call.c %D%/deferred-call.h \
-	%D%/export-worker.c \
 	%D%/interfaces.h \
 	%D%/io.pmud.counters.c \
 	%D%/io.pmud.events.c \
@@ -14,16 +13,14 @@
 	%D%/io.systemd.service.c \
 	%D%/org.varlink.service.c \
 	%D%/profile-status.c %D%/profile-status.h \
-	%D%/query-worker.c %D%/query-worker.h \
 	%D%/read-query.c %D%/read-query.h \
 	%D%/reading-json.c %D%/reading-json.h \
 	%D%/readings-reply.c %D%/readings-reply.h \
-	%D%/report-worker.c \
 	%D%/sample-totals-reply.c %D%/sample-totals-reply.h \
+	%D%/sample-worker.c %D%/sample-worker.h \
 	%D%/shared-read.c %D%/shared-read.h \
-	%D%/watch-stream.c %D%/watch-stream.h \
-	%D%/worker-calls.c %D%/worker-calls.h \
-	%D%/worker-handlers.h
+	%D%/watch-call.c %D%/watch-call.h \
+	%D%/worker-calls.c %D%/worker-calls.h
 
 varlinkdir = $(pkgdatadir)/varlink
 dist_varlink_DATA = \

@@ -186,7 +186,8 @@ bool access_shows(const struct access *access, const char *profile, const char *
 	if (!grant || !grant->self_path)
 		return grant != NULL;
 
-	/* A lower ID than the tenant's cgroup has is from an earlier cgroup at the same path. A
+	/*
+	 * A lower ID than the tenant's cgroup has is from an earlier cgroup at the same path. A
 	 * descendant that the profile matches by itself belongs to another tenant.
 	 */
 	return path && id >= grant->self_id && text_after(path, grant->self_path) &&

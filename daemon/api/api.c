@@ -1,7 +1,5 @@
 #include "daemon/api/api.h"
 
-#include "daemon/api/access.h"
-#include "daemon/api/interfaces.h"
 #include "daemon/api/read-query.h"
 
 /* docs/varlink.md lists these limits. A tenant can watch the largest answer that there is. */
@@ -10,49 +8,34 @@ static const struct quota_config quota_config = {
 	.tenant.stream_items = { "watchedCounters", READ_QUERY_COUNTERS_MAX },
 	.tenant.rates = {
 		[QUOTA_CALLS] = { { "readsPerSecond", 20 }, NS_PER_S / 20, 50 * NS_PER_S / 20 },
-		[QUOTA_WORKER_CALLS] = { { "reportsPerSecond", 2 }, NS_PER_S / 2, 30 * NS_PER_S / 2 },
+		[QUOTA_WORKER_CALLS] = { { "reportsPerSecond", 2 }, NS_PER_S / 2, 15 * NS_PER_S },
 		[QUOTA_CPU_TIME] = { { "cpuPercent", 10 }, 100 / 10, 5 * NS_PER_S },
 	},
 	.all_tenants.stream_items = { "watchedCounters", UINT64_C(4) * READ_QUERY_COUNTERS_MAX },
 	.all_tenants.rates = {
-		[QUOTA_WORKER_CALLS] = { { "reportsPerSecond", 8 }, NS_PER_S / 8, 120 * NS_PER_S / 8 },
+		[QUOTA_WORKER_CALLS] = { { "reportsPerSecond", 8 }, NS_PER_S / 8, 15 * NS_PER_S },
 		[QUOTA_CPU_TIME] = { { "cpuPercent", 25 }, 100 / 25, 5 * NS_PER_S },
 	},
 	.reader.stream_items = { "watchedCounters", UINT64_C(4) * READ_QUERY_COUNTERS_MAX },
 	.reader.rates[QUOTA_CPU_TIME] = { { "cpuPercent", 50 }, 100 / 50, 5 * NS_PER_S },
 };
 
-struct api {
-	struct api_callbacks callbacks;
-	struct access_policy policy;
-	struct server *server;
-	struct counters_context counters;
-	struct reports_context reports;
-	struct hardware_context hardware;
-	struct profiles_context profiles;
-	struct status_context status;
-	struct interface interfaces[10];
-};
-
-DEFINE_CLEANUP(struct api *, api_free)
-
-int api_new(const struct api_options *options, struct api **ret)
+int api_init(struct api *api, int listen_fd, struct fd_store *store,
+             struct configuration *configuration, struct counting *counting,
+             struct sampling *sampling, const struct api_callbacks *callbacks)
 {
-	_cleanup_(api_freep) struct api *api = malloc(sizeof(*api));
-	struct configuration *configuration = options->configuration;
-	struct counting *counting = options->counting;
-	struct sampling *sampling = options->sampling;
+	struct event_base *base = sampling->host.base;
+	const struct pmud_encoder *encoder = counting->planner.encoder;
 
-	if (!api)
-		return -ENOMEM;
 	*api = (struct api){
-		.callbacks = options->callbacks,
+		.callbacks = *callbacks,
 		.policy = { .configuration = configuration, .hierarchy = &counting->hierarchy },
-		.counters = { .base = options->base, .counting = counting },
+		.counters = { .base = base, .counting = counting },
 		.reports = { .sampling = sampling },
-		.hardware = { counting, sampling, options->store, &api->callbacks, TAILQ_HEAD_INITIALIZER(api->hardware.holds) },
-		.profiles = { configuration, counting->planner.encoder, .callbacks = &api->callbacks },
-		.status = { configuration, counting, sampling, &api->hardware, options->started_ns },
+		.hardware = { counting, sampling, store, .callbacks = &api->callbacks },
+		.profiles = { configuration, encoder, .callbacks = &api->callbacks },
+		.status = { configuration, counting, sampling, &api->hardware,
+		            clock_now_ns(CLOCK_REALTIME) },
 		.interfaces = {
 			{ "io.pmud.counters", counters_methods, &api->counters },
 			{ "io.pmud.events", events_methods, &counting->planner },
@@ -68,7 +51,7 @@ int api_new(const struct api_options *options, struct api **ret)
 	};
 
 	const struct server_options server_options = {
-		.listen_fd = options->listen_fd,
+		.listen_fd = listen_fd,
 		.connections_max = fd_budget_connections(&counting->budget),
 		.quota_config = &quota_config,
 		.hierarchy = &counting->hierarchy,
@@ -77,32 +60,24 @@ int api_new(const struct api_options *options, struct api **ret)
 		.interfaces = api->interfaces,
 	};
 
+	TAILQ_INIT(&api->hardware.holds);
 	access_policy_find_group(&api->policy);
-	if (worker_calls_new(options->base, &api->reports.workers) < 0 ||
-	    server_new(options->base, &server_options, &api->server) < 0 ||
-	    shared_read_init(&api->counters.shared, options->base) < 0)
+	if (worker_calls_new(base, &api->reports.workers) < 0 ||
+	    server_new(base, &server_options, &api->server) < 0 ||
+	    shared_read_init(&api->counters.shared, base) < 0)
 		return -ENOMEM;
 	api->counters.server = api->server;
 	hardware_restore_holds(&api->hardware, api->server);
-	*ret = TAKE(api);
 	return 0;
 }
 
-void api_free(struct api *api)
+void api_deinit(struct api *api)
 {
-	if (!api)
-		return;
 	api->hardware.callbacks = NULL;
 	api->profiles.callbacks = NULL;
 	shared_read_deinit(&api->counters.shared);
 	server_free(api->server);
 	worker_calls_free(api->reports.workers);
-	free(api);
-}
-
-void api_reload_group(struct api *api)
-{
-	access_policy_find_group(&api->policy);
 }
 
 void api_configuration_changed(struct api *api)

@@ -30,7 +30,7 @@ static void on_devices_read(void *userdata)
 int deferred_call_start(const struct call *call, struct read_query *query, call_handler handler,
                         void *userdata)
 {
-	if (call->oneway)
+	if (call->oneway || !read_query_may_wait(query))
 		return 0;
 
 	_cleanup_free_ struct deferred_call *deferred = malloc(sizeof(*deferred));

@@ -5,7 +5,8 @@
 
 /*
  * Returns 1 if the call waits, and then leaves the query empty. Returns 0 if there is nothing to
- * wait for, and the caller must answer now. A one-way call never waits.
+ * wait for, and the caller must answer now. That costs nothing for a query that can select no
+ * such device. A one-way call never waits.
  */
 int deferred_call_start(const struct call *call, struct read_query *query, call_handler handler,
                         void *userdata);

@@ -4,10 +4,23 @@
  */
 #pragma once
 
-#include "daemon/api/api.h"
 #include "daemon/api/shared-read.h"
 #include "daemon/api/worker-calls.h"
+#include "daemon/config/configuration.h"
+#include "daemon/count/counting.h"
+#include "daemon/sample/sampling.h"
 #include "daemon/varlink/server.h"
+
+/* What only the daemon object can do. */
+struct api_callbacks {
+	/* Reads the files again, and applies them. */
+	int (*reload)(void *userdata);
+	/* Applies the configuration as it is in memory. */
+	int (*apply)(void *userdata, struct pmud_error *error);
+	/* The same, after parsing each profile's text again to group its events anew. */
+	int (*replan)(void *userdata, struct pmud_error *error);
+	void *userdata;
+};
 
 struct counters_context {
 	struct event_base *base;

@@ -2,7 +2,7 @@
 #include "daemon/api/deferred-call.h"
 #include "daemon/api/interfaces.h"
 #include "daemon/api/readings-reply.h"
-#include "daemon/api/watch-stream.h"
+#include "daemon/api/watch-call.h"
 
 enum {
 	INTERVAL_MS_MIN = 10,
@@ -19,20 +19,17 @@ static int send_totals(const struct call *call, const struct read_query *query,
 	_cleanup_(totals_deinit) struct totals totals = {};
 	_cleanup_(readings_reply_deinit) struct readings_reply reply = { .call = call,
 		                                                         .shared = shared };
-	struct series_reading reading;
 	int r = read_query_run(query, call, &selection);
 
+	reply.per_cpu = query->per_cpu;
 	reply.time_ns = clock_now_ns(CLOCK_REALTIME);
 
 	for (size_t i = 0; r == 0 && i < selection.count; i++) {
 		struct series *series = selection.series[i];
 
 		r = series_totals(series, &query->counting->cpus, query->per_cpu, &totals);
-		for (size_t row = read_query_first_row(query, &totals);
-		     r == 0 && row < totals.n_rows; row++) {
-			series_reading_of_totals(&reading, series, &totals, row);
-			r = readings_reply_add(&reply, series, &reading);
-		}
+		if (r == 0)
+			r = readings_reply_add(&reply, series, &totals, NULL);
 	}
 	return r != 0 ? r : readings_reply_finish(&reply);
 }
@@ -61,7 +58,7 @@ static int read_counters(const struct call *call, void *userdata)
 
 	if (r == 0)
 		r = read_query_init(&query, call, context->counting);
-	if (r == 0 && read_query_may_wait(&query))
+	if (r == 0)
 		r = deferred_call_start(call, &query, read_after_wait, context->counting);
 	if (r != 0)
 		return r;
@@ -89,8 +86,8 @@ static int watch_counters(const struct call *call, void *userdata)
 
 	if (r != 0)
 		return r;
-	return watch_stream_start(call, context->base, context->counting,
-	                          (uint64_t)interval_ms * NS_PER_MS);
+	return watch_call_start(call, context->base, context->counting,
+	                        (uint64_t)interval_ms * NS_PER_MS);
 }
 
 static const struct parameter read_parameters[] = {

@@ -1,6 +1,5 @@
 /* io.pmud.events: the names of events, and their encodings. It opens no lasting counter. */
 #include "daemon/api/interfaces.h"
-#include "lib/base/error.h"
 #include "lib/base/json-writer.h"
 #include "lib/format/event-json.h"
 #include "lib/plan/event-search.h"

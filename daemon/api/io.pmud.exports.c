@@ -1,6 +1,6 @@
 /* io.pmud.exports: checks the parameters of an export, and leaves the rest to a worker. */
 #include "daemon/api/interfaces.h"
-#include "daemon/api/worker-handlers.h"
+#include "daemon/api/sample-worker.h"
 #include "lib/export/export.h"
 #include "lib/symbol/build-id.h"
 
@@ -16,7 +16,7 @@ static int export_samples(const struct call *call, void *context)
 		return call_invalid_parameter(call, "buildId");
 	if (format->needs_binary && parsed.size == 0 && !call_string(call, "fileName"))
 		return call_invalid_parameter(call, "fileName");
-	return reports_run_in_worker(context, call, export_worker_run);
+	return reports_run_in_worker(context, call, sample_worker_export);
 }
 
 static const struct parameter export_parameters[] = {

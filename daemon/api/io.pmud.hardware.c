@@ -24,23 +24,9 @@ struct hold {
 	/* CLOCK_REALTIME. */
 	uint64_t since_ns;
 	char purpose[PURPOSE_MAX + 1];
+	/* hold-SINCE-PURPOSE, the last in hexadecimal. So a hold needs no other saved state. */
+	char store_name[sizeof(NAME_PREFIX) + 21 + (size_t)2 * PURPOSE_MAX];
 };
-
-/* hold-SINCE-PURPOSE, with the purpose in hexadecimal. So a hold needs no other saved state. */
-struct hold_name {
-	char text[sizeof(NAME_PREFIX) + 21 + (size_t)2 * PURPOSE_MAX];
-};
-
-static struct hold_name name_of(const struct hold *hold)
-{
-	struct hold_name name;
-	size_t length = (size_t)snprintf(name.text, sizeof(name.text), NAME_PREFIX "%" PRIu64 "-",
-	                                 hold->since_ns);
-
-	for (const char *p = hold->purpose; *p != '\0'; p++, length += 2)
-		snprintf(name.text + length, sizeof(name.text) - length, "%02x", (uint8_t)*p);
-	return name;
-}
 
 static void pause_if_held(const struct hardware_context *context)
 {
@@ -60,7 +46,7 @@ static void hold_end(void *stream)
 		return;
 	log_info("PID %d no longer holds the hardware counters", hold->pid);
 	pause_if_held(context);
-	fd_store_remove(context->store, name_of(hold).text);
+	fd_store_remove(context->store, hold->store_name);
 
 	/* Profiles that were loaded during the hold have had no trial run and no self-test yet. */
 	if (TAILQ_EMPTY(&context->holds) && context->counting->plan.provisional &&
@@ -98,23 +84,30 @@ static int hold_counters(const struct call *call, void *userdata)
 		length--;
 	memcpy(hold->purpose, purpose, length);
 
+	snprintf(hold->store_name, sizeof(hold->store_name), NAME_PREFIX "%" PRIu64 "-",
+	         hold->since_ns);
+	for (size_t i = 0; i < length; i++)
+		snprintf(strchr(hold->store_name, '\0'), sizeof("ff"), "%02x", (uint8_t)purpose[i]);
+
 	log_info("PID %d holds the hardware counters: %s", hold->pid, hold->purpose);
-	fd_store_add(context->store, name_of(hold).text, &call->connection->fd, 1);
+	fd_store_add(context->store, hold->store_name, &call->connection->fd, 1);
 	pause_if_held(context);
 	return call_reply(call, NULL, true);
 }
 
 static void restore_hold(struct hardware_context *context, struct server *server, int fd,
-                         const char *description)
+                         const char *name)
 {
 	char *hex = NULL;
-	const uint64_t since_ns = strtoull(description, &hex, 10);
+	const uint64_t since_ns = strtoull(name + strlen(NAME_PREFIX), &hex, 10);
 	struct connection *connection = server_adopt(server, fd);
 	struct hold *hold = connection ? hold_begin(context, connection, since_ns) : NULL;
 
+	if (!hold)
+		return;
+	snprintf(hold->store_name, sizeof(hold->store_name), "%s", name);
 	hex += *hex == '-';
-	for (size_t i = 0; hold && i < PURPOSE_MAX && hex[0] != '\0' && hex[1] != '\0';
-	     i++, hex += 2)
+	for (size_t i = 0; i < PURPOSE_MAX && hex[0] != '\0' && hex[1] != '\0'; i++, hex += 2)
 		hold->purpose[i] = (char)strtoul((char[]){ hex[0], hex[1], '\0' }, NULL, 16);
 }
 
@@ -124,8 +117,7 @@ void hardware_restore_holds(struct hardware_context *context, struct server *ser
 
 	for (size_t i = 0; i < store->count; i++)
 		if (store->fds[i] >= 0 && text_after(store->names[i], NAME_PREFIX))
-			restore_hold(context, server, take_fd(&store->fds[i]),
-			             text_after(store->names[i], NAME_PREFIX));
+			restore_hold(context, server, take_fd(&store->fds[i]), store->names[i]);
 	pause_if_held(context);
 }
 

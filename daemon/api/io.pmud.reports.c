@@ -2,7 +2,7 @@
 #include "daemon/api/access.h"
 #include "daemon/api/interfaces.h"
 #include "daemon/api/sample-totals-reply.h"
-#include "daemon/api/worker-handlers.h"
+#include "daemon/api/sample-worker.h"
 #include "daemon/sample/status.h"
 
 static void before_fork(void *sampling)
@@ -27,7 +27,7 @@ int reports_run_in_worker(const struct reports_context *context, const struct ca
 
 static int make_report(const struct call *call, void *context)
 {
-	return reports_run_in_worker(context, call, report_worker_run);
+	return reports_run_in_worker(context, call, sample_worker_report);
 }
 
 static int get_samplers(const struct call *call, void *userdata)

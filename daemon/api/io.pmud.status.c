@@ -13,12 +13,11 @@
 static void write_host(struct buffer *out, const struct counting *counting,
                        const struct text_list *core_pmus)
 {
-	const struct cpus *cpus = &counting->cpus;
 	int32_t paranoid = 0;
 
 	json_begin_object(out, "host");
 	json_write_string(out, "cpu", counting->planner.encoder->cpu.full_name);
-	json_write_count(out, "onlineCpus", cpus_online(cpus));
+	json_write_count(out, "onlineCpus", cpus_online(&counting->cpus));
 	json_begin_array(out, "corePmus");
 	for (size_t i = 0; i < core_pmus->count; i++)
 		json_write_string(out, NULL, core_pmus->items[i]);
@@ -59,11 +58,21 @@ static void write_usage(struct buffer *out, const struct counting *counting,
 	json_write_count(out, "hiddenSwitches", health->hidden_switches);
 }
 
-static void write_problems(struct buffer *out, const struct configuration *configuration,
-                           const struct diagnostics *host)
+/* The members that GetStatus and GetHealth have in common. */
+static void write_common(struct buffer *out, const struct status_context *context)
 {
+	const struct configuration *configuration = context->configuration;
+	_cleanup_(diagnostics_deinit) struct diagnostics problems = {};
+	struct backend_health health = {};
+
+	json_write_string(out, "version", PACKAGE_VERSION);
+	json_write_count(out, "startedNs", context->started_ns);
+	counting_report(context->counting, &health, &problems);
+	write_usage(out, context->counting, &health);
+	hardware_write_holders(context->hardware, out);
+
 	json_begin_array(out, "problems");
-	diagnostics_write_json(out, NULL, host);
+	diagnostics_write_json(out, NULL, &problems);
 	diagnostics_write_json(out, configuration->settings_path,
 	                       &configuration->settings_diagnostics);
 	diagnostics_write_json(out, configuration->failed_directory,
@@ -78,8 +87,6 @@ static int send_status(const struct call *call, void *userdata)
 	_cleanup_(text_list_deinit) struct text_list core_pmus = {};
 	_cleanup_(selection_deinit) struct selection all = {};
 	_cleanup_(buffer_deinit) struct buffer out = {};
-	_cleanup_(diagnostics_deinit) struct diagnostics problems = {};
-	struct backend_health health = {};
 	int r = counting_select(context->counting, NULL, NULL, &all);
 
 	if (r >= 0)
@@ -90,15 +97,11 @@ static int send_status(const struct call *call, void *userdata)
 		return r;
 
 	json_begin_object(&out, NULL);
-	json_write_string(&out, "version", PACKAGE_VERSION);
+	write_common(&out, context);
 	json_write_count(&out, "pid", (uint64_t)getpid());
-	json_write_count(&out, "startedNs", context->started_ns);
 	json_write_string(&out, "backend",
 	                  backend_choice_name(context->counting->settings.backend));
 	write_host(&out, context->counting, &core_pmus);
-	counting_report(context->counting, &health, &problems);
-	write_usage(&out, context->counting, &health);
-	hardware_write_holders(context->hardware, &out);
 
 	json_begin_array(&out, "profiles");
 	for (size_t i = 0; r >= 0 && i < files->count; i++)
@@ -106,7 +109,6 @@ static int send_status(const struct call *call, void *userdata)
 	json_end_array(&out);
 
 	sampling_write_status(&out, "sampling", context->sampling);
-	write_problems(&out, context->configuration, &problems);
 	json_end_object(&out);
 	return r < 0 ? r : call_reply(call, &out, false);
 }
@@ -116,24 +118,19 @@ static int get_status(const struct call *call, void *userdata)
 	const struct status_context *context = userdata;
 	struct read_query all = { .counting = context->counting,
 		                  .access = call->connection->access };
-	const int r = read_query_may_wait(&all)
-	                      ? deferred_call_start(call, &all, send_status, userdata)
-	                      : 0;
+	const int r = deferred_call_start(call, &all, send_status, userdata);
 
 	return r != 0 ? r : send_status(call, userdata);
 }
 
 static void write_process(struct buffer *out)
 {
-	const size_t page_size = (size_t)getpagesize();
-	_cleanup_free_ char *pages = NULL;
-	const char *resident = file_read_attribute(AT_FDCWD, "/proc/self/statm", &pages) == 0
-	                               ? strchr(pages, ' ')
-	                               : NULL;
+	_cleanup_free_ char *statm = NULL;
 
 	json_write_count(out, "cpuNs", clock_now_ns(CLOCK_PROCESS_CPUTIME_ID));
-	if (resident)
-		json_write_count(out, "residentBytes", strtoul(resident, NULL, 10) * page_size);
+	if (file_read_attribute(AT_FDCWD, "/proc/self/statm", &statm) == 0 && strchr(statm, ' '))
+		json_write_count(out, "residentBytes",
+		                 strtoul(strchr(statm, ' '), NULL, 10) * (size_t)getpagesize());
 }
 
 static int get_health(const struct call *call, void *userdata)
@@ -141,16 +138,10 @@ static int get_health(const struct call *call, void *userdata)
 	const struct status_context *context = userdata;
 	const struct profile_files *files = &context->configuration->files;
 	_cleanup_(buffer_deinit) struct buffer out = {};
-	_cleanup_(diagnostics_deinit) struct diagnostics problems = {};
-	struct backend_health health = {};
 
 	json_begin_object(&out, NULL);
-	json_write_string(&out, "version", PACKAGE_VERSION);
-	json_write_count(&out, "startedNs", context->started_ns);
+	write_common(&out, context);
 	write_process(&out);
-	counting_report(context->counting, &health, &problems);
-	write_usage(&out, context->counting, &health);
-	hardware_write_holders(context->hardware, &out);
 
 	json_begin_array(&out, "profiles");
 	for (size_t i = 0; i < files->count; i++) {
@@ -161,7 +152,6 @@ static int get_health(const struct call *call, void *userdata)
 	}
 	json_end_array(&out);
 
-	write_problems(&out, context->configuration, &problems);
 	json_end_object(&out);
 	return call_reply(call, &out, false);
 }

@@ -24,14 +24,9 @@ struct event_rows {
 	size_t count;
 };
 
-static void event_rows_deinit(struct event_rows *rows)
-{
-	free(rows->items);
-}
-
 static bool selects(const struct selector *selector, const char *path)
 {
-	return pattern_match(&selector->pattern, path) & PATTERN_MATCHES;
+	return !selector || (pattern_match(&selector->pattern, path) & PATTERN_MATCHES);
 }
 
 /* A profile that only samples has no series. selector is NULL for the whole profile. */
@@ -42,25 +37,27 @@ static uint64_t count_cgroups(const struct profile *profile, const struct select
 	uint64_t count = 0;
 
 	for (size_t i = 0; i < own->count; i++)
-		count += !own->series[i]->profile->device &&
-		         (!selector || selects(selector, own->series[i]->path));
+		count +=
+			!own->series[i]->profile->device && selects(selector, own->series[i]->path);
 	if (profile->events.count > 0)
 		return count;
 
 	TAILQ_FOREACH(cgroup, &context->sampling->filter.cgroups, link)
 		count += !cgroup->missing &&
 		         (match_cgroup(&profile->match, cgroup->path) & PATTERN_MATCHES) &&
-		         (!selector || selects(selector, cgroup->path));
+		         selects(selector, cgroup->path);
 	return count;
 }
 
 static void write_selectors(struct buffer *out, const struct profile *profile,
                             const struct status_context *context, const struct selection *own)
 {
-	const struct match *match = &profile->match;
+	const bool may_match_more =
+		profile->events.count > 0 && matching_is_over_limit(context->counting);
 
-	for (const struct selector *selector = match->selectors;
-	     selector < match->selectors + match->n_selectors; selector++) {
+	for (size_t i = 0; i < profile->match.n_selectors; i++) {
+		const struct selector *selector = &profile->match.selectors[i];
+
 		if (selector->key == SELECTOR_EXCLUDE)
 			continue;
 		json_begin_object(out, NULL);
@@ -68,9 +65,7 @@ static void write_selectors(struct buffer *out, const struct profile *profile,
 		json_write_string(out, "pattern", selector->pattern.text);
 		json_write_count(out, "line", selector->line);
 		json_write_count(out, "cgroups", count_cgroups(profile, selector, context, own));
-		json_write_bool(out, "mayMatchMore",
-		                profile->events.count > 0 &&
-		                        matching_is_over_limit(context->counting));
+		json_write_bool(out, "mayMatchMore", may_match_more);
 		json_end_object(out);
 	}
 }
@@ -168,9 +163,12 @@ static void summarize_series(const struct event_rows *rows, const struct series 
 		counter_value_of_total(&count, &totals_row(totals, 0)[event]);
 		counter_value_mark_implausible(&count,
 		                               series->profile->events.events[event].implausible);
-		if (row && row->by_state[count.state].series++ == 0)
+		if (!row)
+			continue;
+		if (row->by_state[count.state].series == 0)
 			row->by_state[count.state] =
-				(struct state_summary){ 1, series->path, count };
+				(struct state_summary){ 0, series->path, count };
+		row->by_state[count.state].series++;
 	}
 }
 
@@ -184,7 +182,7 @@ static int write_events(struct buffer *out, const struct profile *profile,
                         const struct counting *counting, const struct selection *own)
 {
 	_cleanup_(totals_deinit) struct totals totals = {};
-	_cleanup_(event_rows_deinit) struct event_rows rows = {};
+	struct event_rows rows = {};
 	int r = add_rows(&rows, &counting->plan, profile);
 
 	for (size_t i = 0; r >= 0 && i < counting->plan.count; i++)
@@ -198,6 +196,7 @@ static int write_events(struct buffer *out, const struct profile *profile,
 	for (size_t i = 0; r >= 0 && i < rows.count; i++)
 		if (!rows.items[i].entry->profile->events.events[rows.items[i].event].hidden)
 			write_row(out, &rows.items[i]);
+	free(rows.items);
 	return r;
 }
 

@@ -124,9 +124,3 @@ int read_query_run(const struct read_query *query, const struct call *call, stru
 		return call_limit_exceeded(call, "counters", READ_QUERY_COUNTERS_MAX);
 	return counting_refresh(query->counting, ret);
 }
-
-size_t read_query_first_row(const struct read_query *query, const struct totals *totals)
-{
-	/* A removed cgroup that never ran has no row for any CPU, and must still be seen to end. */
-	return query->per_cpu && totals->n_rows > 1 ? 1 : 0;
-}

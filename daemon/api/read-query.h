@@ -40,6 +40,3 @@ bool read_query_start_wait(struct read_query *query, void (*done)(void *userdata
 int read_query_run(const struct read_query *query, const struct call *call, struct selection *ret);
 
 size_t read_query_count_counters(const struct read_query *query, const struct selection *selection);
-
-/* The first row of the totals that the caller wants. The rest follow it. */
-size_t read_query_first_row(const struct read_query *query, const struct totals *totals);

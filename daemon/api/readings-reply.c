@@ -44,7 +44,7 @@ static int send_part(struct readings_reply *reply, bool last)
 	return r;
 }
 
-int readings_reply_add(struct readings_reply *reply, const struct series *series,
+static int add_reading(struct readings_reply *reply, const struct series *series,
                        const struct series_reading *reading)
 {
 	size_t part_size = reply->elapsed_ns > 0 ? INTERVAL_PART_SIZE : TOTALS_PART_SIZE;
@@ -62,6 +62,24 @@ int readings_reply_add(struct readings_reply *reply, const struct series *series
 	reply->json.for_tenant = peer_is_tenant(&reply->call->connection->peer);
 	reading_json_write(&reply->json, &reply->text, series, reading);
 	return buffer_status(&reply->text);
+}
+
+int readings_reply_add(struct readings_reply *reply, const struct series *series,
+                       const struct totals *now, const struct totals *before)
+{
+	/* A removed cgroup that never ran has no row for any CPU, and must still be seen to end. */
+	const size_t first_row = reply->per_cpu && now->n_rows > 1 ? 1 : 0;
+	struct series_reading reading;
+	int r = 0;
+
+	for (size_t row = first_row; r == 0 && row < now->n_rows; row++) {
+		if (before)
+			series_reading_of_interval(&reading, series, now, row, before);
+		else
+			series_reading_of_totals(&reading, series, now, row);
+		r = add_reading(reply, series, &reading);
+	}
+	return r;
 }
 
 int readings_reply_finish(struct readings_reply *reply)

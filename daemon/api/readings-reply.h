@@ -8,6 +8,7 @@
 
 struct readings_reply {
 	const struct call *call;
+	bool per_cpu;
 	uint64_t time_ns;
 	/* 0 for totals. Otherwise this is an interval, and the stream goes on after it. */
 	uint64_t elapsed_ns;
@@ -19,7 +20,10 @@ struct readings_reply {
 
 void readings_reply_deinit(struct readings_reply *reply);
 
-/* Both may end the call with an error, if a limit is exceeded. */
+/*
+ * Adds the series' totals or, unless before is NULL, their differences from those. Both functions
+ * end the call with an error if a limit is exceeded.
+ */
 int readings_reply_add(struct readings_reply *reply, const struct series *series,
-                       const struct series_reading *reading);
+                       const struct totals *now, const struct totals *before);
 int readings_reply_finish(struct readings_reply *reply);

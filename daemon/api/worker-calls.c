@@ -41,8 +41,9 @@ struct worker_job {
 	int fd;
 	struct event *readable;
 	struct event *stall_timer;
-	/* CLOCK_MONOTONIC: when it began to wait for its client, or 0. And its earlier waits. */
+	/* CLOCK_MONOTONIC: when it began to wait for its client, or 0. */
 	uint64_t waiting_since_ns;
+	/* The sum of its earlier waits. */
 	uint64_t waited_ns;
 	/* The start of the worker's next reply. Only whole ones go to the client. */
 	struct buffer reply;
@@ -166,26 +167,28 @@ static void on_resume(void *stream)
 	job->waiting_since_ns = 0;
 }
 
-static bool blocks_own_tenant(const struct worker_job *job)
+/* How many calls of this connection's user are in the queue. */
+static size_t count_waiting(const struct worker_calls *workers, const struct connection *connection)
 {
-	const struct connection *connection = job->call.connection;
-	const struct worker_job *other = NULL;
+	const struct worker_job *job = NULL;
+	size_t count = 0;
 
-	TAILQ_FOREACH(other, &job->workers->waiting, link)
-		if (other->call.connection->account == connection->account)
-			return peer_is_tenant(&connection->peer);
-	return false;
+	TAILQ_FOREACH(job, &workers->waiting, link)
+		count += job->call.connection->account == connection->account;
+	return count;
 }
 
 static void on_stall(evutil_socket_t fd, short what, void *userdata)
 {
 	struct worker_job *job = userdata;
-	const uint64_t idle_ns = clock_now_ns(CLOCK_MONOTONIC) - job->call.connection->progress_ns;
+	const struct connection *connection = job->call.connection;
+	const uint64_t idle_ns = clock_now_ns(CLOCK_MONOTONIC) - connection->progress_ns;
 
 	if (!job->slot->is_slow)
 		loop_schedule(job->workers->dispatch_timer, 0);
 	job->slot->is_slow = true;
-	if (idle_ns >= STALL_NS && blocks_own_tenant(job))
+	if (idle_ns >= STALL_NS && peer_is_tenant(&connection->peer) &&
+	    count_waiting(job->workers, connection) > 0)
 		fail_job(job, REASON_NOT_READ);
 	else
 		loop_schedule(job->stall_timer, NS_PER_S);
@@ -289,29 +292,23 @@ static void start_job(struct worker_calls *workers, struct worker_slot *slot,
 	}
 }
 
-/* The lowest level comes first, and within it the client that has not read for longest. */
-static bool is_ended_before(const struct worker_slot *a, const struct worker_slot *b)
-{
-	if (a->level != b->level)
-		return a->level < b->level;
-	return a->job->call.connection->progress_ns < b->job->call.connection->progress_ns;
-}
-
 /* Ends a slow worker of at most that level. Its slot is free once the process has been reaped. */
 static void make_room(struct worker_calls *workers, enum access_level level)
 {
-	const struct worker_slot *chosen = NULL;
+	struct worker_job *chosen = NULL;
 
 	for (const struct worker_slot *slot = workers->slots; slot < workers->slots + PROCESSES_MAX;
 	     slot++) {
 		if (!slot->job && slot->is_slow)
 			return;
-		if (slot->is_slow && slot->level <= level &&
-		    (!chosen || is_ended_before(slot, chosen)))
-			chosen = slot;
+		if (!slot->is_slow || slot->level > level)
+			continue;
+		if (!chosen || connection_is_dropped_before(slot->job->call.connection,
+		                                            chosen->call.connection))
+			chosen = slot->job;
 	}
 	if (chosen)
-		fail_job(chosen->job, REASON_NOT_READ);
+		fail_job(chosen, REASON_NOT_READ);
 }
 
 static void on_dispatch(evutil_socket_t fd, short what, void *userdata)
@@ -334,40 +331,28 @@ static void on_dispatch(evutil_socket_t fd, short what, void *userdata)
 	}
 }
 
-/* The limit that one more waiting call would exceed, or 0. */
-static size_t exceeded_queue_limit(const struct worker_calls *workers,
-                                   const struct connection *caller)
-{
-	const struct worker_job *job = NULL;
-	size_t n_alike = 0;
-	size_t n_own = 0;
-
-	TAILQ_FOREACH(job, &workers->waiting, link) {
-		n_alike += job->call.connection->peer.level == caller->peer.level;
-		n_own += job->call.connection->account == caller->account;
-	}
-	if (caller->peer.level < ACCESS_CONTROL && n_own >= USER_WAITING_MAX)
-		return USER_WAITING_MAX;
-	return n_alike >= WAITING_MAX ? WAITING_MAX : 0;
-}
-
 int worker_calls_submit(struct worker_calls *workers, const struct call *call,
                         const struct worker_hooks *hooks, call_handler handler)
 {
-	const size_t full = exceeded_queue_limit(workers, call->connection);
+	const enum access_level level = call->connection->peer.level;
+	struct worker_job *job = NULL;
+	size_t n_of_level = 0;
 
 	if (call->oneway)
 		return 0;
-	if (full > 0)
-		return call_limit_exceeded(call, "waitingReports", full);
+	if (level < ACCESS_CONTROL && count_waiting(workers, call->connection) >= USER_WAITING_MAX)
+		return call_limit_exceeded(call, "waitingReports", USER_WAITING_MAX);
+	TAILQ_FOREACH(job, &workers->waiting, link)
+		n_of_level += job->call.connection->peer.level == level;
+	if (n_of_level >= WAITING_MAX)
+		return call_limit_exceeded(call, "waitingReports", WAITING_MAX);
 
 	const int r = call_spend(call, QUOTA_WORKER_CALLS);
 
 	if (r != 0)
 		return r;
 
-	struct worker_job *job = malloc(sizeof(*job));
-
+	job = malloc(sizeof(*job));
 	if (!job)
 		return -ENOMEM;
 	*job = (struct worker_job){

@@ -3,7 +3,8 @@
  */
 #pragma once
 
-/* Call it before any perf event is opened. It keeps CAP_SYS_ADMIN only where the kernel refuses
+/*
+ * Call it before any perf event is opened. It keeps CAP_SYS_ADMIN only where the kernel refuses
  * events without it, stops programs that pmud runs from gaining any capability, and raises the
  * limit on descriptors to the hard one.
  */

@@ -24,6 +24,5 @@ struct worker_hooks {
  */
 typedef int (*worker_main)(void *userdata, int fd, int setup_result);
 
-/* Returns the PID, which also names the worker's process group, and the daemon's end of the socket.
- */
+/* Returns the PID, which is also the process group's, and the daemon's end of the socket. */
 pid_t worker_start(const struct worker_hooks *hooks, worker_main run, void *userdata, int *ret_fd);

@@ -12,6 +12,7 @@ enum {
 	PROFILES_MAX = 1024
 };
 
+/* In falling priority. The last two may be the same, which does no harm. */
 static const char *const standard_directories[] = {
 	"/etc/pmud/profiles.d",
 	"/run/pmud/profiles.d",
@@ -59,12 +60,12 @@ static const struct profile_file *profile_files_find(const struct profile_files 
 int configuration_init(struct configuration *configuration, const char *settings_path,
                        const char *directory, const char *tables, struct pmud_error *error)
 {
-	struct text_list *directories = &configuration->directories;
+	_cleanup_(closedirp) DIR *dir = NULL;
 
 	*configuration = (struct configuration){
 		.settings_path = settings_path ? settings_path : PMUD_SETTINGS,
 		.settings_optional = !settings_path,
-		.directories_optional = !directory,
+		.directory = directory,
 		.tables = tables,
 		.settings = settings_default(),
 	};
@@ -72,25 +73,15 @@ int configuration_init(struct configuration *configuration, const char *settings
 		return error_set(error, error_errno(), "cannot read %s: %m", settings_path);
 	if (tables && access(tables, F_OK) < 0)
 		return error_set(error, error_errno(), "cannot read the tables in %s: %m", tables);
-	if (directory) {
-		_cleanup_(closedirp) DIR *dir = opendir(directory);
-
-		if (!dir)
-			return error_set(error, error_errno(), "cannot read the directory %s: %m",
-			                 directory);
-		return text_list_add(directories, "%s", directory) < 0 ? error_oom(error) : 0;
-	}
-
-	for (size_t i = 0; i < ARRAY_SIZE(standard_directories); i++)
-		if (!text_list_contains(directories, standard_directories[i]) &&
-		    text_list_add(directories, "%s", standard_directories[i]) < 0)
-			return error_oom(error);
-	return 0;
+	if (!directory)
+		return 0;
+	dir = opendir(directory);
+	return dir ? 0
+	           : error_set(error, error_errno(), "cannot read the directory %s: %m", directory);
 }
 
 void configuration_deinit(struct configuration *configuration)
 {
-	text_list_deinit(&configuration->directories);
 	diagnostics_deinit(&configuration->settings_diagnostics);
 	diagnostics_deinit(&configuration->directory_diagnostics);
 	profile_files_deinit(&configuration->files);
@@ -150,29 +141,24 @@ static void log_diagnostics(const char *profile, const char *path,
 	}
 }
 
-/* If the event tables have become unreadable, those that were read before stay in force. */
-static void load_tables(struct configuration *configuration, struct pmud_encoder *encoder)
-{
-	const char *directory = configuration->tables;
-	struct pmud_error error;
-
-	if (!directory && configuration->settings.tables[0] != '\0')
-		directory = configuration->settings.tables;
-	if (pmud_encoder_set_tables(encoder, directory, &error) < 0)
-		diagnostics_add(&configuration->settings_diagnostics, SEVERITY_ERROR, 0, "%s",
-		                error.message);
-}
-
 void configuration_load_settings(struct configuration *configuration, struct pmud_encoder *encoder)
 {
+	struct diagnostics *diagnostics = &configuration->settings_diagnostics;
 	const char *path = configuration->settings_path;
+	const char *tables = configuration->tables;
+	struct pmud_error error;
 
-	diagnostics_deinit(&configuration->settings_diagnostics);
+	diagnostics_deinit(diagnostics);
 	if (configuration->settings_optional && access(path, F_OK) < 0 && errno == ENOENT)
 		configuration->settings = settings_default();
 	else
-		settings_load(path, &configuration->settings, &configuration->settings_diagnostics);
-	load_tables(configuration, encoder);
+		settings_load(path, &configuration->settings, diagnostics);
+
+	/* If the event tables have become unreadable, those that were read before stay in force. */
+	if (!tables && configuration->settings.tables[0] != '\0')
+		tables = configuration->settings.tables;
+	if (pmud_encoder_set_tables(encoder, tables, &error) < 0)
+		diagnostics_add(diagnostics, SEVERITY_ERROR, 0, "%s", error.message);
 }
 
 static int scan_directory(struct profile_files *files, const char *directory, bool optional,
@@ -249,6 +235,7 @@ static int compare_files(const void *a, const void *b)
 void configuration_load(struct configuration *configuration, struct pmud_encoder *encoder)
 {
 	_cleanup_(profile_files_deinit) struct profile_files files = {};
+	const char *given = configuration->directory;
 	struct pmud_error error;
 
 	configuration_load_settings(configuration, encoder);
@@ -256,14 +243,14 @@ void configuration_load(struct configuration *configuration, struct pmud_encoder
 
 	/* A directory that cannot be read must not be taken for one whose profiles were deleted. */
 	diagnostics_deinit(&configuration->directory_diagnostics);
-	for (size_t i = 0; i < configuration->directories.count; i++) {
-		if (scan_directory(&files, configuration->directories.items[i],
-		                   configuration->directories_optional, &error) < 0) {
-			configuration->failed_directory = configuration->directories.items[i];
+	for (size_t i = 0; i < (given ? 1 : ARRAY_SIZE(standard_directories)); i++) {
+		const char *directory = given ? given : standard_directories[i];
+
+		if (scan_directory(&files, directory, !given, &error) < 0) {
+			configuration->failed_directory = directory;
 			diagnostics_add(&configuration->directory_diagnostics, SEVERITY_FATAL, 0,
 			                "%s; no profile has changed", error.message);
-			log_diagnostics(NULL, configuration->failed_directory,
-			                &configuration->directory_diagnostics);
+			log_diagnostics(NULL, directory, &configuration->directory_diagnostics);
 			return;
 		}
 	}

@@ -39,9 +39,8 @@ struct configuration {
 	const char *settings_path;
 	/* The standard places may be missing; one that was asked for may not. */
 	bool settings_optional;
-	bool directories_optional;
-	/* In falling priority. */
-	struct text_list directories;
+	/* The one directory of profiles, or NULL for the standard ones. */
+	const char *directory;
 	/* From the command line, which overrides Tables=. */
 	const char *tables;
 
@@ -64,8 +63,7 @@ void configuration_load_settings(struct configuration *configuration, struct pmu
 /* Reads every file. Their problems are logged, and kept for the status. */
 void configuration_load(struct configuration *configuration, struct pmud_encoder *encoder);
 
-/* Parses each profile's text again, without reading its file, to encode and group its events anew.
- */
+/* Parses each profile's kept text again, to encode and group its events anew. */
 void configuration_reparse(struct configuration *configuration, const struct pmud_encoder *encoder);
 
 /* A live profile stays through configuration_load(). This takes a reference to it. */

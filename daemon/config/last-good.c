@@ -48,37 +48,33 @@ static void restore_profiles(struct deserializer in, struct profile_files *files
 	}
 }
 
-void last_good_init(struct last_good *last_good, struct fd_store *store,
-                    struct configuration *configuration, struct pmud_encoder *encoder)
+int last_good_restore(struct fd_store *store, struct configuration *configuration,
+                      struct pmud_encoder *encoder)
 {
 	_cleanup_free_ char *bytes = NULL;
 	size_t size = 0;
+	int fd = fd_store_take(store, STORE_NAME);
 	char path[32];
 
-	last_good->fd = fd_store_take(store, STORE_NAME);
-	snprintf(path, sizeof(path), "/proc/self/fd/%d", last_good->fd);
-	if (last_good->fd < 0 && store->available) {
-		last_good->fd = memfd_create("pmud-profiles", MFD_CLOEXEC);
-		fd_store_add(store, STORE_NAME, &last_good->fd, 1);
-	} else if (last_good->fd >= 0 && file_read(AT_FDCWD, path, SIZE_MAX, &bytes, &size) == 0) {
+	snprintf(path, sizeof(path), "/proc/self/fd/%d", fd);
+	if (fd < 0 && store->available) {
+		fd = memfd_create("pmud-profiles", MFD_CLOEXEC);
+		fd_store_add(store, STORE_NAME, &fd, 1);
+	} else if (fd >= 0 && file_read(AT_FDCWD, path, SIZE_MAX, &bytes, &size) == 0) {
 		configuration_load_settings(configuration, encoder);
 		restore_profiles(
 			(struct deserializer){ (uint8_t *)bytes, (uint8_t *)bytes + size, false },
 			&configuration->files, encoder);
 	}
+	return fd;
 }
 
-void last_good_deinit(struct last_good *last_good)
-{
-	closep(&last_good->fd);
-}
-
-void last_good_save(const struct last_good *last_good, const struct configuration *configuration)
+void last_good_save(int fd, const struct configuration *configuration)
 {
 	const struct profile_files *files = &configuration->files;
 	_cleanup_(buffer_deinit) struct buffer out = {};
 
-	if (last_good->fd < 0)
+	if (fd < 0)
 		return;
 
 	serialize_number(&out, FORMAT_VERSION);
@@ -89,7 +85,7 @@ void last_good_save(const struct last_good *last_good, const struct configuratio
 		serialize_string(&out, file->name);
 		serialize_bytes(&out, buffer_text(&file->text), file->text.length);
 	}
-	if (out.failed || pwrite(last_good->fd, out.data, out.length, 0) != (ssize_t)out.length ||
-	    ftruncate(last_good->fd, (off_t)out.length) < 0)
+	if (out.failed || pwrite(fd, out.data, out.length, 0) != (ssize_t)out.length ||
+	    ftruncate(fd, (off_t)out.length) < 0)
 		log_warning("cannot save the profiles that are in force: %m");
 }

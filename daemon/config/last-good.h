@@ -7,13 +7,12 @@
 #include "daemon/config/configuration.h"
 #include "daemon/state/fd-store.h"
 
-struct last_good {
-	int fd;
-};
+/*
+ * Puts the profiles that the last daemon ran into a configuration that has loaded nothing yet.
+ * Returns the memfd, which the caller closes, or a negative number if there is no descriptor store.
+ */
+int last_good_restore(struct fd_store *store, struct configuration *configuration,
+                      struct pmud_encoder *encoder);
 
-/* Puts the profiles that the last daemon ran into a configuration that has loaded nothing yet. */
-void last_good_init(struct last_good *last_good, struct fd_store *store,
-                    struct configuration *configuration, struct pmud_encoder *encoder);
-void last_good_deinit(struct last_good *last_good);
-
-void last_good_save(const struct last_good *last_good, const struct configuration *configuration);
+/* Does nothing if fd is negative. */
+void last_good_save(int fd, const struct configuration *configuration);

@@ -5,5 +5,4 @@
 	%D%/cgroupfs.c %D%/cgroupfs.h \
 	%D%/cpus.c %D%/cpus.h \
 	%D%/fd-budget.c %D%/fd-budget.h \
-	%D%/host-watch.c %D%/host-watch.h \
 	%D%/uevents.c %D%/uevents.h

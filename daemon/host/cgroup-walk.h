@@ -18,8 +18,7 @@ struct cgroup_walk_entry {
 	/* The last component of the path. */
 	const char *name;
 	uint64_t id;
-	/* Bits of enum pattern_match. The children are visited if PATTERN_MAY_MATCH_BELOW is set.
-	 */
+	/* Bits of enum pattern_match. With PATTERN_MAY_MATCH_BELOW the walk descends. */
 	uint32_t match;
 	/* For the visitor: what its enter() has stored for this cgroup, and for the parent. */
 	void *data;
@@ -38,8 +37,7 @@ struct cgroup_visitor {
 	int (*enter)(void *userdata, struct cgroup_walk_entry *entry);
 	/* Comes after the children, unless the directory could not be listed. It may be NULL. */
 	void (*leave)(void *userdata, const struct cgroup_walk_entry *entry);
-	/* The entry's child of that name cannot be examined or, if NULL, the entry cannot be
-	 * listed. */
+	/* The named child cannot be examined or, with NULL, the entry cannot be listed. */
 	int (*failed)(void *userdata, const struct cgroup_walk_entry *entry, const char *child_name,
 	              int code);
 	void *userdata;

@@ -6,6 +6,7 @@
 #include "lib/base/error.h"
 #include "lib/base/escape.h"
 #include "lib/base/id-map.h"
+#include "lib/base/list.h"
 #include "lib/base/loop.h"
 
 #include <search.h>
@@ -98,19 +99,18 @@ static void remove_inotify_watch(struct cgroup_watch *watch, struct watched_cgro
 static struct watched_cgroup *add_cgroup(struct watched_cgroup *parent, const char *path,
                                          uint64_t id)
 {
-	_cleanup_free_ struct watched_cgroup *cgroup = malloc(sizeof(*cgroup));
-	_cleanup_free_ char *copy = strdup(path);
+	const size_t size = strlen(path) + 1;
+	_cleanup_free_ struct watched_cgroup *cgroup = malloc(sizeof(*cgroup) + size);
 
-	if (!cgroup || !copy)
+	if (!cgroup)
 		return NULL;
-	*cgroup = (struct watched_cgroup){
-		.id = id, .name = basename(copy), .parent = parent, .wd = -1
-	};
+	*cgroup = (struct watched_cgroup){ .id = id, .parent = parent, .wd = -1 };
+	memcpy(cgroup->path, path, size);
+	cgroup->name = basename(cgroup->path);
 	if (parent && !tsearch(cgroup, &parent->children_by_name, compare_names))
 		return NULL;
 	if (parent)
 		LIST_INSERT_HEAD(&parent->children, cgroup, sibling);
-	cgroup->path = TAKE(copy);
 	return TAKE(cgroup);
 }
 
@@ -129,7 +129,6 @@ static void remove_subtree(struct cgroup_watch *watch, struct watched_cgroup *to
 			LIST_REMOVE(cgroup, sibling);
 		}
 		next = cgroup == top ? NULL : cgroup->parent;
-		free(cgroup->path);
 		free(cgroup);
 	}
 }
@@ -173,12 +172,9 @@ static void on_leave(void *userdata, const struct cgroup_walk_entry *entry)
 	struct cgroup_watch *watch = userdata;
 	const struct watched_cgroup *cgroup = entry->data;
 
-	for (struct watched_cgroup *child = LIST_FIRST(&cgroup->children), *next = NULL; child;
-	     child = next) {
-		next = LIST_NEXT(child, sibling);
+	LIST_FOREACH_SAFE(child, &cgroup->children, sibling)
 		if (child->seen_in_scan != watch->scan)
 			remove_subtree(watch, child);
-	}
 }
 
 /* A child that cannot be examined is kept, since nothing says that it has gone. */

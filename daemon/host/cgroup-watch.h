@@ -12,11 +12,10 @@
 #include <sys/queue.h>
 
 struct watched_cgroup {
-	char *path;
 	/* The kernel's ID. A new cgroup at an old path has a new one. */
 	uint64_t id;
 
-	/* The rest is private to cgroup-watch.c. */
+	/* From here to the path, the members are private to cgroup-watch.c. */
 	const char *name;
 	struct watched_cgroup *parent;
 	LIST_HEAD(, watched_cgroup) children;
@@ -25,6 +24,8 @@ struct watched_cgroup {
 	/* The inotify watch descriptor, or -1. */
 	int wd;
 	uint64_t seen_in_scan;
+
+	char path[];
 };
 
 struct cgroup_observer {

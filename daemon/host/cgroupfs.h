@@ -31,8 +31,7 @@ int cgroupfs_parse_mountinfo(struct cgroupfs *hierarchy, char *mountinfo, struct
 /* Turns a cgroup's path into one that is relative to fd. */
 const char *cgroupfs_relative_path(const struct cgroupfs *hierarchy, const char *path);
 
-/* Opens a cgroup's directory. Fails with -ENOENT if the path now leads to another cgroup than id.
- */
+/* Opens a cgroup's directory. Fails with -ENOENT if the one at that path has another ID. */
 int cgroupfs_open(const struct cgroupfs *hierarchy, const char *path, uint64_t id);
 
 /* A child's path, or NULL without memory. */

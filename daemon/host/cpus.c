@@ -14,7 +14,7 @@
 #include <fcntl.h>
 #include <inttypes.h>
 
-#define ONLINE_PATH_FORMAT "%s/devices/system/cpu/online"
+#define ONLINE_PATH "/devices/system/cpu/online"
 
 static void sentinel_close(struct cpu *cpu)
 {
@@ -76,9 +76,7 @@ int cpus_slot_of(struct cpus *cpus, uint32_t id, size_t *ret)
 
 static int add_slots(struct cpus *cpus, struct bitmap online)
 {
-	for (size_t i = 0; i < cpus->count; i++)
-		bitmap_clear(&online, cpus->slots[i].id);
-
+	/* This runs for each Read, so it skips the words that are empty. */
 	for (uint32_t id = 0; id < BITMAP_BITS; id += online.words[id / 64] != 0 ? 1 : 64) {
 		size_t slot = 0;
 
@@ -173,20 +171,12 @@ static void on_uevent(void *userdata)
 int cpus_init(struct cpus *cpus, struct event_base *base, const char *sysfs,
               void (*changed)(void *userdata), void *userdata, struct pmud_error *error)
 {
-	*cpus = (struct cpus){
-		.sysfs = sysfs,
-		.online_path = text_format(ONLINE_PATH_FORMAT, sysfs),
-		.changed = changed,
-		.userdata = userdata,
-	};
+	*cpus = (struct cpus){ .sysfs = sysfs, .changed = changed, .userdata = userdata };
+	snprintf(cpus->online_path, sizeof(cpus->online_path), "%s" ONLINE_PATH, sysfs);
 
 	/* With a sysfs tree that has only PMUs or devices, the host's list of CPUs is used. */
-	if (cpus->online_path && access(cpus->online_path, F_OK) < 0) {
-		free(cpus->online_path);
-		cpus->online_path = text_format(ONLINE_PATH_FORMAT, "/sys");
-	}
-	if (!cpus->online_path)
-		return error_oom(error);
+	if (access(cpus->online_path, F_OK) < 0)
+		snprintf(cpus->online_path, sizeof(cpus->online_path), "/sys" ONLINE_PATH);
 
 	/* Uevents only shorten the gap when a CPU returns, so pmud can do without them. */
 	int r = uevents_listen(&cpus->uevents, base, "/devices/system/cpu/cpu", on_uevent, cpus);
@@ -207,7 +197,6 @@ void cpus_deinit(struct cpus *cpus)
 	for (size_t i = 0; i < cpus->count; i++)
 		sentinel_close(&cpus->slots[i]);
 	free(cpus->slots);
-	free(cpus->online_path);
 	uevents_deinit(&cpus->uevents);
 	*cpus = (struct cpus){};
 }

@@ -11,10 +11,7 @@
 #include "daemon/host/uevents.h"
 #include "lib/event/event.h"
 
-#include <event2/event.h>
-#include <pmud/error.h>
-#include <stdbool.h>
-#include <stdint.h>
+#include <limits.h>
 
 enum {
 	CPU_SENTINEL_SIZE = 2
@@ -37,7 +34,7 @@ struct cpus {
 	size_t count;
 
 	const char *sysfs;
-	char *online_path;
+	char online_path[PATH_MAX];
 	/* Some online CPU of a hybrid is in no PMU's list yet. */
 	bool pmus_incomplete;
 	uint64_t checked_ns;

@@ -21,9 +21,11 @@ size_t connection_queued(const struct connection *connection)
 	return evbuffer_get_length(connection->output);
 }
 
-bool connection_has_input(const struct connection *connection)
+bool connection_is_dropped_before(const struct connection *a, const struct connection *b)
 {
-	return !connection->stream && evbuffer_get_length(connection->input) > 0;
+	if (a->peer.level != b->peer.level)
+		return a->peer.level < b->peer.level;
+	return a->progress_ns < b->progress_ns;
 }
 
 /* on_process() may free the connection, so it runs from the event loop, and is never called. */
@@ -47,10 +49,10 @@ static void end_input(struct connection *connection)
 
 static void flush(struct connection *connection)
 {
-	const int n = connection_queued(connection) > 0
-	                      ? evbuffer_write(connection->output, connection->fd)
-	                      : 0;
+	int n = 0;
 
+	if (connection_queued(connection) > 0)
+		n = evbuffer_write(connection->output, connection->fd);
 	if (n > 0)
 		connection->progress_ns = clock_now_ns(CLOCK_MONOTONIC);
 	else if (n < 0 && errno != EAGAIN && errno != EINTR)
@@ -281,8 +283,7 @@ void connection_free(struct connection *connection)
 	if (connection->output)
 		evbuffer_free(connection->output);
 
-	/* systemd may keep a copy of such a socket through a restart, so it must not be shut down.
-	 */
+	/* systemd may keep a copy of such a socket through a restart, so do not shut it down. */
 	if (connection->peer.level == ACCESS_CONTROL)
 		close(connection->fd);
 	else

@@ -108,8 +108,8 @@ int connection_send(struct connection *connection, const struct iovec *parts, si
 
 size_t connection_queued(const struct connection *connection);
 
-/* Whether it has received bytes that it is free to handle. */
-bool connection_has_input(const struct connection *connection);
+/* To make room, the lowest level goes first, and within it who has not read for longest. */
+bool connection_is_dropped_before(const struct connection *a, const struct connection *b);
 
 /* The stream is freed when it is ended, or when the client leaves. */
 void connection_begin_stream(struct connection *connection, void *stream,

@@ -83,9 +83,7 @@ static int bind_own(struct listener *listener, const char *path, struct pmud_err
 		                                 : "");
 
 	listener->own_inode = status.st_ino;
-	listener->own_path = strdup(path);
-	if (!listener->own_path)
-		return error_oom(error);
+	listener->own_path = path;
 	if (listen(listener->fd, SOMAXCONN) < 0)
 		return error_set(error, error_errno(), "cannot listen on %s: %m", path);
 	return 0;
@@ -113,6 +111,5 @@ void listener_deinit(struct listener *listener)
 	if (listener->own_path && lstat(listener->own_path, &status) == 0 &&
 	    status.st_ino == listener->own_inode)
 		unlink(listener->own_path);
-	free(TAKE(listener->own_path));
 	closep(&listener->fd);
 }

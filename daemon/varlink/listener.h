@@ -12,11 +12,11 @@
 struct listener {
 	int fd;
 	/* Set only for a socket that we made, and so must remove. */
-	char *own_path;
+	const char *own_path;
 	ino_t own_inode;
 };
 
-/* path may be NULL for the default. A socket from systemd wins over it. */
+/* path must outlive it, or be NULL for the default. A socket from systemd wins over it. */
 int listener_init(struct listener *listener, struct fd_store *store, const char *path,
                   struct pmud_error *error);
 void listener_deinit(struct listener *listener);

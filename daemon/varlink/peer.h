@@ -50,8 +50,7 @@ static inline bool peer_is_tenant(const struct peer *peer)
 
 bool peer_is_in_group(const struct peer *peer, gid_t gid);
 
-/* Finds the cgroup of the process that has the PID now. Grant nothing on it before peer_verify().
- */
+/* Finds the cgroup of the process that has the PID now. Trust it only after peer_verify(). */
 void peer_find_cgroup(struct peer *peer, int socket_fd, uint64_t not_before_ns,
                       const struct cgroupfs *hierarchy);
 

@@ -13,8 +13,7 @@
 #include <sys/queue.h>
 
 enum quota_rate {
-	/* Calls that the daemon answers itself, and those that need a worker. Handlers charge
-	 * these. */
+	/* Handlers charge these, for calls that the daemon answers and that a worker does. */
 	QUOTA_CALLS,
 	QUOTA_WORKER_CALLS,
 	/* Nanoseconds of CPU time in the daemon's own thread. */

@@ -110,13 +110,6 @@ static size_t on_room(void *userdata, const struct connection *sender)
 	return CONNECTION_QUEUE_MAX - MIN(queued, CONNECTION_QUEUE_MAX);
 }
 
-static bool is_dropped_before(const struct connection *a, const struct connection *b)
-{
-	if (a->peer.level != b->peer.level)
-		return a->peer.level < b->peer.level;
-	return a->progress_ns < b->progress_ns;
-}
-
 /* Past SERVER_QUEUE_MAX, drops the clients of the lowest level that have not read for longest. */
 static void on_backed_up(void *userdata, struct connection *sender)
 {
@@ -131,7 +124,7 @@ static void on_backed_up(void *userdata, struct connection *sender)
 			total += connection_queued(connection);
 			if (connection != sender && connection_queued(connection) > 0 &&
 			    connection->peer.level <= sender->peer.level &&
-			    (!stuck || is_dropped_before(connection, stuck)))
+			    (!stuck || connection_is_dropped_before(connection, stuck)))
 				stuck = connection;
 		}
 		if (total <= SERVER_QUEUE_MAX || !stuck)
@@ -209,31 +202,29 @@ struct connection *server_adopt(struct server *server, int fd)
 	return connection;
 }
 
-/* Returns whether there was a client. */
-static bool accept_one(struct server *server, int listen_fd)
-{
-	const uint64_t now_ns = clock_now_ns(CLOCK_BOOTTIME);
-	const int fd = accept4(listen_fd, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);
-
-	if (fd < 0 && errno == EAGAIN)
-		server->backlog_empty_ns = now_ns;
-
-	/* The client stays in the backlog, and the listener readable: do not spin on it. */
-	if (fd < 0 && errno != EAGAIN && errno != EINTR && errno != ECONNABORTED) {
-		log_debug("cannot accept a connection: %m");
-		if (loop_schedule(server->resume_event, ACCEPT_PAUSE_NS) == 0)
-			event_del(server->accept_event);
-	}
-	if (fd >= 0)
-		server_adopt(server, fd);
-	return fd >= 0;
-}
-
 /* Several at a time, so that the calls of clients that connect together can share an answer. */
 static void on_accept(evutil_socket_t listen_fd, short what, void *userdata)
 {
-	for (size_t i = 0; i < ACCEPTS_PER_TURN && accept_one(userdata, listen_fd); i++)
-		continue;
+	struct server *server = userdata;
+
+	for (size_t i = 0; i < ACCEPTS_PER_TURN; i++) {
+		const uint64_t now_ns = clock_now_ns(CLOCK_BOOTTIME);
+		const int fd = accept4(listen_fd, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);
+
+		if (fd >= 0) {
+			server_adopt(server, fd);
+			continue;
+		}
+		if (errno == EAGAIN) {
+			server->backlog_empty_ns = now_ns;
+		} else if (errno != EINTR && errno != ECONNABORTED) {
+			/* The listener stays readable, so pause in order not to spin. */
+			log_debug("cannot accept a connection: %m");
+			if (loop_schedule(server->resume_event, ACCEPT_PAUSE_NS) == 0)
+				event_del(server->accept_event);
+		}
+		return;
+	}
 }
 
 void server_check_stream_access(struct server *server)
@@ -250,7 +241,8 @@ bool server_has_others_waiting(const struct server *server, const struct connect
 	const struct connection *connection = NULL;
 
 	LIST_FOREACH(connection, &server->connections, link)
-		if (connection != caller && connection_has_input(connection))
+		if (connection != caller && !connection->stream &&
+		    evbuffer_get_length(connection->input) > 0)
 			return true;
 	return false;
 }

@@ -7,5 +7,5 @@
 
 #include "daemon/api/read-query.h"
 
-int watch_stream_start(const struct call *call, struct event_base *base, struct counting *counting,
-                       uint64_t interval_ns);
+int watch_call_start(const struct call *call, struct event_base *base, struct counting *counting,
+                     uint64_t interval_ns);

@@ -1,0 +1,225 @@
+#include "daemon/api/sample-worker.h"
+
+#include "daemon/api/access.h"
+#include "daemon/api/worker-calls.h"
+#include "daemon/sample/query/replay.h"
+#include "lib/base/error.h"
+#include "lib/base/escape.h"
+#include "lib/base/json-writer.h"
+#include "lib/export/base64.h"
+#include "lib/export/export.h"
+#include "lib/report/report.h"
+#include "lib/symbol/build-id.h"
+
+#include <sys/param.h>
+
+/* The CPU time that a caller other than root may spend on finding the cgroups of a report. */
+#define MATCH_MS_MAX 1000
+
+/* The samples that a call asks for, and that the caller may see. */
+struct sample_query {
+	struct store_query store_query;
+	struct replay replay;
+};
+
+/* An output that sends the export as replies. Each waits until the client has room for it. */
+struct client_output {
+	struct export_output output;
+	const struct call *call;
+	struct buffer reply;
+};
+
+static bool tenant_may_see(const void *access, const struct profile *profile, const char *path,
+                           uint64_t id)
+{
+	return access_shows(access, profile->name, path, id);
+}
+
+/*
+ * Takes the parameters cgroup, sinceMs and event. kinds has a bit for each enum sample_kind. It may
+ * answer the call with an error. If it returns 0, the samples can be read from replay.source.
+ */
+static int sample_query_init(struct sample_query *query, const struct call *call,
+                             struct sampling *sampling, uint32_t kinds)
+{
+	const struct access *access = call->connection->access;
+	const struct profile_filter tenant = { tenant_may_see, access };
+	const int64_t span_ms = call_int(call, "sinceMs", 0);
+	struct store_query_params wanted = {
+		.cgroup = call_string(call, "cgroup"),
+		.kinds = kinds,
+		.span_ns = MIN((uint64_t)span_ms, UINT64_MAX / NS_PER_MS) * NS_PER_MS,
+		.event = call_string(call, "event"),
+		.tenant = peer_is_tenant(access->peer) ? &tenant : NULL,
+	};
+	struct pmud_error error;
+
+	if (call_has(call, "sinceMs") && span_ms <= 0)
+		return call_invalid_parameter(call, "sinceMs");
+	if (access->peer->level < ACCESS_CONTROL)
+		wanted.deadline_ns =
+			clock_now_ns(CLOCK_THREAD_CPUTIME_ID) + MATCH_MS_MAX * NS_PER_MS;
+
+	int r = store_query_init(&query->store_query, sampling, &wanted, &error);
+
+	/* Every sample has a stack, if only of one frame, so another section's event will do. */
+	for (uint32_t kind = 0;
+	     r == -ENODATA && wanted.event && kinds == 1U << SAMPLE_STACKS && kind < N_SAMPLE_KINDS;
+	     kind++) {
+		wanted.kinds = 1U << kind;
+		store_query_deinit(&query->store_query);
+		if (store_query_init(&query->store_query, sampling, &wanted, NULL) >= 0)
+			r = 0;
+	}
+	if (r >= 0)
+		return replay_init(&query->replay, &query->store_query, &error);
+	if (r == -EINVAL)
+		return call_invalid_parameter(call, "cgroup");
+	if (r == -ETIME)
+		return call_limit_exceeded(call, "matchMs", MATCH_MS_MAX);
+	if (r == -ENODATA)
+		return call_error(call, "io.pmud.reports.NotSampled", "reason", error.message);
+	return r;
+}
+
+static void sample_query_deinit(struct sample_query *query)
+{
+	replay_deinit(&query->replay);
+	store_query_deinit(&query->store_query);
+}
+
+/* The methods are made from the list of kinds, so one of them matches. */
+static enum sample_kind kind_of_method(const char *method)
+{
+	enum sample_kind kind = 0;
+
+	while (!text_equal(sample_kinds[kind].section, method))
+		kind++;
+	return kind;
+}
+
+int sample_worker_report(const struct call *call, void *sampling)
+{
+	const enum sample_kind kind = kind_of_method(call->method);
+	_cleanup_(sample_query_deinit) struct sample_query query = {};
+	_cleanup_(buffer_deinit) struct buffer out = {};
+	const int64_t limit = call_int(call, "limit", 0);
+	const struct report_options options = { .kind = kind, .rows = (size_t)limit };
+	struct pmud_error error;
+
+	if (call_has(call, "limit") && (limit < 1 || limit > REPORT_ROWS_MAX))
+		return call_invalid_parameter(call, "limit");
+
+	const int r = sample_query_init(&query, call, sampling, sample_kind_mask(kind));
+
+	if (r != 0)
+		return r;
+	json_begin_object(&out, NULL);
+	if (report_write(&query.replay.source, &options, &out, &error) < 0)
+		return call_error(call, WORKER_CALLS_ERROR_FAILED, "reason", error.message);
+	store_query_write_json(&query.store_query, &out);
+	json_end_object(&out);
+	return call_reply(call, &out, false);
+}
+
+static void client_output_deinit(struct client_output *client)
+{
+	buffer_deinit(&client->reply);
+	export_output_deinit(&client->output);
+}
+
+static struct buffer *begin_reply(struct client_output *client)
+{
+	buffer_clear(&client->reply);
+	json_begin_object(&client->reply, NULL);
+	return &client->reply;
+}
+
+static int send_reply(struct client_output *client, bool continues, struct pmud_error *error)
+{
+	json_end_object(&client->reply);
+
+	const int sent = call_reply(client->call, &client->reply, continues);
+	const int r = sent > 0 ? -EMSGSIZE : sent;
+
+	return r < 0 ? error_set(error, r, "pmud cannot send the export: %s", strerror(-r)) : 0;
+}
+
+static int send_data(struct export_output *output, const void *bytes, size_t size,
+                     struct pmud_error *error)
+{
+	struct client_output *client = (struct client_output *)output;
+	struct buffer *reply = begin_reply(client);
+
+	json_write_raw(reply, "data", "\"");
+	base64_encode(reply, bytes, size);
+	buffer_putc(reply, '"');
+	return send_reply(client, true, error);
+}
+
+static int send_progress(struct export_output *output, const struct export_progress *progress,
+                         struct pmud_error *error)
+{
+	struct client_output *client = (struct client_output *)output;
+	struct buffer *reply = begin_reply(client);
+
+	json_begin_object(reply, "progress");
+	json_write_count(reply, "pass", progress->pass);
+	json_write_count(reply, "samples", progress->samples);
+	if (progress->total > 0)
+		json_write_count(reply, "total", progress->total);
+	json_end_object(reply);
+	return send_reply(client, true, error);
+}
+
+static int send_export(const struct call *call, const struct export_format *format,
+                       struct record_source *source, const struct export_options *options)
+{
+	_cleanup_(client_output_deinit) struct client_output client = {
+		.output = { .write = send_data, .report_progress = send_progress },
+		.call = call,
+	};
+	_cleanup_(export_summary_deinit) struct export_summary summary = {};
+	struct pmud_error error;
+	const int outcome = export_write(format, source, options, &client.output, &summary, &error);
+
+	json_begin_object(begin_reply(&client), "summary");
+	export_summary_write(&summary, &client.reply);
+	json_end_object(&client.reply);
+
+	const int r = send_reply(&client, outcome < 0, NULL);
+
+	if (r < 0 || outcome == 0)
+		return r;
+	return call_error(call,
+	                  outcome == -ENODATA ? "io.pmud.exports.NothingToExport"
+	                                      : WORKER_CALLS_ERROR_FAILED,
+	                  "reason", error.message);
+}
+
+int sample_worker_export(const struct call *call, void *sampling)
+{
+	const struct export_format *format = export_format_find(call_string(call, "format"));
+	const char *file_name = call_string(call, "fileName");
+	_cleanup_(sample_query_deinit) struct sample_query query = {};
+	_cleanup_free_ char *unescaped = file_name ? strdup(file_name) : NULL;
+	const int r = sample_query_init(&query, call, sampling, sample_kind_mask(format->kind));
+
+	if (r != 0)
+		return r;
+	if (file_name && !unescaped)
+		return -ENOMEM;
+
+	struct export_options options = {
+		.binary.file_name = unescaped,
+		.realtime_offset_ns = (int64_t)query.store_query.realtime_offset_ns,
+		.has_realtime = true,
+		.window = { query.store_query.from_ns, query.store_query.to_ns },
+	};
+
+	if (unescaped)
+		escape_undo(unescaped);
+	if (format->needs_binary)
+		build_id_parse(call_string(call, "buildId"), &options.binary.build_id);
+	return send_export(call, format, &query.replay.source, &options);
+}
