@@ -336,7 +336,7 @@ void counting_report(struct counting *counting, struct backend_health *health,
 	if (counting->short_of_memory)
 		diagnostics_add(diagnostics, SEVERITY_ERROR, 0,
 		                "out of memory: some cgroups are not counted");
-	if (counting->planner.self_test == PLANNER_FAILED)
+	if (counting->planner.self_test == SELFTEST_FAILED)
 		diagnostics_add(diagnostics, SEVERITY_ERROR, 0,
 		                "hardware events are implausible: " PLANNER_MISCOUNTS);
 	if (counting->hierarchy.in_namespace)

@@ -32,7 +32,7 @@ PMUD_EXPORT void pmud_encoder_free(struct pmud_encoder *encoder);
  * Takes Intel's names from this checkout of intel/perfmon. NULL, as at first, is for the standard
  * directories. The PMUs are read anew too. On failure nothing has changed.
  */
-PMUD_EXPORT int pmud_encoder_set_tables(struct pmud_encoder *encoder, const char *folder,
+PMUD_EXPORT int pmud_encoder_set_tables(struct pmud_encoder *encoder, const char *directory,
                                         struct pmud_error *error);
 
 /* Encodes a list such as "{cycles,instructions},r1c2:u", or none of it. The caller owns *ret. */

@@ -6,7 +6,6 @@
 
 #include "lib/base/buffer.h"
 
-#include <pmud/error.h>
 #include <stddef.h>
 #include <stdint.h>
 
@@ -106,16 +105,3 @@ int register_block_get(const struct register_layout *layout, size_t index, const
                        size_t size, uint64_t *ret);
 int register_block_set(const struct register_layout *layout, size_t index, void *bytes, size_t size,
                        uint64_t value);
-
-/* Appends the name of a field's value, or of its bits with + between them, if it has any. */
-void register_name_value(const struct register_layout *layout, size_t index, uint64_t reg,
-                         struct buffer *out);
-
-/*
- * Builds a value from "FIELD=VALUE" and "FIELD" (which means 1). VALUE is a number, or what
- * register_name_value() gives. Fields may overlap as long as they agree. vendors limits the
- * fields, unless it is 0. A block is as short as the fields allow.
- */
-int register_compose(const struct register_layout *layout, uint32_t vendors,
-                     char *const *assignments, size_t count, struct register_value *ret,
-                     struct pmud_error *error);

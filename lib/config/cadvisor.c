@@ -42,19 +42,16 @@ static void converter_deinit(struct converter *converter)
 	free(converter->customs);
 }
 
+/* Adds a warning, which also stands in the profile as a comment. */
 __attribute__((format(printf, 2, 3))) static void warn_in_profile(struct converter *converter,
                                                                   const char *format, ...)
 {
+	char text[SYNTAX_EVENT_LENGTH_MAX];
 	va_list arguments;
 
 	va_start(arguments, format);
-
-	_cleanup_free_ char *text = text_vformat(format, arguments);
-
+	vsnprintf(text, sizeof(text), format, arguments);
 	va_end(arguments);
-	converter->out->failed |= !text;
-	if (!text)
-		return;
 	diagnostics_warn(converter->diagnostics, 0, "%s: %s", converter->place, text);
 	buffer_printf(converter->out, "# %s\n", text);
 }

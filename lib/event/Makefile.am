@@ -1,6 +1,5 @@
 %C%_libevent_la_SOURCES = \
 	%D%/breakpoint.c %D%/breakpoint.h \
-	%D%/builtin-pmus.c %D%/builtin-pmus.h \
 	%D%/catalog.c %D%/catalog.h \
 	%D%/catalog-visitor.h \
 	%D%/constraints.c %D%/constraints.h \

@@ -89,6 +89,8 @@ int catalog_walk(const struct pmud_encoder *encoder, uint32_t flags,
                  struct catalog_visitor *visitor)
 {
 	const struct pmu_set *pmus = encoder->pmus;
+	const struct libpfm_target libpfm = { libpfm_model_for(&encoder->cpu), encoder->for_host,
+		                              pmus->items };
 
 	generic_list(visitor);
 	for (const struct pmu *pmu = pmus->items; pmu < pmus->items + pmus->n_cores; pmu++) {
@@ -96,8 +98,7 @@ int catalog_walk(const struct pmud_encoder *encoder, uint32_t flags,
 		list_tables(encoder, pmu->name, visitor);
 		list_built_in(pmu, visitor);
 	}
-	libpfm_list(&(struct libpfm_target){ &encoder->cpu, encoder->for_host, pmus->items },
-	            visitor);
+	libpfm_list(&libpfm, visitor);
 
 	for (struct pmu *pmu = pmus->items + pmus->n_cores; pmu < pmus->items + pmus->count;
 	     pmu++) {

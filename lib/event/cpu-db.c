@@ -1,13 +1,14 @@
 #include "lib/event/cpu-db.h"
 
-#include "lib/base/text.h"
+#include "lib/base/cleanup.h"
 
 #include <fnmatch.h>
 
 static bool starts_section(const struct cpu_db_row *row)
 {
 	return text_equal(row->key, "core") || text_equal(row->key, "preset") ||
-	       text_equal(row->key, "pmus") || text_equal(row->key, "layout");
+	       text_equal(row->key, "pmus") || text_equal(row->key, "layout") ||
+	       text_equal(row->key, "models");
 }
 
 const struct cpu_db_row *cpu_db_next(const struct cpu_db_row *row)
@@ -41,6 +42,16 @@ const struct cpu_db_row *cpu_db_core(const struct cpu_model *cpu, const char *pm
 			break;
 	}
 	return core;
+}
+
+const char *cpu_db_model(const char *list, const struct cpu_model *cpu)
+{
+	for (const struct cpu_db_row *row = cpu_db_section("models", list);
+	     (row = cpu_db_next(row));)
+		if (fnmatch(row->text, cpu->name, FNM_EXTMATCH) == 0 ||
+		    fnmatch(row->text, cpu->full_name, FNM_EXTMATCH) == 0)
+			return row->name;
+	return NULL;
 }
 
 bool cpu_db_has_pmu(const struct cpu_model *cpu, const char *pmu)
@@ -85,4 +96,47 @@ uint32_t cpu_db_counters(const struct cpu_db_row *core)
 	uint64_t count = 0;
 
 	return row && text_to_u64(row->name, 10, &count) == 0 ? (uint32_t)count : 0;
+}
+
+static int add_pmu_names(const struct cpu_db_row *section, struct text_list *names)
+{
+	_cleanup_free_ char *copy = strdup(section->text);
+	int r = copy ? 0 : -ENOMEM;
+
+	for (char *rest = copy; r >= 0 && rest;)
+		r = text_list_add_once(names, "%s", strsep(&rest, " "));
+	return r;
+}
+
+int cpu_db_list_pmus(const struct cpu_model *cpu, struct text_list *ret)
+{
+	int r = 0;
+
+	for (const struct cpu_db_row *row = cpu_db_rows; r >= 0 && row->key; row++)
+		if (row_matches(row, "pmus", cpu))
+			r = add_pmu_names(row, ret);
+	return r;
+}
+
+int cpu_db_walk_pmu(const struct cpu_model *cpu, const char *name,
+                    int (*visit)(const struct cpu_db_row *row, void *userdata), void *userdata)
+{
+	int r = 0;
+
+	for (const struct cpu_db_row *section = cpu_db_rows; r >= 0 && section->key; section++) {
+		_cleanup_(text_list_deinit) struct text_list names = {};
+
+		if (row_matches(section, "pmus", cpu))
+			r = add_pmu_names(section, &names);
+		if (!text_list_contains(&names, name))
+			continue;
+
+		const struct cpu_db_row *row = section;
+
+		if (text_equal(row[1].key, "like"))
+			row = cpu_db_section("layout", row[1].name);
+		while (r >= 0 && (row = cpu_db_next(row)))
+			r = visit(row, userdata);
+	}
+	return r;
 }

@@ -5,9 +5,8 @@
  */
 #pragma once
 
+#include "lib/base/text.h"
 #include "lib/event/cpu-model.h"
-
-#include <stddef.h>
 
 struct cpu_db_row {
 	const char *key;
@@ -27,6 +26,9 @@ const struct cpu_db_row *cpu_db_section(const char *key, const char *name);
 /* The type of core that a processor's PMU counts on. There always is one. */
 const struct cpu_db_row *cpu_db_core(const struct cpu_model *cpu, const char *pmu);
 
+/* The processor's name in the section "models LIST", or NULL if it has none. */
+const char *cpu_db_model(const char *list, const struct cpu_model *cpu);
+
 /* Whether the processor is a hybrid that has a core PMU of that name. */
 bool cpu_db_has_pmu(const struct cpu_model *cpu, const char *pmu);
 
@@ -39,3 +41,13 @@ const struct cpu_db_row *cpu_db_find(const struct cpu_db_row *core, const char *
 
 /* The number of general counters for each thread, or 0 if that is not known. */
 uint32_t cpu_db_counters(const struct cpu_db_row *core);
+
+/*
+ * Lists the PMUs that Linux gives the model beside its core PMUs, without instance numbers. They
+ * stand in for sysfs when events are encoded for another host.
+ */
+int cpu_db_list_pmus(const struct cpu_model *cpu, struct text_list *ret);
+
+/* Calls visit for each row about one of those PMUs, in order, until it fails. */
+int cpu_db_walk_pmu(const struct cpu_model *cpu, const char *name,
+                    int (*visit)(const struct cpu_db_row *row, void *userdata), void *userdata);

@@ -53,7 +53,7 @@ static const struct generic_word software[] = {
 	{ PERF_COUNT_SW_PAGE_FAULTS_MAJ, { "major-faults" }, "Page faults that needed I/O" },
 	{ PERF_COUNT_SW_ALIGNMENT_FAULTS,
 	  { "alignment-faults" },
-	  "Unaligned accesses that the kernel mended" },
+	  "Unaligned accesses that the kernel fixed up" },
 	{ PERF_COUNT_SW_EMULATION_FAULTS,
 	  { "emulation-faults" },
 	  "Instructions that the kernel emulated" },

@@ -3,7 +3,6 @@
 #include "lib/base/array.h"
 #include "lib/base/error.h"
 #include "lib/codec/perfevtsel.h"
-#include "lib/event/libpfm-models.h"
 
 static const enum pmud_perfevtsel_field modifier_fields[] = {
 	PMUD_SEL_CNT_MASK,   PMUD_SEL_INV,   PMUD_SEL_EDGE,

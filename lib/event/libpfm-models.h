@@ -9,8 +9,8 @@ const char *libpfm_model_for(const struct cpu_model *cpu);
 /* Whose event select register a model's events are for. */
 enum cpu_vendor libpfm_model_vendor(const char *model);
 
-/* Whether the model is one of that processor's uncore PMUs. */
-bool libpfm_model_is_uncore_of(const char *model, const struct cpu_model *cpu);
+/* Whether the model is one of the uncore PMUs that go with a core model, which may be NULL. */
+bool libpfm_model_is_uncore_of(const char *model, const char *core_model);
 
 /*
  * Whether an uncore model, such as skx_unc_imc0, is of that PMU's kind. With exact, the instance

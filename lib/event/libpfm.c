@@ -4,7 +4,6 @@
 #include "lib/base/buffer.h"
 #include "lib/base/error.h"
 #include "lib/base/suggestion.h"
-#include "lib/event/libpfm-models.h"
 
 #include <perfmon/pfmlib_perf_event.h>
 
@@ -64,17 +63,15 @@ static bool next_model(pfm_pmu_info_t *model)
 
 static bool is_exact_model(const struct libpfm_target *target, const pfm_pmu_info_t *model)
 {
-	const char *name = libpfm_model_for(target->cpu);
-
-	return target->pmu->core && name && text_equal(model->name, name);
+	return target->pmu->core && target->model && text_equal(model->name, target->model);
 }
 
 static bool is_target(const struct libpfm_target *target, const pfm_pmu_info_t *model)
 {
 	if (!target->pmu->core)
 		return model->type == PFM_PMU_TYPE_UNCORE &&
-		       libpfm_model_is_uncore_of(model->name, target->cpu) &&
-		       libpfm_model_counts_on(model->name, target->pmu->name, false);
+		       libpfm_model_counts_on(model->name, target->pmu->name, false) &&
+		       libpfm_model_is_uncore_of(model->name, target->model);
 	if (model->type == PFM_PMU_TYPE_OS_GENERIC)
 		return model->pmu == PFM_PMU_PERF_EVENT;
 	return model->type == PFM_PMU_TYPE_CORE &&

@@ -4,6 +4,7 @@
 #pragma once
 
 #include "lib/event/catalog-visitor.h"
+#include "lib/event/libpfm-models.h"
 #include "lib/event/modifiers.h"
 #include "lib/event/pmu-set.h"
 
@@ -12,7 +13,8 @@
 
 /* The models in which a name without MODEL:: is looked up. */
 struct libpfm_target {
-	const struct cpu_model *cpu;
+	/* From libpfm_model_for(). */
+	const char *model;
 	/* Also those that libpfm4 finds on this host. */
 	bool host;
 	/*

@@ -310,7 +310,8 @@ static int from_libpfm(struct name_lookup *lookup, const struct split_name *name
 {
 	const struct pmud_encoder *encoder = lookup->encoder;
 	const struct pmu *pmu = lookup->pmu;
-	const struct libpfm_target target = { &encoder->cpu, encoder->for_host, pmu };
+	const struct libpfm_target target = { libpfm_model_for(&encoder->cpu), encoder->for_host,
+		                              pmu };
 	struct pmud_event *event = lookup->event;
 	_cleanup_(buffer_deinit) struct buffer text = {};
 	struct libpfm_parse parse = {};

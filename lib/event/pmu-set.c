@@ -2,7 +2,6 @@
 
 #include "lib/base/array.h"
 #include "lib/base/error.h"
-#include "lib/event/builtin-pmus.h"
 
 #include <fnmatch.h>
 
@@ -95,7 +94,7 @@ static int add_assumed_cores(struct pmu_set *set, const struct pmu_set_options *
 static int add_assumed_others(struct pmu_set *set, const struct cpu_model *cpu)
 {
 	_cleanup_(text_list_deinit) struct text_list names = {};
-	int r = builtin_pmus_list(cpu, &names);
+	int r = cpu_db_list_pmus(cpu, &names);
 
 	for (size_t i = 0; r >= 0 && i < names.count; i++) {
 		struct pmu *pmu = add_pmu(set, names.items[i]);

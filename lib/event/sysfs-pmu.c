@@ -4,7 +4,6 @@
 #include "lib/base/error.h"
 #include "lib/base/file.h"
 #include "lib/base/suggestion.h"
-#include "lib/event/builtin-pmus.h"
 
 #include <fcntl.h>
 
@@ -182,7 +181,7 @@ int sysfs_pmu_init_builtin(struct sysfs_pmu *pmu, const struct cpu_model *cpu, c
 	pmu->name = strdup(name);
 	pmu->type = PERF_TYPE_RAW;
 	pmu->host_wide = text_after(name, "uncore_");
-	return pmu->name ? builtin_pmus_walk(cpu, name, apply_builtin_row, pmu) : -ENOMEM;
+	return pmu->name ? cpu_db_walk_pmu(cpu, name, apply_builtin_row, pmu) : -ENOMEM;
 }
 
 int sysfs_pmu_add_usual_terms(struct sysfs_pmu *pmu, enum cpu_vendor vendor)

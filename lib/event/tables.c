@@ -3,9 +3,9 @@
 #include "lib/base/array.h"
 #include "lib/base/error.h"
 #include "lib/base/file.h"
+#include "lib/event/cpu-db.h"
 
 #include <fcntl.h>
-#include <fnmatch.h>
 #include <malloc.h>
 
 #define MAP_FILE "mapfile.csv"
@@ -44,18 +44,6 @@ static const struct role_row {
 	{ "Core", "cpu_core" },
 	{ "Atom", "cpu_atom" },
 	{ "LowPower_Atom", "cpu_lowpower" },
-};
-
-/* AMD publishes none, but Linux has a directory for each model. The first row that fits wins. */
-static const struct amd_table_row {
-	const char *model;
-	const char *directory;
-} amd_rows[] = {
-	{ "AuthenticAMD-23-?", "amdzen1" },      { "AuthenticAMD-23-[12]?", "amdzen1" },
-	{ "AuthenticAMD-23-*", "amdzen2" },      { "AuthenticAMD-25-?", "amdzen3" },
-	{ "AuthenticAMD-25-[245]?", "amdzen3" }, { "AuthenticAMD-25-*", "amdzen4" },
-	{ "AuthenticAMD-26-?", "amdzen5" },      { "AuthenticAMD-26-[12467]?", "amdzen5" },
-	{ "AuthenticAMD-26-*", "amdzen6" },
 };
 
 static void unload(struct table_file *file)
@@ -188,13 +176,12 @@ static int add_amd_file(struct tables *tables, enum table_kind kind, const char 
 static int list_amd_files(struct tables *tables, const char *directory, const struct cpu_model *cpu)
 {
 	_cleanup_(text_list_deinit) struct text_list names = {};
-	const struct amd_table_row *row = amd_rows;
+	const char *model = cpu_db_model("pmu-events", cpu);
 
-	while (fnmatch(row->model, cpu->name, 0) != 0)
-		if (++row == amd_rows + ARRAY_SIZE(amd_rows))
-			return 0;
+	if (!model)
+		return 0;
 
-	_cleanup_free_ char *path = text_format("%s/%s", directory, row->directory);
+	_cleanup_free_ char *path = text_format("%s/%s", directory, model);
 	const int r = path ? file_list(AT_FDCWD, path, &names) : -ENOMEM;
 
 	if (r < 0)

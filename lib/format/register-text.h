@@ -3,6 +3,8 @@
 
 #include "lib/codec/register.h"
 
+#include <pmud/error.h>
+
 /* Appends the name of a field's value, or of its bits with + between them, if it has any. */
 void register_name_value(const struct register_layout *layout, size_t index, uint64_t reg,
                          struct buffer *out);

@@ -71,12 +71,6 @@ static double smt_on(const struct pmud_encoder *encoder, const char *file)
 	return active ? (double)text_equal(active, "1") : NAN;
 }
 
-/* A cgroup is never counted on whole cores. */
-static double core_wide(const struct pmud_encoder *encoder, const char *file)
-{
-	return 0;
-}
-
 static double has_file(const struct pmud_encoder *encoder, const char *file)
 {
 	_cleanup_free_ char *path = text_format("%s/%s", encoder->sysfs, file);
@@ -147,6 +141,7 @@ static double tsc_frequency(const struct pmud_encoder *encoder, const char *file
 
 static const struct constant {
 	const char *name;
+	/* NULL for one that is always 0. */
 	double (*find)(const struct pmud_encoder *encoder, const char *file);
 	const char *file;
 	/*
@@ -160,7 +155,8 @@ static const struct constant {
 	{ "#num_dies", count_sets, "die_cpus_list", NULL },
 	{ "#num_packages", count_sets, "package_cpus_list", NULL },
 	{ "#smt_on", smt_on, "smt/active", "1" },
-	{ "#core_wide", core_wide, NULL, NULL },
+	/* A cgroup is never counted on whole cores. */
+	{ "#core_wide", NULL, NULL, NULL },
 	{ "#has_pmem", has_file, "firmware/acpi/tables/NFIT", "0" },
 	{ "#slots", pmu_capability, "slots", NULL },
 	{ "#system_tsc_freq", tsc_frequency, NULL, NULL },
@@ -168,7 +164,7 @@ static const struct constant {
 
 static int look_up(const struct pmud_encoder *encoder, const struct constant *row, double *ret)
 {
-	*ret = row->find(encoder, row->file);
+	*ret = row->find ? row->find(encoder, row->file) : 0;
 	if (!encoder->offline || !isnan(*ret))
 		return 0;
 	if (!row->assumed)

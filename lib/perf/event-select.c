@@ -3,7 +3,6 @@
 #include "lib/base/array.h"
 #include "lib/base/error.h"
 #include "lib/base/hash.h"
-#include "lib/perf/diagnose.h"
 #include "lib/perf/sampling-ops.h"
 
 /* Of the codes of Intel's fixed counters, those of the top-down fields have this bit. */

@@ -175,13 +175,14 @@ int probe_add_attr(struct probe *probe, const char *name, struct perf_event_attr
 /* On a hybrid processor, an event has a part for each kind of core that can count it. */
 static int add_parts(struct probe *probe, const struct pmud_event *event)
 {
-	int r = 0;
-
 	if (event->failure != 0)
 		return error_set(probe->error, event->failure, "%s", event->failure_reason);
-	if (event_selection_check_event(probe->request.kind, event, probe->encoder, probe->error) <
-	    0)
-		return -EINVAL;
+
+	int r = event_selection_check_event(probe->request.kind, event, probe->encoder,
+	                                    probe->error);
+
+	if (r < 0)
+		return r;
 	for (size_t i = 0; event->coverage == EVENT_COVERS_FOUND && i < probe->pmus->count; i++)
 		if (!event_part_on(event, probe->pmus->items[i].sysfs.name))
 			probe_note(probe, "%s is not sampled on every kind of core: %s lacks it",

@@ -2,8 +2,8 @@
 
 #include "lib/base/cleanup.h"
 #include "lib/base/error.h"
+#include "lib/perf/counter.h"
 
-#include <sys/ioctl.h>
 #include <sys/syscall.h>
 #include <time.h>
 
@@ -71,15 +71,6 @@ static int group_leader_fd(const struct sampling_event *event)
 	return event->leader_fd >= 0 ? event->leader_fd : event->fd;
 }
 
-static int map_and_enable(struct sampling_event *event, size_t ring_size)
-{
-	const int r = ring_init(&event->ring, event->fd, ring_size);
-
-	if (r < 0)
-		return r == -EPERM ? -ENOBUFS : r;
-	return ioctl(group_leader_fd(event), PERF_EVENT_IOC_ENABLE, 0) < 0 ? error_errno() : 0;
-}
-
 int sampling_event_init(struct sampling_event *event, const struct sampling_spec *spec,
                         struct sampling_target target, size_t ring_size)
 {
@@ -87,8 +78,13 @@ int sampling_event_init(struct sampling_event *event, const struct sampling_spec
 
 	int r = open_group(event, spec, target, ring_size / 4);
 
+	if (r >= 0) {
+		r = ring_init(&event->ring, event->fd, ring_size);
+		if (r == -EPERM)
+			r = -ENOBUFS;
+	}
 	if (r >= 0)
-		r = map_and_enable(event, ring_size);
+		r = counter_enable(group_leader_fd(event));
 	if (r < 0)
 		sampling_event_deinit(event);
 	return r;
@@ -104,7 +100,7 @@ void sampling_event_deinit(struct sampling_event *event)
 void sampling_event_stop(const struct sampling_event *event)
 {
 	if (event->fd >= 0)
-		ioctl(group_leader_fd(event), PERF_EVENT_IOC_DISABLE, 0);
+		counter_disable(group_leader_fd(event));
 }
 
 int sampling_event_read(const struct sampling_event *event, struct sampling_totals *ret)

@@ -26,6 +26,17 @@ const struct count_test basic_count_tests[N_BASIC_COUNT_TESTS] = {
 	  UINT64_C(64) * LOOP_INSTRUCTIONS, "the same loop, at a possible speed", false },
 };
 
+const char *selftest_outcome_name(enum selftest_outcome outcome)
+{
+	static const char *const names[] = {
+		[SELFTEST_SKIPPED] = "skipped",
+		[SELFTEST_PASSED] = "passed",
+		[SELFTEST_FAILED] = "failed",
+	};
+
+	return names[outcome];
+}
+
 bool count_test_has_loop(void)
 {
 	return sizeof(LOOP) > 1;

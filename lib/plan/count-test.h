@@ -14,6 +14,7 @@ enum {
 	N_BASIC_COUNT_TESTS = 2,
 };
 
+/* Of two outcomes, the later one here prevails. */
 enum selftest_outcome {
 	SELFTEST_SKIPPED,
 	SELFTEST_PASSED,
@@ -55,6 +56,9 @@ extern const struct count_test basic_count_tests[N_BASIC_COUNT_TESTS];
 struct selftest_result count_test_run(const struct count_test *test,
                                       const struct pmud_encoder *encoder, const struct pmu *pmu,
                                       uint64_t leeway);
+
+/* As JSON spells it. */
+const char *selftest_outcome_name(enum selftest_outcome outcome);
 
 /* The loop is assembly, which no compiler can change, and so exists only for some architectures. */
 bool count_test_has_loop(void);

@@ -149,7 +149,7 @@ static struct countability try_event(const struct planner *planner, const struct
 			                      .reason = { "no trial could be run" } };
 	if (fit.n_refused > 0)
 		return not_countable("the PMU refuses it");
-	if (planner->self_test == PLANNER_FAILED)
+	if (planner->self_test == SELFTEST_FAILED)
 		return not_countable(PLANNER_MISCOUNTS);
 	return fit.result == GROUP_RAN
 	               ? (struct countability){ .kind = COUNTABLE }

@@ -5,31 +5,34 @@
 
 #define NEEDS_WATCHDOG_OFF "it fits only while the NMI watchdog is off, since that holds a counter"
 
+/* The fit of a group that shares a core PMU with all the others. It is found on demand. */
+struct shared_fit {
+	bool known;
+	struct event_fit fit;
+};
+
 struct predictor {
 	struct fit_prediction *prediction;
 	const struct planner *planner;
 	const struct pmu_usage *usage;
-	/* For each core PMU, the fit of a group that shares it with all the others. Found on
-	 * demand. */
-	struct shared_fit {
-		bool known;
-		struct event_fit fit;
-	} * shared;
+	/* One for each core PMU. */
+	struct shared_fit *shared;
+	/* The reason that is being written. */
+	struct buffer text;
 	bool failed;
 };
 
-/* Takes the text, and stores each distinct reason once. */
-static struct event_fit with_reason(struct predictor *predictor, struct event_fit item,
-                                    struct buffer *text)
+/* Gives the item the reason that has been written. Each distinct reason is stored once. */
+static struct event_fit with_reason(struct predictor *predictor, struct event_fit item)
 {
 	struct text_list *reasons = &predictor->prediction->reasons;
-	_cleanup_free_ char *reason = buffer_take(text);
+	_cleanup_free_ char *reason = buffer_take(&predictor->text);
 
 	if (!reason || text_list_add_once(reasons, "%s", reason) < 0) {
 		predictor->failed = true;
 		return (struct event_fit){};
 	}
-	for (size_t i = 0; !item.reason; i++)
+	for (size_t i = 0; i < reasons->count; i++)
 		if (text_equal(reasons->items[i], reason))
 			item.reason = reasons->items[i];
 	return item;
@@ -46,7 +49,7 @@ static enum planner_method method_for(bool pinned)
 
 static struct event_fit predict_pmu(struct predictor *predictor, const struct pmu *pmu)
 {
-	_cleanup_(buffer_deinit) struct buffer text = {};
+	struct buffer *text = &predictor->text;
 	const struct pmud_event *events[SYNTAX_EVENTS_MAX];
 	const struct pmu_usage *usage = predictor->usage;
 	const bool any_pinned = pmu_usage_list(usage, true, events) > 0;
@@ -64,30 +67,28 @@ static struct event_fit predict_pmu(struct predictor *predictor, const struct pm
 	}
 	predictor->prediction->tried &= fit.tried;
 	if (fit.result == GROUP_UNKNOWN) {
-		buffer_puts(&text, "no trial could be run, and this core's counters are not known");
-		return with_reason(predictor, (struct event_fit){ .kind = EVENT_FIT_UNKNOWN },
-		                   &text);
+		buffer_puts(text, "no trial could be run, and this core's counters are not known");
+		return with_reason(predictor, (struct event_fit){ .kind = EVENT_FIT_UNKNOWN });
 	}
 	if (fit.result == GROUP_RAN && fit.n_without_room == 0 && !exclusive) {
-		const struct event_fit item = { .kind = EVENT_FITS };
-
-		buffer_puts(&text, NEEDS_WATCHDOG_OFF);
-		return fit.needs_watchdog_off ? with_reason(predictor, item, &text) : item;
+		if (!fit.needs_watchdog_off)
+			return (struct event_fit){ .kind = EVENT_FITS };
+		buffer_puts(text, NEEDS_WATCHDOG_OFF);
+		return with_reason(predictor, (struct event_fit){ .kind = EVENT_FITS });
 	}
 
-	buffer_printf(&text, "%zu hardware events, of ", n_competing);
-	pmu_usage_write_owners(&text, usage, false);
-	buffer_printf(&text, ", take turns on the %s PMU, so their values are estimates",
-	              pmu->name);
+	buffer_printf(text, "%zu hardware events, of ", n_competing);
+	pmu_usage_write_owners(text, usage, false);
+	buffer_printf(text, ", take turns on the %s PMU, so their values are estimates", pmu->name);
 
 	const struct event_fit item = { .kind = EVENT_MULTIPLEXES,
 		                        .caused_by_pmud = fit.n_without_room > 0 || exclusive };
 
 	if (!item.caused_by_pmud) {
-		buffer_puts(&text, "; they would fit, but ");
-		other_users_describe(&text);
+		buffer_puts(text, "; they would fit, but ");
+		other_users_describe(text);
 	}
-	return with_reason(predictor, item, &text);
+	return with_reason(predictor, item);
 }
 
 /* The worst fit among the core PMUs that the events are on, with the reason from each such PMU. */
@@ -98,24 +99,23 @@ static struct event_fit predict_shared(struct predictor *predictor,
 	struct event_fit worst = { .kind = EVENT_FITS };
 
 	for (size_t i = 0; i < pmus->n_cores; i++) {
-		_cleanup_(buffer_deinit) struct buffer text = {};
 		struct shared_fit *shared = &predictor->shared[i];
 		bool used = pmus->n_cores == 1;
 
 		for (size_t j = 0; j < count; j++)
 			used |= event_part_on(events[j], pmus->items[i].name) != NULL;
-		if (used && !shared->known)
-			*shared = (struct shared_fit){ true,
-				                       predict_pmu(predictor, &pmus->items[i]) };
-		if (!used || !shared->fit.reason)
+		if (!used)
 			continue;
+		if (!shared->known)
+			shared->fit = predict_pmu(predictor, &pmus->items[i]);
+		shared->known = true;
 
 		if (worst.kind == EVENT_MULTIPLEXES && shared->fit.kind == EVENT_MULTIPLEXES) {
-			buffer_printf(&text, "%s; %s", worst.reason, shared->fit.reason);
+			buffer_printf(&predictor->text, "%s; %s", worst.reason, shared->fit.reason);
 			worst.caused_by_pmud |= shared->fit.caused_by_pmud;
-			worst.reason = NULL;
-			worst = with_reason(predictor, worst, &text);
-		} else if (worst.kind == EVENT_FITS || shared->fit.kind == EVENT_MULTIPLEXES) {
+			worst = with_reason(predictor, worst);
+		} else if (shared->fit.kind == EVENT_MULTIPLEXES ||
+		           (worst.kind == EVENT_FITS && shared->fit.reason)) {
 			worst = shared->fit;
 		}
 	}
@@ -146,7 +146,7 @@ static struct event_fit predict_members(struct predictor *predictor,
                                         const struct group_members *members,
                                         const struct group_fit *fit)
 {
-	_cleanup_(buffer_deinit) struct buffer text = {};
+	struct buffer *text = &predictor->text;
 	const struct event_fit shared = predict_shared(predictor, members->events, members->count);
 	const struct event_fit never = { .kind = EVENT_NEVER_FITS,
 		                         .fixable = true,
@@ -154,22 +154,22 @@ static struct event_fit predict_members(struct predictor *predictor,
 		                                 !fits_beside_pinned(predictor, members) };
 
 	if (never.caused_by_pmud) {
-		buffer_puts(&text, "the counters that it needs are held by the pinned events of ");
-		pmu_usage_write_owners(&text, predictor->usage, true);
-		buffer_puts(&text, "; remove :D there");
+		buffer_puts(text, "the counters that it needs are held by the pinned events of ");
+		pmu_usage_write_owners(text, predictor->usage, true);
+		buffer_puts(text, "; remove :D there");
 	} else if (members->pinned) {
 		return (struct event_fit){ .kind = EVENT_FITS };
 	} else if (fit->result == GROUP_STARVED) {
-		buffer_printf(&text, "%s opens, but never gets its counters: ",
+		buffer_printf(text, "%s opens, but never gets its counters: ",
 		              members->count > 1 ? "its group" : "it");
-		other_users_describe(&text);
+		other_users_describe(text);
 	} else if (fit->needs_watchdog_off) {
-		buffer_puts(&text, NEEDS_WATCHDOG_OFF);
-		return with_reason(predictor, (struct event_fit){ .kind = shared.kind }, &text);
+		buffer_puts(text, NEEDS_WATCHDOG_OFF);
+		return with_reason(predictor, (struct event_fit){ .kind = shared.kind });
 	} else {
 		return shared;
 	}
-	return with_reason(predictor, never, &text);
+	return with_reason(predictor, never);
 }
 
 static struct event_fit predict_left_out(struct predictor *predictor,
@@ -179,7 +179,7 @@ static struct event_fit predict_left_out(struct predictor *predictor,
 	const struct event_fit never = { .kind = EVENT_NEVER_FITS,
 		                         .fixable = member->place == MEMBER_NO_ROOM };
 	_cleanup_(buffer_deinit) struct buffer names = {};
-	_cleanup_(buffer_deinit) struct buffer text = {};
+	struct buffer *text = &predictor->text;
 
 	for (size_t i = 0; i < pmus->n_cores; i++)
 		if (member->pmus >> i % 32 & 1)
@@ -187,17 +187,17 @@ static struct event_fit predict_left_out(struct predictor *predictor,
 			              pmus->items[i].name);
 
 	if (never.fixable)
-		buffer_printf(&text,
+		buffer_printf(text,
 		              "its group is too large for %s; split the group, or add :W to have "
 		              "that done",
 		              buffer_text(&names));
 	else if (pmus->items[0].assumed)
-		buffer_puts(&text, DIAGNOSE_NO_PMU);
+		buffer_puts(text, DIAGNOSE_NO_PMU);
 	else
-		buffer_printf(&text, "%s refuse%s it (%s)", buffer_text(&names),
+		buffer_printf(text, "%s refuse%s it (%s)", buffer_text(&names),
 		              __builtin_popcount(member->pmus) > 1 ? "" : "s",
 		              strerror(-member->code));
-	return with_reason(predictor, never, &text);
+	return with_reason(predictor, never);
 }
 
 static void predict_group(struct predictor *predictor, const struct group_members *members)
@@ -233,7 +233,7 @@ int fit_prediction_init(struct fit_prediction *prediction, const struct planner 
 {
 	_cleanup_free_ struct shared_fit *shared =
 		calloc(planner->encoder->pmus->n_cores, sizeof(*shared));
-	struct predictor predictor = { prediction, planner, usage, shared, false };
+	struct predictor predictor = { prediction, planner, usage, shared, {}, false };
 	const struct pmud_event_list *events = &profile->events;
 	const struct pmud_event *sampled[PMU_USAGE_SAMPLED_MAX];
 	struct group_members members;

@@ -386,7 +386,7 @@ int packer_arrange(const struct planner *planner, struct profile *profile)
 	if (profile->arranged)
 		return 0;
 	profile->arranged = true;
-	for (size_t i = 0; planner->self_test == PLANNER_FAILED && i < profile->events.count; i++)
+	for (size_t i = 0; planner->self_test == SELFTEST_FAILED && i < profile->events.count; i++)
 		if (counter_model_takes_counter(&profile->events.events[i], planner->encoder->pmus))
 			profile->events.events[i].implausible = PLANNER_MISCOUNTS;
 

@@ -1,8 +1,9 @@
 #include "lib/plan/planner.h"
 
 #include "lib/perf/diagnose.h"
-#include "lib/plan/count-test.h"
 #include "lib/plan/counter-model.h"
+
+#include <sys/param.h>
 
 static void ask_model(const struct planner *planner, const struct pmu *pmu,
                       struct group_probe *probe, struct group_fit *fit)
@@ -81,32 +82,20 @@ void planner_run_self_test(struct planner *planner)
 {
 	const struct pmu_set *pmus = planner->encoder->pmus;
 
-	if (!planner->may_try || planner->held || planner->self_test != PLANNER_NOT_TESTED)
+	if (!planner->may_try || planner->held || planner->self_test != SELFTEST_SKIPPED)
 		return;
 
 	for (const struct pmu *pmu = pmus->items; pmu < pmus->items + pmus->n_cores; pmu++) {
 		for (size_t i = 0; i < N_BASIC_COUNT_TESTS; i++) {
-			const enum selftest_outcome outcome =
-				count_test_run(&basic_count_tests[i], planner->encoder, pmu, 2)
-					.outcome;
+			const struct selftest_result result =
+				count_test_run(&basic_count_tests[i], planner->encoder, pmu, 2);
 
-			if (outcome == SELFTEST_FAILED) {
-				planner->self_test = PLANNER_FAILED;
-				return;
-			}
-			if (outcome == SELFTEST_PASSED)
-				planner->self_test = PLANNER_PASSED;
+			planner->self_test = MAX(planner->self_test, result.outcome);
 		}
 	}
 }
 
-const char *planner_self_test_name(enum planner_self_test result)
+const char *planner_self_test_name(enum selftest_outcome outcome)
 {
-	static const char *const names[] = {
-		[PLANNER_NOT_TESTED] = "notRun",
-		[PLANNER_PASSED] = "passed",
-		[PLANNER_FAILED] = "failed",
-	};
-
-	return names[result];
+	return outcome == SELFTEST_SKIPPED ? "notRun" : selftest_outcome_name(outcome);
 }

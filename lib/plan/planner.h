@@ -4,14 +4,8 @@
  */
 #pragma once
 
-#include "lib/event/encoder.h"
+#include "lib/plan/count-test.h"
 #include "lib/plan/group-probe.h"
-
-enum planner_self_test {
-	PLANNER_NOT_TESTED,
-	PLANNER_PASSED,
-	PLANNER_FAILED,
-};
 
 #define PLANNER_MISCOUNTS                                                                          \
 	"the PMU claims to count, but miscounts a known workload, as under some hypervisors; see " \
@@ -23,7 +17,8 @@ struct planner {
 	bool may_try;
 	/* Another tool holds the counters ('pmuctl hold'), so no probe may take one. */
 	bool held;
-	enum planner_self_test self_test;
+	/* SELFTEST_SKIPPED until planner_run_self_test() has a result. */
+	enum selftest_outcome self_test;
 };
 
 /* How to find out what fits. Where one cannot be used, the next is. */
@@ -70,4 +65,5 @@ void planner_check_group(const struct planner *planner, const struct pmu *only,
  */
 void planner_run_self_test(struct planner *planner);
 
-const char *planner_self_test_name(enum planner_self_test result);
+/* As JSON spells it. */
+const char *planner_self_test_name(enum selftest_outcome outcome);

@@ -45,14 +45,3 @@ int selftest_count(const struct pmud_encoder *encoder, struct selftest_results *
 	}
 	return r;
 }
-
-const char *selftest_outcome_name(enum selftest_outcome outcome)
-{
-	static const char *const names[] = {
-		[SELFTEST_SKIPPED] = "skipped",
-		[SELFTEST_PASSED] = "passed",
-		[SELFTEST_FAILED] = "failed",
-	};
-
-	return names[outcome];
-}

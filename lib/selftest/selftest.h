@@ -15,6 +15,3 @@ int selftest_count(const struct pmud_encoder *encoder, struct selftest_results *
 
 /* The same for memory and branch sampling. */
 int selftest_sample(const struct pmud_encoder *encoder, struct selftest_results *results);
-
-/* As JSON spells it. */
-const char *selftest_outcome_name(enum selftest_outcome outcome);

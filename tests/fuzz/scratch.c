@@ -49,7 +49,7 @@ static bool is_hidden(const char *path)
 }
 
 /* NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp): the linker's names. */
-int __real_openat(int folder, const char *path, int flags, ...);
+int __real_openat(int directory, const char *path, int flags, ...);
 FILE *__real_fopen(const char *path, const char *mode);
 DIR *__real_opendir(const char *path);
 int __real_socketpair(int domain, int type, int protocol, int fds[2]);
@@ -59,9 +59,9 @@ void scratch_socketpair(int fds[2])
 	CHECK(__real_socketpair(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0, fds) == 0);
 }
 
-int __wrap_openat(int folder, const char *path, int flags, ...)
+int __wrap_openat(int directory, const char *path, int flags, ...)
 {
-	return is_hidden(path) ? -1 : __real_openat(folder, path, flags, 0600);
+	return is_hidden(path) ? -1 : __real_openat(directory, path, flags, 0600);
 }
 
 int __wrap_open(const char *path, int flags, ...)
@@ -87,12 +87,13 @@ int __wrap_socketpair(int domain, int type, int protocol, int fds[2])
 }
 
 /* Hints come from these few names. Walking all for each unknown one would take most of a run. */
-int __wrap_catalog_walk(const struct pmud_encoder *encoder, uint32_t flags, struct listing *listing)
+int __wrap_catalog_walk(const struct pmud_encoder *encoder, uint32_t flags,
+                        struct catalog_visitor *visitor)
 {
 	static const char *const names[] = { "cycles", "A.B", "A.C", "A:D", "sched:sched_switch" };
 
 	for (size_t i = 0; i < ARRAY_SIZE(names); i++)
-		listing_offer(listing, &(struct listed){ .name = names[i] });
+		catalog_visit(visitor, names[i], NULL, EVENT_SOURCE_TEXT, NULL);
 	return 0;
 }
 

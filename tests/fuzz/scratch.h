@@ -1,6 +1,6 @@
 /*
- * A target's own folder, which is the current one, and the only place where it can open a file. An
- * input may name any path or user, and must not lead the parser to this host's.
+ * A target's own directory, which is the current one, and the only place where it can open a file.
+ * An input may name any path or user, and must not lead the parser to this host's.
  */
 #pragma once
 

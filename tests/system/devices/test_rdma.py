@@ -496,7 +496,7 @@ def test_check_shows_each_port_and_its_files(fabric):
         ("Ports=mlx4_0/1", "did you mean 'Port'"),
         ("Counters=symbol_error # not port_xmit_data", "a comment needs a line of its own"),
         ("Counters=lifespan", "no counter"),
-        ("Counters=hw_counters/out_of_buffer", "without its folder"),
+        ("Counters=hw_counters/out_of_buffer", "without its directory"),
         ("Counters=" + ",".join(f"c{i}" for i in range(257)), "more than 256"),
         ("Metric=x = port_rcv_data-port_xmit_data", "port_rcv_data-port_xmit_data"),
         ("Metric=x = inst_retired.any", "no counter of this section's device"),

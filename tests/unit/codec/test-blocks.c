@@ -5,6 +5,7 @@
 #include "tests/unit/support.h"
 
 #include "lib/codec/ri-block.h"
+#include "lib/format/register-text.h"
 
 #include <endian.h>
 #include <pmud/hermon.h>
