@@ -8,7 +8,7 @@ import subprocess
 
 import pytest
 
-from support.harness import PMUCTL, SOURCE, TIMEOUT_S, pmuctl, pmuctl_verbs
+from support.harness import HANG_TIMEOUT_S, PMUCTL, SOURCE, pmuctl, pmuctl_verbs
 from support.sampling import EVERY_FAULT, configure, run_sampled, write_profile
 
 VERBS = pmuctl_verbs()
@@ -60,7 +60,7 @@ def run(directory, words, stdout=subprocess.PIPE, **options):
         stderr=subprocess.PIPE,
         cwd=directory,
         env={**os.environ, "PMUD_SOCKET": f"{directory}/io.pmud", "TERM": "xterm-256color"},
-        timeout=TIMEOUT_S,
+        timeout=HANG_TIMEOUT_S,
         **options,
     )
     done.stdout, done.stderr = (done.stdout or b"").decode(), done.stderr.decode()

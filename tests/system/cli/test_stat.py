@@ -12,8 +12,8 @@ import sys
 import pytest
 
 from support.harness import (
+    HANG_TIMEOUT_S,
     PMUCTL,
-    TIMEOUT_S,
     WORKLOAD,
     counters_of,
     live_names,
@@ -69,7 +69,7 @@ def test_a_restart_keeps_no_live_profile(daemon, manager, cgroups):
     daemon.reload()
     manager.end()
     manager.start()
-    assert "pmud has stopped" in process.communicate(timeout=TIMEOUT_S)[1]
+    assert "pmud has stopped" in process.communicate(timeout=HANG_TIMEOUT_S)[1]
     assert process.returncode == 1
     assert daemon.status()["profiles"] == [] and daemon.read() == []
 
@@ -139,7 +139,7 @@ def test_a_closed_pipe_does_not_hide_the_commands_status(daemon):
     process = start(daemon.start(), "stat", "--", "sh", "-c", "read line; exit 5")
     process.stdout.close()
     process.stdin.close()
-    assert process.wait(TIMEOUT_S) == 5
+    assert process.wait(HANG_TIMEOUT_S) == 5
 
 
 def test_the_time_shown_is_the_time_counted_though_the_daemon_answers_late(daemon):
@@ -152,7 +152,7 @@ def test_a_signal_goes_to_the_command(daemon):
     process = start(daemon.start(), "stat", "-e", "cs", "--", "sh", "-c", "echo >&2; exec cat")
     process.stderr.readline()
     process.terminate()
-    assert process.wait(TIMEOUT_S) == 128 + signal.SIGTERM
+    assert process.wait(HANG_TIMEOUT_S) == 128 + signal.SIGTERM
     assert json.load(process.stdout)["readings"]
 
 
@@ -169,7 +169,7 @@ def test_a_cgroup_is_counted_until_a_signal(daemon, cgroups):
     process = start(daemon.start(), "stat", "-e", "page-faults", cgroups.path(name))
     cgroups.run(name, "faults", PAGES)
     process.send_signal(signal.SIGINT)
-    (reading,) = json.loads(process.communicate(timeout=TIMEOUT_S)[0])["readings"]
+    (reading,) = json.loads(process.communicate(timeout=HANG_TIMEOUT_S)[0])["readings"]
     assert process.returncode == 0 and reading["cgroup"] == cgroups.path(name)
     assert PAGES <= counters_of(reading)["page-faults"]["value"] < PAGES + 100
 

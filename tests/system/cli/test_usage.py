@@ -8,7 +8,7 @@ import subprocess
 
 import pytest
 
-from support.harness import PMUCTL, SOURCE, TIMEOUT_S, pmuctl, pmuctl_json
+from support.harness import HANG_TIMEOUT_S, PMUCTL, SOURCE, pmuctl, pmuctl_json
 from support.terminal import columns
 
 DAEMON_VERBS = ["status", "read", "watch", "reload"]
@@ -111,7 +111,7 @@ def test_the_socket_option_wins_over_the_environment(socket_path):
 def test_output_that_cannot_be_written_is_a_failure():
     with open("/dev/full", "w") as full:
         command = [PMUCTL, "compose", "perfevtsel", "usr"]
-        done = subprocess.run(command, stdout=full, stderr=subprocess.PIPE, timeout=TIMEOUT_S)
+        done = subprocess.run(command, stdout=full, stderr=subprocess.PIPE, timeout=HANG_TIMEOUT_S)
     assert done.returncode == 1 and b"No space left" in done.stderr
 
 

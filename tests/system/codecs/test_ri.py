@@ -9,7 +9,7 @@ import subprocess
 import pytest
 
 from support.core_files import BAD, GOOD, PRSTATUS, RI_CB, core, note, thread, three_threads
-from support.harness import PMUCTL, TIMEOUT_S, pmuctl, pmuctl_json
+from support.harness import HANG_TIMEOUT_S, PMUCTL, pmuctl, pmuctl_json
 
 
 @pytest.fixture
@@ -91,7 +91,7 @@ def test_random_damage_never_crashes_it(saved):
         for _ in range(generator.randint(1, 8)):
             data[generator.randrange(4, 200)] = generator.choice([0, 1, 9, 0x7F, 0xFF])
         done = subprocess.run(
-            [PMUCTL, "ri", "show", saved(data)], capture_output=True, timeout=TIMEOUT_S
+            [PMUCTL, "ri", "show", saved(data)], capture_output=True, timeout=HANG_TIMEOUT_S
         )
         assert done.returncode in (0, 1), attempt
         assert b"Sanitizer" not in done.stderr and b"runtime error" not in done.stderr, done.stderr

@@ -16,7 +16,7 @@ from support import harness
 from support.harness import (
     BUILD,
     CPUS,
-    TIMEOUT_S,
+    HANG_TIMEOUT_S,
     WORKLOAD,
     Daemon,
     backends,
@@ -62,7 +62,7 @@ def start(cgroups, tmp_path):
 
 
 def finish(*processes):
-    assert [process.wait(TIMEOUT_S) for process in processes] == [0] * len(processes)
+    assert [process.wait(HANG_TIMEOUT_S) for process in processes] == [0] * len(processes)
 
 
 def both(daemon, reference, cgroup):

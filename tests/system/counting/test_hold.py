@@ -12,8 +12,8 @@ import pytest
 from pytest import approx
 
 from support.harness import (
+    HANG_TIMEOUT_S,
     PMUCTL,
-    TIMEOUT_S,
     WORKLOAD,
     both_backends,
     counters_of,
@@ -152,5 +152,5 @@ def test_the_hold_ends_with_pmuctl(daemon, sysfs, number, status):
         process.stdout.readline()
         assert [holder["pid"] for holder in daemon.status()["holders"]] == [process.pid]
         process.send_signal(number)
-        assert process.wait(TIMEOUT_S) == status
+        assert process.wait(HANG_TIMEOUT_S) == status
         wait_for(lambda: state(daemon) == "counted")

@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from support.harness import TIMEOUT_S, perf_event_paranoid, syscall_number
+from support.harness import HANG_TIMEOUT_S, perf_event_paranoid, syscall_number
 from support.sampling import EVERY_FAULT, configure, run_sampled, write_profile
 from support.tenants import in_mount_namespace
 
@@ -68,7 +68,7 @@ def says(text, *words):
 
 def test_with_only_cgroup_v1_it_does_not_start_and_names_the_boot_option(daemon):
     command = [*in_mount_namespace("umount --all --lazy --types cgroup2"), *daemon.command()]
-    done = subprocess.run(command, capture_output=True, text=True, timeout=TIMEOUT_S)
+    done = subprocess.run(command, capture_output=True, text=True, timeout=HANG_TIMEOUT_S)
     assert done.returncode == 1
     assert says(done.stderr, "no cgroup v2", "systemd.unified_cgroup_hierarchy=1")
     assert "pmud is not running" in daemon.pmuctl("status", status=1).stderr

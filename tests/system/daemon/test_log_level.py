@@ -4,7 +4,7 @@ import subprocess
 
 import pytest
 
-from support.harness import TIMEOUT_S
+from support.harness import HANG_TIMEOUT_S
 
 DEBUG_MESSAGE = "profile p counts"
 
@@ -32,7 +32,7 @@ def test_the_level_is_set_at_the_start(daemon, variable, arguments, shown):
 @pytest.mark.parametrize("level", ["8", "77", "loud", ""])
 def test_an_unknown_level_is_refused(daemon, level):
     command = daemon.command("--log-level", level)
-    done = subprocess.run(command, capture_output=True, text=True, timeout=TIMEOUT_S)
+    done = subprocess.run(command, capture_output=True, text=True, timeout=HANG_TIMEOUT_S)
     assert done.returncode == 2 and f"--log-level: '{level}' is not a log level" in done.stderr
 
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from support.harness import TIMEOUT_S, Client, perf_event_paranoid, wait_for
+from support.harness import HANG_TIMEOUT_S, TIMEOUT_S, Client, perf_event_paranoid, wait_for
 from support.tenants import in_mount_namespace
 
 CAP_SYS_ADMIN = 21
@@ -14,7 +14,7 @@ RELOAD = "io.systemd.service.Reload"
 
 
 def fails(command):
-    done = subprocess.run(command, capture_output=True, text=True, timeout=TIMEOUT_S)
+    done = subprocess.run(command, capture_output=True, text=True, timeout=HANG_TIMEOUT_S)
     assert done.returncode != 0
     return done.returncode, done.stderr
 

@@ -6,7 +6,7 @@ import subprocess
 
 import pytest
 
-from support.harness import TIMEOUT_S, pmuctl, pmuctl_json, unavailable, write_tree, x86_only
+from support.harness import HANG_TIMEOUT_S, pmuctl, pmuctl_json, unavailable, write_tree, x86_only
 
 CORE_2 = "GenuineIntel-6-F"
 SKYLAKE = "GenuineIntel-6-55-4"
@@ -120,7 +120,7 @@ def test_perf_opens_the_same_attr(encoder, text):
     if not shutil.which("perf"):
         unavailable("perf is not installed")
     command = ["perf", "stat", "-vv", "-e", text, "true"]
-    log = subprocess.run(command, capture_output=True, text=True, timeout=TIMEOUT_S).stderr
+    log = subprocess.run(command, capture_output=True, text=True, timeout=HANG_TIMEOUT_S).stderr
     if "perf_event_attr:" not in log:
         pytest.skip("this perf shows no attr")
     shown = log.split("perf_event_attr:")[1].split("sys_perf_event_open")[0]

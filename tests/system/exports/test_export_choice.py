@@ -7,7 +7,7 @@ import pytest
 
 from support import perfdata
 from support.exports import FORMATS, PID, export, pprof, read_folded
-from support.harness import PMUCTL, TIMEOUT_S, pmuctl_json
+from support.harness import HANG_TIMEOUT_S, PMUCTL, pmuctl_json
 from support.perfdata import Event, Recording
 from support.recordings import file_report
 
@@ -17,7 +17,7 @@ COMMON = "identifier ip tid time period"
 def piped_report(kind, recording):
     command = [PMUCTL, "report", kind, "--json", "--input", "-"]
     done = subprocess.run(
-        command, input=recording.as_pipe(), capture_output=True, check=True, timeout=TIMEOUT_S
+        command, input=recording.as_pipe(), capture_output=True, check=True, timeout=HANG_TIMEOUT_S
     )
     return json.loads(done.stdout)
 

@@ -21,7 +21,7 @@ from support.exports import (
     pprof_top,
     read_folded,
 )
-from support.harness import PMUCTL, TIMEOUT_S, pmuctl, pmuctl_json, wait_for
+from support.harness import HANG_TIMEOUT_S, PMUCTL, TIMEOUT_S, pmuctl, pmuctl_json, wait_for
 from support.mock_sampling_pmu import MADE_UP_PID, MockSamplingPmu
 from support.processes import children
 from support.recordings import perf_text
@@ -54,7 +54,7 @@ def work(cgroups, name, program, rounds=0, pages=PAGES):
     """The shell joins the cgroup, and becomes the program."""
     script = 'echo $$ >"$0/cgroup.procs" && exec "$@"'
     command = ["sh", "-c", script, cgroups.directory / name, program, str(rounds), str(pages)]
-    subprocess.run(command, check=True, timeout=TIMEOUT_S, stdout=subprocess.DEVNULL)
+    subprocess.run(command, check=True, timeout=HANG_TIMEOUT_S, stdout=subprocess.DEVNULL)
 
 
 def export(daemon, kind, cgroup, *arguments, **options):
@@ -315,7 +315,7 @@ def test_pmuctl_fails_when_the_daemon_dies_midway(sampled, cgroups, collatz):
         assert client.stdout.read(8)
         sampled.process.kill()
         sampled.process.wait()
-        assert b"pmud closed the connection" in client.communicate(timeout=TIMEOUT_S)[1]
+        assert b"pmud closed the connection" in client.communicate(timeout=HANG_TIMEOUT_S)[1]
     assert client.returncode == 1
     sampled.start()
 

@@ -14,6 +14,7 @@ import pytest
 
 from support.exports import FORMATS, export, known_recording, read_folded
 from support.harness import (
+    HANG_TIMEOUT_S,
     PMUCTL,
     TIMEOUT_S,
     encode_message,
@@ -64,7 +65,7 @@ class Stream:
 
     def finish(self, status):
         self.peer.close()
-        said = self.process.communicate(timeout=TIMEOUT_S)[1]
+        said = self.process.communicate(timeout=HANG_TIMEOUT_S)[1]
         assert self.process.returncode == status, said
         return said
 

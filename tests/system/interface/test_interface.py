@@ -16,10 +16,10 @@ from support.exporter import metric_names
 from support.exports import HEAP, LOAD_HITM, PID
 from support.harness import (
     BUILD,
+    HANG_TIMEOUT_S,
     PMUCTL,
     PMUD,
     SOURCE,
-    TIMEOUT_S,
     pmuctl,
     pmuctl_json,
     pmuctl_verbs,
@@ -162,7 +162,7 @@ def test_the_exit_statuses_are_the_listed_ones(daemon):
     compare(
         "statuses",
         (
-            f"{case}: {subprocess.run(command, capture_output=True, timeout=TIMEOUT_S).returncode}"
+            f"{case}: {subprocess.run(command, capture_output=True, timeout=HANG_TIMEOUT_S).returncode}"
             for case, command in commands.items()
         ),
     )
@@ -375,7 +375,7 @@ def test_the_json_members_without_the_daemon_are_the_listed_ones(host, collatz, 
     outputs = []
     for verb, *words in uses:
         command = [PMUCTL, "--json", *verb.split(), *words]
-        done = subprocess.run(command, capture_output=True, cwd=tmp_path, timeout=TIMEOUT_S)
+        done = subprocess.run(command, capture_output=True, cwd=tmp_path, timeout=HANG_TIMEOUT_S)
         assert done.stdout, done.stderr
         outputs += [(verb, json.loads(line)) for line in done.stdout.splitlines()]
     # These repeat the names under "fields". Notes come and go with the host's files.
@@ -399,7 +399,7 @@ def test_the_json_members_of_the_host_are_the_listed_ones(daemon, cgroups):
     daemon.reload()
     # Its exit status depends on the host.
     selftest = subprocess.run(
-        [PMUCTL, "selftest", "--json"], capture_output=True, timeout=TIMEOUT_S
+        [PMUCTL, "selftest", "--json"], capture_output=True, timeout=HANG_TIMEOUT_S
     )
     tests = [("selftest .tests[]", test) for test in json.loads(selftest.stdout)["tests"]]
     outputs += [("selftest", json.loads(selftest.stdout)), *tests]

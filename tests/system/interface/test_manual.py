@@ -14,6 +14,7 @@ from support.core_files import three_threads
 from support.exports import BASE, HEAP, LOAD_HITM, known_recording
 from support.harness import (
     BUILD,
+    HANG_TIMEOUT_S,
     SOURCE,
     TIMEOUT_S,
     pmuctl,
@@ -207,7 +208,7 @@ class Host:
             errors="replace",
             cwd=self.directory,
             env=self.environment,
-            timeout=4 * TIMEOUT_S,
+            timeout=HANG_TIMEOUT_S,
         )
 
     def check(self, example, done=None):

@@ -8,7 +8,7 @@ import subprocess
 import pytest
 
 from support import perfdata
-from support.harness import PMUCTL, TIMEOUT_S, pmuctl
+from support.harness import HANG_TIMEOUT_S, PMUCTL, pmuctl
 from support.perfdata import Event, Recording, records_of
 from support.recordings import (
     READABLE,
@@ -341,6 +341,6 @@ def test_random_damage_never_crashes_a_report(tmp_path):
         (tmp_path / "data").write_bytes(data)
         kind = ("memory", "branches", "stacks")[attempt % 3]
         command = [PMUCTL, "report", kind, "--input", tmp_path / "data"]
-        done = subprocess.run(command, capture_output=True, timeout=TIMEOUT_S)
+        done = subprocess.run(command, capture_output=True, timeout=HANG_TIMEOUT_S)
         assert done.returncode == 0 or (done.returncode == 1 and b"offset" in done.stderr), attempt
         assert b"Sanitizer" not in done.stderr and b"runtime error" not in done.stderr, done.stderr

@@ -13,7 +13,7 @@ import pytest
 
 from support import perfdata
 from support.exports import BASE, PID, export, read_folded
-from support.harness import PMUCTL, TIMEOUT_S, pmuctl
+from support.harness import HANG_TIMEOUT_S, PMUCTL, pmuctl
 from support.perfdata import Event, Recording, padded
 from support.recordings import (
     both_byte_orders,
@@ -104,7 +104,9 @@ def test_the_magic_of_the_first_perfs_is_read(form, order):
 def test_an_export_takes_the_first_magic_from_a_pipe():
     command = [PMUCTL, "export", "folded", "--input", "-", "-o", "-"]
     data = b"PERFFILE" + numbered_recording(2).as_pipe()[8:]
-    done = subprocess.run(command, input=data, capture_output=True, check=True, timeout=TIMEOUT_S)
+    done = subprocess.run(
+        command, input=data, capture_output=True, check=True, timeout=HANG_TIMEOUT_S
+    )
     assert done.stdout == b"[unknown] 2000\n"
 
 

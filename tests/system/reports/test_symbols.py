@@ -15,7 +15,7 @@ from pathlib import Path
 import pytest
 
 from support import perfdata
-from support.harness import PMUCTL, TIMEOUT_S, run, unavailable, wait_for
+from support.harness import HANG_TIMEOUT_S, PMUCTL, run, unavailable, wait_for
 from support.perfdata import Event, Recording
 from support.recordings import file_report, perf, perf_text
 
@@ -363,12 +363,12 @@ def test_the_parser_has_no_privileges_and_its_crash_loses_one_file(stopped_parse
     assert not re.search(r"Max (cpu time|data size|address space) +unlimited", limits)
 
     os.kill(int(proc.name), signal.SIGKILL)
-    text = process.communicate(timeout=TIMEOUT_S)[0]
+    text = process.communicate(timeout=HANG_TIMEOUT_S)[0]
     assert "No symbols for pie: the parser crashed." in text and " main " in text
 
 
 def test_a_parser_that_stalls_is_replaced(stopped_parser):
-    text = stopped_parser[0].communicate(timeout=TIMEOUT_S)[0]
+    text = stopped_parser[0].communicate(timeout=HANG_TIMEOUT_S)[0]
     assert "No symbols for pie: parsing took too long." in text and " main " in text
 
 

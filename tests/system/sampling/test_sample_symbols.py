@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from support.dsos import FIXED, OTHER
-from support.harness import TIMEOUT_S, pmuctl_json, wait_for
+from support.harness import HANG_TIMEOUT_S, pmuctl_json, wait_for
 from support.sampling import (
     SAMPLED,
     SampledProcess,
@@ -145,7 +145,7 @@ def in_daemons_mounts(daemon, script):
     """Runs a script while the daemon cannot look, so that it must find the files by path."""
     daemon.process.send_signal(signal.SIGSTOP)
     command = ["nsenter", "--mount", "--target", str(daemon.process.pid), "sh", "-ec", script]
-    subprocess.run(command, check=True, timeout=TIMEOUT_S)
+    subprocess.run(command, check=True, timeout=HANG_TIMEOUT_S)
     daemon.process.send_signal(signal.SIGCONT)
 
 

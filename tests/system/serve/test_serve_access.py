@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from support.exporter import cgroup_reading
-from support.harness import PMUCTL, TIMEOUT_S, pmuctl, tool, wait_for
+from support.harness import HANG_TIMEOUT_S, PMUCTL, TIMEOUT_S, pmuctl, tool, wait_for
 from support.tenants import ALICE, MEMBER, PMUD_GROUP, STRANGER, in_mount_namespace
 
 NOBODY = 65534
@@ -149,7 +149,7 @@ def curl(wrapper, exporter, *arguments, uid=0):
     user = ["setpriv", f"--reuid={uid}"]
     options = ["--silent", "--noproxy", "*", "--output", "/dev/null", "--write-out", "%{http_code}"]
     command = [*wrapper, *user, "curl", *options, *arguments, f"{exporter.address}/metrics"]
-    return int(subprocess.run(command, capture_output=True, timeout=TIMEOUT_S).stdout)
+    return int(subprocess.run(command, capture_output=True, timeout=HANG_TIMEOUT_S).stdout)
 
 
 def test_other_hosts_need_the_token_if_one_is_set(scraped, serve, two_hosts, token_file):
@@ -204,6 +204,6 @@ def test_it_ends_rather_than_stay_root(daemon, accounts):
     daemon.start().socket.chmod(0o600)
     command = [PMUCTL, "serve", "--socket", daemon.socket, "--listen", "127.0.0.1:0"]
     done = subprocess.run(
-        [*accounts.wrapper, *command], capture_output=True, text=True, timeout=TIMEOUT_S
+        [*accounts.wrapper, *command], capture_output=True, text=True, timeout=HANG_TIMEOUT_S
     )
     assert done.returncode == 1 and f"{daemon.socket} is closed to" in done.stderr

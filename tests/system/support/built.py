@@ -14,9 +14,11 @@ from support.harness import BUILD, PMUD, run
 @functools.cache
 def strings_in(program):
     """The constant strings of a program. The linker may store one as the tail of a longer one."""
-    with tempfile.NamedTemporaryFile() as section:
-        run("objcopy", "-O", "binary", "--only-section=.rodata", program, section.name)
-        data = Path(section.name).read_bytes()
+    # A string that is an array inside a struct with pointers is in the second section.
+    sections = "--only-section=.rodata", "--only-section=.data.rel.ro"
+    with tempfile.NamedTemporaryFile() as copy:
+        run("objcopy", "-O", "binary", *sections, program, copy.name)
+        data = Path(copy.name).read_bytes()
     runs = re.findall(rb"([\t\n -~]+)(\0?)", data)
     return {text.decode() for text, terminator in runs if terminator}
 

@@ -21,7 +21,10 @@ PMUD = BUILD / "pmud"
 PMUCTL = BUILD / "pmuctl"
 WORKLOAD = BUILD / "tests/programs/workload"
 CPUS = sorted(os.sched_getaffinity(0))
+# For an answer or a change of state in the daemon. Tests of promptness rely on this bound.
 TIMEOUT_S = 30
+# For a program to end. This only guards against a hang, so it allows for emulation under load.
+HANG_TIMEOUT_S = 300
 # How the links in /proc/PID/fd begin. The mock PMUs give memfds in place of perf events.
 PERF_EVENT_LINKS = "anon_inode:[perf_event]", "/memfd:perf_event "
 BPF_LINK = "anon_inode:bpf"
@@ -61,7 +64,7 @@ def wait_for_exit(process):
         pidfd = os.pidfd_open(process.pid)
         poller = select.poll()
         poller.register(pidfd, select.POLLIN)
-        poller.poll(TIMEOUT_S * 1000)
+        poller.poll(HANG_TIMEOUT_S * 1000)
         os.close(pidfd)
     return process.wait(1)
 
@@ -69,7 +72,7 @@ def wait_for_exit(process):
 def pmuctl(*arguments, status=0, **options):
     """Runs pmuctl, and demands that exit status."""
     done = subprocess.run(
-        [PMUCTL, *arguments], capture_output=True, text=True, timeout=TIMEOUT_S, **options
+        [PMUCTL, *arguments], capture_output=True, text=True, timeout=HANG_TIMEOUT_S, **options
     )
     assert done.returncode == status, done.stderr
     assert "Sanitizer" not in done.stderr and "runtime error" not in done.stderr, done.stderr
@@ -360,7 +363,7 @@ def run(program, *arguments, **options):
     """Runs a program, given by name or by Path, which must succeed. Returns its standard output."""
     command = [tool(program) if isinstance(program, str) else program, *map(str, arguments)]
     done = subprocess.run(
-        command, capture_output=True, errors="surrogateescape", timeout=6 * TIMEOUT_S, **options
+        command, capture_output=True, errors="surrogateescape", timeout=HANG_TIMEOUT_S, **options
     )
     assert done.returncode == 0, done.stdout + done.stderr
     return done.stdout

@@ -9,7 +9,7 @@ from functools import cache
 
 import pytest
 
-from support.harness import PMUCTL, TIMEOUT_S, pmuctl, pmuctl_json, shared_data, unavailable
+from support.harness import HANG_TIMEOUT_S, PMUCTL, pmuctl, pmuctl_json, shared_data, unavailable
 from support.perfdata import Event, Recording
 
 # Those of ../shared/data/recordings that perf 6.1 reads.
@@ -44,7 +44,11 @@ def perf(*arguments, home=None, **options):
         unavailable("recording needs root")
     environment = {**os.environ, "HOME": str(home or "/dev/null"), "LC_ALL": "C"}
     done = subprocess.run(
-        ["perf", *arguments], capture_output=True, timeout=TIMEOUT_S, env=environment, **options
+        ["perf", *arguments],
+        capture_output=True,
+        timeout=HANG_TIMEOUT_S,
+        env=environment,
+        **options,
     )
     assert done.returncode == 0, done.stderr
     return done.stdout
@@ -92,7 +96,7 @@ def dump(path, **options):
 def dump_piped(data, status=0):
     """Pipes a recording into pmuctl dump. Returns the samples and its standard error."""
     command = [PMUCTL, "dump", "--json", "-"]
-    done = subprocess.run(command, input=data, capture_output=True, timeout=TIMEOUT_S)
+    done = subprocess.run(command, input=data, capture_output=True, timeout=HANG_TIMEOUT_S)
     assert done.returncode == status, done.stderr
     return [json.loads(line) for line in done.stdout.splitlines()], done.stderr.decode()
 

@@ -8,7 +8,7 @@ import subprocess
 import pytest
 
 from support.built import interface_descriptions
-from support.harness import BUILD, TIMEOUT_S, Client, wait_for, wait_for_exit
+from support.harness import BUILD, HANG_TIMEOUT_S, Client, wait_for, wait_for_exit
 
 SAMPLED = BUILD / "tests/programs/sampled"
 EVERY_FAULT = "[Memory]\nEvent=page-faults\nPeriod=1\n"
@@ -125,7 +125,7 @@ class SampledProcess:
         assert self.process.stdout.readline() == "\n"
 
     def end(self):
-        self.process.communicate(timeout=TIMEOUT_S)
+        self.process.communicate(timeout=HANG_TIMEOUT_S)
 
 
 def cgroup_id(cgroups, name):

@@ -6,7 +6,7 @@ import socket
 import subprocess
 import time
 
-from support.harness import BUILD, PING, PMUCTL, READ, TIMEOUT_S, Client
+from support.harness import BUILD, HANG_TIMEOUT_S, PING, PMUCTL, READ, TIMEOUT_S, Client
 
 DENIED = {"error": "org.varlink.service.PermissionDenied", "parameters": {}}
 ALICE, BOB, STRANGER, MEMBER = 64001, 64002, 64003, 64004
@@ -103,7 +103,7 @@ def pmuctl_as(daemon, uid, *arguments, status=0, cgroup=None, environment=()):
             env={**os.environ, **dict(environment)},
             capture_output=True,
             text=True,
-            timeout=TIMEOUT_S,
+            timeout=HANG_TIMEOUT_S,
         )
     assert done.returncode == status, done.stderr
     return done

@@ -8,7 +8,7 @@ import unicodedata
 
 import pytest
 
-from support.harness import PMUCTL, SOURCE, TIMEOUT_S, tool
+from support.harness import HANG_TIMEOUT_S, PMUCTL, SOURCE, TIMEOUT_S, tool
 
 
 class Terminal:
@@ -19,7 +19,7 @@ class Terminal:
     def tmux(self, *arguments):
         command = ["tmux", "-u", "-f", "/dev/null", "-S", self.directory / "tmux", *arguments]
         return subprocess.run(
-            command, check=True, capture_output=True, encoding="utf-8", timeout=TIMEOUT_S
+            command, check=True, capture_output=True, encoding="utf-8", timeout=HANG_TIMEOUT_S
         ).stdout
 
     def start(self, *command, size=(80, 24), **variables):
@@ -68,7 +68,7 @@ class Terminal:
     def close(self):
         if self.n_sessions > 0:
             subprocess.run(
-                ["tmux", "-S", self.directory / "tmux", "kill-server"], timeout=TIMEOUT_S
+                ["tmux", "-S", self.directory / "tmux", "kill-server"], timeout=HANG_TIMEOUT_S
             )
 
 

@@ -20,7 +20,7 @@ def test_the_report_stands_for_the_whole_loop_and_says_that_it_is_scaled(records
     # The kernel back end competes only while the loop runs, which dilutes its first round.
     error = 0.2 if records["last-status"].json()["backend"] == "kernel" else 0.08
     assert report["events"] == pytest.approx(TRUE_COUNTS[event], rel=error)
-    assert any("periods are scaled" in note for note in report["notes"])
+    assert any("are scaled up" in note for note in report["notes"])
 
 
 def test_exports_have_the_reports_sum(records):
