@@ -12,7 +12,6 @@ AM_CFLAGS = -std=gnu11 -fvisibility=hidden -ffunction-sections -fdata-sections \
 	-Wall -Wextra -Wconversion -Wformat=2 -Wmissing-prototypes -Wshadow -Wstrict-prototypes \
 	-Wundef -Wvla -Wno-unused-parameter
 AM_LDFLAGS = -Wl,--gc-sections $(HARDENING_LDFLAGS)
-AM_LIBTOOLFLAGS = --preserve-dup-deps
 
 EXTRA_DIST = .clang-format .clang-tidy LICENSE.GPL2 LICENSE.LGPL2.1 dev \
 	debian/changelog debian/control debian/copyright \
@@ -109,8 +108,8 @@ program_libs = $(internal_archives) $(libpmud_archives) \
 
 sbin_PROGRAMS = pmud
 pmud_SOURCES = daemon/main.c
-pmud_LDADD = $(daemon_archives) $(daemon_archives) $(daemon_archives) $(program_libs) $(LIBBPF_LIBS) $(LIBEVENT_LIBS) $(LIBSYSTEMD_LIBS) \
-	-lpthread
+pmud_LDADD = $(daemon_archives) $(program_libs) $(LIBBPF_LIBS) $(LIBEVENT_LIBS) \
+	$(LIBSYSTEMD_LIBS) -lpthread
 
 bin_PROGRAMS = pmuctl
 pmuctl_SOURCES = cli/main.c
