@@ -107,7 +107,7 @@ static void remove_live(struct registry *registry, struct series *series)
 	struct series *first = chain_head(registry, series->cgroup_id);
 	struct series **link = &first;
 
-	while (*link != series)
+	while (*link && *link != series)
 		link = &(*link)->next_in_cgroup;
 	*link = series->next_in_cgroup;
 	set_chain_head(registry, series, first);

@@ -65,8 +65,10 @@ int cgroup_table_scan(struct cgroup_table *table, const struct cgroupfs *hierarc
 struct cgroup_node *cgroup_table_next(const struct cgroup_node *node,
                                       const struct cgroup_node *top);
 
+/* NOLINTBEGIN(bugprone-macro-parentheses): the macro declares node. */
 #define CGROUP_TABLE_FOREACH(node, table) \
-	for (struct cgroup_node *node = (table)->root; node; (node) = cgroup_table_next(node, NULL))
+	for (struct cgroup_node *node = (table)->root; node; node = cgroup_table_next(node, NULL))
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 static inline struct cgroup_node *cgroup_table_find(const struct cgroup_table *table, uint64_t id)
 {

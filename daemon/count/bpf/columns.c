@@ -108,7 +108,7 @@ static size_t find_covering_group(const struct columns *columns, const struct ev
 {
 	const size_t same = columns_find_group(columns, group);
 
-	if (same != SIZE_MAX || group->events->group_too_large)
+	if (same != SIZE_MAX)
 		return same;
 	EVENT_GROUP_FOREACH(covering, &columns->list, NULL) {
 		size_t n_found = 0;
@@ -116,7 +116,8 @@ static size_t find_covering_group(const struct columns *columns, const struct ev
 		while (n_found < group->size &&
 		       find_event(&covering, &group->events[n_found], true) != SIZE_MAX)
 			n_found++;
-		if (n_found == group->size && !covering.events->group_too_large)
+		if (n_found == group->size && !covering.events->group_too_large &&
+		    !group->events->group_too_large)
 			return covering.leader;
 	}
 	return SIZE_MAX;
@@ -163,7 +164,7 @@ static int add_timed(struct columns *columns, const struct pmud_event_list *even
 		if (events->events[i].leader != i)
 			continue;
 		timed_group_init(&timed, events, i);
-		if (timed.group.size == size)
+		if (timed.group.size > 0 && timed.group.size == size)
 			r = add_group(columns, &timed.group);
 		else if (timed.group.size < size)
 			*next = MAX(*next, timed.group.size);
