@@ -10,17 +10,15 @@ static const struct report_printer *const printers[] = { FOR_EACH_SAMPLE_KIND(PR
 
 static void print_summary(const char *title, const json_t *report)
 {
-	/*
-	 * The daemon knows only how many samples the whole host has lost, which is an upper bound.
-	 */
+	/* The daemon knows only how many samples the whole host has lost. */
 	const bool is_upper_bound =
 		member_integer(report, "fromNs") > 0 && member_integer(report, "lost") > 0;
+	const bool is_hidden = json_is_null(json_object_get(report, "lost"));
 
-	output_line(
-		stdout, "%s of %s: %s, %s%s lost", title, member_string(report, "name"),
-		member_count_of(report, "samples", "sample").text, is_upper_bound ? "at most " : "",
-		json_is_null(json_object_get(report, "lost")) ? "some"
-							      : member_exact(report, "lost").text);
+	output_line(stdout, "%s of %s: %s, %s%s lost", title, member_string(report, "name"),
+	            member_count_of(report, "samples", "sample").text,
+	            is_upper_bound ? "at most " : "",
+	            is_hidden ? "some" : member_exact(report, "lost").text);
 	if (member_integer(report, "fromNs") > 0)
 		printf("  from %s to %s\n",
 		       number_time_of_day(member_integer(report, "fromNs")).text,

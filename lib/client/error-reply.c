@@ -4,9 +4,8 @@
 #include "lib/base/text.h"
 
 #define WITHDRAWN "your access has changed; run this again for what you may read now"
-#define NOT_SAMPLED                                                                        \
-	"but for root and the group pmud, samples take a profile that samples, and whose " \
-	"[Access] "                                                                        \
+#define NOT_SAMPLED                                                                            \
+	"outside root and the group pmud, you need a profile that samples and whose [Access] " \
 	"admits you"
 #define NOT_PRIVILEGED                                                                         \
 	"only root may change anything, and only root and the group pmud may see everything; " \
@@ -34,7 +33,7 @@ static const struct error_advice denials[] = {
 /* For LimitExceeded, by limit. */
 static const struct error_advice remedies[] = {
 	{ "connections", "close some of yours; if you have few, other users hold the rest" },
-	{ "counters", "name a cgroup or a profile, or do without the figures of each CPU" },
+	{ "counters", "name a cgroup or a profile, or do without the values of each CPU" },
 	{ "cpuPercent", "wait a few seconds, and then ask for less or less often" },
 	{ "intervalsPerSecond", "use an interval of 100ms or more" },
 	{ "liveProfiles", "wait for another 'pmuctl stat' or --for to end" },
@@ -79,12 +78,11 @@ int error_reply_explain(const struct varlink *connection, const json_t *paramete
                         struct pmud_error *error)
 {
 	const char *name = connection->error_name;
+	const char *denial =
+		connection->has_replied ? WITHDRAWN : find_advice(denials, connection->method);
 
 	if (text_equal(name, "org.varlink.service.PermissionDenied"))
-		return error_set(error, -EACCES, "permission denied: %s",
-		                 connection->has_replied
-		                         ? WITHDRAWN
-		                         : find_advice(denials, connection->method));
+		return error_set(error, -EACCES, "permission denied: %s", denial);
 	if (text_equal(name, "org.varlink.service.InvalidParameter"))
 		return error_set(error, -EINVAL, "pmud does not accept the given %s",
 		                 member(parameters, "parameter"));

@@ -144,7 +144,6 @@ int varlink_send(struct varlink *connection, const char *method, const char *par
 		sent += (size_t)MAX(n, 0);
 	}
 	connection->n_pending++;
-	connection->continues = true;
 	connection->method = method;
 	connection->has_replied = false;
 	return 0;
@@ -260,7 +259,6 @@ static struct json_text read_reply(struct varlink *connection, struct json_reade
 	}
 	if (!continues && connection->n_pending > 0)
 		connection->n_pending--;
-	connection->continues = continues;
 	return parameters;
 }
 

@@ -23,7 +23,6 @@ struct varlink {
 	size_t scanned;
 	/* The calls that have been sent and have not had their last reply. */
 	size_t n_pending;
-	bool continues;
 	/*
 	 * The last call's method, and whether it has had a reply. They choose the advice in an
 	 * error message. A caller for whom pmuctl's advice on limits is wrong sets method to NULL.
