@@ -442,8 +442,8 @@ def test_a_tenant_is_told_the_cause_and_sent_to_nothing_that_it_may_not_run(daem
         (ALICE, f"report memory {a} --event major-faults", 1, "leave out --event"),
         (ALICE, f"report memory {a} --for 1s", 1, "--for are for root"),
         (ALICE, f"report memory {cgroups.root}", 1, "not sampled, or not for you"),
-        (BOB, f"report stacks {a}", 1, "[Stacks] whose [Access] admits you"),
-        (BOB, f"export folded {a} -o -", 1, "[Stacks] whose [Access] admits you"),
+        (BOB, f"report stacks {a}", 1, "samples and whose [Access] admits you"),
+        (BOB, f"export folded {a} -o -", 1, "samples and whose [Access] admits you"),
         (BOB, "watch -i 10ms", 1, "use an interval of 100ms or more"),
     ]:
         said = pmuctl_as(daemon, uid, *line.split(), status=status).stderr
