@@ -1,6 +1,6 @@
 // The building blocks of every section. Names reach the page only as text nodes, never as markup.
-/* exported unsupportedNote, byId, percent, count, short, amount, baseName, bar, codeOf, keyNumbers, table, panel,
-   leaveEmpty, omittedFrom */
+/* exported unsupportedNote, byId, percent, count, short, amount, baseName, bar, codeOf, keyNumbers,
+   table, panel, leaveEmpty, omittedFrom */
 "use strict";
 
 const INITIAL_ROWS = 10;

@@ -140,7 +140,7 @@ def test_a_terminal_shows_progress_and_ends_clean(tmp_path):
         assert len(shown) < 4096
     stream.end(2000)
     stream.finish(0)
-    while not shown.endswith(b"samples\r\n"):
+    while not shown.endswith(b"1 sample\r\n"):
         shown += os.read(terminal, 4096)
     os.close(terminal)
     assert b"\r\x1b[Kpmuctl: wrote out: 2.00kB" in shown
