@@ -3,8 +3,6 @@
 #include "lib/base/json-writer.h"
 
 enum {
-	/* Small enough to be sent while the next is being written. */
-	TOTALS_PART_SIZE = 80 * 1024,
 	/* Large enough that few watchers ever have to join parts. */
 	INTERVAL_PART_SIZE = 8 * 1024 * 1024,
 };
@@ -44,42 +42,32 @@ static int send_part(struct readings_reply *reply, bool last)
 	return r;
 }
 
-static int add_reading(struct readings_reply *reply, const struct series *series,
-                       const struct series_reading *reading)
-{
-	size_t part_size = reply->elapsed_ns > 0 ? INTERVAL_PART_SIZE : TOTALS_PART_SIZE;
-
-	/* Without 'more' there is one reply, and sending it past the limit gives the error. */
-	if (!reply->call->more)
-		part_size = CALL_REPLY_MAX;
-	if (reply->text.length > part_size) {
-		const int r = send_part(reply, false);
-
-		if (r != 0)
-			return r;
-	}
-	begin_part(reply);
-	reply->json.for_tenant = peer_is_tenant(&reply->call->connection->peer);
-	reading_json_write(&reply->json, &reply->text, series, reading);
-	return buffer_status(&reply->text);
-}
-
 int readings_reply_add(struct readings_reply *reply, const struct series *series,
                        const struct totals *now, const struct totals *before)
 {
 	/* A removed cgroup that never ran has no row for any CPU, and must still be seen to end. */
 	const size_t first_row = reply->per_cpu && now->n_rows > 1 ? 1 : 0;
+	size_t part_size = before ? INTERVAL_PART_SIZE : CALL_PART_SIZE;
 	struct series_reading reading;
-	int r = 0;
 
-	for (size_t row = first_row; r == 0 && row < now->n_rows; row++) {
+	/* Without 'more' there is one reply, and sending it past the limit gives the error. */
+	if (!reply->call->more)
+		part_size = CALL_REPLY_MAX;
+	reply->json.for_tenant = peer_is_tenant(&reply->call->connection->peer);
+
+	for (size_t row = first_row; row < now->n_rows && !reply->text.failed; row++) {
+		const int r = reply->text.length > part_size ? send_part(reply, false) : 0;
+
+		if (r != 0)
+			return r;
 		if (before)
 			series_reading_of_interval(&reading, series, now, row, before);
 		else
 			series_reading_of_totals(&reading, series, now, row);
-		r = add_reading(reply, series, &reading);
+		begin_part(reply);
+		reading_json_write(&reply->json, &reply->text, series, &reading);
 	}
-	return r;
+	return buffer_status(&reply->text);
 }
 
 int readings_reply_finish(struct readings_reply *reply)

@@ -3,11 +3,6 @@
 #include "lib/base/array.h"
 #include "lib/base/json-writer.h"
 
-enum {
-	/* Small enough to be sent while the next is being written. */
-	PART_SIZE = 80 * 1024
-};
-
 static void write_sum(struct buffer *out, const struct sample_sum *sum)
 {
 	json_write_count(out, "samples", sum->samples);
@@ -128,18 +123,18 @@ static void write_section(struct buffer *out, const struct sampling *sampling,
                           const struct sample_total *total, const struct sampler *sampler)
 {
 	const struct event_set *event_set = &sampler->event_set;
-	const struct kind_total none = {};
 	const struct kind_total *own = &total->kinds[event_set->kind];
+	/* A total that is of another event than the sampler now has counts as empty. */
+	const bool is_current = own->name_key == event_set->name_key;
 	struct section_sources section = { .event_set = event_set,
 		                           .host.cpu = sampling->host.encoder->cpu.full_name };
 
-	if (own->name_key != event_set->name_key)
-		own = &none;
-	find_sources(&section, own, sampler);
+	if (is_current)
+		find_sources(&section, own, sampler);
 	json_begin_object(out, NULL);
 	json_write_string(out, "kind", sample_kinds[event_set->kind].name);
 	json_write_string(out, "event", event_set->name);
-	json_write_count(out, "samples", own->samples);
+	json_write_count(out, "samples", is_current ? own->samples : 0);
 	json_write_count(out, "events", section.count > 0 ? section.sources[0]->sum.events : 0);
 	if (section.count > 0)
 		write_sources(out, &section);
@@ -200,7 +195,7 @@ int sample_totals_reply(const struct call *call, struct sampling *sampling)
 	/* While samples do not say which cgroup they are from, a total of 0 would be false. */
 	for (size_t i = 0; !sampling->cgroup_id_problem && i < ARRAY_SIZE(lists); i++) {
 		TAILQ_FOREACH(total, lists[i], link) {
-			if (call->more && out.length > PART_SIZE) {
+			if (call->more && out.length > CALL_PART_SIZE) {
 				const int r = send_part(call, &out, true);
 
 				if (r != 0)

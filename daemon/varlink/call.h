@@ -14,6 +14,8 @@
 enum {
 	/* In bytes. It is the most that sd-varlink takes. */
 	CALL_REPLY_MAX = 16 * 1024 * 1024,
+	/* For an answer in parts: small enough to be sent while the next is being written. */
+	CALL_PART_SIZE = 80 * 1024,
 	/* How deeply a request may nest objects and arrays. A call needs 2. */
 	CALL_DEPTH_MAX = 16
 };
