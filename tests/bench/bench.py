@@ -18,7 +18,7 @@ from cgroups import CPUS, CGroups
 from daemon import Daemon
 from figures import PERF, PERF_BPF, PMUD, Figures, Results
 from peer import Perf
-from report import print_report, print_verdicts
+from report import print_report, print_targets
 from switch import measure_switches
 from targets import Target, targets
 from tool import Cannot, Tool
@@ -136,17 +136,17 @@ def main() -> None:
     os.environ["LC_ALL"] = "C"
 
     figures: dict[str, object] = {}
-    judged: list[Target] = []
+    checked: list[Target] = []
     if options.only not in SECTIONS:
         results = measure_counting(options)
         print_report(results)
-        figures, judged = asdict(results), targets(results)
+        figures, checked = asdict(results), targets(results)
     for name in SECTIONS:
         if options.only == name or (options.only is None and name != "soak"):
             progress(name)
             found = importlib.import_module(f"section_{name}").measure(options.build.resolve())
-            print_verdicts(f"Targets for {name}", found)
-            judged += found
+            print_targets(f"Targets for {name}", found)
+            checked += found
     if options.json:
-        verdicts = [{**asdict(target), "verdict": target.verdict()} for target in judged]
+        verdicts = [{**asdict(target), "verdict": target.outcome()} for target in checked]
         options.json.write_text(json.dumps({**figures, "targets": verdicts}, indent=2))

@@ -14,21 +14,21 @@ CPUS = sorted(os.sched_getaffinity(0))
 
 def find_mount() -> Path:
     for line in Path("/proc/self/mounts").read_text().splitlines():
-        _, folder, kind, *_ = line.split()
+        _, directory, kind, *_ = line.split()
         if kind == "cgroup2":
-            return Path(folder)
+            return Path(directory)
     raise SystemExit("bench: cgroup v2 is not mounted")
 
 
 class CGroups:
-    """One folder of the hierarchy, with children named 0, 1, 2 and so on."""
+    """One directory of the hierarchy, with children named 0, 1, 2 and so on."""
 
     def __init__(self) -> None:
         self.name = f"pmud-bench-{os.getpid()}"
-        self.folder = find_mount() / self.name
+        self.directory = find_mount() / self.name
         self.size = 0
         self.interval = 1
-        self.folder.mkdir()
+        self.directory.mkdir()
 
     def paths(self) -> set[str]:
         return {f"/{self.name}/{index}" for index in range(self.size)}
@@ -36,7 +36,7 @@ class CGroups:
     def grow(self, size: int) -> None:
         """Also chooses the seconds between readings, so that a visit fits with room to spare."""
         for index in range(self.size, size):
-            (self.folder / str(index)).mkdir()
+            (self.directory / str(index)).mkdir()
         self.size = size
         start = time.monotonic()
         self.visit()
@@ -62,7 +62,7 @@ class CGroups:
         try:
             os.sched_setaffinity(0, {cpu})
             for index in range(self.size):
-                procs = os.open(f"{self.folder}/{index}/cgroup.procs", os.O_WRONLY)
+                procs = os.open(f"{self.directory}/{index}/cgroup.procs", os.O_WRONLY)
                 os.write(procs, b"0")
                 os.close(procs)
                 # A tool that hooks context switches sees a cgroup only if one happens there.
@@ -75,12 +75,12 @@ class CGroups:
             os._exit(1)
 
     def close(self) -> None:
-        (self.folder / "cgroup.kill").write_text("1")
+        (self.directory / "cgroup.kill").write_text("1")
         deadline = time.monotonic() + 30
-        for folder in [*filter(Path.is_dir, self.folder.iterdir()), self.folder]:
-            while folder.exists():
+        for directory in [*filter(Path.is_dir, self.directory.iterdir()), self.directory]:
+            while directory.exists():
                 try:
-                    folder.rmdir()
+                    directory.rmdir()
                 except OSError as error:
                     if error.errno != errno.EBUSY or time.monotonic() > deadline:
                         raise

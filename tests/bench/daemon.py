@@ -43,11 +43,11 @@ def next_interval(client: Client) -> Counted:
 
 class Daemon(Tool):
     def __init__(self, cgroups: CGroups, binary: Path, backend: str) -> None:
-        self.folder = tempfile.TemporaryDirectory(prefix="pmud-bench-")
-        folder = Path(self.folder.name)
-        self.socket = folder / "io.pmud"
-        config = folder / "pmud.conf"
-        profiles = folder / "profiles.d"
+        self.directory = tempfile.TemporaryDirectory(prefix="pmud-bench-")
+        directory = Path(self.directory.name)
+        self.socket = directory / "io.pmud"
+        config = directory / "pmud.conf"
+        profiles = directory / "profiles.d"
         config.touch()
         profiles.mkdir()
         (profiles / "bench.conf").write_text(
@@ -58,7 +58,7 @@ class Daemon(Tool):
 
     def close(self) -> None:
         super().close()
-        self.folder.cleanup()
+        self.directory.cleanup()
 
     def read(self) -> Counted:
         with self._connect() as client:

@@ -59,7 +59,7 @@ class Results:
     kernel: str
     cpus: int
     backend: str
-    # The size at which switches, idleness and clients are measured, and targets are judged.
+    # The size at which switches, idleness and clients are measured, and targets are checked.
     reference: int
     interval_seconds: dict[int, int] = field(default_factory=dict)
     sizes: dict[int, dict[str, Figures]] = field(default_factory=dict)

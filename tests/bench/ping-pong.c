@@ -1,5 +1,6 @@
 /*
- * Prints the nanoseconds that one context switch takes: ping-pong CPU CGROUP-FOLDER CGROUP-FOLDER
+ * Prints the nanoseconds that one context switch takes: ping-pong CPU CGROUP-DIRECTORY
+ * CGROUP-DIRECTORY
  *
  * Two processes on one CPU pass a byte back and forth. The result is the median of many short
  * batches, so that whatever else runs on that CPU for a moment does not show.
@@ -63,7 +64,7 @@ int main(int argc, char **argv)
 	int pong[2];
 
 	if (argc != 4)
-		errx(2, "usage: ping-pong CPU CGROUP-FOLDER CGROUP-FOLDER");
+		errx(2, "usage: ping-pong CPU CGROUP-DIRECTORY CGROUP-DIRECTORY");
 	pin(argv[1]);
 	if (pipe(ping) < 0 || pipe(pong) < 0)
 		err(EXIT_FAILURE, "pipe");

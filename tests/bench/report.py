@@ -100,12 +100,12 @@ def print_ratios(results: Results) -> None:
     table("pmud divided by each peer", heads + ["descriptors", "VmRSS"], rows)
 
 
-def print_verdicts(title: str, judged: Sequence[Target]) -> None:
+def print_targets(title: str, checked: Sequence[Target]) -> None:
     rows = []
-    for target in judged:
+    for target in checked:
         limit = f"{'<' if target.below else '<='} {target.limit:g}"
         rows.append(
-            [target.name, number(target.value), limit, number(target.aim), target.verdict()]
+            [target.name, number(target.value), limit, number(target.aim), target.outcome()]
         )
     table(title, ["", "measured", "must be", "aim", "verdict"], rows)
 
@@ -120,8 +120,8 @@ def print_report(results: Results) -> None:
     print_daemon(results)
     print_switches(results)
     print_ratios(results)
-    title = f"Targets, set for 1,000 cgroups and judged at {results.reference:,}"
-    print_verdicts(title, targets(results))
+    title = f"Targets, set for 1,000 cgroups and checked at {results.reference:,}"
+    print_targets(title, targets(results))
     for size, tools in results.sizes.items():
         for name, figures in tools.items():
             for part, reason in figures.cannot.items():

@@ -52,15 +52,15 @@ class Cost:
     peak: float
 
 
-def run_once(command: Sequence[str | Path], folder: Path) -> Cost:
+def run_once(command: Sequence[str | Path], directory: Path) -> Cost:
     """GNU time starts the program, whose peak would otherwise begin at this interpreter's."""
-    peak = folder / "peak"
+    peak = directory / "peak"
     start = time.monotonic_ns()
     with subprocess.Popen(
         ["/usr/bin/time", "-f", "%M", "-o", peak, *command],
         stdout=subprocess.DEVNULL,
         stderr=subprocess.DEVNULL,
-        env={**os.environ, "HOME": str(folder)},
+        env={**os.environ, "HOME": str(directory)},
     ) as process:
         _, status, usage = os.wait4(process.pid, 0)
     elapsed = time.monotonic_ns() - start
@@ -69,8 +69,8 @@ def run_once(command: Sequence[str | Path], folder: Path) -> Cost:
     return Cost(elapsed, (usage.ru_utime + usage.ru_stime) * 1e9, int(peak.read_text()) * 1024)
 
 
-def run_in_turns(commands: Sequence[Sequence[str | Path]], folder: Path) -> list[Cost]:
-    rounds = [[run_once(command, folder) for command in commands] for _ in range(RUNS)]
+def run_in_turns(commands: Sequence[Sequence[str | Path]], directory: Path) -> list[Cost]:
+    rounds = [[run_once(command, directory) for command in commands] for _ in range(RUNS)]
     return [
         Cost(*(statistics.median(getattr(cost, key) for cost in costs) for key in vars(costs[0])))
         for costs in zip(*rounds)
@@ -110,9 +110,9 @@ def resize(source: Path, target: Path, copies: int) -> int:
 
 
 def compare(
-    pmuctl: Path, name: str, kind: str, source: Path, folder: Path, copies: int = 1
+    pmuctl: Path, name: str, kind: str, source: Path, directory: Path, copies: int = 1
 ) -> tuple[list[str], list[Target]]:
-    small, large = folder / "small.data", folder / "large.data"
+    small, large = directory / "small.data", directory / "large.data"
     count = resize(source, small, copies)
     resize(source, large, 10 * copies)
     ours, perf, tenfold = run_in_turns(
@@ -121,7 +121,7 @@ def compare(
             ["perf", "report", "--stdio", "-i", small],
             [pmuctl, "report", kind, "--input", large],
         ],
-        folder,
+        directory,
     )
     row = [name, f"{count:,}"]
     for cost in ours, perf, tenfold:
@@ -134,24 +134,24 @@ def compare(
 
 
 def measure(build: Path) -> list[Target]:
-    found = (folder / "shared/data/recordings" for folder in Path(__file__).resolve().parents)
+    found = (directory / "shared/data/recordings" for directory in Path(__file__).resolve().parents)
     shared = next((path for path in found if path.exists()), None)
     pmuctl = build / "pmuctl"
     results = []
     with tempfile.TemporaryDirectory(prefix="pmud-bench-") as text:
-        folder = Path(text)
+        directory = Path(text)
         for name, kind, options, script in RECORDINGS:
-            recorded = folder / "recorded.data"
+            recorded = directory / "recorded.data"
             record = ["perf", "record", "-q", "-o", str(recorded), *options.split()]
             environment = {**os.environ, "HOME": text}
             subprocess.run([*record, sys.executable, "-c", script], check=True, env=environment)
-            results.append(compare(pmuctl, name, kind, recorded, folder))
+            results.append(compare(pmuctl, name, kind, recorded, directory))
         if shared:
             for name, kind, file, copies in REAL:
-                results.append(compare(pmuctl, name, kind, shared / file, folder, copies))
+                results.append(compare(pmuctl, name, kind, shared / file, directory, copies))
 
     title = f"A report: elapsed ms / CPU ms / peak MB of its largest process, medians of {RUNS}"
     heads = ["recording", "samples", "pmuctl report", "perf report", "pmuctl, ten times the size"]
     table(title, heads, [row for row, _ in results])
-    judged = [target for _, targets in results for target in targets]
-    return judged if shared else [*judged, Target("real recordings, from ../shared", None, 1 / 3)]
+    checked = [target for _, targets in results for target in targets]
+    return checked if shared else [*checked, Target("real recordings, from ../shared", None, 1 / 3)]

@@ -44,9 +44,9 @@ def finish(process: "subprocess.Popen[bytes]") -> float:
     return float(usage.ru_utime + usage.ru_stime) * 1e9
 
 
-def run(command: Command, folder: Path) -> tuple[float, str]:
-    environment = {**os.environ, "HOME": str(folder)}
-    with open(folder / "output", "w+") as output:
+def run(command: Command, directory: Path) -> tuple[float, str]:
+    environment = {**os.environ, "HOME": str(directory)}
+    with open(directory / "output", "w+") as output:
         cpu = finish(
             subprocess.Popen(command, stdout=output, stderr=subprocess.DEVNULL, env=environment)
         )
@@ -85,34 +85,34 @@ def cpu_so_far(pid: int) -> int:
 
 
 class Bench:
-    def __init__(self, build: Path, cgroups: CGroups, folder: Path) -> None:
-        self.build, self.cgroups, self.folder = build, cgroups, folder
-        self.pmuctl: Command = [build / "pmuctl", "--socket", folder / "socket", "--json"]
-        self.workload: Command = [build / "tests/programs/sampled", "join", cgroups.folder]
-        (folder / "profiles.d").mkdir()
+    def __init__(self, build: Path, cgroups: CGroups, directory: Path) -> None:
+        self.build, self.cgroups, self.directory = build, cgroups, directory
+        self.pmuctl: Command = [build / "pmuctl", "--socket", directory / "socket", "--json"]
+        self.workload: Command = [build / "tests/programs/sampled", "join", cgroups.directory]
+        (directory / "profiles.d").mkdir()
 
     @contextmanager
     def daemon(self, cgroup: str, sections: str) -> Iterator["subprocess.Popen[bytes]"]:
         """With the default settings."""
-        profiles, socket = self.folder / "profiles.d", self.folder / "socket"
+        profiles, socket = self.directory / "profiles.d", self.directory / "socket"
         (profiles / "bench.conf").write_text(f"[Match]\nCGroup={cgroup}\n{sections}\n")
         socket.unlink(missing_ok=True)
         places: Command = ["--config", "/dev/null", "--profiles", profiles, "--socket", socket]
         with running([self.build / "pmud", *places]) as process:
             while not socket.exists() and process.poll() is None:
                 time.sleep(0.01)
-            run([*self.pmuctl, "status"], self.folder)
+            run([*self.pmuctl, "status"], self.directory)
             yield process
 
     def fault(self) -> float:
-        return run([*self.workload, *["steady", str(RATE)] * SECONDS], self.folder)[0]
+        return run([*self.workload, *["steady", str(RATE)] * SECONDS], self.directory)[0]
 
     def with_pmud(self) -> Run:
         cgroup = f"/{self.cgroups.name}"
         with self.daemon(cgroup, "[Memory]\nEvent=page-faults\nPeriod=1") as daemon:
             workload = self.fault()
             collecting = cpu_so_far(daemon.pid)
-            client, text = run([*self.pmuctl, "report", "memory", cgroup], self.folder)
+            client, text = run([*self.pmuctl, "report", "memory", cgroup], self.directory)
             # The daemon's own time takes in its worker's only once it has reaped that.
             time.sleep(0.2)
             daemon.terminate()
@@ -122,7 +122,7 @@ class Bench:
         return Run(collecting, total - collecting + client, workload, RATE * SECONDS - found)
 
     def with_perf(self) -> Run:
-        data = self.folder / "perf.data"
+        data = self.directory / "perf.data"
         data.unlink(missing_ok=True)
         options = "-a -e page-faults -c 1 -d -m 4M --no-buildid --no-buildid-cache --no-bpf-event"
         with running(
@@ -132,7 +132,7 @@ class Bench:
             workload = self.fault()
             perf.send_signal(signal.SIGINT)
             collecting = finish(perf)
-        reporting, text = run(["perf", "report", "--stdio", "-n", "-i", data], self.folder)
+        reporting, text = run(["perf", "report", "--stdio", "-n", "-i", data], self.directory)
         row = re.search(r"% +(\d+) .* touch_pages", text)
         return Run(collecting, reporting, workload, RATE * SECONDS - (int(row[1]) if row else 0))
 
@@ -166,7 +166,7 @@ def measure(build: Path) -> list[Target]:
         bare = bench.fault()
         rounds = [(bench.with_pmud(), bench.with_perf()) for _ in range(RUNS)]
         busy = bench.share_at_rest([*bench.workload, *["fault", "5000", "spin", "40"] * 1000])
-        loop = f"echo 0 >{cgroups.folder}/cgroup.procs; while :; do /bin/sleep 0.01; done"
+        loop = f"echo 0 >{cgroups.directory}/cgroup.procs; while :; do /bin/sleep 0.01; done"
         forking = bench.share_at_rest(["sh", "-c", loop])
 
     ours, perf = (summarise(runs) for runs in zip(*rounds))

@@ -26,15 +26,15 @@ CHURN = 10
 SETTINGS = "[Daemon]\nHistory=30s\nKeepGone=10s\n"
 
 
-def write_profiles(folder: Path, cgroups: CGroups, turn: int) -> None:
+def write_profiles(directory: Path, cgroups: CGroups, turn: int) -> None:
     """One profile stays. The other comes and goes, and every 30 s brings an event of its own."""
     match = f"[Match]\nCGroup=/{cgroups.name}/*\n"
     counting = f"[Count]\nEvents={','.join(EVENTS)}\n"
-    (folder / "lasting.conf").write_text(f"{match}{counting}[Memory]\n[Stacks]\n")
-    (folder / "passing.conf").unlink(missing_ok=True)
+    (directory / "lasting.conf").write_text(f"{match}{counting}[Memory]\n[Stacks]\n")
+    (directory / "passing.conf").unlink(missing_ok=True)
     if turn % 2:
         event = "minor-faults" if turn % 30 == 1 else "page-faults"
-        (folder / "passing.conf").write_text(
+        (directory / "passing.conf").write_text(
             f"[Match]\nCGroup=/{cgroups.name}/1*\n[Count]\nEvents={event}\n"
         )
 
@@ -43,8 +43,8 @@ def work(workload: Path, cgroups: CGroups, deadline: float) -> int:
     """The number of cgroups that came and went."""
     turn = 0
     for turn in crowd.paced(deadline, 1):
-        subprocess.run([workload, cgroups.folder, "churn", str(CHURN)], check=True)
-        subprocess.run([workload, cgroups.folder / "0", "memory", "200"], check=True)
+        subprocess.run([workload, cgroups.directory, "churn", str(CHURN)], check=True)
+        subprocess.run([workload, cgroups.directory / "0", "memory", "200"], check=True)
         if turn % 5 == 0:
             cgroups.visit()
     return (turn + 1) * CHURN
@@ -60,16 +60,16 @@ def drain(notifications: socket.socket) -> None:
         pass
 
 
-def start(build: Path, folder: Path) -> "subprocess.Popen[bytes]":
+def start(build: Path, directory: Path) -> "subprocess.Popen[bytes]":
     """With somebody to notify, so that it saves its state as it does under systemd."""
     notifications = socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM)
-    notifications.bind(str(folder / "notify"))
-    (folder / "pmud.conf").write_text(SETTINGS)
-    command: list[str | Path] = [build / "pmud", "--config", folder / "pmud.conf"]
-    command += ["--profiles", folder / "profiles.d", "--socket", folder / "socket"]
-    with open(folder / "log", "wb") as log:
+    notifications.bind(str(directory / "notify"))
+    (directory / "pmud.conf").write_text(SETTINGS)
+    command: list[str | Path] = [build / "pmud", "--config", directory / "pmud.conf"]
+    command += ["--profiles", directory / "profiles.d", "--socket", directory / "socket"]
+    with open(directory / "log", "wb") as log:
         daemon = subprocess.Popen(
-            command, env={"NOTIFY_SOCKET": str(folder / "notify")}, stderr=log
+            command, env={"NOTIFY_SOCKET": str(directory / "notify")}, stderr=log
         )
     notifications.settimeout(PATIENCE)
     while b"READY" not in notifications.recv(4096):
@@ -79,8 +79,8 @@ def start(build: Path, folder: Path) -> "subprocess.Popen[bytes]":
     return daemon
 
 
-def soak(build: Path, cgroups: CGroups, folder: Path, pid: int) -> list[Target]:
-    path = folder / "socket"
+def soak(build: Path, cgroups: CGroups, directory: Path, pid: int) -> list[Target]:
+    path = directory / "socket"
     paths = sorted(cgroups.paths())
     cgroups.visit()
     idle = crowd.idle_read_seconds(path)
@@ -99,7 +99,7 @@ def soak(build: Path, cgroups: CGroups, folder: Path, pid: int) -> list[Target]:
             "reports with samples": pool.submit(crowd.report, path, paths[0], deadline),
         }
         for turn in crowd.paced(deadline, 1):
-            write_profiles(folder / "profiles.d", cgroups, turn)
+            write_profiles(directory / "profiles.d", cgroups, turn)
             client.call("io.systemd.service.Reload")
             sizes.append(footprint(pid))
         client.call(PING)
@@ -134,14 +134,14 @@ def soak(build: Path, cgroups: CGroups, folder: Path, pid: int) -> list[Target]:
 
 def measure(build: Path) -> list[Target]:
     with tempfile.TemporaryDirectory(prefix="pmud-bench-") as text, closing(CGroups()) as cgroups:
-        folder = Path(text)
+        directory = Path(text)
         cgroups.grow(SIZE)
-        (folder / "profiles.d").mkdir()
-        write_profiles(folder / "profiles.d", cgroups, 0)
-        daemon = start(build, folder)
+        (directory / "profiles.d").mkdir()
+        write_profiles(directory / "profiles.d", cgroups, 0)
+        daemon = start(build, directory)
         try:
-            return soak(build, cgroups, folder, daemon.pid)
+            return soak(build, cgroups, directory, daemon.pid)
         finally:
             daemon.terminate()
             if daemon.wait() != 0:
-                raise SystemExit(f"bench: pmud failed: {(folder / 'log').read_text()[-2000:]}")
+                raise SystemExit(f"bench: pmud failed: {(directory / 'log').read_text()[-2000:]}")

@@ -21,8 +21,8 @@ SETTLE_SECONDS = 1.3
 
 def ping_pong(program: Path, cgroups: CGroups) -> dict[str, float]:
     def run(first: str, second: str) -> float:
-        folders = [str(cgroups.folder / name) for name in (first, second)]
-        return float(subprocess.check_output([str(program), str(CPUS[-1]), *folders]))
+        directories = [str(cgroups.directory / name) for name in (first, second)]
+        return float(subprocess.check_output([str(program), str(CPUS[-1]), *directories]))
 
     return {BETWEEN: run("0", "1"), INSIDE: run("0", "0")}
 

@@ -13,7 +13,7 @@ class Target:
     below: bool = False
     aim: float | None = None
 
-    def verdict(self) -> str:
+    def outcome(self) -> str:
         if self.value is None:
             return "not measured"
         met = self.value < self.limit if self.below else self.value <= self.limit

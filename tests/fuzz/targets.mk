@@ -1,4 +1,4 @@
-# Builds the fuzz targets in the current folder, without configure or libtool. See ./run.
+# Builds the fuzz targets in the current directory, without configure or libtool. See ./run.
 
 top := $(abspath $(dir $(lastword $(MAKEFILE_LIST)))../..)
 CLANG ?= clang
