@@ -122,7 +122,7 @@ static int replan(void *userdata, struct pmud_error *error)
 /* Returns whether the profiles have changed. */
 static bool follow_kvm(struct daemon *daemon)
 {
-	if (!encoder_follow_kvm(daemon->encoder))
+	if (!encoder_refresh_kvm(daemon->encoder))
 		return false;
 	if (daemon->encoder->kvm_mediated)
 		log_warning(KVM_GUESTS_LEFT_OUT);

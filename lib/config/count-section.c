@@ -115,7 +115,7 @@ static bool handle_repeat(struct count_loader *loader, struct pmud_event *earlie
 	} else if (in_other_group && event->failure == 0 && !event_is_software(event) &&
 	           !event->host_wide) {
 		event->line = line;
-		r = event_list_name_copy(&loader->profile->events, event);
+		r = event_list_name_hidden(&loader->profile->events, event);
 	} else {
 		diagnostics_warn(
 			loader->diagnostics, line,
@@ -295,7 +295,7 @@ static int add_preset_events(struct count_loader *loader, const char *text,
 			continue;
 		if (list->count == SYNTAX_EVENTS_MAX)
 			return error_set(error, -E2BIG, "more than %d events", SYNTAX_EVENTS_MAX);
-		if (event_list_make_name_free(list, &fresh.events[i]) < 0 ||
+		if (event_list_make_name_unique(list, &fresh.events[i]) < 0 ||
 		    event_list_add(list, &fresh.events[i]) < 0)
 			return error_oom(error);
 	}

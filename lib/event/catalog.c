@@ -104,7 +104,7 @@ int catalog_walk(const struct pmud_encoder *encoder, uint32_t flags,
 	     pmu++) {
 		if (repeats_kind(pmu))
 			continue;
-		note_failure(visitor, pmu_set_describe(pmus, pmu, NULL));
+		note_failure(visitor, pmu_set_load_pmu(pmus, pmu, NULL));
 		list_aliases(pmu, visitor);
 	}
 	if (flags & CATALOG_UNCORE_TABLES)

@@ -45,7 +45,7 @@ int pmud_encoder_set_tables(struct pmud_encoder *encoder, const char *directory,
 	return r < 0 ? r : read_pmus(encoder, tables, error);
 }
 
-bool encoder_follow_kvm(struct pmud_encoder *encoder)
+bool encoder_refresh_kvm(struct pmud_encoder *encoder)
 {
 	const bool before = encoder->kvm_mediated;
 
@@ -87,7 +87,7 @@ static int encoder_new(const char *cpu, const char *sysfs, bool offline, struct 
 		return error_oom(error);
 	encoder->for_host = !(offline && cpu) && cpu_model_is_running(&encoder->cpu);
 	if (!cpu || sysfs)
-		encoder_follow_kvm(encoder);
+		encoder_refresh_kvm(encoder);
 
 	/* Damaged tables in a standard directory must not keep the other names from working. */
 	if (pmud_encoder_set_tables(encoder, NULL, NULL) < 0) {
@@ -156,7 +156,7 @@ void encoder_set_type(const struct pmud_encoder *encoder, struct pmud_event *eve
 
 	for (struct pmu *pmu = pmus->items;
 	     type >= PERF_TYPE_MAX && pmu < pmus->items + pmus->count; pmu++) {
-		if (pmu_set_describe(pmus, pmu, NULL) < 0 || pmu->sysfs.type != type)
+		if (pmu_set_load_pmu(pmus, pmu, NULL) < 0 || pmu->sysfs.type != type)
 			continue;
 		event_set_pmu(event, pmu->name, type);
 		event->host_wide = pmu->sysfs.host_wide;

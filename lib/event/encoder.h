@@ -30,7 +30,7 @@ struct pmud_encoder {
 };
 
 /* Reads KVM's parameters again. Returns whether that changes how events are encoded. */
-bool encoder_follow_kvm(struct pmud_encoder *encoder);
+bool encoder_refresh_kvm(struct pmud_encoder *encoder);
 
 /*
  * As pmud_encoder_new(), but it takes nothing from this host that it is not told to. Without a

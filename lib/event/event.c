@@ -222,7 +222,7 @@ int event_list_add(struct pmud_event_list *list, struct pmud_event *event)
 	return 0;
 }
 
-int event_list_name_copy(const struct pmud_event_list *list, struct pmud_event *event)
+int event_list_name_hidden(const struct pmud_event_list *list, struct pmud_event *event)
 {
 	size_t number = 2;
 
@@ -316,7 +316,7 @@ int pmud_event_perfevtsel(const struct pmud_event *event, uint64_t *ret)
 	return 0;
 }
 
-int event_list_make_name_free(const struct pmud_event_list *list, struct pmud_event *event)
+int event_list_make_name_unique(const struct pmud_event_list *list, struct pmud_event *event)
 {
 	int r = 0;
 

@@ -167,7 +167,7 @@ int event_list_add(struct pmud_event_list *list, struct pmud_event *event);
  * Makes an event that is about to join the list a hidden copy, named NAME#2 or the next free
  * number.
  */
-int event_list_name_copy(const struct pmud_event_list *list, struct pmud_event *event);
+int event_list_name_hidden(const struct pmud_event_list *list, struct pmud_event *event);
 
 /* Whether any event has guests_left_out. */
 bool event_list_leaves_out_guests(const struct pmud_event_list *list);
@@ -184,4 +184,4 @@ DEFINE_CLEANUP(struct pmud_event_list *, pmud_event_list_free)
  * For an event that a preset or a formula adds. If a restricted event in the list has its name, as
  * {cycles}:u does, it is renamed to say that it counts every mode.
  */
-int event_list_make_name_free(const struct pmud_event_list *list, struct pmud_event *event);
+int event_list_make_name_unique(const struct pmud_event_list *list, struct pmud_event *event);

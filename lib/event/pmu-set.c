@@ -30,7 +30,7 @@ static struct pmu *add_pmu(struct pmu_set *set, const char *name)
 	return pmu && pmu->name ? pmu : NULL;
 }
 
-int pmu_set_describe(const struct pmu_set *set, struct pmu *pmu, struct pmud_error *error)
+int pmu_set_load_pmu(const struct pmu_set *set, struct pmu *pmu, struct pmud_error *error)
 {
 	const int r =
 		pmu->sysfs.name ? 0 : sysfs_pmu_init(&pmu->sysfs, set->sysfs, pmu->name, error);
@@ -51,7 +51,7 @@ static int add_core(struct pmu_set *set, const struct cpu_model *cpu, const char
 	pmu->core = cpu_db_core(cpu, name);
 
 	/* One that is described badly still counts the generic events. */
-	const int r = assumed ? -ENOENT : pmu_set_describe(set, pmu, error);
+	const int r = assumed ? -ENOENT : pmu_set_load_pmu(set, pmu, error);
 
 	if (error_is_shortage(r))
 		return r;
@@ -86,7 +86,7 @@ static int add_assumed_cores(struct pmu_set *set, const struct pmu_set_options *
 
 	for (size_t i = 0; r >= 0 && options->assume_hybrid && i < ARRAY_SIZE(hybrid_names); i++)
 		if (cpu_db_has_pmu(options->cpu, hybrid_names[i]) ||
-		    tables_name_pmu(options->tables, hybrid_names[i]))
+		    tables_have_hybrid_pmu(options->tables, hybrid_names[i]))
 			r = add_core(set, options->cpu, hybrid_names[i], true, error);
 	return r >= 0 && set->n_cores == 0 ? add_core(set, options->cpu, "cpu", true, error) : r;
 }

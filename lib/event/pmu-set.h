@@ -15,7 +15,7 @@ struct pmu {
 	const struct cpu_db_row *core;
 	/* It is not in the tree, and its description is built in. */
 	bool assumed;
-	/* A large host has hundreds, so this is empty until pmu_set_describe(). */
+	/* A large host has hundreds, so this is empty until pmu_set_load_pmu(). */
 	struct sysfs_pmu sysfs;
 };
 
@@ -46,7 +46,7 @@ int pmu_set_new(const struct pmu_set_options *options, struct pmu_set **ret,
 void pmu_set_free(struct pmu_set *set);
 
 /* Reads pmu->sysfs from the tree, unless that has been done. For core PMUs it always has. */
-int pmu_set_describe(const struct pmu_set *set, struct pmu *pmu, struct pmud_error *error);
+int pmu_set_load_pmu(const struct pmu_set *set, struct pmu *pmu, struct pmud_error *error);
 
 struct pmu *pmu_set_find(const struct pmu_set *set, const char *name);
 

@@ -131,7 +131,7 @@ static int encode_on(struct event_resolver *resolver, struct pmu *pmu, struct pm
 		                      .bare = resolver->bare,
 		                      .event = &part,
 		                      .error = error };
-	int r = pmu_set_describe(resolver->encoder->pmus, pmu, error);
+	int r = pmu_set_load_pmu(resolver->encoder->pmus, pmu, error);
 
 	/* A PMU that is described badly must not hide the names of the others. */
 	if (r < 0)
@@ -205,7 +205,7 @@ static int encode_on_others(struct event_resolver *resolver, const char *kind)
 		struct pmu *pmu = &pmus->items[i];
 
 		if ((kind && !pmu_is_instance_of(pmu, kind)) ||
-		    (resolver->n_parts > 0 && pmu_set_describe(pmus, pmu, NULL) == 0 &&
+		    (resolver->n_parts > 0 && pmu_set_load_pmu(pmus, pmu, NULL) == 0 &&
 		     !pmu->sysfs.host_wide))
 			continue;
 
@@ -322,7 +322,7 @@ static int extract_name(struct event_resolver *resolver, struct pmu *pmu)
 	const struct syntax_terms all = resolver->terms;
 	struct pmud_event scratch = {};
 	uint64_t config = 0;
-	const int r = pmu_set_describe(resolver->encoder->pmus, pmu, resolver->error);
+	const int r = pmu_set_load_pmu(resolver->encoder->pmus, pmu, resolver->error);
 
 	if (r < 0)
 		return r;

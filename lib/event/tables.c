@@ -219,7 +219,7 @@ int tables_new(const char *directory, const struct cpu_model *cpu, struct tables
 	return MIN(r, 0);
 }
 
-bool tables_name_pmu(const struct tables *tables, const char *pmu)
+bool tables_have_hybrid_pmu(const struct tables *tables, const char *pmu)
 {
 	for (size_t i = 0; i < tables->count; i++)
 		if (tables->files[i].pmu && text_equal(tables->files[i].pmu, pmu))

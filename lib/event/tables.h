@@ -47,7 +47,7 @@ int tables_new(const char *directory, const struct cpu_model *cpu, struct tables
 void tables_free(struct tables *tables);
 
 /* Whether they give the processor a core PMU of that name, as a hybrid. */
-bool tables_name_pmu(const struct tables *tables, const char *pmu);
+bool tables_have_hybrid_pmu(const struct tables *tables, const char *pmu);
 
 /*
  * Whether the name could be in the uncore tables. Intel's run to megabytes, so they are read only

@@ -87,7 +87,7 @@ static int admit_event(const struct metric_scope *scope, const struct operand *o
 		return error_set(error,
 		                 operand->rule == OPERAND_MUST_ENCODE ? -ENODEV : event->failure,
 		                 "%s", event->failure_reason);
-	if (event_list_make_name_free(scope->events, event) < 0)
+	if (event_list_make_name_unique(scope->events, event) < 0)
 		return error_oom(error);
 	if (scope->events->count == SYNTAX_EVENTS_MAX)
 		return error_set(error, -E2BIG, "with its events there are more than %d",

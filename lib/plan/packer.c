@@ -324,7 +324,7 @@ static int emit_group(struct packer *packer, struct bin *bin)
 		size_t *place = &packer->places[bin->members[i]];
 
 		if (event_copy(&copy, &packer->events->events[bin->members[i]]) < 0 ||
-		    (*place != SIZE_MAX && event_list_name_copy(packed, &copy) < 0) ||
+		    (*place != SIZE_MAX && event_list_name_hidden(packed, &copy) < 0) ||
 		    event_list_add(packed, &copy) < 0)
 			return -ENOMEM;
 		packed->events[bin->leader + i].leader = bin->leader;
