@@ -34,7 +34,7 @@ void access_section_deinit(struct access_section *section)
 	*section = (struct access_section){};
 }
 
-static int look_up(const char *name, bool is_group, id_t *ret)
+static int look_up_id(const char *name, bool is_group, id_t *ret)
 {
 	uint64_t number = 0;
 
@@ -43,15 +43,16 @@ static int look_up(const char *name, bool is_group, id_t *ret)
 		return number < (id_t)-1 ? 0 : -ENOENT;
 	}
 
-	_cleanup_free_ char *room = malloc(ENTRY_SIZE_MAX);
+	_cleanup_free_ char *entry_buffer = malloc(ENTRY_SIZE_MAX);
 	struct passwd user, *found_user = NULL;
 	struct group group, *found_group = NULL;
 
-	if (!room)
+	if (!entry_buffer)
 		return -ENOMEM;
 
-	const int r = is_group ? getgrnam_r(name, &group, room, ENTRY_SIZE_MAX, &found_group)
-	                       : getpwnam_r(name, &user, room, ENTRY_SIZE_MAX, &found_user);
+	const int r = is_group
+	                      ? getgrnam_r(name, &group, entry_buffer, ENTRY_SIZE_MAX, &found_group)
+	                      : getpwnam_r(name, &user, entry_buffer, ENTRY_SIZE_MAX, &found_user);
 
 	if (!found_group && !found_user)
 		return r > 0 ? -r : -ENOENT;
@@ -60,15 +61,15 @@ static int look_up(const char *name, bool is_group, id_t *ret)
 }
 
 /*
- * An unknown name is only a warning. An unusable file would leave its old version, and so its old
- * readers, in force.
+ * An unknown name is only a warning. If it made the file unusable, the daemon would keep the
+ * previous version of the profile, and that version's readers would keep their access.
  */
 static void add_reader(struct access_section *section, const char *name, bool is_group,
                        uint32_t line, struct diagnostics *diagnostics)
 {
 	const char *kind = is_group ? "group" : "user";
 	id_t id = 0;
-	const int r = look_up(name, is_group, &id);
+	const int r = look_up_id(name, is_group, &id);
 
 	if (r < 0) {
 		diagnostics_warn(diagnostics, line, "the %s '%.80s' gets no access: %s", kind, name,

@@ -1,4 +1,7 @@
-/* A profile's [Access] section: who, beside root and the group pmud, may read it. */
+/*
+ * A profile's [Access] section: who, besides root and the group pmud, may read the profile's totals
+ * and reports.
+ */
 #pragma once
 
 #include "lib/config/ini.h"
@@ -12,15 +15,19 @@ enum {
 
 struct access_reader {
 	bool is_group;
-	/* As it was written. */
+	/* As written in the profile: a name or a numeric ID. */
 	char *name;
 	id_t id;
 };
 
 struct access_section {
-	/* Names are looked up when the file is read. One that is unknown then is left out. */
+	/*
+	 * From User= and Group=. Names are looked up when the file is read, and one that is unknown
+	 * at that time is left out.
+	 */
 	struct access_reader *readers;
 	size_t n_readers;
+	/* Self=: a process may read the matched cgroup that it runs in. */
 	bool self;
 };
 

@@ -27,7 +27,7 @@ struct converter {
 	bool uncore;
 	struct custom_event *customs;
 	size_t n_customs;
-	/* In the JSON, such as core.events[2]. */
+	/* The JSON path of the value being converted, such as core.events[2], for messages. */
 	char place[PLACE_SIZE];
 };
 
@@ -42,7 +42,7 @@ static void converter_deinit(struct converter *converter)
 	free(converter->customs);
 }
 
-/* Adds a warning, which also stands in the profile as a comment. */
+/* Adds a warning, and also writes it into the profile as a comment. */
 __attribute__((format(printf, 2, 3))) static void warn_in_profile(struct converter *converter,
                                                                   const char *format, ...)
 {
@@ -57,8 +57,8 @@ __attribute__((format(printf, 2, 3))) static void warn_in_profile(struct convert
 }
 
 /*
- * Finds the values of the keys as Go's decoder does: it ignores case, takes the last of two, and
- * skips unknown keys.
+ * Stores the value of keys[i] in ret[i]. Like the Go JSON decoder that cAdvisor uses, this ignores
+ * case, takes the last of duplicate keys, and skips unknown keys.
  */
 static void read_members(struct converter *converter, json_t *object, const char *const *keys,
                          json_t **ret)
@@ -82,7 +82,7 @@ static void read_members(struct converter *converter, json_t *object, const char
 	}
 }
 
-/* The trimmed name, or NULL if it is none that a profile could hold. */
+/* Returns a trimmed copy of the name, or NULL if a profile cannot contain such a name. */
 static char *read_name(struct converter *converter, const json_t *json)
 {
 	_cleanup_free_ char *copy = strdup(json_is_string(json) ? json_string_value(json) : "");
@@ -105,7 +105,7 @@ static char *read_name(struct converter *converter, const json_t *json)
 	return NULL;
 }
 
-/* As Go's ParseUint() reads it, to which a leading 0 means octal. */
+/* Reads a JSON integer, or a string as Go's ParseUint() does, where a leading 0 means octal. */
 static bool read_number(const json_t *json, uint64_t *ret)
 {
 	char digits[80] = {};
@@ -214,7 +214,10 @@ static void write_core_head(struct converter *converter, const struct custom_eve
 			custom->name);
 }
 
-/* cAdvisor takes the PMU from the type, and without one from what stands before the slash. */
+/*
+ * cAdvisor takes the PMU from the event's type or, if there is no type, from the part of its name
+ * before the slash.
+ */
 static void write_uncore_head(struct converter *converter, const struct custom_event *custom,
                               struct buffer *line)
 {
@@ -331,10 +334,10 @@ static void write_group(struct converter *converter, const json_t *group)
 		buffer_printf(converter->out, "Events=%s\n", buffer_text(&line));
 }
 
-static void convert_section(const struct converter *model, const char *key, json_t *events,
+static void convert_section(const struct converter *base, const char *key, json_t *events,
                             json_t *customs)
 {
-	_cleanup_(converter_deinit) struct converter converter = *model;
+	_cleanup_(converter_deinit) struct converter converter = *base;
 	const size_t n_customs = json_array_size(customs);
 
 	snprintf(converter.place, PLACE_SIZE, "%s", key);
@@ -379,34 +382,36 @@ static void convert_section(const struct converter *model, const char *key, json
 void cadvisor_convert(const char *text, const struct pmud_encoder *encoder, struct buffer *out,
                       struct diagnostics *diagnostics)
 {
-	/* Before it had uncore events, cAdvisor took the core section's keys at the top. */
+	/*
+	 * Versions of cAdvisor without uncore events have the core section's keys at the top level.
+	 */
 	static const char *const keys[] = { "core", "uncore", "events", "custom_events", NULL };
-	struct converter model = {
+	struct converter base = {
 		.encoder = encoder, .diagnostics = diagnostics, .out = out, .place = "the top level"
 	};
 	json_t *members[4] = {};
-	json_error_t fault;
-	json_auto_t *root = json_loads(text, 0, &fault);
+	json_error_t json_error;
+	json_auto_t *root = json_loads(text, 0, &json_error);
 
 	if (!root) {
-		diagnostics_fail(diagnostics, (uint32_t)MAX(fault.line, 0), "this is not JSON: %s",
-		                 fault.text);
+		diagnostics_fail(diagnostics, (uint32_t)MAX(json_error.line, 0),
+		                 "this is not JSON: %s", json_error.text);
 		return;
 	}
 	buffer_puts(out, "# Converted from cAdvisor's perf configuration. See pmud.profile(5).\n");
-	read_members(&model, root, keys, members);
+	read_members(&base, root, keys, members);
 	if (!members[0])
-		convert_section(&model, "core", members[2], members[3]);
+		convert_section(&base, "core", members[2], members[3]);
 
 	for (size_t i = 0; i < 2; i++) {
 		json_t *lists[2] = {};
 
-		model.uncore = i == 1;
-		snprintf(model.place, PLACE_SIZE, "%s", keys[i]);
+		base.uncore = i == 1;
+		snprintf(base.place, PLACE_SIZE, "%s", keys[i]);
 		if (members[i] && !json_is_object(members[i]))
-			FAIL(&model, "expected an object with events and custom_events");
-		read_members(&model, members[i], keys + 2, lists);
-		convert_section(&model, keys[i], lists[0], lists[1]);
+			FAIL(&base, "expected an object with events and custom_events");
+		read_members(&base, members[i], keys + 2, lists);
+		convert_section(&base, keys[i], lists[0], lists[1]);
 	}
 
 	if (out->failed)

@@ -5,8 +5,9 @@
 #include "lib/event/encoder.h"
 
 /*
- * Appends the profile to out, unless diagnostics then holds a fatal fault. Its warnings say where
- * the numbers will differ, and stand in the profile as comments too.
+ * text is cAdvisor's JSON. Appends the profile to out, which is valid only if diagnostics has no
+ * fatal error afterwards. Warnings say where pmud's counts will differ from cAdvisor's, and are
+ * also written into the profile as comments.
  */
 void cadvisor_convert(const char *text, const struct pmud_encoder *encoder, struct buffer *out,
                       struct diagnostics *diagnostics);

@@ -30,14 +30,17 @@ struct count_loader {
 	struct profile *profile;
 	const struct count_source *source;
 	/*
-	 * These include repeats and failures. Each costs a look-up, so each counts towards the
-	 * limit.
+	 * How many events and metrics the section lists, including duplicates and those that
+	 * failed. Each costs a look-up, so each counts towards the limit.
 	 */
 	size_t n_events_listed;
 	size_t n_metrics_listed;
 	/* There are too many events, and that has been reported. */
 	bool overflowed;
-	/* The first so many metrics are the presets', which a Metric= may replace. */
+	/*
+	 * The number of metrics, at the start of the profile's list, that came from Preset=. A
+	 * Metric= of the same name may replace one of these.
+	 */
 	size_t n_preset_metrics;
 	struct diagnostics *diagnostics;
 };
@@ -47,14 +50,14 @@ static bool is_uncore(const struct count_loader *loader)
 	return loader->source->keys == uncore_keys;
 }
 
-static void report_event(struct count_loader *loader, struct pmud_event *event, uint32_t line)
+static void diagnose_event(struct count_loader *loader, struct pmud_event *event, uint32_t line)
 {
 	struct diagnostics *diagnostics = loader->diagnostics;
 	const bool names_apply = loader->source->names_apply;
 
 	event->line = line;
 	if (event->failure != 0) {
-		/* A PMU that only other hosts have is no fault of the file. */
+		/* A PMU or event that only other hosts have is not an error in the file. */
 		const bool elsewhere =
 			event->failure == -ENODEV || (event->failure == -ENOENT && !names_apply);
 
@@ -81,7 +84,10 @@ static void report_event(struct count_loader *loader, struct pmud_event *event, 
 		                event->name, event->pmu);
 }
 
-/* Whether the two count on different PMUs, and so can be parts of one event. */
+/*
+ * Whether the two count on different PMUs, and so can be merged as parts of one event. See struct
+ * pmud_event for parts.
+ */
 static bool may_join(const struct pmud_event *a, const struct pmud_event *b)
 {
 	if (a->failure != 0 || b->failure != 0 || a->host_wide != b->host_wide ||
@@ -94,16 +100,16 @@ static bool may_join(const struct pmud_event *a, const struct pmud_event *b)
 }
 
 /*
- * Handles an event whose name is already in the list. Returns whether it is still to be added, as a
- * hidden copy.
+ * Handles an event whose name is already in the list. Returns true if the caller must still add it,
+ * as a hidden copy that counts in its own group.
  */
-static bool handle_repeat(struct count_loader *loader, struct pmud_event *earlier,
-                          struct pmud_event *event, bool in_other_group, uint32_t line)
+static bool handle_duplicate(struct count_loader *loader, struct pmud_event *earlier,
+                             struct pmud_event *event, bool in_other_group, uint32_t line)
 {
 	int r = 0;
 
 	if (may_join(earlier, event)) {
-		report_event(loader, event, line);
+		diagnose_event(loader, event, line);
 		r = event_add_part(earlier, event);
 		if (!earlier->host_wide)
 			earlier->coverage = EVENT_COVERS_FOUND;
@@ -162,7 +168,7 @@ static void load_events(struct count_loader *loader, const struct ini_entry *ent
 		diagnostics_fail(loader->diagnostics, entry->line, SYNTAX_TOO_LONG,
 		                 SYNTAX_LISTED_MAX);
 
-	/* The list is built anew over the new events, leaving out those that repeat. */
+	/* Compacts the newly appended events in place, leaving out duplicates. */
 	list->count = first;
 	for (size_t i = first; i < end; i++) {
 		struct pmud_event event = list->events[i];
@@ -176,9 +182,9 @@ static void load_events(struct count_loader *loader, const struct ini_entry *ent
 			new_leader = list->count;
 		}
 		if (!earlier) {
-			report_event(loader, &event, line);
-		} else if (!handle_repeat(loader, earlier, &event,
-		                          grouped && earlier->leader != new_leader, line)) {
+			diagnose_event(loader, &event, line);
+		} else if (!handle_duplicate(loader, earlier, &event,
+		                             grouped && earlier->leader != new_leader, line)) {
 			event_deinit(&event);
 			continue;
 		}
@@ -204,7 +210,10 @@ static struct metric_scope scope_of(struct count_loader *loader)
 	};
 }
 
-/* Takes the metric, and reports the events that have joined the list since it had n_before. */
+/*
+ * Moves the metric into the profile. Also reports problems with the events that its formula added
+ * to the list, which are those from index n_before on.
+ */
 static void add_metric(struct count_loader *loader, struct metric *metric, size_t n_before,
                        uint32_t line)
 {
@@ -212,7 +221,7 @@ static void add_metric(struct count_loader *loader, struct metric *metric, size_
 	const size_t index = profile_find_metric(profile, metric->name);
 
 	for (size_t i = n_before; i < profile->events.count; i++)
-		report_event(loader, &profile->events.events[i], line);
+		diagnose_event(loader, &profile->events.events[i], line);
 
 	if (index < profile->n_metrics && index >= loader->n_preset_metrics) {
 		diagnostics_fail(loader->diagnostics, line, "there is already a metric named %s",
@@ -231,7 +240,10 @@ static void add_metric(struct count_loader *loader, struct metric *metric, size_
 	}
 }
 
-/* A metric that this host lacks is kept, as null, so that one profile serves a mixed fleet. */
+/*
+ * A metric that this host cannot compute is kept, and is always null, so that one profile serves a
+ * mixed fleet.
+ */
 static void load_metric(struct count_loader *loader, char *text, bool is_name, uint32_t first_line)
 {
 	_cleanup_(metric_deinit) struct metric metric = {};
@@ -322,8 +334,8 @@ static int add_preset_metric(struct count_loader *loader, const struct cpu_db_ro
 }
 
 /*
- * Adds an event that has failed, named after the preset, so that readings say why its metrics are
- * missing.
+ * Adds a placeholder event that is named after the preset and marked as failed, so that readings
+ * show why the preset's metrics are missing.
  */
 static int add_absent_preset(struct count_loader *loader, const char *name, const char *reason)
 {
@@ -343,7 +355,7 @@ static int add_absent_preset(struct count_loader *loader, const char *name, cons
 static int load_preset(struct count_loader *loader, const struct cpu_db_row *preset, uint32_t line,
                        struct pmud_error *error)
 {
-	_cleanup_(buffer_deinit) struct buffer lacking = {};
+	_cleanup_(buffer_deinit) struct buffer missing = {};
 	struct pmud_error cause = {};
 	size_t n_made = 0;
 	int r = 0;
@@ -356,16 +368,16 @@ static int load_preset(struct count_loader *loader, const struct cpu_db_row *pre
 		r = add_preset_metric(loader, row, line, &cause);
 		n_made += r >= 0;
 		if (r == -ENODEV)
-			buffer_printf(&lacking, "%s%s", lacking.length > 0 ? ", " : "", row->name);
+			buffer_printf(&missing, "%s%s", missing.length > 0 ? ", " : "", row->name);
 		if (r < 0)
 			r = r == -ENODEV ? 0 : error_set(error, r, "%s", cause.message);
 	}
-	if (r < 0 || lacking.length == 0)
+	if (r < 0 || missing.length == 0)
 		return r;
 
 	_cleanup_free_ char *reason = text_format(
 		"this CPU, %s, has no events for %s%s%s", loader->source->encoder->cpu.name,
-		buffer_text(&lacking), cause.message[0] != '\0' ? ": " : "", cause.message);
+		buffer_text(&missing), cause.message[0] != '\0' ? ": " : "", cause.message);
 
 	if (!reason || (n_made == 0 && add_absent_preset(loader, preset->name, reason) < 0))
 		return error_oom(error);

@@ -11,10 +11,13 @@ extern const struct ini_key uncore_keys[];
 
 struct count_source {
 	const struct ini_file *file;
-	/* One of the two above. */
+	/* count_keys or uncore_keys, which selects the section to load. */
 	const struct ini_key *keys;
 	const struct pmud_encoder *encoder;
-	/* False if the events are another processor's, whose names cannot be looked up. */
+	/*
+	 * False if the profile is for another processor and there is no encoder for that one. An
+	 * unknown event name is then only a warning.
+	 */
 	bool names_apply;
 	struct constants *constants;
 };

@@ -59,7 +59,10 @@ static void add_x86(struct expansion *expansion, const char *family, uint32_t mo
 {
 	char name[64];
 
-	/* Each of Intel's models has tables of its own, so none stands for another. */
+	/*
+	 * Each Intel model has its own event tables, so it is never a duplicate of an earlier
+	 * model.
+	 */
 	if (text_after(family, "GenuineIntel"))
 		expansion->n_kinds = 0;
 	snprintf(name, sizeof(name), "%s-%" PRIX32, family, model);
@@ -83,7 +86,7 @@ static void add_arm(struct expansion *expansion, uint32_t part)
 	}
 }
 
-/* A model that is named exactly is added even if pmud does not know it. */
+/* A model that is named without wildcards is added even if cores.txt does not list it. */
 static int add_named(struct expansion *expansion, const struct cpu_model *cpu)
 {
 	char family[sizeof(cpu->name)];

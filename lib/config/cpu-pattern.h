@@ -4,8 +4,8 @@
 #include "lib/base/text.h"
 
 /*
- * Adds the names of the models that match, unless they are there. A glob gives each of Intel's
- * models that cores.txt lists, and one of AMD's or Arm's for each type of core. A model whose
- * steppings have different events gives one stepping of each kind.
+ * Adds to names each matching model that is not already in it. A glob expands to every Intel model
+ * that lib/event/cores.txt lists, and to one AMD or Arm model for each type of core. If a model's
+ * steppings have different events, one stepping is added for each set of events.
  */
 int cpu_pattern_expand(const char *pattern, struct text_list *names);

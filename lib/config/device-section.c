@@ -52,7 +52,7 @@ int device_section_add_event(struct profile *part, const char *name, uint32_t li
 	if (part->events.count == SYNTAX_EVENTS_MAX)
 		return error_set(error, -E2BIG, "more than %d counters", SYNTAX_EVENTS_MAX);
 
-	/* No PMU has that type, so the counter never compares equal to a perf event. */
+	/* No PMU has type UINT32_MAX, so the counter never compares equal to a perf event. */
 	_cleanup_(event_deinit) struct pmud_event event = {
 		.name = strdup(name),
 		.line = line,
@@ -70,14 +70,14 @@ static int add_named_counter(struct parser *parser, const struct parser_name *na
 	const char *text = name->text;
 	int r = 0;
 
-	if (!name->asked_about && !strpbrk(text, "#-./:*?[") &&
+	if (!name->in_has_event && !strpbrk(text, "#-./:*?[") &&
 	    !text_equal(text, "duration_time") &&
 	    profile_find_metric(scan->part, text) == scan->part->n_metrics)
 		r = device_section_add_event(scan->part, text, scan->line, parser->error);
 	return r < 0 ? r : expression_add_number(parser->expression, 1, parser->error);
 }
 
-/* Errors are ignored here, since the compiler will report them. */
+/* Errors are ignored here, since metric_define() reports them later. */
 static void add_formula_counters(struct profile *part, const char *text, uint32_t line)
 {
 	_cleanup_(expression_deinit) struct expression expression = {};

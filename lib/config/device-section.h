@@ -1,6 +1,7 @@
 /*
- * What [RDMA] and [Hermon] have in common: lists of words, counters that are no perf events and so
- * are known by name alone, and metrics over those counters. part is a device profile.
+ * The code that [RDMA] and [Hermon] share. It loads lists of words, counters that are not perf
+ * events and so have only a name, and metrics over those counters. The parameter "part" is a device
+ * profile, as defined in profile.h.
  */
 #pragma once
 
@@ -13,14 +14,16 @@ void device_section_each_word(const struct ini_file *file, const struct ini_key 
                                          struct pmud_error *error),
                               void *userdata, struct diagnostics *diagnostics);
 
-/* Both ignore the case of letters. The second does nothing if the part has the counter. */
+/*
+ * Both compare names without regard to case. Adding a counter that part already has does nothing.
+ */
 const struct pmud_event *device_section_find_event(const struct profile *part, const char *name);
 int device_section_add_event(struct profile *part, const char *name, uint32_t line,
                              struct pmud_error *error);
 
 /*
- * With add_counters, a counter that a metric names is added to the part. Otherwise it must be there
- * already.
+ * Loads the key's entries as metrics. With add_counters, a counter that a metric names is added to
+ * part. Otherwise part must already have that counter.
  */
 void device_section_load_metrics(struct profile *part, const struct ini_file *file,
                                  const struct ini_key *key, bool add_counters,

@@ -27,10 +27,13 @@ struct diagnostic {
 };
 
 struct diagnostics {
-	/* By line. */
+	/* Sorted by line. */
 	struct diagnostic *items;
 	size_t count;
-	/* The number that did not fit. They still count towards worst. */
+	/*
+	 * How many were dropped, beyond DIAGNOSTICS_MAX or for lack of memory. They still count
+	 * towards worst.
+	 */
 	size_t omitted;
 	enum severity worst;
 };
@@ -38,7 +41,7 @@ struct diagnostics {
 void diagnostics_deinit(struct diagnostics *diagnostics);
 bool diagnostics_has(const struct diagnostics *diagnostics, uint32_t line, const char *message);
 
-/* One that is there already is not added again. */
+/* Does nothing if the same message has already been added for that line. */
 void diagnostics_add(struct diagnostics *diagnostics, enum severity severity, uint32_t line,
                      const char *format, ...) __attribute__((format(printf, 4, 5)));
 
@@ -51,7 +54,10 @@ static inline bool diagnostics_fatal(const struct diagnostics *diagnostics)
 	return diagnostics->worst == SEVERITY_FATAL;
 }
 
-/* Writes each as a Problem of io.pmud.status, into an array that is open. file may be NULL. */
+/*
+ * Appends each diagnostic, as the varlink type io.pmud.status.Problem, to a JSON array that the
+ * caller has begun. file may be NULL.
+ */
 void diagnostics_write_json(struct buffer *out, const char *file,
                             const struct diagnostics *diagnostics);
 

@@ -63,7 +63,10 @@ static bool load_offset(const struct ini_entry *entry, uint64_t *ret,
 {
 	const char *text = text_unquote(entry->value);
 
-	/* 0100 is 64 to some and 100 to others, and a wrong guess writes to another register. */
+	/*
+	 * 0100 could be meant as octal or as decimal, and a wrong guess would make pmud write to
+	 * another register.
+	 */
 	if (text[0] == '0' && text[1] >= '0' && text[1] <= '9')
 		diagnostics_fail(diagnostics, entry->line,
 		                 "Offset=%.80s starts with a 0; write it with 0x, or in decimal",
@@ -80,8 +83,8 @@ static bool load_offset(const struct ini_entry *entry, uint64_t *ret,
 	return false;
 }
 
-static const struct ini_entry *require(const struct ini_file *file, enum hermon_key key,
-                                       uint32_t line, struct diagnostics *diagnostics)
+static const struct ini_entry *require_key(const struct ini_file *file, enum hermon_key key,
+                                           uint32_t line, struct diagnostics *diagnostics)
 {
 	const struct ini_entry *entry = ini_file_last(file, &hermon_keys[key]);
 
@@ -125,9 +128,11 @@ void hermon_section_load(struct profile *profile, const struct ini_file *file,
 	if (!header)
 		return;
 
-	const struct ini_entry *file_entry = require(file, KEY_FILE, header->line, diagnostics);
-	const struct ini_entry *offset_entry = require(file, KEY_OFFSET, header->line, diagnostics);
-	const struct ini_entry *events_entry = require(file, KEY_EVENTS, header->line, diagnostics);
+	const struct ini_entry *file_entry = require_key(file, KEY_FILE, header->line, diagnostics);
+	const struct ini_entry *offset_entry =
+		require_key(file, KEY_OFFSET, header->line, diagnostics);
+	const struct ini_entry *events_entry =
+		require_key(file, KEY_EVENTS, header->line, diagnostics);
 	const char *path = file_entry ? load_file(file_entry, diagnostics) : NULL;
 
 	if (!offset_entry || !load_offset(offset_entry, &offset, diagnostics) || !path ||
@@ -180,13 +185,16 @@ int hermon_section_check_file(const struct profile *part, const struct stat *sta
 	return 0;
 }
 
-static bool is_roots_alone(const struct stat *status)
+static bool only_root_can_write(const struct stat *status)
 {
 	return status->st_uid == 0 && !(status->st_mode & S_IWOTH) &&
 	       (!(status->st_mode & S_IWGRP) || status->st_gid == 0);
 }
 
-/* File= is not opened. If it is missing it may appear later, or be another host's. */
+/*
+ * The file that File= names is not opened. A missing one is only a warning, since it may appear
+ * later, or the profile may be for another host.
+ */
 static void check_part(const struct profile *part, bool for_this_cpu, const struct stat *source,
                        struct diagnostics *diagnostics)
 {
@@ -194,7 +202,7 @@ static void check_part(const struct profile *part, bool for_this_cpu, const stru
 	struct pmud_error error;
 	struct stat window;
 
-	if (!is_roots_alone(source)) {
+	if (!only_root_can_write(source)) {
 		diagnostics_fail(diagnostics, line,
 		                 "[Hermon] is obeyed only in a file that root owns and nobody else "
 		                 "can write");

@@ -12,7 +12,9 @@ struct ini_parser {
 	struct diagnostics *diagnostics;
 	uint32_t line;
 	const char *section;
-	/* The section header was reported as an error, so its keys need not be. */
+	/*
+	 * The section header was invalid and has been reported, so the section's keys are skipped.
+	 */
 	bool skipping;
 };
 
@@ -24,7 +26,10 @@ static bool is_comment(const char *line)
 	return *line == '#' || *line == ';';
 }
 
-/* The key that follows key, or the first for NULL. *table moves along with it. */
+/*
+ * Iterates over the keys of all tables. Returns the key after key, or the first if key is NULL, and
+ * advances *table to the table that contains it.
+ */
 static const struct ini_key *next_key(const struct ini_key *const **table,
                                       const struct ini_key *key)
 {
@@ -34,7 +39,7 @@ static const struct ini_key *next_key(const struct ini_key *const **table,
 	return key;
 }
 
-/* Keeps a copy of the value. NULL without memory. */
+/* Appends the entry with a copy of the value. Returns NULL if out of memory. */
 static const struct ini_entry *add_entry(struct ini_parser *parser, struct ini_entry entry,
                                          const char *value)
 {
@@ -123,7 +128,7 @@ static void reset_key(struct ini_file *file, const struct ini_key *key)
 	file->count = kept;
 }
 
-/* Word processors and web pages put these, U+2018 to U+201F, in place of plain quotes. */
+/* Word processors and web pages replace plain quotes with U+2018 to U+201F. */
 static void warn_of_curly_quotes(struct ini_parser *parser, const struct ini_entry *entry)
 {
 	for (const char *p = entry->value; *p != '\0'; p++) {
@@ -173,7 +178,7 @@ static void parse_assignment(struct ini_parser *parser, char *line)
 		warn_of_curly_quotes(parser, added);
 }
 
-/* Joins a line with those that continue it, and returns how many were used. */
+/* Joins a line with its continuation lines, and returns the number of lines consumed. */
 static uint32_t join_lines(char **rest, struct buffer *joined)
 {
 	uint32_t used = 0;

@@ -1,6 +1,7 @@
 /*
- * Files in systemd's syntax, checked against tables of keys. inih cannot serve: it has no
- * backslash continuation, cuts long lines, and reports only the first fault.
+ * Parses INI files in systemd's syntax, and checks them against tables of known keys. The inih
+ * library is not used because it has no backslash continuation, truncates long lines, and reports
+ * only the first error.
  */
 #pragma once
 
@@ -14,10 +15,13 @@
  */
 #define INI_LIST_SEPARATORS ",\"'" TEXT_SPACE
 
-/* As the name of a section's first key, this gives the section's header an entry of its own. */
+/*
+ * If a section's first ini_key has this name, the parser adds an entry for the section header
+ * itself, so that a section without keys can be detected.
+ */
 #define INI_HEADER "="
 
-/* A table of these ends with an empty one. */
+/* One known key. A table of keys ends with a zeroed element. */
 struct ini_key {
 	const char *section;
 	const char *name;
@@ -32,13 +36,16 @@ struct ini_entry {
 	char *value;
 };
 
-/* In file order. An empty value has already removed the earlier entries of its key. */
+/*
+ * The entries, in file order. As in systemd, an empty assignment resets a key: the parser removes
+ * that key's earlier entries.
+ */
 struct ini_file {
 	struct ini_entry *entries;
 	size_t count;
 };
 
-/* tables ends with NULL. Whatever goes wrong, a shortage included, ends up in diagnostics. */
+/* tables ends with NULL. Every failure, including a lack of memory, is reported in diagnostics. */
 void ini_file_parse(struct ini_file *file, const char *text, const struct ini_key *const *tables,
                     struct diagnostics *diagnostics);
 void ini_file_deinit(struct ini_file *file);
@@ -46,14 +53,17 @@ void ini_file_deinit(struct ini_file *file);
 /* The line that holds a given byte of the value. */
 uint32_t ini_entry_line(const struct ini_entry *entry, size_t offset);
 
-/* The key's first entry after that one, which is NULL at the start. NULL if there is no more. */
+/* The key's next entry following "after", or its first if that is NULL. Returns NULL at the end. */
 const struct ini_entry *ini_file_next(const struct ini_file *file, const struct ini_key *key,
                                       const struct ini_entry *after);
 
 /* The key's last entry, or NULL. */
 const struct ini_entry *ini_file_last(const struct ini_file *file, const struct ini_key *key);
 
-/* Cuts a value into its words, in place. Start with the value as rest, and its line. */
+/*
+ * An iterator that splits a value into words, in place. Initialise rest to the value, and line to
+ * the value's first line.
+ */
 struct ini_words {
 	char *rest;
 	/* The current word, and the line that it is on. */

@@ -58,7 +58,10 @@ const char *selector_key_name(enum selector_key key)
 	return match_keys[key].name;
 }
 
-/* Each of these is a legal name for a cgroup, and far more often a mistake. */
+/*
+ * Returns a warning, or NULL. The paths that get one are legal cgroup names, but far more often
+ * mistakes.
+ */
 static const char *likely_mistake(const char *path)
 {
 	if (strstr(path, " #") || strstr(path, " ;") || strstr(path, "\t#"))

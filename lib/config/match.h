@@ -1,4 +1,7 @@
-/* A profile's [Match] section: which cgroups, on which processors. */
+/*
+ * A profile's [Match] section: which cgroups the profile applies to, and on which processor models.
+ * A selector is one pattern from CGroup=, Unit= or Exclude=.
+ */
 #pragma once
 
 #include "lib/config/ini.h"
@@ -29,7 +32,7 @@ struct match {
 
 extern const struct ini_key match_keys[];
 
-/* Takes the entries whose table is match_keys. */
+/* Loads the entries whose table is match_keys. */
 void match_load(struct match *match, const struct ini_file *file, struct diagnostics *diagnostics);
 void match_deinit(struct match *match);
 
@@ -49,15 +52,15 @@ uint32_t match_cgroup(const struct match *match, const char *path);
 bool match_excludes(const struct match *match, const char *path);
 
 /*
- * Whether it surely selects all that before did: no CGroup= or Unit= was removed, and no Exclude=
- * added.
+ * Whether match is certain to select every cgroup that "before" selects: no CGroup= or Unit= was
+ * removed, and no Exclude= was added.
  */
 bool match_keeps(const struct match *match, const struct match *before);
 
-/* Whether a cgroup of one may be, or lie within, a cgroup of the other. */
+/* Whether a cgroup that one selects may equal, or lie within, a cgroup that the other selects. */
 bool match_may_overlap(const struct match *a, const struct match *b);
 
-/* Whether one of its cgroups may lie within another. */
+/* Whether one selected cgroup may lie within another selected cgroup. */
 bool match_may_nest(const struct match *match);
 
 /* "CGroup", "Unit" or "Exclude". */

@@ -32,7 +32,10 @@ static bool has_unit_suffix(const char *name)
 	return false;
 }
 
-/* Gives the byte that the text starts with or stands for, and how many bytes spell it. */
+/*
+ * Decodes the first byte of the text, which may be a %XX escape, into ret. Returns the number of
+ * bytes consumed.
+ */
 static size_t first_byte(const char *text, char *ret)
 {
 	char bytes[sizeof("%XX")] = "";
@@ -43,7 +46,7 @@ static size_t first_byte(const char *text, char *ret)
 	return *text == '%' && text[1] != '\0' && bytes[1] == '\0' ? sizeof(bytes) - 1 : 1;
 }
 
-/* %XX counts as one byte, so that any path that was printed can be pasted. */
+/* %XX counts as one byte, so that any path that pmud prints can be pasted as a pattern. */
 static bool is_too_long(const char *text)
 {
 	char byte = '\0';
@@ -53,7 +56,7 @@ static bool is_too_long(const char *text)
 	return *text != '\0';
 }
 
-/* Undoes %XX, and puts a backslash before each byte that fnmatch() must take as it is. */
+/* Decodes %XX, and puts a backslash before each byte that fnmatch() must match literally. */
 static char *glob_from_text(const char *text)
 {
 	_cleanup_(buffer_deinit) struct buffer glob = {};
@@ -162,7 +165,10 @@ static uint32_t match_unit(const struct pattern *pattern, const char *path)
 	uint32_t result = PATTERN_MAY_MATCH_BELOW;
 
 	while (next_component(&path, name)) {
-		/* Below anything but a slice, the names are a tenant's to choose. */
+		/*
+		 * Only slices are searched for units. Below any other cgroup, a tenant can choose
+		 * the names.
+		 */
 		if (!(result & PATTERN_MAY_MATCH_BELOW))
 			return 0;
 
@@ -179,7 +185,10 @@ static uint32_t match_unit(const struct pattern *pattern, const char *path)
 	return result;
 }
 
-/* at[i] says that the components so far can be matched by the first i globs. */
+/*
+ * at[i] is true if the first i globs can match the path components seen so far. This advances past
+ * each **, which may match no component.
+ */
 static void skip_empty_wildcards(const struct text_list *globs, bool *at)
 {
 	for (size_t i = 0; i < globs->count; i++)
@@ -227,7 +236,10 @@ static bool has_open_bracket(const char *name)
 	return false;
 }
 
-/* A list of units is cut at its commas, so there only the opening brace is left to see. */
+/*
+ * Detects shell brace expansion, as in {a,b}. A list of units has already been split at its commas,
+ * so in a unit pattern the opening brace alone counts.
+ */
 static bool has_alternatives(const struct pattern *pattern)
 {
 	const char *brace = strchr(pattern->text, '{');
@@ -301,7 +313,7 @@ const char *pattern_required_end(const struct pattern *pattern)
 }
 
 /* Whether some name could match both. Two globs that both have wildcards are assumed to. */
-static bool globs_may_agree(const char *a, const char *b)
+static bool globs_may_overlap(const char *a, const char *b)
 {
 	return text_equal(a, b) || fnmatch(a, b, 0) == 0 || fnmatch(b, a, 0) == 0 ||
 	       (strpbrk(a, "*?[") && strpbrk(b, "*?["));
@@ -316,7 +328,7 @@ static bool may_hold_units(const char *glob)
 static bool unit_may_overlap(const char *unit, const struct text_list *globs)
 {
 	for (size_t i = 0; i < globs->count; i++)
-		if (globs_may_agree(unit, globs->items[i]) || text_equal(globs->items[i], "**"))
+		if (globs_may_overlap(unit, globs->items[i]) || text_equal(globs->items[i], "**"))
 			return true;
 	return globs->count == 0 || may_hold_units(globs->items[globs->count - 1]);
 }
@@ -333,7 +345,7 @@ bool pattern_may_overlap(const struct pattern *a, const struct pattern *b)
 	for (size_t i = 0; i < a->globs.count && i < b->globs.count; i++) {
 		if (text_equal(a->globs.items[i], "**") || text_equal(b->globs.items[i], "**"))
 			return true;
-		if (!globs_may_agree(a->globs.items[i], b->globs.items[i]))
+		if (!globs_may_overlap(a->globs.items[i], b->globs.items[i]))
 			return false;
 	}
 	return true;

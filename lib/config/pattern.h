@@ -18,7 +18,7 @@ enum pattern_kind {
 	PATTERN_UNIT,
 };
 
-/* Bits. */
+/* The bits of the result of pattern_match(). */
 enum pattern_match {
 	PATTERN_MATCHES = 1 << 0,
 	PATTERN_MAY_MATCH_BELOW = 1 << 1,
@@ -28,18 +28,21 @@ struct pattern {
 	enum pattern_kind kind;
 	/* As it was written. */
 	char *text;
-	/* For fnmatch(), with backslashes for %XX: one for each path component, or a unit's one. */
+	/*
+	 * Globs for fnmatch(): one for each path component, or a single one for a unit. Each %XX
+	 * escape of the text is decoded, and quoted with a backslash if necessary.
+	 */
 	struct text_list globs;
 };
 
-/* For text that may be either: a path holds a slash, and a unit name cannot. */
+/* For text that may be a path or a unit name. Only a path can contain a slash. */
 enum pattern_kind pattern_guess_kind(const char *text);
 
 int pattern_init(struct pattern *pattern, enum pattern_kind kind, const char *text,
                  struct pmud_error *error);
 void pattern_deinit(struct pattern *pattern);
 
-/* Whether the pattern is legal but more likely a mistake. If so, ret says which. */
+/* Whether the pattern, though legal, is probably a mistake. If so, ret gets an explanation. */
 bool pattern_find_mistake(const struct pattern *pattern, struct pmud_error *ret);
 
 /* path starts at the root of the hierarchy. Returns enum pattern_match bits. */
@@ -48,10 +51,14 @@ uint32_t pattern_match(const struct pattern *pattern, const char *path);
 bool pattern_has_wildcards(const struct pattern *pattern);
 
 /*
- * Whether a cgroup that one matches may be, or lie within, one that the other matches. Of units,
- * only slices and user managers are taken to hold others.
+ * Whether a cgroup that one pattern matches may equal, or lie within, a cgroup that the other
+ * matches. Slices and user managers (user@.service) are assumed to be the only units that contain
+ * other units.
  */
 bool pattern_may_overlap(const struct pattern *a, const struct pattern *b);
 
-/* The suffix that every matching path has, perhaps "". Most paths can be rejected by that alone. */
+/*
+ * A suffix that every matching path has, which may be "". Comparing it is enough to reject most
+ * paths.
+ */
 const char *pattern_required_end(const struct pattern *pattern);

@@ -114,8 +114,8 @@ static bool load_uncore(struct profile *profile, struct count_source source,
 	return section->events.count > 0;
 }
 
-static void check_whole(const struct profile *profile, bool has_devices,
-                        struct diagnostics *diagnostics)
+static void check_sections(const struct profile *profile, bool has_devices,
+                           struct diagnostics *diagnostics)
 {
 	const bool for_cgroups = profile->events.count > 0 || profile->n_metrics > 0 ||
 	                         sampling_sections_any(&profile->sampling);
@@ -139,7 +139,7 @@ static void check_whole(const struct profile *profile, bool has_devices,
 			"there is no event under [Count], so its metrics have no reading to be in");
 }
 
-/* Takes the empty profile, which may be NULL. */
+/* Takes ownership of the empty profile, which is NULL if its allocation failed. */
 static struct profile *parse(struct profile *empty, const char *text,
                              const struct pmud_encoder *encoder, struct diagnostics *diagnostics)
 {
@@ -180,7 +180,7 @@ static struct profile *parse(struct profile *empty, const char *text,
 
 	profile->constants.encoder = NULL;
 	if (!diagnostics_fatal(diagnostics))
-		check_whole(profile, has_devices, diagnostics);
+		check_sections(profile, has_devices, diagnostics);
 	return diagnostics_fatal(diagnostics) ? NULL : TAKE(profile);
 }
 

@@ -1,6 +1,6 @@
 /*
- * One profile file, validated and with its events encoded. After the packer has grouped the events
- * it never changes, and is shared by reference.
+ * One profile file, validated and with its events encoded. Once packer_arrange() in lib/plan has
+ * grouped the events, the profile never changes, and is shared by reference counting.
  */
 #pragma once
 
@@ -30,7 +30,7 @@ struct profile {
 	char *path;
 	struct match match;
 	struct access_section access;
-	/* It came over the socket. */
+	/* The profile was sent over the varlink socket, and not read from a file. */
 	bool live;
 	/* False if CPU= names other processors. The profile then counts nothing. */
 	bool for_this_cpu;
@@ -39,8 +39,8 @@ struct profile {
 	struct metric *metrics;
 	size_t n_metrics;
 	/*
-	 * The constants that its metrics were compiled with. Their encoder is NULL once the file is
-	 * read.
+	 * The constants that the metrics were compiled with. constants.encoder is NULL once parsing
+	 * has finished.
 	 */
 	struct constants constants;
 	/* packer_arrange() has grouped the events. */
@@ -50,26 +50,31 @@ struct profile {
 	struct rdma_section *rdma;
 
 	/*
-	 * What it counts on each device is a profile too, called a device profile. That has the
-	 * same name, and only events and metrics. key tells them apart: it is NAME, or NAME/DEVICE.
+	 * A device is an uncore PMU, an RDMA port or a Hermon register block. What a profile counts
+	 * on one device is held in another struct profile, called a device profile, which has the
+	 * same name and only events and metrics. key distinguishes them: it is NAME for the profile
+	 * itself, and NAME/DEVICE for a device profile.
 	 */
 	struct profile **devices;
 	size_t n_devices;
 	char *device;
 	char *key;
 	enum device_kind device_kind;
-	/* Of an RDMA port: its files show that its data and packet counters have 64 bits. */
+	/* For an RDMA port: its sysfs files show that its data and packet counters have 64 bits. */
 	bool extended_port;
-	/* Of a Hermon block: the file to map, and the block's offset in it. */
+	/* For a Hermon register block: the file to map, and the block's offset in it. */
 	char *window_path;
 	uint64_t window_offset;
-	/* If not 0, the events count this process's children, which are treated as a device. */
+	/*
+	 * If not 0, the events count the children of the process with this PID. Those children are
+	 * treated as one device.
+	 */
 	pid_t parent;
 };
 
 /*
- * Returns NULL if the file cannot be used. diagnostics, which must start empty, says why. On
- * success the caller owns the file's text.
+ * Returns NULL if the file cannot be used, with the reasons in diagnostics, which must start empty.
+ * On success *ret_text is the file's text, which the caller frees.
  */
 struct profile *profile_load(const char *path, const struct pmud_encoder *encoder, char **ret_text,
                              struct diagnostics *diagnostics);
@@ -78,14 +83,17 @@ struct profile *profile_load(const char *path, const struct pmud_encoder *encode
 struct profile *profile_parse(const char *path, const char *text,
                               const struct pmud_encoder *encoder, struct diagnostics *diagnostics);
 
-/* The same for text that came over the socket, which may do less. parent may be 0. */
+/*
+ * The same for text that came over the socket, which must not have a [Hermon] section. parent,
+ * which may be 0, becomes profile->parent.
+ */
 struct profile *profile_parse_live(const char *name, const char *text, pid_t parent,
                                    const struct pmud_encoder *encoder,
                                    struct diagnostics *diagnostics);
 
 /*
- * Both make an empty device profile, or NULL. The caller owns the first kind, and the profile the
- * second.
+ * Both return an empty device profile, or NULL if out of memory. The caller owns the result of
+ * profile_new_device(). profile_add_device() appends its result to profile->devices, which owns it.
  */
 struct profile *profile_new_device(const struct profile *profile, const char *device);
 struct profile *profile_add_device(struct profile *profile, const char *device);
@@ -99,7 +107,7 @@ void profile_unref(struct profile *profile);
 /* The length of NAME in NAME.conf, or 0 if the file is not named like a profile. */
 size_t profile_name_length(const char *file_name);
 
-/* Whether the path leads to /dev/null. */
+/* Whether the path resolves to /dev/null, which masks a profile as it does a systemd unit. */
 bool profile_is_masked(const char *path);
 
 DEFINE_CLEANUP(struct profile *, profile_unref)

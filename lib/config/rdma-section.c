@@ -87,8 +87,8 @@ static int add_counter(void *userdata, const char *word, uint32_t line, struct p
 	return device_section_add_event(section->named, word, line, error);
 }
 
-static void load(struct rdma_section *section, const struct ini_file *file, uint32_t line,
-                 const struct pmud_encoder *encoder, struct diagnostics *diagnostics)
+static void load_keys(struct rdma_section *section, const struct ini_file *file, uint32_t line,
+                      const struct pmud_encoder *encoder, struct diagnostics *diagnostics)
 {
 	struct pmud_error error;
 	int r = 0;
@@ -119,12 +119,12 @@ void rdma_section_load(struct profile *profile, const struct ini_file *file,
 	if (profile->rdma)
 		profile->rdma->named = profile_new_device(profile, "");
 	if (profile->rdma && profile->rdma->named)
-		load(profile->rdma, file, header->line, encoder, diagnostics);
+		load_keys(profile->rdma, file, header->line, encoder, diagnostics);
 	else
 		diagnostics_fail(diagnostics, header->line, "out of memory");
 }
 
-/* An adapter's name stands for its ports too. */
+/* A glob that matches an adapter's name selects all of its ports. */
 static bool selects_port(const struct rdma_selector *selector, const char *port)
 {
 	return fnmatch(selector->glob, port, FNM_PATHNAME | FNM_LEADING_DIR) == 0;
@@ -145,7 +145,7 @@ bool rdma_section_selects(const void *profile, const char *port)
 	return false;
 }
 
-/* Whether a pattern adds the file to those that are named. */
+/* Whether a glob selects the counter file, and section->named does not already have it. */
 static bool is_globbed(const struct rdma_section *section, const struct rdma_file *file)
 {
 	if (device_section_find_event(section->named, file->name))
@@ -178,7 +178,7 @@ int rdma_section_for_port(const struct profile *profile, const struct rdma_port 
 	const struct profile *named = profile->rdma->named;
 	int r = part ? 0 : -ENOMEM;
 
-	/* These come first, so the metrics find their inputs where they were. */
+	/* The named counters come first, so that the event indexes in the metrics stay valid. */
 	for (size_t i = 0; r >= 0 && i < named->events.count; i++) {
 		const char *name = named->events.events[i].name;
 
@@ -206,8 +206,8 @@ int rdma_section_for_port(const struct profile *profile, const struct rdma_port 
 	return 0;
 }
 
-static void warn_of_counter(const struct profile *profile, const struct rdma_ports *ports,
-                            const struct rdma_selector *wanted, struct diagnostics *diagnostics)
+static void warn_if_no_counter(const struct profile *profile, const struct rdma_ports *ports,
+                               const struct rdma_selector *wanted, struct diagnostics *diagnostics)
 {
 	struct suggestion suggestion = { .typed = wanted->glob };
 
@@ -226,8 +226,8 @@ static void warn_of_counter(const struct profile *profile, const struct rdma_por
 	                 wanted->glob, suggestion.hint);
 }
 
-static void warn_of_excess(const struct rdma_section *section, const struct rdma_port *port,
-                           struct diagnostics *diagnostics)
+static void warn_if_too_many(const struct rdma_section *section, const struct rdma_port *port,
+                             struct diagnostics *diagnostics)
 {
 	size_t count = section->named->events.count;
 
@@ -266,12 +266,13 @@ void rdma_section_warn(const struct profile *profile, const struct rdma_ports *p
 	for (size_t i = 0; i < section->named->events.count; i++) {
 		const struct pmud_event *event = &section->named->events.events[i];
 
-		warn_of_counter(profile, ports, &(struct rdma_selector){ event->name, event->line },
-		                diagnostics);
+		warn_if_no_counter(profile, ports,
+		                   &(struct rdma_selector){ event->name, event->line },
+		                   diagnostics);
 	}
 	for (size_t i = 0; i < section->n_counters; i++)
-		warn_of_counter(profile, ports, &section->counters[i], diagnostics);
+		warn_if_no_counter(profile, ports, &section->counters[i], diagnostics);
 	for (size_t i = 0; i < ports->count; i++)
 		if (rdma_section_selects(profile, ports->items[i].name))
-			warn_of_excess(section, &ports->items[i], diagnostics);
+			warn_if_too_many(section, &ports->items[i], diagnostics);
 }

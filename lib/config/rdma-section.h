@@ -1,6 +1,6 @@
 /*
- * The [RDMA] section. Ports come and go, and differ in their counters, so the profile holds no
- * device profile for any: one is made from the section whenever a port is found.
+ * The [RDMA] section. Ports can appear and disappear, and differ in their counters, so the profile
+ * holds no device profiles for them. rdma_section_for_port() makes one whenever a port is found.
  */
 #pragma once
 
@@ -15,12 +15,15 @@ struct rdma_selector {
 };
 
 struct rdma_section {
-	/* There is at least one. */
+	/* The globs of Port=, or "*" if there are none. */
 	struct rdma_selector *ports;
 	size_t n_ports;
-	/* The counters that are named in full, in the list or in a metric, and the metrics. */
+	/*
+	 * A device profile with the metrics, and the counters that Counters=, Events= or a metric
+	 * names without wildcards.
+	 */
 	struct profile *named;
-	/* The rest of the list, or "*" if there is no list. */
+	/* The globs of Counters= and Events=, or "*" if neither key lists anything. */
 	struct rdma_selector *counters;
 	size_t n_counters;
 };
@@ -30,16 +33,16 @@ void rdma_section_load(struct profile *profile, const struct ini_file *file,
                        const struct pmud_encoder *encoder, struct diagnostics *diagnostics);
 void rdma_section_free(struct rdma_section *section);
 
-/* An rdma_port_filter, for a profile. */
+/* Whether the profile's Port= selects the port. It has the type rdma_port_filter. */
 bool rdma_section_selects(const void *profile, const char *port);
 
 /*
- * Makes the device profile for a port, or NULL if nothing is counted there. An event's origin is
- * its sysfs file, or NULL if the port lacks it.
+ * Makes the device profile for a port. *ret is NULL if nothing is counted there. Each event's
+ * origin is the path of its sysfs file, or NULL if the port lacks that counter.
  */
 int rdma_section_for_port(const struct profile *profile, const struct rdma_port *port,
                           struct profile **ret);
 
-/* Warns of what the section asks for and none of these ports has. */
+/* Warns about the ports and counters that the section names but that are not found among ports. */
 void rdma_section_warn(const struct profile *profile, const struct rdma_ports *ports,
                        struct diagnostics *diagnostics);

@@ -5,7 +5,10 @@
 #define FREQUENCY_MAX 1000000
 #define PERIOD_MAX (UINT64_C(1) << 40)
 
-/* Each section has these, in this order. The last is its own. */
+/*
+ * Each section has these keys in sampling_keys, in this order. KEY_OWN is the key that only that
+ * section has, such as MinLatency=.
+ */
 enum sampling_key {
 	KEY_HEADER,
 	KEY_EVENT,

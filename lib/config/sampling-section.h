@@ -9,7 +9,7 @@ struct sampling_section {
 	/* The line of its header, or 0 if the profile has no such section. */
 	uint32_t line;
 	struct sampling_request request;
-	/* What request.event points to. */
+	/* Owns the string that request.event points to. */
 	char *event;
 };
 
@@ -19,7 +19,7 @@ struct sampling_sections {
 
 extern const struct ini_key sampling_keys[];
 
-/* Takes the entries whose table is sampling_keys. */
+/* Loads the entries whose table is sampling_keys. */
 void sampling_sections_load(struct sampling_sections *sections, const struct ini_file *file,
                             const struct pmud_encoder *encoder, struct diagnostics *diagnostics);
 void sampling_sections_deinit(struct sampling_sections *sections);

@@ -132,7 +132,7 @@ static int parse_memory_limit(const char *text, uint64_t *ret, struct pmud_error
 	return r;
 }
 
-/* The % is required: a bare 0.5 could mean a half or a two-hundredth. */
+/* The % sign is required, because a bare 0.5 could mean 50% or 0.5%. */
 static int parse_percentage(const char *text, double *ret, struct pmud_error *error)
 {
 	const char *rest = NULL;

@@ -6,6 +6,10 @@
 #include <limits.h>
 #include <pmud/error.h>
 
+/*
+ * How cgroups are counted. BACKEND_KERNEL opens a perf event for each cgroup, CPU and event.
+ * BACKEND_SHARED opens one set on each CPU, and attributes its counts to cgroups with BPF.
+ */
 enum backend_choice {
 	BACKEND_AUTO,
 	BACKEND_KERNEL,
@@ -15,22 +19,27 @@ enum backend_choice {
 struct settings {
 	enum backend_choice backend;
 	uint32_t max_cgroups;
+	/* How long the final totals of a removed cgroup stay readable. */
 	uint64_t keep_gone_ns;
 	/* Bytes. */
 	uint64_t kernel_memory_max;
+	/* How long samples are kept. */
 	uint64_t history_ns;
 	/* Bytes. */
 	uint64_t history_memory_max;
 	uint64_t symbol_memory_max;
 	/* The share of one CPU that collecting samples may take. */
 	double cpu_budget;
-	/* Empty for the standard directories. */
+	/* The directory of Intel's event tables, or empty for the standard directories. */
 	char tables[PATH_MAX];
 };
 
 struct settings settings_default(void);
 
-/* Leaves *ret alone, and returns false, if diagnostics holds a reason not to use the file. */
+/*
+ * Returns false, and leaves *ret unchanged, if the file cannot be used. diagnostics has the
+ * reasons.
+ */
 bool settings_load(const char *path, struct settings *ret, struct diagnostics *diagnostics);
 
 const char *backend_choice_name(enum backend_choice choice);

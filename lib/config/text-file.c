@@ -42,7 +42,7 @@ void text_file_normalise(char *text)
 	char *out = text;
 
 	while (*text != '\0') {
-		/* A mark can stand in the middle, where two files were joined. */
+		/* A byte order mark can occur in the middle, where two files were concatenated. */
 		if (text_after(text, UTF8_BOM)) {
 			text += strlen(UTF8_BOM);
 		} else if (text_after(text, UTF8_NO_BREAK_SPACE)) {

@@ -12,15 +12,15 @@ enum {
 };
 
 /*
- * Takes byte order marks, UTF-16, CRLF, CR and no-break spaces. The caller owns the text. It is
- * NULL for a failure, which goes into diagnostics.
+ * Accepts byte order marks, UTF-16, CRLF, CR and no-break spaces. The caller frees the text. On
+ * failure it returns NULL, and adds the reason to diagnostics.
  */
 char *text_file_load(const char *path, struct diagnostics *diagnostics);
 char *text_file_load_with_status(const char *path, struct stat *ret_status,
                                  struct diagnostics *diagnostics);
 
 /*
- * For text that came another way: drops byte order marks, and replaces CR, CRLF and no-break
- * spaces.
+ * Drops byte order marks, turns CR and CRLF into LF, and turns no-break spaces into spaces, in
+ * place. For text that did not come from text_file_load().
  */
 void text_file_normalise(char *text);

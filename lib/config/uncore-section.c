@@ -11,10 +11,10 @@ static bool has_device(const struct profile *profile, const char *pmu)
 }
 
 /*
- * Copies the events that count on the device. places gets the index of each of the section's events
- * in the device, or SIZE_MAX.
+ * Copies the events that count on the device. indexes[i] becomes the index of event i in the device
+ * profile, or SIZE_MAX if it was not copied.
  */
-static int copy_events(struct profile *device, const struct pmud_event_list *all, size_t *places)
+static int copy_events(struct profile *device, const struct pmud_event_list *all, size_t *indexes)
 {
 	struct pmud_event_list *own = &device->events;
 	size_t old_leader = SIZE_MAX;
@@ -25,7 +25,7 @@ static int copy_events(struct profile *device, const struct pmud_event_list *all
 		const struct pmud_event *part =
 			event->host_wide ? event_part_on(event, device->device) : NULL;
 
-		places[i] = part ? own->count : SIZE_MAX;
+		indexes[i] = part ? own->count : SIZE_MAX;
 		if (!part)
 			continue;
 		if (event->leader != old_leader) {
@@ -42,11 +42,11 @@ static int copy_events(struct profile *device, const struct pmud_event_list *all
 	return 0;
 }
 
-/* Returns 1, or 0 if the device lacks one of the metric's events. */
-static int copy_metric(struct profile *device, const struct metric *metric, const size_t *places)
+/* Returns 1 if the metric was copied, or 0 if the device lacks one of its events. */
+static int copy_metric(struct profile *device, const struct metric *metric, const size_t *indexes)
 {
 	for (size_t i = 0; i < metric->n_inputs; i++)
-		if (places[metric->inputs[i]] == SIZE_MAX)
+		if (indexes[metric->inputs[i]] == SIZE_MAX)
 			return 0;
 
 	struct metric *copy = ARRAY_APPEND(device->metrics, device->n_metrics);
@@ -54,7 +54,7 @@ static int copy_metric(struct profile *device, const struct metric *metric, cons
 	if (!copy || metric_copy(copy, metric) < 0)
 		return -ENOMEM;
 	for (size_t i = 0; i < metric->n_inputs; i++)
-		copy->inputs[i] = places[metric->inputs[i]];
+		copy->inputs[i] = indexes[metric->inputs[i]];
 	return 1;
 }
 
@@ -62,17 +62,17 @@ static int add_device(struct profile *profile, const struct profile *section, co
                       bool *metrics_copied)
 {
 	struct profile *device = profile_add_device(profile, pmu);
-	size_t places[SYNTAX_EVENTS_MAX];
-	int r = device ? copy_events(device, &section->events, places) : -ENOMEM;
+	size_t indexes[SYNTAX_EVENTS_MAX];
+	int r = device ? copy_events(device, &section->events, indexes) : -ENOMEM;
 
 	for (size_t i = 0; r >= 0 && i < section->n_metrics; i++) {
-		r = copy_metric(device, &section->metrics[i], places);
+		r = copy_metric(device, &section->metrics[i], indexes);
 		metrics_copied[i] |= r > 0;
 	}
 	return r;
 }
 
-static bool all_encode(const struct profile *section, const struct metric *metric)
+static bool all_inputs_uncore(const struct profile *section, const struct metric *metric)
 {
 	for (size_t i = 0; i < metric->n_inputs; i++)
 		if (!section->events.events || !section->events.events[metric->inputs[i]].host_wide)
@@ -97,7 +97,7 @@ void uncore_section_split(struct profile *profile, const struct profile *section
 	}
 
 	for (size_t i = 0; i < section->n_metrics; i++)
-		if (!metrics_copied[i] && all_encode(section, &section->metrics[i]))
+		if (!metrics_copied[i] && all_inputs_uncore(section, &section->metrics[i]))
 			diagnostics_add(diagnostics, SEVERITY_ERROR, section->metrics[i].line,
 			                "%s: each PMU has a reading of its own, and none has all "
 			                "of this metric's events",

@@ -3,6 +3,9 @@
 
 #include "lib/config/profile.h"
 
-/* section holds all the section's events and metrics. */
+/*
+ * section is a temporary profile with all the events and metrics of [Uncore]. The device profiles
+ * are added to profile.
+ */
 void uncore_section_split(struct profile *profile, const struct profile *section,
                           struct diagnostics *diagnostics);

@@ -7,7 +7,10 @@
 #include "lib/metric/operands.h"
 #include "lib/metric/parser.h"
 
-/* One of Intel's formulas that has been referred to. Its node is -1 while it is being parsed. */
+/*
+ * An Intel formula that the metric refers to, with the index of its root node. node is -1 while the
+ * formula is being parsed, which detects cycles.
+ */
 struct intel_reference {
 	const char *formula;
 	int node;
@@ -20,18 +23,18 @@ struct compiler {
 	struct intel_reference *references;
 	size_t n_references;
 	size_t depth;
-	/* In the outermost text, of the name that is being resolved. */
+	/* The offset, in the outermost formula, of the name that is being resolved. */
 	size_t offset;
 	struct pmud_error *error;
 };
 
-/* One text that is being parsed. */
+/* One formula that is being parsed: the outermost one, or an Intel formula that it refers to. */
 struct formula_frame {
 	struct parser parser;
 	struct compiler *compiler;
 	/* The text is from the profile, so its names may be the profile's events and metrics. */
-	bool own;
-	/* Of a hybrid, the core PMU that its events are on. */
+	bool in_profile;
+	/* On a hybrid processor, the core PMU that the formula's events are on. Otherwise NULL. */
 	const char *pmu;
 };
 
@@ -69,8 +72,8 @@ static int add_constant(struct compiler *compiler, const char *name)
 }
 
 /*
- * Intel's formulas mean by TSC the ticks that passed on all CPUs. msr/tsc/ would count only while
- * the cgroup ran.
+ * In Intel's formulas, TSC is the sum of the ticks that passed on all CPUs. msr/tsc/ would count
+ * only while the cgroup ran.
  */
 static int add_tsc(struct compiler *compiler)
 {
@@ -82,7 +85,7 @@ static int add_tsc(struct compiler *compiler)
 	                add_node(compiler, EXPRESSION_CPUS, 0, 0));
 }
 
-static int add_earlier(struct compiler *compiler, const struct metric *metric)
+static int add_earlier_metric(struct compiler *compiler, const struct metric *metric)
 {
 	struct expression *expression = &compiler->expression;
 	const size_t first = expression->count;
@@ -145,12 +148,15 @@ static int add_intel(struct compiler *compiler, const struct intel_metric *metri
 	compiler->references[index].node = node;
 	if (node != -EINVAL && node != -E2BIG)
 		return node;
-	/* That is no fault of the profile's. */
+	/* An invalid formula in Intel's tables is not an error in the profile. */
 	error_prefix(compiler->error, "Intel's formula for %.80s", metric->name);
 	return -ENODEV;
 }
 
-/* EVENT:R and cpu/EVENT/R. Returns -ENOENT for any other name. */
+/*
+ * Resolves a retirement latency, written EVENT:R or cpu/EVENT/R. Returns -ENOENT for any other
+ * name.
+ */
 static int add_latency(struct compiler *compiler, const char *text)
 {
 	const char *slash = strchr(text, '/');
@@ -168,7 +174,7 @@ static int add_latency(struct compiler *compiler, const char *text)
 	return r < 0 ? r : expression_add_number(&compiler->expression, mean, compiler->error);
 }
 
-/* The event's text, on the frame's PMU. */
+/* Returns a copy of the event's text, qualified with frame->pmu if that is set. */
 static char *event_text(const struct formula_frame *frame, const char *text)
 {
 	const char *terms = strchr(text, '/');
@@ -188,7 +194,7 @@ static int add_event(const struct formula_frame *frame, const struct parser_name
 
 	if (!text)
 		return error_oom(compiler->error);
-	if (name->asked_about) {
+	if (name->in_has_event) {
 		const int r =
 			encoder_encode_one(compiler->scope->encoder, text, &event, compiler->error);
 
@@ -197,29 +203,32 @@ static int add_event(const struct formula_frame *frame, const struct parser_name
 		                                     compiler->error);
 	}
 
-	if (frame->own && (name->in_perf_form || strchr(text, '.')))
+	if (frame->in_profile && (name->in_perf_form || strchr(text, '.')))
 		rule = OPERAND_MAY_FAIL;
-	else if (frame->own)
+	else if (frame->in_profile)
 		rule = compiler->scope->open ? OPERAND_MUST_EXIST : OPERAND_LISTED;
 	return add_operand(compiler, text, SIZE_MAX, rule);
 }
 
-/* What the profile itself has under that name. Returns -ENOENT if nothing. */
-static int add_own(struct compiler *compiler, const struct parser_name *name)
+/*
+ * Resolves a name to one of the profile's events or earlier metrics. Returns -ENOENT if there is
+ * none.
+ */
+static int add_from_profile(struct compiler *compiler, const struct parser_name *name)
 {
 	const struct metric_scope *scope = compiler->scope;
 	const size_t event = operands_find_listed(scope->events, name->text);
 
-	if (event != SIZE_MAX && name->asked_about)
+	if (event != SIZE_MAX && name->in_has_event)
 		return expression_add_number(&compiler->expression,
 		                             scope->events->events[event].failure == 0,
 		                             compiler->error);
 	if (event != SIZE_MAX)
 		return add_operand(compiler, "", event, OPERAND_LISTED);
 
-	for (size_t i = 0; !name->asked_about && i < scope->n_metrics; i++)
+	for (size_t i = 0; !name->in_has_event && i < scope->n_metrics; i++)
 		if (text_equal(scope->metrics[i].name, name->text))
-			return add_earlier(compiler, &scope->metrics[i]);
+			return add_earlier_metric(compiler, &scope->metrics[i]);
 	return -ENOENT;
 }
 
@@ -232,11 +241,11 @@ static int resolve(struct parser *parser, const struct parser_name *name)
 	if (compiler->depth == 0)
 		compiler->offset = name->offset;
 
-	int r = frame->own ? add_own(compiler, name) : -ENOENT;
+	int r = frame->in_profile ? add_from_profile(compiler, name) : -ENOENT;
 
 	if (r != -ENOENT)
 		return r;
-	if (name->asked_about)
+	if (name->in_has_event)
 		return add_event(frame, name);
 	if (name->text[0] == '#')
 		return add_constant(compiler, name->text);
@@ -249,8 +258,10 @@ static int resolve(struct parser *parser, const struct parser_name *name)
 	if (r != -ENOENT)
 		return r;
 
-	/* Built-in formulas name none of Intel's, and so never load that file. */
-	if ((!frame->own && !parser->dash_subtracts) || compiler->scope->host_wide ||
+	/*
+	 * Preset formulas never refer to Intel's metrics, so they never load Intel's metric table.
+	 */
+	if ((!frame->in_profile && !parser->dash_subtracts) || compiler->scope->host_wide ||
 	    strpbrk(name->text, "./"))
 		return add_event(frame, name);
 	r = intel_metric_find(compiler->scope->encoder, name->text, &intel, compiler->error);
@@ -290,7 +301,7 @@ int metric_define(struct metric *metric, const struct metric_scope *scope, const
                   size_t *ret_offset, struct pmud_error *error)
 {
 	_cleanup_(compiler_deinit) struct compiler compiler = { .scope = scope, .error = error };
-	struct formula_frame frame = { .own = true };
+	struct formula_frame frame = { .in_profile = true };
 	const char *name = text + strspn(text, TEXT_SPACE);
 	const size_t length = strspn(name, PARSER_NAME_CHARACTERS);
 	const size_t word_length = strcspn(name, "=" TEXT_SPACE);

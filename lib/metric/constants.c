@@ -9,7 +9,10 @@
 #include <inttypes.h>
 #include <math.h>
 
-/* Unless the encoder is offline, what its sysfs tree lacks is read from the host's. */
+/*
+ * Reads from the encoder's sysfs tree. If the file is not there, reads from /sys, unless the
+ * encoder is offline (it describes another host).
+ */
 static char *read_cpu_file(const struct pmud_encoder *encoder, const char *name)
 {
 	const char *const trees[] = { encoder_has_tree(encoder) ? encoder->sysfs : NULL,
@@ -40,7 +43,10 @@ static double count_cpus(const struct pmud_encoder *encoder, const char *file)
 	return count;
 }
 
-/* Each online CPU lists those that share a core, a die or a package with it. */
+/*
+ * Counts cores, dies or packages. In each online CPU's topology directory, file lists the CPUs that
+ * share one with it.
+ */
 static double count_sets(const struct pmud_encoder *encoder, const char *file)
 {
 	struct bitmap left;
@@ -96,7 +102,10 @@ struct tsc_reading {
 	uint64_t time_ns;
 };
 
-/* The closest of several, since any one may be interrupted. */
+/*
+ * Reads the TSC and the clock together. Keeps the fastest of several attempts, since any one may be
+ * interrupted.
+ */
 static struct tsc_reading read_tsc(void)
 {
 	struct tsc_reading best = {};
@@ -141,7 +150,7 @@ static double tsc_frequency(const struct pmud_encoder *encoder, const char *file
 
 static const struct constant {
 	const char *name;
-	/* NULL for one that is always 0. */
+	/* NULL for a constant that is always 0. */
 	double (*find)(const struct pmud_encoder *encoder, const char *file);
 	const char *file;
 	/*

@@ -10,14 +10,14 @@ enum {
 	CONSTANTS_COUNT = 10
 };
 
-/* Each is looked up once. It starts zeroed but for the encoder. */
+/* A cache, so that each constant is looked up once. Initialise it to zero, except for encoder. */
 struct constants {
 	const struct pmud_encoder *encoder;
 	bool known[CONSTANTS_COUNT];
 	double values[CONSTANTS_COUNT];
 };
 
-/* name has its '#'. A constant that cannot be found out here is NAN. */
+/* name includes the leading '#'. *ret is NAN if the value cannot be determined on this host. */
 int constants_get(struct constants *constants, const char *name, double *ret,
                   struct pmud_error *error);
 

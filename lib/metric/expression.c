@@ -71,7 +71,10 @@ int expression_add(struct expression *expression, struct expression_node node,
 		const struct expression_node *b = &expression->nodes[node.operands[1]];
 		const bool known = b->operation == EXPRESSION_NUMBER;
 
-		/* So that the events of a branch that this host never takes are not counted. */
+		/*
+		 * A constant condition selects its branch now, so that the events of the other
+		 * branch are not counted.
+		 */
 		if (node.operation == EXPRESSION_SELECT && known && !isnan(b->number))
 			return (int)node.operands[b->number != 0 ? 0 : 2];
 		if (node.operation != EXPRESSION_SELECT && known &&
@@ -114,7 +117,7 @@ int expression_add_all(struct expression *expression, const struct expression *o
 	const uint32_t first = (uint32_t)expression->count;
 	int r = 0;
 
-	/* The other's constants are folded already, so each of its nodes adds exactly one here. */
+	/* The constants of other are already folded, so each of its nodes adds exactly one here. */
 	for (size_t i = 0; r >= 0 && i < other->count; i++) {
 		struct expression_node node = other->nodes[i];
 
@@ -128,7 +131,7 @@ int expression_add_all(struct expression *expression, const struct expression *o
 void expression_prune(struct expression *expression, uint32_t root)
 {
 	bool needed[EXPRESSION_NODES_MAX] = {};
-	uint16_t places[EXPRESSION_NODES_MAX] = {};
+	uint16_t new_indexes[EXPRESSION_NODES_MAX] = {};
 
 	needed[root] = true;
 	for (size_t i = root + 1; i-- > 0;)
@@ -142,8 +145,8 @@ void expression_prune(struct expression *expression, uint32_t root)
 		if (!needed[i])
 			continue;
 		for (size_t j = 0; j < arity(node.operation); j++)
-			node.operands[j] = places[node.operands[j]];
-		places[i] = (uint16_t)expression->count;
+			node.operands[j] = new_indexes[node.operands[j]];
+		new_indexes[i] = (uint16_t)expression->count;
 		expression->nodes[expression->count++] = node;
 	}
 }

@@ -51,7 +51,10 @@ struct expression {
 	size_t count;
 };
 
-/* What a reading covers. */
+/*
+ * The time and the number of CPUs that the counts cover: the values of EXPRESSION_SECONDS and
+ * EXPRESSION_CPUS.
+ */
 struct expression_span {
 	double seconds;
 	double cpus;
@@ -59,7 +62,10 @@ struct expression_span {
 
 void expression_deinit(struct expression *expression);
 
-/* Returns the index of the node, or of one that always has the same value. */
+/*
+ * Adds a node, folding constants. Returns the index of the node that has its value, which may be an
+ * existing one.
+ */
 int expression_add(struct expression *expression, struct expression_node node,
                    struct pmud_error *error);
 /* The same from the operands' indexes. If one is a negative errno, that is returned. */
@@ -67,13 +73,16 @@ int expression_add_operation(struct expression *expression, enum expression_oper
                              int a, int b, int c, struct pmud_error *error);
 int expression_add_number(struct expression *expression, double number, struct pmud_error *error);
 
-/* Returns the index that the other's last node has here. */
+/* Appends all the nodes of other. Returns the new index of its last node. */
 int expression_add_all(struct expression *expression, const struct expression *other,
                        struct pmud_error *error);
 
-/* Drops the nodes that the root does not need, which leaves it the last. */
+/* Drops the nodes that root does not depend on, so that root becomes the last node. */
 void expression_prune(struct expression *expression, uint32_t root);
 
-/* The value of the last node. NAN is null: what comes of a null, a zero divisor or an overflow. */
+/*
+ * The value of the last node. NAN means null, and results from a null operand, a zero divisor or an
+ * overflow.
+ */
 double expression_evaluate(const struct expression *expression, const double *inputs,
                            const struct expression_span *span);

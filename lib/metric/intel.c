@@ -34,7 +34,7 @@ int intel_metric_get(const struct pmud_encoder *encoder, size_t index, struct in
 	return r;
 }
 
-/* Some files name tma_bottleneck_X, in their formulas, as tma_X. */
+/* The formulas in some of Intel's files refer to tma_bottleneck_X as tma_X. */
 static bool is_short_for(const char *name, const char *full)
 {
 	const char *rest = text_after(full, "tma_bottleneck_");

@@ -3,14 +3,14 @@
 
 #include "lib/event/encoder.h"
 
-/* The strings are the tables'. */
+/* The strings belong to the encoder's tables. */
 struct intel_metric {
 	const char *name;
 	const char *formula;
 	const char *description;
 	/* Such as "100%". Empty if there is none. */
 	const char *scale_and_unit;
-	/* The hybrid's core PMU that it is for, or NULL. */
+	/* On a hybrid processor, the core PMU that the metric is for. Otherwise NULL. */
 	const char *pmu;
 };
 

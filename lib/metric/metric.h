@@ -14,14 +14,16 @@ struct metric {
 	char unit[EVENT_UNIT_MAX + 1];
 	/* Empty for a metric that this host lacks, which is always null. */
 	struct expression expression;
-	/* For each of the expression's inputs, an index into the events. None is there twice. */
+	/*
+	 * For each of the expression's inputs, an index into the event list. No index occurs twice.
+	 */
 	size_t *inputs;
 	size_t n_inputs;
 };
 
 void metric_deinit(struct metric *metric);
 
-/* Leaves a half-built metric if it fails. */
+/* After a failure, the caller must still call metric_deinit(). */
 int metric_copy(struct metric *metric, const struct metric *source);
 
 /*

@@ -65,7 +65,10 @@ static int not_listed(const struct metric_scope *scope, const char *name, struct
 	                 name, hint);
 }
 
-/* Whether a formula that was written for a whole host names more than its cores. */
+/*
+ * Whether the event is an uncore event, as Intel's formulas for a whole host may use. For an event
+ * without an encoding, this is guessed from the name.
+ */
 static bool is_uncore(const struct pmud_event *event)
 {
 	if (event->failure == 0)
@@ -75,8 +78,8 @@ static bool is_uncore(const struct pmud_event *event)
 	        !text_after(event->name, "msr"));
 }
 
-static int admit_event(const struct metric_scope *scope, const struct operand *operand,
-                       struct pmud_event *event, struct pmud_error *error)
+static int check_new_event(const struct metric_scope *scope, const struct operand *operand,
+                           struct pmud_event *event, struct pmud_error *error)
 {
 	if (operand->rule == OPERAND_MUST_ENCODE && is_uncore(event))
 		return error_set(
@@ -110,8 +113,9 @@ static int bind_operand(struct operand *operand, const struct metric_scope *scop
 			return 0;
 	}
 	if (r >= 0)
-		r = operand->rule == OPERAND_LISTED ? not_listed(scope, operand->text, error)
-		                                    : admit_event(scope, operand, &event, error);
+		r = operand->rule == OPERAND_LISTED
+		            ? not_listed(scope, operand->text, error)
+		            : check_new_event(scope, operand, &event, error);
 	if (r < 0)
 		return r;
 	operand->event = events->count;

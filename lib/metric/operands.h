@@ -8,13 +8,16 @@
 
 /* What happens to an event that is not in the list. */
 enum operand_rule {
-	/* It is a fault of the formula. */
+	/* The formula is in error. */
 	OPERAND_LISTED,
-	/* It joins the list. An unknown name is a fault of the formula. */
+	/* The event is added to the list. If its name is unknown, the formula is in error. */
 	OPERAND_MUST_EXIST,
-	/* It joins the list. If it has no encoding, this host lacks the metric. */
+	/*
+	 * The event is added to the list. If it has no encoding, this host cannot compute the
+	 * metric.
+	 */
 	OPERAND_MUST_ENCODE,
-	/* It joins the list even without an encoding, and so reads as unsupported. */
+	/* The event is added even if it has no encoding, and then reads as unsupported. */
 	OPERAND_MAY_FAIL,
 };
 
@@ -23,7 +26,7 @@ struct operand {
 	/* Its index in the list, or SIZE_MAX. */
 	size_t event;
 	enum operand_rule rule;
-	/* In the formula. */
+	/* The position of its name in the formula. */
 	size_t offset;
 };
 
@@ -34,7 +37,7 @@ struct operands {
 
 void operands_deinit(struct operands *operands);
 
-/* Returns the operand's index, which is an old one's if that is the same. */
+/* Returns the operand's index. An existing operand with the same text and event is reused. */
 int operands_add(struct operands *operands, const char *text, size_t event, enum operand_rule rule,
                  size_t offset);
 

@@ -8,11 +8,11 @@
 
 #include <ctype.h>
 
-/* Of two that start alike, the longer comes first. */
+/* If one operator is a prefix of another, the longer comes first. */
 static const struct infix {
 	const char *text;
 	enum expression_operation operation;
-	uint8_t binding;
+	uint8_t precedence;
 } infixes[] = {
 	{ "||", EXPRESSION_OR, 1 },
 	{ "|", EXPRESSION_OR, 1 },
@@ -33,14 +33,17 @@ static const struct infix {
 	{ "/", EXPRESSION_DIVIDE, 6 },
 };
 
-/* perf's d_ratio() gives 0 for a zero divisor, which would be a believable wrong number. */
+/*
+ * d_ratio() is plain division here, and so is null for a zero divisor. perf gives 0, which would be
+ * a believable wrong number.
+ */
 static const struct infix functions[] = {
 	{ "min", EXPRESSION_MIN, 0 },
 	{ "max", EXPRESSION_MAX, 0 },
 	{ "d_ratio", EXPRESSION_DIVIDE, 0 },
 };
 
-static int parse_choice(struct parser *parser);
+static int parse_conditional(struct parser *parser);
 
 static char peek(struct parser *parser)
 {
@@ -63,7 +66,7 @@ static bool take_character(struct parser *parser, char wanted)
 	return there;
 }
 
-/* A function's name is one only before a parenthesis, which is taken too. */
+/* Consumes the word if it comes next. With is_function, a '(' must follow, and is consumed too. */
 static bool take_word(struct parser *parser, const char *word, bool is_function)
 {
 	peek(parser);
@@ -101,7 +104,10 @@ static int close_parenthesis(struct parser *parser, int node)
 	return node < 0 || take_character(parser, ')') ? node : unexpected(parser, "')'");
 }
 
-/* Returns where the name ends, or NULL. Between two '@' anything may stand. */
+/*
+ * Returns where the name ends, or NULL if its closing quote or '@' is missing. Any character is
+ * allowed between two '@'.
+ */
 static const char *scan_name(const struct parser *parser, struct parser_name *name,
                              struct buffer *out)
 {
@@ -120,7 +126,7 @@ static const char *scan_name(const struct parser *parser, struct parser_name *na
 	for (; *p != '\0' && (in_terms || is_name_character(parser, *p)); p++) {
 		name->in_perf_form |= *p == '@' || *p == '\\';
 		in_terms ^= *p == '@';
-		/* A formula that was copied out of JSON has two. */
+		/* A formula that was copied out of JSON has doubled backslashes. */
 		while (*p == '\\' && p[1] != '\0')
 			p++;
 		buffer_putc(out, (char)(*p == '@' ? '/' : *p));
@@ -128,12 +134,12 @@ static const char *scan_name(const struct parser *parser, struct parser_name *na
 	return in_terms ? NULL : p;
 }
 
-static int parse_name(struct parser *parser, bool asked_about, bool wanted)
+static int parse_name(struct parser *parser, bool in_has_event, bool wanted)
 {
 	_cleanup_(buffer_deinit) struct buffer text = {};
 	const char first = peek(parser);
 	struct parser_name name = { .offset = (size_t)(parser->cursor - parser->text),
-		                    .asked_about = asked_about };
+		                    .in_has_event = in_has_event };
 
 	if (first != '"' && first != '_' && !isalpha((uint8_t)parser->cursor[first == '#']))
 		return unexpected(parser, "an event, a number or '('");
@@ -156,12 +162,12 @@ static int parse_name(struct parser *parser, bool asked_about, bool wanted)
 
 static int parse_arguments(struct parser *parser, enum expression_operation operation)
 {
-	int node = parse_choice(parser);
+	int node = parse_conditional(parser);
 
 	if (node >= 0 && peek(parser) != ',')
 		return unexpected(parser, "','");
 	while (node >= 0 && take_character(parser, ',')) {
-		node = add_operation(parser, operation, node, parse_choice(parser), 0);
+		node = add_operation(parser, operation, node, parse_conditional(parser), 0);
 		if (operation == EXPRESSION_DIVIDE)
 			break;
 	}
@@ -188,12 +194,15 @@ static int parse_operand(struct parser *parser)
 	} else if (take_word(parser, "has_event", true)) {
 		node = close_parenthesis(parser, parse_name(parser, true, true));
 	} else if (take_word(parser, "source_count", true)) {
-		/* The PMU instances that were summed: each has a reading of its own here. */
+		/*
+		 * In perf, this is the number of PMU instances that were summed. pmud reads each
+		 * instance separately, so it is 1.
+		 */
 		node = close_parenthesis(parser, parse_name(parser, false, false));
 		if (node >= 0)
 			node = expression_add_number(parser->expression, 1, parser->error);
 	} else if (take_character(parser, '(')) {
-		node = close_parenthesis(parser, parse_choice(parser));
+		node = close_parenthesis(parser, parse_conditional(parser));
 	} else if (!isdigit((uint8_t)peek(parser)) && peek(parser) != '.') {
 		node = parse_name(parser, false, true);
 	} else if (text_to_double(parser->cursor, &parser->cursor, &number) == 0) {
@@ -217,22 +226,22 @@ static const struct infix *peek_infix(struct parser *parser)
 	return NULL;
 }
 
-/* Takes the operators that bind more tightly than that. */
-static int parse_infixes(struct parser *parser, uint8_t binding)
+/* Parses operands joined by operators whose precedence is higher than the given one. */
+static int parse_infixes(struct parser *parser, uint8_t precedence)
 {
 	int node = parse_operand(parser);
 
 	for (const struct infix *infix = NULL;
-	     node >= 0 && (infix = peek_infix(parser)) && infix->binding > binding;) {
+	     node >= 0 && (infix = peek_infix(parser)) && infix->precedence > precedence;) {
 		parser->cursor += strlen(infix->text);
 		node = add_operation(parser, infix->operation, node,
-		                     parse_infixes(parser, infix->binding), 0);
+		                     parse_infixes(parser, infix->precedence), 0);
 	}
 	return node;
 }
 
 /* VALUE [if CONDITION else OTHER] */
-static int parse_choice(struct parser *parser)
+static int parse_conditional(struct parser *parser)
 {
 	if (parser->depth++ > PARSER_DEPTH_MAX)
 		return error_set(parser->error, -E2BIG, "nested more than %d deep",
@@ -248,7 +257,7 @@ static int parse_choice(struct parser *parser)
 		if (!take_word(parser, "else", false))
 			return unexpected(parser, "'else'");
 		node = add_operation(parser, EXPRESSION_SELECT, node, condition,
-		                     parse_choice(parser));
+		                     parse_conditional(parser));
 	}
 	parser->depth--;
 	return node;
@@ -259,7 +268,7 @@ int parser_run(struct parser *parser, const char *text)
 	parser->text = parser->cursor = text;
 	parser->depth = 0;
 
-	const int node = parse_choice(parser);
+	const int node = parse_conditional(parser);
 
 	return node >= 0 && peek(parser) != '\0' ? unexpected(parser, "an operator") : node;
 }

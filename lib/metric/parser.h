@@ -13,7 +13,8 @@ enum {
 
 struct parser_name {
 	/*
-	 * Without quotes and backslashes, and with a slash for each '@'. A constant keeps its '#'.
+	 * The name without quotes and backslashes, and with a slash for each '@'. A constant keeps
+	 * its '#'.
 	 */
 	const char *text;
 	size_t offset;
@@ -22,22 +23,28 @@ struct parser_name {
 	/*
 	 * It is the argument of has_event(), so resolve() must give 1 or 0 in place of its value.
 	 */
-	bool asked_about;
+	bool in_has_event;
 };
 
 struct parser {
 	struct expression *expression;
-	/* To perf, a '-' always subtracts. */
+	/*
+	 * A '-' always subtracts, as in perf. If false, a name may contain one, as page-faults
+	 * does.
+	 */
 	bool dash_subtracts;
-	/* Returns the index of a node. */
+	/*
+	 * Adds the nodes for a name to the expression, and returns the index of the node with its
+	 * value, or a negative errno.
+	 */
 	int (*resolve)(struct parser *parser, const struct parser_name *name);
 	struct pmud_error *error;
 
 	const char *text;
-	/* After a failure, its place. */
+	/* The current position in text. After a failure, the position of the error. */
 	const char *cursor;
 	size_t depth;
 };
 
-/* Adds the text's nodes, and returns the index of its value. */
+/* Adds the formula's nodes to the expression, and returns the index of its root node. */
 int parser_run(struct parser *parser, const char *text);

@@ -25,7 +25,7 @@ int preset_find(const char *name, const struct cpu_db_row **ret, struct pmud_err
 	                 suggestion.hint[0] != '\0' ? suggestion.hint : buffer_text(&names));
 }
 
-/* Steps over $NAME, and finds what that core makes of it. */
+/* Advances *text past $NAME, and returns its definition for the PMU's type of core, or NULL. */
 static const struct cpu_db_row *take_quantity(const char **text, const struct pmu *pmu)
 {
 	const size_t length = strspn(*text + 1, QUANTITY_CHARACTERS);
@@ -36,7 +36,7 @@ static const struct cpu_db_row *take_quantity(const char **text, const struct pm
 	return cpu_db_find(pmu->core, "define", name);
 }
 
-/* With qualified, each event is named with the PMU. */
+/* Writes a quantity's definition. With qualified, each event is written as "PMU/EVENT/". */
 static int write_quantity(struct buffer *out, const struct cpu_db_row *row, const struct pmu *pmu,
                           bool qualified)
 {
@@ -66,7 +66,10 @@ static int write_quantity(struct buffer *out, const struct cpu_db_row *row, cons
 	return r;
 }
 
-/* Where every type of core defines it alike, its events are summed over them already. */
+/*
+ * Writes the sum of a quantity over all types of core. If they all have the same definition, it is
+ * written once, since an event without a PMU is already summed over them.
+ */
 static int write_sum(struct buffer *out, const char **text, const struct pmu_set *pmus)
 {
 	const char *const start = *text;

@@ -4,7 +4,10 @@
 #include "lib/base/error.h"
 #include "lib/base/suggestion.h"
 
-/* perf's names. pmud saves types wherever the processor can, so save_type adds nothing. */
+/*
+ * The names of perf record --branch-filter. pmud always saves branch types if the processor can, so
+ * save_type sets no bit.
+ */
 static const struct {
 	const char *name;
 	uint64_t bit;

@@ -22,10 +22,10 @@ void branch_filter_format(struct buffer *out, uint64_t filter);
 uint64_t branch_filter_merge(uint64_t a, uint64_t b);
 
 /*
- * Changes a filter so that the encoder's processor records the branches that it asks for. If other
- * branches are then recorded too, ret_note is a static string that says why, and else NULL. Fails
- * with -ENODEV if only other processors of the architecture could record any, and with -EINVAL if
- * none could.
+ * Changes a filter so that the encoder's processor records the requested branches. If other
+ * branches are then recorded too, *ret_note is a static string that says why, and otherwise NULL.
+ * Fails with -ENODEV if no branch can pass the filter on this processor, and with -EINVAL if none
+ * can on any processor of the architecture.
  */
 int branch_filter_adapt(uint64_t *filter, const struct pmud_encoder *encoder, const char **ret_note,
                         struct pmud_error *error);

@@ -1,6 +1,7 @@
 /*
  * The core PMUs of this host, and the CPUs that each serves now. A hybrid processor has several.
- * Events can be opened on these, while those of lib/event/pmu-set.h may describe another model.
+ * These are the PMUs that events are opened on, whereas the PMUs of lib/event/pmu-set.h may
+ * describe another processor model.
  */
 #pragma once
 

@@ -7,7 +7,7 @@
 #include <unistd.h>
 
 enum {
-	/* The waits of counter_read() double, and add up to 5 ms at most. */
+	/* counter_read() doubles its wait at each retry. The waits add up to about 5 ms at most. */
 	EXIT_WAIT_MIN_US = 20,
 	EXIT_WAIT_MAX_US = 2560
 };
@@ -24,8 +24,9 @@ static int open_event(const struct perf_event_attr *event, int pid, int cpu, int
 	if (attr.sample_period == 0)
 		attr.precise_ip = 0;
 	/*
-	 * Arm's check that a group fits leaves out a disabled leader, unless it has enable_on_exec,
-	 * which does nothing else to an event whose task, if it has one, never calls exec.
+	 * When Arm's driver checks that a group fits, it ignores a disabled leader unless that has
+	 * enable_on_exec. The flag has no other effect on an event that has no task, or whose task
+	 * never calls exec.
 	 */
 	if (group_fd < 0)
 		attr.disabled = attr.enable_on_exec = true;

@@ -29,8 +29,9 @@ int counter_open(const struct perf_event_attr *event, const struct counter_targe
 int counter_open_own(const struct perf_event_attr *event, int group_fd);
 
 /*
- * The same on each process that parent starts from now on, from its exec, with its descendants. The
- * group must not be enabled, or it would count parent too. It is never pinned.
+ * The same on each process that parent starts from now on. Counting starts at that process's exec,
+ * and includes its descendants. The caller must not enable the group, or it would count parent too.
+ * The group is never pinned.
  */
 int counter_open_children(const struct perf_event_attr *event, pid_t parent, int group_fd);
 
@@ -38,9 +39,9 @@ int counter_open_children(const struct perf_event_attr *event, pid_t parent, int
 int counter_open_dummy(const struct counter_target *target);
 
 /*
- * While no task or cgroup event exists, the kernel has its scheduler hooks patched out, and the
- * next open waits some 15 ms for them. This opens a dummy event on the caller's own task, which
- * keeps them patched in.
+ * While no task or cgroup event exists, the kernel patches out its perf scheduler hooks, and the
+ * next open waits about 15 ms for them to be patched in. This opens a dummy event on the caller's
+ * own task, which keeps the hooks in for as long as it is open.
  */
 int counter_open_anchor(void);
 

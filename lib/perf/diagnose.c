@@ -70,7 +70,7 @@ const char *diagnose_starvation(void)
 		"the other users of the PMU";
 }
 
-/* Takes the result of an open, closes the descriptor, and returns whether there was one. */
+/* Returns whether an open succeeded, and closes the descriptor if so. */
 static bool opened(int fd)
 {
 	if (fd >= 0)

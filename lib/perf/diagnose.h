@@ -14,10 +14,10 @@ const char *diagnose_open(const struct pmud_event *event, const struct counter_t
 /* The same for a code from sampling_event_init() or sampling_event_probe(). */
 const char *diagnose_sampling(const struct perf_event_attr *attr, int code, const char *sysfs);
 
-/* Whether the NMI watchdog is on, and so has pinned a count of cycles on every CPU. */
+/* Whether the NMI watchdog is on, and so has pinned a cycles event on every CPU. */
 bool diagnose_watchdog_on(void);
 
-/* The start of every reason for the state notScheduled. */
+/* The start of every reason that is given for a counter in the state notScheduled. */
 #define DIAGNOSE_STARVED "the cgroup ran but the event got no hardware counter: "
 
 /* Why an event that is open gets no counter, where pmud's own events are not the cause. */

@@ -5,7 +5,7 @@
 #include "lib/base/hash.h"
 #include "lib/perf/sampling-ops.h"
 
-/* Of the codes of Intel's fixed counters, those of the top-down fields have this bit. */
+/* Among the events of Intel's fixed counters, only the topdown-* events have this config bit. */
 #define INTEL_TOPDOWN_FIELD 0x8000
 
 #define ROW(kind, name, section) &name##_sampling_ops,
@@ -17,7 +17,10 @@ static int add_named(struct probe *probe)
 	return probe_add_text(probe, "%s", probe->request.event);
 }
 
-/* Works on a copy of the probe and an empty selection, so that a failure leaves nothing behind. */
+/*
+ * Works on a copy of the probe and an emptied selection, so that a failed attempt does not affect
+ * the next.
+ */
 static int try_events(struct probe probe, const char *name, int (*add)(struct probe *probe))
 {
 	*probe.selection = (struct event_selection){ .kind = probe.request.kind };
@@ -53,7 +56,9 @@ static int choose_best(struct probe *probe)
 	for (; candidate->name; candidate++) {
 		const int r = try_events(*probe, candidate->name, candidate->add);
 
-		/* A lack of memory or descriptors is temporary, and must not force a worse choice.
+		/*
+		 * A lack of memory or descriptors is temporary, so it fails the call and does not
+		 * select a worse candidate.
 		 */
 		if (error_is_shortage(r))
 			return r;

@@ -1,8 +1,9 @@
 /*
  * An event selection: the perf events that serve a sampling request on this host.
  *
- * sysfs only says what may work, so each event of a selection has been opened once to prove it. If
- * the kernel refuses the best candidate, the next one is taken, and the note says why.
+ * An event that sysfs lists may still not work, so each event of a selection has been opened once
+ * as a test. If the kernel refuses the best candidate, the next one is tried, and the selection's
+ * note says why.
  */
 #pragma once
 
@@ -57,14 +58,17 @@ int event_selection_choose(struct event_selection *selection, const struct pmud_
                            const struct sampling_request *request, pid_t pid,
                            struct pmud_error *error);
 
-/* Fails for an event that opens on no host, or whose samples would lack what that kind is for. */
+/*
+ * Fails for an event that no host can sample, or whose samples would lack the data that this kind
+ * of sample needs, such as a data address.
+ */
 int event_selection_check_event(enum sample_kind kind, const struct pmud_event *event,
                                 const struct pmud_encoder *encoder, struct pmud_error *error);
 
 /* Selects a dummy event that reports new cgroups, processes and their memory mappings. */
 void event_selection_for_sideband(struct event_selection *selection, bool with_data);
 
-/* Whether it takes any of the processor's sampling or counting hardware. */
+/* Whether the selection uses any of the processor's sampling or counting hardware. */
 bool event_selection_uses_hardware(const struct event_selection *selection);
 
 /* A hash that is equal for selections that sample the same things, at whatever rate or filter. */

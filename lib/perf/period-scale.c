@@ -6,8 +6,8 @@
 #include <sys/param.h>
 
 /*
- * The kernel rotates events each tick, 10 ms at most. A ratio over fewer than a few ticks would
- * jump.
+ * The kernel rotates events each tick, which is 10 ms at most. A ratio measured over less than a
+ * few ticks would fluctuate.
  */
 #define STEADY_NS (20 * NS_PER_MS)
 /*
@@ -19,7 +19,10 @@
 #define ROTATION_MAX_NS (500 * NS_PER_MS)
 
 enum {
-	/* A ratio of less than one part in this many is what is left of earlier multiplexing. */
+	/*
+	 * A ratio below one part in this many is a residue of earlier multiplexing, and is set to
+	 * 0.
+	 */
 	NEGLIGIBLE_PARTS = 1000
 };
 
@@ -34,7 +37,8 @@ void period_scale_update(struct period_scale *scale, uint64_t enabled_ns, uint64
 	const bool is_rotation = wait >= ROTATION_MIN_NS && wait <= round_ns + ROTATION_MAX_NS;
 	const uint64_t waited = is_rotation ? wait : 0;
 	/*
-	 * It also reports a long run without samples late, and that has no bearing on this round.
+	 * The kernel also reports running time late if there were no samples. Running time from
+	 * before this round is left out.
 	 */
 	const uint64_t ran = round_ns > 0 ? MIN(running, round_ns + STEADY_NS) : running;
 
@@ -48,7 +52,10 @@ void period_scale_update(struct period_scale *scale, uint64_t enabled_ns, uint64
 	if (ran == 0)
 		return;
 
-	/* A short round is filled up with time at the previous ratio. */
+	/*
+	 * If the event ran for less than STEADY_NS, the remainder is weighted with the previous
+	 * ratio.
+	 */
 	const uint64_t carried = MIN(scale->observed_ns, STEADY_NS - MIN(ran, STEADY_NS));
 
 	scale->wait_ratio =

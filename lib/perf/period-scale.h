@@ -3,9 +3,10 @@
  * counter, so each period is multiplied by the time that the event was enabled over the time that
  * it ran.
  *
- * The factor comes from the last round of reading the ring, so that it fits the samples of that
- * round. A wait too long to be due to rotation is not scaled for, since no sample says what went on
- * meanwhile.
+ * The factor is computed for each round of reading the ring (see ring.h), so that it matches the
+ * samples of that round. A wait is time spent enabled but not running. A wait that is too long to
+ * be due to the kernel's rotation of events is left out of the factor, since no sample shows what
+ * ran during it.
  */
 #pragma once
 
@@ -17,11 +18,11 @@ struct period_scale {
 	uint64_t enabled_ns;
 	uint64_t running_ns;
 	uint64_t updated_ns;
-	/* The time waited for each unit of time run, lately: the factor less one. */
+	/* The recent ratio of waiting time to running time, which is the factor minus one. */
 	double wait_ratio;
-	/* The running time that the ratio was measured over, capped at what makes it steady. */
+	/* The running time that the ratio was measured over, capped at STEADY_NS. */
 	uint64_t observed_ns;
-	/* The sum of the waits that have been scaled for. */
+	/* The sum of the waits that the factor has accounted for. */
 	uint64_t scaled_ns;
 };
 

@@ -9,7 +9,9 @@
 #include <inttypes.h>
 
 enum {
-	/* The kernel does not let a clock tick faster, whatever period it was asked for. */
+	/*
+	 * The kernel's minimum period for cpu-clock and task-clock, whatever period is requested.
+	 */
 	CLOCK_PERIOD_MIN_NS = 10000,
 	IBS_PERIOD_STEP = 16,
 };
@@ -48,7 +50,10 @@ static void set_rate(struct probe *probe, struct perf_event_attr *attr)
 		return;
 	}
 
-	/* Only here: with a fixed period and this bit, a software event would sample every time. */
+	/*
+	 * Set only in frequency mode. With a fixed period and this bit, a software event would take
+	 * a sample at every occurrence.
+	 */
 	attr->sample_type |= PERF_SAMPLE_PERIOD;
 	attr->sample_freq = probe->request.frequency;
 	if (file_read_attributef(&text, "/proc/sys/kernel/perf_event_max_sample_rate") < 0 ||
@@ -197,7 +202,7 @@ static int add_parts(struct probe *probe, const struct pmud_event *event)
 	for (const struct pmud_event *part = event; r >= 0 && part; part = part->next) {
 		char name[SELECTION_NAME_MAX + 1];
 
-		/* All the cores of that kind are offline. */
+		/* Skip the part if all the cores of its type are offline. */
 		if (!part->host_wide && !core_pmus_find(probe->pmus, &part->attr))
 			continue;
 		snprintf(name, sizeof(name), "%.40s/%.80s/", part->pmu, event->name);

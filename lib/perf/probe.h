@@ -7,13 +7,18 @@
 #include "lib/perf/core-pmus.h"
 #include "lib/perf/event-select.h"
 
-/* With cnt_ctl, IBS counts its period in operations, so a sample stands for a number of loads. */
+/*
+ * The cnt_ctl bit of AMD's IBS. It makes the period count operations and not cycles, so that each
+ * sampled load represents a number of loads.
+ */
 #define IBS_COUNT_OPERATIONS (1 << 19)
 
 struct probe {
 	struct event_selection *selection;
 	const struct pmud_encoder *encoder;
-	/* A copy, since a candidate may have to change the rate or the filter. */
+	/*
+	 * A copy, since a candidate (see sampling-ops.h) may have to change the rate or the filter.
+	 */
 	struct sampling_request request;
 	const struct core_pmus *pmus;
 	pid_t pid;

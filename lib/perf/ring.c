@@ -53,7 +53,10 @@ void ring_update_scale(struct ring *ring, uint64_t now_ns)
 	const uint64_t enabled_ns = __atomic_load_n(&page->time_enabled, __ATOMIC_ACQUIRE);
 	const uint64_t running_ns = __atomic_load_n(&page->time_running, __ATOMIC_ACQUIRE);
 
-	/* If another CPU is writing them, the next round takes this one's times too. */
+	/*
+	 * If another CPU is writing the times, skip the update. The next round's update then covers
+	 * this round too.
+	 */
 	if (sequence % 2 == 0 && sequence == __atomic_load_n(&page->lock, __ATOMIC_RELAXED))
 		period_scale_update(&ring->scale, enabled_ns, running_ns, now_ns);
 }

@@ -1,9 +1,9 @@
 /*
  * The reader's side of a perf event's ring buffer.
  *
- * Reading goes in rounds, from ring_begin() to ring_end(). A round sees what had been written when
- * it began, and the kernel gets the space back when it ends. A record from ring_peek() is valid
- * until then, or until the next ring_peek().
+ * Reading is done in rounds, each from ring_begin() to ring_end(). A round covers the records that
+ * had been written when it began, and ring_end() returns their space to the kernel. A record from
+ * ring_peek() is valid until ring_end() or the next ring_peek().
  */
 #pragma once
 

@@ -1,9 +1,11 @@
 /*
- * The kinds of sample. Each has a section in a profile, a report, and a method of io.pmud.reports.
+ * The kinds of sample. Each has a section in a profile, a report, and a varlink method in
+ * io.pmud.reports.
  *
  * This is the only list of them. A layer that needs code for each kind expands the list into a
- * table of objects that are named for the kind, such as memory_analysis. Each of those is defined
- * in a file of that kind's own, so the linker names whatever a new row still lacks.
+ * table of objects that are named after the kinds, such as memory_sampling_ops. Each object is
+ * defined in a separate file for its kind, so after a row is added, the linker reports every object
+ * that is still missing.
  */
 #pragma once
 
@@ -33,7 +35,7 @@ extern const struct sample_kind_names {
 	const char *method;
 } sample_kinds[N_SAMPLE_KINDS];
 
-/* A set of kinds has a bit for each. */
+/* The kind as a bit mask, with one bit for each kind. SAMPLE_ANY gives all the bits. */
 static inline uint32_t sample_kind_mask(enum sample_kind kind)
 {
 	return kind == SAMPLE_ANY ? (1U << N_SAMPLE_KINDS) - 1 : 1U << kind;

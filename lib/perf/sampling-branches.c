@@ -10,7 +10,10 @@
 enum {
 	/* BRS needs a period above its depth of 16. */
 	BRS_PERIOD_MIN = 17,
-	/* The taken branches of a busy core, roughly. BRS has no frequency mode. */
+	/*
+	 * A rough rate of taken branches on a busy core. BRS has no frequency mode, so this
+	 * converts a frequency into a period.
+	 */
 	BRS_BRANCHES_PER_SECOND = 400 * 1000 * 1000,
 };
 
@@ -27,7 +30,10 @@ static void write_key(struct buffer *out, const struct sampling_request *request
 	json_write_string(out, "filter", buffer_text(&filter));
 }
 
-/* For a host that is only described, where no refusal by its kernel will show this. */
+/*
+ * Checks the request against cores.txt. This is for an offline encoder, which describes another
+ * host and so cannot probe its kernel.
+ */
 static int check_model(const struct sampling_request *request, const struct pmud_encoder *encoder,
                        struct pmud_error *error)
 {
@@ -73,7 +79,10 @@ static int adapt(struct probe *probe, const char **ret_note)
 	return r;
 }
 
-/* A sample in a mode whose branches are not recorded would repeat the previous sample's. */
+/*
+ * Samples only in the privilege levels that the filter records. A sample in any other level would
+ * repeat the previous sample's branches.
+ */
 static int add_in_filtered_modes(struct probe *probe, const char *event)
 {
 	const uint64_t levels = probe->request.branch_filter & BRANCH_FILTER_LEVELS;

@@ -39,7 +39,10 @@ struct sampling_totals {
 		.fd = -1, .leader_fd = -1 \
 	}
 
-/* Whether the kernel would take the event. It is never enabled, and so takes no counter. */
+/*
+ * Tests whether the kernel accepts the event, and returns 0 or a negative errno. The event is never
+ * enabled, and so takes no counter.
+ */
 int sampling_event_probe(const struct sampling_spec *spec, struct sampling_target target);
 
 /*

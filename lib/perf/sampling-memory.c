@@ -16,7 +16,7 @@ enum {
 	INTEL_MEM_LOADS = 0x01cd,
 	INTEL_MEM_LOADS_AUX = 0x8203,
 	/*
-	 * The precise_ip for no skid. The level above confines an event to counter 0 on recent
+	 * The precise_ip that requests zero skid. Level 3 confines an event to counter 0 on recent
 	 * cores, so that loads and stores would be multiplexed.
 	 */
 	PRECISE_NO_SKID = 2,
@@ -49,7 +49,10 @@ static int finish_section(struct sampling_request *request, const struct pmud_en
 /* Whether an Intel processor records the address of a load or a store with the event. */
 static bool has_data_address(const struct perf_event_attr *attr)
 {
-	/* The codes of Nehalem, of Knights Landing, of load latency, and of MEM_*_RETIRED. */
+	/*
+	 * The event codes for memory accesses on Nehalem and on Knights Landing, for load latency,
+	 * and for MEM_*_RETIRED.
+	 */
 	static const uint8_t codes[] = { 0x0b, 0x04, 0xcd, 0xd0, 0xd1, 0xd2, 0xd3, 0xd4 };
 	const uint8_t cache = (uint8_t)attr->config;
 	const uint8_t result = (uint8_t)(attr->config >> 16);
@@ -141,7 +144,9 @@ static int filter_ibs(struct probe *probe)
 	filter->other_operations = true;
 	filter->loads_below = request->wants_all_ibs_loads ? 0 : request->min_latency;
 
-	/* An older kernel takes the same attr, and marks each sample as neither a load nor a store.
+	/*
+	 * A kernel before 6.1 accepts the same attr, but marks each sample as neither a load nor a
+	 * store.
 	 */
 	if (uname(&host) < 0 || strverscmp(host.release, "6.1") >= 0)
 		return 0;

@@ -1,7 +1,7 @@
 /*
- * All that differs between the kinds of sample when a profile is read and its events are chosen.
- * Each row of FOR_EACH_SAMPLE_KIND has one of these objects, defined in sampling-NAME.c. Members
- * that are marked as optional may be NULL.
+ * The operations that differ between the kinds of sample, for reading a profile's section and
+ * choosing its events. Each row of FOR_EACH_SAMPLE_KIND has one struct sampling_ops, defined in
+ * sampling-NAME.c. Members that are marked as optional may be NULL.
  */
 #pragma once
 
@@ -18,20 +18,23 @@ struct event_candidate {
 	const char *fallback_note;
 };
 
-/* The host does not claim to have the candidate, so the user needs no explanation. */
+/* sysfs does not list the candidate, or it does not apply, so no refusal is reported. */
 #define CANDIDATE_ABSENT 1
 
 struct sampling_ops {
 	/* For a section with neither Frequency= nor Period=. */
 	uint64_t default_frequency;
 
-	/* The section's own key, beside Event=, Frequency= and Period=. */
+	/*
+	 * The one key that only this section has, besides the common Event=, Frequency= and
+	 * Period=.
+	 */
 	char key[16];
 	/* Whether parse_key() is called for each word of the value, or for the whole. */
 	bool key_is_list;
 	int (*parse_key)(struct sampling_request *request, const char *text,
 	                 struct pmud_error *error);
-	/* Writes that key's member of a Request of io.pmud.reports. */
+	/* Writes that key's JSON member of the varlink type io.pmud.reports.Request. */
 	void (*write_key)(struct buffer *out, const struct sampling_request *request);
 	/*
 	 * Optional: fills in the other defaults once the section has been read, and checks it.
@@ -39,13 +42,19 @@ struct sampling_ops {
 	 */
 	int (*finish_section)(struct sampling_request *request, const struct pmud_encoder *encoder,
 	                      struct pmud_error *error);
-	/* Optional: fails if samples of this core PMU event would lack what the kind is for. */
+	/*
+	 * Optional: fails if samples of this core PMU event would lack the data that this kind
+	 * needs.
+	 */
 	int (*check_event)(const struct perf_event_attr *attr, const char *name,
 	                   enum cpu_vendor vendor, struct pmud_error *error);
 
-	/* Best first. An empty one ends them. */
+	/* Best first, and ended by a zeroed element. */
 	const struct event_candidate *candidates;
-	/* The core PMU events that the candidates are assumed to use, where none can be opened. */
+	/*
+	 * The core PMU events that the planner assumes the candidates use, when it cannot open
+	 * events.
+	 */
 	const char *expected_events;
 	/* Optional: adapts the request to the processor. ret_note is a static string, or NULL. */
 	int (*adapt)(struct probe *probe, const char **ret_note);
@@ -62,7 +71,10 @@ struct sampling_ops {
 	bool needs_precise;
 	/* config1 is a threshold, so events that differ only there sample the same thing. */
 	bool config1_is_threshold;
-	/* The same for exclude_user and exclude_kernel, which follow from the request's filter. */
+	/*
+	 * exclude_user and exclude_kernel are derived from the request's branch filter, so events
+	 * that differ only there sample the same thing.
+	 */
 	bool modes_follow_filter;
 };
 

@@ -19,8 +19,8 @@ struct sampling_request {
 	/* Memory: only loads that take at least this many cycles. 0 for the default. */
 	uint32_t min_latency;
 	/*
-	 * Memory: a section without MinLatency= was merged in. IBS has no default, so it keeps all
-	 * loads.
+	 * Memory: one of the merged requests had no MinLatency=. IBS has no default threshold, so
+	 * all its loads must be kept.
 	 */
 	bool wants_all_ibs_loads;
 	/* Branches: PERF_SAMPLE_BRANCH_ bits. With no privilege level, the event's own apply. */
@@ -39,12 +39,12 @@ static inline uint32_t sampling_request_latency(const struct sampling_request *r
 	return request->min_latency > 0 ? request->min_latency : 30;
 }
 
-/* Writes the members of a Request of io.pmud.reports. */
+/* Writes the JSON members of the varlink type io.pmud.reports.Request. */
 void sampling_request_write_json(struct buffer *out, const struct sampling_request *request);
 
-/* Whether the two are of one kind, and spell their events alike. */
+/* Whether the two requests have the same kind and the same event text. */
 bool sampling_request_same_event(const struct sampling_request *a,
                                  const struct sampling_request *b);
 
-/* Widens a request so that it also serves another for the same event. */
+/* Widens request so that its samples also satisfy other, which is for the same event. */
 void sampling_request_merge(struct sampling_request *request, const struct sampling_request *other);

@@ -64,7 +64,7 @@ static const char *describe(const struct perf_event_attr *attr)
 }
 
 const struct sampling_ops stacks_sampling_ops = {
-	/* Not a round number, so as not to keep step with periodic work. */
+	/* Not a round number, to avoid sampling in lockstep with periodic work. */
 	.default_frequency = 49, .key = "CallGraph",       .parse_key = parse_key,
 	.write_key = write_key,  .candidates = candidates, .expected_events = "cycles",
 	.set_attr = set_attr,    .describe = describe,

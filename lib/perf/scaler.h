@@ -3,10 +3,10 @@
  * and times.
  *
  * Differences are summed into windows of enabled time. Each window is scaled by its own times and
- * added to the total, so a change in the event's share of the counter never alters the past, and
- * the total never falls. A window has a minimum length. Otherwise a reader who asks every
- * millisecond would scale whole rotations from tiny runs, and get another total than one who asks
- * once.
+ * added to the total, so a change in the event's share of the counter never alters earlier
+ * estimates, and the total never falls. A window has a minimum length. Otherwise, reading every
+ * millisecond would extrapolate whole rotations from very short runs, and give a different total
+ * than reading once.
  */
 #pragma once
 
@@ -17,7 +17,10 @@
 #define SCALER_WINDOW_NS (100 * NS_PER_MS)
 /* A wait for a counter that is longer than this is no longer ordinary multiplexing. */
 #define SCALER_STARVED_NS (100 * NS_PER_MS)
-/* A wait is scaled when the event next runs, unless it grows past this and is given up. */
+/*
+ * Time spent waiting for a counter is included in the estimate when the event next runs. A longer
+ * wait than this is added to missed_ns instead.
+ */
 #define SCALER_CARRY_MAX_NS NS_PER_S
 
 struct scaler_counts {
@@ -27,7 +30,7 @@ struct scaler_counts {
 };
 
 struct scaler {
-	/* The estimate, and the sums of all that it was made from. They wrap at 2^64. */
+	/* The scaled estimate, and the sums of all the differences. They wrap at 2^64. */
 	uint64_t value;
 	struct scaler_counts total;
 	/* Enabled time that the estimate will never cover. */

@@ -11,7 +11,10 @@ struct affinity {
 
 int affinity_set(struct affinity *affinity, const struct bitmap *cpus);
 
-/* To the CPUs of a core PMU. Changes nothing if the processor has only that one. */
+/*
+ * Confines the thread to the CPUs of a core PMU. Does nothing if the processor has only one core
+ * PMU.
+ */
 int affinity_set_pmu(struct affinity *affinity, const struct pmu_set *pmus, const struct pmu *pmu);
 
 void affinity_restore(struct affinity *affinity);

@@ -49,7 +49,7 @@ void count_test_loop(void)
 	__asm__ volatile(LOOP : "+r"(left) : : "cc");
 }
 
-/* Fails with the reason to skip the test. */
+/* On failure, error is the reason to skip the test. */
 static int measure(const struct pmud_encoder *encoder, const struct pmu *pmu, const char *text,
                    const struct count_test *test, uint64_t *ret, struct pmud_error *error)
 {

@@ -1,6 +1,7 @@
 /*
- * Counts a piece of work on the calling thread, and compares the count with what it must be. The
- * planner runs the basic tests. lib/selftest has the others.
+ * A count test counts an event while the calling thread runs a known workload, and checks that the
+ * count is in the expected range. The planner runs basic_count_tests, and lib/selftest defines the
+ * other tests.
  */
 #pragma once
 
@@ -9,12 +10,15 @@
 enum {
 	/* Each iteration is two instructions, of which one is a branch. */
 	LOOP_ITERATIONS = 500000,
-	/* The events that the code between the loop and the kernel may add. */
+	/*
+	 * The allowance for events in the code that runs between the loop and the system calls
+	 * around it.
+	 */
 	COUNT_TEST_SLACK = 2000,
 	N_BASIC_COUNT_TESTS = 2,
 };
 
-/* Of two outcomes, the later one here prevails. */
+/* Ordered so that the combined outcome of several tests is their maximum. */
 enum selftest_outcome {
 	SELFTEST_SKIPPED,
 	SELFTEST_PASSED,
@@ -30,7 +34,7 @@ struct selftest_result {
 	uint64_t measured;
 	uint64_t least;
 	uint64_t most;
-	/* What the figures are of, or why the test was skipped. */
+	/* A description of what was measured, or the reason why the test was skipped. */
 	struct pmud_error note;
 };
 
@@ -38,8 +42,9 @@ struct count_test {
 	/* The generic event. */
 	const char *name;
 	/*
-	 * The terms to use on Arm, or NULL. Its kernel refuses a generic event that the core does
-	 * not claim, but takes the raw one. That is how an emulator comes to read 0.
+	 * The raw event terms to use on Arm, or NULL. Arm's driver refuses a generic event that the
+	 * core does not advertise, but accepts its raw code. An emulator may then count 0 for it,
+	 * which the test must detect.
 	 */
 	const char *arm_terms;
 	void (*work)(void);
@@ -49,7 +54,7 @@ struct count_test {
 	bool software;
 };
 
-/* Of instructions and of cycles. */
+/* The tests of instructions and of cycles. */
 extern const struct count_test basic_count_tests[N_BASIC_COUNT_TESTS];
 
 /* The range that passes is widened by the factor leeway on both sides. */
@@ -57,9 +62,12 @@ struct selftest_result count_test_run(const struct count_test *test,
                                       const struct pmud_encoder *encoder, const struct pmu *pmu,
                                       uint64_t leeway);
 
-/* As JSON spells it. */
+/* The outcome's name in JSON output. */
 const char *selftest_outcome_name(enum selftest_outcome outcome);
 
-/* The loop is assembly, which no compiler can change, and so exists only for some architectures. */
+/*
+ * The loop is written in assembly so that the compiler cannot change it, and therefore exists only
+ * for some architectures.
+ */
 bool count_test_has_loop(void);
 void count_test_loop(void);

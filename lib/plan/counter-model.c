@@ -107,8 +107,8 @@ static bool assign_event(struct assignment *assignment, const struct pmud_event 
 }
 
 /*
- * Whether an MSR is free for the member's config1. Offcore response events share two MSRs, and each
- * other event code has one.
+ * Whether an extra MSR is free for the member's config1. Offcore response events share two MSRs,
+ * and each other event code has one.
  */
 static bool has_msr(const struct group_probe *probe, size_t index)
 {

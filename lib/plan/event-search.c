@@ -27,7 +27,7 @@ struct event_search {
 	struct constants constants;
 	struct search_entry *entries;
 	size_t count;
-	/* From a name, in one spelling, to the index of its entry. */
+	/* Maps a normalised name (lower case, with '.' for ':') to the index of its entry. */
 	json_t *index;
 };
 
@@ -100,7 +100,10 @@ static int add_entry(void *search, const struct catalog_entry *listed)
 	if (!entry)
 		return -ENOMEM;
 
-	/* sysfs and the presets describe an event only by its terms. */
+	/*
+	 * For an event from sysfs or cores.txt, the description is only its terms, with no spaces.
+	 * A description in words replaces that.
+	 */
 	if (listed->description && (!entry->description || !strchr(entry->description, ' '))) {
 		free(entry->description);
 		entry->description = strdup(listed->description);
@@ -136,8 +139,8 @@ static struct countability try_event(const struct planner *planner, const struct
 		return not_countable(event->implausible);
 
 	/*
-	 * A sysfs tree given with --sysfs is taken at its word. A topdown event cannot be probed
-	 * alone, and sysfs lists it only where it works.
+	 * The events of a sysfs tree given with --sysfs are assumed to work. A topdown event cannot
+	 * be probed alone, and sysfs lists it only where it works.
 	 */
 	for (const struct pmud_event *part = event; part; part = part->next)
 		if (counter_model_needs_slots(part) || (encoder->sysfs_given && !planner->may_try))
@@ -178,7 +181,10 @@ static struct countability try_entry(const struct planner *planner,
 	const char *pmu = entry->pmus.items[0];
 	struct countability result = { .kind = COUNTABLE_UNKNOWN };
 
-	/* These are thousands, and count wherever their PMU is. */
+	/*
+	 * There are too many tracepoints and uncore events to try each. They are assumed to count
+	 * wherever their PMU exists.
+	 */
 	if (entry->source == EVENT_SOURCE_TRACEFS)
 		return (struct countability){ .kind = COUNTABLE };
 	if (entry->source == EVENT_SOURCE_TABLES && text_after(pmu, "uncore_")) {

@@ -12,8 +12,9 @@ enum {
 };
 
 /*
- * Writes the member "events", as io.pmud.events.List has it. Each word of the pattern, which may be
- * empty, must be in the name, the PMU or the description, or be a glob over the name.
+ * Writes the JSON member "events" of the reply to io.pmud.events.List. The pattern may be empty. An
+ * entry matches if each word of the pattern occurs in its name or description, equals its PMU, or
+ * is a glob that matches its name.
  */
 int event_search_write_json(struct buffer *out, const struct planner *planner, const char *pattern,
                             struct pmud_error *error);

@@ -5,7 +5,7 @@
 
 #define NEEDS_WATCHDOG_OFF "it fits only while the NMI watchdog is off, since that holds a counter"
 
-/* The fit of a group that shares a core PMU with all the others. It is found on demand. */
+/* The fit of all of pmud's events together on one core PMU. It is computed on first use. */
 struct shared_fit {
 	bool known;
 	struct event_fit fit;
@@ -22,7 +22,10 @@ struct predictor {
 	bool failed;
 };
 
-/* Gives the item the reason that has been written. Each distinct reason is stored once. */
+/*
+ * Returns item with predictor->text as its reason, and empties that buffer. Each distinct reason is
+ * stored once.
+ */
 static struct event_fit with_reason(struct predictor *predictor, struct event_fit item)
 {
 	struct text_list *reasons = &predictor->prediction->reasons;
@@ -39,8 +42,8 @@ static struct event_fit with_reason(struct predictor *predictor, struct event_fi
 }
 
 /*
- * pmud's own pinned events may be running already, so running them again would need twice the
- * counters.
+ * Pinned events are probed without being enabled. pmud may already be counting them, so running
+ * them again would need twice the counters.
  */
 static enum planner_method method_for(bool pinned)
 {
@@ -122,7 +125,7 @@ static struct event_fit predict_shared(struct predictor *predictor,
 	return worst;
 }
 
-/* Whether the pinned events of the profiles leave the group room. */
+/* Whether the group still fits when the pinned events of all profiles have their counters. */
 static bool fits_beside_pinned(const struct predictor *predictor,
                                const struct group_members *members)
 {
@@ -141,7 +144,7 @@ static bool fits_beside_pinned(const struct predictor *predictor,
 	return beside.result != GROUP_STARVED && beside.n_without_room <= alone.n_without_room;
 }
 
-/* The fit of those members that open in the group. */
+/* The fit of the members that could be opened in the group. */
 static struct event_fit predict_members(struct predictor *predictor,
                                         const struct group_members *members,
                                         const struct group_fit *fit)
@@ -203,28 +206,28 @@ static struct event_fit predict_left_out(struct predictor *predictor,
 static void predict_group(struct predictor *predictor, const struct group_members *members)
 {
 	const struct planner *planner = predictor->planner;
-	struct event_fit inside = {};
+	struct event_fit members_fit = {};
 	struct group_fit fit;
 
 	planner_check_group(planner, NULL, members->events, members->count,
 	                    method_for(members->pinned), &fit);
 	predictor->prediction->tried &= fit.tried;
 
-	/* That the host has no PMU can be seen without the privilege to open events. */
+	/* sysfs shows that the host has no PMU, even if this process may not open events. */
 	if (planner->may_try && !fit.tried && planner->encoder->pmus->items[0].assumed)
 		for (size_t i = 0; i < members->count; i++)
 			fit.members[i].place = MEMBER_REFUSED;
 
 	for (size_t i = 0; i < members->count; i++) {
-		struct event_fit *item = &predictor->prediction->items[members->places[i]];
+		struct event_fit *item = &predictor->prediction->items[members->indexes[i]];
 
 		if (fit.members[i].place != MEMBER_FITS) {
 			*item = predict_left_out(predictor, &fit.members[i]);
 			continue;
 		}
-		if (inside.kind == EVENT_FIT_UNKNOWN)
-			inside = predict_members(predictor, members, &fit);
-		*item = inside;
+		if (members_fit.kind == EVENT_FIT_UNKNOWN)
+			members_fit = predict_members(predictor, members, &fit);
+		*item = members_fit;
 	}
 }
 
@@ -281,7 +284,7 @@ void fit_prediction_warn(const struct fit_prediction *prediction, const struct p
 		const struct event_fit *item = &prediction->items[i];
 		const struct pmud_event *event = &profile->events.events[i];
 
-		/* Once for a group. */
+		/* Members of a group that have the same reason get one warning. */
 		if (item->fixable && (event->leader == i || item[-1].reason != item->reason))
 			diagnostics_warn(diagnostics, event->line, "%s can never run: %s",
 			                 event->name, item->reason);

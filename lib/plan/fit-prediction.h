@@ -19,7 +19,7 @@ struct event_fit {
 	const char *reason;
 	/* An operator can fix it: the cause is the profile's groups, or another user of the PMU. */
 	bool fixable;
-	/* It waits for counters that pmud's own events use. */
+	/* The event waits for counters that pmud's other events use. */
 	bool caused_by_pmud;
 };
 
@@ -33,10 +33,16 @@ struct pmu_contention {
 struct fit_prediction {
 	/* For each of the profile's events. */
 	struct event_fit *items;
-	/* For those of its samplers that take counters. Unknown, with no reason, if none does. */
+	/*
+	 * The combined fit of the profile's sampling events that take counters. If there are none,
+	 * it is EVENT_FIT_UNKNOWN with no reason.
+	 */
 	struct event_fit samplers;
 	struct text_list reasons;
-	/* The kernel was asked about every group that takes counters, and the model about none. */
+	/*
+	 * Every group that takes counters was probed in the kernel, and no result comes from
+	 * counter-model.h.
+	 */
 	bool tried;
 };
 
@@ -49,5 +55,5 @@ void fit_prediction_deinit(struct fit_prediction *prediction);
 void fit_prediction_warn(const struct fit_prediction *prediction, const struct profile *profile,
                          struct diagnostics *diagnostics);
 
-/* As JSON spells it. */
+/* The kind's name in JSON output. */
 const char *fit_kind_name(enum fit_kind kind);

@@ -19,7 +19,10 @@ static void open_group_close(struct open_group *group)
 		close(group->fds[--group->n_open]);
 }
 
-/* Retries in user mode alone, which needs the least privilege and takes the same counters. */
+/*
+ * If permission is denied, retries with exclude_kernel, which needs less privilege and takes the
+ * same counters.
+ */
 static int open_member(const struct pmud_event *event, int group_fd, bool pinned)
 {
 	struct perf_event_attr attr = event->attr;
@@ -106,9 +109,10 @@ void group_probe_run(struct group_probe *probe, const struct pmu_set *pmus, cons
 		probe->result = run_once(probe, false, work);
 
 	/*
-	 * The kernel schedules a task's events after every CPU-wide one, even those that a CPU-wide
-	 * group would be multiplexed with. Pinned to this thread, the group comes after the pinned
-	 * ones only, which are those that matter, and it cannot displace any of them.
+	 * The kernel schedules a task's unpinned events after all CPU-wide events, even those that
+	 * a CPU-wide group would be multiplexed with. So retry with the group pinned. It then comes
+	 * after only the pinned CPU-wide events, which alone can starve it, and it cannot displace
+	 * any of them.
 	 */
 	if (probe->result == GROUP_STARVED)
 		probe->result = run_once(probe, true, work);

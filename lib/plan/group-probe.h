@@ -1,7 +1,8 @@
 /*
- * Asks the kernel whether one group of events fits one core PMU. The group is opened on the calling
- * thread, so that no other task's counts are disturbed. The kernel opens any group that would fit
- * an empty PMU: only running it shows whether others have pinned the counters that it needs.
+ * Tests in the kernel whether one group of events fits one core PMU. The group is opened on the
+ * calling thread, so that no other task's counts are disturbed. The kernel opens any group that
+ * would fit an empty PMU, so only running the group shows whether pinned events hold the counters
+ * that it needs.
  */
 #pragma once
 
@@ -13,7 +14,7 @@ enum {
 };
 
 enum group_result {
-	/* This process may not count, or cannot move to that PMU's CPUs. */
+	/* This process is not permitted to open the events, or cannot move to that PMU's CPUs. */
 	GROUP_UNKNOWN,
 	/* The members whose place is MEMBER_FITS were on the PMU together. */
 	GROUP_RAN,
@@ -30,10 +31,10 @@ enum member_place {
 };
 
 struct probe_member {
-	/* The event's part on that PMU. */
+	/* The part of the event that counts on the probed PMU (see struct pmud_event). */
 	const struct pmud_event *event;
 	enum member_place place;
-	/* The negative errno of one that was refused. */
+	/* The negative errno if the member could not be opened in the group, or 0. */
 	int code;
 	uint64_t value;
 };
@@ -45,15 +46,15 @@ struct group_probe {
 };
 
 /*
- * Opens the group and runs it briefly. If work is not NULL, the members' values are the counts of
- * that function.
+ * Opens the group and runs it briefly. If work is not NULL, it is called meanwhile, and each
+ * member's value is its count over that call.
  */
 void group_probe_run(struct group_probe *probe, const struct pmu_set *pmus, const struct pmu *pmu,
                      void (*work)(void));
 
 /*
- * Opens the group and never enables it, so it takes no counter from anyone. The driver still says
+ * Opens the group and never enables it, so it takes no counter from anyone. The driver still checks
  * which members fit together. The result is GROUP_STARVED if the NMI watchdog is on and the group
- * leaves it no room. Other pinned events cannot be seen this way.
+ * leaves no counter for the watchdog. Other pinned events cannot be detected this way.
  */
 void group_probe_open(struct group_probe *probe, const struct pmu_set *pmus, const struct pmu *pmu);

@@ -8,13 +8,13 @@
 
 enum {
 	PROCESSES_NAMED_MAX = 4,
-	/* The search is not worth holding up a large host for. */
+	/* Bounds the scan of /proc, which would take too long on a large host. */
 	DESCRIPTORS_SEEN_MAX = 50000,
 };
 
 /*
- * What the process does that may take counters, or NULL. A guest's counters are pinned events
- * without a descriptor.
+ * A phrase for how the process may be using counters, or NULL. A KVM guest's counters are pinned
+ * events that have no descriptor, so any VM counts as a user.
  */
 static const char *use_of_counters(int proc_fd, const char *pid, size_t *n_seen)
 {
@@ -55,7 +55,10 @@ static size_t name_processes(struct buffer *out)
 		uint64_t pid = 0;
 
 		snprintf(path, sizeof(path), "%s/comm", entry->d_name);
-		/* systemd holds pmud's own events, for a restart. */
+		/*
+		 * PID 1 is skipped because systemd's descriptor store holds pmud's own events
+		 * across a restart.
+		 */
 		if (text_to_u64(entry->d_name, 10, &pid) < 0 || pid == 1 ||
 		    pid == (uint64_t)getpid() ||
 		    file_read_attribute(dirfd(proc), path, &command) < 0 ||

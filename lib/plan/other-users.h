@@ -6,5 +6,5 @@
 
 #include "lib/base/buffer.h"
 
-/* Appends a clause that names them, and says what would help. */
+/* Appends a clause that names the likely users, and says what would help. */
 void other_users_describe(struct buffer *out);

@@ -7,9 +7,11 @@
 struct bin {
 	uint16_t members[SYNTAX_EVENTS_MAX];
 	size_t count;
-	/* The profile has these in braces. */
+	/* The group was written in braces in the profile. */
 	bool written;
-	/* The index of its leader in the packed list. SIZE_MAX until it is there. */
+	/*
+	 * The index of its leader in the packed list, or SIZE_MAX until emit_group() has added it.
+	 */
 	size_t leader;
 };
 
@@ -19,9 +21,12 @@ struct packer {
 	struct pmud_event_list *events;
 	struct bin *bins;
 	size_t n_bins;
-	/* The new list, and for each old event the index of its shown copy there, or SIZE_MAX. */
+	/*
+	 * The new list, and for each event of the old list the index of its visible copy in the new
+	 * one, or SIZE_MAX.
+	 */
 	struct pmud_event_list packed;
-	size_t places[SYNTAX_EVENTS_MAX];
+	size_t indexes[SYNTAX_EVENTS_MAX];
 };
 
 static void packer_deinit(struct packer *packer)
@@ -61,7 +66,7 @@ static const struct pmud_event *find_part(const struct pmud_event *event,
 	return event;
 }
 
-/* The index of a slots event that can lead that field, or the list's count. */
+/* The index of a slots event that can lead the topdown field, or events->count if there is none. */
 static size_t find_slots(const struct pmud_event_list *events, const struct pmud_event *field)
 {
 	for (size_t i = 0; i < events->count; i++) {
@@ -77,8 +82,9 @@ static size_t find_slots(const struct pmud_event_list *events, const struct pmud
 }
 
 /*
- * Software events go last. Linux 6.1 moves a group that one of them leads when the first other
- * event joins, and waits for an RCU grace period to do so, for each cgroup and CPU.
+ * Software events go last. If one leads a group, Linux 6.1 moves the group to the hardware context
+ * when the first hardware event joins, and waits for an RCU grace period to do so, for each cgroup
+ * and CPU.
  */
 static void bin_insert(const struct pmud_event_list *events, struct bin *bin, size_t event)
 {
@@ -109,18 +115,19 @@ static void bin_add(const struct packer *packer, struct bin *bin, size_t event)
 	bin->members[0] = (uint16_t)slots;
 }
 
-static bool claims_pmu(const struct pmud_event *event)
+static bool is_pinned_or_exclusive(const struct pmud_event *event)
 {
 	return event->attr.pinned || event->attr.exclusive;
 }
 
 /*
- * Whether it has a pinned or exclusive event. Adding to it would pin events that nobody asked to.
+ * Whether the bin has a pinned or exclusive event. Nothing is added to such a bin, since the added
+ * events would be pinned too, which the profile did not ask for.
  */
 static bool bin_is_closed(const struct packer *packer, const struct bin *bin)
 {
 	for (size_t i = 0; i < bin->count; i++)
-		if (claims_pmu(&packer->events->events[bin->members[i]]))
+		if (is_pinned_or_exclusive(&packer->events->events[bin->members[i]]))
 			return true;
 	return false;
 }
@@ -134,14 +141,17 @@ static bool bin_fits(const struct packer *packer, const struct bin *bin)
 		events[i] = &packer->events->events[bin->members[i]];
 	planner_check_group(packer->planner, NULL, events, bin->count, PLANNER_BY_RUNNING, &fit);
 
-	/* A probe says nothing of the counter that a refused event would take where it opens. */
+	/*
+	 * An event that the kernel refused takes no counter in the probe, but would take one where
+	 * it does open. The model includes it.
+	 */
 	if (fit.n_refused > 0 && fit.n_without_room == 0 && fit.result == GROUP_RAN)
 		planner_check_group(packer->planner, NULL, events, bin->count, PLANNER_BY_MODEL,
 		                    &fit);
 	return fit.result == GROUP_RAN && fit.n_without_room == 0 && !fit.needs_watchdog_off;
 }
 
-/* Adds the other's events to the bin, if they then fit. */
+/* Adds the events of other to bin if the combined group fits, and returns whether it did. */
 static bool bin_merge(const struct packer *packer, struct bin *bin, const struct bin *other)
 {
 	struct bin both = *bin;
@@ -172,7 +182,10 @@ static bool is_in_bin(const struct packer *packer, size_t event, bool written)
 	return false;
 }
 
-/* A hidden event stands for the shown one that is like it, if there is one. */
+/*
+ * For a hidden event, the index of the visible event with the same encoding, if there is one.
+ * Otherwise the event's own index.
+ */
 static size_t original_of(const struct pmud_event_list *events, size_t event)
 {
 	for (size_t i = 0; events->events[event].hidden && i < events->count; i++)
@@ -182,7 +195,7 @@ static size_t original_of(const struct pmud_event_list *events, size_t event)
 	return event;
 }
 
-/* Gives each topdown field a slots event to follow. One that nobody asked for is hidden. */
+/* Adds a hidden slots event for each topdown field that has no slots event to lead it. */
 static int add_slots(struct pmud_event_list *events)
 {
 	for (size_t i = 0; i < events->count && events->count < SYNTAX_EVENTS_MAX; i++) {
@@ -214,7 +227,7 @@ static int add_slots(struct pmud_event_list *events)
 	return 0;
 }
 
-static int take_written_groups(struct packer *packer)
+static int add_written_groups(struct packer *packer)
 {
 	const struct pmud_event_list *events = packer->events;
 	int r = 0;
@@ -233,7 +246,7 @@ static int take_written_groups(struct packer *packer)
 
 /*
  * Merges the set into the bin that shares most events with it and still fits. Failing that, the set
- * becomes a bin of its own, if it fits or is needed in any case.
+ * becomes a new bin if it fits, or if needed is true.
  */
 static int place_set(struct packer *packer, const struct bin *set, bool needed)
 {
@@ -248,7 +261,7 @@ static int place_set(struct packer *packer, const struct bin *set, bool needed)
 	return needed || bin_fits(packer, set) ? add_bin(packer, set) : 0;
 }
 
-static int place_fields(struct packer *packer)
+static int place_topdown_fields(struct packer *packer)
 {
 	int r = 0;
 
@@ -264,7 +277,10 @@ static int place_fields(struct packer *packer)
 	return r;
 }
 
-/* The metric's events that may be multiplexed. */
+/*
+ * The metric's events that take a counter and are neither pinned nor exclusive, and so may be
+ * multiplexed.
+ */
 static struct bin set_of(const struct packer *packer, const struct metric *metric)
 {
 	struct bin set = {};
@@ -273,7 +289,7 @@ static struct bin set_of(const struct packer *packer, const struct metric *metri
 		const struct pmud_event *event = &packer->events->events[metric->inputs[i]];
 
 		if (counter_model_takes_counter(event, packer->planner->encoder->pmus) &&
-		    !claims_pmu(event))
+		    !is_pinned_or_exclusive(event))
 			bin_add(packer, &set, original_of(packer->events, metric->inputs[i]));
 	}
 	return set;
@@ -321,7 +337,7 @@ static int emit_group(struct packer *packer, struct bin *bin)
 		return -E2BIG;
 	for (size_t i = 0; i < bin->count; i++) {
 		_cleanup_(event_deinit) struct pmud_event copy = {};
-		size_t *place = &packer->places[bin->members[i]];
+		size_t *place = &packer->indexes[bin->members[i]];
 
 		if (event_copy(&copy, &packer->events->events[bin->members[i]]) < 0 ||
 		    (*place != SIZE_MAX && event_list_name_hidden(packed, &copy) < 0) ||
@@ -335,14 +351,14 @@ static int emit_group(struct packer *packer, struct bin *bin)
 	return 0;
 }
 
-/* Builds the packed list. Each group stands where the first of its events did. */
+/* Builds the packed list. Each group is placed where its first event was in the old list. */
 static int emit_groups(struct packer *packer)
 {
 	int r = 0;
 
 	for (size_t i = 0; i < packer->n_bins; i++)
 		packer->bins[i].leader = SIZE_MAX;
-	memset(packer->places, 0xff, sizeof(packer->places));
+	memset(packer->indexes, 0xff, sizeof(packer->indexes));
 
 	for (size_t event = 0; r >= 0 && event < packer->events->count; event++) {
 		struct bin alone = { .members = { (uint16_t)event }, .count = 1 };
@@ -350,7 +366,7 @@ static int emit_groups(struct packer *packer)
 		for (size_t i = 0; r >= 0 && i < packer->n_bins; i++)
 			if (packer->bins[i].leader == SIZE_MAX && bin_has(&packer->bins[i], event))
 				r = emit_group(packer, &packer->bins[i]);
-		if (r >= 0 && packer->places[event] == SIZE_MAX &&
+		if (r >= 0 && packer->indexes[event] == SIZE_MAX &&
 		    !packer->events->events[event].hidden)
 			r = emit_group(packer, &alone);
 	}
@@ -361,19 +377,19 @@ static int emit_groups(struct packer *packer)
 static void rebind_metric(const struct packer *packer, struct metric *metric)
 {
 	const struct bin set = set_of(packer, metric);
-	const struct bin *home = NULL;
+	const struct bin *group = NULL;
 
-	for (size_t i = 0; !home && i < packer->n_bins; i++)
+	for (size_t i = 0; !group && i < packer->n_bins; i++)
 		if (bin_overlap(&packer->bins[i], &set) >= MAX(set.count, 2))
-			home = &packer->bins[i];
+			group = &packer->bins[i];
 
 	for (size_t i = 0; i < metric->n_inputs; i++) {
 		const size_t event = original_of(packer->events, metric->inputs[i]);
 
-		if (home && bin_has(home, event))
-			metric->inputs[i] = home->leader + bin_find(home, event);
+		if (group && bin_has(group, event))
+			metric->inputs[i] = group->leader + bin_find(group, event);
 		else
-			metric->inputs[i] = packer->places[event];
+			metric->inputs[i] = packer->indexes[event];
 	}
 }
 
@@ -393,9 +409,9 @@ int packer_arrange(const struct planner *planner, struct profile *profile)
 	int r = add_slots(&profile->events);
 
 	if (r >= 0)
-		r = take_written_groups(&packer);
+		r = add_written_groups(&packer);
 	if (r >= 0)
-		r = place_fields(&packer);
+		r = place_topdown_fields(&packer);
 	if (r >= 0)
 		r = place_metrics(&packer);
 	if (r < 0)

@@ -8,5 +8,8 @@
 #include "lib/config/profile.h"
 #include "lib/plan/planner.h"
 
-/* Only the first call changes a profile. If that fails, it keeps the groups that it had. */
+/*
+ * Only the first call for a profile changes it. If that call fails, the profile keeps the groups
+ * that it had.
+ */
 int packer_arrange(const struct planner *planner, struct profile *profile);

@@ -1,6 +1,6 @@
 /*
- * Answers two questions about a host's core PMUs: whether a group of events fits, and whether their
- * counts can be trusted.
+ * The planner determines two things about a host's core PMUs: whether a group of events fits on
+ * their counters, and whether they count correctly.
  */
 #pragma once
 
@@ -21,7 +21,10 @@ struct planner {
 	enum selftest_outcome self_test;
 };
 
-/* How to find out what fits. Where one cannot be used, the next is. */
+/*
+ * How to test whether a group fits. If a method is not allowed or is inconclusive, a later one is
+ * used.
+ */
 enum planner_method {
 	/* group_probe_run(), which sees what others have pinned. */
 	PLANNER_BY_RUNNING,
@@ -34,17 +37,21 @@ enum planner_method {
 /* How one group fits. Over several core PMUs, this is the worst of their results. */
 struct group_fit {
 	enum group_result result;
-	/* The kernel was asked, and nothing comes from the model. */
+	/* Every result comes from a probe in the kernel, and none from the model. */
 	bool tried;
 	/*
-	 * By the model it starves if the NMI watchdog is on, and whether that is on is not known.
+	 * The model predicts that the group starves if the NMI watchdog is on, and the watchdog's
+	 * state is unknown.
 	 */
 	bool needs_watchdog_off;
 	/* For each event that was given. */
 	struct fit_member {
 		enum member_place place;
 		int code;
-		/* The core PMUs where it has that place, a bit for each index. 0 if it fits. */
+		/*
+		 * The core PMUs on which the event has that result, with a bit for each PMU's
+		 * index. 0 if it fits.
+		 */
 		uint32_t pmus;
 	} members[SYNTAX_EVENTS_MAX];
 	size_t n_without_room;
@@ -52,18 +59,18 @@ struct group_fit {
 };
 
 /*
- * Checks the events as one group, on one core PMU, or on all if only is NULL. Events that take no
- * counter may be among them.
+ * Checks the events as one group, on the core PMU "only", or on every core PMU if that is NULL.
+ * Events that take no counter are ignored.
  */
 void planner_check_group(const struct planner *planner, const struct pmu *only,
                          const struct pmud_event *const *events, size_t count,
                          enum planner_method method, struct group_fit *ret);
 
 /*
- * Counts a known loop, unless that has given a result before. It takes about a millisecond, and
- * fails only a PMU that is wrong by a factor of two.
+ * Runs basic_count_tests and sets planner->self_test, unless that already has a result. This takes
+ * about a millisecond, and fails only if a count is wrong by a factor of two.
  */
 void planner_run_self_test(struct planner *planner);
 
-/* As JSON spells it. */
+/* The name of planner->self_test in JSON output. */
 const char *planner_self_test_name(enum selftest_outcome outcome);

@@ -13,7 +13,7 @@ void group_members_init(struct group_members *members, const struct planner *pla
 		if (!counter_model_takes_counter(&list->events[i], planner->encoder->pmus))
 			continue;
 		members->pinned |= list->events[i].attr.pinned;
-		members->places[members->count] = i;
+		members->indexes[members->count] = i;
 		members->events[members->count++] = &list->events[i];
 	}
 }
@@ -56,7 +56,7 @@ void pmu_usage_add_groups(struct pmu_usage *usage, const struct planner *planner
 {
 	struct group_members members;
 
-	/* Lone events come last, so that they can be found in a group. */
+	/* Ungrouped events are added last, so that is_covered() can find them in a larger group. */
 	for (int lone = 0; lone <= 1; lone++) {
 		for (size_t leader = 0; leader < profile->events.count; leader++) {
 			const size_t first = usage->count;
@@ -76,7 +76,7 @@ struct sampled_section {
 	struct pmu_usage *usage;
 	const struct planner *planner;
 	const struct sampling_request *request;
-	/* How many of the sampled events were there before its own. */
+	/* The value of usage->n_sampled before this section's events were added. */
 	size_t n_before;
 };
 
@@ -165,7 +165,10 @@ static void add_selection(const struct sampled_section *section,
 	}
 }
 
-/* Where the kernel cannot be asked, the host is assumed to have all that its model has. */
+/*
+ * For when events cannot be opened: assumes that the host has every sampling feature of its
+ * processor model.
+ */
 static void add_expected(const struct sampled_section *section)
 {
 	const struct sampling_request *request = section->request;
@@ -179,8 +182,8 @@ static void add_expected(const struct sampled_section *section)
 			add_sampled(section, part);
 }
 
-/* A thousand profiles may say the same, and the kernel need only be asked once. */
-static bool was_asked(const struct pmu_usage *usage, const struct sampling_request *request)
+/* Many profiles may have the same request, and its events need to be probed only once. */
+static bool was_probed(const struct pmu_usage *usage, const struct sampling_request *request)
 {
 	for (size_t i = 0; i < usage->n_sampled; i++)
 		if (sampling_request_same_event(usage->sampled[i].request, request))
@@ -202,7 +205,7 @@ void pmu_usage_add_samplers(struct pmu_usage *usage, const struct planner *plann
 		struct event_selection selection;
 		int r = -EACCES;
 
-		if (profile->sampling.of[kind].line == 0 || was_asked(usage, request))
+		if (profile->sampling.of[kind].line == 0 || was_probed(usage, request))
 			continue;
 		if (planner->may_try)
 			r = event_selection_choose(&selection, planner->encoder, request, -1, NULL);

@@ -20,10 +20,10 @@ enum {
 	FREQUENCY = 1000,
 	SAMPLES_WANTED = 100,
 	SAMPLES_MIN = 10,
-	/* Bounds on the size of count_test_loop() and of its loop, in bytes. */
+	/* Upper bounds, in bytes, on the size of count_test_loop() and of the loop inside it. */
 	FUNCTION_SIZE_MAX = 256,
 	LOOP_SIZE_MAX = 16,
-	/* As many as any of AMD's cores has. */
+	/* The most general counters that any AMD core has. */
 	AMD_COUNTERS_MAX = 6,
 };
 
@@ -98,8 +98,8 @@ static void drain(struct sampling_test *test, size_t index)
 }
 
 /*
- * Pins the events. A CPU has only one branch filter, one latency threshold and one IBS unit, and
- * unless it is pinned, a thread's event would never run while the daemon's samplers do.
+ * Opens the events as pinned. A CPU has only one branch filter, one latency threshold and one IBS
+ * unit, so a thread's unpinned event would never run while the daemon is sampling.
  */
 static void open_events(struct sampling_test *test, int cpu)
 {
@@ -122,9 +122,10 @@ static void open_events(struct sampling_test *test, int cpu)
 }
 
 /*
- * AMD's driver has one branch filter for a CPU, and takes it from the event that it has scheduled
- * last. That would be the daemon's sampler. So while this thread runs, it pins events on all the
- * other counters, which leaves none for that sampler. Those that find no counter do no harm.
+ * AMD's driver has one branch filter for each CPU, and takes it from the event that it scheduled
+ * last, which would be the daemon's sampling event. So the test pins events of this thread on all
+ * the other counters, which leaves none for the daemon's event while the thread runs. A pinned
+ * event that gets no counter does no harm.
  */
 static void take_other_counters(const struct sampling_test *test, int fds[static AMD_COUNTERS_MAX])
 {
@@ -223,7 +224,10 @@ static void run_test(const struct pmud_encoder *encoder, const struct pmu *pmu,
 	             selection->description);
 }
 
-/* Before Linux 6.2, IBS opens only on whole CPUs, which is how the daemon opens everything. */
+/*
+ * Retries the selection with CPU-wide events, as the daemon uses, and returns whether that gives
+ * hardware events. Before Linux 6.2, IBS cannot be opened on a thread.
+ */
 static bool choose_for_cpu(struct event_selection *selection, const struct pmud_encoder *encoder,
                            const struct sampling_request *request)
 {
