@@ -12,9 +12,12 @@ void cell_add_share(struct table *table, double part, double whole);
 void cell_add_percent(struct table *table, double fraction);
 void cell_add_count(struct table *table, const json_t *row, const char *key);
 void cell_add_mean(struct table *table, const json_t *row, const char *key);
-/* "unknown" where it is missing. */
+/* Adds "unknown" if the member is missing. */
 void cell_add_name(struct table *table, const json_t *row, const char *key);
-/* These take a Code of io.pmud.reports. "function+0x1c", else "file+0x401c", else the address. */
+/*
+ * code is an object of the varlink type Code, in io.pmud.reports. The first function adds
+ * "function+0x1c", else "file+0x401c", else the address. The second adds "file.c:12".
+ */
 void cell_add_code(struct table *table, const json_t *code);
 void cell_add_source(struct table *table, const json_t *code);
 /* Two cells: the row's symbol and its file. */

@@ -80,7 +80,7 @@ static void add_bucket(const struct report_view *view, struct table *table, cons
 	          member_integer(row, "to"));
 }
 
-static void add_translation(const struct report_view *view, struct table *table, const json_t *row)
+static void add_tlb_result(const struct report_view *view, struct table *table, const json_t *row)
 {
 	double known = 0;
 
@@ -139,7 +139,10 @@ static void print_if_known(struct report_view *view, const struct report_section
 		section_print_rows(view, section, rows);
 }
 
-/* The first set's "levels" has the rows of every operation. Only its own are printed here. */
+/*
+ * The first set's "levels" has the rows of every operation. This prints only the rows of the set's
+ * own operation.
+ */
 static void print_levels(struct report_view *view)
 {
 	const json_t *scope = scope_of(view->report);
@@ -267,7 +270,7 @@ static int print_heading(const json_t *tables)
 static int print_tables(const json_t *tables, int width, bool with_heading)
 {
 	static const struct report_section translations = { "tlb", "Address translation", "rlrrl",
-		                                            SUMS "TLB", add_translation };
+		                                            SUMS "TLB", add_tlb_result };
 	static const struct report_section mappings = { "mappings", "Data mappings", "rlrrs",
 		                                        SUMS "MAPPING", add_mapping };
 	const struct report_section instructions = {

@@ -1,6 +1,7 @@
 /*
- * Prints the report of memory accesses. That has a set of tables for each event and operation: one
- * in the report itself, and the rest in its member "others". A set's "scope" says what it covers.
+ * Prints the report of memory accesses. The report has a set of tables for each event and
+ * operation: one in the report itself, and the rest in its member "others". A set's "scope" says
+ * what it covers.
  */
 #pragma once
 
@@ -13,5 +14,5 @@ extern const struct report_section memory_levels_section;
 /* The operation that a set covers, such as "loads", or NULL if the samples do not say. */
 const char *memory_scope_operation(const json_t *tables);
 
-/* The same as a line, with the event and the latency threshold. */
+/* Appends a one-line heading for a set: its operation, latency threshold, samples and event. */
 void memory_scope_describe(const json_t *tables, struct buffer *out);

@@ -1,4 +1,6 @@
-/* Prints a report's JSON as text. Each sample kind has a printer, in the file of the kind's name.
+/*
+ * Prints a report's JSON as text. Each sample kind has a printer, in a file named after the kind:
+ * memory.c, branches.c or stacks.c.
  */
 #pragma once
 
@@ -7,7 +9,7 @@
 
 struct report_printer {
 	const char *title;
-	/* Prints all that stands between the summary and the notes. */
+	/* Prints everything between the summary and the notes. */
 	void (*print)(struct report_view *view);
 };
 

@@ -33,7 +33,7 @@ extern const struct report_section section_functions;
 /* Whether only the loads that missed L1 have a latency in this report. */
 bool section_times_only_misses(const json_t *report);
 
-/* In such a report, the heading LATENCY becomes MISS LATENCY. */
+/* Adds the row of headings. If section_times_only_misses(), LATENCY becomes MISS LATENCY. */
 void section_add_headings(const struct report_section *section, const json_t *report,
                           struct table *table);
 

@@ -1,7 +1,10 @@
 #include "lib/report/analysis.h"
 
 enum {
-	/* Rows that get source lines. Each may mean decoding another compilation unit. */
+	/*
+	 * How many of a table's top rows get source lines. Each row may require decoding another
+	 * compilation unit.
+	 */
 	ROWS_WITH_LINES = 100
 };
 

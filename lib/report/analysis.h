@@ -1,6 +1,8 @@
 /*
- * An analysis is the part of a report that depends on the kind of sample. This has the interface
- * that each kind implements in KIND-analysis.c, and the state and the tables that all kinds share.
+ * An analysis is the part of a report that depends on the kind of sample. This header has the
+ * interface that each kind implements in KIND-analysis.c, and the state and the tables that all
+ * kinds share. A location is a code address that was added to the symbolizer, and is referred to by
+ * its index there.
  */
 #pragma once
 
@@ -28,8 +30,9 @@ struct symbol_hist_entry {
 /* The most rows that each table may have. */
 struct row_limits {
 	size_t symbol_rows;
-	/* For each cache line. */
+	/* The rows of accesses under each cache line. */
 	size_t accesses;
+	/* Every other table. */
 	size_t others;
 };
 
@@ -43,25 +46,28 @@ struct analysis {
 	 * for each sample.
 	 */
 	struct hashmap locations;
-	/* The sum of their periods. */
+	/* The sum of the periods of the samples in locations. */
 	uint64_t events;
 	/* A struct symbol_hist_entry for each symbol, once the locations are resolved. */
 	struct hashmap symbol_hist;
-	/* The elements of the array "omitted". */
+	/* The elements of the JSON array "omitted": how many rows each table lost to its limit. */
 	struct buffer omitted;
 	struct sample_warnings warnings;
 };
 
 /* The functions that can fail return -ENOMEM. state starts as state_size zeroed bytes. */
 struct analysis_kind {
-	/* How well an event suits the kind. A report is made from those with the highest score. */
+	/* How well an event suits the kind. A report uses the events with the highest score. */
 	int (*score_evsel)(const struct evsel *evsel);
-	/* It has separate tables for each event, so the events need not count the same thing. */
+	/*
+	 * The analysis has separate tables for each event, so the events need not count the same
+	 * thing.
+	 */
 	bool separates_evsels;
 	size_t state_size;
 	void (*init)(void *state);
 	void (*deinit)(void *state);
-	/* Adds a sample. location is that of its ip. */
+	/* Adds a sample. location is the symbolizer's index for the sample's ip. */
 	int (*add)(void *state, struct analysis *analysis, const struct record *record,
 	           uint32_t location);
 	/* Runs before symbols are resolved: picks rows, requests source lines, adds notes. */
@@ -76,7 +82,7 @@ FOR_EACH_SAMPLE_KIND(ROW)
 
 extern const struct analysis_kind *const analysis_kinds[N_SAMPLE_KINDS];
 
-/* Requests a location's source line, if a row of that rank is high enough to get one. */
+/* Requests a location's source line, if rank puts its row near enough to the top of the table. */
 void analysis_want_srcline(struct analysis *analysis, size_t rank, uint64_t location);
 
 void analysis_write_location(const struct analysis *analysis, struct buffer *out, const char *key,

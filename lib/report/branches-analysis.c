@@ -5,10 +5,13 @@
 #include "lib/base/array.h"
 #include "lib/report/analysis.h"
 
-/* Each branch entry has the period of its sample. The latency in stat is the entry's cycles. */
+/*
+ * Each branch entry is weighted by the period of its sample. The latency in stat is the entry's
+ * cycles.
+ */
 struct branch_sums {
 	struct hist_stat stat;
-	/* The events of the entries that say whether they were predicted. */
+	/* The sum of the periods of the entries that say whether they were predicted. */
 	uint64_t prediction_events;
 	uint64_t mispredicted;
 	uint64_t mispredicted_events;
@@ -131,7 +134,7 @@ static int add_edge(struct branch_tables *branches, const struct branch *branch,
 	return 0;
 }
 
-/* A block runs from one branch's target to the next branch, whose entry has its cycles. */
+/* A block runs from one branch's target to the next branch, whose entry has the block's cycles. */
 static int add_block(struct branch_tables *branches, const struct branch_end *start,
                      const struct branch_end *end, uint16_t cycles, uint64_t period)
 {

@@ -4,15 +4,15 @@
 
 enum {
 	LINE_SIZE = 64,
-	/* 256 MiB. */
+	/* The most entries in the log, which then takes 256 MiB. */
 	LOGGED_MAX = 8 * 1024 * 1024,
 	LOG_STEP = LOGGED_MAX / 16,
 	LATENCY_BITS = 24
 };
 
 /*
- * A space identifies what a position is relative to: the kernel, a DSO that is mapped shared, or
- * otherwise a process's maps_exec_id().
+ * In a struct logged_access, space identifies the address space that position belongs to: the
+ * kernel, a DSO that is mapped shared, or otherwise a process's maps_exec_id().
  */
 #define SPACE_KERNEL UINT32_MAX
 #define SPACE_OF_FILE (UINT32_C(1) << 31)
@@ -45,7 +45,10 @@ struct access_sums {
 	struct operation_sums stores;
 };
 
-/* The key is the line, the tables and the offset; and the thread and the location. */
+/*
+ * An entry of by_tables. key.a packs the line's index, the index of the memory_tables and the
+ * offset in the line. key.b packs the thread's index and the location.
+ */
 struct c2c_partial_sums {
 	struct hash_key key;
 	struct operation_sums sums;
@@ -60,12 +63,12 @@ struct c2c_line {
 	struct access_sums sums;
 	uint64_t address;
 	const struct dso *dso;
-	/* Its rank among the top lines, from 1, or 0. */
+	/* Its rank among the top lines, counted from 1. 0 if it is not one of them. */
 	uint32_t rank;
 	uint32_t n_threads;
 };
 
-/* The key is the line and the offset; and the thread and the location. */
+/* key.a packs the line's index and the offset in it, key.b the thread's index and the location. */
 struct c2c_access {
 	struct hash_key key;
 	struct access_sums sums;
@@ -219,7 +222,10 @@ static int account_log(struct c2c *c2c)
 	return 0;
 }
 
-/* Fills accesses, and the sums of the lines, from the two chosen tables. */
+/*
+ * Fills accesses, and the sums of the lines, from the entries of by_tables that belong to the two
+ * chosen memory_tables.
+ */
 static int merge_loads_and_stores(struct c2c *c2c, uint32_t load_tables, uint32_t store_tables)
 {
 	for (size_t i = 0; i < c2c->by_tables.count; i++) {
@@ -246,7 +252,10 @@ static int merge_loads_and_stores(struct c2c *c2c, uint32_t load_tables, uint32_
 	return 0;
 }
 
-/* Ranks by contended loads. Lines that only stores found contended score below 1, and come last. */
+/*
+ * Ranks by contended loads. Lines with contended stores but no contended loads score below 1, and
+ * come last.
+ */
 static double line_score(const void *row)
 {
 	const struct access_sums *sums = &((const struct c2c_line *)row)->sums;
@@ -361,7 +370,7 @@ static void write_sums(const struct access_sums *sums, struct buffer *out)
 {
 	struct hist_stat loads = sums->loads.stat;
 
-	/* Loads and stores add up as samples. The events and the latency are the loads'. */
+	/* "samples" counts loads and stores. "events" and the latency cover only the loads. */
 	loads.samples += sums->stores.stat.samples;
 	hist_stat_write(&loads, out);
 	json_write_count(out, "loads", sums->loads.stat.samples);

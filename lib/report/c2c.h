@@ -2,7 +2,7 @@
  * Cache-to-cache analysis, as in perf c2c: the contended cache lines, and which thread and code
  * accessed which bytes of them. A line is contended once an access has found it modified in another
  * cache (HITM), or got it from a peer. The stores that caused that may have been sampled long
- * before, so accesses to the other lines are kept in a log until the end.
+ * before, so accesses to lines that are not yet contended are kept in a log until c2c_rank().
  *
  * Accesses are summed separately for each struct memory_tables. The result is made from two of
  * those: one of loads and one of stores.
@@ -38,8 +38,8 @@ void c2c_init(struct c2c *c2c);
 void c2c_deinit(struct c2c *c2c);
 
 /*
- * map is that of the data address, or NULL. tables is the index of the sample's memory_tables.
- * These two fail only with -ENOMEM.
+ * map contains the data address, or is NULL. tables is the index of the sample's memory_tables.
+ * c2c_add() and c2c_rank() fail only with -ENOMEM.
  */
 int c2c_add(struct c2c *c2c, struct analysis *analysis, const struct record *record,
             const struct memory_access *access, const struct map *map, uint32_t location,

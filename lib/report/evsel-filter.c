@@ -46,8 +46,8 @@ static bool matches_name(const struct evsel_filter *filter, const struct evsel *
 }
 
 /*
- * Higher is better. The scores must make a report on an exported file agree with the daemon's,
- * which knows the kind of each event.
+ * Higher is better. The scores must make a report on an exported file agree with the daemon's
+ * report. The daemon knows which kind each event was opened for, and a file does not record that.
  */
 static int score(const struct evsel *evsel, enum sample_kind kind)
 {
@@ -56,7 +56,10 @@ static int score(const struct evsel *evsel, enum sample_kind kind)
 	return evsel_is_dummy(evsel) ? -1 : analysis_kinds[kind]->score_evsel(evsel);
 }
 
-/* Positive if the event suits better than the other. With equal scores, loads beat stores. */
+/*
+ * Positive if evsel suits the kind of report better than other does. With equal scores, an event
+ * that samples only stores is the worse one.
+ */
 static int compare_evsels(const struct evsel_filter *filter, const struct evsel *evsel,
                           const struct evsel *other)
 {
@@ -74,7 +77,10 @@ static bool are_compatible(const struct evsel_filter *filter, const struct evsel
 	        evsel_counts_same(a, b));
 }
 
-/* A tie goes to the first in the source, where compatible events count as one. */
+/*
+ * On a tie, the better event is the one that comes first in the source's list. Compatible events
+ * all take the position of the first of them.
+ */
 static bool is_better(const struct evsel_filter *filter, const struct evsel *evsel,
                       const struct evsel *other)
 {

@@ -4,8 +4,8 @@
  * and those that count the same thing on another type of core. The others are rejected, because the
  * periods of different events must not be added up.
  *
- * A pipe does not say beforehand which events have samples, so the decision can change during a
- * replay: see EVSEL_REPLACES_OTHERS.
+ * A recording in pipe mode does not say beforehand which events have samples, so the decision can
+ * change during a replay: see EVSEL_REPLACES_OTHERS.
  */
 #pragma once
 
@@ -46,6 +46,7 @@ int evsel_filter_add(struct evsel_filter *filter, const struct evsel *evsel);
 bool evsel_filter_may_restart(const struct evsel_filter *filter);
 
 /*
- * Notes which events were rejected, and which better one had no samples. Fails only with -ENOMEM.
+ * Adds notes to the source that say which events were rejected, and which better event had no
+ * samples. Fails only with -ENOMEM.
  */
 int evsel_filter_note(const struct evsel_filter *filter, struct record_source *source);

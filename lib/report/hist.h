@@ -11,7 +11,9 @@ struct hist_stat {
 	uint64_t samples;
 	/* The sum of the periods. */
 	uint64_t events;
-	/* For the samples that have a latency: the sum of the periods, and of period times latency.
+	/*
+	 * Only for the samples that have a latency: the sum of their periods, and the sum of period
+	 * times latency.
 	 */
 	uint64_t timed_events;
 	double latency_sum;

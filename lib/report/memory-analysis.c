@@ -18,7 +18,7 @@ struct memory_report {
 	/* In the order of their first samples. */
 	struct memory_tables tables[MEMORY_TABLES_MAX];
 	size_t n_tables;
-	/* Those to write, in that order. Without samples there is one, which is empty. */
+	/* The tables to write, in output order. Without samples there is one, which is empty. */
 	struct memory_tables *shown[MEMORY_TABLES_MAX];
 	size_t n_shown;
 	struct c2c c2c;
@@ -119,8 +119,8 @@ static int memory_add(void *state, struct analysis *analysis, const struct recor
 }
 
 /*
- * Loads first, then stores, then unknown operations: subtracting 1 wraps their 0 to the end. Of two
- * events, that with more samples comes first.
+ * Loads first, then stores, then unknown operations: subtracting 1 wraps their 0 to the end. Within
+ * one operation, the event with more samples comes first.
  */
 static int compare_tables(const void *left, const void *right)
 {
@@ -134,7 +134,7 @@ static int compare_tables(const void *left, const void *right)
 	return (a > b) - (a < b);
 }
 
-/* Whether these are the operations that do not touch memory, which IBS samples too. */
+/* Whether the tables hold the operations that do not access memory, which IBS samples too. */
 static bool is_non_memory(const struct memory_report *memory, const struct memory_tables *tables)
 {
 	if (tables->operation != MEMORY_OPERATION_UNKNOWN || tables->mappings.count > 0)

@@ -1,7 +1,7 @@
 #include "lib/report/memory-tables.h"
 
 enum {
-	/* Memory with less than one part in this many of the events gets no note. */
+	/* note_moved_memory() warns only of more than 1/NOTABLE_PARTS of the events. */
 	NOTABLE_PARTS = 100
 };
 
@@ -124,7 +124,7 @@ static bool is_zen3(const struct cpu_model *cpu)
 
 /*
  * IBS only ever reports that an access has a property. So on a processor that can report it, a
- * sample that does not means no.
+ * sample without the flag means that the access did not have the property.
  */
 static int interpret_ibs(struct memory_tables *tables, struct record_source *source)
 {

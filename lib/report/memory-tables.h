@@ -10,8 +10,9 @@
 
 /* A property of an access, such as being locked, that not every processor reports. */
 struct access_property {
+	/* The samples that have the property. */
 	struct hist_stat yes;
-	/* Some sample said yes or no. */
+	/* At least one sample reported whether it has the property. */
 	bool is_reported;
 };
 
@@ -39,7 +40,7 @@ void memory_tables_init(struct memory_tables *tables, const struct evsel *evsel,
                         enum memory_operation operation);
 void memory_tables_deinit(struct memory_tables *tables);
 
-/* map is that of the data address, or NULL. The functions here fail only with -ENOMEM. */
+/* map contains the data address, or is NULL. The functions here fail only with -ENOMEM. */
 int memory_tables_add(struct memory_tables *tables, const struct record_sample *sample,
                       const struct memory_access *access, const struct map *map, uint32_t location);
 

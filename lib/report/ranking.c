@@ -34,7 +34,7 @@ int ranking_init(struct ranking *ranking, const struct hashmap *rows, ranking_sc
 
 		if (row.score < 0)
 			continue;
-		/* After a cut, a row must beat the last one that was kept. */
+		/* Once rows have been cut off, a new row must score above the last one kept. */
 		if (ranking->omitted > 0 && row.score <= ranking->top[limit - 1].score) {
 			ranking->omitted++;
 			continue;

@@ -1,4 +1,4 @@
-/* The replay that feeds an analysis, and the members that every report has. */
+/* Replays a record_source into an analysis, and writes the JSON members that every report has. */
 #include "lib/report/report.h"
 
 #include "lib/base/array.h"
@@ -12,13 +12,16 @@ struct report {
 	struct analysis analysis;
 	const struct analysis_kind *kind;
 	void *state;
-	/* By an event's index. */
+	/* The sums of each event's samples, by the evsel's index. */
 	struct hist_stat *events;
 	size_t n_events;
 	uint64_t lost;
 };
 
-/* The sums are all that comes from samples. They start again after EVSEL_REPLACES_OTHERS. */
+/*
+ * Sets up all the state that is accumulated from samples. That state is discarded and set up again
+ * after EVSEL_REPLACES_OTHERS.
+ */
 static int sums_init(struct report *report)
 {
 	struct analysis *analysis = &report->analysis;

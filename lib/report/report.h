@@ -15,7 +15,7 @@ struct report_options {
 	size_t rows;
 	/* Only the samples of the event with this name, unless it is NULL. */
 	const char *event;
-	/* Accept every event, because the source has only those of this kind. */
+	/* Accept every event, because the source has only events of this kind. */
 	bool takes_all;
 	/* See symbolizer_new(). */
 	const char *binary;

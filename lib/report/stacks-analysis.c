@@ -2,7 +2,7 @@
 #include "lib/report/analysis.h"
 #include "lib/report/call-tree.h"
 
-/* For each call_node: the links to its children, and the sums of all that is below it. */
+/* For each call_node: the links to its children, and the sums over the node and its descendants. */
 struct call_subtree {
 	uint32_t first_child;
 	uint32_t next_sibling;
@@ -10,7 +10,9 @@ struct call_subtree {
 	uint64_t events;
 };
 
-/* Prefers callchains, and then an event that was not meant for memory, and then not for branches.
+/*
+ * Prefers, in this order, an event with callchains, one without data addresses or sources, and one
+ * without a branch stack.
  */
 static int stacks_score_evsel(const struct evsel *evsel)
 {

@@ -11,8 +11,8 @@ static enum cpumode cpumode_of_context(uint64_t context)
 }
 
 /*
- * Whether the callchain's first frame is the sample's ip again. With a precise event it is where
- * the interrupt arrived, a little past the ip.
+ * Whether the callchain's first frame is the sample's ip again. With a precise event that frame is
+ * where the interrupt arrived, a little past the ip.
  */
 static bool repeats_ip(const struct record *record, const struct callchain_frame *frame)
 {

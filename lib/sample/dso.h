@@ -30,7 +30,7 @@ struct dso {
 	uint32_t minor;
 	uint64_t inode;
 	uint64_t generation;
-	/* Some process mapped it as code. */
+	/* At least one process mapped it as executable. */
 	bool has_code;
 	/* The first process that mapped it. */
 	uint32_t pid;

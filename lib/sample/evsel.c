@@ -96,7 +96,10 @@ uint32_t evsel_min_latency(const struct evsel *evsel)
 	const struct perf_event_attr *attr = &evsel->attr;
 	const char *term = strstr(evsel->name, "ldlat=");
 
-	/* The attr comes first: perf 6.1 programs 31 for an event that it names ldlat=30. */
+	/*
+	 * The attr takes precedence over the name: perf 6.1 programs 31 for an event that it names
+	 * ldlat=30.
+	 */
 	for (size_t i = 0; attr->precise_ip > 0 && i < ARRAY_SIZE(intel_load_events); i++)
 		if ((attr->config & INTEL_EVENT_MASK) == intel_load_events[i] && attr->config1 != 0)
 			return attr->config1 & INTEL_LATENCY_MASK;

@@ -1,6 +1,6 @@
 /*
  * An evsel is, as in perf, one event of a recording: its attr, its name and the IDs in its records.
- * The functions here tell what its samples, periods and weights mean.
+ * The functions here work out what its samples, periods and weights mean.
  *
  * A period is a number of whatever the event counts: slow loads, stores, cycles. So periods may be
  * added up, or divided by each other, only if evsel_counts_same() holds for their events.

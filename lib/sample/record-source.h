@@ -39,7 +39,7 @@ struct record_source {
 	/* Delivers the kernel's records in time order. A damaged file only sets damage, below. */
 	int (*replay)(struct record_source *source, record_consumer consumer, void *context,
 	              struct pmud_error *error);
-	/* Whether replay() may be called again. It may not on a pipe. */
+	/* Whether replay() may be called again. False for a pipe. */
 	bool repeatable;
 
 	/*
@@ -85,7 +85,8 @@ struct record_source {
 	/* Remarks that are shown with the report or export. */
 	struct text_list notes;
 	/*
-	 * What is wrong with the file and at which offset, or NULL. Intact records were delivered.
+	 * What is wrong with the file and at which offset, or NULL. The intact records were still
+	 * delivered.
 	 */
 	const char *damage;
 };

@@ -18,7 +18,10 @@ enum {
 
 /* Since Linux 6.19: a record with the user callchain that a thread's earlier samples left out. */
 #define RECORD_CALLCHAIN_DEFERRED 22
-/* Marks the place of that part in a sample's callchain. A cookie follows, to match the two. */
+/*
+ * Marks where the deferred user frames belong in a sample's callchain. A cookie follows it, and the
+ * RECORD_CALLCHAIN_DEFERRED with those frames has the same cookie.
+ */
 #define RECORD_CONTEXT_USER_DEFERRED ((uint64_t)-640)
 
 /*

@@ -1,4 +1,4 @@
-/* GNU build-ids: as text, compared with each other, and that of the running kernel. */
+/* Formats, parses and compares GNU build-ids, and reads the running kernel's. */
 #pragma once
 
 #include "lib/sample/record.h"
@@ -18,7 +18,7 @@ int build_id_parse(const char *text, struct build_id *ret);
 /* The running kernel's. Its size is 0 if /sys/kernel/notes does not have it. */
 struct build_id build_id_of_kernel(void);
 
-/* Old versions of perf pad a short build-id with zeros, and do not store its size. */
+/* Ignores the sizes: old versions of perf pad a short build-id with zeros, and store no size. */
 static inline bool build_id_equal(const struct build_id *a, const struct build_id *b)
 {
 	return memcmp(a->bytes, b->bytes, sizeof(a->bytes)) == 0;

@@ -39,7 +39,10 @@ void dso_files_deinit(struct dso_files *files)
 	closep(&files->debug_fd);
 }
 
-/* Opening a device or FIFO that a recording names could block, or have side effects. */
+/*
+ * Opens only a regular file, and fails with -EBADFD for any other. Opening a device or FIFO that a
+ * recording names could block, or have side effects.
+ */
 __attribute__((format(printf, 1, 2))) static int open_regular(const char *format, ...)
 {
 	_cleanup_free_ char *path = NULL;
@@ -218,7 +221,10 @@ static const char *why_not_same_file(const struct record_source *source, const s
 static bool may_have_changed(const struct record_source *source, const struct dso *dso,
                              const struct stat *status)
 {
-	/* The ctime also reveals cp -p, but it changes when perf links the file into its cache. */
+	/*
+	 * Unlike the mtime, the ctime reveals an overwrite by cp -p. But it also changes when perf
+	 * hard-links the file into its cache, so the mtime is used for a file with several links.
+	 */
 	const uint64_t changed_ns =
 		timespec_ns(status->st_nlink > 1 ? status->st_mtim : status->st_ctim);
 

@@ -1,7 +1,7 @@
 /*
- * Finds the file that has a DSO's symbols, and its separate debug file. No symbol is better than a
- * wrong one, so a recorded build-id must match. Without one, the file must be the recorded inode,
- * or at least be on the recorded host, and must not have been written since.
+ * Finds the file that has a DSO's symbols, and its separate debug file. A wrong symbol is worse
+ * than a missing one, so a recorded build-id must match. Without one, the file must be the recorded
+ * inode, or at least be on the recorded host, and must not have been written since.
  */
 #pragma once
 

@@ -6,7 +6,7 @@
 
 #include "lib/sample/dso.h"
 
-/* A range of addresses that shows a part of a DSO. */
+/* A range of addresses at which a part of a DSO is mapped. */
 struct map {
 	uint64_t start;
 	uint64_t end;

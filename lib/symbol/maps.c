@@ -24,7 +24,10 @@ struct maps {
 	uint32_t recent_pid;
 
 	struct string_pool strings;
-	/* By the interned copy of a struct dso_key. None is removed, so they are in index order. */
+	/*
+	 * Each struct dso, by the address of its interned struct dso_key. No DSO is ever removed,
+	 * so they are in index order.
+	 */
 	struct id_map dsos;
 
 	/* Modules and generated code. Every other kernel address belongs to kernel_image. */
@@ -60,7 +63,7 @@ static bool generations_differ(const struct dso *a, const struct dso *b)
 	return a->generation != 0 && b->generation != 0 && a->generation != b->generation;
 }
 
-/* Returns 0 without memory. */
+/* Returns 0 if out of memory. */
 static uintptr_t intern_key(struct maps *maps, const struct dso *dso, uint64_t generation)
 {
 	struct dso_key key = { (uintptr_t)dso->path, dso->inode, generation, dso->major,
@@ -70,7 +73,7 @@ static uintptr_t intern_key(struct maps *maps, const struct dso *dso, uint64_t g
 	return (uintptr_t)string_pool_intern(&maps->strings, &key, sizeof(key));
 }
 
-/* Returns the DSO that is equal to this one, which is added if it is new. NULL without memory. */
+/* Returns the DSO that is equal to this one, which is added if it is new. NULL if out of memory. */
 static const struct dso *find_or_add_dso(struct maps *maps, struct dso dso, size_t path_length)
 {
 	dso.path = string_pool_intern(&maps->strings, dso.path, path_length);
@@ -277,7 +280,10 @@ static int handle_comm(struct maps *maps, const struct record *record)
 
 static int handle_fork(struct maps *maps, const struct record *record)
 {
-	/* perf sets this flag in the forks that it synthesizes for tasks that existed before it. */
+	/*
+	 * perf sets this flag in the forks that it synthesizes for tasks that existed before the
+	 * recording began.
+	 */
 	const bool is_synthesized = record->misc & PERF_RECORD_MISC_FORK_EXEC;
 	const struct process_maps *parent =
 		is_synthesized ? NULL : find_process(maps, record->parent.pid);

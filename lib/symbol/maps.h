@@ -16,7 +16,7 @@ struct dso_offset {
 	uint64_t offset;
 };
 
-/* This and the offset are a key for a hashmap. */
+/* The first half of a hashmap key for a position. The second half is its offset. */
 static inline uint32_t dso_offset_key(struct dso_offset position)
 {
 	return position.dso ? position.dso->index : UINT32_MAX;
@@ -28,7 +28,10 @@ int maps_new(struct maps **ret);
 void maps_free(struct maps *maps);
 DEFINE_CLEANUP(struct maps *, maps_free)
 
-/* Must get every record, in time order. Ignores other types. Fails only with -ENOMEM. */
+/*
+ * Must get every record, in time order. Ignores all types but mmap, ksymbol, comm and fork. Fails
+ * only with -ENOMEM.
+ */
 int maps_update(struct maps *maps, const struct record *record);
 
 /* Call it after the replay: gives the DSOs the build-ids from the source's header. */

@@ -19,7 +19,10 @@ void parser_client_deinit(struct parser_client *client)
 {
 	if (client->pid == 0)
 		return;
-	/* End of file stops the parser too, in case its new user makes kill() fail. */
+	/*
+	 * End of file stops the parser too, in case kill() fails because the parser has changed its
+	 * UID.
+	 */
 	closep(&client->fd);
 	kill(client->pid, SIGKILL);
 	TEMP_FAILURE_RETRY(waitpid(client->pid, NULL, 0));

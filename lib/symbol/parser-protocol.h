@@ -12,7 +12,8 @@
 /* The parser's argv[0] and comm. */
 #define PARSER_NAME "pmud-symbols"
 /*
- * The first bytes of an extract, which may be sent in place of an ELF file: see parser/extract.h.
+ * The first bytes of an extract: a compressed copy of an ELF file's symbols and source lines, which
+ * may be sent in place of the file. See parser/extract.h.
  */
 #define EXTRACT_MAGIC "pmudELF1"
 
@@ -33,12 +34,18 @@ enum parser_op {
 	PARSER_ELF_SRCLINES,
 	PARSER_KALLSYMS,
 	PARSER_PERF_MAP,
-	/* These take no offsets, and reply with that frame of the file's extract. */
+	/*
+	 * These take no offsets, and reply with the zstd frame of symbols, or of source lines, for
+	 * the file's extract.
+	 */
 	PARSER_EXTRACT_SYMBOLS,
 	PARSER_EXTRACT_LINES
 };
 
-/* The file's descriptors are attached to it, and n_offsets of uint64_t follow it. */
+/*
+ * The descriptors of the file and its debug file are attached with SCM_RIGHTS. n_offsets offsets,
+ * each a uint64_t, follow the struct.
+ */
 struct parser_request {
 	uint32_t op;
 	uint32_t n_offsets;

@@ -14,7 +14,9 @@ struct location_slot {
 	bool tried_srcline;
 };
 
-/* The key is the DSO and an interned name. The symbol is allocated apart, so it never moves. */
+/*
+ * The key is the DSO and an interned name. The symbol is allocated separately, so it never moves.
+ */
 struct symbol_slot {
 	struct hash_key key;
 	struct symbol *symbol;
@@ -151,7 +153,7 @@ static int name_overloads(struct symbolizer *symbolizer, struct symbol *symbol)
 	return 0;
 }
 
-/* Finds the equal symbol, or adds one with copies of the strings. NULL without memory. */
+/* Finds the equal symbol, or adds one with copies of the strings. NULL if out of memory. */
 static const struct symbol *find_or_add_symbol(struct symbolizer *symbolizer, struct symbol wanted)
 {
 	if (wanted.name) {
@@ -230,7 +232,10 @@ static bool lacks_srcline(const struct location_slot *slot)
 	return slot->wants_srcline && !slot->tried_srcline && slot->location.has_address;
 }
 
-/* Has the parser resolve those of the batch's locations that still lack what op provides. */
+/*
+ * Sends the parser the batch's locations that still lack a symbol or, for PARSER_ELF_SRCLINES, a
+ * source line, and stores the results.
+ */
 static int resolve_missing(struct symbolizer *symbolizer, const struct location_batch *all,
                            const struct dso_files *files, enum parser_op op,
                            struct pmud_error *error)
@@ -278,9 +283,9 @@ static int resolve_or_note(struct symbolizer *symbolizer, const struct location_
 }
 
 /*
- * Tries perf's cached copy of kallsyms, because the kernel takes longer to generate its own than a
- * large recording takes to read. The copy is right for the kernel image, but its modules may be
- * those of an earlier boot.
+ * Tries perf's cached copy of kallsyms, because the kernel takes longer to generate /proc/kallsyms
+ * than a large recording takes to read. The copy is right for the kernel image, but its modules may
+ * be those of an earlier boot.
  */
 static bool try_cached_kallsyms(struct symbolizer *symbolizer, const struct location_batch *batch)
 {
@@ -349,7 +354,7 @@ static int resolve_batch(struct symbolizer *symbolizer, const struct location_ba
 	return r < 0 ? r : resolve_or_note(symbolizer, batch, &files, PARSER_ELF_SRCLINES);
 }
 
-/* Fills in what the parser left open, so that every location has an address and a symbol. */
+/* Fills in what the parser did not resolve, so that every location has an address and a symbol. */
 static int finish_location(struct symbolizer *symbolizer, struct location_slot *slot)
 {
 	struct location *location = &slot->location;

@@ -17,8 +17,9 @@
 struct symbol {
 	/* Demangled. It has parameters only if that is needed to tell overloads apart. */
 	const char *name;
+	/* Demangled, with its parameters. */
 	const char *signature;
-	/* As the symbol table has it. */
+	/* The name as it is stored in the symbol table, not demangled. */
 	const char *linkage_name;
 	/* NULL if nothing was mapped. */
 	const struct dso *dso;
@@ -51,7 +52,9 @@ DEFINE_CLEANUP(struct symbolizer *, symbolizer_free)
 /* Gives the location's index, from 0. A position is added only once. Fails only with -ENOMEM. */
 int symbolizer_add(struct symbolizer *symbolizer, struct dso_offset position, uint32_t *ret_index);
 
-/* Requests a location's source line. Those cost far more than symbols, so they are optional. */
+/*
+ * Requests a location's source line. Source lines cost far more than symbols, so they are optional.
+ */
 void symbolizer_want_srcline(struct symbolizer *symbolizer, uint32_t index);
 
 /*

@@ -342,7 +342,10 @@ int handle_extract_symbols(struct parser_call *call, struct buffer *out, struct 
 	return r < 0 ? r : extract_write_symbols(elf, out, error);
 }
 
-/* Closes the file before decoding, which can take seconds, since its program may have exited. */
+/*
+ * Closes the file before decoding, which can take seconds, so as not to keep open the file of a
+ * program that has exited.
+ */
 int handle_extract_lines(struct parser_call *call, struct buffer *out, struct pmud_error *error)
 {
 	_cleanup_(buffer_deinit) struct buffer table = {};

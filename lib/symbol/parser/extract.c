@@ -64,7 +64,7 @@ static void add_ranges(struct file_ranges *ranges, Elf *elf, const GElf_Ehdr *he
 	add_range(ranges, header->e_phoff, gelf_fsize(elf, ELF_T_PHDR, n_segments, EV_CURRENT));
 	add_range(ranges, header->e_shoff, gelf_fsize(elf, ELF_T_SHDR, n_sections, EV_CURRENT));
 
-	/* A file without sections has its build-id here. */
+	/* A file without sections has its build-id in a PT_NOTE segment. */
 	for (int i = 0; gelf_getphdr(elf, i, &segment); i++)
 		if (segment.p_type == PT_NOTE)
 			add_range(ranges, segment.p_offset, segment.p_filesz);

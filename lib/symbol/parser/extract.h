@@ -4,7 +4,7 @@
  *     EXTRACT_MAGIC, a zstd frame of symbols, and a zstd frame of source lines
  *
  * The first frame has the file's headers, notes and symbol tables as ranges of its bytes, so the
- * code that reads an ELF file reads those too. The second has a table: see line-table.h. It is
+ * code that reads an ELF file reads those too. The second has a line table: see line-table.h. It is
  * missing if it could not be made or kept.
  *
  * Only the symbol parser writes and reads extracts, and it trusts them no more than ELF files.

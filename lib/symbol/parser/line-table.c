@@ -7,7 +7,7 @@
 #include "lib/symbol/bisect.h"
 
 enum {
-	/* libdw keeps every line that it has decoded, so it is reopened after this many. */
+	/* libdw keeps every line that it has decoded, so the DWARF is reopened after this many. */
 	DECODED_ROWS_MAX = 256 * 1024
 };
 
@@ -232,7 +232,7 @@ static int find_in_unit(struct cursor *table, struct srcline *wanted, size_t cou
 
 	cursor_take(table, header.n_rows, sizeof(struct line_row));
 
-	/* If the last name is not terminated, the NUL that ends every buffer does that. */
+	/* If the last name is not terminated, the NUL at the end of every struct buffer ends it. */
 	const char *names = cursor_take(table, header.names_size, 1);
 
 	for (size_t n = 0; !table->failed && n < header.n_ranges; n++) {

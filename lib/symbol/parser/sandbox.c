@@ -102,7 +102,10 @@ static int install_seccomp_filter(void)
 		BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, AUDIT_ARCH_NATIVE, 1, 0),
 		BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_KILL_PROCESS),
 		BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
-		/* Not fatal: elfutils looks for more debug files, and does without them. */
+		/*
+		 * Other calls fail with EPERM and do not kill the process: elfutils tries to open
+		 * more debug files, and continues if it cannot.
+		 */
 		[N_FIRST + N_CALLS] = BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | EPERM),
 		BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
 	};

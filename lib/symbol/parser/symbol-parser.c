@@ -55,7 +55,10 @@ static bool receive_call(struct parser_call *call)
 		                  .msg_control = control,
 		                  .msg_controllen = sizeof(control) };
 
-	/* On s390 the C library would go through socketcall(), which can do anything. */
+	/*
+	 * On s390 the C library would go through socketcall(), which seccomp cannot allow without
+	 * allowing the other socket calls too.
+	 */
 	if (syscall(SYS_recvmsg, SOCKET_FD, &message, MSG_WAITALL) != sizeof(call->request))
 		return false;
 

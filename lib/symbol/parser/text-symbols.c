@@ -168,7 +168,10 @@ static bool parse_kernel_symbol(char *line, struct kernel_symbol *ret)
 	return true;
 }
 
-/* The image's symbols are in order, so each ends at the next. Those of modules are not. */
+/*
+ * The kernel image's symbols are sorted by address, so each ends at the next. The symbols of
+ * modules are not sorted.
+ */
 static void add_kernel_symbol(const struct parser_call *call, struct text_table *text,
                               const struct kernel_symbol *symbol, const struct kernel_symbol *next)
 {
@@ -225,7 +228,10 @@ int handle_kallsyms(struct parser_call *call, struct buffer *out, struct pmud_er
 		add_kernel_symbol(call, &text, last, next);
 		last = next;
 		next = &symbols[last == symbols];
-		/* Stop early: generating this file takes longer than all the rest of a report. */
+		/*
+		 * Stop early: the kernel takes longer to generate kallsyms than pmud takes for all
+		 * the rest of a report.
+		 */
 		if (!awaits_ref_symbol && !last->is_in_module &&
 		    is_past_requests(call, last->start, text_start))
 			break;
