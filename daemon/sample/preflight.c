@@ -11,7 +11,8 @@
 
 /*
  * On a fresh cgroup2 mount, the samples of every cgroup carry the root's ID, and an event for a
- * cgroup fails with -ENOENT. Once that has ended it does not return, so the check is not repeated.
+ * cgroup fails with -ENOENT. Once the IDs are right they stay right, so a check that has passed is
+ * not repeated.
  */
 void preflight_check_cgroups(struct sampling *sampling)
 {

@@ -1,4 +1,4 @@
-/* Checks for what on this host keeps sampling from working in full. */
+/* Detects and logs the conditions on this host that keep sampling from working in full. */
 #pragma once
 
 #include "daemon/sample/sampling.h"

@@ -9,9 +9,12 @@
 
 /*
  * Step one: pairs each specification with the running sampler of the same events, if there is one,
- * and returns the mask of those samplers. The others are left with no events to sample.
+ * and returns the mask of those samplers. The other samplers are left with no events to sample.
  */
 uint32_t reconcile_match(struct sampling *sampling);
 
-/* Step two: frees those others, gives every specification a sampler, and computes the coverage. */
+/*
+ * Step two: frees the samplers that are not in kept, gives every specification a sampler, and
+ * computes the coverage.
+ */
 void reconcile_apply(struct sampling *sampling, uint32_t kept);

@@ -11,11 +11,17 @@
 #include <math.h>
 #include <sys/param.h>
 
-/* A ring that fills wakes the loop itself. The timer is for catching short processes in /proc. */
+/*
+ * A ring that fills wakes the loop itself. The timer is for reading the /proc entries of
+ * short-lived processes before they exit.
+ */
 #define TICK_NS (100 * NS_PER_MS)
 #define FETCH_SLICE_NS (2 * NS_PER_MS)
 #define RETRY_NS (10 * NS_PER_S)
-/* The interval of health checks, and so how exactly a time without a counter is dated. */
+/*
+ * The interval of health checks, and so the precision of the time of a gap in which an event had no
+ * counter.
+ */
 #define CHECK_NS (10 * NS_PER_S)
 /* A task is sampled for a moment after the kernel has announced its exit. */
 #define EXIT_GRACE_NS NS_PER_S
@@ -83,7 +89,7 @@ static void close_outdated(struct sampling *sampling)
 		sampler_close_stopped(sampler);
 }
 
-/* Returns whether smaller rings might let more open. */
+/* Returns whether smaller rings might let more events open. */
 static bool open_missing(struct sampling *sampling)
 {
 	bool lacks_locked_memory = false;
@@ -109,7 +115,7 @@ static size_t symbol_descriptors(const struct sampling *sampling)
 	                   SYMBOL_DESCRIPTORS_MAX);
 }
 
-/* Keeps counters, which may want every descriptor that there is, from taking those of sampling. */
+/* Reserves sampling's descriptors in the fd_budget, since counting could otherwise use them all. */
 static void reserve_descriptors(const struct sampling *sampling)
 {
 	uint64_t count = 0;
@@ -171,7 +177,7 @@ static void reconfigure(struct sampling *sampling, struct profile *const *profil
 	reopen_events(sampling);
 }
 
-/* For when the host has changed, or a failure may have passed. */
+/* Called when the host has changed, or when the cause of a failure may have gone away. */
 static void reconfigure_same_profiles(struct sampling *sampling)
 {
 	const struct coverage *coverage = &sampling->coverage;
@@ -184,7 +190,7 @@ static void reconfigure_same_profiles(struct sampling *sampling)
 		reconfigure(sampling, profiles, coverage->count);
 }
 
-/* Whether something failed for a cause that may have passed. */
+/* Whether something failed for a cause that may be temporary. */
 static bool should_retry(const struct sampling *sampling)
 {
 	FOR_EACH_SAMPLER(sampler, sampling->samplers) {

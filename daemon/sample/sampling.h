@@ -3,15 +3,16 @@
  * parts, and drives them from the event loop:
  *
  *     setup/     merges the profiles' sections, and opens an event and a ring on each CPU
- *     collect/   drains the rings, and drops the samples of other cgroups
- *     store/     keeps samples, processes and symbols within their limits on memory
- *     fetch/     has readers get the mappings and symbols of sampled processes
- *     protocol/  is what the daemon and the readers share
- *     reader/    runs in reader processes only
- *     query/     runs in workers only, and replays stored samples for a report
+    collect/   drains the rings, and drops the samples of other cgroups
+    store/     keeps samples, processes and symbols within their limits on memory
+    fetch/     sends readers the jobs that get the mappings and symbols of sampled processes
+    protocol/  defines the messages between the daemon and the readers
+    reader/    runs in reader processes only
+    query/     runs in workers only, and replays stored samples for a report
  *
- * Only reader/ and query/ may block. While no profile samples, there is no descriptor or reader,
- * and the timer is off.
+ * A reader is a child process that reads /proc and mapped files. A worker is a fork of the daemon
+ * that makes one report or export. Only reader/ and query/ may block. While no profile samples,
+ * there is no descriptor or reader, and the timer is off.
  */
 #pragma once
 
@@ -56,8 +57,8 @@ struct sampling {
 	/* The sum of the CPUs' epochs when the configuration was made. Hotplug changes it. */
 	uint64_t cpu_epochs;
 	/*
-	 * CLOCK_MONOTONIC: the last start or end of a hold, attempt to open events, and health
-	 * check.
+	 * CLOCK_MONOTONIC, in this order: when a hold last started or ended, when pmud last tried
+	 * to open events, and when it last checked their health.
 	 */
 	uint64_t paused_ns;
 	uint64_t tried_ns;
@@ -66,7 +67,7 @@ struct sampling {
 	bool cgroup_ids_work;
 	/* Why samples do not say which cgroup they are from, or NULL. */
 	const char *cgroup_id_problem;
-	/* Names the capabilities for symbols that pmud lacks, or is empty. */
+	/* Names the capabilities that pmud needs to read symbols and lacks. Empty if it has all. */
 	struct pmud_error capability_problem;
 };
 
@@ -80,10 +81,13 @@ void sampling_free(struct sampling *sampling);
 void sampling_apply(struct sampling *sampling, const struct settings *settings,
                     struct profile *const *profiles, size_t count);
 
-/* Closes or reopens the hardware events for a hold. That is done by the time it returns. */
+/*
+ * Closes or reopens the hardware events for a hold, during which another tool has the PMU. The
+ * change is complete when it returns.
+ */
 void sampling_set_paused(struct sampling *sampling, bool paused);
 
-/* Brings the sample store, and the samplers' health, up to now. */
+/* Drains the rings into the sample store, and updates the samplers' health. */
 void sampling_catch_up(struct sampling *sampling);
 
 /*

@@ -4,5 +4,8 @@
 #include "daemon/sample/sampling.h"
 #include "lib/base/buffer.h"
 
-/* The reply of io.pmud.reports.GetSamplers, as a member of an object or, for NULL, by itself. */
+/*
+ * The reply of io.pmud.reports.GetSamplers, written as the member key of an object, or by itself if
+ * key is NULL.
+ */
 void sampling_write_status(struct buffer *out, const char *key, struct sampling *sampling);

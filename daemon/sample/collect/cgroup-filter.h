@@ -2,9 +2,9 @@
  * The existing cgroups that a profile covers, by the ID that samples carry. A sample whose cgroup
  * is not here is dropped.
  *
- * New cgroups come from PERF_RECORD_CGROUP, in time order with the samples. So none is found too
- * late, however briefly it lives, and no cgroup needs a watch or a descriptor. There is no record
- * for a removal, so the cgroups are checked a few at a time.
+ * New cgroups come from PERF_RECORD_CGROUP, in time order with the samples. So a cgroup is known
+ * before its first sample, however briefly it exists, and no cgroup needs a watch or a descriptor.
+ * There is no record for a removal, so the cgroups are checked a few at a time.
  */
 #pragma once
 
@@ -20,8 +20,8 @@ struct sampled_cgroup {
 	/* CLOCK_MONOTONIC: for each kind that it is covered for, since when. */
 	uint64_t covered_ns[N_SAMPLE_KINDS];
 	/*
-	 * It was gone at the last check. It stays until the next, since a ring may have its
-	 * samples.
+	 * It was gone at the last check. It is kept until the next check, since a ring may still
+	 * have samples of it.
 	 */
 	bool missing;
 	/* For the symbol fetcher: one of its processes that was recently running, or 0. */
@@ -53,7 +53,7 @@ void cgroup_filter_deinit(struct cgroup_filter *filter);
 /* Applies a changed coverage to every cgroup. It sets stale if more cgroups may be covered now. */
 void cgroup_filter_update(struct cgroup_filter *filter, const struct coverage *before);
 
-/* Walks the hierarchy, and adds the covered cgroups that it lacks. */
+/* Walks the hierarchy, and adds the covered cgroups that the filter lacks. */
 void cgroup_filter_walk(struct cgroup_filter *filter);
 
 /* Adds the cgroup of a PERF_RECORD_CGROUP, if it is covered. */

@@ -10,7 +10,8 @@
 /* Reports mention multiplexing once periods are scaled up by more than this. */
 #define NOTABLE_WAIT_RATIO 0.01
 /*
- * The event must also have waited this long in all, since a new one may wait once and never again.
+ * The event must also have waited this long in total for a counter, since a new event may wait once
+ * and never again.
  */
 #define NOTABLE_WAIT_NS (10 * NS_PER_MS)
 
@@ -82,7 +83,7 @@ static void handle_sample(const struct collector *collector, struct cpu_event *c
 
 /*
  * Some kernels leave the build-id flag set for every event once another tool has asked for
- * build-ids, although what follows is the inode that we asked for.
+ * build-ids, although what follows is the inode that pmud asked for.
  */
 static void handle_mislabelled_mmap(const struct collector *collector, const struct record *record)
 {
@@ -196,7 +197,7 @@ void collector_run(const struct collector *collector,
 	_cleanup_(prioq_deinit) struct prioq merge = {};
 	struct cpu_event *cpu_event = NULL;
 
-	/* Without memory for its place in the merge, a ring waits for the next round. */
+	/* If there is no memory to add a ring to the merge, the ring is left for the next round. */
 	FOR_EACH_SAMPLER(sampler, samplers)
 		LIST_FOREACH(cpu_event, &sampler->cpu_events, link)
 			if (begin_round(collector, cpu_event, horizon_ns))

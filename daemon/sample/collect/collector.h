@@ -25,6 +25,7 @@ void collector_run(const struct collector *collector,
                    struct sampler *const samplers[static SAMPLER_SLOTS]);
 
 /*
- * For when sideband records were missed: marks the processes and cgroups as possibly out of date.
+ * Call it when sideband records (fork, exit, comm, mmap, cgroup) were missed. It marks the
+ * processes and cgroups as possibly out of date.
  */
 void collector_invalidate(const struct collector *collector);

@@ -4,7 +4,7 @@
 #include "lib/base/cleanup.h"
 #include "lib/base/hash.h"
 
-/* How long the daemon waits before it tries again what has failed. A worker does not wait. */
+/* How long the daemon waits before it retries a failed job. A worker does not wait. */
 #define RETRY_NS (30 * NS_PER_S)
 
 struct dso_job {
@@ -69,7 +69,9 @@ static bool on_found(struct read_job *job, const struct found_dso *found)
 	if (!dso)
 		return fail_vmas(own, -ENOMEM);
 
-	/* A file that may be secret is only for a cgroup that has these symbols anyway. */
+	/*
+	 * A file that may be secret is used only if the cgroup already has a claim on its symbols.
+	 */
 	if (found->may_be_secret &&
 	    !(dso->entry && symbol_entry_is_claimed_by(dso->entry, job->cgroup.id)))
 		return fail_vmas(own, -EKEYREJECTED);
@@ -81,7 +83,7 @@ static bool on_found(struct read_job *job, const struct found_dso *found)
 	for (size_t i = 0; i < own->n_vmas; i++) {
 		struct vma *vma = own->vmas[i];
 
-		/* This counts only if the mapping is left without a DSO. */
+		/* This failure is used only if the mapping is left without a DSO. */
 		vma->failure = -ESTALE;
 		if (vma->time_ns < found->unchanged_ns || vma_failure(vma) == 0)
 			continue;
@@ -113,7 +115,10 @@ static void on_finish(struct read_job *job, struct read_result *result)
 	for (size_t i = 0; i < own->n_vmas; i++) {
 		struct vma *vma = own->vmas[i];
 
-		/* The daemon's pending job may still find a file that a worker is too late for. */
+		/*
+		 * The daemon's pending job may still find a file that was gone when the worker
+		 * looked.
+		 */
 		if (code < 0 && !(code == -ENOENT && vma->is_pending_in_daemon))
 			vma->failure = code;
 		vma->is_requested = false;
@@ -123,8 +128,9 @@ static void on_finish(struct read_job *job, struct read_result *result)
 }
 
 /*
- * The parent of a process that has entered a container is outside it. But the other processes of
- * its cgroup have the container's root directory.
+ * Returns a running process of the same cgroup, or 0, to look for files under its root directory.
+ * The parent of a process that has entered a container is outside the container, but the other
+ * processes of the cgroup have the container's root.
  */
 static uint32_t living_pid_in_cgroup(const struct symbol_fetcher *fetcher,
                                      const struct process *process)
@@ -181,7 +187,10 @@ static int request_dso(struct symbol_fetcher *fetcher, const struct read_job *co
 		tasks[0] || tasks[1] || tasks[2] ? 0 : search_key_of(vma, common->cgroup.id);
 	struct dso_job *open = key != 0 ? id_map_get(&fetcher->open_searches, key) : NULL;
 
-	/* Of the joined processes, the latest is the likeliest to have a living ancestor. */
+	/*
+	 * Of the processes that share the job, the latest is the likeliest to have a living
+	 * ancestor.
+	 */
 	if (open && can_join(open, vma, common->cgroup.id)) {
 		open->job.request.dso.roots[0] = common->request.dso.roots[2];
 		return add_vma(open, vma);
@@ -235,7 +244,10 @@ static bool needs_request(const struct symbol_fetcher *fetcher, const struct pro
 	if (vma->is_requested)
 		return vma->requested_cgroup_id != process->cgroup_id;
 
-	/* Another process that has inherited the mapping may be alive, and so lead to the file. */
+	/*
+	 * Another process that has inherited the mapping may be alive, and the file may be found
+	 * through its /proc entries.
+	 */
 	return vma->requested_pid != process->pid || is_retry_due(fetcher, vma->requested_ns);
 }
 
@@ -250,7 +262,10 @@ void dso_jobs_submit(struct symbol_fetcher *fetcher, struct process *process)
 	};
 	uint32_t *roots = common.request.dso.roots;
 
-	/* Its own two tasks, then an ancestor, then another process of its cgroup. */
+	/*
+	 * The process's main thread and its last sampled thread, then an ancestor, then another
+	 * process of its cgroup.
+	 */
 	processes_list_tasks(fetcher->processes, process, false, roots);
 	roots[2] = processes_living_ancestor(fetcher->processes, process);
 	roots[3] = living_pid_in_cgroup(fetcher, process);

@@ -1,6 +1,6 @@
 /*
- * The jobs that find the file of each executable mapping, and get its extract into the symbol
- * cache.
+ * The jobs that find the file of each executable mapping, and put its extract (its symbols and
+ * source lines: see lib/symbol/parser/extract.h) into the symbol cache.
  */
 #pragma once
 

@@ -28,7 +28,7 @@ void perf_map_watcher_deinit(struct perf_map_watcher *watcher)
 	hashmap_deinit(&watcher->by_subtree);
 }
 
-/* A subtree may hold only as many descriptors as it leaves for the others. */
+/* A subtree gets another descriptor only while it holds fewer than remain free. */
 static bool charge_descriptor(struct perf_map_watcher *watcher, uint64_t subtree)
 {
 	struct subtree_descriptors *own = hashmap_get(&watcher->by_subtree, subtree, 0);

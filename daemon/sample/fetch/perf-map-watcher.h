@@ -3,8 +3,9 @@
  *
  * A map grows for as long as its process runs, and disappears with its container. So the watcher
  * holds descriptors of the process's /tmp, and of the map once there is one, until the process
- * ends. Then the text goes into the symbol cache, and both are closed. They are O_PATH descriptors,
- * and only readers use or close them. A worker reads the map of a running process afresh.
+ * ends. Then the text goes into the symbol cache, and both descriptors are closed. They are O_PATH
+ * descriptors, and only readers use or close them. A worker reads the map of a running process
+ * afresh.
  */
 #pragma once
 

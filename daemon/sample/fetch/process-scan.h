@@ -1,7 +1,7 @@
 /*
- * Reads the mappings of the processes that are in the sampled cgroups already, a few at a time. No
- * sideband record describes them, and one that has been idle may wake up and exit before its first
- * sample has been collected.
+ * Reads the mappings of the processes that were in the sampled cgroups before sampling began, a few
+ * at a time. No sideband record describes them, and one that has been idle may wake up and exit
+ * before its first sample has been collected.
  */
 #pragma once
 

@@ -31,7 +31,10 @@ struct read_job_ops {
 struct read_job {
 	const struct read_job_ops *ops;
 	struct cgroup_key cgroup;
-	/* Identifies, within the cgroup, the process or file system that it may hang on. Or 0. */
+	/*
+	 * Identifies, within the cgroup, the process or file system that the job may hang on. 0 if
+	 * there is none.
+	 */
 	uint64_t resource;
 	struct reader_request request;
 	/* These must stay valid until the request is sent. Either may be NULL. */

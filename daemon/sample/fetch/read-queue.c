@@ -38,7 +38,10 @@ int read_queue_add(struct read_queue *queue, struct read_job *job)
 		TAILQ_INSERT_TAIL(&queue->cgroups, own, link);
 	}
 
-	/* These two release file systems, so they must not wait behind a backlog of DSOs. */
+	/*
+	 * These two kinds of job release descriptors that keep file systems mounted, so they must
+	 * not wait behind a backlog of DSOs.
+	 */
 	if (job->request.job == READER_CLOSE || job->request.job == READER_PERF_MAP)
 		TAILQ_INSERT_HEAD(&own->jobs, job, link);
 	else

@@ -14,7 +14,7 @@ struct cgroup_queue {
 };
 
 struct read_queue {
-	/* The one that is next to be served comes first. */
+	/* The cgroup that is next to be served comes first. */
 	TAILQ_HEAD(, cgroup_queue) cgroups;
 	struct id_map by_cgroup;
 	size_t count;
@@ -24,7 +24,7 @@ void read_queue_init(struct read_queue *queue);
 /* It must be empty. */
 void read_queue_deinit(struct read_queue *queue);
 
-/* -ENOBUFS if the job's cgroup has too many. */
+/* -ENOBUFS if the job's cgroup has too many jobs waiting. */
 int read_queue_add(struct read_queue *queue, struct read_job *job);
 
 /* Also moves the job's cgroup to the back. A cgroup_queue is freed with its last job. */

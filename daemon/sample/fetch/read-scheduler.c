@@ -4,7 +4,7 @@
 #define LARGE_JOB_SLOW_NS (5 * NS_PER_S)
 
 enum {
-	/* Of the jobs that are not slow. */
+	/* Counts only the jobs that have run for less than READ_JOB_SLOW_NS. */
 	RUNNING_MAX = 2,
 	CGROUP_READERS_MAX = 4,
 	RESOURCE_READERS_MAX = 2,
@@ -56,7 +56,7 @@ static struct read_job *pick_from(const struct reader_pool *pool, const struct c
 
 	/*
 	 * A quarter of the readers is kept for other subtrees, and three quarters for cgroups that
-	 * have none.
+	 * occupy no reader yet.
 	 */
 	if (n_own >= CGROUP_READERS_MAX || n_subtree > pool->limit * 3 / 4 ||
 	    (n_own > 0 && n_all > pool->limit / 4))
@@ -88,8 +88,8 @@ struct read_job *read_scheduler_pick(const struct reader_pool *pool, uint64_t no
 		return NULL;
 	TAILQ_FOREACH(queue, &pool->queue.cgroups, link) {
 		/*
-		 * A cgroup's second job waits until its first is slow, so a quiet host needs one
-		 * reader.
+		 * A cgroup's second job waits until its first is slow, so that a quiet host needs
+		 * only one reader.
 		 */
 		if (n_running > 0 && queue->cgroup.id == running_id)
 			continue;

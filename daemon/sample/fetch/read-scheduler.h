@@ -1,10 +1,10 @@
 /*
  * Decides which waiting job a free reader gets.
  *
- * Cgroups are served round-robin. Two jobs run at once, but one that has become slow no longer
- * counts. Further limits apply to each cgroup, subtree and resource. So a hung file system or
- * process occupies only a few readers, and delays only those jobs of its own cgroup that need it
- * too.
+ * Cgroups are served round-robin. Two jobs run at once, not counting those that have run for longer
+ * than READ_JOB_SLOW_NS. Further limits apply to each cgroup, subtree and resource. So a hung file
+ * system or process occupies only a few readers, and delays only those jobs of its own cgroup that
+ * need it too.
  */
 #pragma once
 

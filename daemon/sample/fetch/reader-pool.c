@@ -11,8 +11,8 @@
 #include <sys/wait.h>
 
 /*
- * The time to find and open a file. Reading it gets a little more than the parser's two jobs may
- * take.
+ * The time limits for finding and opening a file, and for reading it. The second is a little more
+ * than the symbol parser's two calls may take.
  */
 #define OPEN_TIMEOUT_NS (3 * NS_PER_S)
 #define READ_TIMEOUT_NS (25 * NS_PER_S)
@@ -54,9 +54,9 @@ static void end_job(struct reader_process *reader)
 }
 
 /*
- * Fails its job, if it has one, with the code. A reader that times out after opening its file is
- * not killed. It has killed its symbol parser by now, and while it waits for that to end it counts
- * against the cgroup, which therefore cannot get more parsers stuck.
+ * Stops a reader, and fails its job, if it has one, with the code. A reader that times out after
+ * opening its file is not killed. It has killed its symbol parser by now, and while it waits for
+ * that to end it counts against the cgroup, which therefore cannot get more parsers stuck.
  */
 static void stop_reader(struct reader_process *reader, int code)
 {
@@ -152,7 +152,7 @@ static void schedule_check(struct reader_pool *pool)
 		event_del(pool->timer);
 }
 
-/* One idle reader is kept, and any other for IDLE_NS. */
+/* One idle reader is kept indefinitely. Any other is stopped after IDLE_NS. */
 static bool is_surplus(const struct reader_pool *pool, const struct reader_process *reader,
                        uint64_t now_ns)
 {
@@ -173,7 +173,7 @@ static void fail_waiting(struct reader_pool *pool, uint64_t cgroup_id, uint64_t 
 
 	if (!queue)
 		return;
-	/* They are all taken out first, since a job's finish() may change the queue. */
+	/* The jobs are all taken out first, since a job's finish() may change the queue. */
 	TAILQ_FOREACH_SAFE(job, &queue->jobs, link) {
 		if (job->resource != resource)
 			continue;
@@ -314,7 +314,7 @@ size_t reader_pool_count_jobs(const struct reader_pool *pool)
 	return count;
 }
 
-/* Jobs that close descriptors go on, unless all is set. */
+/* Jobs that close descriptors are not cancelled, unless all is set. */
 static void cancel_jobs(struct reader_pool *pool, bool all)
 {
 	struct read_job_list taken = TAILQ_HEAD_INITIALIZER(taken);
@@ -363,7 +363,7 @@ void reader_pool_deinit(struct reader_pool *pool)
 	while (reader_pool_count_jobs(pool) > 0)
 		cancel_jobs(pool, true);
 	FOR_EACH_READER(reader, pool) {
-		/* Only one that was idle is sure to end at once, and so can be waited for. */
+		/* Only a reader that was idle is sure to end at once, and so can be waited for. */
 		const int how = reader->state == READER_IDLE ? 0 : WNOHANG;
 
 		if (reader->state == READER_IDLE)

@@ -61,13 +61,16 @@ int reader_pool_submit(struct reader_pool *pool, struct read_job *job);
 
 /*
  * A job's found() calls this before it asks for an extract. It returns false if the reader has
- * closed the file already, because it was the expected one, or if the file is large and others are
- * being read, which takes much memory. Then found() must return false, and the job is run again
- * later.
+ * closed the file already, because it matched the request's expected file_id, or if the file is
+ * large and others are being read, which takes much memory. Then found() must return false, and the
+ * job is run again later.
  */
 bool reader_pool_admit(struct reader_pool *pool, struct read_job *job, uint64_t file_size);
 
-/* Has a reader close the descriptors that are not -1, since the last close on a mount can block. */
+/*
+ * Passes the descriptors that are not -1 to a reader, which closes them, since the last close on a
+ * mount can block.
+ */
 void reader_pool_close_fds(struct reader_pool *pool, struct cgroup_key cgroup,
                            int fds[static READER_FDS]);
 

@@ -26,7 +26,9 @@ struct reader_process {
 	uint64_t message_ns;
 
 	struct read_job *job;
-	/* Copies of the job's, which outlast the job while the reader is stuck. */
+	/*
+	 * Copied from the job, since a stuck reader still counts against them after its job ends.
+	 */
 	struct cgroup_key cgroup;
 	uint64_t resource;
 	/* It has sent READER_OPENED. */

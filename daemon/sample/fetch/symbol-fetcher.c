@@ -38,8 +38,8 @@ void symbol_fetcher_configure(struct symbol_fetcher *fetcher, size_t bytes_max, 
 	reader_pool_set_limit(&fetcher->readers, n_readers);
 
 	/*
-	 * One is started now, since the first sampled process may exit sooner than a reader can
-	 * start.
+	 * One reader is started now, since the first sampled process may exit sooner than a reader
+	 * can start.
 	 */
 	if (n_readers > 0)
 		reader_pool_start_one(&fetcher->readers);
@@ -96,7 +96,7 @@ int symbol_fetcher_submit_maps_job(struct symbol_fetcher *fetcher, struct proces
 
 static void finish_maps(struct read_job *job, struct read_result *result);
 
-/* Which of these a job has tells finish_maps() why it was submitted. */
+/* finish_maps() compares a job's ops with these two, to tell a fetch from a prefetch. */
 static const struct read_job_ops fetch_ops = { .finish = finish_maps };
 static const struct read_job_ops prefetch_ops = { .finish = finish_maps };
 

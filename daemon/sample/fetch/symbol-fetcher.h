@@ -1,8 +1,8 @@
 /*
- * Fetches what reports need to know about sampled processes and sideband records do not tell: the
- * mappings that are older than the records, and the symbols of mapped files and of perf maps. It
- * does so soon after a process's first sample, while the process and its files still exist. It only
- * submits jobs to readers and stores their results, so it never blocks, and keeps no DSO open.
+ * Fetches the information on sampled processes that reports need and that sideband records lack:
+ * the mappings that are older than the records, and the symbols of mapped files and of perf maps.
+ * It does so soon after a process's first sample, while the process and its files still exist. It
+ * only submits jobs to readers and stores their results, so it never blocks, and keeps no DSO open.
  *
  * A worker takes over a copy of the fetcher, and repeats what was pending at the fork for the
  * processes of its own report: see query/worker-fetch.h.
@@ -78,7 +78,8 @@ static inline size_t symbol_fetcher_size_max(const struct symbol_fetcher *fetche
 }
 
 /*
- * Whether a job was submitted at that time, and not by the daemon if this is a worker. 0 is never.
+ * Whether a job with that time of submission is this process's own. False for 0, which means no
+ * job, and in a worker for a job that the daemon submitted before the fork.
  */
 static inline bool symbol_fetcher_owns_job(const struct symbol_fetcher *fetcher,
                                            uint64_t submitted_ns)

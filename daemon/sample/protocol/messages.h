@@ -11,7 +11,10 @@
 #include <stdint.h>
 
 #define READER_NAME "pmud-reader"
-/* A process counts as ended when its main thread exits. Others may write for this much longer. */
+/*
+ * A process counts as ended when its main thread exits. Its other threads may write to its perf map
+ * for this much longer.
+ */
 #define PERF_MAP_LAST_WRITE_NS (100 * NS_PER_MS)
 
 enum {
@@ -58,7 +61,7 @@ struct file_id {
 struct dso_request {
 	uint64_t start;
 	uint64_t end;
-	/* CLOCK_MONOTONIC. A file that has changed since is not the mapped one. */
+	/* CLOCK_MONOTONIC. A file that has changed after this time is not the mapped one. */
 	uint64_t mapped_ns;
 	uint64_t inode;
 	/* 0 where unknown. */
@@ -68,14 +71,15 @@ struct dso_request {
 	/* Tasks under whose root directories the path may lead to the file. 0 for none. */
 	uint32_t roots[READER_TASKS_MAX + 1];
 	/*
-	 * The likely result, of which the daemon has an extract already. All zero if there is none.
+	 * The file that the daemon expects to be found, and already has an extract of. All zero if
+	 * there is none.
 	 */
 	struct file_id expected;
 };
 
 /*
- * The process's PID in its own namespace, and its user. inner_pid is 0 until it has been seen
- * alive.
+ * The process's PID in its own namespace, and its user. inner_pid is 0 until a reader has seen the
+ * process alive.
  */
 struct perf_map_owner {
 	uint32_t inner_pid;
@@ -124,7 +128,7 @@ struct found_dso {
 enum reader_message_type {
 	/* The reader waits for a byte: 1 to go on and make the extract, 0 to end the job. */
 	READER_FOUND,
-	/* The file system has answered, and the time from here on goes into reading the file. */
+	/* The file is open, so the daemon switches to the longer timeout for reading it. */
 	READER_OPENED,
 	/*
 	 * size bytes follow. The reader has closed every file but those whose descriptors it sends.

@@ -15,7 +15,10 @@ void reader_fds_close(int fds[static READER_FDS]);
 ssize_t reader_socket_send(int socket, const struct iovec *parts, size_t n_parts,
                            const int fds[static READER_FDS], int flags);
 
-/* One recvmsg(). Descriptors that come fill ret_fds from the start, and the rest is left alone. */
+/*
+ * One recvmsg(). Received descriptors fill ret_fds from the start, and its other entries are left
+ * unchanged.
+ */
 ssize_t reader_socket_receive(int socket, void *bytes, size_t size, int ret_fds[static READER_FDS],
                               int flags);
 

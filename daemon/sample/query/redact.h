@@ -1,11 +1,15 @@
 /*
- * Removes kernel addresses from a sample, for a tenant. Its period and all of user mode are kept.
+ * Removes kernel addresses from a sample, for a tenant: a client that is neither root nor in the
+ * group pmud. The sample's period and all its user-mode addresses are kept.
  */
 #pragma once
 
 #include "daemon/sample/query/synthesize.h"
 
-/* On s390 the kernel has an address space of its own, so only a sample's mode can tell. */
+/*
+ * On s390 the kernel has an address space of its own, so this test fails there, and only a sample's
+ * cpumode identifies a kernel address.
+ */
 static inline bool address_in_kernel(uint64_t address)
 {
 	return address > UINTPTR_MAX / 2;

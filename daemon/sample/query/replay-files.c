@@ -51,7 +51,10 @@ int replay_files_add(struct replay_files *files, const struct vma *vma, uint64_t
 	}
 }
 
-/* A PID that had two different maps gets neither. Of two copies of one map, the later has more. */
+/*
+ * A PID that had two different maps gets neither. Of two copies of one map, the later is used,
+ * since a map only grows.
+ */
 int replay_files_add_perf_map(struct replay_files *files, const struct process *process)
 {
 	const void *known = id_map_get(&files->perf_maps, process->pid);

@@ -7,7 +7,9 @@
 struct replay_files {
 	/* A mapping for each device and inode that has been in a record. */
 	struct id_map by_inode;
-	/* A mapping for each path whose record was marked as lost. It has the cause. */
+	/*
+	 * A mapping for each path whose record was marked as lost. Its vma_failure() is the cause.
+	 */
 	struct id_map lost_by_path;
 	/*
 	 * For each PID, the process whose perf map it has, or this struct itself if that is

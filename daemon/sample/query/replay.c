@@ -20,12 +20,12 @@ struct stream_cursor {
 	size_t offset;
 };
 
-/* What the consumer has been told about a PID: its process, and how many of that one's mappings. */
+/* What has been emitted for a PID: its current process, and how many of that process's mappings. */
 struct announced_pid {
 	struct hash_key key;
 	struct process *process;
 	size_t n_vmas;
-	/* The TIDs whose names it has been told. */
+	/* The TIDs whose names have been emitted. */
 	struct id_map threads;
 };
 
@@ -37,7 +37,7 @@ struct stream_replay {
 	struct pmud_error *error;
 	/* Of struct announced_pid. */
 	struct hashmap pids;
-	/* The IDs of the cgroups whose paths the consumer has been told. */
+	/* The IDs of the cgroups whose paths have been emitted. */
 	struct id_map cgroups;
 	/* The time of the last sample. */
 	uint64_t time_ns;
@@ -101,7 +101,10 @@ static int announce_thread(struct stream_replay *pass, struct announced_pid *ann
 	if (id_map_put(&announced->threads, tid, announced) < 0)
 		return error_oom(pass->error);
 
-	/* A thread may be older than the records. Its name is kept, so that every pass agrees. */
+	/*
+	 * A thread may be older than the records. Its name is then read from /proc and stored, so
+	 * that every pass emits the same name.
+	 */
 	if (!name && process->current && processes_read_name(process->pid, tid, found)) {
 		process_name_thread(process, tid, found);
 		name = found;

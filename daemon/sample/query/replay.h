@@ -1,6 +1,6 @@
 /*
- * Replays the samples of a query as a source of records, like a recording of those cgroups alone.
- * It waits for the mappings and the symbols of their processes.
+ * Replays the samples of a query as a record_source, like a recording of those cgroups alone. It
+ * waits for the mappings and the symbols of their processes.
  *
  * Its records form a valid perf stream. Every event has PERF_SAMPLE_IDENTIFIER, with its index + 1
  * as the ID, and PERF_SAMPLE_PERIOD, so one that ran at several rates is still one event. A process

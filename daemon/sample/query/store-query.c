@@ -215,7 +215,10 @@ static bool is_better(const struct set_candidate *a, const struct set_candidate 
 	return strcmp(a->event_set->name, b->event_set->name) < 0;
 }
 
-/* For a kind without samples: the sampler that would have taken them, and may say why not. */
+/*
+ * For a kind without samples: the sampler that would have taken them, whose failure may explain why
+ * there are none.
+ */
 static struct set_candidate candidate_without_samples(const struct query_builder *builder,
                                                       enum sample_kind kind)
 {

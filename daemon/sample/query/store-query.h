@@ -3,7 +3,8 @@
  * The result points into the store, which must not change meanwhile. So a query is made and used in
  * a worker, on the worker's own copy.
  *
- * The periods of different events cannot be added up, so it takes each kind from one set of events.
+ * The periods of different events cannot be added up, so a query takes each kind of sample from
+ * only one set of events.
  */
 #pragma once
 
@@ -21,7 +22,10 @@ struct store_query_params {
 	 * of.
 	 */
 	const char *event;
-	/* What a tenant may see, or NULL. It is not told how much the whole host has lost. */
+	/*
+	 * For a tenant, which is a client that is neither root nor in the group pmud: the profiles
+	 * that it may see. Otherwise NULL. A tenant does not get the host's count of lost samples.
+	 */
 	const struct profile_filter *tenant;
 	/* CLOCK_THREAD_CPUTIME_ID: when to give up looking for the cgroups, or 0 for never. */
 	uint64_t deadline_ns;
@@ -41,7 +45,7 @@ struct store_query {
 	/* CLOCK_MONOTONIC. */
 	uint64_t from_ns;
 	uint64_t to_ns;
-	/* Added to those, or to a record's time, it gives CLOCK_REALTIME. */
+	/* Added to from_ns, to_ns, or a record's time, it gives CLOCK_REALTIME. */
 	uint64_t realtime_offset_ns;
 	struct gap_counts missing;
 	/* Sentences for the user, on what is missing. */

@@ -1,6 +1,6 @@
 /*
- * Makes perf records, as the kernel would write them, from what the sample store has in other
- * forms.
+ * Makes perf records, as the kernel would write them, from the stored samples, processes and
+ * cgroups.
  */
 #pragma once
 

@@ -8,8 +8,8 @@
 #include "daemon/sample/fetch/symbol-fetcher.h"
 
 /*
- * The map has the processes by their addresses. It waits for up to 15 s. with_data also looks for
- * memory that has moved: see moved-memory.h.
+ * processes has each struct process, with its pointer as the key. The function waits for up to 15
+ * s. with_data also looks for memory that has moved: see moved-memory.h.
  */
 int worker_fetch_run(struct symbol_fetcher *fetcher, const struct id_map *processes,
                      bool with_data);

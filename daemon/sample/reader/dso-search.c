@@ -38,8 +38,8 @@ static struct statfs file_system_of(const struct found_file *file)
 
 /*
  * Whether a new mapping of the file shows that device and inode. A mapping has the superblock's
- * device, where statx() gives that of a btrfs subvolume. Before Linux 6.8, it has that of an
- * overlay's layer.
+ * device, where statx() gives that of a btrfs subvolume. Before Linux 6.8, a mapping of a file on
+ * an overlay has the device of the file's layer.
  */
 static bool maps_as(int fd, const struct dso_request *wanted)
 {

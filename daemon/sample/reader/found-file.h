@@ -45,5 +45,7 @@ bool found_file_is_intact(const struct found_file *file);
 
 uint64_t found_file_stamp_ns(struct statx_timestamp stamp);
 
-/* One of a file's times on CLOCK_MONOTONIC, or 0 if it is before that clock's start. */
+/*
+ * Converts one of a file's times to CLOCK_MONOTONIC. Returns 0 if it is before that clock's start.
+ */
 uint64_t found_file_monotonic_ns(struct statx_timestamp stamp);

@@ -43,13 +43,15 @@ static bool read_owner(uint32_t task, struct perf_map_owner *ret)
 	       last_number(status, "\nNSpid:", &ret->inner_pid);
 }
 
-/* Whoever can mount can give any file that name, so one of root's must be readable by all. */
+/*
+ * Whoever can mount can give any file that name, so a file that root owns must be readable by all.
+ */
 static bool is_trusted_for(uint32_t uid, const struct statx *status)
 {
 	return status->stx_uid == uid || (status->stx_uid == 0 && (status->stx_mode & S_IROTH));
 }
 
-/* A process never seen alive gets its parent's user, if that is in pmud's PID namespace. */
+/* A process never seen alive gets its parent's user, if the parent is in pmud's PID namespace. */
 static bool assume_parents_owner(struct perf_map_request *request)
 {
 	struct perf_map_owner parent = {};

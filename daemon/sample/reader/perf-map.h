@@ -1,6 +1,6 @@
 /*
  * Finds and compresses the /tmp/perf-PID.map in which a JIT names its code. Anyone can write to
- * /tmp, and PIDs are reused. So a file counts only if it was last written in the process's
+ * /tmp, and PIDs are reused. So a file is accepted only if it was last written in the process's
  * lifetime, and belongs to the process's user, or to root and is readable by all.
  */
 #pragma once
@@ -10,9 +10,9 @@
 #include "lib/base/buffer.h"
 
 /*
- * task is the process while it lives, and otherwise 0. held has the descriptors that earlier
- * searches found. Where it can, this sets request->owner and *ret_directory, even if there is no
- * map.
+ * task is the process's PID while it is running, and otherwise 0. held has the descriptors that
+ * earlier searches found. Where it can, this sets request->owner and *ret_directory, even if there
+ * is no map.
  */
 bool perf_map_search(struct perf_map_request *request, uint32_t task,
                      const int held[static READER_FDS], int *ret_directory, struct found_file *ret);

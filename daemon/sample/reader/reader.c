@@ -47,7 +47,7 @@ static void send_bytes(const void *bytes, size_t size)
 	send_all(bytes, size, (int[]){ -1, -1 });
 }
 
-/* The daemon ends a reader by hanging up. */
+/* Exits at end of file: the daemon ends a reader by closing the socket. */
 static void receive_all(void *bytes, size_t size, int fds[static READER_FDS])
 {
 	if (size > 0 &&

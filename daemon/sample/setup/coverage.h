@@ -50,7 +50,7 @@ void coverage_deinit(struct coverage *coverage);
 int coverage_add(struct coverage *coverage, struct profile *profile, enum sample_kind kind,
                  uint32_t samplers);
 
-/* Whether other is certain to cover, for at least one kind, every cgroup that this one covers. */
+/* Whether other is certain to cover, for at least one kind, every cgroup that coverage covers. */
 bool coverage_is_within(const struct coverage *coverage, const struct coverage *other);
 
 struct cgroup_coverage coverage_of(const struct coverage *coverage, const char *path);
@@ -64,8 +64,8 @@ struct profile_filter {
 
 /*
  * The kinds for which the pattern matches the cgroup, or a covered ancestor of it. With a filter,
- * only the rules that it admits count, and samplers is theirs. Without one, samplers has every bit
- * set.
+ * only the rules that the filter admits are used, and samplers is the union of their masks. Without
+ * one, samplers has every bit set.
  */
 struct cgroup_coverage coverage_matching(const struct coverage *coverage,
                                          const struct profile_filter *filter, const char *path,

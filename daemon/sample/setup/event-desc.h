@@ -37,7 +37,7 @@ struct event_desc {
 
 LIST_HEAD(event_desc_list, event_desc);
 
-/* Returns a reference to the list's equal description, added if need be. NULL without memory. */
+/* Returns a reference to the list's equal description, added if need be. NULL if out of memory. */
 struct event_desc *event_desc_get(struct event_desc_list *descs, const struct event_set *event_set,
                                   const char *name, const struct sampling_spec *event);
 

@@ -19,7 +19,7 @@
 	"other users of the PMU"
 
 enum {
-	/* The least that a limit on locked memory may shrink a ring to: a few large samples. */
+	/* The smallest ring under a limit on locked memory. It holds a few large samples. */
 	RING_SIZE_FLOOR = 16 * 1024,
 	RING_SIZE_MIN = 64 * 1024,
 	RING_SIZE_MAX = 4 * 1024 * 1024,
@@ -28,7 +28,7 @@ enum {
 	/* The rates to assume for one CPU, where the event has a period and not a frequency. */
 	SOFTWARE_EVENTS_PER_SECOND = 1000 * 1000,
 	HARDWARE_EVENTS_PER_SECOND = 1000 * 1000 * 1000,
-	/* While many short processes are starting. */
+	/* The rate to assume for one CPU while many short-lived processes are starting. */
 	SIDEBAND_RECORDS_PER_SECOND = 8000,
 };
 
@@ -82,14 +82,15 @@ static uint64_t bytes_per_second(const struct perf_event_attr *attr)
 {
 	const uint64_t size = 96U + (attr->sample_type & PERF_SAMPLE_CALLCHAIN ? 160U : 0U) +
 	                      (attr->sample_type & PERF_SAMPLE_BRANCH_STACK ? 768U : 0U);
-	const bool is_rare =
+	const bool is_infrequent_software =
 		attr->type == PERF_TYPE_SOFTWARE && attr->config > PERF_COUNT_SW_TASK_CLOCK;
 
 	if (attr->freq)
 		return size * attr->sample_freq;
 	if (attr->sample_period == 0)
 		return size * SIDEBAND_RECORDS_PER_SECOND;
-	return size * (is_rare ? SOFTWARE_EVENTS_PER_SECOND : HARDWARE_EVENTS_PER_SECOND) /
+	return size *
+	       (is_infrequent_software ? SOFTWARE_EVENTS_PER_SECOND : HARDWARE_EVENTS_PER_SECOND) /
 	       attr->sample_period;
 }
 

@@ -128,7 +128,7 @@ struct sampler {
 	     slot_++)                                                                             \
 		if (((sampler) = *slot_))
 
-/* NULL without memory. */
+/* Returns NULL if out of memory. */
 struct sampler *sampler_new(struct sampler_context *context, uint32_t bit);
 void sampler_free(struct sampler *sampler);
 

@@ -1,5 +1,6 @@
 /*
- * Memory accounting by cgroup, which decides who gives up memory at a limit.
+ * Memory accounting by cgroup, which decides whose data is evicted at a limit. The sample store and
+ * the symbol cache, called the owners here, each have their own accounts.
  *
  * Each cgroup has an account. The accounts of a subtree, which is a cgroup that a profile matches
  * with its descendants, form a group. Memory is taken from the largest account of the largest
@@ -48,7 +49,8 @@ struct cgroup_accounts {
 void cgroup_accounts_deinit(struct cgroup_accounts *accounts);
 
 /*
- * Allocates the owner's struct, of that size and zeroed but for the account. NULL without memory.
+ * Allocates the owner's struct, of that size and zeroed except for the account. NULL if out of
+ * memory.
  */
 void *cgroup_accounts_add(struct cgroup_accounts *accounts, struct cgroup_key key, size_t size);
 

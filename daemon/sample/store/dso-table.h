@@ -12,7 +12,7 @@ struct dso_version {
 	struct dso_table *table;
 	size_t references;
 	struct file_id id;
-	/* The only cgroup for which that ID is trusted, or 0 if it is for all. */
+	/* The only cgroup for which that ID is trusted, or 0 if it is trusted for all. */
 	uint64_t cgroup_id;
 	/* NULL until it has been read. */
 	struct symbol_entry *entry;
@@ -42,7 +42,10 @@ void dso_table_deinit(struct dso_table *table);
 struct dso_version *dso_table_get(struct dso_table *table, const struct file_id *id,
                                   uint64_t cgroup_id);
 
-/* A version whose symbols are cached, and which a mapping of that inode is probably of. Or NULL. */
+/*
+ * The version that a mapping of that inode probably refers to, if its symbols are cached. Otherwise
+ * NULL.
+ */
 const struct dso_version *dso_table_guess(const struct dso_table *table, uint64_t inode,
                                           uint64_t cgroup_id);
 

@@ -14,7 +14,7 @@ struct gap_counts {
 	uint64_t lost;
 	/* Times that the kernel stopped the event for firing too often. */
 	uint64_t throttled;
-	/* Time under a hold. */
+	/* Time for which sampling was paused, because a hold gave the PMU to another tool. */
 	uint64_t paused_ns;
 	/*
 	 * Time without a counter that scaling does not make up for, on the CPU where it was

@@ -6,7 +6,10 @@
 #include "lib/base/text.h"
 
 enum {
-	/* Allocators map the same ranges over and over. This many are checked for repeats. */
+	/*
+	 * Allocators map the same ranges over and over. This many of the newest mappings are
+	 * checked for repeats.
+	 */
 	RECENT_VMAS = 16,
 	/* Most processes never have more mappings than this, and are not checked for repeats. */
 	FEW_VMAS = 64,

@@ -35,8 +35,8 @@ struct vma {
 	bool from_proc;
 
 	/*
-	 * A job is looking for its file. The second is set in a worker if one of the daemon's jobs
-	 * was doing so at the fork.
+	 * is_requested means that a job is looking for its file. is_pending_in_daemon is set in a
+	 * worker if one of the daemon's jobs was doing so at the fork.
 	 */
 	bool is_requested;
 	bool is_pending_in_daemon;
@@ -81,7 +81,7 @@ struct process {
 	bool complete;
 	/* It is a fork that has not called exec. */
 	bool is_fork;
-	/* It has code that is in no file. */
+	/* It has executable anonymous memory, as a JIT compiler makes. */
 	bool has_jit;
 	/* The symbol fetcher needs to look at it again. */
 	bool needs_fetch;
@@ -142,7 +142,7 @@ void process_drop_proc_maps(struct process *process);
  */
 void process_drop_proc_range(struct process *process, uint64_t start, uint64_t length);
 
-/* name may be NULL, for the process's own. */
+/* If name is NULL, the thread has no name of its own, and goes by the process's. */
 void process_name_thread(struct process *process, uint32_t tid, const char *name);
 
 /* NULL if the thread is not known to have a name of its own. */

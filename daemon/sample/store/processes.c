@@ -339,7 +339,7 @@ void processes_set_proc_maps(const struct processes *processes, struct process *
 
 struct process *processes_add_existing(struct processes *processes, uint32_t pid)
 {
-	/* Beyond this, it would only push out the processes that were added before it. */
+	/* Beyond this, a new process would only evict the processes that were added before it. */
 	if (processes->unused_bytes > PROCESSES_UNUSED_BYTES_MAX / 2)
 		return NULL;
 	ensure_tracked(processes, pid);

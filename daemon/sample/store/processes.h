@@ -3,7 +3,8 @@
  *
  * A process is in use while a stored sample points to it or a job has pinned it. Unused processes
  * are tracked too, within a fixed amount of memory, because one may move into a sampled cgroup and
- * exit before /proc can be read. Forgetting one that is alive only costs a read of /proc.
+ * exit before /proc can be read. Forgetting a process that is still running costs only a read of
+ * /proc.
  */
 #pragma once
 
@@ -68,9 +69,15 @@ void processes_list_tasks(const struct processes *processes, const struct proces
 uint32_t processes_living_ancestor(const struct processes *processes,
                                    const struct process *process);
 
-/* Gives a pinned process the text that /proc/TASK/maps had at that time, for one of those tasks. */
+/*
+ * Sets a pinned process's older mappings from lines, the text of /proc/TASK/maps at time_ns. task
+ * is one of those from processes_list_tasks().
+ */
 void processes_set_proc_maps(const struct processes *processes, struct process *process,
                              uint32_t task, char *lines, uint64_t time_ns);
 
-/* Reads the comm of a live thread. Unlike its maps, this waits for nothing that the thread does. */
+/*
+ * Reads the comm of a live thread. Unlike its maps, the comm can be read without waiting for the
+ * thread's mmap lock.
+ */
 bool processes_read_name(uint32_t pid, uint32_t tid, char ret[static PROCESS_NAME_SIZE]);

@@ -30,7 +30,7 @@ static size_t cgroup_overhead(const char *path)
 	return sizeof(struct store_cgroup) + strlen(path) + sizeof(struct account_group);
 }
 
-/* Finds or adds the cgroup. NULL without memory. */
+/* Finds or adds the cgroup. NULL if out of memory. */
 static struct store_cgroup *ensure_cgroup(struct sample_store *store, struct cgroup_key key,
                                           const char *path)
 {
@@ -129,8 +129,8 @@ static void evict_to_limit(struct sample_store *store)
 }
 
 /*
- * stream is NULL if the cgroup has none for the event yet. A chunk is twice as large as what the
- * one before it holds, so a busy cgroup gets large chunks and a quiet one small ones.
+ * stream is NULL if the cgroup has none for the event yet. A new chunk has room for twice the bytes
+ * that the previous chunk holds, so a busy cgroup gets large chunks and a quiet one small ones.
  */
 static struct store_chunk *add_chunk(struct sample_store *store, struct store_cgroup *cgroup,
                                      struct store_stream *stream, struct event_desc *desc,
@@ -160,7 +160,7 @@ static struct store_chunk *add_chunk(struct sample_store *store, struct store_cg
 	return TAKE(chunk);
 }
 
-/* A chunk with room for the sample, or NULL without memory. */
+/* A chunk with room for the sample, or NULL if out of memory. */
 static struct store_chunk *ensure_chunk(struct sample_store *store, struct store_cgroup *cgroup,
                                         struct event_desc *desc, const struct record *sample)
 {

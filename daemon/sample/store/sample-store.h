@@ -33,7 +33,7 @@ struct store_chunk {
 	/* The times of its first and its latest sample. */
 	uint64_t first_ns;
 	uint64_t last_ns;
-	/* In bytes of words, where the samples lie one after the other. */
+	/* The capacity of words, and how much of it is used, in bytes. The samples are adjacent. */
 	size_t size;
 	size_t used;
 	uint64_t words[];
@@ -66,14 +66,15 @@ struct sample_store {
 	uint64_t span_ns;
 	size_t bytes_max;
 
-	/* It includes the processes that the samples point to. */
+	/* The memory in use, including the processes that the samples point to. */
 	size_t bytes;
 	uint64_t n_samples;
 	/* Samples evicted since pmud started. Those that expired do not count. */
 	uint64_t n_evicted;
 	/*
-	 * The time of the newest sample with which a cgroup, or a whole group, lost its last one to
-	 * eviction. Each group has a cgroup_evicted_ns for its own cgroups too.
+	 * When eviction takes all the remaining samples of a cgroup, or of a whole group, these are
+	 * raised to the time of the newest sample that it took. Each group has a cgroup_evicted_ns
+	 * for its own cgroups too.
 	 */
 	uint64_t cgroup_evicted_ns;
 	uint64_t group_evicted_ns;

@@ -178,7 +178,7 @@ static void add_latency(struct source_total *total, const struct record_sample *
 	total->latency_sum += sample->period * sample->weight;
 }
 
-/* NULL without memory. */
+/* Returns NULL if out of memory. */
 static struct source_total *source_for(struct kind_total *total, struct event_desc *desc,
                                        enum memory_operation operation)
 {

@@ -17,8 +17,8 @@
 enum {
 	SAMPLE_TOTALS_MAX = 16384,
 	/*
-	 * Beyond this many for one kind, as after many changes of MinLatency=, the oldest is
-	 * dropped.
+	 * Beyond this many struct source_total for one kind, as after many changes of MinLatency=,
+	 * the oldest is dropped.
 	 */
 	SOURCE_TOTALS_MAX = 4 * SELECTED_EVENTS_MAX,
 	/* The buckets end at 4, 8, 16 and so on up to 8,192 cycles. The last takes the rest. */
@@ -40,7 +40,8 @@ struct level_total {
 /* The samples whose periods can be added up: those of one event and one operation. */
 struct source_total {
 	/*
-	 * The event of its first sample. Later samples may be of others that count the same thing.
+	 * The event of its first sample. Later samples may be of other events that count the same
+	 * thing.
 	 */
 	struct event_desc *desc;
 	enum memory_operation operation;
@@ -103,6 +104,9 @@ void sample_totals_release(struct sample_totals *totals, struct total_refs *refs
 void sample_totals_add(const struct total_refs *refs, uint32_t sampler_bit, struct event_desc *desc,
                        const struct record_sample *sample);
 
-/* Of the unused totals, these drop the old ones, and those that their profile no longer matches. */
+/*
+ * Both drop only unused totals. The first drops those older than keep_ns, and the second those
+ * whose path their profile no longer matches.
+ */
 void sample_totals_expire(struct sample_totals *totals, uint64_t now_ns);
 void sample_totals_restrict(struct sample_totals *totals, const struct coverage *coverage);

@@ -1,10 +1,11 @@
 /*
- * The symbol cache: extracts of DSOs (see lib/symbol/extract.h) and compressed copies of perf maps.
- * The daemon does not parse them.
+ * The symbol cache: extracts of DSOs (see lib/symbol/parser/extract.h) and compressed copies of
+ * perf maps. The daemon does not parse them.
  *
- * A build is kept once, however many copies of it there are and whether or not it has a build-id.
- * Two files share an entry only if their extracts, build-id included, are the same byte for byte.
- * So a file with a false build-id can neither change nor obtain another file's symbols.
+ * A program or library is kept once, however many copies of its file there are and whether or not
+ * it has a build-id. Two files share an entry only if their extracts, build-id included, are the
+ * same byte for byte. So a file with a false build-id can neither change nor obtain another file's
+ * symbols.
  *
  * Each cgroup that needs an entry has a claim on it, and is charged its whole size. A group of
  * cgroups is charged for it once. Over the limit, the largest cgroup of the largest group (see
