@@ -1,5 +1,6 @@
 /*
- * Parses pmuctl's command line. Options may stand anywhere, and the first other word is the verb.
+ * Parses pmuctl's command line. Options may stand anywhere, and the first word that is no option is
+ * the verb.
  */
 #pragma once
 
@@ -20,5 +21,8 @@ int command_line_check(const struct command_line *line, const struct verb *verb)
 
 void command_line_deinit(struct command_line *line);
 
-/* Prints the help for the options in sets (enum option_set), and for those of every verb. */
+/*
+ * Prints the help for the options in sets (enum option_set), and for the options that every verb
+ * takes.
+ */
 void command_line_print_options(uint32_t sets);

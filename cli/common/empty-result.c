@@ -64,13 +64,13 @@ void empty_result_explain(const struct invocation *invocation, const char *cgrou
 	const char *advice = "'pmuctl status' shows what the profiles select";
 	const char *profile = invocation->profile;
 	bool has_devices = false;
-	struct pmud_error doubt;
+	struct pmud_error mistake;
 
 	if (explain_profiles(invocation, &has_devices))
 		return;
 	if (cgroup && pattern_init(&pattern, pattern_guess_kind(cgroup), cgroup, NULL) == 0 &&
-	    pattern_find_mistake(&pattern, &doubt))
-		advice = doubt.message;
+	    pattern_find_mistake(&pattern, &mistake))
+		advice = mistake.message;
 
 	if (cgroup && has_devices && !strchr("/*?[", *cgroup))
 		output_message("no counted cgroup or device matches '%s'%s%s; %s", cgroup,

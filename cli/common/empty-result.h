@@ -1,4 +1,7 @@
-/* Tells the user why a Read or a Watch gave no readings, from the daemon's status. */
+/*
+ * Explains to the user why a call of io.pmud.counters.Read or Watch gave no readings. The cause is
+ * looked up in the daemon's status.
+ */
 #pragma once
 
 #include "cli/common/invocation.h"

@@ -31,6 +31,7 @@ static void add_flags(struct table *table, const struct pmud_event *part)
 	table_add(table, "%s", names.data ? text_trim(names.data) : "");
 }
 
+/* part is the encoding of an event on one of its PMUs. */
 static void add_encoding(struct table *table, const struct pmud_event *part)
 {
 	table_add(table, "%s", part->pmu);

@@ -25,7 +25,7 @@ void live_profile_match(struct live_profile *profile, const char *cgroup);
 void live_profile_add(struct live_profile *profile, const char *key, const char *value);
 
 /*
- * Prints the problems that the daemon finds, and fails if any is an error. With children, it counts
- * pmuctl's child processes in place of a cgroup. Returns the exit status.
+ * Prints the problems that the daemon finds, and fails if any is an error. If children is true, the
+ * profile counts pmuctl's child processes in place of a cgroup. Returns the exit status.
  */
 int live_profile_install(struct live_profile *profile, const char *socket, bool children);

@@ -1,6 +1,7 @@
 /*
  * Reads the members of a JSON object. The object may have come over a socket, so any member may be
- * missing or of another type, and the object may be NULL. Each function then gives "", 0 or false.
+ * missing or of another type, and the object may be NULL. Unless noted, each function then gives
+ * "", 0 or false.
  */
 #pragma once
 
@@ -33,7 +34,7 @@ static inline bool member_bool(const json_t *object, const char *key)
 	return json_is_true(json_object_get(object, key));
 }
 
-/* NAN where it is missing. */
+/* NAN if the member is missing or is no number. */
 static inline double member_number(const json_t *object, const char *key)
 {
 	const json_t *number = json_object_get(object, key);
@@ -41,13 +42,13 @@ static inline double member_number(const json_t *object, const char *key)
 	return json_is_number(number) ? json_number_value(number) : (double)NAN;
 }
 
-/* Whether it is this string. */
+/* Whether the member is a string equal to text. */
 static inline bool member_is(const json_t *object, const char *key, const char *text)
 {
 	return text_equal(member_string(object, key), text);
 }
 
-/* An integer, as number_exact() and number_of() write it. */
+/* An integer member, formatted by number_exact() and by number_of(). */
 static inline struct number_text member_exact(const json_t *object, const char *key)
 {
 	return number_exact((uint64_t)member_integer(object, key));
@@ -59,7 +60,7 @@ static inline struct number_text member_count_of(const json_t *object, const cha
 	return number_of((uint64_t)member_integer(object, key), noun);
 }
 
-/* Of an array: its length, and an item or NULL. */
+/* For a member that is an array: its length, and the item at index or NULL. */
 static inline size_t member_size(const json_t *object, const char *key)
 {
 	return json_array_size(json_object_get(object, key));

@@ -15,7 +15,7 @@ enum {
 	EXIT_USAGE = 2
 };
 
-/* One line, to which the newline is added. */
+/* Prints one line, and adds the newline. */
 void output_line(FILE *stream, const char *format, ...) __attribute__((format(printf, 2, 3)));
 
 #define output_message(...) output_line(stderr, "pmuctl: " __VA_ARGS__)
@@ -29,7 +29,7 @@ void output_problems(FILE *stream, const char *indent, const json_t *object);
 /* The same for one file's diagnostics, to stderr. */
 void output_diagnostics(const char *file, const struct diagnostics *diagnostics);
 
-/* One line of JSON, in printable ASCII. Each returns the exit status. */
+/* These print one line of JSON, in printable ASCII. Each returns the exit status. */
 int output_json(const json_t *json);
 int output_json_text(const struct buffer *json);
 int output_snapshot_json(const struct pmud_snapshot *snapshot);

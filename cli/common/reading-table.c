@@ -9,7 +9,7 @@ enum {
 	NOTES_MAX = 32
 };
 
-/* Every row names its cgroup, so that grep and sort work on the table. */
+/* Every row repeats the name of its cgroup, so that grep and sort work on the table. */
 static void add_origin(struct table *table, const struct pmud_reading *reading, uint32_t columns)
 {
 	const char *name = reading->cgroup ? reading->cgroup : reading->device;

@@ -6,7 +6,7 @@
 
 #include "lib/client/snapshot.h"
 
-/* The columns that say what a row is of, as bits. */
+/* The optional columns that identify a row, as bits. */
 enum reading_table_columns {
 	/* The cgroup or the device. */
 	READING_TABLE_NAME = 1 << 0,

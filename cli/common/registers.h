@@ -1,6 +1,6 @@
 /*
- * The registers that decode, compose and ri know, and their fields as a table and as JSON. vendor
- * is the enum cpu_vendor bit of the vendor whose fields are shown.
+ * The register layouts of the verbs decode, compose and ri, and the output of their fields as a
+ * table and as JSON. vendor is the enum cpu_vendor bit of the vendor whose fields are shown.
  */
 #pragma once
 
@@ -18,11 +18,14 @@ struct register_text {
 int registers_select(const struct invocation *invocation, const struct register_layout **ret,
                      uint32_t *ret_vendor);
 
-/* The whole value as decode takes it: a number with 0x, or the stored bytes of a block. */
+/*
+ * The whole value as decode takes it: a number with 0x, or for a control block of several words,
+ * its bytes in hexadecimal.
+ */
 struct register_text registers_format_value(const struct register_layout *layout,
                                             const struct register_value *value);
 
-/* Adds members to an object that is open. */
+/* Adds members to a JSON object that the caller has begun. */
 void registers_write_json(const struct register_layout *layout, uint32_t vendor,
                           const struct register_value *value, struct buffer *out);
 

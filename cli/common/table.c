@@ -13,9 +13,14 @@
 enum {
 	COLUMN_GAP = 2,
 	SHORTENED_WIDTH_MIN = 12,
-	/* The limit if the table has no width. Otherwise one long name would pad every row. */
+	/*
+	 * The widest 's' column if table.width is 0. Otherwise one long name would pad every row.
+	 */
 	SHORTENED_WIDTH_MAX = 80,
-	/* For a w column. It is wide enough for the cgroup of a Kubernetes container. */
+	/*
+	 * The widest cell that widens a 'w' column. It is enough for the cgroup of a Kubernetes
+	 * container.
+	 */
 	WHOLE_WIDTH_MAX = 200
 };
 
@@ -136,8 +141,8 @@ static void print_shortened(const char *text, int width, FILE *out)
 }
 
 /*
- * Narrows the widest s column, one step at a time, until the table fits. The first s column counts
- * as two thirds of its width, so it keeps more than the others.
+ * Narrows the widest 's' column, one step at a time, until the table fits. The first 's' column
+ * counts as two thirds of its width, so it keeps more than the others.
  */
 static void fit_widths(const struct table *table, int *widths, size_t n_columns)
 {
@@ -207,7 +212,7 @@ int table_write(const struct table *table, bool has_heading, FILE *out)
 	if (table->failed || !widths)
 		return -ENOMEM;
 
-	/* The text is UTF-8 whatever the user's locale is, and wcwidth() has to know. */
+	/* The text is UTF-8 whatever the user's locale is, so wcwidth() needs a UTF-8 locale. */
 	locale_t utf8 = newlocale(LC_CTYPE_MASK, "C.UTF-8", NULL);
 
 	if (utf8)

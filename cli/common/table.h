@@ -10,9 +10,9 @@
 
 struct table {
 	/*
-	 * A letter for each column: l to align it left, r to align it right, s for a left one that
-	 * may be shortened in the middle to fit the width, and w for a left one that stays whole,
-	 * where a very long cell shifts its own row and does not widen the others.
+	 * A letter for each column. 'l' aligns it left, and 'r' right. 's' aligns it left, and
+	 * shortens cells in the middle to fit the width. 'w' aligns it left and keeps cells whole:
+	 * a very long cell shifts the rest of its own row, and does not widen the column.
 	 */
 	const char *alignment;
 	const char *indent;
@@ -34,8 +34,7 @@ void table_add(struct table *table, const char *format, ...) __attribute__((form
 #define table_add_pair(table, label, ...) \
 	(table_add(table, "%s", label), table_add(table, __VA_ARGS__))
 
-/* Adds "TEXT [N]", where N is the number of the footnote. If note is NULL, it adds only the text.
- */
+/* Adds "TEXT [N]", where N is the number of the footnote. If note is NULL, adds only TEXT. */
 void table_add_with_note(struct table *table, const char *text, const char *note);
 
 /* The name of a cgroup or a device. A trailing space, which padding would hide, becomes %20. */

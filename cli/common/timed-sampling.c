@@ -7,7 +7,10 @@
 
 #include <sys/param.h>
 
-/* High enough for a few seconds, and a prime so as not to run in step with a timer. */
+/*
+ * In Hz. High enough to give a useful number of samples in a few seconds, and a prime so that
+ * sampling does not run in step with a timer.
+ */
 #define FREQUENCY "997"
 
 int timed_sampling_check(const struct invocation *invocation)
@@ -70,7 +73,10 @@ int timed_sampling_run(struct live_profile *profile, struct invocation *invocati
 	_cleanup_(wait_loop_deinit) struct wait_loop loop = WAIT_LOOP_EMPTY;
 	const uint64_t began_ns = clock_now_ns(CLOCK_MONOTONIC);
 
-	/* --event allows only one sampler. Stacks suit every format that takes several kinds. */
+	/*
+	 * --event can name the event of only one sampler. Choose stacks, since every export format
+	 * that accepts several kinds of sample accepts stacks.
+	 */
 	if (invocation->event && (kinds & 1U << SAMPLE_STACKS))
 		kinds = 1U << SAMPLE_STACKS;
 

@@ -3,7 +3,7 @@
 
 #include "cli/common/invocation.h"
 
-/* The options that only some verbs take, as bits. --socket, --json and --help go with all. */
+/* The options that only some verbs take, as bits. All take --socket, --json and --help. */
 enum option_set {
 	OPTION_PROFILE = 1 << 0,
 	OPTION_PER_CPU = 1 << 1,

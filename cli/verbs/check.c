@@ -24,7 +24,7 @@ static bool fail_out_of_memory(void)
 	return false;
 }
 
-/* Returns whether the file is free of errors. json is NULL for text. */
+/* Returns whether the file is free of errors. json is NULL for text output. */
 static bool check_profile(const struct check_models *models, size_t file, const char *path,
                           struct buffer *json)
 {
@@ -79,7 +79,10 @@ static bool check_settings(const char *path, struct buffer *json)
 	return problems.worst == SEVERITY_WARNING;
 }
 
-/* In a directory of profiles, pmud.conf is the profile named pmud. */
+/*
+ * Whether the file holds the daemon's settings. Inside profiles.d, a file called pmud.conf is
+ * instead a profile named pmud.
+ */
 static bool is_settings(const char *path)
 {
 	const char *name = basename(path);

@@ -14,7 +14,7 @@
 /* The characters that hex dumps and C arrays have between bytes. */
 #define SEPARATORS TEXT_SPACE ",:"
 
-/* Groups of whole bytes, each with or without 0x. */
+/* Parses groups of hexadecimal bytes, each with or without 0x. */
 static int parse_bytes(const char *text, struct buffer *bytes, struct pmud_error *error)
 {
 	for (text += strspn(text, SEPARATORS); *text != '\0'; text += strspn(text, SEPARATORS)) {

@@ -16,7 +16,7 @@ struct dump {
 	struct buffer line;
 };
 
-/* A number of a sample. is_recorded says whether the sample has it. */
+/* A numeric field of a sample. is_recorded says whether the sample has it. */
 struct dump_value {
 	const char *key;
 	uint64_t number;

@@ -1,4 +1,7 @@
-/* pmuctl export: checks the arguments, runs the export here or in the daemon, and sums it up. */
+/*
+ * pmuctl export: checks the arguments, exports a file in this process or a cgroup's samples through
+ * the daemon, and prints a summary.
+ */
 #include "cli/common/number.h"
 #include "cli/common/output.h"
 #include "cli/common/timed-sampling.h"

@@ -7,9 +7,9 @@
 #include "lib/config/cadvisor.h"
 #include "lib/config/text-file.h"
 
-/* The profile may be meant for other hosts, so what is wrong with it here is only a warning. */
-static void check_here(const char *text, const struct pmud_encoder *encoder,
-                       struct diagnostics *diagnostics)
+/* The profile may be meant for other hosts, so errors on this host become warnings. */
+static void check_on_this_host(const char *text, const struct pmud_encoder *encoder,
+                               struct diagnostics *diagnostics)
 {
 	_cleanup_(diagnostics_deinit) struct diagnostics found = {};
 
@@ -56,7 +56,7 @@ static int run(const struct invocation *invocation)
 	if (text)
 		cadvisor_convert(text, encoder, &profile, &diagnostics);
 	if (!diagnostics_fatal(&diagnostics))
-		check_here(buffer_text(&profile), encoder, &diagnostics);
+		check_on_this_host(buffer_text(&profile), encoder, &diagnostics);
 	output_diagnostics(path, &diagnostics);
 
 	if (diagnostics_fatal(&diagnostics))

@@ -24,7 +24,7 @@ static const char *profile_key_of(const json_t *entry)
 	return text_equal(kind, "preset") ? "Preset=" : "Metric=";
 }
 
-/* The width that the terminal has left for descriptions. Without one they are not cut. */
+/* The width that the terminal has left for descriptions. INT_MAX if stdout is no terminal. */
 static int description_width(const json_t *reply)
 {
 	struct winsize size;

@@ -24,7 +24,7 @@ static bool collect_problems(const json_t *object, json_t *collected)
 }
 
 /* An error in a usable file drops one event. Say so, or the user may think the file was refused. */
-static void report_lost_events(const json_t *profile, bool surely_applied)
+static void report_dropped_events(const json_t *profile, bool surely_applied)
 {
 	size_t errors = 0;
 
@@ -63,7 +63,10 @@ static int run(const struct invocation *invocation)
 	    invocation_call(invocation, "io.pmud.status.GetStatus", "{}", &reply) != EXIT_SUCCESS)
 		return EXIT_FAILURE;
 
-	/* Such an error may be a directory that cannot be read, and then no profile has changed. */
+	/*
+	 * The problems at the top of the reply belong to no profile. An error among them may be a
+	 * directory that cannot be read, and then no profile has changed.
+	 */
 	const bool surely_applied = !collect_problems(reply, problems);
 	int status = surely_applied ? EXIT_SUCCESS : EXIT_FAILURE;
 
@@ -83,7 +86,7 @@ static int run(const struct invocation *invocation)
 		else if (member_is(profile, "state", "broken"))
 			status = output_failure("profile %s is not running", name);
 		else
-			report_lost_events(profile, surely_applied);
+			report_dropped_events(profile, surely_applied);
 	}
 	return status;
 }

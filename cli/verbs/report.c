@@ -1,4 +1,7 @@
-/* pmuctl report: gets a report as JSON, from a file or the daemon. The text is made from that. */
+/*
+ * pmuctl report: gets a report as JSON, from a perf.data file or from the daemon, and prints that
+ * JSON or formats it as text.
+ */
 #include "lib/report/report.h"
 
 #include "cli/common/output.h"
@@ -125,7 +128,7 @@ static int run(const struct invocation *invocation)
 	return has_cgroup ? report_cgroup(invocation, &options) : report_file(invocation, &options);
 }
 
-/* The synopsis skips the bar before the first kind. */
+/* Puts "|" before each kind's name. The [1] in the synopsis skips the first "|". */
 #define KIND_CHOICE(kind, name, section) "|" #name
 
 const struct verb report_verb = {

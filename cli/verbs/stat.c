@@ -125,7 +125,10 @@ static int check_before_waiting(struct stat_run *run)
 	return EXIT_SUCCESS;
 }
 
-/* The time from when the daemon applied the profile until it read the counters, by its clock. */
+/*
+ * The time from when the daemon applied the profile until it read the counters, by the daemon's
+ * clock.
+ */
 static int64_t counted_ns(const struct pmud_snapshot *snapshot)
 {
 	const int64_t now_ns = pmud_snapshot_time_ns(snapshot);
@@ -146,7 +149,7 @@ static int64_t counted_ns(const struct pmud_snapshot *snapshot)
  * sign is that the command has used more CPU time than its events were enabled for. System time is
  * left out, since a process spends some of that after its events have ended.
  */
-static bool lacks_time(const struct pmud_counter *counter, const struct rusage *usage)
+static bool ran_uncounted(const struct pmud_counter *counter, const struct rusage *usage)
 {
 	const double user_s =
 		(double)usage->ru_utime.tv_sec + (double)usage->ru_utime.tv_usec / 1e6;
@@ -155,7 +158,10 @@ static bool lacks_time(const struct pmud_counter *counter, const struct rusage *
 	       (double)counter->enabled_ns / NS_PER_S < user_s * (1 - TIME_TOLERANCE) - TICK_S;
 }
 
-/* Makes such totals partial and the metrics null, in the command's reading and in its JSON. */
+/*
+ * Marks as partial each total for which ran_uncounted() is true. If there is one, makes the metrics
+ * null. Changes both the command's reading and its JSON.
+ */
 static int mark_partial(struct decoded_reading *reading, const json_t *json)
 {
 	struct rusage usage = {};
@@ -165,7 +171,7 @@ static int mark_partial(struct decoded_reading *reading, const json_t *json)
 	for (size_t i = 0; i < reading->n_counters; i++) {
 		json_t *counter = json_array_get(json_object_get(json, "counters"), i);
 
-		if (!lacks_time(&reading->counters[i], &usage))
+		if (!ran_uncounted(&reading->counters[i], &usage))
 			continue;
 		any_is_partial = true;
 		reading->counters[i].state = PMUD_STATE_PARTIAL;

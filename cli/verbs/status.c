@@ -166,7 +166,10 @@ static bool same_prediction(const json_t *a, const json_t *b)
 	       member_is(a, "fitReason", member_string(b, "fitReason"));
 }
 
-/* Adds one row for all the events with the same prediction, if first is the first of them. */
+/*
+ * Adds one row for all the events whose predicted fit on the PMU equals that of events[first]. Adds
+ * nothing if an earlier event has that prediction, since the row then exists.
+ */
 static void add_prediction(struct table *table, const json_t *events, size_t first)
 {
 	static const char *const headings[][2] = {
