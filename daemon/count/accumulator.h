@@ -26,11 +26,12 @@ void accumulator_add(struct accumulator *accumulator, const struct scaler_counts
                      uint64_t now_ns);
 void accumulator_add_gap(struct accumulator *accumulator, uint64_t gap_ns, const char *cause);
 
-/* Continues from a raw count, except for its missed time. */
+/* Restores the accumulator from a raw count. The caller must restore the missed time itself. */
 void accumulator_resume(struct accumulator *accumulator, const struct raw_count *raw);
 
 /*
- * Adds one CPU to a raw count, which starts zeroed. An event that is not open there is not starved.
+ * Adds one CPU's accumulator to sum, which must start zeroed. If the event is not open on that CPU,
+ * it is not marked as starved.
  */
 void raw_count_add_accumulator(struct raw_count *sum, const struct accumulator *accumulator,
                                uint64_t since_ns, const struct counter_fault *fault, bool open);

@@ -2,8 +2,9 @@
  * The interface between counting and its back ends. A back end is one way to count. A meter is a
  * back end's counters for one profile in one cgroup, descendants included, or on one device.
  *
- * Each back end follows cgroups by its own means, and tells its host which exist. It never fails
- * because an event does: it reports that in the event's raw count, and retries where that may help.
+ * Each back end follows cgroups by its own means, and reports them to its host, which here means
+ * struct backend_host and not the machine. An event that fails never makes an operation fail: the
+ * back end reports the fault in the event's raw count, and retries where that may help.
  */
 #pragma once
 
@@ -19,7 +20,7 @@
 
 struct plan;
 
-/* Operations that concern every back end call them in this order. */
+/* An operation that applies to every back end is called on them in this order. */
 enum backend_id {
 	BACKEND_ID_SHARED,
 	BACKEND_ID_KERNEL,
@@ -34,7 +35,7 @@ struct backend {
 	const struct backend_ops *ops;
 	const struct backend_host *host;
 	LIST_HEAD(, meter) meters;
-	/* Descriptors that it may need besides perf events. The budget keeps them free. */
+	/* Descriptors that it may need besides perf events. struct fd_budget reserves them. */
 	uint64_t reserved_fds;
 };
 
@@ -65,17 +66,25 @@ struct backend_host {
 
 	/* Returns bits of enum pattern_match, for the profiles that this back end counts. */
 	uint32_t (*match_path)(const struct backend *backend, const char *path);
-	/* Says that the cgroup exists. The back end may say so many times. */
+	/* Reports that the cgroup exists. The back end may report the same one repeatedly. */
 	void (*cgroup_found)(struct backend *backend, const struct cgroup_identity *cgroup);
-	/* Says that the cgroup was removed or no longer matches. Its meters must be up to date. */
+	/*
+	 * Reports that the cgroup was removed or no longer matches. Its meters must be up to date.
+	 */
 	void (*cgroup_removed)(struct backend *backend, uint64_t cgroup_id);
 	/* Asks for plan_devices() to be called now, and for meters to be attached and detached. */
 	void (*follow_devices)(struct backend *backend);
-	/* Asks for a checkpoint now: the last is out of date, or memory waits to be reclaimed. */
+	/*
+	 * Asks for the state to be saved now, because the last checkpoint is out of date, or
+	 * because the back end has memory that it can free only after a save.
+	 */
 	void (*save)(struct backend *backend);
-	/* Says that some meter has missed time, so that its metrics may need a new start. */
+	/*
+	 * Reports that some meter has missed time, so its metrics may need a new common start (see
+	 * series-reading.h).
+	 */
 	void (*time_missed)(struct backend *backend);
-	/* Says that meters have got new values in the background. */
+	/* Reports that an asynchronous read has given meters new values. */
 	void (*refreshed)(struct backend *backend);
 	struct counting *counting;
 };
@@ -101,15 +110,24 @@ struct resume_point {
 
 /* The sizes, attach, detach, refresh and totals are required. The other operations may be NULL. */
 struct backend_ops {
-	/* Of the back end's own struct and of its meter, which are allocated and zeroed for it. */
+	/*
+	 * The sizes of the back end's own struct and of its meter. backend.c allocates and zeroes
+	 * both.
+	 */
 	size_t backend_size;
 	size_t meter_size;
 
 	/* The constructor. deinit() is called even if it fails. */
 	int (*init)(struct backend *backend, struct pmud_error *error);
-	/* All meters are gone by then. Events that are in systemd's store go on counting. */
+	/*
+	 * Called after all meters have been detached. Events that are in systemd's store go on
+	 * counting.
+	 */
 	void (*deinit)(struct backend *backend);
-	/* Called once a second, and at once when a CPU's epoch or host->paused has changed. */
+	/*
+	 * Called once a second, and at once when a CPU has gone offline or online, or host->paused
+	 * has changed.
+	 */
 	void (*maintain)(struct backend *backend);
 	void (*report)(struct backend *backend, struct backend_health *health,
 	               struct diagnostics *problems);
@@ -128,13 +146,16 @@ struct backend_ops {
 	void (*detach)(struct meter *meter);
 	/* Replaces what a new meter has counted so far with earlier totals. */
 	int (*resume)(struct meter *meter, const struct resume_point *from);
-	/* Each counter that both profiles have keeps its total. All are then as of one moment. */
+	/*
+	 * Changes the meter's profile. A counter that is in both profiles keeps its total.
+	 * Afterwards all the totals are as of the same moment.
+	 */
 	int (*set_profile)(struct meter *meter, struct profile *profile);
 	/* Reads these meters' counters. They are passed together, so that work can be shared. */
 	void (*refresh)(struct backend *backend, struct meter *const *meters, size_t count);
 	/*
-	 * Gives the totals as of the last refresh, or else sets ret->read_ns. ret has been reset,
-	 * with room for every CPU if per_cpu is set.
+	 * Gives the totals as of the last refresh. If they are of another time, it sets
+	 * ret->read_ns. ret has been reset, with room for every CPU if per_cpu is set.
 	 */
 	void (*totals)(const struct meter *meter, bool per_cpu, struct totals *ret);
 
@@ -155,8 +176,8 @@ struct backend_ops {
 	/* Whether the profile would count that device if it existed or, with NULL, any device. */
 	bool (*selects_device)(const struct profile *profile, const char *device);
 	/*
-	 * Looks for its devices. If they have changed, or with force, it replaces their entries in
-	 * the plan. Returns whether it has done so.
+	 * Looks for the back end's devices. If they have changed, or if force is set, it replaces
+	 * their entries in the plan. Returns whether it has done so.
 	 */
 	bool (*plan_devices)(struct backend *backend, struct plan *plan, bool force);
 	/*
@@ -169,15 +190,19 @@ struct backend_ops {
 
 	/* Writes what adopt() needs besides the meters' totals of the same moment. */
 	void (*save)(const struct backend *backend, struct buffer *out);
-	/* That is now in a checkpoint, so the back end may free what it has kept for a restart. */
+	/*
+	 * Called once the output of save() is in a checkpoint, so the back end may free what it has
+	 * kept for a restart.
+	 */
 	void (*commit)(struct backend *backend);
 	/* Whether it has something new to save, or something to free at the next commit(). */
 	bool (*needs_save)(const struct backend *backend);
 	/* Whether all its values are unscaled sums, which a restarted daemon would get again. */
 	bool (*is_exact)(const struct backend *backend);
 	/*
-	 * Takes over what has gone on counting since the save at saved_ns (CLOCK_MONOTONIC). It
-	 * reports its cgroups, so that the host resumes their meters, and then adds the backlog.
+	 * Takes over the events and BPF programs that have kept counting since the save at saved_ns
+	 * (CLOCK_MONOTONIC). It reports its cgroups, so that the host resumes their meters, and
+	 * then adds to the meters what was counted since the save.
 	 */
 	int (*adopt)(struct backend *backend, struct deserializer *in, uint64_t saved_ns,
 	             struct pmud_error *error);

@@ -5,7 +5,10 @@
 #include <inttypes.h>
 #include <sys/param.h>
 
-/* A value that may be off by more than one part in this many is no longer counted. */
+/*
+ * A value that may be off by more than one part in this many has the state estimated, and not
+ * counted.
+ */
 #define ESTIMATED_SHARE 200
 
 #define CAUSE_HIDDEN                                                                               \
@@ -25,8 +28,8 @@
 	"uncertain"
 
 /*
- * A query that took longer than SLOW_QUERY_MS makes an interval partial, unless the interval is
- * SLOW_QUERY_SHARE times as long.
+ * If a read of a device took longer than SLOW_QUERY_MS, the interval is partial, unless it is at
+ * least SLOW_QUERY_SHARE times as long as that read.
  */
 enum {
 	SLOW_QUERY_MS = 100,
@@ -88,7 +91,10 @@ void counter_value_of_total(struct counter_value *counter, const struct raw_coun
 	counter->span_ns = 0;
 	derive_state(counter);
 	if (now->starved && !now->fault.cause) {
-		/* If it has run on another CPU since, only this one is missing. */
+		/*
+		 * If the event has since run on another CPU, only the starved CPU's counts are
+		 * missing.
+		 */
 		counter->state = now->ran_ns > now->starved_since_ns ? PMUD_STATE_PARTIAL
 		                                                     : PMUD_STATE_NOT_SCHEDULED;
 		counter->cause = NULL;

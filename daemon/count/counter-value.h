@@ -1,6 +1,6 @@
 /*
- * A raw count with the state that a client is told. Only counter-value.c derives states, and
- * docs/counting.md defines them.
+ * A counter value: a raw count, and the state (counted, partial and so on) that clients get with
+ * it. Only counter-value.c derives states, and docs/counting.md defines them.
  */
 #pragma once
 
@@ -14,19 +14,22 @@ struct counter_value {
 	enum pmud_state state;
 	/* False if value would be a guess, and so is null. */
 	bool known;
-	/* The reason, where that is neither a fault nor starvation. */
+	/* The reason for the state, if the reason is neither a fault nor starvation. */
 	const char *cause;
 	/* For a difference of a device's totals, the time between the two reads. Otherwise 0. */
 	uint64_t span_ns;
 };
 
-/* The total so far. Its state is what is wrong now, or else the weakest that went into it. */
+/*
+ * The value of the total so far. Its state shows the present fault if there is one, and otherwise
+ * the least reliable state of any period in the total.
+ */
 void counter_value_of_total(struct counter_value *counter, const struct raw_count *now);
 
 /*
  * The difference between two raw counts, with the state of that interval. before is NULL if the
- * counter did not exist then. In that case complete says whether it has counted all of the
- * interval.
+ * counter did not exist then. In that case, the argument complete says whether the counter has
+ * counted all of the interval.
  */
 void counter_value_of_interval(struct counter_value *counter, const struct raw_count *now,
                                const struct raw_count *before, bool complete);

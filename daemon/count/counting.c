@@ -13,7 +13,10 @@ static void on_save(struct backend *backend)
 	persist_save(&backend->host->counting->persist);
 }
 
-/* So that a device's rates start with its first values, and not when a client first asks. */
+/*
+ * Takes each device's totals, so that its rate metrics start with its first values, and not when a
+ * client first asks.
+ */
 static void on_refreshed(struct backend *backend)
 {
 	_cleanup_(totals_deinit) struct totals totals = {};
@@ -74,7 +77,7 @@ static void on_metrics_timer(evutil_socket_t fd, short what, void *userdata)
 	restart_metrics(counting);
 }
 
-/* At most once a second, since time may be missed again and again. */
+/* The restart runs at most once a second, since time may be missed again and again. */
 static void schedule_metrics_restart(struct counting *counting)
 {
 	const uint64_t age_ns = clock_now_ns(CLOCK_MONOTONIC) - counting->metrics_restarted_ns;
@@ -358,7 +361,7 @@ void counting_report_profile(const struct counting *counting, const struct profi
 			                                           diagnostics);
 }
 
-/* The back end that the filters need an asynchronous refresh of, or NULL. */
+/* The asynchronous back end whose devices the filters may select, or NULL. */
 static struct backend *find_async_backend(const struct counting *counting,
                                           const struct pattern *cgroup, const char *profile)
 {

@@ -18,7 +18,10 @@ struct counting {
 	struct registry registry;
 	struct persist persist;
 	struct event *timer;
-	/* Restarts metrics after time was missed, and when it last did so (CLOCK_MONOTONIC). */
+	/*
+	 * The timer that gives metrics a new common start (see series-reading.h) after time was
+	 * missed, and when it last fired (CLOCK_MONOTONIC).
+	 */
 	struct event *metrics_timer;
 	uint64_t metrics_restarted_ns;
 
@@ -30,7 +33,7 @@ struct counting {
 
 	/* Some matching cgroup or device has no series, for lack of memory. */
 	bool short_of_memory;
-	/* Says that MaxCGroups= has left a cgroup out. Empty if it has not. */
+	/* The message that MaxCGroups= has left a cgroup out. Empty if none is left out. */
 	struct pmud_error limit_message;
 };
 
@@ -47,7 +50,10 @@ void counting_free(struct counting *counting);
 int counting_apply(struct counting *counting, const struct settings *settings,
                    struct profile *const *profiles, size_t count, struct pmud_error *error);
 
-/* Starts or ends a hold. On return the hardware counters are free, or in use again. */
+/*
+ * Starts or ends a hold, in which pmud leaves the hardware counters to another tool. On return the
+ * hardware counters are free, or in use again.
+ */
 void counting_set_paused(struct counting *counting, bool paused);
 
 /* Reads every counter and saves the totals. */
@@ -66,12 +72,16 @@ bool counting_needs_async_refresh(const struct counting *counting, const struct 
                                   const char *profile);
 
 /*
- * Starts to read such devices, and so comes before counting_select() and counting_refresh().
- * Returns false, and never calls request->done(), if there is nothing to wait for.
+ * Starts to read the asynchronous devices that the request selects. Call it before
+ * counting_select() and counting_refresh(). Returns false, and never calls request->done(), if
+ * there is nothing to wait for.
  */
 bool counting_refresh_async(struct counting *counting, struct refresh_request *request);
 
-/* Catches up with cgroups and CPUs, and finds the series. Either filter may be NULL. */
+/*
+ * Handles pending changes of cgroups and CPUs, and finds the series that match the filters. Either
+ * filter may be NULL.
+ */
 int counting_select(struct counting *counting, const struct pattern *cgroup, const char *profile,
                     struct selection *ret);
 

@@ -84,7 +84,8 @@ static struct counter_fault open_member(struct group_member *member, const struc
 		                        site->cgroup_error);
 
 	/*
-	 * This is tried even over budget or under a hold, to find out if the event can never open.
+	 * The open is tried even over budget or during a hold, so that an event that can never open
+	 * is reported as such.
 	 */
 	_cleanup_close_ int fd =
 		site->parent != 0
@@ -109,7 +110,10 @@ static struct counter_fault open_member(struct group_member *member, const struc
 	return (struct counter_fault){};
 }
 
-/* The event's encoding for this CPU's type of core. If it has none, the member is told why. */
+/*
+ * The event's encoding for this CPU's type of core. If it has none, the reason is recorded in the
+ * member.
+ */
 static const struct pmud_event *part_for(const struct pmud_event *event,
                                          const struct group_site *site, struct group_member *member)
 {
@@ -137,7 +141,10 @@ void event_group_open(const struct event_group *group, const struct group_site *
 	bool exclusive = false;
 	bool pinned = false;
 
-	/* Only a leader can carry these, and which member will lead is not known yet. */
+	/*
+	 * Only a leader can have the exclusive and pinned bits, and which member will lead is not
+	 * known yet.
+	 */
 	for (size_t i = 0; i < group->size; i++) {
 		exclusive |= group->events[i].attr.exclusive;
 		pinned |= group->events[i].attr.pinned;
@@ -181,7 +188,10 @@ void event_group_enable(const struct event_group *group, const struct group_site
 	}
 }
 
-/* How far a figure has grown. If the kernel lowers it, that must not wrap to 2^64. */
+/*
+ * The increase since *last, which is updated. If the kernel's number has fallen, the result is 0
+ * and does not wrap around.
+ */
 static uint64_t take_increase(uint64_t *last, uint64_t now)
 {
 	const uint64_t difference = now - *last;

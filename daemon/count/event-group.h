@@ -18,7 +18,10 @@ struct group_member {
 	/* fd is closed because the event is not meant for this CPU, so nothing is missing. */
 	bool elsewhere;
 
-	/* These outlive any one descriptor. Only the kernel back end takes its totals from them. */
+	/*
+	 * These members persist when fd is reopened. Only the kernel back end takes its totals from
+	 * them.
+	 */
 	struct accumulator accumulator;
 	bool has_counted;
 	/* CLOCK_MONOTONIC: all time up to this is either counted or recorded as missed. */
@@ -27,7 +30,7 @@ struct group_member {
 
 #define GROUP_MEMBER_EMPTY ((struct group_member){ .fd = -1 })
 
-/* A view of arrays that others own, with one element of each for every member. */
+/* A group points into two arrays that the caller owns. Each has one element for every member. */
 struct event_group {
 	const struct pmud_event *events;
 	struct group_member *members;
@@ -53,7 +56,7 @@ struct group_member *event_group_new_members(size_t count);
 /* Closes any number of members, of one group or of several. */
 void event_group_close(struct group_member *members, size_t count, struct fd_budget *budget);
 
-/* Where groups are being opened. */
+/* The target for which groups are opened: a CPU, and a cgroup, process or device. */
 struct group_site {
 	const struct backend_host *host;
 	/* -1 for all that runs on the CPU. */
@@ -68,14 +71,16 @@ struct group_site {
 	/* For a device, the CPUs through which it is read. Else NULL. */
 	const struct bitmap *device_cpus;
 	/*
-	 * Descriptors that are about to be closed, by which the budget may be exceeded meanwhile.
+	 * How many descriptors are about to be closed. Until then the budget may be exceeded by
+	 * that many.
 	 */
 	uint64_t closing_fds;
 };
 
 /*
  * Opens the members that can be opened, disabled. The first of them is the leader. previous, which
- * may be NULL, is the same group's members on another CPU, and saves diagnosing a fault twice.
+ * may be NULL, is the same group's members on another CPU, whose diagnosis is reused if a member
+ * fails in the same way.
  */
 void event_group_open(const struct event_group *group, const struct group_site *site,
                       const struct group_member *previous);
@@ -93,13 +98,16 @@ bool event_group_is_pinned_out(const struct event_group *group);
 /* Frees the hardware counters at once, even if a BPF map or systemd still has the events open. */
 void event_group_disable(const struct event_group *group);
 
-/* Gives the fault to every member that is open. */
+/* Records the fault in every member that is open. */
 void event_group_set_faults(const struct event_group *group, struct counter_fault fault);
 
 /* Whether a member has a fault that may go away if the group is opened again. */
 bool event_group_wants_retry(const struct event_group *group, const struct fd_budget *budget);
 
-/* Whether a member takes one of the core PMU's counters, and so must stop for a hold. */
+/*
+ * Whether a member takes one of the core PMU's counters, and so must stop while a client holds the
+ * hardware counters.
+ */
 bool event_group_uses_core_pmu(const struct event_group *group, const char *sysfs);
 
 /*
@@ -109,5 +117,5 @@ bool event_group_same_events(const struct event_group *a, const struct event_gro
 
 size_t event_group_descriptors(const struct event_group *group);
 
-/* Whether an open member needs a counter, for which it may have to wait. */
+/* Whether an open member needs a hardware counter, and so may be multiplexed. */
 bool event_group_may_wait(const struct event_group *group);

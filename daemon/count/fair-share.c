@@ -10,7 +10,8 @@ enum {
 	/* Deeper cgroups count as their ancestor at this depth, which bounds a member's cost. */
 	DEPTH_MAX = 16,
 	/*
-	 * A node's key in its parent's queue has its slots in the top 21 bits, and its age below.
+	 * A node's key in its parent's queue has its number of slots in the top 21 bits, and its
+	 * age below.
 	 */
 	AGE_BITS = sizeof(size_t) * CHAR_BIT - 21,
 };

@@ -1,7 +1,8 @@
 /*
  * Divides a limited number of slots for cgroups fairly, as the scheduler divides CPU time: at each
- * level of the hierarchy, a subtree has the same claim as its siblings, however large it is. So a
- * tenant that creates many cgroups cannot take a slot that a smaller subtree needs.
+ * level of the hierarchy, a subtree is entitled to as many slots as each of its siblings, however
+ * large it is. So a tenant that creates many cgroups cannot take a slot that a smaller subtree
+ * needs.
  *
  * The members are series. All series of one cgroup share one slot.
  */
@@ -30,14 +31,20 @@ struct share_member {
 	TAILQ_ENTRY(series) link;
 };
 
-/* beside is a member of the same cgroup, or NULL if there is none. */
+/* sibling is a member that belongs to the same cgroup, or NULL if there is none. */
 int fair_share_add(struct fair_share *share, struct series *series, struct series *sibling);
 
-/* Does nothing for a series that is no member. */
+/* Does nothing for a series that is not a member. */
 void fair_share_remove(struct fair_share *share, struct series *series);
 
-/* A member of the largest subtree at each level, or NULL if there are no members. */
+/*
+ * The member to evict, found by descending into the largest subtree at each level, or NULL if there
+ * are no members.
+ */
 struct series *fair_share_pick_victim(const struct fair_share *share);
 
-/* The member that should give its slot to a cgroup at this path, or NULL if that is no fairer. */
+/*
+ * The member that should give its slot to a cgroup at this path, or NULL if that would not make the
+ * shares more equal.
+ */
 struct series *fair_share_victim_for(const struct fair_share *share, const char *path);

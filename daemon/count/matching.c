@@ -25,7 +25,10 @@ void matching_log_faults(struct counting *counting, struct plan_entry *entry, st
 		_cleanup_(buffer_deinit) struct buffer reason = {};
 		struct counter_value counter;
 
-		/* A fault without a verb is the profile's own, and was logged with its line. */
+		/*
+		 * A fault without a verb is an error in the profile, which was logged with its line
+		 * number on loading.
+		 */
 		if (!raw->fault.verb || events->events[i].hidden ||
 		    raw->fault.cause == entry->logged[i])
 			continue;
@@ -171,10 +174,10 @@ static void scan_devices(struct counting *counting)
 
 	for (size_t i = 0; i < plan->count; i++) {
 		const struct profile *profile = plan->items[i].profile;
-		const struct cgroup_identity name = { profile->device, SERIES_DEVICE_ID, 0 };
+		const struct cgroup_identity identity = { profile->device, SERIES_DEVICE_ID, 0 };
 
-		if (profile->device && !registry_has(&counting->registry, name.id, profile) &&
-		    add_series(counting, &plan->items[i], &name) < 0)
+		if (profile->device && !registry_has(&counting->registry, identity.id, profile) &&
+		    add_series(counting, &plan->items[i], &identity) < 0)
 			counting->short_of_memory = true;
 	}
 }
@@ -231,13 +234,13 @@ void matching_scan(struct counting *counting)
 }
 
 /* Whether the plan would count a device that has gone, if it came back. */
-static bool may_return(const struct counting *counting, const struct profile *part)
+static bool may_return(const struct counting *counting, const struct profile *profile)
 {
 	const struct backend_ops *ops =
-		counting->backends[plan_backend_id(part, BACKEND_KERNEL)]->ops;
+		counting->backends[plan_backend_id(profile, BACKEND_KERNEL)]->ops;
 
 	return ops->selects_device &&
-	       plan_selects_device(&counting->plan, ops, part->name, part->device);
+	       plan_selects_device(&counting->plan, ops, profile->name, profile->device);
 }
 
 void matching_drop_unmatched(struct counting *counting, const struct series_list *list)

@@ -21,7 +21,10 @@ void matching_scan(struct counting *counting);
 /* Frees the series in the list that the plan no longer asks for. */
 void matching_drop_unmatched(struct counting *counting, const struct series_list *list);
 
-/* Moves to that back end the series that the plan gives it, and that another one now counts. */
+/*
+ * Moves to that back end the series that the plan assigns to it, if another back end now counts
+ * them.
+ */
 void matching_move_series(struct counting *counting, struct backend *to);
 
 /* Whether MaxCGroups= has left some cgroup out. */

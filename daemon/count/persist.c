@@ -8,10 +8,16 @@
 #define PERIOD_MAX_NS (300 * NS_PER_S)
 
 enum {
-	/* Checkpoints take at most one part in this many of a CPU: after changes, and periodic. */
+	/*
+	 * Checkpoints take at most one part in this many of a CPU. The first is for those that
+	 * follow a change, and the second for the periodic ones.
+	 */
 	CHANGE_DUTY = 50,
 	IDLE_DUTY = 4000,
-	/* Updates may add this much, or as much as the checkpoint, before it is written anew. */
+	/*
+	 * A new checkpoint is written once the updates exceed both this many bytes and the
+	 * checkpoint's own size.
+	 */
 	UPDATES_SIZE_MIN = 1024 * 1024,
 };
 
@@ -129,7 +135,9 @@ void persist_reschedule(struct persist *persist, uint64_t cost_ns)
 	                  MIN(MAX(cost_ns * IDLE_DUTY, PERIOD_MIN_NS), PERIOD_MAX_NS);
 }
 
-/* An unscaled count from the hook's map comes out the same whenever it is drained. */
+/*
+ * An unscaled count from the hook's map is the same whichever daemon reads the map, and whenever.
+ */
 static bool is_reproducible(const struct persist *persist, const struct series *series,
                             const struct totals *totals)
 {
@@ -262,8 +270,10 @@ int persist_attach(struct persist *persist, struct series *series, struct backen
 		saved_set_find(&persist->saved, series->cgroup_id, series->profile);
 
 	if (!saved || saved->claimed) {
-		/* While the hook's backlog is drained, only series that counted during it may
-		 * begin. */
+		/*
+		 * While the counts from the downtime are read from the hook, only a series that was
+		 * being counted then may begin.
+		 */
 		if (persist->resuming && created_ns == 0)
 			return -EAGAIN;
 		return series_attach(series, backend, created_ns, NULL);
@@ -290,11 +300,11 @@ static void add_gap(struct totals *totals, uint64_t gap_ns)
 
 static int restore_gone(struct persist *persist, struct saved_series *saved, uint64_t now_ns)
 {
-	const struct cgroup_identity name = { saved->path, saved->cgroup_id, 0 };
+	const struct cgroup_identity identity = { saved->path, saved->cgroup_id, 0 };
 	struct totals *totals = saved_series_latest(saved);
 	_cleanup_(series_freep) struct series *series = NULL;
 
-	if (series_new(totals->profile, &name, &series) < 0)
+	if (series_new(totals->profile, &identity, &series) < 0)
 		return -ENOMEM;
 	if (saved->gone_ns == 0)
 		add_gap(totals, now_ns - saved->refreshed_ns);
@@ -307,7 +317,10 @@ static int restore_gone(struct persist *persist, struct saved_series *saved, uin
 	return registry_add(persist->registry, TAKE(series));
 }
 
-/* If that cannot be told, the cgroup is taken to exist, since a reading must not call it gone. */
+/*
+ * If the check fails, the cgroup is assumed to exist, so that a reading never wrongly reports it as
+ * gone.
+ */
 static bool has_ended(const struct saved_series *saved, const struct cgroupfs *hierarchy)
 {
 	uint64_t id = 0;
@@ -320,7 +333,11 @@ static bool has_ended(const struct saved_series *saved, const struct cgroupfs *h
 	return r == -ENOENT || (r == 0 && id != saved->cgroup_id);
 }
 
-/* Restores the unclaimed series that had, or had not, ended. True in *awaited if one remains. */
+/*
+ * Restores as gone the unclaimed saved series whose cgroup or device has ended. had_ended selects
+ * those that had already ended at the save, or else the others. Sets *awaited if the cgroup of one
+ * still exists.
+ */
 static int restore_unclaimed(struct persist *persist, bool had_ended, bool *awaited)
 {
 	const uint64_t now_ns = clock_now_ns(CLOCK_MONOTONIC);
@@ -346,7 +363,10 @@ int persist_finish_restore(struct persist *persist)
 	struct series_list newer = TAILQ_HEAD_INITIALIZER(newer);
 	bool awaited = false;
 
-	/* The list is oldest first, and those that ended in the hook's backlog are the newest. */
+	/*
+	 * The list is oldest first, and those whose end the adopted hook has just reported are the
+	 * newest.
+	 */
 	TAILQ_CONCAT(&newer, gone, link);
 
 	int r = restore_unclaimed(persist, true, &awaited);

@@ -1,8 +1,8 @@
 /*
  * Saves the totals, and restores them after a restart. A checkpoint holds every series, and the
- * shared back end's state of the same moment. Before a client is told a value that could not be
- * computed again from those, the value is appended as an update. So no total falls, however the
- * daemon ends.
+ * shared back end's state of the same moment. Before a client is sent a value that a restarted
+ * daemon could not compute again from the checkpoint and the BPF maps, the value is appended as an
+ * update. So no total falls, however the daemon ends.
  */
 #pragma once
 
@@ -12,7 +12,10 @@
 
 struct persist {
 	struct registry *registry;
-	/* The back end whose BPF hook goes on counting while no daemon runs. */
+	/*
+	 * The back end whose BPF programs and maps (the "hook") go on counting while no daemon
+	 * runs.
+	 */
 	struct backend *shared;
 	struct checkpoint checkpoint;
 	/*
@@ -22,12 +25,16 @@ struct persist {
 	uint64_t allowed_ns;
 	uint64_t due_ns;
 
-	/* What the last daemon left, from the start until persist_finish_restore(). */
+	/*
+	 * The state that the previous daemon saved. It is kept from startup until
+	 * persist_finish_restore().
+	 */
 	bool restoring;
 	struct checkpoint_image image;
 	struct saved_set saved;
 	/*
-	 * The hook is being adopted, and the series that it has been counting are being attached.
+	 * The previous daemon's hook is being taken over (adopted), and the series that it has been
+	 * counting are being attached.
 	 */
 	bool resuming;
 };
@@ -50,8 +57,9 @@ int persist_attach(struct persist *persist, struct series *series, struct backen
                    uint64_t created_ns);
 
 /*
- * The unclaimed saved totals of removed cgroups become their final totals. Those of a cgroup that
- * exists but has no series yet are kept for it, until persist_forget_saved() at the next reload.
+ * Ends the restore. Saved totals that no series has resumed become final totals if their cgroup has
+ * been removed. Those of a cgroup that exists but has no series yet are kept for it, until
+ * persist_forget_saved() at the next reload.
  */
 int persist_finish_restore(struct persist *persist);
 void persist_forget_saved(struct persist *persist);
@@ -64,5 +72,8 @@ bool persist_maintain(struct persist *persist);
 /* Schedules the next periodic save, given the CPU time that the last one took. */
 void persist_reschedule(struct persist *persist, uint64_t cost_ns);
 
-/* Appends an update if needed. Call it between refreshing these series and telling a client. */
+/*
+ * Appends an update if needed. Call it between refreshing these series and sending their values to
+ * a client.
+ */
 void persist_append_changes(struct persist *persist, const struct selection *selection);

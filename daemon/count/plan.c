@@ -98,9 +98,9 @@ static void set_backend(struct plan_entry *entry, enum backend_choice backend, c
 }
 
 /*
- * A shared event is on the PMU whatever runs, and so competes with those of every other profile.
- * That is why a profile for a few cgroups may get the kernel back end. docs/backends.md has the
- * rules.
+ * An event of the shared back end is on the PMU whichever cgroup runs, and so competes with those
+ * of every other profile. That is why a profile for a few cgroups may get the kernel back end.
+ * docs/backends.md has the rules.
  */
 static int choose_backends(struct plan *plan, enum backend_choice choice, const char *sysfs,
                            const struct backend_ops *shared)
@@ -191,7 +191,10 @@ static const char *starvation_of(const struct plan_entry *entry, const struct ev
 	return NULL;
 }
 
-/* The events of the kernel back end join the permanent ones only in their own cgroups. */
+/*
+ * permanent is the PMU usage that is there whichever cgroup runs. The kernel back end's events add
+ * to it only in their own cgroups.
+ */
 static int predict_entry(struct plan *plan, struct plan_entry *entry, const struct planner *planner,
                          const struct pmu_usage *permanent)
 {

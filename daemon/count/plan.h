@@ -1,6 +1,8 @@
 /*
- * The profiles in force, with an entry for each that counts cgroups and for each of their devices.
- * An entry says which back end counts it, and whether its events are predicted to fit on the PMU.
+ * The plan lists the profiles in force. It has an entry for each profile that counts cgroups, and
+ * one for each device that a profile counts. A device's entry has a profile of its own, with the
+ * same name. An entry says which back end counts it, and whether its events are predicted to fit on
+ * the PMU.
  */
 #pragma once
 
@@ -14,7 +16,7 @@ struct plan_entry {
 	const char *reason;
 	/* For each event, the last cause that was logged, so as not to log it for every cgroup. */
 	const char **logged;
-	/* Empty unless the events are perf's. */
+	/* Whether the events fit on the PMU. Empty unless they are perf events. */
 	struct fit_prediction prediction;
 };
 
@@ -26,9 +28,12 @@ struct plan {
 	size_t n_profiles;
 	/* Why the shared back end cannot be used, if it was wanted and cannot. Else empty. */
 	struct pmud_error refusal;
-	/* What pmud's samplers are multiplexed with. */
+	/* What competes with pmud's sampling events for the hardware counters. */
 	struct pmu_contention contention;
-	/* It was made during a hold, when no trial could show what others have pinned. */
+	/*
+	 * The plan was made while a client held the hardware counters, so no trial run could show
+	 * which counters other programs have pinned.
+	 */
 	bool provisional;
 };
 
@@ -48,13 +53,16 @@ enum backend_id plan_backend_id(const struct profile *profile, enum backend_choi
 bool plan_selects_device(const struct plan *plan, const struct backend_ops *ops,
                          const char *profile, const char *device);
 
-/* Adds an entry at the end, and takes a reference. Its back end is that of a device. */
+/*
+ * Adds an entry at the end, and takes a reference. The entry's backend and reason are set as for a
+ * device.
+ */
 int plan_add(struct plan *plan, struct profile *profile);
 
 /* Removes the entries for that kind of device, among those from first up to end. */
 void plan_remove_devices(struct plan *plan, enum device_kind kind, size_t first, size_t end);
 
-/* Gives the shared back end's profiles to the kernel one. */
+/* Reassigns the shared back end's profiles to the kernel back end. */
 void plan_fall_back(struct plan *plan, const char *cause);
 
 struct plan_entry *plan_find(const struct plan *plan, const char *key);

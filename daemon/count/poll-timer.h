@@ -1,7 +1,7 @@
 /*
- * A timer for reading events that may be multiplexed. It keeps the scaling windows short when no
- * client reads, so that a total does not depend on whether one does. On a large host it fires less
- * often, to bound its CPU time.
+ * A timer for reading events that may be multiplexed. It keeps the scaling windows (see
+ * lib/perf/scaler.h) short when no client reads, so that a total does not depend on whether a
+ * client reads. On a large host it fires less often, to bound its CPU time.
  */
 #pragma once
 

@@ -1,6 +1,7 @@
 /*
  * A raw count: all that is known of one event in one cgroup or device, on one CPU or summed. It
- * holds only facts. counter-value.h derives a state from them.
+ * holds only measurements and faults, from which counter-value.h derives the state that clients
+ * see.
  */
 #pragma once
 
@@ -15,13 +16,19 @@
 struct counter_fault {
 	/* NULL if there is no fault. Static, or owned by the profile or the budget. */
 	const char *cause;
-	/* The step, such as "open", that failed on cpu with code. NULL if the cause says it all. */
+	/*
+	 * The step, such as "open", that failed on cpu with code. NULL if cause is the whole
+	 * message.
+	 */
 	const char *verb;
 	uint32_t cpu;
 	int code;
 	/* Nothing has failed: a client holds the hardware counters. */
 	bool paused;
-	/* Of a device's counter: it is at its maximum, gives no number, or has never moved. */
+	/*
+	 * For a device's counter, in this order: it is at its maximum, gives no number, or has
+	 * never moved.
+	 */
 	bool saturated;
 	bool unreadable;
 	bool implausible;
@@ -37,7 +44,8 @@ static inline struct counter_fault counter_fault_of(const char *cause, const cha
 struct uncertainty {
 	uint64_t count;
 	/*
-	 * Where no count is known: run time that the value may lack, or include of another cgroup.
+	 * Where no count is known: run time whose counts may be missing from the value, or may be
+	 * in it and belong to another cgroup.
 	 */
 	uint64_t ns;
 };
@@ -55,7 +63,8 @@ struct raw_count {
 	/* CLOCK_REALTIME. 0 if the event has never been open. */
 	uint64_t since_ns;
 	/*
-	 * Time that value will never cover, and the cause, which is NULL for a wait for a counter.
+	 * Time that value will never cover, and the cause. The cause is NULL if the event was
+	 * waiting for a hardware counter.
 	 */
 	uint64_t missed_ns;
 	const char *missed_cause;
@@ -65,13 +74,16 @@ struct raw_count {
 	uint64_t early_ns;
 	struct uncertainty uncertainty;
 	/*
-	 * The total is a device's own, and began before since_ns, which only tells one total from
-	 * the next. Its only time is ran_ns, when it was read. counts.raw is the device's number,
-	 * in units of 2^raw_shift.
+	 * The total is a device's own, and began before since_ns, which then only identifies the
+	 * total. It has no enabled or running time, and ran_ns is when it was read. counts.raw is
+	 * the device's number, in units of 2^raw_shift.
 	 */
 	bool from_device;
 	uint8_t raw_shift;
-	/* It is from a port's 64-bit file, which may be far ahead of the 32-bit one. */
+	/*
+	 * The total is from an RDMA port's 64-bit sysfs file, which may be far ahead of the 32-bit
+	 * one.
+	 */
 	bool extended;
 	/* The device read its counter at some time within this long after ran_ns. */
 	uint32_t query_ms;
@@ -91,13 +103,13 @@ static inline bool raw_count_continues(const struct raw_count *now, const struct
 	return before->since_ns == now->since_ns && before->extended == now->extended;
 }
 
-/* Whether the total lacks something for good, and so is partial even without a fault. */
+/* Whether the total permanently lacks some counts, and so is partial even without a fault. */
 bool raw_count_is_incomplete(const struct raw_count *raw);
 
-/* The same, for what it has gained since then. */
+/* The same, for the increase from before to now. */
 bool raw_count_is_incomplete_since(const struct raw_count *now, const struct raw_count *before);
 
-/* Turns a total into what it has gained since an earlier one, which it must continue. */
+/* Turns a total into its increase since before. raw_count_continues() must be true of the two. */
 void raw_count_subtract(struct raw_count *raw, const struct raw_count *before);
 
 /* Whether the cgroup did more than a tenth of its work before its events were open. */

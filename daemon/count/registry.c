@@ -92,12 +92,12 @@ bool registry_has(const struct registry *registry, uint64_t id, const struct pro
 	return series != NULL;
 }
 
-struct series *registry_find_gone(const struct registry *registry, const struct profile *part)
+struct series *registry_find_gone(const struct registry *registry, const struct profile *profile)
 {
 	struct series *series = NULL;
 
 	TAILQ_FOREACH(series, &registry->gone, link)
-		if (text_equal(series->profile->key, part->key))
+		if (text_equal(series->profile->key, profile->key))
 			break;
 	return series;
 }
@@ -181,12 +181,14 @@ bool registry_may_select_devices(const struct pattern *cgroup)
 	return !cgroup || !strchr("/*?[", cgroup->text[0]);
 }
 
-bool registry_selects_device(const struct profile *part, const struct pattern *cgroup,
+bool registry_selects_device(const struct profile *device_profile, const struct pattern *cgroup,
                              const char *profile)
 {
-	if (!registry_may_select_devices(cgroup) || (profile && !text_equal(part->name, profile)))
+	if (!registry_may_select_devices(cgroup) ||
+	    (profile && !text_equal(device_profile->name, profile)))
 		return false;
-	return !cgroup || fnmatch(cgroup->text, part->device, FNM_NOESCAPE | FNM_LEADING_DIR) == 0;
+	return !cgroup ||
+	       fnmatch(cgroup->text, device_profile->device, FNM_NOESCAPE | FNM_LEADING_DIR) == 0;
 }
 
 /* end is the suffix that the pattern requires, which rejects most paths quickly. */

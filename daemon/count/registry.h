@@ -19,7 +19,7 @@ struct registry {
 	struct series_list gone;
 	/* The first live series of each cgroup. */
 	struct id_map by_cgroup;
-	/* The first live series of a device. The others follow through next_in_cgroup. */
+	/* The first of all the devices' live series. The others follow through next_in_cgroup. */
 	struct series *devices;
 	size_t n_gone_cgroups;
 	/* Which cgroups have the slots under MaxCGroups=, and under REGISTRY_GONE_MAX. */
@@ -42,7 +42,7 @@ int registry_add(struct registry *registry, struct series *series);
 void registry_end(struct registry *registry, struct series *series);
 
 /* The final totals of a device that has gone, or NULL. */
-struct series *registry_find_gone(const struct registry *registry, const struct profile *part);
+struct series *registry_find_gone(const struct registry *registry, const struct profile *profile);
 
 /* Whether the profile has a live series for that cgroup ID, which may be SERIES_DEVICE_ID. */
 bool registry_has(const struct registry *registry, uint64_t id, const struct profile *profile);
@@ -64,11 +64,11 @@ struct selection {
 };
 
 /*
- * Either filter may be NULL. The first is also a glob over the names of devices, and of the
- * adapters that they are ports of, unless it starts with a slash or a wildcard.
+ * Either filter may be NULL. Unless the cgroup filter starts with a slash or a wildcard, it is also
+ * matched as a glob against the names of devices, and of the adapters that RDMA ports belong to.
  */
 bool registry_may_select_devices(const struct pattern *cgroup);
-bool registry_selects_device(const struct profile *part, const struct pattern *cgroup,
+bool registry_selects_device(const struct profile *device_profile, const struct pattern *cgroup,
                              const char *profile);
 int registry_select(struct registry *registry, const struct pattern *cgroup, const char *profile,
                     struct selection *ret);

@@ -37,7 +37,7 @@ struct saved_series {
 	 */
 	struct totals checkpointed;
 	struct totals updated;
-	/* A series has been restored from it. */
+	/* A series has been restored from this one. */
 	bool claimed;
 	struct saved_series *next_in_cgroup;
 };

@@ -47,7 +47,10 @@ static struct expression_span span_of(const struct series *series, const struct 
 	return span;
 }
 
-/* A port's counters are read one by one, so for a rate each is scaled to the first one's span. */
+/*
+ * A port's counters are read one by one, so for a rate each input is scaled to the time that the
+ * first input covers.
+ */
 static double evaluate_metric(const struct metric *metric, const double *inputs,
                               const struct counter_value *counts, struct expression_span span)
 {
@@ -100,7 +103,10 @@ static void value_since_common_start(struct counter_value *counter, const struct
 		return;
 	}
 
-	/* The cgroup had not run on that CPU. What it has missed there since is in the sum too. */
+	/*
+	 * The cgroup had not run on that CPU at the common start. Any time that it has missed there
+	 * since then also shows in the sum.
+	 */
 	const struct raw_count *sum = &totals_row(start, 0)[column];
 	const bool whole = totals_row(now, 0)[event].missed_ns == sum->missed_ns;
 	const struct raw_count idle = { .since_ns = sum->since_ns,

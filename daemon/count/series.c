@@ -40,8 +40,8 @@ void series_free(struct series *series)
 int series_attach(struct series *series, struct backend *backend, uint64_t created_ns,
                   const struct resume_point *from)
 {
-	const struct cgroup_identity name = { series->path, series->cgroup_id, created_ns };
-	const int r = backend_attach_meter(backend, series->profile, &name, &series->meter);
+	const struct cgroup_identity identity = { series->path, series->cgroup_id, created_ns };
+	const int r = backend_attach_meter(backend, series->profile, &identity, &series->meter);
 
 	return r >= 0 && from ? backend->ops->resume(series->meter, from) : r;
 }
@@ -85,7 +85,7 @@ static bool is_usable_start(const struct raw_count *start, const struct raw_coun
 {
 	if (!raw_count_continues(now, start))
 		return false;
-	/* While something is still wrong, a later start would be no better. */
+	/* While the fault or the starvation lasts, a later start would be no better. */
 	if (now->fault.cause || now->starved)
 		return true;
 	return !start->fault.cause && !raw_count_is_incomplete_since(now, start);
@@ -156,10 +156,10 @@ int series_totals(struct series *series, const struct cpus *cpus, bool per_cpu, 
 /* Both meters are running when each is read, so only the moment between those reads is lost. */
 int series_move(struct series *series, struct backend *backend)
 {
-	const struct cgroup_identity name = { series->path, series->cgroup_id, 0 };
+	const struct cgroup_identity identity = { series->path, series->cgroup_id, 0 };
 	_cleanup_(totals_deinit) struct totals totals = {};
 	struct meter *meter = NULL;
-	int r = backend_attach_meter(backend, series->profile, &name, &meter);
+	int r = backend_attach_meter(backend, series->profile, &identity, &meter);
 
 	if (r < 0)
 		return r;

@@ -22,7 +22,7 @@ struct series {
 	/* Counting began when the cgroup was created, and not later, when a profile changed. */
 	bool from_creation;
 
-	/* NULL once the cgroup is gone, and final holds what it had. */
+	/* meter is NULL once the cgroup is gone, and final then holds the last totals. */
 	struct meter *meter;
 	struct totals final;
 	/* CLOCK_MONOTONIC. */
@@ -42,8 +42,8 @@ struct series {
 	struct totals common_start;
 	uint64_t common_start_ns;
 	/*
-	 * What clients were told before a restart. Values never go below it, though an estimate
-	 * that is computed again may come out lower.
+	 * The values that were sent to clients before a restart. Totals never go below them, though
+	 * an estimate that is computed again may come out lower.
 	 */
 	struct totals floor;
 	/* A hash of the totals as they were last saved, or 0. */

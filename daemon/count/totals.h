@@ -52,7 +52,10 @@ static inline struct raw_count *totals_row(const struct totals *totals, size_t r
 /* NULL if there is no such row. hint is where it is likely to be. */
 const struct raw_count *totals_find_row(const struct totals *totals, int32_t cpu, size_t hint);
 
-/* The column of another profile's event, or SIZE_MAX. */
+/*
+ * The index in these totals of an event of profile, which may not be their own. SIZE_MAX if they
+ * lack it.
+ */
 size_t totals_find_event(const struct totals *totals, const struct profile *profile, size_t event);
 
 /*

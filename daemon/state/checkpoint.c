@@ -119,7 +119,7 @@ static int read_newest(struct checkpoint *checkpoint, struct checkpoint_image *r
 		uint64_t sequence = 0;
 		const int r = read_image(checkpoint->fds[i], &image, &sequence, &damage);
 
-		/* The start fails, which leaves the state for the next one to read. */
+		/* This makes startup fail, which leaves the state for the next daemon to read. */
 		if (r < 0 && r != -EBADMSG && r != -EPROTO)
 			return error_set(error, r, "cannot read the saved state: %s", strerror(-r));
 		if (r < 0 || image.count == 0 ||

@@ -1,9 +1,10 @@
 /*
- * Saved state, in two memory files that systemd keeps. docs/saved-state.md gives the format.
+ * Saved state, in two memfds in systemd's descriptor store. A checkpoint is a record of the whole
+ * state, and an update is a record of later changes. docs/saved-state.md gives the format.
  *
  * A checkpoint is written to the empty file, and only then is the other emptied, so the daemon may
  * be killed at any instruction. Updates are appended to the current file, and one that is cut short
- * is as if it had never been begun.
+ * is ignored when the file is read.
  */
 #pragma once
 
@@ -35,8 +36,8 @@ struct checkpoint_image {
 };
 
 /*
- * Reads the newest valid file into ret. State that cannot be used is logged, and is no failure.
- * Without systemd's store, it leaves the checkpoint disabled.
+ * Reads the newest valid file into ret. State that cannot be used is logged, and the call still
+ * succeeds. Without systemd's store, it leaves the checkpoint disabled.
  */
 int checkpoint_init(struct checkpoint *checkpoint, struct fd_store *store,
                     struct checkpoint_image *ret, struct pmud_error *error);

@@ -125,7 +125,7 @@ void serialize_events(struct buffer *out, const struct pmud_event_list *events)
 	}
 }
 
-/* Returns whether another part follows. */
+/* Reads one part, which is an event's encoding for one PMU. Returns whether another follows. */
 static bool get_part(struct deserializer *in, const char *pmu, struct pmud_event *part)
 {
 	struct perf_event_attr *attr = &part->attr;

@@ -1,7 +1,7 @@
 /*
  * The numbers and strings of the saved state. A number is LEB128, and a string is its length, its
  * bytes and a NUL. A deserializer that meets invalid input stays failed, and gives 0 and "" from
- * then on. Its user also marks it failed on running out of memory, and errno then says so.
+ * then on. Callers also mark it failed when they run out of memory, and errno is then ENOMEM.
  */
 #pragma once
 

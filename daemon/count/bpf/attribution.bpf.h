@@ -7,7 +7,7 @@
 #include "daemon/count/bpf/event-times.bpf.h"
 #include "daemon/count/bpf/maps.bpf.h"
 
-/* A fraction of 1 << SHARE_BITS is the whole. */
+/* Fractions are fixed-point numbers, in which 1 << SHARE_BITS stands for 1. */
 #define SHARE_BITS 16
 
 /* A part of the timed columns' gains that goes to another entry than the rest. */
@@ -180,14 +180,17 @@ static __always_inline void attribute_counters(struct cpu_state *state, __u64 *e
 		if (state->live >> i & 1)
 			attribute_timed(state, cpu, i, elapsed_ns, entry, share);
 
-	/* Last, since the daemon tells by this word that the entry has changed. */
+	/* Last, since the daemon uses this word to detect that the entry has changed. */
 	entry[HOOK_WORD_ELAPSED_NS] += elapsed_ns;
 	state->switches = 0;
 	state->pending = (struct task_usage){};
 	state->since_ns = now_ns;
 }
 
-/* Attributes everything since the last attribution. switched says that another cgroup is to run. */
+/*
+ * Attributes everything since the last attribution. The counts go to the owner, which is the
+ * tracked task's cgroup (see struct cpu_state). switched is true if another cgroup runs next.
+ */
 static __always_inline void attribute_to_owner(struct cpu_state *state, bool switched)
 {
 	const __u64 now_ns = bpf_ktime_get_ns();

@@ -443,7 +443,7 @@ static int shared_adopt(struct backend *backend, struct deserializer *in, uint64
 	shared->resuming = true;
 	shared_scan(backend);
 
-	/* The hook is stopped only if the last daemon died while it was replacing it. */
+	/* The hook is found stopped only if the previous daemon died while replacing it. */
 	if (bpf_state_restart(drain->state))
 		drain_charge_all(drain, clock_now_ns(CLOCK_MONOTONIC) - saved_ns, CAUSE_DOWNTIME);
 	catch_up(drain);

@@ -40,16 +40,16 @@ struct bpf_state {
 	size_t n_rows;
 	bool paused;
 	uint64_t n_denied;
-	/* Time for which a CPU was stalled, and which has yet to be charged to the meters. */
+	/* Time for which a CPU was stalled, and which the meters have yet to record as missed. */
 	uint64_t lost_ns;
-	/* The hook's count of unexplained work when its task records were last reconciled. */
+	/* hook_losses.unexplained as it was when the task records were last reconciled. */
 	uint64_t unexplained;
 };
 
 /* The name of the perf events in systemd's descriptor store. */
 #define STORED_EVENTS_NAME "e"
 
-/* Takes the columns and the hook, even if it fails. No event is open yet. */
+/* Takes ownership of the columns and the hook, even if it fails. No event is open yet. */
 int bpf_state_new(const struct backend_host *host, struct columns *columns, struct hook *hook,
                   struct bpf_state **ret);
 void bpf_state_free(struct bpf_state *state);
@@ -69,7 +69,10 @@ bool bpf_state_restart(struct bpf_state *state);
 /* Has the hook attribute what each CPU has counted up to now. */
 void bpf_state_flush(struct bpf_state *state);
 
-/* Has the hook credit tasks that ran between two hidden switches, if there is a sign of any. */
+/*
+ * Has the hook reconcile its task records (see task-records.bpf.h), if it has seen work that no
+ * known task accounts for.
+ */
 void bpf_state_reconcile_tasks(struct bpf_state *state);
 
 /* Returns whether any event must be reopened. With retry_all, permanent faults are retried too. */
@@ -81,7 +84,10 @@ void bpf_state_commit(struct bpf_state *state);
 /* Puts the events in systemd's store, in place of any that were there. */
 void bpf_state_store_events(const struct bpf_state *state);
 
-/* Stops counting, even in what the kernel has yet to free, and removes the hook from the store. */
+/*
+ * Stops counting, even in the programs and events that the kernel has yet to free, and removes the
+ * hook from the store.
+ */
 void bpf_state_stop(struct bpf_state *state);
 
 /* Whether a column's events are open on some CPU. */

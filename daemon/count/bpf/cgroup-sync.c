@@ -4,10 +4,10 @@
 
 static void report_created(struct drain *drain, const struct cgroup_node *node, uint64_t created_ns)
 {
-	const struct cgroup_identity name = { node->path, node->id, created_ns };
+	const struct cgroup_identity identity = { node->path, node->id, created_ns };
 
 	drain->changed = true;
-	drain->host->cgroup_found(drain->backend, &name);
+	drain->host->cgroup_found(drain->backend, &identity);
 }
 
 static void on_mkdir(struct drain *drain, const struct hook_notification *notification)
@@ -28,7 +28,7 @@ static void on_mkdir(struct drain *drain, const struct hook_notification *notifi
 		drain->needs_rescan = true;
 }
 
-/* A descendant that is not marked yet has had its own notification lost. */
+/* Also marks any descendant that is not marked yet, whose own notification must have been lost. */
 static void mark_removed(struct drain *drain, struct cgroup_node *node, uint64_t now_ns)
 {
 	struct cgroup_node *first = cgroup_table_mark_removed(&drain->table, node, now_ns);
@@ -39,7 +39,10 @@ static void mark_removed(struct drain *drain, struct cgroup_node *node, uint64_t
 		drain->unreported = first;
 }
 
-/* Its entries have existed from its start, so its totals are complete. Only sinceNs is late. */
+/*
+ * For a cgroup that a rescan has found. The hook has counted it since its creation, so its totals
+ * are complete. Only sinceNs is late.
+ */
 static void on_found(void *userdata, struct cgroup_node *node)
 {
 	report_created(userdata, node, clock_now_ns(CLOCK_REALTIME));

@@ -6,5 +6,7 @@
 
 #include "daemon/count/bpf/drain.h"
 
-/* Tells the host of created cgroups, and of removed ones after draining their final totals. */
+/*
+ * Reports created cgroups to the backend_host, and removed ones after draining their final totals.
+ */
 void cgroup_sync(struct drain *drain);

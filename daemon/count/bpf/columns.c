@@ -200,7 +200,7 @@ bool columns_equal(const struct columns *a, const struct columns *b)
 	return a->list.count == b->list.count;
 }
 
-/* The column of a member of that group, which is the index-th that needs a counter. */
+/* The column of a group's member. index counts only the members that need a hardware counter. */
 static size_t find_member(const struct columns *columns, const struct event_group *group,
                           size_t index)
 {

@@ -1,6 +1,6 @@
 /*
- * The one set of events that all shared profiles count from. Each event in it is a column, and one
- * that several profiles ask for is in it once.
+ * The one set of events that serves all the shared back end's profiles. Each event in it is a
+ * column, and one that several profiles ask for is in it once.
  *
  * A plain column is a software event. It never waits for a counter, so it is in no group, and the
  * hook reads only its count. A timed column may be multiplexed, so the hook reads its times too.
@@ -27,7 +27,10 @@ struct column_source {
 		SOURCE_PLAIN,
 		SOURCE_TIMED,
 	} kind;
-	/* Which of the tasks' own statistics replaces the count around a hidden switch. */
+	/*
+	 * Which of the kernel's per-task statistics replaces the count around a context switch that
+	 * was hidden from BPF (see hidden-switches.bpf.h).
+	 */
 	enum source_credit {
 		CREDIT_NONE,
 		CREDIT_RUN_TIME,
@@ -35,7 +38,7 @@ struct column_source {
 		CREDIT_FAULTS,
 		CREDIT_MINOR_FAULTS,
 		CREDIT_MAJOR_FAULTS,
-		/* None does, but these give an upper bound. */
+		/* No statistic replaces the count, but the named one is an upper bound for it. */
 		CREDIT_AT_MOST_SWITCHES,
 		CREDIT_AT_MOST_FAULTS,
 		CREDIT_AT_MOST_MIGRATIONS,

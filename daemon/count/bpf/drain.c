@@ -130,7 +130,10 @@ static void charge_losses(struct drain *drain)
 	if (!drain->missed_cgroups)
 		return;
 
-	/* The rest is of cgroups that left no notification or entry, and so may be anywhere. */
+	/*
+	 * The remaining time belongs to cgroups that left no notification or entry, and so may be
+	 * anywhere.
+	 */
 	uint64_t unplaced_ns = 0;
 
 	CGROUP_TABLE_FOREACH(node, &drain->table)
@@ -260,7 +263,7 @@ static void drain_entry(struct drain_pass *pass, struct entry_snapshot *snapshot
 		                                     .maybe_dead = maybe_dead,
 		                                     .now_ns = pass->now_ns };
 
-	/* To the hook, a CPU that is offline is idling in the root. */
+	/* The hook counts a CPU's offline time as idle time in the root cgroup. */
 	if (maybe_dead && !snapshot->node->parent && cpu->epoch_start_ns > 0)
 		differences[HOOK_WORD_ELAPSED_NS] =
 			MIN(differences[HOOK_WORD_ELAPSED_NS], pass->now_ns - cpu->epoch_start_ns);
@@ -272,7 +275,7 @@ static void drain_entry(struct drain_pass *pass, struct entry_snapshot *snapshot
 
 /*
  * A drain is mostly cache misses, in a chain of five pointers for each entry. Following one pointer
- * of many chains at a time lets the processor wait for them together.
+ * of many chains at a time lets those misses overlap.
  */
 static void prefetch_chunk(struct entry_snapshot *const *snapshots, size_t count)
 {
@@ -315,9 +318,9 @@ static void drain_entries(void *userdata, const uint64_t *keys, const uint64_t *
 }
 
 /*
- * Charges the orphans' time to the cgroups that lack it, and deletes them. An orphan that no lost
- * notification or unlistable directory explains lies outside the mounted subtree, or holds a
- * removed cgroup's last microseconds.
+ * Charges the orphans' time to the cgroups that lack it, and deletes them. An orphan that is not
+ * due to a lost notification or an unlistable directory is either of a cgroup outside the mounted
+ * subtree, or holds a removed cgroup's last microseconds.
  */
 static void charge_orphans(struct drain *drain, const struct orphan_entry *orphans, size_t count)
 {
@@ -422,7 +425,10 @@ bool drain_is_map_half_full(const struct drain *drain)
 	       hook->config.capacity / 2;
 }
 
-/* Tasks migrate, and without this a cgroup would in time have an entry for every CPU. */
+/*
+ * Deletes the entries that have not changed since the last drain. Tasks migrate, so otherwise a
+ * cgroup would in time have an entry for every CPU.
+ */
 static void evict(struct drain *drain)
 {
 	const uint64_t deadline_ns = clock_now_ns(CLOCK_MONOTONIC) + EVICTION_TIME_MAX_NS;

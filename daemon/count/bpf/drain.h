@@ -4,7 +4,7 @@
  *
  * An entry only grows, and a snapshot keeps each as it was last seen, so a drain can be repeated or
  * left out without harm. Nothing is deleted in the kernel until drain_reclaim(), which comes after
- * the state has been saved. That is why the daemon can be killed at any moment.
+ * the state has been saved. So the daemon can be killed at any moment without losing counts.
  */
 #pragma once
 
@@ -29,7 +29,7 @@ struct drain {
 	struct cgroup_table table;
 	/* By the entry's key. */
 	struct id_map snapshots;
-	/* The hook's losses, as far as they have been charged to meters. */
+	/* The part of the hook's losses that has already been charged to meters. */
 	struct hook_losses charged;
 	/* CLOCK_REALTIME: when all entries were last drained, and where a new total begins. */
 	uint64_t drained_ns;
@@ -39,7 +39,7 @@ struct drain {
 	bool needs_rescan;
 	/* Some cgroups may never have got into the table, and their time has yet to be charged. */
 	bool missed_cgroups;
-	/* The first node in the table's removed list that the host has not been told of. */
+	/* The first node in the table's removed list that has not been reported to the host. */
 	struct cgroup_node *unreported;
 	/* The host is taking final totals, which have just been drained and need no refresh. */
 	bool ending;
@@ -54,17 +54,18 @@ struct drain {
 void drain_clear(struct drain *drain);
 void drain_clear_snapshots(struct drain *drain);
 
-/* Its words are zero. Returns NULL without memory. */
+/* The new snapshot's words are zero. Returns NULL without memory. */
 struct entry_snapshot *drain_add_snapshot(struct drain *drain, struct cgroup_node *node,
                                           uint32_t cpu, size_t slot);
 
 /*
- * Neither flushes the hook. If an entry cannot be read, readings are partial until the next flush.
+ * Neither of these two flushes the hook. If an entry cannot be read, readings are partial until the
+ * next flush.
  */
 void drain_all(struct drain *drain);
 void drain_subtree(struct drain *drain, struct cgroup_node *top);
 
-/* Drains at least the removed cgroups that the host has not been told of. */
+/* Drains at least the removed cgroups that have not been reported to the host. */
 void drain_unreported(struct drain *drain);
 
 /* About how many look-ups are cheaper than one drain of everything. */

@@ -1,11 +1,11 @@
 /*
- * Reads a perf event with its times, on kernels that offer no program bpf_perf_event_read_value(),
- * such as Linux 6.12.122.
+ * Reads a perf event with its times, on kernels on which no BPF program may call
+ * bpf_perf_event_read_value(), such as Linux 6.12.122.
  *
  * The kernel adds to an event's enabled and running time only when its state changes, by a clock
- * that BPF cannot read. But while an event runs its waited time stands still, and while it waits
- * its running time does. So one of the two is always exact, and the other is the rest of the time
- * that has passed.
+ * that BPF cannot read. But while an event runs its waiting time is constant, and while it waits
+ * its running time is constant. So one of the two is always exact, and the other is the rest of the
+ * time that has passed.
  */
 #pragma once
 

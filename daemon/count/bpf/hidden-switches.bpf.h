@@ -5,7 +5,10 @@
  * A switch was hidden if the running task is not the one that was last seen to get the CPU, or has
  * left it since. The time since the last attribution is then a mixed interval, in which several
  * cgroups may have run. Its counts go to the root, the only cgroup that surely includes them all,
- * and each task's cgroup is credited from the task's record.
+ * and each task's cgroup is credited from the task's record (see task-records.bpf.h).
+ *
+ * A slice is one task's uninterrupted time on a CPU. struct cpu_state defines the tracked task and
+ * the owner. The two sides of a hidden switch are the owner and the running task's cgroup.
  */
 #pragma once
 
@@ -14,10 +17,13 @@
 /* The kernel brings a running task's time up to date at each tick, which is at most this long. */
 #define TICK_MAX_NS 10000000
 
-/* Less time than this, unexplained, is no sign of a task that ran unseen. */
+/* Unaccounted time that is shorter than this is not taken to mean that a task ran unseen. */
 #define SLICE_MIN_NS 1000
 
-/* perf counts a fault as it begins, and the task as it ends. Each side may have been in one. */
+/*
+ * perf counts a page fault when it begins, and the task's statistics when it ends. Each of the two
+ * sides may have had one in progress.
+ */
 #define FAULTS_UNDER_WAY 2
 
 #define FAULTS_UNKNOWN (1ULL << 62)
@@ -46,7 +52,7 @@ static __always_inline void record_tracked(struct cpu_state *state, const struct
 	if (!record)
 		return;
 	if (record_is_of(record, state->tracked.address, state->tracked.pid)) {
-		/* It may have run unseen before it got this CPU. */
+		/* The task may have run unseen before it got this CPU. */
 		if (record->usage.switches != state->tracked.usage.switches)
 			record_reconcile(record, &state->tracked);
 		/* A migration is accounted before the task arrives, and perf counts it after. */
@@ -156,7 +162,8 @@ VERIFIED_ONCE __u64 attribute_mixed(struct cpu_state *state, __u64 now_ns)
 
 /*
  * The kernel also accounts a fault for each page that it maps ahead, as for MAP_POPULATE, and perf
- * does not. So the two sides can claim more than was counted, and then neither gets the surplus.
+ * does not. So the two sides' statistics can add up to more than perf counted, and then neither
+ * side is credited with the surplus.
  */
 VERIFIED_ONCE int credit_side(struct switch_side *side, __u64 claimed_faults, __u64 faults,
                               __u64 spare_ns)
@@ -233,7 +240,7 @@ VERIFIED_ONCE int repair_hidden_switch(struct cpu_state *state, __u64 unaccounte
 	return 0;
 }
 
-/* At least as long as the task has been on the CPU, by the kernel's account. */
+/* An upper bound on the task's present slice, from the scheduler's statistics. */
 static __always_inline __u64 slice_of(const struct task_struct *task)
 {
 	return task->se.sum_exec_runtime - task->se.prev_sum_exec_runtime;

@@ -12,7 +12,10 @@
 
 #include <bpf/bpf_tracing.h>
 
-/* The kernel offers bpf_perf_event_read_value() and its structs only to programs that say this. */
+/*
+ * The kernel offers bpf_perf_event_read_value() and its structs only to programs that declare this
+ * licence.
+ */
 char LICENSE[] SEC("license") = "GPL";
 
 /* The tests compile a hook of their own, which acts as if the kernel hid some switches. */
@@ -94,7 +97,10 @@ static __always_inline int evict(__u64 key, __u64 elapsed_ns)
 	                  bpf_map_delete_elem(&accounts, &key) == 0);
 }
 
-/* Never attached: the daemon runs it on each CPU in turn. Returns whether it was stopped. */
+/*
+ * Never attached: the daemon runs it on each CPU in turn. Returns whether the hook was stopped
+ * there.
+ */
 SEC("raw_tp")
 int flush(struct hook_flush *arguments)
 {
@@ -148,7 +154,7 @@ static __always_inline bool is_v2(const struct cgroup *cgroup)
 	return cgroup->root->hierarchy_id == 0;
 }
 
-/* It only wakes the daemon, so one that finds no room is no loss. */
+/* This notification only wakes the daemon, so it is not counted as lost if the ring is full. */
 static __always_inline void notify_move(void)
 {
 	__u64 kind = HOOK_NOTIFY_MOVE;
@@ -178,7 +184,9 @@ static __always_inline void notify(__u64 kind, const struct cgroup *cgroup)
 			size = sizeof(notification);
 	}
 
-	/* Cgroups that come and go can wait for the next reading, unless the ring is filling. */
+	/*
+	 * The daemon handles these at its next reading, and is woken only if the ring is filling.
+	 */
 	const bool urgent = bpf_ringbuf_query(&notices, BPF_RB_AVAIL_DATA) > HOOK_RINGBUF_SIZE / 4;
 
 	if (bpf_ringbuf_output(&notices, &notification, size,
@@ -236,7 +244,10 @@ static __noinline int move_off_cpu_task(struct cpu_state *state, const struct ta
 	return 0;
 }
 
-/* A task that moves itself changes the owner without a switch. For others, see moves.bpf.h. */
+/*
+ * A task that moves itself changes the running cgroup without a context switch. For a task that
+ * another one moves, see moves.bpf.h.
+ */
 SEC("tp_btf/cgroup_attach_task")
 int BPF_PROG(on_move, struct cgroup *cgroup, const char *path, struct task_struct *task)
 {

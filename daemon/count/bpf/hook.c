@@ -186,7 +186,7 @@ static int apply_config(struct bpf_object *object, const struct hook_config *con
 	return r;
 }
 
-/* A CPU that is offline refuses, and starts by itself when it comes online. */
+/* This fails on an offline CPU, where the hook starts by itself when the CPU comes online. */
 static int stop_on_all_cpus(const struct hook *hook)
 {
 	for (uint32_t cpu = 0; cpu < possible_cpus(); cpu++) {
@@ -274,7 +274,7 @@ int hook_load(const struct hook_config *config, uint64_t generation, struct hook
 	int r = load_object(hook, false);
 
 	/*
-	 * Support is found by trial, since libbpf's probe goes by verifier messages that have
+	 * Support is found by trial, since libbpf's probe relies on verifier messages that have
 	 * changed.
 	 */
 	if (r == -EINVAL && hook->fds[0] < 0) {

@@ -50,7 +50,7 @@ struct hook {
 	const volatile struct hook_losses *losses;
 };
 
-/* Where an entry's tail begins. */
+/* The index of the first word of an entry's tail (see layout.h). */
 static inline size_t hook_tail(const struct hook_config *config)
 {
 	return HOOK_WORD_COLUMNS + config->n_plain + (size_t)config->n_timed * HOOK_TIMED_WORDS;
@@ -68,7 +68,7 @@ uint64_t hook_memory(const struct hook_config *config);
 int hook_config_fit(struct hook_config *config, uint64_t max_cgroups, uint64_t memory_max,
                     struct pmud_error *error);
 
-/* It starts out stopped on every CPU that is online. */
+/* The new hook is stopped on every CPU that is online. */
 int hook_load(const struct hook_config *config, uint64_t generation, struct hook **ret,
               struct pmud_error *error);
 int hook_adopt(const struct hook_config *config, uint64_t generation, struct fd_store *store,
@@ -84,7 +84,7 @@ int hook_flush(const struct hook *hook, uint32_t cpu, uint64_t mode, uint64_t li
 /* Credits what tasks that are not running did between two hidden switches. */
 int hook_reconcile_tasks(const struct hook *hook);
 
-/* Deletes an entry if its elapsed time is still that, and returns whether it is gone. */
+/* Deletes an entry if its elapsed time is still elapsed_ns, and returns whether it is gone. */
 bool hook_evict(const struct hook *hook, uint64_t cgroup_id, uint32_t cpu, uint64_t elapsed_ns);
 
 /* Puts an event in the events map or, if fd is -1, removes it. */
@@ -95,7 +95,7 @@ static inline uint64_t hook_key(uint64_t cgroup_id, uint32_t cpu)
 	return cgroup_id << HOOK_CPU_BITS | cpu;
 }
 
-/* Gets some entries: their keys, and their words one after another. */
+/* Is called with a batch of entries: their keys, and their words one after another. */
 typedef void hook_visitor(void *userdata, const uint64_t *keys, const uint64_t *words,
                           size_t count);
 

@@ -75,7 +75,7 @@ struct bpf_array {
 	char value[0];
 } RELOCATED;
 
-/* A kept address, as a pointer that only bpf_probe_read_kernel() may follow. */
+/* Turns a stored kernel address into a pointer that only bpf_probe_read_kernel() may follow. */
 static inline const void *kernel_pointer(__u64 address)
 {
 	return (const void *)address; /* NOLINT(performance-no-int-to-ptr) */

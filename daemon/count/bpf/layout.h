@@ -5,8 +5,9 @@
 
 /*
  * Raise it with any change here, or in the programs. A daemon that finds a hook of an earlier
- * layout drains it and then replaces it, so keep what that takes. Layout 1 has no tail in its
- * entries, no task records, nothing after elapsed_ns in its losses, and only the first four links.
+ * layout drains it and then replaces it, so keep the code that drains earlier layouts. Layout 1 has
+ * no tail in its entries, no task records, nothing after elapsed_ns in its losses, and only the
+ * first four links.
  */
 #define HOOK_LAYOUT_VERSION 2
 
@@ -23,12 +24,15 @@ enum {
 	HOOK_WORD_ELAPSED_NS,
 	HOOK_WORD_SWITCHES,
 	HOOK_WORD_CGROUP_SWITCHES,
-	/* Tells an entry from an earlier one under the same key, which was evicted. */
+	/* Distinguishes an entry from an earlier one under the same key, which was evicted. */
 	HOOK_WORD_CREATED_NS,
 	HOOK_WORD_COLUMNS,
 };
 
-/* The wait is kept, not the running time, so that half an update does not look like a wait. */
+/*
+ * The words of a timed column. The waiting time is stored in place of the running time, so that an
+ * entry that is read in mid-update does not appear to have waited.
+ */
 enum {
 	HOOK_TIMED_RAW,
 	HOOK_TIMED_ENABLED_NS,
@@ -58,8 +62,10 @@ enum {
 	/* Time and faults that may be the cgroup's, and have not been credited. */
 	HOOK_TAIL_UNCERTAIN_NS,
 	HOOK_TAIL_UNCERTAIN_FAULTS,
-	/* Set once: how far each ancestor's ID lies below the cgroup's, in 32 bits, the parent
-	 * lowest. */
+	/*
+	 * Set once: the cgroup's ID minus each ancestor's ID, in 32 bits each, with the parent's in
+	 * the lowest bits.
+	 */
 	HOOK_TAIL_ANCESTORS,
 	HOOK_TAIL_WORDS = HOOK_TAIL_ANCESTORS + HOOK_ANCESTORS / 2,
 };
@@ -83,7 +89,7 @@ struct hook_columns {
 	__u32 lacks_read_value;
 };
 
-/* An entry's key is the cgroup's ID above the CPU's number. */
+/* An entry's key has the CPU's number in this many low bits, and the cgroup's ID above them. */
 #define HOOK_CPU_BITS 13
 
 /*

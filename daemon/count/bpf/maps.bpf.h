@@ -13,8 +13,8 @@
 #include <bpf/bpf_helpers.h>
 
 /*
- * For a rare path. The verifier checks a global function once, and not at each call, but then takes
- * any pointer that it is given for one that may be NULL.
+ * For a rare path. The verifier checks a global function once, and not at each call, but it then
+ * assumes that any pointer argument may be NULL.
  */
 #define VERIFIED_ONCE __noinline
 
@@ -67,7 +67,10 @@ struct switch_side {
 	bool recent;
 };
 
-/* A process as it was when another moved it, which may have been while it ran. */
+/*
+ * A process as it was when another process moved it to a new cgroup, which may have been while it
+ * ran.
+ */
 struct task_move {
 	/* Its first thread, in the new cgroup. */
 	struct task_view task;
@@ -94,7 +97,10 @@ struct cpu_state {
 	__u64 since_ns;
 	/* The idle tasks all have the ID 0, so their records are here. */
 	struct task_record idle;
-	/* Locals of a repair, for which BPF's stack of 512 bytes has no room. */
+	/*
+	 * Scratch space for repair_hidden_switch() and its helpers, for which BPF's stack of 512
+	 * bytes has no room.
+	 */
 	struct task_view current;
 	struct task_view left;
 	struct switch_side former;
@@ -143,7 +149,10 @@ struct {
 	__uint(value_size, sizeof(struct task_move));
 } moves SEC(".maps");
 
-/* Takes the counts of an entry that finds no room, so that they do not go to the next cgroup. */
+/*
+ * Receives the counts when the accounts map has no room for an entry, so that they do not go to the
+ * next cgroup.
+ */
 struct {
 	__uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
 	__uint(max_entries, 1);

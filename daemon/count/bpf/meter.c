@@ -162,9 +162,10 @@ static const uint64_t *times_of(const struct column_source *source,
 {
 	const uint64_t *own = &difference->words[source->word];
 	const uint64_t open = difference->row->live >> (source->column - source->rank);
-	const size_t led_from = open != 0 ? (size_t)__builtin_ctzll(open) : source->rank;
+	const size_t leader_rank = open != 0 ? (size_t)__builtin_ctzll(open) : source->rank;
 
-	return led_from < source->rank ? own - (source->rank - led_from) * HOOK_TIMED_WORDS : own;
+	return leader_rank < source->rank ? own - (source->rank - leader_rank) * HOOK_TIMED_WORDS
+	                                  : own;
 }
 
 void shared_meter_add(struct shared_meter *meter, const struct entry_difference *difference)

@@ -53,7 +53,10 @@ struct entry_difference {
 	uint64_t now_ns;
 };
 
-/* Also for a meter that has no profile yet. No new counter begins until shared_meter_begin(). */
+/*
+ * This also works on a meter that has no profile yet. No new counter begins until
+ * shared_meter_begin().
+ */
 int shared_meter_set_profile(struct shared_meter *meter, struct profile *profile,
                              const struct bpf_state *state);
 void shared_meter_deinit(struct shared_meter *meter);

@@ -1,5 +1,6 @@
 /*
- * Divides a slice during which another process moved the running task to a new cgroup.
+ * Divides a slice (a task's uninterrupted time on a CPU) during which another process moved the
+ * running task to a new cgroup.
  *
  * The mover cannot read the counters of the task's CPU, so it saves the time and the task's usage.
  * That CPU later treats the slice as it does the mixed interval around a hidden switch.
@@ -49,7 +50,7 @@ VERIFIED_ONCE int find_sides(struct cpu_state *state, const struct task_move *mo
 	const struct task_view *task = &state->current;
 	const __u64 moved_ns = move->time_ns;
 
-	/* The kernel tells of a move some microseconds after it. */
+	/* The tracepoint fires some microseconds after the move itself. */
 	if (move->task.cgroup.id != task->cgroup.id || moved_ns <= state->since_ns ||
 	    moved_ns > now_ns)
 		return false;

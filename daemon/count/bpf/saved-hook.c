@@ -104,7 +104,7 @@ static int stored_events_init(struct stored_events *stored, struct fd_store *sto
 	return 0;
 }
 
-/* An enabled event's time stands still only if its CPU has been offline. */
+/* The enabled time of an enabled event stops growing only if its CPU has been offline. */
 static bool is_time_advancing(int fd)
 {
 	uint64_t words[3 + HOOK_COLUMNS_MAX];

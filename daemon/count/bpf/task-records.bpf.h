@@ -78,7 +78,7 @@ static __always_inline void add_to_tail(__u64 *entry, __u32 word, __u64 amount)
 	__sync_fetch_and_add(&tail_of(entry)[word], amount);
 }
 
-/* The daemon tells by the elapsed time that an entry has changed, so that gains a nanosecond. */
+/* The daemon detects a changed entry by its elapsed time, so this adds a nanosecond to it. */
 static __always_inline void mark_changed(__u64 *entry)
 {
 	__sync_fetch_and_add(&entry[HOOK_WORD_ELAPSED_NS], 1);
@@ -92,7 +92,7 @@ static __always_inline void count_hidden(__u64 switches)
 		__sync_fetch_and_add(&lost->hidden_switches, switches);
 }
 
-/* spare_ns is the most by which the task can have been on the CPU for longer than it has used. */
+/* spare_ns is an upper bound on how much longer than used->run_ns the task was on the CPU. */
 VERIFIED_ONCE int credit_usage(const struct cgroup_ref *cgroup, const struct task_usage *used,
                                __u64 spare_ns)
 {
@@ -140,7 +140,7 @@ VERIFIED_ONCE int record_advance(struct task_record *record, const struct task_v
 	if (!record_is_of(&old, task->address, task->pid) || old.checksum != record_checksum(&old))
 		return false;
 
-	/* In either case another CPU has been quicker. */
+	/* In either case another CPU has already advanced the record. */
 	if (old.usage.switches > task->usage.switches ||
 	    __sync_val_compare_and_swap(&record->checksum, old.checksum, 0) != old.checksum)
 		return true;
@@ -151,7 +151,10 @@ VERIFIED_ONCE int record_advance(struct task_record *record, const struct task_v
 	if (old.cgroup_id == task->cgroup.id)
 		return true;
 
-	/* It has been moved, and it is not known how much it did before that. */
+	/*
+	 * The task has been moved to another cgroup, and it is not known how much it did before
+	 * that.
+	 */
 	const __u64 faults = (__u64)ret->minor_faults + ret->major_faults;
 
 	add_uncertainty(&(struct cgroup_ref){ old.cgroup_id, 0 }, ret->run_ns, faults);
@@ -192,7 +195,7 @@ VERIFIED_ONCE enum task_lookup task_look_up(struct task_view *view)
 	view->usage.major_faults = (__u32)BPF_CORE_READ(task, maj_flt);
 	view->usage.migrations = BPF_CORE_READ(task, se.nr_migrations);
 
-	/* Last, so that these hold for all that was read. */
+	/* These checks come last, so that they validate everything that was read above. */
 	if (!task || BPF_CORE_READ(task, pid) != view->pid || view->cgroup.id == 0)
 		return TASK_GONE;
 	if (bpf_core_field_exists(task->on_cpu) && BPF_CORE_READ_BITFIELD_PROBED(task, on_cpu) != 0)

@@ -15,7 +15,7 @@ enum {
 
 struct kernel_backend {
 	struct backend backend;
-	struct cgroup_watch *tree;
+	struct cgroup_watch *watch;
 	struct poll_timer poll_timer;
 	/* See counter_open_anchor(). It is open while there is a profile to count. */
 	int anchor_fd;
@@ -51,11 +51,11 @@ static uint32_t on_match(void *userdata, const char *path)
 
 static void on_found(void *userdata, const struct watched_cgroup *cgroup, bool is_new)
 {
-	const struct cgroup_identity name = { cgroup->path, cgroup->id,
-		                              is_new ? clock_now_ns(CLOCK_REALTIME) : 0 };
+	const struct cgroup_identity identity = { cgroup->path, cgroup->id,
+		                                  is_new ? clock_now_ns(CLOCK_REALTIME) : 0 };
 	struct backend *backend = userdata;
 
-	backend->host->cgroup_found(backend, &name);
+	backend->host->cgroup_found(backend, &identity);
 }
 
 static void on_removed(void *userdata, const struct watched_cgroup *cgroup)
@@ -91,13 +91,13 @@ static int kernel_prepare(struct backend *backend, struct profile *const *profil
 
 static void kernel_scan(struct backend *backend)
 {
-	cgroup_watch_rescan(kernel_of(backend)->tree);
+	cgroup_watch_rescan(kernel_of(backend)->watch);
 }
 
 static void kernel_sync(struct backend *backend)
 {
 	if (kernel_of(backend)->in_use)
-		cgroup_watch_sync(kernel_of(backend)->tree);
+		cgroup_watch_sync(kernel_of(backend)->watch);
 }
 
 static int kernel_attach(struct meter *base, struct profile *profile,
@@ -130,7 +130,7 @@ static void kernel_maintain(struct backend *backend)
 {
 	struct meter *base = NULL;
 
-	cgroup_watch_maintain(kernel_of(backend)->tree);
+	cgroup_watch_maintain(kernel_of(backend)->watch);
 
 	/* A rebuild that fails for lack of memory is tried again at the next call. */
 	LIST_FOREACH(base, &backend->meters, link)
@@ -142,25 +142,25 @@ static void kernel_report(struct backend *backend, struct backend_health *health
                           struct diagnostics *problems)
 {
 	const struct kernel_backend *kernel = kernel_of(backend);
-	const struct cgroup_watch_health *tree = cgroup_watch_health(kernel->tree);
+	const struct cgroup_watch_health *watch = cgroup_watch_health(kernel->watch);
 	const struct meter *base = NULL;
 
-	health->cgroups_missed += tree->missed;
-	health->overflows += tree->overflows;
+	health->cgroups_missed += watch->missed;
+	health->overflows += watch->overflows;
 	LIST_FOREACH(base, &backend->meters, link)
 		health->kernel_memory += kernel_meter_of(base)->n_open * EVENT_MEMORY;
 
 	if (kernel->in_use && diagnose_controller_on_v1())
 		diagnostics_add(problems, SEVERITY_ERROR, 0, DIAGNOSE_CONTROLLER_ON_V1);
-	if (kernel->in_use && tree->problem.message[0] != '\0')
-		diagnostics_add(problems, SEVERITY_WARNING, 0, "%s", tree->problem.message);
+	if (kernel->in_use && watch->problem.message[0] != '\0')
+		diagnostics_add(problems, SEVERITY_WARNING, 0, "%s", watch->problem.message);
 }
 
 static void kernel_deinit(struct backend *backend)
 {
 	struct kernel_backend *kernel = kernel_of(backend);
 
-	cgroup_watch_free(kernel->tree);
+	cgroup_watch_free(kernel->watch);
 	poll_timer_deinit(&kernel->poll_timer);
 	closep(&kernel->anchor_fd);
 }
@@ -174,7 +174,7 @@ static int kernel_init(struct backend *backend, struct pmud_error *error)
 	kernel->anchor_fd = -1;
 	if (poll_timer_init(&kernel->poll_timer, backend, poll_meters, POLL_DUTY) < 0)
 		return error_oom(error);
-	return cgroup_watch_new(host->base, host->hierarchy, &observer, &kernel->tree, error);
+	return cgroup_watch_new(host->base, host->hierarchy, &observer, &kernel->watch, error);
 }
 
 const struct backend_ops kernel_backend_ops = {

@@ -69,7 +69,10 @@ static void read_row(const struct kernel_meter *meter, const struct kernel_grid 
 		event_group_read(&group, meter->host->cpus->slots[row].id, now_ns);
 }
 
-/* The cgroup's CPU time, or UINT64_MAX if it is unknown, or no bound: "/" also counts when idle. */
+/*
+ * The cgroup's CPU time, or UINT64_MAX if it is unknown. It is also UINT64_MAX for "/", whose
+ * events count idle time too, so that its CPU time is no upper bound.
+ */
 static uint64_t usage_ns(const struct rebuild *rebuild)
 {
 	uint64_t usage = UINT64_MAX;
@@ -117,14 +120,15 @@ static void move_group(const struct event_group *to, const struct event_group *f
 	for (size_t i = 0; i < to->size; i++) {
 		to->members[i] = from->members[i];
 		from->members[i].fd = -1;
-		/* That text belongs to the profile, and the old one is going. */
+		/* That text belongs to the profile, and the old profile is about to be released. */
 		if (to->events[i].failure != 0)
 			to->members[i].fault.cause = to->events[i].failure_reason;
 	}
 }
 
 /*
- * How much of a gap the cgroup can have run for on one of that many CPUs, given its earlier usage.
+ * How much of a gap to record as missed on one CPU: at most the CPU time that the cgroup has used
+ * since its usage had the value before, divided by shares.
  */
 static uint64_t bound_by_usage(const struct rebuild *rebuild, uint64_t gap_ns, uint64_t before,
                                uint64_t shares)
@@ -176,7 +180,8 @@ static void continue_member(const struct rebuild *rebuild, size_t row, size_t ev
 		member->covered_ns = old->covered_ns;
 	}
 	/*
-	 * An event whose CPU has been offline reads without error, so its last read proves nothing.
+	 * An event whose CPU has been offline reads without error, so a successful last read does
+	 * not show that it was counting.
 	 */
 	if (!had_begun)
 		member->covered_ns = now_ns;
@@ -239,7 +244,8 @@ static void rebuild_row(struct rebuild *rebuild, size_t row)
 }
 
 /*
- * A row keeps its usage_ns unless it has surely missed nothing: an older one only widens a bound.
+ * A row's usage_ns is renewed only if the row has certainly missed nothing. An older value is safe,
+ * since it only raises the upper bound on missed time.
  */
 static void init_rows(const struct rebuild *rebuild, uint64_t usage)
 {
@@ -429,7 +435,10 @@ static void add_row(const struct kernel_grid *grid, size_t row, struct raw_count
 	}
 }
 
-/* It is not known on which CPU that time was, so each row takes a share by its enabled time. */
+/*
+ * It is not known on which CPU the cgroup ran before its events were open, so each row takes a
+ * share by its enabled time.
+ */
 static void add_early_time(const struct totals *totals, uint64_t early_ns)
 {
 	for (size_t i = 0; i < totals->profile->events.count; i++) {

@@ -35,9 +35,9 @@ struct kernel_meter {
 	struct kernel_grid grid;
 	/* The cgroup's CPU time when counting began, for CPUs that have no row yet. */
 	uint64_t first_usage_ns;
-	/* The same when the hold began, if the grid was built under one. */
+	/* The cgroup's CPU time when the hold began, if the grid was built during a hold. */
 	uint64_t paused_usage_ns;
-	/* Events that are open, and events that are not for lack of descriptors. */
+	/* Events that are open, and events that could not be opened for lack of descriptors. */
 	uint64_t n_open;
 	uint64_t n_denied;
 	/* Some open event may have to share a hardware counter. */

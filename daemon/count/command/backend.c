@@ -58,8 +58,8 @@ static size_t find_core_types(const struct cpus *cpus, const struct cpu **ret)
 }
 
 /*
- * A group with a hardware event runs only on that event's type of core, so its rows add up. One
- * without runs everywhere, and a second row would count it double.
+ * A group with a hardware event runs only on that event's type of core, so its rows add up. A group
+ * without one runs on every type, and a second row would count it twice.
  */
 static void open_rows(const struct command_meter *meter, const struct cpu *const *types,
                       size_t leader)
@@ -123,7 +123,7 @@ static void command_detach(struct meter *base)
 	free(meter->sums);
 }
 
-/* Closes the groups that use hardware counters, for good. */
+/* Closes the groups that use hardware counters, permanently. */
 static void release_counters(struct command_meter *meter)
 {
 	const struct counter_fault held = { .cause = CAUSE_HELD, .paused = true };

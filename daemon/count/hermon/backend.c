@@ -22,9 +22,9 @@ struct hermon_meter {
 	struct event *timer;
 	/* What the driver's earlier runs have counted. */
 	struct raw_count earlier[HERMON_COUNTERS];
-	/* CLOCK_MONOTONIC: when it last started, or stopped. */
+	/* CLOCK_MONOTONIC: when the driver last started, or stopped. */
 	uint64_t changed_ns;
-	/* Why it is not running. */
+	/* Why the driver is not running. */
 	struct pmud_error problem;
 };
 
@@ -77,7 +77,10 @@ static void poll_block(struct hermon_meter *meter)
 	             meter->profile->window_path);
 }
 
-/* A file that cannot be mapped is tried again. Registers that misbehave are left alone. */
+/*
+ * A file that cannot be mapped is tried again. If the registers do not read back as expected, there
+ * is no retry.
+ */
 static void start_driver(struct hermon_meter *meter)
 {
 	const struct pmud_event_list *events = &meter->profile->events;

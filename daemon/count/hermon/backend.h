@@ -1,4 +1,7 @@
-/* The back end for Hermon monitor blocks. It keeps each block's driver running, and polls it. */
+/*
+ * The back end for monitor blocks, the memory-mapped performance counters of Mellanox Hermon
+ * adapters. It keeps each block's driver (monitor.h) running, and polls it.
+ */
 #pragma once
 
 #include "daemon/count/backend.h"

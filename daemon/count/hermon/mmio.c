@@ -18,7 +18,8 @@ static void on_bus_error(int number)
 	if (access_in_progress)
 		siglongjmp(*access_in_progress, 1);
 	/*
-	 * Another thread has caused it. The access is repeated, and then gets the default action.
+	 * Another thread has caused the SIGBUS. The access is repeated, and then gets the default
+	 * action.
 	 */
 	signal(SIGBUS, SIG_DFL);
 }
@@ -62,17 +63,18 @@ static void write_word(struct hermon_registers *registers, size_t word, uint32_t
 	access_word((struct hermon_mmio *)registers, word, &value);
 }
 
-static int open_file(struct hermon_mmio *mmio, const struct profile *part, struct pmud_error *error)
+static int open_file(struct hermon_mmio *mmio, const struct profile *profile,
+                     struct pmud_error *error)
 {
-	const char *path = part->window_path;
+	const char *path = profile->window_path;
 	const struct flock lock = { .l_type = F_WRLCK,
 		                    .l_whence = SEEK_SET,
-		                    .l_start = (off_t)part->window_offset,
+		                    .l_start = (off_t)profile->window_offset,
 		                    .l_len = PMUD_HERMON_BLOCK_SIZE };
 	struct stat status;
 
 	/* The file is also checked before it is opened, since opening a device can start it. */
-	int r = stat(path, &status) == 0 ? hermon_section_check_file(part, &status, error) : 0;
+	int r = stat(path, &status) == 0 ? hermon_section_check_file(profile, &status, error) : 0;
 
 	if (r < 0)
 		return r;
@@ -85,7 +87,7 @@ static int open_file(struct hermon_mmio *mmio, const struct profile *part, struc
 		                         : "");
 	mmio->inode = status.st_ino;
 
-	r = hermon_section_check_file(part, &status, error);
+	r = hermon_section_check_file(profile, &status, error);
 	if (r >= 0 && fcntl(mmio->fd, F_OFD_SETLK, &lock) < 0)
 		r = error_set(error, error_errno(),
 		              "cannot lock the block in %.200s, which another profile or program "
@@ -94,24 +96,26 @@ static int open_file(struct hermon_mmio *mmio, const struct profile *part, struc
 	return r;
 }
 
-int hermon_mmio_init(struct hermon_mmio *mmio, const struct profile *part, struct pmud_error *error)
+int hermon_mmio_init(struct hermon_mmio *mmio, const struct profile *profile,
+                     struct pmud_error *error)
 {
-	const size_t skipped = part->window_offset % (size_t)sysconf(_SC_PAGESIZE);
+	const size_t skipped = profile->window_offset % (size_t)sysconf(_SC_PAGESIZE);
 
 	*mmio = (struct hermon_mmio){ .registers = { read_word, write_word },
 		                      .fd = -1,
 		                      .mapping_size = skipped + PMUD_HERMON_BLOCK_SIZE };
 
-	const int r = open_file(mmio, part, error);
+	const int r = open_file(mmio, profile, error);
 
 	if (r < 0)
 		return r;
 
 	void *mapping = mmap(NULL, mmio->mapping_size, PROT_READ | PROT_WRITE, MAP_SHARED, mmio->fd,
-	                     (off_t)(part->window_offset - skipped));
+	                     (off_t)(profile->window_offset - skipped));
 
 	if (mapping == MAP_FAILED)
-		return error_set(error, error_errno(), "cannot map %.200s: %m%s", part->window_path,
+		return error_set(error, error_errno(), "cannot map %.200s: %m%s",
+		                 profile->window_path,
 		                 errno == EPERM ? "; kernel lockdown forbids it" : "");
 	mmio->mapping = mapping;
 	mmio->words = (volatile uint32_t *)((char *)mapping + skipped);
@@ -119,7 +123,8 @@ int hermon_mmio_init(struct hermon_mmio *mmio, const struct profile *part, struc
 	/* Workers parse untrusted files, so they must not inherit the registers. */
 	if (madvise(mapping, mmio->mapping_size, MADV_DONTFORK) < 0)
 		return error_set(error, error_errno(),
-		                 "cannot keep %.200s from child processes: %m", part->window_path);
+		                 "cannot keep %.200s from child processes: %m",
+		                 profile->window_path);
 	return 0;
 }
 
@@ -131,11 +136,12 @@ void hermon_mmio_deinit(struct hermon_mmio *mmio)
 	*mmio = (struct hermon_mmio){ .fd = -1 };
 }
 
-/* By path, because sysfs does not tell an open file that its device has gone. */
-bool hermon_mmio_is_present(const struct hermon_mmio *mmio, const struct profile *part)
+/* This checks the path, because an open sysfs file does not show that its device has gone. */
+bool hermon_mmio_is_present(const struct hermon_mmio *mmio, const struct profile *profile)
 {
 	struct stat status;
 
-	return !mmio->revoked && stat(part->window_path, &status) == 0 &&
-	       status.st_ino == mmio->inode && hermon_section_check_file(part, &status, NULL) == 0;
+	return !mmio->revoked && stat(profile->window_path, &status) == 0 &&
+	       status.st_ino == mmio->inode &&
+	       hermon_section_check_file(profile, &status, NULL) == 0;
 }

@@ -22,9 +22,9 @@ struct hermon_mmio {
 };
 
 /* Opens, locks and maps the block. It accesses no register. */
-int hermon_mmio_init(struct hermon_mmio *mmio, const struct profile *part,
+int hermon_mmio_init(struct hermon_mmio *mmio, const struct profile *profile,
                      struct pmud_error *error);
 void hermon_mmio_deinit(struct hermon_mmio *mmio);
 
 /* False once the file has gone or shrunk. */
-bool hermon_mmio_is_present(const struct hermon_mmio *mmio, const struct profile *part);
+bool hermon_mmio_is_present(const struct hermon_mmio *mmio, const struct profile *profile);

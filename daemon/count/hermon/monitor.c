@@ -44,7 +44,7 @@ static uint32_t counter_bits(enum pmud_hermon_field first, size_t count)
 	return field_value(first, (1U << count) - 1);
 }
 
-/* Writing back an r or an f would reset a counter, or lose an overflow. */
+/* Writing back a reset bit or an overflow flag would reset a counter, or lose an overflow. */
 static uint32_t without_actions(uint32_t control)
 {
 	return control & ~(counter_bits(PMUD_HERMON_R0, HERMON_COUNTERS) |
@@ -148,7 +148,7 @@ static void extend_counter(struct hermon_counter *counter, uint32_t value, bool 
 
 /*
  * The counters are read before the flags. If a flag is clear, its counter had not overflowed when
- * it was read, and an overflow after that waits in the flag for the next poll. If it is set, the
+ * it was read, and an overflow after that leaves the flag set for the next poll. If it is set, the
  * counter is read again, to be sure of a value from after the overflow. Only the flags that were
  * seen are cleared.
  */

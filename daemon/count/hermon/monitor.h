@@ -10,7 +10,10 @@
 #include <stdbool.h>
 #include <stddef.h>
 
-/* A flag records one overflow only. Up to 4 GHz, a counter takes longer than this to make two. */
+/*
+ * A flag records one overflow only. Up to 4 GHz, a counter takes longer than this to overflow
+ * twice.
+ */
 #define HERMON_SAFE_GAP_NS NS_PER_S
 
 enum {
@@ -31,7 +34,9 @@ struct hermon_counter {
 	const char *missed_cause;
 
 	uint32_t last;
-	/* It has been seen above 24 bits, which is where Mellanox's header says that it ends. */
+	/*
+	 * The counter has been seen to exceed 24 bits, the width that Mellanox's header gives it.
+	 */
 	bool wide;
 	/* Its flag was still set after it had been cleared. */
 	bool stuck;

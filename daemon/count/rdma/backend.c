@@ -158,13 +158,13 @@ static int add_ports(struct plan *plan, const struct rdma_ports *ports)
 
 	for (size_t i = 0; i < plan->n_profiles; i++) {
 		for (size_t j = 0; r >= 0 && j < ports->count; j++) {
-			_cleanup_(profile_unrefp) struct profile *part = NULL;
+			_cleanup_(profile_unrefp) struct profile *port_profile = NULL;
 
 			if (rdma_selects_device(plan->profiles[i], ports->items[j].name))
 				r = rdma_section_for_port(plan->profiles[i], &ports->items[j],
-				                          &part);
-			if (part)
-				r = plan_add(plan, part);
+				                          &port_profile);
+			if (port_profile)
+				r = plan_add(plan, port_profile);
 		}
 	}
 	return r;

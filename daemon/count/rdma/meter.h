@@ -14,7 +14,10 @@ struct rdma_meter {
 	struct port_total *totals;
 	/* CLOCK_REALTIME. It stands for the start of every total, which only the device knows. */
 	uint64_t since_ns;
-	/* CLOCK_MONOTONIC: the newest answered request. A counter not read since then is late. */
+	/*
+	 * CLOCK_MONOTONIC: when the newest answered request was made. A counter not read since then
+	 * is late.
+	 */
 	uint64_t due_ns;
 	/* The port has 64-bit data and packet counters. */
 	bool extended;
@@ -34,7 +37,10 @@ void rdma_meter_start_read(struct rdma_meter *meter, uint64_t since_ns);
 /* Adds what the reader has read so far to the totals. */
 void rdma_meter_collect(struct rdma_meter *meter);
 
-/* These are operations of struct backend_ops. The first also serves a meter without a profile. */
+/*
+ * These are operations of struct backend_ops. The first also works on a meter that has no profile
+ * yet.
+ */
 int rdma_meter_set_profile(struct meter *base, struct profile *profile);
 void rdma_meter_deinit(struct meter *base);
 int rdma_meter_resume(struct meter *base, const struct resume_point *from);

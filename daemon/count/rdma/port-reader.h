@@ -3,8 +3,8 @@
  * which may take any time and cannot be interrupted.
  *
  * A thread lasts only while there is something to read. It reads the files in rotation, so one pass
- * serves any number of requests. It takes no signal, and no lock but its reader's, which makes it
- * safe for the daemon to fork.
+ * serves any number of requests. It blocks all signals and takes no lock but its reader's, which
+ * makes it safe for the daemon to fork.
  */
 #pragma once
 
@@ -37,7 +37,10 @@ struct port_sample {
 
 struct port_reader;
 
-/* The reader reads each event's origin, if it has one, and signals the eventfd after each pass. */
+/*
+ * The reader reads the sysfs file that each event's origin names, if any, and signals the eventfd
+ * after each pass.
+ */
 int port_reader_new(const struct pmud_event_list *events, int event_fd, struct port_reader **ret);
 
 /* Never waits: a thread that is in a read frees the reader when that returns. */

@@ -1,4 +1,4 @@
-/* The total of one RDMA counter, which starts at the device's own and never falls. */
+/* The total of one RDMA counter, which starts at the device's own count and never falls. */
 #pragma once
 
 #include "daemon/count/raw-count.h"
