@@ -1,4 +1,7 @@
-/* The back ends that the daemon counts with. No other code names one of their functions. */
+/*
+ * The back ends that the daemon counts with. All other code calls them only through struct
+ * backend_ops.
+ */
 #pragma once
 
 #include "daemon/count/backend.h"

@@ -200,7 +200,7 @@ static int apply_files(struct daemon *daemon, struct pmud_error *error)
 	return apply_configuration(daemon, error);
 }
 
-/* Problems in the files are no failure: they are logged, and shown in the status. */
+/* Problems in the files do not make the reload fail: they are logged, and shown in the status. */
 static int reload(void *userdata)
 {
 	struct daemon *daemon = userdata;
@@ -317,7 +317,7 @@ int daemon_run(const struct daemon_options *options, struct pmud_error *error)
 	if (r < 0)
 		return r;
 
-	/* Only now, so that a start that fails leaves the saved state to the next one. */
+	/* This comes last, so that a failed start leaves the saved state for the next daemon. */
 	fd_store_drop_unclaimed(&daemon.store);
 	notify_ready(&daemon);
 

@@ -6,7 +6,10 @@
 
 #include <limits.h>
 
-/* find_self_cgroup() takes time by the square of the depth, which a tenant can choose. */
+/*
+ * find_self_cgroup() takes time in proportion to the square of the depth, which a tenant can
+ * choose.
+ */
 enum {
 	SELF_DEPTH_MAX = 128
 };
@@ -101,7 +104,10 @@ static void add_grant_if_allowed(struct access *access, struct profile *profile)
 		    cgroupfs_get_id(access->policy->hierarchy, self_path, &self_id) < 0)
 			return;
 
-		/* IDs rise, so a higher one than the tenant's own is not that of an ancestor. */
+		/*
+		 * A later cgroup has a higher ID, so one whose ID is above that of the tenant's
+		 * cgroup is not its ancestor.
+		 */
 		own = self_id > peer->cgroup_id ? NULL : strdup(self_path);
 		if (!own)
 			return;
@@ -113,7 +119,10 @@ static void add_grant_if_allowed(struct access *access, struct profile *profile)
 		*slot = (struct access_grant){ profile_ref(profile), TAKE(own), self_id };
 }
 
-/* By name, since a removed cgroup's totals may hold an older version of the profile. */
+/*
+ * Profiles are compared by name, since a removed cgroup's totals may hold an older version of the
+ * profile.
+ */
 static const struct access_grant *find_grant(const struct access *access, const char *profile)
 {
 	for (size_t i = 0; i < access->n_grants; i++)

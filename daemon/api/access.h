@@ -1,11 +1,11 @@
 /*
  * What a caller may see. Every such decision is made here: a method's table names the level that it
- * needs, and a tenant is shown nothing that access_shows() has not passed.
+ * needs, and a tenant is shown only what access_shows() allows.
  *
  * root and the daemon's own user, who could signal it anyway, have ACCESS_CONTROL. The group pmud
  * has ACCESS_READ. Anyone else is a tenant, and sees what the [Access] sections of profiles grant.
  *
- * Whatever cannot be established, even for lack of memory, is denied.
+ * If a check cannot be completed, even for lack of memory, access is denied.
  */
 #pragma once
 
@@ -31,12 +31,14 @@ struct access_grant {
 struct access {
 	const struct access_policy *policy;
 	struct peer *peer;
-	/* A tenant's. They are worked out again before each answer. */
+	/* Only a tenant has grants. They are computed again before each answer. */
 	struct access_grant *grants;
 	size_t n_grants;
 };
 
-/* For the server, whose policy is a struct access_policy. */
+/*
+ * The access checks that the varlink server calls. Their policy argument is a struct access_policy.
+ */
 extern const struct access_ops access_ops;
 
 /* If the look-up fails, as it may for lack of descriptors, the last result stays. */
@@ -45,9 +47,9 @@ void access_policy_find_group(struct access_policy *policy);
 /* Whether the caller may know that there is a profile of that name. */
 bool access_knows(const struct access *access, const char *profile);
 
-/* Whether it may see what the profile has of a cgroup, or for a NULL path of a device. */
+/* Whether the caller may see the profile's data for a cgroup or, if path is NULL, for a device. */
 bool access_shows(const struct access *access, const char *profile, const char *path, uint64_t id);
 
-/* Whether any profile that it may read has samples, or RDMA ports. */
+/* Whether any profile that the caller may read has samples, or RDMA ports. */
 bool access_includes_samples(const struct access *access);
 bool access_includes_ports(const struct access *access);

@@ -2,7 +2,10 @@
 
 #include "daemon/api/read-query.h"
 
-/* docs/varlink.md lists these limits. A tenant can watch the largest answer that there is. */
+/*
+ * docs/varlink.md lists these limits. A tenant's limit on watched counters equals the most that one
+ * answer can have.
+ */
 static const struct quota_config quota_config = {
 	.error = "io.pmud.counters.LimitExceeded",
 	.tenant.stream_items = { "watchedCounters", READ_QUERY_COUNTERS_MAX },

@@ -21,8 +21,8 @@ struct api {
 };
 
 /*
- * Call it before any counter is opened, since the last daemon may have left a hold. It copies the
- * callbacks, and the other arguments must outlive the service.
+ * Call it before any counter is opened, since a client may still hold the hardware counters from
+ * before a restart. It copies the callbacks, and the other arguments must outlive the service.
  */
 int api_init(struct api *api, int listen_fd, struct fd_store *store,
              struct configuration *configuration, struct counting *counting,

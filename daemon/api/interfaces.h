@@ -1,6 +1,6 @@
 /*
  * The varlink interfaces that pmud serves. Each has a file that is named for it, with a table of
- * methods. Its handlers get a context as their userdata, which has only what they use.
+ * methods. Its handlers get a context as their userdata, and the context has only what they use.
  */
 #pragma once
 
@@ -60,7 +60,7 @@ extern const struct method hardware_methods[];
 /* Takes over the holds that the last daemon left in systemd's descriptor store. */
 void hardware_restore_holds(struct hardware_context *context, struct server *server);
 
-/* The member holders of io.pmud.status. */
+/* Writes the JSON member "holders" of io.pmud.status. */
 void hardware_write_holders(const struct hardware_context *context, struct buffer *out);
 
 struct profiles_context {
@@ -88,7 +88,7 @@ extern const struct method status_methods[];
 /* The context is the struct api_callbacks. */
 extern const struct method systemd_service_methods[];
 
-/* It has no context. */
+/* These methods have no context. */
 extern const struct method varlink_service_methods[];
 
 /* The .varlink files, which embed.sh compiles in. The list ends with an empty one. */

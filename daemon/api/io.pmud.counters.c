@@ -11,7 +11,7 @@ enum {
 	INTERVAL_MS_MAX = 3600 * 1000
 };
 
-/* If shared is not NULL, it keeps the replies for other callers. */
+/* If shared is not NULL, the replies are stored in it for other callers. */
 static int send_totals(const struct call *call, const struct read_query *query,
                        struct shared_read *shared)
 {

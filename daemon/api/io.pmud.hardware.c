@@ -12,7 +12,10 @@
 
 #define NAME_PREFIX "hold-"
 
-/* So that it fits in the name under which systemd keeps the connection. */
+/*
+ * The purpose is cut to this many bytes, so that it fits in the name under which systemd keeps the
+ * connection.
+ */
 enum {
 	PURPOSE_MAX = 100
 };
@@ -24,7 +27,7 @@ struct hold {
 	/* CLOCK_REALTIME. */
 	uint64_t since_ns;
 	char purpose[PURPOSE_MAX + 1];
-	/* hold-SINCE-PURPOSE, the last in hexadecimal. So a hold needs no other saved state. */
+	/* hold-SINCE-PURPOSE, with PURPOSE in hexadecimal. So a hold needs no other saved state. */
 	char store_name[sizeof(NAME_PREFIX) + 21 + (size_t)2 * PURPOSE_MAX];
 };
 

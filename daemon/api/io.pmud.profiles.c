@@ -15,7 +15,7 @@ enum {
 
 struct installed_profile {
 	struct profiles_context *context;
-	/* It begins with a dot, which the name of no file's profile does. */
+	/* It begins with a dot, unlike the name of any profile from a file. */
 	char name[32];
 };
 

@@ -54,7 +54,7 @@ static const struct parameter report_parameters[] = {
 	{},
 };
 
-/* A kind's method is named as its section in a profile is. */
+/* The method for a kind of sample has the name of that kind's profile section, such as Memory. */
 #define REPORT_METHOD(kind, name, section) \
 	{ #section, make_report, ACCESS_TENANT, report_parameters, false },
 

@@ -173,9 +173,10 @@ static void summarize_series(const struct event_rows *rows, const struct series 
 }
 
 /* Each device that a profile names gets a profile of its own, with the same name. */
-static bool is_device_profile_of(const struct profile *part, const struct profile *profile)
+static bool is_device_profile_of(const struct profile *candidate, const struct profile *profile)
 {
-	return part != profile && part->device && text_equal(part->name, profile->name);
+	return candidate != profile && candidate->device &&
+	       text_equal(candidate->name, profile->name);
 }
 
 static int write_events(struct buffer *out, const struct profile *profile,

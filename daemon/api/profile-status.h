@@ -3,6 +3,6 @@
 
 #include "daemon/api/interfaces.h"
 
-/* all has every series, and their counters have just been read. */
+/* The selection must have every series, and their counters must have just been read. */
 int profile_status_write(struct buffer *out, const struct profile_file *file,
                          const struct status_context *context, const struct selection *all);

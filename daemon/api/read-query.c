@@ -69,7 +69,10 @@ static bool is_selected(const struct read_query *query, const struct series *ser
 	const bool is_device = series->cgroup_id == SERIES_DEVICE_ID;
 	const struct pattern *cgroup = cgroup_pattern(query);
 
-	/* First, so that not even the time that a pattern takes depends on hidden names. */
+	/*
+	 * Access is checked first, so that the time taken to match a pattern reveals nothing about
+	 * names that the caller may not see.
+	 */
 	if (!access_shows(query->access, series->profile->name, is_device ? NULL : series->path,
 	                  series->cgroup_id))
 		return false;
@@ -88,7 +91,7 @@ static int select_restricted(const struct read_query *query, struct selection *r
 	size_t kept = 0;
 
 	for (size_t i = 0; r >= 0 && i < ret->count; i++) {
-		/* The first clock needs no system call. */
+		/* The monotonic clock is checked first, since it needs no system call. */
 		if (clock_now_ns(CLOCK_MONOTONIC) > wall_end_ns &&
 		    clock_now_ns(CLOCK_THREAD_CPUTIME_ID) > cpu_end_ns)
 			return -ETIME;

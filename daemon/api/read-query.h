@@ -13,7 +13,7 @@ enum {
 /* With only the first two members set, it selects everything. */
 struct read_query {
 	struct counting *counting;
-	/* The connection's. */
+	/* The access rights of the caller's connection. */
 	const struct access *access;
 	/* Its text is NULL for all cgroups and devices. */
 	struct pattern cgroup;

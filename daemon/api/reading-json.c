@@ -9,7 +9,10 @@ enum {
 	COUNTER_SIZE_MAX = 384
 };
 
-/* Piece 0 opens the reading. Each event then has one that opens its counter, and its unit. */
+/*
+ * Piece 0 opens the reading. Each event then has two pieces: one that opens its counter, and one
+ * with its unit.
+ */
 enum {
 	PIECES_PER_EVENT = 2
 };

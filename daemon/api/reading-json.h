@@ -15,7 +15,10 @@ struct reading_template {
 	size_t *ends;
 };
 
-/* The templates of the profiles that have been written so far. It must not outlive those. */
+/*
+ * The templates of the profiles that have been written so far. This must not outlive those
+ * profiles.
+ */
 struct reading_json {
 	struct reading_template *templates;
 	size_t count;

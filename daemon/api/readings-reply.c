@@ -45,7 +45,10 @@ static int send_part(struct readings_reply *reply, bool last)
 int readings_reply_add(struct readings_reply *reply, const struct series *series,
                        const struct totals *now, const struct totals *before)
 {
-	/* A removed cgroup that never ran has no row for any CPU, and must still be seen to end. */
+	/*
+	 * A removed cgroup that never ran has no row for any CPU, so its row of sums is sent, to
+	 * show the client that it has gone.
+	 */
 	const size_t first_row = reply->per_cpu && now->n_rows > 1 ? 1 : 0;
 	size_t part_size = before ? INTERVAL_PART_SIZE : CALL_PART_SIZE;
 	struct series_reading reading;

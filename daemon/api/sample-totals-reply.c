@@ -9,7 +9,10 @@ static void write_sum(struct buffer *out, const struct sample_sum *sum)
 	json_write_count(out, "events", sum->events);
 }
 
-/* The sources of one total that its sampler still samples, in the order of the sampler's events. */
+/*
+ * The sources (each one event and operation) of a total that its sampler still samples, in the
+ * order of the sampler's events.
+ */
 struct section_sources {
 	const struct source_total *sources[SOURCE_TOTALS_MAX];
 	size_t count;
@@ -39,7 +42,10 @@ static void find_sources(struct section_sources *section, const struct kind_tota
 			}
 }
 
-/* Writes the members that tell a source from the others, if the section's event does not. */
+/*
+ * Writes the members that distinguish a source from the others, unless the section's event name is
+ * enough.
+ */
 static void write_identity(struct buffer *out, const struct section_sources *section,
                            const struct source_total *source)
 {

@@ -1,21 +1,21 @@
 /*
- * The last answer to a Read, kept for equal calls that had already arrived when its counters were
- * read. It is not a cache: a call that arrives later never gets it. It is only for callers that may
- * see everything.
+ * The last answer to a Read, kept for identical calls that had already arrived when its counters
+ * were read. It is not a cache: a call that arrives later never gets it. It is only for callers
+ * that may see everything.
  */
 #pragma once
 
 #include "daemon/varlink/call.h"
 
 struct shared_read {
-	/* Those of the call that was answered. NULL while there is no answer. */
+	/* The parameters of the call that was answered. NULL while there is no answer. */
 	json_t *parameters;
 	bool more;
 	/* CLOCK_MONOTONIC. */
 	uint64_t began_ns;
 	struct buffer *replies;
 	size_t count;
-	/* The last reply is there. */
+	/* The last reply has been added. */
 	bool complete;
 	struct event *expiry;
 };
@@ -27,7 +27,7 @@ void shared_read_clear(struct shared_read *shared);
 /* Call it before any counter is read for the call. */
 int shared_read_begin(struct shared_read *shared, const struct call *call);
 
-/* Takes the reply's memory. */
+/* Takes ownership of the reply's memory. */
 void shared_read_add(struct shared_read *shared, struct buffer *reply, bool last);
 
 /* Whether the call may have this answer. */

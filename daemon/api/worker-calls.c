@@ -20,11 +20,14 @@
 
 enum {
 	READ_SIZE = 256 * 1024,
-	/* Workers that are not slow. */
+	/* The most workers that may run at once, not counting the slow ones. */
 	ACTIVE_MAX = 4,
-	/* With the slow ones. When all are taken, a slow one is ended to make room. */
+	/*
+	 * The same, including the slow ones. When all slots are taken, a slow one is ended to make
+	 * room.
+	 */
 	PROCESSES_MAX = 8,
-	/* Calls in the queue, of each level of access and of each user but root. */
+	/* The most calls in the queue: for each access level, and for each user other than root. */
 	WAITING_MAX = 32,
 	USER_WAITING_MAX = 8
 };
@@ -53,7 +56,7 @@ struct worker_job {
 struct worker_slot {
 	struct worker_job *job;
 	pid_t pid;
-	/* Of the caller. */
+	/* The caller's access level and UID. */
 	enum access_level level;
 	uid_t uid;
 	bool is_slow;
@@ -167,7 +170,7 @@ static void on_resume(void *stream)
 	job->waiting_since_ns = 0;
 }
 
-/* How many calls of this connection's user are in the queue. */
+/* How many calls from this connection's user are in the queue. */
 static size_t count_waiting(const struct worker_calls *workers, const struct connection *connection)
 {
 	const struct worker_job *job = NULL;

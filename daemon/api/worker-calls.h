@@ -1,9 +1,9 @@
 /*
  * Calls that take long. Each waits in a queue, and is then answered by a worker process.
  *
- * The worker writes its replies to the daemon, which relays them. It waits while the client is
- * behind with reading, and is killed when the client leaves. Each level of access leaves one
- * worker free for the level above.
+ * The worker writes its replies to the daemon, which relays them. The worker waits while the client
+ * has unread replies, and is killed when the client disconnects. The callers of each access level
+ * may use one worker fewer than those of the level above.
  *
  * A worker that has waited for its client for a second in all is called slow. It goes on, but no
  * longer counts as active, so a client cannot keep others waiting by not reading.

@@ -19,7 +19,10 @@ static bool events_are_refused(void)
 	return fd == -EACCES || fd == -EPERM;
 }
 
-/* Asking the kernel is surer than reading the sysctl, whose levels differ between distributions. */
+/*
+ * Trying to open an event is more reliable than reading the sysctl, whose levels differ between
+ * distributions.
+ */
 static int drop_admin_unless_needed(void)
 {
 	if (!capability_held(CAP_SYS_ADMIN))

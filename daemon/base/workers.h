@@ -2,18 +2,22 @@
  * Workers: forked copies of the daemon, for work that takes long or may block.
  *
  * The fork is a snapshot of the daemon's memory, which costs little to take and needs no lock. A
- * worker has a socket to the daemon, and none of the daemon's other descriptors unless a hook
- * lists them. It cannot open perf events or load BPF programs, and it dies with the daemon.
+ * worker has a socket to the daemon, and none of the daemon's other descriptors unless
+ * worker_hooks.list_descriptors() lists them. It cannot open perf events or load BPF programs, and
+ * it dies with the daemon.
  */
 #pragma once
 
 #include <sys/types.h>
 
-/* For the part of the daemon whose data the worker reads. */
+/* Callbacks from the part of the daemon whose data the worker reads. */
 struct worker_hooks {
 	/* In the daemon: brings the data up to date. */
 	void (*before_fork)(void *userdata);
-	/* Fills fds with the descriptors to keep, and returns how many. With NULL, the most. */
+	/*
+	 * Fills fds with the descriptors to keep, and returns how many. If fds is NULL, it returns
+	 * the most that there can be.
+	 */
 	size_t (*list_descriptors)(void *userdata, int *fds);
 	void *userdata;
 };

@@ -241,7 +241,9 @@ void configuration_load(struct configuration *configuration, struct pmud_encoder
 	configuration_load_settings(configuration, encoder);
 	log_diagnostics(NULL, configuration->settings_path, &configuration->settings_diagnostics);
 
-	/* A directory that cannot be read must not be taken for one whose profiles were deleted. */
+	/*
+	 * A directory that cannot be read must not be mistaken for one whose profiles were deleted.
+	 */
 	diagnostics_deinit(&configuration->directory_diagnostics);
 	for (size_t i = 0; i < (given ? 1 : ARRAY_SIZE(standard_directories)); i++) {
 		const char *directory = given ? given : standard_directories[i];

@@ -30,14 +30,14 @@ struct profile_file {
 };
 
 struct profile_files {
-	/* Sorted by name, but for the live profiles, which come last. */
+	/* Sorted by name, except for the live profiles, which come last. */
 	struct profile_file *items;
 	size_t count;
 };
 
 struct configuration {
 	const char *settings_path;
-	/* The standard places may be missing; one that was asked for may not. */
+	/* The default pmud.conf may be missing, but one that --config names must exist. */
 	bool settings_optional;
 	/* The one directory of profiles, or NULL for the standard ones. */
 	const char *directory;
@@ -52,7 +52,7 @@ struct configuration {
 	struct diagnostics directory_diagnostics;
 };
 
-/* Each string may be NULL for the standard places. Reads nothing yet. */
+/* Each string may be NULL for its default. Reads nothing yet. */
 int configuration_init(struct configuration *configuration, const char *settings_path,
                        const char *directory, const char *tables, struct pmud_error *error);
 void configuration_deinit(struct configuration *configuration);

@@ -17,7 +17,10 @@ struct cgroup_node {
 	/* CLOCK_MONOTONIC. 0 while the cgroup exists. */
 	uint64_t removed_ns;
 	TAILQ_ENTRY(cgroup_node) removed_link;
-	/* Equal to the table's scan unless the last scan has found the cgroup missing. */
+	/*
+	 * Equal to cgroup_table.scan, the number of the last scan, unless that scan did not find
+	 * the cgroup.
+	 */
 	uint64_t seen_in_scan;
 	/* Its directory cannot be listed, so it may have descendants that are not in the table. */
 	bool unlistable;
@@ -27,7 +30,7 @@ struct cgroup_node {
 };
 
 struct cgroup_table {
-	/* Of the owner's struct, which is allocated and zeroed for it. */
+	/* The size of the owner's struct for a cgroup. The table allocates and zeroes it. */
 	size_t node_size;
 	struct cgroup_node *root;
 	struct id_map nodes;

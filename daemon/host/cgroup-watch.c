@@ -86,7 +86,7 @@ static void add_inotify_watch(struct cgroup_watch *watch, struct watched_cgroup 
 		record_problem(watch, "watch", cgroup->path, error_errno());
 }
 
-/* The kernel keeps a watch on a removed cgroup until it is told otherwise. */
+/* The kernel keeps a watch on a removed cgroup until inotify_rm_watch() is called. */
 static void remove_inotify_watch(struct cgroup_watch *watch, struct watched_cgroup *cgroup)
 {
 	if (cgroup->wd < 0)
@@ -159,7 +159,10 @@ static int on_enter(void *userdata, struct cgroup_walk_entry *entry)
 		watch->observer.present(watch->observer.userdata, cgroup,
 		                        !is_known && !watch->interest_changed);
 
-	/* The walk lists the directory after this, so no new child escapes both. */
+	/*
+	 * The walk lists the directory after this, so a new child is found by the watch or by the
+	 * listing.
+	 */
 	if (entry->match & PATTERN_MAY_MATCH_BELOW)
 		add_inotify_watch(watch, cgroup);
 	else
@@ -177,7 +180,7 @@ static void on_leave(void *userdata, const struct cgroup_walk_entry *entry)
 			remove_subtree(watch, child);
 }
 
-/* A child that cannot be examined is kept, since nothing says that it has gone. */
+/* A child that cannot be examined is kept, since it may still exist. */
 static int on_failed(void *userdata, const struct cgroup_walk_entry *entry, const char *child_name,
                      int code)
 {

@@ -1,8 +1,8 @@
 /*
  * Follows the cgroups that an observer wants, and their ancestors, with inotify.
  *
- * A notification only says which name to look at again, and stat() decides what is there. So it
- * does no harm if notifications come late, twice or not at all: a rescan looks at every name.
+ * A notification only selects a name to check again, and stat() shows what is there. So it does no
+ * harm if notifications come late, twice or not at all: a rescan looks at every name.
  */
 #pragma once
 
@@ -29,7 +29,7 @@ struct watched_cgroup {
 };
 
 struct cgroup_observer {
-	/* Whether it wants the cgroup, or any below it, as bits of enum pattern_match. */
+	/* Whether the observer wants the cgroup, or any below it, as bits of enum pattern_match. */
 	uint32_t (*interest)(void *userdata, const char *path);
 	/* A matching cgroup exists. Repeated at each rescan. is_new: it has just been created. */
 	void (*present)(void *userdata, const struct watched_cgroup *cgroup, bool is_new);
@@ -49,7 +49,7 @@ struct cgroup_watch_health {
 
 struct cgroup_watch;
 
-/* It knows no cgroup until the first rescan. */
+/* The new watch reports no cgroup until the first rescan. */
 int cgroup_watch_new(struct event_base *base, const struct cgroupfs *hierarchy,
                      const struct cgroup_observer *observer, struct cgroup_watch **ret,
                      struct pmud_error *error);

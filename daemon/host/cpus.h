@@ -25,7 +25,7 @@ struct cpu {
 	/* CLOCK_MONOTONIC. This epoch began no earlier. */
 	uint64_t epoch_start_ns;
 	int sentinel[CPU_SENTINEL_SIZE];
-	/* On a hybrid processor, the core PMU that counts on it. Else empty. */
+	/* On a hybrid processor, the core PMU of this CPU. Else empty. */
 	char pmu[EVENT_PMU_NAME_MAX + 1];
 };
 

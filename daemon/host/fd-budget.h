@@ -7,7 +7,10 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-/* The start of the message in shortage. Its rest would tell a tenant how many cgroups there are. */
+/*
+ * The start of the message in shortage. A tenant is shown only this part, since the rest would
+ * reveal how many cgroups there are.
+ */
 #define FD_BUDGET_SHORTAGE "out of file descriptors"
 
 struct fd_budget {
@@ -19,7 +22,7 @@ struct fd_budget {
 	uint64_t sampling;
 	/* Held by counters. */
 	uint64_t used;
-	/* Counters that would open but for the limit. */
+	/* Counters that could not be opened because of the limit. */
 	uint64_t denied;
 	/* The reason that is shown for every denied counter. */
 	char shortage[192];

@@ -1,6 +1,6 @@
 /*
- * A netlink listener for the kernel's uevents about one part of sysfs. It only says that something
- * has happened there, so its user must read the new state itself.
+ * A netlink listener for the kernel's uevents about one part of sysfs. It only reports that
+ * something has happened there, so its user must read the new state itself.
  */
 #pragma once
 
@@ -10,7 +10,7 @@ struct uevents {
 	const char *prefix;
 	void (*changed)(void *userdata);
 	void *userdata;
-	/* NULL unless it listens. The socket is known only to this event. */
+	/* NULL unless it listens. Only this libevent event stores the socket's descriptor. */
 	struct event *event;
 };
 

@@ -42,7 +42,7 @@ struct parameter {
 	bool required;
 };
 
-/* It sends its replies itself. userdata is that of the method's interface. */
+/* A handler sends its replies itself. userdata is that of the method's interface. */
 typedef int (*call_handler)(const struct call *call, void *userdata);
 
 struct method {

@@ -11,13 +11,13 @@ enum {
 	READ_SIZE = 16 * 1024
 };
 
-/* The kernel limits how many descriptors a user has in flight, and with that the queue. */
+/* The kernel limits how many descriptors a user has in flight, which also bounds this queue. */
 struct socket_closer {
 	pthread_mutex_t lock;
 	int *fds;
 	size_t count;
 	bool has_thread;
-	/* The owner has freed it while the thread ran, so the thread does. */
+	/* socket_closer_free() was called while the thread ran, so the thread frees the closer. */
 	bool orphaned;
 };
 
@@ -68,7 +68,7 @@ static void *close_queued(void *userdata)
 	return NULL;
 }
 
-/* If the thread cannot start, the socket stays in the queue, and the next one tries again. */
+/* If the thread cannot start, the socket stays in the queue, and the next call tries again. */
 static void close_in_thread(struct socket_closer *closer, int fd)
 {
 	pthread_mutex_lock(&closer->lock);
@@ -117,7 +117,10 @@ void client_socket_close(int fd, struct socket_closer *closer)
 	char bytes[READ_SIZE];
 	ssize_t n = 0;
 
-	/* The client sees the end at once, and can add nothing to what is looked through here. */
+	/*
+	 * The client sees the end at once, and can send nothing more while the unread messages are
+	 * checked for descriptors.
+	 */
 	shutdown(fd, SHUT_RDWR);
 	while ((n = receive(fd, bytes)) > 0 || n == -ECONNRESET)
 		continue;

@@ -1,10 +1,10 @@
 /*
- * Reading from a client's socket and closing it, in ways that the client cannot make wait.
+ * Reading from a client's socket and closing it, in ways that the client cannot make block.
  *
  * Before Linux 6.16 a server cannot refuse descriptors that are sent with SCM_RIGHTS. Whoever reads
  * such a message, or closes the socket that holds it, also closes the descriptors, and that takes
- * as long as the sender likes: a TCP socket may linger, and a file may be on a hung FUSE server.
- * So the daemon's thread never consumes such a message, and leaves its socket to another thread.
+ * as long as the sender likes: a TCP socket may linger, and a file may be on a hung FUSE server. So
+ * the daemon's thread never consumes such a message, and leaves its socket to another thread.
  */
 #pragma once
 
@@ -19,7 +19,7 @@ struct socket_closer *socket_closer_new(void);
 /* It does not wait for the thread. */
 void socket_closer_free(struct socket_closer *closer);
 
-/* Call it before the two below. */
+/* Call it before client_socket_read() and client_socket_close(). */
 void client_socket_prepare(int fd);
 
 /* Returns the bytes that it has added, or 0 at the end. -EPROTO if descriptors come next. */

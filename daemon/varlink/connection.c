@@ -28,7 +28,10 @@ bool connection_is_dropped_before(const struct connection *a, const struct conne
 	return a->progress_ns < b->progress_ns;
 }
 
-/* on_process() may free the connection, so it runs from the event loop, and is never called. */
+/*
+ * on_process() may free the connection, so it runs only from the event loop, and is never called
+ * directly.
+ */
 static void schedule_processing(struct connection *connection)
 {
 	if (!evtimer_pending(connection->process_event, NULL))
@@ -125,7 +128,7 @@ int connection_send(struct connection *connection, const struct iovec *parts, si
 	if (!urgent && length > connection->owner->room(connection->owner->userdata, connection))
 		return -ENOBUFS;
 
-	/* Most replies fit in the socket, and need no copy of ours. */
+	/* Most replies fit in the socket, and need not be copied to the output queue. */
 	if (queued == 0) {
 		const ssize_t n = writev(connection->fd, parts, (int)count);
 
@@ -214,7 +217,10 @@ static void on_process(evutil_socket_t fd, short what, void *userdata)
 		}
 	}
 
-	/* After a half-close nothing signals the full one, and a stream may never write again. */
+	/*
+	 * After a half-close no event signals the full close, and a stream may never write again,
+	 * so this polls for it.
+	 */
 	if (connection->stream && connection->input_ended)
 		loop_schedule(connection->hang_up_event, HANG_UP_POLL_NS);
 

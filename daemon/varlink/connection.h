@@ -25,7 +25,7 @@ enum {
 
 struct connection;
 
-/* What a peer has been granted. The user of the server defines it, and gives these functions. */
+/* What a peer has been granted. The user of the server defines it, and provides these functions. */
 struct access;
 
 struct access_ops {
@@ -108,7 +108,10 @@ int connection_send(struct connection *connection, const struct iovec *parts, si
 
 size_t connection_queued(const struct connection *connection);
 
-/* To make room, the lowest level goes first, and within it who has not read for longest. */
+/*
+ * The order in which connections are dropped to make room: the lowest access level first, and
+ * within a level the client that has not read for longest.
+ */
 bool connection_is_dropped_before(const struct connection *a, const struct connection *b);
 
 /* The stream is freed when it is ended, or when the client leaves. */

@@ -11,12 +11,15 @@
 
 struct listener {
 	int fd;
-	/* Set only for a socket that we made, and so must remove. */
+	/* Set only for a socket that pmud has bound, and so must remove. */
 	const char *own_path;
 	ino_t own_inode;
 };
 
-/* path must outlive it, or be NULL for the default. A socket from systemd wins over it. */
+/*
+ * path must outlive the listener, or be NULL for the default. It is ignored if systemd has passed a
+ * socket.
+ */
 int listener_init(struct listener *listener, struct fd_store *store, const char *path,
                   struct pmud_error *error);
 void listener_deinit(struct listener *listener);

@@ -76,7 +76,10 @@ static char *read_process_file(pid_t pid, const char *name)
 static uint64_t read_start_time(pid_t pid)
 {
 	_cleanup_free_ char *line = read_process_file(pid, "stat");
-	/* The name before the last parenthesis is the process's to choose. */
+	/*
+	 * The process chooses its own name, which ends at the last parenthesis and may contain
+	 * anything.
+	 */
 	char *rest = line ? strrchr(line, ')') : NULL;
 	const char *field = NULL;
 	uint64_t ticks = 0;

@@ -32,7 +32,7 @@ struct peer {
 	/* What peer_find_cgroup() has found, or NULL. */
 	char *cgroup;
 	uint64_t cgroup_id;
-	/* Open while cgroup is set. It tells the process from a later one with its PID. */
+	/* Open while cgroup is set. It distinguishes the process from a later one with its PID. */
 	int pidfd;
 	/* Whether that process is known to be the one that connected. */
 	bool is_verified;
@@ -56,12 +56,13 @@ void peer_find_cgroup(struct peer *peer, int socket_fd, uint64_t not_before_ns,
 
 /*
  * Whether the process that was found is surely the one that connected. SO_PEERPIDFD proves that.
- * Before Linux 6.5 only its age does: it must be older than the connection. Reading the age waits
- * while the process is in execve(), which it can make last, so call this only to grant something.
+ * Before Linux 6.5 the only proof is the process's age: it must be older than the connection.
+ * Reading the age blocks while the process is in execve(), which the process can prolong, so call
+ * this only to grant something.
  */
 bool peer_verify(struct peer *peer);
 
-/* Forgets the cgroup for good, if the process has ended or left it. */
+/* Forgets the cgroup permanently, if the process has ended or left it. */
 void peer_recheck_cgroup(struct peer *peer, const struct cgroupfs *hierarchy);
 
 /* Whether peer_verify() has to compare ages on this kernel. */

@@ -13,7 +13,10 @@
 #include <sys/queue.h>
 
 enum quota_rate {
-	/* Handlers charge these, for calls that the daemon answers and that a worker does. */
+	/*
+	 * Handlers charge these two: the first for calls that the daemon answers itself, and the
+	 * second for calls that a worker answers.
+	 */
 	QUOTA_CALLS,
 	QUOTA_WORKER_CALLS,
 	/* Nanoseconds of CPU time in the daemon's own thread. */
@@ -73,7 +76,7 @@ struct quota_account {
 struct quotas {
 	const struct quota_config *config;
 	LIST_HEAD(, quota_account) users;
-	/* The shared accounts. Each is the parent of the next. */
+	/* The shared accounts. Each of the three is the parent of the one after it. */
 	struct quota_account everyone;
 	struct quota_account unprivileged;
 	struct quota_account tenants;

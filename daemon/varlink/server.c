@@ -75,7 +75,7 @@ static int on_message(void *userdata, struct connection *connection, const char 
 {
 	struct server *server = userdata;
 
-	/* Before it is parsed, since that takes time too. */
+	/* The limit is checked before the message is parsed, since parsing takes CPU time too. */
 	if (refuse_if_exceeded(server, connection,
 	                       quota_check(connection->account, QUOTA_CPU_TIME)))
 		return -EDQUOT;
@@ -142,7 +142,10 @@ static void on_resume(evutil_socket_t fd, short what, void *userdata)
 	event_add(server->accept_event, server->idle_poll_ns > 0 ? &period : NULL);
 }
 
-/* Anyone can connect, with as many UIDs as they have. So a tenant that has a grant comes first. */
+/*
+ * Anyone can connect, with as many UIDs as they have. So a tenant that has a grant may take the
+ * connection slot of one that has none.
+ */
 static bool evict_peer_without_grants(struct server *server, struct connection *newcomer)
 {
 	const struct access_ops *ops = server->options.access_ops;

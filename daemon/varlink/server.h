@@ -1,6 +1,7 @@
 /*
  * The varlink server. It accepts clients, identifies them, and enforces the limits on connections,
- * CPU time and queued bytes. No caller ever loses anything to make room for one of a lower level.
+ * CPU time and queued bytes. No caller ever loses anything to make room for one of a lower access
+ * level.
  */
 #pragma once
 
@@ -31,12 +32,12 @@ int server_new(struct event_base *base, const struct server_options *options, st
 void server_free(struct server *server);
 
 /*
- * Serves a client that is already connected. It takes the descriptor, and is NULL if that fails or
- * the client is turned away.
+ * Serves a client that is already connected. It takes ownership of the descriptor, and returns NULL
+ * on failure or if the client is refused.
  */
 struct connection *server_adopt(struct server *server, int fd);
 
-/* Ends the streams of those who have lost access. */
+/* Ends the streams of callers that have lost access. */
 void server_check_stream_access(struct server *server);
 
 /* Whether another client's request has been read, and not yet handled. */
