@@ -3,7 +3,7 @@
 	%D%/core-pmus.c %D%/core-pmus.h \
 	%D%/counter.c %D%/counter.h \
 	%D%/diagnose.c %D%/diagnose.h \
-	%D%/event-select.c %D%/event-select.h \
+	%D%/event-selection.c %D%/event-selection.h \
 	%D%/period-scale.c %D%/period-scale.h \
 	%D%/probe.c %D%/probe.h \
 	%D%/ring.c %D%/ring.h \

@@ -5,7 +5,7 @@
 #pragma once
 
 #include "lib/perf/core-pmus.h"
-#include "lib/perf/event-select.h"
+#include "lib/perf/event-selection.h"
 
 /*
  * The cnt_ctl bit of AMD's IBS. It makes the period count operations and not cycles, so that each

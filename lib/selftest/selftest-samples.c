@@ -7,7 +7,7 @@
 #include "lib/base/error.h"
 #include "lib/codec/data-src.h"
 #include "lib/perf/counter.h"
-#include "lib/perf/event-select.h"
+#include "lib/perf/event-selection.h"
 #include "lib/plan/affinity.h"
 #include "lib/sample/record.h"
 #include "lib/selftest/selftest.h"

@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "lib/perf/event-select.h"
+#include "lib/perf/event-selection.h"
 #include "lib/sample/record.h"
 
 #include <sys/queue.h>

@@ -1,4 +1,4 @@
-#include "lib/perf/event-select.h"
+#include "lib/perf/event-selection.h"
 
 #include "lib/base/array.h"
 #include "lib/base/error.h"
