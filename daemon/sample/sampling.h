@@ -3,12 +3,12 @@
  * parts, and drives them from the event loop:
  *
  *     setup/     merges the profiles' sections, and opens an event and a ring on each CPU
-    collect/   drains the rings, and drops the samples of other cgroups
-    store/     keeps samples, processes and symbols within their limits on memory
-    fetch/     sends readers the jobs that get the mappings and symbols of sampled processes
-    protocol/  defines the messages between the daemon and the readers
-    reader/    runs in reader processes only
-    query/     runs in workers only, and replays stored samples for a report
+ *     collect/   drains the rings, and drops the samples of other cgroups
+ *     store/     keeps samples, processes and symbols within their limits on memory
+ *     fetch/     sends readers the jobs that get the mappings and symbols of sampled processes
+ *     protocol/  defines the messages between the daemon and the readers
+ *     reader/    runs in reader processes only
+ *     query/     runs in workers only, and replays stored samples for a report
  *
  * A reader is a child process that reads /proc and mapped files. A worker is a fork of the daemon
  * that makes one report or export. Only reader/ and query/ may block. While no profile samples,
