@@ -1,7 +1,8 @@
 /*
  * The flags of a taken branch: the word after "from" and "to" in a perf_branch_entry. The kernel
- * declares them as bit-fields, so a big-endian machine has them at other bits. These functions
- * work on the little-endian layout everywhere, and pmud_branch_from_big_endian() leads to it.
+ * declares them as bit-fields, so a big-endian machine has them at other bits. These functions work
+ * on the little-endian layout everywhere, and pmud_branch_from_big_endian() converts to that
+ * layout.
  */
 #pragma once
 
@@ -23,7 +24,7 @@ enum pmud_branch_field {
 	PMUD_BRANCH_TYPE,
 	PMUD_BRANCH_RESERVED,
 
-	/* What later kernels made of RESERVED. */
+	/* Fields that later kernels defined within RESERVED. */
 	PMUD_BRANCH_SPEC,
 	PMUD_BRANCH_NEW_TYPE,
 	PMUD_BRANCH_PRIV,

@@ -15,7 +15,7 @@
 extern "C" {
 #endif
 
-/* Stands for null in every int64_t below. */
+/* In every int64_t below, this means that the value is unknown (null in varlink). */
 #define PMUD_UNKNOWN INT64_C(-1)
 
 /*
@@ -54,8 +54,11 @@ struct pmud_counter {
 
 struct pmud_metric {
 	const char *name;
-	double value; /* NAN for null */
-	/* CLOCK_REALTIME. PMUD_UNKNOWN unless it covers less time than its events' totals. */
+	double value; /* NAN if unknown */
+	/*
+	 * The start of the time that the metric covers, on CLOCK_REALTIME. PMUD_UNKNOWN unless the
+	 * metric covers less time than its events' totals.
+	 */
 	int64_t since_ns;
 	double scale;     /* value times scale is the quantity in unit */
 	const char *unit; /* NULL for a plain number */
@@ -79,16 +82,17 @@ PMUD_EXPORT int pmud_client_new(const char *path, struct pmud_client **ret,
 PMUD_EXPORT void pmud_client_free(struct pmud_client *client);
 
 /*
- * Totals, read after the call arrives. cgroup is a path, a glob or a unit name; it and profile may
- * be NULL for all. The caller owns *ret.
+ * Gets totals, which the daemon reads after it receives the call. cgroup is a path, a glob or a
+ * unit name; cgroup and profile may each be NULL for all. The caller owns *ret.
  */
 PMUD_EXPORT int pmud_client_read(struct pmud_client *client, const char *cgroup,
                                  const char *profile, uint32_t flags, struct pmud_snapshot **ret,
                                  struct pmud_error *error);
 
 /*
- * Starts a stream of differences. From then on the client takes only pmud_client_next(), which
- * waits for the end of an interval; free the client to stop. The caller owns *ret.
+ * Starts a stream of snapshots, each with the counts of one interval. From then on the only valid
+ * call is pmud_client_next(), which waits for the end of an interval; free the client to stop. The
+ * caller owns *ret.
  */
 PMUD_EXPORT int pmud_client_watch(struct pmud_client *client, const char *cgroup,
                                   const char *profile, uint32_t flags, uint32_t interval_ms,

@@ -21,7 +21,7 @@ enum pmud_data_src_field {
 	PMUD_MEM_SNOOPX,
 	PMUD_MEM_RSVD,
 
-	/* What later kernels made of RSVD. */
+	/* Fields that later kernels defined within RSVD. */
 	PMUD_MEM_BLK,
 	PMUD_MEM_HOPS,
 	PMUD_MEM_REGION,

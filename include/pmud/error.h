@@ -1,6 +1,6 @@
 /*
  * Every function that can fail returns a negative errno. Most also take a struct pmud_error, which
- * may be NULL, and on failure fill it with a sentence for a person.
+ * may be NULL, and on failure fill it with a human-readable message.
  */
 #pragma once
 

@@ -1,5 +1,5 @@
 /*
- * Event text, as pmud.profile(5) describes it, to struct perf_event_attr.
+ * Encodes event text, as pmud.profile(5) describes it, into struct perf_event_attr.
  *
  * Nothing here needs the daemon, a PMU or a privilege. The first name that goes to libpfm4
  * initialises that library and sets an environment variable while it does, so call
@@ -29,13 +29,17 @@ PMUD_EXPORT int pmud_encoder_new(const char *cpu, const char *sysfs, struct pmud
 PMUD_EXPORT void pmud_encoder_free(struct pmud_encoder *encoder);
 
 /*
- * Takes Intel's names from this checkout of intel/perfmon. NULL, as at first, is for the standard
- * directories. The PMUs are read anew too. On failure nothing has changed.
+ * Looks up Intel's event names in this checkout of intel/perfmon. NULL selects the standard
+ * directories, which a new encoder uses. Also reads the PMUs from sysfs again. On failure the
+ * encoder is unchanged.
  */
 PMUD_EXPORT int pmud_encoder_set_tables(struct pmud_encoder *encoder, const char *directory,
                                         struct pmud_error *error);
 
-/* Encodes a list such as "{cycles,instructions},r1c2:u", or none of it. The caller owns *ret. */
+/*
+ * Encodes a list such as "{cycles,instructions},r1c2:u". Fails if any event in it cannot be
+ * encoded. The caller owns *ret.
+ */
 PMUD_EXPORT int pmud_encoder_encode(const struct pmud_encoder *encoder, const char *text,
                                     struct pmud_event_list **ret, struct pmud_error *error);
 
@@ -45,13 +49,13 @@ PMUD_EXPORT void pmud_event_list_free(struct pmud_event_list *list);
 PMUD_EXPORT const struct pmud_event *pmud_event_list_get(const struct pmud_event_list *list,
                                                          size_t index);
 
-/* Its name=, or else its text. */
+/* The value of the event's name= term, or else the event's text. */
 PMUD_EXPORT const char *pmud_event_name(const struct pmud_event *event);
 
-/* The index in the list of its group's first event. An event outside braces leads itself. */
+/* The index in the list of its group's first event. An event outside braces is its own leader. */
 PMUD_EXPORT size_t pmud_event_leader(const struct pmud_event *event);
 
-/* A sentence on a way in which the event will not count what it seems to. NULL past the last. */
+/* The index-th warning that the event will not count what its text suggests. NULL past the last. */
 PMUD_EXPORT const char *pmud_event_warning(const struct pmud_event *event, size_t index);
 
 /* The PMU that counts it, as sysfs names it. */
@@ -60,7 +64,8 @@ PMUD_EXPORT const char *pmud_event_pmu(const struct pmud_event *event);
 /*
  * The same event on the next PMU that counts it, or NULL: on a hybrid processor there is one for
  * each type of core, and of an uncore PMU one for each instance. Open each on its own PMU's CPUs.
- * Only its PMU, attr and register mean anything.
+ * Only pmud_event_pmu(), pmud_event_attr(), pmud_event_perfevtsel() and this function are
+ * meaningful on the result.
  */
 PMUD_EXPORT const struct pmud_event *pmud_event_next_pmu(const struct pmud_event *event);
 
@@ -72,8 +77,8 @@ PMUD_EXPORT int pmud_event_attr(const struct pmud_event *event, struct perf_even
                                 size_t size);
 
 /*
- * The whole register as the kernel programs it. -ENODATA if the event does not name one, or if only
- * a fixed counter can count it.
+ * The whole x86 event select register, as the kernel programs it. Fails with -ENODATA if the
+ * event's config is not for such a register, or if only a fixed counter can count the event.
  */
 PMUD_EXPORT int pmud_event_perfevtsel(const struct pmud_event *event, uint64_t *ret);
 

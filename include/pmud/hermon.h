@@ -1,6 +1,7 @@
 /*
- * The performance monitor block of Mellanox's Hermon (ConnectX) adapters, and the event that
- * carries a copy of it. Both are taken as they are stored, in big-endian words, at any alignment.
+ * The performance monitor block of Mellanox's Hermon (ConnectX) adapters, and the adapter's event
+ * record, which carries a copy of the block. The functions take both in their stored form: as
+ * big-endian words, at any alignment.
  */
 #pragma once
 
@@ -52,7 +53,10 @@ enum pmud_hermon_field {
 	PMUD_HERMON_EVENT_RESERVED2,
 };
 
-/* Fails with -EINVAL unless size is that of the block or the event, and that has such a field. */
+/*
+ * Fails with -EINVAL unless size is that of the block or the event, and the field lies within that
+ * size.
+ */
 PMUD_EXPORT int pmud_hermon_get(const void *bytes, size_t size, enum pmud_hermon_field field,
                                 uint64_t *ret);
 

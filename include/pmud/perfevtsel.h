@@ -24,7 +24,7 @@ enum pmud_perfevtsel_field {
 	PMUD_SEL_CNT_MASK,
 	PMUD_SEL_RES2,
 
-	/* What later Intel processors made of RES1 and RES2. */
+	/* Fields that later Intel processors defined within RES1 and RES2. */
 	PMUD_SEL_ANY_THREAD,
 	PMUD_SEL_IN_TX,
 	PMUD_SEL_IN_TXCP,
@@ -34,7 +34,7 @@ enum pmud_perfevtsel_field {
 	PMUD_SEL_RDPMC_USER_DISABLE,
 	PMUD_SEL_UNIT_MASK2,
 
-	/* What AMD made of RES2. */
+	/* Fields that AMD defined within RES2. */
 	PMUD_SEL_EVENT_SELECT_HIGH,
 	PMUD_SEL_GUEST_ONLY,
 	PMUD_SEL_HOST_ONLY,

@@ -1,6 +1,7 @@
 /*
- * s390 runtime instrumentation: its control block, on any host, and its use by the calling thread.
- * The latter has never run on a processor that has the facility. See pmud.devices(7).
+ * s390 runtime instrumentation (RI): access to the fields of its control block, on any host, and
+ * recording by the calling thread. Recording has never run on a processor that has the facility.
+ * See pmud.devices(7).
  */
 #pragma once
 
@@ -13,9 +14,9 @@ extern "C" {
 #endif
 
 enum {
-	/* A block is taken as it is stored, big-endian, at any alignment. */
+	/* The functions take a block in its stored form: big-endian, at any alignment. */
 	PMUD_RI_BLOCK_SIZE = 64,
-	/* Of a buffer's address and of its size. */
+	/* A buffer's address and its size must both be multiples of this. */
 	PMUD_RI_BUFFER_ALIGNMENT = 4096
 };
 
@@ -68,7 +69,10 @@ enum pmud_ri_field {
 	PMUD_RI_RSIC,
 	PMUD_RI_RESERVED2,
 
-	/* What later kernels made of PAD2, and of SUPPR_Y with SUPPR_Z. */
+	/*
+	 * Later kernels split PAD2 into the first two, and joined SUPPR_Y and SUPPR_Z into the
+	 * third.
+	 */
 	PMUD_RI_RESERVED3,
 	PMUD_RI_T,
 	PMUD_RI_RESERVED6,
@@ -89,30 +93,30 @@ PMUD_EXPORT int pmud_ri_get(const void *block, enum pmud_ri_field field, uint64_
 PMUD_EXPORT int pmud_ri_set(void *block, enum pmud_ri_field field, uint64_t value);
 
 /*
- * The kernel's ptrace() accepts only a block that keeps certain rules. This gives the index-th rule
- * that the block breaks, as a static sentence, or NULL past the last. So index 0 gives NULL for a
- * valid block.
+ * The kernel's ptrace() accepts only a block that satisfies certain rules. This gives the index-th
+ * rule that the block breaks, as a static sentence, or NULL past the last. So index 0 gives NULL
+ * for a valid block.
  */
 PMUD_EXPORT const char *pmud_ri_broken_rule(const void *block, size_t index);
 
 /*
- * Has the processor write records about the calling thread into the buffer, which must stay until
- * that thread has called pmud_ri_stop() or ended. The format of the records is not public. New
- * threads and children are not instrumented. A scaling factor of 0 keeps the kernel's.
+ * Has the processor write records about the calling thread into the buffer, which must stay valid
+ * until that thread has called pmud_ri_stop() or ended. The format of the records is not public.
+ * New threads and children are not instrumented. A scaling factor of 0 keeps the kernel's.
  *
  * Fails with -EOPNOTSUPP without the facility, as do the next two; with -EBUSY if the thread has a
- * control block already; and with -EIO if the processor does not take a setting.
+ * control block already; and with -EIO if the processor does not accept a setting.
  */
 PMUD_EXPORT int pmud_ri_start(void *buffer, size_t size, enum pmud_ri_mode mode,
                               uint64_t scaling_factor, struct pmud_error *error);
 
 /*
- * Moves what was recorded to out, and goes on with an empty buffer. Returns 1 if the buffer was
+ * Moves what was recorded to out, and continues with an empty buffer. Returns 1 if the buffer was
  * full, so that records may be missing after these, and else 0.
  *
  * Fails with -ENOBUFS, and keeps the records, if the *ret_size bytes exceed the capacity; with
- * -ESRCH if the calling thread is not recording into this buffer; and with -EIO if the records
- * were moved but recording does not go on.
+ * -ESRCH if the calling thread is not recording into this buffer; and with -EIO if the records were
+ * moved but recording could not be resumed.
  */
 PMUD_EXPORT int pmud_ri_drain(const void *buffer, void *out, size_t capacity, size_t *ret_size,
                               struct pmud_error *error);

@@ -1,4 +1,4 @@
-/* Sets of small numbers, in the kernel's list syntax: "0-3,8". */
+/* Sets of small numbers, such as CPUs, and a parser for the kernel's list syntax: "0-3,8". */
 #pragma once
 
 #include <stdbool.h>

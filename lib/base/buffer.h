@@ -1,6 +1,6 @@
 /*
- * A growing, NUL-terminated string. It remembers a failed allocation, so a writer appends freely
- * and checks once, with buffer_status() or buffer_take().
+ * A growing, NUL-terminated string. A failed allocation is recorded in the buffer, so a caller
+ * appends without checking and checks once, with buffer_status() or buffer_take().
  */
 #pragma once
 
@@ -17,7 +17,7 @@ struct buffer {
 
 void buffer_deinit(struct buffer *buffer);
 
-/* Empties the buffer, forgets a failure and keeps the memory. */
+/* Empties the buffer, clears a recorded failure and keeps the memory. */
 void buffer_clear(struct buffer *buffer);
 
 bool buffer_grow(struct buffer *buffer, size_t extra);
@@ -62,5 +62,7 @@ int buffer_status(const struct buffer *buffer);
 /* The text so far, valid until the next change. */
 const char *buffer_text(const struct buffer *buffer);
 
-/* Hands over the text and empties the buffer. NULL if any append failed. */
+/*
+ * Returns the text, which the caller must free, and empties the buffer. NULL if any append failed.
+ */
 char *buffer_take(struct buffer *buffer);

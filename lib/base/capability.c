@@ -17,7 +17,7 @@ static int sets_get(struct capability_sets *sets)
 	return syscall(SYS_capget, &sets->header, sets->words) < 0 ? error_errno() : 0;
 }
 
-static int change(uint32_t capability, bool effective, bool keep)
+static int update_sets(uint32_t capability, bool effective, bool keep_permitted)
 {
 	const uint32_t bit = UINT32_C(1) << capability % 32;
 	struct capability_sets sets;
@@ -27,7 +27,7 @@ static int change(uint32_t capability, bool effective, bool keep)
 	if (r < 0)
 		return r;
 	word->effective = effective ? word->effective | bit : word->effective & ~bit;
-	if (!keep) {
+	if (!keep_permitted) {
 		word->permitted &= ~bit;
 		word->inheritable &= ~bit;
 	}
@@ -44,12 +44,12 @@ bool capability_held(uint32_t capability)
 
 int capability_set_effective(uint32_t capability, bool effective)
 {
-	return change(capability, effective, true);
+	return update_sets(capability, effective, true);
 }
 
 int capability_drop(uint32_t capability)
 {
-	return change(capability, false, false);
+	return update_sets(capability, false, false);
 }
 
 int capability_keep_through_exec(uint32_t capability)

@@ -1,4 +1,4 @@
-/* A number's decimal digits, for where printf() costs too much. */
+/* Converts a number to decimal digits, for paths where printf() is too slow. */
 #pragma once
 
 #include <stdint.h>

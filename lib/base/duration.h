@@ -1,4 +1,7 @@
-/* Spans of time as systemd writes them: "500ms", "1.5s", "1h 30min". A bare number is seconds. */
+/*
+ * Parses spans of time as systemd writes them: "500ms", "1.5s", "1h 30min". A bare number is
+ * seconds.
+ */
 #pragma once
 
 #include "lib/base/clock.h"

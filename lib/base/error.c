@@ -23,16 +23,16 @@ void error_format(struct pmud_error *error, const char *format, ...)
 
 void error_prefix(struct pmud_error *error, const char *format, ...)
 {
-	/* A long place must not crowd out the cause. */
-	char place[sizeof(error->message) / 3];
+	/* Limited, so that a long prefix leaves room for the message. */
+	char prefix[sizeof(error->message) / 3];
 	va_list arguments;
 
 	if (!error)
 		return;
 
 	va_start(arguments, format);
-	const int length = vsnprintf(place, sizeof(place), format, arguments);
+	const int length = vsnprintf(prefix, sizeof(prefix), format, arguments);
 	va_end(arguments);
-	error_format(error, "%s%s: %s", place, length >= (int)sizeof(place) ? "..." : "",
+	error_format(error, "%s%s: %s", prefix, length >= (int)sizeof(prefix) ? "..." : "",
 	             error->message);
 }

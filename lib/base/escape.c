@@ -71,7 +71,10 @@ static void escape(struct buffer *out, const char *text, bool printable)
 			continue;
 		}
 
-		/* The rest of an escaped character is no longer valid, and follows in turn. */
+		/*
+		 * Escapes one byte. Any continuation bytes after it are then invalid UTF-8, so the
+		 * next iterations escape them too.
+		 */
 		const uint8_t byte = (uint8_t)*text;
 		const char escaped[] = { '%', hex_digits[byte >> 4], hex_digits[byte & 0xf] };
 

@@ -16,7 +16,7 @@ bool file_is_null(const struct stat *status);
  */
 int file_read(int dir_fd, const char *path, size_t limit, char **ret, size_t *ret_size);
 
-/* The same, with the status of the very file that was read. */
+/* The same, with the status of the file, taken from the descriptor that was read. */
 int file_read_with_status(int dir_fd, const char *path, size_t limit, char **ret, size_t *ret_size,
                           struct stat *ret_status);
 
@@ -26,7 +26,7 @@ int file_read_attribute(int dir_fd, const char *path, char **ret);
 /* Adds the names in an open directory, and closes it. After a failure ret may have some of them. */
 int file_list_if(int fd, bool (*wanted)(const struct dirent *entry), struct text_list *ret);
 
-/* The sorted names in a directory, but for those that start with a dot. */
+/* The sorted names in a directory, except those that start with a dot. */
 int file_list(int dir_fd, const char *path, struct text_list *ret);
 
 /* file_read_attribute() and file_list() on a path that is formatted. */

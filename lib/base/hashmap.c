@@ -71,7 +71,7 @@ void *hashmap_get(const struct hashmap *map, uint64_t a, uint64_t b)
 }
 
 /* Not inlined, so that finding a known entry saves no registers. */
-__attribute__((noinline)) static void *add(struct hashmap *map, struct hash_key key)
+__attribute__((noinline)) static void *add_entry(struct hashmap *map, struct hash_key key)
 {
 	if (map->count == map->n_slots / 2 && !grow(map))
 		return NULL;
@@ -87,7 +87,7 @@ void *hashmap_ensure(struct hashmap *map, uint64_t a, uint64_t b)
 {
 	void *entry = hashmap_get(map, a, b);
 
-	return entry ? entry : add(map, (struct hash_key){ a, b });
+	return entry ? entry : add_entry(map, (struct hash_key){ a, b });
 }
 
 void hashmap_remove(struct hashmap *map, uint64_t a, uint64_t b)
@@ -100,7 +100,7 @@ void hashmap_remove(struct hashmap *map, uint64_t a, uint64_t b)
 	const size_t mask = map->n_slots - 1;
 	size_t hole = (size_t)(slot_of(map, (struct hash_key){ a, b }) - map->slots);
 
-	/* Whatever had to step over the hole to find room moves back into it. */
+	/* Each later entry whose probe sequence passes through the hole moves back into it. */
 	for (size_t i = (hole + 1) & mask; map->slots[i] > 0; i = (i + 1) & mask) {
 		if (((i - hash_of(key_at(map, map->slots[i] - 1))) & mask) >= ((i - hole) & mask)) {
 			map->slots[hole] = map->slots[i];

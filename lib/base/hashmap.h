@@ -1,6 +1,6 @@
 /*
  * A hash table with keys of two 64-bit words. It holds its entries by value, side by side, so they
- * can be walked by index. They are in the order of their first use, until one is removed.
+ * can be walked by index. They are in order of insertion, until one is removed.
  */
 #pragma once
 
@@ -24,7 +24,10 @@ struct hashmap {
 	size_t n_slots;
 };
 
-/* A table for sums. While it is small it is so sparse that a look-up seldom takes a second step. */
+/*
+ * Initialises a table of that entry type. It starts with many slots, so that look-ups seldom
+ * collide while it is small.
+ */
 #define HASHMAP_OF(type)                                      \
 	{                                                     \
 		.entry_size = sizeof(type), .min_slots = 1024 \

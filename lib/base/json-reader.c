@@ -40,20 +40,22 @@ bool json_reader_fail(struct json_reader *reader, int code)
 {
 	if (reader->failure == 0)
 		reader->failure = code;
-	/* Nothing can be read there, so no other function has to look at the failure. */
+	/*
+	 * Every read fails at the end of the text, so no other function has to look at the failure.
+	 */
 	reader->cursor = reader->end;
 	return false;
 }
 
-static bool take(struct json_reader *reader, char mark)
+static bool expect_char(struct json_reader *reader, char expected)
 {
-	if (*reader->cursor != mark)
+	if (*reader->cursor != expected)
 		return json_reader_fail(reader, -EBADMSG);
 	move_to(reader, reader->cursor + 1);
 	return true;
 }
 
-static bool take_word(struct json_reader *reader, const char *word)
+static bool skip_word(struct json_reader *reader, const char *word)
 {
 	const char *rest = *reader->cursor == *word ? text_after(reader->cursor, word) : NULL;
 
@@ -62,10 +64,10 @@ static bool take_word(struct json_reader *reader, const char *word)
 	return rest != NULL;
 }
 
-/* For when the next value is not of the expected type: takes a null, or fails. Returns false. */
-static bool take_null(struct json_reader *reader)
+/* For when the next value is not of the expected type: consumes a null, or fails. Returns false. */
+static bool expect_null(struct json_reader *reader)
 {
-	if (!take_word(reader, "null"))
+	if (!skip_word(reader, "null"))
 		json_reader_fail(reader, -EBADMSG);
 	return false;
 }
@@ -75,9 +77,9 @@ static void enter(struct json_reader *reader, char opener)
 	reader->at_first = true;
 	reader->in_null = *reader->cursor != opener;
 	if (reader->in_null)
-		take_null(reader);
+		expect_null(reader);
 	else
-		take(reader, opener);
+		expect_char(reader, opener);
 }
 
 void json_enter_object(struct json_reader *reader)
@@ -98,8 +100,8 @@ bool json_reader_next(struct json_reader *reader, char closer)
 	if (at_first && reader->in_null)
 		return false;
 	if (*reader->cursor == closer)
-		return !take(reader, closer);
-	if (!at_first && !take(reader, ','))
+		return !expect_char(reader, closer);
+	if (!at_first && !expect_char(reader, ','))
 		return false;
 	return closer == ']' || *reader->cursor == '"' || json_reader_fail(reader, -EBADMSG);
 }
@@ -107,10 +109,10 @@ bool json_reader_next(struct json_reader *reader, char closer)
 bool json_reader_colon(struct json_reader *reader)
 {
 	move_to(reader, reader->cursor);
-	return take(reader, ':');
+	return expect_char(reader, ':');
 }
 
-/* The first byte is the lowest, on every processor. */
+/* Loads 8 bytes with the first as the least significant, whatever the host's byte order. */
 static uint64_t load_word(const char *at)
 {
 	uint64_t word = 0;
@@ -119,7 +121,10 @@ static uint64_t load_word(const char *at)
 	return le64toh(word);
 }
 
-/* The top bit of the first byte that is below the limit is set, and perhaps those of later ones. */
+/*
+ * Returns a word with the top bit set in the first byte that is below the limit, or 0 if none is.
+ * Top bits of later bytes may be set too.
+ */
 static uint64_t bytes_below(uint64_t word, uint8_t limit)
 {
 	return (word - EACH_BYTE(limit)) & ~word & EACH_BYTE(0x80);
@@ -214,7 +219,7 @@ static bool read_escaped(struct json_reader *reader, const char *at, struct json
 bool json_read_string(struct json_reader *reader, struct json_text *ret)
 {
 	if (*reader->cursor != '"')
-		return take_null(reader);
+		return expect_null(reader);
 
 	const char *start = reader->cursor + 1;
 	const char *special = find_special(start, reader->end);
@@ -240,7 +245,10 @@ static size_t leading_digits(uint64_t word)
 	return others != 0 ? (size_t)__builtin_ctzll(others) / 8 : 8;
 }
 
-/* Of the first 1 to 8 digits. Joins neighbours into pairs, pairs into fours, and those into one. */
+/*
+ * The number that the word's first length digits (1 to 8) spell. Combines adjacent digits into
+ * pairs, the pairs into groups of four, and those into the result.
+ */
 static uint64_t value_of_digits(uint64_t word, size_t length)
 {
 	word = (word & EACH_BYTE(0x0f)) << 8 * (8 - length);
@@ -257,7 +265,7 @@ bool json_read_count(struct json_reader *reader, uint64_t *ret)
 	uint64_t count = 0;
 
 	if (!is_digit(*at))
-		return take_null(reader);
+		return expect_null(reader);
 	while (reader->end - at >= 8 && is_digit(*at)) {
 		const uint64_t word = load_word(at);
 		const size_t length = leading_digits(word);
@@ -292,7 +300,7 @@ bool json_read_float(struct json_reader *reader, double *ret)
 	const char *parsed = NULL;
 
 	if (!end)
-		return take_null(reader);
+		return expect_null(reader);
 	if (text_to_double(reader->cursor, &parsed, ret) < 0 || parsed != end)
 		return json_reader_fail(reader, -EBADMSG);
 	move_to(reader, end);
@@ -301,7 +309,7 @@ bool json_read_float(struct json_reader *reader, double *ret)
 
 bool json_read_bool(struct json_reader *reader)
 {
-	return take_word(reader, "true") || (!take_word(reader, "false") && take_null(reader));
+	return skip_word(reader, "true") || (!skip_word(reader, "false") && expect_null(reader));
 }
 
 static void skip_key(struct json_reader *reader)
@@ -309,7 +317,7 @@ static void skip_key(struct json_reader *reader)
 	struct json_text key;
 
 	if (json_read_string(reader, &key))
-		take(reader, ':');
+		expect_char(reader, ':');
 }
 
 static void skip(struct json_reader *reader, uint32_t depth)

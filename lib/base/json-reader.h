@@ -8,10 +8,10 @@
  *             else
  *                     json_skip_member(reader);
  *
- * A failure is remembered and ends every loop, so a caller checks once, with json_reader_finish().
- * null may stand for any value: it is an empty object or array, and for the others the result is
- * false. It is for what pmud wrote, not for untrusted input: UTF-8 is not checked, a key that is
- * spelt with escapes matches nothing, and a key may come twice.
+ * A failure is recorded and ends every loop, so a caller checks once, with json_reader_finish().
+ * null is accepted in place of any value: it reads as an empty object or array, and makes the
+ * json_read_*() functions return false. The parser is for what pmud wrote, not for untrusted input:
+ * UTF-8 is not checked, a key that is spelt with escapes matches nothing, and a key may come twice.
  */
 #pragma once
 
@@ -48,13 +48,13 @@ void json_reader_deinit(struct json_reader *reader);
 /* 0 if all of the text has been read, and else -EBADMSG or the first failure. */
 int json_reader_finish(const struct json_reader *reader);
 
-/* For a caller's own failures. Returns false. */
+/* Records a failure that the caller has found. Returns false. */
 bool json_reader_fail(struct json_reader *reader, int code);
 
 void json_enter_object(struct json_reader *reader);
 void json_enter_array(struct json_reader *reader);
 
-/* For the inline functions. */
+/* Only for use by the inline functions below. */
 bool json_reader_next(struct json_reader *reader, char closer);
 bool json_reader_colon(struct json_reader *reader);
 
@@ -72,7 +72,10 @@ static inline bool json_next_item(struct json_reader *reader)
 	return json_reader_next(reader, ']');
 }
 
-/* Whether the member has that key. If so, its value is next. Inline, a literal is compared fast. */
+/*
+ * Whether the member has that key. If so, its value is next. It is inlined so that the comparison
+ * with a literal key is fast.
+ */
 static inline __attribute__((always_inline)) bool json_at_key(struct json_reader *reader,
                                                               const char *key)
 {

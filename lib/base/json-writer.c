@@ -8,7 +8,9 @@
 #include <math.h>
 #include <string.h>
 
-/* The last byte tells whether a comma is due, so the writer needs no state of its own. */
+/*
+ * The buffer's last byte shows whether a comma is needed, so the writer needs no state of its own.
+ */
 static void begin_value(struct buffer *out, const char *key)
 {
 	if (out->length > 0 && out->data[out->length - 1] != '{' &&
@@ -139,7 +141,10 @@ void json_write_float(struct buffer *out, const char *key, double number)
 		return;
 	}
 
-	/* The short form, where it loses nothing. No program of ours sets LC_NUMERIC. */
+	/*
+	 * Uses 15 digits if they parse back to the same number. No program of pmud's sets
+	 * LC_NUMERIC.
+	 */
 	snprintf(text, sizeof(text), "%.15g", number);
 	if (strtod(text, NULL) != number)
 		snprintf(text, sizeof(text), "%.17g", number);

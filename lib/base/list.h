@@ -1,5 +1,5 @@
 /*
- * Loops over the lists of <sys/queue.h> whose body may remove or free the current item, but no
+ * Loops over the lists of <sys/queue.h>. A loop's body may remove or free the current item, but no
  * other. Unlike the BSD macros of these names, they declare their variables themselves.
  */
 #pragma once

@@ -1,4 +1,4 @@
-/* Log levels as systemd writes them. */
+/* Parses log levels as systemd writes them. */
 #pragma once
 
 #include "lib/base/text.h"

@@ -12,7 +12,10 @@ void prioq_deinit(struct prioq *queue)
 	*queue = (struct prioq){};
 }
 
-/* Without a branch, which the keys of a merge would mispredict half of the time. */
+/*
+ * Branch-free: when the queue merges sorted streams, a branch here would be mispredicted half of
+ * the time.
+ */
 static bool is_before(const struct prioq_item *a, const struct prioq_item *b)
 {
 	return (a->key < b->key) | ((a->key == b->key) & ((uintptr_t)a->data < (uintptr_t)b->data));

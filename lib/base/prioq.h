@@ -18,10 +18,13 @@ struct prioq {
 
 void prioq_deinit(struct prioq *queue);
 
-/* Unless index is NULL, the queue keeps *index equal to the item's place. The first is at 0. */
+/*
+ * Unless index is NULL, the queue keeps *index equal to the item's position in the heap. The first
+ * is at 0.
+ */
 int prioq_put(struct prioq *queue, uint64_t key, void *data, size_t *index);
 
-/* Gives the item at that place a new key. */
+/* Gives the item at that position a new key. */
 void prioq_update(struct prioq *queue, size_t index, uint64_t key);
 
 void prioq_remove(struct prioq *queue, size_t index);

@@ -5,7 +5,10 @@
 #include <stdbool.h>
 #include <sys/socket.h>
 
-/* Linux 6.5 and 6.16. PA-RISC and SPARC have other numbers, and know neither of these. */
+/*
+ * Added in Linux 6.5 and 6.16. These numbers are not valid on PA-RISC and SPARC, which number the
+ * options differently.
+ */
 #ifndef SO_PEERPIDFD
 #define SO_PEERPIDFD 77
 #endif
@@ -13,7 +16,7 @@
 #define SO_PASSRIGHTS 83
 #endif
 
-/* Whether the kernel knows SO_PEERPIDFD. The socket must not be connected or listening. */
+/* Whether the kernel supports SO_PEERPIDFD. The socket must not be connected or listening. */
 static inline bool kernel_has_peer_pidfd(int socket_fd)
 {
 	int pidfd = -1;

@@ -3,7 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* The key is a hash, and a number that tells apart the strings that share it. */
+/* key.a is the string's hash, and key.b numbers the strings that have the same hash. */
 struct pooled_string {
 	struct hash_key key;
 	char *bytes;

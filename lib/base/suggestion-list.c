@@ -20,7 +20,7 @@ static bool is_separator(char c)
 	return c == '.' || c == ':';
 }
 
-static size_t common_start(const char *a, const char *b)
+static size_t common_prefix_length(const char *a, const char *b)
 {
 	size_t length = 0;
 
@@ -30,12 +30,12 @@ static size_t common_start(const char *a, const char *b)
 	return length;
 }
 
-/* SIZE_MAX if the name is nothing like it. */
+/* SIZE_MAX if the name does not resemble what was typed. */
 static size_t cost_of(const char *typed, const char *name)
 {
 	struct suggestion suggestion = { .typed = typed };
 	const size_t event_length = strcspn(typed, ".:");
-	const size_t common = common_start(typed, name);
+	const size_t common = common_prefix_length(typed, name);
 
 	suggestion_offer(&suggestion, name);
 	if (suggestion.hint[0] != '\0')
@@ -53,7 +53,7 @@ void suggestion_list_offer(struct suggestion_list *list, const char *name)
 	size_t place = 0;
 
 	for (size_t i = 0; i < list->count; i++) {
-		if (common_start(name, list->names[i].name) == strlen(name) &&
+		if (common_prefix_length(name, list->names[i].name) == strlen(name) &&
 		    strlen(name) == strlen(list->names[i].name))
 			return;
 		place += list->names[i].cost <= cost;

@@ -1,6 +1,7 @@
 /*
  * "Did you mean" for event names, of which there are thousands that differ little. The caller sets
- * typed and offers every known name, and the list keeps the few that are most like it.
+ * typed to what the user wrote, and passes every known name to suggestion_list_offer(). The list
+ * keeps the few that are most like typed.
  */
 #pragma once
 

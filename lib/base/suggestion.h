@@ -1,6 +1,7 @@
 /*
- * "Did you mean". The caller sets typed and offers every known name. hint then names the one with
- * the least edit distance, if that is small enough for a typo.
+ * Builds a "did you mean" hint. The caller sets typed to what the user wrote, and passes every
+ * known name to suggestion_offer(). hint then names the one with the least edit distance, if that
+ * is small enough for a typo.
  */
 #pragma once
 

@@ -66,7 +66,7 @@ struct branch branch_decode(const void *entry)
 
 const char *branch_kind_name(uint8_t kind)
 {
-	/* The table leaves this one out, since new_type is 0 in every ordinary branch too. */
+	/* names[] has no name for new_type 0, since new_type is 0 in every ordinary branch too. */
 	if (kind == BRANCH_KIND_EXTENDED)
 		return "fault_algn";
 	if (kind > BRANCH_KIND_EXTENDED)
@@ -121,7 +121,10 @@ uint64_t pmud_branch_max(enum pmud_branch_field field)
 	return register_max(&branch_layout, field);
 }
 
-/* Big-endian compilers hand out bits from the top: the fields are mirrored, but not their bits. */
+/*
+ * Big-endian compilers allocate bit-fields from the most significant bit, so the order of the
+ * fields is reversed, but not that of the bits within a field.
+ */
 static uint64_t mirror(uint64_t word, bool from_big)
 {
 	uint64_t mirrored = from_big ? word << UNUSED_SHIFT : word >> UNUSED_SHIFT;

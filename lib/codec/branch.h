@@ -9,7 +9,10 @@
 extern const struct register_layout branch_layout;
 
 enum {
-	/* The 15 values of type, and then the 16 of new_type. */
+	/*
+	 * A branch's kind merges two fields: kinds 0 to 14 are the values of type, and kinds 15 to
+	 * 30 are the 16 values of new_type.
+	 */
 	BRANCH_KIND_EXTENDED = 15,
 	BRANCH_KIND_COUNT = 31
 };
@@ -19,12 +22,12 @@ struct branch {
 	uint64_t to;
 	/* For pmud_branch_get(). */
 	uint64_t flags;
-	/* Neither is set where the hardware does not tell. */
+	/* Neither is set if the hardware does not report predictions. */
 	bool mispredicted;
 	bool predicted;
 	bool in_transaction;
 	bool aborted;
-	/* Since the branch before. 0 is unknown. */
+	/* Cycles since the previous branch. 0 is unknown. */
 	uint16_t cycles;
 	/* 0 is unknown. */
 	uint8_t kind;

@@ -1,4 +1,7 @@
-/* Whose layout an x86 event select register has. These are bits, so that a mask can name both. */
+/*
+ * The vendor whose layout an x86 event select register follows. These are bits, so that a mask can
+ * name both.
+ */
 #pragma once
 
 enum cpu_vendor {

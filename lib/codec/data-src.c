@@ -71,7 +71,7 @@ static const enum memory_level levels_by_number[] = {
 	MEMORY_LEVEL_UNKNOWN,
 };
 
-/* The first match counts. AMD before Zen 4 sets both L3 and REM_CCE1 for a cache in the node. */
+/* The first match is used. AMD before Zen 4 sets both L3 and REM_CCE1 for a cache in the node. */
 static const struct {
 	uint32_t bits;
 	enum memory_level level;
@@ -88,7 +88,7 @@ static uint64_t get(uint64_t word, enum pmud_data_src_field field)
 	return word >> fields[field].shift & ((UINT64_C(1) << fields[field].width) - 1);
 }
 
-static enum memory_level level_named(uint64_t word)
+static enum memory_level reported_level(uint64_t word)
 {
 	const uint64_t number = get(word, PMUD_MEM_LVL_NUM);
 	const uint64_t bits = get(word, PMUD_MEM_LVL);
@@ -99,7 +99,10 @@ static enum memory_level level_named(uint64_t word)
 	 */
 	if (number == NUMBER_L3 && (bits & LVL_REMOTE_RAM))
 		return MEMORY_REMOTE_DRAM;
-	/* Linux 6.1 writes this for another cache in a Zen 4's own node. Later ones name it. */
+	/*
+	 * Linux 6.1 writes this for another cache in a Zen 4's own node. Later kernels give a level
+	 * number.
+	 */
 	if (number == NUMBER_UNKNOWN && bits == (PERF_MEM_LVL_HIT | PERF_MEM_LVL_REM_CCE1))
 		return MEMORY_ANY_CACHE;
 	if (levels_by_number[number] != MEMORY_LEVEL_UNKNOWN)
@@ -128,7 +131,7 @@ static enum memory_level level_missed(enum memory_level level)
 static enum memory_level level_of(uint64_t word)
 {
 	const uint64_t outcome = get(word, PMUD_MEM_LVL) & (PERF_MEM_LVL_HIT | PERF_MEM_LVL_MISS);
-	const enum memory_level level = level_named(word);
+	const enum memory_level level = reported_level(word);
 
 	if (outcome == PERF_MEM_LVL_MISS && level_missed(level) != level)
 		return level_missed(level);

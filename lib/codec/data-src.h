@@ -49,7 +49,7 @@ enum memory_level {
 enum memory_tlb {
 	MEMORY_TLB_L1,
 	MEMORY_TLB_L2,
-	/* In one or the other. */
+	/* A hit in the L1 or the L2 TLB; the word does not say which. */
 	MEMORY_TLB_HIT,
 	MEMORY_TLB_MISS,
 	MEMORY_TLB_UNKNOWN,
@@ -62,15 +62,15 @@ struct memory_access {
 	enum memory_tlb tlb;
 	/* The line was modified in another core's cache. */
 	bool hitm;
-	/* It came from a peer's cache, which is all that Arm says of sharing. */
+	/* The data came from a peer's cache. Arm reports nothing else about sharing. */
 	bool peer;
 	bool snoop_known;
 	bool remote;
 	bool locked;
 	bool lock_known;
 	/*
-	 * The word can only come from AMD's IBS driver. Not every word of that driver can be told
-	 * so.
+	 * Only AMD's IBS driver writes such a word. That driver also writes words for which this is
+	 * false.
 	 */
 	bool is_ibs;
 };

@@ -1,4 +1,7 @@
-/* The layout of Hermon's monitor block, and of the event that starts with it. */
+/*
+ * The layout of the performance monitor block of Mellanox's Hermon adapters, and of the adapter's
+ * event record, which starts with a copy of the block.
+ */
 #pragma once
 
 #include "lib/codec/register.h"

@@ -18,13 +18,13 @@ enum {
 
 struct register_value {
 	uint64_t words[REGISTER_WORDS_MAX];
-	/* Of a block, in bytes. */
+	/* The size in bytes, if the value is a block. */
 	size_t size;
 };
 
 struct register_field {
 	const char *name;
-	/* What people and sysfs call it, if that differs. */
+	/* The field's common name, such as its term in sysfs, if that differs. */
 	const char *alias;
 	uint16_t shift;
 	uint8_t width;
@@ -33,7 +33,7 @@ struct register_field {
 	const char *meaning;
 };
 
-/* A number that outgrew its field, and whose upper bits were given another. */
+/* A number that is split over two fields: high holds the bits that do not fit in low. */
 struct register_split {
 	const struct register_field *low;
 	const struct register_field *high;
@@ -56,18 +56,19 @@ struct register_layout {
 	size_t n_splits;
 	/* One for each field, or NULL. */
 	const struct register_names *names;
-	/* The word as one line for people, or NULL. */
+	/* Optional: appends a one-line, human-readable summary of the word. */
 	void (*describe)(uint64_t reg, struct buffer *out);
-	/* A bit for each field that counts something, by its index. */
+	/* A bit mask, by field index, of the fields whose value is a count. */
 	uint64_t counts;
 
 	/*
-	 * Of a block, in bytes: its size, that of a shorter form if it has one, and that of a word.
+	 * Only for a block, in bytes: its size, that of a shorter form if it has one, and that of a
+	 * word.
 	 */
 	size_t size;
 	size_t short_size;
 	size_t word_size;
-	/* Whether people number a word's bits from the most significant, as IBM does. */
+	/* Whether a word's bits are numbered from the most significant, as in IBM's manuals. */
 	bool bits_from_top;
 	/* Optional: gives the index-th of the rules that a value breaks, or NULL past the last. */
 	const char *(*broken_rule)(const struct register_value *value, size_t index);
@@ -94,7 +95,7 @@ int register_load(const struct register_layout *layout, const void *bytes, size_
 void register_store(const struct register_layout *layout, const struct register_value *value,
                     void *bytes);
 
-/* A field is missing from the short form of a block. */
+/* Whether the value includes the field. The short form of a block lacks the last fields. */
 bool register_has(const struct register_layout *layout, size_t index,
                   const struct register_value *value);
 uint64_t register_read(const struct register_layout *layout, size_t index,

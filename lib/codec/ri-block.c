@@ -7,8 +7,9 @@
 #define FLAG(bit, width) REGISTER_AT(3, 64 - (bit) - (width)), width, 0
 
 /*
- * The aliases are today's names. Its reserved1 and reserved2 have none, since the first layout
- * gave those names to other fields.
+ * The names are those of the kernel's first layout, and the aliases those of its current one. The
+ * current reserved1 and reserved2 are not aliases, since the first layout gave those names to other
+ * fields.
  */
 static const struct register_field fields[] = {
 	[PMUD_RI_BUF_CURRENT] = { "buf_current", "rca", WORD(0), "where the next record goes" },
@@ -77,7 +78,7 @@ static const struct register_names names[ARRAY_SIZE(fields)] = {
 	[PMUD_RI_MODE] = { { "cycles", "instructions", "directed" } },
 };
 
-/* The bits of a field that the mask picks must be as wanted. */
+/* Rules of the form (field & mask) == wanted. */
 static const struct {
 	enum pmud_ri_field field;
 	uint64_t mask;

@@ -10,7 +10,10 @@ struct width_rule {
 	struct rdma_counter counter;
 };
 
-/* As drivers/infiniband/core/sysfs.c cuts them out of the PortCounters attribute. */
+/*
+ * The widths with which drivers/infiniband/core/sysfs.c extracts the counters from the PortCounters
+ * attribute.
+ */
 static const struct width_rule standard_rules[] = {
 	{ "local_link_integrity_errors", { .width = 4 } },
 	{ "excessive_buffer_overrun_errors", { .width = 4 } },
@@ -30,7 +33,7 @@ static const struct width_rule standard_rules[] = {
 	{ "*", { .width = 64 } },
 };
 
-/* The first three are mlx4's, which it copies from 32-bit fields. */
+/* The first three are mlx4's, which that driver copies from 32-bit fields. */
 static const struct width_rule driver_rules[] = {
 	{ "rq_num_*", { .width = 32 } },
 	{ "sq_num_*", { .width = 32 } },

@@ -1,4 +1,4 @@
-/* What sysfs does not say of an RDMA counter: how wide it is, and what it counts in. */
+/* The properties of an RDMA port counter that sysfs does not show: its width and its unit. */
 #pragma once
 
 #include <stdbool.h>
@@ -10,22 +10,22 @@
 #define RDMA_SUFFIX_EXTENDED "_64"
 
 struct rdma_counter {
-	/* It stops at the largest number of this many bits. */
+	/* The counter saturates at the largest number of this many bits. */
 	uint8_t width;
-	/* It has 64 bits instead on a port with the extended counters. */
+	/* The counter is 64 bits wide instead, on a port that supports the extended counters. */
 	bool widens;
-	/* Only such a port has it. */
+	/* The counter exists only on a port that supports the extended counters. */
 	bool proves_extended;
 	/*
 	 * If its file is in counters_ext, the width of the narrower file of the same name in
 	 * counters. Else 0.
 	 */
 	uint8_t twin_width;
-	/* It counts words of 2^shift bytes, unless this is 0. */
+	/* If not 0, the counter's unit is 2^shift bytes. */
 	uint8_t shift;
 };
 
-/* path is that of its file. */
+/* path is the counter's file in sysfs. */
 struct rdma_counter rdma_counter_describe(const char *name, const char *path);
 
 /* Whether the file lies directly in a directory of that name. */

@@ -45,7 +45,10 @@ const struct rdma_file *rdma_port_find_file(const struct rdma_port *port, const 
 	return NULL;
 }
 
-/* A driver makes only the directories that it has a use for, and takes them away when it goes. */
+/*
+ * A missing directory is no error: a driver creates only those that it needs, and they disappear
+ * when it is unloaded.
+ */
 static int list_optional(const char *parent, const char *name, struct text_list *ret)
 {
 	const int r = file_listf(ret, "%s/%s", parent, name);
@@ -54,7 +57,7 @@ static int list_optional(const char *parent, const char *name, struct text_list 
 }
 
 /* Returns 1 if the port has changed. */
-static int add_file(struct rdma_port *port, const char *place, const char *directory,
+static int add_file(struct rdma_port *port, const char *port_path, const char *directory,
                     const char *file_name)
 {
 	const bool extended = text_equal(directory, RDMA_DIR_EXTENDED);
@@ -72,7 +75,7 @@ static int add_file(struct rdma_port *port, const char *place, const char *direc
 	         : port->n_files == RDMA_FILES_MAX)
 		return 0;
 
-	_cleanup_free_ char *path = text_format("%s/%s/%s", place, directory, file_name);
+	_cleanup_free_ char *path = text_format("%s/%s/%s", port_path, directory, file_name);
 
 	if (path && !file)
 		file = ARRAY_APPEND(port->files, port->n_files);
@@ -98,11 +101,11 @@ static int add_port(struct rdma_ports *ports, const char *name)
 	return 0;
 }
 
-static int scan_directory(struct rdma_ports *ports, const char *name, const char *place,
+static int scan_directory(struct rdma_ports *ports, const char *name, const char *port_path,
                           const char *directory)
 {
 	_cleanup_(text_list_deinit) struct text_list files = {};
-	int r = list_optional(place, directory, &files);
+	int r = list_optional(port_path, directory, &files);
 
 	if (r >= 0 && files.count > 0 && !find_port(ports, name))
 		r = add_port(ports, name);
@@ -111,26 +114,28 @@ static int scan_directory(struct rdma_ports *ports, const char *name, const char
 
 	for (size_t i = 0; r >= 0 && i < files.count; i++) {
 		port->seen = true;
-		/* lifespan is no counter, but the time for which the kernel caches the others. */
+		/*
+		 * lifespan is not a counter, but the time for which the kernel caches the others.
+		 */
 		if (!text_equal(files.items[i], "lifespan"))
-			r = add_file(port, place, directory, files.items[i]);
+			r = add_file(port, port_path, directory, files.items[i]);
 		ports->changed |= r > 0;
 	}
 	return MIN(r, 0);
 }
 
-static int scan_port(const struct port_scan *scan, const char *name, const char *place)
+static int scan_port(const struct port_scan *scan, const char *name, const char *port_path)
 {
 	static const char *const directories[] = { RDMA_DIR_STANDARD, RDMA_DIR_EXTENDED,
 		                                   RDMA_DIR_DRIVER };
 	int r = 0;
 
-	if (!name || !place)
+	if (!name || !port_path)
 		return -ENOMEM;
 	if (!scan->wanted(scan->userdata, name))
 		return 0;
 	for (size_t i = 0; r >= 0 && i < ARRAY_SIZE(directories); i++)
-		r = scan_directory(scan->ports, name, place, directories[i]);
+		r = scan_directory(scan->ports, name, port_path, directories[i]);
 	return r;
 }
 
@@ -144,10 +149,10 @@ static int scan_adapter(const struct port_scan *scan, const char *sysfs, const c
 		r = list_optional(directory, "ports", &numbers);
 	for (size_t i = 0; r >= 0 && i < numbers.count; i++) {
 		_cleanup_free_ char *name = text_format("%s/%s", adapter, numbers.items[i]);
-		_cleanup_free_ char *place =
+		_cleanup_free_ char *port_path =
 			text_format("%s/ports/%s", directory, numbers.items[i]);
 
-		r = scan_port(scan, name, place);
+		r = scan_port(scan, name, port_path);
 	}
 	return r;
 }
@@ -164,7 +169,7 @@ int rdma_ports_update(struct rdma_ports *ports, const char *sysfs, rdma_port_fil
 	for (size_t i = 0; i < ports->count; i++)
 		ports->items[i].seen = false;
 
-	/* The ports that are known must still be seen, or seen to go, when there are too many. */
+	/* With too many ports the scan continues, to find which of the listed ones still exist. */
 	for (size_t i = 0; r >= 0 && i < adapters.count; i++) {
 		r = scan_adapter(&scan, sysfs, adapters.items[i]);
 		if (r == -E2BIG) {

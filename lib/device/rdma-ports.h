@@ -1,6 +1,6 @@
 /*
  * The RDMA ports in sysfs, and the files of their counters. Only directories are read here, which
- * asks nothing of the firmware.
+ * sends no request to the adapter's firmware.
  */
 #pragma once
 
@@ -12,7 +12,7 @@ enum {
 };
 
 struct rdma_file {
-	/* The file's, but for the _64 that counters_ext adds. */
+	/* The file's name, without the _64 suffix that it has in counters_ext. */
 	char *name;
 	char *path;
 };
@@ -29,7 +29,7 @@ struct rdma_port {
 struct rdma_ports {
 	struct rdma_port *items;
 	size_t count;
-	/* A port has come or gone, or gained a file, since this was last cleared. */
+	/* A port was added or removed, or gained a file, since the caller last cleared this. */
 	bool changed;
 };
 
@@ -37,7 +37,10 @@ typedef bool (*rdma_port_filter)(const void *userdata, const char *name);
 
 void rdma_ports_deinit(struct rdma_ports *ports);
 
-/* Scans sysfs for the wanted ports. After a failure, no port has been removed. */
+/*
+ * Scans sysfs for the wanted ports. Returns -E2BIG, after updating the list, if there are more than
+ * RDMA_PORTS_MAX. After any other failure, no port has been removed.
+ */
 int rdma_ports_update(struct rdma_ports *ports, const char *sysfs, rdma_port_filter wanted,
                       const void *userdata);
 

@@ -1,6 +1,6 @@
 /*
- * Reads s390 control blocks from a core file. That has an NT_PRSTATUS note for each thread,
- * followed by the thread's other notes.
+ * Reads the control blocks of s390 runtime instrumentation from a core file. Such a file has an
+ * NT_PRSTATUS note for each thread, followed by the thread's other notes.
  */
 #include "lib/device/ri-threads.h"
 
@@ -16,7 +16,7 @@
 #include <sys/stat.h>
 
 enum {
-	/* In all. A thread takes little more than 1 KiB. */
+	/* The limit for all notes together. A thread's notes take little more than 1 KiB. */
 	NOTES_MIB_MAX = 256
 };
 
@@ -37,7 +37,7 @@ struct core_note {
 	GElf_Nhdr header;
 	const char *owner;
 	const uint8_t *body;
-	/* In the file. */
+	/* The note's offset in the file. */
 	uint64_t offset;
 };
 

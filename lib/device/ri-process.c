@@ -1,6 +1,6 @@
 /*
- * Reads s390 control blocks from a live process. PTRACE_SEIZE sends no signal, so a thread goes on
- * as it was, even if this process dies.
+ * Reads the control blocks of s390 runtime instrumentation from a live process. PTRACE_SEIZE sends
+ * no signal, so a thread continues unaffected, even if this process dies.
  */
 #include "lib/device/ri-threads.h"
 
@@ -32,8 +32,11 @@ struct tracer_job {
 	int result;
 };
 
-/* ptrace() gives EPERM for three causes. -ESRCH is for a thread that has ended. */
-static int explain_refusal(pid_t tid, struct pmud_error *error)
+/*
+ * Finds out why ptrace() failed with EPERM: the thread has ended (-ESRCH), it already has a tracer
+ * (-EBUSY), or permission is lacking (-EPERM).
+ */
+static int diagnose_eperm(pid_t tid, struct pmud_error *error)
 {
 	static const char key[] = "\nTracerPid:\t";
 	_cleanup_free_ char *status = NULL;
@@ -57,7 +60,7 @@ static int explain_refusal(pid_t tid, struct pmud_error *error)
 	                 "where kernel.yama.ptrace_scope is 0");
 }
 
-/* Returns the signal that the thread stopped for and must still get, or 0. */
+/* Returns the signal that the thread stopped for and that must be delivered on detaching, or 0. */
 static int stop_thread(pid_t tid, struct pmud_error *error)
 {
 	const uint64_t deadline_ns = clock_now_ns(CLOCK_MONOTONIC) + STOP_SECONDS_MAX * NS_PER_S;
@@ -65,7 +68,7 @@ static int stop_thread(pid_t tid, struct pmud_error *error)
 	pid_t changed = 0;
 
 	if (ptrace(PTRACE_SEIZE, tid, NULL, NULL) < 0)
-		return errno == EPERM ? explain_refusal(tid, error)
+		return errno == EPERM ? diagnose_eperm(tid, error)
 		                      : error_set(error, error_errno(), "cannot trace it: %m");
 	if (ptrace(PTRACE_INTERRUPT, tid, NULL, NULL) < 0)
 		return error_set(error, error_errno(), "cannot stop it: %m");
@@ -160,8 +163,9 @@ static void *run_job(void *argument)
 }
 
 /*
- * A thread that has not stopped cannot be detached, and would stop later, for as long as its tracer
- * lives. So the tracer is a thread that ends here.
+ * A target thread that has not stopped in time cannot be detached. It would stop later, and stay
+ * stopped for as long as its tracer lives. So the tracing is done in a temporary thread, whose exit
+ * releases such a target.
  */
 int ri_threads_read_process(struct ri_threads *threads, pid_t pid, struct pmud_error *error)
 {

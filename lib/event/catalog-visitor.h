@@ -1,11 +1,14 @@
-/* The callback of a walk over event names. Each source of names passes its own to the visitor. */
+/*
+ * The callback of a walk over event names. Each source of names, such as sysfs or libpfm4, calls
+ * the visitor for each of its names.
+ */
 #pragma once
 
 #include "lib/event/event.h"
 
 /* The strings are valid only during the call. */
 struct catalog_entry {
-	/* As Events= takes it. */
+	/* The name as it is written in a profile's Events=. */
 	const char *name;
 	const char *pmu;
 	enum event_source source;

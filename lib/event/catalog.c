@@ -58,10 +58,10 @@ static void list_built_in(const struct pmu *pmu, struct catalog_visitor *visitor
 {
 	for (const struct cpu_db_row *core = pmu->core; core; core = cpu_db_parent(core)) {
 		for (const struct cpu_db_row *row = core; (row = cpu_db_next(row));) {
-			const bool serves = text_equal(row->key, "event") ||
+			const bool usable = text_equal(row->key, "event") ||
 			                    (pmu->assumed && text_equal(row->key, "alias"));
 
-			if (serves && cpu_db_find(pmu->core, row->key, row->name) == row)
+			if (usable && cpu_db_find(pmu->core, row->key, row->name) == row)
 				catalog_visit(visitor, row->name, pmu->name, EVENT_SOURCE_BUILT_IN,
 				              row->text);
 		}
@@ -77,7 +77,10 @@ static void list_tracepoints(const char *sysfs, struct catalog_visitor *visitor)
 		catalog_visit(visitor, names.items[i], "tracepoint", EVENT_SOURCE_TRACEFS, NULL);
 }
 
-/* Whether the PMU before it is another instance of its kind, with the same events. */
+/*
+ * Whether the previous PMU in the set is another instance of the same kind, and so has the same
+ * events.
+ */
 static bool repeats_kind(const struct pmu *pmu)
 {
 	const size_t length = pmu_kind_length(pmu);

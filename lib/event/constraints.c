@@ -58,7 +58,10 @@ static bool row_matches(const struct cpu_db_row *row, const struct constraint_ke
 	return false;
 }
 
-/* The driver has one list for each core, so only the nearest core that has such rows is read. */
+/*
+ * The driver has one list for each core, so rows of one kind are not merged: they all come from the
+ * core itself, or else from its nearest ancestor that has any.
+ */
 static const struct cpu_db_row *find_row(const struct cpu_db_row *core, const char *kind,
                                          const struct constraint_key *key)
 {

@@ -5,8 +5,9 @@
 #include "lib/event/event.h"
 
 /*
- * Sets counters, fixed_counters, fixed_only and paired of one part from its code, whichever source
- * that came from. Where the driver has no constraint, a mask from Intel's tables stays.
+ * Sets counters, fixed_counters, fixed_only and paired in one part of an event (see struct
+ * pmud_event) from its event code, wherever its name was found. If the driver has no constraint for
+ * the code, a mask of counters from Intel's tables is kept.
  */
 void constraints_apply(struct pmud_event *part, enum cpu_vendor vendor,
                        const struct cpu_db_row *core);

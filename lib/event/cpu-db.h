@@ -14,7 +14,7 @@ struct cpu_db_row {
 	const char *text;
 };
 
-/* Ends with an empty one. */
+/* Ends with a row whose key is NULL. */
 extern const struct cpu_db_row cpu_db_rows[];
 
 /* The next row of the same section, or NULL at its end. Start with the section's own row. */
@@ -43,11 +43,11 @@ const struct cpu_db_row *cpu_db_find(const struct cpu_db_row *core, const char *
 uint32_t cpu_db_counters(const struct cpu_db_row *core);
 
 /*
- * Lists the PMUs that Linux gives the model beside its core PMUs, without instance numbers. They
- * stand in for sysfs when events are encoded for another host.
+ * Lists the PMUs that Linux registers on the model, other than its core PMUs, without instance
+ * numbers. They replace sysfs when events are encoded for another host.
  */
 int cpu_db_list_pmus(const struct cpu_model *cpu, struct text_list *ret);
 
-/* Calls visit for each row about one of those PMUs, in order, until it fails. */
+/* Calls visit for each row about one of those PMUs, in order, until visit fails. */
 int cpu_db_walk_pmu(const struct cpu_model *cpu, const char *name,
                     int (*visit)(const struct cpu_db_row *row, void *userdata), void *userdata);

@@ -16,7 +16,7 @@
 static const struct x86_vendor {
 	const char *name;
 	enum cpu_vendor layout;
-	/* The kernel's number for it. */
+	/* The kernel's X86_VENDOR_* number, as in the CPU's modalias. */
 	uint16_t number;
 } vendors[] = {
 	{ "GenuineIntel", CPU_VENDOR_INTEL, 0 },
@@ -97,7 +97,10 @@ static uint32_t hex_after(const char *text, const char *key)
 	return text_to_u64(digits, 16, &value) == 0 ? (uint32_t)value : UINT32_MAX;
 }
 
-/* "cpu:type:x86,ven0000fam0006mod008F:feature:...", which has no stepping. */
+/*
+ * text is the CPU's modalias, "cpu:type:x86,ven0000fam0006mod008F:feature:...", which has no
+ * stepping.
+ */
 static void apply_modalias(struct cpu_model *cpu, const char *text)
 {
 	struct cpu_model named = { .family = hex_after(text, "fam"),

@@ -19,8 +19,8 @@ struct cpu_model {
 };
 
 /*
- * Takes the processor that the sysfs tree names. If it names none, takes the one that this runs on,
- * and returns false.
+ * Sets cpu to the processor that the sysfs tree identifies. If the tree identifies none, uses the
+ * processor that this program runs on, and returns false.
  */
 bool cpu_model_init_host(struct cpu_model *cpu, const char *sysfs);
 bool cpu_model_is_running(const struct cpu_model *cpu);

@@ -7,7 +7,7 @@
 
 #include <sys/stat.h>
 
-/* Takes the tables, even if it fails. */
+/* Takes ownership of the tables, even if it fails. */
 static int read_pmus(struct pmud_encoder *encoder, struct tables *tables, struct pmud_error *error)
 {
 	const struct pmu_set_options options = {
@@ -165,7 +165,9 @@ void encoder_set_type(const struct pmud_encoder *encoder, struct pmud_event *eve
 	}
 }
 
-/* Fails only for want of memory or descriptors, which says nothing about the event. */
+/*
+ * Fails only for lack of memory or descriptors. An error in the event is stored in event->failure.
+ */
 static int encode_text(const struct pmud_encoder *encoder, const char *text,
                        const char *group_modifiers, struct pmud_event *event,
                        struct pmud_error *error)
@@ -240,8 +242,8 @@ static int make_names_distinct(const struct pmud_event_list *list, struct pmud_e
 }
 
 /*
- * Suggesting names for an unknown one is slow, so a repeated failure is copied, and failures are
- * limited.
+ * Suggesting names for an unknown one is slow, so an unknown name that is repeated copies the
+ * earlier result, and the number of failed events is limited.
  */
 static int encode_listed(const struct pmud_encoder *encoder, const char *text,
                          const char *group_modifiers, const struct pmud_event_list *list,

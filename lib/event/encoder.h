@@ -10,16 +10,16 @@
 struct pmud_encoder {
 	struct cpu_model cpu;
 	char *sysfs;
-	/* cpu is the processor that this runs on. */
+	/* Whether cpu is the processor that this program runs on. */
 	bool for_host;
-	/* Whether the caller named the model, and the tree. */
+	/* Whether the caller specified the model, and whether it specified the tree. */
 	bool cpu_given;
 	bool sysfs_given;
-	/* It encodes for a host that is described to it, and opens nothing. */
+	/* The events are for a host that the caller describes, and will not be opened. */
 	bool offline;
 	/*
-	 * What an offline encoder has had to assume, as sentences. It grows even if the encoder is
-	 * const.
+	 * The assumptions that an offline encoder has made about the host, as messages. The list
+	 * grows even if the encoder is const.
 	 */
 	struct text_list *assumptions;
 	/* KVM's mediated PMU is enabled, so the events of core PMUs exclude guests. */
@@ -33,8 +33,8 @@ struct pmud_encoder {
 bool encoder_refresh_kvm(struct pmud_encoder *encoder);
 
 /*
- * As pmud_encoder_new(), but it takes nothing from this host that it is not told to. Without a
- * tree the PMUs are those that Linux gives the model.
+ * As pmud_encoder_new(), but offline: it uses this host's processor only if neither cpu nor the
+ * tree identifies one. If sysfs is NULL, the PMUs come from the built-in data on the model.
  */
 int encoder_new_offline(const char *cpu, const char *sysfs, struct pmud_encoder **ret,
                         struct pmud_error *error);
@@ -48,22 +48,29 @@ static inline bool encoder_has_tree(const struct pmud_encoder *encoder)
 /* Adds a formatted sentence to assumptions, unless it is there. */
 #define encoder_assume(encoder, ...) text_list_add_once((encoder)->assumptions, __VA_ARGS__)
 
-/* An offline encoder with that one's tables, for another model. */
+/* Creates an offline encoder for another model, with the same directory of tables as like. */
 int encoder_new_for(const struct pmud_encoder *like, const char *cpu, struct pmud_encoder **ret,
                     struct pmud_error *error);
 
 /*
- * Appends the events of a text to a list. An event that cannot be encoded is added with its
- * failure set; only bad punctuation fails the call, and ret_offset then says where.
+ * Appends the events of a text to a list. An event that cannot be encoded is added with its failure
+ * set; the call itself fails only for a syntax error, too many events or a shortage, and ret_offset
+ * is then the position in the text.
  */
 int encoder_append(const struct pmud_encoder *encoder, const char *text,
                    struct pmud_event_list *list, size_t *ret_offset, struct pmud_error *error);
 
-/* The same up to SYNTAX_LISTED_MAX events, for a caller that leaves out those that repeat. */
+/*
+ * As encoder_append(), but allows SYNTAX_LISTED_MAX events instead of SYNTAX_EVENTS_MAX, for a
+ * caller that removes duplicates afterwards.
+ */
 int encoder_append_long(const struct pmud_encoder *encoder, const char *text,
                         struct pmud_event_list *list, size_t *ret_offset, struct pmud_error *error);
 
-/* The same for the text of exactly one event. */
+/*
+ * Encodes the text of exactly one event. As in encoder_append(), an event that cannot be encoded
+ * has its failure set.
+ */
 int encoder_encode_one(const struct pmud_encoder *encoder, const char *text, struct pmud_event *ret,
                        struct pmud_error *error);
 

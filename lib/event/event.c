@@ -3,7 +3,7 @@
 #include "lib/base/array.h"
 #include "lib/base/error.h"
 
-/* Terms that steer sampling or the perf tool. */
+/* Terms that control sampling or the perf tool. */
 static const char *const ignored_terms[] = {
 	"period",     "freq",         "time",    "branch_type", "call-graph",
 	"stack-size", "max-stack",    "nr",      "inherit",     "no-inherit",
@@ -44,13 +44,13 @@ int event_copy_part(struct pmud_event *event, const struct pmud_event *source,
 	event->warnings = (struct text_list){};
 	event->next = NULL;
 
-	bool whole = copy_text(&event->name, source->name);
+	bool ok = copy_text(&event->name, source->name);
 
-	whole &= copy_text(&event->failure_reason, source->failure_reason);
-	whole &= copy_text(&event->origin, part->origin);
-	for (size_t i = 0; whole && i < source->warnings.count; i++)
-		whole = text_list_add(&event->warnings, "%s", source->warnings.items[i]) == 0;
-	return whole ? 0 : -ENOMEM;
+	ok &= copy_text(&event->failure_reason, source->failure_reason);
+	ok &= copy_text(&event->origin, part->origin);
+	for (size_t i = 0; ok && i < source->warnings.count; i++)
+		ok = text_list_add(&event->warnings, "%s", source->warnings.items[i]) == 0;
+	return ok ? 0 : -ENOMEM;
 }
 
 int event_copy(struct pmud_event *event, const struct pmud_event *source)

@@ -96,8 +96,11 @@ static const struct generic_word results[] = {
 	{},
 };
 
-/* Steps over one of the words, if it ends the text or a dash and more follow. */
-static bool take_word(const struct generic_word *words, const char **text, uint64_t *ret)
+/*
+ * Consumes one of the words from the start of *text, if the text ends after it, or continues with a
+ * dash and more text.
+ */
+static bool accept_word(const struct generic_word *words, const char **text, uint64_t *ret)
 {
 	for (const struct generic_word *word = words; word->spellings[0]; word++) {
 		for (size_t i = 0; i < SPELLINGS_MAX && word->spellings[i]; i++) {
@@ -115,7 +118,7 @@ static bool take_word(const struct generic_word *words, const char **text, uint6
 
 static bool is_word(const struct generic_word *words, const char *text, uint64_t *ret)
 {
-	return take_word(words, &text, ret) && *text == '\0';
+	return accept_word(words, &text, ret) && *text == '\0';
 }
 
 /* Nothing stores to a cache of instructions, and perf has no name for such an event. */
@@ -132,12 +135,12 @@ static bool is_cache_event(const char *text, uint64_t *ret)
 	uint64_t result = PERF_COUNT_HW_CACHE_RESULT_ACCESS;
 	uint64_t cache = 0;
 
-	if (!take_word(caches, &text, &cache))
+	if (!accept_word(caches, &text, &cache))
 		return false;
-	if (take_word(operations, &text, &operation))
-		take_word(results, &text, &result);
-	else if (take_word(results, &text, &result))
-		take_word(operations, &text, &operation);
+	if (accept_word(operations, &text, &operation))
+		accept_word(results, &text, &result);
+	else if (accept_word(results, &text, &result))
+		accept_word(operations, &text, &operation);
 	*ret = cache | operation << 8 | result << 16;
 	return *text == '\0' && cache_has_operation(cache, operation);
 }

@@ -10,15 +10,15 @@ bool generic_encode(const char *name, struct pmud_event *event);
 void generic_list(struct catalog_visitor *visitor);
 
 /*
- * Warns where the kernel accepts a software event's exclude flags but does not act as they say,
- * and fails where the count would hold none of what was asked for.
+ * Warns where the kernel accepts a software event's exclude flags but does not honour them, and
+ * fails where the count would hold none of what was asked for.
  */
 int generic_check_modes(struct pmud_event *event, const struct modifiers *modifiers,
                         struct pmud_error *error);
 
 /*
- * Marks a clock as implausible if its own modifiers ask for a part of its time, since the kernel
- * counts all of it.
+ * Marks cpu-clock or task-clock as implausible if its own modifiers ask for a part of its time,
+ * since the kernel counts all of it.
  */
 void generic_check_clock(struct pmud_event *event, const struct modifiers *own);
 

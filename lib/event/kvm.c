@@ -25,7 +25,10 @@ static bool is_off(const char *value)
 	return (*value != '\0' && strchr("0nNfF", *value)) || text_after_fold(value, "of");
 }
 
-/* Whether a line that is no comment turns the parameter on. Dashes stand for underscores there. */
+/*
+ * Whether a line that is not a comment turns the parameter on. In a parameter's name, a dash equals
+ * an underscore.
+ */
 static bool file_turns_on(const char *sysfs, const char *directory, const char *name)
 {
 	_cleanup_free_ char *path = text_format("%s/../%s/%s", sysfs, directory, name);
@@ -48,7 +51,7 @@ static bool file_turns_on(const char *sysfs, const char *directory, const char *
 	return false;
 }
 
-/* No guest runs before the module is loaded, so a wrong yes loses nothing. */
+/* No guest runs before the module is loaded, so a false positive loses no counts. */
 static bool is_configured(const char *sysfs)
 {
 	bool found = file_turns_on(sysfs, "proc", "cmdline");
@@ -80,8 +83,8 @@ bool kvm_pmu_is_mediated(const char *sysfs)
 		const int r = file_read_attributef(&value, "%s/parameters/" PARAMETER, path);
 
 		/*
-		 * Older kernels lack the file. After any other failure, assume yes, which cannot
-		 * harm a guest.
+		 * Older kernels lack the file. After any other failure, assume that the PMU is
+		 * mediated, since excluding guests cannot keep one from starting.
 		 */
 		if (r < 0 ? r != -ENOENT : !is_off(value))
 			return true;

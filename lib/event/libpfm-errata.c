@@ -24,7 +24,10 @@ static int encode_terms(const char *terms, enum event_source source, const char 
 	return r < 0 ? r : 1;
 }
 
-/* Returns 1, or 0 if only libpfm4 has the name. The tables are of no use for another model. */
+/*
+ * Encodes the name from Intel's tables or cores.txt. Returns 1, or 0 if neither has it. The tables
+ * are skipped for an event of another processor model, which they do not describe.
+ */
 static int encode_corrected(const struct pmud_event *event, const char *name,
                             const struct tables *tables, struct pmud_event *ret,
                             struct pmud_error *error)
@@ -70,11 +73,11 @@ static void replace_code(struct pmud_event *event, const struct libpfm_parse *pa
 	event->origin = TAKE(corrected->origin);
 }
 
-/* Whether a code with several unit masks counts, among the rest, what that one does. */
-static bool includes(uint64_t config, uint64_t one)
+/* Whether config has the same event code as single, and all of single's unit mask bits. */
+static bool includes_unit_mask(uint64_t config, uint64_t single)
 {
-	return !((config ^ one) & perfevtsel_mask(PMUD_SEL_EVENT_SELECT)) &&
-	       !(one & ~config & perfevtsel_mask(PMUD_SEL_UNIT_MASK));
+	return !((config ^ single) & perfevtsel_mask(PMUD_SEL_EVENT_SELECT)) &&
+	       !(single & ~config & perfevtsel_mask(PMUD_SEL_UNIT_MASK));
 }
 
 int libpfm_errata_apply(struct pmud_event *event, const struct libpfm_parse *parse,
@@ -89,7 +92,7 @@ int libpfm_errata_apply(struct pmud_event *event, const struct libpfm_parse *par
 			return r;
 		if (r > 0 && parse->names.count == 1)
 			replace_code(event, parse, &corrected);
-		else if (r > 0 && !includes(event->attr.config, corrected.attr.config))
+		else if (r > 0 && !includes_unit_mask(event->attr.config, corrected.attr.config))
 			return error_set(error, -EINVAL,
 			                 "libpfm4 has a wrong code for %s, so it cannot be joined "
 			                 "with other unit masks; count it by itself",

@@ -1,4 +1,7 @@
-/* Which of libpfm4's PMU models fits an x86 processor. libpfm4 can tell that only of the host. */
+/*
+ * Maps an x86 processor to libpfm4's PMU models, such as skx. libpfm4 itself can detect only the
+ * host's.
+ */
 #pragma once
 
 #include "lib/event/cpu-model.h"
@@ -6,10 +9,13 @@
 /* NULL if libpfm4 has no model for it. */
 const char *libpfm_model_for(const struct cpu_model *cpu);
 
-/* Whose event select register a model's events are for. */
+/* The vendor whose event select register the model's events are for. */
 enum cpu_vendor libpfm_model_vendor(const char *model);
 
-/* Whether the model is one of the uncore PMUs that go with a core model, which may be NULL. */
+/*
+ * Whether the model is one of the uncore PMUs of the processor with that core model. core_model may
+ * be NULL.
+ */
 bool libpfm_model_is_uncore_of(const char *model, const char *core_model);
 
 /*

@@ -12,7 +12,7 @@
 
 /*
  * libpfm4 4.13 has room on its stack for 64 attributes of an event, and stores unit masks past the
- * end. What is left over is for the defaults that it adds.
+ * end. This limit is lower, to leave room for the default attributes that libpfm4 adds.
  */
 enum {
 	ATTRIBUTES_MAX = 48
@@ -35,14 +35,14 @@ static int initialise(struct pmud_error *error)
 	 * This variable is the only way to use models other than the host's. libpfm4 reads it once,
 	 * here.
 	 */
-	const bool ours = !getenv(ENCODE_INACTIVE);
+	const bool set_here = !getenv(ENCODE_INACTIVE);
 
-	if (ours && setenv(ENCODE_INACTIVE, "1", 1) < 0)
+	if (set_here && setenv(ENCODE_INACTIVE, "1", 1) < 0)
 		return error_oom(error);
 
 	const int r = pfm_initialize();
 
-	if (ours)
+	if (set_here)
 		unsetenv(ENCODE_INACTIVE);
 	if (r != PFM_SUCCESS)
 		return error_set(error, -EIO, "libpfm4 does not start: %s", pfm_strerror(r));
@@ -117,8 +117,8 @@ static bool has_attribute(const pfm_event_info_t *info, pfm_attr_t type, const c
 	return false;
 }
 
-/* How many attributes libpfm4 makes of a list of them. One may stand for several others. */
-/* NOLINTNEXTLINE(misc-no-recursion): libpfm4's tables bound it. */
+/* How many attributes the list expands to in libpfm4, where one may be an alias for several. */
+/* NOLINTNEXTLINE(misc-no-recursion): libpfm4's tables bound the depth. */
 static size_t count_attributes(const pfm_event_info_t *info, const char *list)
 {
 	size_t count = 0;
@@ -143,15 +143,15 @@ static size_t count_attributes(const pfm_event_info_t *info, const char *list)
 static bool has_too_many(const pfm_pmu_info_t *model, const pfm_event_info_t *info,
                          const char *attributes)
 {
-	pfm_event_info_t meant = {};
+	pfm_event_info_t aliased = {};
 	char name[256] = "";
 
 	/* An event that is an alias takes the attributes of its target. */
 	if (info->equiv)
 		snprintf(name, sizeof(name), "%.*s",
 		         (int)strcspn(info->equiv, ATTRIBUTE_SEPARATORS), info->equiv);
-	if (info->equiv && find_event(model, name, NULL, &meant))
-		info = &meant;
+	if (info->equiv && find_event(model, name, NULL, &aliased))
+		info = &aliased;
 	return count_attributes(info, attributes) > ATTRIBUTES_MAX;
 }
 
@@ -227,7 +227,7 @@ static int request_add(struct libpfm_request *request, const pfm_event_info_t *i
 		if (switch_value(attribute, switches[i].name) == 1)
 			return modifiers_add(modifiers, switches[i].letter, error);
 
-	/* libpfm4 takes mg=0 for mg=1. */
+	/* libpfm4 treats mg=0 as mg=1, so mg=0 and mh=0 are not passed to it. */
 	if (switch_value(attribute, "mg") == 0) {
 		request->no_guest = true;
 		return 0;
@@ -268,7 +268,7 @@ static int encode_core(const char *text, struct perf_event_attr *attr)
 
 /*
  * Asks for register values, since libpfm4 can fill an attr only for a PMU in the host's own sysfs.
- * The filter registers follow the first.
+ * The first value is the event select register, and the rest are filter registers.
  */
 static int encode_uncore(const char *text, struct perf_event_attr *attr)
 {
@@ -322,7 +322,7 @@ static int read_back(const char *text, struct libpfm_parse *parse)
 	struct perf_event_attr attr = { .size = sizeof(attr) };
 	pfm_perf_encode_arg_t argument = { .attr = &attr, .fstr = &full, .size = sizeof(argument) };
 
-	/* It has been encoded before, so only memory can be lacking. */
+	/* It has been encoded before, so it can fail only for lack of memory. */
 	if (pfm_get_os_event_encoding(text, PFM_PLM0 | PFM_PLM3, PFM_OS_PERF_EVENT_EXT,
 	                              &argument) != PFM_SUCCESS ||
 	    !full)

@@ -1,5 +1,6 @@
 /*
- * Encodes event names with libpfm4. Its error codes and its defaults go no further than this file.
+ * Encodes event names with libpfm4. Callers see neither libpfm4's error codes nor its defaults,
+ * such as excluding guests.
  */
 #pragma once
 
@@ -15,11 +16,9 @@
 struct libpfm_target {
 	/* From libpfm_model_for(). */
 	const char *model;
-	/* Also those that libpfm4 finds on this host. */
+	/* Whether to search the models that libpfm4 detects on this host too. */
 	bool host;
-	/*
-	 * A core PMU takes the names of core models, and any other those of its own uncore model.
-	 */
+	/* For a core PMU, core models are searched. For any other PMU, its own uncore model is. */
 	const struct pmu *pmu;
 };
 

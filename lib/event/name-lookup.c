@@ -70,7 +70,10 @@ static bool sets_threshold(const char *attributes)
 	return false;
 }
 
-/* Beside a threshold, a bare e is libpfm4's edge. Elsewhere it is perf's exclusive. */
+/*
+ * If the event also has a threshold (:c=N), a bare e is libpfm4's edge detection. Otherwise it is
+ * perf's modifier for exclusive.
+ */
 static int apply_attribute(struct name_lookup *lookup, char *text, bool e_is_edge)
 {
 	const char *letters = meaning_of(modifier_words, ARRAY_SIZE(modifier_words), text);
@@ -138,7 +141,10 @@ static int apply_terms(const struct name_lookup *lookup, const char *terms)
 	                            lookup->error);
 }
 
-/* On x86 a hybrid's generic event carries its PMU's type. Arm's kernel goes by the CPU. */
+/*
+ * On an x86 hybrid, a generic event has its PMU's type in the upper bits of config. On Arm the
+ * kernel chooses the PMU by the CPU.
+ */
 static void bind_generic(const struct name_lookup *lookup)
 {
 	const struct pmud_encoder *encoder = lookup->encoder;
@@ -337,7 +343,10 @@ static int from_libpfm(struct name_lookup *lookup, const struct split_name *name
 		const bool own = pmu->assumed ? pmu == encoder->pmus->items
 		                              : pmu->sysfs.type == event->attr.type;
 
-		/* A model's code is one core type's, unless it is architectural. */
+		/*
+		 * A libpfm4 model's code is valid on only one core type, unless the event is
+		 * architectural.
+		 */
 		if (!own && !text_equal(event->origin, LIBPFM_ARCHITECTURAL))
 			return 0;
 		name_lookup_set_pmu(lookup);
@@ -345,7 +354,10 @@ static int from_libpfm(struct name_lookup *lookup, const struct split_name *name
 	return 1;
 }
 
-/* libpfm4's EVENT:UMASK is Intel's EVENT.UMASK, which serves where libpfm4 lacks the model. */
+/*
+ * libpfm4's EVENT:UMASK is Intel's EVENT.UMASK, so look that up in the tables and the built-in
+ * events, for processors that libpfm4 lacks.
+ */
 static int from_libpfm_form(struct name_lookup *lookup, const struct split_name *name)
 {
 	const int length = (int)strcspn(name->rest, ":");
@@ -387,7 +399,7 @@ int name_lookup_encode(struct name_lookup *lookup, const char *text)
 	};
 
 	for (size_t i = 0; i < ARRAY_SIZE(sources); i++) {
-		/* Only these two know MODEL::EVENT. */
+		/* Only these two sources accept MODEL::EVENT. */
 		if (strstr(text, "::") && sources[i] != from_libpfm &&
 		    sources[i] != from_architectural)
 			continue;

@@ -12,7 +12,7 @@ struct name_lookup {
 	const struct pmu *pmu;
 	/* The terms that follow the name. They are the caller's to apply. */
 	const struct syntax_terms *terms;
-	/* No PMU was written, so a generic name comes before an alias. */
+	/* The text names no PMU, so generic events take precedence over sysfs aliases. */
 	bool bare;
 
 	struct pmud_event *event;

@@ -50,7 +50,7 @@ static int add_core(struct pmu_set *set, const struct cpu_model *cpu, const char
 	set->n_cores++;
 	pmu->core = cpu_db_core(cpu, name);
 
-	/* One that is described badly still counts the generic events. */
+	/* A core PMU whose sysfs files are unreadable or invalid can still count generic events. */
 	const int r = assumed ? -ENOENT : pmu_set_load_pmu(set, pmu, error);
 
 	if (error_is_shortage(r))
@@ -147,7 +147,10 @@ size_t pmu_kind_length(const struct pmu *pmu)
 {
 	const char *suffix = strrchr(pmu->name, '_');
 
-	/* Arm's carry an address, and amd_df and cstate_pkg are no instances. */
+	/*
+	 * On Arm the instance suffix is a hexadecimal address. The suffixes of amd_df and
+	 * cstate_pkg are not instance numbers.
+	 */
 	if (pmu->core || !suffix || !strpbrk(suffix, "0123456789") ||
 	    suffix[1 + strspn(suffix + 1, "0123456789abcdef")] != '\0')
 		return strlen(pmu->name);
@@ -167,13 +170,13 @@ bool pmu_is_instance_of(const struct pmu *pmu, const char *name)
 	const char *rest = text_after_fold(own, without_prefix(name));
 	const char *number = pmu->assumed ? text_after_fold(without_prefix(name), own) : NULL;
 
-	/* One that is not in the tree stands for any instance. */
+	/* An assumed PMU matches any instance number. */
 	if (number && number[0] == '_' && number[1] != '\0' && strchr("0123456789*?[", number[1]))
 		return true;
 	if (rest == pmu->name + pmu_kind_length(pmu))
 		return true;
 
-	/* imc_* would fit imc_free_running_0 too, where the same code is another event. */
+	/* imc_* would match imc_free_running_0 too, where the same code is another event. */
 	return fnmatch(without_prefix(name), own, FNM_CASEFOLD) == 0 &&
 	       (!strstr(own, "_free_running") || strcasestr(name, "free"));
 }

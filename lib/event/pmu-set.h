@@ -11,11 +11,11 @@
 
 struct pmu {
 	char *name;
-	/* Its type of core, or NULL if it is no core PMU. */
+	/* Its type of core in cores.txt, or NULL if it is not a core PMU. */
 	const struct cpu_db_row *core;
 	/* It is not in the tree, and its description is built in. */
 	bool assumed;
-	/* A large host has hundreds, so this is empty until pmu_set_load_pmu(). */
+	/* A large host has hundreds of PMUs, so this is empty until pmu_set_load_pmu(). */
 	struct sysfs_pmu sysfs;
 };
 
@@ -23,18 +23,18 @@ struct pmu_set {
 	const char *sysfs;
 	struct pmu *items;
 	size_t count;
-	/* At least 1. Of a hybrid's, the big cores' is the first. */
+	/* At least 1. On a hybrid, the PMU of the big cores is first. */
 	size_t n_cores;
 };
 
 struct pmu_set_options {
-	/* It outlives the set. */
+	/* The path of the tree. The string must outlive the set. */
 	const char *sysfs;
 	const struct cpu_model *cpu;
 	const struct tables *tables;
 	/*
-	 * Assume a hybrid's several core PMUs. This is not done for a host that shows no PMU at
-	 * all.
+	 * If core PMUs must be assumed and the model is a hybrid, assume one for each type of core.
+	 * Otherwise, as on a host that shows no PMU at all, a single one named cpu is assumed.
 	 */
 	bool assume_hybrid;
 	bool ignore_core_pmus;
@@ -45,15 +45,20 @@ int pmu_set_new(const struct pmu_set_options *options, struct pmu_set **ret,
                 struct pmud_error *error);
 void pmu_set_free(struct pmu_set *set);
 
-/* Reads pmu->sysfs from the tree, unless that has been done. For core PMUs it always has. */
+/*
+ * Reads pmu->sysfs from the tree, unless that has been done. Core PMUs are read by pmu_set_new().
+ */
 int pmu_set_load_pmu(const struct pmu_set *set, struct pmu *pmu, struct pmud_error *error);
 
 struct pmu *pmu_set_find(const struct pmu_set *set, const char *name);
 
-/* As in perf, "imc", "uncore_imc" and "uncore_imc_*" each name uncore_imc_0 and its like. */
+/*
+ * As in perf, "imc", "uncore_imc" and "uncore_imc_*" each name uncore_imc_0 and the other
+ * instances.
+ */
 bool pmu_is_instance_of(const struct pmu *pmu, const char *name);
 
-/* The length of its name without the number of the instance. */
+/* The length of the PMU's kind: its name without the instance number, such as uncore_imc. */
 size_t pmu_kind_length(const struct pmu *pmu);
 
 DEFINE_CLEANUP(struct pmu_set *, pmu_set_free)

@@ -56,7 +56,7 @@ static uint64_t bits_from_flags(const struct perf_event_attr *attr, enum cpu_ven
 
 static int warn_dropped(struct pmud_event *event, uint64_t dropped)
 {
-	/* Every counter gets these two, so nothing is lost with them. */
+	/* The kernel sets these two bits on every counter, so dropping them changes nothing. */
 	dropped &= ~(perfevtsel_mask(PMUD_SEL_INT) | perfevtsel_mask(PMUD_SEL_EN));
 
 	for (size_t i = 0; i < perfevtsel_layout.n_fields; i++) {
@@ -144,7 +144,7 @@ static bool is_listed_on_arm(uint64_t code)
 	return code > 0 && code < ARM_COMMON_EVENTS && code != ARM_EVENT_CHAIN;
 }
 
-/* Such an event opens, and reads 0 for ever. */
+/* A common event that the core does not implement can be opened, but always reads 0. */
 static int check_arm_event(struct pmud_event *event, const struct sysfs_pmu *pmu)
 {
 	if (event->source == EVENT_SOURCE_SYSFS || !text_after(pmu->name, "armv") ||
@@ -176,7 +176,7 @@ int raw_config_finish(struct pmud_event *event, const struct cpu_model *cpu, con
 
 	if (event->vendor == CPU_VENDOR_NOT_X86)
 		return check_arm_event(event, &pmu->sysfs);
-	/* The tables give a model only the fields that it has. */
+	/* Events from the tables use only fields that the model has, so they need no check. */
 	if (event->vendor == CPU_VENDOR_INTEL &&
 	    !(pmu->assumed && event->source == EVENT_SOURCE_TABLES))
 		r = check_optional_fields(event, cpu, format_mask, &kept);

@@ -7,7 +7,10 @@
 
 #include "lib/event/pmu-set.h"
 
-/* From a whole register: its mode bits become exclude flags, and what is dropped is warned of. */
+/*
+ * Encodes an event from a whole register value. The mode bits become exclude flags, and bits that
+ * the kernel would drop cause a warning.
+ */
 int raw_config_from_perfevtsel(struct pmud_event *event, enum cpu_vendor vendor, uint64_t reg);
 
 /*

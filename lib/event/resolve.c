@@ -15,7 +15,7 @@ struct event_resolver {
 	const struct pmud_encoder *encoder;
 	const struct syntax_event *text;
 	const char *group_modifiers;
-	/* No PMU was written. */
+	/* The text names no PMU. */
 	bool bare;
 	/* The name, which is NULL if there are only terms, and the terms beside it. */
 	const char *name;
@@ -45,7 +45,10 @@ static int apply_terms(const struct event_resolver *resolver, const struct name_
 	const size_t count = resolver->terms.count;
 	int r = 0;
 
-	/* As in perf, whole words go first, wherever they stand, and the fields change them. */
+	/*
+	 * As in perf, terms that set a whole word (config=, config1=...) are applied first,
+	 * wherever they stand. The other terms then change fields within those words.
+	 */
 	for (size_t i = 0; r >= 0 && i < 2 * count; i++) {
 		const struct syntax_term *term = &resolver->terms.items[i < count ? i : i - count];
 
@@ -133,7 +136,7 @@ static int encode_on(struct event_resolver *resolver, struct pmu *pmu, struct pm
 		                      .error = error };
 	int r = pmu_set_load_pmu(resolver->encoder->pmus, pmu, error);
 
-	/* A PMU that is described badly must not hide the names of the others. */
+	/* If the text names no PMU, one with invalid sysfs files must not end the search. */
 	if (r < 0)
 		return resolver->bare && !error_is_shortage(r) ? 0 : r;
 	if (resolver->name && (r = name_lookup_encode(&lookup, resolver->name)) <= 0)
@@ -143,7 +146,10 @@ static int encode_on(struct event_resolver *resolver, struct pmu *pmu, struct pm
 	return add_part(resolver, &lookup);
 }
 
-/* The same code is another event on another type of core, so it is given to the first alone. */
+/*
+ * On an x86 hybrid, a raw code means a different event on each type of core, so only the first core
+ * PMU counts it.
+ */
 static int keep_to_big_cores(struct event_resolver *resolver)
 {
 	const struct pmu_set *pmus = resolver->encoder->pmus;
@@ -174,7 +180,9 @@ static int encode_on_cores(struct event_resolver *resolver)
 			failure = error_set(resolver->error, r, "%s", cause.message);
 		if (error_is_shortage(r))
 			return r;
-		/* It is the same on every core, or no core's at all. */
+		/*
+		 * The encoding is the same on every type of core, or is not for a core PMU at all.
+		 */
 		if (r > 0 && !text_equal(resolver->event->pmu, pmus->items[i].name) &&
 		    resolver->n_parts == 1)
 			return 1;
@@ -194,8 +202,8 @@ static int encode_on_cores(struct event_resolver *resolver)
 }
 
 /*
- * Tries the PMUs of that kind that are no core PMUs, or all of them for NULL. Only host-wide PMUs
- * can share an event, since the counts of any others would be summed.
+ * Tries the PMUs of that kind other than core PMUs, or those of every kind if kind is NULL. Only
+ * host-wide PMUs can share an event, since the counts of any others would be summed.
  */
 static int encode_on_others(struct event_resolver *resolver, const char *kind)
 {
@@ -266,8 +274,11 @@ static int encode_plain(const struct event_resolver *resolver, struct name_looku
 	return rest && modifiers_add(&lookup->modifiers, rest, resolver->error) < 0 ? -EINVAL : 1;
 }
 
-/* The forms that belong to no PMU in particular. */
-static int encode_special(struct event_resolver *resolver, bool last_resort)
+/*
+ * Encodes the forms that need no look-up on a PMU: mem:, perfevtsel/.../ and those of
+ * encode_plain(), or a tracepoint if as_tracepoint is set.
+ */
+static int encode_special(struct event_resolver *resolver, bool as_tracepoint)
 {
 	_cleanup_(event_deinit) struct pmud_event part = { .scale = 1 };
 	struct name_lookup lookup = { .event = &part, .error = resolver->error };
@@ -275,7 +286,7 @@ static int encode_special(struct event_resolver *resolver, bool last_resort)
 	const char *address = text_after_fold(head, "mem:");
 	int r = 0;
 
-	if (last_resort)
+	if (as_tracepoint)
 		r = tracepoint_encode(resolver->encoder->sysfs, head, &part, &lookup.modifiers,
 		                      resolver->error);
 	else if (address)
@@ -316,7 +327,7 @@ static int encode_name(struct event_resolver *resolver)
 	                                    resolver->error);
 }
 
-/* Of what stands between the slashes, one word may be a name. */
+/* Moves the event's name, if there is one, from the terms between the slashes to resolver->name. */
 static int extract_name(struct event_resolver *resolver, struct pmu *pmu)
 {
 	const struct syntax_terms all = resolver->terms;
@@ -351,7 +362,7 @@ static int extract_name(struct event_resolver *resolver, struct pmu *pmu)
 	return 0;
 }
 
-/* The PMU that the head names, or the first of those that it stands for. */
+/* The PMU that the head names, or the first instance if the head names a kind of PMU. */
 static struct pmu *find_pmu(const struct event_resolver *resolver, bool *ret_exact)
 {
 	const struct pmu_set *pmus = resolver->encoder->pmus;

@@ -1,4 +1,7 @@
-/* Encodes one event whose text has been split, with a part for each PMU that counts it. */
+/*
+ * Encodes one event whose text syntax_event_split() has split: finds the PMUs that count it, and
+ * builds a part (see struct pmud_event) for each.
+ */
 #pragma once
 
 #include "lib/event/encoder.h"

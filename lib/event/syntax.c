@@ -38,7 +38,7 @@ static const char *skip_quotes(const char *p, const char **open_quote)
 	return p;
 }
 
-/* In mem:0x1000/8:w the slash brings a length, not terms. */
+/* In mem:0x1000/8:w the slash introduces a length, not terms. */
 static bool is_length_slash(const char *event, const char *slash)
 {
 	return text_after_fold(event, "mem:") && slash == strchr(event, '/') &&

@@ -1,4 +1,6 @@
-/* Splits the text of an event list into events, groups and terms. It knows no event names. */
+/*
+ * Splits the text of an event list into events, groups and terms. It does not look up event names.
+ */
 #pragma once
 
 #include <pmud/error.h>
@@ -7,7 +9,7 @@
 enum {
 	/* The most events in a profile, once repeats have been left out. */
 	SYNTAX_EVENTS_MAX = 256,
-	/* The most events as they are written. Each costs a look-up. */
+	/* The most events in the text, repeats included. Each costs a look-up. */
 	SYNTAX_LISTED_MAX = 4 * SYNTAX_EVENTS_MAX,
 	SYNTAX_EVENT_LENGTH_MAX = 1024,
 	SYNTAX_TERMS_MAX = 32

@@ -56,7 +56,10 @@ static int add_format(struct sysfs_pmu *pmu, const char *name, const char *bits)
 		return format->name ? 0 : -ENOMEM;
 	}
 
-	/* A word that a later kernel added. The PMU's other terms still work. */
+	/*
+	 * Ignore a term in a config word that a later kernel added. The PMU's other terms still
+	 * work.
+	 */
 	return 0;
 }
 
@@ -218,14 +221,14 @@ bool sysfs_pmu_is_core(const char *sysfs, const char *name)
 	if (text_equal(name, "cpu") || text_after(name, "cpu_") || text_equal(name, "cpum_cf"))
 		return true;
 
-	/* Arm's are named after the core, and list the CPUs that they serve. */
+	/* Arm's core PMUs are named after the core, and have a file that lists their CPUs. */
 	return snprintf(path, sizeof(path), DEVICES "/%s/cpus", sysfs, name) < (int)sizeof(path) &&
 	       access(path, F_OK) == 0;
 }
 
 const char *sysfs_pmu_find_alias(const struct sysfs_pmu *pmu, const char *name)
 {
-	/* NAME.scale and the like describe an event, and are none. */
+	/* NAME.scale and the like are properties of an event, not events. */
 	if (strchr(name, '.'))
 		return NULL;
 	for (size_t i = 0; i < pmu->aliases.count; i++)
@@ -297,7 +300,10 @@ static int unknown_term(const struct sysfs_pmu *pmu, const struct syntax_term *t
 	                 term->value ? "term" : "event or term", term->key, suggestion.hint);
 }
 
-/* Reports name an IBS event with ldlat= when pmud filters by latency, so that name must encode. */
+/*
+ * When pmud filters IBS samples by latency in software, reports show the event with ldlat=. That
+ * text must encode even if the PMU has no such term.
+ */
 static int apply_software_ldlat(const char *text, struct pmud_event *event,
                                 struct pmud_error *error)
 {

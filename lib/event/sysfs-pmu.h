@@ -1,4 +1,7 @@
-/* A PMU as sysfs describes it: its type, the terms that it takes, and its named events. */
+/*
+ * A PMU as sysfs describes it: its type, the terms that it takes, and its aliases, which are the
+ * named events in its events directory.
+ */
 #pragma once
 
 #include "lib/base/bitmap.h"
@@ -22,7 +25,10 @@ struct sysfs_pmu {
 	struct sysfs_format *formats;
 	size_t n_formats;
 	struct text_list aliases;
-	/* Of a built-in description: the rows that stand for the files in its events directory. */
+	/*
+	 * Only in a built-in description: the rows that stand for the files in its events
+	 * directory.
+	 */
 	const struct cpu_db_row **event_rows;
 	size_t n_event_rows;
 };
@@ -33,10 +39,13 @@ int sysfs_pmu_list(const char *sysfs, struct text_list *ret, struct pmud_error *
 int sysfs_pmu_init(struct sysfs_pmu *pmu, const char *sysfs, const char *name,
                    struct pmud_error *error);
 
-/* From what pmus.txt says of that model's PMU. Its type is PERF_TYPE_RAW if Linux picks it. */
+/*
+ * Builds the description from pmus.txt. The type is PERF_TYPE_RAW if Linux assigns the real one at
+ * boot.
+ */
 int sysfs_pmu_init_builtin(struct sysfs_pmu *pmu, const struct cpu_model *cpu, const char *name);
 
-/* The terms that Linux would list for a core PMU on that vendor's hardware. */
+/* Adds the terms that Linux would list for a core PMU on that vendor's hardware. */
 int sysfs_pmu_add_usual_terms(struct sysfs_pmu *pmu, enum cpu_vendor vendor);
 
 void sysfs_pmu_deinit(struct sysfs_pmu *pmu);
@@ -53,7 +62,10 @@ uint64_t sysfs_pmu_config_mask(const struct sysfs_pmu *pmu);
 /* Whether the PMU takes a term of that name. */
 bool sysfs_pmu_has_term(const struct sysfs_pmu *pmu, const char *name);
 
-/* The CPUs of a core PMU, or those through which a host-wide one is read. -ENOENT if it is all. */
+/*
+ * The CPUs of a core PMU, or those through which a host-wide one is read. Fails with -ENOENT if the
+ * PMU lists none, which means all CPUs.
+ */
 int sysfs_pmu_cpus(const char *sysfs, const char *name, struct bitmap *ret);
 
 /* A file in the PMU's directory, such as events/NAME. */

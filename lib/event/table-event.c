@@ -29,8 +29,9 @@ static const struct core_field {
 
 /*
  * A fixed counter has no event code. The tables number the counters in three different ways, and
- * Linux takes the code of the general event that counts the same, so these go by name. Any other
- * keeps the tables' own code 0, with the counter's number plus 1 as its unit mask.
+ * Linux takes the code of the general event that counts the same, so these events are matched by
+ * name. Any other fixed event keeps the tables' own code 0, with the counter's number plus 1 as its
+ * unit mask.
  */
 static const struct fixed_event {
 	const char *name;
@@ -63,8 +64,9 @@ static const struct term_row amd_terms[] = {
 };
 
 /*
- * The tables give a free-running counter no code. Linux has a PMU for those of each unit, where the
- * event is 0xff and the unit mask is the counter's type, plus its part's number if it has one.
+ * The tables give a free-running counter no code. Linux has a separate PMU for each unit's
+ * free-running counters, where the event is 0xff and the unit mask is the counter's type, plus N if
+ * the name has .PARTN.
  */
 static const struct free_running_row {
 	const char *word;
@@ -88,7 +90,10 @@ static const char *get_text(const json_t *json, const char *key)
 	return text && !text_equal_fold(text, "null") && !text_equal_fold(text, "na") ? text : "";
 }
 
-/* Of a pair such as "0xB7, 0xBB" the first: Linux moves to the second when its MSR is taken. */
+/*
+ * For a pair such as "0xB7, 0xBB", returns the first number. Linux itself switches to the second
+ * when the first one's MSR is in use.
+ */
 static uint64_t get_number(struct field_reader *fields, const char *key)
 {
 	const json_t *json = json_object_get(fields->json, key);
@@ -103,7 +108,10 @@ static uint64_t get_number(struct field_reader *fields, const char *key)
 	return number;
 }
 
-/* Returns whether it is a fixed counter's. Those are named in words, or numbered from 32. */
+/*
+ * Parses the Counter field. Returns whether it names a fixed counter; those are named in words, or
+ * numbered from 32.
+ */
 static bool read_counters(struct table_event *event, const char *text)
 {
 	if (strcasestr(text, "fixed"))
@@ -162,7 +170,7 @@ static void write_amd(struct field_reader *fields, struct buffer *terms)
 static void write_uncore(struct field_reader *fields, bool fixed, struct buffer *terms)
 {
 	const uint64_t code = get_number(fields, "EventCode") | get_number(fields, "ExtSel") << 8;
-	/* Where there are port and channel masks, the extension only repeats them. */
+	/* Where there are port and channel masks, UMaskExt only repeats them. */
 	const bool masked =
 		get_number(fields, "PortMask") != 0 || get_number(fields, "FCMask") != 0;
 	const uint64_t umask =
@@ -190,7 +198,7 @@ static void write_free_running(const char *name, struct buffer *terms)
 					(part ? strtoul(part + strlen(".PART"), NULL, 10) : 0));
 }
 
-/* UNC_MC1_* is the second memory controller's alone. */
+/* UNC_MC1_* counts on the second memory controller only. */
 static char *free_running_unit(const char *unit, const char *name)
 {
 	const char *number = text_after(name, "UNC_MC");

@@ -24,5 +24,8 @@ int table_event_init(struct table_event *event, const json_t *json, bool amd,
                      struct pmud_error *error);
 void table_event_deinit(struct table_event *event);
 
-/* What follows the event's name in the text, which is nothing or starts with ':'. Else NULL. */
+/*
+ * If the text starts with the event's name, returns the rest, which is empty or starts with ':'.
+ * Otherwise returns NULL.
+ */
 const char *table_event_match(const struct table_event *event, const char *text);

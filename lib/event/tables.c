@@ -69,7 +69,7 @@ void tables_free(struct tables *tables)
 	free(tables);
 }
 
-/* The map names X/metrics/NAME.json, whose form for perf is X/metrics/perf/NAME_perf.json. */
+/* mapfile.csv names X/metrics/NAME.json, whose form for perf is X/metrics/perf/NAME_perf.json. */
 static char *path_of(const char *directory, enum table_kind kind, const char *name)
 {
 	const char *base = basename(name += *name == '/');
@@ -80,7 +80,7 @@ static char *path_of(const char *directory, enum table_kind kind, const char *na
 	                   (int)strcspn(base, "."), base);
 }
 
-/* Takes the file's path, which is NULL if there was no memory for it. */
+/* Takes ownership of the file's path, which is NULL if there was no memory for it. */
 static int add_file(struct tables *tables, struct table_file file)
 {
 	if (!file.path || !ARRAY_APPEND(tables->files, tables->count)) {
@@ -115,7 +115,7 @@ static int parse_map(struct tables *tables, const struct cpu_model *cpu, char *t
 	struct cpu_model stepped = *cpu;
 	size_t number = 0;
 
-	/* A model without a stepping is taken for its first. */
+	/* A model without a stepping is treated as stepping 0. */
 	if (text_equal(cpu->name, cpu->full_name))
 		snprintf(stepped.full_name, sizeof(stepped.full_name), "%s-0", cpu->name);
 
@@ -142,7 +142,7 @@ static int parse_map(struct tables *tables, const struct cpu_model *cpu, char *t
 	return 0;
 }
 
-static char *skip_mark(char *text)
+static char *skip_bom(char *text)
 {
 	return text + (text_after(text, UTF8_BOM) ? strlen(UTF8_BOM) : 0);
 }
@@ -160,8 +160,7 @@ static int read_map(struct tables *tables, const char *directory, const struct c
 		                 ": %s; the tables are a checkout of intel/perfmon",
 		                 directory, strerror(-r));
 	tables->directory = strndup(directory, strlen(directory) - text_ends_with(directory, "/"));
-	return tables->directory ? parse_map(tables, cpu, skip_mark(text), error)
-	                         : error_oom(error);
+	return tables->directory ? parse_map(tables, cpu, skip_bom(text), error) : error_oom(error);
 }
 
 static int add_amd_file(struct tables *tables, enum table_kind kind, const char *directory,
@@ -172,7 +171,7 @@ static int add_amd_file(struct tables *tables, enum table_kind kind, const char 
 	return add_file(tables, (struct table_file){ .kind = kind, .amd = true, .path = path });
 }
 
-/* Returns 1, or 0 if the directory has none for this processor. */
+/* Returns 1, or 0 if the directory has no AMD tables for this processor. */
 static int list_amd_files(struct tables *tables, const char *directory, const struct cpu_model *cpu)
 {
 	_cleanup_(text_list_deinit) struct text_list names = {};
@@ -244,7 +243,7 @@ static int load_events(struct table_file *file, const json_t *json, struct pmud_
 		const json_t *item = json_array_get(events, i);
 
 		/*
-		 * Linux's files also hold metrics. Each is read twice, for core and for uncore
+		 * Linux's files also hold metrics. Each file is read twice, for core and for uncore
 		 * events.
 		 */
 		if (file->amd && (!json_object_get(item, "EventName") ||
@@ -272,7 +271,7 @@ static int load(struct table_file *file, struct pmud_error *error)
 	if (r < 0)
 		return error_set(error, r, "cannot read %s: %s", file->path, strerror(-r));
 
-	file->json = json_loads(skip_mark(text), 0, &fault);
+	file->json = json_loads(skip_bom(text), 0, &fault);
 	if (!file->json)
 		return error_set(error,
 		                 json_error_code(&fault) == json_error_out_of_memory ? -ENOMEM
@@ -283,12 +282,15 @@ static int load(struct table_file *file, struct pmud_error *error)
 
 	r = load_events(file, file->json, error);
 	json_decref(TAKE(file->json));
-	/* The tree was several times the size of the file, and a daemon would keep its pages. */
+	/*
+	 * The parsed JSON was several times the size of the file, and malloc would keep the freed
+	 * pages.
+	 */
 	malloc_trim(0);
 	return r;
 }
 
-static bool serves(const struct table_file *file, const char *pmu)
+static bool applies_to_pmu(const struct table_file *file, const char *pmu)
 {
 	/* A hybrid whose small cores are switched off has one PMU, named cpu. */
 	return !pmu || !file->pmu ||
@@ -302,7 +304,7 @@ int tables_next(const struct tables *tables, enum table_kind kind, const char *p
 		struct table_file *next = &tables->files[i];
 		struct pmud_error cause;
 
-		if (next->kind != kind || !serves(next, pmu))
+		if (next->kind != kind || !applies_to_pmu(next, pmu))
 			continue;
 
 		const int r = next->loaded ? 0 : load(next, &cause);

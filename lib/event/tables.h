@@ -46,19 +46,20 @@ int tables_new(const char *directory, const struct cpu_model *cpu, struct tables
                struct pmud_error *error);
 void tables_free(struct tables *tables);
 
-/* Whether they give the processor a core PMU of that name, as a hybrid. */
+/* Whether the tables have a file for that core PMU of a hybrid, such as cpu_atom. */
 bool tables_have_hybrid_pmu(const struct tables *tables, const char *pmu);
 
 /*
- * Whether the name could be in the uncore tables. Intel's run to megabytes, so they are read only
- * then.
+ * Whether the name could be in the uncore tables. Intel's are megabytes in size, so they are read
+ * only if this is true.
  */
 bool tables_may_have_uncore(const struct tables *tables, const char *name);
 
 /*
  * Steps *file, which starts as NULL, to the next file of that kind, and loads it. pmu is the core
- * PMU that it must serve, or NULL for any. Returns 1, or 0 at the end. A file that is missing or
- * damaged is empty, with its fault set: only a shortage fails.
+ * PMU that the file must apply to, or NULL for any. Returns 1, or 0 at the end. A file that is
+ * missing or damaged is empty, with its fault set: the call fails only for lack of memory or
+ * descriptors.
  */
 int tables_next(const struct tables *tables, enum table_kind kind, const char *pmu,
                 const struct table_file **file, struct pmud_error *error);
@@ -71,8 +72,8 @@ struct table_match {
 };
 
 /*
- * Finds the event that the text starts with. The longest name wins, since some hold colons. pmu is
- * a core PMU, or NULL for the uncore tables. Returns 1, or 0 if there is none.
+ * Finds the event that the text starts with. The longest name wins, since some names contain
+ * colons. pmu is a core PMU, or NULL for the uncore tables. Returns 1, or 0 if there is none.
  */
 int tables_search(const struct tables *tables, const char *pmu, const char *text,
                   struct table_match *ret, struct pmud_error *error);

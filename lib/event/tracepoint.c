@@ -67,7 +67,7 @@ static int list_system(int events_fd, const char *system, const char *pattern,
 	_cleanup_(text_list_deinit) struct text_list names = {};
 	int r = file_list(events_fd, system, &names);
 
-	/* Beside the systems, and beside their events, stand files such as "enable". */
+	/* Ignore errors: the directories also hold plain files, such as "enable". */
 	if (!error_is_shortage(r))
 		r = 0;
 	for (size_t i = 0; r >= 0 && i < names.count; i++) {

@@ -36,7 +36,10 @@ static const struct unit_row {
 	{ "UMCPMC", { "amd_umc" } },
 };
 
-/* The first is the one in the terms of a table's event. */
+/*
+ * Each row lists the names that PMUs have for one term. The first is the one that struct
+ * table_event uses.
+ */
 static const char *const term_names[][NAMES_MAX] = {
 	{ "cmask", "thresh", "threshold" },
 	{ "umask", "chmask", "occ_sel" },

@@ -9,8 +9,8 @@ struct unit_pmu {
 };
 
 /*
- * The kind of PMU that counts a unit, such as uncore_imc for iMC. Of the names that it has had
- * with other models or kernels, this is the first that the set has, or else the usual one.
+ * The kind of PMU that counts a unit, such as uncore_imc for iMC. If the PMU's name varies with the
+ * model or the kernel, this is the first such name that is in the set, or else the usual one.
  */
 struct unit_pmu uncore_unit_pmu(const struct pmu_set *pmus, const char *unit);
 

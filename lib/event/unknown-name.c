@@ -47,7 +47,7 @@ static int unknown_in_pmu(const struct pmud_encoder *encoder, const struct pmu *
 	if (pmu->core || tables_may_have_uncore(encoder->tables, nearest->typed))
 		unknown_name_offer_events(encoder, nearest);
 
-	/* It is another core type's, so the name itself is no help. */
+	/* The name exists, but on another core type, so suggesting it would not help. */
 	if (nearest->count > 0 && nearest->names[0].cost == 0)
 		nearest->count = 0;
 	else if (pmu->assumed && nearest->count == 0)
@@ -130,7 +130,7 @@ int unknown_name_pmu_or_event(const struct pmud_encoder *encoder, const char *te
 	if (strpbrk(text, ".:") || (nearest.count > 0 && nearest.names[0].cost <= 2))
 		return unknown_name_event(encoder, NULL, text, error);
 
-	/* With nothing like it here, it is more likely another host's than a typo. */
+	/* If no PMU here has a similar name, it is more likely another host's PMU than a typo. */
 	return error_set(error, suggestion.hint[0] ? -ENOENT : -ENODEV,
 	                 "there is no PMU '%.80s' here%s", text, suggestion.hint);
 }

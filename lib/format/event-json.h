@@ -21,5 +21,5 @@ void event_get_flags(const struct pmud_event *event,
 /* The name of the first event of its group, or NULL for an event that stands alone. */
 const char *event_group_name(const struct pmud_event_list *list, const struct pmud_event *event);
 
-/* The member "events": one for each event that is shown, and each PMU that counts it. */
+/* Writes the array "events", with one object for each PMU of each event that is not hidden. */
 void event_list_write_json(struct buffer *out, const struct pmud_event_list *list);

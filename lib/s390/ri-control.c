@@ -22,8 +22,8 @@ static uint64_t get(const struct ri_controls *controls, enum pmud_ri_field field
  * Reads the settings back, since MRIC ignores the fields that user mode may not set, and which
  * those are is not public.
  */
-static int apply(const struct ri_cpu *cpu, const struct ri_setting *settings, size_t count,
-                 struct pmud_error *error)
+static int apply_settings(const struct ri_cpu *cpu, const struct ri_setting *settings, size_t count,
+                          struct pmud_error *error)
 {
 	struct ri_controls controls;
 
@@ -103,7 +103,10 @@ int ri_control_start(const struct ri_cpu *cpu, void *buffer, size_t size, enum p
 	if (r < 0)
 		return r;
 
-	/* The kernel would wipe a block that is there. RIOFF finds one that is idle, harmlessly. */
+	/*
+	 * Starting would make the kernel clear an existing block. RIOFF detects a block that is
+	 * turned off, without changing it.
+	 */
 	if (cpu->is_on() || cpu->turn_off() == RI_CONDITION_DONE)
 		return error_set(error, -EBUSY,
 		                 "this thread already has a runtime instrumentation control block");
@@ -111,7 +114,7 @@ int ri_control_start(const struct ri_cpu *cpu, void *buffer, size_t size, enum p
 	if (r < 0)
 		return r;
 
-	r = apply(cpu, settings, ARRAY_SIZE(settings) - (scaling_factor == 0), error);
+	r = apply_settings(cpu, settings, ARRAY_SIZE(settings) - (scaling_factor == 0), error);
 	if (r >= 0)
 		r = turn_on(cpu, error);
 	if (r < 0)
@@ -119,7 +122,7 @@ int ri_control_start(const struct ri_cpu *cpu, void *buffer, size_t size, enum p
 	return r;
 }
 
-/* Turns instrumentation off, if it is into this buffer. Returns whether the buffer is full. */
+/* Turns instrumentation off, if it records into this buffer. Returns whether the buffer is full. */
 static int suspend(const struct ri_cpu *cpu, const void *buffer, size_t *ret_size,
                    struct pmud_error *error)
 {
@@ -142,7 +145,7 @@ static int suspend(const struct ri_cpu *cpu, const void *buffer, size_t *ret_siz
 	const uint64_t end = get(&controls, PMUD_RI_BUF_LIMIT) + 1;
 	const uint64_t current = get(&controls, PMUD_RI_BUF_CURRENT);
 
-	/* The block that the kernel gives out has its buffer at 0. */
+	/* A new block from the kernel has its buffer at address 0, so NULL must not match. */
 	if (!buffer || origin != (uintptr_t)buffer) {
 		if (was_on)
 			cpu->turn_on();
@@ -169,7 +172,7 @@ int ri_control_drain(const struct ri_cpu *cpu, const void *buffer, void *out, si
 	if (*ret_size > 0)
 		memcpy(out, buffer, *ret_size);
 
-	int r = apply(cpu, &to_start, 1, error);
+	int r = apply_settings(cpu, &to_start, 1, error);
 
 	if (r >= 0)
 		r = turn_on(cpu, error);

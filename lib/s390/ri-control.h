@@ -1,8 +1,8 @@
 /*
- * The sequences that start, drain and stop runtime instrumentation. pmud_ri_start() and the other
- * public calls run them on the host's processor, and tests on a model. All state is in the thread's
- * control block, so none goes stale at a fork. A block that points at another buffer is someone
- * else's, a JVM's perhaps, and is left as it was.
+ * The instruction sequences that start, drain and stop s390 runtime instrumentation (RI).
+ * pmud_ri_start() and the other public calls run them on the host's processor, and tests run them
+ * on a simulated one. All state is in the thread's control block, so none goes stale at a fork. A
+ * block that points at another buffer belongs to other code, such as a JVM, and is left unchanged.
  */
 #pragma once
 

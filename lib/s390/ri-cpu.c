@@ -10,7 +10,7 @@
 
 #define WHY_NOT "this processor, or its hypervisor, does not offer facility 64"
 
-/* The system call would tell too, but a seccomp filter may stand in its way. */
+/* Uses STFLE. The system call would also show this, but a seccomp filter may block it. */
 static bool has_facility(void)
 {
 	uint64_t facilities[2] = {};

@@ -1,7 +1,7 @@
 /*
- * The instructions and the system call of runtime instrumentation, which all act on the calling
- * thread. Nothing else may be called unless has_facility() is true: it would raise SIGILL, or on
- * other architectures be NULL.
+ * The instructions and the system call of s390 runtime instrumentation (RI), which all act on the
+ * calling thread. Nothing else may be called unless has_facility() is true: it would raise SIGILL,
+ * or on other architectures be NULL.
  */
 #pragma once
 
@@ -18,6 +18,7 @@ enum ri_command {
 	RI_COMMAND_STOP = 2
 };
 
+/* The condition code that the instructions RION and RIOFF set. */
 enum ri_condition {
 	RI_CONDITION_DONE = 0,
 	RI_CONDITION_PROHIBITED = 2,
@@ -33,7 +34,7 @@ struct ri_cpu {
 	/* s390_runtime_instr(2), with a negative errno. */
 	int (*command)(enum ri_command command);
 	bool (*is_on)(void);
-	/* RION, RIOFF, STRIC and MRIC. */
+	/* The instructions RION, RIOFF, STRIC (store the controls) and MRIC (modify them). */
 	enum ri_condition (*turn_on)(void);
 	enum ri_condition (*turn_off)(void);
 	void (*store)(struct ri_controls *ret);

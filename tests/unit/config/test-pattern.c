@@ -101,7 +101,7 @@ static void a_unit_matches_only_beneath_slices(void **state)
 	assert_false(unit_matches("db.service", "/user.slice/user@1.service/app.slice/db.service"));
 	assert_false(unit_matches("db.service", "/docker/db.service"));
 	assert_false(unit_matches("db.service", "/system.slice/db.service/child"));
-	assert_false(unit_matches("*", "/system.slice/folder"));
+	assert_false(unit_matches("*", "/system.slice/directory"));
 }
 
 static void a_unit_without_a_suffix_is_a_service(void **state)
