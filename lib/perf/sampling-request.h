@@ -1,6 +1,6 @@
 /*
- * What a profile's sampling section asks for, whatever the hardware. event-select.h turns it into
- * perf events.
+ * What a profile's sampling section asks for, whatever the hardware. event-selection.h turns it
+ * into perf events.
  */
 #pragma once
 
