@@ -40,7 +40,7 @@ static int add_ports(struct checked_file *file, const char *sysfs)
 	return r;
 }
 
-static int assume_of_event(const struct pmud_encoder *encoder, const struct pmud_event *event)
+static int add_event_assumptions(const struct pmud_encoder *encoder, const struct pmud_event *event)
 {
 	const struct pmu *pmu = pmu_set_find(encoder->pmus, event->pmu);
 
@@ -60,7 +60,8 @@ static int assume_of_event(const struct pmud_encoder *encoder, const struct pmud
 	return r;
 }
 
-static int assume_of_part(const struct pmud_encoder *encoder, const struct profile *part)
+/* A part is the profile itself or one of its devices, each of which is a struct profile too. */
+static int add_part_assumptions(const struct pmud_encoder *encoder, const struct profile *part)
 {
 	int r = 0;
 
@@ -68,16 +69,17 @@ static int assume_of_part(const struct pmud_encoder *encoder, const struct profi
 		return encoder_assume(encoder, "%s is as on this machine", part->window_path);
 	for (size_t i = 0; r >= 0 && part->device_kind == DEVICE_PERF && i < part->events.count;
 	     i++)
-		r = assume_of_event(encoder, &part->events.events[i]);
+		r = add_event_assumptions(encoder, &part->events.events[i]);
 	return r;
 }
 
-static int assume_of_profile(const struct pmud_encoder *encoder, const struct profile *profile)
+static int add_profile_assumptions(const struct pmud_encoder *encoder,
+                                   const struct profile *profile)
 {
-	int r = assume_of_part(encoder, profile);
+	int r = add_part_assumptions(encoder, profile);
 
 	for (size_t i = 0; r >= 0 && i < profile->n_devices; i++)
-		r = assume_of_part(encoder, profile->devices[i]);
+		r = add_part_assumptions(encoder, profile->devices[i]);
 	if (r >= 0 && profile->rdma && !encoder_has_tree(encoder))
 		r = encoder_assume(encoder, "its RDMA ports have the counters that are named");
 	if (r >= 0 && profile->access.n_readers > 0)
@@ -95,7 +97,8 @@ static int collect_assumptions(struct checked_file *file, const struct pmud_enco
                                size_t n_general)
 {
 	struct text_list *all = encoder->assumptions;
-	int r = file->planned && encoder->offline ? assume_of_profile(encoder, file->profile) : 0;
+	int r = file->planned && encoder->offline ? add_profile_assumptions(encoder, file->profile)
+	                                          : 0;
 
 	for (size_t i = 0; r >= 0 && i < all->count; i++)
 		r = text_list_add(&file->assumptions, "%s", all->items[i]);

@@ -1,6 +1,6 @@
 /*
- * Loads and plans a set of profiles together, as pmud would on one host: this one, one that options
- * describe, or one of which only the CPU model is known.
+ * Loads and plans a set of profiles together, as pmud would on one host: this one, one that --cpu
+ * and --sysfs describe, or one of which only the CPU model is known.
  */
 #pragma once
 
@@ -10,7 +10,10 @@ struct checked_file {
 	/* NULL if the file cannot be used. */
 	struct profile *profile;
 	struct diagnostics diagnostics;
-	/* Whether the profile is for this host's processor. Only then does it have a prediction. */
+	/*
+	 * Whether the profile is for this host's processor. Only then does it have a prediction of
+	 * which events fit the PMU.
+	 */
 	bool planned;
 	struct fit_prediction prediction;
 	/* What had to be assumed about a host that is not this one. */

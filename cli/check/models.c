@@ -138,10 +138,11 @@ static bool has_problem(const struct check_host *host, size_t file,
 }
 
 /*
- * Whether CPU= names the model without a glob. Only then is its problem surely an error, since a
- * glob may match models that the user does not have.
+ * Whether CPU= names the model without a glob. Only then is a problem on that model surely an
+ * error, since a glob may match models that the user does not have.
  */
-static bool is_named(const struct check_models *models, size_t file, const struct check_host *host)
+static bool is_named_exactly(const struct check_models *models, size_t file,
+                             const struct check_host *host)
 {
 	const struct text_list *patterns = &models->own->files[file].profile->match.cpus;
 
@@ -152,7 +153,10 @@ static bool is_named(const struct check_models *models, size_t file, const struc
 	return false;
 }
 
-/* For a message that several models share, and that names the first of them. */
+/*
+ * Copies a message that several models share, without the name of the one model that it was written
+ * for.
+ */
 static void write_without_model(struct buffer *out, const char *message, const char *model)
 {
 	for (const char *at; (at = strstr(message, model));) {
@@ -189,7 +193,7 @@ static int add_problem(const struct check_models *models, size_t file,
 		if (host < found_on)
 			return 0;
 		model_names_add(&names, host);
-		if (is_named(models, file, host))
+		if (is_named_exactly(models, file, host))
 			severity = problem->severity;
 	}
 

@@ -8,7 +8,10 @@
 #include "lib/export/base64.h"
 #include "lib/symbol/build-id.h"
 
-/* The timeout after the first reply. The worker sends nothing while it reads large debug files. */
+/*
+ * The timeout after the first reply. The daemon's worker process, which makes the export, sends
+ * nothing while it reads large debug files.
+ */
 #define WORKER_TIMEOUT_MS UINT64_C(300000)
 
 static void write_parameters(const struct invocation *invocation, const char *cgroup,

@@ -1,4 +1,4 @@
-/* The client of io.pmud.exports. */
+/* Receives an export from the daemon, by calling io.pmud.exports.Export. */
 #pragma once
 
 #include "cli/common/verb.h"

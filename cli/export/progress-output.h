@@ -8,7 +8,7 @@
 #include "lib/export/export.h"
 
 struct progress_output {
-	/* First, so that its callbacks can cast it to the whole. */
+	/* Must be first: the callbacks cast a pointer to it to a struct progress_output. */
 	struct export_output base;
 	struct output_file file;
 

@@ -8,7 +8,7 @@
 #include <fcntl.h>
 #include <sys/stat.h>
 
-/* The default is not /tmp, which is often in memory. */
+/* The default is /var/tmp, because /tmp is often in memory. */
 static const char *spool_directory(void)
 {
 	const char *directory = secure_getenv("TMPDIR");

@@ -13,7 +13,7 @@ struct async_call_method {
 	const char *name;
 	/* The text of a JSON object. */
 	const char *parameters;
-	/* Called with target for each reply. */
+	/* Called for each reply, with target as its userdata. */
 	varlink_decode_fn decode;
 	void *target;
 };

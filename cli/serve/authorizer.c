@@ -92,8 +92,8 @@ static bool is_in_reader_group(const char *name, gid_t primary)
 static bool allows_user(struct http_client *client, uid_t uid, const char *rule)
 {
 	/*
-	 * The exporter's own user could ptrace it anyway, and so is allowed. The exception is
-	 * nobody, which many unrelated programs share.
+	 * The exporter's own user could ptrace it anyway, and so is allowed. The exception is the
+	 * user "nobody", which many unrelated programs share.
 	 */
 	if (uid == 0 || (uid == geteuid() && uid != UID_NOBODY))
 		return true;

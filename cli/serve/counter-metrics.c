@@ -26,7 +26,7 @@ enum counter_family_scope {
 	FOR_BOTH,
 };
 
-/* Writes the row's series of one family, if it has one. It may use the last part of the name. */
+/* Writes the row's series of one family, if it has one. It may use name->parts[2] for a label. */
 typedef void (*counter_write_fn)(struct exposition *out, struct series_name *name,
                                  const struct counter_row *row);
 
@@ -142,8 +142,8 @@ static void write_running_ratio(struct exposition *out, struct series_name *name
 }
 
 /*
- * Only a multiplexed counter has its two times exported. For the others they would add two thirds
- * to the number of series, and no information.
+ * Only a multiplexed counter has its enabled and running times exported. For other counters those
+ * times would add two thirds to the number of series, and no information.
  */
 static bool is_multiplexed(const struct counter_row *row)
 {
@@ -255,7 +255,8 @@ static void write_scales_of(struct exposition *out, const struct counter_metrics
 }
 
 /*
- * Each device has its own scales. All cgroups of a profile have the same, so they share a series.
+ * Each device has its own scales. All cgroups of a profile have the same scales, so they share a
+ * series.
  */
 static void write_scales(struct exposition *out, const struct counter_metrics *metrics)
 {
@@ -287,7 +288,7 @@ void counter_metrics_write(struct exposition *out, const struct counter_metrics 
 	write_scales(out, metrics);
 }
 
-/* Every CPU has the same events, so only the rows of the first are searched. */
+/* Every CPU has the same events, so only the first CPU's rows are searched. */
 static bool has_event(const struct counter_metrics *metrics, const struct label_set *set,
                       struct label_span event)
 {
@@ -301,7 +302,7 @@ static bool has_event(const struct counter_metrics *metrics, const struct label_
 
 /*
  * cAdvisor has no label for the profile. So if several profiles count an event in one cgroup, only
- * the first by name is exported.
+ * the profile whose name sorts first is exported.
  */
 static bool is_in_earlier_profile(const struct counter_metrics *metrics,
                                   const struct label_set *set, struct label_span event)
@@ -325,7 +326,8 @@ static void write_cadvisor_cgroup(struct exposition *out, const struct counter_m
 		const struct counter_row *row = &metrics->rows[i];
 
 		/*
-		 * Even among readings of each CPU, a removed cgroup that never ran has only a sum.
+		 * A removed cgroup that never ran has only a sum over CPUs, even in a reply with
+		 * per-CPU readings.
 		 */
 		if (row->is_per_cpu != per_cpu || is_in_earlier_profile(metrics, set, row->event))
 			continue;

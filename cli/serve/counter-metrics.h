@@ -4,10 +4,10 @@
 #include "cli/serve/label-sets.h"
 #include "lib/client/reading-decoder.h"
 
-/* It starts zeroed. */
+/* The caller zeroes it before the first use. */
 struct counter_metrics {
 	struct reading_decoder decoder;
-	/* Each label set has a range of rows. */
+	/* Each label set refers to a range of the array rows. */
 	struct label_sets sets;
 	struct counter_row *rows;
 	size_t n_rows;

@@ -1,6 +1,6 @@
 /*
  * The Prometheus exporter: a single-threaded HTTP server that answers each request by calling the
- * daemon. This file sets the server up and routes requests. It caches no readings between them.
+ * daemon. This file sets the server up and routes requests. It caches no readings between requests.
  */
 #pragma once
 

@@ -154,8 +154,8 @@ void exposition_ratio(struct exposition *out, const struct series_name *name, ui
 	}
 
 	/*
-	 * A ratio strictly between 0 and 1 must not be rounded to either, which mean never and
-	 * always.
+	 * A ratio strictly between 0 and 1 must not be rounded to 0 or 1, which would mean "never"
+	 * and "always".
 	 */
 	const uint64_t units = (uint64_t)((double)part / (double)whole * RATIO_UNITS + 0.5);
 

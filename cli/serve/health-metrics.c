@@ -179,8 +179,8 @@ void health_metrics_write(struct exposition *out, const json_t *health)
 }
 
 /*
- * A sampler has no unique or stable name, so it is labelled with the profile sections that it
- * serves.
+ * A sampler has no unique or stable name, so it is labelled with its kind and with each profile
+ * that it serves.
  */
 static void write_sampler(struct exposition *out, const struct health_metric *metric,
                           const json_t *sampler)

@@ -28,7 +28,7 @@ enum http_phase {
 	PHASE_HANDLING,
 };
 
-/* 0 means none: a handler keeps its own deadline. */
+/* The time limit of each phase. 0 means none: a handler keeps its own deadline. */
 static const uint64_t timeouts_s[] = {
 	[PHASE_READING] = 5,
 	[PHASE_IDLE] = 120,
@@ -104,7 +104,7 @@ static void on_close(struct evhttp_connection *connection, void *client)
 
 static void disconnect(struct http_client *client)
 {
-	/* Without a reset, the kernel would keep the data that the client has not read. */
+	/* Without a TCP reset, the kernel would keep the data that the client has not read. */
 	const struct linger reset = { .l_onoff = client->phase == PHASE_SENDING };
 
 	setsockopt(http_socket(client), SOL_SOCKET, SO_LINGER, &reset, sizeof(reset));
@@ -153,9 +153,10 @@ static void on_input(struct evbuffer *input, const struct evbuffer_cb_info *chan
 }
 
 /*
- * libevent 2.1 has no callback for a new connection. It does call on_accept() for a bufferevent,
+ * libevent 2.1 has no callback for a new connection. It does call on_accept() to get a bufferevent,
  * and afterwards makes the connection the argument of that bufferevent's callbacks. So on_accept()
- * activates the timer, and this function then finds the connection there.
+ * activates the client's timer, and the timer's callback runs this function, which reads the
+ * connection from that argument.
  */
 static void attach_connection(struct http_client *client)
 {

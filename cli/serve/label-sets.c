@@ -79,7 +79,7 @@ static void sort_sets(struct label_sets *sets)
 
 /*
  * In sorted order, any path that is a prefix of this one is also a prefix of the previous one, so
- * only the previous set's chain is searched.
+ * only the previous set and its chain of prefix pointers are searched.
  */
 static const struct label_set *find_prefix(const struct label_sets *sets,
                                            const struct label_set *set)

@@ -8,7 +8,8 @@
 #include "cli/serve/exposition.h"
 
 /*
- * Text in the pool. It is an offset because the pool may move. No answer needs more than 32 bits.
+ * A piece of the text in label_sets.pool. It is kept as an offset because the pool may be
+ * reallocated. No answer is large enough to need offsets of more than 32 bits.
  */
 struct label_span {
 	uint32_t start;
@@ -22,7 +23,7 @@ struct label_set {
 	uint64_t cgroup_id;
 	bool is_device;
 	bool gone;
-	/* The range of the caller's rows that have these labels. */
+	/* The range of rows that have these labels, in an array that the caller keeps. */
 	size_t first;
 	size_t count;
 

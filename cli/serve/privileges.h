@@ -11,7 +11,7 @@ enum {
 };
 
 /*
- * Drops every capability. If run as root, it also switches to the user nobody in the group pmud,
+ * Drops every capability. If run as root, it also switches to the user "nobody" in the group pmud,
  * and fails if that user cannot open the daemon's socket. socket may be NULL for the default.
  */
 int privileges_drop(const char *socket, struct pmud_error *error);

@@ -4,7 +4,7 @@
 #include "cli/serve/label-sets.h"
 
 struct sample_metrics {
-	/* Each label set has a range of rows. */
+	/* Each label set refers to a range of the array rows. */
 	struct label_sets sets;
 	struct sample_row *rows;
 	size_t n_rows;

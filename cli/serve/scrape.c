@@ -134,7 +134,7 @@ static int call_daemon(struct scrape *scrape, struct pmud_error *error)
 			{ READ_METHOD, "{\"perCpu\":true}", counter_metrics_decode,
 			  &scrape->by_cpu },
 		},
-		/* The last is only for cAdvisor's series of each CPU. */
+		/* The last method is called only for cAdvisor's per-CPU series. */
 		.n_methods = scrape->per_cpu ? 5 : 4,
 		.on_done = on_done,
 		.userdata = scrape,

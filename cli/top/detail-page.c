@@ -23,7 +23,10 @@ struct page_table {
 	struct report_section section;
 };
 
-/* Wraps at spaces where there are any. It counts bytes, which are never fewer than columns. */
+/*
+ * Wraps at spaces where there are any. It measures in bytes, since text never takes more columns
+ * than it has bytes.
+ */
 static void write_paragraph(const struct page_writer *writer, const char *text)
 {
 	const size_t room = (size_t)MAX(writer->width - 2, 8);
@@ -129,6 +132,7 @@ static void write_title(const struct page_writer *writer, const char *title, con
 	output_line(writer->out, "%s", buffer_text(&line));
 }
 
+/* Writes which memory accesses the report's tables cover. */
 static void write_scope(struct page_writer *writer, const json_t *report)
 {
 	_cleanup_(buffer_deinit) struct buffer scope = {};

@@ -28,7 +28,7 @@ struct page_writer {
 	/* The overview shortens its tables to suit this. */
 	int height;
 
-	/* Set while writing. The overview is brief. */
+	/* Set by detail_page_write(). is_brief is true for the overview page. */
 	bool is_brief;
 	bool failed;
 };

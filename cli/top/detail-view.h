@@ -8,11 +8,11 @@
 #include "cli/top/row-list.h"
 
 struct detail_view {
-	/* Of the cgroup or device. NULL while the view is closed. */
+	/* The cgroup's path or the device's name. NULL while the view is closed. */
 	char *name;
 	bool is_device;
 	enum detail_page page;
-	/* How far back the samples go, as an index of the choices. Closing keeps it. */
+	/* How far back the samples go, as an index into spans[]. It outlasts closing the view. */
 	size_t span;
 	struct pager pager;
 	struct report_fetcher fetcher;

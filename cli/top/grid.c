@@ -8,7 +8,10 @@
 #include <curses.h>
 
 enum {
-	/* A heading is split in two above the first width, and each line is cut at the second. */
+	/*
+	 * A heading wider than HEADING_WIDTH_ONE_LINE is split into two lines, and each line is cut
+	 * at HEADING_WIDTH_MAX.
+	 */
 	HEADING_WIDTH_ONE_LINE = 9,
 	HEADING_WIDTH_MAX = 18,
 	NAME_WIDTH_MIN = 26,
@@ -223,7 +226,7 @@ static void draw_entry(const struct grid *grid, const struct grid_layout *layout
 	const struct sparkline history = rate_format_history(rate_row_cell(entry->row, plotted),
 	                                                     grid->tick, layout->history_width);
 
-	/* It is never highlighted: in reverse video the blocks would hang from the top. */
+	/* The history is never highlighted, since reverse video would invert its blocks. */
 	draw_text(y, layout->name_width + 1, layout->history_width, FIT_RIGHT, STYLE_HISTORY,
 	          history.text);
 	for (size_t i = 0; i < layout->n_slots; i++) {

@@ -1,6 +1,7 @@
 /*
- * Draws a row list as columns under two lines of headings. The names keep a minimum width. The
- * columns that do not fit beside them scroll, so that the sort column is always visible.
+ * Draws a row list as columns under two lines of headings. The column of names keeps a minimum
+ * width. If the other columns do not all fit beside it, they scroll sideways, so that the sort
+ * column is always visible.
  */
 #pragma once
 
@@ -21,7 +22,10 @@ struct grid {
 	size_t selected;
 };
 
-/* How far it is scrolled. Drawing moves it no more than it must. */
+/*
+ * The grid's scroll position. grid_draw() changes it only as much as is needed to keep the selected
+ * row and the sort column in view.
+ */
 struct grid_scroll {
 	size_t first_entry;
 	size_t first_column;

@@ -181,7 +181,10 @@ static int handle_key(struct list_view *view, int key)
 	const bool is_text = view->is_typing && key <= UINT8_MAX;
 
 	if (!is_text && key_moves(key, &view->selected, MAX(view->rows.count, 1) - 1, page)) {
-		/* On the first line the selection follows nothing, so the busiest stays in view. */
+		/*
+		 * On the first line the selection is not tied to a row, so the busiest row stays in
+		 * view when the order changes.
+		 */
 		if (view->selected > 0)
 			return follow_selection(view);
 		go_to_top(view);
@@ -240,7 +243,10 @@ static void draw_table_tabs(const struct list_view *view)
 	          (size_t)(view->table - model->tables));
 }
 
-/* The cell in the sort column unless it is exact, and otherwise the row's worst counter. */
+/*
+ * The cell whose state the footer explains: that of the sort column if it is not exact, and
+ * otherwise the row's counter in the worst state. NULL if neither applies.
+ */
 static const struct rate_cell *cell_to_explain(const struct list_view *view,
                                                const struct rate_row *row)
 {

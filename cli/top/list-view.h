@@ -20,7 +20,10 @@ struct list_view {
 	char filter[FILTER_LENGTH_MAX + 1];
 	bool is_typing;
 	struct text_list folded;
-	/* The selection follows the row of this name. If it is NULL, it stays on its line. */
+	/*
+	 * The selection follows the row of this name. If the name is NULL, the selection stays on
+	 * the same line.
+	 */
 	char *followed;
 	size_t selected;
 	struct grid_scroll scroll;
@@ -47,5 +50,5 @@ const struct row_list_entry *list_view_selection(const struct list_view *view);
 /* Draws all but the first line of the screen. */
 void list_view_draw(struct list_view *view);
 
-/* Its part of the first line, such as "3 cgroups of profile default". */
+/* Appends this view's part of the title line, such as "3 cgroups of profile default". */
 void list_view_summarize(const struct list_view *view, struct buffer *out);

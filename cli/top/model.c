@@ -12,7 +12,9 @@ void model_deinit(struct model *model)
 	free(model->tables);
 }
 
-/* The temporary profiles of pmuctl stat have names that start with a dot. They go last. */
+/*
+ * The temporary profiles of pmuctl stat and --for have names that start with a dot. They go last.
+ */
 static int compare_profiles(const char *a, const char *b)
 {
 	return (*a == '.') == (*b == '.') ? strcmp(a, b) : (*a == '.') - (*b == '.');

@@ -1,17 +1,23 @@
-/* All that top knows of the counters: its rate tables, as of the newest interval. */
+/* The counter data that top shows: its rate tables, as of the newest interval. */
 #pragma once
 
 #include "cli/top/rate-table.h"
 
 struct model {
-	/* The tables of cgroups come before those of devices, each by profile. None is empty. */
+	/*
+	 * The tables of cgroups come before those of devices, each sorted by profile. None is
+	 * empty.
+	 */
 	struct rate_table *tables;
 	size_t n_tables;
-	/* The current tick. A cell of an earlier one is out of date, and its value is not shown. */
+	/*
+	 * The current tick, which is the number of the newest interval. A cell from an earlier tick
+	 * is out of date, and its value is not shown.
+	 */
 	uint64_t tick;
 	/* Intervals that have passed during a pause. They become a gap in the history. */
 	uint64_t n_skipped;
-	/* Of the newest interval. Both are 0 before the first. */
+	/* The time and length of the newest interval. Both are 0 before the first. */
 	int64_t time_ns;
 	int64_t elapsed_ns;
 };

@@ -7,7 +7,7 @@
 
 #include <math.h>
 
-/* The storing of one reading in its row. */
+/* The state of rate_table_update() while it stores one reading in its row. */
 struct row_update {
 	struct rate_table *table;
 	struct rate_row *row;
@@ -205,7 +205,7 @@ static struct rate_cell *ensure_cell(struct row_update *update, struct rate_colu
 	return cell;
 }
 
-/* Returns the cell, or NULL without memory. */
+/* Returns the cell, or NULL if memory runs out. */
 static struct rate_cell *set_cell(struct row_update *update, struct rate_column *column,
                                   enum pmud_state state, double value)
 {
@@ -250,8 +250,9 @@ static int set_counter(struct row_update *update, const struct pmud_snapshot *sn
 }
 
 /*
- * The only state that top derives by itself. The daemon gives a metric none, and does not say which
- * counters it is made of. So it counts as estimated if any counter of its reading is.
+ * This is the only state that top derives by itself. The daemon reports no state for a metric, and
+ * does not say which counters the metric is computed from. So a metric counts as estimated if any
+ * counter of its reading is.
  */
 static enum pmud_state derive_metric_state(const struct decoded_reading *reading)
 {

@@ -20,19 +20,22 @@ struct rate_column {
 	/* An event that counts nanoseconds. Its rate is shown as a percentage of one CPU. */
 	bool is_time;
 	bool is_percentage;
-	/* The last tick that had it, and a bit for each state that a cell of it was in then. */
+	/*
+	 * The last tick with a value in this column, and a bit for each state that the column's
+	 * cells were in at that tick.
+	 */
 	uint64_t tick;
 	uint32_t states;
 };
 
 struct rate_cell {
 	const struct rate_column *column;
-	/* The first and the last tick that had it. */
+	/* The first and the last tick at which the daemon reported this cell. */
 	uint64_t first_tick;
 	uint64_t tick;
 	/* A rate per second, or a metric. NAN where it is unknown. */
 	double value;
-	/* A counter's is the daemon's. For that of a metric, see derive_metric_state(). */
+	/* For a counter, the state from the daemon. For a metric, see derive_metric_state(). */
 	enum pmud_state state;
 	/* runningNs divided by enabledNs, or NAN. */
 	double running;
@@ -70,7 +73,7 @@ void rate_table_deinit(struct rate_table *table);
 int rate_table_update(struct rate_table *table, const struct pmud_snapshot *snapshot,
                       const struct decoded_reading *reading, uint64_t tick);
 
-/* Removes the rows, columns and cells that this tick did not have. */
+/* Removes the rows, columns and cells that were not updated at this tick. */
 void rate_table_prune(struct rate_table *table, uint64_t tick);
 
 /* Each gives NULL if there is none. */

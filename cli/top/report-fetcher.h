@@ -1,6 +1,7 @@
 /*
- * Fetches a report of each sample kind for one cgroup, again and again, without blocking. It asks
- * for one at a time and pauses between rounds, since the daemon forks a worker for each.
+ * Fetches a report of each sample kind for one cgroup, repeatedly and without blocking. A round is
+ * one report of each kind. The daemon forks a worker for each report, so the fetcher asks for one
+ * at a time and waits between rounds.
  */
 #pragma once
 
@@ -8,7 +9,7 @@
 #include "lib/perf/sample-kind.h"
 
 struct fetched_report {
-	/* NULL until the report has arrived, or if the call failed with error. */
+	/* NULL until the report has arrived, or if the call failed. error then says why. */
 	json_t *json;
 	struct pmud_error error;
 };

@@ -29,7 +29,7 @@ struct row_list_entry {
 	const char *path;
 	size_t start;
 	size_t length;
-	/* The number of descendants that are folded away. */
+	/* The number of descendants that are hidden because the entry is folded. */
 	size_t n_hidden;
 	bool has_children;
 	unsigned depth;

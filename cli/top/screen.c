@@ -48,7 +48,7 @@ struct top_screen {
 	bool is_paused;
 	bool should_quit;
 	uint64_t n_intervals;
-	/* --sort can be checked only once there are readings. A wrong one is a usage error. */
+	/* --sort can be checked only once there are readings. An unknown name is a usage error. */
 	bool is_sort_applied;
 	bool is_usage_error;
 };

@@ -14,7 +14,7 @@
 #include <unistd.h>
 
 enum {
-	/* How long Esc waits to see whether it starts a key's sequence. */
+	/* How long curses waits after an Esc byte for the rest of a key's escape sequence. */
 	ESCAPE_DELAY_MS = 50
 };
 

@@ -20,14 +20,17 @@ struct watch_stream {
 	const char *socket;
 	struct buffer parameters;
 	uint64_t interval_ns;
-	/* The interval, from WATCH_STREAM_INTERVAL until the next call of watch_stream_next(). */
+	/*
+	 * The interval's data. Valid from WATCH_STREAM_INTERVAL until the next call of
+	 * watch_stream_next().
+	 */
 	struct pmud_snapshot *snapshot;
 	bool had_interval;
 	/* Why intervals are not coming. Empty while they are. */
 	struct pmud_error outage;
 	/*
-	 * CLOCK_MONOTONIC: the last interval or connection, when one counts as missed, and when to
-	 * connect again.
+	 * In CLOCK_MONOTONIC: when the last interval came or the connection was made, when the next
+	 * interval counts as missed, and when to connect again.
 	 */
 	uint64_t last_heard_ns;
 	uint64_t overdue_ns;

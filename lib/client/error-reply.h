@@ -3,6 +3,6 @@
 
 #include "lib/client/varlink.h"
 
-/* For the error that connection->error_name names. parameters may be NULL. */
+/* Explains the error that connection->error_name names. parameters may be NULL. */
 int error_reply_explain(const struct varlink *connection, const json_t *parameters,
                         struct pmud_error *error);

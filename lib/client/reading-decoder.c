@@ -154,8 +154,11 @@ static void read_metrics(struct reading_decoder *decoder, struct json_reader *re
 			json_reader_fail(reader, -ENOMEM);
 }
 
-/* A reply does not say which counters a metric is made of, so one unknown state voids them all. */
-static void void_doubtful_metrics(struct decoded_reading *reading)
+/*
+ * A reply does not say which counters a metric is computed from, so one counter in an unknown state
+ * makes all of the reading's metrics NAN.
+ */
+static void clear_metrics_if_state_unknown(struct decoded_reading *reading)
 {
 	for (size_t i = 0; i < reading->n_counters; i++)
 		if (reading->counters[i].reason == reading_decoder_unknown_state)
@@ -194,7 +197,7 @@ static void read_reading(struct reading_decoder *decoder, struct json_reader *re
 		json_reader_fail(reader, -EBADMSG);
 	if (reader->failure != 0 || (!reading->cgroup && !reading->device))
 		return;
-	void_doubtful_metrics(&decoder->reading);
+	clear_metrics_if_state_unknown(&decoder->reading);
 
 	const int r = decoder->on_reading(decoder->userdata, &decoder->reading);
 

@@ -1,6 +1,6 @@
 /*
- * The one decoder of the replies of io.pmud.counters.Read and Watch. It builds no JSON tree and
- * allocates nothing for each reading: it hands the readings to a callback one at a time.
+ * Decodes the replies of io.pmud.counters.Read and Watch. It builds no JSON tree and allocates
+ * nothing for each reading: it hands the readings to a callback one at a time.
  *
  * The daemon may be newer than the client. So the decoder skips members that it does not know, and
  * readings that are of neither a cgroup nor a device. A counter in a state that it does not know
@@ -14,7 +14,7 @@
 #include <pmud/client.h>
 
 struct decoded_reading {
-	/* First, so that the C API can cast a pointer to it back to the whole. */
+	/* Must be first: the C API casts a pointer to it back to a struct decoded_reading. */
 	struct pmud_reading public;
 	struct pmud_counter *counters;
 	size_t n_counters;
@@ -26,19 +26,21 @@ struct decoded_reading {
 struct reading_decoder {
 	/*
 	 * Returns 0, or a negative errno that ends the decoding. The reading and its arrays are
-	 * reused for the next one. Its strings are in the member strings.
+	 * reused for the next one. The reading's strings point into decoder->strings.
 	 */
 	int (*on_reading)(void *userdata, const struct decoded_reading *reading);
 	void *userdata;
 	bool skips_metrics;
 
-	/* These describe the last reply. A time that it did not have is PMUD_UNKNOWN. */
+	/* These describe the last reply. A time that the reply did not have is PMUD_UNKNOWN. */
 	int64_t time_ns;
 	int64_t elapsed_ns;
 	bool has_readings;
-	/* The next reply goes on with the same interval. */
+	/* The next reply continues the same interval. */
 	bool incomplete;
-	/* The reply's strings. The next reply overwrites them, unless the caller takes the buffer.
+	/*
+	 * The reply's decoded strings. The next reply overwrites them, unless the caller takes the
+	 * buffer.
 	 */
 	struct buffer strings;
 

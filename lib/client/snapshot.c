@@ -5,7 +5,7 @@
 
 #include <math.h>
 
-/* NULL only without memory. */
+/* Returns NULL only if memory runs out. */
 static void *copy_array(const void *items, size_t count, size_t item_size)
 {
 	void *copy = reallocarray(NULL, MAX(count, 1), item_size);

@@ -10,12 +10,14 @@
 struct pmud_snapshot {
 	struct decoded_reading *readings;
 	size_t n_readings;
-	/* It has the times, and says whether the last reply was incomplete. */
+	/* Holds the snapshot's times, and whether the last reply was marked incomplete. */
 	struct reading_decoder decoder;
 	struct snapshot_reply {
-		/* What the readings of this reply point to. */
+		/* The storage of the strings in this reply's readings. */
 		char *strings;
-		/* The reply's parameters as they came, with the members that were not decoded. */
+		/*
+		 * The reply's parameters as they came, including the members that were not decoded.
+		 */
 		char *json;
 	} * replies;
 	size_t n_replies;
@@ -28,7 +30,9 @@ int snapshot_receive(struct pmud_snapshot **snapshot, struct varlink *connection
 /* A counter's quantity per second, in a snapshot of an interval. NAN if its value is unknown. */
 double snapshot_rate(const struct pmud_snapshot *snapshot, const struct pmud_counter *counter);
 
-/* The replies as if the daemon had sent them as one. The caller owns it. NULL without memory. */
+/*
+ * The replies as if the daemon had sent them as one. The caller owns it. NULL if memory runs out.
+ */
 json_t *snapshot_to_json(const struct pmud_snapshot *snapshot);
 
 DEFINE_CLEANUP(struct pmud_snapshot *, pmud_snapshot_free)

@@ -80,7 +80,8 @@ static int connect_with(struct varlink *connection, const char *path, int flags,
 /*
  * Before Linux 6.5 there is no SO_PEERPIDFD, and a client's PID might have been reused. pmud then
  * trusts the PID only if the process started at least a clock tick before pmud last checked for new
- * connections. So wait for a tick, and then for the reply to a Ping, which proves such a check.
+ * connections. So wait for a tick, and then for the reply to a Ping, which proves that pmud has
+ * checked since then.
  */
 static void make_pid_trusted(const char *path)
 {

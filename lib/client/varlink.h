@@ -25,7 +25,8 @@ struct varlink {
 	size_t n_pending;
 	/*
 	 * The last call's method, and whether it has had a reply. They choose the advice in an
-	 * error message. A caller for whom pmuctl's advice on limits is wrong sets method to NULL.
+	 * error message. A caller sets method to NULL to leave out the advice on limits, which is
+	 * written for users of pmuctl.
 	 */
 	const char *method;
 	bool has_replied;
@@ -59,7 +60,10 @@ void varlink_deinit(struct varlink *connection);
 int varlink_send(struct varlink *connection, const char *method, const char *parameters, bool more,
                  struct pmud_error *error);
 
-/* Connects, and sends one call. After a failure, also that of parameters, it is disconnected. */
+/*
+ * Connects, and sends one call. It also fails if the parameters buffer has run out of memory. After
+ * any failure the connection is closed.
+ */
 int varlink_start_call(struct varlink *connection, const char *path, const char *method,
                        const struct buffer *parameters, bool more, struct pmud_error *error);
 
@@ -69,7 +73,7 @@ int varlink_start_call(struct varlink *connection, const char *path, const char 
  */
 bool varlink_reply_is_ready(struct varlink *connection);
 
-/* Receives the next reply, and has its parameters decoded. An error reply fails the call. */
+/* Receives the next reply, and calls decode on its parameters. An error reply fails the call. */
 int varlink_receive_with(struct varlink *connection, varlink_decode_fn decode, void *userdata,
                          struct pmud_error *error);
 

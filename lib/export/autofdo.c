@@ -10,8 +10,8 @@
 
 enum {
 	/*
-	 * Addresses are relative to the page, of this size, where the first executable segment
-	 * starts.
+	 * Addresses are relative to the start of the page that the first executable segment starts
+	 * in. This is the size of that page.
 	 */
 	PROFGEN_PAGE_SIZE = 4096,
 	/* llvm-profgen's address for anything outside the program. */

@@ -43,7 +43,8 @@ struct branch_collector {
 	/* Holds struct raw_fallthrough. */
 	struct hashmap fallthroughs;
 	/*
-	 * Indexed by DSO. At first it marks the candidates, and after find_program() the matches.
+	 * Indexed by DSO. find_program() first marks the DSOs that may be the program, and then
+	 * keeps only those whose build-id matches.
 	 */
 	bool *is_program;
 	uint64_t samples;
@@ -149,7 +150,7 @@ static int process_record(void *context, const struct record *record, struct pmu
 	return r < 0 ? error_oom(error) : 0;
 }
 
-static bool has_name(const struct branch_collector *collector, const struct dso *dso)
+static bool has_program_name(const struct branch_collector *collector, const struct dso *dso)
 {
 	const char *name = collector->input->options->binary.file_name;
 
@@ -157,7 +158,8 @@ static bool has_name(const struct branch_collector *collector, const struct dso 
 }
 
 /*
- * A live DSO whose record has no build-id is a candidate whatever its name: reading it will tell.
+ * With a live source, a DSO whose record has no build-id is a candidate whatever its name.
+ * find_program() then reads the build-id from the file.
  */
 static bool may_be_program(const struct branch_collector *collector, const struct dso *dso)
 {
@@ -167,7 +169,8 @@ static bool may_be_program(const struct branch_collector *collector, const struc
 		return false;
 	if (dso->build_id.size > 0 && wanted->size > 0)
 		return build_id_equal(&dso->build_id, wanted);
-	return has_name(collector, dso) || (wanted->size > 0 && collector->input->source.is_live);
+	return has_program_name(collector, dso) ||
+	       (wanted->size > 0 && collector->input->source.is_live);
 }
 
 /* Adds the address to the symbolizer. Returns 1, or 0 if it is outside the program, or -ENOMEM. */
@@ -347,7 +350,7 @@ static int explain_no_program(const struct branch_collector *collector, struct p
 			                 "%s ran in %s, but no branch that was sampled leads to "
 			                 "code of it that could be read",
 			                 name, source);
-		if (id->size > 0 && has_name(collector, dso)) {
+		if (id->size > 0 && has_program_name(collector, dso)) {
 			other = dso;
 			other_id = id;
 		}

@@ -177,8 +177,9 @@ static int add_to_filter(void *context, const struct record *record, struct pmud
 }
 
 /*
- * The filter may switch to a better event partway through a replay, but a format cannot undo a
- * sample. So if that can happen, an extra replay fixes the choice first.
+ * The filter may switch to a better event partway through a replay, but a format cannot take back a
+ * sample that it has received. So if that can happen, an extra replay settles the choice of event
+ * first.
  */
 static int prepare_first_pass(struct export_input *input, struct pmud_error *error)
 {

@@ -1,8 +1,8 @@
 /*
  * The input of an export. It wraps a record source, passes on only the samples of the chosen
  * events, and reports progress to the output. It is a record source itself, so reports and the
- * symbolizer can read through it. The first replay also collects statistics, which the formats use
- * and which explain why a selection is empty.
+ * symbolizer can read through it. A replay is one pass over the source's records. The first replay
+ * also collects statistics, which the formats use and which explain why a selection is empty.
  */
 #pragma once
 
@@ -18,8 +18,8 @@ struct event_stats {
 	/* The sum of their periods. */
 	uint64_t events;
 	/*
-	 * Some sample describes a load, a store or a page fault. sample_type does not show this,
-	 * since perf often requests addresses of events that have none.
+	 * Whether any sample describes a load, a store or a page fault. sample_type does not show
+	 * this, since perf often requests addresses of events that have none.
 	 */
 	bool has_memory;
 };
@@ -44,12 +44,15 @@ struct export_options {
 	/* Adding this to a record's timestamp gives CLOCK_REALTIME. */
 	int64_t realtime_offset_ns;
 	bool has_realtime;
-	/* The requested time, which may have no samples at either end. Zero for a recording. */
+	/* The requested time span, which may extend beyond the samples. Zero for a recording. */
 	struct time_span window;
 };
 
 struct export_input {
-	/* The filtered source. It is first, so that its callbacks can cast it to the whole. */
+	/*
+	 * The filtered source. Must be first: its callbacks cast a pointer to it to a struct
+	 * export_input.
+	 */
 	struct record_source source;
 	struct record_source *unfiltered;
 	const struct export_options *options;

@@ -15,7 +15,8 @@ struct export_format {
 	bool needs_binary;
 	bool is_text;
 	/*
-	 * It contains run-time addresses, so only the file's owner may read it, as with perf.data.
+	 * The output contains run-time addresses, so only the file's owner may read it, as with
+	 * perf.data.
 	 */
 	bool is_private;
 	/* Does the work of export_write(), which flushes the output afterwards. */
@@ -26,7 +27,7 @@ struct export_format {
 struct export_summary {
 	uint64_t samples;
 	uint64_t lost;
-	/* As in struct record_source. */
+	/* Samples may have been lost, but the client may not see how many. */
 	bool hides_lost;
 	uint64_t bytes;
 	/* Warnings for the user, one sentence each. */

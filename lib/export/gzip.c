@@ -61,7 +61,8 @@ struct gzip *gzip_new(enum gzip_level level)
 {
 	const int zlib_level = level == GZIP_FAST ? Z_BEST_SPEED : Z_DEFAULT_COMPRESSION;
 	/*
-	 * zlib rewrites its hash table every 32 KiB, and a small table compresses metrics as well.
+	 * zlib rewrites its hash table every 32 KiB, and a small table compresses Prometheus
+	 * metrics just as well as a large one.
 	 */
 	const int memory_level = level == GZIP_FAST ? 6 : 8;
 	struct gzip *gzip = calloc(1, sizeof(*gzip));
@@ -89,7 +90,8 @@ static bool deflate_step(z_stream *stream, bool is_last)
 #endif
 
 /*
- * The streams of both libraries have these four members. Given room for output, neither can fail.
+ * The streams of both libraries have next_in, avail_in, next_out and avail_out. Given room for
+ * output, neither library can fail.
  */
 void gzip_compress(struct gzip *gzip, struct buffer *in, bool is_last, struct buffer *out)
 {

@@ -1,6 +1,7 @@
 /*
  * A streaming gzip compressor. It uses ISA-L if the build has it, and zlib otherwise. With zlib,
- * compression is half of the exporter's work, and ISA-L gives the same size in a fifth of the time.
+ * compression is half of the Prometheus exporter's work, and ISA-L gives the same size in a fifth
+ * of the time.
  */
 #pragma once
 

@@ -88,8 +88,8 @@ static void sum_subtrees(const struct flame_graph *graph, struct subtree *subtre
 }
 
 /*
- * Numbers the frames that have more than that share of their event, and returns how many they are.
- * A negative share keeps every frame.
+ * Numbers the frames that have more than the given share of their event's total, and returns how
+ * many they are. A negative share keeps every frame.
  */
 static uint32_t number_frames(const struct flame_graph *graph, struct subtree *subtrees,
                               double share)

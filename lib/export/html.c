@@ -1,6 +1,7 @@
 /*
- * The html format: one page that needs no other file and no network. It is the text from page/ with
- * JSON in the middle, from which the page's script draws the flame graph and the reports.
+ * The html format: one page that needs no other file and no network. It is the text of the files in
+ * lib/export/page with JSON in the middle, from which the page's script draws the flame graph and
+ * the reports.
  */
 #include "lib/base/clock.h"
 #include "lib/base/error.h"

@@ -1,8 +1,8 @@
 /*
- * The build-ids of a live source's DSOs, for its perf.data file. The source's MMAP2 records
- * identify a file by its inode, which means nothing on another host or at a later time. Without a
- * build-id, perf would read whatever file has the same path on the host, even for a container's
- * DSO.
+ * The build-ids of a live source's DSOs, for its perf.data file. A live source is the daemon's
+ * stored samples, as opposed to a recording. Its MMAP2 records identify a file by its inode, which
+ * means nothing on another host or at a later time. Without a build-id, perf would read whatever
+ * file has the same path on the host, even for a container's DSO.
  */
 #pragma once
 
@@ -26,8 +26,8 @@ struct perf_dsos {
 void perf_dsos_deinit(struct perf_dsos *dsos);
 
 /*
- * The first takes every record of a replay, and then the second reads the files. Both fail only
- * with -ENOMEM.
+ * Call perf_dsos_add_record() for every record of a replay, and then perf_dsos_read_build_ids(),
+ * which reads the files. Both fail only with -ENOMEM.
  */
 int perf_dsos_add_record(struct perf_dsos *dsos, const struct record *record);
 int perf_dsos_read_build_ids(struct perf_dsos *dsos, struct record_source *source);

@@ -1,6 +1,6 @@
 /*
  * The facts that "perf record" reads from the host, and that the daemon's sample store lacks. Each
- * function appends nothing if the host does not provide them.
+ * function appends nothing if the host does not provide its data.
  */
 #pragma once
 

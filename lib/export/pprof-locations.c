@@ -15,7 +15,7 @@ int pprof_locations_add_mmap(struct hashmap *mappings, struct maps *maps,
 	const struct map *found =
 		maps_find(maps, record->pid, record->mmap.start, record_cpumode(record));
 
-	/* For the other kinds of DSO, an offset is already the address. */
+	/* For the kinds of DSO after DSO_VDSO, an offset is already the address. */
 	if (!found || found->dso->kind > DSO_VDSO || hashmap_get(mappings, found->dso->index, 0))
 		return 0;
 

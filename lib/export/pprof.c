@@ -21,14 +21,15 @@ struct misprediction {
 };
 
 struct pprof {
-	/* First, so that on_record() can cast it to the whole. */
+	/* Must be first: on_record() casts a pointer to it to a struct pprof. */
 	struct stack_profile stacks;
 	struct hashmap mappings;
 	struct hashmap mispredictions;
 	uint64_t empty_branches;
 	/*
 	 * Latencies and mispredictions are weighted by period, so each can be summed only over
-	 * events that count the same thing. These are the first events that have any, or NULL.
+	 * events that count the same thing. These are the first event that has latencies and the
+	 * first that has branch predictions, or NULL.
 	 */
 	const struct evsel *latency_event;
 	const struct evsel *prediction_event;

@@ -1,6 +1,7 @@
 /*
  * Samples summed by call stack, cgroup, comm and event. It uses the reports' call tree, which by
- * itself keeps only the stack. The pprof, folded and html formats are written from it.
+ * itself distinguishes samples only by stack. The pprof, folded and html formats are written from
+ * it.
  */
 #pragma once
 

@@ -27,7 +27,10 @@ struct pending_record {
 
 struct deferred_thread {
 	STAILQ_HEAD(, pending_record) waiting;
-	/* Its latest callchain. A sample taken just after that was written has its cookie too. */
+	/*
+	 * The thread's latest callchain. It is kept because a sample taken just after the kernel
+	 * wrote it has the same cookie.
+	 */
 	struct record_deferred chain;
 };
 
@@ -181,7 +184,10 @@ static int complete_waiting(struct deferred_callchains *deferred, struct deferre
 	return 0;
 }
 
-/* Delivers the records before the first waiting sample. A full queue parks that sample. */
+/*
+ * Delivers the records before the first waiting sample. If the queue is full, parks that sample and
+ * goes on.
+ */
 static int deliver_ready(struct deferred_callchains *deferred)
 {
 	struct pending_record *pending = TAILQ_FIRST(&deferred->queue);

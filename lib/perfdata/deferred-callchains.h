@@ -21,11 +21,14 @@ struct deferred_callchains {
 	int (*deliver)(void *context, struct record *record);
 	void *context;
 
-	/* The first record in it is always a sample that waits for its callchain. */
+	/* The first record in the queue is always a sample that waits for its callchain. */
 	TAILQ_HEAD(, pending_record) queue;
 	/* A struct deferred_thread for each TID. */
 	struct id_map threads;
-	/* Bytes in the queue, and bytes kept outside it: parked samples and saved callchains. */
+	/*
+	 * Bytes in the queue, and bytes kept outside it: each thread's latest callchain, and
+	 * "parked" samples, which were taken out of a full queue while they still wait.
+	 */
 	size_t queued_bytes;
 	size_t unqueued_bytes;
 

@@ -5,9 +5,9 @@
 #include "lib/sample/record.h"
 
 /*
- * Reads an attr from one cursor and all the IDs from the other, or from what follows the attr if
- * ids is NULL. The evsel is named after its attr, as perf would name it, until it is renamed. Fails
- * with -EBADMSG or -ENOMEM.
+ * Reads an attr from the cursor attr, and all the event's IDs from the cursor ids, or from what
+ * follows the attr if ids is NULL. The evsel is named after its attr, as perf would name it, until
+ * it is renamed. Fails with -EBADMSG or -ENOMEM.
  */
 int file_evsel_new(struct cursor *attr, struct cursor *ids, struct evsel **ret);
 void file_evsel_free(struct evsel *evsel);

@@ -193,9 +193,9 @@ static struct feature_bits read_feature_bits(struct cursor *fixed)
 }
 
 /*
- * A recorder fills in the size of the data section when it exits. If that size is 0, either it was
- * killed, or it had no records and the table of features follows at once. No record looks like a
- * valid entry of that table.
+ * A recorder fills in the size of the data section when it exits. If that size is 0, either the
+ * recorder was killed, or it wrote no records and the table of features follows at once. No record
+ * looks like a valid entry of that table.
  */
 static bool is_unfinished(const struct perf_header *header, const struct input_file *input,
                           struct file_section data)
@@ -272,7 +272,7 @@ int file_layout_read(struct perf_header *header, struct input_file *input, struc
 
 	uint64_t size = cursor_u64(&fixed);
 
-	/* The old magic does not tell the byte order, but the header's size is small. */
+	/* The old magic does not show the byte order. The header's size does, since it is small. */
 	header->swap = fixed.swap = is_old ? size > UINT32_MAX : magic != PERF_MAGIC;
 	if (header->swap)
 		size = bswap_64(size);

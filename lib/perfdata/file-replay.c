@@ -175,8 +175,8 @@ static const struct evsel *evsel_of(struct file_replay *replay, const uint8_t *b
 }
 
 /*
- * Whether the record goes through the ordered events. If only samples have times, the order in the
- * file is all that relates them to the other records, and must be kept.
+ * Whether the record goes through the queue that orders records by time. If only samples have
+ * times, the order in the file is all that relates them to the other records, and must be kept.
  */
 static bool is_sortable(const struct evsel *evsel, uint64_t time_ns)
 {

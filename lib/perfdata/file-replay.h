@@ -1,6 +1,6 @@
 /*
  * One pass over the kernel's records in a perf.data file. It finds each record's evsel, puts the
- * records in time order, adds what only earlier records can tell, such as a cgroup's path, and
+ * records in time order, adds data that comes from earlier records, such as a cgroup's path, and
  * delivers them to the consumer.
  *
  * The functions return the consumer's error, or -ENOMEM, for which the caller sets the message.
@@ -29,7 +29,10 @@ struct file_replay {
 	struct pmud_error *error;
 
 	struct ordered_events queue;
-	/* The latest time in the previous round. No record after this round is older. */
+	/*
+	 * The latest time in the previous round. A round is the records between two FINISHED_ROUND
+	 * records. No record after the current round is older than this.
+	 */
 	uint64_t next_flush_ns;
 	/* The queue was full, so some records may have been delivered too early. */
 	bool overflowed;
@@ -39,7 +42,7 @@ struct file_replay {
 	uint64_t first_ns;
 	/* There was AUX data. */
 	bool has_auxtrace;
-	/* There are several events, but the samples have no ID to say which is theirs. */
+	/* There are several events, but the samples have no ID that identifies their event. */
 	bool lacks_ids;
 
 	/*
@@ -48,7 +51,7 @@ struct file_replay {
 	uint64_t lost_in_rings;
 	uint64_t lost_total;
 
-	/* The number of malformed records, and the position and fault of the first. */
+	/* The number of malformed records, and where the first one is and what is wrong with it. */
 	uint64_t n_skipped;
 	struct record_origin skip_origin;
 	struct pmud_error skip_reason;
@@ -69,7 +72,10 @@ void file_replay_init(struct file_replay *replay, struct perf_header *header,
                       struct pmud_error *error);
 void file_replay_deinit(struct file_replay *replay);
 
-/* Adds a record as it is stored. Unless can_reread says that input has it, it is copied. */
+/*
+ * Adds a record as it is stored. It is copied, unless can_reread says that it can be read again
+ * from replay->input.
+ */
 int file_replay_add(struct file_replay *replay, const uint8_t *bytes,
                     const struct perf_event_header *header, struct record_origin *origin,
                     bool can_reread);

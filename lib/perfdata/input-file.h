@@ -57,5 +57,8 @@ static inline ssize_t input_file_read(struct input_file *input, uint64_t offset,
 	return (ssize_t)size;
 }
 
-/* Copies a pipe to a temporary file, and reads that from now on. Offset 0 must still be cached. */
+/*
+ * Copies a pipe to a temporary file, and reads that from now on. The bytes from offset 0 on must
+ * still be cached.
+ */
 int input_file_make_seekable(struct input_file *input, struct pmud_error *error);

@@ -47,7 +47,7 @@ enum {
 
 enum {
 	PERF_FILE_HEADER_SIZE = 104,
-	/* In a build-id entry's misc: the size follows the build-id. Otherwise that is 20. */
+	/* In a build-id entry's misc: the size follows the build-id. Otherwise the size is 20. */
 	RECORD_MISC_BUILD_ID_SIZE = 1 << 15,
 	FEATURE_SIZE_MAX = 64 * 1024 * 1024
 };

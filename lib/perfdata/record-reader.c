@@ -111,8 +111,8 @@ static int decompress(struct record_reader *reader, uint32_t type, struct cursor
 		return -ENOMEM;
 
 	/*
-	 * A copy, because delivering queued records reads the input again, which invalidates
-	 * stored.
+	 * A copy, because delivering queued records reads the input again, which invalidates the
+	 * bytes that stored points to.
 	 */
 	ZSTD_inBuffer compressed = { memcpy(reader->compressed, stored, size), size, 0 };
 	int r = 0;

@@ -11,7 +11,10 @@
 struct record_reader {
 	struct file_replay *replay;
 	struct input_file *input;
-	/* Its offset is that of the current record, or of the compressed record that ends it. */
+	/*
+	 * Its offset is that of the current record, or of the compressed record that holds its last
+	 * bytes.
+	 */
 	struct record_origin origin;
 	/* UINT64_MAX if the records go on to the end of the input. */
 	uint64_t end;

@@ -17,7 +17,10 @@
 enum {
 	/* How many bytes of one file are read before the next file is chosen. */
 	CHUNK_SIZE = 64 * 1024,
-	/* The clock in records is not adjusted by NTP. It drifts by less than one part in this. */
+	/*
+	 * The clock in records is not adjusted by NTP. It drifts by less than 1 part in
+	 * CLOCK_DRIFT_PARTS.
+	 */
 	CLOCK_DRIFT_PARTS = 1000,
 	CLOCK_OFFSET_MAX_S = 10
 };
@@ -177,7 +180,7 @@ static int add_notes(struct record_source *source, const struct file_replay *rep
 }
 
 /*
- * Lowers begun_ns for a copied or piped recording, whose file is younger than its records. A
+ * Moves begun_ns earlier for a copied or piped recording, whose file is younger than its records. A
  * record's time counts from a boot of this host, either the last or an earlier one. So the
  * recording began no later than the last boot plus the time of its first record.
  */
@@ -234,7 +237,7 @@ static uint64_t timestamp_ns(struct statx_timestamp stamp)
 
 /*
  * Takes the recording's start and end from its file, because the clock in records cannot be
- * compared with the times of files. A pipe is assumed to be recorded now.
+ * compared with the times of files. A recording from a pipe is assumed to be in progress.
  */
 static void read_file_times(struct record_source *source, const struct input_file *input)
 {
