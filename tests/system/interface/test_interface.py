@@ -159,13 +159,11 @@ def test_the_exit_statuses_are_the_listed_ones(daemon):
             "cannot run": [daemon.config],
         }.items():
             commands[f"pmuctl {verb[0]}, if COMMAND {case}"] = [*pmuctl_here, *verb, "--", *command]
-    compare(
-        "statuses",
-        (
-            f"{case}: {subprocess.run(command, capture_output=True, timeout=HANG_TIMEOUT_S).returncode}"
-            for case, command in commands.items()
-        ),
-    )
+    found = []
+    for case, command in commands.items():
+        done = subprocess.run(command, capture_output=True, timeout=HANG_TIMEOUT_S)
+        found.append(f"{case}: {done.returncode}")
+    compare("statuses", found)
 
 
 @pytest.fixture
