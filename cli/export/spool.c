@@ -82,8 +82,5 @@ int spool_open_recording(const char *path, struct record_source **ret, struct pm
 	if (lseek(copy, 0, SEEK_SET) < 0 || dup2(copy, STDIN_FILENO) < 0)
 		return error_set(error, error_errno(), "%s: %m", path);
 
-	r = recording_open("-", ret, error);
-	if (r == 0 && !is_stdin)
-		(*ret)->name = path;
-	return r;
+	return recording_open_as("-", is_stdin ? RECORDING_STDIN_NAME : path, ret, error);
 }

@@ -344,10 +344,9 @@ static int open_files(struct recording *recording, const char *path, struct pmud
 	return r;
 }
 
-int recording_open(const char *path, struct record_source **ret, struct pmud_error *error)
+int recording_open_as(const char *path, const char *name, struct record_source **ret, struct pmud_error *error)
 {
 	struct recording *recording = calloc(1, sizeof(*recording));
-	const char *name = text_equal(path, "-") ? "standard input" : path;
 
 	if (!recording)
 		return error_oom(error);
@@ -369,6 +368,11 @@ int recording_open(const char *path, struct record_source **ret, struct pmud_err
 	source->repeatable = recording->input.seekable;
 	*ret = TAKE(source);
 	return 0;
+}
+
+int recording_open(const char *path, struct record_source **ret, struct pmud_error *error)
+{
+	return recording_open_as(path, text_equal(path, "-") ? RECORDING_STDIN_NAME : path, ret, error);
 }
 
 void recording_free(struct record_source *source)

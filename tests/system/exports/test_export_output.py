@@ -172,6 +172,13 @@ def test_a_pipe_is_written_and_not_replaced(known_data, tmp_path):
     os.close(reader)
 
 
+def test_a_named_pipe_is_read_like_the_file_that_fills_it(known_data, tmp_path):
+    os.mkfifo(pipe := tmp_path / "pipe")
+    with subprocess.Popen(["cp", known_data, pipe]):
+        pmuctl("export", "folded", "--input", pipe, "-o", tmp_path / "out")
+    assert (tmp_path / "out").read_bytes() == export("folded", known_data).read_bytes()
+
+
 def test_an_endless_pipe_that_is_no_recording_is_refused(old):
     with subprocess.Popen(["yes"], stdout=subprocess.PIPE) as endless:
         done = pmuctl("export", "html", "--input", "-", "-o", old, stdin=endless.stdout, status=1)
