@@ -264,7 +264,7 @@ static int encode_listed(const struct pmud_encoder *encoder, const char *text,
 	return encode_text(encoder, text, group_modifiers, event, error);
 }
 
-/* leader is SIZE_MAX for an event that starts a group. */
+/* leader is the index of the group's first event, or SIZE_MAX for an event outside any group. */
 static int append_event(const struct pmud_encoder *encoder, const char *text,
                         const struct syntax_item *item, size_t leader, struct pmud_event_list *list,
                         struct pmud_error *error)
@@ -328,7 +328,7 @@ int encoder_append_long(const struct pmud_encoder *encoder, const char *text,
 		if (item->leader == i)
 			leader = list->count;
 		*ret_offset = item->offset;
-		r = append_item(encoder, item, item->leader == i ? SIZE_MAX : leader, list, error);
+		r = append_item(encoder, item, item->in_group ? leader : SIZE_MAX, list, error);
 	}
 	if (r < 0)
 		event_list_truncate(list, first);

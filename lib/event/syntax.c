@@ -120,6 +120,8 @@ static int close_group(struct syntax_list *list, const char **cursor, const char
 		return error_set(error, -EINVAL,
 		                 "expected ',' or ':MODIFIERS' after '}', not '%.40s'", modifiers);
 
+	for (size_t i = leader; i < list->count; i++)
+		list->items[i].in_group = true;
 	for (size_t i = leader; length > 0 && i < list->count; i++) {
 		list->items[i].group_modifiers = strndup(modifiers + 1, length - 1);
 		if (!list->items[i].group_modifiers)

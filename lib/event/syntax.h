@@ -4,6 +4,7 @@
 #pragma once
 
 #include <pmud/error.h>
+#include <stdbool.h>
 #include <stddef.h>
 
 enum {
@@ -24,6 +25,8 @@ struct syntax_item {
 	char *group_modifiers;
 	size_t offset;
 	size_t leader;
+	/* It stood between braces. */
+	bool in_group;
 };
 
 struct syntax_list {

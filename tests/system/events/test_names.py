@@ -136,6 +136,11 @@ def test_a_tracepoint_glob_is_one_event_for_each_match(tree):
     ]
 
 
+def test_a_glob_of_tracepoints_can_lead_a_group(tree):
+    for text, count in ("{sched:*,cs}", 3), ("{sched:*}", 2):
+        assert [event["group"] for event in encode(tree, text)] == ["sched:sched_switch"] * count
+
+
 @pytest.mark.parametrize(
     "text, cause",
     [
