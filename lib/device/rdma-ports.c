@@ -9,6 +9,7 @@ struct port_scan {
 	struct rdma_ports *ports;
 	rdma_port_filter wanted;
 	const void *userdata;
+	bool too_many;
 };
 
 static void port_deinit(struct rdma_port *port)
@@ -124,7 +125,7 @@ static int scan_directory(struct rdma_ports *ports, const char *name, const char
 	return MIN(r, 0);
 }
 
-static int scan_port(const struct port_scan *scan, const char *name, const char *port_path)
+static int scan_port(struct port_scan *scan, const char *name, const char *port_path)
 {
 	static const char *const directories[] = { RDMA_DIR_STANDARD, RDMA_DIR_EXTENDED,
 		                                   RDMA_DIR_DRIVER };
@@ -136,10 +137,13 @@ static int scan_port(const struct port_scan *scan, const char *name, const char 
 		return 0;
 	for (size_t i = 0; r >= 0 && i < ARRAY_SIZE(directories); i++)
 		r = scan_directory(scan->ports, name, port_path, directories[i]);
-	return r;
+
+	/* With too many ports the scan continues, to find which of the listed ones still exist. */
+	scan->too_many |= r == -E2BIG;
+	return r == -E2BIG ? 0 : r;
 }
 
-static int scan_adapter(const struct port_scan *scan, const char *sysfs, const char *adapter)
+static int scan_adapter(struct port_scan *scan, const char *sysfs, const char *adapter)
 {
 	_cleanup_(text_list_deinit) struct text_list numbers = {};
 	_cleanup_free_ char *directory = text_format("%s/class/infiniband/%s", sysfs, adapter);
@@ -161,22 +165,15 @@ int rdma_ports_update(struct rdma_ports *ports, const char *sysfs, rdma_port_fil
                       const void *userdata)
 {
 	_cleanup_(text_list_deinit) struct text_list adapters = {};
-	const struct port_scan scan = { ports, wanted, userdata };
+	struct port_scan scan = { ports, wanted, userdata, false };
 	int r = list_optional(sysfs, "class/infiniband", &adapters);
-	bool too_many = false;
 	size_t kept = 0;
 
 	for (size_t i = 0; i < ports->count; i++)
 		ports->items[i].seen = false;
 
-	/* With too many ports the scan continues, to find which of the listed ones still exist. */
-	for (size_t i = 0; r >= 0 && i < adapters.count; i++) {
+	for (size_t i = 0; r >= 0 && i < adapters.count; i++)
 		r = scan_adapter(&scan, sysfs, adapters.items[i]);
-		if (r == -E2BIG) {
-			too_many = true;
-			r = 0;
-		}
-	}
 	if (r < 0)
 		return r;
 
@@ -188,5 +185,5 @@ int rdma_ports_update(struct rdma_ports *ports, const char *sysfs, rdma_port_fil
 	}
 	ports->changed |= kept < ports->count;
 	ports->count = kept;
-	return too_many ? -E2BIG : 0;
+	return scan.too_many ? -E2BIG : 0;
 }

@@ -477,6 +477,16 @@ def test_a_port_with_too_many_counters_keeps_the_standard_ones_and_says_so(daemo
     assert "only 256 of the 303 counters of mlx4_0/1" in daemon.pmuctl("status").stdout
 
 
+def test_a_port_past_the_limit_pushes_out_no_port_that_is_counted(daemon, fabric):
+    for number in range(2, 1025):
+        fabric.set(f"mlx4_0/{number}", symbol_error=0)
+    fabric.start("Counters=symbol_error")
+    fabric.set("mlx4_0/0", symbol_error=0)
+    daemon.reload()
+    assert "1024" in daemon.pmuctl("status").stdout
+    assert not daemon.reading("mlx4_0/999").get("gone")
+
+
 def test_check_shows_each_port_and_its_files(fabric):
     fabric.write("Port=mlx4_*/* qib0/1", "Metric=size = port_xmit_data / port_xmit_packets")
     arguments = ["check", "--sysfs", fabric.root, fabric.daemon.profiles / "ib.conf"]
