@@ -43,7 +43,7 @@ bool match_may_nest(const struct match *match)
 	for (const struct selector *x = match->selectors; x < end; x++) {
 		if (x->key == SELECTOR_EXCLUDE)
 			continue;
-		if (x->pattern.kind == PATTERN_PATH && text_list_contains(&x->pattern.globs, "**"))
+		if (pattern_may_nest(&x->pattern))
 			return true;
 		for (const struct selector *y = x + 1; y < end; y++)
 			if (y->key != SELECTOR_EXCLUDE &&

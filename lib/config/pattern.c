@@ -333,6 +333,13 @@ static bool unit_may_overlap(const char *unit, const struct text_list *globs)
 	return globs->count == 0 || may_hold_units(globs->items[globs->count - 1]);
 }
 
+bool pattern_may_nest(const struct pattern *pattern)
+{
+	if (pattern->kind == PATTERN_PATH)
+		return text_list_contains(&pattern->globs, "**");
+	return pattern_has_wildcards(pattern) && may_hold_units(pattern->globs.items[0]);
+}
+
 bool pattern_may_overlap(const struct pattern *a, const struct pattern *b)
 {
 	if (a->kind == PATTERN_UNIT && b->kind == PATTERN_UNIT && may_hold_units(a->globs.items[0]))

@@ -50,6 +50,9 @@ uint32_t pattern_match(const struct pattern *pattern, const char *path);
 
 bool pattern_has_wildcards(const struct pattern *pattern);
 
+/* Whether one cgroup that it matches may lie within another that it matches. */
+bool pattern_may_nest(const struct pattern *pattern);
+
 /*
  * Whether a cgroup that one pattern matches may equal, or lie within, a cgroup that the other
  * matches. Slices and user managers (user@.service) are assumed to be the only units that contain

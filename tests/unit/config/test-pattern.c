@@ -1,6 +1,7 @@
 /* Which cgroups a path glob, a unit name and an exclusion select. */
 #include "tests/unit/support.h"
 
+#include "lib/base/cleanup.h"
 #include "lib/config/match.h"
 
 static uint32_t try_pattern(enum pattern_kind kind, const char *text, const char *path)
@@ -213,6 +214,20 @@ static void an_exclusion_removes_what_it_names_and_no_more(void **state)
 	match_deinit(&match);
 }
 
+static bool may_nest(const char *text)
+{
+	_cleanup_(pattern_deinit) struct pattern pattern = {};
+
+	assert_int_equal(pattern_init(&pattern, pattern_guess_kind(text), text, NULL), 0);
+	return pattern_may_nest(&pattern);
+}
+
+static void only_two_stars_and_a_glob_of_slices_can_match_within_a_match(void **state)
+{
+	assert_true(may_nest("/a/**") && may_nest("*.slice"));
+	assert_false(may_nest("/a/*") || may_nest("a.slice") || may_nest("*.service"));
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -232,6 +247,7 @@ int main(void)
 		cmocka_unit_test(many_double_stars_do_not_take_exponential_time),
 		cmocka_unit_test(an_escape_counts_as_one_byte_of_the_length),
 		cmocka_unit_test(an_exclusion_removes_what_it_names_and_no_more),
+		cmocka_unit_test(only_two_stars_and_a_glob_of_slices_can_match_within_a_match),
 		cmocka_unit_test(no_descriptor_is_leaked),
 	};
 
