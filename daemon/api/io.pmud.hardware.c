@@ -106,8 +106,10 @@ static void restore_hold(struct hardware_context *context, struct server *server
 	struct connection *connection = server_adopt(server, fd);
 	struct hold *hold = connection ? hold_begin(context, connection, since_ns) : NULL;
 
-	if (!hold)
+	if (!hold) {
+		fd_store_remove(context->store, name);
 		return;
+	}
 	snprintf(hold->store_name, sizeof(hold->store_name), "%s", name);
 	hex += *hex == '-';
 	for (size_t i = 0; i < PURPOSE_MAX && hex[0] != '\0' && hex[1] != '\0'; i++, hex += 2)

@@ -85,7 +85,8 @@ void last_good_save(int fd, const struct configuration *configuration)
 		serialize_string(&out, file->name);
 		serialize_bytes(&out, buffer_text(&file->text), file->text.length);
 	}
-	if (out.failed || pwrite(fd, out.data, out.length, 0) != (ssize_t)out.length ||
-	    ftruncate(fd, (off_t)out.length) < 0)
+	/* In this order, a kill between the two calls leaves old text only, and never a mixture. */
+	if (out.failed || ftruncate(fd, (off_t)out.length) < 0 ||
+	    pwrite(fd, out.data, out.length, 0) != (ssize_t)out.length)
 		log_warning("cannot save the profiles that are in force: %m");
 }
