@@ -26,8 +26,8 @@ static int become_nobody(const char *path, struct pmud_error *error)
 			strerror(-r));
 
 	/*
-	 * Changing IDs disables core dumps. They are enabled again, since the process holds nothing
-	 * that the group pmud may not read.
+	 * Changing IDs disables core dumps. They are enabled again. Only a process with both of
+	 * the new IDs can then trace this one, and that may read all from the daemon anyway.
 	 */
 	if (setgroups(0, NULL) < 0 || setresgid(group, group, group) < 0 ||
 	    setresuid(UID_NOBODY, UID_NOBODY, UID_NOBODY) < 0 ||

@@ -344,7 +344,8 @@ static int open_files(struct recording *recording, const char *path, struct pmud
 	return r;
 }
 
-int recording_open_as(const char *path, const char *name, struct record_source **ret, struct pmud_error *error)
+int recording_open_as(const char *path, const char *name, struct record_source **ret,
+                      struct pmud_error *error)
 {
 	struct recording *recording = calloc(1, sizeof(*recording));
 
@@ -372,7 +373,8 @@ int recording_open_as(const char *path, const char *name, struct record_source *
 
 int recording_open(const char *path, struct record_source **ret, struct pmud_error *error)
 {
-	return recording_open_as(path, text_equal(path, "-") ? RECORDING_STDIN_NAME : path, ret, error);
+	return recording_open_as(path, text_equal(path, "-") ? RECORDING_STDIN_NAME : path, ret,
+	                         error);
 }
 
 void recording_free(struct record_source *source)

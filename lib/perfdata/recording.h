@@ -14,7 +14,8 @@
 int recording_open(const char *path, struct record_source **ret, struct pmud_error *error);
 
 /* The same, with another name for the recording in messages and reports. */
-int recording_open_as(const char *path, const char *name, struct record_source **ret, struct pmud_error *error);
+int recording_open_as(const char *path, const char *name, struct record_source **ret,
+                      struct pmud_error *error);
 
 void recording_free(struct record_source *source);
 

@@ -82,7 +82,8 @@ static struct event_fit predict_pmu(struct predictor *predictor, const struct pm
 
 	buffer_printf(text, "%zu hardware events, of ", n_competing);
 	pmu_usage_write_owners(text, usage, false);
-	buffer_printf(text, ", take turns on the %s PMU, so their values are estimates", pmu->name);
+	buffer_printf(text, ", are multiplexed on the %s PMU, so their values are estimates",
+	              pmu->name);
 
 	const struct event_fit item = { .kind = EVENT_MULTIPLEXES,
 		                        .caused_by_pmud = fit.n_without_room > 0 || exclusive };

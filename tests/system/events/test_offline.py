@@ -30,7 +30,7 @@ def test_a_name_that_a_later_model_lacks_is_an_error_that_names_it(tmp_path, cpu
     assert severity == "error" and message.startswith("on GenuineIntel-6-F: L1D.REPLACEMENT: ")
 
 
-def test_each_model_gets_its_own_codes_and_forecast(tmp_path):
+def test_each_model_gets_its_own_codes_and_predicted_fit(tmp_path):
     """Core 2 has two general counters."""
     lines = [f"CPU={SPR} GenuineIntel-6-F", "[Count]", "Events={r1,r2,r3}"]
     models = check(tmp_path, lines, "--cpu", ZEN4)["models"]

@@ -1,4 +1,4 @@
-"""Packing and forecasts with scripted counts and offline. The x86 guests have real drivers."""
+"""Packing and predicted fits with scripted counts and offline. The x86 guests have real drivers."""
 
 import re
 from pathlib import Path
@@ -114,7 +114,7 @@ def test_profiles_that_are_checked_together_share_one_pmu(tmp_path):
     same = plan(tmp_path, cpu, "Events={r1,r2,r3,r4}", "Events={r2,r1},r4")
     assert {kind for profile in same for kind in kinds(profile)} == {"fits"}
     rivals = plan(tmp_path, cpu, "Events={r1,r2,r3,r4}", "Events={r5,r6,r7}")
-    assert "of profile p0, p1, take turns" in rivals[1]["plan"]["counters"][0]["reason"]
+    assert "of profile p0, p1, are multiplexed" in rivals[1]["plan"]["counters"][0]["reason"]
     pinned = plan(tmp_path, cpu, "Events={r1,r2,r3,r4}:D", "Events={r5,r6,r7}")
     assert [kinds(profile)[0] for profile in pinned] == ["fits", "never"]
     assert "pinned events of profile p0" in pinned[1]["problems"][0]["message"]

@@ -35,7 +35,7 @@ def test_a_trial_names_the_process_that_has_pinned_the_counters(records):
         assert counter["fit"] == "never" and "full-group (PID " in counter["reason"]
 
 
-def test_status_shows_the_groups_and_the_forecast(records):
+def test_status_shows_the_groups_and_the_predicted_fit(records):
     status = records["status"]
     events = {event["name"]: event for event in status.profile("plan")["events"]}
     assert status.json()["host"]["selfTest"] == "passed"

@@ -7,7 +7,7 @@ from machine import x86
 MACHINES = x86("skx")
 
 
-def forecast(records, label):
+def prediction(records, label):
     return records[f"{label}-status"].profile("p")["events"]
 
 
@@ -27,8 +27,8 @@ def samplers(records, label):
         ("weak", "multiplexes"),
     ],
 )
-def test_the_forecast_comes_true(records, label, fit):
-    assert {event["fit"] for event in forecast(records, label)} == {fit}
+def test_the_prediction_comes_true(records, label, fit):
+    assert {event["fit"] for event in prediction(records, label)} == {fit}
     counters = records[label].counters(profile="p").values()
     ran = {(c["runningNs"] > 0, c["runningNs"] == c["enabledNs"]) for c in counters}
     if fit == "multiplexes":
@@ -38,9 +38,10 @@ def test_the_forecast_comes_true(records, label, fit):
 
 
 def test_samplers_are_named_where_they_take_the_counters(records):
-    cause = "5 hardware events, of profile p and the sampling of [Memory], [Stacks], take turns"
+    cause = "5 hardware events, of profile p and the sampling of [Memory], [Stacks]"
+    cause += ", are multiplexed"
     (checked,) = records["samplers-check"].json()["profiles"]
-    assert cause in forecast(records, "samplers")[0]["fitReason"]
+    assert cause in prediction(records, "samplers")[0]["fitReason"]
     assert cause in checked["plan"]["counters"][0]["reason"]
     assert cause in checked["plan"]["samplingReason"]
     assert all(cause in " ".join(sampler["notes"]) for sampler in samplers(records, "samplers"))
@@ -54,12 +55,12 @@ def test_an_event_that_was_never_scheduled_blames_pmuds_own_events(records):
 
 
 def test_pinned_events_are_blamed_on_whoever_has_them(records):
-    assert "pinned events of profile q" in forecast(records, "pinned")[0]["fitReason"]
+    assert "pinned events of profile q" in prediction(records, "pinned")[0]["fitReason"]
     assert "pmud's own pinned" in records["pinned"].counters(profile="p")["r1"]["reason"]
-    assert "sleep (PID" in forecast(records, "foreign")[0]["fitReason"]
+    assert "sleep (PID" in prediction(records, "foreign")[0]["fitReason"]
     assert "pmud's own" not in records["foreign"].counters()["r1"]["reason"]
 
 
 def test_a_weak_group_is_broken_up_only_if_it_must_be(records):
-    groups = [event.get("group") for event in forecast(records, "weak")]
+    groups = [event.get("group") for event in prediction(records, "weak")]
     assert groups == [None] * 4 + ["r5"] * 2
