@@ -4,6 +4,10 @@ import subprocess
 
 from support.harness import both_backends, counters_of, x86_only
 
+# If a kernel hid the switch back from a task that preempted the workload, these events would be
+# partial: the kernel keeps no count of them for each task.
+UNPREEMPTED = ["chrt", "--fifo", "1"]
+
 
 @both_backends
 def test_a_tracepoint_counts_a_known_workload(daemon, cgroups, tmp_path):
@@ -15,7 +19,8 @@ def test_a_tracepoint_counts_a_known_workload(daemon, cgroups, tmp_path):
     daemon.start("--sysfs", tmp_path, wrapper=mount)
     script = f"echo $$ >{cgroups.directory}/a/cgroup.procs; trap : USR1; " + "kill -USR1 $$; " * 70
     subprocess.run(
-        ["sh", "-c", script + "echo $$ >" + f"{cgroups.directory}/cgroup.procs"], check=True
+        [*UNPREEMPTED, "sh", "-c", script + "echo $$ >" + f"{cgroups.directory}/cgroup.procs"],
+        check=True,
     )
     counter = daemon.counter(cgroups.path("a"), "signal:signal_generate")
     assert (counter["state"], counter["value"]) == ("counted", 70)
@@ -43,7 +48,8 @@ def test_a_breakpoint_counts_each_write(daemon, cgroups):
     daemon.write("p", cgroups.path("a"), "mem:0x7654000/1:w:u/name=hit/,mem:0x7654008/8:w:u")
     daemon.start()
     subprocess.run(
-        ["/usr/bin/python3", "-c", WRITER, cgroups.directory / "a/cgroup.procs"], check=True
+        [*UNPREEMPTED, "/usr/bin/python3", "-c", WRITER, cgroups.directory / "a/cgroup.procs"],
+        check=True,
     )
     counters = counters_of(daemon.reading(cgroups.path("a")))
     assert [(c["state"], c["value"]) for c in counters.values()] == [
