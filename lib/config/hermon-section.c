@@ -96,7 +96,7 @@ static const struct ini_entry *require_key(const struct ini_file *file, enum her
 	/* Two [Hermon] sections merge, so the last one's block would get the events of both. */
 	const struct ini_entry *first = ini_file_next(file, &hermon_keys[key], NULL);
 
-	if (key == KEY_EVENTS || first == entry)
+	if (!entry || key == KEY_EVENTS || first == entry)
 		return entry;
 	diagnostics_fail(diagnostics, entry->line,
 	                 "%s= is already set on line %" PRIu32

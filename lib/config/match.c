@@ -99,7 +99,9 @@ static int add_selector(struct match *match, struct selector selector, enum patt
 static int add_units(struct match *match, struct selector selector, char *names,
                      struct diagnostics *diagnostics, struct pmud_error *error)
 {
-	for (struct ini_words words = { .rest = names }; ini_words_next(&words);)
+	struct ini_words words = {};
+
+	for (words.rest = names; ini_words_next(&words);)
 		if (ini_check_word(words.word, error) < 0 ||
 		    add_selector(match, selector, PATTERN_UNIT, words.word, diagnostics, error) < 0)
 			return -EINVAL;

@@ -204,7 +204,7 @@ static void find_latency_event(struct pprof *pprof)
 static int note_left_out(struct record_source *source, const char *type, const struct evsel *chosen,
                          const struct evsel *event)
 {
-	if (evsel_counts_same(chosen, event))
+	if (!chosen || evsel_counts_same(chosen, event))
 		return 0;
 	return record_source_note(source,
 	                          "The type %s is of %s, and leaves out %s; --event picks it.",

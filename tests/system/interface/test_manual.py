@@ -51,7 +51,7 @@ NO_COMMANDS = {
     r"sum by ": "a query; test_serve_prometheus.py runs the like",
     r"void \*buffer ": "C for an s390 processor",
     r"(Cache line 0x|Where the data was|pmud  \d\d:)": "output, which depends on the host",
-    r"[\w. ]+ -> \w+.* -> ": "a diagram",
+    r"flowchart |[\w. ]+ -> \w+.* -> ": "a diagram",
 }
 
 Example = namedtuple("Example", "page text output")
