@@ -344,10 +344,13 @@ static int restore_unclaimed(struct persist *persist, bool had_ended, bool *awai
 
 	for (size_t i = 0; i < persist->saved.count; i++) {
 		struct saved_series *saved = persist->saved.items[i];
+
+		if (saved->claimed || (saved->gone_ns != 0) != had_ended)
+			continue;
+
 		const struct match *match = &saved_series_latest(saved)->profile->match;
 
-		if (saved->claimed || (saved->gone_ns != 0) != had_ended ||
-		    !(match_cgroup(match, saved->path) & PATTERN_MATCHES))
+		if (!(match_cgroup(match, saved->path) & PATTERN_MATCHES))
 			continue;
 		if (!has_ended(saved, persist->shared->host->hierarchy))
 			*awaited = true;
