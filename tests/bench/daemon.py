@@ -16,13 +16,15 @@ READ = "io.pmud.counters.Read"
 WATCH = "io.pmud.counters.Watch"
 PING = "io.systemd.service.Ping"
 IDLE_SECONDS = 10
+# Where the kernel hides a switch from BPF, a cgroup that has hardly run is soon no longer "counted".
+COUNTING = {"counted", "estimated", "partial"}
 
 
 def counted_in(reply: Object) -> Counted:
     counted = set()
     for reading in reply["parameters"]["readings"]:
-        values = {c["event"]: c["value"] for c in reading["counters"] if c["state"] == "counted"}
-        if all(values.get(event) is not None for event in EVENTS) and values["cpu-clock"] > 0:
+        values = {c["event"]: c.get("value") for c in reading["counters"] if c["state"] in COUNTING}
+        if values.keys() >= set(EVENTS) and values["cpu-clock"]:
             counted.add(reading["cgroup"])
     return counted
 
