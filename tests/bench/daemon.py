@@ -47,6 +47,8 @@ class Daemon(Tool):
     def __init__(self, cgroups: CGroups, binary: Path, backend: str) -> None:
         self.directory = tempfile.TemporaryDirectory(prefix="pmud-bench-")
         directory = Path(self.directory.name)
+        # The exporter does not stay root, and must reach the socket.
+        directory.chmod(0o755)
         self.socket = directory / "io.pmud"
         config = directory / "pmud.conf"
         profiles = directory / "profiles.d"
