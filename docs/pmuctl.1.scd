@@ -243,8 +243,7 @@ pmuctl import cadvisor perf.json >/etc/pmud/profiles.d/cadvisor.conf
 
 bash and zsh complete verbs, options, events, presets, metrics, profiles, cgroups
 and units. They ask the daemon, for at most two seconds, or ten for events.
-Without it, and for the
-verbs that take any cgroup, names come from the hierarchy.
+Without it, and for the verbs that take any cgroup, names come from the hierarchy.
 
 # STABILITY
 
