@@ -28,6 +28,9 @@ from *perf* does not record that, so its periods are as recorded.
 What the hardware did not report is blank in a table, and null or absent
 in JSON.
 
+The periods of *cpu-clock* and *task-clock* are nanoseconds, so tables of
+functions give their CPU time in place of the number of samples.
+
 *--since* _TIME_
 	Only the last _TIME_, such as *30s* or *5min*.
 
@@ -68,7 +71,8 @@ _samples_, _events_, _lost_
 
 _sources_
 	What the report was made from: _event_, _samples_, _events_, _precise_, and
-	_fallback_ if the event was sampled in place of the requested one.
+	_fallback_ if the event was sampled in place of the requested one. _unit_ is
+	*ns* for a clock, whose _events_ are nanoseconds in every table.
 
 _symbols_
 	_symbol_, _file_, _samples_ and _events_ for the function of each sample's

@@ -36,6 +36,28 @@ void cell_add_count(struct table *table, const json_t *row, const char *key)
 	table_add(table, "%s", is_given ? member_exact(row, key).text : "");
 }
 
+static bool is_of_clock(const json_t *report)
+{
+	MEMBER_FOREACH(source, report, "sources")
+		if (!member_is(source, "unit", "ns"))
+			return false;
+	return member_size(report, "sources") > 0;
+}
+
+void cell_add_samples_or_time(struct table *table, const json_t *row, const char *samples_key,
+                              const char *events_key, const json_t *report)
+{
+	const double events = member_number(row, events_key);
+
+	if (is_of_clock(report) && !isnan(events)) {
+		table_add_cells(table, "");
+		table_add(table, "%s", number_duration(events).text);
+	} else {
+		cell_add_count(table, row, samples_key);
+		table_add_cells(table, "");
+	}
+}
+
 void cell_add_mean(struct table *table, const json_t *row, const char *key)
 {
 	const double mean = member_number(row, key);

@@ -11,6 +11,12 @@
 void cell_add_share(struct table *table, double part, double whole);
 void cell_add_percent(struct table *table, double fraction);
 void cell_add_count(struct table *table, const json_t *row, const char *key);
+/*
+ * Two cells, of which one is empty: the row's samples, or its events as a time if the report is of
+ * a clock.
+ */
+void cell_add_samples_or_time(struct table *table, const json_t *row, const char *samples_key,
+                              const char *events_key, const json_t *report);
 void cell_add_mean(struct table *table, const json_t *row, const char *key);
 /* Adds "unknown" if the member is missing. */
 void cell_add_name(struct table *table, const json_t *row, const char *key);

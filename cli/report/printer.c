@@ -8,6 +8,22 @@
 
 static const struct report_printer *const printers[] = { FOR_EACH_SAMPLE_KIND(PRINTER_ADDRESS) };
 
+static void print_source(const json_t *source)
+{
+	const char *event = member_string(source, "event");
+	const struct number_text samples = member_count_of(source, "samples", "sample");
+	const double events = member_number(source, "events");
+
+	if (member_is(source, "unit", "ns"))
+		output_line(stdout, "  made from %s: %s for %s of CPU time", event, samples.text,
+		            number_duration(events).text);
+	else
+		output_line(stdout, "  made from %s: %s for %s event%s", event, samples.text,
+		            number_short(events).text, events == 1 ? "" : "s");
+	if (*member_string(source, "fallback") != '\0')
+		output_line(stdout, "    %s", member_string(source, "fallback"));
+}
+
 static void print_summary(const char *title, const json_t *report)
 {
 	/* The daemon knows only how many samples the whole host has lost. */
@@ -27,15 +43,8 @@ static void print_summary(const char *title, const json_t *report)
 		printf("  in %" PRId64 " cgroups\n", member_integer(report, "cgroups"));
 	if (*member_string(report, "cpu") != '\0')
 		output_line(stdout, "  on %s", member_string(report, "cpu"));
-	MEMBER_FOREACH(source, report, "sources") {
-		output_line(stdout, "  made from %s: %s for %s event%s",
-		            member_string(source, "event"),
-		            member_count_of(source, "samples", "sample").text,
-		            number_short(member_number(source, "events")).text,
-		            member_number(source, "events") == 1 ? "" : "s");
-		if (*member_string(source, "fallback") != '\0')
-			output_line(stdout, "    %s", member_string(source, "fallback"));
-	}
+	MEMBER_FOREACH(source, report, "sources")
+		print_source(source);
 }
 
 int report_printer_print(enum sample_kind kind, const json_t *report)

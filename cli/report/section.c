@@ -62,12 +62,13 @@ static void add_function(const struct report_view *view, struct table *table, co
 {
 	cell_add_share(table, member_number(row, "events"), view->events);
 	cell_add_percent(table, member_number(row, "totalEvents") / view->events);
-	cell_add_count(table, row, "samples");
+	cell_add_samples_or_time(table, row, "samples", "events", view->report);
 	cell_add_mean(table, row, "meanLatency");
 	cell_add_function(table, row);
 }
 
 const struct report_section section_functions = {
-	"symbols",    "Functions", "rlrrrss", "SELF\t\tTOTAL\tSAMPLES\tLATENCY\tFUNCTION\tFILE",
+	"symbols",    "Functions",
+	"rlrrrrss",   "SELF\t\tTOTAL\tSAMPLES\tTIME\tLATENCY\tFUNCTION\tFILE",
 	add_function,
 };

@@ -6,7 +6,7 @@ static void add_total(const struct report_view *view, struct table *table, const
 {
 	cell_add_share(table, member_number(row, "totalEvents"), view->events);
 	cell_add_percent(table, member_number(row, "events") / view->events);
-	cell_add_count(table, row, "totalSamples");
+	cell_add_samples_or_time(table, row, "totalSamples", "totalEvents", view->report);
 	cell_add_function(table, row);
 }
 
@@ -23,7 +23,7 @@ static void print_stacks(struct report_view *view)
 {
 	static const struct report_section totals = {
 		"totals",  "Functions with all that they called",
-		"rlrrss",  "TOTAL\t\tSELF\tSAMPLES\tFUNCTION\tFILE",
+		"rlrrrss", "TOTAL\t\tSELF\tSAMPLES\tTIME\tFUNCTION\tFILE",
 		add_total,
 	};
 

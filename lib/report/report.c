@@ -183,6 +183,8 @@ static void write_summary(const struct report *report, struct buffer *out)
 		json_begin_object(out, NULL);
 		json_write_string(out, "event", event->name);
 		hist_stat_write(&stat, out);
+		if (evsel_is_clock(event))
+			json_write_string(out, "unit", "ns");
 		json_write_count(out, "precise", event->attr.precise_ip);
 		if (event->fallback)
 			json_write_string(out, "fallback", event->fallback);

@@ -271,6 +271,18 @@ def test_enter_shows_functions_levels_and_mispredictions(terminal, mock_daemon):
     quits(terminal)
 
 
+def test_the_functions_of_a_clock_are_shown_with_their_time(terminal, mock_daemon):
+    sums = {"samples": 3, "events": 30_000_000}
+    members = {"sources": [sums | {"unit": "ns"}], "symbols": [sums | {"symbol": "hot"}]}
+    for method in "Stacks", "Memory", "Branches":
+        mock_daemon.replies[method] = {"parameters": sums | members}
+    show(terminal, mock_daemon, THREE)
+    terminal.press("Enter")
+    terminal.shows("TIME", "30.0 ms  hot")
+    terminal.press("q")
+    quits(terminal)
+
+
 def test_one_sample_is_not_a_plural(mock_daemon):
     one = {"samples": 1, "events": 1, "share": 1}
     scope = one | {"operation": "load", "event": "e"}

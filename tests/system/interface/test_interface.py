@@ -341,6 +341,7 @@ def full_recording(collatz, path):
 def test_the_json_members_without_the_daemon_are_the_listed_ones(host, collatz, tmp_path):
     recording = full_recording(collatz, tmp_path / "perf.data")
     (tmp_path / "cut.data").write_bytes(recording.read_bytes()[:-8])
+    Recording(Event("cpu-clock", "ip", type=1)).write(tmp_path / "clock.data")
     (tmp_path / "core").write_bytes(three_threads())
     write_tree(
         tmp_path,
@@ -364,6 +365,7 @@ def test_the_json_members_without_the_daemon_are_the_listed_ones(host, collatz, 
         ("decode s390-ri", "00" * 64),
         ("ri", "show", "core"),
         ("dump", "perf.data"),
+        ("report stacks", "--input", "clock.data"),
         ("export", "folded", "--input", "perf.data", "-o", "out"),
     ]
     for kind in "memory", "branches", "stacks":
