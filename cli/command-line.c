@@ -143,6 +143,8 @@ static const struct option_row {
 	  "measure the next TIME, with no profile" },
 	{ "limit", "N", 0, OPTION_LIMIT, parse_limit, FIELD(limit),
 	  "at most N rows in each table" },
+	{ "tree", NULL, 0, OPTION_TREE, parse_flag, FIELD(tree),
+	  "with stacks: trees of callees and of callers" },
 	{ "sort", "NAME", 0, OPTION_SORT, parse_string, FIELD(sort),
 	  "list the cgroups by this event or metric" },
 	{ "listen", "ADDRESS", 0, OPTION_LISTEN, parse_string, FIELD(listen),

@@ -52,12 +52,43 @@ functions give their CPU time in place of the number of samples.
 	functions, 32 accesses to a cache line and 1,000 rows elsewhere. Totals
 	always cover every sample.
 
+*--tree*
+	With *stacks*: also show who called whom. See *CALL TREES*.
+
 *--binary* _FILE_
 	Take symbols from _FILE_ wherever its build-id was recorded, or where its
 	name was and no build-id.
 
 Tables leave out long template arguments, and shorten names to fit the terminal
 or *COLUMNS*, and otherwise to 80 columns. JSON has them whole.
+
+# CALL TREES
+
+*--tree* adds two trees. The first leads from the outermost functions to those
+that they called, like *perf report --children*. The second leads from the
+sampled functions to their nearest 8 callers, like *perf report --no-children*.
+Every share is of the whole report.
+
+```
+   TOTAL   SELF  FOLDED  FUNCTION
+  100.0%           0.3%  main
+   79.7%   4.7%          ├ parse (recursive)
+   75.0%  75.0%          │ └ next_token
+   20.0%  20.0%          └ print
+```
+
+A function's TOTAL on a path is its SELF, its FOLDED and the TOTALs of the
+functions directly below it. FOLDED is the share of the branches that are left
+out: those with less than 0.5%, and the smallest once a tree has as many paths
+as *--limit* allows, or 1,000 functions.
+
+Recursion counts once. Where a stack repeats a function, or a cycle of up to 16,
+the repeats are merged and marked as recursive. Consecutive frames without a
+name in one file are merged too.
+
+A tree fits the terminal, or else 80 columns. If it is too deep for that, a
+function without siblings gets a *↓* and no further indentation, and where that
+is not enough, its depth in brackets.
 
 # REPORTS IN JSON
 
@@ -167,6 +198,13 @@ _types_
 _symbols_ also has _totalSamples_ and _totalEvents_, which include all that the
 function called, and count a recursive stack once. _totals_ is ordered by them.
 
+_tree_, _callers_
+	With *--tree*. Their _nodes_ are listed depth first, each with its _depth_
+	from 0, _symbol_, _file_, _totalSamples_, _totalEvents_, and _recursive_ if it
+	is. Those of _tree_ also have their own _samples_ and _events_. _folded_ has
+	the number of _functions_, the _samples_ and the _events_ that are left out
+	directly below a node, or at depth 0 of a tree.
+
 # DUMP
 
 A line for each sample, in the order of time. With *--json* it has _event_, and
@@ -246,6 +284,7 @@ message gives the offset, and the status is 1.
 ```
 pmuctl report memory postgresql.service --since 5min
 perf record -g -o - ./server | pmuctl report stacks --input -
+pmuctl report stacks redis.service --tree --limit 20
 pmuctl dump --json perf.data | jq 'select(.weight > 200).addr'
 pmuctl compose data-src op=load lvl=hit+L3 lvl_num=L3 snoop=HITM
 ```

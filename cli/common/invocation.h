@@ -35,6 +35,7 @@ struct invocation {
 	bool version;
 	bool json;
 	bool per_cpu;
+	bool tree;
 	uint32_t interval_ms;
 	uint64_t count;
 	uint64_t since_ns;

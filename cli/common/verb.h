@@ -25,6 +25,7 @@ enum option_set {
 	OPTION_CADVISOR = 1 << 17,
 	OPTION_PPROF = 1 << 18,
 	OPTION_TOKEN_FILE = 1 << 19,
+	OPTION_TREE = 1 << 20,
 };
 
 struct verb {

@@ -4,4 +4,5 @@
 	%D%/memory.c %D%/memory.h \
 	%D%/printer.c %D%/printer.h \
 	%D%/section.c %D%/section.h \
-	%D%/stacks.c
+	%D%/stacks.c \
+	%D%/tree.c %D%/tree.h

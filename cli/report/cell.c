@@ -1,6 +1,5 @@
 #include "cli/report/cell.h"
 
-#include "lib/base/buffer.h"
 #include "lib/base/cleanup.h"
 
 #include <inttypes.h>
@@ -85,20 +84,37 @@ static const char *skip_arguments(const char *text)
 }
 
 /* Long C++ template arguments are left out, so that the name stays visible. The JSON has them. */
-static void add_symbol(struct table *table, const char *symbol, int64_t distance)
+static void write_symbol(struct buffer *text, const char *symbol)
 {
-	_cleanup_(buffer_deinit) struct buffer text = {};
-
 	for (const char *at = symbol; *at != '\0';) {
 		const char *end = *at == '<' && at > symbol ? skip_arguments(at) : NULL;
 
 		if (end && end - at > TEMPLATE_ARGUMENTS_MAX) {
-			buffer_puts(&text, "<…>");
+			buffer_puts(text, "<…>");
 			at = end;
 		} else {
-			buffer_putc(&text, *at++);
+			buffer_putc(text, *at++);
 		}
 	}
+}
+
+void cell_write_function(struct buffer *text, const json_t *row)
+{
+	const char *file = member_string(row, "file");
+
+	if (*member_string(row, "symbol") != '\0')
+		write_symbol(text, member_string(row, "symbol"));
+	else if (*file != '\0')
+		buffer_printf(text, "(no symbol in %s)", basename(file));
+	else
+		buffer_puts(text, "(not mapped)");
+}
+
+static void add_symbol(struct table *table, const char *symbol, int64_t distance)
+{
+	_cleanup_(buffer_deinit) struct buffer text = {};
+
+	write_symbol(&text, symbol);
 	if (distance > 0)
 		buffer_printf(&text, "+0x%" PRIx64, distance);
 	table_add(table, "%s", buffer_text(&text));

@@ -6,6 +6,10 @@
 
 #include "cli/common/member.h"
 #include "cli/common/table.h"
+#include "lib/base/buffer.h"
+
+/* Appends a row's symbol to the text of a cell, or its file if it has no symbol. */
+void cell_write_function(struct buffer *text, const json_t *row);
 
 /* Two cells: a percentage and its bar. */
 void cell_add_share(struct table *table, double part, double whole);

@@ -1,6 +1,7 @@
 /* Prints the report of stacks. */
 #include "cli/report/cell.h"
 #include "cli/report/printer.h"
+#include "cli/report/tree.h"
 
 static void add_total(const struct report_view *view, struct table *table, const json_t *row)
 {
@@ -30,6 +31,7 @@ static void print_stacks(struct report_view *view)
 	section_print(view, &section_functions);
 	if (has_callers(view->report))
 		section_print(view, &totals);
+	tree_print(view);
 }
 
 const struct report_printer stacks_printer = { "Stacks", print_stacks };

@@ -65,6 +65,8 @@ static int fetch_and_print(const struct invocation *invocation,
 		json_write_string(&call, "event", options->event);
 	if (options->rows > 0)
 		json_write_count(&call, "limit", options->rows);
+	if (options->with_trees)
+		json_write_bool(&call, "tree", true);
 	json_end_object(&call);
 	if (call.failed)
 		return output_failure("out of memory");
@@ -109,6 +111,7 @@ static int run(const struct invocation *invocation)
 	struct report_options options = {
 		.rows = invocation->limit > 0 || invocation->json ? invocation->limit : TABLE_ROWS,
 		.event = invocation->event,
+		.with_trees = invocation->tree,
 		.binary = invocation->binary,
 	};
 	const bool has_cgroup = invocation->n_arguments > 1;
@@ -118,6 +121,9 @@ static int run(const struct invocation *invocation)
 		status = timed_sampling_check(invocation);
 	if (status != EXIT_SUCCESS)
 		return status;
+	if (options.with_trees && options.kind != SAMPLE_STACKS)
+		return output_misuse("--tree goes with 'report stacks'; a %s report has no callers",
+		                     sample_kinds[options.kind].name);
 	if (has_cgroup == (invocation->input != NULL))
 		return output_misuse("report takes either a CGROUP or --input FILE");
 	if (has_cgroup && invocation->binary)
@@ -137,9 +143,10 @@ const struct verb report_verb = {
 	.summary = "sum up the samples of a cgroup or of a perf.data file",
 	.examples = "pmuctl report memory postgresql.service --since 5min\n"
 		    "pmuctl report stacks '/system.slice/*' --for 10s --limit 30\n"
+		    "pmuctl report stacks redis.service --tree\n"
 		    "pmuctl report branches --input perf.data --binary ./server",
 	.options = OPTION_INPUT | OPTION_SINCE | OPTION_FOR | OPTION_BINARY | OPTION_EVENT |
-	           OPTION_LIMIT,
+	           OPTION_LIMIT | OPTION_TREE,
 	.arguments_min = 1,
 	.arguments_max = 2,
 	.run = run,

@@ -54,9 +54,16 @@ static const struct parameter report_parameters[] = {
 	{},
 };
 
+static const struct parameter stacks_parameters[] = {
+	{ "cgroup", PARAMETER_STRING, true }, { "sinceMs", PARAMETER_INT, false },
+	{ "event", PARAMETER_STRING, false }, { "limit", PARAMETER_INT, false },
+	{ "tree", PARAMETER_BOOL, false },    {},
+};
+
 /* The method for a kind of sample has the name of that kind's profile section, such as Memory. */
-#define REPORT_METHOD(kind, name, section) \
-	{ #section, make_report, ACCESS_TENANT, report_parameters, false },
+#define REPORT_METHOD(kind, name, section)      \
+	{ #section, make_report, ACCESS_TENANT, \
+	  SAMPLE_##kind == SAMPLE_STACKS ? stacks_parameters : report_parameters, false },
 
 const struct method reports_methods[] = {
 	{ "GetSamplers", get_samplers, ACCESS_READ, NULL, false },

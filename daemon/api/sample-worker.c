@@ -104,7 +104,11 @@ int sample_worker_report(const struct call *call, void *sampling)
 	_cleanup_(sample_query_deinit) struct sample_query query = {};
 	_cleanup_(buffer_deinit) struct buffer out = {};
 	const int64_t limit = call_int(call, "limit", 0);
-	const struct report_options options = { .kind = kind, .rows = (size_t)limit };
+	const struct report_options options = {
+		.kind = kind,
+		.rows = (size_t)limit,
+		.with_trees = call_bool(call, "tree"),
+	};
 	struct pmud_error error;
 
 	if (call_has(call, "limit") && (limit < 1 || limit > REPORT_ROWS_MAX))

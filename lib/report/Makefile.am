@@ -11,4 +11,5 @@
 	%D%/ranking.c %D%/ranking.h \
 	%D%/report.c %D%/report.h \
 	%D%/sample-warnings.c %D%/sample-warnings.h \
-	%D%/stacks-analysis.c
+	%D%/stacks-analysis.c \
+	%D%/symbol-tree.c %D%/symbol-tree.h

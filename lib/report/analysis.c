@@ -17,7 +17,7 @@ void analysis_want_srcline(struct analysis *analysis, size_t rank, uint64_t loca
 		symbolizer_want_srcline(analysis->symbolizer, (uint32_t)location);
 }
 
-static void write_symbol(const struct symbol *symbol, struct buffer *out)
+void analysis_write_symbol(const struct symbol *symbol, struct buffer *out)
 {
 	const struct dso *dso = symbol->dso;
 	const char *path = dso ? dso->path : NULL;
@@ -35,7 +35,7 @@ void analysis_write_location(const struct analysis *analysis, struct buffer *out
 	const bool is_in_file = dso && dso->kind <= DSO_VDSO;
 
 	json_begin_object(out, key);
-	write_symbol(location->symbol, out);
+	analysis_write_symbol(location->symbol, out);
 	if (location->symbol_address != 0)
 		json_write_count(out, "symbolOffset", location->address - location->symbol_address);
 	if (location->has_address || !is_in_file)
@@ -114,12 +114,10 @@ int analysis_write_symbols(struct analysis *analysis, struct buffer *out, const 
 		const struct symbol_hist_entry *row = ranking_at(&ranking, i);
 
 		json_begin_object(out, NULL);
-		write_symbol(symbolizer_symbol(analysis->symbolizer, (uint32_t)row->key.a), out);
+		analysis_write_symbol(symbolizer_symbol(analysis->symbolizer, (uint32_t)row->key.a),
+		                      out);
 		hist_stat_write(&row->self, out);
-		if (row->total.samples > 0) {
-			json_write_count(out, "totalSamples", row->total.samples);
-			json_write_count(out, "totalEvents", row->total.events);
-		}
+		hist_stat_write_total(&row->total, out);
 		json_end_object(out);
 	}
 	json_end_array(out);

@@ -41,6 +41,8 @@ struct analysis {
 	struct maps *maps;
 	struct symbolizer *symbolizer;
 	struct row_limits limits;
+	/* See struct report_options. */
+	bool with_trees;
 	/*
 	 * A struct location_hist_entry by DSO and offset, which saves a look-up in the symbolizer
 	 * for each sample.
@@ -84,6 +86,9 @@ extern const struct analysis_kind *const analysis_kinds[N_SAMPLE_KINDS];
 
 /* Requests a location's source line, if rank puts its row near enough to the top of the table. */
 void analysis_want_srcline(struct analysis *analysis, size_t rank, uint64_t location);
+
+/* Writes the members "symbol" and "file". */
+void analysis_write_symbol(const struct symbol *symbol, struct buffer *out);
 
 void analysis_write_location(const struct analysis *analysis, struct buffer *out, const char *key,
                              uint64_t index);

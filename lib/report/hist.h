@@ -59,6 +59,15 @@ static inline void hist_stat_write(const struct hist_stat *stat, struct buffer *
 	hist_write_ratio(out, "meanLatency", stat->latency_sum, (double)stat->timed_events);
 }
 
+/* Writes the sums that include a function's callees, unless there are none. */
+static inline void hist_stat_write_total(const struct hist_stat *total, struct buffer *out)
+{
+	if (total->samples == 0)
+		return;
+	json_write_count(out, "totalSamples", total->samples);
+	json_write_count(out, "totalEvents", total->events);
+}
+
 /* A ranking_score for any type of entry: its events. */
 static inline double hist_entry_events(const void *entry)
 {

@@ -235,6 +235,7 @@ int report_write(struct record_source *source, const struct report_options *opti
 		.options = options,
 		.analysis = { .source = source,
 		              .limits = limits_for(options->rows),
+		              .with_trees = options->with_trees,
 		              .symbol_hist = HASHMAP_OF(struct symbol_hist_entry) },
 		.kind = analysis_kinds[options->kind],
 	};

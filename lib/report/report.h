@@ -17,6 +17,8 @@ struct report_options {
 	const char *event;
 	/* Accept every event, because the source has only events of this kind. */
 	bool takes_all;
+	/* Add the call trees. Only a stacks report has them. */
+	bool with_trees;
 	/* See symbolizer_new(). */
 	const char *binary;
 };

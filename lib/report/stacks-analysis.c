@@ -1,6 +1,7 @@
 /* The stacks report: the cost of each symbol by itself, and including everything that it called. */
 #include "lib/report/analysis.h"
 #include "lib/report/call-tree.h"
+#include "lib/report/symbol-tree.h"
 
 /* For each call_node: the links to its children, and the sums over the node and its descendants. */
 struct call_subtree {
@@ -111,9 +112,12 @@ static double total_events(const void *row)
 
 static int stacks_write(void *state, struct analysis *analysis, struct buffer *out)
 {
-	const int r = sum_totals(state, analysis);
-
-	return r < 0 ? r : analysis_write_symbols(analysis, out, "totals", total_events);
+	if (sum_totals(state, analysis) < 0 ||
+	    analysis_write_symbols(analysis, out, "totals", total_events) < 0)
+		return -ENOMEM;
+	if (!analysis->with_trees)
+		return 0;
+	return symbol_tree_write(state, analysis->symbolizer, analysis->limits.others, out);
 }
 
 const struct analysis_kind stacks_analysis = {

@@ -10,7 +10,11 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	const char *path = scratch_write("input.data", data, size);
 
 	for (enum sample_kind kind = 0; kind < N_SAMPLE_KINDS; kind++) {
-		const struct report_options options = { .kind = kind, .rows = size % 4 };
+		const struct report_options options = {
+			.kind = kind,
+			.rows = size % 4,
+			.with_trees = size % 3 == 0,
+		};
 		_cleanup_(recording_freep) struct record_source *source = NULL;
 		_cleanup_(buffer_deinit) struct buffer out = {};
 		struct pmud_error error = {};

@@ -50,7 +50,7 @@ NO_COMMANDS = {
     r"rule_files:": "a file of Prometheus's; test_serve_prometheus.py runs the like",
     r"sum by ": "a query; test_serve_prometheus.py runs the like",
     r"void \*buffer ": "C for an s390 processor",
-    r"(Cache line 0x|Where the data was|pmud  \d\d:)": "output, which depends on the host",
+    r"(Cache line 0x|Where the data was| TOTAL |pmud  \d\d:)": "output, which depends on the host",
     r"flowchart |[\w. ]+ -> \w+.* -> ": "a diagram",
 }
 
