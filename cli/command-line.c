@@ -145,6 +145,8 @@ static const struct option_row {
 	  "at most N rows in each table" },
 	{ "tree", NULL, 0, OPTION_TREE, parse_flag, FIELD(tree),
 	  "with stacks: trees of callees and of callers" },
+	{ "by", "OWNER", 0, OPTION_BY, parse_string, FIELD(by),
+	  "divide functions by cgroup, process or thread" },
 	{ "sort", "NAME", 0, OPTION_SORT, parse_string, FIELD(sort),
 	  "list the cgroups by this event or metric" },
 	{ "listen", "ADDRESS", 0, OPTION_LISTEN, parse_string, FIELD(listen),

@@ -52,6 +52,9 @@ functions give their CPU time in place of the number of samples.
 	functions, 32 accesses to a cache line and 1,000 rows elsewhere. Totals
 	always cover every sample.
 
+*--by* *cgroup*|*process*|*thread*
+	Also show which of these own the samples, and each function. See *OWNERS*.
+
 *--tree*
 	With *stacks*: also show who called whom. See *CALL TREES*.
 
@@ -61,6 +64,25 @@ functions give their CPU time in place of the number of samples.
 
 Tables leave out long template arguments, and shorten names to fit the terminal
 or *COLUMNS*, and otherwise to 80 columns. JSON has them whole.
+
+# OWNERS
+
+*--by* goes with every kind of report. It adds a table of the owners, and one
+that lists them below each function: by its own samples, and for *stacks* also
+with all that it called. Every share is of the whole report, so a function's
+owners add up to the function. The other tables and the call trees stay whole.
+
+A sample belongs to the cgroup that its thread ran in, and not to that one's
+ancestors. A file has cgroups only from *perf record --all-cgroups*; without
+them, *--by cgroup* fails.
+
+A process that reuses a PID is a new owner, and so is one that has executed
+another program. The second with an ID is shown as *1234#2*. Each has its name
+as of its last sample. In the daemon's samples, two threads of one process that
+had the same TID are one owner, and a thread has only its latest name.
+
+*--limit* is also the most owners of one function. In JSON the default is 10,
+for at most 1,000 functions.
 
 # CALL TREES
 
@@ -109,6 +131,14 @@ _symbols_
 	_symbol_, _file_, _samples_ and _events_ for the function of each sample's
 	instruction, with the most events first. The addresses of a file that have no
 	name share one row, whose _symbol_ is null.
+
+_by_, _owners_
+	With *--by*. An owner is a _cgroup_, or a _pid_ with its _comm_, the _tid_ of
+	a thread, and an _instance_ that numbers those with the same ID from 1. It has
+	none of these if the samples do not name it. _owners_ has the _samples_ and
+	_events_ of each, for the same samples as _symbols_. Each row of _symbols_ and
+	_totals_ has _owners_ too, with the row's figures for each, and
+	_omittedOwners_ if the limit cut some.
 
 _omitted_
 	The _rows_ that the limit cut from each _table_.
@@ -285,6 +315,7 @@ message gives the offset, and the status is 1.
 pmuctl report memory postgresql.service --since 5min
 perf record -g -o - ./server | pmuctl report stacks --input -
 pmuctl report stacks redis.service --tree --limit 20
+pmuctl report stacks '/system.slice/*' --by cgroup
 pmuctl dump --json perf.data | jq 'select(.weight > 200).addr'
 pmuctl compose data-src op=load lvl=hit+L3 lvl_num=L3 snoop=HITM
 ```

@@ -26,6 +26,7 @@ struct invocation {
 	struct option_values events;
 	struct option_values presets;
 	struct option_values metrics;
+	const char *by;
 	const char *sort;
 	const char *listen;
 	const char *token_file;

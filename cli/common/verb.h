@@ -26,6 +26,7 @@ enum option_set {
 	OPTION_PPROF = 1 << 18,
 	OPTION_TOKEN_FILE = 1 << 19,
 	OPTION_TREE = 1 << 20,
+	OPTION_BY = 1 << 21,
 };
 
 struct verb {

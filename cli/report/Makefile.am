@@ -2,6 +2,7 @@
 	%D%/branches.c \
 	%D%/cell.c %D%/cell.h \
 	%D%/memory.c %D%/memory.h \
+	%D%/owners.c %D%/owners.h \
 	%D%/printer.c %D%/printer.h \
 	%D%/section.c %D%/section.h \
 	%D%/stacks.c \

@@ -1,5 +1,6 @@
 /* Prints the report of branches. */
 #include "cli/report/cell.h"
+#include "cli/report/owners.h"
 #include "cli/report/printer.h"
 #include "lib/base/array.h"
 
@@ -111,6 +112,7 @@ static void print_branches(struct report_view *view)
 	if (json_array_size(type_rows) > 1 || *member_string(json_array_get(type_rows, 0), "type"))
 		section_print(view, &types);
 	section_print(view, &section_functions);
+	owners_print(view);
 }
 
 const struct report_printer branches_printer = { "Branches", print_branches };

@@ -2,6 +2,7 @@
 
 #include "cli/common/output.h"
 #include "cli/report/cell.h"
+#include "cli/report/owners.h"
 #include "cli/report/printer.h"
 #include "lib/base/array.h"
 #include "lib/base/cleanup.h"
@@ -284,6 +285,7 @@ static int print_tables(const json_t *tables, int width, bool with_heading)
 	print_latency(&view);
 	print_if_known(&view, &translations, json_object_get(tables, "tlb"), "result");
 	section_print(&view, &section_functions);
+	owners_print(&view);
 	section_print(&view, &instructions);
 	section_print(&view, &mappings);
 	print_share(&view, "locked", "Locked", "");

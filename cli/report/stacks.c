@@ -1,5 +1,6 @@
 /* Prints the report of stacks. */
 #include "cli/report/cell.h"
+#include "cli/report/owners.h"
 #include "cli/report/printer.h"
 #include "cli/report/tree.h"
 
@@ -29,8 +30,11 @@ static void print_stacks(struct report_view *view)
 	};
 
 	section_print(view, &section_functions);
-	if (has_callers(view->report))
+	owners_print(view);
+	if (has_callers(view->report)) {
 		section_print(view, &totals);
+		owners_print_totals(view);
+	}
 	tree_print(view);
 }
 

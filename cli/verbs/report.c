@@ -67,6 +67,8 @@ static int fetch_and_print(const struct invocation *invocation,
 		json_write_count(&call, "limit", options->rows);
 	if (options->with_trees)
 		json_write_bool(&call, "tree", true);
+	if (options->by != OWNER_NONE)
+		json_write_string(&call, "by", owner_kind_names[options->by]);
 	json_end_object(&call);
 	if (call.failed)
 		return output_failure("out of memory");
@@ -112,6 +114,7 @@ static int run(const struct invocation *invocation)
 		.rows = invocation->limit > 0 || invocation->json ? invocation->limit : TABLE_ROWS,
 		.event = invocation->event,
 		.with_trees = invocation->tree,
+		.by = owner_kind_from_name(invocation->by),
 		.binary = invocation->binary,
 	};
 	const bool has_cgroup = invocation->n_arguments > 1;
@@ -124,6 +127,8 @@ static int run(const struct invocation *invocation)
 	if (options.with_trees && options.kind != SAMPLE_STACKS)
 		return output_misuse("--tree goes with 'report stacks'; a %s report has no callers",
 		                     sample_kinds[options.kind].name);
+	if (invocation->by && options.by == OWNER_NONE)
+		return output_misuse("--by: '%s' is not cgroup, process or thread", invocation->by);
 	if (has_cgroup == (invocation->input != NULL))
 		return output_misuse("report takes either a CGROUP or --input FILE");
 	if (has_cgroup && invocation->binary)
@@ -144,9 +149,10 @@ const struct verb report_verb = {
 	.examples = "pmuctl report memory postgresql.service --since 5min\n"
 		    "pmuctl report stacks '/system.slice/*' --for 10s --limit 30\n"
 		    "pmuctl report stacks redis.service --tree\n"
+		    "pmuctl report stacks '/system.slice/*' --by cgroup\n"
 		    "pmuctl report branches --input perf.data --binary ./server",
 	.options = OPTION_INPUT | OPTION_SINCE | OPTION_FOR | OPTION_BINARY | OPTION_EVENT |
-	           OPTION_LIMIT | OPTION_TREE,
+	           OPTION_LIMIT | OPTION_TREE | OPTION_BY,
 	.arguments_min = 1,
 	.arguments_max = 2,
 	.run = run,

@@ -47,17 +47,19 @@ static int get_totals(const struct call *call, void *userdata)
 }
 
 static const struct parameter report_parameters[] = {
+	{ "cgroup", PARAMETER_STRING, true }, { "sinceMs", PARAMETER_INT, false },
+	{ "event", PARAMETER_STRING, false }, { "limit", PARAMETER_INT, false },
+	{ "by", PARAMETER_STRING, false },    {},
+};
+
+static const struct parameter stacks_parameters[] = {
 	{ "cgroup", PARAMETER_STRING, true },
 	{ "sinceMs", PARAMETER_INT, false },
 	{ "event", PARAMETER_STRING, false },
 	{ "limit", PARAMETER_INT, false },
+	{ "by", PARAMETER_STRING, false },
+	{ "tree", PARAMETER_BOOL, false },
 	{},
-};
-
-static const struct parameter stacks_parameters[] = {
-	{ "cgroup", PARAMETER_STRING, true }, { "sinceMs", PARAMETER_INT, false },
-	{ "event", PARAMETER_STRING, false }, { "limit", PARAMETER_INT, false },
-	{ "tree", PARAMETER_BOOL, false },    {},
 };
 
 /* The method for a kind of sample has the name of that kind's profile section, such as Memory. */

@@ -108,11 +108,14 @@ int sample_worker_report(const struct call *call, void *sampling)
 		.kind = kind,
 		.rows = (size_t)limit,
 		.with_trees = call_bool(call, "tree"),
+		.by = owner_kind_from_name(call_string(call, "by")),
 	};
 	struct pmud_error error;
 
 	if (call_has(call, "limit") && (limit < 1 || limit > REPORT_ROWS_MAX))
 		return call_invalid_parameter(call, "limit");
+	if (call_has(call, "by") && options.by == OWNER_NONE)
+		return call_invalid_parameter(call, "by");
 
 	const int r = sample_query_init(&query, call, sampling, sample_kind_mask(kind));
 

@@ -8,6 +8,8 @@
 	%D%/latency-histogram.c %D%/latency-histogram.h \
 	%D%/memory-analysis.c \
 	%D%/memory-tables.c %D%/memory-tables.h \
+	%D%/owner-hist.c %D%/owner-hist.h \
+	%D%/owners.c %D%/owners.h \
 	%D%/ranking.c %D%/ranking.h \
 	%D%/report.c %D%/report.h \
 	%D%/sample-warnings.c %D%/sample-warnings.h \

@@ -86,6 +86,22 @@ void analysis_restrict(struct analysis *analysis, const struct hashmap *part)
 	}
 }
 
+static int sum_owners(struct analysis *analysis)
+{
+	for (size_t i = 0; i < analysis->owned_locations.count; i++) {
+		const struct hist_entry *row = hashmap_at(&analysis->owned_locations, i);
+		const uint32_t location = (uint32_t)row->key.a;
+		const struct symbol *symbol =
+			symbolizer_location(analysis->symbolizer, location)->symbol;
+
+		if (row->key.a == owned_location_key(analysis->table_set, location) &&
+		    owner_hist_add_self(&analysis->owner_hist, symbol->index, (uint32_t)row->key.b,
+		                        &row->stat) < 0)
+			return -ENOMEM;
+	}
+	return 0;
+}
+
 int analysis_sum_symbols(struct analysis *analysis, const struct hashmap *locations)
 {
 	for (size_t i = 0; i < locations->count; i++) {
@@ -99,15 +115,32 @@ int analysis_sum_symbols(struct analysis *analysis, const struct hashmap *locati
 			return -ENOMEM;
 		hist_stat_merge(&sum->self, &row->stat);
 	}
-	return 0;
+	return sum_owners(analysis);
 }
 
-int analysis_write_symbols(struct analysis *analysis, struct buffer *out, const char *key,
-                           ranking_score score)
+static double total_events(const void *row)
 {
+	return (double)((const struct symbol_hist_entry *)row)->total.events;
+}
+
+static void write_owners_of(const struct analysis *analysis, uint32_t symbol, struct buffer *out)
+{
+	const size_t omitted = owner_hist_write(&analysis->owner_hist, analysis->owners, symbol,
+	                                        analysis->limits.owners, out);
+
+	if (omitted > 0)
+		json_write_count(out, "omittedOwners", omitted);
+}
+
+static int write_symbol_table(struct analysis *analysis, struct buffer *out, const char *key,
+                              bool by_total)
+{
+	const ranking_score score = by_total ? total_events : hist_entry_events;
 	_cleanup_(ranking_deinit) struct ranking ranking = {};
 
 	if (ranking_init(&ranking, &analysis->symbol_hist, score, analysis->limits.symbol_rows) < 0)
+		return -ENOMEM;
+	if (analysis->owners && owner_hist_sort(&analysis->owner_hist, by_total) < 0)
 		return -ENOMEM;
 	analysis_begin_table(analysis, out, key, &ranking);
 	for (size_t i = 0; i < ranking.count; i++) {
@@ -118,8 +151,29 @@ int analysis_write_symbols(struct analysis *analysis, struct buffer *out, const 
 		                      out);
 		hist_stat_write(&row->self, out);
 		hist_stat_write_total(&row->total, out);
+		if (analysis->owners)
+			write_owners_of(analysis, (uint32_t)row->key.a, out);
 		json_end_object(out);
 	}
 	json_end_array(out);
 	return 0;
+}
+
+int analysis_write_symbols(struct analysis *analysis, struct buffer *out)
+{
+	const int r = write_symbol_table(analysis, out, "symbols", false);
+
+	if (r < 0 || !analysis->owners)
+		return r;
+
+	const size_t omitted = owner_hist_write(&analysis->owner_hist, analysis->owners,
+	                                        OWNER_HIST_ALL, analysis->limits.others, out);
+
+	analysis_note_omitted(analysis, "owners", omitted);
+	return 0;
+}
+
+int analysis_write_totals(struct analysis *analysis, struct buffer *out)
+{
+	return write_symbol_table(analysis, out, "totals", true);
 }

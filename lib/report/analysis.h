@@ -8,6 +8,7 @@
 
 #include "lib/perf/sample-kind.h"
 #include "lib/report/hist.h"
+#include "lib/report/owner-hist.h"
 #include "lib/report/ranking.h"
 #include "lib/report/sample-warnings.h"
 #include "lib/symbol/symbolizer.h"
@@ -33,6 +34,8 @@ struct row_limits {
 	/* The rows of accesses under each cache line. */
 	size_t accesses;
 	/* Every other table. */
+	/* For each function. */
+	size_t owners;
 	size_t others;
 };
 
@@ -55,6 +58,17 @@ struct analysis {
 	/* The elements of the JSON array "omitted": how many rows each table lost to its limit. */
 	struct buffer omitted;
 	struct sample_warnings warnings;
+
+	/* NULL unless the report is by owner. The members after it are unused then. */
+	struct owners *owners;
+	/* The index of the owner of the sample that is being added. */
+	uint32_t owner;
+	/* A struct hist_entry by owned_location_key() and owner. */
+	struct hashmap owned_locations;
+	/* The set of tables that symbol_hist is of. Only a memory report has more than set 0. */
+	uint32_t table_set;
+	/* The same samples as in symbol_hist. */
+	struct owner_hist owner_hist;
 };
 
 /* The functions that can fail return -ENOMEM. state starts as state_size zeroed bytes. */
@@ -87,6 +101,28 @@ extern const struct analysis_kind *const analysis_kinds[N_SAMPLE_KINDS];
 /* Requests a location's source line, if rank puts its row near enough to the top of the table. */
 void analysis_want_srcline(struct analysis *analysis, size_t rank, uint64_t location);
 
+static inline uint64_t owned_location_key(uint32_t table_set, uint32_t location)
+{
+	return (uint64_t)table_set << 32 | location;
+}
+
+/* Each kind calls it for the samples in its tables. A latency of 0 is unknown. */
+static inline int analysis_add_to_owner(struct analysis *analysis, uint32_t table_set,
+                                        uint32_t location, uint64_t period, uint64_t latency)
+{
+	if (!analysis->owners)
+		return 0;
+
+	struct hist_entry *row =
+		hashmap_ensure(&analysis->owned_locations, owned_location_key(table_set, location),
+	                       analysis->owner);
+
+	if (!row)
+		return -ENOMEM;
+	hist_stat_add(&row->stat, period, latency);
+	return 0;
+}
+
 /* Writes the members "symbol" and "file". */
 void analysis_write_symbol(const struct symbol *symbol, struct buffer *out);
 
@@ -110,6 +146,8 @@ int analysis_sum_symbols(struct analysis *analysis, const struct hashmap *locati
 /* Writes the member "omitted". Call it after the last table. */
 int analysis_write_omitted(const struct analysis *analysis, struct buffer *out);
 
-/* Writes the top of symbol_hist as a table. */
-int analysis_write_symbols(struct analysis *analysis, struct buffer *out, const char *key,
-                           ranking_score score);
+/* Writes the top of symbol_hist as the table "symbols", and the owners of all its samples. */
+int analysis_write_symbols(struct analysis *analysis, struct buffer *out);
+
+/* Writes the top of symbol_hist, with all that each function called, as the table "totals". */
+int analysis_write_totals(struct analysis *analysis, struct buffer *out);

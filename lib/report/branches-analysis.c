@@ -180,7 +180,7 @@ static int branches_add(void *state, struct analysis *analysis, const struct rec
 		newer_from = from;
 		newer_cycles = has_all_branches ? branch.cycles : 0;
 	}
-	return 0;
+	return analysis_add_to_owner(analysis, 0, location, period, 0);
 }
 
 static int rank_pairs(struct analysis *analysis, struct ranking *ranking,

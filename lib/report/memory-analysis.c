@@ -110,7 +110,9 @@ static int memory_add(void *state, struct analysis *analysis, const struct recor
 		memory->left_out++;
 		return 0;
 	}
-	if (memory_tables_add(&memory->tables[known->tables], sample, access, map, location) < 0)
+	if (memory_tables_add(&memory->tables[known->tables], sample, access, map, location) < 0 ||
+	    analysis_add_to_owner(analysis, known->tables, location, sample->period,
+	                          sample->weight) < 0)
 		return -ENOMEM;
 	if (sample->address == 0 ||
 	    (access->operation == MEMORY_OPERATION_UNKNOWN && !access->hitm && !access->peer))
@@ -190,6 +192,7 @@ static int memory_rank(void *state, struct analysis *analysis)
 	if (r < 0 || c2c_rank(&memory->c2c, analysis, first_tables(memory, false),
 	                      first_tables(memory, true)) < 0)
 		return -ENOMEM;
+	analysis->table_set = (uint32_t)(memory->shown[0] - memory->tables);
 	analysis_restrict(analysis, &memory->shown[0]->locations);
 	if (memory->n_tables > 0 && !(memory->fields & (PERF_SAMPLE_ADDR | PERF_SAMPLE_DATA_SRC)))
 		return record_source_note(
@@ -200,14 +203,19 @@ static int memory_rank(void *state, struct analysis *analysis)
 }
 
 /* Writes an element of "others", which has its own "symbols" and "omitted". */
-static int write_other(const struct memory_tables *tables, const struct analysis *whole,
-                       struct buffer *out)
+static int write_other(const struct memory_tables *tables, uint32_t table_set,
+                       const struct analysis *whole, struct buffer *out)
 {
 	struct analysis analysis = {
 		.source = whole->source,
 		.symbolizer = whole->symbolizer,
 		.limits = whole->limits,
 		.symbol_hist = HASHMAP_OF(struct symbol_hist_entry),
+		.owners = whole->owners,
+		/* Only read, and freed with the whole. */
+		.owned_locations = whole->owned_locations,
+		.table_set = table_set,
+		.owner_hist = OWNER_HIST_EMPTY,
 	};
 
 	json_begin_object(out, NULL);
@@ -216,14 +224,14 @@ static int write_other(const struct memory_tables *tables, const struct analysis
 	memory_tables_write_levels(tables, out);
 	json_end_array(out);
 
-	const bool has_failed =
-		memory_tables_write(tables, &analysis, out) < 0 ||
-		analysis_sum_symbols(&analysis, &tables->locations) < 0 ||
-		analysis_write_symbols(&analysis, out, "symbols", hist_entry_events) < 0 ||
-		analysis_write_omitted(&analysis, out) < 0;
+	const bool has_failed = memory_tables_write(tables, &analysis, out) < 0 ||
+	                        analysis_sum_symbols(&analysis, &tables->locations) < 0 ||
+	                        analysis_write_symbols(&analysis, out) < 0 ||
+	                        analysis_write_omitted(&analysis, out) < 0;
 
 	json_end_object(out);
 	hashmap_deinit(&analysis.symbol_hist);
+	owner_hist_deinit(&analysis.owner_hist);
 	buffer_deinit(&analysis.omitted);
 	return has_failed ? -ENOMEM : 0;
 }
@@ -244,7 +252,8 @@ static int memory_write(void *state, struct analysis *analysis, struct buffer *o
 	c2c_write(&memory->c2c, analysis, out);
 	json_begin_array(out, "others");
 	for (size_t i = 1; r >= 0 && i < memory->n_shown; i++)
-		r = write_other(memory->shown[i], analysis, out);
+		r = write_other(memory->shown[i], (uint32_t)(memory->shown[i] - memory->tables),
+		                analysis, out);
 	json_end_array(out);
 	return r;
 }

@@ -12,6 +12,7 @@ struct report {
 	struct analysis analysis;
 	const struct analysis_kind *kind;
 	void *state;
+	struct owners owners;
 	/* The sums of each event's samples, by the evsel's index. */
 	struct hist_stat *events;
 	size_t n_events;
@@ -29,6 +30,9 @@ static int sums_init(struct report *report)
 	analysis->warnings.samples = (struct sample_stats){};
 	analysis->events = 0;
 	analysis->locations = (struct hashmap)HASHMAP_OF(struct location_hist_entry);
+	analysis->owned_locations = (struct hashmap)HASHMAP_OF(struct hist_entry);
+	owners_init(&report->owners, report->options->by);
+	analysis->owners = report->options->by == OWNER_NONE ? NULL : &report->owners;
 	report->state = calloc(1, report->kind->state_size);
 	if (!report->state)
 		return -ENOMEM;
@@ -44,6 +48,8 @@ static void sums_deinit(struct report *report)
 	free(TAKE(report->events));
 	report->n_events = 0;
 	hashmap_deinit(&report->analysis.locations);
+	hashmap_deinit(&report->analysis.owned_locations);
+	owners_deinit(&report->owners);
 	symbolizer_free(TAKE(report->analysis.symbolizer));
 }
 
@@ -52,6 +58,7 @@ static void report_deinit(struct report *report)
 	sums_deinit(report);
 	evsel_filter_deinit(&report->filter);
 	hashmap_deinit(&report->analysis.symbol_hist);
+	owner_hist_deinit(&report->analysis.owner_hist);
 	buffer_deinit(&report->analysis.omitted);
 	maps_free(report->analysis.maps);
 }
@@ -97,6 +104,9 @@ static int add_sample(struct report *report, const struct record *record)
 
 	if (!at_ip)
 		return -ENOMEM;
+	if (report->analysis.owners &&
+	    owners_add(&report->owners, report->analysis.maps, record, &report->analysis.owner) < 0)
+		return -ENOMEM;
 	sample_warnings_add(&report->analysis.warnings, record,
 	                    at_ip->key.a != dso_offset_key((struct dso_offset){}));
 	hist_stat_add(&at_ip->stat, sample->period, 0);
@@ -135,6 +145,8 @@ static int handle_record(void *context, const struct record *record, struct pmud
 		report->analysis.warnings.throttles++;
 	} else {
 		r = maps_update(report->analysis.maps, record);
+		if (r >= 0)
+			r = owners_update(&report->owners, record);
 	}
 	return r < 0 ? error_oom(error) : 0;
 }
@@ -163,6 +175,8 @@ static void write_summary(const struct report *report, struct buffer *out)
 	const struct record_source *source = report->analysis.source;
 
 	json_write_string(out, "report", sample_kinds[report->options->kind].name);
+	if (report->analysis.owners)
+		json_write_string(out, "by", owner_kind_names[report->options->by]);
 	json_write_string(out, "name", source->name);
 	json_write_string(out, "cpu", source->cpu);
 	json_write_count(out, "samples", report->analysis.warnings.samples.count);
@@ -208,8 +222,7 @@ static int write_members(struct report *report, struct buffer *out)
 
 	write_summary(report, out);
 	if (report->kind->write(report->state, analysis, out) < 0 ||
-	    analysis_write_symbols(analysis, out, "symbols", hist_entry_events) < 0 ||
-	    analysis_write_omitted(analysis, out) < 0)
+	    analysis_write_symbols(analysis, out) < 0 || analysis_write_omitted(analysis, out) < 0)
 		return -ENOMEM;
 	json_begin_array(out, "notes");
 	for (size_t i = 0; i < notes->count; i++)
@@ -218,14 +231,20 @@ static int write_members(struct report *report, struct buffer *out)
 	return buffer_status(out);
 }
 
-static struct row_limits limits_for(size_t rows)
+static struct row_limits limits_for(const struct report_options *options)
 {
+	const size_t rows = options->rows;
+	/* With its owners, a function takes up to ten times as much of a reply. */
+	const size_t symbol_rows = options->by == OWNER_NONE ? 10000 : 1000;
+
 	if (rows == 0)
-		return (struct row_limits){ .symbol_rows = 10000, .accesses = 32, .others = 1000 };
+		return (struct row_limits){
+			.symbol_rows = symbol_rows, .accesses = 32, .owners = 10, .others = 1000
+		};
 	/* Even a small limit leaves room for each of a cache line's 8 words in two threads. */
-	return (struct row_limits){ .symbol_rows = rows,
-		                    .accesses = MAX(rows, 16),
-		                    .others = rows };
+	return (struct row_limits){
+		.symbol_rows = rows, .accesses = MAX(rows, 16), .owners = rows, .others = rows
+	};
 }
 
 int report_write(struct record_source *source, const struct report_options *options,
@@ -234,9 +253,10 @@ int report_write(struct record_source *source, const struct report_options *opti
 	_cleanup_(report_deinit) struct report report = {
 		.options = options,
 		.analysis = { .source = source,
-		              .limits = limits_for(options->rows),
+		              .limits = limits_for(options),
 		              .with_trees = options->with_trees,
-		              .symbol_hist = HASHMAP_OF(struct symbol_hist_entry) },
+		              .symbol_hist = HASHMAP_OF(struct symbol_hist_entry),
+		              .owner_hist = OWNER_HIST_EMPTY },
 		.kind = analysis_kinds[options->kind],
 	};
 
@@ -249,6 +269,8 @@ int report_write(struct record_source *source, const struct report_options *opti
 
 	if (r >= 0)
 		r = check_event(&report, error);
+	if (r >= 0)
+		r = owners_check(&report.owners, error);
 	if (r >= 0 && write_members(&report, out) < 0)
 		r = error_oom(error);
 	return r;

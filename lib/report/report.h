@@ -3,6 +3,7 @@
 
 #include "lib/base/buffer.h"
 #include "lib/perf/sample-kind.h"
+#include "lib/report/owners.h"
 #include "lib/sample/record-source.h"
 
 enum {
@@ -19,6 +20,8 @@ struct report_options {
 	bool takes_all;
 	/* Add the call trees. Only a stacks report has them. */
 	bool with_trees;
+	/* What to divide each function's samples by. */
+	enum owner_kind by;
 	/* See symbolizer_new(). */
 	const char *binary;
 };

@@ -3,6 +3,12 @@
 #include "lib/report/call-tree.h"
 #include "lib/report/symbol-tree.h"
 
+struct stacks_report {
+	struct call_tree calls;
+	/* In a report by owner: a struct hist_entry by a callchain's last node and by owner. */
+	struct hashmap owned_chains;
+};
+
 /* For each call_node: the links to its children, and the sums over the node and its descendants. */
 struct call_subtree {
 	uint32_t first_child;
@@ -23,18 +29,37 @@ static int stacks_score_evsel(const struct evsel *evsel)
 
 static void stacks_init(void *state)
 {
-	*(struct call_tree *)state = (struct call_tree)CALL_TREE_EMPTY;
+	*(struct stacks_report *)state = (struct stacks_report){
+		.calls = CALL_TREE_EMPTY,
+		.owned_chains = HASHMAP_OF(struct hist_entry),
+	};
 }
 
 static void stacks_deinit(void *state)
 {
-	call_tree_deinit(state);
+	struct stacks_report *stacks = state;
+
+	call_tree_deinit(&stacks->calls);
+	hashmap_deinit(&stacks->owned_chains);
 }
 
 static int stacks_add(void *state, struct analysis *analysis, const struct record *record,
                       uint32_t location)
 {
-	return call_tree_add(state, analysis->maps, analysis->symbolizer, record, NULL);
+	struct stacks_report *stacks = state;
+	uint32_t leaf = 0;
+	const int r =
+		call_tree_add(&stacks->calls, analysis->maps, analysis->symbolizer, record, &leaf);
+
+	if (r < 0 || !analysis->owners)
+		return r;
+
+	struct hist_entry *chain = hashmap_ensure(&stacks->owned_chains, leaf, analysis->owner);
+
+	if (!chain)
+		return -ENOMEM;
+	hist_stat_add(&chain->stat, record->sample.period, 0);
+	return analysis_add_to_owner(analysis, 0, location, record->sample.period, 0);
 }
 
 static int stacks_rank(void *state, struct analysis *analysis)
@@ -105,24 +130,51 @@ static int sum_totals(const struct call_tree *tree, struct analysis *analysis)
 	return 0;
 }
 
-static double total_events(const void *row)
+/* Adds each callchain to its owner's total in every function on it, once even if it recurs. */
+static int sum_owner_totals(const struct stacks_report *stacks, struct analysis *analysis)
 {
-	return (double)((const struct symbol_hist_entry *)row)->total.events;
+	/* For each symbol, the last chain that was added to it, counted from 1. */
+	_cleanup_free_ size_t *last_chains =
+		calloc(symbolizer_n_symbols(analysis->symbolizer) + 1, sizeof(*last_chains));
+
+	if (!last_chains)
+		return -ENOMEM;
+	for (size_t i = 0; i < stacks->owned_chains.count; i++) {
+		const struct hist_entry *chain = hashmap_at(&stacks->owned_chains, i);
+
+		for (uint32_t at = (uint32_t)chain->key.a; at != CALL_NODE_NONE;
+		     at = call_tree_node(&stacks->calls, at)->parent) {
+			const uint32_t symbol =
+				symbol_of(analysis, call_tree_node(&stacks->calls, at));
+
+			if (last_chains[symbol] == i + 1)
+				continue;
+			last_chains[symbol] = i + 1;
+			if (owner_hist_add_total(&analysis->owner_hist, symbol,
+			                         (uint32_t)chain->key.b, &chain->stat) < 0)
+				return -ENOMEM;
+		}
+	}
+	return 0;
 }
 
 static int stacks_write(void *state, struct analysis *analysis, struct buffer *out)
 {
-	if (sum_totals(state, analysis) < 0 ||
-	    analysis_write_symbols(analysis, out, "totals", total_events) < 0)
+	const struct stacks_report *stacks = state;
+
+	if (sum_totals(&stacks->calls, analysis) < 0 ||
+	    (analysis->owners && sum_owner_totals(stacks, analysis) < 0) ||
+	    analysis_write_totals(analysis, out) < 0)
 		return -ENOMEM;
 	if (!analysis->with_trees)
 		return 0;
-	return symbol_tree_write(state, analysis->symbolizer, analysis->limits.others, out);
+	return symbol_tree_write(&stacks->calls, analysis->symbolizer, analysis->limits.others,
+	                         out);
 }
 
 const struct analysis_kind stacks_analysis = {
 	.score_evsel = stacks_score_evsel,
-	.state_size = sizeof(struct call_tree),
+	.state_size = sizeof(struct stacks_report),
 	.init = stacks_init,
 	.deinit = stacks_deinit,
 	.add = stacks_add,

@@ -14,6 +14,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 			.kind = kind,
 			.rows = size % 4,
 			.with_trees = size % 3 == 0,
+			.by = (enum owner_kind)(size / 4 % N_OWNER_KINDS),
 		};
 		_cleanup_(recording_freep) struct record_source *source = NULL;
 		_cleanup_(buffer_deinit) struct buffer out = {};

@@ -372,6 +372,9 @@ def test_the_json_members_without_the_daemon_are_the_listed_ones(host, collatz, 
         uses += [
             (f"report {kind}", "--input", f, "--limit", "1") for f in ("perf.data", "cut.data")
         ]
+        uses += [
+            (f"report {kind}", "--input", "perf.data", "--by", by) for by in ("cgroup", "thread")
+        ]
     uses.append(("report stacks", "--input", "perf.data", "--limit", "1", "--tree"))
     outputs = []
     for verb, *words in uses:
