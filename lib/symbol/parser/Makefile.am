@@ -1,6 +1,8 @@
 %C%_libparser_a_SOURCES = \
+	%D%/elf-section.c %D%/elf-section.h \
 	%D%/elf-symbols.c \
 	%D%/extract.c %D%/extract.h \
+	%D%/go-functions.c %D%/go-functions.h \
 	%D%/handlers.h \
 	%D%/line-table.c %D%/line-table.h \
 	%D%/sandbox.c %D%/sandbox.h \

@@ -2,8 +2,9 @@
 #include "lib/base/array.h"
 #include "lib/base/cleanup.h"
 #include "lib/base/error.h"
-#include "lib/base/text.h"
+#include "lib/symbol/parser/elf-section.h"
 #include "lib/symbol/parser/extract.h"
+#include "lib/symbol/parser/go-functions.h"
 #include "lib/symbol/parser/handlers.h"
 #include "lib/symbol/parser/line-table.h"
 #include "lib/symbol/parser/symbol-table.h"
@@ -22,7 +23,6 @@ enum {
 	COPIED_FILE_SIZE_MAX = 512 * 1024 * 1024
 };
 
-DEFINE_CLEANUP(Elf *, elf_end)
 DEFINE_CLEANUP(Dwarf *, dwarf_end)
 
 static int check_elf(Elf *elf, struct pmud_error *error)
@@ -53,16 +53,6 @@ static int open_elf_or_extract(int fd, struct extract *extract, Elf **ret, struc
 	return check_elf(*ret, error);
 }
 
-static bool has_symbol_table(Elf *elf)
-{
-	GElf_Shdr header;
-
-	for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));)
-		if (gelf_getshdr(section, &header) && header.sh_type == SHT_SYMTAB)
-			return true;
-	return false;
-}
-
 int handle_identify(struct parser_call *call, struct buffer *out, struct pmud_error *error)
 {
 	_cleanup_(extract_deinit) struct extract extract = {};
@@ -89,7 +79,7 @@ int handle_identify(struct parser_call *call, struct buffer *out, struct pmud_er
 			break;
 		}
 	}
-	identity.is_stripped = !has_symbol_table(elf);
+	identity.is_stripped = elf_section_lacks_symtab(elf);
 	snprintf(identity.debug_link, sizeof(identity.debug_link), "%s", link ? link : "");
 	buffer_append(out, (const char *)&identity, sizeof(identity));
 	return 0;
@@ -165,22 +155,6 @@ static void add_symbol_tables(struct symbol_table *table, Elf *elf, bool is_arm)
 			add_symbols(table, elf, section, header.sh_link, is_arm);
 }
 
-static Elf_Scn *find_section(Elf *elf, const char *wanted, GElf_Shdr *ret)
-{
-	size_t strings = 0;
-
-	if (elf_getshdrstrndx(elf, &strings) < 0)
-		return NULL;
-	for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));) {
-		const char *name =
-			gelf_getshdr(section, ret) ? elf_strptr(elf, strings, ret->sh_name) : NULL;
-
-		if (name && text_equal(name, wanted))
-			return section;
-	}
-	return NULL;
-}
-
 /*
  * Adds a symbol for each PLT stub. On x86-64 and arm64 the stubs are in the order of their slots in
  * the GOT, and end the section.
@@ -190,14 +164,14 @@ static void add_plt(struct symbol_table *table, Elf *elf, uint64_t header_size)
 	GElf_Shdr plt;
 	GElf_Shdr header = {};
 	GElf_Rela relocation;
-	Elf_Data *relocations = elf_getdata(find_section(elf, ".rela.plt", &header), NULL);
+	Elf_Data *relocations = elf_getdata(elf_section_find(elf, ".rela.plt", &header), NULL);
 	Elf_Scn *symbols = relocations ? elf_getscn(elf, header.sh_link) : NULL;
 	uint64_t first_slot = UINT64_MAX;
 	int count = 0;
 
-	if (find_section(elf, ".plt.sec", &plt))
+	if (elf_section_find(elf, ".plt.sec", &plt))
 		header_size = 0;
-	else if (!find_section(elf, ".plt", &plt))
+	else if (!elf_section_find(elf, ".plt", &plt))
 		return;
 	if (!gelf_getshdr(symbols, &header))
 		return;
@@ -227,6 +201,7 @@ int handle_elf_symbols(struct parser_call *call, struct buffer *out, struct pmud
 	_cleanup_(extract_deinit) struct extract extract = {};
 	_cleanup_(elf_endp) Elf *elf = NULL;
 	_cleanup_(elf_endp) Elf *debug = NULL;
+	_cleanup_(buffer_deinit) struct buffer go_functions = {};
 	_cleanup_(symbol_table_deinit) struct symbol_table table = {};
 	GElf_Ehdr header = {};
 	const int r = open_elf_or_extract(call->fds[0], &extract, &elf, error);
@@ -237,6 +212,9 @@ int handle_elf_symbols(struct parser_call *call, struct buffer *out, struct pmud
 	add_symbol_tables(&table, elf, header.e_machine == EM_ARM);
 	if (call->fds[1] >= 0 && open_elf(call->fds[1], ELF_C_READ_MMAP, &debug, NULL) >= 0)
 		add_symbol_tables(&table, debug, header.e_machine == EM_ARM);
+	if (!extract.bytes && elf_section_lacks_symtab(elf))
+		go_functions_read(elf, &go_functions);
+	go_functions_add_symbols(extract.bytes ? &extract.go_functions : &go_functions, &table);
 	if (header.e_machine == EM_X86_64 || header.e_machine == EM_AARCH64)
 		add_plt(&table, elf, header.e_machine == EM_X86_64 ? 16 : 32);
 	if (symbol_table_sort(&table) < 0)
@@ -286,7 +264,7 @@ static Dwarf *open_dwarf(Elf *elf)
 	GElf_Shdr header;
 
 	for (size_t i = 0; i < ARRAY_SIZE(unneeded); i++) {
-		Elf_Scn *section = find_section(elf, unneeded[i], &header);
+		Elf_Scn *section = elf_section_find(elf, unneeded[i], &header);
 
 		header.sh_type = SHT_NOBITS;
 		if (section)

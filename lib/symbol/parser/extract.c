@@ -5,6 +5,8 @@
 #include "lib/base/text.h"
 #include "lib/sample/cursor.h"
 #include "lib/symbol/parser-protocol.h"
+#include "lib/symbol/parser/elf-section.h"
+#include "lib/symbol/parser/go-functions.h"
 
 #include <gelf.h>
 #include <sys/mman.h>
@@ -19,7 +21,10 @@ enum {
 	COMPRESSION_LEVEL = 1
 };
 
-/* The frame of symbols has the file's size, and then ranges: an offset, a size and those bytes. */
+/*
+ * The frame of symbols has the size of the list of Go functions, that list, the file's size, and
+ * then ranges: an offset, a size and those bytes.
+ */
 struct file_ranges {
 	const char *file;
 	size_t file_size;
@@ -88,6 +93,16 @@ int extract_write_frame(const struct buffer *content, struct buffer *out, struct
 	return 0;
 }
 
+static void add_go_functions(struct buffer *content, Elf *elf)
+{
+	_cleanup_(buffer_deinit) struct buffer list = {};
+
+	if (elf_section_lacks_symtab(elf))
+		go_functions_read(elf, &list);
+	buffer_append(content, (const char *)&(uint64_t){ list.length }, sizeof(uint64_t));
+	buffer_append(content, buffer_text(&list), list.length);
+}
+
 int extract_write_symbols(Elf *elf, struct buffer *out, struct pmud_error *error)
 {
 	struct file_ranges ranges = {};
@@ -96,6 +111,7 @@ int extract_write_symbols(Elf *elf, struct buffer *out, struct pmud_error *error
 	ranges.file = elf_rawfile(elf, &ranges.file_size);
 	if (!ranges.file || !gelf_getehdr(elf, &header))
 		return error_set(error, -EIO, "%s", elf_errmsg(-1));
+	add_go_functions(&ranges.content, elf);
 	buffer_append(&ranges.content, (const char *)&(uint64_t){ ranges.file_size },
 	              sizeof(uint64_t));
 	add_ranges(&ranges, elf, &header);
@@ -157,6 +173,18 @@ static int restore_image(struct extract *extract, struct cursor content, struct 
 	return 0;
 }
 
+static int restore_symbols(struct extract *extract, struct cursor content, struct pmud_error *error)
+{
+	const uint64_t size = cursor_u64(&content);
+	const char *list = cursor_take(&content, size, 1);
+
+	if (content.failed)
+		return error_set(error, -EBADMSG, DAMAGED);
+	buffer_append(&extract->go_functions, list, size);
+	return extract->go_functions.failed ? error_oom(error)
+	                                    : restore_image(extract, content, error);
+}
+
 int extract_init(struct extract *extract, int fd, struct pmud_error *error)
 {
 	_cleanup_(buffer_deinit) struct buffer content = {};
@@ -179,7 +207,7 @@ int extract_init(struct extract *extract, int fd, struct pmud_error *error)
 	const int r = read_frame(first_frame(extract), &content, error);
 	const struct cursor ranges = { .at = (uint8_t *)content.data, .left = content.length };
 
-	return r < 0 ? r : restore_image(extract, ranges, error);
+	return r < 0 ? r : restore_symbols(extract, ranges, error);
 }
 
 void extract_deinit(struct extract *extract)
@@ -188,6 +216,7 @@ void extract_deinit(struct extract *extract)
 		munmap(extract->image, extract->image_size);
 	if (extract->bytes)
 		munmap(extract->bytes, extract->size);
+	buffer_deinit(&extract->go_functions);
 	*extract = (struct extract){};
 }
 

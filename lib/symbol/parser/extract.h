@@ -4,8 +4,8 @@
  *     EXTRACT_MAGIC, a zstd frame of symbols, and a zstd frame of source lines
  *
  * The first frame has the file's headers, notes and symbol tables as ranges of its bytes, so the
- * code that reads an ELF file reads those too. The second has a line table: see line-table.h. It is
- * missing if it could not be made or kept.
+ * code that reads an ELF file reads those too. It also has the list of go-functions.h. The second
+ * has a line table: see line-table.h. It is missing if it could not be made or kept.
  *
  * Only the symbol parser writes and reads extracts, and it trusts them no more than ELF files.
  */
@@ -23,6 +23,8 @@ struct extract {
 	/* The original ELF file, with zeros for all that was left out. */
 	char *image;
 	size_t image_size;
+	/* See go-functions.h. Empty unless the file is a stripped Go program. */
+	struct buffer go_functions;
 };
 
 /* Appends the frame of symbols. */

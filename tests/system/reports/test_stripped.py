@@ -1,0 +1,121 @@
+"""The names that stripped files still hold, against nm of the same files with their symbols."""
+
+import os
+import struct
+from collections import Counter
+
+import pytest
+
+from support.elf import functions_of, report_on, samples_by_name, section_of
+from support.harness import run
+
+GO = """\
+package main
+
+type table struct{ sum int }
+
+//go:noinline
+func (t *table) add(n int) { t.sum += n }
+
+func main() { new(table).add(1) }
+"""
+
+
+@pytest.fixture(scope="module")
+def go_build(tmp_path_factory):
+    """Gives a function that returns a program, and the same program linked without symbols."""
+    cache = tmp_path_factory.mktemp("cache")
+
+    def build(mode="exe", linker="internal", **environment):
+        directory = tmp_path_factory.mktemp("go")
+        (directory / "main.go").write_text(GO)
+        environment = {**os.environ, "GOCACHE": str(cache), "CC": "gcc", **environment}
+        for name, strip in ("whole", ""), ("stripped", "-s -w"):
+            flags = f"-ldflags={strip} -linkmode={linker}"
+            command = "go", "build", f"-buildmode={mode}", flags, "-o", name, "main.go"
+            run(*command, cwd=directory, env=environment)
+        return directory / "whole", directory / "stripped"
+
+    return build
+
+
+def clear_relocated_words(path):
+    """As lld does, leaves the value of each pointer to its relocation alone."""
+    data = bytearray(path.read_bytes())
+    segments = [
+        [int(field, 16) for field in line.split()[1:5]]
+        for line in run("readelf", "-lW", path).splitlines()
+        if " LOAD " in line
+    ]
+    for line in run("readelf", "-rW", path).splitlines():
+        if "_RELATIVE" in line:
+            address = int(line.split()[0], 16)
+            for offset, start, _, size in segments:
+                if start <= address < start + size:
+                    struct.pack_into("Q", data, address - start + offset, 0)
+    path.write_bytes(data)
+
+
+@pytest.mark.parametrize(
+    "mode, linker, environment",
+    [
+        ("exe", "internal", {}),
+        ("pie", "internal", {}),
+        ("exe", "external", {}),
+        ("pie", "external", {}),
+        ("exe", "internal", {"GOARCH": "s390x"}),
+        ("exe", "internal", {"GOARCH": "386"}),
+    ],
+    ids=["plain", "pie", "external", "external pie", "big-endian", "32-bit"],
+)
+def test_a_stripped_go_program_has_the_functions_of_nm(
+    mode, linker, environment, go_build, tmp_path
+):
+    whole, stripped = go_build(mode, linker, **environment)
+    if mode == "pie":
+        clear_relocated_words(stripped)
+    addresses, expected = [], Counter()
+    for name, (start, size) in functions_of(whole).items():
+        # The table abbreviates the names of generic functions.
+        if name.startswith(("main.", "runtime.")) and "[" not in name:
+            addresses += start, start + size - 1
+            expected[name.removesuffix(".abi0")] += 2
+    assert expected["main.(*table).add"] == 2 and len(expected) > 500
+    assert samples_by_name(report_on({stripped: addresses}, tmp_path)) == expected
+
+
+def test_c_code_in_a_stripped_go_program_gets_no_go_name(go_build, tmp_path):
+    whole, stripped = go_build(linker="external")
+    functions = functions_of(whole)
+    addresses = [functions[name][0] for name in ("threadentry", "main.main")]
+    result = report_on({stripped: addresses}, tmp_path)
+    assert samples_by_name(result) == {None: 1, "main.main": 1}
+
+
+def test_a_damaged_go_table_costs_only_its_own_files_names(go_build, tmp_path):
+    whole, stripped = go_build()
+    addresses = [functions_of(whole)["main.main"][0]]
+    table = section_of(stripped, ".gopclntab").start
+    original = stripped.read_bytes()
+    functions = table + struct.unpack_from("<Q", original, table + 64)[0]
+    faults = {
+        "magic": (table, "<I", 0xFFFFFFFA),
+        "count": (table + 8, "<Q", 2**62),
+        "text": (table + 24, "<Q", 2**40),
+        "names": (table + 32, "<Q", 2**63),
+        "functions": (table + 64, "<Q", 2**64 - 8),
+        "start": (functions + 80, "<I", 1),
+        "record": (functions + 84, "<I", 2**32 - 4),
+    }
+    # Since Go 1.26, the address of the code is in that section instead.
+    if b".go.module\0" in original:
+        del faults["text"]
+    for name, (offset, layout, value) in faults.items():
+        data = bytearray(original)
+        struct.pack_into(layout, data, offset, value)
+        (tmp_path / name).write_bytes(data)
+    files = [*(tmp_path / name for name in faults), stripped]
+    result = report_on(dict.fromkeys(files, addresses), tmp_path)
+    names = [samples_by_name(result, path) for path in files]
+    assert names == [{None: 1}] * len(faults) + [{"main.main": 1}]
+    assert "crashed" not in "".join(result["notes"])
