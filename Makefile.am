@@ -6,7 +6,7 @@ AM_CPPFLAGS = -D_GNU_SOURCE -DPMUD_PROFILE_DIR='"$(profiledir)"' \
 	-DPMUD_SETTINGS='"/etc/pmud/pmud.conf"' \
 	-I$(srcdir) -I$(srcdir)/include \
 	$(ISAL_CFLAGS) $(JANSSON_CFLAGS) $(LIBBPF_CFLAGS) $(LIBDW_CFLAGS) $(LIBEVENT_CFLAGS) \
-	$(LIBSYSTEMD_CFLAGS) $(ZLIB_CFLAGS) $(ZSTD_CFLAGS) $(CMOCKA_CFLAGS)
+	$(LIBSYSTEMD_CFLAGS) $(LZMA_CFLAGS) $(ZLIB_CFLAGS) $(ZSTD_CFLAGS) $(CMOCKA_CFLAGS)
 AM_CFLAGS = -std=gnu11 -fvisibility=hidden -ffunction-sections -fdata-sections \
 	$(HARDENING_CFLAGS) $(WERROR) \
 	-Wall -Wextra -Wconversion -Wformat=2 -Wmissing-prototypes -Wshadow -Wstrict-prototypes \
@@ -104,7 +104,8 @@ pkginclude_HEADERS = \
 # The programs link all of lib statically. libiberty demangles, and has no pkg-config file.
 
 program_libs = $(internal_archives) $(libpmud_archives) \
-	$(ISAL_LIBS) $(JANSSON_LIBS) $(LIBDW_LIBS) $(PFM_LIBS) $(ZLIB_LIBS) $(ZSTD_LIBS) -liberty
+	$(ISAL_LIBS) $(JANSSON_LIBS) $(LIBDW_LIBS) $(LZMA_LIBS) $(PFM_LIBS) $(ZLIB_LIBS) \
+	$(ZSTD_LIBS) -liberty
 
 sbin_PROGRAMS = pmud
 pmud_SOURCES = daemon/main.c

@@ -161,6 +161,9 @@ A restart empties the history. A report's *fromNs* says when its samples begin.
 |  Symbols of one file
 :  Half of SymbolMemoryMax=
 :  Its source lines go first, and then its names.
+|  A Go program's function names, or .gnu_debugdata when decompressed
+:  128M
+:  The file has only the names in its other tables.
 |  Processes that read files
 :  64, and 4 for one cgroup
 :  Files wait. One that takes 3 s to open has no names until it answers.

@@ -5,6 +5,7 @@
 	%D%/go-functions.c %D%/go-functions.h \
 	%D%/handlers.h \
 	%D%/line-table.c %D%/line-table.h \
+	%D%/mini-debuginfo.c %D%/mini-debuginfo.h \
 	%D%/sandbox.c %D%/sandbox.h \
 	%D%/symbol-parser.c %D%/symbol-parser.h \
 	%D%/symbol-table.c %D%/symbol-table.h \

@@ -7,6 +7,7 @@
 #include "lib/symbol/parser/go-functions.h"
 #include "lib/symbol/parser/handlers.h"
 #include "lib/symbol/parser/line-table.h"
+#include "lib/symbol/parser/mini-debuginfo.h"
 #include "lib/symbol/parser/symbol-table.h"
 
 #include <elfutils/libdwelf.h>
@@ -201,6 +202,8 @@ int handle_elf_symbols(struct parser_call *call, struct buffer *out, struct pmud
 	_cleanup_(extract_deinit) struct extract extract = {};
 	_cleanup_(elf_endp) Elf *elf = NULL;
 	_cleanup_(elf_endp) Elf *debug = NULL;
+	_cleanup_(buffer_deinit) struct buffer mini_image = {};
+	_cleanup_(elf_endp) Elf *mini = NULL;
 	_cleanup_(buffer_deinit) struct buffer go_functions = {};
 	_cleanup_(symbol_table_deinit) struct symbol_table table = {};
 	GElf_Ehdr header = {};
@@ -212,6 +215,10 @@ int handle_elf_symbols(struct parser_call *call, struct buffer *out, struct pmud
 	add_symbol_tables(&table, elf, header.e_machine == EM_ARM);
 	if (call->fds[1] >= 0 && open_elf(call->fds[1], ELF_C_READ_MMAP, &debug, NULL) >= 0)
 		add_symbol_tables(&table, debug, header.e_machine == EM_ARM);
+	if (elf_section_lacks_symtab(elf))
+		mini = mini_debuginfo_open(elf, &mini_image);
+	if (mini)
+		add_symbol_tables(&table, mini, header.e_machine == EM_ARM);
 	if (!extract.bytes && elf_section_lacks_symtab(elf))
 		go_functions_read(elf, &go_functions);
 	go_functions_add_symbols(extract.bytes ? &extract.go_functions : &go_functions, &table);

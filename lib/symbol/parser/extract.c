@@ -7,6 +7,7 @@
 #include "lib/symbol/parser-protocol.h"
 #include "lib/symbol/parser/elf-section.h"
 #include "lib/symbol/parser/go-functions.h"
+#include "lib/symbol/parser/mini-debuginfo.h"
 
 #include <gelf.h>
 #include <sys/mman.h>
@@ -50,7 +51,8 @@ static bool is_needed(const GElf_Shdr *section, const char *name)
 		return true;
 	default:
 		return name &&
-		       (text_equal(name, ".rela.plt") || text_equal(name, ".gnu_debuglink"));
+		       (text_equal(name, ".rela.plt") || text_equal(name, ".gnu_debuglink") ||
+		        text_equal(name, MINI_DEBUGINFO_SECTION));
 	}
 }
 

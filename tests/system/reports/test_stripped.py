@@ -1,12 +1,21 @@
 """The names that stripped files still hold, against nm of the same files with their symbols."""
 
+import lzma
 import os
 import struct
 from collections import Counter
 
 import pytest
 
-from support.elf import functions_of, report_on, samples_by_name, section_of
+from support.dsos import FIXED, OTHER
+from support.elf import (
+    functions_of,
+    mini_debuginfo_of,
+    report_on,
+    samples_by_name,
+    section_of,
+    strip_with_debugdata,
+)
 from support.harness import run
 
 GO = """\
@@ -118,4 +127,34 @@ def test_a_damaged_go_table_costs_only_its_own_files_names(go_build, tmp_path):
     result = report_on(dict.fromkeys(files, addresses), tmp_path)
     names = [samples_by_name(result, path) for path in files]
     assert names == [{None: 1}] * len(faults) + [{"main.main": 1}]
+    assert "crashed" not in "".join(result["notes"])
+
+
+@pytest.mark.parametrize("preset", [0, 9])
+def test_gnu_debugdata_names_the_functions_that_it_has_and_no_others(preset, tmp_path):
+    functions = functions_of(FIXED)
+    content = lzma.compress(mini_debuginfo_of(FIXED, tmp_path, "hot_loop", "main"), preset=preset)
+    stripped = strip_with_debugdata(FIXED, content, tmp_path / "stripped")
+    addresses = [functions[name][0] for name in ("hot_loop", "main", "call_hot_loop")]
+    result = report_on({stripped: addresses}, tmp_path)
+    assert samples_by_name(result) == {"hot_loop": 1, "main": 1, None: 1}
+
+
+def test_bad_gnu_debugdata_costs_only_its_own_files_names(tmp_path):
+    mini = mini_debuginfo_of(FIXED, tmp_path, "touch_pages")
+    good = lzma.compress(mini)
+    contents = {
+        "cut": good[:-20],
+        "changed": good[:200] + bytes([good[200] ^ 1]) + good[201:],
+        "plain": mini,
+        "text": lzma.compress(b"no program"),
+        "nothing": lzma.compress(b""),
+        "other": lzma.compress(mini_debuginfo_of(OTHER, tmp_path, "touch_other")),
+        "huge": lzma.compress(mini.ljust(2**27 + 1, b"\0"), preset=0),
+        "good": good,
+    }
+    files = [strip_with_debugdata(FIXED, data, tmp_path / name) for name, data in contents.items()]
+    result = report_on(dict.fromkeys(files, [functions_of(FIXED)["touch_pages"][0]]), tmp_path)
+    names = [samples_by_name(result, path) for path in files]
+    assert names == [{None: 1}] * (len(files) - 1) + [{"touch_pages": 1}]
     assert "crashed" not in "".join(result["notes"])

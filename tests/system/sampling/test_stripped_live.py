@@ -1,10 +1,13 @@
 """The names that stripped files still hold outlast the files, in the symbol cache."""
 
+import lzma
 import os
 import subprocess
 
 import pytest
 
+from support.dsos import FIXED, run_and_delete
+from support.elf import mini_debuginfo_of, strip_with_debugdata
 from support.harness import run, wait_for_exit
 from support.sampling import events_in, wait_for_readers
 
@@ -44,3 +47,11 @@ def test_a_stripped_go_program_keeps_its_names_once_deleted(daemon, cgroups, fau
     wait_for_readers(daemon)
     program.unlink()
     assert events_in(fault_report(), "main.touch") == 100
+
+
+def test_a_program_with_gnu_debugdata_keeps_its_names_once_deleted(daemon, cgroups, fault_report):
+    content = lzma.compress(mini_debuginfo_of(FIXED, daemon.directory, "touch_pages"))
+    program = strip_with_debugdata(FIXED, content, daemon.directory / "program")
+    daemon.start()
+    run_and_delete(daemon, cgroups, "a", program)
+    assert events_in(fault_report()) == 100

@@ -22,6 +22,20 @@ def section_of(path, name):
     return slice(offset, offset + size)
 
 
+def mini_debuginfo_of(path, directory, *names):
+    """An ELF file with only those symbols of the program, made as gdb's manual says."""
+    run("objcopy", "--only-keep-debug", path, directory / "mini")
+    run("objcopy", "--strip-all", *(f"--keep-symbol={name}" for name in names), directory / "mini")
+    return (directory / "mini").read_bytes()
+
+
+def strip_with_debugdata(path, content, stripped):
+    section = stripped.with_suffix(".xz")
+    section.write_bytes(content)
+    run("objcopy", "--strip-all", f"--add-section=.gnu_debugdata={section}", path, stripped)
+    return stripped
+
+
 def map_code(recording, pid, path, base=BASE):
     """Maps the file's code as a loader would, with base added to its addresses."""
     found = re.findall(r"LOAD +(\w+) (\w+) \w+ (\w+) \w+ R E ", run("readelf", "-lW", path))
