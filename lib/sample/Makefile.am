@@ -1,7 +1,7 @@
 %C%_libsample_a_SOURCES = \
 	%D%/callchain.c %D%/callchain.h \
 	%D%/cursor.h \
-	%D%/dso.h \
+	%D%/dso.c %D%/dso.h \
 	%D%/evsel.c %D%/evsel.h \
 	%D%/record.c %D%/record.h \
 	%D%/record-source.c %D%/record-source.h

@@ -12,7 +12,7 @@ enum dso_kind {
 	DSO_VDSO,
 	/* Heap, stack and the like. In this and the later kinds, an offset is the address. */
 	DSO_ANONYMOUS,
-	/* Executable anonymous memory. The path is /tmp/perf-PID.map. */
+	/* Executable memory that is anonymous or shared. The path is /tmp/perf-PID.map. */
 	DSO_JIT,
 	DSO_KERNEL,
 	DSO_MODULE,
@@ -45,3 +45,8 @@ struct dso {
 	/* Counts from 0 in the order of appearance. */
 	uint32_t index;
 };
+
+/* What a mapping in user space is of. */
+enum dso_kind dso_kind_of(const struct record_mmap *mmap);
+
+bool dso_is_named_like_library(const char *path);

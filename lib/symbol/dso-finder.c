@@ -18,6 +18,8 @@
 
 #define DEBUG_DIRECTORY "/usr/lib/debug"
 #define FILE_GONE "it was overwritten, or gone before pmud could open it"
+#define PERF_MAP_REMEDY \
+	"; for one, use node --perf-basic-prof, jcmd PID Compiler.perfmap or python -X perf"
 #define STILL_READING "pmud has not finished reading it; ask again"
 
 /* The search for one file among several candidates. */
@@ -389,8 +391,10 @@ static int open_perf_map(const struct dso_finder *finder, const struct dso *dso,
 	return error_set(
 		error, fd, "%s",
 		finder->source->is_live
-			? describe_open_error(fd, "pmud found no such map while the process ran")
-			: "the JIT compiler left no such map here");
+			? describe_open_error(
+				  fd,
+				  "pmud found no such map while the process ran" PERF_MAP_REMEDY)
+			: "the JIT compiler left no such map here" PERF_MAP_REMEDY);
 }
 
 int dso_finder_open(const struct dso_finder *finder, const struct dso *dso, struct dso_files *ret,

@@ -1,10 +1,10 @@
 #include "lib/symbol/maps.h"
 
-#include "lib/base/array.h"
 #include "lib/base/id-map.h"
 #include "lib/base/string-pool.h"
 
 #include <inttypes.h>
+#include <sys/param.h>
 
 #define KERNEL_PATH "[kernel.kallsyms]"
 #define DELETED " (deleted)"
@@ -46,11 +46,6 @@ struct dso_key {
 	uint32_t minor;
 	uint32_t kind;
 	uint8_t build_id[BUILD_ID_SIZE_MAX];
-};
-
-/* The kernel's names for memory that is not backed by a file on disk. */
-static const char *const anonymous_prefixes[] = {
-	"//anon", "[", "/dev/zero", "/anon_hugepage", "/SYSV", "/memfd:doublemapper",
 };
 
 static struct dso *dso_at(const struct maps *maps, size_t index)
@@ -167,17 +162,6 @@ static struct process_maps *start_process(struct maps *maps, uint32_t pid, struc
 	map_list_unref(process->list);
 	*process = (struct process_maps){ list, ++maps->last_exec_id };
 	return process;
-}
-
-static enum dso_kind dso_kind_of(const struct record_mmap *mmap)
-{
-	/* A 32-bit process has another vDSO, of which pmud has no copy to read symbols from. */
-	if (text_equal(mmap->path, "[vdso]"))
-		return mmap->start > UINT32_MAX ? DSO_VDSO : DSO_ANONYMOUS;
-	for (size_t i = 0; i < ARRAY_SIZE(anonymous_prefixes); i++)
-		if (text_after(mmap->path, anonymous_prefixes[i]))
-			return mmap->executable && *mmap->path == '/' ? DSO_JIT : DSO_ANONYMOUS;
-	return DSO_FILE;
 }
 
 static int insert_map(struct maps *maps, struct map_list **list, const struct record *record,

@@ -35,7 +35,7 @@ int replay_files_add(struct replay_files *files, const struct vma *vma, uint64_t
 {
 	const int failure = vma_failure(vma);
 
-	/* Executable shared memory has no symbols to lose, and its inode shows who shares it. */
+	/* A file that is not ELF has no symbols to lose, and keeps its inode. */
 	if (failure < 0 && failure != -ENOEXEC) {
 		*ret_inode = 0;
 		return id_map_put(&files->lost_by_path, path_key(vma->path), (void *)vma);

@@ -4,6 +4,7 @@
 #include "lib/base/array.h"
 #include "lib/base/cleanup.h"
 #include "lib/base/text.h"
+#include "lib/sample/dso.h"
 
 enum {
 	/*
@@ -104,7 +105,7 @@ static int append_vma(struct process *process, struct vma *vma)
 	process->bytes += vma->bytes;
 	if (vma->executable)
 		process->needs_fetch = true;
-	if (vma->executable && vma->inode == 0 && vma->path[0] == '/')
+	if (vma->is_jit)
 		process->has_jit = true;
 	return 0;
 }
@@ -142,6 +143,7 @@ static int add_vma(struct process *process, const struct record_mmap *map, uint6
 		.failure = -ENOENT,
 		.executable = map->executable,
 		.shared = map->shared,
+		.is_jit = dso_kind_of(map) == DSO_JIT,
 		.from_proc = from_proc,
 	};
 	memcpy(vma->path, map->path, size);

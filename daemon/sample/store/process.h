@@ -31,6 +31,8 @@ struct vma {
 	uint32_t generation;
 	bool executable;
 	bool shared;
+	/* Its code is named by a perf map: see dso_kind_of(). */
+	bool is_jit;
 	/* It was read from /proc, and so is taken to have existed at all earlier times too. */
 	bool from_proc;
 
@@ -81,7 +83,7 @@ struct process {
 	bool complete;
 	/* It is a fork that has not called exec. */
 	bool is_fork;
-	/* It has executable anonymous memory, as a JIT compiler makes. */
+	/* It has a mapping with is_jit. */
 	bool has_jit;
 	/* The symbol fetcher needs to look at it again. */
 	bool needs_fetch;
@@ -156,7 +158,7 @@ static inline bool process_is_running(const struct process *process)
 
 static inline bool vma_is_dso(const struct vma *vma)
 {
-	return vma->executable && vma->inode != 0;
+	return vma->executable && vma->inode != 0 && !vma->is_jit;
 }
 
 /* 0 if the symbols of its file are cached, and otherwise why not. */

@@ -1,0 +1,79 @@
+"""The names of code that no loader mapped, in live samples and in perf's recordings."""
+
+from pathlib import Path
+
+import pytest
+
+from support.harness import BUILD
+from support.recordings import file_report, perf
+from support.sampling import SampledProcess, events_in, notes, wait_for_readers
+
+pytestmark = pytest.mark.usefixtures("drop_samples")
+
+PROGRAM = BUILD / "tests/programs/moved-code"
+MEMORY_KINDS = "private", "shared", "heap", "sysv", "memfd", "file"
+REMEDIES = "--perf-basic-prof", "jcmd PID Compiler.perfmap", "-X perf"
+
+
+def perf_map_of(pid):
+    return Path(f"/tmp/perf-{pid}.map")
+
+
+@pytest.fixture
+def pids():
+    """A list of the processes whose perf maps are to be removed after the test."""
+    listed = []
+    yield listed
+    for pid in listed:
+        perf_map_of(pid).unlink(missing_ok=True)
+
+
+@pytest.fixture
+def workload(cgroups, fault_report, pids):
+    started = SampledProcess(cgroups, "a", PROGRAM)
+    pids.append(started.process.pid)
+    return started
+
+
+@pytest.fixture
+def recorded(tmp_path, pids):
+    """Gives a function that reports on perf's recording of each page fault of those commands."""
+
+    def record(*commands):
+        path = tmp_path / "data"
+        options = "--no-bpf-event", "-e", "page-faults:u", "-c", "1", "-d", "-o", path
+        script = 'echo $$; exec "$@"'
+        printed = perf("record", *options, "sh", "-c", script, "sh", PROGRAM, *commands)
+        pids.extend(map(int, printed.split()))
+        return file_report("memory", path)
+
+    return record
+
+
+@pytest.mark.parametrize("is_older", [False, True], ids=["newer", "older"])
+@pytest.mark.parametrize("kind", MEMORY_KINDS)
+def test_jit_code_is_named_in_any_memory(daemon, workload, fault_report, kind, is_older):
+    if not is_older:
+        daemon.start()
+    workload.do("compile", daemon.directory / "code" if kind == "file" else kind)
+    workload.do("name", "jitted")
+    if is_older:
+        daemon.start()
+    workload.do("run", 100)
+    wait_for_readers(daemon)
+    workload.end()
+    assert events_in(fault_report(), "jitted") == 100
+
+
+@pytest.mark.parametrize("kind", MEMORY_KINDS)
+def test_recorded_jit_code_is_named_in_any_memory(recorded, tmp_path, kind):
+    memory = tmp_path / "code" if kind == "file" else kind
+    assert events_in(recorded("compile", memory, "name", "jitted", "run", "100"), "jitted") == 100
+
+
+def test_the_note_on_a_missing_map_says_how_to_get_one(daemon, workload, fault_report, recorded):
+    daemon.start()
+    workload.do("compile", "private")
+    workload.do("run", 100)
+    for result in fault_report(), recorded("compile", "private", "run", "100"):
+        assert all(remedy in notes(result) for remedy in REMEDIES)
