@@ -26,14 +26,14 @@ int perf_dsos_add_record(struct perf_dsos *dsos, const struct record *record)
 {
 	const struct record_mmap *map = &record->mmap;
 
-	if (record->type != PERF_RECORD_MMAP2 || !map->executable)
+	if (record->type != PERF_RECORD_MMAP2 || !map->executable || dso_kind_of(map) != DSO_FILE)
 		return 0;
 	if ((!dsos->maps && maps_new(&dsos->maps) < 0) || maps_update(dsos->maps, record) < 0)
 		return -ENOMEM;
 
 	const struct map *mapping = maps_find(dsos->maps, record->pid, map->start, CPUMODE_USER);
 
-	if (!mapping || mapping->dso->kind != DSO_FILE)
+	if (!mapping)
 		return 0;
 
 	/* A map whose file is gone has no inode. It gets a key that matches no record. */

@@ -112,3 +112,13 @@ const struct map *map_list_find(struct map_list *list, uint64_t address)
 	*hint = (uint32_t)index;
 	return &list->maps[index];
 }
+
+const struct map *map_list_find_next(const struct map_list *list, uint64_t address)
+{
+	if (!list)
+		return NULL;
+
+	const size_t index = first_above(list, address);
+
+	return index < list->count ? &list->maps[index] : NULL;
+}

@@ -28,3 +28,6 @@ int map_list_insert(struct map_list **list, const struct map *map);
 
 /* NULL if nothing is mapped there. */
 const struct map *map_list_find(struct map_list *list, uint64_t address);
+
+/* The map at the address, or else the first above it, or else NULL. */
+const struct map *map_list_find_next(const struct map_list *list, uint64_t address);

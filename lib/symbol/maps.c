@@ -11,6 +11,9 @@
 
 struct process_maps {
 	struct map_list *list;
+	/* The program, which is the first file that is mapped as code, and its code's maps. */
+	const struct dso *program;
+	struct map_list *program_text;
 	uint32_t exec_id;
 };
 
@@ -125,6 +128,7 @@ void maps_free(struct maps *maps)
 		struct process_maps *process = id_map_at(&maps->processes, i);
 
 		map_list_unref(process->list);
+		map_list_unref(process->program_text);
 		free(process);
 	}
 	for (size_t i = 0; i < id_map_count(&maps->dsos); i++)
@@ -147,8 +151,10 @@ static struct process_maps *find_process(struct maps *maps, uint32_t pid)
 }
 
 /* Gives the PID a new address space, which replaces that of any process that had it before. */
-static struct process_maps *start_process(struct maps *maps, uint32_t pid, struct map_list *list)
+static struct process_maps *start_process(struct maps *maps, uint32_t pid,
+                                          const struct process_maps *parent)
 {
+	struct process_maps started = parent ? *parent : (struct process_maps){};
 	struct process_maps *process = find_process(maps, pid);
 
 	if (!process) {
@@ -158,9 +164,12 @@ static struct process_maps *start_process(struct maps *maps, uint32_t pid, struc
 			return NULL;
 		}
 	}
-	map_list_ref(list);
+	started.exec_id = ++maps->last_exec_id;
+	map_list_ref(started.list);
+	map_list_ref(started.program_text);
 	map_list_unref(process->list);
-	*process = (struct process_maps){ list, ++maps->last_exec_id };
+	map_list_unref(process->program_text);
+	*process = started;
 	return process;
 }
 
@@ -212,6 +221,40 @@ static int handle_kernel_mmap(struct maps *maps, const struct record *record)
 	return kernel->ref_symbol ? 0 : -ENOMEM;
 }
 
+static int track_program_text(struct process_maps *process, const struct map *map)
+{
+	if (!process->program)
+		process->program = map->dso;
+	if (map->dso != process->program || dso_is_named_like_library(map->dso->path))
+		return 0;
+	return map_list_insert(&process->program_text, map);
+}
+
+/*
+ * To get huge pages, programs copy their code into other memory at the same address. So anonymous
+ * code in place of the program's is taken to be the program's. That does not hold for a library:
+ * no record tells of munmap(), and a JIT may get the addresses of one that was unloaded.
+ */
+static int restore_program_text(struct process_maps *process, struct map anonymous)
+{
+	for (uint64_t at = anonymous.start; at < anonymous.end;) {
+		const struct map *text = map_list_find_next(process->program_text, at);
+
+		if (!text || text->start >= anonymous.end)
+			break;
+
+		struct map part = *text;
+
+		part.start = MAX(text->start, at);
+		part.end = MIN(text->end, anonymous.end);
+		part.offset += part.start - text->start;
+		if (map_list_insert(&process->list, &part) < 0)
+			return -ENOMEM;
+		at = part.end;
+	}
+	return 0;
+}
+
 static int handle_mmap(struct maps *maps, const struct record *record)
 {
 	const enum cpumode mode = record_cpumode(record);
@@ -221,12 +264,21 @@ static int handle_mmap(struct maps *maps, const struct record *record)
 	if (mode == CPUMODE_KERNEL)
 		return handle_kernel_mmap(maps, record);
 
+	const enum dso_kind kind = dso_kind_of(&record->mmap);
 	struct process_maps *process = find_process(maps, record->pid);
 
 	if (!process)
 		process = start_process(maps, record->pid, NULL);
-	return process ? insert_map(maps, &process->list, record, dso_kind_of(&record->mmap))
-	               : -ENOMEM;
+	if (!process || insert_map(maps, &process->list, record, kind) < 0)
+		return -ENOMEM;
+
+	const struct map *map = map_list_find(process->list, record->mmap.start);
+
+	if (!map || record->mmap.length == 0 || !record->mmap.executable)
+		return 0;
+	if (kind == DSO_JIT)
+		return restore_program_text(process, *map);
+	return kind == DSO_FILE ? track_program_text(process, map) : 0;
 }
 
 static int handle_ksymbol(struct maps *maps, const struct record *record)
@@ -273,7 +325,7 @@ static int handle_fork(struct maps *maps, const struct record *record)
 		is_synthesized ? NULL : find_process(maps, record->parent.pid);
 
 	if (record->pid == record->tid && record->pid != record->parent.pid &&
-	    !start_process(maps, record->pid, parent ? parent->list : NULL))
+	    !start_process(maps, record->pid, parent))
 		return -ENOMEM;
 	if (is_synthesized)
 		return 0;

@@ -119,14 +119,30 @@ static void write_perf_map(const char *name)
 		err(EXIT_FAILURE, "%s", path);
 }
 
+/* Replaces the function's pages with a copy in that kind of memory, at the same address. */
+static void remap_text(const char *kind)
+{
+	static char copy[CODE_SIZE];
+	const int flags = strcmp(kind, "private") == 0 ? MAP_PRIVATE : MAP_SHARED;
+	const int fd = strcmp(kind, "memfd") == 0 ? memfd_create("text", MFD_CLOEXEC) : -1;
+
+	if (fd >= 0 && ftruncate(fd, CODE_SIZE) < 0)
+		err(EXIT_FAILURE, "ftruncate");
+	memcpy(copy, code, CODE_SIZE);
+	map(code, CODE_SIZE, PROT_READ | PROT_WRITE, flags | MAP_FIXED, fd);
+	memcpy(code, copy, CODE_SIZE);
+	mprotect(code, CODE_SIZE, PROT_READ | PROT_EXEC);
+	__builtin___clear_cache(code, code + CODE_SIZE);
+}
+
 static void serve(const char *unused);
 
 static const struct command {
 	const char *name;
 	void (*run)(const char *argument);
 } commands[] = {
-	{ "join", join },           { "run", run },     { "compile", compile },
-	{ "name", write_perf_map }, { "serve", serve },
+	{ "join", join },           { "run", run },          { "compile", compile },
+	{ "name", write_perf_map }, { "remap", remap_text }, { "serve", serve },
 };
 
 static void run_command(const char *name, const char *argument)

@@ -242,6 +242,40 @@ int process_add_mmap(struct process *process, const struct record_mmap *map, uin
 	return add_vma(process, map, time_ns, false);
 }
 
+/*
+ * Whether the second of three mappings is a file's code that was copied into other memory at the
+ * same address, as for huge pages: it exactly fills a gap in a mapping of that file.
+ */
+static bool is_moved_text(const struct vma *below, const struct vma *middle,
+                          const struct record_mmap *above)
+{
+	return middle->is_jit && !below->is_jit && !below->shared && below->inode != 0 &&
+	       below->inode == above->inode && text_equal(below->path, above->path) &&
+	       below->start + below->length == middle->start &&
+	       middle->start + middle->length == above->start &&
+	       below->start - below->offset == above->start - above->offset;
+}
+
+/* Adds the next line of /proc/PID/maps. Moved code before it becomes a mapping of its file. */
+static int add_proc_vma(struct process *process, const struct record_mmap *map, uint64_t time_ns)
+{
+	const size_t count = process->n_vmas;
+
+	if (count >= 2 && is_moved_text(process->vmas[count - 2], process->vmas[count - 1], map)) {
+		struct record_mmap text = *map;
+
+		text.start = process->vmas[count - 1]->start;
+		text.length = process->vmas[count - 1]->length;
+		text.offset -= text.length;
+		text.executable = true;
+		drop_vma(process, count - 1);
+		compact_vmas(process, count - 1);
+		if (add_vma(process, &text, time_ns, true) < 0)
+			return -ENOMEM;
+	}
+	return add_vma(process, map, time_ns, true);
+}
+
 int process_set_proc_maps(struct process *process, char *lines, uint64_t time_ns)
 {
 	process_drop_proc_maps(process);
@@ -254,7 +288,7 @@ int process_set_proc_maps(struct process *process, char *lines, uint64_t time_ns
 	process->n_vmas = 0;
 	process->read_ns = time_ns;
 	while (r >= 0 && proc_maps_next(&lines, &map))
-		r = add_vma(process, &map, time_ns, true);
+		r = add_proc_vma(process, &map, time_ns);
 
 	for (size_t i = 0; i < n_later; i++)
 		if (later[i]->time_ns < time_ns)

@@ -1,10 +1,13 @@
 """The names of code that no loader mapped, in live samples and in perf's recordings."""
 
+import shutil
 from pathlib import Path
 
 import pytest
 
-from support.harness import BUILD
+from support.elf import functions_of, map_code, samples_by_name
+from support.harness import BUILD, pmuctl_json
+from support.perfdata import Event, Recording
 from support.recordings import file_report, perf
 from support.sampling import SampledProcess, events_in, notes, wait_for_readers
 
@@ -77,3 +80,44 @@ def test_the_note_on_a_missing_map_says_how_to_get_one(daemon, workload, fault_r
     workload.do("run", 100)
     for result in fault_report(), recorded("compile", "private", "run", "100"):
         assert all(remedy in notes(result) for remedy in REMEDIES)
+
+
+@pytest.mark.parametrize("is_older", [False, True], ids=["newer", "older"])
+@pytest.mark.parametrize("kind", ["private", "shared", "memfd"])
+def test_remapped_text_keeps_its_names(daemon, cgroups, fault_report, kind, is_older):
+    if not is_older:
+        daemon.start()
+    workload = SampledProcess(cgroups, "a", PROGRAM)
+    workload.do("remap", kind)
+    if is_older:
+        daemon.start()
+    workload.do("run", 100)
+    wait_for_readers(daemon)
+    workload.end()
+    result = fault_report()
+    assert events_in(result) == 100 and "no such map" not in notes(result)
+
+    path = daemon.directory / "exported"
+    daemon.pmuctl("export", "perf", cgroups.path("a"), "-o", path)
+    assert events_in(pmuctl_json("report", "memory", "--input", path)) == 100
+
+
+@pytest.mark.parametrize("kind", ["private", "shared", "memfd"])
+def test_recorded_remapped_text_keeps_its_names(recorded, kind):
+    assert events_in(recorded("remap", kind, "run", "100")) == 100
+
+
+@pytest.mark.parametrize(
+    "files, name",
+    [(["program"], "touch_pages"), (["program", "plugin"], None), (["libplugin.so.1"], None)],
+)
+def test_anonymous_code_gets_a_programs_names_but_not_a_librarys(tmp_path, files, name):
+    recording = Recording(Event("cycles", "ip tid time"))
+    for number, file in enumerate(files, 1):
+        base = number << 32
+        map_code(recording, 1, shutil.copy(PROGRAM, tmp_path / file), base)
+    recording.fork(1, 2)
+    # It reaches beyond both ends of the last file's code, as a huge page may.
+    recording.mmap(2, base - 2**21, 2**22, "//anon")
+    recording.sample(pid=2, ip=base + functions_of(PROGRAM)["touch_pages"][0])
+    assert samples_by_name(file_report("stacks", recording.write(tmp_path / "data"))) == {name: 1}
