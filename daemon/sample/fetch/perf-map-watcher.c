@@ -94,11 +94,18 @@ static void on_finish(struct read_job *job, struct read_result *result)
 			watch_free(watch);
 		return;
 	}
-	for (size_t i = READER_FDS; i-- > 0;)
-		if (result->fds[i] >= 0 && watch->fds[i] < 0 &&
-		    charge_descriptor(watch->watcher, job->cgroup.subtree))
-			watch->fds[i] = take_fd(&result->fds[i]);
-	watch->due_ns = clock_now_ns(CLOCK_MONOTONIC) + watch->wait_ns;
+	for (size_t i = READER_FDS; i-- > 0;) {
+		const int old = watch->fds[i];
+
+		/* The pool has a reader close what is left in the result. */
+		if (result->fds[i] >= 0 &&
+		    (old >= 0 || charge_descriptor(watch->watcher, job->cgroup.subtree))) {
+			watch->fds[i] = result->fds[i];
+			result->fds[i] = old;
+		}
+	}
+	watch->searched_ns = clock_now_ns(CLOCK_MONOTONIC);
+	watch->due_ns = watch->searched_ns + watch->wait_ns;
 	watch->wait_ns = MIN(2 * watch->wait_ns, WAIT_MAX_NS);
 }
 
@@ -173,6 +180,13 @@ static bool has_process_ended(const struct perf_map_watch *watch, uint64_t now_n
 	return !process->current || process->epoch != watch->watcher->fetcher->processes->epoch;
 }
 
+/* A process that runs may also put a new map in place of the one that is held. */
+static bool is_search_due(const struct perf_map_watch *watch, uint64_t now_ns)
+{
+	return now_ns >= watch->due_ns &&
+	       (watch->fds[READER_FD_FILE] < 0 || watch->process->sampled_ns > watch->searched_ns);
+}
+
 void perf_map_watcher_run(struct perf_map_watcher *watcher)
 {
 	const uint64_t now_ns = clock_now_ns(CLOCK_MONOTONIC);
@@ -185,7 +199,7 @@ void perf_map_watcher_run(struct perf_map_watcher *watcher)
 		} else if (has_process_ended(watch, now_ns)) {
 			if (submit_job(watch, true) < 0)
 				watch_free(watch);
-		} else if (watch->fds[READER_FD_FILE] < 0 && now_ns >= watch->due_ns) {
+		} else if (is_search_due(watch, now_ns)) {
 			submit_job(watch, false);
 		}
 	}

@@ -24,6 +24,8 @@ struct perf_map_watch {
 	/* When to look for the map again, and how long to wait after that. */
 	uint64_t due_ns;
 	uint64_t wait_ns;
+	/* When the last search ended. */
+	uint64_t searched_ns;
 };
 
 struct perf_map_watcher {

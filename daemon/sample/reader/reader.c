@@ -166,6 +166,14 @@ static int read_dso(struct current_job *job)
 	return receive_answer() ? make_extract(job, &file) : 0;
 }
 
+static bool is_held_perf_map(const struct current_job *job, const struct found_file *file)
+{
+	_cleanup_(found_file_deinit) struct found_file held = FOUND_FILE_EMPTY;
+
+	return found_file_take(&held, fcntl(job->given[READER_FD_FILE], F_DUPFD_CLOEXEC, 0)) &&
+	       perf_map_file_key(&held) == perf_map_file_key(file);
+}
+
 static int read_perf_map(struct current_job *job)
 {
 	_cleanup_(found_file_deinit) struct found_file file = FOUND_FILE_EMPTY;
@@ -178,7 +186,7 @@ static int read_perf_map(struct current_job *job)
 	if (!request->wants_text) {
 		if (job->given[READER_FD_DIRECTORY] < 0)
 			job->found[READER_FD_DIRECTORY] = take_fd(&directory);
-		if (is_found && job->given[READER_FD_FILE] < 0)
+		if (is_found && !is_held_perf_map(job, &file))
 			job->found[READER_FD_FILE] = take_fd(&file.fd);
 		return 0;
 	}

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from support.elf import functions_of, map_code, samples_by_name
-from support.harness import BUILD, pmuctl_json
+from support.harness import BUILD, pmuctl_json, wait_for
 from support.perfdata import Event, Recording
 from support.recordings import file_report, perf
 from support.sampling import SampledProcess, events_in, notes, wait_for_readers
@@ -121,3 +121,23 @@ def test_anonymous_code_gets_a_programs_names_but_not_a_librarys(tmp_path, files
     recording.mmap(2, base - 2**21, 2**22, "//anon")
     recording.sample(pid=2, ip=base + functions_of(PROGRAM)["touch_pages"][0])
     assert samples_by_name(file_report("stacks", recording.write(tmp_path / "data"))) == {name: 1}
+
+
+@pytest.mark.parametrize("is_deleted", [False, True], ids=["kept", "deleted"])
+def test_a_map_that_replaces_another_is_used(daemon, workload, fault_report, is_deleted):
+    path = perf_map_of(workload.process.pid)
+    daemon.start()
+    workload.do("compile", "private")
+    workload.do("name", "early")
+    workload.do("run", 1)
+    wait_for(lambda: str(path) in daemon.descriptors())
+    workload.do("compile", "private")
+    workload.do("name", "late")
+    workload.do("run", 100)
+    if is_deleted:
+        wait_for(lambda: str(path) in daemon.descriptors())
+        path.unlink()
+    assert events_in(fault_report(), "late") == 100
+    workload.end()
+    wait_for(lambda: "/tmp" not in daemon.descriptors())
+    assert events_in(fault_report(), "late") == 100
