@@ -137,12 +137,32 @@ static void remap_text(const char *kind)
 
 static void serve(const char *unused);
 
+static void *serve_after(void *thread)
+{
+	pthread_join(*(pthread_t *)thread, NULL);
+	serve(NULL);
+	return NULL;
+}
+
+/* Ends this thread. A new one takes the next commands. */
+static void change_thread(const char *unused)
+{
+	static pthread_t previous;
+	pthread_t next;
+
+	previous = pthread_self();
+	if (pthread_create(&next, NULL, serve_after, &previous) != 0)
+		errx(EXIT_FAILURE, "pthread_create");
+	pthread_exit(NULL);
+}
+
 static const struct command {
 	const char *name;
 	void (*run)(const char *argument);
 } commands[] = {
 	{ "join", join },           { "run", run },          { "compile", compile },
-	{ "name", write_perf_map }, { "remap", remap_text }, { "serve", serve },
+	{ "name", write_perf_map }, { "remap", remap_text }, { "thread", change_thread },
+	{ "serve", serve },
 };
 
 static void run_command(const char *name, const char *argument)

@@ -78,6 +78,17 @@ static void cache_text(struct perf_map_watch *watch, struct read_result *result)
 	symbol_entry_unref(process->perf_map.entry);
 	process->perf_map.entry = entry;
 	process->perf_map.file_key = result->message.perf_map.file_key;
+	process->perf_map.ended_ns = watch->job.request.perf_map.ended_ns;
+}
+
+/* After lost records, the exit of a process of an earlier epoch may never be reported. */
+static bool has_process_ended(const struct perf_map_watch *watch, uint64_t now_ns)
+{
+	const struct process *process = watch->process;
+
+	if (process->ended_ns > 0)
+		return now_ns > process->ended_ns + PERF_MAP_LAST_WRITE_NS;
+	return !process->current || process->epoch != watch->watcher->fetcher->processes->epoch;
 }
 
 static void on_finish(struct read_job *job, struct read_result *result)
@@ -90,7 +101,8 @@ static void on_finish(struct read_job *job, struct read_result *result)
 		watch->process->perf_map.owner = *owner;
 	if (job->request.perf_map.wants_text) {
 		cache_text(watch, result);
-		if (watch->watcher->fetcher->worker_ns == 0)
+		if (watch->watcher->fetcher->worker_ns == 0 &&
+		    has_process_ended(watch, clock_now_ns(CLOCK_MONOTONIC)))
 			watch_free(watch);
 		return;
 	}
@@ -116,12 +128,12 @@ static int submit_job(struct perf_map_watch *watch, bool wants_text)
 
 	watch->job.request = (struct reader_request){
 		.job = READER_PERF_MAP,
-		.tasks = { process_is_running(process) ? process->pid : 0 },
 		.size_max = symbol_fetcher_size_max(fetcher),
 		.perf_map = { process->pid, processes_living_ancestor(fetcher->processes, process),
 		              process->perf_map.owner, process->started_ns, process->ended_ns,
 		              wants_text },
 	};
+	processes_list_tasks(fetcher->processes, process, false, watch->job.request.tasks);
 
 	const int r = reader_pool_submit(&fetcher->readers, &watch->job);
 
@@ -158,6 +170,7 @@ void perf_map_watcher_add(struct perf_map_watcher *watcher, struct process *proc
 {
 	const struct symbol_fetcher *fetcher = watcher->fetcher;
 	const bool is_final = symbol_entry_is_kept(process->perf_map.entry) &&
+	                      process->perf_map.ended_ns == process->ended_ns &&
 	                      !process->perf_map_watch && !process_is_running(process);
 
 	if (is_final || fetcher->readers.limit == 0)
@@ -168,16 +181,6 @@ void perf_map_watcher_add(struct perf_map_watcher *watcher, struct process *proc
 
 	if (watch && fetcher->worker_ns > 0 && !symbol_fetcher_owns_job(fetcher, watch->job_ns))
 		submit_job(watch, true);
-}
-
-/* After lost records, the exit of a process of an earlier epoch may never be reported. */
-static bool has_process_ended(const struct perf_map_watch *watch, uint64_t now_ns)
-{
-	const struct process *process = watch->process;
-
-	if (process->ended_ns > 0)
-		return now_ns > process->ended_ns + PERF_MAP_LAST_WRITE_NS;
-	return !process->current || process->epoch != watch->watcher->fetcher->processes->epoch;
 }
 
 /* A process that runs may also put a new map in place of the one that is held. */

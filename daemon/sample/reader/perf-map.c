@@ -22,7 +22,7 @@ enum {
 
 DEFINE_CLEANUP(ZSTD_CCtx *, ZSTD_freeCCtx)
 
-/* The last number on a line of /proc/PID/status, which for NSpid is the innermost PID. */
+/* The last number on a line of /proc/PID/status, which for NStgid is the innermost PID. */
 static bool last_number(const char *status, const char *label, uint32_t *ret)
 {
 	const char *line = strstr(status, label);
@@ -40,7 +40,7 @@ static bool read_owner(uint32_t task, struct perf_map_owner *ret)
 
 	return file_read_attributef(&status, "/proc/%" PRIu32 "/status", task) == 0 &&
 	       last_number(status, "\nUid:", &ret->uid) &&
-	       last_number(status, "\nNSpid:", &ret->inner_pid);
+	       last_number(status, "\nNStgid:", &ret->inner_pid);
 }
 
 /*
@@ -99,13 +99,35 @@ static bool find_in_tmp_of(const struct perf_map_request *request, uint32_t task
 	return find_in(request, directory, file);
 }
 
-bool perf_map_search(struct perf_map_request *request, uint32_t task,
+static bool is_thread_of(uint32_t pid, uint32_t task)
+{
+	char path[PROC_PATH_MAX];
+
+	snprintf(path, sizeof(path), "/proc/%" PRIu32 "/task/%" PRIu32, pid, task);
+	return access(path, F_OK) == 0;
+}
+
+/* Sets the owner too. A main thread that has exited has no root directory, so each task is tried.
+ */
+static int open_tmp_of_process(struct perf_map_request *request,
+                               const uint32_t tasks[static READER_TASKS_MAX])
+{
+	int directory = -1;
+
+	for (size_t i = 0; directory < 0 && i < READER_TASKS_MAX; i++)
+		if (tasks[i] != 0 && is_thread_of(request->pid, tasks[i]) &&
+		    read_owner(tasks[i], &request->owner))
+			directory = open_tmp(tasks[i]);
+	if (request->owner.inner_pid == 0 && assume_parents_owner(request))
+		return open_tmp(request->parent_pid);
+	return directory;
+}
+
+bool perf_map_search(struct perf_map_request *request,
+                     const uint32_t tasks[static READER_TASKS_MAX],
                      const int held[static READER_FDS], int *ret_directory, struct found_file *ret)
 {
-	if (task != 0 && read_owner(task, &request->owner))
-		*ret_directory = open_tmp(task);
-	else if (request->owner.inner_pid == 0 && assume_parents_owner(request))
-		*ret_directory = open_tmp(request->parent_pid);
+	*ret_directory = open_tmp_of_process(request, tasks);
 	if (request->owner.inner_pid == 0)
 		return false;
 

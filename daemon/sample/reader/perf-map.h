@@ -10,11 +10,12 @@
 #include "lib/base/buffer.h"
 
 /*
- * task is the process's PID while it is running, and otherwise 0. held has the descriptors that
- * earlier searches found. Where it can, this sets request->owner and *ret_directory, even if there
- * is no map.
+ * tasks has threads of the process that may be alive, and otherwise 0. held has the descriptors
+ * that earlier searches found. Where it can, this sets request->owner and *ret_directory, even if
+ * there is no map.
  */
-bool perf_map_search(struct perf_map_request *request, uint32_t task,
+bool perf_map_search(struct perf_map_request *request,
+                     const uint32_t tasks[static READER_TASKS_MAX],
                      const int held[static READER_FDS], int *ret_directory, struct found_file *ret);
 
 /* A number that is the same for every version of one file. */

@@ -180,7 +180,7 @@ static int read_perf_map(struct current_job *job)
 	_cleanup_close_ int directory = -1;
 	struct perf_map_request *request = &job->request.perf_map;
 	const bool is_found =
-		perf_map_search(request, job->request.tasks[0], job->given, &directory, &file);
+		perf_map_search(request, job->request.tasks, job->given, &directory, &file);
 
 	job->done.perf_map.owner = request->owner;
 	if (!request->wants_text) {

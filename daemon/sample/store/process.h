@@ -58,6 +58,8 @@ struct process_perf_map {
 	/* The text, once it has been read, and which file it was. */
 	struct symbol_entry *entry;
 	uint64_t file_key;
+	/* The process's ended_ns when the text was requested. */
+	uint64_t ended_ns;
 	/* Why it could not be read, as a negative errno, or 0. */
 	int failure;
 };
@@ -83,6 +85,11 @@ struct process {
 	bool complete;
 	/* It is a fork that has not called exec. */
 	bool is_fork;
+	/*
+	 * Its main thread has exited. Records do not tell whether others are left, so it counts as
+	 * ended from each thread's exit until another thread is sampled in user mode.
+	 */
+	bool leader_exited;
 	/* It has a mapping with is_jit. */
 	bool has_jit;
 	/* The symbol fetcher needs to look at it again. */

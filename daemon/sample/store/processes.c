@@ -179,9 +179,11 @@ static void apply_record(struct process *process, const struct record *record)
 		break;
 	case PERF_RECORD_EXIT:
 		if (record->tid == record->pid)
-			process->ended_ns = record->time_ns;
+			process->leader_exited = true;
 		else if (process->n_samples == 0)
 			process_name_thread(process, record->tid, NULL);
+		if (process->leader_exited)
+			process->ended_ns = record->time_ns;
 		break;
 	default:
 		break;
@@ -223,6 +225,11 @@ struct process *processes_ref_sample(struct processes *processes, const struct r
 	process->n_samples++;
 	process->sampled_ns = sample->time_ns;
 	process->tid = sample->tid;
+	if (process->ended_ns > 0 && sample->time_ns > process->ended_ns &&
+	    sample->tid != sample->pid && record_cpumode(sample) == CPUMODE_USER) {
+		process->ended_ns = 0;
+		process->needs_fetch = true;
+	}
 	if (process->cgroup_id != sample->sample.cgroup_id ||
 	    sample->time_ns > process->fetched_ns + FETCH_INTERVAL_NS)
 		process->needs_fetch = true;

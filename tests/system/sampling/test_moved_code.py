@@ -1,6 +1,7 @@
 """The names of code that no loader mapped, in live samples and in perf's recordings."""
 
 import shutil
+import time
 from pathlib import Path
 
 import pytest
@@ -137,6 +138,26 @@ def test_a_map_that_replaces_another_is_used(daemon, workload, fault_report, is_
     if is_deleted:
         wait_for(lambda: str(path) in daemon.descriptors())
         path.unlink()
+    assert events_in(fault_report(), "late") == 100
+    workload.end()
+    wait_for(lambda: "/tmp" not in daemon.descriptors())
+    assert events_in(fault_report(), "late") == 100
+
+
+@pytest.mark.parametrize("threads", [1, 2])
+def test_a_jit_that_outlives_its_main_thread_has_its_map(daemon, workload, fault_report, threads):
+    daemon.start()
+    workload.do("compile", "private")
+    workload.do("name", "early")
+    for _ in range(threads):
+        workload.do("run", 1)
+        workload.do("thread", "-")
+        # Longer than pmud waits for the last write of a process that has ended.
+        time.sleep(0.3)
+        wait_for_readers(daemon)
+    workload.do("compile", "private")
+    workload.do("name", "late")
+    workload.do("run", 100)
     assert events_in(fault_report(), "late") == 100
     workload.end()
     wait_for(lambda: "/tmp" not in daemon.descriptors())
