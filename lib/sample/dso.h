@@ -42,6 +42,8 @@ struct dso {
 	uint64_t ref_address;
 	/* For a module and for the kernel itself: the kernel's DSO. */
 	const struct dso *kernel;
+	/* For JIT code that a fork has inherited: the same code's DSO in the parent. */
+	const struct dso *parent;
 	/* Counts from 0 in the order of appearance. */
 	uint32_t index;
 };

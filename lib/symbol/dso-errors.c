@@ -43,6 +43,10 @@ int dso_errors_add(struct dso_errors *errors, const struct dso *dso, enum dso_er
 	if (!group)
 		return -ENOMEM;
 	group->reason = reason;
+	/* Every fork of a JIT may report its parent's DSO. */
+	for (size_t i = 0; i < MIN(group->count, EXAMPLES_MAX); i++)
+		if (dso->kind == DSO_JIT && group->examples[i] == basename(dso->path))
+			return 0;
 	if (group->count < EXAMPLES_MAX)
 		group->examples[group->count] = basename(dso->path);
 	group->count++;

@@ -14,6 +14,7 @@ struct process_maps {
 	/* The program, which is the first file that is mapped as code, and its code's maps. */
 	const struct dso *program;
 	struct map_list *program_text;
+	bool has_jit;
 	uint32_t exec_id;
 };
 
@@ -43,6 +44,7 @@ struct maps {
 /* What makes two DSOs the same. It is compared as bytes, so it must have no padding. */
 struct dso_key {
 	uint64_t path;
+	uint64_t parent;
 	uint64_t inode;
 	uint64_t generation;
 	uint32_t major;
@@ -64,8 +66,14 @@ static bool generations_differ(const struct dso *a, const struct dso *b)
 /* Returns 0 if out of memory. */
 static uintptr_t intern_key(struct maps *maps, const struct dso *dso, uint64_t generation)
 {
-	struct dso_key key = { (uintptr_t)dso->path, dso->inode, generation, dso->major,
-		               dso->minor,           dso->kind,  {} };
+	struct dso_key key = { (uintptr_t)dso->path,
+		               (uintptr_t)dso->parent,
+		               dso->inode,
+		               generation,
+		               dso->major,
+		               dso->minor,
+		               dso->kind,
+		               {} };
 
 	memcpy(key.build_id, dso->build_id.bytes, sizeof(key.build_id));
 	return (uintptr_t)string_pool_intern(&maps->strings, &key, sizeof(key));
@@ -173,33 +181,48 @@ static struct process_maps *start_process(struct maps *maps, uint32_t pid,
 	return process;
 }
 
+static const struct dso *find_or_add_jit(struct maps *maps, uint32_t pid, const struct dso *parent)
+{
+	char path[32];
+	const struct dso dso = { .kind = DSO_JIT, .path = path, .pid = pid, .parent = parent };
+
+	snprintf(path, sizeof(path), "/tmp/perf-%" PRIu32 ".map", pid);
+	return find_or_add_dso(maps, dso, strlen(path));
+}
+
+static const struct dso *find_or_add_mapped(struct maps *maps, const struct record *record,
+                                            enum dso_kind kind)
+{
+	const struct record_mmap *mmap = &record->mmap;
+	const size_t suffix = text_ends_with(mmap->path, DELETED) ? strlen(DELETED) : 0;
+	const struct dso dso = {
+		.kind = kind,
+		.path = mmap->path,
+		.build_id = mmap->build_id,
+		.major = mmap->major,
+		.minor = mmap->minor,
+		.inode = mmap->inode,
+		.generation = mmap->generation,
+		.has_code = mmap->executable,
+		.pid = record->pid,
+	};
+
+	return find_or_add_dso(maps, dso, strlen(dso.path) - suffix);
+}
+
 static int insert_map(struct maps *maps, struct map_list **list, const struct record *record,
                       enum dso_kind kind)
 {
 	const struct record_mmap *mmap = &record->mmap;
-	struct dso dso = { .kind = kind, .path = mmap->path, .pid = record->pid };
 	struct map map = { .start = mmap->start, .shared = mmap->shared };
-	char jit_path[32];
 
-	if (kind == DSO_JIT) {
-		snprintf(jit_path, sizeof(jit_path), "/tmp/perf-%" PRIu32 ".map", record->pid);
-		dso.path = jit_path;
-	} else {
-		dso.build_id = mmap->build_id;
-		dso.major = mmap->major;
-		dso.minor = mmap->minor;
-		dso.inode = mmap->inode;
-		dso.generation = mmap->generation;
-		dso.has_code = mmap->executable;
-	}
 	if (__builtin_add_overflow(mmap->start, mmap->length, &map.end))
 		map.end = UINT64_MAX;
 	/* The vDSO's offset is ignored, since kernel versions report different ones. */
 	if (kind != DSO_VDSO)
 		map.offset = kind == DSO_FILE ? mmap->offset : mmap->start;
-	map.dso = find_or_add_dso(
-		maps, dso,
-		strlen(dso.path) - (text_ends_with(dso.path, DELETED) ? strlen(DELETED) : 0));
+	map.dso = kind == DSO_JIT ? find_or_add_jit(maps, record->pid, NULL)
+	                          : find_or_add_mapped(maps, record, kind);
 	return map.dso ? map_list_insert(list, &map) : -ENOMEM;
 }
 
@@ -276,8 +299,10 @@ static int handle_mmap(struct maps *maps, const struct record *record)
 
 	if (!map || record->mmap.length == 0 || !record->mmap.executable)
 		return 0;
-	if (kind == DSO_JIT)
+	if (kind == DSO_JIT) {
+		process->has_jit = true;
 		return restore_program_text(process, *map);
+	}
 	return kind == DSO_FILE ? track_program_text(process, map) : 0;
 }
 
@@ -314,6 +339,24 @@ static int handle_comm(struct maps *maps, const struct record *record)
 	return set_comm(maps, record->tid, comm);
 }
 
+/* The child may write a perf map of its own for the code that it has inherited. */
+static int inherit_jit(struct maps *maps, struct process_maps *child, uint32_t pid)
+{
+	uint64_t at = 0;
+
+	for (const struct map *next = NULL; (next = map_list_find_next(child->list, at));) {
+		struct map map = *next;
+
+		at = map.end;
+		if (map.dso->kind != DSO_JIT)
+			continue;
+		map.dso = find_or_add_jit(maps, pid, map.dso);
+		if (!map.dso || map_list_insert(&child->list, &map) < 0)
+			return -ENOMEM;
+	}
+	return 0;
+}
+
 static int handle_fork(struct maps *maps, const struct record *record)
 {
 	/*
@@ -324,9 +367,12 @@ static int handle_fork(struct maps *maps, const struct record *record)
 	const struct process_maps *parent =
 		is_synthesized ? NULL : find_process(maps, record->parent.pid);
 
-	if (record->pid == record->tid && record->pid != record->parent.pid &&
-	    !start_process(maps, record->pid, parent))
-		return -ENOMEM;
+	if (record->pid == record->tid && record->pid != record->parent.pid) {
+		struct process_maps *child = start_process(maps, record->pid, parent);
+
+		if (!child || (child->has_jit && inherit_jit(maps, child, record->pid) < 0))
+			return -ENOMEM;
+	}
 	if (is_synthesized)
 		return 0;
 	return set_comm(maps, record->tid, maps_comm(maps, record->parent.tid));

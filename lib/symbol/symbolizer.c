@@ -322,6 +322,23 @@ static int note_file_problems(struct symbolizer *symbolizer, const struct locati
 	return 0;
 }
 
+/* Code that a fork has inherited belongs to the nearest process that has written a perf map. */
+static int resolve_jit(struct symbolizer *symbolizer, struct location_batch batch)
+{
+	_cleanup_(dso_files_deinit) struct dso_files files = { .fd = -1, .debug_fd = -1 };
+	struct pmud_error error;
+
+	while (dso_finder_open(&symbolizer->finder, batch.dso, &files, &error) < 0 &&
+	       batch.dso->parent)
+		batch.dso = batch.dso->parent;
+	for (size_t i = 0; i < batch.count; i++)
+		batch.entries[i]->location.position.dso = batch.dso;
+	if (files.fd < 0)
+		return dso_errors_add(&symbolizer->errors, batch.dso, DSO_NO_SYMBOLS,
+		                      error.message);
+	return resolve_or_note(symbolizer, &batch, &files, PARSER_PERF_MAP);
+}
+
 static int resolve_batch(struct symbolizer *symbolizer, const struct location_batch *batch)
 {
 	_cleanup_(dso_files_deinit) struct dso_files files = { .fd = -1, .debug_fd = -1 };
@@ -330,6 +347,8 @@ static int resolve_batch(struct symbolizer *symbolizer, const struct location_ba
 
 	if (!dso || dso->kind == DSO_ANONYMOUS || dso->kind == DSO_KSYMBOL)
 		return 0;
+	if (dso->kind == DSO_JIT)
+		return resolve_jit(symbolizer, *batch);
 	if (dso->kind == DSO_KERNEL && symbolizer->finder.source->hides_kernel)
 		return dso_errors_add(&symbolizer->errors, dso, DSO_NO_SYMBOLS,
 		                      "only root and the group pmud see the kernel's addresses");
@@ -337,9 +356,8 @@ static int resolve_batch(struct symbolizer *symbolizer, const struct location_ba
 		return 0;
 	if (dso_finder_open(&symbolizer->finder, dso, &files, &error) < 0)
 		return dso_errors_add(&symbolizer->errors, dso, DSO_NO_SYMBOLS, error.message);
-	if (dso->kind == DSO_KERNEL || dso->kind == DSO_JIT)
-		return resolve_or_note(symbolizer, batch, &files,
-		                       dso->kind == DSO_JIT ? PARSER_PERF_MAP : PARSER_KALLSYMS);
+	if (dso->kind == DSO_KERNEL)
+		return resolve_or_note(symbolizer, batch, &files, PARSER_KALLSYMS);
 
 	struct elf_info_slot *slot = hashmap_ensure(&symbolizer->info, dso->index, 0);
 

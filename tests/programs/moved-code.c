@@ -156,13 +156,29 @@ static void change_thread(const char *unused)
 	pthread_exit(NULL);
 }
 
+/* A child prints its PID, and takes the commands until the end of the input. */
+static void change_process(const char *unused)
+{
+	const pid_t child = fork();
+
+	if (child == 0) {
+		printf("%d\n", getpid());
+		fflush(stdout);
+		(void)*(volatile char *)code;
+		return;
+	}
+	if (child < 0 || waitpid(child, NULL, 0) < 0)
+		err(EXIT_FAILURE, "fork");
+	exit(EXIT_SUCCESS);
+}
+
 static const struct command {
 	const char *name;
 	void (*run)(const char *argument);
 } commands[] = {
 	{ "join", join },           { "run", run },          { "compile", compile },
 	{ "name", write_perf_map }, { "remap", remap_text }, { "thread", change_thread },
-	{ "serve", serve },
+	{ "fork", change_process }, { "serve", serve },
 };
 
 static void run_command(const char *name, const char *argument)

@@ -131,7 +131,7 @@ static int submit_job(struct perf_map_watch *watch, bool wants_text)
 		.size_max = symbol_fetcher_size_max(fetcher),
 		.perf_map = { process->pid, processes_living_ancestor(fetcher->processes, process),
 		              process->perf_map.owner, process->started_ns, process->ended_ns,
-		              wants_text },
+		              wants_text, process->perf_map.origin },
 	};
 	processes_list_tasks(fetcher->processes, process, false, watch->job.request.tasks);
 

@@ -86,6 +86,12 @@ struct perf_map_owner {
 	uint32_t uid;
 };
 
+/* The ancestor that mapped all the JIT code of a fork. pid is 0 if there is none. */
+struct perf_map_origin {
+	uint32_t pid;
+	uint64_t started_ns;
+};
+
 struct perf_map_request {
 	uint32_t pid;
 	/* Its nearest ancestor that may be alive, or 0. */
@@ -95,6 +101,7 @@ struct perf_map_request {
 	uint64_t started_ns;
 	uint64_t ended_ns;
 	bool wants_text;
+	struct perf_map_origin origin;
 };
 
 struct reader_request {

@@ -123,6 +123,34 @@ static int open_tmp_of_process(struct perf_map_request *request,
 	return directory;
 }
 
+static bool find_map(const struct perf_map_request *request, int directory,
+                     const int held[static READER_FDS], struct found_file *ret)
+{
+	/* A runtime may have put a new file in place of the one that is held, or deleted it. */
+	if (find_in(request, directory, ret) || find_in(request, held[READER_FD_DIRECTORY], ret) ||
+	    accept_file(request, fcntl(held[READER_FD_FILE], F_DUPFD_CLOEXEC, 0), ret))
+		return true;
+	return request->ended_ns > 0 && request->owner.inner_pid == request->pid &&
+	       (find_in_tmp_of(request, FOUND_FILE_HOST_TASK, ret) ||
+	        find_in_tmp_of(request, FOUND_FILE_OWN_TASK, ret));
+}
+
+/* The ancestor may go on writing after the fork has ended. */
+static bool find_origins_map(const struct perf_map_request *request, int directory,
+                             const int held[static READER_FDS], struct found_file *ret)
+{
+	const uint32_t pid = request->origin.pid;
+	struct perf_map_request origin = { .pid = pid,
+		                           .owner.inner_pid = pid,
+		                           .started_ns = request->origin.started_ns };
+
+	if (pid == 0 || (request->owner.inner_pid != request->pid &&
+	                 (!read_owner(pid, &origin.owner) || origin.owner.inner_pid == pid)))
+		return false;
+	origin.owner.uid = request->owner.uid;
+	return find_in(&origin, directory, ret) || find_in(&origin, held[READER_FD_DIRECTORY], ret);
+}
+
 bool perf_map_search(struct perf_map_request *request,
                      const uint32_t tasks[static READER_TASKS_MAX],
                      const int held[static READER_FDS], int *ret_directory, struct found_file *ret)
@@ -131,14 +159,9 @@ bool perf_map_search(struct perf_map_request *request,
 	if (request->owner.inner_pid == 0)
 		return false;
 
-	/* A runtime may have put a new file in place of the one that is held, or deleted it. */
-	if (find_in(request, *ret_directory, ret) ||
-	    find_in(request, held[READER_FD_DIRECTORY], ret) ||
-	    accept_file(request, fcntl(held[READER_FD_FILE], F_DUPFD_CLOEXEC, 0), ret))
-		return true;
-	return request->ended_ns > 0 && request->owner.inner_pid == request->pid &&
-	       (find_in_tmp_of(request, FOUND_FILE_HOST_TASK, ret) ||
-	        find_in_tmp_of(request, FOUND_FILE_OWN_TASK, ret));
+	/* The ancestor's map is never held, so that it cannot be taken for the process's own. */
+	return find_map(request, *ret_directory, held, ret) ||
+	       (request->wants_text && find_origins_map(request, *ret_directory, held, ret));
 }
 
 uint64_t perf_map_file_key(const struct found_file *file)

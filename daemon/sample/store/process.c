@@ -119,6 +119,10 @@ int process_inherit(struct process *process, const struct process *parent, uint3
 	for (size_t i = 0; r >= 0 && i < parent->n_vmas; i++)
 		r = append_vma(process, parent->vmas[i]);
 	process->complete = parent->complete && r >= 0;
+	process->perf_map.origin = parent->perf_map.origin;
+	if (process->perf_map.origin.pid == 0)
+		process->perf_map.origin =
+			(struct perf_map_origin){ parent->pid, parent->started_ns };
 	return r;
 }
 
@@ -220,6 +224,9 @@ static bool is_repeat(const struct process *process, size_t first, const struct 
 
 int process_add_mmap(struct process *process, const struct record_mmap *map, uint64_t time_ns)
 {
+	/* The parent may have other code at the same address, so its map no longer applies. */
+	if (map->executable && dso_kind_of(map) == DSO_JIT)
+		process->perf_map.origin = (struct perf_map_origin){};
 	if (time_ns < process->read_ns)
 		process_drop_proc_range(process, map->start, map->length);
 	if (process->n_vmas < FEW_VMAS)

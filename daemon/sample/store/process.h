@@ -55,6 +55,7 @@ struct vma {
 /* What is known of a process's /tmp/perf-PID.map. */
 struct process_perf_map {
 	struct perf_map_owner owner;
+	struct perf_map_origin origin;
 	/* The text, once it has been read, and which file it was. */
 	struct symbol_entry *entry;
 	uint64_t file_key;

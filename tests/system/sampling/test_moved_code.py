@@ -162,3 +162,56 @@ def test_a_jit_that_outlives_its_main_thread_has_its_map(daemon, workload, fault
     workload.end()
     wait_for(lambda: "/tmp" not in daemon.descriptors())
     assert events_in(fault_report(), "late") == 100
+
+
+FORKS = pytest.mark.parametrize(
+    "commands, name",
+    [
+        ([("fork", "-")], "parent's"),
+        ([("fork", "-"), ("fork", "-")], "parent's"),
+        ([("fork", "-"), ("name", "own")], "own"),
+    ],
+    ids=["child", "grandchild", "own map"],
+)
+
+
+@FORKS
+def test_a_fork_has_its_own_map_or_else_its_parents(
+    daemon, workload, fault_report, pids, commands, name
+):
+    daemon.start()
+    workload.do("compile", "private")
+    workload.do("name", "parent's")
+    for command, argument in commands:
+        if command == "fork":
+            print(command, argument, file=workload.process.stdin, flush=True)
+            pids.append(int(workload.process.stdout.readline()))
+            workload.process.stdout.readline()
+        else:
+            workload.do(command, argument)
+    workload.do("run", 100)
+    assert events_in(fault_report(), name) == 100
+    workload.end()
+    wait_for(lambda: "/tmp" not in daemon.descriptors())
+    assert events_in(fault_report(), name) == 100
+
+
+@FORKS
+def test_a_recorded_fork_has_its_own_map_or_else_its_parents(recorded, commands, name):
+    steps = [word for command in commands for word in command]
+    result = recorded("compile", "private", "name", "parent's", *steps, "run", "100")
+    assert events_in(result, name) == 100
+
+
+def test_what_a_fork_has_mapped_gets_no_name_from_its_parent(daemon, workload, fault_report):
+    daemon.start()
+    workload.do("compile", "private")
+    perf_map_of(workload.process.pid).write_text(f"0 {2**63:x} everything\n")
+    print("fork -", file=workload.process.stdin, flush=True)
+    for _ in range(2):
+        workload.process.stdout.readline()
+    workload.do("compile", "private")
+    workload.do("run", 100)
+    result = fault_report()
+    workload.end()
+    assert result["events"] >= 100 and events_in(result, "everything") == 0
