@@ -36,7 +36,7 @@ enum parser_op {
 	PARSER_PERF_MAP,
 	/*
 	 * These take no offsets, and reply with the zstd frame of symbols, or of source lines, for
-	 * the file's extract.
+	 * the file's extract. The first may have a debug file.
 	 */
 	PARSER_EXTRACT_SYMBOLS,
 	PARSER_EXTRACT_LINES

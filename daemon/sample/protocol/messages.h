@@ -55,6 +55,8 @@ struct file_id {
 	uint64_t ctime_ns;
 	/* 0 unless a user could have chosen the other members, as with FUSE or a disk image. */
 	uint64_t mount_id;
+	/* The version of its debug file in a container, or 0: see reader/debug-file.h. */
+	uint64_t debug_key;
 };
 
 /* The file to find, as its mapping describes it. The path follows the request. */

@@ -4,7 +4,6 @@
 #include "lib/base/array.h"
 #include "lib/base/cleanup.h"
 #include "lib/base/file.h"
-#include "lib/symbol/public-file.h"
 
 #include <fcntl.h>
 #include <linux/fs.h>
@@ -98,17 +97,6 @@ static enum file_match match_file(const struct found_file *file, const struct ds
 	                                                                : FILE_MATCH_NONE;
 }
 
-static bool is_public(int root_fd, const char *path, const struct found_file *file)
-{
-	_cleanup_(found_file_deinit) struct found_file again = FOUND_FILE_EMPTY;
-
-	/* The path may lead elsewhere by now. */
-	return found_file_take(&again, public_file_open(root_fd, path)) &&
-	       again.status.stx_ino == file->status.stx_ino &&
-	       again.status.stx_dev_major == file->status.stx_dev_major &&
-	       again.status.stx_dev_minor == file->status.stx_dev_minor;
-}
-
 static bool find_in_root(uint32_t task, const struct dso_request *wanted, const char *path,
                          struct found_file *file, struct found_dso *ret)
 {
@@ -122,7 +110,8 @@ static bool find_in_root(uint32_t task, const struct dso_request *wanted, const 
 	if (match == FILE_MATCH_NONE)
 		return false;
 	ret->unchanged_ns = found_file_monotonic_ns(file->status.stx_ctime);
-	ret->may_be_secret = match == FILE_MATCH_POSSIBLE && !is_public(root_fd, path, file);
+	ret->may_be_secret =
+		match == FILE_MATCH_POSSIBLE && !found_file_is_public(file, root_fd, path);
 	return true;
 }
 

@@ -4,6 +4,7 @@
 #include "lib/base/cleanup.h"
 #include "lib/base/clock.h"
 #include "lib/base/error.h"
+#include "lib/symbol/public-file.h"
 
 #include <fcntl.h>
 #include <inttypes.h>
@@ -74,6 +75,17 @@ bool found_file_is_intact(const struct found_file *file)
 
 	return stat_regular(file->fd, &now) && now.stx_size == file->status.stx_size &&
 	       found_file_stamp_ns(now.stx_mtime) == found_file_stamp_ns(file->status.stx_mtime);
+}
+
+bool found_file_is_public(const struct found_file *file, int root_fd, const char *path)
+{
+	_cleanup_(found_file_deinit) struct found_file again = FOUND_FILE_EMPTY;
+
+	/* The path may lead elsewhere by now. */
+	return found_file_take(&again, public_file_open(root_fd, path)) &&
+	       again.status.stx_ino == file->status.stx_ino &&
+	       again.status.stx_dev_major == file->status.stx_dev_major &&
+	       again.status.stx_dev_minor == file->status.stx_dev_minor;
 }
 
 uint64_t found_file_stamp_ns(struct statx_timestamp stamp)

@@ -43,6 +43,9 @@ int found_file_open(const struct found_file *file);
 /* Whether nobody has written to it since it was found. */
 bool found_file_is_intact(const struct found_file *file);
 
+/* Whether every user can reach and read it by that path under that root. */
+bool found_file_is_public(const struct found_file *file, int root_fd, const char *path);
+
 uint64_t found_file_stamp_ns(struct statx_timestamp stamp);
 
 /*

@@ -3,6 +3,7 @@
 #include "daemon/base/privileges.h"
 #include "daemon/sample/protocol/proc-maps.h"
 #include "daemon/sample/protocol/reader-socket.h"
+#include "daemon/sample/reader/debug-file.h"
 #include "daemon/sample/reader/dso-search.h"
 #include "daemon/sample/reader/perf-map.h"
 #include "lib/base/cleanup.h"
@@ -105,11 +106,13 @@ static int parser_failure(int code)
 }
 
 /* The file is closed before its source lines are decoded, which can take seconds. */
-static int make_extract(struct current_job *job, struct found_file *file)
+static int make_extract(struct current_job *job, struct parser_client *parser,
+                        struct found_file *file, struct found_file *debug)
 {
-	_cleanup_(parser_client_deinit) struct parser_client parser = {};
 	_cleanup_(buffer_deinit) struct buffer frame = {};
 	_cleanup_close_ int fd = found_file_open(file);
+	_cleanup_close_ int debug_fd = debug->fd >= 0 ? found_file_open(debug) : -1;
+	const struct parser_request symbols = { .op = PARSER_EXTRACT_SYMBOLS };
 	const size_t size_max = job->request.size_max;
 	char magic[SELFMAG];
 
@@ -124,10 +127,14 @@ static int make_extract(struct current_job *job, struct found_file *file)
 		return -ENOEXEC;
 	send_opened();
 
-	const int r = parser_client_call(&parser,
-	                                 &(struct parser_request){ .op = PARSER_EXTRACT_SYMBOLS },
-	                                 fd, -1, NULL, &frame, NULL);
+	int r = parser_client_call(parser, &symbols, fd, debug_fd, NULL, &frame, NULL);
 
+	/* A debug file that is bad or too large must not cost the names in the DSO itself. */
+	if (debug_fd >= 0 && (r < 0 || frame.length + sizeof(EXTRACT_MAGIC) > size_max ||
+	                      !found_file_is_intact(debug))) {
+		closep(&debug_fd);
+		r = parser_client_call(parser, &symbols, fd, -1, NULL, &frame, NULL);
+	}
 	if (!found_file_is_intact(file))
 		return -ESTALE;
 	if (r < 0)
@@ -137,13 +144,20 @@ static int make_extract(struct current_job *job, struct found_file *file)
 	if (job->bytes.length > size_max)
 		return -EFBIG;
 
+	const struct statx_timestamp modified = (debug_fd >= 0 ? debug : file)->status.stx_mtime;
+
 	found_file_deinit(file);
+	found_file_deinit(debug);
+	if (debug_fd >= 0) {
+		close(fd);
+		fd = take_fd(&debug_fd);
+	}
 
 	const struct parser_request request = {
 		.op = PARSER_EXTRACT_LINES,
-		.modified = { file->status.stx_mtime.tv_sec, file->status.stx_mtime.tv_nsec },
+		.modified = { modified.tv_sec, modified.tv_nsec },
 	};
-	const int lines = parser_client_call_and_close(&parser, &request, take_fd(&fd), &frame);
+	const int lines = parser_client_call_and_close(parser, &request, take_fd(&fd), &frame);
 
 	if (lines >= 0 && frame.length <= size_max - job->bytes.length)
 		buffer_append(&job->bytes, frame.data, frame.length);
@@ -153,17 +167,20 @@ static int make_extract(struct current_job *job, struct found_file *file)
 static int read_dso(struct current_job *job)
 {
 	_cleanup_(found_file_deinit) struct found_file file = FOUND_FILE_EMPTY;
+	_cleanup_(found_file_deinit) struct found_file debug = FOUND_FILE_EMPTY;
+	_cleanup_(parser_client_deinit) struct parser_client parser = {};
 	struct reader_message message = { .type = READER_FOUND };
 
 	if (!dso_search(&job->request, job->path, &file, &message.found))
 		return -ENOENT;
+	debug_file_search(&job->request.dso, &file, &parser, &message.found.id, &debug);
 	if (memcmp(&message.found.id, &job->request.dso.expected, sizeof(message.found.id)) == 0) {
 		job->done.found = message.found;
 		job->done.is_expected = true;
 		return 0;
 	}
 	send_bytes(&message, sizeof(message));
-	return receive_answer() ? make_extract(job, &file) : 0;
+	return receive_answer() ? make_extract(job, &parser, &file, &debug) : 0;
 }
 
 static bool is_held_perf_map(const struct current_job *job, const struct found_file *file)

@@ -39,7 +39,7 @@ struct dso_version *dso_table_get(struct dso_table *table, const struct file_id 
                                   uint64_t cgroup_id)
 {
 	/* Device and mount numbers are reused, so one tenant may get those that another had. */
-	const uint64_t scope = id->mount_id != 0 ? cgroup_id : 0;
+	const uint64_t scope = id->mount_id != 0 || id->debug_key != 0 ? cgroup_id : 0;
 	const uint64_t key = key_of(id, scope);
 	struct dso_version *known = id_map_get(&table->by_key, key);
 

@@ -50,7 +50,7 @@ static int open_elf_or_extract(int fd, struct extract *extract, Elf **ret, struc
 	if (!extract->bytes)
 		return open_elf(fd, ELF_C_READ_MMAP, ret, error);
 	elf_version(EV_CURRENT);
-	*ret = elf_memory(extract->image, extract->image_size);
+	*ret = elf_memory(extract->image.bytes, extract->image.size);
 	return check_elf(*ret, error);
 }
 
@@ -80,7 +80,7 @@ int handle_identify(struct parser_call *call, struct buffer *out, struct pmud_er
 			break;
 		}
 	}
-	identity.is_stripped = elf_section_lacks_symtab(elf);
+	identity.is_stripped = elf_section_lacks_symtab(elf) && !extract.debug.bytes;
 	snprintf(identity.debug_link, sizeof(identity.debug_link), "%s", link ? link : "");
 	buffer_append(out, (const char *)&identity, sizeof(identity));
 	return 0;
@@ -213,7 +213,11 @@ int handle_elf_symbols(struct parser_call *call, struct buffer *out, struct pmud
 		return r;
 	gelf_getehdr(elf, &header);
 	add_symbol_tables(&table, elf, header.e_machine == EM_ARM);
-	if (call->fds[1] >= 0 && open_elf(call->fds[1], ELF_C_READ_MMAP, &debug, NULL) >= 0)
+	if (call->fds[1] >= 0)
+		open_elf(call->fds[1], ELF_C_READ_MMAP, &debug, NULL);
+	else if (extract.debug.bytes)
+		debug = elf_memory(extract.debug.bytes, extract.debug.size);
+	if (debug)
 		add_symbol_tables(&table, debug, header.e_machine == EM_ARM);
 	if (elf_section_lacks_symtab(elf))
 		mini = mini_debuginfo_open(elf, &mini_image);
@@ -322,9 +326,12 @@ int handle_elf_srclines(struct parser_call *call, struct buffer *out, struct pmu
 int handle_extract_symbols(struct parser_call *call, struct buffer *out, struct pmud_error *error)
 {
 	_cleanup_(elf_endp) Elf *elf = NULL;
-	const int r = open_elf(call->fds[0], ELF_C_READ_MMAP, &elf, error);
+	_cleanup_(elf_endp) Elf *debug = NULL;
+	int r = open_elf(call->fds[0], ELF_C_READ_MMAP, &elf, error);
 
-	return r < 0 ? r : extract_write_symbols(elf, out, error);
+	if (r >= 0 && call->fds[1] >= 0)
+		r = open_elf(call->fds[1], ELF_C_READ_MMAP, &debug, error);
+	return r < 0 ? r : extract_write_symbols(elf, debug, out, error);
 }
 
 /*

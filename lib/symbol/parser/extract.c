@@ -23,8 +23,8 @@ enum {
 };
 
 /*
- * The frame of symbols has the size of the list of Go functions, that list, the file's size, and
- * then ranges: an offset, a size and those bytes.
+ * The frame of symbols has three parts, each after its size: the list of Go functions, the file and
+ * the debug file. A file is its size, and then ranges: an offset, a size and those bytes.
  */
 struct file_ranges {
 	const char *file;
@@ -95,33 +95,47 @@ int extract_write_frame(const struct buffer *content, struct buffer *out, struct
 	return 0;
 }
 
-static void add_go_functions(struct buffer *content, Elf *elf)
+/* Takes over the part. */
+static void add_part(struct buffer *content, struct buffer *part)
 {
-	_cleanup_(buffer_deinit) struct buffer list = {};
-
-	if (elf_section_lacks_symtab(elf))
-		go_functions_read(elf, &list);
-	buffer_append(content, (const char *)&(uint64_t){ list.length }, sizeof(uint64_t));
-	buffer_append(content, buffer_text(&list), list.length);
+	buffer_append(content, (const char *)&(uint64_t){ part->length }, sizeof(uint64_t));
+	buffer_append(content, buffer_text(part), part->length);
+	if (part->failed)
+		content->failed = true;
+	buffer_deinit(part);
 }
 
-int extract_write_symbols(Elf *elf, struct buffer *out, struct pmud_error *error)
+/* Adds an empty part, and returns false, if elf is NULL or cannot be read. */
+static bool add_file(struct buffer *content, Elf *elf)
 {
 	struct file_ranges ranges = {};
 	GElf_Ehdr header;
 
 	ranges.file = elf_rawfile(elf, &ranges.file_size);
-	if (!ranges.file || !gelf_getehdr(elf, &header))
+
+	const bool is_readable = ranges.file && gelf_getehdr(elf, &header);
+
+	if (is_readable) {
+		buffer_append(&ranges.content, (const char *)&(uint64_t){ ranges.file_size },
+		              sizeof(uint64_t));
+		add_ranges(&ranges, elf, &header);
+	}
+	add_part(content, &ranges.content);
+	return is_readable;
+}
+
+int extract_write_symbols(Elf *elf, Elf *debug, struct buffer *out, struct pmud_error *error)
+{
+	_cleanup_(buffer_deinit) struct buffer content = {};
+	struct buffer go_functions = {};
+
+	if (elf_section_lacks_symtab(elf))
+		go_functions_read(elf, &go_functions);
+	add_part(&content, &go_functions);
+	if (!add_file(&content, elf))
 		return error_set(error, -EIO, "%s", elf_errmsg(-1));
-	add_go_functions(&ranges.content, elf);
-	buffer_append(&ranges.content, (const char *)&(uint64_t){ ranges.file_size },
-	              sizeof(uint64_t));
-	add_ranges(&ranges, elf, &header);
-
-	const int r = extract_write_frame(&ranges.content, out, error);
-
-	buffer_deinit(&ranges.content);
-	return r;
+	add_file(&content, debug);
+	return extract_write_frame(&content, out, error);
 }
 
 static struct cursor first_frame(const struct extract *extract)
@@ -149,7 +163,7 @@ static int read_frame(struct cursor frames, struct buffer *ret, struct pmud_erro
 }
 
 /* Only pages that get content are made writable, because those count towards RLIMIT_DATA. */
-static int restore_image(struct extract *extract, struct cursor content, struct pmud_error *error)
+static int restore_image(struct extract_image *ret, struct cursor content, struct pmud_error *error)
 {
 	const uint64_t page = (uint64_t)getpagesize();
 	const uint64_t file_size = cursor_u64(&content);
@@ -157,8 +171,7 @@ static int restore_image(struct extract *extract, struct cursor content, struct 
 
 	if (image == MAP_FAILED)
 		return error_oom(error);
-	extract->image = image;
-	extract->image_size = file_size;
+	*ret = (struct extract_image){ image, file_size };
 
 	while (content.left > 0) {
 		const uint64_t offset = cursor_u64(&content);
@@ -175,16 +188,28 @@ static int restore_image(struct extract *extract, struct cursor content, struct 
 	return 0;
 }
 
+static struct cursor take_part(struct cursor *content)
+{
+	const uint64_t size = cursor_u64(content);
+
+	return (struct cursor){ .at = cursor_take(content, size, 1), .left = size };
+}
+
 static int restore_symbols(struct extract *extract, struct cursor content, struct pmud_error *error)
 {
-	const uint64_t size = cursor_u64(&content);
-	const char *list = cursor_take(&content, size, 1);
+	const struct cursor go_functions = take_part(&content);
+	const struct cursor file = take_part(&content);
+	const struct cursor debug = take_part(&content);
 
 	if (content.failed)
 		return error_set(error, -EBADMSG, DAMAGED);
-	buffer_append(&extract->go_functions, list, size);
-	return extract->go_functions.failed ? error_oom(error)
-	                                    : restore_image(extract, content, error);
+	buffer_append(&extract->go_functions, (const char *)go_functions.at, go_functions.left);
+	if (extract->go_functions.failed)
+		return error_oom(error);
+
+	const int r = restore_image(&extract->image, file, error);
+
+	return r < 0 || debug.left == 0 ? r : restore_image(&extract->debug, debug, error);
 }
 
 int extract_init(struct extract *extract, int fd, struct pmud_error *error)
@@ -214,8 +239,10 @@ int extract_init(struct extract *extract, int fd, struct pmud_error *error)
 
 void extract_deinit(struct extract *extract)
 {
-	if (extract->image)
-		munmap(extract->image, extract->image_size);
+	if (extract->image.bytes)
+		munmap(extract->image.bytes, extract->image.size);
+	if (extract->debug.bytes)
+		munmap(extract->debug.bytes, extract->debug.size);
 	if (extract->bytes)
 		munmap(extract->bytes, extract->size);
 	buffer_deinit(&extract->go_functions);

@@ -4,8 +4,9 @@
  *     EXTRACT_MAGIC, a zstd frame of symbols, and a zstd frame of source lines
  *
  * The first frame has the file's headers, notes and symbol tables as ranges of its bytes, so the
- * code that reads an ELF file reads those too. It also has the list of go-functions.h. The second
- * has a line table: see line-table.h. It is missing if it could not be made or kept.
+ * code that reads an ELF file reads those too. It may also have those of a debug file, and the list
+ * of go-functions.h. The second has a line table: see line-table.h. It is missing if it could not
+ * be made or kept.
  *
  * Only the symbol parser writes and reads extracts, and it trusts them no more than ELF files.
  */
@@ -16,19 +17,25 @@
 
 #include <libelf.h>
 
+/* An ELF file, with zeros for all that was left out. */
+struct extract_image {
+	char *bytes;
+	size_t size;
+};
+
 struct extract {
 	/* The mapped file. NULL if it is not an extract. */
 	void *bytes;
 	size_t size;
-	/* The original ELF file, with zeros for all that was left out. */
-	char *image;
-	size_t image_size;
+	struct extract_image image;
+	/* Its debug file. bytes is NULL if the extract has none. */
+	struct extract_image debug;
 	/* See go-functions.h. Empty unless the file is a stripped Go program. */
 	struct buffer go_functions;
 };
 
-/* Appends the frame of symbols. */
-int extract_write_symbols(Elf *elf, struct buffer *out, struct pmud_error *error);
+/* Appends the frame of symbols. debug may be NULL. */
+int extract_write_symbols(Elf *elf, Elf *debug, struct buffer *out, struct pmud_error *error);
 
 /* Appends one frame that holds the content. */
 int extract_write_frame(const struct buffer *content, struct buffer *out, struct pmud_error *error);
