@@ -100,10 +100,9 @@ static void append_names(const struct table_symbol *symbol, struct buffer *out)
 	}
 }
 
-void symbol_table_append_result(struct symbol_table *table, struct parser_result result,
-                                struct buffer *out)
+void symbol_table_append_symbol(struct symbol_table *table, const struct table_symbol *symbol,
+                                struct parser_result result, struct buffer *out)
 {
-	const struct table_symbol *symbol = find_symbol(table, result.address);
 	const bool is_named = symbol && symbol->name;
 	const bool is_new = is_named && symbol != table->last_sent;
 
@@ -115,4 +114,10 @@ void symbol_table_append_result(struct symbol_table *table, struct parser_result
 	buffer_append(out, (const char *)&result, sizeof(result));
 	if (is_new)
 		append_names(symbol, out);
+}
+
+void symbol_table_append_result(struct symbol_table *table, struct parser_result result,
+                                struct buffer *out)
+{
+	symbol_table_append_symbol(table, find_symbol(table, result.address), result, out);
 }

@@ -32,5 +32,9 @@ int symbol_table_sort(struct symbol_table *table);
 void symbol_table_append_result(struct symbol_table *table, struct parser_result result,
                                 struct buffer *out);
 
+/* The same for a symbol of the table that the caller has chosen, or NULL. */
+void symbol_table_append_symbol(struct symbol_table *table, const struct table_symbol *symbol,
+                                struct parser_result result, struct buffer *out);
+
 /* Appends a string in the form that follows a struct parser_result. */
 void symbol_table_append_string(struct buffer *out, const char *text, const char *suffix);

@@ -128,13 +128,22 @@ static void add_symbol(struct text_table *text, struct table_symbol symbol)
 	symbol_table_add(&text->table, &symbol);
 }
 
-static int append_results(const struct parser_call *call, struct text_table *text,
-                          struct buffer *out, struct pmud_error *error)
+static int check_text(const struct text_table *text, struct pmud_error *error)
 {
 	if (text->lines.failure == -EFBIG)
 		return error_set(error, -EFBIG, "it is over 256 MiB, or has a line over 1 MiB");
 	if (text->lines.failure < 0)
 		return error_set(error, text->lines.failure, "%s", strerror(-text->lines.failure));
+	return text->table.failed ? error_oom(error) : 0;
+}
+
+static int append_results(const struct parser_call *call, struct text_table *text,
+                          struct buffer *out, struct pmud_error *error)
+{
+	const int r = check_text(text, error);
+
+	if (r < 0)
+		return r;
 	if (symbol_table_sort(&text->table) < 0)
 		return error_oom(error);
 	for (size_t i = 0; i < call->request.n_offsets; i++)
@@ -244,6 +253,30 @@ int handle_kallsyms(struct parser_call *call, struct buffer *out, struct pmud_er
 	return append_results(call, &text, out, error);
 }
 
+/* Gives each address the last symbol that covers it. The table is in the order of the lines. */
+static int append_latest(const struct parser_call *call, struct symbol_table *table,
+                         struct buffer *out, struct pmud_error *error)
+{
+	const size_t count = call->request.n_offsets;
+	_cleanup_free_ const struct table_symbol **latest =
+		calloc(count + 1, sizeof(const struct table_symbol *));
+
+	if (!latest)
+		return error_oom(error);
+	for (size_t i = 0; i < table->count; i++) {
+		const struct table_symbol *symbol = &table->symbols[i];
+		size_t next = bisect_from(call->offsets, count, sizeof(uint64_t), symbol->start);
+
+		for (; next < count && call->offsets[next] < symbol->end; next++)
+			latest[next] = symbol;
+	}
+	for (size_t i = 0; i < count; i++)
+		symbol_table_append_symbol(table, latest[i],
+		                           (struct parser_result){ .address = call->offsets[i] },
+		                           out);
+	return 0;
+}
+
 /* "START SIZE name", in hexadecimal. Code that was compiled again has a later line. */
 int handle_perf_map(struct parser_call *call, struct buffer *out, struct pmud_error *error)
 {
@@ -261,5 +294,8 @@ int handle_perf_map(struct parser_call *call, struct buffer *out, struct pmud_er
 			add_symbol(&text,
 			           (struct table_symbol){ start, end, name, .is_sized = true });
 	}
-	return append_results(call, &text, out, error);
+
+	const int r = check_text(&text, error);
+
+	return r < 0 ? r : append_latest(call, &text.table, out, error);
 }

@@ -1,5 +1,6 @@
 """The names of code that no loader mapped, in live samples and in perf's recordings."""
 
+import os
 import shutil
 import time
 from pathlib import Path
@@ -215,3 +216,16 @@ def test_what_a_fork_has_mapped_gets_no_name_from_its_parent(daemon, workload, f
     result = fault_report()
     workload.end()
     assert result["events"] >= 100 and events_in(result, "everything") == 0
+
+
+def test_of_lines_that_overlap_the_last_names_an_address(tmp_path, pids):
+    # No process has a PID this high.
+    pids.append(2**30 + os.getpid())
+    lines = "10040 10 freed", "10000 100 large", "10000 10 small"
+    perf_map_of(pids[0]).write_text("\n".join(lines))
+    recording = Recording(Event("cycles", "ip tid time"))
+    recording.mmap(pids[0], 0x10000, 0x1000, "//anon")
+    for ip in 0x10008, 0x10020, 0x10048, 0x10100:
+        recording.sample(pid=pids[0], ip=ip)
+    result = file_report("stacks", recording.write(tmp_path / "data"))
+    assert samples_by_name(result) == {"small": 1, "large": 2, None: 1}
