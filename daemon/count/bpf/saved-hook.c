@@ -165,7 +165,8 @@ static void adopt_node(struct drain *drain, struct deserializer *in)
 	const uint64_t id = deserialize_number(in);
 	struct cgroup_node *parent = cgroup_table_find(table, deserialize_number(in));
 	const char *name = deserialize_string(in);
-	const bool placed = !in->failed && !parent == !table->root && !cgroup_table_find(table, id);
+	/* No cgroup has the ID 0, which ends the list of removed ones. */
+	const bool placed = !in->failed && id != 0 && !parent == !table->root && !cgroup_table_find(table, id);
 	struct cgroup_node *node = placed ? cgroup_table_add(table, parent, name, id) : NULL;
 
 	if (!node) {

@@ -266,6 +266,22 @@ def test_state_that_cannot_be_trusted_is_dropped_with_a_message(
 
 
 @backends("shared")
+def test_a_saved_cgroup_with_the_id_zero_is_damage(manager, daemon, cgroups, first):
+    def leb128(number):
+        return (
+            bytes([number]) if number < 128 else bytes([number % 128 | 128]) + leb128(number >> 7)
+        )
+
+    own, parent = (leb128(d.stat().st_ino) for d in (cgroups.directory / "a", cgroups.directory))
+    zero = b"\x80" * (len(own) - 1) + b"\0"
+    manager.end(signal.SIGTERM)
+    rewrite_checkpoint(
+        manager.saved_state(), lambda record: record.replace(own + parent, zero + parent)
+    )
+    assert "its description is damaged" in manager.start().log()
+
+
+@backends("shared")
 def test_no_garbled_checkpoint_stops_the_daemon(manager, daemon, cgroups, first):
     chance = random.Random(3)
 
