@@ -25,6 +25,9 @@ periods. Periods of different events, or of loads and stores, are never added up
 or divided; one event on two kinds of core counts as one. The daemon scales the
 periods of a sampler that was multiplexed, and a note says so. A perf.data file
 from *perf* does not record that, so its periods are as recorded.
+Such a sum is an estimate, and a rough one with fewer than 100 samples, as the
+summary then says. Mappings have the kernel's names: anonymous memory is _//anon_,
+or _/dev/zero_ if it is shared.
 What the hardware did not report is blank in a table, and null or absent
 in JSON.
 

@@ -8,6 +8,11 @@
 
 static const struct report_printer *const printers[] = { FOR_EACH_SAMPLE_KIND(PRINTER_ADDRESS) };
 
+/* The standard error of a sum of fewer samples than this is more than a tenth. */
+enum {
+	FEW_SAMPLES = 100
+};
+
 static void print_source(const json_t *source)
 {
 	const char *event = member_string(source, "event");
@@ -20,6 +25,9 @@ static void print_source(const json_t *source)
 	else
 		output_line(stdout, "  made from %s: %s for %s event%s", event, samples.text,
 		            number_short(events).text, events == 1 ? "" : "s");
+	/* Where every event was sampled, the figures are exact. */
+	if (member_number(source, "samples") < FEW_SAMPLES && events > member_number(source, "samples"))
+		output_line(stdout, "    with so few samples, these figures are only rough estimates");
 	if (*member_string(source, "fallback") != '\0')
 		output_line(stdout, "    %s", member_string(source, "fallback"));
 }

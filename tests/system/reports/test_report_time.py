@@ -1,4 +1,4 @@
-"""The samples of cpu-clock and task-clock are shown as time."""
+"""How a report shows periods: a clock's as time, and a few as a rough estimate."""
 
 import re
 
@@ -49,3 +49,15 @@ def test_the_daemon_shows_the_cpu_time_that_a_program_took(daemon, cgroups):
     assert live_report(daemon, "Stacks", cgroups.path("a"))["sources"][0]["unit"] == "ns"
     text = daemon.pmuctl("report", "stacks", cgroups.path("a")).stdout
     assert int(re.search(r"for (\d+) ms of CPU time", text)[1]) == pytest.approx(400, rel=0.25)
+
+
+@pytest.mark.parametrize(
+    "count, period, rough", [(99, 1000, True), (100, 1000, False), (2, 1, False)]
+)
+def test_few_samples_of_many_events_are_called_rough(collatz, tmp_path, count, period, rough):
+    recording = Recording(Event("cycles", "ip tid time period callchain"))
+    collatz.map_into(recording)
+    for _ in range(count):
+        recording.sample(period=period, **collatz.stack("main"))
+    text = pmuctl("report", "stacks", "--input", recording.write(tmp_path / "data")).stdout
+    assert ("only rough estimates" in text) == rough
