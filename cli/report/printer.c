@@ -26,8 +26,10 @@ static void print_source(const json_t *source)
 		output_line(stdout, "  made from %s: %s for %s event%s", event, samples.text,
 		            number_short(events).text, events == 1 ? "" : "s");
 	/* Where every event was sampled, the figures are exact. */
-	if (member_number(source, "samples") < FEW_SAMPLES && events > member_number(source, "samples"))
-		output_line(stdout, "    with so few samples, these figures are only rough estimates");
+	if (member_number(source, "samples") < FEW_SAMPLES &&
+	    events > member_number(source, "samples"))
+		output_line(stdout,
+		            "    with so few samples, these figures are only rough estimates");
 	if (*member_string(source, "fallback") != '\0')
 		output_line(stdout, "    %s", member_string(source, "fallback"));
 }

@@ -16,7 +16,7 @@ READ = "io.pmud.counters.Read"
 WATCH = "io.pmud.counters.Watch"
 PING = "io.systemd.service.Ping"
 IDLE_SECONDS = 10
-# Where the kernel hides a switch from BPF, a cgroup that has hardly run is soon no longer "counted".
+# Where the kernel hides switches from BPF, a cgroup that hardly runs is soon no longer "counted".
 COUNTING = {"counted", "estimated", "partial"}
 
 

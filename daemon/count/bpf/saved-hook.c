@@ -166,7 +166,8 @@ static void adopt_node(struct drain *drain, struct deserializer *in)
 	struct cgroup_node *parent = cgroup_table_find(table, deserialize_number(in));
 	const char *name = deserialize_string(in);
 	/* No cgroup has the ID 0, which ends the list of removed ones. */
-	const bool placed = !in->failed && id != 0 && !parent == !table->root && !cgroup_table_find(table, id);
+	const bool placed =
+		!in->failed && id != 0 && !parent == !table->root && !cgroup_table_find(table, id);
 	struct cgroup_node *node = placed ? cgroup_table_add(table, parent, name, id) : NULL;
 
 	if (!node) {
