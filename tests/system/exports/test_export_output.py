@@ -112,7 +112,15 @@ def test_a_kill_leaves_no_half_file(sent, old, tmp_path):
     stream = Stream(tmp_path, old, preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL))
     stream.data(b"half")
     table = f"/proc/{stream.process.pid}/fd"
-    wait_for(lambda: any(os.stat(f"{table}/{fd}").st_size == 4 for fd in os.listdir(table)))
+
+    def size_of(fd):
+        """None for a descriptor that was closed after it was listed."""
+        try:
+            return os.stat(f"{table}/{fd}").st_size
+        except FileNotFoundError:
+            return None
+
+    wait_for(lambda: 4 in map(size_of, os.listdir(table)))
     stream.process.send_signal(sent)
     stream.finish(-sent)
 
