@@ -1,5 +1,7 @@
 #include "lib/base/string-pool.h"
 
+#include "lib/base/hash.h"
+
 #include <stdlib.h>
 #include <string.h>
 
@@ -18,13 +20,10 @@ void string_pool_deinit(struct string_pool *pool)
 }
 
 /* The pool's copy, or NULL with *ret set to the key under which the string would be added. */
-static const char *find(const struct string_pool *pool, const uint8_t *bytes, size_t length,
+static const char *find(const struct string_pool *pool, const char *bytes, size_t length,
                         struct hash_key *ret)
 {
-	/* FNV-1a. */
-	*ret = (struct hash_key){ UINT64_C(0xcbf29ce484222325), 0 };
-	for (size_t i = 0; i < length; i++)
-		ret->a = (ret->a ^ bytes[i]) * UINT64_C(0x100000001b3);
+	*ret = (struct hash_key){ hash_add_text(0, bytes, length), 0 };
 	for (const struct pooled_string *string;
 	     (string = hashmap_get(&pool->strings, ret->a, ret->b)); ret->b++)
 		if (string->length == length && memcmp(string->bytes, bytes, length) == 0)
@@ -36,7 +35,7 @@ const char *string_pool_find(const struct string_pool *pool, const char *text)
 {
 	struct hash_key key;
 
-	return find(pool, (const uint8_t *)text, strlen(text), &key);
+	return find(pool, text, strlen(text), &key);
 }
 
 const char *string_pool_intern(struct string_pool *pool, const void *bytes, size_t length)
