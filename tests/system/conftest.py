@@ -28,20 +28,27 @@ from support.mock_systemd import MockSystemd  # noqa: E402
 
 def pytest_addoption(parser):
     parser.addoption("--one-case", action="store_true", help="run one case of each test")
+    parser.addoption("--slow", action="store_true", help="also run the tests marked slow")
 
 
-def pytest_collection_modifyitems(config, items):
-    """With --one-case, a hash picks the case, so that every back end and format is still used."""
-    if not config.getoption("--one-case"):
-        return
-    ranked = sorted(items, key=lambda test: zlib.crc32(test.nodeid.encode()))
-    chosen = set({(test.parent, test.originalname): test for test in ranked}.values())
+def keep_only(config, items, chosen):
     config.hook.pytest_deselected(items=[test for test in items if test not in chosen])
     items[:] = [test for test in items if test in chosen]
 
 
+def pytest_collection_modifyitems(config, items):
+    """With --one-case, a hash picks the case, so that every back end and format is still used."""
+    if not config.getoption("--slow"):
+        keep_only(config, items, {test for test in items if not test.get_closest_marker("slow")})
+    if config.getoption("--one-case"):
+        ranked = sorted(items, key=lambda test: zlib.crc32(test.nodeid.encode()))
+        one_of_each = {(test.parent, test.originalname): test for test in ranked}
+        keep_only(config, items, set(one_of_each.values()))
+
+
 def pytest_configure(config):
     config.addinivalue_line("markers", "slow_consumer: drives Chromium, BOLT or clang")
+    config.addinivalue_line("markers", "slow: takes many seconds, so only ./dev slow runs it")
 
 
 @pytest.fixture(scope="session")
