@@ -22,6 +22,7 @@ static int send_totals(const struct call *call, const struct read_query *query,
 	int r = read_query_run(query, call, &selection);
 
 	reply.per_cpu = query->per_cpu;
+	reply.json.brief = call_bool(call, "brief");
 	reply.time_ns = clock_now_ns(CLOCK_REALTIME);
 
 	for (size_t i = 0; r == 0 && i < selection.count; i++) {
@@ -94,6 +95,7 @@ static const struct parameter read_parameters[] = {
 	{ "cgroup", PARAMETER_STRING, false },
 	{ "profile", PARAMETER_STRING, false },
 	{ "perCpu", PARAMETER_BOOL, false },
+	{ "brief", PARAMETER_BOOL, false },
 	{},
 };
 

@@ -67,8 +67,8 @@ static int template_init(struct reading_template *template, const struct profile
 	return buffer_status(text);
 }
 
-static const struct reading_template *template_for(struct reading_json *json,
-                                                   const struct profile *profile)
+static struct reading_template *template_for(struct reading_json *json,
+                                             const struct profile *profile)
 {
 	for (size_t i = 0; i < json->count; i++)
 		if (json->templates[i].profile == profile)
@@ -107,6 +107,23 @@ static char *put_times(char *cursor, const struct raw_count *raw, struct digit_c
 	cursor = put_count(PUT(cursor, ",\"enabledNs\":"), &digits->time, raw->counts.enabled_ns);
 	cursor = put_count(PUT(cursor, ",\"runningNs\":"), &digits->time, raw->counts.running_ns);
 	return put_count(PUT(cursor, ",\"sinceNs\":"), &digits->since, raw->since_ns);
+}
+
+/* Whether a brief reading needs no more of the counter than its value. */
+static bool is_plain(const struct counter_value *count)
+{
+	const struct raw_count *raw = &count->raw;
+
+	return count->state == PMUD_STATE_COUNTED && count->known && !raw->from_device &&
+	       raw->counts.running_ns == raw->counts.enabled_ns && raw->missed_ns == 0;
+}
+
+static char *put_plain_counter(char *cursor, const struct raw_count *raw,
+                               struct digit_cache *digits)
+{
+	cursor = PUT(cursor, ",\"state\":\"counted\",\"value\":");
+	cursor = put_count(cursor, &digits->count, raw->value);
+	return raw->counts.enabled_ns == 0 ? PUT(cursor, ",\"enabledNs\":0") : cursor;
 }
 
 static char *put_counter(char *cursor, const struct counter_value *count,
@@ -172,7 +189,7 @@ void reading_json_write(struct reading_json *json, struct buffer *out, const str
                         const struct series_reading *reading)
 {
 	const struct profile *profile = reading->profile;
-	const struct reading_template *template = template_for(json, profile);
+	struct reading_template *template = template_for(json, profile);
 	struct digit_cache digits = {};
 
 	if (!template) {
@@ -180,6 +197,9 @@ void reading_json_write(struct reading_json *json, struct buffer *out, const str
 		return;
 	}
 
+	const bool gives_units = !json->brief || profile->device || !template->has_given_units;
+
+	template->has_given_units = true;
 	json_write_raw(out, NULL, "");
 	write_piece(out, template, 0);
 	if (profile->device) {
@@ -198,17 +218,22 @@ void reading_json_write(struct reading_json *json, struct buffer *out, const str
 			continue;
 		write_piece(out, template, 1 + i * PIECES_PER_EVENT);
 
+		const struct counter_value *count = &reading->counts[i];
 		char *room = buffer_room(out, COUNTER_SIZE_MAX);
 
-		if (room)
-			buffer_commit(out, put_counter(room, &reading->counts[i], &digits));
-		write_piece(out, template, 2 + i * PIECES_PER_EVENT);
-		if (!counter_state_is_complete(reading->counts[i].state))
-			write_reason(out, &profile->events.events[i], &reading->counts[i],
-			             json->for_tenant);
+		if (!room)
+			return;
+		if (json->brief && is_plain(count))
+			buffer_commit(out, put_plain_counter(room, &count->raw, &digits));
+		else
+			buffer_commit(out, put_counter(room, count, &digits));
+		if (gives_units)
+			write_piece(out, template, 2 + i * PIECES_PER_EVENT);
+		if (!json->brief && !counter_state_is_complete(count->state))
+			write_reason(out, &profile->events.events[i], count, json->for_tenant);
 	}
 	buffer_append(out, "}]", 2);
-	if (profile->n_metrics > 0)
+	if (profile->n_metrics > 0 && !json->brief)
 		write_metrics(out, series, reading);
 	json_end_object(out);
 }

@@ -13,6 +13,8 @@ struct reading_template {
 	/* The pieces, one after another, and where each ends. */
 	struct buffer text;
 	size_t *ends;
+	/* Whether a reading with the events' units has been written. */
+	bool has_given_units;
 };
 
 /*
@@ -23,6 +25,8 @@ struct reading_json {
 	struct reading_template *templates;
 	size_t count;
 	bool for_tenant;
+	/* Read's parameter of that name. */
+	bool brief;
 };
 
 void reading_json_deinit(struct reading_json *json);
