@@ -3,6 +3,7 @@
 #include "cli/common/output.h"
 #include "lib/base/array.h"
 #include "lib/base/duration.h"
+#include "lib/base/timestamp.h"
 #include "lib/event/cpu-model.h"
 #include "lib/report/report.h"
 
@@ -68,6 +69,44 @@ static int parse_span(const char *option, const char *text, void *field)
 	return *ns > 0 ? EXIT_SUCCESS : output_misuse("--%s: the time is 0", option);
 }
 
+/* All the times on one command line are relative to the same present. */
+static uint64_t present_ns(void)
+{
+	static uint64_t now_ns;
+
+	if (now_ns == 0)
+		now_ns = clock_now_ns(CLOCK_REALTIME);
+	return now_ns;
+}
+
+static int parse_time(const char *option, const char *text, void *field)
+{
+	struct pmud_error error;
+
+	if (timestamp_parse(text, present_ns(), field, &error) < 0)
+		return output_misuse("--%s: %s", option, error.message);
+	return EXIT_SUCCESS;
+}
+
+static int parse_since(const char *option, const char *text, void *field)
+{
+	struct time_window *window = field;
+
+	if (duration_parse(text, &window->span_ns, NULL) < 0)
+		window->span_ns = 0;
+	return parse_time(option, text, &window->from_ns);
+}
+
+static int parse_range(const char *option, const char *text, void *field)
+{
+	struct time_window *window = field;
+	struct pmud_error error;
+
+	if (timestamp_parse_range(text, present_ns(), &window->from_ns, &window->to_ns, &error) < 0)
+		return output_misuse("--%s: %s", option, error.message);
+	return EXIT_SUCCESS;
+}
+
 static int parse_count(const char *option, const char *text, void *field)
 {
 	uint64_t *count = field;
@@ -124,10 +163,19 @@ static const struct option_row {
 	  "read PMUs from this tree, in place of /sys" },
 	{ "tables", "DIR", 0, OPTION_TABLES, parse_string, FIELD(tables),
 	  "a checkout of Intel's event tables" },
-	{ "input", "FILE", 0, OPTION_INPUT, parse_string, FIELD(input),
-	  "a perf.data file, in place of a cgroup" },
-	{ "since", "TIME", 0, OPTION_SINCE, parse_span, FIELD(since_ns),
-	  "only the last TIME, such as 30s or 5min" },
+	{ "input", "FILE", 0, OPTION_INPUT, parse_repeated, FIELD(inputs),
+	  "read this recording, in place of the daemon" },
+	{ "since", "TIME", 0, OPTION_SINCE, parse_since, FIELD(window),
+	  "from then on: 5min, 14:30, yesterday, 2024-03-09" },
+	{ "until", "TIME", 0, OPTION_SINCE, parse_time, FIELD(window.to_ns),
+	  "up to then; the default is now" },
+	{ "before", "RANGE", 0, OPTION_SIDES, parse_range, FIELD(before),
+	  "TIME..TIME to compare with, such as 2h..1h" },
+	{ "after", "RANGE", 0, OPTION_SIDES, parse_range, FIELD(after),
+	  "TIME..TIME to look at; 10min.. ends now" },
+	{ "at", "TIME", 0, OPTION_AT, parse_time, FIELD(at_ns), "as it was then, such as 03:15" },
+	{ "step", "SPAN", 0, OPTION_STEP, parse_span, FIELD(step_ns),
+	  "add intervals up to this length, such as 5min" },
 	{ "output", "FILE", 'o', OPTION_OUTPUT, parse_string, FIELD(output), "the file to write" },
 	{ "binary", "FILE", 0, OPTION_BINARY, parse_string, FIELD(binary),
 	  "the program that the profile is for" },
@@ -135,6 +183,8 @@ static const struct option_row {
 	  "only the samples of this event" },
 	{ "event", "EVENTS", 'e', OPTION_EVENTS, parse_repeated, FIELD(events),
 	  "as perf takes them; may be repeated" },
+	{ "event", "NAME", 'e', OPTION_SERIES, parse_repeated, FIELD(events),
+	  "only this event or metric; may be repeated" },
 	{ "preset", "NAME", 0, OPTION_EVENTS, parse_repeated, FIELD(presets),
 	  "basic, cache, branch, tlb or topdown" },
 	{ "metric", "METRIC", 0, OPTION_EVENTS, parse_repeated, FIELD(metrics),
@@ -157,6 +207,9 @@ static const struct option_row {
 	  "also serve cAdvisor's names" },
 	{ "pprof", NULL, 0, OPTION_PPROF, parse_flag, FIELD(pprof),
 	  "also serve samples to continuous profilers" },
+	{ "repeat", "N", 0, OPTION_REPEAT, parse_count, FIELD(repeat),
+	  "run it N times, for the mean and the spread" },
+	{ "csv", NULL, 0, OPTION_CSV, parse_flag, FIELD(csv), "print comma-separated values" },
 	{ "socket", "PATH", 0, 0, parse_string, FIELD(socket),
 	  "the daemon's socket; the default is $PMUD_SOCKET, or /run/pmud/io.pmud" },
 	{ "json", NULL, 'j', 0, parse_flag, FIELD(json), "print JSON" },
@@ -169,6 +222,7 @@ _Static_assert(ARRAY_SIZE(option_rows) <= 64, "command_line.given has too few bi
 void command_line_deinit(struct command_line *line)
 {
 	free(line->words);
+	free(line->invocation.inputs.items);
 	free(line->invocation.events.items);
 	free(line->invocation.presets.items);
 	free(line->invocation.metrics.items);
@@ -244,6 +298,7 @@ int command_line_parse(struct command_line *line, int argc, char **argv)
 {
 	struct option options[ARRAY_SIZE(option_rows) + 1] = {};
 	const struct option_values *events = &line->invocation.events;
+	const struct option_values *inputs = &line->invocation.inputs;
 
 	line->words = calloc((size_t)argc + 1, sizeof(*line->words));
 	if (!line->words)
@@ -265,6 +320,10 @@ int command_line_parse(struct command_line *line, int argc, char **argv)
 	}
 	if (events->count > 0)
 		line->invocation.event = events->items[events->count - 1];
+	if (inputs->count > 0)
+		line->invocation.input = inputs->items[inputs->count - 1];
+	if (line->invocation.window.to_ns > 0)
+		line->invocation.window.span_ns = 0;
 	/* The verb itself may stand after the dashes. */
 	line->invocation.n_after_dashes =
 		(size_t)(argc - optind) - (optind < argc && line->n_words == 0);
@@ -275,7 +334,7 @@ int command_line_parse(struct command_line *line, int argc, char **argv)
 	return EXIT_SUCCESS;
 }
 
-/* -e has two rows, since it means one thing to stat and another to report and export. */
+/* -e has several rows, since it means one thing to stat and others to report and history. */
 static bool verb_takes(const struct verb *verb, int key)
 {
 	for (size_t i = 0; i < ARRAY_SIZE(option_rows); i++)
@@ -285,6 +344,18 @@ static bool verb_takes(const struct verb *verb, int key)
 	return false;
 }
 
+static int check_window(const struct time_window *window)
+{
+	const uint64_t to_ns = window->to_ns > 0 ? window->to_ns : present_ns();
+
+	if (window->from_ns < to_ns)
+		return EXIT_SUCCESS;
+	if (window->from_ns == to_ns)
+		return output_misuse("--since: the window is empty: it ends when it starts");
+	return output_misuse("the range is reversed: --since, %s, is after --until, %s",
+	                     timestamp_format(window->from_ns).text, timestamp_format(to_ns).text);
+}
+
 int command_line_check(const struct command_line *line, const struct verb *verb)
 {
 	const size_t n_arguments = line->invocation.n_arguments;
@@ -292,11 +363,15 @@ int command_line_check(const struct command_line *line, const struct verb *verb)
 	for (size_t i = 0; i < ARRAY_SIZE(option_rows); i++)
 		if ((line->given >> i & 1) && !verb_takes(verb, key_of(i)))
 			return output_misuse("%s takes no --%s", verb->name, option_rows[i].name);
-	if (line->invocation.events.count > 1 && !(verb->options & OPTION_EVENTS))
+	if (line->invocation.events.count > 1 && !(verb->options & (OPTION_EVENTS | OPTION_SERIES)))
 		return output_misuse("%s takes one --event", verb->name);
+	if (line->invocation.inputs.count > 1 && !(verb->options & OPTION_SIDES))
+		return output_misuse("%s takes one --input", verb->name);
+	if (line->invocation.csv && line->invocation.json)
+		return output_misuse("choose either --csv or --json");
 	if (n_arguments < verb->arguments_min || n_arguments > verb->arguments_max)
 		return output_misuse("too %s arguments; usage: pmuctl %s %s",
 		                     n_arguments < verb->arguments_min ? "few" : "many", verb->name,
 		                     verb->synopsis);
-	return EXIT_SUCCESS;
+	return check_window(&line->invocation.window);
 }

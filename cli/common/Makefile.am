@@ -10,6 +10,7 @@
 	%D%/registers.c %D%/registers.h \
 	%D%/table.c %D%/table.h \
 	%D%/target-host.c %D%/target-host.h \
+	%D%/time-window.c %D%/time-window.h \
 	%D%/timed-sampling.c %D%/timed-sampling.h \
 	%D%/verb.h \
 	%D%/wait-loop.c %D%/wait-loop.h

@@ -1,6 +1,8 @@
 /* The parsed command line that a verb runs with. */
 #pragma once
 
+#include "cli/common/time-window.h"
+
 #include <jansson.h>
 #include <stdbool.h>
 #include <stdint.h>
@@ -18,7 +20,9 @@ struct invocation {
 	const char *cpu;
 	const char *sysfs;
 	const char *tables;
+	/* The last item of inputs, for verbs that take only one. */
 	const char *input;
+	struct option_values inputs;
 	const char *output;
 	const char *binary;
 	/* The last item of events, for verbs that take only one. */
@@ -35,13 +39,21 @@ struct invocation {
 	bool help;
 	bool version;
 	bool json;
+	bool csv;
 	bool per_cpu;
 	bool tree;
 	uint32_t interval_ms;
 	uint64_t count;
-	uint64_t since_ns;
+	uint64_t repeat;
+	uint64_t step_ns;
 	uint64_t for_ns;
 	uint64_t limit;
+	/* --since and --until. */
+	struct time_window window;
+	struct time_window before;
+	struct time_window after;
+	/* In CLOCK_REALTIME. */
+	uint64_t at_ns;
 
 	/* The words after the verb that are not options. */
 	char *const *arguments;

@@ -15,10 +15,11 @@
 
 int timed_sampling_check(const struct invocation *invocation)
 {
-	if (invocation->for_ns == 0 || (!invocation->input && invocation->since_ns == 0))
+	if (invocation->for_ns == 0 ||
+	    (!invocation->input && !time_window_is_given(&invocation->window)))
 		return EXIT_SUCCESS;
-	return output_misuse(
-		"--for measures the time to come, and goes with neither --since nor --input");
+	return output_misuse("--for measures the time to come, and goes with neither --since, "
+	                     "--until nor --input");
 }
 
 static bool serves_profile(const json_t *sampler, const char *profile)
@@ -95,6 +96,6 @@ int timed_sampling_run(struct live_profile *profile, struct invocation *invocati
 
 	if (wait_loop_run(&loop, profile->connection.fd, deadline_ns) == WAIT_LOOP_HUNG_UP)
 		return output_failure(LIVE_PROFILE_LOST);
-	invocation->since_ns = clock_now_ns(CLOCK_MONOTONIC) - began_ns;
+	invocation->window = time_window_last(clock_now_ns(CLOCK_MONOTONIC) - began_ns);
 	return EXIT_SUCCESS;
 }

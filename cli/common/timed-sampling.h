@@ -9,7 +9,7 @@ int timed_sampling_check(const struct invocation *invocation);
 
 /*
  * kinds has a bit for each enum sample_kind. Returns the exit status once the time is up or a
- * signal has come, and sets the invocation's since_ns to the time since the start. The caller keeps
+ * signal has come, and sets the invocation's window to the time since the start. The caller keeps
  * the profile until it has fetched the samples.
  */
 int timed_sampling_run(struct live_profile *profile, struct invocation *invocation,

@@ -13,6 +13,7 @@ enum option_set {
 	OPTION_SYSFS = 1 << 5,
 	OPTION_TABLES = 1 << 6,
 	OPTION_INPUT = 1 << 7,
+	/* --since and --until. */
 	OPTION_SINCE = 1 << 8,
 	OPTION_OUTPUT = 1 << 9,
 	OPTION_BINARY = 1 << 10,
@@ -27,6 +28,14 @@ enum option_set {
 	OPTION_TOKEN_FILE = 1 << 19,
 	OPTION_TREE = 1 << 20,
 	OPTION_BY = 1 << 21,
+	OPTION_AT = 1 << 22,
+	OPTION_STEP = 1 << 23,
+	OPTION_CSV = 1 << 24,
+	/* --before and --after, and a second --input. */
+	OPTION_SIDES = 1 << 25,
+	/* --event, for choosing among events and metrics that were counted. */
+	OPTION_SERIES = 1 << 26,
+	OPTION_REPEAT = 1 << 27,
 };
 
 struct verb {

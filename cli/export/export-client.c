@@ -1,7 +1,6 @@
 #include "cli/export/export-client.h"
 
 #include "cli/common/output.h"
-#include "lib/base/clock.h"
 #include "lib/base/error.h"
 #include "lib/base/json-writer.h"
 #include "lib/client/varlink.h"
@@ -21,8 +20,7 @@ static void write_parameters(const struct invocation *invocation, const char *cg
 	json_begin_object(out, NULL);
 	json_write_string(out, "format", format->name);
 	json_write_string(out, "cgroup", cgroup);
-	if (invocation->since_ns > 0)
-		json_write_count(out, "sinceMs", (invocation->since_ns - 1) / NS_PER_MS + 1);
+	time_window_write_for_samples(&invocation->window, out);
 	if (options->event)
 		json_write_string(out, "event", options->event);
 	if (format->needs_binary) {

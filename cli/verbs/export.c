@@ -55,7 +55,7 @@ static int check_usage(const struct invocation *invocation, const char *cgroup,
 		return output_misuse("export takes either a CGROUP or --input FILE");
 	if (!output || *output == '\0')
 		return output_misuse("export needs -o FILE, or -o - for the standard output");
-	if (!cgroup && invocation->since_ns > 0)
+	if (!cgroup && time_window_is_given(&invocation->window))
 		return output_misuse("--since goes with a CGROUP; a file is exported whole");
 	if (format->needs_binary && !invocation->binary)
 		return output_misuse("the %s format is for one program: name it with --binary FILE",

@@ -8,7 +8,6 @@
 #include "cli/common/timed-sampling.h"
 #include "cli/common/verb.h"
 #include "cli/report/printer.h"
-#include "lib/base/clock.h"
 #include "lib/base/json-writer.h"
 #include "lib/client/varlink.h"
 #include "lib/config/pattern.h"
@@ -59,8 +58,7 @@ static int fetch_and_print(const struct invocation *invocation,
 
 	json_begin_object(&call, NULL);
 	json_write_string(&call, "cgroup", invocation->arguments[1]);
-	if (invocation->since_ns > 0)
-		json_write_count(&call, "sinceMs", (invocation->since_ns - 1) / NS_PER_MS + 1);
+	time_window_write_for_samples(&invocation->window, &call);
 	if (options->event)
 		json_write_string(&call, "event", options->event);
 	if (options->rows > 0)
@@ -134,7 +132,7 @@ static int run(const struct invocation *invocation)
 	if (has_cgroup && invocation->binary)
 		return output_misuse(
 			"--binary goes with --input; pmud finds a cgroup's files itself");
-	if (!has_cgroup && invocation->since_ns > 0)
+	if (!has_cgroup && time_window_is_given(&invocation->window))
 		return output_misuse("--since goes with a CGROUP; a file is reported whole");
 	return has_cgroup ? report_cgroup(invocation, &options) : report_file(invocation, &options);
 }

@@ -23,4 +23,5 @@
 	%D%/string-pool.c %D%/string-pool.h \
 	%D%/suggestion.c %D%/suggestion.h \
 	%D%/suggestion-list.c %D%/suggestion-list.h \
-	%D%/text.c %D%/text.h
+	%D%/text.c %D%/text.h \
+	%D%/timestamp.c %D%/timestamp.h

@@ -7,6 +7,7 @@ unit_tests = \
 	tests/unit/base/test-json-reader \
 	tests/unit/base/test-json-writer \
 	tests/unit/base/test-prioq \
+	tests/unit/base/test-timestamp \
 	tests/unit/cli/test-number \
 	tests/unit/client/test-snapshot \
 	tests/unit/client/test-varlink \
