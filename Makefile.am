@@ -60,6 +60,7 @@ internal_archives = \
 	lib/report/libreport.a \
 	lib/symbol/parser/libparser.a \
 	lib/symbol/libsymbol.a \
+	lib/unwind/libunwind.a \
 	lib/perfdata/libperfdata.a \
 	lib/selftest/libselftest.a \
 	lib/sample/libsample.a \
@@ -171,5 +172,6 @@ include lib/sample/Makefile.am
 include lib/selftest/Makefile.am
 include lib/symbol/Makefile.am
 include lib/symbol/parser/Makefile.am
+include lib/unwind/Makefile.am
 include systemd/Makefile.am
 include tests/Makefile.am

@@ -32,7 +32,7 @@ static inline void sample_warnings_add(struct sample_warnings *warnings,
 	samples->lacks_periods |= record->event->attr.freq &&
 	                          !(record->fields & (PERF_SAMPLE_PERIOD | PERF_SAMPLE_READ));
 	samples->has_chains |= evsel_has_callchain(record->event);
-	samples->has_stack_copies |= record->sample.has_stack_copy;
+	samples->has_stack_copies |= record->sample.stack_size > 0;
 }
 
 /* Adds the notes that apply to any result. All three fail only with -ENOMEM. */

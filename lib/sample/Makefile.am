@@ -4,4 +4,5 @@
 	%D%/dso.c %D%/dso.h \
 	%D%/evsel.c %D%/evsel.h \
 	%D%/record.c %D%/record.h \
-	%D%/record-source.c %D%/record-source.h
+	%D%/record-source.c %D%/record-source.h \
+	%D%/stack-end.h

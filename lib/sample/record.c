@@ -113,19 +113,25 @@ static void read_branches(struct cursor *cursor, uint64_t type, struct record_sa
 	sample->n_branches = count;
 }
 
-static void skip_registers(struct cursor *cursor, uint64_t mask)
+/* NULL, with an ABI of PERF_SAMPLE_REGS_ABI_NONE, if the sample has none. */
+static const record_word *read_registers(struct cursor *cursor, uint64_t mask, uint16_t *ret_abi)
 {
-	if (cursor_u64(cursor) != PERF_SAMPLE_REGS_ABI_NONE)
-		read_words(cursor, count_bits(mask));
+	const uint64_t abi = cursor_u64(cursor);
+
+	*ret_abi = (uint16_t)MIN(abi, UINT16_MAX);
+	return abi == PERF_SAMPLE_REGS_ABI_NONE ? NULL : read_words(cursor, count_bits(mask));
 }
 
-/* Returns whether the copy has any bytes. A recorder that has unwound it leaves it empty. */
-static bool skip_user_stack(struct cursor *cursor)
+/* A recorder that has unwound the copy leaves it empty. */
+static void read_user_stack(struct cursor *cursor, struct record_sample *sample)
 {
 	const uint64_t size = cursor_u64(cursor);
 
-	cursor_take(cursor, size, 1);
-	return read_u64_if(cursor, size) > 0;
+	sample->stack = cursor_take(cursor, size, 1);
+
+	const uint64_t copied = read_u64_if(cursor, size);
+
+	sample->stack_size = (size_t)MIN(copied, size);
 }
 
 static void read_weight(struct cursor *cursor, uint64_t fields, struct record_sample *sample)
@@ -146,8 +152,10 @@ static void read_sample_payload(struct cursor *cursor, const struct perf_event_a
 {
 	const uint64_t fields = attr->sample_type;
 
-	sample->callchain = sample->reads = NULL;
-	sample->branches = NULL;
+	sample->callchain = sample->reads = sample->user_regs = NULL;
+	sample->branches = sample->stack = NULL;
+	sample->user_abi = PERF_SAMPLE_REGS_ABI_NONE;
+	sample->stack_size = 0;
 	sample->counters = NULL;
 	sample->n_callchain = sample->n_reads = sample->n_branches = sample->n_counters = 0;
 
@@ -164,13 +172,15 @@ static void read_sample_payload(struct cursor *cursor, const struct perf_event_a
 	if (fields & PERF_SAMPLE_BRANCH_STACK)
 		read_branches(cursor, attr->branch_sample_type, sample);
 	if (fields & PERF_SAMPLE_REGS_USER)
-		skip_registers(cursor, attr->sample_regs_user);
-	sample->has_stack_copy = (fields & PERF_SAMPLE_STACK_USER) && skip_user_stack(cursor);
+		sample->user_regs =
+			read_registers(cursor, attr->sample_regs_user, &sample->user_abi);
+	if (fields & PERF_SAMPLE_STACK_USER)
+		read_user_stack(cursor, sample);
 	read_weight(cursor, fields, sample);
 	sample->data_src = read_u64_if(cursor, fields & PERF_SAMPLE_DATA_SRC);
 	sample->transaction = read_u64_if(cursor, fields & PERF_SAMPLE_TRANSACTION);
 	if (fields & PERF_SAMPLE_REGS_INTR)
-		skip_registers(cursor, attr->sample_regs_intr);
+		read_registers(cursor, attr->sample_regs_intr, &(uint16_t){ 0 });
 	sample->physical_address = read_u64_if(cursor, fields & PERF_SAMPLE_PHYS_ADDR);
 	sample->cgroup_id = read_u64_if(cursor, fields & PERF_SAMPLE_CGROUP);
 	sample->data_page_size = read_u64_if(cursor, fields & PERF_SAMPLE_DATA_PAGE_SIZE);

@@ -66,8 +66,13 @@ struct record_sample {
 	uint64_t weight;
 	uint16_t weight2;
 	uint16_t weight3;
-	/* It has a copy of the user stack (PERF_SAMPLE_STACK_USER), for DWARF unwinding. */
-	bool has_stack_copy;
+	/* An enum perf_sample_regs_abi. user_regs has one word for each bit of sample_regs_user. */
+	uint16_t user_abi;
+	const record_word *user_regs;
+	/* The bytes of PERF_SAMPLE_STACK_USER that the kernel could copy, from the stack pointer
+	 * up. */
+	const uint8_t *stack;
+	size_t stack_size;
 	uint64_t data_src;
 	uint64_t transaction;
 	uint64_t physical_address;

@@ -39,7 +39,13 @@ enum parser_op {
 	 * the file's extract. The first may have a debug file.
 	 */
 	PARSER_EXTRACT_SYMBOLS,
-	PARSER_EXTRACT_LINES
+	PARSER_EXTRACT_LINES,
+	/*
+	 * The reply is an unwind table: see lib/unwind/table-format.h. It is empty if the table
+	 * would exceed UNWIND_TABLE_SIZE_MAX. The file may have a debug file. With two offsets, the
+	 * table need only cover the pages from the first up to the second.
+	 */
+	PARSER_UNWIND_TABLE
 };
 
 /*
