@@ -6,7 +6,8 @@ AM_CPPFLAGS = -D_GNU_SOURCE -DPMUD_PROFILE_DIR='"$(profiledir)"' \
 	-DPMUD_SETTINGS='"/etc/pmud/pmud.conf"' \
 	-I$(srcdir) -I$(srcdir)/include \
 	$(ISAL_CFLAGS) $(JANSSON_CFLAGS) $(LIBBPF_CFLAGS) $(LIBDW_CFLAGS) $(LIBEVENT_CFLAGS) \
-	$(LIBSYSTEMD_CFLAGS) $(LZMA_CFLAGS) $(ZLIB_CFLAGS) $(ZSTD_CFLAGS) $(CMOCKA_CFLAGS)
+	$(LIBSYSTEMD_CFLAGS) $(LZMA_CFLAGS) $(ZLIB_CFLAGS) $(ZSTD_CFLAGS) \
+	$(SQLITE_CFLAGS) $(CMOCKA_CFLAGS)
 AM_CFLAGS = -std=gnu11 -fvisibility=hidden -ffunction-sections -fdata-sections \
 	$(HARDENING_CFLAGS) $(WERROR) \
 	-Wall -Wextra -Wconversion -Wformat=2 -Wmissing-prototypes -Wshadow -Wstrict-prototypes \
@@ -36,6 +37,7 @@ daemon_archives = \
 	daemon/libdaemon.a \
 	daemon/api/libapi.a \
 	daemon/varlink/libvarlink.a \
+	daemon/history/libhistory.a \
 	daemon/sample/query/libquery.a \
 	daemon/sample/reader/libreader.a \
 	daemon/sample/libsample.a \
@@ -58,6 +60,7 @@ daemon_archives = \
 internal_archives = \
 	lib/export/libexport.a \
 	lib/report/libreport.a \
+	lib/history/libhistory.a \
 	lib/symbol/parser/libparser.a \
 	lib/symbol/libsymbol.a \
 	lib/unwind/libunwind.a \
@@ -106,7 +109,7 @@ pkginclude_HEADERS = \
 
 program_libs = $(internal_archives) $(libpmud_archives) \
 	$(ISAL_LIBS) $(JANSSON_LIBS) $(LIBDW_LIBS) $(LZMA_LIBS) $(PFM_LIBS) $(ZLIB_LIBS) \
-	$(ZSTD_LIBS) -liberty
+	$(SQLITE_LIBS) $(ZSTD_LIBS) -liberty
 
 sbin_PROGRAMS = pmud
 pmud_SOURCES = daemon/main.c
@@ -142,6 +145,7 @@ include daemon/count/cgroup-events/Makefile.am
 include daemon/count/command/Makefile.am
 include daemon/count/hermon/Makefile.am
 include daemon/count/rdma/Makefile.am
+include daemon/history/Makefile.am
 include daemon/host/Makefile.am
 include daemon/sample/Makefile.am
 include daemon/sample/collect/Makefile.am
@@ -162,6 +166,7 @@ include lib/device/Makefile.am
 include lib/event/Makefile.am
 include lib/export/Makefile.am
 include lib/format/Makefile.am
+include lib/history/Makefile.am
 include lib/metric/Makefile.am
 include lib/perf/Makefile.am
 include lib/perfdata/Makefile.am

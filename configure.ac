@@ -24,6 +24,7 @@ PKG_CHECK_MODULES([LIBEVENT_HTTP], [libevent_core >= 2.1 libevent_extra])
 PKG_CHECK_MODULES([LIBSYSTEMD], [libsystemd])
 PKG_CHECK_MODULES([LZMA], [liblzma])
 PKG_CHECK_MODULES([NCURSES], [ncursesw])
+PKG_CHECK_MODULES([SQLITE], [sqlite3 >= 3.37])
 PKG_CHECK_MODULES([ZLIB], [zlib])
 PKG_CHECK_MODULES([ZSTD], [libzstd])
 # Optional: it halves the cost of the exporter.

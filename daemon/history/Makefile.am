@@ -1,0 +1,2 @@
+%C%_libhistory_a_SOURCES = \
+	%D%/recorder.c %D%/recorder.h

@@ -1,0 +1,1 @@
+#include "daemon/history/recorder.h"

@@ -1,0 +1,78 @@
+/*
+ * The top object of the history. Every RecordInterval= it "ticks": it asks its sources what has
+ * happened, and queues that as one batch for the writer, a process of its own. A batch is written
+ * whole or not at all. Nothing here touches the disk, except recorder_open_history().
+ *
+ * Times are CLOCK_MONOTONIC. The writer turns a block's bounds into store time, but not what is in
+ * the block, so times in there must be relative to its bounds.
+ */
+#pragma once
+
+#include "daemon/config/configuration.h"
+#include "daemon/count/counting.h"
+#include "lib/history/blocks.h"
+
+struct recorder;
+
+enum tick_kind {
+	TICK_REGULAR,
+	/* The daemon is stopping, so a source must hand over all that it has. */
+	TICK_LAST,
+	/*
+	 * For a worker that is about to be forked, so that its answer reaches up to now. What a
+	 * source adds is never written, and it must add the same again at the next tick. A source
+	 * whose workers read its memory adds nothing.
+	 */
+	TICK_PREVIEW,
+};
+
+struct recorder_tick {
+	enum tick_kind kind;
+	uint64_t from_ns;
+	uint64_t to_ns;
+};
+
+typedef void (*recorder_source)(void *userdata, struct recorder *recorder,
+                                const struct recorder_tick *tick);
+
+/* directory is NULL if there is none. Nothing is recorded until recorder_apply(). */
+int recorder_new(const char *directory, const struct configuration *configuration,
+                 struct counting *counting, struct recorder **ret);
+void recorder_free(struct recorder *recorder);
+
+/* Sources are called in this order, and only while recorder_is_on(). */
+int recorder_add_source(struct recorder *recorder, recorder_source source, void *userdata);
+
+/* Follows Retention=, DiskMax= and RecordInterval= of the configuration. */
+void recorder_apply(struct recorder *recorder);
+
+/* Whether there is a directory, and Retention= is not 0. */
+bool recorder_is_on(const struct recorder *recorder);
+
+/* For sources, during a tick. A failure loses the whole batch, and shows in the status. */
+
+/* Call it in each tick for each cgroup that a block mentions. It costs one look-up. */
+void recorder_add_cgroup(struct recorder *recorder, uint64_t id, const char *path);
+
+/* Copies the block, of which id, boot and level are ignored. It must end by the tick's end. */
+void recorder_add_block(struct recorder *recorder, const struct history_block *block);
+
+/*
+ * Records that, during this tick, a cgroup waited for so long behind another. It is kept in
+ * microseconds. If behind_path is NULL, behind_id is not a cgroup but a code below 256, which
+ * queries give back as it is. 0 is for cgroups that are not named. Each pair costs about 3 bytes
+ * for each interval, so add only a cgroup's largest few, and the rest under 0.
+ */
+void recorder_add_wait(struct recorder *recorder, uint64_t id, const char *path, uint64_t behind_id,
+                       const char *behind_path, uint64_t ns);
+
+/* For a worker that will call recorder_open_history(): makes the preview, just before the fork. */
+void recorder_preview(struct recorder *recorder);
+
+/*
+ * In a worker: the store as of now, with what has not been written yet. Its newest clock is of this
+ * boot. If the disk hangs or the store cannot be read, db->unavailable says so. Fails with
+ * -ENODATA if nothing is being recorded.
+ */
+int recorder_open_history(const struct recorder *recorder, struct history_db **ret,
+                          struct pmud_error *error);

@@ -1,0 +1,83 @@
+/* The numbers and strings that blocks are made of. They are the same in either byte order. */
+#pragma once
+
+#include "lib/base/buffer.h"
+#include "lib/sample/cursor.h"
+
+enum {
+	VARINT_SIZE_MAX = 10
+};
+
+/* Unsigned LEB128. Returns the end of what it wrote. */
+static inline char *varint_encode(char *at, uint64_t number)
+{
+	for (; number >= 0x80; number >>= 7)
+		*at++ = (char)(number | 0x80);
+	*at++ = (char)number;
+	return at;
+}
+
+static inline void varint_put(struct buffer *out, uint64_t number)
+{
+	char *room = buffer_room(out, VARINT_SIZE_MAX);
+
+	if (room)
+		buffer_commit(out, varint_encode(room, number));
+}
+
+/* Like every read of a cursor, it gives 0 and sets failed if the bytes are wrong. */
+static inline uint64_t varint_get(struct cursor *in)
+{
+	uint64_t number = 0;
+
+	for (uint32_t shift = 0; shift < 64 && in->left > 0; shift += 7) {
+		const uint8_t byte = *in->at++;
+
+		in->left--;
+		number |= (uint64_t)(byte & 0x7f) << shift;
+		if (byte < 0x80)
+			return number;
+	}
+	*in = (struct cursor){ .failed = true };
+	return 0;
+}
+
+/* A number that must be less than end, such as an index. */
+static inline uint64_t varint_get_below(struct cursor *in, uint64_t end)
+{
+	const uint64_t number = varint_get(in);
+
+	if (number < end)
+		return number;
+	*in = (struct cursor){ .failed = true };
+	return 0;
+}
+
+/* How many items follow. Each takes at least a byte, which bounds what is allocated for them. */
+static inline size_t varint_get_count(struct cursor *in)
+{
+	return (size_t)varint_get_below(in, in->left);
+}
+
+/* Maps a difference that is near 0, on either side, to a small number, and back. */
+static inline uint64_t zigzag_encode(uint64_t difference)
+{
+	return difference << 1 ^ -(difference >> 63);
+}
+
+static inline uint64_t zigzag_decode(uint64_t number)
+{
+	return number >> 1 ^ -(number & 1);
+}
+
+/* A string is its bytes and a NUL. */
+static inline void varint_put_string(struct buffer *out, const char *text)
+{
+	buffer_append(out, text, strlen(text) + 1);
+}
+
+/* It points into the cursor's bytes. */
+static inline const char *varint_get_string(struct cursor *in)
+{
+	return cursor_string(in, in->left > 0 ? strnlen((const char *)in->at, in->left) + 1 : 1);
+}
