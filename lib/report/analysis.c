@@ -150,6 +150,7 @@ static int write_symbol_table(struct analysis *analysis, struct buffer *out, con
 		analysis_write_symbol(symbolizer_symbol(analysis->symbolizer, (uint32_t)row->key.a),
 		                      out);
 		hist_stat_write(&row->self, out);
+		hist_stat_write_effective(&row->self, out);
 		hist_stat_write_total(&row->total, out);
 		if (analysis->owners)
 			write_owners_of(analysis, (uint32_t)row->key.a, out);

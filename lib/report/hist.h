@@ -11,6 +11,8 @@ struct hist_stat {
 	uint64_t samples;
 	/* The sum of the periods. */
 	uint64_t events;
+	/* The sum of their squares, which is the variance that sampling gives to events. */
+	double squares;
 	/*
 	 * Only for the samples that have a latency: the sum of their periods, and the sum of period
 	 * times latency.
@@ -30,6 +32,7 @@ static inline void hist_stat_add(struct hist_stat *stat, uint64_t period, uint64
 {
 	stat->samples++;
 	stat->events += period;
+	stat->squares += (double)period * (double)period;
 	if (latency > 0) {
 		stat->timed_events += period;
 		stat->latency_sum += (double)period * (double)latency;
@@ -40,6 +43,7 @@ static inline void hist_stat_merge(struct hist_stat *stat, const struct hist_sta
 {
 	stat->samples += other->samples;
 	stat->events += other->events;
+	stat->squares += other->squares;
 	stat->timed_events += other->timed_events;
 	stat->latency_sum += other->latency_sum;
 }
@@ -57,6 +61,18 @@ static inline void hist_stat_write(const struct hist_stat *stat, struct buffer *
 	json_write_count(out, "samples", stat->samples);
 	json_write_count(out, "events", stat->events);
 	hist_write_ratio(out, "meanLatency", stat->latency_sum, (double)stat->timed_events);
+}
+
+/*
+ * Samples with unequal periods say less than their number suggests. Writes how many equal ones
+ * would say as much (Kish's effective sample size), if that is clearly fewer.
+ */
+static inline void hist_stat_write_effective(const struct hist_stat *stat, struct buffer *out)
+{
+	const double events = (double)stat->events;
+
+	if (events * events < 0.99 * (double)stat->samples * stat->squares)
+		json_write_float(out, "effectiveSamples", events * events / stat->squares);
 }
 
 /* Writes the sums that include a function's callees, unless there are none. */

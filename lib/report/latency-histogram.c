@@ -65,6 +65,7 @@ static void write_buckets(const struct ranking *sorted, struct buffer *out)
 		json_write_count(out, "from", from);
 		json_write_count(out, "to", from * 2 - 1);
 		hist_stat_write(&bucket, out);
+		hist_stat_write_effective(&bucket, out);
 		json_end_object(out);
 	}
 	json_end_array(out);

@@ -172,6 +172,7 @@ void memory_tables_write_levels(const struct memory_tables *tables, struct buffe
 		json_write_string(out, "operation", memory_operation_name(tables->operation));
 		json_write_string(out, "level", memory_level_name(level));
 		hist_stat_write(&tables->levels[level], out);
+		hist_stat_write_effective(&tables->levels[level], out);
 		json_end_object(out);
 	}
 }
@@ -204,6 +205,7 @@ static void write_row(struct buffer *out, const char *key, const char *name,
 	json_begin_object(out, NULL);
 	json_write_string(out, key, name);
 	hist_stat_write(stat, out);
+	hist_stat_write_effective(stat, out);
 	json_end_object(out);
 }
 
@@ -216,6 +218,7 @@ static void write_property(struct buffer *out, const char *key,
 	}
 	json_begin_object(out, key);
 	hist_stat_write(&property->yes, out);
+	hist_stat_write_effective(&property->yes, out);
 	hist_write_ratio(out, "share", (double)property->yes.events, (double)all->events);
 	json_end_object(out);
 }

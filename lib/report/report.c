@@ -17,6 +17,9 @@ struct report {
 	struct hist_stat *events;
 	size_t n_events;
 	uint64_t lost;
+	/* The times of the first and the last sample, or 0. */
+	uint64_t first_ns;
+	uint64_t last_ns;
 };
 
 /*
@@ -135,6 +138,11 @@ static int handle_record(void *context, const struct record *record, struct pmud
 	struct report *report = context;
 	int r = 0;
 
+	/* perf gives off-CPU samples times near the maximum. */
+	if (record->type == PERF_RECORD_SAMPLE && record->time_ns <= INT64_MAX) {
+		report->first_ns = report->first_ns ?: record->time_ns;
+		report->last_ns = MAX(report->last_ns, record->time_ns);
+	}
 	if (record->type == PERF_RECORD_SAMPLE && record->sample.n_counters > 0) {
 		r = add_group(report, record);
 	} else if (record->type == PERF_RECORD_SAMPLE) {
@@ -181,6 +189,8 @@ static void write_summary(const struct report *report, struct buffer *out)
 	json_write_string(out, "cpu", source->cpu);
 	json_write_count(out, "samples", report->analysis.warnings.samples.count);
 	json_write_count(out, "events", report->analysis.events);
+	if (!source->is_live && report->last_ns > report->first_ns)
+		json_write_count(out, "durationNs", report->last_ns - report->first_ns);
 	if (source->hides_lost)
 		json_write_null(out, "lost");
 	else
