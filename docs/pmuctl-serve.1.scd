@@ -349,8 +349,10 @@ store, including a cgroup that only *pmuctl report --for* is sampling.
    sent and as 60 s at most. For a profile, 60 s.
 |  Counters in a scrape
 :  262,144, counting each CPU with *--cadvisor*.
+|  Scrapes that call the daemon at once
+:  2. The others wait, within their own timeouts.
 |  Sending a response
-:  30 s. Past 256 MiB of unsent responses, the oldest is cut off.
+:  30 s. Responses wait compressed. Past 64 MiB of them, the oldest is cut off.
 |  An idle connection
 :  2 minutes.
 |  Connections

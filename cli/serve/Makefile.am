@@ -3,10 +3,12 @@
 	%D%/authorizer.c %D%/authorizer.h \
 	%D%/cgroup-names.c %D%/cgroup-names.h \
 	%D%/counter-metrics.c %D%/counter-metrics.h \
+	%D%/counter-text.c %D%/counter-text.h \
 	%D%/exporter.c %D%/exporter.h \
 	%D%/exposition.c %D%/exposition.h \
 	%D%/health-metrics.c %D%/health-metrics.h \
 	%D%/http.c %D%/http.h \
+	%D%/inflater.c %D%/inflater.h \
 	%D%/label-sets.c %D%/label-sets.h \
 	%D%/listeners.c %D%/listeners.h \
 	%D%/pprof-request.c %D%/pprof-request.h \

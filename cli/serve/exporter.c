@@ -33,7 +33,7 @@ static void send_index(struct http_client *client, bool has_pprof)
 	                                 has_pprof ? pprof_link : "") < 0)
 		http_fail(client, HTTP_SERVUNAVAIL, "out of memory");
 	else
-		http_reply(client, "text/html; charset=utf-8", NULL, page);
+		http_reply(client, "text/html; charset=utf-8", page);
 }
 
 static void route(struct http_client *client, const char *path, void *userdata)
@@ -51,7 +51,7 @@ static void route(struct http_client *client, const char *path, void *userdata)
 	else if (!authorizer_allows(&exporter->authorizer, client))
 		return;
 	else if (is_metrics)
-		scrape_start(client, exporter);
+		scraper_serve(exporter->scraper, client);
 	else
 		pprof_request_start(client, exporter);
 }
@@ -104,6 +104,9 @@ int exporter_run(const struct invocation *invocation)
 
 	if (!base)
 		return output_failure("cannot make an event loop: %m");
+	exporter.scraper = scraper_new(base, invocation);
+	if (!exporter.scraper)
+		return output_failure("out of memory");
 	signal(SIGPIPE, SIG_IGN);
 
 	/*
@@ -115,6 +118,7 @@ int exporter_run(const struct invocation *invocation)
 
 	const int status = serve(&exporter, invocation);
 
+	scraper_free(exporter.scraper);
 	authorizer_deinit(&exporter.authorizer);
 	return status;
 }

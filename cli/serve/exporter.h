@@ -1,6 +1,6 @@
 /*
  * The Prometheus exporter: a single-threaded HTTP server that answers each request by calling the
- * daemon. This file sets the server up and routes requests. It caches no readings between requests.
+ * daemon. This file sets the server up and routes requests.
  */
 #pragma once
 
@@ -12,8 +12,7 @@ struct exporter {
 	const struct invocation *invocation;
 	struct event_base *base;
 	struct authorizer authorizer;
-	/* Why the last scrape failed, or empty. A lasting failure is thus logged only once. */
-	struct pmud_error last_scrape_error;
+	struct scraper *scraper;
 };
 
 /* Serves until SIGTERM or SIGINT, and returns the exit status. */

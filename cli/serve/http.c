@@ -1,5 +1,6 @@
 #include "cli/serve/http.h"
 
+#include "cli/serve/inflater.h"
 #include "lib/base/decimal.h"
 #include "lib/base/escape.h"
 #include "lib/base/loop.h"
@@ -7,13 +8,14 @@
 
 #include <event2/bufferevent.h>
 #include <event2/keyvalq_struct.h>
+#include <inttypes.h>
 #include <sys/queue.h>
 
 enum {
 	CLIENTS_MAX = 128,
 	HEADERS_SIZE_MAX = 8 * 1024,
 	/* The limit on the unsent bytes of all responses together. */
-	UNSENT_SIZE_MAX = 256 * 1024 * 1024,
+	UNSENT_SIZE_MAX = 64 * 1024 * 1024,
 	/* libevent would otherwise make a system call for each 16 KiB. */
 	WRITE_SIZE = 4 * 1024 * 1024,
 	/* Beyond this, a client's pipelined requests stay in its socket. */
@@ -50,6 +52,8 @@ struct http_client {
 	struct evkeyvalq parameters;
 	void *job;
 	void (*job_free)(void *job);
+	/* The rest of a response that is being decompressed, or NULL. */
+	struct inflater *inflater;
 };
 
 struct http_server {
@@ -72,10 +76,16 @@ static void enter_phase(struct http_client *client, enum http_phase phase)
 		event_del(client->timer);
 }
 
-static void clear_request(struct http_client *client)
+static void end_job(struct http_client *client)
 {
 	if (client->job)
 		client->job_free(TAKE(client->job));
+}
+
+static void clear_request(struct http_client *client)
+{
+	end_job(client);
+	inflater_free(TAKE(client->inflater));
 	evhttp_clear_headers(&client->parameters);
 	client->request = NULL;
 }
@@ -131,15 +141,21 @@ static void limit_clients(struct http_client *newest)
 	disconnect(oldest ? oldest : newest);
 }
 
+static size_t unsent_size(const struct http_client *client)
+{
+	return evbuffer_get_length(bufferevent_get_output(client->stream)) +
+	       (client->inflater ? inflater_size(client->inflater) : 0);
+}
+
 static void limit_unsent(const struct http_client *except)
 {
 	struct http_client *client = NULL;
 	size_t unsent = 0;
 
 	TAILQ_FOREACH(client, &except->server->clients, link)
-		unsent += evbuffer_get_length(bufferevent_get_output(client->stream));
+		unsent += unsent_size(client);
 	while (unsent > UNSENT_SIZE_MAX && (client = oldest_in_phase(except, PHASE_SENDING))) {
-		unsent -= evbuffer_get_length(bufferevent_get_output(client->stream));
+		unsent -= unsent_size(client);
 		disconnect(client);
 	}
 }
@@ -220,19 +236,24 @@ static void on_sent(struct evhttp_request *request, void *userdata)
 	enter_phase(client, pipelined > 0 ? PHASE_READING : PHASE_IDLE);
 }
 
+static void add_headers(struct http_client *client, const char *type, uint64_t length)
+{
+	char digits[DECIMAL_DIGITS_MAX + 1];
+
+	/* libevent omits this for HTTP/1.0, where a truncated response would then look complete. */
+	snprintf(digits, sizeof(digits), "%" PRIu64, length);
+	http_add_header(client, "Content-Length", digits);
+	http_add_header(client, "Content-Type", type);
+	http_add_header(client, "Cache-Control", "no-store");
+	http_add_header(client, "X-Content-Type-Options", "nosniff");
+}
+
 static void send_reply(struct http_client *client, int status, const char *type)
 {
 	struct evhttp_request *request = client->request;
-	struct evkeyvalq *headers = evhttp_request_get_output_headers(request);
 	struct evbuffer *body = evhttp_request_get_output_buffer(request);
-	char length[DECIMAL_DIGITS_MAX + 1];
 
-	/* libevent omits this for HTTP/1.0, where a truncated response would then look complete. */
-	snprintf(length, sizeof(length), "%zu", evbuffer_get_length(body));
-	evhttp_add_header(headers, "Content-Length", length);
-	evhttp_add_header(headers, "Content-Type", type);
-	evhttp_add_header(headers, "Cache-Control", "no-store");
-	evhttp_add_header(headers, "X-Content-Type-Options", "nosniff");
+	add_headers(client, type, evbuffer_get_length(body));
 	/* libevent 2.1 would send the body even for HEAD. */
 	if (evhttp_request_get_command(request) == EVHTTP_REQ_HEAD)
 		evbuffer_drain(body, evbuffer_get_length(body));
@@ -244,21 +265,84 @@ static void send_reply(struct http_client *client, int status, const char *type)
 	limit_unsent(client);
 }
 
+/* Called whenever the socket has taken all that was written so far. */
+static void send_next_piece(struct evhttp_connection *connection, void *userdata)
+{
+	struct http_client *client = userdata;
+	struct evhttp_request *request = client->request;
+	_cleanup_(evbuffer_freep) struct evbuffer *piece = evbuffer_new();
+	int r = 0;
+
+	if (evhttp_request_get_command(request) != EVHTTP_REQ_HEAD)
+		r = piece ? inflater_read(client->inflater, piece) : -ENOMEM;
+	if (r < 0 || !piece) {
+		disconnect(client);
+		return;
+	}
+	evhttp_send_reply_chunk_with_cb(request, piece, send_next_piece, client);
+	if (r > 0)
+		return;
+	clear_request(client);
+	evhttp_send_reply_end(request);
+}
+
+static void send_inflated(struct http_client *client, const char *type, struct evbuffer *body,
+                          uint64_t length)
+{
+	client->inflater = inflater_new(body);
+	if (!client->inflater) {
+		http_fail(client, HTTP_SERVUNAVAIL, "out of memory");
+		return;
+	}
+	add_headers(client, type, length);
+	end_job(client);
+	enter_phase(client, PHASE_SENDING);
+	evhttp_request_set_on_complete_cb(client->request, on_sent, client);
+	evhttp_send_reply_start(client->request, HTTP_OK, NULL);
+	limit_unsent(client);
+	send_next_piece(client->connection, client);
+}
+
 void http_add_header(struct http_client *client, const char *name, const char *value)
 {
 	evhttp_add_header(evhttp_request_get_output_headers(client->request), name, value);
 }
 
-void http_reply(struct http_client *client, const char *type, const char *encoding,
-                struct evbuffer *body)
+void http_reply(struct http_client *client, const char *type, struct evbuffer *body)
 {
-	struct evkeyvalq *headers = evhttp_request_get_output_headers(client->request);
-
-	if (evbuffer_add_buffer(evhttp_request_get_output_buffer(client->request), body) < 0 ||
-	    (encoding && evhttp_add_header(headers, "Content-Encoding", encoding) < 0))
+	if (evbuffer_add_buffer(evhttp_request_get_output_buffer(client->request), body) < 0)
 		disconnect(client);
 	else
 		send_reply(client, HTTP_OK, type);
+}
+
+static bool accepts_gzip(const struct http_client *client)
+{
+	const char *header = http_header(client, "Accept-Encoding");
+	_cleanup_free_ char *list = header ? strdup(header) : NULL;
+
+	for (char *rest = list; rest;) {
+		char *options = strsep(&rest, ",");
+		const char *coding = text_trim(strsep(&options, ";"));
+		const char *weight = options ? text_after_fold(text_trim(options), "q=") : NULL;
+
+		if (text_equal_fold(coding, "gzip"))
+			return !weight || weight[strspn(weight, "0.")] != '\0';
+	}
+	return false;
+}
+
+void http_reply_compressed(struct http_client *client, const char *type, struct evbuffer *body,
+                           uint64_t length)
+{
+	struct evkeyvalq *headers = evhttp_request_get_output_headers(client->request);
+
+	if (!accepts_gzip(client))
+		send_inflated(client, type, body, length);
+	else if (evhttp_add_header(headers, "Content-Encoding", "gzip") < 0)
+		disconnect(client);
+	else
+		http_reply(client, type, body);
 }
 
 void http_fail(struct http_client *client, int status, const char *format, ...)
@@ -332,22 +416,6 @@ const char *http_unknown_parameter(const struct http_client *client, const char 
 			return parameter->key;
 	}
 	return NULL;
-}
-
-bool http_accepts_gzip(const struct http_client *client)
-{
-	const char *header = http_header(client, "Accept-Encoding");
-	_cleanup_free_ char *list = header ? strdup(header) : NULL;
-
-	for (char *rest = list; rest;) {
-		char *options = strsep(&rest, ",");
-		const char *coding = text_trim(strsep(&options, ";"));
-		const char *weight = options ? text_after_fold(text_trim(options), "q=") : NULL;
-
-		if (text_equal_fold(coding, "gzip"))
-			return !weight || weight[strspn(weight, "0.")] != '\0';
-	}
-	return false;
 }
 
 void http_defer(struct http_client *client, void *job, void (*job_free)(void *job))

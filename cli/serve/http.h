@@ -41,8 +41,6 @@ const char *http_parameter(const struct http_client *client, const char *name);
 /* Returns a query parameter that is not among the names, or NULL. names ends with NULL. */
 const char *http_unknown_parameter(const struct http_client *client, const char *const *names);
 
-bool http_accepts_gzip(const struct http_client *client);
-
 /*
  * Attaches the handler's state to the request. It is freed once the response is queued, or the
  * client has disconnected.
@@ -52,9 +50,15 @@ void http_defer(struct http_client *client, void *job, void (*job_free)(void *jo
 /* Adds a header to the next response. */
 void http_add_header(struct http_client *client, const char *name, const char *value);
 
-/* Responds with status 200, and empties body. encoding may be NULL. */
-void http_reply(struct http_client *client, const char *type, const char *encoding,
-                struct evbuffer *body);
+/* Responds with status 200, and empties body. */
+void http_reply(struct http_client *client, const char *type, struct evbuffer *body);
+
+/*
+ * The same for a body that has been compressed with gzip, from length bytes. If the client takes no
+ * gzip, the body is decompressed as fast as the client reads.
+ */
+void http_reply_compressed(struct http_client *client, const char *type, struct evbuffer *body,
+                           uint64_t length);
 
 /* Responds with the status and one line of text. */
 void http_fail(struct http_client *client, int status, const char *format, ...)

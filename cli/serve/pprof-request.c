@@ -93,7 +93,7 @@ static void on_done(void *userdata, const struct async_call_result *result)
 	if (response_body_finish(&request->body) < 0)
 		http_fail(request->client, HTTP_SERVUNAVAIL, "out of memory");
 	else
-		http_reply(request->client, "application/octet-stream", NULL, request->body.bytes);
+		http_reply(request->client, "application/octet-stream", request->body.bytes);
 }
 
 static void write_parameters(struct buffer *out, const struct http_client *client, uint64_t seconds)

@@ -2,14 +2,16 @@
 
 #include "cli/common/output.h"
 #include "cli/serve/async-call.h"
-#include "cli/serve/counter-metrics.h"
+#include "cli/serve/counter-text.h"
 #include "cli/serve/health-metrics.h"
 #include "cli/serve/sample-metrics.h"
 #include "lib/base/clock.h"
 #include "lib/base/error.h"
+#include "lib/base/loop.h"
 #include "lib/base/text.h"
 
 #include <sys/param.h>
+#include <sys/queue.h>
 
 #define READ_METHOD "io.pmud.counters.Read"
 #define CONTENT_TYPE "text/plain; version=0.0.4; charset=utf-8"
@@ -19,9 +21,29 @@
 /* The daemon gets this part of the scrape's timeout. The rest is for sending the response. */
 #define DAEMON_TIMEOUT_RATIO 0.9
 
+enum {
+	/* More than one, so that a single call that hangs holds up no other. */
+	CALLS_MAX = 2
+};
+
+struct scraper {
+	struct event_base *base;
+	const struct invocation *invocation;
+	/* Oldest first. The first CALLS_MAX may call the daemon. */
+	TAILQ_HEAD(, scrape) scrapes;
+	struct counter_text_cache cache;
+	/* Why the last scrape failed, or empty. A lasting failure is thus logged only once. */
+	struct pmud_error last_error;
+};
+
 struct scrape {
+	TAILQ_ENTRY(scrape) link;
+	struct scraper *scraper;
 	struct http_client *client;
-	struct exporter *exporter;
+	uint64_t timeout_ns;
+	uint64_t arrived_ns;
+	/* While call is NULL, this fires at the deadline or when the scrape may call the daemon. */
+	struct event *timer;
 	struct async_call *call;
 	/* Whether cAdvisor's metrics have a series for each CPU. Only then is by_cpu read. */
 	bool per_cpu;
@@ -32,10 +54,44 @@ struct scrape {
 	json_t *samplers;
 };
 
+struct scraper *scraper_new(struct event_base *base, const struct invocation *invocation)
+{
+	struct scraper *scraper = malloc(sizeof(*scraper));
+
+	if (!scraper)
+		return NULL;
+	*scraper = (struct scraper){ .base = base, .invocation = invocation };
+	TAILQ_INIT(&scraper->scrapes);
+	return scraper;
+}
+
+void scraper_free(struct scraper *scraper)
+{
+	if (scraper)
+		counter_text_cache_deinit(&scraper->cache);
+	free(scraper);
+}
+
+static bool may_call(const struct scrape *scrape)
+{
+	const struct scrape *other = TAILQ_FIRST(&scrape->scraper->scrapes);
+
+	for (size_t i = 1; i < CALLS_MAX && other != scrape; i++)
+		other = TAILQ_NEXT(other, link);
+	return other == scrape;
+}
+
 static void scrape_free(void *job)
 {
 	struct scrape *scrape = job;
+	struct scrape *other = NULL;
 
+	TAILQ_REMOVE(&scrape->scraper->scrapes, scrape, link);
+	TAILQ_FOREACH(other, &scrape->scraper->scrapes, link)
+		if (!other->call && may_call(other))
+			event_active(other->timer, EV_TIMEOUT, 0);
+
+	loop_remove(scrape->timer);
 	async_call_free(scrape->call);
 	counter_metrics_deinit(&scrape->sums);
 	counter_metrics_deinit(&scrape->by_cpu);
@@ -46,39 +102,44 @@ static void scrape_free(void *job)
 }
 
 /* The message is empty after a scrape that succeeded. */
-static void log_if_changed(struct exporter *exporter, const struct pmud_error *error)
+static void log_if_changed(struct scraper *scraper, const struct pmud_error *error)
 {
-	if (text_equal(exporter->last_scrape_error.message, error->message))
+	if (text_equal(scraper->last_error.message, error->message))
 		return;
 	if (error->message[0] != '\0')
 		output_message("scrapes fail: %s", error->message);
 	else
 		output_message("scrapes work again");
-	exporter->last_scrape_error = *error;
+	scraper->last_error = *error;
 }
 
-static void fail_scrape(struct http_client *client, struct exporter *exporter,
-                        const struct pmud_error *error)
+static void fail_scrape(struct scrape *scrape, const struct pmud_error *error)
 {
-	log_if_changed(exporter, error);
-	http_fail(client, HTTP_SERVUNAVAIL, "%s", error->message);
+	log_if_changed(scrape->scraper, error);
+	http_fail(scrape->client, HTTP_SERVUNAVAIL, "%s", error->message);
 }
 
 static int write_metrics(struct scrape *scrape, struct exposition *out)
 {
-	if (label_sets_finish(&scrape->sums.sets) < 0 ||
+	struct counter_text_cache *cache = &scrape->scraper->cache;
+
+	if (out->body.failed || label_sets_finish(&scrape->sums.sets) < 0 ||
 	    label_sets_finish(&scrape->by_cpu.sets) < 0 ||
 	    label_sets_finish(&scrape->samples.sets) < 0)
 		return -ENOMEM;
 
-	counter_metrics_write(out, &scrape->sums);
-	if (scrape->exporter->invocation->cadvisor)
-		counter_metrics_write_cadvisor(
-			out, scrape->per_cpu ? &scrape->by_cpu : &scrape->sums, scrape->per_cpu);
+	counter_text_write(out, &scrape->sums, cache);
+	if (scrape->scraper->invocation->cadvisor)
+		counter_text_write_cadvisor(out, scrape->per_cpu ? &scrape->by_cpu : &scrape->sums,
+		                            scrape->per_cpu);
 	sample_metrics_write(out, &scrape->samples);
 	health_metrics_write_samplers(out, scrape->samplers);
 	health_metrics_write(out, scrape->health);
-	return response_body_finish(&out->body);
+
+	const int r = response_body_finish(&out->body);
+
+	counter_text_cache_keep(cache, r == 0 ? &scrape->sums : NULL);
+	return r;
 }
 
 static void on_done(void *userdata, const struct async_call_result *result)
@@ -92,18 +153,18 @@ static void on_done(void *userdata, const struct async_call_result *result)
 		    text_equal(result->error_name, "io.pmud.counters.LimitExceeded"))
 			error_format(&error, "%.200s; /metrics?cpu=sum needs fewer counters",
 			             result->error.message);
-		fail_scrape(scrape->client, scrape->exporter, &error);
+		fail_scrape(scrape, &error);
 		return;
 	}
 
-	response_body_init(&out.body, http_accepts_gzip(scrape->client));
+	response_body_init(&out.body, true);
 	if (write_metrics(scrape, &out) < 0) {
 		error_format(&error, "out of memory");
-		fail_scrape(scrape->client, scrape->exporter, &error);
+		fail_scrape(scrape, &error);
 	} else {
-		log_if_changed(scrape->exporter, &error);
-		http_reply(scrape->client, CONTENT_TYPE, out.body.gzip ? "gzip" : NULL,
-		           out.body.bytes);
+		log_if_changed(scrape->scraper, &error);
+		http_reply_compressed(scrape->client, CONTENT_TYPE, out.body.bytes,
+		                      gzip_length(out.body.gzip));
 	}
 	response_body_deinit(&out.body);
 }
@@ -118,20 +179,20 @@ static uint64_t timeout_ns(const struct http_client *client)
 	return (uint64_t)(MIN(seconds, TIMEOUT_MAX_S) * DAEMON_TIMEOUT_RATIO * NS_PER_S);
 }
 
-static int call_daemon(struct scrape *scrape, struct pmud_error *error)
+static int call_daemon(struct scrape *scrape, uint64_t waited_ns, struct pmud_error *error)
 {
 	const struct async_call_options options = {
-		.base = scrape->exporter->base,
-		.socket = scrape->exporter->invocation->socket,
-		.timeout_ns = timeout_ns(scrape->client),
+		.base = scrape->scraper->base,
+		.socket = scrape->scraper->invocation->socket,
+		.timeout_ns = scrape->timeout_ns - waited_ns,
 		.methods = {
-			{ READ_METHOD, "{}", counter_metrics_decode, &scrape->sums },
+			{ READ_METHOD, "{\"brief\":true}", counter_metrics_decode, &scrape->sums },
 			{ "io.pmud.reports.GetTotals", "{}", sample_metrics_decode,
 			  &scrape->samples },
 			{ "io.pmud.reports.GetSamplers", "{}", varlink_decode_tree,
 			  &scrape->samplers },
 			{ "io.pmud.status.GetHealth", "{}", varlink_decode_tree, &scrape->health },
-			{ READ_METHOD, "{\"perCpu\":true}", counter_metrics_decode,
+			{ READ_METHOD, "{\"brief\":true,\"perCpu\":true}", counter_metrics_decode,
 			  &scrape->by_cpu },
 		},
 		/* The last method is called only for cAdvisor's per-CPU series. */
@@ -143,10 +204,25 @@ static int call_daemon(struct scrape *scrape, struct pmud_error *error)
 	return async_call_new(&options, &scrape->call, error);
 }
 
-void scrape_start(struct http_client *client, struct exporter *exporter)
+static void on_wait_over(evutil_socket_t fd, short what, void *userdata)
+{
+	struct scrape *scrape = userdata;
+	const uint64_t waited_ns = clock_now_ns(CLOCK_MONOTONIC) - scrape->arrived_ns;
+	struct pmud_error error;
+
+	if (!may_call(scrape) || waited_ns >= scrape->timeout_ns)
+		error_format(&error, "pmud has not answered earlier scrapes in %g seconds",
+		             (double)scrape->timeout_ns / NS_PER_S);
+	else if (call_daemon(scrape, waited_ns, &error) == 0)
+		return;
+	fail_scrape(scrape, &error);
+}
+
+void scraper_serve(struct scraper *scraper, struct http_client *client)
 {
 	const char *cpu = http_parameter(client, "cpu");
 	struct pmud_error error;
+	int r = 0;
 
 	if (cpu && !text_equal(cpu, "sum")) {
 		http_fail(client, HTTP_BADREQUEST, "cpu: the only value is 'sum', not '%.80s'",
@@ -160,10 +236,20 @@ void scrape_start(struct http_client *client, struct exporter *exporter)
 		http_fail(client, HTTP_SERVUNAVAIL, "out of memory");
 		return;
 	}
-	*scrape = (struct scrape){ .client = client,
-		                   .exporter = exporter,
-		                   .per_cpu = exporter->invocation->cadvisor && !cpu };
+	*scrape = (struct scrape){ .scraper = scraper,
+		                   .client = client,
+		                   .timeout_ns = timeout_ns(client),
+		                   .arrived_ns = clock_now_ns(CLOCK_MONOTONIC),
+		                   .per_cpu = scraper->invocation->cadvisor && !cpu };
+	TAILQ_INSERT_TAIL(&scraper->scrapes, scrape, link);
 	http_defer(client, scrape, scrape_free);
-	if (call_daemon(scrape, &error) < 0)
-		fail_scrape(client, exporter, &error);
+	if (may_call(scrape)) {
+		r = call_daemon(scrape, 0, &error);
+	} else {
+		scrape->timer =
+			loop_add(scraper->base, -1, 0, scrape->timeout_ns, on_wait_over, scrape);
+		r = scrape->timer ? 0 : error_oom(&error);
+	}
+	if (r < 0)
+		fail_scrape(scrape, &error);
 }

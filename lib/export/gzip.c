@@ -1,20 +1,41 @@
+/* The libraries only deflate. The header and the trailer are written here, to cover parts too. */
 #include "lib/export/gzip.h"
 
-#include <stdint.h>
+#include <endian.h>
 #include <stdlib.h>
+#include <zlib.h>
+
+#ifdef HAVE_ISAL
+#include <isa-l/crc.h>
+#include <isa-l/igzip_lib.h>
+#endif
 
 enum {
 	OUTPUT_STEP_SIZE = 16 * 1024
 };
 
-#ifdef HAVE_ISAL
-
-#include <isa-l/igzip_lib.h>
+enum deflate_flush {
+	FLUSH_NONE,
+	/* Ends at a byte's boundary, and forgets the text so far. */
+	FLUSH_FULL,
+	FLUSH_FINISH,
+};
 
 struct gzip {
+	bool has_header;
+	uint32_t crc;
+	uint64_t length;
+	/* The part that is being recorded, or NULL. */
+	struct gzip_part *part;
+#ifdef HAVE_ISAL
 	struct isal_zstream stream;
 	uint8_t level_buffer[];
+#else
+	z_stream stream;
+#endif
 };
+
+#ifdef HAVE_ISAL
 
 struct gzip *gzip_new(enum gzip_level level)
 {
@@ -23,8 +44,8 @@ struct gzip *gzip_new(enum gzip_level level)
 
 	if (!gzip)
 		return NULL;
+	memset(gzip, 0, offsetof(struct gzip, stream));
 	isal_deflate_init(&gzip->stream);
-	gzip->stream.gzip_flag = IGZIP_GZIP;
 	gzip->stream.level = level == GZIP_FAST ? 1 : 3;
 	gzip->stream.level_buf = gzip->level_buffer;
 	gzip->stream.level_buf_size = size;
@@ -36,26 +57,24 @@ void gzip_free(struct gzip *gzip)
 	free(gzip);
 }
 
-/* Returns whether it must be called again, with more room for output. */
-static bool deflate_step(struct isal_zstream *stream, bool is_last)
+static uint32_t update_crc(uint32_t crc, const struct buffer *text)
 {
-	stream->end_of_stream = is_last;
+	return crc32_gzip_refl(crc, (const uint8_t *)buffer_text(text), text->length);
+}
+
+/* Returns whether it must be called again, with more room for output. */
+static bool deflate_step(struct isal_zstream *stream, enum deflate_flush flush)
+{
+	stream->end_of_stream = flush == FLUSH_FINISH;
+	stream->flush = flush == FLUSH_FULL ? FULL_FLUSH : NO_FLUSH;
 	isal_deflate(stream);
-	return is_last ? stream->internal_state.state != ZSTATE_END : stream->avail_in > 0;
+	if (flush == FLUSH_FINISH)
+		return stream->internal_state.state != ZSTATE_END;
+	return stream->avail_in > 0 ||
+	       (flush == FLUSH_FULL && stream->internal_state.state != ZSTATE_NEW_HDR);
 }
 
 #else
-
-#include <zlib.h>
-
-enum {
-	/* Adding 16 to the window size makes zlib write a gzip header. */
-	GZIP_WINDOW_BITS = MAX_WBITS + 16
-};
-
-struct gzip {
-	z_stream stream;
-};
 
 struct gzip *gzip_new(enum gzip_level level)
 {
@@ -67,8 +86,9 @@ struct gzip *gzip_new(enum gzip_level level)
 	const int memory_level = level == GZIP_FAST ? 6 : 8;
 	struct gzip *gzip = calloc(1, sizeof(*gzip));
 
-	if (gzip && deflateInit2(&gzip->stream, zlib_level, Z_DEFLATED, GZIP_WINDOW_BITS,
-	                         memory_level, Z_DEFAULT_STRATEGY) == Z_OK)
+	/* A negative window size means no header. */
+	if (gzip && deflateInit2(&gzip->stream, zlib_level, Z_DEFLATED, -MAX_WBITS, memory_level,
+	                         Z_DEFAULT_STRATEGY) == Z_OK)
 		return gzip;
 	free(gzip);
 	return NULL;
@@ -81,20 +101,44 @@ void gzip_free(struct gzip *gzip)
 	free(gzip);
 }
 
-static bool deflate_step(z_stream *stream, bool is_last)
+static uint32_t update_crc(uint32_t crc, const struct buffer *text)
 {
-	deflate(stream, is_last ? Z_FINISH : Z_NO_FLUSH);
+	return (uint32_t)crc32_z(crc, (const uint8_t *)buffer_text(text), text->length);
+}
+
+static bool deflate_step(z_stream *stream, enum deflate_flush flush)
+{
+	static const int flushes[] = {
+		[FLUSH_NONE] = Z_NO_FLUSH, [FLUSH_FULL] = Z_FULL_FLUSH, [FLUSH_FINISH] = Z_FINISH
+	};
+
+	deflate(stream, flushes[flush]);
 	return stream->avail_out == 0;
 }
 
 #endif
 
+static void write_header(struct gzip *gzip, struct buffer *out)
+{
+	/* RFC 1952: the magic number, deflate, no flags, no time, and an unknown system. */
+	static const char header[] = "\x1f\x8b\x08\0\0\0\0\0\0\xff";
+
+	if (!gzip->has_header)
+		buffer_append(out, header, sizeof(header) - 1);
+	gzip->has_header = true;
+}
+
 /*
  * The streams of both libraries have next_in, avail_in, next_out and avail_out. Given room for
  * output, neither library can fail.
  */
-void gzip_compress(struct gzip *gzip, struct buffer *in, bool is_last, struct buffer *out)
+static void deflate_text(struct gzip *gzip, struct buffer *in, enum deflate_flush flush,
+                         struct buffer *out)
 {
+	write_header(gzip, out);
+
+	const size_t start = out->length;
+
 	gzip->stream.next_in = (uint8_t *)buffer_text(in);
 	gzip->stream.avail_in = (uint32_t)in->length;
 	for (bool more = true; more;) {
@@ -104,10 +148,54 @@ void gzip_compress(struct gzip *gzip, struct buffer *in, bool is_last, struct bu
 			break;
 		gzip->stream.next_out = (uint8_t *)room;
 		gzip->stream.avail_out = OUTPUT_STEP_SIZE;
-		more = deflate_step(&gzip->stream, is_last);
+		more = deflate_step(&gzip->stream, flush);
 		buffer_commit(out, (char *)gzip->stream.next_out);
 	}
-	if (in->failed)
+	gzip->crc = update_crc(gzip->crc, in);
+	gzip->length += in->length;
+	if (gzip->part) {
+		buffer_append(&gzip->part->deflated, buffer_text(out) + start, out->length - start);
+		gzip->part->crc = update_crc(gzip->part->crc, in);
+		gzip->part->length += in->length;
+	}
+	if (in->failed || (gzip->part && gzip->part->deflated.failed))
 		out->failed = true;
 	buffer_clear(in);
+}
+
+void gzip_compress(struct gzip *gzip, struct buffer *in, bool is_last, struct buffer *out)
+{
+	deflate_text(gzip, in, is_last ? FLUSH_FINISH : FLUSH_NONE, out);
+	if (!is_last)
+		return;
+
+	const uint32_t trailer[] = { htole32(gzip->crc), htole32((uint32_t)gzip->length) };
+
+	buffer_append(out, (const char *)trailer, sizeof(trailer));
+}
+
+void gzip_record_part(struct gzip *gzip, struct buffer *in, struct gzip_part *next,
+                      struct buffer *out)
+{
+	deflate_text(gzip, in, FLUSH_FULL, out);
+	gzip->part = next;
+	if (!next)
+		return;
+	buffer_clear(&next->deflated);
+	next->crc = 0;
+	next->length = 0;
+}
+
+void gzip_repeat_part(struct gzip *gzip, struct buffer *in, const struct gzip_part *part,
+                      struct buffer *out)
+{
+	gzip_record_part(gzip, in, NULL, out);
+	buffer_append(out, buffer_text(&part->deflated), part->deflated.length);
+	gzip->crc = (uint32_t)crc32_combine(gzip->crc, part->crc, (z_off_t)part->length);
+	gzip->length += part->length;
+}
+
+uint64_t gzip_length(const struct gzip *gzip)
+{
+	return gzip->length;
 }

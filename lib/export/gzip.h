@@ -7,9 +7,22 @@
 
 #include "lib/base/buffer.h"
 
+#include <stdint.h>
+
 enum gzip_level {
 	GZIP_FAST,
 	GZIP_SMALL
+};
+
+/*
+ * A stretch of a stream that refers to nothing before it. A later stream can repeat it without
+ * compressing the same text again.
+ */
+struct gzip_part {
+	struct buffer deflated;
+	/* These two are of the text. */
+	uint32_t crc;
+	uint64_t length;
 };
 
 struct gzip;
@@ -23,3 +36,17 @@ void gzip_free(struct gzip *gzip);
  * in. is_last ends the stream. If either buffer has run out of memory, out is marked as failed.
  */
 void gzip_compress(struct gzip *gzip, struct buffer *in, bool is_last, struct buffer *out);
+
+/*
+ * Compresses in as above, and ends the part that was being recorded, if any. Unless next is NULL,
+ * what follows is recorded in it.
+ */
+void gzip_record_part(struct gzip *gzip, struct buffer *in, struct gzip_part *next,
+                      struct buffer *out);
+
+/* Compresses in as above, and then appends the part. */
+void gzip_repeat_part(struct gzip *gzip, struct buffer *in, const struct gzip_part *part,
+                      struct buffer *out);
+
+/* The length of all the text so far. */
+uint64_t gzip_length(const struct gzip *gzip);

@@ -239,3 +239,24 @@ def test_clients_that_ask_together_share_one_reading_and_a_later_one_does_not(da
     assert len(other.receive()["parameters"]["readings"]) == 1
     asked = time.time_ns()
     assert clients[0].call("io.pmud.counters.Read")["parameters"]["timeNs"] > asked
+
+
+def test_a_brief_read_has_the_values_of_a_full_one_and_each_unit_once(daemon, cgroups):
+    cgroups.make("idle", "ran")
+    daemon.write("p", cgroups.path("*"), "page-faults,cpu-clock")
+    daemon.start()
+    cgroups.run("ran", "faults", 100)
+    full = daemon.call("io.pmud.counters.Read")["readings"]
+    brief = daemon.call("io.pmud.counters.Read", brief=True)["readings"]
+    unit = {key: full[0]["counters"][1][key] for key in ("scale", "unit")}
+    expected = [
+        [
+            {key: counter[key] for key in ("event", "state", "value")}
+            | ({"enabledNs": 0} if counter["enabledNs"] == 0 else {})
+            for counter in reading["counters"]
+        ]
+        for reading in full
+    ]
+    expected[0][1] |= unit
+    assert [reading["counters"] for reading in brief] == expected
+    assert [counters[0]["value"] >= 100 for counters in expected] == [False, True]

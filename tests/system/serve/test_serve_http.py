@@ -259,3 +259,59 @@ def test_by_default_it_is_on_loopback_and_has_no_capability(scraped, serve):
     assert exporter.address == "127.0.0.1:7683"
     wait_for(lambda: process_field(exporter.process.pid, "NoNewPrivs") == "1")
     assert int(process_field(exporter.process.pid, "CapPrm"), 16) == 0
+
+
+def test_scrapes_past_two_wait_and_each_keeps_its_own_timeout(scraped, serve):
+    patient = REQUEST[:-2] + f"{TIMEOUT_HEADER}: 60\r\n\r\n".encode()
+    scraped.replies["Read"] = scraped.stream
+    exporter = serve(scraped)
+    with exporter.connect() as first, exporter.connect() as second, exporter.connect() as third:
+        first.sendall(patient)
+        second.sendall(patient)
+        wait_for(lambda: len(scraped.calls) == 2)
+        third.sendall(patient)
+        response = exporter.get(headers={TIMEOUT_HEADER: "0.1"})
+        assert response.status == 503 and b"earlier scrapes in 0.09 seconds" in response.body
+        assert len(scraped.calls) == 2
+        scraped.set_readings()
+        scraped.hang_up()
+        assert third.recv(12) == b"HTTP/1.1 200"
+
+
+def test_clients_that_do_not_read_take_little_memory(scraped, serve):
+    scraped.set_readings(*(cgroup_reading(f"/{number}{'x' * 4000}") for number in range(1000)))
+    exporter = serve(scraped, env={**os.environ, "ASAN_OPTIONS": "quarantine_size_mb=0"})
+    for _ in range(2):
+        size = len(exporter.get().body)
+
+    def resident():
+        return 1024 * int(process_field(exporter.process.pid, "RssAnon"))
+
+    before = resident()
+    with ExitStack() as stack:
+        for _ in range(8):
+            client = stack.enter_context(exporter.connect())
+            client.sendall(REQUEST)
+            assert client.recv(12) == b"HTTP/1.1 200"
+        assert resident() - before < 2 * size
+
+
+def test_a_scrape_repeats_nothing_of_an_earlier_one_that_has_changed(scraped, serve):
+    def counter(event="e", state="estimated", running=5):
+        return {"event": event, "state": state, "value": 7, "enabledNs": 10, "runningNs": running}
+
+    answers = [
+        [cgroup_reading("/a", counters=[counter()])],
+        [cgroup_reading("/a", counters=[counter()])],
+        [cgroup_reading("/a", counters=[counter(state="partial")])],
+        [cgroup_reading("/a", counters=[counter(state="partial", running=2)])],
+        [cgroup_reading("/b", counters=[counter(state="partial", running=2)])],
+        [cgroup_reading("/b", counters=[counter("f", state="partial", running=2)])],
+        [],
+        [cgroup_reading("/a", counters=[counter()])],
+    ]
+    exporter = serve(scraped)
+    for readings in answers:
+        scraped.set_readings(*readings)
+        body = exporter.get(headers={"Accept-Encoding": "gzip"}).body
+        assert gzip.decompress(body) == serve(scraped).get().body
