@@ -6,29 +6,10 @@
 #pragma once
 
 #include "lib/sample/stack-end.h"
+#include "lib/unwind/regs.h"
 #include "lib/unwind/table-format.h"
 
-#include <stdbool.h>
-
 #define UNWIND_INLINE static inline __attribute__((always_inline))
-
-/* Start with pc, sp, fp, extra, address_mask and is_arm64 set, and zeros in the rest. */
-struct unwind_regs {
-	__u64 pc;
-	__u64 sp;
-	/* These two are 0 if their values are lost. */
-	__u64 fp;
-	__u64 extra;
-	/* The bits of a user address. arm64's pointer authentication signs with the others. */
-	__u64 address_mask;
-	bool is_arm64;
-	/* It is not the innermost frame. */
-	bool is_caller;
-	/* pc follows a call. Otherwise it is where the thread was interrupted. */
-	bool is_after_call;
-	/* sp is only a lower bound, because arm64's frame pointer may point anywhere in a frame. */
-	bool is_sp_vague;
-};
 
 /* Reads one word of the thread's stack. Returns STACK_END_NONE, or the reason why it cannot. */
 static enum stack_end unwind_read_stack(void *context, __u64 address, __u64 *ret);

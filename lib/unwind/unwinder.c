@@ -16,13 +16,6 @@ struct register_numbers {
 static const struct register_numbers x86_64_numbers = { .pc = 8, .sp = 7, .fp = 6, .extra = 1 };
 static const struct register_numbers arm64_numbers = { .pc = 32, .sp = 31, .fp = 29, .extra = 30 };
 
-struct stack_copy {
-	const struct record_sample *sample;
-	uint64_t register_mask;
-	/* The address of the first byte. */
-	uint64_t start;
-};
-
 uint64_t unwinder_register_mask(uint16_t machine)
 {
 	/* On x86-64: ax to ip, and r8 to r15. */
@@ -35,11 +28,10 @@ static enum stack_end unwind_read_stack(void *context, __u64 address, __u64 *ret
 {
 	const struct stack_copy *copy = context;
 	const uint64_t offset = address - copy->start;
-	const size_t size = copy->sample->stack_size;
 
-	if (offset > size || size - offset < sizeof(*ret))
+	if (offset > copy->size || copy->size - offset < sizeof(*ret))
 		return STACK_CUT_COPY_TOO_SHORT;
-	*ret = le64toh(*(const record_word *)(copy->sample->stack + offset));
+	*ret = le64toh(*(const record_word *)(copy->bytes + offset));
 	return STACK_END_NONE;
 }
 
@@ -49,21 +41,28 @@ static __u64 unwind_read_register(void *context, __u32 number)
 
 	if (number >= 64 || !(copy->register_mask >> number & 1))
 		return 0;
-	return copy->sample
-	        ->user_regs[__builtin_popcountll(copy->register_mask & ((1ULL << number) - 1))];
+	return copy->registers[__builtin_popcountll(copy->register_mask & ((1ULL << number) - 1))];
 }
 
-static struct unwind_regs innermost_regs(const struct unwinder *unwinder, struct stack_copy *copy)
+struct unwind_regs unwinder_start(const struct unwinder *unwinder, const struct record *record,
+                                  struct stack_copy *ret)
 {
 	const bool is_arm64 = unwinder->machine == EM_AARCH64;
 	const struct register_numbers *numbers = is_arm64 ? &arm64_numbers : &x86_64_numbers;
 	const uint64_t usual_mask = is_arm64 ? (1ULL << 48) - 1 : UINT64_MAX;
 
+	*ret = (struct stack_copy){
+		.bytes = record->sample.stack,
+		.size = record->sample.stack_size,
+		.registers = record->sample.user_regs,
+		.register_mask = record->event->attr.sample_regs_user,
+	};
+	ret->start = unwind_read_register(ret, numbers->sp);
 	return (struct unwind_regs){
-		.pc = unwind_read_register(copy, numbers->pc),
-		.sp = unwind_read_register(copy, numbers->sp),
-		.fp = unwind_read_register(copy, numbers->fp),
-		.extra = unwind_read_register(copy, numbers->extra),
+		.pc = unwind_read_register(ret, numbers->pc),
+		.sp = ret->start,
+		.fp = unwind_read_register(ret, numbers->fp),
+		.extra = unwind_read_register(ret, numbers->extra),
 		.address_mask = unwinder->address_mask ?: usual_mask,
 		.is_arm64 = is_arm64,
 	};
@@ -78,17 +77,15 @@ static enum stack_end reason_without_rule(const struct unwind_code *code)
 	                                                     : STACK_CUT_NO_RULE;
 }
 
-static enum stack_end walk(const struct unwinder *unwinder, const struct record *record,
-                           uint64_t *frames, size_t *count)
+enum stack_end unwinder_walk(const struct unwinder *unwinder, struct stack_copy copy,
+                             struct unwind_regs regs, uint64_t frames[static UNWINDER_FRAMES_MAX],
+                             size_t *count)
 {
 	static const struct unwind_rule no_rule;
-	struct stack_copy copy = { &record->sample, record->event->attr.sample_regs_user, 0 };
-	struct unwind_regs regs = innermost_regs(unwinder, &copy);
 	enum stack_end if_unmapped = STACK_CUT_UNMAPPED;
 
 	if (regs.pc == 0 || regs.sp == 0)
 		return STACK_CUT_NO_REGISTERS;
-	copy.start = regs.sp;
 	while (*count < UNWINDER_FRAMES_MAX) {
 		struct unwind_code code = {};
 		const bool is_code =
@@ -136,8 +133,12 @@ size_t unwinder_unwind(const struct unwinder *unwinder, const struct record *rec
 	    record_cpumode(record) == CPUMODE_KERNEL)
 		end = STACK_WHOLE;
 	if (sample->user_abi == PERF_SAMPLE_REGS_ABI_64 &&
-	    unwinder_register_mask(unwinder->machine))
-		end = walk(unwinder, record, callchain + count + 1, &n_user);
+	    unwinder_register_mask(unwinder->machine)) {
+		struct stack_copy copy;
+		const struct unwind_regs regs = unwinder_start(unwinder, record, &copy);
+
+		end = unwinder_walk(unwinder, copy, regs, callchain + count + 1, &n_user);
+	}
 	if (n_user > 0) {
 		callchain[count] = (uint64_t)PERF_CONTEXT_USER;
 		count += 1 + n_user;

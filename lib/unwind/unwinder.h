@@ -6,6 +6,7 @@
 
 #include "lib/sample/record.h"
 #include "lib/sample/stack-end.h"
+#include "lib/unwind/regs.h"
 #include "lib/unwind/table.h"
 
 enum {
@@ -36,8 +37,31 @@ struct unwinder {
 	void *context;
 };
 
+/* A part of a thread's stack, and the registers of its innermost frame. */
+struct stack_copy {
+	/* The address of the first byte. */
+	uint64_t start;
+	const uint8_t *bytes;
+	size_t size;
+	/* One word for each bit of the mask, as for sample_regs_user. */
+	const record_word *registers;
+	uint64_t register_mask;
+};
+
 /* The sample_regs_user that serves every rule. 0 for a machine that is not supported. */
 uint64_t unwinder_register_mask(uint16_t machine);
+
+/* Fills in the copy of a sample that has 64-bit user registers, and returns where to start. */
+struct unwind_regs unwinder_start(const struct unwinder *unwinder, const struct record *record,
+                                  struct stack_copy *ret);
+
+/*
+ * Appends the frame that regs describe, and its callers, to the *count frames that there are. So it
+ * can finish a walk that has begun elsewhere.
+ */
+enum stack_end unwinder_walk(const struct unwinder *unwinder, struct stack_copy copy,
+                             struct unwind_regs regs, uint64_t frames[static UNWINDER_FRAMES_MAX],
+                             size_t *count);
 
 /*
  * Writes a sample's new callchain, and returns its length: the kernel's part of the old one,
