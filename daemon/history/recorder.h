@@ -57,15 +57,6 @@ void recorder_add_cgroup(struct recorder *recorder, uint64_t id, const char *pat
 /* Copies the block, of which id, boot and level are ignored. It must end by the tick's end. */
 void recorder_add_block(struct recorder *recorder, const struct history_block *block);
 
-/*
- * Records that, during this tick, a cgroup waited for so long behind another. It is kept in
- * microseconds. If behind_path is NULL, behind_id is not a cgroup but a code below 256, which
- * queries give back as it is. 0 is for cgroups that are not named. Each pair costs about 3 bytes
- * for each interval, so add only a cgroup's largest few, and the rest under 0.
- */
-void recorder_add_wait(struct recorder *recorder, uint64_t id, const char *path, uint64_t behind_id,
-                       const char *behind_path, uint64_t ns);
-
 /* For a worker that will call recorder_open_history(): makes the preview, just before the fork. */
 void recorder_preview(struct recorder *recorder);
 

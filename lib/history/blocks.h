@@ -17,7 +17,9 @@ enum history_kind {
 
 enum {
 	/* Before compression. */
-	HISTORY_BLOCK_SIZE_MAX = 64 * 1024 * 1024
+	HISTORY_BLOCK_SIZE_MAX = 64 * 1024 * 1024,
+	/* Levels are below this. */
+	HISTORY_LEVELS = 8,
 };
 
 /* The cgroup of a block that is about the whole host, or about many cgroups. */
@@ -70,6 +72,14 @@ int history_blocks_visit(struct history_db *db, const struct history_filter *fil
 /* The start of the oldest such block and the end of the newest. -ENODATA if there is none. */
 int history_blocks_bounds(struct history_db *db, const struct history_filter *filter,
                           uint64_t *ret_from_ns, uint64_t *ret_to_ns);
+
+/*
+ * Both replace what is in out with a written block's data: that with the ID, or that with the same
+ * kind, cgroup, level and to_ns. They fail with -ENODATA if there is none.
+ */
+int history_blocks_read(struct history_db *db, uint64_t id, struct buffer *out);
+int history_blocks_find(struct history_db *db, const struct history_block *like,
+                        struct buffer *out);
 
 /* block->id is ignored. */
 int history_blocks_add(struct history_db *db, const struct history_block *block);

@@ -35,15 +35,16 @@ struct history_db {
 	struct pmud_error unavailable;
 	/* The cause of the last failure of any function that takes this object. */
 	struct pmud_error error;
+	/* These belong to blocks.c, which makes each when it is first needed. */
+	sqlite3_stmt *read_block;
+	sqlite3_stmt *find_block;
 	struct ZSTD_CCtx_s *compressor;
 	struct ZSTD_DCtx_s *decompressor;
 };
 
 enum history_access {
-	/* A file from anywhere, which nothing is changing. */
+	/* A file from anywhere, or the store beside its writer. */
 	HISTORY_READ_FILE,
-	/* The store, beside its writer. */
-	HISTORY_READ_STORE,
 	/* The store, which is created if it is missing. */
 	HISTORY_WRITE_STORE,
 };
@@ -83,6 +84,14 @@ int history_db_run(struct history_db *db, const char *sql, const uint64_t *numbe
 static inline uint64_t history_column(sqlite3_stmt *statement, int column)
 {
 	return (uint64_t)sqlite3_column_int64(statement, column);
+}
+
+/* "" for NULL. */
+static inline const char *history_column_text(sqlite3_stmt *statement, int column)
+{
+	const char *text = (const char *)sqlite3_column_text(statement, column);
+
+	return text ? text : "";
 }
 
 /* Reads db->timeline from the database again, as after a rollback. */

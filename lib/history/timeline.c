@@ -9,8 +9,8 @@
 
 #define DAY_NS ((int64_t)(86400 * NS_PER_S))
 
-/* A smaller change between the two clocks is taken for the error of reading them in turn. */
-#define STEP_MIN_NS ((int64_t)(20 * NS_PER_MS))
+/* Smaller steps of the wall clock are ignored, until they add up to this. */
+#define STEP_MIN_NS ((int64_t)(200 * NS_PER_MS))
 
 void timeline_deinit(struct timeline *timeline)
 {
@@ -114,16 +114,31 @@ static uint64_t start_date(const struct timeline_clock *clock)
 	return shift(clock->from_ns, clock->date_offset_ns);
 }
 
+/* One more than the index of the last clock that starts by then, or else of the first. */
+static size_t search(const struct timeline *timeline, uint64_t ns, bool is_date)
+{
+	size_t low = 1;
+	size_t high = timeline->count;
+
+	while (low < high) {
+		const size_t middle = (low + high) / 2;
+		const struct timeline_clock *clock = &timeline->clocks[middle];
+
+		if ((is_date ? start_date(clock) : clock->from_ns) <= ns)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	return low;
+}
+
 /* The date of ns by the last clock that starts at or before found_ns. */
 static uint64_t date_of(const struct timeline *timeline, uint64_t ns, uint64_t found_ns)
 {
-	size_t i = timeline->count;
-
-	if (i == 0)
+	if (timeline->count == 0)
 		return ns;
-	while (i > 1 && timeline->clocks[i - 1].from_ns > found_ns)
-		i--;
 
+	const size_t i = search(timeline, found_ns, false);
 	const uint64_t date_ns = shift(ns, timeline->clocks[i - 1].date_offset_ns);
 
 	return i < timeline->count ? MIN(date_ns, start_date(&timeline->clocks[i])) : date_ns;
@@ -141,13 +156,10 @@ uint64_t timeline_date_of_end(const struct timeline *timeline, uint64_t ns)
 
 uint64_t timeline_from_date(const struct timeline *timeline, uint64_t date_ns)
 {
-	size_t i = timeline->count;
-
-	if (i == 0)
+	if (timeline->count == 0)
 		return MIN(date_ns, HISTORY_TIME_MAX);
-	while (i > 1 && start_date(&timeline->clocks[i - 1]) > date_ns)
-		i--;
 
+	const size_t i = search(timeline, date_ns, true);
 	const uint64_t ns = shift(date_ns, -timeline->clocks[i - 1].date_offset_ns);
 
 	return i < timeline->count ? MIN(ns, timeline->clocks[i].from_ns) : ns;

@@ -56,7 +56,12 @@ static inline uint64_t varint_get_below(struct cursor *in, uint64_t end)
 /* How many items follow. Each takes at least a byte, which bounds what is allocated for them. */
 static inline size_t varint_get_count(struct cursor *in)
 {
-	return (size_t)varint_get_below(in, in->left);
+	const uint64_t count = varint_get(in);
+
+	if (count <= in->left)
+		return (size_t)count;
+	*in = (struct cursor){ .failed = true };
+	return 0;
 }
 
 /* Maps a difference that is near 0, on either side, to a small number, and back. */
@@ -68,6 +73,27 @@ static inline uint64_t zigzag_encode(uint64_t difference)
 static inline uint64_t zigzag_decode(uint64_t number)
 {
 	return number >> 1 ^ -(number & 1);
+}
+
+/* Bytes follow their count. */
+static inline void varint_put_bytes(struct buffer *out, const void *bytes, size_t size)
+{
+	varint_put(out, size);
+	if (size > 0)
+		buffer_append(out, bytes, size);
+}
+
+static inline struct cursor varint_get_bytes(struct cursor *in)
+{
+	const size_t size = varint_get_count(in);
+
+	return (struct cursor){ .at = cursor_take(in, size, 1), .left = size };
+}
+
+static inline struct cursor cursor_of_buffer(const struct buffer *buffer)
+{
+	return (struct cursor){ .at = (const uint8_t *)buffer_text(buffer),
+		                .left = buffer->length };
 }
 
 /* A string is its bytes and a NUL. */
