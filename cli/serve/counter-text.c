@@ -3,6 +3,21 @@
 #include "lib/base/array.h"
 #include "lib/base/cleanup.h"
 
+enum {
+	/* A change in one label set has the text of this many written and compressed again. */
+	SETS_PER_CHUNK = 64
+};
+
+enum cached_family {
+	CACHED_STATES,
+	CACHED_RATIOS,
+	N_CACHED_FAMILIES
+};
+
+struct counter_chunk {
+	struct gzip_part parts[N_CACHED_FAMILIES];
+};
+
 enum counter_family_scope {
 	FOR_CGROUPS,
 	FOR_DEVICES,
@@ -100,17 +115,15 @@ static const struct counter_family families[] = {
 	  write_missed },
 };
 
-static const struct counter_family state_family = {
-	{ "pmud_event_state", "gauge", "1 for the state that a total is in." },
-	FOR_BOTH,
-	write_state,
-};
-
-static const struct counter_family ratio_family = {
-	{ "pmud_event_running_ratio", "gauge",
-	  "The share of its enabled time for which an event has had a counter." },
-	FOR_BOTH,
-	write_running_ratio,
+static const struct counter_family cached_families[] = {
+	[CACHED_STATES] = { { "pmud_event_state", "gauge", "1 for the state that a total is in." },
+	                    FOR_BOTH,
+	                    write_state },
+	[CACHED_RATIOS] = { { "pmud_event_running_ratio", "gauge",
+	                      "The share of its enabled time for which an event has had a "
+	                      "counter." },
+	                    FOR_BOTH,
+	                    write_running_ratio },
 };
 
 static const struct metric_family scale_family = {
@@ -133,14 +146,14 @@ static bool is_in_scope(const struct counter_family *family, const struct label_
 	return family->scope == FOR_BOTH || set->is_device == (family->scope == FOR_DEVICES);
 }
 
-static void write_family(struct exposition *out, const struct counter_metrics *metrics,
-                         const struct counter_family *family)
+/* Writes the series of the label sets from first up to end. */
+static void write_sets(struct exposition *out, const struct counter_metrics *metrics,
+                       const struct counter_family *family, size_t first, size_t end)
 {
 	const struct label_sets *sets = &metrics->sets;
 	struct series_name name = {};
 
-	exposition_begin_family(out, &family->family);
-	for (size_t i = 0; i < sets->count; i++) {
+	for (size_t i = first; i < end; i++) {
 		const struct label_set *set = &sets->items[i];
 
 		if (!is_in_scope(family, set))
@@ -184,39 +197,65 @@ static bool have_same_series(const struct counter_metrics *a, const struct count
 	return true;
 }
 
-static void write_or_repeat(struct exposition *out, const struct counter_metrics *metrics,
-                            const struct counter_family *family, bool is_unchanged,
-                            struct gzip_part *part)
+static bool row_is_unchanged(const struct counter_row *now, const struct counter_row *before,
+                             enum cached_family family)
 {
-	if (is_unchanged) {
-		response_body_repeat_part(&out->body, part);
-		return;
+	if (family == CACHED_STATES)
+		return now->state == before->state;
+	return now->enabled_ns == before->enabled_ns && now->running_ns == before->running_ns;
+}
+
+static bool sets_are_unchanged(const struct counter_metrics *now,
+                               const struct counter_metrics *before, enum cached_family family,
+                               size_t first, size_t end)
+{
+	for (const struct label_set *set = &now->sets.items[first]; set < &now->sets.items[end];
+	     set++)
+		for (size_t i = set->first; i < set->first + set->count; i++)
+			if (!row_is_unchanged(&now->rows[i], &before->rows[i], family))
+				return false;
+	return true;
+}
+
+static void write_cached_family(struct exposition *out, const struct counter_metrics *metrics,
+                                struct counter_text_cache *cache, enum cached_family family,
+                                bool same_series)
+{
+	exposition_begin_family(out, &cached_families[family].family);
+	if (metrics->n_rows > 0)
+		exposition_write_metadata(out);
+	for (size_t first = 0; first < metrics->sets.count; first += SETS_PER_CHUNK) {
+		const size_t end = MIN(first + SETS_PER_CHUNK, metrics->sets.count);
+		struct gzip_part *part = &cache->chunks[first / SETS_PER_CHUNK].parts[family];
+
+		if (same_series &&
+		    sets_are_unchanged(metrics, &cache->metrics, family, first, end)) {
+			response_body_repeat_part(&out->body, part);
+		} else {
+			response_body_record_part(&out->body, part);
+			write_sets(out, metrics, &cached_families[family], first, end);
+			response_body_record_part(&out->body, NULL);
+		}
 	}
-	response_body_record_part(&out->body, part);
-	write_family(out, metrics, family);
-	response_body_record_part(&out->body, NULL);
 }
 
 void counter_text_write(struct exposition *out, const struct counter_metrics *metrics,
                         struct counter_text_cache *cache)
 {
 	const bool same_series = have_same_series(metrics, &cache->metrics);
-	bool same_states = same_series;
-	bool same_ratios = same_series;
 
-	for (size_t i = 0; same_series && i < metrics->n_rows; i++) {
-		const struct counter_row *now = &metrics->rows[i];
-		const struct counter_row *before = &cache->metrics.rows[i];
-
-		if (now->state != before->state)
-			same_states = false;
-		if (now->enabled_ns != before->enabled_ns || now->running_ns != before->running_ns)
-			same_ratios = false;
+	while (cache->n_chunks * SETS_PER_CHUNK < metrics->sets.count) {
+		if (!ARRAY_APPEND(cache->chunks, cache->n_chunks)) {
+			out->body.failed = true;
+			return;
+		}
 	}
-	for (size_t i = 0; i < ARRAY_SIZE(families); i++)
-		write_family(out, metrics, &families[i]);
-	write_or_repeat(out, metrics, &state_family, same_states, &cache->states);
-	write_or_repeat(out, metrics, &ratio_family, same_ratios, &cache->ratios);
+	for (size_t i = 0; i < ARRAY_SIZE(families); i++) {
+		exposition_begin_family(out, &families[i].family);
+		write_sets(out, metrics, &families[i], 0, metrics->sets.count);
+	}
+	for (enum cached_family family = 0; family < N_CACHED_FAMILIES; family++)
+		write_cached_family(out, metrics, cache, family, same_series);
 	write_scales(out, metrics);
 }
 
@@ -232,8 +271,10 @@ void counter_text_cache_keep(struct counter_text_cache *cache, struct counter_me
 void counter_text_cache_deinit(struct counter_text_cache *cache)
 {
 	counter_metrics_deinit(&cache->metrics);
-	buffer_deinit(&cache->states.deflated);
-	buffer_deinit(&cache->ratios.deflated);
+	for (size_t i = 0; i < cache->n_chunks; i++)
+		for (size_t family = 0; family < N_CACHED_FAMILIES; family++)
+			buffer_deinit(&cache->chunks[i].parts[family].deflated);
+	free(cache->chunks);
 }
 
 /* Every CPU has the same events, so only the first CPU's rows are searched. */

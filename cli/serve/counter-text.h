@@ -8,10 +8,10 @@
 
 /* The caller zeroes it before the first use. */
 struct counter_text_cache {
-	/* What the parts were written from. Without rows, they are not valid. */
+	/* What the chunks were written from. Without rows, they are not valid. */
 	struct counter_metrics metrics;
-	struct gzip_part states;
-	struct gzip_part ratios;
+	struct counter_chunk *chunks;
+	size_t n_chunks;
 };
 
 void counter_text_cache_deinit(struct counter_text_cache *cache);

@@ -63,6 +63,15 @@ void exposition_begin_family(struct exposition *out, const struct metric_family 
 	out->has_metadata = false;
 }
 
+void exposition_write_metadata(struct exposition *out)
+{
+	const struct metric_family *family = out->family;
+
+	buffer_printf(&out->body.pending, "# HELP %s %s\n# TYPE %s %s\n", family->name,
+	              family->help, family->name, family->type);
+	out->has_metadata = true;
+}
+
 /* Writes a line up to its value, and returns where the value goes. NULL if memory runs out. */
 static char *begin_line(struct exposition *out, const struct series_name *name)
 {
@@ -70,9 +79,7 @@ static char *begin_line(struct exposition *out, const struct series_name *name)
 	size_t length = 0;
 
 	if (!out->has_metadata)
-		buffer_printf(&out->body.pending, "# HELP %s %s\n# TYPE %s %s\n", family->name,
-		              family->help, family->name, family->type);
-	out->has_metadata = true;
+		exposition_write_metadata(out);
 	for (size_t i = 0; i < ARRAY_SIZE(name->parts); i++)
 		length += name->parts[i].length;
 

@@ -46,6 +46,9 @@ struct label_text exposition_labels(struct exposition *out, const struct buffer 
 
 void exposition_begin_family(struct exposition *out, const struct metric_family *family);
 
+/* Writes the family's HELP and TYPE lines. Its first series does so by itself. */
+void exposition_write_metadata(struct exposition *out);
+
 /* Each of these writes one series of the current family. */
 void exposition_count(struct exposition *out, const struct series_name *name, uint64_t count);
 void exposition_seconds(struct exposition *out, const struct series_name *name, uint64_t ns);

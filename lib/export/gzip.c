@@ -23,6 +23,8 @@ enum deflate_flush {
 
 struct gzip {
 	bool has_header;
+	/* Whether the last text was followed by FLUSH_FULL. */
+	bool is_flushed;
 	uint32_t crc;
 	uint64_t length;
 	/* The part that is being recorded, or NULL. */
@@ -151,6 +153,7 @@ static void deflate_text(struct gzip *gzip, struct buffer *in, enum deflate_flus
 		more = deflate_step(&gzip->stream, flush);
 		buffer_commit(out, (char *)gzip->stream.next_out);
 	}
+	gzip->is_flushed = flush == FLUSH_FULL;
 	gzip->crc = update_crc(gzip->crc, in);
 	gzip->length += in->length;
 	if (gzip->part) {
@@ -177,7 +180,8 @@ void gzip_compress(struct gzip *gzip, struct buffer *in, bool is_last, struct bu
 void gzip_record_part(struct gzip *gzip, struct buffer *in, struct gzip_part *next,
                       struct buffer *out)
 {
-	deflate_text(gzip, in, FLUSH_FULL, out);
+	if (in->length > 0 || in->failed || !gzip->is_flushed)
+		deflate_text(gzip, in, FLUSH_FULL, out);
 	gzip->part = next;
 	if (!next)
 		return;

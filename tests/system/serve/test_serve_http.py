@@ -311,7 +311,8 @@ def test_a_scrape_repeats_nothing_of_an_earlier_one_that_has_changed(scraped, se
         [cgroup_reading("/a", counters=[counter()])],
     ]
     exporter = serve(scraped)
+    unchanging = [cgroup_reading(f"/{number}") for number in range(200)]
     for readings in answers:
-        scraped.set_readings(*readings)
+        scraped.set_readings(*unchanging, *readings)
         body = exporter.get(headers={"Accept-Encoding": "gzip"}).body
         assert gzip.decompress(body) == serve(scraped).get().body
