@@ -63,12 +63,21 @@ int ordered_events_flush(struct ordered_events *queue, uint64_t until_ns, size_t
 	for (size_t i = 0; r >= 0 && i < queue->count; i++)
 		if (begins_run(queue, &queue->records[i]))
 			r = prioq_put(&runs, queue->records[i].time_ns, &queue->records[i], NULL);
-	for (; r >= 0 && max_count > 0 && (next = prioq_peek(&runs)) && next->time_ns <= until_ns;
-	     max_count--) {
-		r = deliver(context, next);
-		release_record(queue, next);
-		runs.items->data = ++next;
-		if (next == queue->records + queue->count || begins_run(queue, next))
+	while (r >= 0 && max_count > 0 && (next = prioq_peek(&runs)) && next->time_ns <= until_ns) {
+		/* A run is followed without touching the heap until another may be due. */
+		const uint64_t before_ns = MIN(until_ns, prioq_second_key(&runs));
+		bool has_ended = false;
+
+		do {
+			r = deliver(context, next);
+			release_record(queue, next++);
+			max_count--;
+			has_ended =
+				next == queue->records + queue->count || begins_run(queue, next);
+		} while (r >= 0 && max_count > 0 && !has_ended && next->time_ns < before_ns);
+
+		runs.items->data = next;
+		if (has_ended)
 			prioq_remove(&runs, 0);
 		else
 			prioq_update(&runs, 0, next->time_ns);
