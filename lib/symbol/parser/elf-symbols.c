@@ -24,22 +24,6 @@ enum {
 	COPIED_FILE_SIZE_MAX = 512 * 1024 * 1024
 };
 
-DEFINE_CLEANUP(Dwarf *, dwarf_end)
-
-static int check_elf(Elf *elf, struct pmud_error *error)
-{
-	if (!elf || elf_kind(elf) != ELF_K_ELF)
-		return error_set(error, -ENOEXEC, "it is not an ELF file");
-	return 0;
-}
-
-static int open_elf(int fd, Elf_Cmd how, Elf **ret, struct pmud_error *error)
-{
-	elf_version(EV_CURRENT);
-	*ret = elf_begin(fd, how, NULL);
-	return check_elf(*ret, error);
-}
-
 /* The extract must outlive the result. */
 static int open_elf_or_extract(int fd, struct extract *extract, Elf **ret, struct pmud_error *error)
 {
@@ -48,10 +32,8 @@ static int open_elf_or_extract(int fd, struct extract *extract, Elf **ret, struc
 	if (r < 0)
 		return r;
 	if (!extract->bytes)
-		return open_elf(fd, ELF_C_READ_MMAP, ret, error);
-	elf_version(EV_CURRENT);
-	*ret = elf_memory(extract->image.bytes, extract->image.size);
-	return check_elf(*ret, error);
+		return elf_open(fd, ELF_C_READ_MMAP, ret, error);
+	return elf_open_memory(extract->image.bytes, extract->image.size, ret, error);
 }
 
 int handle_identify(struct parser_call *call, struct buffer *out, struct pmud_error *error)
@@ -214,7 +196,7 @@ int handle_elf_symbols(struct parser_call *call, struct buffer *out, struct pmud
 	gelf_getehdr(elf, &header);
 	add_symbol_tables(&table, elf, header.e_machine == EM_ARM);
 	if (call->fds[1] >= 0)
-		open_elf(call->fds[1], ELF_C_READ_MMAP, &debug, NULL);
+		elf_open(call->fds[1], ELF_C_READ_MMAP, &debug, NULL);
 	else if (extract.debug.bytes)
 		debug = elf_memory(extract.debug.bytes, extract.debug.size);
 	if (debug)
@@ -262,26 +244,17 @@ static void append_srcline(const struct srcline *line, struct buffer *out)
 		symbol_table_append_string(out, line->source, "");
 }
 
-/*
- * Opens the DWARF without the sections that source lines do not need. libdw decompresses every
- * section that it knows, and these can be half of the total.
- */
-static Dwarf *open_dwarf(Elf *elf)
+static Dwarf *open_line_dwarf(Elf *elf)
 {
-	static const char *const unneeded[] = {
-		".debug_loc",   ".debug_loclists", ".debug_macro",    ".debug_macinfo",
-		".debug_frame", ".debug_types",    ".debug_pubnames", ".debug_aranges",
+	static const char *const sections[] = {
+		".debug_info",        ".debug_abbrev",
+		".debug_line",        ".debug_line_str",
+		".debug_str",         ".debug_addr",
+		".debug_ranges",      ".debug_rnglists",
+		".debug_str_offsets", NULL,
 	};
-	GElf_Shdr header;
 
-	for (size_t i = 0; i < ARRAY_SIZE(unneeded); i++) {
-		Elf_Scn *section = elf_section_find(elf, unneeded[i], &header);
-
-		header.sh_type = SHT_NOBITS;
-		if (section)
-			gelf_update_shdr(section, &header);
-	}
-	return dwarf_begin_elf(elf, DWARF_C_READ, NULL);
+	return elf_open_dwarf(elf, sections);
 }
 
 int handle_elf_srclines(struct parser_call *call, struct buffer *out, struct pmud_error *error)
@@ -302,10 +275,10 @@ int handle_elf_srclines(struct parser_call *call, struct buffer *out, struct pmu
 		wanted[i] = (struct srcline){
 			.address = offset_to_address(elf, call->offsets[i]).address, .order = i
 		};
-	if (call->fds[1] >= 0 && open_elf(call->fds[1], ELF_C_READ_MMAP, &debug, NULL) >= 0)
-		dwarf = open_dwarf(debug);
+	if (call->fds[1] >= 0 && elf_open(call->fds[1], ELF_C_READ_MMAP, &debug, NULL) >= 0)
+		dwarf = open_line_dwarf(debug);
 	if (!dwarf && !extract.bytes)
-		dwarf = open_dwarf(elf);
+		dwarf = open_line_dwarf(elf);
 	if (!dwarf && extract.bytes)
 		r = extract_read_lines(&extract, &table, error);
 	if (r < 0)
@@ -327,10 +300,10 @@ int handle_extract_symbols(struct parser_call *call, struct buffer *out, struct 
 {
 	_cleanup_(elf_endp) Elf *elf = NULL;
 	_cleanup_(elf_endp) Elf *debug = NULL;
-	int r = open_elf(call->fds[0], ELF_C_READ_MMAP, &elf, error);
+	int r = elf_open(call->fds[0], ELF_C_READ_MMAP, &elf, error);
 
 	if (r >= 0 && call->fds[1] >= 0)
-		r = open_elf(call->fds[1], ELF_C_READ_MMAP, &debug, error);
+		r = elf_open(call->fds[1], ELF_C_READ_MMAP, &debug, error);
 	return r < 0 ? r : extract_write_symbols(elf, debug, out, error);
 }
 
@@ -345,13 +318,13 @@ int handle_extract_lines(struct parser_call *call, struct buffer *out, struct pm
 	struct stat status;
 	const bool is_copied =
 		fstat(call->fds[0], &status) == 0 && status.st_size <= COPIED_FILE_SIZE_MAX;
-	const int r = open_elf(call->fds[0], is_copied ? ELF_C_READ : ELF_C_READ_MMAP, &elf, error);
+	const int r = elf_open(call->fds[0], is_copied ? ELF_C_READ : ELF_C_READ_MMAP, &elf, error);
 
 	if (r < 0)
 		return r;
 
 	/* This reads the sections, which the Elf then keeps in memory. */
-	Dwarf *dwarf = open_dwarf(elf);
+	Dwarf *dwarf = open_line_dwarf(elf);
 	const bool has_dwarf = dwarf != NULL;
 
 	dwarf_end(dwarf);

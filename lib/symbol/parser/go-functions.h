@@ -1,6 +1,5 @@
 /*
- * The functions of a Go program, from the pclntab: the table that the runtime needs for its own
- * tracebacks, and that stripping therefore leaves in. It reads the formats of Go 1.18 and later.
+ * The names of a stripped Go program's functions, from its pclntab: see go-table.h.
  *
  * They are copied into a list, a small part of the table's size, which extracts hold too. For each
  * function it has the start and end addresses as uint64_t, and a string with its uint32_t size.

@@ -18,5 +18,6 @@ int handle_elf_symbols(struct parser_call *call, struct buffer *out, struct pmud
 int handle_elf_srclines(struct parser_call *call, struct buffer *out, struct pmud_error *error);
 int handle_extract_symbols(struct parser_call *call, struct buffer *out, struct pmud_error *error);
 int handle_extract_lines(struct parser_call *call, struct buffer *out, struct pmud_error *error);
+int handle_unwind_table(struct parser_call *call, struct buffer *out, struct pmud_error *error);
 int handle_kallsyms(struct parser_call *call, struct buffer *out, struct pmud_error *error);
 int handle_perf_map(struct parser_call *call, struct buffer *out, struct pmud_error *error);

@@ -23,6 +23,7 @@ static int (*const handlers[])(struct parser_call *, struct buffer *, struct pmu
 	[PARSER_PERF_MAP] = handle_perf_map,
 	[PARSER_EXTRACT_SYMBOLS] = handle_extract_symbols,
 	[PARSER_EXTRACT_LINES] = handle_extract_lines,
+	[PARSER_UNWIND_TABLE] = handle_unwind_table,
 };
 
 static void parser_call_deinit(struct parser_call *call)
