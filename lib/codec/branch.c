@@ -45,13 +45,24 @@ struct branch branch_decode(const void *entry)
 
 	memcpy(words, entry, sizeof(words));
 
-	const uint64_t flags =
-		BYTE_ORDER == BIG_ENDIAN ? pmud_branch_from_big_endian(words[2]) : words[2];
+	return branch_from_flags(words[0], words[1],
+	                         BYTE_ORDER == BIG_ENDIAN ? pmud_branch_from_big_endian(words[2])
+	                                                  : words[2]);
+}
+
+bool branch_is_wrong_path(const struct branch *branch)
+{
+	/* PERF_BR_SPEC_WRONG_PATH, which headers before Linux 6.1 lack. */
+	return get(branch->flags, PMUD_BRANCH_SPEC) == 1;
+}
+
+struct branch branch_from_flags(uint64_t from, uint64_t to, uint64_t flags)
+{
 	const uint64_t type = get(flags, PMUD_BRANCH_TYPE);
 
 	return (struct branch){
-		.from = words[0],
-		.to = words[1],
+		.from = from,
+		.to = to,
 		.flags = flags,
 		.mispredicted = get(flags, PMUD_BRANCH_MISPRED),
 		.predicted = get(flags, PMUD_BRANCH_PREDICTED),

@@ -36,5 +36,11 @@ struct branch {
 /* entry is a perf_branch_entry as this host's kernel writes it, at any alignment. */
 struct branch branch_decode(const void *entry);
 
+/* The same from its parts. flags is laid out as on a little-endian host. */
+struct branch branch_from_flags(uint64_t from, uint64_t to, uint64_t flags);
+
+/* Whether it was speculated and then discarded. AMD records those too. */
+bool branch_is_wrong_path(const struct branch *branch);
+
 /* NULL for an unknown kind. */
 const char *branch_kind_name(uint8_t kind);

@@ -8,10 +8,6 @@
 #include <inttypes.h>
 
 enum {
-	/*
-	 * PERF_BR_SPEC_WRONG_PATH: AMD also records speculated branches that were then discarded.
-	 */
-	SPEC_WRONG_PATH = 1,
 	OFFSET_BITS = 40,
 	BRANCH_TYPE_FILTERS = PERF_SAMPLE_BRANCH_ANY_CALL | PERF_SAMPLE_BRANCH_ANY_RETURN |
 	                      PERF_SAMPLE_BRANCH_IND_CALL | PERF_SAMPLE_BRANCH_ABORT_TX |
@@ -101,52 +97,100 @@ static size_t dso_index_of(uint64_t packed)
 	return (size_t)(packed >> OFFSET_BITS);
 }
 
-static int add_sample(struct branch_collector *collector, const struct record *record)
+/* NULL if memory runs out. */
+static struct taken_branch *find_branch(struct branch_collector *collector, uint32_t pid,
+                                        uint64_t from, uint64_t to)
+{
+	return hashmap_ensure(&collector->branches, pack_address(collector->maps, pid, from),
+	                      pack_address(collector->maps, pid, to));
+}
+
+static struct taken_branch *add_branch(struct branch_collector *collector,
+                                       const struct record *record, const struct branch *entry)
 {
 	const double weight = (double)MAX(record->sample.period, 1);
-	/* The stack is newest first, so this is the source of the next branch that was taken. */
+	struct taken_branch *branch = find_branch(collector, record->pid, entry->from, entry->to);
+
+	if (entry->from == 0 && entry->to == 0)
+		collector->empty_entries += record->sample.count;
+	/* A transaction abort is not a branch instruction, so it does not count. */
+	if (branch && !entry->aborted) {
+		branch->count += weight;
+		branch->mispredicted += entry->mispredicted ? weight : 0;
+	}
+	return branch;
+}
+
+/* The range from a branch's target to end, which is the source of the next branch that was taken.
+ */
+static int add_fallthrough(struct branch_collector *collector, const struct record *record,
+                           const struct taken_branch *branch, uint64_t end)
+{
+	const uint64_t start = branch->key.b;
+
+	if (end == ADDRESS_NONE || start > end || dso_index_of(start) != dso_index_of(end))
+		return 0;
+
+	struct raw_fallthrough *range = hashmap_ensure(
+		&collector->fallthroughs, hashmap_index(&collector->branches, branch), end);
+
+	if (!range)
+		return -ENOMEM;
+	range->count += (double)MAX(record->sample.period, 1);
+	return 0;
+}
+
+static int add_sample(struct branch_collector *collector, const struct record *record)
+{
 	uint64_t end = ADDRESS_NONE;
 
-	collector->samples++;
-	collector->events += weight;
+	collector->samples += record->sample.count;
+	collector->events += (double)MAX(record->sample.period, 1);
+	/* The stack is newest first. */
 	for (size_t i = 0; i < record->sample.n_branches; i++) {
 		const struct branch entry = record_branch(record, i);
-		uint64_t speculation = 0;
 
-		pmud_branch_get(entry.flags, PMUD_BRANCH_SPEC, &speculation);
-		if (speculation == SPEC_WRONG_PATH)
+		if (branch_is_wrong_path(&entry))
 			continue;
-		collector->empty_entries += entry.from == 0 && entry.to == 0;
 
-		const uint64_t from = pack_address(collector->maps, record->pid, entry.from);
-		const uint64_t to = pack_address(collector->maps, record->pid, entry.to);
-		struct taken_branch *branch = hashmap_ensure(&collector->branches, from, to);
+		const struct taken_branch *branch = add_branch(collector, record, &entry);
 
-		if (!branch)
+		if (!branch || add_fallthrough(collector, record, branch, end) < 0)
 			return -ENOMEM;
-		/* A transaction abort is not a branch instruction, so it does not count. */
-		branch->count += entry.aborted ? 0 : weight;
-		branch->mispredicted += entry.mispredicted && !entry.aborted ? weight : 0;
-		if (end != ADDRESS_NONE && to <= end && dso_index_of(to) == dso_index_of(end)) {
-			struct raw_fallthrough *range =
-				hashmap_ensure(&collector->fallthroughs,
-			                       hashmap_index(&collector->branches, branch), end);
-
-			if (!range)
-				return -ENOMEM;
-			range->count += weight;
-		}
-		end = from;
+		end = branch->key.a;
 	}
 	return 0;
+}
+
+static int add_branch_sum(struct branch_collector *collector, const struct record *record)
+{
+	const struct record_branch_sum *sum = &record->sample.kept->branches;
+
+	if (branch_is_wrong_path(&sum->branch))
+		return 0;
+
+	const struct taken_branch *branch = add_branch(collector, record, &sum->branch);
+
+	if (!branch || sum->older_to == 0)
+		return branch ? 0 : -ENOMEM;
+
+	const uint64_t end = branch->key.a;
+
+	branch = find_branch(collector, record->pid, sum->older_from, sum->older_to);
+	return branch ? add_fallthrough(collector, record, branch, end) : -ENOMEM;
 }
 
 static int process_record(void *context, const struct record *record, struct pmud_error *error)
 {
 	struct branch_collector *collector = context;
-	const int r = record->type == PERF_RECORD_SAMPLE ? add_sample(collector, record)
-	                                                 : maps_update(collector->maps, record);
+	int r = 0;
 
+	if (record->type == PERF_RECORD_SAMPLE)
+		r = add_sample(collector, record);
+	else if (record->type == RECORD_BRANCH_SUM)
+		r = add_branch_sum(collector, record);
+	else
+		r = maps_update(collector->maps, record);
 	return r < 0 ? error_oom(error) : 0;
 }
 

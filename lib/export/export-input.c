@@ -73,17 +73,22 @@ static int count_sample(struct export_input *input, const struct record *record)
 
 	if (!stats)
 		return -ENOMEM;
-	stats->samples++;
+	stats->samples += record->sample.count;
 	stats->events += record->sample.period;
 	if (!stats->has_memory && (record->fields & (PERF_SAMPLE_ADDR | PERF_SAMPLE_DATA_SRC)))
-		stats->has_memory = record->sample.address != 0 ||
+		stats->has_memory = record_has_data(&record->sample) ||
 		                    data_src_classify(record->sample.data_src).operation !=
 		                            MEMORY_OPERATION_UNKNOWN;
 	extend_span(&input->sampled, record->time_ns);
 	sample_warnings_add(&input->warnings, record, is_mapped(input, record));
-	input->samples++;
-	input->exported_samples++;
+	input->samples += record->sample.count;
+	input->exported_samples += record->sample.count;
 	return 0;
+}
+
+static bool is_selected(const struct export_input *input, const struct evsel *event)
+{
+	return !input->is_selected || input->is_selected(event, input->selection_context);
 }
 
 /* Returns 1 if the consumer is to get the sample, 0 if not, or -ENOMEM. */
@@ -96,7 +101,7 @@ static int filter_sample(struct export_input *input, const struct record *sample
 		return false;
 	if (r < 0 || (input->progress.pass == 1 && count_sample(input, sample) < 0))
 		return error_oom(error);
-	return !input->is_selected || input->is_selected(sample->event, input->selection_context);
+	return is_selected(input, sample->event);
 }
 
 /*
@@ -146,6 +151,10 @@ static int process_record(void *context, const struct record *record, struct pmu
 
 	if (input->progress.pass == 1 && count_record(input, record) < 0)
 		return error_oom(error);
+	if (record->type == RECORD_BRANCH_SUM &&
+	    !(evsel_filter_accepts(&input->filter, record->event) &&
+	      is_selected(input, record->event)))
+		return 0;
 	if (record->type != PERF_RECORD_SAMPLE)
 		return pass->consumer(pass->context, record, error);
 

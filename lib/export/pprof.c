@@ -52,38 +52,45 @@ static void keep_first_event(const struct evsel **kept, const struct evsel *even
 		*kept = event;
 }
 
-static int add_mispredictions(struct pprof *pprof, const struct record *record, uint32_t labels)
+static int add_branch(struct pprof *pprof, const struct record *record, const struct branch *branch,
+                      uint32_t labels)
 {
 	struct stack_profile *stacks = &pprof->stacks;
+	uint32_t location = 0;
 
+	if (branch->from == 0 && branch->to == 0) {
+		pprof->empty_branches += record->sample.count;
+		return 0;
+	}
+	if (branch->mispredicted || branch->predicted)
+		keep_first_event(&pprof->prediction_event, record->event);
+	if (!branch->mispredicted)
+		return 0;
+
+	const struct dso_offset from =
+		maps_resolve(stacks->maps, record->pid, branch->from, CPUMODE_ANY);
+
+	if (symbolizer_add(stacks->symbolizer, from, &location) < 0)
+		return -ENOMEM;
+
+	struct misprediction *entry = hashmap_ensure(&pprof->mispredictions, location, labels);
+
+	if (!entry)
+		return -ENOMEM;
+	entry->count += record->sample.count;
+	entry->events += record->sample.period;
+	return 0;
+}
+
+static int add_mispredictions(struct pprof *pprof, const struct record *record, uint32_t labels)
+{
 	if (!evsel_has_branch_stack(record->event))
 		return 0;
 	for (size_t i = 0; i < record->sample.n_branches; i++) {
 		const struct branch branch = record_branch(record, i);
-		uint32_t location = 0;
 
-		if (branch.from == 0 && branch.to == 0) {
-			pprof->empty_branches++;
-			continue;
-		}
-		if (branch.mispredicted || branch.predicted)
-			keep_first_event(&pprof->prediction_event, record->event);
-		if (!branch.mispredicted)
-			continue;
-
-		const struct dso_offset from =
-			maps_resolve(stacks->maps, record->pid, branch.from, CPUMODE_ANY);
-
-		if (symbolizer_add(stacks->symbolizer, from, &location) < 0)
+		if (add_branch(pprof, record, &branch, labels) < 0)
 			return -ENOMEM;
-
-		struct misprediction *entry =
-			hashmap_ensure(&pprof->mispredictions, location, labels);
-
-		if (!entry)
-			return -ENOMEM;
-		entry->count++;
-		entry->events += record->sample.period;
 	}
 	return 0;
 }
@@ -92,6 +99,8 @@ static int on_record(struct stack_profile *stacks, const struct record *record, 
 {
 	struct pprof *pprof = (struct pprof *)stacks;
 
+	if (record->type == RECORD_BRANCH_SUM)
+		return add_branch(pprof, record, &record->sample.kept->branches.branch, labels);
 	if (record->type != PERF_RECORD_SAMPLE)
 		return pprof_locations_add_mmap(&pprof->mappings, stacks->maps, record);
 	return add_mispredictions(pprof, record, labels);

@@ -64,7 +64,7 @@ static int add_sample(struct stack_profile *profile, const struct record *record
 		return -ENOMEM;
 	sum->leaf = leaf;
 	sum->labels = *ret_labels;
-	sum->samples++;
+	sum->samples += record->sample.count;
 	sum->events += record->sample.period;
 	/* A store does not stall the program, so its weight does not count as latency. */
 	if (record->sample.weight > 0 && !evsel_samples_stores(record->event) &&
@@ -77,9 +77,14 @@ static int process_record(void *context, const struct record *record, struct pmu
 {
 	struct stack_profile *profile = context;
 	uint32_t labels = 0;
-	int r = record->type == PERF_RECORD_SAMPLE ? add_sample(profile, record, &labels)
-	                                           : maps_update(profile->maps, record);
+	int r = 0;
 
+	if (record->type == PERF_RECORD_SAMPLE)
+		r = add_sample(profile, record, &labels);
+	else if (record->type == RECORD_BRANCH_SUM)
+		r = find_labels(profile, record, &labels);
+	else
+		r = maps_update(profile->maps, record);
 	if (r == 0 && profile->on_record)
 		r = profile->on_record(profile, record, labels);
 	return r < 0 ? error_oom(error) : 0;

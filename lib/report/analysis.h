@@ -86,6 +86,8 @@ struct analysis_kind {
 	/* Adds a sample. location is the symbolizer's index for the sample's ip. */
 	int (*add)(void *state, struct analysis *analysis, const struct record *record,
 	           uint32_t location);
+	/* Adds a RECORD_BRANCH_SUM. It may be NULL. */
+	int (*add_branch_sum)(void *state, struct analysis *analysis, const struct record *record);
 	/* Runs before symbols are resolved: picks rows, requests source lines, adds notes. */
 	int (*rank)(void *state, struct analysis *analysis);
 	/* Writes the members of the report that belong to this kind. */
@@ -108,7 +110,8 @@ static inline uint64_t owned_location_key(uint32_t table_set, uint32_t location)
 
 /* Each kind calls it for the samples in its tables. A latency of 0 is unknown. */
 static inline int analysis_add_to_owner(struct analysis *analysis, uint32_t table_set,
-                                        uint32_t location, uint64_t period, uint64_t latency)
+                                        uint32_t location, const struct record_sample *sample,
+                                        double latency)
 {
 	if (!analysis->owners)
 		return 0;
@@ -119,7 +122,7 @@ static inline int analysis_add_to_owner(struct analysis *analysis, uint32_t tabl
 
 	if (!row)
 		return -ENOMEM;
-	hist_stat_add(&row->stat, period, latency);
+	hist_stat_add(&row->stat, sample, latency);
 	return 0;
 }
 

@@ -94,15 +94,22 @@ static void branches_deinit(void *state)
 	ranking_deinit(&branches->top_blocks);
 }
 
-static void sums_add(struct branch_sums *sums, const struct branch *branch, uint64_t period)
+static void sums_add(struct branch_sums *sums, const struct branch *branch, double cycles,
+                     const struct record_sample *sample)
 {
-	hist_stat_add(&sums->stat, period, branch->cycles);
-	sums->prediction_events += branch->mispredicted || branch->predicted ? period : 0;
-	sums->mispredicted += branch->mispredicted;
-	sums->mispredicted_events += branch->mispredicted ? period : 0;
-	sums->in_transaction += branch->in_transaction;
-	sums->aborted += branch->aborted;
-	sums->aborted_events += branch->aborted ? period : 0;
+	hist_stat_add(&sums->stat, sample, cycles);
+	if (branch->mispredicted || branch->predicted)
+		sums->prediction_events += sample->period;
+	if (branch->mispredicted) {
+		sums->mispredicted += sample->count;
+		sums->mispredicted_events += sample->period;
+	}
+	if (branch->in_transaction)
+		sums->in_transaction += sample->count;
+	if (branch->aborted) {
+		sums->aborted += sample->count;
+		sums->aborted_events += sample->period;
+	}
 }
 
 /* One end of a branch. */
@@ -118,16 +125,16 @@ static int resolve_end(struct analysis *analysis, uint32_t pid, uint64_t address
 	return symbolizer_add(analysis->symbolizer, ret->position, &ret->location);
 }
 
-static int add_edge(struct branch_tables *branches, const struct branch *branch, uint32_t from,
-                    uint32_t to, uint64_t period)
+static int add_edge(struct branch_tables *branches, const struct branch *branch, double cycles,
+                    uint32_t from, uint32_t to, const struct record_sample *sample)
 {
 	struct branch_edge *edge = hashmap_ensure(&branches->edges, from, to);
 	struct branch_edge *by_kind = hashmap_ensure(&branches->kinds, branch->kind, 0);
 
 	if (!edge || !by_kind)
 		return -ENOMEM;
-	sums_add(&edge->sums, branch, period);
-	sums_add(&by_kind->sums, branch, period);
+	sums_add(&edge->sums, branch, cycles, sample);
+	sums_add(&by_kind->sums, branch, cycles, sample);
 	by_kind->kind = branch->kind;
 	if (branch->kind != 0)
 		edge->kind = branch->kind;
@@ -136,7 +143,8 @@ static int add_edge(struct branch_tables *branches, const struct branch *branch,
 
 /* A block runs from one branch's target to the next branch, whose entry has the block's cycles. */
 static int add_block(struct branch_tables *branches, const struct branch_end *start,
-                     const struct branch_end *end, uint16_t cycles, uint64_t period)
+                     const struct branch_end *end, double cycles,
+                     const struct record_sample *sample)
 {
 	if (cycles == 0 || start->position.dso != end->position.dso ||
 	    start->position.offset > end->position.offset)
@@ -147,7 +155,7 @@ static int add_block(struct branch_tables *branches, const struct branch_end *st
 
 	if (!block)
 		return -ENOMEM;
-	hist_stat_add(&block->stat, period, cycles);
+	hist_stat_add(&block->stat, sample, cycles);
 	return 0;
 }
 
@@ -155,7 +163,7 @@ static int branches_add(void *state, struct analysis *analysis, const struct rec
                         uint32_t location)
 {
 	struct branch_tables *branches = state;
-	const uint64_t period = record->sample.period;
+	const struct record_sample *sample = &record->sample;
 	const uint64_t filter = record->event->attr.branch_sample_type;
 	/* With a filter on the type, other branches may have been taken between two entries. */
 	const bool has_all_branches = filter & PERF_SAMPLE_BRANCH_ANY;
@@ -174,13 +182,39 @@ static int branches_add(void *state, struct analysis *analysis, const struct rec
 		}
 		if (resolve_end(analysis, record->pid, branch.from, &from) < 0 ||
 		    resolve_end(analysis, record->pid, branch.to, &to) < 0 ||
-		    add_edge(branches, &branch, from.location, to.location, period) < 0 ||
-		    add_block(branches, &to, &newer_from, newer_cycles, period) < 0)
+		    add_edge(branches, &branch, branch.cycles, from.location, to.location, sample) <
+		            0 ||
+		    add_block(branches, &to, &newer_from, newer_cycles, sample) < 0)
 			return -ENOMEM;
 		newer_from = from;
 		newer_cycles = has_all_branches ? branch.cycles : 0;
 	}
-	return analysis_add_to_owner(analysis, 0, location, period, 0);
+	return analysis_add_to_owner(analysis, 0, location, sample, 0);
+}
+
+static int branches_add_sum(void *state, struct analysis *analysis, const struct record *record)
+{
+	struct branch_tables *branches = state;
+	const struct record_sample *sample = &record->sample;
+	const struct record_branch_sum *sum = &sample->kept->branches;
+	struct branch_end from;
+	struct branch_end to;
+	struct branch_end start;
+
+	if (sum->branch.from == 0 && sum->branch.to == 0) {
+		branches->empty_entries += sample->count;
+		return 0;
+	}
+	if (resolve_end(analysis, record->pid, sum->branch.from, &from) < 0 ||
+	    resolve_end(analysis, record->pid, sum->branch.to, &to) < 0 ||
+	    add_edge(branches, &sum->branch, sum->cycles, from.location, to.location, sample) < 0)
+		return -ENOMEM;
+	if (sum->older_to == 0 ||
+	    !(record->event->attr.branch_sample_type & PERF_SAMPLE_BRANCH_ANY))
+		return 0;
+	if (resolve_end(analysis, record->pid, sum->older_to, &start) < 0)
+		return -ENOMEM;
+	return add_block(branches, &start, &from, sum->cycles, sample);
 }
 
 static int rank_pairs(struct analysis *analysis, struct ranking *ranking,
@@ -320,6 +354,7 @@ const struct analysis_kind branches_analysis = {
 	.init = branches_init,
 	.deinit = branches_deinit,
 	.add = branches_add,
+	.add_branch_sum = branches_add_sum,
 	.rank = branches_rank,
 	.write = branches_write,
 };

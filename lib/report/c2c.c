@@ -4,7 +4,7 @@
 
 enum {
 	LINE_SIZE = 64,
-	/* The most entries in the log, which then takes 256 MiB. */
+	/* The most entries in the log, which then takes 320 MiB. */
 	LOGGED_MAX = 8 * 1024 * 1024,
 	LOG_STEP = LOGGED_MAX / 16,
 	LATENCY_BITS = 24
@@ -21,6 +21,7 @@ struct logged_access {
 	/* The address, or in a shared map the offset in the DSO. */
 	uint64_t position;
 	uint64_t period;
+	uint32_t count;
 	uint32_t space;
 	uint32_t thread;
 	uint32_t location;
@@ -132,10 +133,12 @@ static int account_access(struct c2c *c2c, const struct c2c_line *line,
 	row->line = index;
 	row->tables = access->tables;
 	row->offset = offset;
-	hist_stat_add(&row->sums.stat, access->period, access->latency);
-	row->sums.hitm += access->hitm;
-	row->sums.remote_hitm += access->hitm && access->remote;
-	row->sums.peer += access->peer;
+	hist_stat_add(&row->sums.stat,
+	              &(struct record_sample){ .period = access->period, .count = access->count },
+	              access->latency);
+	row->sums.hitm += access->hitm ? access->count : 0;
+	row->sums.remote_hitm += access->hitm && access->remote ? access->count : 0;
+	row->sums.peer += access->peer ? access->count : 0;
 	row->sums.contended_events += access->hitm || access->peer ? access->period : 0;
 	return 0;
 }
@@ -174,6 +177,7 @@ int c2c_add(struct c2c *c2c, struct analysis *analysis, const struct record *rec
 	struct logged_access logged = {
 		.position = record->sample.address,
 		.period = record->sample.period,
+		.count = (uint32_t)MIN(record->sample.count, UINT32_MAX),
 		/* A process with no records of its own must still have a space of its own. */
 		.space = exec_id != 0 ? exec_id : (SPACE_OF_FILE - 1) & ~record->pid,
 		.thread = hashmap_index(&c2c->threads, thread),

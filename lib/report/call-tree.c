@@ -43,7 +43,7 @@ int call_tree_add(struct call_tree *tree, struct maps *maps, struct symbolizer *
 		index = (uint32_t)(node - call_tree_node(tree, 0));
 	} while (frame > tree->frames);
 
-	node->samples++;
+	node->samples += record->sample.count;
 	node->events += record->sample.period;
 	if (ret_leaf)
 		*ret_leaf = index;

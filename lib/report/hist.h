@@ -6,6 +6,7 @@
 
 #include "lib/base/hashmap.h"
 #include "lib/base/json-writer.h"
+#include "lib/sample/record.h"
 
 struct hist_stat {
 	uint64_t samples;
@@ -28,14 +29,15 @@ struct hist_entry {
 };
 
 /* A latency of 0 is unknown. */
-static inline void hist_stat_add(struct hist_stat *stat, uint64_t period, uint64_t latency)
+static inline void hist_stat_add(struct hist_stat *stat, const struct record_sample *sample,
+                                 double latency)
 {
-	stat->samples++;
-	stat->events += period;
-	stat->squares += (double)period * (double)period;
+	stat->samples += sample->count;
+	stat->events += sample->period;
+	stat->squares += record_squares(sample);
 	if (latency > 0) {
-		stat->timed_events += period;
-		stat->latency_sum += (double)period * (double)latency;
+		stat->timed_events += sample->period;
+		stat->latency_sum += (double)sample->period * latency;
 	}
 }
 

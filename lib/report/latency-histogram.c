@@ -12,8 +12,10 @@ static const struct {
 	uint32_t percent;
 } percentiles[] = { { "p50", 50 }, { "p90", 90 }, { "p99", 99 } };
 
-int latency_histogram_add(struct latency_histogram *histogram, uint64_t period, uint64_t latency)
+int latency_histogram_add(struct latency_histogram *histogram, const struct record_sample *sample)
 {
+	const uint64_t latency = sample->weight;
+
 	if (latency == 0)
 		return 0;
 
@@ -21,8 +23,8 @@ int latency_histogram_add(struct latency_histogram *histogram, uint64_t period, 
 
 	if (!row)
 		return -ENOMEM;
-	hist_stat_add(&row->stat, period, 0);
-	hist_stat_add(&histogram->all, period, latency);
+	hist_stat_add(&row->stat, sample, 0);
+	hist_stat_add(&histogram->all, sample, (double)latency);
 	return 0;
 }
 

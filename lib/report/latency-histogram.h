@@ -10,7 +10,7 @@ struct latency_histogram {
 };
 
 /* A latency of 0 is unknown, and is left out. Fails only with -ENOMEM. */
-int latency_histogram_add(struct latency_histogram *histogram, uint64_t period, uint64_t latency);
+int latency_histogram_add(struct latency_histogram *histogram, const struct record_sample *sample);
 
 /* Writes null if it is empty. Fails only with -ENOMEM. */
 int latency_histogram_write(const struct latency_histogram *histogram, const char *key,

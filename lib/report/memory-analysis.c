@@ -99,20 +99,17 @@ static int memory_add(void *state, struct analysis *analysis, const struct recor
 	const struct record_sample *sample = &record->sample;
 	const struct cached_access *known = classify(memory, record);
 	const struct memory_access *access = &known->access;
-	const enum cpumode mode =
-		record_cpumode(record) == CPUMODE_GUEST ? CPUMODE_GUEST : CPUMODE_ANY;
-	const struct map *map =
-		sample->address != 0 ? maps_find(analysis->maps, record->pid, sample->address, mode)
-				     : NULL;
+	struct map room;
+	const struct map *map = maps_find_data(analysis->maps, record, &room);
 
 	memory->fields |= record->fields;
 	if (known->tables == MEMORY_TABLES_MAX) {
-		memory->left_out++;
+		memory->left_out += sample->count;
 		return 0;
 	}
 	if (memory_tables_add(&memory->tables[known->tables], sample, access, map, location) < 0 ||
-	    analysis_add_to_owner(analysis, known->tables, location, sample->period,
-	                          sample->weight) < 0)
+	    analysis_add_to_owner(analysis, known->tables, location, sample,
+	                          (double)sample->weight) < 0)
 		return -ENOMEM;
 	if (sample->address == 0 ||
 	    (access->operation == MEMORY_OPERATION_UNKNOWN && !access->hitm && !access->peer))

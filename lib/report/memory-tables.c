@@ -37,7 +37,7 @@ static void property_add(struct access_property *property, bool is_reported, boo
 {
 	property->is_reported |= is_reported;
 	if (yes)
-		hist_stat_add(&property->yes, sample->period, sample->weight);
+		hist_stat_add(&property->yes, sample, (double)sample->weight);
 }
 
 static int add_mapping(struct memory_tables *tables, const struct record_sample *sample,
@@ -49,7 +49,7 @@ static int add_mapping(struct memory_tables *tables, const struct record_sample 
 	if (!row)
 		return -ENOMEM;
 	row->dso = map ? map->dso : NULL;
-	hist_stat_add(&row->stat, sample->period, sample->weight);
+	hist_stat_add(&row->stat, sample, (double)sample->weight);
 	return 0;
 }
 
@@ -61,19 +61,19 @@ int memory_tables_add(struct memory_tables *tables, const struct record_sample *
 	if (!at_ip)
 		return -ENOMEM;
 	at_ip->location = location;
-	hist_stat_add(&at_ip->stat, sample->period, sample->weight);
-	hist_stat_add(&tables->all, sample->period, sample->weight);
-	hist_stat_add(&tables->levels[access->level], sample->period, sample->weight);
-	hist_stat_add(&tables->translations[access->tlb], sample->period, sample->weight);
+	hist_stat_add(&at_ip->stat, sample, (double)sample->weight);
+	hist_stat_add(&tables->all, sample, (double)sample->weight);
+	hist_stat_add(&tables->levels[access->level], sample, (double)sample->weight);
+	hist_stat_add(&tables->translations[access->tlb], sample, (double)sample->weight);
 	property_add(&tables->locked, access->lock_known, access->locked, sample);
 	property_add(&tables->contended, access->snoop_known, access->hitm || access->peer, sample);
 	tables->is_ibs |= access->is_ibs;
 
 	/* Nothing waits for a store, so its weight is not counted as a latency. */
 	if (tables->operation != MEMORY_STORE &&
-	    latency_histogram_add(&tables->latencies, sample->period, sample->weight) < 0)
+	    latency_histogram_add(&tables->latencies, sample) < 0)
 		return -ENOMEM;
-	return sample->address != 0 ? add_mapping(tables, sample, map) : 0;
+	return record_has_data(sample) ? add_mapping(tables, sample, map) : 0;
 }
 
 static double latency_sum_of(const void *row)

@@ -63,14 +63,17 @@ static bool starts_task(const struct record *record)
 
 int owners_update(struct owners *owners, const struct record *record)
 {
-	if (owners->kind == OWNER_NONE || !starts_task(record))
+	const bool is_kept = record->type == RECORD_TASK;
+
+	if (owners->kind == OWNER_NONE || (!is_kept && !starts_task(record)))
 		return 0;
 
-	struct task_counts *task = hashmap_ensure(&owners->tasks, record->tid, 0);
+	struct task_counts *task =
+		hashmap_ensure(&owners->tasks, is_kept ? record->pid : record->tid, 0);
 
 	if (!task)
 		return -ENOMEM;
-	task->starts++;
+	task->starts = is_kept ? record->task.exec_id : task->starts + 1;
 	return 0;
 }
 

@@ -112,8 +112,8 @@ static int add_sample(struct report *report, const struct record *record)
 		return -ENOMEM;
 	sample_warnings_add(&report->analysis.warnings, record,
 	                    at_ip->key.a != dso_offset_key((struct dso_offset){}));
-	hist_stat_add(&at_ip->stat, sample->period, 0);
-	hist_stat_add(of_event, sample->period, 0);
+	hist_stat_add(&at_ip->stat, sample, 0);
+	hist_stat_add(of_event, sample, 0);
 	report->analysis.events += sample->period;
 	return report->kind->add(report->state, &report->analysis, record, at_ip->location);
 }
@@ -133,6 +133,17 @@ static int add_group(struct report *report, const struct record *record)
 	return r;
 }
 
+/* The samples that the branches are from have come before, and have settled the choice of event. */
+static int add_branch_sum(struct report *report, const struct record *record)
+{
+	const size_t index = record->event->index;
+
+	if (!report->kind->add_branch_sum || index >= report->n_events ||
+	    report->events[index].samples == 0)
+		return 0;
+	return report->kind->add_branch_sum(report->state, &report->analysis, record);
+}
+
 static int handle_record(void *context, const struct record *record, struct pmud_error *error)
 {
 	struct report *report = context;
@@ -147,6 +158,8 @@ static int handle_record(void *context, const struct record *record, struct pmud
 		r = add_group(report, record);
 	} else if (record->type == PERF_RECORD_SAMPLE) {
 		r = add_sample(report, record);
+	} else if (record->type == RECORD_BRANCH_SUM) {
+		r = add_branch_sum(report, record);
 	} else if (record->type == PERF_RECORD_LOST || record->type == PERF_RECORD_LOST_SAMPLES) {
 		report->lost += record->lost;
 	} else if (record->type == PERF_RECORD_THROTTLE) {

@@ -26,8 +26,8 @@ static inline void sample_warnings_add(struct sample_warnings *warnings,
 {
 	struct sample_stats *samples = &warnings->samples;
 
-	samples->count++;
-	samples->unmapped += !is_mapped;
+	samples->count += record->sample.count;
+	samples->unmapped += is_mapped ? 0 : record->sample.count;
 	/* With leader sampling, the period is the increase of the counter, so none is needed. */
 	samples->lacks_periods |= record->event->attr.freq &&
 	                          !(record->fields & (PERF_SAMPLE_PERIOD | PERF_SAMPLE_READ));

@@ -58,8 +58,8 @@ static int stacks_add(void *state, struct analysis *analysis, const struct recor
 
 	if (!chain)
 		return -ENOMEM;
-	hist_stat_add(&chain->stat, record->sample.period, 0);
-	return analysis_add_to_owner(analysis, 0, location, record->sample.period, 0);
+	hist_stat_add(&chain->stat, &record->sample, 0);
+	return analysis_add_to_owner(analysis, 0, location, &record->sample, 0);
 }
 
 static int stacks_rank(void *state, struct analysis *analysis)

@@ -206,6 +206,8 @@ static void read_sample(struct cursor *cursor, struct record *record)
 		sample->period = cursor_u64(cursor);
 	else
 		sample->period = attr->freq ? 1 : MAX(attr->sample_period, 1);
+	sample->count = 1;
+	sample->kept = NULL;
 	read_sample_payload(cursor, attr, sample);
 }
 

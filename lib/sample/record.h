@@ -25,6 +25,28 @@ enum {
 #define RECORD_CONTEXT_USER_DEFERRED ((uint64_t)-640)
 
 /*
+ * Samples that a history has kept come as PERF_RECORD_SAMPLE too, and with these records. None of
+ * them has bytes. Kept code has no address, so a number from record_position_address() stands in.
+ */
+enum {
+	/* Adds to the positions that such numbers refer to. It takes the place of mmap records. */
+	RECORD_POSITIONS = 1 << 16,
+	/* Says which task the next samples are from. It takes the place of fork and comm records.
+	 */
+	RECORD_TASK,
+	/* Equal entries of branch stacks. Their samples come separately, without those stacks. */
+	RECORD_BRANCH_SUM
+};
+
+/* Not a valid address on any architecture. Each position takes two, for a return address. */
+#define RECORD_POSITION_BASE UINT64_C(0x5a5a000000000000)
+
+static inline uint64_t record_position_address(uint32_t index)
+{
+	return RECORD_POSITION_BASE + 2 * (uint64_t)index;
+}
+
+/*
  * An inode generation that no kernel reports. pmud puts it in the mmap records of a file that was
  * overwritten or not found.
  */
@@ -57,11 +79,44 @@ struct record_counter {
 	uint64_t change;
 };
 
+struct dso;
+
+/* A place in a DSO, or in none. The DSO is valid for as long as the record_source. */
+struct record_position {
+	const struct dso *dso;
+	/* For data: what to add to an address to get the offset in a DSO that is mapped shared. */
+	uint64_t offset;
+	bool shared;
+};
+
+struct record_branch_sum {
+	struct branch branch;
+	/* The mean, weighted by period, which takes the place of branch.cycles. */
+	double cycles;
+	/* The ends of the branch that was taken before it. Both are 0 if that is unknown. */
+	uint64_t older_from;
+	uint64_t older_to;
+};
+
+/* What a sample from a history has besides. */
+struct record_kept {
+	/* The samples were taken in a window of this length, whose middle is the record's time. */
+	uint64_t window_ns;
+	/* The variance of the sum of their periods: see struct hist_stat. */
+	double squares;
+	/* The position of the data, or 0. The data's address may have been left out. */
+	uint64_t data_position;
+	/* For RECORD_BRANCH_SUM, whose count is that of the entries. */
+	struct record_branch_sum branches;
+};
+
 struct record_sample {
 	uint64_t ip;
 	uint64_t address;
 	/* The recorded period, or else the event's fixed period, or else 1. */
 	uint64_t period;
+	/* How many samples it stands for: 1, unless it was kept. period is then their sum. */
+	uint64_t count;
 	/* The latency. With PERF_SAMPLE_WEIGHT_STRUCT these are that struct's three fields. */
 	uint64_t weight;
 	uint16_t weight2;
@@ -91,6 +146,9 @@ struct record_sample {
 	/* The same values with their events and increases, if the record_source tracks those. */
 	const struct record_counter *counters;
 	size_t n_counters;
+
+	/* NULL unless it comes from a history. */
+	const struct record_kept *kept;
 };
 
 /* PERF_RECORD_MMAP and MMAP2. The latter has either an inode or a build-id. */
@@ -158,6 +216,17 @@ struct record {
 			uint64_t id;
 			const char *path;
 		} new_cgroup;
+		struct {
+			const struct record_position *items;
+			size_t count;
+		} positions;
+		/* Equal names are one pointer, and are valid for as long as the record_source. */
+		struct {
+			const char *comm;
+			const char *process_comm;
+			/* From 1, and different for each process. */
+			uint32_t exec_id;
+		} task;
 	};
 };
 
@@ -205,6 +274,18 @@ static inline enum cpumode record_cpumode(const struct record *record)
 static inline bool record_is_known(const struct record *record)
 {
 	return record->type <= RECORD_CALLCHAIN_DEFERRED;
+}
+
+static inline bool record_has_data(const struct record_sample *sample)
+{
+	return sample->address != 0 || (sample->kept && sample->kept->data_position != 0);
+}
+
+/* The sum of the squares of the periods that it stands for. */
+static inline double record_squares(const struct record_sample *sample)
+{
+	return sample->kept ? sample->kept->squares
+	                    : (double)sample->period * (double)sample->period;
 }
 
 static inline struct branch record_branch(const struct record *record, size_t index)

@@ -1,5 +1,6 @@
 #include "lib/symbol/maps.h"
 
+#include "lib/base/array.h"
 #include "lib/base/id-map.h"
 #include "lib/base/string-pool.h"
 
@@ -39,6 +40,11 @@ struct maps {
 	struct map kernel_image;
 	uint64_t kernel_text_start;
 	uint64_t kernel_text_end;
+
+	/* For RECORD_POSITIONS: a map for each, and the DSO for each one of the source's. */
+	struct map *positions;
+	size_t n_positions;
+	struct id_map position_dsos;
 };
 
 /* What makes two DSOs the same. It is compared as bytes, so it must have no padding. */
@@ -142,6 +148,8 @@ void maps_free(struct maps *maps)
 	for (size_t i = 0; i < id_map_count(&maps->dsos); i++)
 		free(dso_at(maps, i));
 	map_list_unref(maps->kernel_list);
+	free(maps->positions);
+	id_map_deinit(&maps->position_dsos);
 	id_map_deinit(&maps->processes);
 	id_map_deinit(&maps->comms);
 	id_map_deinit(&maps->dsos);
@@ -378,6 +386,43 @@ static int handle_fork(struct maps *maps, const struct record *record)
 	return set_comm(maps, record->tid, maps_comm(maps, record->parent.tid));
 }
 
+static const struct dso *find_or_add_kept(struct maps *maps, const struct dso *given)
+{
+	const struct dso *dso = id_map_get(&maps->position_dsos, (uintptr_t)given);
+
+	if (dso)
+		return dso;
+	dso = find_or_add_dso(maps, *given, strlen(given->path));
+	return dso && id_map_put(&maps->position_dsos, (uintptr_t)given, (void *)dso) == 0 ? dso
+	                                                                                   : NULL;
+}
+
+static int handle_positions(struct maps *maps, const struct record *record)
+{
+	for (size_t i = 0; i < record->positions.count; i++) {
+		const struct record_position *position = &record->positions.items[i];
+		const uint64_t start = record_position_address((uint32_t)maps->n_positions);
+		const struct dso *dso =
+			position->dso ? find_or_add_kept(maps, position->dso) : NULL;
+		struct map *map = ARRAY_APPEND(maps->positions, maps->n_positions);
+
+		if (!map || (position->dso && !dso))
+			return -ENOMEM;
+		*map = (struct map){ start, start + 1, position->offset, dso, position->shared };
+	}
+	return 0;
+}
+
+static int handle_task(struct maps *maps, const struct record *record)
+{
+	struct process_maps *process = start_process(maps, record->pid, NULL);
+
+	if (!process || set_comm(maps, record->pid, record->task.process_comm) < 0)
+		return -ENOMEM;
+	process->exec_id = record->task.exec_id;
+	return set_comm(maps, record->tid, record->task.comm);
+}
+
 int maps_update(struct maps *maps, const struct record *record)
 {
 	switch (record->type) {
@@ -390,6 +435,10 @@ int maps_update(struct maps *maps, const struct record *record)
 		return handle_comm(maps, record);
 	case PERF_RECORD_FORK:
 		return handle_fork(maps, record);
+	case RECORD_POSITIONS:
+		return handle_positions(maps, record);
+	case RECORD_TASK:
+		return handle_task(maps, record);
 	default:
 		return 0;
 	}
@@ -442,8 +491,11 @@ static bool is_kernel_address(const struct maps *maps, uint64_t address)
 
 const struct map *maps_find(struct maps *maps, uint32_t pid, uint64_t address, enum cpumode mode)
 {
+	const uint64_t position = (address - RECORD_POSITION_BASE) / 2;
 	const struct map *map = NULL;
 
+	if (position < maps->n_positions)
+		return maps->positions[position].dso ? &maps->positions[position] : NULL;
 	if (mode == CPUMODE_GUEST)
 		return NULL;
 	if (mode != CPUMODE_KERNEL) {
@@ -457,6 +509,25 @@ const struct map *maps_find(struct maps *maps, uint32_t pid, uint64_t address, e
 		return map;
 	return mode == CPUMODE_KERNEL || is_kernel_address(maps, address) ? &maps->kernel_image
 	                                                                  : NULL;
+}
+
+const struct map *maps_find_data(struct maps *maps, const struct record *record, struct map *room)
+{
+	const struct record_sample *sample = &record->sample;
+	const enum cpumode mode =
+		record_cpumode(record) == CPUMODE_GUEST ? CPUMODE_GUEST : CPUMODE_ANY;
+
+	if (!record_has_data(sample))
+		return NULL;
+	if (!sample->kept)
+		return maps_find(maps, record->pid, sample->address, mode);
+
+	const struct map *map = maps_find(maps, record->pid, sample->kept->data_position, mode);
+
+	if (!map)
+		return NULL;
+	*room = (struct map){ 0, UINT64_MAX, map->offset, map->dso, map->shared };
+	return room;
 }
 
 const char *maps_comm(const struct maps *maps, uint32_t tid)

@@ -29,8 +29,8 @@ void maps_free(struct maps *maps);
 DEFINE_CLEANUP(struct maps *, maps_free)
 
 /*
- * Must get every record, in time order. Ignores all types but mmap, ksymbol, comm and fork. Fails
- * only with -ENOMEM.
+ * Must get every record, in time order. Ignores all types but mmap, ksymbol, comm, fork,
+ * RECORD_POSITIONS and RECORD_TASK. Fails only with -ENOMEM.
  */
 int maps_update(struct maps *maps, const struct record *record);
 
@@ -39,6 +39,9 @@ void maps_apply_build_ids(struct maps *maps, const struct record_source *source)
 
 /* Valid until the next update. NULL where nothing is mapped. */
 const struct map *maps_find(struct maps *maps, uint32_t pid, uint64_t address, enum cpumode mode);
+
+/* The map of a sample's data, or NULL. It may be made up in room. */
+const struct map *maps_find_data(struct maps *maps, const struct record *record, struct map *room);
 
 static inline struct dso_offset map_resolve(const struct map *map, uint64_t address)
 {
