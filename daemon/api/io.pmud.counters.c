@@ -23,6 +23,9 @@ static int send_totals(const struct call *call, const struct read_query *query,
 
 	reply.per_cpu = query->per_cpu;
 	reply.json.brief = call_bool(call, "brief");
+	reply.json.with_waits = call_bool(call, "waits");
+	if (r == 0 && reply.json.with_waits)
+		counting_refresh_waits(query->counting);
 	reply.time_ns = clock_now_ns(CLOCK_REALTIME);
 
 	for (size_t i = 0; r == 0 && i < selection.count; i++) {
@@ -92,11 +95,9 @@ static int watch_counters(const struct call *call, void *userdata)
 }
 
 static const struct parameter read_parameters[] = {
-	{ "cgroup", PARAMETER_STRING, false },
-	{ "profile", PARAMETER_STRING, false },
-	{ "perCpu", PARAMETER_BOOL, false },
-	{ "brief", PARAMETER_BOOL, false },
-	{},
+	{ "cgroup", PARAMETER_STRING, false }, { "profile", PARAMETER_STRING, false },
+	{ "perCpu", PARAMETER_BOOL, false },   { "brief", PARAMETER_BOOL, false },
+	{ "waits", PARAMETER_BOOL, false },    {},
 };
 
 static const struct parameter watch_parameters[] = {

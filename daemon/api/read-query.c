@@ -35,22 +35,6 @@ static const struct pattern *cgroup_pattern(const struct read_query *query)
 	return query->cgroup.text ? &query->cgroup : NULL;
 }
 
-bool read_query_may_wait(const struct read_query *query)
-{
-	return access_includes_ports(query->access) &&
-	       counting_needs_async_refresh(query->counting, cgroup_pattern(query), query->profile);
-}
-
-bool read_query_start_wait(struct read_query *query, void (*done)(void *userdata), void *userdata)
-{
-	query->refresh = (struct refresh_request){ .cgroup = cgroup_pattern(query),
-		                                   .profile = query->profile,
-		                                   .done = done,
-		                                   .userdata = userdata };
-	return read_query_may_wait(query) &&
-	       counting_refresh_async(query->counting, &query->refresh);
-}
-
 size_t read_query_count_counters(const struct read_query *query, const struct selection *selection)
 {
 	size_t count = 0;
@@ -113,6 +97,32 @@ static int select_series(const struct read_query *query, struct selection *ret)
 	if (peer_is_tenant(query->access->peer) && query->access->n_grants == 0)
 		return 0;
 	return select_restricted(query, ret);
+}
+
+bool read_query_may_wait(const struct read_query *query)
+{
+	return counting_reads_files(query->counting) ||
+	       (access_includes_ports(query->access) &&
+	        counting_needs_async_refresh(query->counting, cgroup_pattern(query),
+	                                     query->profile));
+}
+
+bool read_query_start_wait(struct read_query *query, void (*done)(void *userdata), void *userdata)
+{
+	_cleanup_(selection_deinit) struct selection selection = {};
+
+	/* If this fails, so will read_query_run(). */
+	if (counting_reads_files(query->counting) && select_series(query, &selection) < 0)
+		return false;
+	query->refresh = (struct refresh_request){
+		.cgroup = cgroup_pattern(query),
+		.profile = query->profile,
+		.done = done,
+		.userdata = userdata,
+		.selection = &selection,
+		.without_devices = !access_includes_ports(query->access),
+	};
+	return counting_refresh_async(query->counting, &query->refresh);
 }
 
 int read_query_run(const struct read_query *query, const struct call *call, struct selection *ret)

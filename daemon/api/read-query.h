@@ -27,11 +27,11 @@ struct read_query {
 int read_query_init(struct read_query *query, const struct call *call, struct counting *counting);
 void read_query_deinit(struct read_query *query);
 
-/* Whether it can select a device that is read asynchronously, such as an RDMA port. */
+/* Whether it can select something that is read asynchronously: an RDMA port, or cgroups' files. */
 bool read_query_may_wait(const struct read_query *query);
 
 /*
- * Starts to read such devices. If it returns true, read_query_run() must wait until done() is
+ * Starts to read those. If it returns true, read_query_run() must wait until done() is
  * called. Otherwise there is nothing to wait for, and done() is not called.
  */
 bool read_query_start_wait(struct read_query *query, void (*done)(void *userdata), void *userdata);

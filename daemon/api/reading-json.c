@@ -185,6 +185,15 @@ static void write_metrics(struct buffer *out, const struct series *series,
 	json_end_array(out);
 }
 
+static void write_waits(struct buffer *out, const struct series *series, bool for_tenant)
+{
+	struct wait_row rows[WAIT_ROWS_MAX];
+
+	wait_rows_write_json(out, rows, wait_totals_since(series_waits(series), NULL, rows),
+	                     for_tenant);
+	json_write_count(out, "waitsSinceNs", series->made_realtime_ns);
+}
+
 void reading_json_write(struct reading_json *json, struct buffer *out, const struct series *series,
                         const struct series_reading *reading)
 {
@@ -235,5 +244,8 @@ void reading_json_write(struct reading_json *json, struct buffer *out, const str
 	buffer_append(out, "}]", 2);
 	if (profile->n_metrics > 0 && !json->brief)
 		write_metrics(out, series, reading);
+	if (json->with_waits && reading->cpu == TOTALS_SUM &&
+	    event_list_has_run_delay(&profile->events))
+		write_waits(out, series, json->for_tenant);
 	json_end_object(out);
 }

@@ -25,8 +25,9 @@ struct reading_json {
 	struct reading_template *templates;
 	size_t count;
 	bool for_tenant;
-	/* Read's parameter of that name. */
+	/* Read's parameters brief and waits. */
 	bool brief;
+	bool with_waits;
 };
 
 void reading_json_deinit(struct reading_json *json);

@@ -1,6 +1,7 @@
 %C%_libcount_a_SOURCES = \
 	%D%/accumulator.c %D%/accumulator.h \
 	%D%/backend.c %D%/backend.h \
+	%D%/cgroup-stats.c %D%/cgroup-stats.h \
 	%D%/counter-value.c %D%/counter-value.h \
 	%D%/counting.c %D%/counting.h \
 	%D%/event-group.c %D%/event-group.h \
@@ -15,4 +16,6 @@
 	%D%/saved-series.c %D%/saved-series.h \
 	%D%/series.c %D%/series.h \
 	%D%/series-reading.c %D%/series-reading.h \
-	%D%/totals.c %D%/totals.h
+	%D%/stats-reader.c %D%/stats-reader.h \
+	%D%/totals.c %D%/totals.h \
+	%D%/wait-totals.c %D%/wait-totals.h

@@ -46,5 +46,6 @@ void backend_detach_meter(struct meter *meter)
 		return;
 	meter->backend->ops->detach(meter);
 	LIST_REMOVE(meter, link);
+	wait_totals_free(meter->waits);
 	free(meter);
 }

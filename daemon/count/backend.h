@@ -11,6 +11,7 @@
 #include "daemon/count/accumulator.h"
 #include "daemon/count/refresh-request.h"
 #include "daemon/count/totals.h"
+#include "daemon/count/wait-totals.h"
 #include "daemon/host/cgroupfs.h"
 #include "daemon/host/cpus.h"
 #include "daemon/host/fd-budget.h"
@@ -43,6 +44,8 @@ struct backend {
 struct meter {
 	struct backend *backend;
 	LIST_ENTRY(meter) link;
+	/* NULL until the back end has seen a wait. backend.c frees it. */
+	struct wait_totals *waits;
 };
 
 struct cgroup_identity {
@@ -170,6 +173,8 @@ struct backend_ops {
 	void (*scan)(struct backend *backend);
 	/* Reports to the host the cgroups that have been created and removed so far. */
 	void (*sync)(struct backend *backend);
+	/* Brings the waits of all its meters up to date. */
+	void (*refresh_waits)(struct backend *backend);
 
 	/* For a back end whose devices come and go */
 

@@ -6,6 +6,9 @@
 
 #define CANNOT_RESTORE "out of memory; any saved totals are left for the next start"
 
+/* A cgroup's files go with it, so they are read at least this often for its final totals. */
+#define STATS_PERIOD_NS (10 * NS_PER_S)
+
 DEFINE_CLEANUP(struct counting *, counting_free)
 
 static void on_save(struct backend *backend)
@@ -50,7 +53,32 @@ static int refresh_selection(struct counting *counting, const struct selection *
 		}
 		backends[b]->ops->refresh(backends[b], meters, count);
 	}
+	stats_reader_read(&counting->stats_reader, selection);
 	return 0;
+}
+
+bool counting_reads_files(const struct counting *counting)
+{
+	for (size_t i = 0; i < counting->plan.count; i++)
+		if (cgroup_stats_wanted(counting->plan.items[i].profile) != 0)
+			return true;
+	return false;
+}
+
+/* Reads the files of every cgroup that has such events. Nothing waits for it. */
+static void read_all_stats(struct counting *counting)
+{
+	_cleanup_(selection_deinit) struct selection selection = {};
+	struct series *series = NULL;
+
+	counting->stats_read_ns = clock_now_ns(CLOCK_MONOTONIC);
+	if (!counting_reads_files(counting))
+		return;
+	TAILQ_FOREACH(series, &counting->registry.live, link)
+		if (series->stats)
+			selection_add(&selection, series);
+	if (refresh_selection(counting, &selection) == 0 && stats_reader_needs_thread(&selection))
+		stats_reader_start(&counting->stats_reader, &selection, NULL);
 }
 
 /* Gives a common start to each series whose metrics need one, without waiting for a client. */
@@ -130,9 +158,13 @@ static void on_timer(evutil_socket_t fd, short what, void *userdata)
 	    (matching_is_over_limit(counting) &&
 	     id_map_count(&counting->registry.by_cgroup) < counting->settings.max_cgroups))
 		matching_scan(counting);
+	if (clock_now_ns(CLOCK_MONOTONIC) - counting->stats_read_ns >= STATS_PERIOD_NS)
+		read_all_stats(counting);
 	if (persist_maintain(&counting->persist))
 		counting_save(counting);
 }
+
+static void on_stats_read(const struct backend_host *host, struct refresh_request *request);
 
 int counting_new(struct event_base *base, const struct pmud_encoder *encoder,
                  struct fd_store *store, const struct backend_ops *const *backends,
@@ -166,6 +198,8 @@ int counting_new(struct event_base *base, const struct pmud_encoder *encoder,
 		.counting = counting,
 	};
 	registry_init(&counting->registry);
+	stats_reader_init(&counting->stats_reader, &counting->host, &counting->registry,
+	                  on_stats_read);
 	counting->metrics_timer = evtimer_new(base, on_metrics_timer, counting);
 	if (!counting->metrics_timer)
 		return error_oom(error);
@@ -198,6 +232,7 @@ void counting_free(struct counting *counting)
 		return;
 	loop_remove(counting->timer);
 	loop_remove(counting->metrics_timer);
+	stats_reader_deinit(&counting->stats_reader);
 	persist_deinit(&counting->persist);
 	registry_deinit(&counting->registry);
 	plan_deinit(&counting->plan);
@@ -289,6 +324,7 @@ int counting_apply(struct counting *counting, const struct settings *settings,
 	if (persist->restoring &&
 	    (failed || counting->short_of_memory || persist_finish_restore(persist) < 0))
 		return error_set(error, -ENOMEM, CANNOT_RESTORE);
+	read_all_stats(counting);
 	restart_metrics(counting);
 	persist_save(persist);
 	if (!failed)
@@ -380,14 +416,49 @@ bool counting_needs_async_refresh(const struct counting *counting, const struct 
 	return find_async_backend(counting, cgroup, profile) != NULL;
 }
 
-bool counting_refresh_async(struct counting *counting, struct refresh_request *request)
+static bool refresh_devices_async(struct counting *counting, struct refresh_request *request)
 {
 	struct backend *backend = find_async_backend(counting, request->cgroup, request->profile);
 
-	if (!backend)
+	if (!backend || request->without_devices)
 		return false;
 	matching_follow_devices(backend);
 	return backend->ops->refresh_async(backend, request);
+}
+
+static void on_stats_read(const struct backend_host *host, struct refresh_request *request)
+{
+	if (!refresh_devices_async(host->counting, request))
+		request->done(request->userdata);
+}
+
+static bool refresh_stats_async(struct counting *counting, struct refresh_request *request)
+{
+	_cleanup_(selection_deinit) struct selection own = {};
+	const struct selection *selection = request->selection ? TAKE(request->selection) : &own;
+
+	if (!counting_reads_files(counting) ||
+	    (selection == &own &&
+	     counting_select(counting, request->cgroup, request->profile, &own) < 0))
+		return false;
+	if (!stats_reader_needs_thread(selection))
+		return false;
+
+	/* Without memory for this, idle cgroups cannot be told from others until the next read. */
+	refresh_selection(counting, selection);
+	return stats_reader_start(&counting->stats_reader, selection, request);
+}
+
+bool counting_refresh_async(struct counting *counting, struct refresh_request *request)
+{
+	return refresh_stats_async(counting, request) || refresh_devices_async(counting, request);
+}
+
+void counting_refresh_waits(struct counting *counting)
+{
+	for (size_t i = 0; i < BACKEND_ID_COUNT; i++)
+		if (counting->backends[i]->ops->refresh_waits)
+			counting->backends[i]->ops->refresh_waits(counting->backends[i]);
 }
 
 int counting_select(struct counting *counting, const struct pattern *cgroup, const char *profile,

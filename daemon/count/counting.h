@@ -5,6 +5,7 @@
 #pragma once
 
 #include "daemon/count/persist.h"
+#include "daemon/count/stats-reader.h"
 
 struct counting {
 	struct cgroupfs hierarchy;
@@ -17,6 +18,9 @@ struct counting {
 	struct plan plan;
 	struct registry registry;
 	struct persist persist;
+	struct stats_reader stats_reader;
+	/* CLOCK_MONOTONIC: when the files of all cgroups were last read. */
+	uint64_t stats_read_ns;
 	struct event *timer;
 	/*
 	 * The timer that gives metrics a new common start (see series-reading.h) after time was
@@ -71,8 +75,12 @@ void counting_report_profile(const struct counting *counting, const struct profi
 bool counting_needs_async_refresh(const struct counting *counting, const struct pattern *cgroup,
                                   const char *profile);
 
+/* Whether some profile has events that come from cgroups' files. */
+bool counting_reads_files(const struct counting *counting);
+
 /*
- * Starts to read the asynchronous devices that the request selects. Call it before
+ * Starts to read the asynchronous devices that the request selects, and the files of its cgroups if
+ * those are many. Call it before
  * counting_select() and counting_refresh(). Returns false, and never calls request->done(), if
  * there is nothing to wait for.
  */
@@ -87,3 +95,6 @@ int counting_select(struct counting *counting, const struct pattern *cgroup, con
 
 /* Reads the counters of the selected series, so that series_totals() is as of now. */
 int counting_refresh(struct counting *counting, const struct selection *selection);
+
+/* Brings series_waits() of every series up to now. Otherwise it may be a second old. */
+void counting_refresh_waits(struct counting *counting);

@@ -4,6 +4,7 @@
 #include "lib/base/error.h"
 #include "lib/event/syntax.h"
 #include "lib/event/sysfs-pmu.h"
+#include "lib/event/wait.h"
 #include "lib/perf/counter.h"
 #include "lib/perf/diagnose.h"
 
@@ -13,6 +14,9 @@
 
 #define CAUSE_PAUSED "the hardware counters are held by another tool; 'pmuctl status' names it"
 #define CAUSE_OTHER_CORE "some types of core lack the event, so what ran on those is missing"
+#define CAUSE_WAIT_OF_COMMAND "it is counted for cgroups only; run the command in one of its own"
+#define CAUSE_WAIT_NEEDS_HOOK \
+	"only the shared back end counts it; 'pmuctl status' says why this profile has another"
 #define CAUSE_UNREAD "the value lacks what happened there since the last read that worked"
 
 struct event_group event_group_at(const struct pmud_event_list *list, struct group_member *members,
@@ -77,6 +81,9 @@ static struct counter_fault open_member(struct group_member *member, const struc
 
 	if (event->failure != 0)
 		return (struct counter_fault){ .cause = event->failure_reason };
+	if (event_is_wait(event))
+		return (struct counter_fault){ .cause = site->parent != 0 ? CAUSE_WAIT_OF_COMMAND
+			                                                  : CAUSE_WAIT_NEEDS_HOOK };
 	if (event->host_wide && !site->device_cpus)
 		return (struct counter_fault){ .cause = GROUP_CAUSE_HOST_WIDE };
 	if (site->cgroup_error < 0)

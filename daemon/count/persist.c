@@ -144,7 +144,7 @@ static bool is_reproducible(const struct persist *persist, const struct series *
 	for (size_t i = 0; i < totals->profile->events.count; i++)
 		if (totals_row(totals, 0)[i].value != totals_row(totals, 0)[i].counts.raw)
 			return false;
-	return is_shared(persist, series) && series->saved_hash != 0;
+	return is_shared(persist, series) && series->saved_hash != 0 && !series->stats;
 }
 
 void persist_append_changes(struct persist *persist, const struct selection *selection)
@@ -164,7 +164,7 @@ void persist_append_changes(struct persist *persist, const struct selection *sel
 	for (size_t i = 0; i < selection->count; i++) {
 		struct series *series = selection->series[i];
 
-		if (is_shared(persist, series) && series->saved_hash != 0 &&
+		if (is_shared(persist, series) && series->saved_hash != 0 && !series->stats &&
 		    persist->shared->ops->is_exact(persist->shared))
 			continue;
 		if (series_collect(series, persist->shared->host->cpus, false, &builder.all) < 0 ||
@@ -285,6 +285,10 @@ int persist_attach(struct persist *persist, struct series *series, struct backen
 	                                : series_attach(series, backend, 0, &from);
 
 	series->from_creation = saved->from_creation;
+	if (series->stats && saved->stats) {
+		*series->stats = *saved->stats;
+		cgroup_stats_set_profile(&series->stats, series->profile, 0);
+	}
 	saved->claimed = r >= 0;
 	return r;
 }
@@ -312,6 +316,8 @@ static int restore_gone(struct persist *persist, struct saved_series *saved, uin
 	series->refreshed_ns = saved->refreshed_ns;
 	series->gone_ns = saved->gone_ns != 0 ? saved->gone_ns : now_ns;
 	series->final = *totals;
+	if (series->stats && saved->stats)
+		*series->stats = *saved->stats;
 	*totals = (struct totals){};
 	saved->claimed = true;
 	return registry_add(persist->registry, TAKE(series));

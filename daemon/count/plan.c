@@ -3,6 +3,7 @@
 #include "lib/base/array.h"
 #include "lib/base/error.h"
 #include "lib/event/sysfs-pmu.h"
+#include "lib/event/wait.h"
 #include "lib/perf/diagnose.h"
 #include "lib/plan/counter-model.h"
 #include "lib/plan/packer.h"
@@ -14,6 +15,7 @@ enum {
 #define REASON_ASKED "Backend= or --backend asks for it"
 #define REASON_CHEAPEST "its cost does not grow with the cgroups, and it loses nothing to a restart"
 #define REASON_V1 "perf_event is mounted on cgroup v1, where no other can count"
+#define REASON_RUN_DELAY "no other counts run-delay"
 #define REASON_NARROW                                                                         \
 	"it names few cgroups, and its own hardware events would take counters from all the " \
 	"others"
@@ -121,6 +123,8 @@ static int choose_backends(struct plan *plan, enum backend_choice choice, const 
 			set_backend(entry, choice, REASON_ASKED);
 		else if (on_v1)
 			set_backend(entry, BACKEND_SHARED, REASON_V1);
+		else if (event_list_has_run_delay(&entry->profile->events))
+			set_backend(entry, BACKEND_SHARED, REASON_RUN_DELAY);
 		else if (entry->profile->live && names_few_cgroups(&entry->profile->match))
 			set_backend(entry, BACKEND_KERNEL, REASON_SHORT_LIVED);
 		else if (names_few_cgroups(&entry->profile->match) &&

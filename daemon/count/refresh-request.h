@@ -8,9 +8,11 @@
 
 #include <sys/queue.h>
 
+struct selection;
+
 TAILQ_HEAD(refresh_queue, refresh_request);
 
-/* The caller fills in the first four members, and zeroes the rest. */
+/* The caller fills in the members down to without_devices, and zeroes the rest. */
 struct refresh_request {
 	/* The filters, as registry_select() takes them. */
 	const struct pattern *cgroup;
@@ -18,6 +20,12 @@ struct refresh_request {
 	/* Called after the request has left its queue, so it may free the request. */
 	void (*done)(void *userdata);
 	void *userdata;
+	/*
+	 * For a caller that may not see everything: what it has selected, which is only used while
+	 * the request is being made, and whether it may wait for no device.
+	 */
+	const struct selection *selection;
+	bool without_devices;
 
 	/* The back end's queue while the request is pending, and else NULL. */
 	struct refresh_queue *queue;

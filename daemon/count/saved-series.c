@@ -11,7 +11,9 @@ enum {
 	FLAG_FROM_CREATION = 1 << 0,
 	FLAG_SHARED = 1 << 1,
 	/* Since format 2: each raw count ends with its uncertainty. */
-	FLAG_UNCERTAINTY = 1 << 2
+	FLAG_UNCERTAINTY = 1 << 2,
+	/* Since format 2: the series ends with the totals from its cgroup's files. */
+	FLAG_STATS = 1 << 3
 };
 
 /* A profile as it was when it was saved. */
@@ -63,7 +65,8 @@ void series_writer_add(struct series_writer *writer, const struct series *series
 	serialize_number(out, series->cgroup_id);
 	serialize_number(out, (series->from_creation ? FLAG_FROM_CREATION : 0U) |
 	                              (shared ? FLAG_SHARED : 0U) |
-	                              (with_uncertainty ? FLAG_UNCERTAINTY : 0U));
+	                              (with_uncertainty ? FLAG_UNCERTAINTY : 0U) |
+	                              (series->stats ? FLAG_STATS : 0U));
 	serialize_number(out, series->refreshed_ns);
 	serialize_number(out, series->gone_ns);
 	for (size_t i = 0; i < n_events; i++) {
@@ -91,6 +94,8 @@ void series_writer_add(struct series_writer *writer, const struct series *series
 			}
 		}
 	}
+	if (series->stats)
+		cgroup_stats_serialize(out, series->stats);
 }
 
 void series_writer_finish(struct series_writer *writer)
@@ -104,6 +109,7 @@ void saved_set_deinit(struct saved_set *set)
 	for (size_t i = 0; i < set->count; i++) {
 		totals_deinit(&set->items[i]->checkpointed);
 		totals_deinit(&set->items[i]->updated);
+		free(set->items[i]->stats);
 		free(set->items[i]->path);
 		free(set->items[i]);
 	}
@@ -226,6 +232,31 @@ static struct saved_series *add_series(struct saved_set *set, uint64_t cgroup_id
 	return saved->path && id_map_put(&set->by_cgroup, cgroup_id, saved) == 0 ? saved : NULL;
 }
 
+/* Also puts the values in the totals, which are all that is left of a cgroup that has gone. */
+static struct cgroup_stats *read_stats(struct deserializer *in, struct totals *totals)
+{
+	struct cgroup_stats *stats = malloc(sizeof(*stats));
+
+	in->failed |= !stats;
+	if (!stats)
+		return NULL;
+	cgroup_stats_deserialize(in, stats);
+	for (size_t i = 0; totals->profile && i < totals->profile->events.count; i++) {
+		const struct pmud_event *event = &totals->profile->events.events[i];
+		struct raw_count *sum = &totals_row(totals, 0)[i];
+
+		if (!event_is_in_cgroup_file(event) || sum->since_ns == 0)
+			continue;
+
+		const struct stats_total *total = &stats->totals[event->attr.config];
+
+		sum->value = total->value;
+		sum->counts = (struct scaler_counts){ total->value, total->covered_ns,
+			                              total->covered_ns };
+	}
+	return stats;
+}
+
 static void read_series(struct saved_set *set, struct deserializer *in,
                         const struct saved_profile *saved_profile, bool is_update)
 {
@@ -237,6 +268,10 @@ static void read_series(struct saved_set *set, struct deserializer *in,
 	const uint64_t gone_ns = deserialize_number(in);
 
 	read_totals(in, saved_profile, flags, &totals);
+
+	_cleanup_free_ struct cgroup_stats *stats =
+		flags & FLAG_STATS ? read_stats(in, &totals) : NULL;
+
 	if (in->failed || !totals.profile)
 		return;
 
@@ -255,6 +290,8 @@ static void read_series(struct saved_set *set, struct deserializer *in,
 	saved->shared = flags & FLAG_SHARED;
 	saved->refreshed_ns = refreshed_ns;
 	saved->gone_ns = gone_ns;
+	free(saved->stats);
+	saved->stats = TAKE(stats);
 	totals_deinit(target);
 	*target = totals;
 	totals = (struct totals){};

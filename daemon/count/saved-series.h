@@ -37,6 +37,8 @@ struct saved_series {
 	 */
 	struct totals checkpointed;
 	struct totals updated;
+	/* The totals of the events in the cgroup's files, or NULL. */
+	struct cgroup_stats *stats;
 	/* A series has been restored from this one. */
 	bool claimed;
 	struct saved_series *next_in_cgroup;

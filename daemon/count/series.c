@@ -18,7 +18,8 @@ int series_new(struct profile *profile, const struct cgroup_identity *cgroup, st
 		.made_ns = clock_now_ns(CLOCK_MONOTONIC),
 		.made_realtime_ns = clock_now_ns(CLOCK_REALTIME),
 	};
-	if (!series->path)
+	if (!series->path ||
+	    cgroup_stats_set_profile(&series->stats, profile, cgroup->created_ns) < 0)
 		return -ENOMEM;
 	*ret = TAKE(series);
 	return 0;
@@ -30,6 +31,8 @@ void series_free(struct series *series)
 		return;
 	backend_detach_meter(series->meter);
 	totals_deinit(&series->final);
+	wait_totals_free(series->final_waits);
+	free(series->stats);
 	totals_deinit(&series->common_start);
 	totals_deinit(&series->floor);
 	profile_unref(series->profile);
@@ -76,6 +79,8 @@ static int meter_totals(const struct series *series, bool per_cpu, struct totals
 		return r;
 	ret->read_ns = series->refreshed_ns;
 	backend->ops->totals(series->meter, per_cpu, ret);
+	if (series->stats)
+		cgroup_stats_fill(series->stats, ret);
 	if (series->floor.profile)
 		raise_to_floor(&series->floor, ret);
 	return 0;
@@ -183,9 +188,10 @@ int series_set_profile(struct series *series, struct profile *profile)
 {
 	_cleanup_(totals_deinit) struct totals now = {};
 	const struct backend *backend = series->meter->backend;
-	const int r =
-		backend->ops->set_profile ? backend->ops->set_profile(series->meter, profile) : 0;
+	int r = cgroup_stats_set_profile(&series->stats, profile, 0);
 
+	if (r >= 0 && backend->ops->set_profile)
+		r = backend->ops->set_profile(series->meter, profile);
 	if (r < 0)
 		return r;
 	profile_ref(profile);
@@ -203,6 +209,9 @@ int series_end(struct series *series)
 
 	const int r = snapshot(series, TOTALS_AFFECTED_CPUS, &series->final);
 
+	if (r >= 0 && series->stats)
+		cgroup_stats_mark_final(series->stats, &series->final);
+	series->final_waits = TAKE(series->meter->waits);
 	backend_detach_meter(TAKE(series->meter));
 	series->gone_ns = clock_now_ns(CLOCK_MONOTONIC);
 	return r;

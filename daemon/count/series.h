@@ -5,6 +5,7 @@
 #pragma once
 
 #include "daemon/count/backend.h"
+#include "daemon/count/cgroup-stats.h"
 #include "daemon/count/fair-share.h"
 
 #include <sys/queue.h>
@@ -25,6 +26,9 @@ struct series {
 	/* meter is NULL once the cgroup is gone, and final then holds the last totals. */
 	struct meter *meter;
 	struct totals final;
+	struct wait_totals *final_waits;
+	/* NULL unless the profile has events that come from the cgroup's files. */
+	struct cgroup_stats *stats;
 	/* CLOCK_MONOTONIC. */
 	uint64_t refreshed_ns;
 	/* CLOCK_MONOTONIC. 0 while the series is live. */
@@ -82,6 +86,12 @@ double series_seconds_since(const struct series *series, uint64_t since_ns);
 static inline bool series_is_gone(const struct series *series)
 {
 	return !series->meter;
+}
+
+/* Why the cgroup has waited since the series was made, or NULL. See counting_refresh_waits(). */
+static inline const struct wait_totals *series_waits(const struct series *series)
+{
+	return series->meter ? series->meter->waits : series->final_waits;
 }
 
 /* other may be NULL. */

@@ -23,7 +23,8 @@
 	%D%/tables.c %D%/tables.h \
 	%D%/tracepoint.c %D%/tracepoint.h \
 	%D%/uncore-units.c %D%/uncore-units.h \
-	%D%/unknown-name.c %D%/unknown-name.h
+	%D%/unknown-name.c %D%/unknown-name.h \
+	%D%/wait.h
 
 nodist_%C%_libevent_la_SOURCES = %D%/core-rows.c
 %D%/core-rows.c: %D%/cpu-db.awk %D%/cores.txt %D%/pmus.txt

@@ -2,6 +2,7 @@
 
 #include "lib/base/array.h"
 #include "lib/base/error.h"
+#include "lib/event/wait.h"
 
 /* Terms that control sampling or the perf tool. */
 static const char *const ignored_terms[] = {
@@ -106,7 +107,7 @@ bool event_is_software(const struct pmud_event *event)
 	const uint32_t type = event->attr.type;
 
 	return type == PERF_TYPE_SOFTWARE || type == PERF_TYPE_TRACEPOINT ||
-	       type == PERF_TYPE_BREAKPOINT;
+	       type == PERF_TYPE_BREAKPOINT || type == EVENT_TYPE_WAIT;
 }
 
 bool event_has_perfevtsel(const struct pmud_event *part)

@@ -1,6 +1,7 @@
 #include "lib/event/generic.h"
 
 #include "lib/base/error.h"
+#include "lib/event/wait.h"
 
 enum {
 	SPELLINGS_MAX = 5
@@ -64,6 +65,21 @@ static const struct generic_word software[] = {
 	{ PERF_COUNT_SW_CGROUP_SWITCHES,
 	  { "cgroup-switches" },
 	  "Context switches to a task of another cgroup" },
+	{},
+};
+
+static const struct generic_word waits[] = {
+	{ WAIT_EVENT_RUN_DELAY,
+	  { "run-delay" },
+	  "Time that tasks were runnable, but waiting for a CPU" },
+	{ WAIT_EVENT_THROTTLED_TIME,
+	  { "throttled-time" },
+	  "Time for which a CPU quota was used up, summed over CPUs" },
+	{ WAIT_EVENT_CPU_STALL, { "cpu-stall" }, "Time in which some task waited for a CPU" },
+	{ WAIT_EVENT_MEMORY_STALL,
+	  { "memory-stall" },
+	  "Time in which some task waited for memory" },
+	{ WAIT_EVENT_IO_STALL, { "io-stall" }, "Time in which some task waited for I/O" },
 	{},
 };
 
@@ -159,6 +175,8 @@ bool generic_encode(const char *name, struct pmud_event *event)
 		event_set_pmu(event, "cpu", PERF_TYPE_HARDWARE);
 	else if (is_word(software, name, &config))
 		event_set_pmu(event, "software", PERF_TYPE_SOFTWARE);
+	else if (is_word(waits, name, &config))
+		event_set_pmu(event, "wait", EVENT_TYPE_WAIT);
 	else if (is_cache_event(name, &config))
 		event_set_pmu(event, "cpu", PERF_TYPE_HW_CACHE);
 	else
@@ -166,7 +184,7 @@ bool generic_encode(const char *name, struct pmud_event *event)
 
 	event->attr.config = config;
 	event->source = EVENT_SOURCE_GENERIC;
-	if (generic_is_clock(&event->attr))
+	if (generic_is_clock(&event->attr) || event_is_wait(event))
 		snprintf(event->unit, sizeof(event->unit), "ns");
 	return true;
 }
@@ -184,6 +202,7 @@ void generic_list(struct catalog_visitor *visitor)
 {
 	list_words(hardware, "cpu", visitor);
 	list_words(software, "software", visitor);
+	list_words(waits, "wait", visitor);
 
 	for (const struct generic_word *cache = caches; cache->spellings[0]; cache++) {
 		for (const struct generic_word *op = operations; op->spellings[0]; op++) {
@@ -254,6 +273,11 @@ int generic_check_modes(struct pmud_event *event, const struct modifiers *modifi
 {
 	const struct perf_event_attr *attr = &event->attr;
 
+	if (event_is_wait(event) &&
+	    (attr->exclude_user || attr->exclude_kernel || attr->exclude_host))
+		return error_set(error, -EINVAL,
+		                 "a task that waits is in no mode, so this would be all of its "
+		                 "time; leave out the modifiers");
 	if (attr->type != PERF_TYPE_SOFTWARE && attr->type != PERF_TYPE_TRACEPOINT)
 		return 0;
 	if (attr->exclude_host)

@@ -3,6 +3,7 @@
 #include "lib/base/array.h"
 #include "lib/base/error.h"
 #include "lib/base/hash.h"
+#include "lib/event/wait.h"
 #include "lib/perf/sampling-ops.h"
 
 /* Among the events of Intel's fixed counters, only the topdown-* events have this config bit. */
@@ -108,6 +109,9 @@ int event_selection_check_event(enum sample_kind kind, const struct pmud_event *
 {
 	const struct sampling_ops *ops = sampling_ops[kind];
 
+	if (event_is_wait(event))
+		return error_set(error, -EINVAL, "%.100s can only be counted; put it under [Count]",
+		                 event->name);
 	for (const struct pmud_event *part = event; part; part = part->next) {
 		const struct pmu *pmu = pmu_set_find(encoder->pmus, part->pmu);
 

@@ -165,6 +165,13 @@ static __always_inline void attribute_timed(struct cpu_state *state, __u32 cpu, 
 	          waited_ns - shared_waited_ns);
 }
 
+/* Attributes the owner's switches, and how long its tasks waited for them. */
+static __always_inline void attribute_switches(const struct cpu_state *state, __u64 *entry)
+{
+	entry[HOOK_WORD_SWITCHES] += state->switches;
+	tail_of(entry)[HOOK_TAIL_RUN_DELAY_NS] += state->delay_ns;
+}
+
 /* Attributes everything since the last attribution, except the switches. share may be NULL. */
 static __always_inline void attribute_counters(struct cpu_state *state, __u64 *entry, __u64 now_ns,
                                                const struct timed_share *share)
@@ -183,6 +190,7 @@ static __always_inline void attribute_counters(struct cpu_state *state, __u64 *e
 	/* Last, since the daemon uses this word to detect that the entry has changed. */
 	entry[HOOK_WORD_ELAPSED_NS] += elapsed_ns;
 	state->switches = 0;
+	state->delay_ns = 0;
 	state->pending = (struct task_usage){};
 	state->since_ns = now_ns;
 }
@@ -198,7 +206,7 @@ static __always_inline void attribute_to_owner(struct cpu_state *state, bool swi
 
 	if (!entry)
 		return;
-	entry[HOOK_WORD_SWITCHES] += state->switches;
+	attribute_switches(state, entry);
 	entry[HOOK_WORD_CGROUP_SWITCHES] += switched;
 	attribute_counters(state, entry, now_ns, NULL);
 }

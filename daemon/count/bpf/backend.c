@@ -2,6 +2,7 @@
 
 #include "daemon/count/bpf/cgroup-sync.h"
 #include "daemon/count/bpf/saved-hook.h"
+#include "daemon/count/bpf/wait-table.h"
 #include "daemon/count/poll-timer.h"
 #include "lib/base/error.h"
 #include "lib/base/escape.h"
@@ -130,6 +131,7 @@ static void drain_old_hook(struct drain *drain)
 
 	cgroup_sync(drain);
 	drain_all(drain);
+	wait_table_drain(drain->state->hook, &drain->table);
 	if (drain->behind)
 		drain_charge_all(drain, age_ns, CAUSE_UNDRAINED);
 }
@@ -196,7 +198,8 @@ static int shared_prepare(struct backend *backend, struct profile *const *profil
 	struct hook_config config = { .layout = HOOK_LAYOUT_VERSION,
 		                      .n_plain = columns.n_plain,
 		                      .n_timed = columns_timed(&columns),
-		                      .faults = columns_faults(&columns) };
+		                      .faults = columns_faults(&columns),
+		                      .n_waits = columns.run_delay };
 	int r = hook_config_fit(&config, settings->max_cgroups, settings->kernel_memory_max, error);
 
 	if (state)
@@ -326,6 +329,16 @@ static void shared_refresh(struct backend *backend, struct meter *const *meters,
 		drain_subtree(drain, ((struct shared_meter *)meters[i])->node);
 }
 
+static void shared_refresh_waits(struct backend *backend)
+{
+	struct drain *drain = &shared_of(backend)->drain;
+
+	if (!drain->state)
+		return;
+	hook_record_blocked(drain->state->hook);
+	wait_table_drain(drain->state->hook, &drain->table);
+}
+
 static void shared_totals(const struct meter *meter, bool per_cpu, struct totals *ret)
 {
 	shared_meter_totals((const struct shared_meter *)meter,
@@ -341,6 +354,7 @@ static void shared_maintain(struct backend *backend)
 	update_events(shared, false);
 	cgroup_sync(&shared->drain);
 	bpf_state_reconcile_tasks(shared->drain.state);
+	wait_table_drain(shared->drain.state->hook, &shared->drain.table);
 	if (shared->drain.behind || drain_is_map_half_full(&shared->drain)) {
 		drain_all(&shared->drain);
 		backend->host->save(backend);
@@ -366,6 +380,12 @@ static void shared_report(struct backend *backend, struct backend_health *health
 		                "the BPF map has been full at %" PRIu64
 		                " switches, so some totals are partial; raise KernelMemoryMax=",
 		                (uint64_t)drain->charged.map_full);
+
+	if (drain->state->hook->config.n_waits > 0 && drain->state->hook->losses->waits_ns > 0)
+		diagnostics_add(problems, SEVERITY_WARNING, 0,
+		                "the table of waits has been full, so the causes of %" PRIu64
+		                " ms of waiting are not known; raise KernelMemoryMax=",
+		                (uint64_t)(drain->state->hook->losses->waits_ns / NS_PER_MS + 1));
 
 	for (const struct cgroup_node *node = drain->table.root;
 	     drain->table.n_unlistable > 0 && node; node = cgroup_table_next(node, NULL)) {
@@ -464,6 +484,7 @@ const struct backend_ops shared_backend_ops = {
 	.resume = shared_resume,
 	.set_profile = shared_set_profile,
 	.refresh = shared_refresh,
+	.refresh_waits = shared_refresh_waits,
 	.totals = shared_totals,
 	.fits = shared_fits,
 	.prepare = shared_prepare,

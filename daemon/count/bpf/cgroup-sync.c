@@ -1,6 +1,7 @@
 #include "daemon/count/bpf/cgroup-sync.h"
 
 #include "daemon/base/log.h"
+#include "daemon/count/bpf/wait-table.h"
 
 static void report_created(struct drain *drain, const struct cgroup_node *node, uint64_t created_ns)
 {
@@ -64,6 +65,7 @@ static void rescan(struct drain *drain, uint64_t now_ns)
 static void report_removed(struct drain *drain)
 {
 	drain_unreported(drain);
+	wait_table_drain(drain->state->hook, &drain->table);
 	drain->ending = true;
 	for (struct cgroup_node *node = TAKE(drain->unreported); node;
 	     node = TAILQ_NEXT(node, removed_link))

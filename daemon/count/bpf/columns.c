@@ -1,6 +1,8 @@
 #include "daemon/count/bpf/columns.h"
 
+#include "daemon/count/bpf/wait-table.h"
 #include "lib/base/array.h"
+#include "lib/event/wait.h"
 
 /* A profile's group without the members that need no counter. The events are shallow copies. */
 struct timed_group {
@@ -12,7 +14,7 @@ static struct column_source classify(const struct pmud_event *event)
 {
 	const struct perf_event_attr *attr = &event->attr;
 
-	if (event->failure != 0 || event->host_wide)
+	if (event->failure != 0 || event->host_wide || event_is_wait(event))
 		return (struct column_source){ .kind = SOURCE_NONE };
 	if (attr->type != PERF_TYPE_SOFTWARE || event->coverage != EVENT_COVERS_ALL)
 		return (struct column_source){ .kind = event_is_software(event) ? SOURCE_PLAIN
@@ -55,6 +57,13 @@ static enum source_credit credit_of(const struct pmud_event *event)
 	default:
 		return CREDIT_NONE;
 	}
+}
+
+const char *columns_why_not(const struct pmud_event *event)
+{
+	if (event->failure != 0)
+		return event->failure_reason;
+	return event_is_wait(event) ? "the kernel lacks CONFIG_SCHED_INFO" : GROUP_CAUSE_HOST_WIDE;
 }
 
 uint32_t columns_faults(const struct columns *columns)
@@ -178,6 +187,9 @@ int columns_init(struct columns *columns, struct profile *const *profiles, size_
 
 	for (size_t i = 0; r >= 0 && i < count; i++)
 		r = add_plain(columns, &profiles[i]->events);
+	for (size_t i = 0; i < count; i++)
+		columns->run_delay |= event_list_has_run_delay(&profiles[i]->events);
+	columns->run_delay &= wait_table_is_supported();
 	columns->n_plain = (uint32_t)columns->list.count;
 
 	/* The largest first, so that the smaller can be found in them. */
@@ -197,7 +209,7 @@ bool columns_equal(const struct columns *a, const struct columns *b)
 	EVENT_GROUP_FOREACH(group, &a->list, NULL)
 		if (columns_find_group(b, &group) == SIZE_MAX)
 			return false;
-	return a->list.count == b->list.count;
+	return a->list.count == b->list.count && a->run_delay == b->run_delay;
 }
 
 /* The column of a group's member. index counts only the members that need a hardware counter. */
@@ -214,6 +226,17 @@ static size_t find_member(const struct columns *columns, const struct event_grou
 	if (event_group_same_events(&covering, group))
 		return leader + index;
 	return leader + find_event(&covering, &group->events[index], true);
+}
+
+static struct column_source run_delay_source(const struct columns *columns)
+{
+	const struct hook_config config = { .n_plain = columns->n_plain,
+		                            .n_timed = columns_timed(columns) };
+
+	return (struct column_source){ .kind = SOURCE_HOOK,
+		                       .credit = CREDIT_NEEDLESS,
+		                       .word = (uint16_t)(hook_tail(&config) +
+		                                          HOOK_TAIL_RUN_DELAY_NS) };
 }
 
 void columns_map(const struct columns *columns, const struct profile *profile,
@@ -236,6 +259,8 @@ void columns_map(const struct columns *columns, const struct profile *profile,
 		}
 		ret[i] = classify(event);
 		ret[i].credit = credit_of(event);
+		if (event_is_run_delay(event) && columns->run_delay)
+			ret[i] = run_delay_source(columns);
 		if (ret[i].kind != SOURCE_PLAIN && ret[i].kind != SOURCE_TIMED)
 			continue;
 

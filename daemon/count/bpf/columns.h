@@ -16,6 +16,8 @@ struct columns {
 	/* The plain ones first. */
 	struct pmud_event_list list;
 	uint32_t n_plain;
+	/* The hook also measures run-delay, and why tasks wait. */
+	bool run_delay;
 };
 
 /* Where the counts of one of a profile's events come from. */
@@ -33,6 +35,8 @@ struct column_source {
 	 */
 	enum source_credit {
 		CREDIT_NONE,
+		/* The count is itself from such a statistic. */
+		CREDIT_NEEDLESS,
 		CREDIT_RUN_TIME,
 		CREDIT_SWITCHES,
 		CREDIT_FAULTS,
@@ -63,6 +67,9 @@ size_t columns_find_group(const struct columns *columns, const struct event_grou
 /* A source for each of the profile's events. */
 void columns_map(const struct columns *columns, const struct profile *profile,
                  struct column_source *ret);
+
+/* Why an event has SOURCE_NONE. */
+const char *columns_why_not(const struct pmud_event *event);
 
 /* The column that counts every minor fault, or HOOK_COLUMNS_MAX. */
 uint32_t columns_faults(const struct columns *columns);

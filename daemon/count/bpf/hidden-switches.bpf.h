@@ -154,7 +154,7 @@ VERIFIED_ONCE __u64 attribute_mixed(struct cpu_state *state, __u64 now_ns)
 
 	if (!owner || !root)
 		return 0;
-	owner[HOOK_WORD_SWITCHES] += state->switches;
+	attribute_switches(state, owner);
 	find_share(&state->former, &state->running, elapsed_ns, &share);
 	attribute_counters(state, root, now_ns, &share);
 	return counts_faults ? state->last[column].counter - before : FAULTS_UNKNOWN;

@@ -5,8 +5,10 @@
  * The programs that attribute run with interrupts or preemption off, and touch only their own CPU's
  * state and entries, so none needs a lock.
  */
+#include "daemon/count/bpf/blocked.bpf.h"
 #include "daemon/count/bpf/hidden-switches.bpf.h"
 #include "daemon/count/bpf/moves.bpf.h"
+#include "daemon/count/bpf/run-delay.bpf.h"
 
 #include <stddef.h>
 
@@ -85,6 +87,29 @@ int BPF_PROG(on_switch, bool preempt, struct task_struct *previous, struct task_
 	}
 	usage = usage_of(next);
 	track_task(state, next, &next_owner, &usage);
+	if (!counts_waits(next))
+		return 0;
+	state->delay_ns += run_delay_on_switch(previous, next, next_owner.id);
+	if (!preempt && previous->__state != 0)
+		blocked_on_switch();
+	return 0;
+}
+
+SEC("tp_btf/sched_waking")
+int BPF_PROG(on_waking, struct task_struct *task)
+{
+	if (counts_waits(task))
+		blocked_on_waking(task);
+	return 0;
+}
+
+SEC("tp_btf/sched_migrate_task")
+int BPF_PROG(on_migrate, struct task_struct *task)
+{
+	const struct cpu_state *state = only_value(&states);
+
+	if (state && !state->stopped && counts_waits(task))
+		run_delay_on_migrate(task);
 	return 0;
 }
 
@@ -115,6 +140,15 @@ int flush(struct hook_flush *arguments)
 		__u32 first = (__u32)arguments->key;
 
 		bpf_loop(HOOK_RECONCILE_BATCH, reconcile_slot, &first, 0);
+		if (counts_waits(current))
+			bpf_loop(HOOK_RECONCILE_BATCH, reconcile_delay, &first, 0);
+		return 0;
+	}
+	if (arguments->mode == HOOK_BLOCKED) {
+		__u32 first = (__u32)arguments->key;
+
+		if (counts_waits(current))
+			bpf_loop(HOOK_RECONCILE_BATCH, record_blocked_so_far, &first, 0);
 		return 0;
 	}
 
@@ -127,6 +161,8 @@ int flush(struct hook_flush *arguments)
 			divide_moved_slice(state, current->tgid);
 		attribute_running(state, current);
 		track_current(state);
+		if (counts_waits(current))
+			run_delay_on_flush();
 	}
 	if (arguments->mode == HOOK_STOP) {
 		state->tracked.cgroup.id = 0;
@@ -279,6 +315,8 @@ int BPF_PROG(on_fork, struct task_struct *task)
 
 	if (record && task->pid != 0)
 		record_write(record, (__u64)task, task->pid, cgroup_of(task).id, &usage);
+	if (counts_waits(task))
+		run_delay_on_fork(task);
 	return 0;
 }
 
@@ -295,6 +333,8 @@ int BPF_PROG(on_free, struct task_struct *task)
 	const struct task_view view = view_of(task);
 
 	record_reconcile(record, &view);
+	if (counts_waits(task))
+		credit_delay(&view.cgroup, task->pid, task->sched_info.run_delay);
 	record->freed = true;
 	return 0;
 }

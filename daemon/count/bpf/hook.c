@@ -1,6 +1,7 @@
 #include "daemon/count/bpf/hook.h"
 
 #include "daemon/base/log.h"
+#include "daemon/count/bpf/wait-table.h"
 #include "lib/base/array.h"
 #include "lib/base/capability.h"
 #include "lib/base/cleanup.h"
@@ -30,6 +31,8 @@ enum {
 	TASKS_SHARE = 32,
 	TASKS_MIN = 64,
 	TASKS_MAX_PER_CPU = 8192,
+	/* There is a slot in the waits map for each task record, and at least so many. */
+	WAITS_MIN = 256,
 	BATCH_SIZE = 64 * 1024,
 };
 
@@ -39,12 +42,13 @@ extern const size_t hook_object_size;
 
 /* The names of the maps and programs. They are also in systemd's store, so they must not change. */
 static const char *const names[HOOK_FD_COUNT] = {
-	[HOOK_FD_EVENTS] = "events",     [HOOK_FD_ACCOUNTS] = "accounts",
-	[HOOK_FD_LOSSES] = "losses",     [HOOK_FD_RINGBUF] = "notices",
-	[HOOK_FD_FLUSH] = "flush",       [HOOK_FD_ON_SWITCH] = "on_switch",
-	[HOOK_FD_ON_MKDIR] = "on_mkdir", [HOOK_FD_ON_RMDIR] = "on_rmdir",
-	[HOOK_FD_ON_MOVE] = "on_move",   [HOOK_FD_ON_FORK] = "on_fork",
-	[HOOK_FD_ON_FREE] = "on_free",
+	[HOOK_FD_EVENTS] = "events",         [HOOK_FD_ACCOUNTS] = "accounts",
+	[HOOK_FD_LOSSES] = "losses",         [HOOK_FD_RINGBUF] = "notices",
+	[HOOK_FD_FLUSH] = "flush",           [HOOK_FD_ON_SWITCH] = "on_switch",
+	[HOOK_FD_ON_MKDIR] = "on_mkdir",     [HOOK_FD_ON_RMDIR] = "on_rmdir",
+	[HOOK_FD_ON_MOVE] = "on_move",       [HOOK_FD_ON_FORK] = "on_fork",
+	[HOOK_FD_ON_FREE] = "on_free",       [HOOK_FD_ON_WAKING] = "on_waking",
+	[HOOK_FD_ON_MIGRATE] = "on_migrate", [HOOK_FD_WAITS] = "waits",
 };
 
 DEFINE_CLEANUP(struct hook *, hook_free)
@@ -61,7 +65,23 @@ static uint32_t n_columns(const struct hook_config *config)
 
 static size_t n_fds(const struct hook *hook)
 {
-	return hook->config.layout > 1 ? HOOK_FD_COUNT : HOOK_FD_ON_FORK;
+	if (hook->config.layout == 1)
+		return HOOK_FD_ON_FORK;
+	return hook->config.n_waits > 0 ? HOOK_FD_COUNT : HOOK_FD_ON_WAKING;
+}
+
+static size_t waits_size(const struct hook_config *config)
+{
+	return config->n_waits * sizeof(struct hook_wait);
+}
+
+static uint64_t waits_memory(const struct hook_config *config)
+{
+	if (config->n_waits == 0)
+		return 0;
+	return waits_size(config) + (uint64_t)config->n_tasks * HOOK_WAITER_SIZE +
+	       (uint64_t)possible_cpus() * HOOK_CPU_WAITS_SIZE +
+	       (uint64_t)HOOK_FUTEX_SLOTS * HOOK_FUTEX_SIZE;
 }
 
 uint64_t hook_memory(const struct hook_config *config)
@@ -74,7 +94,7 @@ uint64_t hook_memory(const struct hook_config *config)
 		buckets *= 2;
 	return FIXED_OVERHEAD + HOOK_RINGBUF_SIZE + sizeof(struct hook_losses) +
 	       config->capacity * entry_size + buckets * BUCKET_SIZE +
-	       (uint64_t)config->n_tasks * HOOK_TASK_RECORD_SIZE +
+	       (uint64_t)config->n_tasks * HOOK_TASK_RECORD_SIZE + waits_memory(config) +
 	       possible_cpus() * (CPU_OVERHEAD + entry_size + value_size +
 	                          n_columns(config) * sizeof(void *));
 }
@@ -91,6 +111,8 @@ int hook_config_fit(struct hook_config *config, uint64_t max_cgroups, uint64_t m
 	config->n_tasks = TASKS_MIN;
 	while (config->n_tasks <= tasks_max / 2)
 		config->n_tasks *= 2;
+	if (config->n_waits > 0)
+		config->n_waits = MAX(config->n_tasks, WAITS_MIN);
 	config->capacity = CAPACITY_MIN;
 	if (hook_memory(config) > memory_max)
 		return error_set(error, -ENOSPC,
@@ -127,9 +149,23 @@ void hook_free(struct hook *hook)
 		return;
 	if (hook->losses)
 		munmap((void *)hook->losses, sizeof(*hook->losses));
+	if (hook->waits)
+		munmap(hook->waits, waits_size(&hook->config));
 	for (size_t i = 0; i < HOOK_FD_COUNT; i++)
 		closep(&hook->fds[i]);
 	free(hook);
+}
+
+static int map_waits(struct hook *hook)
+{
+	void *waits = mmap(NULL, waits_size(&hook->config), PROT_READ | PROT_WRITE, MAP_SHARED,
+	                   hook->fds[HOOK_FD_WAITS], 0);
+
+	if (waits == MAP_FAILED)
+		return error_errno();
+	madvise(waits, waits_size(&hook->config), MADV_DONTFORK);
+	hook->waits = waits;
+	return 0;
 }
 
 static int map_losses(struct hook *hook)
@@ -141,7 +177,7 @@ static int map_losses(struct hook *hook)
 		return error_errno();
 	madvise(losses, sizeof(*hook->losses), MADV_DONTFORK);
 	hook->losses = losses;
-	return 0;
+	return hook->config.n_waits > 0 ? map_waits(hook) : 0;
 }
 
 __attribute__((format(printf, 2, 0))) static int log_libbpf(enum libbpf_print_level level,
@@ -159,13 +195,40 @@ __attribute__((format(printf, 2, 0))) static int log_libbpf(enum libbpf_print_le
 	return 0;
 }
 
+static int size_wait_maps(struct bpf_object *object, const struct hook_config *config)
+{
+	const struct {
+		const char *name;
+		uint32_t size;
+	} maps[] = {
+		{ names[HOOK_FD_WAITS], config->n_waits },
+		{ "waiters", config->n_tasks },
+		{ "cpu_waits", possible_cpus() },
+		{ "futexes", HOOK_FUTEX_SLOTS },
+	};
+	int r = 0;
+
+	for (size_t i = 0; r >= 0 && i < ARRAY_SIZE(maps); i++)
+		r = bpf_map__set_max_entries(bpf_object__find_map_by_name(object, maps[i].name),
+		                             config->n_waits > 0 ? maps[i].size : 1);
+	return r;
+}
+
 static int apply_config(struct bpf_object *object, const struct hook_config *config,
                         bool lacks_read_value)
 {
 	struct bpf_map *accounts = bpf_object__find_map_by_name(object, names[HOOK_FD_ACCOUNTS]);
 	const uint32_t value_size = (uint32_t)(hook_words(config) * sizeof(uint64_t));
-	const struct hook_columns columns = { config->n_plain, config->n_timed, config->faults,
-		                              config->n_tasks, lacks_read_value };
+	struct hook_columns columns = { config->n_plain,
+		                        config->n_timed,
+		                        config->faults,
+		                        config->n_tasks,
+		                        lacks_read_value,
+		                        config->n_waits,
+		                        {} };
+
+	wait_table_classify_syscalls(columns.syscalls);
+
 	int r = bpf_map__set_initial_value(bpf_object__find_map_by_name(object, ".rodata.columns"),
 	                                   &columns, sizeof(columns));
 
@@ -183,7 +246,7 @@ static int apply_config(struct bpf_object *object, const struct hook_config *con
 	if (r >= 0)
 		r = bpf_map__set_value_size(bpf_object__find_map_by_name(object, "discard"),
 		                            value_size);
-	return r;
+	return r < 0 ? r : size_wait_maps(object, config);
 }
 
 /* This fails on an offline CPU, where the hook starts by itself when the CPU comes online. */
@@ -201,7 +264,7 @@ static int stop_on_all_cpus(const struct hook *hook)
 /* Returns a new descriptor for a map or the flush program, or attaches another program. */
 static int open_descriptor(const struct bpf_object *object, size_t index)
 {
-	if (index < HOOK_FD_FLUSH)
+	if (index < HOOK_FD_FLUSH || index == HOOK_FD_WAITS)
 		return fcntl(bpf_object__find_map_fd_by_name(object, names[index]), F_DUPFD_CLOEXEC,
 		             0);
 
@@ -213,7 +276,7 @@ static int open_descriptor(const struct bpf_object *object, size_t index)
 
 static int take_descriptors(struct hook *hook, const struct bpf_object *object)
 {
-	for (size_t i = 0; i < HOOK_FD_COUNT; i++) {
+	for (size_t i = 0; i < n_fds(hook); i++) {
 		hook->fds[i] = open_descriptor(object, i);
 		if (hook->fds[i] < 0)
 			return error_errno();
@@ -358,19 +421,29 @@ int hook_flush(const struct hook *hook, uint32_t cpu, uint64_t mode, uint64_t li
 	return run_on(hook, cpu, &(struct hook_flush){ .mode = mode, .live = live });
 }
 
-int hook_reconcile_tasks(const struct hook *hook)
+static int run_for_all_tasks(const struct hook *hook, uint64_t mode)
 {
 	int r = 0;
 
 	for (uint32_t slot = 0; r >= 0 && slot < hook->config.n_tasks;
 	     slot += HOOK_RECONCILE_BATCH) {
-		const struct hook_flush arguments = { .mode = HOOK_RECONCILE, .key = slot };
+		const struct hook_flush arguments = { .mode = mode, .key = slot };
 		LIBBPF_OPTS(bpf_test_run_opts, run, .ctx_in = &arguments,
 		            .ctx_size_in = sizeof(arguments));
 
 		r = bpf_prog_test_run_opts(hook->fds[HOOK_FD_FLUSH], &run);
 	}
 	return r;
+}
+
+int hook_reconcile_tasks(const struct hook *hook)
+{
+	return run_for_all_tasks(hook, HOOK_RECONCILE);
+}
+
+int hook_record_blocked(const struct hook *hook)
+{
+	return hook->config.n_waits > 0 ? run_for_all_tasks(hook, HOOK_BLOCKED) : 0;
 }
 
 bool hook_evict(const struct hook *hook, uint64_t cgroup_id, uint32_t cpu, uint64_t elapsed_ns)

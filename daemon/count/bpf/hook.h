@@ -24,6 +24,10 @@ enum hook_fd {
 	HOOK_FD_ON_MOVE,
 	HOOK_FD_ON_FORK,
 	HOOK_FD_ON_FREE,
+	/* Only a hook that counts run-delay has these two links and this map. */
+	HOOK_FD_ON_WAKING,
+	HOOK_FD_ON_MIGRATE,
+	HOOK_FD_WAITS,
 	HOOK_FD_COUNT,
 };
 
@@ -37,6 +41,7 @@ struct hook_config {
 	/* As in struct hook_columns. */
 	uint32_t faults;
 	uint32_t n_tasks;
+	uint32_t n_waits;
 };
 
 struct hook {
@@ -48,6 +53,7 @@ struct hook {
 	struct hook_config config;
 	int fds[HOOK_FD_COUNT];
 	const volatile struct hook_losses *losses;
+	struct hook_wait *waits;
 };
 
 /* The index of the first word of an entry's tail (see layout.h). */
@@ -64,7 +70,10 @@ static inline size_t hook_words(const struct hook_config *config)
 /* Bytes of kernel memory, all of which is allocated at the start. */
 uint64_t hook_memory(const struct hook_config *config);
 
-/* Sets n_tasks, and a capacity for twice max_cgroups on every CPU, as far as memory_max allows. */
+/*
+ * Sets n_tasks, n_waits unless that is 0, and a capacity for twice max_cgroups on every CPU, as far
+ * as memory_max allows.
+ */
 int hook_config_fit(struct hook_config *config, uint64_t max_cgroups, uint64_t memory_max,
                     struct pmud_error *error);
 
@@ -83,6 +92,9 @@ int hook_flush(const struct hook *hook, uint32_t cpu, uint64_t mode, uint64_t li
 
 /* Credits what tasks that are not running did between two hidden switches. */
 int hook_reconcile_tasks(const struct hook *hook);
+
+/* Puts in the waits map how long tasks that are still blocked have been so. */
+int hook_record_blocked(const struct hook *hook);
 
 /* Deletes an entry if its elapsed time is still elapsed_ns, and returns whether it is gone. */
 bool hook_evict(const struct hook *hook, uint64_t cgroup_id, uint32_t cpu, uint64_t elapsed_ns);

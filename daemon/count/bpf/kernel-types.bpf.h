@@ -34,17 +34,62 @@ struct signal_struct {
 	int nr_threads;
 } RELOCATED;
 
+struct rq {
+	int cpu;
+	__u64 clock;
+	__u64 prev_steal_time;
+} RELOCATED;
+
+/* One cgroup's run queue on one CPU. */
+struct cfs_rq {
+	struct rq *rq;
+	int throttle_count;
+	__u64 throttled_clock_pelt_time;
+	__u64 throttled_clock_self_time;
+} RELOCATED;
+
+/* The times are by the run queue's clock. */
+struct sched_info {
+	unsigned long long run_delay;
+	unsigned long long last_arrival;
+	unsigned long long last_queued;
+} RELOCATED;
+
+/* A task's registers as it entered the kernel. The suffix is no part of the kernel's name. */
+struct pt_regs___x86 {
+	unsigned long di;
+	unsigned long si;
+	unsigned long dx;
+	unsigned long orig_ax;
+	unsigned long sp;
+} RELOCATED;
+
+struct pt_regs___arm64 {
+	__u64 regs[31];
+	__u64 sp;
+	__u64 orig_x0;
+	__s32 syscallno;
+} RELOCATED;
+
 struct sched_entity {
 	__u64 sum_exec_runtime;
 	/* As it was when the task got the CPU, or earlier under a real-time policy. */
 	__u64 prev_sum_exec_runtime;
 	__u64 nr_migrations;
+	struct cfs_rq *cfs_rq;
 } RELOCATED;
 
 struct task_struct {
 	int pid;
 	int tgid;
+	/* NOLINTNEXTLINE(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */
+	unsigned int __state;
+	unsigned int flags;
 	int on_cpu;
+	int on_rq;
+	unsigned in_iowait : 1;
+	unsigned in_memstall : 1;
+	struct sched_info sched_info;
 	struct sched_entity se;
 	unsigned long nvcsw;
 	unsigned long nivcsw;

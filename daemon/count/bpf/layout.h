@@ -1,7 +1,7 @@
 /* The layout of the maps and arguments that the BPF programs and the daemon share. */
 #pragma once
 
-#include <linux/types.h>
+#include "daemon/count/bpf/wait-layout.h"
 
 /*
  * Raise it with any change here, or in the programs. A daemon that finds a hook of an earlier
@@ -67,7 +67,9 @@ enum {
 	 * the lowest bits.
 	 */
 	HOOK_TAIL_ANCESTORS,
-	HOOK_TAIL_WORDS = HOOK_TAIL_ANCESTORS + HOOK_ANCESTORS / 2,
+	/* All of the cgroup's run-delay: see run-delay.bpf.h. */
+	HOOK_TAIL_RUN_DELAY_NS = HOOK_TAIL_ANCESTORS + HOOK_ANCESTORS / 2,
+	HOOK_TAIL_WORDS,
 };
 
 #define HOOK_WORDS_MAX (HOOK_WORD_COLUMNS + HOOK_COLUMNS_MAX * HOOK_TIMED_WORDS + HOOK_TAIL_WORDS)
@@ -87,6 +89,10 @@ struct hook_columns {
 	__u32 n_tasks;
 	/* The kernel refuses bpf_perf_event_read_value(): see event-times.bpf.h. */
 	__u32 lacks_read_value;
+	/* Slots in the waits map: a power of two, or 0 if no profile counts run-delay. */
+	__u32 n_waits;
+	/* An enum hook_syscall for each system call. */
+	__u8 syscalls[HOOK_SYSCALLS];
 };
 
 /* An entry's key has the CPU's number in this many low bits, and the cgroup's ID above them. */
@@ -106,14 +112,16 @@ struct hook_flush {
 };
 
 /*
- * The last two attribute nothing. HOOK_EVICT returns whether the entry is gone. HOOK_RECONCILE
+ * The last three attribute nothing. HOOK_EVICT returns whether the entry is gone. HOOK_RECONCILE
  * credits what tasks did unseen, for one batch of task records from the slot in key.
+ * HOOK_BLOCKED records the waits of one batch of tasks that are still blocked.
  */
 enum {
 	HOOK_RUN = 1,
 	HOOK_STOP,
 	HOOK_EVICT,
-	HOOK_RECONCILE
+	HOOK_RECONCILE,
+	HOOK_BLOCKED
 };
 
 #define HOOK_RECONCILE_BATCH 1024
@@ -132,6 +140,8 @@ struct hook_losses {
 	__u64 hidden_switches;
 	/* Times that a hidden switch left work which neither task around it accounts for. */
 	__u64 unexplained;
+	/* Time for which the waits map had no room. */
+	__u64 waits_ns;
 };
 
 enum {

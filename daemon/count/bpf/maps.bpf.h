@@ -88,9 +88,11 @@ struct cpu_state {
 	struct task_view tracked;
 	__u32 stopped;
 	/*
-	 * Since the last attribution: the owner's switches, and the usage of the tasks that left.
+	 * Since the last attribution: the owner's switches and run-delay, and the usage of the
+	 * tasks that left.
 	 */
 	__u64 switches;
+	__u64 delay_ns;
 	struct task_usage pending;
 	/* A bit for each column that is read, and the time of the last attribution. */
 	__u64 live;

@@ -222,10 +222,7 @@ static void add_row(const struct shared_meter *meter, const struct accumulator *
 		struct counter_fault unusable;
 
 		if (source->kind == SOURCE_NONE) {
-			unusable =
-				(struct counter_fault){ .cause = event->failure != 0
-				                                         ? event->failure_reason
-				                                         : GROUP_CAUSE_HOST_WIDE };
+			unusable = (struct counter_fault){ .cause = columns_why_not(event) };
 			fault = &unusable;
 		} else if (source->kind != SOURCE_HOOK &&
 		           row->members[source->column].fault.cause) {

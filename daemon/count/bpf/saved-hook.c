@@ -51,8 +51,10 @@ void saved_hook_write(const struct drain *drain, struct buffer *out)
 	serialize_number(out, state->hook->config.layout);
 	serialize_number(out, state->hook->generation);
 	serialize_number(out, state->hook->config.capacity);
-	if (state->hook->config.layout > 1)
+	if (state->hook->config.layout > 1) {
 		serialize_number(out, state->hook->config.n_tasks);
+		serialize_number(out, state->hook->config.n_waits);
+	}
 	serialize_number(out, state->columns.n_plain);
 	serialize_events(out, &state->columns.list);
 	save_rows(state, out);
@@ -231,19 +233,22 @@ int saved_hook_adopt(struct drain *drain, struct deserializer *in, struct pmud_e
 	const uint64_t generation = deserialize_number(in);
 	const uint32_t capacity = (uint32_t)deserialize_number(in);
 	const uint64_t n_tasks = layout > 1 ? deserialize_number(in) : 0;
+	const uint64_t n_waits = layout > 1 ? deserialize_number(in) : 0;
 
+	columns.run_delay = n_waits > 0;
 	columns.n_plain = (uint32_t)deserialize_count(in, HOOK_COLUMNS_MAX);
 	errno = 0;
 	deserialize_events(in, &columns.list);
 	if (in->failed || columns.list.count > HOOK_COLUMNS_MAX ||
-	    columns.n_plain > columns.list.count || n_tasks > INT32_MAX)
+	    columns.n_plain > columns.list.count || n_tasks > INT32_MAX || n_waits > INT32_MAX)
 		return damage_error(error);
 
 	const struct hook_config config = { .layout = (uint32_t)layout,
 		                            .n_plain = columns.n_plain,
 		                            .n_timed = columns_timed(&columns),
 		                            .capacity = capacity,
-		                            .n_tasks = (uint32_t)n_tasks };
+		                            .n_tasks = (uint32_t)n_tasks,
+		                            .n_waits = (uint32_t)n_waits };
 	int r = hook_adopt(&config, generation, drain->host->store, &hook);
 
 	if (r >= 0)

@@ -49,6 +49,8 @@ struct task_credit task_credit_of(const struct column_source *source, const uint
 	case CREDIT_AT_MOST_MIGRATIONS:
 		credit.uncertainty.count = tail[HOOK_TAIL_MIGRATIONS];
 		break;
+	case CREDIT_NEEDLESS:
+		break;
 	case CREDIT_NONE:
 		credit.uncertainty.ns = run_ns + tail[HOOK_TAIL_UNCERTAIN_NS];
 		if (source->kind == SOURCE_TIMED)

@@ -1,0 +1,216 @@
+/*
+ * Records the time for which tasks are blocked on storage, on locks and for memory. Any other
+ * sleep, as in epoll_wait() or on a condition variable, is a task's way of being idle, and is left
+ * out.
+ *
+ * Locks and idle threads both sleep on futexes. A futex counts as a lock if the call is the one
+ * that glibc's mutexes make, or while it is handed on: a task that has waited for it wakes the
+ * next.
+ */
+#pragma once
+
+#include "daemon/count/bpf/task-records.bpf.h"
+#include "daemon/count/bpf/wait-maps.bpf.h"
+
+#define TASK_INTERRUPTIBLE 0x1
+#define TASK_UNINTERRUPTIBLE 0x2
+#define TASK_NOLOAD 0x400
+#define PF_IO_WORKER 0x10
+#define PF_KTHREAD 0x200000
+
+#define FUTEX_WAIT 0
+#define FUTEX_LOCK_PI 6
+#define FUTEX_LOCK_PI2 13
+#define FUTEX_COMMAND_MASK 127
+#define FUTEX_PRIVATE_FLAG 128
+
+/* The value of a glibc mutex that has waiters. */
+#define MUTEX_CONTENDED 2
+
+/* musl's condition variables wait for that value too, but on a word in the caller's frame. */
+#define FRAME_SIZE_MAX 4096
+
+/* Servers also park spare threads on locks, so a wait that is longer than this counts as idle. */
+#define LOCK_WAIT_MAX_NS 2000000000
+
+/* A task's system call. The number is negative in a page fault. */
+struct syscall {
+	__s64 number;
+	__u64 arguments[3];
+	__u64 stack_pointer;
+};
+
+static __always_inline struct syscall syscall_of(struct task_struct *task)
+{
+	const void *registers = kernel_pointer((__u64)bpf_task_pt_regs(task));
+	const struct pt_regs___x86 *x86 = registers;
+	const struct pt_regs___arm64 *arm = registers;
+
+	if (bpf_core_field_exists(x86->orig_ax))
+		return (struct syscall){ (__s64)x86->orig_ax,
+			                 { x86->di, x86->si, x86->dx },
+			                 x86->sp };
+	if (bpf_core_field_exists(arm->orig_x0))
+		return (struct syscall){ arm->syscallno,
+			                 { arm->orig_x0, arm->regs[1], arm->regs[2] },
+			                 arm->sp };
+	return (struct syscall){ .number = HOOK_SYSCALLS };
+}
+
+static __always_inline enum hook_syscall class_of(const struct syscall *call)
+{
+	__u64 number = (__u64)call->number;
+
+	barrier_var(number);
+	if (number < HOOK_SYSCALLS)
+		return columns.syscalls[number];
+	return call->number < 0 ? HOOK_SYSCALL_MAPPING : HOOK_SYSCALL_OTHER;
+}
+
+static __always_inline bool is_mutex_call(const struct syscall *call)
+{
+	const __u64 command = call->arguments[1] & FUTEX_COMMAND_MASK;
+
+	if (command == FUTEX_LOCK_PI || command == FUTEX_LOCK_PI2)
+		return true;
+	return command == FUTEX_WAIT && (__u32)call->arguments[2] == MUTEX_CONTENDED &&
+	       call->arguments[0] - call->stack_pointer > FRAME_SIZE_MAX;
+}
+
+/* Why a task goes to sleep, or 0 if it is idle. */
+static __always_inline enum hook_wait_kind reason_to_block(struct task_struct *task)
+{
+	const __u32 state = task->__state;
+	const bool uninterruptible = (state & TASK_UNINTERRUPTIBLE) && !(state & TASK_NOLOAD);
+
+	if (uninterruptible && bpf_core_field_exists(task->in_memstall) &&
+	    BPF_CORE_READ_BITFIELD_PROBED(task, in_memstall))
+		return HOOK_WAIT_MEMORY;
+	if (uninterruptible && BPF_CORE_READ_BITFIELD_PROBED(task, in_iowait))
+		return HOOK_WAIT_IO;
+	if (!(uninterruptible || (state & TASK_INTERRUPTIBLE)) ||
+	    (task->flags & (PF_KTHREAD | PF_IO_WORKER)))
+		return 0;
+
+	const struct syscall call = syscall_of(task);
+
+	switch (class_of(&call)) {
+	case HOOK_SYSCALL_FUTEX:
+		return is_mutex_call(&call) ? HOOK_WAIT_LOCK : HOOK_WAIT_FUTEX;
+	case HOOK_SYSCALL_FILE_LOCK:
+		return HOOK_WAIT_LOCK;
+	case HOOK_SYSCALL_STORAGE:
+		return uninterruptible ? HOOK_WAIT_IO : 0;
+	case HOOK_SYSCALL_MAPPING:
+		return uninterruptible ? HOOK_WAIT_LOCK : 0;
+	default:
+		return 0;
+	}
+}
+
+/* The running task leaves the CPU, and has not been preempted. */
+VERIFIED_ONCE int blocked_on_switch(void)
+{
+	struct task_struct *task = bpf_get_current_task_btf();
+	const enum hook_wait_kind kind = reason_to_block(task);
+	struct waiter *waiter = kind != 0 ? waiter_slot(task->pid) : NULL;
+
+	if (!waiter || waiter->pid != task->pid)
+		return 0;
+	waiter->blocked_ns = bpf_ktime_get_ns();
+	waiter->switches = (__u16)(task->nvcsw + task->nivcsw);
+	waiter->blocked_on = (__u16)kind;
+	return 0;
+}
+
+VERIFIED_ONCE int has_waited(const struct futex_use *futex, __s32 pid)
+{
+	for (__u32 i = 0; futex && i < FUTEX_WAITERS; i++)
+		if (futex->waiters[i] == pid)
+			return true;
+	return false;
+}
+
+/* Notes that the task is woken from a futex. Returns for how long that has been handed on. */
+static __always_inline __u64 handed_on_for(struct task_struct *task, __u64 now_ns)
+{
+	struct task_struct *waker = bpf_get_current_task_btf();
+	const struct syscall waking = syscall_of(waker);
+	const struct syscall call = syscall_of(task);
+	const __u64 space = call.arguments[1] & FUTEX_PRIVATE_FLAG ? (__u64)task->tgid : 0;
+	const __u64 key = HOOK_WAIT_TAG(call.arguments[0], space);
+	const __u32 index = (key >> 40) % HOOK_FUTEX_SLOTS;
+	struct futex_use *futex = bpf_map_lookup_elem(&futexes, &index);
+
+	/* Otherwise a timeout or a signal has ended the wait. */
+	if (!futex || class_of(&waking) != HOOK_SYSCALL_FUTEX ||
+	    waking.arguments[0] != call.arguments[0] || waker->pid == task->pid)
+		return 0;
+	if (futex->key != key)
+		*futex = (struct futex_use){ .key = key };
+	if (!has_waited(futex, waker->pid))
+		futex->since_ns = now_ns;
+	if (!has_waited(futex, task->pid))
+		futex->waiters[futex->count++ % FUTEX_WAITERS] = task->pid;
+	return saturating_sub(now_ns, futex->since_ns);
+}
+
+/* The part of a sleep that has yet to be recorded, which no other CPU then gets. */
+static __always_inline __u64 take_blocked(struct waiter *waiter, __u64 now_ns)
+{
+	const __u64 since_ns = waiter->blocked_ns;
+
+	if (__sync_val_compare_and_swap(&waiter->blocked_ns, since_ns, now_ns) != since_ns)
+		return 0;
+	return saturating_sub(now_ns, since_ns);
+}
+
+static __always_inline void blocked_on_waking(struct task_struct *task)
+{
+	struct waiter *waiter = waiter_slot(task->pid);
+
+	if (!waiter || waiter->blocked_on == 0 || waiter->pid != task->pid ||
+	    waiter->switches != (__u16)(task->nvcsw + task->nivcsw))
+		return;
+
+	const __u64 now_ns = bpf_ktime_get_ns();
+	const __u64 blocked_ns = take_blocked(waiter, now_ns);
+	const __u64 cgroup_id = cgroup_of_directly(task).id;
+	const enum hook_wait_kind kind = waiter->blocked_on;
+
+	waiter->blocked_on = 0;
+	if (kind == HOOK_WAIT_IO || kind == HOOK_WAIT_MEMORY)
+		add_wait(cgroup_id, HOOK_WAIT_IS_KIND | kind, blocked_ns);
+	else if (blocked_ns <= LOCK_WAIT_MAX_NS)
+		add_wait(cgroup_id, HOOK_WAIT_IS_KIND | HOOK_WAIT_LOCK,
+		         kind == HOOK_WAIT_LOCK ? blocked_ns
+		                                : min_u64(blocked_ns, handed_on_for(task, now_ns)));
+}
+
+/*
+ * For bpf_loop(). Records how long the task in slot *first + offset has been blocked on storage or
+ * for memory so far, so that a disk that hangs shows while it does.
+ */
+static long record_blocked_so_far(__u32 offset, const __u32 *first)
+{
+	const __u32 index = *first + offset;
+	struct waiter *waiter = bpf_map_lookup_elem(&waiters, &index);
+
+	if (!waiter)
+		return 1;
+
+	const enum hook_wait_kind kind = waiter->blocked_on;
+	const struct task_record *record = bpf_map_lookup_elem(&tasks, &index);
+
+	if ((kind != HOOK_WAIT_IO && kind != HOOK_WAIT_MEMORY) || !record)
+		return 0;
+
+	const struct task_struct *task = kernel_pointer(record->address);
+
+	if (BPF_CORE_READ(task, pid) == waiter->pid &&
+	    (BPF_CORE_READ(task, __state) & TASK_UNINTERRUPTIBLE) &&
+	    (__u16)(BPF_CORE_READ(task, nvcsw) + BPF_CORE_READ(task, nivcsw)) == waiter->switches)
+		add_wait(record->cgroup_id, HOOK_WAIT_IS_KIND | kind,
+		         take_blocked(waiter, bpf_ktime_get_ns()));
+	return 0;
+}

@@ -1,0 +1,171 @@
+"""run-delay, the stall times, and why tasks waited, against the kernel's own files."""
+
+import os
+import signal
+from pathlib import Path
+
+import pytest
+from pytest import approx
+
+from support import harness
+from support.harness import BUILD, CPUS, backends, both_backends, counters_of, two_cpus, wait_for
+from support.waiting import MS, WAITING, Growth, Waiting, waits_of
+
+FILES = {"cpu-stall": "cpu.pressure", "memory-stall": "memory.pressure", "io-stall": "io.pressure"}
+STALLS = ",".join(["cpu-clock", *FILES])
+CPU_V1 = Path("/sys/fs/cgroup/cpu")
+
+needs_psi = pytest.mark.skipif(not os.path.exists("/proc/pressure/cpu"), reason="PSI is off")
+
+
+def start(daemon, cgroups, *names):
+    cgroups.make(*names)
+    daemon.write("p", cgroups.root + "/**", "cpu-clock,run-delay")
+    daemon.start()
+
+
+def measure(daemon, cgroup, workload, member, ns):
+    """What pmud and the kernel say that the workload gains, between two moments when it stands."""
+    times, waits = workload.stop(), waits_of(daemon, cgroup)
+    times = workload.run_until(member, ns).since(times)
+    return Growth(waits_of(daemon, cgroup), waits), times
+
+
+def pressure(cgroups, name, event):
+    text = (cgroups.directory / name / FILES[event]).read_text()
+    return int(text.split("total=")[1].split()[0]) * 1000
+
+
+@two_cpus
+def test_a_wait_is_shared_among_those_that_had_the_cpu_and_no_others(daemon, cgroups):
+    start(daemon, cgroups, "pod/victim", "pod/hog", "hog", "innocent")
+    with (
+        Waiting(cgroups, "pod/victim", "spin", 2) as victim,
+        Waiting(cgroups, "pod/hog", "spin", 1) as small,
+        Waiting(cgroups, "hog", "spin", 3) as large,
+        Waiting(cgroups, "innocent", "work", 1, 3000, cpu=CPUS[0]),
+    ):
+        before = small.times(), large.times()
+        gained, times = measure(daemon, cgroups.path("pod/victim"), victim, "running", 150 * MS)
+        ran = [hog.stop().since(start).running for hog, start in zip((small, large), before)]
+
+    assert gained["run-delay"] == approx(times.waiting, rel=0.02)
+    assert gained["otherCGroups"] + gained["ownThreads"] == approx(times.waiting, rel=0.1)
+    # While one of its two threads runs, the other waits. While a hog runs, both do.
+    assert gained["ownThreads"] == approx(times.running, rel=0.35)
+    assert gained[cgroups.path("hog")] / gained[cgroups.path("pod/hog")] == approx(3, rel=0.4)
+    assert gained[cgroups.path("hog")] < 2.2 * ran[1]
+    assert cgroups.path("innocent") not in gained
+    # To the cgroup above them, one's waiting for the other is its own affair.
+    pod = waits_of(daemon, cgroups.path("pod"))
+    assert cgroups.path("hog") in pod and cgroups.path("pod/hog") not in pod
+
+
+@pytest.mark.parametrize("name", ["hide-some", "hide-in"])
+def test_run_delay_is_whole_where_switches_are_hidden_and_tasks_migrate(
+    daemon, cgroups, monkeypatch, tmp_path, name
+):
+    monkeypatch.setattr(harness, "PMUD", BUILD / "tests/programs/pmud-hiding")
+    start(daemon, cgroups, "a")
+    (tmp_path / name).symlink_to(WAITING)
+    with Waiting(cgroups, "a", "work", 5, 4000, cpu="any", program=tmp_path / name) as workload:
+        gained, times = measure(daemon, cgroups.path("a"), workload, "running", 120 * MS)
+    assert daemon.status()["hiddenSwitches"] > 0
+    assert gained["run-delay"] == approx(times.waiting, rel=0.02)
+
+
+def test_blocked_time_is_told_from_idle_time(daemon, cgroups):
+    causes = {"mutex": "lock", "semaphore": "lock", "flock": "lock", "fsync": "io"}
+    start(daemon, cgroups, "pool", *causes)
+    with Waiting(cgroups, "pool", "pool", 4, 5000):
+        for kind, cause in causes.items():
+            with Waiting(cgroups, kind, kind, 1 if kind == "fsync" else 4, 1000) as workload:
+                wait_for(lambda: workload.times().blocked > 50 * MS)
+                times, waits = workload.times(), waits_of(daemon, cgroups.path(kind))
+                wait_for(lambda: workload.times().since(times).blocked > 300 * MS)
+                gained = Growth(waits_of(daemon, cgroups.path(kind)), waits)
+                blocked = workload.times().since(times).blocked
+            assert gained[cause] == approx(blocked, rel=0.3), kind
+        idle = waits_of(daemon, cgroups.path("pool"))
+    # Its seven threads have slept for over a second in all.
+    assert idle.get("lock", 0) + idle.get("io", 0) < 50 * MS
+
+
+@pytest.mark.skipif(not (CPU_V1 / "cpu.cfs_quota_us").exists(), reason="the guests have quotas")
+def test_an_ancestors_quota_is_no_neighbours_fault(daemon, cgroups):
+    start(daemon, cgroups, "a", "neighbour")
+    limited = CPU_V1 / cgroups.directory.name
+    (limited / "child").mkdir(parents=True)
+    try:
+        (limited / "cpu.cfs_period_us").write_text("50000")
+        (limited / "cpu.cfs_quota_us").write_text("2000")
+        with Waiting(cgroups, "a", "spin") as a, Waiting(cgroups, "neighbour", "work", 1, 5000):
+            (limited / "child/cgroup.procs").write_text(str(a.process.pid))
+            wait_for(lambda: "quota" in waits_of(daemon, cgroups.path("a")))
+            gained, times = measure(daemon, cgroups.path("a"), a, "waiting", 400 * MS)
+    finally:
+        (limited / "child").rmdir()
+        limited.rmdir()
+    assert gained["run-delay"] == approx(times.waiting, rel=0.02)
+    assert gained["quota"] > 0.7 * times.waiting
+    assert gained[cgroups.path("neighbour")] < 0.1 * times.waiting
+
+
+@backends("kernel")
+def test_the_kernel_back_end_says_that_it_cannot_count_run_delay(daemon, cgroups):
+    start(daemon, cgroups, "a")
+    counter = daemon.counter(cgroups.path("a"), "run-delay")
+    assert (counter["state"], counter["value"]) == ("unsupported", None)
+    assert "shared back end" in counter["reason"]
+
+
+@needs_psi
+@both_backends
+def test_stall_times_equal_the_cgroups_files_however_many_are_read(daemon, cgroups):
+    names = [f"c{i}" for i in range(20)]
+    cgroups.make(*names)
+    with Waiting(cgroups, "c0", "spin", 2) as workload:
+        workload.run_until("waiting", 10 * MS)
+        before = pressure(cgroups, "c0", "cpu-stall")
+        daemon.write("p", cgroups.path("*"), STALLS, 'share = "cpu-stall" / "cpu-clock"')
+        daemon.start()
+        # One Read takes a few cgroups' files at once, and the other has a thread read them all.
+        for pattern in "*", "c0", "*":
+            daemon.read()
+            workload.run_until("waiting", 20 * MS)
+            reading = daemon.read(cgroup=cgroups.path(pattern))[0]
+            stall = counters_of(reading)["cpu-stall"]
+            assert (stall["state"], stall["unit"]) == ("counted", "ns")
+            assert stall["value"] == approx(pressure(cgroups, "c0", "cpu-stall") - before, abs=MS)
+    assert reading["metrics"][0]["value"] > 0.5
+    assert {counters_of(r)["io-stall"]["state"] for r in daemon.read()} == {"counted"}
+    assert "whole cgroup" in counters_of(daemon.read(perCpu=True)[0])["cpu-stall"]["reason"]
+
+
+@needs_psi
+def test_a_kill_loses_no_waiting_and_a_removed_cgroup_says_what_it_lacks(daemon, cgroups, manager):
+    daemon.write("p", cgroups.path("*"), STALLS + ",run-delay")
+    manager.start()
+    cgroups.make("a")
+    with Waiting(cgroups, "a", "spin", 2) as workload:
+        times, before = workload.stop(), waits_of(daemon, cgroups.path("a"))
+        manager.end(signal.SIGKILL)
+        times = workload.run_until("waiting", 60 * MS).since(times)
+        manager.start()
+        now = waits_of(daemon, cgroups.path("a"))
+        assert Growth(now, before)["run-delay"] == approx(times.waiting, rel=0.02)
+        assert now["cpu-stall"] == approx(pressure(cgroups, "a", "cpu-stall"), abs=MS)
+        assert now["ownThreads"] > 0
+    cgroups.remove("a")
+    final = counters_of(daemon.reading(cgroups.path("a")))
+    assert (final["cpu-stall"]["state"], final["run-delay"]["state"]) == ("partial", "counted")
+    assert final["cpu-stall"]["value"] == now["cpu-stall"]
+
+
+def test_a_wait_event_cannot_be_sampled_or_split_by_mode(tmp_path):
+    for section, error in ("[Count]\nEvents=run-delay:u", "no mode"), (
+        "[Stacks]\nEvent=io-stall",
+        "only be counted",
+    ):
+        (tmp_path / "p.conf").write_text(f"[Match]\nCGroup=/a\n{section}\n")
+        assert error in harness.pmuctl("check", tmp_path / "p.conf", status=1).stderr
