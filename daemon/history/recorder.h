@@ -10,7 +10,7 @@
 
 #include "daemon/config/configuration.h"
 #include "daemon/count/counting.h"
-#include "lib/history/blocks.h"
+#include "lib/history/batch.h"
 
 struct recorder;
 
@@ -46,6 +46,19 @@ int recorder_add_source(struct recorder *recorder, recorder_source source, void 
 /* Follows Retention=, DiskMax= and RecordInterval= of the configuration. */
 void recorder_apply(struct recorder *recorder);
 
+/* Records what has happened so far, before a reload changes what is counted and who owns it. */
+void recorder_flush(struct recorder *recorder);
+
+/*
+ * Records the last interval, waits a few seconds at most for it to be written, and leaves the next
+ * daemon what it needs to go on without a gap. Call it after counting_save().
+ */
+void recorder_stop(struct recorder *recorder);
+
+/* Writes the JSON member "history" of io.pmud.status, and adds any problems. */
+void recorder_write_status(const struct recorder *recorder, struct buffer *out,
+                           struct diagnostics *problems);
+
 /* Whether there is a directory, and Retention= is not 0. */
 bool recorder_is_on(const struct recorder *recorder);
 
@@ -56,6 +69,27 @@ void recorder_add_cgroup(struct recorder *recorder, uint64_t id, const char *pat
 
 /* Copies the block, of which id, boot and level are ignored. It must end by the tick's end. */
 void recorder_add_block(struct recorder *recorder, const struct history_block *block);
+
+/*
+ * Between these two, the two functions above work outside a tick, and fill an extra batch. Its
+ * blocks may be of any time up to now.
+ */
+void recorder_begin_extra(struct recorder *recorder);
+void recorder_commit_extra(struct recorder *recorder);
+
+/* It goes up whenever a batch has been dropped, or the store has been replaced by an empty one. */
+uint64_t recorder_losses(const struct recorder *recorder);
+
+/* False while the disk fails or hangs. */
+bool recorder_is_writing(const struct recorder *recorder);
+
+/*
+ * In a worker, whether or not anything is being recorded: these start a batch for
+ * history_db_add_unwritten(), and add a cgroup with its owners to it.
+ */
+void recorder_init_batch(const struct recorder *recorder, struct history_batch *ret);
+void recorder_describe_cgroup(const struct recorder *recorder, struct history_batch *batch,
+                              uint64_t id, const char *path);
 
 /* For a worker that will call recorder_open_history(): makes the preview, just before the fork. */
 void recorder_preview(struct recorder *recorder);

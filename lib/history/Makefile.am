@@ -1,9 +1,19 @@
 %C%_libhistory_a_SOURCES = \
 	%D%/batch.c %D%/batch.h \
 	%D%/blocks.c %D%/blocks.h \
+	%D%/bytes-table.c %D%/bytes-table.h \
 	%D%/cgroups.c %D%/cgroups.h \
-	%D%/counter-query.h \
+	%D%/columns.c %D%/columns.h \
+	%D%/counter-builder.c %D%/counter-builder.h \
+	%D%/counter-chunk.c %D%/counter-chunk.h \
+	%D%/counter-layout.c %D%/counter-layout.h \
+	%D%/counter-merge.c %D%/counter-merge.h \
+	%D%/counter-query.c %D%/counter-query.h \
+	%D%/counter-sum.c %D%/counter-sum.h \
+	%D%/counter-walk.c %D%/counter-walk.h \
 	%D%/history-db.c %D%/history-db.h \
+	%D%/history-export.c %D%/history-export.h \
 	%D%/kinds.c %D%/kinds.h \
 	%D%/timeline.c %D%/timeline.h \
+	%D%/upkeep.c %D%/upkeep.h \
 	%D%/varint.h

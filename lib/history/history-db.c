@@ -23,7 +23,7 @@ enum {
 static const char *const schema[] = {
 	"CREATE TABLE clocks (from_ns INTEGER PRIMARY KEY, to_ns INTEGER NOT NULL, "
 	"boot INTEGER NOT NULL, boot_id TEXT NOT NULL, monotonic_offset_ns INTEGER NOT NULL, "
-	"realtime_offset_ns INTEGER NOT NULL) STRICT",
+	"realtime_offset_ns INTEGER NOT NULL, n_extra INTEGER NOT NULL) STRICT",
 
 	"CREATE TABLE cgroups (boot INTEGER NOT NULL, id INTEGER NOT NULL, path TEXT NOT NULL, "
 	"readers TEXT NOT NULL, labels TEXT NOT NULL, until_ns INTEGER NOT NULL, "
@@ -115,6 +115,20 @@ int history_db_run(struct history_db *db, const char *sql, const uint64_t *numbe
 	return MIN(r, 0);
 }
 
+int history_db_end(struct history_db *db, int result)
+{
+	/* A walk goes on past what it cannot read, but nothing may be built on that. */
+	if (db->corrupt && result >= 0)
+		result = fail(db, SQLITE_CORRUPT);
+
+	const int r = result < 0 ? result : history_db_exec(db, "COMMIT");
+
+	if (r >= 0)
+		return result;
+	sqlite3_exec(db->sql, "ROLLBACK", NULL, NULL, NULL);
+	return r;
+}
+
 static bool is_offset(int64_t ns)
 {
 	return ns > -(int64_t)HISTORY_TIME_MAX && ns < (int64_t)HISTORY_TIME_MAX;
@@ -139,6 +153,7 @@ int history_db_load_timeline(struct history_db *db)
 		snprintf(clock->boot_id, BOOT_ID_SIZE, "%s", history_column_text(rows, 3));
 		clock->monotonic_offset_ns = sqlite3_column_int64(rows, 4);
 		clock->realtime_offset_ns = sqlite3_column_int64(rows, 5);
+		clock->n_extra = (uint32_t)history_column(rows, 6);
 
 		if (clock->from_ns < end_ns || clock->to_ns < clock->from_ns ||
 		    clock->to_ns >= HISTORY_TIME_MAX || !is_offset(clock->monotonic_offset_ns) ||
@@ -157,13 +172,13 @@ int history_db_save_clock(struct history_db *db, const struct timeline_clock *cl
 {
 	_cleanup_(sqlite3_finalizep) sqlite3_stmt *insert = NULL;
 	const int r = HISTORY_PREPARE(
-		db, &insert, "REPLACE INTO clocks VALUES (?1, ?2, ?3, ?6, ?4, ?5)", clock->from_ns,
-		clock->to_ns, clock->boot, (uint64_t)clock->monotonic_offset_ns,
-		(uint64_t)clock->realtime_offset_ns);
+		db, &insert, "REPLACE INTO clocks VALUES (?1, ?2, ?3, ?7, ?4, ?5, ?6)",
+		clock->from_ns, clock->to_ns, clock->boot, (uint64_t)clock->monotonic_offset_ns,
+		(uint64_t)clock->realtime_offset_ns, clock->n_extra);
 
 	if (r < 0)
 		return r;
-	sqlite3_bind_text(insert, 6, clock->boot_id, -1, SQLITE_STATIC);
+	sqlite3_bind_text(insert, 7, clock->boot_id, -1, SQLITE_STATIC);
 	return history_db_step(db, insert);
 }
 

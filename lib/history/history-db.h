@@ -67,6 +67,9 @@ void history_db_free(struct history_db *db);
 int history_db_exec(struct history_db *db, const char *sql);
 int history_db_step(struct history_db *db, sqlite3_stmt *statement);
 
+/* Commits the transaction, or rolls it back if result is negative. Returns result, or a failure. */
+int history_db_end(struct history_db *db, int result);
+
 /* Binds the first n_numbers parameters. HISTORY_PREPARE() counts them. */
 int history_db_prepare(struct history_db *db, const char *sql, const uint64_t *numbers,
                        size_t n_numbers, sqlite3_stmt **ret);

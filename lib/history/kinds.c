@@ -1,7 +1,9 @@
 #include "lib/history/kinds.h"
 
+#include "lib/history/counter-merge.h"
+
 static const struct history_kind_ops *const kinds[HISTORY_KINDS_END] = {
-	[HISTORY_COUNTERS] = NULL,
+	[HISTORY_COUNTERS] = &counter_kind_ops,
 };
 
 const struct history_kind_ops *history_kind_ops(uint32_t kind)

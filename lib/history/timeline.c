@@ -60,11 +60,14 @@ int timeline_add(struct timeline *timeline, const struct timeline_interval *inte
 	clock.from_ns = shift(interval->from_ns, clock.monotonic_offset_ns);
 	clock.to_ns = shift(interval->to_ns, clock.monotonic_offset_ns);
 	clock.realtime_offset_ns = interval->realtime_offset_ns - clock.monotonic_offset_ns;
+	clock.n_extra = interval->extra;
 
-	if (same_boot && clock.from_ns < last->to_ns)
+	if (same_boot && (clock.from_ns < last->to_ns ||
+	                  (clock.to_ns == last->to_ns && clock.n_extra <= last->n_extra)))
 		return -EEXIST;
 	if (same_boot && llabs(clock.realtime_offset_ns - last->realtime_offset_ns) < STEP_MIN_NS) {
 		timeline->clocks[timeline->count - 1].to_ns = clock.to_ns;
+		timeline->clocks[timeline->count - 1].n_extra = clock.n_extra;
 		return 0;
 	}
 

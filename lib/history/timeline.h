@@ -28,6 +28,8 @@ struct timeline_clock {
 	/* Store time: the start of its first recorded interval, and the end of its last. */
 	uint64_t from_ns;
 	uint64_t to_ns;
+	/* How many extra batches have followed that last interval. */
+	uint32_t n_extra;
 	/* Boots are numbered upwards from 1. */
 	uint32_t boot;
 	char boot_id[BOOT_ID_SIZE];
@@ -53,6 +55,11 @@ struct timeline_interval {
 	uint64_t to_ns;
 	/* CLOCK_REALTIME less CLOCK_MONOTONIC, at its end. */
 	int64_t realtime_offset_ns;
+	/*
+	 * Not 0 for an extra batch, which comes between two intervals and has no length. Those
+	 * after one interval are numbered from 1.
+	 */
+	uint32_t extra;
 };
 
 void timeline_deinit(struct timeline *timeline);
