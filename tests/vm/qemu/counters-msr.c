@@ -114,7 +114,7 @@ static bool intel_msr(struct pmu *pmu, struct msr_access *msr)
 	case INTEL_PEBS_FRONTEND:
 		return msr_logged(msr, &counters->frontend);
 	case INTEL_PERF_METRICS:
-		return msr_constant(msr, TOPDOWN_METRICS);
+		return msr_constant(msr, pmu->planted.metrics ?: TOPDOWN_METRICS);
 	case INTEL_PERF_CAPABILITIES:
 		return msr_constant(msr, pmu->model->capabilities);
 	case INTEL_FIXED_CTR_CTRL:

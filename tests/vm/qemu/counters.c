@@ -117,7 +117,8 @@ bool counters_reconfigure(struct pmu *pmu)
 		const enum event event = event_of(model->vendor, counter->select, precise);
 
 		any_for_accesses |= event_is_access(event);
-		counter->rate = event_rate(model->vendor, counter->select, precise);
+		counter->rate = planted_rate(&pmu->planted, counter->select,
+ event_rate(model->vendor, counter->select, precise));
 		if (counter->select & SELECT_KERNEL)
 			counters->running[event][MODE_KERNEL] |= BIT_ULL(number) & allowed;
 		if (counter->select & SELECT_USER)

@@ -126,12 +126,40 @@ static struct answer answer_leaf(const struct pmu *pmu, uint32_t leaf, uint32_t 
 	return answer;
 }
 
+/* Returns whether the leaf is one of those that plant a bottleneck. */
+static bool plant(struct pmu *pmu)
+{
+	const target_ulong *regs = pmu->env->regs;
+	const uint32_t leaf = regs[R_EAX];
+	struct planted *planted = &pmu->planted;
+
+	if (leaf < PMU_LEAF_PLANT_RATE || leaf > PMU_LEAF_UNPLANT)
+		return false;
+
+	/* The instructions so far are counted at the old rates. */
+	counters_advance(pmu, pmu->env->eip);
+	if (leaf == PMU_LEAF_PLANT_RATE && planted->n_rates < ARRAY_SIZE(planted->rates))
+		planted->rates[planted->n_rates++] = (struct planted_rate){
+			.phase = regs[R_EDX], .select = regs[R_ECX], .rate = regs[R_EBX]
+		};
+	else if (leaf == PMU_LEAF_PLANT_METRICS)
+		planted->metrics = deposit64(regs[R_ECX], 32, 32, regs[R_EDX]);
+	else if (leaf == PMU_LEAF_ENTER_PHASE)
+		planted->phase = regs[R_ECX];
+	else if (leaf == PMU_LEAF_UNPLANT)
+		*planted = (struct planted){};
+	pmu_reconfigure(pmu);
+	return true;
+}
+
 bool pmu_cpuid(CPUX86State *env)
 {
-	const struct pmu *pmu = pmu_get(env);
+	struct pmu *pmu = pmu_get(env);
 
 	if (!pmu)
 		return false;
+	if (plant(pmu))
+		return true;
 
 	const struct answer answer = answer_leaf(pmu, env->regs[R_EAX], env->regs[R_ECX]);
 

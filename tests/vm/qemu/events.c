@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /*
  * Only a few events mean something. Any other has its own code as its rate, so that a total says
- * which event was programmed. The counter mask, edge and invert bits change nothing.
+ * which event was programmed. The counter mask, edge and invert bits change nothing, unless the
+ * guest has planted a rate for that very select.
  */
 #include "qemu/osdep.h"
 
@@ -65,4 +66,13 @@ uint64_t event_rate(enum vendor vendor, uint64_t select, bool precise)
 	if (vendor == VENDOR_INTEL && code == INTEL_CODE_SLOTS)
 		return SLOTS_PER_INSTRUCTION * RATE_UNIT;
 	return code;
+}
+
+uint64_t planted_rate(const struct planted *planted, uint64_t select, uint64_t usual)
+{
+	select &= SELECT_CODE | SELECT_EDGE | SELECT_INVERT | MAKE_64BIT_MASK(SELECT_CMASK_SHIFT, 8);
+	for (size_t i = 0; i < planted->n_rates; i++)
+		if (planted->rates[i].phase == planted->phase && planted->rates[i].select == select)
+			return planted->rates[i].rate;
+	return usual;
 }

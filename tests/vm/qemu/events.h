@@ -10,6 +10,7 @@
 #define SELECT_CODE 0xffff /* The event and its unit mask. */
 #define SELECT_USER BIT_ULL(16)
 #define SELECT_KERNEL BIT_ULL(17)
+#define SELECT_EDGE BIT_ULL(18)
 #define SELECT_INTERRUPT BIT_ULL(20)
 #define SELECT_ENABLE BIT_ULL(22)
 #define SELECT_INVERT BIT_ULL(23)
@@ -40,6 +41,20 @@ enum event {
 enum {
 	RATE_UNIT = 65536
 };
+
+/* What the guest has planted on one CPU, with the leaves of guest-interface.h. */
+struct planted {
+	struct planted_rate {
+		uint32_t phase, select, rate;
+	} rates[128];
+	size_t n_rates;
+	uint32_t phase;
+	/* PERF_METRICS, or 0 for the usual value. */
+	uint64_t metrics;
+};
+
+/* The rate that is planted for the event in the current phase, or else `usual`. */
+uint64_t planted_rate(const struct planted *planted, uint64_t select, uint64_t usual);
 
 /* `precise` says whether PEBS is on for the counter. */
 enum event event_of(enum vendor vendor, uint64_t select, bool precise);

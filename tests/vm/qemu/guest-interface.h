@@ -4,7 +4,7 @@
 
 #include <stdint.h>
 
-/* CPUID leaves, which work in user mode. Both cover all CPUs. */
+/* CPUID leaves, which work in user mode. The first two cover all CPUs. */
 enum {
 	/*
 	 * Takes one entry from the log of control registers written: EAX is the MSR's number, or 0
@@ -15,6 +15,20 @@ enum {
 	PMU_LEAF_POP_WRITE = 0x504d5501,
 	/* How often the PMU has been reached so far: EAX by RDPMC, EBX by WRMSR, ECX by RDMSR. */
 	PMU_LEAF_ACCESS_COUNTS = 0x504d5502,
+	/*
+	 * These plant a bottleneck on the CPU that runs them. A program gives events other rates
+	 * in each of its phases, and says when it enters one. Events that it leaves out keep theirs.
+	 *
+	 * In phase EDX, the event whose select is ECX occurs EBX times in 65,536 instructions. The
+	 * counter mask and the edge and invert bits are part of the select.
+	 */
+	PMU_LEAF_PLANT_RATE = 0x504d5503,
+	/* Intel's PERF_METRICS reads as EDX:ECX, in every phase. */
+	PMU_LEAF_PLANT_METRICS = 0x504d5504,
+	/* Enters phase ECX. A CPU starts in phase 0. */
+	PMU_LEAF_ENTER_PHASE = 0x504d5505,
+	/* Forgets all that was planted. */
+	PMU_LEAF_UNPLANT = 0x504d5506,
 };
 
 /* Where a load or a store found its cache line. HITM is a line that another core had modified. */

@@ -29,6 +29,7 @@ struct pmu {
 	CPUX86State *env;
 	const struct model *model;
 	struct counters counters;
+	struct planted planted;
 	struct pebs pebs;
 	struct lbr lbr;
 	struct ibs ibs;
