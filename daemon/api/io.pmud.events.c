@@ -1,7 +1,9 @@
-/* io.pmud.events: the names of events, and their encodings. It opens no lasting counter. */
+/* io.pmud.events: the names of events, their encodings, and the top-down tree. It opens no lasting counter. */
 #include "daemon/api/interfaces.h"
 #include "lib/base/json-writer.h"
 #include "lib/format/event-json.h"
+#include "lib/metric/topdown-tree.h"
+#include "lib/perf/diagnose.h"
 #include "lib/plan/event-search.h"
 
 /* Leaves *ret NULL if the call has no parameter cpu. */
@@ -59,6 +61,27 @@ static int encode_events(const struct call *call, void *userdata)
 	return call_reply(call, &out, false);
 }
 
+static int get_topdown(const struct call *call, void *userdata)
+{
+	const struct planner *host = userdata;
+	_cleanup_(buffer_deinit) struct buffer out = {};
+	struct pmud_error error;
+
+	if (host->encoder->pmus->items[0].assumed)
+		return call_error(call, "io.pmud.events.NoTopdown", "reason", DIAGNOSE_NO_PMU);
+
+	json_begin_object(&out, NULL);
+
+	const int r = topdown_tree_write(&out, host->encoder, call_bool(call, "builtIn"), &error);
+
+	if (error_is_shortage(r))
+		return r;
+	if (r < 0)
+		return call_error(call, "io.pmud.events.NoTopdown", "reason", error.message);
+	json_end_object(&out);
+	return call_reply(call, &out, false);
+}
+
 static const struct parameter list_parameters[] = {
 	{ "pattern", PARAMETER_STRING, false },
 	{ "cpu", PARAMETER_STRING, false },
@@ -71,8 +94,14 @@ static const struct parameter encode_parameters[] = {
 	{},
 };
 
+static const struct parameter topdown_parameters[] = {
+	{ "builtIn", PARAMETER_BOOL, false },
+	{},
+};
+
 const struct method events_methods[] = {
 	{ "List", list_events, ACCESS_READ, list_parameters, false },
 	{ "Encode", encode_events, ACCESS_READ, encode_parameters, false },
+	{ "GetTopdown", get_topdown, ACCESS_READ, topdown_parameters, false },
 	{},
 };

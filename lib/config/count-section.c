@@ -23,7 +23,8 @@ const struct ini_key count_keys[] = {
 const struct ini_key uncore_keys[] = {
 	[KEY_EVENTS] = { "Uncore", "Events" },
 	[KEY_METRIC] = { "Uncore", "Metric" },
-	[KEY_PRESET] = {},
+	[KEY_PRESET] = { "Uncore", "Preset" },
+	{},
 };
 
 struct count_loader {
@@ -284,8 +285,8 @@ static void load_metrics(struct count_loader *loader, const struct ini_entry *en
 	char *text = text_unquote(entry->value);
 	struct ini_words words = { .rest = text, .line = entry->line };
 
-	if (is_uncore(loader) ||
-	    text[strspn(text, PARSER_NAME_CHARACTERS INI_LIST_SEPARATORS)] != '\0') {
+	/* A few of Intel's names have a percent sign. */
+	if (text[strspn(text, PARSER_NAME_CHARACTERS "%" INI_LIST_SEPARATORS)] != '\0') {
 		load_metric(loader, text, false, entry->line);
 		return;
 	}
@@ -314,9 +315,10 @@ static int add_preset_events(struct count_loader *loader, const char *text,
 	return r;
 }
 
-static int add_preset_metric(struct count_loader *loader, const struct cpu_db_row *row,
-                             uint32_t line, struct pmud_error *error)
+static int add_preset_metric(struct count_loader *loader, const struct cpu_db_row *preset,
+                             const struct cpu_db_row *row, uint32_t line, struct pmud_error *error)
 {
+	const struct cpu_db_row *unit = cpu_db_find(preset, "unit", NULL);
 	_cleanup_(metric_deinit) struct metric metric = {};
 	_cleanup_free_ char *formula = NULL;
 	const struct metric_scope scope = scope_of(loader);
@@ -328,6 +330,8 @@ static int add_preset_metric(struct count_loader *loader, const struct cpu_db_ro
 	r = metric_define_built_in(&metric, &scope, row->name, formula, error);
 	if (r < 0)
 		return r;
+	if (unit)
+		metric_set_unit(&metric, unit->name);
 	add_metric(loader, &metric, n_before, line);
 	loader->n_preset_metrics = loader->profile->n_metrics;
 	return 0;
@@ -360,12 +364,16 @@ static int load_preset(struct count_loader *loader, const struct cpu_db_row *pre
 	size_t n_made = 0;
 	int r = 0;
 
+	if (!text_equal(preset_section(preset), loader->source->keys[KEY_PRESET].section))
+		return error_set(error, -EINVAL, "Preset=%s belongs under [%s]", preset->name,
+		                 preset_section(preset));
+
 	for (const struct cpu_db_row *row = preset; r >= 0 && (row = cpu_db_next(row));) {
-		if (text_equal(row->key, "events")) {
+		if (text_equal(row->key, "events"))
 			r = add_preset_events(loader, row->name, error);
+		if (!text_equal(row->key, "metric"))
 			continue;
-		}
-		r = add_preset_metric(loader, row, line, &cause);
+		r = add_preset_metric(loader, preset, row, line, &cause);
 		n_made += r >= 0;
 		if (r == -ENODEV)
 			buffer_printf(&missing, "%s%s", missing.length > 0 ? ", " : "", row->name);

@@ -111,7 +111,7 @@ static bool load_uncore(struct profile *profile, struct count_source source,
 	source.keys = uncore_keys;
 	count_section_load(section, &source, diagnostics);
 	uncore_section_split(profile, section, diagnostics);
-	return section->events.count > 0;
+	return section->events.count > 0 || section->n_metrics > 0;
 }
 
 static void check_sections(const struct profile *profile, bool has_devices,

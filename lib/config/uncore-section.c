@@ -42,19 +42,60 @@ static int copy_events(struct profile *device, const struct pmud_event_list *all
 	return 0;
 }
 
-/* Returns 1 if the metric was copied, or 0 if the device lacks one of its events. */
+static size_t count_inputs_on_device(const struct metric *metric, const size_t *indexes)
+{
+	size_t count = 0;
+
+	for (size_t i = 0; i < metric->n_inputs; i++)
+		count += indexes[metric->inputs[i]] != SIZE_MAX;
+	return count;
+}
+
+/* Points the copy at the device's events, and puts 0 in place of those that are other devices'. */
+static void rebind_inputs(struct metric *copy, const size_t *indexes)
+{
+	size_t new_inputs[SYNTAX_EVENTS_MAX];
+	size_t n_kept = 0;
+
+	for (size_t i = 0; i < copy->n_inputs; i++) {
+		const size_t event = indexes[copy->inputs[i]];
+
+		new_inputs[i] = event == SIZE_MAX ? SIZE_MAX : n_kept;
+		if (event != SIZE_MAX)
+			copy->inputs[n_kept++] = event;
+	}
+	copy->n_inputs = n_kept;
+
+	for (size_t i = 0; i < copy->expression.count; i++) {
+		struct expression_node *node = &copy->expression.nodes[i];
+
+		if (node->operation != EXPRESSION_INPUT)
+			continue;
+		node->input = new_inputs[node->input];
+		if (node->input == SIZE_MAX)
+			*node = (struct expression_node){ .operation = EXPRESSION_NUMBER };
+	}
+}
+
+/*
+ * Returns 1 if the metric was copied, or 0 if the device lacks one of its events. Some of Intel's
+ * bandwidths add up the events of several kinds of PMU. Each device then gets its own part of the
+ * sum, so that, as with any bandwidth, the devices' values add up to the host's.
+ */
 static int copy_metric(struct profile *device, const struct metric *metric, const size_t *indexes)
 {
-	for (size_t i = 0; i < metric->n_inputs; i++)
-		if (indexes[metric->inputs[i]] == SIZE_MAX)
-			return 0;
+	const size_t n_here = count_inputs_on_device(metric, indexes);
+	const bool has_part =
+		n_here > 0 && metric->published && expression_is_additive(&metric->expression);
+
+	if (n_here < metric->n_inputs && !has_part)
+		return 0;
 
 	struct metric *copy = ARRAY_APPEND(device->metrics, device->n_metrics);
 
 	if (!copy || metric_copy(copy, metric) < 0)
 		return -ENOMEM;
-	for (size_t i = 0; i < metric->n_inputs; i++)
-		copy->inputs[i] = indexes[metric->inputs[i]];
+	rebind_inputs(copy, indexes);
 	return 1;
 }
 

@@ -100,6 +100,8 @@ static int apply_attribute(struct name_lookup *lookup, char *text, bool e_is_edg
 		term.key = strsep(&text, "=");
 		term.value = text;
 	}
+	if (!lookup->pmu->core && text_equal(term.key, "cmask"))
+		term.key = uncore_unit_term(&lookup->pmu->sysfs, term.key);
 	return sysfs_pmu_apply_term(&lookup->pmu->sysfs, &term, lookup->event, lookup->error);
 }
 

@@ -74,7 +74,7 @@ static char *path_of(const char *directory, enum table_kind kind, const char *na
 {
 	const char *base = basename(name += *name == '/');
 
-	if (kind != TABLE_METRICS)
+	if (kind != TABLE_PERF_METRICS)
 		return text_format("%s/%s", directory, name);
 	return text_format("%s/%.*sperf/%.*s_perf.json", directory, (int)(base - name), name,
 	                   (int)strcspn(base, "."), base);
@@ -91,6 +91,14 @@ static int add_file(struct tables *tables, struct table_file file)
 	return 0;
 }
 
+static int add_intel_file(struct tables *tables, enum table_kind kind, const char *pmu,
+                          const char *name)
+{
+	char *path = path_of(tables->directory, kind, name);
+
+	return add_file(tables, (struct table_file){ .kind = kind, .pmu = pmu, .path = path });
+}
+
 static int add_row(struct tables *tables, const char *const *columns)
 {
 	const struct type_row *type = type_rows;
@@ -103,10 +111,11 @@ static int add_row(struct tables *tables, const char *const *columns)
 		if (++role == role_rows + ARRAY_SIZE(role_rows))
 			return 0;
 
-	char *path = path_of(tables->directory, type->kind, columns[COLUMN_FILE]);
+	const int r = add_intel_file(tables, type->kind, role->pmu, columns[COLUMN_FILE]);
 
-	return add_file(tables,
-	                (struct table_file){ .kind = type->kind, .pmu = role->pmu, .path = path });
+	if (r < 0 || type->kind != TABLE_METRICS)
+		return r;
+	return add_intel_file(tables, TABLE_PERF_METRICS, role->pmu, columns[COLUMN_FILE]);
 }
 
 static int parse_map(struct tables *tables, const struct cpu_model *cpu, char *text,
@@ -348,7 +357,8 @@ const char *tables_why_missing(const struct tables *tables, enum table_kind kind
 	bool any = false;
 
 	if (!tables->directory)
-		return "Intel's tables are not installed: see pmud.events(7)";
+		return "Intel's tables are not installed: clone https://github.com/intel/perfmon "
+		       "as /usr/local/share/pmud/perfmon, and reload pmud";
 	for (size_t i = 0; i < tables->count; i++) {
 		if (tables->files[i].kind == kind && tables->files[i].fault)
 			return tables->files[i].fault;

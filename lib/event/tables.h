@@ -15,7 +15,9 @@ enum {
 enum table_kind {
 	TABLE_CORE,
 	TABLE_UNCORE,
+	/* Intel's metrics in its own format, with the top-down tree, and some of them in perf's. */
 	TABLE_METRICS,
+	TABLE_PERF_METRICS,
 	TABLE_LATENCIES,
 };
 

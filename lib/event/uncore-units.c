@@ -74,7 +74,7 @@ struct unit_pmu uncore_unit_pmu(const struct pmu_set *pmus, const char *unit)
 	return pmu;
 }
 
-static const char *choose_term(const struct sysfs_pmu *pmu, const char *key)
+const char *uncore_unit_term(const struct sysfs_pmu *pmu, const char *key)
 {
 	for (size_t row = 0; row < ARRAY_SIZE(term_names); row++) {
 		const char *const *names = term_names[row];
@@ -94,7 +94,7 @@ int uncore_unit_apply(const struct sysfs_pmu *pmu, const char *terms, struct pmu
 	int r = copy ? syntax_terms_split(copy, &all, error) : error_oom(error);
 
 	for (size_t i = 0; r >= 0 && i < all.count; i++) {
-		struct syntax_term term = { choose_term(pmu, all.items[i].key),
+		struct syntax_term term = { uncore_unit_term(pmu, all.items[i].key),
 			                    all.items[i].value };
 		uint64_t mask = 0;
 		char shifted[24];

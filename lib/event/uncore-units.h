@@ -14,6 +14,9 @@ struct unit_pmu {
  */
 struct unit_pmu uncore_unit_pmu(const struct pmu_set *pmus, const char *unit);
 
+/* The name that this PMU has for one of a table's terms, such as thresh for cmask. */
+const char *uncore_unit_term(const struct sysfs_pmu *pmu, const char *key);
+
 /* Applies a table's terms, each under the name that this PMU has for it. */
 int uncore_unit_apply(const struct sysfs_pmu *pmu, const char *terms, struct pmud_event *event,
                       struct pmud_error *error);

@@ -3,7 +3,7 @@
 #include "lib/base/array.h"
 #include "lib/base/error.h"
 #include "lib/base/suggestion-list.h"
-#include "lib/metric/intel.h"
+#include "lib/metric/intel-formula.h"
 #include "lib/metric/operands.h"
 #include "lib/metric/parser.h"
 
@@ -12,7 +12,7 @@
  * formula is being parsed, which detects cycles.
  */
 struct intel_reference {
-	const char *formula;
+	const json_t *json;
 	int node;
 };
 
@@ -85,6 +85,14 @@ static int add_tsc(struct compiler *compiler)
 	                add_node(compiler, EXPRESSION_CPUS, 0, 0));
 }
 
+/* The sockets that a device's reading covers: all of them, or one in a reading of one CPU. */
+static int add_sockets(struct compiler *compiler)
+{
+	const int sockets = add_constant(compiler, "#num_packages");
+
+	return add_node(compiler, EXPRESSION_MIN, sockets, add_node(compiler, EXPRESSION_CPUS, 0, 0));
+}
+
 static int add_earlier_metric(struct compiler *compiler, const struct metric *metric)
 {
 	struct expression *expression = &compiler->expression;
@@ -125,10 +133,11 @@ static int parse(struct compiler *compiler, struct formula_frame *frame, const c
 static int add_intel(struct compiler *compiler, const struct intel_metric *metric)
 {
 	struct formula_frame frame = { .parser.dash_subtracts = true, .pmu = metric->pmu };
+	_cleanup_free_ char *formula = NULL;
 	size_t index = 0;
 
 	while (index < compiler->n_references &&
-	       compiler->references[index].formula != metric->formula)
+	       compiler->references[index].json != metric->json)
 		index++;
 	if (index < compiler->n_references && compiler->references[index].node >= 0)
 		return compiler->references[index].node;
@@ -138,12 +147,13 @@ static int add_intel(struct compiler *compiler, const struct intel_metric *metri
 		                 metric->name, METRIC_REFERENCES_DEPTH_MAX);
 	if (!ARRAY_APPEND(compiler->references, compiler->n_references))
 		return error_oom(compiler->error);
-	compiler->references[index] = (struct intel_reference){ metric->formula, -1 };
+	compiler->references[index] = (struct intel_reference){ metric->json, -1 };
+
+	int node = intel_metric_formula(compiler->scope->encoder, metric, &formula, compiler->error);
 
 	compiler->depth++;
-
-	const int node = parse(compiler, &frame, metric->formula);
-
+	if (node >= 0)
+		node = parse(compiler, &frame, formula);
 	compiler->depth--;
 	compiler->references[index].node = node;
 	if (node != -EINVAL && node != -E2BIG)
@@ -171,7 +181,17 @@ static int add_latency(struct compiler *compiler, const char *text)
 	const int r = event ? intel_latency(compiler->scope->encoder, event, &mean, compiler->error)
 	                    : error_oom(compiler->error);
 
-	return r < 0 ? r : expression_add_number(&compiler->expression, mean, compiler->error);
+	if (r != 0)
+		return r < 0 ? r
+		             : expression_add_number(&compiler->expression, mean, compiler->error);
+
+	struct pmud_error reason;
+
+	error_format(&reason,
+	             "it needs the retirement latency of %.80s, which takes sampling, and Intel's "
+	             "tables give no mean for it",
+	             event);
+	return add_operand(compiler, reason.message, SIZE_MAX, OPERAND_UNAVAILABLE);
 }
 
 /* Returns a copy of the event's text, qualified with frame->pmu if that is set. */
@@ -203,6 +223,11 @@ static int add_event(const struct formula_frame *frame, const struct parser_name
 		                                     compiler->error);
 	}
 
+	if (!frame->in_profile && text_ends_with(name->text, ":percore"))
+		return add_operand(compiler,
+		                   "with SMT it needs the sum over a core's threads, and a cgroup has "
+		                   "no core to itself",
+		                   SIZE_MAX, OPERAND_UNAVAILABLE);
 	if (frame->in_profile && (name->in_perf_form || strchr(text, '.')))
 		rule = OPERAND_MAY_FAIL;
 	else if (frame->in_profile)
@@ -232,6 +257,11 @@ static int add_from_profile(struct compiler *compiler, const struct parser_name 
 	return -ENOENT;
 }
 
+static uint32_t lookup_flags(const struct metric_scope *scope)
+{
+	return scope->host_wide ? INTEL_FOR_DEVICE : 0;
+}
+
 static int resolve(struct parser *parser, const struct parser_name *name)
 {
 	const struct formula_frame *frame = (const struct formula_frame *)parser;
@@ -247,6 +277,9 @@ static int resolve(struct parser *parser, const struct parser_name *name)
 		return r;
 	if (name->in_has_event)
 		return add_event(frame, name);
+	if (!frame->in_profile && compiler->scope->host_wide &&
+	    text_equal_fold(name->text, "#num_packages"))
+		return add_sockets(compiler);
 	if (name->text[0] == '#')
 		return add_constant(compiler, name->text);
 	if (text_equal(name->text, "duration_time"))
@@ -261,10 +294,11 @@ static int resolve(struct parser *parser, const struct parser_name *name)
 	/*
 	 * Preset formulas never refer to Intel's metrics, so they never load Intel's metric table.
 	 */
-	if ((!frame->in_profile && !parser->dash_subtracts) || compiler->scope->host_wide ||
-	    strpbrk(name->text, "./"))
+	if ((!frame->in_profile && !parser->dash_subtracts) || strpbrk(name->text, "./"))
 		return add_event(frame, name);
-	r = intel_metric_find(compiler->scope->encoder, name->text, &intel, compiler->error);
+	r = intel_metric_find(compiler->scope->encoder, name->text,
+	                      INTEL_IN_FORMULA | lookup_flags(compiler->scope), &intel,
+	                      compiler->error);
 	if (r < 0)
 		return r;
 	return r > 0 ? add_intel(compiler, &intel) : add_event(frame, name);
@@ -342,40 +376,46 @@ int metric_define_built_in(struct metric *metric, const struct metric_scope *sco
 static int unknown_metric(const struct pmud_encoder *encoder, const char *name,
                           struct pmud_error *error)
 {
-	const char *cause = text_after(encoder->cpu.name, "GenuineIntel")
-	                            ? tables_why_missing(encoder->tables, TABLE_METRICS)
-	                            : "it is not Intel's";
+	const char *cause = intel_why_no_metrics(encoder);
 	struct suggestion_list nearest = { .typed = name };
 	struct intel_metric other;
 
 	for (size_t i = 0; intel_metric_get(encoder, i, &other, NULL) > 0; i++)
-		suggestion_list_offer(&nearest, other.name);
-	if (cause)
+		suggestion_list_offer(&nearest, text_after_fold(name, "tma_") && other.is_tma
+		                                        ? intel_perf_name(&other).text
+		                                        : other.name);
+	if (cause && nearest.count == 0)
 		return error_set(error, -ENODEV,
-		                 "no metric is published for %s (%s); for one of your own, write "
-		                 "NAME = EXPRESSION",
+		                 "unknown metric on %s (%s); Preset=topdown-l2 needs no tables, and "
+		                 "a metric of your own is NAME = EXPRESSION",
 		                 encoder->cpu.name, cause);
-	return error_set(error, -ENODEV, "Intel publishes no such metric for %s%s",
-	                 encoder->cpu.name, suggestion_list_hint(&nearest));
+	return error_set(error, -ENODEV, "Intel's tables for %s have no metric of that name%s",
+	                 encoder->cpu.name,
+	                 nearest.count > 0 ? suggestion_list_hint(&nearest)
+	                                   : "; 'pmuctl list metric WORD' searches them");
 }
 
 int metric_define_intel(struct metric *metric, const struct metric_scope *scope, const char *name,
                         struct pmud_error *error)
 {
 	_cleanup_(compiler_deinit) struct compiler compiler = { .scope = scope, .error = error };
+	_cleanup_free_ char *formula = NULL;
 	struct intel_metric intel;
-	const char *unit = NULL;
-	int r = intel_metric_find(scope->encoder, name, &intel, error);
+	int r = intel_metric_find(scope->encoder, name, lookup_flags(scope), &intel, error);
 
 	if (r <= 0)
 		return r < 0 ? r : unknown_metric(scope->encoder, name, error);
-	r = finish(&compiler, add_intel(&compiler, &intel), name, strlen(name), intel.formula,
-	           metric);
-	if (r >= 0 && text_to_double(intel.scale_and_unit, &unit, &metric->scale) == 0)
-		snprintf(metric->unit, sizeof(metric->unit), "%s", unit + strspn(unit, TEXT_SPACE));
-	else if (r >= 0)
-		metric->scale = 1;
-	return r;
+
+	const int root = add_intel(&compiler, &intel);
+
+	r = root < 0 ? root : intel_metric_formula(scope->encoder, &intel, &formula, error);
+	if (r >= 0)
+		r = finish(&compiler, root, name, strlen(name), formula, metric);
+	if (r < 0)
+		return r;
+	metric->published = true;
+	metric_set_unit(metric, intel.scale_and_unit);
+	return 0;
 }
 
 int metric_define_absent(struct metric *metric, const char *name)

@@ -127,7 +127,7 @@ static struct tsc_reading read_tsc(void)
 /* Measured, since Linux does not export it and hypervisors hide CPUID's figure. */
 static double tsc_frequency(const struct pmud_encoder *encoder, const char *file)
 {
-	if (!encoder->for_host || encoder->offline)
+	if (encoder->offline)
 		return NAN;
 
 	const struct tsc_reading start = read_tsc();

@@ -5,6 +5,15 @@
 #include "lib/base/error.h"
 
 #include <math.h>
+#include <string.h>
+
+/*
+ * Intel's formulas spell out each metric that they use, so a term may occur hundreds of times. It
+ * is stored once if it is among this many of the latest nodes.
+ */
+enum {
+	SHARED_NODES_MAX = 1024
+};
 
 void expression_deinit(struct expression *expression)
 {
@@ -63,6 +72,28 @@ static double combine(enum expression_operation operation, double a, double b)
 	return isfinite(value) ? value : NAN;
 }
 
+static int append_node(struct expression *expression, struct expression_node node,
+                       struct pmud_error *error)
+{
+	if (expression->count == EXPRESSION_NODES_MAX)
+		return error_set(error, -E2BIG,
+		                 "with the metrics that it names it has more than %d terms",
+		                 EXPRESSION_NODES_MAX);
+
+	struct expression_node *slot = ARRAY_APPEND(expression->nodes, expression->count);
+
+	if (!slot)
+		return error_oom(error);
+	*slot = node;
+	return (int)expression->count - 1;
+}
+
+static bool is_same_node(const struct expression_node *a, const struct expression_node *b)
+{
+	return a->operation == b->operation && a->number == b->number && a->input == b->input &&
+	       memcmp(a->operands, b->operands, sizeof(a->operands)) == 0;
+}
+
 int expression_add(struct expression *expression, struct expression_node node,
                    struct pmud_error *error)
 {
@@ -82,17 +113,10 @@ int expression_add(struct expression *expression, struct expression_node node,
 			node = (struct expression_node){ .number = combine(node.operation,
 				                                           a->number, b->number) };
 	}
-	if (expression->count == EXPRESSION_NODES_MAX)
-		return error_set(error, -E2BIG,
-		                 "with the metrics that it names it has more than %d terms",
-		                 EXPRESSION_NODES_MAX);
-
-	struct expression_node *slot = ARRAY_APPEND(expression->nodes, expression->count);
-
-	if (!slot)
-		return error_oom(error);
-	*slot = node;
-	return (int)expression->count - 1;
+	for (size_t i = expression->count; i-- > 0 && expression->count - i <= SHARED_NODES_MAX;)
+		if (is_same_node(&expression->nodes[i], &node))
+			return (int)i;
+	return append_node(expression, node, error);
 }
 
 int expression_add_operation(struct expression *expression, enum expression_operation operation,
@@ -117,13 +141,12 @@ int expression_add_all(struct expression *expression, const struct expression *o
 	const uint32_t first = (uint32_t)expression->count;
 	int r = 0;
 
-	/* The constants of other are already folded, so each of its nodes adds exactly one here. */
 	for (size_t i = 0; r >= 0 && i < other->count; i++) {
 		struct expression_node node = other->nodes[i];
 
 		for (size_t j = 0; j < arity(node.operation); j++)
 			node.operands[j] += first;
-		r = expression_add(expression, node, error);
+		r = append_node(expression, node, error);
 	}
 	return r;
 }
@@ -149,6 +172,43 @@ void expression_prune(struct expression *expression, uint32_t root)
 		new_indexes[i] = (uint16_t)expression->count;
 		expression->nodes[expression->count++] = node;
 	}
+}
+
+/* How a node's value depends on the inputs. */
+enum dependence {
+	INDEPENDENT,
+	ADDITIVE,
+	OTHERWISE
+};
+
+static enum dependence dependence_of(const struct expression_node *node, const uint8_t *earlier)
+{
+	if (arity(node->operation) == 0)
+		return node->operation == EXPRESSION_INPUT ? ADDITIVE : INDEPENDENT;
+
+	const enum dependence a = earlier[node->operands[0]];
+	const enum dependence b = earlier[node->operands[1]];
+
+	switch (node->operation) {
+	case EXPRESSION_ADD:
+	case EXPRESSION_SUBTRACT:
+		return a == b ? a : OTHERWISE;
+	case EXPRESSION_MULTIPLY:
+		return MIN(a, b) == INDEPENDENT ? MAX(a, b) : OTHERWISE;
+	case EXPRESSION_DIVIDE:
+		return b == INDEPENDENT ? a : OTHERWISE;
+	default:
+		return OTHERWISE;
+	}
+}
+
+bool expression_is_additive(const struct expression *expression)
+{
+	uint8_t dependences[EXPRESSION_NODES_MAX] = {};
+
+	for (size_t i = 0; i < expression->count; i++)
+		dependences[i] = (uint8_t)dependence_of(&expression->nodes[i], dependences);
+	return expression->count > 0 && dependences[expression->count - 1] == ADDITIVE;
 }
 
 static double value_of(const struct expression_node *node, const double *values,

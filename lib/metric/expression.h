@@ -5,6 +5,7 @@
 #pragma once
 
 #include <pmud/error.h>
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
@@ -79,6 +80,9 @@ int expression_add_all(struct expression *expression, const struct expression *o
 
 /* Drops the nodes that root does not depend on, so that root becomes the last node. */
 void expression_prune(struct expression *expression, uint32_t root);
+
+/* Whether it is a weighted sum of its inputs, as a bandwidth is and a ratio is not. */
+bool expression_is_additive(const struct expression *expression);
 
 /*
  * The value of the last node. NAN means null, and results from a null operand, a zero divisor or an

@@ -14,6 +14,17 @@ void metric_deinit(struct metric *metric)
 	*metric = (struct metric){};
 }
 
+void metric_set_unit(struct metric *metric, const char *text)
+{
+	const char *unit = NULL;
+	double scale = 0;
+
+	if (text_to_double(text, &unit, &scale) < 0)
+		return;
+	metric->scale = scale;
+	snprintf(metric->unit, sizeof(metric->unit), "%s", unit + strspn(unit, TEXT_SPACE));
+}
+
 int metric_copy(struct metric *metric, const struct metric *source)
 {
 	*metric = *source;

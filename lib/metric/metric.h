@@ -12,6 +12,8 @@ struct metric {
 	/* The value times scale is the quantity in unit, which may be empty. */
 	double scale;
 	char unit[EVENT_UNIT_MAX + 1];
+	/* It is one of those that Intel publishes. */
+	bool published;
 	/* Empty for a metric that this host lacks, which is always null. */
 	struct expression expression;
 	/*
@@ -22,6 +24,9 @@ struct metric {
 };
 
 void metric_deinit(struct metric *metric);
+
+/* text is a scale and a unit, as in "100%" or "1MB/s". Any other text changes nothing. */
+void metric_set_unit(struct metric *metric, const char *text);
 
 /* After a failure, the caller must still call metric_deinit(). */
 int metric_copy(struct metric *metric, const struct metric *source);

@@ -81,11 +81,17 @@ static bool is_uncore(const struct pmud_event *event)
 static int check_new_event(const struct metric_scope *scope, const struct operand *operand,
                            struct pmud_event *event, struct pmud_error *error)
 {
-	if (operand->rule == OPERAND_MUST_ENCODE && is_uncore(event))
-		return error_set(
-			error, -ENODEV,
-			"it needs %.80s, which counts for a whole socket, never for a cgroup",
-			event->name);
+	if (operand->rule == OPERAND_MUST_ENCODE && is_uncore(event) && !scope->host_wide)
+		return error_set(error, -ENODEV,
+		                 "it needs %.80s, which counts for a whole socket, never for a "
+		                 "cgroup; such events go under [Uncore]",
+		                 event->name);
+	if (operand->rule == OPERAND_MUST_ENCODE && event->failure == 0 && !event->host_wide &&
+	    scope->host_wide)
+		return error_set(error, -ENODEV,
+		                 "it needs %.80s, which is no socket's or device's, and so cannot be "
+		                 "in a reading of [Uncore]",
+		                 event->name);
 	if (event->failure != 0 && operand->rule != OPERAND_MAY_FAIL)
 		return error_set(error,
 		                 operand->rule == OPERAND_MUST_ENCODE ? -ENODEV : event->failure,
@@ -103,6 +109,9 @@ static int bind_operand(struct operand *operand, const struct metric_scope *scop
 {
 	_cleanup_(event_deinit) struct pmud_event event = {};
 	struct pmud_event_list *events = scope->events;
+
+	if (operand->rule == OPERAND_UNAVAILABLE)
+		return error_set(error, -ENODEV, "%s", operand->text);
 
 	int r = encoder_encode_one(scope->encoder, operand->text, &event, error);
 

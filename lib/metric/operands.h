@@ -19,6 +19,11 @@ enum operand_rule {
 	OPERAND_MUST_ENCODE,
 	/* The event is added even if it has no encoding, and then reads as unsupported. */
 	OPERAND_MAY_FAIL,
+	/*
+	 * It is no event, and its text says why this host cannot compute a metric that needs it.
+	 * Like an event, it does no harm in a branch that a constant condition rules out.
+	 */
+	OPERAND_UNAVAILABLE,
 };
 
 struct operand {

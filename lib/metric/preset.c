@@ -25,6 +25,13 @@ int preset_find(const char *name, const struct cpu_db_row **ret, struct pmud_err
 	                 suggestion.hint[0] != '\0' ? suggestion.hint : buffer_text(&names));
 }
 
+const char *preset_section(const struct cpu_db_row *preset)
+{
+	const struct cpu_db_row *row = cpu_db_find(preset, "section", NULL);
+
+	return row ? row->name : "Count";
+}
+
 /* Advances *text past $NAME, and returns its definition for the PMU's type of core, or NULL. */
 static const struct cpu_db_row *take_quantity(const char **text, const struct pmu *pmu)
 {
@@ -99,7 +106,11 @@ int preset_formula(const struct pmud_encoder *encoder, const struct cpu_db_row *
 	int r = 0;
 
 	for (const char *p = row->text; r >= 0 && *p != '\0';) {
-		if (*p == '$')
+		/* The memory's traffic belongs to no type of core, so it is not summed over them. */
+		if (text_after(p, "$dram_"))
+			r = write_quantity(&out, take_quantity(&p, encoder->pmus->items),
+			                   encoder->pmus->items, false);
+		else if (*p == '$')
 			r = write_sum(&out, &p, encoder->pmus);
 		else
 			buffer_putc(&out, *p++);

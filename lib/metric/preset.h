@@ -10,6 +10,9 @@
 /* *ret is the row of cores.txt that starts the preset. */
 int preset_find(const char *name, const struct cpu_db_row **ret, struct pmud_error *error);
 
+/* The name of the profile's section that takes the preset: Count or Uncore. */
+const char *preset_section(const struct cpu_db_row *preset);
+
 /*
  * row is one of a preset's "metric" rows. The caller frees *ret. Fails with -ENODEV if one of the
  * processor's types of core lacks a quantity.

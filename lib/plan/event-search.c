@@ -229,8 +229,9 @@ static struct metric_scope scope_of(struct event_search *search, struct pmud_eve
 static struct countability try_preset(struct event_search *search, const struct cpu_db_row *preset)
 {
 	_cleanup_(event_list_deinit) struct pmud_event_list events = {};
-	const struct metric_scope scope = scope_of(search, &events);
+	struct metric_scope scope = scope_of(search, &events);
 
+	scope.host_wide = text_equal(preset_section(preset), "Uncore");
 	for (const struct cpu_db_row *row = preset; (row = cpu_db_next(row));) {
 		_cleanup_(metric_deinit) struct metric metric = {};
 		_cleanup_free_ char *formula = NULL;
@@ -260,25 +261,60 @@ static void write_presets(struct buffer *out, struct event_search *search)
 	}
 }
 
+static struct countability try_metric(struct event_search *search, const struct intel_metric *intel)
+{
+	_cleanup_(event_list_deinit) struct pmud_event_list events = {};
+	_cleanup_(metric_deinit) struct metric metric = {};
+	struct metric_scope scope = scope_of(search, &events);
+	struct countability result = { .kind = NOT_COUNTABLE };
+
+	scope.host_wide = intel->uses_uncore;
+	if (metric_define_intel(&metric, &scope, intel->name, &result.reason) < 0)
+		return result;
+	return try_events(search->planner, &events);
+}
+
+/* The description begins with the section that takes the metric, or with perf's name for it. */
+static char *describe_metric(const struct intel_metric *intel)
+{
+	const char *section = intel->uses_uncore ? "[Uncore] " : "";
+
+	if (!intel->is_tma)
+		return text_format("%s%s", section, intel->description);
+	return text_format("%s(%s) %s", section, intel_perf_name(intel).text, intel->description);
+}
+
+static bool matches_metric(const char *pattern, const struct intel_metric *intel,
+                           const char *description)
+{
+	return matches(pattern, intel->name, "metric", description) ||
+	       (intel->is_tma && matches(pattern, intel_perf_name(intel).text, "metric", description));
+}
+
 static int write_metrics(struct buffer *out, struct event_search *search, struct pmud_error *error)
 {
+	_cleanup_(text_list_deinit) struct text_list written = {};
 	struct intel_metric intel;
 	int r = 0;
 
 	for (size_t i = 0; (r = intel_metric_get(search->planner->encoder, i, &intel, error)) > 0;
 	     i++) {
-		_cleanup_(event_list_deinit) struct pmud_event_list events = {};
-		_cleanup_(metric_deinit) struct metric metric = {};
-		const struct metric_scope scope = scope_of(search, &events);
-		struct countability result = { .kind = NOT_COUNTABLE };
+		_cleanup_free_ char *description = describe_metric(&intel);
 
-		if (!matches(search->pattern, intel.name, "metric", intel.description))
+		if (!description)
+			return error_oom(error);
+		/* Many metrics are in both of Intel's formats. */
+		if (!matches_metric(search->pattern, &intel, description) ||
+		    text_list_contains(&written, intel.name))
 			continue;
-		if (metric_define_intel(&metric, &scope, intel.name, &result.reason) == 0)
-			result = try_events(search->planner, &events);
+		if (text_list_add(&written, "%s", intel.name) < 0)
+			return error_oom(error);
+
+		const struct countability result = try_metric(search, &intel);
+
 		write_entry(out, "metric",
 		            &(struct search_entry){ .name = (char *)intel.name,
-		                                    .description = (char *)intel.description,
+		                                    .description = description,
 		                                    .source = EVENT_SOURCE_TABLES },
 		            &result);
 	}

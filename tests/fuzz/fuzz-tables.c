@@ -1,8 +1,9 @@
-/* Intel's tables: the map, the events and the metrics, with a form feed between them. */
+/* Intel's tables: the map, the events and the metrics in both formats, with a form feed between them. */
 #include "checks.h"
 #include "lib/base/array.h"
 #include "lib/metric/compiler.h"
 #include "lib/metric/intel.h"
+#include "lib/metric/topdown-tree.h"
 #include "scratch.h"
 
 #include <sys/stat.h>
@@ -46,10 +47,18 @@ static void define_all(void)
 	}
 }
 
+static void write_tree(void)
+{
+	_cleanup_(buffer_deinit) struct buffer out = {};
+	struct pmud_error error = {};
+
+	check_explained(topdown_tree_write(&out, encoder, false, &error), &error);
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
 	static const char *const paths[] = { "input/mapfile.csv", "input/events.json",
-		                             "input/perf/metrics_perf.json" };
+		                             "input/perf/metrics_perf.json", "input/metrics.json" };
 	_cleanup_free_ char *text = scratch_text(data, size);
 	struct pmud_error error = {};
 	char *rest = text;
@@ -68,5 +77,6 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	encode_all(TABLE_CORE);
 	encode_all(TABLE_UNCORE);
 	define_all();
+	write_tree();
 	return 0;
 }

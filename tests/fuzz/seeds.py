@@ -26,10 +26,22 @@ METRICS = [
     dict(MetricName="m", MetricExpr="A.B / cpu@A.C\\,cmask\\=1@", ScaleUnit="100%"),
     dict(MetricName="n", MetricExpr="m * #num_cores if #SMT_on else A.D:R", ScaleUnit="1MB/s"),
 ]
+NODE = {
+    "MetricName": "Retiring",
+    "LegacyName": "metric_TMA_Retiring(%)",
+    "Category": "TMA",
+    "UnitOfMeasure": "percent",
+    "Events": [{"Name": "cycles:c1:ocr_msr_val=0x1:one_unit", "Alias": "a"}],
+    "Constants": [{"Name": "HYPERTHREADING_ON", "Alias": "b"}],
+    "Formula": "100 * ( a[0] / DURATIONTIMEINSECONDS if b else #NA )",
+    "Threshold": {"Formula": "metric_TMA_Retiring(%) > 0.7"},
+    "LocateWith": " cycles;#NA",
+}
 TABLES = {
     "mapfile.csv": MAP,
     "events.json": dumps({"Events": EVENTS}),
     "perf/metrics_perf.json": dumps(METRICS),
+    "metrics.json": dumps({"Metrics": [NODE, NODE | {"ParentCategory": "Retiring"}]}),
 }
 
 

@@ -137,7 +137,8 @@ def test_a_device_follows_its_cpumask_when_a_cpu_goes(daemon, clock):
         ),
         ("[Uncore]\nEvents=amd_df/event=1/", 0, "there is no PMU 'amd_df' here"),
         ("[Uncore]\nEvents=reads\n[Count]\nEvents=cs", 1, "no cgroup is selected"),
-        ("[Uncore]\nPreset=basic", 1, "Preset= belongs under [Count]"),
+        ("[Uncore]\nPreset=basic", 1, "Preset=basic belongs under [Count]"),
+        ("[Match]\nCGroup=/\n[Count]\nPreset=bandwidth", 1, "belongs under [Uncore]"),
     ],
 )
 def test_check_says_what_belongs_where(host, tmp_path, text, status, cause):

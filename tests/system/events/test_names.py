@@ -177,8 +177,8 @@ def test_list_searches_names_and_descriptions():
 
 
 def test_every_listed_event_encodes(tree):
-    names = [name for name, entry in listed("--sysfs", tree).items() if entry["countable"]]
-    events = [name for name in names if name not in ("basic", "cache", "branch", "tlb", "topdown")]
+    entries = listed("--sysfs", tree).values()
+    events = [entry["name"] for entry in entries if entry["countable"] and entry["kind"] == "event"]
     assert {"uncore_imc/reads/", "sched:sched_waking", "mem-loads", "cycles"} <= set(events)
     for start in range(0, len(events), 200):
         pmuctl("encode", "--sysfs", tree, *events[start : start + 200])

@@ -181,9 +181,9 @@ def test_the_presets_of_every_known_type_of_core_compile():
         cpu = re.sub(r"\[(.)[^]]*\]|[?*]", lambda m: m[1] or "1", cpu)
         cpu += "-1" * (cpu.count("-") == 1)
         presets = pmuctl_json("list", "--cpu", cpu, "preset")["events"]
-        assert [entry["name"] for entry in presets if entry["kind"] == "preset"] == [
-            *("basic", "cache", "branch", "tlb", "topdown")
-        ]
+        assert {entry["name"] for entry in presets if entry["kind"] == "preset"} >= {
+            *("basic", "cache", "branch", "tlb", "topdown", "topdown-l2", "bandwidth")
+        }
         reasons = {entry["name"]: entry["reason"] for entry in presets}
         assert "no events" not in reasons["basic"] + reasons["branch"], cpu
 

@@ -170,7 +170,8 @@ def test_the_exit_statuses_are_the_listed_ones(daemon):
 def host(hierarchy, tmp_path):
     """The stored files, and the options for a host that has all that they name."""
     formats = {"event": "config:0-7", "umask": "config:8-15"}
-    files = pmu_files("uncore_imc_0", 20, formats, {"cas_count_read": "event=4"}, cpumask=0)
+    aliases = {"cas_count_read": "event=4", "cas_count_write": "event=5"}
+    files = pmu_files("uncore_imc_0", 20, formats, aliases, cpumask=0)
     for counter in "port_xmit_data", "symbol_error":
         files[f"class/infiniband/mlx4_0/ports/1/counters/{counter}"] = 1
     files[f"{DEVICES}/software/type"] = 1
@@ -229,9 +230,11 @@ def test_the_presets_metrics_and_events_are_the_listed_ones(host, tmp_path):
     found = []
     for entry in pmuctl_json("list", *host, "preset")["events"]:
         name = entry["name"]
-        write_tree(tmp_path, {"p.conf": f"[Match]\nUnit=a\n[Count]\nPreset={name}"})
+        section = "Uncore" if "[Uncore]" in entry["description"] else "Count"
+        write_tree(tmp_path, {"p.conf": f"[Match]\nUnit=a\n[{section}]\nPreset={name}"})
         (profile,) = pmuctl_json("check", *host, tmp_path / "p.conf")["profiles"]
-        found += [f"{name} metric {metric['name']}" for metric in profile["metrics"]]
+        for part in profile, *profile["devices"]:
+            found += [f"{name} metric {metric['name']}" for metric in part["metrics"]]
         # The others differ from one processor to the next.
         found += [f"{name} event {e['name']}" for e in profile["events"] if e["pmu"] == "software"]
     compare("presets", found)

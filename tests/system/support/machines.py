@@ -19,6 +19,8 @@ ZEN = BASE | {"event": "config:0-7,32-35"}
 FIELDS = ("retiring", "bad-spec", "fe-bound", "be-bound")
 SLOTS = {"slots": "event=0x00,umask=0x4"}
 SLOTS |= {f"topdown-{name}": f"event=0x00,umask={0x80 + i:#x}" for i, name in enumerate(FIELDS)}
+HALVES = ("heavy-ops", "br-mispredict", "fetch-lat", "mem-bound")
+SLOTS |= {f"topdown-{name}": f"event=0x00,umask={0x84 + i:#x}" for i, name in enumerate(HALVES)}
 SMALL_TOPDOWN = {"topdown-retiring": "event=0xc2,umask=0x0", "topdown-fe-bound": "event=0x71"}
 
 
