@@ -27,6 +27,7 @@ cli_archives = \
 	cli/libcli.a \
 	cli/verbs/libverbs.a \
 	cli/top/libtop.a \
+	cli/topdown/libtopdown.a \
 	cli/serve/libserve.a \
 	cli/check/libcheck.a \
 	cli/export/libexport.a \
@@ -133,6 +134,7 @@ include cli/export/Makefile.am
 include cli/report/Makefile.am
 include cli/serve/Makefile.am
 include cli/top/Makefile.am
+include cli/topdown/Makefile.am
 include cli/verbs/Makefile.am
 include completion/Makefile.am
 include daemon/Makefile.am

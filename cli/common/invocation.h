@@ -48,6 +48,7 @@ struct invocation {
 	uint64_t step_ns;
 	uint64_t for_ns;
 	uint64_t limit;
+	uint64_t level;
 	/* --since and --until. */
 	struct time_window window;
 	struct time_window before;

@@ -36,6 +36,7 @@ enum option_set {
 	/* --event, for choosing among events and metrics that were counted. */
 	OPTION_SERIES = 1 << 26,
 	OPTION_REPEAT = 1 << 27,
+	OPTION_LEVEL = 1 << 28,
 };
 
 struct verb {

@@ -18,5 +18,6 @@
 	%D%/stat.c \
 	%D%/status.c \
 	%D%/top.c \
+	%D%/topdown.c \
 	%D%/verbs.h \
 	%D%/watch.c

@@ -1,4 +1,5 @@
-/* io.pmud.events: the names of events, their encodings, and the top-down tree. It opens no lasting counter. */
+/* io.pmud.events: the names of events, their encodings, and the top-down tree. It opens no lasting
+ * counter. */
 #include "daemon/api/interfaces.h"
 #include "lib/base/json-writer.h"
 #include "lib/format/event-json.h"

@@ -53,13 +53,10 @@ static const struct parameter report_parameters[] = {
 };
 
 static const struct parameter stacks_parameters[] = {
-	{ "cgroup", PARAMETER_STRING, true },
-	{ "sinceMs", PARAMETER_INT, false },
-	{ "event", PARAMETER_STRING, false },
-	{ "limit", PARAMETER_INT, false },
-	{ "by", PARAMETER_STRING, false },
-	{ "tree", PARAMETER_BOOL, false },
-	{},
+	{ "cgroup", PARAMETER_STRING, true },      { "sinceMs", PARAMETER_INT, false },
+	{ "event", PARAMETER_STRING, false },      { "limit", PARAMETER_INT, false },
+	{ "by", PARAMETER_STRING, false },         { "tree", PARAMETER_BOOL, false },
+	{ "instructions", PARAMETER_BOOL, false }, {},
 };
 
 /* The method for a kind of sample has the name of that kind's profile section, such as Memory. */

@@ -108,6 +108,7 @@ int sample_worker_report(const struct call *call, void *sampling)
 		.kind = kind,
 		.rows = (size_t)limit,
 		.with_trees = call_bool(call, "tree"),
+		.with_instructions = call_bool(call, "instructions"),
 		.by = owner_kind_from_name(call_string(call, "by")),
 	};
 	struct pmud_error error;

@@ -21,12 +21,15 @@ struct error_advice {
 static const struct error_advice denials[] = {
 	/* Anyone may start a watch, so a denial means that access has been withdrawn since. */
 	{ "io.pmud.counters.Watch", WITHDRAWN },
+	{ "io.pmud.events.GetTopdown",
+	  "topdown reprograms the PMU, and is for root; the group pmud may read what the profiles "
+	  "already have" },
 	{ "io.pmud.exports.", NOT_SAMPLED },
 	{ "io.pmud.reports.Get", NOT_PRIVILEGED },
 	{ "io.pmud.reports.", NOT_SAMPLED },
-	{ "io.pmud.profiles.Install",
-	  "stat and --for are for root; the group pmud, and those whom an [Access] admits, may "
-	  "read what the profiles already have" },
+	{ "io.pmud.profiles.Install", "stat, topdown and --for are for root; the group pmud, and "
+	                              "those whom an [Access] admits, may "
+	                              "read what the profiles already have" },
 	{ "", NOT_PRIVILEGED },
 };
 

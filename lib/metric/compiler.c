@@ -90,7 +90,8 @@ static int add_sockets(struct compiler *compiler)
 {
 	const int sockets = add_constant(compiler, "#num_packages");
 
-	return add_node(compiler, EXPRESSION_MIN, sockets, add_node(compiler, EXPRESSION_CPUS, 0, 0));
+	return add_node(compiler, EXPRESSION_MIN, sockets,
+	                add_node(compiler, EXPRESSION_CPUS, 0, 0));
 }
 
 static int add_earlier_metric(struct compiler *compiler, const struct metric *metric)
@@ -136,8 +137,7 @@ static int add_intel(struct compiler *compiler, const struct intel_metric *metri
 	_cleanup_free_ char *formula = NULL;
 	size_t index = 0;
 
-	while (index < compiler->n_references &&
-	       compiler->references[index].json != metric->json)
+	while (index < compiler->n_references && compiler->references[index].json != metric->json)
 		index++;
 	if (index < compiler->n_references && compiler->references[index].node >= 0)
 		return compiler->references[index].node;
@@ -149,7 +149,8 @@ static int add_intel(struct compiler *compiler, const struct intel_metric *metri
 		return error_oom(compiler->error);
 	compiler->references[index] = (struct intel_reference){ metric->json, -1 };
 
-	int node = intel_metric_formula(compiler->scope->encoder, metric, &formula, compiler->error);
+	int node =
+		intel_metric_formula(compiler->scope->encoder, metric, &formula, compiler->error);
 
 	compiler->depth++;
 	if (node >= 0)
@@ -224,10 +225,11 @@ static int add_event(const struct formula_frame *frame, const struct parser_name
 	}
 
 	if (!frame->in_profile && text_ends_with(name->text, ":percore"))
-		return add_operand(compiler,
-		                   "with SMT it needs the sum over a core's threads, and a cgroup has "
-		                   "no core to itself",
-		                   SIZE_MAX, OPERAND_UNAVAILABLE);
+		return add_operand(
+			compiler,
+			"with SMT it needs the sum over a core's threads, and a cgroup has "
+			"no core to itself",
+			SIZE_MAX, OPERAND_UNAVAILABLE);
 	if (frame->in_profile && (name->in_perf_form || strchr(text, '.')))
 		rule = OPERAND_MAY_FAIL;
 	else if (frame->in_profile)
@@ -385,10 +387,11 @@ static int unknown_metric(const struct pmud_encoder *encoder, const char *name,
 		                                        ? intel_perf_name(&other).text
 		                                        : other.name);
 	if (cause && nearest.count == 0)
-		return error_set(error, -ENODEV,
-		                 "unknown metric on %s (%s); Preset=topdown-l2 needs no tables, and "
-		                 "a metric of your own is NAME = EXPRESSION",
-		                 encoder->cpu.name, cause);
+		return error_set(
+			error, -ENODEV,
+			"unknown metric on %s (%s); Preset=topdown-l2 needs no tables, and "
+			"a metric of your own is NAME = EXPRESSION",
+			encoder->cpu.name, cause);
 	return error_set(error, -ENODEV, "Intel's tables for %s have no metric of that name%s",
 	                 encoder->cpu.name,
 	                 nearest.count > 0 ? suggestion_list_hint(&nearest)

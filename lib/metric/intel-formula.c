@@ -318,7 +318,8 @@ bool intel_metric_depends_on_smt(const struct intel_metric *metric)
 	const json_t *constants = json_object_get(metric->json, "Constants");
 
 	for (size_t i = 0; i < json_array_size(constants); i++)
-		if (text_equal(intel_text(json_array_get(constants, i), "Name"), "HYPERTHREADING_ON"))
+		if (text_equal(intel_text(json_array_get(constants, i), "Name"),
+		               "HYPERTHREADING_ON"))
 			return true;
 	return false;
 }

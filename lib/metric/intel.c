@@ -10,10 +10,14 @@ static const struct unit_row {
 	const char *unit;
 	const char *scale_and_unit;
 } unit_rows[] = {
-	{ "percent", "100%" },        { "per instruction", "1per_instr" },
-	{ "per second", "1per_sec" }, { "MB/sec", "1MB/s" },
-	{ "GT/sec", "1GT/s" },        { "GHz", "1GHz" },
-	{ "ns", "1ns" },              { "Watts", "1Watts" },
+	{ "percent", "100%" },
+	{ "per instruction", "1per_instr" },
+	{ "per second", "1per_sec" },
+	{ "MB/sec", "1MB/s" },
+	{ "GT/sec", "1GT/s" },
+	{ "GHz", "1GHz" },
+	{ "ns", "1ns" },
+	{ "Watts", "1Watts" },
 };
 
 /* Nodes that Intel has renamed. Either name finds the one that the tables have. */
@@ -31,7 +35,8 @@ const char *intel_text(const json_t *object, const char *key)
 
 static const json_t *metrics_of(const struct table_file *file)
 {
-	return file->kind == TABLE_PERF_METRICS ? file->json : json_object_get(file->json, "Metrics");
+	return file->kind == TABLE_PERF_METRICS ? file->json
+	                                        : json_object_get(file->json, "Metrics");
 }
 
 static bool has_uncore_event(const json_t *metric)
@@ -148,7 +153,8 @@ static int find_in_intel_format(const struct pmud_encoder *encoder, const char *
 		const char *const *names = renamed_nodes[i / 2];
 
 		if (text_equal_fold(names[i % 2], name))
-			r = find_in_kind(encoder, TABLE_METRICS, names[1 - i % 2], true, ret, error);
+			r = find_in_kind(encoder, TABLE_METRICS, names[1 - i % 2], true, ret,
+			                 error);
 	}
 	return r > 0 && unprefixed && !ret->is_tma ? 0 : r;
 }

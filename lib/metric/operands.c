@@ -88,10 +88,11 @@ static int check_new_event(const struct metric_scope *scope, const struct operan
 		                 event->name);
 	if (operand->rule == OPERAND_MUST_ENCODE && event->failure == 0 && !event->host_wide &&
 	    scope->host_wide)
-		return error_set(error, -ENODEV,
-		                 "it needs %.80s, which is no socket's or device's, and so cannot be "
-		                 "in a reading of [Uncore]",
-		                 event->name);
+		return error_set(
+			error, -ENODEV,
+			"it needs %.80s, which is no socket's or device's, and so cannot be "
+			"in a reading of [Uncore]",
+			event->name);
 	if (event->failure != 0 && operand->rule != OPERAND_MAY_FAIL)
 		return error_set(error,
 		                 operand->rule == OPERAND_MUST_ENCODE ? -ENODEV : event->failure,

@@ -106,7 +106,8 @@ int preset_formula(const struct pmud_encoder *encoder, const struct cpu_db_row *
 	int r = 0;
 
 	for (const char *p = row->text; r >= 0 && *p != '\0';) {
-		/* The memory's traffic belongs to no type of core, so it is not summed over them. */
+		/* The memory's traffic belongs to no type of core, so it is not summed over them.
+		 */
 		if (text_after(p, "$dram_"))
 			r = write_quantity(&out, take_quantity(&p, encoder->pmus->items),
 			                   encoder->pmus->items, false);

@@ -7,13 +7,13 @@
 #include "lib/metric/intel-formula.h"
 #include "lib/metric/preset.h"
 
-#define UNSOUND_CORE_CYCLES                                                                    \
+#define UNSOUND_CORE_CYCLES                                                                  \
 	"SMT is on, and the formula takes half of the core's cycles as this cgroup's; that " \
 	"holds only while the sibling thread is as busy, and with like work"
-#define UNSOUND_WHOLE_CORE                                                                       \
+#define UNSOUND_WHOLE_CORE                                                                     \
 	"SMT is on, and Intel defines the node only for a whole core; the sibling thread may " \
 	"cause or hide part of it"
-#define UNSOUND_AMD                                                                              \
+#define UNSOUND_AMD                                                                            \
 	"SMT is on, so the slots that the sibling thread took are in no node, and each share " \
 	"is smaller than on a core of its own"
 
@@ -141,7 +141,8 @@ static int write_node(struct tree_writer *writer, const struct tree_node *node)
 	return r;
 }
 
-/* Compiles the node as a trial: the formula if there is one, or else Intel's metric of that name. */
+/* Compiles the node as a trial: the formula if there is one, or else Intel's metric of that name.
+ */
 static int try_metric(struct tree_writer *writer, const char *name, const char *formula,
                       struct pmud_error *cause)
 {
@@ -160,7 +161,8 @@ static bool is_in_tree(const struct tree_writer *writer, const struct intel_metr
 {
 	const char *parent = intel_text(metric->json, "ParentCategory");
 
-	if (!metric->is_tma || *metric->name == '\0' || json_object_get(writer->levels, metric->name))
+	if (!metric->is_tma || *metric->name == '\0' ||
+	    json_object_get(writer->levels, metric->name))
 		return false;
 	if (*parent != '\0')
 		return json_object_get(writer->levels, parent);
@@ -311,8 +313,9 @@ int topdown_tree_write(struct buffer *out, const struct pmud_encoder *encoder, b
 		                 encoder->cpu.name);
 
 	json_write_string(out, "cpu", encoder->cpu.name);
-	json_write_string(out, "source",
-	                  event_source_name(from_tables ? EVENT_SOURCE_TABLES : EVENT_SOURCE_BUILT_IN));
+	json_write_string(
+		out, "source",
+		event_source_name(from_tables ? EVENT_SOURCE_TABLES : EVENT_SOURCE_BUILT_IN));
 	json_write_string(out, "pmu", from_tables ? pmu : NULL);
 	json_write_string(out, "fallback", fallback.message[0] != '\0' ? fallback.message : NULL);
 	json_begin_array(out, "nodes");

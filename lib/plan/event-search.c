@@ -288,7 +288,8 @@ static bool matches_metric(const char *pattern, const struct intel_metric *intel
                            const char *description)
 {
 	return matches(pattern, intel->name, "metric", description) ||
-	       (intel->is_tma && matches(pattern, intel_perf_name(intel).text, "metric", description));
+	       (intel->is_tma &&
+	        matches(pattern, intel_perf_name(intel).text, "metric", description));
 }
 
 static int write_metrics(struct buffer *out, struct event_search *search, struct pmud_error *error)

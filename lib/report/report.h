@@ -20,6 +20,8 @@ struct report_options {
 	bool takes_all;
 	/* Add the call trees. Only a stacks report has them. */
 	bool with_trees;
+	/* Add the most sampled instructions to a stacks report, with their source lines. */
+	bool with_instructions;
 	/* What to divide each function's samples by. */
 	enum owner_kind by;
 	/* See symbolizer_new(). */

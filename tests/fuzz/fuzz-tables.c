@@ -1,4 +1,5 @@
-/* Intel's tables: the map, the events and the metrics in both formats, with a form feed between them. */
+/* Intel's tables: the map, the events and the metrics in both formats, with a form feed between
+ * them. */
 #include "checks.h"
 #include "lib/base/array.h"
 #include "lib/metric/compiler.h"

@@ -6,6 +6,8 @@
  * goes to the kernel. A line of the file is one of:
  *
  *     count CONFIG CPU VALUE ENABLED-NS RUNNING-NS     a group has its leader's times
+ *     steady CONFIG CPU VALUE                          in place of count: each read finds this
+ *                                                      many more, and 1 ms more of each time
  *     open CONFIG CPU ERRNO                            opening fails
  *     read CONFIG CPU ERRNO [TIMES]                    reading fails, or so many times in a row;
  *                                                      with 0 it finds end of file
@@ -34,7 +36,8 @@ enum {
 	GROUP_MAX = 16,
 	USUAL_COUNTERS = 6,
 	SLOTS = 0x400,
-	FIGURES = 3
+	FIGURES = 3,
+	STEADY_STEP_NS = 1000000
 };
 
 #define REAL(function) ((__typeof__(&(function)))dlsym(RTLD_NEXT, #function))
@@ -64,6 +67,7 @@ static struct mock_event {
 	uint64_t start[FIGURES];
 	int members[GROUP_MAX];
 	size_t n_members;
+	uint64_t n_reads;
 	uint64_t n_failed_reads;
 } events[FDS_MAX];
 
@@ -238,13 +242,19 @@ ssize_t read(int fd, void *buffer, size_t size)
 	    (words[1] == 0 || leader->n_failed_reads++ < words[1]))
 		return words[0] == 0 ? 0 : fail(words[0]);
 	leader->n_failed_reads = 0;
+	leader->n_reads++;
 
 	words[0] = leader->n_members;
 	for (size_t i = 0; i < leader->n_members; i++) {
 		const struct mock_event *member = &events[leader->members[i]];
 		uint64_t figures[FIGURES] = {};
 
-		find_script_line(member->cpu < 0 ? "own" : "count", member, figures);
+		if (member->cpu >= 0 && find_script_line("steady", member, figures)) {
+			figures[0] *= leader->n_reads;
+			figures[1] = figures[2] = leader->n_reads * STEADY_STEP_NS;
+		} else {
+			find_script_line(member->cpu < 0 ? "own" : "count", member, figures);
+		}
 		words[FIGURES + i] = figures[0] - (member->cpu < 0 ? 0 : member->start[0]);
 		for (size_t time = 1; i == 0 && time < FIGURES; time++)
 			words[time] = figures[time] - (member->cpu < 0 ? 0 : member->start[time]);

@@ -23,6 +23,7 @@ WITH_DAEMON = {
     "watch": "-i 10ms -n 2",
     "top": "-i 10ms -n 2",
     "stat": "-e cs --for 20ms {cgroup}",
+    "topdown": "--for 100ms {cgroup}",
     "reload": "",
     "log-level": "info",
     "hold": "-- true",
@@ -159,7 +160,8 @@ def test_piped_output_is_plain_and_a_closed_pipe_is_quiet(daemon, cgroups):
 
     for verb in among(WITH_DAEMON | WITHOUT_DAEMON):
         usual = run(here, use(verb, cgroup))
-        assert usual.returncode == 0 or verb == "selftest", usual.stderr
+        # These two need a PMU.
+        assert usual.returncode == 0 or verb in ("selftest", "topdown"), usual.stderr
         assert "odd%1B" in usual.stdout or verb not in ("read", "watch", "top", "report")
         run(here, ["--json", *use(verb, cgroup)])
         # systemd starts a service with SIGPIPE ignored, as Python has it.

@@ -118,7 +118,7 @@ bool counters_reconfigure(struct pmu *pmu)
 
 		any_for_accesses |= event_is_access(event);
 		counter->rate = planted_rate(&pmu->planted, counter->select,
- event_rate(model->vendor, counter->select, precise));
+		                             event_rate(model->vendor, counter->select, precise));
 		if (counter->select & SELECT_KERNEL)
 			counters->running[event][MODE_KERNEL] |= BIT_ULL(number) & allowed;
 		if (counter->select & SELECT_USER)

@@ -139,9 +139,9 @@ static bool plant(struct pmu *pmu)
 	/* The instructions so far are counted at the old rates. */
 	counters_advance(pmu, pmu->env->eip);
 	if (leaf == PMU_LEAF_PLANT_RATE && planted->n_rates < ARRAY_SIZE(planted->rates))
-		planted->rates[planted->n_rates++] = (struct planted_rate){
-			.phase = regs[R_EDX], .select = regs[R_ECX], .rate = regs[R_EBX]
-		};
+		planted->rates[planted->n_rates++] = (struct planted_rate){ .phase = regs[R_EDX],
+			                                                    .select = regs[R_ECX],
+			                                                    .rate = regs[R_EBX] };
 	else if (leaf == PMU_LEAF_PLANT_METRICS)
 		planted->metrics = deposit64(regs[R_ECX], 32, 32, regs[R_EDX]);
 	else if (leaf == PMU_LEAF_ENTER_PHASE)

@@ -70,7 +70,8 @@ uint64_t event_rate(enum vendor vendor, uint64_t select, bool precise)
 
 uint64_t planted_rate(const struct planted *planted, uint64_t select, uint64_t usual)
 {
-	select &= SELECT_CODE | SELECT_EDGE | SELECT_INVERT | MAKE_64BIT_MASK(SELECT_CMASK_SHIFT, 8);
+	select &=
+		SELECT_CODE | SELECT_EDGE | SELECT_INVERT | MAKE_64BIT_MASK(SELECT_CMASK_SHIFT, 8);
 	for (size_t i = 0; i < planted->n_rates; i++)
 		if (planted->rates[i].phase == planted->phase && planted->rates[i].select == select)
 			return planted->rates[i].rate;

@@ -17,7 +17,8 @@ enum {
 	PMU_LEAF_ACCESS_COUNTS = 0x504d5502,
 	/*
 	 * These plant a bottleneck on the CPU that runs them. A program gives events other rates
-	 * in each of its phases, and says when it enters one. Events that it leaves out keep theirs.
+	 * in each of its phases, and says when it enters one. Events that it leaves out keep
+	 * theirs.
 	 *
 	 * In phase EDX, the event whose select is ECX occurs EBX times in 65,536 instructions. The
 	 * counter mask and the edge and invert bits are part of the select.
