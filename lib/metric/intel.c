@@ -6,10 +6,10 @@
 #include <ctype.h>
 
 /* Intel's units, as its files in perf's format have them. A percentage is kept as a share. */
-static const struct unit_row {
+static const struct measure_row {
 	const char *unit;
 	const char *scale_and_unit;
-} unit_rows[] = {
+} measure_rows[] = {
 	{ "percent", "100%" },
 	{ "per instruction", "1per_instr" },
 	{ "per second", "1per_sec" },
@@ -69,9 +69,9 @@ static struct intel_metric metric_from(const struct pmud_encoder *encoder,
 
 	if (encoder->pmus->n_cores > 1 && (metric.in_perf_format || !metric.uses_uncore))
 		metric.pmu = file->pmu;
-	for (size_t i = 0; i < ARRAY_SIZE(unit_rows); i++)
-		if (text_equal(unit_rows[i].unit, unit))
-			metric.scale_and_unit = unit_rows[i].scale_and_unit;
+	for (size_t i = 0; i < ARRAY_SIZE(measure_rows); i++)
+		if (text_equal(measure_rows[i].unit, unit))
+			metric.scale_and_unit = measure_rows[i].scale_and_unit;
 	return metric;
 }
 

@@ -69,7 +69,7 @@ struct tree_writer {
 };
 
 /* The members of the varlink type Node. Those that the type makes optional may be NULL. */
-struct tree_node {
+struct topdown_node {
 	const char *name;
 	const char *parent;
 	const char *description;
@@ -109,7 +109,7 @@ static int write_locator(struct tree_writer *writer, char *name, const char *pmu
 	return error_is_shortage(r) ? r : 0;
 }
 
-static int write_node(struct tree_writer *writer, const struct tree_node *node)
+static int write_node(struct tree_writer *writer, const struct topdown_node *node)
 {
 	_cleanup_free_ char *locators = strdup(node->locate_with);
 	struct buffer *out = writer->out;
@@ -202,7 +202,7 @@ static int write_intel_node(struct tree_writer *writer, const struct intel_metri
 
 	if (r < 0)
 		return r;
-	return write_node(writer, &(struct tree_node){
+	return write_node(writer, &(struct topdown_node){
 					  .name = metric->name,
 					  .parent = *parent != '\0' ? parent : NULL,
 					  .description = metric->description,
@@ -251,15 +251,15 @@ static int write_built_in_node(struct tree_writer *writer, const struct built_in
 
 	if (error_is_shortage(r) || !metric)
 		return error_oom(writer->error);
-	return write_node(writer, &(struct tree_node){ .name = node->name,
-	                                               .parent = node->parent,
-	                                               .description = node->description,
-	                                               .of = "slots",
-	                                               .metric = metric,
-	                                               .threshold = node->threshold,
-	                                               .locate_with = node->locate_with,
-	                                               .unsound = is_amd ? UNSOUND_AMD : NULL,
-	                                               .reason = r < 0 ? cause.message : NULL });
+	return write_node(writer, &(struct topdown_node){ .name = node->name,
+	                                                  .parent = node->parent,
+	                                                  .description = node->description,
+	                                                  .of = "slots",
+	                                                  .metric = metric,
+	                                                  .threshold = node->threshold,
+	                                                  .locate_with = node->locate_with,
+	                                                  .unsound = is_amd ? UNSOUND_AMD : NULL,
+	                                                  .reason = r < 0 ? cause.message : NULL });
 }
 
 /* Why Intel's tables have just given no tree that this host can measure. */

@@ -46,6 +46,7 @@ struct analysis {
 	struct row_limits limits;
 	/* See struct report_options. */
 	bool with_trees;
+	bool with_instructions;
 	/*
 	 * A struct location_hist_entry by DSO and offset, which saves a look-up in the symbolizer
 	 * for each sample.

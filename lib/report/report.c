@@ -278,6 +278,7 @@ int report_write(struct record_source *source, const struct report_options *opti
 		.analysis = { .source = source,
 		              .limits = limits_for(options),
 		              .with_trees = options->with_trees,
+		              .with_instructions = options->with_instructions,
 		              .symbol_hist = HASHMAP_OF(struct symbol_hist_entry),
 		              .owner_hist = OWNER_HIST_EMPTY },
 		.kind = analysis_kinds[options->kind],

@@ -7,6 +7,8 @@ struct stacks_report {
 	struct call_tree calls;
 	/* In a report by owner: a struct hist_entry by a callchain's last node and by owner. */
 	struct hashmap owned_chains;
+	/* Of the analysis's locations. Empty unless the report is with instructions. */
+	struct ranking top_instructions;
 };
 
 /* For each call_node: the links to its children, and the sums over the node and its descendants. */
@@ -41,6 +43,7 @@ static void stacks_deinit(void *state)
 
 	call_tree_deinit(&stacks->calls);
 	hashmap_deinit(&stacks->owned_chains);
+	ranking_deinit(&stacks->top_instructions);
 }
 
 static int stacks_add(void *state, struct analysis *analysis, const struct record *record,
@@ -64,6 +67,16 @@ static int stacks_add(void *state, struct analysis *analysis, const struct recor
 
 static int stacks_rank(void *state, struct analysis *analysis)
 {
+	struct ranking *top = &((struct stacks_report *)state)->top_instructions;
+
+	if (analysis->with_instructions &&
+	    ranking_init(top, &analysis->locations, hist_entry_events, analysis->limits.others) < 0)
+		return -ENOMEM;
+	for (size_t i = 0; i < top->count; i++) {
+		const struct location_hist_entry *row = ranking_at(top, i);
+
+		analysis_want_srcline(analysis, i, row->location);
+	}
 	return sample_warnings_note_stacks(&analysis->warnings, analysis->source);
 }
 
@@ -158,6 +171,21 @@ static int sum_owner_totals(const struct stacks_report *stacks, struct analysis 
 	return 0;
 }
 
+static void write_instructions(const struct ranking *top, struct analysis *analysis,
+                               struct buffer *out)
+{
+	analysis_begin_table(analysis, out, "instructions", top);
+	for (size_t i = 0; i < top->count; i++) {
+		const struct location_hist_entry *row = ranking_at(top, i);
+
+		json_begin_object(out, NULL);
+		analysis_write_location(analysis, out, "code", row->location);
+		hist_stat_write(&row->stat, out);
+		json_end_object(out);
+	}
+	json_end_array(out);
+}
+
 static int stacks_write(void *state, struct analysis *analysis, struct buffer *out)
 {
 	const struct stacks_report *stacks = state;
@@ -166,6 +194,8 @@ static int stacks_write(void *state, struct analysis *analysis, struct buffer *o
 	    (analysis->owners && sum_owner_totals(stacks, analysis) < 0) ||
 	    analysis_write_totals(analysis, out) < 0)
 		return -ENOMEM;
+	if (analysis->with_instructions)
+		write_instructions(&stacks->top_instructions, analysis, out);
 	if (!analysis->with_trees)
 		return 0;
 	return symbol_tree_write(&stacks->calls, analysis->symbolizer, analysis->limits.others,
