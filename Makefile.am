@@ -31,6 +31,8 @@ cli_archives = \
 	cli/serve/libserve.a \
 	cli/check/libcheck.a \
 	cli/export/libexport.a \
+	cli/diff/libdiff.a \
+	cli/history/libhistory.a \
 	cli/report/libreport.a \
 	cli/common/libcommon.a
 
@@ -110,7 +112,7 @@ pkginclude_HEADERS = \
 
 program_libs = $(internal_archives) $(libpmud_archives) \
 	$(ISAL_LIBS) $(JANSSON_LIBS) $(LIBDW_LIBS) $(LZMA_LIBS) $(PFM_LIBS) $(ZLIB_LIBS) \
-	$(SQLITE_LIBS) $(ZSTD_LIBS) -liberty
+	$(SQLITE_LIBS) $(ZSTD_LIBS) -liberty -lm
 
 sbin_PROGRAMS = pmud
 pmud_SOURCES = daemon/main.c
@@ -130,7 +132,9 @@ EXTRA_DIST += prometheus/pmud-tests.yml
 include cli/Makefile.am
 include cli/check/Makefile.am
 include cli/common/Makefile.am
+include cli/diff/Makefile.am
 include cli/export/Makefile.am
+include cli/history/Makefile.am
 include cli/report/Makefile.am
 include cli/serve/Makefile.am
 include cli/top/Makefile.am

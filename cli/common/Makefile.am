@@ -6,6 +6,7 @@
 	%D%/member.h \
 	%D%/number.c %D%/number.h \
 	%D%/output.c %D%/output.h \
+	%D%/reading-csv.c %D%/reading-csv.h \
 	%D%/reading-table.c %D%/reading-table.h \
 	%D%/registers.c %D%/registers.h \
 	%D%/table.c %D%/table.h \

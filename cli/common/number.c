@@ -65,6 +65,35 @@ struct number_text number_duration(double ns)
 	return with_suffix(ns, suffixes, ARRAY_SIZE(suffixes));
 }
 
+struct number_text number_span(double ns)
+{
+	static const struct {
+		const char *name;
+		double ns;
+	} units[] = { { "d", 86400e9 }, { "h", 3600e9 }, { "min", 60e9 }, { "s", 1e9 } };
+	struct number_text out;
+
+	for (size_t i = 0; i + 1 < ARRAY_SIZE(units); i++) {
+		const uint64_t lesser = (uint64_t)(ns / units[i + 1].ns + 0.5);
+		const uint64_t ratio = (uint64_t)(units[i].ns / units[i + 1].ns);
+
+		if (lesser < ratio)
+			continue;
+		if (lesser % ratio == 0)
+			snprintf(out.text, sizeof(out.text), "%" PRIu64 "%s", lesser / ratio,
+			         units[i].name);
+		else
+			snprintf(out.text, sizeof(out.text), "%" PRIu64 "%s %" PRIu64 "%s",
+			         lesser / ratio, units[i].name, lesser % ratio, units[i + 1].name);
+		return out;
+	}
+	if (ns < 995e6)
+		snprintf(out.text, sizeof(out.text), "%.3gms", ns / 1e6);
+	else
+		snprintf(out.text, sizeof(out.text), "%.2gs", ns / 1e9);
+	return out;
+}
+
 struct number_text number_time_of_day(int64_t realtime_ns)
 {
 	const time_t seconds = (time_t)(realtime_ns / (int64_t)NS_PER_S);

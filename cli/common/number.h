@@ -21,5 +21,8 @@ struct number_text number_short(double number);
 /* "850 ns", "12.3 ms", "4.20 s". */
 struct number_text number_duration(double ns);
 
+/* A span as --step takes it, in its two largest units: "250ms", "1.5s", "10min", "1d 6h". */
+struct number_text number_span(double ns);
+
 /* HH:MM:SS in the local zone. */
 struct number_text number_time_of_day(int64_t realtime_ns);

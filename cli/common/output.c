@@ -60,7 +60,7 @@ void output_diagnostics(const char *file, const struct diagnostics *diagnostics)
 }
 
 /* Writes all but printable ASCII as \u escapes, since a terminal might act on those characters. */
-static void put_json(const char *text)
+void output_json_part(const char *text)
 {
 	const char *plain = text;
 
@@ -83,7 +83,7 @@ static void put_json(const char *text)
 		text += length > 0 ? length : 1;
 		plain = text;
 	}
-	puts(plain);
+	fputs(plain, stdout);
 }
 
 int output_json(const json_t *json)
@@ -92,7 +92,8 @@ int output_json(const json_t *json)
 
 	if (!text)
 		return output_failure("out of memory");
-	put_json(text);
+	output_json_part(text);
+	putchar('\n');
 	return EXIT_SUCCESS;
 }
 
@@ -100,7 +101,8 @@ int output_json_text(const struct buffer *json)
 {
 	if (buffer_status(json) < 0)
 		return output_failure("out of memory");
-	put_json(buffer_text(json));
+	output_json_part(buffer_text(json));
+	putchar('\n');
 	return EXIT_SUCCESS;
 }
 

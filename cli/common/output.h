@@ -34,6 +34,9 @@ int output_json(const json_t *json);
 int output_json_text(const struct buffer *json);
 int output_snapshot_json(const struct pmud_snapshot *snapshot);
 
+/* Prints a piece of such a line, for JSON that is too long to be held at once. */
+void output_json_part(const char *text);
+
 /* "; did you mean ...?" if a name was close enough, and otherwise the fallback. */
 static inline const char *output_hint(const struct suggestion *suggestion, const char *fallback)
 {

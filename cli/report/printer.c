@@ -1,6 +1,7 @@
 #include "cli/report/printer.h"
 
 #include "cli/common/output.h"
+#include "lib/base/timestamp.h"
 
 #include <inttypes.h>
 
@@ -46,9 +47,10 @@ static void print_summary(const char *title, const json_t *report)
 	            is_upper_bound ? "at most " : "",
 	            is_hidden ? "some" : member_exact(report, "lost").text);
 	if (member_integer(report, "fromNs") > 0)
-		printf("  from %s to %s\n",
-		       number_time_of_day(member_integer(report, "fromNs")).text,
-		       number_time_of_day(member_integer(report, "toNs")).text);
+		printf("  from %s\n",
+		       timestamp_format_range((uint64_t)member_integer(report, "fromNs"),
+		                              (uint64_t)member_integer(report, "toNs"))
+		               .text);
 	if (member_integer(report, "cgroups") > 1)
 		printf("  in %" PRId64 " cgroups\n", member_integer(report, "cgroups"));
 	if (*member_string(report, "cpu") != '\0')

@@ -2,9 +2,11 @@
 	%D%/check.c \
 	%D%/compose.c \
 	%D%/decode.c \
+	%D%/diff.c \
 	%D%/dump.c \
 	%D%/encode.c \
 	%D%/export.c \
+	%D%/history.c \
 	%D%/hold.c \
 	%D%/import.c \
 	%D%/list.c \

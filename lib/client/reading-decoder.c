@@ -211,6 +211,7 @@ void reading_decoder_read(void *userdata, struct json_reader *reader)
 
 	decoder->time_ns = PMUD_UNKNOWN;
 	decoder->elapsed_ns = PMUD_UNKNOWN;
+	decoder->from_ns = PMUD_UNKNOWN;
 	decoder->has_readings = false;
 	decoder->incomplete = false;
 
@@ -224,6 +225,8 @@ void reading_decoder_read(void *userdata, struct json_reader *reader)
 			decoder->time_ns = read_count(reader);
 		} else if (json_at_key(reader, "elapsedNs")) {
 			decoder->elapsed_ns = read_count(reader);
+		} else if (json_at_key(reader, "fromNs")) {
+			decoder->from_ns = read_count(reader);
 		} else if (json_at_key(reader, "readings")) {
 			decoder->has_readings = true;
 			for (json_enter_array(reader); json_next_item(reader);)

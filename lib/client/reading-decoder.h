@@ -35,6 +35,8 @@ struct reading_decoder {
 	/* These describe the last reply. A time that the reply did not have is PMUD_UNKNOWN. */
 	int64_t time_ns;
 	int64_t elapsed_ns;
+	/* The start of an interval of the history. */
+	int64_t from_ns;
 	bool has_readings;
 	/* The next reply continues the same interval. */
 	bool incomplete;

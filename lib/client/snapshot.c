@@ -26,7 +26,18 @@ static int add_reading(void *userdata, const struct decoded_reading *reading)
 	return copy->counters && copy->metrics ? 0 : -ENOMEM;
 }
 
-static void add_reply(void *userdata, struct json_reader *reader)
+struct pmud_snapshot *snapshot_new(void)
+{
+	struct pmud_snapshot *snapshot = calloc(1, sizeof(*snapshot));
+
+	if (snapshot) {
+		snapshot->decoder.on_reading = add_reading;
+		snapshot->decoder.userdata = snapshot;
+	}
+	return snapshot;
+}
+
+void snapshot_add_reply(void *userdata, struct json_reader *reader)
 {
 	struct pmud_snapshot *snapshot = userdata;
 	struct snapshot_reply *reply = ARRAY_APPEND(snapshot->replies, snapshot->n_replies);
@@ -45,13 +56,11 @@ int snapshot_receive(struct pmud_snapshot **snapshot, struct varlink *connection
                      struct pmud_error *error)
 {
 	if (!*snapshot)
-		*snapshot = calloc(1, sizeof(**snapshot));
+		*snapshot = snapshot_new();
 	if (!*snapshot)
 		return error_oom(error);
-	(*snapshot)->decoder.on_reading = add_reading;
-	(*snapshot)->decoder.userdata = *snapshot;
 
-	const int r = varlink_receive_with(connection, add_reply, *snapshot, error);
+	const int r = varlink_receive_with(connection, snapshot_add_reply, *snapshot, error);
 
 	if (r == 0 && !(*snapshot)->decoder.has_readings)
 		return error_set(error, -EBADMSG, "the reply does not hold readings");

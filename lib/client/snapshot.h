@@ -23,6 +23,12 @@ struct pmud_snapshot {
 	size_t n_replies;
 };
 
+/* An empty snapshot, or NULL if memory runs out. */
+struct pmud_snapshot *snapshot_new(void);
+
+/* Adds the reply, or the interval of a history, that the reader is at. A varlink_decode_fn. */
+void snapshot_add_reply(void *snapshot, struct json_reader *reader);
+
 /* Receives one reply, and adds it to *snapshot. If that is NULL, it makes a new snapshot first. */
 int snapshot_receive(struct pmud_snapshot **snapshot, struct varlink *connection,
                      struct pmud_error *error);

@@ -21,6 +21,9 @@ unit_tests = \
 	tests/unit/count/test-hermon-monitor \
 	tests/unit/device/test-ri-control \
 	tests/unit/device/test-ri-process \
+	tests/unit/diff/test-report-diff \
+	tests/unit/diff/test-significance \
+	tests/unit/diff/test-stable-name \
 	tests/unit/event/test-event-api \
 	tests/unit/event/test-ibs \
 	tests/unit/event/test-libpfm \

@@ -48,6 +48,16 @@ static void a_duration_stops_at_seconds(void **state)
 	assert_text(number_duration(86400e9), "86400 s");
 }
 
+static void a_span_has_its_two_largest_units(void **state)
+{
+	assert_text(number_span(250e6), "250ms");
+	assert_text(number_span(1.5e9), "1.5s");
+	assert_text(number_span(10.003e9), "10s");
+	assert_text(number_span(59.9e9), "1min");
+	assert_text(number_span(5400e9), "1h 30min");
+	assert_text(number_span(7 * 86400e9), "7d");
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -56,6 +66,7 @@ int main(void)
 		cmocka_unit_test(a_short_number_keeps_three_digits),
 		cmocka_unit_test(rounding_up_carries_into_the_next_step),
 		cmocka_unit_test(a_duration_stops_at_seconds),
+		cmocka_unit_test(a_span_has_its_two_largest_units),
 		cmocka_unit_test(no_descriptor_is_leaked),
 	};
 
