@@ -46,8 +46,10 @@ daemon_archives = \
 	daemon/sample/libsample.a \
 	daemon/sample/fetch/libfetch.a \
 	daemon/sample/collect/libcollect.a \
+	daemon/sample/unwind/libunwind.a \
 	daemon/sample/store/libstore.a \
 	daemon/sample/setup/libsetup.a \
+	daemon/sample/walker/libwalker.a \
 	daemon/sample/protocol/libprotocol.a \
 	daemon/count/bpf/libbpf.a \
 	daemon/count/cgroup-events/libcgroup-events.a \
@@ -161,6 +163,8 @@ include daemon/sample/query/Makefile.am
 include daemon/sample/reader/Makefile.am
 include daemon/sample/setup/Makefile.am
 include daemon/sample/store/Makefile.am
+include daemon/sample/unwind/Makefile.am
+include daemon/sample/walker/Makefile.am
 include daemon/state/Makefile.am
 include daemon/varlink/Makefile.am
 include docs/Makefile.am

@@ -19,7 +19,9 @@ preloads = tests/programs/fail-allocation.so tests/programs/old-kernel.so \
 	tests/programs/mock-sampling-pmu.so tests/programs/mock-counting-pmu.so
 sampled_programs = tests/programs/sampled tests/programs/sampled-fixed \
 	tests/programs/sampled-other
-check_DATA = $(plain_programs) $(preloads) $(sampled_programs)
+known_stack_libraries = tests/programs/known-stack-200.so tests/programs/known-stack-600.so
+check_DATA = tests/programs/known-stack $(known_stack_libraries) \
+	$(plain_programs) $(preloads) $(sampled_programs)
 CLEANFILES += $(check_DATA)
 
 PLAIN_BUILD = $(AM_V_CCLD)$(MKDIR_P) $(@D) && $(CC) -D_GNU_SOURCE $(TEST_CFLAGS) -O2 $< -o $@
@@ -36,6 +38,14 @@ tests/programs/sampled-fixed: sampled_flags = -no-pie
 tests/programs/sampled-other: sampled_flags = -no-pie -Dtouch_pages=touch_other
 $(sampled_programs): tests/programs/sampled.c tests/programs/placement.h
 	$(PLAIN_BUILD) -O1 -g -fno-omit-frame-pointer -pthread $(sampled_flags)
+
+KNOWN_STACK_BUILD = $(PLAIN_BUILD) -fomit-frame-pointer -fasynchronous-unwind-tables
+
+tests/programs/known-stack: tests/programs/known-stack.c tests/programs/placement.h
+	$(KNOWN_STACK_BUILD) -pthread -ldl
+
+$(known_stack_libraries): tests/programs/known-stack-%.so: tests/programs/known-stack.c
+	$(KNOWN_STACK_BUILD) -shared -fPIC -DLIBRARY=$*
 
 # The daemon once more, with a BPF hook that misses switches. It is never installed.
 hiding_hook = tests/programs/hiding-hook

@@ -100,8 +100,11 @@ static void print_sampling(const struct sampling_sections *sections)
 		if (request->min_latency > 0)
 			buffer_printf(&terms, ", loads from %s",
 			              number_of(request->min_latency, "cycle").text);
-		if (request->lbr_call_stack)
+		if (request->call_graph == CALL_GRAPH_LBR)
 			buffer_puts(&terms, ", LBR call stacks");
+		else if (request->call_graph != CALL_GRAPH_AUTO)
+			buffer_printf(&terms, ", call graph %s",
+			              call_graph_names[request->call_graph]);
 		if (kind == SAMPLE_BRANCHES)
 			buffer_puts(&terms, ", filter ");
 		branch_filter_format(&terms, request->branch_filter);

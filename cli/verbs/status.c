@@ -297,6 +297,11 @@ static int print_sample_store(const json_t *sampling)
 	table_add_pair(&table, "Binaries", "the symbols of %s in %.1f of %.1f MiB",
 	               member_exact(store, "binaries").text, mebibytes(store, "symbolBytes"),
 	               mebibytes(store, "symbolBytesMaximum"));
+	if (member_integer(store, "unwindTables") > 0)
+		table_add_pair(&table, "Unwinding", "%s in %.1f of %.1f MiB",
+		               member_count_of(store, "unwindTables", "table").text,
+		               mebibytes(store, "unwindBytes"),
+		               mebibytes(store, "unwindBytesMaximum"));
 	if (json_is_number(json_object_get(sampling, "cpuLoad")))
 		table_add_pair(&table, "Cost", "%.2f%% of a CPU, with a budget of %g%%",
 		               percent(sampling, "cpuLoad"), percent(sampling, "cpuBudget"));

@@ -10,6 +10,11 @@ static void before_fork(void *sampling)
 	sampling_catch_up(sampling);
 }
 
+static bool has_caught_up(void *sampling, uint64_t time_ns)
+{
+	return sampling_has_caught_up(sampling, time_ns);
+}
+
 static size_t list_descriptors(void *sampling, int *fds)
 {
 	return sampling_list_worker_descriptors(sampling, fds);
@@ -18,7 +23,8 @@ static size_t list_descriptors(void *sampling, int *fds)
 int reports_run_in_worker(const struct reports_context *context, const struct call *call,
                           call_handler handler)
 {
-	const struct worker_hooks hooks = { before_fork, list_descriptors, context->sampling };
+	const struct worker_hooks hooks = { before_fork, list_descriptors, context->sampling,
+		                            has_caught_up };
 
 	if (!access_includes_samples(call->connection->access))
 		return call_deny(call);

@@ -15,6 +15,8 @@
 #define SLOW_NS NS_PER_S
 /* A tenant has one worker. After this long with no progress, it is ended if another call waits. */
 #define STALL_NS (30 * NS_PER_S)
+/* How often a call is tried again while it waits for its data. */
+#define CATCH_UP_NS (20 * NS_PER_MS)
 #define REASON_NOT_READ "the replies were not being read, and other calls were waiting"
 #define CONTINUES_PREFIX "{\"continues\":true"
 
@@ -38,6 +40,8 @@ struct worker_job {
 	struct call call;
 	struct worker_hooks hooks;
 	call_handler handler;
+	/* CLOCK_MONOTONIC. */
+	uint64_t submitted_ns;
 
 	/* NULL while it is in the queue. */
 	struct worker_slot *slot;
@@ -256,6 +260,14 @@ static bool may_start(const struct worker_calls *workers, const struct peer *pee
 	return peer->level == ACCESS_CONTROL || n_unprivileged < ACTIVE_MAX - 1;
 }
 
+static bool has_its_data(const struct worker_job *job)
+{
+	const struct worker_hooks *hooks = &job->hooks;
+
+	return !hooks->has_caught_up || hooks->has_caught_up(hooks->userdata, job->submitted_ns) ||
+	       loop_schedule(job->workers->dispatch_timer, CATCH_UP_NS) < 0;
+}
+
 /* Of the jobs that may start, the oldest of the highest level. */
 static struct worker_job *next_job(const struct worker_calls *workers)
 {
@@ -266,7 +278,7 @@ static struct worker_job *next_job(const struct worker_calls *workers)
 		const struct peer *peer = &job->call.connection->peer;
 
 		if ((!best || peer->level > best->call.connection->peer.level) &&
-		    may_start(workers, peer))
+		    may_start(workers, peer) && has_its_data(job))
 			best = job;
 	}
 	return best;
@@ -359,7 +371,12 @@ int worker_calls_submit(struct worker_calls *workers, const struct call *call,
 	if (!job)
 		return -ENOMEM;
 	*job = (struct worker_job){
-		.workers = workers, .call = *call, .hooks = *hooks, .handler = handler, .fd = -1
+		.workers = workers,
+		.call = *call,
+		.hooks = *hooks,
+		.handler = handler,
+		.submitted_ns = clock_now_ns(CLOCK_MONOTONIC),
+		.fd = -1,
 	};
 	json_incref(call->parameters);
 	TAILQ_INSERT_TAIL(&workers->waiting, job, link);

@@ -1,4 +1,5 @@
 %C%_libbase_a_SOURCES = \
+	%D%/bpf-load.c %D%/bpf-load.h \
 	%D%/log.c %D%/log.h \
 	%D%/privileges.c %D%/privileges.h \
 	%D%/thread.h \

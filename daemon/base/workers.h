@@ -8,6 +8,8 @@
  */
 #pragma once
 
+#include <stdbool.h>
+#include <stdint.h>
 #include <sys/types.h>
 
 /* Callbacks from the part of the daemon whose data the worker reads. */
@@ -20,6 +22,11 @@ struct worker_hooks {
 	 */
 	size_t (*list_descriptors)(void *userdata, int *fds);
 	void *userdata;
+	/*
+	 * Optional, in the daemon: whether the data has all that happened before that time
+	 * (CLOCK_MONOTONIC). A call waits until it has, which must take no more than seconds.
+	 */
+	bool (*has_caught_up)(void *userdata, uint64_t time_ns);
 };
 
 /*

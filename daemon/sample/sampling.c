@@ -52,9 +52,17 @@ static void collect(struct sampling *sampling)
 		process_scan_run(&sampling->scan, &sampling->fetcher, now_ns + FETCH_SLICE_NS);
 }
 
+/* For when more cgroups may be covered. The others are ignored again after their next sample. */
+static void ignore_no_cgroup(const struct sampling *sampling)
+{
+	if (sampling->context.walker_state.walker)
+		walker_ignore_none(sampling->context.walker_state.walker);
+}
+
 static void find_cgroups(struct sampling *sampling)
 {
 	cgroup_filter_walk(&sampling->filter);
+	ignore_no_cgroup(sampling);
 	process_scan_restart(&sampling->scan, &sampling->filter);
 }
 
@@ -150,6 +158,31 @@ static uint64_t sum_epochs(const struct cpus *cpus)
 	return sum;
 }
 
+static void choose_stack_methods(struct sampling *sampling)
+{
+	struct walker_state *state = &sampling->context.walker_state;
+
+	for (size_t i = 0; i < sampling->config.n_specs; i++)
+		stack_method_choose(&sampling->config.specs[i].selection, state,
+		                    sampling->host.cpus);
+	sampling->unwinder.bindings.walker = state->walker;
+}
+
+static void unload_walker(struct sampling *sampling)
+{
+	bindings_clear(&sampling->unwinder.bindings);
+	sampling->unwinder.bindings.walker = NULL;
+	walker_free(TAKE(sampling->context.walker_state.walker));
+}
+
+static bool needs_walker(const struct sampling *sampling)
+{
+	FOR_EACH_SAMPLER(sampler, sampling->samplers)
+		if (sampler->selection.stack_method == STACKS_BY_WALKER)
+			return true;
+	return false;
+}
+
 static void reconfigure(struct sampling *sampling, struct profile *const *profiles, size_t count)
 {
 	_cleanup_(sampler_config_deinit) struct sampler_config config = {};
@@ -166,6 +199,7 @@ static void reconfigure(struct sampling *sampling, struct profile *const *profil
 	sampler_config_deinit(&sampling->config);
 	sampling->config = config;
 	config = (struct sampler_config){};
+	choose_stack_methods(sampling);
 
 	/* What is in the rings was sampled for the old profiles. */
 	collect(sampling);
@@ -174,7 +208,12 @@ static void reconfigure(struct sampling *sampling, struct profile *const *profil
 
 	close_outdated(sampling);
 	reconcile_apply(sampling, kept);
+	ignore_no_cgroup(sampling);
 	reopen_events(sampling);
+	if (!needs_walker(sampling))
+		unload_walker(sampling);
+	if (!sampling_sideband(sampling))
+		live_unwinder_flush(&sampling->unwinder);
 }
 
 /* Called when the host has changed, or when the cause of a failure may have gone away. */
@@ -193,6 +232,8 @@ static void reconfigure_same_profiles(struct sampling *sampling)
 /* Whether something failed for a cause that may be temporary. */
 static bool should_retry(const struct sampling *sampling)
 {
+	if (error_is_shortage(sampling->context.walker_state.failure))
+		return true;
 	FOR_EACH_SAMPLER(sampler, sampling->samplers) {
 		if (sampler->health.evicted)
 			return true;
@@ -223,6 +264,7 @@ static void run_housekeeping(struct sampling *sampling, uint64_t now_ns)
 	if (sampling->filter.stale)
 		find_cgroups(sampling);
 	cgroup_filter_prune(&sampling->filter);
+	bindings_expire(&sampling->unwinder.bindings, now_ns);
 	sample_totals_expire(&sampling->totals, now_ns);
 	sample_store_expire(&sampling->store, now_ns);
 	gaps_expire(&sampling->gaps, now_ns - MIN(now_ns, sampling->store.span_ns));
@@ -261,6 +303,8 @@ void sampling_apply(struct sampling *sampling, const struct settings *settings,
 			sampler->slowdown = 1;
 	sampling->cpu_budget.limit = settings->cpu_budget;
 	sampling->context.ring_shift = 0;
+	sampling->context.walker_state.failure = 0;
+	live_unwinder_set_limit(&sampling->unwinder, (size_t)settings->unwind_memory_max);
 
 	reconfigure(sampling, profiles, count);
 	if (!sampling->out_of_memory) {
@@ -315,6 +359,12 @@ void sampling_catch_up(struct sampling *sampling)
 		preflight_check_cgroups(sampling);
 }
 
+bool sampling_has_caught_up(struct sampling *sampling, uint64_t time_ns)
+{
+	collect(sampling);
+	return !live_unwinder_is_behind(&sampling->unwinder, time_ns);
+}
+
 int sampling_new(const struct sampling_host *host, struct sampling **ret)
 {
 	_cleanup_(sampling_freep) struct sampling *sampling = calloc(1, sizeof(*sampling));
@@ -334,8 +384,12 @@ int sampling_new(const struct sampling_host *host, struct sampling **ret)
 	                   &sampling->totals);
 	processes_init(&sampling->processes);
 	sampling->store.processes = &sampling->processes;
-	sampling->collector = (struct collector){ &sampling->filter, &sampling->processes,
-		                                  &sampling->store, &sampling->gaps };
+	sampling->collector =
+		(struct collector){ &sampling->filter, &sampling->processes, &sampling->store,
+		                    &sampling->gaps, &sampling->unwinder };
+	live_unwinder_init(&sampling->unwinder, &sampling->store, &sampling->gaps,
+	                   &sampling->coverage);
+	table_jobs_init(&sampling->table_jobs, &sampling->fetcher, &sampling->unwinder);
 	sampling->cpu_budget.load = NAN;
 	preflight_check_capabilities(sampling);
 
@@ -352,11 +406,14 @@ void sampling_free(struct sampling *sampling)
 	if (!sampling)
 		return;
 	loop_remove(sampling->timer);
+	live_unwinder_flush(&sampling->unwinder);
 	symbol_fetcher_stop(&sampling->fetcher);
 	FOR_EACH_SAMPLER(sampler, sampling->samplers)
 		sampler_free(sampler);
+	unload_walker(sampling);
 	sample_store_deinit(&sampling->store);
 	processes_deinit(&sampling->processes);
+	live_unwinder_deinit(&sampling->unwinder);
 	symbol_fetcher_deinit(&sampling->fetcher);
 	process_scan_deinit(&sampling->scan);
 	gaps_deinit(&sampling->gaps);

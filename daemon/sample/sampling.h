@@ -3,7 +3,9 @@
  * parts, and drives them from the event loop:
  *
  *     setup/     merges the profiles' sections, and opens an event and a ring on each CPU
+ *     walker/    unwinds stacks in the kernel, with BPF
  *     collect/   drains the rings, and drops the samples of other cgroups
+ *     unwind/    keeps the unwind tables, and finishes the stacks that come with a copy
  *     store/     keeps samples, processes and symbols within their limits on memory
  *     fetch/     sends readers the jobs that get the mappings and symbols of sampled processes
  *     protocol/  defines the messages between the daemon and the readers
@@ -19,6 +21,7 @@
 #include "daemon/host/fd-budget.h"
 #include "daemon/sample/collect/collector.h"
 #include "daemon/sample/fetch/process-scan.h"
+#include "daemon/sample/fetch/table-jobs.h"
 #include "daemon/sample/setup/cpu-budget.h"
 #include "daemon/sample/setup/sampler-config.h"
 #include "lib/config/settings.h"
@@ -50,6 +53,8 @@ struct sampling {
 	struct process_scan scan;
 	struct sample_store store;
 	struct gaps gaps;
+	struct live_unwinder unwinder;
+	struct table_jobs table_jobs;
 	struct collector collector;
 	struct cpu_budget cpu_budget;
 
@@ -89,6 +94,12 @@ void sampling_set_paused(struct sampling *sampling, bool paused);
 
 /* Drains the rings into the sample store, and updates the samplers' health. */
 void sampling_catch_up(struct sampling *sampling);
+
+/*
+ * Whether the sample store has every sample from before that time (CLOCK_MONOTONIC). A stack may
+ * wait for its unwind tables, for PENDING_STACK_NS at most.
+ */
+bool sampling_has_caught_up(struct sampling *sampling, uint64_t time_ns);
 
 /*
  * The descriptors that a worker must keep, which are those of perf maps. It fills fds and returns

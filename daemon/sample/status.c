@@ -89,6 +89,7 @@ static void write_history(struct buffer *out, const struct sampling *sampling)
 {
 	const struct sample_store *store = &sampling->store;
 	const struct symbol_cache *cache = &sampling->fetcher.cache;
+	const struct live_unwinder *unwinder = &sampling->unwinder;
 
 	json_begin_object(out, "history");
 	json_write_count(out, "spanNs", store->span_ns);
@@ -102,6 +103,10 @@ static void write_history(struct buffer *out, const struct sampling *sampling)
 	json_write_count(out, "symbolBytes", cache->bytes);
 	json_write_count(out, "symbolBytesMaximum", cache->bytes_max);
 	json_write_count(out, "pendingReads", reader_pool_count_jobs(&sampling->fetcher.readers));
+	json_write_count(out, "unwindTables", unwinder->tables.entries.count);
+	json_write_count(out, "unwindBytes", live_unwinder_table_bytes(unwinder));
+	json_write_count(out, "unwindBytesMaximum", 2 * unwinder->tables.entries.bytes_max);
+	json_write_count(out, "pendingStacks", unwinder->n_pending);
 	json_end_object(out);
 }
 

@@ -17,6 +17,7 @@ enum settings_key {
 	KEY_HISTORY,
 	KEY_HISTORY_MEMORY_MAX,
 	KEY_SYMBOL_MEMORY_MAX,
+	KEY_UNWIND_MEMORY_MAX,
 	KEY_CPU_BUDGET
 };
 
@@ -36,6 +37,7 @@ static const struct ini_key keys[] = {
 	[KEY_HISTORY] = { "Daemon", "History" },
 	[KEY_HISTORY_MEMORY_MAX] = { "Daemon", "HistoryMemoryMax" },
 	[KEY_SYMBOL_MEMORY_MAX] = { "Daemon", "SymbolMemoryMax" },
+	[KEY_UNWIND_MEMORY_MAX] = { "Daemon", "UnwindMemoryMax" },
 	[KEY_CPU_BUDGET] = { "Daemon", "CPUBudget" },
 	{},
 };
@@ -56,6 +58,7 @@ struct settings settings_default(void)
 		.history_ns = NS_PER_S * 60 * 15,
 		.history_memory_max = UINT64_C(64) << 20,
 		.symbol_memory_max = UINT64_C(64) << 20,
+		.unwind_memory_max = UINT64_C(64) << 20,
 		.cpu_budget = 0.05,
 	};
 }
@@ -132,6 +135,16 @@ static int parse_memory_limit(const char *text, uint64_t *ret, struct pmud_error
 	return r;
 }
 
+/* The BPF walker's map has room for no more. */
+static int parse_unwind_limit(const char *text, uint64_t *ret, struct pmud_error *error)
+{
+	const int r = parse_memory_limit(text, ret, error);
+
+	if (r >= 0 && *ret > UINT64_C(256) << 20)
+		return error_set(error, -ERANGE, "'%.40s' is more than 256M", text);
+	return r;
+}
+
 /* The % sign is required, because a bare 0.5 could mean 50% or 0.5%. */
 static int parse_percentage(const char *text, double *ret, struct pmud_error *error)
 {
@@ -179,6 +192,8 @@ static int load_entry(struct settings *settings, const struct ini_entry *entry,
 		return parse_memory_limit(value, &settings->history_memory_max, error);
 	case KEY_SYMBOL_MEMORY_MAX:
 		return parse_memory_limit(value, &settings->symbol_memory_max, error);
+	case KEY_UNWIND_MEMORY_MAX:
+		return parse_unwind_limit(value, &settings->unwind_memory_max, error);
 	case KEY_CPU_BUDGET:
 		return parse_percentage(value, &settings->cpu_budget, error);
 	default:

@@ -28,6 +28,7 @@ struct settings {
 	/* Bytes. */
 	uint64_t history_memory_max;
 	uint64_t symbol_memory_max;
+	uint64_t unwind_memory_max;
 	/* The share of one CPU that collecting samples may take. */
 	double cpu_budget;
 	/* The directory of Intel's event tables, or empty for the standard directories. */

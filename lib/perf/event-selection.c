@@ -33,10 +33,10 @@ static int choose_named(struct probe *probe)
 {
 	int r = try_events(*probe, probe->request.event, add_named);
 
-	if (r == -EOPNOTSUPP && probe->request.lbr_call_stack) {
+	if (r == -EOPNOTSUPP && probe->request.call_graph == CALL_GRAPH_LBR) {
 		const struct pmud_error refusal = *probe->error;
 
-		probe->request.lbr_call_stack = false;
+		sampling_request_drop_lbr(&probe->request);
 		r = try_events(*probe, probe->request.event, add_named);
 		probe_note(probe, "%s", refusal.message);
 	}
@@ -44,13 +44,14 @@ static int choose_named(struct probe *probe)
 		return error_set(probe->error, -EINVAL, "%.100s samples nothing by itself",
 		                 probe->request.event);
 	probe->selection->description =
-		sampling_ops[probe->request.kind]->describe(&probe->selection->events->spec.attr);
+		sampling_ops[probe->request.kind]->describe(probe->selection);
 	return r;
 }
 
 static int choose_best(struct probe *probe)
 {
-	const struct event_candidate *candidate = sampling_ops[probe->request.kind]->candidates;
+	const struct sampling_ops *ops = sampling_ops[probe->request.kind];
+	const struct event_candidate *candidate = ops->candidates;
 	struct pmud_error refusal = {};
 	int code = 0;
 
@@ -70,7 +71,8 @@ static int choose_best(struct probe *probe)
 		if (r != 0)
 			continue;
 
-		probe->selection->description = candidate->description;
+		probe->selection->description =
+			candidate->description ?: ops->describe(probe->selection);
 		if (code < 0 || candidate->fallback_note)
 			probe_note(probe, "%s",
 			           code < 0 ? refusal.message : candidate->fallback_note);

@@ -13,6 +13,8 @@
 #include "lib/perf/sampling-event.h"
 #include "lib/perf/sampling-request.h"
 
+#include <elf.h>
+
 enum {
 	SELECTED_EVENTS_MAX = 8,
 	SELECTION_NAME_MAX = 127,
@@ -37,6 +39,24 @@ struct software_filter {
 	uint32_t loads_below;
 };
 
+/* Who finds a sample's callers in user space. */
+enum stack_method {
+	/* By frame pointers or the LBR, if at all. */
+	STACKS_BY_KERNEL,
+	/* These two use unwind tables. The selected events are those for frame pointers. */
+	STACKS_BY_WALKER,
+	STACKS_BY_COPIES
+};
+
+/* The ELF machine of the programs whose stacks can be unwound on this host, or EM_NONE. */
+#if defined(__x86_64__)
+#define UNWIND_HOST_MACHINE EM_X86_64
+#elif defined(__aarch64__) && !defined(__AARCH64EB__)
+#define UNWIND_HOST_MACHINE EM_AARCH64
+#else
+#define UNWIND_HOST_MACHINE EM_NONE
+#endif
+
 struct event_selection {
 	enum sample_kind kind;
 	/* Short, such as "mem-loads,mem-stores" or "page-faults". */
@@ -48,6 +68,7 @@ struct event_selection {
 	struct selected_event events[SELECTED_EVENTS_MAX];
 	size_t n_events;
 	struct software_filter software_filter;
+	enum stack_method stack_method;
 };
 
 /*

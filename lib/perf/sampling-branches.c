@@ -133,7 +133,7 @@ static int set_attr(struct probe *probe, const struct core_pmu *pmu, struct samp
 	return 0;
 }
 
-static const char *describe(const struct perf_event_attr *attr)
+static const char *describe(const struct event_selection *selection)
 {
 	return "branch records";
 }

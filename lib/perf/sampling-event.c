@@ -59,11 +59,17 @@ static int open_group(struct sampling_event *event, const struct sampling_spec *
 	return event->fd < 0 ? take_fd(&event->fd) : 0;
 }
 
+int sampling_event_open(struct sampling_event *event, const struct sampling_spec *spec,
+                        struct sampling_target target)
+{
+	return open_group(event, spec, target, 0);
+}
+
 int sampling_event_probe(const struct sampling_spec *spec, struct sampling_target target)
 {
 	_cleanup_(sampling_event_deinit) struct sampling_event event = SAMPLING_EVENT_EMPTY;
 
-	return open_group(&event, spec, target, 0);
+	return sampling_event_open(&event, spec, target);
 }
 
 static int group_leader_fd(const struct sampling_event *event)

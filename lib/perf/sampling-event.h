@@ -45,6 +45,10 @@ struct sampling_totals {
  */
 int sampling_event_probe(const struct sampling_spec *spec, struct sampling_target target);
 
+/* Opens the event and no more: it is disabled, and has no ring. event must be empty. */
+int sampling_event_open(struct sampling_event *event, const struct sampling_spec *spec,
+                        struct sampling_target target);
+
 /*
  * Opens and starts the event. Times in its records are CLOCK_MONOTONIC, and the descriptor is
  * readable when the ring is a quarter full. ring_size is a power of two, and at least a page. Fails

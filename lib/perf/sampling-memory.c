@@ -179,8 +179,10 @@ static int set_attr(struct probe *probe, const struct core_pmu *pmu, struct samp
 	return 0;
 }
 
-static const char *describe(const struct perf_event_attr *attr)
+static const char *describe(const struct event_selection *selection)
 {
+	const struct perf_event_attr *attr = &selection->events->spec.attr;
+
 	return attr->type == PERF_TYPE_SOFTWARE ? "the addresses of a software event"
 	                                        : "data addresses";
 }

@@ -11,6 +11,7 @@
 struct event_candidate {
 	/* As Event= would name it. */
 	const char *name;
+	/* NULL to ask describe(). */
 	const char *description;
 	/* Adds its events to the probe. Returns 0, CANDIDATE_ABSENT or a negative errno. */
 	int (*add)(struct probe *probe);
@@ -65,7 +66,7 @@ struct sampling_ops {
 	int (*set_attr)(struct probe *probe, const struct core_pmu *pmu,
 	                struct sampling_spec *spec);
 	/* The description of a selection whose event was named with Event=. */
-	const char *(*describe)(const struct perf_event_attr *attr);
+	const char *(*describe)(const struct event_selection *selection);
 
 	/* A core PMU event is useless without precise_ip. */
 	bool needs_precise;

@@ -48,5 +48,5 @@ void sampling_request_merge(struct sampling_request *request, const struct sampl
 	if (sampling_request_latency(other) < sampling_request_latency(request))
 		request->min_latency = other->min_latency;
 	request->branch_filter = branch_filter_merge(request->branch_filter, other->branch_filter);
-	request->lbr_call_stack &= other->lbr_call_stack;
+	request->call_graph = MIN(request->call_graph, other->call_graph);
 }

@@ -9,6 +9,19 @@
 
 #include <pmud/error.h>
 
+/* The values of CallGraph=. Where requests are merged, the earlier one wins. */
+enum call_graph {
+	/* Unwind tables: walked in BPF, or else in copies of the stack. */
+	CALL_GRAPH_AUTO,
+	/* Unwind tables, always in copies of the stack. */
+	CALL_GRAPH_DWARF,
+	CALL_GRAPH_FP,
+	CALL_GRAPH_LBR,
+	N_CALL_GRAPHS
+};
+
+extern const char *const call_graph_names[N_CALL_GRAPHS];
+
 struct sampling_request {
 	enum sample_kind kind;
 	/* Event text, or NULL for the best that the host has. */
@@ -25,8 +38,8 @@ struct sampling_request {
 	bool wants_all_ibs_loads;
 	/* Branches: PERF_SAMPLE_BRANCH_ bits. With no privilege level, the event's own apply. */
 	uint64_t branch_filter;
-	/* Stacks: use the LBR's call stack in place of frame pointers. */
-	bool lbr_call_stack;
+	/* Stacks: how the callers in user space are found. */
+	enum call_graph call_graph;
 };
 
 /* Parses the value of a numeric key, which must be from 1 to maximum. */
@@ -37,6 +50,13 @@ int sampling_request_parse_number(const char *text, uint64_t maximum, uint64_t *
 static inline uint32_t sampling_request_latency(const struct sampling_request *request)
 {
 	return request->min_latency > 0 ? request->min_latency : 30;
+}
+
+/* Where there is no LBR call stack to be had, frame pointers are followed. */
+static inline void sampling_request_drop_lbr(struct sampling_request *request)
+{
+	if (request->call_graph == CALL_GRAPH_LBR)
+		request->call_graph = CALL_GRAPH_FP;
 }
 
 /* Writes the JSON members of the varlink type io.pmud.reports.Request. */

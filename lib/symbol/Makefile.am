@@ -5,6 +5,7 @@
 	%D%/dso-finder.c %D%/dso-finder.h \
 	%D%/map-list.c %D%/map-list.h \
 	%D%/maps.c %D%/maps.h \
+	%D%/own-vdso.c %D%/own-vdso.h \
 	%D%/parser-client.c %D%/parser-client.h \
 	%D%/parser-protocol.h \
 	%D%/public-file.c %D%/public-file.h \

@@ -1,12 +1,11 @@
 #include "daemon/count/bpf/hook.h"
 
+#include "daemon/base/bpf-load.h"
 #include "daemon/base/log.h"
 #include "daemon/count/bpf/wait-table.h"
 #include "lib/base/array.h"
-#include "lib/base/capability.h"
 #include "lib/base/cleanup.h"
 #include "lib/base/error.h"
-#include "lib/perf/diagnose.h"
 
 #include <bpf/bpf.h>
 #include <bpf/libbpf.h>
@@ -16,8 +15,6 @@
 #include <stdio.h>
 #include <string.h>
 #include <sys/mman.h>
-
-#define KERNEL_BTF "/sys/kernel/btf/vmlinux"
 
 enum {
 	/* The kernel's struct htab_elem and the key, and a bucket. */
@@ -180,21 +177,6 @@ static int map_losses(struct hook *hook)
 	return hook->config.n_waits > 0 ? map_waits(hook) : 0;
 }
 
-__attribute__((format(printf, 2, 0))) static int log_libbpf(enum libbpf_print_level level,
-                                                            const char *format, va_list arguments)
-{
-	_cleanup_free_ char *text = NULL;
-	char *rest = NULL;
-
-	if (level == LIBBPF_DEBUG || vasprintf(&text, format, arguments) < 0)
-		return 0;
-
-	/* The verifier's log is one long message, with the result at its end. */
-	for (char *line = strtok_r(text, "\n", &rest); line; line = strtok_r(NULL, "\n", &rest))
-		log_debug("%s", line);
-	return 0;
-}
-
 static int size_wait_maps(struct bpf_object *object, const struct hook_config *config)
 {
 	const struct {
@@ -290,26 +272,6 @@ static int take_descriptors(struct hook *hook, const struct bpf_object *object)
 	return map_losses(hook);
 }
 
-static int explain_load_error(int code, struct pmud_error *error)
-{
-	if (code == -EPERM && !capability_held(CAP_SYS_ADMIN) &&
-	    (!capability_held(CAP_BPF) || !capability_held(CAP_PERFMON)))
-		return error_set(error, code, "pmud lacks %s; " DIAGNOSE_GRANT,
-		                 capability_held(CAP_BPF) ? "CAP_PERFMON" : "CAP_BPF");
-	if (access(KERNEL_BTF, F_OK) < 0)
-		return error_set(error, code,
-		                 "the kernel lacks CONFIG_DEBUG_INFO_BTF, or " KERNEL_BTF
-		                 " is hidden; boot a kernel that has it, or mount /sys whole");
-	if (code == -EPERM || code == -ENOSYS)
-		return error_set(error, code,
-		                 "the kernel, a seccomp filter or a container does not allow BPF "
-		                 "(%s); allow bpf() there",
-		                 strerror(-code));
-	return error_set(error, code,
-	                 "its BPF program does not load (%s); 'pmud --log-level debug' shows why",
-	                 strerror(-code));
-}
-
 static int load_object(struct hook *hook, bool lacks_read_value)
 {
 	const struct bpf_object_open_opts options = { .sz = sizeof(options),
@@ -332,7 +294,7 @@ int hook_load(const struct hook_config *config, uint64_t generation, struct hook
 
 	if (!hook)
 		return error_oom(error);
-	libbpf_set_print(log_libbpf);
+	bpf_load_log_messages();
 
 	int r = load_object(hook, false);
 
@@ -348,7 +310,7 @@ int hook_load(const struct hook_config *config, uint64_t generation, struct hook
 	/* libbpf has just had two copies of the kernel's type information in the heap. */
 	malloc_trim(0);
 	if (r < 0)
-		return explain_load_error(r, error);
+		return bpf_load_explain(r, error);
 	*ret = TAKE(hook);
 	return 0;
 }

@@ -15,6 +15,9 @@
  */
 #define NOTABLE_WAIT_NS (10 * NS_PER_MS)
 
+/* The kinds of sample that the walker may take. It ignores a cgroup that is covered for none. */
+#define WALKED_KINDS sample_kind_mask(SAMPLE_STACKS)
+
 void collector_invalidate(const struct collector *collector)
 {
 	collector->processes->epoch++;
@@ -34,13 +37,13 @@ static void count_loss(const struct collector *collector, struct sampler *sample
 }
 
 /* The kernel reports the same losses twice: in PERF_RECORD_LOST, and when the event is read. */
-static void count_ring_loss(const struct collector *collector, struct cpu_event *cpu_event,
+static void count_ring_loss(const struct collector *collector, struct event_ring *source,
                             uint64_t total, uint64_t time_ns)
 {
-	if (total <= cpu_event->lost_counted)
+	if (total <= source->lost_counted)
 		return;
-	count_loss(collector, cpu_event->sampler, total - cpu_event->lost_counted, time_ns);
-	cpu_event->lost_counted = total;
+	count_loss(collector, source->owner->sampler, total - source->lost_counted, time_ns);
+	source->lost_counted = total;
 }
 
 static bool passes_filter(const struct software_filter *software_filter,
@@ -61,21 +64,51 @@ static bool passes_filter(const struct software_filter *software_filter,
 	       (operation == MEMORY_LOAD && record->sample.weight >= software_filter->loads_below);
 }
 
-static void handle_sample(const struct collector *collector, struct cpu_event *cpu_event)
+static bool is_from_walker(const struct event_ring *source)
 {
-	struct record *record = &cpu_event->record;
+	return source != source->owner->rings;
+}
+
+/* Fails if the sample is lost. */
+static int store_sample(const struct collector *collector, struct event_ring *source,
+                        const struct sampled_cgroup *cgroup)
+{
+	const struct cpu_event *cpu_event = source->owner;
+	const struct stack_destination destination = { cgroup->key, cgroup->path, cpu_event->desc };
+	const bool has_copy = cpu_event->stack_method == STACKS_BY_COPIES;
+	struct record *record = &source->record;
+	struct raw_stack stack;
+
+	if (is_from_walker(source)) {
+		if (raw_stack_from_walker(&stack, record, &cpu_event->desc->event.attr) < 0)
+			return -EBADMSG;
+		record->sample.period = stack.period;
+	} else if (has_copy) {
+		raw_stack_from_copy(&stack, record);
+	}
+	stack.period = record->sample.period =
+		period_scale_apply(&cpu_event->rings->event.ring.scale, record->sample.period);
+	sample_totals_add(&cgroup->totals, cpu_event->sampler->bit, cpu_event->desc,
+	                  &record->sample);
+	if (is_from_walker(source) || has_copy)
+		return live_unwinder_add(collector->unwinder, &destination, &stack);
+	return sample_store_add(collector->store, cgroup->key, cgroup->path, cpu_event->desc,
+	                        record);
+}
+
+static void handle_sample(const struct collector *collector, struct event_ring *source)
+{
+	const struct record *record = &source->record;
 	const struct sampled_cgroup *cgroup =
 		cgroup_filter_find(collector->filter, record->sample.cgroup_id);
-	struct sampler *sampler = cpu_event->sampler;
+	struct sampler *sampler = source->owner->sampler;
 
+	if (is_from_walker(source) && !(cgroup && (cgroup->covered.kinds & WALKED_KINDS)))
+		walker_ignore(source->owner->walker_link.walker, record->sample.cgroup_id);
 	if (!cgroup || !(cgroup->covered.samplers & sampler->bit) ||
 	    !passes_filter(&sampler->selection.software_filter, record))
 		return;
-	record->sample.period =
-		period_scale_apply(&cpu_event->event.ring.scale, record->sample.period);
-	sample_totals_add(&cgroup->totals, sampler->bit, cpu_event->desc, &record->sample);
-	if (sample_store_add(collector->store, cgroup->key, cgroup->path, cpu_event->desc, record) <
-	    0)
+	if (store_sample(collector, source, cgroup) < 0)
 		count_loss(collector, sampler, 1, record->time_ns);
 	else
 		sampler->counts.stored++;
@@ -98,19 +131,19 @@ static void handle_mislabelled_mmap(const struct collector *collector, const str
 		processes_update(collector->processes, &corrected);
 }
 
-static void handle_record(const struct collector *collector, struct cpu_event *cpu_event)
+static void handle_record(const struct collector *collector, struct event_ring *source)
 {
-	const struct record *record = &cpu_event->record;
-	struct sampler *sampler = cpu_event->sampler;
+	const struct record *record = &source->record;
+	struct sampler *sampler = source->owner->sampler;
 
 	switch (record->type) {
 	case PERF_RECORD_SAMPLE:
 		sampler->counts.received++;
-		handle_sample(collector, cpu_event);
+		handle_sample(collector, source);
 		break;
 	case PERF_RECORD_LOST:
-		cpu_event->lost_in_records += record->lost;
-		count_ring_loss(collector, cpu_event, cpu_event->lost_in_records, record->time_ns);
+		source->lost_in_records += record->lost;
+		count_ring_loss(collector, source, source->lost_in_records, record->time_ns);
 		break;
 	case PERF_RECORD_LOST_SAMPLES:
 		count_loss(collector, sampler, record->lost, record->time_ns);
@@ -141,53 +174,55 @@ static void handle_record(const struct collector *collector, struct cpu_event *c
 }
 
 /* Decodes the ring's next record. Returns false if it has none for this round. */
-static bool peek_record(const struct collector *collector, struct cpu_event *cpu_event,
+static bool peek_record(const struct collector *collector, struct event_ring *source,
                         uint64_t horizon_ns)
 {
-	struct ring *ring = &cpu_event->event.ring;
-	struct record *record = &cpu_event->record;
+	struct ring *ring = &source->event.ring;
+	struct record *record = &source->record;
 
 	for (const struct perf_event_header *header = NULL; (header = ring_peek(ring));) {
-		if (record_decode(&cpu_event->desc->event, header, header->size, record, NULL) == 0)
+		if (record_decode(&source->format, header, header->size, record, NULL) == 0)
 			return record->time_ns <= horizon_ns ||
 			       record->time_ns > horizon_ns + CLOCK_DISAGREEMENT_NS;
-		count_loss(collector, cpu_event->sampler, 1, horizon_ns);
+		count_loss(collector, source->owner->sampler, 1, horizon_ns);
 		ring_advance(ring, header);
 	}
 	return false;
 }
 
 /* Returns whether the ring has a record for this round. */
-static bool begin_round(const struct collector *collector, struct cpu_event *cpu_event,
+static bool begin_round(const struct collector *collector, struct event_ring *source,
                         uint64_t horizon_ns)
 {
-	struct ring *ring = &cpu_event->event.ring;
+	struct ring *ring = &source->event.ring;
+	const struct period_scale *scale = &source->owner->rings->event.ring.scale;
 	const bool has_records = ring_begin(ring) > 0;
 
-	ring_update_scale(ring, horizon_ns);
-	if (has_records && ring->scale.wait_ratio > NOTABLE_WAIT_RATIO &&
-	    ring->scale.scaled_ns > NOTABLE_WAIT_NS)
-		gaps_add(collector->gaps, cpu_event->sampler->event_set.identity, horizon_ns,
+	if (!is_from_walker(source))
+		ring_update_scale(ring, horizon_ns);
+	if (has_records && scale->wait_ratio > NOTABLE_WAIT_RATIO &&
+	    scale->scaled_ns > NOTABLE_WAIT_NS)
+		gaps_add(collector->gaps, source->owner->sampler->event_set.identity, horizon_ns,
 		         (struct gap_counts){ .multiplexed = true });
-	return has_records && peek_record(collector, cpu_event, horizon_ns);
+	return has_records && peek_record(collector, source, horizon_ns);
 }
 
-static void end_round(const struct collector *collector, struct cpu_event *cpu_event,
+static void end_round(const struct collector *collector, struct event_ring *source,
                       uint64_t horizon_ns)
 {
-	struct ring *ring = &cpu_event->event.ring;
+	struct ring *ring = &source->event.ring;
 	const bool was_half_full = ring->head - ring->control->data_tail > ring->size / 2;
 	struct sampling_totals totals;
 
 	ring_end(ring);
-	count_loss(collector, cpu_event->sampler, ring->damaged - cpu_event->damaged_counted,
+	count_loss(collector, source->owner->sampler, ring->damaged - source->damaged_counted,
 	           horizon_ns);
-	cpu_event->damaged_counted = ring->damaged;
+	source->damaged_counted = ring->damaged;
 
 	/* The kernel writes PERF_RECORD_LOST only before the next record, which may never come. */
-	if ((was_half_full || cpu_event->stopped) &&
-	    sampling_event_read(&cpu_event->event, &totals) == 0)
-		count_ring_loss(collector, cpu_event, totals.lost, horizon_ns);
+	if ((was_half_full || source->owner->stopped) &&
+	    sampling_event_read(&source->event, &totals) == 0)
+		count_ring_loss(collector, source, totals.lost, horizon_ns);
 }
 
 void collector_run(const struct collector *collector,
@@ -200,19 +235,22 @@ void collector_run(const struct collector *collector,
 	/* If there is no memory to add a ring to the merge, the ring is left for the next round. */
 	FOR_EACH_SAMPLER(sampler, samplers)
 		LIST_FOREACH(cpu_event, &sampler->cpu_events, link)
-			if (begin_round(collector, cpu_event, horizon_ns))
-				prioq_put(&merge, cpu_event->record.time_ns, cpu_event, NULL);
+			FOR_EACH_RING(source, cpu_event)
+	if (begin_round(collector, source, horizon_ns))
+		prioq_put(&merge, source->record.time_ns, source, NULL);
 
-	while ((cpu_event = prioq_peek(&merge))) {
-		handle_record(collector, cpu_event);
-		ring_advance(&cpu_event->event.ring, cpu_event->record.bytes);
-		if (peek_record(collector, cpu_event, horizon_ns))
-			prioq_update(&merge, 0, cpu_event->record.time_ns);
+	for (struct event_ring *source = NULL; (source = prioq_peek(&merge));) {
+		handle_record(collector, source);
+		ring_advance(&source->event.ring, source->record.bytes);
+		if (peek_record(collector, source, horizon_ns))
+			prioq_update(&merge, 0, source->record.time_ns);
 		else
 			prioq_remove(&merge, 0);
 	}
 
 	FOR_EACH_SAMPLER(sampler, samplers)
 		LIST_FOREACH(cpu_event, &sampler->cpu_events, link)
-			end_round(collector, cpu_event, horizon_ns);
+			FOR_EACH_RING(source, cpu_event)
+	end_round(collector, source, horizon_ns);
+	live_unwinder_retry(collector->unwinder);
 }

@@ -10,14 +10,14 @@
 
 #include "daemon/sample/collect/cgroup-filter.h"
 #include "daemon/sample/setup/sampler.h"
-#include "daemon/sample/store/gaps.h"
-#include "daemon/sample/store/sample-store.h"
+#include "daemon/sample/unwind/live-unwinder.h"
 
 struct collector {
 	struct cgroup_filter *filter;
 	struct processes *processes;
 	struct sample_store *store;
 	struct gaps *gaps;
+	struct live_unwinder *unwinder;
 };
 
 /* Runs one round. The array may have NULL entries. */

@@ -7,4 +7,5 @@
 	%D%/read-scheduler.c %D%/read-scheduler.h \
 	%D%/reader-pool.c %D%/reader-pool.h \
 	%D%/reader-process.c %D%/reader-process.h \
-	%D%/symbol-fetcher.c %D%/symbol-fetcher.h
+	%D%/symbol-fetcher.c %D%/symbol-fetcher.h \
+	%D%/table-jobs.c %D%/table-jobs.h

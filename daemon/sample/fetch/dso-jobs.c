@@ -68,12 +68,7 @@ static bool on_found(struct read_job *job, const struct found_dso *found)
 
 	if (!dso)
 		return fail_vmas(own, -ENOMEM);
-
-	/*
-	 * A file that may be secret is used only if the cgroup already has a claim on its symbols.
-	 */
-	if (found->may_be_secret &&
-	    !(dso->entry && symbol_entry_is_claimed_by(dso->entry, job->cgroup.id)))
+	if (!dso_jobs_may_use(dso, found, job->cgroup.id))
 		return fail_vmas(own, -EKEYREJECTED);
 
 	const bool is_wanted = needs_reading(fetcher, dso);
@@ -178,21 +173,53 @@ static int add_vma(struct dso_job *own, struct vma *vma)
 	return 0;
 }
 
-/* common has the members that are the same in all the jobs of one process. */
-static int request_dso(struct symbol_fetcher *fetcher, const struct read_job *common,
+struct read_job dso_jobs_search_for(const struct symbol_fetcher *fetcher,
+                                    const struct process *process, const struct vma *vma)
+{
+	struct read_job job = {
+		.cgroup = symbol_fetcher_key_of(fetcher, process),
+		.resource = hash_add(READER_DSO, device_of(vma)),
+		.path = vma->path,
+		.request.dso = { .start = vma->start,
+		                 .end = vma->start + vma->length,
+		                 .mapped_ns = vma->time_ns,
+		                 .inode = vma->inode,
+		                 .generation = vma->generation,
+		                 .major = vma->major,
+		                 .minor = vma->minor },
+	};
+	uint32_t *roots = job.request.dso.roots;
+
+	processes_list_tasks(fetcher->processes, process,
+	                     vma->from_proc || vma->time_ns <= process->started_ns,
+	                     job.request.tasks);
+
+	/*
+	 * The process's main thread and its last sampled thread, then an ancestor, then another
+	 * process of its cgroup.
+	 */
+	processes_list_tasks(fetcher->processes, process, false, roots);
+	roots[2] = processes_living_ancestor(fetcher->processes, process);
+	roots[3] = living_pid_in_cgroup(fetcher, process);
+	return job;
+}
+
+static int request_dso(struct symbol_fetcher *fetcher, const struct process *process,
                        struct vma *vma)
 {
-	const uint32_t *tasks = common->request.tasks;
+	static const struct read_job_ops ops = { close_search, on_found, on_finish };
+	const struct read_job search = dso_jobs_search_for(fetcher, process, vma);
+	const uint32_t *tasks = search.request.tasks;
 	const uint64_t key =
-		tasks[0] || tasks[1] || tasks[2] ? 0 : search_key_of(vma, common->cgroup.id);
+		tasks[0] || tasks[1] || tasks[2] ? 0 : search_key_of(vma, search.cgroup.id);
 	struct dso_job *open = key != 0 ? id_map_get(&fetcher->open_searches, key) : NULL;
 
 	/*
 	 * Of the processes that share the job, the latest is the likeliest to have a living
 	 * ancestor.
 	 */
-	if (open && can_join(open, vma, common->cgroup.id)) {
-		open->job.request.dso.roots[0] = common->request.dso.roots[2];
+	if (open && can_join(open, vma, search.cgroup.id)) {
+		open->job.request.dso.roots[0] = search.request.dso.roots[2];
 		return add_vma(open, vma);
 	}
 
@@ -200,22 +227,16 @@ static int request_dso(struct symbol_fetcher *fetcher, const struct read_job *co
 
 	if (!own)
 		return -ENOMEM;
-	*own = (struct dso_job){ .job = *common, .fetcher = fetcher };
+	*own = (struct dso_job){ .job = search, .fetcher = fetcher };
 
-	struct dso_request *wanted = &own->job.request.dso;
 	const struct dso_version *guess =
-		dso_table_guess(&fetcher->dsos, vma->inode, common->cgroup.id);
+		dso_table_guess(&fetcher->dsos, vma->inode, search.cgroup.id);
 
+	own->job.ops = &ops;
+	own->job.request.job = READER_DSO;
+	own->job.request.size_max = symbol_fetcher_size_max(fetcher);
 	if (guess)
-		wanted->expected = guess->id;
-	own->job.resource = hash_add(READER_DSO, device_of(vma));
-	own->job.path = vma->path;
-	wanted->start = vma->start;
-	wanted->end = vma->start + vma->length;
-	wanted->inode = vma->inode;
-	wanted->generation = vma->generation;
-	wanted->major = vma->major;
-	wanted->minor = vma->minor;
+		own->job.request.dso.expected = guess->id;
 	if (add_vma(own, vma) < 0)
 		return -ENOMEM;
 
@@ -253,39 +274,24 @@ static bool needs_request(const struct symbol_fetcher *fetcher, const struct pro
 
 void dso_jobs_submit(struct symbol_fetcher *fetcher, struct process *process)
 {
-	static const struct read_job_ops ops = { close_search, on_found, on_finish };
 	const uint64_t now_ns = clock_now_ns(CLOCK_MONOTONIC);
-	struct read_job common = {
-		.ops = &ops,
-		.cgroup = symbol_fetcher_key_of(fetcher, process),
-		.request = { .job = READER_DSO, .size_max = symbol_fetcher_size_max(fetcher) },
-	};
-	uint32_t *roots = common.request.dso.roots;
+	const struct cgroup_key cgroup = symbol_fetcher_key_of(fetcher, process);
 
-	/*
-	 * The process's main thread and its last sampled thread, then an ancestor, then another
-	 * process of its cgroup.
-	 */
-	processes_list_tasks(fetcher->processes, process, false, roots);
-	roots[2] = processes_living_ancestor(fetcher->processes, process);
-	roots[3] = living_pid_in_cgroup(fetcher, process);
-
+	/* Even a process that needs no job may be the one to look through for another's files. */
+	living_pid_in_cgroup(fetcher, process);
 	for (size_t i = 0; i < process->n_vmas; i++) {
 		struct vma *vma = process->vmas[i];
 
 		if (!vma_is_dso(vma))
 			continue;
 		if (vma->dso)
-			dso_version_claim(vma->dso, common.cgroup);
+			dso_version_claim(vma->dso, cgroup);
 		if (!needs_request(fetcher, process, vma))
 			continue;
-		processes_list_tasks(fetcher->processes, process,
-		                     vma->from_proc || vma->time_ns <= process->started_ns,
-		                     common.request.tasks);
 		if (vma->is_requested && !symbol_fetcher_owns_job(fetcher, vma->requested_ns))
 			vma->is_pending_in_daemon = true;
 
-		const int r = request_dso(fetcher, &common, vma);
+		const int r = request_dso(fetcher, process, vma);
 
 		vma->failure = r < 0 ? r : -EINPROGRESS;
 		vma->is_requested = r >= 0;

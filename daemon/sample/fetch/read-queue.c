@@ -39,10 +39,10 @@ int read_queue_add(struct read_queue *queue, struct read_job *job)
 	}
 
 	/*
-	 * These two kinds of job release descriptors that keep file systems mounted, so they must
-	 * not wait behind a backlog of DSOs.
+	 * The other kinds of job must not wait behind a backlog of DSOs. They release descriptors
+	 * that keep file systems mounted, or have copies of stacks waiting for them.
 	 */
-	if (job->request.job == READER_CLOSE || job->request.job == READER_PERF_MAP)
+	if (job->request.job != READER_DSO && job->request.job != READER_MAPS)
 		TAILQ_INSERT_HEAD(&own->jobs, job, link);
 	else
 		TAILQ_INSERT_TAIL(&own->jobs, job, link);

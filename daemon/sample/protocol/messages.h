@@ -35,6 +35,9 @@ enum reader_job {
 	READER_MAPS,
 	/* The extract of a mapped file: the parts that its symbols and source lines come from. */
 	READER_DSO,
+	/* The unwind table of a part of a mapped file, or of the vDSO. Both send READER_FOUND. */
+	READER_UNWIND_TABLE,
+	READER_VDSO_TABLE,
 	/*
 	 * A JIT's perf map: either descriptors of it and of its directory, or its compressed text.
 	 */
@@ -77,6 +80,9 @@ struct dso_request {
 	 * there is none.
 	 */
 	struct file_id expected;
+	/* For an unwind table: the offsets in the file that it is to cover. */
+	uint64_t table_start;
+	uint64_t table_end;
 };
 
 /*
@@ -113,7 +119,7 @@ struct reader_request {
 	/* Living tasks that have the mappings in question. 0 for none. */
 	uint32_t tasks[READER_TASKS_MAX];
 	uint32_t path_size;
-	/* The largest extract, or compressed perf map, that the daemon accepts. */
+	/* The largest extract, table or compressed perf map, that the daemon accepts. */
 	uint64_t size_max;
 	union {
 		struct dso_request dso;
@@ -135,7 +141,7 @@ struct found_dso {
 };
 
 enum reader_message_type {
-	/* The reader waits for a byte: 1 to go on and make the extract, 0 to end the job. */
+	/* The reader waits for a byte: 1 to go on and read the file, 0 to end the job. */
 	READER_FOUND,
 	/* The file is open, so the daemon switches to the longer timeout for reading it. */
 	READER_OPENED,

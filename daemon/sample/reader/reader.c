@@ -10,6 +10,7 @@
 #include "lib/base/error.h"
 #include "lib/base/file.h"
 #include "lib/base/hash.h"
+#include "lib/symbol/own-vdso.h"
 #include "lib/symbol/parser-client.h"
 
 #include <elf.h>
@@ -105,15 +106,10 @@ static int parser_failure(int code)
 	return code == -ENOEXEC ? -EBADMSG : code;
 }
 
-/* The file is closed before its source lines are decoded, which can take seconds. */
-static int make_extract(struct current_job *job, struct parser_client *parser,
-                        struct found_file *file, struct found_file *debug)
+/* Takes the result of opening a file. If that is an ELF file, it tells the daemon that it is open.
+ */
+static int check_opened(int fd)
 {
-	_cleanup_(buffer_deinit) struct buffer frame = {};
-	_cleanup_close_ int fd = found_file_open(file);
-	_cleanup_close_ int debug_fd = debug->fd >= 0 ? found_file_open(debug) : -1;
-	const struct parser_request symbols = { .op = PARSER_EXTRACT_SYMBOLS };
-	const size_t size_max = job->request.size_max;
 	char magic[SELFMAG];
 
 	if (fd < 0)
@@ -126,8 +122,23 @@ static int make_extract(struct current_job *job, struct parser_client *parser,
 	if (n != sizeof(magic) || memcmp(magic, ELFMAG, sizeof(magic)) != 0)
 		return -ENOEXEC;
 	send_opened();
+	return 0;
+}
 
-	int r = parser_client_call(parser, &symbols, fd, debug_fd, NULL, &frame, NULL);
+/* The file is closed before its source lines are decoded, which can take seconds. */
+static int make_extract(struct current_job *job, struct parser_client *parser,
+                        struct found_file *file, struct found_file *debug)
+{
+	_cleanup_(buffer_deinit) struct buffer frame = {};
+	_cleanup_close_ int fd = found_file_open(file);
+	_cleanup_close_ int debug_fd = debug->fd >= 0 ? found_file_open(debug) : -1;
+	const struct parser_request symbols = { .op = PARSER_EXTRACT_SYMBOLS };
+	const size_t size_max = job->request.size_max;
+	int r = check_opened(fd);
+
+	if (r < 0)
+		return r;
+	r = parser_client_call(parser, &symbols, fd, debug_fd, NULL, &frame, NULL);
 
 	/* A debug file that is bad or too large must not cost the names in the DSO itself. */
 	if (debug_fd >= 0 && (r < 0 || frame.length + sizeof(EXTRACT_MAGIC) > size_max ||
@@ -164,6 +175,43 @@ static int make_extract(struct current_job *job, struct parser_client *parser,
 	return error_is_shortage(lines) ? lines : 0;
 }
 
+static int make_table(struct current_job *job, struct parser_client *parser, int fd, int debug_fd)
+{
+	const uint64_t range[] = { job->request.dso.table_start, job->request.dso.table_end };
+	const struct parser_request request = { .op = PARSER_UNWIND_TABLE, .n_offsets = 2 };
+	int r = check_opened(fd);
+
+	if (r < 0)
+		return r;
+	r = parser_client_call(parser, &request, fd, debug_fd, range, &job->bytes, NULL);
+
+	/* A bad debug file must not cost the rules in the DSO itself. */
+	if (r < 0 && debug_fd >= 0)
+		r = parser_client_call(parser, &request, fd, -1, range, &job->bytes, NULL);
+	if (r < 0)
+		return parser_failure(r);
+	return job->bytes.length == 0 || job->bytes.length > job->request.size_max ? -EFBIG : 0;
+}
+
+static int make_file_table(struct current_job *job, struct parser_client *parser,
+                           const struct found_file *file, const struct found_file *debug)
+{
+	_cleanup_close_ int fd = found_file_open(file);
+	_cleanup_close_ int debug_fd = debug->fd >= 0 ? found_file_open(debug) : -1;
+	const int r = make_table(job, parser, fd, MAX(debug_fd, -1));
+
+	return found_file_is_intact(file) ? r : -ESTALE;
+}
+
+static int read_vdso(struct current_job *job)
+{
+	_cleanup_(parser_client_deinit) struct parser_client parser = {};
+	_cleanup_close_ int fd = own_vdso_open();
+
+	send_bytes(&(struct reader_message){ .type = READER_FOUND }, sizeof(struct reader_message));
+	return receive_answer() ? make_table(job, &parser, fd, -1) : 0;
+}
+
 static int read_dso(struct current_job *job)
 {
 	_cleanup_(found_file_deinit) struct found_file file = FOUND_FILE_EMPTY;
@@ -180,7 +228,10 @@ static int read_dso(struct current_job *job)
 		return 0;
 	}
 	send_bytes(&message, sizeof(message));
-	return receive_answer() ? make_extract(job, &parser, &file, &debug) : 0;
+	if (!receive_answer())
+		return 0;
+	return job->request.job == READER_DSO ? make_extract(job, &parser, &file, &debug)
+	                                      : make_file_table(job, &parser, &file, &debug);
 }
 
 static bool is_held_perf_map(const struct current_job *job, const struct found_file *file)
@@ -223,7 +274,10 @@ static int run_job(struct current_job *job)
 	case READER_MAPS:
 		return read_maps(job);
 	case READER_DSO:
+	case READER_UNWIND_TABLE:
 		return read_dso(job);
+	case READER_VDSO_TABLE:
+		return read_vdso(job);
 	case READER_PERF_MAP:
 		return read_perf_map(job);
 	default:

@@ -7,6 +7,7 @@ static bool is_same(const struct event_desc *desc, const struct event_set *event
 	return memcmp(&desc->event.attr, &event->attr, sizeof(event->attr)) == 0 &&
 	       desc->leader_config == event->leader_config && text_equal(desc->name, name) &&
 	       desc->event_set.identity == event_set->identity &&
+	       desc->event_set.description == event_set->description &&
 	       text_equal(desc->event_set.note.message, event_set->note.message);
 }
 

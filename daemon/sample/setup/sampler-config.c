@@ -40,7 +40,7 @@ static bool same_parameters(const struct sampling_request *a, const struct sampl
 {
 	return a->frequency == b->frequency && a->period == b->period &&
 	       a->min_latency == b->min_latency && a->branch_filter == b->branch_filter &&
-	       a->lbr_call_stack == b->lbr_call_stack;
+	       a->call_graph == b->call_graph;
 }
 
 static const struct sampling_request *request_of(const struct config_section *section)
@@ -98,7 +98,7 @@ static void share_branch_records(struct sampler_config *config, const struct sam
 			continue;
 		if (request.kind == SAMPLE_BRANCHES)
 			request.branch_filter = owner->request.branch_filter;
-		request.lbr_call_stack = false;
+		sampling_request_drop_lbr(&request);
 		merge_request(spec, &request);
 	}
 }

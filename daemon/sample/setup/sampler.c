@@ -47,8 +47,12 @@ struct sampler *sampler_new(struct sampler_context *context, uint32_t bit)
 
 static void cpu_event_free(struct cpu_event *cpu_event)
 {
-	loop_remove(cpu_event->readable);
-	sampling_event_deinit(&cpu_event->event);
+	walker_link_deinit(&cpu_event->walker_link);
+	FOR_EACH_RING(ring, cpu_event)
+	{
+		loop_remove(ring->readable);
+		sampling_event_deinit(&ring->event);
+	}
 	event_desc_unref(cpu_event->desc);
 	free(cpu_event);
 }
@@ -78,10 +82,11 @@ void sampler_free(struct sampler *sampler)
 }
 
 /* An estimate for one CPU, from the typical size of a sample with those fields. */
-static uint64_t bytes_per_second(const struct perf_event_attr *attr)
+static uint64_t bytes_per_second(const struct perf_event_attr *attr, enum stack_method method)
 {
 	const uint64_t size = 96U + (attr->sample_type & PERF_SAMPLE_CALLCHAIN ? 160U : 0U) +
-	                      (attr->sample_type & PERF_SAMPLE_BRANCH_STACK ? 768U : 0U);
+	                      (attr->sample_type & PERF_SAMPLE_BRANCH_STACK ? 768U : 0U) +
+	                      stack_method_sample_size(method);
 	const bool is_infrequent_software =
 		attr->type == PERF_TYPE_SOFTWARE && attr->config > PERF_COUNT_SW_TASK_CLOCK;
 
@@ -94,9 +99,11 @@ static uint64_t bytes_per_second(const struct perf_event_attr *attr)
 	       attr->sample_period;
 }
 
-static size_t ring_size_floor(void)
+static size_t ring_size_floor(const struct sampler *sampler)
 {
-	return MAX((size_t)getpagesize(), RING_SIZE_FLOOR);
+	const bool has_copies = sampler->selection.stack_method != STACKS_BY_KERNEL;
+
+	return MAX((size_t)getpagesize(), has_copies ? RING_SIZE_MIN : RING_SIZE_FLOOR);
 }
 
 /*
@@ -105,20 +112,22 @@ static size_t ring_size_floor(void)
  */
 static size_t ring_size(const struct sampler *sampler, size_t index)
 {
-	const uint64_t wanted = bytes_per_second(&sampler->selection.events[index].spec.attr) / 2;
+	const struct event_selection *selection = &sampler->selection;
+	const uint64_t wanted =
+		bytes_per_second(&selection->events[index].spec.attr, selection->stack_method) / 2;
 	const size_t most =
 		MIN(RINGS_BYTES_MAX / MAX(sampler->context->cpus->count, 1), RING_SIZE_MAX);
 	size_t size = RING_SIZE_MIN;
 
 	while (size < wanted && 2 * size <= most)
 		size *= 2;
-	return MAX(size >> sampler->context->ring_shift, ring_size_floor());
+	return MAX(size >> sampler->context->ring_shift, ring_size_floor(sampler));
 }
 
 bool sampler_can_shrink(const struct sampler *sampler)
 {
 	for (size_t i = 0; i < sampler->selection.n_events; i++)
-		if (ring_size(sampler, i) > ring_size_floor())
+		if (ring_size(sampler, i) > ring_size_floor(sampler))
 			return true;
 	return false;
 }
@@ -164,7 +173,9 @@ static bool is_up_to_date(const struct sampler *sampler, const struct cpu_event 
 	return is_wanted(sampler, cpu_event->index, cpu_event->slot) && !cpu_event->evicted &&
 	       cpu_event->desc == sampler->descs[cpu_event->index] &&
 	       cpu_event->epoch == sampler->context->cpus->slots[cpu_event->slot].epoch &&
-	       cpu_event->event.ring.size == ring_size(sampler, cpu_event->index);
+	       cpu_event->stack_method == sampler->selection.stack_method &&
+	       cpu_event->rings[cpu_event->n_rings - 1].event.ring.size ==
+	               ring_size(sampler, cpu_event->index);
 }
 
 bool sampler_stop_outdated(struct sampler *sampler)
@@ -176,16 +187,54 @@ bool sampler_stop_outdated(struct sampler *sampler)
 	LIST_FOREACH(cpu_event, &sampler->cpu_events, link) {
 		if (is_up_to_date(sampler, cpu_event))
 			continue;
-		sampling_event_stop(&cpu_event->event);
+		sampling_event_stop(&cpu_event->rings->event);
 		cpu_event->stopped = any = true;
 	}
 	return any;
 }
 
+static int add_ring(struct cpu_event *cpu_event, const struct sampling_spec *spec, size_t size)
+{
+	const struct sampler_context *context = cpu_event->sampler->context;
+	const struct sampling_target target = { -1, (int)context->cpus->slots[cpu_event->slot].id };
+	struct event_ring *ring = &cpu_event->rings[cpu_event->n_rings++];
+	const int r = sampling_event_init(&ring->event, spec, target, size);
+
+	if (r < 0)
+		return r;
+	ring->owner = cpu_event;
+	ring->format = (struct evsel){ .attr = spec->attr, .name = cpu_event->desc->name };
+
+	/* Edge-triggered, since a pinned event that has lost its counter always polls as ready. */
+	ring->readable = loop_add(context->base, ring->event.fd, EV_READ | EV_ET | EV_PERSIST, 0,
+	                          context->on_readable, context->userdata);
+	return ring->readable ? 0 : -ENOMEM;
+}
+
+static int add_rings(struct cpu_event *cpu_event, size_t size)
+{
+	const struct event_desc *desc = cpu_event->desc;
+	const struct sampling_spec spec = {
+		stack_method_attr(cpu_event->stack_method, desc->event.attr), desc->leader_config
+	};
+
+	if (cpu_event->stack_method != STACKS_BY_WALKER)
+		return add_ring(cpu_event, &spec, size);
+
+	int r = add_ring(cpu_event, &spec, (size_t)getpagesize());
+
+	if (r >= 0)
+		r = add_ring(cpu_event, &(struct sampling_spec){ walker_output_attr(), 0 }, size);
+	if (r < 0)
+		return r;
+	return walker_link_init(&cpu_event->walker_link,
+	                        cpu_event->sampler->context->walker_state.walker,
+	                        cpu_event->rings[0].event.fd, cpu_event->rings[1].event.fd);
+}
+
 static int open_cpu_event(struct sampler *sampler, size_t index, size_t slot)
 {
-	const struct sampler_context *context = sampler->context;
-	const struct cpu *cpu = &context->cpus->slots[slot];
+	const struct cpu *cpu = &sampler->context->cpus->slots[slot];
 	struct event_desc *desc = sampler->descs[index];
 	_cleanup_(cpu_event_freep) struct cpu_event *cpu_event =
 		desc ? malloc(sizeof(*cpu_event)) : NULL;
@@ -198,23 +247,14 @@ static int open_cpu_event(struct sampler *sampler, size_t index, size_t slot)
 		.index = index,
 		.slot = slot,
 		.epoch = cpu->epoch,
+		.stack_method = sampler->selection.stack_method,
 		.checked_ns = clock_now_ns(CLOCK_MONOTONIC),
 	};
 
-	const struct sampling_spec spec = { desc->event.attr, desc->leader_config };
-	const struct sampling_target target = { .pid = -1, .cpu = (int)cpu->id };
-	const int r =
-		sampling_event_init(&cpu_event->event, &spec, target, ring_size(sampler, index));
+	const int r = add_rings(cpu_event, ring_size(sampler, index));
 
 	if (r < 0)
 		return r;
-
-	/* Edge-triggered, since a pinned event that has lost its counter always polls as ready. */
-	cpu_event->readable =
-		loop_add(context->base, cpu_event->event.fd, EV_READ | EV_ET | EV_PERSIST, 0,
-	                 context->on_readable, context->userdata);
-	if (!cpu_event->readable)
-		return -ENOMEM;
 	LIST_INSERT_HEAD(&sampler->cpu_events, cpu_event, link);
 	sampler->n_cpu_events++;
 	cpu_event = NULL;
@@ -265,7 +305,8 @@ size_t sampler_descriptors(const struct sampler *sampler)
 	size_t count = 0;
 
 	LIST_FOREACH(cpu_event, &sampler->cpu_events, link)
-		count += cpu_event->event.leader_fd >= 0 ? 2 : 1;
+		count += cpu_event->n_rings + (cpu_event->rings->event.leader_fd >= 0) +
+		         (cpu_event->walker_link.walker != NULL);
 	return count;
 }
 
@@ -283,7 +324,7 @@ static uint64_t check_times(struct cpu_event *cpu_event, uint64_t now_ns)
 	struct sampling_totals totals = cpu_event->checked;
 
 	/* An evicted event reads as empty, and its times no longer advance. */
-	cpu_event->evicted = sampling_event_read(&cpu_event->event, &totals) == -ENODATA;
+	cpu_event->evicted = sampling_event_read(&cpu_event->rings->event, &totals) == -ENODATA;
 	if (cpu_event->evicted)
 		totals.enabled_ns += now_ns - cpu_event->checked_ns;
 
@@ -302,7 +343,8 @@ static uint64_t check_times(struct cpu_event *cpu_event, uint64_t now_ns)
 	cpu_event->checked_ns = now_ns;
 
 	const uint64_t waited_ns = totals.enabled_ns - MIN(totals.enabled_ns, totals.running_ns);
-	const uint64_t counted_ns = cpu_event->event.ring.scale.scaled_ns + cpu_event->missed_ns;
+	const uint64_t counted_ns =
+		cpu_event->rings->event.ring.scale.scaled_ns + cpu_event->missed_ns;
 
 	/* A short wait may be normal multiplexing, for which later periods will be scaled. */
 	if (waited_ns < counted_ns + STARVATION_NS)
@@ -330,7 +372,8 @@ uint64_t sampler_check_health(struct sampler *sampler)
 		sum.enabled_ns += interval->enabled_ns;
 		sum.running_ns += interval->running_ns;
 		health.evicted |= cpu_event->evicted;
-		health.ring_bytes += cpu_event->event.ring.size;
+		FOR_EACH_RING(ring, cpu_event)
+		health.ring_bytes += ring->event.ring.size;
 	}
 	if (sum.enabled_ns > 0)
 		health.running = (double)sum.running_ns / (double)sum.enabled_ns;

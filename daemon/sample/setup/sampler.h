@@ -12,6 +12,7 @@
 
 #include "daemon/host/cpus.h"
 #include "daemon/sample/setup/event-desc.h"
+#include "daemon/sample/setup/stack-method.h"
 #include "lib/plan/fit-prediction.h"
 
 enum {
@@ -20,7 +21,25 @@ enum {
 	SAMPLER_SLOTS = SAMPLERS_MAX + 1
 };
 
-/* One open event on one CPU, with its ring. */
+/* An open event with its ring. */
+struct event_ring {
+	struct cpu_event *owner;
+	struct sampling_event event;
+	struct event *readable;
+	/* How its records are laid out. */
+	struct evsel format;
+
+	/*
+	 * For the collector: the next record, the losses that PERF_RECORD_LOST has reported, and
+	 * the lost and damaged records that have been counted.
+	 */
+	struct record record;
+	uint64_t lost_in_records;
+	uint64_t lost_counted;
+	uint64_t damaged_counted;
+};
+
+/* One of a sampler's events on one CPU. */
 struct cpu_event {
 	LIST_ENTRY(cpu_event) link;
 	struct sampler *sampler;
@@ -29,8 +48,15 @@ struct cpu_event {
 	size_t index;
 	size_t slot;
 	uint32_t epoch;
-	struct sampling_event event;
-	struct event *readable;
+	enum stack_method stack_method;
+	/*
+	 * The first is the event itself. With STACKS_BY_WALKER the second gets the samples, and the
+	 * first only the times and the records of throttling. They cannot share a ring, since the
+	 * kernel would write the times of both to its control page.
+	 */
+	struct event_ring rings[2];
+	size_t n_rings;
+	struct walker_link walker_link;
 	bool stopped;
 
 	/*
@@ -45,16 +71,11 @@ struct cpu_event {
 	uint64_t missed_ns;
 	/* It is pinned and has lost its counter, which the kernel never gives back. */
 	bool evicted;
-
-	/*
-	 * For the collector: the next record, the losses that PERF_RECORD_LOST has reported, and
-	 * the lost and damaged records that have been counted.
-	 */
-	struct record record;
-	uint64_t lost_in_records;
-	uint64_t lost_counted;
-	uint64_t damaged_counted;
 };
+
+#define FOR_EACH_RING(ring, cpu_event)                        \
+	for (struct event_ring * (ring) = (cpu_event)->rings; \
+	     (ring) < (cpu_event)->rings + (cpu_event)->n_rings; (ring)++)
 
 /* What all samplers have in common. */
 struct sampler_context {
@@ -67,6 +88,7 @@ struct sampler_context {
 	/* A hold is in force: another tool has the hardware. */
 	bool paused;
 	struct pmu_contention contention;
+	struct walker_state walker_state;
 	/* How many times the rings have been halved to fit the limit on locked memory. */
 	uint32_t ring_shift;
 };

@@ -77,6 +77,12 @@ void dso_version_unref(struct dso_version *dso)
 	if (id_map_get(&dso->table->by_key, key) == dso)
 		id_map_remove(&dso->table->by_key, key);
 	symbol_entry_unref(dso->entry);
+	while (dso->unwind_parts) {
+		_cleanup_free_ struct unwind_part *part = dso->unwind_parts;
+
+		dso->unwind_parts = part->next;
+		symbol_entry_unref(part->entry);
+	}
 	free(dso->waiting);
 	free(dso);
 }

@@ -7,6 +7,19 @@
 
 #include "daemon/sample/protocol/messages.h"
 #include "daemon/sample/store/symbol-cache.h"
+#include "lib/unwind/table.h"
+
+/* What is known of the unwind table of one window of a file: see unwind/table-cache.h. */
+struct unwind_part {
+	struct unwind_part *next;
+	uint32_t window;
+	/* The table is valid while the entry is kept. */
+	struct symbol_entry *entry;
+	struct unwind_table table;
+	/* As in struct dso_version. tried_ns is 0 if the next attempt need not wait. */
+	int failure;
+	uint64_t tried_ns;
+};
 
 struct dso_version {
 	struct dso_table *table;
@@ -25,6 +38,7 @@ struct dso_version {
 	/* While it is being read: the cgroups that will get a claim on the entry. */
 	struct cgroup_key *waiting;
 	size_t n_waiting;
+	struct unwind_part *unwind_parts;
 };
 
 struct dso_table {

@@ -35,6 +35,7 @@ void vma_unref(struct vma *vma)
 	if (--vma->references > 0)
 		return;
 	dso_version_unref(vma->dso);
+	dso_version_unref(vma->table_dso);
 	free(vma);
 }
 

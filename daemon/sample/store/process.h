@@ -49,6 +49,15 @@ struct vma {
 	/* Why it has no DSO, as a negative errno. */
 	int failure;
 	struct dso_version *dso;
+
+	/*
+	 * The same for the jobs that make unwind tables: whether one is pending, for which process
+	 * and when one last failed, and the file that one has found.
+	 */
+	bool is_table_requested;
+	uint32_t table_failed_pid;
+	uint64_t table_failed_ns;
+	struct dso_version *table_dso;
 	char path[];
 };
 

@@ -184,24 +184,19 @@ static struct store_chunk *ensure_chunk(struct sample_store *store, struct store
 	return chunk;
 }
 
-int sample_store_add(struct sample_store *store, struct cgroup_key key, const char *path,
-                     struct event_desc *desc, const struct record *sample)
+int sample_store_add_late(struct sample_store *store, struct cgroup_key key, const char *path,
+                          struct event_desc *desc, const struct record *sample,
+                          struct process *process)
 {
 	if (sample->size > STORED_SAMPLE_SIZE_MAX)
 		return -E2BIG;
 
-	struct process *process = processes_ref_sample(store->processes, sample);
-
-	if (!process)
-		return -ENOMEM;
-
 	struct store_cgroup *cgroup = ensure_cgroup(store, key, path);
 	struct store_chunk *chunk = cgroup ? ensure_chunk(store, cgroup, desc, sample) : NULL;
 
-	if (!chunk) {
-		processes_unref_sample(store->processes, process);
+	if (!chunk)
 		return -ENOMEM;
-	}
+	process->n_samples++;
 
 	struct stored_sample *stored = (void *)((char *)chunk->words + chunk->used);
 
@@ -215,6 +210,20 @@ int sample_store_add(struct sample_store *store, struct cgroup_key key, const ch
 		charge_process(store, process, chunk);
 	evict_to_limit(store);
 	return 0;
+}
+
+int sample_store_add(struct sample_store *store, struct cgroup_key key, const char *path,
+                     struct event_desc *desc, const struct record *sample)
+{
+	struct process *process = processes_ref_sample(store->processes, sample);
+
+	if (!process)
+		return -ENOMEM;
+
+	const int r = sample_store_add_late(store, key, path, desc, sample, process);
+
+	processes_unref_sample(store->processes, process);
+	return r;
 }
 
 /* Drops the chunks whose latest sample is no later than until_ns, which may free the stream. */

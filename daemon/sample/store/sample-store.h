@@ -86,6 +86,14 @@ void sample_store_deinit(struct sample_store *store);
 int sample_store_add(struct sample_store *store, struct cgroup_key key, const char *path,
                      struct event_desc *desc, const struct record *sample);
 
+/*
+ * The same for a sample that has been held back, and whose PID may run another program by now. The
+ * caller has a reference to its process from processes_ref_sample(), and keeps that.
+ */
+int sample_store_add_late(struct sample_store *store, struct cgroup_key key, const char *path,
+                          struct event_desc *desc, const struct record *sample,
+                          struct process *process);
+
 /* Drops the chunks that are older than span_ns, and evicts down to bytes_max. */
 void sample_store_expire(struct sample_store *store, uint64_t now_ns);
 

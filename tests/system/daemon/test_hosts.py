@@ -1,12 +1,12 @@
 """Hosts that lack a kernel feature or a capability: what pmud still does, and what it says."""
 
 import subprocess
-import sys
 
 import pytest
 
-from support.harness import HANG_TIMEOUT_S, perf_event_paranoid, syscall_number
+from support.harness import HANG_TIMEOUT_S, perf_event_paranoid
 from support.sampling import EVERY_FAULT, configure, run_sampled, write_profile
+from support.seccomp import refusing
 from support.tenants import in_mount_namespace
 
 pytestmark = pytest.mark.usefixtures("drop_samples")
@@ -17,16 +17,6 @@ OF_THE_UNIT = "BPF", "PERFMON", "SYS_ADMIN", *FOR_SYMBOLS
 GRANT = "AmbientCapabilities="
 PAGES = 1000
 
-# A seccomp filter that answers one system call with EPERM, as a container's does.
-REFUSE = """
-import ctypes, os, struct, sys
-steps = (0x20, 0, 0, 0), (0x15, 0, 1, int(sys.argv[1])), (6, 0, 0, 0x50001), (6, 0, 0, 0x7FFF0000)
-code = ctypes.create_string_buffer(b"".join(struct.pack("HBBI", *step) for step in steps))
-program = struct.pack("HP", len(steps), ctypes.addressof(code))
-assert ctypes.CDLL(None).prctl(22, ctypes.c_ulong(2), program) == 0
-os.execv(sys.argv[2], sys.argv[2:])
-"""
-
 admits_perfmon = pytest.mark.skipif(PARANOID >= 3, reason="here events need CAP_SYS_ADMIN")
 
 
@@ -34,10 +24,6 @@ def without(*names):
     """Root keeps only what the unit grants, less these."""
     kept = [f"+{name.lower()}" for name in OF_THE_UNIT if name not in names]
     return ["setpriv", f"--bounding-set={','.join(['-all', *kept])}", "--inh-caps=-all"]
-
-
-def refusing(call):
-    return [sys.executable, "-c", REFUSE, str(syscall_number(call))]
 
 
 class Host:

@@ -355,7 +355,7 @@ def test_odd_bytes_never_reach_the_terminal_raw(checker, line):
         ),
         ("[Stacks]\nEvent=topdown-retiring", "can only be counted"),
         ("[Stacks]\nFilter=any", "Filter= belongs under [Branches]"),
-        ("[Stacks]\nCallGraph=dwarf", "neither fp nor lbr"),
+        ("[Stacks]\nCallGraph=orc", "not auto, fp, dwarf or lbr"),
         ("[Stacks]\nEvent=cpu-clok", "did you mean 'cpu-clock'"),
         ("[Stacks]\nEvent={cycles", ":4: error: Event=:"),
     ],

@@ -54,7 +54,7 @@ def test_without_a_pmu_a_timer_finds_the_hot_loop_and_its_caller(daemon, cgroups
     run_sampled(cgroups, "a", "spin", 300)
 
     result = live_report(daemon, "Stacks", cgroups.path("a"))
-    assert result["source"] == "cpu-clock, with frame pointers"
+    assert result["source"] == "cpu-clock, with unwind tables in BPF"
     assert result["symbols"][0]["symbol"] == "hot_loop"
     assert result["events"] == result["samples"] * 1_000_000
     (caller,) = (row for row in result["totals"] if row.get("symbol") == "run_command")
@@ -128,7 +128,7 @@ def test_status_and_check_describe_the_sections(daemon, cgroups, fault_report):
     (profile,) = pmuctl_json("check", daemon.profiles / "more.conf")["profiles"]
     assert profile["sampling"] == [
         {"kind": "branches", "period": 5000, "filter": "any,u"},
-        {"kind": "stacks", "frequency": 49, "callGraph": "fp"},
+        {"kind": "stacks", "frequency": 49, "callGraph": "auto"},
     ]
     assert "one sample in 5,000 events" in pmuctl("check", daemon.profiles / "more.conf").stdout
 

@@ -15,6 +15,7 @@ IP, TID, TIME, ADDR, _, CALLCHAIN, ID, CPU, PERIOD, STREAM_ID, RAW, BRANCHES = (
     1 << bit for bit in range(12)
 )
 WEIGHT, DATA_SRC, IDENTIFIER, CGROUP_ID, WEIGHT_STRUCT = (1 << bit for bit in (14, 15, 16, 21, 24))
+REGS_USER, STACK_USER = 1 << 12, 1 << 13
 # PERF_RECORD_MISC_COMM_EXEC
 EXEC = 1 << 13
 # The types of two PMUs, as in mock-sampling-pmu.c.
@@ -173,6 +174,9 @@ class Ring:
             PERIOD: struct.pack("Q", values.get("period", 1)),
             CALLCHAIN: struct.pack("Q", len(chain) // 8) + chain,
             BRANCHES: struct.pack("Q", len(branches) // 24) + branches,
+            # No registers, and an empty copy.
+            REGS_USER: struct.pack("Q", 0),
+            STACK_USER: struct.pack("Q", 0),
             WEIGHT_STRUCT: struct.pack("Q", values.get("weight", 0)),
             DATA_SRC: struct.pack("Q", values.get("data_src", 0)),
             CGROUP_ID: struct.pack("Q", cgroup_id),

@@ -11,7 +11,7 @@ def test_a_raw_event_finds_the_hot_loop_of_another_users_exited_service(records)
     top = report["symbols"][0]
     assert (top["symbol"], top["file"]) == ("hot_loop", "/usr/bin/sampled")
     assert top["events"] == pytest.approx(200 * CYCLES_PER_MS, rel=0.05)
-    assert (report["lost"], report["source"]) == (0, "r11, with frame pointers")
+    assert (report["lost"], report["source"]) == (0, "r11, with unwind tables in BPF")
 
 
 def test_its_callers_and_the_kernels_functions_have_names(records):

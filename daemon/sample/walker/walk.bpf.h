@@ -1,0 +1,205 @@
+/*
+ * Walks the current task's user stack. Any tracing program can do so:
+ *
+ *     struct walk *walk = walk_begin(program);
+ *     walk_kernel_stack(walk, context);
+ *     if (task_has_user_stack() && load_user_registers(walk))
+ *             walk_user_stack(walk);
+ *
+ * and then send walk_size() bytes from &walk->header. The loop is that of unwinder_walk(), which
+ * takes over where the walk comes to a file without a binding.
+ */
+#pragma once
+
+#include "daemon/sample/walker/code.bpf.h"
+#include "daemon/sample/walker/registers.bpf.h"
+#include "daemon/sample/walker/rules.bpf.h"
+#include "lib/unwind/step.h"
+
+enum {
+	/* It divides every page size, so a piece is either all readable or not at all. */
+	COPY_PIECE = 1024,
+	/* For bpf_loop(). */
+	LOOP_CONTINUE = 0,
+	LOOP_STOP = 1
+};
+
+static __always_inline enum stack_end unwind_read_stack(void *context, __u64 address, __u64 *ret)
+{
+	if (bpf_probe_read_user(ret, sizeof(*ret), probe_pointer(address)) < 0)
+		return STACK_CUT_UNREADABLE;
+	return STACK_END_NONE;
+}
+
+static __always_inline __u64 unwind_read_register(void *context, __u32 number)
+{
+	const struct walk *walk = context;
+	__u64 index = number;
+
+	return IS_BELOW(index, WALKER_REGISTERS) ? walk->registers[index] : 0;
+}
+
+/* NULL if the current task's cgroup is not sampled. */
+static __always_inline struct walk *walk_begin(__u32 program)
+{
+	const __u64 cgroup_id = bpf_get_current_cgroup_id();
+
+	if (bpf_map_lookup_elem(&ignored, &cgroup_id))
+		return NULL;
+
+	struct walk *walk = bpf_map_lookup_elem(&walks, &program);
+
+	if (!walk)
+		return NULL;
+	walk->program = program;
+	walk->cgroup_id = cgroup_id;
+	walk->header = (struct walker_header){ .end = STACK_WHOLE };
+	return walk;
+}
+
+/* Takes what bpf_get_stack() has returned. */
+static __always_inline __u16 count_frames(long size)
+{
+	return size > 0 ? (__u16)((__u64)size / sizeof(__u64)) : 0;
+}
+
+static __always_inline void walk_kernel_stack(struct walk *walk, void *context)
+{
+	walk->header.n_kernel = count_frames(
+		bpf_get_stack(context, walk->words, WALKER_KERNEL_FRAMES_MAX * sizeof(__u64), 0));
+}
+
+/* False for a kernel thread, for an exiting task, and while exec() is loading a program. */
+static __always_inline bool task_has_user_stack(void)
+{
+	const struct task_struct *task = bpf_get_current_task_btf();
+
+	return !(task->flags & PF_KTHREAD) && BPF_CORE_READ(task, mm, end_code) != 0;
+}
+
+/* Where the next frame goes, or the handover. */
+static __always_inline void *walk_next_word(struct walk *walk)
+{
+	__u64 index = (__u64)walk->header.n_kernel + walk->header.n_user;
+
+	return IS_BELOW(index, WALK_FRAMES_MAX + 1) ? &walk->words[index] : NULL;
+}
+
+/*
+ * Ends the walk with a copy of the stack from the frame's stack pointer up, in which a piece that
+ * cannot be read is zeros. Returns an enum stack_end.
+ */
+VERIFIED_ONCE int hand_over(struct walk *walk)
+{
+	struct walker_handover *handover = walk ? walk_next_word(walk) : NULL;
+
+	if (!handover)
+		return STACK_CUT_TOO_DEEP;
+
+	const struct mm_struct *mm = probe_pointer(walk->mm);
+	const __u64 start = walk->regs.sp & ~(__u64)(COPY_PIECE - 1);
+	/* Above the main thread's frames are its arguments and its environment. */
+	const __u64 size_max = BPF_CORE_READ(mm, start_stack) - start;
+
+	walk->header.has_handover = true;
+	handover->regs = walk->regs;
+	handover->file = walk->file;
+	handover->offset = unwind_rule_address(&walk->regs) - walk->code.bias;
+	__builtin_memcpy(handover->registers, walk->registers, sizeof(walk->registers));
+	handover->copy_start = start;
+	handover->copy_size = 0;
+	for (__u64 at = 0; at < WALKER_COPY_SIZE_MAX && at <= size_max; at += COPY_PIECE)
+		if (bpf_probe_read_user((char *)(handover + 1) + at, COPY_PIECE,
+		                        probe_pointer(start + at)) == 0)
+			handover->copy_size = at + COPY_PIECE;
+	return STACK_CUT_TABLE_NOT_LOADED;
+}
+
+/* Moves walk->regs to the caller by walk->rule. Returns an enum stack_end. */
+VERIFIED_ONCE int step_to_caller(struct walk *walk)
+{
+	if (!walk)
+		return STACK_CUT_NO_REGISTERS;
+
+	const enum stack_end end = unwind_step(walk, &walk->regs, &walk->rule);
+
+	walk->if_unmapped = STACK_CUT_UNMAPPED;
+	if (walk->rule.kind != UNWIND_NO_RULE)
+		return (int)end;
+	walk->if_unmapped = walk->code.binding.lack ?: STACK_CUT_NO_RULE;
+	return end == STACK_END_NONE || end == STACK_WHOLE ? (int)end : (int)walk->if_unmapped;
+}
+
+/* Adds the frame of walk->regs, and moves on to its caller. Returns an enum stack_end. */
+VERIFIED_ONCE int walk_frame(struct walk *walk)
+{
+	if (!walk)
+		return STACK_CUT_NO_REGISTERS;
+
+	const __u64 address = unwind_rule_address(&walk->regs);
+	const int found = find_code(walk, address);
+
+	/* The innermost frame is certainly in code, so there it is the search that has failed. */
+	if (found == CODE_UNMAPPED && walk->regs.is_caller)
+		return (int)walk->if_unmapped;
+	if (found != CODE_FOUND)
+		return hand_over(walk);
+	if (!find_rule(walk, address - walk->code.bias)) {
+		walk->file = (struct walker_file){};
+		return hand_over(walk);
+	}
+
+	__u64 *frame = walk_next_word(walk);
+
+	if (!frame)
+		return STACK_CUT_TOO_DEEP;
+	*frame = unwind_callchain_word(&walk->regs);
+	walk->header.n_user++;
+	return step_to_caller(walk);
+}
+
+static long walk_next(__u32 index, struct walk **context)
+{
+	struct walk *walk = *context;
+	const int end = walk_frame(walk);
+
+	if (end == STACK_END_NONE)
+		return LOOP_CONTINUE;
+	walk->header.end = (__u16)end;
+	return LOOP_STOP;
+}
+
+/* Starts from walk->registers. */
+static __always_inline void walk_user_stack(struct walk *walk)
+{
+	const struct task_struct *task = bpf_get_current_task_btf();
+
+	/* The threads of io_uring and vhost belong to a process, but never run its code. */
+	if (walk->registers[REGISTER_PC] == 0)
+		return;
+	walk->mm = (__u64)BPF_CORE_READ(task, mm);
+	walk->regs = (struct unwind_regs){
+		.pc = walk->registers[REGISTER_PC],
+		.sp = walk->registers[REGISTER_SP],
+		.fp = walk->registers[REGISTER_FP],
+		.extra = walk->registers[REGISTER_EXTRA],
+		.address_mask = host.address_mask,
+		.is_arm64 = IS_ARM64,
+	};
+	walk->code.start = walk->code.end = 0;
+	walk->n_recent = 0;
+	walk->header.end = STACK_CUT_TOO_DEEP;
+	bpf_loop(WALKER_USER_FRAMES_MAX, walk_next, &walk, 0);
+}
+
+/* The number of bytes to send, from &walk->header. */
+static __always_inline __u64 walk_size(struct walk *walk)
+{
+	const struct walker_handover *handover = walk_next_word(walk);
+	__u64 size = sizeof(walk->header) +
+	             ((__u64)walk->header.n_kernel + walk->header.n_user) * sizeof(__u64);
+
+	if (handover && walk->header.has_handover)
+		size += sizeof(*handover) + handover->copy_size;
+	return IS_BELOW(size, sizeof(walk->header) + sizeof(walk->words) + 1) ? size : 0;
+}

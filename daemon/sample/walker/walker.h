@@ -1,0 +1,57 @@
+/*
+ * The BPF walker, which unwinds a stack in the kernel at the moment of its sample: the loaded
+ * program and its maps. layout.h defines their contents.
+ *
+ * The walker finds the file of each frame by itself, and needs from the daemon only tables, and a
+ * binding from each file to its table. Where it lacks one, it hands the daemon a copy of the rest
+ * of the stack. So nothing here has to be up to date for a stack to be right.
+ */
+#pragma once
+
+#include "daemon/sample/walker/layout.h"
+#include "lib/perf/sampling-event.h"
+
+#include <pmud/error.h>
+
+struct walker;
+
+/* Connects one sampling event to the walker. walker is NULL if it is not connected. */
+struct walker_link {
+	struct walker *walker;
+	int fd;
+	uint32_t output_index;
+};
+
+/* It needs Linux 6.1, on x86-64 or arm64. */
+int walker_new(struct walker **ret, struct pmud_error *error);
+/* No link may be left. */
+void walker_free(struct walker *walker);
+
+/* The bits of a user address on this host: see struct unwind_regs. */
+uint64_t walker_address_mask(void);
+
+/* The event to open for the samples of one sampling event, on the same CPU. */
+struct perf_event_attr walker_output_attr(void);
+
+/* Tests whether the walker can be attached to such an event. Returns 0 or a negative errno. */
+int walker_probe(const struct walker *walker, const struct sampling_spec *spec, int cpu);
+
+/* From now on the event writes no samples, and the walker writes them to the output event. */
+int walker_link_init(struct walker_link *link, struct walker *walker, int event_fd, int output_fd);
+void walker_link_deinit(struct walker_link *link);
+
+/* Drops the cgroup's samples in the kernel, until walker_ignore_none(). */
+void walker_ignore(struct walker *walker, uint64_t cgroup_id);
+void walker_ignore_none(struct walker *walker);
+
+/* Copies a table into the kernel. *ret_table is its number for a struct walker_binding. */
+int walker_load_table(struct walker *walker, const struct walker_chunk *chunks, size_t n_chunks,
+                      uint32_t *ret_table);
+void walker_unload_table(const struct walker *walker, uint32_t table, size_t n_chunks);
+
+int walker_bind(const struct walker *walker, const struct walker_file *file,
+                const struct walker_binding *binding);
+void walker_unbind(const struct walker *walker, const struct walker_file *file);
+
+/* Whether a walk has used the file's binding since the last call. */
+bool walker_take_use(const struct walker *walker, const struct walker_file *file);
