@@ -60,6 +60,7 @@ static int receive_summary(const json_t *json, struct export_summary *summary,
 	summary->lost = (uint64_t)member_integer(json, "lost");
 	summary->hides_lost = json_is_null(json_object_get(json, "lost"));
 	summary->bytes = (uint64_t)member_integer(json, "bytes");
+	summary->unwinding = unwinding_read(json);
 	for (size_t i = 0; i < json_array_size(notes); i++) {
 		const char *note = json_string_value(json_array_get(notes, i));
 

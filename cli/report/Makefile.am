@@ -7,4 +7,5 @@
 	%D%/printer.c %D%/printer.h \
 	%D%/section.c %D%/section.h \
 	%D%/stacks.c \
-	%D%/tree.c %D%/tree.h
+	%D%/tree.c %D%/tree.h \
+	%D%/unwinding.c %D%/unwinding.h

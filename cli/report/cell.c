@@ -98,16 +98,42 @@ static void write_symbol(struct buffer *text, const char *symbol)
 	}
 }
 
+/* Returns false, and appends nothing, for the row of a file's code that is in no function. */
+static bool write_name(struct buffer *text, const json_t *row)
+{
+	if (*member_string(row, "symbol") != '\0')
+		write_symbol(text, member_string(row, "symbol"));
+	else if (*member_string(row, "start") != '\0')
+		buffer_printf(text, "%s+%s", basename(member_string(row, "file")),
+		              member_string(row, "start"));
+	else
+		return false;
+	if (member_bool(row, "inlined"))
+		buffer_puts(text, " (inlined)");
+	return true;
+}
+
+/* Only if several builds ran at the row's path. */
+static void write_build(struct buffer *text, const json_t *row)
+{
+	if (member_integer(row, "build") == 0)
+		return;
+	buffer_printf(text, " (build %" PRId64, member_integer(row, "build"));
+	if (*member_string(row, "buildId") != '\0')
+		buffer_printf(text, ", %.8s", member_string(row, "buildId"));
+	buffer_putc(text, ')');
+}
+
 void cell_write_function(struct buffer *text, const json_t *row)
 {
 	const char *file = member_string(row, "file");
+	const bool is_named = write_name(text, row);
 
-	if (*member_string(row, "symbol") != '\0')
-		write_symbol(text, member_string(row, "symbol"));
-	else if (*file != '\0')
+	if (!is_named && *file != '\0')
 		buffer_printf(text, "(no symbol in %s)", basename(file));
-	else
+	else if (!is_named)
 		buffer_puts(text, "(not mapped)");
+	write_build(text, row);
 }
 
 static void add_symbol(struct table *table, const char *symbol, int64_t distance)
@@ -146,11 +172,15 @@ void cell_add_source(struct table *table, const json_t *code)
 
 void cell_add_function(struct table *table, const json_t *row)
 {
-	const char *symbol = member_string(row, "symbol");
+	_cleanup_(buffer_deinit) struct buffer name = {};
+	_cleanup_(buffer_deinit) struct buffer build = {};
 	const char *file = member_string(row, "file");
 
-	add_symbol(table, *symbol != '\0' ? symbol : "(no symbol)", 0);
-	table_add(table, "%s", *file != '\0' ? basename(file) : "(not mapped)");
+	table_add(table, "%s", write_name(&name, row) ? buffer_text(&name) : "(no symbol)");
+	write_build(&build, row);
+	table_add(table, "%s%s", *file != '\0' ? basename(file) : "(not mapped)",
+	          buffer_text(&build));
+	table->failed |= name.failed || build.failed;
 }
 
 void cell_add_mispredictions(struct table *table, const json_t *row, const json_t *report)

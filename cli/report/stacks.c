@@ -3,6 +3,7 @@
 #include "cli/report/owners.h"
 #include "cli/report/printer.h"
 #include "cli/report/tree.h"
+#include "cli/report/unwinding.h"
 
 static void add_total(const struct report_view *view, struct table *table, const json_t *row)
 {
@@ -29,6 +30,7 @@ static void print_stacks(struct report_view *view)
 		add_total,
 	};
 
+	unwinding_print(stdout, view->report);
 	section_print(view, &section_functions);
 	owners_print(view);
 	if (has_callers(view->report)) {

@@ -3,6 +3,7 @@
 #include "cli/common/output.h"
 #include "cli/report/cell.h"
 #include "cli/report/memory.h"
+#include "cli/report/unwinding.h"
 #include "cli/top/rate-format.h"
 #include "lib/base/array.h"
 
@@ -168,6 +169,8 @@ static void write_report_table(struct page_writer *writer, const struct page_tab
 	}
 
 	write_title(writer, spec->title, report);
+	if (!writer->is_brief)
+		unwinding_print(writer->out, report);
 	if (memory_scope_operation(report) && !writer->is_brief)
 		write_scope(writer, report);
 	if (has_rows(spec, rows)) {

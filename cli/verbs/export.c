@@ -82,9 +82,13 @@ static int print_summary(const struct invocation *invocation, const struct expor
 		               number_of(summary->lost, "sample").text,
 		               summary->lost == 1 ? "was lost, and is" : "were lost, and are");
 	if (!invocation->json) {
-		output_message("wrote %s: %sB, from %s", name,
+		if (unwinding_total(&summary->unwinding) > 0) {
+			buffer_puts(&out, "; ");
+			unwinding_describe(&summary->unwinding, &out);
+		}
+		output_message("wrote %s: %sB, from %s%s", name,
 		               number_short((double)summary->bytes).text,
-		               number_of(summary->samples, "sample").text);
+		               number_of(summary->samples, "sample").text, buffer_text(&out));
 		return EXIT_SUCCESS;
 	}
 	json_begin_object(&out, NULL);

@@ -9,6 +9,7 @@
 #include "lib/export/export-output.h"
 #include "lib/report/evsel-filter.h"
 #include "lib/report/sample-warnings.h"
+#include "lib/report/unwinding.h"
 #include "lib/symbol/maps.h"
 
 /* Statistics on the samples of one event. The key is the event's index. */
@@ -79,6 +80,8 @@ struct export_input {
 	/* From the first to the last record of any kind. */
 	struct time_span recorded;
 	struct sample_warnings warnings;
+	/* Set by the formats that have stacks. */
+	struct unwinding unwinding;
 	/* Only for the first replay of a live source, to count the samples that are in no map. */
 	struct maps *maps;
 	/* How many samples went into the export. It equals samples unless the format changes it. */

@@ -34,6 +34,7 @@ int export_write(const struct export_format *format, struct record_source *sourc
 		.lost = input.lost,
 		.hides_lost = input.source.hides_lost,
 		.bytes = output->written,
+		.unwinding = input.unwinding,
 		.notes = input.source.notes,
 	};
 	input.source.notes = (struct text_list){};
@@ -53,6 +54,7 @@ void export_summary_write(const struct export_summary *summary, struct buffer *o
 	else
 		json_write_count(out, "lost", summary->lost);
 	json_write_count(out, "bytes", summary->bytes);
+	unwinding_write(&summary->unwinding, out);
 	json_begin_array(out, "notes");
 	for (size_t i = 0; i < summary->notes.count; i++)
 		json_write_string(out, NULL, summary->notes.items[i]);

@@ -30,6 +30,7 @@ struct export_summary {
 	/* Samples may have been lost, but the client may not see how many. */
 	bool hides_lost;
 	uint64_t bytes;
+	struct unwinding unwinding;
 	/* Warnings for the user, one sentence each. */
 	struct text_list notes;
 };

@@ -10,7 +10,8 @@ int flame_graph_init(struct flame_graph *graph, const struct stack_profile *stac
 		.nodes = HASHMAP_OF(struct flame_node),
 		.labels = HASHMAP_OF(struct flame_label),
 		.symbol_labels = calloc(n_symbols + 1, sizeof(uint32_t)),
-		.path = calloc(CALLCHAIN_FRAMES_MAX, sizeof(uint32_t)),
+		.path = calloc((size_t)CALLCHAIN_FRAMES_MAX * (1 + PARSER_INLINES_MAX),
+		               sizeof(uint32_t)),
 	};
 	if (!graph->symbol_labels || !graph->path)
 		return -ENOMEM;
@@ -67,10 +68,12 @@ int flame_graph_add_stack(struct flame_graph *graph, uint32_t base, const struct
 
 	for (uint32_t index = sum->leaf; index != CALL_NODE_NONE;) {
 		const struct call_node *call = call_tree_node(&stacks->tree, index);
-		const struct symbol *symbol =
-			symbolizer_location(stacks->symbolizer, call->location)->symbol;
+		const struct location *location =
+			symbolizer_location(stacks->symbolizer, call->location);
 
-		graph->path[depth++] = graph->symbol_labels[symbol->index];
+		for (uint32_t frame = location_n_frames(location); frame-- > 0;)
+			graph->path[depth++] =
+				graph->symbol_labels[location_frame_symbol(location, frame)->index];
 		index = call->parent;
 	}
 	while (depth > 0)
@@ -87,6 +90,8 @@ void flame_graph_frame_name(struct buffer *out, const struct symbol *symbol)
 
 	if (symbol->name && symbol->name[0] != '\0')
 		buffer_puts(out, symbol->name);
+	else if (symbol->start != 0)
+		stack_profile_name_stripped(out, symbol);
 	else if (file[0] == '[')
 		buffer_puts(out, file);
 	else

@@ -68,5 +68,5 @@ static inline struct flame_label *flame_graph_label(const struct flame_graph *gr
 	return hashmap_at(&graph->labels, label);
 }
 
-/* Appends the symbol's name, or else "[FILE]" or "[unknown]". */
+/* Appends the symbol's name, or else "[FILE+START]", "[FILE]" or "[unknown]". */
 void flame_graph_frame_name(struct buffer *out, const struct symbol *symbol);

@@ -2,6 +2,8 @@
 
 #include "lib/base/json-writer.h"
 
+#include <inttypes.h>
+
 enum {
 	FRAMES_MAX = 50000
 };
@@ -30,12 +32,17 @@ static const char *kind_of(const struct dso *dso)
 static int label_symbol(struct flame_graph *graph, const struct symbol *symbol, uint32_t *ret)
 {
 	_cleanup_(buffer_deinit) struct buffer name = {};
+	_cleanup_(buffer_deinit) struct buffer file = {};
 
 	flame_graph_frame_name(&name, symbol);
-	if (name.failed)
+	if (symbol->dso)
+		buffer_puts(&file, symbol->dso->path);
+	if (symbol->build != 0)
+		buffer_printf(&file, " (build %" PRIu32 ")", symbol->build);
+	if (name.failed || file.failed)
 		return -ENOMEM;
 	return flame_graph_add_label(graph, buffer_text(&name),
-	                             symbol->dso ? symbol->dso->path : NULL, kind_of(symbol->dso),
+	                             symbol->dso ? buffer_text(&file) : NULL, kind_of(symbol->dso),
 	                             ret);
 }
 

@@ -7,6 +7,7 @@
 #include "lib/export/perf-features.h"
 #include "lib/export/perf-host.h"
 #include "lib/perfdata/perf-header.h"
+#include "lib/sample/callchain.h"
 
 enum {
 	/* With FINISHED_ROUND records, perf need not hold the whole file in memory to sort it. */
@@ -20,13 +21,39 @@ struct perf_writer {
 	uint64_t n_records;
 	uint64_t size;
 	uint64_t lost_in_rings;
+	struct unwinding unwinding;
 };
+
+static enum stack_end end_of(const struct record *record)
+{
+	return record->type == PERF_RECORD_SAMPLE ? callchain_end(&record->sample) : STACK_END_NONE;
+}
+
+/* perf discards a callchain that has a marker which it does not know. */
+static void put_without_marker(const struct record *record, struct buffer *out)
+{
+	const struct record_sample *sample = &record->sample;
+	const char *body = (const char *)record->bytes + sizeof(struct perf_event_header);
+	const char *length = (const char *)(sample->callchain - 1);
+	const char *rest = (const char *)(sample->callchain + sample->n_callchain);
+
+	perf_encode_header(out, record->type, record->misc, record->size - sizeof(uint64_t));
+	buffer_append(out, body, (size_t)(length - body));
+	perf_encode_u64(out, sample->n_callchain - 1);
+	buffer_append(out, (const char *)sample->callchain,
+	              (sample->n_callchain - 1) * sizeof(uint64_t));
+	buffer_append(out, rest, (size_t)((const char *)record->bytes + record->size - rest));
+}
 
 static int measure_record(void *context, const struct record *record, struct pmud_error *error)
 {
 	struct perf_writer *writer = context;
 
 	writer->size += record->size;
+	if (end_of(record) != STACK_END_NONE) {
+		writer->unwinding.samples[end_of(record)]++;
+		writer->size -= sizeof(uint64_t);
+	}
 	if (++writer->n_records % RECORDS_PER_ROUND == 0)
 		writer->size += sizeof(struct perf_event_header);
 	if (record->type == PERF_RECORD_LOST)
@@ -41,7 +68,10 @@ static int write_record(void *context, const struct record *record, struct pmud_
 	struct perf_writer *writer = context;
 	struct buffer *out = &writer->output->pending;
 
-	perf_dsos_put_record(writer->dsos, record, out);
+	if (end_of(record) != STACK_END_NONE)
+		put_without_marker(record, out);
+	else
+		perf_dsos_put_record(writer->dsos, record, out);
 	if (++writer->n_records % RECORDS_PER_ROUND == 0)
 		perf_encode_header(out, PERF_RECORD_FINISHED_ROUND, 0,
 		                   sizeof(struct perf_event_header));
@@ -124,7 +154,9 @@ static int write_perf(struct export_input *input, struct export_output *output,
 	if (source->is_live && !source->hides_kernel && samples_kernel(source))
 		perf_host_put_kernel_maps(source, &synthesized);
 	put_lost(source, writer.lost_in_rings, &synthesized);
-	if (synthesized.failed || perf_dsos_read_build_ids(&dsos, source) < 0 ||
+	input->unwinding = writer.unwinding;
+	if (synthesized.failed || unwinding_note(&input->unwinding, source) < 0 ||
+	    perf_dsos_read_build_ids(&dsos, source) < 0 ||
 	    perf_features_init(&features, input, &dsos) < 0)
 		return error_oom(error);
 

@@ -71,6 +71,7 @@ static int write_mapping(const struct pprof_mapping *mapping, const struct symbo
 	protobuf_number(message, MAPPING_HAS_FUNCTIONS, mapping->has_functions);
 	protobuf_number(message, MAPPING_HAS_FILE_NAMES, mapping->has_lines);
 	protobuf_number(message, MAPPING_HAS_LINES, mapping->has_lines);
+	protobuf_number(message, MAPPING_HAS_INLINE_FRAMES, mapping->has_lines);
 	return pprof_encoder_write(encoder, PROFILE_MAPPING, error);
 }
 
@@ -96,14 +97,14 @@ static int write_mappings(struct hashmap *mappings, const struct symbolizer *sym
 }
 
 /*
- * In pprof a Function has one source file, so inlined code needs a second Function of the same
- * name.
+ * In pprof a Function has one source file, so code from an included file needs a second Function
+ * of the same name.
  */
-static int write_function(struct hashmap *functions, const struct location *location,
+static int write_function(struct hashmap *functions, const struct symbol *symbol, const char *file,
                           struct pprof_encoder *encoder, uint32_t *ret_id, struct pmud_error *error)
 {
-	const struct symbol *symbol = location->symbol;
-	const uint32_t source = pprof_encoder_string(encoder, location->source);
+	_cleanup_(buffer_deinit) struct buffer stripped = {};
+	const uint32_t source = pprof_encoder_string(encoder, file);
 	const size_t n_before = functions->count;
 	const struct hash_key *entry = hashmap_ensure(functions, symbol->index, source);
 	struct buffer *message = &encoder->message;
@@ -114,8 +115,11 @@ static int write_function(struct hashmap *functions, const struct location *loca
 	if (functions->count == n_before)
 		return 0;
 
+	if (!symbol->name)
+		stack_profile_name_stripped(&stripped, symbol);
 	protobuf_number(message, FUNCTION_ID, *ret_id);
-	protobuf_number(message, FUNCTION_NAME, pprof_encoder_string(encoder, symbol->name));
+	protobuf_number(message, FUNCTION_NAME,
+	                pprof_encoder_string(encoder, symbol->name ?: buffer_text(&stripped)));
 	/*
 	 * If the two names are equal, pprof simplifies the name as C++ and removes what is in
 	 * brackets.
@@ -127,22 +131,43 @@ static int write_function(struct hashmap *functions, const struct location *loca
 	return pprof_encoder_write(encoder, PROFILE_FUNCTION, error);
 }
 
-static int write_location(const struct hashmap *mappings, uint32_t number,
-                          const struct location *location, uint32_t function_id,
+/* A frame's line is that of the call that was inlined next, or in the last frame the location's. */
+static struct inline_frame place_in_frame(const struct location *location, uint32_t frame)
+{
+	if (frame < location->n_inlines)
+		return location->inlines[frame];
+	return (struct inline_frame){ .call_source = location->source,
+		                      .call_line = location->line };
+}
+
+static int write_location(const struct hashmap *mappings, struct hashmap *functions,
+                          uint32_t number, const struct location *location,
                           struct pprof_encoder *encoder, struct pmud_error *error)
 {
 	const struct pprof_mapping *mapping =
 		location->position.dso ? hashmap_get(mappings, location->position.dso->index, 0)
 				       : NULL;
+	const bool has_function = location->symbol->name || location->symbol->start != 0;
+	const uint32_t n_frames = has_function ? location_n_frames(location) : 0;
 	struct buffer *message = &encoder->message;
+	uint32_t function_ids[1 + PARSER_INLINES_MAX];
 
+	for (uint32_t frame = 0; frame < n_frames; frame++) {
+		const int r = write_function(functions, location_frame_symbol(location, frame),
+		                             place_in_frame(location, frame).call_source, encoder,
+		                             &function_ids[frame], error);
+
+		if (r < 0)
+			return r;
+	}
 	protobuf_number(message, LOCATION_ID, (uint64_t)number + 1);
 	protobuf_number(message, LOCATION_MAPPING, mapping ? mapping->id : 0);
 	protobuf_number(message, LOCATION_ADDRESS,
 	                location->position.offset + (mapping ? mapping->bias : 0));
-	if (function_id != 0) {
-		protobuf_number(&encoder->submessage, LINE_FUNCTION, function_id);
-		protobuf_number(&encoder->submessage, LINE_NUMBER, location->line);
+	for (uint32_t frame = n_frames; frame-- > 0;) {
+		protobuf_number(&encoder->submessage, LINE_FUNCTION, function_ids[frame]);
+		protobuf_number(&encoder->submessage, LINE_NUMBER,
+		                place_in_frame(location, frame).call_line);
 		protobuf_move(message, LOCATION_LINE, &encoder->submessage);
 	}
 	return pprof_encoder_write(encoder, PROFILE_LOCATION, error);
@@ -161,14 +186,8 @@ int pprof_locations_write(struct hashmap *mappings, const struct symbolizer *sym
 
 	int r = write_mappings(mappings, symbolizer, encoder, error);
 
-	for (uint32_t i = 0; r == 0 && i < n_locations; i++) {
-		const struct location *location = symbolizer_location(symbolizer, i);
-		uint32_t function_id = 0;
-
-		if (location->symbol->name)
-			r = write_function(&functions, location, encoder, &function_id, error);
-		if (r == 0)
-			r = write_location(mappings, i, location, function_id, encoder, error);
-	}
+	for (uint32_t i = 0; r == 0 && i < n_locations; i++)
+		r = write_location(mappings, &functions, i, symbolizer_location(symbolizer, i),
+		                   encoder, error);
 	return r;
 }

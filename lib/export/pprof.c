@@ -252,6 +252,7 @@ static void put_metadata(struct pprof *pprof)
 	struct pprof_encoder *encoder = &pprof->encoder;
 	const struct export_input *input = pprof->input;
 	const struct time_span window = export_input_window(input);
+	_cleanup_(buffer_deinit) struct buffer whole = {};
 	char lost[64];
 
 	if (input->options->has_realtime)
@@ -268,6 +269,11 @@ static void put_metadata(struct pprof *pprof)
 	put_comment(encoder, input->lost > 0 ? lost : NULL);
 	put_comment(encoder, input->source.hides_lost ? "Some samples may have been lost." : NULL);
 	put_comment(encoder, input->source.damage);
+	if (unwinding_total(&input->unwinding) > 0 && !unwinding_is_low(&input->unwinding)) {
+		unwinding_describe(&input->unwinding, &whole);
+		buffer_putc(&whole, '.');
+		put_comment(encoder, buffer_text(&whole));
+	}
 	for (size_t i = 0; i < input->source.notes.count; i++)
 		put_comment(encoder, input->source.notes.items[i]);
 }

@@ -4,6 +4,8 @@
 #include "lib/base/escape.h"
 #include "lib/sample/evsel.h"
 
+#include <inttypes.h>
+
 void stack_profile_deinit(struct stack_profile *profile)
 {
 	string_pool_deinit(&profile->cgroups);
@@ -110,7 +112,23 @@ int stack_profile_collect(struct stack_profile *profile, struct export_input *in
 	maps_apply_build_ids(profile->maps, &input->source);
 	for (uint32_t i = 0; with_lines && i < symbolizer_n_locations(profile->symbolizer); i++)
 		symbolizer_want_srcline(profile->symbolizer, i);
-	return symbolizer_resolve(profile->symbolizer) < 0 ? error_oom(error) : 0;
+	call_tree_want_inlines(&profile->tree, profile->symbolizer);
+	if (symbolizer_resolve(profile->symbolizer) < 0)
+		return error_oom(error);
+	input->unwinding = call_tree_unwinding(&profile->tree, profile->symbolizer);
+	return unwinding_note(&input->unwinding, &input->source) < 0 ? error_oom(error) : 0;
+}
+
+void stack_profile_name_stripped(struct buffer *out, const struct symbol *symbol)
+{
+	const char *file = basename(symbol->dso->path);
+
+	if (symbol->dso->kind == DSO_VDSO)
+		file = "vdso";
+	buffer_printf(out, "[%s+0x%" PRIx64, file, symbol->start);
+	if (symbol->build != 0)
+		buffer_printf(out, ", build %" PRIu32, symbol->build);
+	buffer_putc(out, ']');
 }
 
 bool stack_profile_is_executable(const struct dso *dso)

@@ -63,5 +63,8 @@ static inline const struct stack_labels *stack_profile_labels(const struct stack
 	return hashmap_at(&profile->labels, index);
 }
 
+/* Appends "[FILE+0x1040]", with the number of the build if the file has several. */
+void stack_profile_name_stripped(struct buffer *out, const struct symbol *symbol);
+
 /* Guesses from its name whether a DSO is an executable and not a shared library. */
 bool stack_profile_is_executable(const struct dso *dso);

@@ -14,4 +14,5 @@
 	%D%/report.c %D%/report.h \
 	%D%/sample-warnings.c %D%/sample-warnings.h \
 	%D%/stacks-analysis.c \
-	%D%/symbol-tree.c %D%/symbol-tree.h
+	%D%/symbol-tree.c %D%/symbol-tree.h \
+	%D%/unwinding.c %D%/unwinding.h

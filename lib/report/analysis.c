@@ -24,6 +24,14 @@ void analysis_write_symbol(const struct symbol *symbol, struct buffer *out)
 
 	json_write_string(out, "symbol", symbol->name);
 	json_write_string(out, "file", dso && dso->kind == DSO_KSYMBOL ? "[generated]" : path);
+	if (symbol->start != 0)
+		json_write_hex(out, "start", symbol->start);
+	if (symbol->build != 0)
+		json_write_count(out, "build", symbol->build);
+	if ((symbol->start != 0 || symbol->build != 0) && symbol->build_id.size > 0)
+		json_write_string(out, "buildId", build_id_text(&symbol->build_id).text);
+	if (symbol->is_inlined)
+		json_write_bool(out, "inlined", true);
 }
 
 void analysis_write_location(const struct analysis *analysis, struct buffer *out, const char *key,

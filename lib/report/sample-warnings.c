@@ -27,10 +27,6 @@ int sample_warnings_note(const struct sample_warnings *warnings, struct record_s
 int sample_warnings_note_stacks(const struct sample_warnings *warnings,
                                 struct record_source *source)
 {
-	if (warnings->samples.has_stack_copies)
-		return record_source_note(source,
-		                          "Copies of the stack are not unwound; record with "
-		                          "--call-graph fp or lbr for callers in user space.");
 	if (warnings->samples.count > 0 && !warnings->samples.has_chains)
 		return record_source_note(source,
 		                          "The samples have no call chains; %s records them.",

@@ -16,7 +16,6 @@ struct sample_warnings {
 		uint64_t unmapped;
 		bool lacks_periods;
 		bool has_chains;
-		bool has_stack_copies;
 	} samples;
 };
 
@@ -31,8 +30,7 @@ static inline void sample_warnings_add(struct sample_warnings *warnings,
 	/* With leader sampling, the period is the increase of the counter, so none is needed. */
 	samples->lacks_periods |= record->event->attr.freq &&
 	                          !(record->fields & (PERF_SAMPLE_PERIOD | PERF_SAMPLE_READ));
-	samples->has_chains |= evsel_has_callchain(record->event);
-	samples->has_stack_copies |= record->sample.stack_size > 0;
+	samples->has_chains |= evsel_has_callchain(record->event) || record->sample.stack_size > 0;
 }
 
 /* Adds the notes that apply to any result. All three fail only with -ENOMEM. */

@@ -67,7 +67,8 @@ static int stacks_add(void *state, struct analysis *analysis, const struct recor
 
 static int stacks_rank(void *state, struct analysis *analysis)
 {
-	struct ranking *top = &((struct stacks_report *)state)->top_instructions;
+	struct stacks_report *stacks = state;
+	struct ranking *top = &stacks->top_instructions;
 
 	if (analysis->with_instructions &&
 	    ranking_init(top, &analysis->locations, hist_entry_events, analysis->limits.others) < 0)
@@ -77,6 +78,7 @@ static int stacks_rank(void *state, struct analysis *analysis)
 
 		analysis_want_srcline(analysis, i, row->location);
 	}
+	call_tree_want_inlines(&stacks->calls, analysis->symbolizer);
 	return sample_warnings_note_stacks(&analysis->warnings, analysis->source);
 }
 
@@ -103,9 +105,36 @@ static struct call_subtree *link_subtrees(const struct call_tree *tree)
 	return subtrees;
 }
 
-static uint32_t symbol_of(const struct analysis *analysis, const struct call_node *node)
+static const struct location *location_of(const struct analysis *analysis,
+                                          const struct call_tree *tree, uint32_t node)
 {
-	return symbolizer_location(analysis->symbolizer, node->location)->symbol->index;
+	return symbolizer_location(analysis->symbolizer, call_tree_node(tree, node)->location);
+}
+
+/* depths has, for each symbol, how many of its frames are on the path to the node. */
+static int enter_frames(struct analysis *analysis, const struct location *location,
+                        const struct call_subtree *subtree, uint32_t *depths)
+{
+	for (uint32_t frame = 0; frame < location_n_frames(location); frame++) {
+		const uint32_t symbol = location_frame_symbol(location, frame)->index;
+
+		if (depths[symbol]++ > 0)
+			continue;
+
+		struct symbol_hist_entry *row = hashmap_ensure(&analysis->symbol_hist, symbol, 0);
+
+		if (!row)
+			return -ENOMEM;
+		row->total.samples += subtree->samples;
+		row->total.events += subtree->events;
+	}
+	return 0;
+}
+
+static void leave_frames(const struct location *location, uint32_t *depths)
+{
+	for (uint32_t frame = 0; frame < location_n_frames(location); frame++)
+		depths[location_frame_symbol(location, frame)->index]--;
 }
 
 /* Walks the tree depth first. A recursive symbol is counted once, at its outermost frame. */
@@ -119,22 +148,14 @@ static int sum_totals(const struct call_tree *tree, struct analysis *analysis)
 	if (!subtrees || !depths)
 		return -ENOMEM;
 	for (uint32_t at = subtrees[root].first_child; at != root;) {
-		const uint32_t symbol = symbol_of(analysis, call_tree_node(tree, at));
-
-		if (depths[symbol]++ == 0) {
-			struct symbol_hist_entry *row =
-				hashmap_ensure(&analysis->symbol_hist, symbol, 0);
-
-			if (!row)
-				return -ENOMEM;
-			row->total.samples += subtrees[at].samples;
-			row->total.events += subtrees[at].events;
-		}
+		if (enter_frames(analysis, location_of(analysis, tree, at), &subtrees[at], depths) <
+		    0)
+			return -ENOMEM;
 
 		uint32_t next = subtrees[at].first_child;
 
 		while (next == root && at != CALL_NODE_NONE) {
-			depths[symbol_of(analysis, call_tree_node(tree, at))]--;
+			leave_frames(location_of(analysis, tree, at), depths);
 			next = subtrees[at].next_sibling;
 			at = call_tree_node(tree, at)->parent;
 		}
@@ -143,12 +164,29 @@ static int sum_totals(const struct call_tree *tree, struct analysis *analysis)
 	return 0;
 }
 
+/* last_chains has, for each symbol, the last chain that was added to it. */
+static int add_to_owner_totals(struct analysis *analysis, const struct location *location,
+                               const struct hist_entry *chain,
+                               const struct hist_entry **last_chains)
+{
+	for (uint32_t frame = 0; frame < location_n_frames(location); frame++) {
+		const uint32_t symbol = location_frame_symbol(location, frame)->index;
+
+		if (last_chains[symbol] != chain &&
+		    owner_hist_add_total(&analysis->owner_hist, symbol, (uint32_t)chain->key.b,
+		                         &chain->stat) < 0)
+			return -ENOMEM;
+		last_chains[symbol] = chain;
+	}
+	return 0;
+}
+
 /* Adds each callchain to its owner's total in every function on it, once even if it recurs. */
 static int sum_owner_totals(const struct stacks_report *stacks, struct analysis *analysis)
 {
-	/* For each symbol, the last chain that was added to it, counted from 1. */
-	_cleanup_free_ size_t *last_chains =
-		calloc(symbolizer_n_symbols(analysis->symbolizer) + 1, sizeof(*last_chains));
+	const struct call_tree *tree = &stacks->calls;
+	_cleanup_free_ const struct hist_entry **last_chains = calloc(
+		symbolizer_n_symbols(analysis->symbolizer) + 1, sizeof(const struct hist_entry *));
 
 	if (!last_chains)
 		return -ENOMEM;
@@ -156,17 +194,10 @@ static int sum_owner_totals(const struct stacks_report *stacks, struct analysis 
 		const struct hist_entry *chain = hashmap_at(&stacks->owned_chains, i);
 
 		for (uint32_t at = (uint32_t)chain->key.a; at != CALL_NODE_NONE;
-		     at = call_tree_node(&stacks->calls, at)->parent) {
-			const uint32_t symbol =
-				symbol_of(analysis, call_tree_node(&stacks->calls, at));
-
-			if (last_chains[symbol] == i + 1)
-				continue;
-			last_chains[symbol] = i + 1;
-			if (owner_hist_add_total(&analysis->owner_hist, symbol,
-			                         (uint32_t)chain->key.b, &chain->stat) < 0)
+		     at = call_tree_node(tree, at)->parent)
+			if (add_to_owner_totals(analysis, location_of(analysis, tree, at), chain,
+			                        last_chains) < 0)
 				return -ENOMEM;
-		}
 	}
 	return 0;
 }
@@ -189,8 +220,12 @@ static void write_instructions(const struct ranking *top, struct analysis *analy
 static int stacks_write(void *state, struct analysis *analysis, struct buffer *out)
 {
 	const struct stacks_report *stacks = state;
+	const struct unwinding unwinding =
+		call_tree_unwinding(&stacks->calls, analysis->symbolizer);
 
-	if (sum_totals(&stacks->calls, analysis) < 0 ||
+	unwinding_write(&unwinding, out);
+	if (unwinding_note(&unwinding, analysis->source) < 0 ||
+	    sum_totals(&stacks->calls, analysis) < 0 ||
 	    (analysis->owners && sum_owner_totals(stacks, analysis) < 0) ||
 	    analysis_write_totals(analysis, out) < 0)
 		return -ENOMEM;

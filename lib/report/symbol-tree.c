@@ -117,17 +117,19 @@ static int build_callees(struct hashmap *tree, const struct call_tree *calls,
 		return -ENOMEM;
 	for (uint32_t i = 0; i < calls->nodes.count; i++) {
 		const struct call_node *call = call_tree_node(calls, i);
-		const uint32_t caller =
-			call->parent == CALL_NODE_NONE ? ROOT : merged[call->parent];
-		struct symbol_node *node =
-			follow_call(tree, caller,
-		                    symbolizer_location(symbolizer, call->location)->symbol->index);
+		const struct location *location = symbolizer_location(symbolizer, call->location);
 
-		if (!node)
-			return -ENOMEM;
-		merged[i] = hashmap_index(tree, node);
-		node->self.samples += call->samples;
-		node->self.events += call->events;
+		merged[i] = call->parent == CALL_NODE_NONE ? ROOT : merged[call->parent];
+		for (uint32_t frame = 0; frame < location_n_frames(location); frame++) {
+			const struct symbol_node *node = follow_call(
+				tree, merged[i], location_frame_symbol(location, frame)->index);
+
+			if (!node)
+				return -ENOMEM;
+			merged[i] = hashmap_index(tree, node);
+		}
+		node_at(tree, merged[i])->self.samples += call->samples;
+		node_at(tree, merged[i])->self.events += call->events;
 	}
 	for (size_t i = tree->count - 1; i > ROOT; i--) {
 		struct symbol_node *node = node_at(tree, i);
@@ -254,8 +256,8 @@ static void write_tree(const struct hashmap *tree, const struct symbolizer *symb
 		if (with_self)
 			hist_stat_write(&node->self, out);
 		hist_stat_write_total(&node->total, out);
-		/* Two frames without a name need not be in the same function. */
-		if (node->is_recursive && symbol->name)
+		/* Two frames without a name or a start need not be in the same function. */
+		if (node->is_recursive && (symbol->name || symbol->start != 0))
 			json_write_bool(out, "recursive", true);
 		write_folded(node, out);
 		json_end_object(out);

@@ -50,7 +50,7 @@ size_t callchain_from_sample(const struct record *record,
 		is_first = false;
 		is_caller = true;
 	}
-	for (size_t i = 0; has_lbr && i < sample->n_branches; i++)
+	for (size_t i = 0; has_lbr && i < sample->n_branches && count < CALLCHAIN_FRAMES_MAX; i++)
 		frames[count++] =
 			(struct callchain_frame){ record_branch(record, i).from, CPUMODE_ANY };
 	if (count == 0)

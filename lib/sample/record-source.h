@@ -49,6 +49,11 @@ struct record_source {
 	 * paths_are_foreign.
 	 */
 	int (*open_file)(struct record_source *source, const struct dso *dso);
+	/*
+	 * Optional. Gets a debug file, or else the ELF file itself, from a server, after this host
+	 * has been searched. Returns a descriptor that the caller closes, or a negative errno.
+	 */
+	int (*download)(const struct build_id *id, bool is_debug_file);
 	/* Paths may belong to other mount namespaces, so they must not be opened on this host. */
 	bool paths_are_foreign;
 	/* The records come from the kernel that is running now. */

@@ -12,6 +12,7 @@ enum {
 static const char *const note_prefixes[] = {
 	[DSO_NO_SYMBOLS] = "No symbols for",
 	[DSO_SOME_SYMBOLS] = "No symbols for parts of",
+	[DSO_NO_INLINES] = "No inlined functions for",
 	[DSO_NO_SRCLINES] = "No source lines for",
 	[DSO_UNVERIFIED] = "Names may be wrong in",
 };

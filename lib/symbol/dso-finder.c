@@ -39,6 +39,7 @@ void dso_files_deinit(struct dso_files *files)
 {
 	closep(&files->fd);
 	closep(&files->debug_fd);
+	closep(&files->supplement_fd);
 }
 
 /*
@@ -112,7 +113,9 @@ static bool try_candidate(struct dso_search *search, int candidate)
 
 	memcpy(identity, reply.data, sizeof(*identity));
 	identity->info.build_id.size = MIN(identity->info.build_id.size, BUILD_ID_SIZE_MAX);
+	identity->supplement_id.size = MIN(identity->supplement_id.size, BUILD_ID_SIZE_MAX);
 	identity->debug_link[sizeof(identity->debug_link) - 1] = '\0';
+	identity->supplement_link[sizeof(identity->supplement_link) - 1] = '\0';
 	if (search->build_id.size > 0 &&
 	    !build_id_equal(&search->build_id, &identity->info.build_id))
 		return reject(search, "the build-id here is not the recorded one");
@@ -293,6 +296,16 @@ static bool try_source(struct dso_search *search, const struct dso *dso)
 	return try_candidate(search, fd);
 }
 
+static bool try_download(struct dso_search *search, bool is_debug_file)
+{
+	const struct record_source *source = search->finder->source;
+	const int fd = source->download && search->build_id.size > 0
+	                       ? source->download(&search->build_id, is_debug_file)
+	                       : -ENOENT;
+
+	return fd >= 0 && try_candidate(search, fd);
+}
+
 static bool find_elf(struct dso_search *search, const struct dso *dso)
 {
 	const struct dso_finder *finder = search->finder;
@@ -302,18 +315,17 @@ static bool find_elf(struct dso_search *search, const struct dso *dso)
 		        try_candidate(search, open_own_vdso())) ||
 		       try_candidate(search, open_in_perf_cache(search, "vdso"));
 	return try_binary(search, dso) || try_source(search, dso) || try_path(search, dso) ||
-	       try_candidate(search, open_in_perf_cache(search, "elf"));
+	       try_candidate(search, open_in_perf_cache(search, "elf")) ||
+	       try_download(search, false);
 }
 
 /*
  * An unprivileged client can give its own program any build-id, so it gets only the debug files
  * that every user can read.
  */
-static int open_installed_debug_file(const struct record_source *source, const char *id)
+static int open_installed_file(const struct record_source *source, const char *path)
 {
-	_cleanup_free_ char *path =
-		text_format(DEBUG_DIRECTORY "/.build-id/%.2s/%s.debug", id, id + 2);
-	_cleanup_free_ char *target = path ? realpath(path, NULL) : NULL;
+	_cleanup_free_ char *target = realpath(path, NULL);
 
 	if (!target)
 		return error_errno();
@@ -327,29 +339,58 @@ static int open_installed_debug_file(const struct record_source *source, const c
 	return open_regular("%s", target);
 }
 
-/*
- * Looks where gdb does, and accepts only a file with the same build-id. Returns -1 if there is
- * none.
- */
-static int open_debug_file(const struct dso_search *found, const struct dso *dso)
+static bool try_installed_debug_file(struct dso_search *search)
 {
-	struct dso_search search = { found->finder, found->identity.info.build_id, .fd = -1 };
-	const struct build_id_text id = build_id_text(&search.build_id);
-	const char *link = found->identity.debug_link;
-	const int dir_length = (int)(basename(dso->path) - dso->path);
+	const struct build_id_text id = build_id_text(&search->build_id);
+	char path[sizeof(DEBUG_DIRECTORY "/.build-id//.debug") + sizeof(id)];
 
-	if (search.build_id.size == 0)
-		return -1;
-	if (try_candidate(&search, open_installed_debug_file(found->finder->source, id.text)) ||
-	    try_candidate(&search, open_in_perf_cache(&search, "debug")))
-		return search.fd;
-	if (*link == '\0' || strchr(link, '/') || found->finder->source->paths_are_foreign)
-		return -1;
-	if (!try_candidate(&search, open_regular("%.*s%s", dir_length, dso->path, link)) &&
-	    !try_candidate(&search, open_regular("%.*s.debug/%s", dir_length, dso->path, link)))
-		try_candidate(&search,
-		              open_regular(DEBUG_DIRECTORY "%.*s%s", dir_length, dso->path, link));
-	return search.fd;
+	snprintf(path, sizeof(path), DEBUG_DIRECTORY "/.build-id/%.2s/%s.debug", id.text,
+	         id.text + 2);
+	return try_candidate(search, open_installed_file(search->finder->source, path));
+}
+
+static bool try_debug_link(struct dso_search *search, const struct dso *dso, const char *link)
+{
+	const int length = (int)(basename(dso->path) - dso->path);
+
+	if (*link == '\0' || strchr(link, '/') || search->finder->source->paths_are_foreign)
+		return false;
+	return try_candidate(search, open_regular("%.*s%s", length, dso->path, link)) ||
+	       try_candidate(search, open_regular("%.*s.debug/%s", length, dso->path, link)) ||
+	       try_candidate(search,
+	                     open_regular(DEBUG_DIRECTORY "%.*s%s", length, dso->path, link));
+}
+
+static bool try_supplement_link(struct dso_search *search, const char *link)
+{
+	const struct record_source *source = search->finder->source;
+
+	return *link == '/' &&
+	       (!source->paths_are_foreign || text_after(link, DEBUG_DIRECTORY "/")) &&
+	       try_candidate(search, open_installed_file(source, link));
+}
+
+/* Looks where gdb does, and accepts only files with the right build-ids. */
+static void open_debug_files(const struct dso_search *found, const struct dso *dso,
+                             struct dso_files *ret)
+{
+	struct dso_search debug = { found->finder, found->identity.info.build_id, .fd = -1 };
+
+	if (debug.build_id.size == 0 ||
+	    !(try_installed_debug_file(&debug) ||
+	      try_candidate(&debug, open_in_perf_cache(&debug, "debug")) ||
+	      try_debug_link(&debug, dso, found->identity.debug_link) ||
+	      (found->identity.is_stripped && dso->kind == DSO_FILE && try_download(&debug, true))))
+		return;
+	ret->debug_fd = debug.fd;
+
+	struct dso_search supplement = { found->finder, debug.identity.supplement_id, .fd = -1 };
+
+	if (supplement.build_id.size > 0 &&
+	    (try_installed_debug_file(&supplement) ||
+	     try_supplement_link(&supplement, debug.identity.supplement_link) ||
+	     try_download(&supplement, true)))
+		ret->supplement_fd = supplement.fd;
 }
 
 int dso_finder_open_kallsyms_copy(const struct dso_finder *finder, const struct dso *kernel)
@@ -416,7 +457,7 @@ int dso_finder_open(const struct dso_finder *finder, const struct dso *dso, stru
 	}
 	ret->fd = search.fd;
 	ret->info = search.identity.info;
-	ret->debug_fd = open_debug_file(&search, dso);
+	open_debug_files(&search, dso, ret);
 	ret->is_stripped = search.identity.is_stripped && ret->debug_fd < 0;
 	ret->is_unverified = search.is_unverified;
 	return 0;

@@ -18,6 +18,8 @@ struct dso_finder {
 struct dso_files {
 	int fd;
 	int debug_fd;
+	/* What dwz has moved out of the debug file. */
+	int supplement_fd;
 	/* Set only for an ELF file. */
 	struct elf_info info;
 	/* It has no .symtab, and no debug file was found. */
@@ -26,10 +28,15 @@ struct dso_files {
 	bool is_unverified;
 };
 
+#define DSO_FILES_EMPTY                                       \
+	{                                                     \
+		.fd = -1, .debug_fd = -1, .supplement_fd = -1 \
+	}
+
 void dso_files_deinit(struct dso_files *files);
 
 /*
- * ret's descriptors must be -1. The error message completes "No symbols for FILE: ". For a module,
+ * ret must be DSO_FILES_EMPTY. The error message completes "No symbols for FILE: ". For a module,
  * pass the kernel's DSO.
  */
 int dso_finder_open(const struct dso_finder *finder, const struct dso *dso, struct dso_files *ret,

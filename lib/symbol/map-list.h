@@ -15,6 +15,8 @@ struct map {
 	/* Valid as long as the struct maps. */
 	const struct dso *dso;
 	bool shared;
+	/* It is known not to be executable. */
+	bool is_data;
 };
 
 struct map_list;

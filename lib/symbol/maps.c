@@ -16,6 +16,7 @@ struct process_maps {
 	const struct dso *program;
 	struct map_list *program_text;
 	bool has_jit;
+	uint64_t highest_address;
 	uint32_t exec_id;
 };
 
@@ -222,7 +223,9 @@ static int insert_map(struct maps *maps, struct map_list **list, const struct re
                       enum dso_kind kind)
 {
 	const struct record_mmap *mmap = &record->mmap;
-	struct map map = { .start = mmap->start, .shared = mmap->shared };
+	struct map map = { .start = mmap->start,
+		           .shared = mmap->shared,
+		           .is_data = !mmap->executable && kind != DSO_MODULE };
 
 	if (__builtin_add_overflow(mmap->start, mmap->length, &map.end))
 		map.end = UINT64_MAX;
@@ -307,6 +310,7 @@ static int handle_mmap(struct maps *maps, const struct record *record)
 
 	if (!map || record->mmap.length == 0 || !record->mmap.executable)
 		return 0;
+	process->highest_address = MAX(process->highest_address, map->end - 1);
 	if (kind == DSO_JIT) {
 		process->has_jit = true;
 		return restore_program_text(process, *map);
@@ -408,7 +412,8 @@ static int handle_positions(struct maps *maps, const struct record *record)
 
 		if (!map || (position->dso && !dso))
 			return -ENOMEM;
-		*map = (struct map){ start, start + 1, position->offset, dso, position->shared };
+		*map = (struct map){ start, start + 1, position->offset, dso,
+			             .shared = position->shared };
 	}
 	return 0;
 }
@@ -526,7 +531,7 @@ const struct map *maps_find_data(struct maps *maps, const struct record *record,
 
 	if (!map)
 		return NULL;
-	*room = (struct map){ 0, UINT64_MAX, map->offset, map->dso, map->shared };
+	*room = (struct map){ 0, UINT64_MAX, map->offset, map->dso, map->shared, map->is_data };
 	return room;
 }
 
@@ -540,6 +545,13 @@ uint32_t maps_exec_id(struct maps *maps, uint32_t pid)
 	const struct process_maps *process = find_process(maps, pid);
 
 	return process ? process->exec_id : 0;
+}
+
+uint64_t maps_highest_address(struct maps *maps, uint32_t pid)
+{
+	const struct process_maps *process = find_process(maps, pid);
+
+	return process ? process->highest_address : 0;
 }
 
 const struct dso *maps_dso(const struct maps *maps, size_t index)

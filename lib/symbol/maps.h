@@ -65,5 +65,8 @@ const char *maps_comm(const struct maps *maps, uint32_t tid);
  */
 uint32_t maps_exec_id(struct maps *maps, uint32_t pid);
 
+/* The highest address at which the process has had code. 0 for a kernel thread. */
+uint64_t maps_highest_address(struct maps *maps, uint32_t pid);
+
 /* The DSO with that index, or NULL after the last. */
 const struct dso *maps_dso(const struct maps *maps, size_t index);

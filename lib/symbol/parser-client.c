@@ -82,11 +82,15 @@ static int transfer(const struct parser_client *client, void *bytes, size_t size
 }
 
 static int send_request(const struct parser_client *client, const struct parser_request *request,
-                        int fd, int debug_fd)
+                        const int fds[static PARSER_FILES_MAX])
 {
-	const int fds[PARSER_FILES_MAX] = { fd, debug_fd };
-	const size_t size = debug_fd >= 0 ? sizeof(fds) : sizeof(fd);
-	_Alignas(struct cmsghdr) char control[CMSG_SPACE(sizeof(fds))] = {};
+	size_t count = 1;
+
+	while (count < PARSER_FILES_MAX && fds[count] >= 0)
+		count++;
+
+	const size_t size = count * sizeof(*fds);
+	_Alignas(struct cmsghdr) char control[CMSG_SPACE(PARSER_FILES_MAX * sizeof(*fds))] = {};
 	struct iovec part = { (void *)request, sizeof(*request) };
 	const struct msghdr message = { .msg_iov = &part,
 		                        .msg_iovlen = 1,
@@ -123,10 +127,10 @@ static int receive_reply(const struct parser_client *client, struct buffer *repl
 	return header.failed != 0;
 }
 
-/* With close_early, *fd is closed as soon as the parser has its own copy. */
-static int call_parser(struct parser_client *client, const struct parser_request *request, int *fd,
-                       bool close_early, int debug_fd, const uint64_t *offsets,
-                       struct buffer *reply, struct pmud_error *error)
+/* Unless it is NULL, *to_close is closed as soon as the parser has its own copy. */
+static int call_parser(struct parser_client *client, const struct parser_request *request,
+                       const int fds[static PARSER_FILES_MAX], int *to_close,
+                       const uint64_t *offsets, struct buffer *reply, struct pmud_error *error)
 {
 	if (client->spent_ns >= TOTAL_NS_MAX)
 		return error_set(error, -ETIMEDOUT, "the 30 seconds for all files were used up");
@@ -137,9 +141,9 @@ static int call_parser(struct parser_client *client, const struct parser_request
 
 	if (r < 0)
 		return error_set(error, -ECHILD, "the parser cannot be started: %s", strerror(-r));
-	r = send_request(client, request, *fd, debug_fd);
-	if (close_early)
-		closep(fd);
+	r = send_request(client, request, fds);
+	if (to_close)
+		closep(to_close);
 	if (r >= 0)
 		r = transfer(client, (void *)offsets, request->n_offsets * sizeof(*offsets),
 		             POLLOUT, deadline_ns);
@@ -160,7 +164,16 @@ int parser_client_call(struct parser_client *client, const struct parser_request
                        int debug_fd, const uint64_t *offsets, struct buffer *reply,
                        struct pmud_error *error)
 {
-	return call_parser(client, request, &fd, false, debug_fd, offsets, reply, error);
+	return call_parser(client, request, (int[]){ fd, debug_fd, -1 }, NULL, offsets, reply,
+	                   error);
+}
+
+int parser_client_call_with_files(struct parser_client *client,
+                                  const struct parser_request *request,
+                                  const int fds[static PARSER_FILES_MAX], const uint64_t *offsets,
+                                  struct buffer *reply, struct pmud_error *error)
+{
+	return call_parser(client, request, fds, NULL, offsets, reply, error);
 }
 
 int parser_client_call_and_close(struct parser_client *client, const struct parser_request *request,
@@ -168,5 +181,5 @@ int parser_client_call_and_close(struct parser_client *client, const struct pars
 {
 	_cleanup_close_ int own = fd;
 
-	return call_parser(client, request, &own, true, -1, NULL, reply, NULL);
+	return call_parser(client, request, (int[]){ own, -1, -1 }, &own, NULL, reply, NULL);
 }

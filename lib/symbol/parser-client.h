@@ -25,6 +25,12 @@ int parser_client_call(struct parser_client *client, const struct parser_request
                        int debug_fd, const uint64_t *offsets, struct buffer *reply,
                        struct pmud_error *error);
 
+/* The same with all files. A file of -1 ends them. */
+int parser_client_call_with_files(struct parser_client *client,
+                                  const struct parser_request *request,
+                                  const int fds[static PARSER_FILES_MAX], const uint64_t *offsets,
+                                  struct buffer *reply, struct pmud_error *error);
+
 /* The same for one file and no offsets. It closes fd before it waits, even on failure. */
 int parser_client_call_and_close(struct parser_client *client, const struct parser_request *request,
                                  int fd, struct buffer *reply);

@@ -15,13 +15,15 @@
  * The first bytes of an extract: a compressed copy of an ELF file's symbols and source lines, which
  * may be sent in place of the file. See parser/extract.h.
  */
-#define EXTRACT_MAGIC "pmudELF1"
+#define EXTRACT_MAGIC "pmudELF2"
 
 enum {
 	/* A longer name or path is cut. */
 	PARSER_TEXT_MAX = 4096,
 	PARSER_REPLY_MAX = 256 * 1024 * 1024,
-	PARSER_FILES_MAX = 2
+	PARSER_FILES_MAX = 3,
+	/* Calls that were inlined more deeply than this are left out. */
+	PARSER_INLINES_MAX = 64
 };
 
 enum parser_op {
@@ -31,7 +33,11 @@ enum parser_op {
 	 * These reply with a struct parser_result for each offset. ELF files may have a debug file.
 	 */
 	PARSER_ELF_SYMBOLS,
+	/* The first gives source lines and inlined calls, and the second only the latter. */
 	PARSER_ELF_SRCLINES,
+	PARSER_ELF_INLINES,
+	/* For a debug file by itself, which has no offsets. It takes addresses in their place. */
+	PARSER_DEBUG_SYMBOLS,
 	PARSER_KALLSYMS,
 	PARSER_PERF_MAP,
 	/*
@@ -49,8 +55,8 @@ enum parser_op {
 };
 
 /*
- * The descriptors of the file and its debug file are attached with SCM_RIGHTS. n_offsets offsets,
- * each a uint64_t, follow the struct.
+ * The descriptors of the file, its debug file and the supplement of that are attached with
+ * SCM_RIGHTS. n_offsets offsets, each a uint64_t, follow the struct.
  */
 struct parser_request {
 	uint32_t op;
@@ -79,6 +85,9 @@ struct elf_identity {
 	/* The file name in .gnu_debuglink, or "". */
 	char debug_link[256];
 	uint32_t is_stripped;
+	/* From .gnu_debugaltlink: the file in which dwz has put a part of the DWARF, or "". */
+	char supplement_link[256];
+	struct build_id supplement_id;
 };
 
 enum {
@@ -88,7 +97,11 @@ enum {
 	/* The offset is in the same symbol as the last result that had one. */
 	RESULT_SAME_SYMBOL = 1 << 2,
 	/* The source file's path follows. */
-	RESULT_HAS_SRCLINE = 1 << 3
+	RESULT_HAS_SRCLINE = 1 << 3,
+	/* The function has no name, but its unwind entry gives symbol_address. */
+	RESULT_STRIPPED_SYMBOL = 1 << 4,
+	/* The function is one of the first of a thread. */
+	RESULT_IS_ENTRY = 1 << 5
 };
 
 /* Each string that follows it is a uint32_t size, and that many bytes including the NUL. */
@@ -96,5 +109,10 @@ struct parser_result {
 	uint64_t address;
 	uint64_t symbol_address;
 	uint32_t line;
-	uint32_t flags;
+	uint16_t flags;
+	/*
+	 * That many inlined calls follow, the outermost first. Each has the three strings of a
+	 * symbol, and the source file, or "", and uint32_t line of the call.
+	 */
+	uint16_t n_inlines;
 };

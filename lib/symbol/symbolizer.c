@@ -6,20 +6,19 @@
 #include "lib/sample/cursor.h"
 #include "lib/symbol/dso-errors.h"
 
+/* What is known of a location beyond its symbol. Each includes the one before. */
+enum location_detail {
+	DETAIL_NONE,
+	DETAIL_INLINES,
+	DETAIL_SRCLINE
+};
+
 /* The key is dso_offset_key() and the offset. */
 struct location_slot {
 	struct hash_key key;
 	struct location location;
-	bool wants_srcline;
-	bool tried_srcline;
-};
-
-/*
- * The key is the DSO and an interned name. The symbol is allocated separately, so it never moves.
- */
-struct symbol_slot {
-	struct hash_key key;
-	struct symbol *symbol;
+	enum location_detail wanted;
+	enum location_detail tried;
 };
 
 /* The key is the DSO's index. */
@@ -33,10 +32,7 @@ struct symbolizer {
 	struct parser_client parser;
 	struct string_pool strings;
 	struct hashmap locations;
-	/* Every symbol, by signature, in index order. */
-	struct hashmap symbols;
-	/* The first symbol with each name, to detect overloads. */
-	struct hashmap by_name;
+	struct symbol_set symbols;
 	struct dso_errors errors;
 	struct hashmap info;
 };
@@ -57,8 +53,7 @@ int symbolizer_new(struct record_source *source, const char *binary, struct symb
 	*symbolizer = (struct symbolizer){
 		.finder = { source, binary, &symbolizer->parser },
 		.locations = HASHMAP_OF(struct location_slot),
-		.symbols = HASHMAP_OF(struct symbol_slot),
-		.by_name = HASHMAP_OF(struct symbol_slot),
+		.symbols = SYMBOL_SET_EMPTY,
 		.info = HASHMAP_OF(struct elf_info_slot),
 	};
 	*ret = symbolizer;
@@ -69,13 +64,12 @@ void symbolizer_free(struct symbolizer *symbolizer)
 {
 	if (!symbolizer)
 		return;
-	for (uint32_t i = 0; i < symbolizer->symbols.count; i++)
-		free((void *)symbolizer_symbol(symbolizer, i));
+	for (uint32_t i = 0; i < symbolizer->locations.count; i++)
+		free((void *)symbolizer_location(symbolizer, i)->inlines);
 	parser_client_deinit(&symbolizer->parser);
 	string_pool_deinit(&symbolizer->strings);
 	hashmap_deinit(&symbolizer->locations);
-	hashmap_deinit(&symbolizer->symbols);
-	hashmap_deinit(&symbolizer->by_name);
+	symbol_set_deinit(&symbolizer->symbols);
 	dso_errors_deinit(&symbolizer->errors);
 	hashmap_deinit(&symbolizer->info);
 	free(symbolizer);
@@ -100,7 +94,19 @@ int symbolizer_add(struct symbolizer *symbolizer, struct dso_offset position, ui
 
 void symbolizer_want_srcline(struct symbolizer *symbolizer, uint32_t index)
 {
-	slot_at(symbolizer, index)->wants_srcline = true;
+	slot_at(symbolizer, index)->wanted = DETAIL_SRCLINE;
+}
+
+void symbolizer_want_inlines(struct symbolizer *symbolizer, uint32_t index)
+{
+	struct location_slot *slot = slot_at(symbolizer, index);
+
+	slot->wanted = MAX(slot->wanted, DETAIL_INLINES);
+}
+
+const struct dso_finder *symbolizer_finder(const struct symbolizer *symbolizer)
+{
+	return &symbolizer->finder;
 }
 
 const struct location *symbolizer_location(const struct symbolizer *symbolizer, uint32_t index)
@@ -115,12 +121,12 @@ size_t symbolizer_n_locations(const struct symbolizer *symbolizer)
 
 const struct symbol *symbolizer_symbol(const struct symbolizer *symbolizer, uint32_t index)
 {
-	return ((const struct symbol_slot *)symbolizer->symbols.entries)[index].symbol;
+	return symbol_set_at(&symbolizer->symbols, index);
 }
 
 size_t symbolizer_n_symbols(const struct symbolizer *symbolizer)
 {
-	return symbolizer->symbols.count;
+	return symbolizer->symbols.by_signature.count;
 }
 
 const struct elf_info *symbolizer_elf_info(const struct symbolizer *symbolizer,
@@ -136,105 +142,121 @@ static const char *intern(struct symbolizer *symbolizer, const char *text)
 	return string_pool_intern(&symbolizer->strings, text, strlen(text));
 }
 
-/* If another symbol of the DSO has the same name, both are named with their parameters. */
-static int name_overloads(struct symbolizer *symbolizer, struct symbol *symbol)
+static struct symbol read_names(struct cursor *reply)
 {
-	struct symbol_slot *first = hashmap_ensure(&symbolizer->by_name, (uintptr_t)symbol->dso,
-	                                           (uintptr_t)symbol->name);
+	struct symbol symbol = {};
 
-	if (!first)
+	symbol.linkage_name = cursor_sized_string(reply);
+	symbol.name = cursor_sized_string(reply);
+	symbol.signature = cursor_sized_string(reply);
+	return symbol;
+}
+
+static int read_inlines(struct symbolizer *symbolizer, struct location *location, uint32_t count,
+                        struct cursor *reply)
+{
+	struct inline_frame *frames = calloc(count, sizeof(*frames));
+
+	if (!frames)
 		return -ENOMEM;
-	if (first->symbol) {
-		first->symbol->name = first->symbol->signature;
-		symbol->name = symbol->signature;
+	free((void *)location->inlines);
+	location->inlines = frames;
+	for (location->n_inlines = 0; location->n_inlines < count; location->n_inlines++) {
+		struct inline_frame *frame = &frames[location->n_inlines];
+		struct symbol named = read_names(reply);
+		const char *source = cursor_sized_string(reply);
+
+		frame->call_line = cursor_u32(reply);
+		if (reply->failed)
+			break;
+		named.dso = location->position.dso;
+		named.is_inlined = true;
+		frame->symbol = symbol_set_add(&symbolizer->symbols, named);
+		frame->call_source = *source != '\0' ? intern(symbolizer, source) : NULL;
+		if (!frame->symbol || (*source != '\0' && !frame->call_source))
+			return -ENOMEM;
+	}
+	return 0;
+}
+
+/* The state of reading a reply, in which a result may refer to the last symbol. */
+struct result_reader {
+	struct cursor reply;
+	struct symbol named;
+	const struct symbol *symbol;
+};
+
+static int read_symbol(struct symbolizer *symbolizer, struct location *location,
+                       const struct parser_result *result, struct result_reader *reader)
+{
+	const struct dso *dso = location->position.dso;
+
+	if (result->flags & RESULT_NEW_SYMBOL)
+		reader->named = read_names(&reader->reply);
+	if (reader->reply.failed)
+		return 0;
+	if (result->flags & RESULT_STRIPPED_SYMBOL) {
+		location->symbol = symbol_set_add(
+			&symbolizer->symbols,
+			(struct symbol){ .dso = dso, .start = result->symbol_address });
+	} else if (result->flags & (RESULT_NEW_SYMBOL | RESULT_SAME_SYMBOL)) {
+		/* The kernel's results are for its modules too. */
+		if (reader->named.dso != dso) {
+			reader->named.dso = dso;
+			reader->symbol = symbol_set_add(&symbolizer->symbols, reader->named);
+		}
+		location->symbol = reader->symbol;
 	} else {
-		first->symbol = symbol;
+		return 0;
 	}
-	return 0;
+	location->symbol_address = result->symbol_address;
+	location->is_entry = result->flags & RESULT_IS_ENTRY;
+	return location->symbol ? 0 : -ENOMEM;
 }
 
-/* Finds the equal symbol, or adds one with copies of the strings. NULL if out of memory. */
-static const struct symbol *find_or_add_symbol(struct symbolizer *symbolizer, struct symbol wanted)
+static int read_result(struct symbolizer *symbolizer, struct location *location,
+                       struct result_reader *reader, struct pmud_error *error)
 {
-	if (wanted.name) {
-		wanted.name = intern(symbolizer, wanted.name);
-		wanted.signature = intern(symbolizer, wanted.signature);
-		wanted.linkage_name = intern(symbolizer, wanted.linkage_name);
-		if (!wanted.name || !wanted.signature || !wanted.linkage_name)
-			return NULL;
+	struct parser_result result = {};
+
+	cursor_number(&reader->reply, &result, sizeof(result));
+	if (result.flags & RESULT_HAS_ADDRESS) {
+		location->address = result.address;
+		location->has_address = true;
 	}
+	if (read_symbol(symbolizer, location, &result, reader) < 0)
+		return -ENOMEM;
 
-	const struct hash_key key = { (uintptr_t)wanted.dso, (uintptr_t)wanted.signature };
-	struct symbol_slot *slot = hashmap_get(&symbolizer->symbols, key.a, key.b);
+	const char *source =
+		result.flags & RESULT_HAS_SRCLINE ? cursor_sized_string(&reader->reply) : NULL;
 
-	if (slot)
-		return slot->symbol;
-	wanted.index = (uint32_t)symbolizer->symbols.count;
-
-	_cleanup_free_ struct symbol *symbol = malloc(sizeof(*symbol));
-
-	slot = symbol ? hashmap_ensure(&symbolizer->symbols, key.a, key.b) : NULL;
-	if (!slot)
-		return NULL;
-	*symbol = wanted;
-	slot->symbol = TAKE(symbol);
-	return name_overloads(symbolizer, slot->symbol) < 0 ? NULL : slot->symbol;
-}
-
-static int read_results(struct symbolizer *symbolizer, struct location_slot **entries, size_t count,
-                        struct cursor reply, struct pmud_error *error)
-{
-	const struct symbol *symbol = NULL;
-	struct symbol named = {};
-
-	for (size_t i = 0; i < count; i++) {
-		struct location *location = &entries[i]->location;
-		struct parser_result result = {};
-
-		cursor_number(&reply, &result, sizeof(result));
-		if (result.flags & RESULT_NEW_SYMBOL) {
-			named.linkage_name = cursor_sized_string(&reply);
-			named.name = cursor_sized_string(&reply);
-			named.signature = cursor_sized_string(&reply);
-			symbol = NULL;
-		}
-
-		const char *source =
-			result.flags & RESULT_HAS_SRCLINE ? cursor_sized_string(&reply) : NULL;
-
-		if (reply.failed)
-			return error_set(error, -EPIPE, "the parser crashed");
-		if (result.flags & RESULT_HAS_ADDRESS) {
-			location->address = result.address;
-			location->has_address = true;
-		}
-		if (result.flags & (RESULT_NEW_SYMBOL | RESULT_SAME_SYMBOL)) {
-			named.dso = location->position.dso;
-			if (!symbol || symbol->dso != named.dso)
-				symbol = find_or_add_symbol(symbolizer, named);
-			if (!symbol)
-				return -ENOMEM;
-			location->symbol = symbol;
-			location->symbol_address = result.symbol_address;
-		}
-		if (source) {
-			location->source = intern(symbolizer, source);
-			location->line = result.line;
-			if (!location->source)
-				return -ENOMEM;
-		}
+	if (source && !reader->reply.failed) {
+		location->source = intern(symbolizer, source);
+		location->line = result.line;
+		if (!location->source)
+			return -ENOMEM;
 	}
-	return 0;
+	if (result.n_inlines > 0 &&
+	    read_inlines(symbolizer, location, MIN(result.n_inlines, PARSER_INLINES_MAX),
+	                 &reader->reply) < 0)
+		return -ENOMEM;
+	return reader->reply.failed ? error_set(error, -EPIPE, "the parser crashed") : 0;
 }
 
-static bool lacks_srcline(const struct location_slot *slot)
+static bool lacks_detail(const struct location_slot *slot)
 {
-	return slot->wants_srcline && !slot->tried_srcline && slot->location.has_address;
+	return slot->wanted > slot->tried && slot->location.has_address;
 }
 
-/*
- * Sends the parser the batch's locations that still lack a symbol or, for PARSER_ELF_SRCLINES, a
- * source line, and stores the results.
+static bool is_for(const struct location_slot *slot, enum parser_op op)
+{
+	if (op == PARSER_ELF_SRCLINES || op == PARSER_ELF_INLINES)
+		return lacks_detail(slot) &&
+		       (slot->wanted == DETAIL_SRCLINE) == (op == PARSER_ELF_SRCLINES);
+	return !slot->location.symbol;
+}
+
+/* Sends the parser those of the batch's locations that lack what op gives, and stores the results.
  */
 static int resolve_missing(struct symbolizer *symbolizer, const struct location_batch *all,
                            const struct dso_files *files, enum parser_op op,
@@ -251,7 +273,7 @@ static int resolve_missing(struct symbolizer *symbolizer, const struct location_
 	for (size_t i = 0; i < all->count; i++) {
 		struct location_slot *slot = all->entries[i];
 
-		if (op == PARSER_ELF_SRCLINES ? lacks_srcline(slot) : !slot->location.symbol) {
+		if (is_for(slot, op)) {
 			entries[request.n_offsets] = slot;
 			offsets[request.n_offsets++] = slot->location.position.offset;
 		}
@@ -262,24 +284,25 @@ static int resolve_missing(struct symbolizer *symbolizer, const struct location_
 		snprintf(request.ref_symbol, sizeof(request.ref_symbol), "%s",
 		         all->dso->ref_symbol);
 
-	const int r = parser_client_call(&symbolizer->parser, &request, files->fd, files->debug_fd,
-	                                 offsets, &reply, error);
-	const struct cursor results = { .at = (uint8_t *)reply.data, .left = reply.length };
+	const int fds[] = { files->fd, files->debug_fd, files->supplement_fd };
+	int r = parser_client_call_with_files(&symbolizer->parser, &request, fds, offsets, &reply,
+	                                      error);
+	struct result_reader reader = { .reply = { (uint8_t *)reply.data, reply.length } };
 
-	return r < 0 ? r : read_results(symbolizer, entries, request.n_offsets, results, error);
+	for (size_t i = 0; r >= 0 && i < request.n_offsets; i++)
+		r = read_result(symbolizer, &entries[i]->location, &reader, error);
+	return r;
 }
 
 static int resolve_or_note(struct symbolizer *symbolizer, const struct location_batch *batch,
-                           const struct dso_files *files, enum parser_op op)
+                           const struct dso_files *files, enum parser_op op, enum dso_error kind)
 {
 	struct pmud_error error;
 	const int r = resolve_missing(symbolizer, batch, files, op, &error);
 
-	if (r < 0 && r != -ENOMEM)
-		return dso_errors_add(&symbolizer->errors, batch->dso,
-		                      op == PARSER_ELF_SRCLINES ? DSO_NO_SRCLINES : DSO_NO_SYMBOLS,
-		                      error.message);
-	return r;
+	return r < 0 && r != -ENOMEM
+	               ? dso_errors_add(&symbolizer->errors, batch->dso, kind, error.message)
+	               : r;
 }
 
 /*
@@ -289,7 +312,7 @@ static int resolve_or_note(struct symbolizer *symbolizer, const struct location_
  */
 static bool try_cached_kallsyms(struct symbolizer *symbolizer, const struct location_batch *batch)
 {
-	_cleanup_(dso_files_deinit) struct dso_files files = { .fd = -1, .debug_fd = -1 };
+	_cleanup_(dso_files_deinit) struct dso_files files = DSO_FILES_EMPTY;
 
 	for (size_t i = 0; i < batch->count; i++)
 		if (batch->entries[i]->location.position.dso->kind != DSO_KERNEL)
@@ -314,18 +337,20 @@ static int note_file_problems(struct symbolizer *symbolizer, const struct locati
 	if (!files->is_stripped || batch->dso->kind != DSO_FILE)
 		return 0;
 	/* Offset 0 is the ELF header, which callers add only to have the file identified. */
-	for (size_t i = 0; i < batch->count; i++)
-		if (!batch->entries[i]->location.symbol &&
-		    batch->entries[i]->location.position.offset > 0)
+	for (size_t i = 0; i < batch->count; i++) {
+		const struct location *location = &batch->entries[i]->location;
+
+		if ((!location->symbol || !location->symbol->name) && location->position.offset > 0)
 			return dso_errors_add(&symbolizer->errors, batch->dso, DSO_SOME_SYMBOLS,
 			                      reason);
+	}
 	return 0;
 }
 
 /* Code that a fork has inherited belongs to the nearest process that has written a perf map. */
 static int resolve_jit(struct symbolizer *symbolizer, struct location_batch batch)
 {
-	_cleanup_(dso_files_deinit) struct dso_files files = { .fd = -1, .debug_fd = -1 };
+	_cleanup_(dso_files_deinit) struct dso_files files = DSO_FILES_EMPTY;
 	struct pmud_error error;
 
 	while (dso_finder_open(&symbolizer->finder, batch.dso, &files, &error) < 0 &&
@@ -336,12 +361,12 @@ static int resolve_jit(struct symbolizer *symbolizer, struct location_batch batc
 	if (files.fd < 0)
 		return dso_errors_add(&symbolizer->errors, batch.dso, DSO_NO_SYMBOLS,
 		                      error.message);
-	return resolve_or_note(symbolizer, &batch, &files, PARSER_PERF_MAP);
+	return resolve_or_note(symbolizer, &batch, &files, PARSER_PERF_MAP, DSO_NO_SYMBOLS);
 }
 
 static int resolve_batch(struct symbolizer *symbolizer, const struct location_batch *batch)
 {
-	_cleanup_(dso_files_deinit) struct dso_files files = { .fd = -1, .debug_fd = -1 };
+	_cleanup_(dso_files_deinit) struct dso_files files = DSO_FILES_EMPTY;
 	const struct dso *dso = batch->dso;
 	struct pmud_error error;
 
@@ -354,22 +379,31 @@ static int resolve_batch(struct symbolizer *symbolizer, const struct location_ba
 		                      "only root and the group pmud see the kernel's addresses");
 	if (dso->kind == DSO_KERNEL && try_cached_kallsyms(symbolizer, batch))
 		return 0;
-	if (dso_finder_open(&symbolizer->finder, dso, &files, &error) < 0)
+	if (dso_finder_open(&symbolizer->finder, dso, &files, &error) < 0) {
+		if (dso->build_id.size > 0 &&
+		    symbol_set_add_build(&symbolizer->symbols, dso, &dso->build_id) < 0)
+			return -ENOMEM;
 		return dso_errors_add(&symbolizer->errors, dso, DSO_NO_SYMBOLS, error.message);
+	}
 	if (dso->kind == DSO_KERNEL)
-		return resolve_or_note(symbolizer, batch, &files, PARSER_KALLSYMS);
+		return resolve_or_note(symbolizer, batch, &files, PARSER_KALLSYMS, DSO_NO_SYMBOLS);
 
 	struct elf_info_slot *slot = hashmap_ensure(&symbolizer->info, dso->index, 0);
 
-	if (!slot)
+	if (!slot || symbol_set_add_build(&symbolizer->symbols, dso, &files.info.build_id) < 0)
 		return -ENOMEM;
 	slot->info = files.info;
 
-	int r = resolve_or_note(symbolizer, batch, &files, PARSER_ELF_SYMBOLS);
+	int r = resolve_or_note(symbolizer, batch, &files, PARSER_ELF_SYMBOLS, DSO_NO_SYMBOLS);
 
 	if (r >= 0)
 		r = note_file_problems(symbolizer, batch, &files);
-	return r < 0 ? r : resolve_or_note(symbolizer, batch, &files, PARSER_ELF_SRCLINES);
+	if (r >= 0)
+		r = resolve_or_note(symbolizer, batch, &files, PARSER_ELF_INLINES, DSO_NO_INLINES);
+	if (r >= 0)
+		r = resolve_or_note(symbolizer, batch, &files, PARSER_ELF_SRCLINES,
+		                    DSO_NO_SRCLINES);
+	return r;
 }
 
 /* Fills in what the parser did not resolve, so that every location has an address and a symbol. */
@@ -379,15 +413,15 @@ static int finish_location(struct symbolizer *symbolizer, struct location_slot *
 	const struct dso *dso = location->position.dso;
 	const char *name = dso && dso->kind == DSO_KSYMBOL ? dso->path : NULL;
 
-	slot->tried_srcline = slot->wants_srcline;
+	slot->tried = slot->wanted;
 	if (!location->has_address)
 		location->address = location->position.offset;
 	if (!location->symbol)
 		location->symbol =
-			find_or_add_symbol(symbolizer, (struct symbol){ .name = name,
-		                                                        .signature = name,
-		                                                        .linkage_name = name,
-		                                                        .dso = dso });
+			symbol_set_add(&symbolizer->symbols, (struct symbol){ .name = name,
+		                                                              .signature = name,
+		                                                              .linkage_name = name,
+		                                                              .dso = dso });
 	return location->symbol ? 0 : -ENOMEM;
 }
 
@@ -422,7 +456,7 @@ int symbolizer_resolve(struct symbolizer *symbolizer)
 		return -ENOMEM;
 	for (size_t i = 0; i < symbolizer->locations.count; i++)
 		if (!slot_at(symbolizer, i)->location.symbol ||
-		    lacks_srcline(slot_at(symbolizer, i)))
+		    lacks_detail(slot_at(symbolizer, i)))
 			entries[count++] = slot_at(symbolizer, i);
 	qsort(entries, count, sizeof(struct location_slot *), compare_locations);
 
@@ -437,5 +471,6 @@ int symbolizer_resolve(struct symbolizer *symbolizer)
 	}
 	for (size_t i = 0; r >= 0 && i < count; i++)
 		r = finish_location(symbolizer, entries[i]);
+	symbol_set_number_builds(&symbolizer->symbols);
 	return r < 0 ? r : dso_errors_note(&symbolizer->errors, symbolizer->finder.source);
 }

@@ -9,22 +9,15 @@
 #include "lib/symbol/build-id.h"
 #include "lib/symbol/dso-finder.h"
 #include "lib/symbol/maps.h"
+#include "lib/symbol/symbol-set.h"
 
-/*
- * A function in a DSO. Functions of one DSO with the same signature are one symbol. The addresses
- * of a DSO that are in no function share one symbol, whose name is NULL.
- */
-struct symbol {
-	/* Demangled. It has parameters only if that is needed to tell overloads apart. */
-	const char *name;
-	/* Demangled, with its parameters. */
-	const char *signature;
-	/* The name as it is stored in the symbol table, not demangled. */
-	const char *linkage_name;
-	/* NULL if nothing was mapped. */
-	const struct dso *dso;
-	/* Counts from 0. */
-	uint32_t index;
+/* A call that the compiler has replaced with the function's code. */
+struct inline_frame {
+	const struct symbol *symbol;
+	/* The place of the call. NULL and 0 if it is unknown, or source lines were not requested.
+	 */
+	const char *call_source;
+	uint32_t call_line;
 };
 
 /* One address in a DSO, with what is known about it. */
@@ -37,10 +30,28 @@ struct location {
 	bool has_address;
 	/* The start of its symbol, as the same kind of address, or 0. */
 	uint64_t symbol_address;
+	/* Its function is one of the first of a thread, such as main() or start_thread(). */
+	bool is_entry;
 	/* The source file and line. NULL and 0 if they are unknown, or were not requested. */
 	const char *source;
 	uint32_t line;
+	/* What was inlined into the symbol here, if requested. The outermost is first. */
+	const struct inline_frame *inlines;
+	uint32_t n_inlines;
 };
+
+/* In a stack, a location stands for its symbol, which is frame 0, and for what was inlined there.
+ */
+static inline uint32_t location_n_frames(const struct location *location)
+{
+	return 1 + location->n_inlines;
+}
+
+static inline const struct symbol *location_frame_symbol(const struct location *location,
+                                                         uint32_t frame)
+{
+	return frame == 0 ? location->symbol : location->inlines[frame - 1].symbol;
+}
 
 struct symbolizer;
 
@@ -57,6 +68,9 @@ int symbolizer_add(struct symbolizer *symbolizer, struct dso_offset position, ui
  */
 void symbolizer_want_srcline(struct symbolizer *symbolizer, uint32_t index);
 
+/* Requests a location's inlined frames. A request for its source line includes them. */
+void symbolizer_want_inlines(struct symbolizer *symbolizer, uint32_t index);
+
 /*
  * Resolves what has been added or requested since the last call. Call maps_apply_build_ids() first.
  * It blocks, within the parser's time limits. Fails only with -ENOMEM: the reason why a DSO has no
@@ -72,6 +86,9 @@ size_t symbolizer_n_locations(const struct symbolizer *symbolizer);
 
 const struct symbol *symbolizer_symbol(const struct symbolizer *symbolizer, uint32_t index);
 size_t symbolizer_n_symbols(const struct symbolizer *symbolizer);
+
+/* How files are found for it. */
+const struct dso_finder *symbolizer_finder(const struct symbolizer *symbolizer);
 
 /* Describes the ELF file that symbolizer_resolve() used for a DSO. NULL if it used none. */
 const struct elf_info *symbolizer_elf_info(const struct symbolizer *symbolizer,

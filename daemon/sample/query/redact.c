@@ -48,7 +48,8 @@ static void keep_user_frames(struct synthesized_record *out, record_word *chain,
 
 		if (is_mark)
 			in_user_mode = chain[i] == (uint64_t)PERF_CONTEXT_USER;
-		if (in_user_mode && (is_mark || !address_in_kernel(chain[i])))
+		if (stack_end_of_marker(chain[i]) != STACK_END_NONE ||
+		    (in_user_mode && (is_mark || !address_in_kernel(chain[i]))))
 			chain[kept++] = chain[i];
 	}
 	shorten_list(out, chain, count, kept, 1);

@@ -83,6 +83,17 @@ struct cursor elf_segment_bytes(Elf *elf, uint64_t address)
 	return (struct cursor){ .failed = true };
 }
 
+uint64_t elf_segment_address(Elf *elf, uint64_t offset)
+{
+	GElf_Phdr segment;
+
+	for (int i = 0; gelf_getphdr(elf, i, &segment); i++)
+		if (segment.p_type == PT_LOAD && offset >= segment.p_offset &&
+		    offset - segment.p_offset < segment.p_filesz)
+			return offset - segment.p_offset + segment.p_vaddr;
+	return UINT64_MAX;
+}
+
 bool elf_segment_find(Elf *elf, uint32_t type, GElf_Phdr *ret)
 {
 	for (int i = 0; gelf_getphdr(elf, i, ret); i++)

@@ -33,6 +33,9 @@ struct cursor elf_section_bytes(Elf *elf, const char *name, uint64_t *ret_addres
 /* The bytes from a virtual address to the end of its segment, in the same form. */
 struct cursor elf_segment_bytes(Elf *elf, uint64_t address);
 
+/* The virtual address of an offset in the file, or UINT64_MAX if it is in no segment. */
+uint64_t elf_segment_address(Elf *elf, uint64_t offset);
+
 /* The first segment of that type. */
 bool elf_segment_find(Elf *elf, uint32_t type, GElf_Phdr *ret);
 

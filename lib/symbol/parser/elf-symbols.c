@@ -1,39 +1,59 @@
-/* Reads build-ids, symbols and source lines from ELF files and their extracts, with elfutils. */
+/* Reads build-ids and symbols from ELF files and their extracts, with elfutils. */
 #include "lib/base/array.h"
 #include "lib/base/cleanup.h"
-#include "lib/base/error.h"
+#include "lib/base/text.h"
 #include "lib/symbol/parser/elf-section.h"
 #include "lib/symbol/parser/extract.h"
 #include "lib/symbol/parser/go-functions.h"
 #include "lib/symbol/parser/handlers.h"
-#include "lib/symbol/parser/line-table.h"
 #include "lib/symbol/parser/mini-debuginfo.h"
 #include "lib/symbol/parser/symbol-table.h"
 
 #include <elfutils/libdwelf.h>
 #include <gelf.h>
 #include <sys/param.h>
-#include <sys/stat.h>
 
 enum {
 	PLT_ENTRY_SIZE = 16,
-	/*
-	 * Files up to this size are copied into memory. The DWARF of a larger one might exceed
-	 * RLIMIT_DATA, so it is mapped.
-	 */
-	COPIED_FILE_SIZE_MAX = 512 * 1024 * 1024
+	FUNCTION_PADDING_MAX = 64
 };
 
-/* The extract must outlive the result. */
-static int open_elf_or_extract(int fd, struct extract *extract, Elf **ret, struct pmud_error *error)
-{
-	const int r = extract_init(extract, fd, error);
+/* A chain of frame pointers that has one of these has reached the beginning of its thread. */
+static const char *const entry_names[] = {
+	"_start",
+	"_dl_start",
+	"_dl_start_user",
+	"__libc_start_main",
+	"__libc_start_call_main",
+	"libc_start_main_stage2",
+	"main",
+	"start_thread",
+	"runtime.goexit",
+	"runtime.mstart",
+	"runtime.rt0_go",
+	"runtime.mcall",
+	"runtime.morestack",
+};
 
-	if (r < 0)
-		return r;
-	if (!extract->bytes)
-		return elf_open(fd, ELF_C_READ_MMAP, ret, error);
-	return elf_open_memory(extract->image.bytes, extract->image.size, ret, error);
+static struct build_id build_id_of(const void *bytes, ssize_t size)
+{
+	struct build_id id = { .size = (uint8_t)MIN(MAX(size, 0), BUILD_ID_SIZE_MAX) };
+
+	if (id.size > 0)
+		memcpy(id.bytes, bytes, id.size);
+	return id;
+}
+
+/* The section has a path and a build-id. */
+static void identify_supplement(Elf *elf, struct elf_identity *identity)
+{
+	struct cursor link = elf_section_bytes(elf, ".gnu_debugaltlink", &(uint64_t){ 0 });
+	const char *path =
+		link.failed ? ""
+			    : cursor_string(&link, strnlen((const char *)link.at, link.left) + 1);
+
+	snprintf(identity->supplement_link, sizeof(identity->supplement_link), "%s", path);
+	identity->supplement_id = build_id_of(link.at, (ssize_t)link.left);
 }
 
 int handle_identify(struct parser_call *call, struct buffer *out, struct pmud_error *error)
@@ -44,7 +64,7 @@ int handle_identify(struct parser_call *call, struct buffer *out, struct pmud_er
 	const void *bytes = NULL;
 	GElf_Word checksum = 0;
 	GElf_Phdr segment;
-	const int r = open_elf_or_extract(call->fds[0], &extract, &elf, error);
+	const int r = extract_open_elf(&extract, call->fds[0], &elf, error);
 
 	if (r < 0)
 		return r;
@@ -52,10 +72,8 @@ int handle_identify(struct parser_call *call, struct buffer *out, struct pmud_er
 	const ssize_t size = dwelf_elf_gnu_build_id(elf, &bytes);
 	const char *link = dwelf_elf_gnu_debuglink(elf, &checksum);
 
-	if (size > 0) {
-		identity.info.build_id.size = (uint8_t)MIN(size, BUILD_ID_SIZE_MAX);
-		memcpy(identity.info.build_id.bytes, bytes, identity.info.build_id.size);
-	}
+	identity.info.build_id = build_id_of(bytes, size);
+	identify_supplement(elf, &identity);
 	for (int i = 0; gelf_getphdr(elf, i, &segment); i++) {
 		if (segment.p_type == PT_LOAD && (segment.p_flags & PF_X)) {
 			identity.info.text_address = segment.p_vaddr;
@@ -66,21 +84,6 @@ int handle_identify(struct parser_call *call, struct buffer *out, struct pmud_er
 	snprintf(identity.debug_link, sizeof(identity.debug_link), "%s", link ? link : "");
 	buffer_append(out, (const char *)&identity, sizeof(identity));
 	return 0;
-}
-
-/* Turns an offset in the file into a virtual address, by the PT_LOAD segments. */
-static struct parser_result offset_to_address(Elf *elf, uint64_t offset)
-{
-	GElf_Phdr segment;
-
-	for (int i = 0; gelf_getphdr(elf, i, &segment); i++)
-		if (segment.p_type == PT_LOAD && offset >= segment.p_offset &&
-		    offset - segment.p_offset < segment.p_filesz)
-			return (struct parser_result){
-				.address = offset - segment.p_offset + segment.p_vaddr,
-				.flags = RESULT_HAS_ADDRESS,
-			};
-	return (struct parser_result){ .address = UINT64_MAX };
 }
 
 /* Ranks aliases as perf does: with a size, not weak, global, few underscores, a long name. */
@@ -179,6 +182,79 @@ static void add_plt(struct symbol_table *table, Elf *elf, uint64_t header_size)
 	}
 }
 
+/* The name may have a version after an @, and Go's assembly functions a suffix. */
+static bool is_entry_name(const char *name)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(entry_names); i++) {
+		const char *rest = text_after(name, entry_names[i]);
+
+		if (rest && (*rest == '\0' || *rest == '@' || text_equal(rest, ".abi0")))
+			return true;
+	}
+	return false;
+}
+
+/* glibc's __libc_start_call_main() and start_thread() are static, but precede these two. */
+static bool is_stripped_entry(const struct symbol_table *table, const struct fde_list *fdes,
+                              const struct code_range *function)
+{
+	const struct code_range *next = fde_list_find(fdes, function->end);
+	const struct table_symbol *symbol =
+		next && next->start - function->end < FUNCTION_PADDING_MAX
+			? symbol_table_find(table, next->start)
+			: NULL;
+
+	return symbol && (text_equal(symbol->name, "__libc_start_main") ||
+	                  text_equal(symbol->name, "pthread_create"));
+}
+
+static void append_result(struct symbol_table *table, const struct fde_list *fdes, uint64_t entry,
+                          uint64_t address, struct buffer *out)
+{
+	const struct table_symbol *symbol = symbol_table_find(table, address);
+	const struct code_range *function = symbol ? NULL : fde_list_find(fdes, address);
+	struct parser_result result = { .address = address };
+
+	if (address != UINT64_MAX)
+		result.flags |= RESULT_HAS_ADDRESS;
+	if (symbol && is_entry_name(symbol->name))
+		result.flags |= RESULT_IS_ENTRY;
+	if (function && function->start <= address) {
+		result.symbol_address = function->start;
+		result.flags |= RESULT_STRIPPED_SYMBOL;
+		if (function->start == entry || is_stripped_entry(table, fdes, function))
+			result.flags |= RESULT_IS_ENTRY;
+	}
+	symbol_table_append_symbol(table, symbol, result, out);
+}
+
+/* Reads the unwind entries only if an address has no symbol. */
+static int append_results(const struct parser_call *call, Elf *elf, struct extract *extract,
+                          struct symbol_table *table, struct buffer *out)
+{
+	const struct code_range all = { 0, UINT64_MAX };
+	bool has_fdes = extract->bytes != NULL;
+	GElf_Ehdr header = {};
+	GElf_Phdr interpreter;
+
+	gelf_getehdr(elf, &header);
+	if (header.e_type != ET_EXEC && !elf_segment_find(elf, PT_INTERP, &interpreter))
+		header.e_entry = 0;
+	for (size_t i = 0; i < call->request.n_offsets; i++) {
+		const uint64_t address = call->request.op == PARSER_DEBUG_SYMBOLS
+		                                 ? call->offsets[i]
+		                                 : elf_segment_address(elf, call->offsets[i]);
+
+		if (!has_fdes && !symbol_table_find(table, address)) {
+			has_fdes = true;
+			if (fde_list_read_eh_frame(&extract->fdes, elf, all) < 0)
+				return -ENOMEM;
+		}
+		append_result(table, &extract->fdes, header.e_entry, address, out);
+	}
+	return 0;
+}
+
 int handle_elf_symbols(struct parser_call *call, struct buffer *out, struct pmud_error *error)
 {
 	_cleanup_(extract_deinit) struct extract extract = {};
@@ -189,7 +265,7 @@ int handle_elf_symbols(struct parser_call *call, struct buffer *out, struct pmud
 	_cleanup_(buffer_deinit) struct buffer go_functions = {};
 	_cleanup_(symbol_table_deinit) struct symbol_table table = {};
 	GElf_Ehdr header = {};
-	const int r = open_elf_or_extract(call->fds[0], &extract, &elf, error);
+	const int r = extract_open_elf(&extract, call->fds[0], &elf, error);
 
 	if (r < 0)
 		return r;
@@ -210,89 +286,8 @@ int handle_elf_symbols(struct parser_call *call, struct buffer *out, struct pmud
 	go_functions_add_symbols(extract.bytes ? &extract.go_functions : &go_functions, &table);
 	if (header.e_machine == EM_X86_64 || header.e_machine == EM_AARCH64)
 		add_plt(&table, elf, header.e_machine == EM_X86_64 ? 16 : 32);
-	if (symbol_table_sort(&table) < 0)
+	if (symbol_table_sort(&table) < 0 || append_results(call, elf, &extract, &table, out) < 0)
 		return error_oom(error);
-
-	for (size_t i = 0; i < call->request.n_offsets; i++)
-		symbol_table_append_result(&table, offset_to_address(elf, call->offsets[i]), out);
-	return 0;
-}
-
-static int compare_addresses(const void *left, const void *right)
-{
-	const struct srcline *a = left;
-	const struct srcline *b = right;
-
-	return (a->address > b->address) - (a->address < b->address);
-}
-
-static int compare_orders(const void *left, const void *right)
-{
-	const struct srcline *a = left;
-	const struct srcline *b = right;
-
-	return (a->order > b->order) - (a->order < b->order);
-}
-
-static void append_srcline(const struct srcline *line, struct buffer *out)
-{
-	const struct parser_result result = { .line = line->number,
-		                              .flags = line->source ? RESULT_HAS_SRCLINE : 0 };
-
-	buffer_append(out, (const char *)&result, sizeof(result));
-	if (line->source)
-		symbol_table_append_string(out, line->source, "");
-}
-
-static Dwarf *open_line_dwarf(Elf *elf)
-{
-	static const char *const sections[] = {
-		".debug_info",        ".debug_abbrev",
-		".debug_line",        ".debug_line_str",
-		".debug_str",         ".debug_addr",
-		".debug_ranges",      ".debug_rnglists",
-		".debug_str_offsets", NULL,
-	};
-
-	return elf_open_dwarf(elf, sections);
-}
-
-int handle_elf_srclines(struct parser_call *call, struct buffer *out, struct pmud_error *error)
-{
-	const size_t count = call->request.n_offsets;
-	_cleanup_free_ struct srcline *wanted = calloc(count, sizeof(*wanted));
-	_cleanup_(extract_deinit) struct extract extract = {};
-	_cleanup_(buffer_deinit) struct buffer table = {};
-	_cleanup_(elf_endp) Elf *elf = NULL;
-	_cleanup_(elf_endp) Elf *debug = NULL;
-	_cleanup_(dwarf_endp) Dwarf *dwarf = NULL;
-	int r = wanted ? open_elf_or_extract(call->fds[0], &extract, &elf, error)
-	               : error_oom(error);
-
-	if (r < 0)
-		return r;
-	for (size_t i = 0; i < count; i++)
-		wanted[i] = (struct srcline){
-			.address = offset_to_address(elf, call->offsets[i]).address, .order = i
-		};
-	if (call->fds[1] >= 0 && elf_open(call->fds[1], ELF_C_READ_MMAP, &debug, NULL) >= 0)
-		dwarf = open_line_dwarf(debug);
-	if (!dwarf && !extract.bytes)
-		dwarf = open_line_dwarf(elf);
-	if (!dwarf && extract.bytes)
-		r = extract_read_lines(&extract, &table, error);
-	if (r < 0)
-		return r;
-
-	qsort(wanted, count, sizeof(*wanted), compare_addresses);
-	if (dwarf)
-		line_table_find_in_dwarf(dwarf, wanted, count);
-	else if (line_table_find(&table, wanted, count) < 0)
-		return error_oom(error);
-	qsort(wanted, count, sizeof(*wanted), compare_orders);
-
-	for (size_t i = 0; i < count; i++)
-		append_srcline(&wanted[i], out);
 	return 0;
 }
 
@@ -305,36 +300,4 @@ int handle_extract_symbols(struct parser_call *call, struct buffer *out, struct 
 	if (r >= 0 && call->fds[1] >= 0)
 		r = elf_open(call->fds[1], ELF_C_READ_MMAP, &debug, error);
 	return r < 0 ? r : extract_write_symbols(elf, debug, out, error);
-}
-
-/*
- * Closes the file before decoding, which can take seconds, so as not to keep open the file of a
- * program that has exited.
- */
-int handle_extract_lines(struct parser_call *call, struct buffer *out, struct pmud_error *error)
-{
-	_cleanup_(buffer_deinit) struct buffer table = {};
-	_cleanup_(elf_endp) Elf *elf = NULL;
-	struct stat status;
-	const bool is_copied =
-		fstat(call->fds[0], &status) == 0 && status.st_size <= COPIED_FILE_SIZE_MAX;
-	const int r = elf_open(call->fds[0], is_copied ? ELF_C_READ : ELF_C_READ_MMAP, &elf, error);
-
-	if (r < 0)
-		return r;
-
-	/* This reads the sections, which the Elf then keeps in memory. */
-	Dwarf *dwarf = open_line_dwarf(elf);
-	const bool has_dwarf = dwarf != NULL;
-
-	dwarf_end(dwarf);
-	if (fstat(call->fds[0], &status) < 0 ||
-	    status.st_mtim.tv_sec != call->request.modified.tv_sec ||
-	    status.st_mtim.tv_nsec != call->request.modified.tv_nsec)
-		return error_set(error, -ESTALE, "it was overwritten");
-	elf_cntl(elf, ELF_C_FDDONE);
-	closep(&call->fds[0]);
-	if (has_dwarf)
-		line_table_write(elf, &table);
-	return extract_write_frame(&table, out, error);
 }

@@ -23,8 +23,10 @@ enum {
 };
 
 /*
- * The frame of symbols has three parts, each after its size: the list of Go functions, the file and
- * the debug file. A file is its size, and then ranges: an offset, a size and those bytes.
+ * The frame of symbols has four parts, each after its size: the list of Go functions, the file, the
+ * debug file and the unwind entries. A file is its size, and then ranges: an offset, a size and
+ * those bytes. An unwind entry is its distance from the last one's start and its size, each a
+ * uint32_t.
  */
 struct file_ranges {
 	const char *file;
@@ -124,6 +126,24 @@ static bool add_file(struct buffer *content, Elf *elf)
 	return is_readable;
 }
 
+static void add_fdes(struct buffer *content, Elf *elf)
+{
+	_cleanup_(fde_list_deinit) struct fde_list fdes = {};
+	struct buffer part = {};
+	uint64_t last = 0;
+
+	part.failed = fde_list_read_eh_frame(&fdes, elf, (struct code_range){ 0, UINT64_MAX }) < 0;
+	for (size_t i = 0; i < fdes.count && fdes.ranges[i].end - last <= UINT32_MAX; i++) {
+		const struct code_range range = fdes.ranges[i];
+		const uint32_t entry[] = { (uint32_t)(range.start - last),
+			                   (uint32_t)(range.end - range.start) };
+
+		buffer_append(&part, (const char *)entry, sizeof(entry));
+		last = range.start;
+	}
+	add_part(content, &part);
+}
+
 int extract_write_symbols(Elf *elf, Elf *debug, struct buffer *out, struct pmud_error *error)
 {
 	_cleanup_(buffer_deinit) struct buffer content = {};
@@ -135,6 +155,7 @@ int extract_write_symbols(Elf *elf, Elf *debug, struct buffer *out, struct pmud_
 	if (!add_file(&content, elf))
 		return error_set(error, -EIO, "%s", elf_errmsg(-1));
 	add_file(&content, debug);
+	add_fdes(&content, elf);
 	return extract_write_frame(&content, out, error);
 }
 
@@ -195,16 +216,30 @@ static struct cursor take_part(struct cursor *content)
 	return (struct cursor){ .at = cursor_take(content, size, 1), .left = size };
 }
 
+static int restore_fdes(struct fde_list *fdes, struct cursor entries)
+{
+	for (uint64_t start = 0; entries.left > 0;) {
+		struct code_range *range = ARRAY_APPEND(fdes->ranges, fdes->count);
+
+		if (!range)
+			return -ENOMEM;
+		start += cursor_u32(&entries);
+		*range = (struct code_range){ start, start + cursor_u32(&entries) };
+	}
+	return 0;
+}
+
 static int restore_symbols(struct extract *extract, struct cursor content, struct pmud_error *error)
 {
 	const struct cursor go_functions = take_part(&content);
 	const struct cursor file = take_part(&content);
 	const struct cursor debug = take_part(&content);
+	const struct cursor fdes = take_part(&content);
 
 	if (content.failed)
 		return error_set(error, -EBADMSG, DAMAGED);
 	buffer_append(&extract->go_functions, (const char *)go_functions.at, go_functions.left);
-	if (extract->go_functions.failed)
+	if (extract->go_functions.failed || restore_fdes(&extract->fdes, fdes) < 0)
 		return error_oom(error);
 
 	const int r = restore_image(&extract->image, file, error);
@@ -212,13 +247,13 @@ static int restore_symbols(struct extract *extract, struct cursor content, struc
 	return r < 0 || debug.left == 0 ? r : restore_image(&extract->debug, debug, error);
 }
 
-int extract_init(struct extract *extract, int fd, struct pmud_error *error)
+/* Leaves the struct empty if the file is not an extract. */
+static int read_extract(struct extract *extract, int fd, struct pmud_error *error)
 {
 	_cleanup_(buffer_deinit) struct buffer content = {};
 	char magic[MAGIC_SIZE];
 	struct stat status;
 
-	*extract = (struct extract){};
 	if (pread(fd, magic, sizeof(magic), 0) != sizeof(magic) ||
 	    memcmp(magic, EXTRACT_MAGIC, sizeof(magic)) != 0 || fstat(fd, &status) < 0 ||
 	    status.st_size < MAGIC_SIZE)
@@ -237,6 +272,17 @@ int extract_init(struct extract *extract, int fd, struct pmud_error *error)
 	return r < 0 ? r : restore_symbols(extract, ranges, error);
 }
 
+int extract_open_elf(struct extract *extract, int fd, Elf **ret, struct pmud_error *error)
+{
+	const int r = read_extract(extract, fd, error);
+
+	if (r < 0)
+		return r;
+	if (!extract->bytes)
+		return elf_open(fd, ELF_C_READ_MMAP, ret, error);
+	return elf_open_memory(extract->image.bytes, extract->image.size, ret, error);
+}
+
 void extract_deinit(struct extract *extract)
 {
 	if (extract->image.bytes)
@@ -246,6 +292,7 @@ void extract_deinit(struct extract *extract)
 	if (extract->bytes)
 		munmap(extract->bytes, extract->size);
 	buffer_deinit(&extract->go_functions);
+	fde_list_deinit(&extract->fdes);
 	*extract = (struct extract){};
 }
 

@@ -4,18 +4,16 @@
  *     EXTRACT_MAGIC, a zstd frame of symbols, and a zstd frame of source lines
  *
  * The first frame has the file's headers, notes and symbol tables as ranges of its bytes, so the
- * code that reads an ELF file reads those too. It may also have those of a debug file, and the list
- * of go-functions.h. The second has a line table: see line-table.h. It is missing if it could not
- * be made or kept.
+ * code that reads an ELF file reads those too. It also has the ranges of the file's unwind
+ * entries, and may have the bytes of a debug file and the list of go-functions.h. The second has a
+ * line table: see line-table.h. It is missing if it could not be made or kept.
  *
  * Only the symbol parser writes and reads extracts, and it trusts them no more than ELF files.
  */
 #pragma once
 
 #include "lib/base/buffer.h"
-#include "lib/base/error.h"
-
-#include <libelf.h>
+#include "lib/symbol/parser/fde-list.h"
 
 /* An ELF file, with zeros for all that was left out. */
 struct extract_image {
@@ -32,6 +30,7 @@ struct extract {
 	struct extract_image debug;
 	/* See go-functions.h. Empty unless the file is a stripped Go program. */
 	struct buffer go_functions;
+	struct fde_list fdes;
 };
 
 /* Appends the frame of symbols. debug may be NULL. */
@@ -40,8 +39,11 @@ int extract_write_symbols(Elf *elf, Elf *debug, struct buffer *out, struct pmud_
 /* Appends one frame that holds the content. */
 int extract_write_frame(const struct buffer *content, struct buffer *out, struct pmud_error *error);
 
-/* Returns 0, and leaves the struct empty, if the file is not an extract. */
-int extract_init(struct extract *extract, int fd, struct pmud_error *error);
+/*
+ * Opens an extract as the ELF file that it stands for. For an ELF file itself, it leaves the zeroed
+ * struct empty. The struct must outlive *ret, which must be ended even after a failure.
+ */
+int extract_open_elf(struct extract *extract, int fd, Elf **ret, struct pmud_error *error);
 void extract_deinit(struct extract *extract);
 
 /* Decompresses the line table. */

@@ -7,7 +7,8 @@
 /* A request as it was received. */
 struct parser_call {
 	struct parser_request request;
-	/* The file, and its debug file or -1. A handler may close them early. */
+	/* The file, its debug file and the supplement of that, or -1. A handler may close them
+	 * early. */
 	int fds[PARSER_FILES_MAX];
 	/* In rising order. */
 	uint64_t *offsets;

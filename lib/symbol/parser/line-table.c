@@ -1,269 +1,225 @@
 #include "lib/symbol/parser/line-table.h"
 
 #include "lib/base/array.h"
-#include "lib/base/cleanup.h"
-#include "lib/base/hashmap.h"
-#include "lib/sample/cursor.h"
 #include "lib/symbol/bisect.h"
+#include "lib/symbol/parser-protocol.h"
 
-enum {
-	/* libdw keeps every line that it has decoded, so the DWARF is reopened after this many. */
-	DECODED_ROWS_MAX = 256 * 1024
-};
+#define NO_NAME UINT32_MAX
 
+/* The sizes of a unit's parts, in bytes. A row's members are stored as changes from the last row.
+ */
 struct unit_header {
-	uint64_t n_ranges;
-	uint64_t n_rows;
+	uint64_t ranges_size;
+	uint64_t rows_size;
+	uint64_t calls_size;
 	uint64_t names_size;
 };
 
-struct unit_range {
-	uint64_t start;
-	uint64_t end;
+struct stored_call {
+	/* From the start of the previous call. */
+	uint64_t distance;
+	uint32_t size;
+	/* Offsets in the unit's names. */
+	uint32_t function;
+	uint32_t source;
+	uint32_t line;
 };
 
-/*
- * A row applies from its address up to the next row's. In the table, each member is stored as the
- * difference from the previous row.
- */
-struct line_row {
-	uint64_t address;
-	/* 0 where there is no code, or no line for it. */
-	uint32_t number;
-	/* The offset of its source file's name in the unit's names. */
-	uint32_t name;
-};
-
-/* A unit's own ranges are used, since clang writes no .debug_aranges. */
-static bool next_range(Dwarf_Die *unit, ptrdiff_t *next, Dwarf_Addr *base, struct unit_range *ret)
-{
-	/* A linker moves the ranges of the code that it drops to 0. */
-	while ((*next = dwarf_ranges(unit, *next, base, &ret->start, &ret->end)) > 0)
-		if (ret->start > 0)
-			return true;
-	return false;
-}
-
-static void read_dwarf_line(Dwarf_Line *line, struct srcline *ret)
-{
-	int number = 0;
-
-	if (!line || dwarf_lineno(line, &number) < 0 || number <= 0)
-		return;
-	ret->source = dwarf_linesrc(line, NULL, NULL);
-	ret->number = (uint32_t)number;
-}
-
-void line_table_find_in_dwarf(Dwarf *dwarf, struct srcline *wanted, size_t count)
-{
-	Dwarf_Die die;
-
-	for (Dwarf_CU *unit = NULL;
-	     dwarf_get_units(dwarf, unit, &unit, NULL, NULL, &die, NULL) == 0;) {
-		Dwarf_Addr base = 0;
-		struct unit_range range;
-
-		for (ptrdiff_t next = 0; next_range(&die, &next, &base, &range);)
-			for (size_t i = bisect_from(wanted, count, sizeof(*wanted), range.start);
-			     i < count && wanted[i].address < range.end; i++)
-				if (!wanted[i].source)
-					read_dwarf_line(dwarf_getsrc_die(&die, wanted[i].address),
-					                &wanted[i]);
-	}
-}
-
-/* The names of one unit's source files, each once. */
-struct source_names {
-	struct buffer text;
-	struct hashmap offsets;
-};
-
-/* The key is libdw's pointer to the name. */
-struct source_name_entry {
+struct name_offset {
 	struct hash_key key;
 	uint32_t offset;
 };
 
-/* Returns the name's offset in the text. */
-static uint32_t source_names_add(struct source_names *names, const char *source)
+/* A unit that is being read. */
+struct unit_parts {
+	size_t number;
+	struct cursor ranges;
+	struct cursor rows;
+	struct cursor calls;
+	struct cursor names;
+};
+
+static size_t first_from(const struct srcline *wanted, size_t count, uint64_t address)
 {
-	const size_t n_known = names->offsets.count;
-	struct source_name_entry *entry = hashmap_ensure(&names->offsets, (uintptr_t)source, 0);
+	return bisect_from(wanted, count, sizeof(*wanted), address);
+}
+
+bool line_selection_wants(const struct line_selection *selection, struct code_range range)
+{
+	if (!selection->wanted)
+		return true;
+
+	const size_t first = first_from(selection->wanted, selection->n_wanted, range.start);
+
+	return first < selection->n_wanted && selection->wanted[first].address < range.end;
+}
+
+static uint32_t add_name(struct line_unit *unit, const char *name)
+{
+	if (!name)
+		return NO_NAME;
+	if (unit->name_offsets.entry_size == 0)
+		unit->name_offsets = (struct hashmap)HASHMAP_OF(struct name_offset);
+
+	const size_t n_known = unit->name_offsets.count;
+	struct name_offset *entry = hashmap_ensure(&unit->name_offsets, (uintptr_t)name, 0);
 
 	if (!entry) {
-		names->text.failed = true;
-		return 0;
+		unit->names.failed = true;
+		return NO_NAME;
 	}
-	if (names->offsets.count > n_known) {
-		entry->offset = (uint32_t)names->text.length;
-		buffer_append(&names->text, source, strlen(source) + 1);
+	if (unit->name_offsets.count > n_known) {
+		entry->offset = (uint32_t)unit->names.length;
+		buffer_append(&unit->names, name, strnlen(name, PARSER_TEXT_MAX));
+		buffer_putc(&unit->names, '\0');
 	}
 	return entry->offset;
 }
 
-static uint64_t write_rows(Dwarf_Lines *lines, size_t count, struct source_names *names,
-                           struct buffer *out)
+void line_unit_add_range(struct line_unit *unit, struct code_range range)
 {
-	struct line_row last = {};
-	uint64_t n_rows = 0;
+	buffer_append(&unit->ranges, (const char *)&range, sizeof(range));
+}
 
-	for (size_t i = 0; i < count; i++) {
-		Dwarf_Line *line = dwarf_onesrcline(lines, i);
-		struct srcline found = {};
-		Dwarf_Addr following = 0;
-		bool is_end = true;
+void line_unit_add_row(struct line_unit *unit, uint64_t address, const char *source,
+                       uint32_t number)
+{
+	const struct line_row *last = &unit->last_row;
+	const struct line_row row = { address, source ? number : 0,
+		                      source ? add_name(unit, source) : 0 };
+	const struct line_row stored = { row.address - last->address, row.number - last->number,
+		                         row.name - last->name };
 
-		/* Of several lines at one address, the last applies. */
-		if (dwarf_lineaddr(line, &found.address) < 0 ||
-		    (i + 1 < count &&
-		     dwarf_lineaddr(dwarf_onesrcline(lines, i + 1), &following) == 0 &&
-		     following == found.address))
-			continue;
-		if (dwarf_lineendsequence(line, &is_end) == 0 && !is_end)
-			read_dwarf_line(line, &found);
+	if (stored.number == 0 && stored.name == 0)
+		return;
+	buffer_append(&unit->rows, (const char *)&stored, sizeof(stored));
+	unit->last_row = row;
+}
 
-		const struct line_row row = { found.address, found.source ? found.number : 0,
-			                      found.source ? source_names_add(names, found.source)
-			                                   : 0 };
-		const struct line_row stored = { row.address - last.address,
-			                         row.number - last.number, row.name - last.name };
+void line_unit_add_call(struct line_unit *unit, struct code_range range,
+                        const struct inlined_call *call)
+{
+	const struct stored_call stored = {
+		.distance = range.start - unit->last_call_start,
+		.size = (uint32_t)(range.end - range.start),
+		.function = add_name(unit, call->function),
+		.source = add_name(unit, call->source),
+		.line = call->line,
+	};
 
-		if (stored.number == 0 && stored.name == 0)
-			continue;
-		buffer_append(out, (const char *)&stored, sizeof(stored));
-		last = row;
-		n_rows++;
+	buffer_append(&unit->calls, (const char *)&stored, sizeof(stored));
+	unit->last_call_start = range.start;
+}
+
+void line_unit_end(struct line_unit *unit, struct buffer *table)
+{
+	struct buffer *parts[] = { &unit->ranges, &unit->rows, &unit->calls, &unit->names };
+	const struct unit_header header = { unit->ranges.length, unit->rows.length,
+		                            unit->calls.length, unit->names.length };
+
+	if (header.ranges_size > 0)
+		buffer_append(table, (const char *)&header, sizeof(header));
+	for (size_t i = 0; i < ARRAY_SIZE(parts); i++) {
+		if (header.ranges_size > 0)
+			buffer_append(table, buffer_text(parts[i]), parts[i]->length);
+		table->failed |= parts[i]->failed;
+		buffer_deinit(parts[i]);
 	}
-	return n_rows;
+	hashmap_deinit(&unit->name_offsets);
+	*unit = (struct line_unit){};
 }
 
-/* Returns how many lines libdw had to decode. */
-static size_t write_unit(Dwarf_Die *unit, struct buffer *out)
+/* If the last name is not terminated, the NUL at the end of every struct buffer ends it. */
+static const char *name_at(const struct unit_parts *unit, uint32_t offset)
 {
-	struct source_names names = { .offsets = HASHMAP_OF(struct source_name_entry) };
-	struct unit_header header = {};
-	const size_t start = out->length;
-	Dwarf_Lines *lines = NULL;
-	Dwarf_Addr base = 0;
-	struct unit_range range;
-	size_t count = 0;
-
-	buffer_append(out, (const char *)&header, sizeof(header));
-	for (ptrdiff_t next = 0; next_range(unit, &next, &base, &range); header.n_ranges++)
-		buffer_append(out, (const char *)&range, sizeof(range));
-	if (header.n_ranges > 0 && dwarf_getsrclines(unit, &lines, &count) == 0)
-		header.n_rows = write_rows(lines, count, &names, out);
-	header.names_size = names.text.length;
-	buffer_append(out, buffer_text(&names.text), names.text.length);
-
-	out->failed |= names.text.failed;
-	if (!out->failed)
-		memcpy(out->data + start, &header, sizeof(header));
-	hashmap_deinit(&names.offsets);
-	buffer_deinit(&names.text);
-	return count;
+	return offset < unit->names.left ? (const char *)unit->names.at + offset : NULL;
 }
 
-/* Continues from the unit at that offset. Returns false after the last unit. */
-static bool write_some_units(Dwarf *dwarf, Dwarf_Off *offset, struct buffer *out)
+/* Marks the addresses that are in the unit and in no earlier one. False if there is none. */
+static bool claim_addresses(struct unit_parts *unit, struct srcline *wanted, size_t count)
 {
-	for (size_t n_decoded = 0; n_decoded < DECODED_ROWS_MAX;) {
-		size_t header_size = 0;
-		Dwarf_Off next = 0;
-		Dwarf_Die unit;
+	bool has_any = false;
 
-		if (out->failed ||
-		    dwarf_nextcu(dwarf, *offset, &next, &header_size, NULL, NULL, NULL) != 0)
-			return false;
-		if (dwarf_offdie(dwarf, *offset + header_size, &unit))
-			n_decoded += write_unit(&unit, out);
-		*offset = next;
-	}
-	return true;
-}
+	while (unit->ranges.left > 0) {
+		struct code_range range = {};
 
-void line_table_write(Elf *elf, struct buffer *out)
-{
-	Dwarf_Off offset = 0;
-
-	for (bool more = true; more;) {
-		Dwarf *dwarf = dwarf_begin_elf(elf, DWARF_C_READ, NULL);
-
-		/* DWARF that has opened once can fail only for lack of memory. */
-		out->failed |= !dwarf && offset > 0;
-		more = dwarf && write_some_units(dwarf, &offset, out);
-		dwarf_end(dwarf);
-	}
-}
-
-static struct line_row *read_rows(struct cursor stored, size_t count)
-{
-	struct line_row *rows = calloc(count + 1, sizeof(*rows));
-	struct line_row last = {};
-
-	for (size_t i = 0; rows && i < count; i++) {
-		last.address += cursor_u64(&stored);
-		last.number += cursor_u32(&stored);
-		last.name += cursor_u32(&stored);
-		rows[i] = last;
-	}
-	return rows;
-}
-
-static const struct line_row *find_row(const struct line_row *rows, size_t count, uint64_t address)
-{
-	const size_t above = bisect_above(rows, count, sizeof(*rows), address);
-
-	return above > 0 && rows[above - 1].number > 0 ? &rows[above - 1] : NULL;
-}
-
-static int find_in_unit(struct cursor *table, struct srcline *wanted, size_t count)
-{
-	_cleanup_free_ struct line_row *rows = NULL;
-	struct unit_header header = {};
-
-	cursor_number(table, &header, sizeof(header));
-
-	struct cursor ranges = *table;
-
-	cursor_take(table, header.n_ranges, sizeof(struct unit_range));
-
-	const struct cursor stored_rows = *table;
-
-	cursor_take(table, header.n_rows, sizeof(struct line_row));
-
-	/* If the last name is not terminated, the NUL at the end of every struct buffer ends it. */
-	const char *names = cursor_take(table, header.names_size, 1);
-
-	for (size_t n = 0; !table->failed && n < header.n_ranges; n++) {
-		struct unit_range range = {};
-
-		cursor_number(&ranges, &range, sizeof(range));
-		for (size_t i = bisect_from(wanted, count, sizeof(*wanted), range.start);
+		cursor_number(&unit->ranges, &range, sizeof(range));
+		for (size_t i = first_from(wanted, count, range.start);
 		     i < count && wanted[i].address < range.end; i++) {
-			if (!rows)
-				rows = read_rows(stored_rows, header.n_rows);
-			if (!rows)
-				return -ENOMEM;
+			wanted[i].unit = wanted[i].unit ?: unit->number;
+			has_any = true;
+		}
+	}
+	return has_any;
+}
 
-			const struct line_row *row =
-				find_row(rows, header.n_rows, wanted[i].address);
+static void find_lines(struct unit_parts *unit, struct srcline *wanted, size_t count)
+{
+	for (struct line_row row = {}, next = {}; unit->rows.left > 0; row = next) {
+		next.address += cursor_u64(&unit->rows);
+		next.number += cursor_u32(&unit->rows);
+		next.name += cursor_u32(&unit->rows);
+		if (row.number == 0)
+			continue;
+		for (size_t i = first_from(wanted, count, row.address);
+		     i < count && wanted[i].address < next.address; i++)
+			if (wanted[i].unit == unit->number) {
+				wanted[i].source = name_at(unit, row.name);
+				wanted[i].number = row.number;
+			}
+	}
+}
 
-			if (wanted[i].source || !row || row->name >= header.names_size)
+static int find_calls(struct unit_parts *unit, struct srcline *wanted, size_t count)
+{
+	for (uint64_t start = 0; unit->calls.left > 0;) {
+		struct stored_call stored = {};
+
+		cursor_number(&unit->calls, &stored, sizeof(stored));
+		start += stored.distance;
+
+		const struct inlined_call call = { name_at(unit, stored.function),
+			                           name_at(unit, stored.source), stored.line };
+
+		for (size_t i = first_from(wanted, count, start);
+		     call.function && i < count && wanted[i].address - start < stored.size; i++) {
+			if (wanted[i].unit != unit->number ||
+			    wanted[i].n_calls == PARSER_INLINES_MAX)
 				continue;
-			wanted[i].source = names + row->name;
-			wanted[i].number = row->number;
+
+			struct inlined_call *slot =
+				ARRAY_APPEND(wanted[i].calls, wanted[i].n_calls);
+
+			if (!slot)
+				return -ENOMEM;
+			*slot = call;
 		}
 	}
 	return 0;
 }
 
+static struct cursor take_part(struct cursor *table, uint64_t size)
+{
+	return (struct cursor){ .at = cursor_take(table, size, 1), .left = size };
+}
+
 int line_table_find(const struct buffer *table, struct srcline *wanted, size_t count)
 {
-	struct cursor units = { .at = (const uint8_t *)table->data, .left = table->length };
-	int r = 0;
+	struct cursor rest = { .at = (const uint8_t *)table->data, .left = table->length };
 
-	while (r >= 0 && units.left > 0)
-		r = find_in_unit(&units, wanted, count);
-	return r;
+	for (struct unit_parts unit = { .number = 1 }; rest.left > 0; unit.number++) {
+		struct unit_header header = {};
+
+		cursor_number(&rest, &header, sizeof(header));
+		unit.ranges = take_part(&rest, header.ranges_size);
+		unit.rows = take_part(&rest, header.rows_size);
+		unit.calls = take_part(&rest, header.calls_size);
+		unit.names = take_part(&rest, header.names_size);
+		if (rest.failed || !claim_addresses(&unit, wanted, count))
+			continue;
+		find_lines(&unit, wanted, count);
+		if (find_calls(&unit, wanted, count) < 0)
+			return -ENOMEM;
+	}
+	return 0;
 }

@@ -19,6 +19,8 @@ static int (*const handlers[])(struct parser_call *, struct buffer *, struct pmu
 	[PARSER_IDENTIFY] = handle_identify,
 	[PARSER_ELF_SYMBOLS] = handle_elf_symbols,
 	[PARSER_ELF_SRCLINES] = handle_elf_srclines,
+	[PARSER_ELF_INLINES] = handle_elf_srclines,
+	[PARSER_DEBUG_SYMBOLS] = handle_elf_symbols,
 	[PARSER_KALLSYMS] = handle_kallsyms,
 	[PARSER_PERF_MAP] = handle_perf_map,
 	[PARSER_EXTRACT_SYMBOLS] = handle_extract_symbols,
@@ -78,7 +80,7 @@ static bool receive_call(struct parser_call *call)
  */
 static bool serve_call(const struct pmud_error *sandbox_error)
 {
-	_cleanup_(parser_call_deinit) struct parser_call call = { .fds = { -1, -1 } };
+	_cleanup_(parser_call_deinit) struct parser_call call = { .fds = { -1, -1, -1 } };
 	_cleanup_(buffer_deinit) struct buffer out = {};
 	struct pmud_error error = {};
 

@@ -61,7 +61,7 @@ int symbol_table_sort(struct symbol_table *table)
 	return 0;
 }
 
-static const struct table_symbol *find_symbol(const struct symbol_table *table, uint64_t address)
+const struct table_symbol *symbol_table_find(const struct symbol_table *table, uint64_t address)
 {
 	const size_t above =
 		bisect_above(table->symbols, table->count, sizeof(*table->symbols), address);
@@ -82,21 +82,20 @@ void symbol_table_append_string(struct buffer *out, const char *text, const char
 	buffer_append(out, suffix, strlen(suffix) + 1);
 }
 
-static void append_names(const struct table_symbol *symbol, struct buffer *out)
+void symbol_table_append_names(struct buffer *out, const char *name, const char *suffix)
 {
 	/*
 	 * Without parameters, as perf shows them, and with. DMGL_AUTO also covers Rust's two
 	 * schemes.
 	 */
 	static const int styles[] = { DMGL_AUTO, DMGL_AUTO | DMGL_PARAMS | DMGL_ANSI };
-	const char *suffix = symbol->is_plt ? "@plt" : "";
 
-	symbol_table_append_string(out, symbol->name, suffix);
+	symbol_table_append_string(out, name, suffix);
 	for (size_t i = 0; i < ARRAY_SIZE(styles); i++) {
 		_cleanup_free_ char *demangled =
-			*symbol->name == '_' ? cplus_demangle(symbol->name, styles[i]) : NULL;
+			*name == '_' ? cplus_demangle(name, styles[i]) : NULL;
 
-		symbol_table_append_string(out, demangled ? demangled : symbol->name, suffix);
+		symbol_table_append_string(out, demangled ? demangled : name, suffix);
 	}
 }
 
@@ -113,11 +112,11 @@ void symbol_table_append_symbol(struct symbol_table *table, const struct table_s
 	}
 	buffer_append(out, (const char *)&result, sizeof(result));
 	if (is_new)
-		append_names(symbol, out);
+		symbol_table_append_names(out, symbol->name, symbol->is_plt ? "@plt" : "");
 }
 
 void symbol_table_append_result(struct symbol_table *table, struct parser_result result,
                                 struct buffer *out)
 {
-	symbol_table_append_symbol(table, find_symbol(table, result.address), result, out);
+	symbol_table_append_symbol(table, symbol_table_find(table, result.address), result, out);
 }

@@ -28,6 +28,9 @@ void symbol_table_deinit(struct symbol_table *table);
 void symbol_table_add(struct symbol_table *table, const struct table_symbol *symbol);
 int symbol_table_sort(struct symbol_table *table);
 
+/* NULL if no symbol has the address. The table must be sorted. */
+const struct table_symbol *symbol_table_find(const struct symbol_table *table, uint64_t address);
+
 /* Looks up the symbol at result.address, and appends the result and any new names to the reply. */
 void symbol_table_append_result(struct symbol_table *table, struct parser_result result,
                                 struct buffer *out);
@@ -38,3 +41,6 @@ void symbol_table_append_symbol(struct symbol_table *table, const struct table_s
 
 /* Appends a string in the form that follows a struct parser_result. */
 void symbol_table_append_string(struct buffer *out, const char *text, const char *suffix);
+
+/* Appends three such strings: the name as it is, demangled, and demangled with parameters. */
+void symbol_table_append_names(struct buffer *out, const char *name, const char *suffix);

@@ -1,7 +1,7 @@
 /* Compares the line table of an extract with libdw's own look-up, on this test's executable. */
 #include "tests/unit/support.h"
 
-#include "lib/symbol/parser/line-table.h"
+#include "lib/symbol/parser/dwarf-lines.h"
 
 #include <fcntl.h>
 #include <gelf.h>
@@ -28,6 +28,22 @@ static struct srcline *want_all(GElf_Phdr text)
 	return wanted;
 }
 
+static void find_with_libdw(Dwarf *dwarf, struct srcline *wanted, size_t count)
+{
+	for (size_t i = 0; i < count; i++) {
+		Dwarf_Die unit;
+		Dwarf_Line *line = dwarf_addrdie(dwarf, wanted[i].address, &unit)
+		                           ? dwarf_getsrc_die(&unit, wanted[i].address)
+		                           : NULL;
+		int number = 0;
+
+		if (dwarf_lineno(line, &number) == 0 && number > 0) {
+			wanted[i].source = dwarf_linesrc(line, NULL, NULL);
+			wanted[i].number = (uint32_t)number;
+		}
+	}
+}
+
 static void every_address_has_the_line_that_libdw_gives(void **state)
 {
 	const int fd = open("/proc/self/exe", O_RDONLY | O_CLOEXEC);
@@ -43,8 +59,8 @@ static void every_address_has_the_line_that_libdw_gives(void **state)
 	size_t n_lines = 0;
 
 	assert_non_null(dwarf);
-	line_table_find_in_dwarf(dwarf, expected, text.p_memsz);
-	line_table_write(elf, &table);
+	find_with_libdw(dwarf, expected, text.p_memsz);
+	dwarf_lines_write(elf, NULL, &(struct line_selection){ .with_lines = true }, &table);
 	assert_int_equal(line_table_find(&table, found, text.p_memsz), 0);
 	for (size_t i = 0; i < text.p_memsz; i++) {
 		assert_int_equal(found[i].number, expected[i].number);
