@@ -34,6 +34,7 @@ struct daemon {
 	int last_good_fd;
 	struct counting *counting;
 	struct sampling *sampling;
+	struct recorder *recorder;
 	struct listener listener;
 	struct api api;
 };
@@ -41,6 +42,7 @@ struct daemon {
 static void daemon_deinit(struct daemon *daemon)
 {
 	api_deinit(&daemon->api);
+	recorder_free(daemon->recorder);
 	sampling_free(daemon->sampling);
 	listener_deinit(&daemon->listener);
 	counting_free(daemon->counting);
@@ -191,13 +193,18 @@ static int init_host_watch(struct daemon *daemon)
 
 static int apply_files(struct daemon *daemon, struct pmud_error *error)
 {
+	recorder_flush(daemon->recorder);
 	follow_kvm(daemon);
 	configuration_load(&daemon->configuration, daemon->encoder);
 	last_good_save(daemon->last_good_fd, &daemon->configuration);
 	if (daemon->options->has_backend)
 		daemon->configuration.settings.backend = daemon->options->backend;
 
-	return apply_configuration(daemon, error);
+	const int r = apply_configuration(daemon, error);
+
+	if (r >= 0 || recorder_is_on(daemon->recorder))
+		recorder_apply(daemon->recorder);
+	return r;
 }
 
 /* Problems in the files do not make the reload fail: they are logged, and shown in the status. */
@@ -307,8 +314,10 @@ int daemon_run(const struct daemon_options *options, struct pmud_error *error)
 	if (r < 0)
 		return r;
 	if (init_sampling(&daemon) < 0 || init_host_watch(&daemon) < 0 ||
+	    recorder_new(options->state, &daemon.configuration, daemon.counting, &daemon.recorder) <
+	            0 ||
 	    api_init(&daemon.api, daemon.listener.fd, &daemon.store, &daemon.configuration,
-	             daemon.counting, daemon.sampling, &callbacks) < 0)
+	             daemon.counting, daemon.sampling, daemon.recorder, &callbacks) < 0)
 		return error_oom(error);
 
 	daemon.last_good_fd =
@@ -325,5 +334,6 @@ int daemon_run(const struct daemon_options *options, struct pmud_error *error)
 		return error_set(error, error_errno(), "the event loop failed: %m");
 	sd_notify(false, "STOPPING=1");
 	counting_save(daemon.counting);
+	recorder_stop(daemon.recorder);
 	return 0;
 }

@@ -11,6 +11,8 @@ struct daemon_options {
 	const char *config;
 	const char *profiles;
 	const char *socket;
+	/* The history's directory. NULL for none. */
+	const char *state;
 	const char *sysfs;
 	const char *tables;
 	const char *cpu;

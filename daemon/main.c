@@ -1,6 +1,7 @@
 /* pmud's command line. */
 #include "daemon/base/log.h"
 #include "daemon/daemon.h"
+#include "daemon/history/writer.h"
 #include "daemon/sample/reader/reader.h"
 #include "lib/base/log-level.h"
 #include "lib/symbol/parser/symbol-parser.h"
@@ -8,6 +9,7 @@
 #include <getopt.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 enum {
 	EXIT_USAGE = 2
@@ -20,6 +22,7 @@ static const char usage[] =
 	"  --config FILE     settings, in place of /etc/pmud/pmud.conf\n"
 	"  --profiles DIR    profiles, in place of the standard directories\n"
 	"  --socket PATH     where to listen, in place of /run/pmud/io.pmud\n"
+	"  --state DIR       where to keep the history, in place of $STATE_DIRECTORY\n"
 	"  --backend NAME    auto, kernel or shared\n"
 	"  --sysfs DIR       read PMUs, CPUs and RDMA ports from this tree, in place of /sys\n"
 	"  --tables DIR      a checkout of Intel's event tables, in place of the standard ones\n"
@@ -34,6 +37,7 @@ static const struct option long_options[] = {
 	{ "config", required_argument, NULL, 'c' },
 	{ "profiles", required_argument, NULL, 'p' },
 	{ "socket", required_argument, NULL, 's' },
+	{ "state", required_argument, NULL, 'd' },
 	{ "backend", required_argument, NULL, 'b' },
 	{ "sysfs", required_argument, NULL, 'y' },
 	{ "help", no_argument, NULL, 'h' },
@@ -62,6 +66,7 @@ int main(int argc, char **argv)
 
 	symbol_parser_enter(argc, argv);
 	reader_enter(argc, argv);
+	writer_enter(argc, argv);
 	log_open();
 
 	const char *level = getenv("PMUD_LOG_LEVEL");
@@ -78,6 +83,9 @@ int main(int argc, char **argv)
 			break;
 		case 's':
 			options.socket = optarg;
+			break;
+		case 'd':
+			options.state = optarg;
 			break;
 		case 'y':
 			options.sysfs = optarg;
@@ -114,6 +122,20 @@ int main(int argc, char **argv)
 		log_error("unexpected argument '%s'; see 'pmud --help'", argv[optind]);
 		return EXIT_USAGE;
 	}
+
+	if (options.state && *options.state == '\0') {
+		log_error("--state: the directory's name is empty");
+		return EXIT_USAGE;
+	}
+
+	/* systemd joins several directories with colons. */
+	const char *directories = getenv("STATE_DIRECTORY");
+	char first[PATH_MAX] = "";
+
+	if (directories)
+		snprintf(first, sizeof(first), "%.*s", (int)strcspn(directories, ":"), directories);
+	if (!options.state && *first != '\0')
+		options.state = first;
 
 	if (daemon_run(&options, &error) < 0) {
 		log_error("%s", error.message);

@@ -3,7 +3,7 @@
 #include "cli/common/table.h"
 #include "cli/common/verb.h"
 #include "lib/base/array.h"
-#include "lib/base/clock.h"
+#include "lib/base/timestamp.h"
 #include "lib/client/varlink.h"
 
 #include <inttypes.h>
@@ -70,6 +70,26 @@ static void add_holders(struct table *table, const json_t *status)
 	}
 }
 
+/* Why it is not being written is among the problems. */
+static void add_history(struct table *table, const json_t *history)
+{
+	const uint64_t oldest_ns = (uint64_t)member_integer(history, "oldestNs");
+	const char *state = member_string(history, "state");
+
+	if (!history)
+		return;
+	if (text_equal(state, "off")) {
+		table_add_pair(table, "History:", "off, since %s",
+		               member_string(history, "reason"));
+		return;
+	}
+	table_add_pair(table, "History:", "%s%s%s, %.1f of %.1f MiB in %s", state,
+	               oldest_ns > 0 ? ", back to " : "",
+	               oldest_ns > 0 ? timestamp_format(oldest_ns).text : "",
+	               mebibytes(history, "bytes"), mebibytes(history, "maximum"),
+	               member_string(history, "directory"));
+}
+
 static int print_host(const json_t *status)
 {
 	_cleanup_(table_deinit) struct table table = { .alignment = "ll" };
@@ -98,6 +118,7 @@ static int print_host(const json_t *status)
 	               member_exact(descriptors, "needed").text,
 	               member_exact(descriptors, "limit").text);
 	add_memory(&table, json_object_get(status, "kernelMemory"));
+	add_history(&table, json_object_get(status, "history"));
 	add_holders(&table, status);
 	return table_print(&table, false);
 }

@@ -2,11 +2,14 @@
 	%D%/access.c %D%/access.h \
 	%D%/api.c %D%/api.h \
 	%D%/deferred-call.c %D%/deferred-call.h \
+	%D%/history-access.c %D%/history-access.h \
+	%D%/history-worker.c %D%/history-worker.h \
 	%D%/interfaces.h \
 	%D%/io.pmud.counters.c \
 	%D%/io.pmud.events.c \
 	%D%/io.pmud.exports.c \
 	%D%/io.pmud.hardware.c \
+	%D%/io.pmud.history.c \
 	%D%/io.pmud.profiles.c \
 	%D%/io.pmud.reports.c \
 	%D%/io.pmud.status.c \
@@ -28,6 +31,7 @@ dist_varlink_DATA = \
 	%D%/io.pmud.events.varlink \
 	%D%/io.pmud.exports.varlink \
 	%D%/io.pmud.hardware.varlink \
+	%D%/io.pmud.history.varlink \
 	%D%/io.pmud.profiles.varlink \
 	%D%/io.pmud.reports.varlink \
 	%D%/io.pmud.status.varlink \

@@ -25,7 +25,8 @@ static const struct quota_config quota_config = {
 
 int api_init(struct api *api, int listen_fd, struct fd_store *store,
              struct configuration *configuration, struct counting *counting,
-             struct sampling *sampling, const struct api_callbacks *callbacks)
+             struct sampling *sampling, struct recorder *recorder,
+             const struct api_callbacks *callbacks)
 {
 	struct event_base *base = sampling->host.base;
 	const struct pmud_encoder *encoder = counting->planner.encoder;
@@ -35,15 +36,17 @@ int api_init(struct api *api, int listen_fd, struct fd_store *store,
 		.policy = { .configuration = configuration, .hierarchy = &counting->hierarchy },
 		.counters = { .base = base, .counting = counting },
 		.reports = { .sampling = sampling },
+		.history = { recorder, &counting->hierarchy },
 		.hardware = { counting, sampling, store, .callbacks = &api->callbacks },
 		.profiles = { configuration, encoder, .callbacks = &api->callbacks },
-		.status = { configuration, counting, sampling, &api->hardware,
+		.status = { configuration, counting, sampling, recorder, &api->hardware,
 		            clock_now_ns(CLOCK_REALTIME) },
 		.interfaces = {
 			{ "io.pmud.counters", counters_methods, &api->counters },
 			{ "io.pmud.events", events_methods, &counting->planner },
 			{ "io.pmud.exports", exports_methods, &api->reports },
 			{ "io.pmud.hardware", hardware_methods, &api->hardware },
+			{ "io.pmud.history", history_methods, &api->history },
 			{ "io.pmud.profiles", profiles_methods, &api->profiles },
 			{ "io.pmud.reports", reports_methods, &api->reports },
 			{ "io.pmud.status", status_methods, &api->status },
@@ -69,6 +72,7 @@ int api_init(struct api *api, int listen_fd, struct fd_store *store,
 	    server_new(base, &server_options, &api->server) < 0 ||
 	    shared_read_init(&api->counters.shared, base) < 0)
 		return -ENOMEM;
+	api->history.workers = api->reports.workers;
 	api->counters.server = api->server;
 	hardware_restore_holds(&api->hardware, api->server);
 	return 0;

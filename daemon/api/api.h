@@ -14,10 +14,11 @@ struct api {
 	struct server *server;
 	struct counters_context counters;
 	struct reports_context reports;
+	struct history_context history;
 	struct hardware_context hardware;
 	struct profiles_context profiles;
 	struct status_context status;
-	struct interface interfaces[10];
+	struct interface interfaces[11];
 };
 
 /*
@@ -26,7 +27,8 @@ struct api {
  */
 int api_init(struct api *api, int listen_fd, struct fd_store *store,
              struct configuration *configuration, struct counting *counting,
-             struct sampling *sampling, const struct api_callbacks *callbacks);
+             struct sampling *sampling, struct recorder *recorder,
+             const struct api_callbacks *callbacks);
 void api_deinit(struct api *api);
 
 /* Ends the streams of callers that have lost access, and forgets readings of the old profiles. */

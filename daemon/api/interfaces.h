@@ -8,6 +8,7 @@
 #include "daemon/api/worker-calls.h"
 #include "daemon/config/configuration.h"
 #include "daemon/count/counting.h"
+#include "daemon/history/recorder.h"
 #include "daemon/sample/sampling.h"
 #include "daemon/varlink/server.h"
 
@@ -46,6 +47,14 @@ extern const struct method exports_methods[];
 int reports_run_in_worker(const struct reports_context *context, const struct call *call,
                           call_handler handler);
 
+struct history_context {
+	struct recorder *recorder;
+	const struct cgroupfs *hierarchy;
+	struct worker_calls *workers;
+};
+
+extern const struct method history_methods[];
+
 struct hardware_context {
 	struct counting *counting;
 	struct sampling *sampling;
@@ -78,6 +87,7 @@ struct status_context {
 	const struct configuration *configuration;
 	struct counting *counting;
 	struct sampling *sampling;
+	const struct recorder *recorder;
 	const struct hardware_context *hardware;
 	/* CLOCK_REALTIME. */
 	uint64_t started_ns;

@@ -70,6 +70,7 @@ static void write_common(struct buffer *out, const struct status_context *contex
 	counting_report(context->counting, &health, &problems);
 	write_usage(out, context->counting, &health);
 	hardware_write_holders(context->hardware, out);
+	recorder_write_status(context->recorder, out, &problems);
 
 	json_begin_array(out, "problems");
 	diagnostics_write_json(out, NULL, &problems);

@@ -130,6 +130,8 @@ void registry_end(struct registry *registry, struct series *series)
 
 void registry_drop(struct registry *registry, struct series *series)
 {
+	if (registry->before_drop)
+		registry->before_drop(registry->userdata, series);
 	if (series_is_gone(series)) {
 		if (!series->profile->device && registry->n_gone_cgroups > 0 &&
 		    !series_same_cgroup(series, TAILQ_NEXT(series, link)) &&

@@ -30,6 +30,9 @@ struct registry {
 	bool sorted;
 	/* A series has come or gone since this was last cleared. */
 	bool changed;
+	/* Is told of each series that registry_drop() is about to free. May be NULL. */
+	void (*before_drop)(void *userdata, const struct series *series);
+	void *userdata;
 };
 
 void registry_init(struct registry *registry);

@@ -101,3 +101,6 @@ void recorder_preview(struct recorder *recorder);
  */
 int recorder_open_history(const struct recorder *recorder, struct history_db **ret,
                           struct pmud_error *error);
+
+/* In a worker, after a failure or at its end: has the writer check a store that seems damaged. */
+void recorder_report_damage(const struct recorder *recorder, const struct history_db *db);

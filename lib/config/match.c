@@ -238,3 +238,21 @@ bool match_keeps(const struct match *match, const struct match *before)
 			return false;
 	return true;
 }
+
+bool match_covers(const struct match *match, const char *path)
+{
+	char ancestor[PATH_MAX];
+
+	if (*path != '/' || snprintf(ancestor, sizeof(ancestor), "%s", path) >= PATH_MAX)
+		return false;
+	while (!(match_cgroup(match, ancestor) & PATTERN_MATCHES)) {
+		char *slash = strrchr(ancestor, '/');
+
+		if (text_equal(ancestor, "/") || match_excludes(match, ancestor))
+			return false;
+		if (slash == ancestor)
+			slash++;
+		*slash = '\0';
+	}
+	return true;
+}

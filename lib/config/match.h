@@ -48,6 +48,9 @@ bool match_cpu(const struct match *match, const struct cpu_model *cpu);
 /* Returns enum pattern_match bits. */
 uint32_t match_cgroup(const struct match *match, const char *path);
 
+/* Whether it selects the cgroup or an ancestor, with no excluded cgroup between them. */
+bool match_covers(const struct match *match, const char *path);
+
 /* Whether an Exclude= names the cgroup. */
 bool match_excludes(const struct match *match, const char *path);
 

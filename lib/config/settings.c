@@ -18,7 +18,10 @@ enum settings_key {
 	KEY_HISTORY_MEMORY_MAX,
 	KEY_SYMBOL_MEMORY_MAX,
 	KEY_UNWIND_MEMORY_MAX,
-	KEY_CPU_BUDGET
+	KEY_CPU_BUDGET,
+	KEY_RETENTION,
+	KEY_DISK_MAX,
+	KEY_RECORD_INTERVAL,
 };
 
 enum {
@@ -39,6 +42,9 @@ static const struct ini_key keys[] = {
 	[KEY_SYMBOL_MEMORY_MAX] = { "Daemon", "SymbolMemoryMax" },
 	[KEY_UNWIND_MEMORY_MAX] = { "Daemon", "UnwindMemoryMax" },
 	[KEY_CPU_BUDGET] = { "Daemon", "CPUBudget" },
+	[KEY_RETENTION] = { "Daemon", "Retention" },
+	[KEY_DISK_MAX] = { "Daemon", "DiskMax" },
+	[KEY_RECORD_INTERVAL] = { "Daemon", "RecordInterval" },
 	{},
 };
 
@@ -59,6 +65,9 @@ struct settings settings_default(void)
 		.history_memory_max = UINT64_C(64) << 20,
 		.symbol_memory_max = UINT64_C(64) << 20,
 		.unwind_memory_max = UINT64_C(64) << 20,
+		.retention_ns = NS_PER_S * 86400 * 7,
+		.disk_max = UINT64_C(1) << 30,
+		.record_interval_ns = NS_PER_S * 10,
 		.cpu_budget = 0.05,
 	};
 }
@@ -123,6 +132,15 @@ static int parse_history(const char *text, uint64_t *ret, struct pmud_error *err
 
 	if (r >= 0 && (*ret < NS_PER_S || *ret > HISTORY_SECONDS_MAX * NS_PER_S))
 		return error_set(error, -ERANGE, "'%.40s' is not from 1s to 24h", text);
+	return r;
+}
+
+static int parse_record_interval(const char *text, uint64_t *ret, struct pmud_error *error)
+{
+	const int r = duration_parse(text, ret, error);
+
+	if (r >= 0 && (*ret < 100 * NS_PER_MS || *ret > 3600 * NS_PER_S))
+		return error_set(error, -ERANGE, "'%.40s' is not from 100ms to 1h", text);
 	return r;
 }
 
@@ -194,6 +212,12 @@ static int load_entry(struct settings *settings, const struct ini_entry *entry,
 		return parse_memory_limit(value, &settings->symbol_memory_max, error);
 	case KEY_UNWIND_MEMORY_MAX:
 		return parse_unwind_limit(value, &settings->unwind_memory_max, error);
+	case KEY_RETENTION:
+		return duration_parse(value, &settings->retention_ns, error);
+	case KEY_DISK_MAX:
+		return parse_memory_limit(value, &settings->disk_max, error);
+	case KEY_RECORD_INTERVAL:
+		return parse_record_interval(value, &settings->record_interval_ns, error);
 	case KEY_CPU_BUDGET:
 		return parse_percentage(value, &settings->cpu_budget, error);
 	default:

@@ -29,6 +29,10 @@ struct settings {
 	uint64_t history_memory_max;
 	uint64_t symbol_memory_max;
 	uint64_t unwind_memory_max;
+	/* The history on disk. A retention of 0 turns it off. */
+	uint64_t retention_ns;
+	uint64_t disk_max;
+	uint64_t record_interval_ns;
 	/* The share of one CPU that collecting samples may take. */
 	double cpu_budget;
 	/* The directory of Intel's event tables, or empty for the standard directories. */

@@ -4,7 +4,6 @@
 #include "lib/base/json-writer.h"
 #include "lib/history/counter-walk.h"
 
-#include <inttypes.h>
 #include <sys/param.h>
 
 enum {
@@ -212,21 +211,12 @@ static int is_known(struct history_db *db, struct history_scope scope)
 
 static void write_notes(struct buffer *out, const struct counter_walk *walk)
 {
-	const struct history_db *db = walk->db;
-	char note[128];
-
 	json_begin_array(out, "notes");
-	if (db->unavailable.message[0] != '\0')
-		json_write_string(out, NULL, db->unavailable.message);
+	history_db_write_notes(walk->db, out);
 	if (walk->met_evicted)
 		json_write_string(out, NULL,
 		                  "some of these counters are no longer kept, for lack of room "
 		                  "under DiskMax=");
-	if (db->n_damaged > 0) {
-		snprintf(note, sizeof(note),
-		         "damaged blocks of the history were left out: %" PRIu64, db->n_damaged);
-		json_write_string(out, NULL, note);
-	}
 	json_end_array(out);
 }
 

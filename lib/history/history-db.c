@@ -2,10 +2,12 @@
 
 #include "lib/base/array.h"
 #include "lib/base/error.h"
+#include "lib/base/json-writer.h"
 #include "lib/base/text.h"
 
 #include <endian.h>
 #include <fcntl.h>
+#include <inttypes.h>
 #include <sys/stat.h>
 #include <zstd.h>
 
@@ -127,6 +129,19 @@ int history_db_end(struct history_db *db, int result)
 		return result;
 	sqlite3_exec(db->sql, "ROLLBACK", NULL, NULL, NULL);
 	return r;
+}
+
+void history_db_write_notes(const struct history_db *db, struct buffer *out)
+{
+	char note[128];
+
+	if (db->unavailable.message[0] != '\0')
+		json_write_string(out, NULL, db->unavailable.message);
+	if (db->n_damaged == 0)
+		return;
+	snprintf(note, sizeof(note), "damaged blocks of the history were left out: %" PRIu64,
+	         db->n_damaged);
+	json_write_string(out, NULL, note);
 }
 
 static bool is_offset(int64_t ns)

@@ -97,6 +97,9 @@ static inline const char *history_column_text(sqlite3_stmt *statement, int colum
 	return text ? text : "";
 }
 
+/* Adds a sentence to a JSON array for each reason why an answer may lack something. */
+void history_db_write_notes(const struct history_db *db, struct buffer *out);
+
 /* Reads db->timeline from the database again, as after a rollback. */
 int history_db_load_timeline(struct history_db *db);
 int history_db_save_clock(struct history_db *db, const struct timeline_clock *clock);

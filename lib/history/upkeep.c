@@ -24,8 +24,7 @@ enum {
 	VACUUM_PAGES_MAX = 1024,
 };
 
-/* The part of DiskMax= that is left to SQLite's log and its index. */
-static uint64_t log_bytes(const struct history_limits *limits)
+uint64_t history_limits_log_bytes(const struct history_limits *limits)
 {
 	return MIN(limits->bytes_max / 4, LOG_BYTES_MAX);
 }
@@ -38,7 +37,7 @@ int history_upkeep_set_limits(struct history_upkeep *upkeep, struct history_db *
 	upkeep->limits = *limits;
 	snprintf(pragmas, sizeof(pragmas),
 	         "PRAGMA wal_autocheckpoint = %" PRIu64 "; PRAGMA journal_size_limit = %" PRIu64,
-	         log_bytes(limits) / 4 / 4096, log_bytes(limits) / 3);
+	         history_limits_log_bytes(limits) / 4 / 4096, history_limits_log_bytes(limits) / 3);
 	return history_db_exec(db, pragmas);
 }
 
@@ -169,7 +168,7 @@ static int shrink(struct history_upkeep *upkeep, struct history_db *db, uint64_t
 
 static int keep_size(struct history_upkeep *upkeep, struct history_db *db, uint64_t now_ns)
 {
-	const uint64_t most = upkeep->limits.bytes_max - log_bytes(&upkeep->limits);
+	const uint64_t most = upkeep->limits.bytes_max - history_limits_log_bytes(&upkeep->limits);
 	const uint64_t wanted = most - most / FREED_SHARE;
 	uint64_t page_size = 0;
 	uint64_t n_pages = 0;

@@ -9,6 +9,9 @@ struct history_limits {
 	uint64_t bytes_max;
 };
 
+/* The part of bytes_max that is left to SQLite's log and its index. */
+uint64_t history_limits_log_bytes(const struct history_limits *limits);
+
 /* What the upkeep remembers from one step to the next. It starts as all zero. */
 struct history_upkeep {
 	struct history_limits limits;
