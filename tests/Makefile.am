@@ -44,8 +44,9 @@ KNOWN_STACK_BUILD = $(PLAIN_BUILD) -fomit-frame-pointer -fasynchronous-unwind-ta
 tests/programs/known-stack: tests/programs/known-stack.c tests/programs/placement.h
 	$(KNOWN_STACK_BUILD) -pthread -ldl
 
+# They differ, and yet claim the same build-id.
 $(known_stack_libraries): tests/programs/known-stack-%.so: tests/programs/known-stack.c
-	$(KNOWN_STACK_BUILD) -shared -fPIC -DLIBRARY=$*
+	$(KNOWN_STACK_BUILD) -shared -fPIC -DLIBRARY=$* -Wl,--build-id=0x0123456789abcdef
 
 # The daemon once more, with a BPF hook that misses switches. It is never installed.
 hiding_hook = tests/programs/hiding-hook

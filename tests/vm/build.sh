@@ -61,6 +61,8 @@ install_harness() {
 
 	# Static, because the dynamic loader's instructions would be counted.
 	compile worker "$here/guest/worker.c" -static
+	compile known-stack "$source/tests/programs/known-stack.c" -fomit-frame-pointer -pthread \
+		-Wno-unused-parameter
 	compile sampled "$source/tests/programs/sampled.c" -O1 -g -fno-omit-frame-pointer \
 		-mno-omit-leaf-frame-pointer -Wno-unused-parameter
 }
