@@ -313,7 +313,7 @@ def test_bad_files_cost_only_their_own_names(built, tmp_path):
     recording.mmap(99, BASE, 0x100000, str(binary), inode=1)
     recording.sample(pid=99, ip=BASE + address)
     made = file_report("memory", recording.write(tmp_path / "data"))
-    assert [row["symbol"] for row in made["symbols"] if row["file"] == str(binary)] == ["main"] * 2
+    assert [row["symbol"] for row in made["symbols"] if row["file"] == str(binary)] == ["main"]
     assert "No symbols for fifo, null: it is not a regular file." in made["notes"]
     assert any("text" in note and "not an ELF file" in note for note in made["notes"])
 
