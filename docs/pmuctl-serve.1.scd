@@ -325,7 +325,12 @@ go tool pprof 'http://127.0.0.1:7683/debug/pprof/profile?cgroup=nginx.service'
 ```
 
 *seconds*
-	How far back, within *History=*. The default is 30.
+	How far back. The default is 30.
+
+*since*, *until*
+	A window of the past, each end as a _TIME_ of *pmuctl*(1) in the exporter's
+	zone, such as *2h* or *@1710000000*. *since* takes the place of *seconds*. A
+	window that is no longer kept gives status 404.
 
 *cgroup*
 	A path, a glob or a unit name, as pmuctl takes it and then URL-encoded. The

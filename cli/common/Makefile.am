@@ -9,6 +9,7 @@
 	%D%/reading-csv.c %D%/reading-csv.h \
 	%D%/reading-table.c %D%/reading-table.h \
 	%D%/registers.c %D%/registers.h \
+	%D%/run-spread.c %D%/run-spread.h \
 	%D%/table.c %D%/table.h \
 	%D%/target-host.c %D%/target-host.h \
 	%D%/time-window.c %D%/time-window.h \

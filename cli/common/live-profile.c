@@ -37,17 +37,17 @@ void live_profile_add(struct live_profile *profile, const char *key, const char 
 	buffer_puts(&profile->text, "\n\n");
 }
 
-static int print_problems(const json_t *reply)
+static int print_problems(const json_t *reply, bool hides_warnings)
 {
 	int status = EXIT_SUCCESS;
 
 	MEMBER_FOREACH(problem, reply, "problems") {
 		const char *message = member_string(problem, "message");
 
-		if (member_is(problem, "severity", "warning"))
-			output_message("warning: %s", message);
-		else
+		if (!member_is(problem, "severity", "warning"))
 			status = output_failure("%s", message);
+		else if (!hides_warnings)
+			output_message("warning: %s", message);
 	}
 	return status;
 }
@@ -72,5 +72,6 @@ int live_profile_install(struct live_profile *profile, const char *socket, bool 
 		return output_failure("%s", error.message);
 
 	profile->name = strdup(member_string(reply, "profile"));
-	return profile->name ? print_problems(reply) : output_failure("out of memory");
+	return profile->name ? print_problems(reply, profile->hides_warnings)
+	                     : output_failure("out of memory");
 }

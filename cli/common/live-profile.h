@@ -11,6 +11,8 @@ struct live_profile {
 	struct varlink connection;
 	/* The name that the daemon gave it, once it is installed. */
 	char *name;
+	/* Its warnings have been printed before. */
+	bool hides_warnings;
 };
 
 #define LIVE_PROFILE_EMPTY ((struct live_profile){ .connection = VARLINK_EMPTY })

@@ -76,6 +76,7 @@ static bool handle_signals(struct wait_loop *loop)
 	while (read(loop->signal_fd, &signal, sizeof(signal)) > 0) {
 		if (signal.ssi_signo == SIGCHLD)
 			continue;
+		loop->had_signal = true;
 		if (loop->child == 0)
 			return true;
 		/* A signal from the terminal has reached the command already. */

@@ -5,6 +5,7 @@
 #pragma once
 
 #include <signal.h>
+#include <stdbool.h>
 #include <stdint.h>
 #include <sys/types.h>
 
@@ -15,6 +16,8 @@ struct wait_loop {
 	pid_t child;
 	/* The command's exit status, as a shell would report it. */
 	int exit_status;
+	/* A signal has come that asks pmuctl to end. */
+	bool had_signal;
 };
 
 #define WAIT_LOOP_EMPTY ((struct wait_loop){ .signal_fd = -1 })

@@ -340,7 +340,8 @@ static void read_tables(struct report_comparison *comparison, enum sample_kind k
 		comparison->tables[comparison->n_tables++] = table;
 		*tally = TALLY_EMPTY;
 		for (enum diff_side side = 0; side < N_SIDES; side++)
-			table->read(tally, side, comparison->reports[side]);
+			table->read(tally, side, comparison->reports[side],
+			            comparison->reports[!side]);
 		tally_finish(tally);
 		n_rows += tally->rows.count;
 	}

@@ -2,8 +2,10 @@
 
 #include "cli/common/member.h"
 #include "lib/base/array.h"
+#include "lib/base/cleanup.h"
 
 #include <inttypes.h>
+#include <limits.h>
 #include <stdio.h>
 
 static double number_or_0(const json_t *object, const char *key)
@@ -57,27 +59,71 @@ static double largest_omitted(const json_t *report, const char *table, const cha
 	return 0;
 }
 
-static void read_symbols(struct tally *tally, enum diff_side side, const json_t *report)
+/* The build-ids of the files that have stripped functions. */
+static void list_builds(const json_t *report, struct text_list *ret, bool *failed)
 {
+	MEMBER_FOREACH(row, report, "symbols")
+		if (*member_string(row, "buildId") != '\0')
+			*failed |= text_list_add_once(ret, "%s", member_string(row, "buildId")) < 0;
+}
+
+/*
+ * A stripped function is known by where it starts, which says nothing in another build. So unless
+ * the other side has the same build, it is added up with the rest of its file.
+ */
+static void add_function(struct tally *tally, enum diff_side side, const json_t *row,
+                         const struct text_list *other_builds, struct period_sums sums)
+{
+	const char *symbol = member_string(row, "symbol");
+	const char *file = member_string(row, "file");
+	char name[NAME_MAX + 32];
+
+	if (*symbol == '\0' && *member_string(row, "start") != '\0' &&
+	    text_list_contains(other_builds, member_string(row, "buildId"))) {
+		snprintf(name, sizeof(name), "[%s+%s]", basename(file),
+		         member_string(row, "start"));
+		symbol = name;
+	}
+	tally_add_function(tally, side, symbol, file, sums);
+}
+
+static void read_symbols(struct tally *tally, enum diff_side side, const json_t *report,
+                         const json_t *other)
+{
+	_cleanup_(text_list_deinit) struct text_list builds = {};
+
+	list_builds(other, &builds, &tally->failed);
 	tally->wholes[side] = whole_of(report);
 	tally->unlisted[side] = largest_omitted(report, "symbols", "events");
 	MEMBER_FOREACH(row, report, "symbols")
-		tally_add_function(tally, side, member_string(row, "symbol"),
-		                   member_string(row, "file"), sums_of(row));
+		add_function(tally, side, row, &builds, sums_of(row));
 }
 
-static void read_totals(struct tally *tally, enum diff_side side, const json_t *report)
+static double share_of_whole_stacks(const json_t *report)
+{
+	return number_or_0(json_object_get(report, "unwinding"), "whole");
+}
+
+static void read_totals(struct tally *tally, enum diff_side side, const json_t *report,
+                        const json_t *other)
 {
 	const double period = longest_period(report);
+	/* A stack that is cut is missing from the totals of its outer functions. */
+	const double more_cut =
+		MAX(share_of_whole_stacks(other) - share_of_whole_stacks(report), 0);
 
 	tally->wholes[side] = whole_of(report);
-	tally->unlisted[side] = largest_omitted(report, "totals", "totalEvents");
+	tally->unlisted[side] = largest_omitted(report, "totals", "totalEvents") +
+	                        more_cut * tally->wholes[side].events;
 	MEMBER_FOREACH(row, report, "totals") {
 		const double events = number_or_0(row, "totalEvents");
 
-		tally_add_function(tally, side, member_string(row, "symbol"),
-		                   member_string(row, "file"),
-		                   (struct period_sums){ events, .squares = events * period });
+		/* The totals of a file's stripped functions overlap too much to be added up. */
+		if (*member_string(row, "symbol") != '\0')
+			tally_add_function(
+				tally, side, member_string(row, "symbol"),
+				member_string(row, "file"),
+				(struct period_sums){ events, .squares = events * period });
 	}
 }
 
@@ -87,7 +133,8 @@ static const char *name_or_unknown(const json_t *row, const char *key)
 }
 
 /* The report's levels cover every operation, and its other tables only that of its scope. */
-static void read_levels(struct tally *tally, enum diff_side side, const json_t *report)
+static void read_levels(struct tally *tally, enum diff_side side, const json_t *report,
+                        const json_t *other)
 {
 	const char *operation = member_string(json_object_get(report, "scope"), "operation");
 
@@ -99,7 +146,8 @@ static void read_levels(struct tally *tally, enum diff_side side, const json_t *
 	}
 }
 
-static void read_latencies(struct tally *tally, enum diff_side side, const json_t *report)
+static void read_latencies(struct tally *tally, enum diff_side side, const json_t *report,
+                           const json_t *other)
 {
 	MEMBER_FOREACH(bucket, json_object_get(report, "latency"), "histogram") {
 		char name[64];
@@ -111,14 +159,16 @@ static void read_latencies(struct tally *tally, enum diff_side side, const json_
 	}
 }
 
-static void read_tlb(struct tally *tally, enum diff_side side, const json_t *report)
+static void read_tlb(struct tally *tally, enum diff_side side, const json_t *report,
+                     const json_t *other)
 {
 	tally->wholes[side] = whole_of(report);
 	MEMBER_FOREACH(row, report, "tlb")
 		tally_add(tally, side, name_or_unknown(row, "result"), sums_of(row));
 }
 
-static void read_contended(struct tally *tally, enum diff_side side, const json_t *report)
+static void read_contended(struct tally *tally, enum diff_side side, const json_t *report,
+                           const json_t *other)
 {
 	const json_t *contended = json_object_get(report, "contended");
 
@@ -129,7 +179,8 @@ static void read_contended(struct tally *tally, enum diff_side side, const json_
 }
 
 /* A mapped file is matched as a function without a name is. */
-static void read_mappings(struct tally *tally, enum diff_side side, const json_t *report)
+static void read_mappings(struct tally *tally, enum diff_side side, const json_t *report,
+                          const json_t *other)
 {
 	tally->wholes[side] = whole_of(report);
 	tally->unlisted[side] = largest_omitted(report, "mappings", "events");
@@ -171,12 +222,14 @@ static void read_edges(struct tally *tally, enum diff_side side, const json_t *r
 	tally->unlisted[side] = MAX(unlisted, 0);
 }
 
-static void read_taken(struct tally *tally, enum diff_side side, const json_t *report)
+static void read_taken(struct tally *tally, enum diff_side side, const json_t *report,
+                       const json_t *other)
 {
 	read_edges(tally, side, report, "edges", "events");
 }
 
-static void read_mispredictions(struct tally *tally, enum diff_side side, const json_t *report)
+static void read_mispredictions(struct tally *tally, enum diff_side side, const json_t *report,
+                                const json_t *other)
 {
 	read_edges(tally, side, report, "mispredictions", "mispredictedEvents");
 }

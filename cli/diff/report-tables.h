@@ -20,7 +20,8 @@ struct compared_table {
 	/* Its events are those of the sampled event, so a rate of them has a meaning. */
 	bool has_rates;
 	/* Adds one side's rows. It leaves that side's whole at 0 if the report lacks the table. */
-	void (*read)(struct tally *tally, enum diff_side side, const json_t *report);
+	void (*read)(struct tally *tally, enum diff_side side, const json_t *report,
+	             const json_t *other);
 };
 
 /* The first is that of the functions. The last has no key. */

@@ -29,7 +29,7 @@ struct tally {
 	struct string_pool strings;
 	/* All the samples that shares are of. */
 	struct period_sums wholes[N_SIDES];
-	/* How many events a row may lack, because the report left out its smallest rows. */
+	/* How many events a row may lack, as when the report left out its smallest rows. */
 	double unlisted[N_SIDES];
 	/* Memory ran out. */
 	bool failed;

@@ -13,17 +13,21 @@
  */
 #define WORKER_TIMEOUT_MS UINT64_C(300000)
 
-static void write_parameters(const struct invocation *invocation, const char *cgroup,
-                             const struct export_format *format,
-                             const struct export_options *options, struct buffer *out)
+static void write_parameters(const struct export_job *job, struct buffer *out)
 {
+	const struct export_options *options = &job->options;
+
 	json_begin_object(out, NULL);
-	json_write_string(out, "format", format->name);
-	json_write_string(out, "cgroup", cgroup);
-	time_window_write_for_samples(&invocation->window, out);
+	json_write_string(out, "cgroup", job->cgroup);
+	if (job->format == &history_format) {
+		time_window_write(&job->invocation->window, out);
+	} else {
+		json_write_string(out, "format", job->format->name);
+		time_window_write_for_samples(&job->invocation->window, out);
+	}
 	if (options->event)
 		json_write_string(out, "event", options->event);
-	if (format->needs_binary) {
+	if (job->format->needs_binary) {
 		json_write_string(out, "buildId", build_id_text(&options->binary.build_id).text);
 		json_write_path(out, "fileName", options->binary.file_name);
 	}
@@ -88,22 +92,23 @@ static int receive_reply(struct varlink *connection, struct export_output *outpu
 	return 0;
 }
 
-int export_client_receive(const struct invocation *invocation, const char *cgroup,
-                          const struct export_format *format, const struct export_options *options,
-                          struct export_output *output, struct export_summary *ret,
+int export_client_receive(struct export_job *job, struct export_output *output,
                           struct pmud_error *error)
 {
+	const char *method = job->format == &history_format ? "io.pmud.history.Export"
+	                                                    : "io.pmud.exports.Export";
+	struct export_summary *summary = &job->summary;
 	_cleanup_(varlink_deinit) struct varlink connection = VARLINK_EMPTY;
 	_cleanup_(buffer_deinit) struct buffer parameters = {};
 
-	write_parameters(invocation, cgroup, format, options, &parameters);
+	write_parameters(job, &parameters);
 
-	int r = varlink_start_call(&connection, invocation->socket, "io.pmud.exports.Export",
-	                           &parameters, true, error);
+	int r = varlink_start_call(&connection, job->invocation->socket, method, &parameters, true,
+	                           error);
 
 	while (r == 0 && connection.n_pending > 0)
-		r = receive_reply(&connection, output, ret, error);
-	if (r == 0 && (ret->bytes == 0 || ret->bytes != output->written))
+		r = receive_reply(&connection, output, summary, error);
+	if (r == 0 && (summary->bytes == 0 || summary->bytes != output->written))
 		return error_set(error, -EBADMSG,
 		                 "pmud ended the export before all of it had come");
 	return r;

@@ -1,11 +1,8 @@
-/* Receives an export from the daemon, by calling io.pmud.exports.Export. */
+/* Calls io.pmud.exports.Export or io.pmud.history.Export, and writes what comes to an output. */
 #pragma once
 
-#include "cli/common/verb.h"
-#include "lib/export/export.h"
+#include "cli/export/export-job.h"
 
-/* Like export_write(), but the daemon makes the export from the cgroup's stored samples. */
-int export_client_receive(const struct invocation *invocation, const char *cgroup,
-                          const struct export_format *format, const struct export_options *options,
-                          struct export_output *output, struct export_summary *ret,
+/* The daemon's counterpart of export_write(). It fills in the job's summary. */
+int export_client_receive(struct export_job *job, struct export_output *output,
                           struct pmud_error *error);

@@ -2,10 +2,12 @@
 
 #include "cli/serve/async-call.h"
 #include "cli/serve/response-body.h"
+#include "lib/base/array.h"
 #include "lib/base/clock.h"
 #include "lib/base/error.h"
 #include "lib/base/json-writer.h"
 #include "lib/base/text.h"
+#include "lib/base/timestamp.h"
 #include "lib/export/base64.h"
 
 #define TIMEOUT_NS (60 * NS_PER_S)
@@ -96,24 +98,25 @@ static void on_done(void *userdata, const struct async_call_result *result)
 		http_reply(request->client, "application/octet-stream", request->body.bytes);
 }
 
-static void write_parameters(struct buffer *out, const struct http_client *client, uint64_t seconds)
+static void write_parameters(struct buffer *out, const struct http_client *client,
+                             const struct time_window *window)
 {
 	const char *cgroup = http_parameter(client, "cgroup");
 
 	json_begin_object(out, NULL);
 	json_write_string(out, "format", "pprof");
 	json_write_string(out, "cgroup", cgroup ? cgroup : "/**");
-	json_write_count(out, "sinceMs", seconds * 1000);
+	time_window_write_for_samples(window, out);
 	json_write_string(out, "event", http_parameter(client, "event"));
 	json_end_object(out);
 }
 
 static int call_daemon(struct http_client *client, const struct exporter *exporter,
-                       uint64_t seconds, struct pmud_error *error)
+                       const struct time_window *window, struct pmud_error *error)
 {
 	_cleanup_(buffer_deinit) struct buffer parameters = {};
 
-	write_parameters(&parameters, client, seconds);
+	write_parameters(&parameters, client, window);
 
 	struct pprof_request *request = parameters.failed ? NULL : calloc(1, sizeof(*request));
 
@@ -137,22 +140,60 @@ static int call_daemon(struct http_client *client, const struct exporter *export
 	return async_call_new(&options, &request->call, error);
 }
 
-void pprof_request_start(struct http_client *client, const struct exporter *exporter)
+/* Leaves *ret_ns as it is if the parameter is not given. */
+static int parse_time(const struct http_client *client, const char *name, uint64_t now_ns,
+                      uint64_t *ret_ns, struct pmud_error *error)
 {
-	static const char *const known[] = { "cgroup", "event", "seconds", NULL };
-	const char *unknown = http_unknown_parameter(client, known);
+	const char *text = http_parameter(client, name);
+	const int r = text ? timestamp_parse(text, now_ns, ret_ns, error) : 0;
+
+	if (r < 0)
+		error_prefix(error, "%s", name);
+	return r;
+}
+
+static int parse_window(const struct http_client *client, struct time_window *ret,
+                        struct pmud_error *error)
+{
+	const uint64_t now_ns = clock_now_ns(CLOCK_REALTIME);
 	const char *text = http_parameter(client, "seconds");
 	uint64_t seconds = SECONDS_DEFAULT;
+
+	if (text && (text_to_u64(text, 10, &seconds) < 0 || seconds == 0 || seconds > SECONDS_MAX))
+		return error_set(error, -EINVAL,
+		                 "seconds: '%.80s' is not a whole number from 1 to %d", text,
+		                 SECONDS_MAX);
+	if (text && http_parameter(client, "since"))
+		return error_set(error, -EINVAL,
+		                 "either seconds or since says when to start, not both");
+	if (parse_time(client, "since", now_ns, &ret->from_ns, error) < 0 ||
+	    parse_time(client, "until", now_ns, &ret->to_ns, error) < 0)
+		return -EINVAL;
+	if (ret->from_ns >= (ret->to_ns ?: now_ns))
+		return error_set(error, -EINVAL,
+		                 "the range is reversed or empty: since is not before until");
+	if (!time_window_is_given(ret))
+		*ret = time_window_last(seconds * NS_PER_S);
+	else if (ret->from_ns == 0)
+		ret->from_ns = ret->to_ns - MIN(seconds * NS_PER_S, ret->to_ns);
+	return 0;
+}
+
+void pprof_request_start(struct http_client *client, const struct exporter *exporter)
+{
+	static const char *const known[] = { "cgroup", "event", "seconds", "since", "until", NULL };
+	const char *unknown = http_unknown_parameter(client, known);
+	struct time_window window = {};
 	struct pmud_error error;
 
 	/* Otherwise a typo in the name "cgroup" would silently select every cgroup. */
 	if (unknown)
 		http_fail(client, HTTP_BADREQUEST,
-		          "'%.80s' is no parameter; there are cgroup, event and seconds", unknown);
-	else if (text &&
-	         (text_to_u64(text, 10, &seconds) < 0 || seconds == 0 || seconds > SECONDS_MAX))
-		http_fail(client, HTTP_BADREQUEST,
-		          "seconds: '%.80s' is not a whole number from 1 to %d", text, SECONDS_MAX);
-	else if (call_daemon(client, exporter, seconds, &error) < 0)
+		          "'%.80s' is no parameter; there are cgroup, event, seconds, since and "
+		          "until",
+		          unknown);
+	else if (parse_window(client, &window, &error) < 0)
+		http_fail(client, HTTP_BADREQUEST, "%s", error.message);
+	else if (call_daemon(client, exporter, &window, &error) < 0)
 		http_fail(client, HTTP_SERVUNAVAIL, "%s", error.message);
 }

@@ -8,6 +8,7 @@
 	%D%/list-view.c %D%/list-view.h \
 	%D%/model.c %D%/model.h \
 	%D%/pager.c %D%/pager.h \
+	%D%/playback.c %D%/playback.h \
 	%D%/rate-format.c %D%/rate-format.h \
 	%D%/rate-table.c %D%/rate-table.h \
 	%D%/report-fetcher.c %D%/report-fetcher.h \

@@ -67,18 +67,18 @@ static int print_table(const struct rate_table *table, const char *sort)
 	return status;
 }
 
-static int print_model(const struct model *model, const char *sort)
+static int print_model(const struct model *model, const struct invocation *invocation)
 {
+	const bool is_past = invocation->at_ns > 0 || invocation->input;
 	int status = EXIT_SUCCESS;
 
 	for (size_t i = 0; status == EXIT_SUCCESS && i < model->n_tables; i++) {
 		if (i > 0 || model->tick > 1)
 			putchar('\n');
-		output_line(stdout, "%s  rates over %s  profile %s",
-		            number_time_of_day(model->time_ns).text,
-		            number_duration((double)model->elapsed_ns).text,
-		            model->tables[i].profile);
-		status = print_table(&model->tables[i], sort);
+		output_line(
+			stdout, "%s  rates over %s  profile %s", model_time(model, is_past).text,
+			number_duration((double)model->elapsed_ns).text, model->tables[i].profile);
+		status = print_table(&model->tables[i], invocation->sort);
 	}
 	return status;
 }
@@ -118,7 +118,42 @@ int batch_run(struct watch_stream *stream, const struct invocation *invocation, 
 			return output_misuse("%s", error.message);
 		if (model.tick == 1 && model.n_tables == 0)
 			empty_result_explain(invocation, cgroup);
-		status = print_model(&model, invocation->sort);
+		status = print_model(&model, invocation);
+	}
+	return status;
+}
+
+static int update_model(void *model, const struct pmud_snapshot *interval)
+{
+	return model_update(model, interval);
+}
+
+static int print_json(void *userdata, const struct pmud_snapshot *interval)
+{
+	return output_snapshot_json(interval) == EXIT_SUCCESS ? 0 : -ENOMEM;
+}
+
+int batch_play(struct playback *playback, const struct invocation *invocation)
+{
+	_cleanup_(model_deinit) struct model model = {};
+	struct pmud_error error;
+	int status = EXIT_SUCCESS;
+
+	for (uint64_t i = 0;
+	     status == EXIT_SUCCESS && i < MAX(invocation->count, 1) && !ferror(stdout); i++) {
+		int r = i > 0 ? playback_move(playback, 1, 0, &error) : 0;
+
+		if (r == -ERANGE)
+			break;
+		if (r == 0)
+			r = playback_read(playback, invocation->json ? print_json : update_model,
+			                  &model, &error);
+		if (r < 0)
+			return output_failure("%s", error.message);
+		if (i == 0 && invocation->sort &&
+		    model_check_sort(&model, invocation->sort, &error) < 0)
+			return output_misuse("%s", error.message);
+		status = print_model(&model, invocation);
 	}
 	return status;
 }

@@ -126,6 +126,11 @@ static void write_title(const struct page_writer *writer, const char *title, con
 	              member_count_of(report, "samples", "sample").text);
 	/* The part after the comma says how the samples were taken. */
 	buffer_append(&line, source, writer->is_brief ? strcspn(source, ",") : strlen(source));
+	/* Old samples are kept in long windows, which may reach well beyond the span. */
+	if (writer->fetcher->until_ns > 0)
+		buffer_printf(&line, ", %s to %s",
+		              number_time_of_day(member_integer(report, "fromNs")).text,
+		              number_time_of_day(member_integer(report, "toNs")).text);
 	if (lost > 0)
 		buffer_printf(&line, ", at most %s lost", number_exact((uint64_t)lost).text);
 	if (writer->is_brief && member_size(report, "notes") > 0)

@@ -44,6 +44,14 @@ void detail_view_close(struct detail_view *view)
 	report_fetcher_close(&view->fetcher);
 }
 
+int detail_view_set_time(struct detail_view *view, uint64_t until_ns)
+{
+	view->fetcher.until_ns = until_ns;
+	if (!view->name || view->is_device)
+		return 0;
+	return report_fetcher_open(&view->fetcher, view->name, spans[view->span].ms);
+}
+
 int detail_view_handle_key(struct detail_view *view, int key)
 {
 	const int step = key_tab_step(key) + key_horizontal_step(key);
@@ -78,7 +86,7 @@ int detail_view_draw(struct detail_view *view, const struct model *model)
 		                      .out = out,
 		                      .width = COLS,
 		                      .height = LINES - FIRST_LINE - 1 };
-	char keys[80] = "? help  q back  p pause";
+	char keys[96];
 
 	if (!out)
 		return -ENOMEM;
@@ -87,6 +95,8 @@ int detail_view_draw(struct detail_view *view, const struct model *model)
 
 	if (fclose(out) != 0 || r < 0)
 		return -ENOMEM;
+	snprintf(keys, sizeof(keys), "? help  q back  %s",
+	         view->fetcher.until_ns > 0 ? "[] {} () time" : "p pause");
 	draw_text(1, 0, COLS, FIT_PATH, STYLE_SELECTED, view->name);
 	if (!view->is_device) {
 		draw_tabs(2, titles, N_PAGES, view->page);

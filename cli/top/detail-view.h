@@ -21,6 +21,9 @@ struct detail_view {
 int detail_view_open(struct detail_view *view, const struct row_list_entry *entry, bool is_device);
 void detail_view_close(struct detail_view *view);
 
+/* For the past: makes the samples end at that time, whether or not the view is open. */
+int detail_view_set_time(struct detail_view *view, uint64_t until_ns);
+
 int detail_view_handle_key(struct detail_view *view, int key);
 
 /* Draws all but the first line of the screen. */

@@ -10,6 +10,8 @@
 
 struct list_view {
 	const struct model *model;
+	/* It shows the history, so there are keys to move through time, and none to pause. */
+	bool is_past;
 
 	/* The table to show. profile is NULL until one has been shown. */
 	char *profile;

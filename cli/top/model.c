@@ -80,6 +80,15 @@ int model_update(struct model *model, const struct pmud_snapshot *snapshot)
 	return 0;
 }
 
+struct timestamp_text model_time(const struct model *model, bool with_date)
+{
+	struct timestamp_text out = timestamp_format((uint64_t)model->time_ns);
+
+	if (!with_date)
+		snprintf(out.text, sizeof(out.text), "%s", number_time_of_day(model->time_ns).text);
+	return out;
+}
+
 int model_check_sort(const struct model *model, const char *name, struct pmud_error *error)
 {
 	struct suggestion suggestion = { .typed = name };

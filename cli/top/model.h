@@ -2,6 +2,7 @@
 #pragma once
 
 #include "cli/top/rate-table.h"
+#include "lib/base/timestamp.h"
 
 struct model {
 	/*
@@ -29,6 +30,9 @@ int model_update(struct model *model, const struct pmud_snapshot *snapshot);
 
 /* Starts the next tick, which makes every cell out of date. */
 void model_next_tick(struct model *model);
+
+/* When the newest interval ended: the time of day, perhaps after the date. */
+struct timestamp_text model_time(const struct model *model, bool with_date);
 
 /* Fails unless name is "name" or a column of some table, or there are no tables yet. */
 int model_check_sort(const struct model *model, const char *name, struct pmud_error *error);

@@ -1,10 +1,11 @@
 /*
  * Fetches a report of each sample kind for one cgroup, repeatedly and without blocking. A round is
  * one report of each kind. The daemon forks a worker for each report, so the fetcher asks for one
- * at a time and waits between rounds.
+ * at a time and waits between rounds. The past does not change, so it gets only one round.
  */
 #pragma once
 
+#include "cli/common/invocation.h"
 #include "lib/client/varlink.h"
 #include "lib/perf/sample-kind.h"
 
@@ -16,7 +17,10 @@ struct fetched_report {
 
 struct report_fetcher {
 	struct varlink connection;
-	const char *socket;
+	/* For the socket, or the file of --input. Reading a file does block. */
+	const struct invocation *invocation;
+	/* In CLOCK_REALTIME: when the samples end, or 0 for the present. */
+	uint64_t until_ns;
 	/* A pattern that matches the cgroup alone. NULL while none is open. */
 	char *pattern;
 	/* How far back the samples go. 0 for all that the daemon has stored. */

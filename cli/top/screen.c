@@ -8,6 +8,7 @@
 #include "cli/top/list-view.h"
 #include "cli/top/terminal.h"
 #include "lib/base/error.h"
+#include "lib/base/timestamp.h"
 
 enum {
 	SCREEN_COLUMNS_MIN = 24,
@@ -24,6 +25,7 @@ static const char help[] =
 	"  Enter             a cgroup's functions, memory levels and mispredictions\n"
 	"  w                 how far back those samples go\n"
 	"  p, Space          pause\n"
+	"  [ ]  { }  ( )     with --at: back or forward by an interval, 5 minutes, an hour\n"
 	"  q                 go back, or quit\n"
 	"Values\n"
 	"  1.23M    a rate per second, or a metric; a cgroup includes its descendants\n"
@@ -37,9 +39,23 @@ static const char help[] =
 	"  ?        pmud is not answering\n"
 	"  ▁▃█·     history, from 0 to the row's own peak; · is a gap\n";
 
+static const struct time_key {
+	int back;
+	int forward;
+	int64_t intervals;
+	int64_t seconds;
+} time_keys[] = { { '[', ']', 1, 0 }, { '{', '}', 0, 300 }, { '(', ')', 0, 3600 } };
+
 struct top_screen {
 	const struct invocation *invocation;
+	/* One of the two is NULL. */
 	struct watch_stream *stream;
+	struct playback *playback;
+	/* The move through time that the last keys add up to. */
+	int64_t intervals_to_move;
+	int64_t seconds_to_move;
+	/* Why the last move failed, until the next key. */
+	struct pmud_error move_error;
 	struct model model;
 	struct list_view list;
 	struct detail_view detail;
@@ -63,16 +79,21 @@ static void screen_deinit(struct top_screen *screen)
 static void draw_title(const struct top_screen *screen)
 {
 	_cleanup_(buffer_deinit) struct buffer text = {};
-	const char *outage = screen->stream->outage.message;
+	const char *outage = screen->stream ? screen->stream->outage.message : "";
 
 	if (*outage != '\0' && !screen->is_paused) {
 		draw_line(0, STYLE_ALARM, "NO DATA  %s", outage);
 		return;
 	}
-	buffer_puts(&text, "pmud");
+	if (screen->move_error.message[0] != '\0') {
+		draw_line(0, STYLE_ALARM, "PAST  %s  %s", model_time(&screen->model, true).text,
+		          screen->move_error.message);
+		return;
+	}
+	buffer_puts(&text, screen->playback ? "PAST" : "pmud");
 	if (screen->model.elapsed_ns > 0)
 		buffer_printf(&text, "  %s  rates over %s  ",
-		              number_time_of_day(screen->model.time_ns).text,
+		              model_time(&screen->model, screen->playback).text,
 		              number_duration((double)screen->model.elapsed_ns).text);
 	list_view_summarize(&screen->list, &text);
 	draw_line(0, screen->is_paused ? STYLE_ALARM : STYLE_STRONG, "%s%s",
@@ -99,18 +120,36 @@ static int redraw(struct top_screen *screen)
 	return r;
 }
 
+/* Returns whether it is a key that moves through time. */
+static bool add_move(struct top_screen *screen, int key)
+{
+	for (const struct time_key *row = time_keys; row < time_keys + ARRAY_SIZE(time_keys);
+	     row++) {
+		const int sign = (key == row->forward) - (key == row->back);
+
+		screen->intervals_to_move += sign * row->intervals;
+		screen->seconds_to_move += sign * row->seconds;
+		if (sign != 0)
+			return true;
+	}
+	return false;
+}
+
 static int handle_key(struct top_screen *screen, int key)
 {
 	struct list_view *list = &screen->list;
 	const bool is_command = !list->is_typing;
 
+	screen->move_error.message[0] = '\0';
+	if (is_command && screen->playback && add_move(screen, key))
+		return 0;
 	if (key == KEY_CONTROL_L || key == KEY_RESIZE)
 		clearok(curscr, true);
 	else if (screen->shows_help)
 		screen->shows_help = pager_handle_key(&screen->help_pager, key);
 	else if (is_command && (key == '?' || key == KEY_F(1)))
 		screen->shows_help = true;
-	else if (is_command && (key == 'p' || key == ' '))
+	else if (is_command && screen->stream && (key == 'p' || key == ' '))
 		screen->is_paused = !screen->is_paused;
 	else if (screen->detail.name)
 		return detail_view_handle_key(&screen->detail, key);
@@ -124,15 +163,10 @@ static int handle_key(struct top_screen *screen, int key)
 	return 0;
 }
 
-static int apply_interval(struct top_screen *screen, struct pmud_error *error)
+/* Brings the list up to date with the model. */
+static int update_list(struct top_screen *screen, struct pmud_error *error)
 {
 	const char *sort = screen->invocation->sort;
-
-	if (model_update(&screen->model, screen->stream->snapshot) < 0)
-		return error_oom(error);
-	screen->n_intervals++;
-	if (screen->n_intervals == screen->invocation->count)
-		screen->should_quit = true;
 
 	if (sort && !screen->is_sort_applied && screen->model.n_tables > 0) {
 		screen->is_sort_applied = true;
@@ -143,6 +177,35 @@ static int apply_interval(struct top_screen *screen, struct pmud_error *error)
 			return error_oom(error);
 	}
 	return list_view_update(&screen->list) < 0 ? error_oom(error) : 0;
+}
+
+static int apply_interval(struct top_screen *screen, struct pmud_error *error)
+{
+	if (model_update(&screen->model, screen->stream->snapshot) < 0)
+		return error_oom(error);
+	screen->n_intervals++;
+	if (screen->n_intervals == screen->invocation->count)
+		screen->should_quit = true;
+	return update_list(screen, error);
+}
+
+/* A move that fails leaves the screen at the time that it shows. */
+static int move_in_time(struct top_screen *screen, struct pmud_error *error)
+{
+	const int64_t intervals = screen->intervals_to_move;
+	const int64_t span_ns = screen->seconds_to_move * (int64_t)NS_PER_S;
+	struct playback moved = *screen->playback;
+
+	screen->intervals_to_move = 0;
+	screen->seconds_to_move = 0;
+	if ((intervals == 0 && span_ns == 0) ||
+	    playback_move(&moved, intervals, span_ns, &screen->move_error) < 0 ||
+	    playback_fill(&moved, &screen->model, &screen->move_error) < 0)
+		return 0;
+	*screen->playback = moved;
+	if (detail_view_set_time(&screen->detail, moved.to_ns) < 0)
+		return error_oom(error);
+	return update_list(screen, error);
 }
 
 /* Returns an enum watch_stream_event, or a negative errno. */
@@ -169,11 +232,12 @@ static int run_loop(struct top_screen *screen, struct pmud_error *error)
 	for (int event = WATCH_STREAM_NOTHING; !screen->should_quit;) {
 		struct pollfd fds[] = {
 			{ .fd = STDIN_FILENO, .events = POLLIN },
-			{ .fd = screen->stream->connection.fd, .events = POLLIN },
+			{ .fd = screen->stream ? screen->stream->connection.fd : -1,
+			  .events = POLLIN },
 			{ .fd = fetcher->connection.fd, .events = POLLIN },
 		};
 		const uint64_t deadline_ns =
-			MIN(watch_stream_deadline(screen->stream),
+			MIN(screen->stream ? watch_stream_deadline(screen->stream) : UINT64_MAX,
 		            report_fetcher_deadline(fetcher, screen->is_paused));
 
 		if (redraw(screen) < 0)
@@ -188,26 +252,34 @@ static int run_loop(struct top_screen *screen, struct pmud_error *error)
 			if (handle_key(screen, key) < 0)
 				return error_oom(error);
 		report_fetcher_advance(fetcher, screen->is_paused);
-		event = poll_stream(screen, error);
+		event = screen->stream ? poll_stream(screen, error) : move_in_time(screen, error);
 		if (event < 0)
 			return event;
 	}
 	return 0;
 }
 
-int screen_run(struct watch_stream *stream, const struct invocation *invocation)
+int screen_run(struct watch_stream *stream, struct playback *playback,
+               const struct invocation *invocation)
 {
 	_cleanup_(screen_deinit) struct top_screen screen = {
 		.invocation = invocation,
 		.stream = stream,
-		.list.model = &screen.model,
-		.detail.fetcher = { VARLINK_EMPTY, .socket = invocation->socket },
+		.playback = playback,
+		.list = { .model = &screen.model, .is_past = playback },
+		.detail.fetcher = { VARLINK_EMPTY, invocation,
+		                    .until_ns = playback ? playback->to_ns : 0 },
 	};
 	struct pmud_error error;
 
 	draw_init();
 
-	const int r = run_loop(&screen, &error);
+	int r = playback ? playback_fill(playback, &screen.model, &error) : 0;
+
+	if (r == 0 && playback)
+		r = update_list(&screen, &error);
+	if (r == 0)
+		r = run_loop(&screen, &error);
 
 	terminal_close();
 	if (r == 0)

@@ -1,6 +1,7 @@
 /* pmuctl read: prints the totals of io.pmud.counters.Read. */
 #include "cli/common/empty-result.h"
 #include "cli/common/output.h"
+#include "cli/common/reading-csv.h"
 #include "cli/common/reading-table.h"
 #include "cli/common/verb.h"
 
@@ -21,8 +22,11 @@ static int run(const struct invocation *invocation)
 
 	if (invocation->json)
 		return output_snapshot_json(snapshot);
+	if (invocation->csv)
+		reading_csv_print_heading();
 	if (pmud_snapshot_reading(snapshot, 0))
-		return reading_table_print(snapshot, READING_TABLE_ALL);
+		return invocation->csv ? reading_csv_print(snapshot, NULL, NULL)
+		                       : reading_table_print(snapshot, READING_TABLE_ALL);
 	empty_result_explain(invocation, cgroup);
 	return EXIT_SUCCESS;
 }
@@ -34,7 +38,7 @@ const struct verb read_verb = {
 	.examples = "pmuctl read nginx.service\n"
 		    "pmuctl read mlx4_0/1\n"
 		    "pmuctl read '/system.slice/*' --profile default --json",
-	.options = OPTION_PROFILE | OPTION_PER_CPU,
+	.options = OPTION_PROFILE | OPTION_PER_CPU | OPTION_CSV,
 	.arguments_max = 1,
 	.run = run,
 };

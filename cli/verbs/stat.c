@@ -1,15 +1,17 @@
 /* pmuctl stat: counts a cgroup or a command with a live profile, and prints the totals. */
 #include "cli/common/live-profile.h"
 #include "cli/common/output.h"
+#include "cli/common/reading-csv.h"
 #include "cli/common/reading-table.h"
+#include "cli/common/run-spread.h"
 #include "cli/common/verb.h"
 #include "cli/common/wait-loop.h"
+#include "lib/base/array.h"
 #include "lib/base/clock.h"
 #include "lib/base/text.h"
 
 #include <fcntl.h>
 #include <math.h>
-#include <sys/param.h>
 #include <sys/resource.h>
 
 /* The kernel splits CPU time into user and system time by sampling at ticks, so it is inexact. */
@@ -18,6 +20,10 @@
 #define REASON_SET_ID                                                                          \
 	"the command ran for longer than it was counted: the kernel stops counting a process " \
 	"that runs a set-user-ID or set-group-ID program; count its cgroup instead"
+
+enum {
+	REPEAT_MAX = 10000
+};
 
 struct stat_run {
 	const struct invocation *invocation;
@@ -29,6 +35,13 @@ struct stat_run {
 	struct wait_loop loop;
 	/* The file of --output, or -1. */
 	int output_fd;
+	/* The user time of the commands that have ended, in seconds. */
+	double user_s;
+	/* The totals of each run, and the same as a JSON array. */
+	struct pmud_snapshot **totals;
+	size_t n_totals;
+	json_t *json;
+	struct run_spread spread;
 };
 
 static void stat_run_deinit(struct stat_run *run)
@@ -37,6 +50,11 @@ static void stat_run_deinit(struct stat_run *run)
 	live_profile_deinit(&run->profile);
 	wait_loop_deinit(&run->loop);
 	closep(&run->output_fd);
+	for (size_t i = 0; i < run->n_totals; i++)
+		pmud_snapshot_free(run->totals[i]);
+	free(run->totals);
+	json_decref(run->json);
+	run_spread_deinit(&run->spread);
 }
 
 static int parse_arguments(struct stat_run *run)
@@ -51,6 +69,10 @@ static int parse_arguments(struct stat_run *run)
 	if (run->command && invocation->for_ns > 0)
 		return output_misuse(
 			"either --for or a command says for how long to count, not both");
+	if (invocation->repeat > 0 && !run->command && invocation->for_ns == 0)
+		return output_misuse("--repeat needs a command, or --for, to end each run");
+	if (invocation->repeat > REPEAT_MAX)
+		return output_misuse("--repeat: the most is %d", REPEAT_MAX);
 	if (n_cgroups == 0 && invocation->per_cpu)
 		return output_misuse(
 			"--per-cpu goes with a CGROUP; a command's events follow it from "
@@ -149,11 +171,8 @@ static int64_t counted_ns(const struct pmud_snapshot *snapshot)
  * sign is that the command has used more CPU time than its events were enabled for. System time is
  * left out, since a process spends some of that after its events have ended.
  */
-static bool ran_uncounted(const struct pmud_counter *counter, const struct rusage *usage)
+static bool ran_uncounted(const struct pmud_counter *counter, double user_s)
 {
-	const double user_s =
-		(double)usage->ru_utime.tv_sec + (double)usage->ru_utime.tv_usec / 1e6;
-
 	return counter->enabled_ns != PMUD_UNKNOWN && !counter->reason &&
 	       (double)counter->enabled_ns / NS_PER_S < user_s * (1 - TIME_TOLERANCE) - TICK_S;
 }
@@ -162,16 +181,14 @@ static bool ran_uncounted(const struct pmud_counter *counter, const struct rusag
  * Marks as partial each total for which ran_uncounted() is true. If there is one, makes the metrics
  * null. Changes both the command's reading and its JSON.
  */
-static int mark_partial(struct decoded_reading *reading, const json_t *json)
+static int mark_partial(struct decoded_reading *reading, const json_t *json, double user_s)
 {
-	struct rusage usage = {};
 	bool any_is_partial = false;
 
-	getrusage(RUSAGE_CHILDREN, &usage);
 	for (size_t i = 0; i < reading->n_counters; i++) {
 		json_t *counter = json_array_get(json_object_get(json, "counters"), i);
 
-		if (!ran_uncounted(&reading->counters[i], &usage))
+		if (!ran_uncounted(&reading->counters[i], user_s))
 			continue;
 		any_is_partial = true;
 		reading->counters[i].state = PMUD_STATE_PARTIAL;
@@ -190,37 +207,76 @@ static int mark_partial(struct decoded_reading *reading, const json_t *json)
 	return 0;
 }
 
-static int print_totals(struct stat_run *run, uint64_t waited_ns)
+/* The user time of the last run's command. */
+static double take_user_time(struct stat_run *run)
+{
+	const double before_s = run->user_s;
+	struct rusage usage = {};
+
+	getrusage(RUSAGE_CHILDREN, &usage);
+	run->user_s = (double)usage.ru_utime.tv_sec + (double)usage.ru_utime.tv_usec / 1e6;
+	return run->user_s - before_s;
+}
+
+static int keep_totals(struct stat_run *run, uint64_t waited_ns)
 {
 	_cleanup_(pmud_snapshot_freep) struct pmud_snapshot *snapshot = NULL;
-	int status = read_totals(run, &snapshot);
+	const int status = read_totals(run, &snapshot);
 
 	if (status != EXIT_SUCCESS)
 		return status;
+	if (run->cgroup && !pmud_snapshot_reading(snapshot, 0))
+		return fail_unmatched(run);
 
 	_cleanup_json_ json_t *json = snapshot_to_json(snapshot);
 	const json_t *first = json_array_get(json_object_get(json, "readings"), 0);
+	const uint64_t elapsed_ns = run->cgroup ? (uint64_t)counted_ns(snapshot) : waited_ns;
 
-	if (!run->cgroup && snapshot->n_readings > 0 && mark_partial(snapshot->readings, first) < 0)
+	if ((!run->cgroup && snapshot->n_readings > 0 &&
+	     mark_partial(snapshot->readings, first, take_user_time(run)) < 0) ||
+	    run_spread_add(&run->spread, snapshot, elapsed_ns) < 0 ||
+	    json_array_append(run->json, json) < 0 || !ARRAY_APPEND(run->totals, run->n_totals))
 		return output_failure("out of memory");
-	if (run->cgroup && !pmud_snapshot_reading(snapshot, 0))
-		return fail_unmatched(run);
-	if (run->output_fd >= 0 && dup2(run->output_fd, STDOUT_FILENO) < 0)
-		return output_failure("cannot write %s: %m", run->invocation->output);
-	/* Otherwise a closed pipe would kill pmuctl, and the command's status would be lost. */
-	signal(SIGPIPE, SIG_IGN);
-	if (run->invocation->json)
-		return output_json(json);
-	status = reading_table_print(snapshot, run->cgroup ? READING_TABLE_NAME : 0);
+	run->totals[run->n_totals - 1] = TAKE(snapshot);
+	return EXIT_SUCCESS;
+}
 
-	const int64_t elapsed_ns = run->cgroup ? counted_ns(snapshot) : (int64_t)waited_ns;
+static int print_csv(const struct stat_run *run)
+{
+	int status = EXIT_SUCCESS;
 
-	if (elapsed_ns > 0)
-		printf("\n%s elapsed\n", number_duration((double)elapsed_ns).text);
+	reading_csv_print_heading();
+	for (size_t i = 0; status == EXIT_SUCCESS && i < run->n_totals; i++)
+		status = reading_csv_print(run->totals[i], NULL, NULL);
 	return status;
 }
 
-static int count_and_print(struct stat_run *run)
+static int print_totals(const struct stat_run *run)
+{
+	const struct invocation *invocation = run->invocation;
+
+	if (run->output_fd >= 0 && dup2(run->output_fd, STDOUT_FILENO) < 0)
+		return output_failure("cannot write %s: %m", invocation->output);
+	/* Otherwise a closed pipe would kill pmuctl, and the command's status would be lost. */
+	signal(SIGPIPE, SIG_IGN);
+	if (invocation->csv)
+		return print_csv(run);
+	if (invocation->repeat > 0)
+		return invocation->json ? run_spread_print_json(&run->spread, run->json)
+		                        : run_spread_print(&run->spread, run->cgroup);
+	if (invocation->json)
+		return output_json(json_array_get(run->json, 0));
+
+	const int status =
+		reading_table_print(run->totals[0], run->cgroup ? READING_TABLE_NAME : 0);
+
+	if (run->spread.elapsed_ns.mean > 0)
+		printf("\n%s elapsed\n", number_duration(run->spread.elapsed_ns.mean).text);
+	return status;
+}
+
+/* A run that a signal has cut short is kept only if it is the first. */
+static int count_once(struct stat_run *run)
 {
 	const uint64_t for_ns = run->invocation->for_ns;
 	const uint64_t began_ns = clock_now_ns(CLOCK_MONOTONIC);
@@ -235,14 +291,34 @@ static int count_and_print(struct stat_run *run)
 	if (status != EXIT_SUCCESS)
 		return status;
 
-	if (wait_loop_run(&run->loop, run->profile.connection.fd, deadline_ns) !=
+	if (wait_loop_run(&run->loop, run->profile.connection.fd, deadline_ns) ==
 	    WAIT_LOOP_HUNG_UP) {
-		status = print_totals(run, clock_now_ns(CLOCK_MONOTONIC) - began_ns);
-	} else {
 		status = output_failure(LIVE_PROFILE_LOST);
 		if (run->command)
 			wait_loop_run(&run->loop, -1, WAIT_LOOP_FOREVER);
+		return status;
 	}
+	if (run->loop.had_signal && run->n_totals > 0)
+		return EXIT_SUCCESS;
+	return keep_totals(run, clock_now_ns(CLOCK_MONOTONIC) - began_ns);
+}
+
+/* Each run has a profile of its own, so that its metrics are of that run alone. */
+static int count_and_print(struct stat_run *run)
+{
+	int status = count_once(run);
+
+	while (status == EXIT_SUCCESS && run->n_totals < run->invocation->repeat &&
+	       run->loop.exit_status == EXIT_SUCCESS && !run->loop.had_signal) {
+		live_profile_deinit(&run->profile);
+		run->profile = LIVE_PROFILE_EMPTY;
+		run->profile.hides_warnings = true;
+		status = install(run);
+		if (status == EXIT_SUCCESS)
+			status = count_once(run);
+	}
+	if (run->n_totals > 0)
+		status = print_totals(run) ?: status;
 	return run->loop.exit_status != EXIT_SUCCESS ? run->loop.exit_status : status;
 }
 
@@ -261,9 +337,11 @@ static int run_stat(const struct invocation *invocation)
 	_cleanup_(stat_run_deinit) struct stat_run run = { .invocation = invocation,
 		                                           .profile = LIVE_PROFILE_EMPTY,
 		                                           .loop = WAIT_LOOP_EMPTY,
-		                                           .output_fd = -1 };
+		                                           .output_fd = -1,
+		                                           .json = json_array() };
 	int status = parse_arguments(&run);
 
+	run_spread_init(&run.spread);
 	if (status == EXIT_SUCCESS)
 		status = install(&run);
 	if (status == EXIT_SUCCESS)
@@ -279,8 +357,10 @@ const struct verb stat_verb = {
 	.summary = "count in a cgroup or a command now, with no file",
 	.examples = "pmuctl stat -e cycles,instructions nginx.service --for 10s\n"
 		    "pmuctl stat --preset topdown -- make -j8\n"
+		    "pmuctl stat --repeat 10 -- ./benchmark\n"
 		    "pmuctl stat --metric 'rate = page-faults / duration_time' '/system.slice/*'",
-	.options = OPTION_EVENTS | OPTION_FOR | OPTION_PER_CPU | OPTION_OUTPUT,
+	.options = OPTION_EVENTS | OPTION_FOR | OPTION_PER_CPU | OPTION_OUTPUT | OPTION_REPEAT |
+	           OPTION_CSV,
 	.arguments_min = 1,
 	.arguments_max = SIZE_MAX,
 	.run = run_stat,

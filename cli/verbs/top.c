@@ -1,4 +1,5 @@
-/* pmuctl top: runs the live screen on a terminal, and otherwise prints plain tables. */
+/* pmuctl top: runs the screen, live or of the past, on a terminal, and otherwise prints plain
+ * tables. */
 #include "cli/common/output.h"
 #include "cli/top/batch.h"
 #include "cli/top/screen.h"
@@ -12,6 +13,28 @@ static int run_json(struct invocation invocation)
 	return watch_verb.run(&invocation);
 }
 
+static bool open_screen(void)
+{
+	if (!isatty(STDIN_FILENO) || !isatty(STDOUT_FILENO))
+		return false;
+	if (terminal_open())
+		return true;
+	output_message("$TERM names no terminal that can show a live screen; try TERM=xterm");
+	return false;
+}
+
+static int run_past(const struct invocation *invocation, const char *cgroup)
+{
+	struct playback playback;
+	struct pmud_error error;
+
+	if (playback_init(&playback, invocation, cgroup, &error) < 0)
+		return output_failure("%s", error.message);
+	if (!invocation->json && invocation->count == 0 && open_screen())
+		return screen_run(NULL, &playback, invocation);
+	return batch_play(&playback, invocation);
+}
+
 static int run(const struct invocation *invocation)
 {
 	_cleanup_(watch_stream_deinit) struct watch_stream stream = { .connection = VARLINK_EMPTY };
@@ -21,17 +44,14 @@ static int run(const struct invocation *invocation)
 
 	if (status != EXIT_SUCCESS)
 		return status;
+	if (invocation->at_ns > 0 || invocation->input)
+		return run_past(invocation, cgroup);
 	if (invocation->json)
 		return run_json(*invocation);
 	if (watch_stream_init(&stream, invocation, cgroup, &error) < 0)
 		return output_failure("%s", error.message);
-
-	if (isatty(STDIN_FILENO) && isatty(STDOUT_FILENO)) {
-		if (terminal_open())
-			return screen_run(&stream, invocation);
-		output_message(
-			"$TERM names no terminal that can show a live screen; try TERM=xterm");
-	}
+	if (open_screen())
+		return screen_run(&stream, NULL, invocation);
 	return batch_run(&stream, invocation, cgroup);
 }
 
@@ -41,8 +61,10 @@ const struct verb top_verb = {
 	.summary = "show the busiest cgroups on a live screen",
 	.examples = "pmuctl top\n"
 		    "pmuctl top '/kubepods.slice/**' --sort ipc --interval 5s\n"
+		    "pmuctl top --at 03:15\n"
 		    "pmuctl top --profile default --count 3 >busiest.txt",
-	.options = OPTION_PROFILE | OPTION_INTERVAL | OPTION_COUNT | OPTION_SORT,
+	.options = OPTION_PROFILE | OPTION_INTERVAL | OPTION_COUNT | OPTION_SORT | OPTION_AT |
+	           OPTION_INPUT,
 	.arguments_max = 1,
 	.run = run,
 };

@@ -1,11 +1,20 @@
 /* pmuctl watch: prints the intervals of io.pmud.counters.Watch. */
 #include "cli/common/empty-result.h"
 #include "cli/common/output.h"
+#include "cli/common/reading-csv.h"
 #include "cli/common/reading-table.h"
 #include "cli/common/verb.h"
 
-static int print_interval(const struct pmud_snapshot *snapshot, bool first)
+static int print_interval(const struct invocation *invocation, const struct pmud_snapshot *snapshot,
+                          bool first)
 {
+	if (invocation->json)
+		return output_snapshot_json(snapshot);
+	if (invocation->csv && first)
+		reading_csv_print_heading();
+	if (invocation->csv)
+		return reading_csv_print(snapshot, NULL, NULL);
+
 	printf("%s%s, the last %s\n", first ? "" : "\n",
 	       number_time_of_day(pmud_snapshot_time_ns(snapshot)).text,
 	       number_duration((double)pmud_snapshot_elapsed_ns(snapshot)).text);
@@ -39,8 +48,7 @@ static int run(const struct invocation *invocation)
 			return output_failure("%s", error.message);
 		if (i == 0 && !invocation->json && !pmud_snapshot_reading(snapshot, 0))
 			empty_result_explain(invocation, cgroup);
-		status = invocation->json ? output_snapshot_json(snapshot)
-		                          : print_interval(snapshot, i == 0);
+		status = print_interval(invocation, snapshot, i == 0);
 		if (fflush(stdout) != 0)
 			break;
 	}
@@ -53,7 +61,7 @@ const struct verb watch_verb = {
 	.summary = "show the differences, once an interval",
 	.examples = "pmuctl watch nginx.service\n"
 		    "pmuctl watch --interval 200ms --count 5 --json",
-	.options = OPTION_PROFILE | OPTION_PER_CPU | OPTION_INTERVAL | OPTION_COUNT,
+	.options = OPTION_PROFILE | OPTION_PER_CPU | OPTION_INTERVAL | OPTION_COUNT | OPTION_CSV,
 	.arguments_max = 1,
 	.run = run,
 };

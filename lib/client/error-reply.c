@@ -95,6 +95,8 @@ int error_reply_explain(const struct varlink *connection, const json_t *paramete
 		                 geteuid() == 0 ? "; 'pmuctl status' lists them" : "");
 	if (text_equal(name, "io.pmud.counters.LimitExceeded"))
 		return limit_exceeded(connection, parameters, error);
+	if (text_equal(name, "io.pmud.history.NotRecorded"))
+		return error_set(error, -ENOMEDIUM, "%s", member(parameters, "reason"));
 	if (json_string_length(json_object_get(parameters, "reason")) > 0)
 		return error_set(error, -EREMOTEIO, "%s", member(parameters, "reason"));
 	return error_set(error, -EREMOTEIO, "pmud answers %s", name);

@@ -11,6 +11,8 @@
 	%D%/gzip.c %D%/gzip.h \
 	%D%/html.c \
 	%D%/html-flame-graph.c %D%/html-flame-graph.h \
+	%D%/html-page.c %D%/html-page.h \
+	%D%/html-timeline.c %D%/html-timeline.h \
 	%D%/page-text.h \
 	%D%/perf.c \
 	%D%/perf-dsos.c %D%/perf-dsos.h \
@@ -29,7 +31,11 @@ page_sources = \
 	%D%/page/page.html \
 	%D%/page/page.css \
 	%D%/page/parts.js \
+	%D%/page/frames.js \
+	%D%/page/comparison.js \
 	%D%/page/flame.js \
+	%D%/page/timeline.js \
+	%D%/page/stacks.js \
 	%D%/page/memory.js \
 	%D%/page/branches.js \
 	%D%/page/main.js

@@ -61,7 +61,7 @@ int flame_graph_descend(struct flame_graph *graph, uint32_t *node, uint32_t labe
 	return 0;
 }
 
-int flame_graph_add_stack(struct flame_graph *graph, uint32_t base, const struct stack_sum *sum)
+int flame_graph_add_stack(struct flame_graph *graph, uint32_t *node, const struct stack_sum *sum)
 {
 	const struct stack_profile *stacks = graph->stacks;
 	size_t depth = 0;
@@ -77,10 +77,10 @@ int flame_graph_add_stack(struct flame_graph *graph, uint32_t base, const struct
 		index = call->parent;
 	}
 	while (depth > 0)
-		if (flame_graph_descend(graph, &base, graph->path[--depth]) < 0)
+		if (flame_graph_descend(graph, node, graph->path[--depth]) < 0)
 			return -ENOMEM;
-	flame_graph_node(graph, base)->samples += sum->samples;
-	flame_graph_node(graph, base)->events += sum->events;
+	flame_graph_node(graph, *node)->samples += sum->samples;
+	flame_graph_node(graph, *node)->events += sum->events;
 	return 0;
 }
 

@@ -55,8 +55,8 @@ int flame_graph_add_label(struct flame_graph *graph, const char *name, const cha
 /* Moves *node, which may be FLAME_NODE_NONE, to its child with that label, adding one if needed. */
 int flame_graph_descend(struct flame_graph *graph, uint32_t *node, uint32_t label);
 
-/* Adds the stack below the node base, which may be FLAME_NODE_NONE. */
-int flame_graph_add_stack(struct flame_graph *graph, uint32_t base, const struct stack_sum *sum);
+/* Adds the stack below *node, which may be FLAME_NODE_NONE, and moves that to its last frame. */
+int flame_graph_add_stack(struct flame_graph *graph, uint32_t *node, const struct stack_sum *sum);
 
 static inline struct flame_node *flame_graph_node(const struct flame_graph *graph, uint32_t index)
 {

@@ -66,9 +66,12 @@ static int write_folded(struct export_input *input, struct export_output *output
 		return r;
 	if (flame_graph_init(&graph, &stacks, label_symbol) < 0)
 		return error_oom(error);
-	for (size_t i = 0; i < stacks.sums.count; i++)
-		if (flame_graph_add_stack(&graph, FLAME_NODE_NONE, hashmap_at(&stacks.sums, i)) < 0)
+	for (size_t i = 0; i < stacks.sums.count; i++) {
+		uint32_t node = FLAME_NODE_NONE;
+
+		if (flame_graph_add_stack(&graph, &node, hashmap_at(&stacks.sums, i)) < 0)
 			return error_oom(error);
+	}
 
 	for (uint32_t i = 0; r == 0 && i < graph.nodes.count; i++) {
 		if (flame_graph_node(&graph, i)->samples > 0)

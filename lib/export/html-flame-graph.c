@@ -57,8 +57,11 @@ static int descend_to(struct flame_graph *graph, uint32_t *node, const char *nam
 	return flame_graph_descend(graph, node, label);
 }
 
-/* A root's label is its event's index. Below it come the cgroup, the comm, and then the stack. */
-static int add_stacks(struct flame_graph *graph, const struct stack_profile *stacks)
+/*
+ * A root's label is its event's index. Below it come the cgroup, the comm, and then the stack.
+ * nodes gets the node at which each sum ends.
+ */
+static int add_stacks(struct flame_graph *graph, const struct stack_profile *stacks, int64_t *nodes)
 {
 	for (size_t i = 0; i < stacks->sums.count; i++) {
 		const struct stack_sum *sum = hashmap_at(&stacks->sums, i);
@@ -69,8 +72,9 @@ static int add_stacks(struct flame_graph *graph, const struct stack_profile *sta
 		if (flame_graph_descend(graph, &node, (uint32_t)labels->event->index) < 0 ||
 		    descend_to(graph, &node, labels->cgroup, "cgroup") < 0 ||
 		    descend_to(graph, &node, comm, "command") < 0 ||
-		    flame_graph_add_stack(graph, node, sum) < 0)
+		    flame_graph_add_stack(graph, &node, sum) < 0)
 			return -ENOMEM;
+		nodes[i] = node;
 	}
 	return 0;
 }
@@ -164,11 +168,25 @@ static void write_frames(const struct flame_graph *graph, const struct subtree *
 	json_end_array(out);
 }
 
-int html_flame_graph_write(const struct stack_profile *stacks, struct buffer *out)
+static int64_t frame_of_node(const struct flame_graph *graph, const struct subtree *subtrees,
+                             uint32_t node)
+{
+	uint32_t kept = node;
+
+	while (subtrees[kept].number == 0)
+		kept = flame_graph_node(graph, kept)->parent;
+
+	const int64_t index = (int64_t)subtrees[kept].number - 1;
+
+	return kept == node ? index : -1 - index;
+}
+
+int html_flame_graph_write(const struct stack_profile *stacks, struct buffer *out, int64_t *frames)
 {
 	_cleanup_(flame_graph_deinit) struct flame_graph graph = {};
 
-	if (flame_graph_init(&graph, stacks, label_symbol) < 0 || add_stacks(&graph, stacks) < 0)
+	if (flame_graph_init(&graph, stacks, label_symbol) < 0 ||
+	    add_stacks(&graph, stacks, frames) < 0)
 		return -ENOMEM;
 
 	_cleanup_free_ struct subtree *subtrees = calloc(graph.nodes.count + 1, sizeof(*subtrees));
@@ -185,5 +203,7 @@ int html_flame_graph_write(const struct stack_profile *stacks, struct buffer *ou
 	write_labels(&graph, subtrees, label_numbers, out);
 	write_frames(&graph, subtrees, label_numbers, out);
 	json_write_count(out, "framesLeftOut", graph.nodes.count - count);
+	for (size_t i = 0; i < stacks->sums.count; i++)
+		frames[i] = frame_of_node(&graph, subtrees, (uint32_t)frames[i]);
 	return 0;
 }

@@ -7,6 +7,8 @@
 #include "lib/base/error.h"
 #include "lib/base/json-writer.h"
 #include "lib/export/html-flame-graph.h"
+#include "lib/export/html-page.h"
+#include "lib/export/html-timeline.h"
 #include "lib/export/page-text.h"
 #include "lib/report/report.h"
 
@@ -132,10 +134,18 @@ static void write_metadata(const struct export_input *input, struct buffer *out)
 static int write_flame_graph(struct export_input *input, struct buffer *out,
                              struct pmud_error *error)
 {
-	_cleanup_(stack_profile_deinit) struct stack_profile stacks = {};
-	const int r = stack_profile_collect(&stacks, input, false, error);
+	_cleanup_(html_timeline_deinit) struct html_timeline timeline = {};
+	const int r = html_timeline_collect(&timeline, input, error);
 
-	return r == 0 && html_flame_graph_write(&stacks, out) < 0 ? error_oom(error) : r;
+	if (r < 0)
+		return r;
+
+	_cleanup_free_ int64_t *frames = calloc(timeline.stacks.sums.count + 1, sizeof(*frames));
+
+	if (!frames || html_flame_graph_write(&timeline.stacks, out, frames) < 0 ||
+	    html_timeline_write(&timeline, frames, export_input_window(input), out) < 0)
+		return error_oom(error);
+	return 0;
 }
 
 static int write_data(struct export_input *input, struct buffer *out, struct pmud_error *error)
@@ -167,21 +177,7 @@ static int write_html(struct export_input *input, struct export_output *output,
 	if (r < 0)
 		return r;
 	buffer_puts(&output->pending, page_before_data);
-	/*
-	 * Only a '<' can end a script element or change how it is parsed. In JSON it occurs only
-	 * inside strings, where it can be escaped.
-	 */
-	for (const char *p = buffer_text(&data); r == 0 && *p != '\0';) {
-		const size_t plain = strcspn(p, "<");
-
-		buffer_append(&output->pending, p, plain);
-		p += plain;
-		if (*p == '<') {
-			buffer_puts(&output->pending, "\\u003c");
-			p++;
-		}
-		r = export_output_flush_if_full(output, error);
-	}
+	r = html_page_write_json(buffer_text(&data), output, error);
 	buffer_puts(&output->pending, page_after_data);
 	return r;
 }

@@ -64,6 +64,7 @@ static int add_sample(struct stack_profile *profile, const struct record *record
 
 	if (!sum)
 		return -ENOMEM;
+	profile->last_sum = hashmap_index(&profile->sums, sum);
 	sum->leaf = leaf;
 	sum->labels = *ret_labels;
 	sum->samples += record->sample.count;

@@ -43,6 +43,9 @@ struct stack_profile {
 	struct hashmap sums;
 	struct string_pool cgroups;
 
+	/* The index in sums of the one that the last sample was added to. */
+	uint32_t last_sum;
+
 	/* Optional. Called for each record, after maps is updated. labels is valid for a sample. */
 	int (*on_record)(struct stack_profile *profile, const struct record *record,
 	                 uint32_t labels);

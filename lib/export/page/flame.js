@@ -1,46 +1,12 @@
 // The flame graph. Only frames that are wide enough to see become elements. Stacks may be thousands
 // of frames deep, so nothing here recurses.
-/* global make, byId, percent, count, amount */
+/* global make, byId, percent, count, amount, newRoot */
 /* exported FlameGraph */
 "use strict";
 
 const ROW_HEIGHT = 21;
 const PIXELS_TO_DRAW = 1;
 const PIXELS_TO_NAME = 28;
-
-/**
- * @typedef {object} Frame
- * @property {Label} label
- * @property {?Frame} parent
- * @property {Frame[]} children
- * @property {number} depth
- * @property {number} samples
- * @property {number} events
- * @property {number} own The events of the stacks that end here.
- */
-
-/**
- * @param {PageData} data
- * @returns {Map<number, Frame>} The root of each event that has samples.
- */
-function buildTrees(data) {
-  /** @type {Frame[]} */
-  const frames = [];
-  const roots = new Map();
-
-  for (const [parentIndex, labelIndex, samples, events, own] of data.frames) {
-    const parent = parentIndex < 0 ? null : frames[parentIndex];
-    const label = parent ? data.labels[labelIndex] : { name: "all", detail: null, kind: "all" };
-    const depth = parent ? parent.depth + 1 : 0;
-    const frame = { label, parent, children: [], depth, samples, events, own };
-
-    frames.push(frame);
-    if (parent) parent.children.push(frame);
-    else roots.set(labelIndex, frame);
-  }
-  for (const frame of frames) frame.children.sort((a, b) => b.events - a.events);
-  return roots;
-}
 
 /**
  * Varies the hue by name, so that neighbours differ and a name has the same colour everywhere.
@@ -70,19 +36,18 @@ function matcherFor(text) {
 }
 
 class FlameGraph {
-  /** @param {PageData} data */
-  constructor(data) {
-    this.data = data;
-    this.roots = buildTrees(data);
+  constructor() {
     this.area = byId("flame");
     this.input = /** @type {HTMLInputElement} */ (byId("search"));
     this.resetButton = /** @type {HTMLButtonElement} */ (byId("reset"));
-    this.event = data.events[data.defaultEvent];
-    this.root = /** @type {Frame} */ (this.roots.get(data.defaultEvent));
+    this.event = { name: "", isTime: false };
+    this.root = newRoot();
     this.zoomed = this.root;
+    /** @type {?Comparison} */
+    this.comparison = null;
     this.width = 0;
-    /** @type {Set<Label>} */
-    this.matches = new Set();
+    /** @type {(name: string) => boolean} */
+    this.isMatch = () => false;
     /** @type {Map<Frame, HTMLElement>} */
     this.elements = new Map();
     /** @type {WeakMap<object, Frame>} */
@@ -119,10 +84,27 @@ class FlameGraph {
     });
   }
 
-  /** @param {number} index */
-  showEvent(index) {
-    this.event = this.data.events[index];
-    this.root = this.zoomed = /** @type {Frame} */ (this.roots.get(index));
+  /**
+   * For another range of the same event, the zoom stays on the frame of the same path.
+   * @param {Frame} root
+   * @param {SampledEvent} event
+   * @param {?Comparison} comparison Makes it a differential flame graph.
+   */
+  show(root, event, comparison) {
+    const path = [];
+
+    for (let frame = this.zoomed; frame.parent && event === this.event; frame = frame.parent) {
+      path.push(frame.label.name);
+    }
+    this.root = this.zoomed = root;
+    for (const name of path.reverse()) {
+      const child = this.zoomed.children.find(({ label }) => label.name === name);
+
+      if (!child) break;
+      this.zoomed = child;
+    }
+    this.event = event;
+    this.comparison = comparison;
     this.search(this.input.value);
   }
 
@@ -136,25 +118,39 @@ class FlameGraph {
   /** @param {string} text */
   search(text) {
     const isMatch = text.trim() ? matcherFor(text.trim()) : () => false;
-    const share = () => `${percent(this.matchedEvents(), this.root.events)} matched`;
 
     this.input.value = text;
-    this.matches = new Set(this.data.labels.filter((label) => isMatch && isMatch(label.name)));
-    byId("matched").textContent = !text.trim() ? "" : isMatch ? share() : "not a valid expression";
-    this.area.classList.toggle("searching", this.matches.size > 0);
+    this.isMatch = isMatch || (() => false);
+
+    const [before, after] = this.matchedEvents();
+    const result = isMatch ? `${this.shareText(before, after)} matched` : "not a valid expression";
+
+    byId("matched").textContent = text.trim() ? result : "";
+    this.area.classList.toggle("searching", before + after > 0);
     this.draw();
   }
 
-  /** A stack counts once, however many of its frames match. */
+  /** Of the earlier side and of this one. A stack counts once, however many of its frames match. */
   matchedEvents() {
-    const stack = [this.root];
-    let events = 0;
+    const stack = [...this.root.children];
+    const events = [0, 0];
 
     for (let frame; (frame = stack.pop()); ) {
-      if (this.matches.has(frame.label)) events += frame.events;
-      else for (const child of frame.children) stack.push(child);
+      if (this.isMatch(frame.label.name)) {
+        events[0] += frame.before.events;
+        events[1] += frame.events;
+      } else {
+        for (const child of frame.children) stack.push(child);
+      }
     }
     return events;
+  }
+
+  /** @param {number} before Events, which count only in a comparison. @param {number} after */
+  shareText(before, after) {
+    const share = percent(after, this.root.events);
+
+    return this.comparison ? `${percent(before, this.root.before.events)} → ${share}` : share;
   }
 
   /** @param {Frame} frame @param {KeyboardEvent} event */
@@ -176,16 +172,21 @@ class FlameGraph {
 
   /** @param {Frame} frame */
   describe(frame) {
+    const { before } = frame;
+    const samples = `${count(frame.samples)} ${frame.samples === 1 ? "sample" : "samples"}`;
+    const isNoise = this.comparison && frame.parent && !this.comparison.changeOf(before.events, frame.events);
     const facts = [
-      `${percent(frame.events, this.root.events)} of ${this.event.name}`,
-      amount(frame.events, this.event.isTime),
-      `${count(frame.samples)} ${frame.samples === 1 ? "sample" : "samples"}`,
-      frame.own > 0 ? `${percent(frame.own, this.root.events)} in itself` : null,
+      `${this.shareText(before.events, frame.events)} of ${this.event.name}`,
+      isNoise ? "no change beyond sampling noise" : null,
+      this.comparison ? null : amount(frame.events, this.event.isTime),
+      this.comparison ? `${count(before.samples)} → ${samples}` : samples,
+      frame.own + before.own > 0 ? `${this.shareText(before.own, frame.own)} in itself` : null,
       frame.label.detail,
     ];
+    const advice = this.comparison ? "A frame is as wide as its two shares together." : "Callers are above.";
     const title = frame.parent
       ? make("code", "", frame.label.name)
-      : make("span", "", "Click a frame to zoom. Callers are above.");
+      : make("span", "", `Click a frame to zoom. ${advice}`);
 
     byId("frame-details").replaceChildren(title, make("span", "quiet", facts.filter(Boolean).join(" · ")));
   }
@@ -195,17 +196,28 @@ class FlameGraph {
     const { name, kind } = frame.label;
     const element = make("button", `frame ${kind}`, share * this.width < PIXELS_TO_NAME ? null : name);
 
-    element.classList.toggle("match", this.matches.has(frame.label));
+    element.classList.toggle("match", frame.parent !== null && this.isMatch(name));
     element.classList.toggle("above", frame.depth < this.zoomed.depth);
     element.tabIndex = frame === this.zoomed ? 0 : -1;
-    element.title = `${name} (${percent(frame.events, this.root.events)})`;
+    element.title = `${name} (${this.shareText(frame.before.events, frame.events)})`;
     element.style.left = `${100 * left}%`;
     element.style.width = `${100 * share}%`;
     element.style.top = `${frame.depth * ROW_HEIGHT}px`;
-    element.style.setProperty("--shift", String(hueShift(name)));
+    if (this.comparison) this.colourByChange(element, frame, this.comparison);
+    else element.style.setProperty("--shift", String(hueShift(name)));
     this.elements.set(frame, element);
     this.frames.set(element, frame);
     return element;
+  }
+
+  /** @param {HTMLElement} element @param {Frame} frame @param {Comparison} comparison */
+  colourByChange(element, frame, comparison) {
+    const change = comparison.changeOf(frame.before.events, frame.events);
+    const larger = Math.max(frame.before.events / this.root.before.events, frame.events / this.root.events);
+
+    element.classList.toggle("grew", change > 0);
+    element.classList.toggle("shrank", change < 0);
+    element.style.setProperty("--strength", String(Math.abs(change) / larger || 0));
   }
 
   draw() {
@@ -224,7 +236,7 @@ class FlameGraph {
       drawn.append(this.place(next.frame, left, next.share));
       depth = Math.max(depth, next.frame.depth);
       for (const frame of next.frame.children) {
-        const share = frame.events / this.zoomed.events;
+        const share = frame.size / this.zoomed.size;
 
         if (share * this.width >= PIXELS_TO_DRAW) stack.push({ frame, left, share });
         left += share;

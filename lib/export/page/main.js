@@ -1,30 +1,48 @@
 // Reads the data, and fills in the page.
-/* global make, byId, percent, count, amount, baseName, bar, table, omittedFrom, FlameGraph,
-   showMemory, showLines, showBranches */
+/* global make, byId, count, amount, baseName, clockTime, zoneName, table, StacksView, showMemory,
+   showLines, showBranches */
 "use strict";
 
-/** Control characters and bidirectional marks are shown as %XX, as in pmuctl's terminal output. */
-function readData() {
+/**
+ * Control characters and bidirectional marks are shown as %XX, as in pmuctl's terminal output.
+ * @param {string} id Of a script element, which may be absent.
+ */
+function readJson(id) {
   const unprintable = /[\p{Cc}\u2028-\u202e\u2066-\u2069]/gu;
+  const element = document.getElementById(id);
 
-  return /** @type {PageData} */ (
-    JSON.parse(byId("data").textContent || "", (key, value) =>
-      typeof value === "string" ? value.replace(unprintable, encodeURIComponent) : value
-    )
+  return JSON.parse((element && element.textContent) || "{}", (key, value) =>
+    typeof value === "string" ? value.replace(unprintable, encodeURIComponent) : value
   );
 }
 
 /** @param {PageData} data */
-function timeOf(data) {
-  const start = data.startMs === undefined ? null : new Date(data.startMs).toISOString();
-  const span = data.durationNs === undefined ? null : amount(data.durationNs, true);
+function timeOf({ startMs, durationNs }) {
+  const span = durationNs === undefined ? null : amount(durationNs, true);
 
-  return start ? `${span} from ${start.slice(0, 10)} ${start.slice(11, 19)} UTC` : span;
+  return startMs === undefined ? span : `${span} from ${clockTime(startMs)} ${zoneName(startMs)}`;
 }
 
 /** @param {PageData} data */
-function showHeader(data) {
-  const facts = [`${count(data.samples)} samples`, timeOf(data), data.host, data.cpu];
+function nameOf(data) {
+  return data.isLive || data.startMs !== undefined ? data.name : baseName(data.name);
+}
+
+/** @param {PageData} before @param {PageData} after */
+function showComparedHeader(before, after) {
+  const names = [...new Set([nameOf(before), nameOf(after)])].join(" → ");
+  const [first, second] = [before, after].map((data) =>
+    [`${count(data.samples)} samples`, timeOf(data)].filter(Boolean).join(" in ")
+  );
+
+  document.title = `${names}, compared – pmud`;
+  byId("name").textContent = names;
+  byId("summary").textContent = `Before: ${first} · After: ${second}`;
+  byId("stacks").after(make("p", "quiet scope-note", "The sections below are of the later side alone."));
+}
+
+/** @param {PageData} data @param {string} prefix */
+function showWarnings(data, prefix) {
   const warnings = [
     data.damage && `${data.damage}. What was whole is shown.`,
     data.lost > 0 ? `Up to ${count(data.lost)} samples were lost, and are in none of these figures.` : null,
@@ -32,65 +50,18 @@ function showHeader(data) {
       ? `The flame graph and its search lack the ${count(data.framesLeftOut)} narrowest frames.`
       : null,
   ];
-  const name = data.isLive ? data.name : baseName(data.name);
+
+  for (const text of warnings) if (text) byId("warnings").append(make("p", "warning", prefix + text));
+}
+
+/** @param {PageData} data */
+function showHeader(data) {
+  const facts = [`${count(data.samples)} samples`, timeOf(data), data.host, data.cpu];
+  const name = nameOf(data);
 
   document.title = `${name} – pmud`;
   byId("name").textContent = name;
   byId("summary").textContent = facts.filter(Boolean).join(" · ");
-  for (const text of warnings) if (text) byId("warnings").append(make("p", "warning", text));
-}
-
-/** @param {BaseReport} report @param {FlameGraph} graph */
-function functionsOf(report, graph) {
-  /** @param {FunctionRow} row */
-  function nameOf(row) {
-    const name = row.symbol || baseName(row.file).replace(/^[^[].*/, "[$&]");
-    const button = make("button", "link", make("code", "", name));
-
-    button.title = "Find in the flame graph";
-    button.addEventListener("click", () => {
-      graph.search(name);
-      byId("stacks").scrollIntoView();
-    });
-    return button;
-  }
-
-  return table(
-    report.symbols,
-    [
-      ["Function", "name", nameOf],
-      ["File", "name quiet wide", (row) => baseName(row.file)],
-      ["In itself", "share", (row) => bar(row.events, report.events)],
-      ["With callees", "number", (row) => percent(row.totalEvents || row.events, report.events)],
-      ["Samples", "number wide", (row) => count(row.samples)],
-    ],
-    omittedFrom(report, "symbols"),
-    5
-  );
-}
-
-/** @param {PageData} data */
-function showStacks(data) {
-  const graph = new FlameGraph(data);
-  const buttons = data.events.map((event) => make("button", "", event.name));
-
-  /** @param {number} index */
-  function choose(index) {
-    const report = data.events[index].stacks;
-
-    buttons.forEach((button, i) => button.setAttribute("aria-pressed", String(i === index)));
-    byId("functions").replaceChildren(
-      report ? functionsOf(report, graph) : "",
-      ...notesOf(data, report).map((note) => make("p", "quiet", note))
-    );
-    graph.showEvent(index);
-  }
-
-  buttons.forEach((button, index) => {
-    button.addEventListener("click", () => choose(index));
-    if (data.events[index].samples > 0) byId("events").append(button);
-  });
-  choose(data.defaultEvent);
 }
 
 /**
@@ -100,7 +71,8 @@ function showStacks(data) {
  * @param {?BaseReport | undefined} report
  */
 function notesOf(data, report) {
-  const isNew = (/** @type {string} */ note) => !data.notes.includes(note) && !/^No symbols/.test(note);
+  const shown = /^(No symbols|Only [\d.]+% of)/;
+  const isNew = (/** @type {string} */ note) => !data.notes.includes(note) && !shown.test(note);
 
   return (report ? report.notes : []).filter((note) => isNew(note) && !(data.isLive && /'perf /.test(note)));
 }
@@ -139,11 +111,18 @@ function showMetadata(data) {
 }
 
 function main() {
-  const data = readData();
+  const data = /** @type {PageData} */ (readJson("data"));
+  const additions = /** @type {Additions} */ (readJson("additions"));
 
-  for (const show of [showHeader, showMemory, showLines, showBranches, showMetadata, showStacks]) {
-    show(data);
+  if (additions.before) {
+    showComparedHeader(additions.before, data);
+    showWarnings(additions.before, "Before: ");
+  } else {
+    showHeader(data);
   }
+  showWarnings(data, additions.before ? "After: " : "");
+  for (const show of [showMemory, showLines, showBranches, showMetadata]) show(data);
+  new StacksView(data, additions);
 }
 
 main();

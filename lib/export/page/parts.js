@@ -1,6 +1,6 @@
 // The building blocks of every section. Names reach the page only as text nodes, never as markup.
 /* exported unsupportedNote, byId, percent, count, short, amount, baseName, bar, codeOf, keyNumbers,
-   table, panel, leaveEmpty, omittedFrom */
+   clockTime, zoneName, table, panel, leaveEmpty, omittedFrom */
 "use strict";
 
 const INITIAL_ROWS = 10;
@@ -48,6 +48,25 @@ function short(number, suffixes = ["", "k", "M", "G", "T", "P"]) {
 /** @param {number} events @param {boolean} isTime */
 function amount(events, isTime) {
   return isTime ? short(events, [" ns", " µs", " ms", " s"]) : `${short(events)} events`;
+}
+
+/**
+ * "2024-03-09 14:05:00", in the reader's zone.
+ * @param {number} ms Since 1970.
+ */
+function clockTime(ms) {
+  return new Date(ms - new Date(ms).getTimezoneOffset() * 60000).toISOString().slice(0, 19).replace("T", " ");
+}
+
+/**
+ * "UTC" or "UTC+05:30".
+ * @param {number} ms
+ */
+function zoneName(ms) {
+  const minutes = -new Date(ms).getTimezoneOffset();
+  const offset = new Date(Math.abs(minutes) * 60000).toISOString().slice(11, 16);
+
+  return minutes === 0 ? "UTC" : `UTC${minutes > 0 ? "+" : "−"}${offset}`;
 }
 
 /** @param {?string} path */

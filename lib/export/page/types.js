@@ -18,10 +18,32 @@
  * @property {Label[]} labels
  * @property {StoredFrame[]} frames A parent comes before its children.
  * @property {number} framesLeftOut
+ * @property {Slice[]} slices Those that have samples, oldest first.
  * @property {SampledEvent[]} events
  * @property {number} defaultEvent
  * @property {?MemoryReport} memory
  * @property {?BranchesReport} branches
+ */
+
+/**
+ * from and to are milliseconds from the start of the page's time. sums is triples of a frame's index,
+ * and the samples and events that end there. ~index is for those that end in a frame below it that
+ * was left out.
+ * @typedef {{from: number, to: number, sums: number[]}} Slice
+ */
+
+/**
+ * What pmuctl adds to the page.
+ * @typedef {object} Additions
+ * @property {PageData} [before] The earlier side of a comparison.
+ * @property {[string, string][]} [stableNames] A name, and what it is matched by, where they differ.
+ * @property {(?Counters)[]} [counters] For each side.
+ */
+
+/**
+ * A series has a value and a state for each interval. The state is null where it was not counted.
+ * @typedef {{name: string, unit: string, isMetric: boolean, values: (?number)[], states: (?string)[]}} Series
+ * @typedef {{intervals: [from: number, to: number][], owners: {name: string, series: Series[]}[]}} Counters
  */
 
 /** @typedef {{name: string, detail: ?string, kind: string}} Label */
@@ -42,8 +64,8 @@
  * @property {BaseReport} [stacks]
  */
 
-/** @typedef {{samples: number, events: number, meanLatency?: number}} Share */
-/** @typedef {Share & {symbol: ?string, file: ?string, totalEvents?: number}} FunctionRow */
+/** @typedef {{samples: number, events: number, effectiveSamples?: number, meanLatency?: number}} Share */
+/** @typedef {Share & {symbol: ?string, file: ?string, start?: string, build?: number, totalEvents?: number}} FunctionRow */
 
 /**
  * @typedef {object} BaseReport
@@ -51,6 +73,7 @@
  * @property {number} events
  * @property {{event: string, samples: number}[]} sources
  * @property {FunctionRow[]} symbols
+ * @property {{whole: number, cut: {samples: number, text: string}[]}} [unwinding]
  * @property {{table: string, rows: number}[]} omitted
  * @property {string[]} notes
  */

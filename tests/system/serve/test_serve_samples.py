@@ -233,6 +233,8 @@ def test_the_pprof_route_is_opt_in_and_says_what_is_wrong(daemon, cgroups, serve
     off = serve(daemon).get(PPROF)
     assert off.status == 404 and b"--pprof" in off.body
     for query, code, words in [
+        ("since=1h&until=2h", 400, b"reversed"),
+        ("until=2999-01-01", 400, b"until: '2999-01-01' is in the future"),
         ("seconds=0", 400, b"seconds: '0'"),
         ("seconds=%1B[2J", 400, b"'%1B[2J'"),
         ("cgroups=a", 400, b"'cgroups' is no parameter"),
