@@ -11,11 +11,15 @@ check_PROGRAMS = tests/bench/ping-pong
 tests_bench_ping_pong_SOURCES = tests/bench/ping-pong.c tests/programs/placement.h
 tests_bench_ping_pong_CFLAGS = $(TEST_CFLAGS)
 
+check_PROGRAMS += tests/bench/generate-counters
+tests_bench_generate_counters_LDADD = $(program_libs) -lm
+
 # These are built without CFLAGS. A sanitizer's own page faults would spoil the workload's known
 # answer, and what is preloaded is called before a sanitizer has started.
 plain_programs = tests/programs/workload tests/programs/fail-call tests/programs/stepper \
 	tests/programs/moved-code tests/programs/waiting
 preloads = tests/programs/fail-allocation.so tests/programs/old-kernel.so \
+	tests/programs/stepped-clock.so \
 	tests/programs/mock-sampling-pmu.so tests/programs/mock-counting-pmu.so
 sampled_programs = tests/programs/sampled tests/programs/sampled-fixed \
 	tests/programs/sampled-other

@@ -11,6 +11,23 @@ static void before_fork(void *userdata)
 	recorder_preview(context->recorder);
 }
 
+static void do_nothing(void *userdata)
+{
+}
+
+static bool has_caught_up(void *userdata, uint64_t time_ns)
+{
+	const struct history_context *context = userdata;
+
+	return recorder_prepare_preview(context->recorder, time_ns);
+}
+
+/* Tenants can have every device and file read once a second at most. */
+static bool has_nearly_caught_up(void *userdata, uint64_t time_ns)
+{
+	return has_caught_up(userdata, time_ns - NS_PER_S);
+}
+
 static size_t list_descriptors(void *userdata, int *fds)
 {
 	const struct history_context *context = userdata;
@@ -23,12 +40,14 @@ static size_t list_descriptors(void *userdata, int *fds)
 static int submit(const struct call *call, struct history_context *context, call_handler handler)
 {
 	static const char *const positive[] = { "toNs", "stepNs", "maxIntervals" };
-	const struct worker_hooks hooks = { .before_fork = before_fork,
-		                            .list_descriptors = list_descriptors,
-		                            .userdata = context };
+	struct worker_hooks hooks = { .before_fork = do_nothing,
+		                      .list_descriptors = list_descriptors,
+		                      .userdata = context };
 	const struct access *access = call->connection->access;
 	const char *profile = call_string(call, "profile");
 
+	if (peer_is_tenant(access->peer) && access->n_grants == 0)
+		return call_deny(call);
 	if (call_int(call, "fromNs", 0) < 0)
 		return call_invalid_parameter(call, "fromNs");
 	for (size_t i = 0; i < ARRAY_SIZE(positive); i++)
@@ -40,6 +59,13 @@ static int submit(const struct call *call, struct history_context *context, call
 	/* Others may ask for a profile that has since been removed. */
 	if (profile && peer_is_tenant(access->peer) && !access_knows(access, profile))
 		return call_error(call, "io.pmud.counters.NoSuchProfile", "profile", profile);
+
+	if (recorder_needs_preview(context->recorder,
+	                           (uint64_t)call_int(call, "toNs", INT64_MAX))) {
+		hooks.before_fork = before_fork;
+		hooks.has_caught_up =
+			peer_is_tenant(access->peer) ? has_nearly_caught_up : has_caught_up;
+	}
 	return worker_calls_submit(context->workers, call, &hooks, handler);
 }
 

@@ -28,6 +28,10 @@ struct recorder {
 	struct event *timer;
 	/* For the devices and files that are read in the background before a tick. */
 	struct refresh_request refresh;
+	/* The same before a preview, and when the last such read that has ended began. */
+	struct refresh_request preview_refresh;
+	uint64_t preview_began_ns;
+	uint64_t preview_fresh_ns;
 
 	struct counter_recorder counters;
 	struct added_source *sources;
@@ -160,6 +164,7 @@ void recorder_free(struct recorder *recorder)
 	if (!recorder)
 		return;
 	refresh_request_cancel(&recorder->refresh);
+	refresh_request_cancel(&recorder->preview_refresh);
 	loop_remove(recorder->timer);
 	counter_recorder_deinit(&recorder->counters);
 	described_cgroups_deinit(&recorder->described);
@@ -189,9 +194,13 @@ static void turn_on(struct recorder *recorder)
 
 	const uint64_t resumed_ns = is_start ? counter_handover_restore(&recorder->counters) : 0;
 
-	/* If this fails for lack of memory, a series' first interval is partial. */
-	counter_recorder_take_totals(&recorder->counters,
-	                             is_start ? recorder->created_ns : UINT64_MAX);
+	/*
+	 * If counting has gone on, any other series has begun during the restart. If this fails for
+	 * lack of memory, a series' first interval is partial.
+	 */
+	if (resumed_ns == 0)
+		counter_recorder_take_totals(&recorder->counters,
+		                             is_start ? recorder->created_ns : UINT64_MAX);
 	read_clocks(&recorder->last);
 	recorder->started_ns = recorder->last.to_ns;
 	if (resumed_ns > 0)
@@ -312,6 +321,35 @@ void recorder_describe_cgroup(const struct recorder *recorder, struct history_ba
                               uint64_t id, const char *path)
 {
 	described_cgroups_show(&recorder->described, batch, id, path);
+}
+
+bool recorder_needs_preview(const struct recorder *recorder, uint64_t date_ns)
+{
+	const int64_t now_ns = (int64_t)clock_now_ns(CLOCK_REALTIME);
+	const int64_t age_ns = (int64_t)(clock_now_ns(CLOCK_MONOTONIC) - recorder->last.to_ns);
+
+	return recorder->is_on && (int64_t)date_ns > now_ns - age_ns;
+}
+
+static void on_preview_refreshed(void *userdata)
+{
+	struct recorder *recorder = userdata;
+
+	recorder->preview_fresh_ns = recorder->preview_began_ns;
+}
+
+bool recorder_prepare_preview(struct recorder *recorder, uint64_t since_ns)
+{
+	struct refresh_request *request = &recorder->preview_refresh;
+
+	if (recorder->preview_fresh_ns < since_ns && !request->queue) {
+		recorder->preview_began_ns = clock_now_ns(CLOCK_MONOTONIC);
+		*request = (struct refresh_request){ .done = on_preview_refreshed,
+			                             .userdata = recorder };
+		if (!counting_refresh_async(recorder->counting, request))
+			on_preview_refreshed(recorder);
+	}
+	return recorder->preview_fresh_ns >= since_ns;
 }
 
 void recorder_preview(struct recorder *recorder)

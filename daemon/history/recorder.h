@@ -91,6 +91,15 @@ void recorder_init_batch(const struct recorder *recorder, struct history_batch *
 void recorder_describe_cgroup(const struct recorder *recorder, struct history_batch *batch,
                               uint64_t id, const char *path);
 
+/* Whether a window that ends at that date (CLOCK_REALTIME) reaches past the last tick. */
+bool recorder_needs_preview(const struct recorder *recorder, uint64_t date_ns);
+
+/*
+ * Whether the counters that are read in the background have been read since then. If not, this
+ * starts to read them, and is to be called again.
+ */
+bool recorder_prepare_preview(struct recorder *recorder, uint64_t since_ns);
+
 /* For a worker that will call recorder_open_history(): makes the preview, just before the fork. */
 void recorder_preview(struct recorder *recorder);
 

@@ -235,6 +235,33 @@ def state():
     yield b"pmudsave" + struct.pack("<4Q", 1, 1, 1, checksum) + b"\0"
 
 
+def history():
+    """Chunks of counters, as docs/history-format.md has them."""
+
+    def sized(content):
+        return bytes([len(content)]) + content
+
+    def bits(*fields):
+        number = length = 0
+        for value, width in fields:
+            number, length = number | value << length, length + width
+        return number.to_bytes(-(-length // 8), "little")
+
+    one = b"\xbf\xe0\x03"
+    metric = b"m\0%\0" + one + bytes([1, 0, 3, 1, 0, 2, 7, 0, 1])
+    layout = b"p\0\1e\0ns\0" + one + b"\0\1" + metric
+    texts = bytes([4]) + b"".join(map(sized, (layout, b"\x38\0", b"\x4awhy\0", b"quota\0/b\0")))
+    zero, constant_one, copy = [(0, 2)], [(2, 2), (1, 6)], [(1, 2), (1, 1), (0, 2)]
+    errors = [(2, 2), (1, 1), (1, 1), (0, 1)]
+    previous = [(3, 2), (1, 2), (1, 6), (3, 6), (1, 2), *errors]
+    ratio = [(3, 2), (2, 2), (1, 6), (34, 6), (0, 33), (1, 1), (0, 2), *errors]
+    rows = sized(bits(*zero, *constant_one, *previous, *copy, *ratio, *copy, *zero * 3))
+    ticks = bytes([3, 0, 100, 2, 0, 100, 2, 50, 100, 2])
+    runs = bytes([3, 1, 1, 0, 2, 0, 3, 2]) + rows + bytes([0, 2, 0, 3, 0, 1, 1])
+    runs += sized(bits(*zero, *constant_one)) + bytes([1, 4, 0, 1, 0, 3, 2, len(rows) - 1])
+    yield ticks + texts + runs
+
+
 def write(path, content):
     path.parent.mkdir(parents=True, exist_ok=True)
     path.write_bytes(content if isinstance(content, bytes) else str(content).encode())

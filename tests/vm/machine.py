@@ -154,6 +154,31 @@ class X86(Machine):
         }
 
 
+@dataclass(frozen=True)
+class X86WithDisk(X86):
+    """It boots twice, with one empty ext4 disk, so a scenario can cut the power and go on."""
+
+    systemd: bool = True
+    cpus: int = 1
+
+    @property
+    def name(self):
+        return f"{super().name}-disk"
+
+    def emulator(self):
+        """The build with the PMU model has no disk controller."""
+        return "qemu-system-x86_64"
+
+    def options(self):
+        # By the instruction clock, a wait for the host's I/O would run out systemd's timeouts.
+        options = {k: v for k, v in super().options().items() if k not in INSTRUCTION_CLOCK}
+        return {**options, "-drive": f"file={self.out}/disk,format=raw,if=virtio"}
+
+    def command(self, initramfs):
+        script = 'rm -f "$0" && /sbin/mke2fs -q -t ext4 "$0" 64M && "$@" && "$@"'
+        return ["sh", "-c", script, self.out / "disk", *super().command(initramfs)]
+
+
 def x86(*models, kernels=KERNELS, **options):
     """Each of those models, or all, on each of those kernels. The options are X86's."""
     return [X86(model, kernel, **options) for model in models or MODELS for kernel in kernels]

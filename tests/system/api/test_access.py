@@ -66,6 +66,8 @@ METHODS = {
     "io.pmud.events.Encode": (READERS, {"events": "cs"}),
     "io.pmud.exports.Export": (GRANTED, {**SAMPLES, "format": "folded"}),
     "io.pmud.hardware.Hold": (ROOT, {}),
+    "io.pmud.history.Export": (GRANTED, SAMPLES),
+    "io.pmud.history.Query": (GRANTED, {}),
     "io.pmud.profiles.Install": (ROOT, {"text": f"[Match]\nCGroup=/none\n{COUNT}"}),
     MEMORY: (GRANTED, SAMPLES),
     "io.pmud.reports.Branches": (GRANTED, SAMPLES),

@@ -46,6 +46,7 @@ systemctl start pmud-exporter
 dpkg_does remove --remove pmud
 record running grep -lsx -e pmud -e pmuctl /proc/[0-9]*/comm
 record units systemctl list-units --no-legend --state active 'pmud*'
+record kept ls /var/lib/pmud
 dpkg_does purge --purge pmud
-record left find /etc /run/pmud /usr /var/lib/systemd -name '*pmu[dc]*' \
+record left find /etc /run/pmud /usr /var/lib/pmud /var/lib/systemd -name '*pmu[dc]*' \
 	! -name 'libpmud*' ! -path '/usr/include/*'

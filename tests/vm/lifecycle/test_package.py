@@ -30,5 +30,9 @@ def test_a_removal_leaves_no_process_and_no_socket(records):
     assert records["running"].out == records["units"].text() == ""
 
 
+def test_a_removal_keeps_the_history(records):
+    assert "history.db" in records["kept"].text().split()
+
+
 def test_a_purge_leaves_no_file(records):
     assert records["left"].out.split() == []
