@@ -86,6 +86,7 @@ static void set_idle(struct write_queue *queue)
 		event_del(queue->watchdog);
 }
 
+/* The watchdog calls it again until the writer has been reaped. */
 static void disconnect(struct write_queue *queue)
 {
 	loop_remove(TAKE(queue->readable));
@@ -95,6 +96,8 @@ static void disconnect(struct write_queue *queue)
 	set_idle(queue);
 	if (queue->pid > 0 && waitpid(queue->pid, NULL, WNOHANG) != 0)
 		queue->pid = 0;
+	if (queue->pid > 0)
+		loop_schedule(queue->watchdog, NS_PER_S / 2);
 }
 
 static void fail(struct write_queue *queue, int code, const char *what)
@@ -227,6 +230,10 @@ static void on_watchdog(evutil_socket_t fd, short what, void *userdata)
 	const uint64_t cpu_ns =
 		clock_getcpuclockid(queue->pid, &clock) == 0 ? clock_now_ns(clock) : 0;
 
+	if (queue->fd < 0) {
+		disconnect(queue);
+		return;
+	}
 	if (cpu_ns != queue->cpu_ns)
 		queue->alive_ns = now_ns;
 	queue->cpu_ns = cpu_ns;
@@ -347,6 +354,8 @@ void write_queue_drain(struct write_queue *queue)
 		on_watchdog(-1, 0, queue);
 		on_readable(queue->fd, EV_READ, queue);
 	}
+	if (queue->fd >= 0)
+		kill(queue->pid, SIGKILL);
 }
 
 int write_queue_init(struct write_queue *queue, struct event_base *base, const char *directory)

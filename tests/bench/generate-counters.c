@@ -4,7 +4,7 @@
  * 200 services, /system.slice/service-N.service, keep 64 CPUs busy, with the default profile's
  * events at intervals of 10 s, up to now. Their shares follow Zipf's law, and each one's load has a
  * daily swing, a drift and noise. It prints how many values have changed. The file gets the same
- * data as totals, for promtool.
+ * data as totals, for promtool. Without a file, each service also has the causes of its waits.
  */
 #include "lib/base/array.h"
 #include "lib/base/clock.h"
@@ -26,6 +26,7 @@ enum {
 	CHUNK_TICKS = 180,
 	TICKS_PER_HOUR = 360,
 	N_EVENTS = 6,
+	N_NEIGHBOURS = 4,
 };
 
 /* Each event's count for a nanosecond of run time, and how much that varies between intervals. */
@@ -39,6 +40,7 @@ static const struct {
 };
 
 struct service {
+	char path[64];
 	double share;
 	double drift;
 	double factors[N_EVENTS];
@@ -112,6 +114,28 @@ static void set_up(struct generator *generator, uint64_t n_ticks)
 	generator->start_ns = (clock_now_ns(CLOCK_REALTIME) / TICK_NS - n_ticks - 1) * TICK_NS;
 }
 
+/* The causes of run-delay. Neighbours come by Zipf's law too, so the busiest are seldom missing. */
+static void add_waits(struct generator *generator, const struct series_row *row, double delay_ns)
+{
+	static const char *const causes[] = { "otherCGroups", "ownThreads", "wakeUp" };
+	size_t behind = 0;
+
+	for (size_t i = 0; i < ARRAY_SIZE(causes) + N_NEIGHBOURS; i++) {
+		const double share = fabs(1 + 0.3 * noise(generator)) / (double)(2 + 3 * i);
+		const uint64_t ns = (uint64_t)(delay_ns * share);
+
+		if (i < ARRAY_SIZE(causes)) {
+			counter_builder_add_wait(&generator->builder, row, causes[i], NULL, ns);
+		} else {
+			counter_builder_add_wait(&generator->builder, row, "otherCGroup",
+			                         generator->services[behind].path, ns);
+			behind +=
+				1 + (size_t)(MIN(fabs(noise(generator)), 2) * (double)(behind + 1));
+		}
+		generator->n_changed += ns >= NS_PER_US / 2;
+	}
+}
+
 static void add_service(struct generator *generator, size_t index, double swing,
                         struct series_row row, uint64_t date_ns)
 {
@@ -140,6 +164,8 @@ static void add_service(struct generator *generator, size_t index, double swing,
 	row.cgroup = 100 + index;
 	row.fields = fields;
 	counter_builder_add_row(&generator->builder, &row);
+	if (!generator->openmetrics)
+		add_waits(generator, &row, (double)fields[N_COUNTER_FIELDS + FIELD_VALUE]);
 }
 
 static void add_tick(struct generator *generator, uint64_t number)
@@ -166,10 +192,12 @@ static void write_names(struct generator *generator, uint64_t n_ticks)
 {
 	struct history_batch batch = { .interval = { "generated", 0, n_ticks * TICK_NS,
 		                                     (int64_t)generator->start_ns, 0 } };
-	char path[64];
 
 	for (size_t i = 0; i < N_SERVICES; i++) {
-		snprintf(path, sizeof(path), "/system.slice/service-%zu.service", i);
+		char *path = generator->services[i].path;
+
+		snprintf(path, sizeof(generator->services[i].path),
+		         "/system.slice/service-%zu.service", i);
 		history_batch_add_cgroup(&batch, &(struct history_cgroup){ 0, 100 + i, path, "", "",
 		                                                           batch.interval.to_ns });
 	}

@@ -1,14 +1,11 @@
 """The exporter as it is deployed: with the real Prometheus, its rules and its unit."""
 
-import http.client
-import json
 import re
 import subprocess
 from contextlib import ExitStack, closing
-from urllib.parse import urlencode
 
 from support.exporter import metric_names
-from support.harness import BUILD, SOURCE, TIMEOUT_S, Daemon, socket_directory, tool, wait_for
+from support.harness import BUILD, SOURCE, Daemon, socket_directory, tool, wait_for
 from support.prometheus import RULE_FILES, RULES, Prometheus
 
 
