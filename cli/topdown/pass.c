@@ -120,6 +120,15 @@ static bool lacks_values(const struct topdown_pass *pass)
 	return false;
 }
 
+/* What is wrong with the first counter that has no usable value, or NULL. */
+static const char *counter_fault(const struct topdown_pass *pass)
+{
+	MEMBER_FOREACH(counter, pass->reading, "counters")
+		if (*member_string(counter, "reason") != '\0')
+			return member_string(counter, "reason");
+	return NULL;
+}
+
 /* Values come with time if the cgroup has yet to run, or its events take turns on the PMU. */
 static bool more_time_may_help(const struct topdown_pass *pass)
 {
@@ -128,14 +137,13 @@ static bool more_time_may_help(const struct topdown_pass *pass)
 		    member_is(counter, "state", "partial") ||
 		    member_is(counter, "state", "notScheduled"))
 			return true;
-	return is_idle(pass);
+	return is_idle(pass) && !counter_fault(pass);
 }
 
 static const char *why_no_value(const struct topdown_pass *pass)
 {
-	MEMBER_FOREACH(counter, pass->reading, "counters")
-		if (*member_string(counter, "reason") != '\0')
-			return member_string(counter, "reason");
+	if (counter_fault(pass))
+		return counter_fault(pass);
 	if (is_idle(pass))
 		return "the cgroup did not run while this was measured";
 	return "its formula divides by events that did not occur, or were not counted";
@@ -191,6 +199,6 @@ int topdown_pass_measure(struct topdown_run *run, json_t *metrics, uint64_t span
 	       more_time_may_help(&pass) && clock_now_ns(CLOCK_MONOTONIC) - ended_ns < extra_ns)
 		status = wait_and_read(&pass, EXTRA_STEP_NS);
 
-	*ret_idle = is_idle(&pass);
+	*ret_idle = is_idle(&pass) && !counter_fault(&pass);
 	return status == EXIT_SUCCESS ? store_values(&pass) : status;
 }

@@ -18,7 +18,8 @@
 	"is smaller than on a core of its own"
 
 enum {
-	NODES_MAX = 1024
+	NODES_MAX = 1024,
+	LEVELS_MAX = 16
 };
 
 /* The metrics of the presets topdown and topdown-l2. The thresholds are those of Intel's TMA. */
@@ -62,6 +63,8 @@ struct tree_writer {
 	bool smt_on;
 	/* The level of each node so far, by name. */
 	json_t *levels;
+	/* The name of the latest node of each level. */
+	const char *latest[LEVELS_MAX];
 	/* How many nodes of level 1 this host can measure, and why it cannot measure the last. */
 	size_t n_usable_roots;
 	struct pmud_error root_failure;
@@ -88,10 +91,14 @@ static void tree_writer_deinit(struct tree_writer *writer)
 	json_decref(writer->levels);
 }
 
-/* Writes the event, at a precision that sampling lowers if it must, unless this host lacks it. */
+/*
+ * Writes the event, unless this host lacks it. On Intel it is precise, which sampling gives up if it
+ * must. AMD has precise samples only of cycles and operations.
+ */
 static int write_locator(struct tree_writer *writer, char *name, const char *pmu)
 {
 	_cleanup_(event_deinit) struct pmud_event event = {};
+	const char *precision = writer->encoder->cpu.vendor == CPU_VENDOR_INTEL ? ":pp" : "";
 
 	/* Older tables name an event's precise form, which is the same event. */
 	if (text_ends_with(name, "_PS"))
@@ -100,7 +107,7 @@ static int write_locator(struct tree_writer *writer, char *name, const char *pmu
 		return 0;
 
 	_cleanup_free_ char *text =
-		pmu ? text_format("%s/%s/pp", pmu, name) : text_format("%s:pp", name);
+		pmu ? text_format("%s/%s/pp", pmu, name) : text_format("%s%s", name, precision);
 	const int r = text ? encoder_encode_one(writer->encoder, text, &event, writer->error)
 	                   : error_oom(writer->error);
 
@@ -119,6 +126,8 @@ static int write_node(struct tree_writer *writer, const struct topdown_node *nod
 
 	if (!locators || json_object_set_new(writer->levels, node->name, json_integer(level)) < 0)
 		return error_oom(writer->error);
+	if (level < LEVELS_MAX)
+		writer->latest[level] = node->name;
 	if (level == 1 && node->reason)
 		error_format(&writer->root_failure, "%s", node->reason);
 	writer->n_usable_roots += level == 1 && !node->reason;
@@ -156,18 +165,31 @@ static int try_metric(struct tree_writer *writer, const char *name, const char *
 	               : metric_define_intel(&metric, &scope, name, cause);
 }
 
-/* TMA also has metrics outside the tree, which have no parent either. */
-static bool is_in_tree(const struct tree_writer *writer, const struct intel_metric *metric)
+static json_int_t level_of(const struct tree_writer *writer, const char *name)
 {
-	const char *parent = intel_text(metric->json, "ParentCategory");
+	return json_integer_value(json_object_get(writer->levels, name));
+}
 
-	if (!metric->is_tma || *metric->name == '\0' ||
-	    json_object_get(writer->levels, metric->name))
-		return false;
-	if (*parent != '\0')
-		return json_object_get(writer->levels, parent);
-	return metric->is_percent && !text_after(metric->name, "Info_") &&
-	       !text_after(metric->name, "Bottleneck_");
+/*
+ * The name of a node's parent, "" for level 1, or NULL for a metric outside the tree. In some files
+ * a node that Intel has moved still names its old parent. Its level and its place in the file, which
+ * is depth first, are right.
+ */
+static const char *find_parent(const struct tree_writer *writer, const struct intel_metric *metric)
+{
+	const char *named = intel_text(metric->json, "ParentCategory");
+	const json_int_t level = json_integer_value(json_object_get(metric->json, "Level"));
+
+	if (!metric->is_tma || *metric->name == '\0' || level_of(writer, metric->name) > 0)
+		return NULL;
+	if (text_after(metric->name, "Info_") || text_after(metric->name, "Bottleneck_"))
+		return NULL;
+	if (*named == '\0')
+		return metric->is_percent ? "" : NULL;
+	if (level > 1 && level <= LEVELS_MAX && level_of(writer, named) != level - 1 &&
+	    writer->latest[level - 1])
+		return writer->latest[level - 1];
+	return level_of(writer, named) > 0 ? named : NULL;
 }
 
 static const char *share_of(const struct intel_metric *metric)
@@ -188,10 +210,10 @@ static const char *why_unsound(const struct intel_metric *metric)
 	return *resolutions != '\0' && !strstr(resolutions, "THREAD") ? UNSOUND_WHOLE_CORE : NULL;
 }
 
-static int write_intel_node(struct tree_writer *writer, const struct intel_metric *metric)
+static int write_intel_node(struct tree_writer *writer, const struct intel_metric *metric,
+ const char *parent)
 {
 	_cleanup_free_ char *threshold = NULL;
-	const char *parent = intel_text(metric->json, "ParentCategory");
 	struct pmud_error cause;
 	const int trial = try_metric(writer, metric->name, NULL, &cause);
 
@@ -225,10 +247,12 @@ static int write_intel_nodes(struct tree_writer *writer, const char **ret_pmu)
 	for (size_t i = 0; json_object_size(writer->levels) < NODES_MAX &&
 	                   (r = intel_metric_get(writer->encoder, i, &metric, writer->error)) > 0;
 	     i++) {
-		if (!is_in_tree(writer, &metric))
+		const char *parent = find_parent(writer, &metric);
+
+		if (!parent)
 			continue;
 		*ret_pmu = metric.pmu;
-		r = write_intel_node(writer, &metric);
+		r = write_intel_node(writer, &metric, parent);
 		if (r < 0)
 			break;
 	}

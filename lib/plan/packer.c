@@ -295,6 +295,22 @@ static struct bin set_of(const struct packer *packer, const struct metric *metri
 	return set;
 }
 
+/* The length of the packed list, in which an event comes once for each bin that has it. */
+static size_t packed_length(const struct packer *packer)
+{
+	bool in_bin[SYNTAX_EVENTS_MAX] = {};
+	size_t length = packer->events->count;
+
+	for (const struct bin *bin = packer->bins; bin < packer->bins + packer->n_bins; bin++) {
+		for (size_t i = 0; i < bin->count; i++) {
+			length += in_bin[bin->members[i]];
+			in_bin[bin->members[i]] = true;
+		}
+	}
+	return length;
+}
+
+/* Once the list has no room for more copies, the remaining metrics get no group of their own. */
 static int place_metrics(struct packer *packer)
 {
 	int r = 0;
@@ -311,7 +327,8 @@ static int place_metrics(struct packer *packer)
 			    event_list_group_size(packer->events, leader) == 1)
 				all_written = false;
 		}
-		if (set.count > 1 && !all_written)
+		if (set.count > 1 && !all_written &&
+ packed_length(packer) + set.count <= SYNTAX_EVENTS_MAX)
 			r = place_set(packer, &set, false);
 	}
 	return r;
