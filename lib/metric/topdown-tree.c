@@ -92,8 +92,8 @@ static void tree_writer_deinit(struct tree_writer *writer)
 }
 
 /*
- * Writes the event, unless this host lacks it. On Intel it is precise, which sampling gives up if it
- * must. AMD has precise samples only of cycles and operations.
+ * Writes the event, unless this host lacks it. On Intel it is precise, which sampling gives up if
+ * it must. AMD has precise samples only of cycles and operations.
  */
 static int write_locator(struct tree_writer *writer, char *name, const char *pmu)
 {
@@ -172,8 +172,8 @@ static json_int_t level_of(const struct tree_writer *writer, const char *name)
 
 /*
  * The name of a node's parent, "" for level 1, or NULL for a metric outside the tree. In some files
- * a node that Intel has moved still names its old parent. Its level and its place in the file, which
- * is depth first, are right.
+ * a node that Intel has moved still names its old parent. Its level and its place in the file,
+ * which is depth first, are right.
  */
 static const char *find_parent(const struct tree_writer *writer, const struct intel_metric *metric)
 {
@@ -211,7 +211,7 @@ static const char *why_unsound(const struct intel_metric *metric)
 }
 
 static int write_intel_node(struct tree_writer *writer, const struct intel_metric *metric,
- const char *parent)
+                            const char *parent)
 {
 	_cleanup_free_ char *threshold = NULL;
 	struct pmud_error cause;

@@ -328,7 +328,7 @@ static int place_metrics(struct packer *packer)
 				all_written = false;
 		}
 		if (set.count > 1 && !all_written &&
- packed_length(packer) + set.count <= SYNTAX_EVENTS_MAX)
+		    packed_length(packer) + set.count <= SYNTAX_EVENTS_MAX)
 			r = place_set(packer, &set, false);
 	}
 	return r;

@@ -1,13 +1,15 @@
 """[Uncore]: each instance of a PMU is a device, counted through the CPUs of its cpumask."""
 
 import json
+import re
 import time
 
 import pytest
 
 from support.harness import CPUS, counters_of, metrics_of, pmuctl, two_cpus, wait_for, write_tree
-from support.machines import DEVICES, pmu_files
+from support.machines import DEVICES, cpu_files, pmu_files
 from support.mock_counting_pmu import MockCountingPmu
+from support.perfmon import perfmon_directory
 
 MS = 10**6
 FORMATS = {"event": "config:0-7", "umask": "config:8-15"}
@@ -151,3 +153,82 @@ def test_check_shows_each_device(daemon, host):
     assert "Device uncore_imc_10, and 1 more like it" in pmuctl(*arguments).stdout
     (profile,) = json.loads(pmuctl(*arguments, "-j").stdout)["profiles"]
     assert [len(device["events"]) for device in profile["devices"]] == [2, 2, 1]
+
+
+@pytest.fixture
+def server(daemon, cgroups, tmp_path):
+    """Sapphire Rapids with one socket, and one instance of three kinds of PMU."""
+    pmu = MockCountingPmu(daemon, cgroups, tmp_path)
+    formats = {"event": "config:0-7", "umask": "config:8-15,32-63"}
+    aliases = {"cas_count_read": "event=5,umask=0xcf", "cas_count_write": "event=5,umask=0xf0"}
+    aliases |= {f"{name}.scale": "6.103515625e-5" for name in aliases}
+    files = cpu_files(0, 6, 0x8F) | {"devices/system/cpu/online": CPUS[0]}
+    files[f"devices/system/cpu/cpu{CPUS[0]}/topology/package_cpus_list"] = CPUS[0]
+    for number, kind in enumerate(("imc", "cha", "m2m"), 20):
+        own = aliases if kind == "imc" else {}
+        files |= pmu_files(f"uncore_{kind}_0", number, formats, own, cpumask=CPUS[0])
+        pmu.set("uncore", number, -1, 2**64 - 1, 8)
+    write_tree(tmp_path, files)
+    return pmu
+
+
+def amounts(daemon, server, line, counts, *options):
+    """By device: each metric's rate, times the time that it covers."""
+    (daemon.profiles / "host.conf").write_text(f"[Uncore]\n{line}\nMetric=t = duration_time")
+    daemon.start("--sysfs", server.directory, *options)
+    for config, count in counts.items():
+        server.advance(config, count, 200 * MS, 200 * MS)
+    time.sleep(0.2)
+    rates = {reading["device"]: metrics_of(reading) for reading in daemon.read()}
+    return {
+        (device, name): value * metrics["t"]
+        for device, metrics in rates.items()
+        for name, value in metrics.items()
+        if name != "t"
+    }
+
+
+def test_the_bandwidth_preset_gives_megabytes_per_second(daemon, server):
+    found = amounts(daemon, server, "Preset=bandwidth", {0xCF05: 3 * 10**6, 0xF005: 10**6})
+    expected = {"read": 3 * 64, "write": 64, "total": 4 * 64}
+    assert found == pytest.approx(
+        {("uncore_imc_0", f"memory_bandwidth_{name}"): mb for name, mb in expected.items()}, 0.05
+    )
+    assert " MB/s" in daemon.pmuctl("read").stdout
+
+
+def test_intels_metrics_are_evaluated_on_each_device(daemon, server):
+    directory = "memory_extra_write_bw_due_to_directory_updates"
+    line = f"Metric=memory_bandwidth_read uncore_frequency {directory}"
+    counts = {
+        0xCF05: 10**6,
+        0x01: 2 * 10**9,
+        0x154: 10**6,
+        0x254: 2 * 10**6,
+        0x300000121: 5 * 10**6,
+    }
+    found = amounts(daemon, server, line, counts, "--tables", perfmon_directory())
+    assert found == pytest.approx(
+        {
+            ("uncore_imc_0", "memory_bandwidth_read"): 64,
+            ("uncore_cha_0", "uncore_frequency"): 2,
+            ("uncore_cha_0", directory): 3 * 64,
+            ("uncore_m2m_0", directory): 5 * 64,
+        },
+        0.05,
+    )
+
+
+def test_only_intels_metrics_that_need_a_core_are_refused(tmp_path):
+    tables = perfmon_directory()
+    metrics = json.loads((tables / "SPR/metrics/sapphirerapids_metrics.json").read_text())[
+        "Metrics"
+    ]
+    names = [m["MetricName"] for m in metrics if re.search("UNC_|FREERUN", str(m["Events"]))]
+    (tmp_path / "p.conf").write_text("[Uncore]\nMetric=" + " ".join(names))
+    options = ["--cpu", "GenuineIntel-6-8F", "--tables", tables]
+    said = pmuctl("check", *options, tmp_path / "p.conf", status=1).stderr
+    assert len(names) > 40 and re.findall(r"error: (\w+): (it needs INST_RETIRED)?", said) == [
+        (f"llc_{kind}_read_mpi_demand_plus_prefetch", "it needs INST_RETIRED")
+        for kind in ("data", "code")
+    ]

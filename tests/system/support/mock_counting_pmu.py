@@ -51,6 +51,14 @@ class MockCountingPmu:
     def set(self, kind, config, cpu, *figures):
         """Sets a line of the script, which mock-counting-pmu.c describes. No figures remove it."""
         self.lines[kind, config, cpu] = figures
+        self.write_script()
+
+    def set_steady(self, counts):
+        """Has each config, of {config: count}, count so many from one read to the next."""
+        self.lines |= {("steady", config, -1): (count,) for config, count in counts.items()}
+        self.write_script()
+
+    def write_script(self):
         rows = [(*key, *value) for key, value in self.lines.items() if value]
         (self.directory / "next").write_text("".join(" ".join(map(str, r)) + "\n" for r in rows))
         os.rename(self.directory / "next", self.directory / "script")
