@@ -31,6 +31,7 @@ cli_archives = \
 	cli/serve/libserve.a \
 	cli/check/libcheck.a \
 	cli/export/libexport.a \
+	cli/why/libwhy.a \
 	cli/diff/libdiff.a \
 	cli/history/libhistory.a \
 	cli/report/libreport.a \
@@ -142,6 +143,7 @@ include cli/serve/Makefile.am
 include cli/top/Makefile.am
 include cli/topdown/Makefile.am
 include cli/verbs/Makefile.am
+include cli/why/Makefile.am
 include completion/Makefile.am
 include daemon/Makefile.am
 include daemon/api/Makefile.am

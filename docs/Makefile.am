@@ -3,6 +3,7 @@ man_sources = \
 	%D%/pmuctl-report.1.scd \
 	%D%/pmuctl-serve.1.scd \
 	%D%/pmuctl-top.1.scd \
+	%D%/pmuctl-why.1.scd \
 	%D%/pmuctl.1.scd \
 	%D%/pmud.8.scd \
 	%D%/pmud.conf.5.scd \
@@ -28,6 +29,7 @@ dist_doc_DATA = NEWS README.md examples/read-totals.c \
 	%D%/saved-state.md \
 	%D%/security.md \
 	%D%/testing.md \
+	%D%/waiting.md \
 	%D%/varlink.md
 
 exampleprofiledir = $(docdir)/profiles

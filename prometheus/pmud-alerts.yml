@@ -16,7 +16,21 @@ groups:
           summary: >-
             Instructions per cycle of {{ $labels.cgroup }} on {{ $labels.instance }} are down to
             {{ $value | humanizePercentage }} of the usual
-          description: Look for a noisy neighbour, or a new build, with pmuctl top.
+          description: pmuctl why names the suspects, and a function that has grown.
+
+      # Needs no PMU. A cgroup that waits for less than a twentieth of a CPU is all but idle, and its
+      # ratio is that of its wake-ups.
+      - alert: PmudWaitingForCpu
+        expr: |
+          pmud:cpu_wait:ratio_rate5m > 0.25 and pmud:events:rate5m{event="run-delay"} > 0.05e9
+        for: 10m
+        labels:
+          severity: warning
+        annotations:
+          summary: >-
+            {{ $labels.cgroup }} on {{ $labels.instance }} waits for a CPU in
+            {{ $value | humanizePercentage }} of the time that it could run
+          description: pmuctl why says whether a neighbour, its quota or its own threads are the cause.
 
       # One alert for each event, however many cgroups it is not scheduled in.
       - alert: PmudCountersStarved

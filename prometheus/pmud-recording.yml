@@ -31,6 +31,17 @@ groups:
             / ignoring (event)
           (pmud:events:rate5m{event="cycles"} > 0)
 
+      # The share of its runnable time in which a cgroup had no CPU, throttled time included. Absent
+      # for an idle cgroup.
+      - record: pmud:cpu_wait:ratio_rate5m
+        expr: |
+          pmud:events:rate5m{event="run-delay"}
+            /
+          (
+            pmud:events:rate5m{event="run-delay"}
+              + ignoring (event) group_left () pmud:events:rate5m{event="cpu-clock"} > 0
+          )
+
       # Only for events that have ever been multiplexed.
       - record: pmud:event_running:ratio_rate5m
         expr: |

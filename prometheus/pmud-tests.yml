@@ -38,7 +38,32 @@ tests:
           - exp_labels: { severity: warning, instance: a, cgroup: /slow }
             exp_annotations:
               summary: Instructions per cycle of /slow on a are down to 50% of the usual
-              description: Look for a noisy neighbour, or a new build, with pmuctl top.
+              description: pmuctl why names the suspects, and a function that has grown.
+
+  - name: waiting for a CPU alerts without a PMU, unless it is little or the cgroup is all but idle
+    interval: 1m
+    input_series:
+      - series: pmud_events_total{instance="a",cgroup="/victim",event="cpu-clock"}
+        values: 0+30000000000x40
+      - series: pmud_events_total{instance="a",cgroup="/victim",event="run-delay"}
+        values: 0+0x20 30000000000+30000000000x19
+      - series: pmud_events_total{instance="a",cgroup="/busy",event="cpu-clock"}
+        values: 0+600000000000x40
+      - series: pmud_events_total{instance="a",cgroup="/busy",event="run-delay"}
+        values: 0+30000000000x40
+      - series: pmud_events_total{instance="a",cgroup="/quiet",event="cpu-clock"}
+        values: 0+1000000x40
+      - series: pmud_events_total{instance="a",cgroup="/quiet",event="run-delay"}
+        values: 0+3000000x40
+    alert_rule_test:
+      - { alertname: PmudWaitingForCpu, eval_time: 28m }
+      - alertname: PmudWaitingForCpu
+        eval_time: 38m
+        exp_alerts:
+          - exp_labels: { severity: warning, instance: a, cgroup: /victim, event: run-delay }
+            exp_annotations:
+              summary: /victim on a waits for a CPU in 50% of the time that it could run
+              description: pmuctl why says whether a neighbour, its quota or its own threads are the cause.
 
   - name: a frozen counter is starved, and is no drop in IPC
     interval: 1m

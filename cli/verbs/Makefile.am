@@ -22,4 +22,5 @@
 	%D%/top.c \
 	%D%/topdown.c \
 	%D%/verbs.h \
-	%D%/watch.c
+	%D%/watch.c \
+	%D%/why.c

@@ -5,7 +5,7 @@
 
 /* clang-format off */
 #define FOR_EACH_VERB(X) \
-	X(status) X(read) X(watch) X(top) X(stat) X(topdown) X(reload) X(hold) X(serve) X(report) \
+	X(status) X(read) X(watch) X(top) X(why) X(history) X(diff) X(stat) X(topdown) X(reload) X(hold) X(serve) X(report) \
 	X(export) X(dump) X(check) X(list) X(encode) X(decode) X(compose) X(import) X(selftest) \
 	X(ri) X(log_level)
 /* clang-format on */

@@ -1,0 +1,9 @@
+%C%_libwhy_a_SOURCES = \
+	%D%/answer.c %D%/answer.h \
+	%D%/evidence.c %D%/evidence.h \
+	%D%/figures.c %D%/figures.h \
+	%D%/findings.c %D%/findings.h \
+	%D%/functions.c %D%/functions.h \
+	%D%/past.c %D%/past.h \
+	%D%/suspects.c %D%/suspects.h \
+	%D%/wording.c %D%/wording.h

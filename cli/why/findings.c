@@ -1,0 +1,233 @@
+#include "cli/why/findings.h"
+
+#include "lib/base/array.h"
+
+#include <math.h>
+#include <string.h>
+
+/* No finding accounts for less than this part of the window, or of the cgroup's busy time. */
+#define RATE_MIN 0.02
+#define SHARE_MIN 0.10
+
+/* The least share of a cause where there is too little past to say whether it is new. */
+#define SHARE_MIN_WITHOUT_PAST 0.15
+
+/* The least share of a cause that is usual: one from outside the cgroup, or its own. */
+#define SHARE_MIN_USUAL_OUTSIDE 0.25
+#define SHARE_MIN_USUAL_OWN 0.5
+
+/* A level has risen if it is so many times the usual, and so many deviations above that. */
+#define WORK_RATIO_MIN 1.25
+#define CYCLES_RATIO_MIN 1.15
+#define MISSES_RATIO_MIN 1.5
+#define DEVIATIONS_MIN 3
+
+/* A time that may be a finding: a figure, or if path is set, one neighbour's part. */
+struct candidate {
+	enum finding_cause cause;
+	enum figure figure;
+	double share_min_usual;
+	const char *path;
+};
+
+static const struct candidate own_waits[] = {
+	{ CAUSE_OWN_THREADS, FIGURE_OWN_THREADS, SHARE_MIN_USUAL_OWN, NULL },
+	{ CAUSE_QUOTA, FIGURE_QUOTA, SHARE_MIN_USUAL_OUTSIDE, NULL },
+	{ CAUSE_STEAL, FIGURE_STEAL, SHARE_MIN_USUAL_OUTSIDE, NULL },
+	{ CAUSE_IO, FIGURE_IO, SHARE_MIN_USUAL_OWN, NULL },
+	{ CAUSE_LOCK, FIGURE_LOCK, SHARE_MIN_USUAL_OWN, NULL },
+	{ CAUSE_MEMORY, FIGURE_MEMORY, SHARE_MIN_USUAL_OUTSIDE, NULL },
+};
+
+void findings_deinit(struct findings *findings)
+{
+	free(findings->grown.symbol);
+	for (size_t i = 0; i < SUSPECTS_MAX; i++)
+		free(findings->suspects[i].path);
+}
+
+/* These are each a past_quantity. */
+
+static double candidate_ns(const struct figures *figures, const void *argument)
+{
+	const struct candidate *candidate = argument;
+	const double ns = figures_cause_ns(figures, candidate->figure);
+
+	return candidate->path && !isnan(ns) ? figures_neighbour_ns(figures, candidate->path) : ns;
+}
+
+static double candidate_rate(const struct figures *figures, const void *candidate)
+{
+	return candidate_ns(figures, candidate) / figures->elapsed_ns;
+}
+
+static double candidate_share(const struct figures *figures, const void *candidate)
+{
+	return candidate_ns(figures, candidate) / figures_busy_ns(figures);
+}
+
+static double state_rate(const struct figures *figures, const void *state)
+{
+	return figures_state_ns(figures, *(const enum task_state *)state) / figures->elapsed_ns;
+}
+
+static double per_instruction(const struct figures *figures, const void *figure)
+{
+	return figures->values[*(const enum figure *)figure] / figures->values[FIGURE_INSTRUCTIONS];
+}
+
+double findings_usual_rate(const struct evidence *evidence, enum task_state state)
+{
+	return past_usual(&evidence->past, state_rate, &state).median;
+}
+
+static bool has_risen(double level, struct usual usual, double ratio_min)
+{
+	return level >= usual.median * ratio_min &&
+	       level > usual.median + DEVIATIONS_MIN * usual.spread;
+}
+
+/* Keeps the list in order, and drops its smallest if it is full. Returns whether it is kept. */
+static bool add_finding(struct findings *findings, const struct figures *window,
+                        struct finding finding)
+{
+	size_t place = findings->count;
+
+	finding.share = MIN(finding.ns / figures_busy_ns(window), 1);
+	if (!(finding.ns >= RATE_MIN * window->elapsed_ns && finding.share >= SHARE_MIN))
+		return false;
+	while (place > 0 && findings->items[place - 1].share < finding.share)
+		place--;
+	if (place == FINDINGS_MAX)
+		return false;
+	findings->count = MIN(findings->count + 1, FINDINGS_MAX);
+	memmove(&findings->items[place + 1], &findings->items[place],
+	        (findings->count - 1 - place) * sizeof(finding));
+	findings->items[place] = finding;
+	return true;
+}
+
+/* ns is the candidate's time in the window, or the part of it that no other finding has. */
+static bool consider_wait(struct findings *findings, const struct evidence *evidence,
+                          const struct candidate *candidate, double ns)
+{
+	const struct figures *window = &evidence->window;
+	const double share = ns / figures_busy_ns(window);
+	const double usual_rate = past_usual(&evidence->past, candidate_rate, candidate).median;
+	const struct usual usual = past_usual(&evidence->past, candidate_share, candidate);
+
+	/* A past that is shorter than the window may be all of the same trouble. */
+	const bool has_past = evidence->past.elapsed_ns >= window->elapsed_ns && !isnan(usual_rate);
+	const bool has_grown =
+		usual_rate < RATE_MIN / 2 ||
+		share >= usual.median + MAX(SHARE_MIN, DEVIATIONS_MIN * usual.spread) ||
+		(share >= SHARE_MIN_USUAL_OWN && ns >= 2 * usual_rate * window->elapsed_ns);
+	double share_min = SHARE_MIN;
+
+	if (!has_grown)
+		share_min = has_past ? candidate->share_min_usual : SHARE_MIN_WITHOUT_PAST;
+	return share >= share_min &&
+	       add_finding(findings, window,
+	                   (struct finding){ .cause = candidate->cause,
+	                                     .ns = ns,
+	                                     .usual_share = usual.median,
+	                                     .is_usual = has_past && !has_grown,
+	                                     .cgroup = candidate->path });
+}
+
+/* Each neighbour that matters by itself is named. The rest together may matter too. */
+static void consider_neighbours(struct findings *findings, const struct evidence *evidence)
+{
+	const struct figures *window = &evidence->window;
+	struct candidate candidate = { CAUSE_OTHER_CGROUP, FIGURE_OTHER_CGROUPS,
+		                       SHARE_MIN_USUAL_OUTSIDE, NULL };
+	double rest_ns = window->values[FIGURE_OTHER_CGROUPS];
+
+	for (size_t i = 0; i < window->n_neighbours; i++) {
+		candidate.path = window->neighbours[i].path;
+		if (consider_wait(findings, evidence, &candidate, window->neighbours[i].ns))
+			rest_ns -= window->neighbours[i].ns;
+	}
+	candidate.path = NULL;
+	consider_wait(findings, evidence, &candidate, rest_ns);
+}
+
+/* Returns the running time that is due to a fall in IPC. */
+static double consider_pipeline(struct findings *findings, struct evidence *evidence)
+{
+	static const enum figure cycles = FIGURE_CYCLES;
+	static const enum figure misses = FIGURE_MISSES;
+	const struct figures *window = &evidence->window;
+	const double running_ns = figures_state_ns(window, STATE_RUNNING);
+	const struct usual usual_cpi = past_usual(&evidence->past, per_instruction, &cycles);
+	const struct usual usual_misses = past_usual(&evidence->past, per_instruction, &misses);
+	const double cpi = per_instruction(window, &cycles);
+	const struct finding finding = { .cause = CAUSE_PIPELINE,
+		                         .ns = running_ns * (1 - usual_cpi.median / cpi),
+		                         .usual_share = NAN,
+		                         .level = 1 / cpi,
+		                         .usual_level = 1 / usual_cpi.median };
+	const bool has_slowed = has_risen(cpi, usual_cpi, CYCLES_RATIO_MIN) &&
+	                        add_finding(findings, window, finding);
+
+	if (running_ns >= RATE_MIN * window->elapsed_ns && usual_misses.median > 0 &&
+	    has_risen(per_instruction(window, &misses), usual_misses, MISSES_RATIO_MIN))
+		findings->misses_ratio = per_instruction(window, &misses) / usual_misses.median;
+	if (has_slowed || findings->misses_ratio > 0)
+		suspects_find(evidence, has_slowed ? "cycles" : window->misses_event,
+		              findings->suspects);
+	return has_slowed ? finding.ns : 0;
+}
+
+/*
+ * A cgroup that was already as busy as it can be does not run for longer. There, more work shows as
+ * a function that has taken time from the others.
+ */
+static void consider_work(struct findings *findings, struct evidence *evidence, double slower_ns)
+{
+	static const enum task_state running = STATE_RUNNING;
+	const struct figures *window = &evidence->window;
+	const struct usual usual = past_usual(&evidence->past, state_rate, &running);
+	const double rate = state_rate(window, &running);
+	const double extra_ns = (rate - usual.median) * window->elapsed_ns - slower_ns;
+	struct finding finding = { .cause = CAUSE_MORE_WORK,
+		                   .ns = extra_ns,
+		                   .usual_share = NAN,
+		                   .level = rate,
+		                   .usual_level = usual.median };
+
+	if (isnan(usual.median) || !(rate >= RATE_MIN))
+		return;
+	findings->grown = functions_find_grown(evidence);
+	if (has_risen(rate - slower_ns / window->elapsed_ns, usual, WORK_RATIO_MIN) &&
+	    add_finding(findings, window, finding))
+		return;
+
+	/* Where the cgroup ran for less time, a function's share may grow without any more work. */
+	finding.ns = (findings->grown.after * rate - findings->grown.before * usual.median) *
+	             window->elapsed_ns;
+	if (findings->grown.symbol && slower_ns == 0)
+		add_finding(findings, window, finding);
+}
+
+/* What has always been so does not explain a change, so it gives way to anything that is new. */
+static void drop_usual(struct findings *findings)
+{
+	size_t n_new = 0;
+
+	for (size_t i = 0; i < findings->count; i++)
+		if (!findings->items[i].is_usual)
+			findings->items[n_new++] = findings->items[i];
+	if (n_new > 0)
+		findings->count = n_new;
+}
+
+void findings_init(struct findings *findings, struct evidence *evidence)
+{
+	consider_neighbours(findings, evidence);
+	for (size_t i = 0; i < ARRAY_SIZE(own_waits); i++)
+		consider_wait(findings, evidence, &own_waits[i],
+		              candidate_ns(&evidence->window, &own_waits[i]));
+	consider_work(findings, evidence, consider_pipeline(findings, evidence));
+	drop_usual(findings);
+}

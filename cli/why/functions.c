@@ -1,0 +1,75 @@
+#include "cli/why/functions.h"
+
+#include "cli/common/member.h"
+#include "cli/diff/report-diff.h"
+#include "cli/report/fetch.h"
+#include "lib/base/error.h"
+#include "lib/client/varlink.h"
+
+#include <sys/param.h>
+
+/* Samples from so many windows' time before it are enough, and are quick to report on. */
+#define PAST_WINDOWS 10
+
+struct time_window functions_past_window(const struct evidence *evidence)
+{
+	const struct past *past = &evidence->past;
+	const uint64_t to_ns = past->stretches[past->count - 1].to_ns;
+	const uint64_t span_ns =
+		MAX(PAST_WINDOWS * (uint64_t)evidence->window.elapsed_ns, 600 * NS_PER_S);
+
+	return (struct time_window){ MAX(past->stretches[0].from_ns, to_ns - MIN(span_ns, to_ns)),
+		                     to_ns, 0 };
+}
+
+static int fetch_report(const struct evidence *evidence, enum sample_kind kind,
+                        struct time_window window, json_t **ret, struct pmud_error *error)
+{
+	_cleanup_(buffer_deinit) struct buffer text = {};
+	struct invocation invocation = *evidence->invocation;
+
+	invocation.window = window;
+
+	const int r = report_fetch(&invocation, evidence->argument,
+	                           &(struct report_options){ .kind = kind }, &text, error);
+
+	if (r < 0)
+		return r;
+	*ret = json_loadb(text.data, text.length, 0, NULL);
+	return *ret ? 0 : error_oom(error);
+}
+
+static struct time_window window_of(const struct evidence *evidence)
+{
+	return (struct time_window){ evidence->window.from_ns, evidence->window.to_ns, 0 };
+}
+
+struct grown_function functions_find_grown(struct evidence *evidence)
+{
+	_cleanup_json_ json_t *before = NULL;
+	_cleanup_json_ json_t *after = NULL;
+	struct grown_function grown = {};
+	struct pmud_error error;
+
+	if (fetch_report(evidence, SAMPLE_STACKS, functions_past_window(evidence), &before,
+	                 &error) < 0 ||
+	    fetch_report(evidence, SAMPLE_STACKS, window_of(evidence), &after, &error) < 0) {
+		evidence_note(evidence, "Which functions ran: %s.", error.message);
+		return grown;
+	}
+
+	_cleanup_json_ json_t *diff = report_diff(SAMPLE_STACKS, before, after, 0);
+
+	evidence->failed |= !diff;
+	MEMBER_FOREACH(row, diff, "symbols") {
+		if (grown.symbol || *member_string(row, "symbol") == '\0' ||
+		    member_is(row, "work", "less") ||
+		    !(member_number(row, "after") > member_number(row, "before")))
+			continue;
+		grown = (struct grown_function){ strdup(member_string(row, "symbol")),
+			                         member_number(row, "before"),
+			                         member_number(row, "after") };
+		evidence->failed |= !grown.symbol;
+	}
+	return grown;
+}

@@ -1,0 +1,18 @@
+/* Finds the function behind a finding, in the cgroup's samples. */
+#pragma once
+
+#include "cli/why/evidence.h"
+
+struct grown_function {
+	/* NULL if no function has grown by more than sampling can explain. The caller frees it. */
+	char *symbol;
+	/* Its shares of the running time, in the past and in the window. */
+	double before;
+	double after;
+};
+
+/* The function that has grown most since the past. Without samples, the evidence gets a note. */
+struct grown_function functions_find_grown(struct evidence *evidence);
+
+/* The stretch of the past with which that compares the window. */
+struct time_window functions_past_window(const struct evidence *evidence);
