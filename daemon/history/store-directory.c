@@ -136,6 +136,22 @@ static int lock(struct store_directory *directory, struct pmud_error *error)
 	return 0;
 }
 
+/* The files may have been restored from a backup, with other modes. */
+static int close_to_others(const struct store_directory *directory, struct pmud_error *error)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(suffixes); i++) {
+		const struct store_file file = file_with(suffixes[i]);
+		struct stat status;
+
+		if (fstatat(directory->fd, file.name, &status, 0) == 0 && (status.st_mode & 0077) &&
+		    fchmodat(directory->fd, file.name, 0600, 0) < 0)
+			return error_set(error, error_errno(),
+			                 "%s/%s cannot be closed to others: %m", directory->path,
+			                 file.name);
+	}
+	return 0;
+}
+
 static int open_database(struct store_directory *directory, struct pmud_error *error)
 {
 	_cleanup_free_ char *path = text_format("%s/" HISTORY_FILE_NAME, directory->path);
@@ -154,9 +170,10 @@ static int open_database(struct store_directory *directory, struct pmud_error *e
 
 	directory->checked = true;
 	directory->created |= size == 0;
-	for (size_t i = 0; i < ARRAY_SIZE(suffixes); i++)
-		fchmodat(directory->fd, file_with(suffixes[i]).name, 0600, 0);
-	return 0;
+	r = close_to_others(directory, error);
+	if (r < 0)
+		history_db_free(TAKE(directory->db));
+	return r;
 }
 
 int store_directory_open(struct store_directory *directory, struct pmud_error *error)
