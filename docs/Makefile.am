@@ -3,6 +3,7 @@ man_sources = \
 	%D%/pmuctl-report.1.scd \
 	%D%/pmuctl-serve.1.scd \
 	%D%/pmuctl-top.1.scd \
+	%D%/pmuctl-topdown.1.scd \
 	%D%/pmuctl-why.1.scd \
 	%D%/pmuctl.1.scd \
 	%D%/pmud.8.scd \

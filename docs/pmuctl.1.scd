@@ -66,6 +66,10 @@ that is withdrawn. The limits on calls are fixed, and a refusal says what to do.
 	unless *-o* _FILE_ takes them. If they are lost and _COMMAND_ succeeds, the
 	status is 1.
 
+*topdown* _CGROUP_
+	Find where the pipeline loses its time, and in which functions and lines. For
+	root only. See *pmuctl-topdown*(1).
+
 *reload*
 	Read the files again, wait until they are applied, and show their problems.
 	Fails if a file is unusable: its last good version goes on, with that version's
@@ -259,5 +263,5 @@ plus the signal if it was killed, 127 if it was not found and 126 if it cannot r
 
 # SEE ALSO
 
-*pmuctl-top*(1), *pmuctl-report*(1), *pmuctl-export*(1), *pmuctl-serve*(1),
+*pmuctl-top*(1), *pmuctl-topdown*(1), *pmuctl-report*(1), *pmuctl-export*(1), *pmuctl-serve*(1),
 *pmud*(8), *pmud.profile*(5), *pmud.events*(7)

@@ -2,17 +2,39 @@ pmud.devices(7)
 
 # NAME
 
-pmud.devices - RDMA ports, Hermon monitors and s390 runtime instrumentation
+pmud.devices - uncore metrics, RDMA ports, Hermon monitors and s390 runtime instrumentation
 
 # DESCRIPTION
 
-A profile's *[RDMA]* and *[Hermon]* sections count for the whole host. They need
+A profile's *[Uncore]*, *[RDMA]* and *[Hermon]* sections count for the whole host. They need
 no *[Match]*, though they obey *CPU=*, and *pmuctl hold* does not pause them.
 Their readings have a *device* in place of a cgroup.
 
 *pmuctl read* and *pmuctl watch* show devices when given no argument. An argument
 that starts with neither a slash nor a wildcard also selects the devices that it
 matches: *mlx4_0/1*, *mlx4_0*, *'mlx\*'* or *'hermon\*'*.
+
+# UNCORE METRICS
+
+```
+[Uncore]
+Preset=bandwidth
+```
+
+This gives what each memory controller reads and writes, in MB/s, and needs no
+tables. It works on Intel from Sandy Bridge on, and on Zen 4 and later from Linux
+6.7. Zen to Zen 3 have only the total.
+
+*Metric=* takes Intel's metrics of uncore events by name, such as
+*upi_data_transmit_bw* or *llc_demand_data_read_miss_latency*. *pmuctl list metric
+uncore* shows them.
+
+Each instance of a PMU has its own reading, summed over the sockets unless
+*--per-cpu* is given. So add up the devices' values of a bandwidth to get the
+host's. A latency, a frequency or a ratio is that device's own. Where a bandwidth
+adds up the events of several kinds of PMU, each device has its part of the sum. A
+metric that divides uncore events by a core's, such as
+*llc_code_read_mpi_demand_plus_prefetch*, fits no reading, and is refused.
 
 # RDMA PORTS
 

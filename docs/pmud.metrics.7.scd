@@ -44,6 +44,13 @@ the formulas.
 |  topdown
 :  frontend_bound, bad_speculation, backend_bound, retiring: shares of the
    pipeline's slots, from 0 to 1
+|  topdown-l2
+:  Those four, and the halves of each: fetch_latency, fetch_bandwidth;
+   branch_mispredicts, machine_clears; memory_bound, core_bound; light_operations,
+   heavy_operations
+|  bandwidth
+:  For *[Uncore]*: memory_bandwidth_read, memory_bandwidth_write and
+   memory_bandwidth_total, in MB/s. See *pmud.devices*(7).
 
 A metric that the processor lacks is left out, with a warning. A preset that it
 lacks altogether is shown as one *unsupported* event. A *Metric=* of the same name
@@ -66,6 +73,9 @@ replaces a preset's.
 |  arm64
 :  what the core does not list in sysfs
 
+Level 2 of *topdown-l2* needs Skylake, Gracemont or Zen 4, or a later core, and no
+tables.
+
 The formulas are the vendors'. From Ice Lake on, the top-down events are grouped
 under *slots*, as Linux demands. On a hybrid processor each share is weighted by
 the slots of each type of core. On AMD with SMT, the shares leave out the slots
@@ -74,14 +84,31 @@ defined alike by all vendors, so compare them within one model.
 
 # INTEL'S METRICS
 
-*Metric=*_NAME_... takes metrics from the perf-format file of this model in
-Intel's tables (see *pmud.events*(7)), and adds their events. *pmuctl list*
-searches them. One that needs an uncore event cannot be had for a cgroup. One
-that this host lacks is an error, and stays null while the rest runs.
+*Metric=*_NAME_... takes metrics from this model's files in Intel's tables, and adds
+their events. *pmud.events*(7) says how to install the tables, and *pmuctl list
+metric* _WORD_ searches them. A metric that this host lacks is an error, and stays
+null while the rest runs. One of uncore events goes under *[Uncore]*; see
+*pmud.devices*(7).
 
-The value is the formula's, unscaled. The file's *ScaleUnit* is given beside it as
-*scale* and *unit*, so a *value* of 0.25 with 100 and *%* is 25%. A retirement
-latency, *:R*, is the mean from Intel's table, and is refused without one.
+Each node of the top-down tree is a metric, as are Intel's *Bottleneck\_* and
+*Info\_* figures. Each has Intel's name and perf's:
+
+```
+[Count]
+Metric=Memory_Bound L3_Bound tma_store_bound
+Metric=far_share = tma_dram_bound / Memory_Bound
+```
+
+A few nodes are worth counting all the time. Many multiplex so much that their
+values are poor, so let *pmuctl-topdown*(1) search the tree. That page also says
+which nodes SMT makes unsound for one cgroup. On a hybrid processor the metrics
+cover the time on the big cores.
+
+A percentage is given as a share, with *scale* and *unit* beside it: a *value* of
+0.25 with 100 and *%* is 25%. Any other value is the formula's. A retirement
+latency, *:R*, is the mean from Intel's table. Without one, a formula's own default
+is used, and a formula that has none is refused. So is one that needs the sum over
+a core's threads.
 
 # EXPRESSIONS
 
@@ -105,6 +132,7 @@ or not this host can count it. *source_count* is 1, as each instance of a PMU ha
 own reading.
 
 A name is an event of the section, an earlier metric, or one of Intel's metrics.
+A node of the tree is spelt exactly as by Intel, or as by perf.
 An event stands for its value times its scale. Quote a name that holds anything
 but letters, digits, *\_*, *.* and *-*, as in *"cycles:u"*, or spell it as perf's
 files do: *cpu@INST_RETIRED.ANY\\,cmask\\=1@*.
@@ -137,4 +165,4 @@ it is used.
 
 # SEE ALSO
 
-*pmud.profile*(5), *pmud.events*(7), *pmuctl*(1)
+*pmud.profile*(5), *pmud.events*(7), *pmuctl*(1), *pmuctl-topdown*(1)

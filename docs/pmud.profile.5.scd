@@ -144,8 +144,9 @@ Events=uncore_imc/cas_count_read,name=reads/,power/energy-pkg/
 Metric=mib_per_second = reads / duration_time
 ```
 
-*Events=*, *Metric=*
-	As above, without Intel's metrics. A metric's events must lie on one PMU.
+*Events=*, *Preset=*, *Metric=*
+	As above. The events of a metric of your own must lie on one PMU. For the
+	preset *bandwidth* and Intel's metrics, see *pmud.devices*(7).
 
 Each instance of a PMU gives a reading whose *device* is its name, such as
 *uncore_imc_0*, and which has no cgroup. It is counted once on each CPU of its

@@ -37,6 +37,7 @@ CANNOT_RUN = {
     r"git clone ": "needs the network",
     r"sudo pmuctl selftest$": "its status depends on the hardware; see test_selftest.py",
     r"pmuctl hold -- perf stat -a -e '{cycles": "pins events on a hardware PMU",
+    r"(sudo )?pmuctl topdown ": "needs a hardware PMU; see test_topdown.py",
     r"pmuctl ri show \d": "needs an s390 processor",
     r"cc read-totals\.c ": "needs an installed library; test_clients.py builds it so",
     r"gdb -batch ": "needs the reader's own program",
@@ -51,6 +52,7 @@ NO_COMMANDS = {
     r"sum by ": "a query; test_serve_prometheus.py runs the like",
     r"void \*buffer ": "C for an s390 processor",
     r"(Cache line 0x|Where the data was| TOTAL |pmud  \d\d:)": "output, which depends on the host",
+    r"Top-down of ": "output, which depends on the processor",
     r"flowchart |[\w. ]+ -> \w+.* -> ": "a diagram",
 }
 
@@ -138,7 +140,8 @@ def test_a_profile_passes_the_check(example, hierarchy, tmp_path):
 
     machine = "alder-lake" if "cpu_atom" in text else "sapphire-rapids"
     formats = {"event": "config:0-7", "umask": "config:8-15"}
-    files = pmu_files("uncore_imc_0", 20, formats, {"cas_count_read": "event=4"}, cpumask=0)
+    aliases = {"cas_count_read": "event=4", "cas_count_write": "event=5"}
+    files = pmu_files("uncore_imc_0", 20, formats, aliases, cpumask=0)
     files |= pmu_files("power", 21, formats, {"energy-pkg": "event=2"}, cpumask=0)
     for counter in "port_xmit_data", "port_xmit_packets", "symbol_error":
         files[f"class/infiniband/mlx4_0/ports/1/counters/{counter}"] = 1
