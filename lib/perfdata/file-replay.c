@@ -131,13 +131,15 @@ static int deliver_queued(void *context, const struct ordered_event *queued)
 {
 	struct file_replay *replay = context;
 	const uint8_t *bytes = queued->is_copy ? queued->bytes : NULL;
-	const ssize_t n =
-		bytes ? queued->size
-		      : input_file_read(replay->input, queued->offset, queued->size, &bytes);
+	ssize_t n = queued->size;
 	const struct record_origin origin = { .offset = queued->offset };
 	struct pmud_error reason;
 	struct record record;
 
+	if (!bytes && queued->size >= INPUT_FILE_LARGE_SIZE)
+		n = input_file_read_exactly(replay->input, queued->offset, queued->size, &bytes);
+	else if (!bytes)
+		n = input_file_read(replay->input, queued->offset, queued->size, &bytes);
 	if (n != queued->size)
 		return file_replay_skip(replay, &origin, "a record could not be read again");
 	if (record_decode(replay->header->source.events[queued->evsel], bytes, queued->size,
@@ -191,6 +193,25 @@ static int enqueue(struct file_replay *replay, const struct ordered_event *queue
 		return 0;
 	replay->overflowed = true;
 	return flush_queue(replay, UINT64_MAX, replay->queue.count / 2);
+}
+
+int file_replay_add_head(struct file_replay *replay, const uint8_t *head,
+                         const struct perf_event_header *header, struct record_origin *origin)
+{
+	const struct evsel *evsel = evsel_of(replay, head, header);
+	const uint64_t time_ns =
+		evsel ? record_peek_time(&evsel->attr, head, FILE_REPLAY_HEAD_SIZE) : 0;
+
+	if (!evsel || !is_sortable(evsel, time_ns))
+		return 0;
+	origin->max_time_ns = MAX(origin->max_time_ns, time_ns);
+
+	const int r = enqueue(replay, &(struct ordered_event){ .time_ns = time_ns,
+	                                                       .offset = origin->offset,
+	                                                       .evsel = (uint32_t)evsel->index,
+	                                                       .size = header->size });
+
+	return r < 0 ? r : 1;
 }
 
 int file_replay_add(struct file_replay *replay, const uint8_t *bytes,

@@ -12,6 +12,10 @@
 #include "lib/perfdata/ordered-events.h"
 #include "lib/perfdata/perf-header.h"
 
+enum {
+	FILE_REPLAY_HEAD_SIZE = 64
+};
+
 /* Where a record comes from. */
 struct record_origin {
 	/* The file's name in a directory, or NULL if the recording is a single file. */
@@ -79,6 +83,13 @@ void file_replay_deinit(struct file_replay *replay);
 int file_replay_add(struct file_replay *replay, const uint8_t *bytes,
                     const struct perf_event_header *header, struct record_origin *origin,
                     bool can_reread);
+
+/*
+ * Adds a sample that can be read again by its first FILE_REPLAY_HEAD_SIZE bytes, which have its ID
+ * and its time. Returns 1, or 0 if it must be added in full.
+ */
+int file_replay_add_head(struct file_replay *replay, const uint8_t *head,
+                         const struct perf_event_header *header, struct record_origin *origin);
 
 /* Counts a malformed record that is left out. Returns 0. */
 int file_replay_skip(struct file_replay *replay, const struct record_origin *origin,

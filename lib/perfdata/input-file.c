@@ -39,6 +39,7 @@ int input_file_init(struct input_file *input, const char *path, struct pmud_erro
 void input_file_deinit(struct input_file *input)
 {
 	closep(&input->fd);
+	free(TAKE(input->exact));
 	for (size_t i = 0; i < ARRAY_SIZE(input->blocks); i++)
 		free(TAKE(input->blocks[i].bytes));
 }
@@ -108,6 +109,20 @@ ssize_t input_file_fetch(struct input_file *input, uint64_t offset, size_t size,
 	input->recent = block;
 	*ret = block->bytes + (offset - block->offset);
 	return (ssize_t)MIN(size, block->offset + block->length - offset);
+}
+
+ssize_t input_file_read_exactly(struct input_file *input, uint64_t offset, size_t size,
+                                const uint8_t **ret)
+{
+	if (!input->exact)
+		input->exact = malloc(INPUT_FILE_READ_MAX);
+	if (!input->exact)
+		return -ENOMEM;
+	*ret = input->exact;
+
+	const ssize_t n = TEMP_FAILURE_RETRY(pread(input->fd, input->exact, size, (off_t)offset));
+
+	return n < 0 ? error_errno() : n;
 }
 
 int input_file_make_seekable(struct input_file *input, struct pmud_error *error)

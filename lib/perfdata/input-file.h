@@ -15,7 +15,9 @@ enum {
 	 * Replaying in time order reads at as many offsets at once as the recorded host had CPUs.
 	 */
 	INPUT_FILE_BLOCKS = 127,
-	INPUT_FILE_READ_MAX = 64 * 1024
+	INPUT_FILE_READ_MAX = 64 * 1024,
+	/* For records of this size, such as samples with copies of the stack, blocks only cost time. */
+	INPUT_FILE_LARGE_SIZE = 4096
 };
 
 struct input_file {
@@ -30,6 +32,8 @@ struct input_file {
 		uint64_t offset;
 		size_t length;
 	} blocks[INPUT_FILE_BLOCKS];
+	/* For input_file_read_exactly(). */
+	uint8_t *exact;
 	/* The block that was read from last, or NULL. */
 	const struct input_block *recent;
 };
@@ -56,6 +60,10 @@ static inline ssize_t input_file_read(struct input_file *input, uint64_t offset,
 	*ret = block->bytes + (offset - block->offset);
 	return (ssize_t)size;
 }
+
+/* The same for a seekable file, past the cache: it reads no other bytes. */
+ssize_t input_file_read_exactly(struct input_file *input, uint64_t offset, size_t size,
+                                const uint8_t **ret);
 
 /*
  * Copies a pipe to a temporary file, and reads that from now on. The bytes from offset 0 on must

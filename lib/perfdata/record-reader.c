@@ -184,19 +184,46 @@ static int read_tracing_data(struct record_reader *reader, uint64_t skip, uint64
 	return r;
 }
 
+/* Reads only the head of a large sample, which is read in full when its turn comes. 1 if it did. */
+static int skim_sample(struct record_reader *reader)
+{
+	const uint64_t end = MIN(reader->end, reader->input->size);
+	struct perf_event_header header;
+	const uint8_t *head = NULL;
+
+	if (!reader->input->seekable || reader->is_one_of_many || reader->replay->header->swap ||
+	    input_file_read_exactly(reader->input, reader->origin.offset, FILE_REPLAY_HEAD_SIZE,
+	                            &head) != FILE_REPLAY_HEAD_SIZE)
+		return 0;
+	memcpy(&header, head, sizeof(header));
+	if (header.type != PERF_RECORD_SAMPLE || header.size < INPUT_FILE_LARGE_SIZE ||
+	    reader->origin.offset + header.size > end)
+		return 0;
+
+	const int r = file_replay_add_head(reader->replay, head, &header, &reader->origin);
+
+	if (r > 0)
+		reader->origin.offset += header.size;
+	return r;
+}
+
 static int read_record(struct record_reader *reader)
 {
 	struct perf_event_header header;
 	const uint8_t *bytes = NULL;
 	uint64_t payload = 0;
-	int r = read_bytes(reader, 0, HEADER_SIZE, &bytes);
+	int r = reader->expects_large ? skim_sample(reader) : 0;
 
+	if (r != 0)
+		return MIN(r, 0);
+	r = read_bytes(reader, 0, HEADER_SIZE, &bytes);
 	if (r == 0)
 		r = read_header(reader, bytes, &header);
 	if (r == 0)
 		r = read_bytes(reader, 0, header.size, &bytes);
 	if (r != 0)
 		return r;
+	reader->expects_large = header.size >= INPUT_FILE_LARGE_SIZE;
 
 	struct cursor body = cursor_over(reader, bytes + HEADER_SIZE, header.size - HEADER_SIZE);
 

@@ -23,6 +23,8 @@ struct record_reader {
 	/* Other files have records of the same times, so FINISHED_ROUND here is ignored. */
 	bool is_one_of_many;
 
+	/* The last record was of INPUT_FILE_LARGE_SIZE or more, so the next is likely to be. */
+	bool expects_large;
 	bool has_ended;
 	/* Why reading ended early, or an empty message. */
 	struct pmud_error damage;
