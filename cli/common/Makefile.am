@@ -1,4 +1,5 @@
 %C%_libcommon_a_SOURCES = \
+	%D%/debuginfod.c %D%/debuginfod.h \
 	%D%/empty-result.c %D%/empty-result.h \
 	%D%/event-table.c %D%/event-table.h \
 	%D%/invocation.c %D%/invocation.h \

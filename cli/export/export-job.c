@@ -1,5 +1,6 @@
 #include "cli/export/export-job.h"
 
+#include "cli/common/debuginfod.h"
 #include "cli/export/export-client.h"
 #include "cli/export/spool.h"
 #include "lib/base/error.h"
@@ -26,6 +27,7 @@ static int export_recording(struct export_job *job, struct export_output *output
 		return error_set(error, -EBUSY,
 		                 "%s is being read, and would be lost; choose another output",
 		                 job->invocation->output);
+	debuginfod_offer(source);
 	r = export_write(job->format, source, &job->options, output, &job->summary, error);
 	if (source->damage)
 		error_format(&job->damage, "%s", source->damage);

@@ -1,6 +1,7 @@
 %C%_libreport_a_SOURCES = \
 	%D%/branches.c \
 	%D%/cell.c %D%/cell.h \
+	%D%/downloaded-names.c %D%/downloaded-names.h \
 	%D%/fetch.c %D%/fetch.h \
 	%D%/memory.c %D%/memory.h \
 	%D%/owners.c %D%/owners.h \

@@ -1,6 +1,8 @@
 #include "cli/report/fetch.h"
 
+#include "cli/common/debuginfod.h"
 #include "cli/common/output.h"
+#include "cli/report/downloaded-names.h"
 #include "lib/base/error.h"
 #include "lib/base/json-writer.h"
 #include "lib/client/varlink.h"
@@ -22,8 +24,10 @@ static int fetch_from_file(const struct invocation *invocation,
 	}
 	json_begin_object(out, NULL);
 	r = recording_open(invocation->input, &source, error);
-	if (r >= 0)
-		r = report_write(source, options, out, error);
+	if (r < 0)
+		return r;
+	debuginfod_offer(source);
+	r = report_write(source, options, out, error);
 	if (r < 0)
 		return r;
 	if (source->damage)
@@ -73,6 +77,8 @@ int report_fetch(const struct invocation *invocation, const char *cgroup,
 	                      ? fetch_from_file(invocation, options, out, error)
 	                      : fetch_from_daemon(invocation, cgroup, options, out, error);
 
+	if (r >= 0 && !invocation->input && debuginfod_is_enabled())
+		downloaded_names_apply(out);
 	return r >= 0 && out->failed ? error_oom(error) : r;
 }
 

@@ -16,7 +16,8 @@ enum {
 	 */
 	INPUT_FILE_BLOCKS = 127,
 	INPUT_FILE_READ_MAX = 64 * 1024,
-	/* For records of this size, such as samples with copies of the stack, blocks only cost time. */
+	/* For records of this size, such as samples with copies of the stack, blocks only cost
+	 * time. */
 	INPUT_FILE_LARGE_SIZE = 4096
 };
 

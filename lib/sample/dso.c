@@ -3,6 +3,8 @@
 #include "lib/base/array.h"
 #include "lib/base/text.h"
 
+#define MEMFD_PREFIX "/memfd:"
+
 /* The kernel's names for memory that is not backed by a file on disk, and that can hold code. */
 static const char *const anonymous_prefixes[] = {
 	"//anon", "[anon", "[heap]", "/dev/zero", "/anon_hugepage", "/SYSV", "/memfd:doublemapper",
@@ -28,9 +30,16 @@ enum dso_kind dso_kind_of(const struct record_mmap *mmap)
 
 	/*
 	 * Loaders map ELF files privately. A JIT shares a file's pages so that it can write them
-	 * through a second mapping.
+	 * through a second mapping, and seldom leaves the file a name.
 	 */
-	if (mmap->executable && mmap->shared && !dso_is_named_like_library(mmap->path))
+	if (mmap->executable && mmap->shared && !dso_is_named_like_library(mmap->path) &&
+	    (text_after(mmap->path, MEMFD_PREFIX) || text_ends_with(mmap->path, " (deleted)")))
 		return DSO_JIT;
 	return DSO_FILE;
+}
+
+bool dso_may_be_jit(const struct record_mmap *mmap)
+{
+	return mmap->executable && (mmap->shared || text_after(mmap->path, MEMFD_PREFIX)) &&
+	       dso_kind_of(mmap) == DSO_FILE;
 }

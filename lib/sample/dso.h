@@ -6,6 +6,9 @@
 
 #include "lib/sample/record.h"
 
+/* The path of the perf map of the process with that PID. */
+#define DSO_PERF_MAP_FORMAT "/tmp/perf-%u.map"
+
 enum dso_kind {
 	/* In these two kinds, an offset is a position in the ELF file. */
 	DSO_FILE,
@@ -35,6 +38,12 @@ struct dso {
 	/* The first process that mapped it. */
 	uint32_t pid;
 	/*
+	 * See dso_may_be_jit(). Each such mapping has a DSO of its own, and adding jit_bias to an
+	 * offset gives the address.
+	 */
+	bool may_be_jit;
+	uint64_t jit_bias;
+	/*
 	 * For the kernel: perf's relocation reference, which is a symbol such as _text and the
 	 * address that it had during the recording. NULL and 0 if unknown.
 	 */
@@ -50,5 +59,9 @@ struct dso {
 
 /* What a mapping in user space is of. */
 enum dso_kind dso_kind_of(const struct record_mmap *mmap);
+
+/* Whether it is of a file that has either an ELF file's code or a JIT's, as only its content tells.
+ */
+bool dso_may_be_jit(const struct record_mmap *mmap);
 
 bool dso_is_named_like_library(const char *path);

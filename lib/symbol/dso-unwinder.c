@@ -132,10 +132,15 @@ static int open_dso(struct dso_unwinder *unwinder, const struct dso *dso, struct
 		entry->lack = STACK_CUT_FILE_NOT_FOUND;
 		return 0;
 	}
-	entry->build = (uintptr_t)dso;
-	if (id->size > 0)
-		entry->build =
-			(uintptr_t)string_pool_intern(&unwinder->build_ids, id->bytes, id->size);
+
+	/* Some linkers give every file one build-id, so the path must be the same too. */
+	uint8_t key[sizeof(id->bytes) + sizeof(dso->path)];
+
+	memcpy(mempcpy(key, id->bytes, sizeof(id->bytes)), (const void *)&dso->path,
+	       sizeof(dso->path));
+	entry->build =
+		id->size > 0 ? (uintptr_t)string_pool_intern(&unwinder->build_ids, key, sizeof(key))
+			     : (uintptr_t)dso;
 	return entry->build != 0 ? 0 : -ENOMEM;
 }
 

@@ -4,7 +4,6 @@
 #include "lib/base/id-map.h"
 #include "lib/base/string-pool.h"
 
-#include <inttypes.h>
 #include <sys/param.h>
 
 #define KERNEL_PATH "[kernel.kallsyms]"
@@ -52,6 +51,8 @@ struct maps {
 struct dso_key {
 	uint64_t path;
 	uint64_t parent;
+	uint64_t jit_bias;
+	uint64_t jit_pid;
 	uint64_t inode;
 	uint64_t generation;
 	uint32_t major;
@@ -75,6 +76,8 @@ static uintptr_t intern_key(struct maps *maps, const struct dso *dso, uint64_t g
 {
 	struct dso_key key = { (uintptr_t)dso->path,
 		               (uintptr_t)dso->parent,
+		               dso->jit_bias,
+		               dso->may_be_jit ? dso->pid : 0,
 		               dso->inode,
 		               generation,
 		               dso->major,
@@ -195,7 +198,7 @@ static const struct dso *find_or_add_jit(struct maps *maps, uint32_t pid, const 
 	char path[32];
 	const struct dso dso = { .kind = DSO_JIT, .path = path, .pid = pid, .parent = parent };
 
-	snprintf(path, sizeof(path), "/tmp/perf-%" PRIu32 ".map", pid);
+	snprintf(path, sizeof(path), DSO_PERF_MAP_FORMAT, pid);
 	return find_or_add_dso(maps, dso, strlen(path));
 }
 
@@ -214,6 +217,8 @@ static const struct dso *find_or_add_mapped(struct maps *maps, const struct reco
 		.generation = mmap->generation,
 		.has_code = mmap->executable,
 		.pid = record->pid,
+		.may_be_jit = dso_may_be_jit(mmap),
+		.jit_bias = dso_may_be_jit(mmap) ? mmap->start - mmap->offset : 0,
 	};
 
 	return find_or_add_dso(maps, dso, strlen(dso.path) - suffix);

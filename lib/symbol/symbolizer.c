@@ -275,7 +275,9 @@ static int resolve_missing(struct symbolizer *symbolizer, const struct location_
 
 		if (is_for(slot, op)) {
 			entries[request.n_offsets] = slot;
-			offsets[request.n_offsets++] = slot->location.position.offset;
+			offsets[request.n_offsets++] =
+				slot->location.position.offset +
+				(op == PARSER_PERF_MAP ? all->dso->jit_bias : 0);
 		}
 	}
 	if (request.n_offsets == 0)
@@ -364,6 +366,27 @@ static int resolve_jit(struct symbolizer *symbolizer, struct location_batch batc
 	return resolve_or_note(symbolizer, &batch, &files, PARSER_PERF_MAP, DSO_NO_SYMBOLS);
 }
 
+/* The file is not an ELF file, or is gone, so the perf map of its process may name its code. */
+static int resolve_jit_in_file(struct symbolizer *symbolizer, const struct location_batch *batch)
+{
+	_cleanup_(dso_files_deinit) struct dso_files files = DSO_FILES_EMPTY;
+	char path[32];
+	const struct dso map = { .kind = DSO_JIT, .path = path, .pid = batch->dso->pid };
+	struct pmud_error error;
+
+	snprintf(path, sizeof(path), DSO_PERF_MAP_FORMAT, map.pid);
+	if (dso_finder_open(&symbolizer->finder, &map, &files, &error) < 0)
+		return dso_errors_add(&symbolizer->errors, batch->dso, DSO_NO_SYMBOLS,
+		                      error.message);
+	for (size_t i = 0; i < batch->count; i++) {
+		struct location_slot *slot = batch->entries[i];
+
+		slot->location.address = slot->location.position.offset + batch->dso->jit_bias;
+		slot->location.has_address = true;
+	}
+	return resolve_or_note(symbolizer, batch, &files, PARSER_PERF_MAP, DSO_NO_SYMBOLS);
+}
+
 static int resolve_batch(struct symbolizer *symbolizer, const struct location_batch *batch)
 {
 	_cleanup_(dso_files_deinit) struct dso_files files = DSO_FILES_EMPTY;
@@ -380,6 +403,8 @@ static int resolve_batch(struct symbolizer *symbolizer, const struct location_ba
 	if (dso->kind == DSO_KERNEL && try_cached_kallsyms(symbolizer, batch))
 		return 0;
 	if (dso_finder_open(&symbolizer->finder, dso, &files, &error) < 0) {
+		if (dso->may_be_jit && dso->build_id.size == 0)
+			return resolve_jit_in_file(symbolizer, batch);
 		if (dso->build_id.size > 0 &&
 		    symbol_set_add_build(&symbolizer->symbols, dso, &dso->build_id) < 0)
 			return -ENOMEM;

@@ -94,6 +94,12 @@ static void compile(const char *kind)
 		shmctl(id, IPC_RMID, NULL);
 	} else if (strcmp(kind, "memfd") == 0) {
 		writable = map_twice(memfd_create("code", MFD_CLOEXEC));
+	} else if (strcmp(kind, "private-memfd") == 0) {
+		const int fd = memfd_create("code", MFD_CLOEXEC);
+
+		if (fd < 0 || ftruncate(fd, CODE_SIZE) < 0)
+			err(EXIT_FAILURE, "a file for code");
+		writable = code = map(NULL, CODE_SIZE, PROT_ALL, MAP_PRIVATE, fd);
 	} else {
 		writable = map_twice(open(kind, O_RDWR | O_CREAT | O_CLOEXEC, 0700));
 	}

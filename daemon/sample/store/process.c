@@ -106,7 +106,7 @@ static int append_vma(struct process *process, struct vma *vma)
 	process->bytes += vma->bytes;
 	if (vma->executable)
 		process->needs_fetch = true;
-	if (vma->is_jit)
+	if (vma->is_jit || vma->may_be_jit)
 		process->has_jit = true;
 	return 0;
 }
@@ -149,6 +149,7 @@ static int add_vma(struct process *process, const struct record_mmap *map, uint6
 		.executable = map->executable,
 		.shared = map->shared,
 		.is_jit = dso_kind_of(map) == DSO_JIT,
+		.may_be_jit = dso_may_be_jit(map),
 		.from_proc = from_proc,
 	};
 	memcpy(vma->path, map->path, size);
@@ -226,7 +227,7 @@ static bool is_repeat(const struct process *process, size_t first, const struct 
 int process_add_mmap(struct process *process, const struct record_mmap *map, uint64_t time_ns)
 {
 	/* The parent may have other code at the same address, so its map no longer applies. */
-	if (map->executable && dso_kind_of(map) == DSO_JIT)
+	if ((map->executable && dso_kind_of(map) == DSO_JIT) || dso_may_be_jit(map))
 		process->perf_map.origin = (struct perf_map_origin){};
 	if (time_ns < process->read_ns)
 		process_drop_proc_range(process, map->start, map->length);

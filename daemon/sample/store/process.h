@@ -31,8 +31,9 @@ struct vma {
 	uint32_t generation;
 	bool executable;
 	bool shared;
-	/* Its code is named by a perf map: see dso_kind_of(). */
+	/* Its code is named by a perf map: see dso_kind_of() and dso_may_be_jit(). */
 	bool is_jit;
+	bool may_be_jit;
 	/* It was read from /proc, and so is taken to have existed at all earlier times too. */
 	bool from_proc;
 
@@ -100,7 +101,7 @@ struct process {
 	 * ended from each thread's exit until another thread is sampled in user mode.
 	 */
 	bool leader_exited;
-	/* It has a mapping with is_jit. */
+	/* It has a mapping with is_jit or may_be_jit. */
 	bool has_jit;
 	/* The symbol fetcher needs to look at it again. */
 	bool needs_fetch;

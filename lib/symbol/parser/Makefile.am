@@ -12,6 +12,7 @@
 	%D%/go-rules.c %D%/go-rules.h \
 	%D%/go-table.c %D%/go-table.h \
 	%D%/handlers.h \
+	%D%/inflated-sections.c %D%/inflated-sections.h \
 	%D%/line-table.c %D%/line-table.h \
 	%D%/mini-debuginfo.c %D%/mini-debuginfo.h \
 	%D%/rule-span.h \

@@ -24,14 +24,19 @@ struct die_scope {
 	bool has_code;
 };
 
-bool dwarf_lines_load(Elf *elf, bool with_lines)
+bool dwarf_lines_load(Elf *elf, bool with_lines, struct inflated_sections *inflated)
 {
 	static const char *const sections[] = {
 		".debug_line",        ".debug_info", ".debug_abbrev", ".debug_line_str",
 		".debug_str",         ".debug_addr", ".debug_ranges", ".debug_rnglists",
 		".debug_str_offsets", NULL,
 	};
-	_cleanup_(dwarf_endp) Dwarf *dwarf = elf_open_dwarf(elf, sections + !with_lines);
+	const char *const *needed = with_lines ? sections : sections + 1;
+
+	for (const char *const *name = needed; *name; name++)
+		inflated_sections_add(inflated, elf, *name);
+
+	_cleanup_(dwarf_endp) Dwarf *dwarf = elf_open_dwarf(elf, needed);
 
 	return dwarf != NULL;
 }

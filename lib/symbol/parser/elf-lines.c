@@ -76,12 +76,13 @@ static void append_srcline(const struct srcline *line, bool with_lines, struct b
 static bool write_from_dwarf(Elf *elf, int supplement_fd, const struct line_selection *selection,
                              struct buffer *table)
 {
+	_cleanup_(inflated_sections_deinit) struct inflated_sections inflated = {};
 	_cleanup_(elf_endp) Elf *supplement = NULL;
 
-	if (!dwarf_lines_load(elf, selection->with_lines))
+	if (!dwarf_lines_load(elf, selection->with_lines, &inflated))
 		return false;
 	if (supplement_fd >= 0 && elf_open(supplement_fd, ELF_C_READ_MMAP, &supplement, NULL) >= 0)
-		dwarf_lines_load(supplement, selection->with_lines);
+		dwarf_lines_load(supplement, selection->with_lines, &inflated);
 	dwarf_lines_write(elf, supplement, selection, table);
 	return true;
 }
@@ -155,6 +156,7 @@ static void write_all_of_go(int fd, struct buffer *table)
 int handle_extract_lines(struct parser_call *call, struct buffer *out, struct pmud_error *error)
 {
 	_cleanup_(buffer_deinit) struct buffer table = {};
+	_cleanup_(inflated_sections_deinit) struct inflated_sections inflated = {};
 	_cleanup_(elf_endp) Elf *elf = NULL;
 	struct line_selection selection = { .with_lines = true };
 	GElf_Shdr info;
@@ -166,7 +168,7 @@ int handle_extract_lines(struct parser_call *call, struct buffer *out, struct pm
 	if (r < 0)
 		return r;
 
-	const bool has_dwarf = dwarf_lines_load(elf, true);
+	const bool has_dwarf = dwarf_lines_load(elf, true, &inflated);
 
 	if (!has_dwarf)
 		write_all_of_go(call->fds[0], &table);

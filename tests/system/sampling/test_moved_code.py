@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from support.elf import functions_of, map_code, samples_by_name
+from support.elf import BASE, functions_of, map_code, samples_by_name
 from support.harness import BUILD, pmuctl_json, wait_for
 from support.perfdata import Event, Recording
 from support.recordings import file_report, perf
@@ -16,7 +16,7 @@ from support.sampling import SampledProcess, events_in, notes, wait_for_readers
 pytestmark = pytest.mark.usefixtures("drop_samples")
 
 PROGRAM = BUILD / "tests/programs/moved-code"
-MEMORY_KINDS = "private", "shared", "heap", "sysv", "memfd", "file"
+MEMORY_KINDS = "private", "shared", "heap", "sysv", "memfd", "private-memfd", "file"
 REMEDIES = "--perf-basic-prof", "jcmd PID Compiler.perfmap", "-X perf"
 
 
@@ -74,6 +74,14 @@ def test_jit_code_is_named_in_any_memory(daemon, workload, fault_report, kind, i
 def test_recorded_jit_code_is_named_in_any_memory(recorded, tmp_path, kind):
     memory = tmp_path / "code" if kind == "file" else kind
     assert events_in(recorded("compile", memory, "name", "jitted", "run", "100"), "jitted") == 100
+
+
+def test_an_elf_file_that_is_mapped_shared_keeps_its_own_names(tmp_path):
+    start, _ = functions_of(PROGRAM)["main"]
+    recording = Recording(Event("cycles", "ip tid time"))
+    recording.mmap(1, BASE, 1 << 20, str(PROGRAM), shared=True)
+    recording.sample(pid=1, ip=BASE + start)
+    assert samples_by_name(file_report("stacks", recording.write(tmp_path / "data"))) == {"main": 1}
 
 
 def test_the_note_on_a_missing_map_says_how_to_get_one(daemon, workload, fault_report, recorded):
