@@ -1,5 +1,7 @@
 man_sources = \
+	%D%/pmuctl-diff.1.scd \
 	%D%/pmuctl-export.1.scd \
+	%D%/pmuctl-history.1.scd \
 	%D%/pmuctl-report.1.scd \
 	%D%/pmuctl-serve.1.scd \
 	%D%/pmuctl-top.1.scd \
@@ -21,6 +23,7 @@ dist_doc_DATA = NEWS README.md examples/read-totals.c \
 	%D%/counting.md \
 	%D%/howto-bolt.md \
 	%D%/howto-false-sharing.md \
+	%D%/howto-last-night.md \
 	%D%/howto-mispredictions.md \
 	%D%/planner.md \
 	%D%/report.png \

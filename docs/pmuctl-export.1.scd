@@ -3,18 +3,19 @@ pmuctl-export(1)
 # NAME
 
 pmuctl-export - write samples in another tool's format, or as a page with a flame
-graph
+graph, or copy the history
 
 # SYNOPSIS
 
-*pmuctl export* _FORMAT_ _CGROUP_ [*--since* _TIME_] [_OPTION_]... *-o* _OUT_
+*pmuctl export* _FORMAT_ _CGROUP_ [*--since* _TIME_] [*--until* _TIME_] [_OPTION_]... *-o* _OUT_
 
 *pmuctl export* _FORMAT_ *--input* _FILE_ [_OPTION_]... *-o* _OUT_
 
 # DESCRIPTION
 
 Writes the samples that pmud holds of a cgroup and its descendants, or those of a
-perf.data file, as *perf*, *pprof*, *folded*, *bolt*, *autofdo* or *html*. A
+perf.data file, as *perf*, *pprof*, *folded*, *bolt*, *autofdo* or *html*.
+The format *history* has the counters too. A
 cgroup has samples if a profile with *[Memory]*, *[Branches]* or *[Stacks]*
 matches it: see *pmud.profile*(5). Functions are named as in *pmuctl-report*(1),
 and every sample is weighted by its period.
@@ -32,7 +33,7 @@ What *pmuctl report* would warn of, such as lost samples, throttling or missing
 callers, goes to standard error, if it applies to the format. *pprof* also
 has it in its comments, and *html* on the page.
 
-*perf*, *pprof* and *html* hold addresses of the kernel and of processes, so only
+*perf*, *pprof*, *html* and *history* hold addresses of the kernel and of processes, so only
 its owner may read such an _OUT_, even where it replaces a file that others could.
 With *-o -* the mode is up to the shell. The other formats hold names, or addresses
 within one binary, and follow the umask.
@@ -49,8 +50,11 @@ within one binary, and follow the umask.
 	_/var/tmp_. If the file is damaged, its intact records are exported, and the exit
 	status is 1.
 
-*--since* _TIME_
-	Only the last _TIME_ of a cgroup's stored samples, such as *30s* or *5min*.
+*--since* _TIME_, *--until* _TIME_
+	Only this window, of a cgroup or of a history. See TIMES in *pmuctl*(1).
+
+*--before* _RANGE_, *--after* _RANGE_
+	With *html*: compare these two, as *pmuctl-diff*(1) does. So does a second *--input*.
 
 *--for* _TIME_
 	The next _TIME_ instead, as in *pmuctl-report*(1).
@@ -163,8 +167,28 @@ A click on a frame zooms in, and *Escape* zooms out. The arrow keys move among t
 frames. */* goes to the search, which takes part of a name, or a regular
 expression between slashes, and gives the share of the stacks that match.
 
+The timeline has a lane for the samples, and for up to 10 events and metrics of the
+history, of any of the 12 busiest cgroups. Estimates, missing values and gaps have their
+own shades. Drag over it, or use the arrow keys and *Shift*, and the flame graph and its
+functions are of that range. A range covers whole windows of the history. Times are in
+the browser's zone.
+
+A differential flame graph compares the two sides of *--before* and *--after*, each with
+its timeline, or a range with the rest of the page's time. A frame is as wide as its two
+shares together. It is red if its share grew and blue if it shrank, by the test of
+*pmuctl-diff*(1), and otherwise grey. The page's other sections are of the whole time of
+the later side.
+
 The page keeps the 50,000 widest frames at most, 50 rows of each table, 10 cache
 lines, and tables of functions for 8 events.
+
+## history
+
+The counters and samples of those cgroups and that window, with the names of their
+functions, in one file of at most 512 MiB. The default is all that is kept. *history*,
+*top*, *report*, *diff*, *why* and *export* take it as *--input*, on any machine and with
+no daemon. A _CGROUP_, *--since* and *--until* then choose within it. A tenant's file has
+only what the tenant may see.
 
 # NAMES
 
@@ -205,4 +229,4 @@ perf record -g -o - ./server | pmuctl export html --input - -o server.html
 
 *pmuctl*(1), *pmuctl-report*(1), *pmud.profile*(5), *perf-report*(1)
 
-The method is *io.pmud.exports.Export*.
+The methods are *io.pmud.exports.Export* and *io.pmud.history.Export*.

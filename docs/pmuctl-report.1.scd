@@ -6,7 +6,7 @@ pmuctl-report - sum up and print memory, branch and stack samples
 
 # SYNOPSIS
 
-*pmuctl report* *memory*|*branches*|*stacks* _CGROUP_ [*--since* _TIME_]
+*pmuctl report* *memory*|*branches*|*stacks* _CGROUP_ [*--since* _TIME_] [*--until* _TIME_]
 
 *pmuctl report* *memory*|*branches*|*stacks* *--input* _FILE_ [*--binary* _FILE_]
 
@@ -34,8 +34,9 @@ in JSON.
 The periods of *cpu-clock* and *task-clock* are nanoseconds, so tables of
 functions give their CPU time in place of the number of samples.
 
-*--since* _TIME_
-	Only the last _TIME_, such as *30s* or *5min*.
+*--since* _TIME_, *--until* _TIME_
+	Only this window, such as *5min* or *03:00*: see TIMES in *pmuctl*(1). The report
+	gives its real bounds.
 
 *--for* _TIME_
 	Sample the _CGROUP_ for the next _TIME_, at 997 Hz, whether or not a profile does. Ctrl-C ends that

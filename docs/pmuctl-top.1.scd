@@ -2,7 +2,7 @@ pmuctl-top(1)
 
 # NAME
 
-pmuctl-top - show the busiest cgroups on a live screen
+pmuctl-top - show the busiest cgroups, live or as they were
 
 # SYNOPSIS
 
@@ -43,6 +43,9 @@ interval. A restarted service keeps its row and its history.
 *-n*, *--count* _N_
 	End after _N_ intervals.
 
+*--at* _TIME_, *--input* _FILE_
+	Show the history, or a file of *pmuctl export history*. See THE PAST.
+
 # KEYS
 
 [[ *Up*, *Down*, *PgUp*, *PgDn*, *Home*, *End*
@@ -64,6 +67,8 @@ interval. A restarted service keeps its row and its history.
 :  Open the cgroup or the device.
 |  *p*, *Space*
 :  Pause. The other keys go on working, and the history gets a gap.
+|  *[* *]*, *{* *}*, *(* *)*
+:  In the past: back or forward by one interval, five minutes or an hour.
 |  *?*, *F1*
 :  Help.
 |  *Ctrl-L*
@@ -125,6 +130,17 @@ They need *[Stacks]*, *[Memory]* and *[Branches]* in a profile; see
 *pmud.sampling*(5). Where one is missing or cannot run, its place says why.
 Without *[Stacks]*, the functions come from the other samples; of memory samples,
 from the loads alone. The tables are explained in *pmuctl-report*(1).
+
+# THE PAST
+
+With *--at*, the screen shows the recorded interval that _TIME_ is in, and its first
+line says PAST and when that ended. See TIMES in *pmuctl*(1). *--input* alone starts at
+the file's end. *--interval* adds the recorded intervals up to that length.
+
+The keys move over gaps, and stop at the ends of what is kept. If _TIME_ itself is in
+a gap, top names the nearest recorded times, and fails. A cgroup's samples end at the
+time that is shown, and their titles give their real bounds. With *--count*, top prints
+so many intervals from _TIME_ on, as it does without a terminal.
 
 # WITHOUT A TERMINAL
 

@@ -22,10 +22,32 @@ counts. A name can be given back as it was shown. If it contains a *\**, *?* or 
 it may then match others too: *%2A*, *%3F* and *%5B* are the literal characters.
 A unit's leading dash is *%2D*.
 
+# TIMES
+
+*--since*, *--until* and *--at* take a _TIME_, in the local zone, as *journalctl* does:
+
+[[ *5min*, *2h*, *'1d 6h'*
+:< So long ago. Also *-5min*, *'5min ago'* and *now*.
+|  *14:30*, *14:30:05*
+:  Today.
+|  *today*, *yesterday*, *'yesterday 23:00'*
+:  That day, from its start unless a time follows.
+|  *2024-03-09*, *'2024-03-09 14:30'*
+:  Also *2024-03-09T14:30:05.25Z*. A time may end in *UTC* or an offset such as *+02:00*.
+|  *@1709994600*
+:  Seconds since 1970, perhaps with a fraction.
+
+A _RANGE_ is _TIME_*..*_TIME_, such as *2h..1h*. An empty end is now.
+
+A time in the future and a reversed range are wrong usage. So is a local time that
+was skipped when the clocks went forward, or that came twice when they went back: the
+message gives both offsets. A window that is no longer kept is a failure, and the
+message says what is kept.
+
 # VERBS THAT NEED THE DAEMON
 
 root may use them all, and the group *pmud* those that only read. Anyone else may
-use *read*, *watch*, *top*, *report* and *export*, on what a profile's *[Access]*
+use *read*, *watch*, *top*, *history*, *diff*, *report* and *export*, on what a profile's *[Access]*
 opens to them, at intervals of 100 ms or more. *watch* and *top* fail when any of
 that is withdrawn. The limits on calls are fixed, and a refusal says what to do.
 
@@ -46,7 +68,13 @@ that is withdrawn. The limits on calls are fixed, and a refusal says what to do.
 	interval.
 
 *top* [_CGROUP_]
-	The live screen. See *pmuctl-top*(1).
+	The screen, live or as it was at some time. See *pmuctl-top*(1).
+
+*history* [_CGROUP_ | _DEVICE_]
+	Counters and metrics over time. See *pmuctl-history*(1).
+
+*diff* *counters*|*stacks*|*memory*|*branches* [_CGROUP_]
+	What changed between two times, or two files. See *pmuctl-diff*(1).
 
 *stat* _CGROUP_, *stat* *--* _COMMAND_ [_ARGUMENT_]...
 	Count now, with no file: what *--event*, *--preset* and *--metric* name, or
@@ -65,6 +93,12 @@ that is withdrawn. The limits on calls are fixed, and a refusal says what to do.
 	If an event is mistyped, _COMMAND_ does not run. The totals follow its output,
 	unless *-o* _FILE_ takes them. If they are lost and _COMMAND_ succeeds, the
 	status is 1.
+
+	With *--repeat* _N_, the _COMMAND_ or the time of *--for* is counted _N_ times, and
+	the table has each value's mean, its least and its most. SPREAD is the standard
+	deviation of one run, relative to the mean. A _COMMAND_ that fails is the last, and
+	a run that a signal cuts short is left out unless it is the first. The JSON is
+	*{runs, spread, elapsedNs}*.
 
 *topdown* _CGROUP_
 	Find where the pipeline loses its time, and in which functions and lines. For
@@ -166,6 +200,9 @@ These give up if the daemon has not answered for 45 seconds.
 	Print JSON. Register values are strings such as *"0x5300c0"*, and counts are
 	numbers.
 
+*--csv*
+	With *read*, *watch*, *stat* and *history*: see CSV.
+
 *-p*, *--profile* _NAME_
 	With *read*, *watch* and *top*: only this profile.
 
@@ -200,6 +237,24 @@ These give up if the daemon has not answered for 45 seconds.
 
 *-h*, *--help*, *-V*, *--version*
 	Show the options and examples, or the version.
+
+# CSV
+
+There is a heading, and a row for each counter and metric of each interval or run.
+
+[[ _time_
+:< When it was read, or the interval's end, as in RFC 3339.
+|  _seconds_
+:  The interval's length. Empty for a total.
+|  _cgroup_, _device_, _cpu_, _profile_
+:  What was counted, where they apply.
+|  _name_, _value_, _unit_
+:  The event or the metric. A value is not a rate, and is empty if it is unknown.
+|  _state_
+:  One of the STATES, or *metric*.
+
+A name that starts with *=*, *+*, *-* or *@* has that as *%XX*, so that a spreadsheet
+takes it as text.
 
 # STATES
 
@@ -245,8 +300,8 @@ pmuctl import cadvisor perf.json >/etc/pmud/profiles.d/cadvisor.conf
 
 # COMPLETION
 
-bash and zsh complete verbs, options, events, presets, metrics, profiles, cgroups
-and units. They ask the daemon, for at most two seconds, or ten for events.
+bash and zsh complete verbs, options, events, presets, metrics, profiles, cgroups,
+units and times. They ask the daemon, for at most two seconds, or ten for events.
 Without it, and for the verbs that take any cgroup, names come from the hierarchy.
 
 # STABILITY
@@ -263,5 +318,6 @@ plus the signal if it was killed, 127 if it was not found and 126 if it cannot r
 
 # SEE ALSO
 
-*pmuctl-top*(1), *pmuctl-topdown*(1), *pmuctl-report*(1), *pmuctl-export*(1), *pmuctl-serve*(1),
+*pmuctl-top*(1), *pmuctl-history*(1), *pmuctl-diff*(1), *pmuctl-topdown*(1),
+*pmuctl-report*(1), *pmuctl-export*(1), *pmuctl-serve*(1),
 *pmud*(8), *pmud.profile*(5), *pmud.events*(7)

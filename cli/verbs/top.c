@@ -58,7 +58,7 @@ static int run(const struct invocation *invocation)
 const struct verb top_verb = {
 	.name = "top",
 	.synopsis = "[CGROUP]",
-	.summary = "show the busiest cgroups on a live screen",
+	.summary = "show the busiest cgroups, live or as they were",
 	.examples = "pmuctl top\n"
 		    "pmuctl top '/kubepods.slice/**' --sort ipc --interval 5s\n"
 		    "pmuctl top --at 03:15\n"

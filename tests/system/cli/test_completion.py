@@ -119,6 +119,8 @@ def test_every_verb_and_option_of_the_help_is_offered(directory):
 
 def test_the_kinds_of_decode_are_offered(directory):
     assert {"perfevtsel", "data-src", "hermon"} < set(candidates(directory, "decode", ""))
+    assert candidates(directory, "history", "--since", "y") == ["words", "yesterday"]
+    assert candidates(directory, "diff", "c") == ["words", "counters"]
     assert candidates(directory, "decode", "branch", "") == ["words"]
 
 

@@ -9,7 +9,8 @@ import subprocess
 import pytest
 
 from support.harness import HANG_TIMEOUT_S, PMUCTL, SOURCE, pmuctl, pmuctl_verbs
-from support.sampling import EVERY_FAULT, configure, run_sampled, write_profile
+from support.history_store import keep_history
+from support.sampling import EVERY_FAULT, run_sampled, write_profile
 
 VERBS = pmuctl_verbs()
 ODD = "odd\x1b]2;x\a\x7f\u009b\u202e\r"
@@ -24,6 +25,9 @@ WITH_DAEMON = {
     "top": "-i 10ms -n 2",
     "stat": "-e cs --for 20ms {cgroup}",
     "topdown": "--for 100ms {cgroup}",
+    "why": "{cgroup}",
+    "history": "",
+    "diff": "counters --before 1h.. --after 1h..",
     "reload": "",
     "log-level": "info",
     "hold": "-- true",
@@ -147,7 +151,7 @@ def test_control_characters_on_the_command_line_are_not_echoed(verb, directory):
 
 def test_piped_output_is_plain_and_a_closed_pipe_is_quiet(daemon, cgroups):
     cgroups.make(ODD)
-    configure(daemon)
+    keep_history(daemon, CPUBudget="100%")
     write_profile(
         daemon, cgroups.path("*"), f"[Count]\nEvents=cs\n{EVERY_FAULT}[Stacks]\nFrequency=999"
     )
@@ -162,7 +166,7 @@ def test_piped_output_is_plain_and_a_closed_pipe_is_quiet(daemon, cgroups):
         usual = run(here, use(verb, cgroup))
         # These two need a PMU.
         assert usual.returncode == 0 or verb in ("selftest", "topdown"), usual.stderr
-        assert "odd%1B" in usual.stdout or verb not in ("read", "watch", "top", "report")
+        assert "odd%1B" in usual.stdout or verb not in ("read", "watch", "top", "report", "history")
         run(here, ["--json", *use(verb, cgroup)])
         # systemd starts a service with SIGPIPE ignored, as Python has it.
         for dies in True, False:

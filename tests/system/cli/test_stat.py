@@ -1,5 +1,6 @@
 """pmuctl stat, and --for in reports and exports."""
 
+import csv
 import errno
 import json
 import os
@@ -8,6 +9,7 @@ import shutil
 import signal
 import subprocess
 import sys
+from statistics import mean, stdev
 
 import pytest
 
@@ -235,3 +237,24 @@ def test_a_command_that_the_kernel_stops_counting_is_partial(daemon, mode, state
     (reading,) = stat(daemon.start(), "--metric", "twice = 2 * faults", "--", program, loop)
     assert counters_of(reading)["faults"]["state"] == state
     assert (metrics_of(reading)["twice"] is None) == (state == "partial")
+
+
+def test_repeated_runs_are_counted_apart_and_give_their_spread(daemon, cgroups):
+    """Each run touches 1,000 pages more than the one before."""
+    program = " ".join(map(str, faulting(cgroups)[:-1]))
+    script = f"echo >>runs; exec {program} $(($(wc -l <runs) * 1000))"
+    words = "stat", "--repeat", "3", "-e", "page-faults", "--", "sh", "-c", script
+    result = json.loads(daemon.start().pmuctl("--json", *words, cwd=daemon.directory).stdout)
+    values = [counters_of(run["readings"][0])["page-faults"]["value"] for run in result["runs"]]
+    (row,) = result["spread"]
+    assert [value - values[0] for value in values] == pytest.approx([0, 1000, 2000], abs=50)
+    assert (row["mean"], row["deviation"]) == pytest.approx((mean(values), stdev(values)))
+    text = daemon.pmuctl(*words, cwd=daemon.directory).stdout
+    assert re.search(r"page-faults +5\.\d+k +\+-1\d\.\d+%.*the mean of 3 runs", text, re.S)
+    rows = csv.DictReader(daemon.pmuctl("--csv", *words, cwd=daemon.directory).stdout.splitlines())
+    assert [int(row["value"]) // 1000 for row in rows] == [7, 8, 9]
+
+
+def test_a_run_that_fails_is_the_last(daemon):
+    done = daemon.start().pmuctl("stat", "--repeat", "3", "-e", "cs", "--", "false", status=1)
+    assert "the mean of 1 run\n" in done.stdout

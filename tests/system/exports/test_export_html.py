@@ -6,6 +6,7 @@ import pytest
 from pytest import approx
 
 from support.browser import Browser
+from support.deploy import clock_recording, deploy_recordings
 from support.exports import (
     HOSTILE,
     PID,
@@ -236,3 +237,37 @@ def test_branches_of_two_events_are_not_added_up(browser, tmp_path):
         recording.sample(event, branches=[(0x1000, 0x2000, {outcome: 1})])
     page = browser.open(export("html", recording.write(tmp_path / "data")))
     assert page.rows("#branches")[0][2:] == ["100.0%", "100.0%", "1"]
+
+
+@slow_consumer
+def test_a_range_of_the_timeline_has_its_own_graph_and_compares(browser, collatz, tmp_path):
+    calm, busy = dict(count_steps=300, run_rounds=100), dict(count_steps=100, touch_pages=300)
+    recording = clock_recording(collatz, collatz.path, (500, calm), (500, busy))
+    page = browser.open(export("html", recording.write(tmp_path / "phases.data")))
+    above = {"all": 1, "collatz": 1, "main": 1}
+    assert page.rows("#functions")[0][:3] == ["count_steps", "collatz", "50.0%"]
+    page.drag(".plot", 0.51, 1)
+    assert shares(page) == {**above, "touch_pages": 0.75, "count_steps": 0.25}
+    assert page.rows("#functions")[0] == ["touch_pages", "collatz", "75.0%", "75.0%"]
+    page.find("#compare").click()
+    assert page.texts(".frame.grew") == ["touch_pages"]
+    assert set(page.texts(".frame.shrank")) == {"count_steps", "run_rounds"}
+    page.find("#whole").click()
+    assert shares(page) == {**above, "count_steps": 0.5, "touch_pages": 0.375, "run_rounds": 0.125}
+
+
+@slow_consumer
+def test_two_builds_give_a_differential_graph_that_agrees_with_diff(browser, collatz, tmp_path):
+    before, after = deploy_recordings(collatz, tmp_path)
+    page = browser.open(export("html", before, "--input", after))
+    assert shares(page) == {"all": 1, "main": 1, "count_steps": 0.5625, "touch_pages": 0.4375}
+    assert (page.texts(".frame.grew"), page.texts(".frame.shrank")) == (
+        ["touch_pages"],
+        ["count_steps"],
+    )
+    rows = pmuctl_json("diff", "stacks", "--input", before, "--input", after)["symbols"]
+    expected = [[row["symbol"], f"{row['before']:.1%}", f"{row['after']:.1%}"] for row in rows]
+    assert [[name, *both] for name, _, *both, _ in page.rows("#functions")] == expected
+    # One slice of the earlier side has too few samples to show the same change.
+    page.drag(".plot", 0.52, 0.52)
+    assert page.texts(".frame.grew") == [] and "No function's" in page.find(".verdict").text

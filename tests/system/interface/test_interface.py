@@ -12,6 +12,7 @@ import pytest
 
 from support.built import find_strings
 from support.core_files import three_threads
+from support.deploy import deploy_recordings
 from support.exporter import metric_names
 from support.exports import HEAP, LOAD_HITM, PID
 from support.harness import (
@@ -379,6 +380,8 @@ def test_the_json_members_without_the_daemon_are_the_listed_ones(host, collatz, 
             (f"report {kind}", "--input", "perf.data", "--by", by) for by in ("cgroup", "thread")
         ]
     uses.append(("report stacks", "--input", "perf.data", "--limit", "1", "--tree"))
+    before, after = deploy_recordings(collatz, tmp_path)
+    uses.append(("diff stacks", "--input", before, "--input", after, "--limit", "1"))
     outputs = []
     for verb, *words in uses:
         command = [PMUCTL, "--json", *verb.split(), *words]

@@ -24,10 +24,11 @@ from support.harness import (
     write_tree,
     x86_only,
 )
+from support.history_store import keep_history, wait_for_tick
 from support.machines import MACHINES, pmu_files
 from support.mock_sampling_pmu import MADE_UP_PID, MockSamplingPmu, Ring
 from support.perfmon import perfmon_directory
-from support.sampling import cgroup_id, configure, write_profile
+from support.sampling import cgroup_id, write_profile
 
 # By how they begin. Whatever is not here is run, and must succeed.
 CANNOT_RUN = {
@@ -176,6 +177,12 @@ class Host:
             (r"--for \w+", "--for 50ms"),
             (r"pmuctl stat (?!.*(--for| -- )).*", r"\g<0> --for 50ms"),
             (r"--interval \w+", ""),
+            # The history is a moment long.
+            (r"--(before|after) ('.*?'|\S+)", r"--\1 1h.."),
+            (r"--since ('.*?'|\S+:\S+)", "--since 1h"),
+            (r"--until ('.*?'|\S+)", "--until now"),
+            (r"--at \S+", "--at now"),
+            (r"(?<=--event )run-delay", "cs"),
             (r"pmuctl (watch|top)", r"\g<0> --interval 10ms --count 1"),
             (r"sleep \d+", "sleep 0"),
             (r"(varlinkctl call -E.*)5000(.*)", r"{ \g<1>10\2 || :; } | grep -q readings"),
@@ -193,7 +200,7 @@ class Host:
             "no_proxy": "*",
         }
         self.preamble = ""
-        configure(daemon)
+        keep_history(daemon, CPUBudget="100%")
         for name, place in ("default", "system"), ("web", "system"), ("pods", "kubepods"):
             metric = "ipc = page-faults / cs"
             daemon.write(name, cgroups.path(f"{place}.slice/*"), "page-faults,cs", metric)
@@ -257,7 +264,8 @@ def test_the_commands_on_samples_and_files_succeed(host, daemon, cgroups, collat
     (host.directory / "server").symlink_to(collatz.path)
     (host.directory / "block.bin").write_bytes(bytes(64))
     (host.directory / "core.4711").write_bytes(three_threads())
-    known_recording(collatz).write(host.directory / "perf.data")
+    for name in "perf", "old", "new":
+        known_recording(collatz).write(host.directory / f"{name}.data")
 
     write_tree(
         daemon.directory / "sys", {"class/infiniband/mlx4_0/ports/1/counters/symbol_error": 1}
@@ -268,6 +276,7 @@ def test_the_commands_on_samples_and_files_succeed(host, daemon, cgroups, collat
     for unit in host.units:
         put_samples(processor, cgroup_id(cgroups, unit), collatz)
     host.edits.append((r"127\.0\.0\.1:7683", serve(daemon, "--pprof").address))
+    wait_for_tick(daemon)
 
     for example in commands("samples"):
         if example.text.startswith("pmuctl serve"):

@@ -65,6 +65,14 @@ class Browser:
         rows = "[...document.querySelector(arguments[0] + ' tbody').rows]"
         return self.evaluate(f"{rows}.map((r) => [...r.cells].map((c) => c.textContent))", selector)
 
+    def drag(self, selector, start, end):
+        """With the mouse, between two parts of the element's width."""
+        box = self.evaluate("arguments[0].getBoundingClientRect().toJSON()", self.find(selector))
+        for kind, part in ("mousePressed", start), ("mouseMoved", end), ("mouseReleased", end):
+            place = dict(x=box["left"] + 1 + part * (box["width"] - 2), y=box["top"] + 10)
+            event = dict(type=kind, button="left", clickCount=1, **place)
+            self.driver.execute_cdp_cmd("Input.dispatchMouseEvent", event)
+
     def complaints(self):
         """Errors in scripts, and whatever the page's policy has refused, since the last call."""
         return [entry["message"] for entry in self.driver.get_log("browser")]

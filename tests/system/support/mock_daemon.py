@@ -14,8 +14,8 @@ from support.harness import PING, encode_message
 class MockDaemon:
     """Answers each call from replies, by the last part of the method's name or else by "*".
 
-    A reply is a message, bytes to send as they are, or a queue of bytes that None ends. A call
-    that has no reply is never answered.
+    A reply is a message, a function that makes one from the parameters, bytes to send as they
+    are, or a queue of bytes that None ends. A call that has no reply is never answered.
     """
 
     def __init__(self, path):
@@ -56,6 +56,8 @@ class MockDaemon:
             return True
         self.calls.append(call)
         reply = self.replies.get(call["method"].split(".")[-1], self.replies.get("*"))
+        if callable(reply):
+            reply = reply(call["parameters"])
         if isinstance(reply, queue.Queue):
             while data := reply.get():
                 connection.sendall(data)
