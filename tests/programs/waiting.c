@@ -129,7 +129,7 @@ static void unblock(int fd)
 		flock(fd, LOCK_UN);
 }
 
-static void *keep_blocking(void *unused)
+static void *keep_blocking(__attribute__((unused)) void *argument)
 {
 	const int schedstat_fd = open("/proc/thread-self/schedstat", O_RDONLY);
 	const int fd = open("file", O_WRONLY | O_CREAT | O_APPEND, 0600);
@@ -150,7 +150,7 @@ static void *keep_blocking(void *unused)
 	return NULL;
 }
 
-static void *keep_working(void *unused)
+static void *keep_working(__attribute__((unused)) void *argument)
 {
 	for (;;) {
 		const int64_t start_ns = now_ns(CLOCK_MONOTONIC);
@@ -165,7 +165,7 @@ static void *keep_working(void *unused)
 	return NULL;
 }
 
-static void *take_jobs(void *unused)
+static void *take_jobs(__attribute__((unused)) void *argument)
 {
 	for (;;) {
 		pthread_mutex_lock(&mutex);

@@ -92,9 +92,12 @@ static __always_inline void log_slice(struct cpu_waits *cpu, const struct task_s
 	log_run(cpu, cause, now_ns);
 }
 
-/* Returns the run-delay of the task that gets the CPU, for the caller to attribute. */
-static __always_inline __u64 run_delay_on_switch(const struct task_struct *previous,
-                                                 const struct task_struct *next, __u64 next_id)
+/*
+ * Returns the run-delay of the task that gets the CPU, for the caller to attribute. It is not
+ * inlined, since the caller's other calls need most of BPF's stack.
+ */
+static __noinline __u64 run_delay_on_switch(const struct task_struct *previous,
+                                            const struct task_struct *next, __u64 next_id)
 {
 	struct cpu_waits *cpu = cpu_waits_of(bpf_get_smp_processor_id());
 	const struct waiter *left = waiter_slot(previous->pid);
@@ -137,6 +140,8 @@ VERIFIED_ONCE int run_delay_on_flush(void)
 	struct cpu_waits *cpu = cpu_waits_of(bpf_get_smp_processor_id());
 	const struct cgroup_ref cgroup = cgroup_of(task);
 
+	if (!counts_waits(task))
+		return 0;
 	if (cpu && has_run_queue(task))
 		attribute_steal(cpu, task->se.cfs_rq->rq, cause_of(task, cgroup.id));
 	if (task->pid != 0)

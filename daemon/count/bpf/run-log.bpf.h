@@ -103,21 +103,33 @@ VERIFIED_ONCE __u64 cause_at(struct cpu_waits *cpu, __u64 time_ns)
 	return run_log_find(&cpu->coarse, time_ns >> COARSE_BITS << COARSE_BITS);
 }
 
+/* Gives one of the wait's parts to whoever had the CPU at time_ns, unless that is before it began.
+ */
+VERIFIED_ONCE int blame_part(struct cpu_waits *cpu, const struct cpu_wait *wait, __u64 time_ns,
+                             __u64 weight_ns)
+{
+	if (!cpu || !wait || time_ns <= wait->end_ns - wait->length_ns)
+		return false;
+	add_wait(wait->cgroup_id,
+	         time_ns <= wait->throttled_until_ns ? HOOK_WAIT_IS_KIND | HOOK_WAIT_THROTTLED
+	                                             : cause_at(cpu, time_ns),
+	         weight_ns);
+	return true;
+}
+
 VERIFIED_ONCE int share_out_wait(struct cpu_waits *cpu, const struct cpu_wait *wait)
 {
 	if (!cpu || !wait)
 		return 0;
 
 	const __u64 n_parts = min_u64(wait->length_ns / WAIT_PART_NS + 1, WAIT_PARTS_MAX);
-	const __u64 part_ns = wait->length_ns / n_parts;
+	const __u64 part_ns = (wait->length_ns + n_parts - 1) / n_parts;
+	const __u64 weight_ns = wait->weight_ns / n_parts;
 	__u64 time_ns = wait->end_ns - (next_random(cpu) >> 16) * part_ns / 65536;
 
-	for (__u32 i = 0; i < WAIT_PARTS_MAX && i < n_parts; i++, time_ns -= part_ns)
-		add_wait(wait->cgroup_id,
-		         time_ns <= wait->throttled_until_ns
-		                 ? HOOK_WAIT_IS_KIND | HOOK_WAIT_THROTTLED
-		                 : cause_at(cpu, time_ns),
-		         wait->weight_ns / n_parts);
+	/* The verifier of Linux 6.1 cannot follow a loop whose count is computed. */
+	for (__u32 i = 0; i < WAIT_PARTS_MAX && blame_part(cpu, wait, time_ns, weight_ns); i++)
+		time_ns -= part_ns;
 	return 0;
 }
 

@@ -8,7 +8,7 @@ start_worker limited
 start_worker neighbour
 limited=$(cgroup_of limited)
 
-echo '0 1000000000000 2000000' >/run/work/neighbour.commands
+echo '0 200000000000 2000000' >/run/work/neighbour.commands
 echo '4000 40000' >"$limited/cpu.max"
 echo '0 1000000000000 1' >/run/work/limited.commands
 while read -r quota; do
@@ -37,9 +37,11 @@ record hog pmuctl --json why work-limited.service --for 200ms
 stop_service hog
 stop_service limited
 
-start_worker locked
-for _ in 1 2 3; do
-	run_in locked sh -c 'while :; do flock /run/work/lock sleep 0.05; done' &
+for kind in mutex semaphore flock pool; do
+	start_worker "$kind"
+	mkdir "/run/work/$kind"
+	waiting "$(cgroup_of "$kind")" 1 "$kind" 4 5000 "/run/work/$kind" >/dev/null &
+	sleep 0.1
+	record "$kind" pmuctl --json why "work-$kind.service" --for 300ms
+	stop_service "$kind"
 done
-record lock pmuctl --json why work-locked.service --for 1s
-stop_service locked

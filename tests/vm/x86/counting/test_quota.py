@@ -46,5 +46,11 @@ def test_a_cgroup_that_was_once_throttled_still_finds_a_hog(records):
     )
 
 
-def test_a_file_lock_is_found(records):
-    assert records["lock"].json()["findings"][0]["cause"] == "lock"
+def test_locks_are_told_from_idle_threads(records):
+    for kind, causes in {
+        "mutex": ["lock"],
+        "semaphore": ["lock"],
+        "flock": ["lock"],
+        "pool": [],
+    }.items():
+        assert [f["cause"] for f in records[kind].json()["findings"]] == causes, kind
