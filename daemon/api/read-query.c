@@ -135,5 +135,7 @@ int read_query_run(const struct read_query *query, const struct call *call, stru
 		return r;
 	if (read_query_count_counters(query, ret) > READ_QUERY_COUNTERS_MAX)
 		return call_limit_exceeded(call, "counters", READ_QUERY_COUNTERS_MAX);
+	for (size_t i = 0; query->per_cpu && i < ret->count; i++)
+		ret->series[i]->read_per_cpu = true;
 	return counting_refresh(query->counting, ret);
 }

@@ -51,7 +51,12 @@ int readings_reply_add(struct readings_reply *reply, const struct series *series
 	 */
 	const size_t first_row = reply->per_cpu && now->n_rows > 1 ? 1 : 0;
 	size_t part_size = before ? INTERVAL_PART_SIZE : CALL_PART_SIZE;
+	_cleanup_(totals_deinit) struct totals start = {};
 	struct series_reading reading;
+
+	if (first_row > 0 && !before && series->common_start.profile &&
+	    totals_copy(&start, &series->common_start, TOTALS_AFFECTED_CPUS) < 0)
+		return -ENOMEM;
 
 	/* Without 'more' there is one reply, and sending it past the limit gives the error. */
 	if (!reply->call->more)
@@ -66,7 +71,8 @@ int readings_reply_add(struct readings_reply *reply, const struct series *series
 		if (before)
 			series_reading_of_interval(&reading, series, now, row, before);
 		else
-			series_reading_of_totals(&reading, series, now, row);
+			series_reading_of_totals(&reading, series, now, row,
+			                         first_row > 0 ? &start : &series->common_start);
 		begin_part(reply);
 		reading_json_write(&reply->json, &reply->text, series, &reading);
 	}

@@ -7,6 +7,8 @@
 	%D%/event-group.c %D%/event-group.h \
 	%D%/fair-share.c %D%/fair-share.h \
 	%D%/matching.c %D%/matching.h \
+	%D%/packed-rows.c %D%/packed-rows.h \
+	%D%/per-cpu-budget.h \
 	%D%/persist.c %D%/persist.h \
 	%D%/plan.c %D%/plan.h \
 	%D%/poll-timer.c %D%/poll-timer.h \

@@ -19,6 +19,8 @@ struct accumulator {
 #define CAUSE_HOLD                                                                         \
 	"the hardware counters were held by another tool for a while, and the cgroup ran " \
 	"meanwhile"
+#define CAUSE_NOHZ_FULL \
+	"the cgroup is running on a nohz_full CPU, which pmud reads only when a client asks"
 #define CAUSE_DOWNTIME "pmud was not running for a while, and nothing counted meanwhile"
 
 /* Adds the growth of the kernel's count and times since the last read. */

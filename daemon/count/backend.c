@@ -30,6 +30,7 @@ int backend_attach_meter(struct backend *backend, struct profile *profile,
 		return -ENOMEM;
 	meter->backend = backend;
 	LIST_INSERT_HEAD(&backend->meters, meter, link);
+	backend->n_meters++;
 
 	const int r = backend->ops->attach(meter, profile, cgroup);
 
@@ -46,6 +47,7 @@ void backend_detach_meter(struct meter *meter)
 		return;
 	meter->backend->ops->detach(meter);
 	LIST_REMOVE(meter, link);
+	meter->backend->n_meters--;
 	wait_totals_free(meter->waits);
 	free(meter);
 }

@@ -36,6 +36,9 @@ struct backend {
 	const struct backend_ops *ops;
 	const struct backend_host *host;
 	LIST_HEAD(, meter) meters;
+	size_t n_meters;
+	/* Rises whenever the totals of any of its meters may have changed. */
+	uint64_t n_reads;
 	/* Descriptors that it may need besides perf events. struct fd_budget reserves them. */
 	uint64_t reserved_fds;
 };
@@ -63,6 +66,7 @@ struct backend_host {
 	const struct settings *settings;
 	struct cpus *cpus;
 	struct fd_budget *budget;
+	struct per_cpu_budget *per_cpu_budget;
 	struct fd_store *store;
 	/* A client holds the hardware counters. maintain() is called when this changes. */
 	bool paused;
@@ -128,8 +132,8 @@ struct backend_ops {
 	 */
 	void (*deinit)(struct backend *backend);
 	/*
-	 * Called once a second, and at once when a CPU has gone offline or online, or host->paused
-	 * has changed.
+	 * Called about once a second, and at once when a CPU has gone offline or online, or
+	 * host->paused has changed.
 	 */
 	void (*maintain)(struct backend *backend);
 	void (*report)(struct backend *backend, struct backend_health *health,
@@ -156,6 +160,11 @@ struct backend_ops {
 	int (*set_profile)(struct meter *meter, struct profile *profile);
 	/* Reads these meters' counters. They are passed together, so that work can be shared. */
 	void (*refresh)(struct backend *backend, struct meter *const *meters, size_t count);
+	/*
+	 * The same for a timer, so it leaves nohz_full CPUs alone. Totals that lack something for
+	 * that reason have a fault.
+	 */
+	void (*refresh_quietly)(struct backend *backend, struct meter *const *meters, size_t count);
 	/*
 	 * Gives the totals as of the last refresh. If they are of another time, it sets
 	 * ret->read_ns. ret has been reset, with room for every CPU if per_cpu is set.

@@ -9,6 +9,17 @@
 /* A cgroup's files go with it, so they are read at least this often for its final totals. */
 #define STATS_PERIOD_NS (10 * NS_PER_S)
 
+/*
+ * Upkeep is due after the first of these. It follows a client's reading once the second has passed,
+ * while the caches are warm, so a client that reads every second causes no other wake-up.
+ */
+#define UPKEEP_MAX_NS (1200 * NS_PER_MS)
+#define UPKEEP_MIN_NS (600 * NS_PER_MS)
+
+enum {
+	PREFETCH_AHEAD = 16
+};
+
 DEFINE_CLEANUP(struct counting *, counting_free)
 
 static void on_save(struct backend *backend)
@@ -31,29 +42,44 @@ static void on_refreshed(struct backend *backend)
 			series_totals(series, &counting->cpus, false, &totals);
 }
 
-static int refresh_selection(struct counting *counting, const struct selection *selection)
+static void refresh_backend(struct backend *backend, struct meter *const *meters, size_t count,
+                            bool periodic)
 {
-	_cleanup_free_ struct meter **meters = calloc(selection->count + 1, sizeof(struct meter *));
-	struct backend *const *backends = counting->backends;
+	if (periodic && backend->ops->refresh_quietly)
+		backend->ops->refresh_quietly(backend, meters, count);
+	else
+		backend->ops->refresh(backend, meters, count);
+}
+
+static int refresh_selection(struct counting *counting, const struct selection *selection,
+                             bool periodic)
+{
+	_cleanup_free_ struct meter **meters =
+		reallocarray(NULL, selection->count + 1, sizeof(struct meter *));
 	const uint64_t now_ns = clock_now_ns(CLOCK_MONOTONIC);
 
 	if (!meters)
 		return -ENOMEM;
 
 	for (size_t b = 0; b < BACKEND_ID_COUNT; b++) {
+		struct backend *backend = counting->backends[b];
 		size_t count = 0;
 
-		for (size_t i = 0; i < selection->count; i++) {
+		for (size_t i = 0; backend->n_meters > 0 && i < selection->count; i++) {
 			struct series *series = selection->series[i];
 
-			if (series_is_gone(series) || series->meter->backend != backends[b])
+			if (i + PREFETCH_AHEAD < selection->count)
+				__builtin_prefetch(selection->series[i + PREFETCH_AHEAD]);
+			if (series->backend != backend)
 				continue;
 			meters[count++] = series->meter;
 			series->refreshed_ns = now_ns;
 		}
-		backends[b]->ops->refresh(backends[b], meters, count);
+		refresh_backend(backend, meters, count, periodic);
+		backend->n_reads += count > 0;
 	}
-	stats_reader_read(&counting->stats_reader, selection);
+	if (counting_reads_files(counting))
+		stats_reader_read(&counting->stats_reader, selection);
 	return 0;
 }
 
@@ -77,7 +103,8 @@ static void read_all_stats(struct counting *counting)
 	TAILQ_FOREACH(series, &counting->registry.live, link)
 		if (series->stats)
 			selection_add(&selection, series);
-	if (refresh_selection(counting, &selection) == 0 && stats_reader_needs_thread(&selection))
+	if (refresh_selection(counting, &selection, true) == 0 &&
+	    stats_reader_needs_thread(&selection))
 		stats_reader_start(&counting->stats_reader, &selection, NULL);
 }
 
@@ -91,7 +118,7 @@ static void restart_metrics(struct counting *counting)
 	TAILQ_FOREACH(series, &counting->registry.live, link)
 		if (series->profile->n_metrics > 0 && series->profile->device_kind == DEVICE_PERF)
 			selection_add(&selection, series);
-	if (selection.count == 0 || refresh_selection(counting, &selection) < 0)
+	if (selection.count == 0 || refresh_selection(counting, &selection, true) < 0)
 		return;
 	for (size_t i = 0; i < selection.count; i++)
 		series_totals(selection.series[i], &counting->cpus, false, &totals);
@@ -147,10 +174,13 @@ static void catch_up(struct counting *counting)
 		matching_scan(counting);
 }
 
+static void save_now(struct counting *counting, bool periodic);
+
 static void on_timer(evutil_socket_t fd, short what, void *userdata)
 {
 	struct counting *counting = userdata;
 
+	counting->upkeep_ns = clock_now_ns(CLOCK_MONOTONIC);
 	cpus_check(&counting->cpus);
 	maintain_backends(counting);
 	registry_expire(&counting->registry, counting->settings.keep_gone_ns);
@@ -161,7 +191,7 @@ static void on_timer(evutil_socket_t fd, short what, void *userdata)
 	if (clock_now_ns(CLOCK_MONOTONIC) - counting->stats_read_ns >= STATS_PERIOD_NS)
 		read_all_stats(counting);
 	if (persist_maintain(&counting->persist))
-		counting_save(counting);
+		save_now(counting, true);
 }
 
 static void on_stats_read(const struct backend_host *host, struct refresh_request *request);
@@ -187,6 +217,7 @@ int counting_new(struct event_base *base, const struct pmud_encoder *encoder,
 		.settings = &counting->settings,
 		.cpus = &counting->cpus,
 		.budget = &counting->budget,
+		.per_cpu_budget = &counting->per_cpu_budget,
 		.store = store,
 		.match_path = matching_match_path,
 		.cgroup_found = matching_cgroup_found,
@@ -218,7 +249,7 @@ int counting_new(struct event_base *base, const struct pmud_encoder *encoder,
 	if (r < 0)
 		return r;
 
-	counting->timer = loop_add(base, -1, EV_PERSIST, NS_PER_S, on_timer, counting);
+	counting->timer = loop_add(base, -1, EV_PERSIST, UPKEEP_MAX_NS, on_timer, counting);
 	if (!counting->timer)
 		return error_oom(error);
 	maintain_backends(counting);
@@ -297,6 +328,7 @@ int counting_apply(struct counting *counting, const struct settings *settings,
 	plan_deinit(&counting->plan);
 	counting->plan = plan;
 	counting->settings = *settings;
+	counting->per_cpu_budget.max = settings->per_cpu_memory_max;
 	plan = (struct plan){};
 	for (size_t i = 0; i < BACKEND_ID_COUNT; i++)
 		matching_plan_devices(counting->backends[i], true);
@@ -345,7 +377,7 @@ void counting_set_paused(struct counting *counting, bool paused)
 		restart_metrics(counting);
 }
 
-void counting_save(struct counting *counting)
+static void save_now(struct counting *counting, bool periodic)
 {
 	const uint64_t started_ns = clock_now_ns(CLOCK_THREAD_CPUTIME_ID);
 	_cleanup_(selection_deinit) struct selection all = {};
@@ -353,9 +385,14 @@ void counting_save(struct counting *counting)
 	if (!checkpoint_enabled(&counting->persist.checkpoint))
 		return;
 	if (counting_select(counting, NULL, NULL, &all) == 0)
-		refresh_selection(counting, &all);
+		refresh_selection(counting, &all, periodic);
 	persist_save(&counting->persist);
 	persist_reschedule(&counting->persist, clock_now_ns(CLOCK_THREAD_CPUTIME_ID) - started_ns);
+}
+
+void counting_save(struct counting *counting)
+{
+	save_now(counting, false);
 }
 
 void counting_report(struct counting *counting, struct backend_health *health,
@@ -372,6 +409,10 @@ void counting_report(struct counting *counting, struct backend_health *health,
 	if (matching_is_over_limit(counting))
 		diagnostics_add(diagnostics, SEVERITY_ERROR, 0, "%s",
 		                counting->limit_message.message);
+	if (counting->per_cpu_budget.n_refused > 0)
+		diagnostics_add(diagnostics, SEVERITY_WARNING, 0,
+		                "the counts for each CPU have reached PerCPUMemoryMax=, so some "
+		                "cgroups have only their sums, which stay exact");
 	if (counting->short_of_memory)
 		diagnostics_add(diagnostics, SEVERITY_ERROR, 0,
 		                "out of memory: some cgroups are not counted");
@@ -445,7 +486,7 @@ static bool refresh_stats_async(struct counting *counting, struct refresh_reques
 		return false;
 
 	/* Without memory for this, idle cgroups cannot be told from others until the next read. */
-	refresh_selection(counting, selection);
+	refresh_selection(counting, selection, request->periodic);
 	return stats_reader_start(&counting->stats_reader, selection, request);
 }
 
@@ -468,11 +509,36 @@ int counting_select(struct counting *counting, const struct pattern *cgroup, con
 	return registry_select(&counting->registry, cgroup, profile, ret);
 }
 
-int counting_refresh(struct counting *counting, const struct selection *selection)
+static int refresh_and_keep(struct counting *counting, const struct selection *selection,
+                            bool periodic)
 {
-	const int r = refresh_selection(counting, selection);
+	const int r = refresh_selection(counting, selection, periodic);
 
 	if (r >= 0)
 		persist_append_changes(&counting->persist, selection);
+
+	/* When a persistent event is made active by other than its timeout, its period begins anew.
+	 */
+	if (clock_now_ns(CLOCK_MONOTONIC) - counting->upkeep_ns >= UPKEEP_MIN_NS)
+		event_active(counting->timer, EV_READ, 0);
 	return r;
+}
+
+int counting_refresh(struct counting *counting, const struct selection *selection)
+{
+	return refresh_and_keep(counting, selection, false);
+}
+
+int counting_refresh_periodic(struct counting *counting, const struct selection *selection)
+{
+	return refresh_and_keep(counting, selection, true);
+}
+
+uint64_t counting_reads(const struct counting *counting)
+{
+	uint64_t n_reads = 0;
+
+	for (size_t i = 0; i < BACKEND_ID_COUNT; i++)
+		n_reads += counting->backends[i]->n_reads;
+	return n_reads;
 }

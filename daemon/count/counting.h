@@ -11,6 +11,7 @@ struct counting {
 	struct cgroupfs hierarchy;
 	struct cpus cpus;
 	struct fd_budget budget;
+	struct per_cpu_budget per_cpu_budget;
 	struct settings settings;
 	struct backend_host host;
 	struct backend *backends[BACKEND_ID_COUNT];
@@ -21,7 +22,9 @@ struct counting {
 	struct stats_reader stats_reader;
 	/* CLOCK_MONOTONIC: when the files of all cgroups were last read. */
 	uint64_t stats_read_ns;
+	/* The timer for upkeep, and when that last ran (CLOCK_MONOTONIC). */
 	struct event *timer;
+	uint64_t upkeep_ns;
 	/*
 	 * The timer that gives metrics a new common start (see series-reading.h) after time was
 	 * missed, and when it last fired (CLOCK_MONOTONIC).
@@ -95,6 +98,15 @@ int counting_select(struct counting *counting, const struct pattern *cgroup, con
 
 /* Reads the counters of the selected series, so that series_totals() is as of now. */
 int counting_refresh(struct counting *counting, const struct selection *selection);
+
+/*
+ * The same for a timer, so it never interrupts a nohz_full CPU. The totals of a cgroup that is
+ * running on one are partial until the next refresh.
+ */
+int counting_refresh_periodic(struct counting *counting, const struct selection *selection);
+
+/* A number that has risen if any live series' totals may have changed. */
+uint64_t counting_reads(const struct counting *counting);
 
 /* Brings series_waits() of every series up to now. Otherwise it may be a second old. */
 void counting_refresh_waits(struct counting *counting);

@@ -45,7 +45,7 @@ static bool is_shared(const struct persist *persist, const struct series *series
 
 static uint64_t hash_totals(const struct series *series, const struct totals *totals)
 {
-	uint64_t hash = 1 + series->gone_ns;
+	uint64_t hash = 1 + series->gone_ns + series->read_per_cpu;
 
 	for (size_t i = 0; i < totals->profile->events.count; i++) {
 		const struct raw_count *sum = &totals_row(totals, 0)[i];
@@ -68,9 +68,10 @@ static void record_builder_deinit(struct record_builder *builder)
 }
 
 static void save_series(const struct persist *persist, struct record_builder *builder,
-                        struct series *series)
+                        struct series *series, bool per_cpu)
 {
-	if (series_collect(series, persist->shared->host->cpus, true, &builder->all) < 0 ||
+	builder->all.only_used_cpus = true;
+	if (series_collect(series, persist->shared->host->cpus, per_cpu, &builder->all) < 0 ||
 	    totals_copy(&builder->busy, &builder->all, TOTALS_AFFECTED_CPUS) < 0) {
 		builder->writer.out->failed = true;
 		return;
@@ -88,9 +89,9 @@ static int write_checkpoint(struct persist *persist)
 
 	serialize_number(&record, clock_now_ns(CLOCK_MONOTONIC));
 	TAILQ_FOREACH(series, &persist->registry->gone, link)
-		save_series(persist, &builder, series);
+		save_series(persist, &builder, series, true);
 	TAILQ_FOREACH(series, &persist->registry->live, link)
-		save_series(persist, &builder, series);
+		save_series(persist, &builder, series, true);
 	series_writer_finish(&builder.writer);
 
 	persist->shared->ops->save(persist->shared, &hook);
@@ -170,7 +171,8 @@ void persist_append_changes(struct persist *persist, const struct selection *sel
 		if (series_collect(series, persist->shared->host->cpus, false, &builder.all) < 0 ||
 		    (hash_totals(series, &builder.all) != series->saved_hash &&
 		     !is_reproducible(persist, series, &builder.all)))
-			save_series(persist, &builder, series);
+			save_series(persist, &builder, series,
+			            series->read_per_cpu || !is_shared(persist, series));
 	}
 
 	const bool any = record.length > 0 || record.failed;
@@ -305,20 +307,22 @@ static void add_gap(struct totals *totals, uint64_t gap_ns)
 static int restore_gone(struct persist *persist, struct saved_series *saved, uint64_t now_ns)
 {
 	const struct cgroup_identity identity = { saved->path, saved->cgroup_id, 0 };
-	struct totals *totals = saved_series_latest(saved);
+	_cleanup_(totals_deinit) struct totals totals = {};
 	_cleanup_(series_freep) struct series *series = NULL;
 
-	if (series_new(totals->profile, &identity, &series) < 0)
+	if (totals_copy(&totals, saved_series_latest(saved), TOTALS_AFFECTED_CPUS) < 0 ||
+	    series_new(totals.profile, &identity, &series) < 0)
 		return -ENOMEM;
 	if (saved->gone_ns == 0)
-		add_gap(totals, now_ns - saved->refreshed_ns);
+		add_gap(&totals, now_ns - saved->refreshed_ns);
+	if (totals_pack(&series->final, &totals, TOTALS_AFFECTED_CPUS,
+	                persist->shared->host->per_cpu_budget) < 0)
+		return -ENOMEM;
 	series->from_creation = saved->from_creation;
 	series->refreshed_ns = saved->refreshed_ns;
 	series->gone_ns = saved->gone_ns != 0 ? saved->gone_ns : now_ns;
-	series->final = *totals;
 	if (series->stats && saved->stats)
 		*series->stats = *saved->stats;
-	*totals = (struct totals){};
 	saved->claimed = true;
 	return registry_add(persist->registry, TAKE(series));
 }

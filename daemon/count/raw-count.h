@@ -103,6 +103,14 @@ static inline bool raw_count_continues(const struct raw_count *now, const struct
 	return before->since_ns == now->since_ns && before->extended == now->extended;
 }
 
+/* Whether the value is the kernel's own count of all the time, with nothing in doubt. */
+static inline bool raw_count_is_exact(const struct raw_count *raw)
+{
+	return raw->value == raw->counts.raw && raw->counts.running_ns == raw->counts.enabled_ns &&
+	       (raw->missed_ns | raw->carried_ns | raw->early_ns | raw->uncertainty.count |
+	        raw->uncertainty.ns) == 0;
+}
+
 /* Whether the total permanently lacks some counts, and so is partial even without a fault. */
 bool raw_count_is_incomplete(const struct raw_count *raw);
 

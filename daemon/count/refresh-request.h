@@ -12,7 +12,7 @@ struct selection;
 
 TAILQ_HEAD(refresh_queue, refresh_request);
 
-/* The caller fills in the members down to without_devices, and zeroes the rest. */
+/* The caller fills in the members down to periodic, and zeroes the rest. */
 struct refresh_request {
 	/* The filters, as registry_select() takes them. */
 	const struct pattern *cgroup;
@@ -26,6 +26,8 @@ struct refresh_request {
 	 */
 	const struct selection *selection;
 	bool without_devices;
+	/* It is made on a timer: see counting_refresh_periodic(). */
+	bool periodic;
 
 	/* The back end's queue while the request is pending, and else NULL. */
 	struct refresh_queue *queue;

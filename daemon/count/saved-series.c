@@ -13,7 +13,11 @@ enum {
 	/* Since format 2: each raw count ends with its uncertainty. */
 	FLAG_UNCERTAINTY = 1 << 2,
 	/* Since format 2: the series ends with the totals from its cgroup's files. */
-	FLAG_STATS = 1 << 3
+	FLAG_STATS = 1 << 3,
+	/* Since format 2: the sums come before the rows for CPUs, and do not follow from them. */
+	FLAG_SUMS = 1 << 4,
+	/* Since format 2: the rows for CPUs have been given up. */
+	FLAG_LACKS_CPUS = 1 << 5,
 };
 
 /* A profile as it was when it was saved. */
@@ -53,6 +57,23 @@ static bool has_uncertainty(const struct totals *totals)
 	return false;
 }
 
+static void write_counts(struct buffer *out, const struct totals *totals, size_t row,
+                         bool with_uncertainty)
+{
+	for (const struct raw_count *raw = totals_row(totals, row);
+	     raw < totals_row(totals, row + 1); raw++) {
+		serialize_number(out, raw->counts.raw);
+		serialize_number(out, raw->value - raw->counts.raw);
+		serialize_number(out, raw->counts.running_ns);
+		serialize_number(out, raw->counts.enabled_ns - raw->counts.running_ns);
+		serialize_number(out, raw->carried_ns);
+		if (with_uncertainty) {
+			serialize_number(out, raw->uncertainty.count);
+			serialize_number(out, raw->uncertainty.ns);
+		}
+	}
+}
+
 void series_writer_add(struct series_writer *writer, const struct series *series,
                        const struct totals *totals, bool shared)
 {
@@ -66,7 +87,8 @@ void series_writer_add(struct series_writer *writer, const struct series *series
 	serialize_number(out, (series->from_creation ? FLAG_FROM_CREATION : 0U) |
 	                              (shared ? FLAG_SHARED : 0U) |
 	                              (with_uncertainty ? FLAG_UNCERTAINTY : 0U) |
-	                              (series->stats ? FLAG_STATS : 0U));
+	                              (series->stats ? FLAG_STATS : 0U) | FLAG_SUMS |
+	                              (totals->lacks_cpus ? FLAG_LACKS_CPUS : 0U));
 	serialize_number(out, series->refreshed_ns);
 	serialize_number(out, series->gone_ns);
 	for (size_t i = 0; i < n_events; i++) {
@@ -74,25 +96,11 @@ void series_writer_add(struct series_writer *writer, const struct series *series
 		serialize_number(out, totals_row(totals, 0)[i].missed_ns);
 	}
 
-	/* The sums of a device that has no CPUs are saved as CPU 0's. */
-	const size_t first = totals->profile->device_kind == DEVICE_PERF ? 1 : 0;
-
-	serialize_number(out, totals->n_rows - first);
-	for (size_t row = first; row < totals->n_rows; row++) {
-		const struct raw_count *raw_counts = totals_row(totals, row);
-
-		serialize_number(out, (uint64_t)MAX(totals->cpus[row], 0));
-		for (const struct raw_count *raw = raw_counts; raw < raw_counts + n_events; raw++) {
-			serialize_number(out, raw->counts.raw);
-			serialize_number(out, raw->value - raw->counts.raw);
-			serialize_number(out, raw->counts.running_ns);
-			serialize_number(out, raw->counts.enabled_ns - raw->counts.running_ns);
-			serialize_number(out, raw->carried_ns);
-			if (with_uncertainty) {
-				serialize_number(out, raw->uncertainty.count);
-				serialize_number(out, raw->uncertainty.ns);
-			}
-		}
+	serialize_number(out, totals->n_rows - 1);
+	write_counts(out, totals, 0, with_uncertainty);
+	for (size_t row = 1; row < totals->n_rows; row++) {
+		serialize_number(out, (uint64_t)totals->cpus[row]);
+		write_counts(out, totals, row, with_uncertainty);
 	}
 	if (series->stats)
 		cgroup_stats_serialize(out, series->stats);
@@ -143,25 +151,11 @@ static void read_profile(struct saved_profile *saved_profile, struct deserialize
 			      : SIZE_MAX;
 }
 
-/* Which CPU missed the time is not saved, so every row shows it all. */
-static void read_row(struct deserializer *in, const struct saved_profile *saved_profile,
-                     uint64_t flags, struct totals *totals)
+/* Adds one row's counts to row and to sums. Either may be NULL. */
+static void read_counts(struct deserializer *in, const struct saved_profile *saved_profile,
+                        uint64_t flags, struct raw_count *row, struct raw_count *sums)
 {
 	static const struct counter_fault none = {};
-	const uint64_t cpu = deserialize_number(in);
-	struct raw_count *row = totals->profile ? totals_add_row(totals, (int32_t)cpu) : NULL;
-
-	in->failed |= cpu >= BITMAP_BITS;
-	for (size_t i = 0; row && i < totals->profile->events.count; i++) {
-		const struct raw_count *sum = &totals_row(totals, 0)[i];
-
-		row[i] = (struct raw_count){
-			.since_ns = sum->since_ns,
-			.missed_ns = sum->missed_ns,
-			.missed_cause = sum->missed_cause,
-			.fault = sum->fault,
-		};
-	}
 
 	for (size_t i = 0; i < saved_profile->n_events; i++) {
 		const size_t column = saved_profile->columns[i];
@@ -177,12 +171,30 @@ static void read_row(struct deserializer *in, const struct saved_profile *saved_
 			accumulator.uncertainty.count = deserialize_number(in);
 			accumulator.uncertainty.ns = deserialize_number(in);
 		}
-		if (!row || column == SIZE_MAX)
-			continue;
-		raw_count_add_accumulator(&row[column], &accumulator, 0, &none, false);
-		raw_count_add_accumulator(&totals_row(totals, 0)[column], &accumulator, 0, &none,
-		                          false);
+		if (row && column != SIZE_MAX)
+			raw_count_add_accumulator(&row[column], &accumulator, 0, &none, false);
+		if (sums && column != SIZE_MAX)
+			raw_count_add_accumulator(&sums[column], &accumulator, 0, &none, false);
 	}
+}
+
+/* Which CPU missed the time is not saved, so every row shows it all. */
+static void read_row(struct deserializer *in, const struct saved_profile *saved_profile,
+                     uint64_t flags, struct totals *totals)
+{
+	const uint64_t cpu = deserialize_number(in);
+	struct raw_count *row = totals->profile ? totals_add_row(totals, (int32_t)cpu) : NULL;
+	struct raw_count *sums = totals->raw_counts;
+
+	in->failed |= cpu >= BITMAP_BITS;
+	for (size_t i = 0; row && i < totals->profile->events.count; i++)
+		row[i] = (struct raw_count){
+			.since_ns = sums[i].since_ns,
+			.missed_ns = sums[i].missed_ns,
+			.missed_cause = sums[i].missed_cause,
+			.fault = sums[i].fault,
+		};
+	read_counts(in, saved_profile, flags, row, flags & FLAG_SUMS ? NULL : sums);
 }
 
 /* ret stays empty for a profile that is gone. */
@@ -212,8 +224,11 @@ static void read_totals(struct deserializer *in, const struct saved_profile *sav
 				.missed_cause = missed_ns[i] > 0 ? CAUSE_EARLIER : NULL,
 			};
 
+	if (flags & FLAG_SUMS)
+		read_counts(in, saved_profile, flags, NULL, ret->raw_counts);
 	for (size_t row = 0; row < n_rows && !in->failed; row++)
 		read_row(in, saved_profile, flags, ret);
+	ret->lacks_cpus = flags & FLAG_LACKS_CPUS;
 }
 
 static struct saved_series *add_series(struct saved_set *set, uint64_t cgroup_id, const char *path)
@@ -257,6 +272,20 @@ static struct cgroup_stats *read_stats(struct deserializer *in, struct totals *t
 	return stats;
 }
 
+/* An update that has only the sums leaves the rows for CPUs as they were at the checkpoint. */
+static int pack_update(struct saved_series *saved, const struct totals *update)
+{
+	_cleanup_(totals_deinit) struct totals merged = {};
+
+	if (update->n_rows > 1 || update->lacks_cpus || !saved->checkpointed.packed)
+		return totals_pack(&saved->updated, update, TOTALS_AFFECTED_CPUS, NULL);
+	if (totals_copy(&merged, &saved->checkpointed, TOTALS_AFFECTED_CPUS) < 0)
+		return -ENOMEM;
+	memcpy(merged.raw_counts, update->raw_counts,
+	       update->profile->events.count * sizeof(struct raw_count));
+	return totals_pack(&saved->updated, &merged, TOTALS_AFFECTED_CPUS, NULL);
+}
+
 static void read_series(struct saved_set *set, struct deserializer *in,
                         const struct saved_profile *saved_profile, bool is_update)
 {
@@ -284,17 +313,17 @@ static void read_series(struct saved_set *set, struct deserializer *in,
 		return;
 	}
 
-	struct totals *target = is_update ? &saved->updated : &saved->checkpointed;
-
 	saved->from_creation = flags & FLAG_FROM_CREATION;
 	saved->shared = flags & FLAG_SHARED;
 	saved->refreshed_ns = refreshed_ns;
 	saved->gone_ns = gone_ns;
 	free(saved->stats);
 	saved->stats = TAKE(stats);
-	totals_deinit(target);
-	*target = totals;
-	totals = (struct totals){};
+	if (is_update)
+		in->failed |= pack_update(saved, &totals) < 0;
+	else
+		in->failed |=
+			totals_pack(&saved->checkpointed, &totals, TOTALS_AFFECTED_CPUS, NULL) < 0;
 }
 
 void saved_set_read(struct saved_set *set, struct deserializer *in, const struct plan *plan,

@@ -116,10 +116,10 @@ static void value_since_common_start(struct counter_value *counter, const struct
 }
 
 static double evaluate_since_common_start(const struct series *series, const struct metric *metric,
-                                          const struct totals *now, size_t row)
+                                          const struct totals *now, size_t row,
+                                          const struct totals *start)
 {
-	const struct expression_span span =
-		span_of(series, metric, now, row, &series->common_start);
+	const struct expression_span span = span_of(series, metric, now, row, start);
 	double inputs[SYNTAX_EVENTS_MAX];
 	struct counter_value counts[SYNTAX_EVENTS_MAX];
 
@@ -127,7 +127,7 @@ static double evaluate_since_common_start(const struct series *series, const str
 	     input++) {
 		const struct pmud_event *event = &now->profile->events.events[*input];
 
-		value_since_common_start(&counts[*input], now, row, *input, &series->common_start);
+		value_since_common_start(&counts[*input], now, row, *input, start);
 		counter_value_mark_implausible(&counts[*input], event->implausible);
 		inputs[*input] = totals_row(now, row)[*input].starved
 		                         ? NAN
@@ -137,8 +137,9 @@ static double evaluate_since_common_start(const struct series *series, const str
 }
 
 void series_reading_of_totals(struct series_reading *reading, const struct series *series,
-                              const struct totals *now, size_t row)
+                              const struct totals *now, size_t row, const struct totals *start)
 {
+	static const struct totals none = {};
 	const struct profile *profile = now->profile;
 
 	reading->profile = profile;
@@ -146,13 +147,16 @@ void series_reading_of_totals(struct series_reading *reading, const struct serie
 	for (size_t i = 0; i < profile->events.count; i++)
 		counter_value_of_total(&reading->counts[i], &totals_row(now, row)[i]);
 
-	evaluate_metrics(reading, series, now, row, &(struct totals){});
+	evaluate_metrics(reading, series, now, row, &none);
 	for (size_t i = 0; i < profile->n_metrics; i++) {
 		if (totals_suffice_for_metric(now, row, &profile->metrics[i]))
 			continue;
 		reading->metrics[i] =
-			evaluate_since_common_start(series, &profile->metrics[i], now, row);
-		reading->since_common_start[i] = series->common_start.profile != NULL;
+			row > 0 && start->lacks_cpus
+				? NAN
+				: evaluate_since_common_start(series, &profile->metrics[i], now,
+		                                              row, start);
+		reading->since_common_start[i] = start->profile != NULL;
 	}
 }
 

@@ -18,9 +18,11 @@ struct series_reading {
  * Totals that began at different times, or that have missed some time, cannot be divided by each
  * other. A metric over such events is computed from the series' common start instead: a moment
  * since which none of them has missed anything. The metric is null until there is one.
+ *
+ * start is the series' common start, which for a CPU's row must have been unpacked.
  */
 void series_reading_of_totals(struct series_reading *reading, const struct series *series,
-                              const struct totals *now, size_t row);
+                              const struct totals *now, size_t row, const struct totals *start);
 
 /* The reading for the interval since before, which is empty if nothing was counted then. */
 void series_reading_of_interval(struct series_reading *reading, const struct series *series,

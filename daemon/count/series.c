@@ -44,9 +44,15 @@ int series_attach(struct series *series, struct backend *backend, uint64_t creat
                   const struct resume_point *from)
 {
 	const struct cgroup_identity identity = { series->path, series->cgroup_id, created_ns };
+	_cleanup_(totals_deinit) struct totals totals = {};
 	const int r = backend_attach_meter(backend, series->profile, &identity, &series->meter);
 
-	return r >= 0 && from ? backend->ops->resume(series->meter, from) : r;
+	series->backend = series->meter ? backend : NULL;
+	if (r < 0 || !from)
+		return r;
+	if (totals_copy(&totals, from->totals, TOTALS_AFFECTED_CPUS) < 0)
+		return -ENOMEM;
+	return backend->ops->resume(series->meter, &(struct resume_point){ &totals, from->gap_ns });
 }
 
 static void refresh_meter(struct series *series)
@@ -55,8 +61,13 @@ static void refresh_meter(struct series *series)
 	series->meter->backend->ops->refresh(series->meter->backend, &series->meter, 1);
 }
 
-static void raise_to_floor(const struct totals *floor, struct totals *totals)
+static int raise_to_floor(const struct totals *packed_floor, struct totals *totals)
 {
+	_cleanup_(totals_deinit) struct totals unpacked = {};
+	const struct totals *floor = totals->n_rows > 1 ? &unpacked : packed_floor;
+
+	if (totals->n_rows > 1 && totals_copy(&unpacked, packed_floor, TOTALS_AFFECTED_CPUS) < 0)
+		return -ENOMEM;
 	for (size_t row = 0; row < totals->n_rows; row++) {
 		const struct raw_count *least = totals_find_row(floor, totals->cpus[row], row);
 
@@ -68,6 +79,7 @@ static void raise_to_floor(const struct totals *floor, struct totals *totals)
 				raw->value = MAX(raw->value, least[column].value);
 		}
 	}
+	return 0;
 }
 
 static int meter_totals(const struct series *series, bool per_cpu, struct totals *ret)
@@ -81,9 +93,7 @@ static int meter_totals(const struct series *series, bool per_cpu, struct totals
 	backend->ops->totals(series->meter, per_cpu, ret);
 	if (series->stats)
 		cgroup_stats_fill(series->stats, ret);
-	if (series->floor.profile)
-		raise_to_floor(&series->floor, ret);
-	return 0;
+	return series->floor.profile ? raise_to_floor(&series->floor, ret) : 0;
 }
 
 static bool is_usable_start(const struct raw_count *start, const struct raw_count *now)
@@ -122,13 +132,14 @@ static bool lacks_common_start(const struct series *series, const struct totals 
 	return false;
 }
 
-/* Totals to be kept, with rows only for the CPUs on which the cgroup has run. */
+/* Packed totals, with rows only for the CPUs on which the cgroup has run. */
 static int snapshot(const struct series *series, enum totals_rows rows, struct totals *ret)
 {
-	_cleanup_(totals_deinit) struct totals all = {};
+	_cleanup_(totals_deinit) struct totals all = { .only_used_cpus = true };
 	const int r = meter_totals(series, true, &all);
 
-	return r < 0 ? r : totals_copy(ret, &all, rows);
+	return r < 0 ? r
+	             : totals_pack(ret, &all, rows, series->meter->backend->host->per_cpu_budget);
 }
 
 int series_collect(const struct series *series, const struct cpus *cpus, bool per_cpu,
@@ -148,7 +159,8 @@ int series_totals(struct series *series, const struct cpus *cpus, bool per_cpu, 
 {
 	int r = series_collect(series, cpus, per_cpu, ret);
 
-	if (r < 0 || series_is_gone(series) || !lacks_common_start(series, ret))
+	if (r < 0 || series_is_gone(series) || series->profile->n_metrics == 0 ||
+	    !lacks_common_start(series, ret))
 		return r;
 	r = snapshot(series, TOTALS_COUNTED_CPUS, &series->common_start);
 	if (r >= 0)
@@ -162,7 +174,7 @@ int series_totals(struct series *series, const struct cpus *cpus, bool per_cpu, 
 int series_move(struct series *series, struct backend *backend)
 {
 	const struct cgroup_identity identity = { series->path, series->cgroup_id, 0 };
-	_cleanup_(totals_deinit) struct totals totals = {};
+	_cleanup_(totals_deinit) struct totals totals = { .only_used_cpus = true };
 	struct meter *meter = NULL;
 	int r = backend_attach_meter(backend, series->profile, &identity, &meter);
 
@@ -171,7 +183,7 @@ int series_move(struct series *series, struct backend *backend)
 	refresh_meter(series);
 	backend->ops->refresh(backend, &meter, 1);
 
-	r = snapshot(series, TOTALS_AFFECTED_CPUS, &totals);
+	r = meter_totals(series, true, &totals);
 	if (r >= 0)
 		r = backend->ops->resume(meter, &(struct resume_point){ .totals = &totals });
 
@@ -181,6 +193,7 @@ int series_move(struct series *series, struct backend *backend)
 	}
 	backend_detach_meter(series->meter);
 	series->meter = meter;
+	series->backend = backend;
 	return 0;
 }
 
@@ -213,6 +226,7 @@ int series_end(struct series *series)
 		cgroup_stats_mark_final(series->stats, &series->final);
 	series->final_waits = TAKE(series->meter->waits);
 	backend_detach_meter(TAKE(series->meter));
+	series->backend = NULL;
 	series->gone_ns = clock_now_ns(CLOCK_MONOTONIC);
 	return r;
 }

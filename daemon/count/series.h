@@ -14,23 +14,33 @@
 #define SERIES_DEVICE_ID UINT64_MAX
 
 struct series {
-	/* Never reused, so that a watcher can tell a series from its successor. */
-	uint64_t serial;
+	/* Every reading touches the members down to floor, so they come first. */
 	struct profile *profile;
+	/* The meter and its back end are NULL once the cgroup is gone. */
+	struct meter *meter;
+	struct backend *backend;
+	/* CLOCK_MONOTONIC. */
+	uint64_t refreshed_ns;
 	char *path;
 	size_t path_length;
 	uint64_t cgroup_id;
-	/* Counting began when the cgroup was created, and not later, when a profile changed. */
-	bool from_creation;
-
-	/* meter is NULL once the cgroup is gone, and final then holds the last totals. */
-	struct meter *meter;
-	struct totals final;
-	struct wait_totals *final_waits;
 	/* NULL unless the profile has events that come from the cgroup's files. */
 	struct cgroup_stats *stats;
-	/* CLOCK_MONOTONIC. */
-	uint64_t refreshed_ns;
+	/* A hash of the totals as they were last saved, or 0. */
+	uint64_t saved_hash;
+	/*
+	 * The values that were sent to clients before a restart. Totals never go below them, though
+	 * an estimate that is computed again may come out lower.
+	 */
+	struct totals floor;
+
+	/* Never reused, so that a watcher can tell a series from its successor. */
+	uint64_t serial;
+	/* Counting began when the cgroup was created, and not later, when a profile changed. */
+	bool from_creation;
+	/* The last totals of a cgroup that has gone. */
+	struct totals final;
+	struct wait_totals *final_waits;
 	/* CLOCK_MONOTONIC. 0 while the series is live. */
 	uint64_t gone_ns;
 	/*
@@ -45,13 +55,9 @@ struct series {
 	 */
 	struct totals common_start;
 	uint64_t common_start_ns;
-	/*
-	 * The values that were sent to clients before a restart. Totals never go below them, though
-	 * an estimate that is computed again may come out lower.
-	 */
-	struct totals floor;
-	/* A hash of the totals as they were last saved, or 0. */
-	uint64_t saved_hash;
+	/* A client has asked for its counts on each CPU, so those must not fall at a restart
+	 * either. */
+	bool read_per_cpu;
 
 	TAILQ_ENTRY(series) link;
 	struct series *next_in_cgroup;

@@ -1,7 +1,25 @@
 #include "daemon/count/totals.h"
 
+#include "daemon/count/packed-rows.h"
+
+/* Each row is its CPU's number, and then as packed-rows.h says. */
+struct packed_rows {
+	struct per_cpu_budget *budget;
+	size_t n_rows;
+	size_t size;
+	uint8_t bytes[];
+};
+
+static void free_packed(struct totals *totals)
+{
+	if (totals->packed && totals->packed->budget)
+		totals->packed->budget->used -= totals->packed->size;
+	free(TAKE(totals->packed));
+}
+
 void totals_deinit(struct totals *totals)
 {
+	free_packed(totals);
 	profile_unref(totals->profile);
 	free(totals->cpus);
 	free(totals->raw_counts);
@@ -35,9 +53,13 @@ int totals_reset(struct totals *totals, struct profile *profile, size_t n_cpus)
 		totals->raw_counts_capacity = n_counts;
 	}
 
-	profile_ref(profile);
-	profile_unref(totals->profile);
-	totals->profile = profile;
+	if (totals->profile != profile) {
+		profile_unref(totals->profile);
+		totals->profile = profile_ref(profile);
+	}
+	if (totals->packed)
+		free_packed(totals);
+	totals->lacks_cpus = false;
 	totals->n_rows = 0;
 	totals_add_row(totals, TOTALS_SUM);
 	return 0;
@@ -54,10 +76,20 @@ static bool is_wanted(const struct totals *totals, size_t row, enum totals_rows 
 	return false;
 }
 
+static void unpack_rows(struct totals *totals, const struct packed_rows *packed)
+{
+	struct deserializer in = { packed->bytes, packed->bytes + packed->size, false };
+
+	for (size_t row = 0; row < packed->n_rows; row++)
+		packed_row_read(&in, totals_add_row(totals, (int32_t)deserialize_number(&in)),
+		                totals_row(totals, 0), totals->profile->events.count);
+}
+
 int totals_copy(struct totals *totals, const struct totals *source, enum totals_rows rows)
 {
 	const size_t row_size = source->profile->events.count * sizeof(struct raw_count);
-	size_t n_cpus = 0;
+	const struct packed_rows *packed = rows != TOTALS_NO_CPUS ? source->packed : NULL;
+	size_t n_cpus = packed ? packed->n_rows : 0;
 
 	for (size_t row = 1; row < source->n_rows; row++)
 		n_cpus += is_wanted(source, row, rows);
@@ -68,10 +100,49 @@ int totals_copy(struct totals *totals, const struct totals *source, enum totals_
 		return r;
 	totals->read_ns = source->read_ns;
 	memcpy(totals_row(totals, 0), totals_row(source, 0), row_size);
+	totals->lacks_cpus = source->lacks_cpus;
+	if (packed)
+		unpack_rows(totals, packed);
 	for (size_t row = 1; row < source->n_rows; row++)
 		if (is_wanted(source, row, rows))
 			memcpy(totals_add_row(totals, source->cpus[row]), totals_row(source, row),
 			       row_size);
+	return 0;
+}
+
+int totals_pack(struct totals *totals, const struct totals *source, enum totals_rows rows,
+                struct per_cpu_budget *budget)
+{
+	_cleanup_(totals_deinit) struct totals result = {};
+	_cleanup_(buffer_deinit) struct buffer out = {};
+	size_t n_rows = 0;
+
+	for (size_t row = 1; row < source->n_rows; row++) {
+		if (!is_wanted(source, row, rows))
+			continue;
+		serialize_number(&out, (uint64_t)source->cpus[row]);
+		packed_row_write(&out, totals_row(source, row), totals_row(source, 0),
+		                 source->profile->events.count);
+		n_rows++;
+	}
+	if (out.failed || totals_copy(&result, source, TOTALS_NO_CPUS) < 0)
+		return -ENOMEM;
+
+	_cleanup_free_ struct packed_rows *packed =
+		n_rows > 0 ? malloc(sizeof(*packed) + out.length) : NULL;
+
+	if (n_rows > 0 && !packed)
+		return -ENOMEM;
+	totals_deinit(totals);
+	*totals = result;
+	result = (struct totals){};
+	if (packed && budget && !per_cpu_budget_take(budget, out.length)) {
+		totals->lacks_cpus = true;
+	} else if (packed) {
+		*packed = (struct packed_rows){ budget, n_rows, out.length };
+		memcpy(packed->bytes, out.data, out.length);
+		totals->packed = TAKE(packed);
+	}
 	return 0;
 }
 

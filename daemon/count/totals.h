@@ -1,10 +1,14 @@
 /*
  * The raw counts of one profile in one cgroup or device at one moment. Row 0 has the sums, and any
  * other row is for one CPU. Totals without a profile are called empty.
+ *
+ * Totals that are kept for long are packed. They then seem to have only the sums, and totals_copy()
+ * gives the other rows.
  */
 #pragma once
 
 #include "daemon/count/counter-value.h"
+#include "daemon/count/per-cpu-budget.h"
 #include "lib/config/profile.h"
 
 /* The cpu of row 0. */
@@ -23,6 +27,11 @@ struct totals {
 	struct raw_count *raw_counts;
 	size_t cpus_capacity;
 	size_t raw_counts_capacity;
+	/* The rows for CPUs have been given up: see per-cpu-budget.h. */
+	bool lacks_cpus;
+	/* A hint to the back end: it may leave out the CPUs on which the cgroup has never run. */
+	bool only_used_cpus;
+	struct packed_rows *packed;
 };
 
 void totals_deinit(struct totals *totals);
@@ -43,6 +52,13 @@ enum totals_rows {
 };
 
 int totals_copy(struct totals *totals, const struct totals *source, enum totals_rows rows);
+
+/*
+ * Makes totals a packed copy of source, which is not packed and may be the same. The packed rows
+ * are charged to the budget, unless that is NULL, and are given up if it has no room.
+ */
+int totals_pack(struct totals *totals, const struct totals *source, enum totals_rows rows,
+                struct per_cpu_budget *budget);
 
 static inline struct raw_count *totals_row(const struct totals *totals, size_t row)
 {

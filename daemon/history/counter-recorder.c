@@ -271,7 +271,8 @@ static int refresh(struct counting *counting, enum tick_kind kind, struct select
 	int r = counting_select(counting, NULL, NULL, all);
 
 	if (r >= 0)
-		r = counting_refresh(counting, all);
+		r = kind == TICK_REGULAR ? counting_refresh_periodic(counting, all)
+		                         : counting_refresh(counting, all);
 	counting_refresh_waits(counting);
 	return r;
 }

@@ -128,7 +128,9 @@ static void on_timer(evutil_socket_t fd, short what, void *userdata)
 
 	schedule(recorder);
 	refresh_request_cancel(&recorder->refresh);
-	recorder->refresh = (struct refresh_request){ .done = on_refreshed, .userdata = recorder };
+	recorder->refresh = (struct refresh_request){ .done = on_refreshed,
+		                                      .userdata = recorder,
+		                                      .periodic = true };
 	if (is_late || !counting_refresh_async(recorder->counting, &recorder->refresh))
 		tick(recorder, TICK_REGULAR);
 }

@@ -15,6 +15,7 @@
 #include <inttypes.h>
 
 #define ONLINE_PATH "/devices/system/cpu/online"
+#define NOHZ_FULL_PATH "/devices/system/cpu/nohz_full"
 
 static void sentinel_close(struct cpu *cpu)
 {
@@ -70,7 +71,9 @@ int cpus_slot_of(struct cpus *cpus, uint32_t id, size_t *ret)
 
 	if (!cpu)
 		return -ENOMEM;
-	*cpu = (struct cpu){ .id = id, .sentinel = { -1, -1 } };
+	*cpu = (struct cpu){ .id = id,
+		             .nohz_full = bitmap_has(&cpus->nohz_full, id),
+		             .sentinel = { -1, -1 } };
 	return 0;
 }
 
@@ -149,10 +152,35 @@ static int update_slots(struct cpus *cpus)
 	return changed;
 }
 
+void cpus_follow(struct cpus *cpus, const volatile __u64 *hotplug_steps)
+{
+	/* A made-up list of CPUs changes without the kernel. */
+	cpus->hotplug_steps =
+		text_equal(cpus->online_path, "/sys" ONLINE_PATH) ? hotplug_steps : NULL;
+	cpus->checked_steps = UINT64_MAX;
+}
+
+static bool is_complete(const struct cpus *cpus)
+{
+	for (size_t i = 0; i < cpus->count; i++)
+		if (cpus->slots[i].online && cpus->slots[i].sentinel[0] < 0)
+			return false;
+	return !cpus->pmus_incomplete;
+}
+
 void cpus_check(struct cpus *cpus)
 {
+	const uint64_t now_ns = clock_now_ns(CLOCK_MONOTONIC);
+	const uint64_t steps = cpus->hotplug_steps ? *cpus->hotplug_steps : UINT64_MAX;
+
+	if (steps != UINT64_MAX && steps == cpus->checked_steps) {
+		cpus->checked_ns = now_ns;
+		return;
+	}
+
 	const int r = update_slots(cpus);
 
+	cpus->checked_steps = r >= 0 && is_complete(cpus) ? steps : UINT64_MAX;
 	if (r < 0)
 		log_debug("cannot read %s: %s", cpus->online_path, strerror(-r));
 	if (r <= 0)
@@ -166,6 +194,17 @@ void cpus_check(struct cpus *cpus)
 static void on_uevent(void *userdata)
 {
 	cpus_check(userdata);
+}
+
+/* The list is fixed at boot. A kernel that has none has no such file, or "(null)" in it. */
+static void find_nohz_full(struct cpus *cpus)
+{
+	_cleanup_free_ char *list = NULL;
+
+	if (file_read_attributef(&list, "%s" NOHZ_FULL_PATH, cpus->sysfs) < 0)
+		file_read_attribute(AT_FDCWD, "/sys" NOHZ_FULL_PATH, &list);
+	if (!list || bitmap_parse(list, BITMAP_BITS, &cpus->nohz_full) < 0)
+		cpus->nohz_full = (struct bitmap){};
 }
 
 int cpus_init(struct cpus *cpus, struct event_base *base, const char *sysfs,
@@ -185,6 +224,7 @@ int cpus_init(struct cpus *cpus, struct event_base *base, const char *sysfs,
 		log_info("cannot hear the kernel's device events: %s; a CPU that comes online is "
 		         "noticed within a second",
 		         strerror(-r));
+	find_nohz_full(cpus);
 	r = update_slots(cpus);
 
 	return r < 0 ? error_set(error, r, "cannot read a list of CPUs from %s: %s",

@@ -9,6 +9,7 @@
 #pragma once
 
 #include "daemon/host/uevents.h"
+#include "lib/base/bitmap.h"
 #include "lib/event/event.h"
 
 #include <limits.h>
@@ -20,6 +21,8 @@ enum {
 struct cpu {
 	uint32_t id;
 	bool online;
+	/* It runs without the scheduler's tick, so its work is not to be interrupted. */
+	bool nohz_full;
 	/* Rises when the CPU goes offline or online. Events of an earlier epoch are frozen. */
 	uint32_t epoch;
 	/* CLOCK_MONOTONIC. This epoch began no earlier. */
@@ -38,6 +41,10 @@ struct cpus {
 	/* Some online CPU of a hybrid is in no PMU's list yet. */
 	bool pmus_incomplete;
 	uint64_t checked_ns;
+	struct bitmap nohz_full;
+	/* See cpus_follow(). The number as it was at the last check that left nothing to retry. */
+	const volatile __u64 *hotplug_steps;
+	uint64_t checked_steps;
 	struct uevents uevents;
 	uint64_t n_changes;
 	/* Optional. It is activated after each change, for work that must run from the loop. */
@@ -55,6 +62,12 @@ size_t cpus_online(const struct cpus *cpus);
 
 /* Finds a CPU's slot, and adds one for a CPU that has been offline all along. */
 int cpus_slot_of(struct cpus *cpus, uint32_t id, size_t *ret);
+
+/*
+ * Gives a number that rises with every step of CPU hotplug, or NULL. While it stays the same, a
+ * check has nothing to read.
+ */
+void cpus_follow(struct cpus *cpus, const volatile __u64 *hotplug_steps);
 
 /* Reads sysfs and the sentinels now, and calls changed() if any CPU has a new epoch. */
 void cpus_check(struct cpus *cpus);

@@ -5,13 +5,14 @@
 
 void serialize_number(struct buffer *out, uint64_t number)
 {
-	char bytes[10];
-	size_t length = 0;
+	char *next = buffer_room(out, 10);
 
+	if (!next)
+		return;
 	for (; number >= 0x80; number >>= 7)
-		bytes[length++] = (char)(number | 0x80);
-	bytes[length++] = (char)number;
-	buffer_append(out, bytes, length);
+		*next++ = (char)(number | 0x80);
+	*next++ = (char)number;
+	buffer_commit(out, next);
 }
 
 void serialize_bytes(struct buffer *out, const char *bytes, size_t length)

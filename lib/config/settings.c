@@ -13,6 +13,7 @@ enum settings_key {
 	KEY_MAX_CGROUPS,
 	KEY_KEEP_GONE,
 	KEY_KERNEL_MEMORY_MAX,
+	KEY_PER_CPU_MEMORY_MAX,
 	KEY_TABLES,
 	KEY_HISTORY,
 	KEY_HISTORY_MEMORY_MAX,
@@ -36,6 +37,7 @@ static const struct ini_key keys[] = {
 	[KEY_MAX_CGROUPS] = { "Daemon", "MaxCGroups" },
 	[KEY_KEEP_GONE] = { "Daemon", "KeepGone" },
 	[KEY_KERNEL_MEMORY_MAX] = { "Daemon", "KernelMemoryMax" },
+	[KEY_PER_CPU_MEMORY_MAX] = { "Daemon", "PerCPUMemoryMax" },
 	[KEY_TABLES] = { "Daemon", "Tables" },
 	[KEY_HISTORY] = { "Daemon", "History" },
 	[KEY_HISTORY_MEMORY_MAX] = { "Daemon", "HistoryMemoryMax" },
@@ -61,6 +63,7 @@ struct settings settings_default(void)
 		.max_cgroups = MAX_CGROUPS_DEFAULT,
 		.keep_gone_ns = NS_PER_S * 60 * 5,
 		.kernel_memory_max = UINT64_C(32) << 20,
+		.per_cpu_memory_max = UINT64_C(64) << 20,
 		.history_ns = NS_PER_S * 60 * 15,
 		.history_memory_max = UINT64_C(64) << 20,
 		.symbol_memory_max = UINT64_C(64) << 20,
@@ -200,6 +203,8 @@ static int load_entry(struct settings *settings, const struct ini_entry *entry,
 		return backend_choice_parse(value, &settings->backend, error);
 	case KEY_KERNEL_MEMORY_MAX:
 		return parse_size(value, &settings->kernel_memory_max, error);
+	case KEY_PER_CPU_MEMORY_MAX:
+		return parse_size(value, &settings->per_cpu_memory_max, error);
 	case KEY_TABLES:
 		return parse_directory(value, settings->tables, error);
 	case KEY_KEEP_GONE:

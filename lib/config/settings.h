@@ -23,6 +23,7 @@ struct settings {
 	uint64_t keep_gone_ns;
 	/* Bytes. */
 	uint64_t kernel_memory_max;
+	uint64_t per_cpu_memory_max;
 	/* How long samples are kept. */
 	uint64_t history_ns;
 	/* Bytes. */

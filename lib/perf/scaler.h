@@ -1,5 +1,5 @@
 /*
- * Scales the count of one event on one CPU for multiplexing, from differences of the kernel's count
+ * Scales the count of one event for multiplexing, from differences of the kernel's count
  * and times.
  *
  * Differences are summed into windows of enabled time. Each window is scaled by its own times and
@@ -37,8 +37,10 @@ struct scaler {
 	uint64_t missed_ns;
 	/* Enabled time that the estimate does not cover yet. */
 	uint64_t carried_ns;
-	/* Enabled time since the event was last seen to run. */
+	/* Enabled time since the event was last seen to run, and how much of that has been settled.
+	 */
 	uint64_t waiting_ns;
+	uint64_t settled_ns;
 
 	/* The sum of the closed windows' estimates, and the counts of the open window. */
 	uint64_t closed;
@@ -46,6 +48,19 @@ struct scaler {
 };
 
 void scaler_add(struct scaler *scaler, const struct scaler_counts *difference);
+
+/*
+ * For a scaler that takes the differences of many CPUs, whose waits overlap. Whether the event is
+ * starved then depends on how long it has been waiting on the CPU that this difference is from.
+ */
+void scaler_add_pooled(struct scaler *scaler, const struct scaler_counts *difference,
+                       uint64_t cpu_waiting_ns);
+
+/*
+ * For a scaler of one CPU: scales the time that it is carrying by a rate from other CPUs, unless
+ * the event is starved, or the rate comes from too short a run.
+ */
+void scaler_settle(struct scaler *scaler, const struct scaler_counts *rate);
 
 static inline bool scaler_starved(const struct scaler *scaler)
 {

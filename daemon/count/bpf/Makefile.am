@@ -1,14 +1,20 @@
 %C%_libbpf_a_SOURCES = \
+	%D%/accounts.c %D%/accounts.h \
 	%D%/backend.c %D%/backend.h \
 	%D%/bpf-state.c %D%/bpf-state.h \
 	%D%/cgroup-sync.c %D%/cgroup-sync.h \
 	%D%/columns.c %D%/columns.h \
+	%D%/cpu-rows.c %D%/cpu-rows.h \
 	%D%/drain.c %D%/drain.h \
+	%D%/flush.c %D%/flush.h \
 	%D%/hook.c %D%/hook.h \
 	%D%/layout.h \
 	%D%/meter.c %D%/meter.h \
+	%D%/meter-add.c \
+	%D%/meter-totals.c \
 	%D%/ringbuf.c %D%/ringbuf.h \
 	%D%/saved-hook.c %D%/saved-hook.h \
+	%D%/snapshots.c %D%/snapshots.h \
 	%D%/task-credit.c %D%/task-credit.h \
 	%D%/wait-layout.h \
 	%D%/wait-table.c %D%/wait-table.h

@@ -16,8 +16,6 @@ struct timed_share {
 	__u64 fraction;
 };
 
-static const __u64 empty_entry[HOOK_WORDS_MAX];
-
 /* For the common path: cheap to run, but the verifier searches the kernel's types for each use. */
 static __always_inline struct cgroup_ref cgroup_of_directly(const struct task_struct *task)
 {
@@ -55,33 +53,59 @@ static __always_inline void record_ancestors(__u64 *entry, const struct cgroup_r
 	}
 }
 
+/* An empty entry, or NULL if the map is full. */
+static __always_inline __u64 *take_slot(struct hook_losses *lost, __u32 *slot)
+{
+	if (bpf_map_pop_elem(&free_slots, slot) != 0) {
+		const __u64 unused = __sync_fetch_and_add(&lost->slots_used, 1);
+
+		if (unused >> 32 != 0)
+			return NULL;
+		*slot = (__u32)unused;
+	}
+	return bpf_map_lookup_elem(&accounts, slot);
+}
+
 static __noinline __u64 *make_entry(const struct cgroup_ref *owner, __u64 key, __u64 elapsed_ns)
 {
-	bpf_map_update_elem(&accounts, &key, empty_entry, BPF_NOEXIST);
-
-	__u64 *entry = bpf_map_lookup_elem(&accounts, &key);
 	struct hook_losses *lost = only_value(&losses);
+	__u32 slot = 0;
 
 	if (!lost)
-		return entry;
-	if (entry) {
-		entry[HOOK_WORD_CREATED_NS] = bpf_ktime_get_ns();
-		record_ancestors(entry, owner);
-		__sync_fetch_and_add(&lost->entries_made, 1);
-		return entry;
+		return NULL;
+
+	__u64 *entry = take_slot(lost, &slot);
+
+	if (!entry) {
+		__sync_fetch_and_add(&lost->elapsed_ns[HOOK_LOSS_BUCKET(owner->id)], elapsed_ns);
+		__sync_fetch_and_add(&lost->map_full, 1);
+		return only_value(&discard);
 	}
-	__sync_fetch_and_add(&lost->elapsed_ns[HOOK_LOSS_BUCKET(owner->id)], elapsed_ns);
-	__sync_fetch_and_add(&lost->map_full, 1);
-	return only_value(&discard);
+	entry[HOOK_WORD_CREATED_NS] = bpf_ktime_get_ns();
+	record_ancestors(entry, owner);
+	tail_of(entry)[HOOK_TAIL_WORDS] = key;
+
+	/* If this fails, the entry is used only this once, and the daemon drains it all the same.
+	 */
+	bpf_map_update_elem(&slots, &key, &slot, BPF_ANY);
+
+	const __u64 number = __sync_fetch_and_add(&lost->entries_made, 1);
+
+	lost->made[number % HOOK_MADE_LOG_SIZE] = HOOK_MADE(number, slot);
+	return entry;
 }
 
 /* The entry for this CPU. If there is no room for it, elapsed_ns counts as lost. */
 static __always_inline __u64 *entry_for(const struct cgroup_ref *owner, __u64 elapsed_ns)
 {
 	const __u64 key = owner->id << HOOK_CPU_BITS | bpf_get_smp_processor_id();
-	__u64 *entry = bpf_map_lookup_elem(&accounts, &key);
+	const __u32 *slot = bpf_map_lookup_elem(&slots, &key);
+	__u64 *entry = slot ? bpf_map_lookup_elem(&accounts, slot) : NULL;
 
-	return entry ? entry : make_entry(owner, key, elapsed_ns);
+	/* The hash table reuses an element at once, so the slot may be another key's by now. */
+	if (entry && tail_of(entry)[HOOK_TAIL_WORDS] == key)
+		return entry;
+	return make_entry(owner, key, elapsed_ns);
 }
 
 static __always_inline __u32 event_index(__u32 cpu, __u32 column)
@@ -108,7 +132,9 @@ static __always_inline void read_timed(struct cpu_state *state, __u32 cpu, __u32
 	struct bpf_perf_event_value *last = &state->last[column];
 	struct bpf_perf_event_value now;
 
-	if (columns.lacks_read_value) {
+	if (state->fields >> column & 1) {
+		read_field(event_index(cpu, column), last, gained);
+	} else if (columns.lacks_read_value) {
 		event_read_times(event_index(cpu, column), elapsed_ns, last, gained);
 	} else if (bpf_perf_event_read_value(&events, event_index(cpu, column), &now,
 	                                     sizeof(now)) == 0) {

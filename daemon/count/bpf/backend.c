@@ -1,6 +1,7 @@
 #include "daemon/count/bpf/backend.h"
 
 #include "daemon/count/bpf/cgroup-sync.h"
+#include "daemon/count/bpf/flush.h"
 #include "daemon/count/bpf/saved-hook.h"
 #include "daemon/count/bpf/wait-table.h"
 #include "daemon/count/poll-timer.h"
@@ -21,6 +22,8 @@ struct shared_backend {
 	struct drain drain;
 	struct event *ringbuf_event;
 	struct poll_timer poll_timer;
+	/* Frees the entries that have been retired. */
+	struct event *reclaim_timer;
 	/* The meters that are being attached continue from saved totals, in an adopted hook. */
 	bool resuming;
 	/* The hidden switches that earlier hooks have counted. */
@@ -32,10 +35,18 @@ static struct shared_backend *shared_of(const struct backend *backend)
 	return (struct shared_backend *)backend;
 }
 
-static void catch_up(struct drain *drain)
+static void catch_up_quietly(struct drain *drain)
 {
 	cgroup_sync(drain);
-	bpf_state_flush(drain->state);
+	flush_for_meters(drain, NULL, 0, FLUSH_QUIET);
+	drain_all(drain);
+}
+
+/* For when meters are about to begin, which must get nothing from before, on any CPU. */
+static void catch_up_everywhere(struct drain *drain)
+{
+	cgroup_sync(drain);
+	flush_all(drain);
 	drain_all(drain);
 }
 
@@ -55,8 +66,20 @@ static bool poll_counters(struct backend *backend)
 	if (!has_timed_events(drain->state))
 		return false;
 	cpus_check(drain->host->cpus);
-	catch_up(drain);
+	catch_up_quietly(drain);
 	return true;
+}
+
+static void on_reclaim_timer(evutil_socket_t fd, short what, void *userdata)
+{
+	struct drain *drain = userdata;
+
+	if (!drain->state)
+		return;
+	cpus_check(drain->host->cpus);
+	cgroup_sync(drain);
+	drain_all(drain);
+	drain->host->save(drain->backend);
 }
 
 static void on_ringbuf(evutil_socket_t fd, short what, void *userdata)
@@ -74,6 +97,9 @@ static void watch_ringbuf(struct shared_backend *shared)
 {
 	const struct bpf_state *state = shared->drain.state;
 
+	cpus_follow(shared->drain.host->cpus, state && state->hook->config.layout > 1
+	                                              ? &state->hook->losses->hotplug_steps
+	                                              : NULL);
 	loop_remove(TAKE(shared->ringbuf_event));
 	if (state)
 		shared->ringbuf_event =
@@ -121,7 +147,8 @@ static void stop_hook(struct shared_backend *shared)
 	if (state) {
 		shared->earlier_hidden_switches += state->hook->losses->hidden_switches;
 		bpf_state_stop(state);
-		fd_store_remove(drain->host->store, STORED_EVENTS_NAME);
+		bpf_state_unstore_events(drain->host);
+		fd_store_remove(drain->host->store, STORED_EVENT_NAME);
 	}
 }
 
@@ -214,7 +241,7 @@ static int shared_prepare(struct backend *backend, struct profile *const *profil
 	/* Last, since events that have just been closed may have made room. */
 	if (state)
 		update_events(shared, true);
-	catch_up(&shared->drain);
+	catch_up_everywhere(&shared->drain);
 	return 0;
 }
 
@@ -231,7 +258,7 @@ static void shared_scan(struct backend *backend)
 	struct drain *drain = &shared->drain;
 
 	if (drain->state && !shared->resuming)
-		catch_up(drain);
+		catch_up_everywhere(drain);
 	CGROUP_TABLE_FOREACH(node, &drain->table)
 		if (node->removed_ns == 0)
 			backend->host->cgroup_found(
@@ -298,10 +325,10 @@ static int shared_set_profile(struct meter *base, struct profile *profile)
 	return r;
 }
 
-static bool is_cheaper_to_look_up(const struct drain *drain, struct meter *const *meters,
-                                  size_t count)
+/* Whether the meters' cgroups and their descendants are few enough to be drained one by one. */
+static bool are_few(const struct drain *drain, struct meter *const *meters, size_t count)
 {
-	size_t room = drain_look_ups_max(drain) / drain->host->cpus->count;
+	size_t room = drain_cgroups_max(drain);
 
 	for (size_t i = 0; count <= room && i < count; i++) {
 		const struct cgroup_node *top = ((const struct shared_meter *)meters[i])->node;
@@ -313,20 +340,30 @@ static bool is_cheaper_to_look_up(const struct drain *drain, struct meter *const
 	return count <= room;
 }
 
-static void shared_refresh(struct backend *backend, struct meter *const *meters, size_t count)
+static void refresh_meters(struct backend *backend, struct meter *const *meters, size_t count,
+                           enum flush_mode mode)
 {
 	struct drain *drain = &shared_of(backend)->drain;
 
 	if (count == 0 || drain->ending)
 		return;
 
-	bpf_state_flush(drain->state);
-	if (!is_cheaper_to_look_up(drain, meters, count)) {
+	flush_for_meters(drain, count < backend->n_meters ? meters : NULL, count, mode);
+	if (are_few(drain, meters, count))
+		drain_subtrees(drain, meters, count);
+	else
 		drain_all(drain);
-		return;
-	}
-	for (size_t i = 0; i < count; i++)
-		drain_subtree(drain, ((struct shared_meter *)meters[i])->node);
+}
+
+static void shared_refresh(struct backend *backend, struct meter *const *meters, size_t count)
+{
+	refresh_meters(backend, meters, count, FLUSH_FRESH);
+}
+
+static void shared_refresh_quietly(struct backend *backend, struct meter *const *meters,
+                                   size_t count)
+{
+	refresh_meters(backend, meters, count, FLUSH_QUIET);
 }
 
 static void shared_refresh_waits(struct backend *backend)
@@ -339,10 +376,12 @@ static void shared_refresh_waits(struct backend *backend)
 	wait_table_drain(drain->state->hook, &drain->table);
 }
 
-static void shared_totals(const struct meter *meter, bool per_cpu, struct totals *ret)
+static void shared_totals(const struct meter *base, bool per_cpu, struct totals *ret)
 {
-	shared_meter_totals((const struct shared_meter *)meter,
-	                    shared_of(meter->backend)->drain.state, per_cpu, ret);
+	const struct shared_meter *meter = (const struct shared_meter *)base;
+	const struct drain *drain = &shared_of(base->backend)->drain;
+
+	shared_meter_totals(meter, drain->state, flush_fault_of(drain, meter->node), per_cpu, ret);
 }
 
 static void shared_maintain(struct backend *backend)
@@ -355,10 +394,8 @@ static void shared_maintain(struct backend *backend)
 	cgroup_sync(&shared->drain);
 	bpf_state_reconcile_tasks(shared->drain.state);
 	wait_table_drain(shared->drain.state->hook, &shared->drain.table);
-	if (shared->drain.behind || drain_is_map_half_full(&shared->drain)) {
-		drain_all(&shared->drain);
-		backend->host->save(backend);
-	}
+	if (drain_make_room(&shared->drain))
+		loop_schedule(shared->reclaim_timer, DRAIN_GRACE_NS + NS_PER_MS);
 }
 
 static void shared_report(struct backend *backend, struct backend_health *health,
@@ -373,7 +410,7 @@ static void shared_report(struct backend *backend, struct backend_health *health
 
 	health->hidden_switches += drain->state->hook->losses->hidden_switches;
 	health->kernel_memory += hook_memory(&drain->state->hook->config);
-	health->entries += id_map_count(&drain->snapshots);
+	health->entries += drain->snapshots.n_used;
 	health->entries_max += drain->state->hook->config.capacity;
 	if (drain->charged.map_full > 0)
 		diagnostics_add(problems, SEVERITY_ERROR, 0,
@@ -403,7 +440,9 @@ static void shared_deinit(struct backend *backend)
 {
 	struct shared_backend *shared = shared_of(backend);
 
+	cpus_follow(backend->host->cpus, NULL);
 	loop_remove(shared->ringbuf_event);
+	loop_remove(shared->reclaim_timer);
 	poll_timer_deinit(&shared->poll_timer);
 	drain_clear(&shared->drain);
 	bpf_state_free(shared->drain.state);
@@ -416,7 +455,9 @@ static int shared_init(struct backend *backend, struct pmud_error *error)
 	shared->drain.backend = backend;
 	shared->drain.host = backend->host;
 	cgroup_table_init(&shared->drain.table, sizeof(struct shared_cgroup));
-	if (poll_timer_init(&shared->poll_timer, backend, poll_counters, POLL_DUTY) < 0)
+	shared->reclaim_timer = evtimer_new(backend->host->base, on_reclaim_timer, &shared->drain);
+	if (!shared->reclaim_timer ||
+	    poll_timer_init(&shared->poll_timer, backend, poll_counters, POLL_DUTY) < 0)
 		return error_oom(error);
 	return 0;
 }
@@ -466,7 +507,7 @@ static int shared_adopt(struct backend *backend, struct deserializer *in, uint64
 	/* The hook is found stopped only if the previous daemon died while replacing it. */
 	if (bpf_state_restart(drain->state))
 		drain_charge_all(drain, clock_now_ns(CLOCK_MONOTONIC) - saved_ns, CAUSE_DOWNTIME);
-	catch_up(drain);
+	catch_up_everywhere(drain);
 	shared->resuming = false;
 	watch_ringbuf(shared);
 	return 0;
@@ -484,6 +525,7 @@ const struct backend_ops shared_backend_ops = {
 	.resume = shared_resume,
 	.set_profile = shared_set_profile,
 	.refresh = shared_refresh,
+	.refresh_quietly = shared_refresh_quietly,
 	.refresh_waits = shared_refresh_waits,
 	.totals = shared_totals,
 	.fits = shared_fits,

@@ -1,6 +1,10 @@
 #include "daemon/count/bpf/bpf-state.h"
 
+#include "daemon/base/log.h"
+#include "daemon/state/fd-bundle.h"
 #include "lib/base/array.h"
+#include "lib/event/sysfs-pmu.h"
+#include "lib/plan/counter-model.h"
 
 #define CAUSE_UNSHARED "BPF cannot read it; use Backend=kernel"
 #define CAUSE_REOPENING "it is about to be opened again"
@@ -39,12 +43,30 @@ int bpf_state_grow(struct bpf_state *state)
 	while (state->n_rows < state->host->cpus->count) {
 		_cleanup_free_ struct group_member *members =
 			event_group_new_members(state->columns.list.count);
+		_cleanup_free_ struct column_activity *activity =
+			calloc(state->columns.list.count + 1, sizeof(*activity));
 
-		if (!members || !ARRAY_APPEND(state->rows, state->n_rows))
+		if (!members || !activity || !ARRAY_APPEND(state->rows, state->n_rows))
 			return -ENOMEM;
 		state->rows[state->n_rows - 1].members = TAKE(members);
+		state->rows[state->n_rows - 1].activity = TAKE(activity);
 	}
 	return 0;
+}
+
+static uint64_t counting_in_idle(const struct columns *columns, const char *sysfs)
+{
+	uint64_t mask = 0;
+
+	for (size_t i = 0; i < columns->list.count; i++) {
+		const struct pmud_event *event = &columns->list.events[i];
+
+		if (event->attr.type != PERF_TYPE_SOFTWARE &&
+		    event->attr.type != PERF_TYPE_HARDWARE &&
+		    event->attr.type != PERF_TYPE_HW_CACHE && !sysfs_pmu_is_core(sysfs, event->pmu))
+			mask |= UINT64_C(1) << i;
+	}
+	return mask;
 }
 
 int bpf_state_new(const struct backend_host *host, struct columns *columns, struct hook *hook,
@@ -60,6 +82,8 @@ int bpf_state_new(const struct backend_host *host, struct columns *columns, stru
 		.host = host, .columns = *columns, .hook = hook, .paused = host->paused
 	};
 	*columns = (struct columns){};
+	state->counting_in_idle = counting_in_idle(&state->columns, host->sysfs);
+	accounts_init(&state->accounts, hook);
 
 	int r = ringbuf_init(&state->ringbuf, hook->fds[HOOK_FD_RINGBUF]);
 
@@ -79,17 +103,35 @@ void bpf_state_free(struct bpf_state *state)
 		event_group_close(state->rows[slot].members, state->columns.list.count,
 		                  state->host->budget);
 		free(state->rows[slot].members);
+		free(state->rows[slot].activity);
 	}
 	state->host->budget->denied -= state->n_denied;
 	free(state->rows);
 	ringbuf_deinit(&state->ringbuf);
+	accounts_deinit(&state->accounts);
 	hook_free(state->hook);
 	columns_deinit(&state->columns);
 	free(state);
 }
 
-static void count_denied(struct bpf_state *state)
+static void collect_flush_faults(struct bpf_state *state)
 {
+	state->flush_fault = (struct counter_fault){};
+	for (size_t slot = 0; slot < state->n_rows && !state->flush_fault.cause; slot++)
+		state->flush_fault = state->rows[slot].flush_fault;
+}
+
+/* To be called whenever events have been opened or closed. */
+static void collect_faults(struct bpf_state *state)
+{
+	collect_flush_faults(state);
+	for (size_t i = 0; i < state->columns.list.count; i++) {
+		state->column_faults[i] = (struct counter_fault){};
+		for (size_t slot = 0; slot < state->n_rows && !state->column_faults[i].cause;
+		     slot++)
+			state->column_faults[i] = state->rows[slot].members[i].fault;
+	}
+
 	state->host->budget->denied -= state->n_denied;
 	state->n_denied = 0;
 	for (size_t slot = 0; slot < state->n_rows; slot++)
@@ -99,15 +141,48 @@ static void count_denied(struct bpf_state *state)
 	fd_budget_update(state->host->budget);
 }
 
+/* The top-down fields among the live columns, whose counts a read of their leader renews. */
+static uint64_t fields_mask(const struct bpf_state *state, size_t slot, uint64_t live)
+{
+	uint64_t mask = 0;
+
+	for (size_t i = state->columns.n_plain; i < state->columns.list.count; i++) {
+		const struct pmud_event *event = &state->columns.list.events[i];
+		const struct pmud_event *leader = &state->columns.list.events[event->leader];
+		const char *pmu = cpu_of(state, slot)->pmu;
+
+		if (event->coverage != EVENT_COVERS_ALL)
+			event = event_part_on(event, pmu);
+		if (leader->coverage != EVENT_COVERS_ALL)
+			leader = event_part_on(leader, pmu);
+		if (event && leader && counter_model_needs_slots(event) &&
+		    counter_model_is_slots(leader) &&
+		    (live >> state->columns.list.events[i].leader & 1))
+			mask |= UINT64_C(1) << i;
+	}
+	return mask & live;
+}
+
+static int run_hook(const struct bpf_state *state, size_t slot, uint64_t mode, uint64_t live)
+{
+	const struct hook_flush arguments = { .mode = mode,
+		                              .live = live,
+		                              .fields = mode == HOOK_RUN
+		                                                ? fields_mask(state, slot, live)
+		                                                : 0 };
+
+	return hook_flush(state->hook, cpu_of(state, slot)->id, &arguments);
+}
+
 /* A change of mode that fails is tried again at once. HOOK_RUN is also repeated at every flush. */
 static void flush_row(struct bpf_state *state, size_t slot, uint64_t mode, uint64_t live)
 {
 	const struct cpu *cpu = cpu_of(state, slot);
 	struct bpf_state_row *row = &state->rows[slot];
-	int r = cpu->online ? hook_flush(state->hook, cpu->id, mode, live) : 0;
+	int r = cpu->online ? run_hook(state, slot, mode, live) : 0;
 
 	if (r < 0 && mode != 0)
-		r = hook_flush(state->hook, cpu->id, mode, live);
+		r = run_hook(state, slot, mode, live);
 	row->flush_fault = counter_fault_of(r < 0 ? CAUSE_UNFLUSHED : NULL, "flush", cpu->id, r);
 	if (mode != HOOK_RUN)
 		return;
@@ -127,12 +202,53 @@ void bpf_state_reconcile_tasks(struct bpf_state *state)
 		state->unexplained = unexplained;
 }
 
+void bpf_state_flush_cpu(struct bpf_state *state, size_t slot)
+{
+	const struct bpf_state_row *row = &state->rows[slot];
+
+	flush_row(state, slot, row->stalled_ns != 0 ? HOOK_RUN : 0, row->next_live);
+}
+
+void bpf_state_end_flush(struct bpf_state *state)
+{
+	collect_flush_faults(state);
+	bpf_state_reconcile_tasks(state);
+}
+
 void bpf_state_flush(struct bpf_state *state)
 {
 	for (size_t slot = 0; slot < state->n_rows; slot++)
-		flush_row(state, slot, state->rows[slot].stalled_ns != 0 ? HOOK_RUN : 0,
-		          state->rows[slot].next_live);
-	bpf_state_reconcile_tasks(state);
+		bpf_state_flush_cpu(state, slot);
+	bpf_state_end_flush(state);
+}
+
+bool bpf_state_is_surveyed(const struct bpf_state *state, size_t slot)
+{
+	const struct cpu *cpu = cpu_of(state, slot);
+
+	return cpu->online && state->rows[slot].stalled_ns == 0 && hook_cpu(state->hook, cpu->id);
+}
+
+bool bpf_state_survey(struct bpf_state *state)
+{
+	if (hook_survey(state->hook) < 0) {
+		bpf_state_flush(state);
+		return false;
+	}
+	for (size_t slot = 0; slot < state->n_rows; slot++) {
+		state->rows[slot].flush_fault.cause = NULL;
+		state->rows[slot].idle_since_ns = 0;
+		if (!bpf_state_is_surveyed(state, slot))
+			bpf_state_flush_cpu(state, slot);
+	}
+	return true;
+}
+
+void bpf_state_set_fault(struct bpf_state *state, struct counter_fault fault)
+{
+	state->flush_fault = fault;
+	for (size_t slot = 0; slot < state->n_rows; slot++)
+		state->rows[slot].flush_fault = fault;
 }
 
 static void add_to_events_map(const struct bpf_state *state, uint32_t cpu,
@@ -231,7 +347,7 @@ void bpf_state_start(struct bpf_state *state, struct bpf_state *old)
 	}
 	if (old)
 		bpf_state_reconcile_tasks(old);
-	count_denied(state);
+	collect_faults(state);
 }
 
 bool bpf_state_restart(struct bpf_state *state)
@@ -239,8 +355,7 @@ bool bpf_state_restart(struct bpf_state *state)
 	bool stopped = false;
 
 	for (size_t slot = 0; slot < state->n_rows; slot++)
-		stopped |= hook_flush(state->hook, cpu_of(state, slot)->id, HOOK_RUN,
-		                      state->rows[slot].live) > 0;
+		stopped |= run_hook(state, slot, HOOK_RUN, state->rows[slot].live) > 0;
 	return stopped;
 }
 
@@ -278,6 +393,7 @@ void bpf_state_diagnose(struct bpf_state *state)
 			if (cpu_of(state, slot)->online &&
 			    event_group_descriptors(&group) < group.size)
 				diagnose_group(state, slot, &group);
+	collect_faults(state);
 }
 
 static bool must_reopen(const struct bpf_state *state, size_t slot, const struct event_group *group,
@@ -309,8 +425,11 @@ bool bpf_state_release(struct bpf_state *state, bool retry_all)
 		if (row->wanted == 0 && !row->maybe_dead)
 			continue;
 		row->next_live = row->live & ~row->wanted;
-		flush_row(state, slot, HOOK_RUN, row->next_live);
 		changes = true;
+
+		/* Trying again to open an event that is closed is no reason to interrupt a CPU. */
+		if (row->next_live != row->live || row->maybe_dead)
+			flush_row(state, slot, HOOK_RUN, row->next_live);
 	}
 	state->paused = state->host->paused;
 	return changes;
@@ -339,17 +458,19 @@ bool bpf_state_reopen(struct bpf_state *state)
 			hook_set_event(state->hook, cpu->id, i, -1);
 			event_group_close(&row->members[i], 1, state->host->budget);
 			row->members[i] = GROUP_MEMBER_EMPTY;
+			row->activity[i].waiting_ns = 0;
 		}
 		if (cpu->online) {
 			open_groups(state, slot, wanted, 0);
 			enable_groups(state, slot, wanted);
 		}
+		if (open_mask(state, slot) != row->next_live)
+			flush_row(state, slot, HOOK_RUN, open_mask(state, slot));
 		row->next_live = open_mask(state, slot);
-		flush_row(state, slot, HOOK_RUN, row->next_live);
 		changed |= (row->next_live & wanted) != 0;
 		row->paused |= paused_mask(state, slot);
 	}
-	count_denied(state);
+	collect_faults(state);
 	return changed;
 }
 
@@ -361,24 +482,42 @@ void bpf_state_commit(struct bpf_state *state)
 	}
 }
 
+void bpf_state_unstore_events(const struct backend_host *host)
+{
+	/* Removal is by name, so dropping an unclaimed bundle later would drop a new one too. */
+	for (int fd = -1; (fd = fd_store_take(host->store, STORED_EVENTS_NAME)) >= 0;)
+		close(fd);
+	fd_store_remove(host->store, STORED_EVENTS_NAME);
+}
+
 void bpf_state_store_events(const struct bpf_state *state)
 {
-	int fds[HOOK_COLUMNS_MAX];
+	const size_t n_columns = state->columns.list.count;
 
-	/* Removal is by name, so dropping the unclaimed ones later would drop the new ones too. */
-	for (int fd = -1; (fd = fd_store_take(state->host->store, STORED_EVENTS_NAME)) >= 0;)
-		close(fd);
+	if (!state->host->store->available)
+		return;
 
-	/*
-	 * The old ones are removed first, since systemd ignores a descriptor that it already has.
+	_cleanup_free_ int *fds = calloc(state->n_rows * n_columns + 1, sizeof(*fds));
+
+	for (size_t i = 0; fds && i < state->n_rows * n_columns; i++)
+		fds[i] = state->rows[i / n_columns].members[i % n_columns].fd;
+
+	_cleanup_close_ int bundle_fd =
+		fds ? fd_bundle_new(fds, state->n_rows * n_columns) : -ENOMEM;
+
+	/* An old bundle is better than none: a new daemon takes from it the events that it wants.
 	 */
-	fd_store_remove(state->host->store, STORED_EVENTS_NAME);
-	for (size_t slot = 0; slot < state->n_rows; slot++) {
-		for (size_t i = 0; i < state->columns.list.count; i++)
-			fds[i] = state->rows[slot].members[i].fd;
-		fd_store_add(state->host->store, STORED_EVENTS_NAME, fds,
-		             state->columns.list.count);
+	if (bundle_fd < 0) {
+		log_warning("cannot leave the events with systemd: %s; a restart may lose counts",
+		            strerror(-bundle_fd));
+		return;
 	}
+	bpf_state_unstore_events(state->host);
+	fd_store_add(state->host->store, STORED_EVENTS_NAME, &bundle_fd, 1);
+
+	/* The daemon that came before may have stored each event by itself. */
+	if (state->host->store->count > 0)
+		fd_store_remove(state->host->store, STORED_EVENT_NAME);
 }
 
 void bpf_state_stop(struct bpf_state *state)

@@ -7,8 +7,18 @@
  */
 #pragma once
 
+#include "daemon/count/bpf/accounts.h"
 #include "daemon/count/bpf/columns.h"
 #include "daemon/count/bpf/ringbuf.h"
+
+/* How a timed column has fared on one CPU, whichever cgroups ran there. */
+struct column_activity {
+	/* Enabled time since it was last seen to run. */
+	uint64_t waiting_ns;
+	/* CLOCK_MONOTONIC: the last drains that saw it run, and wait. 0 if none has. */
+	uint64_t last_run_ns;
+	uint64_t last_wait_ns;
+};
 
 /* One CPU. The masks have a bit for each column. */
 struct bpf_state_row {
@@ -27,13 +37,20 @@ struct bpf_state_row {
 	struct counter_fault flush_fault;
 	/* CLOCK_MONOTONIC: since when HOOK_RUN has been failing on the CPU, or 0. */
 	uint64_t stalled_ns;
+	/* CLOCK_MONOTONIC: since when the CPU has been idle, if a flush has just left it alone. */
+	uint64_t idle_since_ns;
+	/* Idle time that the root cgroup's clocks have been given ahead of the hook. */
+	uint64_t ahead_ns;
+	/* By column. */
 	struct group_member *members;
+	struct column_activity *activity;
 };
 
 struct bpf_state {
 	const struct backend_host *host;
 	struct columns columns;
 	struct hook *hook;
+	struct accounts accounts;
 	struct ringbuf ringbuf;
 	/* By CPU slot. */
 	struct bpf_state_row *rows;
@@ -44,10 +61,16 @@ struct bpf_state {
 	uint64_t lost_ns;
 	/* hook_losses.unexplained as it was when the task records were last reconciled. */
 	uint64_t unexplained;
+	/* The columns that can count much on an idle CPU, as the TSC and tracepoints can. */
+	uint64_t counting_in_idle;
+	/* A fault of some CPU, if any has one, so that a sum need not look at every CPU. */
+	struct counter_fault flush_fault;
+	struct counter_fault column_faults[HOOK_COLUMNS_MAX];
 };
 
-/* The name of the perf events in systemd's descriptor store. */
-#define STORED_EVENTS_NAME "e"
+/* The names in systemd's store of the bundle of perf events and, with layout 1, of each event. */
+#define STORED_EVENTS_NAME "events"
+#define STORED_EVENT_NAME "e"
 
 /* Takes ownership of the columns and the hook, even if it fails. No event is open yet. */
 int bpf_state_new(const struct backend_host *host, struct columns *columns, struct hook *hook,
@@ -70,6 +93,19 @@ bool bpf_state_restart(struct bpf_state *state);
 void bpf_state_flush(struct bpf_state *state);
 
 /*
+ * To flush only some CPUs: survey, flush those that are wanted among the surveyed, and end. CPUs of
+ * which the survey can say nothing have been flushed already. If that is all of them, the survey
+ * returns false and has ended the flush.
+ */
+bool bpf_state_survey(struct bpf_state *state);
+bool bpf_state_is_surveyed(const struct bpf_state *state, size_t slot);
+void bpf_state_flush_cpu(struct bpf_state *state, size_t slot);
+void bpf_state_end_flush(struct bpf_state *state);
+
+/* Makes every reading partial until the next flush. */
+void bpf_state_set_fault(struct bpf_state *state, struct counter_fault fault);
+
+/*
  * Has the hook reconcile its task records (see task-records.bpf.h), if it has seen work that no
  * known task accounts for.
  */
@@ -81,8 +117,9 @@ bool bpf_state_release(struct bpf_state *state, bool retry_all);
 bool bpf_state_reopen(struct bpf_state *state);
 void bpf_state_commit(struct bpf_state *state);
 
-/* Puts the events in systemd's store, in place of any that were there. */
+/* Puts the events in systemd's store as one bundle, in place of any that were there. */
 void bpf_state_store_events(const struct bpf_state *state);
+void bpf_state_unstore_events(const struct backend_host *host);
 
 /*
  * Stops counting, even in the programs and events that the kernel has yet to free, and removes the

@@ -1,6 +1,7 @@
 #include "daemon/count/bpf/cgroup-sync.h"
 
 #include "daemon/base/log.h"
+#include "daemon/count/bpf/flush.h"
 #include "daemon/count/bpf/wait-table.h"
 
 static void report_created(struct drain *drain, const struct cgroup_node *node, uint64_t created_ns)
@@ -102,7 +103,7 @@ void cgroup_sync(struct drain *drain)
 		rescan(drain, now_ns);
 
 	if (moved || drain->unreported || drain->missed_cgroups)
-		bpf_state_flush(state);
+		flush_for_changes(drain);
 	if (drain->unreported || drain->missed_cgroups)
 		report_removed(drain);
 }

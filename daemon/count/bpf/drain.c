@@ -4,8 +4,6 @@
 #include "lib/base/array.h"
 #include "lib/base/list.h"
 
-/* A removed cgroup's entries are kept this long, since its last task may still be switching out. */
-#define GRACE_NS (100 * NS_PER_MS)
 #define EVICTION_TIME_MAX_NS (100 * NS_PER_MS)
 
 #define CAUSE_FULL                                                                   \
@@ -22,12 +20,13 @@
 #define CAUSE_BEHIND "the value may lack what has happened since the last read that worked"
 
 enum {
-	CHUNK = 16
+	CHUNK = 32,
+	CACHE_LINE = 64,
 };
 
 /* An entry of a cgroup that is not in the table. */
 struct orphan_entry {
-	uint64_t key;
+	uint32_t slot;
 	uint64_t elapsed_ns;
 	/* The nearest ancestor that is in the table, or NULL if the entry names none. */
 	struct cgroup_node *ancestor;
@@ -38,39 +37,15 @@ struct drain_pass {
 	uint64_t now_ns;
 	struct orphan_entry *orphans;
 	size_t n_orphans;
+	/* The slots of entries that have changed, and have yet to be drained. */
+	uint32_t changed[CHUNK];
+	size_t n_changed;
 };
-
-struct entry_snapshot *drain_add_snapshot(struct drain *drain, struct cgroup_node *node,
-                                          uint32_t cpu, size_t slot)
-{
-	const size_t n_words = hook_words(&drain->state->hook->config);
-	_cleanup_free_ struct entry_snapshot *snapshot =
-		calloc(1, sizeof(*snapshot) + n_words * sizeof(uint64_t));
-
-	if (!snapshot || id_map_put(&drain->snapshots, hook_key(node->id, cpu), snapshot) < 0)
-		return NULL;
-	*snapshot = (struct entry_snapshot){ shared_cgroup_of(node)->snapshots, node, cpu,
-		                             (uint32_t)slot };
-	shared_cgroup_of(node)->snapshots = snapshot;
-	return TAKE(snapshot);
-}
-
-/* link is the pointer that leads to the snapshot in its cgroup's list. */
-static void free_snapshot(struct drain *drain, struct entry_snapshot **link)
-{
-	struct entry_snapshot *snapshot = *link;
-
-	*link = snapshot->next;
-	id_map_remove(&drain->snapshots, hook_key(snapshot->node->id, snapshot->cpu));
-	free(snapshot);
-}
 
 void drain_clear_snapshots(struct drain *drain)
 {
-	CGROUP_TABLE_FOREACH(node, &drain->table)
-		while (shared_cgroup_of(node)->snapshots)
-			free_snapshot(drain, &shared_cgroup_of(node)->snapshots);
-	id_map_deinit(&drain->snapshots);
+	snapshots_clear(&drain->snapshots);
+	drain->entries_seen = 0;
 }
 
 void drain_clear(struct drain *drain)
@@ -144,19 +119,19 @@ static void charge_losses(struct drain *drain)
 }
 
 /* The entry stays in the map for the next drain, and readings are partial until then. */
-static void mark_behind(struct drain *drain, uint32_t cpu, int code)
+static void mark_behind(struct drain *drain, int code)
 {
 	drain->behind = true;
-	for (size_t slot = 0; slot < drain->state->n_rows; slot++)
-		drain->state->rows[slot].flush_fault =
-			counter_fault_of(CAUSE_BEHIND, "read", cpu, code);
+	bpf_state_set_fault(drain->state,
+	                    counter_fault_of(CAUSE_BEHIND, "read", FAULT_NO_CPU, code));
 }
 
-static struct orphan_entry orphan_of(const struct drain *drain, uint64_t key, const uint64_t *words)
+static struct orphan_entry orphan_of(const struct drain *drain, uint32_t slot, uint64_t key)
 {
 	const struct hook_config *config = &drain->state->hook->config;
+	const uint64_t *words = accounts_entry(&drain->state->accounts, slot);
 	const uint64_t *tail = &words[hook_tail(config)];
-	struct orphan_entry orphan = { key, words[HOOK_WORD_ELAPSED_NS], NULL };
+	struct orphan_entry orphan = { slot, words[HOOK_WORD_ELAPSED_NS], NULL };
 
 	if (hook_words(config) == hook_tail(config))
 		return orphan;
@@ -171,159 +146,217 @@ static struct orphan_entry orphan_of(const struct drain *drain, uint64_t key, co
 	return orphan;
 }
 
-static struct entry_snapshot *snapshot_for_new_entry(struct drain_pass *pass, uint64_t key,
-                                                     const uint64_t *words)
+/* For a slot whose snapshot has no cgroup. Gives it one, if an entry has appeared there. */
+static void look_for_entry(struct drain_pass *pass, uint32_t slot)
 {
 	struct drain *drain = pass->drain;
+	const uint64_t key = accounts_key(&drain->state->accounts, slot);
+
+	if (key == 0 || snapshots_at(&drain->snapshots, slot)->retired_ns != 0)
+		return;
+
 	struct cgroup_node *node = cgroup_table_find(&drain->table, key >> HOOK_CPU_BITS);
 	const uint32_t cpu = (uint32_t)(key % (1 << HOOK_CPU_BITS));
-	size_t slot = 0;
+	size_t cpu_slot = 0;
 
 	if (!node) {
 		struct orphan_entry *orphan = ARRAY_APPEND(pass->orphans, pass->n_orphans);
 
 		if (orphan)
-			*orphan = orphan_of(drain, key, words);
-		return NULL;
+			*orphan = orphan_of(drain, slot, key);
+	} else if (cpus_slot_of(drain->host->cpus, cpu, &cpu_slot) < 0 ||
+	           bpf_state_grow(drain->state) < 0) {
+		mark_behind(drain, -ENOMEM);
+	} else {
+		snapshots_add(&drain->snapshots, slot, node, cpu_slot);
 	}
+}
 
-	struct entry_snapshot *snapshot = NULL;
+/* The hook may be in the middle of the entry, so each word is read once. */
+static void take_differences(uint64_t *restrict last, const volatile uint64_t *words, size_t count,
+                             uint64_t *restrict ret)
+{
+	for (size_t i = 0; i < count; i++) {
+		const uint64_t word = words[i];
 
-	if (cpus_slot_of(drain->host->cpus, cpu, &slot) >= 0 && bpf_state_grow(drain->state) >= 0)
-		snapshot = drain_add_snapshot(drain, node, cpu, slot);
-	if (!snapshot)
-		mark_behind(drain, cpu, -ENOMEM);
-	return snapshot;
+		ret[i] = word - last[i];
+		last[i] = word;
+	}
 }
 
 /* Returns whether some event has waited. */
-static bool take_differences(struct entry_snapshot *snapshot, const struct hook_config *config,
-                             const uint64_t *words, uint64_t *ret)
+static bool follow_timed_columns(const struct drain_pass *pass, struct entry_snapshot *snapshot,
+                                 uint64_t *differences)
 {
-	const size_t first_timed = HOOK_WORD_COLUMNS + config->n_plain;
-	uint64_t previous = 0;
+	const struct bpf_state *state = pass->drain->state;
+	const struct hook_config *config = &state->hook->config;
 	bool waited = false;
 
-	for (size_t i = 0; i < hook_words(config); i++) {
-		uint64_t growth = (int64_t)(words[i] - snapshot->words[i]) > 0
-		                          ? words[i] - snapshot->words[i]
-		                          : 0;
+	for (size_t i = 0; i < config->n_timed; i++) {
+		const size_t word = HOOK_WORD_COLUMNS + config->n_plain + i * HOOK_TIMED_WORDS;
+		struct column_activity *activity =
+			&state->rows[snapshot->cpu_slot].activity[config->n_plain + i];
+		const uint64_t enabled_ns = differences[word + HOOK_TIMED_ENABLED_NS];
+		const uint64_t waited_ns =
+			MIN(differences[word + HOOK_TIMED_WAITED_NS], enabled_ns);
 
-		/*
-		 * An entry can be copied in mid-update. A wait without its enabled time is left for
-		 * the next drain.
-		 */
-		if (i >= first_timed && i < hook_tail(config) &&
-		    (i - first_timed) % HOOK_TIMED_WORDS == HOOK_TIMED_WAITED_NS) {
-			growth = MIN(growth, previous);
-			waited |= growth > 0;
+		/* A wait whose enabled time has yet to be added is left for the next drain. */
+		snapshot->words[word + HOOK_TIMED_WAITED_NS] -=
+			differences[word + HOOK_TIMED_WAITED_NS] - waited_ns;
+		differences[word + HOOK_TIMED_WAITED_NS] = waited_ns;
+
+		if (waited_ns < enabled_ns) {
+			activity->waiting_ns = 0;
+			activity->last_run_ns = pass->now_ns;
+		} else {
+			activity->waiting_ns += waited_ns;
 		}
-		snapshot->words[i] += growth;
-		ret[i] = previous = growth;
+		if (waited_ns > 0) {
+			activity->last_wait_ns = pass->now_ns;
+			waited = true;
+		}
 	}
 	return waited;
 }
 
 static const uint64_t *grown_tail(const struct hook_config *config, const uint64_t *differences)
 {
-	const size_t end = MIN(hook_tail(config) + HOOK_TAIL_ANCESTORS, hook_words(config));
+	const uint64_t *tail = &differences[hook_tail(config)];
 	uint64_t any = 0;
 
-	for (size_t i = hook_tail(config); i < end; i++)
-		any |= differences[i];
-	return any != 0 ? &differences[hook_tail(config)] : NULL;
+	if (config->layout == 1)
+		return NULL;
+	for (size_t i = 0; i < HOOK_TAIL_ANCESTORS; i++)
+		any |= tail[i];
+	return any != 0 ? tail : NULL;
 }
 
-static void drain_entry(struct drain_pass *pass, struct entry_snapshot *snapshot,
-                        const uint64_t *words)
+static void add_to_meters(const struct cgroup_node *node, const struct entry_difference *difference)
+{
+	struct shared_meter *meter = NULL;
+
+	for (; node; node = node->parent)
+		LIST_FOREACH(meter, &shared_cgroup_of(node)->meters, link)
+			shared_meter_add(meter, difference);
+}
+
+static void drain_entry(const struct drain_pass *pass, uint32_t slot)
 {
 	struct drain *drain = pass->drain;
+	const struct accounts *accounts = &drain->state->accounts;
 	const struct hook_config *config = &drain->state->hook->config;
-	struct shared_meter *meter = NULL;
+	struct entry_snapshot *snapshot = snapshots_at(&drain->snapshots, slot);
+	const struct cpu *cpu = &drain->host->cpus->slots[snapshot->cpu_slot];
+	struct bpf_state_row *row = &drain->state->rows[snapshot->cpu_slot];
 	uint64_t differences[HOOK_WORDS_MAX];
+	uint64_t *elapsed_ns = &differences[HOOK_WORD_ELAPSED_NS];
 
-	if (words[HOOK_WORD_ELAPSED_NS] == 0)
-		return;
-	if (snapshot->words[HOOK_WORD_CREATED_NS] != words[HOOK_WORD_CREATED_NS])
-		memset(snapshot->words, 0, hook_words(config) * sizeof(uint64_t));
-	if (snapshot->words[HOOK_WORD_ELAPSED_NS] == words[HOOK_WORD_ELAPSED_NS])
-		return;
+	*elapsed_ns = 0;
+	take_differences(snapshot->words, accounts_entry(accounts, slot), accounts->n_words,
+	                 differences);
+	drain->multiplexed |= follow_timed_columns(pass, snapshot, differences);
 
-	const struct cpu *cpu = &drain->host->cpus->slots[snapshot->slot];
-	const struct bpf_state_row *row = &drain->state->rows[snapshot->slot];
-	const bool maybe_dead = cpu->online && (row->maybe_dead || row->epoch != cpu->epoch);
+	struct entry_difference difference = {
+		.slot = snapshot->cpu_slot,
+		.words = differences,
+		.tail = grown_tail(config, differences),
+		.row = row,
+		.maybe_dead = cpu->online && (row->maybe_dead || row->epoch != cpu->epoch),
+		.now_ns = pass->now_ns,
+	};
 
-	differences[HOOK_WORD_ELAPSED_NS] = 0;
-	drain->multiplexed |= take_differences(snapshot, config, words, differences);
+	if (!snapshot->node->parent) {
+		difference.ahead_ns = MIN(row->ahead_ns, *elapsed_ns);
+		row->ahead_ns -= difference.ahead_ns;
+		*elapsed_ns -= difference.ahead_ns;
 
-	const struct entry_difference difference = { .slot = snapshot->slot,
-		                                     .words = differences,
-		                                     .tail = grown_tail(config, differences),
-		                                     .row = row,
-		                                     .maybe_dead = maybe_dead,
-		                                     .now_ns = pass->now_ns };
+		/* The hook counts a CPU's offline time as idle time in the root cgroup. */
+		if (difference.maybe_dead && cpu->epoch_start_ns > 0)
+			*elapsed_ns = MIN(*elapsed_ns, pass->now_ns - cpu->epoch_start_ns);
+	}
+	add_to_meters(snapshot->node, &difference);
+}
 
-	/* The hook counts a CPU's offline time as idle time in the root cgroup. */
-	if (maybe_dead && !snapshot->node->parent && cpu->epoch_start_ns > 0)
-		differences[HOOK_WORD_ELAPSED_NS] =
-			MIN(differences[HOOK_WORD_ELAPSED_NS], pass->now_ns - cpu->epoch_start_ns);
-
-	for (struct cgroup_node *node = snapshot->node; node; node = node->parent)
-		LIST_FOREACH(meter, &shared_cgroup_of(node)->meters, link)
-			shared_meter_add(meter, &difference);
+static inline void prefetch(const void *start, size_t size)
+{
+	for (size_t i = 0; i < size; i += CACHE_LINE)
+		__builtin_prefetch((const char *)start + i);
+	__builtin_prefetch((const char *)start + size - 1);
 }
 
 /*
- * A drain is mostly cache misses, in a chain of five pointers for each entry. Following one pointer
- * of many chains at a time lets those misses overlap.
+ * A drain is mostly cache misses, in a chain from each entry to its cgroup, its meter and the
+ * counts. Following one pointer of many chains at a time lets those misses overlap.
  */
-static void prefetch_chunk(struct entry_snapshot *const *snapshots, size_t count)
+static void drain_changed(struct drain_pass *pass)
 {
+	const struct snapshots *snapshots = &pass->drain->snapshots;
 	const struct shared_meter *meters[CHUNK];
 
-	for (size_t i = 0; i < count; i++)
-		meters[i] = snapshots[i] ? LIST_FIRST(&shared_cgroup_of(snapshots[i]->node)->meters)
-		                         : NULL;
-	for (size_t i = 0; i < count; i++)
+	for (size_t i = 0; i < pass->n_changed; i++) {
+		meters[i] = LIST_FIRST(
+			&shared_cgroup_of(snapshots_at(snapshots, pass->changed[i])->node)->meters);
 		if (meters[i])
-			__builtin_prefetch(meters[i]->rows);
-	for (size_t i = 0; i < count; i++)
-		if (meters[i])
-			shared_meter_prefetch(meters[i], snapshots[i]->slot);
+			prefetch(meters[i], sizeof(*meters[i]));
+	}
+	for (size_t i = 0; i < pass->n_changed; i++) {
+		if (!meters[i])
+			continue;
+
+		const struct cpu_rows *rows = &meters[i]->rows;
+		const uint64_t *row =
+			cpu_rows_at(rows, snapshots_at(snapshots, pass->changed[i])->cpu_slot);
+
+		prefetch(meters[i]->counters, rows->n_events * sizeof(*meters[i]->counters));
+		__builtin_prefetch(rows->slots);
+		if (rows->words)
+			prefetch(row ? row : rows->words, rows->width * sizeof(*row));
+	}
+	for (size_t i = 0; i < pass->n_changed; i++)
+		drain_entry(pass, pass->changed[i]);
+	pass->n_changed = 0;
 }
 
-static void drain_entries(void *userdata, const uint64_t *keys, const uint64_t *words, size_t count)
+static inline void drain_if_changed(struct drain_pass *pass, uint32_t slot)
 {
-	struct drain_pass *pass = userdata;
-	const size_t n_words = hook_words(&pass->drain->state->hook->config);
-	struct entry_snapshot *snapshots[CHUNK];
+	const struct entry_snapshot *snapshot = snapshots_at(&pass->drain->snapshots, slot);
+	const uint64_t *words = accounts_entry(&pass->drain->state->accounts, slot);
 
-	for (size_t done = 0; done < count; done += CHUNK) {
-		const size_t size = MIN(count - done, CHUNK);
+	if (__atomic_load_n(&words[HOOK_WORD_ELAPSED_NS], __ATOMIC_ACQUIRE) ==
+	    snapshot->words[HOOK_WORD_ELAPSED_NS])
+		return;
+	__builtin_prefetch(&snapshot->node->parent);
+	__builtin_prefetch(&shared_cgroup_of(snapshot->node)->meters);
+	pass->changed[pass->n_changed++] = slot;
+	if (pass->n_changed == CHUNK)
+		drain_changed(pass);
+}
 
-		for (size_t i = 0; i < size; i++) {
-			snapshots[i] = id_map_get(&pass->drain->snapshots, keys[done + i]);
-			__builtin_prefetch(snapshots[i]);
-		}
-		prefetch_chunk(snapshots, size);
-		for (size_t i = 0; i < size; i++) {
-			const uint64_t *entry = words + (done + i) * n_words;
+/* Returns how many entries the hook had made, all of which now have a slot with a snapshot. */
+static uint64_t begin_pass(struct drain_pass *pass, struct drain *drain)
+{
+	struct accounts *accounts = &drain->state->accounts;
+	const uint64_t entries_made =
+		__atomic_load_n(&drain->state->hook->losses->entries_made, __ATOMIC_ACQUIRE);
+	int r = accounts_update(accounts);
 
-			if (!snapshots[i])
-				snapshots[i] = snapshot_for_new_entry(pass, keys[done + i], entry);
-			if (snapshots[i])
-				drain_entry(pass, snapshots[i], entry);
-		}
-	}
+	*pass = (struct drain_pass){ .drain = drain, .now_ns = clock_now_ns(CLOCK_MONOTONIC) };
+	drain->backend->n_reads++;
+	if (r >= 0)
+		r = snapshots_grow(&drain->snapshots, accounts);
+	if (r < 0)
+		mark_behind(drain, r);
+	return r < 0 ? drain->entries_seen : entries_made;
 }
 
 /*
- * Charges the orphans' time to the cgroups that lack it, and deletes them. An orphan that is not
+ * Charges the orphans' time to the cgroups that lack it, and retires them. An orphan that is not
  * due to a lost notification or an unlistable directory is either of a cgroup outside the mounted
  * subtree, or holds a removed cgroup's last microseconds.
  */
 static void charge_orphans(struct drain *drain, const struct orphan_entry *orphans, size_t count)
 {
+	const uint64_t now_ns = clock_now_ns(CLOCK_MONOTONIC);
 	uint64_t unplaced_ns = 0;
 
 	for (const struct orphan_entry *orphan = orphans; orphan < orphans + count; orphan++) {
@@ -335,7 +368,7 @@ static void charge_orphans(struct drain *drain, const struct orphan_entry *orpha
 		else if (drain->missed_cgroups)
 			charge_ancestors(drain, orphan->ancestor, orphan->elapsed_ns,
 			                 CAUSE_MISSED_CGROUPS);
-		hook_delete_entry(drain->state->hook, orphan->key);
+		snapshots_retire(&drain->snapshots, &drain->state->accounts, orphan->slot, now_ns);
 	}
 
 	if (drain->missed_cgroups)
@@ -348,18 +381,27 @@ static void charge_orphans(struct drain *drain, const struct orphan_entry *orpha
 
 void drain_all(struct drain *drain)
 {
-	struct drain_pass pass = { .drain = drain, .now_ns = clock_now_ns(CLOCK_MONOTONIC) };
 	const struct bpf_state *state = drain->state;
+	const struct snapshots *snapshots = &drain->snapshots;
+	struct drain_pass pass;
 
-	drain->charged.entries_made = state->hook->losses->entries_made;
 	drain->drained_ns = clock_now_ns(CLOCK_REALTIME);
 	drain->behind = false;
+	drain->entries_seen = begin_pass(&pass, drain);
+	drain->has_orphans = false;
 
-	const int r = hook_visit_entries(state->hook, drain_entries, &pass);
-
-	/* Single look-ups are slower, but a reading must never be older than its request. */
-	if (r < 0 && drain->table.root)
-		drain_subtree(drain, drain->table.root);
+	for (uint32_t slot = 0; slot < snapshots->count; slot++) {
+		if (slot + CHUNK < snapshots->count) {
+			prefetch(snapshots_at(snapshots, slot + CHUNK), snapshots->item_size);
+			prefetch(accounts_entry(&state->accounts, slot + CHUNK),
+			         state->accounts.n_words * sizeof(uint64_t));
+		}
+		if (!snapshots_at(snapshots, slot)->node)
+			look_for_entry(&pass, slot);
+		if (snapshots_at(snapshots, slot)->node)
+			drain_if_changed(&pass, slot);
+	}
+	drain_changed(&pass);
 	charge_losses(drain);
 
 	/* A notification that is still unread may be about one of the orphans. */
@@ -367,109 +409,165 @@ void drain_all(struct drain *drain)
 	    state->hook->losses->notifications == drain->charged.notifications) {
 		charge_orphans(drain, pass.orphans, pass.n_orphans);
 		drain->missed_cgroups = false;
+	} else {
+		drain->has_orphans = pass.n_orphans > 0;
 	}
 	free(pass.orphans);
 }
 
-static void drain_node(struct drain *drain, const struct cgroup_node *node)
+/* Begins a pass over only some cgroups, by giving the entries that are new to theirs. */
+static void begin_partial_pass(struct drain_pass *pass, struct drain *drain)
 {
-	struct drain_pass pass = { .drain = drain, .now_ns = clock_now_ns(CLOCK_MONOTONIC) };
+	const uint64_t entries_made = begin_pass(pass, drain);
+	const struct snapshots *snapshots = &drain->snapshots;
+	bool looks_at_all = drain->has_orphans || drain->behind;
+	uint32_t slot = 0;
 
-	for (size_t slot = 0; slot < drain->host->cpus->count; slot++) {
-		const uint32_t cpu = drain->host->cpus->slots[slot].id;
-		const int r = hook_visit_entry(drain->state->hook, hook_key(node->id, cpu),
-		                               drain_entries, &pass);
-
-		if (r < 0)
-			mark_behind(drain, cpu, r);
+	for (uint64_t number = drain->entries_seen; number < entries_made && !looks_at_all;
+	     number++) {
+		looks_at_all = !accounts_find_made(&drain->state->accounts, number, &slot);
+		if (!looks_at_all && !snapshots_at(snapshots, slot)->node)
+			look_for_entry(pass, slot);
 	}
+	for (slot = 0; looks_at_all && slot < snapshots->count; slot++)
+		if (!snapshots_at(snapshots, slot)->node)
+			look_for_entry(pass, slot);
+	drain->entries_seen = entries_made;
+	drain->has_orphans = pass->n_orphans > 0;
+	free(TAKE(pass->orphans));
 }
 
-void drain_subtree(struct drain *drain, struct cgroup_node *top)
+static void drain_node(struct drain_pass *pass, const struct cgroup_node *node)
 {
-	for (struct cgroup_node *node = top; node; node = cgroup_table_next(node, top))
-		drain_node(drain, node);
-	charge_losses(drain);
+	SNAPSHOTS_FOREACH_SLOT(slot, &pass->drain->snapshots, node)
+		drain_if_changed(pass, slot);
 }
 
-size_t drain_look_ups_max(const struct drain *drain)
+static void end_partial_pass(struct drain_pass *pass)
 {
-	/* A look-up costs about as much as 4 entries of a batch, or 200 empty buckets. */
+	drain_changed(pass);
+	charge_losses(pass->drain);
+}
+
+void drain_subtrees(struct drain *drain, struct meter *const *meters, size_t count)
+{
+	struct drain_pass pass;
+
+	begin_partial_pass(&pass, drain);
+	for (size_t i = 0; i < count; i++) {
+		const struct cgroup_node *top = ((const struct shared_meter *)meters[i])->node;
+
+		for (const struct cgroup_node *node = top; node;
+		     node = cgroup_table_next(node, top))
+			drain_node(&pass, node);
+	}
+	end_partial_pass(&pass);
+}
+
+size_t drain_cgroups_max(const struct drain *drain)
+{
 	if (drain->table.n_unlistable > 0 || drain->missed_cgroups)
 		return 0;
-	return id_map_count(&drain->snapshots) / 4 + drain->state->hook->config.capacity / 200;
+	return id_map_count(&drain->table.nodes) / 4;
 }
 
 void drain_unreported(struct drain *drain)
 {
-	const struct cgroup_node *node = NULL;
-	size_t look_ups = 0;
+	struct drain_pass pass;
 
-	for (node = drain->unreported; node; node = TAILQ_NEXT(node, removed_link))
-		look_ups += drain->host->cpus->count;
-	if (look_ups > drain_look_ups_max(drain) || drain->missed_cgroups) {
+	if (drain->table.n_unlistable > 0 || drain->missed_cgroups) {
 		drain_all(drain);
 		return;
 	}
-	for (node = drain->unreported; node; node = TAILQ_NEXT(node, removed_link))
-		drain_node(drain, node);
-	charge_losses(drain);
+	begin_partial_pass(&pass, drain);
+	for (const struct cgroup_node *node = drain->unreported; node;
+	     node = TAILQ_NEXT(node, removed_link))
+		drain_node(&pass, node);
+	end_partial_pass(&pass);
 }
 
-bool drain_is_map_half_full(const struct drain *drain)
+void drain_idle_time(struct drain *drain, uint64_t now_ns)
 {
-	const struct hook *hook = drain->state->hook;
+	const struct bpf_state *state = drain->state;
+	uint64_t words[HOOK_WORDS_MAX] = {};
+	struct drain_pass pass;
 
-	return id_map_count(&drain->snapshots) +
-	               (hook->losses->entries_made - drain->charged.entries_made) >
-	       hook->config.capacity / 2;
-}
+	/* The idle time since the last attribution follows what the root's entries have now. */
+	begin_partial_pass(&pass, drain);
+	drain_node(&pass, drain->table.root);
+	end_partial_pass(&pass);
 
-/*
- * Deletes the entries that have not changed since the last drain. Tasks migrate, so otherwise a
- * cgroup would in time have an entry for every CPU.
- */
-static void evict(struct drain *drain)
-{
-	const uint64_t deadline_ns = clock_now_ns(CLOCK_MONOTONIC) + EVICTION_TIME_MAX_NS;
-	const struct hook *hook = drain->state->hook;
-	struct cgroup_table *table = &drain->table;
+	for (size_t slot = 0; slot < state->n_rows && !drain->behind; slot++) {
+		const struct cpu *cpu = &drain->host->cpus->slots[slot];
+		struct bpf_state_row *row = &state->rows[slot];
+		const uint64_t idle_ns = now_ns - row->idle_since_ns;
 
-	for (struct cgroup_node *node = table->root;
-	     node && clock_now_ns(CLOCK_MONOTONIC) < deadline_ns;
-	     node = cgroup_table_next(node, NULL)) {
-		for (struct entry_snapshot **link = &shared_cgroup_of(node)->snapshots; *link;) {
-			if (hook_evict(hook, node->id, (*link)->cpu,
-			               (*link)->words[HOOK_WORD_ELAPSED_NS]))
-				free_snapshot(drain, link);
-			else
-				link = &(*link)->next;
-		}
+		if (row->idle_since_ns == 0 || idle_ns <= row->ahead_ns || row->maybe_dead ||
+		    row->epoch != cpu->epoch ||
+		    hook_cpu(state->hook, cpu->id)->since_ns != row->idle_since_ns)
+			continue;
+		words[HOOK_WORD_ELAPSED_NS] = idle_ns - row->ahead_ns;
+		row->ahead_ns = idle_ns;
+		add_to_meters(drain->table.root,
+		              &(struct entry_difference){
+				      .slot = slot, .words = words, .row = row, .now_ns = now_ns });
 	}
+}
+
+/* Tasks migrate, so without this a cgroup would in time have an entry for every CPU. */
+static void retire_all(struct drain *drain, uint64_t now_ns)
+{
+	struct snapshots *snapshots = &drain->snapshots;
+
+	for (uint32_t i = 0;
+	     i < snapshots->count && clock_now_ns(CLOCK_MONOTONIC) < now_ns + EVICTION_TIME_MAX_NS;
+	     i++) {
+		drain->next_to_retire = (drain->next_to_retire + 1) % snapshots->count;
+		if (snapshots_at(snapshots, drain->next_to_retire)->node)
+			snapshots_retire(snapshots, &drain->state->accounts, drain->next_to_retire,
+			                 clock_now_ns(CLOCK_MONOTONIC));
+	}
+}
+
+bool drain_make_room(struct drain *drain)
+{
+	const uint64_t now_ns = clock_now_ns(CLOCK_MONOTONIC);
+	const struct hook *hook = drain->state->hook;
+	struct snapshots *snapshots = &drain->snapshots;
+
+	snapshots_free_discarded(snapshots, &drain->state->accounts, now_ns - DRAIN_GRACE_NS);
+
+	const uint64_t n_entries =
+		snapshots->n_used + hook->losses->entries_made - drain->entries_seen;
+
+	if (n_entries <= hook->config.capacity / 2 && !drain->behind && !drain->has_orphans)
+		return snapshots->n_retired > 0;
+	drain_all(drain);
+	if (snapshots->n_used > hook->config.capacity / 2)
+		retire_all(drain, now_ns);
+	return snapshots->n_retired > 0 || snapshots->n_used > hook->config.capacity / 2;
 }
 
 void drain_reclaim(struct drain *drain)
 {
 	const uint64_t now_ns = clock_now_ns(CLOCK_MONOTONIC);
+	struct accounts *accounts = &drain->state->accounts;
 	struct cgroup_table *table = &drain->table;
+	struct drain_pass pass;
 
 	ringbuf_release(&drain->state->ringbuf);
 	drain->changed = false;
-	if (drain_is_map_half_full(drain))
-		evict(drain);
+	snapshots_free_retired(&drain->snapshots, accounts, now_ns - DRAIN_GRACE_NS);
+	if (TAILQ_EMPTY(&table->removed))
+		return;
 
+	begin_partial_pass(&pass, drain);
 	TAILQ_FOREACH_SAFE(node, &table->removed, removed_link) {
-		if (now_ns - node->removed_ns <= GRACE_NS)
+		if (now_ns - node->removed_ns <= DRAIN_GRACE_NS || drain->behind)
 			break;
-		drain_node(drain, node);
-		if (drain->behind)
-			break;
-		while (shared_cgroup_of(node)->snapshots) {
-			hook_delete_entry(
-				drain->state->hook,
-				hook_key(node->id, shared_cgroup_of(node)->snapshots->cpu));
-			free_snapshot(drain, &shared_cgroup_of(node)->snapshots);
-		}
+		drain_node(&pass, node);
+		drain_changed(&pass);
+		snapshots_retire_cgroup(&drain->snapshots, accounts, node, now_ns);
 		cgroup_table_free_node(table, node);
 	}
 }

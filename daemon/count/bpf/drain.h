@@ -3,22 +3,18 @@
  * and of that cgroup's ancestors. To charge time to a meter is to record it as missed.
  *
  * An entry only grows, and a snapshot keeps each as it was last seen, so a drain can be repeated or
- * left out without harm. Nothing is deleted in the kernel until drain_reclaim(), which comes after
+ * left out without harm. No count is deleted in the kernel until drain_reclaim(), which comes after
  * the state has been saved. So the daemon can be killed at any moment without losing counts.
  */
 #pragma once
 
-#include "daemon/count/bpf/meter.h"
+#include "daemon/count/bpf/snapshots.h"
 
-/* One entry of the hook's accounts map, as it was when it was last drained. */
-struct entry_snapshot {
-	/* The same cgroup's snapshot for another CPU. */
-	struct entry_snapshot *next;
-	struct cgroup_node *node;
-	uint32_t cpu;
-	uint32_t slot;
-	uint64_t words[];
-};
+/*
+ * How long a program may still be adding to an entry that it has found. A removed cgroup's entries
+ * are kept this long too, since its last task may still be switching out.
+ */
+#define DRAIN_GRACE_NS (100 * NS_PER_MS)
 
 struct drain {
 	struct backend *backend;
@@ -27,8 +23,13 @@ struct drain {
 	struct bpf_state *state;
 	/* Every cgroup, counted or not, since a cgroup's counts are added to all its ancestors. */
 	struct cgroup_table table;
-	/* By the entry's key. */
-	struct id_map snapshots;
+	struct snapshots snapshots;
+	/* The entries that the hook has made, up to this many, have been looked at. */
+	uint64_t entries_seen;
+	/* Some of those had no cgroup in the table, and must be looked at again. */
+	bool has_orphans;
+	/* The slot at which the last retiring of entries ended. */
+	uint32_t next_to_retire;
 	/* The part of the hook's losses that has already been charged to meters. */
 	struct hook_losses charged;
 	/* CLOCK_REALTIME: when all entries were last drained, and where a new total begins. */
@@ -48,36 +49,40 @@ struct drain {
 	/* A cgroup has come or gone since the state was last saved. */
 	bool changed;
 	uint64_t overflows;
+	/* The number of the last flush (see flush.h), and whether it left out a CPU that needed it.
+	 */
+	uint64_t n_flushes;
+	bool has_unflushed;
 };
 
 /* Frees the snapshots and the cgroup table, and leaves both ready for use. */
 void drain_clear(struct drain *drain);
 void drain_clear_snapshots(struct drain *drain);
 
-/* The new snapshot's words are zero. Returns NULL without memory. */
-struct entry_snapshot *drain_add_snapshot(struct drain *drain, struct cgroup_node *node,
-                                          uint32_t cpu, size_t slot);
-
 /*
  * Neither of these two flushes the hook. If an entry cannot be read, readings are partial until the
  * next flush.
  */
 void drain_all(struct drain *drain);
-void drain_subtree(struct drain *drain, struct cgroup_node *top);
+void drain_subtrees(struct drain *drain, struct meter *const *meters, size_t count);
 
 /* Drains at least the removed cgroups that have not been reported to the host. */
 void drain_unreported(struct drain *drain);
 
-/* About how many look-ups are cheaper than one drain of everything. */
-size_t drain_look_ups_max(const struct drain *drain);
+/* About how many cgroups are cheaper to drain one by one than by a drain of everything. */
+size_t drain_cgroups_max(const struct drain *drain);
+
+/* Gives the root cgroup's clocks the time up to now_ns of the CPUs that a flush has found idle. */
+void drain_idle_time(struct drain *drain, uint64_t now_ns);
 
 /* Charges time that went uncounted to every meter. */
 void drain_charge_all(struct drain *drain, uint64_t lost_ns, const char *cause);
 
-bool drain_is_map_half_full(const struct drain *drain);
-
 /*
- * Frees the notifications that have been read, and the entries of removed cgroups. If the map is
- * more than half full, it also deletes the entries that have not changed since the last drain.
+ * Frees the entries that hold no counts of a known cgroup. If the map is more than half full, it
+ * retires all the others, and returns true: they can be freed after DRAIN_GRACE_NS and a drain.
  */
+bool drain_make_room(struct drain *drain);
+
+/* Frees the notifications that have been read, removed cgroups, and the retired entries. */
 void drain_reclaim(struct drain *drain);

@@ -1,6 +1,6 @@
 /*
- * Reads a perf event with its times, on kernels on which no BPF program may call
- * bpf_perf_event_read_value(), such as Linux 6.12.122.
+ * Reads perf events from the kernel's own struct: Intel's top-down fields, and any event's times on
+ * kernels on which no BPF program may call bpf_perf_event_read_value(), such as Linux 6.12.122.
  *
  * The kernel adds to an event's enabled and running time only when its state changes, by a clock
  * that BPF cannot read. But while an event runs its waiting time is constant, and while it waits
@@ -26,6 +26,25 @@ static __always_inline const struct perf_event *event_at(__u32 index)
 	entries = (const void *)(array + bpf_core_field_offset(struct bpf_array, value));
 	bpf_probe_read_kernel(&entry, sizeof(void *), &entries[index]);
 	return BPF_CORE_READ(entry, event);
+}
+
+/*
+ * To read the slots event or any of its top-down fields, Intel's driver stops the PMU, reads two
+ * registers, brings all the fields up to date, clears both registers and starts the PMU again. So
+ * once the group's leader has been read, a field's count is taken as it is. It gains no times,
+ * since the daemon uses the leader's.
+ */
+VERIFIED_ONCE int read_field(__u32 index, struct bpf_perf_event_value *value,
+                             struct bpf_perf_event_value *gained)
+{
+	const struct perf_event *event = event_at(index);
+	__u64 count = 0;
+
+	if (!value || !gained || !event || bpf_core_read(&count, sizeof(count), &event->count) < 0)
+		return 0;
+	*gained = (struct bpf_perf_event_value){ .counter = count - value->counter };
+	value->counter = count;
+	return 0;
 }
 
 /* How far a figure has gone past an estimate of its last value, but at most by limit. */

@@ -57,7 +57,7 @@ VERIFIED_ONCE int track_current(struct cpu_state *state)
 SEC("tp_btf/sched_switch")
 int BPF_PROG(on_switch, bool preempt, struct task_struct *previous, struct task_struct *next)
 {
-	struct cpu_state *state = only_value(&states);
+	struct cpu_state *state = own_state();
 
 	if (!state || state->stopped || SWITCH_IS_HIDDEN(previous, next))
 		return 0;
@@ -82,8 +82,13 @@ int BPF_PROG(on_switch, bool preempt, struct task_struct *previous, struct task_
 		}
 		record_tracked(state, &usage);
 		state->switches++;
-		if (state->tracked.cgroup.id != next_owner.id)
-			attribute_to_owner(state, true);
+
+		/* A CPU that goes idle leaves nothing unattributed, so that no reading need wake
+		 * it. */
+		const bool switched = state->tracked.cgroup.id != next_owner.id;
+
+		if (switched || next->pid == 0)
+			attribute_to_owner(state, switched);
 	}
 	usage = usage_of(next);
 	track_task(state, next, &next_owner, &usage);
@@ -106,36 +111,52 @@ int BPF_PROG(on_waking, struct task_struct *task)
 SEC("tp_btf/sched_migrate_task")
 int BPF_PROG(on_migrate, struct task_struct *task)
 {
-	const struct cpu_state *state = only_value(&states);
+	const struct cpu_state *state = own_state();
 
 	if (state && !state->stopped && counts_waits(task))
 		run_delay_on_migrate(task);
 	return 0;
 }
 
-/* Only on its own CPU can an entry be compared and deleted with no update in between. */
-static __always_inline int evict(__u64 key, __u64 elapsed_ns)
+/*
+ * For bpf_loop(). Finds out what another CPU is running, without interrupting it. What its state
+ * says holds only if the tracked task has neither left the CPU nor been moved.
+ */
+static long survey_cpu(__u32 cpu, const void *unused)
 {
-	const __u64 *entry = bpf_map_lookup_elem(&accounts, &key);
+	struct cpu_state *state = bpf_map_lookup_elem(&states, &cpu);
 
-	return !entry || (entry[HOOK_WORD_ELAPSED_NS] == elapsed_ns &&
-	                  bpf_map_delete_elem(&accounts, &key) == 0);
+	if (!state)
+		return 1;
+
+	const struct task_view *tracked = &state->tracked;
+	const struct task_struct *task = kernel_pointer(tracked->address);
+	const __u64 switches = BPF_CORE_READ(task, nvcsw) + BPF_CORE_READ(task, nivcsw);
+	const __u64 id = tracked->cgroup.id;
+
+	if (id == 0 || switches != tracked->usage.switches)
+		state->surveyed = HOOK_RUNNING_UNKNOWN;
+	else if (tracked->pid == 0)
+		state->surveyed = HOOK_RUNNING_IDLE;
+	else
+		state->surveyed = cgroup_of(task).id == id ? id : HOOK_RUNNING_UNKNOWN;
+	return 0;
 }
 
 /*
- * Never attached: the daemon runs it on each CPU in turn. Returns whether the hook was stopped
- * there.
+ * Never attached: the daemon runs it on the CPUs that it chooses. Returns whether the hook was
+ * stopped there.
  */
 SEC("raw_tp")
 int flush(struct hook_flush *arguments)
 {
-	struct cpu_state *state = only_value(&states);
+	struct cpu_state *state = own_state();
 	const struct task_struct *current = bpf_get_current_task_btf();
 
 	if (!state)
 		return 0;
-	if (arguments->mode == HOOK_EVICT)
-		return evict(arguments->key, arguments->elapsed_ns);
+	if (arguments->mode == HOOK_SURVEY)
+		return bpf_loop((__u32)arguments->key, survey_cpu, NULL, 0) < 0;
 	if (arguments->mode == HOOK_RECONCILE) {
 		__u32 first = (__u32)arguments->key;
 
@@ -174,6 +195,7 @@ int flush(struct hook_flush *arguments)
 	const __u64 live = arguments->live;
 	const __u64 fresh = state->tracked.cgroup.id == 0 ? live : live & ~state->live;
 
+	state->fields = arguments->fields;
 	for (__u32 i = 0; i < columns.n_plain + columns.n_timed && i < HOOK_COLUMNS_MAX; i++)
 		if (fresh >> i & 1)
 			begin_column(state, bpf_get_smp_processor_id(), i);
@@ -183,6 +205,17 @@ int flush(struct hook_flush *arguments)
 	track_current(state);
 	state->stopped = false;
 	return was_stopped;
+}
+
+/* Tells the daemon when it need not look for CPUs that have come or gone. */
+SEC("tp_btf/cpuhp_enter")
+int BPF_PROG(on_hotplug)
+{
+	struct hook_losses *lost = only_value(&losses);
+
+	if (lost)
+		__sync_fetch_and_add(&lost->hotplug_steps, 1);
+	return 0;
 }
 
 static __always_inline bool is_v2(const struct cgroup *cgroup)
@@ -288,7 +321,7 @@ SEC("tp_btf/cgroup_attach_task")
 int BPF_PROG(on_move, struct cgroup *cgroup, const char *path, struct task_struct *task)
 {
 	const struct task_struct *current = bpf_get_current_task_btf();
-	struct cpu_state *state = only_value(&states);
+	struct cpu_state *state = own_state();
 
 	if (!state || !is_v2(cgroup))
 		return 0;

@@ -17,12 +17,11 @@
 #include <sys/mman.h>
 
 enum {
-	/* The kernel's struct htab_elem and the key, and a bucket. */
-	ENTRY_OVERHEAD = 48 + 8,
+	/* The kernel's struct htab_elem with the key and the slot, and a place in the queue. */
+	ENTRY_OVERHEAD = 48 + 8 + 8 + 4,
 	BUCKET_SIZE = 16,
 	/* The programs, and each map's own struct and rounding. */
 	FIXED_OVERHEAD = 96 * 1024,
-	CPU_OVERHEAD = 2048,
 	CAPACITY_MIN = 16,
 	/* Task records take one part in this many of the memory, within the two bounds. */
 	TASKS_SHARE = 32,
@@ -30,7 +29,6 @@ enum {
 	TASKS_MAX_PER_CPU = 8192,
 	/* There is a slot in the waits map for each task record, and at least so many. */
 	WAITS_MIN = 256,
-	BATCH_SIZE = 64 * 1024,
 };
 
 /* The compiled hook.bpf.c. */
@@ -46,6 +44,8 @@ static const char *const names[HOOK_FD_COUNT] = {
 	[HOOK_FD_ON_MOVE] = "on_move",       [HOOK_FD_ON_FORK] = "on_fork",
 	[HOOK_FD_ON_FREE] = "on_free",       [HOOK_FD_ON_WAKING] = "on_waking",
 	[HOOK_FD_ON_MIGRATE] = "on_migrate", [HOOK_FD_WAITS] = "waits",
+	[HOOK_FD_ON_HOTPLUG] = "on_hotplug", [HOOK_FD_STATES] = "states",
+	[HOOK_FD_SLOTS] = "slots",           [HOOK_FD_FREE_SLOTS] = "free_slots",
 };
 
 DEFINE_CLEANUP(struct hook *, hook_free)
@@ -67,6 +67,18 @@ static size_t n_fds(const struct hook *hook)
 	return hook->config.n_waits > 0 ? HOOK_FD_COUNT : HOOK_FD_ON_WAKING;
 }
 
+/* The members that layout 1 lacks before this one read as 0, since the kernel maps whole pages. */
+static size_t losses_size(const struct hook *hook)
+{
+	return hook->config.layout > 1 ? sizeof(struct hook_losses)
+	                               : offsetof(struct hook_losses, made);
+}
+
+static size_t states_size(void)
+{
+	return (size_t)possible_cpus() * HOOK_CPU_STATE_SIZE;
+}
+
 static size_t waits_size(const struct hook_config *config)
 {
 	return config->n_waits * sizeof(struct hook_wait);
@@ -83,7 +95,7 @@ static uint64_t waits_memory(const struct hook_config *config)
 
 uint64_t hook_memory(const struct hook_config *config)
 {
-	const uint64_t value_size = hook_words(config) * sizeof(uint64_t);
+	const uint64_t value_size = hook_stride(config) * sizeof(uint64_t);
 	const uint64_t entry_size = ENTRY_OVERHEAD + value_size;
 	uint64_t buckets = 1;
 
@@ -92,7 +104,7 @@ uint64_t hook_memory(const struct hook_config *config)
 	return FIXED_OVERHEAD + HOOK_RINGBUF_SIZE + sizeof(struct hook_losses) +
 	       config->capacity * entry_size + buckets * BUCKET_SIZE +
 	       (uint64_t)config->n_tasks * HOOK_TASK_RECORD_SIZE + waits_memory(config) +
-	       possible_cpus() * (CPU_OVERHEAD + entry_size + value_size +
+	       possible_cpus() * (HOOK_CPU_STATE_SIZE + ENTRY_OVERHEAD + value_size +
 	                          n_columns(config) * sizeof(void *));
 }
 
@@ -145,7 +157,9 @@ void hook_free(struct hook *hook)
 	if (!hook)
 		return;
 	if (hook->losses)
-		munmap((void *)hook->losses, sizeof(*hook->losses));
+		munmap((void *)hook->losses, losses_size(hook));
+	if (hook->states)
+		munmap((void *)hook->states, states_size());
 	if (hook->waits)
 		munmap(hook->waits, waits_size(&hook->config));
 	for (size_t i = 0; i < HOOK_FD_COUNT; i++)
@@ -153,46 +167,57 @@ void hook_free(struct hook *hook)
 	free(hook);
 }
 
-static int map_waits(struct hook *hook)
+/* Returns NULL, with errno set, if it fails. */
+static void *map_memory(int fd, size_t size, int protection)
 {
-	void *waits = mmap(NULL, waits_size(&hook->config), PROT_READ | PROT_WRITE, MAP_SHARED,
-	                   hook->fds[HOOK_FD_WAITS], 0);
+	void *memory = mmap(NULL, size, protection, MAP_SHARED, fd, 0);
 
-	if (waits == MAP_FAILED)
-		return error_errno();
-	madvise(waits, waits_size(&hook->config), MADV_DONTFORK);
-	hook->waits = waits;
-	return 0;
+	if (memory == MAP_FAILED)
+		return NULL;
+	madvise(memory, size, MADV_DONTFORK);
+	return memory;
 }
 
-static int map_losses(struct hook *hook)
+static int map_arrays(struct hook *hook)
 {
-	void *losses = mmap(NULL, sizeof(*hook->losses), PROT_READ, MAP_SHARED,
-	                    hook->fds[HOOK_FD_LOSSES], 0);
-
-	if (losses == MAP_FAILED)
+	hook->losses = map_memory(hook->fds[HOOK_FD_LOSSES], losses_size(hook), PROT_READ);
+	if (!hook->losses)
 		return error_errno();
-	madvise(losses, sizeof(*hook->losses), MADV_DONTFORK);
-	hook->losses = losses;
-	return hook->config.n_waits > 0 ? map_waits(hook) : 0;
+	if (hook->config.layout == 1)
+		return 0;
+	hook->states = map_memory(hook->fds[HOOK_FD_STATES], states_size(), PROT_READ);
+	if (!hook->states)
+		return error_errno();
+	if (hook->config.n_waits == 0)
+		return 0;
+	hook->waits = map_memory(hook->fds[HOOK_FD_WAITS], waits_size(&hook->config),
+	                         PROT_READ | PROT_WRITE);
+	return hook->waits ? 0 : error_errno();
 }
 
-static int size_wait_maps(struct bpf_object *object, const struct hook_config *config)
+static int size_maps(struct bpf_object *object, const struct hook_config *config)
 {
+	const bool has_waits = config->n_waits > 0;
 	const struct {
 		const char *name;
 		uint32_t size;
 	} maps[] = {
+		{ names[HOOK_FD_EVENTS], possible_cpus() * n_columns(config) },
+		{ names[HOOK_FD_STATES], possible_cpus() },
+		{ names[HOOK_FD_ACCOUNTS], config->capacity },
+		{ names[HOOK_FD_SLOTS], config->capacity },
+		{ names[HOOK_FD_FREE_SLOTS], config->capacity },
+		{ "tasks", config->n_tasks },
 		{ names[HOOK_FD_WAITS], config->n_waits },
-		{ "waiters", config->n_tasks },
-		{ "cpu_waits", possible_cpus() },
-		{ "futexes", HOOK_FUTEX_SLOTS },
+		{ "waiters", has_waits ? config->n_tasks : 0 },
+		{ "cpu_waits", has_waits ? possible_cpus() : 0 },
+		{ "futexes", has_waits ? HOOK_FUTEX_SLOTS : 0 },
 	};
 	int r = 0;
 
 	for (size_t i = 0; r >= 0 && i < ARRAY_SIZE(maps); i++)
 		r = bpf_map__set_max_entries(bpf_object__find_map_by_name(object, maps[i].name),
-		                             config->n_waits > 0 ? maps[i].size : 1);
+		                             MAX(maps[i].size, 1));
 	return r;
 }
 
@@ -200,7 +225,7 @@ static int apply_config(struct bpf_object *object, const struct hook_config *con
                         bool lacks_read_value)
 {
 	struct bpf_map *accounts = bpf_object__find_map_by_name(object, names[HOOK_FD_ACCOUNTS]);
-	const uint32_t value_size = (uint32_t)(hook_words(config) * sizeof(uint64_t));
+	const uint32_t value_size = (uint32_t)(hook_stride(config) * sizeof(uint64_t));
 	struct hook_columns columns = { config->n_plain,
 		                        config->n_timed,
 		                        config->faults,
@@ -215,27 +240,18 @@ static int apply_config(struct bpf_object *object, const struct hook_config *con
 	                                   &columns, sizeof(columns));
 
 	if (r >= 0)
-		r = bpf_map__set_max_entries(
-			bpf_object__find_map_by_name(object, names[HOOK_FD_EVENTS]),
-			MAX(possible_cpus() * n_columns(config), 1));
-	if (r >= 0)
-		r = bpf_map__set_max_entries(bpf_object__find_map_by_name(object, "tasks"),
-		                             config->n_tasks);
-	if (r >= 0)
-		r = bpf_map__set_max_entries(accounts, config->capacity);
-	if (r >= 0)
 		r = bpf_map__set_value_size(accounts, value_size);
 	if (r >= 0)
 		r = bpf_map__set_value_size(bpf_object__find_map_by_name(object, "discard"),
 		                            value_size);
-	return r < 0 ? r : size_wait_maps(object, config);
+	return r < 0 ? r : size_maps(object, config);
 }
 
 /* This fails on an offline CPU, where the hook starts by itself when the CPU comes online. */
 static int stop_on_all_cpus(const struct hook *hook)
 {
 	for (uint32_t cpu = 0; cpu < possible_cpus(); cpu++) {
-		const int r = hook_flush(hook, cpu, HOOK_STOP, 0);
+		const int r = hook_flush(hook, cpu, &(struct hook_flush){ .mode = HOOK_STOP });
 
 		if (r < 0 && r != -ENXIO)
 			return r;
@@ -246,9 +262,10 @@ static int stop_on_all_cpus(const struct hook *hook)
 /* Returns a new descriptor for a map or the flush program, or attaches another program. */
 static int open_descriptor(const struct bpf_object *object, size_t index)
 {
-	if (index < HOOK_FD_FLUSH || index == HOOK_FD_WAITS)
-		return fcntl(bpf_object__find_map_fd_by_name(object, names[index]), F_DUPFD_CLOEXEC,
-		             0);
+	const struct bpf_map *map = bpf_object__find_map_by_name(object, names[index]);
+
+	if (map)
+		return fcntl(bpf_map__fd(map), F_DUPFD_CLOEXEC, 0);
 
 	const int fd = bpf_program__fd(bpf_object__find_program_by_name(object, names[index]));
 
@@ -269,7 +286,7 @@ static int take_descriptors(struct hook *hook, const struct bpf_object *object)
 		if (r < 0)
 			return r;
 	}
-	return map_losses(hook);
+	return map_arrays(hook);
 }
 
 static int load_object(struct hook *hook, bool lacks_read_value)
@@ -341,14 +358,17 @@ int hook_adopt(const struct hook_config *config, uint64_t generation, struct fd_
 
 	int r = bpf_obj_get_info_by_fd(hook->fds[HOOK_FD_ACCOUNTS], &info, &info_size);
 
-	/* The kernel copies whole values out, so a wrong size here would overrun a buffer. */
-	if (r >= 0 && info.value_size != hook_words(config) * sizeof(uint64_t))
+	const size_t n_words = config->layout > 1 ? hook_stride(config) : hook_words(config);
+
+	/* With a wrong size here, the entries would be read past their end. */
+	if (r >= 0 &&
+	    (info.value_size != n_words * sizeof(uint64_t) || info.max_entries != config->capacity))
 		r = -EBADMSG;
 	for (size_t i = 0; i < n_fds(hook); i++)
 		if (hook->fds[i] < 0)
 			r = -ENOENT;
 	if (r >= 0)
-		r = map_losses(hook);
+		r = map_arrays(hook);
 	if (r < 0 && !error_is_shortage(r))
 		hook_unstore(hook, store);
 	if (r < 0)
@@ -369,7 +389,7 @@ void hook_unstore(const struct hook *hook, const struct fd_store *store)
 		fd_store_remove(store, store_name(hook, i).text);
 }
 
-static int run_on(const struct hook *hook, uint32_t cpu, const struct hook_flush *arguments)
+int hook_flush(const struct hook *hook, uint32_t cpu, const struct hook_flush *arguments)
 {
 	LIBBPF_OPTS(bpf_test_run_opts, run, .ctx_in = arguments, .ctx_size_in = sizeof(*arguments),
 	            .flags = BPF_F_TEST_RUN_ON_CPU, .cpu = cpu);
@@ -378,23 +398,32 @@ static int run_on(const struct hook *hook, uint32_t cpu, const struct hook_flush
 	return r < 0 ? r : run.retval != 0;
 }
 
-int hook_flush(const struct hook *hook, uint32_t cpu, uint64_t mode, uint64_t live)
+static int run_here(const struct hook *hook, uint64_t mode, uint64_t key)
 {
-	return run_on(hook, cpu, &(struct hook_flush){ .mode = mode, .live = live });
+	const struct hook_flush arguments = { .mode = mode, .key = key };
+	LIBBPF_OPTS(bpf_test_run_opts, run, .ctx_in = &arguments, .ctx_size_in = sizeof(arguments));
+
+	return bpf_prog_test_run_opts(hook->fds[HOOK_FD_FLUSH], &run);
+}
+
+int hook_survey(const struct hook *hook)
+{
+	return hook->states ? run_here(hook, HOOK_SURVEY, possible_cpus()) : -EOPNOTSUPP;
+}
+
+const volatile struct hook_cpu *hook_cpu(const struct hook *hook, uint32_t cpu)
+{
+	if (!hook->states || cpu >= possible_cpus())
+		return NULL;
+	return (const volatile struct hook_cpu *)(hook->states + (size_t)cpu * HOOK_CPU_STATE_SIZE);
 }
 
 static int run_for_all_tasks(const struct hook *hook, uint64_t mode)
 {
 	int r = 0;
 
-	for (uint32_t slot = 0; r >= 0 && slot < hook->config.n_tasks;
-	     slot += HOOK_RECONCILE_BATCH) {
-		const struct hook_flush arguments = { .mode = mode, .key = slot };
-		LIBBPF_OPTS(bpf_test_run_opts, run, .ctx_in = &arguments,
-		            .ctx_size_in = sizeof(arguments));
-
-		r = bpf_prog_test_run_opts(hook->fds[HOOK_FD_FLUSH], &run);
-	}
+	for (uint32_t slot = 0; r >= 0 && slot < hook->config.n_tasks; slot += HOOK_RECONCILE_BATCH)
+		r = run_here(hook, mode, slot);
 	return r;
 }
 
@@ -408,15 +437,6 @@ int hook_record_blocked(const struct hook *hook)
 	return hook->config.n_waits > 0 ? run_for_all_tasks(hook, HOOK_BLOCKED) : 0;
 }
 
-bool hook_evict(const struct hook *hook, uint64_t cgroup_id, uint32_t cpu, uint64_t elapsed_ns)
-{
-	const struct hook_flush arguments = { .mode = HOOK_EVICT,
-		                              .key = hook_key(cgroup_id, cpu),
-		                              .elapsed_ns = elapsed_ns };
-
-	return run_on(hook, cpu, &arguments) > 0;
-}
-
 int hook_set_event(const struct hook *hook, uint32_t cpu, size_t column, int fd)
 {
 	const uint32_t index = cpu * n_columns(&hook->config) + (uint32_t)column;
@@ -424,40 +444,4 @@ int hook_set_event(const struct hook *hook, uint32_t cpu, size_t column, int fd)
 	if (fd < 0)
 		return bpf_map_delete_elem(hook->fds[HOOK_FD_EVENTS], &index);
 	return bpf_map_update_elem(hook->fds[HOOK_FD_EVENTS], &index, &fd, BPF_ANY);
-}
-
-int hook_visit_entry(const struct hook *hook, uint64_t key, hook_visitor *visitor, void *userdata)
-{
-	uint64_t words[HOOK_WORDS_MAX];
-	const int r = bpf_map_lookup_elem(hook->fds[HOOK_FD_ACCOUNTS], &key, words);
-
-	if (r == 0)
-		visitor(userdata, &key, words, 1);
-	return r == -ENOENT ? 0 : r;
-}
-
-int hook_visit_entries(const struct hook *hook, hook_visitor *visitor, void *userdata)
-{
-	const size_t n_words = hook_words(&hook->config);
-	const uint32_t room = (uint32_t)(BATCH_SIZE / sizeof(uint64_t) / (n_words + 1));
-	uint64_t keys[BATCH_SIZE / sizeof(uint64_t)];
-	uint64_t *values = keys + room;
-	uint32_t bucket = 0;
-	int r = 0;
-
-	for (bool first = true; r == 0; first = false) {
-		uint32_t count = room;
-
-		r = bpf_map_lookup_batch(hook->fds[HOOK_FD_ACCOUNTS], first ? NULL : &bucket,
-		                         &bucket, keys, values, &count, NULL);
-		if (r < 0 && r != -ENOENT)
-			return r;
-		visitor(userdata, keys, values, count);
-	}
-	return 0;
-}
-
-void hook_delete_entry(const struct hook *hook, uint64_t key)
-{
-	bpf_map_delete_elem(hook->fds[HOOK_FD_ACCOUNTS], &key);
 }

@@ -24,6 +24,11 @@ enum hook_fd {
 	HOOK_FD_ON_MOVE,
 	HOOK_FD_ON_FORK,
 	HOOK_FD_ON_FREE,
+	HOOK_FD_ON_HOTPLUG,
+	/* More maps. */
+	HOOK_FD_STATES,
+	HOOK_FD_SLOTS,
+	HOOK_FD_FREE_SLOTS,
 	/* Only a hook that counts run-delay has these two links and this map. */
 	HOOK_FD_ON_WAKING,
 	HOOK_FD_ON_MIGRATE,
@@ -53,6 +58,8 @@ struct hook {
 	struct hook_config config;
 	int fds[HOOK_FD_COUNT];
 	const volatile struct hook_losses *losses;
+	/* NULL for layout 1. */
+	const char *states;
 	struct hook_wait *waits;
 };
 
@@ -65,6 +72,12 @@ static inline size_t hook_tail(const struct hook_config *config)
 static inline size_t hook_words(const struct hook_config *config)
 {
 	return hook_tail(config) + (config->layout > 1 ? HOOK_TAIL_WORDS : 0);
+}
+
+/* The words from one entry of the accounts map to the next. */
+static inline size_t hook_stride(const struct hook_config *config)
+{
+	return (hook_words(config) / HOOK_LINE_WORDS + 1) * HOOK_LINE_WORDS;
 }
 
 /* Bytes of kernel memory, all of which is allocated at the start. */
@@ -88,16 +101,19 @@ void hook_store(const struct hook *hook, const struct fd_store *store);
 void hook_unstore(const struct hook *hook, const struct fd_store *store);
 
 /* Runs the flush program on a CPU. Returns 1 if the hook was stopped there, 0 if not, or -errno. */
-int hook_flush(const struct hook *hook, uint32_t cpu, uint64_t mode, uint64_t live);
+int hook_flush(const struct hook *hook, uint32_t cpu, const struct hook_flush *arguments);
+
+/* Sets hook_cpu.running for every CPU, and interrupts none. */
+int hook_survey(const struct hook *hook);
+
+/* NULL for a CPU that the kernel cannot have, and for layout 1. */
+const volatile struct hook_cpu *hook_cpu(const struct hook *hook, uint32_t cpu);
 
 /* Credits what tasks that are not running did between two hidden switches. */
 int hook_reconcile_tasks(const struct hook *hook);
 
 /* Puts in the waits map how long tasks that are still blocked have been so. */
 int hook_record_blocked(const struct hook *hook);
-
-/* Deletes an entry if its elapsed time is still elapsed_ns, and returns whether it is gone. */
-bool hook_evict(const struct hook *hook, uint64_t cgroup_id, uint32_t cpu, uint64_t elapsed_ns);
 
 /* Puts an event in the events map or, if fd is -1, removes it. */
 int hook_set_event(const struct hook *hook, uint32_t cpu, size_t column, int fd);
@@ -106,12 +122,3 @@ static inline uint64_t hook_key(uint64_t cgroup_id, uint32_t cpu)
 {
 	return cgroup_id << HOOK_CPU_BITS | cpu;
 }
-
-/* Is called with a batch of entries: their keys, and their words one after another. */
-typedef void hook_visitor(void *userdata, const uint64_t *keys, const uint64_t *words,
-                          size_t count);
-
-/* A missing entry is not visited. */
-int hook_visit_entry(const struct hook *hook, uint64_t key, hook_visitor *visitor, void *userdata);
-int hook_visit_entries(const struct hook *hook, hook_visitor *visitor, void *userdata);
-void hook_delete_entry(const struct hook *hook, uint64_t key);

@@ -104,7 +104,13 @@ enum perf_event_state {
 	PERF_EVENT_STATE_ACTIVE = 1
 };
 
+/* One 64-bit number, inside structs that differ between architectures. */
+typedef struct {
+	__u64 unknown;
+} local64_t;
+
 struct perf_event {
+	local64_t count;
 	struct perf_event *group_leader;
 	enum perf_event_state state;
 	__u64 total_time_enabled;

@@ -6,8 +6,8 @@
 /*
  * Raise it with any change here, or in the programs. A daemon that finds a hook of an earlier
  * layout drains it and then replaces it, so keep the code that drains earlier layouts. Layout 1 has
- * no tail in its entries, no task records, nothing after elapsed_ns in its losses, and only the
- * first four links.
+ * its entries in a hash table and no tail in them, no task records, no survey, nothing after
+ * elapsed_ns in its losses, and only the first four links.
  */
 #define HOOK_LAYOUT_VERSION 2
 
@@ -18,7 +18,7 @@
  * An entry of the accounts map holds what one cgroup, without its descendants, has done on one CPU.
  * It is an array of 64-bit words, which only grow. The hook measures the first three itself, which
  * is cheaper than asking perf. After HOOK_WORD_CREATED_NS come a count for each plain column, three
- * words for each timed one (columns.h defines both kinds), and the tail.
+ * words for each timed one (columns.h defines both kinds), the tail, and the entry's key.
  */
 enum {
 	HOOK_WORD_ELAPSED_NS,
@@ -76,6 +76,23 @@ enum {
 
 #define HOOK_TASK_RECORD_SIZE 64
 
+/* An entry takes whole cache lines, since its neighbours are other CPUs'. */
+#define HOOK_LINE_WORDS 8
+
+/* The start of each CPU's state, which the daemon reads. */
+struct hook_cpu {
+	/* CLOCK_MONOTONIC: the last attribution. */
+	__u64 since_ns;
+	/* What the last survey found: the ID of the running cgroup, or one of the two below. */
+	__u64 running;
+};
+
+/* For a CPU on which the hook has missed a switch or a move, or is stopped. */
+#define HOOK_RUNNING_UNKNOWN 0
+#define HOOK_RUNNING_IDLE ((__u64)-1)
+
+#define HOOK_CPU_STATE_SIZE 2176
+
 /* The root of the host's whole hierarchy, whatever the cgroup namespace. */
 #define HOOK_ROOT_CGROUP_ID 1
 
@@ -106,20 +123,21 @@ struct hook_flush {
 	__u64 mode;
 	/* With HOOK_RUN, the columns whose events are open on this CPU. */
 	__u64 live;
-	/* With HOOK_EVICT, an entry of this CPU to delete if its elapsed time is still this. */
+	/* With HOOK_RUN, those of them that are Intel's top-down fields: see read_field(). */
+	__u64 fields;
+	/* The first slot of a batch of task records, or the number of CPUs to survey. */
 	__u64 key;
-	__u64 elapsed_ns;
 };
 
 /*
- * The last three attribute nothing. HOOK_EVICT returns whether the entry is gone. HOOK_RECONCILE
+ * The last three attribute nothing. HOOK_SURVEY sets hook_cpu.running for every CPU. HOOK_RECONCILE
  * credits what tasks did unseen, for one batch of task records from the slot in key.
  * HOOK_BLOCKED records the waits of one batch of tasks that are still blocked.
  */
 enum {
 	HOOK_RUN = 1,
 	HOOK_STOP,
-	HOOK_EVICT,
+	HOOK_SURVEY,
 	HOOK_RECONCILE,
 	HOOK_BLOCKED
 };
@@ -128,6 +146,9 @@ enum {
 
 #define HOOK_LOSS_BUCKETS 4096
 #define HOOK_LOSS_BUCKET(id) ((__u64)(id)*0x9e3779b97f4a7c15ULL >> 52)
+
+#define HOOK_MADE_LOG_SIZE 1024
+#define HOOK_MADE(number, slot) (((__u64)(number) + 1) << 32 | (slot))
 
 /* What the hook could not record, and some other statistics. Every member only grows. */
 struct hook_losses {
@@ -142,6 +163,12 @@ struct hook_losses {
 	__u64 unexplained;
 	/* Time for which the waits map had no room. */
 	__u64 waits_ns;
+	/* Steps that the kernel has taken to bring CPUs up or down. */
+	__u64 hotplug_steps;
+	/* Slots of the accounts map that have ever been taken. It may exceed the capacity. */
+	__u64 slots_used;
+	/* The slots of the last entries, by their number in entries_made. These do not grow. */
+	__u64 made[HOOK_MADE_LOG_SIZE];
 };
 
 enum {

@@ -80,6 +80,9 @@ struct task_move {
 #define MOVE_SLOTS 64
 
 struct cpu_state {
+	/* As in struct hook_cpu. */
+	__u64 since_ns;
+	__u64 surveyed;
 	/*
 	 * The task that was last seen to get the CPU, as it was then or at the last attribution.
 	 * Its cgroup is called the owner of the counters. The owner's ID is 0 while the hook is
@@ -94,9 +97,9 @@ struct cpu_state {
 	__u64 switches;
 	__u64 delay_ns;
 	struct task_usage pending;
-	/* A bit for each column that is read, and the time of the last attribution. */
+	/* A bit for each column that is read, and for each of those that is a top-down field. */
 	__u64 live;
-	__u64 since_ns;
+	__u64 fields;
 	/* The idle tasks all have the ID 0, so their records are here. */
 	struct task_record idle;
 	/*
@@ -110,14 +113,17 @@ struct cpu_state {
 	struct bpf_perf_event_value last[HOOK_COLUMNS_MAX];
 };
 
-struct {
-	__uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
-	__uint(max_entries, 1);
-	__uint(key_size, sizeof(__u32));
-	__uint(value_size, sizeof(struct cpu_state));
-} states SEC(".maps");
+_Static_assert(sizeof(struct cpu_state) <= HOOK_CPU_STATE_SIZE, "the daemon indexes by it");
 
 /* The daemon sets the sizes that are missing from the maps below. */
+
+/* By CPU. It is not a per-CPU map, so that the survey and the daemon can read every CPU's. */
+struct {
+	__uint(type, BPF_MAP_TYPE_ARRAY);
+	__uint(map_flags, BPF_F_MMAPABLE);
+	__uint(key_size, sizeof(__u32));
+	__uint(value_size, HOOK_CPU_STATE_SIZE);
+} states SEC(".maps");
 
 /* By CPU, then column. */
 struct {
@@ -128,13 +134,27 @@ struct {
 } events SEC(".maps");
 
 /*
- * The counts of each cgroup on each CPU: see layout.h. It is not a per-CPU map, which would take
- * memory for every CPU that a cgroup never runs on.
+ * The counts of each cgroup on each CPU: see layout.h and accounts.h. It is not a per-CPU map,
+ * which would take memory for every CPU that a cgroup never runs on.
  */
+struct {
+	__uint(type, BPF_MAP_TYPE_ARRAY);
+	__uint(map_flags, BPF_F_MMAPABLE);
+	__uint(key_size, sizeof(__u32));
+} accounts SEC(".maps");
+
+/* An entry's slot in accounts, by its key. */
 struct {
 	__uint(type, BPF_MAP_TYPE_HASH);
 	__uint(key_size, sizeof(__u64));
-} accounts SEC(".maps");
+	__uint(value_size, sizeof(__u32));
+} slots SEC(".maps");
+
+/* The slots that the daemon has emptied and given back. */
+struct {
+	__uint(type, BPF_MAP_TYPE_QUEUE);
+	__uint(value_size, sizeof(__u32));
+} free_slots SEC(".maps");
 
 /* By the low bits of the thread's ID. A task takes the slot from any other that has it. */
 struct {
@@ -174,6 +194,13 @@ struct {
 	__uint(type, BPF_MAP_TYPE_RINGBUF);
 	__uint(max_entries, HOOK_RINGBUF_SIZE);
 } notices SEC(".maps");
+
+static __always_inline struct cpu_state *own_state(void)
+{
+	const __u32 cpu = bpf_get_smp_processor_id();
+
+	return bpf_map_lookup_elem(&states, &cpu);
+}
 
 static __always_inline void *only_value(void *map)
 {

@@ -1,5 +1,6 @@
 #include "daemon/count/bpf/saved-hook.h"
 
+#include "daemon/state/fd-bundle.h"
 #include "lib/base/array.h"
 #include "lib/base/bitmap.h"
 #include "lib/base/error.h"
@@ -12,6 +13,8 @@ static void save_rows(const struct bpf_state *state, struct buffer *out)
 		serialize_number(out, state->host->cpus->slots[slot].id);
 		serialize_number(out, state->rows[slot].live);
 		serialize_number(out, state->rows[slot].paused);
+		if (state->hook->config.layout > 1)
+			serialize_number(out, state->rows[slot].ahead_ns);
 		for (size_t i = 0; i < state->columns.list.count; i++) {
 			uint64_t id = 0;
 
@@ -22,7 +25,7 @@ static void save_rows(const struct bpf_state *state, struct buffer *out)
 	}
 }
 
-static void save_node(const struct cgroup_node *node, size_t n_words, struct buffer *out)
+static void save_node(const struct drain *drain, const struct cgroup_node *node, struct buffer *out)
 {
 	size_t n_snapshots = 0;
 
@@ -31,14 +34,16 @@ static void save_node(const struct cgroup_node *node, size_t n_words, struct buf
 	serialize_string(out, node->parent ? basename(node->path) : node->path);
 	serialize_number(out, node->unlistable);
 
-	for (const struct entry_snapshot *snapshot = shared_cgroup_of(node)->snapshots; snapshot;
-	     snapshot = snapshot->next)
+	SNAPSHOTS_FOREACH_SLOT(slot, &drain->snapshots, node)
 		n_snapshots++;
 	serialize_number(out, n_snapshots);
-	for (const struct entry_snapshot *snapshot = shared_cgroup_of(node)->snapshots; snapshot;
-	     snapshot = snapshot->next) {
-		serialize_number(out, snapshot->cpu);
-		for (size_t i = 0; i < n_words; i++)
+	SNAPSHOTS_FOREACH_SLOT(slot, &drain->snapshots, node) {
+		const struct entry_snapshot *snapshot = snapshots_at(&drain->snapshots, slot);
+
+		serialize_number(out, drain->host->cpus->slots[snapshot->cpu_slot].id);
+		if (drain->state->hook->config.layout > 1)
+			serialize_number(out, slot);
+		for (size_t i = 0; i < drain->state->accounts.n_words; i++)
 			serialize_number(out, snapshot->words[i]);
 	}
 }
@@ -68,7 +73,7 @@ void saved_hook_write(const struct drain *drain, struct buffer *out)
 
 	serialize_number(out, id_map_count(&drain->table.nodes));
 	for (node = drain->table.root; node; node = cgroup_table_next(node, NULL))
-		save_node(node, hook_words(&state->hook->config), out);
+		save_node(drain, node, out);
 	TAILQ_FOREACH(node, &drain->table.removed, removed_link)
 		serialize_number(out, node->id);
 	serialize_number(out, 0);
@@ -91,16 +96,25 @@ static void stored_events_deinit(struct stored_events *stored)
 
 static int stored_events_init(struct stored_events *stored, struct fd_store *store)
 {
-	stored->fds = calloc(store->count + 1, sizeof(*stored->fds));
-	if (!stored->fds)
-		return -ENOMEM;
+	_cleanup_close_ int bundle_fd = fd_store_take(store, STORED_EVENTS_NAME);
+	const int r = bundle_fd >= 0 ? fd_bundle_copy(bundle_fd, &stored->fds, &stored->count) : 0;
 
-	for (int fd = -1; (fd = fd_store_take(store, STORED_EVENTS_NAME)) >= 0;) {
-		int *slot = &stored->fds[stored->count++];
+	if (r < 0)
+		return r;
+	for (int fd = -1; (fd = fd_store_take(store, STORED_EVENT_NAME)) >= 0;) {
+		int *slot = ARRAY_APPEND(stored->fds, stored->count);
+
+		if (!slot) {
+			close(fd);
+			return -ENOMEM;
+		}
+		*slot = fd;
+	}
+
+	for (int *fd = stored->fds; fd < stored->fds + stored->count; fd++) {
 		uint64_t id = 0;
 
-		*slot = fd;
-		if (counter_id(fd, &id) == 0 && id_map_put(&stored->by_id, id, slot) < 0)
+		if (counter_id(*fd, &id) == 0 && id_map_put(&stored->by_id, id, fd) < 0)
 			return -ENOMEM;
 	}
 	return 0;
@@ -145,6 +159,7 @@ static void adopt_row(struct drain *drain, struct deserializer *in, struct store
 	row->epoch = drain->host->cpus->slots[slot].epoch;
 	row->live = row->next_live = deserialize_number(in);
 	row->paused = deserialize_number(in);
+	row->ahead_ns = state->hook->config.layout > 1 ? deserialize_number(in) : 0;
 	row->maybe_dead = !drain->host->cpus->slots[slot].online;
 
 	for (size_t i = 0; i < state->columns.list.count; i++) {
@@ -160,10 +175,50 @@ static void adopt_row(struct drain *drain, struct deserializer *in, struct store
 	}
 }
 
+/* Whether the entry is still the one of which these words were saved. It may have been freed. */
+static bool is_same_entry(const struct accounts *accounts, uint32_t slot, uint64_t key,
+                          const uint64_t *words)
+{
+	const uint64_t *entry = accounts_entry(accounts, slot);
+
+	if (accounts_key(accounts, slot) != key ||
+	    entry[HOOK_WORD_CREATED_NS] != words[HOOK_WORD_CREATED_NS])
+		return false;
+	for (size_t i = 0; i < accounts->n_words; i++)
+		if (words[i] > entry[i])
+			return false;
+	return true;
+}
+
+static void adopt_snapshot(struct drain *drain, struct deserializer *in, struct cgroup_node *node)
+{
+	struct accounts *accounts = &drain->state->accounts;
+	uint64_t words[HOOK_WORDS_MAX] = {};
+	size_t cpu_slot = 0;
+	uint32_t slot = 0;
+	uint32_t cpu = 0;
+
+	if (!read_cpu(drain, in, &cpu, &cpu_slot))
+		return;
+	if (drain->state->hook->config.layout > 1)
+		slot = (uint32_t)deserialize_number(in);
+	else
+		in->failed |= accounts_add_copy(accounts, hook_key(node->id, cpu), &slot) < 0;
+	for (size_t i = 0; i < accounts->n_words; i++)
+		words[i] = deserialize_number(in);
+
+	in->failed = in->failed || snapshots_grow(&drain->snapshots, accounts) < 0 ||
+	             slot >= drain->snapshots.count || snapshots_at(&drain->snapshots, slot)->node;
+	if (in->failed || !is_same_entry(accounts, slot, hook_key(node->id, cpu), words))
+		return;
+	snapshots_add(&drain->snapshots, slot, node, cpu_slot);
+	memcpy(snapshots_at(&drain->snapshots, slot)->words, words,
+	       accounts->n_words * sizeof(*words));
+}
+
 static void adopt_node(struct drain *drain, struct deserializer *in)
 {
 	struct cgroup_table *table = &drain->table;
-	const size_t n_words = hook_words(&drain->state->hook->config);
 	const uint64_t id = deserialize_number(in);
 	struct cgroup_node *parent = cgroup_table_find(table, deserialize_number(in));
 	const char *name = deserialize_string(in);
@@ -178,18 +233,8 @@ static void adopt_node(struct drain *drain, struct deserializer *in)
 	}
 	cgroup_table_set_unlistable(table, node, deserialize_number(in) != 0);
 
-	for (size_t count = deserialize_count(in, BITMAP_BITS); count > 0; count--) {
-		uint32_t cpu = 0;
-		size_t slot = 0;
-		struct entry_snapshot *snapshot =
-			read_cpu(drain, in, &cpu, &slot)
-				? drain_add_snapshot(drain, node, cpu, slot)
-				: NULL;
-
-		in->failed |= !snapshot;
-		for (size_t i = 0; snapshot && i < n_words; i++)
-			snapshot->words[i] = deserialize_number(in);
-	}
+	for (size_t count = deserialize_count(in, SIZE_MAX); count > 0 && !in->failed; count--)
+		adopt_snapshot(drain, in, node);
 }
 
 static void adopt_drain(struct drain *drain, struct deserializer *in)
@@ -254,6 +299,8 @@ int saved_hook_adopt(struct drain *drain, struct deserializer *in, struct pmud_e
 	if (r >= 0)
 		r = bpf_state_new(drain->host, &columns, hook, &drain->state);
 	if (r >= 0)
+		r = accounts_update(&drain->state->accounts);
+	if (r >= 0)
 		r = stored_events_init(&stored, drain->host->store);
 	if (r == -ENOENT || r == -EBADF)
 		return error_set(error, r,
@@ -267,5 +314,8 @@ int saved_hook_adopt(struct drain *drain, struct deserializer *in, struct pmud_e
 	if (in->failed)
 		return damage_error(error);
 	bpf_state_diagnose(drain->state);
+
+	/* Entries that were made since the checkpoint have no snapshot. */
+	drain->has_orphans = true;
 	return 0;
 }

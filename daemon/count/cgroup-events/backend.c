@@ -36,7 +36,7 @@ static bool poll_meters(struct backend *backend)
 	LIST_FOREACH(base, &backend->meters, link) {
 		if (!kernel_meter_of(base)->may_multiplex)
 			continue;
-		kernel_meter_read(kernel_meter_of(base), now_ns);
+		kernel_meter_read(kernel_meter_of(base), now_ns, true);
 		any = true;
 	}
 	return any;
@@ -114,7 +114,7 @@ static int kernel_set_profile(struct meter *meter, struct profile *profile)
 {
 	const int r = rebuild(kernel_meter_of(meter), profile, true);
 
-	kernel_meter_read(kernel_meter_of(meter), clock_now_ns(CLOCK_MONOTONIC));
+	kernel_meter_read(kernel_meter_of(meter), clock_now_ns(CLOCK_MONOTONIC), false);
 	return r;
 }
 
@@ -123,7 +123,16 @@ static void kernel_refresh(struct backend *backend, struct meter *const *meters,
 	const uint64_t now_ns = clock_now_ns(CLOCK_MONOTONIC);
 
 	for (size_t i = 0; i < count; i++)
-		kernel_meter_read(kernel_meter_of(meters[i]), now_ns);
+		kernel_meter_read(kernel_meter_of(meters[i]), now_ns, false);
+}
+
+static void kernel_refresh_quietly(struct backend *backend, struct meter *const *meters,
+                                   size_t count)
+{
+	const uint64_t now_ns = clock_now_ns(CLOCK_MONOTONIC);
+
+	for (size_t i = 0; i < count; i++)
+		kernel_meter_read(kernel_meter_of(meters[i]), now_ns, true);
 }
 
 static void kernel_maintain(struct backend *backend)
@@ -189,6 +198,7 @@ const struct backend_ops kernel_backend_ops = {
 	.resume = kernel_meter_resume,
 	.set_profile = kernel_set_profile,
 	.refresh = kernel_refresh,
+	.refresh_quietly = kernel_refresh_quietly,
 	.totals = kernel_meter_totals,
 	.prepare = kernel_prepare,
 	.scan = kernel_scan,

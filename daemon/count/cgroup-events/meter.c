@@ -27,11 +27,6 @@ struct rebuild {
 	uint64_t began_ns;
 };
 
-static struct group_member *grid_row(const struct kernel_grid *grid, size_t row)
-{
-	return grid->members + row * grid->profile->events.count;
-}
-
 /* A whole row as one group, for operations in which leaders do not matter. */
 static struct event_group grid_whole_row(const struct kernel_grid *grid, size_t row)
 {
@@ -45,6 +40,7 @@ static void grid_deinit(struct kernel_grid *grid)
 	free(grid->rows);
 	free(grid->members);
 	free(grid->since_ns);
+	free(grid->rest);
 	*grid = (struct kernel_grid){};
 }
 
@@ -58,8 +54,9 @@ static int grid_init(struct kernel_grid *grid, struct profile *profile, size_t n
 		.rows = calloc(n_rows, sizeof(*grid->rows)),
 		.members = event_group_new_members(n_rows * n_events),
 		.since_ns = calloc(n_events, sizeof(*grid->since_ns)),
+		.rest = calloc(n_events, sizeof(*grid->rest)),
 	};
-	return grid->rows && grid->members && grid->since_ns ? 0 : -ENOMEM;
+	return grid->rows && grid->members && grid->since_ns && grid->rest ? 0 : -ENOMEM;
 }
 
 static void read_row(const struct kernel_meter *meter, const struct kernel_grid *grid, size_t row,
@@ -318,12 +315,14 @@ int kernel_meter_rebuild(struct kernel_meter *meter, struct profile *profile, bo
 
 		rebuild.old_column[i] = column;
 		grid.since_ns[i] = column != SIZE_MAX ? old->since_ns[column] : 0;
+		if (column != SIZE_MAX)
+			grid.rest[i] = old->rest[column];
 	}
 
 	const uint64_t usage = usage_ns(&rebuild);
 
 	if (!old->profile)
-		meter->first_usage_ns = usage;
+		meter->first_usage_ns = meter->read_usage_ns = usage;
 	if (host->paused && !old->paused)
 		meter->paused_usage_ns = usage;
 	grid.paused = host->paused;
@@ -364,115 +363,4 @@ bool kernel_meter_wants_rebuild(const struct kernel_meter *meter)
 			return true;
 	}
 	return grid->n_rows != cpus->count || grid->paused != meter->host->paused;
-}
-
-void kernel_meter_read(struct kernel_meter *meter, uint64_t now_ns)
-{
-	for (size_t row = 0; row < meter->grid.n_rows; row++)
-		read_row(meter, &meter->grid, row, now_ns);
-}
-
-/* The online CPUs that the event is meant for. At least 1. */
-static uint64_t count_rows_of(const struct kernel_grid *grid, size_t event)
-{
-	uint64_t count = 0;
-
-	for (size_t row = 0; row < grid->n_rows; row++)
-		count += grid->rows[row].online && !grid_row(grid, row)[event].elsewhere;
-	return MAX(count, 1);
-}
-
-int kernel_meter_resume(struct meter *base, const struct resume_point *from)
-{
-	const struct kernel_meter *meter = kernel_meter_of(base);
-
-	const struct kernel_grid *grid = &meter->grid;
-	const struct cpus *cpus = meter->host->cpus;
-	const struct raw_count *sums = totals_row(from->totals, 0);
-	uint64_t shares[SYNTAX_EVENTS_MAX];
-
-	for (size_t i = 0; i < grid->profile->events.count; i++)
-		shares[i] = count_rows_of(grid, i);
-
-	for (size_t row = 0; row < grid->n_rows; row++) {
-		const struct raw_count *raw_counts =
-			totals_find_row(from->totals, (int32_t)cpus->slots[row].id, row + 1);
-
-		for (size_t i = 0; i < grid->profile->events.count; i++) {
-			struct group_member *member = &grid_row(grid, row)[i];
-
-			if (sums[i].since_ns == 0)
-				continue;
-			grid->since_ns[i] = sums[i].since_ns;
-			member->accumulator = (struct accumulator){};
-			if (raw_counts)
-				accumulator_resume(&member->accumulator, &raw_counts[i]);
-			member->has_counted |=
-				raw_counts || (grid->rows[row].online && !member->elsewhere);
-			if (!grid->rows[row].online || member->elsewhere)
-				continue;
-
-			/* It is not known which CPU missed the time, so each takes a share. */
-			accumulator_add_gap(&member->accumulator,
-			                    howmany(sums[i].missed_ns, shares[i]),
-			                    sums[i].missed_cause);
-			accumulator_add_gap(&member->accumulator, howmany(from->gap_ns, shares[i]),
-			                    CAUSE_DOWNTIME);
-		}
-	}
-	return 0;
-}
-
-static void add_row(const struct kernel_grid *grid, size_t row, struct raw_count *raw_counts)
-{
-	for (size_t i = 0; i < grid->profile->events.count; i++) {
-		const struct group_member *member = &grid_row(grid, row)[i];
-		const bool has_begun = member->has_counted || !member->fault.cause;
-
-		raw_count_add_accumulator(&raw_counts[i], &member->accumulator,
-		                          has_begun ? grid->since_ns[i] : 0, &member->fault,
-		                          member->fd >= 0);
-	}
-}
-
-/*
- * It is not known on which CPU the cgroup ran before its events were open, so each row takes a
- * share by its enabled time.
- */
-static void add_early_time(const struct totals *totals, uint64_t early_ns)
-{
-	for (size_t i = 0; i < totals->profile->events.count; i++) {
-		const uint64_t all_ns = totals_row(totals, 0)[i].counts.enabled_ns;
-
-		for (size_t row = 0; row < totals->n_rows; row++) {
-			struct raw_count *raw = &totals_row(totals, row)[i];
-
-			raw->early_ns = all_ns == 0 ? early_ns
-			                            : (uint64_t)((unsigned __int128)early_ns *
-			                                         raw->counts.enabled_ns / all_ns);
-		}
-	}
-}
-
-void kernel_meter_totals(const struct meter *base, bool per_cpu, struct totals *ret)
-{
-	const struct kernel_meter *meter = kernel_meter_of(base);
-
-	const struct kernel_grid *grid = &meter->grid;
-
-	for (size_t row = 0; row < grid->n_rows; row++) {
-		bool has_row = grid->rows[row].online &&
-		               !(grid->profile->device && grid_row(grid, row)->elsewhere);
-
-		for (size_t i = 0; i < grid->profile->events.count; i++)
-			has_row |= grid_row(grid, row)[i].has_counted;
-		if (!has_row)
-			continue;
-		add_row(grid, row, totals_row(ret, 0));
-		if (per_cpu)
-			add_row(grid, row,
-			        totals_add_row(ret, (int32_t)meter->host->cpus->slots[row].id));
-	}
-	if (meter->cgroup.created_ns != 0 && meter->first_usage_ns != UINT64_MAX)
-		add_early_time(ret, meter->first_usage_ns);
 }

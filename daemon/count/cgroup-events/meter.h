@@ -25,8 +25,15 @@ struct kernel_grid {
 	struct group_member *members;
 	/* For each event, CLOCK_REALTIME. 0 until it opens somewhere. */
 	uint64_t *since_ns;
+	/* For each event, what its sum had beyond its rows when the meter was resumed. */
+	struct accumulator *rest;
 	bool paused;
 };
+
+static inline struct group_member *grid_row(const struct kernel_grid *grid, size_t row)
+{
+	return grid->members + row * grid->profile->events.count;
+}
 
 struct kernel_meter {
 	struct meter meter;
@@ -42,6 +49,13 @@ struct kernel_meter {
 	uint64_t n_denied;
 	/* Some open event may have to share a hardware counter. */
 	bool may_multiplex;
+	/* It was resumed from totals that had given up their rows for CPUs. */
+	bool lacks_cpus;
+	/* The last read left out a nohz_full CPU on which the cgroup seems to have run. */
+	bool is_stale;
+	/* On a host with such CPUs: the cgroup's CPU time and its events' time at the last read. */
+	uint64_t read_usage_ns;
+	uint64_t read_enabled_ns;
 };
 
 static inline struct kernel_meter *kernel_meter_of(const struct meter *meter)
@@ -57,5 +71,8 @@ void kernel_meter_deinit(struct meter *base);
 int kernel_meter_resume(struct meter *base, const struct resume_point *from);
 
 bool kernel_meter_wants_rebuild(const struct kernel_meter *meter);
-void kernel_meter_read(struct kernel_meter *meter, uint64_t now_ns);
+
+/* Reading an event interrupts its CPU if the cgroup is running there. quietly leaves out nohz_full
+ * CPUs. */
+void kernel_meter_read(struct kernel_meter *meter, uint64_t now_ns, bool quietly);
 void kernel_meter_totals(const struct meter *base, bool per_cpu, struct totals *ret);
