@@ -1,7 +1,10 @@
 """seeds.py DIRECTORY TARGET...: makes each target's directory, with seeds and made-up machines."""
 
+import lzma
 import struct
+import subprocess
 import sys
+import tempfile
 from json import dumps
 from pathlib import Path
 
@@ -215,6 +218,58 @@ def cores():
     yield start % 2 + wide + struct.pack(">II6Q", 4, 0, 120, 0, 0, len(notes), 0, 4) + notes
     narrow = struct.pack(">4I6H", 0, 52, 0, 0, 52, 32, 1, 0, 0, 0)
     yield start % 1 + narrow + struct.pack(">8I", 4, 84, 0, 0, len(notes), 0, 0, 4) + notes
+
+
+PROGRAM = """
+static inline __attribute__((always_inline)) void inner(volatile char *p) { *p = 1; }
+void exit(int status) { for (;;) inner(__builtin_alloca(status)); }
+void _start(void) { _Alignas(64) char a[9]; inner(a); exit(a[1]); }
+"""
+
+
+def go_table(text):
+    """A pclntab of Go 1.20 with one function of 8 bytes, which has frame sizes and lines."""
+    names, units, files = b"\0main.f\0", bytes(4), b"f.go\0\0\0\0"
+    values = bytes([0, 2, 4, 32, 4, 0, 2, 8, 0, 20, 8, 0])
+    function = struct.pack("<10I4B", 0, 1, 0, 0, 1, 6, 9, 3, 0, 1, 0, 0, 0, 4)
+    function += struct.pack("<7I", 0, 0, 6, 0, 0, 0, 0)
+    parts = [names, units, files, values, struct.pack("<3I", 0, 12, 8) + function]
+    offsets = [72 + sum(map(len, parts[:count])) for count in range(len(parts))]
+    return struct.pack("<I4B8Q", 0xFFFFFFF1, 0, 0, 1, 8, 1, 1, text, *offsets) + b"".join(parts)
+
+
+def elf():
+    """Small programs: with DWARF, with .debug_frame, with MiniDebugInfo, and with Go's table."""
+
+    def build(*flags, **sections):
+        with tempfile.TemporaryDirectory() as name:
+            source = PROGRAM
+            for section, content in sections.items():
+                Path(name, section).write_bytes(content)
+                source += f'__asm__(".section .{section}; .incbin \\"{section}\\"; .text");'
+            link = "-nostdlib -static -Wl,-N,-Ttext=0x10000,--eh-frame-hdr,--build-id=none".split()
+            command = ["clang", "-w", "-O1", *link, "-fdebug-compilation-dir=/", *flags, "-xc", "-"]
+            subprocess.run(
+                command, input=source.encode(), cwd=name, check=True, capture_output=True
+            )
+            return Path(name, "a.out").read_bytes()
+
+    tables = "-fasynchronous-unwind-tables"
+    yield build("-g", tables)
+    yield build("-g", "-gz", "-fno-asynchronous-unwind-tables", "-fno-unwind-tables")
+    yield build("-s", tables, gnu_debugdata=lzma.compress(build(), preset=0))
+    yield build("-s", gopclntab=go_table(0x10000))
+
+
+def unwinder():
+    """Registers, the machine, a table with one rule of each kind after its size, and a stack."""
+    rules = [struct.pack("=BBH3i2h", kind, 64, 0, 16, -8, -16, 0, 0) for kind in range(7)]
+    rows = [16 * kind << 20 | kind for kind in range(7)]
+    table = struct.pack("=2H4I9I", 62, 0, 0, 1, 7, 7, 0, 7, *rows) + b"".join(rules)
+    stack = struct.pack("<16Q", *(word for kind in range(8) for word in (0x1040, 16 * kind + 1)))
+    for is_arm64, pc, sp in (0, 8, 7), (1, 32, 31):
+        registers = [{pc: 20, sp: 0x1000}.get(number, 0x1010) for number in range(33)]
+        yield struct.pack("=33Q2I", *registers, is_arm64, len(table)) + table + stack
 
 
 def state():

@@ -37,7 +37,8 @@ unit_tests = \
 	tests/unit/sample/test-line-table \
 	tests/unit/sample/test-record \
 	tests/unit/state/test-checkpoint \
-	tests/unit/store/test-sample-store
+	tests/unit/store/test-sample-store \
+	tests/unit/unwind/test-unwinder
 
 check_PROGRAMS += $(unit_tests)
 TESTS += $(unit_tests)

@@ -2,6 +2,7 @@
 
 import lzma
 import os
+import re
 import struct
 from collections import Counter
 
@@ -9,14 +10,17 @@ import pytest
 
 from support.dsos import FIXED, OTHER
 from support.elf import (
+    build_id_of,
     functions_of,
     mini_debuginfo_of,
+    record_chains,
     report_on,
     samples_by_name,
     section_of,
     strip_with_debugdata,
 )
-from support.harness import run
+from support.exports import export, pprof_places, read_folded
+from support.harness import pmuctl, run
 
 GO = """\
 package main
@@ -91,6 +95,37 @@ def test_a_stripped_go_program_has_the_functions_of_nm(
             expected[name.removesuffix(".abi0")] += 2
     assert expected["main.(*table).add"] == 2 and len(expected) > 500
     assert samples_by_name(report_on({stripped: addresses}, tmp_path)) == expected
+
+
+def test_a_stripped_go_program_has_the_lines_and_inlined_calls_of_its_dwarf(go_build, tmp_path):
+    whole, stripped = go_build()
+    start, size = functions_of(whole)["runtime.mallocgc"]
+    chains = [[address] for address in range(start, start + size, 5)]
+    from_dwarf, from_table = (
+        pprof_places(export("pprof", record_chains(chains, tmp_path / "data", path, base=0)))
+        for path in (whole, stripped)
+    )
+    assert from_table == from_dwarf
+    assert len(from_table) == len(chains) and max(map(len, from_table.values())) >= 3
+
+
+def test_a_stripped_function_is_a_row_by_its_start(tmp_path):
+    run("strip", "-o", tmp_path / "stripped", FIXED)
+    entries = re.findall(r"FDE .* pc=(\w+)\.\.", run("readelf", "-wf", FIXED))
+    functions = [
+        (start, size)
+        for start, size in functions_of(FIXED).values()
+        if f"{start:016x}" in entries and size > 1
+    ]
+    addresses = [address for start, size in functions for address in (start, start + size - 1)]
+    rows = report_on({tmp_path / "stripped": addresses}, tmp_path)["symbols"]
+    assert len(functions) > 3
+    assert {row["start"]: row["samples"] for row in rows} == {hex(f[0]): 2 for f in functions}
+    assert {(row["symbol"], row["buildId"]) for row in rows} == {(None, build_id_of(FIXED))}
+
+    name = f"stripped+{functions[0][0]:#x}"
+    assert name in pmuctl("report", "stacks", "--input", tmp_path / "data", "--limit", "99").stdout
+    assert (f"[{name}]",) in read_folded(export("folded", tmp_path / "data"))
 
 
 def test_c_code_in_a_stripped_go_program_gets_no_go_name(go_build, tmp_path):

@@ -3,7 +3,7 @@
 import re
 
 from support.harness import run
-from support.perfdata import Event, Recording
+from support.perfdata import CONTEXT_USER, Event, Recording
 from support.recordings import file_report
 
 BASE = 0x7F0000000000
@@ -52,6 +52,21 @@ def report_on(addresses_by_file, directory):
         for address in addresses:
             recording.sample(pid=pid, ip=BASE + address)
     return file_report("stacks", recording.write(directory / "data"), "--limit", "10000")
+
+
+def record_chains(chains, path, *files, base=BASE):
+    """A recording with a sample for each chain of addresses. Each file is mapped 4 GiB higher."""
+    recording = Recording(Event("cycles", "ip tid time callchain"))
+    for number, file in enumerate(files):
+        map_code(recording, 1, file, base + (number << 32))
+    for chain in chains:
+        addresses = [base + address for address in chain]
+        recording.sample(ip=addresses[0], callchain=[CONTEXT_USER, *addresses])
+    return recording.write(path)
+
+
+def build_id_of(path):
+    return re.search(r"Build ID: (\w+)", run("readelf", "-n", path))[1]
 
 
 def samples_by_name(result, path=None):

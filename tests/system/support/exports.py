@@ -65,6 +65,15 @@ def pprof_top(path, sample_type, *arguments):
     return {name: (int(flat), int(cumulative)) for flat, cumulative, name in rows}
 
 
+def pprof_places(path):
+    """For each address, its frames from the innermost, as (function, file's name, line)."""
+    places = {}
+    for entry in re.split(r"\n +\d+: ", pprof(path, "-raw").split("\nLocations")[1])[1:]:
+        frames = re.findall(r"(\S+) \S*?([^/ ]+):(\d+) s=", entry)
+        places[int(entry.split()[0], 16)] = [(name, file, int(line)) for name, file, line in frames]
+    return places
+
+
 def pprof_fields(path):
     """The profile's own numbers, by their field numbers in profile.proto."""
     data, numbers = iter(gzip.decompress(path.read_bytes())), {}

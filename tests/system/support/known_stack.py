@@ -43,8 +43,12 @@ def expected_frames(steps):
 def own_stacks(daemon, cgroup, directory):
     """The shares of the stacks in the last step, reduced to the program's own functions."""
     daemon.pmuctl("export", "folded", cgroup, "-o", directory / "folded")
+    return own_stacks_in(directory / "folded")
+
+
+def own_stacks_in(folded):
     stacks = collections.Counter()
-    for frames, weight in read_folded(directory / "folded").items():
+    for frames, weight in read_folded(folded).items():
         own = [
             name for name in frames if name.startswith(("step_", "_start", "main", "in_library"))
         ]

@@ -135,6 +135,10 @@ class Recording:
             return self.pack("I", 12) + b"R" * 12
         if name == "branches":
             return self.branches(event, value or ())
+        if name == "regs_user" and isinstance(value, list):
+            return self.words([2, *value])
+        if name == "stack_user" and isinstance(value, bytes):
+            return self.words([len(value)]) + value + self.words([len(value)])
         if name in ("regs_user", "regs_intr"):
             count = bin(event.attr["registers"]).count("1")
             return self.words([2, *[9] * count] if value else [0])

@@ -1,0 +1,259 @@
+/*
+ * Steps through this program one instruction at a time, and compares each stack with the one that
+ * libgcc finds. That covers every prologue and epilogue on the way, the PLT and the vDSO.
+ */
+#include "tests/unit/support.h"
+
+#include "lib/base/cleanup.h"
+#include "lib/symbol/own-vdso.h"
+#include "lib/symbol/parser/handlers.h"
+#include "lib/unwind/unwinder.h"
+
+#include <alloca.h>
+#include <fcntl.h>
+#include <link.h>
+#include <signal.h>
+#include <ucontext.h>
+#include <unwind.h>
+
+enum {
+	FILES_MAX = 64,
+	TRAP_FLAG = 0x100
+};
+
+static struct loaded_file {
+	char path[PATH_MAX];
+	uint64_t start;
+	uint64_t end;
+	uint64_t offset;
+	struct buffer bytes;
+	struct unwind_table table;
+} files[FILES_MAX];
+
+static size_t n_files;
+
+static void make_table(const char *path, uint64_t *window, struct buffer *bytes,
+                       struct unwind_table *ret)
+{
+	_cleanup_close_ int fd = *path == '/' ? open(path, O_RDONLY | O_CLOEXEC) : own_vdso_open();
+	struct parser_call call = { .request.n_offsets = window ? 2 : 0,
+		                    .fds = { fd, -1, -1 },
+		                    .offsets = window };
+
+	assert_int_equal(handle_unwind_table(&call, bytes, NULL), 0);
+	assert_int_equal(unwind_table_init(ret, bytes->data, bytes->length), 0);
+	assert_false(ret->header.is_damaged);
+}
+
+static int load_file(struct dl_phdr_info *info, size_t size, void *unused)
+{
+	for (size_t i = 0; i < info->dlpi_phnum && n_files < FILES_MAX; i++) {
+		const ElfW(Phdr) *segment = &info->dlpi_phdr[i];
+		struct loaded_file *file = &files[n_files];
+
+		if (segment->p_type != PT_LOAD || !(segment->p_flags & PF_X))
+			continue;
+		snprintf(file->path, sizeof(file->path), "%s",
+		         *info->dlpi_name ? info->dlpi_name : "/proc/self/exe");
+		file->start = info->dlpi_addr + segment->p_vaddr;
+		file->end = file->start + segment->p_memsz;
+		file->offset = segment->p_offset;
+		make_table(file->path, NULL, &file->bytes, &file->table);
+		n_files++;
+	}
+	return 0;
+}
+
+static int load_files(void **state)
+{
+#if defined(__x86_64__) || defined(__aarch64__)
+	dl_iterate_phdr(load_file, NULL);
+#endif
+	return 0;
+}
+
+static int unload_files(void **state)
+{
+	while (n_files > 0)
+		buffer_deinit(&files[--n_files].bytes);
+	return 0;
+}
+
+static void a_window_has_the_rules_of_the_whole_table(void **state)
+{
+	const struct loaded_file *file = &files[0];
+
+	if (n_files == 0)
+		skip();
+	for (uint64_t start = file->offset; start < file->offset + file->end - file->start;
+	     start += 3ULL * UNWIND_PAGE_SIZE) {
+		uint64_t window[] = { start, start + UNWIND_PAGE_SIZE };
+		_cleanup_(buffer_deinit) struct buffer bytes = {};
+		struct unwind_table part;
+
+		make_table(file->path, window, &bytes, &part);
+		for (uint64_t offset = window[0]; offset < window[1]; offset++) {
+			const struct unwind_rule *rule = unwind_table_find(&part, offset);
+			const struct unwind_rule *whole = unwind_table_find(&file->table, offset);
+
+			/* Padding at a window's edge may pass for a function, which does no harm.
+			 */
+			if (whole->kind != UNWIND_NO_RULE)
+				assert_memory_equal(rule, whole, sizeof(*rule));
+		}
+	}
+}
+
+static void a_table_with_an_index_out_of_bounds_is_refused(void **state)
+{
+	struct {
+		struct unwind_header header;
+		uint32_t pages[2];
+		uint32_t row;
+		struct unwind_rule rules[2];
+	} bytes = { { .n_pages = 1, .n_rows = 1, .n_rules = 2 }, { 0, 1 }, UNWIND_ROW(8, 1), {} };
+	struct unwind_table table;
+
+	assert_int_equal(unwind_table_init(&table, &bytes, sizeof(bytes)), 0);
+	assert_ptr_equal(unwind_table_find(&table, 7), &bytes.rules[0]);
+	assert_ptr_equal(unwind_table_find(&table, 8), &bytes.rules[1]);
+	assert_ptr_equal(unwind_table_find(&table, UNWIND_PAGE_SIZE), &bytes.rules[0]);
+	assert_int_equal(unwind_table_init(&table, &bytes, sizeof(bytes) - 4), -EBADMSG);
+	bytes.row = UNWIND_ROW(8, 2);
+	assert_int_equal(unwind_table_init(&table, &bytes, sizeof(bytes)), -EBADMSG);
+	bytes.row = 0;
+	bytes.pages[1] = 2;
+	assert_int_equal(unwind_table_init(&table, &bytes, sizeof(bytes)), -EBADMSG);
+}
+
+#ifdef __x86_64__
+
+struct frames {
+	uint64_t words[UNWINDER_FRAMES_MAX];
+	size_t count;
+};
+
+static struct {
+	size_t steps;
+	size_t wrong;
+	uint64_t first_wrong;
+	bool is_stepping;
+} trace;
+
+static bool find_code(void *context, uint64_t address, struct unwind_code *ret)
+{
+	for (const struct loaded_file *file = files; file < files + n_files; file++)
+		if (address >= file->start && address < file->end) {
+			ret->table = &file->table;
+			ret->offset = address - file->start + file->offset;
+			return true;
+		}
+	return false;
+}
+
+static _Unwind_Reason_Code add_frame(struct _Unwind_Context *context, void *argument)
+{
+	struct frames *frames = argument;
+	int is_interrupted = 0;
+	const uint64_t address = _Unwind_GetIPInfo(context, &is_interrupted);
+
+	if (address != 0)
+		frames->words[frames->count++] = address + (uint64_t)is_interrupted;
+	return _URC_NO_REASON;
+}
+
+/* libgcc's stack begins with the frames of this handler, and then has the same callers. */
+static void on_trap(int number, siginfo_t *info, void *interrupted)
+{
+	static struct frames ours;
+	static struct frames theirs;
+	greg_t *saved = ((ucontext_t *)interrupted)->uc_mcontext.gregs;
+	static const int order[] = { REG_RAX, REG_RBX, REG_RCX, REG_RDX, REG_RSI, REG_RDI,
+		                     REG_RBP, REG_RSP, REG_RIP, REG_R8,  REG_R9,  REG_R10,
+		                     REG_R11, REG_R12, REG_R13, REG_R14, REG_R15 };
+	uint64_t registers[ARRAY_SIZE(order)];
+	const struct evsel event = { .attr.sample_regs_user = unwinder_register_mask(EM_X86_64) };
+	const struct record record = {
+		.event = &event,
+		/* NOLINTNEXTLINE(performance-no-int-to-ptr) */
+		.sample = { .user_regs = registers,
+		            .stack = (void *)saved[REG_RSP],
+		            .stack_size = 1 << 20 },
+	};
+	const struct unwinder unwinder = { .machine = EM_X86_64, .find_code = find_code };
+	struct stack_copy copy;
+
+	for (size_t i = 0; i < ARRAY_SIZE(order); i++)
+		registers[i] = (uint64_t)saved[order[i]];
+	ours.count = theirs.count = 0;
+	_Unwind_Backtrace(add_frame, &theirs);
+
+	const struct unwind_regs regs = unwinder_start(&unwinder, &record, &copy);
+	const enum stack_end end = unwinder_walk(&unwinder, copy, regs, ours.words, &ours.count);
+
+	ours.words[0]++;
+	trace.steps++;
+	if ((end != STACK_WHOLE || ours.count >= theirs.count ||
+	     memcmp(ours.words, theirs.words + theirs.count - ours.count,
+	            ours.count * sizeof(uint64_t)) != 0) &&
+	    trace.wrong++ == 0)
+		trace.first_wrong = regs.pc;
+	saved[REG_EFL] =
+		trace.is_stepping ? saved[REG_EFL] | TRAP_FLAG : saved[REG_EFL] & ~TRAP_FLAG;
+}
+
+static int compare(const void *left, const void *right)
+{
+	return *(const int *)left - *(const int *)right;
+}
+
+__attribute__((noipa)) static void work(size_t size)
+{
+	_Alignas(128) char text[64];
+	char *more = alloca(size);
+	int numbers[] = { 3, 1, 2 };
+	struct timespec now;
+
+	clock_gettime(CLOCK_MONOTONIC, &now);
+	qsort(numbers, ARRAY_SIZE(numbers), sizeof(*numbers), compare);
+	snprintf(text, sizeof(text), "%d %f", numbers[0], strtod("2.5e3", NULL));
+	snprintf(more, size, "%s", text);
+}
+
+static void step_through_work(int unused)
+{
+	trace.is_stepping = true;
+	raise(SIGTRAP);
+	work(100);
+	trace.is_stepping = false;
+}
+
+static void every_instruction_has_the_stack_that_libgcc_finds(void **state)
+{
+	sigaction(SIGTRAP, &(struct sigaction){ .sa_sigaction = on_trap, .sa_flags = SA_SIGINFO },
+	          NULL);
+	signal(SIGUSR1, step_through_work);
+	/* libgcc must not be interrupted while it sets itself up. */
+	raise(SIGTRAP);
+	step_through_work(0);
+	/* The same below a signal's frame. */
+	raise(SIGUSR1);
+	assert_true(trace.steps > 2000);
+	require(trace.wrong == 0, "%zu of %zu stacks differ, first at %" PRIx64, trace.wrong,
+	        trace.steps, trace.first_wrong);
+}
+
+#endif
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(a_window_has_the_rules_of_the_whole_table),
+		cmocka_unit_test(a_table_with_an_index_out_of_bounds_is_refused),
+#ifdef __x86_64__
+		cmocka_unit_test(every_instruction_has_the_stack_that_libgcc_finds),
+#endif
+	};
+
+	return cmocka_run_group_tests(tests, load_files, unload_files);
+}
