@@ -22,7 +22,8 @@ For a differential flame graph, give the same options to *pmuctl export html*.
 
 *--before* _RANGE_, *--after* _RANGE_
 	The two sides, such as *2h..1h* and *10min..*. See TIMES in *pmuctl*(1). Each
-	grows to the bounds of what is kept, which the output gives.
+	grows to the bounds of what is kept, which the output gives. A note says if they
+	then overlap.
 
 *--input* _FILE_
 	A perf.data file, or one of *pmuctl export history*. Of two, the first is the
@@ -85,7 +86,8 @@ Each side is summed into about 32 steps at most. An event's rate, or a metric, i
 if its mean moved by 5% or more, and by more than its steps vary. That is Welch's t-test
 at the level of 1 in 100, divided by the number of series, with an allowance for steps
 that follow each other's lead. Only steps that are _counted_ or _estimated_ are used.
-A series with fewer than three on a side cannot be judged, and is listed apart.
+A series with fewer than three on a side cannot be judged, and is listed apart. So is
+a burst, which fails the test although it triples the mean.
 
 The rank is the relative change times the cgroup's part of that event, so a busy cgroup
 comes before one that is all but idle. A cgroup that only one side has is _absent_ on the

@@ -10,6 +10,10 @@
 #define FALSE_ALARM_CHANCE 0.01
 /* A smaller change, as a part of the larger value, is of no interest however sure it is. */
 #define CHANGE_MIN 0.05
+/* A burst makes the mean three times what it is on the other side, and is not tiny. */
+#define BURST_CHANGE_MIN (2.0 / 3)
+#define BURST_EVENTS_MIN 1000
+#define BURST_NS_PER_S_MIN 1e7
 /* An interval is used if it has this much of its length inside the window. */
 #define INSIDE_MIN 0.9
 
@@ -20,7 +24,7 @@ enum {
 enum series_verdict {
 	VERDICT_CHANGED,
 	VERDICT_SAME,
-	/* There are too few intervals with a whole value. */
+	/* There are too few intervals with a whole value, or the change is in too few of them. */
 	VERDICT_UNSURE,
 };
 
@@ -142,14 +146,31 @@ static double relative_change(const struct series_pair *pair)
 	return before == after ? 0 : fabs(after - before) / MAX(fabs(before), fabs(after));
 }
 
-static bool lacks_cgroup(const struct counter_comparison *comparison,
-                         const struct series_pair *pair)
+/* A cgroup that came or went is a change, which its first counter shows once. */
+static enum series_verdict judge_one_sided(const struct counter_comparison *comparison,
+                                           const struct series_pair *pair)
 {
 	const struct series_set *set = &comparison->sets[pair->side];
-	const struct series_owner *owner = series_owner_of(set, pair->series[pair->side]);
+	const struct time_series *series = pair->series[pair->side];
+	const struct time_series *first = series_first_of(set, series_owner_of(set, series));
+	const bool is_shown = series == first || comparison->options->names->count > 0;
 
-	return !find_counterpart(comparison->sets, pair->side,
-	                         hashmap_at(&set->series, owner->first_series));
+	if (find_counterpart(comparison->sets, pair->side, first))
+		return VERDICT_UNSURE;
+	return is_shown && series->mean.value > 0 ? VERDICT_CHANGED : VERDICT_SAME;
+}
+
+/* A single burst fails the test however large it is, but must not pass for no change. */
+static bool is_burst(const struct series_pair *pair)
+{
+	const struct time_series *before = pair->series[SIDE_BEFORE];
+	const struct time_series *after = pair->series[SIDE_AFTER];
+	const struct time_series *larger = mean_or_0(after) > mean_or_0(before) ? after : before;
+
+	if (larger->is_metric || relative_change(pair) < BURST_CHANGE_MIN)
+		return false;
+	return text_equal(larger->unit, "ns") ? larger->mean.value >= BURST_NS_PER_S_MIN
+	                                      : larger->total >= BURST_EVENTS_MIN;
 }
 
 static enum series_verdict judge(struct counter_comparison *comparison,
@@ -157,41 +178,30 @@ static enum series_verdict judge(struct counter_comparison *comparison,
 {
 	struct measured_side sides[N_SIDES];
 
-	/* A cgroup that came or went is a change, which its first counter shows once. */
-	if (!pair->series[!pair->side]) {
-		const struct series_set *set = &comparison->sets[pair->side];
-		const struct time_series *series = pair->series[pair->side];
-		const bool is_first =
-			series ==
-			hashmap_at(&set->series, series_owner_of(set, series)->first_series);
-
-		if (!lacks_cgroup(comparison, pair))
-			return VERDICT_UNSURE;
-		return (is_first || comparison->options->names->count > 0) && series->mean.value > 0
-		               ? VERDICT_CHANGED
-		               : VERDICT_SAME;
-	}
+	if (!pair->series[!pair->side])
+		return judge_one_sided(comparison, pair);
+	if (!isfinite(pair->series[SIDE_BEFORE]->mean.value + pair->series[SIDE_AFTER]->mean.value))
+		return VERDICT_UNSURE;
+	if (relative_change(pair) < CHANGE_MIN)
+		return VERDICT_SAME;
 	for (enum diff_side side = 0; side < N_SIDES; side++) {
 		sides[side] = collect(comparison, side, pair->series[side],
 		                      &comparison->options->windows[side]);
 		if (sides[side].count < INTERVALS_MIN)
 			sides[side] = collect(comparison, side, pair->series[side], NULL);
+		if (sides[side].count < INTERVALS_MIN)
+			return VERDICT_UNSURE;
 	}
-	if (sides[SIDE_BEFORE].count < INTERVALS_MIN || sides[SIDE_AFTER].count < INTERVALS_MIN)
-		return relative_change(pair) < CHANGE_MIN ? VERDICT_SAME : VERDICT_UNSURE;
-	if (relative_change(pair) >= CHANGE_MIN &&
-	    significance_of_means(sides) < FALSE_ALARM_CHANCE / (double)comparison->n_pairs)
+	if (significance_of_means(sides) < FALSE_ALARM_CHANCE / (double)comparison->n_pairs)
 		return VERDICT_CHANGED;
-	return VERDICT_SAME;
+	return is_burst(pair) ? VERDICT_UNSURE : VERDICT_SAME;
 }
 
 /* The counter that says how much a series matters: itself, or for a metric its cgroup's first. */
 static const struct time_series *measure_of(const struct series_set *set,
                                             const struct time_series *series)
 {
-	return series->is_metric
-	               ? hashmap_at(&set->series, series_owner_of(set, series)->first_series)
-	               : series;
+	return series->is_metric ? series_first_of(set, series_owner_of(set, series)) : series;
 }
 
 /*

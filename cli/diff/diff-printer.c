@@ -216,8 +216,8 @@ int diff_print_counters(const json_t *diff)
 	static const char headings[] = "CHANGE\tBEFORE\tAFTER\tNAME\tPROFILE\tCGROUP";
 	static const struct report_section sections[] = {
 		{ "counters", "Changed", "rrrlls", headings, add_counter_row },
-		{ "unsure", "Cannot be judged, with fewer than 3 counted intervals on a side",
-		  "rrrlls", headings, add_counter_row },
+		{ "unsure", "Cannot be judged: too few intervals, or a burst", "rrrlls", headings,
+		  add_counter_row },
 	};
 	struct report_view view = { diff, .width = table_screen_width() };
 	const bool has_rows = member_size(diff, "counters") + member_size(diff, "unsure") > 0;

@@ -196,12 +196,22 @@ static void write_rows(struct report_comparison *comparison, const struct compar
 	json_end_object(&comparison->omitted);
 }
 
-/*
- * Writes the rows of a table whose shares changed. If work is not 0, writes instead those whose
- * shares did not, but whose rates moved that way.
- */
-static void write_table(struct report_comparison *comparison, size_t index, const char *key,
-                        int work)
+static struct changed_row describe_row(const struct report_comparison *comparison,
+                                       const struct tally *tally, const struct tally_row *row,
+                                       double threshold)
+{
+	struct changed_row changed = { .row = row };
+	struct sampled_side sides[N_SIDES];
+
+	get_sides(comparison, tally, row->sums, sides);
+	for (size_t i = 0; i < N_SIDES; i++)
+		changed.shares[i] = sides[i].whole.events > 0 ? share_of(&sides[i]) : (double)NAN;
+	changed.work = judge_rate(sides, threshold);
+	return changed;
+}
+
+/* Writes the rows of a table whose shares changed. */
+static void write_shares(struct report_comparison *comparison, size_t index)
 {
 	const struct compared_table *table = comparison->tables[index];
 	const struct tally *tally = &comparison->tallies[index];
@@ -209,35 +219,44 @@ static void write_table(struct report_comparison *comparison, size_t index, cons
 	size_t count = 0;
 
 	for (size_t i = 0; rows && i < tally->rows.count; i++) {
-		struct changed_row changed = { .row = hashmap_at(&tally->rows, i) };
-		const bool is_by_rate = work != 0;
-		struct sampled_side sides[N_SIDES];
+		const struct tally_row *row = hashmap_at(&tally->rows, i);
 
-		if (changed.row->is_merged ||
-		    has_share_changed(comparison, index, changed.row) == is_by_rate)
-			continue;
-		get_sides(comparison, tally, changed.row->sums, sides);
-		for (size_t side = 0; side < N_SIDES; side++)
-			changed.shares[side] =
-				sides[side].whole.events > 0 ? share_of(&sides[side]) : (double)NAN;
-		changed.work =
-			judge_rate(sides, is_by_rate ? comparison->threshold : FALSE_ALARM_CHANCE);
-		if (is_by_rate && changed.work != work)
+		if (row->is_merged || !has_share_changed(comparison, index, row))
 			continue;
 
+		struct changed_row changed =
+			describe_row(comparison, tally, row, FALSE_ALARM_CHANCE);
 		const double gain = changed.shares[SIDE_AFTER] - changed.shares[SIDE_BEFORE];
 
-		if (is_by_rate) {
-			changed.size = sides[work > 0].part.events;
-		} else {
-			changed.size = gain > 0 ? gain * GAIN_WEIGHT : -gain;
-			changed.is_displaced = table->has_rates && changed.work * gain <= 0;
-		}
+		changed.size = gain > 0 ? gain * GAIN_WEIGHT : -gain;
+		changed.is_displaced = table->has_rates && changed.work * gain <= 0;
 		rows[count++] = changed;
 	}
 	if (rows)
-		write_rows(comparison, table, key, rows, count);
+		write_rows(comparison, table, table->key, rows, count);
 	comparison->out.failed |= !rows || tally->failed;
+}
+
+/* Writes the functions whose shares did not change, but whose rates moved as that of all did. */
+static void write_rates(struct report_comparison *comparison, int work)
+{
+	const struct tally *tally = &comparison->tallies[0];
+	_cleanup_free_ struct changed_row *rows = calloc(tally->rows.count + 1, sizeof(*rows));
+	size_t count = 0;
+
+	for (size_t i = 0; rows && work != 0 && i < tally->rows.count; i++) {
+		const struct tally_row *row = hashmap_at(&tally->rows, i);
+		struct changed_row changed =
+			describe_row(comparison, tally, row, comparison->threshold);
+
+		changed.size = row->sums[work > 0 ? SIDE_AFTER : SIDE_BEFORE].events;
+		if (!row->is_merged && changed.work == work &&
+		    !has_share_changed(comparison, 0, row))
+			rows[count++] = changed;
+	}
+	if (rows)
+		write_rows(comparison, comparison->tables[0], "rates", rows, count);
+	comparison->out.failed |= !rows;
 }
 
 static void copy_member(struct buffer *out, const json_t *object, const char *key)
@@ -285,7 +304,10 @@ static double find_detectable(const struct report_comparison *comparison)
 		const double share = (low + high) / 2;
 
 		sides[SIDE_AFTER].part.events = share * sides[SIDE_AFTER].whole.events;
-		*(significance_of_shares(sides) < comparison->threshold ? &high : &low) = share;
+		if (significance_of_shares(sides) < comparison->threshold)
+			high = share;
+		else
+			low = share;
 	}
 	return high <= 1 ? MAX(high, SHARE_CHANGE_MIN) : (double)NAN;
 }
@@ -374,11 +396,8 @@ json_t *report_diff(enum sample_kind kind, const json_t *before, const json_t *a
 	write_work(&comparison, work, out);
 	json_write_float(out, "detectable", find_detectable(&comparison));
 	for (size_t i = 0; i < comparison.n_tables; i++)
-		write_table(&comparison, i, comparison.tables[i]->key, 0);
-	if (work != 0)
-		write_table(&comparison, 0, "rates", work);
-	else
-		json_write_raw(out, "rates", "[]");
+		write_shares(&comparison, i);
+	write_rates(&comparison, work);
 	json_begin_array(out, "omitted");
 	buffer_puts(out, buffer_text(&comparison.omitted));
 	json_end_array(out);

@@ -63,16 +63,11 @@ static void write_owner(const struct series_set *set, const struct series_owner 
 	json_end_object(out);
 }
 
-static double total_of(const struct series_set *set, const struct series_owner *owner)
-{
-	return ((const struct time_series *)hashmap_at(&set->series, owner->first_series))->total;
-}
-
 static int busiest_first(const void *left, const void *right, void *set)
 {
 	const struct series_owner *a = *(const struct series_owner *const *)left;
 	const struct series_owner *b = *(const struct series_owner *const *)right;
-	const double excess = total_of(set, b) - total_of(set, a);
+	const double excess = series_first_of(set, b)->total - series_first_of(set, a)->total;
 
 	return (excess > 0) - (excess < 0) ?: (a > b) - (a < b);
 }

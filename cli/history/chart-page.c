@@ -117,10 +117,8 @@ static int compare_tables(const struct chart_page *page, const struct time_serie
 /* A cgroup ranks by the sum of a counter, and for a metric by that of its first counter. */
 static double weight_of(const struct series_set *set, const struct time_series *series)
 {
-	const struct time_series *first =
-		hashmap_at(&set->series, series_owner_of(set, series)->first_series);
-
-	return series->is_metric ? first->total : series->total;
+	return (series->is_metric ? series_first_of(set, series_owner_of(set, series)) : series)
+	        ->total;
 }
 
 static int compare_rows(const void *left, const void *right, void *userdata)
@@ -128,10 +126,13 @@ static int compare_rows(const void *left, const void *right, void *userdata)
 	const struct chart_page *page = userdata;
 	const struct time_series *a = *(const struct time_series *const *)left;
 	const struct time_series *b = *(const struct time_series *const *)right;
-	const double excess =
-		page->is_overview ? weight_of(page->set, b) - weight_of(page->set, a) : 0;
+	const int order = compare_tables(page, a, b);
 
-	return compare_tables(page, a, b) ?: (excess > 0) - (excess < 0) ?: (a > b) - (a < b);
+	if (order != 0)
+		return order;
+	if (page->is_overview && weight_of(page->set, a) != weight_of(page->set, b))
+		return weight_of(page->set, a) > weight_of(page->set, b) ? -1 : 1;
+	return (a > b) - (a < b);
 }
 
 /* The series that stands for a cgroup among many: its first that has any value. */

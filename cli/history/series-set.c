@@ -205,19 +205,35 @@ static void compute_mean(const struct series_set *set, struct time_series *serie
 		                              seconds > 0 ? state : last_state, true };
 }
 
-static size_t count_namesakes(const struct pmud_snapshot *whole, size_t index)
+static const char *name_of(const struct pmud_reading *reading)
+{
+	return reading->cgroup ?: reading->device;
+}
+
+/* Whether another cgroup had the same path and profile. Readings are sorted by path. */
+static bool has_namesake(const struct pmud_snapshot *whole, size_t index)
 {
 	const struct pmud_reading *reading = &whole->readings[index].public;
-	size_t count = 0;
+	size_t i = index;
 
-	for (size_t i = 0; reading->cgroup && i < whole->n_readings; i++) {
-		const struct pmud_reading *other = &whole->readings[i].public;
+	while (i > 0 && text_equal(name_of(&whole->readings[i - 1].public), name_of(reading)))
+		i--;
+	for (; i < whole->n_readings &&
+	       text_equal(name_of(&whole->readings[i].public), name_of(reading));
+	     i++)
+		if (i != index && text_equal(whole->readings[i].public.profile, reading->profile))
+			return true;
+	return false;
+}
 
-		count += i != index && other->cgroup &&
-		         text_equal(other->cgroup, reading->cgroup) &&
-		         text_equal(other->profile, reading->profile);
-	}
-	return count;
+static void set_metric_mean(struct time_series *series, const struct pmud_metric *metric)
+{
+	if (!series || !isfinite(metric->value))
+		return;
+	series->mean = (struct series_point){ metric->value * metric->scale, .is_present = true };
+	for (size_t i = 0; i < series->n_points; i++)
+		series->mean.state =
+			series_worse_state(series->mean.state, series->points[i].state);
 }
 
 /* Takes the means of the metrics from an interval that is the whole window. */
@@ -227,24 +243,15 @@ static int set_metric_means(void *userdata, const struct pmud_snapshot *whole)
 
 	for (size_t i = 0; i < whole->n_readings; i++) {
 		const struct decoded_reading *reading = &whole->readings[i];
-		const struct series_owner *owner =
-			series_set_find_owner(set, reading->public.profile,
-		                              reading->public.cgroup ?: reading->public.device);
-		const size_t n_metrics = count_namesakes(whole, i) == 0 ? reading->n_metrics : 0;
+		const struct series_owner *owner = series_set_find_owner(
+			set, reading->public.profile, name_of(&reading->public));
 
-		for (const struct pmud_metric *metric = reading->metrics;
-		     metric < reading->metrics + n_metrics; metric++) {
-			struct time_series *series = (struct time_series *)series_set_find(
-				set, owner, metric->name, true);
-
-			if (!series || !isfinite(metric->value))
-				continue;
-			series->mean = (struct series_point){ metric->value * metric->scale,
-				                              .is_present = true };
-			for (size_t j = 0; j < series->n_points; j++)
-				series->mean.state = series_worse_state(series->mean.state,
-				                                        series->points[j].state);
-		}
+		if (has_namesake(whole, i))
+			continue;
+		for (size_t j = 0; j < reading->n_metrics; j++)
+			set_metric_mean((struct time_series *)series_set_find(
+						set, owner, reading->metrics[j].name, true),
+			                &reading->metrics[j]);
 	}
 	return 0;
 }

@@ -49,7 +49,7 @@ struct series_owner {
 	const char *profile;
 	/* A cgroup's path, or a device. */
 	const char *name;
-	/* The index of its first series, which tells how busy it is. */
+	/* The index of its first series. */
 	uint32_t first_series;
 };
 
@@ -89,6 +89,13 @@ static inline const struct series_owner *series_owner_of(const struct series_set
                                                          const struct time_series *series)
 {
 	return hashmap_at(&set->owners, series->owner);
+}
+
+/* The owner's first counter, which tells how busy it is. */
+static inline const struct time_series *series_first_of(const struct series_set *set,
+                                                        const struct series_owner *owner)
+{
+	return hashmap_at(&set->series, owner->first_series);
 }
 
 struct series_point series_at(const struct time_series *series, size_t interval);

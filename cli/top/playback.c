@@ -129,15 +129,26 @@ int playback_init(struct playback *playback, const struct invocation *invocation
 	playback->request.step_ns = invocation->interval_ms * NS_PER_MS;
 
 	int r = go_to(playback, time_ns, &answer, error);
+	const bool is_recent = !invocation->input && time_ns >= answer.newest_ns &&
+	                       time_ns - answer.newest_ns < RECENT_NS;
 
-	if (r == 0 && answer.newest_ns > 0 &&
-	    (invocation->at_ns == 0 ||
-	     (time_ns >= answer.newest_ns && time_ns - answer.newest_ns < RECENT_NS &&
-	      !invocation->input)))
+	if (r == 0 && answer.newest_ns > 0 && (invocation->at_ns == 0 || is_recent))
 		r = go_near(playback, answer.newest_ns, false, error);
 	if (r == 0)
 		return explain_gap(playback, time_ns, &answer, error);
 	return MIN(r, 0);
+}
+
+/* A moment of the interval that a move leads to. The very next one may have another length. */
+static uint64_t target_of(const struct playback *playback, int64_t distance_ns)
+{
+	const uint64_t length_ns = playback->to_ns - playback->from_ns;
+	const uint64_t middle_ns = playback->from_ns + length_ns / 2;
+
+	if ((uint64_t)llabs(distance_ns) <= length_ns)
+		return distance_ns > 0 ? playback->to_ns : earlier_by(playback->from_ns, 1);
+	return distance_ns > 0 ? middle_ns + (uint64_t)distance_ns
+	                       : earlier_by(middle_ns, (uint64_t)-distance_ns);
 }
 
 int playback_move(struct playback *playback, int64_t intervals, int64_t span_ns,
@@ -145,16 +156,10 @@ int playback_move(struct playback *playback, int64_t intervals, int64_t span_ns,
 {
 	_cleanup_(history_answer_deinit) struct history_answer answer = {};
 	const uint64_t old_from_ns = playback->from_ns;
-	const uint64_t length_ns = playback->to_ns - playback->from_ns;
-	const int64_t distance_ns = intervals * (int64_t)length_ns + span_ns;
-	const uint64_t beyond_ns =
-		(uint64_t)llabs(distance_ns) - MIN(length_ns, (uint64_t)llabs(distance_ns));
+	const int64_t distance_ns =
+		intervals * (int64_t)(playback->to_ns - playback->from_ns) + span_ns;
+	const uint64_t time_ns = target_of(playback, distance_ns);
 	const bool is_later = distance_ns > 0;
-	/* One interval leads to the very next, whose length may be another. */
-	const uint64_t time_ns =
-		is_later ? playback->to_ns + beyond_ns + (beyond_ns > 0) * length_ns / 2
-			 : earlier_by(playback->from_ns,
-	                              1 + beyond_ns + (beyond_ns > 0) * length_ns / 2);
 	int r = go_to(playback, time_ns, &answer, error);
 
 	if (r == 0)

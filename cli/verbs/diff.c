@@ -6,11 +6,13 @@
 #include "cli/diff/diff-sides.h"
 #include "cli/diff/report-diff.h"
 #include "cli/report/fetch.h"
-#include "lib/base/error.h"
+#include "lib/base/array.h"
 
 enum {
 	TABLE_ROWS = 10,
 	COUNTER_ROWS = 30,
+	/* Sides that share less than a tenth of the shorter get no note. */
+	OVERLAP_PARTS = 10,
 	/* The rows of branches are added up by function. Three tables of so many fit in a reply. */
 	BRANCH_ROWS = 4000
 };
@@ -35,6 +37,29 @@ static void diff_run_deinit(struct diff_run *run)
 static size_t rows_max(const struct invocation *invocation, size_t rows_of_text)
 {
 	return invocation->limit > 0 || invocation->json ? invocation->limit : rows_of_text;
+}
+
+/*
+ * Old data is kept in long windows, so two ranges may grow into each other. What they then have in
+ * common hides part of the change, and the user must know.
+ */
+static int note_overlap(const struct invocation *invocation, json_t *diff)
+{
+	const json_t *before = json_object_get(diff, "before");
+	const json_t *after = json_object_get(diff, "after");
+	const int64_t common_ns =
+		MIN(member_integer(before, "toNs"), member_integer(after, "toNs")) -
+		MAX(member_integer(before, "fromNs"), member_integer(after, "fromNs"));
+	const int64_t shorter_ns =
+		MIN(member_integer(before, "durationNs"), member_integer(after, "durationNs"));
+
+	if (invocation->inputs.count == N_SIDES || common_ns <= shorter_ns / OVERLAP_PARTS)
+		return 0;
+	return json_array_insert_new(
+		json_object_get(diff, "notes"), 0,
+		json_sprintf("The two sides, as they are kept, have %s in common, so changes look "
+	                     "smaller than they are. Choose ranges further apart.",
+	                     number_span((double)common_ns).text));
 }
 
 /* A damaged file is compared for what is whole in it, and then makes the command fail. */
@@ -74,7 +99,7 @@ static int diff_samples(struct diff_run *run, enum sample_kind kind)
 		report_diff(kind, run->reports[SIDE_BEFORE], run->reports[SIDE_AFTER],
 	                    rows_max(invocation, TABLE_ROWS));
 
-	if (!diff)
+	if (!diff || note_overlap(invocation, diff) < 0)
 		return output_failure("out of memory");
 	return (invocation->json ? output_json(diff) : diff_print_samples(kind, diff)) ?: status;
 }
@@ -118,7 +143,7 @@ static int diff_counters(struct diff_run *run)
 
 	_cleanup_json_ json_t *diff = counter_diff(run->sets, &options);
 
-	if (!diff)
+	if (!diff || note_overlap(invocation, diff) < 0)
 		return output_failure("out of memory");
 	return invocation->json ? output_json(diff) : diff_print_counters(diff);
 }

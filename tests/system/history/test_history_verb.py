@@ -151,6 +151,15 @@ def test_counters_are_judged_by_their_own_variation(ask, mock_daemon):
     assert "/big" in [row["cgroup"] for row in brief["unsure"]] and len(brief["counters"]) == 1
 
 
+def test_a_burst_and_sides_that_overlap_do_not_pass_for_no_change(ask, mock_daemon):
+    serve_history(
+        mock_daemon, [interval(i, reading("/a", faults=(i == 7) * 50000)) for i in range(10)]
+    )
+    text = ask("diff", "counters", "--before", span(0, 5), "--after", span(3, 10)).stdout
+    assert re.search(r"Cannot be judged.*\n.*\n +0 +714 +faults/s", text) and "Nothing" not in text
+    assert "have 20s in common" in text
+
+
 def test_top_prints_the_intervals_from_a_time_on(ask, varied):
     words = "top", "--at", f"@{START + 35}", "--count", "2"
     assert list(map(json.loads, ask("--json", *words).stdout.splitlines())) == varied[3:5]
