@@ -15,4 +15,5 @@
 	%D%/row-list.c %D%/row-list.h \
 	%D%/screen.c %D%/screen.h \
 	%D%/terminal.c %D%/terminal.h \
-	%D%/watch-stream.c %D%/watch-stream.h
+	%D%/watch-stream.c %D%/watch-stream.h \
+	%D%/why-fetcher.c %D%/why-fetcher.h

@@ -248,6 +248,21 @@ static void write_mispredictions(struct page_writer *writer)
 	write_report_table(writer, &spec);
 }
 
+static void write_why(struct page_writer *writer)
+{
+	const struct why_fetcher *why = writer->why;
+	const char *message = text_after(buffer_text(&why->text), "pmuctl: ");
+	_cleanup_free_ char *failure = message ? strdup(message) : NULL;
+
+	writer->failed |= why->text.failed;
+	if (why->fd >= 0)
+		write_paragraph(writer, "Finding out. Without a history, that takes five seconds.");
+	else if (failure)
+		write_paragraph(writer, text_trim(failure));
+	else
+		fputs(buffer_text(&why->text), writer->out);
+}
+
 static void write_overview(struct page_writer *writer)
 {
 	write_functions(writer);
@@ -267,6 +282,7 @@ int detail_page_write(struct page_writer *writer, enum detail_page page)
 		[PAGE_FUNCTIONS] = write_functions,
 		[PAGE_MEMORY] = write_memory,
 		[PAGE_MISPREDICTIONS] = write_mispredictions,
+		[PAGE_WHY] = write_why,
 	};
 
 	writer->is_brief = page == PAGE_OVERVIEW;

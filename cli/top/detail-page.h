@@ -6,6 +6,7 @@
 
 #include "cli/top/model.h"
 #include "cli/top/report-fetcher.h"
+#include "cli/top/why-fetcher.h"
 
 enum detail_page {
 	PAGE_OVERVIEW,
@@ -13,6 +14,7 @@ enum detail_page {
 	PAGE_FUNCTIONS,
 	PAGE_MEMORY,
 	PAGE_MISPREDICTIONS,
+	PAGE_WHY,
 	N_PAGES
 };
 
@@ -22,6 +24,7 @@ struct page_writer {
 	bool is_device;
 	const struct model *model;
 	const struct report_fetcher *fetcher;
+	const struct why_fetcher *why;
 
 	FILE *out;
 	int width;

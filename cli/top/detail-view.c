@@ -24,6 +24,7 @@ static const char *const titles[N_PAGES] = {
 	[PAGE_FUNCTIONS] = "3 Functions",
 	[PAGE_MEMORY] = "4 Memory",
 	[PAGE_MISPREDICTIONS] = "5 Mispredictions",
+	[PAGE_WHY] = "6 Why",
 };
 
 int detail_view_open(struct detail_view *view, const struct row_list_entry *entry, bool is_device)
@@ -42,6 +43,29 @@ void detail_view_close(struct detail_view *view)
 {
 	free(TAKE(view->name));
 	report_fetcher_close(&view->fetcher);
+	why_fetcher_close(&view->why);
+}
+
+/* The last minute is the verb's own default, with which it also works without a history. */
+static void ask_why(struct detail_view *view)
+{
+	struct time_window window = report_fetcher_window(&view->fetcher);
+
+	if (view->page != PAGE_WHY)
+		return;
+	if (window.to_ns == 0 && view->span > 0)
+		window = time_window_last(window.span_ns > 0 ? window.span_ns : UINT64_MAX);
+	why_fetcher_start(&view->why, view->fetcher.invocation, view->fetcher.pattern, window,
+	                  COLS);
+}
+
+static int fetch_again(struct detail_view *view)
+{
+	const int r = report_fetcher_open(&view->fetcher, view->name, spans[view->span].ms);
+
+	if (r >= 0)
+		ask_why(view);
+	return r;
 }
 
 int detail_view_set_time(struct detail_view *view, uint64_t until_ns)
@@ -49,13 +73,14 @@ int detail_view_set_time(struct detail_view *view, uint64_t until_ns)
 	view->fetcher.until_ns = until_ns;
 	if (!view->name || view->is_device)
 		return 0;
-	return report_fetcher_open(&view->fetcher, view->name, spans[view->span].ms);
+	return fetch_again(view);
 }
 
 int detail_view_handle_key(struct detail_view *view, int key)
 {
 	const int step = key_tab_step(key) + key_horizontal_step(key);
-	const bool is_number = key >= '1' && key < '1' + N_PAGES;
+	const int number = key == 'y' ? PAGE_WHY : key - '1';
+	const bool is_number = number >= 0 && number < N_PAGES;
 
 	if (key == KEY_ESCAPE || key == 'q' || key_is_backspace(key)) {
 		detail_view_close(view);
@@ -63,12 +88,13 @@ int detail_view_handle_key(struct detail_view *view, int key)
 		return 0;
 	} else if (key == 'w') {
 		view->span = (view->span + 1) % ARRAY_SIZE(spans);
-		return report_fetcher_open(&view->fetcher, view->name, spans[view->span].ms);
+		return fetch_again(view);
 	} else if (step != 0 || is_number) {
-		const int page = is_number ? key - '1' : (int)view->page + step + N_PAGES;
+		const int page = is_number ? number : (int)view->page + step + N_PAGES;
 
 		view->page = (enum detail_page)(page % N_PAGES);
 		view->pager = (struct pager){};
+		ask_why(view);
 	}
 	return 0;
 }
@@ -79,13 +105,10 @@ int detail_view_draw(struct detail_view *view, const struct model *model)
 	_cleanup_free_ char *text = NULL;
 	size_t length = 0;
 	FILE *out = open_memstream(&text, &length);
-	struct page_writer writer = { view->name,
-		                      view->is_device,
-		                      model,
-		                      &view->fetcher,
-		                      .out = out,
-		                      .width = COLS,
-		                      .height = LINES - FIRST_LINE - 1 };
+	struct page_writer writer = { view->name,    view->is_device,
+		                      model,         &view->fetcher,
+		                      &view->why,    .out = out,
+		                      .width = COLS, .height = LINES - FIRST_LINE - 1 };
 	char keys[96];
 
 	if (!out)

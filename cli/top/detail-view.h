@@ -16,6 +16,7 @@ struct detail_view {
 	size_t span;
 	struct pager pager;
 	struct report_fetcher fetcher;
+	struct why_fetcher why;
 };
 
 int detail_view_open(struct detail_view *view, const struct row_list_entry *entry, bool is_device);

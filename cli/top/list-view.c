@@ -322,7 +322,7 @@ void list_view_draw(struct list_view *view)
 		          view->filter);
 	else
 		draw_line(LINES - 1, STYLE_BAR,
-		          "? help  q quit  Enter open  / filter  <> sort  t %s  %s%s",
+		          "? help  q quit  Enter open  y why  / filter  <> sort  t %s  %s%s",
 		          view->options.as_tree ? "list" : "tree",
 		          view->is_past ? "[] {} () time" : "p pause",
 		          view->model->n_tables > 1 ? "  Tab profile" : "");

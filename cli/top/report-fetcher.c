@@ -46,7 +46,7 @@ uint64_t report_fetcher_deadline(const struct report_fetcher *fetcher, bool paus
 	return !fetcher->pattern || is_idle ? UINT64_MAX : fetcher->deadline_ns;
 }
 
-static struct time_window window_of(const struct report_fetcher *fetcher)
+struct time_window report_fetcher_window(const struct report_fetcher *fetcher)
 {
 	const uint64_t span_ns = fetcher->span_ms * NS_PER_MS;
 
@@ -66,7 +66,7 @@ static json_t *read_from_file(const struct report_fetcher *fetcher, enum sample_
 	const struct report_options options = { .kind = kind, .rows = ROWS_MAX };
 	struct invocation invocation = *fetcher->invocation;
 
-	invocation.window = window_of(fetcher);
+	invocation.window = report_fetcher_window(fetcher);
 	if (report_fetch(&invocation, fetcher->pattern, &options, &text, error) < 0)
 		return NULL;
 	return json_loadb(text.data, text.length, 0, NULL);
@@ -76,7 +76,7 @@ static int request_report(struct report_fetcher *fetcher, const char *method,
                           struct pmud_error *error)
 {
 	_cleanup_(buffer_deinit) struct buffer parameters = {};
-	const struct time_window window = window_of(fetcher);
+	const struct time_window window = report_fetcher_window(fetcher);
 
 	json_begin_object(&parameters, NULL);
 	json_write_string(&parameters, "cgroup", fetcher->pattern);

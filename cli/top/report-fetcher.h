@@ -42,3 +42,6 @@ void report_fetcher_close(struct report_fetcher *fetcher);
  */
 void report_fetcher_advance(struct report_fetcher *fetcher, bool paused);
 uint64_t report_fetcher_deadline(const struct report_fetcher *fetcher, bool paused);
+
+/* The time that the reports cover. For the present, only span_ns is set. */
+struct time_window report_fetcher_window(const struct report_fetcher *fetcher);

@@ -23,7 +23,7 @@ static const char help[] =
 	"  /                 filter by words or globs; !WORD leaves out; Esc clears\n"
 	"  Tab               the next profile, or the next page of a cgroup\n"
 	"  Enter             a cgroup's functions, memory levels and mispredictions\n"
-	"  w                 how far back those samples go\n"
+	"  y, w              why it is slow; how far back that and the samples go\n"
 	"  p, Space          pause\n"
 	"  [ ]  { }  ( )     with --at: back or forward by an interval, 5 minutes, an hour\n"
 	"  q                 go back, or quit\n"
@@ -135,6 +135,16 @@ static bool add_move(struct top_screen *screen, int key)
 	return false;
 }
 
+/* Opens the selected row, and for the key y goes on to its page on why it is slow. */
+static int open_selection(struct top_screen *screen, int key)
+{
+	const struct list_view *list = &screen->list;
+	const int r = detail_view_open(&screen->detail, list_view_selection(list),
+	                               list->table->of_devices);
+
+	return r >= 0 && key == 'y' ? detail_view_handle_key(&screen->detail, key) : r;
+}
+
 static int handle_key(struct top_screen *screen, int key)
 {
 	struct list_view *list = &screen->list;
@@ -155,9 +165,9 @@ static int handle_key(struct top_screen *screen, int key)
 		return detail_view_handle_key(&screen->detail, key);
 	else if (is_command && key == 'q')
 		screen->should_quit = true;
-	else if (is_command && key_is_enter(key) && list->table && list_view_selection(list))
-		return detail_view_open(&screen->detail, list_view_selection(list),
-		                        list->table->of_devices);
+	else if (is_command && (key_is_enter(key) || key == 'y') && list->table &&
+	         list_view_selection(list))
+		return open_selection(screen, key);
 	else
 		return list_view_handle_key(list, key);
 	return 0;
@@ -235,6 +245,7 @@ static int run_loop(struct top_screen *screen, struct pmud_error *error)
 			{ .fd = screen->stream ? screen->stream->connection.fd : -1,
 			  .events = POLLIN },
 			{ .fd = fetcher->connection.fd, .events = POLLIN },
+			{ .fd = screen->detail.why.fd, .events = POLLIN },
 		};
 		const uint64_t deadline_ns =
 			MIN(screen->stream ? watch_stream_deadline(screen->stream) : UINT64_MAX,
@@ -252,6 +263,7 @@ static int run_loop(struct top_screen *screen, struct pmud_error *error)
 			if (handle_key(screen, key) < 0)
 				return error_oom(error);
 		report_fetcher_advance(fetcher, screen->is_paused);
+		why_fetcher_advance(&screen->detail.why);
 		event = screen->stream ? poll_stream(screen, error) : move_in_time(screen, error);
 		if (event < 0)
 			return event;
@@ -269,6 +281,7 @@ int screen_run(struct watch_stream *stream, struct playback *playback,
 		.list = { .model = &screen.model, .is_past = playback },
 		.detail.fetcher = { VARLINK_EMPTY, invocation,
 		                    .until_ns = playback ? playback->to_ns : 0 },
+		.detail.why = WHY_FETCHER_EMPTY,
 	};
 	struct pmud_error error;
 

@@ -297,7 +297,7 @@ static int gather_window(struct evidence *evidence, const char *cgroup)
 	if (!is_given)
 		return measure_window(evidence, cgroup, DEFAULT_MEASURE_NS);
 	return output_failure("%s%s", error.message,
-	                      r == -EREMOTEIO ? "; --for measures the time to come" : "");
+	                      r == -ENOMEDIUM ? "; --for measures the time to come" : "");
 }
 
 static int gather_past(struct evidence *evidence)

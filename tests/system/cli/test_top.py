@@ -5,6 +5,7 @@ import os
 import re
 import shlex
 import signal
+import time
 from pathlib import Path
 
 import pytest
@@ -456,3 +457,18 @@ def test_functions_of_memory_samples_say_that_they_are_the_loads(terminal, mock_
     terminal.press("Enter", "3")
     text = terminal.shows("by loads", "took at least 50 cycles: 30 samples", "MISS LATENCY")
     assert re.search(r"75\.0%.* hot", text), text
+
+
+def test_y_says_why_the_selected_cgroup_is_slow(terminal, mock_daemon):
+    times = {"cpu-clock": 10**9, "run-delay": 3 * 10**9}
+    slow = reading("/a.slice/high", **{k: {"value": ns, "unit": "ns"} for k, ns in times.items()})
+    slow["waits"] = [{"cause": "quota", "ns": 3 * 10**9}]
+    now = time.time_ns()
+    interval = {"fromNs": now - 4 * 10**9, "timeNs": now, "elapsedNs": 4 * 10**9}
+    mock_daemon.replies["Query"] = {"parameters": {"intervals": [interval | {"readings": [slow]}]}}
+    mock_daemon.replies["*"] = {"error": "io.pmud.reports.NotSampled", "parameters": {}}
+    assert re.search(r"50\.0% +150\.0%", show(terminal, mock_daemon, [slow]))
+    terminal.press("y")
+    terminal.shows("[6 Why]", "1. Its tasks were throttled for 3.00 s", "75% of its busy time")
+    terminal.press("q")
+    quits(terminal)

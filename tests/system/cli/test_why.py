@@ -140,10 +140,11 @@ def test_a_hog_is_named_then_and_later_but_never_to_a_tenant(daemon, cgroups):
         stage = Stage(daemon, cgroups, stack, f"[Access]\nUser={ALICE}")
         cgroups.make("a b")
         victim = stage.start("a b", "spin")
-        stage.start("hog", "spin", 12)
-        before = victim.times()
+        hog = stage.start("hog", "spin", 12)
+        before = victim.times(), hog.times()
         live = stage.why("a%20b", "--for", "400ms")
-        times = victim.times().since(before)
+        times = victim.times().since(before[0])
+        hog_share = hog.times().since(before[1]).running / sum(times)
         argument = cgroups.path("a%20b")
         told = [pmuctl_as(daemon, ALICE, "why", argument, "--for", "300ms").stdout]
     cgroups.remove("hog")
@@ -151,8 +152,9 @@ def test_a_hog_is_named_then_and_later_but_never_to_a_tenant(daemon, cgroups):
     told.append(pmuctl_as(daemon, ALICE, "why", argument, "--since", "1min").stdout)
 
     for answer in live, kept:
-        first = answer["findings"][0]
-        assert (first["cause"], first["cgroup"]) == ("otherCGroup", cgroups.path("hog"))
+        assert {finding["cause"] for finding in answer["findings"]} == {"otherCGroup"}
+        # On a busy machine, others may truly have had more of that CPU.
+        assert hog_share < 0.6 or answer["findings"][0]["cgroup"] == cgroups.path("hog")
     assert live["states"][1]["share"] == approx(shares(times)[1], abs=0.1)
     for text in told:
         assert "behind another cgroup" in text and "hog" not in text

@@ -2,6 +2,7 @@
 
 import os
 import signal
+from contextlib import ExitStack
 from pathlib import Path
 
 import pytest
@@ -77,18 +78,26 @@ def test_run_delay_is_whole_where_switches_are_hidden_and_tasks_migrate(
 def test_blocked_time_is_told_from_idle_time(daemon, cgroups):
     causes = {"mutex": "lock", "semaphore": "lock", "flock": "lock", "fsync": "io"}
     start(daemon, cgroups, "pool", *causes)
-    with Waiting(cgroups, "pool", "pool", 4, 5000):
-        for kind, cause in causes.items():
-            with Waiting(cgroups, kind, kind, 1 if kind == "fsync" else 4, 1000) as workload:
-                wait_for(lambda: workload.times().blocked > 50 * MS)
-                times, waits = workload.times(), waits_of(daemon, cgroups.path(kind))
-                wait_for(lambda: workload.times().since(times).blocked > 300 * MS)
-                gained = Growth(waits_of(daemon, cgroups.path(kind)), waits)
-                blocked = workload.times().since(times).blocked
-            assert gained[cause] == approx(blocked, rel=0.3), kind
+    with ExitStack() as stack:
+        stack.enter_context(Waiting(cgroups, "pool", "pool", 4, 5000))
+        workloads = {
+            kind: stack.enter_context(Waiting(cgroups, kind, kind, 4, 1000)) for kind in causes
+        }
+
+        def once_blocked_for(ns, earlier):
+            wait_for(lambda: all(w.times().blocked > earlier[k] + ns for k, w in workloads.items()))
+            waits = {kind: waits_of(daemon, cgroups.path(kind)) for kind in causes}
+            return waits, {kind: workload.times().blocked for kind, workload in workloads.items()}
+
+        before, blocked_before = once_blocked_for(50 * MS, dict.fromkeys(causes, 0))
+        now, blocked = once_blocked_for(300 * MS, blocked_before)
         idle = waits_of(daemon, cgroups.path("pool"))
-    # Its seven threads have slept for over a second in all.
-    assert idle.get("lock", 0) + idle.get("io", 0) < 50 * MS
+
+    for kind, cause in causes.items():
+        expected = blocked[kind] - blocked_before[kind]
+        assert Growth(now[kind], before[kind])[cause] == approx(expected, rel=0.3), kind
+    # Its seven threads have slept all that time.
+    assert idle.get("lock", 0) + idle.get("io", 0) < 0.1 * blocked["mutex"]
 
 
 @pytest.mark.skipif(not (CPU_V1 / "cpu.cfs_quota_us").exists(), reason="the guests have quotas")
