@@ -211,7 +211,8 @@ These give up if the daemon has not answered for 45 seconds.
 	repeated.
 
 *--for* _TIME_
-	With *stat*: count for this long.
+	With *stat*: count for this long. For this and *--level* with *topdown*, see
+	*pmuctl-topdown*(1).
 
 *--per-cpu*
 	With *read*, *watch* and *stat*: a reading for each CPU, in place of their sum.

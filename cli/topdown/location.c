@@ -89,11 +89,12 @@ static int add_to_row(json_t *rows, const json_t *place, const json_t *figures)
 			if (json_object_get(place, keys[k]))
 				r = json_object_set(row, keys[k], json_object_get(place, keys[k]));
 	}
-	for (size_t k = 0; r >= 0 && k < ARRAY_SIZE(sums); k++)
-		r = json_object_set_new(
-			row, sums[k],
-			json_integer((json_int_t)((uint64_t)member_integer(row, sums[k]) +
-		                                  (uint64_t)member_integer(figures, sums[k]))));
+	for (size_t k = 0; r >= 0 && k < ARRAY_SIZE(sums); k++) {
+		const uint64_t sum = (uint64_t)member_integer(row, sums[k]) +
+		                     (uint64_t)member_integer(figures, sums[k]);
+
+		r = json_object_set_new(row, sums[k], json_integer((json_int_t)sum));
+	}
 	return r < 0 ? -ENOMEM : 0;
 }
 

@@ -58,7 +58,8 @@ static int note_limits_of_tree(struct topdown_run *run)
 	const char *pmu = optional_string(run->tree, "pmu");
 
 	if (fallback)
-		return topdown_run_note(run, "There are only two levels, since %s.", fallback);
+		return topdown_run_note(run, "The tree ends at level 2 or sooner, since %s.",
+		                        fallback);
 	if (pmu)
 		return topdown_run_note(run, "This covers only the time on the cores of %s.", pmu);
 	return EXIT_SUCCESS;

@@ -6,7 +6,16 @@ import subprocess
 
 import pytest
 
-from support.harness import PMUCTL, backends, live_names, wait_for, write_tree, x86_only
+from support.harness import (
+    PMUCTL,
+    backends,
+    live_names,
+    metrics_of,
+    two_cpus,
+    wait_for,
+    write_tree,
+    x86_only,
+)
 from support.intel_metrics import FIXED, IntelMetrics
 from support.perfmon import perfmon_directory
 from support.sampling import configure, run_sampled, write_profile
@@ -122,6 +131,19 @@ def test_without_tables_it_goes_as_deep_as_the_presets(pmu, daemon):
         text = process.communicate()[0]
     assert "backend_bound" in text and "memory_bound" not in text and "interrupted" in text
     wait_for(lambda: not live_names(daemon))
+
+
+@two_cpus
+def test_on_a_hybrid_it_agrees_with_the_preset(pmu, daemon):
+    pmu.set_machine("alder-lake")
+    pmu.count("Preset=topdown-l2")
+    pmu.set_steady({attr["config"]: 1000 + attr["config"] % 997 for attr in pmu.opened()})
+    preset = metrics_of(daemon.reading(pmu.cgroup))
+    nodes = nodes_of(json.loads(topdown(pmu, "--json").stdout))
+    assert len(nodes) > 4 and None not in preset.values()
+    assert {name: node["value"] for name, node in nodes.items()} == pytest.approx(
+        {name: preset[name] for name in nodes}
+    )
 
 
 def test_the_small_cores_thresholds_are_shares(pmu, tmp_path):

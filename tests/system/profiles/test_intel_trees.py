@@ -103,7 +103,7 @@ def test_level_2_on_zen_4_is_amds(pmu, daemon):
 
 @pytest.mark.parametrize(
     "cpu",
-    [f"GenuineIntel-6-{model}" for model in ("5E", "6A", "97", "AA", "AD", "AF")]
+    [f"GenuineIntel-6-{model}" for model in ("5E", "6A", "97", "AA", "AD", "BD")]
     + ["AuthenticAMD-26-2", "AuthenticAMD-26-50"],
 )
 def test_level_2_needs_no_tables_on_later_processors(tmp_path, cpu):
