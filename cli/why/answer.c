@@ -7,6 +7,9 @@
 #include "lib/base/json-writer.h"
 #include "lib/base/timestamp.h"
 
+/* A smaller share gets no bar, and a part of the blocked time no row. */
+#define SHARE_SHOWN_MIN 0.005
+
 enum {
 	BAR_COLUMNS = 20,
 	TEXT_WIDTH_MAX = 100
@@ -15,12 +18,15 @@ enum {
 static const struct {
 	const char *name;
 	const char *label;
-} states[N_TASK_STATES] = {
+} states[N_STATES_AND_PARTS] = {
 	[STATE_RUNNING] = { "running", "running" },
 	[STATE_WAITING] = { "waiting", "waiting for a CPU" },
 	[STATE_THROTTLED] = { "throttled", "throttled" },
 	[STATE_STOLEN] = { "stolen", "stolen" },
 	[STATE_BLOCKED] = { "blocked", "blocked" },
+	[STATE_ON_IO] = { "io", "  on storage" },
+	[STATE_ON_LOCK] = { "lock", "  on locks" },
+	[STATE_ON_MEMORY] = { "memory", "  for memory" },
 };
 
 /* Writes the text as a member, and empties it. */
@@ -52,12 +58,13 @@ static void write_finding(struct buffer *out, const struct evidence *evidence,
 	json_end_object(out);
 }
 
-static void write_states(struct buffer *out, const struct evidence *evidence)
+static void write_states(struct buffer *out, const char *key, const struct evidence *evidence,
+                         enum task_state first, enum task_state end)
 {
 	const struct figures *window = &evidence->window;
 
-	json_begin_array(out, "states");
-	for (enum task_state state = 0; state < N_TASK_STATES; state++) {
+	json_begin_array(out, key);
+	for (enum task_state state = first; state < end; state++) {
 		const double ns = figures_state_ns(window, state);
 
 		json_begin_object(out, NULL);
@@ -85,7 +92,8 @@ void answer_write_json(struct buffer *out, const struct evidence *evidence,
 	json_write_count(out, "toNs", evidence->window.to_ns);
 	json_write_count(out, "elapsedNs", (uint64_t)evidence->window.elapsed_ns);
 	json_write_count(out, "pastNs", (uint64_t)evidence->past.elapsed_ns);
-	write_states(out, evidence);
+	write_states(out, "states", evidence, 0, N_TASK_STATES);
+	write_states(out, "blocked", evidence, N_TASK_STATES, N_STATES_AND_PARTS);
 	wording_summarize(&summary, evidence, findings);
 	write_text(out, "summary", &summary);
 
@@ -124,15 +132,19 @@ static int print_states(const json_t *answer)
 	_cleanup_(table_deinit) struct table table = { .alignment = "lrrlrr", .indent = "  " };
 
 	table_add_cells(&table, "ITS TASKS WERE\tTIME\tSHARE\t\tOF A CPU\tUSUALLY");
-	for (size_t i = 0; i < N_TASK_STATES; i++) {
-		const json_t *state = member_item(answer, "states", i);
+	for (size_t i = 0; i < N_STATES_AND_PARTS; i++) {
+		const bool is_part = i >= N_TASK_STATES;
+		const json_t *state = is_part ? member_item(answer, "blocked", i - N_TASK_STATES)
+		                              : member_item(answer, "states", i);
 		const double ns = member_number(state, "ns");
 		const double share = member_number(state, "share");
 
+		if (is_part && !(share >= SHARE_SHOWN_MIN))
+			continue;
 		table_add(&table, "%s", states[i].label);
 		table_add(&table, "%s", isnan(ns) ? "-" : number_duration(ns).text);
 		add_percentage(&table, share);
-		table_add_bar(&table, share >= 0.005 ? share : 0, BAR_COLUMNS);
+		table_add_bar(&table, share >= SHARE_SHOWN_MIN ? share : 0, BAR_COLUMNS);
 		add_percentage(&table, member_number(state, "rate"));
 		add_percentage(&table, member_number(state, "usualRate"));
 	}

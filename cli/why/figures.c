@@ -133,13 +133,6 @@ static int take_reading(struct figures *figures, const json_t *reading)
 static int add_values(struct figures *figures, const struct figures *other)
 {
 	for (size_t i = 0; i < N_FIGURES; i++) {
-		/* Hardware counts are only divided by one another, so none may cover less time. */
-		if (i >= FIGURE_CYCLES && other->values[FIGURE_CYCLES] > 0 &&
-		    isnan(other->values[FIGURE_INSTRUCTIONS]))
-			continue;
-		if (i == FIGURE_INSTRUCTIONS && figures->values[FIGURE_CYCLES] > 0 &&
-		    isnan(other->values[FIGURE_CYCLES]))
-			continue;
 		if (!isnan(other->values[i]))
 			figures->values[i] = or_zero(figures->values[i]) + other->values[i];
 	}
@@ -175,6 +168,11 @@ static int add_cgroup(struct figures *figures, const json_t *reply, size_t first
 		if (take_reading(&own, reading) < 0)
 			return -ENOMEM;
 	}
+
+	/* These are only divided by one another, so one without the other would spoil a sum. */
+	if (isnan(own.values[FIGURE_CYCLES] + own.values[FIGURE_INSTRUCTIONS]))
+		for (size_t i = FIGURE_CYCLES; i < N_FIGURES; i++)
+			own.values[i] = NAN;
 	return add_values(figures, &own);
 }
 
@@ -262,6 +260,12 @@ double figures_state_ns(const struct figures *figures, enum task_state state)
 		return throttled_ns;
 	case STATE_STOLEN:
 		return values[FIGURE_STEAL];
+	case STATE_ON_IO:
+		return io_ns;
+	case STATE_ON_LOCK:
+		return values[FIGURE_LOCK];
+	case STATE_ON_MEMORY:
+		return figures_cause_ns(figures, FIGURE_MEMORY);
 	default:
 		return io_ns + or_zero(values[FIGURE_LOCK]) +
 		       or_zero(figures_cause_ns(figures, FIGURE_MEMORY));

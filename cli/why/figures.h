@@ -61,7 +61,12 @@ enum task_state {
 	STATE_THROTTLED,
 	STATE_STOLEN,
 	STATE_BLOCKED,
-	N_TASK_STATES
+	N_TASK_STATES,
+	/* The parts of STATE_BLOCKED. */
+	STATE_ON_IO = N_TASK_STATES,
+	STATE_ON_LOCK,
+	STATE_ON_MEMORY,
+	N_STATES_AND_PARTS
 };
 
 void figures_init(struct figures *figures);
