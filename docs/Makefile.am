@@ -25,6 +25,7 @@ dist_doc_DATA = NEWS README.md examples/read-totals.c \
 	%D%/howto-false-sharing.md \
 	%D%/howto-last-night.md \
 	%D%/howto-mispredictions.md \
+	%D%/howto-slow.md \
 	%D%/planner.md \
 	%D%/report.png \
 	%D%/reports.md \

@@ -305,6 +305,9 @@ never looks like a slow program. The second needs events named *instructions* an
 :[ *when*
 |  PmudIpcDrop
 :  For 15 minutes, a busy cgroup's IPC is below 70% of its mean over six hours.
+|  PmudWaitingForCpu
+:  For 10 minutes, a cgroup waits for a CPU in over a quarter of the time that it
+   could run (*pmud:cpu_wait:ratio_rate5m*), and for over 5% of a CPU. It needs no PMU.
 |  PmudCountersStarved
 :  For 10 minutes, an event is notScheduled, or runs under 10% of the time.
 |  PmudSampleLoss

@@ -65,6 +65,8 @@ interval. A restarted service keeps its row and its history.
 :  The next profile, or the one before.
 |  *Enter*
 :  Open the cgroup or the device.
+|  *y*
+:  Say why the cgroup is slow.
 |  *p*, *Space*
 :  Pause. The other keys go on working, and the history gets a gap.
 |  *[* *]*, *{* *}*, *(* *)*
@@ -86,7 +88,8 @@ The states are those of *pmuctl*(1).
 [[ *1.23M*
 :< A rate per second, or a metric over the interval.
 |  *12.5%*
-:  Of a clock, such as cpu-clock: the share of one CPU.
+:  Of a time, such as cpu-clock: the share of one CPU. For run-delay, 200% means that
+   two tasks were waiting, on average.
 |  *~1.23M*
 :  _estimated_: the event shared the hardware, and was scaled. A metric has the
    mark if any event of its row has; top derives no other state.
@@ -120,7 +123,7 @@ ends.
 # ONE CGROUP
 
 *Enter* opens an overview of the cgroup's hottest functions, memory levels and
-mispredictions. *Tab*, *Left*, *Right* and *1* to *5* lead to a page for each, with up to
+mispredictions. *Tab*, *Left*, *Right* and *1* to *6* lead to a page for each, with up to
 100 rows and the report's notes, and to its counters in every profile, with the
 reason for each state. A device has only counters.
 
@@ -141,6 +144,9 @@ The keys move over gaps, and stop at the ends of what is kept. If _TIME_ itself 
 a gap, top names the nearest recorded times, and fails. A cgroup's samples end at the
 time that is shown, and their titles give their real bounds. With *--count*, top prints
 so many intervals from _TIME_ on, as it does without a terminal.
+
+The last page is the answer of *pmuctl-why*(1) for the same span, as of when the page
+was opened. *y* asks again.
 
 # WITHOUT A TERMINAL
 

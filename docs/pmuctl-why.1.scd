@@ -99,6 +99,8 @@ suspect may only share the cause, such as a burst of requests.
 :  How much of the window was measured, and how much past there was.
 |  states
 :  For each: _state_, _ns_, _share_, and _rate_ and _usualRate_ in CPUs. What is not known is null.
+|  blocked
+:  The same for the parts of that state: _io_, _lock_ and _memory_.
 |  findings
 :  For each: _cause_, _share_ and _usualShare_ from 0 to 1, _ns_, _text_, _command_, and
    _cgroup_ and _symbol_ or null. It is empty if nothing stands out.

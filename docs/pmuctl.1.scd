@@ -100,6 +100,9 @@ that is withdrawn. The limits on calls are fixed, and a refusal says what to do.
 	a run that a signal cuts short is left out unless it is the first. The JSON is
 	*{runs, spread, elapsedNs}*.
 
+*why* _CGROUP_
+	Say where its time went, and what in that stands out. See *pmuctl-why*(1).
+
 *topdown* _CGROUP_
 	Find where the pipeline loses its time, and in which functions and lines. For
 	root only. See *pmuctl-topdown*(1).
@@ -319,6 +322,7 @@ plus the signal if it was killed, 127 if it was not found and 126 if it cannot r
 
 # SEE ALSO
 
-*pmuctl-top*(1), *pmuctl-history*(1), *pmuctl-diff*(1), *pmuctl-topdown*(1),
+*pmuctl-top*(1), *pmuctl-why*(1), *pmuctl-history*(1), *pmuctl-diff*(1),
+*pmuctl-topdown*(1),
 *pmuctl-report*(1), *pmuctl-export*(1), *pmuctl-serve*(1),
 *pmud*(8), *pmud.profile*(5), *pmud.events*(7)

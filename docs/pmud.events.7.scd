@@ -25,7 +25,8 @@ sched:sched_switch
 A name is looked for in this order. An unknown one gets up to three of the
 nearest.
 
-. Software events, such as *cpu-clock*, *page-faults* and *context-switches*.
+. Software events, such as *cpu-clock*, *page-faults* and *context-switches*,
+  and those under WAITING.
 . On each core PMU: generic names (*cycles*, *LLC-load-misses*); aliases in
   sysfs, with their scale and unit; Intel's tables; pmud's built-in names, which
   are the events of the presets; libpfm4; Intel's names spelt
@@ -51,6 +52,25 @@ An event's name in readings and metrics is its text, or its *name=* term:
 counted once. So *{cycles}:u* is named *cycles*, unless another *cycles* is listed:
 then it is *cycles:u*. A preset that needs the unrestricted event beside it adds
 *cycles:ukh*.
+
+# WAITING
+
+These are pmud's own, are in nanoseconds, and need no PMU. They are counted for
+cgroups, not for a command alone. They cannot be sampled, or narrowed to a mode.
+
+*run-delay*
+	Time for which tasks were ready to run but had no CPU, summed over them, as in
+	_/proc/PID/schedstat_. It includes throttled time. It needs the *shared* back end.
+
+*throttled-time*
+	Time for which a CPU quota was used up, summed over CPUs. It needs the _cpu_
+	controller on cgroup v2.
+
+*cpu-stall*, *memory-stall*, *io-stall*
+	Time in which at least one task was stalled on that resource, as in the cgroup's
+	pressure files. They need a kernel that has PSI turned on.
+
+Only *run-delay* has a value for each CPU.
 
 # CODES
 

@@ -41,6 +41,9 @@ the formulas.
 :  branch_miss_ratio, from 0 to 1; branch_mpki
 |  tlb
 :  dtlb_mpki, itlb_mpki: page walks per 1,000 instructions
+|  wait
+:  cpu-clock, run-delay, throttled-time, cpu-stall, memory-stall, io-stall;
+   wait_ratio: the share of its runnable time without a CPU
 |  topdown
 :  frontend_bound, bad_speculation, backend_bound, retiring: shares of the
    pipeline's slots, from 0 to 1

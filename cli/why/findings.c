@@ -71,6 +71,11 @@ static double state_rate(const struct figures *figures, const void *state)
 	return figures_state_ns(figures, *(const enum task_state *)state) / figures->elapsed_ns;
 }
 
+static double busy_rate(const struct figures *figures, const void *unused)
+{
+	return figures_busy_ns(figures) / figures->elapsed_ns;
+}
+
 static double per_instruction(const struct figures *figures, const void *figure)
 {
 	return figures->values[*(const enum figure *)figure] / figures->values[FIGURE_INSTRUCTIONS];
@@ -189,7 +194,12 @@ static void consider_work(struct findings *findings, struct evidence *evidence, 
 	const struct figures *window = &evidence->window;
 	const struct usual usual = past_usual(&evidence->past, state_rate, &running);
 	const double rate = state_rate(window, &running);
-	const double extra_ns = (rate - usual.median) * window->elapsed_ns - slower_ns;
+
+	/* A cgroup that only gets the time for which it used to wait has no more to do than before.
+	 */
+	const double busier =
+		busy_rate(window, NULL) - past_usual(&evidence->past, busy_rate, NULL).median;
+	const double extra_ns = MIN(rate - usual.median, busier) * window->elapsed_ns - slower_ns;
 	struct finding finding = { .cause = CAUSE_MORE_WORK,
 		                   .ns = extra_ns,
 		                   .usual_share = NAN,

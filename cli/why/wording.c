@@ -192,9 +192,10 @@ void wording_summarize(struct buffer *out, const struct evidence *evidence,
 	for (size_t i = 0; i < findings->count; i++)
 		has_pipeline |= findings->items[i].cause == CAUSE_PIPELINE;
 
-	if (findings->count > 0)
-		buffer_printf(out, "%s, largest first.",
-		              number_of(findings->count, "finding").text);
+	if (findings->count == 1)
+		buffer_puts(out, "One thing stands out.");
+	else if (findings->count > 1)
+		buffer_printf(out, "%zu things stand out, the largest first.", findings->count);
 	else if (isnan(window->values[FIGURE_CPU_CLOCK] + window->values[FIGURE_RUN_DELAY]))
 		buffer_puts(out, "Too little was measured to say whether anything is wrong.");
 	else if (figures_busy_ns(window) == 0)

@@ -229,6 +229,7 @@ def why_of_history(mock_daemon, past, window, *options):
         ({}, {"steal": 0.2}, [("steal", 0.4)]),
         ({}, {"memory": 1.5, "io": 0.5}, [("memory", 0.6), ("io", 0.2)]),
         ({}, {"wakeUp": 0.5}, []),
+        ({"hog": 0.5}, {"cpus": 1.0}, []),
         ({"io": 0.25}, {"io": 0.25}, []),
         ({"quota": 0.5}, {"quota": 0.5}, [("quota", 0.5)]),
         ({"io": 1.0}, {"io": 1.0, "hog": 0.5}, [("otherCGroup", 0.25)]),

@@ -237,7 +237,11 @@ def test_the_presets_metrics_and_events_are_the_listed_ones(host, tmp_path):
         for part in profile, *profile["devices"]:
             found += [f"{name} metric {metric['name']}" for metric in part["metrics"]]
         # The others differ from one processor to the next.
-        found += [f"{name} event {e['name']}" for e in profile["events"] if e["pmu"] == "software"]
+        found += [
+            f"{name} event {e['name']}"
+            for e in profile["events"]
+            if e["pmu"] in ("software", "wait")
+        ]
     compare("presets", found)
 
 
@@ -401,6 +405,7 @@ def test_the_json_members_of_the_host_are_the_listed_ones(daemon, cgroups):
     daemon.start()
     run_sampled(cgroups, "a", "fault", 1)
     uses = ["read", "watch -i 10ms -n 1", "top -i 10ms", "stat -e cs -- true", "status", "reload"]
+    uses.append(f"why {cgroups.path('a')} --for 10ms")
     outputs = [
         (words[0], json.loads(daemon.pmuctl("--json", *words).stdout))
         for words in map(str.split, [*uses, f"report memory {cgroups.path('a')}"])

@@ -53,6 +53,7 @@ NO_COMMANDS = {
     r"sum by ": "a query; test_serve_prometheus.py runs the like",
     r"void \*buffer ": "C for an s390 processor",
     r"(Cache line 0x|Where the data was| TOTAL |pmud  \d\d:)": "output, which depends on the host",
+    r"/system\.slice/\S+, \d{4}-": "output, which depends on the load",
     r"Top-down of ": "output, which depends on the processor",
     r"flowchart |[\w. ]+ -> \w+.* -> ": "a diagram",
 }
