@@ -206,6 +206,25 @@ static char *event_text(const struct formula_frame *frame, const char *text)
 	             : text_format("%s/%s/", frame->pmu, text);
 }
 
+/*
+ * has_event() in a preset for [Uncore], which tries the names that sysfs may have. Encoding each
+ * would be slow, since a failure looks for similar names.
+ */
+static int add_has_alias(struct compiler *compiler, const char *name)
+{
+	const struct pmu_set *pmus = compiler->scope->encoder->pmus;
+	bool found = false;
+
+	for (size_t i = pmus->n_cores; !found && i < pmus->count; i++) {
+		const int r = pmu_set_load_pmu(pmus, &pmus->items[i], compiler->error);
+
+		if (error_is_shortage(r))
+			return r;
+		found = r >= 0 && sysfs_pmu_find_alias(&pmus->items[i].sysfs, name);
+	}
+	return expression_add_number(&compiler->expression, found, compiler->error);
+}
+
 static int add_event(const struct formula_frame *frame, const struct parser_name *name)
 {
 	struct compiler *compiler = frame->compiler;
@@ -268,6 +287,7 @@ static int resolve(struct parser *parser, const struct parser_name *name)
 {
 	const struct formula_frame *frame = (const struct formula_frame *)parser;
 	struct compiler *compiler = frame->compiler;
+	const bool in_preset = !frame->in_profile && !parser->dash_subtracts;
 	struct intel_metric intel;
 
 	if (compiler->depth == 0)
@@ -277,6 +297,8 @@ static int resolve(struct parser *parser, const struct parser_name *name)
 
 	if (r != -ENOENT)
 		return r;
+	if (name->in_has_event && in_preset && compiler->scope->host_wide)
+		return add_has_alias(compiler, name->text);
 	if (name->in_has_event)
 		return add_event(frame, name);
 	if (!frame->in_profile && compiler->scope->host_wide &&
@@ -296,7 +318,7 @@ static int resolve(struct parser *parser, const struct parser_name *name)
 	/*
 	 * Preset formulas never refer to Intel's metrics, so they never load Intel's metric table.
 	 */
-	if ((!frame->in_profile && !parser->dash_subtracts) || strpbrk(name->text, "./"))
+	if (in_preset || strpbrk(name->text, "./"))
 		return add_event(frame, name);
 	r = intel_metric_find(compiler->scope->encoder, name->text,
 	                      INTEL_IN_FORMULA | lookup_flags(compiler->scope), &intel,
