@@ -12,6 +12,7 @@ void call_tree_deinit(struct call_tree *tree)
 	dso_unwinder_free(TAKE(tree->unwinder));
 	free(TAKE(tree->frames));
 	free(TAKE(tree->positions));
+	free(TAKE(tree->path));
 }
 
 /* The key has the DSO and offset, not the location, so a known frame costs only one look-up. */
@@ -82,21 +83,43 @@ static int count_end(struct call_tree *tree, struct maps *maps, const struct rec
 	return 0;
 }
 
+/* Finds or adds the nodes of that many positions. Returns the innermost's index, or -ENOMEM. */
+static int64_t follow_path(struct call_tree *tree, struct symbolizer *symbolizer, size_t count)
+{
+	uint32_t index = CALL_NODE_NONE;
+
+	for (size_t depth = 0; depth < count; depth++) {
+		const struct dso_offset position = tree->positions[count - 1 - depth];
+		struct call_path_step *step = &tree->path[depth];
+
+		if (depth >= tree->path_length || step->position.dso != position.dso ||
+		    step->position.offset != position.offset) {
+			const struct call_node *node = child_of(tree, symbolizer, index, position);
+
+			if (!node)
+				return -ENOMEM;
+			*step = (struct call_path_step){
+				position, (uint32_t)(node - call_tree_node(tree, 0))
+			};
+			tree->path_length = depth + 1;
+		}
+		index = step->node;
+	}
+	return index;
+}
+
 static int add_chain(struct call_tree *tree, struct maps *maps, struct symbolizer *symbolizer,
                      const struct record *record, uint32_t *ret_leaf)
 {
 	const size_t n_frames = callchain_from_sample(record, tree->frames);
 	const size_t n_positions = find_positions(tree, maps, record->pid, n_frames);
-	const struct dso_offset *position = tree->positions + n_positions;
-	struct call_node *node = NULL;
-	uint32_t index = CALL_NODE_NONE;
+	const int64_t leaf = follow_path(tree, symbolizer, n_positions);
 
-	do {
-		node = child_of(tree, symbolizer, index, *--position);
-		if (!node)
-			return -ENOMEM;
-		index = (uint32_t)(node - call_tree_node(tree, 0));
-	} while (position > tree->positions);
+	if (leaf < 0)
+		return -ENOMEM;
+
+	const uint32_t index = (uint32_t)leaf;
+	struct call_node *node = hashmap_at(&tree->nodes, index);
 
 	node->samples += record->sample.count;
 	node->events += record->sample.period;
@@ -112,8 +135,9 @@ int call_tree_add(struct call_tree *tree, struct maps *maps, struct symbolizer *
 		tree->frames = reallocarray(NULL, CALLCHAIN_FRAMES_MAX, sizeof(*tree->frames));
 		tree->positions =
 			reallocarray(NULL, CALLCHAIN_FRAMES_MAX, sizeof(*tree->positions));
+		tree->path = reallocarray(NULL, CALLCHAIN_FRAMES_MAX, sizeof(*tree->path));
 	}
-	if (!tree->frames || !tree->positions)
+	if (!tree->frames || !tree->positions || !tree->path)
 		return -ENOMEM;
 	if (!dso_unwinder_is_needed(record))
 		return add_chain(tree, maps, symbolizer, record, ret_leaf);

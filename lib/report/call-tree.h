@@ -29,6 +29,11 @@ struct unmarked_chain {
 	uint64_t samples;
 };
 
+struct call_path_step {
+	struct dso_offset position;
+	uint32_t node;
+};
+
 struct call_tree {
 	struct hashmap nodes;
 	/* The samples whose end is known, and the others. */
@@ -39,6 +44,9 @@ struct call_tree {
 	/* Scratch space for the sample that is being added. */
 	struct callchain_frame *frames;
 	struct dso_offset *positions;
+	/* The last chain, from its outermost frame. The next one mostly begins alike. */
+	struct call_path_step *path;
+	size_t path_length;
 };
 
 #define CALL_TREE_EMPTY                                       \

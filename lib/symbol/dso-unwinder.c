@@ -9,12 +9,16 @@
 
 enum {
 	/* A window is the part of a file that one table is for. It is aligned to its size. */
-	WINDOW_BITS_MIN = 14,
+	WINDOW_BITS_MIN = 12,
 	WINDOW_BITS_MAX = 24,
 	/* A file's windows double in size after this many, which bounds the calls of the parser. */
-	WINDOWS_OF_EACH_SIZE = 16,
+	WINDOWS_OF_EACH_SIZE = 256,
+	/* They also double after one that took longer than these allow. */
+	WINDOW_NS_USUAL = 5 * 1000 * 1000,
+	BYTE_NS_USUAL = 100,
 	TABLES_SIZE_MAX = 256 * 1024 * 1024,
-	OPEN_FILES_MAX = 64
+	OPEN_FILES_MAX = 64,
+	RECENT_RULE_BITS = 12
 };
 
 /* The key is the DSO's index. */
@@ -34,6 +38,13 @@ struct window_slot {
 	struct unwind_table table;
 };
 
+/* The same return addresses come again and again. Only a rule other than UNWIND_NO_RULE is kept. */
+struct recent_rule {
+	uint64_t maps_version;
+	uint64_t address;
+	const struct unwind_rule *rule;
+};
+
 struct dso_unwinder {
 	struct dso_finder finder;
 	struct parser_client parser;
@@ -45,10 +56,12 @@ struct dso_unwinder {
 	char **tables;
 	size_t n_tables;
 	size_t tables_size;
+	struct recent_rule recent[1 << RECENT_RULE_BITS];
 
 	/* For the sample that is being unwound. */
 	struct maps *maps;
 	uint32_t pid;
+	uint64_t maps_version;
 	bool is_out_of_memory;
 	uint64_t callchain[UNWINDER_CALLCHAIN_MAX];
 };
@@ -176,9 +189,14 @@ static int load_window(struct dso_unwinder *unwinder, struct unwound_dso *entry,
 		MIN(WINDOW_BITS_MIN + entry->n_windows++ / WINDOWS_OF_EACH_SIZE, WINDOW_BITS_MAX);
 	const uint64_t start = offset >> bits << bits;
 	const uint64_t window[] = { start, start + (1ULL << bits) };
+	const uint64_t spent_ns = unwinder->parser.spent_ns;
 	struct unwind_table table;
 	const int r = make_table(unwinder, &entry->files, window, &table);
 
+	/* Without an index, as in .debug_frame, each call reads all of the file's entries. */
+	if (unwinder->parser.spent_ns - spent_ns >
+	    WINDOW_NS_USUAL + ((uint64_t)BYTE_NS_USUAL << bits))
+		entry->n_windows += WINDOWS_OF_EACH_SIZE;
 	if (r != STACK_END_NONE) {
 		entry->lack = r > 0 ? (enum stack_end)r : STACK_END_NONE;
 		return MIN(r, 0);
@@ -222,6 +240,15 @@ static int find_table(struct dso_unwinder *unwinder, const struct dso *dso,
 static bool find_code(void *context, uint64_t address, struct unwind_code *ret)
 {
 	struct dso_unwinder *unwinder = context;
+	const uint64_t hash = (address ^ unwinder->maps_version) * UINT64_C(0x9e3779b97f4a7c15);
+	struct recent_rule *recent = &unwinder->recent[hash >> (64 - RECENT_RULE_BITS)];
+
+	if (recent->rule && recent->address == address &&
+	    recent->maps_version == unwinder->maps_version) {
+		ret->rule = recent->rule;
+		return true;
+	}
+
 	const struct map *map = maps_find(unwinder->maps, unwinder->pid, address, CPUMODE_USER);
 
 	if (!map || map->is_data)
@@ -229,6 +256,10 @@ static bool find_code(void *context, uint64_t address, struct unwind_code *ret)
 	ret->offset = map_resolve(map, address).offset;
 	if (map->dso->kind <= DSO_VDSO && find_table(unwinder, map->dso, ret) < 0)
 		unwinder->is_out_of_memory = true;
+	if (ret->table)
+		ret->rule = unwind_table_find(ret->table, ret->offset);
+	if (ret->rule && ret->rule->kind != UNWIND_NO_RULE)
+		*recent = (struct recent_rule){ unwinder->maps_version, address, ret->rule };
 	return true;
 }
 
@@ -257,6 +288,7 @@ int dso_unwinder_unwind(struct dso_unwinder *unwinder, struct maps *maps, struct
 			UINT64_MAX >> __builtin_clzll(maps_highest_address(maps, sample->pid) | 1);
 	unwinder->maps = maps;
 	unwinder->pid = sample->pid;
+	unwinder->maps_version = maps_version(maps, sample->pid);
 	sample->sample.n_callchain = unwinder_unwind(&walk, sample, unwinder->callchain);
 	sample->sample.callchain = unwinder->callchain;
 	return unwinder->is_out_of_memory ? -ENOMEM : 0;

@@ -16,6 +16,7 @@ struct process_maps {
 	struct map_list *program_text;
 	bool has_jit;
 	uint64_t highest_address;
+	uint32_t n_changes;
 	uint32_t exec_id;
 };
 
@@ -313,6 +314,7 @@ static int handle_mmap(struct maps *maps, const struct record *record)
 
 	const struct map *map = map_list_find(process->list, record->mmap.start);
 
+	process->n_changes++;
 	if (!map || record->mmap.length == 0 || !record->mmap.executable)
 		return 0;
 	process->highest_address = MAX(process->highest_address, map->end - 1);
@@ -550,6 +552,13 @@ uint32_t maps_exec_id(struct maps *maps, uint32_t pid)
 	const struct process_maps *process = find_process(maps, pid);
 
 	return process ? process->exec_id : 0;
+}
+
+uint64_t maps_version(struct maps *maps, uint32_t pid)
+{
+	const struct process_maps *process = find_process(maps, pid);
+
+	return process ? (uint64_t)process->exec_id << 32 | process->n_changes : 0;
 }
 
 uint64_t maps_highest_address(struct maps *maps, uint32_t pid)

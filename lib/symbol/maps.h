@@ -65,6 +65,9 @@ const char *maps_comm(const struct maps *maps, uint32_t tid);
  */
 uint32_t maps_exec_id(struct maps *maps, uint32_t pid);
 
+/* A number that changes whenever the process's maps do, and that no other process has. */
+uint64_t maps_version(struct maps *maps, uint32_t pid);
+
 /* The highest address at which the process has had code. 0 for a kernel thread. */
 uint64_t maps_highest_address(struct maps *maps, uint32_t pid);
 

@@ -29,6 +29,10 @@ static enum stack_end unwind_read_stack(void *context, __u64 address, __u64 *ret
 	const struct stack_copy *copy = context;
 	const uint64_t offset = address - copy->start;
 
+	/* The kernel can copy nothing from a process that is exiting, or whose stack is swapped
+	 * out. */
+	if (copy->size == 0)
+		return STACK_CUT_UNREADABLE;
 	if (offset > copy->size || copy->size - offset < sizeof(*ret))
 		return STACK_CUT_COPY_TOO_SHORT;
 	*ret = le64toh(*(const record_word *)(copy->bytes + offset));
@@ -68,6 +72,15 @@ struct unwind_regs unwinder_start(const struct unwinder *unwinder, const struct 
 	};
 }
 
+static const struct unwind_rule *rule_of(const struct unwind_code *code)
+{
+	static const struct unwind_rule no_rule;
+
+	if (code->rule)
+		return code->rule;
+	return code->table ? unwind_table_find(code->table, code->offset) : &no_rule;
+}
+
 /* Why the stack is cut if the frame pointer leads nowhere from this code. */
 static enum stack_end reason_without_rule(const struct unwind_code *code)
 {
@@ -81,7 +94,6 @@ enum stack_end unwinder_walk(const struct unwinder *unwinder, struct stack_copy 
                              struct unwind_regs regs, uint64_t frames[static UNWINDER_FRAMES_MAX],
                              size_t *count)
 {
-	static const struct unwind_rule no_rule;
 	enum stack_end if_unmapped = STACK_CUT_UNMAPPED;
 
 	if (regs.pc == 0 || regs.sp == 0)
@@ -97,8 +109,7 @@ enum stack_end unwinder_walk(const struct unwinder *unwinder, struct stack_copy 
 		if (!is_code)
 			return if_unmapped;
 
-		const struct unwind_rule *rule =
-			code.table ? unwind_table_find(code.table, code.offset) : &no_rule;
+		const struct unwind_rule *rule = rule_of(&code);
 		const enum stack_end end = unwind_step(&copy, &regs, rule);
 
 		if (end == STACK_CUT_NO_RULE ||

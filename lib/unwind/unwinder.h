@@ -22,6 +22,8 @@ struct unwind_code {
 	const struct unwind_table *table;
 	/* The address as an offset in the table's file. */
 	uint64_t offset;
+	/* Optional: what the table has for that offset. */
+	const struct unwind_rule *rule;
 	/* If a table is lacking that should exist, the reason, such as STACK_CUT_TABLE_NOT_LOADED.
 	 */
 	enum stack_end lack;

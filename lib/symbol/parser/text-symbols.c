@@ -9,7 +9,6 @@
 #include "lib/symbol/parser/handlers.h"
 #include "lib/symbol/parser/symbol-table.h"
 
-#include <ctype.h>
 #include <sys/param.h>
 
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
@@ -83,31 +82,45 @@ static char *next_line(struct line_reader *lines)
 /* Several times faster than strtoull(), which matters for the 100,000 lines of kallsyms. */
 static uint64_t parse_hex(char **text)
 {
-	char *next = *text + strspn(*text, " \t");
+	/* One more than each digit's value. */
+	static const uint8_t digits[UINT8_MAX + 1] = {
+		['0'] = 1, 2,  3,  4,  5,  6,          7,  8,  9,  10, ['A'] = 11,
+		12,        13, 14, 15, 16, ['a'] = 11, 12, 13, 14, 15, 16,
+	};
+	char *next = *text;
 	uint64_t number = 0;
 
+	while (*next == ' ' || *next == '\t')
+		next++;
 	if (next[0] == '0' && (next[1] == 'x' || next[1] == 'X'))
 		next += 2;
-	for (; isxdigit(*next); next++)
-		number = number << 4 | (uint64_t)((*next & 15) + (*next >> 6) * 9);
+	for (; digits[(uint8_t)*next] != 0; next++)
+		number = number << 4 | (digits[(uint8_t)*next] - 1U);
 	*text = next;
 	return number;
-}
-
-/* Whether a requested address is in the range. Other symbols are not kept. */
-static bool covers_request(const struct parser_call *call, uint64_t start, uint64_t end)
-{
-	const size_t first =
-		bisect_from(call->offsets, call->request.n_offsets, sizeof(uint64_t), start);
-
-	return first < call->request.n_offsets && call->offsets[first] < end;
 }
 
 struct text_table {
 	struct line_reader lines;
 	struct symbol_table table;
 	struct string_pool names;
+	/* The first requested address from the last symbol's start on. */
+	size_t next_request;
 };
+
+/* Whether a requested address is in the range. Other symbols are not kept. */
+static bool covers_request(const struct parser_call *call, struct text_table *text, uint64_t start,
+                           uint64_t end)
+{
+	const size_t count = call->request.n_offsets;
+	size_t *next = &text->next_request;
+
+	/* Most symbols follow the one before. */
+	if ((*next > 0 && call->offsets[*next - 1] >= start) ||
+	    (*next < count && call->offsets[*next] < start))
+		*next = bisect_from(call->offsets, count, sizeof(uint64_t), start);
+	return *next < count && call->offsets[*next] < end;
+}
 
 static void text_table_deinit(struct text_table *text)
 {
@@ -188,7 +201,7 @@ static void add_kernel_symbol(const struct parser_call *call, struct text_table 
 
 	if (next && !next->is_in_module && next->start >= symbol->start)
 		end = MIN(end, next->start);
-	if (symbol->start != 0 && covers_request(call, symbol->start, end))
+	if (symbol->start != 0 && covers_request(call, text, symbol->start, end))
 		add_symbol(text,
 		           (struct table_symbol){ .start = symbol->start,
 		                                  .end = end,
@@ -290,7 +303,7 @@ int handle_perf_map(struct parser_call *call, struct buffer *out, struct pmud_er
 		const uint64_t end = start + parse_hex(&line);
 		const char *name = text_is_space(*line) ? text_trim(line) : "";
 
-		if (*name != '\0' && covers_request(call, start, end))
+		if (*name != '\0' && covers_request(call, &text, start, end))
 			add_symbol(&text,
 			           (struct table_symbol){ start, end, name, .is_sized = true });
 	}

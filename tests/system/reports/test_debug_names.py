@@ -72,7 +72,9 @@ def split(program, directory, packing):
     return directory / "program"
 
 
-@pytest.mark.parametrize("packing", [None, "compressed", "dwz"])
+@pytest.mark.parametrize(
+    "packing", [None, "compressed", pytest.param("dwz", marks=pytest.mark.slow)]
+)
 def test_inlined_frames_are_those_of_addr2line(inlined, tmp_path, packing):
     program = split(inlined, tmp_path, packing) if packing else inlined
     expected = {BASE + address: addr2line(inlined, address) for address in outer_of(inlined)}

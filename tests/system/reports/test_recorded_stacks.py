@@ -116,6 +116,7 @@ def test_a_bad_file_costs_only_the_stacks_through_it(tmp_path, hierarchy, reason
     assert {frames for frames in stacks if "main" in frames} == {expected_frames(["large", "spin"])}
 
 
+@pytest.mark.slow
 def test_rules_come_from_debug_frame_also_in_a_debug_file(tmp_path, hierarchy):
     program = tmp_path / "program"
     source = Path(__file__).parents[2] / "programs/known-stack.c"
@@ -150,6 +151,7 @@ def test_a_chain_of_frame_pointers_is_whole_only_if_it_reaches_an_entry_point(tm
     assert "not mapped" not in text
 
 
+@pytest.mark.slow
 def test_the_entry_points_of_a_stripped_c_library_are_known(tmp_path, hierarchy):
     """The callers of main() and of a thread are taken from real stacks."""
     libc = re.search(r"/\S+/libc\.so\.6", Path("/proc/self/maps").read_text())[0]
