@@ -35,6 +35,7 @@ struct daemon {
 	struct counting *counting;
 	struct sampling *sampling;
 	struct recorder *recorder;
+	struct sample_recorder *samples;
 	struct listener listener;
 	struct api api;
 };
@@ -43,6 +44,7 @@ static void daemon_deinit(struct daemon *daemon)
 {
 	api_deinit(&daemon->api);
 	recorder_free(daemon->recorder);
+	sample_recorder_free(daemon->samples);
 	sampling_free(daemon->sampling);
 	listener_deinit(&daemon->listener);
 	counting_free(daemon->counting);
@@ -104,8 +106,10 @@ static int apply_configuration(void *userdata, struct pmud_error *error)
 		if (files->items[i].profile)
 			profiles[count++] = files->items[i].profile;
 
+	sample_recorder_flush(daemon->samples);
 	/* Samplers need few descriptors, and counters take what is left. */
 	sampling_apply(daemon->sampling, settings, profiles, count);
+	sample_recorder_apply(daemon->samples);
 
 	const int r = counting_apply(daemon->counting, settings, profiles, count, error);
 
@@ -204,6 +208,7 @@ static int apply_files(struct daemon *daemon, struct pmud_error *error)
 
 	if (r >= 0 || recorder_is_on(daemon->recorder))
 		recorder_apply(daemon->recorder);
+	sample_recorder_apply(daemon->samples);
 	return r;
 }
 
@@ -316,8 +321,10 @@ int daemon_run(const struct daemon_options *options, struct pmud_error *error)
 	if (init_sampling(&daemon) < 0 || init_host_watch(&daemon) < 0 ||
 	    recorder_new(options->state, &daemon.configuration, daemon.counting, &daemon.recorder) <
 	            0 ||
+	    sample_recorder_new(daemon.sampling, daemon.recorder, &daemon.configuration.settings,
+	                        &daemon.samples) < 0 ||
 	    api_init(&daemon.api, daemon.listener.fd, &daemon.store, &daemon.configuration,
-	             daemon.counting, daemon.sampling, daemon.recorder, &callbacks) < 0)
+	             daemon.counting, daemon.samples, &callbacks) < 0)
 		return error_oom(error);
 
 	daemon.last_good_fd =

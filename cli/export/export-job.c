@@ -5,6 +5,7 @@
 #include "cli/export/spool.h"
 #include "lib/base/error.h"
 #include "lib/history/history-export.h"
+#include "lib/history/sample-source.h"
 
 const struct export_format history_format = { .name = "history",
 	                                      .kind = SAMPLE_ANY,
@@ -32,6 +33,36 @@ static int export_recording(struct export_job *job, struct export_output *output
 	if (source->damage)
 		error_format(&job->damage, "%s", source->damage);
 	return r;
+}
+
+static int export_from_history(struct export_job *job, struct export_output *output,
+                               struct pmud_error *error)
+{
+	const struct invocation *invocation = job->invocation;
+	const struct sample_request request = {
+		.scope = { .cgroup = job->cgroup,
+		           .from_ns = invocation->window.from_ns,
+		           .to_ns = invocation->window.to_ns },
+		.kinds = sample_kind_mask(job->format->kind),
+		.event = job->options.event,
+	};
+	_cleanup_(sample_source_deinit) struct sample_source samples = {};
+	struct export_options options = job->options;
+
+	if (job->format == &perf_format)
+		return error_set(
+			error, -ENODATA,
+			"%s is a history, which has no raw samples for the perf format; try pprof",
+			invocation->input);
+
+	const int r = sample_source_open(&samples, invocation->input, &request, error);
+
+	if (r < 0)
+		return r;
+	options.event = NULL;
+	options.has_realtime = true;
+	options.window = (struct time_span){ samples.from_ns, samples.to_ns };
+	return export_write(job->format, &samples.source, &options, output, &job->summary, error);
 }
 
 static int copy_history(struct export_job *job, struct export_output *output,
@@ -65,5 +96,7 @@ int export_job_run(struct export_job *job, struct export_output *output, struct 
 		return export_client_receive(job, output, error);
 	if (job->format == &history_format)
 		return copy_history(job, output, error);
+	if (history_db_is_file(job->invocation->input))
+		return export_from_history(job, output, error);
 	return export_recording(job, output, error);
 }

@@ -7,6 +7,7 @@
 #include "lib/base/json-writer.h"
 #include "lib/client/varlink.h"
 #include "lib/config/pattern.h"
+#include "lib/history/sample-source.h"
 #include "lib/perfdata/recording.h"
 #include "lib/symbol/symbolizer.h"
 
@@ -34,6 +35,32 @@ static int fetch_from_file(const struct invocation *invocation,
 		json_write_string(out, "damage", source->damage);
 	json_end_object(out);
 	return source->damage ? error_set(error, REPORT_FETCH_DAMAGED, "%s", source->damage) : 0;
+}
+
+static int fetch_from_history(const struct invocation *invocation, const char *cgroup,
+                              const struct report_options *options, struct buffer *out,
+                              struct pmud_error *error)
+{
+	const struct sample_request request = {
+		.scope = { .cgroup = cgroup,
+		           .from_ns = invocation->window.from_ns,
+		           .to_ns = invocation->window.to_ns },
+		.kinds = sample_kind_mask(options->kind),
+		.event = options->event,
+	};
+	_cleanup_(sample_source_deinit) struct sample_source samples = {};
+	struct report_options chosen = *options;
+	int r = sample_source_open(&samples, invocation->input, &request, error);
+
+	chosen.event = NULL;
+	json_begin_object(out, NULL);
+	if (r >= 0)
+		r = report_write(&samples.source, &chosen, out, error);
+	if (r < 0)
+		return r;
+	sample_source_write_json(&samples, out);
+	json_end_object(out);
+	return 0;
 }
 
 static void copy_reply(void *out, struct json_reader *reader)
@@ -73,10 +100,14 @@ static int fetch_from_daemon(const struct invocation *invocation, const char *cg
 int report_fetch(const struct invocation *invocation, const char *cgroup,
                  const struct report_options *options, struct buffer *out, struct pmud_error *error)
 {
-	const int r = invocation->input
-	                      ? fetch_from_file(invocation, options, out, error)
-	                      : fetch_from_daemon(invocation, cgroup, options, out, error);
+	int r = 0;
 
+	if (!invocation->input)
+		r = fetch_from_daemon(invocation, cgroup, options, out, error);
+	else if (history_db_is_file(invocation->input))
+		r = fetch_from_history(invocation, cgroup, options, out, error);
+	else
+		r = fetch_from_file(invocation, options, out, error);
 	if (r >= 0 && !invocation->input && debuginfod_is_enabled())
 		downloaded_names_apply(out);
 	return r >= 0 && out->failed ? error_oom(error) : r;
@@ -85,15 +116,20 @@ int report_fetch(const struct invocation *invocation, const char *cgroup,
 int report_fetch_check(const struct invocation *invocation, const char *cgroup)
 {
 	_cleanup_(pattern_deinit) struct pattern pattern = {};
+	const bool is_history = invocation->input && history_db_is_file(invocation->input);
 	struct pmud_error error;
 
-	if (!cgroup == !invocation->input)
+	if (is_history && invocation->binary)
+		return output_misuse(
+			"--binary goes with a perf.data file; a history has its own names");
+	if (!is_history && !cgroup == !invocation->input)
 		return output_misuse("name either a CGROUP or --input FILE");
 	if (cgroup && invocation->binary)
 		return output_misuse(
 			"--binary goes with --input; pmud finds a cgroup's files itself");
-	if (!cgroup && time_window_is_given(&invocation->window))
-		return output_misuse("--since goes with a CGROUP; a file is reported whole");
+	if (!is_history && !cgroup && time_window_is_given(&invocation->window))
+		return output_misuse(
+			"--since goes with a CGROUP or a history; a perf.data file is taken whole");
 	if (cgroup && pattern_init(&pattern, pattern_guess_kind(cgroup), cgroup, &error) < 0)
 		return output_misuse("CGROUP: %s; to read a file, use --input", error.message);
 	return EXIT_SUCCESS;

@@ -19,6 +19,7 @@
 	%D%/read-query.c %D%/read-query.h \
 	%D%/reading-json.c %D%/reading-json.h \
 	%D%/readings-reply.c %D%/readings-reply.h \
+	%D%/sample-query-worker.c %D%/sample-query-worker.h \
 	%D%/sample-totals-reply.c %D%/sample-totals-reply.h \
 	%D%/sample-worker.c %D%/sample-worker.h \
 	%D%/shared-read.c %D%/shared-read.h \

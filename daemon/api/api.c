@@ -25,9 +25,10 @@ static const struct quota_config quota_config = {
 
 int api_init(struct api *api, int listen_fd, struct fd_store *store,
              struct configuration *configuration, struct counting *counting,
-             struct sampling *sampling, struct recorder *recorder,
-             const struct api_callbacks *callbacks)
+             struct sample_recorder *samples, const struct api_callbacks *callbacks)
 {
+	struct sampling *sampling = samples->sampling;
+	struct recorder *recorder = samples->recorder;
 	struct event_base *base = sampling->host.base;
 	const struct pmud_encoder *encoder = counting->planner.encoder;
 
@@ -35,8 +36,8 @@ int api_init(struct api *api, int listen_fd, struct fd_store *store,
 		.callbacks = *callbacks,
 		.policy = { .configuration = configuration, .hierarchy = &counting->hierarchy },
 		.counters = { .base = base, .counting = counting },
-		.reports = { .sampling = sampling },
-		.history = { recorder, &counting->hierarchy },
+		.reports = { .samples = samples },
+		.history = { recorder, &counting->hierarchy, samples },
 		.hardware = { counting, sampling, store, .callbacks = &api->callbacks },
 		.profiles = { configuration, encoder, .callbacks = &api->callbacks },
 		.status = { configuration, counting, sampling, recorder, &api->hardware,

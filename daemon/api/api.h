@@ -27,8 +27,7 @@ struct api {
  */
 int api_init(struct api *api, int listen_fd, struct fd_store *store,
              struct configuration *configuration, struct counting *counting,
-             struct sampling *sampling, struct recorder *recorder,
-             const struct api_callbacks *callbacks);
+             struct sample_recorder *samples, const struct api_callbacks *callbacks);
 void api_deinit(struct api *api);
 
 /* Ends the streams of callers that have lost access, and forgets readings of the old profiles. */

@@ -2,6 +2,7 @@
 
 #include "daemon/api/history-access.h"
 #include "daemon/api/interfaces.h"
+#include "daemon/api/sample-query-worker.h"
 #include "lib/base/json-writer.h"
 #include "lib/export/base64.h"
 #include "lib/export/export-output.h"
@@ -128,6 +129,8 @@ static int send_file(const struct call *call, const char *bytes, size_t size)
 
 int history_worker_export(const struct call *call, void *userdata)
 {
+	const struct history_context *context = userdata;
+	_cleanup_(call_samples_deinit) struct call_samples samples = {};
 	_cleanup_(history_call_deinit) struct history_call history = {};
 	_cleanup_(history_db_freep) struct history_db *file = NULL;
 	_cleanup_(buffer_deinit) struct buffer summary = {};
@@ -137,7 +140,9 @@ int history_worker_export(const struct call *call, void *userdata)
 
 	if (r != 0)
 		return r;
-	r = history_db_new(&file, &history.db->error);
+	r = call_samples_add_all(&samples, call, context->samples, history.db);
+	if (r >= 0)
+		r = history_db_new(&file, &history.db->error);
 	if (r >= 0)
 		r = history_export(history.db, &history.scope, file, &bytes, &size);
 	if (r < 0)

@@ -8,7 +8,7 @@
 #include "daemon/api/worker-calls.h"
 #include "daemon/config/configuration.h"
 #include "daemon/count/counting.h"
-#include "daemon/history/recorder.h"
+#include "daemon/history/sample-recorder.h"
 #include "daemon/sample/sampling.h"
 #include "daemon/varlink/server.h"
 
@@ -36,20 +36,24 @@ extern const struct method counters_methods[];
 extern const struct method events_methods[];
 
 struct reports_context {
-	struct sampling *sampling;
+	struct sample_recorder *samples;
 	struct worker_calls *workers;
 };
 
 extern const struct method reports_methods[];
 extern const struct method exports_methods[];
 
-/* Has a worker answer the call from the samples. The handler's userdata is the struct sampling. */
+/* Has a worker answer the call from the samples. The handler's userdata is context->samples. */
 int reports_run_in_worker(const struct reports_context *context, const struct call *call,
                           call_handler handler);
+
+/* The descriptors that a worker needs to read samples. See struct worker_hooks. */
+size_t reports_list_descriptors(void *samples, int *fds);
 
 struct history_context {
 	struct recorder *recorder;
 	const struct cgroupfs *hierarchy;
+	struct sample_recorder *samples;
 	struct worker_calls *workers;
 };
 

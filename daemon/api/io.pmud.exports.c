@@ -23,6 +23,8 @@ static const struct parameter export_parameters[] = {
 	{ "format", PARAMETER_STRING, true },
 	{ "cgroup", PARAMETER_STRING, true },
 	{ "sinceMs", PARAMETER_INT, false },
+	{ "fromNs", PARAMETER_INT, false },
+	{ "toNs", PARAMETER_INT, false },
 	{ "event", PARAMETER_STRING, false },
 	{ "buildId", PARAMETER_STRING, false },
 	{ "fileName", PARAMETER_STRING, false },

@@ -8,6 +8,7 @@ static void before_fork(void *userdata)
 {
 	const struct history_context *context = userdata;
 
+	sampling_catch_up(context->samples->sampling);
 	recorder_preview(context->recorder);
 }
 
@@ -32,9 +33,7 @@ static size_t list_descriptors(void *userdata, int *fds)
 {
 	const struct history_context *context = userdata;
 
-	if (fds)
-		fds[0] = context->hierarchy->fd;
-	return 1;
+	return reports_list_descriptors(context->samples, fds);
 }
 
 static int submit(const struct call *call, struct history_context *context, call_handler handler)

@@ -5,29 +5,43 @@
 #include "daemon/api/sample-worker.h"
 #include "daemon/sample/status.h"
 
-static void before_fork(void *sampling)
+static void before_fork(void *samples)
 {
-	sampling_catch_up(sampling);
+	sampling_catch_up(((struct sample_recorder *)samples)->sampling);
 }
 
-static bool has_caught_up(void *sampling, uint64_t time_ns)
+static bool has_caught_up(void *userdata, uint64_t time_ns)
 {
-	return sampling_has_caught_up(sampling, time_ns);
+	const struct sample_recorder *samples = userdata;
+
+	return sampling_has_caught_up(samples->sampling, time_ns) &&
+	       sample_recorder_has_caught_up(samples, time_ns);
 }
 
-static size_t list_descriptors(void *sampling, int *fds)
+size_t reports_list_descriptors(void *samples, int *fds)
 {
-	return sampling_list_worker_descriptors(sampling, fds);
+	const struct sampling *sampling = ((struct sample_recorder *)samples)->sampling;
+
+	if (fds)
+		fds[0] = sampling->host.hierarchy->fd;
+	return 1 + sampling_list_worker_descriptors(sampling, fds ? fds + 1 : NULL);
 }
 
 int reports_run_in_worker(const struct reports_context *context, const struct call *call,
                           call_handler handler)
 {
-	const struct worker_hooks hooks = { before_fork, list_descriptors, context->sampling,
+	const struct worker_hooks hooks = { before_fork, reports_list_descriptors, context->samples,
 		                            has_caught_up };
 
 	if (!access_includes_samples(call->connection->access))
 		return call_deny(call);
+	if (call_int(call, "sinceMs", 1) <= 0 ||
+	    (call_has(call, "sinceMs") && call_has(call, "fromNs")))
+		return call_invalid_parameter(call, "sinceMs");
+	if (call_int(call, "fromNs", 0) < 0)
+		return call_invalid_parameter(call, "fromNs");
+	if (call_int(call, "toNs", INT64_MAX) <= call_int(call, "fromNs", 0))
+		return call_invalid_parameter(call, "toNs");
 	return worker_calls_submit(context->workers, call, &hooks, handler);
 }
 
@@ -41,7 +55,7 @@ static int get_samplers(const struct call *call, void *userdata)
 	const struct reports_context *context = userdata;
 	_cleanup_(buffer_deinit) struct buffer out = {};
 
-	sampling_write_status(&out, NULL, context->sampling);
+	sampling_write_status(&out, NULL, context->samples->sampling);
 	return call_reply(call, &out, false);
 }
 
@@ -49,17 +63,19 @@ static int get_totals(const struct call *call, void *userdata)
 {
 	const struct reports_context *context = userdata;
 
-	return sample_totals_reply(call, context->sampling);
+	return sample_totals_reply(call, context->samples->sampling);
 }
 
 static const struct parameter report_parameters[] = {
 	{ "cgroup", PARAMETER_STRING, true }, { "sinceMs", PARAMETER_INT, false },
+	{ "fromNs", PARAMETER_INT, false },   { "toNs", PARAMETER_INT, false },
 	{ "event", PARAMETER_STRING, false }, { "limit", PARAMETER_INT, false },
 	{ "by", PARAMETER_STRING, false },    {},
 };
 
 static const struct parameter stacks_parameters[] = {
 	{ "cgroup", PARAMETER_STRING, true },      { "sinceMs", PARAMETER_INT, false },
+	{ "fromNs", PARAMETER_INT, false },        { "toNs", PARAMETER_INT, false },
 	{ "event", PARAMETER_STRING, false },      { "limit", PARAMETER_INT, false },
 	{ "by", PARAMETER_STRING, false },         { "tree", PARAMETER_BOOL, false },
 	{ "instructions", PARAMETER_BOOL, false }, {},

@@ -1,8 +1,7 @@
 #include "daemon/api/sample-worker.h"
 
-#include "daemon/api/access.h"
+#include "daemon/api/sample-query-worker.h"
 #include "daemon/api/worker-calls.h"
-#include "daemon/sample/query/replay.h"
 #include "lib/base/error.h"
 #include "lib/base/escape.h"
 #include "lib/base/json-writer.h"
@@ -11,82 +10,12 @@
 #include "lib/report/report.h"
 #include "lib/symbol/build-id.h"
 
-#include <sys/param.h>
-
-/* The CPU time that a caller other than root may spend on finding the cgroups of a report. */
-#define MATCH_MS_MAX 1000
-
-/* The samples that a call asks for, and that the caller may see. */
-struct sample_query {
-	struct store_query store_query;
-	struct replay replay;
-};
-
 /* An output that sends the export as replies. Each waits until the client has room for it. */
 struct client_output {
 	struct export_output output;
 	const struct call *call;
 	struct buffer reply;
 };
-
-static bool tenant_may_see(const void *access, const struct profile *profile, const char *path,
-                           uint64_t id)
-{
-	return access_shows(access, profile->name, path, id);
-}
-
-/*
- * Takes the parameters cgroup, sinceMs and event. kinds has a bit for each enum sample_kind. It may
- * answer the call with an error. If it returns 0, the samples can be read from replay.source.
- */
-static int sample_query_init(struct sample_query *query, const struct call *call,
-                             struct sampling *sampling, uint32_t kinds)
-{
-	const struct access *access = call->connection->access;
-	const struct profile_filter tenant = { tenant_may_see, access };
-	const int64_t span_ms = call_int(call, "sinceMs", 0);
-	struct store_query_params wanted = {
-		.cgroup = call_string(call, "cgroup"),
-		.kinds = kinds,
-		.span_ns = MIN((uint64_t)span_ms, UINT64_MAX / NS_PER_MS) * NS_PER_MS,
-		.event = call_string(call, "event"),
-		.tenant = peer_is_tenant(access->peer) ? &tenant : NULL,
-	};
-	struct pmud_error error;
-
-	if (call_has(call, "sinceMs") && span_ms <= 0)
-		return call_invalid_parameter(call, "sinceMs");
-	if (access->peer->level < ACCESS_CONTROL)
-		wanted.deadline_ns =
-			clock_now_ns(CLOCK_THREAD_CPUTIME_ID) + MATCH_MS_MAX * NS_PER_MS;
-
-	int r = store_query_init(&query->store_query, sampling, &wanted, &error);
-
-	/* Every sample has a stack, if only of one frame, so another section's event will do. */
-	for (uint32_t kind = 0;
-	     r == -ENODATA && wanted.event && kinds == 1U << SAMPLE_STACKS && kind < N_SAMPLE_KINDS;
-	     kind++) {
-		wanted.kinds = 1U << kind;
-		store_query_deinit(&query->store_query);
-		if (store_query_init(&query->store_query, sampling, &wanted, NULL) >= 0)
-			r = 0;
-	}
-	if (r >= 0)
-		return replay_init(&query->replay, &query->store_query, &error);
-	if (r == -EINVAL)
-		return call_invalid_parameter(call, "cgroup");
-	if (r == -ETIME)
-		return call_limit_exceeded(call, "matchMs", MATCH_MS_MAX);
-	if (r == -ENODATA)
-		return call_error(call, "io.pmud.reports.NotSampled", "reason", error.message);
-	return r;
-}
-
-static void sample_query_deinit(struct sample_query *query)
-{
-	replay_deinit(&query->replay);
-	store_query_deinit(&query->store_query);
-}
 
 /* The methods are made from the list of kinds, so one of them matches. */
 static enum sample_kind kind_of_method(const char *method)
@@ -98,7 +27,7 @@ static enum sample_kind kind_of_method(const char *method)
 	return kind;
 }
 
-int sample_worker_report(const struct call *call, void *sampling)
+int sample_worker_report(const struct call *call, void *samples)
 {
 	const enum sample_kind kind = kind_of_method(call->method);
 	_cleanup_(sample_query_deinit) struct sample_query query = {};
@@ -118,14 +47,14 @@ int sample_worker_report(const struct call *call, void *sampling)
 	if (call_has(call, "by") && options.by == OWNER_NONE)
 		return call_invalid_parameter(call, "by");
 
-	const int r = sample_query_init(&query, call, sampling, sample_kind_mask(kind));
+	const int r = sample_query_init(&query, call, samples, sample_kind_mask(kind), false);
 
 	if (r != 0)
 		return r;
 	json_begin_object(&out, NULL);
-	if (report_write(&query.replay.source, &options, &out, &error) < 0)
+	if (report_write(query.source, &options, &out, &error) < 0)
 		return call_error(call, WORKER_CALLS_ERROR_FAILED, "reason", error.message);
-	store_query_write_json(&query.store_query, &out);
+	sample_query_write_json(&query, &out);
 	json_end_object(&out);
 	return call_reply(call, &out, false);
 }
@@ -205,29 +134,26 @@ static int send_export(const struct call *call, const struct export_format *form
 	                  "reason", error.message);
 }
 
-int sample_worker_export(const struct call *call, void *sampling)
+int sample_worker_export(const struct call *call, void *samples)
 {
 	const struct export_format *format = export_format_find(call_string(call, "format"));
 	const char *file_name = call_string(call, "fileName");
 	_cleanup_(sample_query_deinit) struct sample_query query = {};
 	_cleanup_free_ char *unescaped = file_name ? strdup(file_name) : NULL;
-	const int r = sample_query_init(&query, call, sampling, sample_kind_mask(format->kind));
+	const int r = sample_query_init(&query, call, samples, sample_kind_mask(format->kind),
+	                                format == &perf_format);
 
 	if (r != 0)
 		return r;
 	if (file_name && !unescaped)
 		return -ENOMEM;
 
-	struct export_options options = {
-		.binary.file_name = unescaped,
-		.realtime_offset_ns = (int64_t)query.store_query.realtime_offset_ns,
-		.has_realtime = true,
-		.window = { query.store_query.from_ns, query.store_query.to_ns },
-	};
+	struct export_options options = { .binary.file_name = unescaped };
 
+	sample_query_set_times(&query, &options);
 	if (unescaped)
 		escape_undo(unescaped);
 	if (format->needs_binary)
 		build_id_parse(call_string(call, "buildId"), &options.binary.build_id);
-	return send_export(call, format, &query.replay.source, &options);
+	return send_export(call, format, query.source, &options);
 }

@@ -47,6 +47,9 @@ static void collect(struct sampling *sampling)
 	processes_expire(&sampling->processes, now_ns - MIN(now_ns, EXIT_GRACE_NS));
 	sampling->cpu_budget.cost_ns += clock_now_ns(CLOCK_THREAD_CPUTIME_ID) - cpu_ns;
 
+	if (sampling->on_store_filling && sample_store_is_filling(&sampling->store))
+		sampling->on_store_filling(sampling->store_filling_userdata);
+
 	/* Not counted against CPUBudget=: it is done once, and a lower rate would not help. */
 	if (sampling_sideband(sampling))
 		process_scan_run(&sampling->scan, &sampling->fetcher, now_ns + FETCH_SLICE_NS);
@@ -267,7 +270,12 @@ static void run_housekeeping(struct sampling *sampling, uint64_t now_ns)
 	bindings_expire(&sampling->unwinder.bindings, now_ns);
 	sample_totals_expire(&sampling->totals, now_ns);
 	sample_store_expire(&sampling->store, now_ns);
-	gaps_expire(&sampling->gaps, now_ns - MIN(now_ns, sampling->store.span_ns));
+
+	const uint64_t expired_ns = now_ns - MIN(now_ns, sampling->store.span_ns);
+
+	gaps_expire(&sampling->gaps, sampling->store.keeps_unsummed
+	                                     ? MIN(expired_ns, sampling->gaps.closed_ns)
+	                                     : expired_ns);
 }
 
 static void on_tick(evutil_socket_t fd, short what, void *userdata)
@@ -384,6 +392,7 @@ int sampling_new(const struct sampling_host *host, struct sampling **ret)
 	                   &sampling->totals);
 	processes_init(&sampling->processes);
 	sampling->store.processes = &sampling->processes;
+	sampling->store.gaps = &sampling->gaps;
 	sampling->collector =
 		(struct collector){ &sampling->filter, &sampling->processes, &sampling->store,
 		                    &sampling->gaps, &sampling->unwinder };

@@ -58,6 +58,10 @@ struct sampling {
 	struct collector collector;
 	struct cpu_budget cpu_budget;
 
+	/* Optional. Is called when sample_store_is_filling(). */
+	void (*on_store_filling)(void *userdata);
+	void *store_filling_userdata;
+
 	struct event *timer;
 	/* The sum of the CPUs' epochs when the configuration was made. Hotplug changes it. */
 	uint64_t cpu_epochs;

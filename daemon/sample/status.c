@@ -93,7 +93,7 @@ static void write_history(struct buffer *out, const struct sampling *sampling)
 
 	json_begin_object(out, "history");
 	json_write_count(out, "spanNs", store->span_ns);
-	json_write_count(out, "bytes", store->bytes);
+	json_write_count(out, "bytes", store->bytes + store->summed_bytes);
 	json_write_count(out, "bytesMaximum", store->bytes_max);
 	json_write_count(out, "samples", store->n_samples);
 	json_write_count(out, "cgroups", id_map_count(&store->accounts.by_id));

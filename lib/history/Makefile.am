@@ -14,6 +14,19 @@
 	%D%/history-db.c %D%/history-db.h \
 	%D%/history-export.c %D%/history-export.h \
 	%D%/kinds.c %D%/kinds.h \
+	%D%/sample-aggregator.c %D%/sample-aggregator.h \
+	%D%/sample-block.c %D%/sample-block.h \
+	%D%/sample-coarsening.c \
+	%D%/sample-decoder.c \
+	%D%/sample-encoder.c \
+	%D%/sample-format.h \
+	%D%/sample-names.c %D%/sample-names.h \
+	%D%/sample-notes.c \
+	%D%/sample-resolver.c %D%/sample-resolver.h \
+	%D%/sample-selection.c %D%/sample-selection.h \
+	%D%/sample-source.c %D%/sample-source.h \
+	%D%/sample-thinning.c %D%/sample-thinning.h \
+	%D%/sample-upkeep.c %D%/sample-upkeep.h \
 	%D%/timeline.c %D%/timeline.h \
 	%D%/upkeep.c %D%/upkeep.h \
 	%D%/varint.h

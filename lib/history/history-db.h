@@ -21,12 +21,26 @@ enum {
 	HISTORY_VERSION = 1
 };
 
+/* For a worker of the daemon, which has samples in memory too. All zero otherwise. */
+struct history_sample_view {
+	/* Store time. Earlier windows have expired, even if their blocks have not. */
+	uint64_t oldest_ns;
+	/* Later windows in the database were written after the fork, and are in memory too. */
+	uint64_t written_ns;
+	/* Is asked for a file's symbols before the database is. Returns a descriptor or -errno. */
+	int (*open_extract)(const void *userdata, uint64_t key);
+	const void *userdata;
+};
+
 struct history_db {
 	sqlite3 *sql;
 	struct timeline timeline;
 	/* Batches that are not in the database, oldest first. See history_db_add_unwritten(). */
 	struct history_batch *unwritten;
 	size_t n_unwritten;
+	struct history_sample_view samples;
+	/* Retention=, in the writer. */
+	uint64_t retention_ns;
 	/* How many blocks have been skipped, because they could not be decoded. */
 	uint64_t n_damaged;
 	/* SQLite has found the file itself damaged. */

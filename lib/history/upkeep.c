@@ -35,6 +35,7 @@ int history_upkeep_set_limits(struct history_upkeep *upkeep, struct history_db *
 	char pragmas[128];
 
 	upkeep->limits = *limits;
+	db->retention_ns = limits->retention_ns;
 	snprintf(pragmas, sizeof(pragmas),
 	         "PRAGMA wal_autocheckpoint = %" PRIu64 "; PRAGMA journal_size_limit = %" PRIu64,
 	         history_limits_log_bytes(limits) / 4 / 4096, history_limits_log_bytes(limits) / 3);

@@ -5,4 +5,5 @@
 	%D%/evsel.c %D%/evsel.h \
 	%D%/record.c %D%/record.h \
 	%D%/record-source.c %D%/record-source.h \
-	%D%/stack-end.h
+	%D%/stack-end.h \
+	%D%/stored-names.h

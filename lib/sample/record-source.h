@@ -7,7 +7,7 @@
 
 #include "lib/base/text.h"
 #include "lib/event/cpu-model.h"
-#include "lib/sample/dso.h"
+#include "lib/sample/stored-names.h"
 
 /* A build-id that does not come from an mmap record, such as one from HEADER_BUILD_ID. */
 struct dso_build_id {
@@ -54,9 +54,12 @@ struct record_source {
 	 * has been searched. Returns a descriptor that the caller closes, or a negative errno.
 	 */
 	int (*download)(const struct build_id *id, bool is_debug_file);
+	/* If not NULL, all names come from here, and no file is opened. */
+	const struct stored_names *stored_names;
 	/* Paths may belong to other mount namespaces, so they must not be opened on this host. */
 	bool paths_are_foreign;
-	/* The records come from the kernel that is running now. */
+	/* The samples are the daemon's. Unless there are stored names, the kernel is the running
+	 * one. */
 	bool is_live;
 	/* Kernel addresses have been removed, because the client may not see them. */
 	bool hides_kernel;

@@ -21,13 +21,20 @@ static const char *intern(struct symbol_set *set, const char *text)
 	return string_pool_intern(&set->strings, text, strlen(text));
 }
 
+/* Kept samples may have the kernel of several boots, or a JIT's code at several times. */
+static const void *identity_of(struct symbol_set *set, const struct dso *dso,
+                               const struct build_id *id)
+{
+	if (id->size > 0 || dso->kind >= DSO_JIT)
+		return string_pool_intern(&set->strings, id->bytes, sizeof(id->bytes));
+	/* Without a build-id, each file counts as a build of its own. */
+	return dso;
+}
+
 int symbol_set_add_build(struct symbol_set *set, const struct dso *dso, const struct build_id *id)
 {
 	const uintptr_t path = (uintptr_t)intern(set, dso->path);
-	/* Without a build-id, each file counts as a build of its own. */
-	const void *identity =
-		id->size > 0 ? string_pool_intern(&set->strings, id->bytes, sizeof(id->bytes))
-			     : (const void *)dso;
+	const void *identity = identity_of(set, dso, id);
 	struct build_slot *build = hashmap_ensure(&set->builds_by_id, path, (uintptr_t)identity);
 	struct build_slot *last = hashmap_ensure(&set->builds_by_path, path, 0);
 	struct build_slot *of_dso = hashmap_ensure(&set->builds_by_dso, (uintptr_t)dso, 0);

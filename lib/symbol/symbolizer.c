@@ -5,6 +5,12 @@
 #include "lib/base/string-pool.h"
 #include "lib/sample/cursor.h"
 #include "lib/symbol/dso-errors.h"
+#include "lib/symbol/stored-location.h"
+
+enum {
+	/* With stored names each file has a note of its own, so only this many are shown. */
+	STORED_NOTES_MAX = 6
+};
 
 /* What is known of a location beyond its symbol. Each includes the one before. */
 enum location_detail {
@@ -35,6 +41,7 @@ struct symbolizer {
 	struct symbol_set symbols;
 	struct dso_errors errors;
 	struct hashmap info;
+	size_t n_stored_notes;
 };
 
 /* The locations in one DSO, or in the kernel and its modules, by rising offset. */
@@ -387,6 +394,49 @@ static int resolve_jit_in_file(struct symbolizer *symbolizer, const struct locat
 	return resolve_or_note(symbolizer, batch, &files, PARSER_PERF_MAP, DSO_NO_SYMBOLS);
 }
 
+static int add_stored_dso(struct symbolizer *symbolizer, const struct dso *dso,
+                          const struct stored_location *stored)
+{
+	struct record_source *source = symbolizer->finder.source;
+	struct elf_info_slot *slot =
+		stored->is_elf ? hashmap_ensure(&symbolizer->info, dso->index, 0) : NULL;
+
+	if (stored->is_elf && !slot)
+		return -ENOMEM;
+	if (slot)
+		slot->info = (struct elf_info){ .build_id = dso->build_id,
+			                        .text_address = stored->text_address };
+	if (symbol_set_add_build(&symbolizer->symbols, dso, &dso->build_id) < 0)
+		return -ENOMEM;
+	if (!stored->note || text_list_contains(&source->notes, stored->note))
+		return 0;
+	if (symbolizer->n_stored_notes++ >= STORED_NOTES_MAX)
+		return record_source_note(source, "More files lack some of their names.");
+	return record_source_note(source, "%s", stored->note);
+}
+
+static int resolve_stored(struct symbolizer *symbolizer, const struct location_batch *batch)
+{
+	const struct stored_names *names = symbolizer->finder.source->stored_names;
+	const struct dso *last = NULL;
+	struct stored_location stored;
+
+	for (size_t i = 0; i < batch->count; i++) {
+		struct location_slot *slot = batch->entries[i];
+		const struct dso_offset position = slot->location.position;
+
+		names->find(names, position.dso, position.offset, &stored);
+		if ((position.dso != last &&
+		     add_stored_dso(symbolizer, position.dso, &stored) < 0) ||
+		    location_from_stored(&slot->location, &stored, &symbolizer->symbols,
+		                         slot->wanted >= DETAIL_INLINES,
+		                         slot->wanted >= DETAIL_SRCLINE) < 0)
+			return -ENOMEM;
+		last = position.dso;
+	}
+	return 0;
+}
+
 static int resolve_batch(struct symbolizer *symbolizer, const struct location_batch *batch)
 {
 	_cleanup_(dso_files_deinit) struct dso_files files = DSO_FILES_EMPTY;
@@ -395,6 +445,8 @@ static int resolve_batch(struct symbolizer *symbolizer, const struct location_ba
 
 	if (!dso || dso->kind == DSO_ANONYMOUS || dso->kind == DSO_KSYMBOL)
 		return 0;
+	if (symbolizer->finder.source->stored_names)
+		return resolve_stored(symbolizer, batch);
 	if (dso->kind == DSO_JIT)
 		return resolve_jit(symbolizer, *batch);
 	if (dso->kind == DSO_KERNEL && symbolizer->finder.source->hides_kernel)

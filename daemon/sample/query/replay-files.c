@@ -105,7 +105,7 @@ static int open_perf_map(const struct replay_files *files, uint32_t pid)
 	return map->failure < 0 ? map->failure : -ENOENT;
 }
 
-static int open_extract(const struct symbol_entry *entry)
+int replay_files_open_extract(const struct symbol_entry *entry)
 {
 	_cleanup_close_ int fd = memfd_create("extract", MFD_CLOEXEC);
 
@@ -114,6 +114,18 @@ static int open_extract(const struct symbol_entry *entry)
 	if (write(fd, entry->bytes, entry->size) != (ssize_t)entry->size)
 		return -ENOMEM;
 	return take_fd(&fd);
+}
+
+const struct symbol_entry *replay_files_find_extract(const struct replay_files *files,
+                                                     const struct dso *file)
+{
+	const struct vma *vma =
+		id_map_get(&files->by_inode, inode_key(file->major, file->minor, file->inode));
+
+	if (file->kind != DSO_FILE || file->generation == RECORD_GENERATION_LOST || !vma ||
+	    vma_failure(vma) < 0)
+		return NULL;
+	return vma->dso->entry;
 }
 
 int replay_files_open(const struct replay_files *files, const struct dso *file)
@@ -130,5 +142,5 @@ int replay_files_open(const struct replay_files *files, const struct dso *file)
 
 	if (failure < 0 || file->generation == RECORD_GENERATION_LOST)
 		return failure < 0 ? failure : -ENOENT;
-	return open_extract(vma->dso->entry);
+	return replay_files_open_extract(vma->dso->entry);
 }

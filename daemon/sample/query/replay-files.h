@@ -28,5 +28,12 @@ void replay_files_deinit(struct replay_files *files);
 int replay_files_add(struct replay_files *files, const struct vma *vma, uint64_t *ret_inode);
 int replay_files_add_perf_map(struct replay_files *files, const struct process *process);
 
+/* The extract that replay_files_open() would give for a DSO, or NULL. */
+const struct symbol_entry *replay_files_find_extract(const struct replay_files *files,
+                                                     const struct dso *file);
+
+/* Returns a descriptor of the entry's bytes. */
+int replay_files_open_extract(const struct symbol_entry *entry);
+
 /* Implements open_file() of struct record_source. */
 int replay_files_open(const struct replay_files *files, const struct dso *file);

@@ -167,15 +167,21 @@ static int announce_for_sample(struct stream_replay *pass, const struct stored_s
 	return r < 0 ? r : announce_thread(pass, announced, task[1]);
 }
 
-/* Advances to the first sample that is no older than from_ns. NULL at the end of the stream. */
-static const struct stored_sample *cursor_peek(struct stream_cursor *cursor, uint64_t from_ns)
+static bool may_have_samples(const struct store_chunk *chunk, const struct store_query *query)
+{
+	return chunk->last_ns >= query->from_ns && chunk->generation >= query->first_generation;
+}
+
+/* Advances to the next sample that the query selects. NULL at the end of the stream. */
+static const struct stored_sample *cursor_peek(struct stream_cursor *cursor,
+                                               const struct store_query *query)
 {
 	for (; cursor->chunk; cursor->chunk = cursor->chunk->next, cursor->offset = 0) {
 		const struct stored_sample *sample = NULL;
 
-		while (cursor->chunk->last_ns >= from_ns &&
+		while (may_have_samples(cursor->chunk, query) &&
 		       (sample = store_chunk_sample(cursor->chunk, cursor->offset))) {
-			if (sample->time_ns >= from_ns)
+			if (sample->time_ns >= query->from_ns && sample->time_ns < query->to_ns)
 				return sample;
 			cursor->offset += stored_sample_size(sample);
 		}
@@ -200,13 +206,12 @@ static struct evsel *find_event(const struct record_source *source, const struct
 
 static int merge_streams(struct stream_replay *pass, struct prioq *merge)
 {
-	const uint64_t from_ns = pass->replay->query->from_ns;
-
 	for (struct stream_cursor *cursor = NULL; (cursor = prioq_peek(merge));) {
 		const struct stored_sample *sample =
 			store_chunk_sample(cursor->chunk, cursor->offset);
 
 		pass->out.event = cursor->event;
+		pass->replay->stream = cursor->stream;
 
 		int r = announce_for_sample(pass, sample);
 
@@ -224,7 +229,7 @@ static int merge_streams(struct stream_replay *pass, struct prioq *merge)
 		pass->time_ns = sample->time_ns;
 
 		cursor->offset += stored_sample_size(sample);
-		sample = cursor_peek(cursor, from_ns);
+		sample = cursor_peek(cursor, pass->replay->query);
 		if (sample)
 			prioq_update(merge, 0, sample->time_ns);
 		else
@@ -258,7 +263,7 @@ static int replay_records(struct record_source *source, record_consumer consumer
 		cursors[i] = (struct stream_cursor){ stream, find_event(source, stream->desc),
 			                             stream->oldest, 0 };
 
-		const struct stored_sample *sample = cursor_peek(&cursors[i], query->from_ns);
+		const struct stored_sample *sample = cursor_peek(&cursors[i], query);
 
 		if (sample && prioq_put(&merge, sample->time_ns, &cursors[i], NULL) < 0)
 			return error_oom(error);
@@ -323,7 +328,7 @@ static int fetch_for_processes(const struct store_query *query)
 		struct stream_cursor cursor = { .chunk = query->streams[i]->oldest };
 
 		for (const struct stored_sample *sample = NULL;
-		     (sample = cursor_peek(&cursor, query->from_ns));
+		     (sample = cursor_peek(&cursor, query));
 		     cursor.offset += stored_sample_size(sample)) {
 			if (sample->process != last &&
 			    id_map_put(&processes, (uintptr_t)sample->process, sample->process) < 0)
@@ -332,7 +337,7 @@ static int fetch_for_processes(const struct store_query *query)
 		}
 	}
 	return worker_fetch_run(&query->sampling->fetcher, &processes,
-	                        query->event_sets[SAMPLE_MEMORY] != NULL);
+	                        query->event_sets[SAMPLE_MEMORY] != NULL, query->wait_ns);
 }
 
 int replay_init(struct replay *replay, const struct store_query *query, struct pmud_error *error)

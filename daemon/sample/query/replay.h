@@ -20,6 +20,8 @@ struct replay {
 	const struct store_query *query;
 	struct replay_files files;
 	struct utsname host;
+	/* For the consumer: the stream of the sample that it is given. */
+	const struct store_stream *stream;
 };
 
 /* The query must outlive it. source.notes gets a copy of the query's notes. */

@@ -1,5 +1,6 @@
 #include "daemon/sample/query/store-query.h"
 
+#include "daemon/sample/query/worker-fetch.h"
 #include "lib/base/array.h"
 #include "lib/base/clock.h"
 #include "lib/base/error.h"
@@ -115,6 +116,7 @@ static void allow_for_eviction(struct query_builder *builder)
 			    (match_cgroup_path(builder, cgroup->path, cgroup->account.id).kinds &
 			     sample_kind_mask(kind)))
 				evicted_ns = cgroup->evicted_ns[kind];
+	query->whole_ns = MAX(query->whole_ns, evicted_ns + 1);
 	if (evicted_ns <= query->from_ns)
 		return;
 
@@ -199,6 +201,7 @@ static void gather_streams(struct query_builder *builder)
 				continue;
 			builder->covered.kinds |= kind_mask;
 			if (stream->newest->last_ns >= query->from_ns &&
+			    stream->oldest->first_ns < query->to_ns &&
 			    is_asked_for(builder->params, &desc->event_set, desc->name) &&
 			    add_stream(builder, stream) < 0)
 				builder->failed = true;
@@ -262,12 +265,14 @@ static void note_gaps(struct query_builder *builder, const struct set_candidate 
 	const struct sampling *sampling = query->sampling;
 	const struct sampler *sampler = chosen->sampler;
 	const char *name = chosen->event_set->name;
-	struct gap_counts gap =
-		gaps_since(&sampling->gaps, chosen->event_set->identity, query->from_ns);
+	struct gap_counts gap = gaps_between(&sampling->gaps, chosen->event_set->identity,
+	                                     query->from_ns, query->to_ns);
 
 	if (sampler && sampling->context.paused &&
 	    event_selection_uses_hardware(&sampler->selection))
-		gap.paused_ns += query->to_ns - MAX(sampling->paused_ns, query->from_ns);
+		gap.paused_ns +=
+			query->to_ns - MIN(query->to_ns, MAX(sampling->paused_ns, query->from_ns));
+	query->missing.paused_ns = MAX(query->missing.paused_ns, gap.paused_ns);
 	query->missing.lost += gap.lost;
 	query->missing.throttled += gap.throttled;
 
@@ -331,7 +336,11 @@ static void keep_chosen(struct query_builder *builder)
 	}
 	query->n_streams = kept;
 
-	if ((kept > 0 ? evicted_ns : store->cgroup_evicted_ns) <= query->from_ns)
+	evicted_ns = kept > 0 ? evicted_ns : store->cgroup_evicted_ns;
+	query->whole_ns = MAX(query->whole_ns, evicted_ns + 1);
+	/* What was evicted after it had been summed is found in the history, if it is of these. */
+	if (evicted_ns <= query->from_ns ||
+	    (!builder->params->needs_raw && store->lost_ns <= query->from_ns))
 		return;
 	if (query->for_tenant)
 		note(builder, "HistoryMemoryMax= is too small, so samples may be missing.");
@@ -344,7 +353,9 @@ static void note_sideband(struct query_builder *builder)
 {
 	const struct sampling *sampling = builder->query->sampling;
 	const struct sampler *sideband = sampling_sideband(sampling);
-	const uint64_t lost = gaps_since(&sampling->gaps, 0, builder->query->from_ns).lost;
+	const uint64_t lost =
+		gaps_between(&sampling->gaps, 0, builder->query->from_ns, builder->query->to_ns)
+			.lost;
 
 	if (sideband && sideband->failure != 0)
 		note(builder, "Sampling is incomplete: %s.", sideband->reason.message);
@@ -466,8 +477,15 @@ static int choose_event_sets(struct query_builder *builder, struct pmud_error *e
 		                 refused->reason.message);
 	if (begun_ns == UINT64_MAX)
 		return explain_absence(builder, error);
+	if (begun_ns >= query->to_ns)
+		return error_set(
+			error, -ENODATA,
+			"%.200s was not sampled in that time: sampling began only %.1f s ago",
+			builder->params->cgroup,
+			seconds(builder->params->now_ns - MIN(builder->params->now_ns, begun_ns)));
 	if (builder->params->span_ns > 0 && begun_ns > query->from_ns)
-		note(builder, "Sampling began only %.1f s ago.", seconds(query->to_ns - begun_ns));
+		note(builder, "Sampling began only %.1f s ago.",
+		     seconds(builder->params->now_ns - begun_ns));
 	query->from_ns = MAX(query->from_ns, begun_ns);
 	return 0;
 }
@@ -477,7 +495,7 @@ int store_query_init(struct store_query *query, struct sampling *sampling,
 {
 	_cleanup_(builder_deinit) struct query_builder builder = { .query = query,
 		                                                   .params = params };
-	const uint64_t now_ns = clock_now_ns(CLOCK_MONOTONIC);
+	const uint64_t now_ns = params->now_ns;
 	const uint64_t kept_ns = sampling->store.span_ns;
 	const uint64_t span_ns = params->span_ns > 0 ? MIN(params->span_ns, kept_ns) : kept_ns;
 	int r = pattern_init(&builder.pattern, pattern_guess_kind(params->cgroup), params->cgroup,
@@ -488,7 +506,9 @@ int store_query_init(struct store_query *query, struct sampling *sampling,
 		.name = params->cgroup,
 		.for_tenant = params->tenant != NULL,
 		.from_ns = now_ns - MIN(now_ns, span_ns),
-		.to_ns = now_ns,
+		.to_ns = MAX(params->to_ns ?: now_ns, now_ns - MIN(now_ns, span_ns)),
+		.whole_ns = now_ns - MIN(now_ns, kept_ns),
+		.wait_ns = WORKER_FETCH_WAIT_NS,
 		.realtime_offset_ns = clock_now_ns(CLOCK_REALTIME) - clock_now_ns(CLOCK_MONOTONIC),
 	};
 	if (r < 0)
@@ -500,15 +520,18 @@ int store_query_init(struct store_query *query, struct sampling *sampling,
 	if (is_past_deadline(&builder))
 		return -ETIME;
 	r = builder.failed ? error_oom(error) : choose_event_sets(&builder, error);
-	if (r < 0)
+	if (r < 0) {
+		query->whole_ns = MAX(query->whole_ns, sampling->store.cgroup_evicted_ns);
 		return r;
+	}
 	keep_chosen(&builder);
 	note_sideband(&builder);
 
 	if (params->span_ns > kept_ns)
 		note(&builder, "History= keeps only the last %.0f s.", seconds(kept_ns));
-	if (query->n_streams == 0 && sampling->store.cgroup_evicted_ns <= query->from_ns)
-		note(&builder, "No sample fell in %s in the last %.1f s%s.", params->cgroup,
+	if (query->n_streams == 0 && sampling->store.lost_ns <= query->from_ns)
+		note(&builder, "No sample fell in %s in %s %.1f s%s.", params->cgroup,
+		     params->to_ns > 0 ? "those" : "the last",
 		     seconds(query->to_ns - query->from_ns),
 		     builder.has_gaps ? "" : ": it was idle, or the rate is low");
 	return builder.failed ? error_oom(error) : 0;
@@ -527,6 +550,9 @@ void store_query_write_json(const struct store_query *query, struct buffer *out)
 	json_write_count(out, "cgroups", query->n_cgroups);
 	json_write_count(out, "fromNs", query->from_ns + query->realtime_offset_ns);
 	json_write_count(out, "toNs", query->to_ns + query->realtime_offset_ns);
+	if (query->to_ns - query->from_ns > query->missing.paused_ns)
+		json_write_count(out, "durationNs",
+		                 query->to_ns - query->from_ns - query->missing.paused_ns);
 	if (query->for_tenant && query->missing.throttled > 0)
 		json_write_null(out, "throttled");
 	else

@@ -15,8 +15,13 @@ struct store_query_params {
 	const char *cgroup;
 	/* A mask of sample kinds. It is enough that one of them is sampled. */
 	uint32_t kinds;
-	/* How far back, or 0 for all that there is. */
+	/* CLOCK_MONOTONIC: the present, and the end of the time, or 0 if that is the present. */
+	uint64_t now_ns;
+	uint64_t to_ns;
+	/* How far back from the present, or 0 for all that there is. */
 	uint64_t span_ns;
+	/* Summed samples will not do. */
+	bool needs_raw;
 	/*
 	 * The name of a set of events or of one event, or NULL for the set that most streams are
 	 * of.
@@ -45,6 +50,12 @@ struct store_query {
 	/* CLOCK_MONOTONIC. */
 	uint64_t from_ns;
 	uint64_t to_ns;
+	/* None of the selected samples from this time on has been evicted or has expired. */
+	uint64_t whole_ns;
+	/* The chunks of earlier generations are left out. */
+	uint64_t first_generation;
+	/* See worker_fetch_run(). */
+	uint64_t wait_ns;
 	/* Added to from_ns, to_ns, or a record's time, it gives CLOCK_REALTIME. */
 	uint64_t realtime_offset_ns;
 	struct gap_counts missing;
@@ -60,5 +71,6 @@ int store_query_init(struct store_query *query, struct sampling *sampling,
                      const struct store_query_params *params, struct pmud_error *error);
 void store_query_deinit(struct store_query *query);
 
-/* Writes source, cgroups, fromNs, toNs and throttled, as io.pmud.reports describes them. */
+/* Writes source, cgroups, fromNs, toNs, durationNs and throttled, as io.pmud.reports describes
+ * them. */
 void store_query_write_json(const struct store_query *query, struct buffer *out);

@@ -6,8 +6,6 @@
 
 #include <sys/param.h>
 
-/* Together with the symbol parser's 30 s, this is less than a client waits for a reply. */
-#define WAIT_NS (15 * NS_PER_S)
 /* A worker is short-lived, so its symbol cache may be this many times as large as the daemon's. */
 #define CACHE_FACTOR 4
 
@@ -23,15 +21,16 @@ static void close_perf_maps(const struct symbol_fetcher *fetcher, const struct i
 			reader_fds_close(watch->fds);
 }
 
-static void wait_for_jobs(const struct symbol_fetcher *fetcher)
+static void wait_for_jobs(const struct symbol_fetcher *fetcher, uint64_t wait_ns)
 {
 	while (reader_pool_count_jobs(&fetcher->readers) > 0 &&
-	       clock_now_ns(CLOCK_MONOTONIC) < fetcher->worker_ns + WAIT_NS)
+	       clock_now_ns(CLOCK_MONOTONIC) < fetcher->worker_ns + wait_ns)
 		if (event_base_loop(fetcher->readers.base, EVLOOP_ONCE) != 0)
 			break;
 }
 
-int worker_fetch_run(struct symbol_fetcher *fetcher, const struct id_map *processes, bool with_data)
+int worker_fetch_run(struct symbol_fetcher *fetcher, const struct id_map *processes, bool with_data,
+                     uint64_t wait_ns)
 {
 	_cleanup_(event_base_freep) struct event_base *base = event_base_new();
 	const struct reader_pool daemon = fetcher->readers;
@@ -49,10 +48,10 @@ int worker_fetch_run(struct symbol_fetcher *fetcher, const struct id_map *proces
 
 	for (size_t i = 0; i < id_map_count(processes); i++)
 		symbol_fetcher_fetch(fetcher, id_map_at(processes, i));
-	wait_for_jobs(fetcher);
+	wait_for_jobs(fetcher, wait_ns);
 	for (size_t i = 0; with_data && i < id_map_count(processes); i++)
 		moved_memory_find(fetcher, id_map_at(processes, i));
-	wait_for_jobs(fetcher);
+	wait_for_jobs(fetcher, wait_ns);
 
 	reader_pool_deinit(&fetcher->readers);
 	close_perf_maps(fetcher, &(struct id_map){});

@@ -7,9 +7,12 @@
 
 #include "daemon/sample/fetch/symbol-fetcher.h"
 
+/* Together with the symbol parser's 30 s, this is less than a client waits for a reply. */
+#define WORKER_FETCH_WAIT_NS (15 * NS_PER_S)
+
 /*
- * processes has each struct process, with its pointer as the key. The function waits for up to 15
- * s. with_data also looks for memory that has moved: see moved-memory.h.
+ * processes has each struct process, with its pointer as the key. The function waits for up to
+ * wait_ns. with_data also looks for memory that has moved: see moved-memory.h.
  */
-int worker_fetch_run(struct symbol_fetcher *fetcher, const struct id_map *processes,
-                     bool with_data);
+int worker_fetch_run(struct symbol_fetcher *fetcher, const struct id_map *processes, bool with_data,
+                     uint64_t wait_ns);

@@ -37,6 +37,8 @@ struct gaps {
 	size_t count;
 	/* Gaps that are this close are merged, which limits their number. */
 	uint64_t grain_ns;
+	/* The gaps that began by then have been summed, and take no more counts. */
+	uint64_t closed_ns;
 };
 
 void gaps_deinit(struct gaps *gaps);
@@ -47,7 +49,8 @@ void gaps_add(struct gaps *gaps, uint64_t identity, uint64_t time_ns, struct gap
 void gaps_expire(struct gaps *gaps, uint64_t before_ns);
 
 /*
- * The sum of the gaps that ended at from_ns or later. Their times are cut at from_ns, but their
- * losses are counted in full.
+ * The sum of the gaps that touch that time. Their times are cut to it, but their losses are counted
+ * in full.
  */
-struct gap_counts gaps_since(const struct gaps *gaps, uint64_t identity, uint64_t from_ns);
+struct gap_counts gaps_between(const struct gaps *gaps, uint64_t identity, uint64_t from_ns,
+                               uint64_t to_ns);

@@ -86,6 +86,7 @@ static uint64_t drop_oldest_chunk(struct sample_store *store, struct store_strea
 		count++;
 	}
 	store->n_samples -= count;
+	stream->bytes -= chunk->size;
 	refund(store, stream->cgroup, sizeof(*chunk) + chunk->size);
 
 	stream->oldest = chunk->next;
@@ -98,20 +99,62 @@ static uint64_t drop_oldest_chunk(struct sample_store *store, struct store_strea
 	return count;
 }
 
-static void evict_chunk(struct sample_store *store)
+static struct store_stream *stream_to_evict(const struct sample_store *store)
 {
-	struct store_cgroup *cgroup = cgroup_accounts_largest(&store->accounts);
-	struct account_group *group = cgroup->account.group;
+	const struct store_cgroup *cgroup = cgroup_accounts_largest(&store->accounts);
 	struct store_stream *stream = LIST_FIRST(&cgroup->streams);
 
 	for (struct store_stream *other = stream; other; other = LIST_NEXT(other, link))
-		if (other->oldest->last_ns < stream->oldest->last_ns)
+		if (other->bytes > stream->bytes)
 			stream = other;
+	return stream;
+}
 
+void sample_store_note_loss(struct sample_store *store, uint64_t time_ns)
+{
+	store->lost_ns = MAX(store->lost_ns, time_ns);
+	store->others_lost_ns = MAX(store->others_lost_ns, time_ns);
+}
+
+/* It takes the subtree's own entry, or else the oldest. */
+static void note_loss_of(struct sample_store *store, const struct store_cgroup *cgroup,
+                         uint64_t time_ns)
+{
+	const uint64_t subtree = cgroup->account.group->subtree;
+	struct store_loss *loss = store->losses;
+
+	for (size_t i = 1; i < STORE_LOSSES_MAX && loss->subtree != subtree; i++)
+		if (store->losses[i].subtree == subtree || store->losses[i].time_ns < loss->time_ns)
+			loss = &store->losses[i];
+	if (loss->subtree != subtree || !loss->path) {
+		sample_store_note_loss(store, loss->time_ns);
+		free(loss->path);
+		*loss = (struct store_loss){ .subtree = subtree, .path = strdup(cgroup->path) };
+	}
+	if (!loss->path)
+		sample_store_note_loss(store, time_ns);
+	loss->time_ns = MAX(loss->time_ns, time_ns);
+	store->lost_ns = MAX(store->lost_ns, time_ns);
+}
+
+static void evict_chunk(struct sample_store *store, struct store_stream *stream)
+{
+	struct store_cgroup *cgroup = stream->cgroup;
+	struct account_group *group = cgroup->account.group;
+	const uint64_t identity = stream->desc->event_set.identity;
+	const uint64_t generation = stream->oldest->generation;
 	const uint64_t newest_ns = stream->oldest->last_ns;
+	uint64_t *evicted_ns = &cgroup->evicted_ns[stream->desc->event_set.kind];
+	const uint64_t count = drop_oldest_chunk(store, stream);
 
-	cgroup->evicted_ns[stream->desc->event_set.kind] = newest_ns;
-	store->n_evicted += drop_oldest_chunk(store, stream);
+	*evicted_ns = MAX(*evicted_ns, newest_ns);
+	store->n_evicted += count;
+	if (generation == store->generation)
+		note_loss_of(store, cgroup, newest_ns);
+	else if (generation >= store->first_unsummed)
+		store->n_evicted_early++;
+	if (generation == store->generation && store->gaps)
+		gaps_add(store->gaps, identity, newest_ns, (struct gap_counts){ .lost = count });
 	if (!LIST_EMPTY(&cgroup->streams))
 		return;
 
@@ -122,10 +165,29 @@ static void evict_chunk(struct sample_store *store)
 	cgroup_free_if_empty(store, cgroup);
 }
 
+static size_t room_for_chunks(const struct sample_store *store)
+{
+	return store->bytes_max - MIN(store->summed_bytes, store->bytes_max);
+}
+
+/* Only the largest stream's chunk is looked at, so a quiet cgroup keeps its summed ones. */
 static void evict_to_limit(struct sample_store *store)
 {
-	while (store->bytes > store->bytes_max)
-		evict_chunk(store);
+	const size_t room = room_for_chunks(store);
+
+	while (store->bytes > room / (store->is_busy ? 4 : 2)) {
+		struct store_stream *stream = stream_to_evict(store);
+
+		if (store->bytes <= room && stream->oldest->generation >= store->first_unsummed)
+			return;
+		evict_chunk(store, stream);
+	}
+}
+
+bool sample_store_is_filling(const struct sample_store *store)
+{
+	return store->newest_generation >= store->first_unsummed &&
+	       store->bytes > room_for_chunks(store) / 8 * 5;
 }
 
 /*
@@ -145,7 +207,7 @@ static struct store_chunk *add_chunk(struct sample_store *store, struct store_cg
 	if (stream) {
 		stream->newest->next = chunk;
 	} else {
-		stream = malloc(sizeof(*stream));
+		stream = calloc(1, sizeof(*stream));
 		if (!stream)
 			return NULL;
 		stream->cgroup = cgroup;
@@ -154,7 +216,11 @@ static struct store_chunk *add_chunk(struct sample_store *store, struct store_cg
 		LIST_INSERT_HEAD(&cgroup->streams, stream, link);
 		charge(store, cgroup, sizeof(*stream));
 	}
-	*chunk = (struct store_chunk){ .stream = stream, .size = size };
+	*chunk = (struct store_chunk){ .stream = stream,
+		                       .generation = store->generation,
+		                       .size = size };
+	store->newest_generation = store->generation;
+	stream->bytes += size;
 	stream->newest = chunk;
 	charge(store, cgroup, sizeof(*chunk) + size);
 	return TAKE(chunk);
@@ -173,6 +239,7 @@ static struct store_chunk *ensure_chunk(struct sample_store *store, struct store
 	struct store_chunk *chunk = stream ? stream->newest : NULL;
 
 	if (stream && chunk->size - chunk->used >= needed &&
+	    chunk->generation == store->generation &&
 	    sample->time_ns < chunk->first_ns + CHUNK_SPAN_NS)
 		return chunk;
 
@@ -230,6 +297,8 @@ int sample_store_add(struct sample_store *store, struct cgroup_key key, const ch
 static void drop_until(struct sample_store *store, struct store_stream *stream, uint64_t until_ns)
 {
 	for (bool more = true; more && stream->oldest->last_ns <= until_ns;) {
+		if (store->keeps_unsummed && stream->oldest->generation >= store->first_unsummed)
+			return;
 		more = stream->oldest->next;
 		drop_oldest_chunk(store, stream);
 	}
@@ -251,15 +320,21 @@ void sample_store_restrict(struct sample_store *store, const struct coverage *co
 	LIST_FOREACH_SAFE(cgroup, &store->cgroups, link) {
 		const uint32_t kinds = coverage_of(coverage, cgroup->path).kinds;
 
-		LIST_FOREACH_SAFE(stream, &cgroup->streams, link)
-			if (!(kinds & sample_kind_mask(stream->desc->event_set.kind)))
-				drop_until(store, stream, UINT64_MAX);
+		LIST_FOREACH_SAFE(stream, &cgroup->streams, link) {
+			if (kinds & sample_kind_mask(stream->desc->event_set.kind))
+				continue;
+			store->restricted_ns = MAX(store->restricted_ns, stream->newest->last_ns);
+			drop_until(store, stream, UINT64_MAX);
+		}
 		cgroup_free_if_empty(store, cgroup);
 	}
 }
 
 void sample_store_deinit(struct sample_store *store)
 {
+	store->keeps_unsummed = false;
 	sample_store_restrict(store, &(struct coverage){});
 	cgroup_accounts_deinit(&store->accounts);
+	for (size_t i = 0; i < STORE_LOSSES_MAX; i++)
+		free(TAKE(store->losses[i].path));
 }

@@ -153,9 +153,11 @@ struct symbol_entry *symbol_cache_add(struct symbol_cache *cache, char *bytes, s
 			free(entry);
 			return NULL;
 		}
-		*entry = (struct symbol_entry){
-			.cache = cache, .digest = digest, .bytes = TAKE(own), .size = size
-		};
+		*entry = (struct symbol_entry){ .cache = cache,
+			                        .digest = digest,
+			                        .serial = ++cache->last_serial,
+			                        .bytes = TAKE(own),
+			                        .size = size };
 		cache->bytes += cost_of(entry);
 		cache->count++;
 	}

@@ -28,6 +28,8 @@ struct symbol_entry {
 	struct symbol_cache *cache;
 	size_t references;
 	uint64_t digest;
+	/* No other entry has it, or has had it. */
+	uint64_t serial;
 	LIST_HEAD(, symbol_claim) claims;
 	/* NULL once it has been evicted. */
 	char *bytes;
@@ -41,6 +43,7 @@ struct symbol_cache {
 	/* The size and number of the entries that have not been evicted. */
 	size_t bytes;
 	size_t count;
+	uint64_t last_serial;
 };
 
 /* Every entry must have been released. */

@@ -74,24 +74,30 @@ def test_a_noisy_cgroup_evicts_only_itself_however_many_children_it_makes(
         run_sampled(cgroups, name, "fault", 40000 // len(noisy))
 
     history = sampling_status(daemon)["history"]
-    assert history["bytes"] <= 1 << 20 and history["evicted"] > 25000
+    assert history["bytes"] <= 1 << 20 and history["evicted"] > 20000
     assert history["samples"] + history["evicted"] == only_sampler(daemon)["stored"]
     assert events_in(fault_report()) == 3000 and "HistoryMemoryMax" not in notes(fault_report())
-    assert "HistoryMemoryMax" in notes(fault_report("a-noisy"))
+    noisy = fault_report("a-noisy")
+    assert events_in(noisy) == 40000 or "HistoryMemoryMax" in notes(noisy)
 
 
-def test_after_an_eviction_a_report_covers_the_time_that_it_says(daemon, cgroups, fault_report):
+def test_what_no_longer_fits_raw_is_summed_and_only_the_perf_format_lacks_it(
+    daemon, cgroups, fault_report, tmp_path
+):
     configure(daemon, HistoryMemoryMax="1M")
     cgroups.make("a/quiet")
     daemon.start()
     run_sampled(cgroups, "a/quiet", "fault", 100)
-    began_ns = time.time_ns()
-    while sampling_status(daemon)["history"]["evicted"] == 0:
-        run_sampled(cgroups, "a", "fault", 10000)
+    began_ns, rounds = time.time_ns(), 0
+    while sampling_status(daemon)["history"]["evicted"] < 12000:
+        run_sampled(cgroups, "a", "fault", 1500)
+        rounds += 1
+        wait_for(lambda: sampling_status(daemon)["history"]["bytes"] < 700_000)
     result = fault_report()
-    assert result["fromNs"] > began_ns and result["cgroups"] == 1
-    assert f"last {(result['toNs'] - result['fromNs']) / 1e9:.1f} s are covered" in notes(result)
-    assert events_in(fault_report("a/quiet")) == 100
+    assert result["fromNs"] < began_ns and (result["cgroups"], result["lost"]) == (2, 0)
+    assert events_in(result) == 100 + 1500 * rounds
+    done = daemon.pmuctl("export", "perf", cgroups.path("a"), "--since=1h", "-o", tmp_path / "p")
+    assert "needs raw samples, which go back only to" in done.stderr
 
 
 def test_a_cgroup_that_has_had_all_its_samples_dropped_is_not_called_idle(

@@ -33,7 +33,7 @@ def drop_samples(daemon):
         for profile in daemon.profiles.iterdir():
             profile.unlink()
         daemon.reload()
-        assert sampling_status(daemon)["history"]["bytes"] == 0
+        wait_for(lambda: sampling_status(daemon)["history"]["bytes"] == 0)
 
 
 @functools.cache
