@@ -6,14 +6,12 @@
 #include "lib/base/error.h"
 #include "lib/base/file.h"
 #include "lib/symbol/build-id.h"
+#include "lib/symbol/own-vdso.h"
 #include "lib/symbol/public-file.h"
 
 #include <fcntl.h>
-#include <link.h>
 #include <linux/fs.h>
-#include <sys/auxv.h>
 #include <sys/ioctl.h>
-#include <sys/mman.h>
 #include <sys/utsname.h>
 
 #define DEBUG_DIRECTORY "/usr/lib/debug"
@@ -275,18 +273,6 @@ static bool try_binary(struct dso_search *search, const struct dso *dso)
 	return false;
 }
 
-static int open_own_vdso(void)
-{
-	/* NOLINTNEXTLINE(performance-no-int-to-ptr): the auxiliary vector holds integers. */
-	const ElfW(Ehdr) *image = (const void *)getauxval(AT_SYSINFO_EHDR);
-	_cleanup_close_ int fd = image ? memfd_create("vdso", MFD_CLOEXEC) : -1;
-
-	if (fd < 0 ||
-	    write(fd, image, image->e_shoff + (size_t)image->e_shnum * image->e_shentsize) < 0)
-		return -ENOENT;
-	return take_fd(&fd);
-}
-
 static bool try_source(struct dso_search *search, const struct dso *dso)
 {
 	const int fd = open_from_source(search->finder, dso);
@@ -312,7 +298,7 @@ static bool find_elf(struct dso_search *search, const struct dso *dso)
 
 	if (dso->kind == DSO_VDSO)
 		return ((dso->build_id.size > 0 || is_from_this_kernel(finder->source)) &&
-		        try_candidate(search, open_own_vdso())) ||
+		        try_candidate(search, own_vdso_open())) ||
 		       try_candidate(search, open_in_perf_cache(search, "vdso"));
 	return try_binary(search, dso) || try_source(search, dso) || try_path(search, dso) ||
 	       try_candidate(search, open_in_perf_cache(search, "elf")) ||

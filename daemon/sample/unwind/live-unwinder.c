@@ -3,10 +3,12 @@
 #include "lib/base/cleanup.h"
 #include "lib/base/list.h"
 
+#include <malloc.h>
 #include <sys/param.h>
 
 enum {
-	RECENT_LOOKUPS = 8
+	RECENT_LOOKUPS = 8,
+	TRIM_BYTES = 1024 * 1024
 };
 
 struct pending_cgroup {
@@ -216,6 +218,7 @@ static bool pending_add(struct live_unwinder *unwinder, const struct stack_desti
 	TAILQ_INSERT_TAIL(&cgroup->stacks, pending, cgroup_link);
 	cgroup_accounts_charge(&unwinder->accounts, &cgroup->account, size, size);
 	unwinder->pending_bytes += size;
+	unwinder->peak_bytes = MAX(unwinder->peak_bytes, unwinder->pending_bytes);
 	unwinder->n_pending++;
 
 	while (unwinder->pending_bytes > PENDING_STACKS_BYTES_MAX) {
@@ -270,6 +273,13 @@ void live_unwinder_retry(struct live_unwinder *unwinder)
 	TAILQ_FOREACH_SAFE(pending, &unwinder->pending, link)
 		pending_retry(unwinder, pending,
 		              now_ns < pending->stack.time_ns + PENDING_STACK_NS);
+	if (unwinder->n_pending > 0)
+		return;
+
+	/* What has been allocated since the copies would keep their pages resident. */
+	if (unwinder->peak_bytes > TRIM_BYTES)
+		malloc_trim(0);
+	unwinder->peak_bytes = 0;
 }
 
 void live_unwinder_flush(struct live_unwinder *unwinder)

@@ -15,7 +15,7 @@
 #define PENDING_STACK_NS (5 * NS_PER_S)
 
 enum {
-	PENDING_STACKS_BYTES_MAX = 8 * 1024 * 1024
+	PENDING_STACKS_BYTES_MAX = 16 * 1024 * 1024
 };
 
 struct live_unwinder {
@@ -30,6 +30,8 @@ struct live_unwinder {
 	struct cgroup_accounts accounts;
 	size_t n_pending;
 	size_t pending_bytes;
+	/* Their most since there were last none. */
+	size_t peak_bytes;
 };
 
 /* Where a sample is to be stored. */

@@ -57,8 +57,7 @@ VERIFIED_ONCE __u64 maple_find_slot(struct walk *walk, __u64 node, __u64 address
 		if (pivot >= address || (pivot == 0 && index > 0))
 			break;
 	}
-	index += 1 + n_pivots;
-	return IS_BELOW(index, MAPLE_NODE_WORDS) ? walk->scratch[index] : 0;
+	return walk->scratch[AT_MOST(1 + n_pivots + index, MAPLE_NODE_WORDS - 1)];
 }
 
 /* May return NULL, or a mapping that has just been changed or freed. */

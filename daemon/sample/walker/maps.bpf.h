@@ -14,11 +14,15 @@
  */
 #define VERIFIED_ONCE __noinline
 
-/* Whether index < limit, tested in such a way that the verifier learns it of index itself. */
-#define IS_BELOW(index, limit)                  \
-	({                                      \
-		asm volatile("" : "+r"(index)); \
-		(index) < (limit);              \
+/*
+ * The smaller of a value and a constant, for an index or a size. Written in C, the compiler may use
+ * a copy that was made before the test, of which the verifier does not know the bound.
+ */
+#define AT_MOST(value, limit)                                                               \
+	({                                                                                  \
+		__u64 bounded_ = (value);                                                   \
+		asm volatile("if %0 <= %1 goto +1; %0 = %1" : "+r"(bounded_) : "i"(limit)); \
+		bounded_;                                                                   \
 	})
 
 /* The programs that walk. One may interrupt another, so each has its own state on each CPU. */
@@ -31,7 +35,12 @@ enum {
 	WALK_FRAMES_MAX = WALKER_KERNEL_FRAMES_MAX + WALKER_USER_FRAMES_MAX,
 	WALK_RECENT_CODE = 8,
 	MAPLE_NODE_WORDS = 32,
-	CACHED_RULES = 256
+	CACHED_RULES = 512,
+	/* It divides every page size, so a block is either all readable or not at all. */
+	STACK_BLOCK_SIZE = 512,
+	STACK_BLOCKS = 2,
+	/* No block starts here. */
+	STACK_BLOCK_EMPTY = 1
 };
 
 /* An executable mapping, or the part of it that lies in one window of its file. */
@@ -41,6 +50,12 @@ struct mapped_code {
 	/* An address less this is its offset in the file. */
 	__u64 bias;
 	struct walker_binding binding;
+};
+
+/* An aligned part of the user stack. Reading it costs little more than reading one word. */
+struct stack_block {
+	__u64 start;
+	__u64 words[STACK_BLOCK_SIZE / sizeof(__u64)];
 };
 
 /* It is too large for the BPF stack. */
@@ -58,6 +73,7 @@ struct walk {
 	/* The code that this walk has come through. Nothing is kept from one walk to the next. */
 	struct mapped_code recent[WALK_RECENT_CODE];
 	__u64 n_recent;
+	struct stack_block blocks[STACK_BLOCKS];
 	/* The file that was looked up last. */
 	struct walker_file file;
 	/* By perf's numbers. */

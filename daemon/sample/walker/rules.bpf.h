@@ -16,11 +16,10 @@ VERIFIED_ONCE __s64 table_word(__u32 table, __u32 position)
 {
 	const struct walker_chunk_key key = { table, position / WALKER_CHUNK_WORDS };
 	const struct walker_chunk *chunk = bpf_map_lookup_elem(&chunks, &key);
-	__u64 index = position % WALKER_CHUNK_WORDS;
 
-	if (!chunk || !IS_BELOW(index, WALKER_CHUNK_WORDS))
+	if (!chunk)
 		return -1;
-	return chunk->words[index];
+	return chunk->words[AT_MOST(position % WALKER_CHUNK_WORDS, WALKER_CHUNK_WORDS - 1)];
 }
 
 /* The index of the rule for an offset in the file. Negative if the table is not loaded. */

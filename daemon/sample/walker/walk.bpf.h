@@ -26,17 +26,31 @@ enum {
 
 static __always_inline enum stack_end unwind_read_stack(void *context, __u64 address, __u64 *ret)
 {
-	if (bpf_probe_read_user(ret, sizeof(*ret), probe_pointer(address)) < 0)
-		return STACK_CUT_UNREADABLE;
+	struct walk *walk = context;
+	struct stack_block *block = &walk->blocks[address / STACK_BLOCK_SIZE % STACK_BLOCKS];
+	const __u64 start = address & ~(__u64)(STACK_BLOCK_SIZE - 1);
+
+	if (address % sizeof(*ret) != 0) {
+		const long r = bpf_probe_read_user(ret, sizeof(*ret), probe_pointer(address));
+
+		return r < 0 ? STACK_CUT_UNREADABLE : STACK_END_NONE;
+	}
+	if (block->start != start) {
+		block->start = STACK_BLOCK_EMPTY;
+		if (bpf_probe_read_user(block->words, STACK_BLOCK_SIZE, probe_pointer(start)) < 0)
+			return STACK_CUT_UNREADABLE;
+		block->start = start;
+	}
+	*ret = block->words[address % STACK_BLOCK_SIZE / sizeof(*ret)];
 	return STACK_END_NONE;
 }
 
 static __always_inline __u64 unwind_read_register(void *context, __u32 number)
 {
 	const struct walk *walk = context;
-	__u64 index = number;
 
-	return IS_BELOW(index, WALKER_REGISTERS) ? walk->registers[index] : 0;
+	return number < WALKER_REGISTERS ? walk->registers[AT_MOST(number, WALKER_REGISTERS - 1)]
+	                                 : 0;
 }
 
 /* NULL if the current task's cgroup is not sampled. */
@@ -80,9 +94,8 @@ static __always_inline bool task_has_user_stack(void)
 /* Where the next frame goes, or the handover. */
 static __always_inline void *walk_next_word(struct walk *walk)
 {
-	__u64 index = (__u64)walk->header.n_kernel + walk->header.n_user;
-
-	return IS_BELOW(index, WALK_FRAMES_MAX + 1) ? &walk->words[index] : NULL;
+	return &walk->words[AT_MOST((__u64)walk->header.n_kernel + walk->header.n_user,
+	                            WALK_FRAMES_MAX)];
 }
 
 /*
@@ -91,11 +104,10 @@ static __always_inline void *walk_next_word(struct walk *walk)
  */
 VERIFIED_ONCE int hand_over(struct walk *walk)
 {
-	struct walker_handover *handover = walk ? walk_next_word(walk) : NULL;
+	if (!walk)
+		return STACK_CUT_NO_REGISTERS;
 
-	if (!handover)
-		return STACK_CUT_TOO_DEEP;
-
+	struct walker_handover *handover = walk_next_word(walk);
 	const struct mm_struct *mm = probe_pointer(walk->mm);
 	const __u64 start = walk->regs.sp & ~(__u64)(COPY_PIECE - 1);
 	/* Above the main thread's frames are its arguments and its environment. */
@@ -151,8 +163,6 @@ VERIFIED_ONCE int walk_frame(struct walk *walk)
 
 	__u64 *frame = walk_next_word(walk);
 
-	if (!frame)
-		return STACK_CUT_TOO_DEEP;
 	*frame = unwind_callchain_word(&walk->regs);
 	walk->header.n_user++;
 	return step_to_caller(walk);
@@ -188,6 +198,8 @@ static __always_inline void walk_user_stack(struct walk *walk)
 	};
 	walk->code.start = walk->code.end = 0;
 	walk->n_recent = 0;
+	for (int i = 0; i < STACK_BLOCKS; i++)
+		walk->blocks[i].start = STACK_BLOCK_EMPTY;
 	walk->header.end = STACK_CUT_TOO_DEEP;
 	bpf_loop(WALKER_USER_FRAMES_MAX, walk_next, &walk, 0);
 }
@@ -199,7 +211,7 @@ static __always_inline __u64 walk_size(struct walk *walk)
 	__u64 size = sizeof(walk->header) +
 	             ((__u64)walk->header.n_kernel + walk->header.n_user) * sizeof(__u64);
 
-	if (handover && walk->header.has_handover)
+	if (walk->header.has_handover)
 		size += sizeof(*handover) + handover->copy_size;
-	return IS_BELOW(size, sizeof(walk->header) + sizeof(walk->words) + 1) ? size : 0;
+	return AT_MOST(size, sizeof(walk->header) + sizeof(walk->words));
 }

@@ -10,13 +10,11 @@ char LICENSE[] SEC("license") = "GPL";
 /* There are no tables for 32-bit code, so the kernel follows its frame pointers. */
 static __always_inline void follow_frame_pointers(struct walk *walk, void *context)
 {
-	__u64 first = walk->header.n_kernel;
+	__u64 *frames = &walk->words[AT_MOST(walk->header.n_kernel, WALKER_KERNEL_FRAMES_MAX)];
 
 	walk->header.end = STACK_END_NONE;
-	if (IS_BELOW(first, WALKER_KERNEL_FRAMES_MAX + 1))
-		walk->header.n_user = count_frames(
-			bpf_get_stack(context, &walk->words[first],
-		                      WALKER_KERNEL_FRAMES_MAX * sizeof(__u64), BPF_F_USER_STACK));
+	walk->header.n_user = count_frames(bpf_get_stack(
+		context, frames, WALKER_KERNEL_FRAMES_MAX * sizeof(__u64), BPF_F_USER_STACK));
 }
 
 SEC("perf_event")

@@ -17,7 +17,6 @@ from support.sampling import (
     configure,
     events_in,
     live_report,
-    notes,
     only_sampler,
     run_sampled,
     sampling_status,
@@ -175,7 +174,7 @@ def test_without_bpf_stacks_are_copied_and_the_cause_is_named(daemon, cgroups):
     host.run("a", ["large", "sort", "spin"])
     assert host.has_exactly("a", ["large", "sort", "spin"])
     assert only_sampler(daemon)["description"] in SOURCES["dwarf"]
-    assert "allow bpf()" in notes(host.report("a"))
+    assert "allow bpf()" in host.report("a")["sources"][0]["fallback"]
 
 
 @pytest.mark.usefixtures("drop_samples")

@@ -19,6 +19,7 @@ SHALLOW = [
     "small clock",
     "thread large spin",
 ]
+FIRST = ["signal clock"]
 CHAINS = {
     "auto": [*SHALLOW, "large " * 200 + "spin", "large altstack signal small spin"],
     "dwarf": SHALLOW,
@@ -27,7 +28,7 @@ WAYS = {"auto": "unwind tables in BPF", "dwarf": "unwind tables and copies of th
 
 
 def inputs(machine):
-    chains = {name: " then ".join(steps) for name, steps in {**CHAINS, "shallow": SHALLOW}.items()}
+    chains = {name: " then ".join(steps) for name, steps in {**CHAINS, "first": FIRST}.items()}
     return {"event": "Event=r11" if machine == ONE_CPU else "Event=cycles", **chains}
 
 
@@ -48,4 +49,4 @@ def test_the_stacks_agree_with_the_program_frame_for_frame(records, way):
         own = tuple(name for name in frames if re.fullmatch(r"step_\w+|_start|main", name))
         if own[-1:] in [("step_spin",), ("step_syscall",), ("step_clock",)]:
             found.add(own)
-    assert found == set(map(expected_frames, CHAINS[way]))
+    assert found == set(map(expected_frames, FIRST + CHAINS[way]))
