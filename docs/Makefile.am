@@ -34,6 +34,7 @@ dist_doc_DATA = NEWS README.md examples/read-totals.c \
 	%D%/saved-state.md \
 	%D%/security.md \
 	%D%/testing.md \
+	%D%/unwinding.md \
 	%D%/waiting.md \
 	%D%/varlink.md
 

@@ -49,7 +49,7 @@ defaults at start, and *pmuctl status* says why. *pmuctl check* validates it.
 	The directory that holds Intel's _mapfile.csv_, in place of the standard ones.
 	See *pmud.events*(7). pmuctl uses it too.
 
-*History=*, *HistoryMemoryMax=*, *SymbolMemoryMax=*, *CPUBudget=*
+*History=*, *HistoryMemoryMax=*, *SymbolMemoryMax=*, *UnwindMemoryMax=*, *CPUBudget=*
 	How long samples are kept, in how much memory with their symbols, and at
 	what cost. See *pmud.sampling*(5).
 

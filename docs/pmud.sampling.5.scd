@@ -84,10 +84,19 @@ period of 400,000,000 divided by *Frequency=* stands in. With neither, the secti
 
 pmud samples *cycles*, or *cpu-clock* where that does not open.
 
-*CallGraph=fp*|*lbr*
-	*fp*, the default, follows frame pointers. *lbr* takes user-mode stacks from Intel's LBR, which
-	needs no frame pointers but holds at most 32 calls, and may lose the outer ones at a context
-	switch. Where it does not open, pmud uses frame pointers.
+*CallGraph=auto*|*dwarf*|*fp*|*lbr*
+	How the callers in user space are found. *pmuctl status* and each report say which way is in use.
+
+	*auto*, the default, needs no frame pointers. On x86-64 and arm64 a BPF program walks the stack
+	by the unwind tables of the program and its libraries. Without BPF, before Linux 6.1, and for a
+	tracepoint, it is as *dwarf*. On other processors it is as *fp*.
+
+	*dwarf* uses the same tables on a copy of the top 16K of the stack. The copy is dropped once it
+	is unwound.
+
+	*fp* follows frame pointers. *lbr* takes user-mode stacks from Intel's LBR, which holds at most
+	32 calls, and may lose the outer ones at a context switch. Where that does not open, pmud follows
+	frame pointers.
 
 # SHARING
 
@@ -105,7 +114,7 @@ sampled on the same terms:
 |  Filter=
 :  The union over all [Branches] sections that run, whatever their events.
 |  CallGraph=
-:  lbr only if all ask for it, and no [Branches] section runs.
+:  The first of auto, dwarf, fp and lbr that any asks for. lbr is fp while a [Branches] section runs.
 
 A sampler of a hardware event takes one of the PMU's counters on every CPU, and is multiplexed with
 pmud's other events where those are too many. *pmuctl check* and *pmuctl status* say so.
@@ -128,6 +137,11 @@ These are keys of *[Daemon]* in *pmud.conf*(5).
 	The memory for the symbols and source lines of sampled files, from 256K. The default is 64M.
 	Past it, the matched cgroup that needs most loses those that it used least recently, and its
 	reports say so.
+
+*UnwindMemoryMax=*
+	The memory for unwind tables, in the daemon and in BPF together, from 256K to 256M. The default
+	is 64M. Past it, the matched cgroup that needs most loses those that it used least recently, and
+	its reports say that stacks are cut.
 
 *CPUBudget=*
 	The share of one CPU that pmud may spend on collecting samples, such as 2.5%. The default is 5%.
@@ -157,7 +171,16 @@ A restart empties the history. A report's *fromNs* says when its samples begin.
 :  Samples are lost, and counted.
 |  Locked memory
 :  LimitMEMLOCK=
-:  All rings are halved, down to 16K. Then status names the limit.
+:  All rings are halved, down to 16K, or 64K for stacks. Then status names the limit.
+|  Frames of a stack
+:  1,024 in user space
+:  The stack is cut, and reports say so.
+|  The unwind table of 16M of a file
+:  Half of UnwindMemoryMax=, for its two copies
+:  Frame pointers are followed through that code.
+|  Copies of stacks that wait for a table
+:  16M, and 5 s
+:  They are unwound as far as they can be, first those of the cgroup with most.
 |  Symbols of one file
 :  Half of SymbolMemoryMax=
 :  Its source lines go first, and then its names.

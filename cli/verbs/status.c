@@ -297,7 +297,7 @@ static int print_sampler(const json_t *sampler)
 		table_add_pair(&table, "Filter", "%s", member_string(request, "filter"));
 	table_add_pair(&table, "Covers", "%s",
 	               cgroups > 0 ? number_of(cgroups, "cgroup").text : "no cgroup");
-	table_add_pair(&table, "Samples", "%s stored of %s on the host, %s lost, throttled %s",
+	table_add_pair(&table, "Samples", "%s stored of %s received, %s lost, throttled %s",
 	               member_exact(sampler, "stored").text, member_exact(sampler, "received").text,
 	               member_exact(sampler, "lost").text,
 	               member_count_of(sampler, "throttled", "time").text);

@@ -78,7 +78,7 @@ class Stacks(Bench):
         return int(status["sampling"]["samplers"][0]["stored"])
 
     def sample_with_pmud(self, call_graph: str, is_warm: bool) -> Cost:
-        """A warm daemon has read the workload's files already, as one that runs all the time has."""
+        """A warm daemon has read the workload's files, as one that runs all the time has."""
         cgroup = f"/{self.cgroups.name}"
         keys = f"Event=cpu-clock\nFrequency={FREQUENCY}\nCallGraph={call_graph}"
         with self.daemon(cgroup, f"[Stacks]\n{keys}") as daemon:

@@ -21,7 +21,9 @@ COMPARED = "nginx", "redis", "postgres", "python", "rust", "c++"
 
 @contextlib.contextmanager
 def perf_record(cgroup, path):
-    options = "-q -a -e cpu-clock -F 3989 --call-graph dwarf -m 16M -B -N --no-bpf-event".split()
+    options = (
+        "-q -a -e cpu-clock -F 3989 --call-graph dwarf,16384 -m 32M -B -N --no-bpf-event".split()
+    )
     with subprocess.Popen([tool("perf"), "record", *options, "-G", cgroup, "-o", path]) as perf:
         try:
             wait_for(lambda: path.exists() and path.stat().st_size > 0)
@@ -46,11 +48,12 @@ def test_stacks_are_whole_and_totals_are_perfs(daemon, cgroups, tmp_path, name):
     cgroup, is_compared = cgroups.path("a"), name in COMPARED
     cgroups.make("a")
     configure(daemon)
-    write_profile(daemon, cgroup, "[Stacks]\nEvent=cpu-clock\nFrequency=4001")
+    frequency, samples = (4001, SAMPLES) if is_compared else (997, SAMPLES / 10)
+    write_profile(daemon, cgroup, f"[Stacks]\nEvent=cpu-clock\nFrequency={frequency}")
     with stock_program(name, cgroups.directory / "a") as load:
         with perf_record(cgroup, tmp_path / "data") if is_compared else contextlib.nullcontext():
             daemon.start()
-            while only_sampler(daemon)["stored"] < SAMPLES:
+            while only_sampler(daemon)["stored"] < samples:
                 load(3)
         report = live_report(daemon, "Stacks", cgroup, limit=1000)
         theirs = perf_totals(tmp_path / "data") if is_compared else {}
@@ -59,6 +62,7 @@ def test_stacks_are_whole_and_totals_are_perfs(daemon, cgroups, tmp_path, name):
     assert report["unwinding"]["whole"] >= 0.99
     if not is_compared:
         return
+    assert theirs["__libc_start_call_main"] > 0.985, "perf's own stacks are not whole"
     ours = {}
     for row in report["totals"]:
         if row.get("symbol") in theirs and not row.get("inlined"):
