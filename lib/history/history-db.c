@@ -252,12 +252,12 @@ static int check_header(struct history_db *db, const char *path, enum history_ac
 
 static int create_schema(struct history_db *db)
 {
-	char pragmas[128];
+	char pragmas[160];
 
 	snprintf(pragmas, sizeof(pragmas),
-	         "PRAGMA auto_vacuum = INCREMENTAL; BEGIN; PRAGMA application_id = %d; "
-	         "PRAGMA user_version = %d",
-	         APPLICATION_ID, HISTORY_VERSION);
+	         "PRAGMA page_size = %d; PRAGMA auto_vacuum = INCREMENTAL; BEGIN; "
+	         "PRAGMA application_id = %d; PRAGMA user_version = %d",
+	         HISTORY_PAGE_SIZE, APPLICATION_ID, HISTORY_VERSION);
 
 	int r = history_db_exec(db, pragmas);
 

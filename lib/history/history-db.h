@@ -21,6 +21,11 @@ enum {
 	HISTORY_VERSION = 1
 };
 
+/* Most blocks have a few KiB, and would leave a quarter of SQLite's usual pages empty. */
+enum {
+	HISTORY_PAGE_SIZE = 1024
+};
+
 /* For a worker of the daemon, which has samples in memory too. All zero otherwise. */
 struct history_sample_view {
 	/* Store time. Earlier windows have expired, even if their blocks have not. */

@@ -21,7 +21,7 @@ enum {
 	/* So many blocks are removed in a transaction at most. */
 	REMOVED_MAX = 4096,
 	/* So many free pages are given back in one. */
-	VACUUM_PAGES_MAX = 1024,
+	VACUUM_PAGES_MAX = 4096,
 };
 
 uint64_t history_limits_log_bytes(const struct history_limits *limits)
@@ -38,7 +38,8 @@ int history_upkeep_set_limits(struct history_upkeep *upkeep, struct history_db *
 	db->retention_ns = limits->retention_ns;
 	snprintf(pragmas, sizeof(pragmas),
 	         "PRAGMA wal_autocheckpoint = %" PRIu64 "; PRAGMA journal_size_limit = %" PRIu64,
-	         history_limits_log_bytes(limits) / 4 / 4096, history_limits_log_bytes(limits) / 3);
+	         history_limits_log_bytes(limits) / 4 / HISTORY_PAGE_SIZE,
+	         history_limits_log_bytes(limits) / 3);
 	return history_db_exec(db, pragmas);
 }
 

@@ -98,7 +98,7 @@ def hour_ns(state: Path, hours: int) -> float:
 def peak_bytes(build: Path, state: Path, *arguments: str) -> int:
     """Of pmuctl on the file, which does all that a worker would."""
     command = [str(build / "pmuctl"), "history", "--input", str(state / "history.db"), *arguments]
-    timed = ["/usr/bin/time", "--format=%M", *command, "--since", "1000d"]
+    timed = ["/usr/bin/time", "--format=%M", *command, "--since", "8d"]
     done = subprocess.run(timed, check=True, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE)
     return int(done.stderr.split()[-1]) * 1024
 

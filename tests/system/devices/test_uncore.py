@@ -7,6 +7,7 @@ import time
 import pytest
 
 from support.harness import CPUS, counters_of, metrics_of, pmuctl, two_cpus, wait_for, write_tree
+from support.history_store import keep_history, query, readings_of
 from support.machines import DEVICES, cpu_files, pmu_files
 from support.mock_counting_pmu import MockCountingPmu
 from support.perfmon import perfmon_directory
@@ -232,3 +233,19 @@ def test_only_intels_metrics_that_need_a_core_are_refused(tmp_path):
         (f"llc_{kind}_read_mpi_demand_plus_prefetch", "it needs INST_RETIRED")
         for kind in ("data", "code")
     ]
+
+
+def test_a_device_is_found_by_name_in_the_history_after_its_profile_has_gone(daemon, host):
+    keep_history(daemon)
+    daemon.start("--sysfs", host.directory)
+    host.advance(2, 5 * 2**32, 200 * MS, 200 * MS)
+    (daemon.profiles / "host.conf").unlink()
+    daemon.reload()
+
+    (power,) = readings_of(query(daemon, cgroup="pow*", whole=True))
+    assert (power["device"], power["counters"][0]["unit"]) == ("power", "Joules")
+    assert power["counters"][0]["value"] == 5 * 2**32
+    assert [r["device"] for r in readings_of(query(daemon, cgroup="uncore_*", whole=True))] == [
+        *("uncore_imc_2", "uncore_imc_10")
+    ]
+    assert query(daemon, cgroup="/**")["intervals"] == []

@@ -244,6 +244,8 @@ def test_a_tenant_sees_no_earlier_owner_of_its_path(daemon, cgroups, a, tmp_path
         assert N <= seen(tenant) < 2 * N
         assert not query_with(tenant, cgroup=cgroups.path("neighbour"))["known"]
     assert total(query(daemon, cgroup=a, profile="own")) > 6 * N
+    assert query_with(inside, profile="own")["known"]
+    assert inside.call(QUERY, {"profile": "p"})["error"] == "io.pmud.counters.NoSuchProfile"
     assert connect_as(daemon, STRANGER).call(QUERY) == DENIED
 
     assert "summary" in export(inside, tmp_path / "file", "/**")["parameters"]

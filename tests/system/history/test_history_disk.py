@@ -11,7 +11,15 @@ import pytest
 from pytest import approx
 
 from support import fuse
-from support.harness import WORKLOAD, Daemon, run, socket_directory, wait_for, wait_for_exit
+from support.harness import (
+    WORKLOAD,
+    Daemon,
+    pmuctl,
+    run,
+    socket_directory,
+    wait_for,
+    wait_for_exit,
+)
 from support.history_store import (
     gaps_of,
     keep_history,
@@ -115,7 +123,7 @@ def test_a_writer_that_stalls_and_is_killed_loses_nothing(daemon, cgroups, state
     assert total(answer) == daemon.counter(cgroups.path("a"))["value"] and gaps_of(answer) == []
 
 
-@pytest.mark.parametrize("offset", [0, 8192], ids=["header", "table"])
+@pytest.mark.parametrize("offset", [0, 2048], ids=["header", "table"])
 def test_a_damaged_store_is_set_aside(daemon, cgroups, state, offset):
     record_once(daemon, cgroups)
     with open(state / "history.db", "r+b") as file:
@@ -139,6 +147,28 @@ def test_a_damaged_store_is_set_aside(daemon, cgroups, state, offset):
     wait_until_written(daemon)
     cgroups.run("a", "faults", N)
     assert total(query(daemon)) == approx(N, rel=0.05)
+
+
+def test_a_file_from_elsewhere_is_not_trusted(daemon, cgroups, state, tmp_path):
+    record_once(daemon, cgroups)
+    daemon.process = None
+    good = (state / "history.db").read_bytes()
+    path = tmp_path / "a?b%41#c"
+
+    def read_after(script, content=good, status=1):
+        path.write_bytes(content)
+        if script:
+            with closing(sqlite3.connect(path)) as file:
+                file.executescript(script)
+        return pmuctl("history", "--input", path, status=status)
+
+    assert cgroups.path("a") in read_after("", status=0).stdout
+    assert list(tmp_path.iterdir()) == [path]
+    endless = "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i FROM n) SELECT * FROM n"
+    assert "not pmud's" in read_after(f"DROP TABLE clocks; CREATE VIEW clocks AS {endless}").stderr
+    assert "clocks are wrong" in read_after("UPDATE clocks SET to_ns = -1").stderr
+    assert "newer pmud" in read_after("PRAGMA user_version = 2").stderr
+    assert "damaged" in read_after("", good[:2000]).stderr
 
 
 def test_a_newer_store_is_left_untouched(daemon, cgroups, state):

@@ -254,7 +254,7 @@ static void a_full_store_gives_up_detail_before_time(void **state)
 
 	const struct found all = find(host->db, (struct history_scope){}, 0);
 
-	assert_in_range(ask(host->db, "PRAGMA page_count") * 4096, 1, 384 << 10);
+	assert_in_range(ask(host->db, "PRAGMA page_count") * HISTORY_PAGE_SIZE, 1, 384 << 10);
 	assert_int_equal(all.elapsed_ns, 2400 * TICK_NS);
 	assert_int_equal(all.totals[1], host->totals[1]);
 	assert_in_range(all.longest_ns, 60 * NS_PER_S, 600 * NS_PER_S);
@@ -284,7 +284,7 @@ static void a_busy_cgroup_does_not_push_out_a_quiet_one(void **state)
 		host->upkeep.limits.bytes_max = 512 << 10;
 		end_tick(host);
 	}
-	assert_in_range(ask(host->db, "PRAGMA page_count") * 4096, 1, 384 << 10);
+	assert_in_range(ask(host->db, "PRAGMA page_count") * HISTORY_PAGE_SIZE, 1, 384 << 10);
 	assert_int_equal(
 		ask(host->db, "SELECT count(*) FROM blocks WHERE kind = 60 AND cgroup = 2"), 60);
 	assert_int_equal(

@@ -41,5 +41,7 @@ touch /var/lib/pmud/cut
 sync
 sleep 4
 record before pmuctl --json history work-busy.service --since 1d --step 1s
+# For the console to take that.
+sleep 1
 # A reset that writes nothing back. QEMU ends at it.
 echo b >/proc/sysrq-trigger

@@ -9,7 +9,7 @@ from machine import X86WithDisk
 
 MACHINES = [X86WithDisk("core2", "6.1")]
 # In the order of their dependencies.
-MODULES = """virtio virtio_ring virtio_pci_legacy_dev virtio_pci_modern_dev virtio_pci virtio_blk
+MODULES = """virtio_ring virtio virtio_pci_legacy_dev virtio_pci_modern_dev virtio_pci virtio_blk
 crc32c_generic crc16 mbcache jbd2 ext4""".split()
 
 
