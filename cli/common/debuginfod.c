@@ -34,7 +34,7 @@ static bool load_library(void)
 		library.find_debuginfo = dlsym(handle, "debuginfod_find_debuginfo");
 		library.find_executable = dlsym(handle, "debuginfod_find_executable");
 	}
-	if (library.find_debuginfo && library.find_executable)
+	if (begin && library.find_debuginfo && library.find_executable)
 		library.client = begin();
 	if (!library.client)
 		output_message("DEBUGINFOD_URLS is not used: %s", dlerror() ?: "out of memory");

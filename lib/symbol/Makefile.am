@@ -10,6 +10,7 @@
 	%D%/parser-client.c %D%/parser-client.h \
 	%D%/parser-protocol.h \
 	%D%/public-file.c %D%/public-file.h \
+	%D%/result-reader.c %D%/result-reader.h \
 	%D%/stored-location.c %D%/stored-location.h \
 	%D%/symbol-set.c %D%/symbol-set.h \
 	%D%/symbolizer.c %D%/symbolizer.h

@@ -186,13 +186,14 @@ static int make_table(struct dso_unwinder *unwinder, const struct dso_files *fil
 static int load_window(struct dso_unwinder *unwinder, struct unwound_dso *entry, uint64_t offset)
 {
 	const uint32_t bits =
-		MIN(WINDOW_BITS_MIN + entry->n_windows++ / WINDOWS_OF_EACH_SIZE, WINDOW_BITS_MAX);
+		MIN(WINDOW_BITS_MIN + entry->n_windows / WINDOWS_OF_EACH_SIZE, WINDOW_BITS_MAX);
 	const uint64_t start = offset >> bits << bits;
 	const uint64_t window[] = { start, start + (1ULL << bits) };
 	const uint64_t spent_ns = unwinder->parser.spent_ns;
 	struct unwind_table table;
 	const int r = make_table(unwinder, &entry->files, window, &table);
 
+	entry->n_windows++;
 	/* Without an index, as in .debug_frame, each call reads all of the file's entries. */
 	if (unwinder->parser.spent_ns - spent_ns >
 	    WINDOW_NS_USUAL + ((uint64_t)BYTE_NS_USUAL << bits))

@@ -3,8 +3,8 @@
 #include "lib/base/array.h"
 #include "lib/base/error.h"
 #include "lib/base/string-pool.h"
-#include "lib/sample/cursor.h"
 #include "lib/symbol/dso-errors.h"
+#include "lib/symbol/result-reader.h"
 #include "lib/symbol/stored-location.h"
 
 enum {
@@ -144,112 +144,6 @@ const struct elf_info *symbolizer_elf_info(const struct symbolizer *symbolizer,
 	return slot ? &slot->info : NULL;
 }
 
-static const char *intern(struct symbolizer *symbolizer, const char *text)
-{
-	return string_pool_intern(&symbolizer->strings, text, strlen(text));
-}
-
-static struct symbol read_names(struct cursor *reply)
-{
-	struct symbol symbol = {};
-
-	symbol.linkage_name = cursor_sized_string(reply);
-	symbol.name = cursor_sized_string(reply);
-	symbol.signature = cursor_sized_string(reply);
-	return symbol;
-}
-
-static int read_inlines(struct symbolizer *symbolizer, struct location *location, uint32_t count,
-                        struct cursor *reply)
-{
-	struct inline_frame *frames = calloc(count, sizeof(*frames));
-
-	if (!frames)
-		return -ENOMEM;
-	free((void *)location->inlines);
-	location->inlines = frames;
-	for (location->n_inlines = 0; location->n_inlines < count; location->n_inlines++) {
-		struct inline_frame *frame = &frames[location->n_inlines];
-		struct symbol named = read_names(reply);
-		const char *source = cursor_sized_string(reply);
-
-		frame->call_line = cursor_u32(reply);
-		if (reply->failed)
-			break;
-		named.dso = location->position.dso;
-		named.is_inlined = true;
-		frame->symbol = symbol_set_add(&symbolizer->symbols, named);
-		frame->call_source = *source != '\0' ? intern(symbolizer, source) : NULL;
-		if (!frame->symbol || (*source != '\0' && !frame->call_source))
-			return -ENOMEM;
-	}
-	return 0;
-}
-
-/* The state of reading a reply, in which a result may refer to the last symbol. */
-struct result_reader {
-	struct cursor reply;
-	struct symbol named;
-	const struct symbol *symbol;
-};
-
-static int read_symbol(struct symbolizer *symbolizer, struct location *location,
-                       const struct parser_result *result, struct result_reader *reader)
-{
-	const struct dso *dso = location->position.dso;
-
-	if (result->flags & RESULT_NEW_SYMBOL)
-		reader->named = read_names(&reader->reply);
-	if (reader->reply.failed)
-		return 0;
-	if (result->flags & RESULT_STRIPPED_SYMBOL) {
-		location->symbol = symbol_set_add(
-			&symbolizer->symbols,
-			(struct symbol){ .dso = dso, .start = result->symbol_address });
-	} else if (result->flags & (RESULT_NEW_SYMBOL | RESULT_SAME_SYMBOL)) {
-		/* The kernel's results are for its modules too. */
-		if (reader->named.dso != dso) {
-			reader->named.dso = dso;
-			reader->symbol = symbol_set_add(&symbolizer->symbols, reader->named);
-		}
-		location->symbol = reader->symbol;
-	} else {
-		return 0;
-	}
-	location->symbol_address = result->symbol_address;
-	location->is_entry = result->flags & RESULT_IS_ENTRY;
-	return location->symbol ? 0 : -ENOMEM;
-}
-
-static int read_result(struct symbolizer *symbolizer, struct location *location,
-                       struct result_reader *reader, struct pmud_error *error)
-{
-	struct parser_result result = {};
-
-	cursor_number(&reader->reply, &result, sizeof(result));
-	if (result.flags & RESULT_HAS_ADDRESS) {
-		location->address = result.address;
-		location->has_address = true;
-	}
-	if (read_symbol(symbolizer, location, &result, reader) < 0)
-		return -ENOMEM;
-
-	const char *source =
-		result.flags & RESULT_HAS_SRCLINE ? cursor_sized_string(&reader->reply) : NULL;
-
-	if (source && !reader->reply.failed) {
-		location->source = intern(symbolizer, source);
-		location->line = result.line;
-		if (!location->source)
-			return -ENOMEM;
-	}
-	if (result.n_inlines > 0 &&
-	    read_inlines(symbolizer, location, MIN(result.n_inlines, PARSER_INLINES_MAX),
-	                 &reader->reply) < 0)
-		return -ENOMEM;
-	return reader->reply.failed ? error_set(error, -EPIPE, "the parser crashed") : 0;
-}
-
 static bool lacks_detail(const struct location_slot *slot)
 {
 	return slot->wanted > slot->tried && slot->location.has_address;
@@ -296,10 +190,12 @@ static int resolve_missing(struct symbolizer *symbolizer, const struct location_
 	const int fds[] = { files->fd, files->debug_fd, files->supplement_fd };
 	int r = parser_client_call_with_files(&symbolizer->parser, &request, fds, offsets, &reply,
 	                                      error);
-	struct result_reader reader = { .reply = { (uint8_t *)reply.data, reply.length } };
+	struct result_reader reader = { .reply = { (uint8_t *)reply.data, reply.length },
+		                        .symbols = &symbolizer->symbols,
+		                        .strings = &symbolizer->strings };
 
 	for (size_t i = 0; r >= 0 && i < request.n_offsets; i++)
-		r = read_result(symbolizer, &entries[i]->location, &reader, error);
+		r = result_reader_next(&reader, &entries[i]->location, error);
 	return r;
 }
 

@@ -113,7 +113,7 @@ enum stack_end unwinder_walk(const struct unwinder *unwinder, struct stack_copy 
 		const enum stack_end end = unwind_step(&copy, &regs, rule);
 
 		if (end == STACK_CUT_NO_RULE ||
-		    (end == STACK_CUT_COPY_TOO_SHORT && code.lack != STACK_END_NONE))
+		    (end != STACK_END_NONE && code.lack != STACK_END_NONE))
 			return reason_without_rule(&code);
 		if (end != STACK_END_NONE)
 			return end;

@@ -17,8 +17,8 @@
 enum {
 	N_OFFSETS = 64,
 	OFFSET_STEP = 12,
-	/* Each is a position of two bytes and a byte to put there. */
-	N_PATCHES = 4
+	/* Each patch is a position of two bytes, and the bits to flip there. */
+	PATCHES_SIZE = 4 * 3
 };
 
 typedef int (*handler)(struct parser_call *call, struct buffer *out, struct pmud_error *error);
@@ -67,9 +67,8 @@ static void append_damaged(struct buffer *extract, const struct buffer *frame,
 
 	CHECK(room && ZSTD_decompress(room, size, frame->data, frame->length) == size);
 	buffer_commit(&content, room + size);
-	for (const uint8_t *patch = patches; size > 0 && patch < patches + 3 * N_PATCHES;
-	     patch += 3)
-		room[(size_t)(patch[0] | patch[1] << 8) % size] ^= (char)patch[2];
+	for (const uint8_t *patch = patches; size > 0 && patch < patches + PATCHES_SIZE; patch += 3)
+		((uint8_t *)room)[(size_t)(patch[0] | patch[1] << 8) % size] ^= patch[2];
 	CHECK(extract_write_frame(&content, extract, NULL) == 0);
 }
 
@@ -83,11 +82,11 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	look_up(path);
 	if (call_on(path, handle_unwind_table, PARSER_UNWIND_TABLE, 0, &out) >= 0 && out.length > 0)
 		CHECK(unwind_table_init(&table, out.data, out.length) == 0);
-	if (size < 3 * N_PATCHES ||
+	if (size < PATCHES_SIZE ||
 	    call_on(path, handle_extract_symbols, PARSER_EXTRACT_SYMBOLS, 0, &out) < 0)
 		return 0;
 
-	const uint8_t *patches = data + size - 3 * N_PATCHES;
+	const uint8_t *patches = data + size - PATCHES_SIZE;
 
 	buffer_puts(&extract, EXTRACT_MAGIC);
 	append_damaged(&extract, &out, patches);

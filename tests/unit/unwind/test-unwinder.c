@@ -32,13 +32,13 @@ static struct loaded_file {
 
 static size_t n_files;
 
-static void make_table(const char *path, uint64_t *window, struct buffer *bytes,
+static void make_table(const char *path, const uint64_t *window, struct buffer *bytes,
                        struct unwind_table *ret)
 {
 	_cleanup_close_ int fd = *path == '/' ? open(path, O_RDONLY | O_CLOEXEC) : own_vdso_open();
 	struct parser_call call = { .request.n_offsets = window ? 2 : 0,
 		                    .fds = { fd, -1, -1 },
-		                    .offsets = window };
+		                    .offsets = (uint64_t *)window };
 
 	assert_int_equal(handle_unwind_table(&call, bytes, NULL), 0);
 	assert_int_equal(unwind_table_init(ret, bytes->data, bytes->length), 0);
@@ -171,14 +171,13 @@ static void on_trap(int number, siginfo_t *info, void *interrupted)
 	static const int order[] = { REG_RAX, REG_RBX, REG_RCX, REG_RDX, REG_RSI, REG_RDI,
 		                     REG_RBP, REG_RSP, REG_RIP, REG_R8,  REG_R9,  REG_R10,
 		                     REG_R11, REG_R12, REG_R13, REG_R14, REG_R15 };
+	/* NOLINTNEXTLINE(performance-no-int-to-ptr) */
+	const uint8_t *stack = (void *)saved[REG_RSP];
 	uint64_t registers[ARRAY_SIZE(order)];
 	const struct evsel event = { .attr.sample_regs_user = unwinder_register_mask(EM_X86_64) };
 	const struct record record = {
 		.event = &event,
-		/* NOLINTNEXTLINE(performance-no-int-to-ptr) */
-		.sample = { .user_regs = registers,
-		            .stack = (void *)saved[REG_RSP],
-		            .stack_size = 1 << 20 },
+		.sample = { .user_regs = registers, .stack = stack, .stack_size = 1 << 20 },
 	};
 	const struct unwinder unwinder = { .machine = EM_X86_64, .find_code = find_code };
 	struct stack_copy copy;
@@ -207,7 +206,7 @@ static int compare(const void *left, const void *right)
 	return *(const int *)left - *(const int *)right;
 }
 
-__attribute__((noipa)) static void work(size_t size)
+__attribute__((noinline)) static void work(size_t size)
 {
 	_Alignas(128) char text[64];
 	char *more = alloca(size);
@@ -232,7 +231,7 @@ static void every_instruction_has_the_stack_that_libgcc_finds(void **state)
 {
 	sigaction(SIGTRAP, &(struct sigaction){ .sa_sigaction = on_trap, .sa_flags = SA_SIGINFO },
 	          NULL);
-	signal(SIGUSR1, step_through_work);
+	sigaction(SIGUSR1, &(struct sigaction){ .sa_handler = step_through_work }, NULL);
 	/* libgcc must not be interrupted while it sets itself up. */
 	raise(SIGTRAP);
 	step_through_work(0);
