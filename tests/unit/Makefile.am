@@ -19,6 +19,7 @@ unit_tests = \
 	tests/unit/count/test-counter-value \
 	tests/unit/count/test-hermon-mmio \
 	tests/unit/count/test-hermon-monitor \
+	tests/unit/count/test-wait-totals \
 	tests/unit/device/test-ri-control \
 	tests/unit/device/test-ri-process \
 	tests/unit/diff/test-report-diff \

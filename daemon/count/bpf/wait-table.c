@@ -40,6 +40,26 @@ static bool contains(const struct cgroup_node *top, const struct cgroup_node *no
 	return node != NULL;
 }
 
+/*
+ * What to call the cgroup behind which another waited: the nearest counted one that it is in, as a
+ * service's own subgroups are, unless that holds the waiting one too.
+ */
+static const struct cgroup_node *neighbour_for(const struct cgroup_node *waiting,
+                                               const struct cgroup_node *other)
+{
+	for (const struct cgroup_node *node = other; node && !contains(node, waiting); node = node->parent)
+		if (!LIST_EMPTY(&shared_cgroup_of(node)->meters))
+			return node;
+	return other;
+}
+
+static void add_neighbour(struct wait_totals *totals, const struct cgroup_node *neighbour,
+                          uint64_t ns, uint64_t now_ns)
+{
+	if (neighbour)
+		wait_totals_add_neighbour(totals, neighbour->id, neighbour->path, ns, now_ns);
+}
+
 static enum wait_cause cause_of_kind(uint64_t kind)
 {
 	switch (kind) {
@@ -85,9 +105,8 @@ static void add_wait(const struct cgroup_table *table, const struct hook_wait *w
 					wait->ns;
 			else if (contains(node, other))
 				totals->ns[WAIT_OWN_THREADS] += wait->ns;
-			else if (other)
-				wait_totals_add_neighbour(totals, other->id, other->path, wait->ns,
-				                          now_ns);
+			else
+				add_neighbour(totals, neighbour_for(node, other), wait->ns, now_ns);
 		}
 	}
 }

@@ -21,7 +21,7 @@ needs_psi = pytest.mark.skipif(not os.path.exists("/proc/pressure/cpu"), reason=
 
 def start(daemon, cgroups, *names):
     cgroups.make(*names)
-    daemon.write("p", cgroups.root + "/**", "cpu-clock,run-delay")
+    daemon.write("p", f"{cgroups.path('*')}\nCGroup={cgroups.path('pod/*')}", "cpu-clock,run-delay")
     daemon.start()
 
 
@@ -39,11 +39,11 @@ def pressure(cgroups, name, event):
 
 @two_cpus
 def test_a_wait_is_shared_among_those_that_had_the_cpu_and_no_others(daemon, cgroups):
-    start(daemon, cgroups, "pod/victim", "pod/hog", "hog", "innocent")
+    start(daemon, cgroups, "pod/victim", "pod/hog", "hog/uncounted", "innocent")
     with (
         Waiting(cgroups, "pod/victim", "spin", 2) as victim,
         Waiting(cgroups, "pod/hog", "spin", 1) as small,
-        Waiting(cgroups, "hog", "spin", 3) as large,
+        Waiting(cgroups, "hog/uncounted", "spin", 3) as large,
         Waiting(cgroups, "innocent", "work", 1, 3000, cpu=CPUS[0]),
     ):
         before = small.times(), large.times()
