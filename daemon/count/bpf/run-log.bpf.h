@@ -2,8 +2,8 @@
  * Finds behind whom a task waited for a CPU.
  *
  * Each CPU logs who ran on it. A wait is cut into equal parts, and each part goes to whoever ran at
- * a random moment in it. So over many waits every cgroup gets its true share, while one wait costs
- * the same however many tasks ran during it.
+ * a random moment in it. So over many waits every cgroup gets its true share, while the cost of one
+ * wait does not depend on how many tasks ran during it.
  */
 #pragma once
 
@@ -17,7 +17,7 @@
 #define WAIT_MIN_NS (1 << 16)
 
 #define WAIT_PART_NS 500000
-#define WAIT_PARTS_MAX 8
+#define WAIT_PARTS_MAX 64
 
 /* A wait for a CPU that ends now, by that CPU's clock. */
 struct cpu_wait {

@@ -47,7 +47,8 @@ static bool contains(const struct cgroup_node *top, const struct cgroup_node *no
 static const struct cgroup_node *neighbour_for(const struct cgroup_node *waiting,
                                                const struct cgroup_node *other)
 {
-	for (const struct cgroup_node *node = other; node && !contains(node, waiting); node = node->parent)
+	for (const struct cgroup_node *node = other; node && !contains(node, waiting);
+	     node = node->parent)
 		if (!LIST_EMPTY(&shared_cgroup_of(node)->meters))
 			return node;
 	return other;

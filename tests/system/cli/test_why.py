@@ -25,6 +25,7 @@ class Stage:
         self.daemon, self.cgroups, self.stack = daemon, cgroups, stack
         default = (SOURCE / "systemd/profiles.d/default.conf").read_text()
         sections = default[default.index("[Count]") :]
+        sections += "" if "[Stacks]" in sections else "[Stacks]\nFrequency=19\n"
         (daemon.profiles / "default.conf").write_text(
             f"[Match]\nCGroup={cgroups.path('*')}\n{sections}\n{access}\n"
         )
@@ -79,7 +80,7 @@ def changed(stage, name, rng):
 
 def nothing(stage, name, rng):
     stage.start("innocent", "spin", cpu=CPUS[0])
-    return stage.start(name, "pool", rng.randint(2, 8), rng.randint(2000, 20000)), None, None
+    return None, None, None
 
 
 def run_once(stage, cause, seed):
@@ -89,10 +90,13 @@ def run_once(stage, cause, seed):
     stage.cgroups.make(name)
     with ExitStack() as stage.stack:
         usual = stage.start(name, "work", 1, usual_us)
+        pool = stage.start(name, "pool", rng.randint(2, 8), rng.randint(20_000, 100_000))
         time.sleep(6 if cause is changed else 4)
         if cause is not nothing:
             usual.stop()
+            pool.stop()
         workload, expected, share_of = cause(stage, name, rng)
+        workload = workload or usual
 
         # Half of the runs ask about the time to come, and half about the history.
         if seed % 2:

@@ -42,7 +42,8 @@ static void a_hog_that_comes_late_is_kept_whole_among_a_crowd(void **state)
 	/* It runs for three of the ten seconds until the next read. */
 	for (uint64_t second = 1001; second <= 1010; second++) {
 		if (second <= 1003)
-			wait_totals_add_neighbour(totals, HOG, "/hog", 50 * NS_PER_MS, second * NS_PER_S);
+			wait_totals_add_neighbour(totals, HOG, "/hog", 50 * NS_PER_MS,
+			                          second * NS_PER_S);
 		add_crowd(totals, second);
 	}
 	assert_int_equal(growth_of(totals, before, "/hog"), 150 * NS_PER_MS);
