@@ -67,7 +67,9 @@ within one binary, and follow the umask.
 	for. With *--input*, in every format, also a file to take names from.
 
 *--json*
-	Print *{format, output, samples, lost, bytes, notes}* once the file is whole.
+	Print *{format, output, samples, lost, bytes, notes}* once the file is whole. A format
+	with stacks adds _unwinding_, as in *pmuctl-report*(1). Without *--json*, the last message gives
+	the share of whole stacks.
 
 # FORMATS
 
@@ -87,8 +89,8 @@ warns of that.
 
 For a recording it has the same samples, in time order, uncompressed, in file mode
 and in this host's byte order. Deferred call chains are joined with their samples,
-so a perf that knows nothing of them shows the callers too. Hardware traces (AUX
-data) are left out. The header keeps its features, also those that pmud does not
+so a perf that knows nothing of them shows the callers too. Copies of the stack stay as
+they are, for perf to unwind. Hardware traces (AUX data) are left out. The header keeps its features, also those that pmud does not
 know. A feature in the other byte order, or of more than 64 MiB, cannot be copied,
 and a note counts those.
 
@@ -111,8 +113,8 @@ among these sample types:
 |  weighted_mispredictions
 :  The same, each times its sample's period.
 
-A type that was not recorded is absent. Inlined code is attributed to the function
-that holds it, with its own file and line.
+A type that was not recorded is absent. A location has its inlined functions, each with
+its file and line. A comment gives the share of whole stacks.
 
 An event's type is its name with an underscore for whatever is not a letter or a
 digit, as Parca and Pyroscope need it: *cpu_clock* for *cpu-clock*, and *cycles_u*
@@ -132,7 +134,8 @@ kind to the last, such as from the program's start to its exit.
 
 A line for each stack, for flamegraph.pl and similar tools: the frames from the
 outermost in, joined by semicolons, and the sum of the periods. The sums are
-those of *pmuctl report stacks*. A frame without a name is *[*_FILE_*]*, or
+those of *pmuctl report stacks*. Inlined functions are frames too. A stripped function is
+*[*_FILE_*+*_START_*]*, and any other frame without a name *[*_FILE_*]*, or
 *[unknown]*. It has the same events as that report, such as those of a cgroup's
 *[Stacks]*, unless *--event* names another.
 

@@ -88,6 +88,51 @@ had the same TID are one owner, and a thread has only its latest name.
 *--limit* is also the most owners of one function. In JSON the default is 10,
 for at most 1,000 functions.
 
+# WHOLE AND CUT STACKS
+
+A stack is whole if it reaches the entry point of its thread. A cut one lacks its
+outer callers, whose totals are then too low. The summary gives the share of whole
+stacks, and below 95% calls the totals lower bounds. It counts the others by their
+reason:
+
+[[ *reason*
+:[ *the stack is cut because*
+|  noUnwindInfo
+:  Code has neither an unwind table nor a frame pointer.
+|  unsupportedRule
+:  A rule is an expression, or needs a register, that pmud cannot follow.
+|  tableNotLoaded
+:  The daemon had not made a file's table in time.
+|  tableTooLarge
+:  A file's table is over the limit of size or of time.
+|  tableDamaged
+:  A file's table cannot be read.
+|  fileNotFound
+:  A program or library is gone, or is another build.
+|  copyTooShort
+:  The callers are outside the sample's copy of the stack. *--call-graph dwarf,32768* copies more.
+|  stackUnreadable
+:  The stack was swapped out, or its process was exiting.
+|  tooDeep
+:  It has over 1,024 frames, or for frame pointers *kernel.perf_event_max_stack*.
+|  notMapped
+:  A return address is in no known code.
+|  noUserStack
+:  The sample has none, or is a copy from a 32-bit process or another processor.
+|  noFramePointer
+:  A chain that pmud did not unwind ends before an entry point.
+|  lbrLostCallers
+:  An LBR call stack does.
+
+A chain of frame pointers can be whole and still lack the direct caller of a
+function that has none. Every chain ends before an address that is in no code.
+
+With debug information, stacks have the functions that were inlined. Such a
+function has a total, which includes its calls that were not inlined, and is marked
+*(inlined)* if it had no other. The table of functions gives a sample to the
+function whose machine code ran, as *perf report* does. The call trees and the
+exports give it to the innermost frame.
+
 # CALL TREES
 
 *--tree* adds two trees. The first leads from the outermost functions to those
@@ -109,8 +154,8 @@ out: those with less than 0.5%, and the smallest once a tree has as many paths
 as *--limit* allows, or 1,000 functions.
 
 Recursion counts once. Where a stack repeats a function, or a cycle of up to 16,
-the repeats are merged and marked as recursive. Consecutive frames without a
-name in one file are merged too.
+the repeats are merged and marked as recursive. Consecutive frames of one file that
+are in no function are merged too.
 
 A tree fits the terminal, or else 80 columns. If it is too deep for that, a
 function without siblings gets a *↓* and no further indentation, and where that
@@ -133,8 +178,11 @@ _sources_
 
 _symbols_
 	_symbol_, _file_, _samples_ and _events_ for the function of each sample's
-	instruction, with the most events first. The addresses of a file that have no
-	name share one row, whose _symbol_ is null.
+	instruction, with the most events first. A stripped function has a null _symbol_,
+	and the address of its _start_ in the file, which tables show as _FILE_*+*_START_.
+	The addresses of a file that are in no function share one row with neither. If
+	several builds ran at one path, _build_ numbers them from 1. A row with _start_
+	or _build_ has the file's _buildId_.
 
 _by_, _owners_
 	With *--by*. An owner is a _cgroup_, or a _pid_ with its _comm_, the _tid_ of
@@ -231,6 +279,12 @@ _types_
 
 _symbols_ also has _totalSamples_ and _totalEvents_, which include all that the
 function called, and count a recursive stack once. _totals_ is ordered by them.
+A row has _inlined_ if the function was seen only inlined.
+
+_unwinding_
+	Absent without call chains. _whole_ is the share of whole stacks among the samples,
+	from 0 to 1, and _wholeSamples_ their number. _cut_ has each _reason_, with its
+	_samples_ and a _text_ for the reader.
 
 _tree_, _callers_
 	With *--tree*. Their _nodes_ are listed depth first, each with its _depth_
@@ -283,8 +337,9 @@ never comes, as when the thread exits first, they have only their frames in the
 kernel, and a note counts them. A sample whose chain comes more than 128 MiB of
 records later keeps its callers, and is dumped out of order.
 
-Copies of the stack (*--call-graph dwarf*) are not unwound, hardware traces are
-not decoded, and inlined functions count as the function that holds them.
+Copies of the stack (*--call-graph dwarf*) from x86-64 and arm64 are unwound, on any
+host. One file's tables may take 32 MiB at a time, and all 256 MiB. Hardware traces are not
+decoded. At most 64 functions count as inlined at one address.
 
 The kernel reports new mappings, but neither *munmap*(2) nor *mremap*(2), which a
 large *realloc*(3) uses. Moved memory therefore has no mapping. Where it lies in
@@ -307,6 +362,16 @@ to see whether their line is contended. A note says when either is passed.
 
 The symbol parser has 1 GiB of memory, 10 seconds for a file and 30 for a
 report. Names are cut at 4,096 bytes, and a perf map may have 256 MiB.
+
+# ENVIRONMENT
+
+_DEBUGINFOD_URLS_
+	If it is set, *pmuctl* asks these servers for the debug files of stripped programs and
+	libraries, and for a recording's files that are not here. That tells them the build-ids.
+	It needs libdebuginfod, whose cache and other variables are in *debuginfod-find*(1).
+	In a report on a _CGROUP_ it names the stripped functions, but adds no lines or inlined
+	frames. For those, or for an export, use *--input* on what *pmuctl export perf* writes.
+	*pmud* itself never asks a server.
 
 # EXIT STATUS
 

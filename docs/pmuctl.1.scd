@@ -314,6 +314,11 @@ Verbs, options, exit statuses and the members of the JSON stay as they are, and
 only new ones come. Tables, messages and abbreviations of options may change, so
 scripts should use *--json*.
 
+# ENVIRONMENT
+
+_PMUD_SOCKET_ is the default of *--socket*. With _DEBUGINFOD_URLS_, reports and exports download
+debug files: see *pmuctl-report*(1).
+
 # EXIT STATUS
 
 0 on success, 1 on failure, 2 on wrong usage. A _CGROUP_ that matches nothing is
