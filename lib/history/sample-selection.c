@@ -326,6 +326,14 @@ static bool may_choose(const struct sample_selection *selection, const struct se
 	       set_at(selection, tally->set)->name == selection->event;
 }
 
+/* In a tie, what a profile samples on purpose wins over the default profile's timer. */
+static bool is_better(const struct sample_selection *selection, const struct set_tally *tally, const struct set_tally *best)
+{
+	if (!best || tally->time_ns != best->time_ns)
+		return !best || tally->time_ns > best->time_ns;
+	return text_equal(set_at(selection, best->set)->name, "cpu-clock");
+}
+
 static int choose_set(struct selection_builder *builder, enum sample_kind kind)
 {
 	struct sample_selection *selection = builder->selection;
@@ -335,7 +343,7 @@ static int choose_set(struct selection_builder *builder, enum sample_kind kind)
 		const struct set_tally *tally = hashmap_at(&builder->tallies, i);
 
 		if (tally->key.a == kind && may_choose(selection, tally) &&
-		    (!best || tally->time_ns > best->time_ns))
+		    is_better(selection, tally, best))
 			best = tally;
 	}
 	if (!best) {

@@ -14,6 +14,7 @@ struct set_candidate {
 	/* NULL if no profile asks for it any more. */
 	const struct sampler *sampler;
 	size_t n_streams;
+	size_t bytes;
 	uint64_t first_ns;
 };
 
@@ -161,6 +162,7 @@ static int add_stream(struct query_builder *builder, const struct store_stream *
 		candidate->first_ns = UINT64_MAX;
 	}
 	candidate->n_streams++;
+	candidate->bytes += stream->bytes;
 	candidate->first_ns = MIN(candidate->first_ns, stream->oldest->first_ns);
 	return 0;
 }
@@ -215,6 +217,9 @@ static bool is_better(const struct set_candidate *a, const struct set_candidate 
 		return a->sampler;
 	if (a->n_streams != b->n_streams)
 		return a->n_streams > b->n_streams;
+	/* What a profile samples on purpose should win over the default profile's slow timer. */
+	if (a->bytes > 2 * b->bytes || b->bytes > 2 * a->bytes)
+		return a->bytes > b->bytes;
 	return strcmp(a->event_set->name, b->event_set->name) < 0;
 }
 
