@@ -6,7 +6,8 @@ enum {
 	LINE_SIZE = 64,
 	/* The most entries in the log, which then takes 320 MiB. */
 	LOGGED_MAX = 8 * 1024 * 1024,
-	LOG_STEP = LOGGED_MAX / 16,
+	/* The same for a source that can be replayed, and so 10 MiB. */
+	LOG_STEP = LOGGED_MAX / 32,
 	LATENCY_BITS = 24
 };
 
@@ -95,7 +96,7 @@ void c2c_init(struct c2c *c2c)
 	*c2c = (struct c2c){ .lines = HASHMAP_OF(struct c2c_line),
 		             .by_tables = HASHMAP_OF(struct c2c_partial_sums),
 		             .accesses = HASHMAP_OF(struct c2c_access),
-		             .threads = HASHMAP_OF(struct c2c_thread) };
+		             .threads = HASHMAP_OF(struct c2c_thread), .known_lines = HASHMAP_OF(struct hash_key) };
 }
 
 void c2c_deinit(struct c2c *c2c)
@@ -104,9 +105,21 @@ void c2c_deinit(struct c2c *c2c)
 	hashmap_deinit(&c2c->by_tables);
 	hashmap_deinit(&c2c->accesses);
 	hashmap_deinit(&c2c->threads);
+	hashmap_deinit(&c2c->known_lines);
 	ranking_deinit(&c2c->top_lines);
 	free(c2c->log);
 	free(c2c->shown);
+}
+
+int c2c_prepare_repeat(const struct c2c *c2c, struct c2c *next)
+{
+	for (size_t i = 0; c2c->log_overflowed && i < c2c->lines.count; i++) {
+		const struct hash_key *line = hashmap_at(&c2c->lines, i);
+
+		if (!hashmap_ensure(&next->known_lines, line->a, line->b))
+			return -ENOMEM;
+	}
+	return next->known_lines.count > 0;
 }
 
 static void sums_merge(struct operation_sums *sums, const struct operation_sums *other)
@@ -143,9 +156,11 @@ static int account_access(struct c2c *c2c, const struct c2c_line *line,
 	return 0;
 }
 
-static int log_access(struct c2c *c2c, const struct logged_access *access)
+static int log_access(struct c2c *c2c, const struct logged_access *access, bool can_repeat)
 {
-	if (c2c->n_logged == LOGGED_MAX) {
+	if (c2c->known_lines.count > 0)
+		return 0;
+	if (c2c->n_logged == (can_repeat ? LOG_STEP : LOGGED_MAX)) {
 		c2c->log_overflowed = true;
 		return 0;
 	}
@@ -200,8 +215,8 @@ int c2c_add(struct c2c *c2c, struct analysis *analysis, const struct record *rec
 	const uint64_t number = logged.position / LINE_SIZE;
 	struct c2c_line *line = hashmap_get(&c2c->lines, logged.space, number);
 
-	if (!line && !access->hitm && !access->peer)
-		return log_access(c2c, &logged);
+	if (!line && !access->hitm && !access->peer && !hashmap_get(&c2c->known_lines, logged.space, number))
+		return log_access(c2c, &logged, analysis->source->repeatable);
 	if (!line) {
 		line = hashmap_ensure(&c2c->lines, logged.space, number);
 		if (!line)

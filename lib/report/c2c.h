@@ -3,6 +3,8 @@
  * accessed which bytes of them. A line is contended once an access has found it modified in another
  * cache (HITM), or got it from a peer. The stores that caused that may have been sampled long
  * before, so accesses to lines that are not yet contended are kept in a log until c2c_rank().
+ * If the source can be replayed, the log stays short: once it is full, a second pass is made, which
+ * knows the contended lines from the start.
  *
  * Accesses are summed separately for each struct memory_tables. The result is made from two of
  * those: one of loads and one of stores.
@@ -26,6 +28,8 @@ struct c2c {
 	struct logged_access *log;
 	size_t n_logged;
 	bool log_overflowed;
+	/* In a second pass: a struct hash_key for each contended line. */
+	struct hashmap known_lines;
 
 	struct ranking top_lines;
 	/* The accesses to the top lines, ordered by line. */
@@ -36,6 +40,12 @@ struct c2c {
 
 void c2c_init(struct c2c *c2c);
 void c2c_deinit(struct c2c *c2c);
+
+/*
+ * After the first pass: returns 1 if a second is needed, for which it has set up next, or 0, or
+ * -ENOMEM.
+ */
+int c2c_prepare_repeat(const struct c2c *c2c, struct c2c *next);
 
 /*
  * map contains the data address, or is NULL. tables is the index of the sample's memory_tables.

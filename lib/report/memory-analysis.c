@@ -117,6 +117,11 @@ static int memory_add(void *state, struct analysis *analysis, const struct recor
 	return c2c_add(&memory->c2c, analysis, record, access, map, location, known->tables);
 }
 
+static int memory_prepare_repeat(const void *state, void *next)
+{
+	return c2c_prepare_repeat(&((const struct memory_report *)state)->c2c, &((struct memory_report *)next)->c2c);
+}
+
 /*
  * Loads first, then stores, then unknown operations: subtracting 1 wraps their 0 to the end. Within
  * one operation, the event with more samples comes first.
@@ -262,6 +267,7 @@ const struct analysis_kind memory_analysis = {
 	.init = memory_init,
 	.deinit = memory_deinit,
 	.add = memory_add,
+	.prepare_repeat = memory_prepare_repeat,
 	.rank = memory_rank,
 	.write = memory_write,
 };

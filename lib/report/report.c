@@ -270,6 +270,39 @@ static struct row_limits limits_for(const struct report_options *options)
 	};
 }
 
+/* Discards all that the first pass has made, except the choice of events. */
+static int repeat_if_needed(struct report *report, struct pmud_error *error)
+{
+	struct analysis *analysis = &report->analysis;
+	const struct analysis_kind *kind = report->kind;
+
+	if (!kind->prepare_repeat || !analysis->source->repeatable)
+		return 0;
+
+	_cleanup_free_ void *next = calloc(1, kind->state_size);
+
+	if (!next)
+		return error_oom(error);
+	kind->init(next);
+
+	int r = kind->prepare_repeat(report->state, next);
+
+	if (r > 0) {
+		sums_deinit(report);
+		maps_free(TAKE(analysis->maps));
+		report->lost = analysis->warnings.throttles = 0;
+		r = maps_new(&analysis->maps) < 0 || sums_init(report) < 0 ? -ENOMEM : 1;
+	}
+	if (r <= 0) {
+		kind->deinit(next);
+		return r < 0 ? error_oom(error) : 0;
+	}
+	kind->deinit(report->state);
+	free(report->state);
+	report->state = TAKE(next);
+	return analysis->source->replay(analysis->source, handle_record, report, error);
+}
+
 int report_write(struct record_source *source, const struct report_options *options,
                  struct buffer *out, struct pmud_error *error)
 {
@@ -291,6 +324,8 @@ int report_write(struct record_source *source, const struct report_options *opti
 
 	int r = source->replay(source, handle_record, &report, error);
 
+	if (r >= 0)
+		r = repeat_if_needed(&report, error);
 	if (r >= 0)
 		r = check_event(&report, error);
 	if (r >= 0)
