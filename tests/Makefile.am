@@ -13,6 +13,8 @@ tests_bench_ping_pong_CFLAGS = $(TEST_CFLAGS)
 
 check_PROGRAMS += tests/bench/generate-counters
 tests_bench_generate_counters_LDADD = $(program_libs) -lm
+check_PROGRAMS += tests/bench/generate-samples
+tests_bench_generate_samples_LDADD = $(program_libs) -lm
 
 # These are built without CFLAGS. A sanitizer's own page faults would spoil the workload's known
 # answer, and what is preloaded is called before a sanitizer has started.

@@ -327,7 +327,8 @@ static bool may_choose(const struct sample_selection *selection, const struct se
 }
 
 /* In a tie, what a profile samples on purpose wins over the default profile's timer. */
-static bool is_better(const struct sample_selection *selection, const struct set_tally *tally, const struct set_tally *best)
+static bool is_better(const struct sample_selection *selection, const struct set_tally *tally,
+                      const struct set_tally *best)
 {
 	if (!best || tally->time_ns != best->time_ns)
 		return !best || tally->time_ns > best->time_ns;

@@ -90,8 +90,8 @@ struct analysis_kind {
 	/* Adds a RECORD_BRANCH_SUM. It may be NULL. */
 	int (*add_branch_sum)(void *state, struct analysis *analysis, const struct record *record);
 	/*
-	 * Optional. Runs after the first pass over a repeatable source. Returns 1 to have the report
-	 * made again from a new state, which it has prepared.
+	 * Optional. Runs after the first pass over a repeatable source. Returns 1 to have the
+	 * report made again from a new state, which it has prepared.
 	 */
 	int (*prepare_repeat)(const void *state, void *next);
 	/* Runs before symbols are resolved: picks rows, requests source lines, adds notes. */

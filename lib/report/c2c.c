@@ -96,7 +96,8 @@ void c2c_init(struct c2c *c2c)
 	*c2c = (struct c2c){ .lines = HASHMAP_OF(struct c2c_line),
 		             .by_tables = HASHMAP_OF(struct c2c_partial_sums),
 		             .accesses = HASHMAP_OF(struct c2c_access),
-		             .threads = HASHMAP_OF(struct c2c_thread), .known_lines = HASHMAP_OF(struct hash_key) };
+		             .threads = HASHMAP_OF(struct c2c_thread),
+		             .known_lines = HASHMAP_OF(struct hash_key) };
 }
 
 void c2c_deinit(struct c2c *c2c)
@@ -215,7 +216,8 @@ int c2c_add(struct c2c *c2c, struct analysis *analysis, const struct record *rec
 	const uint64_t number = logged.position / LINE_SIZE;
 	struct c2c_line *line = hashmap_get(&c2c->lines, logged.space, number);
 
-	if (!line && !access->hitm && !access->peer && !hashmap_get(&c2c->known_lines, logged.space, number))
+	if (!line && !access->hitm && !access->peer &&
+	    !hashmap_get(&c2c->known_lines, logged.space, number))
 		return log_access(c2c, &logged, analysis->source->repeatable);
 	if (!line) {
 		line = hashmap_ensure(&c2c->lines, logged.space, number);

@@ -119,7 +119,8 @@ static int memory_add(void *state, struct analysis *analysis, const struct recor
 
 static int memory_prepare_repeat(const void *state, void *next)
 {
-	return c2c_prepare_repeat(&((const struct memory_report *)state)->c2c, &((struct memory_report *)next)->c2c);
+	return c2c_prepare_repeat(&((const struct memory_report *)state)->c2c,
+	                          &((struct memory_report *)next)->c2c);
 }
 
 /*

@@ -317,6 +317,40 @@ def history():
     yield ticks + texts + runs
 
 
+def samples():
+    """A block of samples, as docs/history-format.md has it: two stacks, a load and a branch."""
+
+    def sized(*numbers):
+        content = b""
+        for number in numbers:
+            while number > 127:
+                content, number = content + bytes([number & 127 | 128]), number >> 7
+            content += bytes([number])
+        return bytes([len(content)]) + content
+
+    text = b"set\0about\0p/\0/bin/x\0main\0x.c\0[kernel.kallsyms]\0event\0comm\0"
+    window = [1, 1, 1, 1, 0, 0, 0, 0, 0, 0, 100, 0, 1, 0, 1, 100]
+    program = [2, 0, 24, 1, 0, 0, 0, 0, 1, 7, 16, 4, 17, 0, 1, 1, 2, 2, 1, 0, 1, 20]
+    program += [33, 0, 2, 2, 2, 2, 2, 6]
+    kernel = [1, 4, 0, 1, 0, 0, 0, 0, 0, 64, 0]
+    columns = [
+        (0, 0, 0, 0),
+        (17, 18, 1, 4),
+        (1, 1, 0, 7, 4, 0, 0, 0, 0x48A2B, 8, 1, 2, 2, 2),
+        (1, 9, 2, 1, 2, 2, 2, 2),
+        (2, 2, 1, 0),
+        (0, 0, 0x800002, 1),
+        (0, 0, 1, 0),
+        (0x1000,),
+        (0, 4, 0, 1),
+        (100, 0, 0, 0),
+        (0, 3, 0, 0),
+        (0, 0, 90, 40),
+    ]
+    head = bytes([1, 0, 4, len(text)]) + text + bytes([1, *window, *program, *kernel, 0])
+    yield head + sized(0, 0, 0) + sized(0, 1, 2) + b"".join(sized(*each) for each in columns)
+
+
 def write(path, content):
     path.parent.mkdir(parents=True, exist_ok=True)
     path.write_bytes(content if isinstance(content, bytes) else str(content).encode())

@@ -29,6 +29,7 @@ unit_tests = \
 	tests/unit/event/test-ibs \
 	tests/unit/event/test-libpfm \
 	tests/unit/history/test-counter-store \
+	tests/unit/history/test-sample-history \
 	tests/unit/host/test-cgroup-walk \
 	tests/unit/host/test-cgroupfs \
 	tests/unit/metric/test-metric \

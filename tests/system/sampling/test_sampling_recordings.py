@@ -11,6 +11,7 @@ from collections import Counter
 import pytest
 
 from support.harness import CPUS, pmuctl_json
+from support.history_store import keep_history
 from support.mock_sampling_pmu import (
     ADDR,
     BRANCHES,
@@ -162,6 +163,23 @@ def user_edges(result):
     }
 
 
+def alike(kept, live):
+    """Rows of equal weight may come in any order, and a branch's mean cycles are rounded."""
+
+    def plain(value):
+        if isinstance(value, list):
+            return sorted(map(plain, value), key=repr)
+        if isinstance(value, dict):
+            rounded = ("effectiveSamples", "meanCycles", "cycleShare")
+            return {key: plain(part) for key, part in value.items() if key not in rounded}
+        return round(value, 3) if isinstance(value, float) else value
+
+    assert plain(kept) == plain(live)
+    if isinstance(live, dict) and "meanCycles" in live:
+        assert kept["meanCycles"] == pytest.approx(live["meanCycles"], abs=1 / 32)
+    return True
+
+
 CASES = [
     ("Memory", "mem-coffeelake-load-store", "levels latency tlb locked contended"),
     ("Memory", "mem-skx-weight-struct", "levels latency tlb locked contended"),
@@ -178,8 +196,11 @@ CASES = [
 
 
 @pytest.mark.parametrize("kind, name, tables", CASES, ids=[case[1] for case in CASES])
-def test_a_ring_gives_the_report_that_the_file_does(daemon, cgroups, kind, name, tables):
+def test_a_ring_and_the_history_give_the_report_that_the_file_does(
+    daemon, cgroups, kind, name, tables, tmp_path
+):
     path = hardware_recording(name)
+    keep_history(daemon, RecordInterval="1h")
     cgroups.make("a")
     write_profile(daemon, cgroups.path("a"), f"[{kind}]")
     event = {"config": 0x1CD} if kind == "Memory" else {"type": 0}
@@ -205,3 +226,12 @@ def test_a_ring_gives_the_report_that_the_file_does(daemon, cgroups, kind, name,
         assert user_edges(live) == user_edges(from_file)
     if kind == "Memory":
         assert live["mappings"] == from_file["mappings"]
+
+    daemon.pmuctl("export", "history", cgroups.path("a"), "-o", tmp_path / "history")
+    kept = pmuctl_json("report", kind.lower(), "--input", tmp_path / "history")
+    for member in ["samples", "events", "lost", "unwinding", "mappings", *tables.split()]:
+        assert alike(kept.get(member), live.get(member)), member
+    assert by_file(kept["symbols"], "samples") == by_file(live["symbols"], "samples")
+    for table in ("totals", "edges", "blocks", "cacheLines", "instructions"):
+        if not any(omitted["table"] == table for omitted in live["omitted"]):
+            assert alike(kept.get(table), live.get(table)), table
