@@ -21,6 +21,8 @@ dist_doc_DATA = NEWS README.md examples/read-totals.c \
 	%D%/backends.md \
 	%D%/cost.md \
 	%D%/counting.md \
+	%D%/history-format.md \
+	%D%/history.md \
 	%D%/howto-bolt.md \
 	%D%/howto-false-sharing.md \
 	%D%/howto-last-night.md \

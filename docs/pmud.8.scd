@@ -32,6 +32,10 @@ exports are made in forked processes, named *pmud-worker*.
 	Where to listen, in place of _/run/pmud/io.pmud_. A socket that systemd
 	passes wins over this.
 
+*--state* _DIR_
+	Where to keep the history, in place of *$STATE_DIRECTORY*, which the unit
+	sets. It is made if it is missing. With neither, nothing is written to disk.
+
 *--backend* _NAME_
 	As *Backend=* in *pmud.conf*(5), and in place of it.
 
@@ -79,6 +83,15 @@ too. With the *kernel* back end a total goes on from where it was last saved, is
 *partial*, and has the gap in *missedNs*. Neither ever falls below what a client
 was told. Saved state that is damaged, or from a newer version, is dropped with a
 message, and *sinceNs* shows the new start.
+
+# HISTORY
+
+pmud keeps counters and samples on disk, by default for a week. A process named
+*pmud-history* writes them, so a disk that is full, read-only or hanging delays
+neither counting nor the socket. *pmuctl status* then says so. A restart loses
+nothing of the history, and a crash or a power cut only the interval under way.
+A damaged store is renamed, and one from a newer pmud is left untouched. See
+*pmud.conf*(5), *pmuctl-history*(1) and _/usr/share/doc/pmud/history.md_.
 
 # ACCESS
 
@@ -155,6 +168,9 @@ _/etc/pmud/profiles.d_, _/run/pmud/profiles.d_, _/usr/lib/pmud/profiles.d_
 
 _/run/pmud/io.pmud_
 	The socket.
+
+_/var/lib/pmud/history.db_
+	The history. Purging the package removes it.
 
 _/usr/local/share/pmud/perfmon_, _/usr/share/pmud/perfmon_
 	Intel's tables, if you install them. See *pmud.events*(7).

@@ -45,6 +45,20 @@ defaults at start, and *pmuctl status* says why. *pmuctl check* validates it.
 	or *1h 30min*. The default is *5min*. At most 4096 cgroups are kept. Past
 	that, the oldest goes from the subtree that has the most.
 
+*Retention=*
+	How long the history on disk is kept, such as *36h* or *30d*. The default is
+	*7d*. *0* turns the history off, and leaves its files as they are. It needs a
+	directory: see *--state* in *pmud*(8).
+
+*DiskMax=*
+	The most room for the history, from *256K* up. The default is *1G*. When that
+	is short, old data first loses detail, and is then removed.
+
+*RecordInterval=*
+	How often the history is written, from *100ms* to *1h*. The default is *10s*.
+	It is the finest step of a query, and the most that a crash can lose. A
+	reload also ends an interval.
+
 *Tables=*
 	The directory that holds Intel's _mapfile.csv_, in place of the standard ones.
 	See *pmud.events*(7). pmuctl uses it too.

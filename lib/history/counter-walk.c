@@ -128,7 +128,8 @@ static int take_rows(struct counter_walk *walk, struct open_chunk *open,
 		walk->db->n_damaged += r == -EBADMSG;
 		open->apart_left = r < 0 ? (struct cursor){} : cursor_of_buffer(&open->apart);
 	}
-	ret->at = cursor_take(&open->apart_left, run->rows.left, 1);
+	if (open->apart_left.at)
+		ret->at = cursor_take(&open->apart_left, run->rows.left, 1);
 	return 0;
 }
 

@@ -25,6 +25,14 @@ static inline void varint_put(struct buffer *out, uint64_t number)
 		buffer_commit(out, varint_encode(room, number));
 }
 
+/* Marks the cursor as failed, and returns 0. */
+static inline uint64_t varint_fail(struct cursor *in)
+{
+	in->failed = true;
+	in->left = 0;
+	return 0;
+}
+
 /* Like every read of a cursor, it gives 0 and sets failed if the bytes are wrong. */
 static inline uint64_t varint_get(struct cursor *in)
 {
@@ -38,8 +46,7 @@ static inline uint64_t varint_get(struct cursor *in)
 		if (byte < 0x80)
 			return number;
 	}
-	*in = (struct cursor){ .failed = true };
-	return 0;
+	return varint_fail(in);
 }
 
 /* A number that must be less than end, such as an index. */
@@ -49,8 +56,7 @@ static inline uint64_t varint_get_below(struct cursor *in, uint64_t end)
 
 	if (number < end)
 		return number;
-	*in = (struct cursor){ .failed = true };
-	return 0;
+	return varint_fail(in);
 }
 
 /* How many items follow. Each takes at least a byte, which bounds what is allocated for them. */
@@ -60,8 +66,7 @@ static inline size_t varint_get_count(struct cursor *in)
 
 	if (count <= in->left)
 		return (size_t)count;
-	*in = (struct cursor){ .failed = true };
-	return 0;
+	return varint_fail(in);
 }
 
 /* Maps a difference that is near 0, on either side, to a small number, and back. */

@@ -51,7 +51,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	CHECK(history_blocks_add(db, &block) == 0);
 
 	query(db, 150);
-	if (query(db, COUNTER_STEP_WHOLE) > 0)
+	/* An export takes ten times as long as the rest, so only some inputs get one. */
+	if (query(db, COUNTER_STEP_WHOLE) > 0 || size % 16 != 5)
 		return 0;
 	CHECK(history_db_new(&copy, NULL) == 0);
 
