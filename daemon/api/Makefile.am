@@ -15,8 +15,10 @@
 	%D%/io.pmud.status.c \
 	%D%/io.systemd.service.c \
 	%D%/org.varlink.service.c \
+	%D%/packed-values.c %D%/packed-values.h \
 	%D%/profile-status.c %D%/profile-status.h \
 	%D%/read-query.c %D%/read-query.h \
+	%D%/reading-backlog.c %D%/reading-backlog.h \
 	%D%/reading-json.c %D%/reading-json.h \
 	%D%/readings-reply.c %D%/readings-reply.h \
 	%D%/sample-query-worker.c %D%/sample-query-worker.h \

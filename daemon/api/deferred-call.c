@@ -18,13 +18,21 @@ static void deferred_call_free(void *stream)
 
 static void on_devices_read(void *userdata)
 {
-	const struct deferred_call *deferred = userdata;
+	struct deferred_call *deferred = userdata;
 	struct connection *connection = deferred->call.connection;
 	QUOTA_CHARGE_SCOPE(connection->account);
 
-	if (call_check_stream_access(connection))
-		connection_end_stream(connection,
-		                      deferred->handler(&deferred->call, deferred->userdata));
+	if (!call_check_stream_access(connection))
+		return;
+
+	/* The handler may begin a stream of its own. */
+	connection->stream = NULL;
+
+	const int r = deferred->handler(&deferred->call, deferred->userdata);
+
+	deferred_call_free(deferred);
+	if (!connection->stream)
+		connection_end_stream(connection, r);
 }
 
 int deferred_call_start(const struct call *call, struct read_query *query, call_handler handler,

@@ -11,31 +11,69 @@ enum {
 	INTERVAL_MS_MAX = 3600 * 1000
 };
 
+static void reply_free(void *reply)
+{
+	readings_reply_deinit(reply);
+	free(reply);
+}
+
+DEFINE_CLEANUP(struct readings_reply *, reply_free)
+
+static void on_resume(void *stream)
+{
+	struct readings_reply *reply = stream;
+	const int r = readings_reply_resume(reply);
+
+	if (r != 0 || !readings_reply_is_pending(reply))
+		connection_end_stream(reply->call.connection, r);
+}
+
+static int add_totals(struct readings_reply *reply, const struct selection *selection,
+                      const struct cpus *cpus)
+{
+	_cleanup_(totals_deinit) struct totals totals = {};
+	int r = 0;
+
+	for (size_t i = 0; r == 0 && i < selection->count; i++) {
+		selection_prefetch(selection, i);
+		r = series_totals(selection->series[i], cpus, reply->per_cpu, &totals);
+		if (r == 0)
+			r = readings_reply_add(reply, selection->series[i], &totals, NULL);
+	}
+	return r;
+}
+
 /* If shared is not NULL, the replies are stored in it for other callers. */
 static int send_totals(const struct call *call, const struct read_query *query,
                        struct shared_read *shared)
 {
 	_cleanup_(selection_deinit) struct selection selection = {};
-	_cleanup_(totals_deinit) struct totals totals = {};
-	_cleanup_(readings_reply_deinit) struct readings_reply reply = { .call = call,
-		                                                         .shared = shared };
+	_cleanup_(reply_freep) struct readings_reply *reply = malloc(sizeof(*reply));
+
+	if (!reply)
+		return -ENOMEM;
+	*reply = (struct readings_reply){ .call = *call,
+		                          .per_cpu = query->per_cpu,
+		                          .shared = shared,
+		                          .json.brief = call_bool(call, "brief"),
+		                          .json.with_waits = call_bool(call, "waits") };
+
 	int r = read_query_run(query, call, &selection);
 
-	reply.per_cpu = query->per_cpu;
-	reply.json.brief = call_bool(call, "brief");
-	reply.json.with_waits = call_bool(call, "waits");
-	if (r == 0 && reply.json.with_waits)
+	if (r == 0 && reply->json.with_waits)
 		counting_refresh_waits(query->counting);
-	reply.time_ns = clock_now_ns(CLOCK_REALTIME);
+	reply->time_ns = clock_now_ns(CLOCK_REALTIME);
+	if (r == 0)
+		r = add_totals(reply, &selection, &query->counting->cpus);
+	if (r == 0)
+		r = readings_reply_finish(reply);
+	if (r != 0 || !readings_reply_is_pending(reply))
+		return r;
 
-	for (size_t i = 0; r == 0 && i < selection.count; i++) {
-		struct series *series = selection.series[i];
-
-		r = series_totals(series, &query->counting->cpus, query->per_cpu, &totals);
-		if (r == 0)
-			r = readings_reply_add(&reply, series, &totals, NULL);
-	}
-	return r != 0 ? r : readings_reply_finish(&reply);
+	reply->shared = NULL;
+	connection_begin_stream(call->connection, TAKE(reply), reply_free);
+	call->connection->stream_resume = on_resume;
+	return 0;
 }
 
 /* The devices were read some time ago, so this answer is not shared with later calls. */

@@ -6,7 +6,8 @@
 
 /* More than a counter's state, numbers and their keys can take. */
 enum {
-	COUNTER_SIZE_MAX = 384
+	COUNTER_SIZE_MAX = 384,
+	BLOCK_SIZE = 32,
 };
 
 /*
@@ -17,12 +18,23 @@ enum {
 	PIECES_PER_EVENT = 2
 };
 
+/* The last reason that an event's counter had, as JSON. Most readings have the same one. */
+struct last_reason {
+	const char *cause;
+	struct counter_fault fault;
+	struct buffer json;
+};
+
 #define PUT(cursor, literal) \
 	((char *)memcpy(cursor, literal, sizeof(literal) - 1) + sizeof(literal) - 1)
 
 void reading_json_deinit(struct reading_json *json)
 {
 	for (size_t i = 0; i < json->count; i++) {
+		for (size_t event = 0;
+		     json->templates[i].reasons && event < json->templates[i].n_events; event++)
+			buffer_deinit(&json->templates[i].reasons[event].json);
+		free(json->templates[i].reasons);
 		buffer_deinit(&json->templates[i].text);
 		free(json->templates[i].ends);
 	}
@@ -63,6 +75,8 @@ static int template_init(struct reading_template *template, const struct profile
 		write_unit(text, event->scale, event->unit);
 		*end++ = text->length;
 	}
+	buffer_room(text, BLOCK_SIZE);
+	template->n_events = profile->events.count;
 	template->profile = text->failed ? NULL : profile;
 	return buffer_status(text);
 }
@@ -79,22 +93,18 @@ static struct reading_template *template_for(struct reading_json *json,
 	return template && template_init(template, profile) == 0 ? template : NULL;
 }
 
-static void write_piece(struct buffer *out, const struct reading_template *template, size_t piece)
+/* Copies whole blocks, which is faster than a call of memcpy(), and so may write past the end. */
+static inline char *put_piece(char *cursor, const struct reading_template *template, size_t piece)
 {
 	const size_t start = piece > 0 ? template->ends[piece - 1] : 0;
+	const size_t length = template->ends[piece] - start;
 
-	if (template->ends[piece] > start)
-		buffer_append(out, template->text.data + start, template->ends[piece] - start);
+	for (size_t i = 0; i < length; i += BLOCK_SIZE)
+		memcpy(cursor + i, template->text.data + start + i, BLOCK_SIZE);
+	return cursor + length;
 }
 
-/* The numbers in one reading often repeat, so the digits of the last of each kind are kept. */
-struct digit_cache {
-	struct decimal count;
-	struct decimal time;
-	struct decimal since;
-};
-
-static char *put_count(char *cursor, struct decimal *last, uint64_t count)
+static inline char *put_count(char *cursor, struct decimal *last, uint64_t count)
 {
 	count &= INT64_MAX;
 	if (last->length == 0 || last->number != count)
@@ -150,26 +160,52 @@ static char *put_counter(char *cursor, const struct counter_value *count,
 		cursor = put_count(PUT(cursor, ",\"enabledNs\":"), &digits->time, count->span_ns);
 
 	/* While a fault lasts, it is not known how much time has been missed. */
-	return raw->fault.cause
-	               ? cursor
-	               : put_count(PUT(cursor, ",\"missedNs\":"), &digits->count, raw->missed_ns);
+	if (raw->fault.cause)
+		return cursor;
+	if (raw->missed_ns == 0)
+		return PUT(cursor, ",\"missedNs\":0");
+	return put_count(PUT(cursor, ",\"missedNs\":"), &digits->count, raw->missed_ns);
 }
 
-static void write_reason(struct buffer *out, const struct pmud_event *event,
+static bool has_same_reason(const struct last_reason *last, const struct counter_value *count)
+{
+	const struct counter_fault *fault = &count->raw.fault;
+
+	return last->json.length > 0 && last->cause == count->cause &&
+	       last->fault.cause == fault->cause && last->fault.verb == fault->verb &&
+	       last->fault.cpu == fault->cpu && last->fault.code == fault->code;
+}
+
+static void write_reason(struct buffer *out, struct reading_template *template, size_t event,
                          const struct counter_value *count, bool for_tenant)
 {
-	_cleanup_(buffer_deinit) struct buffer reason = {};
+	if (!template->reasons)
+		template->reasons = calloc(template->n_events, sizeof(*template->reasons));
+	if (!template->reasons) {
+		out->failed = true;
+		return;
+	}
 
-	counter_value_explain(count, event, &reason);
-	out->failed |= reason.failed;
-	json_write_string(out, "reason",
-	                  for_tenant && strstr(buffer_text(&reason), FD_BUDGET_SHORTAGE)
-	                          ? "pmud is " FD_BUDGET_SHORTAGE
-	                          : buffer_text(&reason));
+	struct last_reason *last = &template->reasons[event];
+
+	if (!has_same_reason(last, count)) {
+		_cleanup_(buffer_deinit) struct buffer reason = {};
+
+		counter_value_explain(count, &template->profile->events.events[event], &reason);
+		last->cause = count->cause;
+		last->fault = count->raw.fault;
+		buffer_clear(&last->json);
+		json_write_string(&last->json, "reason",
+		                  for_tenant && strstr(buffer_text(&reason), FD_BUDGET_SHORTAGE)
+		                          ? "pmud is " FD_BUDGET_SHORTAGE
+		                          : buffer_text(&reason));
+		out->failed |= reason.failed || last->json.failed;
+	}
+	buffer_putc(out, ',');
+	buffer_append(out, buffer_text(&last->json), last->json.length);
 }
 
-static void write_metrics(struct buffer *out, const struct series *series,
-                          const struct series_reading *reading)
+static void write_metrics(struct buffer *out, const struct series_reading *reading)
 {
 	json_begin_array(out, "metrics");
 	for (size_t i = 0; i < reading->profile->n_metrics; i++) {
@@ -179,7 +215,7 @@ static void write_metrics(struct buffer *out, const struct series *series,
 		write_unit(out, reading->profile->metrics[i].scale,
 		           reading->profile->metrics[i].unit);
 		if (reading->since_common_start[i])
-			json_write_count(out, "sinceNs", series->common_start_ns);
+			json_write_count(out, "sinceNs", reading->common_start_ns);
 		json_end_object(out);
 	}
 	json_end_array(out);
@@ -194,12 +230,39 @@ static void write_waits(struct buffer *out, const struct series *series, bool fo
 	json_write_count(out, "waitsSinceNs", series->made_realtime_ns);
 }
 
+/* Writes all that comes before the counters. */
+static void write_head(struct reading_json *json, struct buffer *out,
+                       const struct reading_template *template, const struct series *series,
+                       const struct series_reading *reading)
+{
+	char *cursor = buffer_room(out, template->ends[0] + series->path_length + COUNTER_SIZE_MAX);
+
+	if (!cursor)
+		return;
+	cursor = put_piece(cursor, template, 0);
+	if (series->path_is_plain && !reading->profile->device) {
+		cursor = mempcpy(PUT(cursor, ",\"cgroup\":\""), series->path, series->path_length);
+		buffer_commit(out, put_count(PUT(cursor, "\",\"cgroupId\":"), &json->digits.count,
+		                             series->cgroup_id));
+	} else if (reading->profile->device) {
+		buffer_commit(out, cursor);
+		json_write_string(out, "device", reading->profile->device);
+	} else {
+		buffer_commit(out, cursor);
+		json_write_path(out, "cgroup", series->path);
+		json_write_count(out, "cgroupId", series->cgroup_id);
+	}
+	if (reading->cpu != TOTALS_SUM)
+		json_write_count(out, "cpu", (uint64_t)reading->cpu);
+	if (reading->gone)
+		json_write_bool(out, "gone", true);
+}
+
 void reading_json_write(struct reading_json *json, struct buffer *out, const struct series *series,
                         const struct series_reading *reading)
 {
 	const struct profile *profile = reading->profile;
 	struct reading_template *template = template_for(json, profile);
-	struct digit_cache digits = {};
 
 	if (!template) {
 		out->failed = true;
@@ -209,41 +272,34 @@ void reading_json_write(struct reading_json *json, struct buffer *out, const str
 	const bool gives_units = !json->brief || profile->device || !template->has_given_units;
 
 	template->has_given_units = true;
-	json_write_raw(out, NULL, "");
-	write_piece(out, template, 0);
-	if (profile->device) {
-		json_write_string(out, "device", profile->device);
-	} else {
-		json_write_path(out, "cgroup", series->path);
-		json_write_count(out, "cgroupId", series->cgroup_id);
-	}
-	if (reading->cpu != TOTALS_SUM)
-		json_write_count(out, "cpu", (uint64_t)reading->cpu);
-	if (series_is_gone(series))
-		json_write_bool(out, "gone", true);
+	write_head(json, out, template, series, reading);
 
 	for (size_t i = 0; i < profile->events.count; i++) {
-		if (profile->events.events[i].hidden)
-			continue;
-		write_piece(out, template, 1 + i * PIECES_PER_EVENT);
-
 		const struct counter_value *count = &reading->counts[i];
-		char *room = buffer_room(out, COUNTER_SIZE_MAX);
+		const size_t piece = 1 + i * PIECES_PER_EVENT;
 
-		if (!room)
+		/* A hidden event has no piece that opens it. */
+		if (template->ends[piece] == template->ends[piece - 1])
+			continue;
+
+		char *cursor =
+			buffer_room(out, template->ends[piece + 1] - template->ends[piece - 1] +
+		                                 COUNTER_SIZE_MAX);
+
+		if (!cursor)
 			return;
+		cursor = put_piece(cursor, template, piece);
 		if (json->brief && is_plain(count))
-			buffer_commit(out, put_plain_counter(room, &count->raw, &digits));
+			cursor = put_plain_counter(cursor, &count->raw, &json->digits);
 		else
-			buffer_commit(out, put_counter(room, count, &digits));
-		if (gives_units)
-			write_piece(out, template, 2 + i * PIECES_PER_EVENT);
+			cursor = put_counter(cursor, count, &json->digits);
+		buffer_commit(out, gives_units ? put_piece(cursor, template, piece + 1) : cursor);
 		if (!json->brief && !counter_state_is_complete(count->state))
-			write_reason(out, &profile->events.events[i], count, json->for_tenant);
+			write_reason(out, template, i, count, json->for_tenant);
 	}
 	buffer_append(out, "}]", 2);
 	if (profile->n_metrics > 0 && !json->brief)
-		write_metrics(out, series, reading);
+		write_metrics(out, reading);
 	if (json->with_waits && reading->cpu == TOTALS_SUM &&
 	    event_list_has_run_delay(&profile->events))
 		write_waits(out, series, json->for_tenant);

@@ -6,6 +6,7 @@
 
 #include "daemon/count/series-reading.h"
 #include "daemon/count/series.h"
+#include "lib/base/decimal.h"
 
 /* The JSON that is the same in every reading of one profile. */
 struct reading_template {
@@ -13,8 +14,18 @@ struct reading_template {
 	/* The pieces, one after another, and where each ends. */
 	struct buffer text;
 	size_t *ends;
+	size_t n_events;
 	/* Whether a reading with the events' units has been written. */
 	bool has_given_units;
+	/* For each event. NULL until a counter needs a reason. */
+	struct last_reason *reasons;
+};
+
+/* The digits of the last number of each kind, since numbers often repeat. */
+struct digit_cache {
+	struct decimal count;
+	struct decimal time;
+	struct decimal since;
 };
 
 /*
@@ -28,10 +39,11 @@ struct reading_json {
 	/* Read's parameters brief and waits. */
 	bool brief;
 	bool with_waits;
+	struct digit_cache digits;
 };
 
 void reading_json_deinit(struct reading_json *json);
 
-/* Appends an element to an array. */
+/* Appends an object, with no comma before it. */
 void reading_json_write(struct reading_json *json, struct buffer *out, const struct series *series,
                         const struct series_reading *reading);

@@ -4,6 +4,10 @@
 #include "lib/base/cleanup.h"
 #include "lib/base/loop.h"
 
+enum {
+	ANSWER_SIZE_MAX = 1024 * 1024
+};
+
 void shared_read_clear(struct shared_read *shared)
 {
 	for (size_t i = 0; i < shared->count; i++)
@@ -46,18 +50,22 @@ int shared_read_begin(struct shared_read *shared, const struct call *call)
 	return loop_schedule(shared->expiry, 0) < 0 ? -ENOMEM : 0;
 }
 
-void shared_read_add(struct shared_read *shared, struct buffer *reply, bool last)
+bool shared_read_add(struct shared_read *shared, const struct buffer *reply, bool last)
 {
-	struct buffer *slot =
-		shared->parameters ? ARRAY_APPEND(shared->replies, shared->count) : NULL;
+	shared->size += reply->length;
 
-	if (!slot) {
+	struct buffer *slot = shared->parameters && shared->size <= ANSWER_SIZE_MAX
+	                              ? ARRAY_APPEND(shared->replies, shared->count)
+	                              : NULL;
+
+	if (slot)
+		buffer_append(slot, reply->data, reply->length);
+	if (!slot || slot->failed) {
 		shared_read_clear(shared);
-		return;
+		return false;
 	}
-	*slot = *reply;
-	*reply = (struct buffer){};
 	shared->complete = last;
+	return true;
 }
 
 bool shared_read_matches(const struct shared_read *shared, const struct call *call)

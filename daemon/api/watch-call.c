@@ -7,9 +7,15 @@
 struct series_snapshot {
 	/* The series' serial. */
 	struct hash_key key;
-	/* Its end has been reported, or came before the watch began. */
-	bool gone;
-	struct totals totals;
+	/* Where its totals are among the values, or GONE once its end has been reported. */
+	size_t offset;
+};
+
+#define GONE SIZE_MAX
+
+struct watch_snapshots {
+	struct hashmap by_serial;
+	struct packed_values values;
 };
 
 struct watch_call {
@@ -17,18 +23,55 @@ struct watch_call {
 	struct read_query query;
 	struct event *timer;
 	uint64_t interval_ns;
-	struct hashmap snapshots;
+	struct watch_snapshots snapshots;
 	/* How many counters the caller's account is charged with. */
 	size_t n_counters;
 	/* CLOCK_MONOTONIC: when the snapshots were made. 0 until the first are. */
 	uint64_t snapshot_ns;
+	/* The last interval, while the client has yet to take some of it. */
+	struct readings_reply reply;
 };
 
-static void snapshots_deinit(struct hashmap *snapshots)
+static void snapshots_deinit(struct watch_snapshots *snapshots)
 {
-	for (size_t i = 0; i < snapshots->count; i++)
-		totals_deinit(&((struct series_snapshot *)hashmap_at(snapshots, i))->totals);
-	hashmap_deinit(snapshots);
+	hashmap_deinit(&snapshots->by_serial);
+	packed_values_deinit(&snapshots->values);
+}
+
+static void pack_totals(struct packed_values *packed, const struct totals *totals)
+{
+	struct counter_value values[SYNTAX_EVENTS_MAX];
+
+	serialize_number(&packed->bytes, totals->read_ns);
+	serialize_number(&packed->bytes, totals->n_rows - 1);
+	for (size_t row = 0; row < totals->n_rows; row++) {
+		for (size_t i = 0; i < totals->profile->events.count; i++)
+			values[i] = (struct counter_value){ .raw = totals_row(totals, row)[i] };
+		packed_values_write(packed, totals->profile, values);
+		if (row > 0)
+			serialize_number(&packed->bytes, (uint64_t)totals->cpus[row]);
+	}
+}
+
+static int unpack_totals(const struct packed_values *packed, size_t offset, struct totals *ret)
+{
+	struct deserializer in = packed_values_at(packed, offset);
+	const uint64_t read_ns = deserialize_number(&in);
+	const size_t n_cpus = deserialize_number(&in);
+	struct counter_value values[SYNTAX_EVENTS_MAX];
+
+	for (size_t row = 0; row <= n_cpus; row++) {
+		struct profile *profile = packed_values_read(packed, &in, values);
+
+		if (row > 0)
+			totals_add_row(ret, (int32_t)deserialize_number(&in));
+		else if (totals_reset(ret, profile, n_cpus) < 0)
+			return -ENOMEM;
+		for (size_t i = 0; i < profile->events.count; i++)
+			totals_row(ret, row)[i] = values[i].raw;
+	}
+	ret->read_ns = read_ns;
+	return 0;
 }
 
 static void watch_call_free(void *stream)
@@ -38,6 +81,7 @@ static void watch_call_free(void *stream)
 	quota_hold(watch->call.connection->account, QUOTA_STREAM_ITEMS, watch->n_counters, 0);
 	loop_remove(watch->timer);
 	snapshots_deinit(&watch->snapshots);
+	readings_reply_deinit(&watch->reply);
 	read_query_deinit(&watch->query);
 	free(watch);
 }
@@ -56,53 +100,88 @@ static int charge_counters(struct watch_call *watch, const struct selection *sel
 	return 0;
 }
 
-/* Takes new snapshots, and sends the differences from the last ones, if there are any. */
-static int start_interval(struct watch_call *watch)
+/* Takes new snapshots and, unless previous is NULL, adds the differences from those to the reply.
+ */
+static int take_snapshots(struct watch_call *watch, const struct selection *selection,
+                          const struct watch_snapshots *previous)
 {
-	const struct read_query *query = &watch->query;
-	const bool is_first = watch->snapshot_ns == 0;
-	_cleanup_(selection_deinit) struct selection selection = {};
-	_cleanup_(readings_reply_deinit) struct readings_reply reply = { .call = &watch->call };
-	_cleanup_(snapshots_deinit) struct hashmap previous = watch->snapshots;
-	_cleanup_(totals_deinit) struct totals spare = {};
-	int r = read_query_run(query, &watch->call, &selection);
-	const uint64_t now_ns = clock_now_ns(CLOCK_MONOTONIC);
+	static const struct totals none = {};
+	struct watch_snapshots *snapshots = &watch->snapshots;
+	_cleanup_(totals_deinit) struct totals totals = {};
+	_cleanup_(totals_deinit) struct totals earlier = {};
+	int r = 0;
 
-	watch->snapshots = (struct hashmap)HASHMAP_OF(struct series_snapshot);
-	if (r == 0)
-		r = charge_counters(watch, &selection);
-	reply.per_cpu = query->per_cpu;
-	reply.time_ns = clock_now_ns(CLOCK_REALTIME);
-	reply.elapsed_ns = now_ns - watch->snapshot_ns;
-	watch->snapshot_ns = now_ns;
-
-	for (size_t i = 0; r == 0 && i < selection.count; i++) {
-		struct series *series = selection.series[i];
-		struct series_snapshot *now = hashmap_ensure(&watch->snapshots, series->serial, 0);
-		struct series_snapshot *before = hashmap_get(&previous, series->serial, 0);
-		struct series_snapshot zero = {};
+	for (size_t i = 0; r == 0 && i < selection->count; i++) {
+		struct series *series = selection->series[i];
+		struct series_snapshot *now =
+			hashmap_ensure(&snapshots->by_serial, series->serial, 0);
+		const struct series_snapshot *before =
+			previous ? hashmap_get(&previous->by_serial, series->serial, 0) : NULL;
 
 		if (!now)
 			return -ENOMEM;
-		if (!before)
-			before = &zero;
-		now->gone = series_is_gone(series);
-		if (now->gone && (is_first || before->gone))
+		selection_prefetch(selection, i);
+		now->offset = series_is_gone(series) ? GONE : snapshots->values.bytes.length;
+		if (now->offset == GONE && (!previous || (before && before->offset == GONE)))
 			continue;
-		r = series_totals(series, &query->counting->cpus, query->per_cpu, &spare);
-		if (r == 0 && !is_first)
-			r = readings_reply_add(&reply, series, &spare, &before->totals);
 
-		/* The memory of the old snapshot is used again for the next series. */
-		now->totals = spare;
-		spare = before->totals;
-		before->totals = (struct totals){};
+		r = series_totals(series, &watch->query.counting->cpus, watch->query.per_cpu,
+		                  &totals);
+		if (r == 0 && now->offset != GONE)
+			pack_totals(&snapshots->values, &totals);
+		if (r == 0 && before)
+			r = unpack_totals(&previous->values, before->offset, &earlier);
+		if (r == 0 && previous)
+			r = readings_reply_add(&watch->reply, series, &totals,
+			                       before ? &earlier : &none);
 	}
+	return r != 0 ? r : buffer_status(&snapshots->values.bytes);
+}
+
+/* Takes new snapshots, and sends the differences from the last ones, if there are any. */
+static int start_interval(struct watch_call *watch)
+{
+	const bool is_first = watch->snapshot_ns == 0;
+	_cleanup_(selection_deinit) struct selection selection = {};
+	_cleanup_(snapshots_deinit) struct watch_snapshots previous = watch->snapshots;
+	int r = read_query_run(&watch->query, &watch->call, &selection);
+	const uint64_t now_ns = clock_now_ns(CLOCK_MONOTONIC);
+
+	watch->snapshots =
+		(struct watch_snapshots){ .by_serial = HASHMAP_OF(struct series_snapshot) };
+	watch->reply = (struct readings_reply){ .call = watch->call,
+		                                .per_cpu = watch->query.per_cpu,
+		                                .time_ns = clock_now_ns(CLOCK_REALTIME),
+		                                .elapsed_ns = now_ns - watch->snapshot_ns };
+	watch->snapshot_ns = now_ns;
+	if (r == 0)
+		r = charge_counters(watch, &selection);
+	if (r == 0)
+		r = take_snapshots(watch, &selection, is_first ? NULL : &previous);
 	if (r != 0)
 		return r;
-	if (!is_first)
-		return readings_reply_finish(&reply);
-	return loop_schedule(watch->timer, watch->interval_ns) < 0 ? -ENOMEM : 0;
+	if (is_first)
+		return loop_schedule(watch->timer, watch->interval_ns) < 0 ? -ENOMEM : 0;
+
+	r = readings_reply_finish(&watch->reply);
+	if (!readings_reply_is_pending(&watch->reply))
+		readings_reply_deinit(&watch->reply);
+	return r;
+}
+
+static void on_resume(void *stream)
+{
+	struct watch_call *watch = stream;
+
+	if (!readings_reply_is_pending(&watch->reply))
+		return;
+
+	const int r = readings_reply_resume(&watch->reply);
+
+	if (r != 0)
+		connection_end_stream(watch->call.connection, r);
+	else if (!readings_reply_is_pending(&watch->reply))
+		readings_reply_deinit(&watch->reply);
 }
 
 static void on_ready(void *userdata)
@@ -125,7 +204,8 @@ static void on_interval(evutil_socket_t fd, short what, void *userdata)
 	struct watch_call *watch = userdata;
 	struct quota_account *account = watch->call.connection->account;
 
-	if (watch->query.refresh.queue || connection_queued(watch->call.connection) > 0)
+	if (watch->query.refresh.queue || connection_queued(watch->call.connection) > 0 ||
+	    readings_reply_is_pending(&watch->reply))
 		return;
 	if (quota_check(account, QUOTA_CPU_TIME).name || quota_spend(account, QUOTA_CALLS).name)
 		return;
@@ -153,5 +233,6 @@ int watch_call_start(const struct call *call, struct event_base *base, struct co
 	if (r != 0)
 		return r;
 	connection_begin_stream(call->connection, TAKE(watch), watch_call_free);
+	call->connection->stream_resume = on_resume;
 	return 0;
 }

@@ -89,6 +89,15 @@ void counter_value_of_total(struct counter_value *counter, const struct raw_coun
 {
 	counter->raw = *now;
 	counter->span_ns = 0;
+
+	/* The commonest case, without the divisions of the general one. */
+	if (raw_count_is_exact(now) && now->since_ns != 0 && !now->fault.cause && !now->starved &&
+	    !now->from_device) {
+		counter->state = PMUD_STATE_COUNTED;
+		counter->known = true;
+		counter->cause = NULL;
+		return;
+	}
 	derive_state(counter);
 	if (now->starved && !now->fault.cause) {
 		/*

@@ -27,6 +27,7 @@ void registry_deinit(struct registry *registry)
 	free_list(&registry->live, &registry->live_share);
 	free_list(&registry->gone, &registry->gone_share);
 	id_map_deinit(&registry->by_cgroup);
+	selection_deinit(&registry->all);
 }
 
 static void add_gone(struct registry *registry, struct series *series)
@@ -76,8 +77,8 @@ int registry_add(struct registry *registry, struct series *series)
 			return -ENOMEM;
 		}
 		TAILQ_INSERT_TAIL(&registry->live, series, link);
-		registry->sorted = false;
 	}
+	selection_deinit(&registry->all);
 	series->serial = ++registry->last_serial;
 	registry->changed = true;
 	return 0;
@@ -118,6 +119,7 @@ static void remove_live(struct registry *registry, struct series *series)
 
 void registry_end(struct registry *registry, struct series *series)
 {
+	selection_deinit(&registry->all);
 	remove_live(registry, series);
 	if (series_end(series) == 0) {
 		add_gone(registry, series);
@@ -132,6 +134,7 @@ void registry_drop(struct registry *registry, struct series *series)
 {
 	if (registry->before_drop)
 		registry->before_drop(registry->userdata, series);
+	selection_deinit(&registry->all);
 	if (series_is_gone(series)) {
 		if (!series->profile->device && registry->n_gone_cgroups > 0 &&
 		    !series_same_cgroup(series, TAILQ_NEXT(series, link)) &&
@@ -194,9 +197,11 @@ bool registry_selects_device(const struct profile *device_profile, const struct 
 }
 
 /* end is the suffix that the pattern requires, which rejects most paths quickly. */
-static bool selects_cgroup(const struct series *series, const struct pattern *cgroup,
-                           const char *profile, const char *end, size_t end_length)
+static bool selects(const struct series *series, const struct pattern *cgroup, const char *profile,
+                    const char *end, size_t end_length)
 {
+	if (series->cgroup_id == SERIES_DEVICE_ID)
+		return registry_selects_device(series->profile, cgroup, profile);
 	if (series->path_length < end_length ||
 	    memcmp(series->path + series->path_length - end_length, end, end_length) != 0)
 		return false;
@@ -212,41 +217,47 @@ static int select_from(const struct series_list *list, const struct pattern *cgr
 	const size_t end_length = strlen(end);
 	struct series *series = NULL;
 
-	TAILQ_FOREACH(series, list, link) {
-		if (series->cgroup_id == SERIES_DEVICE_ID
-		            ? !registry_selects_device(series->profile, cgroup, profile)
-		            : !selects_cgroup(series, cgroup, profile, end, end_length))
-			continue;
-
-		if (selection_add(selection, series) < 0)
+	TAILQ_FOREACH(series, list, link)
+		if (selects(series, cgroup, profile, end, end_length) &&
+		    selection_add(selection, series) < 0)
 			return -ENOMEM;
-	}
+	return 0;
+}
+
+static int select_sorted(const struct registry *registry, const struct pattern *cgroup,
+                         const char *profile, struct selection *ret)
+{
+	if (select_from(&registry->live, cgroup, profile, ret) < 0 ||
+	    select_from(&registry->gone, cgroup, profile, ret) < 0)
+		return -ENOMEM;
+	if (ret->count > 0)
+		qsort(ret->series, ret->count, sizeof(struct series *), compare_series);
 	return 0;
 }
 
 int registry_select(struct registry *registry, const struct pattern *cgroup, const char *profile,
                     struct selection *ret)
 {
-	if (select_from(&registry->live, cgroup, profile, ret) < 0)
+	struct selection *all = &registry->all;
+
+	if (all->count == 0 && (cgroup || profile))
+		return select_sorted(registry, cgroup, profile, ret);
+	if (all->count == 0 && select_sorted(registry, NULL, NULL, all) < 0) {
+		selection_deinit(all);
 		return -ENOMEM;
+	}
 
-	const size_t n_live = ret->count;
+	const char *end = cgroup ? pattern_required_end(cgroup) : "";
+	const size_t end_length = strlen(end);
 
-	if (select_from(&registry->gone, cgroup, profile, ret) < 0)
-		return -ENOMEM;
-	if (ret->count == 0 || (registry->sorted && ret->count == n_live))
-		return 0;
-	qsort(ret->series, ret->count, sizeof(struct series *), compare_series);
-	if (registry->sorted || cgroup || profile)
-		return 0;
-
-	/* The live list keeps the order, so the next reading need not sort. */
-	registry->sorted = true;
-	for (size_t i = 0; i < ret->count; i++) {
-		if (series_is_gone(ret->series[i]))
-			continue;
-		TAILQ_REMOVE(&registry->live, ret->series[i], link);
-		TAILQ_INSERT_TAIL(&registry->live, ret->series[i], link);
+	for (size_t i = 0; i < all->count; i++) {
+		if (cgroup || profile) {
+			selection_prefetch(all, i);
+			if (!selects(all->series[i], cgroup, profile, end, end_length))
+				continue;
+		}
+		if (selection_add(ret, all->series[i]) < 0)
+			return -ENOMEM;
 	}
 	return 0;
 }

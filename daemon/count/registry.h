@@ -13,6 +13,13 @@ enum {
 
 TAILQ_HEAD(series_list, series);
 
+/* The series that a query has picked. The pointers are valid until the event loop next runs. */
+struct selection {
+	/* Sorted by path, then cgroup ID, then profile. */
+	struct series **series;
+	size_t count;
+};
+
 struct registry {
 	struct series_list live;
 	/* Oldest first. The series of one cgroup are adjacent. */
@@ -26,8 +33,9 @@ struct registry {
 	struct fair_share live_share;
 	struct fair_share gone_share;
 	uint64_t last_serial;
-	/* The live list is sorted as a selection is. */
-	bool sorted;
+	/* Every series, live or gone. It is empty from when one comes or goes until all are
+	 * selected. */
+	struct selection all;
 	/* A series has come or gone since this was last cleared. */
 	bool changed;
 	/* Is told of each series that registry_drop() is about to free. May be NULL. */
@@ -59,13 +67,6 @@ void registry_drop_cgroup(struct registry *registry, uint64_t cgroup_id);
 /* Frees the gone series that are older than keep_ns, or beyond REGISTRY_GONE_MAX. */
 void registry_expire(struct registry *registry, uint64_t keep_ns);
 
-/* The series that a query has picked. The pointers are valid until the event loop next runs. */
-struct selection {
-	/* Sorted by path, then cgroup ID, then profile. */
-	struct series **series;
-	size_t count;
-};
-
 /*
  * Either filter may be NULL. Unless the cgroup filter starts with a slash or a wildcard, it is also
  * matched as a glob against the names of devices, and of the adapters that RDMA ports belong to.
@@ -77,3 +78,18 @@ int registry_select(struct registry *registry, const struct pattern *cgroup, con
                     struct selection *ret);
 int selection_add(struct selection *selection, struct series *series);
 void selection_deinit(struct selection *selection);
+
+/* For a loop that is at index: has the processor fetch what the next few series will need. */
+static inline __attribute__((always_inline)) void
+selection_prefetch(const struct selection *selection, size_t index)
+{
+	if (index + 16 >= selection->count)
+		return;
+
+	const struct series *near = selection->series[index + 8];
+
+	__builtin_prefetch(selection->series[index + 16]);
+	__builtin_prefetch(&selection->series[index + 16]->floor);
+	__builtin_prefetch(near->path);
+	__builtin_prefetch(near->meter);
+}

@@ -77,8 +77,9 @@ static void evaluate_metrics(struct series_reading *reading, const struct series
 	double inputs[SYNTAX_EVENTS_MAX];
 
 	for (size_t i = 0; i < profile->events.count; i++) {
-		counter_value_mark_implausible(&reading->counts[i],
-		                               profile->events.events[i].implausible);
+		if (profile->events.events[i].implausible)
+			counter_value_mark_implausible(&reading->counts[i],
+			                               profile->events.events[i].implausible);
 		if (profile->n_metrics > 0)
 			inputs[i] = metric_input(&reading->counts[i], &profile->events.events[i]);
 	}
@@ -142,7 +143,8 @@ void series_reading_of_totals(struct series_reading *reading, const struct serie
 	static const struct totals none = {};
 	const struct profile *profile = now->profile;
 
-	reading->profile = profile;
+	reading->profile = now->profile;
+	reading->gone = series_is_gone(series);
 	reading->cpu = now->cpus[row];
 	for (size_t i = 0; i < profile->events.count; i++)
 		counter_value_of_total(&reading->counts[i], &totals_row(now, row)[i]);
@@ -157,6 +159,7 @@ void series_reading_of_totals(struct series_reading *reading, const struct serie
 				: evaluate_since_common_start(series, &profile->metrics[i], now,
 		                                              row, start);
 		reading->since_common_start[i] = start->profile != NULL;
+		reading->common_start_ns = series->common_start_ns;
 	}
 }
 
@@ -164,6 +167,7 @@ void series_reading_of_interval(struct series_reading *reading, const struct ser
                                 const struct totals *now, size_t row, const struct totals *before)
 {
 	reading->profile = now->profile;
+	reading->gone = series_is_gone(series);
 	reading->cpu = now->cpus[row];
 	for (size_t i = 0; i < now->profile->events.count; i++)
 		value_since(&reading->counts[i], now, row, i, before,

@@ -5,13 +5,16 @@
 #include "lib/event/syntax.h"
 
 struct series_reading {
-	const struct profile *profile;
+	struct profile *profile;
 	/* A CPU's number, or TOTALS_SUM. */
 	int32_t cpu;
+	bool gone;
 	struct counter_value counts[SYNTAX_EVENTS_MAX];
 	/* NAN for null. */
 	double metrics[PROFILE_METRICS_MAX];
 	bool since_common_start[PROFILE_METRICS_MAX];
+	/* CLOCK_REALTIME. Only set if a metric is since the common start. */
+	uint64_t common_start_ns;
 };
 
 /*

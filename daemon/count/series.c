@@ -2,6 +2,13 @@
 
 #include "lib/base/array.h"
 
+static bool is_plain(const char *path)
+{
+	while (*path >= ' ' && *path < 0x7f && *path != '"' && *path != '\\' && *path != '%')
+		path++;
+	return *path == '\0';
+}
+
 int series_new(struct profile *profile, const struct cgroup_identity *cgroup, struct series **ret)
 {
 	_cleanup_(series_freep) struct series *series = malloc(sizeof(*series));
@@ -13,6 +20,8 @@ int series_new(struct profile *profile, const struct cgroup_identity *cgroup, st
 		.path = strdup(cgroup->path),
 		.path_length = strlen(cgroup->path),
 		.cgroup_id = cgroup->id,
+		.path_is_plain = is_plain(cgroup->path),
+		.n_refs = 1,
 		.from_creation = cgroup->created_ns != 0,
 		.refreshed_ns = clock_now_ns(CLOCK_MONOTONIC),
 		.made_ns = clock_now_ns(CLOCK_MONOTONIC),
@@ -29,12 +38,27 @@ void series_free(struct series *series)
 {
 	if (!series)
 		return;
-	backend_detach_meter(series->meter);
+	if (series->meter)
+		series->final_waits = TAKE(series->meter->waits);
+	backend_detach_meter(TAKE(series->meter));
 	totals_deinit(&series->final);
-	wait_totals_free(series->final_waits);
-	free(series->stats);
+	free(TAKE(series->stats));
 	totals_deinit(&series->common_start);
 	totals_deinit(&series->floor);
+	series_unref(series);
+}
+
+struct series *series_ref(struct series *series)
+{
+	series->n_refs++;
+	return series;
+}
+
+void series_unref(struct series *series)
+{
+	if (--series->n_refs > 0)
+		return;
+	wait_totals_free(series->final_waits);
 	profile_unref(series->profile);
 	free(series->path);
 	free(series);

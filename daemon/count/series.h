@@ -24,6 +24,9 @@ struct series {
 	char *path;
 	size_t path_length;
 	uint64_t cgroup_id;
+	/* The path is the same in JSON. */
+	bool path_is_plain;
+	uint32_t n_refs;
 	/* NULL unless the profile has events that come from the cgroup's files. */
 	struct cgroup_stats *stats;
 	/* A hash of the totals as they were last saved, or 0. */
@@ -66,7 +69,12 @@ struct series {
 
 /* The new series has no meter until series_attach(). */
 int series_new(struct profile *profile, const struct cgroup_identity *cgroup, struct series **ret);
+
+/* For the owner. It stops the series at once, though a reference keeps its name in memory. */
 void series_free(struct series *series);
+
+struct series *series_ref(struct series *series);
+void series_unref(struct series *series);
 
 /* from may be NULL, to start at zero. created_ns is as in struct cgroup_identity. */
 int series_attach(struct series *series, struct backend *backend, uint64_t created_ns,

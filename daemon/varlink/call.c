@@ -80,9 +80,28 @@ bool call_check_stream_access(struct connection *connection)
 	return false;
 }
 
+static const char *reply_head(bool continues)
+{
+	return continues ? "{\"continues\":true,\"parameters\":" : "{\"parameters\":";
+}
+
+int call_reply_piece(const struct call *call, const struct buffer *piece, bool first, bool last)
+{
+	const char *head = first ? reply_head(call->more) : "";
+	const struct iovec parts[] = {
+		{ (void *)head, strlen(head) },
+		{ piece->data, piece->length },
+		{ "}", last ? sizeof("}") : 0 },
+	};
+
+	if (buffer_status(piece) < 0)
+		return -ENOMEM;
+	return call->oneway ? 0 : connection_send(call->connection, parts, ARRAY_SIZE(parts), true);
+}
+
 int call_reply(const struct call *call, const struct buffer *parameters, bool continues)
 {
-	const char *head = continues ? "{\"continues\":true,\"parameters\":" : "{\"parameters\":";
+	const char *head = reply_head(continues);
 
 	if (parameters && strlen(head) + parameters->length + 2 > CALL_REPLY_MAX)
 		return call_limit_exceeded(call, "replyBytes", CALL_REPLY_MAX);

@@ -80,6 +80,12 @@ int64_t call_int(const struct call *call, const char *name, int64_t absent);
  */
 int call_reply(const struct call *call, const struct buffer *parameters, bool continues);
 
+/*
+ * Sends one reply in several pieces, between which nothing else may be sent. The reply continues if
+ * the call has 'more'. The caller must keep it within CALL_REPLY_MAX, and the queue short.
+ */
+int call_reply_piece(const struct call *call, const struct buffer *piece, bool first, bool last);
+
 int call_error_with(const struct call *call, const char *error, const struct buffer *parameters);
 
 /* An error with one string parameter, or with none if key is NULL. */

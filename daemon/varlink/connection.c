@@ -146,6 +146,20 @@ int connection_send(struct connection *connection, const struct iovec *parts, si
 	return 0;
 }
 
+int connection_hold(struct connection *connection, size_t size)
+{
+	const struct connection_owner *owner = connection->owner;
+
+	connection->held = 0;
+	if (size == 0)
+		return 0;
+	if (size > owner->room(owner->userdata, connection))
+		return -ENOBUFS;
+	connection->held = size;
+	owner->backed_up(owner->userdata, connection);
+	return 0;
+}
+
 void connection_begin_stream(struct connection *connection, void *stream,
                              void (*stream_free)(void *stream))
 {

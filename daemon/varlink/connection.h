@@ -87,10 +87,12 @@ struct connection {
 	/* Set in a forked process, which has no event loop: sending then waits for room. */
 	bool blocking;
 
+	/* See connection_hold(). */
+	size_t held;
 	/* NULL if there is no stream. */
 	void *stream;
 	void (*stream_free)(void *stream);
-	/* Optional. It is called when nothing is queued, and must not end the stream. */
+	/* Optional. It is called when nothing is queued. */
 	void (*stream_resume)(void *stream);
 };
 
@@ -100,13 +102,24 @@ int connection_new(struct event_base *base, int fd, const struct connection_owne
 void connection_free(struct connection *connection);
 
 /*
- * The parts make one message, with its NUL. Fails with -ENOBUFS if the owner has no room,
- * unless urgent.
+ * The parts make one message, with its NUL, or a piece of one. Fails with -ENOBUFS if the owner has
+ * no room, unless urgent.
  */
 int connection_send(struct connection *connection, const struct iovec *parts, size_t count,
                     bool urgent);
 
 size_t connection_queued(const struct connection *connection);
+
+/*
+ * Says how many bytes are kept elsewhere for output that is yet to be queued. They count against
+ * the same limits as the queue, and this fails with -ENOBUFS if the owner has no room for them.
+ */
+int connection_hold(struct connection *connection, size_t size);
+
+static inline size_t connection_backlog(const struct connection *connection)
+{
+	return connection_queued(connection) + connection->held;
+}
 
 /*
  * The order in which connections are dropped to make room: the lowest access level first, and

@@ -101,12 +101,12 @@ static size_t on_room(void *userdata, const struct connection *sender)
 {
 	const struct server *server = userdata;
 	const struct connection *connection = NULL;
-	size_t queued = connection_queued(sender);
+	size_t queued = connection_backlog(sender);
 
 	if (sender->peer.level < ACCESS_CONTROL)
 		LIST_FOREACH(connection, &server->connections, link)
 			if (connection != sender && connection->account == sender->account)
-				queued += connection_queued(connection);
+				queued += connection_backlog(connection);
 	return CONNECTION_QUEUE_MAX - MIN(queued, CONNECTION_QUEUE_MAX);
 }
 
@@ -121,8 +121,8 @@ static void on_backed_up(void *userdata, struct connection *sender)
 		size_t total = 0;
 
 		LIST_FOREACH(connection, &server->connections, link) {
-			total += connection_queued(connection);
-			if (connection != sender && connection_queued(connection) > 0 &&
+			total += connection_backlog(connection);
+			if (connection != sender && connection_backlog(connection) > 0 &&
 			    connection->peer.level <= sender->peer.level &&
 			    (!stuck || connection_is_dropped_before(connection, stuck)))
 				stuck = connection;

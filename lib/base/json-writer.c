@@ -7,6 +7,7 @@
 #include <inttypes.h>
 #include <math.h>
 #include <string.h>
+#include <sys/param.h>
 
 /*
  * The buffer's last byte shows whether a comma is needed, so the writer needs no state of its own.
@@ -132,12 +133,72 @@ void json_write_hex(struct buffer *out, const char *key, uint64_t bits)
 	buffer_printf(out, "\"0x%" PRIx64 "\"", bits);
 }
 
+/* number times 10^scale, rounded to even. The number is from 10^-4 to 10^15, and scale at most 20.
+ */
+static uint64_t scale_exactly(double number, int scale)
+{
+	int exponent = 0;
+	unsigned __int128 product = (uint64_t)(frexp(number, &exponent) * 0x1p53);
+	const int shift = 53 - exponent;
+
+	for (int i = 0; i < scale; i++)
+		product *= 10;
+	product += ((unsigned __int128)1 << (shift - 1)) - 1 + (product >> shift & 1);
+	return (uint64_t)(product >> shift);
+}
+
+/*
+ * Writes what json_write_float() would through printf() and strtod(), in a tenth of the time, for a
+ * number from 0.001 to 10^13.
+ */
+static void write_common_float(struct buffer *out, double number)
+{
+	static const char zeros[] = "00000000000000000000";
+	struct decimal decimal = {};
+	double power = 1;
+	int scale = 0;
+
+	/* These powers of ten are exact, and so dividing by one rounds as strtod() does. */
+	for (; number * power < 1e14; scale++)
+		power *= 10;
+	if (scale_exactly(number, scale + 2) < UINT64_C(10000000000000000)) {
+		power *= 10;
+		scale++;
+	}
+
+	uint64_t digits = scale_exactly(number, scale);
+
+	if ((double)digits / power != number) {
+		scale += 2;
+		digits = scale_exactly(number, scale);
+	}
+	for (; scale > 1 && digits % 10 == 0; scale--)
+		digits /= 10;
+	decimal_init(&decimal, digits);
+
+	const char *text = decimal.digits + DECIMAL_DIGITS_MAX - decimal.length;
+	const size_t n_fraction = MIN((size_t)scale, decimal.length);
+
+	if (n_fraction == decimal.length)
+		buffer_putc(out, '0');
+	buffer_append(out, text, decimal.length - n_fraction);
+	buffer_putc(out, '.');
+	buffer_append(out, zeros, (size_t)scale - n_fraction);
+	buffer_append(out, text + decimal.length - n_fraction, n_fraction);
+}
+
 void json_write_float(struct buffer *out, const char *key, double number)
 {
 	char text[32];
 
 	if (!isfinite(number)) {
 		json_write_null(out, key);
+		return;
+	}
+
+	if (number >= 1e-3 && number < 1e13) {
+		begin_value(out, key);
+		write_common_float(out, number);
 		return;
 	}
 

@@ -54,10 +54,13 @@ class Daemon(Tool):
         profiles = directory / "profiles.d"
         config.touch()
         profiles.mkdir()
+        (directory / "state").mkdir()
+        # run-delay and the history, which perf has no match for, are on by default.
         (profiles / "bench.conf").write_text(
-            f"[Match]\nCGroup=/{cgroups.name}/*\n[Count]\nEvents={','.join(EVENTS)}\n"
+            f"[Match]\nCGroup=/{cgroups.name}/*\n[Count]\nEvents={','.join(EVENTS)},run-delay\n"
         )
         command = [str(binary), "--config", str(config), "--profiles", str(profiles)]
+        command += ["--state", str(directory / "state")]
         super().__init__(cgroups, [*command, "--socket", str(self.socket), "--backend", backend])
 
     def close(self) -> None:

@@ -1,9 +1,10 @@
 /*
- * Prints the nanoseconds that one context switch takes: ping-pong CPU CGROUP-DIRECTORY
- * CGROUP-DIRECTORY
+ * Times a context switch: ping-pong CPU CGROUP-DIRECTORY CGROUP-DIRECTORY
  *
- * Two processes on one CPU pass a byte back and forth. The result is the median of many short
- * batches, so that whatever else runs on that CPU for a moment does not show.
+ * Two processes on one CPU pass a byte back and forth, in many short batches. A shared machine's
+ * speed changes from one moment to the next, so each batch is followed by a reference batch, in
+ * which one process makes the same system calls with no switch. The program prints the median ratio
+ * of the two, and the median nanoseconds of a write and a read in the reference.
  */
 #include "../programs/placement.h"
 
@@ -16,8 +17,8 @@
 #include <unistd.h>
 
 enum {
-	BATCHES = 101,
-	ROUND_TRIPS = 200,
+	BATCHES = 41,
+	ROUND_TRIPS = 50,
 	SWITCHES = 2 * ROUND_TRIPS
 };
 
@@ -51,22 +52,30 @@ static uint64_t time_batch(int in, int out)
 
 static int compare(const void *left, const void *right)
 {
-	const uint64_t a = *(const uint64_t *)left;
-	const uint64_t b = *(const uint64_t *)right;
+	const double a = *(const double *)left;
+	const double b = *(const double *)right;
 
 	return (a > b) - (a < b);
 }
 
+static double median(double values[static BATCHES])
+{
+	qsort(values, BATCHES, sizeof(values[0]), compare);
+	return values[BATCHES / 2];
+}
+
 int main(int argc, char **argv)
 {
-	uint64_t batches[BATCHES];
+	double ratios[BATCHES];
+	double references[BATCHES];
+	int own[2];
 	int ping[2];
 	int pong[2];
 
 	if (argc != 4)
 		errx(2, "usage: ping-pong CPU CGROUP-DIRECTORY CGROUP-DIRECTORY");
 	pin(argv[1]);
-	if (pipe(ping) < 0 || pipe(pong) < 0)
+	if (pipe(own) < 0 || pipe(ping) < 0 || pipe(pong) < 0)
 		err(EXIT_FAILURE, "pipe");
 
 	const pid_t child = fork();
@@ -84,15 +93,15 @@ int main(int argc, char **argv)
 	close(pong[1]);
 	join(argv[2]);
 
-	for (int i = 0; i < BATCHES; i++)
-		batches[i] = time_batch(pong[0], ping[1]);
+	for (int i = 0; i < BATCHES; i++) {
+		const double switch_ns = (double)time_batch(pong[0], ping[1]) / SWITCHES;
+
+		references[i] = (double)time_batch(own[0], own[1]) / ROUND_TRIPS;
+		ratios[i] = switch_ns / references[i];
+	}
 	close(ping[1]);
 	waitpid(child, NULL, 0);
 
-	qsort(batches, BATCHES, sizeof(batches[0]), compare);
-
-	const uint64_t median = batches[BATCHES / 2];
-
-	printf("%.1f\n", (double)median / SWITCHES);
+	printf("%.4f %.1f\n", median(ratios), median(references));
 	return EXIT_SUCCESS;
 }

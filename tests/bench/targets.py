@@ -34,19 +34,27 @@ def descriptors(figures: Figures) -> int | None:
     return figures.footprint.descriptors if figures.footprint else None
 
 
+def against_cheaper(results: Results, size: int) -> float | None:
+    """pmud's full reading, divided by that of the cheaper of the perf modes that were measured."""
+    peers = [x.median for tool in (PERF, PERF_BPF) if (x := results.at(size, tool).reading)]
+    return ratio(results.at(size, PMUD).reading, min(peers, default=None))
+
+
 def targets(results: Results) -> list[Target]:
     pmud, perf, bpf = (results.at(results.reference, tool) for tool in (PMUD, PERF, PERF_BPF))
     small, large = results.at(1000, PMUD), results.at(10000, PMUD)
     counts = [n for size in results.sizes if (n := descriptors(results.at(size, PMUD)))]
     switch = pmud.switch.get(BETWEEN)
-    empty = pmud.empty_reading
     growth = "10,000 cgroups / 1,000"
     return [
-        Target(f"busy reading / {PERF}", ratio(pmud.reading, perf.reading), 1 / 50, aim=1 / 100),
-        Target(f"busy reading / {PERF_BPF}", ratio(pmud.reading, bpf.reading), 1 / 5),
-        Target(f"empty reading / {PERF}", ratio(empty, perf.empty_reading), 1 / 50, aim=1 / 100),
-        Target(f"empty reading / {PERF_BPF}", ratio(empty, bpf.empty_reading), 1 / 5),
-        Target(f"switch / {PERF}", ratio(switch, perf.switch.get(BETWEEN)), 0.4, aim=0.25),
+        Target(
+            "busy reading / the cheaper perf",
+            against_cheaper(results, results.reference),
+            1 / 10,
+            aim=1 / 20,
+        ),
+        Target("the same at 10 cgroups", against_cheaper(results, 10), 1, below=True),
+        Target(f"switch / {PERF}", ratio(switch, perf.switch.get(BETWEEN)), 0.3),
         Target(f"switch / {PERF_BPF}", ratio(switch, bpf.switch.get(BETWEEN)), 1, below=True),
         Target("growth in descriptors", max(counts) - counts[0] if counts[1:] else None, 0),
         Target("resident memory, MB", ratio(resident(pmud), 1e6), 12),

@@ -13,8 +13,13 @@
 
 #define CAUSE_UNDRAINED "some counts could not be read before a reload; missedNs is an upper bound"
 
+/* The waits map is drained at least this often. */
+#define WAITS_PERIOD_NS (15 * NS_PER_S)
+
 enum {
-	POLL_DUTY = 2000
+	POLL_DUTY = 2000,
+	/* The waits map is drained when one of its slots in this many has been claimed anew. */
+	WAITS_SHARE = 8,
 };
 
 struct shared_backend {
@@ -26,6 +31,9 @@ struct shared_backend {
 	struct event *reclaim_timer;
 	/* The meters that are being attached continue from saved totals, in an adopted hook. */
 	bool resuming;
+	/* When the waits map was last drained: CLOCK_MONOTONIC, and hook_losses.waits_claimed. */
+	uint64_t waits_drained_ns;
+	uint64_t waits_claimed;
 	/* The hidden switches that earlier hooks have counted. */
 	uint64_t earlier_hidden_switches;
 };
@@ -33,6 +41,24 @@ struct shared_backend {
 static struct shared_backend *shared_of(const struct backend *backend)
 {
 	return (struct shared_backend *)backend;
+}
+
+static void drain_waits(struct drain *drain)
+{
+	struct shared_backend *shared = shared_of(drain->backend);
+
+	shared->waits_drained_ns = clock_now_ns(CLOCK_MONOTONIC);
+	shared->waits_claimed = drain->state->hook->losses->waits_claimed;
+	wait_table_drain(drain->state->hook, &drain->table);
+}
+
+static bool are_waits_due(const struct shared_backend *shared)
+{
+	const struct hook *hook = shared->drain.state->hook;
+
+	return hook->losses->waits_claimed - shared->waits_claimed >
+	               hook->config.n_waits / WAITS_SHARE ||
+	       clock_now_ns(CLOCK_MONOTONIC) - shared->waits_drained_ns > WAITS_PERIOD_NS;
 }
 
 static void catch_up_quietly(struct drain *drain)
@@ -48,6 +74,7 @@ static void catch_up_everywhere(struct drain *drain)
 	cgroup_sync(drain);
 	flush_all(drain);
 	drain_all(drain);
+	drain_waits(drain);
 }
 
 static bool has_timed_events(const struct bpf_state *state)
@@ -373,7 +400,7 @@ static void shared_refresh_waits(struct backend *backend)
 	if (!drain->state)
 		return;
 	hook_record_blocked(drain->state->hook);
-	wait_table_drain(drain->state->hook, &drain->table);
+	drain_waits(drain);
 }
 
 static void shared_totals(const struct meter *base, bool per_cpu, struct totals *ret)
@@ -393,7 +420,8 @@ static void shared_maintain(struct backend *backend)
 	update_events(shared, false);
 	cgroup_sync(&shared->drain);
 	bpf_state_reconcile_tasks(shared->drain.state);
-	wait_table_drain(shared->drain.state->hook, &shared->drain.table);
+	if (are_waits_due(shared))
+		drain_waits(&shared->drain);
 	if (drain_make_room(&shared->drain))
 		loop_schedule(shared->reclaim_timer, DRAIN_GRACE_NS + NS_PER_MS);
 }

@@ -198,7 +198,8 @@ void bpf_state_reconcile_tasks(struct bpf_state *state)
 {
 	const uint64_t unexplained = state->hook->losses->unexplained;
 
-	if (unexplained != state->unexplained && hook_reconcile_tasks(state->hook) >= 0)
+	if (unexplained != state->unexplained &&
+	    hook_reconcile_tasks(state->hook, state->counts_root) >= 0)
 		state->unexplained = unexplained;
 }
 

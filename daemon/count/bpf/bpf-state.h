@@ -61,6 +61,8 @@ struct bpf_state {
 	uint64_t lost_ns;
 	/* hook_losses.unexplained as it was when the task records were last reconciled. */
 	uint64_t unexplained;
+	/* Some meter is the root cgroup's, so its own tasks are reconciled too. */
+	bool counts_root;
 	/* The columns that can count much on an idle CPU, as the TSC and tracepoints can. */
 	uint64_t counting_in_idle;
 	/* A fault of some CPU, if any has one, so that a sum need not look at every CPU. */

@@ -98,6 +98,7 @@ static void begin_flush(struct drain *drain)
 {
 	drain->n_flushes++;
 	drain->has_unflushed = false;
+	drain->state->counts_root = !LIST_EMPTY(&shared_cgroup_of(drain->table.root)->meters);
 }
 
 void flush_for_meters(struct drain *drain, struct meter *const *meters, size_t count,
@@ -148,6 +149,10 @@ void flush_for_changes(struct drain *drain)
 void flush_all(struct drain *drain)
 {
 	begin_flush(drain);
+
+	/* The root cgroup may be about to get a meter. */
+	drain->state->counts_root = true;
+	drain->state->unexplained = 0;
 	bpf_state_flush(drain->state);
 }
 

@@ -143,6 +143,39 @@ static long survey_cpu(__u32 cpu, const void *unused)
 	return 0;
 }
 
+/* The first slot of one word of the marks map, and that word. */
+struct marked_slots {
+	__u32 first;
+	__u64 word;
+};
+
+/* For bpf_loop(). */
+static long reconcile_if_marked(__u32 offset, const struct marked_slots *marked)
+{
+	if (!(marked->word >> offset % 64 & 1))
+		return 0;
+	reconcile_slot(offset, &marked->first);
+	if (counts_waits(bpf_get_current_task_btf()))
+		reconcile_delay(offset, &marked->first);
+	return 0;
+}
+
+/* Reconciles the 64 records from that slot, or those of them that are marked. */
+VERIFIED_ONCE int reconcile_word(__u32 first, bool all)
+{
+	const __u32 index = first / 64;
+	const __u64 *word = bpf_map_lookup_elem(&marks, &index);
+
+	if (!word)
+		return 0;
+
+	struct marked_slots marked = { first, all ? ~0ULL : *word };
+
+	if (marked.word != 0)
+		bpf_loop(64, reconcile_if_marked, &marked, 0);
+	return 0;
+}
+
 /*
  * Never attached: the daemon runs it on the CPUs that it chooses. Returns whether the hook was
  * stopped there.
@@ -157,12 +190,10 @@ int flush(struct hook_flush *arguments)
 		return 0;
 	if (arguments->mode == HOOK_SURVEY)
 		return bpf_loop((__u32)arguments->key, survey_cpu, NULL, 0) < 0;
-	if (arguments->mode == HOOK_RECONCILE) {
-		__u32 first = (__u32)arguments->key;
-
-		bpf_loop(HOOK_RECONCILE_BATCH, reconcile_slot, &first, 0);
-		if (counts_waits(current))
-			bpf_loop(HOOK_RECONCILE_BATCH, reconcile_delay, &first, 0);
+	if (arguments->mode == HOOK_RECONCILE || arguments->mode == HOOK_RECONCILE_MARKED) {
+		for (__u32 i = 0; i < HOOK_RECONCILE_BATCH; i += 64)
+			reconcile_word((__u32)arguments->key + i,
+			               arguments->mode == HOOK_RECONCILE);
 		return 0;
 	}
 	if (arguments->mode == HOOK_BLOCKED) {
@@ -369,5 +400,6 @@ int BPF_PROG(on_free, struct task_struct *task)
 	if (counts_waits(task))
 		credit_delay(&view.cgroup, task->pid, task->sched_info.run_delay);
 	record->freed = true;
+	record_mark(task->pid, false);
 	return 0;
 }

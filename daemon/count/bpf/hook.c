@@ -103,7 +103,8 @@ uint64_t hook_memory(const struct hook_config *config)
 		buckets *= 2;
 	return FIXED_OVERHEAD + HOOK_RINGBUF_SIZE + sizeof(struct hook_losses) +
 	       config->capacity * entry_size + buckets * BUCKET_SIZE +
-	       (uint64_t)config->n_tasks * HOOK_TASK_RECORD_SIZE + waits_memory(config) +
+	       (uint64_t)config->n_tasks * HOOK_TASK_RECORD_SIZE + config->n_tasks / 8 +
+	       waits_memory(config) +
 	       possible_cpus() * (HOOK_CPU_STATE_SIZE + ENTRY_OVERHEAD + value_size +
 	                          n_columns(config) * sizeof(void *));
 }
@@ -208,6 +209,7 @@ static int size_maps(struct bpf_object *object, const struct hook_config *config
 		{ names[HOOK_FD_SLOTS], config->capacity },
 		{ names[HOOK_FD_FREE_SLOTS], config->capacity },
 		{ "tasks", config->n_tasks },
+		{ "marks", config->n_tasks / 64 },
 		{ names[HOOK_FD_WAITS], config->n_waits },
 		{ "waiters", has_waits ? config->n_tasks : 0 },
 		{ "cpu_waits", has_waits ? possible_cpus() : 0 },
@@ -427,9 +429,9 @@ static int run_for_all_tasks(const struct hook *hook, uint64_t mode)
 	return r;
 }
 
-int hook_reconcile_tasks(const struct hook *hook)
+int hook_reconcile_tasks(const struct hook *hook, bool in_root)
 {
-	return run_for_all_tasks(hook, HOOK_RECONCILE);
+	return run_for_all_tasks(hook, in_root ? HOOK_RECONCILE : HOOK_RECONCILE_MARKED);
 }
 
 int hook_record_blocked(const struct hook *hook)

@@ -109,8 +109,11 @@ int hook_survey(const struct hook *hook);
 /* NULL for a CPU that the kernel cannot have, and for layout 1. */
 const volatile struct hook_cpu *hook_cpu(const struct hook *hook, uint32_t cpu);
 
-/* Credits what tasks that are not running did between two hidden switches. */
-int hook_reconcile_tasks(const struct hook *hook);
+/*
+ * Credits what tasks that are not running did between two hidden switches. in_root includes those
+ * of the root cgroup itself, which are most of a host's.
+ */
+int hook_reconcile_tasks(const struct hook *hook, bool in_root);
 
 /* Puts in the waits map how long tasks that are still blocked have been so. */
 int hook_record_blocked(const struct hook *hook);

@@ -130,8 +130,9 @@ struct hook_flush {
 };
 
 /*
- * The last three attribute nothing. HOOK_SURVEY sets hook_cpu.running for every CPU. HOOK_RECONCILE
+ * The last four attribute nothing. HOOK_SURVEY sets hook_cpu.running for every CPU. HOOK_RECONCILE
  * credits what tasks did unseen, for one batch of task records from the slot in key.
+ * HOOK_RECONCILE_MARKED does so only for tasks outside the root cgroup, which is much quicker.
  * HOOK_BLOCKED records the waits of one batch of tasks that are still blocked.
  */
 enum {
@@ -139,6 +140,7 @@ enum {
 	HOOK_STOP,
 	HOOK_SURVEY,
 	HOOK_RECONCILE,
+	HOOK_RECONCILE_MARKED,
 	HOOK_BLOCKED
 };
 
@@ -163,6 +165,8 @@ struct hook_losses {
 	__u64 unexplained;
 	/* Time for which the waits map had no room. */
 	__u64 waits_ns;
+	/* Slots of the waits map that have been claimed. */
+	__u64 waits_claimed;
 	/* Steps that the kernel has taken to bring CPUs up or down. */
 	__u64 hotplug_steps;
 	/* Slots of the accounts map that have ever been taken. It may exceed the capacity. */

@@ -163,6 +163,14 @@ struct {
 	__uint(value_size, sizeof(struct task_record));
 } tasks SEC(".maps");
 
+/* A bit for each slot of tasks, in 64-bit words: its task may be alive and outside the root cgroup.
+ */
+struct {
+	__uint(type, BPF_MAP_TYPE_ARRAY);
+	__uint(key_size, sizeof(__u32));
+	__uint(value_size, sizeof(__u64));
+} marks SEC(".maps");
+
 /* By the low bits of the process's ID. */
 struct {
 	__uint(type, BPF_MAP_TYPE_ARRAY);

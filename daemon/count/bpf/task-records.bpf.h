@@ -63,13 +63,32 @@ static __always_inline __u64 record_checksum(const struct task_record *record)
 	       ((__u64)usage->major_faults << 48);
 }
 
+/* Sets or clears the mark of the task's slot. */
+VERIFIED_ONCE int record_mark(__s32 pid, bool marked)
+{
+	const __u32 slot = (__u32)pid & (columns.n_tasks - 1);
+	const __u32 index = slot / 64;
+	__u64 *word = bpf_map_lookup_elem(&marks, &index);
+
+	if (!word || pid == 0)
+		return 0;
+	if (marked)
+		__sync_fetch_and_or(word, 1ULL << slot % 64);
+	else
+		__sync_fetch_and_and(word, ~(1ULL << slot % 64));
+	return 0;
+}
+
 static __always_inline void record_write(struct task_record *record, __u64 address, __s32 pid,
                                          __u64 cgroup_id, const struct task_usage *usage)
 {
+	const bool is_new = record->cgroup_id != cgroup_id || record->freed;
 	struct task_record fresh = { address, cgroup_id, pid, false, *usage, 0 };
 
 	fresh.checksum = record_checksum(&fresh);
 	*record = fresh;
+	if (is_new)
+		record_mark(pid, cgroup_id != HOOK_ROOT_CGROUP_ID);
 }
 
 /* Atomic, since a program that reconciles a record may be interrupted by another. */

@@ -107,8 +107,9 @@ static __always_inline struct waiter *waiter_slot(__s32 pid)
 VERIFIED_ONCE int add_wait(__u64 cgroup_id, __u64 cause, __u64 ns)
 {
 	const __u64 tag = HOOK_WAIT_TAG(cgroup_id, cause);
+	struct hook_losses *lost = only_value(&losses);
 
-	if (ns == 0 || cause == (HOOK_WAIT_IS_KIND | HOOK_WAIT_UNKNOWN))
+	if (!lost || ns == 0 || cause == (HOOK_WAIT_IS_KIND | HOOK_WAIT_UNKNOWN))
 		return 0;
 	for (__u32 i = 0; i < WAIT_PROBES; i++) {
 		const __u32 index = ((__u32)(tag >> 40) + i) & (columns.n_waits - 1);
@@ -119,16 +120,13 @@ VERIFIED_ONCE int add_wait(__u64 cgroup_id, __u64 cause, __u64 ns)
 		if (slot->tag == 0 && __sync_val_compare_and_swap(&slot->tag, 0, tag) == 0) {
 			slot->cgroup_id = cgroup_id;
 			slot->cause = cause;
+			__sync_fetch_and_add(&lost->waits_claimed, 1);
 		}
 		if (slot->tag == tag) {
 			__sync_fetch_and_add(&slot->ns, ns);
 			return 0;
 		}
 	}
-
-	struct hook_losses *lost = only_value(&losses);
-
-	if (lost)
-		__sync_fetch_and_add(&lost->waits_ns, ns);
+	__sync_fetch_and_add(&lost->waits_ns, ns);
 	return 0;
 }

@@ -318,13 +318,40 @@ bool sampler_is_multiplexed(const struct sampler *sampler)
 	return false;
 }
 
+/*
+ * Reading an event interrupts its CPU if the event is on the PMU. Where the control page says that
+ * it is, it has not waited since the page was written, so its times follow without that.
+ */
+static int read_times(const struct cpu_event *cpu_event, uint64_t now_ns,
+                      struct sampling_totals *totals)
+{
+	const volatile struct perf_event_mmap_page *page = cpu_event->rings->event.ring.control;
+	const uint32_t sequence = __atomic_load_n(&page->lock, __ATOMIC_ACQUIRE);
+	const uint64_t waited_ns = page->time_enabled - page->time_running;
+	const bool is_on_pmu = page->index != 0;
+	const bool page_says = page->cap_user_rdpmc;
+
+	__atomic_thread_fence(__ATOMIC_ACQUIRE);
+
+	const bool is_stable = sequence % 2 == 0 && sequence == page->lock;
+	const bool nohz_full = cpu_event->sampler->context->cpus->slots[cpu_event->slot].nohz_full;
+	const uint64_t waited_before_ns = totals->enabled_ns - totals->running_ns;
+
+	if (!(is_stable && is_on_pmu) && (!nohz_full || (is_stable && page_says)))
+		return sampling_event_read(&cpu_event->rings->event, totals);
+	totals->enabled_ns += now_ns - cpu_event->checked_ns;
+	totals->running_ns = totals->enabled_ns -
+	                     MIN(is_stable ? waited_ns : waited_before_ns, totals->enabled_ns);
+	return 0;
+}
+
 /* Returns the new time without a counter, less what the scaled periods make up for. */
 static uint64_t check_times(struct cpu_event *cpu_event, uint64_t now_ns)
 {
 	struct sampling_totals totals = cpu_event->checked;
 
 	/* An evicted event reads as empty, and its times no longer advance. */
-	cpu_event->evicted = sampling_event_read(&cpu_event->rings->event, &totals) == -ENODATA;
+	cpu_event->evicted = read_times(cpu_event, now_ns, &totals) == -ENODATA;
 	if (cpu_event->evicted)
 		totals.enabled_ns += now_ns - cpu_event->checked_ns;
 

@@ -161,19 +161,26 @@ def test_a_users_watches_share_a_limit_on_what_they_remember(daemon, cgroups):
         second.receive()
 
 
+@pytest.mark.slow
 def test_a_users_queues_share_a_limit_and_cost_root_nothing(daemon, cgroups):
     write_wide(daemon, cgroups, 300)
     start_capped(daemon)
-    clients = [daemon.connect(), member(daemon), member(daemon), member(daemon)]
-    for client in clients:
-        client.send(READ, more=True)
+    clients = [daemon.connect()]
+    clients[0].send(READ, more=True)
+
+    def stall(uid):
+        clients.append(connect_as(daemon, uid, [PMUD_GROUP]))
+        clients[-1].send(READ, more=True)
         daemon.call(PING)
-    assert limit_of(last_reply(clients[3])) == ("queuedBytes", 64 << 20)
+
+    # Each of these answers takes 3 MB while it waits.
+    for _ in range(24):
+        stall(MEMBER)
+    assert limit_of(last_reply(clients[-1])) == ("queuedBytes", 64 << 20)
 
     # Together these pass the limit for all queues, and root's is the oldest.
-    for uid in range(MEMBER + 1, MEMBER + 10):
-        connect_as(daemon, uid, [PMUD_GROUP]).send(READ, more=True)
-        daemon.call(PING)
+    for number in range(66):
+        stall(MEMBER + 1 + number // 10)
     assert "does not read" in daemon.log()
     assert "error" not in last_reply(clients[0])
 

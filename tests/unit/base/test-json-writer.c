@@ -113,6 +113,33 @@ static void any_float_comes_back_exactly_or_as_null(void **state)
 	}
 }
 
+static void a_float_has_the_digits_that_printf_gives(void **state)
+{
+	static const double edges[] = {
+		0.001, 0.01, 0.1, 1, 0.99999999999999989, 9.9999999999999982, 1e12, 0.3, 2.5
+	};
+	uint64_t seed = 10;
+
+	for (size_t round = 0; round < 50000; round++) {
+		const double dividend =
+			(double)random_below(&seed, UINT64_C(2) << random_below(&seed, 46));
+		const double divisor =
+			(double)(1 + random_below(&seed, UINT64_C(2) << random_below(&seed, 20)));
+		const double number = round < ARRAY_SIZE(edges) ? edges[round] : dividend / divisor;
+		struct buffer out = {};
+		char text[40];
+
+		snprintf(text, sizeof(text), "%.15g", number);
+		if (strtod(text, NULL) != number)
+			snprintf(text, sizeof(text), "%.17g", number);
+		if (!strpbrk(text, ".e"))
+			memcpy(text + strlen(text), ".0", sizeof(".0"));
+		json_write_float(&out, NULL, number);
+		assert_string_equal(buffer_text(&out), text);
+		buffer_deinit(&out);
+	}
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -122,6 +149,7 @@ int main(void)
 		cmocka_unit_test(a_path_keeps_a_bad_byte_apart_from_its_escape),
 		cmocka_unit_test(a_count_wraps_at_2_to_the_63),
 		cmocka_unit_test(any_float_comes_back_exactly_or_as_null),
+		cmocka_unit_test(a_float_has_the_digits_that_printf_gives),
 		cmocka_unit_test(no_descriptor_is_leaked),
 	};
 

@@ -179,6 +179,35 @@ static void a_light_service_on_64_cpus_loses_nothing(void **state)
 	assert_near(total, truth, 0.01);
 }
 
+static void a_short_job_on_256_cpus_is_settled_by_the_others_rate(void **state)
+{
+	struct counter cpus[256] = {};
+	uint64_t seed = 13;
+	uint64_t total = 0;
+	uint64_t truth = 0;
+
+	for (int read = 0; read < 50; read++) {
+		struct scaler_counts rate = {};
+
+		for (int request = 0; request < 10; request++)
+			run(&cpus[random_below(&seed, 256)], 200 * NS_PER_US,
+			    500 + random_below(&seed, 1000), random_below(&seed, 3) == 0);
+		for (size_t cpu = 0; cpu < ARRAY_SIZE(cpus); cpu++) {
+			read_counter(&cpus[cpu]);
+			rate.raw += cpus[cpu].scaler.window.raw;
+			rate.running_ns += cpus[cpu].scaler.window.running_ns;
+		}
+		for (size_t cpu = 0; cpu < ARRAY_SIZE(cpus); cpu++)
+			scaler_settle(&cpus[cpu].scaler, &rate);
+	}
+	for (size_t cpu = 0; cpu < ARRAY_SIZE(cpus); cpu++) {
+		assert_int_equal(cpus[cpu].scaler.carried_ns + cpus[cpu].scaler.missed_ns, 0);
+		total += cpus[cpu].scaler.value;
+		truth += cpus[cpu].truth;
+	}
+	assert_near(total, truth, 5);
+}
+
 static void groups_at_25_and_75_percent_are_scaled_by_their_own_times(void **state)
 {
 	struct counter rare = {};
@@ -232,6 +261,7 @@ int main(void)
 		cmocka_unit_test(a_short_wait_is_scaled_when_the_event_next_runs),
 		cmocka_unit_test(a_sliver_of_running_time_makes_no_spike),
 		cmocka_unit_test(a_light_service_on_64_cpus_loses_nothing),
+		cmocka_unit_test(a_short_job_on_256_cpus_is_settled_by_the_others_rate),
 		cmocka_unit_test(groups_at_25_and_75_percent_are_scaled_by_their_own_times),
 		cmocka_unit_test(a_change_of_share_does_not_reach_back),
 		cmocka_unit_test(a_month_between_reads_does_not_overflow),
