@@ -51,7 +51,8 @@ within one binary, and follow the umask.
 	status is 1.
 
 *--since* _TIME_, *--until* _TIME_
-	Only this window, of a cgroup or of a history. See TIMES in *pmuctl*(1).
+	Only this window, of a cgroup or of a history. See TIMES in *pmuctl*(1). The
+	*perf* format has only the samples that are still raw, and says how far back they go.
 
 *--before* _RANGE_, *--after* _RANGE_
 	With *html*: compare these two, as *pmuctl-diff*(1) does. So does a second *--input*.

@@ -36,7 +36,8 @@ functions give their CPU time in place of the number of samples.
 
 *--since* _TIME_, *--until* _TIME_
 	Only this window, such as *5min* or *03:00*: see TIMES in *pmuctl*(1). The report
-	gives its real bounds.
+	gives its real bounds. It may be any time that is kept, or a part of a file from
+	*pmuctl export history*, which *--input* takes too, with or without a _CGROUP_.
 
 *--for* _TIME_
 	Sample the _CGROUP_ for the next _TIME_, at 997 Hz, whether or not a profile does. Ctrl-C ends that
@@ -228,7 +229,7 @@ _levels_
 
 _latency_
 	Null for stores, since nothing waits for one. Otherwise _mean_, _min_, _p50_, _p90_, _p99_, _max_, and a
-	_histogram_ by powers of two. The percentiles are exact.
+	_histogram_ by powers of two. The percentiles are exact, unless a note says that the history has merged latencies.
 
 _tlb_
 	By _result_. A hit by the page walker is a miss.
@@ -357,8 +358,9 @@ so a rate that slows it down noticeably gives sums that are too low by as much.
 A compressed recording is read only while it has given less than 64 MiB plus
 4,096 times the bytes that were read. Past that it counts as damaged.
 
-At most 256 MiB of records wait to be put in order, and 8,388,608 accesses wait
-to see whether their line is contended. A note says when either is passed.
+At most 256 MiB of records wait to be put in order, and from a pipe 8,388,608
+accesses wait to see whether their line is contended. A note says when either is
+passed. A large file with contended lines is read twice instead.
 
 The symbol parser has 1 GiB of memory, 10 seconds for a file and 30 for a
 report. Names are cut at 4,096 bytes, and a perf map may have 256 MiB.

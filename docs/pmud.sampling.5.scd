@@ -22,7 +22,7 @@ Filter=any,u
 # DESCRIPTION
 
 Each of these sections of a *pmud.profile*(5) has *pmud*(8) sample the cgroups that *[Match]*
-selects, and keep the last minutes for *pmuctl report* and *pmuctl export*. A section needs no keys,
+selects, and keep the samples for *pmuctl report* and *pmuctl export*. A section needs no keys,
 and a profile that samples needs no *[Count]*.
 
 A cgroup's descendants are sampled with it, but for those that *Exclude=* names. Samples from any
@@ -120,18 +120,22 @@ A sampler of a hardware event takes one of the PMU's counters on every CPU, and 
 pmud's other events where those are too many. *pmuctl check* and *pmuctl status* say so.
 
 Where a cgroup has samples of several events of one kind, a report takes one and names the others.
-Its *--event* picks another.
+Its *--event* picks another. The default profile samples stacks on *cpu-clock* at 19 Hz, and a
+report prefers what another profile takes more often.
 
 # SETTINGS
 
 These are keys of *[Daemon]* in *pmud.conf*(5).
 
 *History=*
-	How long samples are kept, from 1s to 24h. The default is 15min.
+	How long samples are kept in memory, from 1s to 24h, and how far back a report looks unless it is
+	told. The default is 15min. On disk they stay for *Retention=*: see *pmud.conf*(5).
 
 *HistoryMemoryMax=*
-	The memory for samples and for their processes' mappings, from 256K. The default is 64M. Past
-	it, the oldest samples go from the matched cgroup that has most, its descendants included.
+	The memory for samples and for their processes' mappings, from 256K. The default is 64M. Samples
+	that no longer fit as they came are summed, in up to half of it, and all reports and exports but
+	*perf* still have them. If the sums do not fit either, the matched cgroup that has most, its
+	descendants included, has its rare rows thinned, and its reports say so.
 
 *SymbolMemoryMax=*
 	The memory for the symbols and source lines of sampled files, from 256K. The default is 64M.
@@ -151,12 +155,11 @@ These are keys of *[Daemon]* in *pmud.conf*(5).
 
 # RELOADS, HOLDS AND RESTARTS
 
-A reload keeps the history of every cgroup that a section of the same kind still covers, and drops
-the rest. A removed cgroup's history stays for *History=*.
+What is on disk outlasts reloads, restarts and reboots. Without a store, a reload keeps the samples of
+every cgroup that a section of the same kind still covers, and drops the rest. A removed cgroup's stay
+for *History=*, and a restart loses them all.
 
 During *pmuctl hold*, samplers of hardware events are closed, and reports state the gap.
-
-A restart empties the history. A report's *fromNs* says when its samples begin.
 
 # LIMITS
 
