@@ -42,29 +42,6 @@ unit_tests = \
 	tests/unit/state/test-checkpoint \
 	tests/unit/store/test-sample-store \
 	tests/unit/unwind/test-unwinder
-	tests/unit/count/test-wait-totals \
-	tests/unit/count/test-shared-meter \
-	tests/unit/device/test-ri-control \
-	tests/unit/device/test-ri-process \
-	tests/unit/diff/test-report-diff \
-	tests/unit/diff/test-significance \
-	tests/unit/diff/test-stable-name \
-	tests/unit/event/test-event-api \
-	tests/unit/event/test-ibs \
-	tests/unit/event/test-libpfm \
-	tests/unit/history/test-counter-store \
-	tests/unit/history/test-sample-history \
-	tests/unit/host/test-cgroup-walk \
-	tests/unit/host/test-cgroupfs \
-	tests/unit/metric/test-metric \
-	tests/unit/perf/test-scaler \
-	tests/unit/plan/test-fit-prediction \
-	tests/unit/plan/test-packer \
-	tests/unit/sample/test-line-table \
-	tests/unit/sample/test-record \
-	tests/unit/state/test-checkpoint \
-	tests/unit/store/test-sample-store \
-	tests/unit/unwind/test-unwinder
 
 check_PROGRAMS += $(unit_tests)
 TESTS += $(unit_tests)
