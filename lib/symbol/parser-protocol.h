@@ -78,6 +78,9 @@ struct elf_info {
 	struct build_id build_id;
 	/* The address of the first executable segment. */
 	uint64_t text_address;
+	/* A hash of the sizes of the file and its sections. It tells builds with one build-id
+	 * apart. */
+	uint64_t layout;
 };
 
 struct elf_identity {

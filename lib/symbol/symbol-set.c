@@ -31,19 +31,36 @@ static const void *identity_of(struct symbol_set *set, const struct dso *dso,
 	return dso;
 }
 
-int symbol_set_add_build(struct symbol_set *set, const struct dso *dso, const struct build_id *id)
+/* A build-id can be false, or fixed by a build system, so files of another layout are another
+ * build. */
+static struct build_slot *ensure_build(struct symbol_set *set, uintptr_t path, const void *identity,
+                                       uint64_t layout)
+{
+	struct build_slot *first = hashmap_ensure(&set->builds_by_id, path, (uintptr_t)identity);
+
+	if (!first || layout == 0)
+		return first;
+	first->layout = first->layout ?: layout;
+	return first->layout == layout
+	               ? first
+	               : hashmap_ensure(&set->builds_by_id, path, (uintptr_t)identity ^ layout);
+}
+
+int symbol_set_add_build(struct symbol_set *set, const struct dso *dso, const struct build_id *id,
+                         uint64_t layout)
 {
 	const uintptr_t path = (uintptr_t)intern(set, dso->path);
 	const void *identity = identity_of(set, dso, id);
-	struct build_slot *build = hashmap_ensure(&set->builds_by_id, path, (uintptr_t)identity);
+	struct build_slot *build = ensure_build(set, path, identity, layout);
 	struct build_slot *last = hashmap_ensure(&set->builds_by_path, path, 0);
 	struct build_slot *of_dso = hashmap_ensure(&set->builds_by_dso, (uintptr_t)dso, 0);
 
 	if (!path || !identity || !build || !last || !of_dso)
 		return -ENOMEM;
 	if (!build->dso)
-		*build = (struct build_slot){ build->key, dso, *id, ++last->number };
-	*of_dso = (struct build_slot){ of_dso->key, build->dso, build->id, build->number };
+		*build = (struct build_slot){ build->key, dso, *id, ++last->number, layout };
+	*of_dso = (struct build_slot){ of_dso->key, build->dso, build->id, build->number,
+		                       build->layout };
 	return 0;
 }
 

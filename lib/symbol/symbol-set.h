@@ -44,6 +44,7 @@ struct build_slot {
 	const struct dso *dso;
 	struct build_id id;
 	uint32_t number;
+	uint64_t layout;
 };
 
 struct symbol_set {
@@ -68,8 +69,12 @@ struct symbol_set {
 
 void symbol_set_deinit(struct symbol_set *set);
 
-/* Says which build a DSO is, before its symbols are added. Fails only with -ENOMEM. */
-int symbol_set_add_build(struct symbol_set *set, const struct dso *dso, const struct build_id *id);
+/*
+ * Says which build a DSO is, before its symbols are added. layout is that of struct elf_info, or 0
+ * if it is unknown. Fails only with -ENOMEM.
+ */
+int symbol_set_add_build(struct symbol_set *set, const struct dso *dso, const struct build_id *id,
+                         uint64_t layout);
 
 /* Finds the equal symbol, or adds one with copies of the strings. NULL if out of memory. */
 const struct symbol *symbol_set_add(struct symbol_set *set, struct symbol wanted);

@@ -302,7 +302,7 @@ static int add_stored_dso(struct symbolizer *symbolizer, const struct dso *dso,
 	if (slot)
 		slot->info = (struct elf_info){ .build_id = dso->build_id,
 			                        .text_address = stored->text_address };
-	if (symbol_set_add_build(&symbolizer->symbols, dso, &dso->build_id) < 0)
+	if (symbol_set_add_build(&symbolizer->symbols, dso, &dso->build_id, 0) < 0)
 		return -ENOMEM;
 	if (!stored->note || text_list_contains(&source->notes, stored->note))
 		return 0;
@@ -354,7 +354,7 @@ static int resolve_batch(struct symbolizer *symbolizer, const struct location_ba
 		if (dso->may_be_jit && dso->build_id.size == 0)
 			return resolve_jit_in_file(symbolizer, batch);
 		if (dso->build_id.size > 0 &&
-		    symbol_set_add_build(&symbolizer->symbols, dso, &dso->build_id) < 0)
+		    symbol_set_add_build(&symbolizer->symbols, dso, &dso->build_id, 0) < 0)
 			return -ENOMEM;
 		return dso_errors_add(&symbolizer->errors, dso, DSO_NO_SYMBOLS, error.message);
 	}
@@ -363,7 +363,8 @@ static int resolve_batch(struct symbolizer *symbolizer, const struct location_ba
 
 	struct elf_info_slot *slot = hashmap_ensure(&symbolizer->info, dso->index, 0);
 
-	if (!slot || symbol_set_add_build(&symbolizer->symbols, dso, &files.info.build_id) < 0)
+	if (!slot || symbol_set_add_build(&symbolizer->symbols, dso, &files.info.build_id,
+	                                  files.info.layout) < 0)
 		return -ENOMEM;
 	slot->info = files.info;
 

@@ -1,6 +1,7 @@
 /* Reads build-ids and symbols from ELF files and their extracts, with elfutils. */
 #include "lib/base/array.h"
 #include "lib/base/cleanup.h"
+#include "lib/base/hash.h"
 #include "lib/base/text.h"
 #include "lib/symbol/parser/elf-section.h"
 #include "lib/symbol/parser/extract.h"
@@ -56,6 +57,21 @@ static void identify_supplement(Elf *elf, struct elf_identity *identity)
 	identity->supplement_id = build_id_of(link.at, (ssize_t)link.left);
 }
 
+static uint64_t hash_layout(Elf *elf)
+{
+	size_t size = 0;
+	GElf_Shdr header;
+
+	elf_rawfile(elf, &size);
+
+	uint64_t hash = hash_add(0, size);
+
+	for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));)
+		if (gelf_getshdr(section, &header))
+			hash = hash_add(hash, header.sh_size);
+	return hash | 1;
+}
+
 int handle_identify(struct parser_call *call, struct buffer *out, struct pmud_error *error)
 {
 	_cleanup_(extract_deinit) struct extract extract = {};
@@ -73,6 +89,7 @@ int handle_identify(struct parser_call *call, struct buffer *out, struct pmud_er
 	const char *link = dwelf_elf_gnu_debuglink(elf, &checksum);
 
 	identity.info.build_id = build_id_of(bytes, size);
+	identity.info.layout = hash_layout(elf);
 	identify_supplement(elf, &identity);
 	for (int i = 0; gelf_getphdr(elf, i, &segment); i++) {
 		if (segment.p_type == PT_LOAD && (segment.p_flags & PF_X)) {
