@@ -8,7 +8,7 @@
 #define DEVIATIONS_PER_MAD 1.4826
 
 /* A past that is shorter than this is mostly the cgroup's start. */
-#define PAST_MIN_NS 1e9
+#define PAST_MIN_NS 5e8
 
 enum {
 	/* The fewest stretches whose median can leave one out. */

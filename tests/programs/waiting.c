@@ -9,6 +9,7 @@
  *     mutex, semaphore, flock
  *                 Holds one lock of that kind for that long at a time, mostly asleep.
  *     fsync       Writes and syncs a file in DIRECTORY, and then sleeps for that long.
+ *     turns       Takes turns, on a mutex, to read from a pipe on which a byte comes that often.
  *     pool        Waits on a condition variable for a small job, which comes that often. Other
  *                 threads sleep for ever: in epoll_wait(), on a bare futex and on a mutex.
  *
@@ -44,6 +45,7 @@ static pthread_mutex_t parking = PTHREAD_MUTEX_INITIALIZER;
 static pthread_cond_t has_jobs = PTHREAD_COND_INITIALIZER;
 static sem_t semaphore;
 static int n_jobs;
+static int requests[2];
 
 static void demand(int holds, const char *what)
 {
@@ -178,6 +180,17 @@ static void *take_jobs(__attribute__((unused)) void *argument)
 	return NULL;
 }
 
+static void *take_turns(__attribute__((unused)) void *argument)
+{
+	for (char request = 0;;) {
+		pthread_mutex_lock(&mutex);
+		demand(read(requests[0], &request, 1) == 1, "read");
+		pthread_mutex_unlock(&mutex);
+		nap(amount_ns / 2);
+	}
+	return NULL;
+}
+
 static void *sleep_for_ever(void *how)
 {
 	struct epoll_event event;
@@ -223,6 +236,7 @@ int main(int argc, char **argv)
 	kind = argv[3];
 	amount_ns = atoll(argv[5]) * 1000;
 	sem_init(&semaphore, 0, 1);
+	demand(pipe(requests) == 0, "pipe");
 	demand(chdir(argv[6]) == 0, argv[6]);
 
 	const int fd = open("blocked", O_RDWR | O_CREAT, 0600);
@@ -233,6 +247,8 @@ int main(int argc, char **argv)
 	for (int i = atoi(argv[4]); i > 0; i--) {
 		if (is("pool"))
 			start_thread(take_jobs, NULL);
+		else if (is("turns"))
+			start_thread(take_turns, NULL);
 		else if (is("spin") || is("work") || is("changed"))
 			start_thread(keep_working, NULL);
 		else
@@ -242,5 +258,7 @@ int main(int argc, char **argv)
 	fflush(stdout);
 	if (is("pool"))
 		give_jobs();
+	while (is("turns") && write(requests[1], "x", 1) == 1)
+		nap(amount_ns);
 	pause();
 }

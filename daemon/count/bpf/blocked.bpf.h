@@ -77,7 +77,7 @@ static __always_inline bool is_mutex_call(const struct syscall *call)
 	       call->arguments[0] - call->stack_pointer > FRAME_SIZE_MAX;
 }
 
-/* Why a task goes to sleep, or 0 if it is idle. */
+/* Why a task goes to sleep, or 0 if that does not matter. */
 static __always_inline enum hook_wait_kind reason_to_block(struct task_struct *task)
 {
 	const __u32 state = task->__state;
@@ -100,7 +100,9 @@ static __always_inline enum hook_wait_kind reason_to_block(struct task_struct *t
 	case HOOK_SYSCALL_FILE_LOCK:
 		return HOOK_WAIT_LOCK;
 	case HOOK_SYSCALL_STORAGE:
-		return uninterruptible ? HOOK_WAIT_IO : 0;
+		return uninterruptible ? HOOK_WAIT_IO : HOOK_WAIT_INPUT;
+	case HOOK_SYSCALL_INPUT:
+		return HOOK_WAIT_INPUT;
 	case HOOK_SYSCALL_MAPPING:
 		return uninterruptible ? HOOK_WAIT_LOCK : 0;
 	default:
@@ -117,7 +119,8 @@ VERIFIED_ONCE int blocked_on_switch(void)
 
 	if (!waiter || waiter->pid != task->pid)
 		return 0;
-	waiter->blocked_ns = bpf_ktime_get_ns();
+	if (kind != HOOK_WAIT_INPUT)
+		waiter->blocked_ns = bpf_ktime_get_ns();
 	waiter->switches = (__u16)(task->nvcsw + task->nivcsw);
 	waiter->blocked_on = (__u16)kind;
 	return 0;
@@ -165,6 +168,19 @@ static __always_inline __u64 take_blocked(struct waiter *waiter, __u64 now_ns)
 	return saturating_sub(now_ns, since_ns);
 }
 
+/*
+ * The workers of some servers take turns to wait for a request, and the others wait for their turn
+ * on a lock. So a lock has been in use only since the task that releases it was last woken by
+ * input.
+ */
+static __always_inline __u64 waker_busy_for(__u64 now_ns)
+{
+	const __s32 pid = (__s32)bpf_get_current_pid_tgid();
+	const struct waiter *waker = waiter_slot(pid);
+
+	return waker && waker->pid == pid ? saturating_sub(now_ns, waker->input_ns) : now_ns;
+}
+
 static __always_inline void blocked_on_waking(struct task_struct *task)
 {
 	struct waiter *waiter = waiter_slot(task->pid);
@@ -174,17 +190,25 @@ static __always_inline void blocked_on_waking(struct task_struct *task)
 		return;
 
 	const __u64 now_ns = bpf_ktime_get_ns();
-	const __u64 blocked_ns = take_blocked(waiter, now_ns);
-	const __u64 cgroup_id = cgroup_of_directly(task).id;
-	const enum hook_wait_kind kind = waiter->blocked_on;
+	enum hook_wait_kind kind = waiter->blocked_on;
 
 	waiter->blocked_on = 0;
-	if (kind == HOOK_WAIT_IO || kind == HOOK_WAIT_MEMORY)
-		add_wait(cgroup_id, HOOK_WAIT_IS_KIND | kind, blocked_ns);
-	else if (blocked_ns <= LOCK_WAIT_MAX_NS)
-		add_wait(cgroup_id, HOOK_WAIT_IS_KIND | HOOK_WAIT_LOCK,
-		         kind == HOOK_WAIT_LOCK ? blocked_ns
-		                                : min_u64(blocked_ns, handed_on_for(task, now_ns)));
+	if (kind == HOOK_WAIT_INPUT) {
+		waiter->input_ns = now_ns;
+		return;
+	}
+
+	__u64 blocked_ns = take_blocked(waiter, now_ns);
+
+	if (kind == HOOK_WAIT_LOCK || kind == HOOK_WAIT_FUTEX) {
+		if (blocked_ns > LOCK_WAIT_MAX_NS)
+			return;
+		if (kind == HOOK_WAIT_FUTEX)
+			blocked_ns = min_u64(blocked_ns, handed_on_for(task, now_ns));
+		blocked_ns = min_u64(blocked_ns, waker_busy_for(now_ns));
+		kind = HOOK_WAIT_LOCK;
+	}
+	add_wait(cgroup_of_directly(task).id, HOOK_WAIT_IS_KIND | kind, blocked_ns);
 }
 
 /*

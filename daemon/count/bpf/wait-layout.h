@@ -21,6 +21,8 @@ enum hook_wait_kind {
 	HOOK_WAIT_MEMORY,
 	/* Only while a task sleeps: it is on a futex, which may or may not prove to be a lock. */
 	HOOK_WAIT_FUTEX,
+	/* The same: it is idle until a request comes. */
+	HOOK_WAIT_INPUT,
 };
 
 #define HOOK_WAIT_IS_KIND (1ULL << 63)
@@ -45,17 +47,19 @@ struct hook_wait {
 enum hook_syscall {
 	HOOK_SYSCALL_OTHER,
 	HOOK_SYSCALL_FUTEX,
+	HOOK_SYSCALL_INPUT,
 	/* It waits for a lock. */
 	HOOK_SYSCALL_FILE_LOCK,
-	/* If it cannot be interrupted, it waits for storage, or for the address space's lock. */
+	/* If it cannot be interrupted, it waits for storage, and otherwise for input. */
 	HOOK_SYSCALL_STORAGE,
+	/* If it cannot be interrupted, it waits for the address space's lock. */
 	HOOK_SYSCALL_MAPPING,
 };
 
 #define HOOK_SYSCALLS 512
 
 /* Bytes for each task, for each CPU, and for each futex, by which the daemon sizes the maps. */
-#define HOOK_WAITER_SIZE 24
+#define HOOK_WAITER_SIZE 32
 #define HOOK_CPU_WAITS_SIZE 7224
 #define HOOK_FUTEX_SIZE 56
 

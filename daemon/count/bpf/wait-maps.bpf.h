@@ -19,6 +19,8 @@ struct waiter {
 	__u16 switches;
 	/* CLOCK_MONOTONIC: how far that sleep has been recorded. */
 	__u64 blocked_ns;
+	/* CLOCK_MONOTONIC: when it was last woken by input. */
+	__u64 input_ns;
 	/* The kernel's run_delay of the task, as far as it has been attributed. */
 	__u64 delay_ns;
 };

@@ -23,6 +23,14 @@ void wait_table_classify_syscalls(__u8 ret[static HOOK_SYSCALLS])
 		ret[storage[i]] = HOOK_SYSCALL_STORAGE;
 	for (size_t i = 0; i < ARRAY_SIZE(mapping); i++)
 		ret[mapping[i]] = HOOK_SYSCALL_MAPPING;
+#ifdef SYS_epoll_wait
+	ret[SYS_epoll_wait] = HOOK_SYSCALL_INPUT;
+#endif
+#ifdef SYS_accept
+	ret[SYS_accept] = HOOK_SYSCALL_INPUT;
+#endif
+	ret[SYS_epoll_pwait] = HOOK_SYSCALL_INPUT;
+	ret[SYS_accept4] = HOOK_SYSCALL_INPUT;
 	ret[SYS_futex] = HOOK_SYSCALL_FUTEX;
 	ret[SYS_flock] = HOOK_SYSCALL_FILE_LOCK;
 	ret[SYS_fcntl] = HOOK_SYSCALL_FILE_LOCK;

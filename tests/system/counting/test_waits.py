@@ -77,9 +77,10 @@ def test_run_delay_is_whole_where_switches_are_hidden_and_tasks_migrate(
 
 def test_blocked_time_is_told_from_idle_time(daemon, cgroups):
     causes = {"mutex": "lock", "semaphore": "lock", "flock": "lock", "fsync": "io"}
-    start(daemon, cgroups, "pool", *causes)
+    start(daemon, cgroups, "pool", "turns", *causes)
     with ExitStack() as stack:
         stack.enter_context(Waiting(cgroups, "pool", "pool", 4, 5000))
+        turns = stack.enter_context(Waiting(cgroups, "turns", "turns", 4, 20_000))
         workloads = {
             kind: stack.enter_context(Waiting(cgroups, kind, kind, 4, 1000)) for kind in causes
         }
@@ -92,12 +93,15 @@ def test_blocked_time_is_told_from_idle_time(daemon, cgroups):
         before, blocked_before = once_blocked_for(50 * MS, dict.fromkeys(causes, 0))
         now, blocked = once_blocked_for(300 * MS, blocked_before)
         idle = waits_of(daemon, cgroups.path("pool"))
+        turns_times, in_turn = turns.stop(), waits_of(daemon, cgroups.path("turns"))
 
     for kind, cause in causes.items():
         expected = blocked[kind] - blocked_before[kind]
         assert Growth(now[kind], before[kind])[cause] == approx(expected, rel=0.3), kind
     # Its seven threads have slept all that time.
     assert idle.get("lock", 0) + idle.get("io", 0) < 0.1 * blocked["mutex"]
+    # Its lock is in use only while the holder has a request, and so runs or waits for a CPU.
+    assert in_turn.get("lock", 0) < 4 * (turns_times.running + turns_times.waiting)
 
 
 @pytest.mark.skipif(not (CPU_V1 / "cpu.cfs_quota_us").exists(), reason="the guests have quotas")
