@@ -66,9 +66,10 @@ static int load_file(struct dl_phdr_info *info, size_t size, void *unused)
 
 static int load_files(void **state)
 {
-#if defined(__x86_64__) || defined(__aarch64__)
-	dl_iterate_phdr(load_file, NULL);
-#endif
+	extern const ElfW(Ehdr) __ehdr_start; /* NOLINT: the linker's name. */
+
+	if (unwinder_register_mask(__ehdr_start.e_machine) != 0)
+		dl_iterate_phdr(load_file, NULL);
 	return 0;
 }
 
