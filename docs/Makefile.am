@@ -21,6 +21,7 @@ dist_doc_DATA = NEWS README.md examples/read-totals.c \
 	%D%/backends.md \
 	%D%/cost.md \
 	%D%/counting.md \
+	%D%/diff.png \
 	%D%/history-format.md \
 	%D%/history.md \
 	%D%/howto-bolt.md \

@@ -56,8 +56,8 @@ a clock the share of one CPU. The tables then say where its make-up changed.
 BEFORE and AFTER are shares of that side's events, and POINTS is their difference.
 The rates beside them tell more work from a larger share. With *->* the rate changed.
 With *~=* it did not beyond noise, so the share moved only because others did. Such
-rows come last. If the work grew evenly, no share changes, and a last table lists the
-functions by their rates.
+rows come last. If the work grew evenly, no share changes. So a last table lists the
+other functions whose rate moved as that of all did.
 
 ## Matching
 

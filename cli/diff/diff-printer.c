@@ -78,8 +78,8 @@ static void print_work(const json_t *diff)
 	const char *unit = is_of_clock(diff) ? "of a CPU" : "events a second";
 
 	if (member_is(diff, "work", "same"))
-		printf("\nAbout as much work: %s %s, then %s.\n", format_rate(diff, before).text,
-		       unit, format_rate(diff, after).text);
+		printf("\nNo clear change in the amount of work: %s %s, then %s.\n",
+		       format_rate(diff, before).text, unit, format_rate(diff, after).text);
 	else if (*member_string(diff, "work") != '\0')
 		printf("\n%s work: from %s to %s %s%s%s%s.\n", after > before ? "More" : "Less",
 		       format_rate(diff, before).text, format_rate(diff, after).text, unit,
@@ -165,8 +165,7 @@ int diff_print_samples(enum sample_kind kind, const json_t *diff)
 		print_sampled_table(&view, table->key, table->title, table->heading);
 		n_rows += member_size(diff, table->key);
 	}
-	print_sampled_table(&view, "rates", "Functions whose work changed, but not their share",
-	                    "FUNCTION");
+	print_sampled_table(&view, "rates", "Other functions whose rate changed", "FUNCTION");
 	putchar('\n');
 	if (!isfinite(detectable))
 		puts("There are too few samples to compare shares; choose longer ranges.");

@@ -9,6 +9,7 @@
 
 enum {
 	INTERVALS_MAX = 240,
+	MARGIN_PARTS = 200,
 	OWNERS_MAX = 12,
 	/* Of each owner. */
 	SERIES_MAX = 10
@@ -110,10 +111,13 @@ int page_counters_write(struct export_job *job, const struct time_window *window
 {
 	_cleanup_(series_set_deinit) struct series_set set = {};
 	struct history_request request = history_request_from(job->invocation, job->cgroup);
+	/* An interval that barely reaches into the window would set the scale, and not be seen. */
+	const uint64_t margin_ns = (window->to_ns - window->from_ns) / MARGIN_PARTS;
 	struct pmud_error error;
 	int r = 0;
 
-	request.window = *window;
+	request.window = (struct time_window){ window->from_ns + margin_ns,
+		                               .to_ns = window->to_ns - margin_ns };
 	request.intervals_max = INTERVALS_MAX;
 	if (window->from_ns > 0 && (!request.input || history_db_is_file(request.input)))
 		r = series_set_load(&set, &request, 0, &error);

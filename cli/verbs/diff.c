@@ -7,6 +7,11 @@
 #include "cli/diff/report-diff.h"
 #include "cli/report/fetch.h"
 #include "lib/base/array.h"
+#include "lib/base/clock.h"
+
+/* Intervals end a little after round times. A range from such a time does not mean the one before.
+ */
+#define LATENESS_NS (100 * NS_PER_MS)
 
 enum {
 	TABLE_ROWS = 10,
@@ -108,7 +113,11 @@ static int load_counters(struct diff_run *run, enum diff_side side, struct pmud_
 {
 	struct history_request request = history_request_from(&run->sides[side], run->cgroup);
 	const struct history_answer *answer = &run->sets[side].answer;
+	const uint64_t margin_ns =
+		MIN((request.window.to_ns - request.window.from_ns) / 100, LATENESS_NS);
 
+	request.window.from_ns += margin_ns;
+	request.window.to_ns -= margin_ns;
 	request.intervals_max = COUNTER_DIFF_INTERVALS;
 
 	const int r = series_set_load(&run->sets[side], &request, 0, error);

@@ -357,7 +357,7 @@ const struct verb stat_verb = {
 	.summary = "count in a cgroup or a command now, with no file",
 	.examples = "pmuctl stat -e cycles,instructions nginx.service --for 10s\n"
 		    "pmuctl stat --preset topdown -- make -j8\n"
-		    "pmuctl stat --repeat 10 -- ./benchmark\n"
+		    "pmuctl stat --repeat 10 -- make -B\n"
 		    "pmuctl stat --metric 'rate = page-faults / duration_time' '/system.slice/*'",
 	.options = OPTION_EVENTS | OPTION_FOR | OPTION_PER_CPU | OPTION_OUTPUT | OPTION_REPEAT |
 	           OPTION_CSV,

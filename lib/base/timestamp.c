@@ -12,6 +12,8 @@
 
 /* A script that rounds the present up to a whole second does not mean the future. */
 #define FUTURE_SLACK_NS NS_PER_S
+/* A bound that has been through another clock and back may fall just short of its second. */
+#define ROUNDING_NS NS_PER_MS
 
 enum {
 	TEXT_LENGTH_MAX = 80,
@@ -335,8 +337,8 @@ struct timestamp_text timestamp_format(uint64_t ns)
 
 struct timestamp_text timestamp_format_range(uint64_t from_ns, uint64_t to_ns)
 {
-	const struct timestamp_text from = timestamp_format(from_ns);
-	const struct timestamp_text to = timestamp_format(to_ns);
+	const struct timestamp_text from = timestamp_format(from_ns + ROUNDING_NS);
+	const struct timestamp_text to = timestamp_format(to_ns + ROUNDING_NS);
 	const bool is_same_day = strncmp(from.text, to.text, DATE_LENGTH) == 0;
 	struct timestamp_text out;
 

@@ -1,6 +1,6 @@
 // Reads the data, and fills in the page.
-/* global make, byId, count, amount, baseName, clockTime, zoneName, table, StacksView, showMemory,
-   showLines, showBranches */
+/* global make, byId, count, short, amount, baseName, clockTime, zoneName, table, StacksView,
+   showMemory, showLines, showBranches */
 "use strict";
 
 /**
@@ -16,9 +16,18 @@ function readJson(id) {
   );
 }
 
+/** @param {number} ns */
+function lengthOf(ns) {
+  const minutes = ns / 60e9;
+
+  if (minutes < 2) return amount(ns, true);
+  if (minutes < 120) return `${short(minutes)} min`;
+  return minutes < 2880 ? `${short(minutes / 60)} h` : `${short(minutes / 1440)} days`;
+}
+
 /** @param {PageData} data */
 function timeOf({ startMs, durationNs }) {
-  const span = durationNs === undefined ? null : amount(durationNs, true);
+  const span = durationNs === undefined ? null : lengthOf(durationNs);
 
   return startMs === undefined ? span : `${span} from ${clockTime(startMs)} ${zoneName(startMs)}`;
 }

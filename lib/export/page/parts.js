@@ -55,7 +55,10 @@ function amount(events, isTime) {
  * @param {number} ms Since 1970.
  */
 function clockTime(ms) {
-  return new Date(ms - new Date(ms).getTimezoneOffset() * 60000).toISOString().slice(0, 19).replace("T", " ");
+  // The page's start is cut to a millisecond, so a whole second may come out just short.
+  const local = new Date(ms + 2 - new Date(ms).getTimezoneOffset() * 60000);
+
+  return local.toISOString().slice(0, 19).replace("T", " ");
 }
 
 /**

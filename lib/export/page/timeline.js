@@ -4,7 +4,7 @@
 /* exported Timeline, peakOf */
 "use strict";
 
-const TICK_PIXELS = 110;
+const TICK_PIXELS = 84;
 const TICK_SECONDS = [0.01, 0.02, 0.05, 0.1, 0.2, 0.5, 1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 900, 1800];
 const TICK_HOURS = [1, 2, 3, 6, 12, 24, 48, 168, 720];
 
@@ -21,6 +21,16 @@ function laneValue({ unit, isMetric }, value) {
 /** @param {Lane} lane */
 function peakOf(lane) {
   return lane.points.reduce((peak, point) => Math.max(peak, point.value || 0), 0);
+}
+
+/** @param {Span[]} spans @param {number} length @returns {Span[]} None if there are no spans. */
+function gapsBetween(spans, length) {
+  const starts = [...spans.map(({ from }) => from), length];
+  const gaps = starts.map((to, i) => ({ from: i > 0 ? spans[i - 1].to : 0, to }));
+  // pmuctl leaves out an interval that barely reaches into the page's time.
+  const leastOf = (/** @type {number} */ i) => (i === 0 || i === spans.length ? length / 100 : 1);
+
+  return spans.length > 0 ? gaps.filter(({ from, to }, i) => to - from > leastOf(i)) : [];
 }
 
 class Timeline {
@@ -212,15 +222,14 @@ class Timeline {
 
       paths[kind] += `M${left} 100V${100 - height}H${right}V100Z`;
     };
-    let end = 0;
+    /** @type {Span[]} A slice without samples may be idle, so the counters tell the samples' gaps. */
+    const recorded = isSampled ? this.counters.intervals.map(([from, to]) => ({ from, to })) : lane.points;
 
+    for (const { from, to } of gapsBetween(recorded, this.length)) add("gap", from, to, 100);
     for (const { from, to, value, state } of lane.points) {
-      if (!isSampled && from > end + 1) add("gap", end, from, 100);
       if (value === null) add("unknown", from, to, 100);
       else add(state, from, to, Math.max(peak > 0 ? (100 * value) / peak : 0, 3));
-      end = to;
     }
-    if (!isSampled && end < this.length - 1) add("gap", end, this.length, 100);
     for (const path of chart.children) path.setAttribute("d", paths[path.classList[0]]);
     chart.classList.toggle("sampled", isSampled);
     return chart;

@@ -151,7 +151,7 @@ static void what_is_formatted_parses_again(void **state)
 		assert_time(timestamp_format(seconds * NS_PER_S).text, seconds);
 		assert_time(timestamp_format_rfc3339(seconds * NS_PER_S).text, seconds);
 	}
-	assert_string_equal(timestamp_format_range(NOW_NS - NS_PER_S, NOW_NS).text,
+	assert_string_equal(timestamp_format_range(NOW_NS - NS_PER_S, NOW_NS - 50).text,
 	                    "2024-11-05 09:29:59 to 09:30:00");
 }
 
