@@ -77,8 +77,8 @@ static int group_leader_fd(const struct sampling_event *event)
 	return event->leader_fd >= 0 ? event->leader_fd : event->fd;
 }
 
-int sampling_event_init(struct sampling_event *event, const struct sampling_spec *spec,
-                        struct sampling_target target, size_t ring_size)
+int sampling_event_init_stopped(struct sampling_event *event, const struct sampling_spec *spec,
+                                struct sampling_target target, size_t ring_size)
 {
 	*event = (struct sampling_event)SAMPLING_EVENT_EMPTY;
 
@@ -89,8 +89,23 @@ int sampling_event_init(struct sampling_event *event, const struct sampling_spec
 		if (r == -EPERM)
 			r = -ENOBUFS;
 	}
+	if (r < 0)
+		sampling_event_deinit(event);
+	return r;
+}
+
+int sampling_event_start(const struct sampling_event *event)
+{
+	return counter_enable(group_leader_fd(event));
+}
+
+int sampling_event_init(struct sampling_event *event, const struct sampling_spec *spec,
+                        struct sampling_target target, size_t ring_size)
+{
+	int r = sampling_event_init_stopped(event, spec, target, ring_size);
+
 	if (r >= 0)
-		r = counter_enable(group_leader_fd(event));
+		r = sampling_event_start(event);
 	if (r < 0)
 		sampling_event_deinit(event);
 	return r;

@@ -58,6 +58,11 @@ int sampling_event_init(struct sampling_event *event, const struct sampling_spec
                         struct sampling_target target, size_t ring_size);
 void sampling_event_deinit(struct sampling_event *event);
 
+/* The two halves of sampling_event_init(). */
+int sampling_event_init_stopped(struct sampling_event *event, const struct sampling_spec *spec,
+                                struct sampling_target target, size_t ring_size);
+int sampling_event_start(const struct sampling_event *event);
+
 /* Disables the event, which frees its counter at once. What is in the ring can still be read. */
 void sampling_event_stop(const struct sampling_event *event);
 

@@ -252,5 +252,7 @@ void collector_run(const struct collector *collector,
 		LIST_FOREACH(cpu_event, &sampler->cpu_events, link)
 			FOR_EACH_RING(source, cpu_event)
 	end_round(collector, source, horizon_ns);
+	if (collector->unwinder->bindings.walker)
+		walker_note_drain(collector->unwinder->bindings.walker);
 	live_unwinder_retry(collector->unwinder);
 }

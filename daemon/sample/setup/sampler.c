@@ -25,6 +25,8 @@ enum {
 	RING_SIZE_MAX = 4 * 1024 * 1024,
 	/* The total for one event on all CPUs, unless rings would fall below RING_SIZE_MIN. */
 	RINGS_BYTES_MAX = 128 * 1024 * 1024,
+	/* The same for records of processes and code only, which few CPUs flood at once. */
+	SIDEBAND_RINGS_BYTES_MAX = 32 * 1024 * 1024,
 	/* The rates to assume for one CPU, where the event has a period and not a frequency. */
 	SOFTWARE_EVENTS_PER_SECOND = 1000 * 1000,
 	HARDWARE_EVENTS_PER_SECOND = 1000 * 1000 * 1000,
@@ -115,8 +117,10 @@ static size_t ring_size(const struct sampler *sampler, size_t index)
 	const struct event_selection *selection = &sampler->selection;
 	const uint64_t wanted =
 		bytes_per_second(&selection->events[index].spec.attr, selection->stack_method) / 2;
-	const size_t most =
-		MIN(RINGS_BYTES_MAX / MAX(sampler->context->cpus->count, 1), RING_SIZE_MAX);
+	const bool is_light =
+		sampler_is_sideband(sampler) && !selection->events->spec.attr.mmap_data;
+	const size_t total = is_light ? SIDEBAND_RINGS_BYTES_MAX : RINGS_BYTES_MAX;
+	const size_t most = MIN(total / MAX(sampler->context->cpus->count, 1), RING_SIZE_MAX);
 	size_t size = RING_SIZE_MIN;
 
 	while (size < wanted && 2 * size <= most)
@@ -198,7 +202,7 @@ static int add_ring(struct cpu_event *cpu_event, const struct sampling_spec *spe
 	const struct sampler_context *context = cpu_event->sampler->context;
 	const struct sampling_target target = { -1, (int)context->cpus->slots[cpu_event->slot].id };
 	struct event_ring *ring = &cpu_event->rings[cpu_event->n_rings++];
-	const int r = sampling_event_init(&ring->event, spec, target, size);
+	const int r = sampling_event_init_stopped(&ring->event, spec, target, size);
 
 	if (r < 0)
 		return r;
@@ -229,7 +233,7 @@ static int add_rings(struct cpu_event *cpu_event, size_t size)
 		return r;
 	return walker_link_init(&cpu_event->walker_link,
 	                        cpu_event->sampler->context->walker_state.walker,
-	                        cpu_event->rings[0].event.fd, cpu_event->rings[1].event.fd);
+	                        cpu_event->rings[0].event.fd, &cpu_event->rings[1].event);
 }
 
 static int open_cpu_event(struct sampler *sampler, size_t index, size_t slot)
@@ -251,8 +255,11 @@ static int open_cpu_event(struct sampler *sampler, size_t index, size_t slot)
 		.checked_ns = clock_now_ns(CLOCK_MONOTONIC),
 	};
 
-	const int r = add_rings(cpu_event, ring_size(sampler, index));
+	int r = add_rings(cpu_event, ring_size(sampler, index));
 
+	/* The sampling event starts last, when the walker and its output are ready. */
+	for (size_t i = cpu_event->n_rings; r >= 0 && i-- > 0;)
+		r = sampling_event_start(&cpu_event->rings[i].event);
 	if (r < 0)
 		return r;
 	LIST_INSERT_HEAD(&sampler->cpu_events, cpu_event, link);

@@ -66,6 +66,9 @@ struct walker_chunk {
 	__u32 words[WALKER_CHUNK_WORDS];
 };
 
+/* A link's cookie has the index of its output event, and above it the size of that ring. */
+#define WALKER_COOKIE(output, ring_size) ((__u64)(ring_size) << 32 | (output))
+
 /* What the daemon needs to finish a walk that has come to code without a binding. */
 struct walker_handover {
 	/* Of the frame in that code, which is not yet among the frames. */

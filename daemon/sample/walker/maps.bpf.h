@@ -62,6 +62,9 @@ struct stack_block {
 struct walk {
 	__u64 program;
 	__u64 cgroup_id;
+	/* The bytes of copies sent since the value in drains was last seen to change. */
+	__u64 copied;
+	__u64 drain;
 	/* The address of the task's struct mm_struct. */
 	__u64 mm;
 	/* The frame that is being unwound, its code and its rule. */
@@ -133,6 +136,14 @@ struct {
 	__type(key, __u64);
 	__type(value, __u8);
 } ignored SEC(".maps");
+
+/* How many times the daemon has drained the rings. */
+struct {
+	__uint(type, BPF_MAP_TYPE_ARRAY);
+	__uint(max_entries, 1);
+	__type(key, __u32);
+	__type(value, __u64);
+} drains SEC(".maps");
 
 /* The events whose rings get the samples, by the cookie of the link. The daemon sets the size. */
 struct {

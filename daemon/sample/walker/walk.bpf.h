@@ -6,8 +6,8 @@
  *     if (task_has_user_stack() && load_user_registers(walk))
  *             walk_user_stack(walk);
  *
- * and then send walk_size() bytes from &walk->header. The loop is that of unwinder_walk(), which
- * takes over where the walk comes to a file without a binding.
+ * and then call walk_limit_copy() and send walk_size() bytes from &walk->header. The loop is that
+ * of unwinder_walk(), which takes over where the walk comes to a file without a binding.
  */
 #pragma once
 
@@ -202,6 +202,28 @@ static __always_inline void walk_user_stack(struct walk *walk)
 		walk->blocks[i].start = STACK_BLOCK_EMPTY;
 	walk->header.end = STACK_CUT_TOO_DEEP;
 	bpf_loop(WALKER_USER_FRAMES_MAX, walk_next, &walk, 0);
+}
+
+/*
+ * Drops the copy if a quarter of the ring would no longer be free of copies. While the daemon is
+ * slow, stacks are then cut, and samples are not lost.
+ */
+static __always_inline void walk_limit_copy(struct walk *walk, __u64 ring_size)
+{
+	const __u32 key = 0;
+	const __u64 *drain = walk->header.has_handover ? bpf_map_lookup_elem(&drains, &key) : NULL;
+
+	if (!drain)
+		return;
+	if (walk->drain != *drain)
+		walk->copied = 0;
+	walk->drain = *drain;
+
+	struct walker_handover *handover = walk_next_word(walk);
+
+	if (walk->copied + handover->copy_size > ring_size - ring_size / 4)
+		handover->copy_size = 0;
+	walk->copied += handover->copy_size;
 }
 
 /* The number of bytes to send, from &walk->header. */

@@ -35,8 +35,9 @@ int on_sample(struct sample_context *context)
 			walk->header.end = STACK_CUT_NO_REGISTERS;
 	}
 
-	const __u64 output = (__u32)bpf_get_attach_cookie(context);
+	const __u64 cookie = bpf_get_attach_cookie(context);
 
-	bpf_perf_event_output(context, &outputs, output, &walk->header, walk_size(walk));
+	walk_limit_copy(walk, cookie >> 32);
+	bpf_perf_event_output(context, &outputs, (__u32)cookie, &walk->header, walk_size(walk));
 	return 0;
 }

@@ -22,6 +22,7 @@ enum {
 enum walker_fd {
 	WALKER_FD_BINDINGS,
 	WALKER_FD_CHUNKS,
+	WALKER_FD_DRAINS,
 	WALKER_FD_IGNORED,
 	WALKER_FD_OUTPUTS,
 	WALKER_FD_ON_SAMPLE,
@@ -30,6 +31,7 @@ enum walker_fd {
 
 struct walker {
 	int fds[WALKER_FD_COUNT];
+	uint64_t n_drains;
 	uint32_t last_table;
 	uint32_t n_outputs;
 	bool is_output_used[];
@@ -58,6 +60,7 @@ static int take_descriptors(struct walker *walker, const struct bpf_object *obje
 	const int fds[WALKER_FD_COUNT] = {
 		[WALKER_FD_BINDINGS] = bpf_object__find_map_fd_by_name(object, "bindings"),
 		[WALKER_FD_CHUNKS] = bpf_object__find_map_fd_by_name(object, "chunks"),
+		[WALKER_FD_DRAINS] = bpf_object__find_map_fd_by_name(object, "drains"),
 		[WALKER_FD_IGNORED] = bpf_object__find_map_fd_by_name(object, "ignored"),
 		[WALKER_FD_OUTPUTS] = bpf_object__find_map_fd_by_name(object, "outputs"),
 		[WALKER_FD_ON_SAMPLE] =
@@ -141,9 +144,9 @@ struct perf_event_attr walker_output_attr(void)
 	};
 }
 
-static int attach(const struct walker *walker, int event_fd, uint32_t output_index)
+static int attach(const struct walker *walker, int event_fd, uint64_t cookie)
 {
-	LIBBPF_OPTS(bpf_link_create_opts, options, .perf_event.bpf_cookie = output_index);
+	LIBBPF_OPTS(bpf_link_create_opts, options, .perf_event.bpf_cookie = cookie);
 
 	return bpf_link_create(walker->fds[WALKER_FD_ON_SAMPLE], event_fd, BPF_PERF_EVENT,
 	                       &options);
@@ -167,7 +170,8 @@ static int update(int map_fd, const void *key, const void *value)
 	return r;
 }
 
-int walker_link_init(struct walker_link *link, struct walker *walker, int event_fd, int output_fd)
+int walker_link_init(struct walker_link *link, struct walker *walker, int event_fd,
+                     const struct sampling_event *output)
 {
 	const bool *unused = memchr(walker->is_output_used, false, walker->n_outputs);
 
@@ -175,12 +179,14 @@ int walker_link_init(struct walker_link *link, struct walker *walker, int event_
 		return -ENOSPC;
 
 	const uint32_t index = (uint32_t)(unused - walker->is_output_used);
-	const int r = update(walker->fds[WALKER_FD_OUTPUTS], &index, &output_fd);
+	const int r = update(walker->fds[WALKER_FD_OUTPUTS], &index, &output->fd);
 
 	if (r < 0)
 		return r;
 	walker->is_output_used[index] = true;
-	*link = (struct walker_link){ walker, attach(walker, event_fd, index), index };
+	*link = (struct walker_link){
+		walker, attach(walker, event_fd, WALKER_COOKIE(index, output->ring.size)), index
+	};
 	return MIN(link->fd, 0);
 }
 
@@ -193,6 +199,12 @@ void walker_link_deinit(struct walker_link *link)
 	closep(&link->fd);
 	bpf_map_delete_elem(walker->fds[WALKER_FD_OUTPUTS], &link->output_index);
 	walker->is_output_used[link->output_index] = false;
+}
+
+void walker_note_drain(struct walker *walker)
+{
+	walker->n_drains++;
+	update(walker->fds[WALKER_FD_DRAINS], &(uint32_t){ 0 }, &walker->n_drains);
 }
 
 void walker_ignore(struct walker *walker, uint64_t cgroup_id)

@@ -37,8 +37,12 @@ struct perf_event_attr walker_output_attr(void);
 int walker_probe(const struct walker *walker, const struct sampling_spec *spec, int cpu);
 
 /* From now on the event writes no samples, and the walker writes them to the output event. */
-int walker_link_init(struct walker_link *link, struct walker *walker, int event_fd, int output_fd);
+int walker_link_init(struct walker_link *link, struct walker *walker, int event_fd,
+                     const struct sampling_event *output);
 void walker_link_deinit(struct walker_link *link);
+
+/* Tells the walker that its rings have been drained, and have room for copies again. */
+void walker_note_drain(struct walker *walker);
 
 /* Drops the cgroup's samples in the kernel, until walker_ignore_none(). */
 void walker_ignore(struct walker *walker, uint64_t cgroup_id);

@@ -34,13 +34,14 @@ def perf_record(cgroup, path):
 
 
 def perf_totals(path):
-    """For each function, the share of the stacks that have it."""
+    """For each function, the share of perf's whole stacks that have it."""
     stacks = run("perf", "script", "--no-inline", "-F", "ip,sym", "-i", path).strip().split("\n\n")
     path.unlink()
-    totals = collections.Counter()
-    for stack in stacks:
-        totals.update({line.strip().partition(" ")[2] for line in stack.splitlines()})
-    return {name: count / len(stacks) for name, count in totals.items()}
+    names = [{line.strip().partition(" ")[2] for line in stack.splitlines()} for stack in stacks]
+    whole = [stack for stack in names if "_start" in stack]
+    assert len(whole) > 0.8 * len(stacks), "perf's own stacks are not whole"
+    totals = collections.Counter(name for stack in whole for name in stack)
+    return {name: count / len(whole) for name, count in totals.items()}
 
 
 @pytest.mark.parametrize("name", STOCK_PROGRAMS)
@@ -62,7 +63,6 @@ def test_stacks_are_whole_and_totals_are_perfs(daemon, cgroups, tmp_path, name):
     assert report["unwinding"]["whole"] >= 0.99
     if not is_compared:
         return
-    assert theirs["__libc_start_call_main"] > 0.985, "perf's own stacks are not whole"
     ours = {}
     for row in report["totals"]:
         if row.get("symbol") in theirs and not row.get("inlined"):

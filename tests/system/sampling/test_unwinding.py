@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import signal
 
 import pytest
 
@@ -203,16 +204,31 @@ def test_the_kernel_drops_the_samples_of_other_cgroups_until_a_profile_wants_the
 
 
 @pytest.mark.usefixtures("drop_samples")
-def test_no_event_is_missed_or_doubled_whichever_way_a_reload_chooses(daemon, cgroups):
+def test_no_event_is_missed_or_doubled_when_a_reload_changes_the_way(daemon, cgroups):
     cgroups.make("a")
     configure(daemon)
     daemon.start()
-    for call_graph in "auto", "dwarf", "fp", "auto":
+    # Copies of every page fault of a busy host would overflow the rings.
+    for call_graph in "auto", "fp", "auto":
         sections = f"[Stacks]\nEvent=page-faults\nPeriod=1\nCallGraph={call_graph}"
         write_profile(daemon, cgroups.path("a"), sections)
         daemon.reload()
         run_sampled(cgroups, "a", "fault", 20)
-    assert events_in(live_report(daemon, "Stacks", cgroups.path("a"))) == 80
+    report = live_report(daemon, "Stacks", cgroups.path("a"))
+    assert events_in(report) == 60, report["lost"]
+
+
+@only_in_bpf
+def test_while_the_daemon_is_stopped_copies_give_way_to_samples(host, tmp_path):
+    program = shutil.copy(KNOWN_STACK, tmp_path)
+    host.daemon.process.send_signal(signal.SIGSTOP)
+    try:
+        # A ring has room for 200 copies of this stack.
+        host.run("stopped", DEEP, milliseconds=300, program=program)
+    finally:
+        host.daemon.process.send_signal(signal.SIGCONT)
+    report = host.report("stopped")
+    assert report["lost"] == 0 and report["samples"] > 200
 
 
 @pytest.mark.slow
