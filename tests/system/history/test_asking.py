@@ -1,6 +1,7 @@
 """Two known phases, a kill, another boot and deleted programs. Then every question is asked."""
 
 import csv
+import gzip
 import json
 import os
 import time
@@ -119,6 +120,13 @@ def test_any_step_adds_up_to_the_same(ask, past):
 
 def test_top_shows_the_removed_cgroup_as_it_was(ask, past):
     assert past.cgroup in ask("top", "--at", past.ranges[1][0])
+
+
+def test_the_exporter_serves_the_profile_of_a_past_window(past, serve):
+    since, until = past.ranges[0]
+    path = f"/debug/pprof/profile?cgroup={past.cgroup}&since={since}&until={until}"
+    profile = gzip.decompress(serve(past.daemon, "--pprof").get(path).body)
+    assert b"parse_fast" in profile and b"parse_slowly" not in profile
 
 
 @pytest.mark.slow

@@ -92,6 +92,15 @@ def test_json_has_the_intervals_and_csv_a_row_for_each_value(ask, varied):
     ]
 
 
+def test_watch_prints_one_heading_and_each_intervals_rows(ask, mock_daemon):
+    for faults in 3, 4:
+        mock_daemon.interval(reading("/a", metrics={"ipc": None}, faults=faults))
+    rows = csv.DictReader(ask("watch", "--csv", "--count", "2").stdout.splitlines())
+    assert [(row["seconds"], row["value"]) for row in rows] == [
+        ("2", v) for v in ("3", "", "4", "")
+    ]
+
+
 def test_a_name_stays_text_in_csv(ask, mock_daemon):
     mock_daemon.set_readings(reading('/a,"b"\nc', profile="=1+1", faults=2**62 + 1))
     (row,) = csv.DictReader(ask("read", "--csv").stdout.splitlines())
