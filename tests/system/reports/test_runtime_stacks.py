@@ -36,12 +36,14 @@ def record_load(load, cgroup, path):
 
 def whole_stacks_of_perf(path):
     """The functions of each, by the sample's time."""
-    printed = perf("script", "--no-inline", "--ns", "-F", "time,ip,sym", "-i", path).decode()
+    printed = perf("script", "--no-inline", "--ns", "-F", "time,ip,sym,dso", "-i", path).decode()
     stacks = {}
     for stack in printed.strip().split("\n\n"):
         time, *frames = stack.splitlines()
-        functions = {frame.strip().partition(" ")[2] for frame in frames}
-        if functions & {"main", "Py_BytesMain", "start_thread"}:
+        functions = {frame.strip().partition(" ")[2].rpartition(" (")[0] for frame in frames}
+        # Where perf cannot get past main()'s caller, it skips callers of the C library too.
+        in_libc = any("/libc.so" in frame and "__libc_start" not in frame for frame in frames)
+        if "_start" in functions or (functions & {"main", "Py_BytesMain"} and not in_libc):
             stacks[int(re.sub(r"\D", "", time))] = functions
     return stacks
 
