@@ -10,9 +10,11 @@
 #define CHUNK_SPAN_MAX_NS (6 * 3600 * NS_PER_S)
 
 enum {
-	/* A merged chunk ends after so many ticks, or so much memory in the builder. */
+	/* So many ticks are merged at once, in at most about so much memory. */
 	MERGED_TICKS = 180,
 	MERGED_SIZE = 24 * 1024 * 1024,
+	/* Coarsened and exported chunks end after so many. */
+	WRITTEN_TICKS_MAX = 256,
 	/* Chunks of level 0 are merged early if they take this much on disk. */
 	UNMERGED_SIZE = 8 * 1024 * 1024,
 	/* When room is short, even so few are worth merging. */
@@ -95,7 +97,7 @@ static int write_interval(void *userdata, const struct counter_interval *interva
 	if (interval->n_sums == 0)
 		return 0;
 	if (builder->n_ticks > 0 &&
-	    (interval->boot != writer->boot || builder->n_ticks == CHUNK_TICKS_MAX / 4 ||
+	    (interval->boot != writer->boot || builder->n_ticks == WRITTEN_TICKS_MAX ||
 	     builder->size > MERGED_SIZE ||
 	     interval->bounds.to_ns - builder->ticks[0].from_ns > CHUNK_SPAN_MAX_NS))
 		r = end_chunk(writer);

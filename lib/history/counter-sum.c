@@ -103,10 +103,11 @@ int counter_sum_add_status(struct counter_sum *sum, const struct counter_layout 
                            struct cursor status)
 {
 	const bool is_first = !sum->layout;
+	const bool is_new = is_first || layout != sum->layout;
 
-	if (layout == sum->layout && status.at == sum->last_status)
+	if (!is_new && status.at == sum->last_status)
 		return 0;
-	if (layout != sum->layout && set_layout(sum, layout) < 0)
+	if (is_new && set_layout(sum, layout) < 0)
 		return -ENOMEM;
 	sum->last_status = status.at;
 	for (size_t i = 0; i < layout->n_events; i++) {

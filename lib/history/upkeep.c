@@ -194,8 +194,7 @@ static int keep_size(struct history_upkeep *upkeep, struct history_db *db, uint6
 		return r;
 
 	/* Free pages are soon used again, unless the file is too large or has lost much. */
-	if (n_free == 0 ||
-	    (n_pages * page_size <= most && n_free < n_pages / 4 + 2 * VACUUM_PAGES_MAX))
+	if (n_free == 0 || (n_pages * page_size <= most && n_free < n_pages / 4 + VACUUM_PAGES_MAX))
 		return 0;
 	snprintf(vacuum, sizeof(vacuum), "PRAGMA incremental_vacuum(%d)", VACUUM_PAGES_MAX);
 	r = history_db_exec(db, vacuum);
