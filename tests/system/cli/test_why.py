@@ -16,18 +16,17 @@ from support.waiting import Waiting
 
 S = 10**9
 START = 1_700_000_000
+DEFAULT = (SOURCE / "systemd/profiles.d/default.conf").read_text()
+DEFAULT_SECTIONS = DEFAULT[DEFAULT.index("[Count]") :]
 
 
 class Stage:
-    """A daemon with the default profile and a history, and a service that has a past."""
+    """A daemon with a history, and the workloads around it."""
 
-    def __init__(self, daemon, cgroups, stack, access=""):
+    def __init__(self, daemon, cgroups, stack=None, sections=DEFAULT_SECTIONS):
         self.daemon, self.cgroups, self.stack = daemon, cgroups, stack
-        default = (SOURCE / "systemd/profiles.d/default.conf").read_text()
-        sections = default[default.index("[Count]") :]
-        sections += "" if "[Stacks]" in sections else "[Stacks]\nFrequency=19\n"
         (daemon.profiles / "default.conf").write_text(
-            f"[Match]\nCGroup={cgroups.path('*')}\n{sections}\n{access}\n"
+            f"[Match]\nCGroup={cgroups.path('*')}\n{sections}\n"
         )
         daemon.config.write_text("[Daemon]\nRecordInterval=1s\n")
         cgroups.make("hog", "innocent")
@@ -134,14 +133,15 @@ CAUSES = hog, threads, lock, fsync, more_work, changed, nothing
 @pytest.mark.parametrize("cause", CAUSES, ids=lambda cause: cause.__name__)
 def test_a_staged_cause_is_the_first_finding_with_its_share(daemon, cgroups, cause, runs):
     """Whatever else keeps this machine's CPUs busy is a true cause too, so it must be quiet."""
-    stage = Stage(daemon, cgroups, None)
+    stage = Stage(daemon, cgroups)
     assert sum(run_once(stage, cause, seed) for seed in range(runs)) >= 0.95 * runs
 
 
 @two_cpus
 def test_a_hog_is_named_then_and_later_but_never_to_a_tenant(daemon, cgroups):
     with ExitStack() as stack:
-        stage = Stage(daemon, cgroups, stack, f"[Access]\nUser={ALICE}")
+        sections = f"[Count]\nEvents=cpu-clock,run-delay\n[Access]\nUser={ALICE}"
+        stage = Stage(daemon, cgroups, stack, sections)
         cgroups.make("a b")
         victim = stage.start("a b", "spin")
         hog = stage.start("hog", "spin", 12)
