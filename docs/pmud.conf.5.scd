@@ -30,6 +30,12 @@ defaults at start, and *pmuctl status* says why. *pmuctl check* validates it.
 	less than about 700K, pmud falls back on *kernel*.
 	While a reload changes the events, two sets of maps exist for a moment.
 
+*PerCPUMemoryMax=*
+	The most memory for cgroups' counts on each CPU, such as *256M*. The default
+	is *64M*, which holds the default profile for 4,500 cgroups that have each run
+	on 256 CPUs. Past it, a cgroup that needs more gives up those counts for good,
+	and *pmuctl read --per-cpu* shows its sums, which stay exact.
+
 *MaxCGroups=*
 	The most cgroups to count at once, from 1 to 1000000. The default is 16384.
 	At the limit, the places are divided as the scheduler divides CPU time: at

@@ -47,6 +47,9 @@ struct backend {
 struct meter {
 	struct backend *backend;
 	LIST_ENTRY(meter) link;
+	/* Optional: the memory that totals() mostly reads, so that it can be fetched ahead. */
+	const char *sums;
+	size_t sums_size;
 	/* NULL until the back end has seen a wait. backend.c frees it. */
 	struct wait_totals *waits;
 };

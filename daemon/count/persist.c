@@ -70,13 +70,17 @@ static void record_builder_deinit(struct record_builder *builder)
 static void save_series(const struct persist *persist, struct record_builder *builder,
                         struct series *series, bool per_cpu)
 {
+	const bool shared = is_shared(persist, series);
+
+	/* Only the shared back end leaves out the unused CPUs by itself. */
 	builder->all.only_used_cpus = true;
 	if (series_collect(series, persist->shared->host->cpus, per_cpu, &builder->all) < 0 ||
-	    totals_copy(&builder->busy, &builder->all, TOTALS_AFFECTED_CPUS) < 0) {
+	    (!shared && totals_copy(&builder->busy, &builder->all, TOTALS_AFFECTED_CPUS) < 0)) {
 		builder->writer.out->failed = true;
 		return;
 	}
-	series_writer_add(&builder->writer, series, &builder->busy, is_shared(persist, series));
+	series_writer_add(&builder->writer, series, shared ? &builder->all : &builder->busy,
+	                  shared);
 	series->saved_hash = hash_totals(series, &builder->all);
 }
 

@@ -251,11 +251,9 @@ int registry_select(struct registry *registry, const struct pattern *cgroup, con
 	const size_t end_length = strlen(end);
 
 	for (size_t i = 0; i < all->count; i++) {
-		if (cgroup || profile) {
-			selection_prefetch(all, i);
-			if (!selects(all->series[i], cgroup, profile, end, end_length))
-				continue;
-		}
+		if ((cgroup || profile) &&
+		    !selects(all->series[i], cgroup, profile, end, end_length))
+			continue;
 		if (selection_add(ret, all->series[i]) < 0)
 			return -ENOMEM;
 	}

@@ -87,9 +87,13 @@ selection_prefetch(const struct selection *selection, size_t index)
 		return;
 
 	const struct series *near = selection->series[index + 8];
+	const struct meter *next = selection->series[index + 3]->meter;
 
 	__builtin_prefetch(selection->series[index + 16]);
 	__builtin_prefetch(&selection->series[index + 16]->floor);
 	__builtin_prefetch(near->path);
-	__builtin_prefetch(near->meter);
+	for (size_t i = 0; near->meter && i < near->backend->ops->meter_size; i += 64)
+		__builtin_prefetch((const char *)near->meter + i);
+	for (size_t i = 0; next && i < next->sums_size; i += 64)
+		__builtin_prefetch(next->sums + i);
 }

@@ -40,16 +40,13 @@ static uint64_t multiply_divide(uint64_t a, uint64_t b, uint64_t divisor)
 	return (uint64_t)(((unsigned __int128)a * b + divisor / 2) / divisor);
 }
 
-/* The count and the running time that give the cgroup's rate over all CPUs, lately if possible. */
+/* The count and running time that give the rate where the event is multiplexed, lately if possible.
+ */
 static struct scaler_counts rate_of_sum(const struct shared_counter *counter)
 {
 	const struct scaler *scaler = &counter->inexact->accumulator.scaler;
 
-	if (scaler->window.running_ns >= RATE_MIN_NS)
-		return scaler->window;
-	return (struct scaler_counts){ .raw = counter->count + scaler->total.raw,
-		                       .running_ns =
-		                               counter->counted_ns + scaler->total.running_ns };
+	return scaler->window.running_ns >= RATE_MIN_NS ? scaler->window : scaler->total;
 }
 
 /* The same for one CPU: by this difference, or else the CPU's row, or else the sum. */
@@ -103,6 +100,8 @@ static void add_multiplexed(const struct addition *addition, const struct scaler
 	struct inexact_sum *inexact = shared_counter_inexact(addition->counter);
 	const uint64_t waited_ns = counts->enabled_ns - counts->running_ns;
 
+	if (inexact && counts->running_ns > 0 && rate_of_sum(addition->counter).running_ns == 0)
+		scale_first_waits(addition, counts);
 	add_to_row(addition, CPU_FIELD_WAITED_NS, waited_ns);
 	if (!inexact) {
 		add_exact(addition->counter, counts);
@@ -154,11 +153,8 @@ static void add_timed(const struct addition *addition, uint64_t raw)
 		                                     times[HOOK_TIMED_ENABLED_NS]);
 	add_to_row(addition, CPU_FIELD_DISABLED_NS, addition->ran_ns - counts.enabled_ns);
 
-	if (counter->inexact && counts.running_ns > 0) {
-		if (rate_of_sum(counter).running_ns == 0)
-			scale_first_waits(addition, &counts);
+	if (counter->inexact && counts.running_ns > 0)
 		counter->inexact->accumulator.ran_ns = difference->now_ns;
-	}
 
 	/* A CPU on which the event never waits says nothing of the rate during the others' waits.
 	 */

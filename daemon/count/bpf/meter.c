@@ -73,6 +73,8 @@ int shared_meter_set_profile(struct shared_meter *meter, struct profile *profile
 	free_counters(meter);
 	meter->profile = TAKE(next.profile);
 	meter->counters = TAKE(next.counters);
+	meter->meter.sums = (const char *)meter->counters;
+	meter->meter.sums_size = n_events * sizeof(*meter->counters);
 	shared_meter_remap(meter, state);
 	return 0;
 }

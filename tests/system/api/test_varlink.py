@@ -208,9 +208,11 @@ def test_stuck_clients_delay_nobody_and_queue_one_answer_each(daemon, cgroups):
     assert max(watcher.interval()["elapsedNs"] for _ in range(3)) > 0.5e9
 
 
+@pytest.mark.slow
 def test_the_longest_stuck_client_is_dropped_when_queues_grow_too_large(daemon, cgroups):
     make_large(daemon, cgroups, 300)
-    clients = [daemon.connect() for _ in range(10)]
+    # Each of these answers takes 3 MB while it waits.
+    clients = [daemon.connect() for _ in range(90)]
     for client in clients:
         client.send(READ, more=True)
         daemon.call(PING)
