@@ -14,7 +14,8 @@ enum {
 	 * library, and reading a larger one would take as much memory as it has code.
 	 */
 	SEARCHED_SIZE_MAX = 8 * 1024 * 1024,
-	PATTERN_SIZE_MAX = 16
+	PATTERN_SIZE_MAX = 16,
+	VDSO_SIZE_MAX = 16 * 1024
 };
 
 /* Only the first is a PLT whose stubs can call the dynamic loader. The last two are functions. */
@@ -213,6 +214,60 @@ static bool find_pattern(struct code_rules *rules, const GElf_Phdr *segment, str
 	return false;
 }
 
+/* Whether the instruction is a call, or one of those by which a function makes room for a frame. */
+static bool arm64_needs_frame(uint32_t instruction)
+{
+	static const struct {
+		uint32_t mask;
+		uint32_t value;
+	} kinds[] = {
+		{ 0xfc000000, 0x94000000 }, /* bl */
+		{ 0xfffffc1f, 0xd63f0000 }, /* blr */
+		{ 0xbf00001f, 0x9100001f }, /* add or sub sp, ..., #n */
+		{ 0x3bc003e0, 0x298003e0 }, /* stp ..., [sp, #n]! */
+		{ 0x3b200fe0, 0x38000fe0 }, /* str ..., [sp, #n]! */
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(kinds); i++)
+		if ((instruction & kinds[i].mask) == kinds[i].value)
+			return true;
+	return false;
+}
+
+static bool is_arm64_leaf(const struct code_rules *rules, const GElf_Sym *symbol)
+{
+	struct cursor code = elf_segment_bytes(rules->elf, symbol->st_value);
+
+	if (symbol->st_size > MIN(code.left, VDSO_SIZE_MAX))
+		return false;
+	for (uint64_t at = 0; at + 4 <= symbol->st_size; at += 4)
+		if (arm64_needs_frame(word_at(code.at + at)))
+			return false;
+	return true;
+}
+
+/* arm64's vDSO has no unwind entries, and from a leaf the frame pointer would skip the caller. */
+static bool is_in_vdso_leaf(const struct code_rules *rules, const GElf_Phdr *segment,
+                            struct rule_span *span)
+{
+	GElf_Shdr header;
+	GElf_Sym symbol;
+
+	if (rules->machine != EM_AARCH64 || segment->p_filesz > VDSO_SIZE_MAX)
+		return false;
+
+	Elf_Scn *section = elf_section_find(rules->elf, ".dynsym", &header);
+
+	for (int i = 0; section && gelf_getsym(elf_getdata(section, NULL), i, &symbol); i++) {
+		const struct code_range range = { symbol.st_value,
+			                          symbol.st_value + symbol.st_size };
+
+		if (GELF_ST_TYPE(symbol.st_info) == STT_FUNC && is_in(range, span))
+			return is_arm64_leaf(rules, &symbol);
+	}
+	return false;
+}
+
 void code_rules_find(struct code_rules *rules, const GElf_Phdr *segment, struct rule_span *span)
 {
 	const bool is_padding =
@@ -222,5 +277,7 @@ void code_rules_find(struct code_rules *rules, const GElf_Phdr *segment, struct 
 	    (segment->p_filesz <= SEARCHED_SIZE_MAX && find_pattern(rules, segment, span)))
 		return;
 	/* Padding never runs. With the rule that the next function begins with, it needs no row. */
-	span->rule = is_padding ? rule_of_leaf(rules->machine, 0) : (struct unwind_rule){};
+	span->rule = (struct unwind_rule){};
+	if (is_padding || is_in_vdso_leaf(rules, segment, span))
+		span->rule = rule_of_leaf(rules->machine, 0);
 }
