@@ -283,8 +283,8 @@ function called, and count a recursive stack once. _totals_ is ordered by them.
 A row has _inlined_ if the function was seen only inlined.
 
 _unwinding_
-	Absent without call chains. _whole_ is the share of whole stacks among the samples,
-	from 0 to 1, and _wholeSamples_ their number. _cut_ has each _reason_, with its
+	Absent without call chains. _whole_ is the number of samples with a whole stack,
+	and _wholeShare_ their share, from 0 to 1. _cut_ has each _reason_, with its
 	_samples_ and a _text_ for the reader.
 
 _tree_, _callers_

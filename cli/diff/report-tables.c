@@ -101,7 +101,7 @@ static void read_symbols(struct tally *tally, enum diff_side side, const json_t 
 
 static double share_of_whole_stacks(const json_t *report)
 {
-	return number_or_0(json_object_get(report, "unwinding"), "whole");
+	return number_or_0(json_object_get(report, "unwinding"), "wholeShare");
 }
 
 static void read_totals(struct tally *tally, enum diff_side side, const json_t *report,

@@ -104,8 +104,8 @@ void unwinding_write(const struct unwinding *unwinding, struct buffer *out)
 	if (unwinding_total(unwinding) == 0)
 		return;
 	json_begin_object(out, "unwinding");
-	json_write_float(out, "whole", whole_share(unwinding));
-	json_write_count(out, "wholeSamples", unwinding->samples[STACK_WHOLE]);
+	json_write_float(out, "wholeShare", whole_share(unwinding));
+	json_write_count(out, "whole", unwinding->samples[STACK_WHOLE]);
 	json_begin_array(out, "cut");
 	for (enum stack_end end = STACK_END_NONE; (end = unwinding_next_cut(unwinding, end));) {
 		json_begin_object(out, NULL);
@@ -136,7 +136,7 @@ struct unwinding unwinding_read(const json_t *object)
 {
 	const json_t *member = json_object_get(object, "unwinding");
 	const json_t *cuts = json_object_get(member, "cut");
-	struct unwinding unwinding = { .samples[STACK_WHOLE] = count_of(member, "wholeSamples") };
+	struct unwinding unwinding = { .samples[STACK_WHOLE] = count_of(member, "whole") };
 
 	for (size_t i = 0; i < json_array_size(cuts); i++) {
 		const json_t *cut = json_array_get(cuts, i);

@@ -19,8 +19,8 @@ function frameNameOf(row) {
 function unwindingOf(report, prefix) {
   if (!report || !report.unwinding) return "";
 
-  const { whole, cut } = report.unwinding;
-  const share = `${(Math.floor(whole * 1000) / 10).toFixed(1)}% of the stacks are whole`;
+  const { wholeShare, cut } = report.unwinding;
+  const share = `${(Math.floor(wholeShare * 1000) / 10).toFixed(1)}% of the stacks are whole`;
   const isLow = report.notes.some((note) => note.startsWith(`Only ${share}`));
   const sentences = [
     isLow ? `${share}, so totals are lower bounds.` : `${share}.`,

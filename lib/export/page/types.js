@@ -73,7 +73,7 @@
  * @property {number} events
  * @property {{event: string, samples: number}[]} sources
  * @property {FunctionRow[]} symbols
- * @property {{whole: number, cut: {samples: number, text: string}[]}} [unwinding]
+ * @property {{wholeShare: number, cut: {samples: number, text: string}[]}} [unwinding]
  * @property {{table: string, rows: number}[]} omitted
  * @property {string[]} notes
  */

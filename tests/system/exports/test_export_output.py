@@ -220,7 +220,7 @@ def test_json_describes_the_file(known_data, tmp_path):
         "samples": 25,
         "lost": 0,
         "bytes": path.stat().st_size,
-        "unwinding": {"whole": 1, "wholeSamples": 8, "cut": []},
+        "unwinding": {"whole": 8, "wholeShare": 1, "cut": []},
         "notes": [],
     }
 

@@ -54,13 +54,13 @@ def known(tmp_path_factory, hierarchy):
 
 def test_every_kind_of_frame_agrees_with_the_program(known):
     assert own_stacks_in(export("folded", known)).keys() == set(map(expected_frames, CHAINS))
-    assert file_report("stacks", known)["unwinding"]["whole"] > 0.9
+    assert file_report("stacks", known)["unwinding"]["wholeShare"] > 0.9
 
 
 def test_the_text_and_each_export_give_the_reports_share(known):
     report = file_report("stacks", known)
     unwinding = report["unwinding"]
-    assert unwinding["wholeSamples"] + sum(cut(report).values()) == report["samples"]
+    assert unwinding["whole"] + sum(cut(report).values()) == report["samples"]
     share = f"{int(unwinding['whole'] * 1000) / 10:.1f}% of the stacks are whole"
     assert share in pmuctl("report", "stacks", "--tree", "--input", known).stdout
     for kind in "folded", "html", "pprof":
@@ -84,7 +84,7 @@ def test_a_pipe_and_an_exported_copy_are_unwound_alike(known):
 def test_the_dynamic_loader_has_whole_stacks_from_its_first_instruction(tmp_path):
     path = record(tmp_path / "data", "ls", "-l", "/", event="page-faults:u -c 1")
     report = file_report("stacks", path, "--limit", "1000")
-    assert report["samples"] > 50 and report["unwinding"]["whole"] > 0.95
+    assert report["samples"] > 50 and report["unwinding"]["wholeShare"] > 0.95
     assert any("ld-linux" in row["file"] for row in report["symbols"])
 
 
@@ -139,7 +139,7 @@ def test_a_chain_of_frame_pointers_is_whole_only_if_it_reaches_an_entry_point(tm
     chains = [[spin, large, main, nowhere], [spin, nowhere, large], [spin, *[large] * 126]]
     path = record_chains(chains, tmp_path / "data", KNOWN_STACK)
     report = file_report("stacks", path)
-    assert report["unwinding"]["whole"] == pytest.approx(1 / 3)
+    assert report["unwinding"]["wholeShare"] == pytest.approx(1 / 3)
     assert cut(report) == {"noFramePointer": 1, "tooDeep": 1}
     assert {stack[0] for stack in read_folded(export("folded", path))} == {
         "main",
@@ -165,7 +165,7 @@ def test_the_entry_points_of_a_stripped_c_library_are_known(tmp_path, hierarchy)
     for name, caller in callers.items():
         chain = [inside("step_spin"), (1 << 32) + caller]
         made = record_chains([chain], tmp_path / "made", KNOWN_STACK, tmp_path / "libc.so.6")
-        assert file_report("stacks", made)["unwinding"]["whole"] == (name != "step_compare")
+        assert file_report("stacks", made)["unwinding"]["wholeShare"] == (name != "step_compare")
 
 
 def test_an_lbr_stack_that_has_lost_its_outer_calls_says_so(tmp_path):

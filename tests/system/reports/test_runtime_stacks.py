@@ -67,7 +67,7 @@ def test_a_stock_programs_recording_has_whole_stacks_and_perfs_totals(name, cgro
     with stock_program(name, cgroups.directory / "a") as load:
         record_load(load, cgroups.path("a"), path)
         report = file_report("stacks", path)
-        whole = report["unwinding"]["whole"]
+        whole = report["unwinding"]["wholeShare"]
         if name == "go":
             weights = read_folded(export("folded", path))
             switched = sum(weights[stack] for stack in weights if stack[0].startswith(GO_SWITCHES))
@@ -108,7 +108,7 @@ def test_stacks_end_at_musls_entry_points(tmp_path, cgroups, linking):
     # musl has no rules by which to get from main()'s caller to _start.
     expected = {tuple(f for f in expected_frames(chain) if f != "_start") for chain in chains}
     assert own_stacks_in(export("folded", path)).keys() == expected
-    assert file_report("stacks", path)["unwinding"]["whole"] > 0.9
+    assert file_report("stacks", path)["unwinding"]["wholeShare"] > 0.9
 
 
 def unwind_arm64(program, directory, *emulator_options):
@@ -123,7 +123,7 @@ def unwind_arm64(program, directory, *emulator_options):
     recording.sample(ip=registers[32], regs_user=registers, stack_user=printed[32:])
     path = recording.write(directory / "data")
     [stack] = read_folded(export("folded", path))
-    return stack, file_report("stacks", path)["unwinding"]["whole"], printed
+    return stack, file_report("stacks", path)["unwinding"]["wholeShare"], printed
 
 
 ARM64 = """

@@ -60,7 +60,7 @@ def test_stacks_are_whole_and_totals_are_perfs(daemon, cgroups, tmp_path, name):
         theirs = perf_totals(tmp_path / "data") if is_compared else {}
 
     print(name, report["samples"], "samples,", report["lost"], "lost:", report["unwinding"])
-    assert report["unwinding"]["whole"] >= 0.99
+    assert report["unwinding"]["wholeShare"] >= 0.99
     if not is_compared:
         return
     ours = {}

@@ -103,7 +103,7 @@ def test_every_kind_of_frame_agrees_with_the_program(host):
         report = host.report("kinds")
     assert host.has_exactly("kinds", *chains)
     assert report["source"] == SOURCES[host.call_graph]
-    assert report["unwinding"]["whole"] > 0.95
+    assert report["unwinding"]["wholeShare"] > 0.95
 
 
 def test_a_library_in_place_of_another_has_its_own_rules_despite_its_build_id(host):
@@ -166,7 +166,7 @@ def test_of_40_processes_that_live_50_ms_nine_stacks_in_ten_are_whole(host, tmp_
     for _ in range(40):
         host.run("brief", ["large", "sort", "spin"], milliseconds=50, program=program)
     report = host.report("brief")
-    assert report["samples"] > 1500 and report["unwinding"]["whole"] >= 0.98
+    assert report["samples"] > 1500 and report["unwinding"]["wholeShare"] >= 0.98
 
 
 @pytest.mark.usefixtures("drop_samples")
