@@ -33,6 +33,9 @@ enum {
 	/* In memory, History= is divided into so many slots, each with up to so many blocks. */
 	SLOTS = 6,
 	SLOT_BLOCKS_MAX = 32,
+	/* While the sample store fills quickly, so many entries of branch stacks are summed a
+	 * second. */
+	BUSY_BRANCHES = 32 * 1024,
 	/* For a call, the raw samples are summed in about so many windows, of a second at least. */
 	RAW_WINDOWS = 256
 };
@@ -150,6 +153,9 @@ static int add_new_blocks(struct sample_recorder *samples, struct symbols_choice
 	_cleanup_(sample_sums_deinit) struct sample_sums sums = {};
 	struct sum_params params = params_until(samples, samples->job.to_ns);
 
+	if (samples->sampling->store.is_busy)
+		params.branches_max =
+			BUSY_BRANCHES * (1 + (params.to_ns - params.from_ns) / NS_PER_S);
 	params.keeps_symbols = keeps_symbols;
 	params.userdata = choice;
 

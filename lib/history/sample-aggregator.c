@@ -30,6 +30,7 @@ int sample_aggregator_init(struct sample_aggregator *aggregator, struct sample_n
 {
 	*aggregator = (struct sample_aggregator){
 		.names = names,
+		.branch_weight = 1,
 		.files = HASHMAP_OF(struct file_slot),
 		.tasks = HASHMAP_OF(struct task_slot),
 		.frames = reallocarray(NULL, CALLCHAIN_FRAMES_MAX, sizeof(struct callchain_frame)),
@@ -208,15 +209,16 @@ static uint32_t add_ends(struct sample_block *block, uint32_t node,
 static void add_branches(struct sample_aggregator *aggregator, const struct record *record,
                          struct sample_block *block, const struct kept_row *of_sample)
 {
+	const uint64_t weight = aggregator->branch_weight;
 	struct kept_row row = {
 		.window = of_sample->window,
 		.event = of_sample->event,
 		.task = add_task(aggregator, UINT32_MAX, UINT32_MAX,
 		                 maps_comm(aggregator->maps, record->tid), NULL),
 		.data = KEPT_NONE,
-		.count = 1,
-		.events = of_sample->events,
-		.squares = of_sample->squares,
+		.count = weight,
+		.events = weight * of_sample->events,
+		.squares = (double)(weight * weight) * of_sample->squares,
 	};
 	struct located_branch older = {};
 
@@ -263,7 +265,7 @@ int sample_aggregator_add(struct sample_aggregator *aggregator, const struct rec
 	if (sample->address != 0)
 		add_data(aggregator, record, &row);
 	sample_block_add_row(block, &row);
-	if (evsel_has_branch_stack(record->event))
+	if (aggregator->branch_weight > 0 && evsel_has_branch_stack(record->event))
 		add_branches(aggregator, record, block, &row);
 	return aggregator->names->failed ? -ENOMEM : 0;
 }

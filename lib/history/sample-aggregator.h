@@ -14,6 +14,8 @@ struct sample_aggregator {
 	 */
 	uint64_t (*find_symbols)(void *userdata, const struct dso *dso, uint64_t *ret_digest);
 	void *userdata;
+	/* How many samples' branch stacks the next one stands for. With 0 it is left out. */
+	uint32_t branch_weight;
 
 	struct maps *maps;
 	/* The index of the file for each DSO, as code, as data and as shared data. */

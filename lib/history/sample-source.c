@@ -10,7 +10,8 @@
 
 #define NOTE_THINNED                                                                              \
 	"To stay within HistoryMemoryMax= and DiskMax=, some rare rows stand in for others. The " \
-	"totals are exact, but a small row's figures are estimates, and it may be missing."
+	"number of samples is exact, but a small row's figures are estimates, and it may be "     \
+	"missing."
 #define NOTE_ROUNDED                                                                               \
 	"To save room, latencies within 12% of each other were merged at their mean, and a cache " \
 	"line lacks the accesses from times when it was not seen to be contended."

@@ -3,6 +3,7 @@
 #include "daemon/sample/query/replay.h"
 #include "lib/base/array.h"
 #include "lib/base/error.h"
+#include "lib/base/hash.h"
 #include "lib/history/blocks.h"
 #include "lib/history/sample-aggregator.h"
 #include "lib/history/sample-resolver.h"
@@ -12,6 +13,9 @@ struct stream_labels {
 	struct hash_key key;
 	uint32_t set;
 	uint32_t event;
+	/* One branch stack in so many is taken: that which brings the count to a multiple. */
+	uint32_t stride;
+	uint32_t count;
 };
 
 struct summation {
@@ -22,6 +26,8 @@ struct summation {
 	struct replay replay;
 	struct sample_aggregator aggregator;
 	struct hashmap labels;
+	/* The most entries of branch stacks to take from one stream. */
+	uint64_t branches_each;
 };
 
 static void summation_deinit(struct summation *summation)
@@ -119,6 +125,33 @@ static uint32_t add_set(struct summation *summation, const struct event_set *eve
 	return sample_names_add_set(names, &set);
 }
 
+/* About how many entries of branch stacks it has that are not summed yet. */
+static uint64_t count_branches(const struct store_query *query, const struct store_stream *stream)
+{
+	uint64_t bytes = 0;
+
+	if (!evsel_has_branch_stack(&stream->desc->event))
+		return 0;
+	for (const struct store_chunk *chunk = stream->oldest; chunk; chunk = chunk->next)
+		bytes += chunk->generation >= query->first_generation ? chunk->used : 0;
+	return bytes / BRANCH_ENTRY_SIZE;
+}
+
+static uint64_t share_branches(const struct store_query *query, uint64_t branches_max)
+{
+	uint64_t total = 0;
+	uint64_t n_streams = 0;
+
+	for (size_t i = 0; i < query->n_streams; i++) {
+		const uint64_t count = count_branches(query, query->streams[i]);
+
+		total += count;
+		n_streams += count > 0;
+	}
+	return branches_max == 0 || total <= branches_max ? UINT64_MAX
+	                                                  : branches_max / n_streams + 1;
+}
+
 static int add_sample(struct summation *summation, const struct record *record)
 {
 	const struct store_stream *stream = summation->replay.stream;
@@ -126,18 +159,26 @@ static int add_sample(struct summation *summation, const struct record *record)
 	struct stream_labels *labels = hashmap_ensure(&summation->labels, (uintptr_t)stream, 0);
 	struct sample_block *block =
 		ensure_block(summation->sums, stream->cgroup, stream->desc->event_set.kind);
-	const struct sample_window window = window_at(summation->params, record->time_ns);
+	struct sample_window window = window_at(summation->params, record->time_ns);
 
 	if (!labels || !block)
 		return -ENOMEM;
 	if (summation->labels.count > n_known) {
 		labels->set = add_set(summation, &stream->desc->event_set, stream->cgroup->path);
 		labels->event = sample_names_add_evsel(block->names, record->event);
+		labels->stride = 1 + (uint32_t)(count_branches(&summation->query, stream) /
+		                                summation->branches_each);
+		labels->count =
+			(uint32_t)(hash_add(summation->params->from_ns, n_known) % labels->stride);
 	}
-	return sample_aggregator_add(
-		&summation->aggregator, record, block,
-		sample_block_add_window(block, labels->set, window.from_ns, &window),
-		labels->event);
+	if (labels->stride > 1)
+		window.flags |= WINDOW_THINNED;
+	summation->aggregator.branch_weight =
+		++labels->count % labels->stride == 0 ? labels->stride : 0;
+
+	const uint32_t index = sample_block_add_window(block, labels->set, window.from_ns, &window);
+
+	return sample_aggregator_add(&summation->aggregator, record, block, index, labels->event);
 }
 
 static int add_record(void *context, const struct record *record, struct pmud_error *error)
@@ -302,6 +343,7 @@ int sample_sums_init(struct sample_sums *sums, struct sampling *sampling,
 	    sample_aggregator_init(&summation.aggregator, &sums->names) < 0 ||
 	    replay_init(&summation.replay, &summation.query, &error) < 0)
 		return -ENOMEM;
+	summation.branches_each = share_branches(&summation.query, params->branches_max);
 	summation.aggregator.find_symbols = find_symbols;
 	summation.aggregator.userdata = &summation;
 

@@ -14,6 +14,11 @@ struct sum_params {
 	/* The length of a window. */
 	uint64_t width_ns;
 	uint32_t kinds;
+	/*
+	 * If there are more entries of branch stacks than this, the streams with more than an even
+	 * share give only some of their stacks, which stand for the rest. 0 is no limit.
+	 */
+	uint64_t branches_max;
 	/* The longest wait for mappings and symbols that are still missing. */
 	uint64_t wait_ns;
 

@@ -61,7 +61,11 @@ def rows(report, table="symbols"):
     return sorted(tuple(str(row.get(key)) for key in keys) for row in report[table])
 
 
-@pytest.mark.parametrize("settings", [{}, {"DiskMax": "16M"}], ids=["named later", "named at once"])
+@pytest.mark.parametrize(
+    "settings",
+    [{}, pytest.param({"DiskMax": "16M"}, marks=pytest.mark.slow)],
+    ids=["named later", "named at once"],
+)
 def test_each_phase_reads_right_after_a_kill_a_reboot_and_deleted_binaries(
     daemon, cgroups, tmp_path, settings
 ):
@@ -170,3 +174,37 @@ def test_a_tenant_gets_only_its_own_past_and_nothing_of_the_kernel(daemon, cgrou
     assert asked("Memory", cgroups.path("b"))["error"] == "io.pmud.reports.NotSampled"
     assert any(row.get("symbol") for row in kernel_rows(live_report(daemon, "Stacks", a)))
     assert [row.get("symbol") for row in kernel_rows(asked("Stacks", a)["parameters"])] == [None]
+
+
+@pytest.mark.slow
+def test_names_outlast_their_symbols_once_the_hour_is_merged(daemon, cgroups, tmp_path):
+    state = record_often(daemon)
+    a, program = cgroups.path("a"), shutil.copy(SAMPLED, tmp_path / "server")
+    write_profile(daemon, a, "[Stacks]\nFrequency=2000")
+    cgroups.make("a")
+    daemon.start()
+    run_sampled(cgroups, "a", "fault", 8000, "spin", 50, program=program)
+    before = live_report(daemon, "Stacks", a)
+    stop(daemon)
+    program.unlink()
+
+    # Moves all that is stored to three hours ago, as a boot of its own.
+    with closing(sqlite3.connect(state / "history.db")) as store, store:
+        ago = 3 * 3600 * S
+        store.execute("UPDATE blocks SET from_ns = from_ns - ?1, to_ns = to_ns - ?1", [ago])
+        store.execute("UPDATE clocks SET from_ns = from_ns - ?1, to_ns = to_ns - ?1", [ago])
+        assert store.execute("SELECT count(*) FROM blocks WHERE kind = 16").fetchone()[0] > 1
+    (daemon.profiles / "sampled.conf").unlink()
+    daemon.start(wrapper=in_another_boot(daemon))
+
+    def levels():
+        with closing(sqlite3.connect(f"file:{state}/history.db?mode=ro", uri=True)) as store:
+            return set(store.execute("SELECT kind, level FROM blocks WHERE kind >= 16"))
+
+    wait_for(lambda: levels() == {(17, 2)})
+    after = live_report(daemon, "Stacks", a, sinceMs=4 * 3600_000)
+    assert rows(after, "totals") == rows(before, "totals")
+    assert {row["file"] for row in after["symbols"] if row.get("symbol")} >= {
+        str(program),
+        "[kernel.kallsyms]",
+    }
