@@ -20,7 +20,13 @@
 
 /* Keeps the memory in the frame, and the call before it from becoming a jump. */
 #define KEEP(memory) __asm__ volatile("" : : "r"(memory) : "memory")
+
+/* GCC would merge the steps that have the same code. */
+#if __has_attribute(noipa)
 #define STEP(name) __attribute__((noipa)) static void step_##name(void)
+#else
+#define STEP(name) __attribute__((noinline)) static void step_##name(void)
+#endif
 
 #ifdef LIBRARY
 

@@ -155,13 +155,13 @@ static void find_table(struct table_cache *cache, const struct code_owner *owner
 	const uint64_t offset = address - vma->start + (vma_is_vdso(vma) ? 0 : vma->offset);
 	const uint32_t window = (uint32_t)(offset / window_size);
 	struct dso_version *dso = vma->table_dso ? vma->table_dso : vma->dso;
-	const struct unwind_part *part =
-		dso || vma_is_vdso(vma) ? table_cache_part(cache, dso, window) : NULL;
+	const struct unwind_part *part = dso ? table_cache_part(cache, dso, window) : &cache->vdso;
+	const bool is_known = dso ? part != NULL : vma_is_vdso(vma);
 
 	lookup->start = address - MIN(address - lookup->start, offset % window_size);
 	lookup->end = address + MIN(lookup->end - address, window_size - offset % window_size);
 	lookup->code.offset = offset;
-	if (!part || table_cache_wants(part)) {
+	if (!is_known || table_cache_wants(part)) {
 		request_table(cache, owner->process, vma, window, lookup);
 		return;
 	}
