@@ -75,6 +75,8 @@ def query_ns(state: Path, runs: int, **parameters: object) -> float:
     """The time until the client has parsed the last reply."""
     times = []
     with closing(Client(state / "socket")) as client:
+        # A sum of the whole store takes seconds, and far longer on a busy machine.
+        client.socket.settimeout(300)
         for _ in range(runs):
             began, intervals = time.monotonic_ns(), 0
             client.send("io.pmud.history.Query", more=True, **parameters)

@@ -1,8 +1,10 @@
 """Whatever is wrong with the disk or the store, counting goes on and the status says so."""
 
+import fcntl
 import os
 import signal
 import sqlite3
+import struct
 import subprocess
 import time
 from contextlib import closing
@@ -33,6 +35,8 @@ from support.history_store import (
 )
 
 N = 2000
+EXT4_IOC_SHUTDOWN = 0x8004587D
+EXT4_GOING_FLAGS_NOLOGFLUSH = 2
 
 
 @pytest.fixture
@@ -222,3 +226,33 @@ def test_kills_at_any_moment_never_damage_the_store(daemon, cgroups, state):
     daemon.start()
     assert total(query(daemon)) == written == approx(12 * N, rel=0.05)
     assert len(gaps_of(query(daemon))) == 12
+
+
+@pytest.mark.slow
+def test_a_disk_that_loses_power_has_every_interval_that_ended(daemon, cgroups, state, tmp_path):
+    """The file system is shut down as xfstests do it, so all that was not synced is lost."""
+    state.mkdir()
+    run("/sbin/mke2fs", "-q", "-t", "ext4", tmp_path / "disk", "16M")
+    written = 0
+    for _ in range(3):
+        run("mount", "-o", "loop,commit=300", tmp_path / "disk", state)
+        try:
+            daemon.start()
+            assert not (state / "unsynced").exists() or not (state / "unsynced").read_text()
+            assert total(query(daemon)) == written and "set aside" not in problems_of(daemon)
+            cgroups.run("a", "faults", N)
+            wait_until_written(daemon)
+            written = total(query(daemon))
+            with open(state / "unsynced", "w") as unsynced:
+                unsynced.write("lost")
+                unsynced.flush()
+                flags = struct.pack("I", EXT4_GOING_FLAGS_NOLOGFLUSH)
+                fcntl.ioctl(unsynced, EXT4_IOC_SHUTDOWN, flags)
+            wait_for_state(daemon, "failing")
+            stop(daemon)
+        finally:
+            daemon.process.kill()
+            daemon.process = None
+            # A lazy one could leave the dead file system to the next mount.
+            wait_for(lambda: subprocess.run(["umount", "--quiet", state]).returncode == 0)
+    assert written == approx(3 * N, rel=0.05)
