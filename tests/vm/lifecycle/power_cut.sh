@@ -17,7 +17,8 @@ status_has() {
 
 if [ -e /var/lib/pmud/cut ]; then
 	record after pmuctl --json history work-busy.service --since 1d --step 1s
-	eventually status_has '"queuedBytes": *0'
+	# Only the writer can tell this, once it has opened the store.
+	eventually status_has oldestNs
 	record status pmuctl --json status
 	record mode stat -c '%a %U' /var/lib/pmud /var/lib/pmud/history.db
 	stop_pmud
