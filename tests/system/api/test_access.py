@@ -64,6 +64,7 @@ METHODS = {
     WATCH: (ANYONE, {"intervalMs": 100}),
     "io.pmud.events.List": (READERS, {"pattern": "cpu-clock"}),
     "io.pmud.events.Encode": (READERS, {"events": "cs"}),
+    "io.pmud.events.GetTopdown": (READERS, {}),
     "io.pmud.exports.Export": (GRANTED, {**SAMPLES, "format": "folded"}),
     "io.pmud.hardware.Hold": (ROOT, {}),
     "io.pmud.history.Export": (GRANTED, SAMPLES),
