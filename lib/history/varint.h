@@ -92,7 +92,7 @@ static inline struct cursor varint_get_bytes(struct cursor *in)
 {
 	const size_t size = varint_get_count(in);
 
-	return (struct cursor){ .at = cursor_take(in, size, 1), .left = size };
+	return (struct cursor){ .at = in->failed ? NULL : cursor_take(in, size, 1), .left = size };
 }
 
 static inline struct cursor cursor_of_buffer(const struct buffer *buffer)

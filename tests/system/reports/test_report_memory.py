@@ -216,3 +216,15 @@ def test_past_the_limit_on_tables_samples_are_left_out_and_counted(n_events, lef
     made = file_report("memory", recording.write(tmp_path / "data"))
     assert Counter(each["events"] for each in [made, *made["others"]]) == {1000: 32}
     assert any(f"leaves out {left_out}" in note for note in made["notes"])
+
+
+@pytest.mark.slow
+def test_a_line_has_its_early_accesses_although_too_many_came_to_hold_them(tmp_path):
+    recording = RecordingWithCpu(Event("loads", FIELDS))
+    for number in range(270_000):
+        address = 0x5000 if number % 1000 == 999 else 0x100000 + 64 * number
+        recording.sample(addr=address, data_src=LOAD | INTEL_L1)
+    recording.sample(addr=0x5008, data_src=LOAD | INTEL_HITM)
+    made = file_report("memory", recording.write(tmp_path / "data"))
+    (line,) = made["cacheLines"]
+    assert (made["samples"], line["loads"], line["hitm"]) == (270_001, 271, 1)
