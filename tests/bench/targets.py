@@ -1,5 +1,6 @@
 """What pmud must reach."""
 
+import math
 from dataclasses import dataclass
 
 from figures import BETWEEN, CLIENTS, PERF, PERF_BPF, PMUD, Figures, Results, Spread
@@ -34,6 +35,11 @@ def descriptors(figures: Figures) -> int | None:
     return figures.footprint.descriptors if figures.footprint else None
 
 
+def uncertainty(spread: Spread | None) -> float | None:
+    """Half the range of the runs over the root of their number, which exceeds a standard error."""
+    return (spread.most - spread.least) / 2 / math.sqrt(spread.samples) if spread else None
+
+
 def against_cheaper(results: Results, size: int) -> float | None:
     """pmud's full reading, divided by that of the cheaper of the perf modes that were measured."""
     peers = [x.median for tool in (PERF, PERF_BPF) if (x := results.at(size, tool).reading)]
@@ -56,6 +62,7 @@ def targets(results: Results) -> list[Target]:
         Target("the same at 10 cgroups", against_cheaper(results, 10), 1, below=True),
         Target(f"switch / {PERF}", ratio(switch, perf.switch.get(BETWEEN)), 0.3),
         Target(f"switch / {PERF_BPF}", ratio(switch, bpf.switch.get(BETWEEN)), 1, below=True),
+        Target("uncertainty of pmud's switch, us", ratio(uncertainty(switch), 1e3), 0.1),
         Target("growth in descriptors", max(counts) - counts[0] if counts[1:] else None, 0),
         Target("resident memory, MB", ratio(resident(pmud), 1e6), 12),
         Target("% of a CPU with no client", ratio(pmud.idle_share, 0.01), 0.1, below=True),

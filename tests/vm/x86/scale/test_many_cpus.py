@@ -6,7 +6,7 @@ from machine import x86
 
 N_CPUS = 64
 N_EVENTS = 6
-MACHINES = x86("zen4", kernels=["6.12"], systemd=True, cpus=N_CPUS, arguments="nohz_full=63")
+MACHINES = x86("icx", kernels=["6.12"], systemd=True, cpus=N_CPUS, arguments="nohz_full=63")
 SECONDS = 900
 
 
