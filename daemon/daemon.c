@@ -5,6 +5,7 @@
 #include "daemon/base/log.h"
 #include "daemon/base/privileges.h"
 #include "daemon/config/last-good.h"
+#include "daemon/history/removed-cgroups.h"
 #include "daemon/varlink/listener.h"
 #include "lib/base/array.h"
 #include "lib/base/error.h"
@@ -198,6 +199,8 @@ static int init_host_watch(struct daemon *daemon)
 static int apply_files(struct daemon *daemon, struct pmud_error *error)
 {
 	recorder_flush(daemon->recorder);
+	if (removed_cgroups_renew(&daemon->configuration, daemon->counting, daemon->samples) < 0)
+		return error_oom(error);
 	follow_kvm(daemon);
 	configuration_load(&daemon->configuration, daemon->encoder);
 	last_good_save(daemon->last_good_fd, &daemon->configuration);

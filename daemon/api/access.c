@@ -184,6 +184,21 @@ bool access_knows(const struct access *access, const char *profile)
 	return configuration_find(access->policy->configuration, profile) != NULL;
 }
 
+bool access_is_among(const struct access *access, const char *profile, const char *readers)
+{
+	const struct peer *peer = access->peer;
+
+	for (const char *end = NULL; (end = strchr(readers, '/')); readers = end + 1) {
+		char *space = NULL;
+		const id_t id = (id_t)strtoul(readers + 1, &space, 10);
+
+		if (*space == ' ' && text_after(space + 1, profile) == end &&
+		    (*readers == 'g' ? peer_is_in_group(peer, id) : peer->uid == id))
+			return true;
+	}
+	return false;
+}
+
 bool access_shows(const struct access *access, const char *profile, const char *path, uint64_t id)
 {
 	if (!peer_is_tenant(access->peer))
@@ -192,8 +207,14 @@ bool access_shows(const struct access *access, const char *profile, const char *
 	const struct access_grant *grant = find_grant(access, profile);
 	char self_path[PATH_MAX];
 
-	if (!grant || !grant->self_path)
-		return grant != NULL;
+	if (!grant)
+		return false;
+	if (!grant->self_path) {
+		const char *readers =
+			removed_cgroups_find_readers(&access->policy->configuration->removed, id);
+
+		return !readers || access_is_among(access, profile, readers);
+	}
 
 	/*
 	 * A lower ID than the tenant's cgroup has is from an earlier cgroup at the same path. A

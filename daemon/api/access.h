@@ -47,6 +47,9 @@ void access_policy_find_group(struct access_policy *policy);
 /* Whether the caller may know that there is a profile of that name. */
 bool access_knows(const struct access *access, const char *profile);
 
+/* Whether the caller is a reader of that profile in the list: see cgroup-readers.h. */
+bool access_is_among(const struct access *access, const char *profile, const char *readers);
+
 /* Whether the caller may see the profile's data for a cgroup or, if path is NULL, for a device. */
 bool access_shows(const struct access *access, const char *profile, const char *path, uint64_t id);
 

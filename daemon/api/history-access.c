@@ -1,18 +1,5 @@
 #include "daemon/api/history-access.h"
 
-static bool was_reader(const struct peer *peer, const char *readers)
-{
-	while (*readers == 'u' || *readers == 'g') {
-		char *end = NULL;
-		const id_t id = (id_t)strtoul(readers + 1, &end, 10);
-
-		if (*readers == 'g' ? peer_is_in_group(peer, id) : peer->uid == id)
-			return true;
-		readers = end + strspn(end, " ");
-	}
-	return false;
-}
-
 static bool grant_shows(const struct tenant_history *history, const struct access_grant *grant,
                         const struct history_cgroup *cgroup)
 {
@@ -25,10 +12,11 @@ static bool grant_shows(const struct tenant_history *history, const struct acces
 		return of_this_boot && !is_device &&
 		       access_shows(access, grant->profile->name, cgroup->path, cgroup->id);
 	if (is_device)
-		return of_this_boot || was_reader(access->peer, cgroup->readers);
+		return of_this_boot ||
+		       access_is_among(access, grant->profile->name, cgroup->readers);
 	if (!match_covers(&grant->profile->match, cgroup->path))
 		return false;
-	return was_reader(access->peer, cgroup->readers) ||
+	return access_is_among(access, grant->profile->name, cgroup->readers) ||
 	       (of_this_boot &&
 	        cgroupfs_get_id(access->policy->hierarchy, cgroup->path, &id) == 0 &&
 	        id == cgroup->id);

@@ -69,6 +69,7 @@ int configuration_init(struct configuration *configuration, const char *settings
 		.tables = tables,
 		.settings = settings_default(),
 	};
+	removed_cgroups_init(&configuration->removed);
 	if (settings_path && access(settings_path, F_OK) < 0)
 		return error_set(error, error_errno(), "cannot read %s: %m", settings_path);
 	if (tables && access(tables, F_OK) < 0)
@@ -85,6 +86,7 @@ void configuration_deinit(struct configuration *configuration)
 	diagnostics_deinit(&configuration->settings_diagnostics);
 	diagnostics_deinit(&configuration->directory_diagnostics);
 	profile_files_deinit(&configuration->files);
+	removed_cgroups_deinit(&configuration->removed);
 }
 
 const struct profile_file *configuration_find(const struct configuration *configuration,

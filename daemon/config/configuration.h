@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "daemon/config/cgroup-readers.h"
 #include "lib/config/profile.h"
 #include "lib/config/settings.h"
 
@@ -50,6 +51,8 @@ struct configuration {
 	/* The directory that could not be read, so that no profile changed, and why. */
 	const char *failed_directory;
 	struct diagnostics directory_diagnostics;
+	/* What earlier profiles still decide. */
+	struct removed_cgroups removed;
 };
 
 /* Each string may be NULL for its default. Reads nothing yet. */

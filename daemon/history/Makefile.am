@@ -4,6 +4,7 @@
 	%D%/counter-recorder.c %D%/counter-recorder.h \
 	%D%/described-cgroups.c %D%/described-cgroups.h \
 	%D%/recorder.c %D%/recorder.h \
+	%D%/removed-cgroups.c %D%/removed-cgroups.h \
 	%D%/sample-recorder.c %D%/sample-recorder.h \
 	%D%/store-directory.c %D%/store-directory.h \
 	%D%/store-reader.c %D%/store-reader.h \

@@ -29,27 +29,6 @@ void described_cgroups_deinit(struct described_cgroups *described)
 	hashmap_deinit(&described->by_id);
 }
 
-static bool covers(const struct profile *profile, const char *path)
-{
-	if (*path != '/')
-		return profile->n_devices > 0 || profile->rdma;
-	return match_covers(&profile->match, path);
-}
-
-static void list_readers(const struct configuration *configuration, const char *path,
-                         struct buffer *out)
-{
-	for (size_t i = 0; i < configuration->files.count; i++) {
-		const struct profile *profile = configuration->files.items[i].profile;
-
-		if (!profile || profile->access.n_readers == 0 || !covers(profile, path))
-			continue;
-		for (size_t k = 0; k < profile->access.n_readers; k++)
-			buffer_printf(out, "%c%u ", profile->access.readers[k].is_group ? 'g' : 'u',
-			              profile->access.readers[k].id);
-	}
-}
-
 static bool exists(const struct described_cgroups *described, uint64_t id, const char *path)
 {
 	uint64_t found = 0;
@@ -64,7 +43,7 @@ static void describe(const struct described_cgroups *described, struct history_b
 {
 	const struct described_cgroup *known = hashmap_get(&described->by_id, id, 0);
 
-	list_readers(described->configuration, path, readers);
+	cgroup_readers_list(described->configuration, id, path, readers);
 	if (known && known->readers && !text_equal(known->readers, buffer_text(readers)) &&
 	    !exists(described, id, path)) {
 		buffer_clear(readers);

@@ -18,7 +18,7 @@ struct history_cgroup {
 	const char *path;
 	/*
 	 * Its owners: whom User= and Group= of its profiles named when it was last recorded, such
-	 * as "u1000 g33 ". May be empty.
+	 * as "u1000 web/g33 default/". May be empty.
 	 */
 	const char *readers;
 	/* Further names, as the text of a JSON object of strings, or empty. */

@@ -148,6 +148,14 @@ static uint32_t copy_window(const struct block_copy *copy, struct sample_window 
 		window.sums[WINDOW_THROTTLED] = window.sums[WINDOW_THROTTLED] > 0;
 		window.sums[WINDOW_LOST_RECORDS] = window.sums[WINDOW_LOST_RECORDS] > 0;
 	}
+	if (transform->drops_profiles) {
+		struct kept_set set = *sample_block_set(copy->from, &window);
+
+		set.profiles = sample_names_text(copy->to->names, "");
+		window.key.a = sample_names_add_set(copy->to->names, &set);
+		if (copy->to->names->failed)
+			return KEPT_NONE;
+	}
 
 	const uint64_t width_ns =
 		transform->width_at ? transform->width_at(transform->userdata, window.to_ns) : 0;

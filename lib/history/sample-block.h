@@ -125,6 +125,8 @@ struct block_transform {
 	bool rounds;
 	/* Removes what a tenant may not see, as the daemon does from raw samples. */
 	bool redacts;
+	/* Leaves out which profiles asked for each set. */
+	bool drops_profiles;
 };
 
 void sample_block_init(struct sample_block *block, struct sample_names *names);

@@ -46,6 +46,7 @@ void sample_selection_deinit(struct sample_selection *selection)
 	sample_names_deinit(&selection->names);
 	history_selection_deinit(&selection->visible);
 	free(TAKE(selection->match_lengths));
+	hashmap_deinit(&selection->taken_sets);
 	text_list_deinit(&selection->notes);
 }
 
@@ -74,10 +75,9 @@ static bool accepts_set(const void *userdata, const struct kept_set *set)
 {
 	const struct selected_block *block = userdata;
 	const struct sample_selection *selection = block->selection;
-	const uint32_t chosen = selection->kinds[block->kind].set;
 
-	if (chosen != KEPT_NONE && !selection->request.takes_all_sets &&
-	    set_at(selection, chosen)->name != set->name)
+	if (selection->kinds[block->kind].set != KEPT_NONE &&
+	    !hashmap_get(&selection->taken_sets, block->kind, (uintptr_t)set->name))
 		return false;
 	return !block->cgroup ||
 	       (selection->match_lengths[block->cgroup - selection->visible.cgroups] >=
@@ -352,6 +352,15 @@ static int choose_set(struct selection_builder *builder, enum sample_kind kind)
 		return 0;
 	}
 	selection->kinds[kind] = (struct selected_kind){ best->set, best->host };
+	for (size_t i = 0; i < builder->tallies.count; i++) {
+		const struct set_tally *tally = hashmap_at(&builder->tallies, i);
+		const bool is_taken =
+			tally == best || (selection->request.takes_all_sets &&
+		                          tally->key.a == kind && may_choose(selection, tally));
+
+		if (is_taken && !hashmap_ensure(&selection->taken_sets, kind, tally->key.b))
+			return -ENOMEM;
+	}
 	for (size_t i = 0; !selection->event && i < builder->tallies.count; i++) {
 		const struct set_tally *tally = hashmap_at(&builder->tallies, i);
 
@@ -452,6 +461,7 @@ int sample_selection_init(struct sample_selection *selection, struct history_db 
 		.to_ns = scope->to_ns > 0 ? MAX(timeline_from_date(&db->timeline, scope->to_ns), 1)
 		                          : HISTORY_TIME_MAX,
 		.first_sampled_ns = UINT64_MAX,
+		.taken_sets = HASHMAP_OF(struct hash_key),
 	};
 	sample_names_init(&selection->names);
 	selection->event = sample_names_text(&selection->names, request->event);

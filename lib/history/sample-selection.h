@@ -21,7 +21,7 @@ struct sample_request {
 	uint32_t kinds;
 	/* The name of a set of events or of one event, or NULL for the set with the most time. */
 	const char *event;
-	/* Every set, for a copy. */
+	/* Every set that could be chosen, for a copy. */
 	bool takes_all_sets;
 };
 
@@ -49,6 +49,8 @@ struct sample_selection {
 	uint64_t first_sampled_ns;
 	uint64_t longest_ns;
 	struct selected_kind kinds[N_SAMPLE_KINDS];
+	/* A struct hash_key with the kind and the name of each set that is taken. */
+	struct hashmap taken_sets;
 	/* The request's event, as a string of the names, if it is only a part of its set. */
 	const char *event;
 	/* Of the cgroups with windows, and of their blocks. */

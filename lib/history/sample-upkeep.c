@@ -292,7 +292,11 @@ static int copy_block(void *userdata, const struct selected_block *selected)
 		cgroup.readers = "";
 		r = history_cgroups_put(copy->to, &cgroup);
 	}
-	return r < 0 ? r : sample_block_add(&copy->sum, &block, &(struct block_transform){});
+
+	/* A sampler may also serve profiles that a tenant must not know of. */
+	const struct block_transform transform = { .drops_profiles = selected->transform.redacts };
+
+	return r < 0 ? r : sample_block_add(&copy->sum, &block, &transform);
 }
 
 static void sample_copy_deinit(struct sample_copy *copy)

@@ -1,5 +1,6 @@
 """Samples in the history. Each page that the workload touches is one fault, in touch_pages."""
 
+import base64
 import shutil
 import sqlite3
 import time
@@ -10,6 +11,7 @@ import pytest
 from support.exports import by_leaf, read_folded
 from support.harness import pmuctl, pmuctl_json, wait_for
 from support.history_store import S, in_another_boot, keep_history
+from support.recordings import zstd
 from support.sampling import (
     SAMPLED,
     SampledProcess,
@@ -20,7 +22,7 @@ from support.sampling import (
     run_sampled,
     write_profile,
 )
-from support.tenants import ClientInCGroup
+from support.tenants import ALICE, BOB, ClientInCGroup, connect_as
 
 pytestmark = pytest.mark.usefixtures("drop_samples")
 FAULTS = "[Stacks]\nEvent=page-faults\nPeriod=1\n[Memory]\nEvent=page-faults\nPeriod=1\n"
@@ -174,6 +176,53 @@ def test_a_tenant_gets_only_its_own_past_and_nothing_of_the_kernel(daemon, cgrou
     assert asked("Memory", cgroups.path("b"))["error"] == "io.pmud.reports.NotSampled"
     assert any(row.get("symbol") for row in kernel_rows(live_report(daemon, "Stacks", a)))
     assert [row.get("symbol") for row in kernel_rows(asked("Stacks", a)["parameters"])] == [None]
+
+
+def test_a_path_that_is_given_away_takes_nothing_with_it(daemon, cgroups, tmp_path):
+    def grant(user):
+        sections = f"[Count]\nEvents=page-faults\n{FAULTS}[Access]\nUser={user}"
+        write_profile(daemon, a, sections, "own")
+
+    def faults_seen():
+        reply = connect_as(daemon, BOB).call("io.pmud.reports.Memory", {"cgroup": a})
+        return events_in(reply["parameters"])
+
+    a = cgroups.path("a")
+    record_often(daemon, RecordInterval="1h")
+    grant(ALICE)
+    write_profile(daemon, a, f"[Count]\nEvents=cs\n[Access]\nUser={BOB}", "overview")
+    write_profile(daemon, a, FAULTS, "hidden-twin")
+    write_profile(daemon, cgroups.path("b"), "[Stacks]\nEvent=major-faults\nPeriod=1", "other")
+    cgroups.make("a", "a/child", "b")
+    daemon.start()
+    run_sampled(cgroups, "a", "fault", 50)
+    run_sampled(cgroups, "a/child", "fault", 7)
+    cgroups.remove("a/child")
+    cgroups.remove("a")
+    grant(BOB)
+    daemon.reload()
+    cgroups.make("a")
+    run_sampled(cgroups, "a", "fault", 300)
+    daemon.reload()
+
+    assert faults_seen() == 300
+    read = connect_as(daemon, BOB).call("io.pmud.counters.Read", {"profile": "own"})
+    assert len(read["parameters"]["readings"]) == 1
+    stop(daemon)
+    daemon.start()
+    assert events_in(live_report(daemon, "Memory", a)) == 357
+    assert faults_seen() == 300
+
+    tenant = connect_as(daemon, BOB)
+    tenant.send("io.pmud.history.Export", {"cgroup": a}, more=True)
+    with open(tmp_path / "file", "wb") as file:
+        while "data" in (reply := tenant.receive()["parameters"]):
+            file.write(base64.b64decode(reply["data"]))
+    with closing(sqlite3.connect(tmp_path / "file")) as file:
+        frames = b"".join(data for (data,) in file.execute("SELECT data FROM blocks"))
+    text = zstd("-d", data=frames)
+    assert b"touch_pages" in text
+    assert b"hidden-twin" not in text and b"major-faults" not in text
 
 
 @pytest.mark.slow
