@@ -102,6 +102,7 @@ static uint32_t add_function(struct sample_names *names, const struct symbol *sy
 static uint32_t add_frames(struct sample_names *names, const struct location *location)
 {
 	const uint32_t count = MIN(location_n_frames(location), STORED_FRAMES_MAX);
+	const struct symbol *symbol = location->symbol;
 	uint32_t outer = KEPT_NONE;
 
 	for (uint32_t i = 0; i < count; i++) {
@@ -110,8 +111,8 @@ static uint32_t add_frames(struct sample_names *names, const struct location *lo
 		const char *source = call ? call->call_source : location->source;
 		struct kept_frame frame = {
 			.source = sample_names_text(names, source),
-			.function = add_function(names, location_frame_symbol(location, i),
-			                         i == 0 ? location->symbol_address : 0),
+			.function =
+				add_function(names, symbol, i == 0 ? location->symbol_address : 0),
 			.outer = outer,
 			.depth = i + 1,
 		};
@@ -120,6 +121,9 @@ static uint32_t add_frames(struct sample_names *names, const struct location *lo
 			frame.line = call ? call->call_line : location->line;
 		if (count > 1 || source || frame.function != KEPT_NONE)
 			outer = sample_names_add_frame(names, &frame);
+		if (!call)
+			break;
+		symbol = call->symbol;
 	}
 	return outer;
 }
@@ -186,7 +190,7 @@ static int resolve_file(struct name_resolver *resolver, const uint32_t *location
 	struct record_source *source = resolver->source;
 	const struct kept_file *file = sample_names_file_of(names, locations[0]);
 	const struct dso *dso = dso_of(resolver, file);
-	_cleanup_free_ uint32_t *indices = calloc(count, sizeof(*indices));
+	_cleanup_free_ uint32_t *indices = calloc(count + 1, sizeof(*indices));
 
 	if (!indices)
 		return -ENOMEM;

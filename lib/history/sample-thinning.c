@@ -237,7 +237,7 @@ static void thin_group(const struct sample_block *block, struct row_candidate *g
 static int drop_rows(struct sample_block *block, size_t rows_max)
 {
 	_cleanup_free_ struct row_candidate *candidates =
-		calloc(block->rows.count, sizeof(*candidates));
+		calloc(block->rows.count + 1, sizeof(*candidates));
 	_cleanup_free_ uint32_t *ranks = sample_block_rank_nodes(block, &(uint32_t){ 0 });
 	size_t count = 0;
 

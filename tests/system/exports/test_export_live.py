@@ -22,6 +22,7 @@ from support.exports import (
     read_folded,
 )
 from support.harness import HANG_TIMEOUT_S, PMUCTL, TIMEOUT_S, pmuctl, pmuctl_json, wait_for
+from support.history_store import keep_history
 from support.mock_sampling_pmu import MADE_UP_PID, MockSamplingPmu
 from support.processes import children
 from support.recordings import perf_text
@@ -245,7 +246,7 @@ def test_every_format_warns_of_a_cgroups_samples_as_the_report_does(daemon, cgro
 
 def test_branches_reach_bolt_autofdo_and_perf(daemon, cgroups, collatz, tmp_path):
     cgroups.make("a")
-    configure(daemon)
+    keep_history(daemon, CPUBudget="100%")
     write_profile(daemon, cgroups.path("a"), "[Branches]\nFilter=any,u\n")
     processor = MockSamplingPmu(daemon, "skylake", "sideband")
     file = collatz.path.stat()
@@ -272,6 +273,12 @@ def test_branches_reach_bolt_autofdo_and_perf(daemon, cgroups, collatz, tmp_path
     from_file = pmuctl("export", "autofdo", "--input", recording, "--binary", renamed, "-o", "-")
     path = export(daemon, "autofdo", cgroups.path("a"), "--binary", renamed)
     assert path.read_text() == from_file.stdout != ""
+
+    daemon.pmuctl("export", "history", cgroups.path("a"), "-o", tmp_path / "history")
+    kept = ["--input", tmp_path / "history", "--binary", renamed, "-o", "-"]
+    assert pmuctl("export", "autofdo", *kept).stdout == from_file.stdout
+    bolt = pmuctl("export", "bolt", *kept).stdout
+    assert bolt == f"B {source} {target} 10 5\nF {target} {source} 5\n"
 
 
 def fill_sample_store(daemon, cgroups, collatz):
