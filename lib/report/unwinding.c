@@ -10,9 +10,10 @@
 static const struct {
 	const char *name;
 	const char *text;
+	const char *remedy;
 } reasons[STACK_END_COUNT] = {
 	[STACK_CUT_NO_RULE] = { "noUnwindInfo",
-	                        "code has neither an unwind table nor a frame pointer" },
+	                        "code has neither an unwind table nor a frame pointer", "For Java, use -XX:+PreserveFramePointer." },
 	[STACK_CUT_UNSUPPORTED_RULE] = { "unsupportedRule",
 	                                 "code has an unwind rule that pmud cannot follow" },
 	[STACK_CUT_TABLE_NOT_LOADED] = { "tableNotLoaded",
@@ -22,14 +23,14 @@ static const struct {
 	[STACK_CUT_TABLE_DAMAGED] = { "tableDamaged", "a file's unwind table is damaged" },
 	[STACK_CUT_FILE_NOT_FOUND] = { "fileNotFound", "a program or library was not found" },
 	[STACK_CUT_COPY_TOO_SHORT] = { "copyTooShort",
-	                               "the callers are outside the sample's copy of the stack" },
+	                               "the callers are outside the sample's copy of the stack", "perf copies more with --call-graph dwarf,65528." },
 	[STACK_CUT_UNREADABLE] = { "stackUnreadable", "the stack's memory could not be read" },
 	[STACK_CUT_TOO_DEEP] = { "tooDeep", "they have more frames than a sample may hold" },
 	[STACK_CUT_UNMAPPED] = { "notMapped", "a return address is in no known code" },
 	[STACK_CUT_NO_REGISTERS] = { "noUserStack",
 	                             "the sample has nothing of the user stack that pmud can use" },
 	[STACK_CUT_NO_FRAME_POINTER] = { "noFramePointer", "the recorded chain ends early, as "
-	                                                   "where code has no frame pointer" },
+	                                                   "where code has no frame pointer", "Use CallGraph=auto, or perf record --call-graph dwarf." },
 	[STACK_CUT_LBR] = { "lbrLostCallers",
 	                    "the LBR holds few calls, and can lose them at a context switch" },
 };
@@ -93,10 +94,14 @@ int unwinding_note(const struct unwinding *unwinding, struct record_source *sour
 	if (!unwinding_is_low(unwinding))
 		return 0;
 	unwinding_describe(unwinding, &share);
+
+	const enum stack_end reason = unwinding_next_cut(unwinding, STACK_END_NONE);
+	const char *remedy = reasons[reason].remedy;
+
 	return record_source_note(
 		source,
-		"Only %s, so totals are lower bounds. Most often, stacks are cut because %s.",
-		buffer_text(&share), reasons[unwinding_next_cut(unwinding, STACK_END_NONE)].text);
+		"Only %s, so totals are lower bounds. Most often, stacks are cut because %s.%s%s",
+		buffer_text(&share), reasons[reason].text, remedy ? " " : "", remedy ?: "");
 }
 
 void unwinding_write(const struct unwinding *unwinding, struct buffer *out)
