@@ -124,9 +124,9 @@ static enum stack_end lack_of(const struct unwind_part *part)
 	case 0:
 	case -EFBIG:
 	case -ENOSPC:
+	case -ETIME:
 		return STACK_CUT_TABLE_TOO_LARGE;
 	case -EBADMSG:
-	case -ETIME:
 		return STACK_CUT_TABLE_DAMAGED;
 	default:
 		return STACK_CUT_TABLE_NOT_LOADED;
