@@ -61,7 +61,7 @@ def test_the_text_and_each_export_give_the_reports_share(known):
     report = file_report("stacks", known)
     unwinding = report["unwinding"]
     assert unwinding["whole"] + sum(cut(report).values()) == report["samples"]
-    share = f"{int(unwinding['whole'] * 1000) / 10:.1f}% of the stacks are whole"
+    share = f"{int(unwinding['wholeShare'] * 1000) / 10:.1f}% of the stacks are whole"
     assert share in pmuctl("report", "stacks", "--tree", "--input", known).stdout
     for kind in "folded", "html", "pprof":
         summary = pmuctl_json("export", kind, "--input", known, "-o", known.with_name("out"))

@@ -208,14 +208,17 @@ def test_no_event_is_missed_or_doubled_when_a_reload_changes_the_way(daemon, cgr
     cgroups.make("a")
     configure(daemon)
     daemon.start()
-    # Copies of every page fault of a busy host would overflow the rings.
-    for call_graph in "auto", "fp", "auto":
+    total = 0
+    for call_graph in "auto", "fp", "auto", "dwarf":
         sections = f"[Stacks]\nEvent=page-faults\nPeriod=1\nCallGraph={call_graph}"
         write_profile(daemon, cgroups.path("a"), sections)
         daemon.reload()
         run_sampled(cgroups, "a", "fault", 20)
-    report = live_report(daemon, "Stacks", cgroups.path("a"))
-    assert events_in(report) == 60, report["lost"]
+        total += 20
+        report = live_report(daemon, "Stacks", cgroups.path("a"))
+        # The kernel copies the stack at every page fault of the host, which can overflow the rings.
+        may_be_lost = report["lost"] if call_graph == "dwarf" else 0
+        assert total - may_be_lost <= events_in(report) <= total
 
 
 @only_in_bpf
