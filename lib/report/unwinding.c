@@ -13,7 +13,8 @@ static const struct {
 	const char *remedy;
 } reasons[STACK_END_COUNT] = {
 	[STACK_CUT_NO_RULE] = { "noUnwindInfo",
-	                        "code has neither an unwind table nor a frame pointer", "For Java, use -XX:+PreserveFramePointer." },
+	                        "code has neither an unwind table nor a frame pointer",
+	                        "For Java, use -XX:+PreserveFramePointer." },
 	[STACK_CUT_UNSUPPORTED_RULE] = { "unsupportedRule",
 	                                 "code has an unwind rule that pmud cannot follow" },
 	[STACK_CUT_TABLE_NOT_LOADED] = { "tableNotLoaded",
@@ -23,14 +24,17 @@ static const struct {
 	[STACK_CUT_TABLE_DAMAGED] = { "tableDamaged", "a file's unwind table is damaged" },
 	[STACK_CUT_FILE_NOT_FOUND] = { "fileNotFound", "a program or library was not found" },
 	[STACK_CUT_COPY_TOO_SHORT] = { "copyTooShort",
-	                               "the callers are outside the sample's copy of the stack", "perf copies more with --call-graph dwarf,65528." },
+	                               "the callers are outside the sample's copy of the stack",
+	                               "perf copies more with --call-graph dwarf,65528." },
 	[STACK_CUT_UNREADABLE] = { "stackUnreadable", "the stack's memory could not be read" },
 	[STACK_CUT_TOO_DEEP] = { "tooDeep", "they have more frames than a sample may hold" },
 	[STACK_CUT_UNMAPPED] = { "notMapped", "a return address is in no known code" },
 	[STACK_CUT_NO_REGISTERS] = { "noUserStack",
 	                             "the sample has nothing of the user stack that pmud can use" },
-	[STACK_CUT_NO_FRAME_POINTER] = { "noFramePointer", "the recorded chain ends early, as "
-	                                                   "where code has no frame pointer", "Use CallGraph=auto, or perf record --call-graph dwarf." },
+	[STACK_CUT_NO_FRAME_POINTER] = { "noFramePointer",
+	                                 "the recorded chain ends early, as "
+	                                 "where code has no frame pointer",
+	                                 "Use CallGraph=auto, or perf record --call-graph dwarf." },
 	[STACK_CUT_LBR] = { "lbrLostCallers",
 	                    "the LBR holds few calls, and can lose them at a context switch" },
 };

@@ -16,6 +16,8 @@ struct unwind_regs {
 	bool is_arm64;
 	/* It is not the innermost frame. */
 	bool is_caller;
+	/* The registers other than these four may differ from those of the innermost frame. */
+	bool has_lost_others;
 	/* pc follows a call. Otherwise it is where the thread was interrupted. */
 	bool is_after_call;
 	/* sp is only a lower bound, because arm64's frame pointer may point anywhere in a frame. */

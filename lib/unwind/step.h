@@ -46,7 +46,7 @@ UNWIND_INLINE __u64 unwind_register_value(void *context, const struct unwind_reg
 		return regs->fp;
 	if (number == UNWIND_EXTRA)
 		return regs->extra;
-	return regs->is_caller ? 0 : unwind_read_register(context, number);
+	return regs->has_lost_others ? 0 : unwind_read_register(context, number);
 }
 
 /* In an epilogue, a rule still names the slot of a register that has been popped already. */
@@ -107,6 +107,13 @@ UNWIND_INLINE enum stack_end unwind_find_cfa(void *context, const struct unwind_
 	if (base == 0)
 		return STACK_CUT_UNSUPPORTED_RULE;
 	*ret = unwind_add(base, rule->cfa_offset);
+	if (rule->flags & UNWIND_INDEXED) {
+		const __u64 index = unwind_register_value(context, regs, rule->index_register);
+
+		if (index == 0)
+			return STACK_CUT_UNSUPPORTED_RULE;
+		*ret += index * sizeof(__u64);
+	}
 	if (rule->kind == UNWIND_CFA)
 		return STACK_END_NONE;
 
@@ -155,6 +162,7 @@ UNWIND_INLINE enum stack_end unwind_by_cfa(void *context, struct unwind_regs *re
 UNWIND_INLINE enum stack_end unwind_step(void *context, struct unwind_regs *regs,
                                          const struct unwind_rule *rule)
 {
+	const __u64 callee_sp = regs->sp;
 	enum stack_end end = STACK_CUT_UNSUPPORTED_RULE;
 
 	if (rule->kind == UNWIND_ENTRY)
@@ -166,6 +174,11 @@ UNWIND_INLINE enum stack_end unwind_step(void *context, struct unwind_regs *regs
 	else if (rule->kind == UNWIND_NO_RULE || rule->kind == UNWIND_STACK_SWITCH)
 		end = unwind_by_frame_pointer(context, regs, rule->kind == UNWIND_STACK_SWITCH);
 	regs->pc &= regs->address_mask;
+	/*
+	 * A callee that has pushed nothing has saved no register, so it has changed none that its
+	 * caller relies on. OpenSSL's AES-GCM keeps its CFA in rax across such calls.
+	 */
+	regs->has_lost_others |= regs->sp - callee_sp > sizeof(__u64);
 	regs->is_caller = true;
 	regs->is_after_call = rule->kind != UNWIND_SIGNAL;
 	return end;

@@ -55,7 +55,7 @@ enum unwind_kind {
 	UNWIND_UNSUPPORTED
 };
 
-/* Lower numbers are perf's, from asm/perf_regs.h. Those are known only in the innermost frame. */
+/* Lower numbers are perf's, from asm/perf_regs.h. See unwind_regs.has_lost_others. */
 enum unwind_register {
 	UNWIND_SP = 64,
 	UNWIND_FP,
@@ -70,13 +70,16 @@ enum {
 	/* The caller's frame pointer is saved where the frame pointer points. */
 	UNWIND_FP_AT_FP = 1 << 1,
 	UNWIND_LOSES_FP = 1 << 2,
-	UNWIND_LOSES_EXTRA = 1 << 3
+	UNWIND_LOSES_EXTRA = 1 << 3,
+	/* As many words as index_register says are added to cfa_register. */
+	UNWIND_INDEXED = 1 << 4
 };
 
 struct unwind_rule {
 	__u8 kind;
 	__u8 cfa_register;
-	__u16 flags;
+	__u8 index_register;
+	__u8 flags;
 	__s32 cfa_offset;
 	/* From the CFA to the saved return address. */
 	__s32 ra_offset;

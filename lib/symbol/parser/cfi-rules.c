@@ -9,6 +9,7 @@ enum {
 	 */
 	RULES_BEFORE_REOPENING = 16 * 1024,
 	NO_REGISTER = UINT8_MAX,
+	INDEX_OPS = 4,
 	/* DWARF's numbers. */
 	X86_64_RBX = 3,
 	X86_64_RBP = 6,
@@ -111,18 +112,39 @@ static struct saved_register find_saved(uint16_t machine, Dwarf_Frame *frame, in
 	return (struct saved_register){ .place = SAVED_ELSEWHERE };
 }
 
+/* OpenSSL's multiplication of big numbers adds "register * 8" for a frame of a variable size. */
+static bool convert_index(uint16_t machine, const Dwarf_Op *ops, size_t count,
+                          struct unwind_rule *rule)
+{
+	int32_t offset = 0;
+
+	if (count < INDEX_OPS || ops[1].atom != DW_OP_lit8 || ops[2].atom != DW_OP_mul ||
+	    ops[3].atom != DW_OP_plus)
+		return false;
+	rule->index_register = read_base(machine, &ops[0], &offset);
+	rule->flags |= UNWIND_INDEXED;
+	return rule->index_register != NO_REGISTER && offset == 0;
+}
+
 /* Compilers and OpenSSL write "register + offset, deref, add" for a stack that they realign. */
 static bool convert_cfa(uint16_t machine, const Dwarf_Op *ops, size_t count,
                         struct unwind_rule *rule)
 {
-	if (count == 0 || count > 3 || (count > 1 && ops[1].atom != DW_OP_deref) ||
-	    (count > 2 && (ops[2].atom != DW_OP_plus_uconst || ops[2].number > INT16_MAX)))
+	size_t at = 1;
+
+	if (count == 0)
 		return false;
-	rule->kind = count > 1 ? UNWIND_CFA_INDIRECT : UNWIND_CFA;
+	rule->kind = UNWIND_CFA;
 	rule->cfa_register = read_base(machine, &ops[0], &rule->cfa_offset);
-	if (count > 2)
-		rule->cfa_addend = (int16_t)ops[2].number;
-	return rule->cfa_register != NO_REGISTER;
+	if (convert_index(machine, ops + at, count - at, rule))
+		at += INDEX_OPS;
+	if (at < count && ops[at].atom == DW_OP_deref) {
+		rule->kind = UNWIND_CFA_INDIRECT;
+		at++;
+		if (at < count && ops[at].atom == DW_OP_plus_uconst && ops[at].number <= INT16_MAX)
+			rule->cfa_addend = (int16_t)ops[at++].number;
+	}
+	return at == count && rule->cfa_register != NO_REGISTER;
 }
 
 /* Linkers write "rsp + 8 + ((rip & 15) >= N) * 8" for the PLT. Returns N, or 0 for another CFA. */

@@ -162,6 +162,19 @@ static size_t match_x86_64(struct code_rules *rules, const uint8_t *code, uint64
 		*ret = rule_of_leaf(EM_X86_64, 0);
 		return 10;
 	}
+	/* One byte; [endbr64;] mov %rbx, %rsp; mov (%rsp), %rdi: where makecontext() returns to */
+	if (BEGINS_WITH(code + (BEGINS_WITH(code + 1, "\xf3\x0f\x1e\xfa") ? 5 : 1),
+	                "\x48\x89\xdc\x48\x8b\x3c\x24")) {
+		*ret = (struct unwind_rule){ .kind = UNWIND_ENTRY };
+		return 1;
+	}
+	/* GCC's frame_dummy() and __do_global_dtors_aux(), where a short process takes page faults
+	 */
+	if (address % FUNCTION_ALIGNMENT == 0 && (BEGINS_WITH(code, "\xf3\x0f\x1e\xfa\xe9") ||
+	                                          BEGINS_WITH(code, "\xf3\x0f\x1e\xfa\x80\x3d"))) {
+		*ret = rule_of_leaf(EM_X86_64, 0);
+		return 5;
+	}
 	/* call *register, or *(register); move the result to %rdi; call exit or pthread_exit */
 	if (code[0] != 0xff || (code[1] & 0x38) != 0x10)
 		return 0;

@@ -115,6 +115,13 @@ static uint32_t rank_of(const GElf_Sym *symbol, const char *name)
 	       length;
 }
 
+/* No call precedes these return addresses, but a caller is looked up by the byte before. */
+static bool is_returned_to(const char *name)
+{
+	return text_equal(name, "__restore_rt") || text_equal(name, "__start_context") ||
+	       text_equal(name, "__kernel_rt_sigreturn");
+}
+
 static void add_symbols(struct symbol_table *table, Elf *elf, Elf_Scn *section, size_t strings,
                         bool is_arm)
 {
@@ -142,9 +149,9 @@ static void add_symbols(struct symbol_table *table, Elf *elf, Elf_Scn *section, 
 		const uint64_t end =
 			is_sized ? start + symbol.st_size : code.sh_addr + code.sh_size;
 
-		symbol_table_add(table,
-		                 &(struct table_symbol){ start, end, name, rank_of(&symbol, name),
-		                                         .is_sized = is_sized });
+		symbol_table_add(table, &(struct table_symbol){ start - is_returned_to(name), end,
+		                                                name, rank_of(&symbol, name),
+		                                                .is_sized = is_sized });
 	}
 }
 

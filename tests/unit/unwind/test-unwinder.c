@@ -220,11 +220,35 @@ __attribute__((noinline)) static void work(size_t size)
 	snprintf(more, size, "%s", text);
 }
 
+/* As in OpenSSL: a CFA in rax across a call, and then at rsp + 8 + r9 * 8. */
+void like_openssl(void);
+__asm__(".pushsection .text\n"
+        "like_openssl:\n"
+        ".cfi_startproc\n"
+        "mov %rsp, %rax\n"
+        ".cfi_def_cfa_register %rax\n"
+        "sub $64, %rsp\n"
+        "call 1f\n"
+        "mov $3, %r9\n"
+        "mov %rax, 8(%rsp, %r9, 8)\n"
+        ".cfi_escape 0x0f, 10, 0x77, 8, 0x79, 0, 0x38, 0x1e, 0x22, 0x06, 0x23, 8\n"
+        "call 1f\n"
+        "mov %rax, %rsp\n"
+        ".cfi_def_cfa %rsp, 8\n"
+        "ret\n"
+        ".cfi_endproc\n"
+        "1:\n"
+        ".cfi_startproc\n"
+        "ret\n"
+        ".cfi_endproc\n"
+        ".popsection");
+
 static void step_through_work(int unused)
 {
 	trace.is_stepping = true;
 	raise(SIGTRAP);
 	work(100);
+	like_openssl();
 	trace.is_stepping = false;
 }
 
@@ -243,6 +267,36 @@ static void every_instruction_has_the_stack_that_libgcc_finds(void **state)
 	        trace.steps, trace.first_wrong);
 }
 
+static enum stack_end end_in_coroutine;
+
+static void unwind_coroutine(void)
+{
+	const struct unwinder unwinder = { .machine = EM_X86_64, .find_code = find_code };
+	const struct unwind_regs caller = { .pc = (uintptr_t)__builtin_return_address(0),
+		                            .sp = (uintptr_t)__builtin_dwarf_cfa(),
+		                            .address_mask = UINT64_MAX,
+		                            .is_caller = true,
+		                            .is_after_call = true };
+	struct frames frames = {};
+
+	end_in_coroutine = unwinder_walk(&unwinder, (struct stack_copy){}, caller, frames.words,
+	                                 &frames.count);
+}
+
+static void a_coroutine_begins_at_an_entry_point(void **state)
+{
+	static char stack[64 * 1024];
+	ucontext_t back;
+	ucontext_t coroutine;
+
+	getcontext(&coroutine);
+	coroutine.uc_stack = (stack_t){ .ss_sp = stack, .ss_size = sizeof(stack) };
+	coroutine.uc_link = &back;
+	makecontext(&coroutine, unwind_coroutine, 0);
+	swapcontext(&back, &coroutine);
+	assert_int_equal(end_in_coroutine, STACK_WHOLE);
+}
+
 #endif
 
 int main(void)
@@ -252,6 +306,7 @@ int main(void)
 		cmocka_unit_test(a_table_with_an_index_out_of_bounds_is_refused),
 #ifdef __x86_64__
 		cmocka_unit_test(every_instruction_has_the_stack_that_libgcc_finds),
+		cmocka_unit_test(a_coroutine_begins_at_an_entry_point),
 #endif
 	};
 
