@@ -64,6 +64,18 @@ static void write_identity(struct buffer *out, const struct section_sources *sec
 		json_write_count(out, "minLatency", min_latency);
 }
 
+/* Whether the sources say more than the section's own event and sum do. */
+static bool needs_sources(const struct section_sources *section)
+{
+	if (section->count != 1)
+		return section->count > 1;
+
+	const struct source_total *source = section->sources[0];
+
+	return source->operation != MEMORY_OPERATION_UNKNOWN ||
+	       !text_equal(source->desc->event.name, section->event_set->name);
+}
+
 static void write_sources(struct buffer *out, const struct section_sources *section)
 {
 	json_begin_array(out, "sources");
@@ -142,7 +154,7 @@ static void write_section(struct buffer *out, const struct sampling *sampling,
 	json_write_string(out, "event", event_set->name);
 	json_write_count(out, "samples", is_current ? own->samples : 0);
 	json_write_count(out, "events", section.count > 0 ? section.sources[0]->sum.events : 0);
-	if (section.count > 0)
+	if (needs_sources(&section))
 		write_sources(out, &section);
 	if (section.count > 0 && event_set->kind == SAMPLE_MEMORY)
 		write_levels(out, &section);

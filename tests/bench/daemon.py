@@ -55,9 +55,10 @@ class Daemon(Tool):
         config.touch()
         profiles.mkdir()
         (directory / "state").mkdir()
-        # run-delay and the history, which perf has no match for, are on by default.
+        # run-delay, stacks and the history, which perf has no match for, are on by default.
         (profiles / "bench.conf").write_text(
             f"[Match]\nCGroup=/{cgroups.name}/*\n[Count]\nEvents={','.join(EVENTS)},run-delay\n"
+            "[Stacks]\nEvent=cpu-clock\nFrequency=19\n"
         )
         command = [str(binary), "--config", str(config), "--profiles", str(profiles)]
         command += ["--state", str(directory / "state")]
