@@ -4,6 +4,8 @@
 #include "lib/base/array.h"
 #include "lib/base/error.h"
 
+#include <malloc.h>
+
 #define PERIOD_MIN_NS (10 * NS_PER_S)
 #define PERIOD_MAX_NS (300 * NS_PER_S)
 
@@ -19,6 +21,8 @@ enum {
 	 * checkpoint's own size.
 	 */
 	UPDATES_SIZE_MIN = 1024 * 1024,
+	/* After a checkpoint of this many bytes, the memory in which it was built is given back. */
+	TRIM_SIZE_MIN = 512 * 1024,
 };
 
 int persist_init(struct persist *persist, struct registry *registry, struct backend *shared,
@@ -113,6 +117,8 @@ void persist_save(struct persist *persist)
 
 	const int r = checkpoint_enabled(&persist->checkpoint) ? write_checkpoint(persist) : 0;
 
+	if (persist->checkpoint.base_size >= TRIM_SIZE_MIN)
+		malloc_trim(0);
 	persist->allowed_ns = clock_now_ns(CLOCK_MONOTONIC) +
 	                      (clock_now_ns(CLOCK_THREAD_CPUTIME_ID) - started_ns) * CHANGE_DUTY;
 	persist->registry->changed = r < 0;
