@@ -93,7 +93,7 @@ def test_every_format_warns_as_the_report_does(kind, collatz, tmp_path):
     path = recording.write(tmp_path / "data")
 
     said = {"throttled sampling 1 time,": FORMATS, "lack their periods": FORMATS}
-    said["Copies of the stack"] = "pprof", "folded", "html"
+    said["of the stacks are whole"] = "pprof", "folded", "html"
     said["1 empty branch record is"] = "pprof", "bolt", "autofdo"
     of_reports = file_report("stacks", path)["notes"] + file_report("branches", path)["notes"]
     expected = {note for note in of_reports for part in said if part in note and kind in said[part]}
@@ -110,7 +110,11 @@ def test_stacks_without_callers_are_said_to_have_none(kind, tmp_path):
     assert "no call chains" in exported_notes(kind, recording.write(tmp_path / "data"))[0]
 
 
-def test_a_stack_copy_that_the_recorder_has_unwound_needs_no_warning(tmp_path):
+def test_a_stack_copy_that_the_recorder_has_unwound_keeps_its_callers(collatz, tmp_path):
     recording = Recording(Event("cycles", f"{COMMON} callchain regs_user stack_user"))
-    recording.sample(ip=1, callchain=[1, 2])
-    assert file_report("stacks", recording.write(tmp_path / "data"))["notes"] == []
+    collatz.map_into(recording)
+    chain = [collatz.at("run_rounds"), collatz.at("main") + 1]
+    recording.sample(pid=PID, ip=chain[0], callchain=[perfdata.CONTEXT_USER, *chain])
+    report = file_report("stacks", recording.write(tmp_path / "data"))
+    assert report["notes"] == []
+    assert {row["symbol"] for row in report["totals"]} == {"main", "run_rounds"}
