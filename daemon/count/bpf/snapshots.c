@@ -2,6 +2,8 @@
 
 #include "lib/base/array.h"
 
+#include <sys/mman.h>
+
 void snapshots_clear(struct snapshots *snapshots)
 {
 	for (uint32_t slot = 0; slot < snapshots->count; slot++)
@@ -89,9 +91,26 @@ void snapshots_retire_cgroup(struct snapshots *snapshots, const struct accounts 
 	}
 }
 
+/* A free slot's item is all zero, and so is a page that has been given back to the kernel. */
+static void release_empty_pages(const struct snapshots *snapshots)
+{
+	const size_t page_size = (size_t)sysconf(_SC_PAGESIZE);
+	const size_t size = snapshots->count * snapshots->item_size;
+
+	for (size_t offset = -(uintptr_t)snapshots->items % page_size; offset + page_size <= size;
+	     offset += page_size) {
+		char *page = snapshots->items + offset;
+
+		if (page[0] == 0 && memcmp(page, page + 1, page_size - 1) == 0)
+			madvise(page, page_size, MADV_DONTNEED);
+	}
+}
+
 void snapshots_free_discarded(struct snapshots *snapshots, struct accounts *accounts,
                               uint64_t before_ns)
 {
+	const uint32_t n_used = snapshots->n_used;
+
 	for (uint32_t *link = &snapshots->discarded; *link != 0;) {
 		struct entry_snapshot *snapshot = snapshots_at(snapshots, *link - 1);
 
@@ -103,6 +122,8 @@ void snapshots_free_discarded(struct snapshots *snapshots, struct accounts *acco
 		memset(snapshot, 0, snapshots->item_size);
 		snapshots->n_used--;
 	}
+	if (snapshots->n_used < n_used / 2)
+		release_empty_pages(snapshots);
 }
 
 static bool may_free(const struct entry_snapshot *snapshot, const uint64_t *entry,
