@@ -199,7 +199,8 @@ static int init_host_watch(struct daemon *daemon)
 static int apply_files(struct daemon *daemon, struct pmud_error *error)
 {
 	recorder_flush(daemon->recorder);
-	if (removed_cgroups_renew(&daemon->configuration, daemon->counting, daemon->samples) < 0)
+	if (removed_cgroups_renew(&daemon->configuration.removed, &daemon->configuration,
+	                          daemon->counting, daemon->samples) < 0)
 		return error_oom(error);
 	follow_kvm(daemon);
 	configuration_load(&daemon->configuration, daemon->encoder);
@@ -212,6 +213,22 @@ static int apply_files(struct daemon *daemon, struct pmud_error *error)
 	if (r >= 0 || recorder_is_on(daemon->recorder))
 		recorder_apply(daemon->recorder);
 	sample_recorder_apply(daemon->samples);
+	return r;
+}
+
+/* The cgroups that the last daemon leaves behind are known only once the new profiles run. */
+static int apply_first_files(struct daemon *daemon, struct pmud_error *error)
+{
+	_cleanup_(configuration_deinit) struct configuration last = {};
+
+	if (configuration_copy_profiles(&daemon->configuration, &last) < 0)
+		return error_oom(error);
+
+	const int r = apply_files(daemon, error);
+
+	if (r >= 0 && removed_cgroups_renew(&daemon->configuration.removed, &last, daemon->counting,
+	                                    daemon->samples) < 0)
+		return error_oom(error);
 	return r;
 }
 
@@ -332,7 +349,7 @@ int daemon_run(const struct daemon_options *options, struct pmud_error *error)
 
 	daemon.last_good_fd =
 		last_good_restore(&daemon.store, &daemon.configuration, daemon.encoder);
-	r = apply_files(&daemon, error);
+	r = apply_first_files(&daemon, error);
 	if (r < 0)
 		return r;
 

@@ -58,10 +58,10 @@ chart has its own scale, from 0 to its peak, and only 0 gets the lowest bar. PEA
 that of the columns, so a longer step gives a lower one.
 
 [[ *·*
-:< A gap: nothing was recorded, as when pmud was not running. The lines below the
-   charts give the times.
+:< A gap: pmud was not running, or none of the cgroups that were asked for existed.
+   The lines below the charts give the times.
 |  a blank
-:  The cgroup did not exist, or the event was in no profile.
+:  This cgroup did not exist, or the event was in no profile.
 |  *?*
 :  There is no value. The event got no counter, or a metric lacks an input.
 |  *~* below a bar

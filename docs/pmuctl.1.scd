@@ -47,7 +47,7 @@ message says what is kept.
 # VERBS THAT NEED THE DAEMON
 
 root may use them all, and the group *pmud* those that only read. Anyone else may
-use *read*, *watch*, *top*, *history*, *diff*, *report* and *export*, on what a profile's *[Access]*
+use *read*, *watch*, *top*, *history*, *diff*, *why*, *report* and *export*, on what a profile's *[Access]*
 opens to them, at intervals of 100 ms or more. *watch* and *top* fail when any of
 that is withdrawn. The limits on calls are fixed, and a refusal says what to do.
 

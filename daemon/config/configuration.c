@@ -89,6 +89,22 @@ void configuration_deinit(struct configuration *configuration)
 	removed_cgroups_deinit(&configuration->removed);
 }
 
+int configuration_copy_profiles(const struct configuration *configuration,
+                                struct configuration *ret)
+{
+	*ret = (struct configuration){};
+	removed_cgroups_init(&ret->removed);
+	for (size_t i = 0; i < configuration->files.count; i++) {
+		struct profile *profile = configuration->files.items[i].profile;
+		struct profile_file *copy = ARRAY_APPEND(ret->files.items, ret->files.count);
+
+		if (!copy)
+			return -ENOMEM;
+		*copy = (struct profile_file){ .profile = profile ? profile_ref(profile) : NULL };
+	}
+	return 0;
+}
+
 const struct profile_file *configuration_find(const struct configuration *configuration,
                                               const char *name)
 {

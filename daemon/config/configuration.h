@@ -60,6 +60,11 @@ int configuration_init(struct configuration *configuration, const char *settings
                        const char *directory, const char *tables, struct pmud_error *error);
 void configuration_deinit(struct configuration *configuration);
 
+/* Makes a configuration that has only the profiles in force. It must be freed after a failure too.
+ */
+int configuration_copy_profiles(const struct configuration *configuration,
+                                struct configuration *ret);
+
 /* Reads pmud.conf, and gives the encoder the tables that it names. Logs nothing. */
 void configuration_load_settings(struct configuration *configuration, struct pmud_encoder *encoder);
 

@@ -21,10 +21,10 @@ static void add_if_removed(struct cgroup_search *search, uint64_t id, const char
 		add(search, id, path);
 }
 
-int removed_cgroups_renew(struct configuration *configuration, const struct counting *counting,
-                          const struct sample_recorder *samples)
+int removed_cgroups_renew(struct removed_cgroups *removed, const struct configuration *ending,
+                          const struct counting *counting, const struct sample_recorder *samples)
 {
-	struct cgroup_search search = { .configuration = configuration,
+	struct cgroup_search search = { .configuration = ending,
 		                        .hierarchy = &counting->hierarchy };
 	const struct series *series = NULL;
 	const struct store_cgroup *cgroup = NULL;
@@ -49,7 +49,7 @@ int removed_cgroups_renew(struct configuration *configuration, const struct coun
 		removed_cgroups_deinit(&search.found);
 		return -ENOMEM;
 	}
-	removed_cgroups_deinit(&configuration->removed);
-	configuration->removed = search.found;
+	removed_cgroups_deinit(removed);
+	*removed = search.found;
 	return 0;
 }

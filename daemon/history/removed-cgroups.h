@@ -4,6 +4,6 @@
 #include "daemon/history/recorder.h"
 #include "daemon/history/sample-recorder.h"
 
-/* Renews configuration->removed. Call it before the profiles change. */
-int removed_cgroups_renew(struct configuration *configuration, const struct counting *counting,
-                          const struct sample_recorder *samples);
+/* Replaces removed with them, and with their readers under the configuration that is ending. */
+int removed_cgroups_renew(struct removed_cgroups *removed, const struct configuration *ending,
+                          const struct counting *counting, const struct sample_recorder *samples);

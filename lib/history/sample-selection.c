@@ -379,7 +379,7 @@ static int survey(void *userdata, const struct selected_block *selected)
 	struct selection_builder *builder = userdata;
 	struct sample_selection *selection = builder->selection;
 	_cleanup_(sample_block_deinit) struct sample_block block = {};
-	struct sample_header header;
+	struct sample_header header = {};
 	size_t n_selected = 0;
 
 	sample_block_init(&block, &selection->names);

@@ -255,6 +255,30 @@ def test_a_tenant_sees_no_earlier_owner_of_its_path(daemon, cgroups, a, tmp_path
     assert N <= total(json.loads(exported)) < 2 * N
 
 
+@backends("shared")
+def test_a_restart_gives_no_removed_cgroup_to_a_new_reader(manager, daemon, cgroups, a):
+    def grant(users):
+        profile = f"[Match]\nCGroup={a}\n[Count]\nEvents=page-faults\n[Access]\nUser={users}\n"
+        (daemon.profiles / "own.conf").write_text(profile)
+
+    cgroups.make("stays")
+    daemon.socket.chmod(0o666)
+    grant(ALICE)
+    manager.start()
+    cgroups.run("a", "faults", N)
+    manager.end(signal.SIGTERM)
+    cgroups.remove("a")
+    grant(f"{ALICE} {BOB}")
+    manager.start()
+    wait_for_tick(daemon)
+
+    for user, count in ((ALICE, 1), (BOB, 0)):
+        tenant = connect_as(daemon, user)
+        assert len(tenant.call("io.pmud.counters.Read")["parameters"]["readings"]) == count
+        assert len(readings_of(query_with(tenant, whole=True))) == count
+    keep_history(daemon, Retention="0")
+
+
 def test_settings_follow_a_reload(daemon, cgroups, a):
     state = keep_history(daemon, Retention="0")
     daemon.start()
