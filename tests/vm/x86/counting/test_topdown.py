@@ -144,6 +144,5 @@ def test_other_profiles_totals_stay_whole(records, expect):
     counters = records["slow"].counters()
     for counter in *counters.values(), *records["beside"].counters().values():
         assert counter["state"] in ("counted", "estimated") and not counter.get("missedNs"), counter
-    # The two CPUs share one clock, so an estimate is off where pmud was busy on the other.
-    expect(counters["instructions:u"], int(records["instructions"].text()) / 10**6, percent=3)
+    expect(counters["instructions:u"], int(records["instructions"].text()) / 10**6, percent=1)
     assert "live" not in [profile["state"] for profile in records["status"].json()["profiles"]]

@@ -1,6 +1,11 @@
 #!/bin/sh
 # A service with a planted bottleneck, which another profile counts all along. A second service does
 # a known amount of work on the same CPU meanwhile.
+
+# The emulated CPUs take turns on one clock. While the second ran, time would pass on the first with
+# no instructions in it, and an estimate is scaled by time.
+taskset -p 1 $$ >/dev/null
+
 [ ! -d "$INPUTS/perfmon" ] || set_daemon "Tables=$INPUTS/perfmon"
 set_daemon "Backend=$(cat "$INPUTS/backend")"
 printf '%s\n' '[Match]' 'Unit=work-*.service' '[Count]' 'Events=instructions:u,cycles' \
