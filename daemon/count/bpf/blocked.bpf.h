@@ -5,7 +5,7 @@
  *
  * Locks and idle threads both sleep on futexes. A futex counts as a lock if the call is the one
  * that glibc's mutexes make, or while it is handed on: a task that has waited for it wakes the
- * next.
+ * next. A JVM parks each thread on a futex of its own, so there the same is asked of a whole pool.
  */
 #pragma once
 
@@ -32,6 +32,12 @@
 
 /* Servers also park spare threads on locks, so a wait that is longer than this counts as idle. */
 #define LOCK_WAIT_MAX_NS 2000000000
+
+/* A thread that has waited for another of its pool is a contender for so many times as long. */
+#define CONTENDS_FOR_WAITS 8
+
+/* The workers of a pool wake one another after a burst of jobs too, but not for so long. */
+#define POOL_HANDED_ON_MIN_NS 20000000
 
 /* A task's system call. The number is negative in a page fault. */
 struct syscall {
@@ -134,23 +140,91 @@ VERIFIED_ONCE int has_waited(const struct futex_use *futex, __s32 pid)
 	return false;
 }
 
+static __always_inline struct futex_use *futex_use_of(__u64 key, __u64 now_ns)
+{
+	const __u32 index = (key >> 40) % HOOK_FUTEX_SLOTS;
+	struct futex_use *futex = bpf_map_lookup_elem(&futexes, &index);
+
+	if (futex && futex->key != key)
+		*futex = (struct futex_use){ .key = key, .since_ns = now_ns };
+	return futex;
+}
+
+/* The idle workers of a ForkJoinPool wake one another all the time, so they are left out. */
+static __always_inline bool is_in_java_pool(const struct task_struct *task)
+{
+	const char *program = task->group_leader->comm;
+	const char *name = task->comm;
+
+	return program[0] == 'j' && program[1] == 'a' && program[2] == 'v' && program[3] == 'a' &&
+	       !(name[0] == 'F' && name[4] == 'J');
+}
+
+/* The same for the threads of a process whose names differ only in a number at the end. */
+static __always_inline __u64 pool_of(const struct task_struct *task)
+{
+	__u64 hash = 0;
+	__u64 stem = 0;
+
+#pragma unroll
+	for (__u32 i = 0; i < sizeof(task->comm); i++) {
+		const __u8 c = (__u8)task->comm[i];
+
+		if (c == 0)
+			break;
+		hash = hash * 257 + c;
+		if ((__u8)(c - '0') > 9)
+			stem = hash;
+	}
+	return HOOK_WAIT_TAG(stem, (__u64)task->tgid);
+}
+
+/*
+ * Returns for how long the task's pool has been woken only by its own contenders. One that hands
+ * out work has the same name at times, but seldom waits for the others.
+ */
+static __always_inline __u64 handed_on_in_pool_for(struct task_struct *task, __u64 blocked_ns,
+                                                   __u64 now_ns)
+{
+	struct task_struct *waker = bpf_get_current_task_btf();
+	const __u64 key = pool_of(task);
+	const bool is_peer = pool_of(waker) == key;
+	const __u64 until_ns = now_ns + CONTENDS_FOR_WAITS * blocked_ns;
+	const struct waiter *waking = waiter_slot(waker->pid);
+	struct waiter *woken = waiter_slot(task->pid);
+	struct futex_use *pool = futex_use_of(key, now_ns);
+
+	if (!pool || !waking || !woken)
+		return 0;
+	if (!is_peer || waking->pid != waker->pid || waking->contends_until_ns < now_ns)
+		pool->since_ns = now_ns;
+	if (is_peer && woken->contends_until_ns < until_ns)
+		woken->contends_until_ns = until_ns;
+
+	const __u64 span_ns = saturating_sub(now_ns, pool->since_ns);
+
+	return span_ns >= POOL_HANDED_ON_MIN_NS ? span_ns : 0;
+}
+
 /* Notes that the task is woken from a futex. Returns for how long that has been handed on. */
-static __always_inline __u64 handed_on_for(struct task_struct *task, __u64 now_ns)
+static __always_inline __u64 handed_on_for(struct task_struct *task, __u64 blocked_ns, __u64 now_ns)
 {
 	struct task_struct *waker = bpf_get_current_task_btf();
 	const struct syscall waking = syscall_of(waker);
 	const struct syscall call = syscall_of(task);
-	const __u64 space = call.arguments[1] & FUTEX_PRIVATE_FLAG ? (__u64)task->tgid : 0;
-	const __u64 key = HOOK_WAIT_TAG(call.arguments[0], space);
-	const __u32 index = (key >> 40) % HOOK_FUTEX_SLOTS;
-	struct futex_use *futex = bpf_map_lookup_elem(&futexes, &index);
 
-	/* Otherwise a timeout or a signal has ended the wait. */
-	if (!futex || class_of(&waking) != HOOK_SYSCALL_FUTEX ||
-	    waking.arguments[0] != call.arguments[0] || waker->pid == task->pid)
+	/* A timeout or a signal has ended the wait. */
+	if (class_of(&waking) != HOOK_SYSCALL_FUTEX || waking.arguments[0] != call.arguments[0] ||
+	    waker->pid == task->pid)
 		return 0;
-	if (futex->key != key)
-		*futex = (struct futex_use){ .key = key };
+	if (is_in_java_pool(task))
+		return handed_on_in_pool_for(task, blocked_ns, now_ns);
+
+	const __u64 space = call.arguments[1] & FUTEX_PRIVATE_FLAG ? (__u64)task->tgid : 0;
+	struct futex_use *futex = futex_use_of(HOOK_WAIT_TAG(call.arguments[0], space), now_ns);
+
+	if (!futex)
+		return 0;
 	if (!has_waited(futex, waker->pid))
 		futex->since_ns = now_ns;
 	if (!has_waited(futex, task->pid))
@@ -204,7 +278,7 @@ static __always_inline void blocked_on_waking(struct task_struct *task)
 		if (blocked_ns > LOCK_WAIT_MAX_NS)
 			return;
 		if (kind == HOOK_WAIT_FUTEX)
-			blocked_ns = min_u64(blocked_ns, handed_on_for(task, now_ns));
+			blocked_ns = min_u64(blocked_ns, handed_on_for(task, blocked_ns, now_ns));
 		blocked_ns = min_u64(blocked_ns, waker_busy_for(now_ns));
 		kind = HOOK_WAIT_LOCK;
 	}

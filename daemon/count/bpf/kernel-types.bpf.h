@@ -82,6 +82,8 @@ struct sched_entity {
 struct task_struct {
 	int pid;
 	int tgid;
+	char comm[16];
+	struct task_struct *group_leader;
 	/* NOLINTNEXTLINE(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */
 	unsigned int __state;
 	unsigned int flags;

@@ -59,7 +59,7 @@ enum hook_syscall {
 #define HOOK_SYSCALLS 512
 
 /* Bytes for each task, for each CPU, and for each futex, by which the daemon sizes the maps. */
-#define HOOK_WAITER_SIZE 32
+#define HOOK_WAITER_SIZE 40
 #define HOOK_CPU_WAITS_SIZE 7224
 #define HOOK_FUTEX_SIZE 56
 

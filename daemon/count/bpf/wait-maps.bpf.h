@@ -21,6 +21,8 @@ struct waiter {
 	__u64 blocked_ns;
 	/* CLOCK_MONOTONIC: when it was last woken by input. */
 	__u64 input_ns;
+	/* CLOCK_MONOTONIC: until when it counts as one that waits for the others of its pool. */
+	__u64 contends_until_ns;
 	/* The kernel's run_delay of the task, as far as it has been attributed. */
 	__u64 delay_ns;
 };
@@ -59,7 +61,10 @@ struct cpu_waits {
 	struct throttle throttles[THROTTLE_SLOTS];
 };
 
-/* A futex on which tasks have slept. Two CPUs may write it at once, which at worst loses a wait. */
+/*
+ * A futex on which tasks have slept, or all those of a pool of Java threads. Two CPUs may write it
+ * at once, which at worst loses a wait.
+ */
 struct futex_use {
 	__u64 key;
 	/* CLOCK_MONOTONIC: since when only its waiters have woken one another. */

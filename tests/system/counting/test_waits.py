@@ -2,6 +2,8 @@
 
 import os
 import signal
+import subprocess
+import time
 from contextlib import ExitStack
 from pathlib import Path
 
@@ -9,7 +11,8 @@ import pytest
 from pytest import approx
 
 from support import harness
-from support.harness import BUILD, CPUS, backends, both_backends, counters_of, two_cpus, wait_for
+from support.harness import BUILD, CPUS, backends, both_backends, counters_of, tool, two_cpus
+from support.harness import wait_for
 from support.waiting import MS, WAITING, Growth, Waiting, waits_of
 
 FILES = {"cpu-stall": "cpu.pressure", "memory-stall": "memory.pressure", "io-stall": "io.pressure"}
@@ -102,6 +105,58 @@ def test_blocked_time_is_told_from_idle_time(daemon, cgroups):
     assert idle.get("lock", 0) + idle.get("io", 0) < 0.1 * blocked["mutex"]
     # Its lock is in use only while the holder has a request, and so runs or waits for a CPU.
     assert in_turn.get("lock", 0) < 4 * (turns_times.running + turns_times.waiting)
+
+
+JAVA = """
+import java.util.concurrent.*;
+import java.util.concurrent.locks.*;
+
+class Waits {
+    static final Lock lock = new ReentrantLock();
+    static final BlockingQueue<Integer> queue = new ArrayBlockingQueue<>(99);
+    static final ExecutorService pool = Executors.newFixedThreadPool(4);
+
+    static void nap() { LockSupport.parkNanos(2_000_000); }
+    static void step(String kind, int thread) throws Exception {
+        if (kind.equals("monitor")) { synchronized (lock) { Thread.sleep(2); } nap(); }
+        else if (kind.equals("reentrant")) { lock.lock(); Thread.sleep(2); lock.unlock(); nap(); }
+        else if (kind.equals("pool")) pool.submit(Waits::nap).get();
+        else if (thread > 0) queue.take();
+        else { nap(); queue.offer(1); queue.offer(2); }
+    }
+    public static void main(String[] kind) {
+        for (int i = 0; i < 6; i++) {
+            int thread = i;
+            new Thread(() -> {
+                try { for (;;) step(kind[0], thread); } catch (Exception e) { System.exit(1); }
+            }).start();
+        }
+        System.out.println();
+    }
+}
+"""
+
+
+@pytest.mark.slow
+def test_javas_locks_are_told_from_its_idle_threads(daemon, cgroups, tmp_path):
+    """Of six threads, one holds the lock and one naps, so four are blocked."""
+    blocked_threads = {"monitor": 4, "reentrant": 4, "pool": 0, "queue": 0}
+    (tmp_path / "Waits.java").write_text(JAVA)
+    subprocess.run([tool("javac"), tmp_path / "Waits.java"], check=True)
+    start(daemon, cgroups, *blocked_threads)
+    for kind in blocked_threads:
+        join = 'echo 0 >"$0/cgroup.procs" && exec "$@"', cgroups.directory / kind
+        command = "sh", "-c", *join, tool("java"), "-cp", tmp_path, "Waits", kind
+        cgroups.processes.append(subprocess.Popen(command, stdout=subprocess.PIPE))
+        with cgroups.processes[-1].stdout as output:
+            assert output.readline() == b"\n"
+
+    for kind, threads in blocked_threads.items():
+        began_ns, before = time.monotonic_ns(), waits_of(daemon, cgroups.path(kind))
+        time.sleep(1)
+        gained = Growth(waits_of(daemon, cgroups.path(kind)), before)
+        rate = gained["lock"] / (time.monotonic_ns() - began_ns)
+        assert rate == approx(threads, rel=0.25, abs=0.1), kind
 
 
 @pytest.mark.skipif(not (CPU_V1 / "cpu.cfs_quota_us").exists(), reason="the guests have quotas")
