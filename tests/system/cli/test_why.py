@@ -1,10 +1,15 @@
 """pmuctl why: causes of a known size on the real kernel, and made-up histories for the others."""
 
+import itertools
 import json
+import os
 import random
 import shlex
 import time
+from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
+from unittest.mock import ANY
 
 import pytest
 from pytest import approx
@@ -28,8 +33,8 @@ class Stage:
         (daemon.profiles / "default.conf").write_text(
             f"[Match]\nCGroup={cgroups.path('*')}\n{sections}\n"
         )
-        daemon.config.write_text("[Daemon]\nRecordInterval=1s\n")
-        cgroups.make("hog", "innocent")
+        daemon.config.write_text("[Daemon]\nRecordInterval=250ms\n")
+        cgroups.make("hog")
         daemon.start("--state", daemon.directory / "state")
 
     def start(self, *arguments, **options):
@@ -44,97 +49,117 @@ def shares(times):
     return [part / sum(times) for part in times]
 
 
-def hog(stage, name, rng):
-    threads = rng.randint(1, 3)
-    stage.start("innocent", "spin", cpu=CPUS[0])
-    stage.start("hog", "spin", threads)
-    return stage.start(name, "spin"), "otherCGroup", lambda times, past: shares(times)[1]
+class Run:
+    """One seeded run of one cause: a service on one CPU, its past, and then the trouble."""
 
+    def __init__(self, stage, cause, seed, cpu):
+        self.stage, self.cause, self.seed, self.cpu = stage, cause, seed, cpu
+        self.rng = random.Random(f"{cause.__name__} {seed}")
+        self.name = f"{cause.__name__}-{seed}"
+        # Those two share a CPU, and must not be in each other's way.
+        self.usual_us = self.rng.randint(*((300, 600) if cause in (lock, fsync) else (3000, 4000)))
+        stage.cgroups.make(self.name)
+        self.usual = self.start("work", 1, self.usual_us)
+        self.pool = self.start("pool", self.rng.randint(2, 8), self.rng.randint(20_000, 100_000))
 
-def threads(stage, name, rng):
-    count = rng.randint(3, 8)
-    return stage.start(name, "spin", count), "ownThreads", lambda times, past: 1 - 1 / count
+    def start(self, *arguments, cgroup=None):
+        return self.stage.start(cgroup or self.name, *arguments, cpu=self.cpu)
 
+    def begin_trouble(self):
+        if self.cause is not nothing:
+            self.usual.process.kill()
+            self.pool.process.kill()
+        self.workload, self.expected, self.share_of = self.cause(self)
 
-def lock(stage, name, rng):
-    kind = rng.choice(["mutex", "semaphore", "flock"])
-    workload = stage.start(name, kind, rng.randint(2, 6), rng.randint(500, 3000))
-    return workload, "lock", lambda times, past: shares(times)[2]
-
-
-def fsync(stage, name, rng):
-    workload = stage.start(name, "fsync", 1, rng.randint(50, 500))
-    return workload, "io", lambda times, past: shares(times)[2]
-
-
-def more_work(stage, name, rng):
-    load = rng.randint(6000, 9000)
-    return stage.start(name, "work", 1, load), "moreWork", lambda times, past: 1 - past / load
-
-
-def changed(stage, name, rng):
-    load = rng.randint(7000, 9000)
-    return stage.start(name, "changed", 1, load), "moreWork", lambda times, past: 1 - past / load
-
-
-def nothing(stage, name, rng):
-    stage.start("innocent", "spin", cpu=CPUS[0])
-    return None, None, None
-
-
-def run_once(stage, cause, seed):
-    """Returns whether the first finding was right. Fails if an innocent cgroup is named."""
-    rng = random.Random(seed)
-    name, usual_us = f"service-{seed}", rng.randint(3000, 4000)
-    stage.cgroups.make(name)
-    with ExitStack() as stage.stack:
-        usual = stage.start(name, "work", 1, usual_us)
-        pool = stage.start(name, "pool", rng.randint(2, 8), rng.randint(20_000, 100_000))
-        time.sleep(6 if cause is changed else 4)
-        if cause is not nothing:
-            usual.stop()
-            pool.stop()
-        workload, expected, share_of = cause(stage, name, rng)
-        workload = workload or usual
-
+    def is_answered_rightly(self):
+        """Fails if an innocent cgroup is named, which is any of the test's but the hog."""
         # Half of the runs ask about the time to come, and half about the history.
-        if seed % 2:
-            before = workload.times()
-            answer = stage.why(name, "--for", "2s")
+        before = self.workload.times()
+        if self.seed % 2:
+            answer = self.stage.why(self.name, "--for", "2s")
         else:
-            time.sleep(1)
-            before = workload.times()
-            time.sleep(2)
-            answer = stage.why(name, "--since", "2s")
-        times = workload.times().since(before)
+            time.sleep(2.1)
+            answer = self.stage.why(self.name, "--since", "2s")
+        share = self.share_of(self.workload.times().since(before))
 
-    print(seed, [(f["cause"], f["share"], f["cgroup"], f["symbol"]) for f in answer["findings"]])
-    named = {finding["cgroup"] for finding in answer["findings"]}
-    assert stage.cgroups.path("innocent") not in named
-    assert cause is hog or stage.cgroups.path("hog") not in named
-    if not expected or not answer["findings"]:
-        return not expected and not answer["findings"]
-    first = answer["findings"][0]
-    print("expected", expected, share_of(times, usual_us))
-    return (
-        first["cause"] == expected
-        and first["share"] == approx(share_of(times, usual_us), abs=0.1)
-        and first["cgroup"] == (stage.cgroups.path("hog") if cause is hog else None)
-        and (cause is not changed or first["symbol"] == "changed_work")
-    )
+        found = [(f["cause"], f["cgroup"], f["symbol"], f["share"]) for f in answer["findings"]]
+        culprit = self.stage.cgroups.path("hog") if self.cause is hog else None
+        for _, cgroup, _, _ in found:
+            assert cgroup == culprit or not (cgroup or "").startswith(self.stage.cgroups.root)
+        symbol = "changed_work" if self.cause is changed else ANY
+        first = [(self.expected, culprit, symbol, approx(share, abs=0.1))] if self.expected else []
+        print(self.name, "right" if found[:1] == first else "WRONG", f"{share:.3f}", found)
+        return found[:1] == first
 
 
-CAUSES = hog, threads, lock, fsync, more_work, changed, nothing
+# Each cause returns its workload, the finding, and the share that is due to it.
+
+
+def hog(run):
+    run.start("spin", run.rng.randint(1, 3), cgroup="hog")
+    return run.start("spin"), "otherCGroup", lambda times: shares(times)[1]
+
+
+def threads(run):
+    count = run.rng.randint(3, 8)
+    return run.start("spin", count), "ownThreads", lambda times: 1 - 1 / count
+
+
+def lock(run):
+    kind = run.rng.choice(["mutex", "semaphore", "flock"])
+    workload = run.start(kind, run.rng.randint(2, 6), run.rng.randint(500, 3000))
+    return workload, "lock", lambda times: shares(times)[2]
+
+
+def fsync(run):
+    """It shares its CPU with the lock's service, which would truly delay an ordinary task."""
+    workload = run.start("fsync", 1, run.rng.randint(50, 500))
+    for thread in workload.threads():
+        os.sched_setscheduler(int(thread.name), os.SCHED_FIFO, os.sched_param(1))
+    return workload, "io", lambda times: shares(times)[2]
+
+
+def more_work(run, kind="work", least_us=6000):
+    load = run.rng.randint(least_us, 9000)
+    return run.start(kind, 1, load), "moreWork", lambda times: 1 - run.usual_us / load
+
+
+def changed(run):
+    return more_work(run, "changed", 7000)
+
+
+def nothing(run):
+    """Only a host's usual stirrings: the root cgroup begins to use a little of the same CPU."""
+    run.start("work", 1, run.rng.randint(200, 600), cgroup=run.stage.cgroups.directory.parent)
+    return run.usual, None, lambda times: 0
+
+
+# The causes that run side by side, each with its CPU. So the hog has a busier, innocent cgroup
+# beside it on another CPU, and so has the service to which nothing happens.
+ROUNDS = (
+    {hog: CPUS[-1], threads: CPUS[0]},
+    {nothing: CPUS[-1], changed: CPUS[0]},
+    {lock: CPUS[-1], fsync: CPUS[-1], more_work: CPUS[0]},
+)
 
 
 @two_cpus
 @pytest.mark.slow
-@pytest.mark.parametrize("runs", [2, 20], ids=["brief", "full"])
-@pytest.mark.parametrize("cause", CAUSES, ids=lambda cause: cause.__name__)
-def test_a_staged_cause_is_the_first_finding_with_its_share(daemon, cgroups, cause, runs):
+@pytest.mark.parametrize("seeds", [2, 20], ids=["brief", "full"])
+def test_a_staged_cause_is_the_first_finding_with_its_share(daemon, cgroups, seeds):
     """Whatever else keeps this machine's CPUs busy is a true cause too, so it must be quiet."""
     stage = Stage(daemon, cgroups)
-    assert sum(run_once(stage, cause, seed) for seed in range(runs)) >= 0.95 * runs
+    right = Counter()
+    for seed, causes in itertools.product(range(seeds), ROUNDS):
+        with ExitStack() as stage.stack, ThreadPoolExecutor() as askers:
+            runs = [Run(stage, cause, seed, cpu) for cause, cpu in causes.items()]
+            time.sleep(2.5)
+            for run in runs:
+                run.begin_trouble()
+            for run, is_right in zip(runs, askers.map(Run.is_answered_rightly, runs)):
+                right[run.cause.__name__] += is_right
+    print(dict(right))
+    assert min(right.values()) >= 0.95 * seeds, right
 
 
 @two_cpus
