@@ -119,6 +119,7 @@ those cgroups, whoever owns it.
 	Names or numbers, separated by spaces or commas. These read all of the profile,
 	its devices included. Names are looked up at each reload, and an unknown one is
 	warned of and left out. Do not name a *DynamicUser=*, whose number goes to others.
+	A removed cgroup is shown only to those who were named while it existed.
 
 *Self=*
 	With *yes*, a process reads the matched cgroup that it runs in: its own, or else
