@@ -224,11 +224,17 @@ static int apply_first_files(struct daemon *daemon, struct pmud_error *error)
 	if (configuration_copy_profiles(&daemon->configuration, &last) < 0)
 		return error_oom(error);
 
+	last.removed = daemon->configuration.removed;
+	removed_cgroups_init(&daemon->configuration.removed);
+
 	const int r = apply_files(daemon, error);
 
-	if (r >= 0 && removed_cgroups_renew(&daemon->configuration.removed, &last, daemon->counting,
-	                                    daemon->samples) < 0)
+	if (r < 0)
+		return r;
+	if (removed_cgroups_renew(&daemon->configuration.removed, &last, daemon->counting,
+	                          daemon->samples) < 0)
 		return error_oom(error);
+	last_good_save(daemon->last_good_fd, &daemon->configuration);
 	return r;
 }
 

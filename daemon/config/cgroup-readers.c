@@ -35,6 +35,30 @@ int removed_cgroups_add(struct removed_cgroups *removed, const struct configurat
 	return cgroup->readers ? 0 : -ENOMEM;
 }
 
+void removed_cgroups_serialize(const struct removed_cgroups *removed, struct buffer *out)
+{
+	serialize_number(out, removed->by_id.count);
+	for (size_t i = 0; i < removed->by_id.count; i++) {
+		const struct removed_cgroup *cgroup = hashmap_at(&removed->by_id, i);
+
+		serialize_number(out, cgroup->key.a);
+		serialize_string(out, cgroup->readers);
+	}
+}
+
+void removed_cgroups_deserialize(struct removed_cgroups *removed, struct deserializer *in)
+{
+	for (size_t left = deserialize_count(in, SIZE_MAX); left > 0 && !in->failed; left--) {
+		struct removed_cgroup *cgroup =
+			hashmap_ensure(&removed->by_id, deserialize_number(in), 0);
+		const char *readers = deserialize_string(in);
+
+		if (cgroup && !cgroup->readers)
+			cgroup->readers = strdup(readers);
+		in->failed |= !cgroup || !cgroup->readers;
+	}
+}
+
 const char *removed_cgroups_find_readers(const struct removed_cgroups *removed, uint64_t id)
 {
 	const struct removed_cgroup *cgroup = hashmap_get(&removed->by_id, id, 0);

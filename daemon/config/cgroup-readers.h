@@ -7,6 +7,7 @@
  */
 #pragma once
 
+#include "daemon/state/serialize.h"
 #include "lib/base/buffer.h"
 #include "lib/base/hashmap.h"
 
@@ -23,6 +24,9 @@ void removed_cgroups_deinit(struct removed_cgroups *removed);
 /* Adds the cgroup, with the readers that it has under that configuration. */
 int removed_cgroups_add(struct removed_cgroups *removed, const struct configuration *configuration,
                         uint64_t id, const char *path);
+
+void removed_cgroups_serialize(const struct removed_cgroups *removed, struct buffer *out);
+void removed_cgroups_deserialize(struct removed_cgroups *removed, struct deserializer *in);
 
 /* NULL if it is not one of them. */
 const char *removed_cgroups_find_readers(const struct removed_cgroups *removed, uint64_t id);

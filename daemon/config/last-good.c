@@ -9,7 +9,7 @@
 #include <sys/mman.h>
 
 #define STORE_NAME "profiles"
-#define FORMAT_VERSION 1
+#define FORMAT_VERSION 2
 
 static struct profile *parse_saved_profile(const struct profile_file *file,
                                            const struct pmud_encoder *encoder)
@@ -26,11 +26,16 @@ static struct profile *parse_saved_profile(const struct profile_file *file,
 	return profile && profile->for_this_cpu ? TAKE(profile) : NULL;
 }
 
-static void restore_profiles(struct deserializer in, struct profile_files *files,
+static void restore_profiles(struct deserializer in, struct configuration *configuration,
                              const struct pmud_encoder *encoder)
 {
-	if (deserialize_number(&in) != FORMAT_VERSION)
+	struct profile_files *files = &configuration->files;
+	const uint64_t version = deserialize_number(&in);
+
+	if (version == 0 || version > FORMAT_VERSION)
 		return;
+	if (version >= 2)
+		removed_cgroups_deserialize(&configuration->removed, &in);
 
 	while (in.next < in.end) {
 		_cleanup_free_ char *name = strdup(deserialize_string(&in));
@@ -64,7 +69,7 @@ int last_good_restore(struct fd_store *store, struct configuration *configuratio
 		configuration_load_settings(configuration, encoder);
 		restore_profiles(
 			(struct deserializer){ (uint8_t *)bytes, (uint8_t *)bytes + size, false },
-			&configuration->files, encoder);
+			configuration, encoder);
 	}
 	return fd;
 }
@@ -78,6 +83,7 @@ void last_good_save(int fd, const struct configuration *configuration)
 		return;
 
 	serialize_number(&out, FORMAT_VERSION);
+	removed_cgroups_serialize(&configuration->removed, &out);
 	for (const struct profile_file *file = files->items; file < files->items + files->count;
 	     file++) {
 		if (!file->profile || file->state == PROFILE_LIVE)

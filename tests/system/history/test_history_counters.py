@@ -256,7 +256,8 @@ def test_a_tenant_sees_no_earlier_owner_of_its_path(daemon, cgroups, a, tmp_path
 
 
 @backends("shared")
-def test_a_restart_gives_no_removed_cgroup_to_a_new_reader(manager, daemon, cgroups, a):
+@pytest.mark.parametrize("reloads", [False, True], ids=["alone", "after a reload"])
+def test_a_restart_gives_no_removed_cgroup_to_a_new_reader(manager, daemon, cgroups, a, reloads):
     def grant(users):
         profile = f"[Match]\nCGroup={a}\n[Count]\nEvents=page-faults\n[Access]\nUser={users}\n"
         (daemon.profiles / "own.conf").write_text(profile)
@@ -266,9 +267,14 @@ def test_a_restart_gives_no_removed_cgroup_to_a_new_reader(manager, daemon, cgro
     grant(ALICE)
     manager.start()
     cgroups.run("a", "faults", N)
-    manager.end(signal.SIGTERM)
+    if not reloads:
+        manager.end(signal.SIGTERM)
     cgroups.remove("a")
     grant(f"{ALICE} {BOB}")
+    if reloads:
+        wait_for(lambda: daemon.reading(a, profile="own").get("gone"))
+        daemon.reload()
+        manager.end(signal.SIGTERM)
     manager.start()
     wait_for_tick(daemon)
 
