@@ -26,7 +26,7 @@ preloads = tests/programs/fail-allocation.so tests/programs/old-kernel.so \
 sampled_programs = tests/programs/sampled tests/programs/sampled-fixed \
 	tests/programs/sampled-other
 known_stack_libraries = tests/programs/known-stack-200.so tests/programs/known-stack-600.so
-check_DATA = tests/programs/known-stack $(known_stack_libraries) \
+check_DATA = tests/programs/known-sleeps tests/programs/known-stack $(known_stack_libraries) \
 	$(plain_programs) $(preloads) $(sampled_programs)
 CLEANFILES += $(check_DATA)
 
@@ -49,6 +49,9 @@ KNOWN_STACK_BUILD = $(PLAIN_BUILD) -fomit-frame-pointer -fasynchronous-unwind-ta
 
 tests/programs/known-stack: tests/programs/known-stack.c tests/programs/placement.h
 	$(KNOWN_STACK_BUILD) -pthread -ldl
+
+tests/programs/known-sleeps: tests/programs/known-sleeps.c tests/programs/placement.h
+	$(KNOWN_STACK_BUILD) -pthread
 
 # They differ, and yet claim the same build-id.
 $(known_stack_libraries): tests/programs/known-stack-%.so: tests/programs/known-stack.c

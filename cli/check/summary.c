@@ -91,6 +91,12 @@ static void print_sampling(const struct sampling_sections *sections)
 
 		if (sections->of[kind].line == 0)
 			continue;
+		if (kind == SAMPLE_OFFCPU) {
+			output_line(stdout,
+			            "  [OffCPU] time blocked, at most %s a second on each CPU",
+			            number_of(request->frequency, "sample").text);
+			continue;
+		}
 		if (request->period > 0)
 			buffer_printf(&terms, "one sample in %s",
 			              number_of(request->period, "event").text);

@@ -4,6 +4,7 @@
 #include "cli/common/wait-loop.h"
 #include "lib/base/clock.h"
 #include "lib/perf/sample-kind.h"
+#include "lib/sample/wait-kind.h"
 
 #include <sys/param.h>
 
@@ -59,7 +60,7 @@ static int install(struct live_profile *profile, const struct invocation *invoca
 			continue;
 		buffer_printf(&profile->text, "[%s]\n", sample_kinds[kind].section);
 		live_profile_add(profile, "Frequency", FREQUENCY);
-		if (invocation->event)
+		if (invocation->event && kind != SAMPLE_OFFCPU)
 			live_profile_add(profile, "Event", invocation->event);
 	}
 
@@ -79,7 +80,12 @@ int timed_sampling_run(struct live_profile *profile, struct invocation *invocati
 	 * that accepts several kinds of sample accepts stacks.
 	 */
 	if (invocation->event && (kinds & 1U << SAMPLE_STACKS))
-		kinds = 1U << SAMPLE_STACKS;
+		kinds = sample_kind_mask(text_equal(invocation->event, OFFCPU_EVENT_NAME)
+		                                 ? SAMPLE_OFFCPU
+		                                 : SAMPLE_STACKS);
+	/* It hooks every switch on the host, so it runs only if it is asked for by name. */
+	if (kinds == sample_kind_mask(SAMPLE_ANY))
+		kinds &= ~sample_kind_mask(SAMPLE_OFFCPU);
 
 	int status = install(profile, invocation, cgroup, kinds);
 

@@ -239,6 +239,8 @@ const struct compared_table compared_tables[] = {
 	  .has_rates = true, .read = read_symbols },
 	{ SAMPLE_STACKS, "totals", "Functions with all that they call", "FUNCTION",
 	  .is_of_functions = true, .rows_overlap = true, .has_rates = true, .read = read_totals },
+	{ SAMPLE_OFFCPU, "totals", "Functions with all that they call", "FUNCTION",
+	  .is_of_functions = true, .rows_overlap = true, .has_rates = true, .read = read_totals },
 	{ SAMPLE_MEMORY, "levels", "Where the data was", "LEVEL", .has_rates = true,
 	  .read = read_levels },
 	{ SAMPLE_MEMORY, "latency", "Latency", "CYCLES", .read = read_latencies },

@@ -4,6 +4,7 @@
 	%D%/downloaded-names.c %D%/downloaded-names.h \
 	%D%/fetch.c %D%/fetch.h \
 	%D%/memory.c %D%/memory.h \
+	%D%/offcpu.c \
 	%D%/owners.c %D%/owners.h \
 	%D%/printer.c %D%/printer.h \
 	%D%/section.c %D%/section.h \

@@ -2,6 +2,7 @@
 
 #include "cli/common/output.h"
 #include "lib/base/timestamp.h"
+#include "lib/sample/wait-kind.h"
 
 #include <inttypes.h>
 
@@ -21,14 +22,15 @@ static void print_source(const json_t *source)
 	const double events = member_number(source, "events");
 
 	if (member_is(source, "unit", "ns"))
-		output_line(stdout, "  made from %s: %s for %s of CPU time", event, samples.text,
-		            number_duration(events).text);
+		output_line(stdout, "  made from %s: %s for %s %s", event, samples.text,
+		            number_duration(events).text,
+		            text_after(event, OFFCPU_EVENT_NAME) ? "blocked" : "of CPU time");
 	else
 		output_line(stdout, "  made from %s: %s for %s event%s", event, samples.text,
 		            number_short(events).text, events == 1 ? "" : "s");
-	/* Where every event was sampled, the figures are exact. */
+	/* Where every event was sampled the figures are exact, as they are for a few sleeps. */
 	if (member_number(source, "samples") < FEW_SAMPLES &&
-	    events > member_number(source, "samples"))
+	    events > member_number(source, "samples") && !text_after(event, OFFCPU_EVENT_NAME))
 		output_line(stdout,
 		            "    with so few samples, these figures are only rough estimates");
 	if (*member_string(source, "fallback") != '\0')

@@ -1,6 +1,6 @@
 /*
  * Prints a report's JSON as text. Each sample kind has a printer, in a file named after the kind:
- * memory.c, branches.c or stacks.c.
+ * memory.c, branches.c, stacks.c or offcpu.c.
  */
 #pragma once
 
@@ -15,6 +15,9 @@ struct report_printer {
 
 #define DECLARE_PRINTER(kind, name, section) extern const struct report_printer name##_printer;
 FOR_EACH_SAMPLE_KIND(DECLARE_PRINTER)
+
+/* The tables and trees that the reports of stacks and of time blocked share. */
+void stacks_print_functions(struct report_view *view);
 
 /* Returns the exit status. */
 int report_printer_print(enum sample_kind kind, const json_t *report);

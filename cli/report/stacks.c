@@ -22,7 +22,7 @@ static bool has_callers(const json_t *report)
 	return false;
 }
 
-static void print_stacks(struct report_view *view)
+void stacks_print_functions(struct report_view *view)
 {
 	static const struct report_section totals = {
 		"totals",  "Functions with all that they called",
@@ -30,7 +30,6 @@ static void print_stacks(struct report_view *view)
 		add_total,
 	};
 
-	unwinding_print(stdout, view->report);
 	section_print(view, &section_functions);
 	owners_print(view);
 	if (has_callers(view->report)) {
@@ -38,6 +37,12 @@ static void print_stacks(struct report_view *view)
 		owners_print_totals(view);
 	}
 	tree_print(view);
+}
+
+static void print_stacks(struct report_view *view)
+{
+	unwinding_print(stdout, view->report);
+	stacks_print_functions(view);
 }
 
 const struct report_printer stacks_printer = { "Stacks", print_stacks };

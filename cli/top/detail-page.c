@@ -201,7 +201,7 @@ static void write_functions(struct page_writer *writer)
 	struct page_table spec = { "Hottest functions", SAMPLE_STACKS,
 		                   "The samples name no function.", section_functions };
 
-	for (enum sample_kind kind = 0; kind < N_SAMPLE_KINDS; kind++)
+	for (enum sample_kind kind = 0; kind < N_FETCHED_KINDS; kind++)
 		if (!reports[SAMPLE_STACKS].json && reports[kind].json)
 			spec.kind = kind;
 

@@ -15,7 +15,7 @@ void report_fetcher_close(struct report_fetcher *fetcher)
 {
 	varlink_deinit(&fetcher->connection);
 	free(fetcher->pattern);
-	for (size_t i = 0; i < N_SAMPLE_KINDS; i++)
+	for (size_t i = 0; i < N_FETCHED_KINDS; i++)
 		json_decref(fetcher->reports[i].json);
 	*fetcher = (struct report_fetcher){ VARLINK_EMPTY, fetcher->invocation,
 		                            .until_ns = fetcher->until_ns };
@@ -41,7 +41,7 @@ int report_fetcher_open(struct report_fetcher *fetcher, const char *cgroup, uint
 uint64_t report_fetcher_deadline(const struct report_fetcher *fetcher, bool paused)
 {
 	const bool is_idle = (paused || fetcher->until_ns > 0) && fetcher->connection.fd < 0 &&
-	                     fetcher->n_calls >= N_SAMPLE_KINDS;
+	                     fetcher->n_calls >= N_FETCHED_KINDS;
 
 	return !fetcher->pattern || is_idle ? UINT64_MAX : fetcher->deadline_ns;
 }
@@ -91,7 +91,7 @@ static int request_report(struct report_fetcher *fetcher, const char *method,
 void report_fetcher_advance(struct report_fetcher *fetcher, bool paused)
 {
 	/* Stacks come first, since the overview starts with them. */
-	const size_t kind = (SAMPLE_STACKS + fetcher->n_calls) % N_SAMPLE_KINDS;
+	const size_t kind = (SAMPLE_STACKS + fetcher->n_calls) % N_FETCHED_KINDS;
 	struct fetched_report *report = &fetcher->reports[kind];
 	const uint64_t now_ns = clock_now_ns(CLOCK_MONOTONIC);
 	const bool is_due = now_ns >= report_fetcher_deadline(fetcher, paused);
@@ -111,12 +111,12 @@ void report_fetcher_advance(struct report_fetcher *fetcher, bool paused)
 		return;
 	}
 
-	if (!paused || fetcher->n_calls < N_SAMPLE_KINDS) {
+	if (!paused || fetcher->n_calls < N_FETCHED_KINDS) {
 		json_decref(report->json);
 		*report = (struct fetched_report){ TAKE(reply), error };
 	}
 	varlink_deinit(&fetcher->connection);
 	fetcher->n_calls++;
 	fetcher->deadline_ns =
-		fetcher->n_calls % N_SAMPLE_KINDS == 0 ? now_ns + ROUND_PAUSE_NS : now_ns;
+		fetcher->n_calls % N_FETCHED_KINDS == 0 ? now_ns + ROUND_PAUSE_NS : now_ns;
 }

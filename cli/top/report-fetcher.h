@@ -9,6 +9,9 @@
 #include "lib/client/varlink.h"
 #include "lib/perf/sample-kind.h"
 
+/* The kinds that are about running tasks. */
+#define N_FETCHED_KINDS SAMPLE_OFFCPU
+
 struct fetched_report {
 	/* NULL until the report has arrived, or if the call failed. error then says why. */
 	json_t *json;
@@ -25,7 +28,7 @@ struct report_fetcher {
 	char *pattern;
 	/* How far back the samples go. 0 for all that the daemon has stored. */
 	uint64_t span_ms;
-	struct fetched_report reports[N_SAMPLE_KINDS];
+	struct fetched_report reports[N_FETCHED_KINDS];
 	/* The number of calls that have ended. */
 	size_t n_calls;
 	/* CLOCK_MONOTONIC: when to make the next call, or to give this one up. */

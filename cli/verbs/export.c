@@ -241,6 +241,7 @@ const struct verb export_verb = {
 		"pmuctl export history nginx.service --since yesterday -o incident.history\n"
 		"pmuctl export perf postgresql.service -o incident.data\n"
 		"pmuctl export folded redis.service --for 10s -o redis.folded\n"
+		"pmuctl export folded redis.service --event offcpu-time -o blocked.folded\n"
 		"pmuctl export pprof --input perf.data -o profile.pb.gz\n"
 		"pmuctl export bolt server.service --binary ./server -o server.branches",
 	.options = OPTION_INPUT | OPTION_SINCE | OPTION_FOR | OPTION_OUTPUT | OPTION_BINARY |

@@ -58,8 +58,9 @@ static int run(const struct invocation *invocation)
 		status = timed_sampling_check(invocation);
 	if (status != EXIT_SUCCESS)
 		return status;
-	if (options.with_trees && options.kind != SAMPLE_STACKS)
-		return output_misuse("--tree goes with 'report stacks'; a %s report has no callers",
+	if (options.with_trees && !sample_kind_has_stacks(options.kind))
+		return output_misuse("--tree goes with 'report stacks' and 'report offcpu'; a %s "
+		                     "report has no callers",
 		                     sample_kinds[options.kind].name);
 	if (invocation->by && options.by == OWNER_NONE)
 		return output_misuse("--by: '%s' is not cgroup, process or thread", invocation->by);
@@ -79,6 +80,7 @@ const struct verb report_verb = {
 		    "pmuctl report stacks nginx.service --since 'yesterday 23:00' --until 01:00\n"
 		    "pmuctl report stacks redis.service --tree\n"
 		    "pmuctl report stacks '/system.slice/*' --by cgroup\n"
+		    "pmuctl report offcpu postgresql.service --for 10s\n"
 		    "pmuctl report branches --input perf.data --binary ./server",
 	.options = OPTION_INPUT | OPTION_SINCE | OPTION_FOR | OPTION_BINARY | OPTION_EVENT |
 	           OPTION_LIMIT | OPTION_TREE | OPTION_BY,

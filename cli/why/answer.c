@@ -52,7 +52,7 @@ static void write_finding(struct buffer *out, const struct evidence *evidence,
 	json_write_string(out, "cgroup", finding->cgroup);
 	json_write_string(out, "symbol",
 	                  wording_names_function(findings, finding) ? findings->grown.symbol
-	                                                            : NULL);
+	                                                            : finding->blocked.symbol);
 	wording_next_command(&text, evidence, finding);
 	write_text(out, "command", &text);
 	json_end_object(out);

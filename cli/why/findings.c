@@ -42,6 +42,8 @@ static const struct candidate own_waits[] = {
 void findings_deinit(struct findings *findings)
 {
 	free(findings->grown.symbol);
+	for (size_t i = 0; i < findings->count; i++)
+		free(findings->items[i].blocked.symbol);
 	for (size_t i = 0; i < SUSPECTS_MAX; i++)
 		free(findings->suspects[i].path);
 }
@@ -232,6 +234,23 @@ static void drop_usual(struct findings *findings)
 		findings->count = n_new;
 }
 
+static void find_blocked_functions(struct findings *findings, struct evidence *evidence)
+{
+	static const enum wait_kind kinds[N_FINDING_CAUSES] = {
+		[CAUSE_IO] = WAIT_KIND_IO,
+		[CAUSE_LOCK] = WAIT_KIND_LOCK,
+		[CAUSE_MEMORY] = WAIT_KIND_MEMORY,
+	};
+
+	for (size_t i = 0; i < findings->count; i++) {
+		struct finding *finding = &findings->items[i];
+
+		if (kinds[finding->cause] != WAIT_KIND_UNKNOWN)
+			finding->blocked = functions_find_blocked(evidence, kinds[finding->cause],
+			                                          finding->ns);
+	}
+}
+
 void findings_init(struct findings *findings, struct evidence *evidence)
 {
 	consider_neighbours(findings, evidence);
@@ -240,4 +259,5 @@ void findings_init(struct findings *findings, struct evidence *evidence)
 		              candidate_ns(&evidence->window, &own_waits[i]));
 	consider_work(findings, evidence, consider_pipeline(findings, evidence));
 	drop_usual(findings);
+	find_blocked_functions(findings, evidence);
 }

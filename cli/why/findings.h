@@ -39,6 +39,8 @@ struct finding {
 	/* The IPC for CAUSE_PIPELINE, and the CPUs in use for CAUSE_MORE_WORK. */
 	double level;
 	double usual_level;
+	/* For CAUSE_IO, CAUSE_LOCK and CAUSE_MEMORY. */
+	struct blocked_function blocked;
 };
 
 struct findings {

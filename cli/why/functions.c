@@ -10,6 +10,8 @@
 
 /* Samples from so many windows' time before it are enough, and are quick to report on. */
 #define PAST_WINDOWS 10
+/* How much of a finding's time the off-CPU samples must account for. */
+#define SAMPLED_SHARE_MIN 0.5
 
 struct time_window functions_past_window(const struct evidence *evidence)
 {
@@ -72,4 +74,35 @@ struct grown_function functions_find_grown(struct evidence *evidence)
 		evidence->failed |= !grown.symbol;
 	}
 	return grown;
+}
+
+struct blocked_function functions_find_blocked(struct evidence *evidence, enum wait_kind kind,
+                                               double blocked_ns)
+{
+	_cleanup_json_ json_t *report = NULL;
+	struct blocked_function blocked = {};
+	struct pmud_error error;
+	double sampled_ns = 0;
+
+	if (fetch_report(evidence, SAMPLE_OFFCPU, window_of(evidence), &report, &error) < 0)
+		return blocked;
+	blocked.is_sampled = member_integer(report, "samples") > 0;
+	MEMBER_FOREACH(wait, report, "waits")
+		if (member_is(wait, "kind", wait_kind_name(kind)))
+			sampled_ns = member_number(wait, "events");
+
+	/* One sleep does not show that a semaphore is used as a lock, so such waits are missing. */
+	if (!(sampled_ns > 0 && sampled_ns >= blocked_ns * SAMPLED_SHARE_MIN))
+		return blocked;
+	MEMBER_FOREACH(site, report, "sites") {
+		if (!member_is(site, "kind", wait_kind_name(kind)))
+			continue;
+		if (*member_string(site, "symbol") == '\0')
+			return blocked;
+		blocked.symbol = strdup(member_string(site, "symbol"));
+		blocked.share = member_number(site, "events") / sampled_ns;
+		evidence->failed |= !blocked.symbol;
+		return blocked;
+	}
+	return blocked;
 }

@@ -63,6 +63,9 @@ static void describe_wait(struct buffer *out, const struct evidence *evidence,
 	else if (!isnan(finding->usual_share))
 		buffer_printf(out, ", against %.0f%% before", 100 * finding->usual_share);
 	buffer_putc(out, '.');
+	if (finding->blocked.symbol)
+		buffer_printf(out, " %.0f%% of that waiting was in %s.",
+		              100 * finding->blocked.share, finding->blocked.symbol);
 }
 
 static void describe_misses(struct buffer *out, const struct evidence *evidence,
@@ -138,6 +141,16 @@ static void write_stacks_command(struct buffer *out, const struct evidence *evid
 	write_window(out, evidence);
 }
 
+static void write_offcpu_command(struct buffer *out, const struct evidence *evidence,
+                                 const struct finding *finding)
+{
+	buffer_printf(out, "pmuctl report offcpu %s", evidence->argument);
+	if (finding->blocked.is_sampled)
+		write_window(out, evidence);
+	else
+		buffer_puts(out, " --for 10s");
+}
+
 static void write_history_command(struct buffer *out, const struct evidence *evidence)
 {
 	buffer_printf(out, "pmuctl history %s", evidence->argument);
@@ -170,7 +183,7 @@ void wording_next_command(struct buffer *out, const struct evidence *evidence,
 	case CAUSE_IO:
 	case CAUSE_LOCK:
 	case CAUSE_MEMORY:
-		write_stacks_command(out, evidence, evidence->path, " --tree");
+		write_offcpu_command(out, evidence, finding);
 		break;
 	case CAUSE_PIPELINE:
 		buffer_printf(out, "pmuctl topdown %s", evidence->argument);

@@ -82,9 +82,11 @@ static const struct parameter stacks_parameters[] = {
 };
 
 /* The method for a kind of sample has the name of that kind's profile section, such as Memory. */
-#define REPORT_METHOD(kind, name, section)      \
-	{ #section, make_report, ACCESS_TENANT, \
-	  SAMPLE_##kind == SAMPLE_STACKS ? stacks_parameters : report_parameters, false },
+#define REPORT_METHOD(kind, name, section)                                                      \
+	{ #section, make_report, ACCESS_TENANT,                                                 \
+	  SAMPLE_##kind == SAMPLE_STACKS || SAMPLE_##kind == SAMPLE_OFFCPU ? stacks_parameters  \
+		                                                           : report_parameters, \
+	  false },
 
 const struct method reports_methods[] = {
 	{ "GetSamplers", get_samplers, ACCESS_READ, NULL, false },

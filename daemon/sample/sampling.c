@@ -25,9 +25,13 @@
 #define CHECK_NS (10 * NS_PER_S)
 /* A task is sampled for a moment after the kernel has announced its exit. */
 #define EXIT_GRACE_NS NS_PER_S
+/* The longest that a report waits for a sweep of blocked tasks, and for its stacks. */
+#define SWEEP_WAIT_NS (PENDING_STACK_NS + NS_PER_S)
 
 enum {
 	GAPS_PER_HISTORY = 4096,
+	/* Its maps, programs and links, and those of a sweep. */
+	OFFCPU_DESCRIPTORS = 32,
 	/* Readers and perf maps get this fraction of the limit on descriptors. */
 	SYMBOL_DESCRIPTOR_DIVISOR = 16,
 	SYMBOL_DESCRIPTORS_MAX = 8192
@@ -35,11 +39,23 @@ enum {
 
 DEFINE_CLEANUP(struct sampling *, sampling_free)
 
+/* NULL unless [OffCPU] runs. All its sections share one sampler. */
+static struct sampler *offcpu_sampler(const struct sampling *sampling)
+{
+	FOR_EACH_SAMPLER(sampler, sampling->samplers)
+		if (sampler->selection.stack_method == STACKS_OFF_CPU)
+			return sampler;
+	return NULL;
+}
+
 static void collect(struct sampling *sampling)
 {
 	const uint64_t cpu_ns = clock_now_ns(CLOCK_THREAD_CPUTIME_ID);
+	struct sampler *offcpu = offcpu_sampler(sampling);
 
 	collector_run(&sampling->collector, sampling->samplers);
+	if (offcpu)
+		offcpu_sweep_run(&sampling->sweep, &sampling->collector, offcpu);
 
 	const uint64_t now_ns = clock_now_ns(CLOCK_MONOTONIC);
 
@@ -60,6 +76,8 @@ static void ignore_no_cgroup(const struct sampling *sampling)
 {
 	if (sampling->context.walker_state.walker)
 		walker_ignore_none(sampling->context.walker_state.walker);
+	if (sampling->context.walker_state.offcpu)
+		offcpu_hook_forget_cgroups(sampling->context.walker_state.offcpu);
 }
 
 static void find_cgroups(struct sampling *sampling)
@@ -133,6 +151,8 @@ static void reserve_descriptors(const struct sampling *sampling)
 
 	FOR_EACH_SAMPLER(sampler, sampling->samplers)
 		count += sampler_descriptors(sampler);
+	if (offcpu_sampler(sampling))
+		count += OFFCPU_DESCRIPTORS;
 	sampling->host.budget->sampling = count > 0 ? count + symbol_descriptors(sampling) : 0;
 }
 
@@ -165,10 +185,23 @@ static void choose_stack_methods(struct sampling *sampling)
 {
 	struct walker_state *state = &sampling->context.walker_state;
 
-	for (size_t i = 0; i < sampling->config.n_specs; i++)
-		stack_method_choose(&sampling->config.specs[i].selection, state,
-		                    sampling->host.cpus);
+	for (size_t i = 0; i < sampling->config.n_specs; i++) {
+		struct sampler_spec *spec = &sampling->config.specs[i];
+
+		stack_method_choose(&spec->selection, state, sampling->host.cpus);
+		if (spec->selection.stack_method != STACKS_OFF_CPU)
+			continue;
+		spec->failure = stack_method_load_offcpu(state, &spec->reason);
+		if (spec->failure != 0)
+			spec->selection = (struct event_selection){ .kind = SAMPLE_OFFCPU };
+	}
 	sampling->unwinder.bindings.walker = state->walker;
+}
+
+static void unload_offcpu(struct sampling *sampling)
+{
+	offcpu_sweep_deinit(&sampling->sweep);
+	offcpu_hook_free(TAKE(sampling->context.walker_state.offcpu));
 }
 
 static void unload_walker(struct sampling *sampling)
@@ -183,7 +216,7 @@ static bool needs_walker(const struct sampling *sampling)
 	FOR_EACH_SAMPLER(sampler, sampling->samplers)
 		if (sampler->selection.stack_method == STACKS_BY_WALKER)
 			return true;
-	return false;
+	return offcpu_sampler(sampling) != NULL;
 }
 
 static void reconfigure(struct sampling *sampling, struct profile *const *profiles, size_t count)
@@ -213,6 +246,13 @@ static void reconfigure(struct sampling *sampling, struct profile *const *profil
 	reconcile_apply(sampling, kept);
 	ignore_no_cgroup(sampling);
 	reopen_events(sampling);
+	if (offcpu_sampler(sampling)) {
+		/* Tasks that are already asleep count from the first sweep that sees them. */
+		sampling->sweep.is_wanted = true;
+		collect(sampling);
+	} else {
+		unload_offcpu(sampling);
+	}
 	if (!needs_walker(sampling))
 		unload_walker(sampling);
 	if (!sampling_sideband(sampling))
@@ -370,7 +410,12 @@ void sampling_catch_up(struct sampling *sampling)
 bool sampling_has_caught_up(struct sampling *sampling, uint64_t time_ns)
 {
 	collect(sampling);
-	return !live_unwinder_is_behind(&sampling->unwinder, time_ns);
+	if (live_unwinder_is_behind(&sampling->unwinder, time_ns))
+		return false;
+	if (!offcpu_sampler(sampling) || clock_now_ns(CLOCK_MONOTONIC) > time_ns + SWEEP_WAIT_NS)
+		return true;
+	return !live_unwinder_is_behind(&sampling->unwinder, sampling->sweep.ended_ns) &&
+	       offcpu_sweep_catch_up(&sampling->sweep, time_ns);
 }
 
 int sampling_new(const struct sampling_host *host, struct sampling **ret)
@@ -419,6 +464,7 @@ void sampling_free(struct sampling *sampling)
 	symbol_fetcher_stop(&sampling->fetcher);
 	FOR_EACH_SAMPLER(sampler, sampling->samplers)
 		sampler_free(sampler);
+	unload_offcpu(sampling);
 	unload_walker(sampling);
 	sample_store_deinit(&sampling->store);
 	processes_deinit(&sampling->processes);

@@ -19,7 +19,7 @@
 #pragma once
 
 #include "daemon/host/fd-budget.h"
-#include "daemon/sample/collect/collector.h"
+#include "daemon/sample/collect/offcpu-sweep.h"
 #include "daemon/sample/fetch/process-scan.h"
 #include "daemon/sample/fetch/table-jobs.h"
 #include "daemon/sample/setup/cpu-budget.h"
@@ -56,6 +56,7 @@ struct sampling {
 	struct live_unwinder unwinder;
 	struct table_jobs table_jobs;
 	struct collector collector;
+	struct offcpu_sweep sweep;
 	struct cpu_budget cpu_budget;
 
 	/* Optional. Is called when sample_store_is_filling(). */

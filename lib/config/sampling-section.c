@@ -29,6 +29,8 @@ static int parse_own_key(struct sampling_request *request, char *value, struct p
 	const struct sampling_ops *ops = sampling_ops[request->kind];
 	int r = 0;
 
+	if (!ops->parse_key)
+		return error_set(error, -EINVAL, "expected a key before the '='");
 	if (!ops->key_is_list)
 		return ops->parse_key(request, value, error);
 	for (struct ini_words words = { .rest = value }; r >= 0 && ini_words_next(&words);)

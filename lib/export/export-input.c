@@ -317,8 +317,9 @@ size_t export_input_default_event(const struct export_input *input)
 
 	for (size_t i = 0; i < input->source.n_events; i++) {
 		const struct event_stats stats = export_input_stats(input, i);
-		const bool is_plain =
-			!stats.has_memory && !evsel_has_branch_stack(input->source.events[i]);
+		const struct evsel *event = input->source.events[i];
+		const bool is_plain = !stats.has_memory && !evsel_has_branch_stack(event) &&
+		                      !evsel_is_offcpu(event);
 		const uint64_t score = is_plain ? 1 + stats.samples : 1;
 
 		if (stats.samples > 0 && score > best) {

@@ -41,6 +41,24 @@ static int label_symbol(struct flame_graph *graph, const struct symbol *symbol, 
 	return flame_graph_add_label(graph, buffer_text(&frame), NULL, NULL, ret);
 }
 
+/* An off-CPU stack gets its kind of wait as a root, such as "[lock]". */
+static int add_stack(struct flame_graph *graph, const struct stack_sum *sum)
+{
+	const char *wait = stack_profile_labels(graph->stacks, sum->labels)->wait;
+	uint32_t node = FLAME_NODE_NONE;
+
+	if (wait) {
+		uint32_t label = 0;
+		char name[32];
+
+		snprintf(name, sizeof(name), "[%s]", wait);
+		if (flame_graph_add_label(graph, name, NULL, NULL, &label) < 0 ||
+		    flame_graph_descend(graph, &node, label) < 0)
+			return -ENOMEM;
+	}
+	return flame_graph_add_stack(graph, &node, sum);
+}
+
 static void write_line(const struct flame_graph *graph, uint32_t leaf, struct buffer *out)
 {
 	size_t depth = 0;
@@ -67,9 +85,7 @@ static int write_folded(struct export_input *input, struct export_output *output
 	if (flame_graph_init(&graph, &stacks, label_symbol) < 0)
 		return error_oom(error);
 	for (size_t i = 0; i < stacks.sums.count; i++) {
-		uint32_t node = FLAME_NODE_NONE;
-
-		if (flame_graph_add_stack(&graph, &node, hashmap_at(&stacks.sums, i)) < 0)
+		if (add_stack(&graph, hashmap_at(&stacks.sums, i)) < 0)
 			return error_oom(error);
 	}
 

@@ -58,8 +58,8 @@ static int descend_to(struct flame_graph *graph, uint32_t *node, const char *nam
 }
 
 /*
- * A root's label is its event's index. Below it come the cgroup, the comm, and then the stack.
- * nodes gets the node at which each sum ends.
+ * A root's label is its event's index. Below it come the cgroup, the comm, any kind of wait, and
+ * then the stack. nodes gets the node at which each sum ends.
  */
 static int add_stacks(struct flame_graph *graph, const struct stack_profile *stacks, int64_t *nodes)
 {
@@ -72,6 +72,7 @@ static int add_stacks(struct flame_graph *graph, const struct stack_profile *sta
 		if (flame_graph_descend(graph, &node, (uint32_t)labels->event->index) < 0 ||
 		    descend_to(graph, &node, labels->cgroup, "cgroup") < 0 ||
 		    descend_to(graph, &node, comm, "command") < 0 ||
+		    descend_to(graph, &node, labels->wait, "wait") < 0 ||
 		    flame_graph_add_stack(graph, &node, sum) < 0)
 			return -ENOMEM;
 		nodes[i] = node;

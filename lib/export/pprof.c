@@ -324,6 +324,7 @@ static int write_sample(struct pprof *pprof, const struct stack_sum *sum,
 	put_label(encoder, "cgroup", labels->cgroup);
 	put_label(encoder, "comm", labels->comm);
 	put_label(encoder, "event", event->name);
+	put_label(encoder, "wait", labels->wait);
 	return pprof_encoder_write(encoder, PROFILE_SAMPLE, error);
 }
 

@@ -2,7 +2,7 @@
 
 #include "lib/base/error.h"
 #include "lib/base/escape.h"
-#include "lib/sample/evsel.h"
+#include "lib/sample/wait-kind.h"
 
 #include <inttypes.h>
 
@@ -38,14 +38,17 @@ static int find_labels(struct stack_profile *profile, const struct record *recor
 	if (!task || (path && !cgroup))
 		return -ENOMEM;
 
-	struct stack_labels *labels = hashmap_ensure(
-		&profile->labels, hashmap_index(&profile->tasks, task), record->event->index);
+	const enum wait_kind wait = wait_kind_of_sample(record);
+	struct stack_labels *labels =
+		hashmap_ensure(&profile->labels, hashmap_index(&profile->tasks, task),
+	                       record->event->index * N_WAIT_KINDS + wait);
 
 	if (!labels)
 		return -ENOMEM;
 	if (cgroup && !labels->cgroup)
 		labels->cgroup = intern_escaped(&profile->cgroups, cgroup);
 	labels->comm = comm;
+	labels->wait = wait_kind_name(wait);
 	labels->event = record->event;
 	*ret = hashmap_index(&profile->labels, labels);
 	return cgroup && !labels->cgroup ? -ENOMEM : 0;
@@ -70,7 +73,8 @@ static int add_sample(struct stack_profile *profile, const struct record *record
 	sum->samples += record->sample.count;
 	sum->events += record->sample.period;
 	/* A store does not stall the program, so its weight does not count as latency. */
-	if (record->sample.weight > 0 && !evsel_samples_stores(record->event) &&
+	if (record->sample.weight > 0 && !evsel_is_offcpu(record->event) &&
+	    !evsel_samples_stores(record->event) &&
 	    evsel_classify_access(record->event, record->sample.data_src).operation != MEMORY_STORE)
 		sum->latency += (double)record->sample.weight * (double)record->sample.period;
 	return 0;

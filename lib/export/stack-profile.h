@@ -1,7 +1,7 @@
 /*
- * Samples summed by call stack, cgroup, comm and event. It uses the reports' call tree, which by
- * itself distinguishes samples only by stack. The pprof, folded and html formats are written from
- * it.
+ * Samples summed by call stack, cgroup, comm, event and kind of wait. It uses the reports' call
+ * tree, which by itself distinguishes samples only by stack. The pprof, folded and html formats are
+ * written from it.
  */
 #pragma once
 
@@ -18,6 +18,8 @@ struct stack_labels {
 	const char *cgroup;
 	const char *comm;
 	const struct evsel *event;
+	/* The kind of wait, for an off-CPU sample. */
+	const char *wait;
 };
 
 /* The samples that have the same stack and the same labels. */

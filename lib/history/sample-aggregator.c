@@ -261,6 +261,9 @@ int sample_aggregator_add(struct sample_aggregator *aggregator, const struct rec
 		.latency_sum = (double)sample->period * (double)sample->weight,
 	};
 
+	/* An off-CPU sample's weight is no latency. */
+	if (evsel_is_offcpu(record->event))
+		row.latency_sum = 0;
 	add_stack(aggregator, record, block, &row);
 	if (sample->address != 0)
 		add_data(aggregator, record, &row);

@@ -11,6 +11,7 @@
 	%D%/sampling-branches.c \
 	%D%/sampling-event.c %D%/sampling-event.h \
 	%D%/sampling-memory.c \
+	%D%/sampling-offcpu.c \
 	%D%/sampling-ops.h \
 	%D%/sampling-request.c %D%/sampling-request.h \
 	%D%/sampling-stacks.c \

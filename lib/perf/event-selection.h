@@ -45,7 +45,9 @@ enum stack_method {
 	STACKS_BY_KERNEL,
 	/* These two use unwind tables. The selected events are those for frame pointers. */
 	STACKS_BY_WALKER,
-	STACKS_BY_COPIES
+	STACKS_BY_COPIES,
+	/* The programs of [OffCPU], which take the samples too. */
+	STACKS_OFF_CPU
 };
 
 /* The ELF machine of the programs whose stacks can be unwound on this host, or EM_NONE. */

@@ -9,13 +9,15 @@
  */
 #pragma once
 
+#include <stdbool.h>
 #include <stdint.h>
 
 /* A row has the enum's suffix, the name in JSON and on the command line, and the section's name. */
 #define FOR_EACH_SAMPLE_KIND(ROW)         \
 	ROW(MEMORY, memory, Memory)       \
 	ROW(BRANCHES, branches, Branches) \
-	ROW(STACKS, stacks, Stacks)
+	ROW(STACKS, stacks, Stacks)       \
+	ROW(OFFCPU, offcpu, OffCPU)
 
 enum sample_kind {
 #define ROW(kind, name, section) SAMPLE_##kind,
@@ -39,4 +41,10 @@ extern const struct sample_kind_names {
 static inline uint32_t sample_kind_mask(enum sample_kind kind)
 {
 	return kind == SAMPLE_ANY ? (1U << N_SAMPLE_KINDS) - 1 : 1U << kind;
+}
+
+/* Whether its report is that of [Stacks], with callers and trees. */
+static inline bool sample_kind_has_stacks(enum sample_kind kind)
+{
+	return kind == SAMPLE_STACKS || kind == SAMPLE_OFFCPU;
 }

@@ -28,7 +28,7 @@ struct sampling_ops {
 
 	/*
 	 * The one key that only this section has, besides the common Event=, Frequency= and
-	 * Period=.
+	 * Period=. If it is empty there is none, and parse_key and write_key are NULL.
 	 */
 	char key[16];
 	/* Whether parse_key() is called for each word of the value, or for the whole. */
@@ -54,7 +54,7 @@ struct sampling_ops {
 	const struct event_candidate *candidates;
 	/*
 	 * The core PMU events that the planner assumes the candidates use, when it cannot open
-	 * events.
+	 * events. NULL for none.
 	 */
 	const char *expected_events;
 	/* Optional: adapts the request to the processor. ret_note is a static string, or NULL. */

@@ -26,7 +26,8 @@ void sampling_request_write_json(struct buffer *out, const struct sampling_reque
 		json_write_count(out, "period", request->period);
 	else
 		json_write_count(out, "frequency", request->frequency);
-	sampling_ops[request->kind]->write_key(out, request);
+	if (sampling_ops[request->kind]->write_key)
+		sampling_ops[request->kind]->write_key(out, request);
 }
 
 bool sampling_request_same_event(const struct sampling_request *a, const struct sampling_request *b)

@@ -175,7 +175,8 @@ static void add_expected(const struct sampled_section *section)
 	const char *text = request->event ?: sampling_ops[request->kind]->expected_events;
 	_cleanup_(event_list_deinit) struct pmud_event_list list = {};
 
-	if (encoder_append(section->planner->encoder, text, &list, &(size_t){ 0 }, NULL) < 0)
+	if (!text ||
+	    encoder_append(section->planner->encoder, text, &list, &(size_t){ 0 }, NULL) < 0)
 		return;
 	for (size_t i = 0; i < list.count; i++)
 		for (const struct pmud_event *part = &list.events[i]; part; part = part->next)

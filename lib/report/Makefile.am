@@ -8,11 +8,12 @@
 	%D%/latency-histogram.c %D%/latency-histogram.h \
 	%D%/memory-analysis.c \
 	%D%/memory-tables.c %D%/memory-tables.h \
+	%D%/offcpu-analysis.c \
 	%D%/owner-hist.c %D%/owner-hist.h \
 	%D%/owners.c %D%/owners.h \
 	%D%/ranking.c %D%/ranking.h \
 	%D%/report.c %D%/report.h \
 	%D%/sample-warnings.c %D%/sample-warnings.h \
-	%D%/stacks-analysis.c \
+	%D%/stacks-analysis.c %D%/stacks-analysis.h \
 	%D%/symbol-tree.c %D%/symbol-tree.h \
 	%D%/unwinding.c %D%/unwinding.h

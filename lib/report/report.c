@@ -191,6 +191,19 @@ static int check_event(const struct report *report, struct pmud_error *error)
 	                 report->options->event, buffer_text(&names));
 }
 
+/* The samples of another event would pass for time blocked. */
+static int check_offcpu(const struct report *report, struct pmud_error *error)
+{
+	const struct evsel *event = report->filter.best;
+
+	if (report->options->kind != SAMPLE_OFFCPU || !event || evsel_is_offcpu(event))
+		return 0;
+	return error_set(error, -ENODATA,
+	                 "%.80s does not sample time blocked; that takes [OffCPU] or 'perf record "
+	                 "--off-cpu'",
+	                 event->name);
+}
+
 static void write_summary(const struct report *report, struct buffer *out)
 {
 	const struct record_source *source = report->analysis.source;
@@ -328,6 +341,8 @@ int report_write(struct record_source *source, const struct report_options *opti
 		r = repeat_if_needed(&report, error);
 	if (r >= 0)
 		r = check_event(&report, error);
+	if (r >= 0)
+		r = check_offcpu(&report, error);
 	if (r >= 0)
 		r = owners_check(&report.owners, error);
 	if (r >= 0 && write_members(&report, out) < 0)

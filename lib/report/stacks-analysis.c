@@ -1,15 +1,6 @@
-/* The stacks report: the cost of each symbol by itself, and including everything that it called. */
-#include "lib/report/analysis.h"
-#include "lib/report/call-tree.h"
-#include "lib/report/symbol-tree.h"
+#include "lib/report/stacks-analysis.h"
 
-struct stacks_report {
-	struct call_tree calls;
-	/* In a report by owner: a struct hist_entry by a callchain's last node and by owner. */
-	struct hashmap owned_chains;
-	/* Of the analysis's locations. Empty unless the report is with instructions. */
-	struct ranking top_instructions;
-};
+#include "lib/report/symbol-tree.h"
 
 /* For each call_node: the links to its children, and the sums over the node and its descendants. */
 struct call_subtree {
@@ -20,13 +11,13 @@ struct call_subtree {
 };
 
 /*
- * Prefers, in this order, an event with callchains, one without data addresses or sources, and one
- * without a branch stack.
+ * Prefers, in this order, an event of running tasks, one with callchains, one without data
+ * addresses or sources, and one without a branch stack.
  */
 static int stacks_score_evsel(const struct evsel *evsel)
 {
-	return 4 * evsel_has_callchain(evsel) + 2 * !evsel_has_memory_info(evsel) +
-	       !evsel_has_branch_stack(evsel);
+	return 8 * !evsel_is_offcpu(evsel) + 4 * evsel_has_callchain(evsel) +
+	       2 * !evsel_has_memory_info(evsel) + !evsel_has_branch_stack(evsel);
 }
 
 static void stacks_init(void *state)
@@ -54,6 +45,7 @@ static int stacks_add(void *state, struct analysis *analysis, const struct recor
 	const int r =
 		call_tree_add(&stacks->calls, analysis->maps, analysis->symbolizer, record, &leaf);
 
+	stacks->last_leaf = leaf;
 	if (r < 0 || !analysis->owners)
 		return r;
 

@@ -6,4 +6,5 @@
 	%D%/record.c %D%/record.h \
 	%D%/record-source.c %D%/record-source.h \
 	%D%/stack-end.h \
-	%D%/stored-names.h
+	%D%/stored-names.h \
+	%D%/wait-kind.h

@@ -2,6 +2,7 @@
 
 #include "lib/base/array.h"
 #include "lib/sample/record-source.h"
+#include "lib/sample/wait-kind.h"
 
 #include <stdlib.h>
 
@@ -43,6 +44,13 @@ bool evsel_counts_same(const struct evsel *a, const struct evsel *b)
 	       memcmp(first.text, second.text, first.length) == 0 &&
 	       a->attr.exclude_user == b->attr.exclude_user &&
 	       a->attr.exclude_kernel == b->attr.exclude_kernel;
+}
+
+bool evsel_is_offcpu(const struct evsel *evsel)
+{
+	return evsel->attr.type == PERF_TYPE_SOFTWARE &&
+	       evsel->attr.config == PERF_COUNT_SW_BPF_OUTPUT && evsel->name &&
+	       text_after(evsel->name, OFFCPU_EVENT_NAME);
 }
 
 bool evsel_samples_stores(const struct evsel *evsel)

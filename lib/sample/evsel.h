@@ -36,12 +36,15 @@ static inline bool evsel_is_dummy(const struct evsel *evsel)
 	return evsel->attr.type == PERF_TYPE_SOFTWARE && evsel->attr.config == PERF_COUNT_SW_DUMMY;
 }
 
+/* Whether it samples time blocked, for [OffCPU] or for 'perf record --off-cpu'. */
+bool evsel_is_offcpu(const struct evsel *evsel);
+
 /* Whether its periods are nanoseconds. */
 static inline bool evsel_is_clock(const struct evsel *evsel)
 {
 	return evsel->attr.type == PERF_TYPE_SOFTWARE &&
 	       (evsel->attr.config == PERF_COUNT_SW_CPU_CLOCK ||
-	        evsel->attr.config == PERF_COUNT_SW_TASK_CLOCK);
+	        evsel->attr.config == PERF_COUNT_SW_TASK_CLOCK || evsel_is_offcpu(evsel));
 }
 
 static inline bool evsel_has_callchain(const struct evsel *evsel)

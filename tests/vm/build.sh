@@ -63,6 +63,7 @@ install_harness() {
 	compile worker "$here/guest/worker.c" -static
 	compile known-stack "$source/tests/programs/known-stack.c" -fomit-frame-pointer -pthread \
 		-Wno-unused-parameter
+	compile known-sleeps "$source/tests/programs/known-sleeps.c" -fomit-frame-pointer -pthread
 	compile sampled "$source/tests/programs/sampled.c" -O1 -g -fno-omit-frame-pointer \
 		-mno-omit-leaf-frame-pointer -Wno-unused-parameter
 }

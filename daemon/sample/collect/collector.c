@@ -1,5 +1,6 @@
 #include "daemon/sample/collect/collector.h"
 
+#include "daemon/sample/collect/offcpu-sample.h"
 #include "lib/base/cleanup.h"
 #include "lib/base/clock.h"
 #include "lib/base/prioq.h"
@@ -24,8 +25,8 @@ void collector_invalidate(const struct collector *collector)
 	collector->filter->stale = true;
 }
 
-static void count_loss(const struct collector *collector, struct sampler *sampler, uint64_t count,
-                       uint64_t time_ns)
+void collector_count_loss(const struct collector *collector, struct sampler *sampler,
+                          uint64_t count, uint64_t time_ns)
 {
 	if (count == 0)
 		return;
@@ -42,7 +43,8 @@ static void count_ring_loss(const struct collector *collector, struct event_ring
 {
 	if (total <= source->lost_counted)
 		return;
-	count_loss(collector, source->owner->sampler, total - source->lost_counted, time_ns);
+	collector_count_loss(collector, source->owner->sampler, total - source->lost_counted,
+	                     time_ns);
 	source->lost_counted = total;
 }
 
@@ -109,9 +111,18 @@ static void handle_sample(const struct collector *collector, struct event_ring *
 	    !passes_filter(&sampler->selection.software_filter, record))
 		return;
 	if (store_sample(collector, source, cgroup) < 0)
-		count_loss(collector, sampler, 1, record->time_ns);
+		collector_count_loss(collector, sampler, 1, record->time_ns);
 	else
 		sampler->counts.stored++;
+}
+
+static void handle_offcpu_sample(const struct collector *collector, const struct event_ring *source)
+{
+	const struct record *record = &source->record;
+	struct cursor cursor = raw_stack_data_of(record);
+
+	if (offcpu_sample_store(collector, source->owner->sampler, &cursor, record) < 0)
+		collector_count_loss(collector, source->owner->sampler, 1, record->time_ns);
 }
 
 /*
@@ -139,14 +150,17 @@ static void handle_record(const struct collector *collector, struct event_ring *
 	switch (record->type) {
 	case PERF_RECORD_SAMPLE:
 		sampler->counts.received++;
-		handle_sample(collector, source);
+		if (source->owner->stack_method == STACKS_OFF_CPU)
+			handle_offcpu_sample(collector, source);
+		else
+			handle_sample(collector, source);
 		break;
 	case PERF_RECORD_LOST:
 		source->lost_in_records += record->lost;
 		count_ring_loss(collector, source, source->lost_in_records, record->time_ns);
 		break;
 	case PERF_RECORD_LOST_SAMPLES:
-		count_loss(collector, sampler, record->lost, record->time_ns);
+		collector_count_loss(collector, sampler, record->lost, record->time_ns);
 		break;
 	case PERF_RECORD_THROTTLE:
 		sampler->counts.throttled++;
@@ -184,7 +198,7 @@ static bool peek_record(const struct collector *collector, struct event_ring *so
 		if (record_decode(&source->format, header, header->size, record, NULL) == 0)
 			return record->time_ns <= horizon_ns ||
 			       record->time_ns > horizon_ns + CLOCK_DISAGREEMENT_NS;
-		count_loss(collector, source->owner->sampler, 1, horizon_ns);
+		collector_count_loss(collector, source->owner->sampler, 1, horizon_ns);
 		ring_advance(ring, header);
 	}
 	return false;
@@ -215,8 +229,8 @@ static void end_round(const struct collector *collector, struct event_ring *sour
 	struct sampling_totals totals;
 
 	ring_end(ring);
-	count_loss(collector, source->owner->sampler, ring->damaged - source->damaged_counted,
-	           horizon_ns);
+	collector_count_loss(collector, source->owner->sampler,
+	                     ring->damaged - source->damaged_counted, horizon_ns);
 	source->damaged_counted = ring->damaged;
 
 	/* The kernel writes PERF_RECORD_LOST only before the next record, which may never come. */

@@ -29,3 +29,7 @@ void collector_run(const struct collector *collector,
  * processes and cgroups as possibly out of date.
  */
 void collector_invalidate(const struct collector *collector);
+
+/* Records that so many of the sampler's records were lost at that time (CLOCK_MONOTONIC). */
+void collector_count_loss(const struct collector *collector, struct sampler *sampler,
+                          uint64_t count, uint64_t time_ns);

@@ -7,6 +7,8 @@
 #include "lib/base/error.h"
 #include "lib/base/prioq.h"
 
+#include <sys/param.h>
+
 struct replayed_event {
 	struct evsel event;
 	uint64_t id;
@@ -18,6 +20,8 @@ struct stream_cursor {
 	const struct evsel *event;
 	const struct store_chunk *chunk;
 	size_t offset;
+	/* The part of that sample's period that the query selects. */
+	uint64_t period;
 };
 
 /* What has been emitted for a PID: its current process, and how many of that process's mappings. */
@@ -172,6 +176,34 @@ static bool may_have_samples(const struct store_chunk *chunk, const struct store
 	return chunk->last_ns >= query->from_ns && chunk->generation >= query->first_generation;
 }
 
+/* Sets the cursor's period, and returns whether the query selects any of the sample. */
+static bool select_sample(struct stream_cursor *cursor, const struct store_query *query,
+                          const struct stored_sample *sample)
+{
+	const struct event_desc *desc = cursor->stream->desc;
+	struct record record;
+
+	cursor->period = sample->period;
+	if (sample->time_ns < query->from_ns)
+		return false;
+	if (!query->cuts_sleeps || desc->event_set.kind != SAMPLE_OFFCPU ||
+	    record_decode(&desc->event, (void *)sample->record, sample->record->size, &record,
+	                  NULL) < 0 ||
+	    record.sample.weight == 0)
+		return sample->time_ns < query->to_ns;
+
+	const uint64_t length_ns = MIN(record.sample.weight * 1000, sample->time_ns);
+	const uint64_t from_ns = MAX(sample->time_ns - length_ns, query->from_ns);
+	const uint64_t to_ns = MIN(sample->time_ns, query->to_ns);
+
+	if (to_ns <= from_ns)
+		return false;
+	if (to_ns - from_ns < length_ns)
+		cursor->period = (uint64_t)((double)sample->period * (double)(to_ns - from_ns) /
+		                            (double)length_ns);
+	return true;
+}
+
 /* Advances to the next sample that the query selects. NULL at the end of the stream. */
 static const struct stored_sample *cursor_peek(struct stream_cursor *cursor,
                                                const struct store_query *query)
@@ -181,7 +213,7 @@ static const struct stored_sample *cursor_peek(struct stream_cursor *cursor,
 
 		while (may_have_samples(cursor->chunk, query) &&
 		       (sample = store_chunk_sample(cursor->chunk, cursor->offset))) {
-			if (sample->time_ns >= query->from_ns && sample->time_ns < query->to_ns)
+			if (select_sample(cursor, query, sample))
 				return sample;
 			cursor->offset += stored_sample_size(sample);
 		}
@@ -219,7 +251,8 @@ static int merge_streams(struct stream_replay *pass, struct prioq *merge)
 			r = announce_cgroup(pass, cursor->stream->cgroup);
 		if (r < 0)
 			return r;
-		synthesize_sample(&pass->out, sample, &cursor->stream->desc->event.attr);
+		synthesize_sample(&pass->out, sample, cursor->period,
+		                  &cursor->stream->desc->event.attr);
 		if (pass->replay->source.hides_kernel)
 			r = redact_sample(&pass->out, pass->error);
 		if (r >= 0)
@@ -261,7 +294,7 @@ static int replay_records(struct record_source *source, record_consumer consumer
 		const struct store_stream *stream = query->streams[i];
 
 		cursors[i] = (struct stream_cursor){ stream, find_event(source, stream->desc),
-			                             stream->oldest, 0 };
+			                             stream->oldest, 0, 0 };
 
 		const struct stored_sample *sample = cursor_peek(&cursors[i], query);
 
@@ -325,7 +358,8 @@ static int fetch_for_processes(const struct store_query *query)
 	const struct process *last = NULL;
 
 	for (size_t i = 0; i < query->n_streams; i++) {
-		struct stream_cursor cursor = { .chunk = query->streams[i]->oldest };
+		struct stream_cursor cursor = { .stream = query->streams[i],
+			                        .chunk = query->streams[i]->oldest };
 
 		for (const struct stored_sample *sample = NULL;
 		     (sample = cursor_peek(&cursor, query));

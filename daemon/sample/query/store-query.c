@@ -510,6 +510,7 @@ int store_query_init(struct store_query *query, struct sampling *sampling,
 		.sampling = sampling,
 		.name = params->cgroup,
 		.for_tenant = params->tenant != NULL,
+		.cuts_sleeps = true,
 		.from_ns = now_ns - MIN(now_ns, span_ns),
 		.to_ns = MAX(params->to_ns ?: now_ns, now_ns - MIN(now_ns, span_ns)),
 		.whole_ns = now_ns - MIN(now_ns, kept_ns),
@@ -532,7 +533,7 @@ int store_query_init(struct store_query *query, struct sampling *sampling,
 	keep_chosen(&builder);
 	note_sideband(&builder);
 
-	if (params->span_ns > kept_ns)
+	if (params->span_ns > kept_ns && !sampling->store.keeps_unsummed)
 		note(&builder, "History= keeps only the last %.0f s.", seconds(kept_ns));
 	if (query->n_streams == 0 && sampling->store.lost_ns <= query->from_ns)
 		note(&builder, "No sample fell in %s in %s %.1f s%s.", params->cgroup,

@@ -50,6 +50,8 @@ struct store_query {
 	/* CLOCK_MONOTONIC. */
 	uint64_t from_ns;
 	uint64_t to_ns;
+	/* An off-CPU sample counts for the part of its sleep that lies between those two. */
+	bool cuts_sleeps;
 	/* None of the selected samples from this time on has been evicted or has expired. */
 	uint64_t whole_ns;
 	/* The chunks of earlier generations are left out. */

@@ -50,7 +50,7 @@ static void end_record(struct synthesized_record *out, uint32_t type, uint16_t m
 }
 
 void synthesize_sample(struct synthesized_record *out, const struct stored_sample *sample,
-                       const struct perf_event_attr *attr)
+                       uint64_t period, const struct perf_event_attr *attr)
 {
 	const uint8_t *body = (const uint8_t *)(sample->record + 1);
 	const size_t size = sample->record->size - sizeof(*sample->record);
@@ -63,7 +63,7 @@ void synthesize_sample(struct synthesized_record *out, const struct stored_sampl
 	begin_record(out);
 	put_word(out, out->event->ids[0]);
 	put_bytes(out, body, before);
-	put_word(out, sample->period);
+	put_word(out, period);
 	put_bytes(out, body + after, size - after);
 	write_header(out, PERF_RECORD_SAMPLE, sample->record->misc);
 }

@@ -26,7 +26,7 @@ struct synthesized_record {
 
 /* attr is what the sample was taken with. */
 void synthesize_sample(struct synthesized_record *out, const struct stored_sample *sample,
-                       const struct perf_event_attr *attr);
+                       uint64_t period, const struct perf_event_attr *attr);
 
 /* A fork of the process from no parent. */
 void synthesize_fork(struct synthesized_record *out);

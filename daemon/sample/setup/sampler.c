@@ -47,8 +47,18 @@ struct sampler *sampler_new(struct sampler_context *context, uint32_t bit)
 	return sampler;
 }
 
+static int set_offcpu_output(const struct cpu_event *cpu_event, int fd)
+{
+	const struct sampler_context *context = cpu_event->sampler->context;
+
+	return offcpu_hook_set_output(context->walker_state.offcpu,
+	                              context->cpus->slots[cpu_event->slot].id, fd);
+}
+
 static void cpu_event_free(struct cpu_event *cpu_event)
 {
+	if (cpu_event->stack_method == STACKS_OFF_CPU)
+		set_offcpu_output(cpu_event, -1);
 	walker_link_deinit(&cpu_event->walker_link);
 	FOR_EACH_RING(ring, cpu_event)
 	{
@@ -215,6 +225,17 @@ static int add_ring(struct cpu_event *cpu_event, const struct sampling_spec *spe
 	return ring->readable ? 0 : -ENOMEM;
 }
 
+static int add_offcpu_ring(struct cpu_event *cpu_event, const struct sampling_spec *spec,
+                           size_t size)
+{
+	int r = offcpu_hook_set_limits(cpu_event->sampler->context->walker_state.offcpu,
+	                               cpu_event->desc->event.attr.sample_freq, size);
+
+	if (r >= 0)
+		r = add_ring(cpu_event, spec, size);
+	return r < 0 ? r : set_offcpu_output(cpu_event, cpu_event->rings->event.fd);
+}
+
 static int add_rings(struct cpu_event *cpu_event, size_t size)
 {
 	const struct event_desc *desc = cpu_event->desc;
@@ -222,6 +243,8 @@ static int add_rings(struct cpu_event *cpu_event, size_t size)
 		stack_method_attr(cpu_event->stack_method, desc->event.attr), desc->leader_config
 	};
 
+	if (cpu_event->stack_method == STACKS_OFF_CPU)
+		return add_offcpu_ring(cpu_event, &spec, size);
 	if (cpu_event->stack_method != STACKS_BY_WALKER)
 		return add_ring(cpu_event, &spec, size);
 

@@ -31,13 +31,33 @@ static int probe_events(const struct event_selection *selection, const struct wa
 	return 0;
 }
 
+static void load_walker(struct walker_state *state)
+{
+	if (!state->walker && (state->failure == 0 || error_is_shortage(state->failure)))
+		state->failure = walker_new(&state->walker, &state->reason);
+}
+
+int stack_method_load_offcpu(struct walker_state *state, struct pmud_error *error)
+{
+	load_walker(state);
+
+	struct pmud_error reason = state->reason;
+	int r = state->failure;
+
+	if (state->walker && !state->offcpu)
+		r = offcpu_hook_new(state->walker, &state->offcpu, &reason);
+	if (state->offcpu)
+		return 0;
+	return error_set(error, r, "blocked tasks can be sampled only with BPF: %s",
+	                 reason.message);
+}
+
 void stack_method_choose(struct event_selection *selection, struct walker_state *state,
                          const struct cpus *cpus)
 {
 	if (selection->stack_method != STACKS_BY_WALKER)
 		return;
-	if (!state->walker && (state->failure == 0 || error_is_shortage(state->failure)))
-		state->failure = walker_new(&state->walker, &state->reason);
+	load_walker(state);
 
 	struct pmud_error reason = state->reason;
 	struct probe probe = { .selection = selection };
@@ -52,6 +72,8 @@ void stack_method_choose(struct event_selection *selection, struct walker_state 
 
 struct perf_event_attr stack_method_attr(enum stack_method method, struct perf_event_attr attr)
 {
+	if (method == STACKS_OFF_CPU)
+		return walker_output_attr();
 	if (method != STACKS_BY_COPIES)
 		return attr;
 	attr.sample_type |= PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
@@ -62,7 +84,7 @@ struct perf_event_attr stack_method_attr(enum stack_method method, struct perf_e
 
 size_t stack_method_sample_size(enum stack_method method)
 {
-	if (method == STACKS_BY_WALKER)
+	if (method == STACKS_BY_WALKER || method == STACKS_OFF_CPU)
 		return WALKER_SAMPLE_SIZE;
 	return method == STACKS_BY_COPIES ? STACK_COPY_SIZE : 0;
 }

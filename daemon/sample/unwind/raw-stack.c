@@ -2,7 +2,6 @@
 
 #include "daemon/sample/walker/walker.h"
 #include "lib/perf/event-selection.h"
-#include "lib/sample/cursor.h"
 
 #include <errno.h>
 #include <sys/param.h>
@@ -51,30 +50,46 @@ static int read_handover(struct raw_stack *stack, struct cursor *cursor)
 	return stack->copy.bytes ? 0 : -EBADMSG;
 }
 
-int raw_stack_from_walker(struct raw_stack *stack, const struct record *record,
-                          const struct perf_event_attr *attr)
+struct cursor raw_stack_data_of(const struct record *record)
 {
 	struct cursor cursor = { .at = (uint8_t *)record->bytes, .left = record->size };
-	struct walker_header header;
 
 	cursor_take(&cursor, 1, RAW_OFFSET + sizeof(uint32_t));
+	return cursor;
+}
 
-	const void *bytes = cursor_take(&cursor, 1, sizeof(header));
+int raw_stack_read_walk(struct raw_stack *stack, struct cursor *cursor)
+{
+	struct walker_header header;
+	const void *bytes = cursor_take(cursor, 1, sizeof(header));
 
 	if (!bytes)
 		return -EBADMSG;
 	memcpy(&header, bytes, sizeof(header));
-	*stack = without_frames(record);
-	stack->period = attr->freq ? header.period : attr->sample_period;
-	stack->kernel_frames = cursor_take(&cursor, header.n_kernel, sizeof(uint64_t));
+	stack->period = header.period;
+	stack->kernel_frames = cursor_take(cursor, header.n_kernel, sizeof(uint64_t));
 	stack->n_kernel_frames = header.n_kernel;
-	stack->user_frames = cursor_take(&cursor, header.n_user, sizeof(uint64_t));
+	stack->user_frames = cursor_take(cursor, header.n_user, sizeof(uint64_t));
 	stack->n_user_frames = header.n_user;
 	stack->end = header.end;
 	if (!stack->kernel_frames || !stack->user_frames ||
 	    header.n_kernel > WALKER_KERNEL_FRAMES_MAX || header.n_user > UNWINDER_FRAMES_MAX)
 		return -EBADMSG;
-	return header.has_handover ? read_handover(stack, &cursor) : 0;
+	return header.has_handover ? read_handover(stack, cursor) : 0;
+}
+
+int raw_stack_from_walker(struct raw_stack *stack, const struct record *record,
+                          const struct perf_event_attr *attr)
+{
+	struct cursor cursor = raw_stack_data_of(record);
+
+	*stack = without_frames(record);
+
+	const int r = raw_stack_read_walk(stack, &cursor);
+
+	if (!attr->freq)
+		stack->period = attr->sample_period;
+	return r;
 }
 
 void raw_stack_from_copy(struct raw_stack *stack, const struct record *record)
@@ -172,6 +187,10 @@ int raw_stack_to_record(const struct raw_stack *stack, const struct evsel *event
 	if (stack->end != STACK_END_NONE)
 		*word++ = stack_end_marker(stack->end);
 	*length = (uint64_t)(word - length - 1);
+	if (event->attr.sample_type & PERF_SAMPLE_WEIGHT_STRUCT)
+		*word++ = stack->weight;
+	if (event->attr.sample_type & PERF_SAMPLE_DATA_SRC)
+		*word++ = stack->data_src;
 	*word++ = stack->cgroup_id;
 
 	const struct perf_event_header header = { PERF_RECORD_SAMPLE, stack->misc,

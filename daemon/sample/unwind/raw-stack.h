@@ -6,6 +6,7 @@
 #pragma once
 
 #include "daemon/sample/walker/layout.h"
+#include "lib/sample/cursor.h"
 #include "lib/unwind/unwinder.h"
 
 /* It points into the bytes of the record that it was read from. */
@@ -18,6 +19,9 @@ struct raw_stack {
 	uint64_t ip;
 	uint64_t period;
 	uint64_t cgroup_id;
+	/* Only for [OffCPU]: see lib/sample/wait-kind.h. */
+	uint32_t weight;
+	uint64_t data_src;
 
 	/* They may include the kernel's context markers. */
 	const record_word *kernel_frames;
@@ -46,6 +50,10 @@ struct stack_record {
  */
 int raw_stack_from_walker(struct raw_stack *stack, const struct record *record,
                           const struct perf_event_attr *attr);
+
+/* The two halves of that: a cursor at the record's raw data, and reading a walker_header on. */
+struct cursor raw_stack_data_of(const struct record *record);
+int raw_stack_read_walk(struct raw_stack *stack, struct cursor *cursor);
 
 /* Reads a sample that has PERF_SAMPLE_STACK_USER. */
 void raw_stack_from_copy(struct raw_stack *stack, const struct record *record);

@@ -1,5 +1,7 @@
 %C%_libwalker_a_SOURCES = \
 	%D%/layout.h \
+	%D%/offcpu-hook.c %D%/offcpu-hook.h \
+	%D%/offcpu-layout.h \
 	%D%/walker.c %D%/walker.h
 
 walker_headers = \
@@ -14,9 +16,15 @@ walker_headers = \
 		lib/unwind/regs.h lib/unwind/step.h lib/unwind/table-format.h
 	$(BPF_BUILD) -DHOST_$(host_cpu)
 
-nodist_%C%_libwalker_a_SOURCES = %D%/walker-object.c
+%D%/offcpu.bpf.o: %D%/offcpu.bpf.c %D%/sleeps.bpf.h %D%/offcpu-layout.h %D%/walker.bpf.o
+	$(BPF_BUILD) -DHOST_$(host_cpu)
+
+%D%/offcpu-object.c: daemon/count/bpf/embed.sh %D%/offcpu.bpf.o
+	$(AM_V_GEN)$(SHELL) $^ offcpu_object >$@.tmp && mv $@.tmp $@
+
+nodist_%C%_libwalker_a_SOURCES = %D%/offcpu-object.c %D%/walker-object.c
 %D%/walker-object.c: daemon/count/bpf/embed.sh %D%/walker.bpf.o
 	$(AM_V_GEN)$(SHELL) $^ walker_object >$@.tmp && mv $@.tmp $@
 
-EXTRA_DIST += %D%/walker.bpf.c $(walker_headers)
-CLEANFILES += %D%/walker.bpf.o %D%/walker-object.c
+EXTRA_DIST += %D%/offcpu.bpf.c %D%/sleeps.bpf.h %D%/walker.bpf.c $(walker_headers)
+CLEANFILES += %D%/offcpu.bpf.o %D%/offcpu-object.c %D%/walker.bpf.o %D%/walker-object.c

@@ -34,6 +34,7 @@ enum walker_program {
 enum {
 	WALK_FRAMES_MAX = WALKER_KERNEL_FRAMES_MAX + WALKER_USER_FRAMES_MAX,
 	WALK_RECENT_CODE = 8,
+	WALK_PREAMBLE_WORDS = 10,
 	MAPLE_NODE_WORDS = 32,
 	CACHED_RULES = 512,
 	/* It divides every page size, so a block is either all readable or not at all. */
@@ -84,6 +85,8 @@ struct walk {
 	/* Room to read a node of the maple tree, or the task's struct pt_regs. */
 	__u64 scratch[WALKER_REGISTERS + 1];
 
+	/* Room for what a program sends before the header. */
+	__u64 preamble[WALK_PREAMBLE_WORDS];
 	/* What is sent. A handover follows the last frame, wherever that is. */
 	struct walker_header header;
 	__u64 words[WALK_FRAMES_MAX +

@@ -1,4 +1,4 @@
-/* All that the walker knows of each architecture: where the current task's user registers are. */
+/* All that the walker knows of each architecture: where a task's user registers are. */
 #pragma once
 
 #include "daemon/sample/walker/kernel-types.bpf.h"
@@ -15,6 +15,9 @@ enum {
 	REGISTER_PC = 32,
 	PT_PSTATE = 33,
 	PT_WORDS = 34,
+	/* The kernel's struct goes on with these. */
+	PT_ORIG_X0 = 34,
+	PT_SYSCALL = 35,
 	PSTATE_32_BIT = 0x10
 };
 
@@ -68,9 +71,9 @@ struct sample_context {
 	__u64 period;
 };
 
-static __always_inline __u64 saved_registers_address(void)
+static __always_inline __u64 saved_registers_address(struct task_struct *task)
 {
-	const long pointer = bpf_task_pt_regs(bpf_get_current_task_btf());
+	const long pointer = bpf_task_pt_regs(task);
 	__u64 address = 0;
 
 	/* The verifier allows arithmetic only on such a copy. */
@@ -81,12 +84,26 @@ static __always_inline __u64 saved_registers_address(void)
 #ifdef HOST_aarch64
 
 /* Reads the registers that were saved at the entry to the kernel. False for a 32-bit task. */
-static __always_inline bool load_user_registers(struct walk *walk)
+static __always_inline bool load_registers_of(struct walk *walk, struct task_struct *task)
 {
 	bpf_probe_read_kernel(walk->scratch, PT_WORDS * sizeof(__u64),
-	                      probe_pointer(saved_registers_address()));
+	                      probe_pointer(saved_registers_address(task)));
 	__builtin_memcpy(walk->registers, walk->scratch, sizeof(walk->registers));
 	return !(walk->scratch[PT_PSTATE] & PSTATE_32_BIT);
+}
+
+/* After that: the number of its system call, which is negative in a fault, and 3 arguments. */
+static __always_inline __s64 load_syscall(struct walk *walk, struct task_struct *task,
+                                          __u64 *arguments)
+{
+	const __u64 *saved = probe_pointer(saved_registers_address(task));
+	__s32 number = 0;
+
+	bpf_probe_read_kernel(&arguments[0], sizeof(*arguments), saved + PT_ORIG_X0);
+	bpf_probe_read_kernel(&number, sizeof(number), saved + PT_SYSCALL);
+	arguments[1] = walk->registers[1];
+	arguments[2] = walk->registers[2];
+	return number;
 }
 
 /* No interrupt arrives before the registers have been saved. */
@@ -98,13 +115,13 @@ static __always_inline bool amend_user_registers(struct walk *walk,
 
 #else
 
-static __always_inline bool load_user_registers(struct walk *walk)
+static __always_inline bool load_registers_of(struct walk *walk, struct task_struct *task)
 {
 	const __u8 first[] = { PT_AX, PT_BX, PT_CX, PT_DX, PT_SI, PT_DI, PT_BP, PT_SP, PT_IP };
 	const __u8 numbered[] = { PT_R8, PT_R9, PT_R10, PT_R11, PT_R12, PT_R13, PT_R14, PT_R15 };
 
 	bpf_probe_read_kernel(walk->scratch, PT_WORDS * sizeof(__u64),
-	                      probe_pointer(saved_registers_address()));
+	                      probe_pointer(saved_registers_address(task)));
 #pragma unroll
 	for (__u64 i = 0; i < sizeof(first); i++)
 		walk->registers[i] = walk->scratch[first[i]];
@@ -112,6 +129,15 @@ static __always_inline bool load_user_registers(struct walk *walk)
 	for (__u64 i = 0; i < sizeof(numbered); i++)
 		walk->registers[REGISTER_R8 + i] = walk->scratch[numbered[i]];
 	return (__u16)walk->scratch[PT_CS] != USER_32_BIT_CS;
+}
+
+static __always_inline __s64 load_syscall(struct walk *walk, struct task_struct *task,
+                                          __u64 *arguments)
+{
+	arguments[0] = walk->scratch[PT_DI];
+	arguments[1] = walk->scratch[PT_SI];
+	arguments[2] = walk->scratch[PT_DX];
+	return (__s64)walk->scratch[PT_ORIG_AX];
 }
 
 /*
@@ -124,7 +150,8 @@ static __always_inline bool amend_user_registers(struct walk *walk,
 	const __u64 sp = context->regs[PT_SP];
 	const bool is_on_user_stack = (__s64)sp >= 0;
 	/* The registers are pushed from the last to the first. */
-	const __u64 first_saved = (sp - saved_registers_address()) / sizeof(__u64);
+	const __u64 first_saved =
+		(sp - saved_registers_address(bpf_get_current_task_btf())) / sizeof(__u64);
 
 	if (context->regs[PT_CS] % 4 != 0 || (!is_on_user_stack && first_saved > PT_WORDS))
 		return true;
@@ -140,3 +167,8 @@ static __always_inline bool amend_user_registers(struct walk *walk,
 }
 
 #endif
+
+static __always_inline bool load_user_registers(struct walk *walk)
+{
+	return load_registers_of(walk, bpf_get_current_task_btf());
+}

@@ -84,11 +84,14 @@ static __always_inline void walk_kernel_stack(struct walk *walk, void *context)
 }
 
 /* False for a kernel thread, for an exiting task, and while exec() is loading a program. */
+static __always_inline bool has_user_stack(const struct task_struct *task)
+{
+	return !(task->flags & PF_KTHREAD) && BPF_CORE_READ(task, mm, end_code) != 0;
+}
+
 static __always_inline bool task_has_user_stack(void)
 {
-	const struct task_struct *task = bpf_get_current_task_btf();
-
-	return !(task->flags & PF_KTHREAD) && BPF_CORE_READ(task, mm, end_code) != 0;
+	return has_user_stack(bpf_get_current_task_btf());
 }
 
 /* Where the next frame goes, or the handover. */
@@ -179,6 +182,18 @@ static long walk_next(__u32 index, struct walk **context)
 	return LOOP_STOP;
 }
 
+static __always_inline struct unwind_regs innermost_regs(const struct walk *walk)
+{
+	return (struct unwind_regs){
+		.pc = walk->registers[REGISTER_PC],
+		.sp = walk->registers[REGISTER_SP],
+		.fp = walk->registers[REGISTER_FP],
+		.extra = walk->registers[REGISTER_EXTRA],
+		.address_mask = host.address_mask,
+		.is_arm64 = IS_ARM64,
+	};
+}
+
 /* Starts from walk->registers. */
 static __always_inline void walk_user_stack(struct walk *walk)
 {
@@ -188,14 +203,7 @@ static __always_inline void walk_user_stack(struct walk *walk)
 	if (walk->registers[REGISTER_PC] == 0)
 		return;
 	walk->mm = (__u64)BPF_CORE_READ(task, mm);
-	walk->regs = (struct unwind_regs){
-		.pc = walk->registers[REGISTER_PC],
-		.sp = walk->registers[REGISTER_SP],
-		.fp = walk->registers[REGISTER_FP],
-		.extra = walk->registers[REGISTER_EXTRA],
-		.address_mask = host.address_mask,
-		.is_arm64 = IS_ARM64,
-	};
+	walk->regs = innermost_regs(walk);
 	walk->code.start = walk->code.end = 0;
 	walk->n_recent = 0;
 	for (int i = 0; i < STACK_BLOCKS; i++)

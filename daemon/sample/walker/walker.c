@@ -1,6 +1,7 @@
 #include "daemon/sample/walker/walker.h"
 
 #include "daemon/base/bpf-load.h"
+#include "lib/base/array.h"
 #include "lib/base/cleanup.h"
 #include "lib/base/error.h"
 
@@ -75,23 +76,43 @@ static int take_descriptors(struct walker *walker, const struct bpf_object *obje
 	return 0;
 }
 
+static int configure_object(const struct walker *walker, struct bpf_object *object)
+{
+	const struct walker_host host = { walker_address_mask(), (uint32_t)getpagesize() };
+	const int r = bpf_map__set_initial_value(
+		bpf_object__find_map_by_name(object, ".rodata.host"), &host, sizeof(host));
+
+	if (r < 0)
+		return r;
+	return bpf_map__set_max_entries(bpf_object__find_map_by_name(object, "outputs"),
+	                                walker->n_outputs);
+}
+
+int walker_share_tables(const struct walker *walker, struct bpf_object *object)
+{
+	static const char *const names[] = { [WALKER_FD_BINDINGS] = "bindings",
+		                             [WALKER_FD_CHUNKS] = "chunks",
+		                             [WALKER_FD_DRAINS] = "drains" };
+	int r = configure_object(walker, object);
+
+	for (size_t i = 0; r >= 0 && i < ARRAY_SIZE(names); i++)
+		r = bpf_map__reuse_fd(bpf_object__find_map_by_name(object, names[i]),
+		                      walker->fds[i]);
+	return r;
+}
+
 static int load_object(struct walker *walker)
 {
 	const struct bpf_object_open_opts options = { .sz = sizeof(options),
 		                                      .object_name = "pmud_walker" };
-	const struct walker_host host = { walker_address_mask(), (uint32_t)getpagesize() };
 	_cleanup_(bpf_object__closep) struct bpf_object *object =
 		bpf_object__open_mem(walker_object, walker_object_size, &options);
 
 	if (!object)
 		return error_errno();
 
-	int r = bpf_map__set_initial_value(bpf_object__find_map_by_name(object, ".rodata.host"),
-	                                   &host, sizeof(host));
+	int r = configure_object(walker, object);
 
-	if (r >= 0)
-		r = bpf_map__set_max_entries(bpf_object__find_map_by_name(object, "outputs"),
-		                             walker->n_outputs);
 	if (r >= 0)
 		r = bpf_object__load(object);
 	return r < 0 ? r : take_descriptors(walker, object);
@@ -207,17 +228,15 @@ void walker_note_drain(struct walker *walker)
 	update(walker->fds[WALKER_FD_DRAINS], &(uint32_t){ 0 }, &walker->n_drains);
 }
 
-void walker_ignore(struct walker *walker, uint64_t cgroup_id)
+void walker_id_set_add(int fd, uint64_t cgroup_id)
 {
-	/* Most of a full map's cgroups are gone, and the others come back with their next sample.
-	 */
-	if (update(walker->fds[WALKER_FD_IGNORED], &cgroup_id, &(uint8_t){ 1 }) == -E2BIG)
-		walker_ignore_none(walker);
+	/* Most of a full map's cgroups are gone, and the others return with their next sample. */
+	if (update(fd, &cgroup_id, &(uint8_t){ 1 }) == -E2BIG)
+		walker_id_set_clear(fd);
 }
 
-void walker_ignore_none(struct walker *walker)
+void walker_id_set_clear(int fd)
 {
-	const int fd = walker->fds[WALKER_FD_IGNORED];
 	uint64_t id = 0;
 
 	/* The next key is found before the deletion, or each search would start from the top. */
@@ -227,6 +246,16 @@ void walker_ignore_none(struct walker *walker)
 		has_id = bpf_map_get_next_key(fd, &previous, &id) == 0;
 		bpf_map_delete_elem(fd, &previous);
 	}
+}
+
+void walker_ignore(struct walker *walker, uint64_t cgroup_id)
+{
+	walker_id_set_add(walker->fds[WALKER_FD_IGNORED], cgroup_id);
+}
+
+void walker_ignore_none(struct walker *walker)
+{
+	walker_id_set_clear(walker->fds[WALKER_FD_IGNORED]);
 }
 
 int walker_load_table(struct walker *walker, const struct walker_chunk *chunks, size_t n_chunks,

@@ -13,6 +13,7 @@
 
 #include <pmud/error.h>
 
+struct bpf_object;
 struct walker;
 
 /* Connects one sampling event to the walker. walker is NULL if it is not connected. */
@@ -26,6 +27,9 @@ struct walker_link {
 int walker_new(struct walker **ret, struct pmud_error *error);
 /* No link may be left. */
 void walker_free(struct walker *walker);
+
+/* Prepares another object that includes walk.bpf.h, before it is loaded, to use the same tables. */
+int walker_share_tables(const struct walker *walker, struct bpf_object *object);
 
 /* The bits of a user address on this host: see struct unwind_regs. */
 uint64_t walker_address_mask(void);
@@ -47,6 +51,10 @@ void walker_note_drain(struct walker *walker);
 /* Drops the cgroup's samples in the kernel, until walker_ignore_none(). */
 void walker_ignore(struct walker *walker, uint64_t cgroup_id);
 void walker_ignore_none(struct walker *walker);
+
+/* The same for any map of cgroups' IDs, by its descriptor. A map that is full is emptied. */
+void walker_id_set_add(int fd, uint64_t cgroup_id);
+void walker_id_set_clear(int fd);
 
 /* Copies a table into the kernel. *ret_table is its number for a struct walker_binding. */
 int walker_load_table(struct walker *walker, const struct walker_chunk *chunks, size_t n_chunks,

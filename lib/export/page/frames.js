@@ -95,9 +95,9 @@ function buildTree(data, event, slices) {
   return root;
 }
 
-/** @param {Frame} frame Whether it stands for a cgroup or a command, and not for code. */
+/** @param {Frame} frame Whether it stands for a cgroup, a command or a kind of wait, and not for code. */
 function isOwner(frame) {
-  return frame.label.kind === "cgroup" || frame.label.kind === "command";
+  return ["cgroup", "command", "wait"].includes(frame.label.kind ?? "");
 }
 
 /**

@@ -1,0 +1,26 @@
+"""[OffCPU] on kernels that have no tracepoint for a task's resumption, and so need the kprobe."""
+
+import pytest
+
+from machine import x86
+
+MACHINES = x86("skx")
+KINDS = {
+    "wait_short": "sleep",
+    "wait_once": "sleep",
+    "wait_seldom": "sleep",
+    "wait_poll": "poll",
+    "wait_mutex": "lock",
+    "wait_condition": "futex",
+}
+
+
+def test_the_time_and_kind_of_each_wait_agree_with_the_program(records):
+    (sampler,) = records["status"].json()["sampling"]["samplers"]
+    assert sampler["state"] == "sampling", sampler
+    report = records["report"].json()
+    sites = {(row.get("symbol"), row["kind"]): row["events"] for row in report["sites"]}
+    measured = dict(map(str.split, records["measured"].text().splitlines()))
+    for function, kind in KINDS.items():
+        assert sites[function, kind] == pytest.approx(int(measured[function]), rel=0.05)
+    assert report["unwinding"]["wholeShare"] > 0.99
