@@ -12,7 +12,7 @@ pmuctl-diff - show what changed between two times, or two files
 
 # DESCRIPTION
 
-_KIND_ is *counters*, *stacks*, *memory* or *branches*. diff lists only what changed by
+_KIND_ is *counters*, *stacks*, *offcpu*, *memory* or *branches*. diff lists only what changed by
 more than chance can explain, the largest change first. The two sides may differ in
 length. *counters* needs no _CGROUP_, and then compares all.
 

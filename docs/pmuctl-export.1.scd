@@ -16,9 +16,13 @@ graph, or copy the history
 Writes the samples that pmud holds of a cgroup and its descendants, or those of a
 perf.data file, as *perf*, *pprof*, *folded*, *bolt*, *autofdo* or *html*.
 The format *history* has the counters too. A
-cgroup has samples if a profile with *[Memory]*, *[Branches]* or *[Stacks]*
+cgroup has samples if a profile with *[Memory]*, *[Branches]*, *[Stacks]* or *[OffCPU]*
 matches it: see *pmud.profile*(5). Functions are named as in *pmuctl-report*(1),
 and every sample is weighted by its period.
+
+*--event offcpu-time* picks the time blocked, which *folded* and *--for* otherwise
+leave out. The kind of wait is the root frame in *folded*, such as _[lock]_, the
+label _wait_ in *pprof*, and a frame above the stack in *html*.
 
 The daemon makes the export in a worker process and streams it over the socket.
 It never sees _OUT_ or *--binary*, and other clients do not wait for it. Memory

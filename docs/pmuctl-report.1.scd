@@ -6,9 +6,9 @@ pmuctl-report - sum up and print memory, branch and stack samples
 
 # SYNOPSIS
 
-*pmuctl report* *memory*|*branches*|*stacks* _CGROUP_ [*--since* _TIME_] [*--until* _TIME_]
+*pmuctl report* *memory*|*branches*|*stacks*|*offcpu* _CGROUP_ [*--since* _TIME_] [*--until* _TIME_]
 
-*pmuctl report* *memory*|*branches*|*stacks* *--input* _FILE_ [*--binary* _FILE_]
+*pmuctl report* *memory*|*branches*|*stacks*|*offcpu* *--input* _FILE_ [*--binary* _FILE_]
 
 *pmuctl dump* _FILE_
 
@@ -61,7 +61,7 @@ functions give their CPU time in place of the number of samples.
 	Also show which of these own the samples, and each function. See *OWNERS*.
 
 *--tree*
-	With *stacks*: also show who called whom. See *CALL TREES*.
+	With *stacks* and *offcpu*: also show who called whom. See *CALL TREES*.
 
 *--binary* _FILE_
 	Take symbols from _FILE_ wherever its build-id was recorded, or where its
@@ -293,6 +293,35 @@ _tree_, _callers_
 	is. Those of _tree_ also have their own _samples_ and _events_. _folded_ has
 	the number of _functions_, the _samples_ and the _events_ that are left out
 	directly below a node, or at depth 0 of a tree.
+
+## offcpu
+
+As *stacks*, from the samples of *[OffCPU]*. All _events_ are nanoseconds blocked,
+summed over threads, idle ones included.
+
+_waits_
+	Each _kind_ of wait, with its _samples_ and _events_.
+
+_sites_
+	The same for each _symbol_ that asked for a wait: the innermost function outside
+	the kernel, the C and C++ libraries, and the runtimes of Go and Rust.
+
+[[ *kind*
+:[ *the task sleeps*
+|  io
+:  In I/O wait, or uninterruptibly in a call on files
+|  lock
+:  On a glibc or priority-inheriting mutex, a file lock, or its address space's lock
+|  memory
+:  While the kernel marks it as stalled on memory
+|  futex
+:  On any other futex: a condition variable, a semaphore, or a lock of Go or Java
+|  poll
+:  For input or a peer: in poll() and the like, or on a socket, pipe or terminal
+|  sleep
+:  In nanosleep()
+|  other
+:  For anything else, such as a child or a signal
 
 # DUMP
 

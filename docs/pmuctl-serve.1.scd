@@ -185,7 +185,7 @@ Running totals, for each cgroup that a sampling profile matches, descendants
 included. They do not depend on *History=*, and go on through a reload and
 through a new cgroup at the same path. They reset when pmud restarts, and when a
 reload changes what is sampled. *event* is the event that is actually sampled, and
-*kind* is memory, branches or stacks.
+*kind* is memory, branches, stacks or offcpu, whose events are nanoseconds blocked.
 
 While a profile that shares the sampler asks for a higher rate, as
 *pmuctl report --for* may, the numbers of samples rise faster. What is weighted by

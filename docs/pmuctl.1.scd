@@ -73,7 +73,7 @@ that is withdrawn. The limits on calls are fixed, and a refusal says what to do.
 *history* [_CGROUP_ | _DEVICE_]
 	Counters and metrics over time. See *pmuctl-history*(1).
 
-*diff* *counters*|*stacks*|*memory*|*branches* [_CGROUP_]
+*diff* *counters*|*stacks*|*offcpu*|*memory*|*branches* [_CGROUP_]
 	What changed between two times, or two files. See *pmuctl-diff*(1).
 
 *stat* _CGROUP_, *stat* *--* _COMMAND_ [_ARGUMENT_]...

@@ -17,6 +17,8 @@ MinLatency=50
 Filter=any,u
 
 [Stacks]
+
+[OffCPU]
 ```
 
 # DESCRIPTION
@@ -34,7 +36,7 @@ cannot run.
 *Frequency=*
 	Samples a second on each CPU, from 1 to 1,000,000. The kernel adjusts the period to reach it, and
 	*kernel.perf_event_max_sample_rate* caps it. The cgroups that run on a CPU share its samples. The
-	default is 100, and 49 for *[Stacks]*.
+	default is 100, 49 for *[Stacks]*, and 499 for *[OffCPU]*.
 
 *Period=*
 	One sample in this many events, from 1 to 2^40, in place of *Frequency=*.
@@ -97,6 +99,26 @@ pmud samples *cycles*, or *cpu-clock* where that does not open.
 	*fp* follows frame pointers. *lbr* takes user-mode stacks from Intel's LBR, which holds at most
 	32 calls, and may lose the outer ones at a context switch. Where that does not open, pmud follows
 	frame pointers.
+
+# [OffCPU]
+
+Samples the stacks of blocked tasks, weighed by the time until they are woken. Time spent waiting
+for a CPU is not in it. The event is *offcpu-time*, and the only key is *Frequency=*, which here is
+a limit.
+
+While a CPU stays below it, every sleep of a microsecond or more is a sample. Otherwise the sleeps
+that reach a threshold all are, and the shorter ones are picked by chance and scaled up. Each
+thread's total is then still right to within the threshold. A stack is walked only once its sleep
+has been picked.
+
+Each second, and before a report, pmud also sweeps the tasks that are still asleep. So a deadlock
+shows, even one that is older than the profile, and a window has only its own part of a sleep. In
+the history that holds to within a second. A sweep unwinds the innermost 16 to 20 KiB of a stack,
+and pages them in if need be. Beyond *Frequency=*/2 sleeping tasks it picks by chance too.
+
+It needs BPF and Linux 6.1 on x86-64 or arm64, and before Linux 6.16 also kprobes. It hooks every
+context switch on the host. If the kernel hides a task's resumption from BPF, up to a second of
+that sleep is left out.
 
 # SHARING
 

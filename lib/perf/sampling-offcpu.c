@@ -4,7 +4,6 @@
  */
 #include "lib/base/error.h"
 #include "lib/perf/sampling-ops.h"
-#include "lib/sample/wait-kind.h"
 
 static int finish_section(struct sampling_request *request, const struct pmud_encoder *encoder,
                           struct pmud_error *error)
@@ -23,13 +22,13 @@ static int add_output(struct probe *probe)
 	if (UNWIND_HOST_MACHINE == EM_NONE)
 		return error_set(probe->error, -EOPNOTSUPP,
 		                 "pmud samples blocked tasks only on x86-64 and arm64");
-	return probe_add_attr(probe, OFFCPU_EVENT_NAME,
+	return probe_add_attr(probe, "offcpu-time",
 	                      (struct perf_event_attr){ .type = PERF_TYPE_SOFTWARE,
 	                                                .config = PERF_COUNT_SW_BPF_OUTPUT });
 }
 
 static const struct event_candidate candidates[] = {
-	{ OFFCPU_EVENT_NAME, NULL, add_output, NULL },
+	{ "offcpu-time", NULL, add_output, NULL },
 	{},
 };
 

@@ -72,6 +72,7 @@ METHODS = {
     "io.pmud.profiles.Install": (ROOT, {"text": f"[Match]\nCGroup=/none\n{COUNT}"}),
     MEMORY: (GRANTED, SAMPLES),
     "io.pmud.reports.Branches": (GRANTED, SAMPLES),
+    "io.pmud.reports.OffCPU": (GRANTED, SAMPLES),
     "io.pmud.reports.Stacks": (GRANTED, SAMPLES),
     "io.pmud.reports.GetSamplers": (READERS, {}),
     "io.pmud.reports.GetTotals": (READERS, {}),
