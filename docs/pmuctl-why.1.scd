@@ -82,7 +82,8 @@ that is shorter than the window, 15% is enough. Running must be 25% above the us
 cycles for each instruction 15%. A rise must also exceed three times the stretches' spread.
 
 A function is named if its share of the *[Stacks]* samples has grown by more than
-sampling can explain, as in *pmuctl-diff*(1).
+sampling can explain, as in *pmuctl-diff*(1). For *io*, *lock* and *memory*, it is the one
+that waited longest, if samples of *[OffCPU]* account for half of the finding's time.
 
 If IPC has fallen, or an event with _miss_ in its name has risen by half for each
 instruction, that is set against every other counted cgroup's use of CPUs, interval by

@@ -8,6 +8,11 @@ profile offcpu sleeps '[OffCPU]' Frequency=1999
 pmuctl reload
 spawn_worker sleeps
 
+# Stacks may be cut until the tables are made, which is slow here.
+known-sleeps "$(cgroup_of sleeps)" 200 >/dev/null
+eventually sh -c 'pmuctl --json status | grep -q "\"pendingStacks\":0"'
+record before pmuctl --json report offcpu work-sleeps.service
+
 record status pmuctl --json status
 record measured known-sleeps "$(cgroup_of sleeps)" 1500
 record report pmuctl --json report offcpu work-sleeps.service

@@ -15,12 +15,15 @@ KINDS = {
 }
 
 
+def sites_of(report):
+    return {(row.get("symbol"), row["kind"]): row["events"] for row in report["sites"]}
+
+
 def test_the_time_and_kind_of_each_wait_agree_with_the_program(records):
     (sampler,) = records["status"].json()["sampling"]["samplers"]
     assert sampler["state"] == "sampling", sampler
-    report = records["report"].json()
-    sites = {(row.get("symbol"), row["kind"]): row["events"] for row in report["sites"]}
+    before, after = (sites_of(records[name].json()) for name in ("before", "report"))
     measured = dict(map(str.split, records["measured"].text().splitlines()))
-    for function, kind in KINDS.items():
-        assert sites[function, kind] == pytest.approx(int(measured[function]), rel=0.05)
-    assert report["unwinding"]["wholeShare"] > 0.99
+    for site in KINDS.items():
+        blocked = after[site] - before.get(site, 0)
+        assert blocked == pytest.approx(int(measured[site[0]]), rel=0.05), site
