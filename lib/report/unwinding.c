@@ -25,7 +25,8 @@ static const struct {
 	[STACK_CUT_FILE_NOT_FOUND] = { "fileNotFound", "a program or library was not found" },
 	[STACK_CUT_COPY_TOO_SHORT] = { "copyTooShort",
 	                               "the callers are outside the sample's copy of the stack",
-	                               "perf copies more with --call-graph dwarf,65528, but never a second stack, as Go has." },
+	                               "perf copies more with --call-graph dwarf,65528, but never "
+	                               "a second stack, as Go has." },
 	[STACK_CUT_UNREADABLE] = { "stackUnreadable", "the stack's memory could not be read" },
 	[STACK_CUT_TOO_DEEP] = { "tooDeep", "they have more frames than a sample may hold" },
 	[STACK_CUT_UNMAPPED] = { "notMapped", "a return address is in no known code" },

@@ -40,6 +40,7 @@ enum dso_kind dso_kind_of(const struct record_mmap *mmap)
 
 bool dso_may_be_jit(const struct record_mmap *mmap)
 {
-	return mmap->executable && (mmap->shared || text_after(mmap->path, MEMFD_PREFIX)) &&
+	return mmap->executable &&
+	       (mmap->shared || mmap->writable || text_after(mmap->path, MEMFD_PREFIX)) &&
 	       dso_kind_of(mmap) == DSO_FILE;
 }

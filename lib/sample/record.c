@@ -345,7 +345,7 @@ static void read_mmap(struct cursor *cursor, struct record *record)
 	if (record->type == PERF_RECORD_MMAP2)
 		read_file_id(cursor, record);
 	if (has_prot) {
-		cursor_u32(cursor);
+		map->writable = cursor_u32(cursor) & PROT_WRITE;
 		map->shared = cursor_u32(cursor) & MAP_SHARED;
 	}
 	map->path = cursor_string(cursor, cursor->left);

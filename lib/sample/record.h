@@ -163,6 +163,7 @@ struct record_mmap {
 	uint64_t generation;
 	struct build_id build_id;
 	bool executable;
+	bool writable;
 	bool shared;
 	const char *path;
 };

@@ -94,8 +94,10 @@ static void compile(const char *kind)
 		shmctl(id, IPC_RMID, NULL);
 	} else if (strcmp(kind, "memfd") == 0) {
 		writable = map_twice(memfd_create("code", MFD_CLOEXEC));
-	} else if (strcmp(kind, "private-memfd") == 0) {
-		const int fd = memfd_create("code", MFD_CLOEXEC);
+	} else if (strcmp(kind, "private-memfd") == 0 || strcmp(kind, "private-file") == 0) {
+		const int fd = strcmp(kind, "private-file") == 0
+		                       ? open("/tmp", O_TMPFILE | O_RDWR | O_CLOEXEC, 0600)
+		                       : memfd_create("code", MFD_CLOEXEC);
 
 		if (fd < 0 || ftruncate(fd, CODE_SIZE) < 0)
 			err(EXIT_FAILURE, "a file for code");

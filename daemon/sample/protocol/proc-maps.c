@@ -33,6 +33,7 @@ static bool parse_line(char *line, struct record_mmap *ret)
 	ret->major = (uint32_t)major;
 	ret->minor = (uint32_t)minor;
 	ret->executable = strchr(permissions, 'x');
+	ret->writable = strchr(permissions, 'w');
 	ret->shared = strchr(permissions, 's');
 	/* The name that PERF_RECORD_MMAP2 gives to anonymous memory. */
 	ret->path = *path != '\0' ? path : "//anon";

@@ -96,6 +96,8 @@ void synthesize_cgroup(struct synthesized_record *out, uint64_t id, const char *
 void synthesize_mmap(struct synthesized_record *out, const struct vma *vma, uint64_t inode)
 {
 	const bool is_lost = inode == 0 && vma->inode != 0;
+	/* A private file passes for a JIT's only if it is writable: see dso_may_be_jit(). */
+	const bool is_writable = !vma->executable || (vma->may_be_jit && !vma->shared);
 
 	begin_record(out);
 	put_halves(out, out->pid, out->tid);
@@ -105,7 +107,8 @@ void synthesize_mmap(struct synthesized_record *out, const struct vma *vma, uint
 	put_halves(out, is_lost ? 0 : vma->major, is_lost ? 0 : vma->minor);
 	put_word(out, inode);
 	put_word(out, is_lost ? RECORD_GENERATION_LOST : 0);
-	put_halves(out, PROT_READ | (vma->executable ? PROT_EXEC : PROT_WRITE),
+	put_halves(out,
+	           PROT_READ | (vma->executable ? PROT_EXEC : 0) | (is_writable ? PROT_WRITE : 0),
 	           vma->shared ? MAP_SHARED : MAP_PRIVATE);
 	put_text(out, vma->path);
 	end_record(out, PERF_RECORD_MMAP2,

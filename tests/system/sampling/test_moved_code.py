@@ -16,7 +16,7 @@ from support.sampling import SampledProcess, events_in, notes, wait_for_readers
 pytestmark = pytest.mark.usefixtures("drop_samples")
 
 PROGRAM = BUILD / "tests/programs/moved-code"
-MEMORY_KINDS = "private", "shared", "heap", "sysv", "memfd", "private-memfd", "file"
+MEMORY_KINDS = "private", "shared", "heap", "sysv", "memfd", "private-memfd", "private-file", "file"
 REMEDIES = "--perf-basic-prof", "jcmd PID Compiler.perfmap", "-X perf"
 
 
