@@ -76,6 +76,8 @@ from when the cgroup first ran. It is cut into stretches of about the window's l
 and what is usual is their median.
 
 Every finding accounts for at least 2% of the window and 10% of the busy time.
+Every host has some waiting behind the root cgroup, behind many small neighbours, and
+among a cgroup's own threads, so those need 10% of the window and 25% of the busy time.
 A wait is new if its share is 10 points above the usual. One that is not new needs 25%,
 or 50% for _ownThreads_, _io_ and _lock_, and is left out if anything is new. With a past
 that is shorter than the window, 15% is enough. Running must be 25% above the usual, and

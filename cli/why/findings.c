@@ -1,6 +1,7 @@
 #include "cli/why/findings.h"
 
 #include "lib/base/array.h"
+#include "lib/base/text.h"
 
 #include <math.h>
 #include <string.h>
@@ -15,6 +16,13 @@
 /* The least share of a cause that is usual: one from outside the cgroup, or its own. */
 #define SHARE_MIN_USUAL_OUTSIDE 0.25
 #define SHARE_MIN_USUAL_OWN 0.5
+
+/*
+ * On any host a task often finds its CPU taken for a moment: by a kernel thread, by one of many
+ * small neighbours, or by the thread that woke it. Such waits must be larger to mean anything.
+ */
+#define RATE_MIN_BACKGROUND 0.10
+#define SHARE_MIN_BACKGROUND 0.25
 
 /* A level has risen if it is so many times the usual, and so many deviations above that. */
 #define WORK_RATIO_MIN 1.25
@@ -114,6 +122,14 @@ static bool add_finding(struct findings *findings, const struct figures *window,
 	return true;
 }
 
+/* A tenant is told of no neighbours, so for it the sum of them may be a single hog. */
+static bool is_background(const struct figures *window, const struct candidate *candidate)
+{
+	if (candidate->cause != CAUSE_OTHER_CGROUP)
+		return candidate->cause == CAUSE_OWN_THREADS;
+	return candidate->path ? text_equal(candidate->path, "/") : window->n_neighbours > 0;
+}
+
 /* ns is the candidate's time in the window, or the part of it that no other finding has. */
 static bool consider_wait(struct findings *findings, const struct evidence *evidence,
                           const struct candidate *candidate, double ns)
@@ -131,6 +147,9 @@ static bool consider_wait(struct findings *findings, const struct evidence *evid
 		(share >= SHARE_MIN_USUAL_OWN && ns >= 2 * usual_rate * window->elapsed_ns);
 	double share_min = SHARE_MIN;
 
+	if (is_background(window, candidate) &&
+	    (share < SHARE_MIN_BACKGROUND || ns < RATE_MIN_BACKGROUND * window->elapsed_ns))
+		return false;
 	if (!has_grown)
 		share_min = has_past ? candidate->share_min_usual : SHARE_MIN_WITHOUT_PAST;
 	return share >= share_min &&
@@ -259,5 +278,8 @@ void findings_init(struct findings *findings, struct evidence *evidence)
 		              candidate_ns(&evidence->window, &own_waits[i]));
 	consider_work(findings, evidence, consider_pipeline(findings, evidence));
 	drop_usual(findings);
+	if (findings->count == 0)
+		evidence_note(evidence, "Locks that put no thread to sleep, such as Go's: see the "
+		                        "program's own mutex profile.");
 	find_blocked_functions(findings, evidence);
 }

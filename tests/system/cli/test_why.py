@@ -206,16 +206,16 @@ def test_without_a_profile_or_a_history_it_measures_and_says_what_it_lacks(daemo
 
 
 def service(cpus=0.5, ipc=2.0, misses=1, **waits):
-    """Ten seconds of /s. Each wait is in CPUs, and one named hog is behind /hog."""
+    """Ten seconds of /s. Each wait is in CPUs. Those named hog and root are behind /hog and /."""
     ns = {cause: int(10 * S * rate) for cause, rate in waits.items()}
-    rows = [{"cause": cause, "ns": value} for cause, value in ns.items() if cause != "hog"]
-    if "hog" in ns:
-        rows += [{"cause": "otherCGroups", "ns": ns["hog"]}]
-        rows += [{"cause": "otherCGroup", "cgroup": "/hog", "ns": ns["hog"]}]
+    behind = {path: ns.pop(key) for key, path in [("hog", "/hog"), ("root", "/")] if key in ns}
+    ns["otherCGroups"] = sum(behind.values())
+    rows = [{"cause": cause, "ns": value} for cause, value in ns.items()]
+    rows += [{"cause": "otherCGroup", "cgroup": path, "ns": v} for path, v in behind.items()]
     cycles = int(30 * S * cpus)
     counters = {
         "cpu-clock": int(10 * S * cpus),
-        "run-delay": sum(ns.get(cause, 0) for cause in ("hog", "ownThreads", "quota", "wakeUp")),
+        "run-delay": sum(ns.get(c, 0) for c in ("otherCGroups", "ownThreads", "quota", "wakeUp")),
         "cycles": cycles,
         "instructions": int(cycles * ipc),
         "cache-misses": int(cycles * ipc * misses / 1000),
@@ -258,6 +258,10 @@ def why_of_history(mock_daemon, past, window, *options):
         ({}, {"steal": 0.2}, [("steal", 0.4)]),
         ({}, {"memory": 1.5, "io": 0.5}, [("memory", 0.6), ("io", 0.2)]),
         ({}, {"wakeUp": 0.5}, []),
+        ({}, {"hog": 0.125}, [("otherCGroup", 0.2)]),
+        ({}, {"root": 0.125}, []),
+        ({}, {"root": 0.5}, [("otherCGroup", 0.5)]),
+        ({"cpus": 0.03}, {"cpus": 0.03, "root": 0.05, "ownThreads": 0.05}, []),
         ({"hog": 0.5}, {"cpus": 1.0}, []),
         ({"io": 0.25}, {"io": 0.25}, []),
         ({"quota": 0.5}, {"quota": 0.5}, [("quota", 0.5)]),
