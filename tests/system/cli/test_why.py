@@ -96,8 +96,10 @@ class Run:
 
 
 def hog(run):
-    run.start("spin", run.rng.randint(1, 3), cgroup="hog")
-    return run.start("spin"), "otherCGroup", lambda times: shares(times)[1]
+    """The service never sleeps, so it waits for as long as the hog runs."""
+    culprit = run.start("spin", run.rng.randint(1, 3), cgroup="hog")
+    workload = run.start("spin")
+    return workload, "otherCGroup", lambda _: culprit.times().running / sum(workload.times())
 
 
 def threads(run):
