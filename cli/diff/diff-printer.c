@@ -77,7 +77,10 @@ static void print_work(const json_t *diff)
 	const struct number_text ratio = format_ratio(before, after);
 	const char *unit = is_of_clock(diff) ? "of a CPU" : "events a second";
 
-	if (member_is(diff, "work", "same"))
+	if (member_is(side_of(diff, SIDE_AFTER), "event", "offcpu-time"))
+		printf("\nThreads blocked, on average: %.2f, then %.2f.\n", before / NS_PER_S,
+		       after / NS_PER_S);
+	else if (member_is(diff, "work", "same"))
 		printf("\nNo clear change in the amount of work: %s %s, then %s.\n",
 		       format_rate(diff, before).text, unit, format_rate(diff, after).text);
 	else if (*member_string(diff, "work") != '\0')

@@ -18,9 +18,9 @@ static const char *const runtime_files[] = {
 	"libstdc++", "libc++", "libaio",    "liburing",
 };
 static const char *const runtime_functions[] = {
-	"std::",    "<std::",    "core::",   "runtime.",   "runtime/",
-	"syscall.", "internal/", "sync.",    "__gthread_", "__libc_",
-	"__GI_",    "__lll_",    "__futex_", "__pthread_", "pthread_",
+	"std::",     "<std::",     "core::",     "runtime.",     "runtime/", "syscall.",
+	"internal/", "sync.",      "__gthread_", "__libc_",      "__GI_",    "__lll_",
+	"__futex_",  "__pthread_", "pthread_",   "os::Platform", "Parker::",
 };
 
 static int offcpu_score_evsel(const struct evsel *evsel)
