@@ -216,14 +216,15 @@ static void at_the_limit_the_oldest_samples_are_evicted_and_counted(void **state
 	assert_int_equal(find_cgroup(web)->evicted_ns[SAMPLE_MEMORY], 0);
 }
 
-static void within_a_cgroup_the_oldest_stream_loses_first(void **state)
+static void a_busy_kind_takes_nothing_from_a_quiet_one(void **state)
 {
 	store.bytes_max = LIMIT;
 	add(web, memory, 1);
 	for (uint64_t i = 2; store.n_evicted == 0; i++)
 		add(web, stacks, i);
-	assert_int_equal(check_stream(web, memory, 1).count, 0);
-	assert_int_equal(find_cgroup(web)->evicted_ns[SAMPLE_MEMORY], 1);
+	assert_int_equal(check_stream(web, memory, 1).count, 1);
+	assert_int_equal(find_cgroup(web)->evicted_ns[SAMPLE_MEMORY], 0);
+	assert_int_equal(find_cgroup(web)->evicted_ns[SAMPLE_STACKS], 1 + store.n_evicted);
 }
 
 static void a_lowered_limit_applies_at_the_next_expiry(void **state)
@@ -307,7 +308,7 @@ int main(void)
 		STORE_TEST(old_samples_expire_at_most_a_minute_late_and_never_early),
 		STORE_TEST(a_cgroup_goes_when_its_last_sample_expires),
 		STORE_TEST(at_the_limit_the_oldest_samples_are_evicted_and_counted),
-		STORE_TEST(within_a_cgroup_the_oldest_stream_loses_first),
+		STORE_TEST(a_busy_kind_takes_nothing_from_a_quiet_one),
 		STORE_TEST(a_lowered_limit_applies_at_the_next_expiry),
 		STORE_TEST(a_busy_cgroup_takes_nothing_from_a_quiet_one),
 		STORE_TEST(a_subtree_gains_nothing_by_having_many_cgroups),

@@ -42,7 +42,8 @@ static void make_table(const char *path, const uint64_t *window, struct buffer *
 
 	assert_int_equal(handle_unwind_table(&call, bytes, NULL), 0);
 	assert_int_equal(unwind_table_init(ret, bytes->data, bytes->length), 0);
-	assert_false(ret->header.is_damaged);
+	/* Two of libgcrypt's entries give an offset to a CFA that is an expression. */
+	assert_true(!ret->header.is_damaged || strstr(path, "libgcrypt"));
 }
 
 static int load_file(struct dl_phdr_info *info, size_t size, void *unused)
