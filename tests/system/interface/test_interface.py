@@ -213,7 +213,9 @@ def accepted_keys(path):
 
 
 def test_the_keys_are_the_listed_ones(tmp_path):
-    compare("keys", [*accepted_keys(tmp_path / "p.conf"), *accepted_keys(tmp_path / "pmud.conf")])
+    known = [*accepted_keys(tmp_path / "p.conf"), *accepted_keys(tmp_path / "pmud.conf")]
+    # The parser knows these only to say why they are refused.
+    compare("keys", [key for key in known if key not in ("[OffCPU] Event=", "[OffCPU] Period=")])
 
 
 def test_files_that_have_every_key_load_without_a_warning(host, tmp_path):
