@@ -322,6 +322,8 @@ _sites_
 :  In nanosleep()
 |  other
 :  For anything else, such as a child or a signal
+|  lost
+:  Unknown, since the samples were lost. This time has no stack.
 
 # DUMP
 

@@ -111,6 +111,9 @@ that reach a threshold all are, and the shorter ones are picked by chance and sc
 thread's total is then still right to within the threshold. A stack is walked only once its sleep
 has been picked.
 
+The threshold also rises while pmud falls behind, as it may when it has unwind tables to make. The
+time of a sample that is lost all the same comes with the thread's next one, as the kind *lost*.
+
 Each second, and before a report, pmud also sweeps the tasks that are still asleep. So a deadlock
 shows, even one that is older than the profile, and a window has only its own part of a sleep. In
 the history that holds to within a second. A sweep unwinds the innermost 16 to 20 KiB of a stack,

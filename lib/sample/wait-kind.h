@@ -24,6 +24,8 @@ enum wait_kind {
 	WAIT_KIND_POLL,
 	WAIT_KIND_SLEEP,
 	WAIT_KIND_OTHER,
+	/* The time of samples that were lost. It has no stack. */
+	WAIT_KIND_LOST,
 	N_WAIT_KINDS
 };
 
@@ -38,7 +40,7 @@ static inline const char *wait_kind_name(enum wait_kind kind)
 		[WAIT_KIND_IO] = "io",         [WAIT_KIND_LOCK] = "lock",
 		[WAIT_KIND_MEMORY] = "memory", [WAIT_KIND_FUTEX] = "futex",
 		[WAIT_KIND_POLL] = "poll",     [WAIT_KIND_SLEEP] = "sleep",
-		[WAIT_KIND_OTHER] = "other",
+		[WAIT_KIND_OTHER] = "other",   [WAIT_KIND_LOST] = "lost",
 	};
 
 	return names[kind];

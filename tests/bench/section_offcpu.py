@@ -2,6 +2,7 @@
 
 import statistics
 import subprocess
+import sys
 import tempfile
 import time
 from contextlib import closing
@@ -13,10 +14,27 @@ from section_sampling import Bench, cpu_so_far
 from targets import Target
 
 SWITCHES_PER_SECOND = 100_000
+SAMPLES_PER_SECOND = 499
 ROUNDS = 5
 PROCESSES = 41
 # These are sampled without being timed, until the threshold has settled and the tables are made.
 WARM_UP_PROCESSES = 30
+# It keeps its CPU busy, and sleeps just seldom enough for each sleep to be a sample. It prints the
+# median CPU time of a sleep.
+SLEEPER = """
+import statistics, sys, time
+with open(sys.argv[1] + "/cgroup.procs", "w") as file:
+    file.write("0")
+times = []
+for _ in range(400):
+    due = time.monotonic() + 0.002
+    while time.monotonic() < due:
+        pass
+    start = time.thread_time_ns()
+    time.sleep(0.00001)
+    times.append(time.thread_time_ns() - start)
+print(statistics.median(times))
+"""
 
 
 def switch_costs(build: Path, cgroup: Path, count: int) -> tuple[float, float]:
@@ -26,30 +44,38 @@ def switch_costs(build: Path, cgroup: Path, count: int) -> tuple[float, float]:
     return statistics.median(run[0] for run in runs), statistics.median(run[1] for run in runs)
 
 
+def sleep_cost(cgroup: Path) -> float:
+    return float(subprocess.check_output([sys.executable, "-c", SLEEPER, str(cgroup)]))
+
+
 def measure(build: Path) -> list[Target]:
-    """A median leaves out the few switches that take a sample, and so the walks of their stacks."""
-    added, daemon_shares, references = [], [], []
+    """A median switch takes no sample, so samples are timed apart, at their highest rate."""
+    added, references, walks, daemon_shares = [], [], [], []
     with tempfile.TemporaryDirectory(prefix="pmud-bench-") as text, closing(CGroups()) as cgroups:
         bench = Bench(build, cgroups, Path(text))
         for _ in range(ROUNDS):
             bare = switch_costs(build, cgroups.directory, PROCESSES)[0]
+            bare_sleep = sleep_cost(cgroups.directory)
             with bench.daemon(f"/{cgroups.name}", "[OffCPU]") as daemon:
-                switch_costs(build, cgroups.directory, WARM_UP_PROCESSES)
+                sleep_cost(cgroups.directory)
                 cpu, start = cpu_so_far(daemon.pid), time.monotonic_ns()
-                units, reference = switch_costs(build, cgroups.directory, PROCESSES)
+                walks.append(sleep_cost(cgroups.directory) - bare_sleep)
                 daemon_shares.append((cpu_so_far(daemon.pid) - cpu) / (time.monotonic_ns() - start))
+                switch_costs(build, cgroups.directory, WARM_UP_PROCESSES)
+                units, reference = switch_costs(build, cgroups.directory, PROCESSES)
             added.append(units - bare)
             references.append(reference)
 
     switch_ns = statistics.median(added) * statistics.median(references)
-    hooks = switch_ns * SWITCHES_PER_SECOND / 1e9
-    row = [
-        number(switch_ns, 1),
-        number(hooks, 0.01),
-        number(statistics.median(daemon_shares), 0.01),
+    walk_ns = statistics.median(walks)
+    shares = [
+        switch_ns * SWITCHES_PER_SECOND / 1e9,
+        walk_ns * SAMPLES_PER_SECOND / 1e9,
+        statistics.median(daemon_shares),
     ]
-    heads = ["added to a switch, ns", "hooks, % of a CPU", "daemon, % of a CPU"]
     table(
-        f"[OffCPU] at {SWITCHES_PER_SECOND:,} switches a second, medians of {ROUNDS}", heads, [row]
+        f"[OffCPU] at {SWITCHES_PER_SECOND:,} switches a second, medians of {ROUNDS}",
+        ["a switch, ns", "a sample, ns", "hooks, % of a CPU", "samples, %", "daemon, %"],
+        [[number(switch_ns, 1), number(walk_ns, 1), *(number(share, 0.01) for share in shares)]],
     )
-    return [Target("hooks at 100,000 switches a second, % of a CPU", 100 * hooks, 2, below=True)]
+    return [Target("in all, % of a CPU", 100 * sum(shares), 2, below=True)]

@@ -29,16 +29,35 @@ static void drop_scheduler_frames(const struct offcpu_hook *hook, struct raw_sta
 }
 
 /* A sleep counts only from when its cgroup came to be sampled. */
-static void set_times(struct raw_stack *stack, const struct offcpu_header *header,
-                      uint64_t covered_ns)
+static void set_times(struct raw_stack *stack, uint64_t whole_ns, uint64_t covered_ns)
 {
-	const uint64_t blocked_ns =
-		MIN(header->blocked_ns, header->time_ns - MIN(header->time_ns, covered_ns));
+	const uint64_t blocked_ns = MIN(whole_ns, stack->time_ns - MIN(stack->time_ns, covered_ns));
 
-	if (blocked_ns < header->blocked_ns)
-		stack->period = (uint64_t)((double)stack->period * (double)blocked_ns /
-		                           (double)header->blocked_ns);
+	if (blocked_ns < whole_ns)
+		stack->period =
+			(uint64_t)((double)stack->period * (double)blocked_ns / (double)whole_ns);
 	stack->weight = (uint32_t)MIN(blocked_ns / 1000, UINT32_MAX);
+}
+
+static int store_sleep(const struct collector *collector, struct sampler *sampler,
+                       const struct sampled_cgroup *cgroup, struct raw_stack *stack,
+                       uint64_t blocked_ns)
+{
+	struct event_desc *desc = sampler->descs[0];
+
+	set_times(stack, blocked_ns, cgroup->covered_ns[SAMPLE_OFFCPU]);
+	/* A sampler that is being removed has no description left. */
+	if (stack->period == 0 || !desc)
+		return 0;
+	sample_totals_add(&cgroup->totals, sampler->bit, desc,
+	                  &(struct record_sample){ .period = stack->period, .count = 1 });
+
+	const int r = live_unwinder_add(
+		collector->unwinder, &(struct stack_destination){ cgroup->key, cgroup->path, desc },
+		stack);
+
+	sampler->counts.stored += r >= 0;
+	return r;
 }
 
 int offcpu_sample_store(const struct collector *collector, struct sampler *sampler,
@@ -46,7 +65,6 @@ int offcpu_sample_store(const struct collector *collector, struct sampler *sampl
 {
 	const struct offcpu_hook *hook = sampler->context->walker_state.offcpu;
 	const void *bytes = cursor_take(cursor, 1, sizeof(struct offcpu_header));
-	struct event_desc *desc = sampler->descs[0];
 	uint64_t kernel_frames[WALKER_KERNEL_FRAMES_MAX];
 	struct offcpu_header header;
 
@@ -70,20 +88,15 @@ int offcpu_sample_store(const struct collector *collector, struct sampler *sampl
 		offcpu_hook_ignore(hook, stack.cgroup_id);
 		return 0;
 	}
+	if (header.lost_ns > 0) {
+		struct raw_stack lost = stack;
+
+		lost.period = header.lost_ns;
+		lost.data_src = wait_kind_to_data_src(WAIT_KIND_LOST);
+		store_sleep(collector, sampler, cgroup, &lost, header.lost_ns);
+	}
 	if (raw_stack_read_walk(&stack, cursor) < 0)
 		return -EBADMSG;
-	set_times(&stack, &header, cgroup->covered_ns[SAMPLE_OFFCPU]);
-	/* A sampler that is being removed has no description left. */
-	if (stack.period == 0 || !desc)
-		return 0;
 	drop_scheduler_frames(hook, &stack, kernel_frames);
-	sample_totals_add(&cgroup->totals, sampler->bit, desc,
-	                  &(struct record_sample){ .period = stack.period, .count = 1 });
-
-	const int r = live_unwinder_add(
-		collector->unwinder, &(struct stack_destination){ cgroup->key, cgroup->path, desc },
-		&stack);
-
-	sampler->counts.stored += r >= 0;
-	return r;
+	return store_sleep(collector, sampler, cgroup, &stack, header.blocked_ns);
 }

@@ -174,11 +174,17 @@ void offcpu_sweep_run(struct offcpu_sweep *sweep, const struct collector *collec
                       struct sampler *sampler)
 {
 	receive(sweep, collector, sampler);
+	offcpu_hook_set_backlog(sampler->context->walker_state.offcpu,
+	                        collector->unwinder->pending_bytes, PENDING_STACKS_BYTES_MAX);
 
 	const uint64_t now_ns = clock_now_ns(CLOCK_MONOTONIC);
 
 	if (sweep->readable ||
 	    now_ns < sweep->started_ns + (sweep->is_wanted ? INTERVAL_MIN_NS : INTERVAL_NS))
+		return;
+	/* It would copy the same stacks again, to wait for the same tables. */
+	if (!sweep->is_wanted && live_unwinder_is_behind(collector->unwinder, sweep->ended_ns) &&
+	    collector->unwinder->pending_bytes > PENDING_STACKS_BYTES_MAX / 4)
 		return;
 	sweep->started_ns = now_ns;
 	sweep->is_wanted = false;

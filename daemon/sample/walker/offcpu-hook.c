@@ -15,7 +15,9 @@
 #include <sys/param.h>
 
 enum {
-	SWEEP_QUOTA_MIN = 16
+	SWEEP_QUOTA_MIN = 16,
+	/* A quarter of a second, since the copies that wait may be another cgroup's. */
+	COPY_SHIFT_MAX = 28
 };
 
 struct offcpu_hook {
@@ -23,6 +25,8 @@ struct offcpu_hook {
 	struct bpf_link *on_sleep;
 	struct bpf_link *on_resume;
 	struct bpf_link *sweep;
+	/* As in the map of that name. */
+	struct offcpu_settings settings;
 	/* The keys of the map "swept". */
 	struct id_map included;
 	/* The addresses of the scheduler's functions, or 0. */
@@ -162,12 +166,28 @@ int offcpu_hook_set_output(const struct offcpu_hook *hook, uint32_t cpu, int fd)
 	return bpf_map_update_elem(map_fd(hook, "outputs"), &cpu, &fd, BPF_ANY);
 }
 
-int offcpu_hook_set_limits(const struct offcpu_hook *hook, uint64_t frequency, size_t ring_size)
+static int write_settings(const struct offcpu_hook *hook)
 {
-	const struct offcpu_settings settings = { NS_PER_S / frequency,
-		                                  MAX(frequency / 2, SWEEP_QUOTA_MIN), ring_size };
+	return bpf_map_update_elem(map_fd(hook, "settings"), &(uint32_t){ 0 }, &hook->settings,
+	                           BPF_ANY);
+}
 
-	return bpf_map_update_elem(map_fd(hook, "settings"), &(uint32_t){ 0 }, &settings, BPF_ANY);
+int offcpu_hook_set_limits(struct offcpu_hook *hook, uint64_t frequency, size_t ring_size)
+{
+	hook->settings.interval_ns = NS_PER_S / frequency;
+	hook->settings.sweep_quota = MAX(frequency / 2, SWEEP_QUOTA_MIN);
+	hook->settings.ring_size = ring_size;
+	return write_settings(hook);
+}
+
+void offcpu_hook_set_backlog(struct offcpu_hook *hook, size_t bytes, size_t bytes_max)
+{
+	const uint64_t shift = MIN(offcpu_backlog_shift(bytes, bytes_max), COPY_SHIFT_MAX);
+
+	if (shift == hook->settings.copy_shift)
+		return;
+	hook->settings.copy_shift = shift;
+	write_settings(hook);
 }
 
 void offcpu_hook_ignore(const struct offcpu_hook *hook, uint64_t cgroup_id)

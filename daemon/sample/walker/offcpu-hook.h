@@ -18,7 +18,10 @@ void offcpu_hook_free(struct offcpu_hook *hook);
 int offcpu_hook_set_output(const struct offcpu_hook *hook, uint32_t cpu, int fd);
 
 /* Sets the most samples a second on each CPU, and the size of the output events' rings. */
-int offcpu_hook_set_limits(const struct offcpu_hook *hook, uint64_t frequency, size_t ring_size);
+int offcpu_hook_set_limits(struct offcpu_hook *hook, uint64_t frequency, size_t ring_size);
+
+/* Says how much the copies take that wait for tables, so that fewer come as they near the limit. */
+void offcpu_hook_set_backlog(struct offcpu_hook *hook, size_t bytes, size_t bytes_max);
 
 /* Drops the cgroup's samples in the kernel. */
 void offcpu_hook_ignore(const struct offcpu_hook *hook, uint64_t cgroup_id);

@@ -21,13 +21,28 @@ struct offcpu_settings {
 	__u64 sweep_quota;
 	/* Of each output event, in bytes. */
 	__u64 ring_size;
+	/* The least shift of the threshold for a task whose stacks have to wait for a table. */
+	__u64 copy_shift;
 };
+
+/*
+ * The least threshold, as a power of two nanoseconds, while a buffer is so full. It is 1 ms at a
+ * quarter, and doubles with each further sixteenth, to 4 s.
+ */
+static inline __u64 offcpu_backlog_shift(__u64 used, __u64 size)
+{
+	if (used <= size / 4)
+		return 0;
+	return 16 + (used < size ? 16 * used / size : 16);
+}
 
 /* A sample starts with this. A struct walker_header and its data follow. */
 struct offcpu_header {
 	/* CLOCK_MONOTONIC: the task was blocked for blocked_ns until this time. */
 	__u64 time_ns;
 	__u64 blocked_ns;
+	/* The weight of the task's earlier samples that were lost. */
+	__u64 lost_ns;
 	/* The task's system call. The number is negative in a page fault. */
 	__s64 syscall;
 	__u64 arguments[3];

@@ -3,18 +3,12 @@
  * when its length is known: as the task gets a CPU again, or in a sweep of the tasks that are still
  * asleep.
  */
-#include "daemon/sample/walker/sleeps.bpf.h"
+#include "daemon/sample/walker/pace.bpf.h"
 
 /* The kernel offers the helpers that read memory only to programs that declare this licence. */
 char LICENSE[] SEC("license") = "GPL";
 
-/* A CPU may be this far ahead of its rate of samples, and BURST_SAMPLES_MIN samples at least. */
-#define BURST_NS 250000000ULL
-/* The threshold is halved for each such time that a CPU stays within its rate. */
-#define CALM_NS 100000000ULL
-
 enum {
-	BURST_SAMPLES_MIN = 16,
 	/* Just over the time between two sweeps. */
 	SWEEP_SHIFT = 30,
 	SWEEP_COPY_PIECE = 4096
@@ -22,12 +16,11 @@ enum {
 
 _Static_assert(sizeof(struct offcpu_header) == WALK_PREAMBLE_WORDS * sizeof(__u64), "adjacent");
 
-/* A leaky bucket, which sets one CPU's threshold. */
-struct pace {
-	/* When the samples so far would end, if they were taken at the allowed rate. */
-	__u64 due_ns;
-	/* Above THRESHOLD_SHIFT_MIN. */
-	__u64 doublings;
+struct offcpu_state {
+	/* The running task if it has a checkpoint, or else 0, and stolen_ns_of() as it came. */
+	__s64 pid;
+	__u64 stolen_ns;
+	struct pace pace;
 };
 
 struct bpf_iter_meta {
@@ -56,8 +49,8 @@ struct {
 	__uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
 	__uint(max_entries, 1);
 	__type(key, __u32);
-	__type(value, struct pace);
-} paces SEC(".maps");
+	__type(value, struct offcpu_state);
+} cpu_states SEC(".maps");
 
 struct {
 	__uint(type, BPF_MAP_TYPE_ARRAY);
@@ -75,39 +68,6 @@ struct {
 	__type(value, __u8);
 } swept SEC(".maps");
 
-static __always_inline void *only_value(void *map)
-{
-	const __u32 zero = 0;
-
-	return bpf_map_lookup_elem(map, &zero);
-}
-
-/* It depends only on earlier samples, which keeps the choice of a sleep unbiased. */
-static __always_inline __u64 pace_shift(struct pace *pace, __u64 now_ns)
-{
-	if (pace->doublings > 0 && now_ns > pace->due_ns + CALM_NS) {
-		const __u64 halvings = (now_ns - pace->due_ns) / CALM_NS;
-
-		pace->doublings -= halvings < pace->doublings ? halvings : pace->doublings;
-		pace->due_ns = now_ns;
-	}
-	return AT_MOST(THRESHOLD_SHIFT_MIN + pace->doublings, THRESHOLD_SHIFT_MAX);
-}
-
-static __always_inline void pace_charge(struct pace *pace, __u64 interval_ns, __u64 now_ns)
-{
-	const __u64 least_ns = BURST_SAMPLES_MIN * interval_ns;
-	const __u64 burst_ns = least_ns > BURST_NS ? least_ns : BURST_NS;
-
-	pace->due_ns = (pace->due_ns > now_ns ? pace->due_ns : now_ns) + interval_ns;
-	if (pace->due_ns - now_ns <= burst_ns)
-		return;
-	/* The new threshold gets a few samples to prove itself. */
-	pace->due_ns -= least_ns / 2;
-	if (THRESHOLD_SHIFT_MIN + pace->doublings < THRESHOLD_SHIFT_MAX)
-		pace->doublings++;
-}
-
 /* Fills in what the task waits for. False if it has no user stack that can be unwound. */
 static __always_inline bool describe_sleep(struct walk *walk, struct task_struct *task, __u32 state)
 {
@@ -115,6 +75,7 @@ static __always_inline bool describe_sleep(struct walk *walk, struct task_struct
 	const struct task_struct___sleeper *more = more_of(task);
 
 	*header = (struct offcpu_header){
+		.time_ns = bpf_ktime_get_ns(),
 		.syscall = OFFCPU_NO_SYSCALL,
 		.state = (__u16)state,
 		.in_iowait = (__u8)BPF_CORE_READ_BITFIELD_PROBED(more, in_iowait),
@@ -136,71 +97,106 @@ static __always_inline bool describe_sleep(struct walk *walk, struct task_struct
 }
 
 /* Returns the sample's size. */
-static __always_inline __u64 finish_sample(struct walk *walk, __u64 now_ns, __u64 blocked_ns,
-                                           __u64 weight_ns)
+static __always_inline __u64 finish_sample(struct walk *walk, __u64 blocked_ns, __u64 weight_ns,
+                                           __u64 lost_ns)
 {
 	struct offcpu_header *header = (void *)walk->preamble;
 	const __u64 size = sizeof(*header) + walk_size(walk);
 
-	header->time_ns = now_ns;
+	header->lost_ns = lost_ns;
 	header->blocked_ns = blocked_ns;
 	header->size = (__u32)size;
 	walk->header.period = weight_ns;
 	return size;
 }
 
-/* The arguments: whether it is a preemption, the two tasks, and the first one's state. */
+/*
+ * The checkpoint from when the task came to the CPU mostly serves for its next sleep too. It needs
+ * a new one only if stolen time would pass for time blocked, or to note an unusual state.
+ *
+ * The arguments: whether it is a preemption, the two tasks, and the first one's state.
+ */
 SEC("tp_btf/sched_switch")
 int on_sleep(__u64 *context)
 {
-	if ((__u8)context[0])
+	struct task_struct *task = bpf_get_current_task_btf();
+	struct offcpu_state *cpu = only_value(&cpu_states);
+	const __s64 pid = more_of(task)->pid;
+
+	if (!cpu || pid == 0)
 		return 0;
 
-	struct task_struct *task = bpf_get_current_task_btf();
+	const __u32 state = (__u8)context[0] ? 0 : (__u32)context[3];
+	const bool is_usual = state == 0 || (state & TASK_INTERRUPTIBLE);
+	const bool is_served = cpu->pid == pid && cpu->stolen_ns == stolen_ns_of(task);
 
-	if ((__u32)bpf_get_current_pid_tgid() == 0 || (task->flags & PF_EXITING))
+	cpu->pid = 0;
+	if ((is_usual && is_served) || (task->flags & PF_EXITING))
 		return 0;
 
 	struct sleeper *sleeper = sleeper_ensure(task);
 
-	if (sleeper) {
-		const struct sleeper now = checkpoint_now(task, (__u32)context[3]);
-
-		sleeper_set(sleeper, &now);
-	}
+	if (sleeper)
+		sleeper->checkpoint = checkpoint_now(task, state);
 	return 0;
 }
 
 static __always_inline void resume(void *context)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
+	struct offcpu_state *cpu = only_value(&cpu_states);
+	const struct offcpu_settings *limits = only_value(&settings);
+	const __s64 pid = more_of(task)->pid;
+
+	if (!cpu || !limits || pid == 0)
+		return;
+
 	struct sleeper *sleeper = bpf_task_storage_get(&sleepers, task, NULL, 0);
 
-	if (!sleeper || (sleeper->state == 0 && sleeper->switches == (__u32)more_of(task)->nvcsw))
+	if (!sleeper)
+		return;
+	/* The tracepoint also fires when the scheduler has let the task go on. */
+	if (cpu->pid != pid) {
+		cpu->pid = pid;
+		cpu->stolen_ns = stolen_ns_of(task);
+	}
+
+	const struct sleep_checkpoint before = sleeper->checkpoint;
+	const struct sleep_checkpoint now = checkpoint_now(task, 0);
+
+	if (before.state == 0 && before.switches == now.switches)
 		return;
 
-	const struct sleeper before = *sleeper;
-	const struct sleeper now = checkpoint_now(task, 0);
 	const __u64 blocked_ns = blocked_between(&before, &now);
-	struct pace *pace = only_value(&paces);
-
-	if (!pace || !sleeper_advance(sleeper, before.time_ns, &now))
-		return;
-
 	const __u64 weight_ns =
-		weigh_sleep(&sleeper->strata, blocked_ns, pace_shift(pace, now.time_ns));
-	struct walk *walk = weight_ns > 0 ? walk_begin(WALKER_ON_SAMPLE) : NULL;
-	const struct offcpu_settings *limits = walk ? only_value(&settings) : NULL;
+		weigh_sleep(&sleeper->strata, blocked_ns,
+	                    pace_shift(&cpu->pace, limits, sleeper->needed_copy, now.time_ns));
 
-	if (!limits)
+	/* With no sample to take twice, a race with a sweep is not worth an atomic operation. */
+	if (weight_ns == 0) {
+		sleeper->checkpoint = now;
 		return;
-	pace_charge(pace, limits->interval_ns, now.time_ns);
+	}
+
+	struct walk *walk = sleeper_advance(sleeper, before.time_ns, &now)
+	                            ? walk_begin(WALKER_ON_SAMPLE)
+	                            : NULL;
+
+	if (!walk)
+		return;
 	walk_kernel_stack(walk, context);
 	if (describe_sleep(walk, task, before.state ?: TASK_INTERRUPTIBLE))
 		walk_user_stack(walk);
 	walk_limit_copy(walk, limits->ring_size);
-	bpf_perf_event_output(context, &outputs, BPF_F_CURRENT_CPU, walk->preamble,
-	                      finish_sample(walk, now.time_ns, blocked_ns, weight_ns));
+	sleeper->needed_copy = walk->header.has_handover;
+
+	const __u64 size = finish_sample(walk, blocked_ns, weight_ns, sleeper->lost_ns);
+
+	if (bpf_perf_event_output(context, &outputs, BPF_F_CURRENT_CPU, walk->preamble, size) < 0)
+		sleeper->lost_ns += weight_ns;
+	else
+		sleeper->lost_ns = 0;
+	pace_charge(&cpu->pace, limits, size, sleeper->checkpoint.time_ns);
 }
 
 /* One of these two is loaded. Each runs in the task that has just got the CPU. */
@@ -307,29 +303,34 @@ int sweep(struct bpf_iter__task *context)
 	if (!sleeper)
 		return 0;
 
-	struct sleeper before = *sleeper;
-	const struct sleeper now = checkpoint_now(task, state);
+	const struct sleep_checkpoint before = sleeper->checkpoint;
+	const struct sleep_checkpoint now = checkpoint_now(task, state);
+	const __u64 blocked_ns = blocked_between(&before, &now);
+	struct strata strata = sleeper->strata;
 
 	/* It has set its state, but has yet to leave the CPU. */
 	if (before.time_ns != 0 && before.state == 0 && before.switches == now.switches)
 		return 0;
+	/* It has gone to sleep since this CPU's clock was last updated. */
+	if (before.time_ns != 0 && blocked_ns == 0)
+		return 0;
 
-	const __u64 blocked_ns = blocked_between(&before, &now);
-	const __u64 weight_ns = weigh_sleep(&before.strata, blocked_ns,
+	const __u64 weight_ns = weigh_sleep(&strata, blocked_ns,
 	                                    sweep_shift(progress->n_samples, limits->sweep_quota));
 
 	if (weight_ns > 0)
 		read_sleeping_task(&progress->walk, task, state, cgroup_id);
 
-	/* If it has woken meanwhile, what was read may be torn, and the time is not this sweep's.
-	 */
+	/* If it has woken meanwhile, what was read may be torn, and its resumption has the time. */
 	if (state_of(task) == 0 || !sleeper_advance(sleeper, before.time_ns, &now))
 		return 0;
-	sleeper->strata = before.strata;
+	sleeper->strata = strata;
 	if (weight_ns == 0)
 		return 0;
 	progress->n_samples++;
-	bpf_seq_write(context->meta->seq, progress->walk.preamble,
-	              (__u32)finish_sample(&progress->walk, now.time_ns, blocked_ns, weight_ns));
+	bpf_seq_write(
+		context->meta->seq, progress->walk.preamble,
+		(__u32)finish_sample(&progress->walk, blocked_ns, weight_ns, sleeper->lost_ns));
+	sleeper->lost_ns = 0;
 	return 0;
 }

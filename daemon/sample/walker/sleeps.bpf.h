@@ -5,6 +5,8 @@
  * time that has passed, less what it has run and what it has waited for a CPU. That needs no hook
  * at the wake-up, and still holds if the kernel has hidden a switch from BPF. Whoever moves the
  * checkpoint gets the time up to it, so no time is counted twice.
+ *
+ * The time is the scheduler's own clock, which costs nothing to read, and is not CLOCK_MONOTONIC.
  */
 #pragma once
 
@@ -13,6 +15,7 @@
 
 enum {
 	TASK_INTERRUPTIBLE = 0x1,
+	TASK_UNINTERRUPTIBLE = 0x2,
 	PF_EXITING = 0x4,
 	/* A threshold is 1 << shift nanoseconds. */
 	THRESHOLD_SHIFT_MIN = 10,
@@ -44,13 +47,25 @@ struct sched_info {
 	unsigned long long run_delay;
 } RELOCATED;
 
+struct rq {
+	__u64 clock;
+	/* It stands still while interrupts or a hypervisor have the CPU, as run times do. */
+	__u64 clock_task;
+} RELOCATED;
+
+struct cfs_rq {
+	struct rq *rq;
+} RELOCATED;
+
 struct sched_entity {
 	__u64 sum_exec_runtime;
+	struct cfs_rq *cfs_rq;
 } RELOCATED;
 
 /* More of struct task_struct. libbpf ignores the suffix. */
 struct task_struct___sleeper {
 	unsigned int __state; /* NOLINT(*-reserved-identifier,cert-dcl*) */
+	int pid;
 	unsigned in_iowait : 1;
 	unsigned in_memstall : 1;
 	struct sched_info sched_info;
@@ -69,7 +84,7 @@ struct strata {
 	__u64 point;
 };
 
-struct sleeper {
+struct sleep_checkpoint {
 	__u64 time_ns;
 	/* The sum of its time running and its time waiting for a CPU. */
 	__u64 runnable_ns;
@@ -77,7 +92,15 @@ struct sleeper {
 	__u32 switches;
 	/* Its TASK_ bits if it was asleep at the checkpoint, or else 0. */
 	__u32 state;
+};
+
+struct sleeper {
+	struct sleep_checkpoint checkpoint;
 	struct strata strata;
+	/* The weight of its samples that found the ring full. Its next sample reports that. */
+	__u64 lost_ns;
+	/* Whether its latest sample needed a copy of the stack. */
+	bool needed_copy;
 };
 
 struct {
@@ -102,16 +125,41 @@ static __always_inline __u64 runnable_ns_of(const struct task_struct *task)
 	return more_of(task)->se.sum_exec_runtime + more_of(task)->sched_info.run_delay;
 }
 
-/* A checkpoint for the present. It has no strata. */
-static __always_inline struct sleeper checkpoint_now(const struct task_struct *task, __u32 state)
+/* Only with CONFIG_FAIR_GROUP_SCHED does a task lead to its CPU's run queue. */
+static __always_inline bool has_run_queue(const struct task_struct *task)
 {
-	return (struct sleeper){ .time_ns = bpf_ktime_get_ns(),
-		                 .runnable_ns = runnable_ns_of(task),
-		                 .switches = (__u32)more_of(task)->nvcsw,
-		                 .state = state };
+	return bpf_core_field_exists(more_of(task)->se.cfs_rq);
 }
 
-static __always_inline __u64 blocked_between(const struct sleeper *from, const struct sleeper *to)
+/* As of the latest switch or tick on the CPU of that task, which must be running. */
+static __always_inline __u64 scheduler_clock_ns(const struct task_struct *task)
+{
+	return has_run_queue(task) ? more_of(task)->se.cfs_rq->rq->clock : bpf_ktime_get_ns();
+}
+
+/* The time so far that the task's CPU has run, but has charged to no task. */
+static __always_inline __u64 stolen_ns_of(const struct task_struct *task)
+{
+	/* Any of it may have been. */
+	if (!has_run_queue(task))
+		return bpf_ktime_get_ns();
+
+	const struct rq *queue = more_of(task)->se.cfs_rq->rq;
+
+	return queue->clock - queue->clock_task;
+}
+
+static __always_inline struct sleep_checkpoint checkpoint_now(const struct task_struct *task,
+                                                              __u32 state)
+{
+	return (struct sleep_checkpoint){ .time_ns = scheduler_clock_ns(bpf_get_current_task_btf()),
+		                          .runnable_ns = runnable_ns_of(task),
+		                          .switches = (__u32)more_of(task)->nvcsw,
+		                          .state = state };
+}
+
+static __always_inline __u64 blocked_between(const struct sleep_checkpoint *from,
+                                             const struct sleep_checkpoint *to)
 {
 	const __s64 blocked_ns =
 		(__s64)((to->time_ns - from->time_ns) - (to->runnable_ns - from->runnable_ns));
@@ -119,22 +167,14 @@ static __always_inline __u64 blocked_between(const struct sleeper *from, const s
 	return from->time_ns != 0 && blocked_ns > 0 ? (__u64)blocked_ns : 0;
 }
 
-static __always_inline void sleeper_set(struct sleeper *sleeper, const struct sleeper *checkpoint)
-{
-	sleeper->time_ns = checkpoint->time_ns;
-	sleeper->runnable_ns = checkpoint->runnable_ns;
-	sleeper->switches = checkpoint->switches;
-	sleeper->state = checkpoint->state;
-}
-
 /* False if another CPU has moved the checkpoint on from since_ns. */
 static __always_inline bool sleeper_advance(struct sleeper *sleeper, __u64 since_ns,
-                                            const struct sleeper *checkpoint)
+                                            const struct sleep_checkpoint *now)
 {
-	if (__sync_val_compare_and_swap(&sleeper->time_ns, since_ns, checkpoint->time_ns) !=
+	if (__sync_val_compare_and_swap(&sleeper->checkpoint.time_ns, since_ns, now->time_ns) !=
 	    since_ns)
 		return false;
-	sleeper_set(sleeper, checkpoint);
+	sleeper->checkpoint = *now;
 	return true;
 }
 

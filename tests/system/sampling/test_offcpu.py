@@ -1,8 +1,12 @@
 """[OffCPU], on a program that has no frame pointers and measures its own sleeps."""
 
+import json
 import os
+import signal
 import subprocess
+import sys
 import time
+from contextlib import contextmanager
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -10,9 +14,11 @@ import pytest
 
 from support.exports import pprof, read_folded
 from support.harness import BUILD, CGroups, Daemon, pmuctl, run, socket_directory, wait_for
+from support.history_store import keep_history
 from support.sampling import configure, live_report, only_sampler, write_profile
 from support.seccomp import refusing
 from support.tenants import BOB, connect_as
+from support.waiting import Waiting
 
 pytestmark = pytest.mark.skipif(
     os.uname().machine not in ("x86_64", "aarch64"), reason="pmud has no tables for this machine"
@@ -29,7 +35,7 @@ KINDS = {
     "wait_mutex": "lock",
     "wait_condition": "futex",
 }
-FREQUENCY = 1999
+DEFAULT_FREQUENCY = 499
 
 
 def sites_of(report):
@@ -56,7 +62,7 @@ def host(hierarchy):
             deadlock(cgroups, "stuck")
             deadlock(cgroups, "unsampled")
             configure(daemon)
-            sections = f"[OffCPU]\nFrequency={FREQUENCY}\n[Access]\nUser={BOB}"
+            sections = f"[OffCPU]\n[Access]\nUser={BOB}"
             write_profile(daemon, cgroups.path("s*"), sections)
             daemon.start()
             cgroups.make("sleeps")
@@ -93,7 +99,7 @@ def test_stacks_are_whole_and_their_rate_is_bounded(host):
     report = host.report
     assert report["unwinding"]["wholeShare"] > 0.99
     assert sum(row["events"] for row in report["waits"]) == report["events"]
-    assert report["samples"] < FREQUENCY * os.cpu_count() * (host.seconds + 0.5)
+    assert report["samples"] < DEFAULT_FREQUENCY * os.cpu_count() * (host.seconds + 0.5)
     assert not [row for row in report["totals"] if "bpf" in (row.get("symbol") or "")]
 
 
@@ -130,6 +136,59 @@ def test_exports_carry_the_kind_of_wait(host):
     assert "wait_condition" in again and "futex" in again
 
 
+def test_the_exporter_has_the_time_blocked(host, serve):
+    scrape = serve(host.daemon).scrape()
+    labels = {"cgroup": host.path("sleeps"), "kind": "offcpu"}
+    assert scrape.value("pmud_sampled_events_total", **labels) == pytest.approx(
+        host.report["events"], rel=0.01
+    )
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("workload, cause", [("mutex", "lock"), ("fsync", "io")])
+def test_why_names_the_function_that_waited(daemon, cgroups, workload, cause):
+    cgroups.make("a")
+    write_profile(daemon, cgroups.path("a"), "[OffCPU]")
+    daemon.start()
+    with Waiting(cgroups, "a", workload, 8, 500):
+        answer = json.loads(daemon.pmuctl("--json", "why", cgroups.path("a"), "--for=2s").stdout)
+        text = daemon.pmuctl("why", cgroups.path("a"), "--for=1s").stdout
+    finding = next(finding for finding in answer["findings"] if finding["cause"] == cause)
+    sites = live_report(daemon, "OffCPU", cgroups.path("a"))["sites"]
+    assert finding["symbol"] == next(row["symbol"] for row in sites if row["kind"] == cause)
+    assert finding["symbol"] in text and "pmuctl report offcpu" in text
+
+
+@pytest.mark.slow
+def test_kept_windows_are_reported_and_compared_after_a_restart(daemon, cgroups):
+    keep_history(daemon)
+    write_profile(daemon, cgroups.path("a"), "[OffCPU]")
+    cgroups.make("a")
+    daemon.start()
+    moments = [time.time_ns()]
+    with Waiting(cgroups, "a", "mutex", 4, 2000):
+        time.sleep(3)
+    time.sleep(1)
+    moments.append(time.time_ns())
+    time.sleep(1)
+    output = run(PROGRAM, cgroups.directory / "a", "3000")
+    time.sleep(1)
+    moments.append(time.time_ns())
+    daemon.process.terminate()
+    assert daemon.process.wait() == 0
+    daemon.start()
+
+    kept = live_report(daemon, "OffCPU", cgroups.path("a"), fromNs=moments[1], toNs=moments[2])
+    measured = dict(map(str.split, output.splitlines()))
+    for site in KINDS.items():
+        assert sites_of(kept)[site] == pytest.approx(int(measured[site[0]]), rel=0.05), site
+    start, middle, end = (f"@{moment / 1e9:.3f}" for moment in moments)
+    ranges = f"--before={start}..{middle}", f"--after={middle}..{end}"
+    text = daemon.pmuctl("diff", "offcpu", cgroups.path("a"), *ranges).stdout
+    print(text)
+    assert "run_waits" in text and "CPU" not in text
+
+
 def test_a_tenant_gets_the_waits_but_no_kernel_function(host):
     with connect_as(host.daemon, BOB) as client:
         reply = client.call("io.pmud.reports.OffCPU", {"cgroup": host.path("sleeps")})
@@ -142,6 +201,68 @@ def test_a_tenant_gets_the_waits_but_no_kernel_function(host):
 def test_for_finds_a_task_that_was_already_deadlocked(host):
     text = host.daemon.pmuctl("report", "offcpu", host.path("unsampled"), "--for=300ms").stdout
     assert "wait_mutex" in text and "lock" in text
+
+
+@contextmanager
+def stopped(daemon):
+    daemon.process.send_signal(signal.SIGSTOP)
+    try:
+        yield
+    finally:
+        daemon.process.send_signal(signal.SIGCONT)
+
+
+@pytest.mark.slow
+def test_a_daemon_that_stalls_before_it_has_tables_loses_and_cuts_nothing(daemon, cgroups):
+    cgroups.make("a")
+    write_profile(daemon, cgroups.path("a"), "[OffCPU]")
+    daemon.start()
+    with stopped(daemon):
+        command = [PROGRAM, cgroups.directory / "a", "5000"]
+        process = subprocess.Popen(command, stdout=subprocess.PIPE, text=True)
+        time.sleep(1.5)
+    measured = dict(map(str.split, process.communicate()[0].splitlines()))
+    report = live_report(daemon, "OffCPU", cgroups.path("a"))
+    assert report["lost"] == 0 and report["unwinding"]["wholeShare"] > 0.99
+    # With so few samples in the stall, two waits that share a thread are right only together.
+    shared = ["wait_often", "wait_seldom"]
+    for thread in shared, *([name] for name in KINDS if name not in shared):
+        blocked = sum(sites_of(report)[name, KINDS[name]] for name in thread)
+        assert blocked == pytest.approx(
+            sum(int(measured[name]) for name in thread), rel=0.05
+        ), thread
+
+
+MANY_SLEEPERS = """
+import sys, threading, time
+with open(sys.argv[1], "w") as file:
+    file.write("0")
+for _ in range(500):
+    threading.Thread(target=lambda: (time.sleep(5), time.sleep(60)), daemon=True).start()
+print(flush=True)
+time.sleep(60)
+"""
+
+
+@pytest.mark.slow
+def test_the_time_of_lost_samples_is_in_the_report(daemon, cgroups):
+    """Sleeps that pass any threshold end together, and a small ring is not being read."""
+    cgroups.make("a")
+    write_profile(daemon, cgroups.path("a"), "[OffCPU]\nFrequency=30")
+    daemon.start()
+    with stopped(daemon):
+        command = [sys.executable, "-c", MANY_SLEEPERS, cgroups.directory / "a/cgroup.procs"]
+        cgroups.processes.append(subprocess.Popen(command, stdout=subprocess.PIPE))
+        with cgroups.processes[-1].stdout as output:
+            output.readline()
+        time.sleep(5.5)
+
+    def lost_ns():
+        waits = live_report(daemon, "OffCPU", cgroups.path("a"))["waits"]
+        return sum(row["events"] for row in waits if row["kind"] == "lost")
+
+    assert wait_for(lost_ns) > 4e9
+    assert " lost " in daemon.pmuctl("report", "offcpu", cgroups.path("a")).stdout
 
 
 def test_without_bpf_it_says_why_it_cannot_run(daemon, cgroups):

@@ -22,8 +22,7 @@ def sites_of(report):
 def test_the_time_and_kind_of_each_wait_agree_with_the_program(records):
     (sampler,) = records["status"].json()["sampling"]["samplers"]
     assert sampler["state"] == "sampling", sampler
-    before, after = (sites_of(records[name].json()) for name in ("before", "report"))
+    sites = sites_of(records["report"].json())
     measured = dict(map(str.split, records["measured"].text().splitlines()))
     for site in KINDS.items():
-        blocked = after[site] - before.get(site, 0)
-        assert blocked == pytest.approx(int(measured[site[0]]), rel=0.05), site
+        assert sites[site] == pytest.approx(int(measured[site[0]]), rel=0.05), site
