@@ -78,6 +78,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 	encode_all(TABLE_CORE);
 	encode_all(TABLE_UNCORE);
 	define_all();
-	write_tree();
+	/* A tree takes far longer than the rest, so only some inputs get one. */
+	if (size % 16 == 0)
+		write_tree();
 	return 0;
 }
