@@ -38,7 +38,7 @@ int totals_reset(struct totals *totals, struct profile *profile, size_t n_cpus)
 	const size_t n_rows = n_cpus + 1;
 	const size_t n_counts = n_rows * profile->events.count;
 
-	if (n_rows > totals->cpus_capacity || n_counts > totals->raw_counts_capacity) {
+	if (n_cpus >= totals->cpus_capacity || n_counts > totals->raw_counts_capacity) {
 		_cleanup_free_ int32_t *cpus = calloc(n_rows, sizeof(*cpus));
 		_cleanup_free_ struct raw_count *raw_counts =
 			calloc(n_counts + 1, sizeof(*raw_counts));

@@ -117,14 +117,16 @@ static int write_function(struct hashmap *functions, const struct symbol *symbol
 
 	if (!symbol->name)
 		stack_profile_name_stripped(&stripped, symbol);
+
+	const char *name = symbol->name ?: buffer_text(&stripped);
+
 	protobuf_number(message, FUNCTION_ID, *ret_id);
-	protobuf_number(message, FUNCTION_NAME,
-	                pprof_encoder_string(encoder, symbol->name ?: buffer_text(&stripped)));
+	protobuf_number(message, FUNCTION_NAME, pprof_encoder_string(encoder, name));
 	/*
 	 * If the two names are equal, pprof simplifies the name as C++ and removes what is in
 	 * brackets.
 	 */
-	if (symbol->linkage_name && !text_equal(symbol->linkage_name, symbol->name))
+	if (symbol->linkage_name && !text_equal(symbol->linkage_name, name))
 		protobuf_number(message, FUNCTION_SYSTEM_NAME,
 		                pprof_encoder_string(encoder, symbol->linkage_name));
 	protobuf_number(message, FUNCTION_FILE, source);

@@ -7,7 +7,7 @@
 #include "lib/history/counter-walk.h"
 
 /* So that a chunk does not outlast Retention= by much. */
-#define CHUNK_SPAN_MAX_NS (6 * 3600 * NS_PER_S)
+#define CHUNK_SPAN_MAX_NS (NS_PER_S * 6 * 3600)
 
 enum {
 	/* So many ticks are merged at once, in at most about so much memory. */

@@ -91,8 +91,9 @@ static inline void varint_put_bytes(struct buffer *out, const void *bytes, size_
 static inline struct cursor varint_get_bytes(struct cursor *in)
 {
 	const size_t size = varint_get_count(in);
+	const uint8_t *bytes = in->failed ? NULL : cursor_take(in, size, 1);
 
-	return (struct cursor){ .at = in->failed ? NULL : cursor_take(in, size, 1), .left = size };
+	return (struct cursor){ .at = bytes, .left = bytes ? size : 0 };
 }
 
 static inline struct cursor cursor_of_buffer(const struct buffer *buffer)

@@ -28,7 +28,7 @@ def report_ns(state: Path, runs: int, **parameters: object) -> float:
     with closing(Client(state / "socket")) as client:
         for _ in range(runs):
             began = time.monotonic_ns()
-            client.send("io.pmud.reports.Stacks", cgroup=SERVICE, limit=100, **parameters)
+            client.send("io.pmud.reports.Stacks", False, cgroup=SERVICE, limit=100, **parameters)
             report = client.receive()["parameters"]
             times.append(time.monotonic_ns() - began)
             if report["samples"] == 0:

@@ -89,12 +89,19 @@ static inline __attribute__((always_inline)) void compute(int64_t ns, int batch)
 			continue;
 }
 
-static __attribute__((noipa)) void usual_work(int64_t ns)
+/* gcc would otherwise also clone them, under other names. */
+#if __has_attribute(noipa)
+#define NOT_INLINED __attribute__((noipa))
+#else
+#define NOT_INLINED __attribute__((noinline))
+#endif
+
+static NOT_INLINED void usual_work(int64_t ns)
 {
 	compute(ns, 10000);
 }
 
-static __attribute__((noipa)) void changed_work(int64_t ns)
+static NOT_INLINED void changed_work(int64_t ns)
 {
 	compute(ns, 10001);
 }
@@ -234,7 +241,7 @@ int main(int argc, char **argv)
 		pin(argv[2]);
 	join(argv[1]);
 	kind = argv[3];
-	amount_ns = atoll(argv[5]) * 1000;
+	amount_ns = strtoll(argv[5], NULL, 10) * 1000;
 	sem_init(&semaphore, 0, 1);
 	demand(pipe(requests) == 0, "pipe");
 	demand(chdir(argv[6]) == 0, argv[6]);
@@ -244,7 +251,7 @@ int main(int argc, char **argv)
 	demand(ftruncate(fd, sizeof(*blocked_ns)) == 0, "blocked");
 	blocked_ns = mmap(NULL, sizeof(*blocked_ns), PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
 
-	for (int i = atoi(argv[4]); i > 0; i--) {
+	for (long i = strtol(argv[4], NULL, 10); i > 0; i--) {
 		if (is("pool"))
 			start_thread(take_jobs, NULL);
 		else if (is("turns"))

@@ -97,7 +97,7 @@ function buildTree(data, event, slices) {
 
 /** @param {Frame} frame Whether it stands for a cgroup, a command or a kind of wait, and not for code. */
 function isOwner(frame) {
-  return ["cgroup", "command", "wait"].includes(frame.label.kind ?? "");
+  return ["cgroup", "command", "wait"].includes(frame.label.kind || "");
 }
 
 /**

@@ -341,7 +341,7 @@ static void add_interval(struct timeline *timeline, const char *boot, uint64_t f
 	struct timeline_interval interval = { "", from_s * NS_PER_S, (from_s + 10) * NS_PER_S,
 		                              (int64_t)(date_ns - from_s * NS_PER_S), 0 };
 
-	strcpy(interval.boot_id, boot);
+	snprintf(interval.boot_id, sizeof(interval.boot_id), "%s", boot);
 	assert_int_equal(timeline_add(timeline, &interval), 0);
 	timeline_place(timeline);
 }

@@ -209,7 +209,7 @@ static void on_a_small_disk_only_the_busy_cgroup_is_thinned(void **state)
 {
 	struct host *host = *state;
 
-	host->upkeep.limits.bytes_max = 256 * 1024;
+	host->upkeep.limits.bytes_max = 256 * 1024UL;
 	for (size_t i = 0; i < 12; i++)
 		tick(host, 5 * MINUTE_NS, (size_t[]){ 0, 6000, 40 }, 3);
 
@@ -226,7 +226,7 @@ static void rows_that_were_dropped_are_not_taken_for_idle_time(void **state)
 {
 	struct host *host = *state;
 
-	host->upkeep.limits = (struct history_limits){ 30 * MINUTE_NS, 256 * 1024 };
+	host->upkeep.limits = (struct history_limits){ 30 * MINUTE_NS, 256 * 1024UL };
 	host->db->retention_ns = host->upkeep.limits.retention_ns;
 	for (size_t i = 0; i < 150; i++)
 		tick(host, NS_PER_S, (size_t[]){ 0, 300 }, 2);
@@ -344,7 +344,7 @@ static void add_summed(struct host *host, struct summed_blocks *blocks, uint64_t
 static void in_memory_all_keep_the_whole_time_and_the_quiet_keep_every_row(void **state)
 {
 	struct host *host = *state;
-	struct summed_budget budget = { .bytes = 160 * 1024,
+	struct summed_budget budget = { .bytes = 160 * 1024UL,
 		                        .slot_ns = 150 * NS_PER_S,
 		                        .blocks_max = 4 };
 	_cleanup_(summed_blocks_deinit) struct summed_blocks blocks = {};

@@ -56,6 +56,18 @@ static void terminate(int number)
 	terminated = number;
 }
 
+/* Reads a number of SELECT:RATE:RATE, and moves past the character that must follow it. */
+static uint32_t take_field(const char **at, int base, char follower)
+{
+	char *end = NULL;
+	const unsigned long number = strtoul(*at, &end, base);
+
+	if (end == *at || *end != follower)
+		errx(2, "'%s' does not fit SELECT:RATE:RATE", *at);
+	*at = end + 1;
+	return (uint32_t)number;
+}
+
 int main(int argc, char **argv)
 {
 	if (argc < 2)
@@ -66,13 +78,11 @@ int main(int argc, char **argv)
 
 	tell_model(PMU_LEAF_PLANT_METRICS, 0, (uint32_t)metrics, (uint32_t)(metrics >> 32));
 	for (int i = 2; i < argc; i++) {
-		uint32_t select, rates[2];
+		const char *at = argv[i];
+		const uint32_t select = take_field(&at, 16, ':');
 
-		if (sscanf(argv[i], "%" SCNx32 ":%" SCNu32 ":%" SCNu32, &select, rates,
-		           rates + 1) != 3)
-			errx(2, "'%s' is not SELECT:RATE:RATE", argv[i]);
-		tell_model(PMU_LEAF_PLANT_RATE, rates[0], select, PHASE_INNOCENT);
-		tell_model(PMU_LEAF_PLANT_RATE, rates[1], select, PHASE_CULPRIT);
+		tell_model(PMU_LEAF_PLANT_RATE, take_field(&at, 10, ':'), select, PHASE_INNOCENT);
+		tell_model(PMU_LEAF_PLANT_RATE, take_field(&at, 10, '\0'), select, PHASE_CULPRIT);
 	}
 	uint64_t turns = 0;
 
