@@ -37,6 +37,11 @@ static struct number_text format_rate(const json_t *diff, double rate)
 	                           (struct series_point){ .value = rate });
 }
 
+static bool is_of_time_blocked(const json_t *diff)
+{
+	return member_is(side_of(diff, SIDE_AFTER), "event", "offcpu-time");
+}
+
 static bool is_of_clock(const json_t *diff)
 {
 	return member_is(side_of(diff, SIDE_AFTER), "unit", "ns");
@@ -77,7 +82,7 @@ static void print_work(const json_t *diff)
 	const struct number_text ratio = format_ratio(before, after);
 	const char *unit = is_of_clock(diff) ? "of a CPU" : "events a second";
 
-	if (member_is(side_of(diff, SIDE_AFTER), "event", "offcpu-time"))
+	if (is_of_time_blocked(diff))
 		printf("\nThreads blocked, on average: %.2f, then %.2f.\n", before / NS_PER_S,
 		       after / NS_PER_S);
 	else if (member_is(diff, "work", "same"))
@@ -130,6 +135,13 @@ static bool repeats_function(const json_t *diff, const json_t *total)
 	return false;
 }
 
+static const char *rate_heading(const json_t *diff)
+{
+	if (is_of_time_blocked(diff))
+		return "OF A THREAD";
+	return is_of_clock(diff) ? "OF A CPU" : "PER SECOND";
+}
+
 static void print_sampled_table(struct report_view *view, const char *key, const char *title,
                                 const char *heading)
 {
@@ -137,7 +149,7 @@ static void print_sampled_table(struct report_view *view, const char *key, const
 	char headings[96];
 
 	snprintf(headings, sizeof(headings), "POINTS\tBEFORE\tAFTER\t%s\t%s\tFILE",
-	         is_of_clock(view->report) ? "OF A CPU" : "PER SECOND", heading);
+	         rate_heading(view->report), heading);
 	MEMBER_FOREACH(row, view->report, key)
 		if ((!text_equal(key, "totals") || !repeats_function(view->report, row)) &&
 		    json_array_append(rows, row) < 0)
