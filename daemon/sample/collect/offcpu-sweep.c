@@ -128,6 +128,8 @@ static void store_whole_samples(struct buffer *received, const struct collector 
 	struct cursor rest = { .at = (uint8_t *)received->data, .left = received->length };
 	struct offcpu_header header;
 
+	if (!rest.at)
+		return;
 	while (rest.left >= sizeof(header)) {
 		memcpy(&header, rest.at, sizeof(header));
 		if (header.size > rest.left || header.size < sizeof(header))

@@ -185,7 +185,6 @@ def test_kept_windows_are_reported_and_compared_after_a_restart(daemon, cgroups)
     start, middle, end = (f"@{moment / 1e9:.3f}" for moment in moments)
     ranges = f"--before={start}..{middle}", f"--after={middle}..{end}"
     text = daemon.pmuctl("diff", "offcpu", cgroups.path("a"), *ranges).stdout
-    print(text)
     assert "run_waits" in text and "CPU" not in text
 
 
@@ -214,11 +213,12 @@ def stopped(daemon):
 
 @pytest.mark.slow
 def test_a_daemon_that_stalls_before_it_has_tables_loses_and_cuts_nothing(daemon, cgroups):
+    """The threshold reaches a quarter of a second or so, which the run must dwarf."""
     cgroups.make("a")
     write_profile(daemon, cgroups.path("a"), "[OffCPU]")
     daemon.start()
     with stopped(daemon):
-        command = [PROGRAM, cgroups.directory / "a", "5000"]
+        command = [PROGRAM, cgroups.directory / "a", "12000"]
         process = subprocess.Popen(command, stdout=subprocess.PIPE, text=True)
         time.sleep(1.5)
     measured = dict(map(str.split, process.communicate()[0].splitlines()))
