@@ -117,7 +117,7 @@ static __always_inline __u64 finish_sample(struct walk *walk, __u64 blocked_ns, 
  * The arguments: whether it is a preemption, the two tasks, and the first one's state.
  */
 SEC("tp_btf/sched_switch")
-int on_sleep(__u64 *context)
+int on_sleep(const __u64 *context)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
 	struct offcpu_state *cpu = only_value(&cpu_states);
