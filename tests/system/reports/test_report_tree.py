@@ -196,7 +196,8 @@ def test_the_shares_are_those_of_perf_report(tmp_path):
 def test_the_daemons_trees_are_those_of_its_export(daemon, cgroups, tmp_path):
     cgroups.make("a")
     configure(daemon)
-    write_profile(daemon, cgroups.path("a"), "[Stacks]\nEvent=page-faults:u\nPeriod=1")
+    sections = "[Stacks]\nEvent=page-faults:u\nPeriod=1\nCallGraph=fp"
+    write_profile(daemon, cgroups.path("a"), sections)
     daemon.start()
     run_sampled(cgroups, "a", "fault", 3000, "thread", 1000)
     made = live_report(daemon, "Stacks", cgroups.path("a"), tree=True)

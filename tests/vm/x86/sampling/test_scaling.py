@@ -6,12 +6,12 @@ from machine import x86
 MACHINES = x86("skx", kernels=["6.12"]) + x86("zen4", kernels=["6.1"])
 BACKENDS = ["kernel", "shared"]
 
-INSTRUCTIONS = 400_000_000
+INSTRUCTIONS = 1_200_000_000
 TRUE_COUNTS = {"instructions:u": INSTRUCTIONS, "branches:u": INSTRUCTIONS // 16}
 
 
 def test_the_sampler_saw_less_than_half_of_the_loop(records):
-    assert records["branches:u"].json()["samples"] * 10007 < TRUE_COUNTS["branches:u"] / 2
+    assert records["branches:u"].json()["samples"] * 50021 < TRUE_COUNTS["branches:u"] / 2
 
 
 @pytest.mark.parametrize("event", TRUE_COUNTS)

@@ -1,5 +1,8 @@
 #!/bin/sh
-# The default profile stays as it was installed.
+# The default profile stays as it was installed, but for its stacks. Reading every service's symbols
+# would take many minutes while the model follows each load.
+sed '/^\[Stacks\]/,$d' /usr/local/lib/pmud/profiles.d/default.conf \
+	>/etc/pmud/profiles.d/default.conf
 profile raw loop '[Count]' "Events=$(cat "$INPUTS/events")"
 systemctl start pmud
 
