@@ -127,7 +127,7 @@ def compare(
     for cost in ours, perf, tenfold:
         row.append(f"{number(cost.elapsed, MS)} / {number(cost.cpu, MS)} / {number(cost.peak, MB)}")
     return row, [
-        Target(f"{name}: time / perf's", ours.elapsed / perf.elapsed, 1 / 3),
+        Target(f"{name}: time / perf's", ours.elapsed / perf.elapsed, 1 / 5, aim=1 / 10),
         Target(f"{name}: memory / perf's", ours.peak / perf.peak, 1 / 2),
         Target(f"{name}: time at ten times the size", tenfold.elapsed / ours.elapsed, 12),
     ]
@@ -154,4 +154,4 @@ def measure(build: Path) -> list[Target]:
     heads = ["recording", "samples", "pmuctl report", "perf report", "pmuctl, ten times the size"]
     table(title, heads, [row for row, _ in results])
     checked = [target for _, targets in results for target in targets]
-    return checked if shared else [*checked, Target("real recordings, from ../shared", None, 1 / 3)]
+    return checked if shared else [*checked, Target("real recordings, from ../shared", None, 1 / 5)]

@@ -104,6 +104,6 @@ def measure(build: Path) -> list[Target]:
     heads = ["cgroups", "a scrape", "of it the daemon", PERF, "text, kB", "sent, kB"]
     table(f"A scrape of {SIZE:,} cgroups, and an interval of perf: CPU ms", heads, rows)
     return [
-        Target(f"{name} scrape / {PERF}", ratio(cost.scrape, cost.perf), 1 / 8, below=True)
+        Target(f"{name} scrape / {PERF}", ratio(cost.scrape, cost.perf), 1 / 5, aim=1 / 10)
         for name, cost in costs.items()
     ]

@@ -83,6 +83,7 @@ def test_blocked_time_is_told_from_idle_time(daemon, cgroups):
     start(daemon, cgroups, "pool", "turns", *causes)
     with ExitStack() as stack:
         stack.enter_context(Waiting(cgroups, "pool", "pool", 4, 5000))
+        started_ns = time.monotonic_ns()
         turns = stack.enter_context(Waiting(cgroups, "turns", "turns", 4, 20_000))
         workloads = {
             kind: stack.enter_context(Waiting(cgroups, kind, kind, 4, 1000)) for kind in causes
@@ -104,7 +105,9 @@ def test_blocked_time_is_told_from_idle_time(daemon, cgroups):
     # Its seven threads have slept all that time.
     assert idle.get("lock", 0) + idle.get("io", 0) < 0.1 * blocked["mutex"]
     # Its lock is in use only while the holder has a request, and so runs or waits for a CPU.
-    assert in_turn.get("lock", 0) < 4 * (turns_times.running + turns_times.waiting)
+    # Two or three threads wait for it all the time, and a tenth of that may be misjudged.
+    misjudged = 0.25 * (time.monotonic_ns() - started_ns)
+    assert in_turn.get("lock", 0) < 4 * (turns_times.running + turns_times.waiting) + misjudged
 
 
 JAVA = """

@@ -39,6 +39,7 @@ CANNOT_RUN = {
     r"sudo pmuctl selftest$": "its status depends on the hardware; see test_selftest.py",
     r"pmuctl hold -- perf stat -a -e '{cycles": "pins events on a hardware PMU",
     r"(sudo )?pmuctl topdown ": "needs a hardware PMU; see test_topdown.py",
+    r"pmuctl export .*--event offcpu-time": "needs real sleeps; test_offcpu.py runs the like",
     r"pmuctl ri show \d": "needs an s390 processor",
     r"cc read-totals\.c ": "needs an installed library; test_clients.py builds it so",
     r"gdb -batch ": "needs the reader's own program",
