@@ -73,7 +73,8 @@ def test_run_delay_is_whole_where_switches_are_hidden_and_tasks_migrate(
     start(daemon, cgroups, "a")
     (tmp_path / name).symlink_to(WAITING)
     with Waiting(cgroups, "a", "work", 5, 4000, cpu="any", program=tmp_path / name) as workload:
-        gained, times = measure(daemon, cgroups.path("a"), workload, "running", 120 * MS)
+        # A wait whose end was hidden is counted late, so the run must be of many waits.
+        gained, times = measure(daemon, cgroups.path("a"), workload, "running", 1000 * MS)
     assert daemon.status()["hiddenSwitches"] > 0
     assert gained["run-delay"] == approx(times.waiting, rel=0.02)
 
@@ -97,7 +98,8 @@ def test_blocked_time_is_told_from_idle_time(daemon, cgroups):
         before, blocked_before = once_blocked_for(50 * MS, dict.fromkeys(causes, 0))
         now, blocked = once_blocked_for(300 * MS, blocked_before)
         idle = waits_of(daemon, cgroups.path("pool"))
-        turns_times, in_turn = turns.stop(), waits_of(daemon, cgroups.path("turns"))
+        # In this order, since the signal that stops it would end each wait for the lock.
+        in_turn, turns_times = waits_of(daemon, cgroups.path("turns")), turns.stop()
 
     for kind, cause in causes.items():
         expected = blocked[kind] - blocked_before[kind]
@@ -105,7 +107,7 @@ def test_blocked_time_is_told_from_idle_time(daemon, cgroups):
     # Its seven threads have slept all that time.
     assert idle.get("lock", 0) + idle.get("io", 0) < 0.1 * blocked["mutex"]
     # Its lock is in use only while the holder has a request, and so runs or waits for a CPU.
-    # Two or three threads wait for it all the time, and a tenth of that may be misjudged.
+    # Two or three threads wait for it all the time. A hidden switch can have a wait misjudged.
     misjudged = 0.25 * (time.monotonic_ns() - started_ns)
     assert in_turn.get("lock", 0) < 4 * (turns_times.running + turns_times.waiting) + misjudged
 
