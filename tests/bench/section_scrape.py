@@ -55,7 +55,7 @@ class Exporter(Tool):
         ran = {cgroup for cgroup, event, value in totals if event == "cpu-clock" and int(value)}
         if len(events) != self.cgroups.size:
             raise Cannot(f"a scrape has {len(events)} cgroups in place of {self.cgroups.size}")
-        return {cgroup for cgroup in ran if events[cgroup] == len(EVENTS)}
+        return {cgroup for cgroup in ran if events[cgroup] >= len(EVENTS)}
 
     def paced_read(self) -> Counted:
         time.sleep(self.cgroups.interval)
