@@ -4,7 +4,8 @@
  * Two processes on one CPU pass a byte back and forth, in many short batches. A shared machine's
  * speed changes from one moment to the next, so each batch is followed by a reference batch, in
  * which one process makes the same system calls with no switch. The program prints the median ratio
- * of the two, and the median nanoseconds of a write and a read in the reference.
+ * of the two, and the median nanoseconds of a write and a read in the reference. It does all that
+ * once, and again for each line of its input.
  */
 #include "../programs/placement.h"
 
@@ -64,10 +65,24 @@ static double median(double values[static BATCHES])
 	return values[BATCHES / 2];
 }
 
-int main(int argc, char **argv)
+static void measure(int in, int out, const int own[static 2])
 {
 	double ratios[BATCHES];
 	double references[BATCHES];
+
+	for (int i = 0; i < BATCHES; i++) {
+		const double switch_ns = (double)time_batch(in, out) / SWITCHES;
+
+		references[i] = (double)time_batch(own[0], own[1]) / ROUND_TRIPS;
+		ratios[i] = switch_ns / references[i];
+	}
+	printf("%.4f %.1f\n", median(ratios), median(references));
+	fflush(stdout);
+}
+
+int main(int argc, char **argv)
+{
+	char line[16];
 	int own[2];
 	int ping[2];
 	int pong[2];
@@ -93,15 +108,10 @@ int main(int argc, char **argv)
 	close(pong[1]);
 	join(argv[2]);
 
-	for (int i = 0; i < BATCHES; i++) {
-		const double switch_ns = (double)time_batch(pong[0], ping[1]) / SWITCHES;
-
-		references[i] = (double)time_batch(own[0], own[1]) / ROUND_TRIPS;
-		ratios[i] = switch_ns / references[i];
-	}
+	do
+		measure(pong[0], ping[1], own);
+	while (fgets(line, sizeof(line), stdin));
 	close(ping[1]);
 	waitpid(child, NULL, 0);
-
-	printf("%.4f %.1f\n", median(ratios), median(references));
 	return EXIT_SUCCESS;
 }
