@@ -196,18 +196,16 @@ static int init_host_watch(struct daemon *daemon)
 	return daemon->host_timer ? 0 : -ENOMEM;
 }
 
-static int apply_files(struct daemon *daemon, struct pmud_error *error)
+static void load_files(struct daemon *daemon)
 {
-	recorder_flush(daemon->recorder);
-	if (removed_cgroups_renew(&daemon->configuration.removed, &daemon->configuration,
-	                          daemon->counting, daemon->samples) < 0)
-		return error_oom(error);
 	follow_kvm(daemon);
 	configuration_load(&daemon->configuration, daemon->encoder);
-	last_good_save(daemon->last_good_fd, &daemon->configuration);
 	if (daemon->options->has_backend)
 		daemon->configuration.settings.backend = daemon->options->backend;
+}
 
+static int apply_loaded_files(struct daemon *daemon, struct pmud_error *error)
+{
 	const int r = apply_configuration(daemon, error);
 
 	if (r >= 0 || recorder_is_on(daemon->recorder))
@@ -216,18 +214,32 @@ static int apply_files(struct daemon *daemon, struct pmud_error *error)
 	return r;
 }
 
-/* The cgroups that the last daemon leaves behind are known only once the new profiles run. */
+static int apply_files(struct daemon *daemon, struct pmud_error *error)
+{
+	recorder_flush(daemon->recorder);
+	if (removed_cgroups_renew(&daemon->configuration.removed, &daemon->configuration,
+	                          daemon->counting, daemon->samples) < 0)
+		return error_oom(error);
+	load_files(daemon);
+	last_good_save(daemon->last_good_fd, &daemon->configuration);
+	return apply_loaded_files(daemon, error);
+}
+
+/*
+ * The cgroups that the last daemon leaves behind are known only once the new profiles run. Until
+ * then its profiles stay saved, since they say who may read those cgroups.
+ */
 static int apply_first_files(struct daemon *daemon, struct pmud_error *error)
 {
 	_cleanup_(configuration_deinit) struct configuration last = {};
 
 	if (configuration_copy_profiles(&daemon->configuration, &last) < 0)
 		return error_oom(error);
-
 	last.removed = daemon->configuration.removed;
 	removed_cgroups_init(&daemon->configuration.removed);
+	load_files(daemon);
 
-	const int r = apply_files(daemon, error);
+	const int r = apply_loaded_files(daemon, error);
 
 	if (r < 0)
 		return r;

@@ -10,7 +10,7 @@ from contextlib import closing
 import pytest
 from pytest import approx
 
-from support.harness import BUILD, backends, both_backends, counters_of, metrics_of, wait_for
+from support.harness import BUILD, backends, both_backends, counters_of, metrics_of, tool, wait_for, wait_for_exit
 from support.history_store import (
     QUERY,
     S,
@@ -275,6 +275,10 @@ def test_a_restart_gives_no_removed_cgroup_to_a_new_reader(manager, daemon, cgro
         wait_for(lambda: daemon.reading(a, profile="own").get("gone"))
         daemon.reload()
         manager.end(signal.SIGTERM)
+    # A start that is killed while it takes over the hook must not forget the old readers.
+    killer = [tool("strace"), "-D", "-o/dev/null", "--inject=bpf:signal=KILL"]
+    daemon.spawn(**manager.passing_descriptors(killer))
+    assert wait_for_exit(daemon.process) == -signal.SIGKILL
     manager.start()
     wait_for_tick(daemon)
 
