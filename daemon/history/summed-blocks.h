@@ -6,8 +6,8 @@
 #pragma once
 
 #include "daemon/sample/store/cgroup-accounts.h"
+#include "lib/history/block-fields.h"
 #include "lib/history/blocks.h"
-#include "lib/history/varint.h"
 #include "lib/perf/sample-kind.h"
 
 struct summed_block {

@@ -1,18 +1,12 @@
 #include "daemon/state/serialize.h"
 
 #include "lib/base/array.h"
+#include "lib/base/varint.h"
 #include "lib/event/syntax.h"
 
 void serialize_number(struct buffer *out, uint64_t number)
 {
-	char *next = buffer_room(out, 10);
-
-	if (!next)
-		return;
-	for (; number >= 0x80; number >>= 7)
-		*next++ = (char)(number | 0x80);
-	*next++ = (char)number;
-	buffer_commit(out, next);
+	varint_put(out, number);
 }
 
 void serialize_bytes(struct buffer *out, const char *bytes, size_t length)

@@ -24,4 +24,5 @@
 	%D%/suggestion.c %D%/suggestion.h \
 	%D%/suggestion-list.c %D%/suggestion-list.h \
 	%D%/text.c %D%/text.h \
-	%D%/timestamp.c %D%/timestamp.h
+	%D%/timestamp.c %D%/timestamp.h \
+	%D%/varint.h

@@ -302,22 +302,21 @@ static int write_sample(struct pprof *pprof, const struct stack_sum *sum,
 	 * The values are in the order of put_types(). They are signed, so they saturate at
 	 * INT64_MAX.
 	 */
-	protobuf_varint(values, sum->samples);
+	varint_put(values, sum->samples);
 	for (size_t i = 0; i < pprof->input->source.n_events; i++)
 		if (export_input_stats(pprof->input, i).samples > 0)
-			protobuf_varint(values,
-			                i == event->index ? MIN(sum->events, INT64_MAX) : 0);
+			varint_put(values, i == event->index ? MIN(sum->events, INT64_MAX) : 0);
 	if (pprof->latency_event) {
 		const double latency =
 			evsel_counts_same(event, pprof->latency_event) ? sum->latency : 0;
 
-		protobuf_varint(values, latency < 0x1p63 ? (uint64_t)latency : INT64_MAX);
+		varint_put(values, latency < 0x1p63 ? (uint64_t)latency : INT64_MAX);
 	}
 	if (pprof->prediction_event) {
-		protobuf_varint(values, mispredicted->count);
-		protobuf_varint(values, evsel_counts_same(event, pprof->prediction_event)
-		                                ? MIN(mispredicted->events, INT64_MAX)
-		                                : 0);
+		varint_put(values, mispredicted->count);
+		varint_put(values, evsel_counts_same(event, pprof->prediction_event)
+		                           ? MIN(mispredicted->events, INT64_MAX)
+		                           : 0);
 	}
 	protobuf_move(&encoder->message, SAMPLE_VALUES, values);
 
@@ -339,14 +338,13 @@ static int write_samples(struct pprof *pprof, struct pmud_error *error)
 
 		for (uint32_t node = sum->leaf; node != CALL_NODE_NONE;
 		     node = call_tree_node(&stacks->tree, node)->parent)
-			protobuf_varint(locations,
-			                call_tree_node(&stacks->tree, node)->location + 1);
+			varint_put(locations, call_tree_node(&stacks->tree, node)->location + 1);
 		r = write_sample(pprof, sum, &(struct misprediction){}, error);
 	}
 	for (size_t i = 0; r == 0 && i < pprof->mispredictions.count; i++) {
 		const struct misprediction *entry = hashmap_at(&pprof->mispredictions, i);
 
-		protobuf_varint(locations, entry->key.a + 1);
+		varint_put(locations, entry->key.a + 1);
 		r = write_sample(pprof, &(struct stack_sum){ .labels = (uint32_t)entry->key.b },
 		                 entry, error);
 	}

@@ -1,5 +1,6 @@
 %C%_libhistory_a_SOURCES = \
 	%D%/batch.c %D%/batch.h \
+	%D%/block-fields.h \
 	%D%/blocks.c %D%/blocks.h \
 	%D%/bytes-table.c %D%/bytes-table.h \
 	%D%/cgroups.c %D%/cgroups.h \
@@ -28,5 +29,4 @@
 	%D%/sample-thinning.c %D%/sample-thinning.h \
 	%D%/sample-upkeep.c %D%/sample-upkeep.h \
 	%D%/timeline.c %D%/timeline.h \
-	%D%/upkeep.c %D%/upkeep.h \
-	%D%/varint.h
+	%D%/upkeep.c %D%/upkeep.h

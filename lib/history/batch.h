@@ -6,9 +6,9 @@
  */
 #pragma once
 
+#include "lib/history/block-fields.h"
 #include "lib/history/blocks.h"
 #include "lib/history/cgroups.h"
-#include "lib/history/varint.h"
 
 struct history_batch {
 	struct timeline_interval interval;

@@ -1,29 +1,8 @@
 /* The numbers and strings that blocks are made of. They are the same in either byte order. */
 #pragma once
 
-#include "lib/base/buffer.h"
+#include "lib/base/varint.h"
 #include "lib/sample/cursor.h"
-
-enum {
-	VARINT_SIZE_MAX = 10
-};
-
-/* Unsigned LEB128. Returns the end of what it wrote. */
-static inline char *varint_encode(char *at, uint64_t number)
-{
-	for (; number >= 0x80; number >>= 7)
-		*at++ = (char)(number | 0x80);
-	*at++ = (char)number;
-	return at;
-}
-
-static inline void varint_put(struct buffer *out, uint64_t number)
-{
-	char *room = buffer_room(out, VARINT_SIZE_MAX);
-
-	if (room)
-		buffer_commit(out, varint_encode(room, number));
-}
 
 /* Marks the cursor as failed, and returns 0. */
 static inline uint64_t varint_fail(struct cursor *in)

@@ -8,7 +8,7 @@
  */
 #pragma once
 
-#include "lib/history/varint.h"
+#include "lib/history/block-fields.h"
 
 /* cells has one column after another. Appends whole bytes. */
 void columns_encode(const uint64_t *cells, size_t n_columns, size_t n_rows, struct buffer *out);

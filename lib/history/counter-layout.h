@@ -7,7 +7,7 @@
 
 #include "lib/client/counter-state.h"
 #include "lib/config/profile.h"
-#include "lib/history/varint.h"
+#include "lib/history/block-fields.h"
 
 /* The numbers that are kept for each event and interval, in the stored order. All can be summed. */
 enum counter_field {

@@ -1,7 +1,7 @@
 /* Reads a block of samples, of which it trusts nothing: see sample-format.h. */
 #include "lib/base/array.h"
+#include "lib/history/block-fields.h"
 #include "lib/history/sample-format.h"
-#include "lib/history/varint.h"
 
 #include <math.h>
 

@@ -2,9 +2,9 @@
 #include "lib/base/array.h"
 #include "lib/base/id-map.h"
 #include "lib/base/text.h"
+#include "lib/history/block-fields.h"
 #include "lib/history/sample-format.h"
 #include "lib/history/sample-thinning.h"
-#include "lib/history/varint.h"
 
 #include <math.h>
 

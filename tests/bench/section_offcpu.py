@@ -40,7 +40,10 @@ print(statistics.median(times))
 def switch_costs(build: Path, cgroup: Path, count: int) -> tuple[float, float]:
     """The median switch in units of ping-pong's reference, and that reference in nanoseconds."""
     command = [str(build / "tests/bench/ping-pong"), str(CPUS[-1]), str(cgroup), str(cgroup)]
-    runs = [list(map(float, subprocess.check_output(command, stdin=subprocess.DEVNULL).split())) for _ in range(count)]
+    runs = [
+        list(map(float, subprocess.check_output(command, stdin=subprocess.DEVNULL).split()))
+        for _ in range(count)
+    ]
     return statistics.median(run[0] for run in runs), statistics.median(run[1] for run in runs)
 
 

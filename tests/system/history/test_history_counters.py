@@ -10,7 +10,16 @@ from contextlib import closing
 import pytest
 from pytest import approx
 
-from support.harness import BUILD, backends, both_backends, counters_of, metrics_of, tool, wait_for, wait_for_exit
+from support.harness import (
+    BUILD,
+    backends,
+    both_backends,
+    counters_of,
+    metrics_of,
+    tool,
+    wait_for,
+    wait_for_exit,
+)
 from support.history_store import (
     QUERY,
     S,
