@@ -135,11 +135,7 @@ apply. One of a device has *profile* and *device*.
 
 *nested*
 	*true* beneath another cgroup of the same profile, whose totals include this
-	one's. To count each event once:
-
-	```
-	sum by (profile, event) (rate(pmud_events_total{nested!="true"}[5m]))
-	```
+	one's. For sums across profiles, see *Sums*, below.
 
 *cgroup* is the path as *pmuctl read --json* gives it, with *%XX* for a byte that
 is not UTF-8. A removed cgroup stays for *KeepGone=*. Where several have one
@@ -178,6 +174,22 @@ devices alike.
 
 A profile's *Metric=* is not exported, since a ratio of lifetime totals hardly
 moves. Divide rates instead, as the *RULES* do.
+
+## Sums
+
+Profiles may count the same cgroup, or one inside another, so a sum of
+*pmud_events_total* can have an event twice. This one has each once, by any label:
+
+```
+sum by (pod_uid, event) (rate(pmud_self_events_total[5m]))
+```
+
+*pmud_self_events_total*
+	A cgroup's events, less those of the cgroups below it that count the same
+	*event*. It has no *profile*: the exporter adds what the soundest profile
+	has counted since the last scrape, so a series goes on through reloads.
+	*exporter_start* tells one run of the exporter from the next. Stalls are left
+	out, since they overlap and have no sum.
 
 ## Samples
 

@@ -16,4 +16,5 @@
 	%D%/response-body.c %D%/response-body.h \
 	%D%/sample-metrics.c %D%/sample-metrics.h \
 	%D%/scrape.c %D%/scrape.h \
+	%D%/self-events.c %D%/self-events.h \
 	%D%/socket-owner.c %D%/socket-owner.h

@@ -103,13 +103,12 @@ static bool is_nested(const struct label_sets *sets, const struct label_set *set
 	return false;
 }
 
-static void write_labels(const struct label_sets *sets, const struct label_set *set,
-                         struct buffer *out)
+static void write_cgroup_labels(const struct label_sets *sets, const struct label_set *set,
+                                struct buffer *out)
 {
 	const char *path = label_sets_string(sets, set->path);
 	struct cgroup_names names;
 
-	exposition_put_label(out, "profile", label_sets_string(sets, set->profile));
 	exposition_put_label(out, set->is_device ? "device" : "cgroup", path);
 	if (set->is_device)
 		return;
@@ -121,8 +120,6 @@ static void write_labels(const struct label_sets *sets, const struct label_set *
 		exposition_put_label_text(out, "container_id", names.container_id);
 	if (names.pod_uid[0] != '\0')
 		exposition_put_label(out, "pod_uid", names.pod_uid);
-	if (is_nested(sets, set))
-		buffer_puts(out, ",nested=\"true\"");
 }
 
 int label_sets_finish(struct label_sets *sets)
@@ -142,7 +139,13 @@ int label_sets_finish(struct label_sets *sets)
 		n_kept++;
 
 		buffer_clear(&labels);
-		write_labels(sets, set, &labels);
+		exposition_put_label(&labels, "profile", label_sets_string(sets, set->profile));
+		set->cgroup_labels.start = (uint32_t)(start + labels.length);
+		write_cgroup_labels(sets, set, &labels);
+		set->cgroup_labels.length =
+			(uint32_t)(start + labels.length) - set->cgroup_labels.start;
+		if (!set->is_device && is_nested(sets, set))
+			buffer_puts(&labels, ",nested=\"true\"");
 		if (labels.failed)
 			return -ENOMEM;
 		buffer_append(&sets->pool, buffer_text(&labels), labels.length);

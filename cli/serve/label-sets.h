@@ -29,6 +29,8 @@ struct label_set {
 
 	/* label_sets_finish() sets the rest. */
 	struct label_span labels;
+	/* The part of them that is the same for every profile. */
+	struct label_span cgroup_labels;
 	/* The nearest earlier set whose path is a prefix of this one's, or NULL. */
 	const struct label_set *prefix;
 };

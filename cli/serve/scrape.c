@@ -5,6 +5,7 @@
 #include "cli/serve/counter-text.h"
 #include "cli/serve/health-metrics.h"
 #include "cli/serve/sample-metrics.h"
+#include "cli/serve/self-events.h"
 #include "lib/base/clock.h"
 #include "lib/base/error.h"
 #include "lib/base/loop.h"
@@ -32,6 +33,7 @@ struct scraper {
 	/* Oldest first. The first CALLS_MAX may call the daemon. */
 	TAILQ_HEAD(, scrape) scrapes;
 	struct counter_text_cache cache;
+	struct self_events self_events;
 	/* Why the last scrape failed, or empty. A lasting failure is thus logged only once. */
 	struct pmud_error last_error;
 };
@@ -62,13 +64,16 @@ struct scraper *scraper_new(struct event_base *base, const struct invocation *in
 		return NULL;
 	*scraper = (struct scraper){ .base = base, .invocation = invocation };
 	TAILQ_INIT(&scraper->scrapes);
+	self_events_init(&scraper->self_events);
 	return scraper;
 }
 
 void scraper_free(struct scraper *scraper)
 {
-	if (scraper)
-		counter_text_cache_deinit(&scraper->cache);
+	if (!scraper)
+		return;
+	counter_text_cache_deinit(&scraper->cache);
+	self_events_deinit(&scraper->self_events);
 	free(scraper);
 }
 
@@ -122,13 +127,16 @@ static void fail_scrape(struct scrape *scrape, const struct pmud_error *error)
 static int write_metrics(struct scrape *scrape, struct exposition *out)
 {
 	struct counter_text_cache *cache = &scrape->scraper->cache;
+	struct self_events *self_events = &scrape->scraper->self_events;
 
 	if (out->body.failed || label_sets_finish(&scrape->sums.sets) < 0 ||
 	    label_sets_finish(&scrape->by_cpu.sets) < 0 ||
-	    label_sets_finish(&scrape->samples.sets) < 0)
+	    label_sets_finish(&scrape->samples.sets) < 0 ||
+	    self_events_update(self_events, &scrape->sums) < 0)
 		return -ENOMEM;
 
 	counter_text_write(out, &scrape->sums, cache);
+	self_events_write(out, self_events);
 	if (scrape->scraper->invocation->cadvisor)
 		counter_text_write_cadvisor(out, scrape->per_cpu ? &scrape->by_cpu : &scrape->sums,
 		                            scrape->per_cpu);

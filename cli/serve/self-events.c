@@ -1,0 +1,293 @@
+#include "cli/serve/self-events.h"
+
+#include "lib/base/array.h"
+#include "lib/base/cleanup.h"
+#include "lib/base/clock.h"
+#include "lib/base/hash.h"
+
+#include <inttypes.h>
+#include <sys/random.h>
+
+#define NO_PARENT UINT32_MAX
+/* Scrapes overlap by less than this. If a reading is older still, the clock has been set back. */
+#define OVERLAP_MAX_NS ((int64_t)(60 * NS_PER_S))
+
+/* A profile's total of one event in one cgroup, as it was last read. */
+struct self_source {
+	struct hash_key key;
+	int64_t value;
+};
+
+/* By how much a source has risen since the last scrape. */
+struct self_increase {
+	uint64_t count;
+	/* An enum pmud_state, or COUNTER_ROW_NO_STATE. */
+	int32_t state;
+	bool is_known;
+	/* The source began after the last scrape, so it may lack some of the time since. */
+	bool is_new;
+};
+
+/* One series. The key is the hash of the cgroup's path, and that of the event. */
+struct self_total {
+	struct hash_key key;
+	struct label_span cgroup_labels;
+	struct label_span event_label;
+	/* The index of this event's total in the nearest cgroup above that has one. */
+	uint32_t parent;
+	uint64_t value;
+	/*
+	 * By how much the cgroups below are ahead of this one, because they were read a moment
+	 * later or are estimates. It is taken off the next increase.
+	 */
+	uint64_t excess;
+	/* These two are of the last scrape: the best source's, and that of the cgroups below. */
+	struct self_increase increase;
+	uint64_t increase_below;
+};
+
+static const struct metric_family family = {
+	"pmud_self_events_total", "counter",
+	"Events in a cgroup, without those of the counted cgroups below it, and once for all "
+	"profiles. These series add up."
+};
+
+/* Times in which any task was stalled. Those of two cgroups overlap, and have no sum. */
+static const char *const stall_labels[] = { ",event=\"cpu-stall\"", ",event=\"memory-stall\"",
+	                                    ",event=\"io-stall\"" };
+/* This is of a cgroup's own quota, and does not include the cgroups below. */
+static const char throttled_label[] = ",event=\"throttled-time\"";
+
+static void generation_init(struct self_generation *generation)
+{
+	*generation = (struct self_generation){ .totals = HASHMAP_OF(struct self_total),
+		                                .sources = HASHMAP_OF(struct self_source) };
+}
+
+static void generation_deinit(struct self_generation *generation)
+{
+	hashmap_deinit(&generation->totals);
+	hashmap_deinit(&generation->sources);
+	buffer_deinit(&generation->labels);
+}
+
+void self_events_init(struct self_events *events)
+{
+	const uint64_t now_ns = clock_now_ns(CLOCK_REALTIME);
+
+	*events = (struct self_events){};
+	generation_init(&events->current);
+	if (getrandom(&events->seed, sizeof(events->seed), GRND_NONBLOCK) < 0)
+		events->seed = now_ns;
+	snprintf(events->start_label, sizeof(events->start_label),
+	         ",exporter_start=\"%" PRIu64 "\"", now_ns / NS_PER_MS);
+}
+
+void self_events_deinit(struct self_events *events)
+{
+	generation_deinit(&events->current);
+}
+
+static bool label_is(struct label_text label, const char *text)
+{
+	return label.length == strlen(text) && memcmp(label.data, text, label.length) == 0;
+}
+
+static bool is_stall(struct label_text event)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(stall_labels); i++)
+		if (label_is(event, stall_labels[i]))
+			return true;
+	return false;
+}
+
+static uint64_t hash_of(const struct self_events *events, struct label_text text)
+{
+	return hash_add_text(events->seed, text.data, text.length);
+}
+
+static struct label_span keep_labels(struct self_generation *generation, struct label_text text)
+{
+	const struct label_span span = { (uint32_t)generation->labels.length,
+		                         (uint32_t)text.length };
+
+	buffer_append(&generation->labels, text.data, text.length);
+	return span;
+}
+
+static bool is_counting(int32_t state)
+{
+	return state == PMUD_STATE_COUNTED || state == PMUD_STATE_ESTIMATED ||
+	       state == PMUD_STATE_PARTIAL;
+}
+
+/*
+ * Of two equally good sources the first stays, and not the one that rose more: taking the larger of
+ * two estimates each time would add up to more than either.
+ */
+static bool is_better(const struct self_increase *a, const struct self_increase *b)
+{
+	if (a->is_known != b->is_known)
+		return a->is_known;
+	if (is_counting(a->state) != is_counting(b->state))
+		return is_counting(a->state);
+	if (a->is_new != b->is_new)
+		return b->is_new;
+	return a->is_new ? a->count > b->count : a->state < b->state;
+}
+
+/* before is NULL for a source that the last scrape did not have. */
+static struct self_increase increase_of(const struct counter_row *row,
+                                        const struct self_source *before)
+{
+	struct self_increase increase = { .state = row->state,
+		                          .is_known = row->value != PMUD_UNKNOWN,
+		                          .is_new = true };
+
+	if (!increase.is_known || (before && before->value == PMUD_UNKNOWN))
+		return increase;
+	increase.is_new = !before || row->value < before->value;
+	increase.count = (uint64_t)(increase.is_new ? row->value : row->value - before->value);
+	return increase;
+}
+
+static uint32_t find_parent(const struct self_events *events, const struct self_generation *next,
+                            const struct label_sets *sets, const struct label_set *set,
+                            uint64_t event)
+{
+	const char *path = label_sets_string(sets, set->path);
+
+	for (const struct label_set *above = set->prefix; above; above = above->prefix) {
+		if (above->path.length == set->path.length ||
+		    (above->path.length > 1 && path[above->path.length] != '/'))
+			continue;
+
+		const struct self_total *parent = hashmap_get(
+			&next->totals, hash_of(events, label_sets_text(sets, above->path)), event);
+
+		if (parent)
+			return hashmap_index(&next->totals, parent);
+	}
+	return NO_PARENT;
+}
+
+static void carry_over(struct self_total *total, const struct self_generation *last)
+{
+	const struct self_total *before = hashmap_get(&last->totals, total->key.a, total->key.b);
+
+	if (before) {
+		total->value = before->value;
+		total->excess = before->excess;
+	}
+}
+
+/* Adds the sources of one profile in one cgroup to next, and the totals that it does not have. */
+static int add_set(const struct self_events *events, struct self_generation *next,
+                   const struct counter_metrics *metrics, const struct label_set *set)
+{
+	const struct label_sets *sets = &metrics->sets;
+	const uint64_t path = hash_of(events, label_sets_text(sets, set->path));
+	const uint64_t profile = hash_of(events, label_sets_text(sets, set->profile));
+	const uint64_t series = hash_add(hash_add(path, profile), set->cgroup_id);
+	const struct label_span labels =
+		keep_labels(next, label_sets_text(sets, set->cgroup_labels));
+
+	for (size_t i = set->first; i < set->first + set->count; i++) {
+		const struct counter_row *row = &metrics->rows[i];
+		const struct label_text label = label_sets_text(sets, row->event);
+
+		if (is_stall(label))
+			continue;
+
+		const uint64_t event = hash_of(events, label);
+		const struct self_increase increase =
+			increase_of(row, hashmap_get(&events->current.sources, series, event));
+		struct self_source *source = hashmap_ensure(&next->sources, series, event);
+		struct self_total *total = hashmap_ensure(&next->totals, path, event);
+
+		if (!source || !total)
+			return -ENOMEM;
+		source->value = row->value;
+		if (is_better(&increase, &total->increase))
+			total->increase = increase;
+		if (total->event_label.length > 0)
+			continue;
+		total->cgroup_labels = labels;
+		total->event_label = keep_labels(next, label);
+		total->parent = label_is(label, throttled_label)
+		                        ? NO_PARENT
+		                        : find_parent(events, next, sets, set, event);
+		carry_over(total, &events->current);
+	}
+	return buffer_status(&next->labels);
+}
+
+/* Returns what the total and those below it have gained together. */
+static uint64_t advance(struct self_total *total)
+{
+	const struct self_increase *increase = &total->increase;
+	const uint64_t taken = total->increase_below + total->excess;
+	const uint64_t own = increase->count - MIN(increase->count, taken);
+
+	total->value += own;
+	/* A source that has missed events will not make up for them. */
+	if (increase->is_new || !is_counting(increase->state))
+		total->excess = 0;
+	else
+		total->excess = MIN(taken - MIN(taken, increase->count), total->increase_below);
+	return own + total->increase_below;
+}
+
+int self_events_update(struct self_events *events, const struct counter_metrics *metrics)
+{
+	_cleanup_(generation_deinit) struct self_generation next;
+	const int64_t read_ns = metrics->decoder.time_ns;
+
+	generation_init(&next);
+	/* Of two scrapes at once, the earlier may end last. Its totals would look like resets. */
+	if (read_ns < events->read_ns && read_ns > events->read_ns - OVERLAP_MAX_NS)
+		return 0;
+	for (size_t i = 0; i < metrics->sets.count; i++) {
+		const struct label_set *set = &metrics->sets.items[i];
+
+		if (!set->is_device && add_set(events, &next, metrics, set) < 0)
+			return -ENOMEM;
+	}
+	for (size_t i = next.totals.count; i-- > 0;) {
+		struct self_total *total = hashmap_at(&next.totals, i);
+		const uint64_t gained = advance(total);
+
+		if (total->parent != NO_PARENT) {
+			struct self_total *parent = hashmap_at(&next.totals, total->parent);
+
+			parent->increase_below += gained;
+		}
+	}
+	generation_deinit(&events->current);
+	events->current = next;
+	events->read_ns = read_ns;
+	generation_init(&next);
+	return 0;
+}
+
+void self_events_write(struct exposition *out, const struct self_events *events)
+{
+	const struct self_generation *current = &events->current;
+	struct series_name name = { .parts[1] = { events->start_label,
+		                                  strlen(events->start_label) } };
+
+	exposition_begin_family(out, &family);
+	for (size_t i = 0; i < current->totals.count; i++) {
+		const struct self_total *total = hashmap_at(&current->totals, i);
+		const struct label_span cgroup = total->cgroup_labels;
+		const struct label_span event = total->event_label;
+
+		if (!total->increase.is_known)
+			continue;
+		name.parts[0] =
+			(struct label_text){ current->labels.data + cgroup.start, cgroup.length };
+		name.parts[2] =
+			(struct label_text){ current->labels.data + event.start, event.length };
+		exposition_count(out, &name, total->value);
+	}
+}
