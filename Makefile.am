@@ -73,6 +73,7 @@ internal_archives = \
 	lib/perfdata/libperfdata.a \
 	lib/selftest/libselftest.a \
 	lib/sample/libsample.a \
+	lib/count/libcount.a \
 	lib/plan/libplan.a \
 	lib/config/libconfig.a \
 	lib/metric/libmetric.a \
@@ -174,6 +175,7 @@ include lib/base/Makefile.am
 include lib/client/Makefile.am
 include lib/codec/Makefile.am
 include lib/config/Makefile.am
+include lib/count/Makefile.am
 include lib/device/Makefile.am
 include lib/event/Makefile.am
 include lib/export/Makefile.am

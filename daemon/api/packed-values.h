@@ -4,9 +4,9 @@
  */
 #pragma once
 
-#include "daemon/count/counter-value.h"
 #include "daemon/state/serialize.h"
 #include "lib/config/profile.h"
+#include "lib/count/counter-value.h"
 
 struct packed_values {
 	/* The caller may put numbers of its own between the values. */

@@ -1,12 +1,9 @@
 #include "daemon/api/reading-json.h"
 
 #include "lib/base/array.h"
-#include "lib/base/decimal.h"
 #include "lib/base/json-writer.h"
 
-/* More than a counter's state, numbers and their keys can take. */
 enum {
-	COUNTER_SIZE_MAX = 384,
 	BLOCK_SIZE = 32,
 };
 
@@ -25,9 +22,6 @@ struct last_reason {
 	struct buffer json;
 };
 
-#define PUT(cursor, literal) \
-	((char *)memcpy(cursor, literal, sizeof(literal) - 1) + sizeof(literal) - 1)
-
 void reading_json_deinit(struct reading_json *json)
 {
 	for (size_t i = 0; i < json->count; i++) {
@@ -40,14 +34,6 @@ void reading_json_deinit(struct reading_json *json)
 	}
 	free(json->templates);
 	*json = (struct reading_json){};
-}
-
-static void write_unit(struct buffer *out, double scale, const char *unit)
-{
-	if (unit[0] != '\0' || scale != 1)
-		json_write_float(out, "scale", scale);
-	if (unit[0] != '\0')
-		json_write_string(out, "unit", unit);
 }
 
 static int template_init(struct reading_template *template, const struct profile *profile)
@@ -72,7 +58,7 @@ static int template_init(struct reading_template *template, const struct profile
 		}
 		*end++ = text->length;
 
-		write_unit(text, event->scale, event->unit);
+		counter_json_write_unit(text, event->scale, event->unit);
 		*end++ = text->length;
 	}
 	buffer_room(text, BLOCK_SIZE);
@@ -104,21 +90,6 @@ static inline char *put_piece(char *cursor, const struct reading_template *templ
 	return cursor + length;
 }
 
-static inline char *put_count(char *cursor, struct decimal *last, uint64_t count)
-{
-	count &= INT64_MAX;
-	if (last->length == 0 || last->number != count)
-		decimal_init(last, count);
-	return decimal_put(cursor, last);
-}
-
-static char *put_times(char *cursor, const struct raw_count *raw, struct digit_cache *digits)
-{
-	cursor = put_count(PUT(cursor, ",\"enabledNs\":"), &digits->time, raw->counts.enabled_ns);
-	cursor = put_count(PUT(cursor, ",\"runningNs\":"), &digits->time, raw->counts.running_ns);
-	return put_count(PUT(cursor, ",\"sinceNs\":"), &digits->since, raw->since_ns);
-}
-
 /* Whether a brief reading needs no more of the counter than its value. */
 static bool is_plain(const struct counter_value *count)
 {
@@ -134,37 +105,6 @@ static char *put_plain_counter(char *cursor, const struct raw_count *raw,
 	cursor = PUT(cursor, ",\"state\":\"counted\",\"value\":");
 	cursor = put_count(cursor, &digits->count, raw->value);
 	return raw->counts.enabled_ns == 0 ? PUT(cursor, ",\"enabledNs\":0") : cursor;
-}
-
-static char *put_counter(char *cursor, const struct counter_value *count,
-                         struct digit_cache *digits)
-{
-	const struct raw_count *raw = &count->raw;
-
-	if (count->state == PMUD_STATE_COUNTED)
-		cursor = PUT(cursor, ",\"state\":\"counted");
-	else
-		cursor = stpcpy(PUT(cursor, ",\"state\":\""), pmud_state_name(count->state));
-
-	if (count->known) {
-		cursor = put_count(PUT(cursor, "\",\"value\":"), &digits->count, raw->value);
-		cursor = put_count(PUT(cursor, ",\"raw\":"), &digits->count, raw->counts.raw);
-	} else {
-		cursor = PUT(cursor, "\",\"value\":null");
-	}
-	if (raw->since_ns == 0)
-		return cursor;
-	if (!raw->from_device)
-		cursor = put_times(cursor, raw, digits);
-	else if (count->span_ns > 0)
-		cursor = put_count(PUT(cursor, ",\"enabledNs\":"), &digits->time, count->span_ns);
-
-	/* While a fault lasts, it is not known how much time has been missed. */
-	if (raw->fault.cause)
-		return cursor;
-	if (raw->missed_ns == 0)
-		return PUT(cursor, ",\"missedNs\":0");
-	return put_count(PUT(cursor, ",\"missedNs\":"), &digits->count, raw->missed_ns);
 }
 
 static bool has_same_reason(const struct last_reason *last, const struct counter_value *count)
@@ -212,8 +152,8 @@ static void write_metrics(struct buffer *out, const struct series_reading *readi
 		json_begin_object(out, NULL);
 		json_write_string(out, "name", reading->profile->metrics[i].name);
 		json_write_float(out, "value", reading->metrics[i]);
-		write_unit(out, reading->profile->metrics[i].scale,
-		           reading->profile->metrics[i].unit);
+		counter_json_write_unit(out, reading->profile->metrics[i].scale,
+		                        reading->profile->metrics[i].unit);
 		if (reading->since_common_start[i])
 			json_write_count(out, "sinceNs", reading->common_start_ns);
 		json_end_object(out);

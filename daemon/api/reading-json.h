@@ -6,7 +6,7 @@
 
 #include "daemon/count/series-reading.h"
 #include "daemon/count/series.h"
-#include "lib/base/decimal.h"
+#include "lib/count/counter-json.h"
 
 /* The JSON that is the same in every reading of one profile. */
 struct reading_template {
@@ -19,13 +19,6 @@ struct reading_template {
 	bool has_given_units;
 	/* For each event. NULL until a counter needs a reason. */
 	struct last_reason *reasons;
-};
-
-/* The digits of the last number of each kind, since numbers often repeat. */
-struct digit_cache {
-	struct decimal count;
-	struct decimal time;
-	struct decimal since;
 };
 
 /*

@@ -1,10 +1,7 @@
 %C%_libcount_a_SOURCES = \
-	%D%/accumulator.c %D%/accumulator.h \
 	%D%/backend.c %D%/backend.h \
 	%D%/cgroup-stats.c %D%/cgroup-stats.h \
-	%D%/counter-value.c %D%/counter-value.h \
 	%D%/counting.c %D%/counting.h \
-	%D%/event-group.c %D%/event-group.h \
 	%D%/fair-share.c %D%/fair-share.h \
 	%D%/matching.c %D%/matching.h \
 	%D%/packed-rows.c %D%/packed-rows.h \
@@ -12,7 +9,6 @@
 	%D%/persist.c %D%/persist.h \
 	%D%/plan.c %D%/plan.h \
 	%D%/poll-timer.c %D%/poll-timer.h \
-	%D%/raw-count.c %D%/raw-count.h \
 	%D%/refresh-request.h \
 	%D%/registry.c %D%/registry.h \
 	%D%/saved-series.c %D%/saved-series.h \

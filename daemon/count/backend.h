@@ -8,16 +8,15 @@
  */
 #pragma once
 
-#include "daemon/count/accumulator.h"
 #include "daemon/count/refresh-request.h"
 #include "daemon/count/totals.h"
 #include "daemon/count/wait-totals.h"
 #include "daemon/host/cgroupfs.h"
 #include "daemon/host/cpus.h"
-#include "daemon/host/fd-budget.h"
 #include "daemon/state/fd-store.h"
 #include "daemon/state/serialize.h"
 #include "lib/config/settings.h"
+#include "lib/count/event-group.h"
 
 struct plan;
 

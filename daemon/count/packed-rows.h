@@ -4,8 +4,8 @@
  */
 #pragma once
 
-#include "daemon/count/raw-count.h"
 #include "daemon/state/serialize.h"
+#include "lib/count/raw-count.h"
 
 /* These take one row of n_events raw counts. */
 void packed_row_write(struct buffer *out, const struct raw_count *row, const struct raw_count *sums,

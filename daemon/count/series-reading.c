@@ -23,12 +23,6 @@ static void value_since(struct counter_value *counter, const struct totals *now,
 		                          totals_row(before, 0)[column].since_ns == raw->since_ns);
 }
 
-static double metric_input(const struct counter_value *counter, const struct pmud_event *event)
-{
-	return counter_state_is_complete(counter->state) ? (double)counter->raw.value * event->scale
-	                                                 : NAN;
-}
-
 /* The time that a metric covers: from start or, if that is empty, from when its events began. */
 static struct expression_span span_of(const struct series *series, const struct metric *metric,
                                       const struct totals *now, size_t row,
@@ -81,7 +75,8 @@ static void evaluate_metrics(struct series_reading *reading, const struct series
 			counter_value_mark_implausible(&reading->counts[i],
 			                               profile->events.events[i].implausible);
 		if (profile->n_metrics > 0)
-			inputs[i] = metric_input(&reading->counts[i], &profile->events.events[i]);
+			inputs[i] = counter_value_metric_input(&reading->counts[i],
+			                                       &profile->events.events[i]);
 	}
 	for (size_t i = 0; i < profile->n_metrics; i++) {
 		const struct expression_span span =
@@ -132,7 +127,7 @@ static double evaluate_since_common_start(const struct series *series, const str
 		counter_value_mark_implausible(&counts[*input], event->implausible);
 		inputs[*input] = totals_row(now, row)[*input].starved
 		                         ? NAN
-		                         : metric_input(&counts[*input], event);
+		                         : counter_value_metric_input(&counts[*input], event);
 	}
 	return evaluate_metric(metric, inputs, counts, span);
 }

@@ -7,9 +7,9 @@
  */
 #pragma once
 
-#include "daemon/count/counter-value.h"
 #include "daemon/count/per-cpu-budget.h"
 #include "lib/config/profile.h"
+#include "lib/count/counter-value.h"
 
 /* The cpu of row 0. */
 enum {

@@ -1,6 +1,6 @@
 #include "daemon/history/counter-difference.h"
 
-#include "daemon/host/fd-budget.h"
+#include "lib/count/fd-budget.h"
 
 #include <sys/param.h>
 

@@ -4,5 +4,4 @@
 	%D%/cgroup-watch.c %D%/cgroup-watch.h \
 	%D%/cgroupfs.c %D%/cgroupfs.h \
 	%D%/cpus.c %D%/cpus.h \
-	%D%/fd-budget.c %D%/fd-budget.h \
 	%D%/uevents.c %D%/uevents.h

@@ -18,13 +18,13 @@
  */
 #pragma once
 
-#include "daemon/host/fd-budget.h"
 #include "daemon/sample/collect/offcpu-sweep.h"
 #include "daemon/sample/fetch/process-scan.h"
 #include "daemon/sample/fetch/table-jobs.h"
 #include "daemon/sample/setup/cpu-budget.h"
 #include "daemon/sample/setup/sampler-config.h"
 #include "lib/config/settings.h"
+#include "lib/count/fd-budget.h"
 
 /* These must outlive the sampling object. */
 struct sampling_host {

@@ -41,6 +41,8 @@ static int open_event(const struct perf_event_attr *event, int pid, int cpu, int
 
 int counter_open(const struct perf_event_attr *event, const struct counter_target *target)
 {
+	if (target->cpu == COUNTER_ANY_CPU)
+		return counter_open_own(event, target->group_fd);
 	return open_event(event, target->cgroup_fd, (int)target->cpu, target->group_fd,
 	                  target->cgroup_fd >= 0 ? PERF_FLAG_PID_CGROUP : 0);
 }

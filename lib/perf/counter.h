@@ -6,6 +6,9 @@
 #include <stdint.h>
 #include <sys/types.h>
 
+/* As a target's CPU, this stands for the calling thread, on whichever CPU it runs. */
+#define COUNTER_ANY_CPU UINT32_MAX
+
 struct counter_target {
 	/* -1 to count all that runs on the CPU. */
 	int cgroup_fd;

@@ -106,6 +106,19 @@ static const char *permission_cause(const struct pmud_event *event, int code)
 	       "container or the PMU's driver refused it; allow perf_event_open() there";
 }
 
+/* For the events of a task, which need no capability where the sysctl allows them. */
+static const char *task_permission_cause(const struct pmud_event *event, int code)
+{
+	int32_t level = 0;
+
+	if (capability_held(CAP_SYS_ADMIN) || capability_held(CAP_PERFMON))
+		return permission_cause(event, code);
+	if (diagnose_paranoid_level(&level) == 0 && level >= 2 && !event->attr.exclude_kernel)
+		return "it counts in the kernel, which kernel.perf_event_paranoid hides from you; "
+		       "run as root, or set that to 1";
+	return "the kernel does not let you count it; run as root";
+}
+
 static const char *cgroup_cause(const struct counter_target *target)
 {
 	const struct counter_target with = { target->cgroup_fd, target->cpu, -1 };
@@ -147,12 +160,13 @@ const char *diagnose_open(const struct pmud_event *event, const struct counter_t
                           const char *sysfs, int code)
 {
 	const struct counter_target cpu_alone = { -1, target->cpu, -1 };
+	const bool of_task = target->cpu == COUNTER_ANY_CPU;
 	const char *found = NULL;
 
 	switch (-code) {
 	case EACCES:
 	case EPERM:
-		return permission_cause(event, code);
+		return of_task ? task_permission_cause(event, code) : permission_cause(event, code);
 	case EMFILE:
 		return "pmud is out of file descriptors; raise LimitNOFILE=";
 	case ENFILE:
@@ -176,7 +190,7 @@ const char *diagnose_open(const struct pmud_event *event, const struct counter_t
 		return "the kernel refused it";
 	}
 
-	if (!opened(counter_open_dummy(&cpu_alone)))
+	if (!of_task && !opened(counter_open_dummy(&cpu_alone)))
 		return "the CPU is offline or takes no events";
 	if (lacks_pmu(event, sysfs))
 		return DIAGNOSE_NO_PMU;

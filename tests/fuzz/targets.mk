@@ -21,9 +21,9 @@ patterns := $(patsubst %,lib/%/*.c,base client codec config device event format 
 	s390 sample symbol symbol/parser unwind) \
 	daemon/varlink/call.c daemon/varlink/client-socket.c daemon/varlink/connection.c \
 	daemon/state/checkpoint.c daemon/state/serialize.c \
-	daemon/count/saved-series.c daemon/count/raw-count.c daemon/count/packed-rows.c \
+	daemon/count/saved-series.c lib/count/raw-count.c daemon/count/packed-rows.c \
 	daemon/count/cgroup-stats.c \
-	daemon/count/accumulator.c daemon/count/counter-value.c daemon/count/totals.c
+	lib/count/accumulator.c lib/count/counter-value.c daemon/count/totals.c
 unneeded := lib/event/core-rows.c
 sources := $(filter-out $(unneeded),$(subst $(top)/,,$(wildcard $(addprefix $(top)/,$(patterns)))))
 objects := $(sources:.c=.o) core-rows.o tests/fuzz/scratch.o tests/fuzz/checks.o

@@ -15,6 +15,17 @@ static const struct cpu *cpu_of(const struct bpf_state *state, size_t slot)
 	return &state->host->cpus->slots[slot];
 }
 
+static struct group_site site_of(const struct bpf_state *state, size_t slot, uint64_t closing_fds)
+{
+	return (struct group_site){ .sysfs = state->host->sysfs,
+		                    .budget = state->host->budget,
+		                    .paused = state->host->paused,
+		                    .cgroup_fd = -1,
+		                    .cpu = cpu_of(state, slot)->id,
+		                    .core_pmu = cpu_of(state, slot)->pmu,
+		                    .closing_fds = closing_fds };
+}
+
 static uint64_t open_mask(const struct bpf_state *state, size_t slot)
 {
 	uint64_t mask = 0;
@@ -274,23 +285,20 @@ static void add_to_events_map(const struct bpf_state *state, uint32_t cpu,
 static void open_groups(const struct bpf_state *state, size_t slot, uint64_t mask,
                         uint64_t closing_fds)
 {
-	const struct group_site site = { .host = state->host,
-		                         .cgroup_fd = -1,
-		                         .cpu = cpu_of(state, slot),
-		                         .closing_fds = closing_fds };
+	const struct group_site site = site_of(state, slot, closing_fds);
 
 	EVENT_GROUP_FOREACH(group, &state->columns.list, state->rows[slot].members) {
 		if (mask >> group.leader & 1)
 			event_group_open(&group, &site,
 			                 slot > 0 ? &state->rows[slot - 1].members[group.leader]
 			                          : NULL);
-		add_to_events_map(state, site.cpu->id, &group);
+		add_to_events_map(state, site.cpu, &group);
 	}
 }
 
 static void enable_groups(const struct bpf_state *state, size_t slot, uint64_t mask)
 {
-	const struct group_site site = { .host = state->host, .cpu = cpu_of(state, slot) };
+	const struct group_site site = site_of(state, slot, 0);
 
 	EVENT_GROUP_FOREACH(group, &state->columns.list, state->rows[slot].members)
 		if (mask >> group.leader & 1)
@@ -364,10 +372,7 @@ bool bpf_state_restart(struct bpf_state *state)
 static void diagnose_group(const struct bpf_state *state, size_t slot,
                            const struct event_group *group)
 {
-	const struct group_site site = { .host = state->host,
-		                         .cgroup_fd = -1,
-		                         .cpu = cpu_of(state, slot),
-		                         .closing_fds = group->size };
+	const struct group_site site = site_of(state, slot, group->size);
 	struct group_member members[HOOK_COLUMNS_MAX];
 	const struct event_group trial = { group->events, members, group->size, 0 };
 

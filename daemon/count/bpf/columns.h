@@ -8,8 +8,8 @@
  */
 #pragma once
 
+#include "daemon/count/backend.h"
 #include "daemon/count/bpf/hook.h"
-#include "daemon/count/event-group.h"
 #include "lib/config/profile.h"
 
 struct columns {

@@ -220,7 +220,8 @@ static void rebuild_row(struct rebuild *rebuild, size_t row)
 	if (row < rebuild->old->n_rows)
 		old_row = grid_whole_row(rebuild->old, row);
 
-	rebuild->site.cpu = &rebuild->meter->host->cpus->slots[row];
+	rebuild->site.cpu = rebuild->meter->host->cpus->slots[row].id;
+	rebuild->site.core_pmu = rebuild->meter->host->cpus->slots[row].pmu;
 	rebuild->site.closing_fds = event_group_descriptors(&old_row);
 	EVENT_GROUP_FOREACH(group, events, members)
 		if (rebuild->new->rows[row].online && !moved[group.leader])
@@ -294,7 +295,9 @@ int kernel_meter_rebuild(struct kernel_meter *meter, struct profile *profile, bo
 		.old = old,
 		.new = &grid,
 		.retry_all = retry_all,
-		.site = { .host = host,
+		.site = { .sysfs = host->sysfs,
+		          .budget = host->budget,
+		          .paused = host->paused,
 		          .cgroup_fd = cgroup_fd,
 		          .cgroup_error = profile->device ? 0 : MIN(cgroup_fd, 0),
 		          .device_cpus = profile->device ? &device_cpus : NULL },

@@ -8,7 +8,7 @@
  */
 #pragma once
 
-#include "daemon/count/event-group.h"
+#include "daemon/count/backend.h"
 
 struct kernel_row {
 	/* The CPU's epoch when the row was built. */

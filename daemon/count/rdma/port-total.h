@@ -1,8 +1,8 @@
 /* The total of one RDMA counter, which starts at the device's own count and never falls. */
 #pragma once
 
-#include "daemon/count/raw-count.h"
 #include "daemon/count/rdma/port-reader.h"
+#include "lib/count/raw-count.h"
 #include "lib/device/rdma-counter.h"
 
 struct port_total {

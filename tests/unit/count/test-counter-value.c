@@ -4,8 +4,8 @@
  */
 #include "tests/unit/support.h"
 
-#include "daemon/count/accumulator.h"
-#include "daemon/count/counter-value.h"
+#include "lib/count/accumulator.h"
+#include "lib/count/counter-value.h"
 
 #define SINCE_NS UINT64_C(1700000000000000000)
 

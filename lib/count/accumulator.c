@@ -1,4 +1,4 @@
-#include "daemon/count/accumulator.h"
+#include "lib/count/accumulator.h"
 
 #include <sys/param.h>
 

@@ -5,9 +5,10 @@
  */
 #pragma once
 
+#include "lib/perf/counter.h"
 #include "lib/perf/scaler.h"
 
-#define FAULT_NO_CPU UINT32_MAX
+#define FAULT_NO_CPU COUNTER_ANY_CPU
 
 /* A value that lacks, or may be off by, more than one part in this many is partial. */
 #define RAW_COUNT_PARTIAL_SHARE 10

@@ -1,4 +1,4 @@
-#include "daemon/count/counter-value.h"
+#include "lib/count/counter-value.h"
 
 #include "lib/perf/diagnose.h"
 

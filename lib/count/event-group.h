@@ -4,8 +4,12 @@
  */
 #pragma once
 
-#include "daemon/count/backend.h"
 #include "lib/base/bitmap.h"
+#include "lib/count/accumulator.h"
+#include "lib/count/fd-budget.h"
+#include "lib/event/event.h"
+
+#include <sys/types.h>
 
 #define GROUP_CAUSE_HOST_WIDE "its PMU counts for a whole socket or device, never for a cgroup"
 
@@ -58,15 +62,18 @@ void event_group_close(struct group_member *members, size_t count, struct fd_bud
 
 /* The target for which groups are opened: a CPU, and a cgroup, process or device. */
 struct group_site {
-	const struct backend_host *host;
+	const char *sysfs;
+	struct fd_budget *budget;
+	/* A client holds the hardware counters. */
+	bool paused;
 	/* -1 for all that runs on the CPU. */
 	int cgroup_fd;
 	/* Why the cgroup could not be opened, or 0. */
 	int cgroup_error;
-	const struct cpu *cpu;
-	/*
-	 * If not 0, the events are for this process's children, and cpu only gives a type of core.
-	 */
+	uint32_t cpu;
+	/* On a hybrid processor, the core PMU of that CPU. */
+	const char *core_pmu;
+	/* If not 0, the events are for this process's children, and cpu is COUNTER_ANY_CPU. */
 	pid_t parent;
 	/* For a device, the CPUs through which it is read. Else NULL. */
 	const struct bitmap *device_cpus;

@@ -1,4 +1,4 @@
-#include "daemon/count/event-group.h"
+#include "lib/count/event-group.h"
 
 #include "lib/base/array.h"
 #include "lib/base/error.h"
@@ -77,7 +77,7 @@ static struct counter_fault open_member(struct group_member *member, const struc
                                         const struct counter_target *target,
                                         const struct counter_fault *known)
 {
-	struct fd_budget *budget = site->host->budget;
+	struct fd_budget *budget = site->budget;
 
 	if (event->failure != 0)
 		return (struct counter_fault){ .cause = event->failure_reason };
@@ -87,7 +87,7 @@ static struct counter_fault open_member(struct group_member *member, const struc
 	if (event->host_wide && !site->device_cpus)
 		return (struct counter_fault){ .cause = GROUP_CAUSE_HOST_WIDE };
 	if (site->cgroup_error < 0)
-		return counter_fault_of(cgroup_cause(site->cgroup_error), "open", site->cpu->id,
+		return counter_fault_of(cgroup_cause(site->cgroup_error), "open", site->cpu,
 		                        site->cgroup_error);
 
 	/*
@@ -99,18 +99,17 @@ static struct counter_fault open_member(struct group_member *member, const struc
 			? counter_open_children(&event->attr, site->parent, target->group_fd)
 			: counter_open(&event->attr, target);
 
-	if ((fd >= 0 || fd == -EBUSY) && site->host->paused &&
-	    sysfs_pmu_is_core(site->host->sysfs, event->pmu))
+	if ((fd >= 0 || fd == -EBUSY) && site->paused && sysfs_pmu_is_core(site->sysfs, event->pmu))
 		return (struct counter_fault){ .cause = CAUSE_PAUSED, .paused = true };
 	if (fd == -EMFILE ||
 	    (fd >= 0 && budget->used >= fd_budget_capacity(budget) + site->closing_fds))
-		return counter_fault_of(budget->shortage, "open", site->cpu->id, -EMFILE);
+		return counter_fault_of(budget->shortage, "open", site->cpu, -EMFILE);
 	if (fd < 0) {
 		const bool same = known && known->code == fd && fd != -ENODEV && fd != -EINVAL;
 
 		return counter_fault_of(same ? known->cause
-		                             : diagnose_open(event, target, site->host->sysfs, fd),
-		                        "open", site->cpu->id, fd);
+		                             : diagnose_open(event, target, site->sysfs, fd),
+		                        "open", site->cpu, fd);
 	}
 	member->fd = take_fd(&fd);
 	budget->used++;
@@ -124,27 +123,26 @@ static struct counter_fault open_member(struct group_member *member, const struc
 static const struct pmud_event *part_for(const struct pmud_event *event,
                                          const struct group_site *site, struct group_member *member)
 {
-	const struct cpu *cpu = site->cpu;
 	const struct pmud_event *part =
-		event->coverage == EVENT_COVERS_ALL ? event : event_part_on(event, cpu->pmu);
+		event->coverage == EVENT_COVERS_ALL ? event : event_part_on(event, site->core_pmu);
 
 	member->fault = (struct counter_fault){};
 	member->elsewhere = false;
-	if (!part && cpu->pmu[0] == '\0')
+	if (!part && site->core_pmu[0] == '\0')
 		member->fault =
-			counter_fault_of("no core PMU lists that CPU", "open", cpu->id, -ENODEV);
+			counter_fault_of("no core PMU lists that CPU", "open", site->cpu, -ENODEV);
 	else if (!part && event->coverage == EVENT_COVERS_FOUND)
 		member->fault.cause = CAUSE_OTHER_CORE;
 	else
 		member->elsewhere =
-			!part || (site->device_cpus && !bitmap_has(site->device_cpus, cpu->id));
+			!part || (site->device_cpus && !bitmap_has(site->device_cpus, site->cpu));
 	return member->elsewhere ? NULL : part;
 }
 
 void event_group_open(const struct event_group *group, const struct group_site *site,
                       const struct group_member *previous)
 {
-	struct counter_target target = { site->cgroup_fd, site->cpu->id, -1 };
+	struct counter_target target = { site->cgroup_fd, site->cpu, -1 };
 	bool exclusive = false;
 	bool pinned = false;
 
@@ -189,9 +187,9 @@ void event_group_enable(const struct event_group *group, const struct group_site
 	const int r = leader ? counter_enable(leader->fd) : 0;
 
 	if (r < 0) {
-		event_group_set_faults(group, counter_fault_of("the kernel refused it", "enable",
-		                                               site->cpu->id, r));
-		event_group_close(group->members, group->size, site->host->budget);
+		event_group_set_faults(
+			group, counter_fault_of("the kernel refused it", "enable", site->cpu, r));
+		event_group_close(group->members, group->size, site->budget);
 	}
 }
 

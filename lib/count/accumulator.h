@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "daemon/count/raw-count.h"
+#include "lib/count/raw-count.h"
 
 struct accumulator {
 	struct scaler scaler;

@@ -1,4 +1,4 @@
-#include "daemon/host/fd-budget.h"
+#include "lib/count/fd-budget.h"
 
 #include <inttypes.h>
 #include <stdio.h>

@@ -1,4 +1,4 @@
-#include "daemon/count/raw-count.h"
+#include "lib/count/raw-count.h"
 
 #include <sys/param.h>
 

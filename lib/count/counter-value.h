@@ -4,10 +4,12 @@
  */
 #pragma once
 
-#include "daemon/count/raw-count.h"
 #include "lib/base/buffer.h"
 #include "lib/client/counter-state.h"
+#include "lib/count/raw-count.h"
 #include "lib/event/event.h"
+
+#include <math.h>
 
 struct counter_value {
 	struct raw_count raw;
@@ -36,6 +38,14 @@ void counter_value_of_interval(struct counter_value *counter, const struct raw_c
 
 /* Marks the value of an event that is known to miscount. Does nothing if cause is NULL. */
 void counter_value_mark_implausible(struct counter_value *counter, const char *cause);
+
+/* What a metric takes for the event: its quantity, or NAN if that cannot be trusted. */
+static inline double counter_value_metric_input(const struct counter_value *counter,
+                                                const struct pmud_event *event)
+{
+	return counter_state_is_complete(counter->state) ? (double)counter->raw.value * event->scale
+	                                                 : NAN;
+}
 
 /* Appends the reason for a state other than counted and estimated. */
 void counter_value_explain(const struct counter_value *counter, const struct pmud_event *event,
