@@ -7,4 +7,6 @@
 	%D%/record-source.c %D%/record-source.h \
 	%D%/stack-end.h \
 	%D%/stored-names.h \
-	%D%/wait-kind.h
+	%D%/syscall-class.c %D%/syscall-class.h \
+	%D%/wait-kind.h \
+	%D%/wait-rules.h

@@ -7,27 +7,10 @@
 #pragma once
 
 #include "lib/sample/record.h"
+#include "lib/sample/wait-rules.h"
 
 /* perf's name for the event. */
 #define OFFCPU_EVENT_NAME "offcpu-time"
-
-/* The values are stored on disk: add new ones at the end. */
-enum wait_kind {
-	/* The sample is not off-CPU, or was recorded by perf. */
-	WAIT_KIND_UNKNOWN,
-	WAIT_KIND_IO,
-	WAIT_KIND_LOCK,
-	WAIT_KIND_MEMORY,
-	/* On a futex that is not known to be a lock, such as a condition variable. */
-	WAIT_KIND_FUTEX,
-	/* For input or a peer: poll() and its relatives, sockets, pipes and terminals. */
-	WAIT_KIND_POLL,
-	WAIT_KIND_SLEEP,
-	WAIT_KIND_OTHER,
-	/* The time of samples that were lost. It has no stack. */
-	WAIT_KIND_LOST,
-	N_WAIT_KINDS
-};
 
 enum {
 	WAIT_KIND_SHIFT = 56

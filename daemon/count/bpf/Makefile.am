@@ -37,7 +37,8 @@ BPF_BUILD = $(AM_V_GEN)$(MKDIR_P) $(@D) && $(CLANG) -target $(BPF_TARGET) -O2 -g
 	-fdebug-prefix-map=$(abs_builddir)=. -Wall -Wextra -Wconversion -Wno-unused-parameter \
 	$(WERROR) -I$(srcdir) $(LIBBPF_CFLAGS:-I%=-isystem%) $(BPF_CPPFLAGS) -c $< -o $@
 
-%D%/hook.bpf.o: %D%/hook.bpf.c $(bpf_headers) %D%/layout.h %D%/wait-layout.h
+%D%/hook.bpf.o: %D%/hook.bpf.c $(bpf_headers) %D%/layout.h %D%/wait-layout.h \
+		lib/sample/wait-rules.h
 	$(BPF_BUILD)
 
 nodist_%C%_libbpf_a_SOURCES = %D%/hook-object.c

@@ -3,9 +3,9 @@
  * sleep, as in epoll_wait() or on a condition variable, is a task's way of being idle, and is left
  * out.
  *
- * Locks and idle threads both sleep on futexes. A futex counts as a lock if the call is the one
- * that glibc's mutexes make, or while it is handed on: a task that has waited for it wakes the
- * next. A JVM parks each thread on a futex of its own, so there the same is asked of a whole pool.
+ * Locks and idle threads both sleep on futexes. Where wait-rules.h cannot tell from the call, a
+ * futex counts as a lock while it is handed on: a task that has waited for it wakes the next. A JVM
+ * parks each thread on a futex of its own, so there the same is asked of a whole pool.
  */
 #pragma once
 
@@ -18,18 +18,6 @@
 #define PF_IO_WORKER 0x10
 #define PF_KTHREAD 0x200000
 
-#define FUTEX_WAIT 0
-#define FUTEX_LOCK_PI 6
-#define FUTEX_LOCK_PI2 13
-#define FUTEX_COMMAND_MASK 127
-#define FUTEX_PRIVATE_FLAG 128
-
-/* The value of a glibc mutex that has waiters. */
-#define MUTEX_CONTENDED 2
-
-/* musl's condition variables wait for that value too, but on a word in the caller's frame. */
-#define FRAME_SIZE_MAX 4096
-
 /* Servers also park spare threads on locks, so a wait that is longer than this counts as idle. */
 #define LOCK_WAIT_MAX_NS 2000000000
 
@@ -39,78 +27,64 @@
 /* The workers of a pool wake one another after a burst of jobs too, but not for so long. */
 #define POOL_HANDED_ON_MIN_NS 20000000
 
-/* A task's system call. The number is negative in a page fault. */
-struct syscall {
-	__s64 number;
-	__u64 arguments[3];
-	__u64 stack_pointer;
-};
-
-static __always_inline struct syscall syscall_of(struct task_struct *task)
+static __always_inline struct task_syscall syscall_of(struct task_struct *task)
 {
 	const void *registers = kernel_pointer((__u64)bpf_task_pt_regs(task));
 	const struct pt_regs___x86 *x86 = registers;
 	const struct pt_regs___arm64 *arm = registers;
 
 	if (bpf_core_field_exists(x86->orig_ax))
-		return (struct syscall){ (__s64)x86->orig_ax,
-			                 { x86->di, x86->si, x86->dx },
-			                 x86->sp };
+		return (struct task_syscall){ (__s64)x86->orig_ax,
+			                      { x86->di, x86->si, x86->dx },
+			                      x86->sp };
 	if (bpf_core_field_exists(arm->orig_x0))
-		return (struct syscall){ arm->syscallno,
-			                 { arm->orig_x0, arm->regs[1], arm->regs[2] },
-			                 arm->sp };
-	return (struct syscall){ .number = HOOK_SYSCALLS };
+		return (struct task_syscall){ arm->syscallno,
+			                      { arm->orig_x0, arm->regs[1], arm->regs[2] },
+			                      arm->sp };
+	return (struct task_syscall){ .number = SYSCALL_NONE };
 }
 
-static __always_inline enum hook_syscall class_of(const struct syscall *call)
+static __always_inline enum syscall_class class_of(const struct task_syscall *call)
 {
 	__u64 number = (__u64)call->number;
 
 	barrier_var(number);
 	if (number < HOOK_SYSCALLS)
 		return columns.syscalls[number];
-	return call->number < 0 ? HOOK_SYSCALL_MAPPING : HOOK_SYSCALL_OTHER;
-}
-
-static __always_inline bool is_mutex_call(const struct syscall *call)
-{
-	const __u64 command = call->arguments[1] & FUTEX_COMMAND_MASK;
-
-	if (command == FUTEX_LOCK_PI || command == FUTEX_LOCK_PI2)
-		return true;
-	return command == FUTEX_WAIT && (__u32)call->arguments[2] == MUTEX_CONTENDED &&
-	       call->arguments[0] - call->stack_pointer > FRAME_SIZE_MAX;
+	return call->number < 0 ? SYSCALL_MAPPING : SYSCALL_OTHER;
 }
 
 /* Why a task goes to sleep, or 0 if that does not matter. */
 static __always_inline enum hook_wait_kind reason_to_block(struct task_struct *task)
 {
 	const __u32 state = task->__state;
-	const bool uninterruptible = (state & TASK_UNINTERRUPTIBLE) && !(state & TASK_NOLOAD);
+	struct sleep_marks marks = { .is_uninterruptible = (state & TASK_UNINTERRUPTIBLE) &&
+		                                           !(state & TASK_NOLOAD) };
 
-	if (uninterruptible && bpf_core_field_exists(task->in_memstall) &&
-	    BPF_CORE_READ_BITFIELD_PROBED(task, in_memstall))
-		return HOOK_WAIT_MEMORY;
-	if (uninterruptible && BPF_CORE_READ_BITFIELD_PROBED(task, in_iowait))
-		return HOOK_WAIT_IO;
-	if (!(uninterruptible || (state & TASK_INTERRUPTIBLE)) ||
-	    (task->flags & (PF_KTHREAD | PF_IO_WORKER)))
+	if (marks.is_uninterruptible) {
+		marks.in_iowait = BPF_CORE_READ_BITFIELD_PROBED(task, in_iowait);
+		if (bpf_core_field_exists(task->in_memstall))
+			marks.in_memstall = BPF_CORE_READ_BITFIELD_PROBED(task, in_memstall);
+	} else if (!(state & TASK_INTERRUPTIBLE)) {
 		return 0;
+	}
 
-	const struct syscall call = syscall_of(task);
+	const struct task_syscall call = syscall_of(task);
+	const enum syscall_class class =
+		task->flags & (PF_KTHREAD | PF_IO_WORKER) ? SYSCALL_OTHER : class_of(&call);
 
-	switch (class_of(&call)) {
-	case HOOK_SYSCALL_FUTEX:
-		return is_mutex_call(&call) ? HOOK_WAIT_LOCK : HOOK_WAIT_FUTEX;
-	case HOOK_SYSCALL_FILE_LOCK:
+	switch (wait_kind_of_sleep(marks, class, &call)) {
+	case WAIT_KIND_IO:
+		return HOOK_WAIT_IO;
+	case WAIT_KIND_LOCK:
 		return HOOK_WAIT_LOCK;
-	case HOOK_SYSCALL_STORAGE:
-		return uninterruptible ? HOOK_WAIT_IO : HOOK_WAIT_INPUT;
-	case HOOK_SYSCALL_INPUT:
-		return HOOK_WAIT_INPUT;
-	case HOOK_SYSCALL_MAPPING:
-		return uninterruptible ? HOOK_WAIT_LOCK : 0;
+	case WAIT_KIND_MEMORY:
+		return HOOK_WAIT_MEMORY;
+	case WAIT_KIND_FUTEX:
+		return HOOK_WAIT_FUTEX;
+	case WAIT_KIND_POLL:
+		/* A lock may well be held while a peer answers. */
+		return class == SYSCALL_PEER ? 0 : HOOK_WAIT_INPUT;
 	default:
 		return 0;
 	}
@@ -134,7 +108,7 @@ VERIFIED_ONCE int blocked_on_switch(void)
 
 VERIFIED_ONCE int has_waited(const struct futex_use *futex, __s32 pid)
 {
-	for (__u32 i = 0; futex && i < FUTEX_WAITERS; i++)
+	for (__u32 i = 0; futex && i < FUTEX_WAITERS_KEPT; i++)
 		if (futex->waiters[i] == pid)
 			return true;
 	return false;
@@ -210,11 +184,11 @@ static __always_inline __u64 handed_on_in_pool_for(struct task_struct *task, __u
 static __always_inline __u64 handed_on_for(struct task_struct *task, __u64 blocked_ns, __u64 now_ns)
 {
 	struct task_struct *waker = bpf_get_current_task_btf();
-	const struct syscall waking = syscall_of(waker);
-	const struct syscall call = syscall_of(task);
+	const struct task_syscall waking = syscall_of(waker);
+	const struct task_syscall call = syscall_of(task);
 
 	/* A timeout or a signal has ended the wait. */
-	if (class_of(&waking) != HOOK_SYSCALL_FUTEX || waking.arguments[0] != call.arguments[0] ||
+	if (class_of(&waking) != SYSCALL_FUTEX || waking.arguments[0] != call.arguments[0] ||
 	    waker->pid == task->pid)
 		return 0;
 	if (is_in_java_pool(task))
@@ -228,7 +202,7 @@ static __always_inline __u64 handed_on_for(struct task_struct *task, __u64 block
 	if (!has_waited(futex, waker->pid))
 		futex->since_ns = now_ns;
 	if (!has_waited(futex, task->pid))
-		futex->waiters[futex->count++ % FUTEX_WAITERS] = task->pid;
+		futex->waiters[futex->count++ % FUTEX_WAITERS_KEPT] = task->pid;
 	return saturating_sub(now_ns, futex->since_ns);
 }
 
@@ -255,6 +229,15 @@ static __always_inline __u64 waker_busy_for(__u64 now_ns)
 	return waker && waker->pid == pid ? saturating_sub(now_ns, waker->input_ns) : now_ns;
 }
 
+static __always_inline void tag_lock_wait(const struct task_struct *task)
+{
+	const __u32 index = (__u32)task->pid % LOCK_WAIT_SLOTS;
+	__u64 *tag = bpf_map_lookup_elem(&lock_waits, &index);
+
+	if (tag)
+		*tag = LOCK_WAIT_TAG(task->pid, task->nvcsw);
+}
+
 static __always_inline void blocked_on_waking(struct task_struct *task)
 {
 	struct waiter *waiter = waiter_slot(task->pid);
@@ -272,7 +255,8 @@ static __always_inline void blocked_on_waking(struct task_struct *task)
 		return;
 	}
 
-	__u64 blocked_ns = take_blocked(waiter, now_ns);
+	const __u64 asleep_ns = take_blocked(waiter, now_ns);
+	__u64 blocked_ns = asleep_ns;
 
 	if (kind == HOOK_WAIT_LOCK || kind == HOOK_WAIT_FUTEX) {
 		if (blocked_ns > LOCK_WAIT_MAX_NS)
@@ -280,6 +264,8 @@ static __always_inline void blocked_on_waking(struct task_struct *task)
 		if (kind == HOOK_WAIT_FUTEX)
 			blocked_ns = min_u64(blocked_ns, handed_on_for(task, blocked_ns, now_ns));
 		blocked_ns = min_u64(blocked_ns, waker_busy_for(now_ns));
+		if (kind == HOOK_WAIT_FUTEX && blocked_ns > asleep_ns / 2)
+			tag_lock_wait(task);
 		kind = HOOK_WAIT_LOCK;
 	}
 	add_wait(cgroup_of_directly(task).id, HOOK_WAIT_IS_KIND | kind, blocked_ns);
@@ -306,7 +292,7 @@ static long record_blocked_so_far(__u32 offset, const __u32 *first)
 	const struct task_struct *task = kernel_pointer(record->address);
 
 	if (BPF_CORE_READ(task, pid) == waiter->pid &&
-	    (BPF_CORE_READ(task, __state) & TASK_UNINTERRUPTIBLE) &&
+	    (BPF_CORE_READ(task, __state) & (TASK_INTERRUPTIBLE | TASK_UNINTERRUPTIBLE)) &&
 	    (__u16)(BPF_CORE_READ(task, nvcsw) + BPF_CORE_READ(task, nivcsw)) == waiter->switches)
 		add_wait(record->cgroup_id, HOOK_WAIT_IS_KIND | kind,
 		         take_blocked(waiter, bpf_ktime_get_ns()));

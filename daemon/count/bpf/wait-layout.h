@@ -43,19 +43,7 @@ struct hook_wait {
 #define HOOK_WAIT_TAG(cgroup_id, cause) \
 	(((cgroup_id)*0x9e3779b97f4a7c15ULL + (cause)) * 0xbf58476d1ce4e5b9ULL | 1)
 
-/* What it means when a task sleeps in a system call. The numbers depend on the architecture. */
-enum hook_syscall {
-	HOOK_SYSCALL_OTHER,
-	HOOK_SYSCALL_FUTEX,
-	HOOK_SYSCALL_INPUT,
-	/* It waits for a lock. */
-	HOOK_SYSCALL_FILE_LOCK,
-	/* If it cannot be interrupted, it waits for storage, and otherwise for input. */
-	HOOK_SYSCALL_STORAGE,
-	/* If it cannot be interrupted, it waits for the address space's lock. */
-	HOOK_SYSCALL_MAPPING,
-};
-
+/* The hook knows the enum syscall_class of the system calls with lower numbers. */
 #define HOOK_SYSCALLS 512
 
 /* Bytes for each task, for each CPU, and for each futex, by which the daemon sizes the maps. */

@@ -1,11 +1,12 @@
-/* The maps that record waits, and the types in them. Each has one slot if n_waits is 0. */
+/* The maps that record waits, and the types in them. Most have one slot if n_waits is 0. */
 #pragma once
 
 #include "daemon/count/bpf/maps.bpf.h"
+#include "lib/sample/wait-rules.h"
 
 #define RUN_LOG_SIZE 128
 #define THROTTLE_SLOTS 128
-#define FUTEX_WAITERS 8
+#define FUTEX_WAITERS_KEPT 8
 
 /* How many slots of the waits map a pair may be in. */
 #define WAIT_PROBES 8
@@ -70,7 +71,7 @@ struct futex_use {
 	/* CLOCK_MONOTONIC: since when only its waiters have woken one another. */
 	__u64 since_ns;
 	__u64 count;
-	__s32 waiters[FUTEX_WAITERS];
+	__s32 waiters[FUTEX_WAITERS_KEPT];
 };
 
 _Static_assert(sizeof(struct waiter) == HOOK_WAITER_SIZE, "the daemon sizes by it");
@@ -95,6 +96,14 @@ struct {
 	__uint(key_size, sizeof(__u32));
 	__uint(value_size, sizeof(struct futex_use));
 } futexes SEC(".maps");
+
+/* For [OffCPU]: see LOCK_WAIT_TAG(). */
+struct {
+	__uint(type, BPF_MAP_TYPE_ARRAY);
+	__uint(max_entries, LOCK_WAIT_SLOTS);
+	__uint(key_size, sizeof(__u32));
+	__uint(value_size, sizeof(__u64));
+} lock_waits SEC(".maps");
 
 struct {
 	__uint(type, BPF_MAP_TYPE_ARRAY);

@@ -2,38 +2,13 @@
 
 #include "daemon/count/bpf/meter.h"
 #include "daemon/count/wait-totals.h"
-#include "lib/base/array.h"
 #include "lib/event/wait.h"
-
-#include <sys/syscall.h>
+#include "lib/sample/syscall-class.h"
 
 void wait_table_classify_syscalls(__u8 ret[static HOOK_SYSCALLS])
 {
-	static const uint16_t storage[] = {
-		SYS_fsync,    SYS_fdatasync, SYS_sync,      SYS_syncfs,    SYS_sync_file_range,
-		SYS_msync,    SYS_read,      SYS_readv,     SYS_pread64,   SYS_preadv,
-		SYS_preadv2,  SYS_write,     SYS_writev,    SYS_pwrite64,  SYS_pwritev,
-		SYS_pwritev2, SYS_openat,    SYS_fallocate, SYS_ftruncate, SYS_getdents64,
-		SYS_statx,    SYS_unlinkat,  SYS_renameat2, SYS_sendfile,  SYS_copy_file_range,
-	};
-	static const uint16_t mapping[] = { SYS_mmap,     SYS_munmap, SYS_mremap,
-		                            SYS_mprotect, SYS_brk,    SYS_madvise };
-
-	for (size_t i = 0; i < ARRAY_SIZE(storage); i++)
-		ret[storage[i]] = HOOK_SYSCALL_STORAGE;
-	for (size_t i = 0; i < ARRAY_SIZE(mapping); i++)
-		ret[mapping[i]] = HOOK_SYSCALL_MAPPING;
-#ifdef SYS_epoll_wait
-	ret[SYS_epoll_wait] = HOOK_SYSCALL_INPUT;
-#endif
-#ifdef SYS_accept
-	ret[SYS_accept] = HOOK_SYSCALL_INPUT;
-#endif
-	ret[SYS_epoll_pwait] = HOOK_SYSCALL_INPUT;
-	ret[SYS_accept4] = HOOK_SYSCALL_INPUT;
-	ret[SYS_futex] = HOOK_SYSCALL_FUTEX;
-	ret[SYS_flock] = HOOK_SYSCALL_FILE_LOCK;
-	ret[SYS_fcntl] = HOOK_SYSCALL_FILE_LOCK;
+	for (int64_t number = 0; number < HOOK_SYSCALLS; number++)
+		ret[number] = (__u8)syscall_class_of(number);
 }
 
 bool wait_table_is_supported(void)

@@ -2,5 +2,4 @@
 	%D%/cgroup-filter.c %D%/cgroup-filter.h \
 	%D%/collector.c %D%/collector.h \
 	%D%/offcpu-sample.c %D%/offcpu-sample.h \
-	%D%/offcpu-sweep.c %D%/offcpu-sweep.h \
-	%D%/wait-classify.c %D%/wait-classify.h
+	%D%/offcpu-sweep.c %D%/offcpu-sweep.h

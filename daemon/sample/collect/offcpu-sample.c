@@ -1,9 +1,15 @@
 #include "daemon/sample/collect/offcpu-sample.h"
 
-#include "daemon/sample/collect/wait-classify.h"
 #include "lib/base/clock.h"
+#include "lib/sample/syscall-class.h"
+#include "lib/sample/wait-kind.h"
 
 #include <sys/param.h>
+
+enum {
+	/* Then the event loop has its turn. */
+	LOSSES_PER_RUN = 1024
+};
 
 /*
  * Leaves out the hook's frames and the scheduler's, as the kernel does for a sweep and in
@@ -60,6 +66,25 @@ static int store_sleep(const struct collector *collector, struct sampler *sample
 	return r;
 }
 
+static enum wait_kind kind_of(const struct offcpu_header *sleep)
+{
+	if (sleep->is_lock)
+		return WAIT_KIND_LOCK;
+	return wait_kind_of_sleep(sleep->marks, syscall_class_of(sleep->call.number), &sleep->call);
+}
+
+/* NULL if the sampler does not cover it. */
+static const struct sampled_cgroup *find_cgroup(const struct collector *collector,
+                                                const struct sampler *sampler, uint64_t id)
+{
+	const struct sampled_cgroup *cgroup = cgroup_filter_find(collector->filter, id);
+
+	if (cgroup && (cgroup->covered.samplers & sampler->bit))
+		return cgroup;
+	offcpu_hook_ignore(sampler->context->walker_state.offcpu, id);
+	return NULL;
+}
+
 int offcpu_sample_store(const struct collector *collector, struct sampler *sampler,
                         struct cursor *cursor, const struct record *record)
 {
@@ -79,24 +104,38 @@ int offcpu_sample_store(const struct collector *collector, struct sampler *sampl
 		.cpu = record ? record->cpu : 0,
 		.time_ns = record ? record->time_ns : header.time_ns,
 		.cgroup_id = record ? record->sample.cgroup_id : header.cgroup_id,
-		.data_src = wait_kind_to_data_src(wait_classify(&header)),
+		.data_src = wait_kind_to_data_src(kind_of(&header)),
 	};
-	const struct sampled_cgroup *cgroup =
-		cgroup_filter_find(collector->filter, stack.cgroup_id);
+	const struct sampled_cgroup *cgroup = find_cgroup(collector, sampler, stack.cgroup_id);
 
-	if (!cgroup || !(cgroup->covered.samplers & sampler->bit)) {
-		offcpu_hook_ignore(hook, stack.cgroup_id);
+	if (!cgroup)
 		return 0;
-	}
-	if (header.lost_ns > 0) {
-		struct raw_stack lost = stack;
-
-		lost.period = header.lost_ns;
-		lost.data_src = wait_kind_to_data_src(WAIT_KIND_LOST);
-		store_sleep(collector, sampler, cgroup, &lost, header.lost_ns);
-	}
 	if (raw_stack_read_walk(&stack, cursor) < 0)
 		return -EBADMSG;
 	drop_scheduler_frames(hook, &stack, kernel_frames);
 	return store_sleep(collector, sampler, cgroup, &stack, header.blocked_ns);
+}
+
+void offcpu_sample_store_losses(const struct collector *collector, struct sampler *sampler)
+{
+	const struct offcpu_hook *hook = sampler->context->walker_state.offcpu;
+	struct offcpu_thread thread;
+	struct offcpu_loss loss;
+
+	for (size_t i = 0; i < LOSSES_PER_RUN && offcpu_hook_take_loss(hook, &thread, &loss); i++) {
+		const struct sampled_cgroup *cgroup =
+			find_cgroup(collector, sampler, thread.cgroup_id);
+		struct raw_stack stack = {
+			.misc = PERF_RECORD_MISC_KERNEL,
+			.pid = thread.pid,
+			.tid = thread.tid,
+			.time_ns = loss.time_ns,
+			.period = loss.ns,
+			.cgroup_id = thread.cgroup_id,
+			.data_src = wait_kind_to_data_src(WAIT_KIND_LOST),
+		};
+
+		if (cgroup && store_sleep(collector, sampler, cgroup, &stack, loss.ns) < 0)
+			collector_count_loss(collector, sampler, 1, loss.time_ns);
+	}
 }

@@ -9,3 +9,6 @@
  */
 int offcpu_sample_store(const struct collector *collector, struct sampler *sampler,
                         struct cursor *cursor, const struct record *record);
+
+/* Stores the time of the sleeps whose samples the kernel has lost, as WAIT_KIND_LOST. */
+void offcpu_sample_store_losses(const struct collector *collector, struct sampler *sampler);

@@ -176,6 +176,7 @@ void offcpu_sweep_run(struct offcpu_sweep *sweep, const struct collector *collec
                       struct sampler *sampler)
 {
 	receive(sweep, collector, sampler);
+	offcpu_sample_store_losses(collector, sampler);
 	offcpu_hook_set_backlog(sampler->context->walker_state.offcpu,
 	                        collector->unwinder->pending_bytes, PENDING_STACKS_BYTES_MAX);
 

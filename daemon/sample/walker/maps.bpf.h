@@ -34,7 +34,7 @@ enum walker_program {
 enum {
 	WALK_FRAMES_MAX = WALKER_KERNEL_FRAMES_MAX + WALKER_USER_FRAMES_MAX,
 	WALK_RECENT_CODE = 8,
-	WALK_PREAMBLE_WORDS = 11,
+	WALK_PREAMBLE_WORDS = 10,
 	MAPLE_NODE_WORDS = 32,
 	CACHED_RULES = 512,
 	/* It divides every page size, so a block is either all readable or not at all. */

@@ -22,13 +22,14 @@ enum {
 
 struct offcpu_hook {
 	struct bpf_object *object;
-	struct bpf_link *on_sleep;
 	struct bpf_link *on_resume;
 	struct bpf_link *sweep;
 	/* As in the map of that name. */
 	struct offcpu_settings settings;
 	/* The keys of the map "swept". */
 	struct id_map included;
+	/* The kernel's ID of the map that is in "lock_waits", or 0. */
+	uint32_t lock_waits_id;
 	/* The addresses of the scheduler's functions, or 0. */
 	uint64_t scheduler_start;
 	uint64_t scheduler_end;
@@ -102,8 +103,6 @@ static int attach(struct offcpu_hook *hook, bool has_tracepoint, struct pmud_err
 		                 strerror(-r));
 	}
 	if (hook->on_resume)
-		hook->on_sleep = bpf_program__attach(program_of(hook, "on_sleep"));
-	if (hook->on_sleep)
 		hook->sweep = bpf_program__attach_iter(program_of(hook, "sweep"), NULL);
 	return hook->sweep ? 0 : bpf_load_explain(error_errno(), error);
 }
@@ -152,7 +151,6 @@ void offcpu_hook_free(struct offcpu_hook *hook)
 	if (!hook)
 		return;
 	bpf_link__destroy(hook->sweep);
-	bpf_link__destroy(hook->on_sleep);
 	bpf_link__destroy(hook->on_resume);
 	bpf_object__close(hook->object);
 	id_map_deinit(&hook->included);
@@ -188,6 +186,28 @@ void offcpu_hook_set_backlog(struct offcpu_hook *hook, size_t bytes, size_t byte
 		return;
 	hook->settings.copy_shift = shift;
 	write_settings(hook);
+}
+
+void offcpu_hook_set_lock_waits(struct offcpu_hook *hook, int fd)
+{
+	struct bpf_map_info info = {};
+	uint32_t size = sizeof(info);
+
+	/* The tags in the map of a hook that has gone match no later sleep, so it may stay. */
+	if (fd < 0 || bpf_obj_get_info_by_fd(fd, &info, &size) < 0 ||
+	    info.id == hook->lock_waits_id)
+		return;
+	if (bpf_map_update_elem(map_fd(hook, "lock_waits"), &(uint32_t){ 0 }, &fd, BPF_ANY) == 0)
+		hook->lock_waits_id = info.id;
+}
+
+bool offcpu_hook_take_loss(const struct offcpu_hook *hook, struct offcpu_thread *ret_thread,
+                           struct offcpu_loss *ret)
+{
+	const int fd = map_fd(hook, "losses");
+
+	return bpf_map_get_next_key(fd, NULL, ret_thread) == 0 &&
+	       bpf_map_lookup_and_delete_elem(fd, ret_thread, ret) == 0;
 }
 
 void offcpu_hook_ignore(const struct offcpu_hook *hook, uint64_t cgroup_id)

@@ -23,6 +23,13 @@ int offcpu_hook_set_limits(struct offcpu_hook *hook, uint64_t frequency, size_t 
 /* Says how much the copies take that wait for tables, so that fewer come as they near the limit. */
 void offcpu_hook_set_backlog(struct offcpu_hook *hook, size_t bytes, size_t bytes_max);
 
+/* Has the samples go by that map of the counting hook's: see LOCK_WAIT_TAG(). fd may be -1. */
+void offcpu_hook_set_lock_waits(struct offcpu_hook *hook, int fd);
+
+/* Takes one thread's time for which there are no samples. False if there is none left. */
+bool offcpu_hook_take_loss(const struct offcpu_hook *hook, struct offcpu_thread *ret_thread,
+                           struct offcpu_loss *ret);
+
 /* Drops the cgroup's samples in the kernel. */
 void offcpu_hook_ignore(const struct offcpu_hook *hook, uint64_t cgroup_id);
 /* Has sweeps look at the cgroup's tasks. */

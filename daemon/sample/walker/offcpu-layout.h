@@ -2,11 +2,11 @@
 #pragma once
 
 #include "daemon/sample/walker/layout.h"
+#include "lib/sample/wait-rules.h"
 
 enum {
 	OFFCPU_SWEPT_MAX = 65536,
-	/* For a task whose system call is not known. No call has this number. */
-	OFFCPU_NO_SYSCALL = 0x7fffffff,
+	OFFCPU_LOSSES_MAX = 16384,
 	/*
 	 * The kernel runs the sweep until it has this much to return. Its buffer of 32 KiB then
 	 * still has room for a whole sample, so that the program never runs twice for one task.
@@ -41,20 +41,28 @@ struct offcpu_header {
 	/* CLOCK_MONOTONIC: the task was blocked for blocked_ns until this time. */
 	__u64 time_ns;
 	__u64 blocked_ns;
-	/* The weight of the task's earlier samples that were lost. */
-	__u64 lost_ns;
-	/* The task's system call. The number is negative in a page fault. */
-	__s64 syscall;
-	__u64 arguments[3];
-	__u64 stack_pointer;
+	struct task_syscall call;
 	/* These three only from a sweep. A perf record has its own. */
 	__u64 cgroup_id;
 	__u32 pid;
 	__u32 tid;
 	/* Of the whole sample. */
 	__u32 size;
-	/* The kernel's TASK_ bits as it went to sleep, and two of its flags. */
-	__u16 state;
-	__u8 in_iowait;
-	__u8 in_memstall;
+	struct sleep_marks marks;
+	/* The counting hook has found this sleep on a futex to be for a lock. */
+	bool is_lock;
+};
+
+/* The map "losses" has an entry for each thread that has had sleeps for which there is no sample.
+ */
+struct offcpu_thread {
+	__u64 cgroup_id;
+	__u32 pid;
+	__u32 tid;
+};
+
+struct offcpu_loss {
+	/* Their weight, and when the latest ended by CLOCK_MONOTONIC. */
+	__u64 ns;
+	__u64 time_ns;
 };

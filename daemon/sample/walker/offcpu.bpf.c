@@ -1,9 +1,10 @@
 /*
  * Samples the stacks of blocked tasks. No stack is walked until a sleep has been picked, which is
  * when its length is known: as the task gets a CPU again, or in a sweep of the tasks that are still
- * asleep.
+ * asleep. Only one program runs at a context switch, since most of its cost is in being called.
  */
 #include "daemon/sample/walker/pace.bpf.h"
+#include "daemon/sample/walker/stolen.bpf.h"
 
 /* The kernel offers the helpers that read memory only to programs that declare this licence. */
 char LICENSE[] SEC("license") = "GPL";
@@ -17,9 +18,7 @@ enum {
 _Static_assert(sizeof(struct offcpu_header) == WALK_PREAMBLE_WORDS * sizeof(__u64), "adjacent");
 
 struct offcpu_state {
-	/* The running task if it has a checkpoint, or else 0, and stolen_ns_of() as it came. */
-	__s64 pid;
-	__u64 stolen_ns;
+	struct stolen_time running;
 	struct pace pace;
 };
 
@@ -34,6 +33,8 @@ struct bpf_iter__task {
 } RELOCATED;
 
 struct sweep_state {
+	/* The depth of the daemon's PID namespace. */
+	__u64 pid_level;
 	__u64 n_samples;
 	struct walk walk;
 };
@@ -68,20 +69,44 @@ struct {
 	__type(value, __u8);
 } swept SEC(".maps");
 
+/* The time for which there is no sample, until the daemon takes it. It outlasts the thread. */
+struct {
+	__uint(type, BPF_MAP_TYPE_HASH);
+	__uint(map_flags, BPF_F_NO_PREALLOC);
+	__uint(max_entries, OFFCPU_LOSSES_MAX);
+	__type(key, struct offcpu_thread);
+	__type(value, struct offcpu_loss);
+} losses SEC(".maps");
+
+/* The counting hook's lock_waits, while there is a hook that has one. */
+struct {
+	__uint(type, BPF_MAP_TYPE_ARRAY_OF_MAPS);
+	__uint(max_entries, 1);
+	__type(key, __u32);
+	__array(
+		values, struct {
+			__uint(type, BPF_MAP_TYPE_ARRAY);
+			__uint(max_entries, LOCK_WAIT_SLOTS);
+			__uint(key_size, sizeof(__u32));
+			__uint(value_size, sizeof(__u64));
+		});
+} lock_waits SEC(".maps");
+
 /* Fills in what the task waits for. False if it has no user stack that can be unwound. */
-static __always_inline bool describe_sleep(struct walk *walk, struct task_struct *task, __u32 state)
+static __always_inline bool describe_sleep(struct walk *walk, struct task_struct *task)
 {
 	struct offcpu_header *header = (void *)walk->preamble;
 	const struct task_struct___sleeper *more = more_of(task);
 
 	*header = (struct offcpu_header){
 		.time_ns = bpf_ktime_get_ns(),
-		.syscall = OFFCPU_NO_SYSCALL,
-		.state = (__u16)state,
-		.in_iowait = (__u8)BPF_CORE_READ_BITFIELD_PROBED(more, in_iowait),
+		.call.number = SYSCALL_NONE,
+		.marks.is_uninterruptible =
+			BPF_CORE_READ_BITFIELD_PROBED(more, sched_contributes_to_load),
+		.marks.in_iowait = BPF_CORE_READ_BITFIELD_PROBED(more, in_iowait),
 	};
 	if (bpf_core_field_exists(more->in_memstall))
-		header->in_memstall = (__u8)BPF_CORE_READ_BITFIELD_PROBED(more, in_memstall);
+		header->marks.in_memstall = BPF_CORE_READ_BITFIELD_PROBED(more, in_memstall);
 	if (!has_user_stack(task))
 		return false;
 	if (!load_registers_of(walk, task)) {
@@ -91,54 +116,89 @@ static __always_inline bool describe_sleep(struct walk *walk, struct task_struct
 	/* The threads of io_uring and vhost belong to a process, but never run its code. */
 	if (walk->registers[REGISTER_PC] == 0)
 		return false;
-	header->syscall = load_syscall(walk, task, header->arguments);
-	header->stack_pointer = walk->registers[REGISTER_SP];
+	header->call.number = load_syscall(walk, task, header->call.arguments);
+	header->call.stack_pointer = walk->registers[REGISTER_SP];
 	return true;
 }
 
 /* Returns the sample's size. */
-static __always_inline __u64 finish_sample(struct walk *walk, __u64 blocked_ns, __u64 weight_ns,
-                                           __u64 lost_ns)
+static __always_inline __u64 finish_sample(struct walk *walk, __u64 blocked_ns, __u64 weight_ns)
 {
 	struct offcpu_header *header = (void *)walk->preamble;
 	const __u64 size = sizeof(*header) + walk_size(walk);
 
-	header->lost_ns = lost_ns;
 	header->blocked_ns = blocked_ns;
 	header->size = (__u32)size;
 	walk->header.period = weight_ns;
 	return size;
 }
 
-/*
- * The checkpoint from when the task came to the CPU mostly serves for its next sleep too. It needs
- * a new one only if stolen time would pass for time blocked, or to note an unusual state.
- *
- * The arguments: whether it is a preemption, the two tasks, and the first one's state.
- */
-SEC("tp_btf/sched_switch")
-int on_sleep(const __u64 *context)
+/* The task's number in the PID namespace of that depth, or 0 if it is above that. */
+static __always_inline __u32 id_at_level(const struct task_struct___sleeper *task, __u64 level)
+{
+	const __u64 numbers =
+		(__u64)BPF_CORE_READ(task, thread_pid) + bpf_core_field_offset(struct pid, numbers);
+	const struct upid *number =
+		probe_pointer(numbers + level * bpf_core_type_size(struct upid));
+
+	return level <= BPF_CORE_READ(task, thread_pid, level) ? (__u32)BPF_CORE_READ(number, nr)
+	                                                       : 0;
+}
+
+/* For the running task. */
+VERIFIED_ONCE int add_loss(__u64 weight_ns)
+{
+	const struct task_struct___sleeper *task = more_of(bpf_get_current_task_btf());
+	const struct sweep_state *daemon = only_value(&sweep_states);
+
+	if (!daemon)
+		return 0;
+
+	const struct offcpu_thread thread = {
+		bpf_get_current_cgroup_id(),
+		id_at_level(BPF_CORE_READ(task, group_leader), daemon->pid_level),
+		id_at_level(task, daemon->pid_level),
+	};
+	const struct offcpu_loss *earlier = bpf_map_lookup_elem(&losses, &thread);
+	const struct offcpu_loss loss = { weight_ns + (earlier ? earlier->ns : 0),
+		                          bpf_ktime_get_ns() };
+
+	/* If the daemon has just taken the earlier time, that must not come back. */
+	if (earlier && bpf_map_update_elem(&losses, &thread, &loss, BPF_EXIST) == 0)
+		return 0;
+	bpf_map_update_elem(&losses, &thread, &(struct offcpu_loss){ weight_ns, loss.time_ns },
+	                    BPF_NOEXIST);
+	return 0;
+}
+
+static __always_inline bool was_woken_from_lock(const struct task_struct___sleeper *task)
+{
+	const __u32 index = (__u32)task->pid % LOCK_WAIT_SLOTS;
+	void *tags = only_value(&lock_waits);
+	const __u64 *tag = tags ? bpf_map_lookup_elem(tags, &index) : NULL;
+
+	return tag && *tag == LOCK_WAIT_TAG(task->pid, task->nvcsw);
+}
+
+/* Takes the sample of the sleep from which the running task has just woken. Returns its size. */
+static __always_inline __u64 send_sample(void *context, struct walk *walk,
+                                         const struct offcpu_settings *limits, __u64 blocked_ns,
+                                         __u64 weight_ns)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
-	struct offcpu_state *cpu = only_value(&cpu_states);
-	const __s64 pid = more_of(task)->pid;
+	struct offcpu_header *header = (void *)walk->preamble;
 
-	if (!cpu || pid == 0)
-		return 0;
+	walk_kernel_stack(walk, context);
+	if (describe_sleep(walk, task))
+		walk_user_stack(walk);
+	walk_limit_copy(walk, limits->ring_size);
+	header->is_lock = was_woken_from_lock(more_of(task));
 
-	const __u32 state = (__u8)context[0] ? 0 : (__u32)context[3];
-	const bool is_usual = state == 0 || (state & TASK_INTERRUPTIBLE);
-	const bool is_served = cpu->pid == pid && cpu->stolen_ns == stolen_ns_of(task);
+	const __u64 size = finish_sample(walk, blocked_ns, weight_ns);
 
-	cpu->pid = 0;
-	if ((is_usual && is_served) || (task->flags & PF_EXITING))
-		return 0;
-
-	struct sleeper *sleeper = sleeper_ensure(task);
-
-	if (sleeper)
-		sleeper->checkpoint = checkpoint_now(task, state);
-	return 0;
+	if (bpf_perf_event_output(context, &outputs, BPF_F_CURRENT_CPU, walk->preamble, size) < 0)
+		add_loss(weight_ns);
+	return size;
 }
 
 static __always_inline void resume(void *context)
@@ -146,28 +206,31 @@ static __always_inline void resume(void *context)
 	struct task_struct *task = bpf_get_current_task_btf();
 	struct offcpu_state *cpu = only_value(&cpu_states);
 	const struct offcpu_settings *limits = only_value(&settings);
-	const __s64 pid = more_of(task)->pid;
 
-	if (!cpu || !limits || pid == 0)
+	if (!cpu || !limits)
 		return;
 
-	struct sleeper *sleeper = bpf_task_storage_get(&sleepers, task, NULL, 0);
+	const bool has_gone_on = cpu->running.pid == more_of(task)->pid;
+
+	stolen_on_resume(&cpu->running, task);
+	if (more_of(task)->pid == 0)
+		return;
+
+	struct sleeper *sleeper = sleeper_ensure(task);
 
 	if (!sleeper)
 		return;
-	/* The tracepoint also fires when the scheduler has let the task go on. */
-	if (cpu->pid != pid) {
-		cpu->pid = pid;
-		cpu->stolen_ns = stolen_ns_of(task);
-	}
 
 	const struct sleep_checkpoint before = sleeper->checkpoint;
-	const struct sleep_checkpoint now = checkpoint_now(task, 0);
+	const struct sleep_checkpoint now = checkpoint_now(task, false);
+	const bool has_slept = has_slept_between(&before, &now);
 
-	if (before.state == 0 && before.switches == now.switches)
+	/* The tracepoint also fires when the scheduler has let the task go on. */
+	if (has_gone_on && !has_slept)
 		return;
 
-	const __u64 blocked_ns = blocked_between(&before, &now);
+	const __u64 stolen_ns = stolen_take(task);
+	const __u64 blocked_ns = has_slept ? blocked_between(&before, &now, stolen_ns) : 0;
 	const __u64 weight_ns =
 		weigh_sleep(&sleeper->strata, blocked_ns,
 	                    pace_shift(&cpu->pace, limits, sleeper->needed_copy, now.time_ns));
@@ -184,19 +247,14 @@ static __always_inline void resume(void *context)
 
 	if (!walk)
 		return;
-	walk_kernel_stack(walk, context);
-	if (describe_sleep(walk, task, before.state ?: TASK_INTERRUPTIBLE))
-		walk_user_stack(walk);
-	walk_limit_copy(walk, limits->ring_size);
+	/* The kernel has hidden a resumption, so the time is of several sleeps. */
+	if (now.switches - before.switches > 1) {
+		add_loss(weight_ns);
+		return;
+	}
+	pace_charge(&cpu->pace, limits, send_sample(context, walk, limits, blocked_ns, weight_ns),
+	            sleeper->checkpoint.time_ns);
 	sleeper->needed_copy = walk->header.has_handover;
-
-	const __u64 size = finish_sample(walk, blocked_ns, weight_ns, sleeper->lost_ns);
-
-	if (bpf_perf_event_output(context, &outputs, BPF_F_CURRENT_CPU, walk->preamble, size) < 0)
-		sleeper->lost_ns += weight_ns;
-	else
-		sleeper->lost_ns = 0;
-	pace_charge(&cpu->pace, limits, size, sleeper->checkpoint.time_ns);
 }
 
 /* One of these two is loaded. Each runs in the task that has just got the CPU. */
@@ -237,21 +295,8 @@ static __always_inline void copy_stack(struct walk *walk, struct task_struct *ta
 	}
 }
 
-/* The task's number in the daemon's PID namespace, outside which a sweep sees no task. */
-static __always_inline __u32 visible_id(const struct task_struct___sleeper *task)
-{
-	const struct task_struct___sleeper *reader = more_of(bpf_get_current_task_btf());
-	const __u64 level = BPF_CORE_READ(reader, thread_pid, level);
-	const __u64 numbers =
-		(__u64)BPF_CORE_READ(task, thread_pid) + bpf_core_field_offset(struct pid, numbers);
-	const struct upid *number =
-		probe_pointer(numbers + level * bpf_core_type_size(struct upid));
-
-	return (__u32)BPF_CORE_READ(number, nr);
-}
-
 static __always_inline void read_sleeping_task(struct walk *walk, struct task_struct *task,
-                                               __u32 state, __u64 cgroup_id)
+                                               __u64 cgroup_id, __u64 pid_level)
 {
 	struct offcpu_header *header = (void *)walk->preamble;
 	const struct task_struct___sleeper *more = more_of(task);
@@ -259,11 +304,11 @@ static __always_inline void read_sleeping_task(struct walk *walk, struct task_st
 	walk->header = (struct walker_header){ .end = STACK_WHOLE };
 	walk->header.n_kernel = count_frames(
 		bpf_get_task_stack(task, walk->words, WALKER_KERNEL_FRAMES_MAX * sizeof(__u64), 0));
-	if (describe_sleep(walk, task, state))
+	if (describe_sleep(walk, task))
 		copy_stack(walk, task);
 	header->cgroup_id = cgroup_id;
-	header->pid = visible_id(BPF_CORE_READ(more, group_leader));
-	header->tid = visible_id(more);
+	header->pid = id_at_level(BPF_CORE_READ(more, group_leader), pid_level);
+	header->tid = id_at_level(more, pid_level);
 }
 
 static __always_inline __u64 sweep_shift(__u64 n_samples, __u64 quota)
@@ -288,14 +333,15 @@ int sweep(struct bpf_iter__task *context)
 
 	if (!task || !progress || !limits)
 		return 0;
-	if (context->meta->seq_num == 0)
+	if (context->meta->seq_num == 0) {
 		progress->n_samples = 0;
+		progress->pid_level = more_of(bpf_get_current_task_btf())->thread_pid->level;
+	}
 
-	const struct task_struct___sleeper *more = more_of(task);
-	const __u32 state = state_of(task);
-	const __u64 cgroup_id = more->cgroups->dfl_cgrp->kn->id;
+	const bool is_asleep = state_of(task) != 0;
+	const __u64 cgroup_id = more_of(task)->cgroups->dfl_cgrp->kn->id;
 
-	if (state == 0 || (task->flags & PF_EXITING) || !bpf_map_lookup_elem(&swept, &cgroup_id))
+	if ((task->flags & PF_EXITING) || !bpf_map_lookup_elem(&swept, &cgroup_id))
 		return 0;
 
 	struct sleeper *sleeper = sleeper_ensure(task);
@@ -304,22 +350,27 @@ int sweep(struct bpf_iter__task *context)
 		return 0;
 
 	const struct sleep_checkpoint before = sleeper->checkpoint;
-	const struct sleep_checkpoint now = checkpoint_now(task, state);
-	const __u64 blocked_ns = blocked_between(&before, &now);
+	const struct sleep_checkpoint now = checkpoint_now(task, is_asleep);
 	struct strata strata = sleeper->strata;
 
-	/* It has set its state, but has yet to leave the CPU. */
-	if (before.time_ns != 0 && before.state == 0 && before.switches == now.switches)
+	/* It has not got a CPU since these programs were attached. */
+	if (before.time_ns == 0) {
+		sleeper_advance(sleeper, 0, &now);
+		return 0;
+	}
+	/* It may have set its state, but have yet to leave the CPU. */
+	if (!is_asleep || !has_slept_between(&before, &now))
 		return 0;
 	/* It has gone to sleep since this CPU's clock was last updated. */
-	if (before.time_ns != 0 && blocked_ns == 0)
+	if (blocked_between(&before, &now, 0) == 0)
 		return 0;
 
+	const __u64 blocked_ns = blocked_between(&before, &now, stolen_take(task));
 	const __u64 weight_ns = weigh_sleep(&strata, blocked_ns,
 	                                    sweep_shift(progress->n_samples, limits->sweep_quota));
 
 	if (weight_ns > 0)
-		read_sleeping_task(&progress->walk, task, state, cgroup_id);
+		read_sleeping_task(&progress->walk, task, cgroup_id, progress->pid_level);
 
 	/* If it has woken meanwhile, what was read may be torn, and its resumption has the time. */
 	if (state_of(task) == 0 || !sleeper_advance(sleeper, before.time_ns, &now))
@@ -328,9 +379,7 @@ int sweep(struct bpf_iter__task *context)
 	if (weight_ns == 0)
 		return 0;
 	progress->n_samples++;
-	bpf_seq_write(
-		context->meta->seq, progress->walk.preamble,
-		(__u32)finish_sample(&progress->walk, blocked_ns, weight_ns, sleeper->lost_ns));
-	sleeper->lost_ns = 0;
+	bpf_seq_write(context->meta->seq, progress->walk.preamble,
+	              (__u32)finish_sample(&progress->walk, blocked_ns, weight_ns));
 	return 0;
 }

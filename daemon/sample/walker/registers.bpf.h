@@ -3,6 +3,7 @@
 
 #include "daemon/sample/walker/kernel-types.bpf.h"
 #include "daemon/sample/walker/maps.bpf.h"
+#include "lib/sample/wait-rules.h"
 
 #ifdef HOST_aarch64
 
@@ -60,7 +61,9 @@ enum {
 };
 
 enum {
-	USER_32_BIT_CS = 0x23
+	USER_32_BIT_CS = 0x23,
+	/* -ENOSYS, which stands in for a system call's result until it has one. */
+	RESULT_PENDING = -38
 };
 
 #endif
@@ -92,7 +95,7 @@ static __always_inline bool load_registers_of(struct walk *walk, struct task_str
 	return !(walk->scratch[PT_PSTATE] & PSTATE_32_BIT);
 }
 
-/* After that: the number of its system call, which is negative in a fault, and 3 arguments. */
+/* After that: the number of its system call, as in struct task_syscall, and 3 arguments. */
 static __always_inline __s64 load_syscall(struct walk *walk, struct task_struct *task,
                                           __u64 *arguments)
 {
@@ -137,7 +140,12 @@ static __always_inline __s64 load_syscall(struct walk *walk, struct task_struct 
 	arguments[0] = walk->scratch[PT_DI];
 	arguments[1] = walk->scratch[PT_SI];
 	arguments[2] = walk->scratch[PT_DX];
-	return (__s64)walk->scratch[PT_ORIG_AX];
+
+	const __s64 number = (__s64)walk->scratch[PT_ORIG_AX];
+
+	/* A task that is stopped or frozen on its way out of a call still has that call's number.
+	 */
+	return number >= 0 && (__s64)walk->scratch[PT_AX] != RESULT_PENDING ? SYSCALL_NONE : number;
 }
 
 /*

@@ -3,8 +3,8 @@
  *
  * A task's record is a checkpoint of three clocks. Since then the task has been blocked for the
  * time that has passed, less what it has run and what it has waited for a CPU. That needs no hook
- * at the wake-up, and still holds if the kernel has hidden a switch from BPF. Whoever moves the
- * checkpoint gets the time up to it, so no time is counted twice.
+ * where it goes to sleep or is woken, and still holds if the kernel has hidden a switch from BPF.
+ * Whoever moves the checkpoint gets the time up to it, so no time is counted twice.
  *
  * The time is the scheduler's own clock, which costs nothing to read, and is not CLOCK_MONOTONIC.
  */
@@ -14,8 +14,6 @@
 #include "daemon/sample/walker/walk.bpf.h"
 
 enum {
-	TASK_INTERRUPTIBLE = 0x1,
-	TASK_UNINTERRUPTIBLE = 0x2,
 	PF_EXITING = 0x4,
 	/* A threshold is 1 << shift nanoseconds. */
 	THRESHOLD_SHIFT_MIN = 10,
@@ -66,6 +64,8 @@ struct sched_entity {
 struct task_struct___sleeper {
 	unsigned int __state; /* NOLINT(*-reserved-identifier,cert-dcl*) */
 	int pid;
+	/* Whether its latest sleep was uninterruptible. It stays until the next. */
+	unsigned sched_contributes_to_load : 1;
 	unsigned in_iowait : 1;
 	unsigned in_memstall : 1;
 	struct sched_info sched_info;
@@ -90,15 +90,12 @@ struct sleep_checkpoint {
 	__u64 runnable_ns;
 	/* The number of its voluntary switches. */
 	__u32 switches;
-	/* Its TASK_ bits if it was asleep at the checkpoint, or else 0. */
-	__u32 state;
+	__u32 is_asleep;
 };
 
 struct sleeper {
 	struct sleep_checkpoint checkpoint;
 	struct strata strata;
-	/* The weight of its samples that found the ring full. Its next sample reports that. */
-	__u64 lost_ns;
 	/* Whether its latest sample needed a copy of the stack. */
 	bool needed_copy;
 };
@@ -137,32 +134,27 @@ static __always_inline __u64 scheduler_clock_ns(const struct task_struct *task)
 	return has_run_queue(task) ? more_of(task)->se.cfs_rq->rq->clock : bpf_ktime_get_ns();
 }
 
-/* The time so far that the task's CPU has run, but has charged to no task. */
-static __always_inline __u64 stolen_ns_of(const struct task_struct *task)
-{
-	/* Any of it may have been. */
-	if (!has_run_queue(task))
-		return bpf_ktime_get_ns();
-
-	const struct rq *queue = more_of(task)->se.cfs_rq->rq;
-
-	return queue->clock - queue->clock_task;
-}
-
 static __always_inline struct sleep_checkpoint checkpoint_now(const struct task_struct *task,
-                                                              __u32 state)
+                                                              bool is_asleep)
 {
 	return (struct sleep_checkpoint){ .time_ns = scheduler_clock_ns(bpf_get_current_task_btf()),
 		                          .runnable_ns = runnable_ns_of(task),
 		                          .switches = (__u32)more_of(task)->nvcsw,
-		                          .state = state };
+		                          .is_asleep = is_asleep };
+}
+
+/* False if the task has not left its CPU since the checkpoint, or has only been preempted. */
+static __always_inline bool has_slept_between(const struct sleep_checkpoint *from,
+                                              const struct sleep_checkpoint *to)
+{
+	return from->is_asleep || from->switches != to->switches;
 }
 
 static __always_inline __u64 blocked_between(const struct sleep_checkpoint *from,
-                                             const struct sleep_checkpoint *to)
+                                             const struct sleep_checkpoint *to, __u64 stolen_ns)
 {
-	const __s64 blocked_ns =
-		(__s64)((to->time_ns - from->time_ns) - (to->runnable_ns - from->runnable_ns));
+	const __s64 blocked_ns = (__s64)((to->time_ns - from->time_ns) -
+	                                 (to->runnable_ns - from->runnable_ns) - stolen_ns);
 
 	return from->time_ns != 0 && blocked_ns > 0 ? (__u64)blocked_ns : 0;
 }

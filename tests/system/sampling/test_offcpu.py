@@ -71,6 +71,7 @@ def host(hierarchy):
             yield SimpleNamespace(
                 daemon=daemon,
                 path=cgroups.path,
+                processes=cgroups.processes,
                 seconds=time.monotonic() - started,
                 measured={name: int(ns) for name, ns in map(str.split, output.splitlines())},
                 report=live_report(daemon, "OffCPU", cgroups.path("sleeps")),
@@ -238,31 +239,36 @@ import sys, threading, time
 with open(sys.argv[1], "w") as file:
     file.write("0")
 for _ in range(500):
-    threading.Thread(target=lambda: (time.sleep(5), time.sleep(60)), daemon=True).start()
-print(flush=True)
-time.sleep(60)
+    threading.Thread(target=time.sleep, args=[5]).start()
 """
 
 
 @pytest.mark.slow
-def test_the_time_of_lost_samples_is_in_the_report(daemon, cgroups):
+def test_the_time_of_lost_samples_is_in_the_report_though_their_threads_have_gone(daemon, cgroups):
     """Sleeps that pass any threshold end together, and a small ring is not being read."""
     cgroups.make("a")
     write_profile(daemon, cgroups.path("a"), "[OffCPU]\nFrequency=30")
     daemon.start()
     with stopped(daemon):
-        command = [sys.executable, "-c", MANY_SLEEPERS, cgroups.directory / "a/cgroup.procs"]
-        cgroups.processes.append(subprocess.Popen(command, stdout=subprocess.PIPE))
-        with cgroups.processes[-1].stdout as output:
-            output.readline()
-        time.sleep(5.5)
+        run(sys.executable, "-c", MANY_SLEEPERS, cgroups.directory / "a/cgroup.procs")
 
-    def lost_ns():
-        waits = live_report(daemon, "OffCPU", cgroups.path("a"))["waits"]
-        return sum(row["events"] for row in waits if row["kind"] == "lost")
-
-    assert wait_for(lost_ns) > 4e9
+    report = live_report(daemon, "OffCPU", cgroups.path("a"))
+    waits = {row["kind"]: row["events"] for row in report["waits"]}
+    assert waits["lost"] > 4e9
+    assert waits["lost"] + waits.get("sleep", 0) == pytest.approx(500 * 5e9, rel=0.05)
     assert " lost " in daemon.pmuctl("report", "offcpu", cgroups.path("a")).stdout
+
+
+def test_a_stopped_task_is_not_taken_to_be_in_the_call_that_it_left(host):
+    (process,) = [p for p in host.processes if p.args[1].name == "stuck"]
+    process.send_signal(signal.SIGSTOP)
+    try:
+        path = host.path("stuck")
+        wait_for(
+            lambda: ("wait_mutex", "other") in sites_of(live_report(host.daemon, "OffCPU", path))
+        )
+    finally:
+        process.send_signal(signal.SIGCONT)
 
 
 def test_without_bpf_it_says_why_it_cannot_run(daemon, cgroups):
