@@ -16,9 +16,6 @@
 #include <signal.h>
 #include <systemd/sd-daemon.h>
 
-/* How often KVM's module is looked for, in case pmud gets no uevents, as in a user namespace. */
-#define KVM_POLL_NS (2 * NS_PER_S)
-
 struct daemon {
 	const struct daemon_options *options;
 	struct fd_store store;
@@ -27,7 +24,10 @@ struct daemon {
 	struct event *watchdog;
 	struct pmud_encoder *encoder;
 	struct uevents kvm_uevents;
-	/* It fires after each change of the CPUs, and periodically where KVM matters. */
+	/*
+	 * It fires after each change of the CPUs. Where KVM matters it also follows counting's
+	 * upkeep, in case pmud gets no uevents, as in a user namespace.
+	 */
 	struct event *host_timer;
 	/* What cpus.n_changes was when the metrics' constants were last checked. */
 	uint64_t constants_checked;
@@ -165,11 +165,13 @@ static bool follow_constants(struct daemon *daemon)
  */
 static void on_host_change(void *userdata)
 {
+	struct daemon *daemon = userdata;
 	struct pmud_error error;
 
-	if ((follow_kvm(userdata) || follow_constants(userdata)) &&
-	    apply_configuration(userdata, &error) < 0)
+	if ((follow_kvm(daemon) || follow_constants(daemon)) &&
+	    apply_configuration(daemon, &error) < 0)
 		log_error("cannot open the events anew: %s", error.message);
+	sampling_follow_cpus(daemon->sampling);
 }
 
 static void on_host_timer(evutil_socket_t fd, short what, void *userdata)
@@ -185,12 +187,13 @@ static int init_host_watch(struct daemon *daemon)
 	                         (!encoder->pmus->items[0].assumed || encoder->cpu_given);
 	int r = 0;
 
-	daemon->host_timer = loop_add(daemon->base, -1, EV_PERSIST, kvm_matters ? KVM_POLL_NS : 0,
-	                              on_host_timer, daemon);
+	daemon->host_timer = evtimer_new(daemon->base, on_host_timer, daemon);
 	daemon->counting->cpus.after_change = daemon->host_timer;
-	if (kvm_matters)
+	if (kvm_matters) {
+		daemon->counting->after_upkeep = daemon->host_timer;
 		r = uevents_listen(&daemon->kvm_uevents, daemon->base, "/module/kvm_",
 		                   on_host_change, daemon);
+	}
 	if (r < 0)
 		log_debug("cannot hear of modules that are loaded: %s", strerror(-r));
 	return daemon->host_timer ? 0 : -ENOMEM;

@@ -192,6 +192,8 @@ static void on_timer(evutil_socket_t fd, short what, void *userdata)
 		read_all_stats(counting);
 	if (persist_maintain(&counting->persist))
 		save_now(counting, true);
+	if (counting->after_upkeep)
+		event_active(counting->after_upkeep, EV_TIMEOUT, 0);
 }
 
 static void on_stats_read(const struct backend_host *host, struct refresh_request *request);

@@ -25,6 +25,8 @@ struct counting {
 	/* The timer for upkeep, and when that last ran (CLOCK_MONOTONIC). */
 	struct event *timer;
 	uint64_t upkeep_ns;
+	/* Optional. It is made active after each upkeep, and so needs no wake-up of its own. */
+	struct event *after_upkeep;
 	/*
 	 * The timer that gives metrics a new common start (see series-reading.h) after time was
 	 * missed, and when it last fired (CLOCK_MONOTONIC).

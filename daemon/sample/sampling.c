@@ -12,10 +12,14 @@
 #include <sys/param.h>
 
 /*
- * A ring that fills wakes the loop itself. The timer is for reading the /proc entries of
- * short-lived processes before they exit.
+ * The longest time between two drains. It is a little over the history's usual interval, whose
+ * drain then serves for both.
  */
-#define TICK_NS (100 * NS_PER_MS)
+#define IDLE_NS (10500 * NS_PER_MS)
+/* The shortest time between two rounds of housekeeping, each of which follows a drain. */
+#define HOUSEKEEPING_NS NS_PER_S
+/* How long the walker remembers a process. The daemon may forget one that has no samples left. */
+#define KNOWN_PROCESS_NS (60 * NS_PER_S)
 #define FETCH_SLICE_NS (2 * NS_PER_MS)
 #define RETRY_NS (10 * NS_PER_S)
 /*
@@ -30,6 +34,8 @@
 
 enum {
 	GAPS_PER_HISTORY = 4096,
+	/* Its maps and its program. */
+	WALKER_DESCRIPTORS = 9,
 	/* Its maps, programs and links, and those of a sweep. */
 	OFFCPU_DESCRIPTORS = 32,
 	/* Readers and perf maps get this fraction of the limit on descriptors. */
@@ -53,6 +59,7 @@ static void collect(struct sampling *sampling)
 	const uint64_t cpu_ns = clock_now_ns(CLOCK_THREAD_CPUTIME_ID);
 	struct sampler *offcpu = offcpu_sampler(sampling);
 
+	schedule_take_wakeups(&sampling->schedule, clock_now_ns(CLOCK_MONOTONIC));
 	collector_run(&sampling->collector, sampling->samplers);
 	if (offcpu)
 		offcpu_sweep_run(&sampling->sweep, &sampling->collector, offcpu);
@@ -71,9 +78,18 @@ static void collect(struct sampling *sampling)
 		process_scan_run(&sampling->scan, &sampling->fetcher, now_ns + FETCH_SLICE_NS);
 }
 
-/* For when more cgroups may be covered. The others are ignored again after their next sample. */
-static void ignore_no_cgroup(const struct sampling *sampling)
+/* Each process's next sample then wakes the daemon. */
+static void forget_processes(struct sampling *sampling)
 {
+	sampling->forgotten_ns = clock_now_ns(CLOCK_MONOTONIC);
+	if (sampling->context.walker_state.walker)
+		walker_forget_processes(sampling->context.walker_state.walker);
+}
+
+/* For when more cgroups may be covered. The others are ignored again after their next sample. */
+static void ignore_no_cgroup(struct sampling *sampling)
+{
+	forget_processes(sampling);
 	if (sampling->context.walker_state.walker)
 		walker_ignore_none(sampling->context.walker_state.walker);
 	if (sampling->context.walker_state.offcpu)
@@ -151,6 +167,8 @@ static void reserve_descriptors(const struct sampling *sampling)
 
 	FOR_EACH_SAMPLER(sampler, sampling->samplers)
 		count += sampler_descriptors(sampler);
+	if (sampling->context.walker_state.walker)
+		count += WALKER_DESCRIPTORS;
 	if (offcpu_sampler(sampling))
 		count += OFFCPU_DESCRIPTORS;
 	sampling->host.budget->sampling = count > 0 ? count + symbol_descriptors(sampling) : 0;
@@ -196,6 +214,7 @@ static void choose_stack_methods(struct sampling *sampling)
 			spec->selection = (struct event_selection){ .kind = SAMPLE_OFFCPU };
 	}
 	sampling->unwinder.bindings.walker = state->walker;
+	schedule_set_walker(&sampling->schedule, state->walker);
 }
 
 static void unload_offcpu(struct sampling *sampling)
@@ -208,6 +227,7 @@ static void unload_walker(struct sampling *sampling)
 {
 	bindings_clear(&sampling->unwinder.bindings);
 	sampling->unwinder.bindings.walker = NULL;
+	schedule_set_walker(&sampling->schedule, NULL);
 	walker_free(TAKE(sampling->context.walker_state.walker));
 }
 
@@ -306,7 +326,9 @@ static void run_housekeeping(struct sampling *sampling, uint64_t now_ns)
 		reconfigure_same_profiles(sampling);
 	if (sampling->filter.stale)
 		find_cgroups(sampling);
-	cgroup_filter_prune(&sampling->filter);
+	if (now_ns > sampling->forgotten_ns + KNOWN_PROCESS_NS)
+		forget_processes(sampling);
+	cgroup_filter_prune(&sampling->filter, now_ns);
 	bindings_expire(&sampling->unwinder.bindings, now_ns);
 	sample_totals_expire(&sampling->totals, now_ns);
 	sample_store_expire(&sampling->store, now_ns);
@@ -318,23 +340,62 @@ static void run_housekeeping(struct sampling *sampling, uint64_t now_ns)
 	                                     : expired_ns);
 }
 
-static void on_tick(evutil_socket_t fd, short what, void *userdata)
+/*
+ * Only the walker announces a new process. And the periods of a hardware event are scaled round by
+ * round, so those must be short.
+ */
+static bool needs_polling(const struct sampler *sampler)
 {
-	struct sampling *sampling = userdata;
+	return !sampler_is_sideband(sampler) && sampler->n_cpu_events > 0 &&
+	       (sampler->selection.stack_method != STACKS_BY_WALKER ||
+	        event_selection_uses_hardware(&sampler->selection));
+}
 
+static uint64_t time_to_next_drain(const struct sampling *sampling)
+{
+	uint64_t delay_ns = MIN(IDLE_NS, MAX(sampling->store.span_ns, HOUSEKEEPING_NS));
+
+	if (sampling->unwinder.n_pending > 0 || !TAILQ_EMPTY(&sampling->processes.fetch_queue) ||
+	    (sampling_sideband(sampling) && process_scan_is_pending(&sampling->scan)))
+		return SCHEDULE_POLL_NS;
+	FOR_EACH_SAMPLER(sampler, sampling->samplers) {
+		if (needs_polling(sampler))
+			return SCHEDULE_POLL_NS;
+		if (sampler->slowdown > 1)
+			delay_ns = HOUSEKEEPING_NS;
+	}
+	if (sampling->filter.stale)
+		delay_ns = HOUSEKEEPING_NS;
+	return MIN(delay_ns, perf_map_watcher_delay_ns(&sampling->fetcher.perf_maps));
+}
+
+static void schedule_drain(struct sampling *sampling)
+{
+	if (sampling->config.n_sections == 0)
+		schedule_stop(&sampling->schedule);
+	else if (schedule_next(&sampling->schedule, time_to_next_drain(sampling)) < 0)
+		sampling->out_of_memory = true;
+}
+
+/* Drains the rings, does whatever else is due, and decides when that is next needed. */
+static void run_round(struct sampling *sampling)
+{
 	collect(sampling);
+	if (sampling->config.n_sections == 0)
+		return;
 	if (sampling->cpu_epochs != sum_epochs(sampling->host.cpus))
 		reconfigure_same_profiles(sampling);
 
 	const uint64_t now_ns = clock_now_ns(CLOCK_MONOTONIC);
 
-	if (now_ns >= sampling->cpu_budget.window_start_ns + NS_PER_S)
+	if (now_ns >= sampling->cpu_budget.window_start_ns + HOUSEKEEPING_NS)
 		run_housekeeping(sampling, now_ns);
+	schedule_drain(sampling);
 }
 
 static void on_readable(evutil_socket_t fd, short what, void *userdata)
 {
-	collect(userdata);
+	run_round(userdata);
 }
 
 void sampling_apply(struct sampling *sampling, const struct settings *settings,
@@ -366,10 +427,7 @@ void sampling_apply(struct sampling *sampling, const struct settings *settings,
 	if (!sampling_sideband(sampling))
 		processes_expire(&sampling->processes, UINT64_MAX);
 
-	if (sampling->config.n_sections == 0)
-		event_del(sampling->timer);
-	else if (loop_schedule(sampling->timer, TICK_NS) < 0)
-		sampling->out_of_memory = true;
+	schedule_drain(sampling);
 	preflight_log(sampling);
 }
 
@@ -391,14 +449,22 @@ void sampling_set_paused(struct sampling *sampling, bool paused)
 		reopen_events(sampling);
 	else
 		reconfigure_same_profiles(sampling);
+	schedule_drain(sampling);
+}
+
+void sampling_follow_cpus(struct sampling *sampling)
+{
+	if (sampling->config.n_sections > 0 &&
+	    sampling->cpu_epochs != sum_epochs(sampling->host.cpus))
+		run_round(sampling);
 }
 
 void sampling_catch_up(struct sampling *sampling)
 {
-	const struct sampler *sideband = sampling_sideband(sampling);
-
-	collect(sampling);
+	run_round(sampling);
 	check_health(sampling, false);
+
+	const struct sampler *sideband = sampling_sideband(sampling);
 
 	/* Without sideband records, a report could not even say why a new cgroup has no samples. */
 	if (sampling->config.n_sections > 0 && (!sideband || sideband->n_cpu_events == 0))
@@ -409,7 +475,7 @@ void sampling_catch_up(struct sampling *sampling)
 
 bool sampling_has_caught_up(struct sampling *sampling, uint64_t time_ns)
 {
-	collect(sampling);
+	run_round(sampling);
 	if (live_unwinder_is_behind(&sampling->unwinder, time_ns))
 		return false;
 	if (!offcpu_sampler(sampling) || clock_now_ns(CLOCK_MONOTONIC) > time_ns + SWEEP_WAIT_NS)
@@ -447,9 +513,9 @@ int sampling_new(const struct sampling_host *host, struct sampling **ret)
 	sampling->cpu_budget.load = NAN;
 	preflight_check_capabilities(sampling);
 
-	sampling->timer = event_new(host->base, -1, EV_PERSIST, on_tick, sampling);
-	if (!sampling->timer || symbol_fetcher_init(&sampling->fetcher, host->base,
-	                                            &sampling->processes, &sampling->filter) < 0)
+	if (schedule_init(&sampling->schedule, host->base, on_readable, sampling) < 0 ||
+	    symbol_fetcher_init(&sampling->fetcher, host->base, &sampling->processes,
+	                        &sampling->filter) < 0)
 		return -ENOMEM;
 	*ret = TAKE(sampling);
 	return 0;
@@ -459,7 +525,7 @@ void sampling_free(struct sampling *sampling)
 {
 	if (!sampling)
 		return;
-	loop_remove(sampling->timer);
+	schedule_deinit(&sampling->schedule);
 	live_unwinder_flush(&sampling->unwinder);
 	symbol_fetcher_stop(&sampling->fetcher);
 	FOR_EACH_SAMPLER(sampler, sampling->samplers)

@@ -14,13 +14,14 @@
  *
  * A reader is a child process that reads /proc and mapped files. A worker is a fork of the daemon
  * that makes one report or export. Only reader/ and query/ may block. While no profile samples,
- * there is no descriptor or reader, and the timer is off.
+ * there is no descriptor or reader, and no timer. schedule.h says when the rings are drained.
  */
 #pragma once
 
 #include "daemon/sample/collect/offcpu-sweep.h"
 #include "daemon/sample/fetch/process-scan.h"
 #include "daemon/sample/fetch/table-jobs.h"
+#include "daemon/sample/schedule.h"
 #include "daemon/sample/setup/cpu-budget.h"
 #include "daemon/sample/setup/sampler-config.h"
 #include "lib/config/settings.h"
@@ -63,16 +64,18 @@ struct sampling {
 	void (*on_store_filling)(void *userdata);
 	void *store_filling_userdata;
 
-	struct event *timer;
+	struct schedule schedule;
 	/* The sum of the CPUs' epochs when the configuration was made. Hotplug changes it. */
 	uint64_t cpu_epochs;
 	/*
 	 * CLOCK_MONOTONIC, in this order: when a hold last started or ended, when pmud last tried
-	 * to open events, and when it last checked their health.
+	 * to open events, when it last checked their health, and when the walker last forgot the
+	 * processes that it had announced.
 	 */
 	uint64_t paused_ns;
 	uint64_t tried_ns;
 	uint64_t checked_ns;
+	uint64_t forgotten_ns;
 	bool out_of_memory;
 	bool cgroup_ids_work;
 	/* Why samples do not say which cgroup they are from, or NULL. */
@@ -96,6 +99,9 @@ void sampling_apply(struct sampling *sampling, const struct settings *settings,
  * change is complete when it returns.
  */
 void sampling_set_paused(struct sampling *sampling, bool paused);
+
+/* Opens and closes events if a CPU has come or gone. */
+void sampling_follow_cpus(struct sampling *sampling);
 
 /* Drains the rings into the sample store, and updates the samplers' health. */
 void sampling_catch_up(struct sampling *sampling);

@@ -224,7 +224,9 @@ static void on_process(evutil_socket_t fd, short what, void *userdata)
 
 	if (!connection->stream && connection_queued(connection) == 0) {
 		if (handle_message(connection)) {
-			schedule_processing(connection);
+			if (connection->stream || connection->input_ended ||
+			    evbuffer_get_length(connection->input) > 0)
+				schedule_processing(connection);
 		} else if (connection->input_ended) {
 			connection->owner->finished(connection->owner->userdata, connection);
 			return;
@@ -254,8 +256,11 @@ static void on_readable(evutil_socket_t fd, short what, void *userdata)
 		connection->input_ended = true;
 	connection->received_ns = clock_now_ns(CLOCK_MONOTONIC);
 
-	/* Every client that is ready is read first, so that equal calls can share one answer. */
-	schedule_processing(connection);
+	/*
+	 * This runs in the same turn of the loop, but after every client that is ready has been
+	 * read, so that equal calls can share one answer.
+	 */
+	event_active(connection->process_event, EV_TIMEOUT, 0);
 }
 
 int connection_new(struct event_base *base, int fd, const struct connection_owner *owner,

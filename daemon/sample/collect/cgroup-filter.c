@@ -11,7 +11,7 @@
 #include <sys/param.h>
 
 enum {
-	CHECKS_PER_PRUNE = 16
+	CHECKS_PER_SECOND = 16
 };
 
 void cgroup_filter_init(struct cgroup_filter *filter, const struct cgroupfs *hierarchy,
@@ -21,6 +21,7 @@ void cgroup_filter_init(struct cgroup_filter *filter, const struct cgroupfs *hie
 		                          .coverage = coverage,
 		                          .totals = totals,
 		                          .widened_ns = clock_now_ns(CLOCK_MONOTONIC) };
+	filter->pruned_ns = filter->widened_ns;
 	TAILQ_INIT(&filter->cgroups);
 }
 
@@ -160,11 +161,14 @@ void cgroup_filter_add_new(struct cgroup_filter *filter, uint64_t id, const char
 		filter->n_added++;
 }
 
-void cgroup_filter_prune(struct cgroup_filter *filter)
+void cgroup_filter_prune(struct cgroup_filter *filter, uint64_t now_ns)
 {
+	const size_t seconds = (size_t)MAX((now_ns - filter->pruned_ns) / NS_PER_S, 1);
 	/* It takes two checks to forget a cgroup, and that must keep ahead of new ones. */
-	size_t checks = MIN(CHECKS_PER_PRUNE + 4 * filter->n_added, id_map_count(&filter->by_id));
+	size_t checks = MIN(CHECKS_PER_SECOND * seconds + 4 * filter->n_added,
+	                    id_map_count(&filter->by_id));
 
+	filter->pruned_ns = now_ns;
 	filter->n_added = 0;
 	for (; checks > 0; checks--) {
 		struct sampled_cgroup *cgroup = TAILQ_FIRST(&filter->cgroups);

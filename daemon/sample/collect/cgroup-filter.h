@@ -36,7 +36,8 @@ struct cgroup_filter {
 	struct id_map by_id;
 	/* In the order in which they are next checked. */
 	TAILQ_HEAD(sampled_cgroup_list, sampled_cgroup) cgroups;
-	/* New cgroups since the last cgroup_filter_prune(). */
+	/* When cgroup_filter_prune() last ran (CLOCK_MONOTONIC), and the new cgroups since. */
+	uint64_t pruned_ns;
 	size_t n_added;
 	/* CLOCK_MONOTONIC: when the coverage last grew to include further paths. */
 	uint64_t widened_ns;
@@ -59,8 +60,8 @@ void cgroup_filter_walk(struct cgroup_filter *filter);
 /* Adds the cgroup of a PERF_RECORD_CGROUP, if it is covered. */
 void cgroup_filter_add_new(struct cgroup_filter *filter, uint64_t id, const char *host_path);
 
-/* Checks a few cgroups, and forgets those that have been removed. */
-void cgroup_filter_prune(struct cgroup_filter *filter);
+/* Checks a few cgroups for each second since the last call, and forgets those that are gone. */
+void cgroup_filter_prune(struct cgroup_filter *filter, uint64_t now_ns);
 
 static inline struct sampled_cgroup *cgroup_filter_find(const struct cgroup_filter *filter,
                                                         uint64_t id)

@@ -10,6 +10,8 @@
 /* The map is looked for at growing intervals, in case it is deleted before its process ends. */
 #define WAIT_MIN_NS (25 * NS_PER_MS)
 #define WAIT_MAX_NS (5 * NS_PER_S)
+/* How soon the end of a process is noticed, until when its /tmp is kept busy. */
+#define EXIT_CHECK_NS NS_PER_S
 
 struct subtree_descriptors {
 	struct hash_key key;
@@ -206,6 +208,26 @@ void perf_map_watcher_run(struct perf_map_watcher *watcher)
 			submit_job(watch, false);
 		}
 	}
+}
+
+uint64_t perf_map_watcher_delay_ns(const struct perf_map_watcher *watcher)
+{
+	const uint64_t now_ns = clock_now_ns(CLOCK_MONOTONIC);
+	const struct perf_map_watch *watch = NULL;
+	uint64_t delay_ns = UINT64_MAX;
+
+	LIST_FOREACH(watch, &watcher->watches, link) {
+		const bool lacks_file = watch->fds[READER_FD_FILE] < 0;
+
+		if (watch->process->ended_ns > 0)
+			return 0;
+		delay_ns = MIN(delay_ns, EXIT_CHECK_NS);
+		if (lacks_file && watch->job_ns > 0)
+			delay_ns = MIN(delay_ns, watch->wait_ns);
+		else if (lacks_file)
+			delay_ns = MIN(delay_ns, watch->due_ns - MIN(watch->due_ns, now_ns));
+	}
+	return delay_ns;
 }
 
 void perf_map_watcher_clear(struct perf_map_watcher *watcher)

@@ -46,5 +46,8 @@ void perf_map_watcher_add(struct perf_map_watcher *watcher, struct process *proc
 /* Looks for the maps that are due, and requests the text of those whose processes have ended. */
 void perf_map_watcher_run(struct perf_map_watcher *watcher);
 
+/* How soon perf_map_watcher_run() should be called again. UINT64_MAX if there is no watch. */
+uint64_t perf_map_watcher_delay_ns(const struct perf_map_watcher *watcher);
+
 /* Removes every watch. No job may be pending. */
 void perf_map_watcher_clear(struct perf_map_watcher *watcher);

@@ -41,7 +41,7 @@ static void read_next_cgroup(struct process_scan *scan, const struct cgroup_filt
 void process_scan_run(struct process_scan *scan, struct symbol_fetcher *fetcher,
                       uint64_t deadline_ns)
 {
-	while ((scan->next_pid || scan->n_pending > 0) && fetcher->n_prefetches < PREFETCHES_MAX &&
+	while (process_scan_is_pending(scan) && fetcher->n_prefetches < PREFETCHES_MAX &&
 	       clock_now_ns(CLOCK_MONOTONIC) < deadline_ns) {
 		uint64_t pid = 0;
 

@@ -27,3 +27,8 @@ void process_scan_restart(struct process_scan *scan, const struct cgroup_filter 
 /* Continues until the deadline, or until enough jobs are pending. */
 void process_scan_run(struct process_scan *scan, struct symbol_fetcher *fetcher,
                       uint64_t deadline_ns);
+
+static inline bool process_scan_is_pending(const struct process_scan *scan)
+{
+	return scan->next_pid || scan->n_pending > 0;
+}

@@ -18,7 +18,7 @@
 #define READ_TIMEOUT_NS (25 * NS_PER_S)
 /* For this long after a timeout, the cgroup's jobs that need the same resource fail at once. */
 #define HUNG_NS (10 * NS_PER_S)
-/* How long a spare reader stays, and how often the busy ones are checked. */
+/* How long a spare reader stays at least, and how often the busy ones are checked. */
 #define IDLE_NS (10 * NS_PER_S)
 #define CHECK_NS (250 * NS_PER_MS)
 
@@ -146,8 +146,10 @@ static void schedule_check(struct reader_pool *pool)
 	}
 	if (pool->queue.count > 0)
 		loop_schedule(pool->timer, READ_JOB_SLOW_NS / 2);
-	else if (n_occupied > 0 || n_idle > MIN(pool->limit, 1))
+	else if (n_occupied > 0)
 		loop_schedule(pool->timer, CHECK_NS);
+	else if (n_idle > MIN(pool->limit, 1))
+		loop_schedule(pool->timer, IDLE_NS);
 	else
 		event_del(pool->timer);
 }

@@ -136,12 +136,23 @@ static bool request_maps(struct symbol_fetcher *fetcher, struct process *process
 	return true;
 }
 
+/*
+ * A parent that forks once will fork again. If its mappings are known, its later children share
+ * them and the files that have been found for them, and need no job.
+ */
+static void prefetch_parent(struct symbol_fetcher *fetcher, const struct process *process)
+{
+	if (process->is_fork && fetcher->worker_ns == 0 &&
+	    process_is_running(id_map_get(&fetcher->processes->by_pid, process->parent_pid)))
+		symbol_fetcher_prefetch_maps(fetcher, process->parent_pid, process->cgroup_id);
+}
+
 void symbol_fetcher_fetch(struct symbol_fetcher *fetcher, struct process *process)
 {
 	process->needs_fetch = false;
 	process->fetched_ns = process->sampled_ns;
-	if (!process->complete)
-		request_maps(fetcher, process, &fetch_ops);
+	if (!process->complete && request_maps(fetcher, process, &fetch_ops))
+		prefetch_parent(fetcher, process);
 	dso_jobs_submit(fetcher, process);
 	if (process->has_jit)
 		perf_map_watcher_add(&fetcher->perf_maps, process);

@@ -1,6 +1,6 @@
 /*
  * Keeps the CPU time spent on collecting samples within CPUBudget=. The time is measured over
- * windows of about a second. After a window over the limit, the rate of the busiest sampler is
+ * windows of a second or more. After a window over the limit, the rate of the busiest sampler is
  * divided by a power of two. After several windows well under the limit, the rate of the most
  * slowed sampler is doubled.
  */

@@ -350,11 +350,18 @@ bool sampler_is_multiplexed(const struct sampler *sampler)
 
 /*
  * Reading an event interrupts its CPU if the event is on the PMU. Where the control page says that
- * it is, it has not waited since the page was written, so its times follow without that.
+ * it is, it has not waited since the page was written, so its times follow without that. A software
+ * event never waits.
  */
 static int read_times(const struct cpu_event *cpu_event, uint64_t now_ns,
                       struct sampling_totals *totals)
 {
+	if (!event_selection_uses_hardware(&cpu_event->sampler->selection)) {
+		totals->enabled_ns += now_ns - cpu_event->checked_ns;
+		totals->running_ns = totals->enabled_ns;
+		return 0;
+	}
+
 	const volatile struct perf_event_mmap_page *page = cpu_event->rings->event.ring.control;
 	const uint32_t sequence = __atomic_load_n(&page->lock, __ATOMIC_ACQUIRE);
 	const uint64_t waited_ns = page->time_enabled - page->time_running;

@@ -179,7 +179,7 @@ bool sampler_is_multiplexed(const struct sampler *sampler);
 size_t sampler_descriptors(const struct sampler *sampler);
 
 /*
- * Updates health. It reads the events, which interrupts each CPU. Returns the longest time since
- * the last check that one of them had no counter, and that scaling does not make up for.
+ * Updates health. It may read hardware events, which interrupts CPUs. Returns the longest time
+ * since the last check that one of them had no counter, and that scaling does not make up for.
  */
 uint64_t sampler_check_health(struct sampler *sampler);

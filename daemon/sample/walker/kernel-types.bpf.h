@@ -70,6 +70,7 @@ struct maple_arange_64 {
 
 struct mm_struct {
 	struct maple_tree mm_mt;
+	unsigned long exec_vm;
 	unsigned long start_code;
 	unsigned long end_code;
 	unsigned long start_stack;
@@ -81,6 +82,7 @@ struct mm_struct {
 struct task_struct {
 	unsigned int flags;
 	struct mm_struct *mm;
+	__u64 self_exec_id;
 } RELOCATED;
 
 /* Turns an address into a pointer that only bpf_probe_read_kernel() or _user() may follow. */

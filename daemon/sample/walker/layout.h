@@ -18,7 +18,8 @@ enum {
 	WALKER_CHUNK_WORDS = 1008,
 	WALKER_CHUNKS_MAX = 32768,
 	WALKER_BINDINGS_MAX = 16384,
-	WALKER_IGNORED_MAX = 8192
+	WALKER_IGNORED_MAX = 8192,
+	WALKER_KNOWN_PROCESSES = 16384
 };
 
 /* Set by the daemon before it loads the programs. */
@@ -64,6 +65,14 @@ struct walker_chunk_key {
 
 struct walker_chunk {
 	__u32 words[WALKER_CHUNK_WORDS];
+};
+
+/*
+ * The processes that the daemon has been woken for. One part of a process's hash picks the slot,
+ * which holds the other part. A process that is displaced only causes another wake-up.
+ */
+struct walker_known_processes {
+	__u32 hashes[WALKER_KNOWN_PROCESSES];
 };
 
 /* A link's cookie has the index of its output event, and above it the size of that ring. */

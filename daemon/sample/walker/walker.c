@@ -25,13 +25,16 @@ enum walker_fd {
 	WALKER_FD_CHUNKS,
 	WALKER_FD_DRAINS,
 	WALKER_FD_IGNORED,
+	WALKER_FD_KNOWN_PROCESSES,
 	WALKER_FD_OUTPUTS,
+	WALKER_FD_WAKEUPS,
 	WALKER_FD_ON_SAMPLE,
 	WALKER_FD_COUNT
 };
 
 struct walker {
 	int fds[WALKER_FD_COUNT];
+	struct ring_buffer *wakeups;
 	uint64_t n_drains;
 	uint32_t last_table;
 	uint32_t n_outputs;
@@ -55,6 +58,11 @@ uint64_t walker_address_mask(void)
 #endif
 }
 
+static int on_wakeup(void *userdata, void *record, size_t size)
+{
+	return 0;
+}
+
 /* Only descriptors are kept, so that libbpf's copy of the object can be freed. */
 static int take_descriptors(struct walker *walker, const struct bpf_object *object)
 {
@@ -63,7 +71,10 @@ static int take_descriptors(struct walker *walker, const struct bpf_object *obje
 		[WALKER_FD_CHUNKS] = bpf_object__find_map_fd_by_name(object, "chunks"),
 		[WALKER_FD_DRAINS] = bpf_object__find_map_fd_by_name(object, "drains"),
 		[WALKER_FD_IGNORED] = bpf_object__find_map_fd_by_name(object, "ignored"),
+		[WALKER_FD_KNOWN_PROCESSES] =
+			bpf_object__find_map_fd_by_name(object, "known_processes"),
 		[WALKER_FD_OUTPUTS] = bpf_object__find_map_fd_by_name(object, "outputs"),
+		[WALKER_FD_WAKEUPS] = bpf_object__find_map_fd_by_name(object, "wakeups"),
 		[WALKER_FD_ON_SAMPLE] =
 			bpf_program__fd(bpf_object__find_program_by_name(object, "on_sample")),
 	};
@@ -73,7 +84,8 @@ static int take_descriptors(struct walker *walker, const struct bpf_object *obje
 		if (walker->fds[i] < 0)
 			return error_errno();
 	}
-	return 0;
+	walker->wakeups = ring_buffer__new(walker->fds[WALKER_FD_WAKEUPS], on_wakeup, NULL, NULL);
+	return walker->wakeups ? 0 : error_errno();
 }
 
 static int configure_object(const struct walker *walker, struct bpf_object *object)
@@ -148,6 +160,7 @@ void walker_free(struct walker *walker)
 {
 	if (!walker)
 		return;
+	ring_buffer__free(walker->wakeups);
 	for (size_t i = 0; i < WALKER_FD_COUNT; i++)
 		closep(&walker->fds[i]);
 	free(walker);
@@ -226,6 +239,23 @@ void walker_note_drain(struct walker *walker)
 {
 	walker->n_drains++;
 	update(walker->fds[WALKER_FD_DRAINS], &(uint32_t){ 0 }, &walker->n_drains);
+}
+
+int walker_wakeup_fd(const struct walker *walker)
+{
+	return walker->fds[WALKER_FD_WAKEUPS];
+}
+
+bool walker_take_wakeups(struct walker *walker)
+{
+	return ring_buffer__consume(walker->wakeups) > 0;
+}
+
+void walker_forget_processes(const struct walker *walker)
+{
+	static struct walker_known_processes none;
+
+	update(walker->fds[WALKER_FD_KNOWN_PROCESSES], &(uint32_t){ 0 }, &none);
 }
 
 void walker_id_set_add(int fd, uint64_t cgroup_id)

@@ -48,6 +48,16 @@ void walker_link_deinit(struct walker_link *link);
 /* Tells the walker that its rings have been drained, and have room for copies again. */
 void walker_note_drain(struct walker *walker);
 
+/*
+ * The descriptor is readable once there is a sample that cannot wait, because it is the first of
+ * its process or comes with a copy. walker_take_wakeups() returns whether it was, and resets it.
+ */
+int walker_wakeup_fd(const struct walker *walker);
+bool walker_take_wakeups(struct walker *walker);
+
+/* The next sample of every process then counts as its first. */
+void walker_forget_processes(const struct walker *walker);
+
 /* Drops the cgroup's samples in the kernel, until walker_ignore_none(). */
 void walker_ignore(struct walker *walker, uint64_t cgroup_id);
 void walker_ignore_none(struct walker *walker);
