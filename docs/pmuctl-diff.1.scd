@@ -47,6 +47,8 @@ a clock the share of one CPU. The tables then say where its make-up changed.
 
 [[ *stacks*
 :< Functions, and functions with all that they call.
+|  *offcpu*
+:  The same, the kinds of wait, and where the program waited. Rates are of one thread.
 |  *memory*
 :  Functions, levels, latencies, TLB results, contention and mappings, of the
    loads if there are any.
@@ -56,7 +58,8 @@ a clock the share of one CPU. The tables then say where its make-up changed.
 BEFORE and AFTER are shares of that side's events, and POINTS is their difference.
 The rates beside them tell more work from a larger share. With *->* the rate changed.
 With *~=* it did not beyond noise, so the share moved only because others did. Such
-rows come last. If the work grew evenly, no share changes. So a last table lists the
+rows come last. *?>* marks rates that are twofold apart, from too few samples to be sure.
+If the work grew evenly, no share changes. So a last table lists the
 other functions whose rate moved as that of all did.
 
 ## Matching
@@ -103,8 +106,8 @@ For samples, _symbols_ has *{symbol, file, before, after}* for each function who
 changed, in shares from 0 to 1. _beforeRate_ and _afterRate_ are its events per second,
 and _work_ is *more*, *less* or *same*, or null if rates cannot be compared. _work_ at the
 top says the same of all. _detectable_ is the share from which a new function is listed.
-The other tables are _rates_, _totals_, _mispredictions_ and _branches_, and with _name_ in
-place of the function _levels_, _latency_, _tlb_, _contended_ and _mappings_.
+The other tables are _rates_, _totals_, _sites_, _mispredictions_ and _branches_, and with
+_name_ in place of the function _waits_, _levels_, _latency_, _tlb_, _contended_ and _mappings_.
 
 For counters, _counters_ and _unsure_ have _profile_, _cgroup_ or _device_, _event_ or
 _metric_, _unit_, _before_, _after_, _beforeState_ and _afterState_. An event's value is per

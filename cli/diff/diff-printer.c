@@ -94,6 +94,17 @@ static void print_work(const json_t *diff)
 		       *ratio.text ? " (" : "", ratio.text, *ratio.text ? ")" : "");
 }
 
+/* Rates that are far apart are not about equal, even if the samples are too few to be sure. */
+static const char *rate_sign(const json_t *row)
+{
+	const double before = member_number(row, "beforeRate");
+	const double after = member_number(row, "afterRate");
+
+	if (!member_is(row, "work", "same"))
+		return "->";
+	return before > 2 * after || after > 2 * before ? "?>" : "~=";
+}
+
 /* Four cells: the change of the share in points, the two shares, and the two rates. */
 static void add_figures(const struct report_view *view, struct table *table, const json_t *row)
 {
@@ -109,7 +120,7 @@ static void add_figures(const struct report_view *view, struct table *table, con
 	if (*member_string(row, "work") != '\0')
 		table_add(table, "%s %s %s",
 		          format_rate(view->report, member_number(row, "beforeRate")).text,
-		          member_is(row, "work", "same") ? "~=" : "->",
+		          rate_sign(row),
 		          format_rate(view->report, member_number(row, "afterRate")).text);
 	else
 		table_add_cells(table, "");

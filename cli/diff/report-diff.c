@@ -19,6 +19,7 @@ enum {
 };
 
 struct report_comparison {
+	enum sample_kind kind;
 	const json_t *reports[N_SIDES];
 	/* 0 if rates cannot be compared. */
 	double seconds[N_SIDES];
@@ -90,8 +91,8 @@ static void get_sides(const struct report_comparison *comparison, const struct t
                       const struct period_sums parts[N_SIDES], struct sampled_side ret[N_SIDES])
 {
 	for (size_t i = 0; i < N_SIDES; i++)
-		ret[i] =
-			(struct sampled_side){ parts[i], tally->wholes[i], comparison->seconds[i] };
+		ret[i] = (struct sampled_side){ parts[i], tally->wholes[i], comparison->seconds[i],
+			                        comparison->kind == SAMPLE_OFFCPU };
 }
 
 /* 1 if the rate rose, -1 if it fell, and 0 if that is not sure or of no interest. */
@@ -350,14 +351,24 @@ static void write_notes(struct report_comparison *comparison, bool events_are_al
 	comparison->out.failed |= r < 0;
 }
 
-static void read_tables(struct report_comparison *comparison, enum sample_kind kind)
+/* Reads the first tables_max tables that the kind of report has, and divides the chance among them.
+ */
+static void read_tables(struct report_comparison *comparison, size_t tables_max, double chance)
 {
+	const json_t *before = comparison->reports[SIDE_BEFORE];
+	const json_t *after = comparison->reports[SIDE_AFTER];
 	size_t n_rows = 1;
 
-	for (const struct compared_table *table = compared_tables; table->key; table++) {
+	for (size_t i = 0; i < N_SIDES; i++)
+		if (are_alike(source_of(before), source_of(after)) && seconds_of(before) > 0 &&
+		    seconds_of(after) > 0)
+			comparison->seconds[i] = seconds_of(comparison->reports[i]);
+
+	for (const struct compared_table *table = compared_tables;
+	     table->key && comparison->n_tables < tables_max; table++) {
 		struct tally *tally = &comparison->tallies[comparison->n_tables];
 
-		if (!compared_table_is_for(table, kind))
+		if (!compared_table_is_for(table, comparison->kind))
 			continue;
 		comparison->tables[comparison->n_tables++] = table;
 		*tally = TALLY_EMPTY;
@@ -367,24 +378,21 @@ static void read_tables(struct report_comparison *comparison, enum sample_kind k
 		tally_finish(tally);
 		n_rows += tally->rows.count;
 	}
-	comparison->threshold = FALSE_ALARM_CHANCE / (double)n_rows;
+	comparison->threshold = chance / (double)n_rows;
 }
 
 json_t *report_diff(enum sample_kind kind, const json_t *before, const json_t *after,
                     size_t rows_max)
 {
 	_cleanup_(comparison_deinit) struct report_comparison comparison = {
+		.kind = kind,
 		.reports = { before, after },
 		.rows_max = rows_max,
 	};
-	const bool events_are_alike = are_alike(source_of(before), source_of(after));
 	struct buffer *out = &comparison.out;
 	struct sampled_side wholes[N_SIDES];
 
-	for (size_t i = 0; i < N_SIDES; i++)
-		if (events_are_alike && seconds_of(before) > 0 && seconds_of(after) > 0)
-			comparison.seconds[i] = seconds_of(comparison.reports[i]);
-	read_tables(&comparison, kind);
+	read_tables(&comparison, TABLES_MAX, FALSE_ALARM_CHANCE);
 	get_sides(&comparison, &comparison.tallies[0], comparison.tallies[0].wholes, wholes);
 
 	const int work = judge_rate(wholes, FALSE_ALARM_CHANCE);
@@ -401,9 +409,24 @@ json_t *report_diff(enum sample_kind kind, const json_t *before, const json_t *a
 	json_begin_array(out, "omitted");
 	buffer_puts(out, buffer_text(&comparison.omitted));
 	json_end_array(out);
-	write_notes(&comparison, events_are_alike);
+	write_notes(&comparison, are_alike(source_of(before), source_of(after)));
 	json_end_object(out);
 	if (out->failed || comparison.omitted.failed)
 		return NULL;
 	return json_loadb(out->data, out->length, 0, NULL);
+}
+
+json_t *report_diff_functions(const json_t *before, const json_t *after, double chance)
+{
+	_cleanup_(comparison_deinit) struct report_comparison comparison = {
+		.kind = SAMPLE_STACKS,
+		.reports = { before, after },
+	};
+	struct buffer *out = &comparison.out;
+
+	read_tables(&comparison, 1, chance);
+	json_begin_object(out, NULL);
+	write_shares(&comparison, 0);
+	json_end_object(out);
+	return out->failed ? NULL : json_loadb(out->data, out->length, 0, NULL);
 }

@@ -20,3 +20,6 @@
  */
 json_t *report_diff(enum sample_kind kind, const json_t *before, const json_t *after,
                     size_t rows_max);
+
+/* Only "symbols" of two stacks reports, with that chance of listing any row by mistake. */
+json_t *report_diff_functions(const json_t *before, const json_t *after, double chance);

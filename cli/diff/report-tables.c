@@ -132,6 +132,24 @@ static const char *name_or_unknown(const json_t *row, const char *key)
 	return *member_string(row, key) != '\0' ? member_string(row, key) : "unknown";
 }
 
+static void read_waits(struct tally *tally, enum diff_side side, const json_t *report,
+                       const json_t *other)
+{
+	tally->wholes[side] = whole_of(report);
+	MEMBER_FOREACH(row, report, "waits")
+		tally_add(tally, side, name_or_unknown(row, "kind"), sums_of(row));
+}
+
+static void read_sites(struct tally *tally, enum diff_side side, const json_t *report,
+                       const json_t *other)
+{
+	tally->wholes[side] = whole_of(report);
+	tally->unlisted[side] = largest_omitted(report, "sites", "events");
+	MEMBER_FOREACH(row, report, "sites")
+		tally_add_function(tally, side, member_string(row, "symbol"),
+		                   member_string(row, "file"), sums_of(row));
+}
+
 /* The report's levels cover every operation, and its other tables only that of its scope. */
 static void read_levels(struct tally *tally, enum diff_side side, const json_t *report,
                         const json_t *other)
@@ -239,6 +257,9 @@ const struct compared_table compared_tables[] = {
 	  .has_rates = true, .read = read_symbols },
 	{ SAMPLE_STACKS, "totals", "Functions with all that they call", "FUNCTION",
 	  .is_of_functions = true, .rows_overlap = true, .has_rates = true, .read = read_totals },
+	{ SAMPLE_OFFCPU, "waits", "Kinds of wait", "WAIT", .has_rates = true, .read = read_waits },
+	{ SAMPLE_OFFCPU, "sites", "Where the program waited", "FUNCTION", .is_of_functions = true,
+	  .has_rates = true, .read = read_sites },
 	{ SAMPLE_OFFCPU, "totals", "Functions with all that they call", "FUNCTION",
 	  .is_of_functions = true, .rows_overlap = true, .has_rates = true, .read = read_totals },
 	{ SAMPLE_MEMORY, "levels", "Where the data was", "LEVEL", .has_rates = true,

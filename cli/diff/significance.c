@@ -32,10 +32,20 @@ static double mean_period(struct period_sums sums)
  * How many events count as one independent observation, on each side. If nothing has changed, both
  * sides' periods are equally uneven, though a side may have missed the rare long ones. So each
  * takes the worst that was seen, in the part or the whole, relative to its own mean period.
+ * Where none can have been missed, the long periods of other parts say nothing of this one.
  */
 static void find_units(const struct sampled_side sides[N_SIDES], double ret[N_SIDES])
 {
 	double unevenness = 1;
+
+	if (sides->has_all_long_periods) {
+		const double period = MAX(typical_period(sides[SIDE_BEFORE].part),
+		                          typical_period(sides[SIDE_AFTER].part));
+
+		for (size_t i = 0; i < N_SIDES; i++)
+			ret[i] = MAX(period, mean_period(sides[i].whole));
+		return;
+	}
 
 	for (const struct sampled_side *side = sides; side < sides + N_SIDES; side++) {
 		const double period = MAX(typical_period(side->part), typical_period(side->whole));

@@ -5,6 +5,7 @@
  */
 #pragma once
 
+#include <stdbool.h>
 #include <stddef.h>
 
 enum diff_side {
@@ -38,6 +39,9 @@ struct sampled_side {
 	struct period_sums whole;
 	/* For how long it was sampled. Only the test of rates needs it. */
 	double seconds;
+	/* As with sleeps: a sample with a long period was sure to be taken, and so hides no others.
+	 */
+	bool has_all_long_periods;
 };
 
 /* Whether the part's share of the whole differs. */

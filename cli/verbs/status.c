@@ -266,7 +266,8 @@ static void add_rate(struct table *table, const json_t *sampler, const json_t *r
 		buffer_printf(&text, "one sample in %s",
 		              member_count_of(request, "period", "event").text);
 	else
-		buffer_printf(&text, "%s a second on each CPU",
+		buffer_printf(&text, "%s%s a second on each CPU",
+		              member_is(request, "kind", "offcpu") ? "at most " : "",
 		              member_exact(request, "frequency").text);
 	if (member_integer(sampler, "slowdown") > 1)
 		buffer_printf(&text, ", slowed to 1/%s by CPUBudget=",

@@ -6,4 +6,5 @@
 	%D%/functions.c %D%/functions.h \
 	%D%/past.c %D%/past.h \
 	%D%/suspects.c %D%/suspects.h \
+	%D%/wait-work.c %D%/wait-work.h \
 	%D%/wording.c %D%/wording.h

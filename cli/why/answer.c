@@ -53,7 +53,7 @@ static void write_finding(struct buffer *out, const struct evidence *evidence,
 	json_write_string(out, "symbol",
 	                  wording_names_function(findings, finding) ? findings->grown.symbol
 	                                                            : finding->blocked.symbol);
-	wording_next_command(&text, evidence, finding);
+	wording_next_command(&text, evidence, findings, finding);
 	write_text(out, "command", &text);
 	json_end_object(out);
 }

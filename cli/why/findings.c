@@ -1,5 +1,6 @@
 #include "cli/why/findings.h"
 
+#include "cli/why/wait-work.h"
 #include "lib/base/array.h"
 #include "lib/base/text.h"
 
@@ -30,6 +31,13 @@
 #define MISSES_RATIO_MIN 1.5
 #define DEVIATIONS_MIN 3
 
+/*
+ * The chance of naming a function that has not grown. It may be larger where the counters have
+ * already shown that the cgroup runs for longer, since the name then makes no finding by itself.
+ */
+#define WRONG_FUNCTION_CHANCE 0.001
+#define WRONG_FUNCTION_CHANCE_IF_BUSIER 0.02
+
 /* A time that may be a finding: a figure, or if path is set, one neighbour's part. */
 struct candidate {
 	enum finding_cause cause;
@@ -45,6 +53,12 @@ static const struct candidate own_waits[] = {
 	{ CAUSE_IO, FIGURE_IO, SHARE_MIN_USUAL_OWN, NULL },
 	{ CAUSE_LOCK, FIGURE_LOCK, SHARE_MIN_USUAL_OWN, NULL },
 	{ CAUSE_MEMORY, FIGURE_MEMORY, SHARE_MIN_USUAL_OUTSIDE, NULL },
+};
+
+static const enum wait_kind wait_kinds[N_FINDING_CAUSES] = {
+	[CAUSE_IO] = WAIT_KIND_IO,
+	[CAUSE_LOCK] = WAIT_KIND_LOCK,
+	[CAUSE_MEMORY] = WAIT_KIND_MEMORY,
 };
 
 void findings_deinit(struct findings *findings)
@@ -136,14 +150,19 @@ static bool consider_wait(struct findings *findings, const struct evidence *evid
 {
 	const struct figures *window = &evidence->window;
 	const double share = ns / figures_busy_ns(window);
-	const double usual_rate = past_usual(&evidence->past, candidate_rate, candidate).median;
+	const struct usual usual_rates = past_usual(&evidence->past, candidate_rate, candidate);
+	const double usual_rate = usual_rates.median;
 	const struct usual usual = past_usual(&evidence->past, candidate_share, candidate);
 
 	/* A past that is shorter than the window may be all of the same trouble. */
 	const bool has_past = evidence->past.elapsed_ns >= window->elapsed_ns && !isnan(usual_rate);
+
+	/* In a light past a share swings widely, so there the time itself is the better witness. */
+	const bool is_beyond_spread = share > usual.median + DEVIATIONS_MIN * usual.spread ||
+	                              has_risen(ns / window->elapsed_ns, usual_rates, 2);
 	const bool has_grown =
 		usual_rate < RATE_MIN / 2 ||
-		share >= usual.median + MAX(SHARE_MIN, DEVIATIONS_MIN * usual.spread) ||
+		(share >= usual.median + SHARE_MIN && is_beyond_spread) ||
 		(share >= SHARE_MIN_USUAL_OWN && ns >= 2 * usual_rate * window->elapsed_ns);
 	double share_min = SHARE_MIN;
 
@@ -205,40 +224,130 @@ static double consider_pipeline(struct findings *findings, struct evidence *evid
 	return has_slowed ? finding.ns : 0;
 }
 
+/* The running time that has been added to some part, of which these are the shares. */
+static double added_ns(const struct evidence *evidence, double share_before, double share_after)
+{
+	const double usual_rate = findings_usual_rate(evidence, STATE_RUNNING);
+	const double before_ns = isnan(usual_rate) ? 0 : usual_rate * evidence->window.elapsed_ns;
+
+	return MAX(share_after * figures_state_ns(&evidence->window, STATE_RUNNING) -
+	                   share_before * before_ns,
+	           0);
+}
+
+/* Returns the running time that the kernel has added for the waits that are findings. */
+static double consider_kernel(struct findings *findings, const struct evidence *evidence,
+                              const struct sampled_stacks *stacks)
+{
+	double ns = 0;
+
+	for (size_t i = 0; stacks->before && i < findings->count; i++) {
+		struct finding *finding = &findings->items[i];
+		const enum wait_kind kind = wait_kinds[finding->cause];
+
+		if (kind == WAIT_KIND_UNKNOWN || finding->is_usual)
+			continue;
+		finding->kernel_ns = added_ns(evidence, wait_work_in_kernel(stacks->before, kind),
+		                              wait_work_in_kernel(stacks->after, kind));
+		ns += finding->kernel_ns;
+	}
+	return ns;
+}
+
+/*
+ * A goroutine that waits for a lock blocks no thread, but under heavy contention it spins and is
+ * rescheduled often. Returns the running time which that has added, if it is a finding.
+ */
+static double consider_go_locks(struct findings *findings, const struct evidence *evidence,
+                                const struct sampled_stacks *stacks)
+{
+	const double before = wait_work_in_go_locks(stacks->before);
+	const double after = wait_work_in_go_locks(stacks->after);
+	const struct finding finding = {
+		.cause = CAUSE_LOCK,
+		.ns = after * figures_state_ns(&evidence->window, STATE_RUNNING),
+		.usual_share = NAN,
+		.is_usual = stacks->before && after < before + SHARE_MIN,
+		.is_in_go = true,
+	};
+
+	if (finding.is_usual && after < SHARE_MIN_USUAL_OUTSIDE)
+		return 0;
+	if (!add_finding(findings, &evidence->window, finding) || finding.is_usual)
+		return 0;
+	return added_ns(evidence, before, after);
+}
+
 /*
  * A cgroup that was already as busy as it can be does not run for longer. There, more work shows as
  * a function that has taken time from the others.
  */
-static void consider_work(struct findings *findings, struct evidence *evidence, double slower_ns)
+static void consider_work(struct findings *findings, struct evidence *evidence,
+                          const struct sampled_stacks *stacks, double slower_ns)
 {
 	static const enum task_state running = STATE_RUNNING;
 	const struct figures *window = &evidence->window;
 	const struct usual usual = past_usual(&evidence->past, state_rate, &running);
 	const double rate = state_rate(window, &running);
+	const double kernel_ns = consider_kernel(findings, evidence, stacks);
+	const double go_locks_ns = consider_go_locks(findings, evidence, stacks);
+	const double explained_ns = slower_ns + kernel_ns + go_locks_ns;
 
-	/* A cgroup that only gets the time for which it used to wait has no more to do than before.
-	 */
+	/* A cgroup that only gets the time for which it used to wait has no more to do. */
 	const double busier =
 		busy_rate(window, NULL) - past_usual(&evidence->past, busy_rate, NULL).median;
-	const double extra_ns = MIN(rate - usual.median, busier) * window->elapsed_ns - slower_ns;
-	struct finding finding = { .cause = CAUSE_MORE_WORK,
-		                   .ns = extra_ns,
-		                   .usual_share = NAN,
-		                   .level = rate,
-		                   .usual_level = usual.median };
+	struct finding finding = {
+		.cause = CAUSE_MORE_WORK,
+		.ns = MIN(rate - usual.median, busier) * window->elapsed_ns - explained_ns,
+		.usual_share = NAN,
+		.level = rate,
+		.usual_level = usual.median,
+	};
 
-	if (isnan(usual.median) || !(rate >= RATE_MIN))
+	if (isnan(usual.median))
 		return;
-	findings->grown = functions_find_grown(evidence);
-	if (has_risen(rate - slower_ns / window->elapsed_ns, usual, WORK_RATIO_MIN) &&
-	    add_finding(findings, window, finding))
+
+	const bool is_busier =
+		has_risen(rate - explained_ns / window->elapsed_ns, usual, WORK_RATIO_MIN) &&
+		add_finding(findings, window, finding);
+
+	/* The function that has grown would be one of the lock's. */
+	if (go_locks_ns > 0)
 		return;
+	findings->grown = functions_find_grown(evidence, stacks,
+	                                       is_busier ? WRONG_FUNCTION_CHANCE_IF_BUSIER
+	                                                 : WRONG_FUNCTION_CHANCE,
+	                                       kernel_ns == 0);
 
 	/* Where the cgroup ran for less time, a function's share may grow without any more work. */
-	finding.ns = (findings->grown.after * rate - findings->grown.before * usual.median) *
-	             window->elapsed_ns;
-	if (findings->grown.symbol && slower_ns == 0)
+	finding.ns = added_ns(evidence, findings->grown.before, findings->grown.after);
+	if (!is_busier && findings->grown.symbol && slower_ns == 0)
 		add_finding(findings, window, finding);
+}
+
+/* When the past ends, without the last stretches if the trouble had begun in them. */
+static uint64_t end_of_usual(const struct past *past)
+{
+	static const enum task_state running = STATE_RUNNING;
+	const struct usual usual = past_usual(past, state_rate, &running);
+	size_t last = past->count - 1;
+
+	while (last > 0 &&
+	       has_risen(state_rate(&past->stretches[last], &running), usual, WORK_RATIO_MIN))
+		last--;
+	return past->stretches[last].to_ns;
+}
+
+static void fetch_stacks(struct findings *findings, struct evidence *evidence,
+                         struct sampled_stacks *stacks)
+{
+	const struct figures *window = &evidence->window;
+	const bool has_past = evidence->past.count > 0;
+
+	if (has_past)
+		findings->compared = functions_past_window(evidence, end_of_usual(&evidence->past));
+	if (figures_state_ns(window, STATE_RUNNING) >= RATE_MIN * window->elapsed_ns)
+		functions_fetch_stacks(stacks, evidence, has_past ? &findings->compared : NULL);
 }
 
 /* What has always been so does not explain a change, so it gives way to anything that is new. */
@@ -255,31 +364,29 @@ static void drop_usual(struct findings *findings)
 
 static void find_blocked_functions(struct findings *findings, struct evidence *evidence)
 {
-	static const enum wait_kind kinds[N_FINDING_CAUSES] = {
-		[CAUSE_IO] = WAIT_KIND_IO,
-		[CAUSE_LOCK] = WAIT_KIND_LOCK,
-		[CAUSE_MEMORY] = WAIT_KIND_MEMORY,
-	};
-
 	for (size_t i = 0; i < findings->count; i++) {
 		struct finding *finding = &findings->items[i];
+		const enum wait_kind kind = wait_kinds[finding->cause];
 
-		if (kinds[finding->cause] != WAIT_KIND_UNKNOWN)
-			finding->blocked = functions_find_blocked(evidence, kinds[finding->cause],
-			                                          finding->ns);
+		if (kind != WAIT_KIND_UNKNOWN && !finding->is_in_go)
+			finding->blocked = functions_find_blocked(evidence, kind, finding->ns);
 	}
 }
 
 void findings_init(struct findings *findings, struct evidence *evidence)
 {
+	_cleanup_(sampled_stacks_deinit) struct sampled_stacks stacks = {};
+
 	consider_neighbours(findings, evidence);
 	for (size_t i = 0; i < ARRAY_SIZE(own_waits); i++)
 		consider_wait(findings, evidence, &own_waits[i],
 		              candidate_ns(&evidence->window, &own_waits[i]));
-	consider_work(findings, evidence, consider_pipeline(findings, evidence));
+	fetch_stacks(findings, evidence, &stacks);
+	consider_work(findings, evidence, &stacks, consider_pipeline(findings, evidence));
 	drop_usual(findings);
-	if (findings->count == 0)
-		evidence_note(evidence, "Locks that put no thread to sleep, such as Go's: see the "
-		                        "program's own mutex profile.");
+	if (findings->count == 0 || wait_work_has_go(stacks.after))
+		evidence_note(evidence,
+		              "Waits for locks that put no thread to sleep, such as Go's: "
+		              "see the program's own mutex profile.");
 	find_blocked_functions(findings, evidence);
 }

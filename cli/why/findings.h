@@ -41,6 +41,10 @@ struct finding {
 	double usual_level;
 	/* For CAUSE_IO, CAUSE_LOCK and CAUSE_MEMORY. */
 	struct blocked_function blocked;
+	/* The same: the running time that the kernel has added for those waits. It is not in ns. */
+	double kernel_ns;
+	/* For CAUSE_LOCK: ns is running time in Go's locks, and no thread was blocked. */
+	bool is_in_go;
 };
 
 struct findings {
@@ -48,6 +52,8 @@ struct findings {
 	struct finding items[FINDINGS_MAX];
 	size_t count;
 	struct grown_function grown;
+	/* The part of the past with which the functions were compared. */
+	struct time_window compared;
 	/* Misses for each instruction, over what is usual, if that has risen. Otherwise 0. */
 	double misses_ratio;
 	struct suspect suspects[SUSPECTS_MAX];

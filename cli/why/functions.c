@@ -3,6 +3,7 @@
 #include "cli/common/member.h"
 #include "cli/diff/report-diff.h"
 #include "cli/report/fetch.h"
+#include "cli/why/wait-work.h"
 #include "lib/base/error.h"
 #include "lib/client/varlink.h"
 
@@ -13,10 +14,9 @@
 /* How much of a finding's time the off-CPU samples must account for. */
 #define SAMPLED_SHARE_MIN 0.5
 
-struct time_window functions_past_window(const struct evidence *evidence)
+struct time_window functions_past_window(const struct evidence *evidence, uint64_t to_ns)
 {
 	const struct past *past = &evidence->past;
-	const uint64_t to_ns = past->stretches[past->count - 1].to_ns;
 	const uint64_t span_ns =
 		MAX(PAST_WINDOWS * (uint64_t)evidence->window.elapsed_ns, 600 * NS_PER_S);
 
@@ -46,26 +46,40 @@ static struct time_window window_of(const struct evidence *evidence)
 	return (struct time_window){ evidence->window.from_ns, evidence->window.to_ns, 0 };
 }
 
-struct grown_function functions_find_grown(struct evidence *evidence)
+void functions_fetch_stacks(struct sampled_stacks *stacks, struct evidence *evidence,
+                            const struct time_window *past)
 {
-	_cleanup_json_ json_t *before = NULL;
-	_cleanup_json_ json_t *after = NULL;
-	struct grown_function grown = {};
 	struct pmud_error error;
+	int r = fetch_report(evidence, SAMPLE_STACKS, window_of(evidence), &stacks->after, &error);
 
-	if (fetch_report(evidence, SAMPLE_STACKS, functions_past_window(evidence), &before,
-	                 &error) < 0 ||
-	    fetch_report(evidence, SAMPLE_STACKS, window_of(evidence), &after, &error) < 0) {
+	if (r >= 0 && past)
+		r = fetch_report(evidence, SAMPLE_STACKS, *past, &stacks->before, &error);
+	if (r < 0)
 		evidence_note(evidence, "Which functions ran: %s.", error.message);
-		return grown;
-	}
+}
 
-	_cleanup_json_ json_t *diff = report_diff(SAMPLE_STACKS, before, after, 0);
+void sampled_stacks_deinit(struct sampled_stacks *stacks)
+{
+	json_decref(stacks->before);
+	json_decref(stacks->after);
+}
+
+struct grown_function functions_find_grown(struct evidence *evidence,
+                                           const struct sampled_stacks *stacks, double chance,
+                                           bool with_kernel)
+{
+	struct grown_function grown = {};
+
+	if (!stacks->before)
+		return grown;
+
+	_cleanup_json_ json_t *diff = report_diff_functions(stacks->before, stacks->after, chance);
 
 	evidence->failed |= !diff;
 	MEMBER_FOREACH(row, diff, "symbols") {
 		if (grown.symbol || *member_string(row, "symbol") == '\0' ||
 		    member_is(row, "work", "less") ||
+		    (!with_kernel && wait_work_is_kernel_row(row)) ||
 		    !(member_number(row, "after") > member_number(row, "before")))
 			continue;
 		grown = (struct grown_function){ strdup(member_string(row, "symbol")),
@@ -91,7 +105,6 @@ struct blocked_function functions_find_blocked(struct evidence *evidence, enum w
 		if (member_is(wait, "kind", wait_kind_name(kind)))
 			sampled_ns = member_number(wait, "events");
 
-	/* One sleep does not show that a semaphore is used as a lock, so such waits are missing. */
 	if (!(sampled_ns > 0 && sampled_ns >= blocked_ns * SAMPLED_SHARE_MIN))
 		return blocked;
 	MEMBER_FOREACH(site, report, "sites") {

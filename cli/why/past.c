@@ -11,8 +11,8 @@
 #define PAST_MIN_NS 5e8
 
 enum {
-	/* The fewest stretches whose median can leave one out. */
-	STRETCHES_MIN = 3
+	/* Their median then leaves out two: the cgroup's warming up, and the trouble's start. */
+	STRETCHES_MIN = 5
 };
 
 void past_deinit(struct past *past)

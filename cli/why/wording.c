@@ -66,6 +66,9 @@ static void describe_wait(struct buffer *out, const struct evidence *evidence,
 	if (finding->blocked.symbol)
 		buffer_printf(out, " %.0f%% of that waiting was in %s.",
 		              100 * finding->blocked.share, finding->blocked.symbol);
+	if (finding->kernel_ns >= finding->ns / 10)
+		buffer_printf(out, " The kernel also ran for about %s more than usual for it.",
+		              number_duration(finding->kernel_ns).text);
 }
 
 static void describe_misses(struct buffer *out, const struct evidence *evidence,
@@ -101,6 +104,13 @@ void wording_describe(struct buffer *out, const struct evidence *evidence,
 		              "%.0f%% of its busy time.",
 		              100 * finding->level, 100 * finding->usual_level,
 		              number_duration(finding->ns).text, 100 * finding->share);
+	} else if (finding->is_in_go) {
+		buffer_printf(
+			out,
+			"Its goroutines ran for about %s only to get or release contended "
+			"locks. That is %.0f%% of its busy time%s, and leaves out their waiting.",
+			number_duration(finding->ns).text, 100 * finding->share,
+			finding->is_usual ? ", which is usual for it" : "");
 	} else {
 		describe_wait(out, evidence, finding);
 	}
@@ -157,17 +167,16 @@ static void write_history_command(struct buffer *out, const struct evidence *evi
 	write_window(out, evidence);
 }
 
-static void write_diff_command(struct buffer *out, const struct evidence *evidence)
+static void write_diff_command(struct buffer *out, const struct evidence *evidence,
+                               struct time_window past)
 {
-	const struct time_window past = functions_past_window(evidence);
-
 	buffer_printf(out, "pmuctl diff stacks %s", evidence->argument);
 	write_range(out, "--before", past.from_ns, past.to_ns);
 	write_range(out, "--after", evidence->window.from_ns, evidence->window.to_ns);
 }
 
 void wording_next_command(struct buffer *out, const struct evidence *evidence,
-                          const struct finding *finding)
+                          const struct findings *findings, const struct finding *finding)
 {
 	switch (finding->cause) {
 	case CAUSE_OTHER_CGROUP:
@@ -183,13 +192,16 @@ void wording_next_command(struct buffer *out, const struct evidence *evidence,
 	case CAUSE_IO:
 	case CAUSE_LOCK:
 	case CAUSE_MEMORY:
-		write_offcpu_command(out, evidence, finding);
+		if (finding->is_in_go)
+			write_stacks_command(out, evidence, evidence->path, " --tree");
+		else
+			write_offcpu_command(out, evidence, finding);
 		break;
 	case CAUSE_PIPELINE:
 		buffer_printf(out, "pmuctl topdown %s", evidence->argument);
 		break;
 	case CAUSE_MORE_WORK:
-		write_diff_command(out, evidence);
+		write_diff_command(out, evidence, findings->compared);
 		break;
 	default:
 		write_history_command(out, evidence);

@@ -12,7 +12,7 @@ bool wording_names_function(const struct findings *findings, const struct findin
 void wording_describe(struct buffer *out, const struct evidence *evidence,
                       const struct findings *findings, const struct finding *finding);
 void wording_next_command(struct buffer *out, const struct evidence *evidence,
-                          const struct finding *finding);
+                          const struct findings *findings, const struct finding *finding);
 
 /* What there is to say besides the findings: that nothing stands out, or that misses have risen. */
 void wording_summarize(struct buffer *out, const struct evidence *evidence,

@@ -9,7 +9,8 @@
  *     mutex, semaphore, flock
  *                 Holds one lock of that kind for that long at a time, mostly asleep.
  *     fsync       Writes and syncs a file in DIRECTORY, and then sleeps for that long.
- *     turns       Takes turns, on a mutex, to read from a pipe on which a byte comes that often.
+ *     thrash      Reads a random page of the first 16 MiB of DIRECTORY/file, and sleeps for that
+ * long. turns       Takes turns, on a mutex, to read from a pipe on which a byte comes that often.
  *     pool        Waits on a condition variable for a small job, which comes that often. Other
  *                 threads sleep for ever: in epoll_wait(), on a bare futex and on a mutex.
  *
@@ -36,6 +37,7 @@
 
 #define PERIOD_NS 10000000
 #define JOB_NS 20000
+#define THRASH_SIZE (16 << 20)
 
 static const char *kind;
 static int64_t amount_ns;
@@ -46,6 +48,7 @@ static pthread_cond_t has_jobs = PTHREAD_COND_INITIALIZER;
 static sem_t semaphore;
 static int n_jobs;
 static int requests[2];
+static const volatile char *pages;
 
 static void demand(int holds, const char *what)
 {
@@ -124,6 +127,8 @@ static void block(int fd)
 		sem_wait(&semaphore);
 	else if (is("flock"))
 		flock(fd, LOCK_EX);
+	else if (is("thrash"))
+		(void)pages[random() % THRASH_SIZE];
 	else
 		demand(write(fd, "x", 1) == 1 && fsync(fd) == 0, "fsync");
 }
@@ -250,6 +255,10 @@ int main(int argc, char **argv)
 
 	demand(ftruncate(fd, sizeof(*blocked_ns)) == 0, "blocked");
 	blocked_ns = mmap(NULL, sizeof(*blocked_ns), PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+	if (is("thrash")) {
+		pages = mmap(NULL, THRASH_SIZE, PROT_READ, MAP_SHARED, open("file", O_RDONLY), 0);
+		demand(pages != MAP_FAILED, "file");
+	}
 
 	for (long i = strtol(argv[4], NULL, 10); i > 0; i--) {
 		if (is("pool"))

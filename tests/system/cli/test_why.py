@@ -5,6 +5,7 @@ import json
 import os
 import random
 import shlex
+import subprocess
 import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
@@ -14,7 +15,7 @@ from unittest.mock import ANY
 import pytest
 from pytest import approx
 
-from support.harness import CPUS, SOURCE, pmuctl, pmuctl_json, two_cpus, wait_for
+from support.harness import CPUS, SOURCE, pmuctl, pmuctl_json, tool, two_cpus, wait_for
 from support.mock_daemon import reading
 from support.tenants import ALICE, pmuctl_as
 from support.waiting import Waiting
@@ -225,8 +226,8 @@ def service(cpus=0.5, ipc=2.0, misses=1, **waits):
     return reading("/s", **counters) | {"waits": rows}
 
 
-def why_of_history(mock_daemon, past, window, *options):
-    """Each is a list with the readings of every ten seconds."""
+def why_of_history(mock_daemon, past, window, stacks=()):
+    """Each is a list with the readings of every ten seconds. stacks has a report for each."""
     intervals = [
         {"fromNs": (START + 10 * i) * S, "timeNs": (START + 10 * i + 10) * S, "elapsedNs": 10 * S}
         | {"readings": readings}
@@ -235,6 +236,9 @@ def why_of_history(mock_daemon, past, window, *options):
 
     class Replies(dict):
         def get(self, method, default=None):
+            if method == "Stacks" and stacks:
+                is_window = mock_daemon.calls[-1]["parameters"]["fromNs"] >= begin * S
+                return {"parameters": stacks[is_window]}
             if method != "Query":
                 return {"error": "io.pmud.reports.NotSampled", "parameters": {"reason": "no"}}
             wanted = mock_daemon.calls[-1]["parameters"].get("cgroup")
@@ -247,7 +251,7 @@ def why_of_history(mock_daemon, past, window, *options):
     mock_daemon.replies = Replies()
     begin, end = START + 10 * len(past), START + 10 * len(intervals)
     window = "--since", f"@{begin}", "--until", f"@{end}"
-    return pmuctl_json("--socket", mock_daemon.socket, "why", "/s", *window, *options)
+    return pmuctl_json("--socket", mock_daemon.socket, "why", "/s", *window)
 
 
 @pytest.mark.parametrize(
@@ -278,6 +282,84 @@ def test_what_stands_out_against_the_past(mock_daemon, before, after, expected):
     assert ("Nothing is wrong" in answer["summary"]) == (not expected)
     for finding in answer["findings"]:
         pmuctl(*shlex.split(finding["command"])[1:], "--help")
+
+
+def test_a_wait_is_new_though_a_short_light_past_has_its_start_and_some_at_its_own(mock_daemon):
+    past = [[service(cpus=0.04, io=io)] for io in (0, 0.06, 0.03, 0, 0, 0, 0, 0, 0, 0.04, 0.2)]
+    answer = why_of_history(mock_daemon, past, [[service(cpus=0.22, io=0.2)]] * 8)
+    assert answer["findings"][0]["cause"] == "io"
+
+
+def stacks_report(seconds, cpus, **shares):
+    """Sampled 19 times a second. A name that starts with _ is the kernel's."""
+    rows = []
+    for name, share in shares.items():
+        samples = round(19 * seconds * cpus * share)
+        row = {"symbol": name, "file": "[kernel.kallsyms]" if name[0] == "_" else "/bin/s"}
+        row |= dict.fromkeys(["samples", "totalSamples"], samples)
+        rows.append(row | dict.fromkeys(["events", "totalEvents"], samples * S // 19))
+    sums = {key: sum(row[key] for row in rows) for key in ("samples", "events")}
+    return sums | {"durationNs": seconds * S, "symbols": rows, "totals": rows}
+
+
+@pytest.mark.parametrize(
+    "waits, function, expected",
+    [
+        ({"io": 0.3}, "__x64_sys_fsync", [("io", 0.3, None)]),
+        ({"lock": 0.3}, "__x64_sys_futex", [("lock", 0.3, None)]),
+        ({"io": 0.3}, "parse", [("moreWork", 0.5, "parse"), ("io", 0.3, None)]),
+        ({"io": 0.3}, "__sys_sendto", [("moreWork", 0.5, "__sys_sendto"), ("io", 0.3, None)]),
+        ({}, "__x64_sys_fsync", [("moreWork", 0.71, "__x64_sys_fsync")]),
+        ({}, "sync.(*Mutex).lockSlow", [("lock", 0.71, None)]),
+    ],
+    ids=str,
+)
+def test_running_that_is_part_of_a_wait_is_not_more_work(mock_daemon, waits, function, expected):
+    past, window = [[service(cpus=0.2)]] * 30, [[service(cpus=0.7, **waits)]] * 3
+    stacks = stacks_report(300, 0.2, main=1), stacks_report(
+        30, 0.7, main=2 / 7, **{function: 5 / 7}
+    )
+    findings = why_of_history(mock_daemon, past, window, stacks)["findings"]
+    assert [(f["cause"], approx(f["share"], abs=0.01), f["symbol"]) for f in findings] == expected
+
+
+GO = """
+package main
+
+import ("fmt"; "os"; "sync")
+
+func main() {
+    var mutex sync.Mutex
+    counts := map[int]int{}
+    os.WriteFile(os.Args[1]+"/cgroup.procs", []byte("0"), 0)
+    for i := 0; i < 16; i++ {
+        lock, own := &mutex, counts
+        if os.Args[2] == "apart" { lock, own = new(sync.Mutex), map[int]int{} }
+        go func() { for n := 0; ; n++ { lock.Lock(); own[n%99]++; lock.Unlock() } }()
+    }
+    fmt.Println()
+    select {}
+}
+"""
+
+
+@two_cpus
+@pytest.mark.slow
+@pytest.mark.parametrize("mutexes", ["shared", "apart"])
+def test_a_contended_go_mutex_shows_in_the_samples(daemon, cgroups, tmp_path, mutexes):
+    (tmp_path / "locks.go").write_text(GO)
+    subprocess.run([tool("go"), "build", "locks.go"], cwd=tmp_path, check=True)
+    stage = Stage(daemon, cgroups)
+    cgroups.make("go")
+    command = tmp_path / "locks", cgroups.directory / "go", mutexes
+    cgroups.processes.append(subprocess.Popen(command, stdout=subprocess.PIPE))
+    with cgroups.processes[-1].stdout as output:
+        output.readline()
+    answer = stage.why("go", "--for", "4s")
+    print(answer)
+    texts = [finding["text"] for finding in answer["findings"] if finding["cause"] == "lock"]
+    assert any("goroutines" in text for text in texts) == (mutexes == "shared")
+    assert any("such as Go's" in note for note in answer["notes"])
 
 
 def test_a_neighbour_that_is_busy_whenever_ipc_falls_is_a_suspect_and_no_cause(mock_daemon):

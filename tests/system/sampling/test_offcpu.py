@@ -186,7 +186,10 @@ def test_kept_windows_are_reported_and_compared_after_a_restart(daemon, cgroups)
     start, middle, end = (f"@{moment / 1e9:.3f}" for moment in moments)
     ranges = f"--before={start}..{middle}", f"--after={middle}..{end}"
     text = daemon.pmuctl("diff", "offcpu", cgroups.path("a"), *ranges).stdout
+    print(text)
     assert "run_waits" in text and "CPU" not in text
+    (ended,) = [line for line in text.splitlines() if line.split()[-1:] == ["lock"]]
+    assert "->" in ended
 
 
 def test_a_tenant_gets_the_waits_but_no_kernel_function(host):

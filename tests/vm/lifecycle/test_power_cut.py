@@ -1,11 +1,7 @@
 """The history under the real unit, through a restart, a frozen disk and a power cut."""
 
-import re
-import subprocess
-import tempfile
-from pathlib import Path
-
 from machine import X86WithDisk
+from modules import kernel_modules
 
 MACHINES = [X86WithDisk("core2", "6.1")]
 # In the order of their dependencies.
@@ -14,18 +10,7 @@ crc32c_generic crc16 mbcache jbd2 ext4""".split()
 
 
 def inputs(machine):
-    """The modules for a disk, from the package of the guest's kernel."""
-    kernel = (machine.cache / f"vmlinux-{machine.kernel}").read_bytes()
-    release = re.search(rb"Linux version (\S+)", kernel)[1].decode()
-    directory = machine.out / f"modules-{release}"
-    if not directory.exists():
-        with tempfile.TemporaryDirectory(dir=machine.out) as scratch:
-            script = 'apt-get -qq download "linux-image-$0" && mkdir root &&'
-            script += ' dpkg-deb --fsys-tarfile ./*.deb | tar -x -C root --wildcards "$@"'
-            patterns = [f"*/{name}.ko" for name in MODULES]
-            subprocess.run(["sh", "-c", script, release, *patterns], cwd=scratch, check=True)
-            Path(scratch, "root").rename(directory)
-    return {f"{i:02}.ko": next(directory.rglob(f"{name}.ko")) for i, name in enumerate(MODULES)}
+    return kernel_modules(machine, MODULES)
 
 
 def test_a_restart_and_a_frozen_disk_leave_no_gap(records):
