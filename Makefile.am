@@ -59,6 +59,8 @@ daemon_archives = \
 	daemon/count/rdma/librdma.a \
 	daemon/count/libcount.a \
 	daemon/config/libconfig.a \
+	daemon/names/reader/libreader.a \
+	daemon/names/libnames.a \
 	daemon/state/libstate.a \
 	daemon/host/libhost.a \
 	daemon/base/libbase.a
@@ -158,6 +160,8 @@ include daemon/count/hermon/Makefile.am
 include daemon/count/rdma/Makefile.am
 include daemon/history/Makefile.am
 include daemon/host/Makefile.am
+include daemon/names/Makefile.am
+include daemon/names/reader/Makefile.am
 include daemon/sample/Makefile.am
 include daemon/sample/collect/Makefile.am
 include daemon/sample/fetch/Makefile.am

@@ -6,10 +6,7 @@
 #pragma once
 
 #include "lib/base/json-reader.h"
-
-enum {
-	POD_UID_LENGTH_MAX = 36
-};
+#include "lib/config/container-path.h"
 
 /* Each member is empty if the path has no such name. The first two point into the path. */
 struct cgroup_names {
@@ -17,7 +14,7 @@ struct cgroup_names {
 	struct json_text unit;
 	struct json_text container_id;
 	/* With dashes, as Kubernetes writes it. */
-	char pod_uid[POD_UID_LENGTH_MAX + 1];
+	char pod_uid[POD_UID_LENGTH + 1];
 };
 
 void cgroup_names_init(struct cgroup_names *names, const char *path);

@@ -10,6 +10,7 @@
 #pragma once
 
 #include "daemon/config/configuration.h"
+#include "daemon/names/name-table.h"
 #include "daemon/varlink/connection.h"
 
 struct access_policy {
@@ -18,6 +19,7 @@ struct access_policy {
 	gid_t group;
 	const struct configuration *configuration;
 	const struct cgroupfs *hierarchy;
+	const struct name_table *names;
 };
 
 /* A profile that a tenant may read. */

@@ -34,7 +34,7 @@ int api_init(struct api *api, int listen_fd, struct fd_store *store,
 
 	*api = (struct api){
 		.callbacks = *callbacks,
-		.policy = { .configuration = configuration, .hierarchy = &counting->hierarchy },
+		.policy = { .configuration = configuration, .hierarchy = &counting->hierarchy, .names = counting->registry.names },
 		.counters = { .base = base, .counting = counting },
 		.reports = { .samples = samples },
 		.history = { recorder, &counting->hierarchy, samples },

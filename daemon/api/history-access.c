@@ -14,7 +14,7 @@ static bool grant_shows(const struct tenant_history *history, const struct acces
 	if (is_device)
 		return of_this_boot ||
 		       access_is_among(access, grant->profile->name, cgroup->readers);
-	if (!match_covers(&grant->profile->match, cgroup->path))
+	if (!match_covers(&grant->profile->match, cgroup->path, &cgroup->names))
 		return false;
 	return access_is_among(access, grant->profile->name, cgroup->readers) ||
 	       (of_this_boot &&

@@ -62,7 +62,8 @@ static bool is_selected(const struct read_query *query, const struct series *ser
 		return false;
 	if (is_device)
 		return registry_selects_device(series->profile, cgroup, NULL);
-	return !cgroup || (pattern_match(cgroup, series->path) & PATTERN_MATCHES);
+	return !cgroup ||
+	       (pattern_match_named(cgroup, series->path, series->names) & PATTERN_MATCHES);
 }
 
 /* Selects only what the caller may see, and fails with -ETIME past MATCH_MS_MAX. */

@@ -161,12 +161,13 @@ static void write_metrics(struct buffer *out, const struct series_reading *readi
 	json_end_array(out);
 }
 
-static void write_waits(struct buffer *out, const struct series *series, bool for_tenant)
+static void write_waits(const struct reading_json *json, struct buffer *out,
+                        const struct series *series)
 {
 	struct wait_row rows[WAIT_ROWS_MAX];
 
 	wait_rows_write_json(out, rows, wait_totals_since(series_waits(series), NULL, rows),
-	                     for_tenant);
+	                     json->names, json->for_tenant);
 	json_write_count(out, "waitsSinceNs", series->made_realtime_ns);
 }
 
@@ -192,6 +193,8 @@ static void write_head(struct reading_json *json, struct buffer *out,
 		json_write_path(out, "cgroup", series->path);
 		json_write_count(out, "cgroupId", series->cgroup_id);
 	}
+	if (series->names)
+		container_names_write_json(out, series->names);
 	if (reading->cpu != TOTALS_SUM)
 		json_write_count(out, "cpu", (uint64_t)reading->cpu);
 	if (reading->gone)
@@ -242,6 +245,6 @@ void reading_json_write(struct reading_json *json, struct buffer *out, const str
 		write_metrics(out, reading);
 	if (json->with_waits && reading->cpu == TOTALS_SUM &&
 	    event_list_has_run_delay(&profile->events))
-		write_waits(out, series, json->for_tenant);
+		write_waits(json, out, series);
 	json_end_object(out);
 }

@@ -28,6 +28,8 @@ struct reading_template {
 struct reading_json {
 	struct reading_template *templates;
 	size_t count;
+	/* For the cgroups that are named in waits. */
+	const struct name_table *names;
 	bool for_tenant;
 	/* Read's parameters brief and waits. */
 	bool brief;

@@ -1,5 +1,6 @@
 #include "daemon/api/readings-reply.h"
 
+#include "daemon/api/access.h"
 #include "lib/base/json-writer.h"
 
 enum {
@@ -98,6 +99,7 @@ static int add_to_backlog(struct readings_reply *reply, struct series *series,
                           const struct series_reading *reading)
 {
 	if (!reply->call.more) {
+		reply->sizing_json.names = reply->json.names;
 		reply->sizing_json.for_tenant = reply->json.for_tenant;
 		reply->sizing_json.brief = reply->json.brief;
 		reply->sizing_json.with_waits = reply->json.with_waits;
@@ -149,6 +151,7 @@ int readings_reply_add(struct readings_reply *reply, struct series *series,
 		r = totals_copy(&unpacked, start, TOTALS_AFFECTED_CPUS);
 		start = &unpacked;
 	}
+	reply->json.names = reply->call.connection->access->policy->names;
 	reply->json.for_tenant = peer_is_tenant(&reply->call.connection->peer);
 
 	for (size_t row = first_row; r == 0 && row < now->n_rows; row++) {

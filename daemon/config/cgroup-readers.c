@@ -70,7 +70,7 @@ static bool covers(const struct profile *profile, const char *path)
 {
 	if (*path != '/')
 		return profile->n_devices > 0 || profile->rdma;
-	return match_covers(&profile->match, path);
+	return match_covers(&profile->match, path, NULL);
 }
 
 void cgroup_readers_list(const struct configuration *configuration, uint64_t id, const char *path,

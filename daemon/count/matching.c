@@ -58,7 +58,7 @@ uint32_t matching_match_path(const struct backend *backend, const char *path)
 	for (size_t i = 0; i < plan->count; i++)
 		if (backend_of(counting, &plan->items[i]) == backend)
 			match |= match_cgroup(&plan->items[i].profile->match, path);
-	return match;
+	return match & PATTERN_AWAITS_NAME ? match | PATTERN_MATCHES : match;
 }
 
 /* A device that has come back continues from its final totals. */
@@ -82,7 +82,7 @@ static int attach_series(struct counting *counting, struct series *series, struc
 }
 
 static int add_series(struct counting *counting, struct plan_entry *entry,
-                      const struct cgroup_identity *cgroup)
+                      const struct cgroup_identity *cgroup, bool awaits_name)
 {
 	_cleanup_(series_freep) struct series *series = NULL;
 	int r = series_new(entry->profile, cgroup, &series);
@@ -95,6 +95,7 @@ static int add_series(struct counting *counting, struct plan_entry *entry,
 	if (r < 0)
 		return r;
 
+	registry_set_awaits_name(&counting->registry, series, awaits_name);
 	log_with(LOG_DEBUG,
 	         &(struct log_fields){ .profile = entry->profile->name, .cgroup = cgroup->path },
 	         "profile %s counts %s", entry->profile->name,
@@ -136,6 +137,14 @@ static bool make_room(struct counting *counting, const struct cgroup_identity *c
 	return victim != NULL;
 }
 
+static bool counts_waits(const struct plan *plan)
+{
+	for (size_t i = 0; i < plan->count; i++)
+		if (event_list_has_run_delay(&plan->items[i].profile->events))
+			return true;
+	return false;
+}
+
 void matching_cgroup_found(struct backend *backend, const struct cgroup_identity *cgroup)
 {
 	struct counting *counting = backend->host->counting;
@@ -146,12 +155,21 @@ void matching_cgroup_found(struct backend *backend, const struct cgroup_identity
 		return;
 	for (struct plan_entry *entry = plan->items; entry < plan->items + plan->count; entry++) {
 		if (backend_of(counting, entry) != backend ||
-		    registry_has(&counting->registry, cgroup->id, entry->profile) ||
-		    !(match_cgroup(&entry->profile->match, cgroup->path) & PATTERN_MATCHES))
+		    registry_has(&counting->registry, cgroup->id, entry->profile))
 			continue;
-		if (make_room(counting, cgroup) && add_series(counting, entry, cgroup) == -ENOMEM)
+
+		const uint32_t match = match_cgroup(&entry->profile->match, cgroup->path);
+
+		if ((match & (PATTERN_MATCHES | PATTERN_AWAITS_NAME)) &&
+		    make_room(counting, cgroup) &&
+		    add_series(counting, entry, cgroup, match & PATTERN_AWAITS_NAME) == -ENOMEM)
 			counting->short_of_memory = true;
 	}
+
+	/* Counted or not, it may have to be named as the neighbour that another has waited behind.
+	 */
+	if (counts_waits(plan))
+		name_table_get(counting->registry.names, cgroup->path);
 }
 
 void matching_cgroup_removed(struct backend *backend, uint64_t cgroup_id)
@@ -177,7 +195,7 @@ static void scan_devices(struct counting *counting)
 		const struct cgroup_identity identity = { profile->device, SERIES_DEVICE_ID, 0 };
 
 		if (profile->device && !registry_has(&counting->registry, identity.id, profile) &&
-		    add_series(counting, &plan->items[i], &identity) < 0)
+		    add_series(counting, &plan->items[i], &identity, false) < 0)
 			counting->short_of_memory = true;
 	}
 }
@@ -243,6 +261,18 @@ static bool may_return(const struct counting *counting, const struct profile *pr
 	       plan_selects_device(&counting->plan, ops, profile->name, profile->device);
 }
 
+/* Drops a cgroup's series unless the profile selects that cgroup, or may yet. */
+static void match_again(struct counting *counting, struct series *series,
+                        const struct profile *profile)
+{
+	const uint32_t match = match_cgroup(&profile->match, series->path);
+
+	if (match & (PATTERN_MATCHES | PATTERN_AWAITS_NAME))
+		registry_set_awaits_name(&counting->registry, series, match & PATTERN_AWAITS_NAME);
+	else
+		registry_drop(&counting->registry, series);
+}
+
 void matching_drop_unmatched(struct counting *counting, const struct series_list *list)
 {
 	TAILQ_FOREACH_SAFE(series, list, link) {
@@ -250,11 +280,31 @@ void matching_drop_unmatched(struct counting *counting, const struct series_list
 
 		if (series_is_gone(series) && may_return(counting, series->profile))
 			continue;
-		if (!entry ||
-		    (!entry->profile->device &&
-		     !(match_cgroup(&entry->profile->match, series->path) & PATTERN_MATCHES)))
+		if (!entry)
 			registry_drop(&counting->registry, series);
+		else if (!entry->profile->device)
+			match_again(counting, series, entry->profile);
 	}
+}
+
+static bool selects_by_name(const struct plan *plan)
+{
+	for (size_t i = 0; i < plan->count; i++)
+		if (match_is_of_containers(&plan->items[i].profile->match))
+			return true;
+	return false;
+}
+
+void matching_follow_names(struct counting *counting, bool is_surprise)
+{
+	if (!selects_by_name(&counting->plan))
+		return;
+	matching_drop_unmatched(counting, &counting->registry.live);
+	matching_drop_unmatched(counting, &counting->registry.gone);
+
+	/* A cgroup whose name was pending has every series that it could need. */
+	if (is_surprise)
+		matching_scan(counting);
 }
 
 void matching_move_series(struct counting *counting, struct backend *to)

@@ -21,6 +21,9 @@ void matching_scan(struct counting *counting);
 /* Frees the series in the list that the plan no longer asks for. */
 void matching_drop_unmatched(struct counting *counting, const struct series_list *list);
 
+/* For when names of pods or containers have changed. See struct name_observer. */
+void matching_follow_names(struct counting *counting, bool is_surprise);
+
 /*
  * Moves to that back end the series that the plan assigns to it, if another back end now counts
  * them.

@@ -314,7 +314,8 @@ static void add_gap(struct totals *totals, uint64_t gap_ns)
 	}
 }
 
-static int restore_gone(struct persist *persist, struct saved_series *saved, uint64_t now_ns)
+static int restore_gone(struct persist *persist, struct saved_series *saved, bool awaits_name,
+                        uint64_t now_ns)
 {
 	const struct cgroup_identity identity = { saved->path, saved->cgroup_id, 0 };
 	_cleanup_(totals_deinit) struct totals totals = {};
@@ -329,6 +330,7 @@ static int restore_gone(struct persist *persist, struct saved_series *saved, uin
 	                persist->shared->host->per_cpu_budget) < 0)
 		return -ENOMEM;
 	series->from_creation = saved->from_creation;
+	series->awaits_name = awaits_name;
 	series->refreshed_ns = saved->refreshed_ns;
 	series->gone_ns = saved->gone_ns != 0 ? saved->gone_ns : now_ns;
 	if (series->stats && saved->stats)
@@ -368,13 +370,14 @@ static int restore_unclaimed(struct persist *persist, bool had_ended, bool *awai
 		if (saved->claimed || (saved->gone_ns != 0) != had_ended)
 			continue;
 
-		const struct match *match = &saved_series_latest(saved)->profile->match;
+		const uint32_t match =
+			match_cgroup(&saved_series_latest(saved)->profile->match, saved->path);
 
-		if (!(match_cgroup(match, saved->path) & PATTERN_MATCHES))
+		if (!(match & (PATTERN_MATCHES | PATTERN_AWAITS_NAME)))
 			continue;
 		if (!has_ended(saved, persist->shared->host->hierarchy))
 			*awaited = true;
-		else if (restore_gone(persist, saved, now_ns) < 0)
+		else if (restore_gone(persist, saved, match & PATTERN_AWAITS_NAME, now_ns) < 0)
 			return -ENOMEM;
 	}
 	return 0;

@@ -36,10 +36,15 @@ enum {
 			 "its own, and so may other tools; use the shared back end, or count no " \
 			 "cgroup within another"
 
-static bool names_few_cgroups(const struct match *match)
+static bool names_few_cgroups(const struct profile *profile)
 {
+	const struct match *match = &profile->match;
 	size_t count = 0;
 
+	/* Any number of containers may have one name, and each new one is counted until it has its.
+	 */
+	if (!profile->live && match_is_of_containers(match))
+		return false;
 	for (size_t i = 0; i < match->n_selectors; i++) {
 		if (match->selectors[i].key == SELECTOR_EXCLUDE)
 			continue;
@@ -62,7 +67,7 @@ static bool is_counted_widely(const struct plan *plan, const struct pmud_event *
 
 		for (size_t j = 0; j < profile->events.count; j++)
 			if (event_same_encoding(&profile->events.events[j], event) &&
-			    !names_few_cgroups(&profile->match))
+			    !names_few_cgroups(profile))
 				return true;
 	}
 	return false;
@@ -125,9 +130,9 @@ static int choose_backends(struct plan *plan, enum backend_choice choice, const 
 			set_backend(entry, BACKEND_SHARED, REASON_V1);
 		else if (event_list_has_run_delay(&entry->profile->events))
 			set_backend(entry, BACKEND_SHARED, REASON_RUN_DELAY);
-		else if (entry->profile->live && names_few_cgroups(&entry->profile->match))
+		else if (entry->profile->live && names_few_cgroups(entry->profile))
 			set_backend(entry, BACKEND_KERNEL, REASON_SHORT_LIVED);
-		else if (names_few_cgroups(&entry->profile->match) &&
+		else if (names_few_cgroups(entry->profile) &&
 		         others_use_hardware(plan, entry->profile, sysfs) &&
 		         has_own_hardware_event(plan, entry->profile, sysfs))
 			set_backend(entry, BACKEND_KERNEL, REASON_NARROW);

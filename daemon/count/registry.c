@@ -80,8 +80,16 @@ int registry_add(struct registry *registry, struct series *series)
 	}
 	selection_deinit(&registry->all);
 	series->serial = ++registry->last_serial;
+	series->names = name_table_hold(name_table_get(registry->names, series->path));
 	registry->changed = true;
 	return 0;
+}
+
+void registry_set_awaits_name(struct registry *registry, struct series *series, bool awaits_name)
+{
+	if (series->awaits_name != awaits_name)
+		selection_deinit(&registry->all);
+	series->awaits_name = awaits_name;
 }
 
 bool registry_has(const struct registry *registry, uint64_t id, const struct profile *profile)
@@ -183,7 +191,7 @@ static int compare_series(const void *left, const void *right)
 
 bool registry_may_select_devices(const struct pattern *cgroup)
 {
-	return !cgroup || !strchr("/*?[", cgroup->text[0]);
+	return !cgroup || (!pattern_is_of_containers(cgroup) && !strchr("/*?[", cgroup->text[0]));
 }
 
 bool registry_selects_device(const struct profile *device_profile, const struct pattern *cgroup,
@@ -202,12 +210,13 @@ static bool selects(const struct series *series, const struct pattern *cgroup, c
 {
 	if (series->cgroup_id == SERIES_DEVICE_ID)
 		return registry_selects_device(series->profile, cgroup, profile);
-	if (series->path_length < end_length ||
+	if (series->awaits_name || series->path_length < end_length ||
 	    memcmp(series->path + series->path_length - end_length, end, end_length) != 0)
 		return false;
 	if (profile && !text_equal(series->profile->name, profile))
 		return false;
-	return !cgroup || (pattern_match(cgroup, series->path) & PATTERN_MATCHES);
+	return !cgroup ||
+	       (pattern_match_named(cgroup, series->path, series->names) & PATTERN_MATCHES);
 }
 
 static int select_from(const struct series_list *list, const struct pattern *cgroup,

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "daemon/count/series.h"
+#include "daemon/names/name-table.h"
 #include "lib/base/id-map.h"
 
 enum {
@@ -21,6 +22,8 @@ struct selection {
 };
 
 struct registry {
+	/* Gives each series its names. Counting owns it. */
+	struct name_table *names;
 	struct series_list live;
 	/* Oldest first. The series of one cgroup are adjacent. */
 	struct series_list gone;
@@ -48,6 +51,8 @@ void registry_deinit(struct registry *registry);
 
 /* Adds a live or a gone series. On failure the caller still owns it. */
 int registry_add(struct registry *registry, struct series *series);
+
+void registry_set_awaits_name(struct registry *registry, struct series *series, bool awaits_name);
 
 /* Moves a live series to the gone ones, with its final totals. */
 void registry_end(struct registry *registry, struct series *series);

@@ -1,5 +1,6 @@
 #include "daemon/count/series.h"
 
+#include "daemon/names/name-table.h"
 #include "lib/base/array.h"
 
 static bool is_plain(const char *path)
@@ -60,6 +61,7 @@ void series_unref(struct series *series)
 		return;
 	wait_totals_free(series->final_waits);
 	profile_unref(series->profile);
+	name_table_release(series->names);
 	free(series->path);
 	free(series);
 }

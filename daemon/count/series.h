@@ -26,7 +26,14 @@ struct series {
 	uint64_t cgroup_id;
 	/* The path is the same in JSON. */
 	bool path_is_plain;
+	/*
+	 * Whether its profile selects the cgroup depends on a name that is pending. It counts, so
+	 * that nothing is lost if so, but no selection has it.
+	 */
+	bool awaits_name;
 	uint32_t n_refs;
+	/* Held in the name table. NULL unless the cgroup is in a pod or a container. */
+	const struct container_names *names;
 	/* NULL unless the profile has events that come from the cgroup's files. */
 	struct cgroup_stats *stats;
 	/* A hash of the totals as they were last saved, or 0. */

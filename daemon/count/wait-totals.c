@@ -125,7 +125,7 @@ size_t wait_totals_since(const struct wait_totals *now, const struct wait_totals
 }
 
 void wait_rows_write_json(struct buffer *out, const struct wait_row *rows, size_t count,
-                          bool for_tenant)
+                          const struct name_table *names, bool for_tenant)
 {
 	json_begin_array(out, "waits");
 	for (const struct wait_row *row = rows; row < rows + count; row++) {
@@ -133,8 +133,10 @@ void wait_rows_write_json(struct buffer *out, const struct wait_row *rows, size_
 			continue;
 		json_begin_object(out, NULL);
 		json_write_string(out, "cause", row->cause);
-		if (row->cgroup)
+		if (row->cgroup) {
 			json_write_path(out, "cgroup", row->cgroup);
+			container_names_write_brief_json(out, name_table_find(names, row->cgroup));
+		}
 		json_write_count(out, "ns", row->ns);
 		json_end_object(out);
 	}

@@ -7,6 +7,7 @@
  */
 #pragma once
 
+#include "daemon/names/name-table.h"
 #include "lib/base/buffer.h"
 #include "lib/base/cleanup.h"
 
@@ -71,6 +72,6 @@ size_t wait_totals_since(const struct wait_totals *now, const struct wait_totals
 
 /* Writes the member "waits". A tenant is not told which other cgroups delayed it. */
 void wait_rows_write_json(struct buffer *out, const struct wait_row *rows, size_t count,
-                          bool for_tenant);
+                          const struct name_table *names, bool for_tenant);
 
 DEFINE_CLEANUP(struct wait_totals *, wait_totals_free)

@@ -88,8 +88,8 @@ static void on_drop(void *userdata, const struct series *series)
 	struct counter_recorder *counters = userdata;
 	const struct recorded_series *recorded = hashmap_get(&counters->series, series->serial, 0);
 
-	if (!series_is_gone(series) || series->profile->live || (recorded && recorded->ended) ||
-	    keep_copy(counters, series) < 0)
+	if (!series_is_gone(series) || series->profile->live || series->awaits_name ||
+	    (recorded && recorded->ended) || keep_copy(counters, series) < 0)
 		forget(counters, series->serial);
 }
 
@@ -193,6 +193,26 @@ static int encode_texts(struct tick_encoder *encoder, const struct profile *prof
 	return 0;
 }
 
+/* The neighbour need not be counted, so its names are kept with the wait. */
+static int add_wait(struct tick_encoder *encoder, const struct series_row *row,
+                    const struct wait_row *wait)
+{
+	const struct name_table *table = encoder->counters->counting->registry.names;
+	const struct container_names *names =
+		wait->cgroup ? name_table_find(table, wait->cgroup) : NULL;
+	struct buffer *behind = &encoder->text;
+
+	buffer_clear(behind);
+	buffer_puts(behind, wait->cgroup ?: "");
+	if (container_names_any(names)) {
+		buffer_putc(behind, '\n');
+		container_names_encode(behind, names);
+	}
+	counter_builder_add_wait(&encoder->builder, row, wait->cause, buffer_text(behind),
+	                         wait->ns);
+	return buffer_status(behind);
+}
+
 static int add_row(struct tick_encoder *encoder, const struct series *series,
                    const struct recorded_series *before)
 {
@@ -221,8 +241,8 @@ static int add_row(struct tick_encoder *encoder, const struct series *series,
 	const size_t n_waits = wait_totals_since(series_waits(series), before->waits, waits);
 
 	for (size_t i = 0; i < n_waits; i++)
-		counter_builder_add_wait(&encoder->builder, &row, waits[i].cause, waits[i].cgroup,
-		                         waits[i].ns);
+		if (add_wait(encoder, &row, &waits[i]) < 0)
+			return -ENOMEM;
 	return 0;
 }
 

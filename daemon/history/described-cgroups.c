@@ -1,6 +1,7 @@
 #include "daemon/history/described-cgroups.h"
 
 #include "lib/base/clock.h"
+#include "lib/base/hash.h"
 
 #define RENEWAL_NS (3600 * NS_PER_S)
 
@@ -13,14 +14,17 @@ struct described_cgroup {
 	uint64_t renew_ns;
 	bool is_current;
 	char *readers;
+	/* Only for a cgroup in a pod or a container: its path, and a hash of its names. */
+	char *path;
+	uint64_t names_hash;
 };
 
 void described_cgroups_init(struct described_cgroups *described,
                             const struct configuration *configuration,
-                            const struct cgroupfs *hierarchy)
+                            const struct cgroupfs *hierarchy, const struct name_table *names)
 {
-	*described = (struct described_cgroups){ configuration, hierarchy,
-		                                 HASHMAP_OF(struct described_cgroup) };
+	*described = (struct described_cgroups){ configuration, hierarchy, names,
+		                                 .by_id = HASHMAP_OF(struct described_cgroup) };
 }
 
 void described_cgroups_deinit(struct described_cgroups *described)
@@ -42,7 +46,9 @@ static void describe(const struct described_cgroups *described, struct history_b
                      uint64_t id, const char *path, struct buffer *readers)
 {
 	const struct described_cgroup *known = hashmap_get(&described->by_id, id, 0);
+	_cleanup_(buffer_deinit) struct buffer labels = {};
 
+	container_names_encode(&labels, name_table_find(described->names, path));
 	cgroup_readers_list(described->configuration, id, path, readers);
 	if (known && known->readers && !text_equal(known->readers, buffer_text(readers)) &&
 	    !exists(described, id, path)) {
@@ -54,12 +60,22 @@ static void describe(const struct described_cgroups *described, struct history_b
 		.id = id,
 		.path = path,
 		.readers = buffer_text(readers),
-		.labels = "",
+		.labels = buffer_text(&labels),
 		.until_ns = batch->interval.to_ns + RENEWAL_NS + MARGIN_NS,
 	};
 
-	batch->cgroups.failed |= readers->failed;
+	batch->cgroups.failed |= readers->failed || labels.failed;
 	history_batch_add_cgroup(batch, &cgroup);
+}
+
+static uint64_t hash_names(const struct container_names *names)
+{
+	uint64_t hash = 0;
+
+	for (size_t i = 0; i < N_CONTAINER_NAMES; i++)
+		if (names->of[i])
+			hash = hash_add_text(hash_add(hash, i), names->of[i], strlen(names->of[i]));
+	return hash;
 }
 
 bool described_cgroups_lacks(const struct described_cgroups *described,
@@ -87,6 +103,13 @@ void described_cgroups_add(struct described_cgroups *described, struct history_b
 	known->readers = strdup(buffer_text(&readers));
 	known->renew_ns = batch->interval.to_ns + RENEWAL_NS;
 	known->is_current = true;
+
+	const struct container_names *names = name_table_find(described->names, path);
+
+	if (names && !known->path)
+		known->path = strdup(path);
+	if (names)
+		known->names_hash = hash_names(names);
 }
 
 void described_cgroups_show(const struct described_cgroups *described, struct history_batch *batch,
@@ -95,6 +118,30 @@ void described_cgroups_show(const struct described_cgroups *described, struct hi
 	_cleanup_(buffer_deinit) struct buffer readers = {};
 
 	describe(described, batch, id, path, &readers);
+}
+
+void described_cgroups_add_renamed(struct described_cgroups *described, struct history_batch *batch,
+                                   bool is_written)
+{
+	const uint64_t generation = name_table_generation(described->names);
+
+	if (described->names_generation == generation)
+		return;
+	for (size_t i = 0; i < described->by_id.count; i++) {
+		struct described_cgroup *known = hashmap_at(&described->by_id, i);
+		const struct container_names *names =
+			known->path ? name_table_find(described->names, known->path) : NULL;
+
+		if (!names || hash_names(names) == known->names_hash)
+			continue;
+		known->is_current = false;
+		if (is_written)
+			described_cgroups_add(described, batch, known->key.a, known->path);
+		else
+			described_cgroups_show(described, batch, known->key.a, known->path);
+	}
+	if (is_written)
+		described->names_generation = generation;
 }
 
 void described_cgroups_reset(struct described_cgroups *described)
@@ -111,6 +158,7 @@ void described_cgroups_expire(struct described_cgroups *described, uint64_t now_
 		if (known->renew_ns + MARGIN_NS >= now_ns)
 			continue;
 		free(known->readers);
+		free(known->path);
 		hashmap_remove(&described->by_id, known->key.a, 0);
 	}
 }

@@ -80,6 +80,7 @@ static void record(struct recorder *recorder, enum tick_kind kind, struct histor
 	struct recorder_tick tick = { kind, batch->interval.from_ns, batch->interval.to_ns };
 
 	recorder->filling = batch;
+	described_cgroups_add_renamed(&recorder->described, batch, kind != TICK_PREVIEW);
 	if (counter_recorder_tick(&recorder->counters, recorder, &tick) < 0)
 		batch->blocks.failed = true;
 	tick.from_ns = MAX(tick.from_ns, recorder->started_ns);
@@ -148,7 +149,8 @@ int recorder_new(const char *directory, const struct configuration *configuratio
 	recorder->directory = directory ? strdup(directory) : NULL;
 	recorder->created_ns = clock_now_ns(CLOCK_REALTIME);
 	recorder->timer = evtimer_new(counting->host.base, on_timer, recorder);
-	described_cgroups_init(&recorder->described, configuration, &counting->hierarchy);
+	described_cgroups_init(&recorder->described, configuration, &counting->hierarchy,
+	                       counting->registry.names);
 
 	/* Without the boot's ID, each run counts as a boot, which mixes nothing up. */
 	if (file_read_attribute(AT_FDCWD, "/proc/sys/kernel/random/boot_id", &boot_id) < 0)

@@ -5,6 +5,7 @@
 	%D%/capability.c %D%/capability.h \
 	%D%/cleanup.h \
 	%D%/clock.h \
+	%D%/container-names.c %D%/container-names.h \
 	%D%/decimal.c %D%/decimal.h \
 	%D%/duration.c %D%/duration.h \
 	%D%/error.c %D%/error.h \
@@ -19,6 +20,7 @@
 	%D%/log-level.h \
 	%D%/loop.h \
 	%D%/prioq.c %D%/prioq.h \
+	%D%/sandbox.c %D%/sandbox.h \
 	%D%/socket-options.h \
 	%D%/string-pool.c %D%/string-pool.h \
 	%D%/suggestion.c %D%/suggestion.h \

@@ -166,11 +166,24 @@ static void clear_metrics_if_state_unknown(struct decoded_reading *reading)
 				reading->metrics[j].value = NAN;
 }
 
+/* Returns false, and reads nothing, if the member is not one of the names. */
+static bool read_name(struct reading_decoder *decoder, struct json_reader *reader)
+{
+	for (size_t i = 0; i < N_CONTAINER_NAMES; i++) {
+		if (json_at_key(reader, container_name_keys[i])) {
+			decoder->reading.names.of[i] = read_string(&decoder->strings, reader);
+			return true;
+		}
+	}
+	return false;
+}
+
 static void read_reading(struct reading_decoder *decoder, struct json_reader *reader)
 {
 	struct pmud_reading *reading = &decoder->reading.public;
 
 	*reading = (struct pmud_reading){ .cgroup_id = PMUD_UNKNOWN, .cpu = PMUD_UNKNOWN };
+	decoder->reading.names = (struct container_names){};
 	decoder->reading.n_counters = 0;
 	decoder->reading.n_metrics = 0;
 	for (json_enter_object(reader); json_next_member(reader);)
@@ -190,7 +203,7 @@ static void read_reading(struct reading_decoder *decoder, struct json_reader *re
 			read_counters(decoder, reader);
 		else if (!decoder->skips_metrics && json_at_key(reader, "metrics"))
 			read_metrics(decoder, reader);
-		else
+		else if (!read_name(decoder, reader))
 			json_skip_member(reader);
 
 	if (!reading->profile)

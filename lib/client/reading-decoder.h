@@ -9,6 +9,7 @@
  */
 #pragma once
 
+#include "lib/base/container-names.h"
 #include "lib/base/json-reader.h"
 
 #include <pmud/client.h>
@@ -16,6 +17,8 @@
 struct decoded_reading {
 	/* Must be first: the C API casts a pointer to it back to a struct decoded_reading. */
 	struct pmud_reading public;
+	/* Escaped, as the path is. */
+	struct container_names names;
 	struct pmud_counter *counters;
 	size_t n_counters;
 	struct pmud_metric *metrics;

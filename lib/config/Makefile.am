@@ -1,6 +1,7 @@
 %C%_libconfig_a_SOURCES = \
 	%D%/access-section.c %D%/access-section.h \
 	%D%/cadvisor.c %D%/cadvisor.h \
+	%D%/container-path.c %D%/container-path.h \
 	%D%/count-section.c %D%/count-section.h \
 	%D%/cpu-pattern.c %D%/cpu-pattern.h \
 	%D%/device-section.c %D%/device-section.h \
@@ -8,6 +9,7 @@
 	%D%/hermon-section.c %D%/hermon-section.h \
 	%D%/ini.c %D%/ini.h \
 	%D%/match.c %D%/match.h \
+	%D%/name-pattern.c %D%/name-pattern.h \
 	%D%/pattern.c %D%/pattern.h \
 	%D%/profile.c %D%/profile.h \
 	%D%/rdma-section.c %D%/rdma-section.h \

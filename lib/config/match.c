@@ -11,6 +11,8 @@ enum {
 const struct ini_key match_keys[] = {
 	[SELECTOR_CGROUP] = { "Match", "CGroup" },
 	[SELECTOR_UNIT] = { "Match", "Unit" },
+	[SELECTOR_POD] = { "Match", "Pod" },
+	[SELECTOR_CONTAINER] = { "Match", "Container" },
 	[SELECTOR_EXCLUDE] = { "Match", "Exclude" },
 	[KEY_CPU] = { "Match", "CPU" },
 	{},
@@ -96,14 +98,27 @@ static int add_selector(struct match *match, struct selector selector, enum patt
 	return 0;
 }
 
-static int add_units(struct match *match, struct selector selector, char *names,
+static enum pattern_kind kind_of_name(enum selector_key key, const char *name)
+{
+	if (key == SELECTOR_POD)
+		return PATTERN_POD_CGROUP;
+	if (key == SELECTOR_CONTAINER)
+		return PATTERN_CONTAINER;
+
+	const enum pattern_kind kind = pattern_guess_kind(name);
+
+	return key == SELECTOR_EXCLUDE && kind != PATTERN_PATH ? kind : PATTERN_UNIT;
+}
+
+static int add_names(struct match *match, struct selector selector, char *names,
                      struct diagnostics *diagnostics, struct pmud_error *error)
 {
 	struct ini_words words = {};
 
 	for (words.rest = names; ini_words_next(&words);)
 		if (ini_check_word(words.word, error) < 0 ||
-		    add_selector(match, selector, PATTERN_UNIT, words.word, diagnostics, error) < 0)
+		    add_selector(match, selector, kind_of_name(selector.key, words.word),
+		                 words.word, diagnostics, error) < 0)
 			return -EINVAL;
 	return 0;
 }
@@ -133,11 +148,11 @@ void match_add_selectors(struct match *match, enum selector_key key, const struc
 	for (char *rest = copy; rest && r >= 0;) {
 		char *text = strsep(&rest, "\n");
 
-		if (key == SELECTOR_UNIT || (key == SELECTOR_EXCLUDE &&
-		                             pattern_guess_kind(text_trim(text)) == PATTERN_UNIT))
-			r = add_units(match, selector, text, diagnostics, &error);
-		else
+		if (key == SELECTOR_CGROUP || (key == SELECTOR_EXCLUDE &&
+		                               pattern_guess_kind(text_trim(text)) == PATTERN_PATH))
 			r = add_path(match, selector, text, diagnostics, &error);
+		else
+			r = add_names(match, selector, text, diagnostics, &error);
 		selector.line += r >= 0;
 	}
 	if (r < 0)
@@ -176,6 +191,20 @@ void match_load(struct match *match, const struct ini_file *file, struct diagnos
 	}
 }
 
+void match_set_lookup(struct match *match, const struct container_lookup *lookup)
+{
+	for (size_t i = 0; i < match->n_selectors; i++)
+		match->selectors[i].pattern.lookup = lookup;
+}
+
+bool match_is_of_containers(const struct match *match)
+{
+	for (size_t i = 0; i < match->n_selectors; i++)
+		if (pattern_is_of_containers(&match->selectors[i].pattern))
+			return true;
+	return false;
+}
+
 bool match_selects(const struct match *match)
 {
 	for (size_t i = 0; i < match->n_selectors; i++)
@@ -192,8 +221,10 @@ bool match_cpu(const struct match *match, const struct cpu_model *cpu)
 	return match->cpus.count == 0;
 }
 
-uint32_t match_cgroup(const struct match *match, const char *path)
+static uint32_t match_named(const struct match *match, const char *path,
+                            const struct container_names *names)
 {
+	const uint32_t selected = PATTERN_MATCHES | PATTERN_AWAITS_NAME;
 	uint32_t included = 0;
 	uint32_t excluded = 0;
 
@@ -201,20 +232,39 @@ uint32_t match_cgroup(const struct match *match, const char *path)
 		const struct selector *selector = &match->selectors[i];
 
 		if (selector->key == SELECTOR_EXCLUDE)
-			excluded |= pattern_match(&selector->pattern, path) & PATTERN_MATCHES;
+			excluded |= pattern_match_named(&selector->pattern, path, names);
 		else
-			included |= pattern_match(&selector->pattern, path);
+			included |= pattern_match_named(&selector->pattern, path, names);
 	}
-	return included & ~excluded;
+
+	const uint32_t below = included & PATTERN_MAY_MATCH_BELOW;
+
+	if (!(included & selected) || (excluded & PATTERN_MATCHES))
+		return below;
+	if (!(included & PATTERN_MATCHES) || (excluded & PATTERN_AWAITS_NAME))
+		return below | PATTERN_AWAITS_NAME;
+	return below | PATTERN_MATCHES;
+}
+
+uint32_t match_cgroup(const struct match *match, const char *path)
+{
+	return match_named(match, path, NULL);
+}
+
+static bool excludes_named(const struct match *match, const char *path,
+                           const struct container_names *names)
+{
+	for (size_t i = 0; i < match->n_selectors; i++)
+		if (match->selectors[i].key == SELECTOR_EXCLUDE &&
+		    (pattern_match_named(&match->selectors[i].pattern, path, names) &
+		     (PATTERN_MATCHES | PATTERN_AWAITS_NAME)))
+			return true;
+	return false;
 }
 
 bool match_excludes(const struct match *match, const char *path)
 {
-	for (size_t i = 0; i < match->n_selectors; i++)
-		if (match->selectors[i].key == SELECTOR_EXCLUDE &&
-		    (pattern_match(&match->selectors[i].pattern, path) & PATTERN_MATCHES))
-			return true;
-	return false;
+	return excludes_named(match, path, NULL);
 }
 
 static bool has_selector(const struct match *match, const struct selector *wanted)
@@ -239,16 +289,16 @@ bool match_keeps(const struct match *match, const struct match *before)
 	return true;
 }
 
-bool match_covers(const struct match *match, const char *path)
+bool match_covers(const struct match *match, const char *path, const struct container_names *names)
 {
 	char ancestor[PATH_MAX];
 
 	if (*path != '/' || snprintf(ancestor, sizeof(ancestor), "%s", path) >= PATH_MAX)
 		return false;
-	while (!(match_cgroup(match, ancestor) & PATTERN_MATCHES)) {
+	while (!(match_named(match, ancestor, names) & PATTERN_MATCHES)) {
 		char *slash = strrchr(ancestor, '/');
 
-		if (text_equal(ancestor, "/") || match_excludes(match, ancestor))
+		if (text_equal(ancestor, "/") || excludes_named(match, ancestor, names))
 			return false;
 		if (slash == ancestor)
 			slash++;

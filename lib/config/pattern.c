@@ -5,6 +5,7 @@
 #include "lib/base/error.h"
 #include "lib/base/escape.h"
 #include "lib/base/suggestion.h"
+#include "lib/config/name-pattern.h"
 
 #include <fnmatch.h>
 
@@ -21,6 +22,10 @@ static const char *const suffixes_without_cgroup[] = { ".target", ".timer", ".pa
 
 enum pattern_kind pattern_guess_kind(const char *text)
 {
+	const enum pattern_kind kind = name_pattern_guess_kind(text);
+
+	if (kind != PATTERN_UNIT)
+		return kind;
 	return strchr(text, '/') || text_equal(text, "**") ? PATTERN_PATH : PATTERN_UNIT;
 }
 
@@ -118,6 +123,8 @@ int pattern_init(struct pattern *pattern, enum pattern_kind kind, const char *te
 	*pattern = (struct pattern){ .kind = kind, .text = strdup(text) };
 	if (!bytes || !pattern->text)
 		return error_oom(error);
+	if (pattern_is_of_containers(pattern))
+		return name_pattern_init(pattern, bytes, error);
 	return kind == PATTERN_UNIT ? init_unit(pattern, bytes, error)
 	                            : init_path(pattern, bytes, error);
 }
@@ -153,7 +160,7 @@ static bool glob_is_literally(const char *glob, const char *name)
 }
 
 /* A name always matches itself, so that a path with brackets in it can be pasted. */
-static bool glob_matches(const char *glob, const char *name)
+bool pattern_glob_matches(const char *glob, const char *name)
 {
 	return glob_is_literally(glob, name) ||
 	       (strpbrk(glob, WILDCARDS) && fnmatch(glob, name, 0) == 0);
@@ -179,7 +186,7 @@ static uint32_t match_unit(const struct pattern *pattern, const char *path)
 
 		result = text_ends_with(unit, ".slice") ? PATTERN_MAY_MATCH_BELOW : 0;
 		if (*path == '\0' && has_unit_suffix(unit) &&
-		    glob_matches(pattern->globs.items[0], unit))
+		    pattern_glob_matches(pattern->globs.items[0], unit))
 			result |= PATTERN_MATCHES;
 	}
 	return result;
@@ -209,7 +216,7 @@ static uint32_t match_path(const struct pattern *pattern, const char *path)
 			if (!at[i] || text_equal(globs->items[i], "**"))
 				continue;
 			at[i] = false;
-			if (glob_matches(globs->items[i], name))
+			if (pattern_glob_matches(globs->items[i], name))
 				at[i + 1] = true;
 		}
 		skip_empty_wildcards(globs, at);
@@ -218,10 +225,18 @@ static uint32_t match_path(const struct pattern *pattern, const char *path)
 	       (memchr(at, true, globs->count) ? PATTERN_MAY_MATCH_BELOW : 0U);
 }
 
-uint32_t pattern_match(const struct pattern *pattern, const char *path)
+uint32_t pattern_match_named(const struct pattern *pattern, const char *path,
+                             const struct container_names *names)
 {
+	if (pattern_is_of_containers(pattern))
+		return name_pattern_match(pattern, path, names);
 	return pattern->kind == PATTERN_UNIT ? match_unit(pattern, path)
 	                                     : match_path(pattern, path);
+}
+
+uint32_t pattern_match(const struct pattern *pattern, const char *path)
+{
+	return pattern_match_named(pattern, path, NULL);
 }
 
 static bool has_open_bracket(const char *name)
@@ -237,15 +252,15 @@ static bool has_open_bracket(const char *name)
 }
 
 /*
- * Detects shell brace expansion, as in {a,b}. A list of units has already been split at its commas,
- * so in a unit pattern the opening brace alone counts.
+ * Detects shell brace expansion, as in {a,b}. A list of names has already been split at its commas,
+ * so in a name the opening brace alone counts.
  */
 static bool has_alternatives(const struct pattern *pattern)
 {
 	const char *brace = strchr(pattern->text, '{');
 
 	return brace &&
-	       (pattern->kind == PATTERN_UNIT || strchr(brace, ',') || strstr(brace, ".."));
+	       (pattern->kind != PATTERN_PATH || strchr(brace, ',') || strstr(brace, ".."));
 }
 
 static bool has_wrong_suffix(const char *name, struct pmud_error *ret)
@@ -275,7 +290,7 @@ bool pattern_find_mistake(const struct pattern *pattern, struct pmud_error *ret)
 	const char *rest = pattern->text;
 	const char *below_mount = text_after(rest, CGROUP_MOUNT);
 	char name[NAME_MAX + 1];
-	bool may_be_unit = true;
+	bool may_be_unit = !pattern_is_of_containers(pattern);
 
 	if (below_mount && (*below_mount == '/' || *below_mount == '\0'))
 		return error_set(
@@ -294,7 +309,8 @@ bool pattern_find_mistake(const struct pattern *pattern, struct pmud_error *ret)
 			                 name);
 		if (may_be_unit && has_wrong_suffix(name, ret))
 			return true;
-		may_be_unit = text_ends_with(name, ".slice") || text_ends_with(name, "*");
+		may_be_unit = !pattern_is_of_containers(pattern) &&
+		              (text_ends_with(name, ".slice") || text_ends_with(name, "*"));
 	}
 	return false;
 }
@@ -309,7 +325,7 @@ const char *pattern_required_end(const struct pattern *pattern)
 	const struct text_list *globs = &pattern->globs;
 	const char *last = globs->count > 0 ? globs->items[globs->count - 1] : "";
 
-	return strpbrk(last, WILDCARDS "\\") ? "" : last;
+	return pattern_is_of_containers(pattern) || strpbrk(last, WILDCARDS "\\") ? "" : last;
 }
 
 /* Whether some name could match both. Two globs that both have wildcards are assumed to. */
@@ -335,6 +351,8 @@ static bool unit_may_overlap(const char *unit, const struct text_list *globs)
 
 bool pattern_may_nest(const struct pattern *pattern)
 {
+	if (pattern_is_of_containers(pattern))
+		return pattern->kind == PATTERN_POD || pattern->kind == PATTERN_ID;
 	if (pattern->kind == PATTERN_PATH)
 		return text_list_contains(&pattern->globs, "**");
 	return pattern_has_wildcards(pattern) && may_hold_units(pattern->globs.items[0]);
@@ -342,6 +360,10 @@ bool pattern_may_nest(const struct pattern *pattern)
 
 bool pattern_may_overlap(const struct pattern *a, const struct pattern *b)
 {
+	/* Two names of one form are compared as paths are. */
+	if ((pattern_is_of_containers(a) || pattern_is_of_containers(b)) &&
+	    (a->kind != b->kind || a->globs.count != b->globs.count))
+		return true;
 	if (a->kind == PATTERN_UNIT && b->kind == PATTERN_UNIT && may_hold_units(a->globs.items[0]))
 		return true;
 	if (a->kind == PATTERN_UNIT)

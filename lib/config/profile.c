@@ -127,7 +127,8 @@ static void check_sections(const struct profile *profile, bool has_devices,
 	if (profile->parent == 0 && !match_selects(&profile->match) &&
 	    (for_cgroups || !has_devices))
 		diagnostics_fail(diagnostics, 0,
-		                 "no cgroup is selected: add CGroup= or Unit= under [Match]");
+		                 "no cgroup is selected: add CGroup= or Unit= under [Match], or "
+		                 "Pod= or Container=");
 	if (!for_cgroups && !has_devices)
 		diagnostics_fail(diagnostics, 0,
 		                 "nothing is counted: add Events= or Preset= under [Count], or a "

@@ -27,31 +27,23 @@ static bool matches(const struct pattern *pattern, const struct history_cgroup *
 		return true;
 	if (!history_cgroup_is_device(cgroup))
 		return *cgroup->path == '/' &&
-		       (pattern_match(pattern, cgroup->path) & PATTERN_MATCHES);
+		       (pattern_match_named(pattern, cgroup->path, &cgroup->names) &
+		        PATTERN_MATCHES);
 	return !strchr("/*?[", pattern->text[0]) &&
 	       fnmatch(pattern->text, cgroup->path, FNM_NOESCAPE | FNM_LEADING_DIR) == 0;
 }
 
-static void free_strings(const struct history_cgroup *cgroup)
+static void free_strings(struct history_cgroup *cgroup)
 {
+	container_names_deinit(&cgroup->names);
 	free((char *)cgroup->path);
 	free((char *)cgroup->readers);
 	free((char *)cgroup->labels);
 }
 
-/* A later description of a cgroup replaces an earlier one. */
-static int consider(struct history_selection *selection, const struct pattern *pattern,
-                    const struct history_cgroup *cgroup)
+/* A later description of a cgroup replaces an earlier one, as in history_cgroups_put(). */
+static int keep(struct history_selection *selection, const struct history_cgroup *cgroup)
 {
-	const struct history_scope *scope = &selection->scope;
-
-	if (scope->deadline_ns > 0 && clock_now_ns(CLOCK_THREAD_CPUTIME_ID) > scope->deadline_ns)
-		return -ETIME;
-	/* Access comes first, so that the time taken tells nothing of other names. */
-	if (!history_selection_shows(selection, cgroup, scope->profile) ||
-	    !matches(pattern, cgroup))
-		return 0;
-
 	const size_t count = selection->by_id.count;
 	struct selected_cgroup *entry = hashmap_ensure(&selection->by_id, cgroup->boot, cgroup->id);
 
@@ -64,20 +56,47 @@ static int consider(struct history_selection *selection, const struct pattern *p
 	}
 
 	struct history_cgroup *copy = &selection->cgroups[entry->index];
+	_cleanup_(free_strings) struct history_cgroup earlier = *copy;
+	const struct history_cgroup *named =
+		*cgroup->labels == '\0' && earlier.labels ? &earlier : cgroup;
 
-	free_strings(copy);
-	*copy = *cgroup;
-	copy->path = strdup(cgroup->path);
-	copy->readers = strdup(cgroup->readers);
-	copy->labels = strdup(cgroup->labels);
-	return copy->path && copy->readers && copy->labels ? 0 : -ENOMEM;
+	*copy = (struct history_cgroup){
+		.boot = cgroup->boot,
+		.id = cgroup->id,
+		.path = strdup(cgroup->path),
+		.readers = strdup(cgroup->readers),
+		.labels = strdup(named->labels),
+		.until_ns = cgroup->until_ns,
+	};
+	if (!copy->path || !copy->readers || !copy->labels)
+		return -ENOMEM;
+	return MIN(container_names_update(&copy->names, &named->names), 0);
+}
+
+static int consider(struct history_selection *selection, const struct pattern *pattern,
+                    struct history_cgroup cgroup)
+{
+	const struct history_scope *scope = &selection->scope;
+	_cleanup_(container_names_deinit) struct container_names names = {};
+
+	if (scope->deadline_ns > 0 && clock_now_ns(CLOCK_THREAD_CPUTIME_ID) > scope->deadline_ns)
+		return -ETIME;
+	if (*cgroup.labels != '\0' && container_names_decode(&names, cgroup.labels) < 0)
+		return -ENOMEM;
+	cgroup.names = names;
+
+	/* Access comes first, so that the time taken tells nothing of other names. */
+	if (!history_selection_shows(selection, &cgroup, scope->profile) ||
+	    !matches(pattern, &cgroup))
+		return 0;
+	return keep(selection, &cgroup);
 }
 
 static int consider_all(struct history_db *db, struct history_selection *selection,
                         const struct pattern *pattern)
 {
 	_cleanup_(sqlite3_finalizep) sqlite3_stmt *rows = NULL;
-	struct history_cgroup cgroup;
+	struct history_cgroup cgroup = {};
 	int r = HISTORY_PREPARE(db, &rows, "SELECT * FROM cgroups WHERE until_ns > ?",
 	                        selection->from_ns);
 
@@ -90,13 +109,13 @@ static int consider_all(struct history_db *db, struct history_selection *selecti
 			.labels = history_column_text(rows, 4),
 			.until_ns = history_column(rows, 5),
 		};
-		r = consider(selection, pattern, &cgroup);
+		r = consider(selection, pattern, cgroup);
 	}
 	for (size_t i = 0; i < db->n_unwritten; i++) {
 		struct cursor in = cursor_of_buffer(&db->unwritten[i].cgroups);
 
 		while (r >= 0 && history_batch_next_cgroup(&db->unwritten[i], &in, &cgroup))
-			r = consider(selection, pattern, &cgroup);
+			r = consider(selection, pattern, cgroup);
 	}
 	return r;
 }
@@ -182,9 +201,12 @@ bool history_selection_shows(const struct history_selection *selection,
 int history_cgroups_put(struct history_db *db, const struct history_cgroup *cgroup)
 {
 	_cleanup_(sqlite3_finalizep) sqlite3_stmt *insert = NULL;
-	const int r =
-		HISTORY_PREPARE(db, &insert, "REPLACE INTO cgroups VALUES (?1, ?2, ?4, ?5, ?6, ?3)",
-	                        cgroup->boot, cgroup->id, cgroup->until_ns);
+	const int r = HISTORY_PREPARE(
+		db, &insert,
+		"INSERT INTO cgroups VALUES (?1, ?2, ?4, ?5, ?6, ?3) ON CONFLICT (boot, id) "
+		"DO UPDATE SET path = ?4, readers = ?5, until_ns = ?3, "
+		"labels = CASE ?6 WHEN '' THEN labels ELSE ?6 END",
+		cgroup->boot, cgroup->id, cgroup->until_ns);
 
 	if (r < 0)
 		return r;

@@ -6,6 +6,7 @@
  */
 #pragma once
 
+#include "lib/base/container-names.h"
 #include "lib/base/hashmap.h"
 #include "lib/history/history-db.h"
 
@@ -21,10 +22,12 @@ struct history_cgroup {
 	 * as "u1000 web/g33 default/". May be empty.
 	 */
 	const char *readers;
-	/* Further names, as the text of a JSON object of strings, or empty. */
+	/* Its pod's and container's names, from container_names_encode(). May be empty. */
 	const char *labels;
 	/* Store time. Nothing was recorded of it later, though it may have ended much earlier. */
 	uint64_t until_ns;
+	/* The labels, decoded. Only a selection fills this in. */
+	struct container_names names;
 };
 
 uint64_t history_device_id(const char *name);
@@ -47,7 +50,7 @@ struct history_tenant {
 
 /* What a query or an export is about. */
 struct history_scope {
-	/* A path, a glob, a unit's name or a device's, as Read takes it. NULL for all. */
+	/* Cgroups or devices, as Read takes them. NULL for all. */
 	const char *cgroup;
 	/* NULL for all. */
 	const char *profile;
@@ -84,5 +87,5 @@ const struct history_cgroup *history_selection_find(const struct history_selecti
 bool history_selection_shows(const struct history_selection *selection,
                              const struct history_cgroup *cgroup, const char *profile);
 
-/* Adds the cgroup, or replaces what is known of it. */
+/* Adds the cgroup, or replaces what is known of it. Empty labels replace none. */
 int history_cgroups_put(struct history_db *db, const struct history_cgroup *cgroup);

@@ -73,6 +73,17 @@ static void write_metrics(struct buffer *out, const struct counter_sum *sum, uin
 	json_end_array(out);
 }
 
+static void write_neighbour(struct buffer *out, const char *behind)
+{
+	_cleanup_(container_names_deinit) struct container_names names = {};
+	const char *end = strchrnul(behind, '\n');
+	_cleanup_free_ char *path = strndup(behind, (size_t)(end - behind));
+
+	out->failed |= !path || (*end != '\0' && container_names_decode(&names, end + 1) < 0);
+	json_write_path(out, "cgroup", path ?: "");
+	container_names_write_brief_json(out, &names);
+}
+
 static void write_waits(struct buffer *out, const struct counter_sum *sum)
 {
 	json_begin_array(out, "waits");
@@ -80,7 +91,7 @@ static void write_waits(struct buffer *out, const struct counter_sum *sum)
 		json_begin_object(out, NULL);
 		json_write_string(out, "cause", sum->waits[i].cause);
 		if (*sum->waits[i].behind != '\0')
-			json_write_path(out, "cgroup", sum->waits[i].behind);
+			write_neighbour(out, sum->waits[i].behind);
 		json_write_count(out, "ns", sum->waits[i].ns);
 		json_end_object(out);
 	}
@@ -98,6 +109,7 @@ static void write_reading(struct buffer *out, const struct counter_sum *sum, uin
 	} else {
 		json_write_path(out, "cgroup", sum->cgroup->path);
 		json_write_count(out, "cgroupId", sum->cgroup_id);
+		container_names_write_json(out, &sum->cgroup->names);
 	}
 	if (sum->gone)
 		json_write_bool(out, "gone", true);

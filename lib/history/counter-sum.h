@@ -5,7 +5,10 @@
 #include "lib/history/counter-layout.h"
 
 struct counter_wait {
-	/* Both are in memory that outlives the sum. behind is empty, or a cgroup's path. */
+	/*
+	 * Both are in memory that outlives the sum. behind is empty, or a cgroup's path. If that
+	 * has names, a newline and the text of container_names_encode() follow.
+	 */
 	const char *cause;
 	const char *behind;
 	uint64_t ns;

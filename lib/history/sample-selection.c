@@ -154,19 +154,26 @@ int sample_selection_visit(const struct sample_selection *selection, selected_bl
 	return visit_between(selection, selection->from_ns, selection->to_ns, visit, userdata);
 }
 
-size_t sample_match_ancestors(const struct pattern *pattern, const char *path)
+static size_t match_ancestors(const struct pattern *pattern, const char *path,
+                              const struct container_names *names)
 {
 	char ancestor[PATH_MAX];
 
 	snprintf(ancestor, sizeof(ancestor), "%s", path);
 	for (char *slash = NULL; *path == '/' && (slash = strrchr(ancestor, '/'));) {
-		if (!pattern->text || (pattern_match(pattern, ancestor) & PATTERN_MATCHES))
+		if (!pattern->text ||
+		    (pattern_match_named(pattern, ancestor, names) & PATTERN_MATCHES))
 			return strlen(ancestor);
 		if (text_equal(ancestor, "/"))
 			break;
 		slash[slash == ancestor] = '\0';
 	}
 	return 0;
+}
+
+size_t sample_match_ancestors(const struct pattern *pattern, const char *path)
+{
+	return match_ancestors(pattern, path, NULL);
 }
 
 /* Returns whether any cgroup matches. */
@@ -196,8 +203,11 @@ static int match_cgroups(struct sample_selection *selection)
 		if (scope->deadline_ns > 0 &&
 		    clock_now_ns(CLOCK_THREAD_CPUTIME_ID) > scope->deadline_ns)
 			return -ETIME;
+
+		const struct history_cgroup *cgroup = &selection->visible.cgroups[i];
+
 		selection->match_lengths[i] =
-			sample_match_ancestors(&pattern, selection->visible.cgroups[i].path);
+			match_ancestors(&pattern, cgroup->path, &cgroup->names);
 		any |= selection->match_lengths[i] > 0;
 	}
 	return any;

@@ -259,6 +259,7 @@ static int replay_row(struct row_replay *pass, const struct selected_block *sele
 		.type = row->type == ROW_SAMPLES ? PERF_RECORD_SAMPLE : RECORD_BRANCH_SUM,
 		.event = evsel_of(pass->source, row->event),
 		.cgroup = selected->cgroup->path,
+		.names = &selected->cgroup->names,
 		.fields = event->attr[KEPT_ATTR_SAMPLE_TYPE] | PERF_SAMPLE_IP | PERF_SAMPLE_PERIOD,
 		.pid = task->pid,
 		.tid = task->tid,

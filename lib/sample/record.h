@@ -5,6 +5,7 @@
  */
 #pragma once
 
+#include "lib/base/container-names.h"
 #include "lib/codec/branch.h"
 #include "lib/sample/evsel.h"
 
@@ -184,6 +185,8 @@ struct record {
 	const struct evsel *event;
 	/* The path of a sample's cgroup, if the record_source knows it. */
 	const char *cgroup;
+	/* Of its pod and container, or NULL. They last as long as the record_source. */
+	const struct container_names *names;
 
 	/* The PERF_SAMPLE_ bits that were recorded. Other fields are 0, but pid and tid are -1. */
 	uint64_t fields;

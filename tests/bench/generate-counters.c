@@ -198,8 +198,9 @@ static void write_names(struct generator *generator, uint64_t n_ticks)
 
 		snprintf(path, sizeof(generator->services[i].path),
 		         "/system.slice/service-%zu.service", i);
-		history_batch_add_cgroup(&batch, &(struct history_cgroup){ 0, 100 + i, path, "", "",
-		                                                           batch.interval.to_ns });
+		history_batch_add_cgroup(
+			&batch, &(struct history_cgroup){ 0, 100 + i, path, "", "",
+		                                          .until_ns = batch.interval.to_ns });
 	}
 	check(generator, history_batch_write(&batch, generator->db));
 	history_batch_deinit(&batch);

@@ -10,8 +10,8 @@ int LLVMFuzzerInitialize(int *argc, char ***argv)
 {
 	CHECK(history_db_new(&db, NULL) == 0);
 	for (uint64_t id = 1; id < 4; id++)
-		CHECK(history_cgroups_put(db, &(struct history_cgroup){ 1, id, "/a", "", "", 1 }) ==
-		      0);
+		CHECK(history_cgroups_put(db, &(struct history_cgroup){ 1, id, "/a", "", "",
+		                                                        .until_ns = 1 }) == 0);
 	return 0;
 }
 

@@ -11,7 +11,8 @@ static struct history_db *db;
 int LLVMFuzzerInitialize(int *argc, char ***argv)
 {
 	CHECK(history_db_new(&db, NULL) == 0);
-	CHECK(history_cgroups_put(db, &(struct history_cgroup){ 1, 1, "/a", "", "", 1 }) == 0);
+	CHECK(history_cgroups_put(
+		      db, &(struct history_cgroup){ 1, 1, "/a", "", "", .until_ns = 1 }) == 0);
 	return 0;
 }
 

@@ -1,61 +1,31 @@
 #include "daemon/sample/fetch/reader-process.h"
 
+#include "daemon/base/self-exec.h"
 #include "daemon/sample/protocol/reader-socket.h"
 #include "lib/base/array.h"
 #include "lib/base/capability.h"
 #include "lib/base/cleanup.h"
 #include "lib/base/error.h"
 
-#include <fcntl.h>
 #include <limits.h>
-#include <signal.h>
 #include <string.h>
 #include <sys/socket.h>
 
-static _Noreturn void exec_reader(int fd)
+int reader_process_spawn(struct reader_process *reader)
 {
 	static const uint32_t needed[] = { CAP_CHECKPOINT_RESTORE, CAP_DAC_READ_SEARCH,
 		                           CAP_DAC_OVERRIDE, CAP_SYS_PTRACE };
+	static const struct self_exec program = { READER_NAME, SOCK_STREAM, READER_SOCKET, needed,
+		                                  ARRAY_SIZE(needed) };
+	int fd = -1;
+	const pid_t pid = self_exec_start(&program, &fd);
 
-	/* A failure is ignored here: the daemon's status names the capabilities that it lacks. */
-	for (size_t i = 0; i < ARRAY_SIZE(needed); i++)
-		capability_keep_through_exec(needed[i]);
-	if (dup2(fd, READER_SOCKET) == READER_SOCKET && fcntl(READER_SOCKET, F_SETFD, 0) == 0 &&
-	    close_range(STDERR_FILENO + 1, UINT32_MAX, 0) == 0)
-		execve("/proc/self/exe", (char *[]){ READER_NAME, NULL }, (char *[]){ NULL });
-	_exit(EXIT_FAILURE);
-}
-
-int reader_process_spawn(struct reader_process *reader)
-{
-	int ends[2];
-
-	if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0)
-		return error_errno();
-
-	_cleanup_close_ int ours = ends[0];
-	_cleanup_close_ int theirs = ends[1];
-	sigset_t all;
-	sigset_t mask;
-
-	/*
-	 * Until the exec, a signal would reach the daemon's loop. A reader needs none but SIGKILL.
-	 */
-	sigfillset(&all);
-	sigprocmask(SIG_SETMASK, &all, &mask);
-
-	const pid_t pid = fork();
-	const int r = pid < 0 ? error_errno() : 0;
-
-	if (pid == 0)
-		exec_reader(theirs);
-	sigprocmask(SIG_SETMASK, &mask, NULL);
-	if (r < 0)
-		return r;
+	if (pid < 0)
+		return pid;
 	*reader = (struct reader_process){
 		.state = READER_IDLE,
 		.pid = pid,
-		.fd = take_fd(&ours),
+		.fd = fd,
 		.since_ns = clock_now_ns(CLOCK_MONOTONIC),
 		.result = READ_RESULT_EMPTY,
 	};

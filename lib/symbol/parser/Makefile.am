@@ -16,7 +16,6 @@
 	%D%/line-table.c %D%/line-table.h \
 	%D%/mini-debuginfo.c %D%/mini-debuginfo.h \
 	%D%/rule-span.h \
-	%D%/sandbox.c %D%/sandbox.h \
 	%D%/symbol-parser.c %D%/symbol-parser.h \
 	%D%/symbol-table.c %D%/symbol-table.h \
 	%D%/text-symbols.c \

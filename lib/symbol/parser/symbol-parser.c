@@ -3,9 +3,9 @@
 #include "lib/base/array.h"
 #include "lib/base/cleanup.h"
 #include "lib/base/error.h"
+#include "lib/base/sandbox.h"
 #include "lib/base/text.h"
 #include "lib/symbol/parser/handlers.h"
-#include "lib/symbol/parser/sandbox.h"
 
 #include <sys/prctl.h>
 #include <sys/socket.h>

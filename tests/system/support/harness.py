@@ -307,6 +307,14 @@ class Daemon:
     def perf_descriptors(self):
         return sum(link.startswith(PERF_EVENT_LINKS) for link in self.descriptors())
 
+    def has_name_reader(self):
+        """It has a socket for as long as the daemon follows some container's name."""
+        for path in Path("/proc").glob("[0-9]*/stat"):
+            with contextlib.suppress(OSError):
+                if re.search(rf" \(pmud-names\) \w {self.process.pid} ", path.read_text()):
+                    return True
+        return False
+
     def other_descriptors(self):
         return sum(
             not link.startswith((*PERF_EVENT_LINKS, BPF_LINK)) for link in self.descriptors()
@@ -316,7 +324,10 @@ class Daemon:
         """Removes all clients and profiles. Only the descriptors of the start may be left."""
         for client in self.clients:
             client.socket.close()
-        wait_for(lambda: self.other_descriptors() <= self.idle_descriptors)
+        wait_for(
+            lambda: (extra := self.other_descriptors() - self.idle_descriptors) <= 0
+            or (extra == 1 and self.has_name_reader())
+        )
         if self.profiles.is_dir():
             self.profiles.rename(self.directory / f"profiles-{time.monotonic_ns()}")
         self.profiles.unlink(missing_ok=True)

@@ -32,7 +32,7 @@ def readers(pid):
 def children(pid):
     """The children of a process, but for readers. A reader is named "exe" until it has started."""
     names = named_children(pid)
-    return [child for child in names if names[child] not in ("pmud-reader", "exe")]
+    return [child for child in names if names[child] not in ("pmud-reader", "pmud-names", "exe")]
 
 
 @contextmanager

@@ -94,7 +94,8 @@ static struct series_row add_row(struct host *host, uint64_t id, size_t n_events
 	snprintf(path, sizeof(path), "/%" PRIu64, id);
 	if (host->n_ticks == 1)
 		history_batch_add_cgroup(
-			&host->batch, &(struct history_cgroup){ 0, id, path, "", "", 99 * DAY_NS });
+			&host->batch,
+			&(struct history_cgroup){ 0, id, path, "", "", .until_ns = 99 * DAY_NS });
 	return row;
 }
 

@@ -110,8 +110,8 @@ static void tick(struct host *host, uint64_t span_ns, const size_t *n_samples, s
 		history_batch_add_block(&batch, &stored);
 		if (id != HISTORY_HOST)
 			history_batch_add_cgroup(
-				&batch,
-				&(struct history_cgroup){ 0, id, path, "", "", stored.to_ns });
+				&batch, &(struct history_cgroup){ 0, id, path, "", "",
+			                                          .until_ns = stored.to_ns });
 	}
 	assert_int_equal(history_batch_write(&batch, host->db), 0);
 	history_batch_deinit(&batch);

@@ -1,4 +1,4 @@
-#include "lib/symbol/parser/sandbox.h"
+#include "lib/base/sandbox.h"
 
 #include "lib/base/array.h"
 #include "lib/base/cleanup.h"

@@ -1,4 +1,4 @@
-/* The confinement that the symbol parser enters before it reads any file. */
+/* The confinement that a parser of untrusted files enters before it reads any. */
 #pragma once
 
 #include <pmud/error.h>
