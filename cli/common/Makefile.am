@@ -4,6 +4,7 @@
 	%D%/event-table.c %D%/event-table.h \
 	%D%/invocation.c %D%/invocation.h \
 	%D%/live-profile.c %D%/live-profile.h \
+	%D%/local-count.c %D%/local-count.h \
 	%D%/member.h \
 	%D%/number.c %D%/number.h \
 	%D%/output.c %D%/output.h \

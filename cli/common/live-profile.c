@@ -52,12 +52,12 @@ static int print_problems(const json_t *reply, bool hides_warnings)
 	return status;
 }
 
-int live_profile_install(struct live_profile *profile, const char *socket, bool children)
+int live_profile_try_install(struct live_profile *profile, const char *socket, bool children,
+                             struct pmud_error *error)
 {
 	_cleanup_(buffer_deinit) struct buffer call = {};
 	_cleanup_json_ json_t *reply = NULL;
 	struct varlink *connection = &profile->connection;
-	struct pmud_error error;
 
 	json_begin_object(&call, NULL);
 	json_write_string(&call, "text", buffer_text(&profile->text));
@@ -66,12 +66,25 @@ int live_profile_install(struct live_profile *profile, const char *socket, bool 
 	if (profile->text.failed)
 		return output_failure("out of memory");
 
-	if (varlink_start_call(connection, socket, "io.pmud.profiles.Install", &call, true,
-	                       &error) < 0 ||
-	    varlink_receive(connection, &reply, &error) < 0)
-		return output_failure("%s", error.message);
+	int r = varlink_start_call(connection, socket, "io.pmud.profiles.Install", &call, true,
+	                           error);
+
+	if (r == 0)
+		r = varlink_receive(connection, &reply, error);
+	if (r < 0) {
+		varlink_deinit(connection);
+		return r;
+	}
 
 	profile->name = strdup(member_string(reply, "profile"));
 	return profile->name ? print_problems(reply, profile->hides_warnings)
 	                     : output_failure("out of memory");
+}
+
+int live_profile_install(struct live_profile *profile, const char *socket, bool children)
+{
+	struct pmud_error error;
+	const int r = live_profile_try_install(profile, socket, children, &error);
+
+	return r < 0 ? output_failure("%s", error.message) : r;
 }

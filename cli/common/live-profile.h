@@ -31,3 +31,7 @@ void live_profile_add(struct live_profile *profile, const char *key, const char 
  * profile counts pmuctl's child processes in place of a cgroup. Returns the exit status.
  */
 int live_profile_install(struct live_profile *profile, const char *socket, bool children);
+
+/* The same, but if the daemon is not there or refuses, returns a negative errno and prints nothing. */
+int live_profile_try_install(struct live_profile *profile, const char *socket, bool children,
+                             struct pmud_error *error);

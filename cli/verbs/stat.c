@@ -1,5 +1,9 @@
-/* pmuctl stat: counts a cgroup or a command with a live profile, and prints the totals. */
+/*
+ * pmuctl stat: counts a cgroup or a command, and prints the totals. The daemon counts, with a live
+ * profile, if it is there and the caller is root. Otherwise pmuctl counts a command by itself.
+ */
 #include "cli/common/live-profile.h"
+#include "cli/common/local-count.h"
 #include "cli/common/output.h"
 #include "cli/common/reading-csv.h"
 #include "cli/common/reading-table.h"
@@ -32,6 +36,8 @@ struct stat_run {
 	char *const *command;
 	struct live_profile profile;
 	struct pmud_client *client;
+	/* Has a profile only if pmuctl counts by itself. */
+	struct local_count local;
 	struct wait_loop loop;
 	/* The file of --output, or -1. */
 	int output_fd;
@@ -48,6 +54,7 @@ static void stat_run_deinit(struct stat_run *run)
 {
 	pmud_client_free(run->client);
 	live_profile_deinit(&run->profile);
+	local_count_deinit(&run->local);
 	wait_loop_deinit(&run->loop);
 	closep(&run->output_fd);
 	for (size_t i = 0; i < run->n_totals; i++)
@@ -92,7 +99,7 @@ static int add_values(struct live_profile *profile, const char *key, const char 
 	return EXIT_SUCCESS;
 }
 
-static int install(struct stat_run *run)
+static int write_profile(struct stat_run *run)
 {
 	const struct invocation *invocation = run->invocation;
 	struct live_profile *profile = &run->profile;
@@ -109,8 +116,50 @@ static int install(struct stat_run *run)
 		status = add_values(profile, "Preset", "--preset", &invocation->presets);
 	if (status == EXIT_SUCCESS)
 		status = add_values(profile, "Metric", "--metric", &invocation->metrics);
+	return status == EXIT_SUCCESS && profile->text.failed ? output_failure("out of memory")
+	                                                      : status;
+}
+
+/* perf stat takes a command without the dashes, so a lone word may well be one. */
+static const char *command_hint(const struct stat_run *run)
+{
+	return run->command || strpbrk(run->cgroup, "*:") || run->cgroup[0] == '/'
+	               ? ""
+	               : "; put -- before a command";
+}
+
+static int start_first_run(struct stat_run *run)
+{
+	struct pmud_error error = {};
+	int r = write_profile(run);
+
+	if (r != EXIT_SUCCESS)
+		return r;
+	if (run->cgroup || geteuid() == 0) {
+		r = live_profile_try_install(&run->profile, run->invocation->socket, !run->cgroup,
+		                             &error);
+		if (r >= 0)
+			return r;
+	}
+	if (run->cgroup)
+		return output_failure("%s%s", error.message, command_hint(run));
+	r = local_count_init(&run->local, run->invocation, buffer_text(&run->profile.text));
+	return r == EXIT_SUCCESS ? local_count_restart(&run->local) : r;
+}
+
+/* Each run has counters of its own, so that its metrics are of that run alone. */
+static int start_next_run(struct stat_run *run)
+{
+	if (run->local.profile)
+		return local_count_restart(&run->local);
+	live_profile_deinit(&run->profile);
+	run->profile = LIVE_PROFILE_EMPTY;
+	run->profile.hides_warnings = true;
+
+	const int status = write_profile(run);
+
 	return status == EXIT_SUCCESS
-	               ? live_profile_install(profile, invocation->socket, !run->cgroup)
+	               ? live_profile_install(&run->profile, run->invocation->socket, !run->cgroup)
 	               : status;
 }
 
@@ -119,6 +168,8 @@ static int read_totals(struct stat_run *run, struct pmud_snapshot **ret)
 	const uint32_t flags = run->invocation->per_cpu ? PMUD_READ_PER_CPU : 0;
 	struct pmud_error error;
 
+	if (run->local.profile)
+		return local_count_read(&run->local, ret);
 	if ((!run->client && pmud_client_new(run->invocation->socket, &run->client, &error) < 0) ||
 	    pmud_client_read(run->client, NULL, run->profile.name, flags, ret, &error) < 0)
 		return output_failure("%s", error.message);
@@ -127,9 +178,7 @@ static int read_totals(struct stat_run *run, struct pmud_snapshot **ret)
 
 static int fail_unmatched(const struct stat_run *run)
 {
-	return output_failure("no cgroup matches '%s'%s", run->cgroup,
-	                      run->command || run->cgroup[0] == '/' ? ""
-	                                                            : "; put -- before a command");
+	return output_failure("no cgroup matches '%s'%s", run->cgroup, command_hint(run));
 }
 
 /* Counting will last until Ctrl-C, so check now that the CGROUP matches something. */
@@ -237,6 +286,9 @@ static int keep_totals(struct stat_run *run, uint64_t waited_ns)
 	    run_spread_add(&run->spread, snapshot, elapsed_ns) < 0 ||
 	    json_array_append(run->json, json) < 0 || !ARRAY_APPEND(run->totals, run->n_totals))
 		return output_failure("out of memory");
+	/* CSV gives the length of each run. A table would show rates for it. */
+	if (run->invocation->csv)
+		snapshot->decoder.elapsed_ns = (int64_t)elapsed_ns;
 	run->totals[run->n_totals - 1] = TAKE(snapshot);
 	return EXIT_SUCCESS;
 }
@@ -303,17 +355,13 @@ static int count_once(struct stat_run *run)
 	return keep_totals(run, clock_now_ns(CLOCK_MONOTONIC) - began_ns);
 }
 
-/* Each run has a profile of its own, so that its metrics are of that run alone. */
 static int count_and_print(struct stat_run *run)
 {
 	int status = count_once(run);
 
 	while (status == EXIT_SUCCESS && run->n_totals < run->invocation->repeat &&
 	       run->loop.exit_status == EXIT_SUCCESS && !run->loop.had_signal) {
-		live_profile_deinit(&run->profile);
-		run->profile = LIVE_PROFILE_EMPTY;
-		run->profile.hides_warnings = true;
-		status = install(run);
+		status = start_next_run(run);
 		if (status == EXIT_SUCCESS)
 			status = count_once(run);
 	}
@@ -343,7 +391,7 @@ static int run_stat(const struct invocation *invocation)
 
 	run_spread_init(&run.spread);
 	if (status == EXIT_SUCCESS)
-		status = install(&run);
+		status = start_first_run(&run);
 	if (status == EXIT_SUCCESS)
 		status = open_output(&run);
 	if (status == EXIT_SUCCESS)

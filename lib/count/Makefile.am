@@ -5,4 +5,5 @@
 	%D%/counter-value.c %D%/counter-value.h \
 	%D%/event-group.c %D%/event-group.h \
 	%D%/fd-budget.c %D%/fd-budget.h \
-	%D%/raw-count.c %D%/raw-count.h
+	%D%/raw-count.c %D%/raw-count.h \
+	%D%/user-mode.c %D%/user-mode.h
