@@ -10,6 +10,7 @@
 	%D%/output.c %D%/output.h \
 	%D%/reading-csv.c %D%/reading-csv.h \
 	%D%/reading-table.c %D%/reading-table.h \
+	%D%/reason.c %D%/reason.h \
 	%D%/registers.c %D%/registers.h \
 	%D%/run-spread.c %D%/run-spread.h \
 	%D%/table.c %D%/table.h \

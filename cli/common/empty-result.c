@@ -1,6 +1,7 @@
 #include "cli/common/empty-result.h"
 
 #include "cli/common/output.h"
+#include "lib/client/error-reply.h"
 #include "lib/client/varlink.h"
 #include "lib/config/pattern.h"
 
@@ -16,6 +17,29 @@ static const char *why_not_running(const json_t *profile)
 	if (text_equal(state, "otherCpu"))
 		return "its CPU= names other processors than this one";
 	return NULL;
+}
+
+/*
+ * Read answers a caller with no access as if nothing were counted. The history refuses such a
+ * caller before it looks at the parameters, so an invalid query tells, and does no work.
+ */
+bool empty_result_is_for_lack_of_access(const struct invocation *invocation)
+{
+	_cleanup_(varlink_deinit) struct varlink connection = VARLINK_EMPTY;
+	_cleanup_json_ json_t *reply = NULL;
+
+	return geteuid() != 0 && varlink_connect(&connection, invocation->socket, NULL) == 0 &&
+	       varlink_send(&connection, "io.pmud.history.Query", "{\"maxIntervals\":0}", false,
+	                    NULL) == 0 &&
+	       varlink_receive(&connection, &reply, NULL) == -EACCES;
+}
+
+bool empty_result_explain_access(const struct invocation *invocation)
+{
+	if (!empty_result_is_for_lack_of_access(invocation))
+		return false;
+	output_message("you have no access to pmud's readings; " ERROR_REPLY_GET_ACCESS);
+	return true;
 }
 
 /* If the cause is that no selected profile runs for this user, says so and returns true. */
@@ -66,7 +90,7 @@ void empty_result_explain(const struct invocation *invocation, const char *cgrou
 	bool has_devices = false;
 	struct pmud_error mistake;
 
-	if (explain_profiles(invocation, &has_devices))
+	if (empty_result_explain_access(invocation) || explain_profiles(invocation, &has_devices))
 		return;
 	if (cgroup && pattern_init(&pattern, pattern_guess_kind(cgroup), cgroup, NULL) == 0 &&
 	    pattern_find_mistake(&pattern, &mistake))

@@ -32,6 +32,7 @@ void live_profile_add(struct live_profile *profile, const char *key, const char 
  */
 int live_profile_install(struct live_profile *profile, const char *socket, bool children);
 
-/* The same, but if the daemon is not there or refuses, returns a negative errno and prints nothing. */
+/* The same, but if the daemon is not there or refuses, returns a negative errno and prints nothing.
+ */
 int live_profile_try_install(struct live_profile *profile, const char *socket, bool children,
                              struct pmud_error *error);

@@ -13,7 +13,8 @@ static int print_diagnostics(const struct diagnostics *diagnostics)
 {
 	for (size_t i = 0; i < diagnostics->count; i++)
 		output_message("%s%s",
-		               diagnostics->items[i].severity == SEVERITY_WARNING ? "warning: " : "",
+		               diagnostics->items[i].severity == SEVERITY_WARNING ? "warning: "
+		                                                                  : "",
 		               diagnostics->items[i].message);
 	return diagnostics->worst == SEVERITY_WARNING ? EXIT_SUCCESS : EXIT_FAILURE;
 }
@@ -72,8 +73,9 @@ static int rename_narrowed(struct local_count *count)
 		if (user_mode_rename(events, i) < 0)
 			return output_failure("out of memory");
 		if (!count->has_said_user_mode)
-			output_message("counting user mode only (:u), as kernel.perf_event_paranoid "
-			               "demands; run as root to count the kernel too");
+			output_message(
+				"counting user mode only (:u), as kernel.perf_event_paranoid "
+				"demands; run as root to count the kernel too");
 		count->has_said_user_mode = true;
 	}
 	return EXIT_SUCCESS;

@@ -67,35 +67,44 @@ static void add_metric(struct table *table, const struct pmud_metric *metric)
 		table_add(table, "metric, since %s", number_time_of_day(metric->since_ns).text);
 }
 
-int reading_table_print(const struct pmud_snapshot *snapshot, uint32_t columns)
+int reading_table_print_next(struct table *table, const struct pmud_snapshot *snapshot,
+                             uint32_t columns)
 {
-	_cleanup_(table_deinit) struct table table = { .alignment = "wlrlrrl",
-		                                       .notes_max = NOTES_MAX };
 	const char *first_heading = "CGROUP";
 
+	table_clear(table);
+	table->alignment = "wlrlrrl";
+	table->notes_max = NOTES_MAX;
 	for (size_t i = 0; i < snapshot->n_readings; i++)
 		if (snapshot->readings[i].public.device)
 			first_heading = "CGROUP OR DEVICE";
-	table_add_cells(&table, first_heading);
-	table_add_cells(&table, "PROFILE\tCPU\tEVENT\tVALUE\tPER SECOND\tSTATE");
+	table_add_cells(table, first_heading);
+	table_add_cells(table, "PROFILE\tCPU\tEVENT\tVALUE\tPER SECOND\tSTATE");
 
 	for (size_t i = 0; i < snapshot->n_readings; i++) {
 		const struct decoded_reading *reading = &snapshot->readings[i];
 
 		for (size_t j = 0; j < reading->n_counters; j++) {
-			add_origin(&table, &reading->public, columns);
-			add_counter(&table, snapshot, &reading->counters[j]);
+			add_origin(table, &reading->public, columns);
+			add_counter(table, snapshot, &reading->counters[j]);
 		}
 		for (size_t j = 0; j < reading->n_metrics; j++) {
-			add_origin(&table, &reading->public, columns);
-			add_metric(&table, &reading->metrics[j]);
+			add_origin(table, &reading->public, columns);
+			add_metric(table, &reading->metrics[j]);
 		}
 	}
 
-	const int status = table_print(&table, true);
+	const int status = table_print(table, true);
 
-	if (table.notes.count > 0)
+	if (table_has_new_notes(table))
 		putchar('\n');
-	table_print_notes(&table);
+	table_print_notes(table);
 	return status;
+}
+
+int reading_table_print(const struct pmud_snapshot *snapshot, uint32_t columns)
+{
+	_cleanup_(table_deinit) struct table table = {};
+
+	return reading_table_print_next(&table, snapshot, columns);
 }

@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "cli/common/table.h"
 #include "lib/client/snapshot.h"
 
 /* The optional columns that identify a row, as bits. */
@@ -16,3 +17,7 @@ enum reading_table_columns {
 
 /* Returns the exit status. */
 int reading_table_print(const struct pmud_snapshot *snapshot, uint32_t columns);
+
+/* The same for one of a series, which share table, so that each reason is printed once. */
+int reading_table_print_next(struct table *table, const struct pmud_snapshot *snapshot,
+                             uint32_t columns);

@@ -1,6 +1,7 @@
 #include "cli/common/table.h"
 
 #include "cli/common/output.h"
+#include "cli/common/reason.h"
 #include "lib/base/array.h"
 #include "lib/base/cleanup.h"
 #include "lib/base/escape.h"
@@ -30,6 +31,12 @@ void table_deinit(struct table *table)
 	text_list_deinit(&table->notes);
 }
 
+void table_clear(struct table *table)
+{
+	text_list_deinit(&table->cells);
+	table->cells = (struct text_list){};
+}
+
 void table_add(struct table *table, const char *format, ...)
 {
 	_cleanup_(buffer_deinit) struct buffer printable = {};
@@ -48,18 +55,14 @@ void table_add(struct table *table, const char *format, ...)
 
 void table_add_with_note(struct table *table, const char *text, const char *note)
 {
-	struct text_list *notes = &table->notes;
-	size_t index = 0;
+	const size_t max = table->notes_max > 0 ? table->notes_max : SIZE_MAX;
+	const int index = note ? reason_add_once(&table->notes, note, max) : -ENOSPC;
 
-	while (note && index < notes->count && !text_equal(notes->items[index], note))
-		index++;
-	if (!note || (table->notes_max > 0 && index == table->notes_max)) {
+	table->failed |= index == -ENOMEM;
+	if (index < 0)
 		table_add(table, "%s", text);
-		return;
-	}
-	if (index == notes->count && text_list_add(notes, "%s", note) < 0)
-		table->failed = true;
-	table_add(table, "%s [%zu]", text, index + 1);
+	else
+		table_add(table, "%s [%d]", text, index + 1);
 }
 
 void table_add_name(struct table *table, const char *name, bool gone)
@@ -243,9 +246,9 @@ int table_print(const struct table *table, bool has_heading)
 	                                                   : EXIT_SUCCESS;
 }
 
-void table_print_notes(const struct table *table)
+void table_print_notes(struct table *table)
 {
-	for (size_t i = 0; i < table->notes.count; i++)
-		output_line(stdout, "%s[%zu] %s", table->indent ?: "", i + 1,
-		            table->notes.items[i]);
+	for (; table_has_new_notes(table); table->n_notes_printed++)
+		output_line(stdout, "%s[%zu] %s", table->indent ?: "", table->n_notes_printed + 1,
+		            table->notes.items[table->n_notes_printed]);
 }

@@ -20,13 +20,18 @@ struct table {
 	int width;
 	/* Row by row, already escaped. */
 	struct text_list cells;
-	/* Footnotes, each kept once. Cells refer to them by number. notes_max is 0 for no limit. */
+	/* Footnotes, one for each cause. Cells refer to them by number. notes_max is 0 for no
+	 * limit. */
 	struct text_list notes;
 	size_t notes_max;
+	size_t n_notes_printed;
 	bool failed;
 };
 
 void table_deinit(struct table *table);
+
+/* Empties it for more rows. The footnotes keep their numbers, and are not printed again. */
+void table_clear(struct table *table);
 
 void table_add(struct table *table, const char *format, ...) __attribute__((format(printf, 2, 3)));
 
@@ -55,5 +60,10 @@ int table_write(const struct table *table, bool has_heading, FILE *out);
 /* The same, to stdout. Returns the exit status. */
 int table_print(const struct table *table, bool has_heading);
 
-/* Prints the footnotes to stdout, a line for each. */
-void table_print_notes(const struct table *table);
+static inline bool table_has_new_notes(const struct table *table)
+{
+	return table->n_notes_printed < table->notes.count;
+}
+
+/* Prints the footnotes that have not been printed to stdout, a line for each. */
+void table_print_notes(struct table *table);

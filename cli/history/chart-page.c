@@ -1,6 +1,7 @@
 #include "cli/history/chart-page.h"
 
 #include "cli/common/output.h"
+#include "cli/common/reason.h"
 #include "cli/common/table.h"
 #include "cli/history/chart.h"
 #include "lib/base/array.h"
@@ -38,13 +39,13 @@ struct chart_page {
 	const struct time_series **rows;
 	size_t n_rows;
 	uint32_t marks;
-	struct text_list reasons;
+	struct reason_list reasons;
 };
 
 static void chart_page_deinit(struct chart_page *page)
 {
 	free(page->rows);
-	text_list_deinit(&page->reasons);
+	reason_list_deinit(&page->reasons);
 }
 
 static size_t screen_width(void)
@@ -222,8 +223,8 @@ static int add_row(struct chart_page *page, struct table *table, const struct ti
 	_cleanup_free_ char *label = label_of(page, series, page->label_width);
 	_cleanup_(chart_deinit) struct chart chart = {};
 
-	if (!label || (series->reason && text_list_add_once(&page->reasons, "%s: %s", series->name,
-	                                                    series->reason) < 0))
+	if (!label ||
+	    (series->reason && reason_list_add(&page->reasons, series->name, series->reason) < 0))
 		return -ENOMEM;
 	if (!isfinite(series->mean.value)) {
 		add_line(page, table, label, "", "",
@@ -316,8 +317,11 @@ static void print_footer(const struct chart_page *page, const struct time_window
 		print_wrapped(page,
 		              "Name a CGROUP for all its events, or choose others with --event.");
 	print_gaps(page, window);
-	for (size_t i = 0; i < page->reasons.count; i++)
-		print_wrapped(page, page->reasons.items[i]);
+	for (size_t i = 0; i < page->reasons.reasons.count; i++) {
+		_cleanup_free_ char *line = reason_list_format(&page->reasons, i);
+
+		print_wrapped(page, line ?: "out of memory");
+	}
 	for (size_t i = 0; i < page->set->answer.notes.count; i++)
 		print_wrapped(page, page->set->answer.notes.items[i]);
 }

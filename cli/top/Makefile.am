@@ -1,4 +1,5 @@
 %C%_libtop_a_SOURCES = \
+	%D%/advice.c %D%/advice.h \
 	%D%/batch.c %D%/batch.h \
 	%D%/detail-page.c %D%/detail-page.h \
 	%D%/detail-view.c %D%/detail-view.h \

@@ -2,6 +2,7 @@
 
 #include "cli/common/empty-result.h"
 #include "cli/common/output.h"
+#include "cli/common/reason.h"
 #include "cli/common/table.h"
 #include "cli/top/model.h"
 #include "cli/top/rate-format.h"
@@ -12,40 +13,48 @@
 
 #include <poll.h>
 
-enum {
-	NOTES_MAX = 32
-};
-
-/* These notes have no numbers. Each starts with the name of its column. */
-static void add_reason(struct table *out, const struct rate_cell *cell)
+static int add_reason(struct reason_list *reasons, const struct rate_cell *cell)
 {
-	_cleanup_free_ char *note = text_format("%s: %s: %s", cell->column->name,
-	                                        pmud_state_name(cell->state), cell->reason);
+	_cleanup_free_ char *reason =
+		text_format("%s: %s", pmud_state_name(cell->state), cell->reason);
 
-	if (note && text_list_contains(&out->notes, note))
-		return;
-	if (!note || text_list_add(&out->notes, "%s", note) < 0)
-		out->failed = true;
+	return reason ? reason_list_add(reasons, cell->column->name, reason) : -ENOMEM;
+}
+
+/* Each line starts with the names of its columns. said has those that were printed before. */
+static int print_reasons(const struct reason_list *reasons, struct text_list *said)
+{
+	for (size_t i = 0; i < reasons->reasons.count; i++) {
+		_cleanup_free_ char *line = reason_list_format(reasons, i);
+
+		if (line && text_list_contains(said, reason_shorten(line)))
+			continue;
+		if (!line || text_list_add(said, "%s", reason_shorten(line)) < 0)
+			return output_failure("out of memory");
+		output_line(stdout, "%s", line);
+	}
+	return EXIT_SUCCESS;
 }
 
 /* The name comes last, since it may be long, and may hold spaces. */
-static void add_row(struct table *out, const struct rate_table *table, const struct rate_row *row)
+static void add_row(struct table *out, struct reason_list *reasons, const struct rate_table *table,
+                    const struct rate_row *row)
 {
 	for (size_t i = 0; i < table->n_columns; i++) {
 		const struct rate_cell *cell = rate_row_cell(row, table->columns[i]);
 
 		table_add(out, "%s", cell ? rate_format_value(cell, row->tick).text : "-");
-		if (cell && cell->reason && out->notes.count < NOTES_MAX)
-			add_reason(out, cell);
+		if (cell && cell->reason && add_reason(reasons, cell) < 0)
+			out->failed = true;
 	}
 	table_add_name(out, row->name, row->gone);
 }
 
-static int print_table(const struct rate_table *table, const char *sort)
+static int print_table(const struct rate_table *table, const char *sort, struct text_list *said)
 {
 	_cleanup_free_ char *alignment = calloc(table->n_columns + 2, 1);
 	_cleanup_(table_deinit) struct table out = { .alignment = alignment };
-
+	_cleanup_(reason_list_deinit) struct reason_list reasons = {};
 	_cleanup_(row_list_deinit) struct row_list rows = {};
 	const struct row_list_options options = { .column = rate_table_sort_column(table, sort) };
 
@@ -58,16 +67,15 @@ static int print_table(const struct rate_table *table, const char *sort)
 		table_add(&out, "%s", table->columns[i]->heading);
 	table_add(&out, "%s", table->of_devices ? "DEVICE" : "CGROUP");
 	for (size_t i = 0; i < rows.count; i++)
-		add_row(&out, table, rows.entries[i].row);
+		add_row(&out, &reasons, table, rows.entries[i].row);
 
 	const int status = table_print(&out, true);
 
-	for (size_t i = 0; i < out.notes.count; i++)
-		output_line(stdout, "%s", out.notes.items[i]);
-	return status;
+	return status == EXIT_SUCCESS ? print_reasons(&reasons, said) : status;
 }
 
-static int print_model(const struct model *model, const struct invocation *invocation)
+static int print_model(const struct model *model, const struct invocation *invocation,
+                       struct text_list *said)
 {
 	const bool is_past = invocation->at_ns > 0 || invocation->input;
 	int status = EXIT_SUCCESS;
@@ -78,7 +86,7 @@ static int print_model(const struct model *model, const struct invocation *invoc
 		output_line(
 			stdout, "%s  rates over %s  profile %s", model_time(model, is_past).text,
 			number_duration((double)model->elapsed_ns).text, model->tables[i].profile);
-		status = print_table(&model->tables[i], invocation->sort);
+		status = print_table(&model->tables[i], invocation->sort, said);
 	}
 	return status;
 }
@@ -104,6 +112,7 @@ static int await_interval(struct watch_stream *stream, struct pmud_error *error)
 int batch_run(struct watch_stream *stream, const struct invocation *invocation, const char *cgroup)
 {
 	_cleanup_(model_deinit) struct model model = {};
+	_cleanup_(text_list_deinit) struct text_list said = {};
 	struct pmud_error error;
 	int status = EXIT_SUCCESS;
 
@@ -118,7 +127,7 @@ int batch_run(struct watch_stream *stream, const struct invocation *invocation, 
 			return output_misuse("%s", error.message);
 		if (model.tick == 1 && model.n_tables == 0)
 			empty_result_explain(invocation, cgroup);
-		status = print_model(&model, invocation);
+		status = print_model(&model, invocation, &said);
 	}
 	return status;
 }
@@ -136,6 +145,7 @@ static int print_json(void *userdata, const struct pmud_snapshot *interval)
 int batch_play(struct playback *playback, const struct invocation *invocation)
 {
 	_cleanup_(model_deinit) struct model model = {};
+	_cleanup_(text_list_deinit) struct text_list said = {};
 	struct pmud_error error;
 	int status = EXIT_SUCCESS;
 
@@ -153,7 +163,7 @@ int batch_play(struct playback *playback, const struct invocation *invocation)
 		if (i == 0 && invocation->sort &&
 		    model_check_sort(&model, invocation->sort, &error) < 0)
 			return output_misuse("%s", error.message);
-		status = print_model(&model, invocation);
+		status = print_model(&model, invocation, &said);
 	}
 	return status;
 }

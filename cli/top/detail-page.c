@@ -4,6 +4,7 @@
 #include "cli/report/cell.h"
 #include "cli/report/memory.h"
 #include "cli/report/unwinding.h"
+#include "cli/top/advice.h"
 #include "cli/top/rate-format.h"
 #include "lib/base/array.h"
 
@@ -28,20 +29,35 @@ struct page_table {
  * Wraps at spaces where there are any. It measures in bytes, since text never takes more columns
  * than it has bytes.
  */
-static void write_paragraph(const struct page_writer *writer, const char *text)
+static void write_wrapped(const struct page_writer *writer, const char *prefix, const char *text)
 {
-	const size_t room = (size_t)MAX(writer->width - 2, 8);
+	const int indent = (int)strlen(prefix);
+	const size_t room = (size_t)MAX(writer->width - indent, 8);
 
-	while (*text != '\0') {
+	for (; *text != '\0'; prefix = "") {
 		size_t length = strnlen(text, room + 1);
 		const char *space = length > room ? memrchr(text, ' ', length) : NULL;
 
 		length = space ? (size_t)(space - text) : MIN(length, room);
 		while (length > 1 && (text[length] & 0xc0) == 0x80)
 			length--;
-		output_line(writer->out, "  %.*s", (int)length, text);
+		output_line(writer->out, "%-*s%.*s", indent, prefix, (int)length, text);
 		text += length + strspn(text + length, " ");
 	}
+}
+
+/* Every message reaches the page through this, so that none advises what top cannot do. */
+static void write_message(const struct page_writer *writer, const char *prefix, const char *text)
+{
+	_cleanup_(buffer_deinit) struct buffer message = {};
+
+	advice_remove(&message, text);
+	write_wrapped(writer, prefix, message.failed ? "out of memory" : buffer_text(&message));
+}
+
+static void write_paragraph(const struct page_writer *writer, const char *text)
+{
+	write_message(writer, "  ", text);
 }
 
 static void write_table(struct page_writer *writer, struct table *table)
@@ -70,28 +86,22 @@ static void add_counter(const struct page_writer *writer, struct table *table,
 		table_add(table, "%s", buffer_text(&state));
 }
 
-static void write_row(struct page_writer *writer, const struct rate_table *rates,
-                      const struct rate_row *row)
+static void write_row(struct page_writer *writer, struct table *table,
+                      const struct rate_table *rates, const struct rate_row *row)
 {
-	_cleanup_(table_deinit) struct table table = { .alignment = "srls" };
-
 	output_line(writer->out, "Counters of profile %s%s", rates->profile,
 	            row->gone ? " (gone)" : "");
-	table_add_cells(&table, "NAME\tNOW\tHISTORY\tSTATE");
+	table_clear(table);
+	table_add_cells(table, "NAME\tNOW\tHISTORY\tSTATE");
 	for (size_t i = 0; i < rates->n_columns; i++)
 		if (rate_row_cell(row, rates->columns[i]))
-			add_counter(writer, &table, rate_row_cell(row, rates->columns[i]));
-	write_table(writer, &table);
-	for (size_t i = 0; i < table.notes.count; i++) {
-		_cleanup_free_ char *note = text_format("[%zu] %s", i + 1, table.notes.items[i]);
-
-		write_paragraph(writer, note ? note : "out of memory");
-	}
+			add_counter(writer, table, rate_row_cell(row, rates->columns[i]));
+	write_table(writer, table);
 }
 
 static void write_counters(struct page_writer *writer)
 {
-
+	_cleanup_(table_deinit) struct table table = { .alignment = "srls" };
 	size_t n_written = 0;
 
 	for (size_t i = 0; i < writer->model->n_tables; i++) {
@@ -102,7 +112,12 @@ static void write_counters(struct page_writer *writer)
 			continue;
 		if (n_written++ > 0)
 			fputc('\n', writer->out);
-		write_row(writer, rates, row);
+		write_row(writer, &table, rates, row);
+	}
+	for (size_t i = 0; i < table.notes.count; i++) {
+		_cleanup_free_ char *note = text_format("[%zu] %s", i + 1, table.notes.items[i]);
+
+		write_paragraph(writer, note ? note : "out of memory");
 	}
 	if (n_written == 0)
 		fputs("Counters\n  It is not counted itself, or has been removed.\n", writer->out);
@@ -248,19 +263,45 @@ static void write_mispredictions(struct page_writer *writer)
 	write_report_table(writer, &spec);
 }
 
+/* The length of "  1. " or "  - " at the start of a line, or 0. */
+static size_t bullet_length(const char *line)
+{
+	const size_t end = strspn(line, " 0123456789");
+
+	return end > 0 && (text_after(line + end, ". ") || text_after(line, "  - ")) ? end + 2 : 0;
+}
+
+/* A line of "pmuctl why", which has wrapped none. */
+static void write_why_line(const struct page_writer *writer, const char *line)
+{
+	const char *command = text_after(line + strspn(line, " "), "$ ");
+	const char *failure = text_after(line, "pmuctl: ");
+	const size_t n_bullet = bullet_length(line);
+	char bullet[16];
+
+	snprintf(bullet, sizeof(bullet), "%.*s", (int)n_bullet, line);
+	if (command)
+		write_wrapped(writer, "     ", advice_for_command(command) ?: "");
+	else if (failure)
+		write_paragraph(writer, failure);
+	else if (n_bullet > 0 || (*line != ' ' && *line != '\0'))
+		write_message(writer, bullet, line + n_bullet);
+	else
+		fprintf(writer->out, "%s\n", line);
+}
+
 static void write_why(struct page_writer *writer)
 {
 	const struct why_fetcher *why = writer->why;
-	const char *message = text_after(buffer_text(&why->text), "pmuctl: ");
-	_cleanup_free_ char *failure = message ? strdup(message) : NULL;
+	_cleanup_free_ char *text = strdup(buffer_text(&why->text));
 
-	writer->failed |= why->text.failed;
-	if (why->fd >= 0)
+	writer->failed |= why->text.failed || !text;
+	if (why->fd >= 0) {
 		write_paragraph(writer, "Finding out. Without a history, that takes five seconds.");
-	else if (failure)
-		write_paragraph(writer, text_trim(failure));
-	else
-		fputs(buffer_text(&why->text), writer->out);
+		return;
+	}
+	for (char *rest = text; rest && *rest != '\0';)
+		write_why_line(writer, strsep(&rest, "\n"));
 }
 
 static void write_overview(struct page_writer *writer)

@@ -55,8 +55,7 @@ static void ask_why(struct detail_view *view)
 		return;
 	if (window.to_ns == 0 && view->span > 0)
 		window = time_window_last(window.span_ns > 0 ? window.span_ns : UINT64_MAX);
-	why_fetcher_start(&view->why, view->fetcher.invocation, view->fetcher.pattern, window,
-	                  COLS);
+	why_fetcher_start(&view->why, view->fetcher.invocation, view->fetcher.pattern, window);
 }
 
 static int fetch_again(struct detail_view *view)

@@ -1,9 +1,11 @@
 #include "cli/top/list-view.h"
 
+#include "cli/top/advice.h"
 #include "cli/top/draw.h"
 #include "cli/top/keys.h"
 #include "cli/top/rate-format.h"
 #include "lib/base/cleanup.h"
+#include "lib/client/error-reply.h"
 
 enum {
 	/* The selected row's name, the explanation of its state, and the keys. */
@@ -272,6 +274,7 @@ static const struct rate_cell *cell_to_explain(const struct list_view *view,
 static void draw_selection(const struct list_view *view, const struct row_list_entry *entry)
 {
 	_cleanup_(buffer_deinit) struct buffer text = {};
+	_cleanup_(buffer_deinit) struct buffer message = {};
 	const struct rate_cell *cell = entry->row ? cell_to_explain(view, entry->row) : NULL;
 
 	buffer_append(&text, entry->path, entry->length);
@@ -284,7 +287,14 @@ static void draw_selection(const struct list_view *view, const struct row_list_e
 	} else if (!entry->row) {
 		buffer_puts(&text, "not counted itself, or left out by the filter");
 	}
-	draw_line(LINES - 2, STYLE_PLAIN, "%s", buffer_text(&text));
+	advice_remove(&message, buffer_text(&text));
+	draw_line(LINES - 2, STYLE_PLAIN, "%s", buffer_text(&message));
+}
+
+static void draw_no_access(void)
+{
+	draw_line(2, STYLE_STRONG, "You have no access to pmud's readings.");
+	draw_line(3, STYLE_PLAIN, "Either " ERROR_REPLY_GET_ACCESS ".");
 }
 
 void list_view_draw(struct list_view *view)
@@ -310,10 +320,11 @@ void list_view_draw(struct list_view *view)
 	else if (view->table)
 		draw_line(y + GRID_HEADING_LINES, STYLE_PLAIN,
 		          "Nothing matches the filter. Esc clears it.");
+	else if (view->has_no_access)
+		draw_no_access();
 	else if (view->model->elapsed_ns > 0)
 		draw_line(2, STYLE_PLAIN, "No counted cgroup matches yet%s",
-		          geteuid() == 0 ? ". 'pmuctl status' shows what is selected."
-		                         : ", of those that you may read.");
+		          geteuid() == 0 ? "." : ", of those that you may read.");
 	else
 		draw_line(2, STYLE_PLAIN, "Waiting for the first interval.");
 
@@ -322,7 +333,8 @@ void list_view_draw(struct list_view *view)
 		          view->filter);
 	else
 		draw_line(LINES - 1, STYLE_BAR,
-		          "? help  q quit  Enter open  y why  / filter  <> sort  t %s  %s%s",
+		          "? help  q quit  Enter open  %s/ filter  <> sort  t %s  %s%s",
+		          view->table && view->table->of_devices ? "" : "y why  ",
 		          view->options.as_tree ? "list" : "tree",
 		          view->is_past ? "[] {} () time" : "p pause",
 		          view->model->n_tables > 1 ? "  Tab profile" : "");

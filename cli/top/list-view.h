@@ -12,6 +12,8 @@ struct list_view {
 	const struct model *model;
 	/* It shows the history, so there are keys to move through time, and none to pause. */
 	bool is_past;
+	/* The caller could read nothing when top began. */
+	bool has_no_access;
 
 	/* The table to show. profile is NULL until one has been shown. */
 	char *profile;

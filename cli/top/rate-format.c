@@ -1,5 +1,6 @@
 #include "cli/top/rate-format.h"
 
+#include "cli/common/reason.h"
 #include "lib/base/array.h"
 #include "lib/client/counter-state.h"
 
@@ -84,7 +85,7 @@ void rate_format_state(struct buffer *out, const struct rate_cell *cell, uint64_
 		buffer_printf(out, "estimated (ran %.0f%%)", 100 * cell->running);
 	else
 		buffer_printf(out, "%s%s%s", pmud_state_name(cell->state), cell->reason ? ": " : "",
-		              cell->reason ? cell->reason : "");
+		              cell->reason ? reason_shorten(cell->reason) : "");
 }
 
 static float value_at(const struct rate_cell *cell, uint64_t tick)

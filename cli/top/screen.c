@@ -1,5 +1,6 @@
 #include "cli/top/screen.h"
 
+#include "cli/common/empty-result.h"
 #include "cli/common/number.h"
 #include "cli/common/output.h"
 #include "cli/top/detail-view.h"
@@ -15,7 +16,7 @@ enum {
 	SCREEN_LINES_MIN = 8
 };
 
-static const char help[] =
+static const char help_format[] =
 	"Keys\n"
 	"  Up Down PgUp PgDn Home End  select, or scroll; also j k g G\n"
 	"  Left Right, r     sort by another column, whose history is drawn; reverse\n"
@@ -24,18 +25,17 @@ static const char help[] =
 	"  Tab               the next profile, or the next page of a cgroup\n"
 	"  Enter             a cgroup's functions, memory levels and mispredictions\n"
 	"  y, w              why it is slow; how far back that and the samples go\n"
-	"  p, Space          pause\n"
-	"  [ ]  { }  ( )     with --at: back or forward by an interval, 5 minutes, an hour\n"
+	"%s\n"
 	"  q                 go back, or quit\n"
 	"Values\n"
 	"  1.23M    a rate per second, or a metric; a cgroup includes its descendants\n"
-	"  12.5%    of a clock: the share of one CPU\n"
+	"  12.5%%    of a clock: the share of one CPU\n"
 	"  ~1.23M   estimated: the event shared the hardware, and was scaled\n"
 	"  >1.23M   partial: some CPU or some time is missing\n"
 	"  -        unknown: a metric's input is missing, or its divisor is 0\n"
 	"  notScheduled  it got no counter       unsupported  this host cannot count it\n"
 	"  implausible   the self-test failed    saturated    a device counter is full\n"
-	"  paused        'pmuctl hold' has the hardware counters\n"
+	"  paused        another tool has the hardware counters\n"
 	"  ?        pmud is not answering\n"
 	"  ▁▃█·     history, from 0 to the row's own peak; · is a gap\n";
 
@@ -100,6 +100,18 @@ static void draw_title(const struct top_screen *screen)
 	          screen->is_paused ? "PAUSED  " : "", buffer_text(&text));
 }
 
+static void draw_help(struct top_screen *screen)
+{
+	const char *keys =
+		screen->playback
+			? "  [ ]  { }  ( )     back or forward by an interval, 5 minutes, an hour"
+			: "  p, Space          pause";
+	_cleanup_free_ char *text = text_format(help_format, keys);
+
+	pager_draw(&screen->help_pager, 1, text ?: "out of memory",
+	           "q back  See also pmuctl-top(1)");
+}
+
 static int redraw(struct top_screen *screen)
 {
 	int r = 0;
@@ -110,7 +122,7 @@ static int redraw(struct top_screen *screen)
 	} else {
 		draw_title(screen);
 		if (screen->shows_help)
-			pager_draw(&screen->help_pager, 1, help, "q back  See also pmuctl-top(1)");
+			draw_help(screen);
 		else if (screen->detail.name)
 			r = detail_view_draw(&screen->detail, &screen->model);
 		else
@@ -278,7 +290,10 @@ int screen_run(struct watch_stream *stream, struct playback *playback,
 		.invocation = invocation,
 		.stream = stream,
 		.playback = playback,
-		.list = { .model = &screen.model, .is_past = playback },
+		.list = { .model = &screen.model,
+		          .is_past = playback,
+		          .has_no_access =
+		                  stream && empty_result_is_for_lack_of_access(invocation) },
 		.detail.fetcher = { VARLINK_EMPTY, invocation,
 		                    .until_ns = playback ? playback->to_ns : 0 },
 		.detail.why = WHY_FETCHER_EMPTY,

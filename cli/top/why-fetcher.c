@@ -50,10 +50,11 @@ static char **environment_with(char *setting)
 }
 
 /* Returns 0 or an errno. */
-static int spawn_self(struct why_fetcher *fetcher, const char **arguments, int width)
+static int spawn_self(struct why_fetcher *fetcher, const char **arguments)
 {
 	posix_spawn_file_actions_t actions;
-	char columns[32];
+	/* The page wraps the lines, after it has reworded some. */
+	char columns[] = "COLUMNS=0";
 	_cleanup_free_ char **environment = environment_with(columns);
 	int fds[2];
 
@@ -63,7 +64,6 @@ static int spawn_self(struct why_fetcher *fetcher, const char **arguments, int w
 	_cleanup_close_ int output = fds[1];
 
 	fetcher->fd = fds[0];
-	snprintf(columns, sizeof(columns), "COLUMNS=%d", width);
 	if (fcntl(fetcher->fd, F_SETFL, O_NONBLOCK) < 0)
 		return errno;
 
@@ -91,7 +91,7 @@ static const char **add_option(const char **end, const char *name, const char *v
 }
 
 void why_fetcher_start(struct why_fetcher *fetcher, const struct invocation *invocation,
-                       const char *pattern, struct time_window window, int width)
+                       const char *pattern, struct time_window window)
 {
 	const char *arguments[ARGUMENTS_MAX] = { "pmuctl", "why", pattern };
 	const char **end = &arguments[3];
@@ -106,7 +106,7 @@ void why_fetcher_start(struct why_fetcher *fetcher, const struct invocation *inv
 	add_option(end, "--until", window.to_ns > 0 ? until : NULL);
 	why_fetcher_close(fetcher);
 
-	const int code = spawn_self(fetcher, arguments, width);
+	const int code = spawn_self(fetcher, arguments);
 
 	if (code != 0) {
 		end_process(fetcher);

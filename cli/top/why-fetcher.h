@@ -23,7 +23,7 @@ struct why_fetcher {
  * start it becomes the text.
  */
 void why_fetcher_start(struct why_fetcher *fetcher, const struct invocation *invocation,
-                       const char *pattern, struct time_window window, int width);
+                       const char *pattern, struct time_window window);
 void why_fetcher_close(struct why_fetcher *fetcher);
 
 /* Never blocks. Call it when fd is readable. */

@@ -20,15 +20,19 @@ static int run(const struct invocation *invocation)
 	    pmud_client_read(client, cgroup, invocation->profile, flags, &snapshot, &error) < 0)
 		return output_failure("%s", error.message);
 
+	const bool is_empty = !pmud_snapshot_reading(snapshot, 0);
+
+	if (is_empty && invocation->json)
+		empty_result_explain_access(invocation);
+	else if (is_empty)
+		empty_result_explain(invocation, cgroup);
 	if (invocation->json)
 		return output_snapshot_json(snapshot);
-	if (invocation->csv)
+	if (invocation->csv) {
 		reading_csv_print_heading();
-	if (pmud_snapshot_reading(snapshot, 0))
-		return invocation->csv ? reading_csv_print(snapshot, NULL, NULL)
-		                       : reading_table_print(snapshot, READING_TABLE_ALL);
-	empty_result_explain(invocation, cgroup);
-	return EXIT_SUCCESS;
+		return reading_csv_print(snapshot, NULL, NULL);
+	}
+	return is_empty ? EXIT_SUCCESS : reading_table_print(snapshot, READING_TABLE_ALL);
 }
 
 const struct verb read_verb = {

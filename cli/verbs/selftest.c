@@ -3,6 +3,7 @@
 
 #include "cli/common/number.h"
 #include "cli/common/output.h"
+#include "cli/common/reason.h"
 #include "cli/common/table.h"
 #include "cli/common/target-host.h"
 #include "cli/common/verb.h"
@@ -53,11 +54,15 @@ static int print_table(const struct pmud_encoder *encoder, const struct selftest
 			table_add(&table, "%s to %s", number_exact(result->least).text,
 			          number_exact(result->most).text);
 		}
-		table_add(&table, "%s", result->note.message);
+		if (reason_is_no_pmu(result->note.message))
+			table_add_with_note(&table, "see", result->note.message);
+		else
+			table_add(&table, "%s", result->note.message);
 	}
 
 	const int status = table_print(&table, true);
 
+	table_print_notes(&table);
 	output_line(stdout, "%s: %zu passed, %zu failed, %zu skipped", encoder->cpu.full_name,
 	            counts[SELFTEST_PASSED], counts[SELFTEST_FAILED], counts[SELFTEST_SKIPPED]);
 	return status;

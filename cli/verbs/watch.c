@@ -6,7 +6,7 @@
 #include "cli/common/verb.h"
 
 static int print_interval(const struct invocation *invocation, const struct pmud_snapshot *snapshot,
-                          bool first)
+                          struct table *table, bool first)
 {
 	if (invocation->json)
 		return output_snapshot_json(snapshot);
@@ -20,14 +20,15 @@ static int print_interval(const struct invocation *invocation, const struct pmud
 	       number_duration((double)pmud_snapshot_elapsed_ns(snapshot)).text);
 
 	if (pmud_snapshot_reading(snapshot, 0))
-		return reading_table_print(snapshot, READING_TABLE_ALL);
-	puts("no counted cgroup matches yet");
+		return reading_table_print_next(table, snapshot, READING_TABLE_ALL);
+	puts(geteuid() == 0 ? "no counted cgroup matches yet" : "nothing that you may read");
 	return EXIT_SUCCESS;
 }
 
 static int run(const struct invocation *invocation)
 {
 	_cleanup_(pmud_client_freep) struct pmud_client *client = NULL;
+	_cleanup_(table_deinit) struct table table = {};
 	const uint32_t flags = invocation->per_cpu ? PMUD_READ_PER_CPU : 0;
 	const char *cgroup = NULL;
 	struct pmud_error error;
@@ -46,9 +47,14 @@ static int run(const struct invocation *invocation)
 
 		if (pmud_client_next(client, &snapshot, &error) < 0)
 			return output_failure("%s", error.message);
-		if (i == 0 && !invocation->json && !pmud_snapshot_reading(snapshot, 0))
+
+		const bool starts_empty = i == 0 && !pmud_snapshot_reading(snapshot, 0);
+
+		if (starts_empty && invocation->json)
+			empty_result_explain_access(invocation);
+		else if (starts_empty)
 			empty_result_explain(invocation, cgroup);
-		status = print_interval(invocation, snapshot, i == 0);
+		status = print_interval(invocation, snapshot, &table, i == 0);
 		if (fflush(stdout) != 0)
 			break;
 	}

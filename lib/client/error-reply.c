@@ -4,12 +4,12 @@
 #include "lib/base/text.h"
 
 #define WITHDRAWN "your access has changed; run this again for what you may read now"
-#define NOT_SAMPLED                                                                            \
-	"outside root and the group pmud, you need a profile that samples and whose [Access] " \
-	"admits you"
-#define NOT_PRIVILEGED                                                                         \
-	"only root may change anything, and only root and the group pmud may see everything; " \
-	"others may read, watch, report and export what a profile's [Access] opens to them"
+#define NOT_SAMPLED                                                                              \
+	"you have no access to samples; run as root, join the group pmud, or ask for a profile " \
+	"that samples and whose [Access] admits you"
+#define NOT_READER \
+	"this shows the whole host, which no [Access] opens; run as root, or join the group pmud"
+#define NOT_ROOT "run this as root; the group pmud and [Access] allow only reading"
 
 /* The first row whose prefix starts the name applies. A table's last row matches every name. */
 struct error_advice {
@@ -21,16 +21,17 @@ struct error_advice {
 static const struct error_advice denials[] = {
 	/* Anyone may start a watch, so a denial means that access has been withdrawn since. */
 	{ "io.pmud.counters.Watch", WITHDRAWN },
-	{ "io.pmud.events.GetTopdown",
-	  "topdown reprograms the PMU, and is for root; the group pmud may read what the profiles "
-	  "already have" },
+	{ "io.pmud.counters.", "you have no access to readings; " ERROR_REPLY_GET_ACCESS },
+	{ "io.pmud.events.GetTopdown", "topdown reprograms the PMU, so " NOT_ROOT },
 	{ "io.pmud.exports.", NOT_SAMPLED },
-	{ "io.pmud.reports.Get", NOT_PRIVILEGED },
+	{ "io.pmud.hardware.", NOT_ROOT },
+	{ "io.pmud.history.", "you have no access to the history; " ERROR_REPLY_GET_ACCESS },
+	{ "io.pmud.profiles.Install",
+	  "stat of a cgroup, topdown and --for are for root, so " NOT_ROOT },
+	{ "io.pmud.reports.Get", NOT_READER },
 	{ "io.pmud.reports.", NOT_SAMPLED },
-	{ "io.pmud.profiles.Install", "stat, topdown and --for are for root; the group pmud, and "
-	                              "those whom an [Access] admits, may "
-	                              "read what the profiles already have" },
-	{ "", NOT_PRIVILEGED },
+	{ "io.systemd.service.", NOT_ROOT },
+	{ "", NOT_READER },
 };
 
 /* For LimitExceeded, by limit. */
@@ -92,7 +93,8 @@ int error_reply_explain(const struct varlink *connection, const json_t *paramete
 	if (text_equal(name, "io.pmud.counters.NoSuchProfile"))
 		return error_set(error, -ENOENT, "there is no profile '%s' that you may read%s",
 		                 member(parameters, "profile"),
-		                 geteuid() == 0 ? "; 'pmuctl status' lists them" : "");
+		                 geteuid() == 0 ? "; 'pmuctl status' lists them"
+		                                : "; if it exists, " ERROR_REPLY_GET_ACCESS);
 	if (text_equal(name, "io.pmud.counters.LimitExceeded"))
 		return limit_exceeded(connection, parameters, error);
 	if (text_equal(name, "io.pmud.history.NotRecorded"))

@@ -34,10 +34,11 @@ int user_mode_is_required(struct pmud_error *error)
 		return 1;
 	if (r == -EACCES && !capability_held(CAP_SYS_ADMIN) &&
 	    diagnose_paranoid_level(&level) == 0 && level > 2)
-		return error_set(error, r,
-		                 "permission denied: kernel.perf_event_paranoid is %d, so only root "
-		                 "may count; run as root, or set it to 2 or less",
-		                 level);
+		return error_set(
+			error, r,
+			"permission denied: kernel.perf_event_paranoid is %d, so only root "
+			"may count; run as root, or set it to 2 or less",
+			level);
 	if (r == -EACCES || r == -EPERM || r == -ENOSYS)
 		return error_set(error, r,
 		                 "cannot open perf events (%s); a container, a seccomp filter or a "

@@ -459,6 +459,34 @@ def test_a_tenant_is_told_the_cause_and_sent_to_nothing_that_it_may_not_run(daem
     assert "no such cgroup" in daemon.pmuctl("report", "memory", cgroups.root[:-1], status=1).stderr
 
 
+def test_every_verb_tells_a_stranger_what_to_do_and_not_what_exists(daemon, cgroups):
+    cgroups.make("there")
+    write_profile(daemon, cgroups.path("there"), COUNT + EVERY_FAULT + FOR_ALICE, "there")
+    daemon.start()
+    for line, status in {
+        "read {path}": 0,
+        "read {path} --json": 0,
+        "read -p {name}": 1,
+        "watch {path} -i 100ms -n 1 --json": 0,
+        "top {path} --at 1s": 1,
+        "why {path} --json": 1,
+        "history {path}": 1,
+        "diff stacks {path} --before 2h..1h --after 1h..": 1,
+        "report memory {path}": 1,
+        "export history {path} -o -": 1,
+        "stat {path}": 1,
+    }.items():
+        said = set()
+        for name in "there", "absent":
+            words = line.format(path=cgroups.path(name), name=name).split()
+            done = pmuctl_as(daemon, STRANGER, *words, status=status)
+            said.add(done.stderr.replace(f"'{name}'", "NAME"))
+        assert len(said) == 1, said
+        assert re.search(r"run (this )?as root", said.pop()), line
+    # She has access, so what she is told differs.
+    assert "no access" not in pmuctl_as(daemon, ALICE, "read", "/absent").stderr
+
+
 def test_a_tenants_perf_export_names_its_own_cgroup_alone(daemon, cgroups):
     cgroups.make("a", "hidden")
     configure(daemon)

@@ -469,6 +469,23 @@ def test_y_says_why_the_selected_cgroup_is_slow(terminal, mock_daemon):
     mock_daemon.replies["*"] = {"error": "io.pmud.reports.NotSampled", "parameters": {}}
     assert re.search(r"50\.0% +150\.0%", show(terminal, mock_daemon, [slow]))
     terminal.press("y")
-    terminal.shows("[6 Why]", "1. Its tasks were throttled for 3.00 s", "75% of its busy time")
+    text = terminal.shows("[6 Why]", "1. Its tasks were throttled for 3.00 s", "75% of its busy")
+    assert "The key 3 shows its functions" in text and "pmuctl" not in text
     terminal.press("q")
     quits(terminal)
+
+
+def test_no_advice_needs_the_command_line(terminal, mock_daemon):
+    reason = "it is not sampled; see 'pmuctl status', or sample it now with --for"
+    mock_daemon.replies["*"] = {
+        "error": "io.pmud.reports.NotSampled",
+        "parameters": {"reason": reason},
+    }
+    held = {"state": "paused", "reason": "another tool has them; 'pmuctl status' names it"}
+    texts = [show(terminal, mock_daemon, [reading("/a", cycles=held)])]
+    terminal.press("Enter")
+    texts += [terminal.until(lambda text: text.count("it is not sampled") == 3)]
+    terminal.press("?")
+    texts += [terminal.shows("p, Space")]
+    assert all("another tool has the" in text for text in texts)
+    assert not re.search(r"pmuctl | --[a-z]|\[ \]", "".join(texts))
