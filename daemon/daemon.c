@@ -32,7 +32,7 @@ struct daemon {
 	/* What cpus.n_changes was when the metrics' constants were last checked. */
 	uint64_t constants_checked;
 	struct configuration configuration;
-	int last_good_fd;
+	struct saved_file last_good;
 	struct counting *counting;
 	struct sampling *sampling;
 	struct recorder *recorder;
@@ -51,7 +51,7 @@ static void daemon_deinit(struct daemon *daemon)
 	counting_free(daemon->counting);
 	uevents_deinit(&daemon->kvm_uevents);
 	loop_remove(daemon->host_timer);
-	closep(&daemon->last_good_fd);
+	saved_file_deinit(&daemon->last_good);
 	configuration_deinit(&daemon->configuration);
 	pmud_encoder_free(daemon->encoder);
 	fd_store_deinit(&daemon->store);
@@ -224,7 +224,7 @@ static int apply_files(struct daemon *daemon, struct pmud_error *error)
 	                          daemon->counting, daemon->samples) < 0)
 		return error_oom(error);
 	load_files(daemon);
-	last_good_save(daemon->last_good_fd, &daemon->configuration);
+	last_good_save(&daemon->last_good, &daemon->configuration);
 	return apply_loaded_files(daemon, error);
 }
 
@@ -249,7 +249,7 @@ static int apply_first_files(struct daemon *daemon, struct pmud_error *error)
 	if (removed_cgroups_renew(&daemon->configuration.removed, &last, daemon->counting,
 	                          daemon->samples) < 0)
 		return error_oom(error);
-	last_good_save(daemon->last_good_fd, &daemon->configuration);
+	last_good_save(&daemon->last_good, &daemon->configuration);
 	return r;
 }
 
@@ -337,7 +337,7 @@ static int init_sampling(struct daemon *daemon)
 int daemon_run(const struct daemon_options *options, struct pmud_error *error)
 {
 	_cleanup_(daemon_deinit) struct daemon daemon = { .options = options,
-		                                          .last_good_fd = -1,
+		                                          .last_good.fd = -1,
 		                                          .listener.fd = -1 };
 	const struct api_callbacks callbacks = { reload, apply_configuration, replan, &daemon };
 	int r = pmud_encoder_new(options->cpu, options->sysfs, &daemon.encoder, error);
@@ -347,8 +347,8 @@ int daemon_run(const struct daemon_options *options, struct pmud_error *error)
 		                       options->tables, error);
 	if (r >= 0)
 		r = init_loop(&daemon, error);
-	if (r >= 0 && fd_store_init(&daemon.store) < 0)
-		r = error_set(error, -EBADF, "cannot take the descriptors that systemd has passed");
+	if (r >= 0)
+		r = fd_store_init(&daemon.store, options->pin, error);
 	if (r >= 0)
 		r = listener_init(&daemon.listener, &daemon.store, options->socket, error);
 	if (r < 0)
@@ -368,8 +368,7 @@ int daemon_run(const struct daemon_options *options, struct pmud_error *error)
 	             daemon.counting, daemon.samples, &callbacks) < 0)
 		return error_oom(error);
 
-	daemon.last_good_fd =
-		last_good_restore(&daemon.store, &daemon.configuration, daemon.encoder);
+	last_good_restore(&daemon.last_good, &daemon.store, &daemon.configuration, daemon.encoder);
 	r = apply_first_files(&daemon, error);
 	if (r < 0)
 		return r;

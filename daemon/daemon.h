@@ -13,6 +13,8 @@ struct daemon_options {
 	const char *socket;
 	/* The history's directory. NULL for none. */
 	const char *state;
+	/* A directory on a BPF file system, for the totals. NULL for none. */
+	const char *pin;
 	const char *sysfs;
 	const char *tables;
 	const char *cpu;

@@ -23,6 +23,7 @@ static const char usage[] =
 	"  --profiles DIR    profiles, in place of the standard directories\n"
 	"  --socket PATH     where to listen, in place of /run/pmud/io.pmud\n"
 	"  --state DIR       where to keep the history, in place of $STATE_DIRECTORY\n"
+	"  --pin DIR         keep the totals through a restart in this directory of a bpffs\n"
 	"  --backend NAME    auto, kernel or shared\n"
 	"  --sysfs DIR       read PMUs, CPUs and RDMA ports from this tree, in place of /sys\n"
 	"  --tables DIR      a checkout of Intel's event tables, in place of the standard ones\n"
@@ -38,6 +39,7 @@ static const struct option long_options[] = {
 	{ "profiles", required_argument, NULL, 'p' },
 	{ "socket", required_argument, NULL, 's' },
 	{ "state", required_argument, NULL, 'd' },
+	{ "pin", required_argument, NULL, 'n' },
 	{ "backend", required_argument, NULL, 'b' },
 	{ "sysfs", required_argument, NULL, 'y' },
 	{ "help", no_argument, NULL, 'h' },
@@ -87,6 +89,9 @@ int main(int argc, char **argv)
 		case 'd':
 			options.state = optarg;
 			break;
+		case 'n':
+			options.pin = optarg;
+			break;
 		case 'y':
 			options.sysfs = optarg;
 			break;
@@ -125,6 +130,11 @@ int main(int argc, char **argv)
 
 	if (options.state && *options.state == '\0') {
 		log_error("--state: the directory's name is empty");
+		return EXIT_USAGE;
+	}
+
+	if (options.pin && *options.pin == '\0') {
+		log_error("--pin: the directory's name is empty");
 		return EXIT_USAGE;
 	}
 

@@ -7,10 +7,17 @@
 #include "daemon/api/interfaces.h"
 #include "daemon/base/log.h"
 #include "lib/base/json-writer.h"
+#include "lib/base/loop.h"
 
 #include <inttypes.h>
 
 #define NAME_PREFIX "hold-"
+
+/*
+ * Events that were inherited through pins cannot be disabled, and keep their counters until the
+ * kernel has closed them (see bpf-state.h). So with --pin, a hold is granted only after this long.
+ */
+#define PINNED_DELAY_NS (250 * NS_PER_MS)
 
 /*
  * The purpose is cut to this many bytes, so that it fits in the name under which systemd keeps the
@@ -24,6 +31,9 @@ struct hold {
 	TAILQ_ENTRY(hold) link;
 	struct hardware_context *context;
 	pid_t pid;
+	/* For a reply that is delayed. */
+	struct call call;
+	struct event *reply_timer;
 	/* CLOCK_REALTIME. */
 	uint64_t since_ns;
 	char purpose[PURPOSE_MAX + 1];
@@ -45,6 +55,7 @@ static void hold_end(void *stream)
 	struct pmud_error error;
 
 	TAILQ_REMOVE(&context->holds, hold, link);
+	loop_remove(hold->reply_timer);
 	if (!callbacks)
 		return;
 	log_info("PID %d no longer holds the hardware counters", hold->pid);
@@ -73,6 +84,16 @@ static struct hold *hold_begin(struct hardware_context *context, struct connecti
 	return hold;
 }
 
+static void on_reply_timer(evutil_socket_t fd, short what, void *userdata)
+{
+	const struct hold *hold = userdata;
+	struct connection *connection = hold->call.connection;
+	const int r = call_reply(&hold->call, NULL, true);
+
+	if (r != 0)
+		connection_end_stream(connection, r);
+}
+
 static int hold_counters(const struct call *call, void *userdata)
 {
 	struct hardware_context *context = userdata;
@@ -95,7 +116,13 @@ static int hold_counters(const struct call *call, void *userdata)
 	log_info("PID %d holds the hardware counters: %s", hold->pid, hold->purpose);
 	fd_store_add(context->store, hold->store_name, &call->connection->fd, 1);
 	pause_if_held(context);
-	return call_reply(call, NULL, true);
+	if (!context->store->pins)
+		return call_reply(call, NULL, true);
+
+	hold->call = (struct call){ .connection = call->connection, .more = true };
+	hold->reply_timer = loop_add(context->counting->host.base, -1, 0, PINNED_DELAY_NS,
+	                             on_reply_timer, hold);
+	return hold->reply_timer ? 0 : -ENOMEM;
 }
 
 static void restore_hold(struct hardware_context *context, struct server *server, int fd,

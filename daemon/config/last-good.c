@@ -3,10 +3,6 @@
 #include "daemon/base/log.h"
 #include "daemon/state/serialize.h"
 #include "lib/base/array.h"
-#include "lib/base/file.h"
-
-#include <fcntl.h>
-#include <sys/mman.h>
 
 #define STORE_NAME "profiles"
 #define FORMAT_VERSION 2
@@ -53,33 +49,26 @@ static void restore_profiles(struct deserializer in, struct configuration *confi
 	}
 }
 
-int last_good_restore(struct fd_store *store, struct configuration *configuration,
-                      struct pmud_encoder *encoder)
+void last_good_restore(struct saved_file *saved, struct fd_store *store,
+                       struct configuration *configuration, struct pmud_encoder *encoder)
 {
 	_cleanup_free_ char *bytes = NULL;
 	size_t size = 0;
-	int fd = fd_store_take(store, STORE_NAME);
-	char path[32];
 
-	snprintf(path, sizeof(path), "/proc/self/fd/%d", fd);
-	if (fd < 0 && store->available) {
-		fd = memfd_create("pmud-profiles", MFD_CLOEXEC);
-		fd_store_add(store, STORE_NAME, &fd, 1);
-	} else if (fd >= 0 && file_read(AT_FDCWD, path, SIZE_MAX, &bytes, &size) == 0) {
-		configuration_load_settings(configuration, encoder);
-		restore_profiles(
-			(struct deserializer){ (uint8_t *)bytes, (uint8_t *)bytes + size, false },
-			configuration, encoder);
-	}
-	return fd;
+	if (!fd_store_keeps_state(store) || saved_file_open(saved, store, STORE_NAME) < 0 ||
+	    saved_file_read(saved, &bytes, &size) < 0 || size == 0)
+		return;
+	configuration_load_settings(configuration, encoder);
+	restore_profiles((struct deserializer){ (uint8_t *)bytes, (uint8_t *)bytes + size, false },
+	                 configuration, encoder);
 }
 
-void last_good_save(int fd, const struct configuration *configuration)
+void last_good_save(struct saved_file *saved, const struct configuration *configuration)
 {
 	const struct profile_files *files = &configuration->files;
 	_cleanup_(buffer_deinit) struct buffer out = {};
 
-	if (fd < 0)
+	if (!saved_file_is_open(saved))
 		return;
 
 	serialize_number(&out, FORMAT_VERSION);
@@ -91,8 +80,12 @@ void last_good_save(int fd, const struct configuration *configuration)
 		serialize_string(&out, file->name);
 		serialize_bytes(&out, buffer_text(&file->text), file->text.length);
 	}
+
 	/* In this order, a kill between the two calls leaves old text only, and never a mixture. */
-	if (out.failed || ftruncate(fd, (off_t)out.length) < 0 ||
-	    pwrite(fd, out.data, out.length, 0) != (ssize_t)out.length)
-		log_warning("cannot save the profiles that are in force: %m");
+	int r = out.failed ? -ENOMEM : saved_file_truncate(saved, out.length);
+
+	if (r >= 0)
+		r = saved_file_write(saved, 0, &(struct iovec){ out.data, out.length }, 1);
+	if (r < 0)
+		log_warning("cannot save the profiles that are in force: %s", strerror(-r));
 }

@@ -1,11 +1,8 @@
 #include "daemon/history/counter-handover.h"
 
 #include "daemon/base/log.h"
-#include "lib/base/file.h"
+#include "daemon/state/saved-file.h"
 #include "lib/base/hash.h"
-
-#include <fcntl.h>
-#include <sys/mman.h>
 
 #define STORE_NAME "history"
 #define FORMAT_VERSION 1
@@ -48,12 +45,12 @@ static void save_totals(const struct recorded_series *recorded, struct buffer *o
 
 void counter_handover_save(const struct counter_recorder *counters, uint64_t tick_ns)
 {
-	const struct fd_store *store = counters->counting->host.store;
+	struct fd_store *store = counters->counting->host.store;
 	_cleanup_(selection_deinit) struct selection all = {};
 	_cleanup_(buffer_deinit) struct buffer out = {};
 	_cleanup_(buffer_deinit) struct buffer totals = {};
 
-	if (!store->available ||
+	if (!fd_store_keeps_state(store) ||
 	    registry_select(&counters->counting->registry, NULL, NULL, &all) < 0)
 		return;
 	serialize_number(&out, FORMAT_VERSION);
@@ -73,13 +70,16 @@ void counter_handover_save(const struct counter_recorder *counters, uint64_t tic
 		serialize_bytes(&out, buffer_text(&totals), totals.length);
 	}
 
-	_cleanup_close_ int fd = memfd_create("pmud-history", MFD_CLOEXEC);
+	_cleanup_(saved_file_deinit) struct saved_file file = SAVED_FILE_EMPTY;
+	int r = out.failed ? -ENOMEM : saved_file_open(&file, store, STORE_NAME);
 
-	if (out.failed || fd < 0 || write(fd, out.data, out.length) != (ssize_t)out.length)
-		log_warning(
-			"cannot save the history's last totals, so the restart will be a gap: %m");
-	else
-		fd_store_add(store, STORE_NAME, &fd, 1);
+	if (r >= 0)
+		r = saved_file_write(&file, 0, &(struct iovec){ out.data, out.length }, 1);
+	if (r >= 0)
+		return;
+	log_warning("cannot save the history's last totals, so the restart will be a gap: %s",
+	            strerror(-r));
+	fd_store_remove(store, STORE_NAME);
 }
 
 static int restore_totals(struct deserializer in, struct profile *profile,
@@ -162,17 +162,15 @@ uint64_t counter_handover_restore(struct counter_recorder *counters)
 	struct fd_store *store = counters->counting->host.store;
 	_cleanup_(hashmap_deinit) struct hashmap handed = HASHMAP_OF(struct handed_series);
 	_cleanup_(selection_deinit) struct selection all = {};
-	_cleanup_close_ int fd = fd_store_take(store, STORE_NAME);
+	_cleanup_(saved_file_deinit) struct saved_file file = SAVED_FILE_EMPTY;
 	_cleanup_free_ char *bytes = NULL;
 	size_t size = 0;
-	char path[32];
 
-	if (fd < 0)
+	if (saved_file_take(&file, store, STORE_NAME) < 0)
 		return 0;
 	/* If this daemon is killed, the next must not record the same counts again. */
 	fd_store_remove(store, STORE_NAME);
-	snprintf(path, sizeof(path), "/proc/self/fd/%d", fd);
-	if (file_read(AT_FDCWD, path, SIZE_MAX, &bytes, &size) < 0)
+	if (saved_file_read(&file, &bytes, &size) < 0 || size == 0)
 		return 0;
 
 	struct deserializer in = { (uint8_t *)bytes, (uint8_t *)bytes + size, false };

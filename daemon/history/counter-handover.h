@@ -1,5 +1,5 @@
 /*
- * What a daemon that stops leaves in systemd's descriptor store: the totals at its last tick. The
+ * What a daemon that stops leaves in a saved file: the totals at its last tick. The
  * next one takes its first differences from them, so what is counted during a restart is recorded.
  */
 #pragma once

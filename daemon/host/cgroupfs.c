@@ -32,10 +32,21 @@ static char *undo_octal_escapes(char *text)
 	return text;
 }
 
+/* How many levels a mount's root is above that of the cgroup namespace. */
+static size_t levels_above(const char *root)
+{
+	size_t count = 0;
+
+	while ((root = text_after(root, "/..")) && (*root == '/' || *root == '\0'))
+		count++;
+	return count;
+}
+
 int cgroupfs_parse_mountinfo(struct cgroupfs *hierarchy, char *mountinfo, struct pmud_error *error)
 {
 	const char *best_root = NULL;
 	const char *best_point = NULL;
+	size_t best_levels = 0;
 
 	/* ID PARENT DEVICE ROOT MOUNT-POINT OPTIONS... - TYPE ... */
 	while (mountinfo) {
@@ -47,11 +58,17 @@ int cgroupfs_parse_mountinfo(struct cgroupfs *hierarchy, char *mountinfo, struct
 		if (!line || !strstr(line, " - cgroup2 "))
 			continue;
 
-		/* A root above the namespace's own is a mount that was made outside it. */
-		const char *root =
-			text_after(fields[3], "/..") ? "/" : undo_octal_escapes(fields[3]);
+		/*
+		 * A root above the namespace's own is a mount that was made outside it. So a
+		 * container sees the host's cgroups, beside a mount of its own that the runtime has
+		 * made.
+		 */
+		const size_t levels = levels_above(fields[3]);
+		const char *root = levels > 0 ? "/" : undo_octal_escapes(fields[3]);
 
-		if (!best_root || strlen(root) < strlen(best_root)) {
+		if (!best_root || levels > best_levels ||
+		    (levels == best_levels && strlen(root) < strlen(best_root))) {
+			best_levels = levels;
 			best_root = root;
 			best_point = undo_octal_escapes(fields[4]);
 		}

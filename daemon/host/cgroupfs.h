@@ -18,9 +18,15 @@ struct cgroupfs {
 	char *root;
 	uint64_t root_id;
 	int fd;
-	/* Paths start at the root of a cgroup namespace, and so are not the host's. */
+	/* pmud is in a cgroup namespace, so the paths in /proc/PID/cgroup are not the host's. */
 	bool in_namespace;
 };
+
+/* Whether paths start at the root of the host's whole hierarchy, whose ID is always 1. */
+static inline bool cgroupfs_has_host_paths(const struct cgroupfs *hierarchy)
+{
+	return !hierarchy->in_namespace || hierarchy->root_id == 1;
+}
 
 int cgroupfs_init(struct cgroupfs *hierarchy, struct pmud_error *error);
 void cgroupfs_deinit(struct cgroupfs *hierarchy);

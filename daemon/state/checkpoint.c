@@ -6,9 +6,6 @@
 
 #include <endian.h>
 #include <inttypes.h>
-#include <sys/mman.h>
-#include <sys/stat.h>
-#include <sys/uio.h>
 
 #define MAGIC "pmudsave"
 
@@ -75,25 +72,15 @@ static int split_records(struct checkpoint_image *image, size_t size, struct pmu
 }
 
 /* An empty file gives an empty image. */
-static int read_image(int fd, struct checkpoint_image *image, uint64_t *ret_sequence,
-                      struct pmud_error *error)
+static int read_image(const struct saved_file *file, struct checkpoint_image *image,
+                      uint64_t *ret_sequence, struct pmud_error *error)
 {
 	struct file_header header = {};
-	struct stat status;
+	size_t size = 0;
+	const int r = saved_file_read(file, &image->bytes, &size);
 
-	if (fstat(fd, &status) < 0)
-		return error_errno();
-	if (status.st_size == 0)
-		return 0;
-
-	const size_t size = (size_t)status.st_size;
-
-	image->bytes = malloc(size);
-	if (!image->bytes)
-		return -ENOMEM;
-	errno = 0;
-	if (pread(fd, image->bytes, size, 0) != status.st_size)
-		return error_errno();
+	if (r < 0 || size == 0)
+		return r;
 
 	memcpy(&header, image->bytes, MIN(size, sizeof(header)));
 	if (size < sizeof(header) || memcmp(header.magic, MAGIC, sizeof(header.magic)) != 0 ||
@@ -114,10 +101,10 @@ static int read_newest(struct checkpoint *checkpoint, struct checkpoint_image *r
 {
 	struct pmud_error damage = {};
 
-	for (size_t i = 0; i < ARRAY_SIZE(checkpoint->fds); i++) {
+	for (size_t i = 0; i < ARRAY_SIZE(checkpoint->files); i++) {
 		_cleanup_(checkpoint_image_deinit) struct checkpoint_image image = {};
 		uint64_t sequence = 0;
-		const int r = read_image(checkpoint->fds[i], &image, &sequence, &damage);
+		const int r = read_image(&checkpoint->files[i], &image, &sequence, &damage);
 
 		/* This makes startup fail, which leaves the state for the next daemon to read. */
 		if (r < 0 && r != -EBADMSG && r != -EPROTO)
@@ -144,30 +131,32 @@ int checkpoint_init(struct checkpoint *checkpoint, struct fd_store *store,
                     struct checkpoint_image *ret, struct pmud_error *error)
 {
 	*checkpoint = CHECKPOINT_EMPTY;
-	if (!store->available)
+	if (!fd_store_keeps_state(store))
 		return 0;
 
-	for (size_t i = 0; i < ARRAY_SIZE(checkpoint->fds); i++) {
-		checkpoint->fds[i] = fd_store_take(store, file_names[i]);
-		if (checkpoint->fds[i] >= 0)
-			continue;
-		checkpoint->fds[i] = memfd_create("pmud-state", MFD_CLOEXEC);
-		if (checkpoint->fds[i] < 0)
-			return error_set(error, error_errno(),
-			                 "cannot make a file for the saved state: %m");
-		fd_store_add(store, file_names[i], &checkpoint->fds[i], 1);
+	for (size_t i = 0; i < ARRAY_SIZE(checkpoint->files); i++) {
+		const int r = saved_file_open(&checkpoint->files[i], store, file_names[i]);
+
+		if (r == -EPERM && store->pins)
+			return error_set(
+				error, r,
+				"--pin: pmud may not make or pin BPF maps; give it CAP_BPF, "
+				"and allow bpf() in its seccomp filter");
+		if (r < 0)
+			return error_set(error, r, "cannot open a file for the saved state: %s",
+			                 strerror(-r));
 	}
 	return read_newest(checkpoint, ret, error);
 }
 
 void checkpoint_deinit(struct checkpoint *checkpoint)
 {
-	closep(&checkpoint->fds[0]);
-	closep(&checkpoint->fds[1]);
+	saved_file_deinit(&checkpoint->files[0]);
+	saved_file_deinit(&checkpoint->files[1]);
 }
 
 /* Returns the file's new size. file_header may be NULL. */
-static ssize_t write_record(int fd, size_t offset, struct file_header *file_header,
+static ssize_t write_record(struct saved_file *file, size_t offset, struct file_header *file_header,
                             const struct buffer *record)
 {
 	struct record_header header = { htole64(record->length),
@@ -181,14 +170,12 @@ static ssize_t write_record(int fd, size_t offset, struct file_header *file_head
 
 	if (record->failed)
 		return -ENOMEM;
-	if (ftruncate(fd, (off_t)offset) < 0)
-		return error_errno();
 
-	const ssize_t n = pwritev(fd, parts, ARRAY_SIZE(parts), (off_t)offset);
+	int r = saved_file_truncate(file, offset);
 
-	if (n < 0)
-		return error_errno();
-	return (size_t)n == length ? (ssize_t)(offset + length) : -ENOSPC;
+	if (r >= 0)
+		r = saved_file_write(file, offset, parts, ARRAY_SIZE(parts));
+	return r < 0 ? r : (ssize_t)(offset + length);
 }
 
 int checkpoint_write(struct checkpoint *checkpoint, const struct buffer *record)
@@ -196,14 +183,14 @@ int checkpoint_write(struct checkpoint *checkpoint, const struct buffer *record)
 	struct file_header header = { MAGIC, htole64(CHECKPOINT_VERSION),
 		                      htole64(checkpoint->sequence + 1) };
 	const size_t next = !checkpoint->current;
-	const ssize_t size = write_record(checkpoint->fds[next], 0, &header, record);
+	const ssize_t size = write_record(&checkpoint->files[next], 0, &header, record);
 
 	if (size < 0)
 		return (int)size;
 	checkpoint->current = next;
 	checkpoint->sequence++;
 	checkpoint->size = checkpoint->base_size = (size_t)size;
-	return ftruncate(checkpoint->fds[!next], 0) < 0 ? error_errno() : 0;
+	return saved_file_truncate(&checkpoint->files[!next], 0);
 }
 
 int checkpoint_append(struct checkpoint *checkpoint, const struct buffer *record)
@@ -211,8 +198,8 @@ int checkpoint_append(struct checkpoint *checkpoint, const struct buffer *record
 	if (checkpoint->size == 0)
 		return -ENODATA;
 
-	const ssize_t size =
-		write_record(checkpoint->fds[checkpoint->current], checkpoint->size, NULL, record);
+	const ssize_t size = write_record(&checkpoint->files[checkpoint->current], checkpoint->size,
+	                                  NULL, record);
 
 	if (size < 0)
 		return (int)size;

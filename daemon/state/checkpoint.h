@@ -1,5 +1,5 @@
 /*
- * Saved state, in two memfds in systemd's descriptor store. A checkpoint is a record of the whole
+ * Saved state, in two saved files. A checkpoint is a record of the whole
  * state, and an update is a record of later changes. docs/saved-state.md gives the format.
  *
  * A checkpoint is written to the empty file, and only then is the other emptied, so the daemon may
@@ -8,7 +8,7 @@
  */
 #pragma once
 
-#include "daemon/state/fd-store.h"
+#include "daemon/state/saved-file.h"
 #include "daemon/state/serialize.h"
 
 /* Raise it when an older daemon could misread what is written, and keep reading the older ones. */
@@ -17,7 +17,7 @@ enum {
 };
 
 struct checkpoint {
-	int fds[2];
+	struct saved_file files[2];
 	size_t current;
 	uint64_t sequence;
 	/* Bytes in the current file, and how many of them are the checkpoint itself. */
@@ -25,7 +25,7 @@ struct checkpoint {
 	size_t base_size;
 };
 
-#define CHECKPOINT_EMPTY ((struct checkpoint){ .fds = { -1, -1 } })
+#define CHECKPOINT_EMPTY ((struct checkpoint){ .files = { { .fd = -1 }, { .fd = -1 } } })
 
 /* The contents of the file that the last daemon left. */
 struct checkpoint_image {
@@ -37,7 +37,7 @@ struct checkpoint_image {
 
 /*
  * Reads the newest valid file into ret. State that cannot be used is logged, and the call still
- * succeeds. Without systemd's store, it leaves the checkpoint disabled.
+ * succeeds. With a store that keeps no state, it leaves the checkpoint disabled.
  */
 int checkpoint_init(struct checkpoint *checkpoint, struct fd_store *store,
                     struct checkpoint_image *ret, struct pmud_error *error);
@@ -46,7 +46,7 @@ void checkpoint_image_deinit(struct checkpoint_image *image);
 
 static inline bool checkpoint_enabled(const struct checkpoint *checkpoint)
 {
-	return checkpoint->fds[0] >= 0;
+	return saved_file_is_open(&checkpoint->files[0]);
 }
 
 /* Replaces the checkpoint and all its updates with this record. */

@@ -2,6 +2,7 @@
 
 #include "daemon/base/log.h"
 #include "lib/base/cleanup.h"
+#include "lib/base/error.h"
 #include "lib/base/text.h"
 
 #include <systemd/sd-daemon.h>
@@ -12,7 +13,7 @@ enum {
 	MESSAGE_SIZE = 320
 };
 
-int fd_store_init(struct fd_store *store)
+static int take_passed(struct fd_store *store)
 {
 	const int count = sd_listen_fds_with_names(true, &store->names);
 
@@ -28,7 +29,15 @@ int fd_store_init(struct fd_store *store)
 	return 0;
 }
 
-void fd_store_deinit(struct fd_store *store)
+int fd_store_init(struct fd_store *store, const char *pin_path, struct pmud_error *error)
+{
+	if (take_passed(store) < 0)
+		return error_set(error, -EBADF,
+		                 "cannot take the descriptors that systemd has passed");
+	return pin_path ? pin_directory_new(pin_path, &store->pins, error) : 0;
+}
+
+static void close_passed(struct fd_store *store)
 {
 	for (size_t i = 0; i < store->count; i++)
 		closep(&store->fds[i]);
@@ -36,28 +45,23 @@ void fd_store_deinit(struct fd_store *store)
 		free(store->names[i]);
 	free(store->names);
 	free(store->fds);
-	*store = (struct fd_store){ .available = store->available };
+	*store = (struct fd_store){ .available = store->available, .pins = store->pins };
+}
+
+void fd_store_deinit(struct fd_store *store)
+{
+	close_passed(store);
+	pin_directory_free(TAKE(store->pins));
 }
 
 int fd_store_take(struct fd_store *store, const char *name)
 {
+	if (store->pins)
+		return pin_directory_take(store->pins, name);
 	for (size_t i = 0; i < store->count; i++)
 		if (store->fds[i] >= 0 && text_equal(store->names[i], name))
 			return take_fd(&store->fds[i]);
-	return -1;
-}
-
-void fd_store_drop_unclaimed(struct fd_store *store)
-{
-	const char *dropped = "";
-
-	for (size_t i = 0; i < store->count; i++) {
-		if (store->fds[i] < 0 || text_equal(store->names[i], dropped))
-			continue;
-		dropped = store->names[i];
-		fd_store_remove(store, dropped);
-	}
-	fd_store_deinit(store);
+	return -ENOENT;
 }
 
 /* A failed message is sent once more, since nothing would repeat it later. */
@@ -92,7 +96,21 @@ void fd_store_add(const struct fd_store *store, const char *name, const int *fds
 	}
 }
 
-void fd_store_remove(const struct fd_store *store, const char *name)
+void fd_store_add_bpf(const struct fd_store *store, const char *name, int fd)
+{
+	if (!store->pins) {
+		fd_store_add(store, name, &fd, 1);
+		return;
+	}
+
+	const int r = pin_directory_put(store->pins, name, fd);
+
+	if (r < 0)
+		log_warning("cannot pin %s in %s: %s; a restart may lose counts", name,
+		            store->pins->path, strerror(-r));
+}
+
+static void remove_from_systemd(const struct fd_store *store, const char *name)
 {
 	char message[MESSAGE_SIZE];
 
@@ -103,4 +121,26 @@ void fd_store_remove(const struct fd_store *store, const char *name)
 	if (r < 0)
 		log_warning("cannot take %s back from systemd: %s; it stays until a restart", name,
 		            strerror(-r));
+}
+
+void fd_store_remove(const struct fd_store *store, const char *name)
+{
+	remove_from_systemd(store, name);
+	if (store->pins)
+		pin_directory_remove(store->pins, name);
+}
+
+void fd_store_drop_unclaimed(struct fd_store *store)
+{
+	const char *dropped = "";
+
+	for (size_t i = 0; i < store->count; i++) {
+		if (store->fds[i] < 0 || text_equal(store->names[i], dropped))
+			continue;
+		dropped = store->names[i];
+		remove_from_systemd(store, dropped);
+	}
+	close_passed(store);
+	if (store->pins)
+		pin_directory_drop_unclaimed(store->pins, "");
 }

@@ -15,12 +15,13 @@ lib/base/hashmap.o lib/base/string-pool.o: tracing = -O2
 
 # See scratch.c. libpfm4 is linked statically, so that this holds for it too.
 wrapped := open openat fopen opendir socketpair geteuid getpwnam_r getgrnam_r catalog_walk
-libraries := -l:libpfm.a -levent_core -ljansson -ldw -lelf -liberty -llzma -lsqlite3 -lzstd -lz -lm
+libraries := -l:libpfm.a -lbpf -levent_core -ljansson -ldw -lelf -liberty -llzma -lsqlite3 -lzstd -lz -lm
 
 patterns := $(patsubst %,lib/%/*.c,base client codec config device event format history metric perf perfdata report \
 	s390 sample symbol symbol/parser unwind) \
 	daemon/varlink/call.c daemon/varlink/client-socket.c daemon/varlink/connection.c \
-	daemon/state/checkpoint.c daemon/state/serialize.c \
+	daemon/state/checkpoint.c daemon/state/pin-directory.c daemon/state/pinned-file.c \
+	daemon/state/saved-file.c daemon/state/serialize.c \
 	daemon/count/saved-series.c lib/count/raw-count.c daemon/count/packed-rows.c \
 	daemon/count/cgroup-stats.c \
 	lib/count/accumulator.c lib/count/counter-value.c daemon/count/totals.c

@@ -199,6 +199,11 @@ static int replace_hook(struct shared_backend *shared, struct columns *columns,
 	struct bpf_state *old = drain->state;
 	struct meter *meter = NULL;
 	struct hook *hook = NULL;
+
+	/* Otherwise a daemon that is killed at each start would pin one hook after another. */
+	if (drain->host->store->pins)
+		pin_directory_drop_unclaimed(drain->host->store->pins, HOOK_STORE_PREFIX);
+
 	int r = hook_load(config, clock_now_ns(CLOCK_MONOTONIC), &hook, error);
 
 	if (r < 0)

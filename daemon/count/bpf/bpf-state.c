@@ -4,11 +4,15 @@
 #include "daemon/state/fd-bundle.h"
 #include "lib/base/array.h"
 #include "lib/event/sysfs-pmu.h"
+#include "lib/perf/counter.h"
 #include "lib/plan/counter-model.h"
 
 #define CAUSE_UNSHARED "BPF cannot read it; use Backend=kernel"
 #define CAUSE_REOPENING "it is about to be opened again"
 #define CAUSE_UNFLUSHED "the value lacks what the task that is running there has done"
+
+/* The kernel has closed an event well within this time of its deletion from the events map. */
+#define CLOSING_MAX_NS (5 * NS_PER_S)
 
 static const struct cpu *cpu_of(const struct bpf_state *state, size_t slot)
 {
@@ -28,7 +32,7 @@ static struct group_site site_of(const struct bpf_state *state, size_t slot, uin
 
 static uint64_t open_mask(const struct bpf_state *state, size_t slot)
 {
-	uint64_t mask = 0;
+	uint64_t mask = state->rows[slot].inherited;
 
 	for (size_t i = 0; i < state->columns.list.count; i++)
 		mask |= (uint64_t)(state->rows[slot].members[i].fd >= 0) << i;
@@ -113,6 +117,7 @@ void bpf_state_free(struct bpf_state *state)
 	for (size_t slot = 0; slot < state->n_rows; slot++) {
 		event_group_close(state->rows[slot].members, state->columns.list.count,
 		                  state->host->budget);
+		free(state->rows[slot].inherited_ids);
 		free(state->rows[slot].members);
 		free(state->rows[slot].activity);
 	}
@@ -312,6 +317,19 @@ static void disable_groups(const struct bpf_state *state, size_t slot, uint64_t 
 			event_group_disable(&group);
 }
 
+static void delete_inherited(struct bpf_state *state, size_t slot, uint64_t mask)
+{
+	struct bpf_state_row *row = &state->rows[slot];
+
+	for (size_t i = 0; i < state->columns.list.count; i++) {
+		if (!((row->inherited & mask) >> i & 1))
+			continue;
+		hook_set_event(state->hook, cpu_of(state, slot)->id, i, -1);
+		state->deleted_ns = clock_now_ns(CLOCK_MONOTONIC);
+	}
+	row->inherited &= ~mask;
+}
+
 /* Moves over the events that both states have, so those never stop. Returns their columns. */
 static uint64_t take_groups(struct bpf_state *state, const struct bpf_state *old, size_t slot)
 {
@@ -320,7 +338,10 @@ static uint64_t take_groups(struct bpf_state *state, const struct bpf_state *old
 	EVENT_GROUP_FOREACH(group, &state->columns.list, state->rows[slot].members) {
 		const size_t old_leader = columns_find_group(&old->columns, &group);
 
-		for (size_t i = 0; old_leader != SIZE_MAX && i < group.size; i++) {
+		if (old_leader == SIZE_MAX ||
+		    (old->rows[slot].inherited >> old_leader & group_mask(&group) >> group.leader))
+			continue;
+		for (size_t i = 0; i < group.size; i++) {
 			group.members[i] = old->rows[slot].members[old_leader + i];
 			old->rows[slot].members[old_leader + i].fd = -1;
 			taken |= group_mask(&group);
@@ -353,10 +374,42 @@ void bpf_state_start(struct bpf_state *state, struct bpf_state *old)
 		if (old && slot < old->n_rows)
 			flush_row(old, slot, HOOK_STOP, 0);
 		flush_row(state, slot, HOOK_RUN, row->live);
+		if (old && slot < old->n_rows)
+			delete_inherited(old, slot, UINT64_MAX);
 	}
-	if (old)
+	if (old) {
 		bpf_state_reconcile_tasks(old);
+		state->deleted_ns = old->deleted_ns;
+	}
 	collect_faults(state);
+}
+
+int bpf_state_inherit(struct bpf_state *state, size_t slot, size_t column, uint64_t id)
+{
+	struct bpf_state_row *row = &state->rows[slot];
+
+	if (!(row->live >> column & 1) ||
+	    !hook_has_event(state->hook, cpu_of(state, slot)->id, column, id))
+		return 0;
+	if (!row->inherited_ids)
+		row->inherited_ids = calloc(state->columns.list.count, sizeof(*row->inherited_ids));
+	if (!row->inherited_ids)
+		return -ENOMEM;
+	row->inherited_ids[column] = id;
+	row->inherited |= UINT64_C(1) << column;
+	return 1;
+}
+
+uint64_t bpf_state_event_id(const struct bpf_state *state, size_t slot, size_t column)
+{
+	const struct bpf_state_row *row = &state->rows[slot];
+	uint64_t id = 0;
+
+	if (row->inherited >> column & 1)
+		return row->inherited_ids[column];
+	if (row->members[column].fd >= 0)
+		counter_id(row->members[column].fd, &id);
+	return id;
 }
 
 bool bpf_state_restart(struct bpf_state *state)
@@ -382,7 +435,7 @@ static void diagnose_group(const struct bpf_state *state, size_t slot,
 	event_group_close(members, group->size, state->host->budget);
 
 	for (size_t i = 0; i < group->size; i++) {
-		if (group->members[i].fd >= 0)
+		if (open_mask(state, slot) >> (group->leader + i) & 1)
 			continue;
 		if (!members[i].fault.cause && !members[i].elsewhere)
 			members[i].fault = counter_fault_of(CAUSE_REOPENING, NULL, 0, -EAGAIN);
@@ -397,9 +450,20 @@ void bpf_state_diagnose(struct bpf_state *state)
 	for (size_t slot = 0; slot < state->n_rows; slot++)
 		EVENT_GROUP_FOREACH(group, &state->columns.list, state->rows[slot].members)
 			if (cpu_of(state, slot)->online &&
-			    event_group_descriptors(&group) < group.size)
+			    (group_mask(&group) & ~open_mask(state, slot)) != 0)
 				diagnose_group(state, slot, &group);
 	collect_faults(state);
+}
+
+static bool is_pinned_out(const struct bpf_state *state, size_t slot,
+                          const struct event_group *group)
+{
+	const struct bpf_state_row *row = &state->rows[slot];
+
+	if (!(row->inherited >> group->leader & 1))
+		return event_group_is_pinned_out(group);
+	return !hook_has_event(state->hook, cpu_of(state, slot)->id, group->leader,
+	                       row->inherited_ids[group->leader]);
 }
 
 static bool must_reopen(const struct bpf_state *state, size_t slot, const struct event_group *group,
@@ -412,7 +476,14 @@ static bool must_reopen(const struct bpf_state *state, size_t slot, const struct
 	if (state->paused != state->host->paused &&
 	    event_group_uses_core_pmu(group, state->host->sysfs))
 		return true;
-	if (retry_all && (event_group_descriptors(group) == 0 || event_group_is_pinned_out(group)))
+	if (retry_all && (open_mask(state, slot) & group_mask(group)) == 0)
+		return true;
+
+	/* A new event with :D may have lost to the inherited one that it replaces. */
+	const bool replacing = state->deleted_ns != 0 &&
+	                       clock_now_ns(CLOCK_MONOTONIC) - state->deleted_ns < CLOSING_MAX_NS;
+
+	if ((retry_all || replacing) && is_pinned_out(state, slot, group))
 		return true;
 	return event_group_wants_retry(group, state->host->budget);
 }
@@ -458,6 +529,7 @@ bool bpf_state_reopen(struct bpf_state *state)
 
 		changed |= (open_mask(state, slot) & wanted) != 0;
 		disable_groups(state, slot, wanted);
+		delete_inherited(state, slot, wanted);
 		for (size_t i = 0; i < state->columns.list.count; i++) {
 			if (!(wanted >> i & 1))
 				continue;
@@ -500,7 +572,7 @@ void bpf_state_store_events(const struct bpf_state *state)
 {
 	const size_t n_columns = state->columns.list.count;
 
-	if (!state->host->store->available)
+	if (!state->host->store->available || state->host->store->pins)
 		return;
 
 	_cleanup_free_ int *fds = calloc(state->n_rows * n_columns + 1, sizeof(*fds));
@@ -531,6 +603,7 @@ void bpf_state_stop(struct bpf_state *state)
 	for (size_t slot = 0; slot < state->n_rows; slot++) {
 		flush_row(state, slot, HOOK_STOP, 0);
 		disable_groups(state, slot, UINT64_MAX);
+		delete_inherited(state, slot, UINT64_MAX);
 	}
 	hook_unstore(state->hook, state->host->store);
 }

@@ -4,6 +4,11 @@
  * An event is replaced in two steps. bpf_state_release() has the hook stop reading it, and
  * bpf_state_reopen() has it read the new one. Each is followed by a drain and bpf_state_commit().
  * So a row's live mask always says which columns the undrained counts cover.
+ *
+ * A pinned hook's events outlive the daemon in its events map, but the kernel gives no descriptor
+ * for them again. The next daemon inherits them as they are, since a second set would compete with
+ * them for the PMU. It cannot disable one or move it to another hook. It can only delete it from
+ * the map, and the kernel then closes it after an RCU grace period.
  */
 #pragma once
 
@@ -41,6 +46,9 @@ struct bpf_state_row {
 	uint64_t idle_since_ns;
 	/* Idle time that the root cgroup's clocks have been given ahead of the hook. */
 	uint64_t ahead_ns;
+	/* The columns whose events are inherited, and by column their IDs, or NULL. */
+	uint64_t inherited;
+	uint64_t *inherited_ids;
 	/* By column. */
 	struct group_member *members;
 	struct column_activity *activity;
@@ -57,6 +65,8 @@ struct bpf_state {
 	size_t n_rows;
 	bool paused;
 	uint64_t n_denied;
+	/* CLOCK_MONOTONIC: when an inherited event was last deleted, or 0. */
+	uint64_t deleted_ns;
 	/* Time for which a CPU was stalled, and which the meters have yet to record as missed. */
 	uint64_t lost_ns;
 	/* hook_losses.unexplained as it was when the task records were last reconciled. */
@@ -84,6 +94,12 @@ int bpf_state_grow(struct bpf_state *state);
 
 /* Opens the events and starts the hook, CPU by CPU, taking over from old, which may be NULL. */
 void bpf_state_start(struct bpf_state *state, struct bpf_state *old);
+
+/* While adopting: inherits the event with that ID. Returns 1 if it is still counting, or 0. */
+int bpf_state_inherit(struct bpf_state *state, size_t slot, size_t column, uint64_t id);
+
+/* The kernel's ID of an event, or 0 if it is not open. */
+uint64_t bpf_state_event_id(const struct bpf_state *state, size_t slot, size_t column);
 
 /* After adopting: finds out again why each event that is not open fails to open. */
 void bpf_state_diagnose(struct bpf_state *state);
@@ -119,7 +135,7 @@ bool bpf_state_release(struct bpf_state *state, bool retry_all);
 bool bpf_state_reopen(struct bpf_state *state);
 void bpf_state_commit(struct bpf_state *state);
 
-/* Puts the events in systemd's store as one bundle, in place of any that were there. */
+/* Puts the events in systemd's store as one bundle, in place of any there. Pins need none. */
 void bpf_state_store_events(const struct bpf_state *state);
 void bpf_state_unstore_events(const struct backend_host *host);
 

@@ -176,6 +176,15 @@ VERIFIED_ONCE int reconcile_word(__u32 first, bool all)
 	return 0;
 }
 
+/* The kernel disables an event for good when its CPU goes offline. */
+VERIFIED_ONCE int is_event_enabled(__u32 index, __u64 id)
+{
+	const struct perf_event *event = event_at(index);
+
+	return event && BPF_CORE_READ(event, id) == id &&
+	       BPF_CORE_READ(event, state) >= PERF_EVENT_STATE_INACTIVE;
+}
+
 /*
  * Never attached: the daemon runs it on the CPUs that it chooses. Returns whether the hook was
  * stopped there.
@@ -188,6 +197,8 @@ int flush(struct hook_flush *arguments)
 
 	if (!state)
 		return 0;
+	if (arguments->mode == HOOK_CHECK_EVENT)
+		return is_event_enabled((__u32)arguments->key, arguments->live);
 	if (arguments->mode == HOOK_SURVEY)
 		return bpf_loop((__u32)arguments->key, survey_cpu, NULL, 0) < 0;
 	if (arguments->mode == HOOK_RECONCILE || arguments->mode == HOOK_RECONCILE_MARKED) {

@@ -6,6 +6,7 @@
 #include "lib/base/array.h"
 #include "lib/base/cleanup.h"
 #include "lib/base/error.h"
+#include "lib/base/hash.h"
 
 #include <bpf/bpf.h>
 #include <bpf/libbpf.h>
@@ -196,6 +197,24 @@ static int map_arrays(struct hook *hook)
 	return hook->waits ? 0 : error_errno();
 }
 
+static int identify(struct hook *hook)
+{
+	for (size_t i = 0; i < n_fds(hook); i++) {
+		/* How bpf_map_info, bpf_prog_info and bpf_link_info all begin. */
+		struct {
+			uint32_t type;
+			uint32_t id;
+		} info = {};
+		uint32_t info_size = sizeof(info);
+		const int r = bpf_obj_get_info_by_fd(hook->fds[i], &info, &info_size);
+
+		if (r < 0)
+			return r;
+		hook->identity = hash_add(hook->identity, (uint64_t)info.type << 32 | info.id);
+	}
+	return 0;
+}
+
 static int size_maps(struct bpf_object *object, const struct hook_config *config)
 {
 	const bool has_waits = config->n_waits > 0;
@@ -302,6 +321,8 @@ static int load_object(struct hook *hook, bool lacks_read_value)
 		r = bpf_object__load(object);
 	if (r >= 0)
 		r = take_descriptors(hook, object);
+	if (r >= 0)
+		r = identify(hook);
 	bpf_object__close(object);
 	return r;
 }
@@ -342,12 +363,13 @@ static struct store_name store_name(const struct hook *hook, size_t fd)
 {
 	struct store_name name;
 
-	snprintf(name.text, sizeof(name.text), "hook-%" PRIu64 "-%s", hook->generation, names[fd]);
+	snprintf(name.text, sizeof(name.text), HOOK_STORE_PREFIX "%" PRIu64 "-%s", hook->generation,
+	         names[fd]);
 	return name;
 }
 
-int hook_adopt(const struct hook_config *config, uint64_t generation, struct fd_store *store,
-               struct hook **ret)
+int hook_adopt(const struct hook_config *config, uint64_t generation, uint64_t identity,
+               struct fd_store *store, struct hook **ret)
 {
 	_cleanup_(hook_freep) struct hook *hook = hook_new(config, generation);
 	struct bpf_map_info info = {};
@@ -367,8 +389,12 @@ int hook_adopt(const struct hook_config *config, uint64_t generation, struct fd_
 	    (info.value_size != n_words * sizeof(uint64_t) || info.max_entries != config->capacity))
 		r = -EBADMSG;
 	for (size_t i = 0; i < n_fds(hook); i++)
-		if (hook->fds[i] < 0)
-			r = -ENOENT;
+		if (hook->fds[i] < 0 && !error_is_shortage(r))
+			r = error_is_shortage(hook->fds[i]) ? hook->fds[i] : -ENOENT;
+	if (r >= 0)
+		r = identify(hook);
+	if (r >= 0 && config->layout > 1 && hook->identity != identity)
+		r = -ESTALE;
 	if (r >= 0)
 		r = map_arrays(hook);
 	if (r < 0 && !error_is_shortage(r))
@@ -382,7 +408,7 @@ int hook_adopt(const struct hook_config *config, uint64_t generation, struct fd_
 void hook_store(const struct hook *hook, const struct fd_store *store)
 {
 	for (size_t i = 0; i < n_fds(hook); i++)
-		fd_store_add(store, store_name(hook, i).text, &hook->fds[i], 1);
+		fd_store_add_bpf(store, store_name(hook, i).text, hook->fds[i]);
 }
 
 void hook_unstore(const struct hook *hook, const struct fd_store *store)
@@ -439,9 +465,25 @@ int hook_record_blocked(const struct hook *hook)
 	return hook->config.n_waits > 0 ? run_for_all_tasks(hook, HOOK_BLOCKED) : 0;
 }
 
+static uint32_t event_index(const struct hook *hook, uint32_t cpu, size_t column)
+{
+	return cpu * n_columns(&hook->config) + (uint32_t)column;
+}
+
+bool hook_has_event(const struct hook *hook, uint32_t cpu, size_t column, uint64_t id)
+{
+	const struct hook_flush arguments = { .mode = HOOK_CHECK_EVENT,
+		                              .live = id,
+		                              .key = event_index(hook, cpu, column) };
+	LIBBPF_OPTS(bpf_test_run_opts, run, .ctx_in = &arguments, .ctx_size_in = sizeof(arguments));
+
+	return cpu < possible_cpus() &&
+	       bpf_prog_test_run_opts(hook->fds[HOOK_FD_FLUSH], &run) >= 0 && run.retval != 0;
+}
+
 int hook_set_event(const struct hook *hook, uint32_t cpu, size_t column, int fd)
 {
-	const uint32_t index = cpu * n_columns(&hook->config) + (uint32_t)column;
+	const uint32_t index = event_index(hook, cpu, column);
 
 	if (fd < 0)
 		return bpf_map_delete_elem(hook->fds[HOOK_FD_EVENTS], &index);

@@ -1,7 +1,7 @@
 /*
  * A hook is one loaded copy of the programs and maps in hook.bpf.c. It is held as bare descriptors,
- * so one that systemd kept through a restart works like one that was just loaded. Its sizes are
- * fixed, so new columns need a new hook.
+ * so one that was stored or pinned through a restart works like one that was just loaded. Its sizes
+ * are fixed, so new columns need a new hook.
  */
 #pragma once
 
@@ -36,6 +36,9 @@ enum hook_fd {
 	HOOK_FD_COUNT,
 };
 
+/* How the names of a hook's descriptors in the store begin. */
+#define HOOK_STORE_PREFIX "hook-"
+
 struct hook_config {
 	/* HOOK_LAYOUT_VERSION, unless the hook was adopted from an earlier pmud. */
 	uint32_t layout;
@@ -55,6 +58,8 @@ struct hook {
 	 * apart.
 	 */
 	uint64_t generation;
+	/* A hash of the kernel's IDs for what is in fds. It shows if a pin has been replaced. */
+	uint64_t identity;
 	struct hook_config config;
 	int fds[HOOK_FD_COUNT];
 	const volatile struct hook_losses *losses;
@@ -93,8 +98,10 @@ int hook_config_fit(struct hook_config *config, uint64_t max_cgroups, uint64_t m
 /* The new hook is stopped on every CPU that is online. */
 int hook_load(const struct hook_config *config, uint64_t generation, struct hook **ret,
               struct pmud_error *error);
-int hook_adopt(const struct hook_config *config, uint64_t generation, struct fd_store *store,
-               struct hook **ret);
+
+/* Fails with -ENOENT if a descriptor is missing, and -ESTALE if it is some other object's. */
+int hook_adopt(const struct hook_config *config, uint64_t generation, uint64_t identity,
+               struct fd_store *store, struct hook **ret);
 void hook_free(struct hook *hook);
 
 void hook_store(const struct hook *hook, const struct fd_store *store);
@@ -120,6 +127,9 @@ int hook_record_blocked(const struct hook *hook);
 
 /* Puts an event in the events map or, if fd is -1, removes it. */
 int hook_set_event(const struct hook *hook, uint32_t cpu, size_t column, int fd);
+
+/* Whether the events map has the event with that ID there, and it is enabled. */
+bool hook_has_event(const struct hook *hook, uint32_t cpu, size_t column, uint64_t id);
 
 static inline uint64_t hook_key(uint64_t cgroup_id, uint32_t cpu)
 {

@@ -117,6 +117,7 @@ struct perf_event {
 	enum perf_event_state state;
 	__u64 total_time_enabled;
 	__u64 total_time_running;
+	__u64 id;
 } RELOCATED;
 
 struct bpf_event_entry {

@@ -121,19 +121,20 @@ struct hook_columns {
 struct hook_flush {
 	/* 0 to keep the mode, or one of the following. */
 	__u64 mode;
-	/* With HOOK_RUN, the columns whose events are open on this CPU. */
+	/* With HOOK_RUN, the columns whose events are open on this CPU. Or an event's ID. */
 	__u64 live;
 	/* With HOOK_RUN, those of them that are Intel's top-down fields: see read_field(). */
 	__u64 fields;
-	/* The first slot of a batch of task records, or the number of CPUs to survey. */
+	/* The first slot of a batch of task records, the number of CPUs, or an event's index. */
 	__u64 key;
 };
 
 /*
- * The last four attribute nothing. HOOK_SURVEY sets hook_cpu.running for every CPU. HOOK_RECONCILE
+ * The last five attribute nothing. HOOK_SURVEY sets hook_cpu.running for every CPU. HOOK_RECONCILE
  * credits what tasks did unseen, for one batch of task records from the slot in key.
  * HOOK_RECONCILE_MARKED does so only for tasks outside the root cgroup, which is much quicker.
- * HOOK_BLOCKED records the waits of one batch of tasks that are still blocked.
+ * HOOK_BLOCKED records the waits of one batch of tasks that are still blocked. HOOK_CHECK_EVENT
+ * returns whether the events map has an enabled event with the ID in live at the index in key.
  */
 enum {
 	HOOK_RUN = 1,
@@ -141,7 +142,8 @@ enum {
 	HOOK_SURVEY,
 	HOOK_RECONCILE,
 	HOOK_RECONCILE_MARKED,
-	HOOK_BLOCKED
+	HOOK_BLOCKED,
+	HOOK_CHECK_EVENT
 };
 
 #define HOOK_RECONCILE_BATCH 1024

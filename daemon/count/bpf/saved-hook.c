@@ -15,13 +15,8 @@ static void save_rows(const struct bpf_state *state, struct buffer *out)
 		serialize_number(out, state->rows[slot].paused);
 		if (state->hook->config.layout > 1)
 			serialize_number(out, state->rows[slot].ahead_ns);
-		for (size_t i = 0; i < state->columns.list.count; i++) {
-			uint64_t id = 0;
-
-			if (state->rows[slot].members[i].fd >= 0)
-				counter_id(state->rows[slot].members[i].fd, &id);
-			serialize_number(out, id);
-		}
+		for (size_t i = 0; i < state->columns.list.count; i++)
+			serialize_number(out, bpf_state_event_id(state, slot, i));
 	}
 }
 
@@ -59,6 +54,7 @@ void saved_hook_write(const struct drain *drain, struct buffer *out)
 	if (state->hook->config.layout > 1) {
 		serialize_number(out, state->hook->config.n_tasks);
 		serialize_number(out, state->hook->config.n_waits);
+		serialize_number(out, state->hook->identity);
 	}
 	serialize_number(out, state->columns.n_plain);
 	serialize_events(out, &state->columns.list);
@@ -134,6 +130,19 @@ static bool is_time_advancing(int fd)
 	return counter_read(fd, values, HOOK_COLUMNS_MAX) == 0 && values->enabled_ns > first_ns;
 }
 
+/* Gives the member the stored event with that ID. Returns whether that is still counting. */
+static bool take_event(struct stored_events *stored, uint64_t id, struct group_member *member,
+                       struct fd_budget *budget)
+{
+	int *fd = id_map_get(&stored->by_id, id);
+
+	if (fd && *fd >= 0 && member->fd < 0) {
+		member->fd = take_fd(fd);
+		budget->used++;
+	}
+	return member->fd >= 0 && is_time_advancing(member->fd);
+}
+
 static bool read_cpu(struct drain *drain, struct deserializer *in, uint32_t *ret, size_t *ret_slot)
 {
 	const uint64_t cpu = deserialize_number(in);
@@ -163,15 +172,13 @@ static void adopt_row(struct drain *drain, struct deserializer *in, struct store
 	row->maybe_dead = !drain->host->cpus->slots[slot].online;
 
 	for (size_t i = 0; i < state->columns.list.count; i++) {
-		int *fd = id_map_get(&stored->by_id, deserialize_number(in));
-		struct group_member *member = &row->members[i];
+		const uint64_t id = deserialize_number(in);
+		const int r = drain->host->store->pins ? bpf_state_inherit(state, slot, i, id)
+		                                       : take_event(stored, id, &row->members[i],
+		                                                    drain->host->budget);
 
-		if (fd && *fd >= 0 && member->fd < 0) {
-			member->fd = take_fd(fd);
-			drain->host->budget->used++;
-		}
-		if (row->live >> i & 1)
-			row->maybe_dead |= member->fd < 0 || !is_time_advancing(member->fd);
+		in->failed |= r < 0;
+		row->maybe_dead |= r == 0 && (row->live >> i & 1);
 	}
 }
 
@@ -279,6 +286,7 @@ int saved_hook_adopt(struct drain *drain, struct deserializer *in, struct pmud_e
 	const uint32_t capacity = (uint32_t)deserialize_number(in);
 	const uint64_t n_tasks = layout > 1 ? deserialize_number(in) : 0;
 	const uint64_t n_waits = layout > 1 ? deserialize_number(in) : 0;
+	const uint64_t identity = layout > 1 ? deserialize_number(in) : 0;
 
 	columns.run_delay = n_waits > 0;
 	columns.n_plain = (uint32_t)deserialize_count(in, HOOK_COLUMNS_MAX);
@@ -294,7 +302,7 @@ int saved_hook_adopt(struct drain *drain, struct deserializer *in, struct pmud_e
 		                            .capacity = capacity,
 		                            .n_tasks = (uint32_t)n_tasks,
 		                            .n_waits = (uint32_t)n_waits };
-	int r = hook_adopt(&config, generation, drain->host->store, &hook);
+	int r = hook_adopt(&config, generation, identity, drain->host->store, &hook);
 
 	if (r >= 0)
 		r = bpf_state_new(drain->host, &columns, hook, &drain->state);
@@ -302,6 +310,9 @@ int saved_hook_adopt(struct drain *drain, struct deserializer *in, struct pmud_e
 		r = accounts_update(&drain->state->accounts);
 	if (r >= 0)
 		r = stored_events_init(&stored, drain->host->store);
+	if ((r == -ENOENT || r == -ESTALE) && drain->host->store->pins)
+		return error_set(error, r, "some of its pins in %s are missing, or are not its own",
+		                 drain->host->store->pins->path);
 	if (r == -ENOENT || r == -EBADF)
 		return error_set(error, r,
 		                 "systemd did not keep all of it; check FileDescriptorStoreMax=");
@@ -313,6 +324,10 @@ int saved_hook_adopt(struct drain *drain, struct deserializer *in, struct pmud_e
 	adopt_drain(drain, in);
 	if (in->failed)
 		return damage_error(error);
+	if (drain->table.root->id != drain->host->hierarchy->root_id ||
+	    !text_equal(drain->table.root->path, drain->host->hierarchy->root))
+		return error_set(error, -ESTALE,
+		                 "the last pmud saw another part of the cgroup tree");
 	bpf_state_diagnose(drain->state);
 
 	/* Entries that were made since the checkpoint have no snapshot. */

@@ -9,5 +9,5 @@
 
 void saved_hook_write(const struct drain *drain, struct buffer *out);
 
-/* Takes the hook and its events from systemd's store. On failure the drain is left half filled. */
+/* Takes the hook and its events from the store. On failure the drain is left half filled. */
 int saved_hook_adopt(struct drain *drain, struct deserializer *in, struct pmud_error *error);

@@ -56,6 +56,14 @@ static void a_mount_from_outside_the_namespace_counts_as_the_root(void **state)
 	check("40 22 0:26 /../.. /sys/fs/cgroup rw - cgroup2 none rw\n", "/sys/fs/cgroup", "/");
 }
 
+static void the_hosts_mount_wins_over_a_containers_own(void **state)
+{
+	check("40 22 0:26 / /sys/fs/cgroup ro - cgroup2 none rw\n"
+	      "41 22 0:26 /../../.. /host/cgroup ro - cgroup2 none rw\n"
+	      "42 22 0:26 /.. /pod ro - cgroup2 none rw\n",
+	      "/host/cgroup", "/");
+}
+
 static void a_host_without_it_is_told_the_remedy(void **state)
 {
 	struct cgroupfs hierarchy;
@@ -76,6 +84,7 @@ int main(void)
 		cmocka_unit_test(the_mount_that_shows_most_wins),
 		cmocka_unit_test(octal_escapes_are_undone),
 		cmocka_unit_test(a_mount_from_outside_the_namespace_counts_as_the_root),
+		cmocka_unit_test(the_hosts_mount_wins_over_a_containers_own),
 		cmocka_unit_test(a_host_without_it_is_told_the_remedy),
 		cmocka_unit_test(no_descriptor_is_leaked),
 	};
