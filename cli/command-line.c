@@ -209,7 +209,7 @@ static const struct option_row {
 	  "also serve cAdvisor's names" },
 	{ "pprof", NULL, 0, OPTION_PPROF, parse_flag, FIELD(pprof),
 	  "also serve samples to continuous profilers" },
-	{ "repeat", "N", 0, OPTION_REPEAT, parse_count, FIELD(repeat),
+	{ "repeat", "N", 'r', OPTION_REPEAT, parse_count, FIELD(repeat),
 	  "run it N times, for the mean and the spread" },
 	{ "csv", NULL, 0, OPTION_CSV, parse_flag, FIELD(csv), "print comma-separated values" },
 	{ "socket", "PATH", 0, 0, parse_string, FIELD(socket),
@@ -312,7 +312,8 @@ int command_line_parse(struct command_line *line, int argc, char **argv)
 			                 NULL, key_of(i) };
 
 	/* The leading dash keeps POSIXLY_CORRECT from ending the options at the verb. */
-	for (int key = 0; (key = getopt_long(argc, argv, "-:p:i:n:o:e:jhV", options, NULL)) >= 0;) {
+	for (int key = 0;
+	     (key = getopt_long(argc, argv, "-:p:i:n:o:e:r:jhV", options, NULL)) >= 0;) {
 		const int status = key == '?' || key == ':'
 		                           ? explain_bad_option(key, argv[optind - 1])
 		                           : parse_option(line, key, optarg);

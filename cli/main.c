@@ -15,7 +15,8 @@ static int print_help(const struct verb *verb)
 {
 	if (!verb) {
 		puts("Usage: pmuctl [OPTION]... VERB [ARGUMENT]...\n"
-		     "Read pmud's counters and samples, and work with profiles and encodings.\n"
+		     "Ask pmud where services spend their time, and why they are slow. Start with "
+		     "top.\n"
 		     "\nVerbs:");
 		for (size_t i = 0; i < ARRAY_SIZE(verbs); i++)
 			printf("  %-10s%s\n", verbs[i]->name, verbs[i]->summary);

@@ -68,7 +68,8 @@ void reason_list_deinit(struct reason_list *list)
 	text_list_deinit(&list->reasons);
 }
 
-int reason_list_add(struct reason_list *list, const char *event, const char *reason)
+int reason_list_add(struct reason_list *list, const char *event, const char *reason,
+                    const char **ret_first)
 {
 	if (!list->events)
 		list->events = calloc(REASONS_MAX, sizeof(*list->events));
@@ -79,7 +80,11 @@ int reason_list_add(struct reason_list *list, const char *event, const char *rea
 
 	if (index < 0)
 		return index == -ENOSPC ? 0 : index;
-	return text_list_add_once(&list->events[index], "%s", event);
+	if (text_list_add_once(&list->events[index], "%s", event) < 0)
+		return -ENOMEM;
+	if (ret_first)
+		*ret_first = list->events[index].items[0];
+	return 0;
 }
 
 char *reason_list_format(const struct reason_list *list, size_t index)

@@ -34,8 +34,12 @@ struct reason_list {
 
 void reason_list_deinit(struct reason_list *list);
 
-/* Past a limit, further reasons are dropped. Fails only with -ENOMEM. */
-int reason_list_add(struct reason_list *list, const char *event, const char *reason);
+/*
+ * Past a limit, further reasons are dropped. Otherwise *ret_first, if wanted, is the first event
+ * that had the reason. Fails only with -ENOMEM.
+ */
+int reason_list_add(struct reason_list *list, const char *event, const char *reason,
+                    const char **ret_first);
 
 /* "EVENT, EVENT: REASON", which the caller frees. NULL without memory. */
 char *reason_list_format(const struct reason_list *list, size_t index);

@@ -223,8 +223,8 @@ static int add_row(struct chart_page *page, struct table *table, const struct ti
 	_cleanup_free_ char *label = label_of(page, series, page->label_width);
 	_cleanup_(chart_deinit) struct chart chart = {};
 
-	if (!label ||
-	    (series->reason && reason_list_add(&page->reasons, series->name, series->reason) < 0))
+	if (!label || (series->reason &&
+	               reason_list_add(&page->reasons, series->name, series->reason, NULL) < 0))
 		return -ENOMEM;
 	if (!isfinite(series->mean.value)) {
 		add_line(page, table, label, "", "",

@@ -18,7 +18,7 @@ static int add_reason(struct reason_list *reasons, const struct rate_cell *cell)
 	_cleanup_free_ char *reason =
 		text_format("%s: %s", pmud_state_name(cell->state), cell->reason);
 
-	return reason ? reason_list_add(reasons, cell->column->name, reason) : -ENOMEM;
+	return reason ? reason_list_add(reasons, cell->column->name, reason, NULL) : -ENOMEM;
 }
 
 /* Each line starts with the names of its columns. said has those that were printed before. */

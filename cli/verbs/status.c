@@ -1,5 +1,6 @@
 /* pmuctl status: prints the reply of io.pmud.status.GetStatus: host, profiles and samplers. */
 #include "cli/common/output.h"
+#include "cli/common/reason.h"
 #include "cli/common/table.h"
 #include "cli/common/verb.h"
 #include "lib/base/array.h"
@@ -34,7 +35,8 @@ static void add_pmus(struct table *table, const json_t *host)
 
 	join_strings(&text, host, "corePmus");
 	if (text.length == 0)
-		buffer_puts(&text, "none, so only software events count");
+		buffer_puts(&text, "none, so only software events count; a hypervisor may be able "
+		                   "to expose one");
 	else if (member_bool(host, "nmiWatchdog"))
 		buffer_puts(&text, "; the NMI watchdog holds a counter");
 	if (!text_equal(self_test, "notRun"))
@@ -163,18 +165,45 @@ static void add_access(struct table *table, const json_t *access)
 	table->failed |= others.failed;
 }
 
-static void add_event(struct table *table, const json_t *event)
+/* NULL if the reason is the lack of a PMU, and that has been said. */
+static const char *unless_said(const char *reason, bool *said_no_pmu)
+{
+	if (!reason_is_no_pmu(reason))
+		return reason;
+	if (*said_no_pmu)
+		return NULL;
+	*said_no_pmu = true;
+	return REASON_NO_PMU;
+}
+
+/* reasons has those of the profile's earlier events, which are not repeated. */
+static void add_fault(struct table *table, struct reason_list *reasons, const char *name,
+                      const json_t *state, const char *reason)
+{
+	const char *first = NULL;
+
+	table->failed |= reason_list_add(reasons, name, reason, &first) < 0;
+
+	const bool is_new = !first || text_equal(first, name);
+
+	table_add(table, "%s in %s%s: %s%s", member_string(state, "state"),
+	          member_string(state, "example"),
+	          member_integer(state, "cgroups") > 1 ? " and others" : "",
+	          is_new ? "" : "as for ", is_new ? reason : first);
+}
+
+static void add_event(struct table *table, struct reason_list *reasons, const json_t *event,
+                      bool *said_no_pmu)
 {
 	const char *noun = member_bool(event, "onDevices") ? "device" : "cgroup";
+	const char *name = member_string(event, "name");
 
 	MEMBER_FOREACH(state, event, "states") {
-		const int64_t count = member_integer(state, "cgroups");
+		const char *reason = unless_said(member_string(state, "reason"), said_no_pmu);
 
-		table_add(table, "%s", member_string(event, "name"));
-		if (json_object_get(state, "reason"))
-			table_add(table, "%s in %s%s: %s", member_string(state, "state"),
-			          member_string(state, "example"), count > 1 ? " and others" : "",
-			          member_string(state, "reason"));
+		table_add(table, "%s", name);
+		if (reason && *reason != '\0')
+			add_fault(table, reasons, name, state, reason);
 		else
 			table_add(table, "%s in %s", member_string(state, "state"),
 			          member_count_of(state, "cgroups", noun).text);
@@ -191,7 +220,8 @@ static bool same_prediction(const json_t *a, const json_t *b)
  * Adds one row for all the events whose predicted fit on the PMU equals that of events[first]. Adds
  * nothing if an earlier event has that prediction, since the row then exists.
  */
-static void add_prediction(struct table *table, const json_t *events, size_t first)
+static void add_prediction(struct table *table, const json_t *events, size_t first,
+                           bool *said_no_pmu)
 {
 	static const char *const headings[][2] = {
 		{ "fits", "Will fit" },
@@ -200,7 +230,6 @@ static void add_prediction(struct table *table, const json_t *events, size_t fir
 	};
 	_cleanup_(buffer_deinit) struct buffer names = {};
 	const json_t *event = json_array_get(events, first);
-	const char *reason = member_string(event, "fitReason");
 
 	for (size_t i = 0; i < json_array_size(events); i++) {
 		if (!same_prediction(json_array_get(events, i), event))
@@ -210,16 +239,19 @@ static void add_prediction(struct table *table, const json_t *events, size_t fir
 		buffer_printf(&names, "%s%s", i > first ? ", " : "",
 		              member_string(json_array_get(events, i), "name"));
 	}
+
+	const char *reason = unless_said(member_string(event, "fitReason"), said_no_pmu) ?: "";
+
 	for (size_t i = 0; i < ARRAY_SIZE(headings); i++)
 		if (member_is(event, "fit", headings[i][0]))
 			table_add_pair(table, headings[i][1], "%s%s%s", buffer_text(&names),
 			               *reason != '\0' ? ": " : "", reason);
 }
 
-static int print_profile(const json_t *profile)
+static int print_profile(const json_t *profile, bool *said_no_pmu)
 {
 	_cleanup_(table_deinit) struct table table = { .alignment = "ll", .indent = "  " };
-
+	_cleanup_(reason_list_deinit) struct reason_list reasons = {};
 	const json_t *events = json_object_get(profile, "events");
 
 	putchar('\n');
@@ -237,9 +269,9 @@ static int print_profile(const json_t *profile)
 		add_access(&table, json_object_get(profile, "access"));
 	add_each(&table, "Device", profile, "devices");
 	for (size_t i = 0; i < json_array_size(events); i++)
-		add_prediction(&table, events, i);
+		add_prediction(&table, events, i, said_no_pmu);
 	MEMBER_FOREACH(event, profile, "events")
-		add_event(&table, event);
+		add_event(&table, &reasons, event, said_no_pmu);
 	return table_print(&table, false);
 }
 
@@ -277,11 +309,11 @@ static void add_rate(struct table *table, const json_t *sampler, const json_t *r
 	table_add_pair(table, "Rate", "%s", buffer_text(&text));
 }
 
-static int print_sampler(const json_t *sampler)
+static int print_sampler(const json_t *sampler, bool *said_no_pmu)
 {
 	_cleanup_(table_deinit) struct table table = { .alignment = "ll", .indent = "  " };
 	const json_t *request = json_object_get(sampler, "request");
-	const char *reason = member_string(sampler, "reason");
+	const char *reason = unless_said(member_string(sampler, "reason"), said_no_pmu) ?: "";
 	const uint64_t cgroups = (uint64_t)member_integer(sampler, "cgroups");
 
 	putchar('\n');
@@ -346,15 +378,16 @@ static int run(const struct invocation *invocation)
 		return EXIT_FAILURE;
 
 	const json_t *sampling = json_object_get(reply, "sampling");
+	bool said_no_pmu = false;
 
 	output_problems(stdout, "", reply);
 	if (member_size(reply, "profiles") == 0)
 		puts("\nThere are no profiles. See pmud.profile(5).");
 	MEMBER_FOREACH(profile, reply, "profiles")
-		if (print_profile(profile) != EXIT_SUCCESS)
+		if (print_profile(profile, &said_no_pmu) != EXIT_SUCCESS)
 			return EXIT_FAILURE;
 	MEMBER_FOREACH(sampler, sampling, "samplers")
-		if (print_sampler(sampler) != EXIT_SUCCESS)
+		if (print_sampler(sampler, &said_no_pmu) != EXIT_SUCCESS)
 			return EXIT_FAILURE;
 	return member_size(sampling, "samplers") > 0 ? print_sample_store(sampling) : EXIT_SUCCESS;
 }

@@ -5,9 +5,9 @@
 
 /* clang-format off */
 #define FOR_EACH_VERB(X) \
-	X(status) X(read) X(watch) X(top) X(why) X(history) X(diff) X(stat) X(topdown) X(reload) X(hold) X(serve) X(report) \
-	X(export) X(dump) X(check) X(list) X(encode) X(decode) X(compose) X(import) X(selftest) \
-	X(ri) X(log_level)
+	X(top) X(why) X(report) X(history) X(diff) X(stat) X(topdown) X(read) X(watch) X(export) \
+	X(serve) X(status) X(check) X(reload) X(hold) X(selftest) X(log_level) X(list) X(encode) \
+	X(decode) X(compose) X(import) X(dump) X(ri)
 /* clang-format on */
 
 #define DECLARE_VERB(name) extern const struct verb name##_verb;

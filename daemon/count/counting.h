@@ -34,6 +34,9 @@ struct counting {
 	struct event *metrics_timer;
 	uint64_t metrics_restarted_ns;
 
+	/* The lack of a PMU is logged once, and not for each profile and event. */
+	bool logged_no_pmu;
+
 	/* The series of devices do not match the plan, for lack of memory. */
 	bool devices_stale;
 

@@ -4,12 +4,47 @@
 #include "lib/base/error.h"
 #include "lib/base/escape.h"
 #include "lib/base/list.h"
+#include "lib/perf/diagnose.h"
 
 #include <inttypes.h>
 
 static struct backend *backend_of(const struct counting *counting, const struct plan_entry *entry)
 {
 	return counting->backends[plan_backend_id(entry->profile, entry->backend)];
+}
+
+static bool is_same_fault(const struct counter_fault *a, const struct counter_fault *b)
+{
+	return a->cause == b->cause && a->verb == b->verb && a->code == b->code;
+}
+
+/* One message, for the event at first and for all later ones that have its fault. */
+static void log_fault(struct plan_entry *entry, const struct series *series,
+                      const struct raw_count *counts, size_t first)
+{
+	_cleanup_(buffer_deinit) struct buffer reason = {};
+	const struct pmud_event_list *events = &series->profile->events;
+	const struct log_fields fields = {
+		.message_id = LOG_ID_COUNTER_FAULT,
+		.profile = series->profile->name,
+		.cgroup = series->path,
+		.event = events->events[first].name,
+		.code = counts[first].fault.code,
+	};
+	const char *separator = "; the same for ";
+	struct counter_value counter;
+
+	counter_value_of_total(&counter, &counts[first]);
+	counter_value_explain(&counter, &events->events[first], &reason);
+	for (size_t i = first + 1; i < events->count; i++) {
+		if (events->events[i].hidden ||
+		    !is_same_fault(&counts[i].fault, &counts[first].fault))
+			continue;
+		entry->logged[i] = counts[i].fault.cause;
+		buffer_printf(&reason, "%s%s", separator, events->events[i].name);
+		separator = ", ";
+	}
+	log_with(LOG_WARNING, &fields, "profile %s: %s", fields.profile, buffer_text(&reason));
 }
 
 void matching_log_faults(struct counting *counting, struct plan_entry *entry, struct series *series)
@@ -21,31 +56,24 @@ void matching_log_faults(struct counting *counting, struct plan_entry *entry, st
 		return;
 
 	for (size_t i = 0; i < events->count; i++) {
-		const struct raw_count *raw = &totals_row(&totals, 0)[i];
-		_cleanup_(buffer_deinit) struct buffer reason = {};
-		struct counter_value counter;
+		const struct counter_fault *fault = &totals_row(&totals, 0)[i].fault;
 
 		/*
 		 * A fault without a verb is an error in the profile, which was logged with its line
 		 * number on loading.
 		 */
-		if (!raw->fault.verb || events->events[i].hidden ||
-		    raw->fault.cause == entry->logged[i])
+		if (!fault->verb || events->events[i].hidden || fault->cause == entry->logged[i])
 			continue;
-		entry->logged[i] = raw->fault.cause;
-		counter_value_of_total(&counter, raw);
-		counter_value_explain(&counter, &events->events[i], &reason);
-
-		const struct log_fields fields = {
-			.message_id = LOG_ID_COUNTER_FAULT,
-			.profile = series->profile->name,
-			.cgroup = series->path,
-			.event = events->events[i].name,
-			.code = raw->fault.code,
-		};
-
-		log_with(LOG_WARNING, &fields, "profile %s: %s", fields.profile,
-		         buffer_text(&reason));
+		entry->logged[i] = fault->cause;
+		if (!text_equal(fault->cause, DIAGNOSE_NO_PMU)) {
+			log_fault(entry, series, totals_row(&totals, 0), i);
+		} else if (!counting->logged_no_pmu) {
+			counting->logged_no_pmu = true;
+			log_with(LOG_WARNING,
+			         &(struct log_fields){ .message_id = LOG_ID_COUNTER_FAULT,
+			                               .code = fault->code },
+			         "this host has no hardware PMU, so only software events count");
+		}
 	}
 }
 

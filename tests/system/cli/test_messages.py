@@ -1,10 +1,13 @@
 """What pmuctl tells a person about the daemon's answers."""
 
 import os
+import re
 
 import pytest
 
 from support.harness import pmuctl
+from support.history_store import keep_history, wait_for_tick
+from support.mock_daemon import reading
 
 WATCH_ONCE = "watch", "-i", "20ms", "-n", "1"
 
@@ -67,3 +70,44 @@ def test_a_metric_that_covers_less_time_says_since_when(mock_daemon):
     done = pmuctl("read", "--socket", mock_daemon.socket, env={**os.environ, "TZ": "EAST-2"})
     states = [row.split(maxsplit=4)[4] for row in done.stdout.splitlines()]
     assert states == ["STATE", "metric", "metric, since 03:02:03"]
+
+
+def test_the_lack_of_a_pmu_is_said_once_and_briefly(daemon, cgroups):
+    cgroups.make("a", "b")
+    for name in "p", "q":
+        daemon.write(name, cgroups.path("*"), "cs,cycles,instructions,branches")
+    keep_history(daemon)
+    if daemon.start().status()["host"]["corePmus"]:
+        pytest.skip("this host has a PMU")
+    wait_for_tick(daemon)
+    texts = {
+        line: daemon.pmuctl(*line.split()).stdout
+        for line in (
+            "read",
+            "watch -i 10ms -n 3",
+            "top -i 10ms -n 3",
+            "status",
+            "history",
+            "stat -e cycles,branches -- true",
+            "stat -e cycles,branches --repeat 2 -- true",
+        )
+    }
+    for line, text in (texts | {"the log": daemon.log()}).items():
+        assert len(re.findall(r"no\s+hardware\s+PMU", text)) == 1 and "ENOENT" not in text, line
+    assert "cannot open branches on CPU" in daemon.pmuctl("read", "--json").stdout
+
+
+def test_equal_causes_share_a_note_and_others_do_not(mock_daemon):
+    def refused(event, cause):
+        reason = f"cannot open {event} on CPU 0: {cause} (EINVAL: Invalid argument)"
+        return {"state": "unsupported", "value": None, "reason": reason}
+
+    counters = {event: refused(event, cause) for event, cause in zip("abc", ("one", "two", "one"))}
+    readings = [reading("/x", **counters), reading("/y", **counters)]
+    mock_daemon.replies["Read"] = {"parameters": {"timeNs": 1, "readings": readings}}
+    table, notes = pmuctl("--socket", mock_daemon.socket, "read").stdout.split("\n\n")
+    assert re.findall(r"\[(\d)\]", table) == list("121121")
+    assert notes.splitlines() == [
+        "[1] cannot open these events on CPU 0: one (EINVAL: Invalid argument)",
+        "[2] cannot open b on CPU 0: two (EINVAL: Invalid argument)",
+    ]
