@@ -11,8 +11,11 @@
 	%D%/inflater.c %D%/inflater.h \
 	%D%/label-sets.c %D%/label-sets.h \
 	%D%/listeners.c %D%/listeners.h \
+	%D%/pprof-query.c %D%/pprof-query.h \
 	%D%/pprof-request.c %D%/pprof-request.h \
+	%D%/pprof-targets.c %D%/pprof-targets.h \
 	%D%/privileges.c %D%/privileges.h \
+	%D%/pull-cursors.c %D%/pull-cursors.h \
 	%D%/response-body.c %D%/response-body.h \
 	%D%/sample-metrics.c %D%/sample-metrics.h \
 	%D%/scrape.c %D%/scrape.h \

@@ -3,6 +3,7 @@
 #include "cli/common/output.h"
 #include "cli/serve/listeners.h"
 #include "cli/serve/pprof-request.h"
+#include "cli/serve/pprof-targets.h"
 #include "cli/serve/privileges.h"
 #include "cli/serve/scrape.h"
 #include "lib/base/loop.h"
@@ -12,6 +13,7 @@
 #include <signal.h>
 
 #define PPROF_PATH "/debug/pprof/profile"
+#define TARGETS_PATH "/debug/pprof/targets"
 
 enum {
 	/* About as much memory as a scrape of a few thousand cgroups frees. */
@@ -24,7 +26,8 @@ DEFINE_CLEANUP(struct event_base *, event_base_free)
 static void send_index(struct http_client *client, bool has_pprof)
 {
 	_cleanup_(evbuffer_freep) struct evbuffer *page = evbuffer_new();
-	const char *pprof_link = "<p><a href=\"." PPROF_PATH "\">" PPROF_PATH "</a>\n";
+	const char *pprof_link = "<p><a href=\"." PPROF_PATH "\">" PPROF_PATH "</a>\n"
+				 "<p><a href=\"." TARGETS_PATH "\">" TARGETS_PATH "</a>\n";
 
 	if (!page || evbuffer_add_printf(page,
 	                                 "<!doctype html>\n<title>pmud</title>\n"
@@ -40,10 +43,11 @@ static void route(struct http_client *client, const char *path, void *userdata)
 {
 	struct exporter *exporter = userdata;
 	const bool is_metrics = text_equal(path, "/metrics");
+	const bool is_targets = text_equal(path, TARGETS_PATH);
 
 	if (text_equal(path, "/"))
 		send_index(client, exporter->invocation->pprof);
-	else if (!is_metrics && !text_equal(path, PPROF_PATH))
+	else if (!is_metrics && !is_targets && !text_equal(path, PPROF_PATH))
 		http_fail(client, HTTP_NOTFOUND, "there is no such page; try /metrics");
 	else if (!is_metrics && !exporter->invocation->pprof)
 		http_fail(client, HTTP_NOTFOUND,
@@ -52,8 +56,10 @@ static void route(struct http_client *client, const char *path, void *userdata)
 		return;
 	else if (is_metrics)
 		scraper_serve(exporter->scraper, client);
+	else if (is_targets)
+		pprof_targets_serve(client, exporter, PPROF_PATH);
 	else
-		pprof_request_start(client, exporter);
+		pprof_requests_serve(exporter->pprof, client);
 }
 
 static void on_signal(evutil_socket_t number, short what, void *base)
@@ -72,7 +78,8 @@ static int serve(struct exporter *exporter, const struct invocation *invocation)
 		http_server_new(base, route, exporter);
 	struct pmud_error error;
 
-	if (!terminate || !interrupt || !server)
+	if (!terminate || !interrupt || !server || !exporter->scraper ||
+	    (invocation->pprof && !exporter->pprof))
 		return output_failure("out of memory");
 
 	if (invocation->token_file &&
@@ -105,8 +112,8 @@ int exporter_run(const struct invocation *invocation)
 	if (!base)
 		return output_failure("cannot make an event loop: %m");
 	exporter.scraper = scraper_new(base, invocation);
-	if (!exporter.scraper)
-		return output_failure("out of memory");
+	if (invocation->pprof)
+		exporter.pprof = pprof_requests_new(base, invocation->socket);
 	signal(SIGPIPE, SIG_IGN);
 
 	/*
@@ -118,6 +125,7 @@ int exporter_run(const struct invocation *invocation)
 
 	const int status = serve(&exporter, invocation);
 
+	pprof_requests_free(exporter.pprof);
 	scraper_free(exporter.scraper);
 	authorizer_deinit(&exporter.authorizer);
 	return status;

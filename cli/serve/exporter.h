@@ -13,6 +13,8 @@ struct exporter {
 	struct event_base *base;
 	struct authorizer authorizer;
 	struct scraper *scraper;
+	/* NULL without --pprof. */
+	struct pprof_requests *pprof;
 };
 
 /* Serves until SIGTERM or SIGINT, and returns the exit status. */

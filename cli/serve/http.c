@@ -9,6 +9,7 @@
 #include <event2/bufferevent.h>
 #include <event2/keyvalq_struct.h>
 #include <inttypes.h>
+#include <poll.h>
 #include <sys/queue.h>
 
 enum {
@@ -52,6 +53,8 @@ struct http_client {
 	struct evkeyvalq parameters;
 	void *job;
 	void (*job_free)(void *job);
+	/* See http_when_sent(). */
+	void (*on_job_sent)(void *job);
 	/* The rest of a response that is being decompressed, or NULL. */
 	struct inflater *inflater;
 };
@@ -78,13 +81,15 @@ static void enter_phase(struct http_client *client, enum http_phase phase)
 
 static void end_job(struct http_client *client)
 {
+	client->on_job_sent = NULL;
 	if (client->job)
 		client->job_free(TAKE(client->job));
 }
 
 static void clear_request(struct http_client *client)
 {
-	end_job(client);
+	if (!client->on_job_sent)
+		end_job(client);
 	inflater_free(TAKE(client->inflater));
 	evhttp_clear_headers(&client->parameters);
 	client->request = NULL;
@@ -95,6 +100,7 @@ static void client_free(struct http_client *client)
 	/* When a connection fails, libevent does not free its unanswered request. */
 	if (client->request && !evhttp_request_get_connection(client->request))
 		evhttp_request_free(client->request);
+	end_job(client);
 	clear_request(client);
 	if (client->on_input)
 		evbuffer_remove_cb_entry(bufferevent_get_input(client->stream), client->on_input);
@@ -233,6 +239,9 @@ static void on_sent(struct evhttp_request *request, void *userdata)
 	struct http_client *client = userdata;
 	const size_t pipelined = evbuffer_get_length(bufferevent_get_input(client->stream));
 
+	if (client->on_job_sent)
+		client->on_job_sent(client->job);
+	end_job(client);
 	enter_phase(client, pipelined > 0 ? PHASE_READING : PHASE_IDLE);
 }
 
@@ -393,6 +402,15 @@ int http_socket(const struct http_client *client)
 	return bufferevent_getfd(client->stream);
 }
 
+const char *http_peer_address(const struct http_client *client)
+{
+	char *address = NULL;
+	ev_uint16_t port = 0;
+
+	evhttp_connection_get_peer(client->connection, &address, &port);
+	return address;
+}
+
 const char *http_header(const struct http_client *client, const char *name)
 {
 	return evhttp_find_header(evhttp_request_get_input_headers(client->request), name);
@@ -422,6 +440,16 @@ void http_defer(struct http_client *client, void *job, void (*job_free)(void *jo
 {
 	client->job = job;
 	client->job_free = job_free;
+}
+
+void http_when_sent(struct http_client *client, void (*callback)(void *job))
+{
+	/* libevent does not watch a connection while its request is being handled. */
+	struct pollfd hang_up = { .fd = http_socket(client), .events = POLLRDHUP };
+
+	if (evhttp_request_get_command(client->request) != EVHTTP_REQ_HEAD &&
+	    poll(&hang_up, 1, 0) <= 0)
+		client->on_job_sent = callback;
 }
 
 struct http_server *http_server_new(struct event_base *base, http_handler handler, void *userdata)

@@ -34,6 +34,9 @@ struct evhttp *http_server_evhttp(const struct http_server *server);
 
 int http_socket(const struct http_client *client);
 
+/* The client's IP address, as text. */
+const char *http_peer_address(const struct http_client *client);
+
 /* The value of a request header, and of a query parameter. NULL if it is absent. */
 const char *http_header(const struct http_client *client, const char *name);
 const char *http_parameter(const struct http_client *client, const char *name);
@@ -46,6 +49,12 @@ const char *http_unknown_parameter(const struct http_client *client, const char 
  * client has disconnected.
  */
 void http_defer(struct http_client *client, void *job, void (*job_free)(void *job));
+
+/*
+ * Call it just before http_reply(). The job then lasts until the socket has taken the whole body,
+ * and is passed to the callback first. That is not called for HEAD, or if the client has hung up.
+ */
+void http_when_sent(struct http_client *client, void (*callback)(void *job));
 
 /* Adds a header to the next response. */
 void http_add_header(struct http_client *client, const char *name, const char *value);

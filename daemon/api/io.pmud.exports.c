@@ -1,6 +1,7 @@
 /* io.pmud.exports: checks the parameters of an export, and leaves the rest to a worker. */
 #include "daemon/api/interfaces.h"
 #include "daemon/api/sample-worker.h"
+#include "daemon/api/sampled-cgroups-reply.h"
 #include "lib/export/export.h"
 #include "lib/symbol/build-id.h"
 
@@ -19,6 +20,13 @@ static int export_samples(const struct call *call, void *context)
 	return reports_run_in_worker(context, call, sample_worker_export);
 }
 
+static int list_cgroups(const struct call *call, void *userdata)
+{
+	const struct reports_context *context = userdata;
+
+	return sampled_cgroups_reply(call, context->samples->sampling);
+}
+
 static const struct parameter export_parameters[] = {
 	{ "format", PARAMETER_STRING, true },
 	{ "cgroup", PARAMETER_STRING, true },
@@ -28,10 +36,13 @@ static const struct parameter export_parameters[] = {
 	{ "event", PARAMETER_STRING, false },
 	{ "buildId", PARAMETER_STRING, false },
 	{ "fileName", PARAMETER_STRING, false },
+	{ "bounded", PARAMETER_BOOL, false },
+	{ "consecutive", PARAMETER_BOOL, false },
 	{},
 };
 
 const struct method exports_methods[] = {
 	{ "Export", export_samples, ACCESS_TENANT, export_parameters, true },
+	{ "ListCGroups", list_cgroups, ACCESS_READ, NULL, false },
 	{},
 };

@@ -2,6 +2,7 @@
 
 #include "daemon/api/worker-calls.h"
 #include "lib/base/error.h"
+#include "lib/base/realtime-offset.h"
 #include "lib/base/timestamp.h"
 
 #include <sys/param.h>
@@ -98,7 +99,7 @@ static int open_history(struct sample_query *query, struct sample_question *ques
 /* Only the history knows the dates of the time before the clock was last set. */
 static uint64_t to_monotonic(const struct sample_query *query, uint64_t date_ns)
 {
-	const uint64_t offset_ns = clock_now_ns(CLOCK_REALTIME) - clock_now_ns(CLOCK_MONOTONIC);
+	const uint64_t offset_ns = realtime_offset_ns();
 
 	if (query->db)
 		return timeline_to_monotonic(&query->db->timeline,
@@ -252,10 +253,27 @@ static bool has_losses(const struct sample_query *query)
 	return store->others_lost_ns > from_ns;
 }
 
+/*
+ * The samples after the last window will be part of the next, and no later question could leave
+ * them out of it. So a consecutive call leaves them to its successor.
+ */
+static void end_at_last_window(struct sample_query *query, struct sample_question *question)
+{
+	const struct timeline *timeline = &query->db->timeline;
+	const uint64_t end_ns = timeline_date_of_end(
+		timeline, timeline_from_monotonic(timeline, query->samples->summed_ns));
+
+	if (end_ns > question->from_ns)
+		query->end_ns = question->to_ns = end_ns;
+}
+
 static int select_kept(struct sample_query *query, struct sample_question *question, uint32_t kinds)
 {
-	const bool is_past =
-		question->raw.to_ns > 0 && question->raw.to_ns < query->samples->summed_ns;
+	if (call_bool(question->call, "consecutive"))
+		end_at_last_window(query, question);
+
+	const bool is_past = query->end_ns > 0 || (question->raw.to_ns > 0 &&
+	                                           question->raw.to_ns < query->samples->summed_ns);
 	int r = is_past ? 0 : unwritten_samples_add_raw(&query->added.unwritten, query->db);
 	struct sample_request request = request_of(query, question);
 

@@ -33,6 +33,8 @@ struct sample_query {
 	struct store_query store_query;
 	struct replay replay;
 	struct sample_source kept;
+	/* The date at which the samples end in place of toNs, for a consecutive call. Or 0. */
+	uint64_t end_ns;
 
 	struct sample_recorder *samples;
 	struct history_db *db;
@@ -41,8 +43,8 @@ struct sample_query {
 };
 
 /*
- * Takes the parameters cgroup, event, sinceMs, fromNs and toNs. kinds is a mask. It may answer the
- * call with an error. The query must be zeroed, and must not move.
+ * Takes the parameters cgroup, event, sinceMs, fromNs, toNs and consecutive. kinds is a mask. It
+ * may answer the call with an error. The query must be zeroed, and must not move.
  */
 int sample_query_init(struct sample_query *query, const struct call *call,
                       struct sample_recorder *samples, uint32_t kinds, bool needs_raw);

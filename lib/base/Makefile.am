@@ -20,6 +20,7 @@
 	%D%/log-level.h \
 	%D%/loop.h \
 	%D%/prioq.c %D%/prioq.h \
+	%D%/realtime-offset.h \
 	%D%/sandbox.c %D%/sandbox.h \
 	%D%/socket-options.h \
 	%D%/string-pool.c %D%/string-pool.h \

@@ -21,7 +21,9 @@
 	%D%/perf-host.c %D%/perf-host.h \
 	%D%/pprof.c \
 	%D%/pprof-encoder.c %D%/pprof-encoder.h \
+	%D%/pprof-limits.c %D%/pprof-limits.h \
 	%D%/pprof-locations.c %D%/pprof-locations.h \
+	%D%/pprof-rows.c %D%/pprof-rows.h \
 	%D%/protobuf.h \
 	%D%/stack-profile.c %D%/stack-profile.h
 

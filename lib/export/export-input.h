@@ -47,6 +47,8 @@ struct export_options {
 	bool has_realtime;
 	/* The requested time span, which may extend beyond the samples. Zero for a recording. */
 	struct time_span window;
+	/* pprof keeps within the limits of pprof-limits.h. */
+	bool is_bounded;
 };
 
 struct export_input {

@@ -1,8 +1,7 @@
 #include "lib/export/pprof-encoder.h"
 
+#include "lib/base/error.h"
 #include "lib/base/escape.h"
-
-#include <errno.h>
 
 enum {
 	UNCOMPRESSED_SIZE_MAX = 96 * 1024
@@ -12,11 +11,11 @@ int pprof_encoder_init(struct pprof_encoder *encoder, struct export_output *outp
 {
 	*encoder = (struct pprof_encoder){
 		.output = output,
-		.gzip = gzip_new(GZIP_SMALL),
+		.gzip = output ? gzip_new(GZIP_SMALL) : NULL,
 		.strings = HASHMAP_OF(struct hash_key),
 	};
 	pprof_encoder_string(encoder, "");
-	return encoder->gzip ? 0 : -ENOMEM;
+	return encoder->gzip || !output ? 0 : -ENOMEM;
 }
 
 void pprof_encoder_deinit(struct pprof_encoder *encoder)
@@ -55,15 +54,26 @@ uint32_t pprof_encoder_string(struct pprof_encoder *encoder, const char *text)
 	return hashmap_index(&encoder->strings, entry);
 }
 
+static void flush_profile(struct pprof_encoder *encoder, bool is_last)
+{
+	encoder->size += encoder->profile.length;
+	if (encoder->output)
+		gzip_compress(encoder->gzip, &encoder->profile, is_last, &encoder->output->pending);
+	else
+		buffer_clear(&encoder->profile);
+}
+
 int pprof_encoder_write(struct pprof_encoder *encoder, uint32_t field, struct pmud_error *error)
 {
 	protobuf_move(&encoder->profile, field, &encoder->message);
+	if (!encoder->output && encoder->profile.failed)
+		return error_oom(error);
 	if (encoder->profile.length >= UNCOMPRESSED_SIZE_MAX || encoder->profile.failed)
-		gzip_compress(encoder->gzip, &encoder->profile, false, &encoder->output->pending);
-	return export_output_flush_if_full(encoder->output, error);
+		flush_profile(encoder, false);
+	return encoder->output ? export_output_flush_if_full(encoder->output, error) : 0;
 }
 
 void pprof_encoder_finish(struct pprof_encoder *encoder)
 {
-	gzip_compress(encoder->gzip, &encoder->profile, true, &encoder->output->pending);
+	flush_profile(encoder, true);
 }

@@ -60,7 +60,10 @@ enum {
 };
 
 struct pprof_encoder {
+	/* If NULL, the profile is only measured. */
 	struct export_output *output;
+	/* The uncompressed bytes that have left profile. */
+	size_t size;
 	struct gzip *gzip;
 	/* Complete fields of the Profile message that are not yet compressed. */
 	struct buffer profile;

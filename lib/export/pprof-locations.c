@@ -176,7 +176,8 @@ static int write_location(const struct hashmap *mappings, struct hashmap *functi
 }
 
 int pprof_locations_write(struct hashmap *mappings, const struct symbolizer *symbolizer,
-                          struct pprof_encoder *encoder, struct pmud_error *error)
+                          const bool *is_used, struct pprof_encoder *encoder,
+                          struct pmud_error *error)
 {
 	_cleanup_(hashmap_deinit) struct hashmap functions = HASHMAP_OF(struct hash_key);
 	const size_t n_locations = symbolizer_n_locations(symbolizer);
@@ -189,7 +190,8 @@ int pprof_locations_write(struct hashmap *mappings, const struct symbolizer *sym
 	int r = write_mappings(mappings, symbolizer, encoder, error);
 
 	for (uint32_t i = 0; r == 0 && i < n_locations; i++)
-		r = write_location(mappings, &functions, i, symbolizer_location(symbolizer, i),
-		                   encoder, error);
+		if (is_used[i])
+			r = write_location(mappings, &functions, i,
+			                   symbolizer_location(symbolizer, i), encoder, error);
 	return r;
 }

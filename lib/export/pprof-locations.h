@@ -30,6 +30,7 @@ struct pprof_mapping {
 int pprof_locations_add_mmap(struct hashmap *mappings, struct maps *maps,
                              const struct record *record);
 
-/* Call it after symbolizer_resolve(). */
+/* Call it after symbolizer_resolve(). is_used says for each location whether to write it. */
 int pprof_locations_write(struct hashmap *mappings, const struct symbolizer *symbolizer,
-                          struct pprof_encoder *encoder, struct pmud_error *error);
+                          const bool *is_used, struct pprof_encoder *encoder,
+                          struct pmud_error *error);

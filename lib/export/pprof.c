@@ -4,12 +4,21 @@
  */
 #include "lib/base/array.h"
 #include "lib/base/error.h"
+#include "lib/export/pprof-limits.h"
 #include "lib/export/pprof-locations.h"
+#include "lib/export/pprof-rows.h"
 #include "lib/export/stack-profile.h"
 #include "lib/sample/evsel.h"
 
 #include <ctype.h>
 #include <inttypes.h>
+
+enum {
+	/* A profile is thinned no further than this, whatever its size. */
+	ROWS_MIN = 8,
+	/* Room for the comments that are added once a profile has been measured. */
+	LATE_NOTES_SIZE = 1024
+};
 
 /*
  * The mispredictions of one branch. The key is the index of its location, and that of the labels.
@@ -34,6 +43,11 @@ struct pprof {
 	const struct evsel *latency_event;
 	const struct evsel *prediction_event;
 
+	struct pprof_rows rows;
+	/* What is written in place of rows, unless it is empty. */
+	struct pprof_rows thinned;
+	bool has_cut_stacks;
+
 	const struct export_input *input;
 	struct pprof_encoder encoder;
 };
@@ -41,6 +55,8 @@ struct pprof {
 static void pprof_deinit(struct pprof *pprof)
 {
 	pprof_encoder_deinit(&pprof->encoder);
+	pprof_rows_deinit(&pprof->thinned);
+	pprof_rows_deinit(&pprof->rows);
 	hashmap_deinit(&pprof->mispredictions);
 	hashmap_deinit(&pprof->mappings);
 	stack_profile_deinit(&pprof->stacks);
@@ -278,37 +294,58 @@ static void put_metadata(struct pprof *pprof)
 		put_comment(encoder, input->source.notes.items[i]);
 }
 
-static void put_label(struct pprof_encoder *encoder, const char *key, const char *value)
+static void put_label(struct pprof *pprof, const char *key, const char *value)
 {
+	_cleanup_(buffer_deinit) struct buffer fitted = {};
+	struct pprof_encoder *encoder = &pprof->encoder;
+
 	if (!value || *value == '\0')
 		return;
+	if (pprof->input->options->is_bounded) {
+		pprof_limits_fit_label(&fitted, value);
+		encoder->message.failed |= fitted.failed;
+		value = buffer_text(&fitted);
+	}
 	protobuf_number(&encoder->submessage, LABEL_KEY, pprof_encoder_string(encoder, key));
 	protobuf_number(&encoder->submessage, LABEL_STRING, pprof_encoder_string(encoder, value));
 	protobuf_move(&encoder->message, SAMPLE_LABEL, &encoder->submessage);
 }
 
-/* The caller has put the sample's location IDs in the encoder's submessage. */
-static int write_sample(struct pprof *pprof, const struct stack_sum *sum,
-                        const struct misprediction *mispredicted, struct pmud_error *error)
+static void put_location(struct pprof_encoder *encoder, uint32_t location, bool *is_used)
 {
-	const struct stack_labels *labels = stack_profile_labels(&pprof->stacks, sum->labels);
-	const struct evsel *event = labels->event;
-	struct pprof_encoder *encoder = &pprof->encoder;
-	struct buffer *values = &encoder->submessage;
+	varint_put(&encoder->submessage, location + 1);
+	is_used[location] = true;
+}
 
-	protobuf_move(&encoder->message, SAMPLE_LOCATIONS, &encoder->submessage);
+static void put_stack(struct pprof *pprof, uint32_t leaf, bool *is_used)
+{
+	const struct call_tree *tree = &pprof->stacks.tree;
+	size_t room = pprof->input->options->is_bounded ? PPROF_DEPTH_MAX : SIZE_MAX;
+	uint32_t node = leaf;
 
-	/*
-	 * The values are in the order of put_types(). They are signed, so they saturate at
-	 * INT64_MAX.
-	 */
-	varint_put(values, sum->samples);
+	for (; node != CALL_NODE_NONE && room > 0; room--) {
+		put_location(&pprof->encoder, call_tree_node(tree, node)->location, is_used);
+		node = call_tree_node(tree, node)->parent;
+	}
+	pprof->has_cut_stacks |= node != CALL_NODE_NONE;
+}
+
+/* The values are in the order of put_types(). They are signed, so they saturate at INT64_MAX. */
+static void put_values(struct pprof *pprof, const struct pprof_row *row)
+{
+	const struct pprof_row none = {};
+	const struct pprof_row *sampled = row->is_misprediction ? &none : row;
+	const struct pprof_row *mispredicted = row->is_misprediction ? row : &none;
+	const struct evsel *event = event_of(pprof, row->labels);
+	struct buffer *values = &pprof->encoder.submessage;
+
+	varint_put(values, sampled->count);
 	for (size_t i = 0; i < pprof->input->source.n_events; i++)
 		if (export_input_stats(pprof->input, i).samples > 0)
-			varint_put(values, i == event->index ? MIN(sum->events, INT64_MAX) : 0);
+			varint_put(values, i == event->index ? MIN(sampled->events, INT64_MAX) : 0);
 	if (pprof->latency_event) {
 		const double latency =
-			evsel_counts_same(event, pprof->latency_event) ? sum->latency : 0;
+			evsel_counts_same(event, pprof->latency_event) ? sampled->latency : 0;
 
 		varint_put(values, latency < 0x1p63 ? (uint64_t)latency : INT64_MAX);
 	}
@@ -318,37 +355,126 @@ static int write_sample(struct pprof *pprof, const struct stack_sum *sum,
 		                           ? MIN(mispredicted->events, INT64_MAX)
 		                           : 0);
 	}
-	protobuf_move(&encoder->message, SAMPLE_VALUES, values);
+	protobuf_move(&pprof->encoder.message, SAMPLE_VALUES, values);
+}
 
-	put_label(encoder, "cgroup", labels->cgroup);
-	put_label(encoder, "comm", labels->comm);
-	put_label(encoder, "event", event->name);
-	put_label(encoder, "wait", labels->wait);
+/* Marks the locations that the row refers to in is_used. */
+static int write_sample(struct pprof *pprof, const struct pprof_row *row, bool *is_used,
+                        struct pmud_error *error)
+{
+	const struct stack_labels *labels = stack_profile_labels(&pprof->stacks, row->labels);
+	struct pprof_encoder *encoder = &pprof->encoder;
+
+	if (row->is_misprediction)
+		put_location(encoder, row->place, is_used);
+	else
+		put_stack(pprof, row->place, is_used);
+	protobuf_move(&encoder->message, SAMPLE_LOCATIONS, &encoder->submessage);
+	put_values(pprof, row);
+	put_label(pprof, "cgroup", labels->cgroup);
+	put_label(pprof, "comm", labels->comm);
+	put_label(pprof, "event", labels->event->name);
+	put_label(pprof, "wait", labels->wait);
 	return pprof_encoder_write(encoder, PROFILE_SAMPLE, error);
 }
 
-static int write_samples(struct pprof *pprof, struct pmud_error *error)
+static int list_rows(struct pprof *pprof)
 {
-	const struct stack_profile *stacks = &pprof->stacks;
-	struct buffer *locations = &pprof->encoder.submessage;
+	const struct hashmap *sums = &pprof->stacks.sums;
+	struct pprof_row *row = calloc(sums->count + pprof->mispredictions.count, sizeof(*row));
+
+	if (!row)
+		return -ENOMEM;
+	pprof->rows = (struct pprof_rows){ row, sums->count + pprof->mispredictions.count };
+	for (size_t i = 0; i < sums->count; i++) {
+		const struct stack_sum *sum = hashmap_at(sums, i);
+
+		*row++ = (struct pprof_row){ .event = (uint32_t)event_of(pprof, sum->labels)->index,
+			                     .labels = sum->labels,
+			                     .place = sum->leaf,
+			                     .count = sum->samples,
+			                     .events = sum->events,
+			                     .latency = sum->latency };
+	}
+	for (size_t i = 0; i < pprof->mispredictions.count; i++) {
+		const struct misprediction *entry = hashmap_at(&pprof->mispredictions, i);
+		const uint32_t labels = (uint32_t)entry->key.b;
+
+		*row++ = (struct pprof_row){ .event = (uint32_t)event_of(pprof, labels)->index,
+			                     .is_misprediction = true,
+			                     .labels = labels,
+			                     .place = (uint32_t)entry->key.a,
+			                     .count = entry->count,
+			                     .events = entry->events };
+	}
+	return 0;
+}
+
+static const struct pprof_rows *rows_to_write(const struct pprof *pprof)
+{
+	return pprof->thinned.count > 0 ? &pprof->thinned : &pprof->rows;
+}
+
+/* Without an output, this only sets the encoder's size. */
+static int encode(struct pprof *pprof, struct export_output *output, struct pmud_error *error)
+{
+	const struct symbolizer *symbolizer = pprof->stacks.symbolizer;
+	const struct pprof_rows *rows = rows_to_write(pprof);
+	_cleanup_free_ bool *is_used = calloc(symbolizer_n_locations(symbolizer) + 1, sizeof(bool));
 	int r = 0;
 
-	for (size_t i = 0; r == 0 && i < stacks->sums.count; i++) {
-		const struct stack_sum *sum = hashmap_at(&stacks->sums, i);
-
-		for (uint32_t node = sum->leaf; node != CALL_NODE_NONE;
-		     node = call_tree_node(&stacks->tree, node)->parent)
-			varint_put(locations, call_tree_node(&stacks->tree, node)->location + 1);
-		r = write_sample(pprof, sum, &(struct misprediction){}, error);
-	}
-	for (size_t i = 0; r == 0 && i < pprof->mispredictions.count; i++) {
-		const struct misprediction *entry = hashmap_at(&pprof->mispredictions, i);
-
-		varint_put(locations, entry->key.a + 1);
-		r = write_sample(pprof, &(struct stack_sum){ .labels = (uint32_t)entry->key.b },
-		                 entry, error);
-	}
+	pprof_encoder_deinit(&pprof->encoder);
+	if (pprof_encoder_init(&pprof->encoder, output) < 0 || !is_used || put_types(pprof) < 0)
+		return error_oom(error);
+	put_metadata(pprof);
+	for (size_t i = 0; r == 0 && i < rows->count; i++)
+		r = write_sample(pprof, &rows->items[i], is_used, error);
+	if (r == 0)
+		r = pprof_locations_write(&pprof->mappings, symbolizer, is_used, &pprof->encoder,
+		                          error);
+	if (r == 0)
+		pprof_encoder_finish(&pprof->encoder);
 	return r;
+}
+
+static int note_fitting(const struct pprof *pprof, struct record_source *source)
+{
+	int r = 0;
+
+	if (pprof->thinned.count > 0)
+		r = record_source_note(
+			source,
+			"%zu stacks were thinned to %zu to fit the receiver's limits. "
+			"Totals are exact, and rare stacks are estimates.",
+			pprof->rows.count, pprof->thinned.count);
+	if (r >= 0 && pprof->has_cut_stacks)
+		r = record_source_note(source, "Stacks have only their innermost %d frames.",
+		                       PPROF_DEPTH_MAX);
+	return r;
+}
+
+/* Thins the rows until the profile is within the limits on samples and on size. */
+static int fit(struct pprof *pprof, struct record_source *source, struct pmud_error *error)
+{
+	const size_t size_max = PPROF_SIZE_MAX - LATE_NOTES_SIZE;
+	const uint64_t seed = export_input_window(pprof->input).to_ns;
+	size_t rows_max = PPROF_SAMPLES_MAX;
+
+	for (;;) {
+		if (pprof->rows.count > rows_max &&
+		    pprof_rows_thin(&pprof->rows, rows_max, seed, &pprof->thinned) < 0)
+			return error_oom(error);
+
+		const int r = encode(pprof, NULL, error);
+
+		if (r < 0)
+			return r;
+		if (pprof->encoder.size <= size_max || rows_max < ROWS_MIN)
+			return note_fitting(pprof, source) < 0 ? error_oom(error) : 0;
+		/* Rows share locations, so the size falls more slowly than their number. */
+		rows_max = MIN(rows_max, rows_to_write(pprof)->count);
+		rows_max = (size_t)((uint64_t)rows_max * size_max / pprof->encoder.size * 9 / 10);
+	}
 }
 
 static int write_pprof(struct export_input *input, struct export_output *output,
@@ -365,17 +491,11 @@ static int write_pprof(struct export_input *input, struct export_output *output,
 	if (r < 0)
 		return r;
 	find_latency_event(&pprof);
-	if (pprof_encoder_init(&pprof.encoder, output) < 0 ||
-	    add_notes(&pprof, &input->source) < 0 || put_types(&pprof) < 0)
+	if (add_notes(&pprof, &input->source) < 0 || list_rows(&pprof) < 0)
 		return error_oom(error);
-	put_metadata(&pprof);
-	r = write_samples(&pprof, error);
-	if (r == 0)
-		r = pprof_locations_write(&pprof.mappings, pprof.stacks.symbolizer, &pprof.encoder,
-		                          error);
-	if (r == 0)
-		pprof_encoder_finish(&pprof.encoder);
-	return r;
+	if (input->options->is_bounded)
+		r = fit(&pprof, &input->source, error);
+	return r < 0 ? r : encode(&pprof, output, error);
 }
 
 const struct export_format pprof_format = {

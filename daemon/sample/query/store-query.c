@@ -5,6 +5,7 @@
 #include "lib/base/clock.h"
 #include "lib/base/error.h"
 #include "lib/base/json-writer.h"
+#include "lib/base/realtime-offset.h"
 
 #include <inttypes.h>
 
@@ -515,7 +516,7 @@ int store_query_init(struct store_query *query, struct sampling *sampling,
 		.to_ns = MAX(params->to_ns ?: now_ns, now_ns - MIN(now_ns, span_ns)),
 		.whole_ns = now_ns - MIN(now_ns, kept_ns),
 		.wait_ns = WORKER_FETCH_WAIT_NS,
-		.realtime_offset_ns = clock_now_ns(CLOCK_REALTIME) - clock_now_ns(CLOCK_MONOTONIC),
+		.realtime_offset_ns = realtime_offset_ns(),
 	};
 	if (r < 0)
 		return r == -ENOMEM ? r : -EINVAL;

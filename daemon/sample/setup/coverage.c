@@ -84,9 +84,9 @@ static void apply_rule(const struct coverage_rule *rule, const char *path,
 	covered->kinds |= rule->kinds;
 }
 
-static struct cgroup_coverage apply_rules(const struct coverage *coverage,
-                                          const struct profile_filter *filter, const char *path,
-                                          uint64_t id)
+struct cgroup_coverage coverage_admitted(const struct coverage *coverage,
+                                         const struct profile_filter *filter, const char *path,
+                                         uint64_t id)
 {
 	struct cgroup_coverage covered = {};
 
@@ -99,7 +99,7 @@ static struct cgroup_coverage apply_rules(const struct coverage *coverage,
 
 struct cgroup_coverage coverage_of(const struct coverage *coverage, const char *path)
 {
-	return apply_rules(coverage, NULL, path, 0);
+	return coverage_admitted(coverage, NULL, path, 0);
 }
 
 struct cgroup_coverage coverage_matching(const struct coverage *coverage,
@@ -107,13 +107,14 @@ struct cgroup_coverage coverage_matching(const struct coverage *coverage,
                                          uint64_t id, const struct pattern *pattern)
 {
 	const struct cgroup_coverage all = { .samplers = UINT32_MAX, .kinds = UINT32_MAX };
-	struct cgroup_coverage covered = filter ? apply_rules(coverage, filter, path, id) : all;
+	struct cgroup_coverage covered =
+		filter ? coverage_admitted(coverage, filter, path, id) : all;
 	struct ancestor_iter iter = { .path = path };
 	uint32_t kinds = 0;
 
 	while (covered.kinds != 0 && ancestor_iter_next(&iter))
 		if (pattern_match(pattern, iter.text) & PATTERN_MATCHES)
-			kinds |= apply_rules(coverage, filter, iter.text, id).kinds;
+			kinds |= coverage_admitted(coverage, filter, iter.text, id).kinds;
 	covered.kinds &= kinds;
 	return covered;
 }

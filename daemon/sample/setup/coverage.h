@@ -62,6 +62,11 @@ struct profile_filter {
 	const void *userdata;
 };
 
+/* coverage_of() by the rules that the filter admits, or by all if it is NULL. */
+struct cgroup_coverage coverage_admitted(const struct coverage *coverage,
+                                         const struct profile_filter *filter, const char *path,
+                                         uint64_t id);
+
 /*
  * The kinds for which the pattern matches the cgroup, or a covered ancestor of it. With a filter,
  * only the rules that the filter admits are used, and samplers is the union of their masks. Without

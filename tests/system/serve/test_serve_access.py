@@ -79,7 +79,7 @@ def test_on_this_host_only_root_and_the_group_read(scraped, serve, accounts):
         status, body = get_as(uid, exporter)
         assert status == 200 and "/secret" in body
     for uid in ALICE, STRANGER, NOBODY:
-        for path in "/metrics", PPROF:
+        for path in "/metrics", PPROF, "/debug/pprof/targets":
             status, body = get_as(uid, exporter, path)
             assert status == 403 and "usermod -aG pmud" in body and "/secret" not in body
     assert get_as(ALICE, exporter, "/")[0] == 200
