@@ -6,6 +6,7 @@
 #include "daemon/base/privileges.h"
 #include "daemon/config/last-good.h"
 #include "daemon/history/removed-cgroups.h"
+#include "daemon/name-follower.h"
 #include "daemon/varlink/listener.h"
 #include "lib/base/array.h"
 #include "lib/base/error.h"
@@ -35,6 +36,7 @@ struct daemon {
 	struct saved_file last_good;
 	struct counting *counting;
 	struct sampling *sampling;
+	struct name_follower names;
 	struct recorder *recorder;
 	struct sample_recorder *samples;
 	struct listener listener;
@@ -100,6 +102,7 @@ static int apply_configuration(void *userdata, struct pmud_error *error)
 		calloc(files->count + 1, sizeof(struct profile *));
 	size_t count = 0;
 
+	name_follower_add_profiles(&daemon->names, &daemon->configuration);
 	api_configuration_changed(&daemon->api);
 	if (!profiles)
 		return error_oom(error);
@@ -327,6 +330,7 @@ static int init_sampling(struct daemon *daemon)
 		.base = daemon->base,
 		.encoder = daemon->encoder,
 		.hierarchy = &daemon->counting->hierarchy,
+		.names = daemon->counting->registry.names,
 		.cpus = &daemon->counting->cpus,
 		.budget = &daemon->counting->budget,
 	};
@@ -368,7 +372,10 @@ int daemon_run(const struct daemon_options *options, struct pmud_error *error)
 	             daemon.counting, daemon.samples, &callbacks) < 0)
 		return error_oom(error);
 
+	daemon.names = (struct name_follower){ daemon.counting, daemon.sampling, &daemon.store };
+	name_follower_start(&daemon.names);
 	last_good_restore(&daemon.last_good, &daemon.store, &daemon.configuration, daemon.encoder);
+	name_follower_add_profiles(&daemon.names, &daemon.configuration);
 	r = apply_first_files(&daemon, error);
 	if (r < 0)
 		return r;
@@ -381,6 +388,7 @@ int daemon_run(const struct daemon_options *options, struct pmud_error *error)
 		return error_set(error, error_errno(), "the event loop failed: %m");
 	sd_notify(false, "STOPPING=1");
 	counting_save(daemon.counting);
+	name_follower_save(&daemon.names);
 	recorder_stop(daemon.recorder);
 	return 0;
 }

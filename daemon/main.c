@@ -2,6 +2,7 @@
 #include "daemon/base/log.h"
 #include "daemon/daemon.h"
 #include "daemon/history/writer.h"
+#include "daemon/names/reader/name-reader.h"
 #include "daemon/sample/reader/reader.h"
 #include "lib/base/log-level.h"
 #include "lib/symbol/parser/symbol-parser.h"
@@ -69,6 +70,7 @@ int main(int argc, char **argv)
 	symbol_parser_enter(argc, argv);
 	reader_enter(argc, argv);
 	writer_enter(argc, argv);
+	name_reader_enter(argc, argv);
 	log_open();
 
 	const char *level = getenv("PMUD_LOG_LEVEL");

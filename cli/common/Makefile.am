@@ -1,4 +1,5 @@
 %C%_libcommon_a_SOURCES = \
+	%D%/cgroup-label.c %D%/cgroup-label.h \
 	%D%/debuginfod.c %D%/debuginfod.h \
 	%D%/empty-result.c %D%/empty-result.h \
 	%D%/event-table.c %D%/event-table.h \

@@ -2,6 +2,7 @@
 
 #include "cli/common/output.h"
 #include "lib/base/json-writer.h"
+#include "lib/config/container-path.h"
 #include "lib/config/pattern.h"
 
 void live_profile_deinit(struct live_profile *profile)
@@ -11,10 +12,9 @@ void live_profile_deinit(struct live_profile *profile)
 	free(profile->name);
 }
 
-void live_profile_match(struct live_profile *profile, const char *cgroup)
+static void add_selector(struct live_profile *profile, const char *start, const char *cgroup)
 {
-	buffer_printf(&profile->text, "[Match]\n%s=",
-	              pattern_guess_kind(cgroup) == PATTERN_UNIT ? "Unit" : "CGroup");
+	buffer_puts(&profile->text, start);
 
 	/* Escape the bytes that the profile's parser would drop, join lines at, or split at. */
 	for (const uint8_t *p = (const uint8_t *)cgroup; *p != '\0'; p++)
@@ -23,6 +23,26 @@ void live_profile_match(struct live_profile *profile, const char *cgroup)
 		else
 			buffer_putc(&profile->text, (char)*p);
 	buffer_putc(&profile->text, '\n');
+}
+
+void live_profile_match(struct live_profile *profile, const char *cgroup)
+{
+	const enum pattern_kind kind = pattern_guess_kind(cgroup);
+	const char *pod = text_after(cgroup, "pod:");
+
+	buffer_puts(&profile->text, "[Match]\n");
+	if (kind == PATTERN_PATH || kind == PATTERN_UNIT)
+		add_selector(profile, kind == PATTERN_UNIT ? "Unit=" : "CGroup=", cgroup);
+	if (pod)
+		add_selector(profile,
+		             strchr(pod, '/') || container_path_is_pod_uid(pod) ? "Pod=" : "Pod=*/",
+		             pod);
+
+	/* 32 digits may be a static pod's UID, or half of a container's ID. */
+	if (container_path_is_pod_uid(cgroup))
+		add_selector(profile, "Pod=", cgroup);
+	if (kind == PATTERN_CONTAINER || container_path_is_id_prefix(cgroup))
+		add_selector(profile, "Container=", cgroup);
 }
 
 void live_profile_add(struct live_profile *profile, const char *key, const char *value)

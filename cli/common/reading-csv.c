@@ -8,7 +8,8 @@
 
 void reading_csv_print_heading(void)
 {
-	puts("time,seconds,cgroup,device,cpu,profile,name,value,unit,state");
+	puts("time,seconds,cgroup,device,cpu,profile,name,value,unit,state,namespace,pod,"
+	     "container");
 }
 
 /* Appends the cell, and the comma after it. text may be NULL. */
@@ -64,7 +65,7 @@ static void add_counter(struct buffer *row, const struct pmud_counter *counter)
 	else
 		add_number(row, (double)counter->value * counter->scale);
 	add_text(row, counter->unit);
-	buffer_printf(row, "%s\n", pmud_state_name(counter->state));
+	add_text(row, pmud_state_name(counter->state));
 }
 
 static void add_metric(struct buffer *row, const struct pmud_metric *metric)
@@ -72,7 +73,15 @@ static void add_metric(struct buffer *row, const struct pmud_metric *metric)
 	add_text(row, metric->name);
 	add_number(row, metric->value * metric->scale);
 	add_text(row, metric->unit);
-	buffer_puts(row, "metric\n");
+	add_text(row, "metric");
+}
+
+static void end_row(struct buffer *row, const struct container_names *names)
+{
+	for (size_t i = 0; i < NAME_IMAGE; i++)
+		add_text(row, names->of[i]);
+	if (!row->failed)
+		row->data[row->length - 1] = '\n';
 }
 
 int reading_csv_print(const struct pmud_snapshot *snapshot, reading_csv_filter filter,
@@ -92,12 +101,14 @@ int reading_csv_print(const struct pmud_snapshot *snapshot, reading_csv_filter f
 				continue;
 			buffer_puts(&rows, buffer_text(&origin));
 			add_counter(&rows, &reading->counters[j]);
+			end_row(&rows, &reading->names);
 		}
 		for (size_t j = 0; j < reading->n_metrics; j++) {
 			if (filter && !filter(context, reading->metrics[j].name))
 				continue;
 			buffer_puts(&rows, buffer_text(&origin));
 			add_metric(&rows, &reading->metrics[j]);
+			end_row(&rows, &reading->names);
 		}
 		if (origin.failed || rows.failed)
 			return output_failure("out of memory");

@@ -1,5 +1,6 @@
 #include "cli/common/reading-table.h"
 
+#include "cli/common/cgroup-label.h"
 #include "cli/common/number.h"
 #include "cli/common/table.h"
 
@@ -10,11 +11,14 @@ enum {
 };
 
 /* Every row repeats the name of its cgroup, so that grep and sort work on the table. */
-static void add_origin(struct table *table, const struct pmud_reading *reading, uint32_t columns)
+static void add_origin(struct table *table, const struct decoded_reading *decoded, uint32_t columns)
 {
-	const char *name = reading->cgroup ? reading->cgroup : reading->device;
+	const struct pmud_reading *reading = &decoded->public;
+	_cleanup_free_ char *label =
+		columns & READING_TABLE_NAME ? cgroup_label_of_reading(decoded) : strdup("");
 
-	table_add_name(table, columns & READING_TABLE_NAME ? name : "", reading->gone);
+	table->failed |= !label;
+	table_add_name(table, label ?: "", reading->gone);
 	table_add(table, "%s", columns & READING_TABLE_PROFILE ? reading->profile : "");
 	table_add(table, "%s",
 	          reading->cpu == PMUD_UNKNOWN ? "" : number_exact((uint64_t)reading->cpu).text);
@@ -85,11 +89,11 @@ int reading_table_print_next(struct table *table, const struct pmud_snapshot *sn
 		const struct decoded_reading *reading = &snapshot->readings[i];
 
 		for (size_t j = 0; j < reading->n_counters; j++) {
-			add_origin(table, &reading->public, columns);
+			add_origin(table, reading, columns);
 			add_counter(table, snapshot, &reading->counters[j]);
 		}
 		for (size_t j = 0; j < reading->n_metrics; j++) {
-			add_origin(table, &reading->public, columns);
+			add_origin(table, reading, columns);
 			add_metric(table, &reading->metrics[j]);
 		}
 	}

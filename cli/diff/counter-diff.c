@@ -1,5 +1,6 @@
 #include "cli/diff/counter-diff.h"
 
+#include "cli/common/cgroup-label.h"
 #include "lib/base/array.h"
 #include "lib/base/json-writer.h"
 #include "lib/client/counter-state.h"
@@ -60,6 +61,28 @@ static void comparison_deinit(struct counter_comparison *comparison)
 	buffer_deinit(&comparison->out);
 }
 
+/* The owner with that path or else, as after a container's restart, the only one with that name. */
+static const struct series_owner *find_same_owner(const struct series_set *set,
+                                                  const struct series_owner *wanted)
+{
+	const struct series_owner *found =
+		series_set_find_owner(set, wanted->profile, wanted->name);
+
+	if (found || !container_names_any(&wanted->names))
+		return found;
+	for (size_t i = 0; i < set->owners.count; i++) {
+		const struct series_owner *owner = hashmap_at(&set->owners, i);
+
+		if (!text_equal(owner->label, wanted->label) ||
+		    !text_equal(owner->profile, wanted->profile))
+			continue;
+		if (found)
+			return NULL;
+		found = owner;
+	}
+	return found;
+}
+
 static const struct time_series *find_counterpart(const struct series_set sets[N_SIDES],
                                                   enum diff_side side,
                                                   const struct time_series *series)
@@ -68,10 +91,11 @@ static const struct time_series *find_counterpart(const struct series_set sets[N
 	const struct series_owner *owner = series_owner_of(&sets[side], series);
 	/* Where each side has but one cgroup, its name may differ, as a new container's does. */
 	const bool is_only = sets[side].owners.count == 1 && other->owners.count == 1;
+	const struct series_owner *counterpart = find_same_owner(other, owner);
 
-	return series_set_find(other,
-	                       is_only ? hashmap_at(&other->owners, 0)
-	                               : series_set_find_owner(other, owner->profile, owner->name),
+	if (counterpart && find_same_owner(&sets[side], counterpart) != owner)
+		counterpart = NULL;
+	return series_set_find(other, is_only ? hashmap_at(&other->owners, 0) : counterpart,
 	                       series->name, series->is_metric);
 }
 
@@ -268,6 +292,7 @@ static void write_pair(struct counter_comparison *comparison, const struct serie
 	json_begin_object(out, NULL);
 	json_write_string(out, "profile", owner->profile);
 	json_write_string(out, *owner->name == '/' ? "cgroup" : "device", owner->name);
+	cgroup_label_write_names(out, &owner->names);
 	json_write_string(out, series->is_metric ? "metric" : "event", series->name);
 	if (*series->unit != '\0')
 		json_write_string(out, "unit", series->unit);

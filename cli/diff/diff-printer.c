@@ -1,5 +1,6 @@
 #include "cli/diff/diff-printer.h"
 
+#include "cli/common/cgroup-label.h"
 #include "cli/common/output.h"
 #include "cli/diff/report-tables.h"
 #include "cli/history/series-set.h"
@@ -223,6 +224,7 @@ static struct number_text format_mean(const json_t *row, const char *key, const 
 static void add_counter_row(const struct report_view *view, struct table *table, const json_t *row)
 {
 	const bool is_metric = json_object_get(row, "metric");
+	_cleanup_free_ char *label = cgroup_label_of_object(row);
 
 	table_add(table, "%s",
 	          format_ratio(member_number(row, "before"), member_number(row, "after")).text);
@@ -231,9 +233,8 @@ static void add_counter_row(const struct report_view *view, struct table *table,
 	table_add(table, "%s%s", member_string(row, is_metric ? "metric" : "event"),
 	          series_format_unit(member_string(row, "unit"), is_metric).text);
 	table_add(table, "%s", member_string(row, "profile"));
-	table_add_name(table,
-	               member_string(row, json_object_get(row, "cgroup") ? "cgroup" : "device"),
-	               false);
+	table_add_name(table, label ?: "", false);
+	table->failed |= !label;
 }
 
 int diff_print_counters(const json_t *diff)

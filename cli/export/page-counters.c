@@ -45,7 +45,7 @@ static bool has_activity(const struct time_series *series)
 static void write_owner(const struct series_set *set, const struct series_owner *owner,
                         struct buffer *out)
 {
-	_cleanup_free_ char *name = text_format("%s, profile %s", owner->name, owner->profile);
+	_cleanup_free_ char *name = text_format("%s, profile %s", owner->label, owner->profile);
 	size_t count = 0;
 
 	out->failed |= !name;

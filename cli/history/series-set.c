@@ -1,5 +1,6 @@
 #include "cli/history/series-set.h"
 
+#include "cli/common/cgroup-label.h"
 #include "cli/common/output.h"
 #include "lib/base/array.h"
 #include "lib/base/error.h"
@@ -61,8 +62,25 @@ const struct time_series *series_set_find(const struct series_set *set,
 	                   (uintptr_t)string_pool_find(&set->strings, name));
 }
 
-static int ensure_owner(struct series_set *set, const struct pmud_reading *reading, uint32_t *ret)
+static int name_owner(struct series_set *set, struct series_owner *owner,
+                      const struct decoded_reading *reading)
 {
+	_cleanup_free_ char *label = cgroup_label_of_reading(reading);
+
+	owner->label = label ? intern(set, label) : NULL;
+	for (size_t i = 0; i < N_CONTAINER_NAMES; i++) {
+		owner->names.of[i] =
+			reading->names.of[i] ? intern(set, reading->names.of[i]) : NULL;
+		if (reading->names.of[i] && !owner->names.of[i])
+			return -ENOMEM;
+	}
+	return owner->label ? 0 : -ENOMEM;
+}
+
+static int ensure_owner(struct series_set *set, const struct decoded_reading *decoded,
+                        uint32_t *ret)
+{
+	const struct pmud_reading *reading = &decoded->public;
 	const char *profile = intern(set, reading->profile);
 	const char *name = intern(set, reading->cgroup ?: reading->device);
 	struct series_owner *owner =
@@ -75,8 +93,9 @@ static int ensure_owner(struct series_set *set, const struct pmud_reading *readi
 		owner->first_series = (uint32_t)set->series.count;
 	owner->profile = profile;
 	owner->name = name;
+	owner->label = owner->label ?: name;
 	*ret = hashmap_index(&set->owners, owner);
-	return 0;
+	return container_names_any(&decoded->names) ? name_owner(set, owner, decoded) : 0;
 }
 
 /* The series, with a point for the newest interval. NULL if memory runs out. */
@@ -132,7 +151,7 @@ static int add_reading(struct series_loader *loader, const struct pmud_snapshot 
 
 	if (reading->n_counters == 0)
 		return 0;
-	if (ensure_owner(set, &reading->public, &owner) < 0)
+	if (ensure_owner(set, reading, &owner) < 0)
 		return -ENOMEM;
 	for (size_t i = 0; i < reading->n_counters; i++) {
 		if (add_counter(set, owner, interval, &reading->counters[i]) < 0)

@@ -49,6 +49,9 @@ struct series_owner {
 	const char *profile;
 	/* A cgroup's path, or a device. */
 	const char *name;
+	/* What it is shown as, and the names that this is made from. */
+	const char *label;
+	struct container_names names;
 	/* The index of its first series. */
 	uint32_t first_series;
 };

@@ -1,5 +1,6 @@
 #include "cli/report/owners.h"
 
+#include "cli/common/cgroup-label.h"
 #include "cli/report/cell.h"
 #include "lib/base/cleanup.h"
 
@@ -18,9 +19,10 @@ static const struct figure_keys total_keys = { "totalSamples", "totalEvents" };
 static void write_owner(const json_t *owner, struct buffer *out)
 {
 	if (!json_object_get(owner, "pid")) {
-		const char *cgroup = member_string(owner, "cgroup");
+		_cleanup_free_ char *label = cgroup_label_of_object(owner);
 
-		buffer_puts(out, *cgroup != '\0' ? cgroup : "(unknown)");
+		buffer_puts(out, label && *label != '\0' ? label : "(unknown)");
+		out->failed |= !label;
 		return;
 	}
 	buffer_printf(out, "%" PRId64, member_integer(owner, "pid"));

@@ -30,6 +30,7 @@ static const char *const titles[N_PAGES] = {
 int detail_view_open(struct detail_view *view, const struct row_list_entry *entry, bool is_device)
 {
 	view->name = strndup(entry->path, entry->length);
+	view->title = entry->row && entry->row->label ? strdup(entry->row->label) : NULL;
 	view->is_device = is_device;
 	view->page = is_device ? PAGE_COUNTERS : PAGE_OVERVIEW;
 	view->pager = (struct pager){};
@@ -42,6 +43,7 @@ int detail_view_open(struct detail_view *view, const struct row_list_entry *entr
 void detail_view_close(struct detail_view *view)
 {
 	free(TAKE(view->name));
+	free(TAKE(view->title));
 	report_fetcher_close(&view->fetcher);
 	why_fetcher_close(&view->why);
 }
@@ -119,7 +121,7 @@ int detail_view_draw(struct detail_view *view, const struct model *model)
 		return -ENOMEM;
 	snprintf(keys, sizeof(keys), "? help  q back  %s",
 	         view->fetcher.until_ns > 0 ? "[] {} () time" : "p pause");
-	draw_text(1, 0, COLS, FIT_PATH, STYLE_SELECTED, view->name);
+	draw_text(1, 0, COLS, FIT_PATH, STYLE_SELECTED, view->title ?: view->name);
 	if (!view->is_device) {
 		draw_tabs(2, titles, N_PAGES, view->page);
 		snprintf(keys + strlen(keys), sizeof(keys) - strlen(keys),

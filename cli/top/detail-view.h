@@ -10,6 +10,8 @@
 struct detail_view {
 	/* The cgroup's path or the device's name. NULL while the view is closed. */
 	char *name;
+	/* Its row's label, or NULL. */
+	char *title;
 	bool is_device;
 	enum detail_page page;
 	/* How far back the samples go, as an index into spans[]. It outlasts closing the view. */

@@ -157,7 +157,7 @@ static void add_shortened(const struct glyphs *glyphs, enum draw_fit fit, int ro
 		add_head(slash, (size_t)(end - slash), room);
 	} else if (slash && wcswidth(first, count) <= room) {
 		add_head(first, count, room);
-	} else if (fit == FIT_PATH) {
+	} else if (fit == FIT_PATH || fit == FIT_ENDS) {
 		room -= add_head(first, count, (room - 1) * 2 / 3);
 		room -= add_ellipsis();
 		add_tail(first, count, room);

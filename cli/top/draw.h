@@ -23,6 +23,8 @@ enum draw_style {
 enum draw_fit {
 	FIT_LEFT,
 	FIT_RIGHT,
+	/* Left, and it loses its middle. */
+	FIT_ENDS,
 
 	/* Left-aligned. Leading components are cut before the last one is. */
 	FIT_PATH,

@@ -81,8 +81,10 @@ static int widest_name(const struct row_list *rows)
 
 	for (size_t i = 0; i < rows->count; i++) {
 		const struct row_list_entry *entry = &rows->entries[i];
+		const char *label = row_list_entry_label(entry);
+		const size_t length = label ? strlen(label) : entry->length - entry->start;
 
-		widest = MAX(widest, 2 * (size_t)entry->depth + entry->length - entry->start);
+		widest = MAX(widest, 2 * (size_t)entry->depth + length);
 	}
 	return (int)MIN(widest + strlen(" (gone)"), INT16_MAX);
 }
@@ -179,6 +181,7 @@ static void draw_headings(const struct grid *grid, const struct grid_layout *lay
 static void draw_name(const struct row_list_entry *entry, int y, int width, enum draw_style style)
 {
 	_cleanup_(buffer_deinit) struct buffer text = {};
+	const char *label = row_list_entry_label(entry);
 	/* Of a deeply nested cgroup, only the last levels of the tree are drawn. */
 	const unsigned levels = MIN(entry->depth, (unsigned)MAX(width / 4, 0));
 
@@ -194,12 +197,16 @@ static void draw_name(const struct row_list_entry *entry, int y, int width, enum
 	          buffer_text(&text));
 
 	buffer_clear(&text);
-	buffer_append(&text, entry->path + entry->start, entry->length - entry->start);
+	if (label)
+		buffer_puts(&text, label);
+	else
+		buffer_append(&text, entry->path + entry->start, entry->length - entry->start);
 	if (entry->row && entry->row->gone)
 		buffer_puts(&text, " (gone)");
 	if (entry->n_hidden > 0)
 		buffer_printf(&text, " +%zu", entry->n_hidden);
-	draw_text(y, 2 * (int)levels, width - 2 * (int)levels, FIT_PATH, style, buffer_text(&text));
+	draw_text(y, 2 * (int)levels, width - 2 * (int)levels, label ? FIT_ENDS : FIT_PATH, style,
+	          buffer_text(&text));
 }
 
 static void draw_entry(const struct grid *grid, const struct grid_layout *layout, size_t index,

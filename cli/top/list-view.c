@@ -276,9 +276,13 @@ static void draw_selection(const struct list_view *view, const struct row_list_e
 	_cleanup_(buffer_deinit) struct buffer text = {};
 	_cleanup_(buffer_deinit) struct buffer message = {};
 	const struct rate_cell *cell = entry->row ? cell_to_explain(view, entry->row) : NULL;
+	const char *label = entry->row ? entry->row->label : NULL;
 
+	if (label)
+		buffer_printf(&text, "%s  ", label);
 	buffer_append(&text, entry->path, entry->length);
-	draw_text(LINES - 3, 0, COLS, FIT_PATH, STYLE_STRONG, buffer_text(&text));
+	draw_text(LINES - 3, 0, COLS, label ? FIT_LEFT : FIT_PATH, STYLE_STRONG,
+	          buffer_text(&text));
 
 	buffer_clear(&text);
 	if (cell) {

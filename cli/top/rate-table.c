@@ -1,5 +1,6 @@
 #include "cli/top/rate-table.h"
 
+#include "cli/common/cgroup-label.h"
 #include "lib/base/array.h"
 #include "lib/base/cleanup.h"
 #include "lib/base/text.h"
@@ -51,7 +52,7 @@ static void row_free(struct rate_row *row)
 	for (size_t i = 0; i < row->n_cells; i++)
 		free(row->cells[i].reason);
 	free(row->cells);
-
+	free(row->label);
 	free(row);
 }
 
@@ -276,6 +277,12 @@ int rate_table_update(struct rate_table *table, const struct pmud_snapshot *snap
 		return 0;
 	row->tick = tick;
 	row->gone = reading->public.gone;
+	free(TAKE(row->label));
+	if (container_names_any(&reading->names)) {
+		row->label = cgroup_label_of_reading(reading);
+		if (!row->label)
+			return -ENOMEM;
+	}
 
 	/* New columns are inserted in the order of these steps. */
 	if (reading->n_counters > 0 && set_counter(&update, snapshot, reading->counters) < 0)

@@ -46,7 +46,8 @@ struct rate_cell {
 };
 
 struct rate_row {
-
+	/* What it is shown as, if it is in a pod or a container that has a name. Otherwise NULL. */
+	char *label;
 	bool gone;
 	uint64_t tick;
 	/* Devices of one profile need not have the same columns. */

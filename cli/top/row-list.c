@@ -32,6 +32,13 @@ bool row_list_entry_is(const struct row_list_entry *entry, const char *path)
 	return strncmp(entry->path, path, entry->length) == 0 && path[entry->length] == '\0';
 }
 
+const char *row_list_entry_label(const struct row_list_entry *entry)
+{
+	const char *colon = entry->row && entry->row->label ? strchr(entry->row->label, ':') : NULL;
+
+	return colon ? colon + 1 : NULL;
+}
+
 static bool contains_word(const char *name, const char *word)
 {
 	char glob[FILTER_LENGTH_MAX + 3];
@@ -43,7 +50,7 @@ static bool contains_word(const char *name, const char *word)
 }
 
 /* The filter is matched against the name as it is shown, with its escapes. */
-static bool passes_filter(const char *name, const char *filter, struct buffer *scratch)
+static bool passes_filter(const struct rate_row *row, const char *filter, struct buffer *scratch)
 {
 	char words[FILTER_LENGTH_MAX + 1];
 	char *rest = words;
@@ -52,7 +59,11 @@ static bool passes_filter(const char *name, const char *filter, struct buffer *s
 		return true;
 	snprintf(words, sizeof(words), "%s", filter);
 	buffer_clear(scratch);
-	escape_printable(scratch, name);
+	escape_printable(scratch, row->name);
+	if (row->label) {
+		buffer_putc(scratch, ' ');
+		escape_printable(scratch, row->label);
+	}
 	for (const char *word; (word = strsep(&rest, " "));) {
 		const bool negated = *word == '!';
 
@@ -75,7 +86,12 @@ static int compare_nodes(const void *left, const void *right, void *context)
 		return isnan(a->value) ? 1 : -1;
 	if (a->value < b->value || a->value > b->value)
 		return a->value < b->value ? direction : -direction;
-	return rate_table_compare_names(a->entry.path, b->entry.path) *
+
+	const int by_label =
+		rate_table_compare_names(row_list_entry_label(&a->entry) ?: a->entry.path,
+	                                 row_list_entry_label(&b->entry) ?: b->entry.path);
+
+	return (by_label ?: rate_table_compare_names(a->entry.path, b->entry.path)) *
 	       (options->column ? 1 : direction);
 }
 
@@ -189,7 +205,7 @@ int row_list_build(struct row_list *rows, const struct rate_table *table,
 		const struct rate_row *row = table->rows[i];
 		const struct rate_cell *cell = rate_row_cell(row, effective.column);
 
-		if (!passes_filter(row->name, effective.filter, &scratch))
+		if (!passes_filter(row, effective.filter, &scratch))
 			continue;
 
 		struct matched_row *match = ARRAY_APPEND(matches, rows->n_matches);

@@ -16,7 +16,8 @@ struct row_list_options {
 	const struct rate_column *column;
 	bool reversed;
 	bool as_tree;
-	/* Words that a name must all contain. A word may be a glob, and !WORD must be absent. */
+	/* Words that must all be in the path or the label. A word may be a glob, and !WORD must be
+	 * absent. */
 	const char *filter;
 	/* The paths whose descendants a tree hides. */
 	const struct text_list *folded;
@@ -49,5 +50,11 @@ void row_list_deinit(struct row_list *rows);
 /* Replaces the previous entries. */
 int row_list_build(struct row_list *rows, const struct rate_table *table,
                    const struct row_list_options *options);
+
+/*
+ * What the entry is shown as in the list, if not as its part of the path: its row's label, without
+ * the "pod:" or "container:" for which there is no room. Otherwise NULL.
+ */
+const char *row_list_entry_label(const struct row_list_entry *entry);
 
 bool row_list_entry_is(const struct row_list_entry *entry, const char *path);

@@ -85,6 +85,7 @@ static int read_cgroup(struct topdown_pass *pass)
 			"'%s' matches %zu cgroups, such as %s; name one, or their parent",
 			run->cgroup, count, member_string(first, "cgroup"));
 	pass->reading = first;
+	run->reading = json_incref((json_t *)first);
 	run->path = strdup(member_string(first, "cgroup"));
 	return run->path ? EXIT_SUCCESS : output_failure("out of memory");
 }

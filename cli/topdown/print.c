@@ -1,5 +1,6 @@
 #include "cli/topdown/print.h"
 
+#include "cli/common/cgroup-label.h"
 #include "cli/common/output.h"
 #include "cli/report/cell.h"
 #include "cli/report/section.h"
@@ -107,9 +108,11 @@ static int print_location(const json_t *location)
 int topdown_print(const json_t *result)
 {
 	const json_t *location = json_object_get(result, "location");
+	_cleanup_free_ char *label = cgroup_label_of_object(result);
 
-	output_line(stdout, "Top-down of %s on %s", member_string(result, "cgroup"),
-	            member_string(result, "cpu"));
+	if (!label)
+		return output_failure("out of memory");
+	output_line(stdout, "Top-down of %s on %s", label, member_string(result, "cpu"));
 
 	int status = print_nodes(result);
 

@@ -8,6 +8,7 @@
 void topdown_run_deinit(struct topdown_run *run)
 {
 	free(run->path);
+	json_decref(run->reading);
 	json_decref(run->tree);
 	json_decref(run->values);
 	text_list_deinit(&run->notes);

@@ -15,6 +15,8 @@ struct topdown_run {
 	/* The CGROUP argument, and the path of the one cgroup that it has matched. */
 	const char *cgroup;
 	char *path;
+	/* The first reading of that cgroup, for its names. */
+	json_t *reading;
 	/* The reply to io.pmud.events.GetTopdown. */
 	json_t *tree;
 	/* By a metric's name: its value, or else a string that says why it has none. */

@@ -45,7 +45,10 @@ static json_t *make_result(const struct topdown_run *run, json_t *location)
 	for (size_t i = 0; i < run->notes.count; i++)
 		if (json_array_append_new(notes, json_string(run->notes.items[i])) < 0)
 			return NULL;
-	return json_pack("{s:s, s:s, s:s, s:O, s:s?, s:O?, s:O}", "cgroup", run->path, "cpu",
+	return json_pack("{s:s, s:O*, s:O*, s:O*, s:s, s:s, s:O, s:s?, s:O?, s:O}", "cgroup",
+	                 run->path, "namespace", json_object_get(run->reading, "namespace"), "pod",
+	                 json_object_get(run->reading, "pod"), "container",
+	                 json_object_get(run->reading, "container"), "cpu",
 	                 member_string(run->tree, "cpu"), "source",
 	                 member_string(run->tree, "source"), "nodes", nodes, "bottleneck",
 	                 optional_string(topdown_descent_bottleneck(run), "name"), "location",

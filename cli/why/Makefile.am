@@ -5,6 +5,7 @@
 	%D%/findings.c %D%/findings.h \
 	%D%/functions.c %D%/functions.h \
 	%D%/past.c %D%/past.h \
+	%D%/subject.c %D%/subject.h \
 	%D%/suspects.c %D%/suspects.h \
 	%D%/wait-work.c %D%/wait-work.h \
 	%D%/wording.c %D%/wording.h

@@ -1,5 +1,6 @@
 #include "cli/why/answer.h"
 
+#include "cli/common/cgroup-label.h"
 #include "cli/common/output.h"
 #include "cli/common/table.h"
 #include "cli/why/wording.h"
@@ -37,6 +38,15 @@ static void write_text(struct buffer *out, const char *key, struct buffer *text)
 	buffer_clear(text);
 }
 
+/* path may be NULL. */
+static void write_cgroup(struct buffer *out, const struct evidence *evidence, const char *path)
+{
+	const struct container_names names = subject_names_of(&evidence->subject, path);
+
+	json_write_string(out, "cgroup", path);
+	cgroup_label_write_names(out, &names);
+}
+
 static void write_finding(struct buffer *out, const struct evidence *evidence,
                           const struct findings *findings, const struct finding *finding)
 {
@@ -49,7 +59,7 @@ static void write_finding(struct buffer *out, const struct evidence *evidence,
 	json_write_count(out, "ns", (uint64_t)finding->ns);
 	wording_describe(&text, evidence, findings, finding);
 	write_text(out, "text", &text);
-	json_write_string(out, "cgroup", finding->cgroup);
+	write_cgroup(out, evidence, finding->cgroup);
 	json_write_string(out, "symbol",
 	                  wording_names_function(findings, finding) ? findings->grown.symbol
 	                                                            : finding->blocked.symbol);
@@ -87,7 +97,7 @@ void answer_write_json(struct buffer *out, const struct evidence *evidence,
 	_cleanup_(buffer_deinit) struct buffer summary = {};
 
 	json_begin_object(out, NULL);
-	json_write_string(out, "cgroup", evidence->path);
+	write_cgroup(out, evidence, evidence->subject.path);
 	json_write_count(out, "fromNs", evidence->window.from_ns);
 	json_write_count(out, "toNs", evidence->window.to_ns);
 	json_write_count(out, "elapsedNs", (uint64_t)evidence->window.elapsed_ns);
@@ -105,7 +115,7 @@ void answer_write_json(struct buffer *out, const struct evidence *evidence,
 	json_begin_array(out, "suspects");
 	for (size_t i = 0; i < SUSPECTS_MAX && findings->suspects[i].path; i++) {
 		json_begin_object(out, NULL);
-		json_write_string(out, "cgroup", findings->suspects[i].path);
+		write_cgroup(out, evidence, findings->suspects[i].path);
 		json_write_float(out, "correlation", findings->suspects[i].correlation);
 		json_end_object(out);
 	}
@@ -172,9 +182,12 @@ static void print_paragraph(const char *prefix, const char *text)
 int answer_print(const json_t *answer)
 {
 	const double past_ns = member_number(answer, "pastNs");
+	_cleanup_free_ char *label = cgroup_label_of_object(answer);
 	size_t n_findings = 0;
 
-	output_line(stdout, "%s, %s%s%s%s", member_string(answer, "cgroup"),
+	if (!label)
+		return output_failure("out of memory");
+	output_line(stdout, "%s, %s%s%s%s", label,
 	            timestamp_format_range((uint64_t)member_integer(answer, "fromNs"),
 	                                   (uint64_t)member_integer(answer, "toNs"))
 	                    .text,

@@ -8,8 +8,6 @@
 #include "lib/base/array.h"
 #include "lib/base/json-writer.h"
 
-#include <ctype.h>
-
 /* Without options: the window if there is a history, and how long to measure if there is none. */
 #define DEFAULT_WINDOW_NS (60 * NS_PER_S)
 #define DEFAULT_MEASURE_NS (5 * NS_PER_S)
@@ -25,44 +23,10 @@ enum {
 
 void evidence_deinit(struct evidence *evidence)
 {
-	free(evidence->path);
-	free(evidence->argument);
+	subject_deinit(&evidence->subject);
 	figures_deinit(&evidence->window);
 	past_deinit(&evidence->past);
 	text_list_deinit(&evidence->notes);
-}
-
-char *evidence_argument_for(const char *path)
-{
-	_cleanup_(buffer_deinit) struct buffer out = {};
-
-	for (const uint8_t *at = (const uint8_t *)path; *at != '\0'; at++) {
-		if ((*at < 0x80 && isalnum(*at)) || strchr("/._-@:+=%", *at))
-			buffer_putc(&out, (char)*at);
-		else
-			buffer_printf(&out, "%%%02X", *at);
-	}
-	return buffer_take(&out);
-}
-
-/* Sets the path from a reply's readings, which must all be of one path. Returns the exit status. */
-static int find_path(struct evidence *evidence, const json_t *reply, const char *cgroup)
-{
-	MEMBER_FOREACH(reading, reply, "readings") {
-		const char *path = member_string(reading, "cgroup");
-
-		if (*path == '\0' || (evidence->path && text_equal(evidence->path, path)))
-			continue;
-		if (evidence->path)
-			return output_failure(
-				"'%s' matches several cgroups, such as %s and %s; name one", cgroup,
-				evidence->path, path);
-		evidence->path = strdup(path);
-		evidence->argument = evidence_argument_for(path);
-		if (!evidence->path || !evidence->argument)
-			return output_failure("out of memory");
-	}
-	return EXIT_SUCCESS;
 }
 
 static int read_totals(const struct invocation *invocation, const char *cgroup, json_t **ret)
@@ -113,8 +77,8 @@ static int start_measuring(struct evidence *evidence, const char *cgroup,
 		drop_gone(*ret);
 	}
 	if (status == EXIT_SUCCESS)
-		status = find_path(evidence, *ret, cgroup);
-	if (status != EXIT_SUCCESS || evidence->path)
+		status = subject_take_readings(&evidence->subject, *ret, cgroup);
+	if (status != EXIT_SUCCESS || evidence->subject.path)
 		return status;
 	empty_result_explain(invocation, cgroup);
 	return EXIT_FAILURE;
@@ -134,6 +98,14 @@ static int wait_for_span(uint64_t span_ns)
 	return EXIT_SUCCESS;
 }
 
+static bool has_cgroup(const json_t *reply, const json_t *wanted)
+{
+	MEMBER_FOREACH(reading, reply, "readings")
+		if (member_integer(reading, "cgroupId") == member_integer(wanted, "cgroupId"))
+			return true;
+	return false;
+}
+
 /* The window is the time to come: the difference of two Reads. */
 static int measure_window(struct evidence *evidence, const char *cgroup, uint64_t span_ns)
 {
@@ -147,24 +119,24 @@ static int measure_window(struct evidence *evidence, const char *cgroup, uint64_
 	if (status == EXIT_SUCCESS)
 		status = wait_for_span(span_ns);
 	if (status == EXIT_SUCCESS)
-		status = read_totals(evidence->invocation, evidence->argument, &last);
+		status = read_totals(evidence->invocation, evidence->subject.argument, &last);
+	if (status == EXIT_SUCCESS)
+		status = subject_take_readings(&evidence->subject, last, cgroup);
 	if (status != EXIT_SUCCESS)
 		return status;
 
 	/* A cgroup that has ended meanwhile has its final totals, and its successor is left out. */
-	const int64_t id = member_integer(member_item(first, "readings", 0), "cgroupId");
-
 	for (size_t i = member_size(last, "readings"); i-- > 0;)
-		if (member_integer(member_item(last, "readings", i), "cgroupId") != id)
+		if (!has_cgroup(first, member_item(last, "readings", i)))
 			json_array_remove(json_object_get(last, "readings"), i);
 	if (member_size(last, "readings") == 0 || waits_since(last) != waits_since(first))
 		return output_failure(
 			"pmud has restarted or stopped counting %s meanwhile; try again",
-			evidence->path);
+			evidence->subject.path);
 
 	figures_init(&earlier);
-	if (figures_take_readings(&earlier, first, evidence->path) < 0 ||
-	    figures_take_readings(&evidence->window, last, evidence->path) < 0)
+	if (figures_take_readings(&earlier, first, evidence->subject.path) < 0 ||
+	    figures_take_readings(&evidence->window, last, evidence->subject.path) < 0)
 		return output_failure("out of memory");
 	figures_subtract(&evidence->window, &earlier);
 	evidence->window.elapsed_ns = (double)(clock_now_ns(CLOCK_MONOTONIC) - began_ns);
@@ -227,7 +199,7 @@ static int sum_window(struct evidence *evidence, const json_t *intervals,
 		if (overlap_of(interval, window) < overlap_min)
 			continue;
 
-		const int r = figures_take_readings(&figures, interval, evidence->path);
+		const int r = figures_take_readings(&figures, interval, evidence->subject.path);
 
 		if (r < 0 || (r > 0 && figures_add(&evidence->window, &figures) < 0))
 			return -ENOMEM;
@@ -266,9 +238,10 @@ static int recall_window(struct evidence *evidence, const char *cgroup, struct t
 	if (r < 0)
 		return r;
 	for (size_t i = 0; i < json_array_size(intervals); i++)
-		if (find_path(evidence, json_array_get(intervals, i), cgroup) != EXIT_SUCCESS)
+		if (subject_take_readings(&evidence->subject, json_array_get(intervals, i),
+		                          cgroup) != EXIT_SUCCESS)
 			return EXIT_FAILURE;
-	if (!evidence->path)
+	if (!evidence->subject.path)
 		return history_explain_empty(&request, &answer, error);
 	if (sum_window(evidence, intervals, &window) < 0)
 		return output_failure("out of memory");
@@ -305,7 +278,7 @@ static int gather_past(struct evidence *evidence)
 	const struct figures *window = &evidence->window;
 	const uint64_t span_ns = MAX(PAST_NS, PAST_WINDOWS * (window->to_ns - window->from_ns));
 	struct history_request request = request_for(
-		evidence, evidence->argument,
+		evidence, evidence->subject.argument,
 		(struct time_window){ window->from_ns - MIN(span_ns, window->from_ns - 1),
 	                              window->from_ns, 0 });
 	_cleanup_(history_answer_deinit) struct history_answer answer = {};
@@ -318,7 +291,11 @@ static int gather_past(struct evidence *evidence)
 		              error.message);
 		return EXIT_SUCCESS;
 	}
-	if (past_init(&evidence->past, intervals, evidence->path, window) < 0)
+	for (size_t i = 0; i < json_array_size(intervals); i++)
+		if (subject_take_readings(&evidence->subject, json_array_get(intervals, i),
+		                          evidence->subject.argument) != EXIT_SUCCESS)
+			return EXIT_FAILURE;
+	if (past_init(&evidence->past, intervals, evidence->subject.path, window) < 0)
 		return output_failure("out of memory");
 	if (evidence->past.count == 0)
 		evidence_note(evidence,
@@ -355,6 +332,7 @@ int evidence_gather(struct evidence *evidence, const struct invocation *invocati
                     const char *cgroup)
 {
 	evidence->invocation = invocation;
+	subject_init(&evidence->subject, cgroup);
 	figures_init(&evidence->window);
 
 	const int status = gather_window(evidence, cgroup);

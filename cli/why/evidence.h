@@ -3,15 +3,14 @@
 
 #include "cli/common/invocation.h"
 #include "cli/why/past.h"
+#include "cli/why/subject.h"
 #include "lib/base/cleanup.h"
 #include "lib/base/clock.h"
 #include "lib/base/text.h"
 
 struct evidence {
 	const struct invocation *invocation;
-	/* As readings give it, and as a CGROUP argument that is safe in a shell. */
-	char *path;
-	char *argument;
+	struct subject subject;
 	struct figures window;
 	/* The window reaches up to now. */
 	bool is_current;
@@ -29,6 +28,3 @@ void evidence_deinit(struct evidence *evidence);
 
 #define evidence_note(evidence, ...) \
 	((evidence)->failed |= text_list_add_once(&(evidence)->notes, __VA_ARGS__) < 0)
-
-/* A path of a reading as a CGROUP argument that matches it alone. NULL without memory. */
-char *evidence_argument_for(const char *path);

@@ -32,7 +32,7 @@ static int fetch_report(const struct evidence *evidence, enum sample_kind kind,
 
 	invocation.window = window;
 
-	const int r = report_fetch(&invocation, evidence->argument,
+	const int r = report_fetch(&invocation, evidence->subject.argument,
 	                           &(struct report_options){ .kind = kind }, &text, error);
 
 	if (r < 0)

@@ -34,6 +34,7 @@ struct activity {
 };
 
 struct correlator {
+	struct subject *subject;
 	const char *path;
 	const char *cost;
 	struct hashmap activities;
@@ -104,7 +105,8 @@ static int add_interval(void *userdata, const struct pmud_snapshot *interval)
 			hashmap_ensure(&correlator->activities,
 		                       hash_add_text(0, path, strlen(path)), strlen(path));
 
-		if (activity && !activity->path)
+		if (activity && !activity->path &&
+		    subject_add_names(correlator->subject, path, &interval->readings[i].names) == 0)
 			activity->path = strdup(path);
 		if (!activity || !activity->path)
 			return -ENOMEM;
@@ -153,7 +155,10 @@ void suspects_find(struct evidence *evidence, const char *cost,
                    struct suspect ret[static SUSPECTS_MAX])
 {
 	_cleanup_(correlator_deinit) struct correlator correlator = {
-		.path = evidence->path, .cost = cost, .activities = HASHMAP_OF(struct activity)
+		.subject = &evidence->subject,
+		.path = evidence->subject.path,
+		.cost = cost,
+		.activities = HASHMAP_OF(struct activity)
 	};
 	_cleanup_(history_answer_deinit) struct history_answer answer = {};
 	struct history_request request = history_request_from(evidence->invocation, NULL);

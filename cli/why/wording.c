@@ -38,12 +38,18 @@ bool wording_names_function(const struct findings *findings, const struct findin
 	       (finding->cause == CAUSE_MORE_WORK || finding->cause == CAUSE_PIPELINE);
 }
 
+static void write_label(struct buffer *out, const struct evidence *evidence, const char *path)
+{
+	buffer_putc(out, ' ');
+	subject_write_label(&evidence->subject, path, out);
+}
+
 static void write_neighbour(struct buffer *out, const struct evidence *evidence, const char *path)
 {
 	if (path && text_equal(path, "/"))
 		buffer_puts(out, " kernel threads, or other tasks of the root cgroup");
 	else if (path)
-		buffer_printf(out, " %s", path);
+		write_label(out, evidence, path);
 	else if (evidence->window.n_neighbours > 0)
 		buffer_puts(out, " several other cgroups, none of which stands out");
 	else
@@ -77,11 +83,13 @@ static void describe_misses(struct buffer *out, const struct evidence *evidence,
 	if (findings->misses_ratio > 0)
 		buffer_printf(out, " It had %.1f times the usual %s for each instruction.",
 		              findings->misses_ratio, evidence->window.misses_event);
-	for (size_t i = 0; i < SUSPECTS_MAX && findings->suspects[i].path; i++)
+	for (size_t i = 0; i < SUSPECTS_MAX && findings->suspects[i].path; i++) {
+		write_label(out, evidence, findings->suspects[i].path);
 		buffer_printf(out,
-		              " %s is a suspect, not a proven cause: it was busy at the same times "
+		              " is a suspect, not a proven cause: it was busy at the same times "
 		              "(correlation %.2f).",
-		              findings->suspects[i].path, findings->suspects[i].correlation);
+		              findings->suspects[i].correlation);
+	}
 }
 
 void wording_describe(struct buffer *out, const struct evidence *evidence,
@@ -144,17 +152,19 @@ static void write_window(struct buffer *out, const struct evidence *evidence)
 static void write_stacks_command(struct buffer *out, const struct evidence *evidence,
                                  const char *path, const char *options)
 {
-	_cleanup_free_ char *argument = evidence_argument_for(path);
-
-	out->failed |= !argument;
-	buffer_printf(out, "pmuctl report stacks %s%s", argument ?: "", options);
+	buffer_puts(out, "pmuctl report stacks ");
+	if (text_equal(path, evidence->subject.path))
+		buffer_puts(out, evidence->subject.argument);
+	else
+		subject_write_argument(&evidence->subject, path, out);
+	buffer_puts(out, options);
 	write_window(out, evidence);
 }
 
 static void write_offcpu_command(struct buffer *out, const struct evidence *evidence,
                                  const struct finding *finding)
 {
-	buffer_printf(out, "pmuctl report offcpu %s", evidence->argument);
+	buffer_printf(out, "pmuctl report offcpu %s", evidence->subject.argument);
 	if (finding->blocked.is_sampled)
 		write_window(out, evidence);
 	else
@@ -163,14 +173,14 @@ static void write_offcpu_command(struct buffer *out, const struct evidence *evid
 
 static void write_history_command(struct buffer *out, const struct evidence *evidence)
 {
-	buffer_printf(out, "pmuctl history %s", evidence->argument);
+	buffer_printf(out, "pmuctl history %s", evidence->subject.argument);
 	write_window(out, evidence);
 }
 
 static void write_diff_command(struct buffer *out, const struct evidence *evidence,
                                struct time_window past)
 {
-	buffer_printf(out, "pmuctl diff stacks %s", evidence->argument);
+	buffer_printf(out, "pmuctl diff stacks %s", evidence->subject.argument);
 	write_range(out, "--before", past.from_ns, past.to_ns);
 	write_range(out, "--after", evidence->window.from_ns, evidence->window.to_ns);
 }
@@ -187,18 +197,18 @@ void wording_next_command(struct buffer *out, const struct evidence *evidence,
 		break;
 	case CAUSE_OWN_THREADS:
 	case CAUSE_QUOTA:
-		write_stacks_command(out, evidence, evidence->path, " --by thread");
+		write_stacks_command(out, evidence, evidence->subject.path, " --by thread");
 		break;
 	case CAUSE_IO:
 	case CAUSE_LOCK:
 	case CAUSE_MEMORY:
 		if (finding->is_in_go)
-			write_stacks_command(out, evidence, evidence->path, " --tree");
+			write_stacks_command(out, evidence, evidence->subject.path, " --tree");
 		else
 			write_offcpu_command(out, evidence, finding);
 		break;
 	case CAUSE_PIPELINE:
-		buffer_printf(out, "pmuctl topdown %s", evidence->argument);
+		buffer_printf(out, "pmuctl topdown %s", evidence->subject.argument);
 		break;
 	case CAUSE_MORE_WORK:
 		write_diff_command(out, evidence, findings->compared);

@@ -234,7 +234,8 @@ int counting_new(struct event_base *base, const struct pmud_encoder *encoder,
 	stats_reader_init(&counting->stats_reader, &counting->host, &counting->registry,
 	                  on_stats_read);
 	counting->metrics_timer = evtimer_new(base, on_metrics_timer, counting);
-	if (!counting->metrics_timer)
+	if (!counting->metrics_timer ||
+	    name_table_new(base, &counting->hierarchy, &counting->registry.names) < 0)
 		return error_oom(error);
 
 	int r = cgroupfs_init(&counting->hierarchy, error);
@@ -268,6 +269,7 @@ void counting_free(struct counting *counting)
 	stats_reader_deinit(&counting->stats_reader);
 	persist_deinit(&counting->persist);
 	registry_deinit(&counting->registry);
+	name_table_free(counting->registry.names);
 	plan_deinit(&counting->plan);
 	for (size_t i = 0; i < BACKEND_ID_COUNT; i++)
 		backend_free(counting->backends[i]);
@@ -358,6 +360,9 @@ int counting_apply(struct counting *counting, const struct settings *settings,
 	if (persist->restoring &&
 	    (failed || counting->short_of_memory || persist_finish_restore(persist) < 0))
 		return error_set(error, -ENOMEM, CANNOT_RESTORE);
+	if (count == 0)
+		name_table_rest(counting->registry.names);
+	name_table_settle(counting->registry.names);
 	read_all_stats(counting);
 	restart_metrics(counting);
 	persist_save(persist);

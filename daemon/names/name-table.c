@@ -181,9 +181,8 @@ static bool is_trusted(const struct cgroupfs *hierarchy, const char *path,
 const struct container_names *name_table_find(const struct name_table *table, const char *path)
 {
 	struct container_path parsed;
-	const struct name_entry *entry = table && container_path_parse(&parsed, path)
-	                                         ? find_entry(table, path, &parsed)
-	                                         : NULL;
+	const struct name_entry *entry =
+		container_path_parse(&parsed, path) ? find_entry(table, path, &parsed) : NULL;
 
 	return entry ? &entry->names : NULL;
 }
@@ -192,7 +191,7 @@ const struct container_names *name_table_get(struct name_table *table, const cha
 {
 	struct container_path parsed;
 
-	if (!table || !container_path_parse(&parsed, path))
+	if (!container_path_parse(&parsed, path))
 		return NULL;
 
 	struct name_entry *entry = find_entry(table, path, &parsed);
@@ -438,7 +437,7 @@ const struct container_lookup *name_table_lookup(const struct name_table *table)
 
 uint64_t name_table_generation(const struct name_table *table)
 {
-	return table ? table->generation : 0;
+	return table->generation;
 }
 
 void name_table_observe(struct name_table *table, const struct name_observer *observer)

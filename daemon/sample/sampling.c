@@ -431,6 +431,27 @@ void sampling_apply(struct sampling *sampling, const struct settings *settings,
 	preflight_log(sampling);
 }
 
+static bool selects_by_name(const struct coverage *coverage)
+{
+	for (size_t i = 0; i < coverage->count; i++)
+		if (match_is_of_containers(&coverage->rules[i].profile->match))
+			return true;
+	return false;
+}
+
+void sampling_follow_names(struct sampling *sampling, bool is_surprise)
+{
+	if (!selects_by_name(&sampling->coverage))
+		return;
+	cgroup_filter_update(&sampling->filter, &sampling->coverage);
+	sample_store_restrict(&sampling->store, &sampling->coverage);
+	sample_totals_restrict(&sampling->totals, &sampling->coverage);
+
+	/* A cgroup whose name was pending has been sampled meanwhile. */
+	if (is_surprise)
+		find_cgroups(sampling);
+}
+
 void sampling_set_paused(struct sampling *sampling, bool paused)
 {
 	const uint64_t now_ns = clock_now_ns(CLOCK_MONOTONIC);
@@ -499,7 +520,7 @@ int sampling_new(const struct sampling_host *host, struct sampling **ret)
 		.userdata = sampling,
 	};
 	sample_totals_init(&sampling->totals);
-	cgroup_filter_init(&sampling->filter, host->hierarchy, &sampling->coverage,
+	cgroup_filter_init(&sampling->filter, host->hierarchy, host->names, &sampling->coverage,
 	                   &sampling->totals);
 	processes_init(&sampling->processes);
 	sampling->store.processes = &sampling->processes;

@@ -32,6 +32,7 @@ struct sampling_host {
 	struct event_base *base;
 	const struct pmud_encoder *encoder;
 	const struct cgroupfs *hierarchy;
+	struct name_table *names;
 	const struct cpus *cpus;
 	struct fd_budget *budget;
 };
@@ -102,6 +103,9 @@ void sampling_set_paused(struct sampling *sampling, bool paused);
 
 /* Opens and closes events if a CPU has come or gone. */
 void sampling_follow_cpus(struct sampling *sampling);
+
+/* For when names of pods or containers have changed. See struct name_observer. */
+void sampling_follow_names(struct sampling *sampling, bool is_surprise);
 
 /* Drains the rings into the sample store, and updates the samplers' health. */
 void sampling_catch_up(struct sampling *sampling);

@@ -251,18 +251,18 @@ uint32_t match_cgroup(const struct match *match, const char *path)
 	return match_named(match, path, NULL);
 }
 
-static bool excludes_named(const struct match *match, const char *path,
-                           const struct container_names *names)
+static uint32_t excludes_named(const struct match *match, const char *path,
+                               const struct container_names *names)
 {
+	uint32_t excluded = 0;
+
 	for (size_t i = 0; i < match->n_selectors; i++)
-		if (match->selectors[i].key == SELECTOR_EXCLUDE &&
-		    (pattern_match_named(&match->selectors[i].pattern, path, names) &
-		     (PATTERN_MATCHES | PATTERN_AWAITS_NAME)))
-			return true;
-	return false;
+		if (match->selectors[i].key == SELECTOR_EXCLUDE)
+			excluded |= pattern_match_named(&match->selectors[i].pattern, path, names);
+	return excluded & PATTERN_MATCHES ?: excluded & PATTERN_AWAITS_NAME;
 }
 
-bool match_excludes(const struct match *match, const char *path)
+uint32_t match_excludes(const struct match *match, const char *path)
 {
 	return excludes_named(match, path, NULL);
 }

@@ -65,8 +65,8 @@ uint32_t match_cgroup(const struct match *match, const char *path);
  */
 bool match_covers(const struct match *match, const char *path, const struct container_names *names);
 
-/* Whether an Exclude= names the cgroup, or may yet. */
-bool match_excludes(const struct match *match, const char *path);
+/* PATTERN_MATCHES if an Exclude= names the cgroup, PATTERN_AWAITS_NAME if one may yet, or 0. */
+uint32_t match_excludes(const struct match *match, const char *path);
 
 /*
  * Whether match is certain to select every cgroup that "before" selects: no Exclude= was added,

@@ -70,7 +70,7 @@ static int add_stacks(struct flame_graph *graph, const struct stack_profile *sta
 		uint32_t node = FLAME_NODE_NONE;
 
 		if (flame_graph_descend(graph, &node, (uint32_t)labels->event->index) < 0 ||
-		    descend_to(graph, &node, labels->cgroup, "cgroup") < 0 ||
+		    descend_to(graph, &node, labels->cgroup_label, "cgroup") < 0 ||
 		    descend_to(graph, &node, comm, "command") < 0 ||
 		    descend_to(graph, &node, labels->wait, "wait") < 0 ||
 		    flame_graph_add_stack(graph, &node, sum) < 0)

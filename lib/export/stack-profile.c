@@ -2,6 +2,7 @@
 
 #include "lib/base/error.h"
 #include "lib/base/escape.h"
+#include "lib/config/container-path.h"
 #include "lib/sample/wait-kind.h"
 
 #include <inttypes.h>
@@ -26,6 +27,22 @@ static const char *intern_escaped(struct string_pool *pool, const char *path)
 	return text.failed ? NULL : string_pool_intern(pool, buffer_text(&text), text.length);
 }
 
+static int set_cgroup(struct stack_labels *labels, struct string_pool *pool, const char *path,
+                      const struct container_names *names)
+{
+	_cleanup_(buffer_deinit) struct buffer label = {};
+
+	for (size_t i = 0; names && i < N_CONTAINER_NAMES; i++) {
+		labels->names.of[i] = names->of[i] ? intern_escaped(pool, names->of[i]) : NULL;
+		if (names->of[i] && !labels->names.of[i])
+			return -ENOMEM;
+	}
+	container_path_write_label(&label, path, names);
+	labels->cgroup = intern_escaped(pool, path);
+	labels->cgroup_label = label.failed ? NULL : intern_escaped(pool, buffer_text(&label));
+	return labels->cgroup && labels->cgroup_label ? 0 : -ENOMEM;
+}
+
 static int find_labels(struct stack_profile *profile, const struct record *record, uint32_t *ret)
 {
 	const char *comm = maps_comm(profile->maps, record->tid);
@@ -45,13 +62,14 @@ static int find_labels(struct stack_profile *profile, const struct record *recor
 
 	if (!labels)
 		return -ENOMEM;
-	if (cgroup && !labels->cgroup)
-		labels->cgroup = intern_escaped(&profile->cgroups, cgroup);
+	if (cgroup && !labels->cgroup &&
+	    set_cgroup(labels, &profile->cgroups, cgroup, record->names) < 0)
+		return -ENOMEM;
 	labels->comm = comm;
 	labels->wait = wait_kind_name(wait);
 	labels->event = record->event;
 	*ret = hashmap_index(&profile->labels, labels);
-	return cgroup && !labels->cgroup ? -ENOMEM : 0;
+	return 0;
 }
 
 static int add_sample(struct stack_profile *profile, const struct record *record,

@@ -16,6 +16,9 @@ struct stack_labels {
 	 * NULL if unknown. The cgroup is escaped as in varlink, so that it can be used in a query.
 	 */
 	const char *cgroup;
+	/* Of its pod and container, and what it is shown as. They are escaped too. */
+	struct container_names names;
+	const char *cgroup_label;
 	const char *comm;
 	const struct evsel *event;
 	/* The kind of wait, for an off-CPU sample. */

@@ -11,6 +11,8 @@ struct owner {
 	struct hash_key key;
 	/* The cgroup's path, or the comm at the latest sample. NULL if it is unknown. */
 	const char *name;
+	/* Of a cgroup's pod and container, or NULL. */
+	const struct container_names *names;
 	uint32_t pid;
 	uint32_t tid;
 	/* Numbers the owners that have this TID, from 1. 0 if the task is unknown. */
@@ -99,8 +101,10 @@ static struct owner *ensure_cgroup(struct owners *owners, const struct record *r
 		string_pool_intern(&owners->cgroup_paths, record->cgroup, strlen(record->cgroup));
 	struct owner *owner = path ? hashmap_ensure(&owners->entries, (uintptr_t)path, 0) : NULL;
 
-	if (owner)
+	if (owner) {
 		owner->name = path;
+		owner->names = record->names;
+	}
 	return owner;
 }
 
@@ -164,6 +168,7 @@ void owners_write(const struct owners *owners, uint32_t index, struct buffer *ou
 
 	if (owners->kind == OWNER_CGROUP && owner->name)
 		json_write_path(out, "cgroup", owner->name);
+	container_names_write_brief_json(out, owner->names);
 	if (owner->instance == 0)
 		return;
 	json_write_count(out, "pid", owner->pid);

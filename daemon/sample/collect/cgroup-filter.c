@@ -15,9 +15,11 @@ enum {
 };
 
 void cgroup_filter_init(struct cgroup_filter *filter, const struct cgroupfs *hierarchy,
-                        const struct coverage *coverage, struct sample_totals *totals)
+                        struct name_table *names, const struct coverage *coverage,
+                        struct sample_totals *totals)
 {
 	*filter = (struct cgroup_filter){ .hierarchy = hierarchy,
+		                          .names = names,
 		                          .coverage = coverage,
 		                          .totals = totals,
 		                          .widened_ns = clock_now_ns(CLOCK_MONOTONIC) };
@@ -72,6 +74,9 @@ static bool add_cgroup(struct cgroup_filter *filter, uint64_t id, const char *pa
 	set_coverage(cgroup, covered, since_ns);
 	sample_totals_acquire(filter->totals, filter->coverage, path, &cgroup->totals);
 	TAILQ_INSERT_TAIL(&filter->cgroups, cgroup, link);
+
+	/* Its container's files may be gone by the time that a report wants the name. */
+	name_table_get(filter->names, path);
 	return true;
 }
 

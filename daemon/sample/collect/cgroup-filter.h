@@ -9,6 +9,7 @@
 #pragma once
 
 #include "daemon/host/cgroupfs.h"
+#include "daemon/names/name-table.h"
 #include "daemon/sample/store/cgroup-accounts.h"
 #include "daemon/sample/store/sample-totals.h"
 
@@ -31,6 +32,7 @@ struct sampled_cgroup {
 
 struct cgroup_filter {
 	const struct cgroupfs *hierarchy;
+	struct name_table *names;
 	const struct coverage *coverage;
 	struct sample_totals *totals;
 	struct id_map by_id;
@@ -48,7 +50,8 @@ struct cgroup_filter {
 };
 
 void cgroup_filter_init(struct cgroup_filter *filter, const struct cgroupfs *hierarchy,
-                        const struct coverage *coverage, struct sample_totals *totals);
+                        struct name_table *names, const struct coverage *coverage,
+                        struct sample_totals *totals);
 void cgroup_filter_deinit(struct cgroup_filter *filter);
 
 /* Applies a changed coverage to every cgroup. It sets stale if more cgroups may be covered now. */

@@ -41,7 +41,7 @@ struct stream_replay {
 	struct pmud_error *error;
 	/* Of struct announced_pid. */
 	struct hashmap pids;
-	/* The IDs of the cgroups whose paths have been emitted. */
+	/* The names of each cgroup whose path has been emitted, by its ID. */
 	struct id_map cgroups;
 	/* The time of the last sample. */
 	uint64_t time_ns;
@@ -56,13 +56,16 @@ static void pass_deinit(struct stream_replay *pass)
 	id_map_deinit(&pass->cgroups);
 }
 
-static int emit(struct stream_replay *pass, const char *cgroup)
+static int emit(struct stream_replay *pass, const struct store_cgroup *cgroup)
 {
 	struct record record;
 	const int r = record_decode(pass->out.event, pass->out.bytes, pass->out.size, &record,
 	                            pass->error);
 
-	record.cgroup = cgroup;
+	if (cgroup) {
+		record.cgroup = cgroup->path;
+		record.names = id_map_get(&pass->cgroups, cgroup->account.id);
+	}
 	return r < 0 ? r : pass->consumer(pass->context, &record, pass->error);
 }
 
@@ -122,9 +125,15 @@ static int announce_thread(struct stream_replay *pass, struct announced_pid *ann
 
 static int announce_cgroup(struct stream_replay *pass, const struct store_cgroup *cgroup)
 {
+	static const struct container_names none = {};
+
 	if (id_map_get(&pass->cgroups, cgroup->account.id))
 		return 0;
-	if (id_map_put(&pass->cgroups, cgroup->account.id, pass) < 0)
+
+	const struct container_names *names =
+		name_table_find(pass->replay->query->sampling->host.names, cgroup->path);
+
+	if (id_map_put(&pass->cgroups, cgroup->account.id, (void *)(names ?: &none)) < 0)
 		return error_oom(pass->error);
 	synthesize_cgroup(&pass->out, cgroup->account.id, cgroup->path);
 	return emit(pass, NULL);
@@ -256,7 +265,7 @@ static int merge_streams(struct stream_replay *pass, struct prioq *merge)
 		if (pass->replay->source.hides_kernel)
 			r = redact_sample(&pass->out, pass->error);
 		if (r >= 0)
-			r = emit(pass, cursor->stream->cgroup->path);
+			r = emit(pass, cursor->stream->cgroup);
 		if (r < 0)
 			return r;
 		pass->time_ns = sample->time_ns;
