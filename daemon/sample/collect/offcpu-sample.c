@@ -129,13 +129,13 @@ void offcpu_sample_store_losses(const struct collector *collector, struct sample
 			.misc = PERF_RECORD_MISC_KERNEL,
 			.pid = thread.pid,
 			.tid = thread.tid,
-			.time_ns = loss.time_ns,
-			.period = loss.ns,
+			.time_ns = loss.to_ns,
+			.period = loss.weight_ns,
 			.cgroup_id = thread.cgroup_id,
 			.data_src = wait_kind_to_data_src(WAIT_KIND_LOST),
 		};
 
-		if (cgroup && store_sleep(collector, sampler, cgroup, &stack, loss.ns) < 0)
-			collector_count_loss(collector, sampler, 1, loss.time_ns);
+		if (cgroup && store_sleep(collector, sampler, cgroup, &stack, loss.to_ns - loss.from_ns) < 0)
+			collector_count_loss(collector, sampler, 1, loss.to_ns);
 	}
 }

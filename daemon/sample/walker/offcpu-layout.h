@@ -62,7 +62,8 @@ struct offcpu_thread {
 };
 
 struct offcpu_loss {
-	/* Their weight, and when the latest ended by CLOCK_MONOTONIC. */
-	__u64 ns;
-	__u64 time_ns;
+	__u64 weight_ns;
+	/* CLOCK_MONOTONIC: when the first of those sleeps began, and when the last ended. */
+	__u64 from_ns;
+	__u64 to_ns;
 };

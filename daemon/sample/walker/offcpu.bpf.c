@@ -146,7 +146,7 @@ static __always_inline __u32 id_at_level(const struct task_struct___sleeper *tas
 }
 
 /* For the running task. */
-VERIFIED_ONCE int add_loss(__u64 weight_ns)
+VERIFIED_ONCE int add_loss(__u64 blocked_ns, __u64 weight_ns)
 {
 	const struct task_struct___sleeper *task = more_of(bpf_get_current_task_btf());
 	const struct sweep_state *daemon = only_value(&sweep_states);
@@ -160,14 +160,18 @@ VERIFIED_ONCE int add_loss(__u64 weight_ns)
 		id_at_level(task, daemon->pid_level),
 	};
 	const struct offcpu_loss *earlier = bpf_map_lookup_elem(&losses, &thread);
-	const struct offcpu_loss loss = { weight_ns + (earlier ? earlier->ns : 0),
-		                          bpf_ktime_get_ns() };
+	const __u64 now_ns = bpf_ktime_get_ns();
 
-	/* If the daemon has just taken the earlier time, that must not come back. */
-	if (earlier && bpf_map_update_elem(&losses, &thread, &loss, BPF_EXIST) == 0)
-		return 0;
-	bpf_map_update_elem(&losses, &thread, &(struct offcpu_loss){ weight_ns, loss.time_ns },
-	                    BPF_NOEXIST);
+	if (earlier) {
+		const struct offcpu_loss sum = { earlier->weight_ns + weight_ns, earlier->from_ns,
+			                         now_ns };
+
+		/* This fails if the daemon has just taken the earlier time. */
+		if (bpf_map_update_elem(&losses, &thread, &sum, BPF_EXIST) == 0)
+			return 0;
+	}
+	bpf_map_update_elem(&losses, &thread,
+	                    &(struct offcpu_loss){ weight_ns, now_ns - blocked_ns, now_ns }, BPF_ANY);
 	return 0;
 }
 
@@ -197,7 +201,7 @@ static __always_inline __u64 send_sample(void *context, struct walk *walk,
 	const __u64 size = finish_sample(walk, blocked_ns, weight_ns);
 
 	if (bpf_perf_event_output(context, &outputs, BPF_F_CURRENT_CPU, walk->preamble, size) < 0)
-		add_loss(weight_ns);
+		add_loss(blocked_ns, weight_ns);
 	return size;
 }
 
@@ -249,7 +253,7 @@ static __always_inline void resume(void *context)
 		return;
 	/* The kernel has hidden a resumption, so the time is of several sleeps. */
 	if (now.switches - before.switches > 1) {
-		add_loss(weight_ns);
+		add_loss(blocked_ns, weight_ns);
 		return;
 	}
 	pace_charge(&cpu->pace, limits, send_sample(context, walk, limits, blocked_ns, weight_ns),

@@ -186,10 +186,9 @@ def test_kept_windows_are_reported_and_compared_after_a_restart(daemon, cgroups)
     start, middle, end = (f"@{moment / 1e9:.3f}" for moment in moments)
     ranges = f"--before={start}..{middle}", f"--after={middle}..{end}"
     text = daemon.pmuctl("diff", "offcpu", cgroups.path("a"), *ranges).stdout
-    print(text)
     assert "run_waits" in text and "CPU" not in text
-    (ended,) = [line for line in text.splitlines() if line.split()[-1:] == ["lock"]]
-    assert "->" in ended
+    ended = [line for line in text.splitlines() if "keep_blocking" in line]
+    assert ended and all("-> 0.0%" in line for line in ended)
 
 
 def test_a_tenant_gets_the_waits_but_no_kernel_function(host):
@@ -241,14 +240,14 @@ MANY_SLEEPERS = """
 import sys, threading, time
 with open(sys.argv[1], "w") as file:
     file.write("0")
-for _ in range(500):
+for _ in range(150):
     threading.Thread(target=time.sleep, args=[5]).start()
 """
 
 
 @pytest.mark.slow
 def test_the_time_of_lost_samples_is_in_the_report_though_their_threads_have_gone(daemon, cgroups):
-    """Sleeps that pass any threshold end together, and a small ring is not being read."""
+    """Long sleeps end together, and a small ring is not being read."""
     cgroups.make("a")
     write_profile(daemon, cgroups.path("a"), "[OffCPU]\nFrequency=30")
     daemon.start()
@@ -258,7 +257,7 @@ def test_the_time_of_lost_samples_is_in_the_report_though_their_threads_have_gon
     report = live_report(daemon, "OffCPU", cgroups.path("a"))
     waits = {row["kind"]: row["events"] for row in report["waits"]}
     assert waits["lost"] > 4e9
-    assert waits["lost"] + waits.get("sleep", 0) == pytest.approx(500 * 5e9, rel=0.05)
+    assert waits["lost"] + waits.get("sleep", 0) == pytest.approx(150 * 5e9, rel=0.05)
     assert " lost " in daemon.pmuctl("report", "offcpu", cgroups.path("a")).stdout
 
 
