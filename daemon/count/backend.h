@@ -186,6 +186,9 @@ struct backend_ops {
 	void (*sync)(struct backend *backend);
 	/* Brings the waits of all its meters up to date. */
 	void (*refresh_waits)(struct backend *backend);
+	/* The map that LOCK_WAIT_TAG() describes, or -1. The back end may replace it at any time.
+	 */
+	int (*lock_waits_fd)(const struct backend *backend);
 
 	/* For a back end whose devices come and go */
 

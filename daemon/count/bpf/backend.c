@@ -408,6 +408,13 @@ static void shared_refresh_waits(struct backend *backend)
 	drain_waits(drain);
 }
 
+static int shared_lock_waits_fd(const struct backend *backend)
+{
+	const struct bpf_state *state = shared_of(backend)->drain.state;
+
+	return state ? state->hook->fds[HOOK_FD_LOCK_WAITS] : -1;
+}
+
 static void shared_totals(const struct meter *base, bool per_cpu, struct totals *ret)
 {
 	const struct shared_meter *meter = (const struct shared_meter *)base;
@@ -560,6 +567,7 @@ const struct backend_ops shared_backend_ops = {
 	.refresh = shared_refresh,
 	.refresh_quietly = shared_refresh_quietly,
 	.refresh_waits = shared_refresh_waits,
+	.lock_waits_fd = shared_lock_waits_fd,
 	.totals = shared_totals,
 	.fits = shared_fits,
 	.prepare = shared_prepare,

@@ -54,6 +54,33 @@ VERIFIED_ONCE int track_current(struct cpu_state *state)
 	return 0;
 }
 
+/*
+ * The common part of a switch. Linux allows a chain of calls 512 bytes of stack in all, so this
+ * function's frame must not lie under the repair of a hidden switch, which takes most of that.
+ */
+static __noinline int switch_tasks(struct cpu_state *state, const struct task_struct *previous,
+                                   const struct task_struct *next)
+{
+	const struct cgroup_ref next_owner = cgroup_of_directly(next);
+	struct task_usage usage = usage_of(previous);
+
+	if (state->tracked.cgroup.id == 0) {
+		state->since_ns = bpf_ktime_get_ns();
+	} else {
+		const bool switched = state->tracked.cgroup.id != next_owner.id;
+
+		record_tracked(state, &usage);
+		state->switches++;
+
+		/* An idle CPU has nothing unattributed, so that no reading need wake it. */
+		if (switched || next->pid == 0)
+			attribute_to_owner(state, switched);
+	}
+	usage = usage_of(next);
+	track_task(state, next, &next_owner, &usage);
+	return 0;
+}
+
 SEC("tp_btf/sched_switch")
 int BPF_PROG(on_switch, bool preempt, struct task_struct *previous, struct task_struct *next)
 {
@@ -62,39 +89,24 @@ int BPF_PROG(on_switch, bool preempt, struct task_struct *previous, struct task_
 	if (!state || state->stopped || SWITCH_IS_HIDDEN(previous, next))
 		return 0;
 
-	const struct cgroup_ref next_owner = cgroup_of_directly(next);
-	const __u64 previous_id = cgroup_of_directly(previous).id;
-	struct task_usage usage = usage_of(previous);
+	const __u64 owner_id = state->tracked.cgroup.id;
 
-	if (state->tracked.cgroup.id == 0) {
-		state->since_ns = bpf_ktime_get_ns();
-	} else {
-		/* The kernel has already counted this switch. */
-		const bool hidden = switch_was_hidden(state, previous, usage.switches - 1);
+	/* The kernel has already counted this switch. */
+	const bool hidden =
+		switch_was_hidden(state, previous, previous->nvcsw + previous->nivcsw - 1);
 
-		if (hidden || previous_id != state->tracked.cgroup.id) {
-			view_current(state);
-			state->current.usage.switches--;
-			if (hidden)
-				repair_hidden_switch(state, 0, slice_of(previous));
-			else
-				divide_moved_slice(state, previous->tgid);
-		}
-		record_tracked(state, &usage);
-		state->switches++;
-
-		/* A CPU that goes idle leaves nothing unattributed, so that no reading need wake
-		 * it. */
-		const bool switched = state->tracked.cgroup.id != next_owner.id;
-
-		if (switched || next->pid == 0)
-			attribute_to_owner(state, switched);
+	if (owner_id != 0 && (hidden || cgroup_of_directly(previous).id != owner_id)) {
+		view_current(state);
+		state->current.usage.switches--;
+		if (hidden)
+			repair_hidden_switch(state, 0, slice_of(previous));
+		else
+			divide_moved_slice(state, previous->tgid);
 	}
-	usage = usage_of(next);
-	track_task(state, next, &next_owner, &usage);
+	switch_tasks(state, previous, next);
 	if (!counts_waits(next))
 		return 0;
-	state->delay_ns += run_delay_on_switch(previous, next, next_owner.id);
+	state->delay_ns += run_delay_on_switch(previous, next, state->tracked.cgroup.id);
 	if (!preempt && previous->__state != 0)
 		blocked_on_switch();
 	return 0;

@@ -7,6 +7,7 @@
 #include "lib/base/cleanup.h"
 #include "lib/base/error.h"
 #include "lib/base/hash.h"
+#include "lib/sample/wait-rules.h"
 
 #include <bpf/bpf.h>
 #include <bpf/libbpf.h>
@@ -47,6 +48,7 @@ static const char *const names[HOOK_FD_COUNT] = {
 	[HOOK_FD_ON_MIGRATE] = "on_migrate", [HOOK_FD_WAITS] = "waits",
 	[HOOK_FD_ON_HOTPLUG] = "on_hotplug", [HOOK_FD_STATES] = "states",
 	[HOOK_FD_SLOTS] = "slots",           [HOOK_FD_FREE_SLOTS] = "free_slots",
+	[HOOK_FD_LOCK_WAITS] = "lock_waits",
 };
 
 DEFINE_CLEANUP(struct hook *, hook_free)
@@ -102,8 +104,8 @@ uint64_t hook_memory(const struct hook_config *config)
 
 	while (buckets < config->capacity)
 		buckets *= 2;
-	return FIXED_OVERHEAD + HOOK_RINGBUF_SIZE + sizeof(struct hook_losses) +
-	       config->capacity * entry_size + buckets * BUCKET_SIZE +
+	return FIXED_OVERHEAD + LOCK_WAIT_SLOTS * sizeof(uint64_t) + HOOK_RINGBUF_SIZE +
+	       sizeof(struct hook_losses) + config->capacity * entry_size + buckets * BUCKET_SIZE +
 	       (uint64_t)config->n_tasks * HOOK_TASK_RECORD_SIZE + config->n_tasks / 8 +
 	       waits_memory(config) +
 	       possible_cpus() * (HOOK_CPU_STATE_SIZE + ENTRY_OVERHEAD + value_size +

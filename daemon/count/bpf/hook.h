@@ -29,10 +29,11 @@ enum hook_fd {
 	HOOK_FD_STATES,
 	HOOK_FD_SLOTS,
 	HOOK_FD_FREE_SLOTS,
-	/* Only a hook that counts run-delay has these two links and this map. */
+	/* Only a hook that counts run-delay has these two links and two maps. */
 	HOOK_FD_ON_WAKING,
 	HOOK_FD_ON_MIGRATE,
 	HOOK_FD_WAITS,
+	HOOK_FD_LOCK_WAITS,
 	HOOK_FD_COUNT,
 };
 

@@ -135,7 +135,8 @@ void offcpu_sample_store_losses(const struct collector *collector, struct sample
 			.data_src = wait_kind_to_data_src(WAIT_KIND_LOST),
 		};
 
-		if (cgroup && store_sleep(collector, sampler, cgroup, &stack, loss.to_ns - loss.from_ns) < 0)
+		if (cgroup &&
+		    store_sleep(collector, sampler, cgroup, &stack, loss.to_ns - loss.from_ns) < 0)
 			collector_count_loss(collector, sampler, 1, loss.to_ns);
 	}
 }

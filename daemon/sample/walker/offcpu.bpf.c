@@ -171,7 +171,8 @@ VERIFIED_ONCE int add_loss(__u64 blocked_ns, __u64 weight_ns)
 			return 0;
 	}
 	bpf_map_update_elem(&losses, &thread,
-	                    &(struct offcpu_loss){ weight_ns, now_ns - blocked_ns, now_ns }, BPF_ANY);
+	                    &(struct offcpu_loss){ weight_ns, now_ns - blocked_ns, now_ns },
+	                    BPF_ANY);
 	return 0;
 }
 
