@@ -13,6 +13,8 @@ static void check(uint64_t number)
 	*decimal_put(text, &decimal) = '\0';
 	snprintf(expected, sizeof(expected), "%" PRIu64, number);
 	assert_string_equal(text, expected);
+	*decimal_write(text, number) = '\0';
+	assert_string_equal(text, expected);
 }
 
 static void numbers_of_every_length_are_written_as_printf_would(void **state)
