@@ -2,12 +2,15 @@
 	%D%/async-call.c %D%/async-call.h \
 	%D%/authorizer.c %D%/authorizer.h \
 	%D%/cgroup-names.c %D%/cgroup-names.h \
+	%D%/compact-answer.c %D%/compact-answer.h \
 	%D%/counter-metrics.c %D%/counter-metrics.h \
 	%D%/counter-text.c %D%/counter-text.h \
+	%D%/deflater.c %D%/deflater.h \
 	%D%/exporter.c %D%/exporter.h \
 	%D%/exposition.c %D%/exposition.h \
 	%D%/health-metrics.c %D%/health-metrics.h \
 	%D%/http.c %D%/http.h \
+	%D%/huffman-code.c %D%/huffman-code.h \
 	%D%/inflater.c %D%/inflater.h \
 	%D%/label-sets.c %D%/label-sets.h \
 	%D%/listeners.c %D%/listeners.h \
@@ -20,4 +23,5 @@
 	%D%/sample-metrics.c %D%/sample-metrics.h \
 	%D%/scrape.c %D%/scrape.h \
 	%D%/self-events.c %D%/self-events.h \
+	%D%/series-layout.c %D%/series-layout.h \
 	%D%/socket-owner.c %D%/socket-owner.h

@@ -1,32 +1,26 @@
 #include "cli/serve/counter-text.h"
 
+#include "cli/serve/cgroup-names.h"
 #include "lib/base/array.h"
 #include "lib/base/cleanup.h"
+#include "lib/base/hash.h"
 
 enum {
-	/* A change in one label set has the text of this many written and compressed again. */
-	SETS_PER_CHUNK = 64
-};
-
-enum cached_family {
-	CACHED_STATES,
-	CACHED_RATIOS,
-	N_CACHED_FAMILIES
-};
-
-struct counter_chunk {
-	struct gzip_part parts[N_CACHED_FAMILIES];
+	/* A change in one label set has the kept text of this many written again. */
+	SETS_PER_PART = 128
 };
 
 enum counter_family_scope {
 	FOR_CGROUPS,
 	FOR_DEVICES,
 	FOR_BOTH,
+	/* The family has no series for a counter without a detail. */
+	FOR_DETAILS,
 };
 
-/* Writes the row's series of one family, if it has one. It may use name->parts[2] for a label. */
-typedef void (*counter_write_fn)(struct exposition *out, struct series_name *name,
-                                 const struct counter_row *row);
+/* Writes the counter's series of one family, if it has one, with the common labels. */
+typedef void (*counter_write_fn)(struct exposition *out, struct layout_column *column,
+                                 int64_t value, const struct counter_detail *detail);
 
 struct counter_family {
 	struct metric_family family;
@@ -34,64 +28,74 @@ struct counter_family {
 	counter_write_fn write;
 };
 
-static void write_value(struct exposition *out, struct series_name *name,
-                        const struct counter_row *row)
+struct kept_family {
+	struct counter_family counter;
+	/* Gives different numbers for details of which the family would say different things. */
+	uint64_t (*summarize)(const struct counter_detail *detail);
+};
+
+static void write_value(struct exposition *out, struct layout_column *column, int64_t value,
+                        const struct counter_detail *detail)
 {
-	if (row->value != PMUD_UNKNOWN)
-		exposition_count(out, name, (uint64_t)row->value);
+	if (value != PMUD_UNKNOWN)
+		exposition_common_count(out, &column->tail, (uint64_t)value);
 }
 
-static void write_state(struct exposition *out, struct series_name *name,
-                        const struct counter_row *row)
+static void write_state(struct exposition *out, struct layout_column *column, int64_t value,
+                        const struct counter_detail *detail)
 {
-	char label[32];
-
-	if (row->state == COUNTER_ROW_NO_STATE)
-		return;
-
-	const char *state = pmud_state_name((enum pmud_state)row->state);
-	const char *end = stpcpy(stpcpy(stpcpy(label, ",state=\""), state), "\"");
-
-	name->parts[2] = (struct label_text){ label, (size_t)(end - label) };
-	exposition_count(out, name, 1);
-	name->parts[2] = (struct label_text){};
+	if (detail->state != COUNTER_NO_STATE)
+		exposition_common_count(out, &column->state_tails[detail->state], 1);
 }
 
-static void write_running_ratio(struct exposition *out, struct series_name *name,
-                                const struct counter_row *row)
+static void write_running_ratio(struct exposition *out, struct layout_column *column, int64_t value,
+                                const struct counter_detail *detail)
 {
-	if (row->running_ns != PMUD_UNKNOWN && row->enabled_ns > 0)
-		exposition_ratio(out, name, (uint64_t)row->running_ns, (uint64_t)row->enabled_ns);
+	if (detail->running_ns != PMUD_UNKNOWN && detail->enabled_ns > 0)
+		exposition_common_ratio(out, &column->tail, (uint64_t)detail->running_ns,
+		                        (uint64_t)detail->enabled_ns);
+}
+
+static uint64_t summarize_state(const struct counter_detail *detail)
+{
+	return (uint64_t)detail->state;
+}
+
+static uint64_t summarize_running_ratio(const struct counter_detail *detail)
+{
+	if (detail->enabled_ns > 0 && detail->running_ns == detail->enabled_ns)
+		return 0;
+	return hash_add(hash_add(0, (uint64_t)detail->enabled_ns), (uint64_t)detail->running_ns);
 }
 
 /*
  * Only a multiplexed counter has its enabled and running times exported. For other counters those
  * times would add two thirds to the number of series, and no information.
  */
-static bool is_multiplexed(const struct counter_row *row)
+static bool is_multiplexed(const struct counter_detail *detail)
 {
-	return row->running_ns != PMUD_UNKNOWN && row->running_ns < row->enabled_ns;
+	return detail->running_ns != PMUD_UNKNOWN && detail->running_ns < detail->enabled_ns;
 }
 
-static void write_enabled(struct exposition *out, struct series_name *name,
-                          const struct counter_row *row)
+static void write_enabled(struct exposition *out, struct layout_column *column, int64_t value,
+                          const struct counter_detail *detail)
 {
-	if (is_multiplexed(row))
-		exposition_seconds(out, name, (uint64_t)row->enabled_ns);
+	if (is_multiplexed(detail))
+		exposition_common_seconds(out, &column->tail, (uint64_t)detail->enabled_ns);
 }
 
-static void write_running(struct exposition *out, struct series_name *name,
-                          const struct counter_row *row)
+static void write_running(struct exposition *out, struct layout_column *column, int64_t value,
+                          const struct counter_detail *detail)
 {
-	if (is_multiplexed(row))
-		exposition_seconds(out, name, (uint64_t)row->running_ns);
+	if (is_multiplexed(detail))
+		exposition_common_seconds(out, &column->tail, (uint64_t)detail->running_ns);
 }
 
-static void write_missed(struct exposition *out, struct series_name *name,
-                         const struct counter_row *row)
+static void write_missed(struct exposition *out, struct layout_column *column, int64_t value,
+                         const struct counter_detail *detail)
 {
-	if (row->missed_ns > 0)
-		exposition_seconds(out, name, (uint64_t)row->missed_ns);
+	if (detail->missed_ns > 0)
+		exposition_common_seconds(out, &column->tail, (uint64_t)detail->missed_ns);
 }
 
 static const struct counter_family families[] = {
@@ -104,26 +108,31 @@ static const struct counter_family families[] = {
 	  write_value },
 	{ { "pmud_event_enabled_seconds_total", "counter",
 	    "Time for which an event was enabled, if it has ever been multiplexed." },
-	  FOR_BOTH,
+	  FOR_DETAILS,
 	  write_enabled },
 	{ { "pmud_event_running_seconds_total", "counter",
 	    "Time for which an event had a counter, if it has ever been multiplexed." },
-	  FOR_BOTH,
+	  FOR_DETAILS,
 	  write_running },
 	{ { "pmud_event_missed_seconds_total", "counter", "Time that a total lacks, if any." },
-	  FOR_BOTH,
+	  FOR_DETAILS,
 	  write_missed },
 };
 
-static const struct counter_family cached_families[] = {
-	[CACHED_STATES] = { { "pmud_event_state", "gauge", "1 for the state that a total is in." },
-	                    FOR_BOTH,
-	                    write_state },
-	[CACHED_RATIOS] = { { "pmud_event_running_ratio", "gauge",
-	                      "The share of its enabled time for which an event has had a "
-	                      "counter." },
-	                    FOR_BOTH,
-	                    write_running_ratio },
+/*
+ * These two are nearly half of the text. They have no values in them, and so seldom change. Their
+ * text is therefore kept with the layout, compressed.
+ */
+static const struct kept_family kept_families[] = {
+	{ { { "pmud_event_state", "gauge", "1 for the state that a total is in." },
+	    FOR_BOTH,
+	    write_state },
+	  summarize_state },
+	{ { { "pmud_event_running_ratio", "gauge",
+	      "The share of its enabled time for which an event has had a counter." },
+	    FOR_BOTH,
+	    write_running_ratio },
+	  summarize_running_ratio },
 };
 
 static const struct metric_family scale_family = {
@@ -141,209 +150,252 @@ static const struct counter_family cadvisor_families[] = {
 	  write_running_ratio },
 };
 
-static bool is_in_scope(const struct counter_family *family, const struct label_set *set)
+static bool is_in_scope(const struct counter_family *family, const struct counter_metrics *metrics,
+                        const struct label_set *set)
 {
-	return family->scope == FOR_BOTH || set->is_device == (family->scope == FOR_DEVICES);
+	if (family->scope == FOR_CGROUPS || family->scope == FOR_DEVICES)
+		return set->is_device == (family->scope == FOR_DEVICES);
+	if (family->scope == FOR_BOTH)
+		return true;
+
+	const struct compact_value *values = &metrics->answer.values[set->first_value];
+
+	for (size_t i = 0; i < series_layout_profile(metrics->answer.layout, set)->n_columns; i++)
+		if (values[i].detail > 0)
+			return true;
+	return false;
 }
 
 /* Writes the series of the label sets from first up to end. */
 static void write_sets(struct exposition *out, const struct counter_metrics *metrics,
                        const struct counter_family *family, size_t first, size_t end)
 {
-	const struct label_sets *sets = &metrics->sets;
-	struct series_name name = {};
+	const struct series_layout *layout = metrics->answer.layout;
+	const struct label_sets *sets = &layout->sets;
 
 	for (size_t i = first; i < end; i++) {
 		const struct label_set *set = &sets->items[i];
+		const struct layout_profile *profile = series_layout_profile(layout, set);
 
-		if (!is_in_scope(family, set))
+		if (profile->n_columns == 0 || !is_in_scope(family, metrics, set))
 			continue;
-		name.parts[0] = label_sets_text(sets, set->labels);
-		for (size_t j = set->first; j < set->first + set->count; j++) {
-			name.parts[1] = label_sets_text(sets, metrics->rows[j].event);
-			family->write(out, &name, &metrics->rows[j]);
+
+		const struct compact_value *values = &metrics->answer.values[set->first_value];
+
+		exposition_set_common_labels(out, label_span_text(&sets->pool, set->labels),
+		                             (struct label_text){});
+		for (size_t c = 0; c < profile->n_columns; c++)
+			family->write(out, &profile->columns[c], values[c].number,
+			              counter_metrics_detail(metrics, &values[c]));
+	}
+}
+
+/* The hash of what the family says about the counters of those sets, beyond the layout. */
+static uint64_t hash_details(const struct counter_metrics *metrics,
+                             const struct kept_family *family, size_t first, size_t end)
+{
+	const struct series_layout *layout = metrics->answer.layout;
+	uint64_t hash = 0;
+
+	for (size_t i = first; i < end && metrics->n_details > 0; i++) {
+		const struct label_set *set = &layout->sets.items[i];
+
+		for (size_t c = 0; c < series_layout_profile(layout, set)->n_columns; c++) {
+			const size_t index = set->first_value + c;
+			const struct compact_value *value = &metrics->answer.values[index];
+
+			if (value->detail > 0)
+				hash = hash_add(
+					hash_add(hash, index),
+					family->summarize(counter_metrics_detail(metrics, value)));
 		}
 	}
+	return hash;
 }
 
-static void write_scales(struct exposition *out, const struct counter_metrics *metrics)
+static void write_kept_family(struct exposition *out, const struct counter_metrics *metrics,
+                              const struct kept_family *family, size_t *next_part)
 {
-	exposition_begin_family(out, &scale_family);
-	for (size_t i = 0; i < metrics->n_scales; i++) {
-		const struct counter_scale *scale = &metrics->scales[i];
-		const struct series_name name = {
-			.parts = { label_sets_text(&metrics->sets, scale->event),
-			           label_sets_text(&metrics->sets, scale->unit) },
-		};
+	struct series_layout *layout = metrics->answer.layout;
 
-		exposition_float(out, &name, scale->scale);
-	}
-}
-
-/* Whether both have the same series, made of the same rows. */
-static bool have_same_series(const struct counter_metrics *a, const struct counter_metrics *b)
-{
-	if (a->n_rows == 0 || a->n_rows != b->n_rows || a->sets.count != b->sets.count ||
-	    a->sets.pool.length != b->sets.pool.length ||
-	    memcmp(a->sets.pool.data, b->sets.pool.data, a->sets.pool.length) != 0)
-		return false;
-	for (size_t i = 0; i < a->sets.count; i++)
-		if (a->sets.items[i].first != b->sets.items[i].first ||
-		    a->sets.items[i].count != b->sets.items[i].count)
-			return false;
-	for (size_t i = 0; i < a->n_rows; i++)
-		if (a->rows[i].event.start != b->rows[i].event.start)
-			return false;
-	return true;
-}
-
-static bool row_is_unchanged(const struct counter_row *now, const struct counter_row *before,
-                             enum cached_family family)
-{
-	if (family == CACHED_STATES)
-		return now->state == before->state;
-	return now->enabled_ns == before->enabled_ns && now->running_ns == before->running_ns;
-}
-
-static bool sets_are_unchanged(const struct counter_metrics *now,
-                               const struct counter_metrics *before, enum cached_family family,
-                               size_t first, size_t end)
-{
-	for (const struct label_set *set = &now->sets.items[first]; set < &now->sets.items[end];
-	     set++)
-		for (size_t i = set->first; i < set->first + set->count; i++)
-			if (!row_is_unchanged(&now->rows[i], &before->rows[i], family))
-				return false;
-	return true;
-}
-
-static void write_cached_family(struct exposition *out, const struct counter_metrics *metrics,
-                                struct counter_text_cache *cache, enum cached_family family,
-                                bool same_series)
-{
-	exposition_begin_family(out, &cached_families[family].family);
-	if (metrics->n_rows > 0)
+	exposition_begin_family(out, &family->counter.family);
+	if (layout->sets.count > 0)
 		exposition_write_metadata(out);
-	for (size_t first = 0; first < metrics->sets.count; first += SETS_PER_CHUNK) {
-		const size_t end = MIN(first + SETS_PER_CHUNK, metrics->sets.count);
-		struct gzip_part *part = &cache->chunks[first / SETS_PER_CHUNK].parts[family];
-
-		if (same_series &&
-		    sets_are_unchanged(metrics, &cache->metrics, family, first, end)) {
-			response_body_repeat_part(&out->body, part);
-		} else {
-			response_body_record_part(&out->body, part);
-			write_sets(out, metrics, &cached_families[family], first, end);
-			response_body_record_part(&out->body, NULL);
-		}
-	}
-}
-
-void counter_text_write(struct exposition *out, const struct counter_metrics *metrics,
-                        struct counter_text_cache *cache)
-{
-	const bool same_series = have_same_series(metrics, &cache->metrics);
-
-	while (cache->n_chunks * SETS_PER_CHUNK < metrics->sets.count) {
-		if (!ARRAY_APPEND(cache->chunks, cache->n_chunks)) {
-			out->body.failed = true;
+	for (size_t first = 0; first < layout->sets.count; first += SETS_PER_PART) {
+		if (*next_part == layout->n_kept && !ARRAY_APPEND(layout->kept, layout->n_kept)) {
+			out->failed = true;
 			return;
 		}
+
+		const size_t end = MIN(first + SETS_PER_PART, layout->sets.count);
+		const uint64_t hash = hash_details(metrics, family, first, end);
+		struct kept_text *kept = &layout->kept[(*next_part)++];
+
+		if (kept->part.bytes.length > 0 && kept->hash == hash) {
+			deflater_repeat_part(out->deflater, &kept->part);
+			continue;
+		}
+		deflater_begin_part(out->deflater);
+		write_sets(out, metrics, &family->counter, first, end);
+		deflater_end_part(out->deflater, &kept->part);
+		kept->hash = hash;
+		if (out->failed)
+			buffer_clear(&kept->part.bytes);
 	}
+}
+
+static bool has_scale(const struct layout_column *column)
+{
+	return column->scale != 1 || column->unit.length > 0;
+}
+
+/* After a reload, a removed cgroup's totals are of an earlier profile with the same name. */
+static bool has_earlier_scale(const struct series_layout *layout,
+                              const struct layout_profile *profile, struct label_span event)
+{
+	const struct buffer *pool = &layout->sets.pool;
+
+	for (const struct layout_profile *other = layout->profiles; other < profile; other++) {
+		if (!label_spans_equal(pool, other->name, profile->name) ||
+		    !label_spans_equal(pool, other->device, profile->device))
+			continue;
+		for (size_t c = 0; c < other->n_columns; c++)
+			if (has_scale(&other->columns[c]) &&
+			    label_spans_equal(pool, other->columns[c].event, event))
+				return true;
+	}
+	return false;
+}
+
+static void write_scale(struct exposition *out, const struct label_sets *sets,
+                        const struct layout_profile *profile, const struct layout_column *column)
+{
+	_cleanup_(buffer_deinit) struct buffer labels = {};
+
+	exposition_put_label(&labels, "profile", label_sets_string(sets, profile->name));
+	if (profile->device.length > 0)
+		exposition_put_label(&labels, "device", label_sets_string(sets, profile->device));
+
+	const struct series_name name = {
+		.parts = { exposition_labels(out, &labels),
+		           label_span_text(&sets->pool, column->event),
+		           label_span_text(&sets->pool, column->unit) },
+	};
+
+	exposition_float(out, &name, column->scale);
+}
+
+/* Each device has its own scales. All cgroups of a profile share theirs. */
+static void write_scales(struct exposition *out, const struct series_layout *layout)
+{
+	exposition_begin_family(out, &scale_family);
+	for (size_t p = 0; p < layout->n_profiles; p++) {
+		const struct layout_profile *profile = &layout->profiles[p];
+
+		if (!label_sets_exports_profile(label_sets_string(&layout->sets, profile->name)))
+			continue;
+		for (size_t c = 0; c < profile->n_columns; c++)
+			if (has_scale(&profile->columns[c]) &&
+			    !has_earlier_scale(layout, profile, profile->columns[c].event))
+				write_scale(out, &layout->sets, profile, &profile->columns[c]);
+	}
+}
+
+void counter_text_write(struct exposition *out, const struct counter_metrics *metrics)
+{
+	size_t next_part = 0;
+
 	for (size_t i = 0; i < ARRAY_SIZE(families); i++) {
 		exposition_begin_family(out, &families[i].family);
-		write_sets(out, metrics, &families[i], 0, metrics->sets.count);
+		if (families[i].scope != FOR_DETAILS || metrics->n_details > 0)
+			write_sets(out, metrics, &families[i], 0,
+			           metrics->answer.layout->sets.count);
 	}
-	for (enum cached_family family = 0; family < N_CACHED_FAMILIES; family++)
-		write_cached_family(out, metrics, cache, family, same_series);
-	write_scales(out, metrics);
-}
-
-void counter_text_cache_keep(struct counter_text_cache *cache, struct counter_metrics *metrics)
-{
-	counter_metrics_deinit(&cache->metrics);
-	if (!metrics)
-		return;
-	cache->metrics = *metrics;
-	*metrics = (struct counter_metrics){};
-}
-
-void counter_text_cache_deinit(struct counter_text_cache *cache)
-{
-	counter_metrics_deinit(&cache->metrics);
-	for (size_t i = 0; i < cache->n_chunks; i++)
-		for (size_t family = 0; family < N_CACHED_FAMILIES; family++)
-			buffer_deinit(&cache->chunks[i].parts[family].deflated);
-	free(cache->chunks);
-}
-
-/* Every CPU has the same events, so only the first CPU's rows are searched. */
-static bool has_event(const struct counter_metrics *metrics, const struct label_set *set,
-                      struct label_span event)
-{
-	const struct counter_row *rows = &metrics->rows[set->first];
-
-	for (size_t i = 0; i < set->count && rows[i].cpu == rows[0].cpu; i++)
-		if (label_sets_equal(&metrics->sets, rows[i].event, event))
-			return true;
-	return false;
+	for (size_t i = 0; i < ARRAY_SIZE(kept_families); i++)
+		write_kept_family(out, metrics, &kept_families[i], &next_part);
+	write_scales(out, metrics->answer.layout);
 }
 
 /*
  * cAdvisor has no label for the profile. So if several profiles count an event in one cgroup, only
  * the profile whose name sorts first is exported.
  */
-static bool is_in_earlier_profile(const struct counter_metrics *metrics,
-                                  const struct label_set *set, struct label_span event)
+static bool is_in_earlier_profile(const struct series_layout *layout, const struct label_set *set,
+                                  struct label_span event)
 {
 	for (const struct label_set *other = set->prefix;
-	     other && other->path.length == set->path.length; other = other->prefix)
-		if (has_event(metrics, other, event))
-			return true;
+	     other && other->path.length == set->path.length; other = other->prefix) {
+		const struct layout_profile *profile = series_layout_profile(layout, other);
+
+		for (size_t c = 0; c < profile->n_columns; c++)
+			if (label_spans_equal(&layout->sets.pool, profile->columns[c].event, event))
+				return true;
+	}
 	return false;
 }
 
-static void write_cadvisor_cgroup(struct exposition *out, const struct counter_metrics *metrics,
-                                  const struct label_set *set, counter_write_fn write, bool per_cpu)
+/* cAdvisor's name is the runtime's name for the container, which under Kubernetes is its ID. */
+static void put_cadvisor_labels(struct buffer *out, const struct label_sets *sets,
+                                const struct label_set *set)
 {
+	const char *path = label_sets_string(sets, set->path);
+	struct cgroup_names names;
+
+	cgroup_names_init(&names, path);
+	exposition_put_label(out, "id", path);
+	if (set->names[NAME_CONTAINER].length > 0 && set->names[NAME_POD].length == 0)
+		exposition_put_label(out, "name",
+		                     label_sets_string(sets, set->names[NAME_CONTAINER]));
+	else if (set->names[NAME_POD].length > 0 && names.container_id.length > 0)
+		exposition_put_label_text(out, "name", names.container_id);
+	for (enum container_name which = 0; which < N_CONTAINER_NAMES; which++)
+		label_sets_put_name(sets, set, which, out);
+}
+
+static void write_cadvisor_cgroup(struct exposition *out, const struct counter_metrics *metrics,
+                                  const struct label_set *set, counter_write_fn write)
+{
+	const struct series_layout *layout = metrics->answer.layout;
+	const struct layout_profile *profile = series_layout_profile(layout, set);
+	size_t index = set->first_value;
 	_cleanup_(buffer_deinit) struct buffer id = {};
 	_cleanup_(buffer_deinit) struct buffer cpu = {};
-	struct series_name name = {};
 
-	exposition_put_label(&id, "id", label_sets_string(&metrics->sets, set->path));
-	name.parts[0] = exposition_labels(out, &id);
-	for (size_t i = set->first; i < set->first + set->count; i++) {
-		const struct counter_row *row = &metrics->rows[i];
-
-		/*
-		 * A removed cgroup that never ran has only a sum over CPUs, even in a reply with
-		 * per-CPU readings.
-		 */
-		if ((row->cpu != PMUD_UNKNOWN) != per_cpu ||
-		    is_in_earlier_profile(metrics, set, row->event))
-			continue;
+	put_cadvisor_labels(&id, &layout->sets, set);
+	for (size_t row = 0; row < MAX(set->n_cpus, 1); row++) {
 		buffer_clear(&cpu);
 		/* For a sum over CPUs, cAdvisor has a label with an empty value. */
-		if (per_cpu)
-			exposition_put_label_number(&cpu, "cpu", (uint64_t)row->cpu);
+		if (set->n_cpus > 0)
+			exposition_put_label_number(&cpu, "cpu",
+			                            layout->cpus[set->first_cpu + row]);
 		else
 			exposition_put_label(&cpu, "cpu", "");
-		name.parts[1] = exposition_labels(out, &cpu);
-		name.parts[2] = label_sets_text(&metrics->sets, row->event);
-		write(out, &name, row);
+		exposition_set_common_labels(out, exposition_labels(out, &id),
+		                             exposition_labels(out, &cpu));
+		for (size_t c = 0; c < profile->n_columns; c++) {
+			const struct compact_value *value = &metrics->answer.values[index++];
+
+			if (!is_in_earlier_profile(layout, set, profile->columns[c].event))
+				write(out, &profile->columns[c], value->number,
+				      counter_metrics_detail(metrics, value));
+		}
 	}
 }
 
 void counter_text_write_cadvisor(struct exposition *out, const struct counter_metrics *metrics,
                                  bool per_cpu)
 {
+	const struct label_sets *sets = &metrics->answer.layout->sets;
+
 	for (size_t i = 0; i < ARRAY_SIZE(cadvisor_families); i++) {
 		const struct counter_family *family = &cadvisor_families[i];
 
 		exposition_begin_family(out, &family->family);
-		for (size_t j = 0; j < metrics->sets.count; j++)
-			if (is_in_scope(family, &metrics->sets.items[j]))
-				write_cadvisor_cgroup(out, metrics, &metrics->sets.items[j],
-				                      family->write, per_cpu);
+		/* A removed cgroup that never ran has only its sums, even if each CPU is asked for.
+		 */
+		for (size_t j = 0; j < sets->count; j++)
+			if (is_in_scope(family, metrics, &sets->items[j]) &&
+			    (sets->items[j].n_cpus > 0) == per_cpu)
+				write_cadvisor_cgroup(out, metrics, &sets->items[j], family->write);
 	}
 }

@@ -22,29 +22,20 @@ struct label_span label_sets_copy(struct label_sets *sets, const char *text, siz
 static bool have_same_name(const struct label_sets *sets, const struct label_set *a,
                            const struct label_set *b)
 {
-	return a->is_device == b->is_device && label_sets_equal(sets, a->path, b->path) &&
-	       label_sets_equal(sets, a->profile, b->profile);
+	return a->is_device == b->is_device && label_spans_equal(&sets->pool, a->path, b->path) &&
+	       label_spans_equal(&sets->pool, a->profile, b->profile);
 }
 
 int label_sets_add(struct label_sets *sets, const struct label_set *set)
 {
-	struct label_set *last = sets->count > 0 ? &sets->items[sets->count - 1] : NULL;
-
 	if (sets->pool.failed)
 		return -ENOMEM;
 	if (set->path.length == 0 || set->profile.length == 0 ||
 	    !label_sets_exports_profile(label_sets_string(sets, set->profile)))
 		return 0;
-
-	if (last && set->cgroup_id != 0 && last->cgroup_id == set->cgroup_id &&
-	    last->first + last->count == set->first && have_same_name(sets, last, set)) {
-		last->count += set->count;
-		return 0;
-	}
-	last = ARRAY_APPEND(sets->items, sets->count);
-	if (!last)
+	if (!ARRAY_APPEND(sets->items, sets->count))
 		return -ENOMEM;
-	*last = *set;
+	sets->items[sets->count - 1] = *set;
 	return 0;
 }
 
@@ -98,9 +89,17 @@ static bool is_nested(const struct label_sets *sets, const struct label_set *set
 
 	for (const struct label_set *prefix = set->prefix; prefix; prefix = prefix->prefix)
 		if ((prefix->path.length == 1 || path[prefix->path.length] == '/') &&
-		    label_sets_equal(sets, prefix->profile, set->profile))
+		    label_spans_equal(&sets->pool, prefix->profile, set->profile))
 			return true;
 	return false;
+}
+
+void label_sets_put_name(const struct label_sets *sets, const struct label_set *set,
+                         enum container_name which, struct buffer *out)
+{
+	if (set->names[which].length > 0)
+		exposition_put_label(out, container_name_keys[which],
+		                     label_sets_string(sets, set->names[which]));
 }
 
 static void write_cgroup_labels(const struct label_sets *sets, const struct label_set *set,
@@ -120,6 +119,8 @@ static void write_cgroup_labels(const struct label_sets *sets, const struct labe
 		exposition_put_label_text(out, "container_id", names.container_id);
 	if (names.pod_uid[0] != '\0')
 		exposition_put_label(out, "pod_uid", names.pod_uid);
+	for (enum container_name which = NAME_NAMESPACE; which <= NAME_CONTAINER; which++)
+		label_sets_put_name(sets, set, which, out);
 }
 
 int label_sets_finish(struct label_sets *sets)
@@ -149,7 +150,7 @@ int label_sets_finish(struct label_sets *sets)
 		if (labels.failed)
 			return -ENOMEM;
 		buffer_append(&sets->pool, buffer_text(&labels), labels.length);
-		set->labels = label_sets_since(sets, start);
+		set->labels = label_span_since(&sets->pool, start);
 	}
 	sets->count = n_kept;
 	return buffer_status(&sets->pool);

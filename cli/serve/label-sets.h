@@ -6,10 +6,11 @@
 #pragma once
 
 #include "cli/serve/exposition.h"
+#include "lib/base/container-names.h"
 
 /*
- * A piece of the text in label_sets.pool. It is kept as an offset because the pool may be
- * reallocated. No answer is large enough to need offsets of more than 32 bits.
+ * A piece of the text in a pool, such as label_sets.pool. It is kept as an offset because the pool
+ * may be reallocated. No answer is large enough to need offsets of more than 32 bits.
  */
 struct label_span {
 	uint32_t start;
@@ -20,12 +21,16 @@ struct label_set {
 	/* These two are from label_sets_copy(). path is a cgroup's path or a device's name. */
 	struct label_span profile;
 	struct label_span path;
+	/* Those that are known are from label_sets_copy() too. */
+	struct label_span names[N_CONTAINER_NAMES];
 	uint64_t cgroup_id;
 	bool is_device;
 	bool gone;
-	/* The range of rows that have these labels, in an array that the caller keeps. */
-	size_t first;
-	size_t count;
+	/* Its places in a struct series_layout. Without CPUs, its values are sums. */
+	uint32_t profile_index;
+	uint32_t first_cpu;
+	uint32_t n_cpus;
+	size_t first_value;
 
 	/* label_sets_finish() sets the rest. */
 	struct label_span labels;
@@ -47,10 +52,7 @@ void label_sets_deinit(struct label_sets *sets);
 /* Copies text into the pool, with a NUL after it. */
 struct label_span label_sets_copy(struct label_sets *sets, const char *text, size_t length);
 
-/*
- * Adds a set, unless its profile is not exported. If it repeats the previous set, as the readings
- * of each CPU do, the two are merged. Fails only with -ENOMEM.
- */
+/* Adds a set, unless its profile is not exported. Fails only with -ENOMEM. */
 int label_sets_add(struct label_sets *sets, const struct label_set *set);
 
 /*
@@ -59,28 +61,32 @@ int label_sets_add(struct label_sets *sets, const struct label_set *set);
  */
 int label_sets_finish(struct label_sets *sets);
 
-/* The text that has been appended to the pool since its length was start. */
-static inline struct label_span label_sets_since(const struct label_sets *sets, size_t start)
-{
-	return (struct label_span){ (uint32_t)start, (uint32_t)(sets->pool.length - start) };
-}
-
 static inline const char *label_sets_string(const struct label_sets *sets, struct label_span span)
 {
 	return sets->pool.data + span.start;
 }
 
-static inline struct label_text label_sets_text(const struct label_sets *sets,
-                                                struct label_span span)
+/* Appends a label with one of the set's names, if that is known. */
+void label_sets_put_name(const struct label_sets *sets, const struct label_set *set,
+                         enum container_name which, struct buffer *out);
+
+/* The text that has been appended to the pool since its length was start. */
+static inline struct label_span label_span_since(const struct buffer *pool, size_t start)
 {
-	return (struct label_text){ label_sets_string(sets, span), span.length };
+	return (struct label_span){ (uint32_t)start, (uint32_t)(pool->length - start) };
 }
 
-static inline bool label_sets_equal(const struct label_sets *sets, struct label_span a,
-                                    struct label_span b)
+static inline struct label_text label_span_text(const struct buffer *pool, struct label_span span)
+{
+	return (struct label_text){ span.length > 0 ? pool->data + span.start : "", span.length };
+}
+
+static inline bool label_spans_equal(const struct buffer *pool, struct label_span a,
+                                     struct label_span b)
 {
 	return a.length == b.length &&
-	       memcmp(label_sets_string(sets, a), label_sets_string(sets, b), a.length) == 0;
+	       (a.start == b.start ||
+	        memcmp(pool->data + a.start, pool->data + b.start, a.length) == 0);
 }
 
 /*

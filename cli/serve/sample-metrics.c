@@ -2,7 +2,6 @@
 
 #include "lib/base/array.h"
 #include "lib/base/cleanup.h"
-#include "lib/base/decimal.h"
 
 enum sample_family {
 	SAMPLES,
@@ -13,11 +12,17 @@ enum sample_family {
 	FAMILY_COUNT
 };
 
-/* One series. */
+/* The values of a column. */
+enum {
+	VALUE_SAMPLES,
+	VALUE_EVENTS,
+	VALUES_PER_SECTION
+};
+
+/* One series of a section's detail. The detail's last row is no series, and has FAMILY_COUNT. */
 struct sample_row {
 	enum sample_family family;
-	/* Labels: the sampled event, and any others that distinguish the series. */
-	struct label_span event;
+	/* The labels that distinguish it from the section's other series. */
 	struct label_span detail;
 	const char *suffix;
 	uint64_t value;
@@ -45,9 +50,16 @@ static const struct metric_family left_out_family = {
 	"Sampled cgroups for whose running totals the daemon has no room."
 };
 
+void sample_metrics_init(struct sample_metrics *metrics, struct series_layout *known)
+{
+	*metrics = (struct sample_metrics){};
+	compact_answer_init(&metrics->answer, VALUES_PER_SECTION, known);
+}
+
 void sample_metrics_deinit(struct sample_metrics *metrics)
 {
-	label_sets_deinit(&metrics->sets);
+	compact_answer_deinit(&metrics->answer);
+	buffer_deinit(&metrics->pool);
 	free(metrics->rows);
 }
 
@@ -56,14 +68,14 @@ static void add_row(struct sample_metrics *metrics, struct sample_row row)
 	if (ARRAY_APPEND(metrics->rows, metrics->n_rows))
 		metrics->rows[metrics->n_rows - 1] = row;
 	else
-		metrics->sets.pool.failed = true;
+		metrics->pool.failed = true;
 }
 
 /* Returns a span that has the labels of both. */
 static struct label_span concat_labels(struct sample_metrics *metrics, struct label_span first,
                                        struct label_span second)
 {
-	struct buffer *pool = &metrics->sets.pool;
+	struct buffer *pool = &metrics->pool;
 	const size_t start = pool->length;
 
 	if (first.length == 0 || second.length == 0)
@@ -73,19 +85,7 @@ static struct label_span concat_labels(struct sample_metrics *metrics, struct la
 		buffer_append(pool, pool->data + first.start, first.length);
 		buffer_append(pool, pool->data + second.start, second.length);
 	}
-	return label_sets_since(&metrics->sets, start);
-}
-
-/* Reads a string as a label. The label is empty for null. */
-static struct label_span read_label(struct label_sets *sets, const char *name,
-                                    struct json_reader *reader)
-{
-	const size_t start = sets->pool.length;
-	struct json_text value;
-
-	if (json_read_string(reader, &value))
-		exposition_put_label_text(&sets->pool, name, value);
-	return label_sets_since(sets, start);
+	return label_span_since(&metrics->pool, start);
 }
 
 /* Reads a string as a label, and null as "unknown", so that the series add up to all samples. */
@@ -103,7 +103,7 @@ static void read_enum_label(struct buffer *out, const char *name, struct json_re
  */
 static bool read_source_label(struct sample_metrics *metrics, struct json_reader *reader)
 {
-	struct buffer *pool = &metrics->sets.pool;
+	struct buffer *pool = &metrics->pool;
 	uint64_t cycles = 0;
 
 	if (json_at_key(reader, "operation"))
@@ -119,7 +119,7 @@ static bool read_source_label(struct sample_metrics *metrics, struct json_reader
 
 static void read_source(struct sample_metrics *metrics, struct json_reader *reader)
 {
-	const size_t start = metrics->sets.pool.length;
+	const size_t start = metrics->pool.length;
 	struct sample_row row = { .family = SAMPLED_EVENTS };
 
 	for (json_enter_object(reader); json_next_member(reader);)
@@ -127,20 +127,20 @@ static void read_source(struct sample_metrics *metrics, struct json_reader *read
 			json_read_count(reader, &row.value);
 		else if (!read_source_label(metrics, reader))
 			json_skip_member(reader);
-	row.detail = label_sets_since(&metrics->sets, start);
+	row.detail = label_span_since(&metrics->pool, start);
 	add_row(metrics, row);
 }
 
 static void read_level(struct sample_metrics *metrics, struct json_reader *reader)
 {
-	const size_t start = metrics->sets.pool.length;
+	const size_t start = metrics->pool.length;
 	struct sample_row samples = { .family = LEVEL_SAMPLES };
 	struct sample_row accesses = { .family = LEVEL_EVENTS };
 	bool counts_accesses = false;
 
 	for (json_enter_object(reader); json_next_member(reader);)
 		if (json_at_key(reader, "level"))
-			read_enum_label(&metrics->sets.pool, "level", reader);
+			read_enum_label(&metrics->pool, "level", reader);
 		else if (json_at_key(reader, "samples"))
 			json_read_count(reader, &samples.value);
 		else if (json_at_key(reader, "events"))
@@ -149,7 +149,7 @@ static void read_level(struct sample_metrics *metrics, struct json_reader *reade
 			counts_accesses = json_read_bool(reader);
 		else if (!read_source_label(metrics, reader))
 			json_skip_member(reader);
-	samples.detail = label_sets_since(&metrics->sets, start);
+	samples.detail = label_span_since(&metrics->pool, start);
 	accesses.detail = samples.detail;
 	add_row(metrics, samples);
 	if (counts_accesses)
@@ -160,14 +160,14 @@ static void read_level(struct sample_metrics *metrics, struct json_reader *reade
 static void add_bucket(struct sample_metrics *metrics, size_t start, uint64_t events)
 {
 	add_row(metrics, (struct sample_row){ .family = LATENCY,
-	                                      .detail = label_sets_since(&metrics->sets, start),
+	                                      .detail = label_span_since(&metrics->pool, start),
 	                                      .suffix = "_bucket",
 	                                      .value = events });
 }
 
 static void read_bucket(struct sample_metrics *metrics, struct json_reader *reader)
 {
-	const size_t start = metrics->sets.pool.length;
+	const size_t start = metrics->pool.length;
 	uint64_t bound = 0;
 	uint64_t events = 0;
 
@@ -178,14 +178,14 @@ static void read_bucket(struct sample_metrics *metrics, struct json_reader *read
 			json_read_count(reader, &events);
 		else
 			json_skip_member(reader);
-	exposition_put_label_number(&metrics->sets.pool, "le", bound);
+	exposition_put_label_number(&metrics->pool, "le", bound);
 	add_bucket(metrics, start, events);
 }
 
 /* This relies on the daemon writing the members that become labels before the buckets. */
 static void read_latency(struct sample_metrics *metrics, struct json_reader *reader)
 {
-	struct buffer *pool = &metrics->sets.pool;
+	struct buffer *pool = &metrics->pool;
 	const size_t start = pool->length;
 	const size_t first = metrics->n_rows;
 	struct sample_row sum = { .family = LATENCY, .suffix = "_sum" };
@@ -194,7 +194,7 @@ static void read_latency(struct sample_metrics *metrics, struct json_reader *rea
 
 	for (json_enter_object(reader); json_next_member(reader);)
 		if (json_at_key(reader, "buckets")) {
-			source = label_sets_since(&metrics->sets, start);
+			source = label_span_since(&metrics->pool, start);
 			for (json_enter_array(reader); json_next_item(reader);)
 				read_bucket(metrics, reader);
 		} else if (json_at_key(reader, "events")) {
@@ -220,27 +220,16 @@ static void read_latency(struct sample_metrics *metrics, struct json_reader *rea
 		metrics->rows[i].detail = concat_labels(metrics, source, metrics->rows[i].detail);
 }
 
-static void read_section(struct sample_metrics *metrics, struct json_reader *reader)
+static void read_detail(struct sample_metrics *metrics, struct json_reader *reader)
 {
 	const size_t first = metrics->n_rows;
-	struct label_span kind = {};
-	struct label_span event = {};
-	struct sample_row samples = { .family = SAMPLES };
-	struct sample_row events = { .family = SAMPLED_EVENTS };
-	bool has_samples = false;
-	size_t n_sources = 0;
+	uint64_t index = INT64_MAX;
 
 	for (json_enter_object(reader); json_next_member(reader);)
-		if (json_at_key(reader, "kind"))
-			kind = read_label(&metrics->sets, "kind", reader);
-		else if (json_at_key(reader, "event"))
-			event = read_label(&metrics->sets, "event", reader);
-		else if (json_at_key(reader, "samples"))
-			has_samples = json_read_count(reader, &samples.value);
-		else if (json_at_key(reader, "events"))
-			json_read_count(reader, &events.value);
+		if (json_at_key(reader, "index"))
+			json_read_count(reader, &index);
 		else if (json_at_key(reader, "sources"))
-			for (json_enter_array(reader); json_next_item(reader); n_sources++)
+			for (json_enter_array(reader); json_next_item(reader);)
 				read_source(metrics, reader);
 		else if (json_at_key(reader, "levels"))
 			for (json_enter_array(reader); json_next_item(reader);)
@@ -250,44 +239,10 @@ static void read_section(struct sample_metrics *metrics, struct json_reader *rea
 		else
 			json_skip_member(reader);
 
-	if (has_samples)
-		add_row(metrics, samples);
-	if (n_sources == 0)
-		add_row(metrics, events);
-	for (size_t i = first; i < metrics->n_rows; i++) {
-		metrics->rows[i].event = event;
-		if (metrics->rows[i].family == SAMPLES || metrics->rows[i].family == SAMPLED_EVENTS)
-			metrics->rows[i].detail =
-				concat_labels(metrics, kind, metrics->rows[i].detail);
-	}
-}
-
-static struct label_span read_name(struct label_sets *sets, struct json_reader *reader)
-{
-	struct json_text name = { "", 0 };
-
-	json_read_string(reader, &name);
-	return label_sets_copy(sets, name.data, name.length);
-}
-
-static void read_total(struct sample_metrics *metrics, struct json_reader *reader)
-{
-	struct label_set set = { .first = metrics->n_rows };
-
-	for (json_enter_object(reader); json_next_member(reader);)
-		if (json_at_key(reader, "sections"))
-			for (json_enter_array(reader); json_next_item(reader);)
-				read_section(metrics, reader);
-		else if (json_at_key(reader, "profile"))
-			set.profile = read_name(&metrics->sets, reader);
-		else if (json_at_key(reader, "cgroup"))
-			set.path = read_name(&metrics->sets, reader);
-		else
-			json_skip_member(reader);
-
-	set.count = metrics->n_rows - set.first;
-	if (label_sets_add(&metrics->sets, &set) < 0)
+	add_row(metrics, (struct sample_row){ .family = FAMILY_COUNT });
+	if (metrics->pool.failed)
 		json_reader_fail(reader, -ENOMEM);
+	compact_answer_attach_detail(&metrics->answer, reader, (int64_t)index, first);
 }
 
 void sample_metrics_decode(void *userdata, struct json_reader *reader)
@@ -295,40 +250,72 @@ void sample_metrics_decode(void *userdata, struct json_reader *reader)
 	struct sample_metrics *metrics = userdata;
 
 	for (json_enter_object(reader); json_next_member(reader);)
-		if (json_at_key(reader, "totals"))
+		if (json_at_key(reader, "details"))
 			for (json_enter_array(reader); json_next_item(reader);)
-				read_total(metrics, reader);
+				read_detail(metrics, reader);
 		else if (json_at_key(reader, "leftOut"))
 			json_read_count(reader, &metrics->left_out);
 		else
-			json_skip_member(reader);
+			compact_answer_read_member(&metrics->answer, reader);
+}
+
+/* Writes the family's series among the rows of one detail, and returns whether there were any. */
+static bool write_rows(struct exposition *out, const struct sample_metrics *metrics,
+                       const struct sample_row *row, struct series_name *name,
+                       enum sample_family family)
+{
+	bool has_written = false;
+
+	for (; row->family != FAMILY_COUNT; row++) {
+		if (row->family != family)
+			continue;
+		name->parts[2] = label_span_text(&metrics->pool, row->detail);
+		name->suffix = row->suffix;
+		exposition_count(out, name, row->value);
+		has_written = true;
+	}
+	return has_written;
 }
 
 static void write_set(struct exposition *out, const struct sample_metrics *metrics,
                       const struct label_set *set, enum sample_family family)
 {
-	const struct label_sets *sets = &metrics->sets;
+	const struct buffer *pool = &metrics->answer.layout->sets.pool;
+	const struct layout_profile *profile = series_layout_profile(metrics->answer.layout, set);
+	const bool has_value = family == SAMPLES || family == SAMPLED_EVENTS;
+	struct series_name name = { .parts[0] = label_span_text(pool, set->labels) };
 
-	for (size_t i = set->first; i < set->first + set->count; i++) {
-		const struct sample_row *row = &metrics->rows[i];
-		const struct series_name name = {
-			.parts = { label_sets_text(sets, set->labels),
-			           label_sets_text(sets, row->event),
-			           label_sets_text(sets, row->detail) },
-			.suffix = row->suffix,
-		};
+	if (has_value)
+		exposition_set_common_labels(out, name.parts[0], (struct label_text){});
+	for (size_t c = 0; c < profile->n_columns; c++) {
+		struct layout_column *column = &profile->columns[c];
+		const struct compact_value *values =
+			&metrics->answer.values[set->first_value + c * VALUES_PER_SECTION];
+		const uint32_t detail = values[VALUE_SAMPLES].detail;
+		const int64_t value =
+			values[family == SAMPLES ? VALUE_SAMPLES : VALUE_EVENTS].number;
 
-		if (row->family == family)
-			exposition_count(out, &name, row->value);
+		/* The families of memory samples have no kind. Sources take the place of the sum.
+		 */
+		name.parts[1] = label_span_text(pool, has_value ? column->labels : column->event);
+		if (detail > 0 &&
+		    write_rows(out, metrics, &metrics->rows[detail - 1], &name, family))
+			continue;
+		if (has_value && value != PMUD_UNKNOWN)
+			exposition_common_count(out, &column->tail, (uint64_t)value);
 	}
 }
 
 void sample_metrics_write(struct exposition *out, const struct sample_metrics *metrics)
 {
-	for (enum sample_family family = 0; family < FAMILY_COUNT; family++) {
+	const struct label_sets *sets = &metrics->answer.layout->sets;
+	/* The later families come from details alone. */
+	const enum sample_family end = metrics->n_rows > 0 ? FAMILY_COUNT : LEVEL_SAMPLES;
+
+	for (enum sample_family family = 0; family < end; family++) {
 		exposition_begin_family(out, &families[family]);
-		for (size_t i = 0; i < metrics->sets.count; i++)
-			write_set(out, metrics, &metrics->sets.items[i], family);
+		for (size_t i = 0; i < sets->count; i++)
+			write_set(out, metrics, &sets->items[i], family);
 	}
 	exposition_begin_family(out, &left_out_family);
 	exposition_count(out, &(struct series_name){}, metrics->left_out);

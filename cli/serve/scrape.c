@@ -14,7 +14,7 @@
 #include <sys/param.h>
 #include <sys/queue.h>
 
-#define READ_METHOD "io.pmud.counters.Read"
+#define READ_METHOD "io.pmud.counters.ReadCompact"
 #define CONTENT_TYPE "text/plain; version=0.0.4; charset=utf-8"
 #define TIMEOUT_DEFAULT_S 10.0
 #define TIMEOUT_MIN_S 0.01
@@ -32,7 +32,10 @@ struct scraper {
 	const struct invocation *invocation;
 	/* Oldest first. The first CALLS_MAX may call the daemon. */
 	TAILQ_HEAD(, scrape) scrapes;
-	struct counter_text_cache cache;
+	/* Those of the last scrape that succeeded, or NULL. */
+	struct series_layout *counters_layout;
+	struct series_layout *samples_layout;
+	struct deflater *deflater;
 	struct self_events self_events;
 	/* Why the last scrape failed, or empty. A lasting failure is thus logged only once. */
 	struct pmud_error last_error;
@@ -65,6 +68,9 @@ struct scraper *scraper_new(struct event_base *base, const struct invocation *in
 	*scraper = (struct scraper){ .base = base, .invocation = invocation };
 	TAILQ_INIT(&scraper->scrapes);
 	self_events_init(&scraper->self_events);
+	scraper->deflater = deflater_new();
+	if (!scraper->deflater)
+		scraper_free(TAKE(scraper));
 	return scraper;
 }
 
@@ -72,7 +78,9 @@ void scraper_free(struct scraper *scraper)
 {
 	if (!scraper)
 		return;
-	counter_text_cache_deinit(&scraper->cache);
+	series_layout_unref(scraper->counters_layout);
+	series_layout_unref(scraper->samples_layout);
+	deflater_free(scraper->deflater);
 	self_events_deinit(&scraper->self_events);
 	free(scraper);
 }
@@ -124,37 +132,55 @@ static void fail_scrape(struct scrape *scrape, const struct pmud_error *error)
 	http_fail(scrape->client, HTTP_SERVUNAVAIL, "%s", error->message);
 }
 
-static int write_metrics(struct scrape *scrape, struct exposition *out)
+static void keep_layout(struct series_layout **kept, const struct compact_answer *answer)
 {
-	struct counter_text_cache *cache = &scrape->scraper->cache;
-	struct self_events *self_events = &scrape->scraper->self_events;
+	series_layout_ref(answer->layout);
+	series_layout_unref(*kept);
+	*kept = answer->layout;
+}
 
-	if (out->body.failed || label_sets_finish(&scrape->sums.sets) < 0 ||
-	    label_sets_finish(&scrape->by_cpu.sets) < 0 ||
-	    label_sets_finish(&scrape->samples.sets) < 0 ||
-	    self_events_update(self_events, &scrape->sums) < 0)
-		return -ENOMEM;
+static int finish_answers(struct scrape *scrape)
+{
+	struct scraper *scraper = scrape->scraper;
+	int r = compact_answer_finish(&scrape->sums.answer);
 
-	counter_text_write(out, &scrape->sums, cache);
-	self_events_write(out, self_events);
-	if (scrape->scraper->invocation->cadvisor)
-		counter_text_write_cadvisor(out, scrape->per_cpu ? &scrape->by_cpu : &scrape->sums,
+	if (r == 0)
+		r = compact_answer_finish(&scrape->samples.answer);
+	if (r == 0 && scrape->per_cpu)
+		r = compact_answer_finish(&scrape->by_cpu.answer);
+	if (r < 0)
+		return r;
+	keep_layout(&scraper->counters_layout, &scrape->sums.answer);
+	keep_layout(&scraper->samples_layout, &scrape->samples.answer);
+	return self_events_update(&scraper->self_events, &scrape->sums);
+}
+
+/* Appends a gzip stream to body. ret_length is that of its text. */
+static int write_metrics(const struct scrape *scrape, struct evbuffer *body, uint64_t *ret_length)
+{
+	const struct scraper *scraper = scrape->scraper;
+	_cleanup_(exposition_deinit) struct exposition out;
+
+	exposition_init(&out, scraper->deflater);
+	counter_text_write(&out, &scrape->sums);
+	self_events_write(&out, &scraper->self_events);
+	if (scraper->invocation->cadvisor)
+		counter_text_write_cadvisor(&out, scrape->per_cpu ? &scrape->by_cpu : &scrape->sums,
 		                            scrape->per_cpu);
-	sample_metrics_write(out, &scrape->samples);
-	health_metrics_write_samplers(out, scrape->samplers);
-	health_metrics_write(out, scrape->health);
+	sample_metrics_write(&out, &scrape->samples);
+	health_metrics_write_samplers(&out, scrape->samplers);
+	health_metrics_write(&out, scrape->health);
 
-	const int r = response_body_finish(&out->body);
+	const struct buffer *stream = exposition_finish(&out, ret_length);
 
-	counter_text_cache_keep(cache, r == 0 ? &scrape->sums : NULL);
-	return r;
+	return stream && evbuffer_add(body, stream->data, stream->length) == 0 ? 0 : -ENOMEM;
 }
 
 static void on_done(void *userdata, const struct async_call_result *result)
 {
 	struct scrape *scrape = userdata;
 	struct pmud_error error = result->error;
-	struct exposition out = {};
+	uint64_t length = 0;
 
 	if (result->code < 0) {
 		if (scrape->per_cpu &&
@@ -165,16 +191,20 @@ static void on_done(void *userdata, const struct async_call_result *result)
 		return;
 	}
 
-	response_body_init(&out.body, true);
-	if (write_metrics(scrape, &out) < 0) {
-		error_format(&error, "out of memory");
+	_cleanup_(evbuffer_freep) struct evbuffer *body = evbuffer_new();
+	int r = body ? finish_answers(scrape) : -ENOMEM;
+
+	if (r == 0)
+		r = write_metrics(scrape, body, &length);
+	if (r < 0) {
+		error_format(&error, "%s",
+		             r == -ENOMEM ? "out of memory"
+		                          : "pmud's answer has more or fewer numbers than series");
 		fail_scrape(scrape, &error);
-	} else {
-		log_if_changed(scrape->scraper, &error);
-		http_reply_compressed(scrape->client, CONTENT_TYPE, out.body.bytes,
-		                      gzip_length(out.body.gzip));
+		return;
 	}
-	response_body_deinit(&out.body);
+	log_if_changed(scrape->scraper, &error);
+	http_reply_compressed(scrape->client, CONTENT_TYPE, body, length);
 }
 
 static uint64_t timeout_ns(const struct http_client *client)
@@ -189,18 +219,29 @@ static uint64_t timeout_ns(const struct http_client *client)
 
 static int call_daemon(struct scrape *scrape, uint64_t waited_ns, struct pmud_error *error)
 {
+	_cleanup_(buffer_deinit) struct buffer sums = {};
+	_cleanup_(buffer_deinit) struct buffer samples = {};
+
+	counter_metrics_init(&scrape->sums, scrape->scraper->counters_layout);
+	counter_metrics_init(&scrape->by_cpu, NULL);
+	sample_metrics_init(&scrape->samples, scrape->scraper->samples_layout);
+	compact_answer_write_parameters(&scrape->sums.answer, &sums);
+	compact_answer_write_parameters(&scrape->samples.answer, &samples);
+	if (sums.failed || samples.failed)
+		return error_oom(error);
+
 	const struct async_call_options options = {
 		.base = scrape->scraper->base,
 		.socket = scrape->scraper->invocation->socket,
 		.timeout_ns = scrape->timeout_ns - waited_ns,
 		.methods = {
-			{ READ_METHOD, "{\"brief\":true}", counter_metrics_decode, &scrape->sums },
-			{ "io.pmud.reports.GetTotals", "{}", sample_metrics_decode,
+			{ READ_METHOD, sums.data, counter_metrics_decode, &scrape->sums },
+			{ "io.pmud.reports.GetTotalsCompact", samples.data, sample_metrics_decode,
 			  &scrape->samples },
 			{ "io.pmud.reports.GetSamplers", "{}", varlink_decode_tree,
 			  &scrape->samplers },
 			{ "io.pmud.status.GetHealth", "{}", varlink_decode_tree, &scrape->health },
-			{ READ_METHOD, "{\"brief\":true,\"perCpu\":true}", counter_metrics_decode,
+			{ READ_METHOD, "{\"perCpu\":true}", counter_metrics_decode,
 			  &scrape->by_cpu },
 		},
 		/* The last method is called only for cAdvisor's per-CPU series. */

@@ -10,18 +10,22 @@
 
 #define NO_PARENT UINT32_MAX
 /* Scrapes overlap by less than this. If a reading is older still, the clock has been set back. */
-#define OVERLAP_MAX_NS ((int64_t)(60 * NS_PER_S))
+#define OVERLAP_MAX_NS (60 * NS_PER_S)
 
 /* A profile's total of one event in one cgroup, as it was last read. */
 struct self_source {
 	struct hash_key key;
 	int64_t value;
+	/* Its places among the answer's values, and among the totals. */
+	uint32_t index;
+	uint32_t total;
+	bool was_read;
 };
 
 /* By how much a source has risen since the last scrape. */
 struct self_increase {
 	uint64_t count;
-	/* An enum pmud_state, or COUNTER_ROW_NO_STATE. */
+	/* An enum pmud_state, or COUNTER_NO_STATE. */
 	int32_t state;
 	bool is_known;
 	/* The source began after the last scrape, so it may lack some of the time since. */
@@ -31,17 +35,20 @@ struct self_increase {
 /* One series. The key is the hash of the cgroup's path, and that of the event. */
 struct self_total {
 	struct hash_key key;
-	struct label_span cgroup_labels;
-	struct label_span event_label;
+	/* Those of the first source, for their labels. */
+	const struct label_set *set;
+	struct layout_column *column;
 	/* The index of this event's total in the nearest cgroup above that has one. */
 	uint32_t parent;
+	/* Whether a source had a value in the last scrape. */
+	bool is_known;
 	uint64_t value;
 	/*
 	 * By how much the cgroups below are ahead of this one, because they were read a moment
 	 * later or are estimates. It is taken off the next increase.
 	 */
 	uint64_t excess;
-	/* These two are of the last scrape: the best source's, and that of the cgroups below. */
+	/* These two are 0 between scrapes: the best source's, and that of the cgroups below. */
 	struct self_increase increase;
 	uint64_t increase_below;
 };
@@ -68,7 +75,7 @@ static void generation_deinit(struct self_generation *generation)
 {
 	hashmap_deinit(&generation->totals);
 	hashmap_deinit(&generation->sources);
-	buffer_deinit(&generation->labels);
+	series_layout_unref(generation->layout);
 }
 
 void self_events_init(struct self_events *events)
@@ -106,15 +113,6 @@ static uint64_t hash_of(const struct self_events *events, struct label_text text
 	return hash_add_text(events->seed, text.data, text.length);
 }
 
-static struct label_span keep_labels(struct self_generation *generation, struct label_text text)
-{
-	const struct label_span span = { (uint32_t)generation->labels.length,
-		                         (uint32_t)text.length };
-
-	buffer_append(&generation->labels, text.data, text.length);
-	return span;
-}
-
 static bool is_counting(int32_t state)
 {
 	return state == PMUD_STATE_COUNTED || state == PMUD_STATE_ESTIMATED ||
@@ -136,18 +134,17 @@ static bool is_better(const struct self_increase *a, const struct self_increase 
 	return a->is_new ? a->count > b->count : a->state < b->state;
 }
 
-/* before is NULL for a source that the last scrape did not have. */
-static struct self_increase increase_of(const struct counter_row *row,
-                                        const struct self_source *before)
+static struct self_increase increase_of(const struct self_source *source, int64_t value,
+                                        int32_t state)
 {
-	struct self_increase increase = { .state = row->state,
-		                          .is_known = row->value != PMUD_UNKNOWN,
+	struct self_increase increase = { .state = state,
+		                          .is_known = value != PMUD_UNKNOWN,
 		                          .is_new = true };
 
-	if (!increase.is_known || (before && before->value == PMUD_UNKNOWN))
+	if (!increase.is_known || (source->was_read && source->value == PMUD_UNKNOWN))
 		return increase;
-	increase.is_new = !before || row->value < before->value;
-	increase.count = (uint64_t)(increase.is_new ? row->value : row->value - before->value);
+	increase.is_new = !source->was_read || value < source->value;
+	increase.count = (uint64_t)(increase.is_new ? value : value - source->value);
 	return increase;
 }
 
@@ -163,7 +160,8 @@ static uint32_t find_parent(const struct self_events *events, const struct self_
 			continue;
 
 		const struct self_total *parent = hashmap_get(
-			&next->totals, hash_of(events, label_sets_text(sets, above->path)), event);
+			&next->totals, hash_of(events, label_span_text(&sets->pool, above->path)),
+			event);
 
 		if (parent)
 			return hashmap_index(&next->totals, parent);
@@ -183,43 +181,74 @@ static void carry_over(struct self_total *total, const struct self_generation *l
 
 /* Adds the sources of one profile in one cgroup to next, and the totals that it does not have. */
 static int add_set(const struct self_events *events, struct self_generation *next,
-                   const struct counter_metrics *metrics, const struct label_set *set)
+                   const struct label_set *set)
 {
-	const struct label_sets *sets = &metrics->sets;
-	const uint64_t path = hash_of(events, label_sets_text(sets, set->path));
-	const uint64_t profile = hash_of(events, label_sets_text(sets, set->profile));
-	const uint64_t series = hash_add(hash_add(path, profile), set->cgroup_id);
-	const struct label_span labels =
-		keep_labels(next, label_sets_text(sets, set->cgroup_labels));
+	const struct label_sets *sets = &next->layout->sets;
+	const struct layout_profile *profile = series_layout_profile(next->layout, set);
+	const uint64_t path = hash_of(events, label_span_text(&sets->pool, set->path));
+	const uint64_t name = hash_of(events, label_span_text(&sets->pool, set->profile));
+	const uint64_t series = hash_add(hash_add(path, name), set->cgroup_id);
 
-	for (size_t i = set->first; i < set->first + set->count; i++) {
-		const struct counter_row *row = &metrics->rows[i];
-		const struct label_text label = label_sets_text(sets, row->event);
+	for (size_t c = 0; c < profile->n_columns; c++) {
+		struct layout_column *column = &profile->columns[c];
+		const struct label_text label = label_span_text(&sets->pool, column->event);
 
 		if (is_stall(label))
 			continue;
 
 		const uint64_t event = hash_of(events, label);
-		const struct self_increase increase =
-			increase_of(row, hashmap_get(&events->current.sources, series, event));
+		const struct self_source *before =
+			hashmap_get(&events->current.sources, series, event);
 		struct self_source *source = hashmap_ensure(&next->sources, series, event);
 		struct self_total *total = hashmap_ensure(&next->totals, path, event);
 
 		if (!source || !total)
 			return -ENOMEM;
-		source->value = row->value;
-		if (is_better(&increase, &total->increase))
-			total->increase = increase;
-		if (total->event_label.length > 0)
+		if (before)
+			*source = *before;
+		source->index = (uint32_t)(set->first_value + c);
+		source->total = hashmap_index(&next->totals, total);
+		if (total->set)
 			continue;
-		total->cgroup_labels = labels;
-		total->event_label = keep_labels(next, label);
+		total->set = set;
+		total->column = column;
 		total->parent = label_is(label, throttled_label)
 		                        ? NO_PARENT
 		                        : find_parent(events, next, sets, set, event);
 		carry_over(total, &events->current);
 	}
-	return buffer_status(&next->labels);
+	return 0;
+}
+
+static int change_layout(struct self_events *events, struct series_layout *layout)
+{
+	_cleanup_(generation_deinit) struct self_generation next;
+
+	generation_init(&next);
+	next.layout = series_layout_ref(layout);
+	for (size_t i = 0; i < layout->sets.count; i++) {
+		const struct label_set *set = &layout->sets.items[i];
+
+		if (!set->is_device && add_set(events, &next, set) < 0)
+			return -ENOMEM;
+	}
+	generation_deinit(&events->current);
+	events->current = next;
+	generation_init(&next);
+	return 0;
+}
+
+static void read_source(struct self_source *source, struct self_total *total,
+                        const struct counter_metrics *metrics)
+{
+	const struct compact_value *value = &metrics->answer.values[source->index];
+	const struct self_increase increase =
+		increase_of(source, value->number, counter_metrics_detail(metrics, value)->state);
+
+	source->value = value->number;
+	source->was_read = true;
+	if (is_better(&increase, &total->increase))
+		total->increase = increase;
 }
 
 /* Returns what the total and those below it have gained together. */
@@ -235,59 +264,61 @@ static uint64_t advance(struct self_total *total)
 		total->excess = 0;
 	else
 		total->excess = MIN(taken - MIN(taken, increase->count), total->increase_below);
-	return own + total->increase_below;
+
+	const uint64_t gained = own + total->increase_below;
+
+	total->is_known = increase->is_known;
+	total->increase = (struct self_increase){};
+	total->increase_below = 0;
+	return gained;
 }
 
 int self_events_update(struct self_events *events, const struct counter_metrics *metrics)
 {
-	_cleanup_(generation_deinit) struct self_generation next;
-	const int64_t read_ns = metrics->decoder.time_ns;
+	const struct self_generation *current = &events->current;
+	struct series_layout *layout = metrics->answer.layout;
 
-	generation_init(&next);
 	/* Of two scrapes at once, the earlier may end last. Its totals would look like resets. */
-	if (read_ns < events->read_ns && read_ns > events->read_ns - OVERLAP_MAX_NS)
+	if (metrics->time_ns < events->read_ns &&
+	    events->read_ns - metrics->time_ns < OVERLAP_MAX_NS)
 		return 0;
-	for (size_t i = 0; i < metrics->sets.count; i++) {
-		const struct label_set *set = &metrics->sets.items[i];
+	if (layout != current->layout && change_layout(events, layout) < 0)
+		return -ENOMEM;
 
-		if (!set->is_device && add_set(events, &next, metrics, set) < 0)
-			return -ENOMEM;
+	struct self_source *sources = (struct self_source *)current->sources.entries;
+	struct self_total *totals = (struct self_total *)current->totals.entries;
+
+	for (size_t i = 0; i < current->sources.count; i++)
+		read_source(&sources[i], &totals[sources[i].total], metrics);
+	for (size_t i = current->totals.count; i-- > 0;) {
+		const uint64_t gained = advance(&totals[i]);
+
+		if (totals[i].parent != NO_PARENT)
+			totals[totals[i].parent].increase_below += gained;
 	}
-	for (size_t i = next.totals.count; i-- > 0;) {
-		struct self_total *total = hashmap_at(&next.totals, i);
-		const uint64_t gained = advance(total);
-
-		if (total->parent != NO_PARENT) {
-			struct self_total *parent = hashmap_at(&next.totals, total->parent);
-
-			parent->increase_below += gained;
-		}
-	}
-	generation_deinit(&events->current);
-	events->current = next;
-	events->read_ns = read_ns;
-	generation_init(&next);
+	events->read_ns = metrics->time_ns;
 	return 0;
 }
 
 void self_events_write(struct exposition *out, const struct self_events *events)
 {
 	const struct self_generation *current = &events->current;
-	struct series_name name = { .parts[1] = { events->start_label,
-		                                  strlen(events->start_label) } };
+	const struct label_text start = { events->start_label, strlen(events->start_label) };
+	const struct label_set *set = NULL;
 
 	exposition_begin_family(out, &family);
 	for (size_t i = 0; i < current->totals.count; i++) {
 		const struct self_total *total = hashmap_at(&current->totals, i);
-		const struct label_span cgroup = total->cgroup_labels;
-		const struct label_span event = total->event_label;
 
-		if (!total->increase.is_known)
+		if (!total->is_known)
 			continue;
-		name.parts[0] =
-			(struct label_text){ current->labels.data + cgroup.start, cgroup.length };
-		name.parts[2] =
-			(struct label_text){ current->labels.data + event.start, event.length };
-		exposition_count(out, &name, total->value);
+		if (total->set != set) {
+			set = total->set;
+			exposition_set_common_labels(
+				out,
+				label_span_text(&current->layout->sets.pool, set->cgroup_labels),
+				start);
+		}
+		exposition_common_count(out, &total->column->tail, total->value);
 	}
 }

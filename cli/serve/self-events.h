@@ -12,14 +12,14 @@
 #include "cli/serve/counter-metrics.h"
 #include "lib/base/hashmap.h"
 
-/* What one scrape leaves for the next. It has only the series of that scrape. */
+/* What one scrape leaves for the next. It has only the series of that scrape's layout. */
 struct self_generation {
+	/* A reference, or NULL before the first scrape. */
+	struct series_layout *layout;
 	/* Of struct self_total, with a cgroup before those below it. */
 	struct hashmap totals;
 	/* Of struct self_source. */
 	struct hashmap sources;
-	/* The text of the totals' labels. */
-	struct buffer labels;
 };
 
 struct self_events {
@@ -27,7 +27,7 @@ struct self_events {
 	/* Keys are hashes of names that tenants choose, so they start from a secret. */
 	uint64_t seed;
 	/* CLOCK_REALTIME: when the daemon took the readings that were last added. */
-	int64_t read_ns;
+	uint64_t read_ns;
 	char start_label[48];
 };
 
@@ -35,8 +35,8 @@ void self_events_init(struct self_events *events);
 void self_events_deinit(struct self_events *events);
 
 /*
- * Adds a scrape's readings, which must be summed over CPUs, after label_sets_finish(). Fails only
- * with -ENOMEM, and then changes nothing.
+ * Adds a scrape's readings, which must be summed over CPUs, after compact_answer_finish(). Fails
+ * only with -ENOMEM, and then changes nothing.
  */
 int self_events_update(struct self_events *events, const struct counter_metrics *metrics);
 

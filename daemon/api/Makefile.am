@@ -1,6 +1,8 @@
 %C%_libapi_a_SOURCES = \
 	%D%/access.c %D%/access.h \
 	%D%/api.c %D%/api.h \
+	%D%/compact-read.c %D%/compact-read.h \
+	%D%/compact-reply.c %D%/compact-reply.h \
 	%D%/deferred-call.c %D%/deferred-call.h \
 	%D%/history-access.c %D%/history-access.h \
 	%D%/history-worker.c %D%/history-worker.h \

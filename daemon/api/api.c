@@ -31,17 +31,17 @@ int api_init(struct api *api, int listen_fd, struct fd_store *store,
 	struct recorder *recorder = samples->recorder;
 	struct event_base *base = sampling->host.base;
 	const struct pmud_encoder *encoder = counting->planner.encoder;
+	const uint64_t started_ns = clock_now_ns(CLOCK_REALTIME);
 
 	*api = (struct api){
 		.callbacks = *callbacks,
 		.policy = { .configuration = configuration, .hierarchy = &counting->hierarchy, .names = counting->registry.names },
-		.counters = { .base = base, .counting = counting },
-		.reports = { .samples = samples },
+		.counters = { .base = base, .counting = counting, .run_id = started_ns },
+		.reports = { .samples = samples, .names = counting->registry.names, .run_id = started_ns },
 		.history = { recorder, &counting->hierarchy, samples },
 		.hardware = { counting, sampling, store, .callbacks = &api->callbacks },
 		.profiles = { configuration, encoder, .callbacks = &api->callbacks },
-		.status = { configuration, counting, sampling, recorder, &api->hardware,
-		            clock_now_ns(CLOCK_REALTIME) },
+		.status = { configuration, counting, sampling, recorder, &api->hardware, started_ns },
 		.interfaces = {
 			{ "io.pmud.counters", counters_methods, &api->counters },
 			{ "io.pmud.events", events_methods, &counting->planner },

@@ -28,6 +28,8 @@ struct counters_context {
 	struct counting *counting;
 	const struct server *server;
 	struct shared_read shared;
+	/* Tells this run of the daemon from others. */
+	uint64_t run_id;
 };
 
 extern const struct method counters_methods[];
@@ -38,6 +40,9 @@ extern const struct method events_methods[];
 struct reports_context {
 	struct sample_recorder *samples;
 	struct worker_calls *workers;
+	struct name_table *names;
+	/* As in struct counters_context. */
+	uint64_t run_id;
 };
 
 extern const struct method reports_methods[];

@@ -1,4 +1,5 @@
 /* io.pmud.counters: the totals of the counters, and streams of their differences. */
+#include "daemon/api/compact-read.h"
 #include "daemon/api/deferred-call.h"
 #include "daemon/api/interfaces.h"
 #include "daemon/api/readings-reply.h"
@@ -55,7 +56,6 @@ static int send_totals(const struct call *call, const struct read_query *query,
 	*reply = (struct readings_reply){ .call = *call,
 		                          .per_cpu = query->per_cpu,
 		                          .shared = shared,
-		                          .json.brief = call_bool(call, "brief"),
 		                          .json.with_waits = call_bool(call, "waits") };
 
 	int r = read_query_run(query, call, &selection);
@@ -113,6 +113,25 @@ static int read_counters(const struct call *call, void *userdata)
 	return send_totals(call, &query, shared ? &context->shared : NULL);
 }
 
+static int read_compact_now(const struct call *call, void *userdata)
+{
+	const struct counters_context *context = userdata;
+	_cleanup_(read_query_deinit) struct read_query query = {};
+	const int r = read_query_init(&query, call, context->counting);
+
+	return r != 0 ? r : compact_read_send(call, &query, context->run_id);
+}
+
+static int read_compact(const struct call *call, void *userdata)
+{
+	const struct counters_context *context = userdata;
+	struct read_query all = { .counting = context->counting,
+		                  .access = call->connection->access };
+	const int r = deferred_call_start(call, &all, read_compact_now, userdata);
+
+	return r != 0 ? r : read_compact_now(call, userdata);
+}
+
 static int watch_counters(const struct call *call, void *userdata)
 {
 	const struct counters_context *context = userdata;
@@ -133,9 +152,17 @@ static int watch_counters(const struct call *call, void *userdata)
 }
 
 static const struct parameter read_parameters[] = {
-	{ "cgroup", PARAMETER_STRING, false }, { "profile", PARAMETER_STRING, false },
-	{ "perCpu", PARAMETER_BOOL, false },   { "brief", PARAMETER_BOOL, false },
-	{ "waits", PARAMETER_BOOL, false },    {},
+	{ "cgroup", PARAMETER_STRING, false },
+	{ "profile", PARAMETER_STRING, false },
+	{ "perCpu", PARAMETER_BOOL, false },
+	{ "waits", PARAMETER_BOOL, false },
+	{},
+};
+
+static const struct parameter compact_parameters[] = {
+	{ "layout", PARAMETER_INT, false },
+	{ "perCpu", PARAMETER_BOOL, false },
+	{},
 };
 
 static const struct parameter watch_parameters[] = {
@@ -148,6 +175,7 @@ static const struct parameter watch_parameters[] = {
 
 const struct method counters_methods[] = {
 	{ "Read", read_counters, ACCESS_TENANT, read_parameters, false },
+	{ "ReadCompact", read_compact, ACCESS_READ, compact_parameters, false },
 	{ "Watch", watch_counters, ACCESS_TENANT, watch_parameters, true },
 	{},
 };

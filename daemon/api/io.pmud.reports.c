@@ -63,8 +63,18 @@ static int get_totals(const struct call *call, void *userdata)
 {
 	const struct reports_context *context = userdata;
 
-	return sample_totals_reply(call, context->samples->sampling);
+	return sample_totals_reply(call, context->samples->sampling, context->names);
 }
+
+static int get_totals_compact(const struct call *call, void *userdata)
+{
+	const struct reports_context *context = userdata;
+
+	return sample_totals_reply_compact(call, context->samples->sampling, context->names,
+	                                   context->run_id);
+}
+
+static const struct parameter compact_parameters[] = { { "layout", PARAMETER_INT, false }, {} };
 
 static const struct parameter report_parameters[] = {
 	{ "cgroup", PARAMETER_STRING, true }, { "sinceMs", PARAMETER_INT, false },
@@ -91,5 +101,6 @@ static const struct parameter stacks_parameters[] = {
 const struct method reports_methods[] = {
 	{ "GetSamplers", get_samplers, ACCESS_READ, NULL, false },
 	{ "GetTotals", get_totals, ACCESS_READ, NULL, false },
+	{ "GetTotalsCompact", get_totals_compact, ACCESS_READ, compact_parameters, false },
 	FOR_EACH_SAMPLE_KIND(REPORT_METHOD){},
 };

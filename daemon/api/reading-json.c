@@ -90,23 +90,6 @@ static inline char *put_piece(char *cursor, const struct reading_template *templ
 	return cursor + length;
 }
 
-/* Whether a brief reading needs no more of the counter than its value. */
-static bool is_plain(const struct counter_value *count)
-{
-	const struct raw_count *raw = &count->raw;
-
-	return count->state == PMUD_STATE_COUNTED && count->known && !raw->from_device &&
-	       raw->counts.running_ns == raw->counts.enabled_ns && raw->missed_ns == 0;
-}
-
-static char *put_plain_counter(char *cursor, const struct raw_count *raw,
-                               struct digit_cache *digits)
-{
-	cursor = PUT(cursor, ",\"state\":\"counted\",\"value\":");
-	cursor = put_count(cursor, &digits->count, raw->value);
-	return raw->counts.enabled_ns == 0 ? PUT(cursor, ",\"enabledNs\":0") : cursor;
-}
-
 static bool has_same_reason(const struct last_reason *last, const struct counter_value *count)
 {
 	const struct counter_fault *fault = &count->raw.fault;
@@ -212,9 +195,6 @@ void reading_json_write(struct reading_json *json, struct buffer *out, const str
 		return;
 	}
 
-	const bool gives_units = !json->brief || profile->device || !template->has_given_units;
-
-	template->has_given_units = true;
 	write_head(json, out, template, series, reading);
 
 	for (size_t i = 0; i < profile->events.count; i++) {
@@ -232,16 +212,13 @@ void reading_json_write(struct reading_json *json, struct buffer *out, const str
 		if (!cursor)
 			return;
 		cursor = put_piece(cursor, template, piece);
-		if (json->brief && is_plain(count))
-			cursor = put_plain_counter(cursor, &count->raw, &json->digits);
-		else
-			cursor = put_counter(cursor, count, &json->digits);
-		buffer_commit(out, gives_units ? put_piece(cursor, template, piece + 1) : cursor);
-		if (!json->brief && !counter_state_is_complete(count->state))
+		cursor = put_counter(cursor, count, &json->digits);
+		buffer_commit(out, put_piece(cursor, template, piece + 1));
+		if (!counter_state_is_complete(count->state))
 			write_reason(out, template, i, count, json->for_tenant);
 	}
 	buffer_append(out, "}]", 2);
-	if (profile->n_metrics > 0 && !json->brief)
+	if (profile->n_metrics > 0)
 		write_metrics(out, reading);
 	if (json->with_waits && reading->cpu == TOTALS_SUM &&
 	    event_list_has_run_delay(&profile->events))

@@ -15,8 +15,6 @@ struct reading_template {
 	struct buffer text;
 	size_t *ends;
 	size_t n_events;
-	/* Whether a reading with the events' units has been written. */
-	bool has_given_units;
 	/* For each event. NULL until a counter needs a reason. */
 	struct last_reason *reasons;
 };
@@ -31,8 +29,7 @@ struct reading_json {
 	/* For the cgroups that are named in waits. */
 	const struct name_table *names;
 	bool for_tenant;
-	/* Read's parameters brief and waits. */
-	bool brief;
+	/* Read's parameter waits. */
 	bool with_waits;
 	struct digit_cache digits;
 };

@@ -101,7 +101,6 @@ static int add_to_backlog(struct readings_reply *reply, struct series *series,
 	if (!reply->call.more) {
 		reply->sizing_json.names = reply->json.names;
 		reply->sizing_json.for_tenant = reply->json.for_tenant;
-		reply->sizing_json.brief = reply->json.brief;
 		reply->sizing_json.with_waits = reply->json.with_waits;
 		buffer_clear(&reply->sizing_text);
 		reading_json_write(&reply->sizing_json, &reply->sizing_text, series, reading);

@@ -1,5 +1,6 @@
 #include "daemon/api/sample-totals-reply.h"
 
+#include "daemon/api/compact-reply.h"
 #include "lib/base/array.h"
 #include "lib/base/json-writer.h"
 
@@ -17,8 +18,11 @@ struct section_sources {
 	const struct source_total *sources[SOURCE_TOTALS_MAX];
 	size_t count;
 	const struct event_set *event_set;
-	/* Only its cpu is set, to this host's processor. */
-	struct record_source host;
+	/* Of all sources, and of the first. */
+	uint64_t samples;
+	uint64_t events;
+	/* The name of this host's processor. */
+	const char *cpu;
 };
 
 /* Loads come before stores, and the unknown operation last. */
@@ -118,11 +122,12 @@ static void write_levels(struct buffer *out, const struct section_sources *secti
 static void write_latency(struct buffer *out, const struct section_sources *section,
                           const struct source_total *total)
 {
+	const struct record_source host = { .cpu = section->cpu };
 	uint64_t events = 0;
 
 	json_begin_object(out, "latency");
 	write_identity(out, section, total);
-	json_write_bool(out, "missesOnly", evsel_is_ibs(&section->host, &total->desc->event));
+	json_write_bool(out, "missesOnly", evsel_is_ibs(&host, &total->desc->event));
 	json_begin_array(out, "buckets");
 	for (size_t i = 0; i < LATENCY_BUCKETS - 1; i++) {
 		events += total->latencies[i];
@@ -137,49 +142,87 @@ static void write_latency(struct buffer *out, const struct section_sources *sect
 	json_end_object(out);
 }
 
+static void section_init(struct section_sources *section, const struct sampling *sampling,
+                         const struct sample_total *total, const struct sampler *sampler)
+{
+	const struct kind_total *own = &total->kinds[sampler->event_set.kind];
+
+	section->count = 0;
+	section->event_set = &sampler->event_set;
+	section->samples = 0;
+	section->events = 0;
+	section->cpu = sampling->host.encoder->cpu.full_name;
+	/* A total that is of another event than the sampler now has counts as empty. */
+	if (own->name_key != sampler->event_set.name_key)
+		return;
+	find_sources(section, own, sampler);
+	section->samples = own->samples;
+	section->events = section->count > 0 ? section->sources[0]->sum.events : 0;
+}
+
+static bool has_levels(const struct section_sources *section)
+{
+	return section->count > 0 && section->event_set->kind == SAMPLE_MEMORY;
+}
+
+/* Only a section with levels has latencies. */
+static void write_details(struct buffer *out, const struct section_sources *section)
+{
+	if (needs_sources(section))
+		write_sources(out, section);
+	if (has_levels(section))
+		write_levels(out, section);
+	for (size_t i = 0; i < section->count; i++)
+		if (section->sources[i]->latencies) {
+			write_latency(out, section, section->sources[i]);
+			break;
+		}
+}
+
 static void write_section(struct buffer *out, const struct sampling *sampling,
                           const struct sample_total *total, const struct sampler *sampler)
 {
-	const struct event_set *event_set = &sampler->event_set;
-	const struct kind_total *own = &total->kinds[event_set->kind];
-	/* A total that is of another event than the sampler now has counts as empty. */
-	const bool is_current = own->name_key == event_set->name_key;
-	struct section_sources section = { .event_set = event_set,
-		                           .host.cpu = sampling->host.encoder->cpu.full_name };
+	struct section_sources section;
 
-	if (is_current)
-		find_sources(&section, own, sampler);
+	section_init(&section, sampling, total, sampler);
 	json_begin_object(out, NULL);
-	json_write_string(out, "kind", sample_kinds[event_set->kind].name);
-	json_write_string(out, "event", event_set->name);
-	json_write_count(out, "samples", is_current ? own->samples : 0);
-	json_write_count(out, "events", section.count > 0 ? section.sources[0]->sum.events : 0);
-	if (needs_sources(&section))
-		write_sources(out, &section);
-	if (section.count > 0 && event_set->kind == SAMPLE_MEMORY)
-		write_levels(out, &section);
-	for (size_t i = 0; i < section.count; i++)
-		if (section.sources[i]->latencies) {
-			write_latency(out, &section, section.sources[i]);
-			break;
-		}
+	json_write_string(out, "kind", sample_kinds[section.event_set->kind].name);
+	json_write_string(out, "event", section.event_set->name);
+	json_write_count(out, "samples", section.samples);
+	json_write_count(out, "events", section.events);
+	write_details(out, &section);
 	json_end_object(out);
 }
 
+/* NULL if this host cannot sample the section. */
+static const struct sampler *sampler_of(const struct sampling *sampling,
+                                        const struct config_section *section)
+{
+	const struct sampler *sampler =
+		section->spec < SAMPLERS_MAX ? sampling->by_spec[section->spec] : NULL;
+
+	return sampler && sampler->selection.n_events > 0 ? sampler : NULL;
+}
+
+static void write_cgroup(struct buffer *out, struct name_table *names,
+                         const struct sample_total *total)
+{
+	json_write_path(out, "cgroup", total->path);
+	container_names_write_brief_json(out, name_table_get(names, total->path));
+}
+
 static void write_total(struct buffer *out, const struct sampling *sampling,
-                        const struct sample_total *total)
+                        struct name_table *names, const struct sample_total *total)
 {
 	json_begin_object(out, NULL);
 	json_write_string(out, "profile", total->profile);
-	json_write_path(out, "cgroup", total->path);
+	write_cgroup(out, names, total);
 	json_begin_array(out, "sections");
 	for (size_t i = 0; i < sampling->config.n_sections; i++) {
 		const struct config_section *section = &sampling->config.sections[i];
-		const struct sampler *sampler =
-			section->spec < SAMPLERS_MAX ? sampling->by_spec[section->spec] : NULL;
+		const struct sampler *sampler = sampler_of(sampling, section);
 
-		if (sampler && sampler->selection.n_events > 0 &&
-		    text_equal(section->profile->name, total->profile))
+		if (sampler && text_equal(section->profile->name, total->profile))
 			write_section(out, sampling, total, sampler);
 	}
 	json_end_array(out);
@@ -201,27 +244,168 @@ static int send_part(const struct call *call, struct buffer *out, bool continues
 	return call_reply(call, out, continues);
 }
 
-int sample_totals_reply(const struct call *call, struct sampling *sampling)
+/* Those in use come first. While samples do not say which cgroup they are from, 0 would be false.
+ */
+static const struct sample_total *first_total(const struct sampling *sampling)
 {
 	const struct sample_totals *totals = &sampling->totals;
-	const struct sample_total_list *const lists[] = { &totals->in_use, &totals->unused };
+
+	if (sampling->cgroup_id_problem)
+		return NULL;
+	return TAILQ_FIRST(TAILQ_EMPTY(&totals->in_use) ? &totals->unused : &totals->in_use);
+}
+
+static const struct sample_total *next_total(const struct sampling *sampling,
+                                             const struct sample_total *total)
+{
+	if (!TAILQ_NEXT(total, link) && total->references > 0)
+		return TAILQ_FIRST(&sampling->totals.unused);
+	return TAILQ_NEXT(total, link);
+}
+
+int sample_totals_reply(const struct call *call, struct sampling *sampling,
+                        struct name_table *names)
+{
 	_cleanup_(buffer_deinit) struct buffer out = {};
-	const struct sample_total *total = NULL;
 
 	sampling_catch_up(sampling);
-	begin_part(&out, totals);
-	/* While samples do not say which cgroup they are from, a total of 0 would be false. */
-	for (size_t i = 0; !sampling->cgroup_id_problem && i < ARRAY_SIZE(lists); i++) {
-		TAILQ_FOREACH(total, lists[i], link) {
-			if (call->more && out.length > CALL_PART_SIZE) {
-				const int r = send_part(call, &out, true);
+	begin_part(&out, &sampling->totals);
+	for (const struct sample_total *total = first_total(sampling); total;
+	     total = next_total(sampling, total)) {
+		if (call->more && out.length > CALL_PART_SIZE) {
+			const int r = send_part(call, &out, true);
 
-				if (r != 0)
-					return r;
-				begin_part(&out, totals);
-			}
-			write_total(&out, sampling, total);
+			if (r != 0)
+				return r;
+			begin_part(&out, &sampling->totals);
 		}
+		write_total(&out, sampling, names, total);
 	}
 	return send_part(call, &out, false);
+}
+
+/* A profile that samples, and the samplers of those sections that this host can sample. */
+struct compact_profile {
+	const char *name;
+	const struct sampler *samplers[N_SAMPLE_KINDS];
+	size_t n_samplers;
+};
+
+struct compact_totals {
+	struct compact_reply reply;
+	struct name_table *names;
+	struct compact_profile *profiles;
+	size_t n_profiles;
+	/* Where the last total's profile was found. */
+	size_t last_index;
+};
+
+static void compact_totals_deinit(struct compact_totals *compact)
+{
+	compact_reply_deinit(&compact->reply);
+	free(compact->profiles);
+}
+
+static int list_profiles(struct compact_totals *compact, const struct sampling *sampling)
+{
+	struct compact_profile *profile = NULL;
+
+	for (size_t i = 0; i < sampling->config.n_sections; i++) {
+		const struct config_section *section = &sampling->config.sections[i];
+		const struct sampler *sampler = sampler_of(sampling, section);
+
+		if (!sampler)
+			continue;
+		if (!profile || profile->name != section->profile->name)
+			profile = ARRAY_APPEND(compact->profiles, compact->n_profiles);
+		if (!profile)
+			return -ENOMEM;
+		profile->name = section->profile->name;
+		profile->samplers[profile->n_samplers++] = sampler;
+	}
+	return 0;
+}
+
+static void describe_profile(struct buffer *out, const struct compact_profile *profile)
+{
+	json_begin_object(out, NULL);
+	json_write_string(out, "name", profile->name);
+	json_begin_array(out, "columns");
+	for (size_t i = 0; i < profile->n_samplers; i++) {
+		const struct event_set *event_set = &profile->samplers[i]->event_set;
+
+		json_begin_object(out, NULL);
+		json_write_string(out, "event", event_set->name);
+		json_write_string(out, "kind", sample_kinds[event_set->kind].name);
+		json_end_object(out);
+	}
+	json_end_array(out);
+	json_end_object(out);
+}
+
+/* Sets last_index, unless the total's profile samples nothing. */
+static bool find_profile(struct compact_totals *compact, const struct sample_total *total)
+{
+	for (size_t i = 0; i < compact->n_profiles; i++) {
+		if (text_equal(compact->profiles[compact->last_index].name, total->profile))
+			return true;
+		compact->last_index = (compact->last_index + 1) % compact->n_profiles;
+	}
+	return false;
+}
+
+static void add_total(struct compact_totals *compact, const struct sampling *sampling,
+                      const struct sample_total *total)
+{
+	const struct compact_profile *profile = &compact->profiles[compact->last_index];
+	struct compact_reply *reply = &compact->reply;
+	struct section_sources section;
+
+	if (reply->describes) {
+		json_begin_object(&reply->series, NULL);
+		json_write_count(&reply->series, "profile", compact->last_index);
+		write_cgroup(&reply->series, compact->names, total);
+		json_end_object(&reply->series);
+	}
+	for (size_t i = 0; i < profile->n_samplers; i++) {
+		section_init(&section, sampling, total, profile->samplers[i]);
+
+		const size_t index = compact_reply_add_value(reply, section.samples, true);
+
+		compact_reply_add_value(reply, section.events, true);
+		if (!needs_sources(&section) && !has_levels(&section))
+			continue;
+		json_begin_object(&reply->details, NULL);
+		json_write_count(&reply->details, "index", index);
+		write_details(&reply->details, &section);
+		json_end_object(&reply->details);
+	}
+}
+
+int sample_totals_reply_compact(const struct call *call, struct sampling *sampling,
+                                struct name_table *names, uint64_t run_id)
+{
+	_cleanup_(compact_totals_deinit) struct compact_totals compact = { .reply.call = call,
+		                                                           .names = names };
+	const struct sample_total *total = NULL;
+	uint64_t hash = hash_add(run_id, name_table_generation(names));
+
+	sampling_catch_up(sampling);
+
+	int r = list_profiles(&compact, sampling);
+
+	for (size_t i = 0; i < compact.n_profiles; i++)
+		describe_profile(&compact.reply.profiles, &compact.profiles[i]);
+	for (total = first_total(sampling); total; total = next_total(sampling, total))
+		hash = hash_add(hash, total->serial);
+	compact_reply_set_layout(&compact.reply, hash);
+
+	for (total = first_total(sampling); r == 0 && total; total = next_total(sampling, total)) {
+		r = compact_reply_send_if_full(&compact.reply);
+		if (find_profile(&compact, total))
+			add_total(&compact, sampling, total);
+	}
+	return r != 0 ? r
+	              : compact_reply_finish(&compact.reply, "leftOut",
+	                                     sampling->totals.n_left_out);
 }

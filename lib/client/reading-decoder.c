@@ -201,7 +201,7 @@ static void read_reading(struct reading_decoder *decoder, struct json_reader *re
 			reading->gone = json_read_bool(reader);
 		else if (json_at_key(reader, "counters"))
 			read_counters(decoder, reader);
-		else if (!decoder->skips_metrics && json_at_key(reader, "metrics"))
+		else if (json_at_key(reader, "metrics"))
 			read_metrics(decoder, reader);
 		else if (!read_name(decoder, reader))
 			json_skip_member(reader);

@@ -33,7 +33,6 @@ struct reading_decoder {
 	 */
 	int (*on_reading)(void *userdata, const struct decoded_reading *reading);
 	void *userdata;
-	bool skips_metrics;
 
 	/* These describe the last reply. A time that the reply did not have is PMUD_UNKNOWN. */
 	int64_t time_ns;

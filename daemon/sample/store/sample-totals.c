@@ -67,6 +67,7 @@ static struct sample_total *total_new(struct sample_totals *totals, uint64_t key
 		return NULL;
 	}
 	total->key = key;
+	total->serial = ++totals->last_serial;
 	total->profile = memcpy(mempcpy(total->path, path, path_size), profile, profile_size);
 	TAILQ_INSERT_TAIL(&totals->unused, total, link);
 	return total;

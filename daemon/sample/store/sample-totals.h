@@ -64,6 +64,8 @@ struct kind_total {
 struct sample_total {
 	TAILQ_ENTRY(sample_total) link;
 	uint64_t key;
+	/* Never reused. */
+	uint64_t serial;
 	size_t references;
 	/* CLOCK_MONOTONIC: when it lost its last reference. */
 	uint64_t released_ns;
@@ -82,6 +84,7 @@ struct sample_totals {
 	/* Oldest first. They are dropped after keep_ns, or sooner to make room for a new total. */
 	struct sample_total_list unused;
 	uint64_t keep_ns;
+	uint64_t last_serial;
 	/* The number of cgroups that lack one of their totals, because there was no room. */
 	size_t n_left_out;
 };

@@ -62,6 +62,7 @@ SAMPLES = {"cgroup": "/**"}
 METHODS = {
     READ: (ANYONE, {}),
     WATCH: (ANYONE, {"intervalMs": 100}),
+    "io.pmud.counters.ReadCompact": (READERS, {}),
     "io.pmud.events.List": (READERS, {"pattern": "cpu-clock"}),
     "io.pmud.events.Encode": (READERS, {"events": "cs"}),
     "io.pmud.events.GetTopdown": (READERS, {}),
@@ -76,6 +77,7 @@ METHODS = {
     "io.pmud.reports.Stacks": (GRANTED, SAMPLES),
     "io.pmud.reports.GetSamplers": (READERS, {}),
     "io.pmud.reports.GetTotals": (READERS, {}),
+    "io.pmud.reports.GetTotalsCompact": (READERS, {}),
     "io.pmud.status.GetStatus": (READERS, {}),
     "io.pmud.status.GetHealth": (READERS, {}),
     PING: (ANYONE, {}),

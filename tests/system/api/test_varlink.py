@@ -7,6 +7,7 @@ import time
 
 import pytest
 
+from support.exporter import compact_readings
 from support.harness import PING, READ, WATCH, both_backends, encode_message, wait_for
 
 SERVICE = "org.varlink.service."
@@ -243,22 +244,32 @@ def test_clients_that_ask_together_share_one_reading_and_a_later_one_does_not(da
     assert clients[0].call("io.pmud.counters.Read")["parameters"]["timeNs"] > asked
 
 
-def test_a_brief_read_has_the_values_of_a_full_one_and_each_unit_once(daemon, cgroups):
+def test_a_compact_read_has_a_full_ones_numbers_and_its_layout_only_if_that_is_new(daemon, cgroups):
     cgroups.make("idle", "ran")
-    daemon.write("p", cgroups.path("*"), "page-faults,cpu-clock")
+    daemon.write("p", cgroups.path("*"), "page-faults,cpu-clock,software/config=9999/")
     daemon.start()
     cgroups.run("ran", "faults", 100)
-    full = daemon.call("io.pmud.counters.Read")["readings"]
-    brief = daemon.call("io.pmud.counters.Read", brief=True)["readings"]
-    unit = {key: full[0]["counters"][1][key] for key in ("scale", "unit")}
-    expected = [
-        [
-            {key: counter[key] for key in ("event", "state", "value")}
-            | ({"enabledNs": 0} if counter["enabledNs"] == 0 else {})
-            for counter in reading["counters"]
+    keys = "profiles", "series", "values"
+
+    def check(layout):
+        """Returns the new layout."""
+        full = compact_readings({}, daemon.call("io.pmud.counters.Read")["readings"])
+        given = daemon.call("io.pmud.counters.ReadCompact", layout=layout)
+        assert [given[key] for key in keys] == [full[key] for key in keys]
+        assert given["details"] == [
+            [index, state, enabled, running, missed]
+            for index, state, enabled, running, missed in full["details"]
+            if state or not enabled or running != enabled or missed
         ]
-        for reading in full
-    ]
-    expected[0][1] |= unit
-    assert [reading["counters"] for reading in brief] == expected
-    assert [counters[0]["value"] >= 100 for counters in expected] == [False, True]
+        again = daemon.call("io.pmud.counters.ReadCompact", layout=given["layout"])
+        assert [again[key] for key in keys] == [[], [], full["values"]]
+        return given["layout"]
+
+    layout = check(None)
+    cgroups.remove("ran")
+    layout = check(layout)
+    cgroups.make("ran")
+    layout = check(layout)
+    daemon.write("p", cgroups.path("*"), "page-faults,minor-faults,software/config=9999/")
+    daemon.reload()
+    check(layout)

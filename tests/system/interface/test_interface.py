@@ -273,7 +273,8 @@ def full(scraped):
         events=["e"], running=1, slowdown=1, received=1, lost=1, throttled=1
     )
 
-    places = [{"profile": "p", "cgroup": path} for path in paths]
+    names = dict(namespace="n", pod="p", container="c", image="i")
+    places = [{"profile": "p", "cgroup": path} | names for path in paths]
     counted = [*places, {"profile": "p", "device": "d"}]
     replies = {
         "Read": {"readings": [place | {"counters": counters} for place in counted]},

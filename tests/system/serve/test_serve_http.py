@@ -4,6 +4,7 @@ import gzip
 import http.client
 import os
 import random
+import re
 import select
 import signal
 import socket
@@ -100,8 +101,9 @@ def test_a_daemon_whose_backlog_is_full_stalls_nothing(scraped, serve):
 @pytest.mark.parametrize(
     "answer, words",
     [
-        (b'{"parameters":{"readings":[]},"continues":true}\0', b"closed the connection"),
-        (b'{"parameters":{"readings":[{"cgroup":7}]}}\0', b"not what pmud would send"),
+        (b'{"parameters":{"values":[]},"continues":true}\0', b"closed the connection"),
+        (b'{"parameters":{"series":[{"profile":0}]}}\0', b"not what pmud would send"),
+        (b'{"parameters":{"details":[[0,0,1,1,0]]}}\0', b"not what pmud would send"),
         (b'{"parameters":{},"error":"org.varlink.service.PermissionDenied"}\0', b"group pmud"),
         (
             b'{"error":"io.pmud.counters.LimitExceeded",'
@@ -109,12 +111,23 @@ def test_a_daemon_whose_backlog_is_full_stalls_nothing(scraped, serve):
             b"limit on counters, 9, is exceeded; /metrics?cpu=sum",
         ),
     ],
-    ids=["cut", "malformed", "denied", "limit"],
+    ids=["cut", "no-profile", "no-value", "denied", "limit"],
 )
 def test_half_an_answer_is_no_answer(scraped, serve, answer, words):
-    scraped.replies["Read"], scraped.hangs_up_after_reply = answer, True
+    scraped.replies["ReadCompact"], scraped.hangs_up_after_reply = answer, True
     response = serve(scraped, "--cadvisor").get()
     assert response.status == 503 and words in response.body, response.body
+
+
+def test_numbers_that_do_not_fit_their_layout_are_no_answer(scraped, serve):
+    scraped.set_readings(cgroup_reading("/a"))
+    exporter, answer = serve(scraped), scraped.replies["ReadCompact"]
+    exporter.scrape()
+    scraped.replies["ReadCompact"] = lambda given: {"parameters": given | {"values": [1, 2]}}
+    response = exporter.get()
+    assert response.status == 503 and b"more or fewer numbers" in response.body
+    scraped.replies["ReadCompact"] = answer
+    assert exporter.scrape().value("pmud_events_total") == 1
 
 
 def test_one_scrape_that_waits_for_the_daemon_holds_up_no_other(scraped, serve):
@@ -263,7 +276,7 @@ def test_by_default_it_is_on_loopback_and_has_no_capability(scraped, serve):
 
 def test_scrapes_past_two_wait_and_each_keeps_its_own_timeout(scraped, serve):
     patient = REQUEST[:-2] + f"{TIMEOUT_HEADER}: 60\r\n\r\n".encode()
-    scraped.replies["Read"] = scraped.stream
+    answer, scraped.replies["ReadCompact"] = scraped.replies["ReadCompact"], scraped.stream
     exporter = serve(scraped)
     with exporter.connect() as first, exporter.connect() as second, exporter.connect() as third:
         first.sendall(patient)
@@ -273,7 +286,7 @@ def test_scrapes_past_two_wait_and_each_keeps_its_own_timeout(scraped, serve):
         response = exporter.get(headers={TIMEOUT_HEADER: "0.1"})
         assert response.status == 503 and b"earlier scrapes in 0.09 seconds" in response.body
         assert len(scraped.calls) == 2
-        scraped.set_readings()
+        scraped.replies["ReadCompact"] = answer
         scraped.hang_up()
         assert third.recv(12) == b"HTTP/1.1 200"
 
@@ -315,4 +328,5 @@ def test_a_scrape_repeats_nothing_of_an_earlier_one_that_has_changed(scraped, se
     for readings in answers:
         scraped.set_readings(*unchanging, *readings)
         body = exporter.get(headers={"Accept-Encoding": "gzip"}).body
-        assert gzip.decompress(body) == serve(scraped).get().body
+        kept, fresh = gzip.decompress(body), serve(scraped).get().body
+        assert re.sub(b"pmud_self.*", b"", kept) == re.sub(b"pmud_self.*", b"", fresh)

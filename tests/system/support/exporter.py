@@ -5,6 +5,7 @@ import json
 import re
 import socket
 import subprocess
+import zlib
 
 import pytest
 
@@ -129,6 +130,51 @@ def cgroup_reading(
     return {"profile": profile, "cgroup": cgroup, "counters": counters, **more}
 
 
+STATES = "counted estimated partial notScheduled unsupported implausible saturated paused".split()
+
+
+def picked(members, *keys):
+    return {key: members[key] for key in keys if members.get(key) is not None}
+
+
+def compact(parameters, items, values, details):
+    """A compact reply of the daemon. items has each reading or total, with its columns."""
+    profiles, series = [], []
+    for item, columns in items:
+        profile = {"name": item["profile"], **picked(item, "device"), "columns": columns}
+        if profile not in profiles:
+            profiles.append(profile)
+        own = picked(item, *item.keys() - {"profile", "device", "counters", "sections"})
+        series.append({"profile": profiles.index(profile), **own})
+    layout = zlib.crc32(json.dumps([profiles, series], sort_keys=True).encode()) + 1
+    if parameters.get("layout") == layout:
+        profiles = series = []
+    return dict(layout=layout, profiles=profiles, series=series, values=values, details=details)
+
+
+def compact_readings(parameters, readings):
+    """What ReadCompact gives where Read gives those readings."""
+    counters = [counter for reading in readings for counter in reading["counters"]]
+    details = [
+        [index, STATES.index(each["state"]), *map(each.get, ("enabledNs", "runningNs", "missedNs"))]
+        for index, each in enumerate(counters)
+    ]
+    items = [(r, [picked(c, "event", "scale", "unit") for c in r["counters"]]) for r in readings]
+    return compact(parameters, items, [counter["value"] for counter in counters], details)
+
+
+def compact_totals(parameters, totals):
+    """What GetTotalsCompact gives where GetTotals gives those totals."""
+    sections = [section for total in totals for section in total["sections"]]
+    values = [section[key] for section in sections for key in ("samples", "events")]
+    details = [
+        {"index": 2 * index, **picked(section, "sources", "levels", "latency")}
+        for index, section in enumerate(sections)
+    ]
+    items = [(t, [picked(s, "event", "kind") for s in t["sections"]]) for t in totals]
+    return compact(parameters, items, values, details)
+
+
 def metric_names():
     """The names of pmud's own metrics, from the strings in pmuctl."""
     return find_strings(r"pmud_\w+$", PMUCTL)
@@ -138,8 +184,24 @@ def metric_names():
 def scraped(mock_daemon):
     """A mock daemon that answers all the calls of a scrape.
 
-    A test names it before serve, so that the exporters end first.
+    The compact replies are made from those that the test sets for Read and GetTotals. A test names
+    this before serve, so that the exporters end first.
     """
-    mock_daemon.replies = {"*": {"parameters": {}}}
+
+    def read(parameters):
+        plain = mock_daemon.replies["Read"]["parameters"]
+        reply = picked(plain, "timeNs") | compact_readings(parameters, plain["readings"])
+        return {"parameters": reply}
+
+    def get_totals(parameters):
+        totals = mock_daemon.replies["GetTotals"]["parameters"]["totals"]
+        return {"parameters": compact_totals(parameters, totals)}
+
+    mock_daemon.replies = {
+        "*": {"parameters": {}},
+        "GetTotals": {"parameters": {"totals": []}},
+        "ReadCompact": read,
+        "GetTotalsCompact": get_totals,
+    }
     mock_daemon.set_readings()
     return mock_daemon

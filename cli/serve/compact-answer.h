@@ -1,0 +1,45 @@
+/*
+ * The replies of one call of ReadCompact or GetTotalsCompact: the numbers, and the layout that says
+ * what they are. The two methods differ in their details, which the caller decodes.
+ */
+#pragma once
+
+#include "cli/serve/series-layout.h"
+
+struct compact_value {
+	/* Or PMUD_UNKNOWN. */
+	int64_t number;
+	/* One more than an index into the caller's details, or 0 if it has none. */
+	uint32_t detail;
+};
+
+struct compact_answer {
+	/* A reference to the layout that the call names, or NULL. Then one to the answer's own. */
+	struct series_layout *layout;
+	/* Whether the daemon has said that the named layout holds. */
+	bool is_layout_kept;
+	bool is_layout_new;
+	size_t values_per_column;
+	struct compact_value *values;
+	size_t n_values;
+	size_t capacity;
+};
+
+/* known is the layout of an earlier answer, or NULL. */
+void compact_answer_init(struct compact_answer *answer, size_t values_per_column,
+                         struct series_layout *known);
+void compact_answer_deinit(struct compact_answer *answer);
+
+/* Writes the call's parameters. */
+void compact_answer_write_parameters(const struct compact_answer *answer, struct buffer *out);
+
+/* Reads a member that both methods' replies have, and skips any other. */
+void compact_answer_read_member(struct compact_answer *answer, struct json_reader *reader);
+
+/* Gives the value at that index a detail, and returns it. If there is none, the reader fails. */
+struct compact_value *compact_answer_attach_detail(struct compact_answer *answer,
+                                                   struct json_reader *reader, int64_t index,
+                                                   size_t detail);
+
+/* After the last reply. Fails with -ENOMEM, or with -EBADMSG if the numbers do not fit. */
+int compact_answer_finish(struct compact_answer *answer);
