@@ -19,7 +19,7 @@ tests_bench_generate_samples_LDADD = $(program_libs) -lm
 # These are built without CFLAGS. A sanitizer's own page faults would spoil the workload's known
 # answer, and what is preloaded is called before a sanitizer has started.
 plain_programs = tests/programs/workload tests/programs/fail-call tests/programs/stepper \
-	tests/programs/moved-code tests/programs/waiting
+	tests/programs/shop tests/programs/moved-code tests/programs/waiting
 preloads = tests/programs/fail-allocation.so tests/programs/old-kernel.so \
 	tests/programs/stepped-clock.so \
 	tests/programs/mock-sampling-pmu.so tests/programs/mock-counting-pmu.so
