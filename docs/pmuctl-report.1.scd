@@ -20,7 +20,28 @@ pmuctl-report - sum up and print memory, branch and stack samples
 
 *report* sums up the samples that *pmud*(8) holds for a cgroup, or those of a
 perf.data file, as tables or with *--json*. A _FILE_ of *-* is the standard
-input. Every share is weighted by period: _events_ is the sum of the samples'
+input.
+
+[[ *report*
+:< *answers*
+:< *a file for it comes from*
+|  stacks
+:  Where does the time go? With *--tree*, who calls whom?
+:  perf record -g
+|  offcpu
+:  Where is it blocked, and on what?
+:  pmuctl export history
+|  memory
+:  Which loads are slow? Which cache lines bounce between cores?
+:  perf mem record
+|  branches
+:  Which branches miss? Which blocks take the cycles?
+:  perf record -b
+
+The default profile samples stacks. For the others, use *--for*, or a section of
+*pmud.sampling*(5).
+
+Every share is weighted by period: _events_ is the sum of the samples'
 periods. Periods of different events, or of loads and stores, are never added up
 or divided; one event on two kinds of core counts as one. The daemon scales the
 periods of a sampler that was multiplexed, and a note says so. A perf.data file

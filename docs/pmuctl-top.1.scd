@@ -14,6 +14,21 @@ Shows a row for each counted cgroup, with a short history, the rates of its
 events and its metrics. _CGROUP_ is a path, a glob or a unit name, as in
 *pmuctl*(1). A cgroup's values include its descendants.
 
+```
+pmud  16:34:02  rates over 1.01 s  6 cgroups of profile shop
+                                                       faults_ context-   page-
+CGROUP                               HISTORY cpu-clock▼ per_ms switches  faults
+/shop.slice
+├─batch.slice
+│ ├─compress-logs.service        ▅▁▃▇█▇▇▇█▇▆     21.2%   0.348     77.6    73.6
+│ ├─checksum.service             ▆▆█▆▇▇▆▇▆▇▆      5.6%    7.00     39.8     394
+│ └─reindex.service              ▂█▁▇▇▁▇▆▃▇▃      0.9%     159     7.96   1.50k
+├─loadtest.service               ▇█▆▅▅█▆▆▆▆▇     14.6%    58.3      134   8.50k
+├─web.service                    ▇▇▆▅▅█▆▆▅▅▆      1.5%   0.886     99.5    12.9
+└─cron.service                   ▁▁▁▁▁▁▁▁▁▁▁      0.0%       -        0       0
+? help  q quit  Enter open  y why  / filter  <> sort  t list  p pause
+```
+
 One profile shows at a time. The devices of a profile, such as memory
 controllers and RDMA ports, have a tab of their own, as has each running *pmuctl stat*.
 The columns are the profile's first event, its metrics, and its other events.
@@ -152,7 +167,7 @@ was opened. *y* asks again.
 
 If standard input or output is no terminal, or *TERM* cannot move its cursor, top
 prints one interval, or *--count* of them, as plain tables: every profile and
-column, sorted, with the whole name last and the reasons beneath. With *--json* it
+column, sorted, with the whole name last. Each reason is printed once. With *--json* it
 prints the replies of *io.pmud.counters.Watch*, unsorted, a line for each.
 
 ```

@@ -2,7 +2,7 @@ pmuctl(1)
 
 # NAME
 
-pmuctl - read pmud's counters and samples, check profiles and encode events
+pmuctl - ask pmud where services spend their time, and why they are slow
 
 # SYNOPSIS
 
@@ -10,46 +10,24 @@ pmuctl - read pmud's counters and samples, check profiles and encode events
 
 # DESCRIPTION
 
+Start with *pmuctl top* to find a service, *pmuctl why* to learn why it is slow, and
+*pmuctl report stacks* for its hottest functions. *pmuctl* _VERB_ *--help* has examples.
+
 Options may stand before or after the verb. Results go to standard output and
-messages to standard error. Control characters, and bytes that are not UTF-8,
-are shown as *%XX*, and may be typed that way. So is a space that ends a name in a
-table of counts.
+messages to standard error.
 
 A _CGROUP_ is a path (*/system.slice*), a glob (*'/system.slice/\*'*) or a unit
 name (*nginx.service*, *nginx*, *'postgresql@\*'*), matched as *CGroup=* and
 *Unit=* are in *pmud.profile*(5). It selects among the cgroups that some profile
-counts. A name can be given back as it was shown. If it contains a *\**, *?* or *[*,
-it may then match others too: *%2A*, *%3F* and *%5B* are the literal characters.
-A unit's leading dash is *%2D*.
-
-# TIMES
-
-*--since*, *--until* and *--at* take a _TIME_, in the local zone, as *journalctl* does:
-
-[[ *5min*, *2h*, *'1d 6h'*
-:< So long ago. Also *-5min*, *'5min ago'* and *now*.
-|  *14:30*, *14:30:05*
-:  Today.
-|  *today*, *yesterday*, *'yesterday 23:00'*
-:  That day, from its start unless a time follows.
-|  *2024-03-09*, *'2024-03-09 14:30'*
-:  Also *2024-03-09T14:30:05.25Z*. A time may end in *UTC* or an offset such as *+02:00*.
-|  *@1709994600*
-:  Seconds since 1970, perhaps with a fraction.
-
-A _RANGE_ is _TIME_*..*_TIME_, such as *2h..1h*. An empty end is now.
-
-A time in the future and a reversed range are wrong usage. So is a local time that
-was skipped when the clocks went forward, or that came twice when they went back: the
-message gives both offsets. A window that is no longer kept is a failure, and the
-message says what is kept.
+counts.
 
 # VERBS THAT NEED THE DAEMON
 
 root may use them all, and the group *pmud* those that only read. Anyone else may
 use *read*, *watch*, *top*, *history*, *diff*, *why*, *report* and *export*, on what a profile's *[Access]*
 opens to them, at intervals of 100 ms or more. *watch* and *top* fail when any of
-that is withdrawn. The limits on calls are fixed, and a refusal says what to do.
+that is withdrawn. A caller with no access is told so, in the same words whether or not
+what it asks for exists. The limits on calls are fixed, and a refusal says what to do.
 
 *status*
 	The host, its self-test, kernel memory and holders. For each profile: its back
@@ -60,11 +38,11 @@ that is withdrawn. The limits on calls are fixed, and a refusal says what to do.
 *read* [_CGROUP_ | _DEVICE_]
 	Totals, read after the request arrives. A removed cgroup is marked *(gone)*.
 	An unknown value is *-*, and the numbers in brackets lead to the reasons
-	under the table. A metric that covers less time than its events' totals says
+	under the table, one for each cause. A metric that covers less time than its events' totals says
 	since when. With *--json*, the reply of *io.pmud.counters.Read*.
 
 *watch* [_CGROUP_ | _DEVICE_]
-	Differences and rates, once an interval. With *--json*, a line for each
+	Differences and rates, once an interval. Each reason is printed once. With *--json*, a line for each
 	interval.
 
 *top* [_CGROUP_]
@@ -76,29 +54,8 @@ that is withdrawn. The limits on calls are fixed, and a refusal says what to do.
 *diff* *counters*|*stacks*|*offcpu*|*memory*|*branches* [_CGROUP_]
 	What changed between two times, or two files. See *pmuctl-diff*(1).
 
-*stat* _CGROUP_, *stat* *--* _COMMAND_ [_ARGUMENT_]...
-	Count now, with no file: what *--event*, *--preset* and *--metric* name, or
-	else the preset *basic*. With *--json*, the totals are the reply of
-	*io.pmud.counters.Read*. For root only.
-
-	A _CGROUP_ is counted until Ctrl-C, for the time of *--for*, or while a
-	_COMMAND_ that follows it runs. It need not be in any profile.
-
-	A _COMMAND_ alone is counted from its first instruction, with all that it
-	starts, and gets no cgroup of its own. The kernel stops counting a process that
-	changes its IDs by running a set-user-ID or set-group-ID program. The totals are
-	*partial* if the command's user time shows that. After a *hold* its hardware
-	events stay *partial* too.
-	The modifier *D* has no effect here: the events are always multiplexed with others.
-	If an event is mistyped, _COMMAND_ does not run. The totals follow its output,
-	unless *-o* _FILE_ takes them. If they are lost and _COMMAND_ succeeds, the
-	status is 1.
-
-	With *--repeat* _N_, the _COMMAND_ or the time of *--for* is counted _N_ times, and
-	the table has each value's mean, its least and its most. SPREAD is the standard
-	deviation of one run, relative to the mean. A _COMMAND_ that fails is the last, and
-	a run that a signal cuts short is left out unless it is the first. The JSON is
-	*{runs, spread, elapsedNs}*.
+*stat* _CGROUP_
+	Count a cgroup now. For root only. See COUNTING NOW.
 
 *why* _CGROUP_
 	Say where its time went, and what in that stands out. See *pmuctl-why*(1).
@@ -136,6 +93,9 @@ that is withdrawn. The limits on calls are fixed, and a refusal says what to do.
 These give up if the daemon has not answered for 45 seconds.
 
 # VERBS THAT NEED NO DAEMON, PMU OR PRIVILEGE
+
+*stat* *--* _COMMAND_ [_ARGUMENT_]...
+	Count a command, wherever *perf stat* could. See COUNTING NOW.
 
 *check* _FILE_...
 	Validate profiles, and show their selectors, encodings and metrics. Each
@@ -184,6 +144,40 @@ These give up if the daemon has not answered for 45 seconds.
 	Show the runtime instrumentation control block of each thread of an s390x
 	process, live or from its core file. See *pmud.devices*(7).
 
+# COUNTING NOW
+
+*stat* needs no profile. It counts what *--event*, *--preset* and *--metric* name, or
+else the preset *basic*. With *--json*, the totals are a reply of *io.pmud.counters.Read*.
+
+A _CGROUP_ is counted until Ctrl-C, for the time of *--for*, or while a _COMMAND_ that
+follows it runs.
+
+A _COMMAND_ alone is counted from its first instruction, with all that it starts. If an
+event is mistyped, it does not run. The totals follow its output, unless *-o* _FILE_
+takes them. If they are lost and _COMMAND_ succeeds, the status is 1.
+
+For root, a running daemon does the counting. Otherwise pmuctl does, as far as
+*kernel.perf_event_paranoid* allows:
+
+[[ *level*
+:< *an ordinary user counts*
+|  1 or less
+:  Everything.
+|  2
+:  User mode. pmuctl says so, and adds *:u* to the names. Clocks stay whole. An event
+   that happens only in the kernel, such as *context-switches*, is *unsupported* and not 0.
+|  3, as on Debian
+:  Nothing, and _COMMAND_ does not run.
+
+The kernel stops counting a process that runs a set-user-ID or set-group-ID program. The
+totals are *partial* if the command's user time shows that. So are hardware events that
+the daemon counts, after a *hold*. The modifier *D* has no effect on a command.
+
+With *--repeat*, the table has each value's mean, its least and its most. SPREAD is the
+standard deviation of one run, relative to the mean. A _COMMAND_ that fails is the last, and
+a run that a signal cuts short is left out unless it is the first. The JSON is
+*{runs, spread, elapsedNs}*, and CSV has the rows of each run.
+
 # TESTING THE PMU
 
 *selftest*
@@ -217,6 +211,9 @@ These give up if the daemon has not answered for 45 seconds.
 	With *stat*: count for this long. For this and *--level* with *topdown*, see
 	*pmuctl-topdown*(1).
 
+*-r*, *--repeat* _N_
+	With *stat*: count _N_ times, up to 10,000.
+
 *--per-cpu*
 	With *read*, *watch* and *stat*: a reading for each CPU, in place of their sum.
 
@@ -242,6 +239,35 @@ These give up if the daemon has not answered for 45 seconds.
 *-h*, *--help*, *-V*, *--version*
 	Show the options and examples, or the version.
 
+# TIMES
+
+*--since*, *--until* and *--at* take a _TIME_, in the local zone, as *journalctl* does:
+
+[[ *5min*, *2h*, *'1d 6h'*
+:< So long ago. Also *-5min*, *'5min ago'* and *now*.
+|  *14:30*, *14:30:05*
+:  Today.
+|  *today*, *yesterday*, *'yesterday 23:00'*
+:  That day, from its start unless a time follows.
+|  *2024-03-09*, *'2024-03-09 14:30'*
+:  Also *2024-03-09T14:30:05.25Z*. A time may end in *UTC* or an offset such as *+02:00*.
+|  *@1709994600*
+:  Seconds since 1970, perhaps with a fraction.
+
+A _RANGE_ is _TIME_*..*_TIME_, such as *2h..1h*. An empty end is now.
+
+A time in the future and a reversed range are wrong usage. So is a local time that
+was skipped when the clocks went forward, or that came twice when they went back: the
+message gives both offsets. A window that is no longer kept is a failure, and the
+message says what is kept.
+
+# NAMES IN OUTPUT
+
+Control characters, and bytes that are not UTF-8, are shown as *%XX*. So is a space
+that ends a name in a table of counts. A name can be given back as it was shown. If it
+contains a *\**, *?* or *[*, it may then match others too: *%2A*, *%3F* and *%5B* are the
+literal characters. A unit's leading dash is *%2D*.
+
 # CSV
 
 There is a heading, and a row for each counter and metric of each interval or run.
@@ -249,7 +275,7 @@ There is a heading, and a row for each counter and metric of each interval or ru
 [[ _time_
 :< When it was read, or the interval's end, as in RFC 3339.
 |  _seconds_
-:  The interval's length. Empty for a total.
+:  The length of the interval or the run. Empty in *read*.
 |  _cgroup_, _device_, _cpu_, _profile_
 :  What was counted, where they apply.
 |  _name_, _value_, _unit_
@@ -322,7 +348,7 @@ debug files: see *pmuctl-report*(1).
 # EXIT STATUS
 
 0 on success, 1 on failure, 2 on wrong usage. A _CGROUP_ that matches nothing is
-no failure in *read* and *watch*. *hold* and *stat* exit as _COMMAND_ does: with 128
+no failure in *read*, *watch* and *top*, nor is having no access. *hold* and *stat* exit as _COMMAND_ does: with 128
 plus the signal if it was killed, 127 if it was not found and 126 if it cannot run.
 
 # SEE ALSO

@@ -148,8 +148,8 @@ d9c31a6327e2494fab487e9bf4392e1b
 	The files have been applied.
 
 63606465d18f481ca1c9a285abd100a1
-	An event cannot be opened. Logged once for each profile, event and cause
-	after each reload, not for each cgroup.
+	An event cannot be opened. Logged once for each profile and cause after each
+	reload, with the first event in *PMUD_EVENT=*. The lack of a PMU is logged once in all.
 
 91f8bfeefa40420cb5aec358a323a20f
 	A CPU has gone offline or come online.

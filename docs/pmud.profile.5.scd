@@ -17,7 +17,8 @@ order above is used, and a link to _/dev/null_ masks the others. Several
 profiles may match one cgroup, and each has its own totals. A cgroup's totals
 include its descendants.
 
-Check a file with *pmuctl check*, and apply it with *systemctl reload pmud*.
+The profile *default* counts every service and container, and samples their stacks.
+Check a file of your own with *pmuctl check*, and apply it with *systemctl reload pmud*.
 
 ```
 [Match]
@@ -101,8 +102,8 @@ At least one *CGroup=* or *Unit=* is needed, unless only devices are counted.
 	Events, separated by commas. See *pmud.events*(7).
 
 *Preset=*
-	Any of *basic*, *cache*, *branch*, *tlb* and *topdown*: events and metrics
-	that suit this processor. See *pmud.metrics*(7).
+	Any of *basic*, *wait*, *cache*, *branch*, *tlb*, *topdown* and *topdown-l2*: events
+	and metrics that suit this processor. See *pmud.metrics*(7).
 
 *Metric=*_NAME_ *=* _EXPRESSION_, *Metric=*_NAME_...
 	Arithmetic over events, or metrics from Intel's tables. See
@@ -158,7 +159,7 @@ _cpumask_, so once for each socket, and follows the mask when a CPU goes offline
 
 These count on InfiniBand and RoCE adapters. See *pmud.devices*(7).
 
-# [MEMORY], [BRANCHES] AND [STACKS] SECTIONS
+# [STACKS], [OFFCPU], [MEMORY] AND [BRANCHES] SECTIONS
 
 These sample. See *pmud.sampling*(5). With *--cpu* or *--sysfs*, *pmuctl check* warns
 of *[Branches]* on Zen and Zen 2, which record no branches, and on a Zen 3 unless its

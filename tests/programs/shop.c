@@ -22,7 +22,7 @@ enum {
 static volatile uint32_t result;
 
 /* A macro, since even an inlined function would show in the stacks. */
-#define WORK(rounds)                              \
+#define WORK(rounds)                            \
 	for (uint32_t i = 0; i < (rounds); i++) \
 	result = result * 31 + i
 
