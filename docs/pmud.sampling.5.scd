@@ -41,6 +41,11 @@ cannot run.
 *Period=*
 	One sample in this many events, from 1 to 2^40, in place of *Frequency=*.
 
+*CPUs=all*|*housekeeping*
+	*housekeeping* leaves out the CPUs in the kernel's *nohz_full=*, and reports say so. The default is
+	*all*, which also wins among sections that share an event. While a hardware event has a
+	*Frequency=* on any CPU, the kernel restarts the tick on all of them; *Period=* and *cpu-clock* do not.
+
 *Event=*
 	Up to 8 events, written as for *Events=*. Braces are allowed, and group nothing. On a hybrid
 	processor a generic or sysfs name is sampled on each kind of core, and a raw code on one. With

@@ -103,6 +103,8 @@ static void print_sampling(const struct sampling_sections *sections)
 		else
 			buffer_printf(&terms, "%s a second on each CPU",
 			              number_of(request->frequency, "sample").text);
+		if (request->housekeeping_only)
+			buffer_puts(&terms, ", housekeeping CPUs only");
 		if (request->min_latency > 0)
 			buffer_printf(&terms, ", loads from %s",
 			              number_of(request->min_latency, "cycle").text);

@@ -245,10 +245,11 @@ static void reconfigure(struct sampling *sampling, struct profile *const *profil
 
 	/* Samples would carry the IDs of the v1 hierarchy's cgroups, with no error. */
 	const char *refusal = diagnose_controller_on_v1() ? DIAGNOSE_CONTROLLER_ON_V1 : NULL;
+	const struct select_host host = { sampling->host.encoder, sampling->host.cpus, refusal };
 
 	sampling->cpu_epochs = sum_epochs(sampling->host.cpus);
 	sampling->out_of_memory =
-		sampler_config_init(&config, profiles, count, sampling->host.encoder, refusal) < 0;
+		sampler_config_init(&config, profiles, count, &host) < 0;
 	if (sampling->out_of_memory)
 		return;
 

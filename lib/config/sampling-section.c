@@ -14,15 +14,24 @@ enum sampling_key {
 	KEY_EVENT,
 	KEY_FREQUENCY,
 	KEY_PERIOD,
+	KEY_CPUS,
 	KEY_OWN,
 	KEYS_PER_SECTION
 };
 
 #define ROW(kind, name, section)                                                    \
 	{ #section, INI_HEADER }, { #section, "Event" }, { #section, "Frequency" }, \
-		{ #section, "Period" }, { #section, name##_sampling_ops.key },
+		{ #section, "Period" }, { #section, "CPUs" }, { #section, name##_sampling_ops.key },
 
 const struct ini_key sampling_keys[] = { FOR_EACH_SAMPLE_KIND(ROW){} };
+
+static int parse_cpus(struct sampling_request *request, const char *value, struct pmud_error *error)
+{
+	request->housekeeping_only = text_equal_fold(value, "housekeeping");
+	if (!request->housekeeping_only && !text_equal_fold(value, "all"))
+		return error_set(error, -EINVAL, "'%.40s' is not all or housekeeping", value);
+	return 0;
+}
 
 static int parse_own_key(struct sampling_request *request, char *value, struct pmud_error *error)
 {
@@ -89,6 +98,8 @@ static int load_entry(struct sampling_section *section, const struct ini_entry *
 		                                     error);
 	case KEY_PERIOD:
 		return sampling_request_parse_number(value, PERIOD_MAX, &request->period, error);
+	case KEY_CPUS:
+		return parse_cpus(request, value, error);
 	case KEY_OWN:
 		return parse_own_key(request, value, error);
 	default:

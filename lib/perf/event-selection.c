@@ -13,6 +13,19 @@
 
 const struct sampling_ops *const sampling_ops[N_SAMPLE_KINDS] = { FOR_EACH_SAMPLE_KIND(ROW) };
 
+void event_selection_note(struct event_selection *selection, const char *format, ...)
+{
+	struct pmud_error *note = &selection->note;
+	char sentence[sizeof(note->message)];
+	va_list arguments;
+
+	va_start(arguments, format);
+	vsnprintf(sentence, sizeof(sentence), format, arguments);
+	va_end(arguments);
+	if (!strstr(note->message, sentence))
+		error_format(note, "%s%s%s", note->message, note->message[0] ? "; " : "", sentence);
+}
+
 static int add_named(struct probe *probe)
 {
 	return probe_add_text(probe, "%s", probe->request.event);
@@ -38,7 +51,7 @@ static int choose_named(struct probe *probe)
 
 		sampling_request_drop_lbr(&probe->request);
 		r = try_events(*probe, probe->request.event, add_named);
-		probe_note(probe, "%s", refusal.message);
+		event_selection_note(probe->selection, "%s", refusal.message);
 	}
 	if (r >= 0 && probe->selection->n_events == 0)
 		return error_set(probe->error, -EINVAL, "%.100s samples nothing by itself",
@@ -74,7 +87,7 @@ static int choose_best(struct probe *probe)
 		probe->selection->description =
 			candidate->description ?: ops->describe(probe->selection);
 		if (code < 0 || candidate->fallback_note)
-			probe_note(probe, "%s",
+			event_selection_note(probe->selection, "%s",
 			           code < 0 ? refusal.message : candidate->fallback_note);
 		return 0;
 	}
@@ -99,7 +112,7 @@ int event_selection_choose(struct event_selection *selection, const struct pmud_
 	if (r >= 0)
 		r = request->event ? choose_named(&probe) : choose_best(&probe);
 	if (r >= 0 && note)
-		probe_note(&probe, "%s", note);
+		event_selection_note(selection, "%s", note);
 	if (r >= 0)
 		return 0;
 	*selection = (struct event_selection){ .kind = request->kind };

@@ -88,6 +88,10 @@ int event_selection_choose(struct event_selection *selection, const struct pmud_
 int event_selection_check_event(enum sample_kind kind, const struct pmud_event *event,
                                 const struct pmud_encoder *encoder, struct pmud_error *error);
 
+/* Adds a sentence to the note, unless it is there already. */
+void event_selection_note(struct event_selection *selection, const char *format, ...)
+	__attribute__((format(printf, 2, 3)));
+
 /* Selects a dummy event that reports new cgroups, processes and their memory mappings. */
 void event_selection_for_sideband(struct event_selection *selection, bool with_data);
 

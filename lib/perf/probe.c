@@ -16,19 +16,6 @@ enum {
 	IBS_PERIOD_STEP = 16,
 };
 
-void probe_note(struct probe *probe, const char *format, ...)
-{
-	struct pmud_error *note = &probe->selection->note;
-	char sentence[sizeof(note->message)];
-	va_list arguments;
-
-	va_start(arguments, format);
-	vsnprintf(sentence, sizeof(sentence), format, arguments);
-	va_end(arguments);
-	if (!strstr(note->message, sentence))
-		error_format(note, "%s%s%s", note->message, note->message[0] ? "; " : "", sentence);
-}
-
 bool probe_is_ibs(const struct probe *probe, const struct perf_event_attr *attr)
 {
 	_cleanup_(sysfs_pmu_deinit) struct sysfs_pmu pmu = {};
@@ -59,7 +46,7 @@ static void set_rate(struct probe *probe, struct perf_event_attr *attr)
 	if (file_read_attributef(&text, "/proc/sys/kernel/perf_event_max_sample_rate") < 0 ||
 	    text_to_u64(text, 10, &limit) < 0 || attr->sample_freq <= limit)
 		return;
-	probe_note(probe, "kernel.perf_event_max_sample_rate holds the frequency to %" PRIu64,
+	event_selection_note(probe->selection, "kernel.perf_event_max_sample_rate holds the frequency to %" PRIu64,
 	           limit);
 	attr->sample_freq = limit;
 }
@@ -158,7 +145,7 @@ int probe_add_attr(struct probe *probe, const char *name, struct perf_event_attr
 		                 refusal_cause(probe, pmu, &event.spec.attr, r));
 
 	if (attr.precise_ip > 0 && event.spec.attr.precise_ip == 0)
-		probe_note(probe, "%s cannot be sampled precisely here, so its samples have skid",
+		event_selection_note(probe->selection, "%s cannot be sampled precisely here, so its samples have skid",
 		           name);
 
 	/* Reports and exports read the latency threshold from the event's name. */
@@ -190,7 +177,7 @@ static int add_parts(struct probe *probe, const struct pmud_event *event)
 		return r;
 	for (size_t i = 0; event->coverage == EVENT_COVERS_FOUND && i < probe->pmus->count; i++)
 		if (!event_part_on(event, probe->pmus->items[i].sysfs.name))
-			probe_note(probe, "%s is not sampled on every kind of core: %s lacks it",
+			event_selection_note(probe->selection, "%s is not sampled on every kind of core: %s lacks it",
 			           event->name, probe->pmus->items[i].sysfs.name);
 	if (event->min_latency > 0) {
 		probe->request.min_latency = event->min_latency;

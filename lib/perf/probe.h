@@ -33,6 +33,3 @@ int probe_add_text(struct probe *probe, const char *format, ...)
 	__attribute__((format(printf, 2, 3)));
 
 bool probe_is_ibs(const struct probe *probe, const struct perf_event_attr *attr);
-
-/* Adds a sentence to the selection's note, unless it is there already. */
-void probe_note(struct probe *probe, const char *format, ...) __attribute__((format(printf, 2, 3)));

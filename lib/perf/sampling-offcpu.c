@@ -14,6 +14,9 @@ static int finish_section(struct sampling_request *request, const struct pmud_en
 	if (request->period > 0)
 		return error_set(error, -EINVAL,
 		                 "[OffCPU] takes no Period=; limit its samples with Frequency=");
+	if (request->housekeeping_only)
+		return error_set(error, -EINVAL,
+		                 "[OffCPU] takes no CPUs=housekeeping: it interrupts no CPU");
 	return 0;
 }
 

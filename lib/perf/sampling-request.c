@@ -26,6 +26,8 @@ void sampling_request_write_json(struct buffer *out, const struct sampling_reque
 		json_write_count(out, "period", request->period);
 	else
 		json_write_count(out, "frequency", request->frequency);
+	if (request->housekeeping_only)
+		json_write_string(out, "cpus", "housekeeping");
 	if (sampling_ops[request->kind]->write_key)
 		sampling_ops[request->kind]->write_key(out, request);
 }
@@ -45,6 +47,7 @@ void sampling_request_merge(struct sampling_request *request, const struct sampl
 		request->period = other->period;
 	request->frequency = request->period > 0 ? 0 : MAX(request->frequency, other->frequency);
 
+	request->housekeeping_only &= other->housekeeping_only;
 	request->wants_all_ibs_loads |= request->min_latency == 0 || other->min_latency == 0;
 	if (sampling_request_latency(other) < sampling_request_latency(request))
 		request->min_latency = other->min_latency;

@@ -29,6 +29,8 @@ struct sampling_request {
 	/* Samples a second on each CPU, or events for each sample. Exactly one is set. */
 	uint64_t frequency;
 	uint64_t period;
+	/* CPUs=housekeeping: the CPUs in the kernel's nohz_full= are not to be sampled. */
+	bool housekeeping_only;
 	/* Memory: only loads that take at least this many cycles. 0 for the default. */
 	uint32_t min_latency;
 	/*

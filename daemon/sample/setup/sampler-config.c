@@ -4,12 +4,6 @@
 #include "lib/base/error.h"
 #include "lib/base/hash.h"
 
-/* The arguments of sampler_config_init() that events are selected with. */
-struct select_host {
-	const struct pmud_encoder *encoder;
-	const char *refusal;
-};
-
 void sampler_config_deinit(struct sampler_config *config)
 {
 	for (size_t i = 0; i < config->n_sections; i++)
@@ -17,6 +11,17 @@ void sampler_config_deinit(struct sampler_config *config)
 	free(config->sections);
 	free(config->specs);
 	*config = (struct sampler_config){};
+}
+
+static void leave_out_nohz_full(struct event_selection *selection, const struct cpus *cpus)
+{
+	if (memcmp(&cpus->nohz_full, &(struct bitmap){}, sizeof(cpus->nohz_full)) == 0)
+		return;
+	for (size_t i = 0; i < selection->n_events; i++)
+		for (size_t word = 0; word < ARRAY_SIZE(cpus->nohz_full.words); word++)
+			selection->events[i].cpus.words[word] &= ~cpus->nohz_full.words[word];
+	event_selection_note(selection, "what runs on the nohz_full CPUs is not sampled; for that, "
+	                                "give a profile this section without CPUs=housekeeping");
 }
 
 static void select_events(struct sampler_spec *spec, const struct select_host *host)
@@ -29,6 +34,8 @@ static void select_events(struct sampler_spec *spec, const struct select_host *h
 	else
 		spec->failure = event_selection_choose(&spec->selection, host->encoder, request, -1,
 		                                       &spec->reason);
+	if (spec->failure == 0 && request->housekeeping_only)
+		leave_out_nohz_full(&spec->selection, host->cpus);
 	spec->selection.kind = request->kind;
 	spec->identity = spec->failure == 0
 	                         ? event_selection_id(&spec->selection)
@@ -40,7 +47,7 @@ static bool same_parameters(const struct sampling_request *a, const struct sampl
 {
 	return a->frequency == b->frequency && a->period == b->period &&
 	       a->min_latency == b->min_latency && a->branch_filter == b->branch_filter &&
-	       a->call_graph == b->call_graph;
+	       a->call_graph == b->call_graph && a->housekeeping_only == b->housekeeping_only;
 }
 
 static const struct sampling_request *request_of(const struct config_section *section)
@@ -104,10 +111,8 @@ static void share_branch_records(struct sampler_config *config, const struct sam
 }
 
 int sampler_config_init(struct sampler_config *config, struct profile *const *profiles,
-                        size_t count, const struct pmud_encoder *encoder, const char *refusal)
+                        size_t count, const struct select_host *host)
 {
-	const struct select_host host = { encoder, refusal };
-
 	for (size_t i = 0; i < count * N_SAMPLE_KINDS; i++) {
 		struct profile *profile = profiles[i / N_SAMPLE_KINDS];
 		const enum sample_kind kind = (enum sample_kind)(i % N_SAMPLE_KINDS);
@@ -120,7 +125,7 @@ int sampler_config_init(struct sampler_config *config, struct profile *const *pr
 		if (!section)
 			return -ENOMEM;
 		*section = (struct config_section){ profile_ref(profile), kind, SIZE_MAX };
-		if (assign_spec(config, &host) < 0)
+		if (assign_spec(config, host) < 0)
 			return -ENOMEM;
 		if (section->spec != SIZE_MAX)
 			merge_request(&config->specs[section->spec], request_of(section));
@@ -132,6 +137,6 @@ int sampler_config_init(struct sampler_config *config, struct profile *const *pr
 			share_branch_records(config, &config->specs[i]);
 	for (size_t i = 0; i < config->n_specs; i++)
 		if (config->specs[i].is_merged)
-			select_events(&config->specs[i], &host);
+			select_events(&config->specs[i], host);
 	return 0;
 }

@@ -36,7 +36,14 @@ struct sampler_config {
 	size_t n_sections;
 };
 
-/* refusal is NULL, or the reason why nothing can be sampled on this host. */
+/* What the events are selected for. */
+struct select_host {
+	const struct pmud_encoder *encoder;
+	const struct cpus *cpus;
+	/* NULL, or the reason why nothing can be sampled on this host. */
+	const char *refusal;
+};
+
 int sampler_config_init(struct sampler_config *config, struct profile *const *profiles,
-                        size_t count, const struct pmud_encoder *encoder, const char *refusal);
+                        size_t count, const struct select_host *host);
 void sampler_config_deinit(struct sampler_config *config);

@@ -60,13 +60,12 @@ void stack_method_choose(struct event_selection *selection, struct walker_state 
 	load_walker(state);
 
 	struct pmud_error reason = state->reason;
-	struct probe probe = { .selection = selection };
 
 	if (state->walker && probe_events(selection, state->walker, cpus, &reason) == 0)
 		return;
 	selection->stack_method = STACKS_BY_COPIES;
 	selection->description = stacks_sampling_ops.describe(selection);
-	probe_note(&probe, "stacks are copied, and cut at %d KiB, for lack of the BPF walker: %s",
+	event_selection_note(selection, "stacks are copied, and cut at %d KiB, for lack of the BPF walker: %s",
 	           STACK_COPY_SIZE / 1024, reason.message);
 }
 

@@ -20,6 +20,7 @@ from support.harness import (
     wait_for,
     write_tree,
 )
+from support.sampling import configure, live_report, write_profile
 
 N = 2000
 MANY = "page-faults,minor-faults,major-faults,cpu-migrations,alignment-faults,emulation-faults"
@@ -87,6 +88,27 @@ def test_a_client_gets_what_runs_on_a_nohz_full_cpu(daemon, cgroups, tmp_path):
     first = wait_for(lambda: daemon.counter(cgroups.path("a"), "cpu-clock")["value"])
     wait_for(lambda: daemon.counter(cgroups.path("a"), "cpu-clock")["value"] > first)
     assert "nohz_full" not in daemon.counter(cgroups.path("a"), "cpu-clock").get("reason", "")
+
+
+@two_cpus
+@backends("shared")
+def test_housekeeping_sampling_leaves_out_a_nohz_full_cpu(daemon, cgroups, tmp_path, drop_samples):
+    def samples_on(name, cpu):
+        cgroups.run(name, "compute", 60, cpu=cpu)
+        return live_report(daemon, "Stacks", cgroups.path(name))
+
+    stacks = "[Stacks]\nEvent=cpu-clock\nFrequency=999\nCallGraph=fp\n"
+    cgroups.make("kept", "quiet")
+    configure(daemon)
+    write_profile(daemon, cgroups.path("*"), f"{stacks}CPUs=Housekeeping")
+    daemon.start("--sysfs", write_tree(tmp_path, {"devices/system/cpu/nohz_full": CPUS[-1]}))
+    assert samples_on("kept", CPUS[0])["samples"] > 30
+    report = samples_on("quiet", CPUS[-1])
+    assert report["samples"] < 5 and "nohz_full" in json.dumps(report)
+
+    write_profile(daemon, cgroups.path("quiet"), stacks, name="all")
+    daemon.reload()
+    assert samples_on("quiet", CPUS[-1])["samples"] > 30
 
 
 @backends("shared")
