@@ -248,8 +248,7 @@ static void reconfigure(struct sampling *sampling, struct profile *const *profil
 	const struct select_host host = { sampling->host.encoder, sampling->host.cpus, refusal };
 
 	sampling->cpu_epochs = sum_epochs(sampling->host.cpus);
-	sampling->out_of_memory =
-		sampler_config_init(&config, profiles, count, &host) < 0;
+	sampling->out_of_memory = sampler_config_init(&config, profiles, count, &host) < 0;
 	if (sampling->out_of_memory)
 		return;
 

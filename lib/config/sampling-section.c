@@ -21,7 +21,8 @@ enum sampling_key {
 
 #define ROW(kind, name, section)                                                    \
 	{ #section, INI_HEADER }, { #section, "Event" }, { #section, "Frequency" }, \
-		{ #section, "Period" }, { #section, "CPUs" }, { #section, name##_sampling_ops.key },
+		{ #section, "Period" }, { #section, "CPUs" },                       \
+		{ #section, name##_sampling_ops.key },
 
 const struct ini_key sampling_keys[] = { FOR_EACH_SAMPLE_KIND(ROW){} };
 

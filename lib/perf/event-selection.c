@@ -88,7 +88,7 @@ static int choose_best(struct probe *probe)
 			candidate->description ?: ops->describe(probe->selection);
 		if (code < 0 || candidate->fallback_note)
 			event_selection_note(probe->selection, "%s",
-			           code < 0 ? refusal.message : candidate->fallback_note);
+			                     code < 0 ? refusal.message : candidate->fallback_note);
 		return 0;
 	}
 	if (code < 0)

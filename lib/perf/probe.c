@@ -46,8 +46,9 @@ static void set_rate(struct probe *probe, struct perf_event_attr *attr)
 	if (file_read_attributef(&text, "/proc/sys/kernel/perf_event_max_sample_rate") < 0 ||
 	    text_to_u64(text, 10, &limit) < 0 || attr->sample_freq <= limit)
 		return;
-	event_selection_note(probe->selection, "kernel.perf_event_max_sample_rate holds the frequency to %" PRIu64,
-	           limit);
+	event_selection_note(probe->selection,
+	                     "kernel.perf_event_max_sample_rate holds the frequency to %" PRIu64,
+	                     limit);
 	attr->sample_freq = limit;
 }
 
@@ -145,8 +146,9 @@ int probe_add_attr(struct probe *probe, const char *name, struct perf_event_attr
 		                 refusal_cause(probe, pmu, &event.spec.attr, r));
 
 	if (attr.precise_ip > 0 && event.spec.attr.precise_ip == 0)
-		event_selection_note(probe->selection, "%s cannot be sampled precisely here, so its samples have skid",
-		           name);
+		event_selection_note(
+			probe->selection,
+			"%s cannot be sampled precisely here, so its samples have skid", name);
 
 	/* Reports and exports read the latency threshold from the event's name. */
 	if (!pmu && selection->software_filter.loads_below > 0)
@@ -177,8 +179,9 @@ static int add_parts(struct probe *probe, const struct pmud_event *event)
 		return r;
 	for (size_t i = 0; event->coverage == EVENT_COVERS_FOUND && i < probe->pmus->count; i++)
 		if (!event_part_on(event, probe->pmus->items[i].sysfs.name))
-			event_selection_note(probe->selection, "%s is not sampled on every kind of core: %s lacks it",
-			           event->name, probe->pmus->items[i].sysfs.name);
+			event_selection_note(probe->selection,
+			                     "%s is not sampled on every kind of core: %s lacks it",
+			                     event->name, probe->pmus->items[i].sysfs.name);
 	if (event->min_latency > 0) {
 		probe->request.min_latency = event->min_latency;
 		probe->request.wants_all_ibs_loads = false;

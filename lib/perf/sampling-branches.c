@@ -104,12 +104,15 @@ static int add_brs(struct probe *probe)
 		return CANDIDATE_ABSENT;
 
 	if (request->branch_filter != (unfiltered | PERF_SAMPLE_BRANCH_TYPE_SAVE))
-		event_selection_note(probe->selection, "BRS cannot filter, so branches of every type are recorded");
+		event_selection_note(probe->selection,
+		                     "BRS cannot filter, so branches of every type are recorded");
 	request->branch_filter = unfiltered;
 	if (request->period == 0) {
 		request->period = BRS_BRANCHES_PER_SECOND / request->frequency | 1;
-		event_selection_note(probe->selection, "BRS takes no frequency, so Period=%" PRIu64 " stands in for it",
-		           request->period);
+		event_selection_note(probe->selection,
+		                     "BRS takes no frequency, so Period=%" PRIu64
+		                     " stands in for it",
+		                     request->period);
 	}
 	request->period = MAX(request->period, BRS_PERIOD_MIN);
 	return add_in_filtered_modes(probe, "branch-brs");

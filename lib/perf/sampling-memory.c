@@ -87,7 +87,9 @@ static int add_loads_and_stores(struct probe *probe)
 		int r = 0;
 
 		if (!sysfs_pmu_find_alias(pmu, "mem-loads")) {
-			event_selection_note(probe->selection, "the %s PMU cannot sample loads and stores", pmu->name);
+			event_selection_note(probe->selection,
+			                     "the %s PMU cannot sample loads and stores",
+			                     pmu->name);
 			continue;
 		}
 		if (sysfs_pmu_has_term(pmu, "ldlat"))
@@ -154,7 +156,8 @@ static int filter_ibs(struct probe *probe)
 		return error_set(probe->error, -EOPNOTSUPP,
 		                 "IBS gives addresses only from Linux 6.1; if this kernel "
 		                 "has that backported, set Event=ibs_op/cnt_ctl=1/");
-	event_selection_note(probe->selection, "before Linux 6.1, IBS gives no loads or stores without a backport");
+	event_selection_note(probe->selection,
+	                     "before Linux 6.1, IBS gives no loads or stores without a backport");
 	return 0;
 }
 

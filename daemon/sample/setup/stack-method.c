@@ -65,8 +65,9 @@ void stack_method_choose(struct event_selection *selection, struct walker_state 
 		return;
 	selection->stack_method = STACKS_BY_COPIES;
 	selection->description = stacks_sampling_ops.describe(selection);
-	event_selection_note(selection, "stacks are copied, and cut at %d KiB, for lack of the BPF walker: %s",
-	           STACK_COPY_SIZE / 1024, reason.message);
+	event_selection_note(selection,
+	                     "stacks are copied, and cut at %d KiB, for lack of the BPF walker: %s",
+	                     STACK_COPY_SIZE / 1024, reason.message);
 }
 
 struct perf_event_attr stack_method_attr(enum stack_method method, struct perf_event_attr attr)

@@ -2,7 +2,6 @@
 slice=/sys/fs/cgroup/many
 mkdir "$slice"
 echo 0 >/proc/sys/kernel/nmi_watchdog
-ln -s /dev/null /etc/pmud/profiles.d/default.conf
 set_daemon RecordInterval=1s
 # A small map, so that the daemon's copy of it has stopped growing before memory is measured.
 set_daemon KernelMemoryMax=6M
@@ -29,8 +28,32 @@ record_calls() {
 	record "$1" grep CAL: /proc/interrupts
 }
 
-write_many Events=cpu-clock,context-switches,page-faults,run-delay 'Events={cycles,instructions}'
+# record_quiet LABEL: the last CPU's timer, function-call and PMU interrupts, while it spins.
+record_quiet() {
+	sleep 0.2
+	record "$1-before" grep -E 'LOC:|CAL:|PMI:|IWI:' /proc/interrupts
+	sleep 1.3
+	record "$1-after" grep -E 'LOC:|CAL:|PMI:|IWI:' /proc/interrupts
+}
+
+# record_reload LABEL: systemd's CPU time before and after it reloads.
+record_reload() {
+	record "$1" sh -c 'cat /proc/1/schedstat; systemctl daemon-reload; cat /proc/1/schedstat'
+}
+
+record_reload reload-without
+start_service spin taskset -c 63 sh -c 'while :; do :; done'
+record_quiet no
+stop_service spin
 start_pmud
+start_service spin taskset -c 63 sh -c 'while :; do :; done'
+record_quiet pmud
+stop_service spin
+record default-stacks pmuctl report stacks work-spin.service
+
+ln -s /dev/null /etc/pmud/profiles.d/default.conf
+write_many Events=cpu-clock,context-switches,page-faults,run-delay 'Events={cycles,instructions}'
+pmuctl reload
 record stored systemctl show pmud --property NFileDescriptorStore
 
 mkdir "$slice/spin"
@@ -70,6 +93,7 @@ done)
 write_many "$groups" 'Metric=ratio = e11 / e12'
 pmuctl reload
 record stored-more systemctl show pmud --property NFileDescriptorStore
+record_reload reload-with
 mkdir "$slice/light"
 hop 63 300 100000 7300 "$slice/light"
 record light pmuctl --json read /many/light
