@@ -1,5 +1,6 @@
 """./dev run, after its build."""
 
+import os
 import re
 
 import pytest
@@ -16,4 +17,4 @@ def test_it_ends_with_a_hot_function_its_callers_and_a_noisy_neighbour(hierarchy
     assert "├ render_products" in callers and "└ render_basket" in callers
     slice_name = re.search(r"pmud-demo-\d+\.slice", why)[0]
     assert re.search(rf"1\. Its tasks waited .* behind /{slice_name}/backup\.service", why)
-    assert not (hierarchy / slice_name).exists()
+    assert not os.path.exists(f"{hierarchy}/{slice_name}")
