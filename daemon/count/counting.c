@@ -426,10 +426,11 @@ void counting_report(struct counting *counting, struct backend_health *health,
 	if (counting->planner.self_test == SELFTEST_FAILED)
 		diagnostics_add(diagnostics, SEVERITY_ERROR, 0,
 		                "hardware events are implausible: " PLANNER_MISCOUNTS);
-	if (counting->hierarchy.in_namespace)
+	if (!cgroupfs_has_host_paths(&counting->hierarchy))
 		diagnostics_add(diagnostics, SEVERITY_WARNING, 0,
 		                "pmud runs in a private cgroup namespace, so its paths may not be "
-		                "the host's; in a container, use --cgroupns=host");
+		                "the host's; in a container, use --cgroupns=host, or mount the "
+		                "host's /sys/fs/cgroup");
 	for (size_t i = 0; i < BACKEND_ID_COUNT; i++)
 		if (counting->backends[i]->ops->report)
 			counting->backends[i]->ops->report(counting->backends[i], health,

@@ -77,9 +77,14 @@ def test_without_cgroup_v2_it_says_what_to_change(daemon):
     assert "systemd.unified_cgroup_hierarchy=1" in fails(unmount + daemon.command())[1]
 
 
-def test_a_private_cgroup_namespace_is_pointed_out(daemon):
-    daemon.start(wrapper=["unshare", "--cgroup"])
-    assert "private cgroup namespace" in daemon.pmuctl("status").stdout
+@pytest.mark.parametrize("own_mount", [True, False], ids=["own mount", "the host's"])
+def test_a_private_cgroup_namespace_is_pointed_out_if_it_hides_the_hosts_paths(
+    daemon, cgroups, hierarchy, own_mount
+):
+    enter = f'echo $$ >{cgroups.directory}/cgroup.procs; exec unshare --cgroup --mount "$@"'
+    remount = f"umount {hierarchy}; mount -t cgroup2 none {hierarchy};" if own_mount else ""
+    daemon.start(wrapper=["sh", "-ec", enter, "sh", "sh", "-ec", f'{remount} exec "$@"', "sh"])
+    assert ("private cgroup namespace" in daemon.pmuctl("status").stdout) == own_mount
 
 
 def test_it_takes_a_socket_from_systemd_and_keeps_it_informed(daemon):
