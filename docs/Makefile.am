@@ -25,6 +25,7 @@ dist_doc_DATA = NEWS README.md examples/read-totals.c \
 	%D%/history-format.md \
 	%D%/history.md \
 	%D%/howto-bolt.md \
+	%D%/howto-containers.md \
 	%D%/howto-false-sharing.md \
 	%D%/howto-last-night.md \
 	%D%/howto-mispredictions.md \
@@ -48,7 +49,7 @@ dist_exampleprofile_DATA = \
 	examples/profiles/kubernetes.conf \
 	examples/profiles/web.conf
 
-EXTRA_DIST += $(man_sources)
+EXTRA_DIST += $(man_sources) .dockerignore deploy/Containerfile deploy/daemonset.yaml deploy/make-root
 
 if HAVE_SCDOC
 man_MANS = $(man_sources:.scd=)

@@ -79,7 +79,7 @@ what it asks for exists. The limits on calls are fixed, and a refusal says what 
 	pmud takes them back when it ends, or when pmuctl dies. Software events go on.
 	The others are *paused*, and afterwards *partial* in each cgroup that ran
 	meanwhile, whose metrics then cover the time since the hold. Holds nest, and
-	outlast a restart of the service. Signals are passed on to _COMMAND_. For root
+	outlast a restart under systemd. Signals are passed on to _COMMAND_. For root
 	only.
 
 *serve*

@@ -36,6 +36,10 @@ exports are made in forked processes, named *pmud-worker*.
 	Where to keep the history, in place of *$STATE_DIRECTORY*, which the unit
 	sets. It is made if it is missing. With neither, nothing is written to disk.
 
+*--pin* _DIR_
+	Keep the totals through a restart in this directory of a BPF file system, such
+	as _/sys/fs/bpf/pmud_. It is made if it is missing. See *PINS*.
+
 *--backend* _NAME_
 	As *Backend=* in *pmud.conf*(5), and in place of it.
 
@@ -74,7 +78,7 @@ fail if a file is unusable.
 
 Under systemd, *systemctl restart pmud*, a crash and *kill -9* keep every total,
 through the service's descriptor store. *systemctl stop pmud* ends them, as does
-stopping a daemon that systemd did not start.
+stopping a daemon that has neither systemd nor *--pin*.
 
 After a stop, the kernel takes some milliseconds more to free the counters.
 
@@ -83,6 +87,25 @@ too. With the *kernel* back end a total goes on from where it was last saved, is
 *partial*, and has the gap in *missedNs*. Neither ever falls below what a client
 was told. Saved state that is damaged, or from a newer version, is dropped with a
 message, and *sinceNs* shows the new start.
+
+# PINS
+
+Where there is no descriptor store, as in a container, *--pin* keeps the same
+things in bpffs. The totals then outlast any end of the daemon, until a reboot.
+pmud does not start if the directory is on another file system, or another pmud has
+it. It needs *CAP_BPF*, and touches only entries whose names begin with *pmud-*.
+
+*The pins go on counting when pmud has stopped.* They keep their kernel memory and
+their hardware counters, and cost the same at each context switch. To end that, and
+the totals, stop pmud and remove the directory:
+
+```
+rm -r /sys/fs/bpf/pmud
+```
+
+If a pin of the BPF hook is missing or is some other object, the totals go on from
+the last save, and are *partial*. A hold ends with the daemon.
+_/usr/share/doc/pmud/howto-containers.md_ has the set-up for Kubernetes, Docker and Podman.
 
 # HISTORY
 

@@ -35,6 +35,8 @@ CANNOT_RUN = {
     r"(sudo )?\./dev |autoreconf ": "builds, tests or installs the project itself",
     r"(sudo )?(systemctl|systemd-sysusers) ": "needs systemd, which tests/vm has",
     r"usermod |sudo -u prometheus ": "changes the host's users; see test_serve_access.py",
+    r"kubectl |docker |podman ": "needs a cluster or an engine; test_container.py runs the like",
+    r"mkdir -p /etc/pmud |rm -r /sys/fs/bpf/": "changes the host; see test_pin.py",
     r"git clone ": "needs the network",
     r"sudo pmuctl selftest$": "its status depends on the hardware; see test_selftest.py",
     r"pmuctl hold -- perf stat -a -e '{cycles": "pins events on a hardware PMU",
