@@ -333,6 +333,7 @@ static int init_sampling(struct daemon *daemon)
 		.names = daemon->counting->registry.names,
 		.cpus = &daemon->counting->cpus,
 		.budget = &daemon->counting->budget,
+		.shared = daemon->counting->backends[BACKEND_ID_SHARED],
 	};
 
 	return sampling_new(&host, &daemon->sampling);

@@ -330,13 +330,16 @@ _sites_
 [[ *kind*
 :[ *the task sleeps*
 |  io
-:  In I/O wait, or uninterruptibly in a call on files
+:  In I/O wait, in a call such as fsync(), or uninterruptibly in read() or write()
 |  lock
-:  On a glibc or priority-inheriting mutex, a file lock, or its address space's lock
+:  On a glibc or priority-inheriting mutex, a file lock, or its address space's lock. While
+   any profile counts *run-delay*, also on a futex that its waiters hand on to one another,
+   as with a semaphore or a lock of Python or Java.
 |  memory
 :  While the kernel marks it as stalled on memory
 |  futex
-:  On any other futex: a condition variable, a semaphore, or a lock of Go or Java
+:  On any other futex, such as a condition variable. One that is handed on shows as that
+   only when the sleep ends, so what a sweep has taken before then is here too.
 |  poll
 :  For input or a peer: in poll() and the like, or on a socket, pipe or terminal
 |  sleep

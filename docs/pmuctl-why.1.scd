@@ -65,15 +65,18 @@ about the other.
 |  steal
 :  Stolen.
 |  io, lock, memory
-:  Blocked.
+:  Blocked. For a Go program, _lock_ may be running in the code for a contended mutex,
+   as the *[Stacks]* samples show it. A goroutine's waiting is not seen.
 |  pipeline
 :  Running that a fall in IPC has added. It needs *cycles* and *instructions*.
 |  moreWork
-:  Running beyond what is usual, or else what one function has gained.
+:  Running beyond what is usual, or else what one function has gained. What the kernel
+   runs for a new _io_, _lock_ or _memory_ finding, as in fsync(), is left out. That takes
+   *[Stacks]* samples. A tenant sees no kernel function, so there all of the kernel is left out.
 
 The past is the hour before the window, or four times the window if that is longer,
 from when the cgroup first ran. It is cut into stretches of about the window's length,
-and what is usual is their median.
+and at least five if it has so many intervals. What is usual is their median.
 
 Every finding accounts for at least 2% of the window and 10% of the busy time.
 Every host has some waiting behind the root cgroup, behind many small neighbours, and
@@ -84,7 +87,8 @@ that is shorter than the window, 15% is enough. Running must be 25% above the us
 cycles for each instruction 15%. A rise must also exceed three times the stretches' spread.
 
 A function is named if its share of the *[Stacks]* samples has grown by more than
-sampling can explain, as in *pmuctl-diff*(1). For *io*, *lock* and *memory*, it is the one
+sampling can explain, as in *pmuctl-diff*(1). The chance of a wrong name is 0.1%, or 2%
+if the counters have already shown more work. For *io*, *lock* and *memory*, it is the one
 that waited longest, if samples of *[OffCPU]* account for half of the finding's time.
 
 If IPC has fallen, or an event with _miss_ in its name has risen by half for each

@@ -117,7 +117,7 @@ thread's total is then still right to within the threshold. A stack is walked on
 has been picked.
 
 The threshold also rises while pmud falls behind, as it may when it has unwind tables to make. The
-time of a sample that is lost all the same comes with the thread's next one, as the kind *lost*.
+time of a sample that is lost all the same is kept for its thread, as the kind *lost*.
 
 Each second, and before a report, pmud also sweeps the tasks that are still asleep. So a deadlock
 shows, even one that is older than the profile, and a window has only its own part of a sleep. In
@@ -125,8 +125,8 @@ the history that holds to within a second. A sweep unwinds the innermost 16 to 2
 and pages them in if need be. Beyond *Frequency=*/2 sleeping tasks it picks by chance too.
 
 It needs BPF and Linux 6.1 on x86-64 or arm64, and before Linux 6.16 also kprobes. It hooks every
-context switch on the host. If the kernel hides a task's resumption from BPF, up to a second of
-that sleep is left out.
+context switch on the host. If the kernel hides a task's resumption from BPF, the time of that
+sleep and the next is *lost* too.
 
 # SHARING
 

@@ -18,7 +18,9 @@
 
 enum {
 	/* With the default RecordInterval=, an hour's intervals as they are kept. */
-	INTERVALS_MAX = 400
+	INTERVALS_MAX = 400,
+	/* A past with fewer is asked for again, in steps that fit its own length. */
+	PAST_INTERVALS_MIN = 20
 };
 
 void evidence_deinit(struct evidence *evidence)
@@ -148,9 +150,14 @@ static struct history_request request_for(const struct evidence *evidence, const
                                           struct time_window window)
 {
 	struct history_request request = history_request_from(evidence->invocation, cgroup);
+	const uint64_t to_ns = window.to_ns > 0 ? window.to_ns : clock_now_ns(CLOCK_REALTIME);
+	const uint64_t step_ns = (to_ns - MIN(window.from_ns, to_ns)) / INTERVALS_MAX;
 
 	request.window = window;
 	request.intervals_max = INTERVALS_MAX;
+	/* The history's own choice is a second at least, which would blur a short window. */
+	if (step_ns < NS_PER_S / 2)
+		request.step_ns = step_ns;
 	request.with_waits = true;
 	return request;
 }
@@ -273,19 +280,41 @@ static int gather_window(struct evidence *evidence, const char *cgroup)
 	                      r == -ENOMEDIUM ? "; --for measures the time to come" : "");
 }
 
-static int gather_past(struct evidence *evidence)
+/* Steps that suit an hour would leave a young cgroup too few intervals to tell what is usual. */
+static int ask_for_past(const struct evidence *evidence, json_t **ret, struct pmud_error *error)
 {
 	const struct figures *window = &evidence->window;
 	const uint64_t span_ns = MAX(PAST_NS, PAST_WINDOWS * (window->to_ns - window->from_ns));
-	struct history_request request = request_for(
-		evidence, evidence->subject.argument,
-		(struct time_window){ window->from_ns - MIN(span_ns, window->from_ns - 1),
-	                              window->from_ns, 0 });
+	struct time_window past = { window->from_ns - MIN(span_ns, window->from_ns - 1),
+		                    window->from_ns, 0 };
+	struct history_request request = request_for(evidence, evidence->subject.argument, past);
 	_cleanup_(history_answer_deinit) struct history_answer answer = {};
+	_cleanup_(history_answer_deinit) struct history_answer finer = {};
+	const int r = ask_for_intervals(&request, ret, &answer, error);
+	size_t first = 0;
+
+	while (first < json_array_size(*ret) &&
+	       member_size(json_array_get(*ret, first), "readings") == 0)
+		first++;
+	if (r < 0 || first == json_array_size(*ret) ||
+	    json_array_size(*ret) - first >= PAST_INTERVALS_MIN)
+		return r;
+
+	past.from_ns = (uint64_t)member_integer(json_array_get(*ret, first), "fromNs");
+	if (past.from_ns >= past.to_ns)
+		return r;
+	request = request_for(evidence, evidence->subject.argument, past);
+	json_decref(*ret);
+	return ask_for_intervals(&request, ret, &finer, error);
+}
+
+static int gather_past(struct evidence *evidence)
+{
+	const struct figures *window = &evidence->window;
 	_cleanup_json_ json_t *intervals = NULL;
 	struct pmud_error error;
 
-	if (ask_for_intervals(&request, &intervals, &answer, &error) < 0) {
+	if (ask_for_past(evidence, &intervals, &error) < 0) {
 		evidence_note(evidence,
 		              "There is no past to compare with, so more work would not show: %s.",
 		              error.message);

@@ -1,6 +1,7 @@
 #include "daemon/sample/sampling.h"
 
 #include "daemon/base/log.h"
+#include "daemon/count/backend.h"
 #include "daemon/sample/preflight.h"
 #include "daemon/sample/reconcile.h"
 #include "lib/base/error.h"
@@ -61,8 +62,13 @@ static void collect(struct sampling *sampling)
 
 	schedule_take_wakeups(&sampling->schedule, clock_now_ns(CLOCK_MONOTONIC));
 	collector_run(&sampling->collector, sampling->samplers);
-	if (offcpu)
+	if (offcpu) {
+		const struct backend *shared = sampling->host.shared;
+
+		offcpu_hook_set_lock_waits(sampling->context.walker_state.offcpu,
+		                           shared->ops->lock_waits_fd(shared));
 		offcpu_sweep_run(&sampling->sweep, &sampling->collector, offcpu);
+	}
 
 	const uint64_t now_ns = clock_now_ns(CLOCK_MONOTONIC);
 

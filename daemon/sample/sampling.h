@@ -27,6 +27,8 @@
 #include "lib/config/settings.h"
 #include "lib/count/fd-budget.h"
 
+struct backend;
+
 /* These must outlive the sampling object. */
 struct sampling_host {
 	struct event_base *base;
@@ -35,6 +37,8 @@ struct sampling_host {
 	struct name_table *names;
 	const struct cpus *cpus;
 	struct fd_budget *budget;
+	/* The back end whose hook tells [OffCPU] which futexes are locks. */
+	const struct backend *shared;
 };
 
 struct sampling {

@@ -290,6 +290,13 @@ def test_a_wait_is_new_though_a_short_light_past_has_its_start_and_some_at_its_o
     assert answer["findings"][0]["cause"] == "io"
 
 
+def test_a_young_cgroups_past_and_a_short_window_are_asked_for_in_fine_steps(mock_daemon):
+    why_of_history(mock_daemon, [[]] * 27 + [[service()]] * 3, [[service()]])
+    window, _, past = (c["parameters"] for c in mock_daemon.calls if c["method"].endswith("Query"))
+    assert past["fromNs"] == (START + 270) * S
+    assert max(window["stepNs"], past["stepNs"]) < S / 4
+
+
 def stacks_report(seconds, cpus, **shares):
     """Sampled 19 times a second. A name that starts with _ is the kernel's."""
     rows = []

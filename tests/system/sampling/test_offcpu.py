@@ -18,7 +18,7 @@ from support.history_store import keep_history
 from support.sampling import configure, live_report, only_sampler, write_profile
 from support.seccomp import refusing
 from support.tenants import BOB, connect_as
-from support.waiting import Waiting
+from support.waiting import Waiting, waits_of
 
 pytestmark = pytest.mark.skipif(
     os.uname().machine not in ("x86_64", "aarch64"), reason="pmud has no tables for this machine"
@@ -146,7 +146,9 @@ def test_the_exporter_has_the_time_blocked(host, serve):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("workload, cause", [("mutex", "lock"), ("fsync", "io")])
+@pytest.mark.parametrize(
+    "workload, cause", [("mutex", "lock"), ("semaphore", "lock"), ("fsync", "io")]
+)
 def test_why_names_the_function_that_waited(daemon, cgroups, workload, cause):
     cgroups.make("a")
     write_profile(daemon, cgroups.path("a"), "[OffCPU]")
@@ -158,6 +160,36 @@ def test_why_names_the_function_that_waited(daemon, cgroups, workload, cause):
     sites = live_report(daemon, "OffCPU", cgroups.path("a"))["sites"]
     assert finding["symbol"] == next(row["symbol"] for row in sites if row["kind"] == cause)
     assert finding["symbol"] in text and "pmuctl report offcpu" in text
+
+
+PYTHON_LOCK = """
+import sys, threading, time
+with open(sys.argv[1], "w") as file:
+    file.write("0")
+lock, end = threading.Lock(), time.monotonic() + 2
+def contend():
+    while time.monotonic() < end:
+        with lock:
+            time.sleep(0.002)
+        time.sleep(0.0002)
+for _ in range(5):
+    threading.Thread(target=contend).start()
+"""
+
+
+@pytest.mark.slow
+def test_a_futex_is_a_lock_in_the_report_where_it_is_one_in_the_counters(daemon, cgroups):
+    cgroups.make("python", "pool")
+    write_profile(daemon, cgroups.path("p*"), "[Count]\nEvents=run-delay\n[OffCPU]")
+    daemon.start()
+    with Waiting(cgroups, "pool", "pool", 4, 5000):
+        run(sys.executable, "-c", PYTHON_LOCK, cgroups.directory / "python/cgroup.procs")
+        pool = sites_of(live_report(daemon, "OffCPU", cgroups.path("pool")))
+    waits = live_report(daemon, "OffCPU", cgroups.path("python"))["waits"]
+    locked_ns = next(row["events"] for row in waits if row["kind"] == "lock")
+    assert locked_ns == pytest.approx(waits_of(daemon, cgroups.path("python"))["lock"], rel=0.1)
+    assert locked_ns > 4e9
+    assert pool.get(("take_jobs", "lock"), 0) < 0.05 * pool["take_jobs", "futex"]
 
 
 @pytest.mark.slow
