@@ -116,18 +116,21 @@ pkginclude_HEADERS = \
 
 # The programs link all of lib statically. libiberty demangles, and has no pkg-config file.
 
-program_libs = $(internal_archives) $(libpmud_archives) \
-	$(ISAL_LIBS) $(JANSSON_LIBS) $(LIBDW_LIBS) $(LZMA_LIBS) $(PFM_LIBS) $(ZLIB_LIBS) \
+libs_but_pfm = $(internal_archives) $(libpmud_archives) \
+	$(ISAL_LIBS) $(JANSSON_LIBS) $(LIBDW_LIBS) $(LZMA_LIBS) $(ZLIB_LIBS) \
 	$(SQLITE_LIBS) $(ZSTD_LIBS) -liberty -lm
+program_libs = $(libs_but_pfm) $(PFM_LIBS)
 
 sbin_PROGRAMS = pmud
 pmud_SOURCES = daemon/main.c
 pmud_LDADD = $(daemon_archives) $(program_libs) $(LIBBPF_LIBS) $(LIBEVENT_LIBS) \
 	$(LIBSYSTEMD_LIBS) -lpthread
 
+# It loads libpfm4 on demand. --undefined takes lazy-libpfm.c, which does that, from its archive.
 bin_PROGRAMS = pmuctl
 pmuctl_SOURCES = cli/main.c
-pmuctl_LDADD = $(cli_archives) $(program_libs) $(LIBEVENT_HTTP_LIBS) $(NCURSES_LIBS)
+pmuctl_LDFLAGS = $(AM_LDFLAGS) -Wl,--undefined=pfm_initialize
+pmuctl_LDADD = $(cli_archives) $(libs_but_pfm) $(LIBEVENT_HTTP_LIBS) $(NCURSES_LIBS)
 
 # For Prometheus
 

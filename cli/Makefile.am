@@ -1,2 +1,3 @@
 %C%_libcli_a_SOURCES = \
-	%D%/command-line.c %D%/command-line.h
+	%D%/command-line.c %D%/command-line.h \
+	%D%/lazy-libpfm.c
