@@ -1,8 +1,8 @@
 /*
  * libpfm4's functions, as far as lib/event uses them. They load the library at the first call, so
- * pmuctl is not linked with it. Relocating its tables would take a third of the time in which pmuctl
- * and the symbol parser start, and few verbs need them. pmud and libpmud are linked with it as
- * usual.
+ * pmuctl is not linked with it. Relocating its tables would take a third of the time in which
+ * pmuctl and the symbol parser start, and few verbs need them. pmud and libpmud are linked with it
+ * as usual.
  */
 #include <dlfcn.h>
 #include <perfmon/pfmlib.h>
@@ -20,11 +20,11 @@ static void *find_function(const char *name)
 }
 
 /* Calls the library's function of that name, or evaluates to if_missing. */
-#define FORWARD(function, if_missing, ...)                     \
-	({                                                     \
-		static __typeof__(function) *real_;            \
-		real_ = real_ ?: find_function(#function);     \
-		real_ ? real_(__VA_ARGS__) : (if_missing);     \
+#define FORWARD(function, if_missing, ...)                 \
+	({                                                 \
+		static __typeof__(function) *real_;        \
+		real_ = real_ ?: find_function(#function); \
+		real_ ? real_(__VA_ARGS__) : (if_missing); \
 	})
 
 pfm_err_t pfm_initialize(void)

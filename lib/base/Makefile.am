@@ -1,5 +1,6 @@
 %C%_libbase_la_SOURCES = \
 	%D%/array.c %D%/array.h \
+	%D%/bisect.h \
 	%D%/bitmap.c %D%/bitmap.h \
 	%D%/buffer.c %D%/buffer.h \
 	%D%/capability.c %D%/capability.h \
@@ -23,6 +24,7 @@
 	%D%/realtime-offset.h \
 	%D%/sandbox.c %D%/sandbox.h \
 	%D%/socket-options.h \
+	%D%/sort.h \
 	%D%/string-pool.c %D%/string-pool.h \
 	%D%/suggestion.c %D%/suggestion.h \
 	%D%/suggestion-list.c %D%/suggestion-list.h \

@@ -35,17 +35,6 @@ static inline void *prioq_peek(const struct prioq *queue)
 	return queue->count > 0 ? queue->items->data : NULL;
 }
 
-/* The least key of all items but the first, or UINT64_MAX if there is no other. */
-static inline uint64_t prioq_second_key(const struct prioq *queue)
-{
-	uint64_t least = UINT64_MAX;
-
-	for (size_t i = 1; i <= 2 && i < queue->count; i++)
-		if (queue->items[i].key < least)
-			least = queue->items[i].key;
-	return least;
-}
-
 /* The key for a queue that is to have the largest size first. */
 static inline uint64_t prioq_descending(uint64_t size)
 {

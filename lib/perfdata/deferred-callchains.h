@@ -41,6 +41,12 @@ void deferred_callchains_init(struct deferred_callchains *deferred,
                               int (*deliver)(void *context, struct record *record), void *context);
 void deferred_callchains_deinit(struct deferred_callchains *deferred);
 
+/* Whether a record that has no callchain would go straight through. */
+static inline bool deferred_callchains_is_idle(const struct deferred_callchains *deferred)
+{
+	return id_map_count(&deferred->threads) == 0;
+}
+
 /* Both fail with -ENOMEM, or with what deliver returned. */
 int deferred_callchains_add(struct deferred_callchains *deferred, struct record *record);
 int deferred_callchains_finish(struct deferred_callchains *deferred);

@@ -1,7 +1,9 @@
 #include "lib/perfdata/file-replay.h"
 
+#include "lib/base/array.h"
 #include "lib/base/cleanup.h"
 #include "lib/base/error.h"
+#include "lib/sample/sample-layout.h"
 
 #include <sys/param.h>
 
@@ -17,8 +19,15 @@ struct last_read {
 	uint64_t value;
 };
 
+struct event_decoder {
+	struct sample_layout layout;
+	/* The event's latest sample of layout.size bytes. Its size is 0 until there is one. */
+	struct record last;
+};
+
 void file_replay_deinit(struct file_replay *replay)
 {
+	free(replay->decoders);
 	string_pool_deinit(&replay->strings);
 	id_map_deinit(&replay->cgroup_paths);
 	deferred_callchains_deinit(&replay->deferred);
@@ -127,30 +136,82 @@ int file_replay_skip(struct file_replay *replay, const struct record_origin *ori
 	return 0;
 }
 
-static int deliver_queued(void *context, const struct ordered_event *queued)
+/* In pipe mode, events are added during the replay. */
+static int add_decoders(struct file_replay *replay)
 {
-	struct file_replay *replay = context;
-	const uint8_t *bytes = queued->is_copy ? queued->bytes : NULL;
-	ssize_t n = queued->size;
-	const struct record_origin origin = { .offset = queued->offset };
+	const struct record_source *source = &replay->header->source;
+
+	if (replay->n_decoders == source->n_events)
+		return 0;
+	memset(replay->ids, 0, sizeof(replay->ids));
+	for (size_t i = replay->n_decoders; i < source->n_events; i++) {
+		if (!ARRAY_APPEND(replay->decoders, replay->n_decoders))
+			return -ENOMEM;
+		replay->decoders[i].layout = sample_layout_of(&source->events[i]->attr);
+	}
+	return 0;
+}
+
+static int skip_queued(struct file_replay *replay, const struct ordered_event *queued,
+                       const char *reason)
+{
+	return file_replay_skip(replay, &(struct record_origin){ .offset = queued->offset },
+	                        reason);
+}
+
+__attribute__((noinline)) static int decode_and_deliver(struct file_replay *replay,
+                                                        const struct ordered_event *queued,
+                                                        const uint8_t *bytes)
+{
+	struct event_decoder *decoder = &replay->decoders[queued->evsel];
 	struct pmud_error reason;
 	struct record record;
+
+	if (record_decode(replay->header->source.events[queued->evsel], bytes, queued->size,
+	                  &record, &reason) < 0)
+		return skip_queued(replay, queued, reason.message);
+	if (record.type == PERF_RECORD_SAMPLE && record.size == decoder->layout.size)
+		decoder->last = record;
+	return deferred_callchains_add(&replay->deferred, &record);
+}
+
+static int deliver_queued(struct file_replay *replay, const struct ordered_event *queued)
+{
+	struct event_decoder *decoder = &replay->decoders[queued->evsel];
+	const uint8_t *bytes = queued->is_copy ? queued->bytes : NULL;
+	ssize_t n = queued->size;
 
 	if (!bytes && queued->size >= INPUT_FILE_LARGE_SIZE)
 		n = input_file_read_exactly(replay->input, queued->offset, queued->size, &bytes);
 	else if (!bytes)
 		n = input_file_read(replay->input, queued->offset, queued->size, &bytes);
 	if (n != queued->size)
-		return file_replay_skip(replay, &origin, "a record could not be read again");
-	if (record_decode(replay->header->source.events[queued->evsel], bytes, queued->size,
-	                  &record, &reason) < 0)
-		return file_replay_skip(replay, &origin, reason.message);
-	return deferred_callchains_add(&replay->deferred, &record);
+		return skip_queued(replay, queued, "a record could not be read again");
+	if (!queued->is_sample || queued->size != decoder->last.size ||
+	    !deferred_callchains_is_idle(&replay->deferred))
+		return decode_and_deliver(replay, queued, bytes);
+	sample_layout_decode(&decoder->layout, bytes, &decoder->last);
+	/* Such a sample is not the first and reads no counters, so it can lack only its cgroup. */
+	if (decoder->last.fields & PERF_SAMPLE_CGROUP)
+		return deliver_to_consumer(replay, &decoder->last);
+	return replay->consumer(replay->context, &decoder->last, replay->error);
 }
 
+/* Delivers the oldest records, up to a time and a count. */
 static int flush_queue(struct file_replay *replay, uint64_t until_ns, size_t max_count)
 {
-	return ordered_events_flush(&replay->queue, until_ns, max_count, deliver_queued, replay);
+	const ssize_t n_due = ordered_events_sort(&replay->queue, until_ns);
+	int r = 0;
+
+	if (n_due < 0 || add_decoders(replay) < 0)
+		return -ENOMEM;
+
+	const size_t count = MIN((size_t)n_due, max_count);
+
+	for (size_t i = 0; r >= 0 && i < count; i++)
+		r = deliver_queued(replay, &replay->queue.records[i]);
+	ordered_events_remove(&replay->queue, count);
+	return r;
 }
 
 /* A record that the recorder synthesized has the ID 0, and the layout of the first event. */
@@ -176,23 +237,110 @@ static const struct evsel *evsel_of(struct file_replay *replay, const uint8_t *b
 	return evsel || record->type == PERF_RECORD_SAMPLE ? evsel : source->events[0];
 }
 
+static bool is_time(uint64_t time_ns)
+{
+	return time_ns != 0 && time_ns != UINT64_MAX;
+}
+
 /*
  * Whether the record goes through the queue that orders records by time. If only samples have
  * times, the order in the file is all that relates them to the other records, and must be kept.
  */
 static bool is_sortable(const struct evsel *evsel, uint64_t time_ns)
 {
-	return time_ns != 0 && time_ns != UINT64_MAX && evsel->attr.sample_id_all;
+	return is_time(time_ns) && evsel->attr.sample_id_all;
 }
 
-static int enqueue(struct file_replay *replay, const struct ordered_event *queued)
+/* It takes over the record's copy, even if it fails. */
+static int enqueue(struct file_replay *replay, struct ordered_event queued)
 {
-	if (ordered_events_add(&replay->queue, queued) < 0)
+	if (ordered_events_add(&replay->queue, queued) < 0) {
+		free(queued.is_copy ? queued.bytes : NULL);
 		return -ENOMEM;
-	if (replay->queue.memory_used <= QUEUE_MEMORY_MAX)
+	}
+	if (ordered_events_memory(&replay->queue) <= QUEUE_MEMORY_MAX)
 		return 0;
 	replay->overflowed = true;
 	return flush_queue(replay, UINT64_MAX, replay->queue.count / 2);
+}
+
+/* Fills the slot for an ID. False if samples with that ID must go through file_replay_add(). */
+static bool look_up_id(const struct file_replay *replay, uint64_t id, struct cached_id *ret)
+{
+	const struct evsel *evsel = replay->header->source.events[0];
+
+	if (replay->n_decoders > 1)
+		evsel = id != 0 ? id_map_get(&replay->header->evsels_by_id, id) : NULL;
+	if (!evsel || !evsel->attr.sample_id_all)
+		return false;
+	*ret = (struct cached_id){ id, (uint32_t)evsel->index,
+		                   replay->decoders[evsel->index].layout.time_offset };
+	return ret->time_offset != 0;
+}
+
+/* The queue has room for all the samples. Returns how many bytes it has taken. */
+static size_t scan_samples(struct file_replay *replay, const uint8_t *bytes, size_t size,
+                           struct record_origin *origin)
+{
+	const size_t id_offset = replay->n_decoders > 1 ? replay->decoders[0].layout.id_offset : 0;
+	struct ordered_event *next = replay->queue.records + replay->queue.count;
+	const uint64_t start = origin->offset;
+	uint64_t max_time_ns = origin->max_time_ns;
+	size_t at = 0;
+
+	while (size - at >= sizeof(struct perf_event_header)) {
+		const uint8_t *sample = bytes + at;
+		struct perf_event_header header;
+
+		memcpy(&header, sample, sizeof(header));
+		if (header.type != PERF_RECORD_SAMPLE || header.size > size - at ||
+		    header.size >= INPUT_FILE_LARGE_SIZE ||
+		    header.size < id_offset + sizeof(uint64_t))
+			break;
+
+		const uint64_t id = id_offset != 0 ? *(const record_word *)(sample + id_offset) : 0;
+		struct cached_id *known = &replay->ids[id % FILE_REPLAY_CACHED_IDS];
+
+		if ((known->id != id || known->time_offset == 0) && !look_up_id(replay, id, known))
+			break;
+		if (header.size < known->time_offset + sizeof(uint64_t))
+			break;
+
+		const uint64_t time_ns = *(const record_word *)(sample + known->time_offset);
+
+		if (!is_time(time_ns))
+			break;
+		*next++ = (struct ordered_event){ .time_ns = time_ns,
+			                          .offset = start + at,
+			                          .evsel = known->evsel,
+			                          .size = header.size,
+			                          .is_sample = true };
+		max_time_ns = MAX(max_time_ns, time_ns);
+		at += header.size;
+	}
+	replay->queue.count = (size_t)(next - replay->queue.records);
+	origin->max_time_ns = max_time_ns;
+	return at;
+}
+
+int file_replay_add_samples(struct file_replay *replay, const uint8_t *bytes, size_t size,
+                            struct record_origin *origin)
+{
+	/* Each has at least a header and a time. */
+	const size_t count_max = size / (2 * sizeof(uint64_t));
+
+	if (add_decoders(replay) < 0)
+		return -ENOMEM;
+	/* Only enqueue() makes room in a full queue, which reads the input and so reuses the bytes.
+	 */
+	if (count_max == 0 || replay->n_decoders == 0 ||
+	    ordered_events_memory(&replay->queue) + count_max * sizeof(struct ordered_event) >
+	            QUEUE_MEMORY_MAX)
+		return 0;
+	if (ordered_events_reserve(&replay->queue, count_max) < 0)
+		return -ENOMEM;
+	origin->offset += scan_samples(replay, bytes, size, origin);
+	return 0;
 }
 
 int file_replay_add_head(struct file_replay *replay, const uint8_t *head,
@@ -206,10 +354,11 @@ int file_replay_add_head(struct file_replay *replay, const uint8_t *head,
 		return 0;
 	origin->max_time_ns = MAX(origin->max_time_ns, time_ns);
 
-	const int r = enqueue(replay, &(struct ordered_event){ .time_ns = time_ns,
-	                                                       .offset = origin->offset,
-	                                                       .evsel = (uint32_t)evsel->index,
-	                                                       .size = header->size });
+	const int r = enqueue(replay, (struct ordered_event){ .time_ns = time_ns,
+	                                                      .offset = origin->offset,
+	                                                      .evsel = (uint32_t)evsel->index,
+	                                                      .size = header->size,
+	                                                      .is_sample = true });
 
 	return r < 0 ? r : 1;
 }
@@ -239,6 +388,7 @@ int file_replay_add(struct file_replay *replay, const uint8_t *bytes,
 	struct ordered_event queued = { .offset = origin->offset,
 		                        .evsel = (uint32_t)evsel->index,
 		                        .size = header->size,
+		                        .is_sample = header->type == PERF_RECORD_SAMPLE,
 		                        .is_copy = copy };
 
 	/* A sample that can be read again is decoded only once, when it leaves the queue. */
@@ -246,7 +396,7 @@ int file_replay_add(struct file_replay *replay, const uint8_t *bytes,
 		queued.time_ns = record_peek_time(&evsel->attr, bytes, header->size);
 	if (is_sortable(evsel, queued.time_ns)) {
 		origin->max_time_ns = MAX(origin->max_time_ns, queued.time_ns);
-		return enqueue(replay, &queued);
+		return enqueue(replay, queued);
 	}
 
 	if ((swap ? record_decode_foreign(evsel, copy, header->size, &record, &reason)
@@ -260,7 +410,7 @@ int file_replay_add(struct file_replay *replay, const uint8_t *bytes,
 	queued.time_ns = record.time_ns;
 	if (copy)
 		queued.bytes = TAKE(copy);
-	return enqueue(replay, &queued);
+	return enqueue(replay, queued);
 }
 
 int file_replay_end_round(struct file_replay *replay, uint64_t max_time_ns)

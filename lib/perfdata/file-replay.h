@@ -13,7 +13,8 @@
 #include "lib/perfdata/perf-header.h"
 
 enum {
-	FILE_REPLAY_HEAD_SIZE = 64
+	FILE_REPLAY_HEAD_SIZE = 64,
+	FILE_REPLAY_CACHED_IDS = 1024
 };
 
 /* Where a record comes from. */
@@ -31,6 +32,18 @@ struct file_replay {
 	record_consumer consumer;
 	void *context;
 	struct pmud_error *error;
+
+	/* By the evsel's index. */
+	struct event_decoder *decoders;
+	size_t n_decoders;
+	/* By the low bits of an ID, which the kernel counts up. */
+	struct cached_id {
+		uint64_t id;
+		uint32_t evsel;
+		/* Where its samples have the time that they are sorted by. 0 if the slot is empty.
+		 */
+		uint16_t time_offset;
+	} ids[FILE_REPLAY_CACHED_IDS];
 
 	struct ordered_events queue;
 	/*
@@ -83,6 +96,14 @@ void file_replay_deinit(struct file_replay *replay);
 int file_replay_add(struct file_replay *replay, const uint8_t *bytes,
                     const struct perf_event_header *header, struct record_origin *origin,
                     bool can_reread);
+
+/*
+ * The fast way to add what most of a file consists of: small, intact samples in the host's byte
+ * order that can be read again. Adds those that the bytes begin with, and advances origin past
+ * them.
+ */
+int file_replay_add_samples(struct file_replay *replay, const uint8_t *bytes, size_t size,
+                            struct record_origin *origin);
 
 /*
  * Adds a sample that can be read again by its first FILE_REPLAY_HEAD_SIZE bytes, which have its ID

@@ -1,20 +1,22 @@
 #include "lib/perfdata/input-file.h"
 
-#include "lib/base/array.h"
 #include "lib/base/cleanup.h"
 #include "lib/base/error.h"
 #include "lib/base/text.h"
 
 #include <fcntl.h>
+#include <sys/param.h>
 #include <sys/stat.h>
 
 enum {
-	BLOCK_SPAN = 8 * 1024,
+	BLOCK_SPAN = INPUT_FILE_BLOCK_SPAN,
 	/*
 	 * Extra bytes after a block's span, so that a record that crosses its end is usually whole.
 	 */
 	BLOCK_OVERLAP = 1024,
-	BLOCK_CAPACITY = BLOCK_SPAN + INPUT_FILE_READ_MAX
+	BLOCK_CAPACITY = BLOCK_SPAN + INPUT_FILE_READ_MAX,
+	/* Touching a block for the first time costs about as much as reading it this often. */
+	REREADS_PER_BLOCK = 4
 };
 
 int input_file_init(struct input_file *input, const char *path, struct pmud_error *error)
@@ -32,6 +34,7 @@ int input_file_init(struct input_file *input, const char *path, struct pmud_erro
 	if (isatty(input->fd))
 		return error_set(error, -ENOTTY, "is a terminal, not a recording");
 	input->seekable = S_ISREG(status.st_mode);
+	input->n_blocks = input->seekable ? INPUT_FILE_BLOCKS_MIN : 1;
 	input->size = (uint64_t)status.st_size;
 	return 0;
 }
@@ -40,7 +43,7 @@ void input_file_deinit(struct input_file *input)
 {
 	closep(&input->fd);
 	free(TAKE(input->exact));
-	for (size_t i = 0; i < ARRAY_SIZE(input->blocks); i++)
+	for (size_t i = 0; i < input->n_blocks; i++)
 		free(TAKE(input->blocks[i].bytes));
 }
 
@@ -84,12 +87,24 @@ static int fill_from_pipe(int fd, struct input_block *block, uint64_t offset, si
 	return 0;
 }
 
+/* Doubles the number of blocks once reading again has cost as much as that does. */
+static void count_miss(struct input_file *input, uint64_t offset)
+{
+	input->n_rereads += offset < input->last_miss;
+	input->last_miss = offset;
+	if (input->n_blocks > 1 && input->n_blocks < INPUT_FILE_BLOCKS_MAX &&
+	    input->n_rereads > REREADS_PER_BLOCK * input->n_blocks) {
+		input->n_blocks *= 2;
+		input->n_rereads = 0;
+	}
+}
+
 ssize_t input_file_fetch(struct input_file *input, uint64_t offset, size_t size,
                          const uint8_t **ret)
 {
-	const bool uses_all_blocks = input->seekable && !input->is_sequential;
-	struct input_block *block =
-		&input->blocks[uses_all_blocks ? offset / BLOCK_SPAN % INPUT_FILE_BLOCKS : 0];
+	count_miss(input, offset);
+
+	struct input_block *block = input_file_block(input, offset);
 
 	if (offset > INT64_MAX - BLOCK_CAPACITY)
 		return 0;
@@ -106,7 +121,6 @@ ssize_t input_file_fetch(struct input_file *input, uint64_t offset, size_t size,
 		if (offset >= block->offset + block->length)
 			return 0;
 	}
-	input->recent = block;
 	*ret = block->bytes + (offset - block->offset);
 	return (ssize_t)MIN(size, block->offset + block->length - offset);
 }
@@ -141,5 +155,6 @@ int input_file_make_seekable(struct input_file *input, struct pmud_error *error)
 		return error_set(error, error_errno(), "cannot copy it to a temporary file: %m");
 	input->blocks[0].length = 0;
 	input->seekable = true;
+	input->n_blocks = INPUT_FILE_BLOCKS_MIN;
 	return 0;
 }

@@ -1,13 +1,14 @@
 /*
  * The queue that puts records in time order, like perf's of the same name. A recorder writes each
  * CPU's ring buffer in one piece, so records arrive as a few long runs that are each in order. The
- * queue merges the runs and does not sort. Records with equal times keep their order.
+ * queue merges those runs. Records with equal times keep their order.
  */
 #pragma once
 
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
+#include <sys/types.h>
 
 struct ordered_event {
 	uint64_t time_ns;
@@ -19,8 +20,8 @@ struct ordered_event {
 	};
 	/* The index of its evsel. */
 	uint32_t evsel;
-	/* 0 once it has left the queue. */
 	uint16_t size;
+	bool is_sample;
 	bool is_copy;
 };
 
@@ -28,16 +29,27 @@ struct ordered_events {
 	struct ordered_event *records;
 	size_t count;
 	size_t capacity;
-	/* In bytes, copies included. */
-	size_t memory_used;
+	/* The sum of the sizes of the copies. */
+	size_t copied_bytes;
 };
 
 void ordered_events_deinit(struct ordered_events *queue);
 
-/* The queue owns the record's copy from now on, even if this fails. */
-int ordered_events_add(struct ordered_events *queue, const struct ordered_event *record);
+/* Makes room for that many more records. Those that are not copies may then be appended directly.
+ */
+int ordered_events_reserve(struct ordered_events *queue, size_t count);
 
-/* Delivers the oldest records, up to a time and a count. A negative errno from deliver stops it. */
-int ordered_events_flush(struct ordered_events *queue, uint64_t until_ns, size_t max_count,
-                         int (*deliver)(void *context, const struct ordered_event *record),
-                         void *context);
+/* Unless this fails, with -ENOMEM, the queue owns the record's copy from now on. */
+int ordered_events_add(struct ordered_events *queue, struct ordered_event record);
+
+/* In bytes, copies included. */
+static inline size_t ordered_events_memory(const struct ordered_events *queue)
+{
+	return queue->count * sizeof(*queue->records) + queue->copied_bytes;
+}
+
+/* Puts the records in order. Returns how many of them are no later than the time, or -ENOMEM. */
+ssize_t ordered_events_sort(struct ordered_events *queue, uint64_t until_ns);
+
+/* Removes that many records from the front. */
+void ordered_events_remove(struct ordered_events *queue, size_t count);

@@ -184,6 +184,11 @@ static int read_tracing_data(struct record_reader *reader, uint64_t skip, uint64
 	return r;
 }
 
+static bool can_reread_as_stored(const struct record_reader *reader)
+{
+	return reader->input->seekable && !reader->is_one_of_many && !reader->replay->header->swap;
+}
+
 /* Reads only the head of a large sample, which is read in full when its turn comes. 1 if it did. */
 static int skim_sample(struct record_reader *reader)
 {
@@ -191,7 +196,7 @@ static int skim_sample(struct record_reader *reader)
 	struct perf_event_header header;
 	const uint8_t *head = NULL;
 
-	if (!reader->input->seekable || reader->is_one_of_many || reader->replay->header->swap ||
+	if (!can_reread_as_stored(reader) ||
 	    input_file_read_exactly(reader->input, reader->origin.offset, FILE_REPLAY_HEAD_SIZE,
 	                            &head) != FILE_REPLAY_HEAD_SIZE)
 		return 0;
@@ -250,6 +255,22 @@ static int read_record(struct record_reader *reader)
 	return r;
 }
 
+/* Reads the samples from here to the end of the cached block, or up to another record. */
+static int read_cached_samples(struct record_reader *reader)
+{
+	const uint8_t *bytes = NULL;
+
+	if (!can_reread_as_stored(reader) || reader->expects_large ||
+	    reader->origin.offset >= reader->end)
+		return 0;
+
+	const size_t cached = input_file_cached(reader->input, reader->origin.offset, &bytes);
+
+	return file_replay_add_samples(reader->replay, bytes,
+	                               (size_t)MIN(cached, reader->end - reader->origin.offset),
+	                               &reader->origin);
+}
+
 int record_reader_advance(struct record_reader *reader, uint64_t size)
 {
 	const uint64_t before = reader->origin.offset + reader->bytes_out;
@@ -259,6 +280,8 @@ int record_reader_advance(struct record_reader *reader, uint64_t size)
 		if (reader->origin.offset + reader->bytes_out - before >= size)
 			return 0;
 		r = read_record(reader);
+		if (r == 0)
+			r = read_cached_samples(reader);
 	}
 	reader->has_ended = true;
 	if (reader->damage.message[0] == '\0' &&

@@ -308,7 +308,7 @@ static int open_data_files(struct recording *recording, const char *directory,
 		file->name = TAKE(names.items[i]);
 		file->input.fd = -1;
 		r = open_in_directory(&file->input, directory, file->name, error);
-		file->input.is_sequential = true;
+		file->input.n_blocks = 1;
 	}
 	return r;
 }

@@ -18,6 +18,8 @@ struct location_hist_entry {
 	struct hash_key key;
 	struct hist_stat stat;
 	uint32_t location;
+	/* In a memory report: the hint for hist_ensure() of the mapping that it accesses. */
+	uint32_t mapping_hint;
 };
 
 /* The samples of one symbol. The key is its index. */
@@ -42,6 +44,8 @@ struct row_limits {
 struct analysis {
 	struct record_source *source;
 	struct maps *maps;
+	/* From 1. It rises whenever what is cached about an address may have become wrong. */
+	uint64_t generation;
 	struct symbolizer *symbolizer;
 	struct row_limits limits;
 	/* See struct report_options. */

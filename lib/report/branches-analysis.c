@@ -3,7 +3,12 @@
  * between them.
  */
 #include "lib/base/array.h"
+#include "lib/base/hash.h"
 #include "lib/report/analysis.h"
+
+enum {
+	CACHE_BITS = 11
+};
 
 /*
  * Each branch entry is weighted by the period of its sample. The latency in stat is the entry's
@@ -55,6 +60,29 @@ static const struct {
 	{ "aborts", aborted_events },
 };
 
+/* One end of a branch. */
+struct branch_end {
+	struct dso_offset position;
+	uint32_t location;
+};
+
+/* What was found when a branch was last looked up. The members up to kind identify it. */
+struct cached_edge {
+	uint64_t from_address;
+	uint64_t to_address;
+	uint64_t generation;
+	uint32_t pid;
+	uint8_t kind;
+
+	struct branch_end from;
+	struct branch_end to;
+	/* Indexes in edges and in kinds. */
+	uint32_t edge;
+	uint32_t by_kind;
+	/* For hist_ensure(): the block that begins at the target. */
+	uint32_t block_hint;
+};
+
 struct branch_tables {
 	struct hashmap edges;
 	/* A struct hist_entry by the locations of a block's first instruction and of its branch. */
@@ -64,6 +92,8 @@ struct branch_tables {
 	struct ranking top_edges[ARRAY_SIZE(edge_tables)];
 	struct ranking top_blocks;
 	uint64_t empty_entries;
+	/* By a hash of the two addresses. */
+	struct cached_edge cache[1 << CACHE_BITS];
 };
 
 /* Prefers a branch stack, and then one with every kind of branch, from which blocks can be made. */
@@ -76,10 +106,11 @@ static int branches_score_evsel(const struct evsel *evsel)
 
 static void branches_init(void *state)
 {
-	*(struct branch_tables *)state =
-		(struct branch_tables){ .edges = HASHMAP_OF(struct branch_edge),
-		                        .blocks = HASHMAP_OF(struct hist_entry),
-		                        .kinds = HASHMAP_OF(struct branch_edge) };
+	struct branch_tables *branches = state;
+
+	branches->edges = (struct hashmap)HASHMAP_OF(struct branch_edge);
+	branches->blocks = (struct hashmap)HASHMAP_OF(struct hist_entry);
+	branches->kinds = (struct hashmap)HASHMAP_OF(struct branch_edge);
 }
 
 static void branches_deinit(void *state)
@@ -94,29 +125,23 @@ static void branches_deinit(void *state)
 	ranking_deinit(&branches->top_blocks);
 }
 
-static void sums_add(struct branch_sums *sums, const struct branch *branch, double cycles,
-                     const struct record_sample *sample)
+static void sums_add(struct branch_sums *sums, const struct branch *branch,
+                     const struct hist_stat *stat)
 {
-	hist_stat_add(&sums->stat, sample, cycles);
+	hist_stat_merge(&sums->stat, stat);
 	if (branch->mispredicted || branch->predicted)
-		sums->prediction_events += sample->period;
+		sums->prediction_events += stat->events;
 	if (branch->mispredicted) {
-		sums->mispredicted += sample->count;
-		sums->mispredicted_events += sample->period;
+		sums->mispredicted += stat->samples;
+		sums->mispredicted_events += stat->events;
 	}
 	if (branch->in_transaction)
-		sums->in_transaction += sample->count;
+		sums->in_transaction += stat->samples;
 	if (branch->aborted) {
-		sums->aborted += sample->count;
-		sums->aborted_events += sample->period;
+		sums->aborted += stat->samples;
+		sums->aborted_events += stat->events;
 	}
 }
-
-/* One end of a branch. */
-struct branch_end {
-	struct dso_offset position;
-	uint32_t location;
-};
 
 static int resolve_end(struct analysis *analysis, uint32_t pid, uint64_t address,
                        struct branch_end *ret)
@@ -125,25 +150,61 @@ static int resolve_end(struct analysis *analysis, uint32_t pid, uint64_t address
 	return symbolizer_add(analysis->symbolizer, ret->position, &ret->location);
 }
 
-static int add_edge(struct branch_tables *branches, const struct branch *branch, double cycles,
-                    uint32_t from, uint32_t to, const struct record_sample *sample)
+__attribute__((noinline)) static int look_up_edge(struct branch_tables *branches,
+                                                  struct analysis *analysis, uint32_t pid,
+                                                  const struct branch *branch,
+                                                  struct cached_edge *ret)
 {
-	struct branch_edge *edge = hashmap_ensure(&branches->edges, from, to);
+	*ret = (struct cached_edge){ .from_address = branch->from,
+		                     .to_address = branch->to,
+		                     .generation = analysis->generation,
+		                     .pid = pid,
+		                     .kind = branch->kind };
+	if (resolve_end(analysis, pid, branch->from, &ret->from) < 0 ||
+	    resolve_end(analysis, pid, branch->to, &ret->to) < 0)
+		return -ENOMEM;
+
+	struct branch_edge *edge =
+		hashmap_ensure(&branches->edges, ret->from.location, ret->to.location);
 	struct branch_edge *by_kind = hashmap_ensure(&branches->kinds, branch->kind, 0);
 
 	if (!edge || !by_kind)
 		return -ENOMEM;
-	sums_add(&edge->sums, branch, cycles, sample);
-	sums_add(&by_kind->sums, branch, cycles, sample);
 	by_kind->kind = branch->kind;
+	ret->edge = hashmap_index(&branches->edges, edge);
+	ret->by_kind = hashmap_index(&branches->kinds, by_kind);
+	return 0;
+}
+
+/* The result is valid until the next call. NULL without memory. */
+static struct cached_edge *add_edge(struct branch_tables *branches, struct analysis *analysis,
+                                    const struct record *record, const struct branch *branch,
+                                    double cycles)
+{
+	struct cached_edge *cached =
+		&branches->cache[hash_add(branch->from << 16, branch->to) >> (64 - CACHE_BITS)];
+	const bool is_known = cached->from_address == branch->from &&
+	                      cached->to_address == branch->to &&
+	                      cached->generation == analysis->generation &&
+	                      cached->pid == record->pid && cached->kind == branch->kind;
+
+	if (!is_known && look_up_edge(branches, analysis, record->pid, branch, cached) < 0)
+		return NULL;
+
+	const struct hist_stat stat = hist_stat_of(&record->sample, cycles);
+	struct branch_edge *edge = hashmap_at(&branches->edges, cached->edge);
+	struct branch_edge *by_kind = hashmap_at(&branches->kinds, cached->by_kind);
+
+	sums_add(&edge->sums, branch, &stat);
+	sums_add(&by_kind->sums, branch, &stat);
 	if (branch->kind != 0)
 		edge->kind = branch->kind;
-	return 0;
+	return cached;
 }
 
 /* A block runs from one branch's target to the next branch, whose entry has the block's cycles. */
 static int add_block(struct branch_tables *branches, const struct branch_end *start,
-                     const struct branch_end *end, double cycles,
+                     const struct branch_end *end, uint32_t *hint, double cycles,
                      const struct record_sample *sample)
 {
 	if (cycles == 0 || start->position.dso != end->position.dso ||
@@ -151,7 +212,7 @@ static int add_block(struct branch_tables *branches, const struct branch_end *st
 		return 0;
 
 	struct hist_entry *block =
-		hashmap_ensure(&branches->blocks, start->location, end->location);
+		hist_ensure(&branches->blocks, hint, start->location, end->location);
 
 	if (!block)
 		return -ENOMEM;
@@ -159,8 +220,9 @@ static int add_block(struct branch_tables *branches, const struct branch_end *st
 	return 0;
 }
 
-static int branches_add(void *state, struct analysis *analysis, const struct record *record,
-                        uint32_t location)
+/* Inlining everything keeps what the entries of a stack have in common in registers. */
+__attribute__((flatten)) static int branches_add(void *state, struct analysis *analysis,
+                                                 const struct record *record, uint32_t location)
 {
 	struct branch_tables *branches = state;
 	const struct record_sample *sample = &record->sample;
@@ -172,21 +234,20 @@ static int branches_add(void *state, struct analysis *analysis, const struct rec
 
 	for (size_t i = 0; i < record->sample.n_branches; i++) {
 		const struct branch branch = record_branch(record, i);
-		struct branch_end from;
-		struct branch_end to;
 
 		if (branch.from == 0 && branch.to == 0) {
 			branches->empty_entries++;
 			newer_cycles = 0;
 			continue;
 		}
-		if (resolve_end(analysis, record->pid, branch.from, &from) < 0 ||
-		    resolve_end(analysis, record->pid, branch.to, &to) < 0 ||
-		    add_edge(branches, &branch, branch.cycles, from.location, to.location, sample) <
-		            0 ||
-		    add_block(branches, &to, &newer_from, newer_cycles, sample) < 0)
+
+		struct cached_edge *edge =
+			add_edge(branches, analysis, record, &branch, branch.cycles);
+
+		if (!edge || add_block(branches, &edge->to, &newer_from, &edge->block_hint,
+		                       newer_cycles, sample) < 0)
 			return -ENOMEM;
-		newer_from = from;
+		newer_from = edge->from;
 		newer_cycles = has_all_branches ? branch.cycles : 0;
 	}
 	return analysis_add_to_owner(analysis, 0, location, sample, 0);
@@ -197,24 +258,24 @@ static int branches_add_sum(void *state, struct analysis *analysis, const struct
 	struct branch_tables *branches = state;
 	const struct record_sample *sample = &record->sample;
 	const struct record_branch_sum *sum = &sample->kept->branches;
-	struct branch_end from;
-	struct branch_end to;
 	struct branch_end start;
 
 	if (sum->branch.from == 0 && sum->branch.to == 0) {
 		branches->empty_entries += sample->count;
 		return 0;
 	}
-	if (resolve_end(analysis, record->pid, sum->branch.from, &from) < 0 ||
-	    resolve_end(analysis, record->pid, sum->branch.to, &to) < 0 ||
-	    add_edge(branches, &sum->branch, sum->cycles, from.location, to.location, sample) < 0)
+
+	const struct cached_edge *edge =
+		add_edge(branches, analysis, record, &sum->branch, sum->cycles);
+
+	if (!edge)
 		return -ENOMEM;
 	if (sum->older_to == 0 ||
 	    !(record->event->attr.branch_sample_type & PERF_SAMPLE_BRANCH_ANY))
 		return 0;
 	if (resolve_end(analysis, record->pid, sum->older_to, &start) < 0)
 		return -ENOMEM;
-	return add_block(branches, &start, &from, sum->cycles, sample);
+	return add_block(branches, &start, &edge->from, &(uint32_t){ 0 }, sum->cycles, sample);
 }
 
 static int rank_pairs(struct analysis *analysis, struct ranking *ranking,

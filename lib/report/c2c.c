@@ -8,6 +8,8 @@ enum {
 	LOGGED_MAX = 8 * 1024 * 1024,
 	/* The same for a source that can be replayed, and so 10 MiB. */
 	LOG_STEP = LOGGED_MAX / 32,
+	/* The same for as long as no line is contended. Most often none will be. */
+	LOGGED_UNCONTENDED_MAX = LOG_STEP / 16,
 	LATENCY_BITS = 24
 };
 
@@ -63,6 +65,8 @@ struct c2c_partial_sums {
 struct c2c_line {
 	struct hash_key key;
 	struct access_sums sums;
+	/* Where its first contended access found it, once there has been one. */
+	bool has_address;
 	uint64_t address;
 	const struct dso *dso;
 	/* Its rank among the top lines, counted from 1. 0 if it is not one of them. */
@@ -96,8 +100,7 @@ void c2c_init(struct c2c *c2c)
 	*c2c = (struct c2c){ .lines = HASHMAP_OF(struct c2c_line),
 		             .by_tables = HASHMAP_OF(struct c2c_partial_sums),
 		             .accesses = HASHMAP_OF(struct c2c_access),
-		             .threads = HASHMAP_OF(struct c2c_thread),
-		             .known_lines = HASHMAP_OF(struct hash_key) };
+		             .threads = HASHMAP_OF(struct c2c_thread) };
 }
 
 void c2c_deinit(struct c2c *c2c)
@@ -106,7 +109,6 @@ void c2c_deinit(struct c2c *c2c)
 	hashmap_deinit(&c2c->by_tables);
 	hashmap_deinit(&c2c->accesses);
 	hashmap_deinit(&c2c->threads);
-	hashmap_deinit(&c2c->known_lines);
 	ranking_deinit(&c2c->top_lines);
 	free(c2c->log);
 	free(c2c->shown);
@@ -114,13 +116,14 @@ void c2c_deinit(struct c2c *c2c)
 
 int c2c_prepare_repeat(const struct c2c *c2c, struct c2c *next)
 {
-	for (size_t i = 0; c2c->log_overflowed && i < c2c->lines.count; i++) {
+	for (size_t i = 0; c2c->only_finds_lines && i < c2c->lines.count; i++) {
 		const struct hash_key *line = hashmap_at(&c2c->lines, i);
 
-		if (!hashmap_ensure(&next->known_lines, line->a, line->b))
+		if (!hashmap_ensure(&next->lines, line->a, line->b))
 			return -ENOMEM;
 	}
-	return next->known_lines.count > 0;
+	next->is_second_pass = true;
+	return next->lines.count > 0;
 }
 
 static void sums_merge(struct operation_sums *sums, const struct operation_sums *other)
@@ -157,12 +160,20 @@ static int account_access(struct c2c *c2c, const struct c2c_line *line,
 	return 0;
 }
 
+static size_t log_limit(const struct c2c *c2c, bool can_repeat)
+{
+	if (!can_repeat)
+		return LOGGED_MAX;
+	return c2c->lines.count > 0 ? LOG_STEP : LOGGED_UNCONTENDED_MAX;
+}
+
 static int log_access(struct c2c *c2c, const struct logged_access *access, bool can_repeat)
 {
-	if (c2c->known_lines.count > 0)
+	if (c2c->is_second_pass)
 		return 0;
-	if (c2c->n_logged == (can_repeat ? LOG_STEP : LOGGED_MAX)) {
+	if (c2c->n_logged == log_limit(c2c, can_repeat)) {
 		c2c->log_overflowed = true;
+		c2c->only_finds_lines = can_repeat;
 		return 0;
 	}
 
@@ -214,15 +225,20 @@ int c2c_add(struct c2c *c2c, struct analysis *analysis, const struct record *rec
 	}
 
 	const uint64_t number = logged.position / LINE_SIZE;
-	struct c2c_line *line = hashmap_get(&c2c->lines, logged.space, number);
 
-	if (!line && !access->hitm && !access->peer &&
-	    !hashmap_get(&c2c->known_lines, logged.space, number))
-		return log_access(c2c, &logged, analysis->source->repeatable);
-	if (!line) {
-		line = hashmap_ensure(&c2c->lines, logged.space, number);
-		if (!line)
-			return -ENOMEM;
+	if (!access->hitm && !access->peer) {
+		const struct c2c_line *known = hashmap_get(&c2c->lines, logged.space, number);
+
+		return known ? account_access(c2c, known, &logged)
+		             : log_access(c2c, &logged, analysis->source->repeatable);
+	}
+
+	struct c2c_line *line = hashmap_ensure(&c2c->lines, logged.space, number);
+
+	if (!line)
+		return -ENOMEM;
+	if (!line->has_address) {
+		line->has_address = true;
 		line->address = record->sample.address / LINE_SIZE * LINE_SIZE;
 		line->dso = map ? map->dso : NULL;
 	}

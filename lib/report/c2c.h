@@ -3,8 +3,8 @@
  * accessed which bytes of them. A line is contended once an access has found it modified in another
  * cache (HITM), or got it from a peer. The stores that caused that may have been sampled long
  * before, so accesses to lines that are not yet contended are kept in a log until c2c_rank().
- * If the source can be replayed, the log stays short: once it is full, a second pass is made, which
- * knows the contended lines from the start.
+ * If the source can be replayed, the log stays short: once it is full, the pass only looks for
+ * contended lines. If it finds any, a second pass is made, which knows them from the start.
  *
  * Accesses are summed separately for each struct memory_tables. The result is made from two of
  * those: one of loads and one of stores.
@@ -28,8 +28,9 @@ struct c2c {
 	struct logged_access *log;
 	size_t n_logged;
 	bool log_overflowed;
-	/* In a second pass: a struct hash_key for each contended line. */
-	struct hashmap known_lines;
+	/* The log is full, and the source can be replayed. */
+	bool only_finds_lines;
+	bool is_second_pass;
 
 	struct ranking top_lines;
 	/* The accesses to the top lines, ordered by line. */
@@ -46,6 +47,13 @@ void c2c_deinit(struct c2c *c2c);
  * -ENOMEM.
  */
 int c2c_prepare_repeat(const struct c2c *c2c, struct c2c *next);
+
+/* Whether c2c_add() has a use for such an access. */
+static inline bool c2c_wants(const struct c2c *c2c, const struct memory_access *access)
+{
+	return access->hitm || access->peer ||
+	       (!c2c->only_finds_lines && access->operation != MEMORY_OPERATION_UNKNOWN);
+}
 
 /*
  * map contains the data address, or is NULL. tables is the index of the sample's memory_tables.

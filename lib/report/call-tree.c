@@ -1,5 +1,7 @@
 #include "lib/report/call-tree.h"
 
+#include "lib/base/array.h"
+
 enum {
 	/* The default of kernel.perf_event_max_stack. */
 	KERNEL_FRAMES_MAX = 127
@@ -10,6 +12,7 @@ void call_tree_deinit(struct call_tree *tree)
 	hashmap_deinit(&tree->nodes);
 	hashmap_deinit(&tree->unmarked);
 	dso_unwinder_free(TAKE(tree->unwinder));
+	free(TAKE(tree->roots));
 	free(TAKE(tree->frames));
 	free(TAKE(tree->positions));
 	free(TAKE(tree->path));
@@ -108,6 +111,14 @@ static int64_t follow_path(struct call_tree *tree, struct symbolizer *symbolizer
 	return index;
 }
 
+static void count_sample(struct call_tree *tree, uint32_t leaf, const struct record_sample *sample)
+{
+	struct call_node *node = hashmap_at(&tree->nodes, leaf);
+
+	node->samples += sample->count;
+	node->events += sample->period;
+}
+
 static int add_chain(struct call_tree *tree, struct maps *maps, struct symbolizer *symbolizer,
                      const struct record *record, uint32_t *ret_leaf)
 {
@@ -119,10 +130,8 @@ static int add_chain(struct call_tree *tree, struct maps *maps, struct symbolize
 		return -ENOMEM;
 
 	const uint32_t index = (uint32_t)leaf;
-	struct call_node *node = hashmap_at(&tree->nodes, index);
 
-	node->samples += record->sample.count;
-	node->events += record->sample.period;
+	count_sample(tree, index, &record->sample);
 	if (ret_leaf)
 		*ret_leaf = index;
 	return count_end(tree, maps, record, index, n_frames, n_positions);
@@ -149,6 +158,32 @@ int call_tree_add(struct call_tree *tree, struct maps *maps, struct symbolizer *
 	    dso_unwinder_unwind(tree->unwinder, maps, &unwound) < 0)
 		return -ENOMEM;
 	return add_chain(tree, maps, symbolizer, &unwound, ret_leaf);
+}
+
+/* Whether the sample's stack is its ip and nothing else. */
+static bool has_only_ip(const struct record *record)
+{
+	return (record->fields & (PERF_SAMPLE_IP | PERF_SAMPLE_STACK_USER)) == PERF_SAMPLE_IP &&
+	       record->sample.n_callchain == 0 && !evsel_has_callchain(record->event);
+}
+
+int call_tree_add_at(struct call_tree *tree, struct maps *maps, struct symbolizer *symbolizer,
+                     const struct record *record, uint32_t location, uint32_t *ret_leaf)
+{
+	if (!has_only_ip(record))
+		return call_tree_add(tree, maps, symbolizer, record, ret_leaf);
+	if (location < tree->n_roots && tree->roots[location] > 0) {
+		*ret_leaf = tree->roots[location] - 1;
+		count_sample(tree, *ret_leaf, &record->sample);
+		return 0;
+	}
+	while (tree->n_roots <= location)
+		if (!ARRAY_APPEND(tree->roots, tree->n_roots))
+			return -ENOMEM;
+	if (call_tree_add(tree, maps, symbolizer, record, ret_leaf) < 0)
+		return -ENOMEM;
+	tree->roots[location] = *ret_leaf + 1;
+	return 0;
 }
 
 void call_tree_want_inlines(const struct call_tree *tree, struct symbolizer *symbolizer)

@@ -39,6 +39,9 @@ struct call_tree {
 	/* The samples whose end is known, and the others. */
 	struct unwinding marked;
 	struct hashmap unmarked;
+	/* By location: one more than the index of its node without a caller, or 0 if unknown. */
+	uint32_t *roots;
+	size_t n_roots;
 	/* NULL until a sample needs it. */
 	struct dso_unwinder *unwinder;
 	/* Scratch space for the sample that is being added. */
@@ -60,6 +63,10 @@ void call_tree_deinit(struct call_tree *tree);
 /* Adds a sample. *ret_leaf, unless NULL, gets the index of its node. Fails only with -ENOMEM. */
 int call_tree_add(struct call_tree *tree, struct maps *maps, struct symbolizer *symbolizer,
                   const struct record *record, uint32_t *ret_leaf);
+
+/* The same, but faster, for a caller that knows the location of the sample's ip. */
+int call_tree_add_at(struct call_tree *tree, struct maps *maps, struct symbolizer *symbolizer,
+                     const struct record *record, uint32_t location, uint32_t *ret_leaf);
 
 /* Requests the inlined frames of every node, if the samples have callchains. */
 void call_tree_want_inlines(const struct call_tree *tree, struct symbolizer *symbolizer);

@@ -15,11 +15,11 @@ struct hist_stat {
 	/* The sum of their squares, which is the variance that sampling gives to events. */
 	double squares;
 	/*
-	 * Only for the samples that have a latency: the sum of their periods, and the sum of period
-	 * times latency.
+	 * Only for the samples that have a latency: the sum of period times latency, and the sum of
+	 * their periods.
 	 */
-	uint64_t timed_events;
 	double latency_sum;
+	uint64_t timed_events;
 };
 
 /* Other types of entry start with the same two members. */
@@ -27,6 +27,40 @@ struct hist_entry {
 	struct hash_key key;
 	struct hist_stat stat;
 };
+
+/*
+ * hashmap_ensure() for a caller that can guess the entry. *hint is the guess, which may be any
+ * number, and gets the entry's index.
+ */
+static inline void *hist_ensure(struct hashmap *entries, uint32_t *hint, uint64_t a, uint64_t b)
+{
+	if (*hint < entries->count) {
+		struct hash_key *guess = hashmap_at(entries, *hint);
+
+		if (guess->a == a && guess->b == b)
+			return guess;
+	}
+
+	void *entry = hashmap_ensure(entries, a, b);
+
+	if (entry)
+		*hint = hashmap_index(entries, entry);
+	return entry;
+}
+
+/* One sample by itself, for merging into several sums. A latency of 0 is unknown. */
+static inline struct hist_stat hist_stat_of(const struct record_sample *sample, double latency)
+{
+	struct hist_stat stat = { .samples = sample->count,
+		                  .events = sample->period,
+		                  .squares = record_squares(sample) };
+
+	if (latency > 0) {
+		stat.timed_events = sample->period;
+		stat.latency_sum = (double)sample->period * latency;
+	}
+	return stat;
+}
 
 /* A latency of 0 is unknown. */
 static inline void hist_stat_add(struct hist_stat *stat, const struct record_sample *sample,
@@ -46,8 +80,8 @@ static inline void hist_stat_merge(struct hist_stat *stat, const struct hist_sta
 	stat->samples += other->samples;
 	stat->events += other->events;
 	stat->squares += other->squares;
-	stat->timed_events += other->timed_events;
 	stat->latency_sum += other->latency_sum;
+	stat->timed_events += other->timed_events;
 }
 
 /* Leaves the member out if the divisor is 0. */

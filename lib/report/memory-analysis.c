@@ -32,6 +32,8 @@ struct memory_report {
 		uint32_t tables;
 	} cache[1 << CACHE_BITS];
 
+	/* For maps_find_data(). */
+	struct map room;
 	/* Samples for which there was no room among the tables. */
 	uint64_t left_out;
 	/* The PERF_SAMPLE_ bits that any sample had. */
@@ -99,8 +101,7 @@ static int memory_add(void *state, struct analysis *analysis, const struct recor
 	const struct record_sample *sample = &record->sample;
 	const struct cached_access *known = classify(memory, record);
 	const struct memory_access *access = &known->access;
-	struct map room;
-	const struct map *map = maps_find_data(analysis->maps, record, &room);
+	const struct map *map = maps_find_data(analysis->maps, record, &memory->room);
 
 	memory->fields |= record->fields;
 	if (known->tables == MEMORY_TABLES_MAX) {
@@ -111,8 +112,7 @@ static int memory_add(void *state, struct analysis *analysis, const struct recor
 	    analysis_add_to_owner(analysis, known->tables, location, sample,
 	                          (double)sample->weight) < 0)
 		return -ENOMEM;
-	if (sample->address == 0 ||
-	    (access->operation == MEMORY_OPERATION_UNKNOWN && !access->hitm && !access->peer))
+	if (!c2c_wants(&memory->c2c, access) || sample->address == 0)
 		return 0;
 	return c2c_add(&memory->c2c, analysis, record, access, map, location, known->tables);
 }

@@ -31,6 +31,8 @@ struct memory_tables {
 	struct latency_histogram latencies;
 	/* A struct location_hist_entry by the location's index. */
 	struct hashmap locations;
+	/* For hist_ensure(), by the low bits of that index. */
+	uint32_t location_hints[512];
 	/* A struct mapping_hist_entry by the interned path of the DSO that the data is in. */
 	struct hashmap mappings;
 	struct ranking top_instructions;

@@ -3,8 +3,22 @@
 
 #include "lib/base/array.h"
 #include "lib/base/error.h"
+#include "lib/base/hash.h"
 #include "lib/report/analysis.h"
 #include "lib/report/evsel-filter.h"
+
+enum {
+	IP_CACHE_BITS = 12
+};
+
+/* The row of analysis.locations that an ip had when it was last looked up. */
+struct cached_ip {
+	uint64_t ip;
+	uint64_t generation;
+	uint32_t pid;
+	enum cpumode mode;
+	uint32_t row;
+};
 
 struct report {
 	const struct report_options *options;
@@ -13,6 +27,8 @@ struct report {
 	const struct analysis_kind *kind;
 	void *state;
 	struct owners owners;
+	/* By a hash of the ip and the PID. */
+	struct cached_ip *ips;
 	/* The sums of each event's samples, by the evsel's index. */
 	struct hist_stat *events;
 	size_t n_events;
@@ -32,6 +48,7 @@ static int sums_init(struct report *report)
 
 	analysis->warnings.samples = (struct sample_stats){};
 	analysis->events = 0;
+	analysis->generation++;
 	analysis->locations = (struct hashmap)HASHMAP_OF(struct location_hist_entry);
 	analysis->owned_locations = (struct hashmap)HASHMAP_OF(struct hist_entry);
 	owners_init(&report->owners, report->options->by);
@@ -64,16 +81,12 @@ static void report_deinit(struct report *report)
 	owner_hist_deinit(&report->analysis.owner_hist);
 	buffer_deinit(&report->analysis.omitted);
 	maps_free(report->analysis.maps);
+	free(report->ips);
 }
 
-static struct location_hist_entry *hist_entry_of_ip(struct analysis *analysis,
-                                                    const struct record *record)
+static struct location_hist_entry *hist_entry_at(struct analysis *analysis,
+                                                 struct dso_offset position)
 {
-	/* A sample without an ip is looked up as a guest's, so that it is in no map. */
-	const enum cpumode mode =
-		record->fields & PERF_SAMPLE_IP ? record_cpumode(record) : CPUMODE_GUEST;
-	const struct dso_offset position =
-		maps_resolve(analysis->maps, record->pid, record->sample.ip, mode);
 	struct location_hist_entry *row =
 		hashmap_ensure(&analysis->locations, dso_offset_key(position), position.offset);
 
@@ -83,13 +96,33 @@ static struct location_hist_entry *hist_entry_of_ip(struct analysis *analysis,
 	return row;
 }
 
-static int add_sample(struct report *report, const struct record *record)
+static struct location_hist_entry *hist_entry_of_sample(struct report *report,
+                                                        const struct record *record)
 {
-	const struct record_sample *sample = &record->sample;
-	const size_t index = record->event->index;
-	const int decision = index < report->n_events && report->events[index].samples > 0
-	                             ? EVSEL_ACCEPTED
-	                             : evsel_filter_add(&report->filter, record->event);
+	struct analysis *analysis = &report->analysis;
+	const uint64_t ip = record->sample.ip;
+	/* A sample without an ip is looked up as a guest's, so that it is in no map. */
+	const enum cpumode mode =
+		record->fields & PERF_SAMPLE_IP ? record_cpumode(record) : CPUMODE_GUEST;
+	struct cached_ip *cached = &report->ips[hash_add(ip, record->pid) >> (64 - IP_CACHE_BITS)];
+
+	if (cached->ip == ip && cached->generation == analysis->generation &&
+	    cached->pid == record->pid && cached->mode == mode)
+		return hashmap_at(&analysis->locations, cached->row);
+
+	struct location_hist_entry *row =
+		hist_entry_at(analysis, maps_resolve(analysis->maps, record->pid, ip, mode));
+
+	if (row)
+		*cached = (struct cached_ip){ ip, analysis->generation, record->pid, mode,
+			                      hashmap_index(&analysis->locations, row) };
+	return row;
+}
+
+/* For an event that has no accepted sample yet. Returns what evsel_filter_add() does. */
+__attribute__((noinline)) static int admit_event(struct report *report, const struct evsel *event)
+{
+	const int decision = evsel_filter_add(&report->filter, event);
 
 	if (decision < 0 || decision == EVSEL_REJECTED)
 		return decision;
@@ -98,12 +131,25 @@ static int add_sample(struct report *report, const struct record *record)
 		if (sums_init(report) < 0)
 			return -ENOMEM;
 	}
-	while (report->n_events <= index)
+	while (report->n_events <= event->index)
 		if (!ARRAY_APPEND(report->events, report->n_events))
 			return -ENOMEM;
+	return decision;
+}
 
-	struct hist_stat *of_event = &report->events[index];
-	struct location_hist_entry *at_ip = hist_entry_of_ip(&report->analysis, record);
+static int add_sample(struct report *report, const struct record *record)
+{
+	const struct record_sample *sample = &record->sample;
+	const size_t index = record->event->index;
+
+	if (index >= report->n_events || report->events[index].samples == 0) {
+		const int decision = admit_event(report, record->event);
+
+		if (decision < 0 || decision == EVSEL_REJECTED)
+			return decision;
+	}
+
+	struct location_hist_entry *at_ip = hist_entry_of_sample(report, record);
 
 	if (!at_ip)
 		return -ENOMEM;
@@ -113,13 +159,13 @@ static int add_sample(struct report *report, const struct record *record)
 	sample_warnings_add(&report->analysis.warnings, record,
 	                    at_ip->key.a != dso_offset_key((struct dso_offset){}));
 	hist_stat_add(&at_ip->stat, sample, 0);
-	hist_stat_add(of_event, sample, 0);
+	hist_stat_add(&report->events[index], sample, 0);
 	report->analysis.events += sample->period;
 	return report->kind->add(report->state, &report->analysis, record, at_ip->location);
 }
 
 /* As in perf, a leader's sample counts as one sample of each member whose counter has increased. */
-static int add_group(struct report *report, const struct record *record)
+__attribute__((noinline)) static int add_group(struct report *report, const struct record *record)
 {
 	struct record member = *record;
 	int r = 0;
@@ -144,7 +190,9 @@ static int add_branch_sum(struct report *report, const struct record *record)
 	return report->kind->add_branch_sum(report->state, &report->analysis, record);
 }
 
-static int handle_record(void *context, const struct record *record, struct pmud_error *error)
+/* All that a plain sample needs is inlined here, and the rest is kept out. */
+__attribute__((flatten)) static int handle_record(void *context, const struct record *record,
+                                                  struct pmud_error *error)
 {
 	struct report *report = context;
 	int r = 0;
@@ -165,6 +213,7 @@ static int handle_record(void *context, const struct record *record, struct pmud
 	} else if (record->type == PERF_RECORD_THROTTLE) {
 		report->analysis.warnings.throttles++;
 	} else {
+		report->analysis.generation++;
 		r = maps_update(report->analysis.maps, record);
 		if (r >= 0)
 			r = owners_update(&report->owners, record);
@@ -328,9 +377,10 @@ int report_write(struct record_source *source, const struct report_options *opti
 		              .symbol_hist = HASHMAP_OF(struct symbol_hist_entry),
 		              .owner_hist = OWNER_HIST_EMPTY },
 		.kind = analysis_kinds[options->kind],
+		.ips = calloc(1 << IP_CACHE_BITS, sizeof(*report.ips)),
 	};
 
-	if (maps_new(&report.analysis.maps) < 0 || sums_init(&report) < 0)
+	if (!report.ips || maps_new(&report.analysis.maps) < 0 || sums_init(&report) < 0)
 		return error_oom(error);
 	evsel_filter_init(&report.filter, source, options->takes_all ? SAMPLE_ANY : options->kind,
 	                  options->event);

@@ -26,11 +26,13 @@ static inline void sample_warnings_add(struct sample_warnings *warnings,
 	struct sample_stats *samples = &warnings->samples;
 
 	samples->count += record->sample.count;
-	samples->unmapped += is_mapped ? 0 : record->sample.count;
+	if (!is_mapped)
+		samples->unmapped += record->sample.count;
 	/* With leader sampling, the period is the increase of the counter, so none is needed. */
-	samples->lacks_periods |= record->event->attr.freq &&
-	                          !(record->fields & (PERF_SAMPLE_PERIOD | PERF_SAMPLE_READ));
-	samples->has_chains |= evsel_has_callchain(record->event) || record->sample.stack_size > 0;
+	if (!(record->fields & (PERF_SAMPLE_PERIOD | PERF_SAMPLE_READ)) && record->event->attr.freq)
+		samples->lacks_periods = true;
+	if (evsel_has_callchain(record->event) || record->sample.stack_size > 0)
+		samples->has_chains = true;
 }
 
 /* Adds the notes that apply to any result. All three fail only with -ENOMEM. */

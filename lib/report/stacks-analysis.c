@@ -42,8 +42,8 @@ static int stacks_add(void *state, struct analysis *analysis, const struct recor
 {
 	struct stacks_report *stacks = state;
 	uint32_t leaf = 0;
-	const int r =
-		call_tree_add(&stacks->calls, analysis->maps, analysis->symbolizer, record, &leaf);
+	const int r = call_tree_add_at(&stacks->calls, analysis->maps, analysis->symbolizer, record,
+	                               location, &leaf);
 
 	stacks->last_leaf = leaf;
 	if (r < 0 || !analysis->owners)

@@ -5,6 +5,7 @@
 	%D%/evsel.c %D%/evsel.h \
 	%D%/record.c %D%/record.h \
 	%D%/record-source.c %D%/record-source.h \
+	%D%/sample-layout.c %D%/sample-layout.h \
 	%D%/stack-end.h \
 	%D%/stored-names.h \
 	%D%/syscall-class.c %D%/syscall-class.h \

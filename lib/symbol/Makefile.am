@@ -1,5 +1,4 @@
 %C%_libsymbol_a_SOURCES = \
-	%D%/bisect.h \
 	%D%/build-id.c %D%/build-id.h \
 	%D%/dso-errors.c %D%/dso-errors.h \
 	%D%/dso-finder.c %D%/dso-finder.h \

@@ -1,23 +1,8 @@
 #include "lib/symbol/map-list.h"
 
-#include "lib/symbol/bisect.h"
-
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
-
-enum {
-	HINT_BITS = 6
-};
-
-struct map_list {
-	size_t references;
-	size_t count;
-	size_t capacity;
-	/* A cache of look-ups: by a hash of the page, the last index found. Always below count. */
-	uint32_t hints[1 << HINT_BITS];
-	struct map maps[];
-};
 
 struct map_list *map_list_ref(struct map_list *list)
 {
@@ -30,12 +15,6 @@ void map_list_unref(struct map_list *list)
 {
 	if (list && --list->references == 0)
 		free(list);
-}
-
-/* The index of the first map that ends above the address. */
-static size_t first_above(const struct map_list *list, uint64_t address)
-{
-	return bisect_above(&list->maps->end, list->count, sizeof(struct map), address);
 }
 
 /* Makes the list private, with room for two more maps: inserting one may split another. */
@@ -69,7 +48,7 @@ int map_list_insert(struct map_list **list, const struct map *map)
 
 	struct map *all = (*list)->maps;
 	const size_t count = (*list)->count;
-	const size_t first = first_above(*list, map->start);
+	const size_t first = map_list_first_above(*list, map->start);
 	size_t after = first;
 	struct map pieces[3];
 	size_t n_pieces = 0;
@@ -93,32 +72,12 @@ int map_list_insert(struct map_list **list, const struct map *map)
 	return 0;
 }
 
-const struct map *map_list_find(struct map_list *list, uint64_t address)
-{
-	if (!list)
-		return NULL;
-
-	uint32_t *hint =
-		&list->hints[(address >> 12) * UINT64_C(0x9e3779b97f4a7c15) >> (64 - HINT_BITS)];
-	const struct map *map = &list->maps[*hint];
-
-	if (address >= map->start && address < map->end)
-		return map;
-
-	const size_t index = first_above(list, address);
-
-	if (index == list->count || list->maps[index].start > address)
-		return NULL;
-	*hint = (uint32_t)index;
-	return &list->maps[index];
-}
-
 const struct map *map_list_find_next(const struct map_list *list, uint64_t address)
 {
 	if (!list)
 		return NULL;
 
-	const size_t index = first_above(list, address);
+	const size_t index = map_list_first_above(list, address);
 
 	return index < list->count ? &list->maps[index] : NULL;
 }

@@ -501,7 +501,8 @@ static bool is_kernel_address(const struct maps *maps, uint64_t address)
 	        address < maps->kernel_text_end);
 }
 
-const struct map *maps_find(struct maps *maps, uint32_t pid, uint64_t address, enum cpumode mode)
+__attribute__((flatten)) const struct map *maps_find(struct maps *maps, uint32_t pid,
+                                                     uint64_t address, enum cpumode mode)
 {
 	const uint64_t position = (address - RECORD_POSITION_BASE) / 2;
 	const struct map *map = NULL;
@@ -523,7 +524,8 @@ const struct map *maps_find(struct maps *maps, uint32_t pid, uint64_t address, e
 	                                                                  : NULL;
 }
 
-const struct map *maps_find_data(struct maps *maps, const struct record *record, struct map *room)
+__attribute__((flatten)) const struct map *
+maps_find_data(struct maps *maps, const struct record *record, struct map *room)
 {
 	const struct record_sample *sample = &record->sample;
 	const enum cpumode mode =

@@ -2,6 +2,7 @@
 
 #include "lib/base/array.h"
 #include "lib/base/error.h"
+#include "lib/base/sort.h"
 #include "lib/base/string-pool.h"
 #include "lib/symbol/dso-errors.h"
 #include "lib/symbol/result-reader.h"
@@ -407,16 +408,28 @@ static const struct dso *symtab_dso(const struct location_slot *slot)
 	return dso && dso->kernel ? dso->kernel : dso;
 }
 
-static int compare_locations(const void *left, const void *right)
+/* Sorts by symtab_dso(), and then by offset. */
+static int sort_locations(struct location_slot **entries, size_t count)
 {
-	const struct location_slot *a = *(struct location_slot *const *)left;
-	const struct location_slot *b = *(struct location_slot *const *)right;
-	const uint64_t dso_a = symtab_dso(a) ? symtab_dso(a)->index : UINT64_MAX;
-	const uint64_t dso_b = symtab_dso(b) ? symtab_dso(b)->index : UINT64_MAX;
+	_cleanup_free_ struct keyed_slot {
+		uint64_t key;
+		struct location_slot *slot;
+	} *keyed = calloc(count + 1, sizeof(*keyed));
 
-	if (dso_a != dso_b)
-		return dso_a < dso_b ? -1 : 1;
-	return (a->key.b > b->key.b) - (a->key.b < b->key.b);
+	if (!keyed)
+		return -ENOMEM;
+	for (size_t i = 0; i < count; i++)
+		keyed[i] = (struct keyed_slot){ entries[i]->key.b, entries[i] };
+	if (sort_by_key(keyed, count, sizeof(*keyed)) < 0)
+		return -ENOMEM;
+	for (size_t i = 0; i < count; i++)
+		keyed[i].key =
+			symtab_dso(keyed[i].slot) ? symtab_dso(keyed[i].slot)->index : UINT64_MAX;
+	if (sort_by_key(keyed, count, sizeof(*keyed)) < 0)
+		return -ENOMEM;
+	for (size_t i = 0; i < count; i++)
+		entries[i] = keyed[i].slot;
+	return 0;
 }
 
 int symbolizer_resolve(struct symbolizer *symbolizer)
@@ -424,7 +437,6 @@ int symbolizer_resolve(struct symbolizer *symbolizer)
 	_cleanup_free_ struct location_slot **entries =
 		calloc(symbolizer->locations.count + 1, sizeof(struct location_slot *));
 	size_t count = 0;
-	int r = 0;
 
 	if (!entries)
 		return -ENOMEM;
@@ -432,7 +444,8 @@ int symbolizer_resolve(struct symbolizer *symbolizer)
 		if (!slot_at(symbolizer, i)->location.symbol ||
 		    lacks_detail(slot_at(symbolizer, i)))
 			entries[count++] = slot_at(symbolizer, i);
-	qsort(entries, count, sizeof(struct location_slot *), compare_locations);
+
+	int r = sort_locations(entries, count);
 
 	for (size_t first = 0; r >= 0 && first < count;) {
 		struct location_batch batch = { symtab_dso(entries[first]), &entries[first], 0 };

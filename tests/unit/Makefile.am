@@ -7,6 +7,7 @@ unit_tests = \
 	tests/unit/base/test-json-reader \
 	tests/unit/base/test-json-writer \
 	tests/unit/base/test-prioq \
+	tests/unit/base/test-sort \
 	tests/unit/base/test-timestamp \
 	tests/unit/cli/test-deflater \
 	tests/unit/cli/test-number \
@@ -40,6 +41,7 @@ unit_tests = \
 	tests/unit/plan/test-packer \
 	tests/unit/sample/test-line-table \
 	tests/unit/sample/test-record \
+	tests/unit/sample/test-sample-layout \
 	tests/unit/state/test-checkpoint \
 	tests/unit/store/test-sample-store \
 	tests/unit/unwind/test-unwinder

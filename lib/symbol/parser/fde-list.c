@@ -1,7 +1,8 @@
 #include "lib/symbol/parser/fde-list.h"
 
 #include "lib/base/array.h"
-#include "lib/symbol/bisect.h"
+#include "lib/base/bisect.h"
+#include "lib/base/sort.h"
 
 #include <dwarf.h>
 
@@ -134,18 +135,9 @@ static int add_fde(struct fde_list *list, struct frame_section *section, const D
 	return 0;
 }
 
-static int compare_starts(const void *left, const void *right)
+static int sort_ranges(struct fde_list *list)
 {
-	const struct code_range *a = left;
-	const struct code_range *b = right;
-
-	return (a->start > b->start) - (a->start < b->start);
-}
-
-static void sort_ranges(struct fde_list *list)
-{
-	if (list->count > 0)
-		qsort(list->ranges, list->count, sizeof(*list->ranges), compare_starts);
+	return sort_by_key(list->ranges, list->count, sizeof(*list->ranges));
 }
 
 static int add_all(struct fde_list *list, struct frame_section *section)
@@ -160,8 +152,7 @@ static int add_all(struct fde_list *list, struct frame_section *section)
 		if (r > 0 || next <= offset)
 			break;
 	}
-	sort_ranges(list);
-	return 0;
+	return sort_ranges(list);
 }
 
 static bool read_index(Elf *elf, struct frame_index *ret)
@@ -226,9 +217,8 @@ static int add_indexed(struct fde_list *list, struct frame_section *section,
 		if (function >= wanted.end)
 			break;
 	}
-	sort_ranges(list);
 	list->is_indexed = true;
-	return 0;
+	return sort_ranges(list);
 }
 
 int fde_list_read_eh_frame(struct fde_list *list, Elf *elf, struct code_range wanted)

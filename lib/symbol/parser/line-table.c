@@ -1,7 +1,7 @@
 #include "lib/symbol/parser/line-table.h"
 
 #include "lib/base/array.h"
-#include "lib/symbol/bisect.h"
+#include "lib/base/bisect.h"
 #include "lib/symbol/parser-protocol.h"
 
 #define NO_NAME UINT32_MAX

@@ -1,8 +1,9 @@
 #include "lib/symbol/parser/symbol-table.h"
 
 #include "lib/base/array.h"
+#include "lib/base/bisect.h"
 #include "lib/base/cleanup.h"
-#include "lib/symbol/bisect.h"
+#include "lib/base/sort.h"
 
 #include <libiberty/demangle.h>
 
@@ -26,32 +27,39 @@ void symbol_table_add(struct symbol_table *table, const struct table_symbol *sym
 		table->failed = true;
 }
 
-static int compare_symbols(const void *left, const void *right)
+/* Of the symbols that start where this one does, the first with the highest rank. */
+static const struct table_symbol *best_alias(const struct table_symbol *symbol,
+                                             const struct table_symbol *end)
 {
-	const struct table_symbol *a = left;
-	const struct table_symbol *b = right;
+	const struct table_symbol *best = symbol;
 
-	if (a->start != b->start)
-		return a->start < b->start ? -1 : 1;
-	return (a->rank < b->rank) - (a->rank > b->rank);
+	for (; symbol < end && symbol->start == best->start; symbol++)
+		if (symbol->rank > best->rank)
+			best = symbol;
+	return best;
 }
 
 int symbol_table_sort(struct symbol_table *table)
 {
-	struct table_symbol *last = NULL;
-
-	if (table->failed)
+	if (table->failed || sort_by_key(table->symbols, table->count, sizeof(*table->symbols)) < 0)
 		return -ENOMEM;
 	if (table->count == 0)
 		return 0;
-	qsort(table->symbols, table->count, sizeof(*table->symbols), compare_symbols);
 
-	last = table->symbols;
-	for (const struct table_symbol *next = last + 1; next < table->symbols + table->count;
-	     next++) {
-		const bool is_label = last->is_sized && !next->is_sized && next->start < last->end;
+	const struct table_symbol *end = table->symbols + table->count;
+	struct table_symbol *last = table->symbols;
+	uint64_t start = last->start;
 
-		if (next->start == last->start || is_label)
+	*last = *best_alias(last, end);
+	for (const struct table_symbol *alias = last + 1; alias < end; alias++) {
+		if (alias->start == start)
+			continue;
+		start = alias->start;
+
+		const struct table_symbol *next = best_alias(alias, end);
+
+		/* A symbol without a size inside one that has a size is only a label. */
+		if (last->is_sized && !next->is_sized && next->start < last->end)
 			continue;
 		if (!last->is_sized)
 			last->end = MIN(last->end, next->start);

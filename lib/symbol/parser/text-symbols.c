@@ -1,11 +1,11 @@
 /*
  * Parses the two symbol tables that are text: kallsyms, and the perf maps that JIT compilers write.
  */
+#include "lib/base/bisect.h"
 #include "lib/base/cleanup.h"
 #include "lib/base/error.h"
 #include "lib/base/string-pool.h"
 #include "lib/base/text.h"
-#include "lib/symbol/bisect.h"
 #include "lib/symbol/parser/handlers.h"
 #include "lib/symbol/parser/symbol-table.h"
 
@@ -18,6 +18,8 @@ enum {
 	LINE_SIZE_MAX = 1024 * 1024,
 	READ_SIZE = 64 * 1024,
 	KERNEL_NAME_SIZE = 512,
+	/* skip_image_symbols() leaves fewer bytes than this to be read line by line. */
+	SKIP_SIZE_MIN = 128,
 	/*
 	 * kallsyms has no sizes. This keeps the last symbol of a region from covering the gap after
 	 * it.
@@ -214,8 +216,42 @@ static void add_kernel_symbol(const struct parser_call *call, struct text_table 
  */
 static bool is_past_requests(const struct parser_call *call, uint64_t address, uint64_t text_start)
 {
-	return text_start != 0 && call->offsets[0] >= text_start &&
+	return call->offsets[0] >= text_start &&
 	       call->offsets[call->request.n_offsets - 1] < address;
+}
+
+/* The address of the image's symbol in the line that begins here. 0 for any other line. */
+static uint64_t peek_image_symbol(char *line, const char *text_end)
+{
+	const char *end = memchr(line, '\n', (size_t)(text_end - line));
+
+	if (!end || memchr(line, '\t', (size_t)(end - line)))
+		return 0;
+
+	const uint64_t start = parse_hex(&line);
+
+	return end - line >= 4 && line[3] != '$' ? start : 0;
+}
+
+/*
+ * Skips buffered lines of the image by bisection. It stops at a symbol that starts below the
+ * address, so that which has the address is still to come.
+ */
+static void skip_image_symbols(struct line_reader *lines, uint64_t address)
+{
+	char *text = lines->text.data;
+
+	for (size_t high = lines->text.length; high - lines->next >= SKIP_SIZE_MIN;) {
+		const size_t middle = (lines->next + high) / 2;
+		char *newline = memchr(text + middle, '\n', high - middle);
+		const uint64_t start =
+			newline ? peek_image_symbol(newline + 1, text + lines->text.length) : 0;
+
+		if (start != 0 && start < address)
+			lines->next = (size_t)(newline + 1 - text);
+		else
+			high = middle;
+	}
 }
 
 int handle_kallsyms(struct parser_call *call, struct buffer *out, struct pmud_error *error)
@@ -250,13 +286,21 @@ int handle_kallsyms(struct parser_call *call, struct buffer *out, struct pmud_er
 		add_kernel_symbol(call, &text, last, next);
 		last = next;
 		next = &symbols[last == symbols];
+		if (awaits_ref_symbol || last->is_in_module || text_start == 0)
+			continue;
 		/*
 		 * Stop early: the kernel takes longer to generate kallsyms than pmud takes for all
 		 * the rest of a report.
 		 */
-		if (!awaits_ref_symbol && !last->is_in_module &&
-		    is_past_requests(call, last->start, text_start))
+		if (is_past_requests(call, last->start, text_start))
 			break;
+
+		const size_t wanted = bisect_from(call->offsets, request->n_offsets,
+		                                  sizeof(uint64_t), last->start);
+
+		skip_image_symbols(&text.lines, wanted < request->n_offsets
+		                                        ? call->offsets[wanted] - relocation
+		                                        : UINT64_MAX);
 	}
 	if (last->start == 0 && text.lines.failure == 0)
 		return error_set(error, -EPERM,

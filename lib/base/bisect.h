@@ -10,17 +10,18 @@
 /* The number of keys that are at most the value, which is the index of the first that is above. */
 static inline size_t bisect_above(const void *first, size_t count, size_t stride, uint64_t value)
 {
+	const char *keys = first;
 	size_t low = 0;
 
-	for (size_t high = count; low < high;) {
-		const size_t middle = (low + high) / 2;
+	if (count == 0)
+		return 0;
+	/* No step branches on a key, which would be mispredicted half of the time. */
+	for (; count > 1; count -= count / 2) {
+		const size_t middle = low + count / 2;
 
-		if (*(const uint64_t *)((const char *)first + middle * stride) <= value)
-			low = middle + 1;
-		else
-			high = middle;
+		low = *(const uint64_t *)(keys + middle * stride) <= value ? middle : low;
 	}
-	return low;
+	return low + (*(const uint64_t *)(keys + low * stride) <= value);
 }
 
 /* The index of the first key that is at least the value, or count. */
