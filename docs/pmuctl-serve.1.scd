@@ -2,7 +2,7 @@ pmuctl-serve(1)
 
 # NAME
 
-pmuctl-serve - serve pmud's counters and samples to Prometheus
+pmuctl-serve - serve pmud's counters and samples to Prometheus, Pyroscope and Parca
 
 # SYNOPSIS
 
@@ -29,6 +29,9 @@ scrape_configs:
     static_configs:
       - targets: ["127.0.0.1:7683"]
 ```
+
+In Grafana, import _/usr/share/pmud/grafana/pmud.json_. For flame graphs, see
+*PROFILES*.
 
 Every scrape takes a fresh reading. If the daemon is down, refuses or times out,
 the scrape fails with status 503 and a line that says why: it never gets old
@@ -305,13 +308,25 @@ As in cAdvisor, there is a series for each CPU, which makes a scrape large.
 */metrics?cpu=sum* gives sums instead, with an empty *cpu*, as cAdvisor does
 without *percpu*. In the scrape's configuration that is *params: {cpu: [sum]}*.
 
+# DASHBOARD
+
+_pmud.json_ shows services by CPU, waiting, IPC and misses, and whether each
+figure is counted, estimated, partial or not counted. A ratio is absent while
+one of its counts is incomplete. Without a PMU it still has CPU, waiting, context
+switches and page faults. Misses need a profile with *instructions* and an event
+such as *cache-misses*. It needs no rules.
+
+If Prometheus labels the exporter's own pod, as under its operator, drop those
+*namespace*, *pod* and *container* labels from the target.
+
 # RULES
 
 _pmud-recording.yml_ and _pmud-alerts.yml_ are in _/usr/share/pmud/prometheus_.
 *pmud:events:rate5m* and *pmud:instructions_per_cycle:ratio_rate5m* are absent
 wherever a total lacks part of the five minutes, so an unscheduled or held counter
 never looks like a slow program. The second needs events named *instructions* and
-*cycles*, as in the default profile.
+*cycles*, as in the default profile. Both are for each profile. The rate to sum is
+*pmud:self_events:rate5m*.
 
 [[ *alert*
 :[ *when*
@@ -332,15 +347,58 @@ never looks like a slow program. The second needs events named *instructions* an
 # PROFILES
 
 With *--pprof*, */debug/pprof/profile* is what *pmuctl export pprof* writes: see
-*pmuctl-export*(1). It answers at once, with the time that has just passed, so
-set *seconds* to the interval between requests.
+*pmuctl-export*(1). It answers at once, with the time that has just passed.
 
 ```
 go tool pprof 'http://127.0.0.1:7683/debug/pprof/profile?cgroup=nginx.service'
 ```
 
+## Pyroscope and Parca
+
+*/debug/pprof/targets* lists a target for each service or container that is
+sampled, in the format of Prometheus's *http_sd*. Each has *service_name* and the
+*Labels* of its cgroup. For Pyroscope, in Alloy's configuration:
+
+```
+discovery.http "pmud" {
+  url = "http://127.0.0.1:7683/debug/pprof/targets"
+}
+pyroscope.scrape "pmud" {
+  targets    = discovery.http.pmud.targets
+  forward_to = [pyroscope.write.default.receiver]
+  profiling_config {
+    profile.block { enabled = false }
+    profile.goroutine { enabled = false }
+    profile.memory { enabled = false }
+    profile.mutex { enabled = false }
+  }
+}
+```
+
+Parca takes the same URL in a job's *http_sd_configs*, and has the same four to
+turn off in *pprof_config*. Give a token to both the discovery and the scrape.
+
+*Each pull begins where the scraper's last one ended*, whatever *seconds* says.
+What a failed pull lacked is in the next, up to 30 minutes of it. A scraper is
+known by its address, its program and its *seconds*. If two are alike in those,
+add *?scraper=*_NAME_ to the URL above. The positions outlast a restart of the
+exporter in *$RUNTIME_DIRECTORY*, which the unit sets. After a restart of pmud, or
+if raw samples were evicted, a pull is made from the history: its start is then
+rounded to *RecordInterval=*.
+
+A profile fits Pyroscope's default limits: 16,000 stacks, 2 MB, 1,000 frames and
+2,048 bytes in a label. Past the first two, some light stacks stand for the others:
+totals stay exact, and a comment says so. A deep stack loses its outermost frames,
+and a long label its start.
+
+## Parameters
+
 *seconds*
-	How far back. The default is 30.
+	How far back. The default is 30. A request that repeats an earlier one after
+	that time, or at most 2 s later, begins where that one ended.
+
+*scraper*
+	A name, with which a request always does so. The targets have one.
 
 *since*, *until*
 	A window of the past, each end as a _TIME_ of *pmuctl*(1) in the exporter's
@@ -371,6 +429,10 @@ store, including a cgroup that only *pmuctl report --for* is sampling.
 :  262,144, counting each CPU with *--cadvisor*.
 |  Scrapes that call the daemon at once
 :  2. The others wait, within their own timeouts.
+|  Requests for profiles
+:  64, of which 2 call the daemon at once. The others wait for up to 60 s.
+|  Positions of scrapers
+:  16,384, one for each scraper and target. The oldest makes room.
 |  Sending a response
 :  30 s. Responses wait compressed. Past 64 MiB of them, the oldest is cut off.
 |  An idle connection

@@ -35,7 +35,9 @@ groups:
       # One alert for each event, however many cgroups it is not scheduled in.
       - alert: PmudCountersStarved
         expr: |
-          count without (cgroup, device, unit, container_id, pod_uid, nested, state) (
+          count without (
+            cgroup, device, unit, container_id, pod_uid, namespace, pod, container, nested, state
+          ) (
             pmud_event_state{state="notScheduled"}
               or ignoring (state)
             pmud:event_running:ratio_rate5m < 0.1

@@ -18,8 +18,15 @@ groups:
                 )
           )
 
+      # For each profile, with descendants. To add cgroups up, take the next rule.
       - record: pmud:events:rate5m
         expr: rate(pmud_events_total[5m]) unless pmud:event_doubtful:max5m
+
+      # Each event once, so these add up by any label. Absent where every profile is in doubt.
+      - record: pmud:self_events:rate5m
+        expr: |
+          sum without (exporter_start) (rate(pmud_self_events_total[5m]))
+            and ignoring (profile, nested) pmud:events:rate5m
 
       - record: pmud:device_events:rate5m
         expr: rate(pmud_device_events_total[5m]) unless pmud:event_doubtful:max5m

@@ -92,9 +92,9 @@ tests:
   - name: a twentieth of the time is starved, and half is not
     interval: 1m
     input_series:
-      - series: pmud_event_enabled_seconds_total{instance="a",profile="p",cgroup="/x.service",unit="x.service",event="rare"}
+      - series: pmud_event_enabled_seconds_total{instance="a",profile="p",cgroup="/x.service",unit="x.service",namespace="n",pod="x",container="c",event="rare"}
         values: 0+60x20
-      - series: pmud_event_running_seconds_total{instance="a",profile="p",cgroup="/x.service",unit="x.service",event="rare"}
+      - series: pmud_event_running_seconds_total{instance="a",profile="p",cgroup="/x.service",unit="x.service",namespace="n",pod="x",container="c",event="rare"}
         values: 0+3x20
       - series: pmud_event_enabled_seconds_total{instance="a",profile="p",cgroup="/y",event="rare"}
         values: 0+60x20
@@ -144,6 +144,22 @@ tests:
       - expr: pmud:device_events:rate5m + 0
         eval_time: 20m
         exp_samples: [{ labels: '{event="sent"}', value: 2 }]
+
+  - name: the rate that adds up needs one sound profile, and goes on through a restart of the exporter
+    interval: 1m
+    input_series:
+      - { series: 'pmud_self_events_total{cgroup="/x",exporter_start="1"}', values: 0+60x7 stale }
+      - { series: 'pmud_self_events_total{cgroup="/x",exporter_start="2"}', values: _x8 9000+60x4 }
+      - { series: 'pmud_events_total{cgroup="/x",profile="p"}', values: 0+0x12 }
+      - { series: 'pmud_event_state{cgroup="/x",profile="p",state="paused"}', values: 1+0x12 }
+      - { series: 'pmud_events_total{cgroup="/x",profile="q",nested="true"}', values: 0+60x12 }
+      - { series: 'pmud_self_events_total{cgroup="/y",exporter_start="2"}', values: 0+0x12 }
+      - { series: 'pmud_events_total{cgroup="/y",profile="p"}', values: 0+0x12 }
+      - { series: 'pmud_event_state{cgroup="/y",profile="p",state="paused"}', values: 1+0x12 }
+    promql_expr_test:
+      - expr: round(pmud:self_events:rate5m, 0.01)
+        eval_time: 10m
+        exp_samples: [{ labels: '{cgroup="/x"}', value: 1 }]
 
   - name: a tenth of the samples lost alerts, and a thousandth does not
     interval: 1m

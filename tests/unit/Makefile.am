@@ -31,6 +31,7 @@ unit_tests = \
 	tests/unit/event/test-event-api \
 	tests/unit/event/test-ibs \
 	tests/unit/event/test-libpfm \
+	tests/unit/export/test-pprof-rows \
 	tests/unit/history/test-counter-store \
 	tests/unit/history/test-sample-history \
 	tests/unit/host/test-cgroup-walk \

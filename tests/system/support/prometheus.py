@@ -4,6 +4,7 @@ import http.client
 import json
 import re
 import subprocess
+import time
 from contextlib import closing
 from urllib.parse import urlencode
 
@@ -14,10 +15,10 @@ RULE_FILES = [RULES / "pmud-recording.yml", RULES / "pmud-alerts.yml"]
 
 
 class Prometheus:
-    def __init__(self, directory, targets):
-        job = {"job_name": "pmud", "static_configs": [{"targets": targets}]}
+    def __init__(self, directory, targets, *more_jobs):
+        jobs = [{"job_name": "pmud", "static_configs": [{"targets": targets}]}, *more_jobs]
         timing = {"scrape_interval": "1s", "evaluation_interval": "200ms"}
-        config = {"global": timing, "scrape_configs": [job], "rule_files": [*map(str, RULE_FILES)]}
+        config = {"global": timing, "scrape_configs": jobs, "rule_files": [*map(str, RULE_FILES)]}
         (directory / "prometheus.yml").write_text(json.dumps(config))
         self.log = directory / "prometheus.log"
         command = [tool("prometheus"), "--config.file=prometheus.yml"]
@@ -34,12 +35,26 @@ class Prometheus:
     def ask(self, path):
         with closing(http.client.HTTPConnection(wait_for(self.address), timeout=TIMEOUT_S)) as api:
             api.request("GET", f"/api/v1/{path}")
-            return json.load(api.getresponse())["data"]
+            answer = json.load(api.getresponse())
+        assert answer["status"] == "success", answer
+        return answer["data"]
 
     def query(self, expression):
         """The values by instance."""
-        result = self.ask(f"query?{urlencode({'query': expression})}")["result"]
-        return {row["metric"].get("instance"): float(row["value"][1]) for row in result}
+        return {labels.get("instance"): value for labels, value in self.rows(expression)}
+
+    def rows(self, expression, **more):
+        """The labels and the value of each series."""
+        result = self.ask(f"query?{urlencode({'query': expression, **more})}")["result"]
+        return [(row["metric"], float(row["value"][1])) for row in result]
+
+    def next_scrapes(self, instances):
+        """Waits for a scrape of each that begins after now and succeeds. Returns their times."""
+        now = time.time()
+        while len(found := self.query(f"timestamp(pmud_build_info) > {now}")) < len(instances):
+            assert time.time() < now + TIMEOUT_S, self.log.read_text()
+            time.sleep(0.1)
+        return found
 
     def close(self):
         self.process.kill()

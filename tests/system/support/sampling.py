@@ -24,16 +24,20 @@ def configure(daemon, **settings):
     daemon.config.write_text("\n".join(["[Daemon]", *lines, ""]))
 
 
-@pytest.fixture
-def drop_samples(daemon):
+def drop_profiles(daemon):
     """Empties the sample store before the check for leaks, since its DSOs hold descriptors."""
-    yield
     if daemon.process and daemon.process.poll() is None:
         daemon.process.send_signal(signal.SIGCONT)
         for profile in daemon.profiles.iterdir():
             profile.unlink()
         daemon.reload()
         wait_for(lambda: sampling_status(daemon)["history"]["bytes"] == 0)
+
+
+@pytest.fixture
+def drop_samples(daemon):
+    yield
+    drop_profiles(daemon)
 
 
 @functools.cache

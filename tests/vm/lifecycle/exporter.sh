@@ -49,7 +49,7 @@ record back totals
 # The drop-ins of pmuctl-serve(1).
 (umask 077 && echo 0123456789abcdef >/etc/pmud/exporter.token)
 mkdir -p /run/systemd/system/pmud-exporter.service.d /run/systemd/system/pmud-exporter.socket.d
-printf '%s\n' '[Service]' ExecStart= 'ExecStart=pmuctl serve --token-file %d/token' \
+printf '%s\n' '[Service]' ExecStart= 'ExecStart=pmuctl serve --pprof --token-file %d/token' \
 	LoadCredential=token:/etc/pmud/exporter.token >/run/systemd/system/pmud-exporter.service.d/a.conf
 printf '%s\n' '[Socket]' ListenStream= ListenStream=7683 >/run/systemd/system/pmud-exporter.socket.d/a.conf
 systemctl daemon-reload
@@ -57,5 +57,8 @@ systemctl restart pmud-exporter.socket pmud-exporter.service
 record with-token totals stranger 0123456789abcdef
 record wrong-token totals stranger 0123456789abcdeF
 record member-without-token totals member
+record cursors stat -c '%i %s' /run/pmud-exporter/pull-cursors
+systemctl restart pmud-exporter.service
+record cursors-again stat -c '%i %s' /run/pmud-exporter/pull-cursors
 rm -r /run/systemd/system/pmud-exporter.*.d
 systemctl daemon-reload

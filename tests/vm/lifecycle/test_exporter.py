@@ -39,3 +39,8 @@ def test_only_root_and_the_group_are_answered(records):
 def test_the_manuals_drop_ins_set_a_token_and_an_address(records):
     labels = "with-token", "wrong-token", "member-without-token"
     assert [records[label].text().split()[1] for label in labels] == ["200", "403", "200"]
+
+
+def test_the_positions_of_scrapers_outlast_a_restart(records):
+    inode, size = records["cursors"].text().split()
+    assert int(size) > 0 and records["cursors-again"].text().split() == [inode, size]
