@@ -132,11 +132,15 @@ pmuctl_SOURCES = cli/main.c
 pmuctl_LDFLAGS = $(AM_LDFLAGS) -Wl,--undefined=pfm_initialize
 pmuctl_LDADD = $(cli_archives) $(libs_but_pfm) $(LIBEVENT_HTTP_LIBS) $(NCURSES_LIBS)
 
-# For Prometheus
+# For Prometheus and Grafana
 
 rulesdir = $(pkgdatadir)/prometheus
 dist_rules_DATA = prometheus/pmud-alerts.yml prometheus/pmud-recording.yml
 EXTRA_DIST += prometheus/pmud-tests.yml
+
+dashboarddir = $(pkgdatadir)/grafana
+dist_dashboard_DATA = grafana/pmud.json
+EXTRA_DIST += grafana/dashboard.py
 
 include cli/Makefile.am
 include cli/check/Makefile.am

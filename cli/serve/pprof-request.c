@@ -16,7 +16,7 @@
 
 #define TIMEOUT_NS (60 * NS_PER_S)
 /* How far back a pull goes after an outage. Pyroscope rejects a profile from over an hour ago. */
-#define CATCH_UP_MAX_NS (30 * 60 * NS_PER_S)
+#define CATCH_UP_MAX_NS (1800 * NS_PER_S)
 
 enum {
 	/* The daemon has few workers, and one is left for people. */

@@ -53,6 +53,7 @@ CANNOT_RUN = {
 NO_COMMANDS = {
     r"\[(Socket|Service)\]": "a file of systemd's",
     r"rule_files:": "a file of Prometheus's; test_serve_prometheus.py runs the like",
+    r"discovery\.http ": "a file of Alloy's; test_serve_pulls.py asks as Alloy would",
     r"sum by ": "a query; test_serve_prometheus.py runs the like",
     r"void \*buffer ": "C for an s390 processor",
     r"(Cache line 0x|Where the data was| TOTAL |pmud  \d\d:)": "output, which depends on the host",

@@ -141,8 +141,13 @@ def fleet(hierarchy, tmp_path_factory):
         last = scraped()
         plain_host, pmu_host = (Dashboard(prometheus, at, first[at], last[at]) for at in hosts)
         yield SimpleNamespace(
-            prometheus=prometheus, hosts=hosts, plain_host=plain_host, pmu_host=pmu_host,
-            cgroups=cgroups, exporter=exporter, pmu=pmu,
+            prometheus=prometheus,
+            hosts=hosts,
+            plain_host=plain_host,
+            pmu_host=pmu_host,
+            cgroups=cgroups,
+            exporter=exporter,
+            pmu=pmu,
         )
 
 

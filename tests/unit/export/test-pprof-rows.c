@@ -63,7 +63,7 @@ static void totals_and_heavy_rows_stay_and_light_ones_have_no_bias(void **state)
 		assert_int_equal(count, N_ROWS);
 		assert_int_equal(heavy_events, HEAVY_EVENTS);
 	}
-	assert_in_range(odd_events / N_SEEDS, N_ROWS / 2 * 0.93, N_ROWS / 2 * 1.07);
+	assert_in_range(odd_events / N_SEEDS, N_ROWS * 47 / 100, N_ROWS * 53 / 100);
 	pprof_rows_deinit(&thinned);
 	pprof_rows_deinit(&rows);
 }
