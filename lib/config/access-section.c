@@ -132,6 +132,8 @@ void access_section_load(struct access_section *section, const struct ini_file *
 		else
 			r = load_names(section, entry, &n_names, diagnostics, &error);
 		if (r < 0)
-			diagnostics_fail(diagnostics, entry->line, "%s", error.message);
+			diagnostics_fail(diagnostics, entry->line, "%s%s", error.message,
+			                 entry->key == KEY_SELF ? ini_comment_hint(entry->value)
+			                                        : "");
 	}
 }

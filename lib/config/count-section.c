@@ -403,7 +403,9 @@ static void load_presets(struct count_loader *loader, const struct ini_entry *en
 	while (r >= 0 && ini_words_next(&words)) {
 		const struct cpu_db_row *preset = NULL;
 
-		r = preset_find(words.word, &preset, &error);
+		r = ini_check_word(words.word, &error);
+		if (r >= 0)
+			r = preset_find(words.word, &preset, &error);
 		if (r < 0 || text_list_contains(seen, preset->name))
 			continue;
 		r = load_preset(loader, preset, words.line, &error);

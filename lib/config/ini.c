@@ -279,3 +279,11 @@ int ini_check_word(const char *word, struct pmud_error *error)
 	return is_comment(word) ? error_set(error, -EINVAL, "a comment needs a line of its own")
 	                        : 0;
 }
+
+const char *ini_comment_hint(const char *value)
+{
+	for (; *value != '\0'; value++)
+		if (text_is_space(*value) && is_comment(value + 1))
+			return "; a comment needs a line of its own";
+	return "";
+}

@@ -82,3 +82,6 @@ bool ini_words_next(struct ini_words *words);
 
 /* Fails for a word that starts a comment, since the comment's words would be taken for values. */
 int ini_check_word(const char *word, struct pmud_error *error);
+
+/* What to append to the error of a value that seems to end in a comment, and otherwise "". */
+const char *ini_comment_hint(const char *value);

@@ -145,8 +145,11 @@ void sampling_sections_load(struct sampling_sections *sections, const struct ini
 		if (section->line == 0)
 			*section = (struct sampling_section){ entry->line, { .kind = kind }, NULL };
 		if (load_entry(section, entry, encoder, diagnostics, &error) < 0)
-			diagnostics_fail(diagnostics, entry->line, "%s=: %s",
-			                 sampling_keys[entry->key].name, error.message);
+			diagnostics_fail(diagnostics, entry->line, "%s=: %s%s",
+			                 sampling_keys[entry->key].name, error.message,
+			                 strstr(error.message, "comment")
+			                         ? ""
+			                         : ini_comment_hint(entry->value));
 	}
 	for (size_t kind = 0; kind < N_SAMPLE_KINDS; kind++)
 		if (sections->of[kind].line > 0)

@@ -241,11 +241,12 @@ bool settings_load(const char *path, struct settings *ret, struct diagnostics *d
 		               diagnostics);
 	for (size_t i = 0; i < file.count; i++) {
 		const struct ini_entry *entry = &file.entries[i];
+		const char *hint = ini_comment_hint(entry->value);
 		struct pmud_error error;
 
 		if (load_entry(&settings, entry, &error) < 0)
-			diagnostics_fail(diagnostics, entry->line, "%s=: %s", keys[entry->key].name,
-			                 error.message);
+			diagnostics_fail(diagnostics, entry->line, "%s=: %s%s",
+			                 keys[entry->key].name, error.message, hint);
 	}
 	if (diagnostics_fatal(diagnostics))
 		return false;
