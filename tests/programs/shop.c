@@ -22,7 +22,11 @@ enum {
 static volatile uint32_t result;
 
 /* A macro, since even an inlined function would show in the stacks. */
-#define WORK(rounds) do { for (uint32_t i = 0; i < (rounds); i++) result = result * 31 + i; } while (0)
+#define WORK(rounds)                                    \
+	do {                                            \
+		for (uint32_t i = 0; i < (rounds); i++) \
+			result = result * 31 + i;       \
+	} while (0)
 
 OWN_FRAME void escape_html(uint32_t length)
 {
