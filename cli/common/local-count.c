@@ -97,7 +97,7 @@ static void write_counter(struct buffer *out, const struct counter_value *value,
                           const struct pmud_event *event)
 {
 	_cleanup_(buffer_deinit) struct buffer reason = {};
-	struct digit_cache digits = {};
+	struct last_times times = {};
 
 	json_begin_object(out, NULL);
 	json_write_string(out, "event", event->name);
@@ -105,7 +105,7 @@ static void write_counter(struct buffer *out, const struct counter_value *value,
 	char *cursor = buffer_room(out, COUNTER_SIZE_MAX);
 
 	if (cursor)
-		buffer_commit(out, put_counter(cursor, value, &digits));
+		buffer_commit(out, put_counter(cursor, value, &times));
 	counter_json_write_unit(out, event->scale, event->unit);
 	if (!counter_state_is_complete(value->state)) {
 		counter_value_explain(value, event, &reason);

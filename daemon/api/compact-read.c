@@ -1,6 +1,7 @@
 #include "daemon/api/compact-read.h"
 
 #include "daemon/api/compact-reply.h"
+#include "daemon/count/series-reading.h"
 #include "lib/base/hashmap.h"
 #include "lib/count/counter-json.h"
 
@@ -124,6 +125,14 @@ static void write_detail(struct buffer *out, size_t index, const struct counter_
 	json_end_array(out);
 }
 
+static void add_counter(struct compact_reply *reply, const struct counter_value *count)
+{
+	const size_t index = compact_reply_add_value(reply, count->raw.value, count->known);
+
+	if (needs_detail(count))
+		write_detail(&reply->details, index, count);
+}
+
 static void add_row(struct compact_reply *reply, const struct totals *totals, size_t row)
 {
 	const struct pmud_event_list *events = &totals->profile->events;
@@ -137,24 +146,36 @@ static void add_row(struct compact_reply *reply, const struct totals *totals, si
 		counter_value_of_total(&count, &raw_counts[i]);
 		if (events->events[i].implausible)
 			counter_value_mark_implausible(&count, events->events[i].implausible);
-
-		const size_t index = compact_reply_add_value(reply, count.raw.value, count.known);
-
-		if (needs_detail(&count))
-			write_detail(&reply->details, index, &count);
+		add_counter(reply, &count);
 	}
+}
+
+static void add_exact_sums(struct compact_reply *reply, const struct series_reading *reading)
+{
+	const struct pmud_event_list *events = &reading->profile->events;
+
+	for (size_t i = 0; i < events->count; i++)
+		if (!events->events[i].hidden)
+			add_counter(reply, &reading->counts[i]);
 }
 
 static int add_series(struct compact_read *read, const struct read_query *query,
                       const struct selection *selection)
 {
 	_cleanup_(totals_deinit) struct totals totals = {};
+	const bool wants_only_sums = !read->reply.describes && !query->per_cpu;
+	struct series_reading reading;
 
+	reading.n_exact = 0;
 	for (size_t i = 0; i < selection->count; i++) {
 		struct series *series = selection->series[i];
 		int r = compact_reply_send_if_full(&read->reply);
 
 		selection_prefetch(selection, i);
+		if (r == 0 && wants_only_sums && series_reading_of_exact_counts(&reading, series)) {
+			add_exact_sums(&read->reply, &reading);
+			continue;
+		}
 		if (r == 0)
 			r = series_totals(series, &query->counting->cpus, query->per_cpu, &totals);
 		if (r != 0)

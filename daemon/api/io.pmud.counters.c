@@ -29,21 +29,6 @@ static void on_resume(void *stream)
 		connection_end_stream(reply->call.connection, r);
 }
 
-static int add_totals(struct readings_reply *reply, const struct selection *selection,
-                      const struct cpus *cpus)
-{
-	_cleanup_(totals_deinit) struct totals totals = {};
-	int r = 0;
-
-	for (size_t i = 0; r == 0 && i < selection->count; i++) {
-		selection_prefetch(selection, i);
-		r = series_totals(selection->series[i], cpus, reply->per_cpu, &totals);
-		if (r == 0)
-			r = readings_reply_add(reply, selection->series[i], &totals, NULL);
-	}
-	return r;
-}
-
 /* If shared is not NULL, the replies are stored in it for other callers. */
 static int send_totals(const struct call *call, const struct read_query *query,
                        struct shared_read *shared)
@@ -64,7 +49,7 @@ static int send_totals(const struct call *call, const struct read_query *query,
 		counting_refresh_waits(query->counting);
 	reply->time_ns = clock_now_ns(CLOCK_REALTIME);
 	if (r == 0)
-		r = add_totals(reply, &selection, &query->counting->cpus);
+		r = readings_reply_add_totals(reply, &selection, &query->counting->cpus);
 	if (r == 0)
 		r = readings_reply_finish(reply);
 	if (r != 0 || !readings_reply_is_pending(reply))

@@ -33,6 +33,7 @@ void reading_json_deinit(struct reading_json *json)
 		free(json->templates[i].ends);
 	}
 	free(json->templates);
+	buffer_deinit(&json->scratch);
 	*json = (struct reading_json){};
 }
 
@@ -80,13 +81,10 @@ static struct reading_template *template_for(struct reading_json *json,
 }
 
 /* Copies whole blocks, which is faster than a call of memcpy(), and so may write past the end. */
-static inline char *put_piece(char *cursor, const struct reading_template *template, size_t piece)
+static inline char *put_piece(char *cursor, const char *piece, size_t length)
 {
-	const size_t start = piece > 0 ? template->ends[piece - 1] : 0;
-	const size_t length = template->ends[piece] - start;
-
 	for (size_t i = 0; i < length; i += BLOCK_SIZE)
-		memcpy(cursor + i, template->text.data + start + i, BLOCK_SIZE);
+		memcpy(cursor + i, piece + i, BLOCK_SIZE);
 	return cursor + length;
 }
 
@@ -155,19 +153,17 @@ static void write_waits(const struct reading_json *json, struct buffer *out,
 }
 
 /* Writes all that comes before the counters. */
-static void write_head(struct reading_json *json, struct buffer *out,
-                       const struct reading_template *template, const struct series *series,
-                       const struct series_reading *reading)
+static void write_head(struct buffer *out, const struct reading_template *template,
+                       const struct series *series, const struct series_reading *reading)
 {
 	char *cursor = buffer_room(out, template->ends[0] + series->path_length + COUNTER_SIZE_MAX);
 
 	if (!cursor)
 		return;
-	cursor = put_piece(cursor, template, 0);
+	cursor = put_piece(cursor, template->text.data, template->ends[0]);
 	if (series->path_is_plain && !reading->profile->device) {
 		cursor = mempcpy(PUT(cursor, ",\"cgroup\":\""), series->path, series->path_length);
-		buffer_commit(out, put_count(PUT(cursor, "\",\"cgroupId\":"), &json->digits.count,
-		                             series->cgroup_id));
+		buffer_commit(out, put_count(PUT(cursor, "\",\"cgroupId\":"), series->cgroup_id));
 	} else if (reading->profile->device) {
 		buffer_commit(out, cursor);
 		json_write_string(out, "device", reading->profile->device);
@@ -184,44 +180,107 @@ static void write_head(struct reading_json *json, struct buffer *out,
 		json_write_bool(out, "gone", true);
 }
 
+/* Writes all that comes after the counters. */
+static void write_tail(const struct reading_json *json, struct buffer *out,
+                       const struct series *series, const struct series_reading *reading)
+{
+	buffer_append(out, "}]", 2);
+	if (reading->profile->n_metrics > 0)
+		write_metrics(out, reading);
+	if (json->with_waits && reading->cpu == TOTALS_SUM &&
+	    event_list_has_run_delay(&reading->profile->events))
+		write_waits(json, out, series);
+	buffer_putc(out, '}');
+}
+
+/* The size of an event's two pieces. 0 if it is hidden, and so has no piece that opens it. */
+static size_t size_of_pieces(const struct reading_template *template, size_t event)
+{
+	const size_t *before = &template->ends[event * PIECES_PER_EVENT];
+
+	return before[1] == before[0] ? 0 : before[PIECES_PER_EVENT] - before[0];
+}
+
+/*
+ * Writes the counters from the first, up to one that needs a reason or else the last. Returns the
+ * index after that.
+ */
+static size_t write_counters(struct reading_json *json, struct buffer *out,
+                             const struct reading_template *template,
+                             const struct counter_value *counts, size_t first)
+{
+	const size_t n_events = template->n_events;
+	const size_t *ends = template->ends;
+	const char *text = template->text.data;
+	char *cursor =
+		buffer_room(out, template->text.length + (n_events - first) * COUNTER_SIZE_MAX);
+	bool is_complete = true;
+	size_t i = first;
+
+	if (!cursor)
+		return n_events;
+	for (; i < n_events && is_complete; i++) {
+		const size_t start = ends[i * PIECES_PER_EVENT];
+		const size_t unit = ends[i * PIECES_PER_EVENT + 1];
+		const size_t end = ends[i * PIECES_PER_EVENT + 2];
+
+		/* It is hidden. */
+		if (unit == start)
+			continue;
+		is_complete = counter_state_is_complete(counts[i].state);
+		cursor = put_piece(cursor, text + start, unit - start);
+		cursor = put_counter(cursor, &counts[i], &json->times);
+		cursor = put_piece(cursor, text + unit, end - unit);
+	}
+	buffer_commit(out, cursor);
+	return i;
+}
+
+static bool needs_reason(const struct reading_template *template, size_t event,
+                         const struct counter_value *count)
+{
+	return !counter_state_is_complete(count->state) && size_of_pieces(template, event) > 0;
+}
+
 void reading_json_write(struct reading_json *json, struct buffer *out, const struct series *series,
                         const struct series_reading *reading)
 {
-	const struct profile *profile = reading->profile;
-	struct reading_template *template = template_for(json, profile);
+	struct reading_template *template = template_for(json, reading->profile);
 
 	if (!template) {
 		out->failed = true;
 		return;
 	}
-
-	write_head(json, out, template, series, reading);
-
-	for (size_t i = 0; i < profile->events.count; i++) {
-		const struct counter_value *count = &reading->counts[i];
-		const size_t piece = 1 + i * PIECES_PER_EVENT;
-
-		/* A hidden event has no piece that opens it. */
-		if (template->ends[piece] == template->ends[piece - 1])
-			continue;
-
-		char *cursor =
-			buffer_room(out, template->ends[piece + 1] - template->ends[piece - 1] +
-		                                 COUNTER_SIZE_MAX);
-
-		if (!cursor)
-			return;
-		cursor = put_piece(cursor, template, piece);
-		cursor = put_counter(cursor, count, &json->digits);
-		buffer_commit(out, put_piece(cursor, template, piece + 1));
-		if (!counter_state_is_complete(count->state))
-			write_reason(out, template, i, count, json->for_tenant);
+	write_head(out, template, series, reading);
+	for (size_t next = 0; next < template->n_events;) {
+		next = write_counters(json, out, template, reading->counts, next);
+		if (needs_reason(template, next - 1, &reading->counts[next - 1]))
+			write_reason(out, template, next - 1, &reading->counts[next - 1],
+			             json->for_tenant);
 	}
-	buffer_append(out, "}]", 2);
-	if (profile->n_metrics > 0)
-		write_metrics(out, reading);
-	if (json->with_waits && reading->cpu == TOTALS_SUM &&
-	    event_list_has_run_delay(&profile->events))
-		write_waits(json, out, series);
-	json_end_object(out);
+	write_tail(json, out, series, reading);
+}
+
+size_t reading_json_size(struct reading_json *json, const struct series *series,
+                         const struct series_reading *reading)
+{
+	struct reading_template *template = template_for(json, reading->profile);
+	struct buffer *rest = &json->scratch;
+	size_t size = 0;
+
+	if (!template)
+		return 0;
+	buffer_clear(rest);
+	write_head(rest, template, series, reading);
+	for (size_t i = 0; i < template->n_events; i++) {
+		const struct counter_value *count = &reading->counts[i];
+
+		if (size_of_pieces(template, i) == 0)
+			continue;
+		size += size_of_pieces(template, i) + counter_json_size(count, &json->times);
+		if (!counter_state_is_complete(count->state))
+			write_reason(rest, template, i, count, json->for_tenant);
+	}
+	write_tail(json, rest, series, reading);
+	return rest->failed ? 0 : size + rest->length;
 }

@@ -31,7 +31,9 @@ struct reading_json {
 	bool for_tenant;
 	/* Read's parameter waits. */
 	bool with_waits;
-	struct digit_cache digits;
+	struct last_times times;
+	/* For reading_json_size(). */
+	struct buffer scratch;
 };
 
 void reading_json_deinit(struct reading_json *json);
@@ -39,3 +41,7 @@ void reading_json_deinit(struct reading_json *json);
 /* Appends an object, with no comma before it. */
 void reading_json_write(struct reading_json *json, struct buffer *out, const struct series *series,
                         const struct series_reading *reading);
+
+/* The size of that object, found without writing its counters. Returns 0 if out of memory. */
+size_t reading_json_size(struct reading_json *json, const struct series *series,
+                         const struct series_reading *reading);

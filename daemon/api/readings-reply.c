@@ -18,10 +18,9 @@ void readings_reply_deinit(struct readings_reply *reply)
 	if (reply->backlog.count > 0)
 		connection_hold(reply->call.connection, 0);
 	reading_backlog_deinit(&reply->backlog);
+	free(TAKE(reply->reading));
 	buffer_deinit(&reply->text);
-	buffer_deinit(&reply->sizing_text);
 	reading_json_deinit(&reply->json);
-	reading_json_deinit(&reply->sizing_json);
 }
 
 static bool is_interval(const struct readings_reply *reply)
@@ -99,14 +98,11 @@ static int add_to_backlog(struct readings_reply *reply, struct series *series,
                           const struct series_reading *reading)
 {
 	if (!reply->call.more) {
-		reply->sizing_json.names = reply->json.names;
-		reply->sizing_json.for_tenant = reply->json.for_tenant;
-		reply->sizing_json.with_waits = reply->json.with_waits;
-		buffer_clear(&reply->sizing_text);
-		reading_json_write(&reply->sizing_json, &reply->sizing_text, series, reading);
-		if (reply->sizing_text.failed)
+		const size_t size = reading_json_size(&reply->json, series, reading);
+
+		if (size == 0)
 			return -ENOMEM;
-		reply->backlog_json_size += reply->sizing_text.length + 1;
+		reply->backlog_json_size += size + 1;
 		if (reply->text.length + reply->backlog_json_size + ENVELOPE_SIZE > CALL_REPLY_MAX)
 			return call_limit_exceeded(&reply->call, "replyBytes", CALL_REPLY_MAX);
 	}
@@ -133,6 +129,18 @@ static int add_reading(struct readings_reply *reply, struct series *series,
 	return buffer_status(&reply->text);
 }
 
+static int begin_adding(struct readings_reply *reply)
+{
+	if (reply->reading)
+		return 0;
+	reply->reading = malloc(sizeof(*reply->reading));
+	if (!reply->reading)
+		return -ENOMEM;
+	reply->reading->n_exact = 0;
+	reply->json.for_tenant = peer_is_tenant(&reply->call.connection->peer);
+	return 0;
+}
+
 int readings_reply_add(struct readings_reply *reply, struct series *series,
                        const struct totals *now, const struct totals *before)
 {
@@ -143,25 +151,48 @@ int readings_reply_add(struct readings_reply *reply, struct series *series,
 	const size_t first_row = reply->per_cpu && now->n_rows > 1 ? 1 : 0;
 	const struct totals *start = &series->common_start;
 	struct totals unpacked = {};
-	struct series_reading reading;
 	int r = 0;
 
+	if (begin_adding(reply) < 0)
+		return -ENOMEM;
 	if (first_row > 0 && !before && start->profile) {
 		r = totals_copy(&unpacked, start, TOTALS_AFFECTED_CPUS);
 		start = &unpacked;
 	}
 	reply->json.names = reply->call.connection->access->policy->names;
-	reply->json.for_tenant = peer_is_tenant(&reply->call.connection->peer);
 
 	for (size_t row = first_row; r == 0 && row < now->n_rows; row++) {
 		if (before)
-			series_reading_of_interval(&reading, series, now, row, before);
+			series_reading_of_interval(reply->reading, series, now, row, before);
 		else
-			series_reading_of_totals(&reading, series, now, row, start);
-		r = add_reading(reply, series, &reading);
+			series_reading_of_totals(reply->reading, series, now, row, start);
+		r = add_reading(reply, series, reply->reading);
 	}
 	if (start == &unpacked)
 		totals_deinit(&unpacked);
+	return r;
+}
+
+int readings_reply_add_totals(struct readings_reply *reply, const struct selection *selection,
+                              const struct cpus *cpus)
+{
+	_cleanup_(totals_deinit) struct totals totals = {};
+	const size_t n_online = cpus_online(cpus);
+	int r = begin_adding(reply);
+
+	for (size_t i = 0; r == 0 && i < selection->count; i++) {
+		struct series *series = selection->series[i];
+
+		selection_prefetch(selection, i);
+		if (!reply->per_cpu &&
+		    series_reading_of_exact_sums(reply->reading, series, n_online)) {
+			r = add_reading(reply, series, reply->reading);
+			continue;
+		}
+		r = series_totals(series, cpus, reply->per_cpu, &totals);
+		if (r == 0)
+			r = readings_reply_add(reply, series, &totals, NULL);
+	}
 	return r;
 }
 
@@ -198,6 +229,7 @@ static int end_open_part(struct readings_reply *reply)
 
 int readings_reply_finish(struct readings_reply *reply)
 {
+	free(TAKE(reply->reading));
 	if (readings_reply_is_pending(reply) &&
 	    connection_hold(reply->call.connection, reading_backlog_size(&reply->backlog)) < 0) {
 		const int r = end_open_part(reply);

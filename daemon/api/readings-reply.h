@@ -9,6 +9,7 @@
 #include "daemon/api/reading-backlog.h"
 #include "daemon/api/reading-json.h"
 #include "daemon/api/shared-read.h"
+#include "daemon/count/registry.h"
 
 /* The caller fills in the members down to json, and zeroes the rest. */
 struct readings_reply {
@@ -22,6 +23,8 @@ struct readings_reply {
 	struct shared_read *shared;
 	struct reading_json json;
 
+	/* The one that is being added. On the stack, each call would probe all of its pages. */
+	struct series_reading *reading;
 	/* What has yet to be sent of the present reply, and how many bytes have been. */
 	struct buffer text;
 	size_t sent_size;
@@ -29,8 +32,6 @@ struct readings_reply {
 	bool is_behind;
 	struct reading_backlog backlog;
 	/* For an answer that must fit in one reply: the size of the backlog as JSON. */
-	struct reading_json sizing_json;
-	struct buffer sizing_text;
 	size_t backlog_json_size;
 };
 
@@ -38,10 +39,12 @@ void readings_reply_deinit(struct readings_reply *reply);
 
 /*
  * Adds the series' totals or, unless before is NULL, their differences from those. This and the
- * next two functions end the call with an error if a limit is exceeded.
+ * next three functions end the call with an error if a limit is exceeded.
  */
 int readings_reply_add(struct readings_reply *reply, struct series *series,
                        const struct totals *now, const struct totals *before);
+int readings_reply_add_totals(struct readings_reply *reply, const struct selection *selection,
+                              const struct cpus *cpus);
 int readings_reply_finish(struct readings_reply *reply);
 
 /* For as long as the reply is pending, call this whenever the connection has nothing queued. */

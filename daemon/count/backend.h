@@ -172,6 +172,11 @@ struct backend_ops {
 	 * ret->read_ns. ret has been reset, with room for every CPU if per_cpu is set.
 	 */
 	void (*totals)(const struct meter *meter, bool per_cpu, struct totals *ret);
+	/*
+	 * Optional, and quicker. If all the sums are exact, it gives them through
+	 * counter_value_of_exact(), and returns true.
+	 */
+	bool (*exact_sums)(const struct meter *meter, struct counter_value *ret);
 
 	/* For a back end that counts cgroups */
 

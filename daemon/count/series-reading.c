@@ -111,9 +111,10 @@ static void value_since_common_start(struct counter_value *counter, const struct
 	counter_value_of_interval(counter, raw, &idle, true);
 }
 
-static double evaluate_since_common_start(const struct series *series, const struct metric *metric,
-                                          const struct totals *now, size_t row,
-                                          const struct totals *start)
+/* Inlined, its large frame would be probed page by page for every reading. */
+__attribute__((noinline)) static double
+evaluate_since_common_start(const struct series *series, const struct metric *metric,
+                            const struct totals *now, size_t row, const struct totals *start)
 {
 	const struct expression_span span = span_of(series, metric, now, row, start);
 	double inputs[SYNTAX_EVENTS_MAX];
@@ -141,6 +142,7 @@ void series_reading_of_totals(struct series_reading *reading, const struct serie
 	reading->profile = now->profile;
 	reading->gone = series_is_gone(series);
 	reading->cpu = now->cpus[row];
+	reading->n_exact = 0;
 	for (size_t i = 0; i < profile->events.count; i++)
 		counter_value_of_total(&reading->counts[i], &totals_row(now, row)[i]);
 
@@ -158,12 +160,71 @@ void series_reading_of_totals(struct series_reading *reading, const struct serie
 	}
 }
 
+/* Returns false if the metric's inputs began at different times. */
+static bool evaluate_exact_metric(const struct series_reading *reading, const struct series *series,
+                                  const struct metric *metric, size_t n_online, double *ret)
+{
+	const size_t first = metric->n_inputs > 0 ? metric->inputs[0] : 0;
+	const uint64_t since_ns = reading->counts[first].raw.since_ns;
+	const double seconds = series_seconds_since(series, since_ns);
+	double inputs[SYNTAX_EVENTS_MAX];
+
+	for (size_t i = 0; i < metric->n_inputs; i++) {
+		const size_t event = metric->inputs[i];
+
+		if (reading->counts[event].raw.since_ns != since_ns)
+			return false;
+		inputs[event] = counter_value_metric_input(&reading->counts[event],
+		                                           &series->profile->events.events[event]);
+	}
+	*ret = metric_evaluate(
+		metric, inputs,
+		&(struct expression_span){ seconds > 0 ? seconds : NAN, (double)n_online });
+	return true;
+}
+
+bool series_reading_of_exact_counts(struct series_reading *reading, const struct series *series)
+{
+	struct profile *profile = series->profile;
+	const size_t n_events = profile->events.count;
+
+	if (series_is_gone(series) || !series->backend->ops->exact_sums || series->stats ||
+	    series->floor.profile)
+		return false;
+	for (size_t i = 0; i < n_events; i++)
+		if (profile->events.events[i].implausible)
+			return false;
+	for (; reading->n_exact < n_events; reading->n_exact++)
+		reading->counts[reading->n_exact] = (struct counter_value){};
+	reading->profile = profile;
+	reading->gone = false;
+	reading->cpu = TOTALS_SUM;
+	return series->backend->ops->exact_sums(series->meter, reading->counts);
+}
+
+bool series_reading_of_exact_sums(struct series_reading *reading, const struct series *series,
+                                  size_t n_online)
+{
+	const struct profile *profile = series->profile;
+
+	if (!series_reading_of_exact_counts(reading, series))
+		return false;
+	for (size_t i = 0; i < profile->n_metrics; i++) {
+		reading->since_common_start[i] = false;
+		if (!evaluate_exact_metric(reading, series, &profile->metrics[i], n_online,
+		                           &reading->metrics[i]))
+			return false;
+	}
+	return true;
+}
+
 void series_reading_of_interval(struct series_reading *reading, const struct series *series,
                                 const struct totals *now, size_t row, const struct totals *before)
 {
 	reading->profile = now->profile;
 	reading->gone = series_is_gone(series);
 	reading->cpu = now->cpus[row];
+	reading->n_exact = 0;
 	for (size_t i = 0; i < now->profile->events.count; i++)
 		value_since(&reading->counts[i], now, row, i, before,
 		            !before->profile && series->from_creation);

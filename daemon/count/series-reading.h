@@ -9,6 +9,8 @@ struct series_reading {
 	/* A CPU's number, or TOTALS_SUM. */
 	int32_t cpu;
 	bool gone;
+	/* So many of the counts are fit for counter_value_of_exact(). It must be 0 at first. */
+	size_t n_exact;
 	struct counter_value counts[SYNTAX_EVENTS_MAX];
 	/* NAN for null. */
 	double metrics[PROFILE_METRICS_MAX];
@@ -26,6 +28,16 @@ struct series_reading {
  */
 void series_reading_of_totals(struct series_reading *reading, const struct series *series,
                               const struct totals *now, size_t row, const struct totals *start);
+
+/*
+ * The same for the sums, straight from the meter and so in much less time. Returns false unless
+ * they are all exact, and serve for every metric. n_online is the number of CPUs.
+ */
+bool series_reading_of_exact_sums(struct series_reading *reading, const struct series *series,
+                                  size_t n_online);
+
+/* The same without the metrics. */
+bool series_reading_of_exact_counts(struct series_reading *reading, const struct series *series);
 
 /* The reading for the interval since before, which is empty if nothing was counted then. */
 void series_reading_of_interval(struct series_reading *reading, const struct series *series,

@@ -1,20 +1,17 @@
 #include "lib/base/decimal.h"
 
-#define TENS(tens) \
-	tens "0" tens "1" tens "2" tens "3" tens "4" tens "5" tens "6" tens "7" tens "8" tens "9"
-
-static const char pairs[] = TENS("0") TENS("1") TENS("2") TENS("3") TENS("4") TENS("5") TENS("6")
-	TENS("7") TENS("8") TENS("9");
-
-void decimal_init(struct decimal *decimal, uint64_t number)
+char *decimal_write_long(char *out, uint64_t number)
 {
-	size_t start = DECIMAL_DIGITS_MAX;
+	uint64_t later_groups[2];
+	size_t n_later = 0;
 
-	decimal->number = number;
-	do {
-		start -= 2;
-		memcpy(decimal->digits + start, pairs + number % 100 * 2, 2);
-		number /= 100;
-	} while (number > 0);
-	decimal->length = DECIMAL_DIGITS_MAX - start - (decimal->digits[start] == '0');
+	for (; number >= DECIMAL_GROUP; number /= DECIMAL_GROUP)
+		later_groups[n_later++] = number % DECIMAL_GROUP;
+
+	const uint64_t first = decimal_split(number);
+
+	out = decimal_write_split(out, first, (size_t)__builtin_ctzll(first) / 8);
+	while (n_later > 0)
+		out = decimal_write_split(out, decimal_split(later_groups[--n_later]), 0);
+	return out;
 }

@@ -6,24 +6,10 @@
 #include <string.h>
 
 enum {
-	DECIMAL_DIGITS_MAX = 20
+	DECIMAL_DIGITS_MAX = 20,
+	/* Digits are converted eight at a time. */
+	DECIMAL_GROUP = 100000000
 };
-
-struct decimal {
-	uint64_t number;
-	size_t length;
-	/* The digits end in the middle, so that a copy of fixed size can start at any of them. */
-	char digits[2 * DECIMAL_DIGITS_MAX];
-};
-
-void decimal_init(struct decimal *decimal, uint64_t number);
-
-/* Writes DECIMAL_DIGITS_MAX bytes, and returns the end of the digits among them. */
-static inline char *decimal_put(char *out, const struct decimal *decimal)
-{
-	memcpy(out, decimal->digits + DECIMAL_DIGITS_MAX - decimal->length, DECIMAL_DIGITS_MAX);
-	return out + decimal->length;
-}
 
 /*
  * The eight digits of a number below 10^8, each in a byte, with the first as the least significant.
@@ -47,24 +33,30 @@ static inline char *decimal_write_split(char *out, uint64_t digits, size_t n_ski
 	return out + sizeof(text) - n_skipped;
 }
 
-/* Writes up to DECIMAL_DIGITS_MAX bytes, and returns the end of the digits among them. */
-static inline char *decimal_write(char *out, uint64_t number)
-{
-	const uint64_t group = 100000000;
-	uint64_t later_groups[2];
-	size_t n_later = 0;
+/* For decimal_write(): a number of more than eight digits. */
+char *decimal_write_long(char *out, uint64_t number);
 
+/* Writes up to DECIMAL_DIGITS_MAX bytes, and returns the end of the digits among them. */
+static inline __attribute__((always_inline)) char *decimal_write(char *out, uint64_t number)
+{
 	if (number < 10) {
 		*out = (char)('0' + number);
 		return out + 1;
 	}
-	for (; number >= group; number /= group)
-		later_groups[n_later++] = number % group;
+	if (number >= DECIMAL_GROUP)
+		return decimal_write_long(out, number);
 
-	const uint64_t first = decimal_split(number);
+	const uint64_t digits = decimal_split(number);
 
-	out = decimal_write_split(out, first, (size_t)__builtin_ctzll(first) / 8);
-	while (n_later > 0)
-		out = decimal_write_split(out, decimal_split(later_groups[--n_later]), 0);
-	return out;
+	return decimal_write_split(out, digits, (size_t)__builtin_ctzll(digits) / 8);
+}
+
+/* How many digits the number has. */
+static inline size_t decimal_length(uint64_t number)
+{
+	size_t length = 1;
+
+	for (; number >= 10000; number /= 10000)
+		length += 4;
+	return length + (number >= 10) + (number >= 100) + (number >= 1000);
 }

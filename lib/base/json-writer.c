@@ -110,15 +110,12 @@ void json_write_path(struct buffer *out, const char *key, const char *path)
 
 void json_write_count(struct buffer *out, const char *key, uint64_t count)
 {
-	struct decimal decimal = {};
-
-	decimal_init(&decimal, count & INT64_MAX);
 	begin_value(out, key);
 
 	char *room = buffer_room(out, DECIMAL_DIGITS_MAX);
 
 	if (room)
-		buffer_commit(out, decimal_put(room, &decimal));
+		buffer_commit(out, decimal_write(room, count & INT64_MAX));
 }
 
 void json_write_integer(struct buffer *out, const char *key, int64_t number)
@@ -154,7 +151,7 @@ static uint64_t scale_exactly(double number, int scale)
 static void write_common_float(struct buffer *out, double number)
 {
 	static const char zeros[] = "00000000000000000000";
-	struct decimal decimal = {};
+	char text[DECIMAL_DIGITS_MAX];
 	double power = 1;
 	int scale = 0;
 
@@ -174,17 +171,16 @@ static void write_common_float(struct buffer *out, double number)
 	}
 	for (; scale > 1 && digits % 10 == 0; scale--)
 		digits /= 10;
-	decimal_init(&decimal, digits);
 
-	const char *text = decimal.digits + DECIMAL_DIGITS_MAX - decimal.length;
-	const size_t n_fraction = MIN((size_t)scale, decimal.length);
+	const size_t length = (size_t)(decimal_write(text, digits) - text);
+	const size_t n_fraction = MIN((size_t)scale, length);
 
-	if (n_fraction == decimal.length)
+	if (n_fraction == length)
 		buffer_putc(out, '0');
-	buffer_append(out, text, decimal.length - n_fraction);
+	buffer_append(out, text, length - n_fraction);
 	buffer_putc(out, '.');
 	buffer_append(out, zeros, (size_t)scale - n_fraction);
-	buffer_append(out, text + decimal.length - n_fraction, n_fraction);
+	buffer_append(out, text + length - n_fraction, n_fraction);
 }
 
 void json_write_float(struct buffer *out, const char *key, double number)

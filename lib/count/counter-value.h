@@ -1,6 +1,6 @@
 /*
  * A counter value: a raw count, and the state (counted, partial and so on) that clients get with
- * it. Only counter-value.c derives states, and docs/counting.md defines them.
+ * it. Only this file pair derives states, and docs/counting.md defines them.
  */
 #pragma once
 
@@ -27,6 +27,20 @@ struct counter_value {
  * the least reliable state of any period in the total.
  */
 void counter_value_of_total(struct counter_value *counter, const struct raw_count *now);
+
+/*
+ * The same for a total that is the kernel's own count of all of counted_ns, with no fault. It
+ * writes only what differs between such values, so the counter must be zeroed, or be one of them.
+ */
+static inline void counter_value_of_exact(struct counter_value *counter, uint64_t count,
+                                          uint64_t counted_ns, uint64_t since_ns)
+{
+	counter->state = PMUD_STATE_COUNTED;
+	counter->known = true;
+	counter->raw.value = count;
+	counter->raw.counts = (struct scaler_counts){ count, counted_ns, counted_ns };
+	counter->raw.since_ns = since_ns;
+}
 
 /*
  * The difference between two raw counts, with the state of that interval. before is NULL if the

@@ -42,8 +42,13 @@ void fd_budget_update(struct fd_budget *budget)
 		budget->limit = MIN(limit.rlim_cur, INT32_MAX);
 	else if (budget->limit == 0)
 		budget->limit = FD_SETSIZE;
+	if (budget->stated_needed == fd_budget_needed(budget) &&
+	    budget->stated_limit == budget->limit)
+		return;
+	budget->stated_needed = fd_budget_needed(budget);
+	budget->stated_limit = budget->limit;
 	snprintf(budget->shortage, sizeof(budget->shortage),
 	         FD_BUDGET_SHORTAGE ": pmud needs %" PRIu64 " and its limit is %" PRIu64
 	                            "; raise LimitNOFILE=, or count fewer cgroups or events",
-	         fd_budget_needed(budget), budget->limit);
+	         budget->stated_needed, budget->stated_limit);
 }

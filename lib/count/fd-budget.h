@@ -26,6 +26,9 @@ struct fd_budget {
 	uint64_t denied;
 	/* The reason that is shown for every denied counter. */
 	char shortage[192];
+	/* The two numbers in it. */
+	uint64_t stated_needed;
+	uint64_t stated_limit;
 };
 
 /* Reads the limit again, since it can be raised from outside, and rewrites shortage. */

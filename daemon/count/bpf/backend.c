@@ -423,6 +423,15 @@ static void shared_totals(const struct meter *base, bool per_cpu, struct totals 
 	shared_meter_totals(meter, drain->state, flush_fault_of(drain, meter->node), per_cpu, ret);
 }
 
+static bool shared_exact_sums(const struct meter *base, struct counter_value *ret)
+{
+	const struct shared_meter *meter = (const struct shared_meter *)base;
+	const struct drain *drain = &shared_of(base->backend)->drain;
+
+	return !flush_fault_of(drain, meter->node) &&
+	       shared_meter_exact_sums(meter, drain->state, ret);
+}
+
 static void shared_maintain(struct backend *backend)
 {
 	struct shared_backend *shared = shared_of(backend);
@@ -569,6 +578,7 @@ const struct backend_ops shared_backend_ops = {
 	.refresh_waits = shared_refresh_waits,
 	.lock_waits_fd = shared_lock_waits_fd,
 	.totals = shared_totals,
+	.exact_sums = shared_exact_sums,
 	.fits = shared_fits,
 	.prepare = shared_prepare,
 	.scan = shared_scan,

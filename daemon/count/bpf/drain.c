@@ -20,8 +20,13 @@
 #define CAUSE_BEHIND "the value may lack what has happened since the last read that worked"
 
 enum {
-	CHUNK = 32,
 	CACHE_LINE = 64,
+	/* How many entries are worked on while one pointer of another is followed. */
+	LAG = 5,
+	/* A power of two that is over the lag of a whole chain of pointers. */
+	QUEUE_SIZE = 16,
+	/* How far ahead the arrays are fetched in a pass over all of them. */
+	SLOTS_AHEAD = 16,
 };
 
 /* An entry of a cgroup that is not in the table. */
@@ -37,9 +42,10 @@ struct drain_pass {
 	uint64_t now_ns;
 	struct orphan_entry *orphans;
 	size_t n_orphans;
-	/* The slots of entries that have changed, and have yet to be drained. */
-	uint32_t changed[CHUNK];
+	/* The slots of the last entries that have changed. The first n_drained of all are done. */
+	uint32_t changed[QUEUE_SIZE];
 	size_t n_changed;
+	size_t n_drained;
 };
 
 void drain_clear_snapshots(struct drain *drain)
@@ -176,6 +182,7 @@ static void look_for_entry(struct drain_pass *pass, uint32_t slot)
 static void take_differences(uint64_t *restrict last, const volatile uint64_t *words, size_t count,
                              uint64_t *restrict ret)
 {
+#pragma GCC unroll 4
 	for (size_t i = 0; i < count; i++) {
 		const uint64_t word = words[i];
 
@@ -226,6 +233,7 @@ static const uint64_t *grown_tail(const struct hook_config *config, const uint64
 
 	if (config->layout == 1)
 		return NULL;
+#pragma GCC unroll 8
 	for (size_t i = 0; i < HOOK_TAIL_ANCESTORS; i++)
 		any |= tail[i];
 	return any != 0 ? tail : NULL;
@@ -277,46 +285,53 @@ static void drain_entry(const struct drain_pass *pass, uint32_t slot)
 	add_to_meters(snapshot->node, &difference);
 }
 
-static inline void prefetch(const void *start, size_t size)
+/* GCC takes a function that only prefetches to have no effect, and may drop its calls. */
+#define ALWAYS_INLINE inline __attribute__((always_inline))
+
+static ALWAYS_INLINE void prefetch(const void *start, size_t size)
 {
 	for (size_t i = 0; i < size; i += CACHE_LINE)
 		__builtin_prefetch((const char *)start + i);
 	__builtin_prefetch((const char *)start + size - 1);
 }
 
-/*
- * A drain is mostly cache misses, in a chain from each entry to its cgroup, its meter and the
- * counts. Following one pointer of many chains at a time lets those misses overlap.
- */
+/* Drains the entries that are still in the queue. */
 static void drain_changed(struct drain_pass *pass)
 {
-	const struct snapshots *snapshots = &pass->drain->snapshots;
-	const struct shared_meter *meters[CHUNK];
-
-	for (size_t i = 0; i < pass->n_changed; i++) {
-		meters[i] = LIST_FIRST(
-			&shared_cgroup_of(snapshots_at(snapshots, pass->changed[i])->node)->meters);
-		if (meters[i])
-			prefetch(meters[i], sizeof(*meters[i]));
-	}
-	for (size_t i = 0; i < pass->n_changed; i++) {
-		if (!meters[i])
-			continue;
-
-		const struct cpu_rows *rows = &meters[i]->rows;
-		const uint64_t *row =
-			cpu_rows_at(rows, snapshots_at(snapshots, pass->changed[i])->cpu_slot);
-
-		prefetch(meters[i]->counters, rows->n_events * sizeof(*meters[i]->counters));
-		__builtin_prefetch(rows->slots);
-		if (rows->words)
-			prefetch(row ? row : rows->words, rows->width * sizeof(*row));
-	}
-	for (size_t i = 0; i < pass->n_changed; i++)
-		drain_entry(pass, pass->changed[i]);
-	pass->n_changed = 0;
+	while (pass->n_drained < pass->n_changed)
+		drain_entry(pass, pass->changed[pass->n_drained++ % QUEUE_SIZE]);
 }
 
+/* The snapshot that was queued so many before the last, or NULL. */
+static inline const struct entry_snapshot *queued_before(const struct drain_pass *pass, size_t lag)
+{
+	if (pass->n_changed - pass->n_drained <= lag)
+		return NULL;
+	return snapshots_at(&pass->drain->snapshots,
+	                    pass->changed[(pass->n_changed - 1 - lag) % QUEUE_SIZE]);
+}
+
+static inline const struct shared_meter *first_meter(const struct entry_snapshot *snapshot)
+{
+	return snapshot ? LIST_FIRST(&shared_cgroup_of(snapshot->node)->meters) : NULL;
+}
+
+static ALWAYS_INLINE void prefetch_counts(const struct shared_meter *meter, size_t cpu_slot)
+{
+	const struct cpu_rows *rows = &meter->rows;
+	const uint64_t *row = cpu_rows_at(rows, cpu_slot);
+
+	prefetch(meter->counters, rows->n_events * sizeof(*meter->counters));
+	__builtin_prefetch(rows->slots);
+	if (rows->words)
+		prefetch(row ? row : rows->words, rows->width * sizeof(*row));
+}
+
+/*
+ * A drain is mostly cache misses, in a chain from each entry to its cgroup, its meter and the
+ * counts. So an entry waits in a queue, and one more link of its chain is fetched after each LAG
+ * entries. Those misses then overlap with each other, and with the work on earlier entries.
+ */
 static inline void drain_if_changed(struct drain_pass *pass, uint32_t slot)
 {
 	const struct entry_snapshot *snapshot = snapshots_at(&pass->drain->snapshots, slot);
@@ -325,11 +340,20 @@ static inline void drain_if_changed(struct drain_pass *pass, uint32_t slot)
 	if (__atomic_load_n(&words[HOOK_WORD_ELAPSED_NS], __ATOMIC_ACQUIRE) ==
 	    snapshot->words[HOOK_WORD_ELAPSED_NS])
 		return;
+	pass->changed[pass->n_changed++ % QUEUE_SIZE] = slot;
 	__builtin_prefetch(&snapshot->node->parent);
 	__builtin_prefetch(&shared_cgroup_of(snapshot->node)->meters);
-	pass->changed[pass->n_changed++] = slot;
-	if (pass->n_changed == CHUNK)
-		drain_changed(pass);
+
+	const struct shared_meter *meter = first_meter(queued_before(pass, LAG));
+
+	if (meter)
+		prefetch(meter, sizeof(*meter));
+	snapshot = queued_before(pass, 2 * (size_t)LAG);
+	meter = first_meter(snapshot);
+	if (meter)
+		prefetch_counts(meter, snapshot->cpu_slot);
+	if (queued_before(pass, 3 * (size_t)LAG))
+		drain_entry(pass, pass->changed[pass->n_drained++ % QUEUE_SIZE]);
 }
 
 /* Returns how many entries the hook had made, all of which now have a slot with a snapshot. */
@@ -391,9 +415,9 @@ void drain_all(struct drain *drain)
 	drain->has_orphans = false;
 
 	for (uint32_t slot = 0; slot < snapshots->count; slot++) {
-		if (slot + CHUNK < snapshots->count) {
-			prefetch(snapshots_at(snapshots, slot + CHUNK), snapshots->item_size);
-			prefetch(accounts_entry(&state->accounts, slot + CHUNK),
+		if (slot + SLOTS_AHEAD < snapshots->count) {
+			prefetch(snapshots_at(snapshots, slot + SLOTS_AHEAD), snapshots->item_size);
+			prefetch(accounts_entry(&state->accounts, slot + SLOTS_AHEAD),
 			         state->accounts.n_words * sizeof(uint64_t));
 		}
 		if (!snapshots_at(snapshots, slot)->node)

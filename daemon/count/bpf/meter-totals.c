@@ -76,6 +76,26 @@ static void fill_sums(const struct shared_meter *meter, const struct bpf_state *
 	}
 }
 
+bool shared_meter_exact_sums(const struct shared_meter *meter, const struct bpf_state *state,
+                             struct counter_value *ret)
+{
+	const size_t n_events = meter->rows.n_events;
+
+	if (state->flush_fault.cause || meter->no_memory_ns > 0)
+		return false;
+	for (size_t i = 0; i < n_events; i++) {
+		const struct shared_counter *counter = &meter->counters[i];
+		const struct column_source *source = &counter->source;
+
+		if (counter->inexact || counter->since_ns == 0 || source->kind == SOURCE_NONE ||
+		    (source->kind != SOURCE_HOOK && state->column_faults[source->column].cause))
+			return false;
+		counter_value_of_exact(&ret[i], counter->count, counter->counted_ns,
+		                       counter->since_ns);
+	}
+	return true;
+}
+
 static void fill_counts(const struct shared_meter *meter, size_t index, size_t event,
                         const struct raw_count *sum, struct raw_count *raw)
 {

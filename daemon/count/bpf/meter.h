@@ -104,3 +104,7 @@ void shared_meter_add_missed(struct shared_meter *meter, uint64_t lost_ns, const
 /* fault, which may be NULL, applies to every sum that has no other. */
 void shared_meter_totals(const struct shared_meter *meter, const struct bpf_state *state,
                          const struct counter_fault *fault, bool per_cpu, struct totals *ret);
+
+/* See exact_sums() in backend.h. */
+bool shared_meter_exact_sums(const struct shared_meter *meter, const struct bpf_state *state,
+                             struct counter_value *ret);

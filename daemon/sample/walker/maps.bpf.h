@@ -63,7 +63,8 @@ struct stack_block {
 struct walk {
 	__u64 program;
 	__u64 cgroup_id;
-	/* The bytes of copies sent since the value in drains was last seen to change. */
+	/* The bytes of copies and of waiting stacks since the value in drains was last seen to
+	 * change. */
 	__u64 copied;
 	__u64 drain;
 	/* The address of the task's struct mm_struct. */

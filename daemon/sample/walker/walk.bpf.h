@@ -212,20 +212,27 @@ static __always_inline void walk_user_stack(struct walk *walk)
 	bpf_loop(WALKER_USER_FRAMES_MAX, walk_next, &walk, 0);
 }
 
+/* Counts the bytes in the ring from 0 again, if the daemon has drained it. */
+static __always_inline void walk_follow_drains(struct walk *walk)
+{
+	const __u32 key = 0;
+	const __u64 *drain = bpf_map_lookup_elem(&drains, &key);
+
+	if (drain && walk->drain != *drain) {
+		walk->copied = 0;
+		walk->drain = *drain;
+	}
+}
+
 /*
- * Drops the copy if a quarter of the ring would no longer be free of copies. While the daemon is
- * slow, stacks are then cut, and samples are not lost.
+ * Drops the copy if a quarter of the ring would no longer be free. While the daemon is slow, stacks
+ * are then cut, and samples are not lost.
  */
 static __always_inline void walk_limit_copy(struct walk *walk, __u64 ring_size)
 {
-	const __u32 key = 0;
-	const __u64 *drain = walk->header.has_handover ? bpf_map_lookup_elem(&drains, &key) : NULL;
-
-	if (!drain)
+	if (!walk->header.has_handover)
 		return;
-	if (walk->drain != *drain)
-		walk->copied = 0;
-	walk->drain = *drain;
+	walk_follow_drains(walk);
 
 	struct walker_handover *handover = walk_next_word(walk);
 

@@ -96,6 +96,12 @@ int on_sample(struct sample_context *context)
 	walk_limit_copy(walk, cookie >> 32);
 	bpf_perf_event_output(context, &outputs, (__u32)cookie, &walk->header, walk_size(walk));
 
+	/* Whole stacks may wait for seconds, and meanwhile leave less room for copies. */
+	if (!walk->header.has_handover) {
+		walk_follow_drains(walk);
+		walk->copied += walk_size(walk);
+	}
+
 	/* A stack that is handed over may need a table, which is made from a file too. */
 	if (is_new_process(walk) || walk->header.has_handover)
 		bpf_ringbuf_output(&wakeups, &(__u64){ 0 }, sizeof(__u64), 0);

@@ -5,14 +5,11 @@
 
 static void check(uint64_t number)
 {
-	struct decimal decimal = {};
 	char expected[DECIMAL_DIGITS_MAX + 1];
 	char text[DECIMAL_DIGITS_MAX + 1];
 
-	decimal_init(&decimal, number);
-	*decimal_put(text, &decimal) = '\0';
 	snprintf(expected, sizeof(expected), "%" PRIu64, number);
-	assert_string_equal(text, expected);
+	assert_int_equal(decimal_length(number), strlen(expected));
 	*decimal_write(text, number) = '\0';
 	assert_string_equal(text, expected);
 }

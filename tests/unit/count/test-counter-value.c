@@ -5,7 +5,7 @@
 #include "tests/unit/support.h"
 
 #include "lib/count/accumulator.h"
-#include "lib/count/counter-value.h"
+#include "lib/count/counter-json.h"
 
 #define SINCE_NS UINT64_C(1700000000000000000)
 
@@ -307,6 +307,31 @@ static void a_device_counter_at_its_maximum_is_saturated_and_flat(void **state)
 	assert_null_value(interval(now, now), PMUD_STATE_SATURATED);
 }
 
+static void the_size_of_a_counter_is_that_of_its_json(void **state)
+{
+	struct last_times times = {};
+	uint64_t seed = 1;
+
+	for (uint32_t i = 0; i < 2000; i++) {
+		const uint64_t enabled_ns = random_next(&seed) >> i / 3 % 64;
+		struct raw_count raw = {
+			.value = random_next(&seed) >> i % 64,
+			.counts = { .enabled_ns = enabled_ns,
+			            .running_ns = enabled_ns >> (i % 5 == 0) },
+			.since_ns = i % 7 == 0 ? 0 : SINCE_NS,
+			.missed_ns = i % 11 == 0 ? i : 0,
+			.from_device = i % 13 == 0,
+		};
+		struct counter_value counter;
+		char text[COUNTER_SIZE_MAX];
+
+		raw.counts.raw = raw.value;
+		counter_value_of_total(&counter, &raw);
+		assert_int_equal(counter_json_size(&counter, &times),
+		                 put_counter(text, &counter, &(struct last_times){}) - text);
+	}
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -325,6 +350,7 @@ int main(void)
 		cmocka_unit_test(uncertainty_is_counted_to_half_a_percent_and_estimated_to_a_tenth),
 		cmocka_unit_test(work_before_the_events_were_open_is_partial_over_a_tenth),
 		cmocka_unit_test(an_interval_has_its_own_times_and_state),
+		cmocka_unit_test(the_size_of_a_counter_is_that_of_its_json),
 		cmocka_unit_test(
 			a_gap_is_not_scaled_over_and_stays_in_the_total_but_not_in_later_intervals),
 		cmocka_unit_test(an_interval_in_which_counting_began_again_is_partial),

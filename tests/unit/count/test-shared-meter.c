@@ -240,6 +240,28 @@ static void packed_totals_come_back_whole(void **state)
 	host_free(host);
 }
 
+static void only_sums_without_a_wait_or_a_fault_are_given_as_exact(void **state)
+{
+	struct host *host = host_new(UINT64_MAX);
+	struct counter_value values[N_EVENTS] = {};
+
+	run(host, 3, BURST_NS, 1000, true);
+	run(host, 200, BURST_NS, 234, true);
+	assert_true(shared_meter_exact_sums(&host->meter, &host->state, values));
+	for (size_t i = 0; i < N_EVENTS; i++) {
+		assert_int_equal(values[i].state, PMUD_STATE_COUNTED);
+		assert_int_equal(values[i].raw.value, 1234);
+		assert_int_equal(values[i].raw.counts.running_ns, 2 * BURST_NS);
+	}
+
+	host->state.column_faults[N_EVENTS - 1].cause = "closed";
+	assert_false(shared_meter_exact_sums(&host->meter, &host->state, values));
+	host->state.column_faults[N_EVENTS - 1].cause = NULL;
+	run(host, 3, BURST_NS, 1000, false);
+	assert_false(shared_meter_exact_sums(&host->meter, &host->state, values));
+	host_free(host);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -250,6 +272,7 @@ int main(void)
 		cmocka_unit_test(a_multiplexed_event_takes_under_28_bytes_for_each_cpu),
 		cmocka_unit_test(the_sum_is_the_same_with_and_without_rows),
 		cmocka_unit_test(packed_totals_come_back_whole),
+		cmocka_unit_test(only_sums_without_a_wait_or_a_fault_are_given_as_exact),
 		cmocka_unit_test(no_descriptor_is_leaked),
 	};
 
