@@ -310,6 +310,36 @@ def test_a_host_whose_daemon_has_gone_has_no_series_and_is_shown(fleet):
     assert now.panels()["Scrapes that fail"] == {f"{stopped} pmud": 1}
 
 
+def test_the_dashboard_calls_pods_and_containers_by_their_names(tmp_path):
+    pod = 'unit="u", namespace="shop", pod="web-1"'
+    cpus = {pod: 1, f'{pod}, container="app"': 2, 'unit="u", container="redis"': 4}
+    common = 'job="pmud", instance="a", event="cpu-clock"'
+    series = [
+        {
+            "series": f'pmud_self_events_total{{{common}, cgroup="/{count}", {labels}}}',
+            "values": f"0+{60 * count * 10**9}x5",
+        }
+        for labels, count in cpus.items()
+    ]
+    host = Dashboard(None, "a", 0, 300)
+    queries = {panel["title"]: panel["targets"][0]["expr"] for panel in host.model["panels"]}
+    expected = {
+        "CPU": {'service="shop/web-1"': 1, 'service="shop/web-1/app"': 2, 'service="redis"': 4},
+        "CPU by pod": {'namespace="shop", pod="web-1"': 3},
+    }
+    cases = [
+        {
+            "expr": f"round({host.expand(queries[title])}, 0.5)",
+            "eval_time": "5m",
+            "exp_samples": [{"labels": f"{{{key}}}", "value": rows[key]} for key in rows],
+        }
+        for title, rows in expected.items()
+    ]
+    test = {"interval": "1m", "input_series": series, "promql_expr_test": cases}
+    (tmp_path / "test.yml").write_text(json.dumps({"tests": [test]}))
+    run("promtool", "test", "rules", tmp_path / "test.yml")
+
+
 def test_the_dashboard_is_what_its_source_prints():
     assert run(sys.executable, SOURCE / "grafana/dashboard.py") == DASHBOARD.read_text()
 
