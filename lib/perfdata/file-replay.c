@@ -152,44 +152,39 @@ static int add_decoders(struct file_replay *replay)
 	return 0;
 }
 
-static int skip_queued(struct file_replay *replay, const struct ordered_event *queued,
-                       const char *reason)
-{
-	return file_replay_skip(replay, &(struct record_origin){ .offset = queued->offset },
-	                        reason);
-}
-
-__attribute__((noinline)) static int decode_and_deliver(struct file_replay *replay,
-                                                        const struct ordered_event *queued,
-                                                        const uint8_t *bytes)
-{
-	struct event_decoder *decoder = &replay->decoders[queued->evsel];
-	struct pmud_error reason;
-	struct record record;
-
-	if (record_decode(replay->header->source.events[queued->evsel], bytes, queued->size,
-	                  &record, &reason) < 0)
-		return skip_queued(replay, queued, reason.message);
-	if (record.type == PERF_RECORD_SAMPLE && record.size == decoder->layout.size)
-		decoder->last = record;
-	return deferred_callchains_add(&replay->deferred, &record);
-}
-
-static int deliver_queued(struct file_replay *replay, const struct ordered_event *queued)
+__attribute__((noinline)) static int decode_and_deliver(struct file_replay *replay, const struct ordered_event *queued)
 {
 	struct event_decoder *decoder = &replay->decoders[queued->evsel];
 	const uint8_t *bytes = queued->is_copy ? queued->bytes : NULL;
 	ssize_t n = queued->size;
+	const struct record_origin origin = { .offset = queued->offset };
+	struct pmud_error reason;
+	struct record record;
 
 	if (!bytes && queued->size >= INPUT_FILE_LARGE_SIZE)
 		n = input_file_read_exactly(replay->input, queued->offset, queued->size, &bytes);
 	else if (!bytes)
 		n = input_file_read(replay->input, queued->offset, queued->size, &bytes);
 	if (n != queued->size)
-		return skip_queued(replay, queued, "a record could not be read again");
+		return file_replay_skip(replay, &origin, "a record could not be read again");
+	if (record_decode(replay->header->source.events[queued->evsel], bytes, queued->size,
+	                  &record, &reason) < 0)
+		return file_replay_skip(replay, &origin, reason.message);
+	if (record.type == PERF_RECORD_SAMPLE && record.size == decoder->layout.size)
+		decoder->last = record;
+	return deferred_callchains_add(&replay->deferred, &record);
+}
+
+/* Takes the short way for a sample that is at hand, and is laid out like its event's last. */
+static int deliver_queued(struct file_replay *replay, const struct ordered_event *queued)
+{
+	struct event_decoder *decoder = &replay->decoders[queued->evsel];
+	const uint8_t *bytes = queued->is_copy ? queued->bytes : NULL;
+
 	if (!queued->is_sample || queued->size != decoder->last.size ||
-	    !deferred_callchains_is_idle(&replay->deferred))
-		return decode_and_deliver(replay, queued, bytes);
+	    !deferred_callchains_is_idle(&replay->deferred) ||
+	    (!queued->is_copy && input_file_cached(replay->input, queued->offset, &bytes) < queued->size))
+		return decode_and_deliver(replay, queued);
 	sample_layout_decode(&decoder->layout, bytes, &decoder->last);
 	/* Such a sample is not the first and reads no counters, so it can lack only its cgroup. */
 	if (decoder->last.fields & PERF_SAMPLE_CGROUP)

@@ -29,7 +29,10 @@ struct branch_sums {
 struct branch_edge {
 	struct hash_key key;
 	struct branch_sums sums;
+	/* The last known kind of its entries. */
 	uint8_t kind;
+	/* Until the last sample, sums has only the entries of this kind. */
+	uint8_t first_kind;
 };
 
 static double mispredicted_events(const void *row)
@@ -76,9 +79,8 @@ struct cached_edge {
 
 	struct branch_end from;
 	struct branch_end to;
-	/* Indexes in edges and in kinds. */
+	/* Its index in edges. */
 	uint32_t edge;
-	uint32_t by_kind;
 	/* For hist_ensure(): the block that begins at the target. */
 	uint32_t block_hint;
 };
@@ -87,7 +89,9 @@ struct branch_tables {
 	struct hashmap edges;
 	/* A struct hist_entry by the locations of a block's first instruction and of its branch. */
 	struct hashmap blocks;
-	/* A struct branch_edge for each type of branch. */
+	/* A struct branch_edge by an edge's index and a kind that is not its first. They are rare. */
+	struct hashmap other_kinds;
+	/* A struct branch_edge for each type of branch. Its sums are made after the last sample. */
 	struct hashmap kinds;
 	struct ranking top_edges[ARRAY_SIZE(edge_tables)];
 	struct ranking top_blocks;
@@ -110,6 +114,7 @@ static void branches_init(void *state)
 
 	branches->edges = (struct hashmap)HASHMAP_OF(struct branch_edge);
 	branches->blocks = (struct hashmap)HASHMAP_OF(struct hist_entry);
+	branches->other_kinds = (struct hashmap)HASHMAP_OF(struct branch_edge);
 	branches->kinds = (struct hashmap)HASHMAP_OF(struct branch_edge);
 }
 
@@ -119,28 +124,50 @@ static void branches_deinit(void *state)
 
 	hashmap_deinit(&branches->edges);
 	hashmap_deinit(&branches->blocks);
+	hashmap_deinit(&branches->other_kinds);
 	hashmap_deinit(&branches->kinds);
 	for (size_t i = 0; i < ARRAY_SIZE(edge_tables); i++)
 		ranking_deinit(&branches->top_edges[i]);
 	ranking_deinit(&branches->top_blocks);
 }
 
-static void sums_add(struct branch_sums *sums, const struct branch *branch,
-                     const struct hist_stat *stat)
+/* As hist_stat_add(), without the squares, which no table of branches shows. */
+static void add_cycles(struct hist_stat *stat, const struct record_sample *sample, double cycles)
 {
-	hist_stat_merge(&sums->stat, stat);
+	hist_stat_count(stat, sample);
+	if (cycles > 0) {
+		stat->timed_events += sample->period;
+		stat->latency_sum += (double)sample->period * cycles;
+	}
+}
+
+static void sums_add(struct branch_sums *sums, const struct branch *branch, double cycles,
+                     const struct record_sample *sample)
+{
+	add_cycles(&sums->stat, sample, cycles);
 	if (branch->mispredicted || branch->predicted)
-		sums->prediction_events += stat->events;
+		sums->prediction_events += sample->period;
 	if (branch->mispredicted) {
-		sums->mispredicted += stat->samples;
-		sums->mispredicted_events += stat->events;
+		sums->mispredicted += sample->count;
+		sums->mispredicted_events += sample->period;
 	}
 	if (branch->in_transaction)
-		sums->in_transaction += stat->samples;
+		sums->in_transaction += sample->count;
 	if (branch->aborted) {
-		sums->aborted += stat->samples;
-		sums->aborted_events += stat->events;
+		sums->aborted += sample->count;
+		sums->aborted_events += sample->period;
 	}
+}
+
+static void sums_merge(struct branch_sums *sums, const struct branch_sums *other)
+{
+	hist_stat_merge(&sums->stat, &other->stat);
+	sums->prediction_events += other->prediction_events;
+	sums->mispredicted += other->mispredicted;
+	sums->mispredicted_events += other->mispredicted_events;
+	sums->in_transaction += other->in_transaction;
+	sums->aborted += other->aborted;
+	sums->aborted_events += other->aborted_events;
 }
 
 static int resolve_end(struct analysis *analysis, uint32_t pid, uint64_t address,
@@ -164,6 +191,7 @@ __attribute__((noinline)) static int look_up_edge(struct branch_tables *branches
 	    resolve_end(analysis, pid, branch->to, &ret->to) < 0)
 		return -ENOMEM;
 
+	const size_t n_known = branches->edges.count;
 	struct branch_edge *edge =
 		hashmap_ensure(&branches->edges, ret->from.location, ret->to.location);
 	struct branch_edge *by_kind = hashmap_ensure(&branches->kinds, branch->kind, 0);
@@ -171,8 +199,9 @@ __attribute__((noinline)) static int look_up_edge(struct branch_tables *branches
 	if (!edge || !by_kind)
 		return -ENOMEM;
 	by_kind->kind = branch->kind;
+	if (branches->edges.count > n_known)
+		edge->first_kind = branch->kind;
 	ret->edge = hashmap_index(&branches->edges, edge);
-	ret->by_kind = hashmap_index(&branches->kinds, by_kind);
 	return 0;
 }
 
@@ -191,12 +220,12 @@ static struct cached_edge *add_edge(struct branch_tables *branches, struct analy
 	if (!is_known && look_up_edge(branches, analysis, record->pid, branch, cached) < 0)
 		return NULL;
 
-	const struct hist_stat stat = hist_stat_of(&record->sample, cycles);
 	struct branch_edge *edge = hashmap_at(&branches->edges, cached->edge);
-	struct branch_edge *by_kind = hashmap_at(&branches->kinds, cached->by_kind);
+	struct branch_edge *row = branch->kind == edge->first_kind ? edge : hashmap_ensure(&branches->other_kinds, cached->edge, branch->kind);
 
-	sums_add(&edge->sums, branch, &stat);
-	sums_add(&by_kind->sums, branch, &stat);
+	if (!row)
+		return NULL;
+	sums_add(&row->sums, branch, cycles, &record->sample);
 	if (branch->kind != 0)
 		edge->kind = branch->kind;
 	return cached;
@@ -216,7 +245,7 @@ static int add_block(struct branch_tables *branches, const struct branch_end *st
 
 	if (!block)
 		return -ENOMEM;
-	hist_stat_add(&block->stat, sample, cycles);
+	add_cycles(&block->stat, sample, cycles);
 	return 0;
 }
 
@@ -278,6 +307,30 @@ static int branches_add_sum(void *state, struct analysis *analysis, const struct
 	return add_block(branches, &start, &edge->from, &(uint32_t){ 0 }, sum->cycles, sample);
 }
 
+static void add_to_kind(struct branch_tables *branches, uint64_t kind, const struct branch_sums *sums)
+{
+	struct branch_edge *row = hashmap_get(&branches->kinds, kind, 0);
+
+	sums_merge(&row->sums, sums);
+}
+
+/* Makes the sums of the kinds, and completes those of the edges. */
+static void sum_kinds(struct branch_tables *branches)
+{
+	for (size_t i = 0; i < branches->edges.count; i++) {
+		const struct branch_edge *edge = hashmap_at(&branches->edges, i);
+
+		add_to_kind(branches, edge->first_kind, &edge->sums);
+	}
+	for (size_t i = 0; i < branches->other_kinds.count; i++) {
+		const struct branch_edge *other = hashmap_at(&branches->other_kinds, i);
+		struct branch_edge *edge = hashmap_at(&branches->edges, other->key.a);
+
+		add_to_kind(branches, other->key.b, &other->sums);
+		sums_merge(&edge->sums, &other->sums);
+	}
+}
+
 static int rank_pairs(struct analysis *analysis, struct ranking *ranking,
                       const struct hashmap *rows, ranking_score score)
 {
@@ -295,6 +348,9 @@ static int rank_pairs(struct analysis *analysis, struct ranking *ranking,
 static int branches_rank(void *state, struct analysis *analysis)
 {
 	struct branch_tables *branches = state;
+
+	sum_kinds(branches);
+
 	int r = rank_pairs(analysis, &branches->top_blocks, &branches->blocks, block_cycles);
 
 	for (size_t i = 0; r >= 0 && i < ARRAY_SIZE(edge_tables); i++)
@@ -338,17 +394,8 @@ static void write_totals(const struct hashmap *kinds, struct buffer *out)
 		json_write_null(out, "branches");
 		return;
 	}
-	for (size_t i = 0; i < kinds->count; i++) {
-		const struct branch_sums *sums =
-			&((const struct branch_edge *)hashmap_at(kinds, i))->sums;
-
-		hist_stat_merge(&all.stat, &sums->stat);
-		all.prediction_events += sums->prediction_events;
-		all.mispredicted += sums->mispredicted;
-		all.mispredicted_events += sums->mispredicted_events;
-		all.in_transaction += sums->in_transaction;
-		all.aborted += sums->aborted;
-	}
+	for (size_t i = 0; i < kinds->count; i++)
+		sums_merge(&all, &((const struct branch_edge *)hashmap_at(kinds, i))->sums);
 	json_begin_object(out, "branches");
 	write_sums(&all, out);
 	json_end_object(out);

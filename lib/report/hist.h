@@ -75,6 +75,13 @@ static inline void hist_stat_add(struct hist_stat *stat, const struct record_sam
 	}
 }
 
+/* Adds only to samples and events, for sums of which nothing else is shown. */
+static inline void hist_stat_count(struct hist_stat *stat, const struct record_sample *sample)
+{
+	stat->samples += sample->count;
+	stat->events += sample->period;
+}
+
 static inline void hist_stat_merge(struct hist_stat *stat, const struct hist_stat *other)
 {
 	stat->samples += other->samples;

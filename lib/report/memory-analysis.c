@@ -77,6 +77,14 @@ static uint32_t find_tables(struct memory_report *memory, const struct evsel *ev
 	return i;
 }
 
+__attribute__((noinline)) static void fill_slot(struct memory_report *memory, const struct record *record, struct cached_access *slot)
+{
+	slot->event = record->event;
+	slot->data_src = record->sample.data_src;
+	slot->access = evsel_classify_access(slot->event, slot->data_src);
+	slot->tables = find_tables(memory, slot->event, slot->access.operation);
+}
+
 static const struct cached_access *classify(struct memory_report *memory,
                                             const struct record *record)
 {
@@ -84,13 +92,8 @@ static const struct cached_access *classify(struct memory_report *memory,
 	const uint64_t hash = (data_src + record->event->index) * UINT64_C(0x9e3779b97f4a7c15);
 	struct cached_access *slot = &memory->cache[hash >> (64 - CACHE_BITS)];
 
-	if (slot->event != record->event || slot->data_src != data_src) {
-		const struct memory_access access = evsel_classify_access(record->event, data_src);
-
-		*slot = (struct cached_access){ record->event, data_src, access,
-			                        find_tables(memory, record->event,
-			                                    access.operation) };
-	}
+	if (slot->event != record->event || slot->data_src != data_src)
+		fill_slot(memory, record, slot);
 	return slot;
 }
 
@@ -100,21 +103,22 @@ static int memory_add(void *state, struct analysis *analysis, const struct recor
 	struct memory_report *memory = state;
 	const struct record_sample *sample = &record->sample;
 	const struct cached_access *known = classify(memory, record);
-	const struct memory_access *access = &known->access;
-	const struct map *map = maps_find_data(analysis->maps, record, &memory->room);
 
 	memory->fields |= record->fields;
 	if (known->tables == MEMORY_TABLES_MAX) {
 		memory->left_out += sample->count;
 		return 0;
 	}
-	if (memory_tables_add(&memory->tables[known->tables], sample, access, map, location) < 0 ||
-	    analysis_add_to_owner(analysis, known->tables, location, sample,
-	                          (double)sample->weight) < 0)
+
+	const struct map *map = maps_find_data(analysis->maps, record, &memory->room);
+
+	if (memory_tables_add(&memory->tables[known->tables], sample, &known->access, map, location) < 0)
 		return -ENOMEM;
-	if (!c2c_wants(&memory->c2c, access) || sample->address == 0)
+	if (analysis->owners && analysis_add_to_owner(analysis, known->tables, location, sample, (double)sample->weight) < 0)
+		return -ENOMEM;
+	if (!c2c_wants(&memory->c2c, &known->access) || sample->address == 0)
 		return 0;
-	return c2c_add(&memory->c2c, analysis, record, access, map, location, known->tables);
+	return c2c_add(&memory->c2c, analysis, record, &known->access, map, location, known->tables);
 }
 
 static int memory_prepare_repeat(const void *state, void *next)

@@ -66,7 +66,7 @@ int memory_tables_add(struct memory_tables *tables, const struct record_sample *
 		return -ENOMEM;
 	at_ip->location = location;
 	hist_stat_merge(&at_ip->stat, &stat);
-	hist_stat_merge(&tables->all, &stat);
+	hist_stat_count(&tables->all, sample);
 	hist_stat_merge(&tables->levels[access->level], &stat);
 	hist_stat_merge(&tables->translations[access->tlb], &stat);
 	property_add(&tables->locked, access->lock_known, access->locked, &stat);

@@ -84,20 +84,20 @@ static void report_deinit(struct report *report)
 	free(report->ips);
 }
 
-static struct location_hist_entry *hist_entry_at(struct analysis *analysis,
-                                                 struct dso_offset position)
+/* Fills in the row of an ip. */
+__attribute__((noinline)) static int look_up_ip(struct analysis *analysis, struct cached_ip *cached)
 {
+	const struct dso_offset position = maps_resolve(analysis->maps, cached->pid, cached->ip, cached->mode);
 	struct location_hist_entry *row =
 		hashmap_ensure(&analysis->locations, dso_offset_key(position), position.offset);
 
-	if (row && row->stat.samples == 0 &&
-	    symbolizer_add(analysis->symbolizer, position, &row->location) < 0)
-		return NULL;
-	return row;
+	if (!row)
+		return -ENOMEM;
+	cached->row = hashmap_index(&analysis->locations, row);
+	return row->stat.samples > 0 ? 0 : symbolizer_add(analysis->symbolizer, position, &row->location);
 }
 
-static struct location_hist_entry *hist_entry_of_sample(struct report *report,
-                                                        const struct record *record)
+static struct location_hist_entry *hist_entry_of_ip(struct report *report, const struct record *record)
 {
 	struct analysis *analysis = &report->analysis;
 	const uint64_t ip = record->sample.ip;
@@ -106,17 +106,12 @@ static struct location_hist_entry *hist_entry_of_sample(struct report *report,
 		record->fields & PERF_SAMPLE_IP ? record_cpumode(record) : CPUMODE_GUEST;
 	struct cached_ip *cached = &report->ips[hash_add(ip, record->pid) >> (64 - IP_CACHE_BITS)];
 
-	if (cached->ip == ip && cached->generation == analysis->generation &&
-	    cached->pid == record->pid && cached->mode == mode)
-		return hashmap_at(&analysis->locations, cached->row);
-
-	struct location_hist_entry *row =
-		hist_entry_at(analysis, maps_resolve(analysis->maps, record->pid, ip, mode));
-
-	if (row)
-		*cached = (struct cached_ip){ ip, analysis->generation, record->pid, mode,
-			                      hashmap_index(&analysis->locations, row) };
-	return row;
+	if (cached->ip != ip || cached->generation != analysis->generation || cached->pid != record->pid || cached->mode != mode) {
+		*cached = (struct cached_ip){ .ip = ip, .generation = analysis->generation, .pid = record->pid, .mode = mode };
+		if (look_up_ip(analysis, cached) < 0)
+			return NULL;
+	}
+	return hashmap_at(&analysis->locations, cached->row);
 }
 
 /* For an event that has no accepted sample yet. Returns what evsel_filter_add() does. */
@@ -149,7 +144,7 @@ static int add_sample(struct report *report, const struct record *record)
 			return decision;
 	}
 
-	struct location_hist_entry *at_ip = hist_entry_of_sample(report, record);
+	struct location_hist_entry *at_ip = hist_entry_of_ip(report, record);
 
 	if (!at_ip)
 		return -ENOMEM;
@@ -159,7 +154,7 @@ static int add_sample(struct report *report, const struct record *record)
 	sample_warnings_add(&report->analysis.warnings, record,
 	                    at_ip->key.a != dso_offset_key((struct dso_offset){}));
 	hist_stat_add(&at_ip->stat, sample, 0);
-	hist_stat_add(&report->events[index], sample, 0);
+	hist_stat_count(&report->events[index], sample);
 	report->analysis.events += sample->period;
 	return report->kind->add(report->state, &report->analysis, record, at_ip->location);
 }
@@ -190,34 +185,43 @@ static int add_branch_sum(struct report *report, const struct record *record)
 	return report->kind->add_branch_sum(report->state, &report->analysis, record);
 }
 
+__attribute__((noinline)) static int add_other_record(struct report *report, const struct record *record)
+{
+	struct analysis *analysis = &report->analysis;
+	const uint64_t n_changes = maps_n_changes(analysis->maps);
+
+	switch (record->type) {
+	case RECORD_BRANCH_SUM:
+		return add_branch_sum(report, record);
+	case PERF_RECORD_LOST:
+	case PERF_RECORD_LOST_SAMPLES:
+		report->lost += record->lost;
+		return 0;
+	case PERF_RECORD_THROTTLE:
+		analysis->warnings.throttles++;
+		return 0;
+	default:
+		if (maps_update(analysis->maps, record) < 0)
+			return -ENOMEM;
+		analysis->generation += maps_n_changes(analysis->maps) - n_changes;
+		return owners_update(&report->owners, record);
+	}
+}
+
 /* All that a plain sample needs is inlined here, and the rest is kept out. */
-__attribute__((flatten)) static int handle_record(void *context, const struct record *record,
-                                                  struct pmud_error *error)
+__attribute__((flatten)) static int handle_record(void *context, const struct record *record, struct pmud_error *error)
 {
 	struct report *report = context;
 	int r = 0;
 
+	if (record->type != PERF_RECORD_SAMPLE)
+		return add_other_record(report, record) < 0 ? error_oom(error) : 0;
 	/* perf gives off-CPU samples times near the maximum. */
-	if (record->type == PERF_RECORD_SAMPLE && record->time_ns <= INT64_MAX) {
+	if (record->time_ns <= INT64_MAX) {
 		report->first_ns = report->first_ns ?: record->time_ns;
 		report->last_ns = MAX(report->last_ns, record->time_ns);
 	}
-	if (record->type == PERF_RECORD_SAMPLE && record->sample.n_counters > 0) {
-		r = add_group(report, record);
-	} else if (record->type == PERF_RECORD_SAMPLE) {
-		r = add_sample(report, record);
-	} else if (record->type == RECORD_BRANCH_SUM) {
-		r = add_branch_sum(report, record);
-	} else if (record->type == PERF_RECORD_LOST || record->type == PERF_RECORD_LOST_SAMPLES) {
-		report->lost += record->lost;
-	} else if (record->type == PERF_RECORD_THROTTLE) {
-		report->analysis.warnings.throttles++;
-	} else {
-		report->analysis.generation++;
-		r = maps_update(report->analysis.maps, record);
-		if (r >= 0)
-			r = owners_update(&report->owners, record);
-	}
+	r = record->sample.n_counters > 0 ? add_group(report, record) : add_sample(report, record);
 	return r < 0 ? error_oom(error) : 0;
 }
 

@@ -25,6 +25,7 @@ struct maps {
 	struct id_map processes;
 	struct id_map comms;
 	uint32_t last_exec_id;
+	uint64_t n_changes;
 	/* Nearly every look-up is for the same process as the one before. */
 	struct process_maps *recent;
 	uint32_t recent_pid;
@@ -186,6 +187,7 @@ static struct process_maps *start_process(struct maps *maps, uint32_t pid,
 		}
 	}
 	started.exec_id = ++maps->last_exec_id;
+	maps->n_changes++;
 	map_list_ref(started.list);
 	map_list_ref(started.program_text);
 	map_list_unref(process->list);
@@ -440,14 +442,17 @@ int maps_update(struct maps *maps, const struct record *record)
 	switch (record->type) {
 	case PERF_RECORD_MMAP:
 	case PERF_RECORD_MMAP2:
+		maps->n_changes++;
 		return handle_mmap(maps, record);
 	case PERF_RECORD_KSYMBOL:
+		maps->n_changes++;
 		return handle_ksymbol(maps, record);
 	case PERF_RECORD_COMM:
 		return handle_comm(maps, record);
 	case PERF_RECORD_FORK:
 		return handle_fork(maps, record);
 	case RECORD_POSITIONS:
+		maps->n_changes++;
 		return handle_positions(maps, record);
 	case RECORD_TASK:
 		return handle_task(maps, record);
@@ -524,8 +529,7 @@ __attribute__((flatten)) const struct map *maps_find(struct maps *maps, uint32_t
 	                                                                  : NULL;
 }
 
-__attribute__((flatten)) const struct map *
-maps_find_data(struct maps *maps, const struct record *record, struct map *room)
+__attribute__((noinline)) static const struct map *find_any_data(struct maps *maps, const struct record *record, struct map *room)
 {
 	const struct record_sample *sample = &record->sample;
 	const enum cpumode mode =
@@ -542,6 +546,23 @@ maps_find_data(struct maps *maps, const struct record *record, struct map *room)
 		return NULL;
 	*room = (struct map){ 0, UINT64_MAX, map->offset, map->dso, map->shared, map->is_data };
 	return room;
+}
+
+__attribute__((flatten)) const struct map *maps_find_data(struct maps *maps, const struct record *record, struct map *room)
+{
+	const struct record_sample *sample = &record->sample;
+	const struct map *map = NULL;
+
+	/* Most data is in the same process as the last, and is found without a call. */
+	if (maps->recent && maps->recent_pid == record->pid && maps->n_positions == 0 &&
+	    !sample->kept && sample->address != 0 && record_cpumode(record) != CPUMODE_GUEST)
+		map = map_list_find(maps->recent->list, sample->address);
+	return map ?: find_any_data(maps, record, room);
+}
+
+uint64_t maps_n_changes(const struct maps *maps)
+{
+	return maps->n_changes;
 }
 
 const char *maps_comm(const struct maps *maps, uint32_t tid)

@@ -56,6 +56,9 @@ static inline struct dso_offset maps_resolve(struct maps *maps, uint32_t pid, ui
 	return map_resolve(maps_find(maps, pid, address, mode), address);
 }
 
+/* It rises with each update that may change what maps_find() gives, in any process. */
+uint64_t maps_n_changes(const struct maps *maps);
+
 /* A thread's name, or NULL. It is valid as long as the maps, and equal names are one pointer. */
 const char *maps_comm(const struct maps *maps, uint32_t tid);
 

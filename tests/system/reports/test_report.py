@@ -160,6 +160,28 @@ def test_mappings_follow_fork_exec_overlap_and_a_reused_pid(tmp_path):
     assert by_file(rows) == {"parent": 5, "inside": 34, None: 8, "executed": 16, "late": 64}
 
 
+def test_one_address_is_in_another_file_after_an_mmap_and_in_another_process(tmp_path):
+    recording = Recording(Event("cycles", "ip tid time branches"))
+    recording.mmap(2, 0x1000, 0x1000, "/other")
+    for path, count in ("/first", 3), ("/second", 2):
+        recording.mmap(1, 0x1000, 0x1000, path)
+        for pid in [1] * count + [2, 2]:
+            recording.sample(pid=pid, ip=0x1100, branches=[(0x1100, 0x1200, {})])
+    made = file_report("branches", recording.write(tmp_path / "data"))
+    expected = {"/other": 4, "/first": 3, "/second": 2}
+    assert {row["file"]: row["samples"] for row in made["symbols"]} == expected
+    assert {row["from"]["file"]: row["count"] for row in made["edges"]} == expected
+
+
+def test_an_edge_whose_entries_differ_in_type_counts_for_each_type(tmp_path):
+    recording = Recording(Event("cycles", "ip tid time branches"))
+    types = [0] * 4 + [1] * 2 + [4, 0]
+    recording.sample(branches=[(0x1100, 0x1200, dict(type=number)) for number in types])
+    made = file_report("branches", recording.write(tmp_path / "data"))
+    assert [(row["type"], row["count"]) for row in made["edges"]] == [("call", 8)]
+    assert {row["type"]: row["count"] for row in made["types"]} == {None: 5, "cond": 2, "call": 1}
+
+
 def test_a_total_counts_a_recursive_stack_once(tmp_path):
     recording = with_files("ip tid time period callchain", "main", "walk", "leaf")
     recording.sample(ip=0x3000, period=1, callchain=[CONTEXT_USER, 0x3000, 0x2010, 0x2020, 0x1010])

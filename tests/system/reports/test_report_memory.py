@@ -1,6 +1,7 @@
 """The memory report on what each processor's driver writes."""
 
 import re
+import subprocess
 from collections import Counter
 
 import pytest
@@ -228,3 +229,19 @@ def test_a_line_has_its_early_accesses_although_too_many_came_to_hold_them(tmp_p
     made = file_report("memory", recording.write(tmp_path / "data"))
     (line,) = made["cacheLines"]
     assert (made["samples"], line["loads"], line["hitm"]) == (270_001, 271, 1)
+
+
+def test_late_contention_is_reported_from_a_file_as_from_a_pipe(tmp_path):
+    """A file is read twice for it, and a pipe once. The two lines tie, so their order shows."""
+    recording = RecordingWithCpu(Event("loads", FIELDS))
+    for address in 0x5000, 0x6000, 0x7000:
+        recording.sample(addr=address, data_src=LOAD | INTEL_L1)
+    recording.records += recording.records[-1:] * 20_000
+    for address in 0x6008, 0x5008:
+        recording.sample(addr=address, data_src=LOAD | INTEL_HITM)
+    path = recording.write(tmp_path / "data")
+    lines = file_report("memory", path)["cacheLines"]
+    assert [(row["address"], row["loads"]) for row in lines] == [("0x6000", 2), ("0x5000", 2)]
+    path.write_bytes(recording.as_pipe())
+    with subprocess.Popen(["cat", path], stdout=subprocess.PIPE) as cat:
+        assert file_report("memory", "-", stdin=cat.stdout)["cacheLines"] == lines

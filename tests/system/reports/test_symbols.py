@@ -283,6 +283,31 @@ def test_the_running_kernel_is_named_wherever_it_was_loaded(moved, tmp_path):
         assert look_up(recording, tmp_path)[0]["symbol"] == symbol
 
 
+@pytest.mark.parametrize("step", [1, 7, 900])
+def test_each_address_has_its_symbol_however_much_of_kallsyms_lies_between(step, tmp_path):
+    """As on arm64: a $x marks code and is no name, and modules are last but at lower addresses."""
+    image, module, build_id = 0xFFFF800080000000, 0xFFFF800000000000, bytes(range(20))
+    lines = [f"{image:x} T _stext"]
+    for number in range(1, 4000):
+        start = image + 64 * number
+        lines += [f"{start:x} t alias{number}", f"{start:x} T f{number}", f"{start + 4:x} t $x"]
+    lines.append(f"{module:x} t in_module\t[m]")
+    cache = tmp_path / ".debug/.build-id/00" / build_id.hex()[2:]
+    cache.mkdir(parents=True)
+    (cache / "kallsyms").write_text("\n".join(lines))
+
+    recording = Recording(Event("cycles", "ip tid time"))
+    recording.build_ids["[kernel.kallsyms]"] = build_id
+    recording.mmap(-1, image, 2**26, "[kernel.kallsyms]_stext", image, mode=perfdata.KERNEL)
+    recording.sample(ip=module + 8, mode=perfdata.KERNEL)
+    numbers = range(1, 3000, step)
+    for number in numbers:
+        recording.sample(ip=image + 64 * number + 9 * (number % 8), mode=perfdata.KERNEL)
+    environment = {**os.environ, "HOME": str(tmp_path)}
+    made = file_report("stacks", recording.write(tmp_path / "data"), env=environment)
+    assert {row["symbol"] for row in made["symbols"]} == {"in_module", *(f"f{n}" for n in numbers)}
+
+
 def test_code_that_the_kernel_generated_has_its_recorded_name(tmp_path):
     recording = Recording(Event("cycles", "ip tid time addr"))
     body = recording.pack("QIHH", 2**64 - 2**20, 64, 1, 0) + perfdata.padded(

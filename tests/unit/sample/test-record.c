@@ -2,7 +2,7 @@
 #include "lib/codec/data-src.h"
 #include "lib/sample/callchain.h"
 #include "lib/symbol/maps.h"
-#include "lib/symbol/parser/sandbox.h"
+#include "lib/base/sandbox.h"
 #include "tests/unit/support.h"
 
 #include <fcntl.h>
