@@ -152,7 +152,8 @@ static int add_decoders(struct file_replay *replay)
 	return 0;
 }
 
-__attribute__((noinline)) static int decode_and_deliver(struct file_replay *replay, const struct ordered_event *queued)
+__attribute__((noinline)) static int decode_and_deliver(struct file_replay *replay,
+                                                        const struct ordered_event *queued)
 {
 	struct event_decoder *decoder = &replay->decoders[queued->evsel];
 	const uint8_t *bytes = queued->is_copy ? queued->bytes : NULL;
@@ -183,7 +184,8 @@ static int deliver_queued(struct file_replay *replay, const struct ordered_event
 
 	if (!queued->is_sample || queued->size != decoder->last.size ||
 	    !deferred_callchains_is_idle(&replay->deferred) ||
-	    (!queued->is_copy && input_file_cached(replay->input, queued->offset, &bytes) < queued->size))
+	    (!queued->is_copy &&
+	     input_file_cached(replay->input, queued->offset, &bytes) < queued->size))
 		return decode_and_deliver(replay, queued);
 	sample_layout_decode(&decoder->layout, bytes, &decoder->last);
 	/* Such a sample is not the first and reads no counters, so it can lack only its cgroup. */

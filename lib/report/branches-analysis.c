@@ -89,7 +89,8 @@ struct branch_tables {
 	struct hashmap edges;
 	/* A struct hist_entry by the locations of a block's first instruction and of its branch. */
 	struct hashmap blocks;
-	/* A struct branch_edge by an edge's index and a kind that is not its first. They are rare. */
+	/* A struct branch_edge by an edge's index and a kind that is not its first. They are rare.
+	 */
 	struct hashmap other_kinds;
 	/* A struct branch_edge for each type of branch. Its sums are made after the last sample. */
 	struct hashmap kinds;
@@ -221,7 +222,10 @@ static struct cached_edge *add_edge(struct branch_tables *branches, struct analy
 		return NULL;
 
 	struct branch_edge *edge = hashmap_at(&branches->edges, cached->edge);
-	struct branch_edge *row = branch->kind == edge->first_kind ? edge : hashmap_ensure(&branches->other_kinds, cached->edge, branch->kind);
+	struct branch_edge *row =
+		branch->kind == edge->first_kind
+			? edge
+			: hashmap_ensure(&branches->other_kinds, cached->edge, branch->kind);
 
 	if (!row)
 		return NULL;
@@ -307,7 +311,8 @@ static int branches_add_sum(void *state, struct analysis *analysis, const struct
 	return add_block(branches, &start, &edge->from, &(uint32_t){ 0 }, sum->cycles, sample);
 }
 
-static void add_to_kind(struct branch_tables *branches, uint64_t kind, const struct branch_sums *sums)
+static void add_to_kind(struct branch_tables *branches, uint64_t kind,
+                        const struct branch_sums *sums)
 {
 	struct branch_edge *row = hashmap_get(&branches->kinds, kind, 0);
 

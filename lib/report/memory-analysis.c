@@ -77,7 +77,8 @@ static uint32_t find_tables(struct memory_report *memory, const struct evsel *ev
 	return i;
 }
 
-__attribute__((noinline)) static void fill_slot(struct memory_report *memory, const struct record *record, struct cached_access *slot)
+__attribute__((noinline)) static void
+fill_slot(struct memory_report *memory, const struct record *record, struct cached_access *slot)
 {
 	slot->event = record->event;
 	slot->data_src = record->sample.data_src;
@@ -112,13 +113,16 @@ static int memory_add(void *state, struct analysis *analysis, const struct recor
 
 	const struct map *map = maps_find_data(analysis->maps, record, &memory->room);
 
-	if (memory_tables_add(&memory->tables[known->tables], sample, &known->access, map, location) < 0)
+	if (memory_tables_add(&memory->tables[known->tables], sample, &known->access, map,
+	                      location) < 0)
 		return -ENOMEM;
-	if (analysis->owners && analysis_add_to_owner(analysis, known->tables, location, sample, (double)sample->weight) < 0)
+	if (analysis->owners && analysis_add_to_owner(analysis, known->tables, location, sample,
+	                                              (double)sample->weight) < 0)
 		return -ENOMEM;
 	if (!c2c_wants(&memory->c2c, &known->access) || sample->address == 0)
 		return 0;
-	return c2c_add(&memory->c2c, analysis, record, &known->access, map, location, known->tables);
+	return c2c_add(&memory->c2c, analysis, record, &known->access, map, location,
+	               known->tables);
 }
 
 static int memory_prepare_repeat(const void *state, void *next)

@@ -87,17 +87,21 @@ static void report_deinit(struct report *report)
 /* Fills in the row of an ip. */
 __attribute__((noinline)) static int look_up_ip(struct analysis *analysis, struct cached_ip *cached)
 {
-	const struct dso_offset position = maps_resolve(analysis->maps, cached->pid, cached->ip, cached->mode);
+	const struct dso_offset position =
+		maps_resolve(analysis->maps, cached->pid, cached->ip, cached->mode);
 	struct location_hist_entry *row =
 		hashmap_ensure(&analysis->locations, dso_offset_key(position), position.offset);
 
 	if (!row)
 		return -ENOMEM;
 	cached->row = hashmap_index(&analysis->locations, row);
-	return row->stat.samples > 0 ? 0 : symbolizer_add(analysis->symbolizer, position, &row->location);
+	return row->stat.samples > 0
+	               ? 0
+	               : symbolizer_add(analysis->symbolizer, position, &row->location);
 }
 
-static struct location_hist_entry *hist_entry_of_ip(struct report *report, const struct record *record)
+static struct location_hist_entry *hist_entry_of_ip(struct report *report,
+                                                    const struct record *record)
 {
 	struct analysis *analysis = &report->analysis;
 	const uint64_t ip = record->sample.ip;
@@ -106,8 +110,12 @@ static struct location_hist_entry *hist_entry_of_ip(struct report *report, const
 		record->fields & PERF_SAMPLE_IP ? record_cpumode(record) : CPUMODE_GUEST;
 	struct cached_ip *cached = &report->ips[hash_add(ip, record->pid) >> (64 - IP_CACHE_BITS)];
 
-	if (cached->ip != ip || cached->generation != analysis->generation || cached->pid != record->pid || cached->mode != mode) {
-		*cached = (struct cached_ip){ .ip = ip, .generation = analysis->generation, .pid = record->pid, .mode = mode };
+	if (cached->ip != ip || cached->generation != analysis->generation ||
+	    cached->pid != record->pid || cached->mode != mode) {
+		*cached = (struct cached_ip){ .ip = ip,
+			                      .generation = analysis->generation,
+			                      .pid = record->pid,
+			                      .mode = mode };
 		if (look_up_ip(analysis, cached) < 0)
 			return NULL;
 	}
@@ -185,7 +193,8 @@ static int add_branch_sum(struct report *report, const struct record *record)
 	return report->kind->add_branch_sum(report->state, &report->analysis, record);
 }
 
-__attribute__((noinline)) static int add_other_record(struct report *report, const struct record *record)
+__attribute__((noinline)) static int add_other_record(struct report *report,
+                                                      const struct record *record)
 {
 	struct analysis *analysis = &report->analysis;
 	const uint64_t n_changes = maps_n_changes(analysis->maps);
@@ -209,7 +218,8 @@ __attribute__((noinline)) static int add_other_record(struct report *report, con
 }
 
 /* All that a plain sample needs is inlined here, and the rest is kept out. */
-__attribute__((flatten)) static int handle_record(void *context, const struct record *record, struct pmud_error *error)
+__attribute__((flatten)) static int handle_record(void *context, const struct record *record,
+                                                  struct pmud_error *error)
 {
 	struct report *report = context;
 	int r = 0;

@@ -529,7 +529,8 @@ __attribute__((flatten)) const struct map *maps_find(struct maps *maps, uint32_t
 	                                                                  : NULL;
 }
 
-__attribute__((noinline)) static const struct map *find_any_data(struct maps *maps, const struct record *record, struct map *room)
+__attribute__((noinline)) static const struct map *
+find_any_data(struct maps *maps, const struct record *record, struct map *room)
 {
 	const struct record_sample *sample = &record->sample;
 	const enum cpumode mode =
@@ -548,7 +549,8 @@ __attribute__((noinline)) static const struct map *find_any_data(struct maps *ma
 	return room;
 }
 
-__attribute__((flatten)) const struct map *maps_find_data(struct maps *maps, const struct record *record, struct map *room)
+__attribute__((flatten)) const struct map *
+maps_find_data(struct maps *maps, const struct record *record, struct map *room)
 {
 	const struct record_sample *sample = &record->sample;
 	const struct map *map = NULL;

@@ -1,8 +1,8 @@
 #include "lib/base/cleanup.h"
+#include "lib/base/sandbox.h"
 #include "lib/codec/data-src.h"
 #include "lib/sample/callchain.h"
 #include "lib/symbol/maps.h"
-#include "lib/base/sandbox.h"
 #include "tests/unit/support.h"
 
 #include <fcntl.h>
