@@ -10,6 +10,7 @@ man_sources = \
 	%D%/pmuctl.1.scd \
 	%D%/pmud.8.scd \
 	%D%/pmud.conf.5.scd \
+	%D%/pmud.containers.7.scd \
 	%D%/pmud.devices.7.scd \
 	%D%/pmud.events.7.scd \
 	%D%/pmud.metrics.7.scd \

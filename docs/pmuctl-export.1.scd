@@ -102,7 +102,8 @@ and a note counts those.
 ## pprof
 
 A gzipped profile.proto with mappings, build-ids, functions and source lines.
-Samples have the labels *cgroup*, *comm* and *event*. *-sample_index* chooses
+Samples have the labels *cgroup*, *comm* and *event*, and where known *namespace*, *pod*
+and *container*. *-sample_index* chooses
 among these sample types:
 
 [[ *type*

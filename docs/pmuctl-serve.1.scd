@@ -136,6 +136,10 @@ apply. One of a device has *profile* and *device*.
 *pod_uid*
 	The UID in the path of a Kubernetes pod, with dashes.
 
+*namespace*, *pod*, *container*
+	Their names, once known: see *pmud.containers*(7). A name that comes or changes
+	starts new series.
+
 *nested*
 	*true* beneath another cgroup of the same profile, whose totals include this
 	one's. For sums across profiles, see *Sums*, below.
@@ -301,8 +305,10 @@ profiles that share one show the same figures, so do not sum over *profile*.
 With *--cadvisor*: *container_perf_events_total* and
 *container_perf_events_scaling_ratio*, with the labels *id* (the cgroup's path),
 *cpu* and *event*. Where two profiles count an event of one name in one cgroup,
-that of the first by name is exported. pmud does not know cAdvisor's *name*,
-*image* and container labels.
+that of the first by name is exported. Where known there are also the kubelet's
+*namespace*, *pod* and *container*, and *name* and *image*. *name* is the ID for a
+container in a pod. No file gives containerd's images, so there leave *image!=""* out
+of a dashboard's queries.
 
 As in cAdvisor, there is a series for each CPU, which makes a scrape large.
 */metrics?cpu=sum* gives sums instead, with an empty *cpu*, as cAdvisor does

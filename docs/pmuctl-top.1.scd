@@ -93,7 +93,8 @@ interval. A restarted service keeps its row and its history.
 |  *q*
 :  Go back, or quit.
 
-A filter is up to 255 bytes of words that a path must all contain, in either case.
+A filter is up to 255 bytes of words that must all be in the path or in the pod's or
+container's name, in either case.
 A word may be a glob, and *!*_WORD_ must not be there: *kubepods !besteffort*.
 
 # VALUES

@@ -17,8 +17,8 @@ cgroup's own past, and prints up to five findings, largest first. Each has its
 figures and the command that shows more. It ends with what could not be measured.
 It needs the default profile, or any with *cpu-clock* and *run-delay*, and no PMU.
 
-_CGROUP_ must match one path. The figures include its descendants, and every cgroup
-that had the path in the window.
+_CGROUP_ must match one path, one pod or one container's name. The figures include its
+descendants, and every cgroup that had the path or the name in the window.
 
 [[ *running*
 :< On a CPU.

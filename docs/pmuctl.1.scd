@@ -18,8 +18,9 @@ messages to standard error.
 
 A _CGROUP_ is a path (*/system.slice*), a glob (*'/system.slice/\*'*) or a unit
 name (*nginx.service*, *nginx*, *'postgresql@\*'*), matched as *CGroup=* and
-*Unit=* are in *pmud.profile*(5). It selects among the cgroups that some profile
-counts.
+*Unit=* are in *pmud.profile*(5). It may also be *pod:*_NAMESPACE_*/*_NAME_,
+*container:*_NAME_, a pod's UID or 12 digits of a container's ID: see
+*pmud.containers*(7). It selects among the cgroups that some profile counts.
 
 # VERBS THAT NEED THE DAEMON
 
@@ -282,6 +283,8 @@ There is a heading, and a row for each counter and metric of each interval or ru
 :  The event or the metric. A value is not a rate, and is empty if it is unknown.
 |  _state_
 :  One of the STATES, or *metric*.
+|  _namespace_, _pod_, _container_
+:  Where they are known.
 
 A name that starts with *=*, *+*, *-* or *@* has that as *%XX*, so that a spreadsheet
 takes it as text.

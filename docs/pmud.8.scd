@@ -145,7 +145,8 @@ For symbols, the unit also grants *CAP_DAC_READ_SEARCH*, *CAP_SYS_PTRACE* and
 those files, and the process that parses them has none of these capabilities.
 Do not set *TasksMax=* below 600.
 
-*CAP_DAC_READ_SEARCH* also opens cgroup directories that are closed to the user
+*CAP_DAC_READ_SEARCH* also opens the files that name containers (see
+*pmud.containers*(7)), and cgroup directories that are closed to the user
 *pmud*. Without it, *pmuctl status* names each one that cannot be counted.
 
 The unit gives pmud no network. Do not add *ProtectKernelTunables=*, which hides
@@ -208,4 +209,4 @@ _PREFIX/share/pmud/varlink_
 # SEE ALSO
 
 *pmuctl*(1), *pmud.profile*(5), *pmud.conf*(5), *pmud.sampling*(5),
-*pmud.devices*(7), *perf_event_open*(2)
+*pmud.containers*(7), *pmud.devices*(7), *perf_event_open*(2)

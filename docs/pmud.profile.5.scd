@@ -55,7 +55,8 @@ version, if there is one, goes on.
 
 # [MATCH] SECTION
 
-At least one *CGroup=* or *Unit=* is needed, unless only devices are counted.
+At least one *CGroup=*, *Unit=*, *Pod=* or *Container=* is needed, unless only devices
+are counted. A cgroup is selected if any of them matches it.
 
 *CGroup=*
 	One path from the root of the hierarchy. *\**, *?* and *[...]* stay inside a
@@ -78,8 +79,17 @@ At least one *CGroup=* or *Unit=* is needed, unless only devices are counted.
 	root, because a delegated subtree can name its directories anything. For the
 	units of a user manager, use *CGroup=*.
 
+*Pod=*
+	Pods, as _NAMESPACE_*/*_NAME_ or by UID, separated as units are. Either part may be
+	a glob. It selects the pod's own cgroup, whose totals take in its containers.
+
+*Container=*
+	Containers, as _NAME_ or _NAMESPACE_*/*_POD_*/*_NAME_, with globs, or by at least 12
+	digits of the ID. See *pmud.containers*(7).
+
 *Exclude=*
-	A path or unit names, as above, not to count after all. It does not cover
+	A path, unit names, or *pod:* and *container:* as in *pmud.containers*(7), not to
+	count after all. It does not cover
 	descendants unless it ends in */\*\**, and a counted parent still includes
 	them.
 

@@ -82,6 +82,13 @@ static bool explain_profiles(const struct invocation *invocation, bool *ret_has_
 	return true;
 }
 
+static bool is_by_name(const char *cgroup)
+{
+	const enum pattern_kind kind = pattern_guess_kind(cgroup);
+
+	return kind == PATTERN_POD || kind == PATTERN_CONTAINER;
+}
+
 void empty_result_explain(const struct invocation *invocation, const char *cgroup)
 {
 	_cleanup_(pattern_deinit) struct pattern pattern = {};
@@ -92,11 +99,15 @@ void empty_result_explain(const struct invocation *invocation, const char *cgrou
 
 	if (empty_result_explain_access(invocation) || explain_profiles(invocation, &has_devices))
 		return;
+	if (cgroup && is_by_name(cgroup))
+		advice =
+			"'pmuctl read' lists the names that are known, and pmud.containers(7) says "
+			"where they come from";
 	if (cgroup && pattern_init(&pattern, pattern_guess_kind(cgroup), cgroup, NULL) == 0 &&
 	    pattern_find_mistake(&pattern, &mistake))
 		advice = mistake.message;
 
-	if (cgroup && has_devices && !strchr("/*?[", *cgroup))
+	if (cgroup && has_devices && !is_by_name(cgroup) && !strchr("/*?[", *cgroup))
 		output_message("no counted cgroup or device matches '%s'%s%s; %s", cgroup,
 		               profile ? " in profile " : "", profile ? profile : "", advice);
 	else if (cgroup && profile)

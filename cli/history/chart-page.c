@@ -172,7 +172,7 @@ static char *label_of(const struct chart_page *page, const struct time_series *s
 {
 	char *label =
 		page->is_overview
-			? strdup(series_owner_of(page->set, series)->name)
+			? strdup(series_owner_of(page->set, series)->label)
 			: text_format("%s%s", series->name,
 	                              series_format_unit(series->unit, series->is_metric).text);
 
@@ -252,7 +252,7 @@ static void print_title(const struct chart_page *page, const struct time_series 
 
 	putchar('\n');
 	if (!page->is_overview)
-		print_paragraph(page, "%s, profile %s", owner->name, owner->profile);
+		print_paragraph(page, "%s, profile %s", owner->label, owner->profile);
 	else if (count > page->rows_max)
 		print_paragraph(page, "%s%s, profile %s: the busiest %zu of %s", first->name,
 		                unit.text, owner->profile, page->rows_max,

@@ -47,7 +47,7 @@ static void add_row(struct table *out, struct reason_list *reasons, const struct
 		if (cell && cell->reason && add_reason(reasons, cell) < 0)
 			out->failed = true;
 	}
-	table_add_name(out, row->name, row->gone);
+	table_add_name(out, row->label ?: row->name, row->gone);
 }
 
 static int print_table(const struct rate_table *table, const char *sort, struct text_list *said)

@@ -63,11 +63,15 @@ static void write_common(struct buffer *out, const struct status_context *contex
 {
 	const struct configuration *configuration = context->configuration;
 	_cleanup_(diagnostics_deinit) struct diagnostics problems = {};
+	const char *names_problem = name_table_problem(context->counting->registry.names);
 	struct backend_health health = {};
 
 	json_write_string(out, "version", PACKAGE_VERSION);
 	json_write_count(out, "startedNs", context->started_ns);
 	counting_report(context->counting, &health, &problems);
+	if (names_problem)
+		diagnostics_add(&problems, SEVERITY_WARNING, 0,
+		                "pods and containers may lack their names: %s", names_problem);
 	write_usage(out, context->counting, &health);
 	hardware_write_holders(context->hardware, out);
 	recorder_write_status(context->recorder, out, &problems);

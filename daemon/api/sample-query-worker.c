@@ -59,6 +59,7 @@ static int add_summed(struct call_samples *added, const struct call *call,
 	if (pattern_init(&added->choice.pattern, pattern_guess_kind(cgroup), cgroup, &db->error) <
 	    0)
 		return -EINVAL;
+	added->choice.pattern.lookup = name_table_lookup(samples->sampling->host.names);
 	return unwritten_samples_add_summed(&added->unwritten, db);
 }
 

@@ -55,6 +55,8 @@ int sampled_cgroups_reply(const struct call *call, struct sampling *sampling)
 		}
 		json_begin_object(&out, NULL);
 		json_write_path(&out, "cgroup", cgroup->path);
+		container_names_write_brief_json(
+			&out, name_table_find(sampling->host.names, cgroup->path));
 		json_end_object(&out);
 	}
 	return end_part(call, &out, false);

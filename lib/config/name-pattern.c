@@ -56,10 +56,9 @@ int name_pattern_init(struct pattern *pattern, char *glob, struct pmud_error *er
 /* The pod's own cgroup, its children, and its containers wherever they are. */
 static bool is_part_of_pod(const struct container_path *parsed, const char *path, size_t length)
 {
-	if (parsed->pod_length == 0)
-		return false;
-	return length == parsed->pod_length || length == parsed->container_length ||
-	       !strchr(path + parsed->pod_length + 1, '/');
+	if (length == parsed->pod_length || length == parsed->container_length)
+		return true;
+	return parsed->pod_length > 0 && !strchr(path + parsed->pod_length + 1, '/');
 }
 
 /* The last glob is for the name last, and any others are for the names before it. */
@@ -99,7 +98,7 @@ uint32_t name_pattern_match(const struct pattern *pattern, const char *path,
 			? length == parsed.pod_length
 			: kind != PATTERN_CONTAINER && is_part_of_pod(&parsed, path, length);
 
-	if ((as_pod && text_equal(id, parsed.pod_uid)) ||
+	if ((as_pod && parsed.pod_length > 0 && text_equal(id, parsed.pod_uid)) ||
 	    (as_container && container_path_is_id_prefix(id) &&
 	     text_after(parsed.container_id, id)))
 		return below | PATTERN_MATCHES;

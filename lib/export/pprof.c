@@ -372,6 +372,8 @@ static int write_sample(struct pprof *pprof, const struct pprof_row *row, bool *
 	protobuf_move(&encoder->message, SAMPLE_LOCATIONS, &encoder->submessage);
 	put_values(pprof, row);
 	put_label(pprof, "cgroup", labels->cgroup);
+	for (size_t i = 0; i < NAME_IMAGE; i++)
+		put_label(pprof, container_name_keys[i], labels->names.of[i]);
 	put_label(pprof, "comm", labels->comm);
 	put_label(pprof, "event", labels->event->name);
 	put_label(pprof, "wait", labels->wait);
@@ -381,7 +383,7 @@ static int write_sample(struct pprof *pprof, const struct pprof_row *row, bool *
 static int list_rows(struct pprof *pprof)
 {
 	const struct hashmap *sums = &pprof->stacks.sums;
-	struct pprof_row *row = calloc(sums->count + pprof->mispredictions.count, sizeof(*row));
+	struct pprof_row *row = calloc(sums->count + pprof->mispredictions.count + 1, sizeof(*row));
 
 	if (!row)
 		return -ENOMEM;

@@ -15,6 +15,7 @@ unit_tests = \
 	tests/unit/client/test-varlink \
 	tests/unit/codec/test-blocks \
 	tests/unit/codec/test-perfevtsel \
+	tests/unit/config/test-name-pattern \
 	tests/unit/config/test-pattern \
 	tests/unit/config/test-sampling-section \
 	tests/unit/config/test-settings \

@@ -35,9 +35,9 @@ class Scenario:
                 shutil.copyfile(content, path)
 
 
-def build(machine):
-    """Builds the guest of that machine's architecture. Returns whether that worked."""
-    command = [HERE / f"build-{machine.architecture}", machine.out, machine.cache]
+def build(builder, machine):
+    """Runs one of that machine's builders. Returns whether that worked."""
+    command = [HERE / builder, machine.out, machine.cache]
     return subprocess.run(command).returncode == 0
 
 

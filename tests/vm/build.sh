@@ -1,5 +1,5 @@
 #!/bin/bash
-# What build-arm64 and build-x86 share. Both are called with two directories, OUT and CACHE.
+# What build-arm64, build-x86 and build-engines share. Each is called with two directories, OUT and CACHE.
 #
 # OUT gets what depends on this tree. CACHE gets what comes from Debian, and may be shared by
 # several trees.

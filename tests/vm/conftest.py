@@ -108,9 +108,10 @@ def outcomes(request):
     """By machine and scenario."""
     tests = [test for test in request.session.items if not is_skipped(test)]
     with request.config.pluginmanager.get_plugin("capturemanager").global_and_fixture_disabled():
-        for name, machine in {machine_of(t).architecture: machine_of(t) for t in tests}.items():
-            if not build(machine):
-                pytest.exit(f"cannot build the {name} guest", returncode=1)
+        builders = {name: machine_of(t) for t in tests for name in machine_of(t).builders()}
+        for name, machine in builders.items():
+            if not build(name, machine):
+                pytest.exit(f"{name} has failed", returncode=1)
 
     # The longest boots go first, so that the others fit in after them.
     plan = sorted(plan_boots(tests).items(), key=lambda item: -len(item[1]))

@@ -31,6 +31,10 @@ class Machine:
     def cache(self):
         return Path(os.environ["PMUD_VM"], "cache", self.architecture)
 
+    def builders(self):
+        """The scripts that make its parts."""
+        return [f"build-{self.architecture}"]
+
     def archives(self):
         """The parts of the initramfs, each unpacked on top of the last."""
         root = "systemd.cpio" if self.systemd else "busybox.cpio"
@@ -177,6 +181,32 @@ class X86WithDisk(X86):
     def command(self, initramfs):
         script = 'rm -f "$0" && /sbin/mke2fs -q -t ext4 "$0" 64M && "$@" && "$@"'
         return ["sh", "-c", script, self.out / "disk", *super().command(initramfs)]
+
+
+@dataclass(frozen=True)
+class X86WithEngines(X86):
+    """It has Debian's Podman and Docker, and no PMU: they would take long on the model."""
+
+    systemd: bool = True
+    cpus: int = 1
+
+    @property
+    def name(self):
+        return "engines"
+
+    def emulator(self):
+        return "qemu-system-x86_64"
+
+    def builders(self):
+        return [*super().builders(), "build-engines"]
+
+    def archives(self):
+        root, pmud = super().archives()
+        return [root, self.cache / "engines.cpio", pmud]
+
+    def options(self):
+        options = {k: v for k, v in super().options().items() if k not in INSTRUCTION_CLOCK}
+        return {**options, "-m": "2048", "-kernel": self.cache / "engines-vmlinuz"}
 
 
 def x86(*models, kernels=KERNELS, **options):

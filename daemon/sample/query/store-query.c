@@ -521,6 +521,7 @@ int store_query_init(struct store_query *query, struct sampling *sampling,
 	if (r < 0)
 		return r == -ENOMEM ? r : -EINVAL;
 
+	builder.pattern.lookup = name_table_lookup(sampling->host.names);
 	match_live_cgroups(&builder);
 	allow_for_eviction(&builder);
 	gather_streams(&builder);

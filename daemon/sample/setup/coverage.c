@@ -57,20 +57,22 @@ bool coverage_is_within(const struct coverage *coverage, const struct coverage *
 	return true;
 }
 
-static void apply_rule(const struct coverage_rule *rule, const char *path,
+static void apply_rule(const struct coverage_rule *rule, const char *path, bool takes_pending,
                        struct cgroup_coverage *covered)
 {
 	const struct match *match = &rule->profile->match;
 	struct ancestor_iter iter = { .path = path };
+	const uint32_t selected = PATTERN_MATCHES | (takes_pending ? PATTERN_AWAITS_NAME : 0U);
+	const uint32_t excluded = PATTERN_MATCHES | (takes_pending ? 0U : PATTERN_AWAITS_NAME);
 	uint32_t matches = PATTERN_MAY_MATCH_BELOW;
 	size_t subtree_length = 0;
 
 	while ((subtree_length > 0 || (matches & PATTERN_MAY_MATCH_BELOW)) &&
 	       ancestor_iter_next(&iter)) {
 		matches = match_cgroup(match, iter.text);
-		if (subtree_length == 0 && (matches & PATTERN_MATCHES))
+		if (subtree_length == 0 && (matches & selected))
 			subtree_length = iter.length;
-		else if (subtree_length > 0 && match_excludes(match, iter.text))
+		else if (subtree_length > 0 && (match_excludes(match, iter.text) & excluded))
 			subtree_length = 0;
 	}
 
@@ -93,13 +95,17 @@ struct cgroup_coverage coverage_admitted(const struct coverage *coverage,
 	for (size_t i = 0; i < coverage->count; i++)
 		if (!filter ||
 		    filter->admits(filter->userdata, coverage->rules[i].profile, path, id))
-			apply_rule(&coverage->rules[i], path, &covered);
+			apply_rule(&coverage->rules[i], path, false, &covered);
 	return covered;
 }
 
 struct cgroup_coverage coverage_of(const struct coverage *coverage, const char *path)
 {
-	return coverage_admitted(coverage, NULL, path, 0);
+	struct cgroup_coverage covered = {};
+
+	for (size_t i = 0; i < coverage->count; i++)
+		apply_rule(&coverage->rules[i], path, true, &covered);
+	return covered;
 }
 
 struct cgroup_coverage coverage_matching(const struct coverage *coverage,

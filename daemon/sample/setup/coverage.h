@@ -53,6 +53,10 @@ int coverage_add(struct coverage *coverage, struct profile *profile, enum sample
 /* Whether other is certain to cover, for at least one kind, every cgroup that coverage covers. */
 bool coverage_is_within(const struct coverage *coverage, const struct coverage *other);
 
+/*
+ * What is to be sampled and kept. That includes a cgroup which a rule may select once its pending
+ * name is known, so that its first samples are not lost. The functions below leave it out.
+ */
 struct cgroup_coverage coverage_of(const struct coverage *coverage, const char *path);
 
 /* Says whether a profile applies to a cgroup. For an ancestor, id is still that of the cgroup. */

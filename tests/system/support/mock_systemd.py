@@ -10,6 +10,8 @@ from support.harness import TIMEOUT_S, wait_for_exit
 
 FIRST_FD = 3
 
+KEPT = ["profiles", "state-0", "state-1"]
+
 
 class MockSystemd:
     def __init__(self, daemon):
@@ -103,7 +105,8 @@ class MockSystemd:
         try:
             self.daemon.close()
             # With no profile and no client, nothing but the saved state may be left.
-            assert sorted(self.names()) == ["profiles", "state-0", "state-1"]
+            # "names" is there once some container has had one.
+            assert sorted(self.names()) in (KEPT, ["names", *KEPT])
         finally:
             self.notify.sendto(b"END=1", self.address)
             self.thread.join()
