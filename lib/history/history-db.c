@@ -355,10 +355,14 @@ static int open_for_writing(struct history_db *db, const char *path)
 	                                   "PRAGMA secure_delete = OFF");
 }
 
-/* A store has its newest transactions in a log beside it. An exported file has none. */
+/*
+ * A store has its newest transactions in a log, which lies beside the file itself and not beside a
+ * link to it. An exported file has none.
+ */
 static bool has_log(const char *path)
 {
-	_cleanup_free_ char *log = text_format("%s-wal", path);
+	_cleanup_free_ char *file = realpath(path, NULL);
+	_cleanup_free_ char *log = file ? text_format("%s-wal", file) : NULL;
 
 	return !log || access(log, F_OK) == 0;
 }

@@ -336,6 +336,34 @@ static void doubt_is_weighed_against_the_whole_step_but_a_fault_is_not(void **st
 	assert_int_equal(state_of_first(host, 21), PMUD_STATE_PARTIAL);
 }
 
+static void a_link_to_a_store_shows_what_is_still_in_its_log(void **state)
+{
+	struct host *host = *state;
+	char directory[] = "/tmp/pmud-test-XXXXXX";
+	struct history_db *reader = NULL;
+
+	require(mkdtemp(directory) && chdir(directory) == 0, "cannot make a directory");
+	history_db_free(TAKE(host->db));
+	assert_int_equal(history_db_open("store", HISTORY_WRITE_STORE, &host->db, NULL), 0);
+	begin_tick(host);
+	add_row(host, 1, 1, 7, COUNTED, 0);
+	end_tick(host);
+
+	assert_int_equal(symlink("store", "link"), 0);
+	assert_int_equal(history_db_open("link", HISTORY_READ_FILE, &reader, NULL), 0);
+
+	const struct found found = find(reader, (struct history_scope){}, 0);
+
+	history_db_free(reader);
+	history_db_free(TAKE(host->db));
+	unlink("link");
+	unlink("store");
+	unlink("store-wal");
+	unlink("store-shm");
+	assert_int_equal(rmdir(directory), 0);
+	assert_int_equal(found.totals[1], 7);
+}
+
 static void add_interval(struct timeline *timeline, const char *boot, uint64_t from_s,
                          uint64_t date_ns)
 {
@@ -380,6 +408,7 @@ int main(void)
 		WITH_STORE(a_busy_cgroup_does_not_push_out_a_quiet_one),
 		WITH_STORE(removed_rows_are_a_gap_and_not_zeros),
 		WITH_STORE(doubt_is_weighed_against_the_whole_step_but_a_fault_is_not),
+		WITH_STORE(a_link_to_a_store_shows_what_is_still_in_its_log),
 		cmocka_unit_test(a_boot_with_a_wrong_date_moves_no_other_once_it_is_corrected),
 		cmocka_unit_test(no_descriptor_is_leaked),
 	};
