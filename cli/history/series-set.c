@@ -200,7 +200,10 @@ static int add_interval(void *userdata, const struct pmud_snapshot *snapshot)
 	return 0;
 }
 
-/* A metric's mean is only that of its intervals here, and so an estimate. */
+/*
+ * A mean that leaves out intervals without a value is an estimate. So is a metric's, which here is
+ * only that of its intervals.
+ */
 static void compute_mean(const struct series_set *set, struct time_series *series)
 {
 	enum pmud_state state = series->is_metric ? PMUD_STATE_ESTIMATED : PMUD_STATE_COUNTED;
@@ -213,6 +216,8 @@ static void compute_mean(const struct series_set *set, struct time_series *serie
 
 		if (point.is_present)
 			last_state = point.state;
+		if (point.is_present && !isfinite(point.value))
+			state = series_worse_state(state, PMUD_STATE_ESTIMATED);
 		if (!isfinite(point.value))
 			continue;
 		sum += point.value * set->intervals[i].seconds;

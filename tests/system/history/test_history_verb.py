@@ -58,6 +58,12 @@ def test_a_chart_shows_zeros_gaps_and_doubt_apart(ask, varied):
     assert heading.index("14:01:00") - heading.index("14:00:00") == 6 * 4
 
 
+def test_a_mean_that_lacks_some_intervals_is_an_estimate(ask, mock_daemon):
+    faults = [100, UNKNOWN, 100]
+    serve_history(mock_daemon, [interval(i, reading("/a", faults=n)) for i, n in enumerate(faults)])
+    assert re.search(r"faults/s +~10 +10 ", ask("history").stdout)
+
+
 def test_without_utf_8_it_is_ascii(ask, varied):
     text = ask("history", LC_ALL="C").stdout
     assert text.isascii() and chart_of(text, "faults")[0] == "_.=#  #=?_"
