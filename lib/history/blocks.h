@@ -85,6 +85,6 @@ int history_blocks_find(struct history_db *db, const struct history_block *like,
 int history_blocks_add(struct history_db *db, const struct history_block *block);
 int history_blocks_remove(struct history_db *db, uint64_t id);
 
-/* For a kind that has a table of its own. Both replace what is in out. */
+/* One zstd frame with a checksum, as a block is stored. Both replace what is in out. */
 int history_compress(struct history_db *db, const void *data, size_t size, struct buffer *out);
 int history_decompress(struct history_db *db, const void *data, size_t size, struct buffer *out);

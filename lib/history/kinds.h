@@ -22,8 +22,6 @@ struct history_kind_ops {
 	int (*compact)(struct history_db *db, uint32_t kind, uint64_t now_ns);
 	/* Gives up some detail, oldest first, to save room. Returns 0 if it has none to give up. */
 	int (*coarsen)(struct history_db *db, uint32_t kind, uint64_t now_ns);
-	/* Blocks have been removed: removes what only they used, from the kind's own tables. */
-	int (*collect)(struct history_db *db, uint32_t kind);
 	/*
 	 * For `export history`: adds the selected data to another history, without what the
 	 * selection's tenant may not see. That has the clocks and the selected cgroups already, and

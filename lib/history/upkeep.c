@@ -44,11 +44,11 @@ int history_upkeep_set_limits(struct history_upkeep *upkeep, struct history_db *
 }
 
 /* Returns 1 if the statement has removed anything. */
-static int note_removal(struct history_upkeep *upkeep, struct history_db *db, uint32_t kind, int r)
+static int note_removal(struct history_upkeep *upkeep, struct history_db *db, int r)
 {
 	if (r < 0 || sqlite3_changes(db->sql) == 0)
 		return r;
-	upkeep->to_collect |= UINT64_C(1) << kind;
+	upkeep->has_removed = true;
 	return 1;
 }
 
@@ -58,7 +58,7 @@ static int expire(struct history_upkeep *upkeep, struct history_db *db, uint32_t
 	if (now_ns <= upkeep->limits.retention_ns)
 		return 0;
 	return note_removal(
-		upkeep, db, kind,
+		upkeep, db,
 		HISTORY_RUN(db, NULL,
 	                    "DELETE FROM blocks WHERE id IN (SELECT id FROM blocks INDEXED BY "
 	                    "blocks_by_time WHERE " OF_KIND " AND to_ns <= ?2 LIMIT ?3)",
@@ -87,21 +87,6 @@ static int forget_names(struct history_db *db, uint64_t now_ns)
 	if (r >= 0)
 		r = HISTORY_RUN(db, NULL, "DELETE FROM clocks WHERE to_ns < ?", oldest_ns);
 	return r < 0 || sqlite3_changes(db->sql) == 0 ? r : history_db_load_timeline(db);
-}
-
-static int collect(struct history_upkeep *upkeep, struct history_db *db, uint64_t now_ns)
-{
-	if (upkeep->to_collect == 0)
-		return 0;
-
-	const uint32_t kind = (uint32_t)__builtin_ctzll(upkeep->to_collect);
-	const struct history_kind_ops *ops = history_kind_ops(kind);
-	int r = ops && ops->collect ? ops->collect(db, kind) : 0;
-
-	upkeep->to_collect &= ~(UINT64_C(1) << kind);
-	if (r >= 0 && upkeep->to_collect == 0)
-		r = forget_names(db, now_ns);
-	return r < 0 ? r : 1;
 }
 
 /* The oldest blocks of the rows that FROM_WHERE selects, until they have ?2 bytes. */
@@ -133,7 +118,7 @@ static int evict(struct history_upkeep *upkeep, struct history_db *db, uint32_t 
 
 	if (sqlite3_column_type(largest, 0) == SQLITE_NULL ||
 	    bytes <= upkeep->limits.bytes_max / CGROUP_SHARE)
-		return note_removal(upkeep, db, kind,
+		return note_removal(upkeep, db,
 		                    HISTORY_RUN(db, NULL, EVICT("blocks WHERE kind = ?1"), kind,
 		                                excess, REMOVED_MAX));
 
@@ -145,7 +130,7 @@ static int evict(struct history_upkeep *upkeep, struct history_db *db, uint32_t 
 	if (r < 0)
 		return r;
 	sqlite3_bind_value(removal, 4, sqlite3_column_value(largest, 0));
-	return note_removal(upkeep, db, kind, history_db_step(db, removal));
+	return note_removal(upkeep, db, history_db_step(db, removal));
 }
 
 static int shrink(struct history_upkeep *upkeep, struct history_db *db, uint64_t excess,
@@ -163,8 +148,7 @@ static int shrink(struct history_upkeep *upkeep, struct history_db *db, uint64_t
 	const struct history_kind_ops *ops = history_kind_ops((uint32_t)kind);
 
 	r = ops && ops->coarsen ? ops->coarsen(db, (uint32_t)kind, now_ns) : 0;
-	if (r > 0)
-		upkeep->to_collect |= UINT64_C(1) << kind;
+	upkeep->has_removed |= r > 0;
 	return r != 0 ? r : evict(upkeep, db, (uint32_t)kind, excess);
 }
 
@@ -214,8 +198,10 @@ static int do_next(struct history_upkeep *upkeep, struct history_db *db, uint64_
 		if (r == 0 && ops && ops->compact)
 			r = ops->compact(db, kind, now_ns);
 	}
-	if (r == 0)
-		r = collect(upkeep, db, now_ns);
+	if (r == 0 && upkeep->has_removed) {
+		upkeep->has_removed = false;
+		r = forget_names(db, now_ns);
+	}
 	return r != 0 ? r : keep_size(upkeep, db, now_ns);
 }
 

@@ -17,8 +17,8 @@ struct history_upkeep {
 	struct history_limits limits;
 	/* It has passed the limit on size, and is not yet safely below it. */
 	bool shrinking;
-	/* The kinds that have lost blocks since their collect() was last called, a bit each. */
-	uint64_t to_collect;
+	/* Blocks have been removed, so some cgroups and clocks may no longer be needed. */
+	bool has_removed;
 };
 
 /* Call it before the first step, outside a transaction, and whenever the limits change. */
