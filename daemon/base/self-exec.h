@@ -17,6 +17,8 @@ struct self_exec {
 	/* Those that it is given, if the daemon has them. */
 	const uint32_t *capabilities;
 	size_t n_capabilities;
+	/* Its one argument, or NULL. */
+	const char *argument;
 };
 
 /* Returns the PID, and the daemon's end of the socket. */

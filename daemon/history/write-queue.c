@@ -1,13 +1,13 @@
 #include "daemon/history/write-queue.h"
 
 #include "daemon/base/log.h"
+#include "daemon/base/self-exec.h"
 #include "lib/base/array.h"
 #include "lib/base/capability.h"
 #include "lib/base/error.h"
 #include "lib/base/loop.h"
 #include "lib/base/text.h"
 
-#include <fcntl.h>
 #include <poll.h>
 #include <signal.h>
 #include <sys/mman.h>
@@ -245,41 +245,22 @@ static void on_watchdog(evutil_socket_t fd, short what, void *userdata)
 }
 
 /* Its signals stay blocked: it ends when the daemon has, after the last batch. */
-static _Noreturn void exec_writer(int fd, const char *directory)
-{
-	/* For the names of the kernel's functions. */
-	capability_keep_through_exec(CAP_SYSLOG);
-	if (dup2(fd, WRITER_SOCKET) == WRITER_SOCKET && fcntl(WRITER_SOCKET, F_SETFD, 0) == 0 &&
-	    close_range(WRITER_SOCKET + 1, UINT32_MAX, 0) == 0)
-		execve("/proc/self/exe", (char *[]){ WRITER_NAME, (char *)directory, NULL },
-		       environ);
-	_exit(EXIT_FAILURE);
-}
-
 static int start_writer(struct write_queue *queue)
 {
-	sigset_t all;
-	sigset_t mask;
-	int ends[2];
+	/* For the names of the kernel's functions. */
+	static const uint32_t capabilities[] = { CAP_SYSLOG };
+	const struct self_exec program = {
+		.name = WRITER_NAME,
+		.socket_type = SOCK_STREAM,
+		.socket_fd = WRITER_SOCKET,
+		.capabilities = capabilities,
+		.n_capabilities = ARRAY_SIZE(capabilities),
+		.argument = queue->directory,
+	};
+	const pid_t pid = self_exec_start(&program, &queue->fd);
 
-	if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) < 0)
-		return error_errno();
-
-	_cleanup_close_ int theirs = ends[1];
-
-	queue->fd = ends[0];
-	sigfillset(&all);
-	sigprocmask(SIG_SETMASK, &all, &mask);
-
-	const pid_t pid = fork();
-	const int r = pid < 0 ? error_errno() : 0;
-
-	if (pid == 0)
-		exec_writer(theirs, queue->directory);
-	sigprocmask(SIG_SETMASK, &mask, NULL);
-	if (r < 0)
-		return r;
-
+	if (pid < 0)
+		return pid;
 	queue->pid = pid;
 	queue->closed = false;
 	queue->readable =

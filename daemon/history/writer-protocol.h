@@ -11,7 +11,8 @@
 #define WRITER_NAME "pmud-history"
 
 enum {
-	WRITER_SOCKET = 3
+	/* Its standard input. */
+	WRITER_SOCKET = 0
 };
 
 /* The batch's cgroups and its blocks follow. */
