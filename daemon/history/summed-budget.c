@@ -1,6 +1,7 @@
 #include "daemon/history/summed-budget.h"
 
 #include "lib/base/array.h"
+#include "lib/base/sort.h"
 #include "lib/history/sample-format.h"
 #include "lib/history/sample-thinning.h"
 
@@ -42,11 +43,6 @@ int summed_blocks_pack(struct summed_blocks *blocks, struct sample_block *block,
 	like.is_new = true;
 	like.is_removed = false;
 	return summed_blocks_add(blocks, &like) ? 0 : -ENOMEM;
-}
-
-static int compare_numbers(uint64_t a, uint64_t b)
-{
-	return (a > b) - (a < b);
 }
 
 static int compare_at(const struct summed_budget *budget, const struct summed_block *a,

@@ -13,6 +13,12 @@
 
 #define SORT_INLINE static inline __attribute__((always_inline))
 
+/* For the comparisons of qsort(), where the order is not by one key. Returns -1, 0 or 1. */
+static inline int compare_numbers(uint64_t a, uint64_t b)
+{
+	return (a > b) - (a < b);
+}
+
 SORT_INLINE uint64_t sort_key_at(const uint8_t *element)
 {
 	return *(const uint64_t *)element;

@@ -3,6 +3,7 @@
 #include "lib/base/array.h"
 #include "lib/base/cleanup.h"
 #include "lib/base/hash.h"
+#include "lib/base/sort.h"
 
 #include <errno.h>
 
@@ -32,11 +33,6 @@ void pprof_rows_deinit(struct pprof_rows *rows)
 {
 	free(rows->items);
 	*rows = (struct pprof_rows){};
-}
-
-static int compare_numbers(uint32_t a, uint32_t b)
-{
-	return (a > b) - (a < b);
 }
 
 static int compare_rows(const void *left, const void *right)

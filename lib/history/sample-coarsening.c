@@ -7,6 +7,7 @@
 #include "lib/base/array.h"
 #include "lib/base/error.h"
 #include "lib/base/hash.h"
+#include "lib/base/sort.h"
 #include "lib/history/sample-format.h"
 #include "lib/history/sample-thinning.h"
 #include "lib/history/sample-upkeep.h"
@@ -117,20 +118,16 @@ static const struct block_owner *owner_of(const struct coarsening *coarsening,
 	return hashmap_at(&coarsening->owners, listed->owner);
 }
 
-static int compare_descending(uint64_t a, uint64_t b)
-{
-	return (a < b) - (a > b);
-}
-
+/* The largest owner first, and of each owner's blocks that with the most excess. */
 static int compare_blocks(const void *left, const void *right, void *coarsening)
 {
 	const struct listed_block *a = left;
 	const struct listed_block *b = right;
 
 	if (a->owner == b->owner)
-		return compare_descending(excess_of(&a->block), excess_of(&b->block));
-	return compare_descending(owner_of(coarsening, a)->bytes, owner_of(coarsening, b)->bytes)
-	               ?: compare_descending(a->owner, b->owner);
+		return compare_numbers(excess_of(&b->block), excess_of(&a->block));
+	return compare_numbers(owner_of(coarsening, b)->bytes, owner_of(coarsening, a)->bytes)
+	               ?: compare_numbers(b->owner, a->owner);
 }
 
 /* Leaves one window for each set. */
@@ -191,8 +188,8 @@ static int reduce(struct history_db *db, struct history_block stored, bool drops
 
 static int compare_oldest_first(const void *left, const void *right)
 {
-	return compare_descending(((const struct listed_block *)right)->block.to_ns,
-	                          ((const struct listed_block *)left)->block.to_ns);
+	return compare_numbers(((const struct listed_block *)left)->block.to_ns,
+	                          ((const struct listed_block *)right)->block.to_ns);
 }
 
 /* Returns how many of the owner's blocks it has changed, which have an eighth of its bytes. */

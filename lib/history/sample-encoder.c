@@ -1,6 +1,7 @@
 /* Writes a block of samples: see sample-format.h. */
 #include "lib/base/array.h"
 #include "lib/base/id-map.h"
+#include "lib/base/sort.h"
 #include "lib/base/text.h"
 #include "lib/history/block-fields.h"
 #include "lib/history/sample-format.h"
@@ -208,11 +209,6 @@ static void put_file_locations(struct block_encoder *encoder, const struct hash_
 		if (file->symbols == 0)
 			put_names(encoder, location, &bias);
 	}
-}
-
-static int compare_numbers(uint64_t a, uint64_t b)
-{
-	return (a > b) - (a < b);
 }
 
 static int compare_keys(const void *left, const void *right)

@@ -4,6 +4,7 @@
 #include "lib/base/cleanup.h"
 #include "lib/base/clock.h"
 #include "lib/base/hash.h"
+#include "lib/base/sort.h"
 
 #include <math.h>
 #include <sys/param.h>
@@ -94,11 +95,6 @@ static void set_chances(struct row_candidate *candidates, size_t count, size_t r
 	}
 	for (size_t i = 0; i < count; i++)
 		candidates[i].chance = fmin(candidates[i].chance / threshold, 1);
-}
-
-static int compare_numbers(uint64_t a, uint64_t b)
-{
-	return (a > b) - (a < b);
 }
 
 static int compare_candidates(const void *left, const void *right)

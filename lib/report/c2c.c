@@ -1,6 +1,7 @@
 #include "lib/report/c2c.h"
 
 #include "lib/base/array.h"
+#include "lib/base/sort.h"
 
 enum {
 	LINE_SIZE = 64,
@@ -308,11 +309,6 @@ static double largest_share(const struct operation_sums *part, const struct oper
 {
 	return MAX((double)part->stat.events / (double)MAX(whole->stat.events, 1),
 	           (double)part->contended_events / (double)MAX(whole->contended_events, 1));
-}
-
-static int compare_numbers(uint64_t a, uint64_t b)
-{
-	return (a > b) - (a < b);
 }
 
 static int compare_busiest_first(const void *left, const void *right)
