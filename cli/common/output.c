@@ -25,6 +25,20 @@ void output_line(FILE *stream, const char *format, ...)
 	fprintf(stream, "%s\n", buffer_text(&printable));
 }
 
+void output_paragraph(const char *prefix, const char *text, size_t room)
+{
+	const int indent = (int)strlen(prefix);
+
+	for (; *(text += strspn(text, " ")) != '\0'; prefix = "") {
+		const char *end = text + strlen(text);
+
+		if ((size_t)(end - text) > room)
+			end = memrchr(text, ' ', room + 1) ?: strchrnul(text, ' ');
+		output_line(stdout, "%-*s%.*s", indent, prefix, (int)(end - text), text);
+		text = end;
+	}
+}
+
 /* file may be NULL, and line 0. */
 static void output_problem(FILE *stream, const char *indent, const char *file, int64_t line,
                            const char *severity, const char *message)

@@ -18,6 +18,12 @@ enum {
 /* Prints one line, and adds the newline. */
 void output_line(FILE *stream, const char *format, ...) __attribute__((format(printf, 2, 3)));
 
+/*
+ * Prints text to stdout, wrapped at spaces so that a line has at most room bytes of it. A longer
+ * word is not cut. The first line has the prefix before it, and the others as many spaces.
+ */
+void output_paragraph(const char *prefix, const char *text, size_t room);
+
 #define output_message(...) output_line(stderr, "pmuctl: " __VA_ARGS__)
 /* These print a message, and evaluate to the exit status: 1 for a failure, 2 for wrong usage. */
 #define output_failure(...) (output_message(__VA_ARGS__), EXIT_FAILURE)

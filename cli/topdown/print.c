@@ -52,18 +52,6 @@ static int print_nodes(const json_t *result)
 	return status;
 }
 
-static void print_paragraph(const char *text)
-{
-	while (*(text += strspn(text, " ")) != '\0') {
-		const char *end = text + strlen(text);
-
-		if (end - text > TEXT_COLUMNS)
-			end = memrchr(text, ' ', TEXT_COLUMNS + 1) ?: strchrnul(text, ' ');
-		output_line(stdout, "  %.*s", (int)(end - text), text);
-		text = end;
-	}
-}
-
 static void print_bottleneck(const json_t *result)
 {
 	MEMBER_FOREACH(node, result, "nodes") {
@@ -73,7 +61,7 @@ static void print_bottleneck(const json_t *result)
 		output_line(stdout, "The bottleneck is %s, with %.1f%% of the %s.",
 		            member_string(node, "name"), 100 * member_number(node, "value"),
 		            member_string(node, "of"));
-		print_paragraph(member_string(node, "description"));
+		output_paragraph("  ", member_string(node, "description"), TEXT_COLUMNS);
 		return;
 	}
 	puts("\nNo node is above its threshold: the pipeline has no one bottleneck.");

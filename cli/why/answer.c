@@ -166,17 +166,8 @@ static void print_paragraph(const char *prefix, const char *text)
 {
 	const int indent = (int)strlen(prefix);
 	const int width = MIN(table_screen_width(), TEXT_WIDTH_MAX);
-	const size_t room = width > 0 ? (size_t)MAX(width - indent, 20) : SIZE_MAX - 1;
 
-	for (; *text != '\0'; prefix = "") {
-		const char *space = strlen(text) > room ? memrchr(text, ' ', room + 1) : NULL;
-		const size_t length = strlen(text) > room ? strcspn(text, " ") : strlen(text);
-		const int shown = (int)(space ? (size_t)(space - text) : length);
-
-		output_line(stdout, "%-*s%.*s", indent, prefix, shown, text);
-		text += shown;
-		text += strspn(text, " ");
-	}
+	output_paragraph(prefix, text, width > 0 ? (size_t)MAX(width - indent, 20) : SIZE_MAX);
 }
 
 int answer_print(const json_t *answer)

@@ -16,7 +16,8 @@ static _Noreturn void run_program(const struct self_exec *program, int fd)
 	if (dup2(fd, program->socket_fd) == program->socket_fd &&
 	    fcntl(program->socket_fd, F_SETFD, 0) == 0 &&
 	    close_range(STDERR_FILENO + 1, UINT32_MAX, 0) == 0)
-		execve("/proc/self/exe", (char *[]){ (char *)program->name, (char *)program->argument, NULL },
+		execve("/proc/self/exe",
+		       (char *[]){ (char *)program->name, (char *)program->argument, NULL },
 		       (char *[]){ NULL });
 	_exit(EXIT_FAILURE);
 }

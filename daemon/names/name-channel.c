@@ -77,8 +77,10 @@ static void on_writable(evutil_socket_t fd, short what, void *userdata);
 static bool start_reader(struct name_channel *channel)
 {
 	static const uint32_t capabilities[] = { CAP_DAC_READ_SEARCH, CAP_DAC_OVERRIDE };
-	static const struct self_exec program = { NAME_READER_NAME, SOCK_SEQPACKET, STDIN_FILENO,
-		                                  capabilities, ARRAY_SIZE(capabilities), NULL };
+	static const struct self_exec program = {
+		NAME_READER_NAME, SOCK_SEQPACKET,           STDIN_FILENO,
+		capabilities,     ARRAY_SIZE(capabilities), NULL
+	};
 
 	/* One that is stuck in a file system cannot be killed, and the next would stick too. */
 	if (!reap(channel))

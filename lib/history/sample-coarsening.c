@@ -189,7 +189,7 @@ static int reduce(struct history_db *db, struct history_block stored, bool drops
 static int compare_oldest_first(const void *left, const void *right)
 {
 	return compare_numbers(((const struct listed_block *)left)->block.to_ns,
-	                          ((const struct listed_block *)right)->block.to_ns);
+	                       ((const struct listed_block *)right)->block.to_ns);
 }
 
 /* Returns how many of the owner's blocks it has changed, which have an eighth of its bytes. */

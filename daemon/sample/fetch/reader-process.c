@@ -15,8 +15,8 @@ int reader_process_spawn(struct reader_process *reader)
 {
 	static const uint32_t needed[] = { CAP_CHECKPOINT_RESTORE, CAP_DAC_READ_SEARCH,
 		                           CAP_DAC_OVERRIDE, CAP_SYS_PTRACE };
-	static const struct self_exec program = { READER_NAME, SOCK_STREAM, READER_SOCKET, needed,
-		                                  ARRAY_SIZE(needed), NULL };
+	static const struct self_exec program = { READER_NAME, SOCK_STREAM,        READER_SOCKET,
+		                                  needed,      ARRAY_SIZE(needed), NULL };
 	int fd = -1;
 	const pid_t pid = self_exec_start(&program, &fd);
 
