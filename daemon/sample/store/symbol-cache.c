@@ -50,16 +50,32 @@ static struct cache_cgroup *ensure_cgroup(struct symbol_cache *cache, struct cgr
 	return cgroup;
 }
 
+/*
+ * Whether another cgroup of the claim's group has a claim on its entry. Either the entry's claims or
+ * the group's cgroups may be thousands, so both are searched in step, until one has run out.
+ */
+static bool is_shared_in_group(const struct symbol_claim *claim)
+{
+	const struct account_group *group = claim->cgroup->account.group;
+	const struct symbol_claim *other = LIST_FIRST(&claim->entry->claims);
+
+	for (size_t i = 0; other && i < group->accounts.count; i++) {
+		const struct cache_cgroup *member = group->accounts.items[i].data;
+
+		if (other->cgroup->account.group == group ||
+		    (member != claim->cgroup &&
+		     id_map_get(&member->claims_by_entry, (uintptr_t)claim->entry)))
+			return true;
+		other = LIST_NEXT(other, entry_link);
+	}
+	return false;
+}
+
 /* The claim must not be on its entry's list. Negated bytes are a refund. */
 static void charge(const struct symbol_claim *claim, size_t bytes)
 {
-	struct cgroup_account *account = &claim->cgroup->account;
-	const struct symbol_claim *other = LIST_FIRST(&claim->entry->claims);
-
-	/* The group is charged only if none of its other cgroups has a claim on the entry. */
-	while (other && other->cgroup->account.group != account->group)
-		other = LIST_NEXT(other, entry_link);
-	cgroup_accounts_charge(&claim->entry->cache->accounts, account, bytes, other ? 0 : bytes);
+	cgroup_accounts_charge(&claim->entry->cache->accounts, &claim->cgroup->account, bytes,
+	                       is_shared_in_group(claim) ? 0 : bytes);
 }
 
 static void drop_bytes(struct symbol_entry *entry)
