@@ -36,8 +36,6 @@ struct backend {
 	const struct backend_host *host;
 	LIST_HEAD(, meter) meters;
 	size_t n_meters;
-	/* Rises whenever the totals of any of its meters may have changed. */
-	uint64_t n_reads;
 	/* Descriptors that it may need besides perf events. struct fd_budget reserves them. */
 	uint64_t reserved_fds;
 };

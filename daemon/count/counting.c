@@ -76,7 +76,6 @@ static int refresh_selection(struct counting *counting, const struct selection *
 			series->refreshed_ns = now_ns;
 		}
 		refresh_backend(backend, meters, count, periodic);
-		backend->n_reads += count > 0;
 	}
 	if (counting_reads_files(counting))
 		stats_reader_read(&counting->stats_reader, selection);
@@ -540,13 +539,4 @@ int counting_refresh(struct counting *counting, const struct selection *selectio
 int counting_refresh_periodic(struct counting *counting, const struct selection *selection)
 {
 	return refresh_and_keep(counting, selection, true);
-}
-
-uint64_t counting_reads(const struct counting *counting)
-{
-	uint64_t n_reads = 0;
-
-	for (size_t i = 0; i < BACKEND_ID_COUNT; i++)
-		n_reads += counting->backends[i]->n_reads;
-	return n_reads;
 }

@@ -110,8 +110,5 @@ int counting_refresh(struct counting *counting, const struct selection *selectio
  */
 int counting_refresh_periodic(struct counting *counting, const struct selection *selection);
 
-/* A number that has risen if any live series' totals may have changed. */
-uint64_t counting_reads(const struct counting *counting);
-
 /* Brings series_waits() of every series up to now. Otherwise it may be 15 s old. */
 void counting_refresh_waits(struct counting *counting);

@@ -13,7 +13,6 @@ static void on_timer(evutil_socket_t fd, short what, void *userdata)
 	const uint64_t started_ns = clock_now_ns(CLOCK_THREAD_CPUTIME_ID);
 	struct poll_timer *poll_timer = userdata;
 
-	poll_timer->backend->n_reads++;
 	if (!poll_timer->poll(poll_timer->backend))
 		return;
 

@@ -365,7 +365,6 @@ static uint64_t begin_pass(struct drain_pass *pass, struct drain *drain)
 	int r = accounts_update(accounts);
 
 	*pass = (struct drain_pass){ .drain = drain, .now_ns = clock_now_ns(CLOCK_MONOTONIC) };
-	drain->backend->n_reads++;
 	if (r >= 0)
 		r = snapshots_grow(&drain->snapshots, accounts);
 	if (r < 0)

@@ -51,8 +51,8 @@ static struct cache_cgroup *ensure_cgroup(struct symbol_cache *cache, struct cgr
 }
 
 /*
- * Whether another cgroup of the claim's group has a claim on its entry. Either the entry's claims or
- * the group's cgroups may be thousands, so both are searched in step, until one has run out.
+ * Whether another cgroup of the claim's group has a claim on its entry. Either the entry's claims
+ * or the group's cgroups may be thousands, so both are searched in step, until one has run out.
  */
 static bool is_shared_in_group(const struct symbol_claim *claim)
 {
