@@ -146,6 +146,7 @@ def test_a_profile_loses_no_sample_to_a_name_that_comes_late(daemon, cgroups, no
     assert owner["container"] == "wanted" and owner["samples"] >= PAGES
 
 
+@pytest.mark.slow
 def test_a_renamed_container_changes_profiles(daemon, cgroups, node):
     container = node.container("docker/{}")
     node.name_in_docker(container, "old")

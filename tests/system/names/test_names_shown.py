@@ -87,6 +87,7 @@ def test_read_and_top_show_names_in_place_of_paths(live):
     assert LABEL in text and "cache" not in text
 
 
+@pytest.mark.slow
 def test_tops_filter_finds_a_name(live, terminal):
     terminal.start(PMUCTL, "top", "--socket", live.daemon.socket, "--interval", "100ms")
     terminal.shows("shop/web-1/app", "cache")
@@ -157,6 +158,7 @@ def test_diff_sets_a_restarted_container_against_its_former_self(live):
     assert LABEL in live.daemon.pmuctl(*command).stdout
 
 
+@pytest.mark.slow
 def test_the_names_outlive_the_containers_their_files_and_the_daemon(live, tmp_path):
     """It comes last, since it removes the node's files."""
     daemon = live.daemon
