@@ -61,23 +61,45 @@ static double value_of(const struct pmud_reading *reading, const char *event)
 	return NAN;
 }
 
-static double cost_in(const struct correlator *correlator, const struct pmud_snapshot *interval)
-{
-	const struct pmud_reading *reading = NULL;
-	double cost = NAN;
-
-	for (size_t i = 0; !isfinite(cost) && (reading = pmud_snapshot_reading(interval, i)); i++)
-		if (reading->cgroup && text_equal(reading->cgroup, correlator->path))
-			cost = value_of(reading, correlator->cost) /
-			       value_of(reading, "instructions");
-	return cost;
-}
-
 static bool is_within(const char *path, const char *top)
 {
 	const char *rest = text_after(path, top);
 
 	return rest && (*rest == '\0' || *rest == '/' || text_equal(top, "/"));
+}
+
+/* A pod may be counted only as its containers. */
+static bool is_of_subject(const struct correlator *correlator, const char *path)
+{
+	return correlator->subject->is_pod ? is_within(path, correlator->path)
+	                                   : text_equal(path, correlator->path);
+}
+
+/* Readings are sorted by path, so those that a cgroup's own has included follow it. */
+static double cost_in(const struct correlator *correlator, const struct pmud_snapshot *interval)
+{
+	const struct pmud_reading *reading = NULL;
+	const char *last_added = NULL;
+	double cost = 0;
+	double instructions = 0;
+
+	for (size_t i = 0; (reading = pmud_snapshot_reading(interval, i)); i++) {
+		const char *path = reading->cgroup;
+
+		if (!path || !is_of_subject(correlator, path) ||
+		    (last_added && is_within(path, last_added)))
+			continue;
+
+		const double own_cost = value_of(reading, correlator->cost);
+		const double own_instructions = value_of(reading, "instructions");
+
+		if (isnan(own_cost) || !(own_instructions > 0))
+			continue;
+		cost += own_cost;
+		instructions += own_instructions;
+		last_added = path;
+	}
+	return last_added ? cost / instructions : (double)NAN;
 }
 
 static int add_interval(void *userdata, const struct pmud_snapshot *interval)

@@ -226,13 +226,16 @@ def service(cpus=0.5, ipc=2.0, misses=1, **waits):
     return reading("/s", **counters) | {"waits": rows}
 
 
-def why_of_history(mock_daemon, past, window, stacks=()):
+def why_of_history(mock_daemon, past, window, stacks=(), subject="/s"):
     """Each is a list with the readings of every ten seconds. stacks has a report for each."""
     intervals = [
         {"fromNs": (START + 10 * i) * S, "timeNs": (START + 10 * i + 10) * S, "elapsedNs": 10 * S}
         | {"readings": readings}
         for i, readings in enumerate(past + window)
     ]
+
+    def selects(wanted, each):
+        return wanted in (None, each["cgroup"], f"pod:{each.get('namespace')}/{each.get('pod')}")
 
     class Replies(dict):
         def get(self, method, default=None):
@@ -243,7 +246,7 @@ def why_of_history(mock_daemon, past, window, stacks=()):
                 return {"error": "io.pmud.reports.NotSampled", "parameters": {"reason": "no"}}
             wanted = mock_daemon.calls[-1]["parameters"].get("cgroup")
             chosen = [
-                i | {"readings": [r for r in i["readings"] if wanted in (None, r["cgroup"])]}
+                i | {"readings": [r for r in i["readings"] if selects(wanted, r)]}
                 for i in intervals
             ]
             return {"parameters": {"intervals": chosen}}
@@ -251,7 +254,7 @@ def why_of_history(mock_daemon, past, window, stacks=()):
     mock_daemon.replies = Replies()
     begin, end = START + 10 * len(past), START + 10 * len(intervals)
     window = "--since", f"@{begin}", "--until", f"@{end}"
-    return pmuctl_json("--socket", mock_daemon.socket, "why", "/s", *window)
+    return pmuctl_json("--socket", mock_daemon.socket, "why", subject, *window)
 
 
 @pytest.mark.parametrize(
@@ -371,17 +374,28 @@ def test_a_contended_go_mutex_shows_in_the_samples(daemon, cgroups, tmp_path, mu
     assert any("such as Go's" in note for note in answer["notes"])
 
 
-def test_a_neighbour_that_is_busy_whenever_ipc_falls_is_a_suspect_and_no_cause(mock_daemon):
+IN_POD = {
+    "cgroup": f"/kubepods/pod{'1' * 32}/{'a' * 64}",
+    "namespace": "shop",
+    "pod": "web",
+    "container": "nginx",
+}
+
+
+@pytest.mark.parametrize("subject, place", [("/s", {}), ("pod:shop/web", IN_POD)])
+def test_a_neighbour_that_is_busy_whenever_ipc_falls_is_a_suspect_and_no_cause(
+    mock_daemon, subject, place
+):
     rng = random.Random(1)
 
     def interval(is_slow):
         others = {"/batch": 0.1 + 3 * is_slow, "/busy": 8, "/noisy": 4 * rng.random()}
-        others["/s/child"] = others["/batch"]
-        own = service(cpus=0.8, ipc=1.25, misses=4) if is_slow else service()
+        own = (service(cpus=0.8, ipc=1.25, misses=4) if is_slow else service()) | place
+        others[own["cgroup"] + "/child"] = others["/batch"]
         return [own, *(reading(p, **{"cpu-clock": int(10 * S * c)}) for p, c in others.items())]
 
     past = [interval(i % 10 == 3) for i in range(40)]
-    answer = why_of_history(mock_daemon, past, [interval(True)])
+    answer = why_of_history(mock_daemon, past, [interval(True)], subject=subject)
     (finding,) = answer["findings"]
     assert (finding["cause"], finding["cgroup"]) == ("pipeline", None)
     assert [suspect["cgroup"] for suspect in answer["suspects"]] == ["/batch"]
