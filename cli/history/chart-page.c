@@ -75,18 +75,9 @@ static bool is_locale_utf8(void)
 	return is_utf8;
 }
 
-/* Prints a paragraph, wrapped at spaces. */
 static void print_wrapped(const struct chart_page *page, const char *text)
 {
-	while (*text != '\0') {
-		const char *space =
-			strlen(text) > page->width ? memrchr(text, ' ', page->width + 1) : NULL;
-		const size_t rest = strlen(text) > page->width ? strcspn(text, " ") : strlen(text);
-		const size_t length = space ? (size_t)(space - text) : rest;
-
-		output_line(stdout, "%.*s", (int)length, text);
-		text += length + strspn(text + length, " ");
-	}
+	output_paragraph("", text, page->width);
 }
 
 static void print_paragraph(const struct chart_page *page, const char *format, ...)
