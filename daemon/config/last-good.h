@@ -1,6 +1,6 @@
 /*
- * The text of each profile that is in force, kept in a saved file. If a
- * profile's file is unusable at a restart, its last good version goes on, and with it its totals.
+ * The text of each profile that is in force, kept in a saved file. If a profile's file is unusable
+ * at a restart, its last good version goes on, and with it its totals.
  */
 #pragma once
 

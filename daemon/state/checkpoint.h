@@ -1,6 +1,6 @@
 /*
- * Saved state, in two saved files. A checkpoint is a record of the whole
- * state, and an update is a record of later changes. docs/saved-state.md gives the format.
+ * Saved state, in two saved files. A checkpoint is a record of the whole state, and an update is a
+ * record of later changes. docs/saved-state.md gives the format.
  *
  * A checkpoint is written to the empty file, and only then is the other emptied, so the daemon may
  * be killed at any instruction. Updates are appended to the current file, and one that is cut short

@@ -30,8 +30,7 @@ static inline bool saved_file_is_open(const struct saved_file *file)
 /* Gives a copy of all its bytes. */
 int saved_file_read(const struct saved_file *file, char **ret, size_t *ret_size);
 
-/* Cuts off whatever lies past that size. Past its old end, the file must be written before it is
- * read. */
+/* Cuts off what lies past that size. If the file is shorter, write the rest before any read. */
 int saved_file_truncate(struct saved_file *file, size_t size);
 
 /* Nothing may lie past the parts' end, so truncate the file first. */

@@ -188,12 +188,13 @@ VERIFIED_ONCE int reconcile_word(__u32 first, bool all)
 	return 0;
 }
 
-/* The kernel disables an event for good when its CPU goes offline. */
+/* When a CPU goes offline its events are detached for good, though their state may not show it. */
 VERIFIED_ONCE int is_event_enabled(__u32 index, __u64 id)
 {
 	const struct perf_event *event = event_at(index);
 
 	return event && BPF_CORE_READ(event, id) == id &&
+	       (BPF_CORE_READ(event, attach_state) & PERF_ATTACH_CONTEXT) &&
 	       BPF_CORE_READ(event, state) >= PERF_EVENT_STATE_INACTIVE;
 }
 

@@ -111,10 +111,13 @@ typedef struct {
 	__u64 unknown;
 } local64_t;
 
+#define PERF_ATTACH_CONTEXT 0x01
+
 struct perf_event {
 	local64_t count;
 	struct perf_event *group_leader;
 	enum perf_event_state state;
+	unsigned int attach_state;
 	__u64 total_time_enabled;
 	__u64 total_time_running;
 	__u64 id;
