@@ -189,6 +189,8 @@ class X86WithEngines(X86):
 
     systemd: bool = True
     cpus: int = 1
+    # The guest lacks AppArmor's tools, without which Docker starts no container where it is on.
+    arguments: str = "apparmor=0"
 
     @property
     def name(self):
