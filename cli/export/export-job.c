@@ -7,6 +7,8 @@
 #include "lib/history/history-export.h"
 #include "lib/history/sample-source.h"
 
+#include <sys/param.h>
+
 const struct export_format history_format = { .name = "history",
 	                                      .kind = SAMPLE_ANY,
 	                                      .is_private = true };
@@ -85,9 +87,13 @@ static int copy_history(struct export_job *job, struct export_output *output,
 	r = history_export(db, &scope, copy, &bytes, &size);
 	if (r < 0)
 		return error_set(error, r, "%s: %s", invocation->input, db->error.message);
-	buffer_append(&output->pending, bytes, size);
 	job->summary.bytes = size;
-	return export_output_flush(output, error);
+	for (size_t done = 0; r == 0 && done < size; done += EXPORT_OUTPUT_CHUNK_SIZE) {
+		buffer_append(&output->pending, (const char *)bytes + done,
+		              MIN(size - done, EXPORT_OUTPUT_CHUNK_SIZE));
+		r = export_output_flush(output, error);
+	}
+	return r;
 }
 
 int export_job_run(struct export_job *job, struct export_output *output, struct pmud_error *error)
