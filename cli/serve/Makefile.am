@@ -5,12 +5,10 @@
 	%D%/compact-answer.c %D%/compact-answer.h \
 	%D%/counter-metrics.c %D%/counter-metrics.h \
 	%D%/counter-text.c %D%/counter-text.h \
-	%D%/deflater.c %D%/deflater.h \
 	%D%/exporter.c %D%/exporter.h \
 	%D%/exposition.c %D%/exposition.h \
 	%D%/health-metrics.c %D%/health-metrics.h \
 	%D%/http.c %D%/http.h \
-	%D%/huffman-code.c %D%/huffman-code.h \
 	%D%/inflater.c %D%/inflater.h \
 	%D%/label-sets.c %D%/label-sets.h \
 	%D%/listeners.c %D%/listeners.h \

@@ -7,7 +7,7 @@
 
 enum {
 	/* A change in one label set has the kept text of this many written again. */
-	SETS_PER_PART = 128
+	SETS_PER_PART = 64
 };
 
 enum counter_family_scope {
@@ -19,7 +19,7 @@ enum counter_family_scope {
 };
 
 /* Writes the counter's series of one family, if it has one, with the common labels. */
-typedef void (*counter_write_fn)(struct exposition *out, struct layout_column *column,
+typedef void (*counter_write_fn)(struct exposition *out, const struct layout_column *column,
                                  int64_t value, const struct counter_detail *detail);
 
 struct counter_family {
@@ -30,35 +30,38 @@ struct counter_family {
 
 struct kept_family {
 	struct counter_family counter;
-	/* Gives different numbers for details of which the family would say different things. */
+	/*
+	 * Gives different numbers for details of which the family would say different things, and 0
+	 * if it would say the same without the detail.
+	 */
 	uint64_t (*summarize)(const struct counter_detail *detail);
 };
 
-static void write_value(struct exposition *out, struct layout_column *column, int64_t value,
+static void write_value(struct exposition *out, const struct layout_column *column, int64_t value,
                         const struct counter_detail *detail)
 {
 	if (value != PMUD_UNKNOWN)
-		exposition_common_count(out, &column->tail, (uint64_t)value);
+		exposition_common_count(out, column->tail, (uint64_t)value);
 }
 
-static void write_state(struct exposition *out, struct layout_column *column, int64_t value,
+static void write_state(struct exposition *out, const struct layout_column *column, int64_t value,
                         const struct counter_detail *detail)
 {
 	if (detail->state != COUNTER_NO_STATE)
-		exposition_common_count(out, &column->state_tails[detail->state], 1);
+		exposition_common_count(out, column->state_tails[detail->state], 1);
 }
 
-static void write_running_ratio(struct exposition *out, struct layout_column *column, int64_t value,
+static void write_running_ratio(struct exposition *out, const struct layout_column *column, int64_t value,
                                 const struct counter_detail *detail)
 {
 	if (detail->running_ns != PMUD_UNKNOWN && detail->enabled_ns > 0)
-		exposition_common_ratio(out, &column->tail, (uint64_t)detail->running_ns,
+		exposition_common_ratio(out, column->tail, (uint64_t)detail->running_ns,
 		                        (uint64_t)detail->enabled_ns);
 }
 
 static uint64_t summarize_state(const struct counter_detail *detail)
 {
-	return (uint64_t)detail->state;
+	return (uint64_t)(detail->state - PMUD_STATE_COUNTED);
 }
 
 static uint64_t summarize_running_ratio(const struct counter_detail *detail)
@@ -77,25 +80,25 @@ static bool is_multiplexed(const struct counter_detail *detail)
 	return detail->running_ns != PMUD_UNKNOWN && detail->running_ns < detail->enabled_ns;
 }
 
-static void write_enabled(struct exposition *out, struct layout_column *column, int64_t value,
+static void write_enabled(struct exposition *out, const struct layout_column *column, int64_t value,
                           const struct counter_detail *detail)
 {
 	if (is_multiplexed(detail))
-		exposition_common_seconds(out, &column->tail, (uint64_t)detail->enabled_ns);
+		exposition_common_seconds(out, column->tail, (uint64_t)detail->enabled_ns);
 }
 
-static void write_running(struct exposition *out, struct layout_column *column, int64_t value,
+static void write_running(struct exposition *out, const struct layout_column *column, int64_t value,
                           const struct counter_detail *detail)
 {
 	if (is_multiplexed(detail))
-		exposition_common_seconds(out, &column->tail, (uint64_t)detail->running_ns);
+		exposition_common_seconds(out, column->tail, (uint64_t)detail->running_ns);
 }
 
-static void write_missed(struct exposition *out, struct layout_column *column, int64_t value,
+static void write_missed(struct exposition *out, const struct layout_column *column, int64_t value,
                          const struct counter_detail *detail)
 {
 	if (detail->missed_ns > 0)
-		exposition_common_seconds(out, &column->tail, (uint64_t)detail->missed_ns);
+		exposition_common_seconds(out, column->tail, (uint64_t)detail->missed_ns);
 }
 
 static const struct counter_family families[] = {
@@ -204,10 +207,13 @@ static uint64_t hash_details(const struct counter_metrics *metrics,
 			const size_t index = set->first_value + c;
 			const struct compact_value *value = &metrics->answer.values[index];
 
-			if (value->detail > 0)
-				hash = hash_add(
-					hash_add(hash, index),
-					family->summarize(counter_metrics_detail(metrics, value)));
+			if (value->detail == 0)
+				continue;
+
+			const uint64_t summary = family->summarize(counter_metrics_detail(metrics, value));
+
+			if (summary != 0)
+				hash = hash_add(hash_add(hash, index), summary);
 		}
 	}
 	return hash;
@@ -223,7 +229,7 @@ static void write_kept_family(struct exposition *out, const struct counter_metri
 		exposition_write_metadata(out);
 	for (size_t first = 0; first < layout->sets.count; first += SETS_PER_PART) {
 		if (*next_part == layout->n_kept && !ARRAY_APPEND(layout->kept, layout->n_kept)) {
-			out->failed = true;
+			out->body.failed = true;
 			return;
 		}
 
@@ -231,16 +237,15 @@ static void write_kept_family(struct exposition *out, const struct counter_metri
 		const uint64_t hash = hash_details(metrics, family, first, end);
 		struct kept_text *kept = &layout->kept[(*next_part)++];
 
-		if (kept->part.bytes.length > 0 && kept->hash == hash) {
-			deflater_repeat_part(out->deflater, &kept->part);
+		if (kept->is_valid && kept->hash == hash) {
+			response_body_repeat_part(&out->body, &kept->part);
 			continue;
 		}
-		deflater_begin_part(out->deflater);
+		response_body_record_part(&out->body, &kept->part);
 		write_sets(out, metrics, &family->counter, first, end);
-		deflater_end_part(out->deflater, &kept->part);
+		response_body_record_part(&out->body, NULL);
 		kept->hash = hash;
-		if (out->failed)
-			buffer_clear(&kept->part.bytes);
+		kept->is_valid = !out->body.failed && !out->body.compressed.failed;
 	}
 }
 

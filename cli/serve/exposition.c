@@ -1,4 +1,3 @@
-/* A line is written with the newline before it, which then is part of what lines have in common. */
 #include "cli/serve/exposition.h"
 
 #include "lib/base/array.h"
@@ -7,33 +6,23 @@
 #include <stdio.h>
 
 enum {
-	/* Enough room for a value, and for what decimal_write() writes past it. */
+	/* Enough room for a value, and for its newline. */
 	VALUE_SIZE = 48,
 	SECOND_PLACES = 9,
 	RATIO_PLACES = 6,
 	RATIO_UNITS = 1000000,
 };
 
-void exposition_init(struct exposition *out, struct deflater *deflater)
+void exposition_init(struct exposition *out)
 {
-	*out = (struct exposition){ .deflater = deflater };
-	deflater_begin(deflater);
+	*out = (struct exposition){};
+	response_body_init(&out->body, true);
 }
 
 void exposition_deinit(struct exposition *out)
 {
-	buffer_deinit(&out->head_text);
-}
-
-static void write_text(struct exposition *out, const char *text)
-{
-	deflater_write(out->deflater, text, strlen(text));
-}
-
-const struct buffer *exposition_finish(struct exposition *out, uint64_t *ret_length)
-{
-	write_text(out, "\n");
-	return out->failed ? NULL : deflater_finish(out->deflater, ret_length);
+	response_body_deinit(&out->body);
+	buffer_deinit(&out->head);
 }
 
 void exposition_put_label_text(struct buffer *out, const char *name, struct json_text value)
@@ -73,7 +62,7 @@ void exposition_put_label_number(struct buffer *out, const char *name, uint64_t 
 struct label_text exposition_labels(struct exposition *out, const struct buffer *labels)
 {
 	if (labels->failed)
-		out->failed = true;
+		out->body.failed = true;
 	return (struct label_text){ labels->data, labels->length };
 }
 
@@ -81,35 +70,56 @@ void exposition_begin_family(struct exposition *out, const struct metric_family 
 {
 	out->family = family;
 	out->has_metadata = false;
-	buffer_clear(&out->head_text);
-	buffer_putc(&out->head_text, '\n');
-	buffer_puts(&out->head_text, family->name);
-	out->name_end = out->head_text.length;
-	out->failed |= out->head_text.failed;
+	buffer_clear(&out->head);
+	buffer_puts(&out->head, family->name);
+	out->name_length = out->head.length;
+	out->body.failed |= out->head.failed;
 }
 
 void exposition_write_metadata(struct exposition *out)
 {
 	const struct metric_family *family = out->family;
-	const char *const texts[] = {
-		"# HELP ",   family->name, " ", family->help,
-		"\n# TYPE ", family->name, " ", family->type,
-	};
+	const char *const texts[] = { "# HELP ", family->name, " ", family->help, "\n",
+		                      "# TYPE ", family->name, " ", family->type, "\n" };
 
-	deflater_begin_section(out->deflater);
-	if (out->has_lines)
-		write_text(out, "\n");
 	for (size_t i = 0; i < ARRAY_SIZE(texts); i++)
-		write_text(out, texts[i]);
+		buffer_puts(&out->body.pending, texts[i]);
 	out->has_metadata = true;
-	out->has_lines = true;
 }
 
-/* Writes number / 10^places exactly, without trailing zeros, and returns the length. */
-static size_t format_fixed(char value[static VALUE_SIZE], uint64_t number, size_t places)
+/* Writes a line up to its value, and returns where the value goes. NULL if memory runs out. */
+static char *begin_line(struct exposition *out, const struct series_name *name)
 {
-	char digits[DECIMAL_DIGITS_MAX];
-	char *cursor = value;
+	struct buffer *text = &out->body.pending;
+	bool has_labels = false;
+
+	if (!out->has_metadata)
+		exposition_write_metadata(out);
+	buffer_puts(text, out->family->name);
+	if (name->suffix)
+		buffer_puts(text, name->suffix);
+	for (size_t i = 0; i < ARRAY_SIZE(name->parts); i++) {
+		if (name->parts[i].length == 0)
+			continue;
+		buffer_putc(text, has_labels ? ',' : '{');
+		buffer_append(text, name->parts[i].data + 1, name->parts[i].length - 1);
+		has_labels = true;
+	}
+	buffer_puts(text, has_labels ? EXPOSITION_END_OF_LABELS : " ");
+	return buffer_room(text, VALUE_SIZE);
+}
+
+static void end_line(struct exposition *out, char *cursor)
+{
+	*cursor++ = '\n';
+	buffer_commit(&out->body.pending, cursor);
+	response_body_flush_if_full(&out->body);
+}
+
+/* Writes number / 10^places exactly, without trailing zeros, and returns the end. */
+static char *put_fixed(char *cursor, uint64_t number, size_t places)
+{
+	char digits[VALUE_SIZE];
 
 	for (; places > 0 && number % 10 == 0; places--)
 		number /= 10;
@@ -123,102 +133,99 @@ static size_t format_fixed(char value[static VALUE_SIZE], uint64_t number, size_
 		memmove(cursor - places + 1, cursor - places, places);
 		*(cursor++ - places) = '.';
 	}
-	return (size_t)(cursor - value);
-}
-
-static void write_series(struct exposition *out, const struct series_name *name, const char *value,
-                         size_t length)
-{
-	bool has_labels = false;
-
-	if (!out->has_metadata)
-		exposition_write_metadata(out);
-	deflater_write(out->deflater, buffer_text(&out->head_text), out->name_end);
-	if (name->suffix)
-		write_text(out, name->suffix);
-	for (size_t i = 0; i < ARRAY_SIZE(name->parts); i++) {
-		if (name->parts[i].length == 0)
-			continue;
-		write_text(out, has_labels ? "," : "{");
-		deflater_write(out->deflater, name->parts[i].data + 1, name->parts[i].length - 1);
-		has_labels = true;
-	}
-	write_text(out, has_labels ? EXPOSITION_END_OF_LABELS : " ");
-	deflater_write(out->deflater, value, length);
+	return cursor;
 }
 
 void exposition_count(struct exposition *out, const struct series_name *name, uint64_t count)
 {
-	char value[VALUE_SIZE];
+	char *cursor = begin_line(out, name);
 
-	write_series(out, name, value, format_fixed(value, count, 0));
+	if (cursor)
+		end_line(out, decimal_write(cursor, count));
 }
 
 void exposition_seconds(struct exposition *out, const struct series_name *name, uint64_t ns)
 {
-	char value[VALUE_SIZE];
+	char *cursor = begin_line(out, name);
 
-	write_series(out, name, value, format_fixed(value, ns, SECOND_PLACES));
+	if (cursor)
+		end_line(out, put_fixed(cursor, ns, SECOND_PLACES));
 }
 
 void exposition_float(struct exposition *out, const struct series_name *name, double number)
 {
-	char value[VALUE_SIZE];
+	char *cursor = begin_line(out, name);
 
-	write_series(out, name, value, (size_t)snprintf(value, sizeof(value), "%.15g", number));
+	if (cursor)
+		end_line(out, cursor + snprintf(cursor, VALUE_SIZE, "%.15g", number));
 }
 
 void exposition_set_common_labels(struct exposition *out, struct label_text first,
                                   struct label_text second)
 {
-	struct buffer *text = &out->head_text;
+	struct buffer *head = &out->head;
 
-	text->length = out->name_end;
+	head->length = out->name_length;
 
-	char *cursor = buffer_room(text, first.length + second.length + PHRASE_PADDING);
+	char *start = buffer_room(head, first.length + second.length + EXPOSITION_BLOCK_SIZE);
+	char *cursor = start;
 
-	if (!cursor) {
-		out->failed = true;
-		out->head = (struct phrase){};
+	if (!start) {
+		out->body.failed = true;
+		head->length = 0;
 		return;
 	}
 	if (first.length > 0)
-		memcpy(cursor, first.data, first.length);
+		cursor = mempcpy(cursor, first.data, first.length);
 	if (second.length > 0)
-		memcpy(cursor + first.length, second.data, second.length);
-	*cursor = '{';
-	out->head = (struct phrase){ text->data, out->name_end + first.length + second.length, 0 };
+		cursor = mempcpy(cursor, second.data, second.length);
+	*start = '{';
+	buffer_commit(head, cursor);
 }
 
-static void write_common(struct exposition *out, struct phrase *tail, const char *value,
-                         size_t length)
+/* Copies whole blocks, which is faster than a call of memcpy(), and so may write past the end. */
+static inline char *put_blocks(char *cursor, const char *text, size_t length)
+{
+	for (size_t i = 0; i < length; i += EXPOSITION_BLOCK_SIZE)
+		memcpy(cursor + i, text + i, EXPOSITION_BLOCK_SIZE);
+	return cursor + length;
+}
+
+/* As begin_line(). */
+static inline char *begin_common_line(struct exposition *out, struct label_text tail)
 {
 	if (!out->has_metadata)
 		exposition_write_metadata(out);
-	deflater_write_line(out->deflater, &out->head, tail, value, length);
+
+	char *cursor = buffer_room(&out->body.pending, out->head.length + tail.length + VALUE_SIZE);
+
+	if (!cursor)
+		return NULL;
+	cursor = put_blocks(cursor, out->head.data, out->head.length);
+	return put_blocks(cursor, tail.data, tail.length);
 }
 
-void exposition_common_count(struct exposition *out, struct phrase *tail, uint64_t count)
+void exposition_common_count(struct exposition *out, struct label_text tail, uint64_t count)
 {
-	char value[VALUE_SIZE];
+	char *cursor = begin_common_line(out, tail);
 
-	write_common(out, tail, value, (size_t)(decimal_write(value, count) - value));
+	if (cursor)
+		end_line(out, decimal_write(cursor, count));
 }
 
-void exposition_common_seconds(struct exposition *out, struct phrase *tail, uint64_t ns)
+void exposition_common_seconds(struct exposition *out, struct label_text tail, uint64_t ns)
 {
-	char value[VALUE_SIZE];
+	char *cursor = begin_common_line(out, tail);
 
-	write_common(out, tail, value, format_fixed(value, ns, SECOND_PLACES));
+	if (cursor)
+		end_line(out, put_fixed(cursor, ns, SECOND_PLACES));
 }
 
-void exposition_common_ratio(struct exposition *out, struct phrase *tail, uint64_t part,
+void exposition_common_ratio(struct exposition *out, struct label_text tail, uint64_t part,
                              uint64_t whole)
 {
-	char value[VALUE_SIZE];
-
 	if (part >= whole) {
-		write_common(out, tail, "1", 1);
+		exposition_common_count(out, tail, 1);
 		return;
 	}
 
@@ -228,6 +235,8 @@ void exposition_common_ratio(struct exposition *out, struct phrase *tail, uint64
 	 */
 	const uint64_t nearest = (uint64_t)((double)part / (double)whole * RATIO_UNITS + 0.5);
 	const uint64_t units = MIN(MAX(nearest, (uint64_t)(part > 0)), RATIO_UNITS - 1);
+	char *cursor = begin_common_line(out, tail);
 
-	write_common(out, tail, value, format_fixed(value, units, RATIO_PLACES));
+	if (cursor)
+		end_line(out, put_fixed(cursor, units, RATIO_PLACES));
 }

@@ -1,14 +1,18 @@
 /*
  * Writes Prometheus's text exposition format, version 0.0.4. The series of a metric family must be
  * adjacent, so a caller begins a family and then writes all of its series. A family without series
- * is left out. The text goes straight into a gzip stream.
+ * is left out.
  */
 #pragma once
 
-#include "cli/serve/deflater.h"
+#include "cli/serve/response-body.h"
 #include "lib/base/json-reader.h"
 
 #define EXPOSITION_END_OF_LABELS "} "
+
+enum {
+	EXPOSITION_BLOCK_SIZE = 32
+};
 
 struct metric_family {
 	const char *name;
@@ -30,26 +34,18 @@ struct series_name {
 	const char *suffix;
 };
 
-/* A failed allocation is remembered, and exposition_finish() reports it. */
 struct exposition {
-	struct deflater *deflater;
+	struct response_body body;
 	const struct metric_family *family;
-	/* Whether the family's HELP and TYPE lines have been written, and whether any line has. */
+	/* Whether the family's HELP and TYPE lines have been written. */
 	bool has_metadata;
-	bool has_lines;
-	bool failed;
-	/* How the family's lines begin, up to the end of the common labels. */
-	struct buffer head_text;
-	size_t name_end;
-	struct phrase head;
+	/* How the family's lines begin: its name, and then the common labels. */
+	struct buffer head;
+	size_t name_length;
 };
 
-/* Begins a stream in the deflater. */
-void exposition_init(struct exposition *out, struct deflater *deflater);
+void exposition_init(struct exposition *out);
 void exposition_deinit(struct exposition *out);
-
-/* As deflater_finish(). */
-const struct buffer *exposition_finish(struct exposition *out, uint64_t *ret_length);
 
 /* These append one label. The value must be UTF-8, as all of the daemon's strings are. */
 void exposition_put_label_text(struct buffer *out, const char *name, struct json_text value);
@@ -71,13 +67,14 @@ void exposition_float(struct exposition *out, const struct series_name *name, do
 
 /*
  * A faster way, for series that begin with the same labels. The first part of those must not be
- * empty. A series' tail has its other labels, and then EXPOSITION_END_OF_LABELS.
+ * empty. A series' tail has its other labels, and then EXPOSITION_END_OF_LABELS. It is copied
+ * in whole blocks, so EXPOSITION_BLOCK_SIZE bytes after it must be readable.
  */
 void exposition_set_common_labels(struct exposition *out, struct label_text first,
                                   struct label_text second);
-void exposition_common_count(struct exposition *out, struct phrase *tail, uint64_t count);
-void exposition_common_seconds(struct exposition *out, struct phrase *tail, uint64_t ns);
+void exposition_common_count(struct exposition *out, struct label_text tail, uint64_t count);
+void exposition_common_seconds(struct exposition *out, struct label_text tail, uint64_t ns);
 
 /* Writes part / whole with six decimal places. whole must not be 0. */
-void exposition_common_ratio(struct exposition *out, struct phrase *tail, uint64_t part,
+void exposition_common_ratio(struct exposition *out, struct label_text tail, uint64_t part,
                              uint64_t whole);

@@ -30,6 +30,18 @@ void response_body_flush(struct response_body *body, bool is_last)
 	buffer_clear(ready);
 }
 
+void response_body_record_part(struct response_body *body, struct gzip_part *next)
+{
+	if (!body->failed)
+		gzip_record_part(body->gzip, &body->pending, next, &body->compressed);
+}
+
+void response_body_repeat_part(struct response_body *body, const struct gzip_part *part)
+{
+	if (!body->failed)
+		gzip_repeat_part(body->gzip, &body->pending, part, &body->compressed);
+}
+
 int response_body_finish(struct response_body *body)
 {
 	response_body_flush(body, true);

@@ -288,7 +288,7 @@ static void write_set(struct exposition *out, const struct sample_metrics *metri
 	if (has_value)
 		exposition_set_common_labels(out, name.parts[0], (struct label_text){});
 	for (size_t c = 0; c < profile->n_columns; c++) {
-		struct layout_column *column = &profile->columns[c];
+		const struct layout_column *column = &profile->columns[c];
 		const struct compact_value *values =
 			&metrics->answer.values[set->first_value + c * VALUES_PER_SECTION];
 		const uint32_t detail = values[VALUE_SAMPLES].detail;
@@ -302,7 +302,7 @@ static void write_set(struct exposition *out, const struct sample_metrics *metri
 		    write_rows(out, metrics, &metrics->rows[detail - 1], &name, family))
 			continue;
 		if (has_value && value != PMUD_UNKNOWN)
-			exposition_common_count(out, &column->tail, (uint64_t)value);
+			exposition_common_count(out, column->tail, (uint64_t)value);
 	}
 }
 

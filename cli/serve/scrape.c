@@ -35,7 +35,6 @@ struct scraper {
 	/* Those of the last scrape that succeeded, or NULL. */
 	struct series_layout *counters_layout;
 	struct series_layout *samples_layout;
-	struct deflater *deflater;
 	struct self_events self_events;
 	/* Why the last scrape failed, or empty. A lasting failure is thus logged only once. */
 	struct pmud_error last_error;
@@ -68,9 +67,6 @@ struct scraper *scraper_new(struct event_base *base, const struct invocation *in
 	*scraper = (struct scraper){ .base = base, .invocation = invocation };
 	TAILQ_INIT(&scraper->scrapes);
 	self_events_init(&scraper->self_events);
-	scraper->deflater = deflater_new();
-	if (!scraper->deflater)
-		scraper_free(TAKE(scraper));
 	return scraper;
 }
 
@@ -80,7 +76,6 @@ void scraper_free(struct scraper *scraper)
 		return;
 	series_layout_unref(scraper->counters_layout);
 	series_layout_unref(scraper->samples_layout);
-	deflater_free(scraper->deflater);
 	self_events_deinit(&scraper->self_events);
 	free(scraper);
 }
@@ -155,32 +150,25 @@ static int finish_answers(struct scrape *scrape)
 	return self_events_update(&scraper->self_events, &scrape->sums);
 }
 
-/* Appends a gzip stream to body. ret_length is that of its text. */
-static int write_metrics(const struct scrape *scrape, struct evbuffer *body, uint64_t *ret_length)
+static int write_metrics(const struct scrape *scrape, struct exposition *out)
 {
 	const struct scraper *scraper = scrape->scraper;
-	_cleanup_(exposition_deinit) struct exposition out;
 
-	exposition_init(&out, scraper->deflater);
-	counter_text_write(&out, &scrape->sums);
-	self_events_write(&out, &scraper->self_events);
+	counter_text_write(out, &scrape->sums);
+	self_events_write(out, &scraper->self_events);
 	if (scraper->invocation->cadvisor)
-		counter_text_write_cadvisor(&out, scrape->per_cpu ? &scrape->by_cpu : &scrape->sums,
+		counter_text_write_cadvisor(out, scrape->per_cpu ? &scrape->by_cpu : &scrape->sums,
 		                            scrape->per_cpu);
-	sample_metrics_write(&out, &scrape->samples);
-	health_metrics_write_samplers(&out, scrape->samplers);
-	health_metrics_write(&out, scrape->health);
-
-	const struct buffer *stream = exposition_finish(&out, ret_length);
-
-	return stream && evbuffer_add(body, stream->data, stream->length) == 0 ? 0 : -ENOMEM;
+	sample_metrics_write(out, &scrape->samples);
+	health_metrics_write_samplers(out, scrape->samplers);
+	health_metrics_write(out, scrape->health);
+	return response_body_finish(&out->body);
 }
 
 static void on_done(void *userdata, const struct async_call_result *result)
 {
 	struct scrape *scrape = userdata;
 	struct pmud_error error = result->error;
-	uint64_t length = 0;
 
 	if (result->code < 0) {
 		if (scrape->per_cpu &&
@@ -191,11 +179,14 @@ static void on_done(void *userdata, const struct async_call_result *result)
 		return;
 	}
 
-	_cleanup_(evbuffer_freep) struct evbuffer *body = evbuffer_new();
-	int r = body ? finish_answers(scrape) : -ENOMEM;
+	_cleanup_(exposition_deinit) struct exposition out;
+
+	exposition_init(&out);
+
+	int r = out.body.failed ? -ENOMEM : finish_answers(scrape);
 
 	if (r == 0)
-		r = write_metrics(scrape, body, &length);
+		r = write_metrics(scrape, &out);
 	if (r < 0) {
 		error_format(&error, "%s",
 		             r == -ENOMEM ? "out of memory"
@@ -204,7 +195,7 @@ static void on_done(void *userdata, const struct async_call_result *result)
 		return;
 	}
 	log_if_changed(scrape->scraper, &error);
-	http_reply_compressed(scrape->client, CONTENT_TYPE, body, length);
+	http_reply_compressed(scrape->client, CONTENT_TYPE, out.body.bytes, gzip_length(out.body.gzip));
 }
 
 static uint64_t timeout_ns(const struct http_client *client)

@@ -37,7 +37,7 @@ struct self_total {
 	struct hash_key key;
 	/* Those of the first source, for their labels. */
 	const struct label_set *set;
-	struct layout_column *column;
+	const struct layout_column *column;
 	/* The index of this event's total in the nearest cgroup above that has one. */
 	uint32_t parent;
 	/* Whether a source had a value in the last scrape. */
@@ -190,7 +190,7 @@ static int add_set(const struct self_events *events, struct self_generation *nex
 	const uint64_t series = hash_add(hash_add(path, name), set->cgroup_id);
 
 	for (size_t c = 0; c < profile->n_columns; c++) {
-		struct layout_column *column = &profile->columns[c];
+		const struct layout_column *column = &profile->columns[c];
 		const struct label_text label = label_span_text(&sets->pool, column->event);
 
 		if (is_stall(label))
@@ -319,6 +319,6 @@ void self_events_write(struct exposition *out, const struct self_events *events)
 				label_span_text(&current->layout->sets.pool, set->cgroup_labels),
 				start);
 		}
-		exposition_common_count(out, &total->column->tail, total->value);
+		exposition_common_count(out, total->column->tail, total->value);
 	}
 }

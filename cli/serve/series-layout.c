@@ -30,7 +30,7 @@ void series_layout_unref(struct series_layout *layout)
 		free(layout->profiles[i].columns);
 	free(layout->profiles);
 	for (size_t i = 0; i < layout->n_kept; i++)
-		buffer_deinit(&layout->kept[i].part.bytes);
+		buffer_deinit(&layout->kept[i].part.deflated);
 	free(layout->kept);
 	free(layout->cpus);
 	label_sets_deinit(&layout->sets);
@@ -170,8 +170,8 @@ void series_layout_read_series(struct series_layout *layout, struct json_reader 
 		json_reader_fail(reader, -ENOMEM);
 }
 
-/* state may be NULL. The buffer has room, so the phrases that are in it do not move. */
-static struct phrase add_tail(struct buffer *tails, struct label_text labels, const char *state)
+/* state may be NULL. The buffer has room, so the tails that are in it do not move. */
+static struct label_text add_tail(struct buffer *tails, struct label_text labels, const char *state)
 {
 	const size_t start = tails->length;
 
@@ -179,7 +179,7 @@ static struct phrase add_tail(struct buffer *tails, struct label_text labels, co
 	if (state)
 		exposition_put_label(tails, "state", state);
 	buffer_puts(tails, EXPOSITION_END_OF_LABELS);
-	return (struct phrase){ tails->data + start, tails->length - start, 0 };
+	return (struct label_text){ tails->data + start, tails->length - start };
 }
 
 static int make_tails(struct series_layout *layout)
@@ -188,7 +188,7 @@ static int make_tails(struct series_layout *layout)
 	enum {
 		STATE_SIZE_MAX = 48
 	};
-	size_t size = PHRASE_PADDING;
+	size_t size = EXPOSITION_BLOCK_SIZE;
 
 	for (size_t p = 0; p < layout->n_profiles; p++)
 		for (size_t c = 0; c < layout->profiles[p].n_columns; c++)

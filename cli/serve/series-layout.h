@@ -17,8 +17,8 @@ struct layout_column {
 	struct label_span unit;
 	double scale;
 	/* The ends of lines, for exposition_common_count(): alone, and with each state. */
-	struct phrase tail;
-	struct phrase state_tails[N_COUNTER_STATES];
+	struct label_text tail;
+	struct label_text state_tails[N_COUNTER_STATES];
 };
 
 struct layout_profile {
@@ -31,8 +31,9 @@ struct layout_profile {
 
 /* Some series of one family as they were last written, and a hash of what they were made from. */
 struct kept_text {
-	struct deflated_part part;
+	struct gzip_part part;
 	uint64_t hash;
+	bool is_valid;
 };
 
 struct series_layout {
@@ -46,7 +47,7 @@ struct series_layout {
 	size_t n_profiles;
 	uint32_t *cpus;
 	size_t n_cpus;
-	/* The text of the columns' phrases. */
+	/* The text of the columns' tails. */
 	struct buffer tails;
 	/* For the writer of the families, which adds to it. */
 	struct kept_text *kept;

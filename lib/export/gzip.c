@@ -1,4 +1,4 @@
-/* The libraries only deflate. The header and the trailer are written here. */
+/* The libraries only deflate. The header and the trailer are written here, to cover parts too. */
 #include "lib/export/gzip.h"
 
 #include <endian.h>
@@ -14,10 +14,21 @@ enum {
 	OUTPUT_STEP_SIZE = 16 * 1024
 };
 
+enum deflate_flush {
+	FLUSH_NONE,
+	/* Ends at a byte's boundary, and forgets the text so far. */
+	FLUSH_FULL,
+	FLUSH_FINISH,
+};
+
 struct gzip {
 	bool has_header;
+	/* Whether the last text was followed by FLUSH_FULL. */
+	bool is_flushed;
 	uint32_t crc;
 	uint64_t length;
+	/* The part that is being recorded, or NULL. */
+	struct gzip_part *part;
 #ifdef HAVE_ISAL
 	struct isal_zstream stream;
 	uint8_t level_buffer[];
@@ -48,17 +59,21 @@ void gzip_free(struct gzip *gzip)
 	free(gzip);
 }
 
-uint32_t gzip_update_crc(uint32_t crc, const char *text, size_t length)
+static uint32_t update_crc(uint32_t crc, const struct buffer *text)
 {
-	return crc32_gzip_refl(crc, (const uint8_t *)text, length);
+	return crc32_gzip_refl(crc, (const uint8_t *)buffer_text(text), text->length);
 }
 
 /* Returns whether it must be called again, with more room for output. */
-static bool deflate_step(struct isal_zstream *stream, bool is_last)
+static bool deflate_step(struct isal_zstream *stream, enum deflate_flush flush)
 {
-	stream->end_of_stream = is_last;
+	stream->end_of_stream = flush == FLUSH_FINISH;
+	stream->flush = flush == FLUSH_FULL ? FULL_FLUSH : NO_FLUSH;
 	isal_deflate(stream);
-	return is_last ? stream->internal_state.state != ZSTATE_END : stream->avail_in > 0;
+	if (flush == FLUSH_FINISH)
+		return stream->internal_state.state != ZSTATE_END;
+	return stream->avail_in > 0 ||
+	       (flush == FLUSH_FULL && stream->internal_state.state != ZSTATE_NEW_HDR);
 }
 
 #else
@@ -88,43 +103,43 @@ void gzip_free(struct gzip *gzip)
 	free(gzip);
 }
 
-uint32_t gzip_update_crc(uint32_t crc, const char *text, size_t length)
+static uint32_t update_crc(uint32_t crc, const struct buffer *text)
 {
-	return (uint32_t)crc32_z(crc, (const uint8_t *)text, length);
+	return (uint32_t)crc32_z(crc, (const uint8_t *)buffer_text(text), text->length);
 }
 
-static bool deflate_step(z_stream *stream, bool is_last)
+static bool deflate_step(z_stream *stream, enum deflate_flush flush)
 {
-	deflate(stream, is_last ? Z_FINISH : Z_NO_FLUSH);
+	static const int flushes[] = {
+		[FLUSH_NONE] = Z_NO_FLUSH, [FLUSH_FULL] = Z_FULL_FLUSH, [FLUSH_FINISH] = Z_FINISH
+	};
+
+	deflate(stream, flushes[flush]);
 	return stream->avail_out == 0;
 }
 
 #endif
 
-void gzip_write_header(struct buffer *out)
+static void write_header(struct gzip *gzip, struct buffer *out)
 {
 	/* RFC 1952: the magic number, deflate, no flags, no time, and an unknown system. */
 	static const char header[] = "\x1f\x8b\x08\0\0\0\0\0\0\xff";
 
-	buffer_append(out, header, sizeof(header) - 1);
-}
-
-void gzip_write_trailer(struct buffer *out, uint32_t crc, uint64_t length)
-{
-	const uint32_t trailer[] = { htole32(crc), htole32((uint32_t)length) };
-
-	buffer_append(out, (const char *)trailer, sizeof(trailer));
+	if (!gzip->has_header)
+		buffer_append(out, header, sizeof(header) - 1);
+	gzip->has_header = true;
 }
 
 /*
  * The streams of both libraries have next_in, avail_in, next_out and avail_out. Given room for
  * output, neither library can fail.
  */
-void gzip_compress(struct gzip *gzip, struct buffer *in, bool is_last, struct buffer *out)
+static void deflate_text(struct gzip *gzip, struct buffer *in, enum deflate_flush flush,
+                         struct buffer *out)
 {
-	if (!gzip->has_header)
-		gzip_write_header(out);
-	gzip->has_header = true;
+	write_header(gzip, out);
+
+	const size_t start = out->length;
 
 	gzip->stream.next_in = (uint8_t *)buffer_text(in);
 	gzip->stream.avail_in = (uint32_t)in->length;
@@ -135,13 +150,56 @@ void gzip_compress(struct gzip *gzip, struct buffer *in, bool is_last, struct bu
 			break;
 		gzip->stream.next_out = (uint8_t *)room;
 		gzip->stream.avail_out = OUTPUT_STEP_SIZE;
-		more = deflate_step(&gzip->stream, is_last);
+		more = deflate_step(&gzip->stream, flush);
 		buffer_commit(out, (char *)gzip->stream.next_out);
 	}
-	gzip->crc = gzip_update_crc(gzip->crc, buffer_text(in), in->length);
+	gzip->is_flushed = flush == FLUSH_FULL;
+	gzip->crc = update_crc(gzip->crc, in);
 	gzip->length += in->length;
-	out->failed |= in->failed;
+	if (gzip->part) {
+		buffer_append(&gzip->part->deflated, buffer_text(out) + start, out->length - start);
+		gzip->part->crc = update_crc(gzip->part->crc, in);
+		gzip->part->length += in->length;
+	}
+	if (in->failed || (gzip->part && gzip->part->deflated.failed))
+		out->failed = true;
 	buffer_clear(in);
-	if (is_last)
-		gzip_write_trailer(out, gzip->crc, gzip->length);
+}
+
+void gzip_compress(struct gzip *gzip, struct buffer *in, bool is_last, struct buffer *out)
+{
+	deflate_text(gzip, in, is_last ? FLUSH_FINISH : FLUSH_NONE, out);
+	if (!is_last)
+		return;
+
+	const uint32_t trailer[] = { htole32(gzip->crc), htole32((uint32_t)gzip->length) };
+
+	buffer_append(out, (const char *)trailer, sizeof(trailer));
+}
+
+void gzip_record_part(struct gzip *gzip, struct buffer *in, struct gzip_part *next,
+                      struct buffer *out)
+{
+	if (in->length > 0 || in->failed || !gzip->is_flushed)
+		deflate_text(gzip, in, FLUSH_FULL, out);
+	gzip->part = next;
+	if (!next)
+		return;
+	buffer_clear(&next->deflated);
+	next->crc = 0;
+	next->length = 0;
+}
+
+void gzip_repeat_part(struct gzip *gzip, struct buffer *in, const struct gzip_part *part,
+                      struct buffer *out)
+{
+	gzip_record_part(gzip, in, NULL, out);
+	buffer_append(out, buffer_text(&part->deflated), part->deflated.length);
+	gzip->crc = (uint32_t)crc32_combine(gzip->crc, part->crc, (z_off_t)part->length);
+	gzip->length += part->length;
+}
+
+uint64_t gzip_length(const struct gzip *gzip)
+{
+	return gzip->length;
 }

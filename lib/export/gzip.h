@@ -1,4 +1,8 @@
-/* A streaming gzip compressor. It uses ISA-L if the build has it, which is faster, or else zlib. */
+/*
+ * A streaming gzip compressor. It uses ISA-L if the build has it, and zlib otherwise. With zlib,
+ * compression is half of the Prometheus exporter's work, and ISA-L gives the same size in a fifth
+ * of the time.
+ */
 #pragma once
 
 #include "lib/base/buffer.h"
@@ -8,6 +12,17 @@
 enum gzip_level {
 	GZIP_FAST,
 	GZIP_SMALL
+};
+
+/*
+ * A stretch of a stream that refers to nothing before it. A later stream can repeat it without
+ * compressing the same text again.
+ */
+struct gzip_part {
+	struct buffer deflated;
+	/* These two are of the text. */
+	uint32_t crc;
+	uint64_t length;
 };
 
 struct gzip;
@@ -22,7 +37,16 @@ void gzip_free(struct gzip *gzip);
  */
 void gzip_compress(struct gzip *gzip, struct buffer *in, bool is_last, struct buffer *out);
 
-/* What surrounds a deflate stream, for a caller that makes its own. The CRC starts at 0. */
-void gzip_write_header(struct buffer *out);
-uint32_t gzip_update_crc(uint32_t crc, const char *text, size_t length);
-void gzip_write_trailer(struct buffer *out, uint32_t crc, uint64_t length);
+/*
+ * Compresses in as above, and ends the part that was being recorded, if any. Unless next is NULL,
+ * what follows is recorded in it.
+ */
+void gzip_record_part(struct gzip *gzip, struct buffer *in, struct gzip_part *next,
+                      struct buffer *out);
+
+/* Compresses in as above, and then appends the part. */
+void gzip_repeat_part(struct gzip *gzip, struct buffer *in, const struct gzip_part *part,
+                      struct buffer *out);
+
+/* The length of all the text so far. */
+uint64_t gzip_length(const struct gzip *gzip);

@@ -9,7 +9,6 @@ unit_tests = \
 	tests/unit/base/test-prioq \
 	tests/unit/base/test-sort \
 	tests/unit/base/test-timestamp \
-	tests/unit/cli/test-deflater \
 	tests/unit/cli/test-number \
 	tests/unit/client/test-snapshot \
 	tests/unit/client/test-varlink \
