@@ -51,8 +51,8 @@ static void write_state(struct exposition *out, const struct layout_column *colu
 		exposition_common_count(out, column->state_tails[detail->state], 1);
 }
 
-static void write_running_ratio(struct exposition *out, const struct layout_column *column, int64_t value,
-                                const struct counter_detail *detail)
+static void write_running_ratio(struct exposition *out, const struct layout_column *column,
+                                int64_t value, const struct counter_detail *detail)
 {
 	if (detail->running_ns != PMUD_UNKNOWN && detail->enabled_ns > 0)
 		exposition_common_ratio(out, column->tail, (uint64_t)detail->running_ns,
@@ -210,7 +210,8 @@ static uint64_t hash_details(const struct counter_metrics *metrics,
 			if (value->detail == 0)
 				continue;
 
-			const uint64_t summary = family->summarize(counter_metrics_detail(metrics, value));
+			const uint64_t summary =
+				family->summarize(counter_metrics_detail(metrics, value));
 
 			if (summary != 0)
 				hash = hash_add(hash_add(hash, index), summary);

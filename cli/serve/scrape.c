@@ -195,7 +195,8 @@ static void on_done(void *userdata, const struct async_call_result *result)
 		return;
 	}
 	log_if_changed(scrape->scraper, &error);
-	http_reply_compressed(scrape->client, CONTENT_TYPE, out.body.bytes, gzip_length(out.body.gzip));
+	http_reply_compressed(scrape->client, CONTENT_TYPE, out.body.bytes,
+	                      gzip_length(out.body.gzip));
 }
 
 static uint64_t timeout_ns(const struct http_client *client)
