@@ -138,6 +138,7 @@ static int begin_adding(struct readings_reply *reply)
 		return -ENOMEM;
 	reply->reading->n_exact = 0;
 	reply->json.for_tenant = peer_is_tenant(&reply->call.connection->peer);
+	reply->json.names = reply->call.connection->access->policy->names;
 	return 0;
 }
 
@@ -159,7 +160,6 @@ int readings_reply_add(struct readings_reply *reply, struct series *series,
 		r = totals_copy(&unpacked, start, TOTALS_AFFECTED_CPUS);
 		start = &unpacked;
 	}
-	reply->json.names = reply->call.connection->access->policy->names;
 
 	for (size_t row = first_row; r == 0 && row < now->n_rows; row++) {
 		if (before)

@@ -130,7 +130,9 @@ def test_prometheus_series_have_the_names(live, serve):
 
 
 def test_a_wait_names_the_neighbour_that_no_profile_counts(live):
-    assert hogs_waits(live.daemon.read(cgroup="container:app", waits=True))
+    # The name also selects the container that has gone, which the daemon reads in another way.
+    for cgroup in ("container:app", live.cgroups.path(live.app.cgroup)):
+        assert hogs_waits(live.daemon.read(cgroup=cgroup, waits=True))
     assert hogs_waits(readings_of(query(live.daemon, cgroup="container:app", waits=True)))
 
 
