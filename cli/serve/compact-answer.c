@@ -84,13 +84,10 @@ static bool grow_values(struct compact_answer *answer)
 static void read_values(struct compact_answer *answer, struct json_reader *reader)
 {
 	for (json_enter_array(reader); json_next_item(reader);) {
-		uint64_t number = 0;
-		const bool is_known = json_read_count(reader, &number);
+		const struct compact_value value = { .number = compact_read_number(reader) };
 
 		if (answer->n_values < answer->capacity || grow_values(answer))
-			answer->values[answer->n_values++] =
-				(struct compact_value){ is_known ? (int64_t)number : PMUD_UNKNOWN,
-				                        0 };
+			answer->values[answer->n_values++] = value;
 		else
 			json_reader_fail(reader, -ENOMEM);
 	}

@@ -33,6 +33,18 @@ void compact_answer_deinit(struct compact_answer *answer);
 /* Writes the call's parameters. */
 void compact_answer_write_parameters(const struct compact_answer *answer, struct buffer *out);
 
+/* Reads a number, for which the daemon writes -1 if it is PMUD_UNKNOWN. */
+static inline int64_t compact_read_number(struct json_reader *reader)
+{
+	uint64_t count = 0;
+
+	if (*reader->cursor == '-') {
+		json_skip_value(reader);
+		return PMUD_UNKNOWN;
+	}
+	return json_read_count(reader, &count) ? (int64_t)count : PMUD_UNKNOWN;
+}
+
 /* Reads a member that both methods' replies have, and skips any other. */
 void compact_answer_read_member(struct compact_answer *answer, struct json_reader *reader);
 

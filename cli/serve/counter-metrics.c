@@ -20,11 +20,9 @@ void counter_metrics_deinit(struct counter_metrics *metrics)
 /* Reads the next item of a detail, which must be there. */
 static int64_t read_item(struct json_reader *reader)
 {
-	uint64_t count = 0;
-
 	if (!json_next_item(reader))
 		json_reader_fail(reader, -EBADMSG);
-	return json_read_count(reader, &count) ? (int64_t)count : PMUD_UNKNOWN;
+	return compact_read_number(reader);
 }
 
 static void read_detail(struct counter_metrics *metrics, struct json_reader *reader)
@@ -35,18 +33,15 @@ static void read_detail(struct counter_metrics *metrics, struct json_reader *rea
 		json_reader_fail(reader, -ENOMEM);
 		return;
 	}
-	json_enter_array(reader);
 
 	struct compact_value *value = compact_answer_attach_detail(
-		&metrics->answer, reader, read_item(reader), metrics->n_details - 1);
+		&metrics->answer, reader, compact_read_number(reader), metrics->n_details - 1);
 	const int64_t state = read_item(reader);
 
 	detail->state = (int32_t)state;
 	detail->enabled_ns = read_item(reader);
 	detail->running_ns = read_item(reader);
 	detail->missed_ns = read_item(reader);
-	while (json_next_item(reader))
-		json_skip_value(reader);
 
 	/* Nothing is exported of a counter whose state might say that its numbers are wrong. */
 	if (value && (state < 0 || state >= N_COUNTER_STATES)) {

@@ -116,13 +116,11 @@ static void write_detail(struct buffer *out, size_t index, const struct counter_
 	const struct raw_count *raw = &count->raw;
 	const bool has_begun = raw->since_ns != 0;
 
-	json_begin_array(out, NULL);
-	json_write_count(out, NULL, index);
+	compact_put_count(out, index);
 	compact_put_count(out, count->state);
-	compact_put_count_or_null(out, raw->counts.enabled_ns, has_begun && !raw->from_device);
-	compact_put_count_or_null(out, raw->counts.running_ns, has_begun && !raw->from_device);
-	compact_put_count_or_null(out, raw->missed_ns, has_begun && !raw->fault.cause);
-	json_end_array(out);
+	compact_put_if_known(out, raw->counts.enabled_ns, has_begun && !raw->from_device);
+	compact_put_if_known(out, raw->counts.running_ns, has_begun && !raw->from_device);
+	compact_put_if_known(out, raw->missed_ns, has_begun && !raw->fault.cause);
 }
 
 static void add_counter(struct compact_reply *reply, const struct counter_value *count)

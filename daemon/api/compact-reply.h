@@ -45,19 +45,19 @@ static inline void compact_put_count(struct buffer *out, uint64_t count)
 	buffer_commit(out, decimal_write(cursor + 1, count & INT64_MAX));
 }
 
-static inline void compact_put_count_or_null(struct buffer *out, uint64_t count, bool is_known)
+static inline void compact_put_if_known(struct buffer *out, uint64_t count, bool is_known)
 {
 	if (is_known)
 		compact_put_count(out, count);
 	else
-		buffer_puts(out, ",null");
+		buffer_puts(out, ",-1");
 }
 
 /* Returns the value's index, by which a detail refers to it. */
 static inline size_t compact_reply_add_value(struct compact_reply *reply, uint64_t value,
                                              bool is_known)
 {
-	compact_put_count_or_null(&reply->values, value, is_known);
+	compact_put_if_known(&reply->values, value, is_known);
 	return reply->n_values++;
 }
 

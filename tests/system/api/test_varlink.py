@@ -256,9 +256,9 @@ def test_a_compact_read_has_a_full_ones_numbers_and_its_layout_only_if_that_is_n
         full = compact_readings({}, daemon.call("io.pmud.counters.Read")["readings"])
         given = daemon.call("io.pmud.counters.ReadCompact", layout=layout)
         assert [given[key] for key in keys] == [full[key] for key in keys]
-        assert given["details"] == [
-            [index, state, enabled, running, missed]
-            for index, state, enabled, running, missed in full["details"]
+        assert list(zip(*[iter(given["details"])] * 5)) == [
+            (index, state, enabled, running, missed)
+            for index, state, enabled, running, missed in zip(*[iter(full["details"])] * 5)
             if state or not enabled or running != enabled or missed
         ]
         again = daemon.call("io.pmud.counters.ReadCompact", layout=given["layout"])

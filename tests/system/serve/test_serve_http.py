@@ -103,7 +103,7 @@ def test_a_daemon_whose_backlog_is_full_stalls_nothing(scraped, serve):
     [
         (b'{"parameters":{"values":[]},"continues":true}\0', b"closed the connection"),
         (b'{"parameters":{"series":[{"profile":0}]}}\0', b"not what pmud would send"),
-        (b'{"parameters":{"details":[[0,0,1,1,0]]}}\0', b"not what pmud would send"),
+        (b'{"parameters":{"details":[0,0,1,1,0]}}\0', b"not what pmud would send"),
         (b'{"parameters":{},"error":"org.varlink.service.PermissionDenied"}\0', b"group pmud"),
         (
             b'{"error":"io.pmud.counters.LimitExceeded",'

@@ -160,7 +160,9 @@ def compact_readings(parameters, readings):
         for index, each in enumerate(counters)
     ]
     items = [(r, [picked(c, "event", "scale", "unit") for c in r["counters"]]) for r in readings]
-    return compact(parameters, items, [counter["value"] for counter in counters], details)
+    values = [-1 if counter["value"] is None else counter["value"] for counter in counters]
+    numbers = [-1 if number is None else number for detail in details for number in detail]
+    return compact(parameters, items, values, numbers)
 
 
 def compact_totals(parameters, totals):
