@@ -22,10 +22,13 @@ void response_body_flush(struct response_body *body, bool is_last)
 {
 	struct buffer *ready = body->gzip ? &body->compressed : &body->pending;
 
+	if (body->failed) {
+		buffer_clear(&body->pending);
+		return;
+	}
 	if (body->gzip)
 		gzip_compress(body->gzip, &body->pending, is_last, ready);
-	if (body->failed || ready->failed ||
-	    evbuffer_add(body->bytes, buffer_text(ready), ready->length) < 0)
+	if (ready->failed || evbuffer_add(body->bytes, buffer_text(ready), ready->length) < 0)
 		body->failed = true;
 	buffer_clear(ready);
 }

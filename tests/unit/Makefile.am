@@ -10,6 +10,7 @@ unit_tests = \
 	tests/unit/base/test-sort \
 	tests/unit/base/test-timestamp \
 	tests/unit/cli/test-number \
+	tests/unit/cli/test-response-body \
 	tests/unit/client/test-snapshot \
 	tests/unit/client/test-varlink \
 	tests/unit/codec/test-blocks \
