@@ -78,8 +78,11 @@ static bool start_reader(struct name_channel *channel)
 {
 	static const uint32_t capabilities[] = { CAP_DAC_READ_SEARCH, CAP_DAC_OVERRIDE };
 	static const struct self_exec program = {
-		NAME_READER_NAME, SOCK_SEQPACKET,           STDIN_FILENO,
-		capabilities,     ARRAY_SIZE(capabilities), NULL
+		.name = NAME_READER_NAME,
+		.socket_type = SOCK_SEQPACKET,
+		.socket_fd = STDIN_FILENO,
+		.capabilities = capabilities,
+		.n_capabilities = ARRAY_SIZE(capabilities),
 	};
 
 	/* One that is stuck in a file system cannot be killed, and the next would stick too. */

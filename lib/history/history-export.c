@@ -49,8 +49,7 @@ int history_export(struct history_db *db, const struct history_scope *scope, str
 	if (r < 0)
 		return r;
 	sqlite3_file_control(to->sql, "main", SQLITE_FCNTL_SIZE_LIMIT, &size);
-	/* There is no transaction, since SQLite would keep a second copy of its pages until the
-	 * end. */
+	/* In a transaction, SQLite would keep a second copy of the pages until the end. */
 	r = copy_all(db, &selection, to);
 	if (r == -ENOSPC)
 		return error_set(

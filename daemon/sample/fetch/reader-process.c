@@ -15,8 +15,13 @@ int reader_process_spawn(struct reader_process *reader)
 {
 	static const uint32_t needed[] = { CAP_CHECKPOINT_RESTORE, CAP_DAC_READ_SEARCH,
 		                           CAP_DAC_OVERRIDE, CAP_SYS_PTRACE };
-	static const struct self_exec program = { READER_NAME, SOCK_STREAM,        READER_SOCKET,
-		                                  needed,      ARRAY_SIZE(needed), NULL };
+	static const struct self_exec program = {
+		.name = READER_NAME,
+		.socket_type = SOCK_STREAM,
+		.socket_fd = READER_SOCKET,
+		.capabilities = needed,
+		.n_capabilities = ARRAY_SIZE(needed),
+	};
 	int fd = -1;
 	const pid_t pid = self_exec_start(&program, &fd);
 
