@@ -13,7 +13,8 @@ def counter(records, label, event="r00c0:u"):
 
 
 def gained(records, before, after, event):
-    return counter(records, after, event)["value"] - counter(records, before, event)["value"]
+    """Unscaled, since a value may also gain an estimate for an earlier wait."""
+    return counter(records, after, event)["raw"] - counter(records, before, event)["raw"]
 
 
 @pytest.mark.parametrize("label, millions", [("killed", 20), ("stopped", 30)])
