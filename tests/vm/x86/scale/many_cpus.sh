@@ -2,8 +2,9 @@
 slice=/sys/fs/cgroup/many
 mkdir "$slice"
 echo 0 >/proc/sys/kernel/nmi_watchdog
+ln -s /dev/null /etc/pmud/profiles.d/default.conf
 set_daemon RecordInterval=1s
-# A small map, so that the daemon's copy of it has stopped growing before memory is measured.
+# A small map. The daemon's copy of it is bounded by this, and is not what is to be measured.
 set_daemon KernelMemoryMax=6M
 
 # write_many LINE...
@@ -28,32 +29,18 @@ record_calls() {
 	record "$1" grep CAL: /proc/interrupts
 }
 
-# record_quiet LABEL: the last CPU's timer, function-call and PMU interrupts, while it spins.
-record_quiet() {
-	sleep 0.2
-	record "$1-before" grep -E 'LOC:|CAL:|PMI:|IWI:' /proc/interrupts
-	sleep 1.3
-	record "$1-after" grep -E 'LOC:|CAL:|PMI:|IWI:' /proc/interrupts
+has_few_entries() {
+	pmuctl --json status | grep -qE '"entries":[0-9]{1,3},'
 }
 
-# record_reload LABEL: systemd's CPU time before and after it reloads.
-record_reload() {
-	record "$1" sh -c 'cat /proc/1/schedstat; systemctl daemon-reload; cat /proc/1/schedstat'
+# record_memory LABEL: once the map, which 150 cgroups fill by over half, has been emptied.
+record_memory() {
+	eventually has_few_entries
+	record "$1" grep RssAnon "/proc/$(main_pid)/status"
 }
 
-record_reload reload-without
-start_service spin taskset -c 63 sh -c 'while :; do :; done'
-record_quiet no
-stop_service spin
-start_pmud
-start_service spin taskset -c 63 sh -c 'while :; do :; done'
-record_quiet pmud
-stop_service spin
-record default-stacks pmuctl report stacks work-spin.service
-
-ln -s /dev/null /etc/pmud/profiles.d/default.conf
 write_many Events=cpu-clock,context-switches,page-faults,run-delay 'Events={cycles,instructions}'
-pmuctl reload
+start_pmud
 record stored systemctl show pmud --property NFileDescriptorStore
 
 mkdir "$slice/spin"
@@ -76,9 +63,9 @@ record_calls read
 set_daemon Retention=0
 pmuctl reload
 visit 1 150
-record memory-before grep RssAnon "/proc/$(main_pid)/status"
-visit 151 350
-record memory-after grep RssAnon "/proc/$(main_pid)/status"
+record_memory memory-before
+visit 151 300
+record_memory memory-after
 
 record before-kill pmuctl --json read /many/200 --per-cpu
 signal_pmud KILL
@@ -86,16 +73,17 @@ record after-kill pmuctl --json read /many/200 --per-cpu
 record status pmuctl --json status
 
 # Three groups that each need all the general counters.
-seq 350 | sed "s|^|$slice/|" | xargs rmdir
+seq 300 | sed "s|^|$slice/|" | xargs rmdir
 groups=$(for group in 1 2 3; do
 	echo "Events={$(seq 6 | sed "s|.*|cpu/event=0xc0,config1=$group&,name=e$group&/u|" | paste -sd,)}"
 done)
 write_many "$groups" 'Metric=ratio = e11 / e12'
 pmuctl reload
 record stored-more systemctl show pmud --property NFileDescriptorStore
-record_reload reload-with
 mkdir "$slice/light"
-hop 63 300 100000 7300 "$slice/light"
+# The guest's CPUs share one clock, so the clean-up on the others would lengthen the first bursts.
+sleep 2
+hop 63 1300 100000 7300 "$slice/light"
 record light pmuctl --json read /many/light
 rm /etc/pmud/profiles.d/many.conf
 pmuctl reload

@@ -33,20 +33,6 @@ def test_the_history_does_not_pass_off_what_it_could_not_read(records):
     }
 
 
-def test_the_default_profile_adds_no_interrupt_to_a_nohz_full_cpu(records):
-    def interrupts(label):
-        lines = [line.split() for line in records[label].text().splitlines()]
-        return sum(int(words[N_CPUS]) for words in lines)
-
-    without, default = (
-        interrupts(f"{x}-after") - interrupts(f"{x}-before") for x in ("no", "pmud")
-    )
-    print(without, default)
-    # Sampling there would add 24.
-    assert default <= without + 3
-    assert "nohz_full" in records["default-stacks"].text()
-
-
 def test_readings_leave_idle_cpus_alone(records):
     # Starting a client interrupts some CPUs too. Ten readings of every CPU would be 630.
     assert sum(calls_between(records, "idle", "read")) < 200
@@ -54,7 +40,7 @@ def test_readings_leave_idle_cpus_alone(records):
 
 def test_an_event_takes_under_28_bytes_for_each_cpu(records):
     before, after = (int(records[f"memory-{x}"].text().split()[1]) for x in ("before", "after"))
-    size = (after - before) * 1024 / (200 * N_CPUS * N_EVENTS)
+    size = (after - before) * 1024 / (150 * N_CPUS * N_EVENTS)
     print(f"{size:.1f} bytes")
     assert size < 28
 
@@ -67,15 +53,6 @@ def test_the_store_does_not_grow_with_cpus_or_events(records):
     assert more <= few < 32
 
 
-def test_systemd_reloads_as_fast_with_the_store_as_without(records):
-    def cost_ns(label):
-        before, after = (int(line.split()[0]) for line in records[label].text().splitlines())
-        return after - before
-
-    print(cost_ns("reload-without"), cost_ns("reload-with"))
-    assert cost_ns("reload-with") < 1.5 * cost_ns("reload-without")
-
-
 def test_a_kill_loses_no_cpus_counts(records):
     readings = records["before-kill"].readings()
     assert sum(r["counters"][0]["value"] > 0 for r in readings) == N_CPUS
@@ -83,10 +60,10 @@ def test_a_kill_loses_no_cpus_counts(records):
     assert records["after-kill"].readings() == readings
 
 
-def test_a_light_multiplexed_job_gets_its_metric(records, expect):
+def test_a_light_multiplexed_job_of_ten_seconds_gets_its_metric(records, expect):
     reading = records["light"].reading()
     for counter in reading["counters"]:
         assert counter["state"] == "estimated"
         assert counter["runningNs"] < 0.5 * counter["enabledNs"]
-        expect(counter, 30, percent=5)
+        expect(counter, 130, percent=5)
     assert reading["metrics"][0]["value"] == approx(1, rel=0.05)

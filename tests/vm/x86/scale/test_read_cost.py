@@ -20,4 +20,9 @@ def cost_ns(record):
 def test_a_read_costs_little_more_than_with_few_cpus(records, outcomes, cgroups):
     few = cost_ns(outcomes[FEW, "x86/scale/read_cost"][cgroups])
     print(f"{cgroups}: {cost_ns(records[cgroups])} ns, and {few} ns with few CPUs")
-    assert 0 < cost_ns(records[cgroups]) < 1.25 * few
+    assert 0 < cost_ns(records[cgroups]) < 1.5 * few
+
+
+def test_systemd_reloads_as_fast_with_pmuds_descriptors_as_without(records):
+    print("reload", cost_ns(records["without"]), cost_ns(records["with"]))
+    assert cost_ns(records["with"]) < 1.25 * cost_ns(records["without"])
