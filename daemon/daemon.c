@@ -249,6 +249,7 @@ static int apply_first_files(struct daemon *daemon, struct pmud_error *error)
 
 	if (r < 0)
 		return r;
+	name_table_settle(daemon->counting->registry.names);
 	if (removed_cgroups_renew(&daemon->configuration.removed, &last, daemon->counting,
 	                          daemon->samples) < 0)
 		return error_oom(error);

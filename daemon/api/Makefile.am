@@ -27,6 +27,7 @@
 	%D%/sample-totals-reply.c %D%/sample-totals-reply.h \
 	%D%/sample-worker.c %D%/sample-worker.h \
 	%D%/sampled-cgroups-reply.c %D%/sampled-cgroups-reply.h \
+	%D%/settled-reply.c %D%/settled-reply.h \
 	%D%/shared-read.c %D%/shared-read.h \
 	%D%/watch-call.c %D%/watch-call.h \
 	%D%/worker-calls.c %D%/worker-calls.h

@@ -18,6 +18,7 @@ struct api {
 	struct hardware_context hardware;
 	struct profiles_context profiles;
 	struct status_context status;
+	struct service_context service;
 	struct interface interfaces[11];
 };
 

@@ -84,6 +84,7 @@ void hardware_write_holders(const struct hardware_context *context, struct buffe
 struct profiles_context {
 	struct configuration *configuration;
 	const struct pmud_encoder *encoder;
+	const struct counting *counting;
 	/* NULL once the daemon is stopping, when there is no point in applying changes. */
 	const struct api_callbacks *callbacks;
 	size_t n_live;
@@ -104,7 +105,11 @@ struct status_context {
 
 extern const struct method status_methods[];
 
-/* The context is the struct api_callbacks. */
+struct service_context {
+	const struct api_callbacks *callbacks;
+	const struct counting *counting;
+};
+
 extern const struct method systemd_service_methods[];
 
 /* These methods have no context. */

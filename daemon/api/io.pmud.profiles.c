@@ -3,6 +3,7 @@
  * when that closes. They are in the configuration beside those from files, and are never saved.
  */
 #include "daemon/api/interfaces.h"
+#include "daemon/api/settled-reply.h"
 #include "daemon/base/log.h"
 #include "lib/base/json-writer.h"
 #include "lib/config/text-file.h"
@@ -17,6 +18,7 @@ struct installed_profile {
 	struct profiles_context *context;
 	/* It begins with a dot, unlike the name of any profile from a file. */
 	char name[32];
+	struct settled_reply reply;
 };
 
 static void installed_profile_end(void *stream)
@@ -25,6 +27,7 @@ static void installed_profile_end(void *stream)
 	const struct api_callbacks *callbacks = live->context->callbacks;
 	struct pmud_error error;
 
+	settled_reply_deinit(&live->reply);
 	live->context->n_live--;
 	if (!callbacks)
 		return;
@@ -86,9 +89,8 @@ static int reply_invalid_profile(const struct call *call, const struct diagnosti
 static int install_profile(const struct call *call, void *userdata)
 {
 	struct profiles_context *context = userdata;
-	_cleanup_free_ struct installed_profile *live = malloc(sizeof(*live));
+	_cleanup_free_ struct installed_profile *live = calloc(1, sizeof(*live));
 	_cleanup_(diagnostics_deinit) struct diagnostics diagnostics = {};
-	_cleanup_(buffer_deinit) struct buffer out = {};
 	struct pmud_error error;
 
 	if (!live)
@@ -108,17 +110,21 @@ static int install_profile(const struct call *call, void *userdata)
 	log_with(LOG_INFO, &(struct log_fields){ .profile = live->name },
 	         "PID %d installs profile %s", call->connection->peer.pid, live->name);
 	context->n_live++;
+
+	struct settled_reply *reply = &live->reply;
+
 	connection_begin_stream(call->connection, TAKE(live), installed_profile_end);
 
 	const int r = context->callbacks->apply(context->callbacks->userdata, &error);
 
 	if (r < 0)
 		return r;
-	json_begin_object(&out, NULL);
-	json_write_string(&out, "profile", profile->name);
-	write_problems(&out, &diagnostics);
-	json_end_object(&out);
-	return call_reply(call, &out, true);
+	json_begin_object(&reply->parameters, NULL);
+	json_write_string(&reply->parameters, "profile", profile->name);
+	write_problems(&reply->parameters, &diagnostics);
+	json_end_object(&reply->parameters);
+	reply->continues = true;
+	return settled_reply_send(reply, call, context->counting);
 }
 
 static const struct parameter install_parameters[] = {

@@ -1,5 +1,6 @@
 /* io.systemd.service: the controls that systemd's own services have. */
 #include "daemon/api/interfaces.h"
+#include "daemon/api/settled-reply.h"
 #include "daemon/base/log.h"
 
 static int ping(const struct call *call, void *userdata)
@@ -7,12 +8,26 @@ static int ping(const struct call *call, void *userdata)
 	return call_reply(call, NULL, false);
 }
 
+static void reload_end(void *reply)
+{
+	settled_reply_deinit(reply);
+	free(reply);
+}
+
 static int reload(const struct call *call, void *userdata)
 {
-	const struct api_callbacks *callbacks = userdata;
-	const int r = callbacks->reload(callbacks->userdata);
+	const struct service_context *context = userdata;
+	const int r = context->callbacks->reload(context->callbacks->userdata);
 
-	return r < 0 ? r : call_reply(call, NULL, false);
+	if (r < 0)
+		return r;
+
+	struct settled_reply *reply = calloc(1, sizeof(*reply));
+
+	if (!reply)
+		return -ENOMEM;
+	connection_begin_stream(call->connection, reply, reload_end);
+	return settled_reply_send(reply, call, context->counting);
 }
 
 static int set_log_level(const struct call *call, void *userdata)

@@ -361,7 +361,6 @@ int counting_apply(struct counting *counting, const struct settings *settings,
 		return error_set(error, -ENOMEM, CANNOT_RESTORE);
 	if (count == 0)
 		name_table_rest(counting->registry.names);
-	name_table_settle(counting->registry.names);
 	read_all_stats(counting);
 	restart_metrics(counting);
 	persist_save(persist);

@@ -354,17 +354,23 @@ static void on_timer(evutil_socket_t fd, short what, void *userdata)
 	table->saved_generation = table->generation;
 }
 
+uint64_t name_table_settle_left_ns(const struct name_table *table, uint64_t began_ns)
+{
+	const uint64_t now_ns = clock_now_ns(CLOCK_MONOTONIC);
+
+	if (table->n_unanswered == 0 || table->channel.has_failed ||
+	    now_ns - table->waiting_ns > HANG_NS)
+		return 0;
+	return SETTLE_NS - MIN(now_ns - began_ns, SETTLE_NS);
+}
+
 void name_table_settle(struct name_table *table)
 {
 	const uint64_t began_ns = clock_now_ns(CLOCK_MONOTONIC);
-	const uint64_t end_ns = began_ns + SETTLE_NS;
+	uint64_t left_ns = name_table_settle_left_ns(table, began_ns);
 
-	if (began_ns - table->waiting_ns > HANG_NS)
-		return;
-	for (uint64_t now_ns = began_ns; table->n_unanswered > 0 && now_ns < end_ns;
-	     now_ns = clock_now_ns(CLOCK_MONOTONIC))
-		if (!name_channel_wait(&table->channel, end_ns - now_ns))
-			break;
+	while (left_ns > 0 && name_channel_wait(&table->channel, left_ns))
+		left_ns = name_table_settle_left_ns(table, began_ns);
 }
 
 void name_table_rest(struct name_table *table)

@@ -52,9 +52,13 @@ const struct container_lookup *name_table_lookup(const struct name_table *table)
 uint64_t name_table_generation(const struct name_table *table);
 
 /*
- * For a start or a reload, whose caller expects the names of existing containers to work: waits for
- * the reader's first look at them, but only briefly, and not at all for a reader that hangs.
+ * After a start or a reload, callers expect the names of existing containers to work. This is how
+ * much longer a wait that began then (CLOCK_MONOTONIC) may last: 0 once the reader has had its first
+ * look at them all, has taken too long, or hangs.
  */
+uint64_t name_table_settle_left_ns(const struct name_table *table, uint64_t began_ns);
+
+/* Makes that wait. It blocks, so it is only for before the event loop runs. */
 void name_table_settle(struct name_table *table);
 
 /* Ends the reader until the next name_table_get(). The names stay. */

@@ -2,6 +2,7 @@
 
 import os
 import signal
+import socket
 import time
 from pathlib import Path
 
@@ -102,7 +103,7 @@ def test_every_runtimes_layout_is_named_and_selected(daemon, cgroups, node):
     assert selected(daemon, cgroups, last.id[:12]) == {last.cgroup}
     for text in (last.id[:11], "pod:burstable/web-0", "container:my", "container:a/b/plain_0"):
         assert selected(daemon, cgroups, text) == set()
-    assert "a pod is NAMESPACE/NAME" in daemon.pmuctl("read", "pod:a/b/c", status=2).stderr
+    assert "a pod is NAMESPACE/NAME" in daemon.pmuctl("read", "pod:a/", status=2).stderr
 
 
 @backends("shared", "kernel")
@@ -253,6 +254,27 @@ def test_a_pods_totals_go_on_through_a_restart(daemon, cgroups, node, manager, f
     cgroups.run(pod.cgroup, "faults", PAGES)
     manager.start(wrapper=node.wrapper)
     assert 2 * PAGES <= faults(daemon.reading("pod:shop/web")) < 2 * PAGES + 60
+
+
+def test_a_reload_is_answered_once_the_names_are_known(daemon, cgroups, node):
+    first = node.container("docker/{}")
+    node.name_in_docker(first, "first")
+    write(daemon, "first", f"CGroup={cgroups.path(first.cgroup)}")
+    daemon.start(wrapper=node.wrapper)
+    wait_for(lambda: daemon.read(cgroup="container:first"))
+    reader = reader_of(daemon)
+    os.kill(reader, signal.SIGSTOP)
+    node.name_in_docker(node.container("docker/{}"), "second")
+    count_everything(daemon, cgroups)
+    with socket.socket(socket.AF_UNIX) as caller:
+        caller.connect(str(daemon.socket))
+        began = time.monotonic()
+        caller.sendall(b'{"method":"io.systemd.service.Reload"}\0')
+        wait_for(lambda: daemon.read(profile="all"))
+        os.kill(reader, signal.SIGCONT)
+        assert b"error" not in caller.recv(4096)
+    # It waits for half a second at most, which a busy machine may have used up.
+    assert daemon.read(cgroup="container:second") or time.monotonic() - began > 0.5
 
 
 @pytest.mark.slow
