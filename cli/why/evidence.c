@@ -336,17 +336,14 @@ static int gather_past(struct evidence *evidence)
 static void note_missing_figures(struct evidence *evidence)
 {
 	const double *values = evidence->window.values;
-	const double unknown_ns = values[FIGURE_RUN_DELAY] - values[FIGURE_OTHER_CGROUPS] -
-	                          values[FIGURE_OWN_THREADS] - values[FIGURE_QUOTA] -
-	                          values[FIGURE_WAKE_UP];
+	const double unknown_ns = figures_unexplained_ns(&evidence->window);
 
 	if (isnan(values[FIGURE_CPU_CLOCK]))
 		evidence_note(evidence, "Running time: no profile counted cpu-clock.");
 	if (isnan(values[FIGURE_RUN_DELAY]))
 		evidence_note(evidence, "Behind whom it waited, stolen time and locks: that takes "
 		                        "run-delay, and the shared back end.");
-	if (unknown_ns > figures_busy_ns(&evidence->window) / 10 &&
-	    unknown_ns > evidence->window.elapsed_ns / 100)
+	if (unknown_ns > 0)
 		evidence_note(evidence, "The cause of %s of its waiting for a CPU.",
 		              number_duration(unknown_ns).text);
 	if (isnan(values[FIGURE_CYCLES] + values[FIGURE_INSTRUCTIONS]))

@@ -93,3 +93,6 @@ double figures_cause_ns(const struct figures *figures, enum figure cause);
 
 /* The sum of the states that are known. Every share is of this. */
 double figures_busy_ns(const struct figures *figures);
+
+/* The waiting for a CPU whose cause is not known. 0 if that is too little to matter. */
+double figures_unexplained_ns(const struct figures *figures);

@@ -233,6 +233,8 @@ void wording_summarize(struct buffer *out, const struct evidence *evidence,
 		buffer_printf(out, "%zu things stand out, the largest first.", findings->count);
 	else if (isnan(window->values[FIGURE_CPU_CLOCK] + window->values[FIGURE_RUN_DELAY]))
 		buffer_puts(out, "Too little was measured to say whether anything is wrong.");
+	else if (figures_unexplained_ns(window) > figures_busy_ns(window) / 4)
+		buffer_puts(out, "It waited long for a CPU, but the cause is not known.");
 	else if (figures_busy_ns(window) == 0)
 		buffer_puts(out, "Nothing is wrong that shows here: it was idle throughout.");
 	else

@@ -287,6 +287,12 @@ def test_what_stands_out_against_the_past(mock_daemon, before, after, expected):
         pmuctl(*shlex.split(finding["command"])[1:], "--help")
 
 
+def test_a_long_wait_of_unknown_cause_is_not_called_well(mock_daemon):
+    unexplained = service(hog=2.0) | {"waits": [{"cause": "otherCGroups", "ns": 1}]}
+    answer = why_of_history(mock_daemon, [[service()]] * 30, [[unexplained]] * 3)
+    assert answer["findings"] == [] and "the cause is not known" in answer["summary"]
+
+
 def test_a_wait_is_new_though_a_short_light_past_has_its_start_and_some_at_its_own(mock_daemon):
     past = [[service(cpus=0.04, io=io)] for io in (0, 0.06, 0.03, 0, 0, 0, 0, 0, 0, 0.04, 0.2)]
     answer = why_of_history(mock_daemon, past, [[service(cpus=0.22, io=0.2)]] * 8)
