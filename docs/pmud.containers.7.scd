@@ -30,7 +30,7 @@ Wherever a _CGROUP_ is taken, also in the history and in an exported one:
 :  That container. This and the UID need no file.
 
 Each name may be a glob, as in *'pod:shop/web-\*'*. The first three forms are also how
-a cgroup is shown. A sandbox is *pod:*_NAMESPACE_*/*_NAME_*/*_ID_.
+a cgroup is shown. A sandbox is shown and selected as *pod:*_NAMESPACE_*/*_NAME_*/*_ID_.
 
 A profile selects with *Pod=*, *Container=* and *Exclude=*: see *pmud.profile*(5).
 

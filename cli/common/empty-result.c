@@ -1,6 +1,8 @@
 #include "cli/common/empty-result.h"
 
 #include "cli/common/output.h"
+#include "lib/base/array.h"
+#include "lib/base/json-writer.h"
 #include "lib/client/error-reply.h"
 #include "lib/client/varlink.h"
 #include "lib/config/pattern.h"
@@ -89,6 +91,44 @@ static bool is_by_name(const char *cgroup)
 	return kind == PATTERN_POD || kind == PATTERN_CONTAINER;
 }
 
+static bool is_counted(const struct invocation *invocation, const char *cgroup)
+{
+	_cleanup_(varlink_deinit) struct varlink connection = VARLINK_EMPTY;
+	_cleanup_(buffer_deinit) struct buffer call = {};
+	_cleanup_json_ json_t *reply = NULL;
+
+	json_begin_object(&call, NULL);
+	json_write_string(&call, "cgroup", cgroup);
+	if (invocation->profile)
+		json_write_string(&call, "profile", invocation->profile);
+	json_end_object(&call);
+	return varlink_start_call(&connection, invocation->socket, "io.pmud.counters.Read", &call,
+	                          false, NULL) == 0 &&
+	       varlink_receive(&connection, &reply, NULL) >= 0 &&
+	       member_size(reply, "readings") > 0;
+}
+
+/*
+ * A bare name is a unit's, but a pod or a container may have it. kubectl shows a container's ID as
+ * RUNTIME://ID. Returns the advice, or NULL.
+ */
+static char *suggest_prefix(const struct invocation *invocation, const char *cgroup)
+{
+	static const char *const prefixes[] = { "pod:", "container:" };
+	const char *separator = strstr(cgroup, "://");
+	const char *name = separator ? separator + strlen("://") : cgroup;
+
+	if (*cgroup == '/' || is_by_name(cgroup))
+		return NULL;
+	for (size_t i = 0; i < ARRAY_SIZE(prefixes); i++) {
+		_cleanup_free_ char *meant = text_format("%s%s", prefixes[i], name);
+
+		if (meant && is_counted(invocation, meant))
+			return text_format("try '%s'", meant);
+	}
+	return NULL;
+}
+
 void empty_result_explain(const struct invocation *invocation, const char *cgroup)
 {
 	_cleanup_(pattern_deinit) struct pattern pattern = {};
@@ -106,6 +146,11 @@ void empty_result_explain(const struct invocation *invocation, const char *cgrou
 	if (cgroup && pattern_init(&pattern, pattern_guess_kind(cgroup), cgroup, NULL) == 0 &&
 	    pattern_find_mistake(&pattern, &mistake))
 		advice = mistake.message;
+
+	_cleanup_free_ char *suggestion = cgroup ? suggest_prefix(invocation, cgroup) : NULL;
+
+	if (suggestion)
+		advice = suggestion;
 
 	if (cgroup && has_devices && !is_by_name(cgroup) && !strchr("/*?[", *cgroup))
 		output_message("no counted cgroup or device matches '%s'%s%s; %s", cgroup,

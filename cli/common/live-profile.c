@@ -33,7 +33,7 @@ void live_profile_match(struct live_profile *profile, const char *cgroup)
 	buffer_puts(&profile->text, "[Match]\n");
 	if (kind == PATTERN_PATH || kind == PATTERN_UNIT)
 		add_selector(profile, kind == PATTERN_UNIT ? "Unit=" : "CGroup=", cgroup);
-	if (pod)
+	if (kind == PATTERN_POD)
 		add_selector(profile,
 		             strchr(pod, '/') || container_path_is_pod_uid(pod) ? "Pod=" : "Pod=*/",
 		             pod);

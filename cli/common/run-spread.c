@@ -1,5 +1,6 @@
 #include "cli/common/run-spread.h"
 
+#include "cli/common/cgroup-label.h"
 #include "cli/common/output.h"
 #include "cli/common/table.h"
 #include "lib/base/array.h"
@@ -9,7 +10,9 @@
 
 struct spread_row {
 	struct hash_key key;
+	/* The cgroup's path or the device, and what that is shown as. */
 	const char *owner;
+	const char *label;
 	int64_t cpu;
 	const char *name;
 	const char *unit;
@@ -57,9 +60,12 @@ static const char *intern(struct run_spread *spread, const char *text)
 	return string_pool_intern(&spread->strings, text ?: "", strlen(text ?: ""));
 }
 
-static struct spread_row *ensure_row(struct run_spread *spread, const struct pmud_reading *reading,
-                                     const char *name, const char *unit, bool is_metric)
+static struct spread_row *ensure_row(struct run_spread *spread,
+                                     const struct decoded_reading *decoded, const char *name,
+                                     const char *unit, bool is_metric)
 {
+	const struct pmud_reading *reading = &decoded->public;
+	_cleanup_free_ char *label = cgroup_label_of_reading(decoded);
 	_cleanup_free_ char *key = text_format("%d %s", is_metric, name);
 	const char *owner = intern(spread, reading->cgroup ?: reading->device);
 	_cleanup_free_ char *place = text_format("%" PRId64 " %s", reading->cpu, owner ?: "");
@@ -73,11 +79,12 @@ static struct spread_row *ensure_row(struct run_spread *spread, const struct pmu
 	if (!row)
 		return NULL;
 	row->owner = owner;
+	row->label = label ? intern(spread, label) : owner;
 	row->cpu = reading->cpu;
 	row->name = intern(spread, name);
 	row->unit = intern(spread, unit);
 	row->is_metric = is_metric;
-	return row->owner && row->name && row->unit ? row : NULL;
+	return row->owner && row->label && row->name && row->unit ? row : NULL;
 }
 
 static int add_reading(struct run_spread *spread, const struct decoded_reading *reading)
@@ -85,7 +92,7 @@ static int add_reading(struct run_spread *spread, const struct decoded_reading *
 	for (size_t i = 0; i < reading->n_counters; i++) {
 		const struct pmud_counter *counter = &reading->counters[i];
 		struct spread_row *row =
-			ensure_row(spread, &reading->public, counter->event, counter->unit, false);
+			ensure_row(spread, reading, counter->event, counter->unit, false);
 
 		if (!row)
 			return -ENOMEM;
@@ -99,7 +106,7 @@ static int add_reading(struct run_spread *spread, const struct decoded_reading *
 	for (size_t i = 0; i < reading->n_metrics; i++) {
 		const struct pmud_metric *metric = &reading->metrics[i];
 		struct spread_row *row =
-			ensure_row(spread, &reading->public, metric->name, metric->unit, true);
+			ensure_row(spread, reading, metric->name, metric->unit, true);
 
 		if (!row)
 			return -ENOMEM;
@@ -171,7 +178,7 @@ int run_spread_print(const struct run_spread *spread, bool with_names)
 	for (size_t i = 0; i < spread->rows.count; i++) {
 		const struct spread_row *row = hashmap_at(&spread->rows, i);
 
-		table_add_name(&table, with_names ? row->owner : "", false);
+		table_add_name(&table, with_names ? row->label : "", false);
 		add_row(&table, spread, row);
 	}
 

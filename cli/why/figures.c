@@ -285,7 +285,8 @@ double figures_unexplained_ns(const struct figures *figures)
 {
 	const double *values = figures->values;
 	const double ns = values[FIGURE_RUN_DELAY] - values[FIGURE_OTHER_CGROUPS] -
-	                  values[FIGURE_OWN_THREADS] - values[FIGURE_QUOTA] - values[FIGURE_WAKE_UP];
+	                  values[FIGURE_OWN_THREADS] - values[FIGURE_QUOTA] -
+	                  values[FIGURE_WAKE_UP];
 
 	return ns > figures_busy_ns(figures) / 10 && ns > figures->elapsed_ns / 100 ? ns : 0;
 }

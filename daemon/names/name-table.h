@@ -53,8 +53,8 @@ uint64_t name_table_generation(const struct name_table *table);
 
 /*
  * After a start or a reload, callers expect the names of existing containers to work. This is how
- * much longer a wait that began then (CLOCK_MONOTONIC) may last: 0 once the reader has had its first
- * look at them all, has taken too long, or hangs.
+ * much longer a wait that began then (CLOCK_MONOTONIC) may last: 0 once the reader has had its
+ * first look at them all, has taken too long, or hangs.
  */
 uint64_t name_table_settle_left_ns(const struct name_table *table, uint64_t began_ns);
 

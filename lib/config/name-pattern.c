@@ -8,8 +8,9 @@
 
 enum pattern_kind name_pattern_guess_kind(const char *text)
 {
+	/* A sandbox is shown as pod:NAMESPACE/NAME/ID, and is one container. */
 	if (text_after(text, POD_PREFIX))
-		return PATTERN_POD;
+		return strchr(text, '/') == strrchr(text, '/') ? PATTERN_POD : PATTERN_CONTAINER;
 	if (text_after(text, CONTAINER_PREFIX))
 		return PATTERN_CONTAINER;
 	if (container_path_is_pod_uid(text) || container_path_is_id_prefix(text))
@@ -43,10 +44,10 @@ static int check_form(const struct pattern *pattern, struct pmud_error *error)
 
 int name_pattern_init(struct pattern *pattern, char *glob, struct pmud_error *error)
 {
-	const char *prefix = pattern->kind == PATTERN_CONTAINER ? CONTAINER_PREFIX : POD_PREFIX;
-
-	if (text_after(glob, prefix))
-		glob += strlen(prefix);
+	if (name_pattern_guess_kind(glob) == pattern->kind && pattern->kind != PATTERN_ID)
+		glob = strchr(glob, ':') + 1;
+	else if (pattern->kind == PATTERN_POD_CGROUP && text_after(glob, POD_PREFIX))
+		glob += strlen(POD_PREFIX);
 	while (glob)
 		if (text_list_add(&pattern->globs, "%s", strsep(&glob, "/")) < 0)
 			return error_oom(error);
@@ -59,6 +60,11 @@ static bool is_part_of_pod(const struct container_path *parsed, const char *path
 	if (length == parsed->pod_length || length == parsed->container_length)
 		return true;
 	return parsed->pod_length > 0 && !strchr(path + parsed->pod_length + 1, '/');
+}
+
+static bool is_id_of(const struct container_path *parsed, const char *text)
+{
+	return container_path_is_id_prefix(text) && text_after(parsed->container_id, text);
 }
 
 /* The last glob is for the name last, and any others are for the names before it. */
@@ -99,8 +105,7 @@ uint32_t name_pattern_match(const struct pattern *pattern, const char *path,
 			: kind != PATTERN_CONTAINER && is_part_of_pod(&parsed, path, length);
 
 	if ((as_pod && parsed.pod_length > 0 && text_equal(id, parsed.pod_uid)) ||
-	    (as_container && container_path_is_id_prefix(id) &&
-	     text_after(parsed.container_id, id)))
+	    (as_container && is_id_of(&parsed, id)))
 		return below | PATTERN_MATCHES;
 	if (kind == PATTERN_ID || !(as_pod || as_container))
 		return below;
@@ -109,5 +114,14 @@ uint32_t name_pattern_match(const struct pattern *pattern, const char *path,
 		names = pattern->lookup->find(pattern->lookup->userdata, path);
 	if (!names)
 		return below;
-	return below | match_names(&pattern->globs, names, as_pod ? NAME_POD : NAME_CONTAINER);
+	if (as_pod)
+		return below | match_names(&pattern->globs, names, NAME_POD);
+
+	const char *last = pattern->globs.items[pattern->globs.count - 1];
+	struct container_names own = *names;
+
+	/* In a pod too, a container also goes by its ID. */
+	if (is_id_of(&parsed, last))
+		own.of[NAME_CONTAINER] = last;
+	return below | match_names(&pattern->globs, &own, NAME_CONTAINER);
 }

@@ -109,9 +109,21 @@ def test_reports_and_pprof_have_the_names(live, tmp_path):
     assert profile.total() >= 2 * PAGES
 
 
-def test_stat_counts_a_container_that_no_profile_does(live):
-    text = live.daemon.pmuctl("stat", "-e", "page-faults", "--for", "10ms", "container:hog").stdout
-    assert "container:hog" in text
+@pytest.mark.parametrize("options", [(), ("--repeat", "2")])
+def test_stat_counts_a_container_that_no_profile_does(live, options):
+    command = "stat", "-e", "page-faults", "--for", "10ms", *options, "container:hog"
+    assert "container:hog" in live.daemon.pmuctl(*command).stdout
+
+
+def test_a_name_without_its_prefix_gets_the_spelling_that_works(live):
+    for text, meant in {
+        "cache": "container:cache",
+        "web-1": "pod:web-1",
+        "shop/web-1": "pod:shop/web-1",
+        f"containerd://{live.app.id}": f"container:{live.app.id}",
+    }.items():
+        assert f"try '{meant}'" in live.daemon.pmuctl("read", text).stderr
+    assert "try" not in live.daemon.pmuctl("read", "absent").stderr
 
 
 def test_prometheus_series_have_the_names(live, serve):

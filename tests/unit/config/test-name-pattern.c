@@ -43,6 +43,10 @@ static void a_container_is_its_own_cgroup_alone(void **state)
 	assert_int_equal(try("container:app", POD, &app), 0);
 	assert_int_equal(try("container:app", APP "/inner", &app), 0);
 	assert_int_equal(try("container:*", APP, &sandbox), 0);
+	assert_int_equal(try("pod:shop/web-1/87428fc52280", APP, &sandbox), PATTERN_MATCHES);
+	assert_int_equal(try("pod:shop/web-1/87428fc52280", POD, &sandbox), 0);
+	assert_int_equal(try("pod:shop/web-2/87428fc52280", APP, &sandbox), 0);
+	assert_int_equal(try("pod:shop/web-1/87428fc52281", APP, &sandbox), 0);
 	assert_int_equal(try("container:*/*/redis", DOCKER, &redis), 0);
 }
 
