@@ -1,5 +1,6 @@
 %C%_libcodec_la_SOURCES = \
 	%D%/branch.c %D%/branch.h \
+	%D%/branch-entry.h \
 	%D%/cpu-vendor.h \
 	%D%/data-src.c %D%/data-src.h \
 	%D%/hermon.c %D%/hermon.h \

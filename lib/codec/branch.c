@@ -1,6 +1,7 @@
 #include "lib/codec/branch.h"
 
 #include "lib/base/array.h"
+#include "lib/codec/branch-entry.h"
 
 #include <endian.h>
 
@@ -14,7 +15,7 @@ static const struct register_field fields[] = {
 	[PMUD_BRANCH_PREDICTED] = { "predicted", NULL, 1, 1, 0, "the target was predicted" },
 	[PMUD_BRANCH_IN_TX] = { "in_tx", NULL, 2, 1, 0, "inside a hardware transaction" },
 	[PMUD_BRANCH_ABORT] = { "abort", NULL, 3, 1, 0, "a hardware transaction aborted" },
-	[PMUD_BRANCH_CYCLES] = { "cycles", NULL, 4, 16, 0, "cycles since the branch before" },
+	[PMUD_BRANCH_CYCLES] = { "cycles", NULL, BRANCH_CYCLES_SHIFT, 16, 0, "cycles since the branch before" },
 	[PMUD_BRANCH_TYPE] = { "type", NULL, 20, 4, 0, "kind of branch" },
 	[PMUD_BRANCH_RESERVED] = { "reserved", NULL, 24, 40, 0, "reserved in Linux 4.14" },
 
@@ -41,13 +42,9 @@ static uint64_t get(uint64_t flags, enum pmud_branch_field field)
 
 struct branch branch_decode(const void *entry)
 {
-	uint64_t words[3];
+	const struct branch_entry read = branch_entry_read(entry);
 
-	memcpy(words, entry, sizeof(words));
-
-	return branch_from_flags(words[0], words[1],
-	                         BYTE_ORDER == BIG_ENDIAN ? pmud_branch_from_big_endian(words[2])
-	                                                  : words[2]);
+	return branch_from_flags(read.from, read.to, read.flags);
 }
 
 bool branch_is_wrong_path(const struct branch *branch)

@@ -1,5 +1,6 @@
 %C%_libreport_a_SOURCES = \
 	%D%/analysis.c %D%/analysis.h \
+	%D%/branch-hist.c %D%/branch-hist.h \
 	%D%/branches-analysis.c \
 	%D%/c2c.c %D%/c2c.h \
 	%D%/call-tree.c %D%/call-tree.h \

@@ -1,39 +1,6 @@
-/*
- * The branches report: taken branches by edge (source and target) and by type, and the basic blocks
- * between them.
- */
+/* The branches report: ranks and writes the edges, blocks and kinds of a struct branch_hist. */
 #include "lib/base/array.h"
-#include "lib/base/hash.h"
-#include "lib/report/analysis.h"
-
-enum {
-	CACHE_BITS = 11
-};
-
-/*
- * Each branch entry is weighted by the period of its sample. The latency in stat is the entry's
- * cycles.
- */
-struct branch_sums {
-	struct hist_stat stat;
-	/* The sum of the periods of the entries that say whether they were predicted. */
-	uint64_t prediction_events;
-	uint64_t mispredicted;
-	uint64_t mispredicted_events;
-	uint64_t in_transaction;
-	uint64_t aborted;
-	uint64_t aborted_events;
-};
-
-/* The key is the locations of the source and the target. */
-struct branch_edge {
-	struct hash_key key;
-	struct branch_sums sums;
-	/* The last known kind of its entries. */
-	uint8_t kind;
-	/* Until the last sample, sums has only the entries of this kind. */
-	uint8_t first_kind;
-};
+#include "lib/report/branch-hist.h"
 
 static double mispredicted_events(const void *row)
 {
@@ -63,42 +30,10 @@ static const struct {
 	{ "aborts", aborted_events },
 };
 
-/* One end of a branch. */
-struct branch_end {
-	struct dso_offset position;
-	uint32_t location;
-};
-
-/* What was found when a branch was last looked up. The members up to kind identify it. */
-struct cached_edge {
-	uint64_t from_address;
-	uint64_t to_address;
-	uint64_t generation;
-	uint32_t pid;
-	uint8_t kind;
-
-	struct branch_end from;
-	struct branch_end to;
-	/* Its index in edges. */
-	uint32_t edge;
-	/* For hist_ensure(): the block that begins at the target. */
-	uint32_t block_hint;
-};
-
 struct branch_tables {
-	struct hashmap edges;
-	/* A struct hist_entry by the locations of a block's first instruction and of its branch. */
-	struct hashmap blocks;
-	/* A struct branch_edge by an edge's index and a kind that is not its first. They are rare.
-	 */
-	struct hashmap other_kinds;
-	/* A struct branch_edge for each type of branch. Its sums are made after the last sample. */
-	struct hashmap kinds;
+	struct branch_hist hist;
 	struct ranking top_edges[ARRAY_SIZE(edge_tables)];
 	struct ranking top_blocks;
-	uint64_t empty_entries;
-	/* By a hash of the two addresses. */
-	struct cached_edge cache[1 << CACHE_BITS];
 };
 
 /* Prefers a branch stack, and then one with every kind of branch, from which blocks can be made. */
@@ -113,227 +48,34 @@ static void branches_init(void *state)
 {
 	struct branch_tables *branches = state;
 
-	branches->edges = (struct hashmap)HASHMAP_OF(struct branch_edge);
-	branches->blocks = (struct hashmap)HASHMAP_OF(struct hist_entry);
-	branches->other_kinds = (struct hashmap)HASHMAP_OF(struct branch_edge);
-	branches->kinds = (struct hashmap)HASHMAP_OF(struct branch_edge);
+	branch_hist_init(&branches->hist);
 }
 
 static void branches_deinit(void *state)
 {
 	struct branch_tables *branches = state;
 
-	hashmap_deinit(&branches->edges);
-	hashmap_deinit(&branches->blocks);
-	hashmap_deinit(&branches->other_kinds);
-	hashmap_deinit(&branches->kinds);
+	branch_hist_deinit(&branches->hist);
 	for (size_t i = 0; i < ARRAY_SIZE(edge_tables); i++)
 		ranking_deinit(&branches->top_edges[i]);
 	ranking_deinit(&branches->top_blocks);
 }
 
-/* As hist_stat_add(), without the squares, which no table of branches shows. */
-static void add_cycles(struct hist_stat *stat, const struct record_sample *sample, double cycles)
-{
-	hist_stat_count(stat, sample);
-	if (cycles > 0) {
-		stat->timed_events += sample->period;
-		stat->latency_sum += (double)sample->period * cycles;
-	}
-}
-
-static void sums_add(struct branch_sums *sums, const struct branch *branch, double cycles,
-                     const struct record_sample *sample)
-{
-	add_cycles(&sums->stat, sample, cycles);
-	if (branch->mispredicted || branch->predicted)
-		sums->prediction_events += sample->period;
-	if (branch->mispredicted) {
-		sums->mispredicted += sample->count;
-		sums->mispredicted_events += sample->period;
-	}
-	if (branch->in_transaction)
-		sums->in_transaction += sample->count;
-	if (branch->aborted) {
-		sums->aborted += sample->count;
-		sums->aborted_events += sample->period;
-	}
-}
-
-static void sums_merge(struct branch_sums *sums, const struct branch_sums *other)
-{
-	hist_stat_merge(&sums->stat, &other->stat);
-	sums->prediction_events += other->prediction_events;
-	sums->mispredicted += other->mispredicted;
-	sums->mispredicted_events += other->mispredicted_events;
-	sums->in_transaction += other->in_transaction;
-	sums->aborted += other->aborted;
-	sums->aborted_events += other->aborted_events;
-}
-
-static int resolve_end(struct analysis *analysis, uint32_t pid, uint64_t address,
-                       struct branch_end *ret)
-{
-	ret->position = maps_resolve(analysis->maps, pid, address, CPUMODE_ANY);
-	return symbolizer_add(analysis->symbolizer, ret->position, &ret->location);
-}
-
-__attribute__((noinline)) static int look_up_edge(struct branch_tables *branches,
-                                                  struct analysis *analysis, uint32_t pid,
-                                                  const struct branch *branch,
-                                                  struct cached_edge *ret)
-{
-	*ret = (struct cached_edge){ .from_address = branch->from,
-		                     .to_address = branch->to,
-		                     .generation = analysis->generation,
-		                     .pid = pid,
-		                     .kind = branch->kind };
-	if (resolve_end(analysis, pid, branch->from, &ret->from) < 0 ||
-	    resolve_end(analysis, pid, branch->to, &ret->to) < 0)
-		return -ENOMEM;
-
-	const size_t n_known = branches->edges.count;
-	struct branch_edge *edge =
-		hashmap_ensure(&branches->edges, ret->from.location, ret->to.location);
-	struct branch_edge *by_kind = hashmap_ensure(&branches->kinds, branch->kind, 0);
-
-	if (!edge || !by_kind)
-		return -ENOMEM;
-	by_kind->kind = branch->kind;
-	if (branches->edges.count > n_known)
-		edge->first_kind = branch->kind;
-	ret->edge = hashmap_index(&branches->edges, edge);
-	return 0;
-}
-
-/* The result is valid until the next call. NULL without memory. */
-static struct cached_edge *add_edge(struct branch_tables *branches, struct analysis *analysis,
-                                    const struct record *record, const struct branch *branch,
-                                    double cycles)
-{
-	struct cached_edge *cached =
-		&branches->cache[hash_add(branch->from << 16, branch->to) >> (64 - CACHE_BITS)];
-	const bool is_known = cached->from_address == branch->from &&
-	                      cached->to_address == branch->to &&
-	                      cached->generation == analysis->generation &&
-	                      cached->pid == record->pid && cached->kind == branch->kind;
-
-	if (!is_known && look_up_edge(branches, analysis, record->pid, branch, cached) < 0)
-		return NULL;
-
-	struct branch_edge *edge = hashmap_at(&branches->edges, cached->edge);
-	struct branch_edge *row =
-		branch->kind == edge->first_kind
-			? edge
-			: hashmap_ensure(&branches->other_kinds, cached->edge, branch->kind);
-
-	if (!row)
-		return NULL;
-	sums_add(&row->sums, branch, cycles, &record->sample);
-	if (branch->kind != 0)
-		edge->kind = branch->kind;
-	return cached;
-}
-
-/* A block runs from one branch's target to the next branch, whose entry has the block's cycles. */
-static int add_block(struct branch_tables *branches, const struct branch_end *start,
-                     const struct branch_end *end, uint32_t *hint, double cycles,
-                     const struct record_sample *sample)
-{
-	if (cycles == 0 || start->position.dso != end->position.dso ||
-	    start->position.offset > end->position.offset)
-		return 0;
-
-	struct hist_entry *block =
-		hist_ensure(&branches->blocks, hint, start->location, end->location);
-
-	if (!block)
-		return -ENOMEM;
-	add_cycles(&block->stat, sample, cycles);
-	return 0;
-}
-
-/* Inlining everything keeps what the entries of a stack have in common in registers. */
-__attribute__((flatten)) static int branches_add(void *state, struct analysis *analysis,
-                                                 const struct record *record, uint32_t location)
+static int branches_add(void *state, struct analysis *analysis, const struct record *record,
+                        uint32_t location)
 {
 	struct branch_tables *branches = state;
-	const struct record_sample *sample = &record->sample;
-	const uint64_t filter = record->event->attr.branch_sample_type;
-	/* With a filter on the type, other branches may have been taken between two entries. */
-	const bool has_all_branches = filter & PERF_SAMPLE_BRANCH_ANY;
-	struct branch_end newer_from = {};
-	uint16_t newer_cycles = 0;
 
-	for (size_t i = 0; i < record->sample.n_branches; i++) {
-		const struct branch branch = record_branch(record, i);
-
-		if (branch.from == 0 && branch.to == 0) {
-			branches->empty_entries++;
-			newer_cycles = 0;
-			continue;
-		}
-
-		struct cached_edge *edge =
-			add_edge(branches, analysis, record, &branch, branch.cycles);
-
-		if (!edge || add_block(branches, &edge->to, &newer_from, &edge->block_hint,
-		                       newer_cycles, sample) < 0)
-			return -ENOMEM;
-		newer_from = edge->from;
-		newer_cycles = has_all_branches ? branch.cycles : 0;
-	}
-	return analysis_add_to_owner(analysis, 0, location, sample, 0);
+	if (branch_hist_add_stack(&branches->hist, analysis, record) < 0)
+		return -ENOMEM;
+	return analysis_add_to_owner(analysis, 0, location, &record->sample, 0);
 }
 
 static int branches_add_sum(void *state, struct analysis *analysis, const struct record *record)
 {
 	struct branch_tables *branches = state;
-	const struct record_sample *sample = &record->sample;
-	const struct record_branch_sum *sum = &sample->kept->branches;
-	struct branch_end start;
 
-	if (sum->branch.from == 0 && sum->branch.to == 0) {
-		branches->empty_entries += sample->count;
-		return 0;
-	}
-
-	const struct cached_edge *edge =
-		add_edge(branches, analysis, record, &sum->branch, sum->cycles);
-
-	if (!edge)
-		return -ENOMEM;
-	if (sum->older_to == 0 ||
-	    !(record->event->attr.branch_sample_type & PERF_SAMPLE_BRANCH_ANY))
-		return 0;
-	if (resolve_end(analysis, record->pid, sum->older_to, &start) < 0)
-		return -ENOMEM;
-	return add_block(branches, &start, &edge->from, &(uint32_t){ 0 }, sum->cycles, sample);
-}
-
-static void add_to_kind(struct branch_tables *branches, uint64_t kind,
-                        const struct branch_sums *sums)
-{
-	struct branch_edge *row = hashmap_get(&branches->kinds, kind, 0);
-
-	sums_merge(&row->sums, sums);
-}
-
-/* Makes the sums of the kinds, and completes those of the edges. */
-static void sum_kinds(struct branch_tables *branches)
-{
-	for (size_t i = 0; i < branches->edges.count; i++) {
-		const struct branch_edge *edge = hashmap_at(&branches->edges, i);
-
-		add_to_kind(branches, edge->first_kind, &edge->sums);
-	}
-	for (size_t i = 0; i < branches->other_kinds.count; i++) {
-		const struct branch_edge *other = hashmap_at(&branches->other_kinds, i);
-		struct branch_edge *edge = hashmap_at(&branches->edges, other->key.a);
-
-		add_to_kind(branches, other->key.b, &other->sums);
-		sums_merge(&edge->sums, &other->sums);
-	}
+	return branch_hist_add_sum(&branches->hist, analysis, record);
 }
 
 static int rank_pairs(struct analysis *analysis, struct ranking *ranking,
@@ -354,20 +96,20 @@ static int branches_rank(void *state, struct analysis *analysis)
 {
 	struct branch_tables *branches = state;
 
-	sum_kinds(branches);
+	branch_hist_flush(&branches->hist);
 
-	int r = rank_pairs(analysis, &branches->top_blocks, &branches->blocks, block_cycles);
+	int r = rank_pairs(analysis, &branches->top_blocks, &branches->hist.blocks, block_cycles);
 
 	for (size_t i = 0; r >= 0 && i < ARRAY_SIZE(edge_tables); i++)
-		r = rank_pairs(analysis, &branches->top_edges[i], &branches->edges,
+		r = rank_pairs(analysis, &branches->top_edges[i], &branches->hist.edges,
 		               edge_tables[i].score);
-	if (r >= 0 && analysis->warnings.samples.count > 0 && branches->edges.count == 0)
+	if (r >= 0 && analysis->warnings.samples.count > 0 && branches->hist.edges.count == 0)
 		r = record_source_note(
 			analysis->source,
 			"The samples have no branch stacks; 'perf record -b' records "
 			"them, on a processor that keeps branch records.");
 	if (r >= 0)
-		r = sample_warnings_note_empty_branches(branches->empty_entries, analysis->source);
+		r = sample_warnings_note_empty_branches(branches->hist.empty_entries, analysis->source);
 	return r;
 }
 
@@ -400,7 +142,7 @@ static void write_totals(const struct hashmap *kinds, struct buffer *out)
 		return;
 	}
 	for (size_t i = 0; i < kinds->count; i++)
-		sums_merge(&all, &((const struct branch_edge *)hashmap_at(kinds, i))->sums);
+		branch_sums_merge(&all, &((const struct branch_edge *)hashmap_at(kinds, i))->sums);
 	json_begin_object(out, "branches");
 	write_sums(&all, out);
 	json_end_object(out);
@@ -430,8 +172,8 @@ static void write_blocks(const struct branch_tables *branches, struct analysis *
 {
 	double all_cycles = 0;
 
-	for (size_t i = 0; i < branches->blocks.count; i++)
-		all_cycles += block_cycles(hashmap_at(&branches->blocks, i));
+	for (size_t i = 0; i < branches->hist.blocks.count; i++)
+		all_cycles += block_cycles(hashmap_at(&branches->hist.blocks, i));
 	analysis_begin_table(analysis, out, "blocks", &branches->top_blocks);
 	for (size_t i = 0; i < branches->top_blocks.count; i++) {
 		const struct hist_entry *block = ranking_at(&branches->top_blocks, i);
@@ -451,9 +193,9 @@ static int branches_write(void *state, struct analysis *analysis, struct buffer 
 	const struct branch_tables *branches = state;
 	_cleanup_(ranking_deinit) struct ranking kinds = {};
 
-	if (ranking_init(&kinds, &branches->kinds, hist_entry_events, BRANCH_KIND_COUNT) < 0)
+	if (ranking_init(&kinds, &branches->hist.kinds, hist_entry_events, BRANCH_KIND_COUNT) < 0)
 		return -ENOMEM;
-	write_totals(&branches->kinds, out);
+	write_totals(&branches->hist.kinds, out);
 	for (size_t i = 0; i < ARRAY_SIZE(edge_tables); i++)
 		write_edges(analysis, edge_tables[i].key, &branches->top_edges[i], true, out);
 	write_blocks(branches, analysis, out);

@@ -182,6 +182,24 @@ def test_an_edge_whose_entries_differ_in_type_counts_for_each_type(tmp_path):
     assert {row["type"]: row["count"] for row in made["types"]} == {None: 5, "cond": 2, "call": 1}
 
 
+def test_an_edge_has_the_type_of_its_last_entry_although_that_came_before(tmp_path):
+    recording = Recording(Event("cycles", "ip tid time branches"))
+    recording.sample(branches=[(0x1100, 0x1200, dict(type=number)) for number in (1, 4, 1)])
+    made = file_report("branches", recording.write(tmp_path / "data"))
+    assert [(row["type"], row["count"]) for row in made["edges"]] == [("cond", 3)]
+
+
+def test_sums_are_whole_with_more_ips_and_branches_than_a_report_caches(tmp_path):
+    recording = Recording(Event("cycles", "ip tid time branches"))
+    hot = (0x1100, 0x1200, dict(cycles=3))
+    for address in range(0x10000, 0x10000 + 9000):
+        recording.sample(ip=address, branches=[hot, (address, 0x1000, dict(cycles=5))])
+    made = file_report("branches", recording.write(tmp_path / "data"))
+    assert (made["branches"]["count"], made["branches"]["meanCycles"]) == (18000, 4)
+    assert [row["count"] for row in made["edges"][:2]] == [9000, 1]
+    assert sum(row["samples"] for row in made["symbols"]) == 9000
+
+
 def test_a_total_counts_a_recursive_stack_once(tmp_path):
     recording = with_files("ip tid time period callchain", "main", "walk", "leaf")
     recording.sample(ip=0x3000, period=1, callchain=[CONTEXT_USER, 0x3000, 0x2010, 0x2020, 0x1010])
