@@ -187,7 +187,7 @@ static int deliver_queued(struct file_replay *replay, const struct ordered_event
 	    (!queued->is_copy &&
 	     input_file_cached(replay->input, queued->offset, &bytes) < queued->size))
 		return decode_and_deliver(replay, queued);
-	sample_layout_decode(&decoder->layout, bytes, &decoder->last);
+	sample_layout_decode(bytes, &decoder->last);
 	/* Such a sample is not the first and reads no counters, so it can lack only its cgroup. */
 	if (decoder->last.fields & PERF_SAMPLE_CGROUP)
 		return deliver_to_consumer(replay, &decoder->last);
@@ -197,13 +197,13 @@ static int deliver_queued(struct file_replay *replay, const struct ordered_event
 /* Delivers the oldest records, up to a time and a count. */
 static int flush_queue(struct file_replay *replay, uint64_t until_ns, size_t max_count)
 {
-	const ssize_t n_due = ordered_events_sort(&replay->queue, until_ns);
 	int r = 0;
 
-	if (n_due < 0 || add_decoders(replay) < 0)
+	if (ordered_events_sort(&replay->queue) < 0 || add_decoders(replay) < 0)
 		return -ENOMEM;
 
-	const size_t count = MIN((size_t)n_due, max_count);
+	const size_t n_due = ordered_events_count_until(&replay->queue, until_ns);
+	const size_t count = MIN(n_due, max_count);
 
 	for (size_t i = 0; r >= 0 && i < count; i++)
 		r = deliver_queued(replay, &replay->queue.records[i]);
@@ -328,8 +328,7 @@ int file_replay_add_samples(struct file_replay *replay, const uint8_t *bytes, si
 
 	if (add_decoders(replay) < 0)
 		return -ENOMEM;
-	/* Only enqueue() makes room in a full queue, which reads the input and so reuses the bytes.
-	 */
+	/* Only enqueue() makes room in a full queue, as that invalidates the bytes. */
 	if (count_max == 0 || replay->n_decoders == 0 ||
 	    ordered_events_memory(&replay->queue) + count_max * sizeof(struct ordered_event) >
 	            QUEUE_MEMORY_MAX)
@@ -415,7 +414,14 @@ int file_replay_end_round(struct file_replay *replay, uint64_t max_time_ns)
 	const uint64_t next_flush_ns = replay->next_flush_ns;
 
 	replay->next_flush_ns = max_time_ns;
-	return flush_queue(replay, next_flush_ns, SIZE_MAX);
+	/* A flush moves the records that stay, so it waits while those are nearly all there is. */
+	if (replay->queue.count < replay->n_in_future + replay->n_in_future / 8)
+		return 0;
+
+	const int r = flush_queue(replay, next_flush_ns, SIZE_MAX);
+
+	replay->n_in_future = replay->queue.count - ordered_events_count_until(&replay->queue, max_time_ns);
+	return r;
 }
 
 int file_replay_finish(struct file_replay *replay)

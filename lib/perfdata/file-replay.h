@@ -40,8 +40,7 @@ struct file_replay {
 	struct cached_id {
 		uint64_t id;
 		uint32_t evsel;
-		/* Where its samples have the time that they are sorted by. 0 if the slot is empty.
-		 */
+		/* Where its samples have their time. 0 if the slot is empty. */
 		uint16_t time_offset;
 	} ids[FILE_REPLAY_CACHED_IDS];
 
@@ -51,6 +50,8 @@ struct file_replay {
 	 * records. No record after the current round is older than this.
 	 */
 	uint64_t next_flush_ns;
+	/* The records that were later still at the last flush, such as those with damaged times. */
+	size_t n_in_future;
 	/* The queue was full, so some records may have been delivered too early. */
 	bool overflowed;
 	struct deferred_callchains deferred;

@@ -15,7 +15,7 @@ int ordered_events_reserve(struct ordered_events *queue, size_t count)
 	if (count <= queue->capacity - queue->count)
 		return 0;
 
-	const size_t capacity = 2 * queue->count + count;
+	const size_t capacity = 2 * (queue->count + count);
 	struct ordered_event *grown = reallocarray(queue->records, capacity, sizeof(*grown));
 
 	if (!grown)
@@ -34,12 +34,14 @@ int ordered_events_add(struct ordered_events *queue, struct ordered_event record
 	return 0;
 }
 
-ssize_t ordered_events_sort(struct ordered_events *queue, uint64_t until_ns)
+int ordered_events_sort(struct ordered_events *queue)
 {
-	if (sort_by_key(queue->records, queue->count, sizeof(*queue->records)) < 0)
-		return -ENOMEM;
-	return (ssize_t)bisect_above(queue->records, queue->count, sizeof(*queue->records),
-	                             until_ns);
+	return sort_by_key(queue->records, queue->count, sizeof(*queue->records));
+}
+
+size_t ordered_events_count_until(const struct ordered_events *queue, uint64_t time_ns)
+{
+	return bisect_above(queue->records, queue->count, sizeof(*queue->records), time_ns);
 }
 
 void ordered_events_remove(struct ordered_events *queue, size_t count)

@@ -8,7 +8,6 @@
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
-#include <sys/types.h>
 
 struct ordered_event {
 	uint64_t time_ns;
@@ -35,8 +34,7 @@ struct ordered_events {
 
 void ordered_events_deinit(struct ordered_events *queue);
 
-/* Makes room for that many more records. Those that are not copies may then be appended directly.
- */
+/* Makes room for that many more records. Any but copies may then be appended directly. */
 int ordered_events_reserve(struct ordered_events *queue, size_t count);
 
 /* Unless this fails, with -ENOMEM, the queue owns the record's copy from now on. */
@@ -48,8 +46,11 @@ static inline size_t ordered_events_memory(const struct ordered_events *queue)
 	return queue->count * sizeof(*queue->records) + queue->copied_bytes;
 }
 
-/* Puts the records in order. Returns how many of them are no later than the time, or -ENOMEM. */
-ssize_t ordered_events_sort(struct ordered_events *queue, uint64_t until_ns);
+/* Puts the records in order. Fails only with -ENOMEM. */
+int ordered_events_sort(struct ordered_events *queue);
+
+/* How many records of a sorted queue are no later than the time. */
+size_t ordered_events_count_until(const struct ordered_events *queue, uint64_t time_ns);
 
 /* Removes that many records from the front. */
 void ordered_events_remove(struct ordered_events *queue, size_t count);

@@ -94,6 +94,18 @@ def test_the_end_of_an_unknown_record_does_not_upset_the_order():
     assert ips(dump_piped(recording.as_file())[0]) == [1, 3, 4]
 
 
+def test_samples_keep_their_order_among_many_records_that_wait_until_the_end():
+    recording = Recording(Event("cycles", "ip time"))
+    for _ in range(100):
+        recording.record(40, recording.words([2**62]))
+    for when in range(1, 61):
+        recording.sample(ip=when, time=when + 1)
+        recording.sample(ip=100 + when, time=when)
+        recording.end_round()
+    expected = [101] + [ip for when in range(1, 60) for ip in (when, 101 + when)] + [60]
+    assert ips(dump_piped(recording.as_file())[0]) == expected
+
+
 @both_byte_orders
 @pytest.mark.parametrize("form", ["as_file", "as_pipe"])
 def test_the_magic_of_the_first_perfs_is_read(form, order):

@@ -17,7 +17,7 @@ enum {
 
 struct stored_sample {
 	struct perf_event_header header;
-	uint64_t words[SAMPLE_LAYOUT_WORDS_MAX];
+	uint64_t words[16];
 };
 
 static struct stored_sample random_sample(uint64_t seed, uint16_t size)
@@ -50,7 +50,7 @@ static void a_fixed_layout_gives_the_same_record(void **state)
 		memset(&record, 0, sizeof(record));
 		assert_int_equal(record_decode(&event, &first, layout.size, &record, NULL), 0);
 		assert_int_equal(record_decode(&event, &second, layout.size, &expected, NULL), 0);
-		sample_layout_decode(&layout, (const uint8_t *)&second, &record);
+		sample_layout_decode((const uint8_t *)&second, &record);
 		assert_memory_equal(&record, &expected, sizeof(record));
 		assert_int_equal(record_decode(&event, &cut, layout.size, &record, NULL), -EBADMSG);
 	}
