@@ -127,6 +127,15 @@ static int width_of(const char *text)
 	return width;
 }
 
+static bool is_ascii(const struct text_list *cells)
+{
+	for (size_t i = 0; i < cells->count; i++)
+		for (const char *at = cells->items[i]; *at != '\0'; at++)
+			if ((uint8_t)*at >= 0x80)
+				return false;
+	return true;
+}
+
 /* Cuts out the middle, since a symbol starts with its namespace and ends with its offset. */
 static void print_shortened(const char *text, int width, FILE *out)
 {
@@ -215,8 +224,11 @@ int table_write(const struct table *table, bool has_heading, FILE *out)
 	if (table->failed || !widths)
 		return -ENOMEM;
 
-	/* The text is UTF-8 whatever the user's locale is, so wcwidth() needs a UTF-8 locale. */
-	locale_t utf8 = newlocale(LC_CTYPE_MASK, "C.UTF-8", NULL);
+	/*
+	 * The text is UTF-8 whatever the user's locale is, so wcwidth() needs a UTF-8 locale. That
+	 * is slow to load, and ASCII does without.
+	 */
+	locale_t utf8 = is_ascii(cells) ? NULL : newlocale(LC_CTYPE_MASK, "C.UTF-8", NULL);
 
 	if (utf8)
 		uselocale(utf8);

@@ -1,4 +1,5 @@
-/* A perf_branch_entry whose flags are not decoded, for a loop that needs no more than its cycles. */
+/* A perf_branch_entry whose flags are not decoded, for a loop that needs no more than its cycles.
+ */
 #pragma once
 
 #include <endian.h>

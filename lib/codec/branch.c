@@ -15,7 +15,8 @@ static const struct register_field fields[] = {
 	[PMUD_BRANCH_PREDICTED] = { "predicted", NULL, 1, 1, 0, "the target was predicted" },
 	[PMUD_BRANCH_IN_TX] = { "in_tx", NULL, 2, 1, 0, "inside a hardware transaction" },
 	[PMUD_BRANCH_ABORT] = { "abort", NULL, 3, 1, 0, "a hardware transaction aborted" },
-	[PMUD_BRANCH_CYCLES] = { "cycles", NULL, BRANCH_CYCLES_SHIFT, 16, 0, "cycles since the branch before" },
+	[PMUD_BRANCH_CYCLES] = { "cycles", NULL, BRANCH_CYCLES_SHIFT, 16, 0,
+	                         "cycles since the branch before" },
 	[PMUD_BRANCH_TYPE] = { "type", NULL, 20, 4, 0, "kind of branch" },
 	[PMUD_BRANCH_RESERVED] = { "reserved", NULL, 24, 40, 0, "reserved in Linux 4.14" },
 

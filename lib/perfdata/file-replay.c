@@ -420,7 +420,8 @@ int file_replay_end_round(struct file_replay *replay, uint64_t max_time_ns)
 
 	const int r = flush_queue(replay, next_flush_ns, SIZE_MAX);
 
-	replay->n_in_future = replay->queue.count - ordered_events_count_until(&replay->queue, max_time_ns);
+	replay->n_in_future =
+		replay->queue.count - ordered_events_count_until(&replay->queue, max_time_ns);
 	return r;
 }
 

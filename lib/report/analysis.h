@@ -85,6 +85,8 @@ struct analysis_kind {
 	 * thing.
 	 */
 	bool separates_evsels;
+	/* It sums the samples by location itself, and rank() ends with analysis_restrict(). */
+	bool sums_locations;
 	size_t state_size;
 	void (*init)(void *state);
 	void (*deinit)(void *state);

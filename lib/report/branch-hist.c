@@ -78,7 +78,8 @@ static void add_to_edge(struct branch_hist *hist, uint32_t index, const struct b
 static void add_to_block(struct branch_hist *hist, uint32_t index, const struct hist_stat *stat)
 {
 	if (index != NO_BLOCK)
-		hist_stat_merge(&((struct hist_entry *)hashmap_at(&hist->blocks, index))->stat, stat);
+		hist_stat_merge(&((struct hist_entry *)hashmap_at(&hist->blocks, index))->stat,
+		                stat);
 }
 
 void branch_hist_flush(struct branch_hist *hist)

@@ -109,7 +109,8 @@ static int branches_rank(void *state, struct analysis *analysis)
 			"The samples have no branch stacks; 'perf record -b' records "
 			"them, on a processor that keeps branch records.");
 	if (r >= 0)
-		r = sample_warnings_note_empty_branches(branches->hist.empty_entries, analysis->source);
+		r = sample_warnings_note_empty_branches(branches->hist.empty_entries,
+		                                        analysis->source);
 	return r;
 }
 

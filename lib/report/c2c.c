@@ -10,7 +10,7 @@ enum {
 	/* The same for a source that can be replayed, and so 10 MiB. */
 	LOG_STEP = LOGGED_MAX / 32,
 	/* The same for as long as no line is contended. Most often none will be. */
-	LOGGED_UNCONTENDED_MAX = LOG_STEP / 16,
+	LOGGED_UNCONTENDED_MAX = LOG_STEP / 64,
 	LATENCY_BITS = 24
 };
 

@@ -19,7 +19,9 @@ int latency_histogram_add(struct latency_histogram *histogram, const struct reco
 	if (latency == 0)
 		return 0;
 
-	struct hist_entry *row = hashmap_ensure(&histogram->values, MIN(latency, LATENCY_MAX), 0);
+	uint32_t *hint = &histogram->hints[latency % ARRAY_SIZE(histogram->hints)];
+	struct hist_entry *row =
+		hist_ensure(&histogram->values, hint, MIN(latency, LATENCY_MAX), 0);
 
 	if (!row)
 		return -ENOMEM;

@@ -6,6 +6,8 @@
 struct latency_histogram {
 	/* HASHMAP_OF(struct hist_entry), by latency. The owner sets it up and frees it. */
 	struct hashmap values;
+	/* For hist_ensure(), by the low bits of the latency. */
+	uint32_t hints[256];
 	struct hist_stat all;
 };
 

@@ -84,6 +84,8 @@ fill_slot(struct memory_report *memory, const struct record *record, struct cach
 	slot->data_src = record->sample.data_src;
 	slot->access = evsel_classify_access(slot->event, slot->data_src);
 	slot->tables = find_tables(memory, slot->event, slot->access.operation);
+	if (slot->tables < MEMORY_TABLES_MAX)
+		memory_tables_note_access(&memory->tables[slot->tables], &slot->access);
 }
 
 static const struct cached_access *classify(struct memory_report *memory,
@@ -272,6 +274,7 @@ static int memory_write(void *state, struct analysis *analysis, struct buffer *o
 const struct analysis_kind memory_analysis = {
 	.score_evsel = memory_score_evsel,
 	.separates_evsels = true,
+	.sums_locations = true,
 	.state_size = sizeof(struct memory_report),
 	.init = memory_init,
 	.deinit = memory_deinit,

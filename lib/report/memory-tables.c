@@ -1,17 +1,8 @@
 #include "lib/report/memory-tables.h"
 
-#include "lib/base/array.h"
-
 enum {
 	/* note_moved_memory() warns only of more than 1/NOTABLE_PARTS of the events. */
 	NOTABLE_PARTS = 100
-};
-
-struct mapping_hist_entry {
-	struct hash_key key;
-	struct hist_stat stat;
-	/* One of the DSOs with that path, or NULL. */
-	const struct dso *dso;
 };
 
 void memory_tables_init(struct memory_tables *tables, const struct evsel *evsel,
@@ -34,51 +25,11 @@ void memory_tables_deinit(struct memory_tables *tables)
 	ranking_deinit(&tables->top_instructions);
 }
 
-static inline void property_add(struct access_property *property, bool is_reported, bool yes,
-                                const struct hist_stat *stat)
+void memory_tables_note_access(struct memory_tables *tables, const struct memory_access *access)
 {
-	property->is_reported |= is_reported;
-	if (yes)
-		hist_stat_merge(&property->yes, stat);
-}
-
-static int add_mapping(struct memory_tables *tables, const struct hist_stat *stat,
-                       const struct map *map, uint32_t *hint)
-{
-	const char *path = map ? map->dso->path : NULL;
-	struct mapping_hist_entry *row = hist_ensure(&tables->mappings, hint, (uintptr_t)path, 0);
-
-	if (!row)
-		return -ENOMEM;
-	row->dso = map ? map->dso : NULL;
-	hist_stat_merge(&row->stat, stat);
-	return 0;
-}
-
-int memory_tables_add(struct memory_tables *tables, const struct record_sample *sample,
-                      const struct memory_access *access, const struct map *map, uint32_t location)
-{
-	uint32_t *hint = &tables->location_hints[location % ARRAY_SIZE(tables->location_hints)];
-	struct location_hist_entry *at_ip = hist_ensure(&tables->locations, hint, location, 0);
-	const struct hist_stat stat = hist_stat_of(sample, (double)sample->weight);
-
-	if (!at_ip)
-		return -ENOMEM;
-	at_ip->location = location;
-	hist_stat_merge(&at_ip->stat, &stat);
-	hist_stat_count(&tables->all, sample);
-	hist_stat_merge(&tables->levels[access->level], &stat);
-	hist_stat_merge(&tables->translations[access->tlb], &stat);
-	property_add(&tables->locked, access->lock_known, access->locked, &stat);
-	property_add(&tables->contended, access->snoop_known, access->hitm || access->peer, &stat);
+	tables->locked.is_reported |= access->lock_known;
+	tables->contended.is_reported |= access->snoop_known;
 	tables->is_ibs |= access->is_ibs;
-	if (record_has_data(sample) && add_mapping(tables, &stat, map, &at_ip->mapping_hint) < 0)
-		return -ENOMEM;
-
-	/* Nothing waits for a store, so its weight is not counted as a latency. */
-	return tables->operation == MEMORY_STORE
-	               ? 0
-	               : latency_histogram_add(&tables->latencies, sample);
 }
 
 static double latency_sum_of(const void *row)

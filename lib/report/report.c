@@ -8,15 +8,20 @@
 #include "lib/report/evsel-filter.h"
 
 enum {
-	IP_CACHE_BITS = 12
+	CACHED_IPS = 4096,
+	IP_SLOT_BITS = 13
 };
 
-/* The row of analysis.locations that an ip had when it was last looked up. */
+/* What was found when an ip was last looked up. The members up to mode identify it. */
 struct cached_ip {
 	uint64_t ip;
 	uint64_t generation;
 	uint32_t pid;
-	enum cpumode mode;
+	uint8_t mode;
+
+	bool is_mapped;
+	uint32_t location;
+	/* An index into analysis.locations. */
 	uint32_t row;
 };
 
@@ -27,8 +32,11 @@ struct report {
 	const struct analysis_kind *kind;
 	void *state;
 	struct owners owners;
-	/* By a hash of the ip and the PID. */
+	/* Filled in turn, so that a few ips take few pages and cache lines. */
 	struct cached_ip *ips;
+	size_t n_look_ups;
+	/* By a hash of the ip and the PID: a guess at an index into ips. */
+	uint16_t ip_slots[1 << IP_SLOT_BITS];
 	/* The sums of each event's samples, by the evsel's index. */
 	struct hist_stat *events;
 	size_t n_events;
@@ -84,42 +92,45 @@ static void report_deinit(struct report *report)
 	free(report->ips);
 }
 
-/* Fills in the row of an ip. */
+/* Fills in the members after mode. */
 __attribute__((noinline)) static int look_up_ip(struct analysis *analysis, struct cached_ip *cached)
 {
 	const struct dso_offset position =
 		maps_resolve(analysis->maps, cached->pid, cached->ip, cached->mode);
+	const size_t n_known = analysis->locations.count;
 	struct location_hist_entry *row =
 		hashmap_ensure(&analysis->locations, dso_offset_key(position), position.offset);
 
-	if (!row)
+	if (!row || (analysis->locations.count > n_known &&
+	             symbolizer_add(analysis->symbolizer, position, &row->location) < 0))
 		return -ENOMEM;
+	cached->is_mapped = position.dso;
+	cached->location = row->location;
 	cached->row = hashmap_index(&analysis->locations, row);
-	return row->stat.samples > 0
-	               ? 0
-	               : symbolizer_add(analysis->symbolizer, position, &row->location);
+	return 0;
 }
 
-static struct location_hist_entry *hist_entry_of_ip(struct report *report,
-                                                    const struct record *record)
+/* NULL without memory. */
+static const struct cached_ip *find_ip(struct report *report, const struct record *record)
 {
 	struct analysis *analysis = &report->analysis;
 	const uint64_t ip = record->sample.ip;
 	/* A sample without an ip is looked up as a guest's, so that it is in no map. */
 	const enum cpumode mode =
 		record->fields & PERF_SAMPLE_IP ? record_cpumode(record) : CPUMODE_GUEST;
-	struct cached_ip *cached = &report->ips[hash_add(ip, record->pid) >> (64 - IP_CACHE_BITS)];
+	uint16_t *slot = &report->ip_slots[hash_add(ip, record->pid) >> (64 - IP_SLOT_BITS)];
+	struct cached_ip *cached = &report->ips[*slot];
 
-	if (cached->ip != ip || cached->generation != analysis->generation ||
-	    cached->pid != record->pid || cached->mode != mode) {
-		*cached = (struct cached_ip){ .ip = ip,
-			                      .generation = analysis->generation,
-			                      .pid = record->pid,
-			                      .mode = mode };
-		if (look_up_ip(analysis, cached) < 0)
-			return NULL;
-	}
-	return hashmap_at(&analysis->locations, cached->row);
+	if (cached->ip == ip && cached->generation == analysis->generation &&
+	    cached->pid == record->pid && cached->mode == mode)
+		return cached;
+	*slot = (uint16_t)(report->n_look_ups++ % CACHED_IPS);
+	cached = &report->ips[*slot];
+	*cached = (struct cached_ip){ .ip = ip,
+		                      .generation = analysis->generation,
+		                      .pid = record->pid,
+		                      .mode = (uint8_t)mode };
+	return look_up_ip(analysis, cached) < 0 ? NULL : cached;
 }
 
 /* For an event that has no accepted sample yet. Returns what evsel_filter_add() does. */
@@ -152,19 +163,22 @@ static int add_sample(struct report *report, const struct record *record)
 			return decision;
 	}
 
-	struct location_hist_entry *at_ip = hist_entry_of_ip(report, record);
+	const struct cached_ip *ip = find_ip(report, record);
 
-	if (!at_ip)
+	if (!ip)
 		return -ENOMEM;
 	if (report->analysis.owners &&
 	    owners_add(&report->owners, report->analysis.maps, record, &report->analysis.owner) < 0)
 		return -ENOMEM;
-	sample_warnings_add(&report->analysis.warnings, record,
-	                    at_ip->key.a != dso_offset_key((struct dso_offset){}));
-	hist_stat_add(&at_ip->stat, sample, 0);
+	sample_warnings_add(&report->analysis.warnings, record, ip->is_mapped);
 	hist_stat_count(&report->events[index], sample);
-	report->analysis.events += sample->period;
-	return report->kind->add(report->state, &report->analysis, record, at_ip->location);
+	if (!report->kind->sums_locations) {
+		struct location_hist_entry *row = hashmap_at(&report->analysis.locations, ip->row);
+
+		hist_stat_add(&row->stat, sample, 0);
+		report->analysis.events += sample->period;
+	}
+	return report->kind->add(report->state, &report->analysis, record, ip->location);
 }
 
 /* As in perf, a leader's sample counts as one sample of each member whose counter has increased. */
@@ -391,7 +405,7 @@ int report_write(struct record_source *source, const struct report_options *opti
 		              .symbol_hist = HASHMAP_OF(struct symbol_hist_entry),
 		              .owner_hist = OWNER_HIST_EMPTY },
 		.kind = analysis_kinds[options->kind],
-		.ips = calloc(1 << IP_CACHE_BITS, sizeof(*report.ips)),
+		.ips = calloc(CACHED_IPS, sizeof(*report.ips)),
 	};
 
 	if (!report.ips || maps_new(&report.analysis.maps) < 0 || sums_init(&report) < 0)

@@ -33,7 +33,8 @@ struct sample_layout sample_layout_of(const struct perf_event_attr *attr)
 			continue;
 		if (fields[i] == PERF_SAMPLE_TIME)
 			layout.time_offset = offset;
-		if ((fields[i] & (PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_ID)) && layout.id_offset == 0)
+		if ((fields[i] & (PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_ID)) &&
+		    layout.id_offset == 0)
 			layout.id_offset = offset;
 		offset += sizeof(uint64_t);
 		unplaced &= ~fields[i];

@@ -39,7 +39,8 @@ static inline void sample_layout_decode(const uint8_t *bytes, struct record *rec
 		sample->ip = *word++;
 	if (fields & PERF_SAMPLE_TID) {
 		memcpy(&record->pid, word, sizeof(record->pid));
-		memcpy(&record->tid, (const uint8_t *)word + sizeof(record->pid), sizeof(record->tid));
+		memcpy(&record->tid, (const uint8_t *)word + sizeof(record->pid),
+		       sizeof(record->tid));
 		word++;
 	}
 	if (fields & PERF_SAMPLE_TIME)
