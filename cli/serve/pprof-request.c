@@ -100,8 +100,6 @@ static void decode_reply(void *userdata, struct json_reader *reader)
 	for (json_enter_object(reader); json_next_member(reader);)
 		if (json_at_key(reader, "data"))
 			decode_data(&request->body, reader);
-		else if (json_at_key(reader, "endNs"))
-			json_read_count(reader, &request->query.window.to_ns);
 		else
 			json_skip_member(reader);
 }
@@ -187,7 +185,7 @@ static int call_daemon(struct pprof_request *request, struct pmud_error *error)
 	time_window_write(&query->window, &parameters);
 	json_write_string(&parameters, "event", query->event);
 	json_write_bool(&parameters, "bounded", true);
-	json_write_bool(&parameters, "consecutive", request->cursor_ns > 0);
+	json_write_bool(&parameters, "consecutive", request->is_pull);
 	json_end_object(&parameters);
 	if (parameters.failed)
 		return error_oom(error);

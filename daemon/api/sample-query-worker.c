@@ -17,6 +17,8 @@ struct sample_question {
 	/* Dates, or 0 for an open end. */
 	uint64_t from_ns;
 	uint64_t to_ns;
+	/* It is consecutive, and has both dates. */
+	bool is_pull;
 	struct pmud_error error;
 };
 
@@ -108,6 +110,16 @@ static uint64_t to_monotonic(const struct sample_query *query, uint64_t date_ns)
 	return (int64_t)(date_ns - offset_ns) > 0 ? date_ns - offset_ns : 0;
 }
 
+/* A pull dates its bounds by the clock as it is now. The history ignores small steps of it. */
+static uint64_t to_history_date(const struct timeline *timeline, uint64_t date_ns)
+{
+	const uint64_t time_ns = date_ns - realtime_offset_ns();
+
+	if (date_ns == 0 || (int64_t)time_ns <= 0)
+		return date_ns;
+	return timeline_date_of_start(timeline, timeline_from_monotonic(timeline, time_ns));
+}
+
 /* A stacks report may be made from another section's event, since every sample has one frame. */
 static uint32_t possible_kinds(const struct store_query_params *params)
 {
@@ -129,6 +141,8 @@ static int set_bounds(struct sample_query *query, struct sample_question *questi
 	question->to_ns = (uint64_t)call_int(call, "toNs", 0);
 	if (question->to_ns >= now_ns)
 		question->to_ns = 0;
+	question->is_pull =
+		call_bool(call, "consecutive") && question->from_ns > 0 && question->to_ns > 0;
 	if (question->from_ns >= now_ns)
 		return error_set(&question->error, -ENODATA, "%s is in the future",
 		                 timestamp_format(question->from_ns).text);
@@ -142,6 +156,10 @@ static int set_bounds(struct sample_query *query, struct sample_question *questi
 
 	if (r < 0)
 		return r;
+	if (question->is_pull && query->db) {
+		question->from_ns = to_history_date(&query->db->timeline, question->from_ns);
+		question->to_ns = to_history_date(&query->db->timeline, question->to_ns);
+	}
 	raw->span_ns = span_ns;
 	if (has_dates && span_ns == 0)
 		raw->span_ns = MAX(
@@ -199,6 +217,7 @@ static struct sample_request request_of(struct sample_query *query,
 		           .deadline_ns = deadline_for(question->call) },
 		.kinds = raw->kinds,
 		.event = raw->event,
+		.is_pull = question->is_pull,
 	};
 
 	if (call_has(question->call, "sinceMs") || raw->span_ns == 0)
@@ -254,27 +273,10 @@ static bool has_losses(const struct sample_query *query)
 	return store->others_lost_ns > from_ns;
 }
 
-/*
- * The samples after the last window will be part of the next, and no later question could leave
- * them out of it. So a consecutive call leaves them to its successor.
- */
-static void end_at_last_window(struct sample_query *query, struct sample_question *question)
-{
-	const struct timeline *timeline = &query->db->timeline;
-	const uint64_t end_ns = timeline_date_of_end(
-		timeline, timeline_from_monotonic(timeline, query->samples->summed_ns));
-
-	if (end_ns > question->from_ns)
-		query->end_ns = question->to_ns = end_ns;
-}
-
 static int select_kept(struct sample_query *query, struct sample_question *question, uint32_t kinds)
 {
-	if (call_bool(question->call, "consecutive"))
-		end_at_last_window(query, question);
-
-	const bool is_past = query->end_ns > 0 || (question->raw.to_ns > 0 &&
-	                                           question->raw.to_ns < query->samples->summed_ns);
+	const bool is_past =
+		question->raw.to_ns > 0 && question->raw.to_ns < query->samples->summed_ns;
 	int r = is_past ? 0 : unwritten_samples_add_raw(&query->added.unwritten, query->db);
 	struct sample_request request = request_of(query, question);
 
@@ -285,6 +287,10 @@ static int select_kept(struct sample_query *query, struct sample_question *quest
 	if (r < 0)
 		return r;
 	query->source = &query->kept.source;
+	if (question->is_pull) {
+		query->kept.from_ns = (uint64_t)call_int(question->call, "fromNs", 0);
+		query->kept.to_ns = (uint64_t)call_int(question->call, "toNs", 0);
+	}
 	if (has_losses(query) &&
 	    record_source_note(
 		    query->source,

@@ -33,8 +33,6 @@ struct sample_query {
 	struct store_query store_query;
 	struct replay replay;
 	struct sample_source kept;
-	/* The date at which the samples end in place of toNs, for a consecutive call. Or 0. */
-	uint64_t end_ns;
 
 	struct sample_recorder *samples;
 	struct history_db *db;

@@ -109,16 +109,6 @@ static int send_progress(struct export_output *output, const struct export_progr
 	return send_reply(client, true, error);
 }
 
-static int send_end(const struct call *call, uint64_t end_ns)
-{
-	_cleanup_(buffer_deinit) struct buffer out = {};
-
-	json_begin_object(&out, NULL);
-	json_write_count(&out, "endNs", end_ns);
-	json_end_object(&out);
-	return call_reply(call, &out, true);
-}
-
 static int send_export(const struct call *call, const struct export_format *format,
                        struct record_source *source, const struct export_options *options)
 {
@@ -150,11 +140,9 @@ int sample_worker_export(const struct call *call, void *samples)
 	const char *file_name = call_string(call, "fileName");
 	_cleanup_(sample_query_deinit) struct sample_query query = {};
 	_cleanup_free_ char *unescaped = file_name ? strdup(file_name) : NULL;
-	int r = sample_query_init(&query, call, samples, sample_kind_mask(format->kind),
+	const int r = sample_query_init(&query, call, samples, sample_kind_mask(format->kind),
 	                          format == &perf_format);
 
-	if (r == 0 && query.end_ns > 0)
-		r = send_end(call, query.end_ns);
 	if (r != 0)
 		return r;
 	if (file_name && !unescaped)

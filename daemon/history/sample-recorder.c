@@ -328,6 +328,7 @@ int sample_recorder_new(struct sampling *sampling, struct recorder *recorder,
 		.timer = evtimer_new(sampling->host.base, on_timer, samples),
 	};
 	symbol_leases_init(&samples->leases);
+	pull_ends_init(&samples->pull_ends);
 	if (!samples->timer || recorder_add_source(recorder, on_tick, samples) < 0)
 		return -ENOMEM;
 	sampling->on_store_filling = on_store_filling;
@@ -349,5 +350,6 @@ void sample_recorder_free(struct sample_recorder *samples)
 	loop_remove(samples->timer);
 	summed_blocks_deinit(&samples->blocks);
 	symbol_leases_deinit(&samples->leases);
+	pull_ends_deinit(&samples->pull_ends);
 	free(samples);
 }

@@ -16,6 +16,7 @@
 #include "daemon/history/summed-blocks.h"
 #include "daemon/history/symbol-leases.h"
 #include "daemon/sample/sampling.h"
+#include "daemon/sample/store/pull-ends.h"
 
 /* One run of the worker. */
 struct sum_job {
@@ -40,6 +41,7 @@ struct sample_recorder {
 	const struct settings *settings;
 	struct summed_blocks blocks;
 	struct symbol_leases leases;
+	struct pull_ends pull_ends;
 	/* CLOCK_MONOTONIC. */
 	uint64_t started_ns;
 	uint64_t written_ns;

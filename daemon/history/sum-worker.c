@@ -143,6 +143,7 @@ static struct sum_params params_until(const struct sample_recorder *samples, uin
 		.from_ns = MIN(MAX(samples->summed_ns, expired_ns), to_ns - 1),
 		.to_ns = to_ns,
 		.width_ns = samples->settings->record_interval_ns,
+		.pull_ends = &samples->pull_ends,
 		.kinds = sample_kind_mask(SAMPLE_ANY),
 		.wait_ns = samples->job.is_last ? LAST_WAIT_NS : WORKER_FETCH_WAIT_NS,
 	};

@@ -46,10 +46,15 @@ void sample_block_deinit(struct sample_block *block)
 
 void sample_window_merge(struct sample_window *sum, const struct sample_window *window)
 {
+	const bool is_same_part =
+		sum->to_ns == 0 ||
+		sample_window_part_middle(sum) == sample_window_part_middle(window);
+
 	sum->from_ns = sum->to_ns > 0 ? MIN(sum->from_ns, window->from_ns) : window->from_ns;
 	sum->to_ns = MAX(sum->to_ns, window->to_ns);
 	for (size_t i = 0; i < N_WINDOW_SUMS; i++)
 		sum->sums[i] += window->sums[i];
+	sum->sums[WINDOW_PART_NS] = is_same_part ? window->sums[WINDOW_PART_NS] : 0;
 	sum->slowdown = MAX(sum->slowdown, window->slowdown);
 	sum->flags |= window->flags;
 	sum->problem = window->problem ?: sum->problem;
@@ -131,13 +136,22 @@ static void block_copy_deinit(struct block_copy *copy)
 	hashmap_deinit(&copy->contended);
 }
 
+bool block_transform_spans(const struct block_transform *transform,
+                           const struct sample_window *window)
+{
+	const uint64_t middle_ns = transform->by_parts ? sample_window_part_middle(window)
+	                                               : sample_window_middle(window);
+
+	return middle_ns >= transform->from_ns &&
+	       (transform->to_ns == 0 || middle_ns < transform->to_ns);
+}
+
 static uint32_t copy_window(const struct block_copy *copy, struct sample_window window)
 {
 	const struct block_transform *transform = copy->transform;
 	const uint64_t middle_ns = sample_window_middle(&window);
 
-	if (middle_ns < transform->from_ns ||
-	    (transform->to_ns > 0 && middle_ns >= transform->to_ns))
+	if (!block_transform_spans(transform, &window))
 		return KEPT_NONE;
 	if (transform->accepts &&
 	    !transform->accepts(transform->userdata, sample_block_set(copy->from, &window)))
@@ -159,7 +173,7 @@ static uint32_t copy_window(const struct block_copy *copy, struct sample_window 
 
 	const uint64_t width_ns =
 		transform->width_at ? transform->width_at(transform->userdata, window.to_ns) : 0;
-	const uint64_t cell = width_ns > 0 ? middle_ns - middle_ns % width_ns : middle_ns;
+	const uint64_t cell = width_ns > 0 ? middle_ns - middle_ns % width_ns : sample_window_part_middle(&window);
 
 	return sample_block_add_window(copy->to, (uint32_t)window.key.a, cell, &window);
 }

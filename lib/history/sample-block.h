@@ -7,6 +7,9 @@
  *
  * The windows of all blocks begin and end where the daemon's intervals did, and are merged by one
  * grid. So of two windows that overlap, one contains the other.
+ *
+ * Where a scraper's profile ended within a window, the cgroup has that window twice, once for the
+ * part on each side. Only the scraper's next question tells the parts apart, and a grid joins them.
  */
 #pragma once
 
@@ -43,6 +46,8 @@ enum window_sum {
 	WINDOW_WAITED_NS,
 	/* Lost records about processes and cgroups. */
 	WINDOW_LOST_RECORDS,
+	/* No sum: how far into a cgroup's window the middle of this part is, or 0 for all of it. */
+	WINDOW_PART_NS,
 	N_WINDOW_SUMS
 };
 
@@ -116,6 +121,8 @@ struct block_transform {
 	/* Only the windows whose middle is in this time. A to_ns of 0 is no limit. */
 	uint64_t from_ns;
 	uint64_t to_ns;
+	/* The part of a window goes by its own middle. */
+	bool by_parts;
 	/* If not NULL, only the windows of the sets that it accepts. */
 	bool (*accepts)(const void *userdata, const struct kept_set *set);
 	/* If not NULL, the grid by which a window that ends then is merged, or 0 for none. */
@@ -168,6 +175,17 @@ static inline uint64_t sample_window_middle(const struct sample_window *window)
 {
 	return window->from_ns + (window->to_ns - window->from_ns) / 2;
 }
+
+static inline uint64_t sample_window_part_middle(const struct sample_window *window)
+{
+	const uint64_t part_ns = window->sums[WINDOW_PART_NS];
+
+	return part_ns > 0 ? window->from_ns + part_ns : sample_window_middle(window);
+}
+
+/* Whether the window is in the transform's time. */
+bool block_transform_spans(const struct block_transform *transform,
+                           const struct sample_window *window);
 
 static inline double kept_row_latency(const struct kept_row *row)
 {

@@ -147,10 +147,11 @@ static void get_windows(struct block_decoder *decoder, const struct history_bloc
 		get_list(in, window.sums, N_WINDOW_SUMS);
 		require(in, set != KEPT_NONE && window.from_ns >= stored->from_ns &&
 		                    window.from_ns < window.to_ns && window.to_ns <= stored->to_ns);
+		require(in, window.sums[WINDOW_PART_NS] < window.to_ns - window.from_ns);
 		if (is_going(decoder, in))
 			define(decoder, &decoder->windows,
 			       sample_block_add_window(decoder->block, set,
-			                               sample_window_middle(&window), &window));
+			                               sample_window_part_middle(&window), &window));
 	}
 }
 

@@ -59,8 +59,11 @@ static void note_time(struct note_writer *writer, const char *name,
 {
 	const uint64_t span_ns = writer->selection->to_ns - writer->selection->from_ns;
 	const uint64_t off_ns = span_ns - MIN(span_ns, host->sums[WINDOW_SAMPLED_NS]);
+	/* A pull has parts of the cgroups' windows, but the host's only whole. */
+	const uint64_t rounding_ns =
+		writer->selection->request.is_pull ? writer->selection->longest_ns : 0;
 
-	if (off_ns > MIN(span_ns / 100, 60 * NS_PER_S))
+	if (off_ns > rounding_ns + MIN(span_ns / 100, 60 * NS_PER_S))
 		note(writer,
 		     "Nothing is kept of %s for %.1f s of this time, in which pmud or the host was "
 		     "down, or it was not sampled or recorded.",

@@ -88,9 +88,7 @@ static bool accepts_set(const void *userdata, const struct kept_set *set)
 bool selected_block_has_window(const struct selected_block *block,
                                const struct sample_window *window)
 {
-	const uint64_t middle_ns = sample_window_middle(window);
-
-	return middle_ns >= block->transform.from_ns && middle_ns < block->transform.to_ns &&
+	return block_transform_spans(&block->transform, window) &&
 	       accepts_set(block, set_at(block->selection, window->key.a));
 }
 
@@ -135,6 +133,7 @@ static int visit_between(const struct sample_selection *selection, uint64_t from
 
 	walk.block.transform = (struct block_transform){
 		.from_ns = MAX(from_ns, selection->db->samples.oldest_ns),
+		.by_parts = request->is_pull,
 		.accepts = accepts_set,
 		.userdata = &walk.block,
 		.redacts = request->scope.tenant != NULL,
@@ -275,6 +274,8 @@ static bool choose_bounds(struct selection_builder *builder)
 		taken = overlapping;
 	if (taken.b == 0)
 		return false;
+	if (selection->request.is_pull)
+		return true;
 	selection->from_ns = taken.a;
 	selection->to_ns = taken.b;
 	return true;

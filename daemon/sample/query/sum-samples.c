@@ -16,6 +16,8 @@ struct stream_labels {
 	/* One branch stack in so many is taken: that which brings the count to a multiple. */
 	uint32_t stride;
 	uint32_t count;
+	/* That of the last sample. */
+	struct pull_span span;
 };
 
 struct summation {
@@ -152,6 +154,23 @@ static uint64_t share_branches(const struct store_query *query, uint64_t branche
 	                                                  : branches_max / n_streams + 1;
 }
 
+/* Returns the sample's WINDOW_PART_NS. */
+static uint64_t find_part(const struct summation *summation, struct pull_span *span,
+                          const struct sample_window *window, uint64_t time_ns)
+{
+	time_ns = MIN(MAX(time_ns, window->from_ns), window->to_ns - 1);
+	if (time_ns < span->from_ns || time_ns >= span->to_ns)
+		*span = pull_ends_around(summation->params->pull_ends,
+		                         summation->replay.stream->cgroup->path, time_ns);
+
+	const uint64_t from_ns = MAX(span->from_ns, window->from_ns);
+	const uint64_t length_ns = MIN(span->to_ns, window->to_ns) - from_ns;
+
+	if (length_ns == window->to_ns - window->from_ns)
+		return 0;
+	return from_ns - window->from_ns + length_ns / 2;
+}
+
 static int add_sample(struct summation *summation, const struct record *record)
 {
 	const struct store_stream *stream = summation->replay.stream;
@@ -175,8 +194,9 @@ static int add_sample(struct summation *summation, const struct record *record)
 		window.flags |= WINDOW_THINNED;
 	summation->aggregator.branch_weight =
 		++labels->count % labels->stride == 0 ? labels->stride : 0;
+	window.sums[WINDOW_PART_NS] = find_part(summation, &labels->span, &window, record->time_ns);
 
-	const uint32_t index = sample_block_add_window(block, labels->set, window.from_ns, &window);
+	const uint32_t index = sample_block_add_window(block, labels->set, sample_window_part_middle(&window), &window);
 
 	return sample_aggregator_add(&summation->aggregator, record, block, index, labels->event);
 }

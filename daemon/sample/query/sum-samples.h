@@ -5,6 +5,7 @@
 #pragma once
 
 #include "daemon/sample/sampling.h"
+#include "daemon/sample/store/pull-ends.h"
 #include "lib/history/sample-block.h"
 
 struct sum_params {
@@ -13,6 +14,8 @@ struct sum_params {
 	uint64_t to_ns;
 	/* The length of a window. */
 	uint64_t width_ns;
+	/* These divide a cgroup's windows into parts. */
+	const struct pull_ends *pull_ends;
 	uint32_t kinds;
 	/*
 	 * If there are more entries of branch stacks than this, the streams with more than an even

@@ -4,6 +4,7 @@
 	%D%/gaps.c %D%/gaps.h \
 	%D%/process.c %D%/process.h \
 	%D%/processes.c %D%/processes.h \
+	%D%/pull-ends.c %D%/pull-ends.h \
 	%D%/sample-store.c %D%/sample-store.h \
 	%D%/sample-totals.c %D%/sample-totals.h \
 	%D%/symbol-cache.c %D%/symbol-cache.h

@@ -194,6 +194,7 @@ def test_pulls_in_the_middle_of_real_work_add_up_to_it(daemon, cgroups, serve):
     assert sum(each.total() for each in profiles[1:]) >= 10000
 
 
+@pytest.mark.slow
 def test_a_scraper_without_a_name_is_known_by_its_rhythm(daemon, cgroups, serve):
     source = Source(daemon, cgroups)
     exporter = serve(daemon, "--pprof")
@@ -206,31 +207,56 @@ def test_a_scraper_without_a_name_is_known_by_its_rhythm(daemon, cgroups, serve)
     assert [pull(exporter).total() for _ in range(2)] == [3, 3]
 
 
-@pytest.mark.slow
-def test_the_history_fills_a_restart_of_the_daemon(daemon, cgroups, serve):
-    cgroups.make("a")
-    write_profile(daemon, cgroups.path("a"), EVERY_FAULT)
-    keep_history(daemon, CPUBudget="100%")
+def test_a_restart_of_the_daemon_neither_repeats_nor_loses_a_sample(daemon, cgroups, serve):
+    """All the pulls before the restart fall within one window of the history."""
+    cgroups.make("a", "ab")
+    write_profile(daemon, cgroups.path("a*"), EVERY_FAULT)
+    keep_history(daemon, CPUBudget="100%", RecordInterval="1h")
     exporter = serve(daemon.start(), "--pprof")
+    scrapers = [{"scraper": "one", "cgroup": cgroups.path("a")}, {"scraper": "all"}]
+    got = [[], []]
 
     def work(pages):
-        """The history is exact only to its windows, so none has both work and a pull."""
-        time.sleep(0.3)
         run_sampled(cgroups, "a", "fault", pages)
-        time.sleep(0.3)
 
+    def taken():
+        return exporter.scrape().value("pmud_samples_total", cgroup=cgroups.path("a"))
+
+    for scraper, profiles in zip(scrapers, got):
+        work(500)
+        profiles.append(pull(exporter, **scraper))
     work(1000)
-    profiles = [pull(exporter, scraper="a")]
-    work(2000)
+    before = taken()
     daemon.process.terminate()
     assert daemon.process.wait() == 0
-    assert exporter.get(f"{PPROF}?scraper=a", {"User-Agent": ALLOY}).status == 503
+    assert exporter.get(f"{PPROF}?scraper=all", {"User-Agent": ALLOY}).status == 503
     daemon.start()
-    for pages in 4000, 8000:
+    for pages in 200, 400:
         work(pages)
+        for scraper, profiles in zip(scrapers, got):
+            profiles.append(pull(exporter, **scraper))
+    assert [sum(each.total() for each in profiles) for profiles in got] == [before + taken()] * 2
+    assert all(map(follow_each_other, got))
+    assert pull(exporter, since="1h").total() == before + taken()
+
+
+@pytest.mark.slow
+def test_pulls_stay_exact_when_raw_samples_are_evicted(daemon, cgroups, serve):
+    cgroups.make("a")
+    write_profile(daemon, cgroups.path("a"), EVERY_FAULT)
+    keep_history(daemon, CPUBudget="100%", RecordInterval="1h", HistoryMemoryMax="1M")
+    exporter = serve(daemon.start(), "--pprof")
+    worker = SampledProcess(cgroups, "a")
+    profiles = []
+    for _ in range(3):
+        for _ in range(20):
+            worker.do("fault", 1000)
+            time.sleep(0.1)
         profiles.append(pull(exporter, scraper="a"))
-    assert 15000 <= sum(each.total() for each in profiles) <= 15000 + 4 * 200
-    assert profiles[1].total() < 4000 < profiles[2].total()
+    scrape = exporter.scrape()
+    assert scrape.value("pmud_history_evicted_samples_total") > 0
+    assert sum(each.total() for each in profiles) == scrape.value("pmud_samples_total")
+    assert follow_each_other(profiles)
 
 
 @pytest.mark.slow
