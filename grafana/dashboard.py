@@ -107,7 +107,13 @@ def graph(title, description, query, unit="short", legend="{{service}}", **defau
         "tooltip": {"mode": "multi", "sort": "desc"},
     }
     defaults = {"unit": unit, "min": 0, **defaults}
-    return panel("timeseries", title, description, 12, 8, targets, defaults, options=options)
+    # An empty panel shows the default noValue. A tooltip would show it too, for each gap in a line.
+    gaps = {
+        "matcher": {"id": "byType", "options": "number"},
+        "properties": [{"id": "noValue", "value": "-"}],
+    }
+    more = {"options": options, "overrides": [gaps]}
+    return panel("timeseries", title, description, 12, 8, targets, defaults, **more)
 
 
 def rows_of(query):
@@ -173,7 +179,7 @@ def doubt_panels():
             "Cgroups with an event in any state but counted. Their sums may be too low.",
             f"count by (state) (group by (instance, cgroup, state) ({states}))",
             legend="{{state}}",
-            noValue="Everything is counted",
+            noValue="No host reports any doubt",
         ),
         panel(
             "table",
@@ -182,7 +188,7 @@ def doubt_panels():
             12,
             8,
             [rows_of(f"count by (instance, event, state) ({cgroups})")],
-            {"noValue": "Everything is counted"},
+            {"noValue": "No host reports any doubt"},
             transformations=[organize(names)],
         ),
     ]
@@ -214,7 +220,7 @@ def panels():
             "Misses in 1,000 instructions",
             f"Of the services with the most instructions, for the event chosen above. {gap}",
             f"1000 * {busiest('$miss', 'instructions')}",
-            noValue="No PMU, or no profile counts both instructions and cache-misses",
+            noValue="No PMU, or no profile counts both instructions and misses",
         ),
         *doubt_panels(),
         graph(
@@ -266,7 +272,9 @@ def variable(name, label, series, values_of, takes_many=False):
 
 
 def dashboard():
-    misses = f'pmud_events_total{{{HOSTS}, event=~".*miss.*"}}'
+    # The presets' events for misses have the vendors' names, such as L1D.REPLACEMENT.
+    words = "miss|mis_pred|repl|lines_in|fill|walk"
+    misses = f'pmud_events_total{{{HOSTS}, event=~"(?i).*({words}).*"}}'
     variables = [
         {"type": "datasource", "name": "datasource", "label": "Source", "query": "prometheus"},
         variable("job", "Job", "pmud_build_info", "job"),

@@ -340,6 +340,14 @@ def test_the_dashboard_calls_pods_and_containers_by_their_names(tmp_path):
     run("promtool", "test", "rules", tmp_path / "test.yml")
 
 
+def test_the_dashboard_offers_the_presets_events_for_misses():
+    query = json.loads(DASHBOARD.read_text())["templating"]["list"][-1]["query"]
+    offered = re.compile(re.search('event=~"(.*?)"', query)[1]).fullmatch
+    misses = "L1D.REPLACEMENT L2_LINES_IN.ALL MEM_LOAD_RETIRED.L3_MISS l1d_cache_refill dtlb_walk"
+    assert all(map(offered, misses.split()))
+    assert not any(map(offered, ["cycles", "instructions", "branches", *SOFTWARE.split(",")]))
+
+
 def test_the_dashboard_is_what_its_source_prints():
     assert run(sys.executable, SOURCE / "grafana/dashboard.py") == DASHBOARD.read_text()
 
