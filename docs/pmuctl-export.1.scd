@@ -15,19 +15,13 @@ graph, or copy the history
 
 Writes the samples that pmud holds of a cgroup and its descendants, or those of a
 perf.data file, as *perf*, *pprof*, *folded*, *bolt*, *autofdo* or *html*.
-The format *history* has the counters too. A
-cgroup has samples if a profile with *[Memory]*, *[Branches]*, *[Stacks]* or *[OffCPU]*
-matches it: see *pmud.profile*(5). Functions are named as in *pmuctl-report*(1),
+The format *history* has the counters too. The default profile samples stacks, and
+*pmud.sampling*(5) has the other kinds. Functions are named as in *pmuctl-report*(1),
 and every sample is weighted by its period.
 
 *--event offcpu-time* picks the time blocked, which *folded* and *--for* otherwise
 leave out. The kind of wait is the root frame in *folded*, such as _[lock]_, the
 label _wait_ in *pprof*, and a frame above the stack in *html*.
-
-The daemon makes the export in a worker process and streams it over the socket.
-It never sees _OUT_ or *--binary*, and other clients do not wait for it. Memory
-grows with the number of distinct stacks and branches, not with that of samples.
-If standard error is a terminal, a line there shows the progress.
 
 _OUT_ gets its name only when it is whole. A failure or a kill leaves no part of
 it, and leaves an older _OUT_ as it was. If the selection has nothing for the
@@ -133,7 +127,7 @@ event and *sample* for several, since Parca multiplies a count of samples by the
 period of the default type.
 
 The duration includes idle time. For a cgroup it is the time that was asked for, as
-far back as samples are stored. For a recording it runs from the first record of any
+far back as samples are kept. For a recording it runs from the first record of any
 kind to the last, such as from the program's start to its exit.
 
 ## folded

@@ -2,7 +2,7 @@ pmuctl-report(1)
 
 # NAME
 
-pmuctl-report - sum up and print memory, branch and stack samples
+pmuctl-report - show hot functions, waits, slow loads and mispredicted branches
 
 # SYNOPSIS
 
@@ -41,19 +41,17 @@ input.
 The default profile samples stacks. For the others, use *--for*, or a section of
 *pmud.sampling*(5).
 
-Every share is weighted by period: _events_ is the sum of the samples'
-periods. Periods of different events, or of loads and stores, are never added up
-or divided; one event on two kinds of core counts as one. The daemon scales the
-periods of a sampler that was multiplexed, and a note says so. A perf.data file
-from *perf* does not record that, so its periods are as recorded.
-Such a sum is an estimate, and a rough one with fewer than 100 samples, as the
-summary then says. Mappings have the kernel's names: anonymous memory is _//anon_,
-or _/dev/zero_ if it is shared.
-What the hardware did not report is blank in a table, and null or absent
-in JSON.
+Every share is weighted by period: _events_ is the sum of the samples' periods. That
+is an estimate, and a rough one with fewer than 100 samples. The periods of
+*cpu-clock* and *task-clock* are nanoseconds, so tables give CPU time for those.
 
-The periods of *cpu-clock* and *task-clock* are nanoseconds, so tables of
-functions give their CPU time in place of the number of samples.
+Periods of different events, or of loads and stores, are never added up or divided.
+One event on two kinds of core counts as one. The daemon scales the periods of a
+multiplexed sampler, and a note says so. Those in a file of *perf*'s are as recorded.
+
+What the hardware did not report is blank in a table, and null or absent in JSON.
+
+# OPTIONS
 
 *--since* _TIME_, *--until* _TIME_
 	Only this window, such as *5min* or *03:00*: see TIMES in *pmuctl*(1). The report
@@ -265,7 +263,8 @@ _instructions_
 	_latency_ is null.
 
 _mappings_
-	Where the data lies. See *LIMITS*.
+	Where the data lies, by the kernel's names: anonymous memory is _//anon_, or
+	_/dev/zero_ if it is shared. See *LIMITS*.
 
 _cacheLines_
 	Contended 64-byte lines, with the samples of _loads_ and _stores_, _threads_,

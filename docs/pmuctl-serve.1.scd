@@ -26,22 +26,18 @@ rule_files:
   - /usr/share/pmud/prometheus/*.yml
 scrape_configs:
   - job_name: pmud
+    scrape_interval: 15s
     static_configs:
       - targets: ["127.0.0.1:7683"]
 ```
 
-In Grafana, import _/usr/share/pmud/grafana/pmud.json_. For flame graphs, see
-*PROFILES*.
+In Grafana, import _/usr/share/pmud/grafana/pmud.json_: see *DASHBOARD*. For flame
+graphs in Pyroscope or Parca, see *PROFILES*.
 
 Every scrape takes a fresh reading. If the daemon is down, refuses or times out,
 the scrape fails with status 503 and a line that says why: it never gets old
 numbers, or only some. While *pmud.socket* is active, a scrape starts a daemon
 that was stopped.
-
-Started by root, it gives up its capabilities once it listens, and becomes
-*nobody* in the group *pmud*. If the daemon's socket is closed to that user, it
-ends with an error. On a host that has no such group, both programs use GID 65520
-in its place.
 
 # ACCESS
 
@@ -69,6 +65,9 @@ through *pmuctl*. Callers who come through a proxy on this host have the rights
 of the proxy's user.
 
 There is no TLS, so the token is as secret as the network that it crosses.
+
+Started by root, the exporter becomes *nobody* in the group *pmud* once it listens,
+and fails if the daemon's socket is closed to that user.
 
 # OPTIONS
 
@@ -319,11 +318,13 @@ without *percpu*. In the scrape's configuration that is *params: {cpu: [sum]}*.
 _pmud.json_ shows services by CPU, waiting, IPC and misses, and whether each
 figure is counted, estimated, partial or not counted. A ratio is absent while
 one of its counts is incomplete. Without a PMU it still has CPU, waiting, context
-switches and page faults. Misses need a profile with *instructions* and an event
-such as *cache-misses*. It needs no rules.
+switches and page faults. Misses need a profile with *Preset=cache*, *branch* or
+*tlb*. The dashboard needs no rules.
 
-If Prometheus labels the exporter's own pod, as under its operator, drop those
-*namespace*, *pod* and *container* labels from the target.
+If you scrape less often than every 15 s, set that *Scrape interval* in Grafana's
+data source too, or the rates are empty. Where Prometheus labels the exporter's own
+pod, as under its operator, drop the target's labels *namespace*, *pod* and
+*container*.
 
 # RULES
 
@@ -385,12 +386,12 @@ Parca takes the same URL in a job's *http_sd_configs*, and has the same four to
 turn off in *pprof_config*. Give a token to both the discovery and the scrape.
 
 *Each pull begins where the scraper's last one ended*, whatever *seconds* says.
-What a failed pull lacked is in the next, up to 30 minutes of it. A scraper is
-known by its address, its program and its *seconds*. If two are alike in those,
-add *?scraper=*_NAME_ to the URL above. The positions outlast a restart of the
-exporter in *$RUNTIME_DIRECTORY*, which the unit sets. After a restart of pmud, or
-if raw samples were evicted, a pull is made from the history: its start is then
-rounded to *RecordInterval=*.
+What a failed pull lacked is in the next, up to 30 minutes of it. That holds through
+a restart of pmud, if it keeps a history, and of the exporter, if it has a
+*$RUNTIME_DIRECTORY*. The units give both.
+
+A scraper is known by its address, its program and its *seconds*. If two are alike
+in those, add *?scraper=*_NAME_ to the URL above.
 
 A profile fits Pyroscope's default limits: 16,000 stacks, 2 MB, 1,000 frames and
 2,048 bytes in a label. Past the first two, some light stacks stand for the others:
@@ -404,7 +405,8 @@ and a long label its start.
 	that time, or at most 2 s later, begins where that one ended.
 
 *scraper*
-	A name, with which a request always does so. The targets have one.
+	A name. A request that has one always begins where the last with that name ended.
+	The targets have one.
 
 *since*, *until*
 	A window of the past, each end as a _TIME_ of *pmuctl*(1) in the exporter's
@@ -412,9 +414,8 @@ and a long label its start.
 	window that is no longer kept gives status 404.
 
 *cgroup*
-	A path, a glob or a unit name, as pmuctl takes it and then URL-encoded. The
-	default is all that are sampled. One that no profile samples gives status 404,
-	and an idle one an empty profile.
+	A _CGROUP_ of *pmuctl*(1), URL-encoded. The default is all that are sampled. One
+	that no profile samples gives status 404, and an idle one an empty profile.
 
 *event*
 	Only the samples of this event.

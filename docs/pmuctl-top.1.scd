@@ -11,8 +11,8 @@ pmuctl-top - show the busiest cgroups, live or as they were
 # DESCRIPTION
 
 Shows a row for each counted cgroup, with a short history, the rates of its
-events and its metrics. _CGROUP_ is a path, a glob or a unit name, as in
-*pmuctl*(1). A cgroup's values include its descendants.
+events and its metrics. _CGROUP_ is as in *pmuctl*(1). A cgroup's
+values include its descendants.
 
 ```
 pmud  16:34:02  rates over 1.01 s  6 cgroups of profile shop
@@ -99,8 +99,6 @@ A word may be a glob, and *!*_WORD_ must not be there: *kubepods !besteffort*.
 
 # VALUES
 
-The states are those of *pmuctl*(1).
-
 [[ *1.23M*
 :< A rate per second, or a metric over the interval.
 |  *12.5%*
@@ -113,17 +111,8 @@ The states are those of *pmuctl*(1).
 :  _partial_: some CPU or some time is missing.
 |  *-*
 :  Unknown. For a metric, an input is missing or a divisor is 0.
-|  *unsupported*
-:  This host cannot count the event. It also stands for a state of a newer pmud
-   that this pmuctl does not know.
-|  *notScheduled*
-:  The event got no counter.
-|  *paused*
-:  *pmuctl hold* has the hardware counters.
-|  *implausible*
-:  The PMU fails its self-test.
-|  *saturated*
-:  A device counter is at its maximum.
+|  *unsupported* and the like
+:  There is no value, and this is the state. See STATES in *pmuctl*(1).
 |  *?*
 :  pmud is not answering.
 
@@ -141,12 +130,13 @@ ends.
 *Enter* opens an overview of the cgroup's hottest functions, memory levels and
 mispredictions. *Tab*, *Left*, *Right* and *1* to *6* lead to a page for each, with up to
 100 rows and the report's notes, and to its counters in every profile, with the
-reason for each state. A device has only counters.
+reason for each state. The last page is the answer of *pmuctl-why*(1), which *y* asks
+for again. A device has only counters.
 
 The samples are those of the last minute, and *w* changes that to five minutes,
 all that pmud has stored, or ten seconds. They are fetched again after five seconds.
-They need *[Stacks]*, *[Memory]* and *[Branches]* in a profile; see
-*pmud.sampling*(5). Where one is missing or cannot run, its place says why.
+The default profile gives the functions. The rest needs *[Memory]* and *[Branches]*
+in a profile: see *pmud.sampling*(5). Where one cannot run, its place says why.
 Without *[Stacks]*, the functions come from the other samples; of memory samples,
 from the loads alone. The tables are explained in *pmuctl-report*(1).
 
@@ -160,9 +150,6 @@ The keys move over gaps, and stop at the ends of what is kept. If _TIME_ itself 
 a gap, top names the nearest recorded times, and fails. A cgroup's samples end at the
 time that is shown, and their titles give their real bounds. With *--count*, top prints
 so many intervals from _TIME_ on, as it does without a terminal.
-
-The last page is the answer of *pmuctl-why*(1) for the same span, as of when the page
-was opened. *y* asks again.
 
 # WITHOUT A TERMINAL
 

@@ -24,11 +24,27 @@ name (*nginx.service*, *nginx*, *'postgresql@\*'*), matched as *CGroup=* and
 
 # VERBS THAT NEED THE DAEMON
 
-root may use them all, and the group *pmud* those that only read. Anyone else may
-use *read*, *watch*, *top*, *history*, *diff*, *why*, *report* and *export*, on what a profile's *[Access]*
-opens to them, at intervals of 100 ms or more. *watch* and *top* fail when any of
-that is withdrawn. A caller with no access is told so, in the same words whether or not
-what it asks for exists. The limits on calls are fixed, and a refusal says what to do.
+root may use them all, and the group *pmud* those that only read. Anyone else sees
+only what a profile's *[Access]* opens to them, and is told so if that is nothing.
+
+*top* [_CGROUP_]
+	The screen, live or as it was at some time. See *pmuctl-top*(1).
+
+*why* _CGROUP_
+	Say where its time went, and what in that stands out. See *pmuctl-why*(1).
+
+*report* *stacks*|*offcpu*|*memory*|*branches* _CGROUP_
+	Its hottest functions, where it is blocked, its slow loads or its mispredicted
+	branches. See *pmuctl-report*(1).
+
+*export* _FORMAT_ _CGROUP_
+	A flame graph, or a file for perf, pprof or BOLT. See *pmuctl-export*(1).
+
+*history* [_CGROUP_ | _DEVICE_]
+	Counters and metrics over time. See *pmuctl-history*(1).
+
+*diff* *counters*|*stacks*|*offcpu*|*memory*|*branches* [_CGROUP_]
+	What changed between two times, or two files. See *pmuctl-diff*(1).
 
 *status*
 	The host, its self-test, kernel memory and holders. For each profile: its back
@@ -38,28 +54,14 @@ what it asks for exists. The limits on calls are fixed, and a refusal says what 
 
 *read* [_CGROUP_ | _DEVICE_]
 	Totals, read after the request arrives. A removed cgroup is marked *(gone)*.
-	An unknown value is *-*, and the numbers in brackets lead to the reasons
-	under the table, one for each cause. A metric that covers less time than its events' totals says
-	since when. With *--json*, the reply of *io.pmud.counters.Read*.
+	An unknown value is *-*, and a number in brackets leads to the reason under the
+	table. With *--json*, the reply of *io.pmud.counters.Read*.
 
 *watch* [_CGROUP_ | _DEVICE_]
-	Differences and rates, once an interval. Each reason is printed once. With *--json*, a line for each
-	interval.
-
-*top* [_CGROUP_]
-	The screen, live or as it was at some time. See *pmuctl-top*(1).
-
-*history* [_CGROUP_ | _DEVICE_]
-	Counters and metrics over time. See *pmuctl-history*(1).
-
-*diff* *counters*|*stacks*|*offcpu*|*memory*|*branches* [_CGROUP_]
-	What changed between two times, or two files. See *pmuctl-diff*(1).
+	Differences and rates, once an interval. With *--json*, a line for each interval.
 
 *stat* _CGROUP_
 	Count a cgroup now. For root only. See COUNTING NOW.
-
-*why* _CGROUP_
-	Say where its time went, and what in that stands out. See *pmuctl-why*(1).
 
 *topdown* _CGROUP_
 	Find where the pipeline loses its time, and in which functions and lines. For
@@ -86,14 +88,12 @@ what it asks for exists. The limits on calls are fixed, and a refusal says what 
 *serve*
 	Serve the readings to Prometheus. See *pmuctl-serve*(1).
 
-*report*, *export*
-	Samples, of a cgroup or, without the daemon, of a perf.data file. See
-	*pmuctl-report*(1), which has *dump* and *decode data-src*|*branch* too, and
-	*pmuctl-export*(1).
-
 These give up if the daemon has not answered for 45 seconds.
 
 # VERBS THAT NEED NO DAEMON, PMU OR PRIVILEGE
+
+With *--input* _FILE_, *top*, *why*, *report*, *export*, *history* and *diff* need none
+either. *dump* and *decode data-src*|*branch* are in *pmuctl-report*(1).
 
 *stat* *--* _COMMAND_ [_ARGUMENT_]...
 	Count a command, wherever *perf stat* could. See COUNTING NOW.
@@ -220,7 +220,7 @@ a run that a signal cuts short is left out unless it is the first. The JSON is
 
 *-i*, *--interval* _TIME_
 	With *watch*: from *10ms* to *1h*. A bare number is seconds. The default is
-	*1s*.
+	*1s*. Callers whom only *[Access]* admits get *100ms* or more.
 
 *-n*, *--count* _N_
 	With *watch*: stop after _N_ intervals.
@@ -322,6 +322,8 @@ if anything is, and else the weakest that went into the total.
 # EXAMPLES
 
 ```
+pmuctl why nginx.service
+pmuctl report stacks nginx.service --tree
 pmuctl read nginx.service
 pmuctl watch '/kubepods.slice/**' --profile pods --interval 5s
 pmuctl encode --cpu GenuineIntel-6-F RS_UOPS_DISPATCHED:c=1:i=1:u
@@ -350,9 +352,11 @@ debug files: see *pmuctl-report*(1).
 
 # EXIT STATUS
 
-0 on success, 1 on failure, 2 on wrong usage. A _CGROUP_ that matches nothing is
-no failure in *read*, *watch* and *top*, nor is having no access. *hold* and *stat* exit as _COMMAND_ does: with 128
-plus the signal if it was killed, 127 if it was not found and 126 if it cannot run.
+0 on success, 1 on failure, 2 on wrong usage. In *read*, *watch* and *top*, it is no
+failure to match nothing or to have no access, but it is one to lose access.
+
+*hold* and *stat* exit as _COMMAND_ does: with 128 plus the signal if it was killed,
+127 if it was not found and 126 if it cannot run.
 
 # SEE ALSO
 

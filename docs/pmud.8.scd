@@ -10,9 +10,9 @@ pmud - count and sample performance events for each cgroup
 
 # DESCRIPTION
 
-pmud reads profiles (see *pmud.profile*(5)), counts and samples their events in
-every cgroup that they match, including cgroups made later, and serves readings
-and reports over varlink. *pmuctl*(1) is its client.
+pmud counts and samples every service and container, keeps a history of that, and
+answers *pmuctl*(1) over varlink. It needs no set-up. Profiles add events, for the
+cgroups that they match now or later: see *pmud.profile*(5).
 
 It stays in the foreground, and is normally run by *pmud.service*. It needs
 Linux 6.1 or later and a cgroup v2 hierarchy, mounted anywhere. It changes no
@@ -78,9 +78,8 @@ fail if a file is unusable.
 
 Under systemd, *systemctl restart pmud*, a crash and *kill -9* keep every total,
 through the service's descriptor store. *systemctl stop pmud* ends them, as does
-stopping a daemon that has neither systemd nor *--pin*.
-
-After a stop, the kernel takes some milliseconds more to free the counters.
+stopping a daemon that has neither systemd nor *--pin*. The kernel then frees the
+counters within milliseconds. The history stays.
 
 The *shared* back end goes on counting while the daemon is down, in new cgroups
 too. With the *kernel* back end a total goes on from where it was last saved, is
@@ -122,7 +121,8 @@ Every local user can connect, and pmud decides from the caller's credentials.
 
 - Only root, and the user that the daemon runs as, may reload, hold the counters,
   install a profile or set the log level.
-- The group *pmud* may read everything.
+- The group *pmud* may read everything. Where there is no such group, as in the
+  container image, GID 65520 takes its place.
 - Anyone else is a tenant, and sees only what a profile's *[Access]* section opens
   to it: see *pmud.profile*(5).
 
@@ -134,10 +134,11 @@ client, of any user, starts the service again. Stop both units to prevent that.
 
 # PRIVILEGES
 
-Counting needs *CAP_PERFMON*, and the *shared* back end *CAP_BPF* too. Debian's *kernel.perf_event_paranoid=3*
-admits only *CAP_SYS_ADMIN*, so the unit grants all three. At start pmud tries an
-event without *CAP_SYS_ADMIN*, and drops it for good if that works. Restart pmud
-after raising that sysctl.
+Counting needs *CAP_PERFMON*. The *shared* back end, unwinding in BPF and *[OffCPU]*
+need *CAP_BPF* too. Debian's *kernel.perf_event_paranoid=3* admits only
+*CAP_SYS_ADMIN*, so the unit grants all three. At start pmud tries an event without
+*CAP_SYS_ADMIN*, and drops it for good if that works. Restart pmud after raising
+that sysctl.
 
 For symbols, the unit also grants *CAP_DAC_READ_SEARCH*, *CAP_SYS_PTRACE* and
 *CAP_CHECKPOINT_RESTORE*, to open other users' binaries, also deleted ones, and

@@ -2,7 +2,7 @@ pmud.profile(5)
 
 # NAME
 
-pmud.profile - which events pmud counts in which cgroups
+pmud.profile - what pmud counts and samples in which cgroups
 
 # SYNOPSIS
 
@@ -32,8 +32,7 @@ Events=major-faults
 [Stacks]
 ```
 
-Commented profiles for a web service, a database, Kubernetes pods and raw Intel
-events are in _/usr/share/doc/pmud/profiles_.
+Commented examples are in _/usr/share/doc/pmud/profiles_.
 
 # SYNTAX
 

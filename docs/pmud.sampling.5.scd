@@ -2,7 +2,7 @@ pmud.sampling(5)
 
 # NAME
 
-pmud.sampling - sample memory accesses, branches and stacks for each cgroup
+pmud.sampling - sample stacks, waits, memory accesses and branches for each cgroup
 
 # SYNOPSIS
 
@@ -58,8 +58,6 @@ Without *Event=*, pmud takes the first of these that opens:
 . Intel's *mem-loads* and *mem-stores*, on every core PMU, at precise level 2, behind
   *mem-loads-aux* where sysfs lists it.
 . AMD's *ibs_op*, which counts operations, of which pmud keeps the loads and stores.
-  This needs Linux 6.1. Where it is
-  backported, ask for it with *Event=ibs_op/cnt_ctl=1/*.
 . *page-faults*, which have an address, but no level or latency.
 
 On x86, *Event=* takes only events whose samples have a data address: Intel's events of retired loads
@@ -95,8 +93,8 @@ pmud samples *cycles*, or *cpu-clock* where that does not open.
 	How the callers in user space are found. *pmuctl status* and each report say which way is in use.
 
 	*auto*, the default, needs no frame pointers. On x86-64 and arm64 a BPF program walks the stack
-	by the unwind tables of the program and its libraries. Without BPF, before Linux 6.1, and for a
-	tracepoint, it is as *dwarf*. On other processors it is as *fp*.
+	by the unwind tables of the program and its libraries. Without BPF, and for a tracepoint, it is
+	as *dwarf*. On other processors it is as *fp*.
 
 	*dwarf* uses the same tables on a copy of the top 16K of the stack. The copy is dropped once it
 	is unwound.
@@ -124,7 +122,7 @@ shows, even one that is older than the profile, and a window has only its own pa
 the history that holds to within a second. A sweep unwinds the innermost 16 to 20 KiB of a stack,
 and pages them in if need be. Beyond *Frequency=*/2 sleeping tasks it picks by chance too.
 
-It needs BPF and Linux 6.1 on x86-64 or arm64, and before Linux 6.16 also kprobes. It hooks every
+It needs BPF on x86-64 or arm64, and before Linux 6.16 also kprobes. It hooks every
 context switch on the host. If the kernel hides a task's resumption from BPF, the time of that
 sleep and the next is *lost* too.
 
