@@ -141,7 +141,7 @@ int sample_worker_export(const struct call *call, void *samples)
 	_cleanup_(sample_query_deinit) struct sample_query query = {};
 	_cleanup_free_ char *unescaped = file_name ? strdup(file_name) : NULL;
 	const int r = sample_query_init(&query, call, samples, sample_kind_mask(format->kind),
-	                          format == &perf_format);
+	                                format == &perf_format);
 
 	if (r != 0)
 		return r;

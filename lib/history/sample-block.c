@@ -46,9 +46,8 @@ void sample_block_deinit(struct sample_block *block)
 
 void sample_window_merge(struct sample_window *sum, const struct sample_window *window)
 {
-	const bool is_same_part =
-		sum->to_ns == 0 ||
-		sample_window_part_middle(sum) == sample_window_part_middle(window);
+	const bool is_same_part = sum->to_ns == 0 || sample_window_part_middle(sum) ==
+	                                                     sample_window_part_middle(window);
 
 	sum->from_ns = sum->to_ns > 0 ? MIN(sum->from_ns, window->from_ns) : window->from_ns;
 	sum->to_ns = MAX(sum->to_ns, window->to_ns);
@@ -173,7 +172,8 @@ static uint32_t copy_window(const struct block_copy *copy, struct sample_window 
 
 	const uint64_t width_ns =
 		transform->width_at ? transform->width_at(transform->userdata, window.to_ns) : 0;
-	const uint64_t cell = width_ns > 0 ? middle_ns - middle_ns % width_ns : sample_window_part_middle(&window);
+	const uint64_t cell = width_ns > 0 ? middle_ns - middle_ns % width_ns
+	                                   : sample_window_part_middle(&window);
 
 	return sample_block_add_window(copy->to, (uint32_t)window.key.a, cell, &window);
 }

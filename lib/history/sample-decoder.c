@@ -151,7 +151,8 @@ static void get_windows(struct block_decoder *decoder, const struct history_bloc
 		if (is_going(decoder, in))
 			define(decoder, &decoder->windows,
 			       sample_block_add_window(decoder->block, set,
-			                               sample_window_part_middle(&window), &window));
+			                               sample_window_part_middle(&window),
+			                               &window));
 	}
 }
 

@@ -23,7 +23,8 @@ struct sample_request {
 	const char *event;
 	/* Every set that could be chosen, for a copy. */
 	bool takes_all_sets;
-	/* The bounds are ends of a scraper's profiles, which divide windows, and are not rounded. */
+	/* The bounds are ends of a scraper's profiles, which divide windows, and are not rounded.
+	 */
 	bool is_pull;
 };
 

@@ -196,7 +196,8 @@ static int add_sample(struct summation *summation, const struct record *record)
 		++labels->count % labels->stride == 0 ? labels->stride : 0;
 	window.sums[WINDOW_PART_NS] = find_part(summation, &labels->span, &window, record->time_ns);
 
-	const uint32_t index = sample_block_add_window(block, labels->set, sample_window_part_middle(&window), &window);
+	const uint32_t index = sample_block_add_window(block, labels->set,
+	                                               sample_window_part_middle(&window), &window);
 
 	return sample_aggregator_add(&summation->aggregator, record, block, index, labels->event);
 }
