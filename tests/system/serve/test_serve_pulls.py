@@ -177,6 +177,7 @@ def test_each_scraper_gets_each_sample_once_through_failures_and_a_restart(
     assert {each.result().total() for each in others} == {127}
 
 
+@pytest.mark.slow
 def test_pulls_in_the_middle_of_real_work_add_up_to_it(daemon, cgroups, serve):
     cgroups.make("a")
     configure(daemon)
