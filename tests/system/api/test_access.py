@@ -67,6 +67,7 @@ METHODS = {
     "io.pmud.events.Encode": (READERS, {"events": "cs"}),
     "io.pmud.events.GetTopdown": (READERS, {}),
     "io.pmud.exports.Export": (GRANTED, {**SAMPLES, "format": "folded"}),
+    "io.pmud.exports.ListCGroups": (READERS, {}),
     "io.pmud.hardware.Hold": (ROOT, {}),
     "io.pmud.history.Export": (GRANTED, SAMPLES),
     "io.pmud.history.Query": (GRANTED, {}),
