@@ -99,7 +99,7 @@ static void receive_containers(const struct engine_file *file, int fd)
 			take_names(file->item, &container);
 		else if (strlen(container.id) == CONTAINER_ID_LENGTH)
 			WANTED_NAMES_FOREACH(item, file->wanted, container.id)
-		take_names(item, &container);
+				take_names(item, &container);
 	}
 }
 

@@ -32,8 +32,7 @@ static void take_pod(struct wanted_names *wanted, char *entry)
 
 	if (!split_entry(entry, fields))
 		return;
-	WANTED_NAMES_FOREACH(item, wanted, fields[2])
-	{
+	WANTED_NAMES_FOREACH(item, wanted, fields[2]) {
 		if (item->request.type != NAME_REQUEST_POD ||
 		    !text_equal(item->request.id, fields[2]))
 			continue;
@@ -42,8 +41,7 @@ static void take_pod(struct wanted_names *wanted, char *entry)
 	}
 }
 
-/* POD_NAMESPACE_CONTAINER-ID.log. To fit a long name into NAME_MAX, the kubelet cuts the ID short.
- */
+/* POD_NAMESPACE_CONTAINER-ID.log. To fit a long name into NAME_MAX, the kubelet cuts the ID. */
 static void take_container(struct wanted_names *wanted, char *entry)
 {
 	const size_t length = strlen(entry);
@@ -61,8 +59,7 @@ static void take_container(struct wanted_names *wanted, char *entry)
 	if (!container_path_is_id_prefix(id) ||
 	    (strlen(id) < CONTAINER_ID_LENGTH && length < NAME_MAX))
 		return;
-	WANTED_NAMES_FOREACH(item, wanted, id)
-	{
+	WANTED_NAMES_FOREACH(item, wanted, id) {
 		if (item->request.type == NAME_REQUEST_POD)
 			continue;
 		item->is_named_by_kubelet = true;
