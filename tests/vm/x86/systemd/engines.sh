@@ -85,6 +85,8 @@ start_docker systemd
 run docker docker-systemd --rm
 docker kill docker-systemd
 
+# Podman gives conmon a scope of its own only if it does not see that it runs in a service.
+unset INVOCATION_ID
 podman import --quiet /run/work/image.tar localhost/tiny:1
 run podman podman-cgroupfs --cgroup-manager cgroupfs
 run podman podman-systemd --cgroup-manager systemd
