@@ -23,7 +23,8 @@ static void *find_function(const char *name)
 #define FORWARD(function, if_missing, ...)                 \
 	({                                                 \
 		static __typeof__(function) *real_;        \
-		real_ = real_ ?: find_function(#function); \
+		if (!real_)                                \
+			real_ = find_function(#function);  \
 		real_ ? real_(__VA_ARGS__) : (if_missing); \
 	})
 

@@ -104,7 +104,7 @@ uint64_t hook_memory(const struct hook_config *config)
 
 	while (buckets < config->capacity)
 		buckets *= 2;
-	return FIXED_OVERHEAD + LOCK_WAIT_SLOTS * sizeof(uint64_t) + HOOK_RINGBUF_SIZE +
+	return FIXED_OVERHEAD + LOCK_WAIT_SLOTS * sizeof(uint64_t) + (uint64_t)HOOK_RINGBUF_SIZE +
 	       sizeof(struct hook_losses) + config->capacity * entry_size + buckets * BUCKET_SIZE +
 	       (uint64_t)config->n_tasks * HOOK_TASK_RECORD_SIZE + config->n_tasks / 8 +
 	       waits_memory(config) +
