@@ -10,6 +10,7 @@
 	%D%/health-metrics.c %D%/health-metrics.h \
 	%D%/http.c %D%/http.h \
 	%D%/inflater.c %D%/inflater.h \
+	%D%/kept-parts.c %D%/kept-parts.h \
 	%D%/label-sets.c %D%/label-sets.h \
 	%D%/listeners.c %D%/listeners.h \
 	%D%/pprof-query.c %D%/pprof-query.h \

@@ -48,6 +48,31 @@ static int receive_replies(struct async_call *call, struct pmud_error *error)
 	return r;
 }
 
+static void keep_connection(struct async_call *call)
+{
+	struct varlink *idle = call->options.idle_connection;
+
+	if (!idle)
+		return;
+	varlink_deinit(idle);
+	*idle = call->connection;
+	call->connection = VARLINK_EMPTY;
+}
+
+static int open_connection(struct async_call *call, struct pmud_error *error)
+{
+	struct varlink *idle = call->options.idle_connection;
+
+	/* All that can arrive on an idle connection is the news that it has been closed. */
+	if (idle && idle->fd >= 0 && varlink_reply_is_ready(idle))
+		varlink_deinit(idle);
+	if (!idle || idle->fd < 0)
+		return varlink_connect_nonblocking(&call->connection, call->options.socket, error);
+	call->connection = *idle;
+	*idle = VARLINK_EMPTY;
+	return 0;
+}
+
 static void on_event(evutil_socket_t fd, short what, void *userdata)
 {
 	struct async_call *call = userdata;
@@ -63,6 +88,8 @@ static void on_event(evutil_socket_t fd, short what, void *userdata)
 		return;
 	event_del(call->readable);
 	event_del(call->deadline);
+	if (result.code == 0)
+		keep_connection(call);
 	call->options.on_done(call->options.userdata, &result);
 }
 
@@ -75,9 +102,9 @@ int async_call_new(const struct async_call_options *options, struct async_call *
 		return error_oom(error);
 	*call = (struct async_call){ .options = *options, .connection = VARLINK_EMPTY };
 
-	int r = varlink_connect_nonblocking(&call->connection, options->socket, error);
+	int r = open_connection(call, error);
 
-	/* A new socket has room for all the calls, so sending never has to wait. */
+	/* An idle socket has room for all the calls, so sending never has to wait. */
 	for (size_t i = 0; r == 0 && i < options->n_methods; i++)
 		r = varlink_send(&call->connection, options->methods[i].name,
 		                 options->methods[i].parameters, true, error);

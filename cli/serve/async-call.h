@@ -1,5 +1,5 @@
 /*
- * Calls one or more methods of the daemon from the event loop, on a new connection and under one
+ * Calls one or more methods of the daemon from the event loop, on one connection and under one
  * deadline. It never blocks. Each reply is decoded as it arrives and then discarded, so a large
  * answer is never in memory as a whole.
  */
@@ -29,6 +29,11 @@ struct async_call_result {
 struct async_call_options {
 	struct event_base *base;
 	const char *socket;
+	/*
+	 * Unless it is NULL, a call takes its connection from here if the daemon has not closed that,
+	 * and leaves its connection here if it succeeds.
+	 */
+	struct varlink *idle_connection;
 	uint64_t timeout_ns;
 	struct async_call_method methods[8];
 	size_t n_methods;

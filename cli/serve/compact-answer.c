@@ -119,11 +119,30 @@ struct compact_value *compact_answer_attach_detail(struct compact_answer *answer
 	return &answer->values[index];
 }
 
-int compact_answer_finish(struct compact_answer *answer)
+int compact_answer_finish(struct compact_answer *answer, uint64_t seed)
 {
 	if (settle_layout(answer) < 0)
 		return -ENOMEM;
 	if (answer->n_values != answer->layout->n_values)
 		return -EBADMSG;
-	return answer->is_layout_new ? series_layout_finish(answer->layout) : 0;
+	return answer->is_layout_new ? series_layout_finish(answer->layout, seed) : 0;
+}
+
+uint64_t compact_answer_hash_zeros(const struct compact_answer *answer,
+                                   const struct set_group *group)
+{
+	const struct series_layout *layout = answer->layout;
+	uint64_t hash = 0;
+	size_t place = 0;
+
+	for (size_t i = group->first; i < group->end; i++) {
+		const struct label_set *set = &layout->sets.items[i];
+		const size_t end = set->first_value + series_layout_profile(layout, set)->n_columns *
+		                                              layout->values_per_column;
+
+		for (size_t v = set->first_value; v < end; v++, place++)
+			if (answer->values[v].number == 0)
+				hash = hash_add(hash, place << 1 | (answer->values[v].detail > 0));
+	}
+	return hash;
 }

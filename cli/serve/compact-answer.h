@@ -53,5 +53,12 @@ struct compact_value *compact_answer_attach_detail(struct compact_answer *answer
                                                    struct json_reader *reader, int64_t index,
                                                    size_t detail);
 
-/* After the last reply. Fails with -ENOMEM, or with -EBADMSG if the numbers do not fit. */
-int compact_answer_finish(struct compact_answer *answer);
+/*
+ * After the last reply. seed is for series_layout_finish(). Fails with -ENOMEM, or with -EBADMSG if
+ * the numbers do not fit.
+ */
+int compact_answer_finish(struct compact_answer *answer, uint64_t seed);
+
+/* A hash of which of the group's values are 0, and of whether those have details. 0 if none is. */
+uint64_t compact_answer_hash_zeros(const struct compact_answer *answer,
+                                   const struct set_group *group);

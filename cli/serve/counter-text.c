@@ -5,17 +5,12 @@
 #include "lib/base/cleanup.h"
 #include "lib/base/hash.h"
 
-enum {
-	/* A change in one label set has the kept text of this many written again. */
-	SETS_PER_PART = 64
-};
-
 enum counter_family_scope {
 	FOR_CGROUPS,
 	FOR_DEVICES,
 	FOR_BOTH,
-	/* The family has no series for a counter without a detail. */
-	FOR_DETAILS,
+	/* The family has no series for a counter unless has_times(). */
+	FOR_TIMES,
 };
 
 /* Writes the counter's series of one family, if it has one, with the common labels. */
@@ -28,13 +23,13 @@ struct counter_family {
 	counter_write_fn write;
 };
 
+/* Gives different numbers for details of which a family would say different things. */
+typedef uint64_t (*detail_summary_fn)(const struct counter_detail *detail);
+
 struct kept_family {
 	struct counter_family counter;
-	/*
-	 * Gives different numbers for details of which the family would say different things, and 0
-	 * if it would say the same without the detail.
-	 */
-	uint64_t (*summarize)(const struct counter_detail *detail);
+	/* It gives 0 if the family would say the same without the detail. */
+	detail_summary_fn summarize;
 };
 
 static void write_value(struct exposition *out, const struct layout_column *column, int64_t value,
@@ -42,6 +37,20 @@ static void write_value(struct exposition *out, const struct layout_column *colu
 {
 	if (value != PMUD_UNKNOWN)
 		exposition_common_count(out, column->tail, (uint64_t)value);
+}
+
+static void write_unless_zero(struct exposition *out, const struct layout_column *column,
+                              int64_t value, const struct counter_detail *detail)
+{
+	if (value != 0)
+		write_value(out, column, value, detail);
+}
+
+static void write_if_zero(struct exposition *out, const struct layout_column *column, int64_t value,
+                          const struct counter_detail *detail)
+{
+	if (value == 0)
+		write_value(out, column, value, detail);
 }
 
 static void write_state(struct exposition *out, const struct layout_column *column, int64_t value,
@@ -80,6 +89,11 @@ static bool is_multiplexed(const struct counter_detail *detail)
 	return detail->running_ns != PMUD_UNKNOWN && detail->running_ns < detail->enabled_ns;
 }
 
+static bool has_times(const struct counter_detail *detail)
+{
+	return is_multiplexed(detail) || detail->missed_ns > 0;
+}
+
 static void write_enabled(struct exposition *out, const struct layout_column *column, int64_t value,
                           const struct counter_detail *detail)
 {
@@ -101,31 +115,28 @@ static void write_missed(struct exposition *out, const struct layout_column *col
 		exposition_common_seconds(out, column->tail, (uint64_t)detail->missed_ns);
 }
 
+static const struct metric_family events_family = {
+	"pmud_events_total", "counter", "Events in a cgroup and its descendants, summed over CPUs."
+};
+
 static const struct counter_family families[] = {
-	{ { "pmud_events_total", "counter",
-	    "Events in a cgroup and its descendants, summed over CPUs." },
-	  FOR_CGROUPS,
-	  write_value },
 	{ { "pmud_device_events_total", "counter", "Events on a device." },
 	  FOR_DEVICES,
 	  write_value },
 	{ { "pmud_event_enabled_seconds_total", "counter",
 	    "Time for which an event was enabled, if it has ever been multiplexed." },
-	  FOR_DETAILS,
+	  FOR_TIMES,
 	  write_enabled },
 	{ { "pmud_event_running_seconds_total", "counter",
 	    "Time for which an event had a counter, if it has ever been multiplexed." },
-	  FOR_DETAILS,
+	  FOR_TIMES,
 	  write_running },
 	{ { "pmud_event_missed_seconds_total", "counter", "Time that a total lacks, if any." },
-	  FOR_DETAILS,
+	  FOR_TIMES,
 	  write_missed },
 };
 
-/*
- * These two are nearly half of the text. They have no values in them, and so seldom change. Their
- * text is therefore kept with the layout, compressed.
- */
+/* These two have no values in them, and so seldom change. They are written in kept parts. */
 static const struct kept_family kept_families[] = {
 	{ { { "pmud_event_state", "gauge", "1 for the state that a total is in." },
 	    FOR_BOTH,
@@ -153,34 +164,34 @@ static const struct counter_family cadvisor_families[] = {
 	  write_running_ratio },
 };
 
-static bool is_in_scope(const struct counter_family *family, const struct counter_metrics *metrics,
+static bool is_in_scope(enum counter_family_scope scope, const struct counter_metrics *metrics,
                         const struct label_set *set)
 {
-	if (family->scope == FOR_CGROUPS || family->scope == FOR_DEVICES)
-		return set->is_device == (family->scope == FOR_DEVICES);
-	if (family->scope == FOR_BOTH)
+	if (scope == FOR_CGROUPS || scope == FOR_DEVICES)
+		return set->is_device == (scope == FOR_DEVICES);
+	if (scope == FOR_BOTH)
 		return true;
 
 	const struct compact_value *values = &metrics->answer.values[set->first_value];
 
 	for (size_t i = 0; i < series_layout_profile(metrics->answer.layout, set)->n_columns; i++)
-		if (values[i].detail > 0)
+		if (values[i].detail > 0 && has_times(counter_metrics_detail(metrics, &values[i])))
 			return true;
 	return false;
 }
 
-/* Writes the series of the label sets from first up to end. */
-static void write_sets(struct exposition *out, const struct counter_metrics *metrics,
-                       const struct counter_family *family, size_t first, size_t end)
+static void write_group(struct exposition *out, const struct counter_metrics *metrics,
+                        const struct set_group *group, enum counter_family_scope scope,
+                        counter_write_fn write)
 {
 	const struct series_layout *layout = metrics->answer.layout;
 	const struct label_sets *sets = &layout->sets;
 
-	for (size_t i = first; i < end; i++) {
+	for (size_t i = group->first; i < group->end; i++) {
 		const struct label_set *set = &sets->items[i];
 		const struct layout_profile *profile = series_layout_profile(layout, set);
 
-		if (profile->n_columns == 0 || !is_in_scope(family, metrics, set))
+		if (profile->n_columns == 0 || !is_in_scope(scope, metrics, set))
 			continue;
 
 		const struct compact_value *values = &metrics->answer.values[set->first_value];
@@ -188,65 +199,80 @@ static void write_sets(struct exposition *out, const struct counter_metrics *met
 		exposition_set_common_labels(out, label_span_text(&sets->pool, set->labels),
 		                             (struct label_text){});
 		for (size_t c = 0; c < profile->n_columns; c++)
-			family->write(out, &profile->columns[c], values[c].number,
-			              counter_metrics_detail(metrics, &values[c]));
+			write(out, &profile->columns[c], values[c].number,
+			      counter_metrics_detail(metrics, &values[c]));
 	}
 }
 
-/* The hash of what the family says about the counters of those sets, beyond the layout. */
-static uint64_t hash_details(const struct counter_metrics *metrics,
-                             const struct kept_family *family, size_t first, size_t end)
+static void write_all(struct exposition *out, const struct counter_metrics *metrics,
+                      enum counter_family_scope scope, counter_write_fn write)
+{
+	const struct set_group all = { .end = metrics->answer.layout->sets.count };
+
+	if (scope != FOR_TIMES || metrics->n_details > 0)
+		write_group(out, metrics, &all, scope, write);
+}
+
+/* The totals that are still 0 come last, in kept parts. */
+static void write_events(struct exposition *out, const struct counter_metrics *metrics)
+{
+	const struct series_layout *layout = metrics->answer.layout;
+
+	exposition_begin_family(out, &events_family);
+	write_all(out, metrics, FOR_CGROUPS, write_unless_zero);
+	for (size_t g = 0; g < layout->n_groups; g++) {
+		const struct set_group *group = &layout->groups[g];
+		const uint64_t zeros = compact_answer_hash_zeros(&metrics->answer, group);
+
+		if (zeros == 0 || !exposition_begin_part(out, group->hash, zeros))
+			continue;
+		write_group(out, metrics, group, FOR_CGROUPS, write_if_zero);
+		exposition_end_part(out);
+	}
+}
+
+/* The hash of what a family says about the group's counters, beyond their labels. */
+static uint64_t hash_details(const struct counter_metrics *metrics, const struct set_group *group,
+                             detail_summary_fn summarize)
 {
 	const struct series_layout *layout = metrics->answer.layout;
 	uint64_t hash = 0;
+	size_t place = 0;
 
-	for (size_t i = first; i < end && metrics->n_details > 0; i++) {
+	for (size_t i = group->first; i < group->end && metrics->n_details > 0; i++) {
 		const struct label_set *set = &layout->sets.items[i];
+		const size_t n_columns = series_layout_profile(layout, set)->n_columns;
 
-		for (size_t c = 0; c < series_layout_profile(layout, set)->n_columns; c++) {
-			const size_t index = set->first_value + c;
-			const struct compact_value *value = &metrics->answer.values[index];
+		for (size_t c = 0; c < n_columns; c++, place++) {
+			const struct compact_value *value =
+				&metrics->answer.values[set->first_value + c];
 
 			if (value->detail == 0)
 				continue;
 
-			const uint64_t summary =
-				family->summarize(counter_metrics_detail(metrics, value));
+			const uint64_t summary = summarize(counter_metrics_detail(metrics, value));
 
 			if (summary != 0)
-				hash = hash_add(hash_add(hash, index), summary);
+				hash = hash_add(hash_add(hash, place), summary);
 		}
 	}
 	return hash;
 }
 
 static void write_kept_family(struct exposition *out, const struct counter_metrics *metrics,
-                              const struct kept_family *family, size_t *next_part)
+                              const struct kept_family *family)
 {
-	struct series_layout *layout = metrics->answer.layout;
+	const struct series_layout *layout = metrics->answer.layout;
 
 	exposition_begin_family(out, &family->counter.family);
-	if (layout->sets.count > 0)
-		exposition_write_metadata(out);
-	for (size_t first = 0; first < layout->sets.count; first += SETS_PER_PART) {
-		if (*next_part == layout->n_kept && !ARRAY_APPEND(layout->kept, layout->n_kept)) {
-			out->body.failed = true;
-			return;
-		}
+	for (size_t g = 0; g < layout->n_groups; g++) {
+		const struct set_group *group = &layout->groups[g];
 
-		const size_t end = MIN(first + SETS_PER_PART, layout->sets.count);
-		const uint64_t hash = hash_details(metrics, family, first, end);
-		struct kept_text *kept = &layout->kept[(*next_part)++];
-
-		if (kept->is_valid && kept->hash == hash) {
-			response_body_repeat_part(&out->body, &kept->part);
+		if (!exposition_begin_part(out, group->hash,
+		                           hash_details(metrics, group, family->summarize)))
 			continue;
-		}
-		response_body_record_part(&out->body, &kept->part);
-		write_sets(out, metrics, &family->counter, first, end);
-		response_body_record_part(&out->body, NULL);
-		kept->hash = hash;
-		kept->is_valid = !out->body.failed && !out->body.compressed.failed;
+		write_group(out, metrics, group, family->counter.scope, family->counter.write);
+		exposition_end_part(out);
 	}
 }
 
@@ -309,16 +335,13 @@ static void write_scales(struct exposition *out, const struct series_layout *lay
 
 void counter_text_write(struct exposition *out, const struct counter_metrics *metrics)
 {
-	size_t next_part = 0;
-
+	write_events(out, metrics);
 	for (size_t i = 0; i < ARRAY_SIZE(families); i++) {
 		exposition_begin_family(out, &families[i].family);
-		if (families[i].scope != FOR_DETAILS || metrics->n_details > 0)
-			write_sets(out, metrics, &families[i], 0,
-			           metrics->answer.layout->sets.count);
+		write_all(out, metrics, families[i].scope, families[i].write);
 	}
 	for (size_t i = 0; i < ARRAY_SIZE(kept_families); i++)
-		write_kept_family(out, metrics, &kept_families[i], &next_part);
+		write_kept_family(out, metrics, &kept_families[i]);
 	write_scales(out, metrics->answer.layout);
 }
 
@@ -400,7 +423,7 @@ void counter_text_write_cadvisor(struct exposition *out, const struct counter_me
 		/* A removed cgroup that never ran has only its sums, even if each CPU is asked for.
 		 */
 		for (size_t j = 0; j < sets->count; j++)
-			if (is_in_scope(family, metrics, &sets->items[j]) &&
+			if (is_in_scope(family->scope, metrics, &sets->items[j]) &&
 			    (sets->items[j].n_cpus > 0) == per_cpu)
 				write_cadvisor_cgroup(out, metrics, &sets->items[j], family->write);
 	}

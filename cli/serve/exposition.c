@@ -2,6 +2,7 @@
 
 #include "lib/base/array.h"
 #include "lib/base/decimal.h"
+#include "lib/base/hash.h"
 
 #include <stdio.h>
 
@@ -13,9 +14,9 @@ enum {
 	RATIO_UNITS = 1000000,
 };
 
-void exposition_init(struct exposition *out)
+void exposition_init(struct exposition *out, struct kept_parts *kept)
 {
-	*out = (struct exposition){};
+	*out = (struct exposition){ .kept = kept };
 	response_body_init(&out->body, true);
 }
 
@@ -23,6 +24,14 @@ void exposition_deinit(struct exposition *out)
 {
 	response_body_deinit(&out->body);
 	buffer_deinit(&out->head);
+}
+
+int exposition_finish(struct exposition *out)
+{
+	const int r = response_body_finish(&out->body);
+
+	kept_parts_prune(out->kept, &out->body);
+	return r;
 }
 
 void exposition_put_label_text(struct buffer *out, const char *name, struct json_text value)
@@ -76,7 +85,8 @@ void exposition_begin_family(struct exposition *out, const struct metric_family 
 	out->body.failed |= out->head.failed;
 }
 
-void exposition_write_metadata(struct exposition *out)
+/* Writes the family's HELP and TYPE lines. */
+static void write_metadata(struct exposition *out)
 {
 	const struct metric_family *family = out->family;
 	const char *const texts[] = { "# HELP ", family->name, " ", family->help, "\n",
@@ -87,6 +97,20 @@ void exposition_write_metadata(struct exposition *out)
 	out->has_metadata = true;
 }
 
+bool exposition_begin_part(struct exposition *out, uint64_t labels_hash, uint64_t values_hash)
+{
+	const struct hash_key key = { hash_add(labels_hash, (uintptr_t)out->family), values_hash };
+
+	if (!out->has_metadata)
+		write_metadata(out);
+	return kept_parts_begin(out->kept, &out->body, key);
+}
+
+void exposition_end_part(struct exposition *out)
+{
+	kept_parts_end(&out->body);
+}
+
 /* Writes a line up to its value, and returns where the value goes. NULL if memory runs out. */
 static char *begin_line(struct exposition *out, const struct series_name *name)
 {
@@ -94,7 +118,7 @@ static char *begin_line(struct exposition *out, const struct series_name *name)
 	bool has_labels = false;
 
 	if (!out->has_metadata)
-		exposition_write_metadata(out);
+		write_metadata(out);
 	buffer_puts(text, out->family->name);
 	if (name->suffix)
 		buffer_puts(text, name->suffix);
@@ -195,7 +219,7 @@ static inline char *put_blocks(char *cursor, const char *text, size_t length)
 static inline char *begin_common_line(struct exposition *out, struct label_text tail)
 {
 	if (!out->has_metadata)
-		exposition_write_metadata(out);
+		write_metadata(out);
 
 	char *cursor = buffer_room(&out->body.pending, out->head.length + tail.length + VALUE_SIZE);
 

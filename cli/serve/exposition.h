@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "cli/serve/response-body.h"
+#include "cli/serve/kept-parts.h"
 #include "lib/base/json-reader.h"
 
 #define EXPOSITION_END_OF_LABELS "} "
@@ -36,6 +36,7 @@ struct series_name {
 
 struct exposition {
 	struct response_body body;
+	struct kept_parts *kept;
 	const struct metric_family *family;
 	/* Whether the family's HELP and TYPE lines have been written. */
 	bool has_metadata;
@@ -44,8 +45,11 @@ struct exposition {
 	size_t name_length;
 };
 
-void exposition_init(struct exposition *out);
+void exposition_init(struct exposition *out, struct kept_parts *kept);
 void exposition_deinit(struct exposition *out);
+
+/* Leaves the whole text in the body. Fails only with -ENOMEM. */
+int exposition_finish(struct exposition *out);
 
 /* These append one label. The value must be UTF-8, as all of the daemon's strings are. */
 void exposition_put_label_text(struct buffer *out, const char *name, struct json_text value);
@@ -57,8 +61,12 @@ struct label_text exposition_labels(struct exposition *out, const struct buffer 
 
 void exposition_begin_family(struct exposition *out, const struct metric_family *family);
 
-/* Writes the family's HELP and TYPE lines. Its first series does so by itself. */
-void exposition_write_metadata(struct exposition *out);
+/*
+ * Begins a kept part of the family, which is made from what the two hashes stand for. If it returns
+ * true, the caller must write the part's series and end it.
+ */
+bool exposition_begin_part(struct exposition *out, uint64_t labels_hash, uint64_t values_hash);
+void exposition_end_part(struct exposition *out);
 
 /* Each of these writes one series of the current family. */
 void exposition_count(struct exposition *out, const struct series_name *name, uint64_t count);

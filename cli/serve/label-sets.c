@@ -123,7 +123,15 @@ static void write_cgroup_labels(const struct label_sets *sets, const struct labe
 		label_sets_put_name(sets, set, which, out);
 }
 
-int label_sets_finish(struct label_sets *sets)
+static void hash_set(const struct buffer *pool, struct label_set *set, bool nested, uint64_t seed)
+{
+	set->path_hash = label_span_hash(pool, set->path, seed);
+	set->labels_hash = hash_add(hash_add(set->path_hash, set->is_device), nested);
+	for (enum container_name which = 0; which < N_CONTAINER_NAMES; which++)
+		set->labels_hash = label_span_hash(pool, set->names[which], set->labels_hash);
+}
+
+int label_sets_finish(struct label_sets *sets, uint64_t seed)
 {
 	_cleanup_(buffer_deinit) struct buffer labels = {};
 	size_t n_kept = 0;
@@ -145,7 +153,11 @@ int label_sets_finish(struct label_sets *sets)
 		write_cgroup_labels(sets, set, &labels);
 		set->cgroup_labels.length =
 			(uint32_t)(start + labels.length) - set->cgroup_labels.start;
-		if (!set->is_device && is_nested(sets, set))
+
+		const bool nested = !set->is_device && is_nested(sets, set);
+
+		hash_set(&sets->pool, set, nested, seed);
+		if (nested)
 			buffer_puts(&labels, ",nested=\"true\"");
 		if (labels.failed)
 			return -ENOMEM;

@@ -7,6 +7,7 @@
 
 #include "cli/serve/exposition.h"
 #include "lib/base/container-names.h"
+#include "lib/base/hash.h"
 
 /*
  * A piece of the text in a pool, such as label_sets.pool. It is kept as an offset because the pool
@@ -36,6 +37,9 @@ struct label_set {
 	struct label_span labels;
 	/* The part of them that is the same for every profile. */
 	struct label_span cgroup_labels;
+	uint64_t path_hash;
+	/* Of all that the labels are made from, but for the profile. */
+	uint64_t labels_hash;
 	/* The nearest earlier set whose path is a prefix of this one's, or NULL. */
 	const struct label_set *prefix;
 };
@@ -57,9 +61,9 @@ int label_sets_add(struct label_sets *sets, const struct label_set *set);
 
 /*
  * Sorts the sets by path and profile, and makes their labels. Of several cgroups with one path it
- * keeps the live one, or else the newest. Fails only with -ENOMEM.
+ * keeps the live one, or else the newest. Hashes start from seed. Fails only with -ENOMEM.
  */
-int label_sets_finish(struct label_sets *sets);
+int label_sets_finish(struct label_sets *sets, uint64_t seed);
 
 static inline const char *label_sets_string(const struct label_sets *sets, struct label_span span)
 {
@@ -79,6 +83,13 @@ static inline struct label_span label_span_since(const struct buffer *pool, size
 static inline struct label_text label_span_text(const struct buffer *pool, struct label_span span)
 {
 	return (struct label_text){ span.length > 0 ? pool->data + span.start : "", span.length };
+}
+
+static inline uint64_t label_span_hash(const struct buffer *pool, struct label_span span,
+                                       uint64_t seed)
+{
+	return hash_add_text(hash_add(seed, span.length), label_span_text(pool, span).data,
+	                     span.length);
 }
 
 static inline bool label_spans_equal(const struct buffer *pool, struct label_span a,

@@ -39,7 +39,7 @@ void response_body_record_part(struct response_body *body, struct gzip_part *nex
 		gzip_record_part(body->gzip, &body->pending, next, &body->compressed);
 }
 
-void response_body_repeat_part(struct response_body *body, const struct gzip_part *part)
+void response_body_repeat_part(struct response_body *body, struct gzip_part *part)
 {
 	if (!body->failed)
 		gzip_repeat_part(body->gzip, &body->pending, part, &body->compressed);

@@ -36,7 +36,7 @@ static inline void response_body_flush_if_full(struct response_body *body)
 
 /* gzip_record_part() and gzip_repeat_part(), for a body that is compressed. */
 void response_body_record_part(struct response_body *body, struct gzip_part *next);
-void response_body_repeat_part(struct response_body *body, const struct gzip_part *part);
+void response_body_repeat_part(struct response_body *body, struct gzip_part *part);
 
 /* Leaves the whole body in bytes. Fails only with -ENOMEM. */
 int response_body_finish(struct response_body *body);

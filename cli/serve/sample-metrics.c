@@ -277,32 +277,63 @@ static bool write_rows(struct exposition *out, const struct sample_metrics *metr
 	return has_written;
 }
 
+/* Whether nothing has been sampled. Such a section has just two series, and both are 0. */
+static bool is_empty(const struct compact_value *values)
+{
+	return values[VALUE_SAMPLES].number == 0 && values[VALUE_EVENTS].number == 0 &&
+	       values[VALUE_SAMPLES].detail == 0;
+}
+
+/* Writes either the empty sections, or the others. */
 static void write_set(struct exposition *out, const struct sample_metrics *metrics,
-                      const struct label_set *set, enum sample_family family)
+                      const struct label_set *set, enum sample_family family, bool empty)
 {
 	const struct buffer *pool = &metrics->answer.layout->sets.pool;
 	const struct layout_profile *profile = series_layout_profile(metrics->answer.layout, set);
 	const bool has_value = family == SAMPLES || family == SAMPLED_EVENTS;
-	struct series_name name = { .parts[0] = label_span_text(pool, set->labels) };
 
-	if (has_value)
-		exposition_set_common_labels(out, name.parts[0], (struct label_text){});
 	for (size_t c = 0; c < profile->n_columns; c++) {
 		const struct layout_column *column = &profile->columns[c];
 		const struct compact_value *values =
 			&metrics->answer.values[set->first_value + c * VALUES_PER_SECTION];
+
+		if (is_empty(values) != empty)
+			continue;
+
 		const uint32_t detail = values[VALUE_SAMPLES].detail;
 		const int64_t value =
 			values[family == SAMPLES ? VALUE_SAMPLES : VALUE_EVENTS].number;
+		/* The families of memory samples have no kind. */
+		struct series_name name = {
+			.parts = { label_span_text(pool, set->labels),
+			           label_span_text(pool, has_value ? column->labels : column->event) },
+		};
 
-		/* The families of memory samples have no kind. Sources take the place of the sum.
-		 */
-		name.parts[1] = label_span_text(pool, has_value ? column->labels : column->event);
+		/* Sources take the place of the sum. */
 		if (detail > 0 &&
 		    write_rows(out, metrics, &metrics->rows[detail - 1], &name, family))
 			continue;
-		if (has_value && value != PMUD_UNKNOWN)
-			exposition_common_count(out, column->tail, (uint64_t)value);
+		if (!has_value || value == PMUD_UNKNOWN)
+			continue;
+		exposition_set_common_labels(out, name.parts[0], (struct label_text){});
+		exposition_common_count(out, column->tail, (uint64_t)value);
+	}
+}
+
+static void write_empty_sections(struct exposition *out, const struct sample_metrics *metrics,
+                                 enum sample_family family)
+{
+	const struct series_layout *layout = metrics->answer.layout;
+
+	for (size_t g = 0; g < layout->n_groups; g++) {
+		const struct set_group *group = &layout->groups[g];
+		const uint64_t zeros = compact_answer_hash_zeros(&metrics->answer, group);
+
+		if (zeros == 0 || !exposition_begin_part(out, group->hash, zeros))
+			continue;
+		for (size_t i = group->first; i < group->end; i++)
+			write_set(out, metrics, &layout->sets.items[i], family, true);
+		exposition_end_part(out);
 	}
 }
 
@@ -315,7 +346,9 @@ void sample_metrics_write(struct exposition *out, const struct sample_metrics *m
 	for (enum sample_family family = 0; family < end; family++) {
 		exposition_begin_family(out, &families[family]);
 		for (size_t i = 0; i < sets->count; i++)
-			write_set(out, metrics, &sets->items[i], family);
+			write_set(out, metrics, &sets->items[i], family, false);
+		if (family < LEVEL_SAMPLES)
+			write_empty_sections(out, metrics, family);
 	}
 	exposition_begin_family(out, &left_out_family);
 	exposition_count(out, &(struct series_name){}, metrics->left_out);

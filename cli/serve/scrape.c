@@ -13,6 +13,7 @@
 
 #include <sys/param.h>
 #include <sys/queue.h>
+#include <sys/random.h>
 
 #define READ_METHOD "io.pmud.counters.ReadCompact"
 #define CONTENT_TYPE "text/plain; version=0.0.4; charset=utf-8"
@@ -36,6 +37,11 @@ struct scraper {
 	struct series_layout *counters_layout;
 	struct series_layout *samples_layout;
 	struct self_events self_events;
+	struct kept_parts kept_parts;
+	/* Labels are told apart by hashes, and tenants choose them. So those start from a secret. */
+	uint64_t seed;
+	/* The last scrape's connection to the daemon, if it succeeded. */
+	struct varlink idle_connection;
 	/* Why the last scrape failed, or empty. A lasting failure is thus logged only once. */
 	struct pmud_error last_error;
 };
@@ -64,9 +70,12 @@ struct scraper *scraper_new(struct event_base *base, const struct invocation *in
 
 	if (!scraper)
 		return NULL;
-	*scraper = (struct scraper){ .base = base, .invocation = invocation };
+	*scraper = (struct scraper){ .base = base, .invocation = invocation, .idle_connection = VARLINK_EMPTY };
 	TAILQ_INIT(&scraper->scrapes);
 	self_events_init(&scraper->self_events);
+	kept_parts_init(&scraper->kept_parts);
+	if (getrandom(&scraper->seed, sizeof(scraper->seed), GRND_NONBLOCK) < 0)
+		scraper->seed = clock_now_ns(CLOCK_REALTIME);
 	return scraper;
 }
 
@@ -77,6 +86,8 @@ void scraper_free(struct scraper *scraper)
 	series_layout_unref(scraper->counters_layout);
 	series_layout_unref(scraper->samples_layout);
 	self_events_deinit(&scraper->self_events);
+	kept_parts_deinit(&scraper->kept_parts);
+	varlink_deinit(&scraper->idle_connection);
 	free(scraper);
 }
 
@@ -137,12 +148,12 @@ static void keep_layout(struct series_layout **kept, const struct compact_answer
 static int finish_answers(struct scrape *scrape)
 {
 	struct scraper *scraper = scrape->scraper;
-	int r = compact_answer_finish(&scrape->sums.answer);
+	int r = compact_answer_finish(&scrape->sums.answer, scraper->seed);
 
 	if (r == 0)
-		r = compact_answer_finish(&scrape->samples.answer);
+		r = compact_answer_finish(&scrape->samples.answer, scraper->seed);
 	if (r == 0 && scrape->per_cpu)
-		r = compact_answer_finish(&scrape->by_cpu.answer);
+		r = compact_answer_finish(&scrape->by_cpu.answer, scraper->seed);
 	if (r < 0)
 		return r;
 	keep_layout(&scraper->counters_layout, &scrape->sums.answer);
@@ -162,7 +173,7 @@ static int write_metrics(const struct scrape *scrape, struct exposition *out)
 	sample_metrics_write(out, &scrape->samples);
 	health_metrics_write_samplers(out, scrape->samplers);
 	health_metrics_write(out, scrape->health);
-	return response_body_finish(&out->body);
+	return exposition_finish(out);
 }
 
 static void on_done(void *userdata, const struct async_call_result *result)
@@ -181,7 +192,7 @@ static void on_done(void *userdata, const struct async_call_result *result)
 
 	_cleanup_(exposition_deinit) struct exposition out;
 
-	exposition_init(&out);
+	exposition_init(&out, &scrape->scraper->kept_parts);
 
 	int r = out.body.failed ? -ENOMEM : finish_answers(scrape);
 
@@ -225,6 +236,7 @@ static int call_daemon(struct scrape *scrape, uint64_t waited_ns, struct pmud_er
 	const struct async_call_options options = {
 		.base = scrape->scraper->base,
 		.socket = scrape->scraper->invocation->socket,
+		.idle_connection = &scrape->scraper->idle_connection,
 		.timeout_ns = scrape->timeout_ns - waited_ns,
 		.methods = {
 			{ READ_METHOD, sums.data, counter_metrics_decode, &scrape->sums },

@@ -6,7 +6,6 @@
 #include "lib/base/hash.h"
 
 #include <inttypes.h>
-#include <sys/random.h>
 
 #define NO_PARENT UINT32_MAX
 /* Scrapes overlap by less than this. If a reading is older still, the clock has been set back. */
@@ -84,8 +83,6 @@ void self_events_init(struct self_events *events)
 
 	*events = (struct self_events){};
 	generation_init(&events->current);
-	if (getrandom(&events->seed, sizeof(events->seed), GRND_NONBLOCK) < 0)
-		events->seed = now_ns;
 	snprintf(events->start_label, sizeof(events->start_label),
 	         ",exporter_start=\"%" PRIu64 "\"", now_ns / NS_PER_MS);
 }
@@ -106,11 +103,6 @@ static bool is_stall(struct label_text event)
 		if (label_is(event, stall_labels[i]))
 			return true;
 	return false;
-}
-
-static uint64_t hash_of(const struct self_events *events, struct label_text text)
-{
-	return hash_add_text(events->seed, text.data, text.length);
 }
 
 static bool is_counting(int32_t state)
@@ -148,9 +140,8 @@ static struct self_increase increase_of(const struct self_source *source, int64_
 	return increase;
 }
 
-static uint32_t find_parent(const struct self_events *events, const struct self_generation *next,
-                            const struct label_sets *sets, const struct label_set *set,
-                            uint64_t event)
+static uint32_t find_parent(const struct self_generation *next, const struct label_sets *sets,
+                            const struct label_set *set, uint64_t event)
 {
 	const char *path = label_sets_string(sets, set->path);
 
@@ -159,9 +150,7 @@ static uint32_t find_parent(const struct self_events *events, const struct self_
 		    (above->path.length > 1 && path[above->path.length] != '/'))
 			continue;
 
-		const struct self_total *parent = hashmap_get(
-			&next->totals, hash_of(events, label_span_text(&sets->pool, above->path)),
-			event);
+		const struct self_total *parent = hashmap_get(&next->totals, above->path_hash, event);
 
 		if (parent)
 			return hashmap_index(&next->totals, parent);
@@ -169,10 +158,29 @@ static uint32_t find_parent(const struct self_events *events, const struct self_
 	return NO_PARENT;
 }
 
-static void carry_over(struct self_total *total, const struct self_generation *last)
-{
-	const struct self_total *before = hashmap_get(&last->totals, total->key.a, total->key.b);
+/* Where the next entries are expected in the last generation's tables. */
+struct self_cursors {
+	size_t source;
+	size_t total;
+};
 
+/* Most entries come in the same order as before, and then need no look-up. */
+static const void *find_earlier(const struct hashmap *map, size_t *cursor, struct hash_key key)
+{
+	const struct hash_key *entry = *cursor < map->count ? hashmap_at(map, *cursor) : NULL;
+
+	if (entry && entry->a == key.a && entry->b == key.b) {
+		++*cursor;
+		return entry;
+	}
+	entry = hashmap_get(map, key.a, key.b);
+	if (entry)
+		*cursor = (size_t)hashmap_index(map, entry) + 1;
+	return entry;
+}
+
+static void carry_over(struct self_total *total, const struct self_total *before)
+{
 	if (before) {
 		total->value = before->value;
 		total->excess = before->excess;
@@ -180,14 +188,12 @@ static void carry_over(struct self_total *total, const struct self_generation *l
 }
 
 /* Adds the sources of one profile in one cgroup to next, and the totals that it does not have. */
-static int add_set(const struct self_events *events, struct self_generation *next,
-                   const struct label_set *set)
+static int add_set(const struct self_generation *last, struct self_cursors *cursors,
+                   struct self_generation *next, const struct label_set *set)
 {
 	const struct label_sets *sets = &next->layout->sets;
 	const struct layout_profile *profile = series_layout_profile(next->layout, set);
-	const uint64_t path = hash_of(events, label_span_text(&sets->pool, set->path));
-	const uint64_t name = hash_of(events, label_span_text(&sets->pool, set->profile));
-	const uint64_t series = hash_add(hash_add(path, name), set->cgroup_id);
+	const uint64_t series = hash_add(hash_add(set->path_hash, profile->name_hash), set->cgroup_id);
 
 	for (size_t c = 0; c < profile->n_columns; c++) {
 		const struct layout_column *column = &profile->columns[c];
@@ -196,14 +202,16 @@ static int add_set(const struct self_events *events, struct self_generation *nex
 		if (is_stall(label))
 			continue;
 
-		const uint64_t event = hash_of(events, label);
-		const struct self_source *before =
-			hashmap_get(&events->current.sources, series, event);
+		const uint64_t event = column->hash;
 		struct self_source *source = hashmap_ensure(&next->sources, series, event);
-		struct self_total *total = hashmap_ensure(&next->totals, path, event);
+		struct self_total *total = hashmap_ensure(&next->totals, set->path_hash, event);
 
 		if (!source || !total)
 			return -ENOMEM;
+
+		const struct self_source *before =
+			find_earlier(&last->sources, &cursors->source, source->key);
+
 		if (before)
 			*source = *before;
 		source->index = (uint32_t)(set->first_value + c);
@@ -214,8 +222,8 @@ static int add_set(const struct self_events *events, struct self_generation *nex
 		total->column = column;
 		total->parent = label_is(label, throttled_label)
 		                        ? NO_PARENT
-		                        : find_parent(events, next, sets, set, event);
-		carry_over(total, &events->current);
+		                        : find_parent(next, sets, set, event);
+		carry_over(total, find_earlier(&last->totals, &cursors->total, total->key));
 	}
 	return 0;
 }
@@ -223,13 +231,19 @@ static int add_set(const struct self_events *events, struct self_generation *nex
 static int change_layout(struct self_events *events, struct series_layout *layout)
 {
 	_cleanup_(generation_deinit) struct self_generation next;
+	const struct self_generation *last = &events->current;
+	struct self_cursors cursors = {};
 
 	generation_init(&next);
 	next.layout = series_layout_ref(layout);
+	/* A table that begins large enough is not rehashed as it fills. */
+	while (next.sources.min_slots < 2 * layout->n_values)
+		next.sources.min_slots *= 2;
+	next.totals.min_slots = next.sources.min_slots;
 	for (size_t i = 0; i < layout->sets.count; i++) {
 		const struct label_set *set = &layout->sets.items[i];
 
-		if (!set->is_device && add_set(events, &next, set) < 0)
+		if (!set->is_device && add_set(last, &cursors, &next, set) < 0)
 			return -ENOMEM;
 	}
 	generation_deinit(&events->current);
@@ -300,17 +314,19 @@ int self_events_update(struct self_events *events, const struct counter_metrics 
 	return 0;
 }
 
-void self_events_write(struct exposition *out, const struct self_events *events)
+/* Writes either those of the totals from first up to end that are 0, or the others. */
+static void write_totals(struct exposition *out, const struct self_events *events, size_t first,
+                         size_t end, bool zeros)
 {
 	const struct self_generation *current = &events->current;
 	const struct label_text start = { events->start_label, strlen(events->start_label) };
+	const struct self_total *totals = (const struct self_total *)current->totals.entries;
 	const struct label_set *set = NULL;
 
-	exposition_begin_family(out, &family);
-	for (size_t i = 0; i < current->totals.count; i++) {
-		const struct self_total *total = hashmap_at(&current->totals, i);
+	for (size_t i = first; i < end; i++) {
+		const struct self_total *total = &totals[i];
 
-		if (!total->is_known)
+		if (!total->is_known || (total->value == 0) != zeros)
 			continue;
 		if (total->set != set) {
 			set = total->set;
@@ -320,5 +336,29 @@ void self_events_write(struct exposition *out, const struct self_events *events)
 				start);
 		}
 		exposition_common_count(out, total->column->tail, total->value);
+	}
+}
+
+/* The totals are in the order of their sets. Those that are still 0 come last, in kept parts. */
+void self_events_write(struct exposition *out, const struct self_events *events)
+{
+	const struct series_layout *layout = events->current.layout;
+	const struct self_total *totals = (const struct self_total *)events->current.totals.entries;
+	const size_t count = events->current.totals.count;
+
+	exposition_begin_family(out, &family);
+	write_totals(out, events, 0, count, false);
+	for (size_t g = 0, end = 0; end < count; g++) {
+		const struct set_group *group = &layout->groups[g];
+		const size_t first = end;
+		uint64_t zeros = 0;
+
+		for (; end < count && totals[end].set < layout->sets.items + group->end; end++)
+			if (totals[end].is_known && totals[end].value == 0)
+				zeros = hash_add(hash_add(zeros, totals[end].set->labels_hash), totals[end].key.b);
+		if (zeros == 0 || !exposition_begin_part(out, group->hash, zeros))
+			continue;
+		write_totals(out, events, first, end, true);
+		exposition_end_part(out);
 	}
 }

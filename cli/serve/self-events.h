@@ -24,8 +24,6 @@ struct self_generation {
 
 struct self_events {
 	struct self_generation current;
-	/* Keys are hashes of names that tenants choose, so they start from a secret. */
-	uint64_t seed;
 	/* CLOCK_REALTIME: when the daemon took the readings that were last added. */
 	uint64_t read_ns;
 	char start_label[48];

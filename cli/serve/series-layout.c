@@ -5,6 +5,11 @@
 #include <errno.h>
 #include <stdlib.h>
 
+enum {
+	/* On average. A change in one set has its whole group's text written again. */
+	SETS_PER_GROUP = 64
+};
+
 struct series_layout *series_layout_new(size_t values_per_column)
 {
 	struct series_layout *layout = malloc(sizeof(*layout));
@@ -29,9 +34,7 @@ void series_layout_unref(struct series_layout *layout)
 	for (size_t i = 0; i < layout->n_profiles; i++)
 		free(layout->profiles[i].columns);
 	free(layout->profiles);
-	for (size_t i = 0; i < layout->n_kept; i++)
-		buffer_deinit(&layout->kept[i].part.deflated);
-	free(layout->kept);
+	free(layout->groups);
 	free(layout->cpus);
 	label_sets_deinit(&layout->sets);
 	buffer_deinit(&layout->tails);
@@ -213,9 +216,49 @@ static int make_tails(struct series_layout *layout)
 	return 0;
 }
 
-int series_layout_finish(struct series_layout *layout)
+static void hash_profile(const struct buffer *pool, struct layout_profile *profile, uint64_t seed)
 {
-	const int r = label_sets_finish(&layout->sets);
+	profile->name_hash = label_span_hash(pool, profile->name, seed);
+	for (size_t c = 0; c < profile->n_columns; c++) {
+		struct layout_column *column = &profile->columns[c];
 
-	return r < 0 ? r : make_tails(layout);
+		column->hash = label_span_hash(pool, column->labels, seed);
+		profile->columns_hash = hash_add(profile->columns_hash, column->hash);
+	}
+}
+
+static int make_groups(struct series_layout *layout)
+{
+	struct set_group *group = NULL;
+
+	for (size_t i = 0; i < layout->sets.count; i++) {
+		const struct label_set *set = &layout->sets.items[i];
+		const struct layout_profile *profile = series_layout_profile(layout, set);
+		const uint64_t hash = hash_add(set->labels_hash, profile->name_hash);
+
+		if (!group) {
+			group = ARRAY_APPEND(layout->groups, layout->n_groups);
+			if (!group)
+				return -ENOMEM;
+			*group = (struct set_group){ .first = i };
+		}
+		group->end = i + 1;
+		group->hash = hash_add(hash_add(group->hash, hash), profile->columns_hash);
+		if (hash % SETS_PER_GROUP == 0)
+			group = NULL;
+	}
+	return 0;
+}
+
+int series_layout_finish(struct series_layout *layout, uint64_t seed)
+{
+	int r = label_sets_finish(&layout->sets, seed);
+
+	if (r == 0)
+		r = make_tails(layout);
+	if (r < 0)
+		return r;
+	for (size_t p = 0; p < layout->n_profiles; p++)
+		hash_profile(&layout->sets.pool, &layout->profiles[p], seed);
+	return make_groups(layout);
 }

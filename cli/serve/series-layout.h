@@ -16,6 +16,8 @@ struct layout_column {
 	/* A label, which is empty if the event has no unit. */
 	struct label_span unit;
 	double scale;
+	/* Of labels. */
+	uint64_t hash;
 	/* The ends of lines, for exposition_common_count(): alone, and with each state. */
 	struct label_text tail;
 	struct label_text state_tails[N_COUNTER_STATES];
@@ -27,13 +29,19 @@ struct layout_profile {
 	struct label_span device;
 	struct layout_column *columns;
 	size_t n_columns;
+	uint64_t name_hash;
+	uint64_t columns_hash;
 };
 
-/* Some series of one family as they were last written, and a hash of what they were made from. */
-struct kept_text {
-	struct gzip_part part;
+/*
+ * Neighbouring label sets, whose series make one kept part of a family. Where a group ends depends
+ * only on its last set, so a cgroup that comes or goes leaves the other groups as they were.
+ */
+struct set_group {
+	size_t first;
+	size_t end;
+	/* Of all the labels of its sets and of their columns. */
 	uint64_t hash;
-	bool is_valid;
 };
 
 struct series_layout {
@@ -49,9 +57,8 @@ struct series_layout {
 	size_t n_cpus;
 	/* The text of the columns' tails. */
 	struct buffer tails;
-	/* For the writer of the families, which adds to it. */
-	struct kept_text *kept;
-	size_t n_kept;
+	struct set_group *groups;
+	size_t n_groups;
 };
 
 /* Returns NULL if memory runs out. */
@@ -65,8 +72,8 @@ void series_layout_unref(struct series_layout *layout);
 void series_layout_read_profile(struct series_layout *layout, struct json_reader *reader);
 void series_layout_read_series(struct series_layout *layout, struct json_reader *reader);
 
-/* Makes the labels. Fails only with -ENOMEM. */
-int series_layout_finish(struct series_layout *layout);
+/* Makes the labels, and hashes that start from seed. Fails only with -ENOMEM. */
+int series_layout_finish(struct series_layout *layout, uint64_t seed);
 
 static inline const struct layout_profile *series_layout_profile(const struct series_layout *layout,
                                                                  const struct label_set *set)

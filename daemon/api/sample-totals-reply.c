@@ -382,6 +382,17 @@ static void add_total(struct compact_totals *compact, const struct sampling *sam
 	}
 }
 
+/* A walk of the list waits for memory at each step, so it may as well fetch what the next needs. */
+static inline __attribute__((always_inline)) void prefetch_total(const struct sample_total *total)
+{
+	enum {
+		CACHE_LINE = 64
+	};
+
+	for (size_t i = CACHE_LINE; i < sizeof(*total) + 2 * (size_t)CACHE_LINE; i += CACHE_LINE)
+		__builtin_prefetch((const char *)total + i);
+}
+
 int sample_totals_reply_compact(const struct call *call, struct sampling *sampling,
                                 struct name_table *names, uint64_t run_id)
 {
@@ -396,8 +407,10 @@ int sample_totals_reply_compact(const struct call *call, struct sampling *sampli
 
 	for (size_t i = 0; i < compact.n_profiles; i++)
 		describe_profile(&compact.reply.profiles, &compact.profiles[i]);
-	for (total = first_total(sampling); total; total = next_total(sampling, total))
+	for (total = first_total(sampling); total; total = next_total(sampling, total)) {
 		hash = hash_add(hash, total->serial);
+		prefetch_total(total);
+	}
 	compact_reply_set_layout(&compact.reply, hash);
 
 	for (total = first_total(sampling); r == 0 && total; total = next_total(sampling, total)) {

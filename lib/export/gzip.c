@@ -39,16 +39,66 @@ struct gzip {
 
 #ifdef HAVE_ISAL
 
+/*
+ * ISA-L 2.30 returns with the upper halves of the AVX registers in use. Until they are cleared, an
+ * Intel core stalls at each change between SSE and AVX code, such as ours and memcpy().
+ */
+static void clear_upper_registers(void)
+{
+#ifdef __x86_64__
+	if (__builtin_cpu_supports("avx"))
+		__asm__ volatile("vzeroupper");
+#endif
+}
+
+/* How common a symbol of RFC 1951 is in metrics, most of which is digits and repeated text. */
+static uint64_t symbol_weight(size_t symbol)
+{
+	if (symbol >= '0' && symbol <= '9')
+		return 1024;
+	if (symbol > UINT8_MAX)
+		return 256;
+	return (symbol >= ' ' && symbol <= '~') || symbol == '\n' ? 32 : 1;
+}
+
+/* One Huffman code for every stream. To make one for each block would take a fifth longer. */
+static struct isal_hufftables *fast_code(void)
+{
+	/* This and the symbols above it stand for more than 64 bytes, which is about a line. */
+	enum {
+		FIRST_FAR_DISTANCE = 12
+	};
+	static struct isal_hufftables code;
+	static bool is_made;
+
+	if (is_made)
+		return &code;
+
+	struct isal_huff_histogram histogram = {};
+
+	for (size_t i = 0; i < ISAL_DEF_LIT_LEN_SYMBOLS; i++)
+		histogram.lit_len_histogram[i] = symbol_weight(i);
+	for (size_t i = 0; i < ISAL_DEF_DIST_SYMBOLS; i++)
+		histogram.dist_histogram[i] = i >= FIRST_FAR_DISTANCE ? 8 : 1;
+	isal_create_hufftables(&code, &histogram);
+	is_made = true;
+	return &code;
+}
+
 struct gzip *gzip_new(enum gzip_level level)
 {
-	const uint32_t size = level == GZIP_FAST ? ISAL_DEF_LVL1_SMALL : ISAL_DEF_LVL3_LARGE;
+	const uint32_t size = level == GZIP_FAST ? 0 : ISAL_DEF_LVL3_LARGE;
 	struct gzip *gzip = malloc(sizeof(*gzip) + size);
 
 	if (!gzip)
 		return NULL;
 	memset(gzip, 0, offsetof(struct gzip, stream));
 	isal_deflate_init(&gzip->stream);
-	gzip->stream.level = level == GZIP_FAST ? 1 : 3;
+	if (level == GZIP_FAST) {
+		gzip->stream.hufftables = fast_code();
+		return gzip;
+	}
+	gzip->stream.level = 3;
 	gzip->stream.level_buf = gzip->level_buffer;
 	gzip->stream.level_buf_size = size;
 	return gzip;
@@ -61,15 +111,25 @@ void gzip_free(struct gzip *gzip)
 
 static uint32_t update_crc(uint32_t crc, const struct buffer *text)
 {
-	return crc32_gzip_refl(crc, (const uint8_t *)buffer_text(text), text->length);
+	crc = crc32_gzip_refl(crc, (const uint8_t *)buffer_text(text), text->length);
+	clear_upper_registers();
+	return crc;
 }
 
 /* Returns whether it must be called again, with more room for output. */
 static bool deflate_step(struct isal_zstream *stream, enum deflate_flush flush)
 {
 	stream->end_of_stream = flush == FLUSH_FINISH;
+	/* GZIP_FAST takes each piece of text by itself, which spares the library a copy of it. */
+	if (stream->level == 0) {
+		stream->flush = FULL_FLUSH;
+		isal_deflate_stateless(stream);
+		clear_upper_registers();
+		return false;
+	}
 	stream->flush = flush == FLUSH_FULL ? FULL_FLUSH : NO_FLUSH;
 	isal_deflate(stream);
+	clear_upper_registers();
 	if (flush == FLUSH_FINISH)
 		return stream->internal_state.state != ZSTATE_END;
 	return stream->avail_in > 0 ||
@@ -144,12 +204,15 @@ static void deflate_text(struct gzip *gzip, struct buffer *in, enum deflate_flus
 	gzip->stream.next_in = (uint8_t *)buffer_text(in);
 	gzip->stream.avail_in = (uint32_t)in->length;
 	for (bool more = true; more;) {
-		char *room = buffer_room(out, OUTPUT_STEP_SIZE);
+		/* This is enough even for text that cannot be compressed. */
+		const uint32_t size =
+			gzip->stream.avail_in + gzip->stream.avail_in / 1024 + OUTPUT_STEP_SIZE;
+		char *room = buffer_room(out, size);
 
 		if (!room)
 			break;
 		gzip->stream.next_out = (uint8_t *)room;
-		gzip->stream.avail_out = OUTPUT_STEP_SIZE;
+		gzip->stream.avail_out = size;
 		more = deflate_step(&gzip->stream, flush);
 		buffer_commit(out, (char *)gzip->stream.next_out);
 	}
@@ -188,14 +251,27 @@ void gzip_record_part(struct gzip *gzip, struct buffer *in, struct gzip_part *ne
 	buffer_clear(&next->deflated);
 	next->crc = 0;
 	next->length = 0;
+	next->crc_operator = 0;
 }
 
-void gzip_repeat_part(struct gzip *gzip, struct buffer *in, const struct gzip_part *part,
+/* The CRC of some text and the part after it. Since zlib 1.2.12, most of the work can be kept. */
+static uint32_t combine_crc(uint32_t crc, struct gzip_part *part)
+{
+#if ZLIB_VERNUM >= 0x12c0
+	if (part->crc_operator == 0)
+		part->crc_operator = (uint32_t)crc32_combine_gen((z_off_t)part->length);
+	return (uint32_t)crc32_combine_op(crc, part->crc, part->crc_operator);
+#else
+	return (uint32_t)crc32_combine(crc, part->crc, (z_off_t)part->length);
+#endif
+}
+
+void gzip_repeat_part(struct gzip *gzip, struct buffer *in, struct gzip_part *part,
                       struct buffer *out)
 {
 	gzip_record_part(gzip, in, NULL, out);
 	buffer_append(out, buffer_text(&part->deflated), part->deflated.length);
-	gzip->crc = (uint32_t)crc32_combine(gzip->crc, part->crc, (z_off_t)part->length);
+	gzip->crc = combine_crc(gzip->crc, part);
 	gzip->length += part->length;
 }
 

@@ -76,6 +76,12 @@ def test_with_the_daemon_down_a_scrape_fails_and_afterwards_works(daemon, cgroup
         daemon.process.kill()
         daemon.process.wait()
     daemon.start()
+    exporter.scrape()
+    # The next scrape finds that its connection has been closed, and makes another.
+    daemon.process.kill()
+    daemon.process.wait()
+    daemon.start()
+    exporter.scrape()
     assert [exporter.log().count(words) for words in ("scrapes fail", "work again")] == [2, 2]
 
 
@@ -160,7 +166,8 @@ def test_a_client_that_leaves_or_never_reads_holds_up_no_other(scraped, serve):
             leaving.sendall(REQUEST)
             leaving.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
         assert exporter.get().status == 200
-    wait_for(lambda: descriptors(exporter) <= idle)
+    # It keeps one connection to the daemon.
+    wait_for(lambda: descriptors(exporter) <= idle + 1)
 
 
 def test_requests_that_drip_or_never_come_are_cut_off_but_an_idle_scraper_is_not(scraped, serve):
@@ -310,8 +317,12 @@ def test_clients_that_do_not_read_take_little_memory(scraped, serve):
 
 
 def test_a_scrape_repeats_nothing_of_an_earlier_one_that_has_changed(scraped, serve):
-    def counter(event="e", state="estimated", running=5):
-        return {"event": event, "state": state, "value": 7, "enabledNs": 10, "runningNs": running}
+    def counter(event="e", state="estimated", running=5, value=7):
+        return dict(event=event, state=state, value=value, enabledNs=10, runningNs=running)
+
+    def total(cgroup, samples):
+        section = {"event": "e", "kind": "stacks", "samples": samples, "events": samples}
+        return {"profile": "p", "cgroup": cgroup, "sections": [section]}
 
     answers = [
         [cgroup_reading("/a", counters=[counter()])],
@@ -321,12 +332,21 @@ def test_a_scrape_repeats_nothing_of_an_earlier_one_that_has_changed(scraped, se
         [cgroup_reading("/b", counters=[counter(state="partial", running=2)])],
         [cgroup_reading("/b", counters=[counter("f", state="partial", running=2)])],
         [],
-        [cgroup_reading("/a", counters=[counter()])],
+        [cgroup_reading("/a", counters=[counter(value=0), counter("f", value=0)])],
+        [cgroup_reading("/a", counters=[counter(value=0), counter("f", value=0)], pod="named")],
+        [cgroup_reading("/a", counters=[counter(value=0), counter("f")], pod="named")],
+        [cgroup_reading("/a", counters=[counter(), counter("f", value=0)], pod="named")],
+        [cgroup_reading("/", counters=[counter(value=0)])],
     ]
     exporter = serve(scraped)
     unchanging = [cgroup_reading(f"/{number}") for number in range(200)]
-    for readings in answers:
+    for turn, readings in enumerate(answers):
         scraped.set_readings(*unchanging, *readings)
+        totals = [total(f"/{number}", int(number == turn)) for number in range(20)]
+        scraped.replies["GetTotals"]["parameters"]["totals"] = totals
         body = exporter.get(headers={"Accept-Encoding": "gzip"}).body
         kept, fresh = gzip.decompress(body), serve(scraped).get().body
         assert re.sub(b"pmud_self.*", b"", kept) == re.sub(b"pmud_self.*", b"", fresh)
+        # The sums' values depend on earlier scrapes, but their labels do not.
+        sums = [re.findall(b'pmud_self.*{(.*),exporter_start=".*?"(.*)}', t) for t in (kept, fresh)]
+        assert sorted(sums[0]) == sorted(sums[1]) != []

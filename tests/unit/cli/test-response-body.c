@@ -1,7 +1,7 @@
 /* The exporter's compressed responses, against zlib's decompressor. */
 #include "tests/unit/support.h"
 
-#include "cli/serve/response-body.h"
+#include "cli/serve/kept-parts.h"
 #include "lib/base/cleanup.h"
 
 #include <errno.h>
@@ -86,11 +86,70 @@ static void a_body_that_has_failed_leaves_an_ended_part_alone(void **state)
 	assert_int_equal(part.length, 0);
 }
 
+static void any_bytes_come_back(void **state)
+{
+	uint64_t seed = 1;
+
+	for (size_t size = 0; size < 300000; size = size * 3 + 1) {
+		for (int is_noise = 0; is_noise < 2; is_noise++) {
+			_cleanup_(response_body_deinit) struct response_body body;
+			_cleanup_(buffer_deinit) struct buffer text = {};
+
+			response_body_init(&body, true);
+			for (size_t i = 0; i < 2 * size; i++) {
+				buffer_putc(&text, (char)(is_noise ? random_next(&seed) >> 8 : 0));
+				buffer_putc(&body.pending, text.data[i]);
+				if ((i + 1) % size == 0)
+					response_body_flush(&body, false);
+			}
+			assert_inflates_to(&body, &text);
+		}
+	}
+}
+
+/* A body of the parts from first up to end, where part n has n lines. Returns how many were new. */
+static size_t write_parts(struct kept_parts *kept, size_t first, size_t end, bool fails)
+{
+	_cleanup_(response_body_deinit) struct response_body body;
+	_cleanup_(buffer_deinit) struct buffer text = {};
+	size_t n_new = 0;
+
+	response_body_init(&body, true);
+	for (size_t n = first; n < end; n++) {
+		put_lines(&text, n);
+		if (!kept_parts_begin(kept, &body, (struct hash_key){ 1, n }))
+			continue;
+		write_lines(&body, n);
+		kept_parts_end(&body);
+		n_new++;
+	}
+	if (fails)
+		body.failed = true;
+	else
+		assert_inflates_to(&body, &text);
+	kept_parts_prune(kept, &body);
+	return n_new;
+}
+
+static void only_the_parts_of_the_last_whole_body_are_kept(void **state)
+{
+	_cleanup_(kept_parts_deinit) struct kept_parts kept;
+
+	kept_parts_init(&kept);
+	assert_int_equal(write_parts(&kept, 0, 10, false), 10);
+	assert_int_equal(write_parts(&kept, 0, 10, false), 0);
+	assert_int_equal(write_parts(&kept, 3, 12, false), 2);
+	assert_int_equal(write_parts(&kept, 0, 12, true), 3);
+	assert_int_equal(write_parts(&kept, 0, 12, false), 12);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(a_part_can_be_repeated_after_other_text),
 		cmocka_unit_test(a_body_that_has_failed_leaves_an_ended_part_alone),
+		cmocka_unit_test(any_bytes_come_back),
+		cmocka_unit_test(only_the_parts_of_the_last_whole_body_are_kept),
 		cmocka_unit_test(no_descriptor_is_leaked),
 	};
 
