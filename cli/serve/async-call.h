@@ -30,8 +30,8 @@ struct async_call_options {
 	struct event_base *base;
 	const char *socket;
 	/*
-	 * Unless it is NULL, a call takes its connection from here if the daemon has not closed that,
-	 * and leaves its connection here if it succeeds.
+	 * Unless it is NULL, a call takes its connection from here if the daemon has not closed
+	 * that, and leaves its connection here if it succeeds.
 	 */
 	struct varlink *idle_connection;
 	uint64_t timeout_ns;

@@ -137,8 +137,9 @@ uint64_t compact_answer_hash_zeros(const struct compact_answer *answer,
 
 	for (size_t i = group->first; i < group->end; i++) {
 		const struct label_set *set = &layout->sets.items[i];
-		const size_t end = set->first_value + series_layout_profile(layout, set)->n_columns *
-		                                              layout->values_per_column;
+		const size_t end =
+			set->first_value +
+			series_layout_profile(layout, set)->n_columns * layout->values_per_column;
 
 		for (size_t v = set->first_value; v < end; v++, place++)
 			if (answer->values[v].number == 0)

@@ -306,7 +306,8 @@ static void write_set(struct exposition *out, const struct sample_metrics *metri
 		/* The families of memory samples have no kind. */
 		struct series_name name = {
 			.parts = { label_span_text(pool, set->labels),
-			           label_span_text(pool, has_value ? column->labels : column->event) },
+			           label_span_text(pool,
+			                           has_value ? column->labels : column->event) },
 		};
 
 		/* Sources take the place of the sum. */

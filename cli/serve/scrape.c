@@ -38,7 +38,8 @@ struct scraper {
 	struct series_layout *samples_layout;
 	struct self_events self_events;
 	struct kept_parts kept_parts;
-	/* Labels are told apart by hashes, and tenants choose them. So those start from a secret. */
+	/* Labels are told apart by hashes, and tenants choose them. So those start from a secret.
+	 */
 	uint64_t seed;
 	/* The last scrape's connection to the daemon, if it succeeded. */
 	struct varlink idle_connection;
@@ -70,7 +71,9 @@ struct scraper *scraper_new(struct event_base *base, const struct invocation *in
 
 	if (!scraper)
 		return NULL;
-	*scraper = (struct scraper){ .base = base, .invocation = invocation, .idle_connection = VARLINK_EMPTY };
+	*scraper = (struct scraper){ .base = base,
+		                     .invocation = invocation,
+		                     .idle_connection = VARLINK_EMPTY };
 	TAILQ_INIT(&scraper->scrapes);
 	self_events_init(&scraper->self_events);
 	kept_parts_init(&scraper->kept_parts);

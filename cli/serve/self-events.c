@@ -150,7 +150,8 @@ static uint32_t find_parent(const struct self_generation *next, const struct lab
 		    (above->path.length > 1 && path[above->path.length] != '/'))
 			continue;
 
-		const struct self_total *parent = hashmap_get(&next->totals, above->path_hash, event);
+		const struct self_total *parent =
+			hashmap_get(&next->totals, above->path_hash, event);
 
 		if (parent)
 			return hashmap_index(&next->totals, parent);
@@ -193,7 +194,8 @@ static int add_set(const struct self_generation *last, struct self_cursors *curs
 {
 	const struct label_sets *sets = &next->layout->sets;
 	const struct layout_profile *profile = series_layout_profile(next->layout, set);
-	const uint64_t series = hash_add(hash_add(set->path_hash, profile->name_hash), set->cgroup_id);
+	const uint64_t series =
+		hash_add(hash_add(set->path_hash, profile->name_hash), set->cgroup_id);
 
 	for (size_t c = 0; c < profile->n_columns; c++) {
 		const struct layout_column *column = &profile->columns[c];
@@ -355,7 +357,8 @@ void self_events_write(struct exposition *out, const struct self_events *events)
 
 		for (; end < count && totals[end].set < layout->sets.items + group->end; end++)
 			if (totals[end].is_known && totals[end].value == 0)
-				zeros = hash_add(hash_add(zeros, totals[end].set->labels_hash), totals[end].key.b);
+				zeros = hash_add(hash_add(zeros, totals[end].set->labels_hash),
+				                 totals[end].key.b);
 		if (zeros == 0 || !exposition_begin_part(out, group->hash, zeros))
 			continue;
 		write_totals(out, events, first, end, true);
