@@ -92,7 +92,8 @@ static void unknown_members_and_kinds_of_reading_are_skipped(void **state)
 	assert_int_equal(
 		receive(&snapshot,
 	                "{'new':{'readings':[1]},'readings':[{'profile':'p','planet':'Mars'},"
-	                "{'pod':['x'],'profile':'p','device':'d','counters':[{'error':-0.5,'event':"
+	                "{'moon':['x'],'profile':'p','device':'d','counters':[{'error':-0.5,'event'"
+	                ":"
 	                "'e',"
 	                "'state':'counted','value':5}],'metrics':[{'new':null,'name':'m','value':2}"
 	                "]}]}"),
