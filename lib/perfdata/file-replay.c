@@ -176,16 +176,26 @@ __attribute__((noinline)) static int decode_and_deliver(struct file_replay *repl
 	return deferred_callchains_add(&replay->deferred, &record);
 }
 
+/* NULL if the record would have to be read from the file. */
+static const uint8_t *bytes_at_hand(struct file_replay *replay, const struct ordered_event *queued)
+{
+	const uint8_t *bytes = NULL;
+
+	if (queued->is_copy)
+		return queued->bytes;
+	if (input_file_cached(replay->input, queued->offset, &bytes) < queued->size)
+		return NULL;
+	return bytes;
+}
+
 /* Takes the short way for a sample that is at hand, and is laid out like its event's last. */
 static int deliver_queued(struct file_replay *replay, const struct ordered_event *queued)
 {
 	struct event_decoder *decoder = &replay->decoders[queued->evsel];
-	const uint8_t *bytes = queued->is_copy ? queued->bytes : NULL;
+	const uint8_t *bytes = bytes_at_hand(replay, queued);
 
-	if (!queued->is_sample || queued->size != decoder->last.size ||
-	    !deferred_callchains_is_idle(&replay->deferred) ||
-	    (!queued->is_copy &&
-	     input_file_cached(replay->input, queued->offset, &bytes) < queued->size))
+	if (!bytes || !queued->is_sample || queued->size != decoder->last.size ||
+	    !deferred_callchains_is_idle(&replay->deferred))
 		return decode_and_deliver(replay, queued);
 	sample_layout_decode(bytes, &decoder->last);
 	/* Such a sample is not the first and reads no counters, so it can lack only its cgroup. */

@@ -39,7 +39,7 @@ def stall(exporter: Exporter, encoding: str) -> list[int]:
         if any(client.recv(12) != b"HTTP/1.1 200" for client in clients):
             raise Cannot("a scrape failed")
         exporter.cpu_ns()
-        return [status_bytes(tool, "VmHWM") for tool in tools]
+    return [status_bytes(tool, "VmHWM") for tool in tools]
 
 
 def measure(build: Path) -> list[Target]:

@@ -32,7 +32,7 @@ class Pairs:
         self.references: list[float] = []
         self.processes: dict[str, list[subprocess.Popen[str]]] = {case: [] for case in CASES}
         for case, names in list(CASES.items()) * PAIRS:
-            command = [program, str(CPUS[-1]), *(cgroups.directory / name for name in names)]
+            command = [str(program), str(CPUS[-1]), *(str(cgroups.directory / x) for x in names)]
             process = stack.enter_context(
                 subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
             )

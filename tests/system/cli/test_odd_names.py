@@ -262,7 +262,9 @@ def test_the_pprof_route_takes_a_name_in_its_query(sampled, odd, serve):
     exporter = serve(sampled, "--pprof")
     for each in odd:
         response = exporter.get(f"/debug/pprof/profile?seconds=600&cgroup={quote(each.shown)}")
-        assert response.status == 200 and holds_string(response.body, each.shown), each.shown
+        # Pyroscope takes no longer label.
+        label = each.shown if len(each.shown) <= 2048 else f"...{each.shown[-2045:]}"
+        assert response.status == 200 and holds_string(response.body, label), label
 
 
 def test_dump_names_the_cgroups_of_a_recording_alike(tmp_path):

@@ -76,8 +76,9 @@ def clear_relocated_words(path):
         ("pie", "internal", {}),
         ("exe", "external", {}),
         ("pie", "external", {}),
-        ("exe", "internal", {"GOARCH": "s390x"}),
-        ("exe", "internal", {"GOARCH": "386"}),
+        # Each of these compiles Go's library again.
+        pytest.param("exe", "internal", {"GOARCH": "s390x"}, marks=pytest.mark.slow),
+        pytest.param("exe", "internal", {"GOARCH": "386"}, marks=pytest.mark.slow),
     ],
     ids=["plain", "pie", "external", "external pie", "big-endian", "32-bit"],
 )

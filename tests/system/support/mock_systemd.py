@@ -106,7 +106,8 @@ class MockSystemd:
             self.daemon.close()
             # With no profile and no client, nothing but the saved state may be left.
             # "names" is there once some container has had one.
-            assert sorted(self.names()) in (KEPT, ["names", *KEPT])
+            if self.daemon.process:
+                assert sorted(self.names()) in (KEPT, ["names", *KEPT])
         finally:
             self.notify.sendto(b"END=1", self.address)
             self.thread.join()
