@@ -4,7 +4,7 @@ mkdir "$slice"
 echo 0 >/proc/sys/kernel/nmi_watchdog
 ln -s /dev/null /etc/pmud/profiles.d/default.conf
 set_daemon RecordInterval=1s
-# A small map. The daemon's copy of it is bounded by this, and is not what is to be measured.
+# A small map, since the daemon's copy of it comes and goes, and blurs the measure of memory.
 set_daemon KernelMemoryMax=6M
 
 # write_many LINE...
@@ -27,16 +27,6 @@ visit() {
 # record_calls LABEL: how often each CPU has been interrupted to run a function.
 record_calls() {
 	record "$1" grep CAL: /proc/interrupts
-}
-
-has_few_entries() {
-	pmuctl --json status | grep -qE '"entries":[0-9]{1,3},'
-}
-
-# record_memory LABEL: once the map, which 150 cgroups fill by over half, has been emptied.
-record_memory() {
-	eventually has_few_entries
-	record "$1" grep RssAnon "/proc/$(main_pid)/status"
 }
 
 write_many Events=cpu-clock,context-switches,page-faults,run-delay 'Events={cycles,instructions}'
@@ -63,9 +53,9 @@ record_calls read
 set_daemon Retention=0
 pmuctl reload
 visit 1 150
-record_memory memory-before
-visit 151 300
-record_memory memory-after
+record memory-before grep RssAnon "/proc/$(main_pid)/status"
+visit 151 650
+record memory-after grep RssAnon "/proc/$(main_pid)/status"
 
 record before-kill pmuctl --json read /many/200 --per-cpu
 signal_pmud KILL
@@ -73,7 +63,7 @@ record after-kill pmuctl --json read /many/200 --per-cpu
 record status pmuctl --json status
 
 # Three groups that each need all the general counters.
-seq 300 | sed "s|^|$slice/|" | xargs rmdir
+seq 650 | sed "s|^|$slice/|" | xargs rmdir
 groups=$(for group in 1 2 3; do
 	echo "Events={$(seq 6 | sed "s|.*|cpu/event=0xc0,config1=$group&,name=e$group&/u|" | paste -sd,)}"
 done)

@@ -40,7 +40,7 @@ def test_readings_leave_idle_cpus_alone(records):
 
 def test_an_event_takes_under_28_bytes_for_each_cpu(records):
     before, after = (int(records[f"memory-{x}"].text().split()[1]) for x in ("before", "after"))
-    size = (after - before) * 1024 / (150 * N_CPUS * N_EVENTS)
+    size = (after - before) * 1024 / (500 * N_CPUS * N_EVENTS)
     print(f"{size:.1f} bytes")
     assert size < 28
 
