@@ -311,7 +311,8 @@ of a dashboard's queries.
 
 As in cAdvisor, there is a series for each CPU, which makes a scrape large.
 */metrics?cpu=sum* gives sums instead, with an empty *cpu*, as cAdvisor does
-without *percpu*. In the scrape's configuration that is *params: {cpu: [sum]}*.
+without *percpu*. In the scrape's configuration that is *params: {cpu: [sum]}*. A cgroup
+that is past *PerCPUMemoryMax=* has only that sum in either case.
 
 # DASHBOARD
 

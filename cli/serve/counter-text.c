@@ -393,7 +393,10 @@ static void write_cadvisor_cgroup(struct exposition *out, const struct counter_m
 	put_cadvisor_labels(&id, &layout->sets, set);
 	for (size_t row = 0; row < MAX(set->n_cpus, 1); row++) {
 		buffer_clear(&cpu);
-		/* For a sum over CPUs, cAdvisor has a label with an empty value. */
+		/*
+		 * For a sum, cAdvisor has a label with an empty value. Past PerCPUMemoryMax=, a sum
+		 * is all that a cgroup has.
+		 */
 		if (set->n_cpus > 0)
 			exposition_put_label_number(&cpu, "cpu",
 			                            layout->cpus[set->first_cpu + row]);
@@ -411,8 +414,7 @@ static void write_cadvisor_cgroup(struct exposition *out, const struct counter_m
 	}
 }
 
-void counter_text_write_cadvisor(struct exposition *out, const struct counter_metrics *metrics,
-                                 bool per_cpu)
+void counter_text_write_cadvisor(struct exposition *out, const struct counter_metrics *metrics)
 {
 	const struct label_sets *sets = &metrics->answer.layout->sets;
 
@@ -420,11 +422,8 @@ void counter_text_write_cadvisor(struct exposition *out, const struct counter_me
 		const struct counter_family *family = &cadvisor_families[i];
 
 		exposition_begin_family(out, &family->family);
-		/* A removed cgroup that never ran has only its sums, even if each CPU is asked for.
-		 */
 		for (size_t j = 0; j < sets->count; j++)
-			if (is_in_scope(family->scope, metrics, &sets->items[j]) &&
-			    (sets->items[j].n_cpus > 0) == per_cpu)
+			if (is_in_scope(family->scope, metrics, &sets->items[j]))
 				write_cadvisor_cgroup(out, metrics, &sets->items[j], family->write);
 	}
 }

@@ -6,6 +6,5 @@
 /* Writes pmud's own families. The readings must be summed over CPUs. */
 void counter_text_write(struct exposition *out, const struct counter_metrics *metrics);
 
-/* Writes cAdvisor's two families. per_cpu says whether the readings are of each CPU. */
-void counter_text_write_cadvisor(struct exposition *out, const struct counter_metrics *metrics,
-                                 bool per_cpu);
+/* Writes cAdvisor's two families. */
+void counter_text_write_cadvisor(struct exposition *out, const struct counter_metrics *metrics);

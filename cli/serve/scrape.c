@@ -171,8 +171,7 @@ static int write_metrics(const struct scrape *scrape, struct exposition *out)
 	counter_text_write(out, &scrape->sums);
 	self_events_write(out, &scraper->self_events);
 	if (scraper->invocation->cadvisor)
-		counter_text_write_cadvisor(out, scrape->per_cpu ? &scrape->by_cpu : &scrape->sums,
-		                            scrape->per_cpu);
+		counter_text_write_cadvisor(out, scrape->per_cpu ? &scrape->by_cpu : &scrape->sums);
 	sample_metrics_write(out, &scrape->samples);
 	health_metrics_write_samplers(out, scrape->samplers);
 	health_metrics_write(out, scrape->health);

@@ -224,6 +224,16 @@ def test_cadvisors_names_are_opt_in_and_once_for_each_cpu(daemon, cgroups, serve
     assert summed.by("cpu", CADVISOR, event="page-faults") == {"": total}
 
 
+def test_a_cgroup_without_counts_for_each_cpu_has_its_sum_for_cadvisor(daemon, cgroups, serve):
+    cgroups.make("a")
+    daemon.config.write_text("[Daemon]\nPerCPUMemoryMax=1\n")
+    daemon.write("p", cgroups.path("a"), "page-faults")
+    exporter = serve(daemon.start(), "--cadvisor")
+    cgroups.run("a", "faults", PAGES)
+    ((cpu, faults),) = exporter.scrape().lint().by("cpu", CADVISOR, event="page-faults").items()
+    assert cpu == "" and PAGES <= faults <= PAGES + SLACK
+
+
 def test_an_answer_in_many_parts_is_whole(daemon, cgroups, serve):
     cgroups.make(*map(str, range(500)))
     daemon.write("p", cgroups.path("*"), "page-faults,cpu-clock,context-switches")
