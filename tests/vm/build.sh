@@ -40,13 +40,27 @@ install_pmud() {
 	quietly make make -j"$(nproc)" -C "$1" install DESTDIR="$stage"
 }
 
+# is_up_to_date PROGRAM: whether it is newer than every file that the compiler read for it.
+is_up_to_date() {
+	local file files
+
+	[[ -f $1.d ]] || return 1
+	# Without -r, read joins the continued lines of the rule, and unescapes its spaces.
+	# shellcheck disable=SC2162
+	read -a files <"$1.d"
+	for file in "${files[@]:1}"; do
+		[[ -e $file && $1 -nt $file ]] || return 1
+	done
+}
+
 # compile PROGRAM SOURCE [FLAG]...: with the compiler in $cc, onto the guest's PATH.
 compile() {
 	local program=$out/programs/$1
 
 	mkdir -p "$out/programs"
-	if [[ ! $program -nt $2 || -n $(find "$here" -name '*.h' -newer "$program") ]]; then
-		"${cc[@]:?}" -std=gnu11 -D_GNU_SOURCE -O2 -Wall -Wextra -Werror -o "$program" "${@:2}"
+	if ! is_up_to_date "$program"; then
+		"${cc[@]:?}" -std=gnu11 -D_GNU_SOURCE -O2 -Wall -Wextra -Werror -MMD -MF "$program.d" \
+			-o "$program" "${@:2}"
 	fi
 	install -D -t "$stage/usr/bin" "$program"
 }
