@@ -164,6 +164,15 @@ static bool consider_wait(struct findings *findings, const struct evidence *evid
 		usual_rate < RATE_MIN / 2 ||
 		(share >= usual.median + SHARE_MIN && is_beyond_spread) ||
 		(share >= SHARE_MIN_USUAL_OWN && ns >= 2 * usual_rate * window->elapsed_ns);
+	const bool has_only_lengthened = has_grown && share < usual.median + SHARE_MIN;
+	const struct finding finding = {
+		.cause = candidate->cause,
+		.ns = ns,
+		.usual_share = usual.median,
+		.is_usual = has_past && !has_grown,
+		.times_usual = has_only_lengthened ? ns / (usual_rate * window->elapsed_ns) : NAN,
+		.cgroup = candidate->path,
+	};
 	double share_min = SHARE_MIN;
 
 	if (is_background(window, candidate) &&
@@ -171,13 +180,7 @@ static bool consider_wait(struct findings *findings, const struct evidence *evid
 		return false;
 	if (!has_grown)
 		share_min = has_past ? candidate->share_min_usual : SHARE_MIN_WITHOUT_PAST;
-	return share >= share_min &&
-	       add_finding(findings, window,
-	                   (struct finding){ .cause = candidate->cause,
-	                                     .ns = ns,
-	                                     .usual_share = usual.median,
-	                                     .is_usual = has_past && !has_grown,
-	                                     .cgroup = candidate->path });
+	return share >= share_min && add_finding(findings, window, finding);
 }
 
 /* Each neighbour that matters by itself is named. The rest together may matter too. */
@@ -373,6 +376,19 @@ static void find_blocked_functions(struct findings *findings, struct evidence *e
 	}
 }
 
+static void note_unseen_locks(const struct findings *findings, struct evidence *evidence,
+                              const struct sampled_stacks *stacks)
+{
+	/* A database that waits for locks may run too little to be sampled in the window. */
+	if (wait_work_has_postgres(stacks->after) || wait_work_has_postgres(stacks->before))
+		evidence_note(evidence, "Waits for PostgreSQL's locks on rows and tables, which "
+		                        "look like idle time: see pg_stat_activity.");
+	else if (findings->count == 0 || wait_work_has_go(stacks->after))
+		evidence_note(evidence,
+		              "Waits for locks that look like idle time, such as Go's or a "
+		              "database's: see the program's own statistics.");
+}
+
 void findings_init(struct findings *findings, struct evidence *evidence)
 {
 	_cleanup_(sampled_stacks_deinit) struct sampled_stacks stacks = {};
@@ -384,9 +400,6 @@ void findings_init(struct findings *findings, struct evidence *evidence)
 	fetch_stacks(findings, evidence, &stacks);
 	consider_work(findings, evidence, &stacks, consider_pipeline(findings, evidence));
 	drop_usual(findings);
-	if (findings->count == 0 || wait_work_has_go(stacks.after))
-		evidence_note(evidence,
-		              "Waits for locks that put no thread to sleep, such as Go's: "
-		              "see the program's own mutex profile.");
+	note_unseen_locks(findings, evidence, &stacks);
 	find_blocked_functions(findings, evidence);
 }

@@ -34,6 +34,8 @@ struct finding {
 	double usual_share;
 	/* It is no larger than in the past. */
 	bool is_usual;
+	/* For a wait that has grown with the busy time, and not in share: by what factor. */
+	double times_usual;
 	/* For CAUSE_OTHER_CGROUP, a path in the evidence. NULL for cgroups that are not named. */
 	const char *cgroup;
 	/* The IPC for CAUSE_PIPELINE, and the CPUs in use for CAUSE_MORE_WORK. */

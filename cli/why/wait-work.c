@@ -110,3 +110,8 @@ bool wait_work_has_go(const json_t *report)
 	return total_of(report, "runtime.goexit*", "totalSamples") > 0 ||
 	       total_of(report, "runtime.mcall*", "totalSamples") > 0;
 }
+
+bool wait_work_has_postgres(const json_t *report)
+{
+	return total_of(report, "PostgresMain", "totalSamples") > 0;
+}

@@ -16,7 +16,9 @@ double wait_work_in_kernel(const json_t *report, enum wait_kind kind);
 /* In the functions that Go runs only when a lock is contended. 0 if there are too few samples. */
 double wait_work_in_go_locks(const json_t *report);
 
+/* Whether a program was sampled whose waits for locks the kernel does not show. */
 bool wait_work_has_go(const json_t *report);
+bool wait_work_has_postgres(const json_t *report);
 
 /* For a row of a report, or of the difference of two. */
 bool wait_work_is_kernel_row(const json_t *row);

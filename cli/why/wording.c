@@ -68,6 +68,8 @@ static void describe_wait(struct buffer *out, const struct evidence *evidence,
 		buffer_puts(out, ", which is usual for it");
 	else if (!isnan(finding->usual_share))
 		buffer_printf(out, ", against %.0f%% before", 100 * finding->usual_share);
+	if (isfinite(finding->times_usual) && finding->times_usual > 1)
+		buffer_printf(out, ", but %.1f times as long as usual", finding->times_usual);
 	buffer_putc(out, '.');
 	if (finding->blocked.symbol)
 		buffer_printf(out, " %.0f%% of that waiting was in %s.",

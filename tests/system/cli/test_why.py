@@ -339,6 +339,19 @@ def test_running_that_is_part_of_a_wait_is_not_more_work(mock_daemon, waits, fun
     assert [(f["cause"], approx(f["share"], abs=0.01), f["symbol"]) for f in findings] == expected
 
 
+def test_a_wait_that_has_grown_with_the_work_says_by_how_much(mock_daemon):
+    past, window = [[service(cpus=0.1, hog=0.2)]] * 30, [[service(cpus=0.3, hog=0.6)]] * 3
+    first = why_of_history(mock_daemon, past, window)["findings"][0]
+    assert "67% of its busy time, against 67% before, but 3.0 times as long" in first["text"]
+
+
+def test_it_says_that_it_does_not_see_postgresqls_locks(mock_daemon):
+    past, window = [[service()]] * 30, [[service(hog=0.5)]] * 3
+    stacks = [stacks_report(seconds, 0.5, PostgresMain=1) for seconds in (300, 30)]
+    notes = why_of_history(mock_daemon, past, window, stacks)["notes"]
+    assert any("pg_stat_activity" in note for note in notes)
+
+
 GO = """
 package main
 
