@@ -9,8 +9,8 @@
  *     mutex, semaphore, flock
  *                 Holds one lock of that kind for that long at a time, mostly asleep.
  *     fsync       Writes and syncs a file in DIRECTORY, and then sleeps for that long.
- *     thrash      Reads a random page of the first 16 MiB of DIRECTORY/file, and sleeps for that
- * long. turns       Takes turns, on a mutex, to read from a pipe on which a byte comes that often.
+ *     thrash      Reads a random page of 4 MiB of DIRECTORY/file, and sleeps for that long.
+ *     turns       Takes turns, on a mutex, to read from a pipe on which a byte comes that often.
  *     pool        Waits on a condition variable for a small job, which comes that often. Other
  *                 threads sleep for ever: in epoll_wait(), on a bare futex and on a mutex.
  *
@@ -37,7 +37,7 @@
 
 #define PERIOD_NS 10000000
 #define JOB_NS 20000
-#define THRASH_SIZE (16 << 20)
+#define THRASH_SIZE (4 << 20)
 
 static const char *kind;
 static int64_t amount_ns;

@@ -27,6 +27,9 @@
 /* The workers of a pool wake one another after a burst of jobs too, but not for so long. */
 #define POOL_HANDED_ON_MIN_NS 20000000
 
+/* A thread is thrashing while it stalls on a refault at least once in so many reads. */
+#define THRASHING_READS 100
+
 static __always_inline struct task_syscall syscall_of(struct task_struct *task)
 {
 	const void *registers = kernel_pointer((__u64)bpf_task_pt_regs(task));
@@ -90,19 +93,49 @@ static __always_inline enum hook_wait_kind reason_to_block(struct task_struct *t
 	}
 }
 
+/*
+ * The kernel marks the read of an evicted page as a stall on memory only if the page was once
+ * active, and was evicted lately. When a working set does not fit, that may be as few as one read
+ * in thirty. So while such stalls keep coming, the reads between them count as waits for memory
+ * too.
+ */
+static __always_inline enum hook_wait_kind
+follow_thrashing(struct waiter *waiter, struct task_struct *task, enum hook_wait_kind kind)
+{
+	if (!BPF_CORE_READ_BITFIELD_PROBED(task, in_iowait))
+		return kind;
+	if (kind == HOOK_WAIT_MEMORY) {
+		waiter->is_thrashing = waiter->reads_left > 0;
+		waiter->reads_left = THRASHING_READS;
+		return kind;
+	}
+	if (waiter->reads_left == 0)
+		return kind;
+
+	const struct task_syscall call = syscall_of(task);
+	const enum syscall_class class = class_of(&call);
+
+	if (class != SYSCALL_MAPPING && class != SYSCALL_TRANSFER)
+		return kind;
+	waiter->reads_left--;
+	return waiter->is_thrashing ? HOOK_WAIT_MEMORY : kind;
+}
+
 /* The running task leaves the CPU, and has not been preempted. */
 VERIFIED_ONCE int blocked_on_switch(void)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
-	const enum hook_wait_kind kind = reason_to_block(task);
+	enum hook_wait_kind kind = reason_to_block(task);
 	struct waiter *waiter = kind != 0 ? waiter_slot(task->pid) : NULL;
 
 	if (!waiter || waiter->pid != task->pid)
 		return 0;
+	if (kind == HOOK_WAIT_IO || kind == HOOK_WAIT_MEMORY)
+		kind = follow_thrashing(waiter, task, kind);
 	if (kind != HOOK_WAIT_INPUT)
 		waiter->blocked_ns = bpf_ktime_get_ns();
 	waiter->switches = (__u16)(task->nvcsw + task->nivcsw);
-	waiter->blocked_on = (__u16)kind;
+	waiter->blocked_on = (__u8)kind;
 	return 0;
 }
 
@@ -229,7 +262,7 @@ static __always_inline __u64 waker_busy_for(__u64 now_ns)
 	return waker && waker->pid == pid ? saturating_sub(now_ns, waker->input_ns) : now_ns;
 }
 
-static __always_inline void tag_lock_wait(const struct task_struct *task)
+static __always_inline void tag_wait(const struct task_struct *task)
 {
 	const __u32 index = (__u32)task->pid % LOCK_WAIT_SLOTS;
 	__u64 *tag = bpf_map_lookup_elem(&lock_waits, &index);
@@ -265,8 +298,10 @@ static __always_inline void blocked_on_waking(struct task_struct *task)
 			blocked_ns = min_u64(blocked_ns, handed_on_for(task, blocked_ns, now_ns));
 		blocked_ns = min_u64(blocked_ns, waker_busy_for(now_ns));
 		if (kind == HOOK_WAIT_FUTEX && blocked_ns > asleep_ns / 2)
-			tag_lock_wait(task);
+			tag_wait(task);
 		kind = HOOK_WAIT_LOCK;
+	} else if (kind == HOOK_WAIT_MEMORY) {
+		tag_wait(task);
 	}
 	add_wait(cgroup_of_directly(task).id, HOOK_WAIT_IS_KIND | kind, blocked_ns);
 }

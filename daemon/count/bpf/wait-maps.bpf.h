@@ -15,7 +15,10 @@
 struct waiter {
 	__s32 pid;
 	/* While it sleeps for one of these reasons, an enum hook_wait_kind. Otherwise 0. */
-	__u16 blocked_on;
+	__u8 blocked_on;
+	/* Counts its reads down from its last stall on a refault: see follow_thrashing(). */
+	__u8 reads_left : 7;
+	__u8 is_thrashing : 1;
 	/* The low bits of its count of switches when it went to sleep. */
 	__u16 switches;
 	/* CLOCK_MONOTONIC: how far that sleep has been recorded. */

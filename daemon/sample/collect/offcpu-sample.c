@@ -68,9 +68,14 @@ static int store_sleep(const struct collector *collector, struct sampler *sample
 
 static enum wait_kind kind_of(const struct offcpu_header *sleep)
 {
-	if (sleep->is_lock)
+	const enum wait_kind kind = wait_kind_of_sleep(
+		sleep->marks, syscall_class_of(sleep->call.number), &sleep->call);
+
+	if (sleep->is_tagged && kind == WAIT_KIND_FUTEX)
 		return WAIT_KIND_LOCK;
-	return wait_kind_of_sleep(sleep->marks, syscall_class_of(sleep->call.number), &sleep->call);
+	if (sleep->is_tagged && kind == WAIT_KIND_IO)
+		return WAIT_KIND_MEMORY;
+	return kind;
 }
 
 /* NULL if the sampler does not cover it. */

@@ -49,8 +49,8 @@ struct offcpu_header {
 	/* Of the whole sample. */
 	__u32 size;
 	struct sleep_marks marks;
-	/* The counting hook has found this sleep on a futex to be for a lock. */
-	bool is_lock;
+	/* The counting hook has found this futex to be a lock, or this read to be for memory. */
+	bool is_tagged;
 };
 
 /* The map "losses" has an entry for each thread that has had sleeps for which there is no sample.

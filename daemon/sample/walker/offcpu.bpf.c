@@ -176,7 +176,7 @@ VERIFIED_ONCE int add_loss(__u64 blocked_ns, __u64 weight_ns)
 	return 0;
 }
 
-static __always_inline bool was_woken_from_lock(const struct task_struct___sleeper *task)
+static __always_inline bool has_wait_tag(const struct task_struct___sleeper *task)
 {
 	const __u32 index = (__u32)task->pid % LOCK_WAIT_SLOTS;
 	void *tags = only_value(&lock_waits);
@@ -197,7 +197,7 @@ static __always_inline __u64 send_sample(void *context, struct walk *walk,
 	if (describe_sleep(walk, task))
 		walk_user_stack(walk);
 	walk_limit_copy(walk, limits->ring_size);
-	header->is_lock = was_woken_from_lock(more_of(task));
+	header->is_tagged = has_wait_tag(more_of(task));
 
 	const __u64 size = finish_sample(walk, blocked_ns, weight_ns);
 

@@ -25,13 +25,16 @@ def test_thrashing_is_memory_with_its_share_and_its_function(records):
     def counted(event):
         return gained(lambda when: records[f"read-{when}"].counters()[event]["value"])
 
-    blocked_ns = gained(lambda when: int(records[f"blocked-{when}"].text()))
-    stalled_ns = 1000 * gained(
-        lambda when: int(re.search(r"total=(\d+)", records[f"pressure-{when}"].text())[1])
-    )
-    busy_ns = blocked_ns + counted("cpu-clock") + counted("run-delay")
-    first = records["thrashing"].json()["findings"][0]
-    print(blocked_ns, stalled_ns, busy_ns, records["thrashing"].text())
+    def grown(label, pattern):
+        return gained(lambda when: int(re.search(pattern, records[f"{label}-{when}"].text())[1]))
+
+    answer = records["thrashing"].json()
+    first, blocked = answer["findings"][0], answer["states"][-1]
+    refaulted = grown("stat", r"workingset_refault_file (\d+)") / grown("stat", r"pgmajfault (\d+)")
+    elapsed_ns = gained(lambda when: records[f"read-{when}"].json()["timeNs"])
+    print(refaulted, blocked, first)
     assert (first["cause"], first["symbol"]) == ("memory", "block")
-    assert first["share"] == approx(blocked_ns / busy_ns, abs=0.1)
-    assert counted("memory-stall") == approx(stalled_ns, rel=0.05)
+    # The emulated CPUs share one clock, so the running time outside the window is no guide.
+    assert blocked["rate"] == approx(grown("blocked", r"(\d+)") / elapsed_ns, abs=0.1)
+    assert first["share"] == approx(refaulted * blocked["share"], abs=0.1)
+    assert counted("memory-stall") == approx(1000 * grown("pressure", r"total=(\d+)"), rel=0.05)
