@@ -1,8 +1,6 @@
 """pmuctl why: causes of a known size on the real kernel, and made-up histories for the others."""
 
-import itertools
 import json
-import os
 import random
 import shlex
 import subprocess
@@ -57,7 +55,7 @@ class Run:
         self.stage, self.cause, self.seed, self.cpu = stage, cause, seed, cpu
         self.rng = random.Random(f"{cause.__name__} {seed}")
         self.name = f"{cause.__name__}-{seed}"
-        # Those two share a CPU, and must not be in each other's way.
+        # After a light past, the CPU time that those two take could pass for more work.
         self.usual_us = self.rng.randint(*((300, 600) if cause in (lock, fsync) else (3000, 4000)))
         stage.cgroups.make(self.name)
         self.usual = self.start("work", 1, self.usual_us)
@@ -76,20 +74,23 @@ class Run:
         """Fails if an innocent cgroup is named, which is any of the test's but the hog."""
         # Half of the runs ask about the time to come, and half about the history.
         before = self.workload.times()
-        if self.seed % 2:
-            answer = self.stage.why(self.name, "--for", "2s")
-        else:
+        with ThreadPoolExecutor() as asker:
+            if self.seed % 2:
+                asking = asker.submit(self.stage.why, self.name, "--for", "2s")
             time.sleep(2.1)
-            answer = self.stage.why(self.name, "--since", "2s")
-        share = self.share_of(self.workload.times().since(before))
+            # Before pmud makes its reports, which take CPU time from the workloads.
+            share = self.share_of(self.workload.times().since(before))
+            if not self.seed % 2:
+                asking = asker.submit(self.stage.why, self.name, "--since", "2s")
+        answer = asking.result()
 
         found = [(f["cause"], f["cgroup"], f["symbol"], f["share"]) for f in answer["findings"]]
         culprit = self.stage.cgroups.path("hog") if self.cause is hog else None
-        for _, cgroup, _, _ in found:
-            assert cgroup == culprit or not (cgroup or "").startswith(self.stage.cgroups.root)
         symbol = "changed_work" if self.cause is changed else ANY
         first = [(self.expected, culprit, symbol, approx(share, abs=0.1))] if self.expected else []
         print(self.name, "right" if found[:1] == first else "WRONG", f"{share:.3f}", found)
+        for _, cgroup, _, _ in found:
+            assert cgroup == culprit or not (cgroup or "").startswith(self.stage.cgroups.root)
         return found[:1] == first
 
 
@@ -115,10 +116,7 @@ def lock(run):
 
 
 def fsync(run):
-    """It shares its CPU with the lock's service, which would truly delay an ordinary task."""
     workload = run.start("fsync", 1, run.rng.randint(50, 500))
-    for thread in workload.threads():
-        os.sched_setscheduler(int(thread.name), os.SCHED_FIFO, os.sched_param(1))
     return workload, "io", lambda times: shares(times)[2]
 
 
@@ -142,18 +140,20 @@ def nothing(run):
 ROUNDS = (
     {hog: CPUS[-1], threads: CPUS[0]},
     {nothing: CPUS[-1], changed: CPUS[0]},
-    {lock: CPUS[-1], fsync: CPUS[-1], more_work: CPUS[0]},
+    {lock: CPUS[-1], more_work: CPUS[0]},
+    {fsync: CPUS[-1]},
 )
 
 
 @two_cpus
 @pytest.mark.slow
 @pytest.mark.parametrize("seeds", [2, 20], ids=["brief", "full"])
-def test_a_staged_cause_is_the_first_finding_with_its_share(daemon, cgroups, seeds):
+@pytest.mark.parametrize("causes", ROUNDS, ids=lambda causes: next(iter(causes)).__name__)
+def test_a_staged_cause_is_the_first_finding_with_its_share(daemon, cgroups, causes, seeds):
     """Whatever else keeps this machine's CPUs busy is a true cause too, so it must be quiet."""
     stage = Stage(daemon, cgroups)
     right = Counter()
-    for seed, causes in itertools.product(range(seeds), ROUNDS):
+    for seed in range(seeds):
         with ExitStack() as stage.stack, ThreadPoolExecutor() as askers:
             runs = [Run(stage, cause, seed, cpu) for cause, cpu in causes.items()]
             time.sleep(2.5)
