@@ -109,9 +109,9 @@ wait_kind_of_sleep(struct sleep_marks marks, enum syscall_class class,
 
 /*
  * One sleep does not show that a WAIT_KIND_FUTEX is for a lock: that takes knowing who wakes whom,
- * which the counting hook follows. When it wakes a task from such a lock, it writes this tag to an
- * array, lock_waits, at the task's ID modulo LOCK_WAIT_SLOTS. [OffCPU] reads it as the task
- * resumes.
+ * which the counting hook follows. Nor does it show that a read is due to thrashing. When a task is
+ * woken from either, the hook writes this tag to an array, lock_waits, at the task's ID modulo
+ * LOCK_WAIT_SLOTS. [OffCPU] reads it as the task resumes.
  */
 #define LOCK_WAIT_TAG(pid, switches) ((__u64)(pid) << 32 | (__u32)(switches))
 #define LOCK_WAIT_SLOTS 1024
