@@ -161,7 +161,11 @@ static int announce_for_sample(struct stream_replay *pass, const struct stored_s
 		return error_oom(pass->error);
 
 	pass->out.pid = pass->out.tid = process->pid;
-	pass->out.time_ns = MAX(pass->time_ns, sample->time_ns - 1);
+	/*
+	 * perf sorts records by time, so these must lie just before the sample even if it is older
+	 * than the last one, as a stack that was held back can be.
+	 */
+	pass->out.time_ns = sample->time_ns == pass->time_ns ? pass->time_ns : sample->time_ns - 1;
 	if (announced->process != process)
 		r = announce_process(pass, announced, process);
 
