@@ -126,7 +126,9 @@ def test_one_hidden_switch_marks_nothing_in_a_long_total(daemon, reference, cgro
     finish(start("hide-out", "a", "faults", 10))
     ours, theirs = both(daemon, reference, cgroups.path("a"))
     for event in ["page-faults", "cpu-clock"] + ["tsc"] * HAS_TSC:
-        assert ours[event]["value"] == approx(theirs[event]["value"], rel=0.02)
+        # On a busy host the kernel may hide more switches, and a clock then says so.
+        tolerance = 0.02 if ours[event]["state"] == "counted" else 0.1
+        assert ours[event]["value"] == approx(theirs[event]["value"], rel=tolerance), ours
     assert ours["page-faults"]["state"] == "counted"
     assert daemon.status()["hiddenSwitches"] > 0
 

@@ -201,15 +201,20 @@ def test_churn_loses_nothing_and_leaves_nothing(daemon, cgroups):
     daemon.write("p", cgroups.path("parent/**"), "page-faults")
     daemon.start()
 
+    work = [WORKLOAD, cgroups.directory / "parent", "churn", "2000"]
+
     def churn(count):
         # The workload has a real-time priority, and may keep the daemon off the CPU throughout. So
         # each run is short enough for the ring buffer, which must then be emptied for the next.
         for _ in range(count // 2000):
-            work = [WORKLOAD, cgroups.directory / "parent", "churn", "2000"]
             subprocess.run(work, check=True, timeout=600)
             wait_for(lambda: len(daemon.read()) == 1)
 
-    # The first round warms the heap.
+    # The heap is at its largest when the daemon meets a whole run at once.
+    daemon.process.send_signal(signal.SIGSTOP)
+    subprocess.run(work, check=True, timeout=600)
+    daemon.process.send_signal(signal.SIGCONT)
+    wait_for(lambda: len(daemon.read()) == 1)
     churn(count // 10)
     time.sleep(1.5)
     before = len(daemon.descriptors()), entries(daemon), daemon.anonymous_kib()

@@ -109,6 +109,7 @@ def test_a_sleep_that_never_ends_fills_each_window_exactly(host):
     for window in {"sinceMs": 700}, {"fromNs": now - 1_500_000_000, "toNs": now - 1_200_000_000}:
         report = live_report(host.daemon, "OffCPU", host.path("stuck"), **window)
         unswept = 0 if "toNs" in window else 250e6
+        assert ("wait_mutex", "lock") in sites_of(report), str(report)
         blocked = sites_of(report)["wait_mutex", "lock"]
         assert 0.99 * report["durationNs"] - unswept < blocked < 1.01 * report["durationNs"]
         assert report["unwinding"]["wholeShare"] == 1

@@ -303,7 +303,10 @@ def test_prometheus_discovers_a_target_for_each_service(fleet):
 def test_a_host_whose_daemon_has_gone_has_no_series_and_is_shown(fleet):
     """It stops a daemon. The other tests ask about the time before."""
     plain, stopped = fleet.hosts
-    fleet.pmu.daemon.close()
+    # The exporter keeps its connection, which close() would take for a leak.
+    process, fleet.pmu.daemon.process = fleet.pmu.daemon.process, None
+    process.terminate()
+    assert process.wait() == 0
     wait_for(lambda: fleet.prometheus.query('up{job="pmud"}') == {plain: 1, stopped: 0})
     assert stopped not in fleet.prometheus.query("pmud_events_total")
     now = Dashboard(fleet.prometheus, stopped, time.time() - 1, time.time())
