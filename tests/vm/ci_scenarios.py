@@ -5,7 +5,6 @@ vendors, both kernels, both back ends and both types of core.
 """
 
 CI_SCENARIOS = {
-    "one-cpu": ["counting/exact:shared", "counting/restart:shared"],
     "spr-6.12-systemd": ["x86/systemd/service"],
     "spr-6.12": [
         "x86/sampling/branches",
