@@ -105,9 +105,13 @@ def test_stacks_are_whole_and_their_rate_is_bounded(host):
 
 
 def test_a_sleep_that_never_ends_fills_each_window_exactly(host):
+    def ask(**window):
+        return live_report(host.daemon, "OffCPU", host.path("stuck"), **window)
+
     now = time.time_ns()
     for window in {"sinceMs": 700}, {"fromNs": now - 1_500_000_000, "toNs": now - 1_200_000_000}:
-        report = live_report(host.daemon, "OffCPU", host.path("stuck"), **window)
+        # A report does not wait for ever for a sweep that gets no CPU.
+        report = wait_for(lambda: (r := ask(**window))["samples"] and r)
         unswept = 0 if "toNs" in window else 250e6
         assert ("wait_mutex", "lock") in sites_of(report), str(report)
         blocked = sites_of(report)["wait_mutex", "lock"]
