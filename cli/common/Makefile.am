@@ -1,5 +1,6 @@
 %C%_libcommon_a_SOURCES = \
 	%D%/cgroup-label.c %D%/cgroup-label.h \
+	%D%/cgroup-path.h \
 	%D%/debuginfod.c %D%/debuginfod.h \
 	%D%/empty-result.c %D%/empty-result.h \
 	%D%/event-table.c %D%/event-table.h \

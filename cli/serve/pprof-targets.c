@@ -1,5 +1,6 @@
 #include "cli/serve/pprof-targets.h"
 
+#include "cli/common/cgroup-path.h"
 #include "cli/serve/async-call.h"
 #include "cli/serve/cgroup-names.h"
 #include "lib/base/array.h"
@@ -130,13 +131,6 @@ static int compare_candidates(const void *left, const void *right)
 	return rank_of(*a) - rank_of(*b);
 }
 
-static bool is_within(const char *path, const char *outer)
-{
-	const char *rest = text_after(path, outer);
-
-	return rest && (*rest == '\0' || *rest == '/' || text_equal(outer, "/"));
-}
-
 /* value may be NULL or empty. */
 static void write_label(struct buffer *out, const char *name, const char *value)
 {
@@ -228,7 +222,9 @@ static void write_targets(struct buffer *out, const struct targets_request *requ
 		bool has_service = false;
 		size_t end = i + 1;
 
-		for (; end < request->n_candidates && is_within(all[end].path, all[i].path); end++)
+		for (; end < request->n_candidates &&
+		       cgroup_path_is_within(all[end].path, all[i].path);
+		     end++)
 			has_service |= all[end].is_service;
 		if (has_service && !all[i].is_service) {
 			end_of_parents = MAX(end_of_parents, end);

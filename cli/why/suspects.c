@@ -1,5 +1,6 @@
 #include "cli/why/suspects.h"
 
+#include "cli/common/cgroup-path.h"
 #include "cli/history/history-client.h"
 #include "lib/base/hash.h"
 #include "lib/base/hashmap.h"
@@ -61,17 +62,10 @@ static double value_of(const struct pmud_reading *reading, const char *event)
 	return NAN;
 }
 
-static bool is_within(const char *path, const char *top)
-{
-	const char *rest = text_after(path, top);
-
-	return rest && (*rest == '\0' || *rest == '/' || text_equal(top, "/"));
-}
-
 /* A pod may be counted only as its containers. */
 static bool is_of_subject(const struct correlator *correlator, const char *path)
 {
-	return correlator->subject->is_pod ? is_within(path, correlator->path)
+	return correlator->subject->is_pod ? cgroup_path_is_within(path, correlator->path)
 	                                   : text_equal(path, correlator->path);
 }
 
@@ -87,7 +81,7 @@ static double cost_in(const struct correlator *correlator, const struct pmud_sna
 		const char *path = reading->cgroup;
 
 		if (!path || !is_of_subject(correlator, path) ||
-		    (last_added && is_within(path, last_added)))
+		    (last_added && cgroup_path_is_within(path, last_added)))
 			continue;
 
 		const double own_cost = value_of(reading, correlator->cost);
@@ -119,8 +113,8 @@ static int add_interval(void *userdata, const struct pmud_snapshot *interval)
 		const double cpus =
 			value_of(reading, "cpu-clock") / (double)pmud_snapshot_elapsed_ns(interval);
 
-		if (!path || !(cpus > 0) || is_within(path, correlator->path) ||
-		    is_within(correlator->path, path))
+		if (!path || !(cpus > 0) || cgroup_path_is_within(path, correlator->path) ||
+		    cgroup_path_is_within(correlator->path, path))
 			continue;
 
 		struct activity *activity =
